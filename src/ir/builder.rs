@@ -1,0 +1,425 @@
+//! Builds a function from front to back, folding constants, numbering values and pruning control flow as it goes.
+//! Every pass writes its output through here, so these optimisations need no passes of their own.
+
+use super::simplify::simplify;
+use super::{Access, AtomicOp, Effect, Flags, Function, Inst, Op, SystemValue, Type, Value, Values};
+use super::{evaluate, from_f64};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+
+/// How hard a [`Builder`] tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// Fold constants and reuse pure values.
+    Fold,
+    /// Also apply algebraic rules, and reuse reads of memory that nothing has written since.
+    Simplify,
+}
+
+/// An open `block` or `loop`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Label(u32);
+
+/// What makes two instructions the same value.
+#[derive(PartialEq, Eq)]
+struct Key {
+    op: Op,
+    ty: Type,
+    flags: Flags,
+    args: [Value; 3],
+    imm: u64,
+}
+
+impl std::hash::Hash for Key {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        let [a, b, c] = self.args.map(|arg| u64::from(arg.0));
+        state.write_u64(self.imm ^ ((self.op as u64) << 56) ^ (c << 28));
+        state.write_u64(a | b << 32);
+    }
+}
+
+struct Construct {
+    /// The `block` or `loop` instruction; none for a construct that is never entered.
+    opener: Option<Value>,
+    scope: u32,
+    branches: Values,
+}
+
+#[derive(Clone, Copy)]
+enum Scope {
+    Open,
+    Closed,
+    /// The construct turned out to be needless, and its values belong to this scope.
+    Merged(u32),
+}
+
+/// Builds a [`Function`]. In unreachable code it emits nothing, and gives zeros as results.
+pub struct Builder {
+    function: Function,
+    effort: Effort,
+    numbering: FxHashMap<Key, Value>,
+    scopes: Vec<Scope>,
+    scope_of: Vec<u32>,
+    open: Vec<Construct>,
+    reachable: bool,
+    /// Reads that lie before this position may be stale.
+    memory_changed: Value,
+    /// The flags that new arithmetic gets.
+    pub flags: Flags,
+    /// The source line that new instructions get; see [`Inst::line`].
+    pub line: u32,
+}
+
+impl Builder {
+    /// A builder for a function of about `expected_len` instructions.
+    pub fn new(effort: Effort, expected_len: usize) -> Self {
+        Self {
+            function: Function::with_capacity(expected_len),
+            effort,
+            numbering: FxHashMap::with_capacity_and_hasher(expected_len, Default::default()),
+            scopes: vec![Scope::Open],
+            scope_of: Vec::with_capacity(expected_len),
+            open: Vec::new(),
+            reachable: true,
+            memory_changed: Value(0),
+            flags: Flags::default(),
+            line: 0,
+        }
+    }
+
+    /// The finished function.
+    pub fn finish(self) -> Function {
+        debug_assert!(self.open.is_empty(), "a construct was left open");
+        self.function
+    }
+
+    /// What has been built so far.
+    pub fn function(&self) -> &Function {
+        &self.function
+    }
+
+    /// The type of a value.
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.function[value].ty
+    }
+
+    /// The bits of a value that is constant.
+    #[inline]
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        self.function.constant(value)
+    }
+
+    /// Whether any lane can get to the current position.
+    pub fn is_reachable(&self) -> bool {
+        self.reachable
+    }
+
+    /// Whether `value` may be used at the current position.
+    pub fn is_visible(&self, value: Value) -> bool {
+        is_open(&self.scopes, self.scope_of[value.index()])
+    }
+
+    /// A constant, from the low bits of `bits`.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        let imm = bits & ty.mask();
+        let key = Key { op: Op::Const, ty, flags: Flags::default(), args: Default::default(), imm };
+        *self.numbering.entry(key).or_insert_with(|| {
+            self.scope_of.push(0);
+            self.function.push(Inst::new(Op::Const, ty, imm), &[])
+        })
+    }
+
+    /// A boolean constant.
+    pub fn bool(&mut self, value: bool) -> Value {
+        self.constant(Type::Bool, value.into())
+    }
+
+    /// A 32-bit integer constant.
+    pub fn i32(&mut self, bits: u32) -> Value {
+        self.constant(Type::I32, bits.into())
+    }
+
+    /// The constant of float type `ty` that is nearest to `number`.
+    pub fn float(&mut self, ty: Type, number: f64) -> Value {
+        self.constant(ty, from_f64(ty, number))
+    }
+
+    /// `op` of a value and a constant of the same type.
+    pub fn with_constant(&mut self, op: Op, value: Value, bits: u64) -> Value {
+        let ty = self.ty(value);
+        let constant = self.constant(ty, bits);
+        let result = if let super::Kind::Is(fixed) = op.info().result { fixed } else { ty };
+        self.emit(op, result, &[value, constant], 0)
+    }
+
+    /// `yes` where `condition` holds, else `no`.
+    pub fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {
+        self.emit(Op::Select, self.ty(yes), &[condition, yes, no], 0)
+    }
+
+    /// A system value.
+    pub fn system(&mut self, which: SystemValue) -> Value {
+        self.emit(Op::System, Type::I32, &[], which as u64)
+    }
+
+    /// A plain read through a pointer.
+    pub fn load(&mut self, ty: Type, pointer: Value) -> Value {
+        self.emit(Op::Load, ty, &[pointer], self.access(pointer, ty).encode())
+    }
+
+    /// A plain write through a pointer.
+    pub fn store(&mut self, pointer: Value, value: Value) {
+        self.emit(Op::Store, Type::Void, &[pointer, value], self.access(pointer, self.ty(value)).encode());
+    }
+
+    /// An atomic operation through a pointer. Only a compare-exchange has an `expected` value.
+    pub fn atomic(&mut self, op: AtomicOp, pointer: Value, value: Value, expected: Option<Value>) -> Value {
+        let ty = self.ty(value);
+        let expected = expected.unwrap_or_else(|| self.constant(ty, 0));
+        let access = Access { atomic: Some(op), ..self.access(pointer, ty) };
+        self.emit(Op::Atomic, ty, &[pointer, value, expected], access.encode())
+    }
+
+    /// The description of a plain access to a `ty` through `pointer`.
+    pub fn access(&self, pointer: Value, ty: Type) -> Access {
+        Access::new(self.ty(pointer).mode().expect("memory is accessed through a pointer"), ty)
+    }
+
+    /// Emits any operation but control flow and `part`, or finds a value that equals it.
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
+        let mut inst = Inst::new(op, ty, imm);
+        inst.line = self.line;
+        match op {
+            Op::Const => return self.constant(ty, imm),
+            _ if !self.reachable => return if ty == Type::Void { Value(0) } else { self.constant(ty, 0) },
+            Op::Return => self.reachable = false,
+            _ => {}
+        }
+        match inst.effect() {
+            Effect::Arithmetic => self.arithmetic(inst, args),
+            Effect::Pure if ty != Type::Void => self.rewritten(&inst, args).unwrap_or_else(|| self.number(inst, args)),
+            Effect::Reads if ty != Type::Void && self.effort == Effort::Simplify => self.number(inst, args),
+            Effect::Writes => {
+                self.memory_changed = self.function.end();
+                self.push(inst, args)
+            }
+            _ => self.push(inst, args),
+        }
+    }
+
+    /// Emits an operation with several results, and its `part`s.
+    pub fn emit_parts(&mut self, op: Op, types: &[Type], args: &[Value], imm: u64) -> Values {
+        self.emit(op, Type::Void, args, imm);
+        types.iter().map(|&ty| self.emit(Op::Part, ty, &[], 0)).collect()
+    }
+
+    fn arithmetic(&mut self, mut inst: Inst, args: &[Value]) -> Value {
+        if args.iter().all(|&arg| self.function[arg].op == Op::Const) {
+            let bits = std::array::from_fn(|at| args.get(at).map_or(0, |&arg| self.function[arg].imm));
+            return self.constant(inst.ty, evaluate(inst.op, inst.ty, self.ty(args[0]), bits));
+        }
+        // Constants go last, and other operands in order of definition.
+        let rank = |value: Value| (self.function[value].op == Op::Const, value);
+        let swapped;
+        let args = match *args {
+            [a, b] if inst.op.is_commutative() && rank(a) > rank(b) => {
+                swapped = [b, a];
+                &swapped
+            }
+            _ => args,
+        };
+        // Only floats can be inexact, and flags on the rest would keep equal values apart.
+        inst.flags = Flags { exact: self.flags.exact && inst.ty.is_float(), ..self.flags };
+        self.rewritten(&inst, args).unwrap_or_else(|| self.number(inst, args))
+    }
+
+    fn rewritten(&mut self, inst: &Inst, args: &[Value]) -> Option<Value> {
+        match inst.op {
+            Op::Bitcast | Op::Uconvert | Op::Sconvert | Op::Fconvert if self.ty(args[0]) == inst.ty => Some(args[0]),
+            Op::Select if let Some(condition) = self.as_constant(args[0]) => Some(args[2 - condition as usize]),
+            Op::DerefElement if let Some(index) = self.as_constant(args[1]) => {
+                let bytes = (index as u32).wrapping_mul(inst.imm as u32);
+                Some(self.emit(Op::DerefMember, inst.ty, &args[..1], bytes.into()))
+            }
+            Op::DerefMember if inst.imm == 0 => Some(args[0]),
+            Op::DerefMember if let Some([base]) = self.function.matches(args[0], Op::DerefMember) => {
+                let bytes = (self.function[args[0]].imm as u32).wrapping_add(inst.imm as u32);
+                Some(self.emit(Op::DerefMember, inst.ty, &[base], bytes.into()))
+            }
+            _ if self.effort == Effort::Simplify => simplify(self, inst.op, inst.ty, args),
+            _ => None,
+        }
+    }
+
+    fn number(&mut self, inst: Inst, args: &[Value]) -> Value {
+        let padded = std::array::from_fn(|at| args.get(at).copied().unwrap_or_default());
+        let key = Key { op: inst.op, ty: inst.ty, flags: inst.flags, args: padded, imm: inst.imm };
+        let fresh = self.function.end();
+        match self.numbering.entry(key) {
+            Entry::Occupied(mut entry) => {
+                let known = *entry.get();
+                let current = known >= self.memory_changed || inst.is_pure();
+                if current && is_open(&self.scopes, self.scope_of[known.index()]) {
+                    return known;
+                }
+                entry.insert(fresh);
+            }
+            Entry::Vacant(entry) => _ = entry.insert(fresh),
+        }
+        self.push(inst, args)
+    }
+
+    fn push(&mut self, inst: Inst, args: &[Value]) -> Value {
+        self.scope_of.push(self.current_scope());
+        self.function.push(inst, args)
+    }
+
+    fn current_scope(&self) -> u32 {
+        self.open.last().map_or(0, |construct| construct.scope)
+    }
+
+    /// Opens a block.
+    pub fn begin_block(&mut self) -> Label {
+        self.begin(Op::Block, &[])
+    }
+
+    /// Opens a loop, and gives the values that it carries.
+    pub fn begin_loop(&mut self, initial: &[Value]) -> (Label, Values) {
+        let label = self.begin(Op::Loop, initial);
+        self.memory_changed = self.function.end();
+        (label, initial.iter().map(|&value| self.emit(Op::Phi, self.ty(value), &[], 0)).collect())
+    }
+
+    fn begin(&mut self, op: Op, args: &[Value]) -> Label {
+        let opener = self.reachable.then(|| self.emit(op, Type::Void, args, 0));
+        self.open.push(Construct { opener, scope: self.scopes.len() as u32, branches: Values::new() });
+        self.scopes.push(Scope::Open);
+        Label(self.open.len() as u32 - 1)
+    }
+
+    /// Leaves a block, or repeats the innermost construct if that is a loop.
+    pub fn branch(&mut self, target: Label, values: &[Value]) {
+        let always = self.bool(true);
+        self.branch_if(always, target, values);
+    }
+
+    /// Leaves a block in the lanes where `condition` holds.
+    pub fn branch_if(&mut self, condition: Value, target: Label, values: &[Value]) {
+        let known = self.as_constant(condition);
+        if !self.reachable || known == Some(0) {
+            return;
+        }
+        let opener = self.open[target.0 as usize].opener.expect("reachable code lies in reachable constructs");
+        let args: Values = std::iter::once(condition).chain(values.iter().copied()).collect();
+        let branch = self.emit(Op::Branch, Type::Void, &args, opener.0.into());
+        self.open[target.0 as usize].branches.push(branch);
+        self.reachable = known.is_none();
+    }
+
+    /// Closes the innermost construct, a loop. The last thing in it must be an unconditional branch.
+    pub fn end_loop(&mut self, label: Label) {
+        debug_assert!(!self.reachable && label.0 as usize + 1 == self.open.len());
+        self.close();
+    }
+
+    /// Closes the innermost construct, a block. Lanes that get to its end leave with `values`; the result is what
+    /// each lane left with.
+    pub fn end_block(&mut self, label: Label, values: &[Value]) -> Values {
+        debug_assert_eq!(label.0 as usize + 1, self.open.len());
+        if self.reachable && self.open[label.0 as usize].branches.is_empty() {
+            self.dissolve();
+            return values.into();
+        }
+        self.branch(label, values);
+        let types: smallvec::SmallVec<[Type; 16]> = values.iter().map(|&value| self.ty(value)).collect();
+        self.end_block_of(&types)
+    }
+
+    /// Closes the innermost construct, a block with results of these types whose end no lane gets to.
+    pub fn end_block_of(&mut self, types: &[Type]) -> Values {
+        debug_assert!(!self.reachable);
+        if let Some(results) = self.dissolve_if_needless() {
+            return results;
+        }
+        let branches = self.close().branches;
+        self.reachable = !branches.is_empty();
+        let mut results: Values = types.iter().map(|&ty| self.emit(Op::Phi, ty, &[], 0)).collect();
+        if let Some((&first, others)) = branches.split_first() {
+            for (at, result) in results.iter_mut().enumerate() {
+                let value = self.function.args(first)[at + 1];
+                if others.iter().all(|&branch| self.function.args(branch)[at + 1] == value) && self.is_visible(value) {
+                    *result = value;
+                }
+            }
+        }
+        results
+    }
+
+    /// Runs `then` in the lanes where `condition` holds. They get its results, and the others get `otherwise`.
+    pub fn when(&mut self, condition: Value, otherwise: &[Value], then: impl FnOnce(&mut Self) -> Values) -> Values {
+        let block = self.begin_block();
+        let skip = self.not(condition);
+        self.branch_if(skip, block, otherwise);
+        let values = then(self);
+        self.end_block(block, &values)
+    }
+
+    /// Removes a block that has one branch to it, if that is its last or can be made so.
+    fn dissolve_if_needless(&mut self) -> Option<Values> {
+        let construct = self.open.last()?;
+        let [only] = construct.branches[..] else { return None };
+        if self.scope_of[only.index()] != construct.scope {
+            return None;
+        }
+        let function = &self.function;
+        let results = function.args(only)[1..].into();
+        let mut rest =
+            (only.0 + 1..function.end().0).map(Value).filter(|&at| !matches!(function[at].op, Op::Const | Op::Nop));
+        let escape = rest.next();
+        if escape.is_some_and(|escape| function[escape].op != Op::Branch) || rest.next().is_some() {
+            return None;
+        }
+        let condition = function.args(only)[0];
+        self.function.remove(only);
+        self.dissolve();
+        self.reachable = true;
+        // `block { br_if c here; br elsewhere }`, which is how `if (...) break` arrives, is `br_if !c elsewhere`.
+        if let Some(escape) = escape {
+            let values: Values = self.function.args(escape)[1..].into();
+            let opener = Some(self.function[escape].label());
+            let target = self.open.iter().rposition(|open| open.opener == opener).expect("a target is open");
+            self.open[target].branches.pop();
+            self.function.remove(escape);
+            let condition = self.not(condition);
+            self.branch_if(condition, Label(target as u32), &values);
+        }
+        Some(results)
+    }
+
+    fn dissolve(&mut self) {
+        let construct = self.open.pop().expect("a construct is open");
+        self.function.remove(construct.opener.expect("the block was entered"));
+        self.scopes[construct.scope as usize] = Scope::Merged(self.current_scope());
+    }
+
+    fn close(&mut self) -> Construct {
+        let construct = self.open.pop().expect("a construct is open");
+        self.scopes[construct.scope as usize] = Scope::Closed;
+        if let Some(opener) = construct.opener {
+            let end = self.push(Inst::new(Op::End, Type::Void, opener.0.into()), &[]);
+            self.function[opener].imm = end.0.into();
+        }
+        construct
+    }
+}
+
+fn is_open(scopes: &[Scope], mut scope: u32) -> bool {
+    loop {
+        match scopes[scope as usize] {
+            Scope::Open => return true,
+            Scope::Closed => return false,
+            Scope::Merged(parent) => scope = parent,
+        }
+    }
+}

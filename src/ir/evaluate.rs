@@ -1,0 +1,180 @@
+//! The meaning of the arithmetic operations. The constant folder and the interpreter both use it, and generated code
+//! must match it bit for bit. It assumes the default floating-point mode.
+
+use super::{Op, Type};
+use half::f16;
+
+/// Computes an [`super::Effect::Arithmetic`] operation with result type `ty` and first operand type `from`.
+/// Values are zero-extended bits, and missing operands are ignored.
+#[inline]
+pub fn evaluate(op: Op, ty: Type, from: Type, [a, b, c]: [u64; 3]) -> u64 {
+    let width = from.bits();
+    let (signed_a, signed_b) = (from.signed(a), from.signed(b));
+    let count = b as u32 & (width - 1);
+    let sign = 1 << (width - 1);
+    let bits = match op {
+        Op::Iadd => a.wrapping_add(b),
+        Op::Isub => a.wrapping_sub(b),
+        Op::Imul => a.wrapping_mul(b),
+        Op::Umulhi => ((u128::from(a) * u128::from(b)) >> width) as u64,
+        Op::Smulhi => ((i128::from(signed_a) * i128::from(signed_b)) >> width) as u64,
+        Op::Udiv => unsigned_quotient(a, b),
+        Op::Urem => a.wrapping_sub(unsigned_quotient(a, b).wrapping_mul(b)),
+        Op::Sdiv => signed_quotient(signed_a, signed_b),
+        Op::Srem => a.wrapping_sub(signed_quotient(signed_a, signed_b).wrapping_mul(b)),
+        Op::Smin => signed_a.min(signed_b) as u64,
+        Op::Smax => signed_a.max(signed_b) as u64,
+        Op::Umin => a.min(b),
+        Op::Umax => a.max(b),
+        Op::And => a & b,
+        Op::Or => a | b,
+        Op::Xor => a ^ b,
+        Op::Not => !a,
+        Op::Shl => a << count,
+        Op::Ushr => a >> count,
+        Op::Sshr => (signed_a >> count) as u64,
+        Op::Popcount => a.count_ones().into(),
+        Op::Clz => (a.leading_zeros() - (64 - width)).into(),
+        Op::Ctz => a.trailing_zeros().min(width).into(),
+        Op::BitReverse => a.reverse_bits() >> (64 - width),
+
+        Op::Ieq => (a == b).into(),
+        Op::Ine => (a != b).into(),
+        Op::Slt => (signed_a < signed_b).into(),
+        Op::Sle => (signed_a <= signed_b).into(),
+        Op::Ult => (a < b).into(),
+        Op::Ule => (a <= b).into(),
+        Op::Feq => (to_f64(from, a) == to_f64(from, b)).into(),
+        Op::Fne => (to_f64(from, a) != to_f64(from, b)).into(),
+        Op::Flt => (to_f64(from, a) < to_f64(from, b)).into(),
+        Op::Fle => (to_f64(from, a) <= to_f64(from, b)).into(),
+
+        Op::Select => [c, b][a as usize],
+        Op::Fneg => a ^ sign,
+        Op::Fabs => a & !sign,
+        Op::Fmin => [b, a][usize::from(to_f64(ty, a) < to_f64(ty, b))],
+        Op::Fmax => [b, a][usize::from(to_f64(ty, a) > to_f64(ty, b))],
+
+        Op::Low | Op::Uconvert | Op::Bitcast => a,
+        Op::High => a >> 32,
+        Op::Pack => a | b << 32,
+        Op::Sconvert => signed_a as u64,
+        Op::UnpackHalf => convert_float(Type::F16, Type::F32, a & 0xffff),
+        Op::PackHalf => convert_float(Type::F32, Type::F16, a),
+        Op::Fconvert => convert_float(from, ty, a),
+        // A detour through a double would round a 64-bit integer twice. Halves overflow before that matters.
+        Op::StoF if ty == Type::F32 => (signed_a as f32).to_bits().into(),
+        Op::UtoF if ty == Type::F32 => (a as f32).to_bits().into(),
+        Op::StoF => from_f64(ty, signed_a as f64),
+        Op::UtoF => from_f64(ty, a as f64),
+        Op::FtoS => {
+            let limit = if ty == Type::I64 { -(i64::MIN as f64) } else { -f64::from(i32::MIN) };
+            let whole = to_f64(from, a).trunc();
+            (if whole >= -limit && whole < limit { whole } else { -limit }) as i64 as u64
+        }
+        Op::FtoU if ty == Type::I64 => to_f64(from, a) as u64,
+        Op::FtoU => (to_f64(from, a) as u32).into(),
+        _ => rounded(op, ty, [a, b, c]),
+    };
+    bits & ty.mask()
+}
+
+fn unsigned_quotient(a: u64, b: u64) -> u64 {
+    a.checked_div(b).unwrap_or(u64::MAX)
+}
+
+fn signed_quotient(a: i64, b: i64) -> u64 {
+    let magnitude = unsigned_quotient(a.unsigned_abs(), b.unsigned_abs());
+    if (a < 0) == (b < 0) { magnitude } else { magnitude.wrapping_neg() }
+}
+
+/// The float operations that round and that propagate NaNs.
+fn rounded(op: Op, ty: Type, args: [u64; 3]) -> u64 {
+    macro_rules! compute {
+        ($args:expr) => {{
+            let [a, b, c] = $args;
+            match op {
+                Op::Fadd => a + b,
+                Op::Fsub => a - b,
+                Op::Fmul => a * b,
+                Op::Fdiv => a / b,
+                Op::Fsqrt => a.sqrt(),
+                Op::Ffma => a.mul_add(b, c),
+                Op::Ffms => a.mul_add(b, -c),
+                Op::Ffnma => (-a).mul_add(b, c),
+                Op::Floor => a.floor(),
+                Op::Ceil => a.ceil(),
+                Op::Trunc => a.trunc(),
+                Op::RoundEven => a.round_ties_even(),
+                _ => unreachable!("{op:?} is not arithmetic"),
+            }
+        }};
+    }
+    let result = match ty {
+        Type::F64 => compute!(args.map(f64::from_bits)).to_bits(),
+        Type::F32 => compute!(args.map(|bits| f32::from_bits(bits as u32))).to_bits().into(),
+        _ => f16::from_f32_const(compute!(args.map(|bits| to_f64(ty, bits) as f32))).to_bits().into(),
+    };
+    if !is_nan(ty, result) {
+        return result;
+    }
+    // Rust leaves a NaN's bits to the host, so choose them here.
+    let first_nan = args[..op.info().operands.len()].iter().copied().find(|&bits| is_nan(ty, bits));
+    first_nan.unwrap_or(infinity(ty) | 1 << (ty.bits() - 1)) | quiet_bit(ty)
+}
+
+const fn fraction_bits(ty: Type) -> u32 {
+    match ty {
+        Type::F16 => 10,
+        Type::F32 => 23,
+        _ => 52,
+    }
+}
+
+const fn infinity(ty: Type) -> u64 {
+    ty.mask() >> 1 >> fraction_bits(ty) << fraction_bits(ty)
+}
+
+const fn quiet_bit(ty: Type) -> u64 {
+    1 << (fraction_bits(ty) - 1)
+}
+
+const fn is_nan(ty: Type, bits: u64) -> bool {
+    bits & (ty.mask() >> 1) > infinity(ty)
+}
+
+fn convert_float(from: Type, to: Type, bits: u64) -> u64 {
+    if from == to {
+        return bits;
+    }
+    if !is_nan(from, bits) {
+        return from_f64(to, to_f64(from, bits));
+    }
+    let sign = bits >> (from.bits() - 1) << (to.bits() - 1);
+    let payload = bits << (64 - fraction_bits(from)) >> (64 - fraction_bits(to));
+    sign | infinity(to) | quiet_bit(to) | payload
+}
+
+/// The number that the bits of a float of type `ty` stand for.
+pub fn to_f64(ty: Type, bits: u64) -> f64 {
+    match ty {
+        Type::F16 => f16::from_bits(bits as u16).to_f64_const(),
+        Type::F32 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits),
+    }
+}
+
+/// The bits of the float of type `ty` that is nearest to `number`.
+pub fn from_f64(ty: Type, number: f64) -> u64 {
+    match ty {
+        Type::F16 => {
+            // Rounding to odd on the way through a single makes the second rounding the only one that counts.
+            const DROPPED: u64 = (1 << 29) - 1;
+            let bits = number.to_bits();
+            let odd = bits & !DROPPED | u64::from(bits & DROPPED != 0) << 29;
+            f16::from_f32_const(f64::from_bits(odd) as f32).to_bits().into()
+        }
+        Type::F32 => (number as f32).to_bits().into(),
+        _ => number.to_bits(),
+    }
+}

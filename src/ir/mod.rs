@@ -1,0 +1,22 @@
+//! The intermediate representation: scalar, typed SSA with structured control flow.
+
+#[macro_use]
+mod types;
+
+mod access;
+mod builder;
+mod evaluate;
+mod function;
+mod ops;
+mod rewriter;
+mod shader;
+mod simplify;
+
+pub use access::{Access, AtomicOp};
+pub use builder::{Builder, Effort, Label};
+pub use evaluate::{evaluate, from_f64, to_f64};
+pub use function::{Flags, Function, Inst, PerValue, Value, Values};
+pub use ops::{Effect, Imm, Kind, Op, OpInfo};
+pub use rewriter::{Rewriter, rewrite};
+pub use shader::{Resource, Shader, SourceLine, Variable};
+pub use types::{Mode, Stage, SystemValue, Type};

@@ -1,0 +1,404 @@
+//! The table of operations. The builder's methods, the text form and the verifier's type rules derive from it, and
+//! [`super::evaluate`] gives the arithmetic ones their meaning.
+
+use super::{Builder, Type, Value};
+
+/// The types that an operand or a result may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Exactly this type.
+    Is(Type),
+    /// An integer type.
+    Int,
+    /// An integer type or `bool`.
+    Bits,
+    /// A floating-point type.
+    Float,
+    /// A pointer type.
+    Ptr,
+    /// Any type but `void`.
+    Any,
+    /// The type of the instruction's result.
+    Same,
+    /// The type of the first operand.
+    First,
+    /// Any number of further operands, of any type.
+    Rest,
+}
+
+/// What an instruction's immediate holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Imm {
+    /// Nothing: it is zero.
+    None,
+    /// The bits of a value of the result's type.
+    Bits,
+    /// A count or a size in bytes.
+    Number,
+    /// The index of the `block`, `loop` or `end` that the instruction refers to.
+    Label,
+    /// An index into the shader's variables.
+    Variable,
+    /// An index into the shader's functions.
+    Function,
+    /// A set (high half) and a binding (low half).
+    Binding,
+    /// A [`super::SystemValue`].
+    SystemValue,
+    /// An [`super::Access`].
+    Access,
+}
+
+/// How freely an operation may be moved, merged and dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// A function of its operands that [`super::evaluate`] computes. It runs on inactive lanes too.
+    Arithmetic,
+    /// Depends only on its operands (in any lane) and on what stays fixed during a workgroup. It runs on inactive
+    /// lanes too.
+    Pure,
+    /// Reads memory.
+    Reads,
+    /// Depends on its place or on which lanes are active, and can be dropped when unused.
+    Pinned,
+    /// Writes or orders memory.
+    Writes,
+    /// Control flow.
+    Control,
+}
+
+/// One row of the table.
+#[derive(Debug)]
+pub struct OpInfo {
+    /// The name in the text form.
+    pub name: &'static str,
+    /// The operands' types.
+    pub operands: &'static [Kind],
+    /// The result's type.
+    pub result: Kind,
+    /// The immediate's meaning.
+    pub imm: Imm,
+    /// The side effects.
+    pub effect: Effect,
+}
+
+use Kind::{Any, Bits, First, Float, Int, Ptr, Rest, Same};
+const VOID: Kind = Kind::Is(Type::Void);
+const BOOL: Kind = Kind::Is(Type::Bool);
+const I32: Kind = Kind::Is(Type::I32);
+const I64: Kind = Kind::Is(Type::I64);
+const F32: Kind = Kind::Is(Type::F32);
+const RESOURCE: Kind = Kind::Is(Type::Resource);
+
+macro_rules! operations {
+    (
+        same { $($(#[$sd:meta])* $so:ident $sn:ident($s0:ident $(, $sa:ident)*): $sk:expr;)* }
+        fixed { $($(#[$fd:meta])* $fo:ident $fn:ident($($fa:ident: $fk:expr),*) -> $ft:ident;)* }
+        convert { $($(#[$cd:meta])* $co:ident $cn:ident($($ca:ident: $ck:expr),*) -> $cr:expr;)* }
+        other { $($(#[$od:meta])* $oo:ident $on:literal($($ok:expr),*) -> $or:expr, $oi:ident, $oe:ident;)* }
+    ) => {
+        /// An operation.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Op {
+            $($(#[$sd])* $so,)* $($(#[$fd])* $fo,)* $($(#[$cd])* $co,)* $($(#[$od])* $oo,)*
+        }
+
+        impl Op {
+            /// Every operation, indexed by its discriminant.
+            pub const ALL: &[Op] = &[$(Op::$so,)* $(Op::$fo,)* $(Op::$co,)* $(Op::$oo,)*];
+        }
+
+        static TABLE: [OpInfo; Op::ALL.len()] = [
+            $(arithmetic(stringify!($sn), &[Same $(, { stringify!($sa); Same })*], $sk),)*
+            $(arithmetic(stringify!($fn), &[$($fk),*], Kind::Is(Type::$ft)),)*
+            $(arithmetic(stringify!($cn), &[$($ck),*], $cr),)*
+            $(OpInfo { name: $on, operands: &[$($ok),*], result: $or, imm: Imm::$oi, effect: Effect::$oe },)*
+        ];
+
+        impl Builder {
+            $($(#[$sd])* pub fn $sn(&mut self, $s0: Value $(, $sa: Value)*) -> Value {
+                self.emit(Op::$so, self.ty($s0), &[$s0 $(, $sa)*], 0)
+            })*
+            $($(#[$fd])* pub fn $fn(&mut self $(, $fa: Value)*) -> Value {
+                self.emit(Op::$fo, Type::$ft, &[$($fa),*], 0)
+            })*
+            $($(#[$cd])* pub fn $cn(&mut self, ty: Type $(, $ca: Value)*) -> Value {
+                self.emit(Op::$co, ty, &[$($ca),*], 0)
+            })*
+        }
+    };
+}
+
+const fn arithmetic(name: &'static str, operands: &'static [Kind], result: Kind) -> OpInfo {
+    OpInfo { name, operands, result, imm: Imm::None, effect: Effect::Arithmetic }
+}
+
+operations! {
+    same {
+        /// Wrapping addition.
+        Iadd iadd(a, b): Int;
+        /// Wrapping subtraction.
+        Isub isub(a, b): Int;
+        /// The low half of the product.
+        Imul imul(a, b): Int;
+        /// The high half of the unsigned product.
+        Umulhi umulhi(a, b): Int;
+        /// The high half of the signed product.
+        Smulhi smulhi(a, b): Int;
+        /// Unsigned division. Dividing by zero gives all ones.
+        Udiv udiv(a, b): Int;
+        /// `a - udiv(a, b) * b`.
+        Urem urem(a, b): Int;
+        /// `udiv` of the magnitudes, negated when the signs differ.
+        Sdiv sdiv(a, b): Int;
+        /// `a - sdiv(a, b) * b`.
+        Srem srem(a, b): Int;
+        /// The signed minimum.
+        Smin smin(a, b): Int;
+        /// The signed maximum.
+        Smax smax(a, b): Int;
+        /// The unsigned minimum.
+        Umin umin(a, b): Int;
+        /// The unsigned maximum.
+        Umax umax(a, b): Int;
+        /// Bitwise and.
+        And and(a, b): Bits;
+        /// Bitwise or.
+        Or or(a, b): Bits;
+        /// Bitwise exclusive or.
+        Xor xor(a, b): Bits;
+        /// Bitwise complement.
+        Not not(a): Bits;
+        /// Left shift. Every shift takes its count modulo the width.
+        Shl shl(a, count): Int;
+        /// Logical right shift.
+        Ushr ushr(a, count): Int;
+        /// Arithmetic right shift.
+        Sshr sshr(a, count): Int;
+        /// The number of set bits.
+        Popcount popcount(a): Int;
+        /// The number of leading zeros; the width for zero.
+        Clz clz(a): Int;
+        /// The number of trailing zeros; the width for zero.
+        Ctz ctz(a): Int;
+        /// The bits in reverse order.
+        BitReverse bit_reverse(a): Int;
+
+        /// Addition. Float arithmetic rounds to nearest even and keeps denormals. It returns its first NaN operand,
+        /// made quiet, and an invalid operation makes the negative quiet NaN. Halves are computed as singles and
+        /// then rounded.
+        Fadd fadd(a, b): Float;
+        /// Subtraction.
+        Fsub fsub(a, b): Float;
+        /// Multiplication.
+        Fmul fmul(a, b): Float;
+        /// Division.
+        Fdiv fdiv(a, b): Float;
+        /// The square root.
+        Fsqrt fsqrt(a): Float;
+        /// `a * b + c`, rounded once.
+        Ffma ffma(a, b, c): Float;
+        /// `a * b - c`, rounded once.
+        Ffms ffms(a, b, c): Float;
+        /// `c - a * b`, rounded once.
+        Ffnma ffnma(a, b, c): Float;
+        /// Flips the sign bit.
+        Fneg fneg(a): Float;
+        /// Clears the sign bit.
+        Fabs fabs(a): Float;
+        /// `a < b ? a : b`, so `b` when either is a NaN or both are zeros.
+        Fmin fmin(a, b): Float;
+        /// `a > b ? a : b`.
+        Fmax fmax(a, b): Float;
+        /// Rounds down.
+        Floor floor(a): Float;
+        /// Rounds up.
+        Ceil ceil(a): Float;
+        /// Rounds towards zero.
+        Trunc trunc(a): Float;
+        /// Rounds to the nearest integer, ties to even.
+        RoundEven round_even(a): Float;
+    }
+
+    fixed {
+        /// Integer equality.
+        Ieq ieq(a: Int, b: First) -> Bool;
+        /// Integer inequality.
+        Ine ine(a: Int, b: First) -> Bool;
+        /// Signed `<`.
+        Slt slt(a: Int, b: First) -> Bool;
+        /// Signed `<=`.
+        Sle sle(a: Int, b: First) -> Bool;
+        /// Unsigned `<`.
+        Ult ult(a: Int, b: First) -> Bool;
+        /// Unsigned `<=`.
+        Ule ule(a: Int, b: First) -> Bool;
+        /// Ordered `==`.
+        Feq feq(a: Float, b: First) -> Bool;
+        /// Unordered `!=`.
+        Fne fne(a: Float, b: First) -> Bool;
+        /// Ordered `<`.
+        Flt flt(a: Float, b: First) -> Bool;
+        /// Ordered `<=`.
+        Fle fle(a: Float, b: First) -> Bool;
+        /// The low 32 bits of a 64-bit value.
+        Low low(a: Any) -> I32;
+        /// The high 32 bits of a 64-bit value.
+        High high(a: Any) -> I32;
+        /// The half whose bits are the low 16 of `bits`, widened. The upper 16 must be zero.
+        UnpackHalf unpack_half(bits: I32) -> F32;
+        /// The bits of the nearest half, zero-extended.
+        PackHalf pack_half(a: F32) -> I32;
+    }
+
+    convert {
+        /// Zero-extends or truncates.
+        Uconvert uconvert(a: Int) -> Int;
+        /// Sign-extends or truncates.
+        Sconvert sconvert(a: Int) -> Int;
+        /// Changes a float's width, rounding once.
+        Fconvert fconvert(a: Float) -> Float;
+        /// The float nearest to a signed integer.
+        StoF stof(a: Int) -> Float;
+        /// The float nearest to an unsigned integer.
+        UtoF utof(a: Int) -> Float;
+        /// Truncates to a signed integer. NaN and values out of range give the least integer. A result under 32 bits
+        /// is the 32-bit one, truncated.
+        FtoS ftos(a: Float) -> Int;
+        /// Truncates to an unsigned integer, saturating; NaN gives zero. A result under 32 bits is the 32-bit one,
+        /// truncated.
+        FtoU ftou(a: Float) -> Int;
+        /// The same bits as another type of the same width.
+        Bitcast bitcast(a: Any) -> Any;
+        /// A 64-bit value from its halves.
+        Pack pack(low: I32, high: I32) -> Any;
+    }
+
+    other {
+        /// A constant. Unlike other values, it stays visible after its construct has ended.
+        Const "const"() -> Any, Bits, Pure;
+        /// The second operand where the first is true, else the third.
+        Select "select"(BOOL, Same, Same) -> Any, None, Arithmetic;
+        /// A value that the caller supplies.
+        System "system"() -> I32, SystemValue, Pure;
+        /// What a removed instruction leaves behind.
+        Nop "nop"() -> VOID, None, Pinned;
+
+        /// Opens a block. Lanes leave it only by branching, and those that branch to it meet again at its `end`.
+        Block "block"() -> VOID, Label, Control;
+        /// Opens a loop. The operands are the first values of the `phi`s that follow. Lanes leave it only by
+        /// branching to an enclosing block.
+        Loop "loop"(Rest) -> VOID, Label, Control;
+        /// Closes the innermost construct. After a block come its `phi`s.
+        End "end"() -> VOID, Label, Control;
+        /// Where the first operand is true, leaves an enclosing block or repeats a loop; the other operands go to the
+        /// target's `phi`s. A loop has at most one branch to it, unconditional and last in its body.
+        Branch "br"(BOOL, Rest) -> VOID, Label, Control;
+        /// A value that branches supply. It directly follows a `loop`, a block's `end` or another `phi`.
+        Phi "phi"() -> Any, None, Pinned;
+        /// A function's parameter. These are the function's first instructions.
+        Param "param"() -> Any, None, Pinned;
+        /// Calls a function. A `part` follows for each value that it returns.
+        Call "call"(Rest) -> VOID, Function, Writes;
+        /// One of several results. It directly follows their instruction or another `part`.
+        Part "part"() -> Any, None, Pinned;
+        /// Ends a function, outside every construct. It is missing only where that place cannot be reached.
+        Return "return"(Rest) -> VOID, None, Control;
+
+        /// One descriptor of a binding.
+        ResourceIndex "resource_index"(I32) -> RESOURCE, Binding, Pure;
+        /// The descriptor that lies some places after another.
+        ResourceReindex "resource_reindex"(RESOURCE, I32) -> RESOURCE, None, Pure;
+        /// The start of a descriptor's buffer.
+        LoadDescriptor "load_descriptor"(RESOURCE) -> Ptr, None, Pure;
+        /// Starts the life of a function variable: what it held before no longer matters.
+        Declare "declare"() -> VOID, Variable, Writes;
+        /// The start of a variable that has no descriptor.
+        DerefVar "deref_var"() -> Ptr, Variable, Pure;
+        /// A pointer advanced by the immediate's bytes. Offsets wrap at 2^32.
+        DerefMember "deref_member"(Same) -> Ptr, Number, Pure;
+        /// A pointer advanced by an index times the immediate's bytes.
+        DerefElement "deref_element"(Same, I32) -> Ptr, Number, Pure;
+        /// The bytes from a pointer to the end of its buffer; zero past the end.
+        BytesLeft "bytes_left"(Ptr) -> I32, None, Pure;
+        /// Reads through a pointer. Out of bounds, each 32-bit or narrower piece reads as zero.
+        Load "load"(Ptr) -> Any, Access, Reads;
+        /// Writes through a pointer. Out of bounds, each 32-bit or narrower piece is dropped. Where lanes write the
+        /// same place, the highest wins.
+        Store "store"(Ptr, Any) -> VOID, Access, Writes;
+        /// Combines memory with a 32 or 64-bit value, lowest lane first, and gives what was there. The last operand
+        /// is the expected value of a compare-exchange, and zero otherwise. Out of bounds or misaligned, it gives
+        /// zero and changes nothing.
+        Atomic "atomic"(Ptr, Same, Same) -> Any, Access, Writes;
+
+        /// The size of the buffer with a handle.
+        BufferSize "buffer_size"(I32) -> I32, None, Pure;
+        /// `load` at a handle and an offset. The handle is zero in modes that are not buffers.
+        Read "read"(I32, I32) -> Any, Access, Reads;
+        /// `store` at a handle and an offset.
+        Write "write"(I32, I32, Any) -> VOID, Access, Writes;
+        /// `atomic` at a handle and an offset.
+        Update "update"(I32, I32, Same, Same) -> Any, Access, Writes;
+        /// No access to shared memory moves across this.
+        Fence "fence"() -> VOID, None, Writes;
+        /// A fence at which the whole workgroup meets.
+        Barrier "barrier"() -> VOID, None, Writes;
+
+        /// A bit for each active lane of the subgroup in which the operand is true.
+        Ballot "ballot"(BOOL) -> I32, None, Pinned;
+        /// The first operand in active lanes and the second, a constant, in the others. Shuffles read inactive lanes
+        /// too, so what they move must come from this, through arithmetic and other shuffles alone.
+        SetInactive "set_inactive"(Same, Same) -> Any, None, Pinned;
+        /// The first operand of the subgroup's lane that the second names, modulo the subgroup size.
+        Shuffle "shuffle"(Same, I32) -> Any, None, Pure;
+        /// The operand of the lane whose number is this lane's xor the immediate, which is below the subgroup size.
+        ShuffleXor "shuffle_xor"(Same) -> Any, Number, Pure;
+        /// The first operand of the lane that is the immediate below this one, or the second operand, a constant,
+        /// where the subgroup has no such lane.
+        ShuffleUp "shuffle_up"(Same, Same) -> Any, Number, Pure;
+
+        /// Wave code: the lane's number in the wave, times the immediate.
+        Lane "lane"() -> I32, Number, Pure;
+        /// Wave code: the operand of the wave's lowest active lane.
+        FirstActive "first_active"(I32) -> I32, None, Pinned;
+        /// Wave code: a uniform value copied to every lane.
+        Splat "splat"(Same) -> Any, None, Pure;
+        /// Wave code: a uniform bit for each lane of the wave in which the operand is true.
+        LaneBits "lane_bits"(BOOL) -> I32, None, Pure;
+        /// Wave code: whether the operand is true in any lane of the wave.
+        AnyLane "any_lane"(BOOL) -> BOOL, None, Pure;
+        /// Wave code: returns from the shader if it was cancelled.
+        Poll "poll"() -> VOID, None, Writes;
+        /// Wave code: the host address of the frame, plus the immediate.
+        FrameAddress "frame_address"() -> I64, Number, Pure;
+        /// Wave code: the host address of the shader's constant data.
+        DataAddress "data_address"() -> I64, None, Pure;
+        /// Wave code: reads unchanging memory, unchecked, at a host address plus an offset plus the immediate.
+        Peek "peek"(I64, I32) -> Any, Number, Pure;
+        /// Wave code: a bounded read at (base, size, offset), of the lanes in a mask. A `part` follows for each of
+        /// its consecutive components.
+        LoadLanes "load_lanes"(I64, I32, I32, BOOL) -> VOID, Access, Reads;
+        /// Wave code: a bounded write of consecutive components at (base, size, uniform offset), by the lanes in a
+        /// mask.
+        StoreLanes "store_lanes"(I64, I32, I32, BOOL, Rest) -> VOID, Access, Writes;
+        /// Wave code: one unchecked atomic add or compare-exchange at (base, offset).
+        Locked "locked"(I64, I32, Same, Same) -> Int, Access, Writes;
+    }
+}
+
+impl Op {
+    /// The operation's row of the table.
+    #[inline]
+    pub fn info(self) -> &'static OpInfo {
+        &TABLE[self as usize]
+    }
+
+    /// Whether swapping the two operands never changes the result. Floats do not qualify: the first NaN wins.
+    pub fn is_commutative(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Iadd | Imul | Umulhi | Smulhi | Smin | Smax | Umin | Umax | And | Or | Xor | Ieq | Ine | Feq | Fne
+        )
+    }
+}

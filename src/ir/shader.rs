@@ -1,0 +1,112 @@
+//! A whole shader: its functions, its variables and what the stage needs to know.
+
+use super::{Function, Mode, Stage};
+
+/// One entry point and everything that it reaches.
+#[derive(Clone, Debug)]
+pub struct Shader {
+    /// The entry point's name.
+    pub name: String,
+    /// The stage.
+    pub stage: Stage,
+    /// The invocations in a workgroup, along each axis.
+    pub workgroup_size: [u32; 3],
+    /// The invocations in a subgroup: 8, 16 or 32.
+    pub subgroup_size: u32,
+    /// The entry point comes last, and a function calls only earlier ones.
+    pub functions: Vec<Function>,
+    /// Resources stay here for reflection, although no instruction refers to them.
+    pub variables: Vec<Variable>,
+    /// The contents of constant memory.
+    pub data: Vec<u8>,
+    /// The size of workgroup memory, once variables have been laid out.
+    pub workgroup_bytes: u32,
+    /// The size of one invocation's private memory, once variables have been laid out.
+    pub private_bytes: u32,
+    /// The source lines that instructions refer to.
+    pub lines: Vec<SourceLine>,
+}
+
+impl Shader {
+    /// A shader of one invocation, with no functions yet.
+    pub fn new(name: &str, stage: Stage, subgroup_size: u32) -> Self {
+        Self {
+            name: name.to_owned(),
+            stage,
+            workgroup_size: [1; 3],
+            subgroup_size,
+            functions: Vec::new(),
+            variables: Vec::new(),
+            data: Vec::new(),
+            workgroup_bytes: 0,
+            private_bytes: 0,
+            lines: Vec::new(),
+        }
+    }
+
+    /// The entry point.
+    pub fn entry(&self) -> &Function {
+        self.functions.last().expect("a shader has an entry point")
+    }
+
+    /// Replaces the entry point.
+    pub fn set_entry(&mut self, function: Function) {
+        *self.functions.last_mut().expect("a shader has an entry point") = function;
+    }
+
+    /// The invocations in a workgroup.
+    pub fn invocations(&self) -> u32 {
+        self.workgroup_size.iter().product()
+    }
+
+    /// Adds a variable and returns the immediate that refers to it.
+    pub fn add_variable(&mut self, variable: Variable) -> u64 {
+        self.variables.push(variable);
+        self.variables.len() as u64 - 1
+    }
+}
+
+/// A piece of memory that the shader declares.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// The name in the source, or nothing.
+    pub name: String,
+    /// The kind of memory.
+    pub mode: Mode,
+    /// The size in bytes; for a resource, without any run-time array.
+    pub size: u32,
+    /// Where it starts in its mode's memory, if that is settled: push constants and explicitly laid out workgroup
+    /// blocks start at zero. The others are placed when pointers are lowered.
+    pub offset: Option<u32>,
+    /// The descriptors of a resource.
+    pub resource: Option<Resource>,
+    /// Sixteen bits of precision would do.
+    pub relaxed: bool,
+}
+
+impl Variable {
+    /// A nameless variable that is not yet placed.
+    pub fn new(mode: Mode, size: u32) -> Self {
+        Self { name: String::new(), mode, size, offset: None, resource: None, relaxed: false }
+    }
+}
+
+/// The descriptors that a variable stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resource {
+    /// The descriptor set.
+    pub set: u32,
+    /// The binding.
+    pub binding: u32,
+    /// The number of descriptors; zero for a run-time array.
+    pub count: u32,
+}
+
+/// A place in the shader's source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    /// The file's name, as the module gives it.
+    pub file: std::sync::Arc<str>,
+    /// The line number.
+    pub line: u32,
+}

@@ -1,0 +1,178 @@
+//! Value types and memory modes.
+
+/// Declares a field-less enum together with the name that each variant has in the text form.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl $name {
+            /// Every variant, indexed by its discriminant.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The name in the text form.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+
+            /// The inverse of [`Self::name`].
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|each| each.name() == name)
+            }
+        }
+    };
+}
+
+named_enum! {
+    /// The kind of memory that a variable lives in or a pointer points to.
+    Mode {
+        /// One invocation's, for one call of a function.
+        Function = "function",
+        /// One invocation's.
+        Private = "private",
+        /// Shared by a workgroup. It starts as zeros.
+        Workgroup = "workgroup",
+        /// A buffer that does not change while the shader runs.
+        Uniform = "uniform",
+        /// A buffer reached through a descriptor.
+        Storage = "storage",
+        /// A buffer reached through a device address.
+        Global = "global",
+        /// The push constants.
+        PushConstant = "push_constant",
+        /// The shader's own read-only data.
+        Constant = "constant",
+    }
+}
+
+impl Mode {
+    /// Whether nothing writes this memory while the shader runs, so that reading it is a pure operation.
+    pub const fn is_read_only(self) -> bool {
+        matches!(self, Self::Uniform | Self::PushConstant | Self::Constant)
+    }
+
+    /// Whether each invocation has its own copy. Such memory is made of 32-bit words: a narrower value fills one.
+    pub const fn is_per_invocation(self) -> bool {
+        matches!(self, Self::Function | Self::Private)
+    }
+
+    /// Whether a pointer's handle selects the memory.
+    pub const fn is_buffer(self) -> bool {
+        matches!(self, Self::Uniform | Self::Storage | Self::Global)
+    }
+}
+
+named_enum! {
+    /// The pipeline stage that a shader is for.
+    Stage {
+        /// A compute shader.
+        Compute = "compute",
+    }
+}
+
+named_enum! {
+    /// A 32-bit integer that the caller supplies. The front end derives the other built-in variables from these.
+    SystemValue {
+        /// The invocation's place in its workgroup. A subgroup is an aligned run of these.
+        LocalIndex = "local_index",
+        /// The workgroup's first coordinate.
+        WorkgroupIdX = "workgroup_id_x",
+        /// The workgroup's second coordinate.
+        WorkgroupIdY = "workgroup_id_y",
+        /// The workgroup's third coordinate.
+        WorkgroupIdZ = "workgroup_id_z",
+        /// The dispatch's width.
+        WorkgroupCountX = "workgroup_count_x",
+        /// The dispatch's height.
+        WorkgroupCountY = "workgroup_count_y",
+        /// The dispatch's depth.
+        WorkgroupCountZ = "workgroup_count_z",
+    }
+}
+
+/// The type of an SSA value. All are scalars: the front end takes vectors, matrices and aggregates apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// No value.
+    Void,
+    /// True or false. In memory it is a 32-bit word, true when not zero.
+    Bool,
+    /// An 8-bit integer. Operations, not types, are signed or unsigned.
+    I8,
+    /// A 16-bit integer.
+    I16,
+    /// A 32-bit integer.
+    I32,
+    /// A 64-bit integer.
+    I64,
+    /// An IEEE half.
+    F16,
+    /// An IEEE single.
+    F32,
+    /// An IEEE double.
+    F64,
+    /// One descriptor of a binding, 32 bits wide. Zero is the null descriptor.
+    Resource,
+    /// A pointer, 64 bits wide. Zero is null.
+    Ptr(Mode),
+}
+
+impl Type {
+    /// The number of significant bits.
+    pub const fn bits(self) -> u32 {
+        match self {
+            Self::Void => 0,
+            Self::Bool => 1,
+            Self::I8 => 8,
+            Self::I16 | Self::F16 => 16,
+            Self::I32 | Self::F32 | Self::Resource => 32,
+            Self::I64 | Self::F64 | Self::Ptr(_) => 64,
+        }
+    }
+
+    /// The size in memory.
+    pub const fn bytes(self) -> u32 {
+        if matches!(self, Self::Bool) { 4 } else { self.bits() / 8 }
+    }
+
+    /// A value with every significant bit set.
+    pub const fn mask(self) -> u64 {
+        if self.bits() == 64 { u64::MAX } else { (1 << self.bits()) - 1 }
+    }
+
+    /// `bits`, a value of this type, read as a signed integer.
+    pub const fn signed(self, bits: u64) -> i64 {
+        let unused = 64 - self.bits();
+        (bits as i64) << unused >> unused
+    }
+
+    /// Whether this is an integer type.
+    pub const fn is_int(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    /// Whether this is a floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    /// The integer type of the same size in memory.
+    pub const fn as_int(self) -> Self {
+        match self.bytes() {
+            1 => Self::I8,
+            2 => Self::I16,
+            4 => Self::I32,
+            _ => Self::I64,
+        }
+    }
+
+    /// The mode of a pointer type.
+    pub const fn mode(self) -> Option<Mode> {
+        if let Self::Ptr(mode) = self { Some(mode) } else { None }
+    }
+}

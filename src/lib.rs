@@ -1,0 +1,7 @@
+//! Tachylite's shader compiler: SPIR-V in, machine code out.
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+pub mod abi;
+pub mod ir;
