@@ -1,0 +1,128 @@
+//! Memory that shaders can reach.
+
+use memmap2::{MmapMut, MmapRaw};
+use std::alloc::{self, Layout};
+use std::fmt;
+use std::ptr::NonNull;
+use tachylite::abi;
+
+/// From this size on, memory comes from the kernel, which zeroes pages only when they are touched.
+const MAP_THRESHOLD: usize = 128 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// The host refused to give memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfMemory;
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("out of memory")
+    }
+}
+
+impl std::error::Error for OutOfMemory {}
+
+/// Bytes that start as zeros, are aligned to [`Memory::ALIGN`], and have [`abi::BUFFER_PADDING`] after them.
+pub struct Memory {
+    start: NonNull<u8>,
+    len: usize,
+    source: Source,
+}
+
+enum Source {
+    Heap(Layout),
+    Kernel { _mapping: MmapRaw },
+}
+
+// SAFETY: a `Memory` owns its bytes, and a shared reference to it gives only raw pointers.
+unsafe impl Send for Memory {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    /// The least alignment.
+    pub const ALIGN: usize = abi::FRAME_ALIGN;
+    /// The largest size, since shaders use 32-bit offsets.
+    pub const MAX_LEN: usize = u32::MAX as usize - (Self::ALIGN - 1);
+
+    /// Allocates `len` bytes.
+    pub fn new(len: usize) -> Result<Self, OutOfMemory> {
+        if len > Self::MAX_LEN {
+            return Err(OutOfMemory);
+        }
+        let padded = len + abi::BUFFER_PADDING;
+        let (start, source) = if len < MAP_THRESHOLD { from_heap(padded)? } else { from_kernel(padded)? };
+        Ok(Self { start: NonNull::new(start).ok_or(OutOfMemory)?, len, source })
+    }
+
+    /// The first byte.
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// The contents.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the bytes are initialised, and `self` is borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.len) }
+    }
+
+    /// The record through which a shader reaches all of it.
+    pub fn record(&self) -> abi::Buffer {
+        abi::Buffer { base: self.as_ptr() as u64, size: self.len as u64 }
+    }
+}
+
+fn from_heap(len: usize) -> Result<(*mut u8, Source), OutOfMemory> {
+    let layout = Layout::from_size_align(len, Memory::ALIGN).map_err(|_| OutOfMemory)?;
+    // SAFETY: the padding keeps the size above zero.
+    Ok((unsafe { alloc::alloc_zeroed(layout) }, Source::Heap(layout)))
+}
+
+fn from_kernel(len: usize) -> Result<(*mut u8, Source), OutOfMemory> {
+    // Only aligned runs can become huge pages. The slack is never touched, so it costs only address space.
+    let slack = if len >= HUGE_PAGE { HUGE_PAGE } else { 0 };
+    let mapping = MmapRaw::from(MmapMut::map_anon(len + slack).map_err(|_| OutOfMemory)?);
+    let skip = if slack == 0 { 0 } else { mapping.as_ptr().align_offset(HUGE_PAGE) };
+    #[cfg(target_os = "linux")]
+    if slack != 0 {
+        // Only advice: a kernel without huge pages refuses it.
+        let _ = mapping.advise_range(memmap2::Advice::HugePage, skip, len / HUGE_PAGE * HUGE_PAGE);
+    }
+    Ok((mapping.as_mut_ptr().wrapping_add(skip), Source::Kernel { _mapping: mapping }))
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Source::Heap(layout) = self.source {
+            // SAFETY: `from_heap` allocated it with this layout.
+            unsafe { alloc::dealloc(self.as_ptr(), layout) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_aligned_zeroed_and_padded() {
+        for len in [0, 1, MAP_THRESHOLD - 1, MAP_THRESHOLD, HUGE_PAGE, HUGE_PAGE + 4095] {
+            let memory = Memory::new(len).unwrap();
+            assert_eq!(memory.as_ptr().align_offset(Memory::ALIGN), 0);
+            // SAFETY: the padding belongs to the allocation.
+            let padded = unsafe { std::slice::from_raw_parts(memory.as_ptr(), len + abi::BUFFER_PADDING) };
+            assert!(padded.iter().all(|&byte| byte == 0));
+        }
+    }
+
+    #[test]
+    fn four_gibibytes_are_refused() {
+        assert!(Memory::new(1 << 32).is_err());
+        assert!(Memory::new(usize::MAX).is_err());
+    }
+}

@@ -1,0 +1,174 @@
+//! What the user can choose through the environment.
+
+use std::ffi::OsString;
+use std::fmt;
+
+/// The sizes that a subgroup, or a wave, may have.
+pub const SUBGROUP_SIZES: [u32; 3] = [8, 16, 32];
+
+const MAX_THREADS: usize = 1024;
+
+/// What runs shaders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// Generated x86-64 code.
+    Avx2,
+    /// The IR interpreter, which works on any CPU.
+    Interpreter,
+}
+
+impl Backend {
+    /// The fastest back end that works on this CPU.
+    pub fn detect() -> Self {
+        if Self::Avx2.is_available() { Self::Avx2 } else { Self::Interpreter }
+    }
+
+    /// Whether this back end works on this CPU.
+    pub fn is_available(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => {
+                is_x86_feature_detected!("avx2")
+                    && is_x86_feature_detected!("fma")
+                    && is_x86_feature_detected!("f16c")
+                    && is_x86_feature_detected!("bmi1")
+                    && is_x86_feature_detected!("bmi2")
+                    && is_x86_feature_detected!("lzcnt")
+                    && is_x86_feature_detected!("popcnt")
+            }
+            #[cfg(not(target_arch = "x86_64"))]
+            Self::Avx2 => false,
+            Self::Interpreter => true,
+        }
+    }
+
+    /// The name that `TACHYLITE_BACKEND` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Avx2 => "avx2",
+            Self::Interpreter => "interpreter",
+        }
+    }
+}
+
+/// The user's choices. An unset or empty variable means the default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// `TACHYLITE_BACKEND`. The default is [`Backend::detect`].
+    pub backend: Backend,
+    /// `TACHYLITE_THREADS`: how many threads run a dispatch. The default is the cores that the process may use.
+    pub threads: usize,
+    /// `TACHYLITE_SUBGROUP_SIZE`: the subgroup size of shaders that require none. The default is 8.
+    pub subgroup_size: u32,
+    /// `TACHYLITE_CONFORMANCE_VERSION`: what to report instead of 0.0.0.0.
+    pub conformance_version: [u8; 4],
+    /// `TACHYLITE_WAVE_LANES`: a wave width to force, for tests. By default the compiler chooses.
+    pub wave_lanes: Option<u32>,
+}
+
+impl Settings {
+    /// Reads the process's environment.
+    pub fn from_env() -> Result<Self, SettingsError> {
+        Self::from_lookup(|name| std::env::var_os(name))
+    }
+
+    fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self, SettingsError> {
+        let backends =
+            if Backend::Avx2.is_available() { "avx2 or interpreter" } else { "interpreter, as this CPU lacks AVX2" };
+        let threads = format!("a number from 1 to {MAX_THREADS}");
+        let version = "up to four numbers, such as 1.3.0.0";
+        Ok(Self {
+            backend: read(&lookup, "TACHYLITE_BACKEND", backends, parse_backend)?.unwrap_or_else(Backend::detect),
+            threads: read(&lookup, "TACHYLITE_THREADS", &threads, parse_threads)?.unwrap_or_else(usable_cores),
+            subgroup_size: read(&lookup, "TACHYLITE_SUBGROUP_SIZE", "8, 16 or 32", parse_lanes)?.unwrap_or(8),
+            conformance_version: read(&lookup, "TACHYLITE_CONFORMANCE_VERSION", version, parse_version)?
+                .unwrap_or_default(),
+            wave_lanes: read(&lookup, "TACHYLITE_WAVE_LANES", "8, 16 or 32", parse_lanes)?,
+        })
+    }
+}
+
+fn read<T>(
+    lookup: impl Fn(&str) -> Option<OsString>,
+    variable: &'static str,
+    expected: &str,
+    parse: fn(&str) -> Option<T>,
+) -> Result<Option<T>, SettingsError> {
+    let Some(value) = lookup(variable).filter(|value| !value.is_empty()) else { return Ok(None) };
+    let value = value.to_string_lossy().into_owned();
+    parse(&value).map(Some).ok_or_else(|| SettingsError { variable, value, expected: expected.to_owned() })
+}
+
+fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS))
+}
+
+fn parse_backend(text: &str) -> Option<Backend> {
+    [Backend::Avx2, Backend::Interpreter].into_iter().find(|backend| backend.name() == text && backend.is_available())
+}
+
+fn parse_threads(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|threads| (1..=MAX_THREADS).contains(threads))
+}
+
+fn parse_lanes(text: &str) -> Option<u32> {
+    text.parse().ok().filter(|lanes| SUBGROUP_SIZES.contains(lanes))
+}
+
+fn parse_version(text: &str) -> Option<[u8; 4]> {
+    let mut version = [0; 4];
+    for (index, part) in text.split('.').enumerate() {
+        *version.get_mut(index)? = part.parse().ok()?;
+    }
+    Some(version)
+}
+
+/// An environment variable has a value that it cannot take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SettingsError {
+    variable: &'static str,
+    value: String,
+    expected: String,
+}
+
+impl fmt::Display for SettingsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is {:?}, but must be {}", self.variable, self.value, self.expected)
+    }
+}
+
+impl std::error::Error for SettingsError {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(variable: &str, value: &str) -> Result<Settings, SettingsError> {
+        Settings::from_lookup(|name| (name == variable).then(|| value.into()))
+    }
+
+    #[test]
+    fn good_values_are_taken() {
+        assert_eq!(with("TACHYLITE_BACKEND", "interpreter").unwrap().backend, Backend::Interpreter);
+        assert_eq!(with("TACHYLITE_THREADS", "3").unwrap().threads, 3);
+        assert_eq!(with("TACHYLITE_SUBGROUP_SIZE", "32").unwrap().subgroup_size, 32);
+        assert_eq!(with("TACHYLITE_SUBGROUP_SIZE", "").unwrap().subgroup_size, 8);
+        assert_eq!(with("TACHYLITE_CONFORMANCE_VERSION", "1.3").unwrap().conformance_version, [1, 3, 0, 0]);
+        assert_eq!(with("TACHYLITE_WAVE_LANES", "16").unwrap().wave_lanes, Some(16));
+    }
+
+    #[test]
+    fn a_bad_value_is_named() {
+        for (variable, value) in [
+            ("TACHYLITE_BACKEND", "llvm"),
+            ("TACHYLITE_THREADS", "0"),
+            ("TACHYLITE_THREADS", "100000"),
+            ("TACHYLITE_SUBGROUP_SIZE", "64"),
+            ("TACHYLITE_CONFORMANCE_VERSION", "1.2.3.4.5"),
+            ("TACHYLITE_WAVE_LANES", "wide"),
+        ] {
+            let message = with(variable, value).unwrap_err().to_string();
+            assert!(message.starts_with(&format!("{variable} is \"{value}\", but must be ")), "{message}");
+        }
+    }
+}
