@@ -1,0 +1,296 @@
+//! Checks the rules that every pass may rely on and must keep:
+//!
+//! - Operands and results have the number and the types that the table of operations gives. A `bitcast` keeps the
+//!   width, `low`, `high` and `pack` work on 64 bits, and operands that the table calls constant are.
+//! - An immediate is in range. An access has its pointer's mode, is atomic just where its operation is, and does not
+//!   write memory that is read-only.
+//! - Constructs nest like brackets, each pair refers to each other, and a branch's target is open.
+//! - An operand is defined earlier, and not in a construct that has ended unless it is a constant.
+//! - `param`s come first, `phi`s directly follow a `loop` or a block's `end`, and `part`s their instruction.
+//! - A `loop`, and every branch, has an operand of the right type for each `phi`.
+//! - A branch to a loop is unconditional and directly in its body, so it is the last and the only one.
+//! - No lane gets to an `end` or to the end of a function: before it comes an unconditional branch, a `return` or a
+//!   construct that is never left. Where no lane gets, there are only constants and `nop`s.
+//! - A `return` is outside every construct.
+//! - A call goes to an earlier function, with its parameters, and has a `part` for each value that it returns.
+
+use super::print::Printer;
+use super::{Effect, Function, Imm, Kind, Op, PerValue, Shader, SystemValue, Type, Value};
+use std::fmt;
+
+/// A broken rule, and the instruction that breaks it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VerifyError {
+    place: String,
+    cause: &'static str,
+}
+
+impl fmt::Display for VerifyError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}: {}", self.place, self.cause)
+    }
+}
+
+impl std::error::Error for VerifyError {}
+
+/// Checks that a shader is well formed.
+pub fn verify(shader: &Shader) -> Result<(), VerifyError> {
+    if shader.functions.is_empty() {
+        return Err(VerifyError { place: "shader".into(), cause: "there is no entry point" });
+    }
+    for (index, function) in shader.functions.iter().enumerate() {
+        let mut verifier = Verifier {
+            shader,
+            callees: &shader.functions[..index],
+            function,
+            open: Vec::new(),
+            visible_until: PerValue::new(function, function.end()),
+            reachable: true,
+            started: false,
+        };
+        for value in function.values() {
+            verifier.instruction(value).map_err(|cause| VerifyError {
+                place: format!("fn @{index}, `{}`", Printer::new(function).inst(value)),
+                cause,
+            })?;
+        }
+        require(verifier.open.is_empty(), "a construct is never closed")
+            .and(require(!verifier.reachable, "the `return` is missing"))
+            .map_err(|cause| VerifyError { place: format!("fn @{index}"), cause })?;
+    }
+    Ok(())
+}
+
+type Checked = Result<(), &'static str>;
+
+fn require(holds: bool, cause: &'static str) -> Checked {
+    if holds { Ok(()) } else { Err(cause) }
+}
+
+fn types(function: &Function, values: impl IntoIterator<Item = Value>) -> impl Iterator<Item = Type> {
+    values.into_iter().map(|value| function[value].ty)
+}
+
+struct Construct {
+    opener: Value,
+    is_target: bool,
+}
+
+struct Verifier<'a> {
+    shader: &'a Shader,
+    callees: &'a [Function],
+    function: &'a Function,
+    open: Vec<Construct>,
+    visible_until: PerValue<Value>,
+    reachable: bool,
+    /// Whether the parameters are over.
+    started: bool,
+}
+
+impl Verifier<'_> {
+    fn instruction(&mut self, value: Value) -> Checked {
+        let function = self.function;
+        for &arg in function.args(value) {
+            require(arg < value && function[arg].ty != Type::Void, "an operand is not an earlier value")?;
+            require(value < self.visible_until[arg], "an operand's construct has ended")?;
+        }
+        self.signature(value)?;
+        self.immediate(value)?;
+        self.operation(value)?;
+        if matches!(function[value].op, Op::Const | Op::Nop) {
+            return Ok(());
+        }
+        if let Some(construct) = self.open.last() {
+            self.visible_until[value] = function[construct.opener].label();
+        }
+        self.structure(value)
+    }
+
+    fn signature(&self, value: Value) -> Checked {
+        let (inst, args) = (&self.function[value], self.function.args(value));
+        let info = inst.op.info();
+        let fits = |kind, ty: Type| match kind {
+            Kind::Is(wanted) => ty == wanted,
+            Kind::Int => ty.is_int(),
+            Kind::Bits => ty.is_int() || ty == Type::Bool,
+            Kind::Float => ty.is_float(),
+            Kind::Ptr => ty.mode().is_some(),
+            Kind::Any | Kind::Rest => ty != Type::Void,
+            Kind::Same => ty == inst.ty,
+            Kind::First => ty == self.function[args[0]].ty,
+        };
+        let (fixed, counted) = match info.operands {
+            [fixed @ .., Kind::Rest] => (fixed, args.len() >= fixed.len()),
+            fixed => (fixed, args.len() == fixed.len()),
+        };
+        require(counted, "the number of operands is wrong")?;
+        require(fits(info.result, inst.ty), "the result has the wrong type")?;
+        let typed = fixed.iter().zip(args).all(|(&kind, &arg)| fits(kind, self.function[arg].ty));
+        require(typed, "an operand has the wrong type")
+    }
+
+    fn immediate(&self, value: Value) -> Checked {
+        let inst = &self.function[value];
+        let below = |len: usize| inst.imm < len as u64;
+        let in_range = match inst.op.info().imm {
+            Imm::None => inst.imm == 0,
+            Imm::Bits => inst.imm <= inst.ty.mask(),
+            Imm::Label => below(self.function.len()),
+            Imm::Variable => below(self.shader.variables.len()),
+            Imm::Function => below(self.callees.len()),
+            Imm::SystemValue => below(SystemValue::ALL.len()),
+            Imm::Number | Imm::Binding => true,
+            Imm::Access => return self.access(value),
+        };
+        require(in_range, "the immediate is out of range")
+    }
+
+    fn access(&self, value: Value) -> Checked {
+        let inst = &self.function[value];
+        let (info, access) = (inst.op.info(), inst.access());
+        let writes = info.effect == Effect::Writes;
+        if info.operands.first() == Some(&Kind::Ptr) {
+            let pointer = self.function[self.function.args(value)[0]].ty;
+            require(pointer == Type::Ptr(access.mode), "the access and its pointer differ in mode")?;
+        }
+        require(!(writes && access.mode.is_read_only()), "the memory is read-only")?;
+        require(access.atomic.is_some() == (writes && inst.ty != Type::Void), "the access and its operation differ")?;
+        require(matches!(access.bytes, 1 | 2 | 4 | 8), "the access has an odd size")
+    }
+
+    /// The rules that the table cannot express.
+    fn operation(&self, value: Value) -> Checked {
+        let function = self.function;
+        let (inst, args) = (&function[value], function.args(value));
+        match inst.op {
+            Op::Bitcast => require(function[args[0]].ty.bits() == inst.ty.bits(), "the widths differ"),
+            Op::Low | Op::High => require(function[args[0]].ty.bits() == 64, "the operand is not 64 bits wide"),
+            Op::Pack => require(inst.ty.bits() == 64, "the result is not 64 bits wide"),
+            Op::SetInactive | Op::ShuffleUp => {
+                require(function.constant(args[1]).is_some(), "the second operand is not a constant")
+            }
+            Op::ShuffleXor => require(inst.imm < self.shader.subgroup_size.into(), "the lane is in another subgroup"),
+            Op::Call => {
+                let callee = &self.callees[inst.imm as usize];
+                let params = callee.values().filter(|&each| callee[each].op == Op::Param);
+                let passed = types(function, args.iter().copied());
+                require(passed.eq(types(callee, params)), "the operands do not match the parameters")?;
+                let Some(exit) = callee.values().rfind(|&each| callee[each].op == Op::Return) else { return Ok(()) };
+                let returned = types(callee, callee.args(exit).iter().copied());
+                require(returned.eq(types(function, function.parts(value))), "the parts do not match the results")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn structure(&mut self, value: Value) -> Checked {
+        let function = self.function;
+        let (inst, args) = (&function[value], function.args(value));
+        let previous = value.0.checked_sub(1).map(|at| function[Value(at)].op);
+        require(self.reachable || inst.op == Op::End, "no lane gets here")?;
+        self.started |= inst.op != Op::Param;
+        match inst.op {
+            Op::Param => require(!self.started, "a parameter comes late")?,
+            Op::Phi => require(matches!(previous, Some(Op::Loop | Op::End | Op::Phi)), "the phi has no construct")?,
+            Op::Part => {
+                require(matches!(previous, Some(Op::Call | Op::LoadLanes | Op::Part)), "the part has no instruction")?
+            }
+            Op::Block | Op::Loop => {
+                let end = &function[inst.label()];
+                require(end.op == Op::End && end.label() == value, "the construct's label is not its `end`")?;
+                self.open.push(Construct { opener: value, is_target: false });
+                if inst.op == Op::Loop {
+                    self.feeds(value, args)?;
+                }
+            }
+            Op::End => {
+                let construct = self.open.pop().ok_or("no construct is open")?;
+                let paired = construct.opener == inst.label() && function[construct.opener].label() == value;
+                require(paired, "constructs do not nest")?;
+                require(!self.reachable, "lanes get here without a branch")?;
+                self.reachable = construct.is_target && function[construct.opener].op == Op::Block;
+            }
+            Op::Branch => {
+                let depth = self.open.iter().rposition(|open| open.opener == inst.label());
+                let depth = depth.ok_or("the target is not open")?;
+                self.open[depth].is_target = true;
+                self.reachable = !function.is_unconditional(value);
+                if function[inst.label()].op == Op::Loop {
+                    require(!self.reachable && depth + 1 == self.open.len(), "the back edge does not end its loop")?;
+                }
+                self.feeds(inst.label(), &args[1..])?;
+            }
+            Op::Return => {
+                require(self.open.is_empty(), "a construct is open")?;
+                self.reachable = false;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn feeds(&self, construct: Value, values: &[Value]) -> Checked {
+        let phis = types(self.function, self.function.phis(construct));
+        require(phis.eq(types(self.function, values.iter().copied())), "the operands do not match the phis")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(text: &str) -> Result<(), VerifyError> {
+        verify(&text.replace('|', "\n").parse().unwrap())
+    }
+
+    #[test]
+    fn accepts_well_formed_shaders() {
+        for text in [
+            "return",
+            "loop L|br L true|end",
+            "block B|loop L 0|%i: i32 = phi|%c: bool = ult 3, %i|br B %c, %i|br L true, 4|end|end|%r: i32 = phi|return",
+            "fn @0|%p: f32 = param|return %p, 1|fn @1|call [@0] 1.0|%a: f32 = part|%b: i32 = part|return",
+        ] {
+            assert_eq!(check(text), Ok(()), "{text}");
+        }
+    }
+
+    #[test]
+    fn rejects_each_broken_rule() {
+        for (text, cause) in [
+            ("", "there is no entry point"),
+            ("%a: i32 = iadd 1", "the number of operands is wrong"),
+            ("%a: f32 = iadd 1, 2", "the result has the wrong type"),
+            ("%a: bool = ult 1, 2:i64", "an operand has the wrong type"),
+            ("%a: f64 = bitcast 1", "the widths differ"),
+            ("%a: i32 = low 1", "the operand is not 64 bits wide"),
+            ("%a: i32 = param|%b: i32 = set_inactive 1, %a", "the second operand is not a constant"),
+            ("declare [$0]", "the immediate is out of range"),
+            ("call [@0]", "the immediate is out of range"),
+            ("write [uniform 4] 0, 0, 1", "the memory is read-only"),
+            ("store [storage 4] 0:*global, 1", "the access and its pointer differ in mode"),
+            ("%a: i32 = update [storage 4] 0, 0, 1, 0", "the access and its operation differ"),
+            ("block B|%a: i32 = not 1|br B true|end|return %a", "an operand's construct has ended"),
+            ("fence|%a: i32 = param", "a parameter comes late"),
+            ("fence|%a: i32 = phi", "the phi has no construct"),
+            ("fence|%a: i32 = part", "the part has no instruction"),
+            ("block B|br B true, 1|end|%a: f32 = phi", "the operands do not match the phis"),
+            ("loop L 1|br L true|end", "the operands do not match the phis"),
+            ("loop L|block B|br L true|end|end", "the back edge does not end its loop"),
+            ("block B|end", "lanes get here without a branch"),
+            ("loop L|br L true|end|return", "no lane gets here"),
+            ("block B|return|end", "a construct is open"),
+            ("fence", "the `return` is missing"),
+            ("fn @0|return|fn @1|call [@0] 1", "the operands do not match the parameters"),
+            ("fn @0|return 1|fn @1|call [@0]", "the parts do not match the results"),
+        ] {
+            assert_eq!(check(text).unwrap_err().cause, cause, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_message_shows_the_instruction() {
+        let message = check("%a: i32 = not 1.0:f32").unwrap_err().to_string();
+        assert_eq!(message, "fn @0, `%0: i32 = not 1.0:f32`: an operand has the wrong type");
+    }
+}
