@@ -123,20 +123,12 @@ fn rounded(op: Op, ty: Type, args: [u64; 3]) -> u64 {
     first_nan.unwrap_or(infinity(ty) | 1 << (ty.bits() - 1)) | quiet_bit(ty)
 }
 
-const fn fraction_bits(ty: Type) -> u32 {
-    match ty {
-        Type::F16 => 10,
-        Type::F32 => 23,
-        _ => 52,
-    }
-}
-
 const fn infinity(ty: Type) -> u64 {
-    ty.mask() >> 1 >> fraction_bits(ty) << fraction_bits(ty)
+    ty.mask() >> 1 >> ty.fraction_bits() << ty.fraction_bits()
 }
 
 const fn quiet_bit(ty: Type) -> u64 {
-    1 << (fraction_bits(ty) - 1)
+    1 << (ty.fraction_bits() - 1)
 }
 
 const fn is_nan(ty: Type, bits: u64) -> bool {
@@ -151,7 +143,7 @@ fn convert_float(from: Type, to: Type, bits: u64) -> u64 {
         return from_f64(to, to_f64(from, bits));
     }
     let sign = bits >> (from.bits() - 1) << (to.bits() - 1);
-    let payload = bits << (64 - fraction_bits(from)) >> (64 - fraction_bits(to));
+    let payload = bits << (64 - from.fraction_bits()) >> (64 - to.fraction_bits());
     sign | infinity(to) | quiet_bit(to) | payload
 }
 

@@ -161,6 +161,15 @@ impl Type {
         matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 
+    /// The width of a floating-point type's fraction field.
+    pub const fn fraction_bits(self) -> u32 {
+        match self {
+            Self::F16 => 10,
+            Self::F32 => 23,
+            _ => 52,
+        }
+    }
+
     /// The integer type of the same size in memory.
     pub const fn as_int(self) -> Self {
         match self.bytes() {

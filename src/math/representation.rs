@@ -1,0 +1,97 @@
+//! Functions of a float's exponent and precision.
+
+use super::{bits_of, exactly, has_sign_bit, like, on_bits, with, with_sign_of};
+use crate::ir::{Builder, Op, Type, Value};
+use spirv::FPRoundingMode;
+
+/// The width of a float type's fraction, and the bias of its exponent.
+fn format(ty: Type) -> (u64, i64) {
+    let fraction_bits = ty.fraction_bits();
+    (fraction_bits.into(), (1 << (ty.bits() - fraction_bits - 2)) - 1)
+}
+
+fn clamp_signed(b: &mut Builder, value: Value, low: i64, high: i64) -> Value {
+    let capped = b.with_constant(Op::Smin, value, high as u64);
+    b.with_constant(Op::Smax, capped, low as u64)
+}
+
+/// `x * 2^exponent`, rounded once. The exponent is a signed integer of any width.
+pub(crate) fn ldexp(b: &mut Builder, x: Value, exponent: Value) -> Value {
+    let ty = b.ty(x);
+    let (fraction_bits, bias) = format(ty);
+    let exponent = if b.ty(exponent) == Type::I64 { clamp_signed(b, exponent, -4 * bias, 4 * bias) } else { exponent };
+    let mut rest = b.sconvert(Type::I32, exponent);
+    // Three normal factors span the whole range. The most extreme goes last, so that whatever an earlier one had to
+    // round ends as zero.
+    let steps: [Value; 3] = std::array::from_fn(|_| {
+        let step = clamp_signed(b, rest, 1 - bias, bias);
+        rest = b.isub(rest, step);
+        step
+    });
+    steps.into_iter().rfold(x, |product, step| {
+        if b.as_constant(step) == Some(0) {
+            return product;
+        }
+        let biased = b.with_constant(Op::Iadd, step, bias as u64);
+        let biased = b.uconvert(ty.as_int(), biased);
+        let bits = b.with_constant(Op::Shl, biased, fraction_bits);
+        let factor = b.bitcast(ty, bits);
+        exactly(b, |b| b.fmul(product, factor))
+    })
+}
+
+/// The significand, of magnitude in `[0.5, 1)`, and the 32-bit exponent. Zeros, infinities and NaNs give themselves
+/// and zero.
+pub(crate) fn frexp(b: &mut Builder, x: Value) -> (Value, Value) {
+    let ty = b.ty(x);
+    let (fraction_bits, bias) = format(ty);
+    let (magnitude, least_normal) = (b.fabs(x), b.constant(ty, 1 << fraction_bits));
+    let is_denormal = b.flt(magnitude, least_normal);
+    let raised = exactly(b, |b| with(b, Op::Fmul, magnitude, (1u64 << fraction_bits) as f32));
+    let normal = b.select(is_denormal, raised, magnitude);
+    let bits = bits_of(b, normal);
+
+    let field = b.with_constant(Op::Ushr, bits, fraction_bits);
+    let field = b.uconvert(Type::I32, field);
+    let [plain_bias, raised_bias] = [0, fraction_bits as u32].map(|extra| b.i32(bias as u32 - 1 + extra));
+    let bias = b.select(is_denormal, raised_bias, plain_bias);
+    let exponent = b.isub(field, bias);
+
+    let (half, fraction) = (like(b, x, 0.5), b.with_constant(Op::And, bits, (1 << fraction_bits) - 1));
+    let significand = on_bits(b, Op::Or, half, fraction);
+    let significand = with_sign_of(b, significand, x);
+
+    let (is_finite, is_not_zero) = (with(b, Op::Flt, magnitude, f32::INFINITY), with(b, Op::Fne, x, 0.0));
+    let (is_ordinary, zero) = (b.and(is_finite, is_not_zero), b.i32(0));
+    (b.select(is_ordinary, significand, x), b.select(is_ordinary, exponent, zero))
+}
+
+/// The nearest half, in the type of `x`. SPIR-V wants a denormal half flushed to zero.
+pub(crate) fn quantize_to_f16(b: &mut Builder, x: Value) -> Value {
+    let half = b.fconvert(Type::F16, x);
+    let rounded = b.fconvert(b.ty(x), half);
+    let (magnitude, zero) = (b.fabs(rounded), like(b, x, 0.0));
+    let is_denormal = with(b, Op::Flt, magnitude, half::f16::MIN_POSITIVE.to_f32_const());
+    let zero = with_sign_of(b, zero, x);
+    b.select(is_denormal, zero, rounded)
+}
+
+/// Converts a float to type `to` with a given rounding.
+pub(crate) fn convert_rounded(b: &mut Builder, to: Type, x: Value, mode: FPRoundingMode) -> Value {
+    let nearest = b.fconvert(to, x);
+    let back = b.fconvert(b.ty(x), nearest);
+    let (outwards, inwards) = (b.constant(to.as_int(), 1), b.constant(to.as_int(), u64::MAX));
+    let (is_wrong, step_if_negative, step_if_positive) = match mode {
+        FPRoundingMode::RTE => return nearest,
+        FPRoundingMode::RTP => (b.flt(back, x), inwards, outwards),
+        FPRoundingMode::RTN => (b.flt(x, back), outwards, inwards),
+        FPRoundingMode::RTZ => {
+            let (wanted, got) = (b.fabs(x), b.fabs(back));
+            (b.flt(wanted, got), inwards, inwards)
+        }
+    };
+    let is_negative = has_sign_bit(b, nearest);
+    let step = b.select(is_negative, step_if_negative, step_if_positive);
+    let neighbour = on_bits(b, Op::Iadd, nearest, step);
+    b.select(is_wrong, neighbour, nearest)
+}
