@@ -6,3 +6,4 @@
 pub mod abi;
 pub mod ir;
 mod math;
+pub mod spirv;

@@ -1,0 +1,271 @@
+//! Arithmetic, comparisons, logic and bit operations, component by component.
+
+use super::Result;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::TypeId;
+use super::values::Class::{self, Bool, Float, Int};
+use crate::ir::{Builder, Kind, Op, Type, Value, Values};
+use crate::math;
+use smallvec::smallvec;
+use spirv::Op as Spv;
+
+/// How an instruction with two operands differs from the IR operation that does its work.
+#[derive(Clone, Copy)]
+enum Form {
+    Direct,
+    Swapped,
+    Negated,
+    SwappedAndNegated,
+}
+
+/// The instructions that are one IR operation on two operands.
+fn binary(op: Spv) -> Option<(Op, Class, Form)> {
+    use Form::*;
+    Some(match op {
+        Spv::IAdd => (Op::Iadd, Int, Direct),
+        Spv::ISub => (Op::Isub, Int, Direct),
+        Spv::IMul => (Op::Imul, Int, Direct),
+        Spv::UDiv => (Op::Udiv, Int, Direct),
+        Spv::SDiv => (Op::Sdiv, Int, Direct),
+        Spv::UMod => (Op::Urem, Int, Direct),
+        Spv::SRem => (Op::Srem, Int, Direct),
+        Spv::BitwiseAnd => (Op::And, Int, Direct),
+        Spv::BitwiseOr => (Op::Or, Int, Direct),
+        Spv::BitwiseXor => (Op::Xor, Int, Direct),
+        Spv::FAdd => (Op::Fadd, Float, Direct),
+        Spv::FSub => (Op::Fsub, Float, Direct),
+        Spv::FMul => (Op::Fmul, Float, Direct),
+        Spv::FDiv => (Op::Fdiv, Float, Direct),
+        Spv::LogicalAnd => (Op::And, Bool, Direct),
+        Spv::LogicalOr => (Op::Or, Bool, Direct),
+        Spv::LogicalNotEqual => (Op::Xor, Bool, Direct),
+        Spv::LogicalEqual => (Op::Xor, Bool, Negated),
+        Spv::IEqual => (Op::Ieq, Int, Direct),
+        Spv::INotEqual => (Op::Ine, Int, Direct),
+        Spv::ULessThan => (Op::Ult, Int, Direct),
+        Spv::SLessThan => (Op::Slt, Int, Direct),
+        Spv::ULessThanEqual => (Op::Ule, Int, Direct),
+        Spv::SLessThanEqual => (Op::Sle, Int, Direct),
+        Spv::UGreaterThan => (Op::Ult, Int, Swapped),
+        Spv::SGreaterThan => (Op::Slt, Int, Swapped),
+        Spv::UGreaterThanEqual => (Op::Ule, Int, Swapped),
+        Spv::SGreaterThanEqual => (Op::Sle, Int, Swapped),
+        Spv::FOrdEqual => (Op::Feq, Float, Direct),
+        Spv::FUnordNotEqual => (Op::Fne, Float, Direct),
+        Spv::FOrdLessThan => (Op::Flt, Float, Direct),
+        Spv::FOrdLessThanEqual => (Op::Fle, Float, Direct),
+        Spv::FOrdGreaterThan => (Op::Flt, Float, Swapped),
+        Spv::FOrdGreaterThanEqual => (Op::Fle, Float, Swapped),
+        Spv::FUnordGreaterThanEqual => (Op::Flt, Float, Negated),
+        Spv::FUnordGreaterThan => (Op::Fle, Float, Negated),
+        Spv::FUnordLessThanEqual => (Op::Flt, Float, SwappedAndNegated),
+        Spv::FUnordLessThan => (Op::Fle, Float, SwappedAndNegated),
+        _ => return None,
+    })
+}
+
+impl Translator<'_> {
+    pub fn alu(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        if let Some((op, class, form)) = binary(op) {
+            return self.map(operands, class, &|b, [x, y]| {
+                let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { b.ty(x) };
+                let args = if matches!(form, Form::Swapped | Form::SwappedAndNegated) { [y, x] } else { [x, y] };
+                let result = b.emit(op, ty, &args, 0);
+                if matches!(form, Form::Negated | Form::SwappedAndNegated) { b.not(result) } else { result }
+            });
+        }
+        match op {
+            Spv::SNegate => self.map(operands, Int, &|b, [x]| negate(b, x)),
+            Spv::FNegate => self.map(operands, Float, &|b, [x]| b.fneg(x)),
+            Spv::Not => self.map(operands, Int, &|b, [x]| b.not(x)),
+            Spv::LogicalNot => self.map(operands, Bool, &|b, [x]| b.not(x)),
+            Spv::SMod => self.map(operands, Int, &|b, [x, y]| signed_modulo(b, x, y)),
+            Spv::FRem => self.map(operands, Float, &|b, [x, y]| math::frem(b, x, y)),
+            Spv::FMod => self.map(operands, Float, &|b, [x, y]| math::fmod(b, x, y)),
+            Spv::IsNan => self.map(operands, Float, &|b, [x]| math::is_nan(b, x)),
+            Spv::IsInf => self.map(operands, Float, &|b, [x]| math::is_inf(b, x)),
+            Spv::FOrdNotEqual => self.map(operands, Float, &|b, [x, y]| less_or_greater(b, x, y)),
+            Spv::FUnordEqual => self.map(operands, Float, &|b, [x, y]| {
+                let differs = less_or_greater(b, x, y);
+                b.not(differs)
+            }),
+            Spv::Any | Spv::All => {
+                let (vector, op) =
+                    (self.vector(operands.word()?, Bool)?, if op == Spv::Any { Op::Or } else { Op::And });
+                Ok(smallvec![fold(&mut self.b, op, &vector)])
+            }
+            Spv::ShiftLeftLogical => self.shift(Op::Shl, operands),
+            Spv::ShiftRightLogical => self.shift(Op::Ushr, operands),
+            Spv::ShiftRightArithmetic => self.shift(Op::Sshr, operands),
+            Spv::BitReverse => self.map(operands, Int, &|b, [x]| b.bit_reverse(x)),
+            Spv::BitCount => {
+                let to = self.component(ty, Int)?;
+                self.map(operands, Int, &|b, [x]| {
+                    let count = b.popcount(x);
+                    b.uconvert(to, count)
+                })
+            }
+            Spv::BitFieldInsert => self.insert_bit_field(operands),
+            Spv::BitFieldSExtract | Spv::BitFieldUExtract => {
+                self.extract_bit_field(op == Spv::BitFieldSExtract, operands)
+            }
+            Spv::IAddCarry | Spv::ISubBorrow | Spv::UMulExtended | Spv::SMulExtended => {
+                let [x, y] = self.vectors(&mut operands, Int)?;
+                let (mut low, high): (Values, Values) =
+                    x.iter().zip(y).map(|(&x, y)| extended(&mut self.b, op, x, y)).unzip();
+                low.extend(high);
+                Ok(low)
+            }
+            _ => fail!("the instruction is not supported"),
+        }
+    }
+
+    fn shift(&mut self, op: Op, mut operands: Operands) -> Result<Values> {
+        let bases = self.vector(operands.word()?, Int)?;
+        let (ty, counts) = (self.b.ty(bases[0]), self.vector_of(operands.word()?, Int, bases.len())?);
+        let shifted = bases.iter().zip(counts).map(|(&base, count)| {
+            let count = self.b.uconvert(ty, count);
+            self.b.emit(op, ty, &[base, count], 0)
+        });
+        Ok(shifted.collect())
+    }
+
+    /// A bit field's offset and count, as values of type `ty`.
+    fn bit_field(&mut self, ty: Type, mut operands: Operands) -> Result<[Value; 2]> {
+        let field = [self.scalar(operands.word()?, Int)?, self.scalar(operands.word()?, Int)?];
+        Ok(field.map(|number| self.b.uconvert(ty, number)))
+    }
+
+    fn insert_bit_field(&mut self, mut operands: Operands) -> Result<Values> {
+        let [bases, inserts] = self.vectors(&mut operands, Int)?;
+        let [offset, count] = self.bit_field(self.b.ty(bases[0]), operands)?;
+        let b = &mut self.b;
+        let ones = low_ones(b, count);
+        let field = b.shl(ones, offset);
+        let rest = b.not(field);
+        let results = bases.iter().zip(inserts).map(|(&base, insert)| {
+            let shifted = b.shl(insert, offset);
+            let (kept, new) = (b.and(base, rest), b.and(shifted, field));
+            b.or(kept, new)
+        });
+        Ok(results.collect())
+    }
+
+    fn extract_bit_field(&mut self, signed: bool, mut operands: Operands) -> Result<Values> {
+        let bases = self.vector(operands.word()?, Int)?;
+        let ty = self.b.ty(bases[0]);
+        let [offset, count] = self.bit_field(ty, operands)?;
+        let b = &mut self.b;
+        let results = bases.iter().map(|&base| {
+            if !signed {
+                let (shifted, ones) = (b.ushr(base, offset), low_ones(b, count));
+                return b.and(shifted, ones);
+            }
+            let (width, zero) = (b.constant(ty, ty.bits().into()), b.constant(ty, 0));
+            let unused = b.isub(width, count);
+            let above = b.isub(unused, offset);
+            let at_top = b.shl(base, above);
+            let (field, empty) = (b.sshr(at_top, unused), b.ieq(count, zero));
+            b.select(empty, zero, field)
+        });
+        Ok(results.collect())
+    }
+
+    pub fn integer_dot(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        let to = self.component(ty, Int)?;
+        let (first, second) = match op {
+            Spv::SDot | Spv::SDotAccSat => (Op::Sconvert, Op::Sconvert),
+            Spv::UDot | Spv::UDotAccSat => (Op::Uconvert, Op::Uconvert),
+            _ => (Op::Sconvert, Op::Uconvert),
+        };
+        let [x, y] = self.vectors(&mut operands, Int)?;
+        let (x, y) = (dot_components(&mut self.b, &x, first, to), dot_components(&mut self.b, &y, second, to));
+        let products: Values = x.iter().zip(y).map(|(&x, y)| self.b.imul(x, y)).collect();
+        let sum = fold(&mut self.b, Op::Iadd, &products);
+        if matches!(op, Spv::SDot | Spv::UDot | Spv::SUDot) {
+            return Ok(smallvec![sum]);
+        }
+        let accumulator = self.scalar(operands.word()?, Class::Exactly(to))?;
+        Ok(smallvec![saturating_add(&mut self.b, first == Op::Sconvert, sum, accumulator)])
+    }
+}
+
+/// The components of an operand of an integer dot product, extended to type `to`. A scalar is packed bytes.
+fn dot_components(b: &mut Builder, vector: &[Value], extend: Op, to: Type) -> Values {
+    match *vector {
+        // Shifting the bytes into place keeps the usual case free of narrow values.
+        [packed] if b.ty(packed) == Type::I32 => (0..4)
+            .map(|byte| {
+                let at_top = b.with_constant(Op::Shl, packed, 24 - 8 * byte);
+                let word = b.with_constant(if extend == Op::Sconvert { Op::Sshr } else { Op::Ushr }, at_top, 24);
+                b.emit(extend, to, &[word], 0)
+            })
+            .collect(),
+        _ => vector.iter().map(|&component| b.emit(extend, to, &[component], 0)).collect(),
+    }
+}
+
+/// Combines values from left to right. There must be at least one.
+pub fn fold(b: &mut Builder, op: Op, values: &[Value]) -> Value {
+    values[1..].iter().fold(values[0], |left, &right| b.emit(op, b.ty(left), &[left, right], 0))
+}
+
+pub fn negate(b: &mut Builder, x: Value) -> Value {
+    let zero = b.constant(b.ty(x), 0);
+    b.isub(zero, x)
+}
+
+/// The remainder that has the sign of `y`.
+fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
+    let remainder = b.srem(x, y);
+    let signs = b.xor(remainder, y);
+    let (differ, nonzero) = (b.with_constant(Op::Slt, signs, 0), b.with_constant(Op::Ine, remainder, 0));
+    let (wrong_side, moved) = (b.and(differ, nonzero), b.iadd(remainder, y));
+    b.select(wrong_side, moved, remainder)
+}
+
+fn less_or_greater(b: &mut Builder, x: Value, y: Value) -> Value {
+    let (less, greater) = (b.flt(x, y), b.flt(y, x));
+    b.or(less, greater)
+}
+
+/// A value whose low `count` bits are set. The count may be the whole width.
+fn low_ones(b: &mut Builder, count: Value) -> Value {
+    let ty = b.ty(count);
+    let all = b.constant(ty, u64::MAX);
+    let high = b.shl(all, count);
+    let (low, partial) = (b.not(high), b.with_constant(Op::Ult, count, ty.bits().into()));
+    b.select(partial, low, all)
+}
+
+/// The two members of the result of an extended addition, subtraction or multiplication.
+fn extended(b: &mut Builder, op: Spv, x: Value, y: Value) -> (Value, Value) {
+    let (low, wrapped) = match op {
+        Spv::UMulExtended => return (b.imul(x, y), b.umulhi(x, y)),
+        Spv::SMulExtended => return (b.imul(x, y), b.smulhi(x, y)),
+        Spv::ISubBorrow => (b.isub(x, y), b.ult(x, y)),
+        _ => {
+            let sum = b.iadd(x, y);
+            (sum, b.ult(sum, x))
+        }
+    };
+    let [one, zero] = [1, 0].map(|bits| b.constant(b.ty(x), bits));
+    (low, b.select(wrapped, one, zero))
+}
+
+fn saturating_add(b: &mut Builder, signed: bool, x: Value, y: Value) -> Value {
+    let ty = b.ty(x);
+    if !signed {
+        let room = b.not(x);
+        let added = b.umin(y, room);
+        return b.iadd(x, added);
+    }
+    let sum = b.iadd(x, y);
+    let (from_x, from_y) = (b.xor(sum, x), b.xor(sum, y));
+    let from_both = b.and(from_x, from_y);
+    let overflowed = b.with_constant(Op::Slt, from_both, 0);
+    let sign = b.with_constant(Op::Sshr, x, (ty.bits() - 1).into());
+    let extreme = b.with_constant(Op::Xor, sign, ty.mask() >> 1);
+    b.select(overflowed, extreme, sum)
+}

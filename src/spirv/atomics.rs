@@ -1,0 +1,126 @@
+//! Atomic operations and barriers.
+
+use super::Result;
+use super::ids::Id;
+use super::pointers::Pointer;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::Shape;
+use super::values::Class;
+use crate::ir::{AtomicOp, Builder, Op, Type, Value};
+use crate::math;
+use spirv::{MemorySemantics, Op as Spv, Scope};
+
+const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+
+impl Translator<'_> {
+    pub fn control_barrier(&mut self, mut operands: Operands) -> Result<()> {
+        let op = match Scope::from_u32(self.constant_u32(operands.word()?)?) {
+            Some(Scope::Workgroup) => Op::Barrier,
+            // A subgroup's lanes run in step.
+            Some(Scope::Subgroup | Scope::Invocation) => Op::Fence,
+            _ => fail!("a barrier's execution scope must be Workgroup or Subgroup"),
+        };
+        self.b.emit(op, Type::Void, &[], 0);
+        Ok(())
+    }
+
+    pub fn fence(&mut self) {
+        self.b.emit(Op::Fence, Type::Void, &[], 0);
+    }
+
+    /// Translates any `OpAtomic*`, and gives what the memory held. For a store, that means nothing.
+    pub fn atomic(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
+        let [pointer, _scope, semantics] = operands.words()?;
+        let mut pointer = Pointer { volatile: true, ..self.pointer(pointer)? };
+        let mode = self.enter_memory(&mut pointer)?;
+        let Shape::Scalar(ty @ (Type::I32 | Type::I64 | Type::F32 | Type::F64)) = self.types[pointer.pointee].shape
+        else {
+            fail!("an atomic operation needs a number of 32 or 64 bits");
+        };
+        ensure!(!mode.is_per_invocation(), "{} memory allows no atomic operations", mode.name());
+        if mode.is_read_only() {
+            ensure!(op == Spv::AtomicLoad, "{} memory cannot be written", mode.name());
+            return Ok(self.load(pointer)?[0]);
+        }
+        let on_floats = matches!(op, Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT);
+        let on_both = matches!(op, Spv::AtomicLoad | Spv::AtomicStore | Spv::AtomicExchange);
+        ensure!(on_both || on_floats == ty.is_float(), "the operation does not apply to {ty:?}");
+
+        self.fence_if(semantics, MemorySemantics::RELEASE);
+        let old = self.unordered_atomic(op, pointer, ty, operands)?;
+        self.fence_if(semantics, MemorySemantics::ACQUIRE);
+        Ok(old)
+    }
+
+    fn fence_if(&mut self, semantics: Id, order: MemorySemantics) {
+        // Semantics that are not constant may be the strongest.
+        let semantics = self.constant_u32(semantics).map_or(BOTH_WAYS, MemorySemantics::from_bits_retain);
+        if semantics.intersects(order | BOTH_WAYS) {
+            self.fence();
+        }
+    }
+
+    fn unordered_atomic(&mut self, op: Spv, pointer: Pointer, ty: Type, mut operands: Operands) -> Result<Value> {
+        let address = pointer.value;
+        if op == Spv::AtomicCompareExchange {
+            let _unequal_semantics = operands.word()?;
+        }
+        let value = match op {
+            Spv::AtomicLoad => self.b.constant(ty, 0),
+            Spv::AtomicIIncrement => self.b.constant(ty, 1),
+            Spv::AtomicIDecrement => self.b.constant(ty, u64::MAX),
+            _ => self.scalar(operands.word()?, Class::Exactly(ty))?,
+        };
+        let combine = match op {
+            // A wider access is made in pieces, so it needs a real atomic operation.
+            Spv::AtomicLoad if ty.bits() == 32 => return Ok(self.load(pointer)?[0]),
+            Spv::AtomicStore if ty.bits() == 32 => return self.store(pointer, &[value]).map(|()| value),
+            Spv::AtomicLoad | Spv::AtomicIAdd | Spv::AtomicIIncrement | Spv::AtomicIDecrement => AtomicOp::Add,
+            Spv::AtomicStore | Spv::AtomicExchange => AtomicOp::Exchange,
+            Spv::AtomicSMin => AtomicOp::Smin,
+            Spv::AtomicSMax => AtomicOp::Smax,
+            Spv::AtomicUMin => AtomicOp::Umin,
+            Spv::AtomicUMax => AtomicOp::Umax,
+            Spv::AtomicAnd => AtomicOp::And,
+            Spv::AtomicOr => AtomicOp::Or,
+            Spv::AtomicXor => AtomicOp::Xor,
+            Spv::AtomicISub => {
+                let negated = super::alu::negate(&mut self.b, value);
+                return Ok(self.b.atomic(AtomicOp::Add, address, negated, None));
+            }
+            Spv::AtomicCompareExchange => {
+                let expected = self.scalar(operands.word()?, Class::Exactly(ty))?;
+                return Ok(self.b.atomic(AtomicOp::CompareExchange, address, value, Some(expected)));
+            }
+            Spv::AtomicFAddEXT => return Ok(self.b.atomic(AtomicOp::Fadd, address, value, None)),
+            Spv::AtomicFMinEXT => return Ok(retry_until_exchanged(&mut self.b, address, value, math::nmin)),
+            Spv::AtomicFMaxEXT => return Ok(retry_until_exchanged(&mut self.b, address, value, math::nmax)),
+            _ => fail!("the instruction is not supported"),
+        };
+        let bits = self.b.bitcast(ty.as_int(), value);
+        let old = self.b.atomic(combine, address, bits, None);
+        Ok(self.b.bitcast(ty, old))
+    }
+}
+
+/// An atomic operation that the IR lacks, as a loop around a compare-exchange.
+fn retry_until_exchanged(
+    b: &mut Builder,
+    address: Value,
+    value: Value,
+    combine: fn(&mut Builder, Value, Value) -> Value,
+) -> Value {
+    let (ty, int) = (b.ty(value), b.ty(value).as_int());
+    let (guess, done) = (b.load(int, address), b.begin_block());
+    let (again, expected) = b.begin_loop(&[guess]);
+    let current = b.bitcast(ty, expected[0]);
+    let combined = combine(b, current, value);
+    let bits = b.bitcast(int, combined);
+    let old = b.atomic(AtomicOp::CompareExchange, address, bits, Some(expected[0]));
+    let exchanged = b.ieq(old, expected[0]);
+    b.branch_if(exchanged, done, &[current]);
+    b.branch(again, &[old]);
+    b.end_loop(again);
+    b.end_block_of(&[ty])[0]
+}

@@ -1,0 +1,136 @@
+//! Built-in inputs. Each is a function of the system values, so it is computed where it is read and needs no memory.
+
+use super::Result;
+use super::ids::{Def, Id, Ids};
+use super::pointers::Pointer;
+use super::translator::Translator;
+use super::types::{Layout, TypeId};
+use crate::ir::{Mode, Op, SystemValue, Type, Value, Values, Variable};
+use smallvec::smallvec;
+use spirv::{BuiltIn, Decoration};
+
+const WORKGROUP_ID: [SystemValue; 3] =
+    [SystemValue::WorkgroupIdX, SystemValue::WorkgroupIdY, SystemValue::WorkgroupIdZ];
+const WORKGROUP_COUNT: [SystemValue; 3] =
+    [SystemValue::WorkgroupCountX, SystemValue::WorkgroupCountY, SystemValue::WorkgroupCountZ];
+
+/// A pointer to a built-in input, or to one of its components.
+#[derive(Clone, Copy)]
+pub struct Input {
+    /// The pointer's type.
+    pub ty: TypeId,
+    pub built_in: BuiltIn,
+    pub component: Option<u32>,
+}
+
+impl Input {
+    /// What the `Input` variable `id` stands for.
+    pub fn declare(ids: &Ids, id: Id, ty: TypeId) -> Def {
+        match ids.decoration(id, Decoration::BuiltIn).and_then(BuiltIn::from_u32) {
+            Some(built_in) => Def::Input(Self { ty, built_in, component: None }),
+            None => Def::Unusable("this stage has only built-in inputs"),
+        }
+    }
+}
+
+impl Translator<'_> {
+    pub fn load_input(&mut self, input: Input) -> Result<Values> {
+        let values = self.built_in(input.built_in)?;
+        let Some(component) = input.component else { return Ok(values) };
+        let Some(&value) = values.get(component as usize) else { fail!("index {component} is out of range") };
+        Ok(smallvec![value])
+    }
+
+    /// Copies an input to memory, for the rare uses that need its address.
+    pub fn input_pointer(&mut self, input: Input) -> Result<Pointer> {
+        let (_, pointee) = self.pointer_type(input.ty)?;
+        let variable = self.shader.add_variable(Variable::new(Mode::Private, self.types[pointee].size[Layout::Words]));
+        let value = self.b.emit(Op::DerefVar, Type::Ptr(Mode::Private), &[], variable);
+        let pointer = Pointer { ty: input.ty, pointee, value, volatile: false };
+        let values = self.load_input(input)?;
+        self.store(pointer, &values)?;
+        Ok(pointer)
+    }
+
+    /// The invocation's place in its subgroup.
+    pub fn lane(&mut self) -> Value {
+        let index = self.b.system(SystemValue::LocalIndex);
+        self.b.with_constant(Op::And, index, (self.shader.subgroup_size - 1).into())
+    }
+
+    /// A bit for each lane of a subgroup that stands to this one as one of the `Subgroup*Mask` built-ins says.
+    pub fn lane_mask(&mut self, relation: BuiltIn) -> Value {
+        let (lane, all) = (self.lane(), self.subgroup_mask());
+        let first =
+            self.b.i32(if matches!(relation, BuiltIn::SubgroupLeMask | BuiltIn::SubgroupGtMask) { 2 } else { 1 });
+        let bit = self.b.shl(first, lane);
+        if relation == BuiltIn::SubgroupEqMask {
+            return bit;
+        }
+        let below = self.b.with_constant(Op::Isub, bit, 1);
+        if matches!(relation, BuiltIn::SubgroupLtMask | BuiltIn::SubgroupLeMask) {
+            below
+        } else {
+            self.b.xor(below, all)
+        }
+    }
+
+    /// A bit for each lane of a subgroup.
+    pub fn subgroup_mask(&mut self) -> Value {
+        self.b.i32(u32::MAX >> (32 - self.shader.subgroup_size))
+    }
+
+    fn built_in(&mut self, built_in: BuiltIn) -> Result<Values> {
+        let (size, subgroup_size) = (self.shader.workgroup_size, self.shader.subgroup_size);
+        Ok(match built_in {
+            BuiltIn::NumWorkgroups => WORKGROUP_COUNT.iter().map(|&axis| self.b.system(axis)).collect(),
+            BuiltIn::WorkgroupId => WORKGROUP_ID.iter().map(|&axis| self.b.system(axis)).collect(),
+            BuiltIn::WorkgroupSize => size.iter().map(|&len| self.b.i32(len)).collect(),
+            BuiltIn::LocalInvocationId => (0..3).map(|axis| self.local_id(axis)).collect(),
+            BuiltIn::GlobalInvocationId => (0..3).map(|axis| self.global_id(axis)).collect(),
+            BuiltIn::LocalInvocationIndex => smallvec![self.b.system(SystemValue::LocalIndex)],
+            BuiltIn::DeviceIndex => smallvec![self.b.i32(0)],
+            BuiltIn::SubgroupSize => smallvec![self.b.i32(subgroup_size)],
+            BuiltIn::NumSubgroups => smallvec![self.b.i32(self.shader.invocations().div_ceil(subgroup_size))],
+            BuiltIn::SubgroupLocalInvocationId => smallvec![self.lane()],
+            BuiltIn::SubgroupId => {
+                let index = self.b.system(SystemValue::LocalIndex);
+                smallvec![self.b.with_constant(Op::Ushr, index, subgroup_size.ilog2().into())]
+            }
+            BuiltIn::SubgroupEqMask
+            | BuiltIn::SubgroupGeMask
+            | BuiltIn::SubgroupGtMask
+            | BuiltIn::SubgroupLeMask
+            | BuiltIn::SubgroupLtMask => {
+                let mask = self.lane_mask(built_in);
+                self.ballot_vector(mask)
+            }
+            _ => fail!("built-in {built_in:?} is not supported in this stage"),
+        })
+    }
+
+    fn local_id(&mut self, axis: usize) -> Value {
+        let size = self.shader.workgroup_size;
+        if size[axis] == 1 {
+            return self.b.i32(0);
+        }
+        let mut id = self.b.system(SystemValue::LocalIndex);
+        let inner: u32 = size[..axis].iter().product();
+        if inner > 1 {
+            id = self.b.with_constant(Op::Udiv, id, inner.into());
+        }
+        if size[axis + 1..].iter().any(|&outer| outer > 1) {
+            id = self.b.with_constant(Op::Urem, id, size[axis].into());
+        }
+        id
+    }
+
+    fn global_id(&mut self, axis: usize) -> Value {
+        let (workgroup, len) = (self.b.system(WORKGROUP_ID[axis]), self.shader.workgroup_size[axis]);
+        if len == 1 {
+            return workgroup;
+        }
+        let (first, local) = (self.b.with_constant(Op::Imul, workgroup, len.into()), self.local_id(axis));
+        self.b.iadd(first, local)
+    }
+}

@@ -1,0 +1,34 @@
+//! The capability table.
+
+use super::Result;
+use spirv::Capability;
+use std::collections::BTreeSet;
+
+/// The capabilities that a device offers. A module that declares any other is refused.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities(BTreeSet<Capability>);
+
+impl Capabilities {
+    /// Whether a module may declare `capability`.
+    pub fn contains(&self, capability: Capability) -> bool {
+        self.0.contains(&capability)
+    }
+
+    /// The capabilities, in the order of their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = Capability> + '_ {
+        self.0.iter().copied()
+    }
+
+    /// Checks the operand of an `OpCapability`.
+    pub(super) fn admit(&self, number: u32) -> Result<Capability> {
+        let Some(capability) = Capability::from_u32(number) else { fail!("capability {number} is unknown") };
+        ensure!(self.contains(capability), "capability {capability:?} is not supported");
+        Ok(capability)
+    }
+}
+
+impl FromIterator<Capability> for Capabilities {
+    fn from_iter<I: IntoIterator<Item = Capability>>(capabilities: I) -> Self {
+        Self(capabilities.into_iter().collect())
+    }
+}

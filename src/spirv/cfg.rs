@@ -1,0 +1,230 @@
+//! A function's control-flow graph, and how it nests.
+//!
+//! The method is that of Ramsey's "Beyond Relooper" (ICFP 2022). A block with one way in is translated in the place
+//! of the branch to it. Any other is a *join*: it follows an IR block that its immediate dominator opens. Here a
+//! header also has edges to its merge block and its continue target, which always count as joins. That puts them after
+//! everything in their construct, so lanes meet where SPIR-V says they do.
+
+use super::Result;
+use super::ids::{Def, Id};
+use super::limits::Budget;
+use super::reader::{Instruction, Instructions};
+use super::translator::Translator;
+use crate::ir::Type;
+use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
+use spirv::Op as Spv;
+
+/// One way out of a block.
+pub struct Arm {
+    pub target: usize,
+    /// The values of the selector for which it is taken. A block's last arm takes all that are left.
+    pub literals: SmallVec<[u64; 1]>,
+}
+
+pub struct Block<'a> {
+    pub id: Id,
+    /// What follows the label.
+    pub body: Instructions<'a>,
+    pub phis: Vec<Instruction<'a>>,
+    pub terminator: Instruction<'a>,
+    header: Option<Instruction<'a>>,
+    /// No two have the same target.
+    pub arms: SmallVec<[Arm; 2]>,
+    /// The merge block and then the continue target, as far as there are any.
+    exits: SmallVec<[usize; 2]>,
+    pub is_join: bool,
+    /// The joins that it immediately dominates, the last to run first.
+    pub joins: SmallVec<[usize; 2]>,
+    /// Its place in reverse postorder.
+    pub rank: usize,
+}
+
+impl Block<'_> {
+    /// The merge block of a loop's header.
+    pub fn loop_merge(&self) -> Option<usize> {
+        self.header.filter(|header| header.op == Spv::LoopMerge).map(|_| self.exits[0])
+    }
+
+    /// The exits and then the arms' targets. A depth-first walk in this order finishes with the exits first.
+    fn successor(&self, index: usize) -> Option<usize> {
+        self.exits.get(index).copied().or_else(|| self.arms.get(index - self.exits.len()).map(|arm| arm.target))
+    }
+}
+
+/// The blocks of a function, the entry first.
+pub struct Cfg<'a> {
+    pub blocks: Vec<Block<'a>>,
+}
+
+impl<'a> Cfg<'a> {
+    pub fn read(translator: &mut Translator<'a>, body: Instructions<'a>) -> Result<Self> {
+        let mut blocks = translator.read_blocks(body.clone())?;
+        ensure!(!blocks.is_empty(), "the function has no body");
+        let has_switch = blocks.iter().any(|block| block.terminator.op == Spv::Switch);
+        let wide = if has_switch { translator.wide_results(body)? } else { FxHashSet::default() };
+        for block in &mut blocks {
+            translator.link(block, &wide)?;
+        }
+        let mut cfg = Self { blocks };
+        let order = cfg.reverse_postorder();
+        cfg.find_joins(&order, &mut translator.budget)?;
+        Ok(cfg)
+    }
+
+    fn reverse_postorder(&mut self) -> Vec<usize> {
+        let mut seen = vec![false; self.blocks.len()];
+        let mut order = Vec::with_capacity(self.blocks.len());
+        let mut stack = vec![(0, 0)];
+        seen[0] = true;
+        while let Some((block, index)) = stack.pop() {
+            let Some(successor) = self.blocks[block].successor(index) else {
+                order.push(block);
+                continue;
+            };
+            stack.push((block, index + 1));
+            if !std::mem::replace(&mut seen[successor], true) {
+                stack.push((successor, 0));
+            }
+        }
+        order.reverse();
+        order.iter().enumerate().for_each(|(rank, &block)| self.blocks[block].rank = rank);
+        order
+    }
+
+    /// Back edges change no dominator in a reducible graph, so one pass finds them all. They are named by rank.
+    fn find_joins(&mut self, order: &[usize], budget: &mut Budget) -> Result<()> {
+        let mut dominators: Vec<Option<usize>> = vec![None; order.len()];
+        for (rank, &block) in order.iter().enumerate() {
+            for index in 0.. {
+                let Some(successor) = self.blocks[block].successor(index) else { break };
+                let is_exit = index < self.blocks[block].exits.len();
+                let successor = &mut self.blocks[successor];
+                if successor.rank <= rank {
+                    continue;
+                }
+                successor.is_join |= is_exit || dominators[successor.rank].is_some();
+                let (mut a, mut b) = (dominators[successor.rank].unwrap_or(rank), rank);
+                while a != b {
+                    budget.spend(1)?;
+                    (a, b) = (a.min(b), dominators[a.max(b)].expect("only the entry has no dominator"));
+                }
+                dominators[successor.rank] = Some(a);
+            }
+        }
+        for (&block, dominator) in order.iter().zip(dominators).rev() {
+            if let (true, Some(dominator)) = (self.blocks[block].is_join, dominator) {
+                self.blocks[order[dominator]].joins.push(block);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn is_terminator(op: Spv) -> bool {
+    matches!(
+        op,
+        Spv::Branch
+            | Spv::BranchConditional
+            | Spv::Switch
+            | Spv::Return
+            | Spv::ReturnValue
+            | Spv::Unreachable
+            | Spv::Kill
+            | Spv::TerminateInvocation
+    )
+}
+
+impl<'a> Translator<'a> {
+    fn read_blocks(&mut self, mut rest: Instructions<'a>) -> Result<Vec<Block<'a>>> {
+        let mut blocks = Vec::new();
+        while let Some(mut instruction) = rest.next().transpose()? {
+            match instruction.op {
+                Spv::FunctionEnd => break,
+                Spv::FunctionParameter | Spv::Line | Spv::NoLine | Spv::Nop | Spv::ExtInst => continue,
+                _ => self.place = instruction.place(),
+            }
+            ensure!(instruction.op == Spv::Label, "the instruction is outside any block");
+            let id = instruction.operands.word()?;
+            self.ids.define(id, Def::Block(blocks.len() as u32))?;
+            let (body, mut phis, mut header) = (rest.clone(), Vec::new(), None);
+            let terminator = loop {
+                match rest.next().transpose()? {
+                    Some(each) if is_terminator(each.op) => break each,
+                    Some(each) if each.op == Spv::Phi => phis.push(each),
+                    Some(each) if matches!(each.op, Spv::SelectionMerge | Spv::LoopMerge) => header = Some(each),
+                    Some(each) if !matches!(each.op, Spv::Label | Spv::FunctionEnd) => {}
+                    _ => fail!("block %{id} has no terminator"),
+                }
+            };
+            let (arms, exits, joins) = Default::default();
+            blocks.push(Block { id, body, phis, terminator, header, arms, exits, is_join: false, joins, rank: 0 });
+        }
+        Ok(blocks)
+    }
+
+    /// The function's 64-bit integers. A switch on one has literals of two words, and that must be known before
+    /// anything is translated. In a function, a type as the first operand is always a result's.
+    fn wide_results(&self, body: Instructions) -> Result<FxHashSet<Id>> {
+        let mut wide = FxHashSet::default();
+        for instruction in body {
+            match instruction? {
+                Instruction { op: Spv::FunctionEnd, .. } => break,
+                Instruction { operands, .. } => {
+                    if let &[ty, id, ..] = operands.rest()
+                        && let Def::Type(ty) = self.ids.get(ty)
+                        && self.types[ty].component == Some(Type::I64)
+                    {
+                        wide.insert(id);
+                    }
+                }
+            }
+        }
+        Ok(wide)
+    }
+
+    fn block_index(&self, id: Id) -> Result<usize> {
+        if let Def::Block(index) = self.ids.get(id) { Ok(index as usize) } else { self.ids.mismatch(id, "a block") }
+    }
+
+    /// Finds a block's exits and arms.
+    fn link(&mut self, block: &mut Block, wide: &FxHashSet<Id>) -> Result<()> {
+        if let Some(mut header) = block.header {
+            self.place = header.place();
+            for _ in 0..if header.op == Spv::LoopMerge { 2 } else { 1 } {
+                block.exits.push(self.block_index(header.operands.word()?)?);
+            }
+        }
+        self.place = block.terminator.place();
+        let mut operands = block.terminator.operands;
+        let mut cases: SmallVec<[(usize, u64); 1]> = SmallVec::new();
+        let default = match block.terminator.op {
+            Spv::Branch => operands.word()?,
+            Spv::BranchConditional => {
+                let [_, yes, no] = operands.words()?;
+                cases.push((self.block_index(yes)?, 1));
+                no
+            }
+            Spv::Switch => {
+                let [selector, default] = operands.words()?;
+                let is_wide = wide.contains(&selector)
+                    || self.type_of(selector).is_ok_and(|ty| self.types[ty].component == Some(Type::I64));
+                while !operands.rest().is_empty() {
+                    let literal = operands.literal(is_wide)?;
+                    cases.push((self.block_index(operands.word()?)?, literal));
+                }
+                default
+            }
+            _ => return Ok(()),
+        };
+        let default = self.block_index(default)?;
+        cases.retain(|&mut (target, _)| target != default);
+        cases.sort_unstable();
+        for same in cases.chunk_by(|a, b| a.0 == b.0) {
+            block.arms.push(Arm { target: same[0].0, literals: same.iter().map(|&(_, literal)| literal).collect() });
+        }
+        // The zero makes the two arms of a conditional branch interchangeable.
+        block.arms.push(Arm { target: default, literals: smallvec![0] });
+        Ok(())
+    }
+}

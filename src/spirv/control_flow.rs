@@ -1,0 +1,249 @@
+//! Turns a function's graph into nested blocks and loops; [`super::cfg`] gives the plan. The work that is left is on a
+//! list rather than on the call stack, which deep nesting would overflow.
+
+use super::cfg::{Arm, Cfg, is_terminator};
+use super::translator::Translator;
+use super::types::TypeId;
+use super::values::Class;
+use super::{Result, limits};
+use crate::ir::{Label, Op, Type, Value, Values};
+use spirv::Op as Spv;
+
+enum Task {
+    /// Translate a block, given the values of its phis.
+    Enter(usize, Values),
+    /// Close the IR block that leads to a join, and translate the join.
+    Join(usize),
+    /// Close the loop that a block is the header of.
+    Repeat(usize, Label),
+    /// Close the IR block that other lanes skipped an arm by, and go on with the next arm.
+    Skip(Label, Choice),
+}
+
+/// The arms of a block that are still to be taken.
+#[derive(Clone, Copy)]
+struct Choice {
+    block: usize,
+    selector: Value,
+    next: usize,
+    /// The two arms of a conditional branch are taken in reverse.
+    swapped: bool,
+}
+
+struct Walk<'t, 'a> {
+    t: &'t mut Translator<'a>,
+    cfg: &'t Cfg<'a>,
+    tasks: Vec<Task>,
+    /// For each block, the open IR block that a branch to it leaves.
+    labels: Vec<Option<Label>>,
+    /// The IR block around the whole body.
+    exit: Label,
+    result: TypeId,
+}
+
+impl<'a> Translator<'a> {
+    /// Translates the blocks of a function, and gives what it returns.
+    pub fn translate_body(&mut self, cfg: &Cfg<'a>, result: TypeId) -> Result<Values> {
+        let types = self.scalar_types(result)?;
+        let exit = self.b.begin_block();
+        let (tasks, labels) = (vec![Task::Enter(0, Values::new())], vec![None; cfg.blocks.len()]);
+        Walk { t: self, cfg, tasks, labels, exit, result }.run()?;
+        Ok(self.b.end_block_of(&types))
+    }
+}
+
+impl Walk<'_, '_> {
+    fn run(&mut self) -> Result<()> {
+        while let Some(task) = self.tasks.pop() {
+            match task {
+                Task::Enter(block, phis) => self.enter(block, phis)?,
+                Task::Join(block) => {
+                    let phis = self.close(block)?;
+                    if self.t.b.is_reachable() {
+                        self.enter(block, phis)?;
+                    }
+                }
+                Task::Repeat(header, label) => {
+                    let phis = self.close(header)?;
+                    self.t.b.branch(label, &phis);
+                    self.t.b.end_loop(label);
+                }
+                Task::Skip(label, choice) => {
+                    self.t.b.end_block(label, &[]);
+                    self.choose(choice)?;
+                }
+            }
+            self.t.check_size()?;
+            let limit = limits::NESTING_DEPTH;
+            ensure!(self.tasks.len() <= limit, "control flow passes the limit of {limit} levels of nesting");
+        }
+        Ok(())
+    }
+
+    /// Closes the IR block that branches to `block` leave, and gives the values for its phis.
+    fn close(&mut self, block: usize) -> Result<Values> {
+        let mut types = Vec::new();
+        for mut phi in self.cfg.blocks[block].phis.iter().copied() {
+            self.t.place = phi.place();
+            types.extend(self.t.scalar_types(self.t.ids.ty(phi.operands.word()?)?)?);
+        }
+        ensure!(types.len() <= limits::INSTRUCTIONS, "the phis pass the limit of {} scalars", limits::INSTRUCTIONS);
+        self.labels[block] = None;
+        Ok(self.t.b.end_block_of(&types))
+    }
+
+    fn open_joins(&mut self, joins: &[usize]) {
+        for &join in joins {
+            self.labels[join] = Some(self.t.b.begin_block());
+            self.tasks.push(Task::Join(join));
+        }
+    }
+
+    fn enter(&mut self, index: usize, mut phis: Values) -> Result<()> {
+        let blocks = &self.cfg.blocks;
+        let block = &blocks[index];
+        let mut joins = &block.joins[..];
+        if let Some(merge) = block.loop_merge() {
+            let outside;
+            (outside, joins) = joins.split_at(joins.partition_point(|&join| blocks[join].rank >= blocks[merge].rank));
+            self.open_joins(outside);
+            let label;
+            (label, phis) = self.t.b.begin_loop(&phis);
+            // The IR's back edge is unconditional and last, so SPIR-V's leaves a block that ends just before it.
+            self.labels[index] = Some(self.t.b.begin_block());
+            self.tasks.push(Task::Repeat(index, label));
+        }
+        self.t.b.line = 0;
+        self.define_phis(index, &phis)?;
+        for instruction in block.body.clone() {
+            let instruction = instruction?;
+            self.t.place = instruction.place();
+            if is_terminator(instruction.op) {
+                break;
+            }
+            self.t.translate_instruction(instruction)?;
+            self.t.check_size()?;
+        }
+        // Opening these last keeps the block's own values visible in its joins.
+        self.open_joins(joins);
+        self.t.b.flags = Default::default();
+        self.terminate(index)
+    }
+
+    fn define_phis(&mut self, block: usize, mut values: &[Value]) -> Result<()> {
+        for mut phi in self.cfg.blocks[block].phis.iter().copied() {
+            self.t.place = phi.place();
+            let (ty, id) = (self.t.ids.ty(phi.operands.word()?)?, phi.operands.word()?);
+            let Some(own) = values.split_off(..self.t.types[ty].scalars as usize) else {
+                fail!("a function's first block cannot have a phi");
+            };
+            self.t.define(id, ty, own)?;
+        }
+        Ok(())
+    }
+
+    /// The values that the phis of block `to` get from block `from`.
+    fn edge_values(&mut self, from: usize, to: usize) -> Result<Values> {
+        let (from, place) = (self.cfg.blocks[from].id, self.t.place);
+        let mut values = Values::new();
+        for mut phi in self.cfg.blocks[to].phis.iter().copied() {
+            self.t.place = phi.place();
+            let [ty, _] = phi.operands.words()?;
+            let (pairs, _) = phi.operands.rest().as_chunks();
+            let Some(at) = pairs.iter().position(|&[_, parent]| parent == from) else {
+                fail!("the phi has no value for block %{from}");
+            };
+            self.t.budget.spend(at)?;
+            values.extend(self.t.value_of(pairs[at][0], self.t.ids.ty(ty)?)?);
+            self.t.check_size()?;
+        }
+        self.t.place = place;
+        Ok(values)
+    }
+
+    fn terminate(&mut self, index: usize) -> Result<()> {
+        let block = &self.cfg.blocks[index];
+        let mut operands = block.terminator.operands;
+        let results = match block.terminator.op {
+            Spv::Branch => return self.jump(index, block.arms[0].target),
+            Spv::BranchConditional => {
+                let selector = self.t.scalar(operands.word()?, Class::Bool)?;
+                // An arm that is a plain branch is best taken first, unless it is a back edge.
+                let is_plain =
+                    |arm: &Arm| self.cfg.blocks[arm.target].rank > block.rank && self.labels[arm.target].is_some();
+                let swapped = matches!(&block.arms[..], [yes, no] if is_plain(no) && !is_plain(yes));
+                return self.choose(Choice { block: index, selector, next: 0, swapped });
+            }
+            Spv::Switch => {
+                let selector = self.t.scalar(operands.word()?, Class::Int)?;
+                return self.choose(Choice { block: index, selector, next: 0, swapped: false });
+            }
+            Spv::Return => Values::new(),
+            Spv::ReturnValue => self.t.value(operands.word()?)?,
+            Spv::Unreachable => self.t.scalar_types(self.result)?.iter().map(|&ty| self.t.b.constant(ty, 0)).collect(),
+            _ => fail!("the instruction is not supported in this stage"),
+        };
+        self.t.check_type(&results, self.result)?;
+        self.t.b.branch(self.exit, &results);
+        Ok(())
+    }
+
+    /// Sends lanes down one arm after another, until an arm's target has to be translated first.
+    fn choose(&mut self, mut choice: Choice) -> Result<()> {
+        let from = choice.block;
+        let block = &self.cfg.blocks[from];
+        self.t.place = block.terminator.place();
+        loop {
+            let arm = &block.arms[choice.next ^ usize::from(choice.swapped)];
+            choice.next += 1;
+            if choice.next == block.arms.len() {
+                return self.jump(from, arm.target);
+            }
+            let label = self.labels[arm.target];
+            // Lanes branch to a target that has a label, and around one that has none.
+            let branches = self.selects(choice.selector, arm, label.is_some());
+            match (self.t.b.as_constant(branches), label) {
+                (Some(1), Some(_)) | (Some(0), None) => return self.jump(from, arm.target),
+                (Some(_), _) => {}
+                (None, Some(label)) => {
+                    let values = self.edge_values(from, arm.target)?;
+                    self.t.b.branch_if(branches, label, &values);
+                }
+                (None, None) => {
+                    let skip = self.t.b.begin_block();
+                    self.t.b.branch_if(branches, skip, &[]);
+                    self.tasks.push(Task::Skip(skip, choice));
+                    return self.jump(from, arm.target);
+                }
+            }
+        }
+    }
+
+    /// Whether `selector` picks `arm`, or, unless `wanted`, whether it does not.
+    fn selects(&mut self, selector: Value, arm: &Arm, wanted: bool) -> Value {
+        let b = &mut self.t.b;
+        if b.ty(selector) == Type::Bool {
+            return if (arm.literals[0] == 1) == wanted { selector } else { b.not(selector) };
+        }
+        let (compare, combine) = if wanted { (Op::Ieq, Op::Or) } else { (Op::Ine, Op::And) };
+        let first = b.with_constant(compare, selector, arm.literals[0]);
+        arm.literals[1..].iter().fold(first, |others, &literal| {
+            let this = b.with_constant(compare, selector, literal);
+            b.emit(combine, Type::Bool, &[others, this], 0)
+        })
+    }
+
+    /// Sends all remaining lanes along an edge.
+    fn jump(&mut self, from: usize, to: usize) -> Result<()> {
+        let values = self.edge_values(from, to)?;
+        let target = &self.cfg.blocks[to];
+        match self.labels[to] {
+            Some(label) => self.t.b.branch(label, &values),
+            None if !target.is_join && target.rank > self.cfg.blocks[from].rank => {
+                self.tasks.push(Task::Enter(to, values))
+            }
+            None => fail!("the branch to block %{} is not structured", target.id),
+        }
+        Ok(())
+    }
+}

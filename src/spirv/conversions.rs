@@ -1,0 +1,117 @@
+//! Conversions and bit casts.
+
+use super::Result;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::{Shape, TypeId};
+use super::values::Class;
+use crate::ir::{Builder, Mode, Op, Type, Value, Values};
+use crate::math;
+use smallvec::smallvec;
+use spirv::{FPRoundingMode, Op as Spv};
+
+/// The only pointers whose bits a shader may see.
+const ADDRESS: Type = Type::Ptr(Mode::Global);
+
+impl Translator<'_> {
+    pub fn convert(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        let (op, from, to) = match op {
+            Spv::ConvertFToU => (Op::FtoU, Class::Float, Class::Int),
+            Spv::ConvertFToS => (Op::FtoS, Class::Float, Class::Int),
+            Spv::ConvertSToF => (Op::StoF, Class::Int, Class::Float),
+            Spv::ConvertUToF => (Op::UtoF, Class::Int, Class::Float),
+            Spv::UConvert => (Op::Uconvert, Class::Int, Class::Int),
+            Spv::SConvert => (Op::Sconvert, Class::Int, Class::Int),
+            Spv::FConvert => (Op::Fconvert, Class::Float, Class::Float),
+            Spv::QuantizeToF16 => {
+                return self.map(operands, Class::Exactly(Type::F32), &|b, [x]| math::quantize_to_f16(b, x));
+            }
+            Spv::ConvertPtrToU => {
+                let pointer = self.pointer(operands.word()?)?.value;
+                ensure!(self.b.ty(pointer) == ADDRESS, "only a physical pointer has an address");
+                let address = self.b.bitcast(Type::I64, pointer);
+                return Ok(smallvec![self.b.uconvert(self.component(ty, Class::Int)?, address)]);
+            }
+            Spv::ConvertUToPtr => {
+                let number = self.scalar(operands.word()?, Class::Int)?;
+                let address = self.b.uconvert(Type::I64, number);
+                return Ok(smallvec![self.b.bitcast(ADDRESS, address)]);
+            }
+            Spv::Bitcast => {
+                let operand = operands.word()?;
+                let (from, to) = (self.bits_type(self.type_of(operand)?)?, self.bits_type(ty)?);
+                let values = self.value(operand)?;
+                let same_size = from.bits() * values.len() as u32 == to.bits() * self.types[ty].scalars;
+                ensure!(same_size, "the operand and the result have different sizes");
+                return Ok(regroup(&mut self.b, &values, to));
+            }
+            _ => fail!("the instruction is not supported"),
+        };
+        let to = self.component(ty, to)?;
+        self.map(operands, from, &|b, [x]| b.emit(op, to, &[x], 0))
+    }
+
+    pub fn convert_rounded(&mut self, ty: TypeId, operands: Operands, rounding: FPRoundingMode) -> Result<Values> {
+        let to = self.component(ty, Class::Float)?;
+        self.map(operands, Class::Float, &|b, [x]| math::convert_rounded(b, to, x, rounding))
+    }
+
+    /// The scalar type of one side of a bit cast.
+    fn bits_type(&self, ty: TypeId) -> Result<Type> {
+        let scalar = match self.types[ty].shape {
+            Shape::Pointer(pointer) => pointer.ir,
+            _ => self.component(ty, Class::Any)?,
+        };
+        ensure!(
+            scalar.is_int() || scalar.is_float() || scalar == ADDRESS,
+            "only numbers and physical pointers have bits"
+        );
+        Ok(scalar)
+    }
+}
+
+/// The bits of `values`, lowest first, as values of type `to`. They must fill a whole number of those.
+pub fn regroup(b: &mut Builder, values: &[Value], to: Type) -> Values {
+    let from = b.ty(values[0]);
+    if from.bits() > to.bits() {
+        return values.iter().flat_map(|&value| split(b, value, to)).collect();
+    }
+    values.chunks((to.bits() / from.bits()) as usize).map(|pieces| join(b, pieces, to)).collect()
+}
+
+fn split(b: &mut Builder, value: Value, to: Type) -> Values {
+    let from = b.ty(value);
+    if from.bits() == 64 {
+        let halves = [b.low(value), b.high(value)];
+        return regroup(b, &halves, to);
+    }
+    let bits = b.bitcast(from.as_int(), value);
+    let pieces = (0..from.bits()).step_by(to.bits() as usize).map(|shift| {
+        let shifted = if shift == 0 { bits } else { b.with_constant(Op::Ushr, bits, shift.into()) };
+        let piece = b.uconvert(to.as_int(), shifted);
+        b.bitcast(to, piece)
+    });
+    pieces.collect()
+}
+
+fn join(b: &mut Builder, pieces: &[Value], to: Type) -> Value {
+    if let &[whole] = pieces {
+        return b.bitcast(to, whole);
+    }
+    if to.bits() == 64 {
+        let halves = regroup(b, pieces, Type::I32);
+        return b.pack(to, halves[0], halves[1]);
+    }
+    let from = b.ty(pieces[0]);
+    let widened = |b: &mut Builder, piece| {
+        let bits = b.bitcast(from.as_int(), piece);
+        b.uconvert(to.as_int(), bits)
+    };
+    let mut bits = widened(b, pieces[0]);
+    for (at, &piece) in (1..).zip(&pieces[1..]) {
+        let piece = widened(b, piece);
+        let shifted = b.with_constant(Op::Shl, piece, at * u64::from(from.bits()));
+        bits = b.or(bits, shifted);
+    }
+    b.bitcast(to, bits)
+}

@@ -1,0 +1,111 @@
+//! The chosen entry point and its execution modes.
+
+use super::error::Place;
+use super::ids::Id;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::{Result, limits};
+use crate::ir::Stage;
+use spirv::{ExecutionMode, ExecutionModel};
+
+pub struct EntryPoint {
+    pub name: String,
+    /// None for a stage that the IR lacks.
+    pub stage: Option<Stage>,
+    function: Id,
+    /// The listed global variables, sorted.
+    interface: Vec<Id>,
+    place: Place,
+}
+
+impl EntryPoint {
+    /// Reads the operands of an `OpEntryPoint`.
+    pub fn read(mut operands: Operands) -> Result<Self> {
+        let stage = match ExecutionModel::from_u32(operands.word()?) {
+            Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
+            _ => None,
+        };
+        let (function, name) = (operands.word()?, operands.string()?);
+        let mut interface = operands.rest().to_vec();
+        interface.sort_unstable();
+        Ok(Self { name, stage, function, interface, place: Place::default() })
+    }
+
+    pub fn lists(&self, variable: Id) -> bool {
+        self.interface.binary_search(&variable).is_ok()
+    }
+}
+
+/// What the module says about how the entry point runs.
+#[derive(Default)]
+pub struct Modes {
+    pub workgroup_size: Option<WorkgroupSize>,
+    /// No float operation may be rewritten.
+    pub exact: bool,
+    /// Decorations lay out workgroup memory.
+    pub explicit_workgroup_layout: bool,
+}
+
+/// The ways to give a workgroup's size. The constants are declared after the modes that name them.
+#[derive(Clone, Copy)]
+pub enum WorkgroupSize {
+    Literals([u32; 3]),
+    Constants([Id; 3]),
+    /// A constant vector that is decorated as the built-in. It overrides the modes.
+    BuiltIn(Id),
+}
+
+impl Translator<'_> {
+    pub fn declare_entry_point(&mut self, operands: Operands) -> Result<()> {
+        let entry = EntryPoint::read(operands)?;
+        if entry.stage == Some(self.options.stage) && entry.name == self.options.entry_point {
+            ensure!(self.entry.is_none(), "two entry points of one stage are named {:?}", entry.name);
+            self.entry = Some(EntryPoint { place: self.place, ..entry });
+        }
+        Ok(())
+    }
+
+    pub fn declare_execution_mode(&mut self, mut operands: Operands) -> Result<()> {
+        let function = operands.word()?;
+        if self.entry.as_ref().is_none_or(|entry| entry.function != function) {
+            return Ok(());
+        }
+        match operands.enumerant("execution mode", ExecutionMode::from_u32)? {
+            ExecutionMode::LocalSize => self.modes.workgroup_size = Some(WorkgroupSize::Literals(operands.words()?)),
+            ExecutionMode::LocalSizeId => self.modes.workgroup_size = Some(WorkgroupSize::Constants(operands.words()?)),
+            ExecutionMode::SignedZeroInfNanPreserve
+            | ExecutionMode::ContractionOff
+            | ExecutionMode::FPFastMathDefault => self.modes.exact = true,
+            mode @ (ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) => {
+                fail!("execution mode {mode:?} is not supported")
+            }
+            // The rest are hints, ask for what the IR always does, or are for another stage that shares the function.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Once the module has been read, settles the workgroup's size and gives the entry point's function.
+    pub fn settle_entry_point(&mut self) -> Result<Id> {
+        (self.place, self.b.line) = (Place::default(), 0);
+        let Some(entry) = &self.entry else {
+            fail!("the module has no {} entry point named {:?}", self.options.stage.name(), self.options.entry_point);
+        };
+        let function = entry.function;
+        self.place = entry.place;
+        let size = match self.modes.workgroup_size {
+            Some(WorkgroupSize::Literals(size)) => size,
+            Some(WorkgroupSize::Constants([x, y, z])) => {
+                [self.constant_u32(x)?, self.constant_u32(y)?, self.constant_u32(z)?]
+            }
+            Some(WorkgroupSize::BuiltIn(vector)) => self.constant_integers(vector)?,
+            None => fail!("the entry point has no workgroup size"),
+        };
+        let [x, y, z] = size;
+        let (invocations, limit) = (x.saturating_mul(y).saturating_mul(z), limits::WORKGROUP_INVOCATIONS);
+        ensure!(invocations != 0, "a workgroup of {x} x {y} x {z} is empty");
+        ensure!(invocations <= limit, "a workgroup of {x} x {y} x {z} passes the limit of {limit} invocations");
+        self.shader.workgroup_size = size;
+        Ok(function)
+    }
+}

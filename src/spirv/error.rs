@@ -1,0 +1,78 @@
+//! Why a module was refused, and where.
+
+use crate::ir::SourceLine;
+use spirv::Op as Spv;
+use std::fmt;
+
+pub(super) type Result<T> = std::result::Result<T, Error>;
+
+/// Returns an error with a formatted cause. The place is added on the way out.
+macro_rules! fail {
+    ($($cause:tt)*) => {
+        return Err($crate::spirv::Error::new(format_args!($($cause)*)))
+    };
+}
+
+/// Fails unless a condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($cause:tt)*) => {
+        if !$condition {
+            fail!($($cause)*);
+        }
+    };
+}
+
+/// A position in a module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Place {
+    pub offset: usize,
+    pub op: Option<Spv>,
+}
+
+/// A module that is malformed, needs something unsupported, or passes a [limit](super::limits).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    cause: String,
+    place: Option<Place>,
+    line: Option<SourceLine>,
+}
+
+impl Error {
+    #[cold]
+    pub(super) fn new(cause: fmt::Arguments) -> Self {
+        Self(Box::new(Details { cause: cause.to_string(), place: None, line: None }))
+    }
+
+    /// Says where the error is, unless that is known already.
+    #[cold]
+    pub(super) fn at(mut self, place: Place, line: Option<&SourceLine>) -> Self {
+        if self.0.place.is_none() {
+            self.0.place = Some(place);
+            self.0.line = line.cloned();
+        }
+        self
+    }
+
+    /// The index of the first word of the instruction at fault; zero for a fault of the whole module.
+    pub fn word_offset(&self) -> usize {
+        self.0.place.unwrap_or_default().offset
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} (at word {}", self.0.cause, self.word_offset())?;
+        if let Some(Place { op: Some(op), .. }) = self.0.place {
+            write!(f, ", Op{op:?}")?;
+        }
+        if let Some(SourceLine { file, line }) = &self.0.line {
+            write!(f, ", {file}:{line}")?;
+        }
+        f.write_str(")")
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,174 @@
+//! Functions and calls. A function is translated only once a call to it has been, so code that specialisation
+//! constants switch off costs nothing.
+
+use super::cfg::Cfg;
+use super::error::Place;
+use super::ids::{Def, Id};
+use super::pointers::Pointer;
+use super::reader::{Instruction, Instructions, Operands};
+use super::translator::{Translator, WORDS_PER_INSTRUCTION};
+use super::types::{Shape, TypeId};
+use super::{Result, limits};
+use crate::ir::{Builder, Effort, Function, Op, Type, Value, Values};
+use spirv::Op as Spv;
+
+#[derive(Default)]
+pub struct Functions<'a> {
+    declared: Vec<Declared<'a>>,
+    /// The declared functions that have been called, the entry point first. A `call` holds an index into this until
+    /// the functions are put in order.
+    reached: Vec<usize>,
+    /// The IR instructions of the finished functions.
+    instructions: usize,
+}
+
+#[derive(Clone)]
+struct Declared<'a> {
+    place: Place,
+    result: TypeId,
+    parameters: Vec<(TypeId, Id)>,
+    /// What follows the `OpFunction`.
+    body: Instructions<'a>,
+    words: usize,
+    reached_as: Option<usize>,
+}
+
+impl<'a> Translator<'a> {
+    /// Notes a function's signature and skips its body.
+    pub fn declare_function(&mut self, mut header: Instruction, rest: &mut Instructions<'a>) -> Result<()> {
+        let (result, id) = (self.ids.ty(header.operands.word()?)?, header.operands.word()?);
+        let (body, mut parameters) = (rest.clone(), Vec::new());
+        loop {
+            let Some(mut instruction) = rest.next().transpose()? else { fail!("the function has no end") };
+            match instruction.op {
+                Spv::FunctionParameter => {
+                    parameters.push((self.ids.ty(instruction.operands.word()?)?, instruction.operands.word()?));
+                }
+                Spv::FunctionEnd => break,
+                _ => {}
+            }
+        }
+        self.ids.define(id, Def::Function(self.functions.declared.len() as u32))?;
+        let words = rest.offset() - body.offset();
+        self.functions.declared.push(Declared { place: self.place, result, parameters, body, words, reached_as: None });
+        Ok(())
+    }
+
+    /// Queues a function for translation. Gives its index among the declared ones and among the reached ones.
+    fn reach(&mut self, id: Id) -> Result<(usize, usize)> {
+        let Def::Function(index) = self.ids.get(id) else { return self.ids.mismatch(id, "a function") };
+        let Functions { declared, reached, .. } = &mut self.functions;
+        let reached_as = declared[index as usize].reached_as.get_or_insert_with(|| {
+            reached.push(index as usize);
+            reached.len() - 1
+        });
+        Ok((index as usize, *reached_as))
+    }
+
+    pub fn translate_functions(&mut self, entry: Id) -> Result<()> {
+        let (entry, _) = self.reach(entry)?;
+        let entry = &self.functions.declared[entry];
+        let is_plain = entry.parameters.is_empty() && matches!(self.types[entry.result].shape, Shape::Void);
+        ensure!(is_plain, "an entry point can have no parameters and no result");
+        let mut functions = Vec::new();
+        while let Some(&index) = self.functions.reached.get(functions.len()) {
+            let function = self.translate_function(self.functions.declared[index].clone(), functions.is_empty())?;
+            self.functions.instructions += function.len();
+            functions.push(function);
+        }
+        self.shader.functions = self.callees_first(functions)?;
+        Ok(())
+    }
+
+    fn translate_function(&mut self, declared: Declared<'a>, is_entry: bool) -> Result<Function> {
+        self.ids.enter_function();
+        self.scalars.clear();
+        self.b = Builder::new(Effort::Fold, (2 * declared.words / WORDS_PER_INSTRUCTION).min(limits::INSTRUCTIONS));
+        self.place = declared.place;
+        for &(ty, id) in &declared.parameters {
+            self.declare_parameter(ty, id)?;
+            self.check_size()?;
+        }
+        let cfg = Cfg::read(self, declared.body)?;
+        if is_entry {
+            self.initialize_globals()?;
+        }
+        self.place = declared.place;
+        let results = self.translate_body(&cfg, declared.result)?;
+        self.b.emit(Op::Return, Type::Void, &results, 0);
+        let function = std::mem::replace(&mut self.b, Builder::new(Effort::Fold, 0)).finish();
+        Ok(self.store_carried_values(function))
+    }
+
+    fn declare_parameter(&mut self, ty: TypeId, id: Id) -> Result<()> {
+        if let Shape::Pointer(_) = self.types[ty].shape {
+            let (pointer, pointee) = self.pointer_type(ty)?;
+            let (value, volatile) = (self.b.emit(Op::Param, pointer.ir, &[], 0), self.is_volatile(id));
+            return self.ids.define(id, Def::Pointer(Pointer { ty, pointee, value, volatile }));
+        }
+        let values: Values = self.scalar_types(ty)?.iter().map(|&ty| self.b.emit(Op::Param, ty, &[], 0)).collect();
+        self.define(id, ty, &values)
+    }
+
+    pub fn call(&mut self, mut operands: Operands) -> Result<Values> {
+        let (callee, reached_as) = self.reach(operands.word()?)?;
+        let (given, needed) = (operands.rest().len(), self.functions.declared[callee].parameters.len());
+        ensure!(given == needed, "the call has {given} arguments where {needed} are needed");
+        let mut args = Values::new();
+        for (at, &argument) in operands.rest().iter().enumerate() {
+            let (ty, _) = self.functions.declared[callee].parameters[at];
+            if let Shape::Pointer(expected) = self.types[ty].shape {
+                let pointer = self.pointer(argument)?.value;
+                ensure!(self.b.ty(pointer) == expected.ir, "argument {at} points to the wrong kind of memory");
+                args.push(pointer);
+            } else {
+                args.extend(self.value_of(argument, ty)?);
+            }
+        }
+        let results = self.scalar_types(self.functions.declared[callee].result)?;
+        Ok(self.b.emit_parts(Op::Call, &results, &args, reached_as as u64))
+    }
+
+    /// Refuses a shader that has grown too large.
+    #[inline]
+    pub fn check_size(&self) -> Result<()> {
+        let (size, limit) = (self.functions.instructions + self.b.function().len(), limits::INSTRUCTIONS);
+        ensure!(size <= limit, "the shader passes the limit of {limit} instructions");
+        Ok(())
+    }
+
+    /// Orders the functions as the IR wants them, by a depth-first walk from the entry point.
+    fn callees_first(&mut self, mut functions: Vec<Function>) -> Result<Vec<Function>> {
+        #[derive(Clone, Copy)]
+        enum State {
+            Unseen,
+            Open,
+            Placed(usize),
+        }
+        let mut states = vec![State::Unseen; functions.len()];
+        let mut ordered = Vec::with_capacity(functions.len());
+        let mut stack = vec![(0, Value(0))];
+        while let Some((caller, from)) = stack.pop() {
+            states[caller] = State::Open;
+            let function = &mut functions[caller];
+            let Some(call) = (from.0..function.end().0).map(Value).find(|&value| function[value].op == Op::Call) else {
+                states[caller] = State::Placed(ordered.len());
+                ordered.push(std::mem::take(function));
+                continue;
+            };
+            let callee = function[call].imm as usize;
+            match states[callee] {
+                State::Unseen => stack.extend([(caller, call), (callee, Value(0))]),
+                State::Open => {
+                    self.place = self.functions.declared[self.functions.reached[callee]].place;
+                    fail!("the function is recursive");
+                }
+                State::Placed(index) => {
+                    function[call].imm = index as u64;
+                    stack.push((caller, call.next()));
+                }
+            }
+        }
+        Ok(ordered)
+    }
+}

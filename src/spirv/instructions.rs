@@ -1,0 +1,116 @@
+//! Sends each instruction of a block to the code that translates it.
+
+use super::Result;
+use super::ids::{Def, Id, InstructionSet};
+use super::reader::{Instruction, Operands};
+use super::translator::Translator;
+use super::types::TypeId;
+use crate::ir::{Flags, Values};
+use smallvec::smallvec;
+use spirv::{Decoration, FPRoundingMode, GlslStd450Op, Op as Spv};
+
+impl Translator<'_> {
+    pub fn translate_instruction(&mut self, Instruction { op, mut operands, .. }: Instruction) -> Result<()> {
+        self.b.flags = Flags::default();
+        match op {
+            // The walk over the graph sees to these.
+            Spv::Phi | Spv::SelectionMerge | Spv::LoopMerge => {}
+            Spv::Nop | Spv::AssumeTrueKHR => {}
+            Spv::Line | Spv::NoLine => self.set_line(op, operands)?,
+            Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR if self.non_semantic(operands)? => {}
+            Spv::Store => self.translate_store(operands)?,
+            Spv::CopyMemory => self.translate_copy(operands)?,
+            Spv::AtomicStore => _ = self.atomic(op, operands)?,
+            Spv::ControlBarrier => self.control_barrier(operands)?,
+            Spv::MemoryBarrier => self.fence(),
+            _ => {
+                let Some(first) = operands.optional() else { fail!("the instruction is not supported") };
+                let ty = match self.ids.get(first) {
+                    Def::Type(ty) => ty,
+                    Def::Undefined => return self.ids.mismatch(first, "a type"),
+                    _ => fail!("the instruction is not supported, or id %{first} is not a type"),
+                };
+                self.translate_result(op, ty, operands.word()?, operands)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn translate_result(&mut self, op: Spv, ty: TypeId, id: Id, mut operands: Operands) -> Result<()> {
+        let rounding = self.apply_decorations(id);
+        let values = match op {
+            Spv::Undef => return self.ids.define(id, Def::Zero { ty, undefined: true }),
+            Spv::Variable => return self.declare_local(ty, id, operands),
+            Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => {
+                let pointer = self.access_chain(op, ty, operands)?;
+                return self.ids.define(id, pointer);
+            }
+            Spv::CopyObject
+                if let pointer @ (Def::Pointer(_) | Def::Global(_) | Def::Input(_)) =
+                    self.ids.get(operands.clone().word()?) =>
+            {
+                return self.ids.define(id, pointer);
+            }
+            Spv::Load => self.translate_load(operands)?,
+            Spv::FunctionCall => self.call(operands)?,
+            Spv::ArrayLength => smallvec![self.array_length(ty, operands)?],
+            Spv::PtrEqual | Spv::PtrNotEqual | Spv::PtrDiff => smallvec![self.compare_pointers(op, ty, operands)?],
+            Spv::FConvert if let Some(rounding) = rounding => self.convert_rounded(ty, operands, rounding)?,
+            Spv::ExtInst => match self.ids.get(operands.word()?) {
+                Def::Import(InstructionSet::Glsl450) => {
+                    self.glsl450(operands.enumerant("GLSL.std.450 instruction", GlslStd450Op::from_u32)?, ty, operands)?
+                }
+                _ => fail!("the extended instruction set is not supported"),
+            },
+            _ if is_within(op, Spv::AtomicLoad, Spv::AtomicXor) => smallvec![self.atomic(op, operands)?],
+            Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => smallvec![self.atomic(op, operands)?],
+            _ if is_within(op, Spv::GroupNonUniformElect, Spv::GroupNonUniformQuadSwap) => {
+                self.subgroup(op, ty, operands)?
+            }
+            Spv::GroupNonUniformRotateKHR => self.subgroup(op, ty, operands)?,
+            Spv::SubgroupBallotKHR => self.unscoped_subgroup(Spv::GroupNonUniformBallot, ty, operands)?,
+            Spv::SubgroupFirstInvocationKHR => {
+                self.unscoped_subgroup(Spv::GroupNonUniformBroadcastFirst, ty, operands)?
+            }
+            Spv::SubgroupReadInvocationKHR => self.unscoped_subgroup(Spv::GroupNonUniformBroadcast, ty, operands)?,
+            Spv::SubgroupAllKHR => self.unscoped_subgroup(Spv::GroupNonUniformAll, ty, operands)?,
+            Spv::SubgroupAnyKHR => self.unscoped_subgroup(Spv::GroupNonUniformAny, ty, operands)?,
+            Spv::SubgroupAllEqualKHR => self.unscoped_subgroup(Spv::GroupNonUniformAllEqual, ty, operands)?,
+            _ => self.compute(op, ty, operands)?,
+        };
+        self.define(id, ty, &values)
+    }
+
+    /// Translates an instruction whose result depends on its operands alone.
+    pub fn compute(&mut self, op: Spv, ty: TypeId, operands: Operands) -> Result<Values> {
+        match op {
+            Spv::CopyLogical | Spv::Select | Spv::ExpectKHR => self.composite(op, operands),
+            _ if is_within(op, Spv::VectorExtractDynamic, Spv::CopyObject) => self.composite(op, operands),
+            _ if is_within(op, Spv::ConvertFToU, Spv::Bitcast) => self.convert(op, ty, operands),
+            Spv::Transpose => self.linear_algebra(op, operands),
+            _ if is_within(op, Spv::VectorTimesScalar, Spv::Dot) => self.linear_algebra(op, operands),
+            _ if is_within(op, Spv::SDot, Spv::SUDotAccSat) => self.integer_dot(op, ty, operands),
+            _ => self.alu(op, ty, operands),
+        }
+    }
+
+    /// Sets the builder's flags for the result `id`, and gives the rounding that it asks for.
+    fn apply_decorations(&mut self, id: Id) -> Option<FPRoundingMode> {
+        let mut rounding = None;
+        self.b.flags.exact = self.modes.exact;
+        for decorated in self.ids.decorations(id) {
+            match decorated.kind {
+                Decoration::NoContraction | Decoration::FPFastMathMode => self.b.flags.exact = true,
+                Decoration::RelaxedPrecision => self.b.flags.relaxed = true,
+                Decoration::FPRoundingMode => rounding = FPRoundingMode::from_u32(decorated.value),
+                _ => {}
+            }
+        }
+        rounding
+    }
+}
+
+/// SPIR-V numbers related instructions consecutively.
+fn is_within(op: Spv, first: Spv, last: Spv) -> bool {
+    (first as u32..=last as u32).contains(&(op as u32))
+}

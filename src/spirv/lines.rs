@@ -1,0 +1,66 @@
+//! Source lines, from `OpLine` and from non-semantic debug information.
+
+use super::Result;
+use super::ids::{Def, Id, InstructionSet};
+use super::reader::Operands;
+use super::translator::Translator;
+use crate::ir::SourceLine;
+use rustc_hash::FxHashMap;
+use spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op as Spv};
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct Lines {
+    strings: Vec<Arc<str>>,
+    /// From a string and a line number to the number that instructions carry.
+    numbers: FxHashMap<(u32, u32), u32>,
+}
+
+impl Translator<'_> {
+    pub fn declare_string(&mut self, mut operands: Operands) -> Result<()> {
+        self.ids.define(operands.word()?, Def::String(self.lines.strings.len() as u32))?;
+        self.lines.strings.push(operands.string()?.into());
+        Ok(())
+    }
+
+    /// Takes in an `OpLine` or an `OpNoLine`.
+    pub fn set_line(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
+        self.b.line = if op == Spv::Line { self.line_number(operands.word()?, operands.word()?) } else { 0 };
+        Ok(())
+    }
+
+    /// Takes in an `OpExtInst` if it has no effect on the program, and says whether it did.
+    pub fn non_semantic(&mut self, mut operands: Operands) -> Result<bool> {
+        let [_, id, set, number] = operands.words()?;
+        match self.ids.get(set) {
+            Def::Import(InstructionSet::ShaderDebugInfo) => {}
+            Def::Import(set) => return Ok(matches!(set, InstructionSet::Ignored)),
+            _ => return self.ids.mismatch(set, "an instruction set"),
+        }
+        match (DebugOp::from_u32(number), operands.rest()) {
+            // A source stands for its file's name.
+            (Some(DebugOp::DebugSource), &[file, ..]) if let name @ Def::String(_) = self.ids.get(file) => {
+                self.ids.define(id, name)?;
+            }
+            (Some(DebugOp::DebugLine), &[source, line, ..]) => {
+                self.b.line = self.constant_u32(line).map_or(0, |line| self.line_number(source, line));
+            }
+            (Some(DebugOp::DebugNoLine), _) => self.b.line = 0,
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    /// The line of the instruction being translated.
+    pub fn source_line(&self) -> Option<&SourceLine> {
+        self.shader.lines.get(self.b.line.checked_sub(1)? as usize)
+    }
+
+    fn line_number(&mut self, file: Id, line: u32) -> u32 {
+        let Def::String(file) = self.ids.get(file) else { return 0 };
+        *self.lines.numbers.entry((file, line)).or_insert_with(|| {
+            self.shader.lines.push(SourceLine { file: self.lines.strings[file as usize].clone(), line });
+            self.shader.lines.len() as u32
+        })
+    }
+}

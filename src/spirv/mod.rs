@@ -1,0 +1,86 @@
+//! The SPIR-V front end: one entry point of a module becomes an [`ir::Shader`](crate::ir::Shader).
+//!
+//! One walk over the module takes in its types, constants and variables. Then each function that the entry point
+//! reaches is translated, with every vector, matrix and aggregate taken apart into a flat run of scalars.
+//!
+//! The input is not trusted. Whatever it holds, the result is an [`Error`] or IR that verifies, and the work is bounded
+//! by [`limits`]. This is no validator, though: it ignores code that cannot run, and accepts an invalid module whose
+//! meaning is plain.
+
+#[macro_use]
+mod error;
+
+mod alu;
+mod atomics;
+mod built_ins;
+mod capabilities;
+mod cfg;
+mod composites;
+mod constants;
+mod control_flow;
+mod conversions;
+mod entry_point;
+mod functions;
+mod glsl450;
+mod ids;
+mod instructions;
+pub mod limits;
+mod linear_algebra;
+mod lines;
+mod memory;
+mod module;
+mod pointers;
+mod reader;
+mod subgroup;
+mod translator;
+mod types;
+mod values;
+mod variables;
+
+pub use ::spirv::Capability;
+pub use capabilities::Capabilities;
+pub use error::Error;
+
+use crate::ir::{Shader, Stage};
+use ::spirv::Op as Spv;
+use entry_point::EntryPoint;
+use error::Result;
+use reader::Module;
+use translator::Translator;
+
+/// What to translate, and for what device.
+#[derive(Clone, Copy, Debug)]
+pub struct Options<'a> {
+    /// The entry point's name.
+    pub entry_point: &'a str,
+    /// The entry point's stage.
+    pub stage: Stage,
+    /// The values of specialisation constants: a `SpecId` and the raw bits. Ids that the module lacks are ignored.
+    pub specialization: &'a [(u32, u64)],
+    /// The capabilities that a module may declare.
+    pub capabilities: &'a Capabilities,
+    /// The invocations in a subgroup: 8, 16 or 32.
+    pub subgroup_size: u32,
+}
+
+/// Translates one entry point and everything that it reaches.
+pub fn translate(words: &[u32], options: &Options) -> Result<Shader> {
+    Translator::new(Module::new(words)?, options).run()
+}
+
+/// Checks what can be checked without choosing an entry point, and cheaply: the header, the framing of the
+/// instructions and the declared capabilities.
+pub fn check(words: &[u32], capabilities: &Capabilities) -> Result<()> {
+    Module::new(words)?.for_each(Spv::Capability, |mut operands| capabilities.admit(operands.word()?).map(drop))
+}
+
+/// The module's entry points, leaving out those of stages that [`Stage`] lacks.
+pub fn entry_points(words: &[u32]) -> Result<Vec<(String, Stage)>> {
+    let mut found = Vec::new();
+    Module::new(words)?.for_each(Spv::EntryPoint, |operands| {
+        let entry = EntryPoint::read(operands)?;
+        found.extend(entry.stage.map(|stage| (entry.name, stage)));
+        Ok(())
+    })?;
+    Ok(found)
+}

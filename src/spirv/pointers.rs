@@ -1,0 +1,181 @@
+//! Pointers: access chains, comparisons and the lengths of run-time arrays.
+
+use super::Result;
+use super::built_ins::Input;
+use super::ids::{Def, Id};
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::{Block, Layout, PointerType, Shape, TypeId};
+use super::values::Class;
+use crate::ir::{Mode, Op, Type, Value};
+use spirv::{Op as Spv, StorageClass};
+
+/// A pointer, with what its access chain knows beyond its type.
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub ty: TypeId,
+    /// What it points to. Within a matrix, this has the strides that the enclosing struct gave.
+    pub pointee: TypeId,
+    /// A resource while it points to whole buffers, and a pointer once it is inside one.
+    pub value: Value,
+    pub volatile: bool,
+}
+
+impl Translator<'_> {
+    /// A pointer type and its pointee.
+    pub fn pointer_type(&self, ty: TypeId) -> Result<(PointerType, TypeId)> {
+        let info = &self.types[ty];
+        match info.shape {
+            Shape::Pointer(pointer @ PointerType { pointee: Some(pointee), .. }) => Ok((pointer, pointee)),
+            Shape::Pointer(_) => fail!("a pointer type is only forward declared"),
+            Shape::Opaque if let Some(obstacle) = info.obstacle => fail!("{obstacle}"),
+            _ => fail!("found another type where a pointer is needed"),
+        }
+    }
+
+    pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
+        match self.ids.get(id) {
+            Def::Pointer(pointer) => Ok(Pointer { value: self.visible(pointer.value), ..pointer }),
+            Def::Global(index) => self.global_pointer(index),
+            Def::Input(input) => self.input_pointer(input),
+            _ => {
+                let ty = self.type_of(id)?;
+                let (_, pointee) = self.pointer_type(ty)?;
+                Ok(Pointer { ty, pointee, value: self.value(id)?[0], volatile: false })
+            }
+        }
+    }
+
+    pub fn layout(&self, mode: Mode) -> Layout {
+        match mode {
+            _ if mode.is_per_invocation() => Layout::Words,
+            Mode::Workgroup if !self.modes.explicit_workgroup_layout => Layout::Natural,
+            _ => Layout::Explicit,
+        }
+    }
+
+    pub fn buffer_mode(&self, class: StorageClass, block: TypeId) -> Mode {
+        let uniform = class == StorageClass::Uniform && self.types[block].block != Some(Block::Buffer);
+        if uniform { Mode::Uniform } else { Mode::Storage }
+    }
+
+    /// Makes `pointer` point into memory, if it is still a resource, and gives the kind of memory.
+    pub fn enter_memory(&mut self, pointer: &mut Pointer) -> Result<Mode> {
+        if let Some(mode) = self.b.ty(pointer.value).mode() {
+            return Ok(mode);
+        }
+        ensure!(self.types[pointer.pointee].sequence().is_none(), "an array of buffers cannot be accessed whole");
+        let mode = self.buffer_mode(self.pointer_type(pointer.ty)?.0.class, pointer.pointee);
+        pointer.value = self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[pointer.value], 0);
+        Ok(mode)
+    }
+
+    /// `pointer` advanced by some bytes.
+    pub fn offset(&mut self, pointer: Value, bytes: u32) -> Value {
+        self.b.emit(Op::DerefMember, self.b.ty(pointer), &[pointer], bytes.into())
+    }
+
+    /// `pointer` advanced by `index` strides.
+    fn advance(&mut self, pointer: Value, index: Value, stride: u32) -> Value {
+        self.b.emit(Op::DerefElement, self.b.ty(pointer), &[pointer, index], stride.into())
+    }
+
+    /// `resource` advanced by `index` times the buffers in an `element`.
+    fn reindex(&mut self, resource: Value, mut index: Value, element: TypeId) -> Value {
+        let (_, count) = self.types.innermost(element);
+        if count != 1 {
+            index = self.b.with_constant(Op::Imul, index, count.into());
+        }
+        let function = self.b.function();
+        match function.matches(resource, Op::ResourceIndex) {
+            Some([first]) if function.constant(first) == Some(0) => {
+                self.b.emit(Op::ResourceIndex, Type::Resource, &[index], function[resource].imm)
+            }
+            _ => self.b.emit(Op::ResourceReindex, Type::Resource, &[resource, index], 0),
+        }
+    }
+
+    /// The pointer to an element or a member of what `pointer` points to.
+    pub fn descend(&mut self, mut pointer: Pointer, index: Value) -> Result<Pointer> {
+        if let Some(sequence) = self.types[pointer.pointee].sequence() {
+            let value = match self.b.ty(pointer.value).mode() {
+                Some(mode) => self.advance(pointer.value, index, sequence.stride[self.layout(mode)]),
+                None => self.reindex(pointer.value, index, sequence.element),
+            };
+            return Ok(Pointer { pointee: sequence.element, value, ..pointer });
+        }
+        let mode = self.enter_memory(&mut pointer)?;
+        let Shape::Struct(members) = &self.types[pointer.pointee].shape else { fail!("there are too many indices") };
+        let Some(index) = self.b.as_constant(index) else { fail!("an index into a struct must be constant") };
+        let Some(&member) = members.get(index as usize) else { fail!("index {index} is out of range") };
+        let value = self.offset(pointer.value, member.offset[self.layout(mode)]);
+        Ok(Pointer { pointee: member.ty, value, volatile: pointer.volatile || member.volatile, ..pointer })
+    }
+
+    /// The bytes from what `pointer` points to until the next element of its array.
+    fn array_stride(&self, pointer: Pointer, mode: Mode) -> Result<u32> {
+        ensure!(!mode.is_per_invocation(), "a pointer to a function or private variable allows no arithmetic");
+        let layout = self.layout(mode);
+        let decorated = self.pointer_type(pointer.ty)?.0.array_stride.filter(|_| layout == Layout::Explicit);
+        Ok(decorated.unwrap_or(self.types[pointer.pointee].stride()[layout]))
+    }
+
+    pub fn access_chain(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Def> {
+        let base = operands.word()?;
+        let (result, _) = self.pointer_type(ty)?;
+        let same_class = self.pointer_type(self.type_of(base)?)?.0.class == result.class;
+        ensure!(same_class, "the result's storage class differs from the base's");
+        let has_element = matches!(op, Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain);
+        if let (Def::Input(input @ Input { component: None, .. }), &[index]) = (self.ids.get(base), operands.rest())
+            && !has_element
+            && let Def::Constant { .. } = self.ids.get(index)
+        {
+            return Ok(Def::Input(Input { ty, component: Some(self.constant_u32(index)?), ..input }));
+        }
+        let mut pointer = self.pointer(base)?;
+        if has_element {
+            let index = self.index(operands.word()?)?;
+            pointer.value = match self.b.ty(pointer.value).mode() {
+                _ if self.b.as_constant(index) == Some(0) => pointer.value,
+                Some(mode) => self.advance(pointer.value, index, self.array_stride(pointer, mode)?),
+                None => self.reindex(pointer.value, index, pointer.pointee),
+            };
+        }
+        for &index in operands.rest() {
+            let index = self.index(index)?;
+            pointer = self.descend(pointer, index)?;
+        }
+        Ok(Def::Pointer(Pointer { ty, ..pointer }))
+    }
+
+    /// Translates `OpPtrEqual`, `OpPtrNotEqual` and `OpPtrDiff`.
+    pub fn compare_pointers(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Value> {
+        let (left, right) = (self.pointer(operands.word()?)?, self.pointer(operands.word()?)?);
+        self.admit_value(left.ty)?;
+        let ir = self.b.ty(left.value);
+        ensure!(ir == self.b.ty(right.value), "the pointers have different types");
+        let [a, b] = [left, right].map(|pointer| self.b.bitcast(ir.as_int(), pointer.value));
+        let (a, b, stride) = match (op, ir.mode()) {
+            (Spv::PtrEqual, _) => return Ok(self.b.ieq(a, b)),
+            (Spv::PtrNotEqual, _) => return Ok(self.b.ine(a, b)),
+            (_, Some(mode)) => (self.b.low(a), self.b.low(b), self.array_stride(left, mode)?),
+            (_, None) => (a, b, self.types.innermost(left.pointee).1),
+        };
+        let distance = self.b.isub(a, b);
+        let elements = self.b.with_constant(Op::Sdiv, distance, stride.into());
+        Ok(self.b.sconvert(self.component(ty, Class::Int)?, elements))
+    }
+
+    pub fn array_length(&mut self, ty: TypeId, mut operands: Operands) -> Result<Value> {
+        let (block, member) = (self.pointer(operands.word()?)?, self.b.i32(operands.word()?));
+        let array = self.descend(block, member)?;
+        let (Shape::Array(sequence), Some(Mode::Uniform | Mode::Storage | Mode::Global)) =
+            (&self.types[array.pointee].shape, self.b.ty(array.value).mode())
+        else {
+            fail!("the member is not an array in a buffer");
+        };
+        let bytes = self.b.emit(Op::BytesLeft, Type::I32, &[array.value], 0);
+        let len = self.b.with_constant(Op::Udiv, bytes, sequence.stride[Layout::Explicit].into());
+        Ok(self.b.uconvert(self.component(ty, Class::Int)?, len))
+    }
+}

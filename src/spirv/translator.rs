@@ -1,0 +1,81 @@
+//! The state of a translation. The other files add its methods, one subject each.
+
+use super::entry_point::{EntryPoint, Modes};
+use super::error::Place;
+use super::functions::Functions;
+use super::ids::Ids;
+use super::limits::Budget;
+use super::lines::Lines;
+use super::reader::Module;
+use super::types::Types;
+use super::variables::Global;
+use super::{Options, Result};
+use crate::ir::{Builder, Effort, Shader, Type, Value};
+use std::collections::BTreeMap;
+
+/// About how many words a typical instruction has, for sizing tables.
+pub const WORDS_PER_INSTRUCTION: usize = 4;
+
+pub struct Translator<'a> {
+    pub module: Module<'a>,
+    pub options: &'a Options<'a>,
+    pub shader: Shader,
+    /// The instruction that an error is about.
+    pub place: Place,
+    pub budget: Budget,
+
+    pub ids: Ids<'a>,
+    pub types: Types,
+    /// The scalars of all constants.
+    pub constants: Vec<(Type, u64)>,
+    pub globals: Vec<Global>,
+    pub functions: Functions<'a>,
+    pub lines: Lines,
+    pub entry: Option<EntryPoint>,
+    pub modes: Modes,
+
+    /// Builds the current function. Before the first, it folds the module's constants.
+    pub b: Builder,
+    /// The scalars of the current function's results.
+    pub scalars: Vec<Value>,
+    /// The variables that carry values of the current function out of their constructs.
+    pub carriers: BTreeMap<Value, u64>,
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(module: Module<'a>, options: &'a Options<'a>) -> Self {
+        Self {
+            module,
+            options,
+            shader: Shader::new(options.entry_point, options.stage, options.subgroup_size),
+            place: Place::default(),
+            budget: Budget::new(),
+            ids: Ids::new(module.bound, module.len() / WORDS_PER_INSTRUCTION),
+            types: Types::default(),
+            constants: Vec::new(),
+            globals: Vec::new(),
+            functions: Functions::default(),
+            lines: Lines::default(),
+            entry: None,
+            modes: Modes::default(),
+            b: Builder::new(Effort::Fold, 0),
+            scalars: Vec::new(),
+            carriers: BTreeMap::new(),
+        }
+    }
+
+    pub fn run(mut self) -> Result<Shader> {
+        match self.translate() {
+            Ok(()) => Ok(self.shader),
+            Err(error) => Err(error.at(self.place, self.source_line())),
+        }
+    }
+
+    fn translate(&mut self) -> Result<()> {
+        let subgroup_size = self.options.subgroup_size;
+        ensure!(matches!(subgroup_size, 8 | 16 | 32), "a subgroup size of {subgroup_size} is not supported");
+        self.read_module()?;
+        let entry = self.settle_entry_point()?;
+        self.translate_functions(entry)
+    }
+}

@@ -1,0 +1,401 @@
+//! SPIR-V's types: the scalars that each is made of, and where those lie in memory.
+
+use super::ids::{Def, Id, Ids};
+use super::reader::Operands;
+use super::translator::Translator;
+use super::{Result, limits};
+use crate::ir::{Mode, Type};
+use smallvec::SmallVec;
+use spirv::{Decoration, Op as Spv, StorageClass};
+use std::ops::Index;
+
+const IMAGES: &str = "images and samplers are not supported";
+const ESCAPING_POINTER: &str =
+    "a pointer to a function or private variable can only be accessed or passed to a function";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TypeId(u32);
+
+/// A rule for placing scalars in memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// As the decorations say, and naturally where there are none.
+    Explicit,
+    /// In order, each aligned to its size.
+    Natural,
+    /// In order, each in whole 32-bit words.
+    Words,
+}
+
+/// A number of bytes in each layout. Sums saturate, and a variable of the greatest size is refused.
+#[derive(Clone, Copy, Default)]
+pub struct Bytes([u32; 3]);
+
+impl Bytes {
+    fn new(bytes: impl Fn(Layout) -> u32) -> Self {
+        Self([Layout::Explicit, Layout::Natural, Layout::Words].map(bytes))
+    }
+
+    /// The first place from here at which something with the natural alignment `align` may start.
+    fn aligned(self, align: u32) -> Self {
+        let align = |layout| if layout == Layout::Words { 4 } else { align };
+        Self::new(|layout| self[layout].checked_next_multiple_of(align(layout)).unwrap_or(u32::MAX))
+    }
+
+    fn with_explicit(mut self, bytes: Option<u32>) -> Self {
+        self.0[Layout::Explicit as usize] = bytes.unwrap_or(self[Layout::Explicit]);
+        self
+    }
+}
+
+impl Index<Layout> for Bytes {
+    type Output = u32;
+
+    fn index(&self, layout: Layout) -> &u32 {
+        &self.0[layout as usize]
+    }
+}
+
+/// A vector, a matrix or an array.
+#[derive(Clone, Copy)]
+pub struct Sequence {
+    pub element: TypeId,
+    /// Zero for a run-time array.
+    pub len: u32,
+    pub stride: Bytes,
+}
+
+#[derive(Clone, Copy)]
+pub struct Member {
+    /// For a matrix, or an array of them, a copy of the declared type that has this member's strides.
+    pub ty: TypeId,
+    pub offset: Bytes,
+    pub first_scalar: u32,
+    pub volatile: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct PointerType {
+    pub class: StorageClass,
+    /// A pointer, or a resource if it points to whole buffers.
+    pub ir: Type,
+    /// None while it is only forward declared.
+    pub pointee: Option<TypeId>,
+    pub array_stride: Option<u32>,
+}
+
+pub enum Shape {
+    Void,
+    Scalar(Type),
+    Vector(Sequence),
+    Matrix(Sequence),
+    Array(Sequence),
+    Struct(Box<[Member]>),
+    Pointer(PointerType),
+    Opaque,
+}
+
+/// How a struct is decorated as the contents of a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Block {
+    Plain,
+    /// `BufferBlock`, which makes a `Uniform` variable a storage buffer.
+    Buffer,
+}
+
+pub struct TypeInfo {
+    pub shape: Shape,
+    pub size: Bytes,
+    pub scalars: u32,
+    /// The scalars and composites in it, itself included: the cost of a walk over it.
+    pub parts: u32,
+    /// The type of all its scalars, if it is a scalar or a sequence of them.
+    pub component: Option<Type>,
+    /// Set on a block and on arrays of blocks.
+    pub block: Option<Block>,
+    /// Whether a member at any depth is coherent or volatile.
+    pub volatile: bool,
+    /// Why there can be no value of this type.
+    pub obstacle: Option<&'static str>,
+    align: u32,
+    depth: u32,
+}
+
+impl TypeInfo {
+    fn empty(shape: Shape) -> Self {
+        let size = Bytes::default();
+        let (component, block, obstacle) = (None, None, None);
+        Self { shape, size, scalars: 0, parts: 1, component, block, volatile: false, obstacle, align: 1, depth: 0 }
+    }
+
+    fn opaque(obstacle: &'static str) -> Self {
+        Self { obstacle: Some(obstacle), ..Self::empty(Shape::Opaque) }
+    }
+
+    fn scalar(ty: Type) -> Self {
+        let size = Bytes::new(|layout| if layout == Layout::Words { ty.bytes().max(4) } else { ty.bytes() });
+        Self { size, scalars: 1, component: Some(ty), align: ty.bytes(), ..Self::empty(Shape::Scalar(ty)) }
+    }
+
+    fn pointer(pointer: PointerType) -> Self {
+        let obstacle = pointer.ir.mode().is_some_and(Mode::is_per_invocation).then_some(ESCAPING_POINTER);
+        Self { shape: Shape::Pointer(pointer), obstacle, ..Self::scalar(pointer.ir) }
+    }
+
+    /// Accounts for `count` children of type `child`.
+    fn absorb(&mut self, child: &Self, count: u32) {
+        self.scalars = self.scalars.saturating_add(child.scalars.saturating_mul(count));
+        self.parts = self.parts.saturating_add(child.parts.saturating_mul(count));
+        self.volatile |= child.volatile;
+        self.obstacle = self.obstacle.or(child.obstacle);
+        self.align = self.align.max(child.align);
+        self.depth = self.depth.max(child.depth + 1);
+    }
+
+    pub fn sequence(&self) -> Option<Sequence> {
+        if let Shape::Vector(each) | Shape::Matrix(each) | Shape::Array(each) = self.shape { Some(each) } else { None }
+    }
+
+    /// The distance between the elements of an undecorated array of this type.
+    pub fn stride(&self) -> Bytes {
+        self.size.aligned(self.align)
+    }
+}
+
+/// One scalar of a type.
+#[derive(Clone, Copy)]
+pub struct Leaf {
+    pub ty: Type,
+    pub offset: u32,
+}
+
+pub type Leaves = SmallVec<[Leaf; 16]>;
+
+#[derive(Default)]
+pub struct Types(Vec<TypeInfo>);
+
+impl Index<TypeId> for Types {
+    type Output = TypeInfo;
+
+    #[inline]
+    fn index(&self, ty: TypeId) -> &TypeInfo {
+        &self.0[ty.0 as usize]
+    }
+}
+
+/// What a struct's decorations say about one member.
+#[derive(Clone, Copy, Default)]
+struct MemberDecorations {
+    offset: Option<u32>,
+    matrix_stride: Option<u32>,
+    row_major: bool,
+    volatile: bool,
+}
+
+impl Types {
+    /// Appends the scalars of `ty`, which lies at `offset`.
+    pub fn flatten(&self, ty: TypeId, layout: Layout, offset: u32, leaves: &mut Leaves) {
+        match &self[ty].shape {
+            &Shape::Scalar(ty) | &Shape::Pointer(PointerType { ir: ty, .. }) => leaves.push(Leaf { ty, offset }),
+            Shape::Vector(each) | Shape::Matrix(each) | Shape::Array(each) => {
+                for index in 0..each.len {
+                    self.flatten(
+                        each.element,
+                        layout,
+                        offset.wrapping_add(index.wrapping_mul(each.stride[layout])),
+                        leaves,
+                    );
+                }
+            }
+            Shape::Struct(members) => {
+                for member in members {
+                    self.flatten(member.ty, layout, offset.wrapping_add(member.offset[layout]), leaves);
+                }
+            }
+            Shape::Void | Shape::Opaque => {}
+        }
+    }
+
+    /// The innermost element of nested arrays, and how many there are: zero if that is settled at run time.
+    pub fn innermost(&self, mut ty: TypeId) -> (TypeId, u32) {
+        let mut count = 1u32;
+        while let Shape::Array(array) = self[ty].shape {
+            (ty, count) = (array.element, count.saturating_mul(array.len));
+        }
+        (ty, count)
+    }
+
+    fn add(&mut self, info: TypeInfo) -> Result<TypeId> {
+        ensure!(self.0.len() < limits::TYPES, "the module passes the limit of {} types", limits::TYPES);
+        ensure!(info.depth <= limits::TYPE_DEPTH, "a type passes the limit of {} levels", limits::TYPE_DEPTH);
+        self.0.push(info);
+        Ok(TypeId(self.0.len() as u32 - 1))
+    }
+
+    fn sequence(&self, shape: fn(Sequence) -> Shape, element: TypeId, len: u32, stride: Option<u32>) -> TypeInfo {
+        let child = &self[element];
+        let stride = child.stride().with_explicit(stride);
+        let mut info = TypeInfo::empty(shape(Sequence { element, len, stride }));
+        info.absorb(child, len);
+        (info.component, info.block) = (child.component, child.block);
+        match len.checked_sub(1) {
+            Some(last) => info.size = Bytes::new(|at| stride[at].saturating_mul(last).saturating_add(child.size[at])),
+            None => info.obstacle = Some("an array without a length cannot be used whole"),
+        }
+        info
+    }
+
+    /// `ty`, with the matrices that it is an array of laid out as a struct's member says.
+    fn with_matrix_stride(&mut self, ty: TypeId, stride: u32, row_major: bool) -> Result<TypeId> {
+        let info = match self[ty].shape {
+            Shape::Array(array) => {
+                let element = self.with_matrix_stride(array.element, stride, row_major)?;
+                self.sequence(Shape::Array, element, array.len, Some(array.stride[Layout::Explicit]))
+            }
+            Shape::Matrix(matrix) if row_major && let Shape::Vector(column) = self[matrix.element].shape => {
+                let spread = self.add(self.sequence(Shape::Vector, column.element, column.len, Some(stride)))?;
+                self.sequence(Shape::Matrix, spread, matrix.len, Some(column.stride[Layout::Explicit]))
+            }
+            Shape::Matrix(matrix) => self.sequence(Shape::Matrix, matrix.element, matrix.len, Some(stride)),
+            _ => return Ok(ty),
+        };
+        self.add(info)
+    }
+
+    fn structure(&mut self, ids: &Ids, id: Id, member_types: &[Id]) -> Result<TypeInfo> {
+        let mut info = TypeInfo::empty(Shape::Void);
+        let mut decorations = vec![MemberDecorations::default(); member_types.len()];
+        for decorated in ids.decorations(id) {
+            match (decorated.kind, decorated.member.and_then(|member| decorations.get_mut(member as usize))) {
+                (Decoration::Block, None) => info.block = Some(Block::Plain),
+                (Decoration::BufferBlock, None) => info.block = Some(Block::Buffer),
+                (Decoration::Offset, Some(member)) => member.offset = Some(decorated.value),
+                (Decoration::MatrixStride, Some(member)) => member.matrix_stride = Some(decorated.value),
+                (Decoration::RowMajor, Some(member)) => member.row_major = true,
+                (Decoration::Coherent | Decoration::Volatile, Some(member)) => member.volatile = true,
+                _ => {}
+            }
+        }
+        let mut members = Vec::with_capacity(member_types.len());
+        for (&ty, decorations) in member_types.iter().zip(decorations) {
+            let mut ty = ids.ty(ty)?;
+            if let Some(stride) = decorations.matrix_stride {
+                ty = self.with_matrix_stride(ty, stride, decorations.row_major)?;
+            }
+            let child = &self[ty];
+            let offset = info.size.aligned(child.align).with_explicit(decorations.offset);
+            members.push(Member { ty, offset, first_scalar: info.scalars, volatile: decorations.volatile });
+            info.size = Bytes::new(|layout| info.size[layout].max(offset[layout].saturating_add(child.size[layout])));
+            info.volatile |= decorations.volatile;
+            info.absorb(child, 1);
+        }
+        Ok(TypeInfo { shape: Shape::Struct(members.into()), ..info })
+    }
+
+    fn pointer(&self, class: StorageClass, pointee: Option<TypeId>, array_stride: Option<u32>) -> TypeInfo {
+        let to_block = pointee.is_some_and(|pointee| self[pointee].block.is_some());
+        let ir = match class {
+            StorageClass::Uniform | StorageClass::StorageBuffer if to_block => Type::Resource,
+            StorageClass::Uniform => Type::Ptr(Mode::Uniform),
+            StorageClass::StorageBuffer => Type::Ptr(Mode::Storage),
+            StorageClass::PhysicalStorageBuffer => Type::Ptr(Mode::Global),
+            StorageClass::PushConstant => Type::Ptr(Mode::PushConstant),
+            StorageClass::Workgroup => Type::Ptr(Mode::Workgroup),
+            StorageClass::Private | StorageClass::Input => Type::Ptr(Mode::Private),
+            StorageClass::Function => Type::Ptr(Mode::Function),
+            StorageClass::UniformConstant | StorageClass::Image => return TypeInfo::opaque(IMAGES),
+            _ => return TypeInfo::opaque("its storage class is not supported in this stage"),
+        };
+        TypeInfo::pointer(PointerType { class, ir, pointee, array_stride })
+    }
+}
+
+impl Translator<'_> {
+    /// Takes in an `OpType*` instruction.
+    pub fn declare_type(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
+        let id = operands.word()?;
+        let array_stride = self.ids.decoration(id, Decoration::ArrayStride);
+        let info = match op {
+            Spv::TypeVoid => TypeInfo::empty(Shape::Void),
+            Spv::TypeBool => TypeInfo::scalar(Type::Bool),
+            Spv::TypeInt | Spv::TypeFloat => TypeInfo::scalar(number_type(op, operands)?),
+            Spv::TypeVector => {
+                let (element, len) = (self.ids.ty(operands.word()?)?, operands.word()?);
+                ensure!(matches!(self.types[element].shape, Shape::Scalar(_)), "a vector's components must be scalars");
+                ensure!((2..=4).contains(&len), "a vector cannot have {len} components");
+                self.types.sequence(Shape::Vector, element, len, None)
+            }
+            Spv::TypeMatrix => {
+                let (column, len) = (self.ids.ty(operands.word()?)?, operands.word()?);
+                let info = &self.types[column];
+                let floats = matches!(info.shape, Shape::Vector(_)) && info.component.is_some_and(Type::is_float);
+                ensure!(floats, "a matrix's columns must be vectors of floats");
+                ensure!((2..=4).contains(&len), "a matrix cannot have {len} columns");
+                self.types.sequence(Shape::Matrix, column, len, None)
+            }
+            Spv::TypeArray | Spv::TypeRuntimeArray => {
+                let element = self.ids.ty(operands.word()?)?;
+                let len = if op == Spv::TypeArray { self.constant_u32(operands.word()?)? } else { 0 };
+                self.types.sequence(Shape::Array, element, len, array_stride)
+            }
+            Spv::TypeStruct => self.types.structure(&self.ids, id, operands.rest())?,
+            Spv::TypeForwardPointer => {
+                let class = operands.enumerant("storage class", StorageClass::from_u32)?;
+                self.types.pointer(class, None, None)
+            }
+            Spv::TypePointer => {
+                let class = operands.enumerant("storage class", StorageClass::from_u32)?;
+                let pointee = Some(self.ids.ty(operands.word()?)?);
+                if let Def::Type(TypeId(index)) = self.ids.get(id)
+                    && let Shape::Pointer(forward) = &mut self.types.0[index as usize].shape
+                    && forward.pointee.is_none()
+                {
+                    ensure!(forward.class == class, "the storage class differs from the forward declaration's");
+                    (forward.pointee, forward.array_stride) = (pointee, array_stride);
+                    return Ok(());
+                }
+                self.types.pointer(class, pointee, array_stride)
+            }
+            Spv::TypeFunction => TypeInfo::opaque("a function is not a value"),
+            Spv::TypeImage | Spv::TypeSampler | Spv::TypeSampledImage => TypeInfo::opaque(IMAGES),
+            _ => TypeInfo::opaque("ray tracing is not supported"),
+        };
+        let ty = self.types.add(info)?;
+        self.ids.define(id, Def::Type(ty))
+    }
+
+    /// Checks that there can be values of `ty`, and pays for a walk over one.
+    #[inline]
+    pub fn admit_value(&mut self, ty: TypeId) -> Result<()> {
+        let info = &self.types[ty];
+        if let Some(obstacle) = info.obstacle {
+            fail!("{obstacle}");
+        }
+        ensure!(info.parts <= limits::COMPOSITE_PARTS, "a value passes the limit of {} parts", limits::COMPOSITE_PARTS);
+        self.budget.spend(info.parts as usize)
+    }
+
+    /// The scalars of a value of type `ty`, and their places in `layout`.
+    pub fn leaves(&mut self, ty: TypeId, layout: Layout) -> Result<Leaves> {
+        self.admit_value(ty)?;
+        let mut leaves = Leaves::new();
+        self.types.flatten(ty, layout, 0, &mut leaves);
+        Ok(leaves)
+    }
+
+    /// The types of the scalars of a value of type `ty`.
+    pub fn scalar_types(&mut self, ty: TypeId) -> Result<SmallVec<[Type; 16]>> {
+        Ok(self.leaves(ty, Layout::Words)?.iter().map(|leaf| leaf.ty).collect())
+    }
+}
+
+fn number_type(op: Spv, mut operands: Operands) -> Result<Type> {
+    let (integer, width) = (op == Spv::TypeInt, operands.word()?);
+    ensure!(integer || operands.optional().is_none(), "only IEEE floats are supported");
+    let types: &[Type] =
+        if integer { &[Type::I8, Type::I16, Type::I32, Type::I64] } else { &[Type::F16, Type::F32, Type::F64] };
+    let Some(&ty) = types.iter().find(|ty| ty.bits() == width) else {
+        fail!("a width of {width} bits is not supported")
+    };
+    Ok(ty)
+}

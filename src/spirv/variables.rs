@@ -1,0 +1,150 @@
+//! Variables and their initialisers.
+
+use super::Result;
+use super::built_ins::Input;
+use super::error::Place;
+use super::ids::{Def, Id};
+use super::pointers::Pointer;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::{Shape, TypeId};
+use crate::ir::{Mode, Op, Resource, Type, Variable};
+use spirv::{Decoration, StorageClass};
+
+/// A variable outside the functions.
+pub struct Global {
+    /// The type of the pointer to it.
+    pub ty: TypeId,
+    id: Id,
+    place: Place,
+    volatile: bool,
+    /// What a private variable starts as, unless that is zero like all memory.
+    initializer: Option<Id>,
+    /// Its index in the shader. Memory is not taken until it is used.
+    variable: Option<u64>,
+}
+
+impl Translator<'_> {
+    pub fn declare_global(&mut self, mut operands: Operands) -> Result<()> {
+        let (ty, id) = (self.ids.ty(operands.word()?)?, operands.word()?);
+        let class = operands.enumerant("storage class", StorageClass::from_u32)?;
+        ensure!(class != StorageClass::Function, "a Function variable must be in a function");
+        let initializer = self.global_initializer(class, operands.optional())?;
+
+        let must_be_listed =
+            self.module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
+        if must_be_listed && self.entry.as_ref().is_none_or(|entry| !entry.lists(id)) {
+            return self.ids.define(id, Def::Unusable("the entry point's interface does not list it"));
+        }
+        if let (Shape::Opaque, Some(reason)) = (&self.types[ty].shape, self.types[ty].obstacle) {
+            return self.ids.define(id, Def::Unusable(reason));
+        }
+        let (pointer, _) = self.pointer_type(ty)?;
+        ensure!(pointer.class == class, "the variable's storage class differs from its type's");
+        match class {
+            StorageClass::Input => return self.ids.define(id, Input::declare(&self.ids, id, ty)),
+            StorageClass::PhysicalStorageBuffer => fail!("a variable cannot be in storage class {class:?}"),
+            StorageClass::Uniform | StorageClass::StorageBuffer if pointer.ir != Type::Resource => {
+                return self.ids.define(id, Def::Unusable("a buffer's type must be decorated as a block"));
+            }
+            _ => {}
+        }
+        let index = self.globals.len() as u32;
+        let volatile = self.is_volatile(id);
+        self.globals.push(Global { ty, id, place: self.place, volatile, initializer, variable: None });
+        // Reflection lists a resource whether or not it is used.
+        if pointer.ir == Type::Resource {
+            self.global_variable(index)?;
+        }
+        self.ids.define(id, Def::Global(index))
+    }
+
+    fn global_initializer(&self, class: StorageClass, initializer: Option<Id>) -> Result<Option<Id>> {
+        let Some(id) = initializer else { return Ok(None) };
+        let is_zero = matches!(self.ids.get(id), Def::Zero { .. });
+        match class {
+            StorageClass::Private | StorageClass::Output => {}
+            StorageClass::Workgroup => ensure!(is_zero, "a Workgroup variable's initialiser must be null"),
+            _ => fail!("a variable in storage class {class:?} cannot have an initialiser"),
+        }
+        Ok((!is_zero).then_some(id))
+    }
+
+    /// Whether a variable or a parameter is decorated as memory that others may be watching.
+    pub fn is_volatile(&self, id: Id) -> bool {
+        self.ids.decorations(id).any(|each| matches!(each.kind, Decoration::Coherent | Decoration::Volatile))
+    }
+
+    /// Adds the variable that `id`, of pointer type `ty`, declares to the shader.
+    fn add_variable(&mut self, id: Id, ty: TypeId) -> Result<u64> {
+        let (pointer, pointee) = self.pointer_type(ty)?;
+        let (mode, contents, resource) = match pointer.ir.mode() {
+            Some(mode) => (mode, pointee, None),
+            None => {
+                let (block, count) = self.types.innermost(pointee);
+                let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
+                    .map(|kind| self.ids.decoration(id, kind).unwrap_or(0));
+                (self.buffer_mode(pointer.class, block), block, Some(Resource { set, binding, count }))
+            }
+        };
+        let info = &self.types[contents];
+        let size = info.size[self.layout(mode)];
+        ensure!(size != u32::MAX, "variable %{id} passes the limit of 4 GiB");
+        let aliased = mode == Mode::Workgroup && self.modes.explicit_workgroup_layout && info.block.is_some();
+        let offset = (aliased || mode == Mode::PushConstant).then_some(0);
+        let (name, relaxed) = (self.ids.name(id), self.ids.has(id, Decoration::RelaxedPrecision));
+        Ok(self.shader.add_variable(Variable { name, mode, size, offset, resource, relaxed }))
+    }
+
+    fn global_variable(&mut self, index: u32) -> Result<u64> {
+        let Global { id, ty, variable, .. } = self.globals[index as usize];
+        let variable = variable.map_or_else(|| self.add_variable(id, ty), Ok)?;
+        self.globals[index as usize].variable = Some(variable);
+        Ok(variable)
+    }
+
+    pub fn global_pointer(&mut self, index: u32) -> Result<Pointer> {
+        let variable = self.global_variable(index)?;
+        let Global { ty, volatile, .. } = self.globals[index as usize];
+        let (pointer, pointee) = self.pointer_type(ty)?;
+        let value = match self.shader.variables[variable as usize].resource {
+            Some(Resource { set, binding, .. }) => {
+                let first = self.b.i32(0);
+                self.b.emit(Op::ResourceIndex, Type::Resource, &[first], u64::from(set) << 32 | u64::from(binding))
+            }
+            None => self.b.emit(Op::DerefVar, pointer.ir, &[], variable),
+        };
+        Ok(Pointer { ty, pointee, value, volatile })
+    }
+
+    /// Emits the initialisers of private variables.
+    pub fn initialize_globals(&mut self) -> Result<()> {
+        for index in 0..self.globals.len() {
+            if let Global { initializer: Some(initializer), place, .. } = self.globals[index] {
+                self.place = place;
+                let (pointer, values) = (self.global_pointer(index as u32)?, self.value(initializer)?);
+                self.store(pointer, &values)?;
+                self.check_size()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Translates an `OpVariable` in a function.
+    pub fn declare_local(&mut self, ty: TypeId, id: Id, mut operands: Operands) -> Result<()> {
+        let (pointer, pointee) = self.pointer_type(ty)?;
+        let local = operands.word()? == StorageClass::Function as u32 && pointer.class == StorageClass::Function;
+        ensure!(local, "a variable in a function must be in storage class Function");
+        let variable = self.add_variable(id, ty)?;
+        self.b.emit(Op::Declare, Type::Void, &[], variable);
+        let pointer =
+            Pointer { ty, pointee, value: self.b.emit(Op::DerefVar, pointer.ir, &[], variable), volatile: false };
+        if let Some(initializer) = operands.optional()
+            && !matches!(self.ids.get(initializer), Def::Zero { undefined: true, .. })
+        {
+            let values = self.value(initializer)?;
+            self.store(pointer, &values)?;
+        }
+        self.ids.define(id, Def::Pointer(pointer))
+    }
+}
