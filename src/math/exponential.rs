@@ -8,6 +8,8 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 const EXP2: [f32; 6] = [1.0, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269406];
 /// `e^x` for `|x| <= ln(2)/2`, within 1e-7 of its value.
 const EXP: [f32; 6] = [1.0, 0.9999997, 0.4999915, 0.16667648, 0.041897826, 0.008289707];
+/// The Taylor series of `(e^x - 1) / x`, within 2e-8 of its value there.
+const EXP_SLOPE: [f32; 7] = [1.0, 1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0];
 /// `log2(1 + x) / x` for `1 + x` within a factor of `sqrt(2)` of one, within 2e-7 of its value.
 const LOG2: [f32; 8] = [1.4426949, -0.721352, 0.48092556, -0.36026993, 0.2870813, -0.2485699, 0.233998, -0.14654727];
 /// `ln(1 + x) / x`, likewise.
@@ -44,7 +46,7 @@ pub(super) fn scaled_exp(b: &mut Builder, x: Value, shift: f32) -> Value {
 /// `e^x - 1`, accurate near zero too, for `|x| < 87`.
 pub(super) fn exp_minus_one(b: &mut Builder, x: Value) -> Value {
     let (biased, rest) = reduce(b, x, BIAS);
-    let slope = polynomial(b, rest, &EXP[1..]);
+    let slope = polynomial(b, rest, &EXP_SLOPE);
     let small = b.fmul(rest, slope);
     let exponent = bits_of(b, biased);
     let power = power_of_two(b, exponent);
