@@ -6,4 +6,5 @@
 pub mod abi;
 pub mod ir;
 mod math;
+mod passes;
 pub mod spirv;

@@ -1,0 +1,125 @@
+//! The 32-bit integer operations that vector units lack.
+
+use super::apply;
+use super::convert::{saturated_word, unsigned_to_float};
+use crate::ir::{Builder, Kind, Op, Type, Value};
+
+const F32_FRACTION_BITS: u64 = 23;
+const F32_BIAS: u32 = 127;
+
+/// Any integer operation on words. One with a single operand ignores `y`.
+pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
+    match (op, b.as_constant(y)) {
+        (Op::Udiv | Op::Urem, Some(1..)) => apply(b, op, &[x, y]),
+        (Op::Sdiv | Op::Srem, Some(1..)) => divide_magnitudes(b, op, x, y),
+        (Op::Udiv, _) => unsigned_quotient(b, x, y),
+        (Op::Sdiv, _) => signed_quotient(b, x, y),
+        (Op::Urem | Op::Srem, _) => {
+            let quotient = if op == Op::Urem { unsigned_quotient(b, x, y) } else { signed_quotient(b, x, y) };
+            let product = b.imul(quotient, y);
+            b.isub(x, product)
+        }
+        (Op::Popcount, _) => popcount(b, x),
+        (Op::Clz, _) => leading_zeros(b, x),
+        (Op::Ctz, _) => trailing_zeros(b, x),
+        (Op::BitReverse, _) => reverse(b, x),
+        (Op::Not, _) => b.not(x),
+        _ if op.info().result == Kind::Is(Type::Bool) => b.emit(op, Type::Bool, &[x, y], 0),
+        _ => apply(b, op, &[x, y]),
+    }
+}
+
+/// All ones where `x` is negative, else zero.
+pub(super) fn sign_mask(b: &mut Builder, x: Value) -> Value {
+    b.with_constant(Op::Sshr, x, 31)
+}
+
+/// One where `condition` holds, else zero.
+pub(super) fn from_bool(b: &mut Builder, condition: Value) -> Value {
+    let (one, zero) = (b.i32(1), b.i32(0));
+    b.select(condition, one, zero)
+}
+
+fn negate_by(b: &mut Builder, x: Value, mask: Value) -> Value {
+    let flipped = b.xor(x, mask);
+    b.isub(flipped, mask)
+}
+
+fn divide_magnitudes(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
+    let (x_sign, y_sign) = (sign_mask(b, x), sign_mask(b, y));
+    let (x, y) = (negate_by(b, x, x_sign), negate_by(b, y, y_sign));
+    let (magnitude, sign) = if op == Op::Sdiv { (b.udiv(x, y), b.xor(x_sign, y_sign)) } else { (b.urem(x, y), x_sign) };
+    negate_by(b, magnitude, sign)
+}
+
+/// A double holds any word, and its rounded quotient never crosses an integer.
+fn unsigned_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
+    let [x, y] = [x, y].map(|word| unsigned_to_float(b, Type::F64, word));
+    let quotient = b.fdiv(x, y);
+    saturated_word(b, quotient)
+}
+
+fn signed_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
+    let [dividend, divisor] = [x, y].map(|word| b.stof(Type::F64, word));
+    let quotient = b.fdiv(dividend, divisor);
+    let whole = b.ftos(Type::I32, quotient);
+    let (by_zero, sign, all_ones) = (b.with_constant(Op::Ieq, y, 0), sign_mask(b, x), b.i32(u32::MAX));
+    let defined = negate_by(b, all_ones, sign);
+    b.select(by_zero, defined, whole)
+}
+
+/// The mask of the lower of each two neighbouring fields of `width` bits.
+fn even_fields(width: u64) -> u64 {
+    u64::from(u32::MAX) / ((1 << width) + 1)
+}
+
+/// The lower and the upper of each two neighbouring fields, both in the lower's place.
+fn split_fields(b: &mut Builder, x: Value, width: u64) -> [Value; 2] {
+    [x, b.with_constant(Op::Ushr, x, width)].map(|fields| b.with_constant(Op::And, fields, even_fields(width)))
+}
+
+fn popcount(b: &mut Builder, x: Value) -> Value {
+    let per_byte = [1, 2, 4].into_iter().fold(x, |counts, width| {
+        let [lower, upper] = split_fields(b, counts, width);
+        b.iadd(lower, upper)
+    });
+    let sums = b.with_constant(Op::Imul, per_byte, 0x0101_0101);
+    b.with_constant(Op::Ushr, sums, 24)
+}
+
+fn reverse(b: &mut Builder, x: Value) -> Value {
+    [1, 2, 4, 8, 16].into_iter().fold(x, |bits, width| {
+        let [lower, upper] = split_fields(b, bits, width);
+        let raised = b.with_constant(Op::Shl, lower, width);
+        b.or(raised, upper)
+    })
+}
+
+/// The sign and exponent fields of a single.
+fn exponent_of(b: &mut Builder, x: Value) -> Value {
+    let bits = b.bitcast(Type::I32, x);
+    b.with_constant(Op::Ushr, bits, F32_FRACTION_BITS)
+}
+
+fn leading_zeros(b: &mut Builder, x: Value) -> Value {
+    // With the bit below the leading one clear, conversion cannot round up to the next power of two.
+    let below = b.with_constant(Op::Ushr, x, 1);
+    let keep = b.not(below);
+    let thinned = b.and(x, keep);
+    let float = b.stof(Type::F32, thinned);
+    let (top, exponent) = (b.i32(F32_BIAS + 31), exponent_of(b, float));
+    let count = b.isub(top, exponent);
+    let count = b.with_constant(Op::Smax, count, 0);
+    b.with_constant(Op::Smin, count, 32)
+}
+
+fn trailing_zeros(b: &mut Builder, x: Value) -> Value {
+    let zero = b.i32(0);
+    let negated = b.isub(zero, x);
+    let lowest = b.and(x, negated);
+    let float = b.stof(Type::F32, lowest);
+    let magnitude = b.fabs(float);
+    let exponent = exponent_of(b, magnitude);
+    let count = b.with_constant(Op::Isub, exponent, F32_BIAS.into());
+    b.with_constant(Op::Umin, count, 32)
+}
