@@ -4,6 +4,7 @@
 
 mod address_space;
 mod float_mode;
+mod interpreter;
 mod memory;
 mod settings;
 

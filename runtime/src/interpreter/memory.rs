@@ -1,0 +1,151 @@
+//! Bounded access to each kind of memory. The interpreter follows addresses only here.
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use tachylite::abi::{Buffer, HANDLE_INDEX_BITS, Header};
+use tachylite::ir::{AtomicOp, Mode, Shader, Type, evaluate};
+
+/// Workgroup memory, and after it each invocation's private memory. All are aligned for any atomic.
+#[derive(Default)]
+pub(super) struct Storage(Vec<AtomicU64>);
+
+/// Everything that one workgroup can reach.
+pub(super) struct Memories<'a> {
+    shader: &'a Shader,
+    header: &'a Header,
+    workgroup: &'a [AtomicU64],
+    private: &'a [AtomicU64],
+}
+
+fn cells(bytes: u32) -> usize {
+    bytes.div_ceil(8) as usize
+}
+
+impl<'a> Memories<'a> {
+    /// Zeroes the workgroup's own memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`super::run_workgroup`], for as long as the result lives.
+    pub(super) unsafe fn new(shader: &'a Shader, header: &'a Header, storage: &'a mut Storage) -> Self {
+        let shared = cells(shader.workgroup_bytes);
+        storage.0.clear();
+        storage.0.resize_with(shared + shader.invocations() as usize * cells(shader.private_bytes), Default::default);
+        let (workgroup, private) = storage.0.split_at(shared);
+        Self { shader, header, workgroup, private }
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        // SAFETY: the header's addresses are valid.
+        unsafe { AtomicU32::from_ptr(self.header.cancel as *mut u32) }.load(Relaxed) != 0
+    }
+
+    fn buffer(&self, handle: u32) -> Buffer {
+        let table = self.header.tables[(handle >> HANDLE_INDEX_BITS) as usize];
+        let index = u64::from(handle % (1 << HANDLE_INDEX_BITS)).min(table.len);
+        // SAFETY: a table has `len + 1` records.
+        unsafe { (table.records as *const Buffer).add(index as usize).read() }
+    }
+
+    pub(super) fn buffer_size(&self, handle: u32) -> u64 {
+        self.buffer(handle).size
+    }
+
+    /// The memory that `lane` means by a mode and a handle.
+    pub(super) fn region(&self, mode: Mode, handle: u32, lane: usize) -> Region<'a> {
+        let (base, size) = match mode {
+            Mode::Uniform | Mode::Storage | Mode::Global => {
+                let buffer = self.buffer(handle);
+                (buffer.base as *const u8, buffer.size)
+            }
+            Mode::Function | Mode::Private => {
+                let len = cells(self.shader.private_bytes);
+                (self.private[lane * len..][..len].as_ptr().cast(), self.shader.private_bytes.into())
+            }
+            Mode::Workgroup => (self.workgroup.as_ptr().cast(), self.shader.workgroup_bytes.into()),
+            Mode::PushConstant => (self.header.push_constants.as_ptr(), self.header.push_constants.len() as u64),
+            Mode::Constant => (self.shader.data.as_ptr(), self.shader.data.len() as u64),
+        };
+        Region { mode, base: base.cast_mut(), size, lifetime: PhantomData }
+    }
+}
+
+/// `size` readable bytes, which are also writable unless the mode is read-only. Other threads may be using them.
+pub(super) struct Region<'a> {
+    mode: Mode,
+    base: *mut u8,
+    size: u64,
+    lifetime: PhantomData<&'a [u8]>,
+}
+
+/// The offset and size of the one or two pieces of an access, and where in the value each goes.
+fn pieces(offset: u32, bytes: u8) -> impl Iterator<Item = (u32, u8, u32)> {
+    (0..bytes.into()).step_by(4).map(move |at| (offset.wrapping_add(at), bytes.min(4), 8 * at))
+}
+
+impl Region<'_> {
+    fn address(&self, offset: u32, bytes: u8) -> Option<*mut u8> {
+        let offset = if self.mode.is_per_invocation() { offset & !3 } else { offset };
+        (u64::from(offset) + u64::from(bytes) <= self.size).then(|| self.base.wrapping_add(offset as usize))
+    }
+
+    fn writable_address(&self, offset: u32, bytes: u8) -> Option<*mut u8> {
+        self.address(offset, bytes).filter(|_| !self.mode.is_read_only())
+    }
+
+    pub(super) fn read(&self, offset: u32, bytes: u8, ty: Type) -> u64 {
+        let mut bits = 0;
+        for (offset, bytes, shift) in pieces(offset, bytes) {
+            let Some(address) = self.address(offset, bytes) else { continue };
+            // SAFETY: the bytes are in the region, a word is aligned, and relaxed loads suit read-only memory too.
+            let piece = unsafe {
+                if bytes == 4 && address.cast::<u32>().is_aligned() {
+                    AtomicU32::from_ptr(address.cast()).load(Relaxed)
+                } else {
+                    let byte = |at| u32::from(AtomicU8::from_ptr(address.add(at)).load(Relaxed));
+                    (0..bytes.into()).rfold(0, |piece, at| piece << 8 | byte(at))
+                }
+            };
+            bits |= u64::from(piece) << shift;
+        }
+        if ty == Type::Bool { (bits != 0).into() } else { bits & ty.mask() }
+    }
+
+    pub(super) fn write(&self, offset: u32, bytes: u8, bits: u64) {
+        for (offset, bytes, shift) in pieces(offset, bytes) {
+            let Some(address) = self.writable_address(offset, bytes) else { continue };
+            let piece = (bits >> shift) as u32;
+            // SAFETY: the bytes are in the region and writable, and a word is aligned.
+            unsafe {
+                if bytes == 4 && address.cast::<u32>().is_aligned() {
+                    AtomicU32::from_ptr(address.cast()).store(piece, Relaxed);
+                } else {
+                    for at in 0..bytes.into() {
+                        AtomicU8::from_ptr(address.add(at)).store(piece.to_le_bytes()[at], Relaxed);
+                    }
+                }
+            }
+        }
+    }
+
+    /// An atomic operation on a 32 or 64-bit `ty`. Gives what was there.
+    pub(super) fn update(&self, offset: u32, op: AtomicOp, ty: Type, operand: u64, expected: u64) -> u64 {
+        let bytes = if ty.bits() == 64 { 8 } else { 4 };
+        let is_aligned = |address: &*mut u8| (address.addr() | offset as usize).is_multiple_of(bytes.into());
+        let Some(address) = self.writable_address(offset, bytes).filter(is_aligned) else { return 0 };
+        let next = |old: u64| match op.combiner() {
+            Some(combiner) => evaluate(combiner, ty, ty, [old, operand, 0]),
+            None if op == AtomicOp::CompareExchange && old != expected => old,
+            None => operand,
+        };
+        // SAFETY: the bytes are in the region, writable and aligned.
+        unsafe {
+            if bytes == 8 {
+                AtomicU64::from_ptr(address.cast()).update(SeqCst, SeqCst, next)
+            } else {
+                AtomicU32::from_ptr(address.cast()).update(SeqCst, SeqCst, |old| next(old.into()) as u32).into()
+            }
+        }
+    }
+}

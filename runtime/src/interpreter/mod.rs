@@ -1,0 +1,162 @@
+//! Runs lowered IR on any CPU. It is also the oracle for generated code, so it is kept plain.
+//!
+//! A whole workgroup runs in lock step, which leaves a barrier nothing to do. A lane that branches out of a block
+//! waits at the block's `end`, and when no lane is active, execution skips to the first place where one waits.
+
+mod memory;
+mod registers;
+#[cfg(test)]
+mod tests;
+
+use memory::{Memories, Storage};
+use registers::Registers;
+use std::sync::atomic::{Ordering, fence};
+use tachylite::abi::Header;
+use tachylite::ir::{Effect, Function, Op, Shader, SystemValue, Value, evaluate};
+
+/// What running a workgroup needs, kept so that the next one can reuse the allocations.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    storage: Storage,
+    registers: Registers,
+}
+
+/// Runs the workgroup that `header` names.
+///
+/// # Safety
+///
+/// Every address in `header`, and in the tables that it leads to, must be valid as [`tachylite::abi`] describes.
+pub(crate) unsafe fn run_workgroup(shader: &Shader, header: &Header, scratch: &mut Scratch) {
+    let invocations = shader.invocations() as usize;
+    let mut lanes = vec![Lane::Active; invocations];
+    lanes.resize(invocations.next_multiple_of(shader.subgroup_size as usize), Lane::Absent);
+    scratch.registers.prepare(shader.entry(), lanes.len());
+    // SAFETY: the caller vouches for the header.
+    let memories = unsafe { Memories::new(shader, header, &mut scratch.storage) };
+    let (function, subgroup_size) = (shader.entry(), shader.subgroup_size as usize);
+    let mut machine = Machine { function, header, subgroup_size, memories, registers: &mut scratch.registers, lanes };
+    let mut position = Some(Value(0));
+    while let Some(value) = position {
+        position = machine.step(value);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lane {
+    Active,
+    /// At the `end` of a block.
+    Waiting(Value),
+    /// It only fills the last subgroup.
+    Absent,
+}
+
+struct Machine<'a> {
+    function: &'a Function,
+    header: &'a Header,
+    subgroup_size: usize,
+    memories: Memories<'a>,
+    registers: &'a mut Registers,
+    lanes: Vec<Lane>,
+}
+
+impl Machine<'_> {
+    /// Runs an instruction, and gives the next one. Some lane is active, or waits here.
+    fn step(&mut self, value: Value) -> Option<Value> {
+        let function = self.function;
+        let (inst, args) = (&function[value], function.args(value));
+        match inst.op {
+            Op::Const | Op::Nop | Op::Phi => {}
+            Op::Return => return None,
+            Op::Branch => return self.branch(value),
+            Op::Block | Op::Loop => {
+                function.phis(value).for_each(|phi| self.registers.fill(phi, |_, _| 0));
+                if inst.op == Op::Loop {
+                    self.registers.pass(args, function.phis(value), 0..self.lanes.len());
+                }
+            }
+            Op::End => self
+                .lanes
+                .iter_mut()
+                .filter(|lane| **lane == Lane::Waiting(value))
+                .for_each(|lane| *lane = Lane::Active),
+            Op::Fence | Op::Barrier => fence(Ordering::SeqCst),
+            Op::Read | Op::Write | Op::Update => self.access(value),
+            op if inst.effect() == Effect::Arithmetic => {
+                let from = function[args[0]].ty;
+                self.registers.map(value, args, |_, operands| evaluate(op, inst.ty, from, operands));
+            }
+            Op::System => {
+                let ([x, y, z], [width, height, depth]) = (self.header.workgroup_id, self.header.workgroup_count);
+                self.registers.fill(value, |_, lane| {
+                    u64::from(match SystemValue::ALL[inst.imm as usize] {
+                        SystemValue::LocalIndex => lane as u32,
+                        SystemValue::WorkgroupIdX => x,
+                        SystemValue::WorkgroupIdY => y,
+                        SystemValue::WorkgroupIdZ => z,
+                        SystemValue::WorkgroupCountX => width,
+                        SystemValue::WorkgroupCountY => height,
+                        SystemValue::WorkgroupCountZ => depth,
+                    })
+                });
+            }
+            Op::BufferSize => self.registers.map(value, args, |_, [handle]| self.memories.buffer_size(handle as u32)),
+            _ => self.across_lanes(value),
+        }
+        Some(value.next())
+    }
+
+    /// Takes a branch in the lanes where its condition holds, and gives the next instruction.
+    fn branch(&mut self, value: Value) -> Option<Value> {
+        let (target, args) = (self.function[value].label(), self.function.args(value));
+        let takes = |&lane: &usize| self.lanes[lane] == Lane::Active && self.registers.get(args[0], lane) != 0;
+        let taking: Vec<usize> = (0..self.lanes.len()).filter(takes).collect();
+        self.registers.pass(&args[1..], self.function.phis(target), taking.iter().copied());
+        if self.function[target].op == Op::Loop {
+            return (!self.memories.is_cancelled()).then_some(target.next());
+        }
+        for lane in taking {
+            self.lanes[lane] = Lane::Waiting(self.function[target].label());
+        }
+        let waits = self.lanes.iter().filter_map(|&lane| if let Lane::Waiting(end) = lane { Some(end) } else { None });
+        if self.lanes.contains(&Lane::Active) { Some(value.next()) } else { waits.min() }
+    }
+
+    fn access(&mut self, value: Value) {
+        let (inst, args) = (&self.function[value], self.function.args(value));
+        let (access, everywhere) = (inst.access(), inst.is_pure());
+        self.registers.map(value, args, |lane, [handle, offset, operand, expected]| {
+            if !everywhere && self.lanes[lane] != Lane::Active {
+                return 0;
+            }
+            let (region, offset) = (self.memories.region(access.mode, handle as u32, lane), offset as u32);
+            match (inst.op, access.atomic) {
+                (_, Some(atomic)) => region.update(offset, atomic, inst.ty, operand, expected),
+                (Op::Read, _) => region.read(offset, access.bytes, inst.ty),
+                _ => {
+                    region.write(offset, access.bytes, operand);
+                    0
+                }
+            }
+        });
+    }
+
+    fn across_lanes(&mut self, value: Value) {
+        let (inst, args) = (&self.function[value], self.function.args(value));
+        let (size, distance) = (self.subgroup_size, inst.imm as usize);
+        let is_active = |lane: usize| self.lanes[lane] == Lane::Active;
+        self.registers.fill(value, |registers, lane| {
+            let operand = |at: usize, lane| registers.get(args[at], lane);
+            let first = lane - lane % size;
+            match inst.op {
+                Op::Ballot => (first..first + size)
+                    .rfold(0, |bits, other| bits << 1 | u64::from(is_active(other) && operand(0, other) != 0)),
+                Op::SetInactive => operand(if is_active(lane) { 0 } else { 1 }, lane),
+                Op::Shuffle => operand(0, first + operand(1, lane) as usize % size),
+                Op::ShuffleXor => operand(0, lane ^ distance),
+                Op::ShuffleUp if lane - first >= distance => operand(0, lane - distance),
+                Op::ShuffleUp => operand(1, lane),
+                op => unreachable!("lowered code has no {op:?}"),
+            }
+        });
+    }
+}
