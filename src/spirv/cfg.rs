@@ -5,11 +5,11 @@
 //! header also has edges to its merge block and its continue target, which always count as joins. That puts them after
 //! everything in their construct, so lanes meet where SPIR-V says they do.
 
-use super::Result;
 use super::ids::{Def, Id};
 use super::limits::Budget;
 use super::reader::{Instruction, Instructions};
 use super::translator::Translator;
+use super::{Result, limits};
 use crate::ir::Type;
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
@@ -145,6 +145,7 @@ impl<'a> Translator<'a> {
                 _ => self.place = instruction.place(),
             }
             ensure!(instruction.op == Spv::Label, "the instruction is outside any block");
+            ensure!(blocks.len() < limits::BLOCKS, "the function passes the limit of {} blocks", limits::BLOCKS);
             let id = instruction.operands.word()?;
             self.ids.define(id, Def::Block(blocks.len() as u32))?;
             let (body, mut phis, mut header) = (rest.clone(), Vec::new(), None);

@@ -40,7 +40,7 @@ impl EntryPoint {
 #[derive(Default)]
 pub struct Modes {
     pub workgroup_size: Option<WorkgroupSize>,
-    /// No float operation may be rewritten.
+    /// No float operations may be fused.
     pub exact: bool,
     /// Decorations lay out workgroup memory.
     pub explicit_workgroup_layout: bool,
@@ -73,9 +73,7 @@ impl Translator<'_> {
         match operands.enumerant("execution mode", ExecutionMode::from_u32)? {
             ExecutionMode::LocalSize => self.modes.workgroup_size = Some(WorkgroupSize::Literals(operands.words()?)),
             ExecutionMode::LocalSizeId => self.modes.workgroup_size = Some(WorkgroupSize::Constants(operands.words()?)),
-            ExecutionMode::SignedZeroInfNanPreserve
-            | ExecutionMode::ContractionOff
-            | ExecutionMode::FPFastMathDefault => self.modes.exact = true,
+            ExecutionMode::ContractionOff | ExecutionMode::FPFastMathDefault => self.modes.exact = true,
             mode @ (ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) => {
                 fail!("execution mode {mode:?} is not supported")
             }

@@ -4,7 +4,7 @@ use super::Result;
 use super::ids::{Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
-use super::types::TypeId;
+use super::types::{IMAGES, TypeId};
 use crate::ir::{Flags, Values};
 use smallvec::smallvec;
 use spirv::{Decoration, FPRoundingMode, GlslStd450Op, Op as Spv};
@@ -51,6 +51,7 @@ impl Translator<'_> {
             {
                 return self.ids.define(id, pointer);
             }
+            Spv::ImageTexelPointer => fail!("{IMAGES}"),
             Spv::Load => self.translate_load(operands)?,
             Spv::FunctionCall => self.call(operands)?,
             Spv::ArrayLength => smallvec![self.array_length(ty, operands)?],

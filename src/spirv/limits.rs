@@ -12,6 +12,8 @@ pub const TYPES: usize = 1 << 18;
 pub const TYPE_DEPTH: u32 = 256;
 /// The scalars and inner composites in one value. A variable may be larger, if it is never loaded whole.
 pub const COMPOSITE_PARTS: u32 = 1 << 18;
+/// The blocks in a function.
+pub const BLOCKS: usize = 1 << 18;
 /// The IR constructs that are open at once. One level of SPIR-V's nesting takes up to three.
 pub const NESTING_DEPTH: usize = 4096;
 /// The invocations in a workgroup.
@@ -19,7 +21,7 @@ pub const WORKGROUP_INVOCATIONS: u32 = 4096;
 /// The IR instructions in all functions together.
 pub const INSTRUCTIONS: usize = 1 << 21;
 /// The steps of all work that the size of the module does not bound, such as copying the scalars of composites.
-pub const STEPS: usize = 1 << 25;
+pub const STEPS: usize = 1 << 24;
 
 /// What is left of [`STEPS`].
 pub(super) struct Budget(usize);

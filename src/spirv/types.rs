@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use spirv::{Decoration, Op as Spv, StorageClass};
 use std::ops::Index;
 
-const IMAGES: &str = "images and samplers are not supported";
+pub const IMAGES: &str = "images and samplers are not supported";
 const ESCAPING_POINTER: &str =
     "a pointer to a function or private variable can only be accessed or passed to a function";
 

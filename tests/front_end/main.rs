@@ -1,0 +1,10 @@
+//! Tests of the SPIR-V front end on its own. They need `spirv-as`, `spirv-opt` and `glslangValidator`.
+
+mod arithmetic;
+mod bad_input;
+mod control_flow;
+mod machine;
+mod memory;
+mod modules;
+mod subgroups;
+mod tools;
