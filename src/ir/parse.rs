@@ -178,7 +178,7 @@ impl<'a> Body<'a> {
         let opened = matches!(op, Op::Block | Op::Loop).then(|| words.expect("a label", Some)).transpose()?;
         let mut inst = Inst::new(op, ty, if opened.is_some() { 0 } else { self.imm(op, words)? });
         let mut args = Vec::new();
-        while let Some(word) = words.0.next() {
+        for word in words.0.by_ref() {
             match word {
                 "exact" => inst.flags.exact = true,
                 "relaxed" => inst.flags.relaxed = true,

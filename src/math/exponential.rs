@@ -5,6 +5,7 @@ use crate::ir::{Builder, Op, Type, Value, to_f64};
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// `2^x` for `|x| <= 1/2`, within 1e-7 of its value.
+#[expect(clippy::approx_constant, reason = "the fit is only near the Taylor series")]
 const EXP2: [f32; 6] = [1.0, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269406];
 /// `e^x` for `|x| <= ln(2)/2`, within 1e-7 of its value.
 const EXP: [f32; 6] = [1.0, 0.9999997, 0.4999915, 0.16667648, 0.041897826, 0.008289707];

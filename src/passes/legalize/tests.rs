@@ -32,7 +32,7 @@ impl Random {
         };
         let number = number.wrapping_add(nudge);
         let negated = if ty.is_float() { number ^ 1 << (ty.bits() - 1) } else { number.wrapping_neg() };
-        (if self.next() % 3 == 0 { negated } else { number }) & ty.mask()
+        (if self.next().is_multiple_of(3) { negated } else { number }) & ty.mask()
     }
 }
 
