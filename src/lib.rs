@@ -1,10 +1,41 @@
 //! Tachylite's shader compiler: SPIR-V in, machine code out.
+//!
+//! [`spirv::translate`] reads a module into the [`ir`], [`lower`] binds it to a pipeline layout, [`widen`] turns the
+//! code of one invocation into code for waves of them, and [`x86::compile`] encodes that. [`abi`] says how to run it.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
 pub mod abi;
 pub mod ir;
+mod limits;
 mod math;
 mod passes;
 pub mod spirv;
+pub mod wave;
+pub mod x86;
+
+pub use limits::LimitError;
+pub use passes::lower;
+pub use wave::widen;
+
+/// Choices that change the code, and never its results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Whether to run the optional passes.
+    pub optimize: bool,
+    /// The lanes in a wave: 8, 16 or 32, and raised to the subgroup size. By default each shader gets its own choice.
+    pub wave_lanes: Option<u32>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { optimize: true, wave_lanes: None }
+    }
+}
+
+impl Options {
+    fn effort(&self) -> ir::Effort {
+        if self.optimize { ir::Effort::Simplify } else { ir::Effort::Fold }
+    }
+}

@@ -339,7 +339,7 @@ impl Builder {
     /// Closes the innermost construct, a block with results of these types whose end no lane gets to.
     pub fn end_block_of(&mut self, types: &[Type]) -> Values {
         debug_assert!(!self.reachable);
-        if let Some(results) = self.dissolve_if_needless() {
+        if let Some(results) = self.dissolve_if_needless().or_else(|| self.flatten_if_cheap()) {
             return results;
         }
         let branches = self.close().branches;
@@ -369,7 +369,7 @@ impl Builder {
     fn dissolve_if_needless(&mut self) -> Option<Values> {
         let construct = self.open.last()?;
         let [only] = construct.branches[..] else { return None };
-        if self.scope_of[only.index()] != construct.scope {
+        if resolve(&self.scopes, self.scope_of[only.index()]) != construct.scope {
             return None;
         }
         let function = &self.function;
@@ -397,6 +397,37 @@ impl Builder {
         Some(results)
     }
 
+    /// Turns a block of a few pure instructions, which is only left for its own end, into selects.
+    fn flatten_if_cheap(&mut self) -> Option<Values> {
+        const MOST_INSTRUCTIONS: usize = 8;
+        let construct = self.open.last().filter(|_| self.effort == Effort::Simplify)?;
+        let (opener, (&last, earlier)) = (construct.opener?, construct.branches.split_last()?);
+        let function = &self.function;
+        let mut cost = earlier.len() * (function.args(last).len() - 1) / 2;
+        for at in (opener.0 + 1..function.end().0).map(Value) {
+            match function[at].op {
+                Op::Const | Op::Nop => {}
+                Op::Branch if function[at].label() == opener => {}
+                Op::Fdiv | Op::Fsqrt | Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem => return None,
+                _ if function[at].effect() == Effect::Arithmetic && cost < MOST_INSTRUCTIONS => cost += 1,
+                _ => return None,
+            }
+        }
+        let mut results: Values = function.args(last)[1..].into();
+        let earlier: Values = earlier.into();
+        self.function.remove(last);
+        self.dissolve();
+        self.reachable = true;
+        for &branch in earlier.iter().rev() {
+            let args: Values = self.function.args(branch).into();
+            self.function.remove(branch);
+            for (result, &value) in results.iter_mut().zip(&args[1..]) {
+                *result = self.select(args[0], value, *result);
+            }
+        }
+        Some(results)
+    }
+
     fn dissolve(&mut self) {
         let construct = self.open.pop().expect("a construct is open");
         self.function.remove(construct.opener.expect("the block was entered"));
@@ -414,12 +445,13 @@ impl Builder {
     }
 }
 
-fn is_open(scopes: &[Scope], mut scope: u32) -> bool {
-    loop {
-        match scopes[scope as usize] {
-            Scope::Open => return true,
-            Scope::Closed => return false,
-            Scope::Merged(parent) => scope = parent,
-        }
+fn resolve(scopes: &[Scope], mut scope: u32) -> u32 {
+    while let Scope::Merged(parent) = scopes[scope as usize] {
+        scope = parent;
     }
+    scope
+}
+
+fn is_open(scopes: &[Scope], scope: u32) -> bool {
+    matches!(scopes[resolve(scopes, scope) as usize], Scope::Open)
 }

@@ -359,8 +359,14 @@ operations! {
 
         /// Wave code: the lane's number in the wave, times the immediate.
         Lane "lane"() -> I32, Number, Pure;
-        /// Wave code: the operand of the wave's lowest active lane.
-        FirstActive "first_active"(I32) -> I32, None, Pinned;
+        /// Wave code: keeps a value for a later phase, in the immediate's slot of the wave that starts at an index.
+        Save "save"(I32, Any) -> VOID, Number, Writes;
+        /// Wave code: what `save` kept.
+        Restore "restore"(I32) -> Any, Number, Pinned;
+        /// Wave code: `save` of a value that the whole workgroup agrees on.
+        SaveUniform "save_uniform"(Any) -> VOID, Number, Writes;
+        /// Wave code: what `save_uniform` kept.
+        RestoreUniform "restore_uniform"() -> Any, Number, Pinned;
         /// Wave code: a uniform value copied to every lane.
         Splat "splat"(Same) -> Any, None, Pure;
         /// Wave code: a uniform bit for each lane of the wave in which the operand is true.
@@ -375,12 +381,13 @@ operations! {
         DataAddress "data_address"() -> I64, None, Pure;
         /// Wave code: reads unchanging memory, unchecked, at a host address plus an offset plus the immediate.
         Peek "peek"(I64, I32) -> Any, Number, Pure;
-        /// Wave code: a bounded read at (base, size, offset), of the lanes in a mask. A `part` follows for each of
-        /// its consecutive components.
-        LoadLanes "load_lanes"(I64, I32, I32, BOOL) -> VOID, Access, Reads;
-        /// Wave code: a bounded write of consecutive components at (base, size, uniform offset), by the lanes in a
-        /// mask.
+        /// Wave code: a bounded read at (base, size, uniform offset), with lanes a stride apart. A `part` follows for
+        /// each of its consecutive components. A constant size of all ones says that it is known to be in bounds.
+        LoadLanes "load_lanes"(I64, I32, I32) -> VOID, Access, Reads;
+        /// Wave code: the write that matches `load_lanes`, by the lanes in a mask.
         StoreLanes "store_lanes"(I64, I32, I32, BOOL, Rest) -> VOID, Access, Writes;
+        /// Wave code: an unchecked read of a word at (base, signed offset) by the lanes in a mask; zero in the others.
+        Gather "gather"(I64, I32, BOOL) -> Any, Access, Reads;
         /// Wave code: one unchecked atomic add or compare-exchange at (base, offset).
         Locked "locked"(I64, I32, Same, Same) -> Int, Access, Writes;
     }

@@ -1,3 +1,58 @@
 //! Lowerings and optimisations on invocation code, one to a file.
 
+mod descriptors;
+mod fuse;
+pub(crate) mod hoist;
+mod inline;
 pub(crate) mod legalize;
+mod pointers;
+pub(crate) mod promote;
+pub(crate) mod sweep;
+mod tables;
+mod unroll;
+mod variables;
+
+use crate::abi::Layout;
+use crate::ir::{Effort, Function, Shader};
+use crate::{LimitError, Options};
+
+/// Turns a translated shader into one function that reaches memory by handles and offsets: the form that the
+/// interpreter runs and that [`crate::widen`] takes.
+pub fn lower(mut shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
+    // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
+    inline::inline(&mut shader)?;
+    check(&shader, "inline");
+    run(&mut shader, "promote", |shader| promote::promote(shader.entry(), &shader.variables, Effort::Fold));
+    tables::find_tables(&mut shader);
+    check(&shader, "tables");
+    run(&mut shader, "fuse", |shader| fuse::fuse(shader.entry()));
+
+    // From here on, no pass changes a result.
+    let effort = options.effort();
+    if options.optimize {
+        run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), effort));
+        if let Some(unrolled) = unroll::unroll(shader.entry()) {
+            run(&mut shader, "unroll", |_| unrolled);
+            run(&mut shader, "promote", |shader| promote::promote(shader.entry(), &shader.variables, effort));
+        }
+    }
+    run(&mut shader, "descriptors", |shader| descriptors::lower_descriptors(shader.entry(), layout, effort));
+    pointers::lower_pointers(&mut shader, effort)?;
+    check(&shader, "pointers");
+    Ok(shader)
+}
+
+/// Replaces the entry point with what `pass` makes of it.
+pub(crate) fn run(shader: &mut Shader, name: &str, pass: impl FnOnce(&Shader) -> Function) {
+    let function = pass(shader);
+    shader.set_entry(function);
+    check(shader, name);
+}
+
+fn check(shader: &Shader, pass: &str) {
+    if cfg!(debug_assertions)
+        && let Err(error) = crate::ir::verify(shader)
+    {
+        panic!("the {pass} pass broke the IR: {error}\n{shader}");
+    }
+}

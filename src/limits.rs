@@ -1,0 +1,35 @@
+//! Limits on what a shader grows into. The front end has its own, on the module.
+
+use std::fmt;
+
+/// A bound on some measure of a shader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Limit {
+    what: &'static str,
+    most: u64,
+}
+
+pub(crate) const INLINED_SIZE: Limit = Limit { what: "instructions after inlining", most: 2_000_000 };
+pub(crate) const PRIVATE_MEMORY: Limit = Limit { what: "bytes of private memory for an invocation", most: 256 << 10 };
+pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", most: 1 << 20 };
+
+impl Limit {
+    pub(crate) fn check(self, needed: u64) -> Result<(), LimitError> {
+        if needed <= self.most { Ok(()) } else { Err(LimitError { limit: self, needed }) }
+    }
+}
+
+/// A shader needs more of something than the compiler allows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LimitError {
+    limit: Limit,
+    needed: u64,
+}
+
+impl fmt::Display for LimitError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "the shader needs {} {}, and the limit is {}", self.needed, self.limit.what, self.limit.most)
+    }
+}
+
+impl std::error::Error for LimitError {}

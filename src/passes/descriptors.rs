@@ -1,0 +1,31 @@
+//! Turns descriptors into the handles that the pipeline layout gives them.
+
+use crate::abi::Layout;
+use crate::ir::{Effort, Function, Op, Type, rewrite};
+
+pub(super) fn lower_descriptors(function: &Function, layout: &Layout, effort: Effort) -> Function {
+    rewrite(function, effort, |rewriter, value| {
+        let inst = &function[value];
+        if !matches!(inst.op, Op::ResourceIndex | Op::ResourceReindex | Op::LoadDescriptor) {
+            return None;
+        }
+        let args = rewriter.args(value);
+        let b = &mut rewriter.b;
+        let zero = b.i32(0);
+        let first = b.bitcast(Type::I32, args[0]);
+        let handle = match inst.op {
+            Op::LoadDescriptor => return Some(b.pack(inst.ty, zero, first)),
+            Op::ResourceReindex => b.iadd(first, args[1]),
+            _ => {
+                let place = ((inst.imm >> 32) as u32, inst.imm as u32);
+                let binding = layout.bindings.iter().find(|binding| (binding.set, binding.binding) == place);
+                binding.map_or(zero, |binding| {
+                    let exists = b.with_constant(Op::Ult, first, binding.count.into());
+                    let handle = b.with_constant(Op::Iadd, first, binding.first.into());
+                    b.select(exists, handle, zero)
+                })
+            }
+        };
+        Some(b.bitcast(Type::Resource, handle))
+    })
+}

@@ -1,0 +1,29 @@
+//! Fuses multiplies into the adds and subtracts that use them, unless either is exact.
+//!
+//! This changes results, so it looks at nothing that a later optimisation could change, such as use counts.
+
+use crate::ir::{Effort, Function, Op, Type, Value, rewrite};
+
+pub(super) fn fuse(function: &Function) -> Function {
+    let factors = |value: Value| function.matches::<2>(value, Op::Fmul).filter(|_| !function[value].flags.exact);
+    rewrite(function, Effort::Fold, |rewriter, value| {
+        let inst = &function[value];
+        // Halves are computed as singles, so fusing them would round twice and save nothing.
+        if !matches!(inst.op, Op::Fadd | Op::Fsub) || inst.flags.exact || inst.ty == Type::F16 {
+            return None;
+        }
+        let [left, right] = function.matches(value, inst.op)?;
+        // With two products, fuse the right one: in a sum of products that keeps one chain.
+        let (op, [a, b], addend) = match (inst.op, factors(left), factors(right)) {
+            (Op::Fadd, _, Some(product)) => (Op::Ffma, product, left),
+            (Op::Fadd, Some(product), _) => (Op::Ffma, product, right),
+            // `a * b - c * d` is zero for equal products only if both are rounded.
+            (_, Some(_), Some(_)) => return None,
+            (_, Some(product), _) => (Op::Ffms, product, right),
+            (_, _, Some(product)) => (Op::Ffnma, product, left),
+            _ => return None,
+        };
+        let args = [a, b, addend].map(|arg| rewriter.get(arg));
+        Some(rewriter.b.emit(op, inst.ty, &args, 0))
+    })
+}

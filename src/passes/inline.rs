@@ -1,0 +1,85 @@
+//! Copies every called function into the entry point.
+
+use crate::LimitError;
+use crate::ir::{Builder, Effort, Function, Imm, Mode, Op, Rewriter, Shader, Value, Values};
+use crate::limits::INLINED_SIZE;
+use rustc_hash::FxHashMap;
+
+/// A function that is being copied. Callers wait in a list, so call depth costs no stack.
+struct Activation<'a> {
+    rewriter: Rewriter<'a>,
+    next: Value,
+    arguments: <Values as IntoIterator>::IntoIter,
+    /// Each copy gets variables of its own, so that how one copy indexes them does not hold back another.
+    variables: FxHashMap<u64, u64>,
+    returned: Values,
+}
+
+impl<'a> Activation<'a> {
+    fn new(function: &'a Function, b: Builder, arguments: Values) -> Self {
+        let rewriter = Rewriter::onto(function, b);
+        let arguments = arguments.into_iter();
+        Self { rewriter, next: Value(0), arguments, variables: FxHashMap::default(), returned: Values::new() }
+    }
+}
+
+pub(super) fn inline(shader: &mut Shader) -> Result<(), LimitError> {
+    let size = inlined_size(&shader.functions);
+    INLINED_SIZE.check(size)?;
+    if shader.functions.len() == 1 {
+        return Ok(());
+    }
+    let functions = std::mem::take(&mut shader.functions);
+    let entry = functions.last().expect("a shader has an entry point");
+    let mut current = Activation::new(entry, Builder::new(Effort::Fold, size as usize), Values::new());
+    let mut callers: Vec<Activation> = Vec::new();
+    loop {
+        let (old, value) = (current.rewriter.old, current.next);
+        if value == old.end() {
+            let Some(caller) = callers.pop() else { break };
+            let callee = std::mem::replace(&mut current, caller);
+            current.rewriter.b = callee.rewriter.b;
+            let call = Value(current.next.0 - 1);
+            current.rewriter.set_all(current.rewriter.old.parts(call), &callee.returned);
+            continue;
+        }
+        current.next = value.next();
+        let rewriter = &mut current.rewriter;
+        if !rewriter.visit(value) {
+            continue;
+        }
+        let inst = &old[value];
+        match inst.op {
+            Op::Param => {
+                rewriter.set(value, current.arguments.next().expect("a call has an argument for each parameter"))
+            }
+            Op::Return if !callers.is_empty() => current.returned = rewriter.args(value),
+            Op::Call => {
+                let arguments = rewriter.args(value);
+                let b = std::mem::replace(&mut rewriter.b, Builder::new(Effort::Fold, 0));
+                let callee = Activation::new(&functions[inst.imm as usize], b, arguments);
+                callers.push(std::mem::replace(&mut current, callee));
+            }
+            op if op.info().imm == Imm::Variable && shader.variables[inst.imm as usize].mode == Mode::Function => {
+                let own = current.variables.entry(inst.imm);
+                let own = *own.or_insert_with(|| shader.add_variable(shader.variables[inst.imm as usize].clone()));
+                let new = rewriter.b.emit(op, inst.ty, &[], own);
+                rewriter.set(value, new);
+            }
+            _ => rewriter.copy(value),
+        }
+    }
+    shader.functions = vec![current.rewriter.b.finish()];
+    Ok(())
+}
+
+fn inlined_size(functions: &[Function]) -> u64 {
+    let mut sizes: Vec<u64> = Vec::with_capacity(functions.len());
+    for function in functions {
+        let calls = function.values().filter(|&value| function[value].op == Op::Call);
+        let size =
+            calls.fold(function.len() as u64, |size, call| size.saturating_add(sizes[function[call].imm as usize]));
+        sizes.push(size);
+    }
+    sizes.last().copied().unwrap_or(0)
+}

@@ -1,0 +1,171 @@
+//! Lays out the variables that remain, and turns pointers into integers: a handle above a byte offset.
+
+use super::variables::{Place, own_place, places};
+use crate::LimitError;
+use crate::ir::{
+    Access, Builder, Effort, Function, Mode, Op, PerValue, Shader, Type, Value, Values, Variable, rewrite,
+};
+use crate::limits::{PRIVATE_MEMORY, WORKGROUP_MEMORY};
+
+/// An offset that lies beyond all private and constant memory.
+const NOWHERE: u32 = 1 << 31;
+/// The handle of a pointer into a variable. It only keeps such pointers apart from null.
+const VARIABLE_HANDLE: u32 = 1;
+
+pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), LimitError> {
+    let mut function = shader.functions.pop().expect("a shader has an entry point");
+    let places = places(&function);
+    lay_out(shader, &function, &places)?;
+    for value in function.values() {
+        let inst = &mut function[value];
+        if matches!(inst.ty, Type::Ptr(_) | Type::Resource) {
+            inst.ty = inst.ty.as_int();
+        }
+    }
+    let lowered = rewrite(&function, effort, |rewriter, value| {
+        let inst = &function[value];
+        if !matches!(
+            inst.op,
+            Op::DerefVar | Op::DerefMember | Op::DerefElement | Op::BytesLeft | Op::Load | Op::Store | Op::Atomic
+        ) {
+            return None;
+        }
+        let args = rewriter.args(value);
+        let b = &mut rewriter.b;
+        if inst.op == Op::DerefVar {
+            let variable = &shader.variables[inst.imm as usize];
+            let start = if is_bounded_alone(variable.mode) { 0 } else { variable.offset.unwrap_or(0) };
+            return Some(b.constant(Type::I64, u64::from(VARIABLE_HANDLE) << 32 | u64::from(start)));
+        }
+        let (offset, handle) = (b.low(args[0]), b.high(args[0]));
+        Some(match inst.op {
+            Op::DerefMember => {
+                let offset = b.with_constant(Op::Iadd, offset, inst.imm);
+                b.pack(Type::I64, offset, handle)
+            }
+            Op::DerefElement => {
+                let bytes = b.with_constant(Op::Imul, args[1], inst.imm);
+                let offset = b.iadd(offset, bytes);
+                b.pack(Type::I64, offset, handle)
+            }
+            Op::BytesLeft => {
+                let size = b.emit(Op::BufferSize, Type::I32, &[handle], 0);
+                let end = b.umax(size, offset);
+                b.isub(end, offset)
+            }
+            _ => {
+                let mut access = inst.access();
+                let mut offset = with_constant_outermost(b, offset);
+                if is_bounded_alone(access.mode) {
+                    let variable =
+                        places[function.args(value)[0]].map(|place| &shader.variables[place.variable as usize]);
+                    offset = confine(b, offset, variable, access);
+                }
+                if let Some(bits) =
+                    b.as_constant(offset).and_then(|at| constant_data(&shader.data, access, inst.ty, at))
+                {
+                    return Some(b.constant(inst.ty, bits));
+                }
+                if access.mode == Mode::Function {
+                    access.mode = Mode::Private;
+                }
+                let handle = if access.mode.is_buffer() { handle } else { b.i32(0) };
+                let args: Values = [handle, offset].into_iter().chain(args[1..].iter().copied()).collect();
+                let op = match inst.op {
+                    Op::Load => Op::Read,
+                    Op::Store => Op::Write,
+                    _ => Op::Update,
+                };
+                b.emit(op, inst.ty, &args, access.encode())
+            }
+        })
+    });
+    shader.functions.push(lowered);
+    Ok(())
+}
+
+/// Whether a stray access must stay out of the neighbouring variables. Which of those are still in memory depends on
+/// the optimiser, and results may not.
+fn is_bounded_alone(mode: Mode) -> bool {
+    mode.is_per_invocation() || mode == Mode::Constant
+}
+
+fn lay_out(shader: &mut Shader, function: &Function, places: &PerValue<Option<Place>>) -> Result<(), LimitError> {
+    let mut used = vec![false; shader.variables.len()];
+    for value in function.values() {
+        if let Some(place) = own_place(function, places, value) {
+            used[place.variable as usize] = true;
+        }
+    }
+    let placed = shader.variables.iter().filter(|variable| variable.mode == Mode::Workgroup);
+    let ends = placed.filter_map(|variable| Some(u64::from(variable.offset?) + u64::from(variable.size)));
+    let (mut workgroup, mut private) = (ends.max().unwrap_or(0), 0u64);
+    for (variable, used) in shader.variables.iter_mut().zip(used) {
+        let (end, alignment) = match variable.mode {
+            // Every workgroup variable counts, so that where it lies does not depend on the optimiser.
+            Mode::Workgroup if variable.offset.is_none() => (&mut workgroup, 32),
+            Mode::Function | Mode::Private if used => (&mut private, 4),
+            _ => continue,
+        };
+        let start = end.next_multiple_of(alignment);
+        variable.offset = Some(start as u32);
+        *end = start + u64::from(variable.size);
+    }
+    WORKGROUP_MEMORY.check(workgroup)?;
+    PRIVATE_MEMORY.check(private)?;
+    shader.workgroup_bytes = workgroup as u32;
+    shader.private_bytes = private.next_multiple_of(4) as u32;
+    Ok(())
+}
+
+/// The offset in its mode's memory of an access at `offset` in `variable`.
+fn confine(b: &mut Builder, offset: Value, variable: Option<&Variable>, access: Access) -> Value {
+    let nowhere = b.i32(NOWHERE);
+    // A narrow value has the same room in a table as it had in the variable that the table came from.
+    let room = variable.and_then(|variable| variable.size.checked_sub(access.bytes.max(4).into()));
+    let (Some(last), Some(start)) = (room, variable.and_then(|variable| variable.offset)) else { return nowhere };
+    let inside = b.with_constant(Op::Ule, offset, last.into());
+    let moved = b.with_constant(Op::Iadd, offset, start.into());
+    b.select(inside, moved, nowhere)
+}
+
+fn constant_data(data: &[u8], access: Access, ty: Type, offset: u64) -> Option<u64> {
+    let bytes = data.get(offset as usize..)?.get(..access.bytes.into()).filter(|_| access.mode == Mode::Constant)?;
+    let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    Some(if ty == Type::Bool { (bits != 0).into() } else { bits })
+}
+
+/// Rewrites an offset as `something + constant`, so that neighbouring accesses share the something.
+fn with_constant_outermost(b: &mut Builder, offset: Value) -> Value {
+    const DEPTH: u32 = 6;
+    match split_constant(b, offset, DEPTH) {
+        (_, 0) => offset,
+        (rest, constant) => b.with_constant(Op::Iadd, rest, constant.into()),
+    }
+}
+
+fn split_constant(b: &mut Builder, value: Value, depth: u32) -> (Value, u32) {
+    let op = b.function()[value].op;
+    if let Some(constant) = b.as_constant(value) {
+        return (b.i32(0), constant as u32);
+    }
+    if depth == 0 {
+        return (value, 0);
+    }
+    match op {
+        Op::Iadd if let Some(terms) = b.function().matches(value, op) => {
+            match terms.map(|term| split_constant(b, term, depth - 1)) {
+                [(_, 0), (_, 0)] => (value, 0),
+                [(left, first), (right, second)] => (b.iadd(left, right), first.wrapping_add(second)),
+            }
+        }
+        Op::Imul | Op::Shl if let Some((scaled, by)) = b.function().matches_constant(value, op) => {
+            let factor = if op == Op::Shl { 1 << (by % 32) } else { by as u32 };
+            match split_constant(b, scaled, depth - 1) {
+                (_, 0) => (value, 0),
+                (rest, constant) => (b.with_constant(op, rest, by), constant.wrapping_mul(factor)),
+            }
+        }
+        _ => (value, 0),
+    }
+}

@@ -1,0 +1,159 @@
+//! Unrolls loops whose trip count is constant, when they are small or when that turns indices into per-invocation
+//! arrays into constants, so that the arrays can be promoted.
+//!
+//! The trip count comes from running the loop on what is known, so the shape of its counter does not matter.
+
+use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Value, evaluate};
+use smallvec::SmallVec;
+
+/// The most instructions that a loop may become for no reason but its own overhead.
+const SMALL: usize = 200;
+/// The most instructions that a loop may become in order to free an array.
+const LARGE: usize = 8192;
+/// The most instructions that unrolling may add to a function.
+const MOST_GROWTH: usize = 50_000;
+
+/// Returns nothing if no loop was unrolled.
+pub(super) fn unroll(function: &Function) -> Option<Function> {
+    function.values().find(|&value| function[value].op == Op::Loop)?;
+    let mut rewriter = Rewriter::new(function, Effort::Simplify);
+    let mut known = PerValue::new(function, None);
+    // The loops being unrolled, each with the repeats that it has left.
+    let mut unrolling: Vec<(Value, usize)> = Vec::new();
+    let mut changed = false;
+    let mut next = Value(0);
+    while next < function.end() {
+        let value = next;
+        next = value.next();
+        if !rewriter.visit(value) {
+            continue;
+        }
+        let inst = &function[value];
+        let innermost = unrolling.last_mut().filter(|(construct, _)| *construct == inst.label());
+        match (inst.op, innermost) {
+            (Op::Loop, _)
+                if rewriter.b.function().len() < function.len() + MOST_GROWTH
+                    && let Some(repeats) = worthwhile_repeats(&mut rewriter, &mut known, value) =>
+            {
+                let initial = rewriter.args(value);
+                rewriter.set_all(function.phis(value), &initial);
+                unrolling.push((value, repeats));
+                changed = true;
+            }
+            (Op::Branch, Some((construct, left))) => {
+                let (construct, args) = (*construct, rewriter.args(value));
+                next = construct.next();
+                if let Some(fewer) = left.checked_sub(1) {
+                    *left = fewer;
+                    rewriter.set_all(function.phis(construct), &args[1..]);
+                } else {
+                    // The builder folded less than the trial run did, so the rest stays a loop.
+                    unrolling.pop();
+                    let (label, phis) = rewriter.b.begin_loop(&args[1..]);
+                    rewriter.set_label(construct, label);
+                    rewriter.set_all(function.phis(construct), &phis);
+                }
+            }
+            (Op::End, Some(_)) => _ = unrolling.pop(),
+            _ => rewriter.copy(value),
+        }
+    }
+    changed.then(|| rewriter.b.finish())
+}
+
+/// How often the loop repeats at most, if that is known and unrolling pays.
+fn worthwhile_repeats(rewriter: &mut Rewriter, known: &mut PerValue<Option<u64>>, construct: Value) -> Option<usize> {
+    let function = rewriter.old;
+    let back_edge = function.back_edge(construct)?;
+    let size = function.body(construct).filter(|&at| !matches!(function[at].op, Op::Const | Op::Nop | Op::Phi)).count();
+    let indexes_array =
+        |at: Value| function[at].op == Op::DerefElement && function[at].ty.mode().is_some_and(Mode::is_per_invocation);
+    let budget = if function.body(construct).any(indexes_array) { LARGE } else { SMALL };
+    let mut trial = Trial { rewriter, known, construct, frees_array: false };
+    let mut carried = trial.lookup_all(function.args(construct));
+    for repeats in 0..=budget / size {
+        function.phis(construct).zip(&carried).for_each(|(phi, &bits)| trial.known[phi] = bits);
+        if !trial.reaches(back_edge) {
+            let has_inner_loop = function.body(construct).any(|at| function[at].op == Op::Loop);
+            return (trial.frees_array || repeats <= 1 || (repeats * size <= SMALL && !has_inner_loop))
+                .then_some(repeats);
+        }
+        let next = trial.lookup_all(&function.args(back_edge)[1..]);
+        if next == carried || (!trial.frees_array && repeats * size > SMALL) {
+            return None;
+        }
+        carried = next;
+    }
+    None
+}
+
+/// A run of a loop's body on the values that are constant.
+struct Trial<'a, 'b> {
+    rewriter: &'a mut Rewriter<'b>,
+    known: &'a mut PerValue<Option<u64>>,
+    construct: Value,
+    frees_array: bool,
+}
+
+type Known = SmallVec<[Option<u64>; 8]>;
+
+impl Trial<'_, '_> {
+    fn lookup(&mut self, value: Value) -> Option<u64> {
+        if value > self.construct && self.rewriter.old[value].op != Op::Const {
+            return self.known[value];
+        }
+        let new = self.rewriter.get(value);
+        self.rewriter.b.as_constant(new)
+    }
+
+    fn lookup_all(&mut self, values: &[Value]) -> Known {
+        values.iter().map(|&value| self.lookup(value)).collect()
+    }
+
+    /// Runs one iteration, and says whether it may get to the back edge. Inner loops run once, knowing no `phi`.
+    fn reaches(&mut self, back_edge: Value) -> bool {
+        let function = self.rewriter.old;
+        let mut reachable = true;
+        // The open inner constructs, each with what all the branches to it so far agree on.
+        let mut open: Vec<(Value, Option<Known>)> = Vec::new();
+        for value in (self.construct.0 + 1..back_edge.0).map(Value) {
+            let (inst, args) = (&function[value], function.args(value));
+            match inst.op {
+                Op::Block => open.push((value, None)),
+                Op::Loop => {
+                    open.push((value, None));
+                    function.phis(value).for_each(|phi| self.known[phi] = None);
+                }
+                Op::End => {
+                    if let Some((block, Some(agreed))) = open.pop().filter(|&(at, _)| function[at].op == Op::Block) {
+                        function.phis(block).zip(agreed).for_each(|(phi, bits)| self.known[phi] = bits);
+                        reachable = true;
+                    }
+                }
+                _ if !reachable => {}
+                Op::Phi | Op::Const => {}
+                Op::Branch => {
+                    let condition = self.lookup(args[0]);
+                    reachable = condition != Some(1);
+                    let target = open.iter_mut().rfind(|(at, _)| *at == inst.label());
+                    if let Some((_, agreed)) = target.filter(|_| condition != Some(0)) {
+                        let passed = self.lookup_all(&args[1..]);
+                        let agreed = agreed.get_or_insert_with(|| passed.clone());
+                        agreed.iter_mut().zip(passed).for_each(|(bits, new)| *bits = bits.filter(|_| *bits == new));
+                    }
+                }
+                Op::DerefElement if inst.ty.mode().is_some_and(Mode::is_per_invocation) => {
+                    self.frees_array |= args[1] > self.construct && self.lookup(args[1]).is_some();
+                }
+                _ if inst.effect() == Effect::Arithmetic => {
+                    let mut bits = [0; 3];
+                    let all_known =
+                        args.iter().zip(&mut bits).all(|(&arg, to)| self.lookup(arg).map(|bits| *to = bits).is_some());
+                    self.known[value] = all_known.then(|| evaluate(inst.op, inst.ty, function[args[0]].ty, bits));
+                }
+                _ => {}
+            }
+        }
+        reachable
+    }
+}

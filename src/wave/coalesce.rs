@@ -1,0 +1,132 @@
+//! Groups accesses to neighbouring words, such as a vector's components, so that they share a bounds check and move
+//! in wide loads and stores.
+
+use super::divergence::Divergence;
+use super::memory::MOST_STRIDE;
+use crate::ir::{Effect, Function, Mode, Op, PerValue, Value};
+use smallvec::SmallVec;
+
+/// The most words that one lane moves at once.
+const VECTOR_WORDS: u32 = 4;
+/// The most words of a uniform read that share a check.
+const UNIFORM_WORDS: u32 = 16;
+
+/// Accesses to consecutive components.
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    /// The part of the offset that is not constant, if there is one.
+    pub dynamic: Option<Value>,
+    /// The constant part of the first component's offset.
+    pub constant: u32,
+    /// The `read` or `write` of each component. Reads may leave gaps.
+    pub members: SmallVec<[Option<Value>; 4]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Address {
+    mode: Mode,
+    handle: Value,
+    dynamic: Option<Value>,
+    constant: u32,
+}
+
+impl Address {
+    fn of(function: &Function, access: Value) -> Self {
+        let args = function.args(access);
+        let (dynamic, constant) = match (function.constant(args[1]), function.matches_constant(args[1], Op::Iadd)) {
+            (Some(constant), _) => (None, constant),
+            (_, Some((dynamic, constant))) => (Some(dynamic), constant),
+            _ => (Some(args[1]), 0),
+        };
+        Self { mode: function[access].access().mode, handle: args[0], dynamic, constant: constant as u32 }
+    }
+
+    fn shares_base(self, other: Self) -> bool {
+        (self.mode, self.handle, self.dynamic) == (other.mode, other.handle, other.dynamic)
+    }
+}
+
+pub(super) struct Groups {
+    groups: Vec<Group>,
+    /// The group that is carried out at an access: its first read, or its last write.
+    led_by: PerValue<Option<u32>>,
+}
+
+impl Groups {
+    pub fn new(function: &Function, divergence: &Divergence) -> Self {
+        let mut groups = Self { groups: Vec::new(), led_by: PerValue::new(function, None) };
+        let mut reads: Vec<(Address, Value)> = Vec::new();
+        let mut writes: Vec<(Address, Value)> = Vec::new();
+        for value in function.values() {
+            let inst = &function[value];
+            if !matches!(inst.op, Op::Read | Op::Write | Op::Update) {
+                if matches!(inst.effect(), Effect::Control | Effect::Writes) {
+                    groups.form(function, divergence, &mut reads);
+                    groups.form(function, divergence, &mut writes);
+                }
+                continue;
+            }
+            let (access, address) = (inst.access(), Address::of(function, value));
+            let may_merge =
+                inst.op != Op::Update && access.bytes == 4 && !access.volatile && !access.mode.is_per_invocation();
+            let may_alias = |&(other, _): &(Address, Value)| {
+                other.mode == access.mode || (other.mode.is_buffer() && access.mode.is_buffer())
+            };
+            if access.volatile || inst.op != Op::Read && !access.mode.is_per_invocation() {
+                groups.form(function, divergence, &mut reads);
+            }
+            // Writes stay in order unless they go on to the next word.
+            let continues = may_merge
+                && inst.op == Op::Write
+                && writes.last().is_some_and(|&(last, _)| {
+                    last.shares_base(address) && last.constant.checked_add(4) == Some(address.constant)
+                });
+            if !continues && (inst.op != Op::Read || access.volatile || writes.last().is_some_and(may_alias)) {
+                groups.form(function, divergence, &mut writes);
+            }
+            match inst.op {
+                _ if !may_merge => groups.form(function, divergence, &mut vec![(address, value)]),
+                Op::Read => reads.push((address, value)),
+                _ => writes.push((address, value)),
+            }
+        }
+        groups.form(function, divergence, &mut reads);
+        groups.form(function, divergence, &mut writes);
+        groups
+    }
+
+    /// The group to carry out at `access`. The other members have none.
+    pub fn led_by(&self, access: Value) -> Option<&Group> {
+        self.led_by[access].map(|number| &self.groups[number as usize])
+    }
+
+    /// Makes groups of accesses of one kind that may be freely reordered.
+    fn form(&mut self, function: &Function, divergence: &Divergence, accesses: &mut Vec<(Address, Value)>) {
+        accesses.sort_unstable();
+        let mut rest = &accesses[..];
+        while let Some(&(start, first)) = rest.first() {
+            let is_read = function[first].op == Op::Read;
+            let stride = start.dynamic.map_or(Some(0), |dynamic| divergence.shape(dynamic).stride());
+            let most_words = match stride {
+                Some(0) if is_read => UNIFORM_WORDS,
+                Some(stride @ ..=MOST_STRIDE) => (stride / 4).clamp(1, VECTOR_WORDS),
+                _ => VECTOR_WORDS,
+            };
+            let mut members: SmallVec<[Option<Value>; 4]> = SmallVec::new();
+            while let Some(&(address, access)) = rest.first().filter(|(address, _)| address.shares_base(start)) {
+                let distance = address.constant - start.constant;
+                if !distance.is_multiple_of(4) || distance / 4 >= most_words || distance / 4 < members.len() as u32 {
+                    break;
+                }
+                members.resize(distance as usize / 4, None);
+                members.push(Some(access));
+                rest = &rest[1..];
+            }
+            let present = members.iter().flatten().copied();
+            let leader = if is_read { present.min() } else { present.max() };
+            self.led_by[leader.unwrap_or(first)] = Some(self.groups.len() as u32);
+            self.groups.push(Group { dynamic: start.dynamic, constant: start.constant, members });
+        }
+        accesses.clear();
+    }
+}

@@ -1,0 +1,127 @@
+//! Ways between a wave's vectors and scalar code.
+
+use super::frame::Frame;
+use super::memory::{Offset, Target};
+use crate::ir::{Access, Builder, Mode, Op, Type, Value, Values};
+
+/// The vector whose lanes are `first + lane * stride`.
+pub(super) fn spread(b: &mut Builder, first: Value, stride: u32) -> Value {
+    // A uniform float already fills a vector register.
+    let ty = b.ty(first);
+    let all = if ty.is_float() { first } else { b.emit(Op::Splat, ty, &[first], 0) };
+    if stride == 0 {
+        return all;
+    }
+    let steps = b.emit(Op::Lane, Type::I32, &[], stride.into());
+    b.iadd(all, steps)
+}
+
+pub(super) fn any(b: &mut Builder, mask: Value) -> Value {
+    b.emit(Op::AnyLane, Type::Bool, &[mask], 0)
+}
+
+pub(super) fn none(b: &mut Builder, mask: Value) -> Value {
+    let any = any(b, mask);
+    b.not(any)
+}
+
+/// The lanes of `mask` that are not in `other`.
+pub(super) fn without(b: &mut Builder, mask: Value, other: Value) -> Value {
+    let rest = b.not(other);
+    b.and(mask, rest)
+}
+
+/// A row of the stash, whole or at one lane's offset.
+fn stash(b: &mut Builder, frame: &Frame, row: u32, lane_offset: Option<Value>) -> Target {
+    let offset = Offset::Affine {
+        first: lane_offset.unwrap_or_else(|| b.i32(0)),
+        stride: if lane_offset.is_some() { 0 } else { 4 },
+    };
+    Target::in_frame(b, Access::new(Mode::Private, Type::I32), frame.stash_row(row), offset)
+}
+
+/// The offset in a row of the stash of the lowest lane among `bits`.
+fn lowest_lane_offset(b: &mut Builder, bits: Value) -> Value {
+    let lane = b.ctz(bits);
+    b.with_constant(Op::Shl, lane, 2)
+}
+
+/// Runs `body` for each lane of `mask`, lowest first, on that lane's words of `inputs`. Gives the first `outputs`
+/// words that it returns as vectors, with zero in the other lanes.
+pub(super) fn for_each_lane(
+    b: &mut Builder,
+    frame: &Frame,
+    mask: Value,
+    inputs: &[Value],
+    outputs: u32,
+    body: impl FnOnce(&mut Builder, &[Value]) -> Values,
+) -> Values {
+    let (all, zero) = (b.bool(true), b.i32(0));
+    let scalar = |b: &Builder, vector: Value| {
+        b.function().matches(vector, Op::Splat).map(|[value]| value).or(b.as_constant(vector).map(|_| vector))
+    };
+    let output_rows = inputs.len() as u32..inputs.len() as u32 + outputs;
+    for (row, &input) in (0..).zip(inputs) {
+        if scalar(b, input).is_none() {
+            stash(b, frame, row, None).store(b, frame, &[input], false, all);
+        }
+    }
+    for row in output_rows.clone() {
+        stash(b, frame, row, None).store(b, frame, &[zero], true, all);
+    }
+
+    let bits = b.emit(Op::LaneBits, Type::I32, &[mask], 0);
+    let done = b.begin_block();
+    let is_empty = b.ieq(bits, zero);
+    b.branch_if(is_empty, done, &[]);
+    let (repeat, carried) = b.begin_loop(&[bits]);
+    let at = Some(lowest_lane_offset(b, carried[0]));
+    let lane: Values = (0..)
+        .zip(inputs)
+        .map(|(row, &input)| {
+            scalar(b, input).unwrap_or_else(|| stash(b, frame, row, at).load(b, &[b.ty(input)], all)[0])
+        })
+        .collect();
+    for (row, result) in output_rows.clone().zip(body(b, &lane)) {
+        stash(b, frame, row, at).store(b, frame, &[result], true, all);
+    }
+    let below = b.with_constant(Op::Isub, carried[0], 1);
+    let rest = b.and(carried[0], below);
+    let is_last = b.ieq(rest, zero);
+    b.branch_if(is_last, done, &[]);
+    b.branch(repeat, &[rest]);
+    b.end_loop(repeat);
+    b.end_block_of(&[]);
+    output_rows.map(|row| stash(b, frame, row, None).load(b, &[Type::I32], all)[0]).collect()
+}
+
+/// Runs `body` once for each distinct value that `keys` has in the lanes of `mask`, which may not be empty. It gets
+/// that value and the lanes that have it, and those lanes keep its results.
+pub(super) fn for_each_distinct(
+    b: &mut Builder,
+    frame: &Frame,
+    mask: Value,
+    keys: Value,
+    types: &[Type],
+    body: impl FnOnce(&mut Builder, Value, Value) -> Values,
+) -> Values {
+    let all = b.bool(true);
+    let initial: Values = [mask].into_iter().chain(types.iter().map(|&ty| b.constant(ty, 0))).collect();
+    let done = b.begin_block();
+    let (repeat, carried) = b.begin_loop(&initial);
+    stash(b, frame, 0, None).store(b, frame, &[keys], false, all);
+    let bits = b.emit(Op::LaneBits, Type::I32, &carried[..1], 0);
+    let at = Some(lowest_lane_offset(b, bits));
+    let key = stash(b, frame, 0, at).load(b, &[Type::I32], all)[0];
+    let everywhere = spread(b, key, 0);
+    let has_key = b.ieq(keys, everywhere);
+    let served = b.and(carried[0], has_key);
+    let results = body(b, key, served);
+    let mut next = Values::from_slice(&[without(b, carried[0], has_key)]);
+    next.extend(results.iter().zip(&carried[1..]).map(|(&new, &old)| b.select(served, new, old)));
+    let finished = none(b, next[0]);
+    b.branch_if(finished, done, &next[1..]);
+    b.branch(repeat, &next);
+    b.end_loop(repeat);
+    b.end_block_of(types)
+}

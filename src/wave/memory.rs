@@ -1,0 +1,313 @@
+//! Bounded memory accesses for a whole wave: contiguous or strided where the address is affine, and gathers or loops
+//! over the lanes where it is not.
+
+use super::frame::Frame;
+use super::lanes::{self, for_each_lane};
+use super::{UNCHECKED, words};
+use crate::abi::{Buffer, HANDLE_INDEX_BITS, Header, PUSH_CONSTANT_BYTES, Table, WORKGROUP_MEMORY_OFFSET};
+use crate::ir::{Access, AtomicOp, Builder, Mode, Op, Type, Value, Values};
+use smallvec::SmallVec;
+use std::mem::offset_of;
+
+/// The widest stride that is accessed as one stretch of memory.
+pub(super) const MOST_STRIDE: u32 = 512;
+
+/// The offsets of a wave's lanes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Offset {
+    Affine { first: Value, stride: u32 },
+    Varying(Value),
+}
+
+impl Offset {
+    pub fn vector(self, b: &mut Builder) -> Value {
+        match self {
+            Self::Affine { first, stride } => lanes::spread(b, first, stride),
+            Self::Varying(offsets) => offsets,
+        }
+    }
+
+    pub fn plus(self, b: &mut Builder, bytes: u32) -> Self {
+        let mut add = |value| b.with_constant(Op::Iadd, value, bytes.into());
+        match self {
+            Self::Affine { first, stride } => Self::Affine { first: add(first), stride },
+            Self::Varying(offsets) => Self::Varying(add(offsets)),
+        }
+    }
+}
+
+/// Where a wave reads or writes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Target {
+    pub access: Access,
+    base: Value,
+    /// Nothing if the access is known to be in bounds.
+    size: Option<Value>,
+    offset: Offset,
+}
+
+/// The `base` or `size` field of the record with a uniform handle.
+pub(super) fn buffer_field(b: &mut Builder, handle: Value, ty: Type, field: usize) -> Value {
+    let tables = b.emit(Op::FrameAddress, Type::I64, &[], offset_of!(Header, tables) as u64);
+    let table = b.with_constant(Op::Ushr, handle, HANDLE_INDEX_BITS.into());
+    let table = b.with_constant(Op::Imul, table, size_of::<Table>() as u64);
+    let records = b.emit(Op::Peek, Type::I64, &[tables, table], offset_of!(Table, records) as u64);
+    let len = b.emit(Op::Peek, Type::I32, &[tables, table], offset_of!(Table, len) as u64);
+    let index = b.with_constant(Op::And, handle, (1 << HANDLE_INDEX_BITS) - 1);
+    let index = b.umin(index, len);
+    let record = b.with_constant(Op::Imul, index, size_of::<Buffer>() as u64);
+    b.emit(Op::Peek, ty, &[records, record], field as u64)
+}
+
+impl Target {
+    /// A place in the memory that a mode and a uniform handle select.
+    pub fn new(b: &mut Builder, frame: &Frame, access: Access, handle: Value, place: Place) -> Self {
+        let Place { dynamic, most, constant, extent } = place;
+        let (start, size) = match access.mode {
+            Mode::Function | Mode::Private => {
+                let offset = dynamic.plus(b, constant);
+                return Self::private(b, frame, access, handle, offset);
+            }
+            Mode::Uniform | Mode::Storage | Mode::Global => {
+                let base = buffer_field(b, handle, Type::I64, offset_of!(Buffer, base));
+                let size = buffer_field(b, handle, Type::I32, offset_of!(Buffer, size));
+                return Self { access, base, size: Some(size), offset: dynamic.plus(b, constant) };
+            }
+            Mode::Workgroup => (Some(WORKGROUP_MEMORY_OFFSET), frame.workgroup_bytes),
+            Mode::PushConstant => (Some(offset_of!(Header, push_constants)), PUSH_CONSTANT_BYTES as u32),
+            Mode::Constant => (None, frame.data_bytes),
+        };
+        // A bound may rest on a loop's test, and reads of read-only memory get hoisted past such tests.
+        let may_trust = most == 0 || !access.mode.is_read_only();
+        // An atomic's alignment is judged by its offset, so the base may take only an aligned part of that.
+        let may_trust = may_trust && (access.atomic.is_none() || constant.is_multiple_of(extent));
+        match start {
+            Some(start) if may_trust && u64::from(most) + u64::from(constant) + u64::from(extent) <= size.into() => {
+                Self::in_frame(b, access, start as u64 + u64::from(constant), dynamic)
+            }
+            _ => {
+                let (op, imm) = start.map_or((Op::DataAddress, 0), |start| (Op::FrameAddress, start as u64));
+                Self {
+                    access,
+                    base: b.emit(op, Type::I64, &[], imm),
+                    size: Some(b.i32(size)),
+                    offset: dynamic.plus(b, constant),
+                }
+            }
+        }
+    }
+
+    /// Unchecked memory of the frame.
+    pub fn in_frame(b: &mut Builder, access: Access, start: u64, offset: Offset) -> Self {
+        Self { access, base: b.emit(Op::FrameAddress, Type::I64, &[], start), size: None, offset }
+    }
+
+    /// Private memory holds each word of all of a wave's lanes together.
+    fn private(b: &mut Builder, frame: &Frame, access: Access, wave: Value, offset: Offset) -> Self {
+        let own = b.with_constant(Op::Imul, wave, if frame.private_per_wave { frame.private_bytes.into() } else { 0 });
+        let row = |b: &mut Builder, offset: Value| {
+            let word = b.with_constant(Op::And, offset, !3);
+            let word = b.with_constant(Op::Umin, word, frame.private_bytes.into());
+            b.with_constant(Op::Imul, word, frame.lanes.into())
+        };
+        let offset = match offset {
+            Offset::Affine { first, stride: 0 } => Offset::Affine { first: row(b, first), stride: 4 },
+            _ => {
+                let offsets = offset.vector(b);
+                let (rows, columns) = (row(b, offsets), b.emit(Op::Lane, Type::I32, &[], 4));
+                Offset::Varying(b.iadd(rows, columns))
+            }
+        };
+        let size = frame.private_bytes * frame.lanes;
+        if let Offset::Affine { first, stride } = offset
+            && let Some(row) = b.as_constant(first).filter(|&row| row < size.into())
+        {
+            return Self::in_frame(b, access, frame.private + row, Offset::Affine { first: own, stride });
+        }
+        let (start, zero) = (b.emit(Op::FrameAddress, Type::I64, &[], frame.private), b.i32(0));
+        let own = b.pack(Type::I64, own, zero);
+        Self { access, base: b.iadd(start, own), size: Some(b.i32(size)), offset }
+    }
+
+    /// The uniform offset and the operands that `load_lanes` and `store_lanes` share, if they can do this access.
+    fn as_stretch(&self, b: &mut Builder) -> Option<([Value; 3], Access)> {
+        let Offset::Affine { first, stride: stride @ ..=MOST_STRIDE } = self.offset else { return None };
+        let size = self.size.unwrap_or_else(|| b.i32(UNCHECKED));
+        Some(([self.base, size, first], Access { stride: stride as u16, atomic: None, ..self.access }))
+    }
+
+    /// One lane's place, which is known to be in bounds.
+    fn at(&self, offset: Value) -> Self {
+        Self { size: None, offset: Offset::Affine { first: offset, stride: 0 }, ..*self }
+    }
+
+    /// The lanes of `mask` whose `bytes` at `offsets` lie in bounds.
+    fn in_bounds(&self, b: &mut Builder, offsets: Value, bytes: u32, mask: Value) -> Value {
+        let Some(size) = self.size else { return mask };
+        let size = b.with_constant(Op::Umax, size, (bytes - 1).into());
+        let limit = b.with_constant(Op::Isub, size, (bytes - 1).into());
+        // A signed comparison is the one that vector units have, and a gather needs the same bias.
+        let (offsets, limit) = (biased(b, offsets), biased(b, limit));
+        let limit = lanes::spread(b, limit, 0);
+        let inside = b.slt(offsets, limit);
+        b.and(mask, inside)
+    }
+
+    /// Reads consecutive components.
+    pub fn load(&self, b: &mut Builder, types: &[Type], mask: Value) -> Values {
+        let bytes = u32::from(self.access.bytes);
+        if let Some((args, access)) = self.as_stretch(b) {
+            if self.size.is_none() && access.mode.is_read_only() && access.stride == 0 && bytes == 4 {
+                return (0..)
+                    .step_by(4)
+                    .zip(types)
+                    .map(|(at, &ty)| b.emit(Op::Peek, ty, &[args[0], args[2]], at))
+                    .collect();
+            }
+            return b.emit_parts(Op::LoadLanes, types, &args, access.encode());
+        }
+        let component = |(at, &ty): (u32, &Type)| {
+            let offsets = self.offset.plus(b, at * bytes).vector(b);
+            let mask = self.in_bounds(b, offsets, bytes, mask);
+            let (base, offsets) = match self.size {
+                Some(_) => (b.with_constant(Op::Iadd, self.base, BIAS), biased(b, offsets)),
+                None => (self.base, offsets),
+            };
+            let word = b.emit(Op::Gather, ty, &[base, offsets, mask], self.access.encode());
+            if bytes < 4 { b.with_constant(Op::And, word, (1 << (8 * bytes)) - 1) } else { word }
+        };
+        (0..).zip(types).map(component).collect()
+    }
+
+    /// Writes consecutive components. `is_uniform` says that all lanes have the same ones.
+    pub fn store(&self, b: &mut Builder, frame: &Frame, values: &[Value], is_uniform: bool, mask: Value) {
+        let bytes = u32::from(self.access.bytes);
+        let all = b.bool(true);
+        let store = |b: &mut Builder, place: [Value; 3], access: Access, mask: Value, values: &[Value]| {
+            let args: Values = place.into_iter().chain([mask]).chain(values.iter().copied()).collect();
+            b.emit(Op::StoreLanes, Type::Void, &args, access.encode());
+        };
+        match self.as_stretch(b) {
+            Some((place, access)) if access.stride == 0 && is_uniform => return store(b, place, access, all, values),
+            Some((place, access)) if u32::from(access.stride) >= bytes * values.len() as u32 => {
+                if mask == all || access.mode.is_buffer() {
+                    return store(b, place, access, mask, values);
+                }
+                // One thread runs the workgroup, so its own memory may be read and written back without a race.
+                let types: SmallVec<[Type; 4]> = values.iter().map(|&value| b.ty(value)).collect();
+                let before = self.load(b, &types, all);
+                let merged: Values = values.iter().zip(before).map(|(&new, old)| b.select(mask, new, old)).collect();
+                return store(b, place, access, all, &merged);
+            }
+            _ => {}
+        }
+        let offsets = self.offset.vector(b);
+        // Several components may be partly in bounds, so each lane checks for itself.
+        let is_checked_ahead = values.len() == 1;
+        let mask = if is_checked_ahead { self.in_bounds(b, offsets, bytes, mask) } else { mask };
+        let inputs: Values =
+            [offsets].into_iter().chain(values.iter().map(|&value| b.bitcast(Type::I32, value))).collect();
+        for_each_lane(b, frame, mask, &inputs, 0, |b, lane| {
+            let size = self.size.filter(|_| !is_checked_ahead);
+            Self { size, ..self.at(lane[0]) }.store(b, frame, &lane[1..], true, all);
+            Values::new()
+        });
+    }
+
+    /// Carries out an atomic operation, lane by lane. Gives the old contents if they are `wanted`.
+    pub fn update(
+        &self,
+        b: &mut Builder,
+        frame: &Frame,
+        [value, expected]: [Value; 2],
+        wanted: bool,
+        mask: Value,
+    ) -> Value {
+        let ty = b.ty(value);
+        let offsets = self.offset.vector(b);
+        let mask = self.in_bounds(b, offsets, ty.bytes(), mask);
+        let misalignment = b.with_constant(Op::And, offsets, (ty.bytes() - 1).into());
+        let is_aligned = b.with_constant(Op::Ieq, misalignment, 0);
+        let mask = b.and(mask, is_aligned);
+        let count = ty.bytes() as usize / 4;
+        let inputs: Values =
+            [offsets].into_iter().chain(words::split(b, value)).chain(words::split(b, expected)).collect();
+        let outputs = if wanted { count as u32 } else { 0 };
+        let old = for_each_lane(b, frame, mask, &inputs, outputs, |b, lane| {
+            let [value, expected] =
+                [1, 1 + count].map(|first| words::join(b, ty, |_, word| lane[first + word as usize]));
+            let old = self.at(lane[0]).update_one(b, frame, lane[0], value, expected);
+            words::split(b, old)
+        });
+        if wanted { words::join(b, ty, |_, word| old[word as usize]) } else { b.constant(ty, 0) }
+    }
+
+    fn update_one(&self, b: &mut Builder, frame: &Frame, offset: Value, value: Value, expected: Value) -> Value {
+        let (ty, all) = (b.ty(value), b.bool(true));
+        let op = self.access.atomic.expect("an update is atomic");
+        let plain = Self { access: Access { bytes: 4, ..self.access }, ..*self };
+        let read = |b: &mut Builder| {
+            let words = plain.load(b, &[words::word_type(ty); 2][..ty.bytes() as usize / 4], all);
+            words::join(b, ty, |_, word| words[word as usize])
+        };
+        let combine = |b: &mut Builder, old: Value| match op.combiner() {
+            Some(combiner) => b.emit(combiner, ty, &[old, value], 0),
+            None if op == AtomicOp::Exchange => value,
+            None => {
+                let is_expected = b.ieq(old, expected);
+                b.select(is_expected, value, old)
+            }
+        };
+        let locked = |b: &mut Builder, op: AtomicOp, value: Value, expected: Value| {
+            b.emit(
+                Op::Locked,
+                b.ty(value),
+                &[self.base, offset, value, expected],
+                Access { atomic: Some(op), ..self.access }.encode(),
+            )
+        };
+        if !self.access.mode.is_buffer() {
+            // One thread runs the workgroup, so plain arithmetic is atomic enough.
+            let old = read(b);
+            let new = combine(b, old);
+            let words = words::split(b, new);
+            plain.store(b, frame, &words, true, all);
+            return old;
+        }
+        if matches!(op, AtomicOp::Add | AtomicOp::CompareExchange) {
+            return locked(b, op, value, expected);
+        }
+        let done = b.begin_block();
+        let (retry, _) = b.begin_loop(&[]);
+        let old = read(b);
+        let new = combine(b, old);
+        let [old_bits, new_bits] = [old, new].map(|value| {
+            let words = words::split(b, value);
+            words::join(b, ty.as_int(), |_, word| words[word as usize])
+        });
+        let seen = locked(b, AtomicOp::CompareExchange, new_bits, old_bits);
+        let succeeded = b.ieq(seen, old_bits);
+        b.branch_if(succeeded, done, &[old]);
+        b.branch(retry, &[]);
+        b.end_loop(retry);
+        b.end_block_of(&[ty])[0]
+    }
+}
+
+/// The place of an access, before its memory is known.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place {
+    pub dynamic: Offset,
+    /// No lane's dynamic offset is larger.
+    pub most: u32,
+    pub constant: u32,
+    /// The bytes that a lane accesses.
+    pub extent: u32,
+}
+
+/// Turns an unsigned offset into a signed one from a base that is this much higher.
+const BIAS: u64 = 1 << 31;
+
+fn biased(b: &mut Builder, offset: Value) -> Value {
+    b.with_constant(Op::Xor, offset, BIAS)
+}

@@ -1,0 +1,76 @@
+//! Invocation code becomes wave code: one function that runs a whole workgroup, with uniform control flow, explicit
+//! masks, and memory accesses in the forms that vector units have. It is still the same IR.
+
+mod coalesce;
+mod divergence;
+mod frame;
+mod lanes;
+mod masks;
+mod memory;
+mod operations;
+mod phases;
+mod ranges;
+mod spine;
+mod width;
+mod words;
+
+use crate::Options;
+use crate::ir::{Effort, Shader};
+use crate::passes::{hoist::hoist, legalize::legalize, promote::promote, run, sweep::sweep};
+use divergence::{Divergence, Scope};
+use frame::Frame;
+use operations::Operations;
+use std::fmt;
+
+/// As the constant size of a `load_lanes` or `store_lanes`: the access is known to be in bounds.
+pub(crate) const UNCHECKED: u32 = u32::MAX;
+
+/// Wave code, ready for a back end.
+///
+/// A value is a vector if its instruction makes lanes differ (`lane`, `splat`, a shuffle, `gather`, a `load_lanes`
+/// with a stride) or if an operand is a vector, and a scalar otherwise.
+#[derive(Clone, Debug)]
+pub struct Wave {
+    /// The lanes in a wave: 8, 16 or 32.
+    pub lanes: u32,
+    pub(crate) shader: Shader,
+    /// How much of the frame the code uses. What follows is the back end's.
+    pub(crate) frame_bytes: u64,
+}
+
+impl fmt::Display for Wave {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "; waves of {} lanes\n{}", self.lanes, self.shader)
+    }
+}
+
+/// Turns what [`crate::lower`] gives into wave code.
+pub fn widen(lowered: &Shader, options: &Options) -> Wave {
+    // The rules that undo the packing of halves and the splatting of constants are not optional here.
+    let effort = Effort::Simplify;
+    let mut shader = Shader { functions: vec![sweep(lowered.entry(), options.effort())], ..lowered.clone() };
+    run(&mut shader, "legalize", |shader| legalize(shader.entry(), effort));
+    run(&mut shader, "sweep", |shader| sweep(shader.entry(), effort));
+
+    let subgroup_size = shader.subgroup_size;
+    let lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(&shader)).max(subgroup_size);
+    let (phased, storage) = phases::split_into_phases(&shader, lanes);
+    run(&mut shader, "phases", |_| phased);
+
+    let frame = Frame::new(&shader, lanes, storage);
+    let mut variables = Vec::new();
+    let divergence = Divergence::new(shader.entry(), Scope::Wave { lanes, subgroup_size });
+    let masked =
+        masks::apply_masks(Operations::new(shader.entry(), &divergence, &frame, subgroup_size), &mut variables);
+    shader.variables = variables;
+    run(&mut shader, "masks", |_| masked);
+    if !shader.variables.is_empty() {
+        run(&mut shader, "promote", |shader| promote(shader.entry(), &shader.variables, effort));
+    }
+    run(&mut shader, "sweep", |shader| sweep(shader.entry(), effort));
+    shader.variables.clear();
+    if options.optimize {
+        run(&mut shader, "hoist", |shader| hoist(shader.entry()));
+    }
+    Wave { lanes, shader, frame_bytes: frame.end }
+}

@@ -1,0 +1,235 @@
+//! Translates what is not control flow from invocation code to wave code.
+//!
+//! A uniform or affine value becomes its first lane's scalar, and is spread into a vector only where one is needed.
+
+use super::coalesce::Groups;
+use super::divergence::{Divergence, Shape};
+use super::frame::Frame;
+use super::lanes::{for_each_distinct, spread};
+use super::memory::{Offset, Place, Target, buffer_field};
+use super::ranges::Ranges;
+use crate::abi::{Buffer, Header};
+use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Rewriter, SystemValue, Type, Value, Values};
+use smallvec::SmallVec;
+use std::mem::offset_of;
+
+pub(super) struct Operations<'a> {
+    pub rewriter: Rewriter<'a>,
+    pub divergence: &'a Divergence,
+    pub frame: &'a Frame,
+    subgroup_size: u32,
+    ranges: Ranges,
+    groups: Groups,
+    is_used: PerValue<bool>,
+}
+
+impl<'a> Operations<'a> {
+    pub fn new(function: &'a Function, divergence: &'a Divergence, frame: &'a Frame, subgroup_size: u32) -> Self {
+        let mut is_used = PerValue::new(function, false);
+        function.values().flat_map(|value| function.args(value)).for_each(|&arg| is_used[arg] = true);
+        Self {
+            rewriter: Rewriter::onto(function, Builder::new(Effort::Simplify, 2 * function.len())),
+            divergence,
+            frame,
+            subgroup_size,
+            ranges: Ranges::new(function, divergence, frame.lanes),
+            groups: Groups::new(function, divergence),
+            is_used,
+        }
+    }
+
+    /// Whether a branch to `construct` must look for cancellation.
+    pub fn needs_poll(&self, construct: Value) -> bool {
+        self.rewriter.old[construct].op == Op::Loop && !self.ranges.is_short[construct]
+    }
+
+    /// An old value, with every lane present.
+    pub fn vector(&mut self, value: Value) -> Value {
+        self.offset(value).vector(&mut self.rewriter.b)
+    }
+
+    fn offset(&mut self, value: Value) -> Offset {
+        let new = self.rewriter.get(value);
+        self.divergence
+            .shape(value)
+            .stride()
+            .map_or(Offset::Varying(new), |stride| Offset::Affine { first: new, stride })
+    }
+
+    /// Translates one instruction for the lanes in `mask`.
+    pub fn translate(&mut self, value: Value, mask: Value) {
+        let function = self.rewriter.old;
+        let (inst, args) = (&function[value], function.args(value));
+        let new = match inst.op {
+            Op::Read | Op::Write | Op::Update => return self.access(value, mask),
+            Op::Save | Op::Restore | Op::SaveUniform | Op::RestoreUniform => return self.slot(value, mask),
+            Op::BufferSize => self.per_buffer(args[0], mask, &[Type::I32], |b, handle, _| {
+                Values::from_slice(&[buffer_field(b, handle, Type::I32, offset_of!(Buffer, size))])
+            })[0],
+            Op::Lane => self.rewriter.b.i32(0),
+            Op::System => system_value(&mut self.rewriter.b, SystemValue::ALL[inst.imm as usize]),
+            Op::Ballot => self.ballot(args[0], mask),
+            Op::SetInactive => {
+                let [active, inactive] = [0, 1].map(|at| self.vector(args[at]));
+                self.rewriter.b.select(mask, active, inactive)
+            }
+            op => {
+                let args = match self.divergence.shape(value) {
+                    Shape::Varying => args.iter().map(|&arg| self.vector(arg)).collect(),
+                    Shape::Affine { .. } => self.rewriter.args(value),
+                };
+                let b = &mut self.rewriter.b;
+                match op {
+                    Op::Udiv => divide(b, args[0], args[1]),
+                    Op::Urem => {
+                        let quotient = divide(b, args[0], args[1]);
+                        let multiple = b.imul(quotient, args[1]);
+                        b.isub(args[0], multiple)
+                    }
+                    _ => b.emit(op, inst.ty, &args, inst.imm),
+                }
+            }
+        };
+        self.rewriter.set(value, new);
+    }
+
+    fn ballot(&mut self, condition: Value, mask: Value) -> Value {
+        let condition = self.vector(condition);
+        let b = &mut self.rewriter.b;
+        let voters = b.and(mask, condition);
+        let bits = b.emit(Op::LaneBits, Type::I32, &[voters], 0);
+        if self.frame.lanes == self.subgroup_size {
+            return bits;
+        }
+        let (bits, lane) = (spread(b, bits, 0), b.emit(Op::Lane, Type::I32, &[], 1));
+        let first = b.with_constant(Op::And, lane, (!(self.subgroup_size - 1)).into());
+        let own = b.ushr(bits, first);
+        b.with_constant(Op::And, own, (1 << self.subgroup_size) - 1)
+    }
+
+    /// Runs `body` with a uniform handle, as often as it takes to serve the lanes in `mask`.
+    fn per_buffer(
+        &mut self,
+        handle: Value,
+        mask: Value,
+        types: &[Type],
+        body: impl FnOnce(&mut Builder, Value, Value) -> Values,
+    ) -> Values {
+        if self.divergence.shape(handle).is_uniform() {
+            let handle = self.rewriter.get(handle);
+            return body(&mut self.rewriter.b, handle, mask);
+        }
+        let handles = self.vector(handle);
+        for_each_distinct(&mut self.rewriter.b, self.frame, mask, handles, types, body)
+    }
+
+    fn access(&mut self, value: Value, mask: Value) {
+        let Some(group) = self.groups.led_by(value).cloned() else { return };
+        let (function, frame) = (self.rewriter.old, self.frame);
+        let (inst, args) = (&function[value], function.args(value));
+        let access = inst.access();
+        let place = Place {
+            dynamic: match group.dynamic {
+                Some(dynamic) => self.offset(dynamic),
+                None => Offset::Affine { first: self.rewriter.b.i32(0), stride: 0 },
+            },
+            most: group.dynamic.map_or(0, |dynamic| self.ranges.most[dynamic]),
+            constant: group.constant,
+            extent: u32::from(access.bytes) * group.members.len() as u32,
+        };
+        let target = |b: &mut Builder, handle| Target::new(b, frame, access, handle, place);
+        match inst.op {
+            Op::Read => {
+                let types: SmallVec<[Type; 16]> =
+                    group.members.iter().map(|member| member.map_or(inst.ty, |read| function[read].ty)).collect();
+                let loaded =
+                    self.per_buffer(args[0], mask, &types, |b, handle, mask| target(b, handle).load(b, &types, mask));
+                for (member, new) in group.members.into_iter().zip(loaded) {
+                    member.inspect(|&read| self.rewriter.set(read, new));
+                }
+            }
+            Op::Write => {
+                let written: Values = group.members.iter().flatten().map(|&write| function.args(write)[2]).collect();
+                let is_uniform = written.iter().chain(&args[..2]).all(|&old| self.divergence.shape(old).is_uniform());
+                let values: Values = written
+                    .iter()
+                    .map(|&old| if is_uniform { self.rewriter.get(old) } else { self.vector(old) })
+                    .collect();
+                self.per_buffer(args[0], mask, &[], |b, handle, mask| {
+                    target(b, handle).store(b, frame, &values, is_uniform, mask);
+                    Values::new()
+                });
+            }
+            _ => {
+                let (operands, wanted) = ([2, 3].map(|at| self.vector(args[at])), self.is_used[value]);
+                let old = self.per_buffer(args[0], mask, &[inst.ty], |b, handle, mask| {
+                    Values::from_slice(&[target(b, handle).update(b, frame, operands, wanted, mask)])
+                });
+                self.rewriter.set(value, old[0]);
+            }
+        }
+    }
+
+    /// Saves or restores a word that lives across a barrier.
+    fn slot(&mut self, value: Value, mask: Value) {
+        let function = self.rewriter.old;
+        let (inst, args) = (&function[value], function.args(value));
+        let is_uniform = matches!(inst.op, Op::SaveUniform | Op::RestoreUniform);
+        let (start, offset) = if is_uniform {
+            (self.frame.uniform_slot(inst.imm), Offset::Affine { first: self.rewriter.b.i32(0), stride: 0 })
+        } else {
+            let wave = self.rewriter.get(args[0]);
+            (
+                self.frame.slot(inst.imm),
+                Offset::Affine { first: self.rewriter.b.with_constant(Op::Shl, wave, 2), stride: 4 },
+            )
+        };
+        let target = Target::in_frame(&mut self.rewriter.b, Access::new(Mode::Private, Type::I32), start, offset);
+        if inst.ty == Type::Void {
+            let saved = args[args.len() - 1];
+            // What the whole workgroup agrees on may still have passed through a blend.
+            let is_scalar = is_uniform && self.divergence.shape(saved).is_uniform();
+            let saved = if is_scalar { self.rewriter.get(saved) } else { self.vector(saved) };
+            target.store(&mut self.rewriter.b, self.frame, &[saved], is_scalar, mask);
+        } else {
+            let restored = target.load(&mut self.rewriter.b, &[inst.ty], mask);
+            self.rewriter.set(value, restored[0]);
+        }
+    }
+}
+
+fn system_value(b: &mut Builder, which: SystemValue) -> Value {
+    let (id, count) = (offset_of!(Header, workgroup_id), offset_of!(Header, workgroup_count));
+    let offset = match which {
+        SystemValue::LocalIndex => unreachable!("phases turn the local index into a lane number"),
+        SystemValue::WorkgroupIdX => id,
+        SystemValue::WorkgroupIdY => id + 4,
+        SystemValue::WorkgroupIdZ => id + 8,
+        SystemValue::WorkgroupCountX => count,
+        SystemValue::WorkgroupCountY => count + 4,
+        SystemValue::WorkgroupCountZ => count + 8,
+    };
+    let args = [b.emit(Op::FrameAddress, Type::I64, &[], 0), b.i32(0)];
+    b.emit(Op::Peek, Type::I32, &args, offset as u64)
+}
+
+/// Unsigned division by a constant as a multiplication, after Granlund and Montgomery, "Division by Invariant Integers
+/// using Multiplication". It happens this late so that the shape of a quotient can be known.
+fn divide(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
+    let divisor = b.as_constant(divisor).expect("only division by a constant is legal");
+    if divisor.is_power_of_two() {
+        return b.with_constant(Op::Ushr, dividend, divisor.ilog2().into());
+    }
+    let shift = u64::from(divisor.ilog2());
+    let multiplier = (1u64 << (32 + shift)).div_ceil(divisor);
+    let rough = if multiplier * divisor - (1 << (32 + shift)) <= 1 << shift {
+        b.with_constant(Op::Umulhi, dividend, multiplier)
+    } else {
+        // The multiplier needs 33 bits, so its top bit becomes an addition.
+        let high = b.with_constant(Op::Umulhi, dividend, (((2 << shift) - divisor) << 32) / divisor + 1);
+        let rest = b.isub(dividend, high);
+        let half = b.with_constant(Op::Ushr, rest, 1);
+        b.iadd(half, high)
+    };
+    b.with_constant(Op::Ushr, rough, shift)
+}

@@ -1,0 +1,392 @@
+//! Turns the code of one invocation into the code of a workgroup, as [`Spine`] plans it: loops over the waves inside
+//! control flow that the workgroup runs once.
+//!
+//! Where invocations may disagree on a branch of the spine, the workgroup goes everywhere that any of them does. One
+//! that has branched notes which block it is parked at, and sits out the phases until that block ends. So no stack is
+//! switched, and a barrier that some invocations never reach cannot hang.
+
+use super::spine::{Home, Spine};
+use super::words;
+use crate::ir::{
+    Access, Builder, Effort, Function, Label, Mode, Op, PerValue, Rewriter, Shader, SystemValue, Type, Value, Values,
+};
+
+/// What the phases need of the frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Storage {
+    /// Words for each invocation.
+    pub slots: u32,
+    /// Words for the workgroup.
+    pub uniform_slots: u32,
+    /// Whether each wave has private memory of its own, or the waves take turns.
+    pub private_per_wave: bool,
+}
+
+/// The phase being written.
+struct Phase {
+    /// The block after the loop over the waves, and the loop.
+    waves: Option<(Label, Label)>,
+    /// The index of the wave's first invocation.
+    first: Value,
+    /// A branch to this ends an invocation's part in the phase.
+    body: Label,
+}
+
+struct Phases<'a> {
+    rewriter: Rewriter<'a>,
+    spine: Spine,
+    lanes: u32,
+    invocations: u32,
+    phase: Option<Phase>,
+    /// Counts phases and the gaps between them. A value's mapping holds only in the epoch that set it.
+    epoch: u32,
+    mapped_in: PerValue<u32>,
+    open_blocks: Vec<Value>,
+    /// The slot in which an invocation notes the block that it is parked at; zero while it runs.
+    parked_slot: u32,
+    /// The uniform slot that says whether any invocation is still running.
+    running_slot: u32,
+}
+
+pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Storage) {
+    let function = shader.entry();
+    let spine = Spine::new(function, shader.invocations() <= lanes);
+    let parks = function.values().any(|value| spine.contains[value] && spine.divergence.is_divergent(value));
+    let storage = Storage {
+        slots: spine.slots + u32::from(parks),
+        uniform_slots: spine.uniform_slots + u32::from(parks),
+        private_per_wave: function.values().any(|value| function[value].op == Op::Barrier),
+    };
+    let mut phases = Phases {
+        rewriter: Rewriter::new(function, Effort::Simplify),
+        lanes,
+        invocations: shader.invocations(),
+        phase: None,
+        epoch: 1,
+        mapped_in: PerValue::new(function, 0),
+        open_blocks: Vec::new(),
+        parked_slot: spine.slots,
+        running_slot: spine.uniform_slots,
+        spine,
+    };
+    let done = phases.rewriter.b.begin_block();
+    if parks {
+        phases.note_parked(0, Value(0));
+    }
+    if shader.private_bytes > 0 {
+        let first = phases.enter(Value(0));
+        clear_private_memory(&mut phases.rewriter.b, first, shader.private_bytes);
+    }
+    phases.translate(done);
+    let mut b = phases.rewriter.b;
+    b.end_block(done, &[]);
+    b.emit(Op::Return, Type::Void, &[], 0);
+    (b.finish(), storage)
+}
+
+fn clear_private_memory(b: &mut Builder, wave: Value, bytes: u32) {
+    let zero = b.i32(0);
+    let done = b.begin_block();
+    let (repeat, offset) = b.begin_loop(&[zero]);
+    b.emit(Op::Write, Type::Void, &[wave, offset[0], zero], Access::new(Mode::Private, Type::I32).encode());
+    let next = b.with_constant(Op::Iadd, offset[0], 4);
+    let is_last = b.with_constant(Op::Ieq, next, bytes.into());
+    b.branch_if(is_last, done, &[]);
+    b.branch(repeat, &[next]);
+    b.end_loop(repeat);
+    b.end_block_of(&[]);
+}
+
+impl Phases<'_> {
+    fn translate(&mut self, done: Label) {
+        let function = self.rewriter.old;
+        let mut inner_loops_end = Value(0);
+        for value in function.values() {
+            if value.0 > 0 && self.spine.phase[value] != self.spine.phase[Value(value.0 - 1)] {
+                self.leave();
+            }
+            let inst = &function[value];
+            if self.spine.is_event(function, value) {
+                self.event(value, done);
+                continue;
+            }
+            let is_recomputed = self.spine.homes[value] == Home::Recomputed;
+            let is_idle = self.phase.is_none() && matches!(inst.op, Op::Barrier | Op::Fence);
+            if !self.rewriter.visit(value) || is_recomputed || is_idle {
+                continue;
+            }
+            let first = self.enter(value);
+            if inst.op == Op::Loop && value >= inner_loops_end {
+                // Nothing would lift the restoring of a value out of a loop afterwards.
+                inner_loops_end = inst.label();
+                let used = function.body(value).flat_map(|at| function.args(at)).filter(|&&arg| arg < value);
+                used.for_each(|&arg| _ = self.fetch(arg));
+            }
+            match inst.op {
+                Op::Branch if self.spine.contains[inst.label()] => self.park(value),
+                _ => self.copy(value, first),
+            }
+            match inst.op {
+                Op::End if function[inst.label()].op == Op::Block => {
+                    function.phis(inst.label()).for_each(|phi| self.defined(phi))
+                }
+                _ => self.defined(value),
+            }
+        }
+        self.leave();
+    }
+
+    /// Copies an instruction that is no part of the spine.
+    fn copy(&mut self, value: Value, first: Value) {
+        let inst = &self.rewriter.old[value];
+        let mut args = self.fetch_all(self.rewriter.old.args(value));
+        let b = &mut self.rewriter.b;
+        let new = match inst.op {
+            Op::System if inst.imm == SystemValue::LocalIndex as u64 => local_index(b, first),
+            Op::Barrier => b.emit(Op::Fence, Type::Void, &[], 0),
+            Op::Read | Op::Write | Op::Update if inst.access().mode.is_per_invocation() => {
+                // The handle of private memory says whose it is.
+                args[0] = first;
+                b.emit(inst.op, inst.ty, &args, inst.imm)
+            }
+            _ => return self.rewriter.copy(value),
+        };
+        self.rewriter.set(value, new);
+    }
+
+    /// Saves a new value, if a later phase needs it.
+    fn defined(&mut self, value: Value) {
+        self.mapped_in[value] = self.epoch;
+        let new = self.rewriter.get(value);
+        self.save(self.spine.homes[value], new);
+    }
+
+    fn event(&mut self, value: Value, done: Label) {
+        let function = self.rewriter.old;
+        let inst = &function[value];
+        let construct = if matches!(inst.op, Op::End | Op::Branch) { inst.label() } else { value };
+        let args = function.args(value);
+        let mut spine_args = Values::new();
+        if matches!(inst.op, Op::Loop | Op::Branch) {
+            let passed = &args[usize::from(inst.op == Op::Branch)..];
+            self.pass_to_slots(construct, passed, value);
+            self.leave();
+            if inst.op == Op::Branch && function[construct].op == Op::Loop {
+                self.stop_if_all_parked(value);
+            }
+            for (phi, &arg) in function.phis(construct).zip(passed) {
+                if self.spine.homes[phi] == Home::Spine {
+                    spine_args.push(self.fetch(arg));
+                }
+            }
+        }
+        self.leave();
+        let spine_phis: Values = match inst.op {
+            Op::Return => Values::new(),
+            _ => function.phis(construct).filter(|&phi| self.spine.homes[phi] == Home::Spine).collect(),
+        };
+        match inst.op {
+            Op::Block => {
+                self.open_blocks.push(value);
+                let label = self.rewriter.b.begin_block();
+                self.rewriter.set_label(value, label);
+            }
+            Op::Loop => {
+                let (label, phis) = self.rewriter.b.begin_loop(&spine_args);
+                self.rewriter.set_label(value, label);
+                self.rewriter.set_all(spine_phis.into_iter(), &phis);
+            }
+            Op::Branch => {
+                let condition = self.fetch(args[0]);
+                self.rewriter.b.branch_if(condition, self.rewriter.label(construct), &spine_args);
+            }
+            Op::End => {
+                // If the workgroup gets here, none of its invocations does: they are all parked.
+                let next = self.holder(value).map_or(done, |block| self.rewriter.label(block));
+                self.rewriter.b.branch(next, &[]);
+                if function[construct].op == Op::Loop {
+                    return self.rewriter.b.end_loop(self.rewriter.label(construct));
+                }
+                self.open_blocks.pop();
+                let results = self.rewriter.b.end_block_of(&self.rewriter.types(spine_phis.iter().copied()));
+                self.rewriter.set_all(spine_phis.into_iter(), &results);
+                let mut rest = (value.0..function.end().0).map(|at| function[Value(at)].op);
+                if self.spine.divergence.is_divergent(construct)
+                    && !rest.all(|op| matches!(op, Op::End | Op::Const | Op::Nop | Op::Return))
+                {
+                    self.resume(construct);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Writes the values that a branch passes to the slots of its target's `phi`s, reading all of them first.
+    fn pass_to_slots(&mut self, construct: Value, passed: &[Value], position: Value) {
+        let mut moves = Vec::new();
+        for (phi, &arg) in self.rewriter.old.phis(construct).zip(passed) {
+            let home = self.spine.homes[phi];
+            if home != Home::Spine && home != self.spine.homes[arg] {
+                self.enter(position);
+                moves.push((home, self.fetch(arg)));
+            }
+        }
+        moves.into_iter().for_each(|(home, value)| self.save(home, value));
+    }
+
+    /// Translates a partial branch to a block of the spine.
+    fn park(&mut self, branch: Value) {
+        let function = self.rewriter.old;
+        let (block, args) = (function[branch].label(), function.args(branch));
+        let condition = self.fetch(args[0]);
+        let stays = self.rewriter.b.begin_block();
+        let not_taken = self.rewriter.b.not(condition);
+        self.rewriter.b.branch_if(not_taken, stays, &[]);
+        self.pass_to_slots(block, &args[1..], branch);
+        self.note_parked(parking_number(block), branch);
+        let body = self.phase.as_ref().expect("a partial branch lies in a phase").body;
+        self.rewriter.b.branch(body, &[]);
+        self.rewriter.b.end_block_of(&[]);
+    }
+
+    fn note_parked(&mut self, number: u32, position: Value) {
+        self.enter(position);
+        let number = self.rewriter.b.i32(number);
+        self.save(Home::Slot(self.parked_slot), number);
+    }
+
+    /// Lets the invocations that are parked at `block` run again.
+    fn resume(&mut self, block: Value) {
+        self.enter(Value(0));
+        let parked_at = self.restore(Home::Slot(self.parked_slot), Type::I32);
+        let b = &mut self.rewriter.b;
+        let (is_here, zero) = (b.with_constant(Op::Ieq, parked_at, parking_number(block).into()), b.i32(0));
+        let parked_at = b.select(is_here, zero, parked_at);
+        self.save(Home::Slot(self.parked_slot), parked_at);
+        self.leave();
+    }
+
+    /// Ends a loop of the spine once it has no invocation left.
+    fn stop_if_all_parked(&mut self, back_edge: Value) {
+        let Some(holder) = self.holder(back_edge) else { return };
+        let running = Home::UniformSlot(self.running_slot);
+        let (no, yes) = (self.rewriter.b.bool(false), self.rewriter.b.bool(true));
+        self.save(running, no);
+        self.enter(back_edge);
+        self.save(running, yes);
+        self.leave();
+        let any = self.restore(running, Type::Bool);
+        let none = self.rewriter.b.not(any);
+        self.rewriter.b.branch_if(none, self.rewriter.label(holder), &[]);
+    }
+
+    /// The innermost block of the spine at which invocations may be parked.
+    fn holder(&self, position: Value) -> Option<Value> {
+        self.open_blocks.iter().copied().rfind(|&block| self.spine.divergence.holds_lanes(block, position))
+    }
+
+    /// Starts a phase for the invocations that run at `position`, unless one is under way. Gives the index of the
+    /// wave's first invocation.
+    fn enter(&mut self, position: Value) -> Value {
+        if let Some(phase) = &self.phase {
+            return phase.first;
+        }
+        self.epoch += 1;
+        let b = &mut self.rewriter.b;
+        let (mut first, count) = (b.i32(0), b.i32(self.invocations));
+        let waves = (self.invocations > self.lanes).then(|| {
+            let done = b.begin_block();
+            let (repeat, carried) = b.begin_loop(&[first]);
+            first = carried[0];
+            let finished = b.ule(count, first);
+            b.branch_if(finished, done, &[]);
+            (done, repeat)
+        });
+        let body = b.begin_block();
+        if !self.invocations.is_multiple_of(self.lanes) {
+            let index = local_index(b, first);
+            let is_padding = b.ule(count, index);
+            b.branch_if(is_padding, body, &[]);
+        }
+        self.phase = Some(Phase { waves, first, body });
+        if self.holder(position).is_some() {
+            let is_parked = self.restore(Home::Slot(self.parked_slot), Type::Bool);
+            self.rewriter.b.branch_if(is_parked, body, &[]);
+        }
+        first
+    }
+
+    /// Ends the phase that is under way, if any.
+    fn leave(&mut self) {
+        let Some(Phase { waves, first, body }) = self.phase.take() else { return };
+        self.epoch += 1;
+        let b = &mut self.rewriter.b;
+        b.end_block(body, &[]);
+        if let Some((_, repeat)) = waves {
+            let next = b.with_constant(Op::Iadd, first, self.lanes.into());
+            b.branch(repeat, &[next]);
+            b.end_loop(repeat);
+            b.end_block_of(&[]);
+        }
+    }
+
+    fn fetch_all(&mut self, values: &[Value]) -> Values {
+        values.iter().map(|&value| self.fetch(value)).collect()
+    }
+
+    /// The new value for an old one, restored or computed again if need be.
+    fn fetch(&mut self, value: Value) -> Value {
+        let (home, known) = (self.spine.homes[value], self.rewriter.get(value));
+        if matches!(home, Home::Local | Home::Spine)
+            || (self.mapped_in[value] == self.epoch && self.rewriter.b.is_visible(known))
+        {
+            return known;
+        }
+        if home == Home::Recomputed {
+            self.copy(value, self.wave());
+        } else {
+            let restored = self.restore(home, self.rewriter.old[value].ty);
+            self.rewriter.set(value, restored);
+        }
+        self.mapped_in[value] = self.epoch;
+        self.rewriter.get(value)
+    }
+
+    /// The index of the wave's first invocation. Between phases only uniform values are asked for, which ignore it.
+    fn wave(&self) -> Value {
+        self.phase.as_ref().map_or(Value(0), |phase| phase.first)
+    }
+
+    fn save(&mut self, home: Home, value: Value) {
+        let (op, slot, wave) = match home {
+            Home::Slot(slot) => (Op::Save, slot, Some(self.wave())),
+            Home::UniformSlot(slot) => (Op::SaveUniform, slot, None),
+            _ => return,
+        };
+        let b = &mut self.rewriter.b;
+        for (word, slot) in words::split(b, value).into_iter().zip(slot..) {
+            let args: Values = wave.into_iter().chain([word]).collect();
+            b.emit(op, Type::Void, &args, slot.into());
+        }
+    }
+
+    fn restore(&mut self, home: Home, ty: Type) -> Value {
+        let (op, slot, wave) = match home {
+            Home::Slot(slot) => (Op::Restore, slot, Some(self.wave())),
+            Home::UniformSlot(slot) => (Op::RestoreUniform, slot, None),
+            _ => unreachable!("only slots are restored"),
+        };
+        words::join(&mut self.rewriter.b, ty, |b, word| {
+            b.emit(op, words::word_type(ty), wave.as_slice(), (slot + word).into())
+        })
+    }
+}
+
+fn local_index(b: &mut Builder, first: Value) -> Value {
+    let lane = b.emit(Op::Lane, Type::I32, &[], 1);
+    b.iadd(first, lane)
+}
+
+fn parking_number(block: Value) -> u32 {
+    block.0 + 1
+}

@@ -1,0 +1,35 @@
+//! Values as the 32-bit words that memory holds.
+
+use crate::ir::{Builder, Type, Value, Values};
+
+/// The type in which each word of a `ty` travels. Floats stay floats, which keeps them in vector registers.
+pub(super) fn word_type(ty: Type) -> Type {
+    if ty == Type::F32 { ty } else { Type::I32 }
+}
+
+pub(super) fn split(b: &mut Builder, value: Value) -> Values {
+    match b.ty(value) {
+        Type::Bool => {
+            let (one, zero) = (b.i32(1), b.i32(0));
+            Values::from_slice(&[b.select(value, one, zero)])
+        }
+        Type::I64 | Type::F64 => Values::from_slice(&[b.low(value), b.high(value)]),
+        _ => Values::from_slice(&[value]),
+    }
+}
+
+/// A `ty` from the words that `word` gives, by number.
+pub(super) fn join(b: &mut Builder, ty: Type, mut word: impl FnMut(&mut Builder, u32) -> Value) -> Value {
+    let first = word(b, 0);
+    match ty {
+        Type::Bool => {
+            let zero = b.i32(0);
+            b.ine(first, zero)
+        }
+        Type::I64 | Type::F64 => {
+            let second = word(b, 1);
+            b.pack(ty, first, second)
+        }
+        _ => b.bitcast(ty, first),
+    }
+}

@@ -1,0 +1,92 @@
+//! Where each virtual register lives and is used.
+//!
+//! Control flow is structured and values leave a construct only as label parameters, so a register's life is one
+//! interval: from its definition to its last use, or to the end of the outermost loop that it enters and is used in.
+
+use crate::x86::machine::{Code, Opcode, Reg};
+
+pub(super) struct Liveness {
+    /// The position of each register's definition; zero for a constant.
+    pub start: Vec<u32>,
+    pub end: Vec<u32>,
+    /// For each label, the position of the first and of the last branch to it.
+    pub edges_span: Vec<(u32, u32)>,
+    /// The label parameter that a register is passed to, if any.
+    pub passed_to: Vec<Reg>,
+    /// The positions of all uses, by register and then in order.
+    pub uses: Vec<u32>,
+    /// Where each register's uses start in `uses`; one more entry closes the last.
+    pub first_use: Vec<u32>,
+    /// For each position and class, how many registers that are not constants are live after it.
+    pub pressure: Vec<[u32; 2]>,
+}
+
+impl Liveness {
+    pub fn new(code: &Code) -> Self {
+        let count = code.regs.len();
+        let mut live = Self {
+            start: vec![0; count],
+            end: vec![0; count],
+            edges_span: vec![(u32::MAX, 0); code.labels.len()],
+            passed_to: vec![Reg::NONE; count],
+            uses: Vec::new(),
+            first_use: vec![0; count + 1],
+            pressure: Vec::new(),
+        };
+        for (position, inst) in (0..).zip(&code.insts) {
+            code.uses(inst).for_each(|reg| live.first_use[reg.index() + 1] += 1);
+            if let Opcode::Jump | Opcode::Branch(..) = inst.op {
+                let label = code.edges[inst.imm as usize].label;
+                live.edges_span[label] = (live.edges_span[label].0.min(position), position);
+                for (&arg, &param) in code.edge_args(inst).iter().zip(code.params(label)) {
+                    // A back edge comes last, and matters most.
+                    live.passed_to[arg.index()] = param;
+                }
+            }
+        }
+        (0..count).for_each(|reg| live.first_use[reg + 1] += live.first_use[reg]);
+        live.find_intervals(code);
+        live.count_pressure(code);
+        live
+    }
+
+    fn find_intervals(&mut self, code: &Code) {
+        self.uses = vec![0; self.first_use[code.regs.len()] as usize];
+        let mut next_use = self.first_use.clone();
+        let mut loops: Vec<(u32, u32)> = Vec::new();
+        for (position, inst) in (0..).zip(&code.insts) {
+            while loops.pop_if(|&mut (_, end)| end < position).is_some() {}
+            for reg in code.uses(inst) {
+                self.uses[next_use[reg.index()] as usize] = position;
+                next_use[reg.index()] += 1;
+                let entered = loops.partition_point(|&(start, _)| start <= self.start[reg.index()]);
+                // Past the back edge, so that the value is still there for the next iteration.
+                let end = loops.get(entered).map_or(position, |&(_, end)| end + 1);
+                self.end[reg.index()] = self.end[reg.index()].max(end);
+            }
+            let defined =
+                if inst.op == Opcode::Label { code.params(inst.imm as usize) } else { std::slice::from_ref(&inst.dst) };
+            for reg in defined {
+                (self.start[reg.index()], self.end[reg.index()]) = (position, position);
+            }
+            if inst.op == Opcode::Label && code.labels[inst.imm as usize].is_loop {
+                loops.push((position, self.edges_span[inst.imm as usize].1));
+            }
+        }
+    }
+
+    fn count_pressure(&mut self, code: &Code) {
+        self.pressure = vec![[0u32; 2]; code.insts.len() + 1];
+        for reg in (0..code.regs.len() as u32).map(Reg).filter(|&reg| !code.is_constant(reg)) {
+            let class = code.regs[reg.index()].class as usize;
+            for (position, change) in [(self.start[reg.index()], 1), (self.end[reg.index()], -1)] {
+                let count = &mut self.pressure[position as usize][class];
+                *count = count.wrapping_add_signed(change);
+            }
+        }
+        for position in 1..self.pressure.len() {
+            self.pressure[position] =
+                [0, 1].map(|class| self.pressure[position - 1][class].wrapping_add(self.pressure[position][class]));
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Shares frame slots between values whose lives do not overlap.
+
+use super::{Allocator, NOWHERE};
+use crate::x86::machine::Reg;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+impl Allocator<'_> {
+    /// The slot of each value that needs one, and the number of slots.
+    pub(super) fn assign_slots(&self) -> (Vec<Option<u32>>, u32) {
+        let (mut start, mut end) = (self.live.start.clone(), self.live.end.clone());
+        // The parameters that live in a slot from one iteration of a loop to the next.
+        let mut is_carried = vec![false; start.len()];
+        for (label, &(first, last)) in self.live.edges_span.iter().enumerate() {
+            for param in self.code.params(label).iter().map(|param| param.index()) {
+                (start[param], end[param]) = (start[param].min(first), end[param].max(last));
+                is_carried[param] = self.code.labels[label].is_loop && self.preferred[param] == NOWHERE;
+            }
+        }
+        let mut spilled: Vec<usize> = (0..start.len()).filter(|&reg| self.needs_slot[reg]).collect();
+        spilled.sort_by_key(|&reg| start[reg]);
+
+        let mut slots = vec![None; start.len()];
+        let mut count = 0;
+        let mut taken_until = BinaryHeap::new();
+        for reg in spilled {
+            // A parameter's next value may go straight to its slot, once the present one is dead.
+            let param = self.live.passed_to[reg];
+            if param != Reg::NONE
+                && self.live.end[param.index()] <= start[reg]
+                && start[reg] > self.live.start[param.index()]
+                && !is_carried[reg]
+                && std::mem::take(&mut is_carried[param.index()])
+            {
+                slots[reg] = slots[param.index()];
+                continue;
+            }
+            let slot = match taken_until.peek() {
+                Some(&Reverse((until, slot))) if until < start[reg] => {
+                    taken_until.pop();
+                    slot
+                }
+                _ => {
+                    count += 1;
+                    count - 1
+                }
+            };
+            taken_until.push(Reverse((end[reg], slot)));
+            slots[reg] = Some(slot);
+        }
+        (slots, count)
+    }
+}

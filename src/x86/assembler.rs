@@ -1,0 +1,242 @@
+//! Encodes instructions, and patches jumps and references to data.
+
+use super::machine::{Alu, Cc};
+use super::vex::Vex;
+
+/// `rax`, which holds no value from one instruction to the next.
+pub(super) const SCRATCH: u8 = 0;
+/// `rbx`.
+pub(super) const FRAME: u8 = 3;
+/// `rsp`.
+pub(super) const STACK: u8 = 4;
+/// `ymm15`, which holds no value from one instruction to the next.
+pub(super) const VECTOR_SCRATCH: u8 = 15;
+
+/// A place in the code or the data that may not be known yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Mark(u32);
+
+/// An `r/m` operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Rm {
+    Register(u8),
+    Memory {
+        base: u8,
+        index: Option<u8>,
+        displacement: i32,
+    },
+    /// So many bytes past a mark.
+    Relative(Mark, i32),
+}
+
+impl Rm {
+    pub fn at(base: u8, displacement: i32) -> Self {
+        Self::Memory { base, index: None, displacement }
+    }
+
+    pub fn indexed(base: u8, index: u8, displacement: i32) -> Self {
+        Self::Memory { base, index: Some(index), displacement }
+    }
+
+    /// The `X` and `B` bits.
+    fn extension_bits(self) -> u8 {
+        match self {
+            Self::Register(register) => register >> 3,
+            Self::Memory { base, index, .. } => index.map_or(0, |index| index >> 3 << 1) | base >> 3,
+            Self::Relative(..) => 0,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Assembler {
+    pub bytes: Vec<u8>,
+    pub instructions: u32,
+    marks: Vec<Option<u32>>,
+    /// Where a 32-bit field lies that is to have its mark's distance added.
+    patches: Vec<(u32, Mark)>,
+}
+
+impl Assembler {
+    pub fn new_mark(&mut self) -> Mark {
+        self.marks.push(None);
+        Mark(self.marks.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, mark: Mark) {
+        self.marks[mark.0 as usize] = Some(self.bytes.len() as u32);
+    }
+
+    pub fn mark_here(&mut self) -> Mark {
+        let mark = self.new_mark();
+        self.bind(mark);
+        mark
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        for (at, mark) in self.patches {
+            let field: &mut [u8; 4] = self.bytes[at as usize..].first_chunk_mut().expect("a patch has four bytes");
+            let distance = self.marks[mark.0 as usize].expect("a mark in use is bound").wrapping_sub(at + 4);
+            *field = u32::from_le_bytes(*field).wrapping_add(distance).to_le_bytes();
+        }
+        self.bytes
+    }
+
+    /// An instruction with no `r/m` operand.
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.instructions += 1;
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    fn distance_to(&mut self, mark: Mark, addend: i32) {
+        self.patches.push((self.bytes.len() as u32, mark));
+        self.bytes.extend(addend.to_le_bytes());
+    }
+
+    fn operands(&mut self, reg: u8, rm: Rm, immediate: &[u8]) {
+        let reg = (reg & 7) << 3;
+        match rm {
+            Rm::Register(register) => self.bytes.push(0xc0 | reg | register & 7),
+            Rm::Relative(mark, offset) => {
+                self.bytes.push(reg | 5);
+                self.distance_to(mark, offset - immediate.len() as i32);
+            }
+            Rm::Memory { base, index, displacement } => {
+                let (mode, length) = match i8::try_from(displacement) {
+                    Ok(0) if base & 7 != 5 => (0x00, 0),
+                    Ok(_) => (0x40, 1),
+                    Err(_) => (0x80, 4),
+                };
+                if index.is_some() || base & 7 == STACK {
+                    self.bytes.extend([mode | reg | 4, (index.unwrap_or(STACK) & 7) << 3 | base & 7]);
+                } else {
+                    self.bytes.push(mode | reg | base & 7);
+                }
+                self.bytes.extend_from_slice(&displacement.to_le_bytes()[..length]);
+            }
+        }
+        self.bytes.extend_from_slice(immediate);
+    }
+
+    /// An instruction in the old encoding. `reg` is a register or an opcode extension.
+    pub fn legacy(&mut self, prefix: Option<u8>, wide: bool, opcode: &[u8], reg: u8, rm: Rm, immediate: &[u8]) {
+        self.instructions += 1;
+        self.bytes.extend(prefix);
+        let rex = u8::from(wide) << 3 | reg >> 3 << 2 | rm.extension_bits();
+        // Without the prefix, a byte store would take `ah` to `bh` for registers 4 to 7.
+        if rex != 0 || opcode == [0x88] {
+            self.bytes.push(0x40 | rex);
+        }
+        self.bytes.extend_from_slice(opcode);
+        self.operands(reg, rm, immediate);
+    }
+
+    pub fn scalar(&mut self, wide: bool, opcode: &[u8], reg: u8, rm: Rm) {
+        self.legacy(None, wide, opcode, reg, rm, &[]);
+    }
+
+    /// A VEX instruction. `other` is zero where the instruction has no such operand.
+    pub fn vex(&mut self, vex: Vex, reg: u8, other: u8, rm: Rm, immediate: u8) {
+        self.instructions += 1;
+        let tail = (!other & 15) << 3 | u8::from(vex.is_long()) << 2 | vex.prefix;
+        let extension = reg >> 3 << 2 | rm.extension_bits();
+        if vex.map == 1 && !vex.is_wide() && extension & 3 == 0 {
+            self.bytes.extend([0xc5, !extension >> 2 << 7 | tail, vex.opcode]);
+        } else {
+            self.bytes.extend([0xc4, !extension << 5 | vex.map, u8::from(vex.is_wide()) << 7 | tail, vex.opcode]);
+        }
+        self.operands(reg, rm, &[immediate][..vex.has_immediate().into()]);
+    }
+
+    /// Loads `bytes` bytes, zero-extended.
+    pub fn load(&mut self, bytes: u8, to: u8, from: Rm) {
+        match bytes {
+            1 => self.scalar(false, &[0x0f, 0xb6], to, from),
+            2 => self.scalar(false, &[0x0f, 0xb7], to, from),
+            _ => self.scalar(bytes == 8, &[0x8b], to, from),
+        }
+    }
+
+    pub fn store(&mut self, bytes: u8, to: Rm, from: u8) {
+        self.legacy((bytes == 2).then_some(0x66), bytes == 8, &[if bytes == 1 { 0x88 } else { 0x89 }], from, to, &[]);
+    }
+
+    /// Leaves the flags alone.
+    pub fn load_immediate(&mut self, to: u8, bits: u32) {
+        self.register_in_opcode(0xb8, to);
+        self.bytes.extend(bits.to_le_bytes());
+    }
+
+    pub fn lea(&mut self, wide: bool, to: u8, address: Rm) {
+        self.scalar(wide, &[0x8d], to, address);
+    }
+
+    pub fn alu(&mut self, op: Alu, wide: bool, to: u8, operand: Rm) {
+        self.scalar(wide, &[(op as u8) << 3 | 3], to, operand);
+    }
+
+    pub fn alu_immediate(&mut self, op: Alu, wide: bool, to: Rm, operand: i32) {
+        let (opcode, length) = if i8::try_from(operand).is_ok() { (0x83, 1) } else { (0x81, 4) };
+        self.legacy(None, wide, &[opcode], op as u8, to, &operand.to_le_bytes()[..length]);
+    }
+
+    pub fn trailing_zeros(&mut self, to: u8, of: Rm) {
+        self.legacy(Some(0xf3), false, &[0x0f, 0xbc], to, of, &[]);
+    }
+
+    pub fn multiply_immediate(&mut self, to: u8, operand: Rm, by: u32) {
+        self.legacy(None, false, &[0x69], to, operand, &by.to_le_bytes());
+    }
+
+    pub fn push(&mut self, register: u8) {
+        self.register_in_opcode(0x50, register);
+    }
+
+    pub fn pop(&mut self, register: u8) {
+        self.register_in_opcode(0x58, register);
+    }
+
+    fn register_in_opcode(&mut self, opcode: u8, register: u8) {
+        self.raw(&[0x41, opcode | register & 7][usize::from(register < 8)..]);
+    }
+
+    /// Jumps always, or on a condition.
+    pub fn jump(&mut self, condition: Option<Cc>, to: Mark) {
+        let back = self.marks[to.0 as usize]
+            .and_then(|target| i8::try_from(i64::from(target) - self.bytes.len() as i64 - 2).ok());
+        if let Some(distance) = back {
+            return self.raw(&[condition.map_or(0xeb, |cc| 0x70 | cc.0), distance as u8]);
+        }
+        match condition {
+            Some(cc) => self.raw(&[0x0f, 0x80 | cc.0]),
+            None => self.raw(&[0xe9]),
+        }
+        self.distance_to(to, 0);
+    }
+
+    pub fn call(&mut self, to: Mark) {
+        self.raw(&[0xe8]);
+        self.distance_to(to, 0);
+    }
+
+    pub fn ret(&mut self) {
+        self.raw(&[0xc3]);
+    }
+
+    /// Pads with instructions that do nothing.
+    pub fn align(&mut self, alignment: usize) {
+        const NOPS: [&[u8]; 8] = [
+            &[0x90],
+            &[0x66, 0x90],
+            &[0x0f, 0x1f, 0x00],
+            &[0x0f, 0x1f, 0x40, 0x00],
+            &[0x0f, 0x1f, 0x44, 0x00, 0x00],
+            &[0x66, 0x0f, 0x1f, 0x44, 0x00, 0x00],
+            &[0x0f, 0x1f, 0x80, 0x00, 0x00, 0x00, 0x00],
+            &[0x0f, 0x1f, 0x84, 0x00, 0x00, 0x00, 0x00, 0x00],
+        ];
+        while let Some(last) = (self.bytes.len().wrapping_neg() % alignment).checked_sub(1) {
+            self.bytes.extend_from_slice(NOPS[last.min(NOPS.len() - 1)]);
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The back end for x86-64 with AVX2, FMA, F16C, BMI1 and BMI2.
+
+mod allocate;
+mod assembler;
+mod copies;
+mod emit;
+mod machine;
+mod select;
+mod vex;
+mod windows;
+
+use crate::wave::Wave;
+
+/// A compiled shader. It is position independent and holds no address of any process.
+#[derive(Clone, Debug)]
+pub struct Code {
+    /// The instructions, then their constants. Mapped at a multiple of 64, the start is an
+    /// `extern "sysv64" fn(frame: *mut u8)` that runs one workgroup, given the default floating-point mode.
+    pub bytes: Vec<u8>,
+    /// How many of the bytes are instructions.
+    pub text_len: usize,
+    /// The size of the frame that it needs; see [`crate::abi`].
+    pub frame_bytes: usize,
+    /// How many values it keeps in the frame for lack of registers.
+    pub spills: u32,
+    /// How many instructions it has, without its slow paths.
+    pub instructions: u32,
+}
+
+/// Compiles wave code.
+pub fn compile(wave: &Wave) -> Code {
+    let code = select::select(wave);
+    let allocation = allocate::allocate(&code);
+    emit::emit(wave, &code, &allocation)
+}

@@ -1,0 +1,248 @@
+//! Loads and stores. A strided access becomes plain moves and shuffles; loads may read a little past what they need.
+
+use super::vector::EVEN_AND_ODD;
+use super::{Regs, Selector};
+use crate::ir::{AtomicOp, Op, Type, Value};
+use crate::wave::UNCHECKED;
+use crate::x86::machine::{Opcode, Pattern, Reg, Window, all_lanes};
+use crate::x86::vex::{self, Vex};
+
+#[derive(Clone, Copy)]
+struct Address {
+    base: Reg,
+    index: Reg,
+    displacement: i32,
+}
+
+impl Address {
+    fn plus(self, bytes: usize) -> Self {
+        Self { displacement: self.displacement.wrapping_add(bytes as i32), ..self }
+    }
+}
+
+impl Selector<'_> {
+    pub(super) fn select_memory(&mut self, value: Value) {
+        let (inst, args) = (&self.function[value], self.function.args(value));
+        match inst.op {
+            Op::Peek => {
+                let address = self.address(args[0], args[1]).plus(inst.imm as usize);
+                self.load_uniform(value, address, inst.ty.bytes() as u8);
+            }
+            Op::LoadLanes => self.load_lanes(value),
+            Op::StoreLanes => self.store_lanes(value),
+            Op::Gather => {
+                let (Address { base, displacement, .. }, offsets, mask) =
+                    (self.base(args[0]), self.vectors(args[1]), self.vectors(args[2]));
+                self.regs[value] = self.each_register(value, |s, part| {
+                    s.vector_result(Opcode::Gather, &[base, offsets[part], mask[part]], displacement)
+                });
+            }
+            _ => {
+                let Address { base, index, displacement } = self.address(args[0], args[1]);
+                let compares = inst.access().atomic == Some(AtomicOp::CompareExchange);
+                let (operand, expected) =
+                    (self.scalar(args[2]), if compares { self.scalar(args[3]) } else { Reg::NONE });
+                let op = Opcode::Locked { wide: inst.ty == Type::I64 };
+                self.regs[value][0] = self.scalar_result(op, &[base, index, operand, expected], displacement);
+            }
+        }
+    }
+
+    fn base(&mut self, base: Value) -> Address {
+        match self.function[base] {
+            inst if inst.op == Op::FrameAddress => {
+                Address { base: Reg::FRAME, index: Reg::NONE, displacement: inst.imm as i32 }
+            }
+            _ => Address { base: self.scalar(base), index: Reg::NONE, displacement: 0 },
+        }
+    }
+
+    fn address(&mut self, base: Value, offset: Value) -> Address {
+        let base = self.base(base);
+        match self.function.constant(offset) {
+            Some(bytes) if bytes < 1 << 30 => base.plus(bytes as usize),
+            _ => Address { index: self.scalar(offset), ..base },
+        }
+    }
+
+    fn pattern(&self, value: Value, components: usize) -> Pattern {
+        let (inst, access) = (&self.function[value], self.function[value].access());
+        Pattern {
+            is_store: inst.op == Op::StoreLanes,
+            lanes: if access.stride == 0 { 1 } else { self.lanes },
+            stride: access.stride.into(),
+            components: components as u32,
+            bytes: access.bytes,
+        }
+    }
+
+    /// The address of the first lane, and the window around it unless none is needed.
+    fn open_window(
+        &mut self,
+        args: &[Value],
+        pattern: Pattern,
+        lane_bits: Reg,
+        needs_all_lanes: bool,
+    ) -> (Address, Option<i32>) {
+        if self.function.constant(args[1]) == Some(UNCHECKED.into()) {
+            return (self.address(args[0], args[2]), None);
+        }
+        let Address { base, displacement, .. } = self.base(args[0]);
+        let (offset, constant) = self.function.matches_constant(args[2], Op::Iadd).unwrap_or((args[2], 0));
+        let sources = [base, self.scalar(args[1]), self.scalar(offset), lane_bits];
+        let window = self.code.windows.len() as i32;
+        self.code.windows.push(Window { pattern, displacement, constant: constant as u32, needs_all_lanes });
+        let end = self.scalar_result(Opcode::OpenWindow, &sources, window);
+        (Address { base, index: end, displacement: displacement.wrapping_sub(pattern.span()) }, Some(window))
+    }
+
+    fn load(&mut self, vex: Vex, address: Address) -> Reg {
+        self.vector_result(Opcode::Load(vex, 0), &[address.base, address.index], address.displacement)
+    }
+
+    fn store(&mut self, vex: Vex, address: Address, reg: Reg, imm: u8) {
+        self.effect(Opcode::Store(vex, imm), &[address.base, address.index, reg], address.displacement);
+    }
+
+    fn load_uniform(&mut self, value: Value, address: Address, bytes: u8) {
+        self.regs[value] = if self.function[value].ty.is_float() {
+            [self.load(vex::VBROADCASTSS, address); 8]
+        } else {
+            [self.scalar_result(Opcode::LoadScalar { bytes }, &[address.base, address.index], address.displacement); 8]
+        };
+    }
+
+    fn load_lanes(&mut self, value: Value) {
+        let components = self.function.parts(value);
+        let pattern = self.pattern(value, components.len());
+        let lane_bits = self.immediate(all_lanes(pattern.lanes));
+        let (address, _) = self.open_window(self.function.args(value), pattern, lane_bits, false);
+        let stride = pattern.stride as usize;
+        if stride == 0 {
+            return components
+                .enumerate()
+                .for_each(|(at, component)| self.load_uniform(component, address.plus(4 * at), pattern.bytes));
+        }
+        for part in 0..self.parts() {
+            let loaded = self.load_part(address.plus(8 * stride * part), pattern);
+            components.clone().zip(loaded).for_each(|(component, reg)| self.regs[component][part] = reg);
+        }
+    }
+
+    /// The components of eight lanes.
+    fn load_part(&mut self, address: Address, pattern: Pattern) -> [Reg; 4] {
+        let stride = pattern.stride as usize;
+        let lane = |lane: usize| address.plus(lane * stride);
+        match (pattern.components, pattern.bytes, stride) {
+            (1, 1, 1) => [self.load(vex::VPMOVZXBD, address); 4],
+            (1, 2, 2) => [self.load(vex::VPMOVZXWD, address); 4],
+            (1, 4, 4) => [self.load(vex::VMOVUPS, address); 4],
+            (1 | 2, 4, 8) => {
+                let [first, second] = [0, 4].map(|at| self.load(vex::VMOVUPS, lane(at)));
+                [0, 1, 0, 1].map(|which| self.every_other_word(first, second, which))
+            }
+            (1, bytes, _) => {
+                let mut words = self.load(if stride == 4 { vex::VMOVUPS } else { vex::VBROADCASTSS }, address);
+                for at in (1..8).filter(|_| stride != 4) {
+                    let word = self.load(vex::VBROADCASTSS, lane(at));
+                    words = self.binary_with(vex::VPBLENDD, words, word, 1 << at);
+                }
+                if bytes < 4 {
+                    let low_bytes = self.vector_constant([(1 << (8 * bytes)) - 1; 8]);
+                    words = self.binary(vex::VPAND, words, low_bytes);
+                }
+                [words; 4]
+            }
+            _ => {
+                let rows = [0, 1, 2, 3].map(|at| self.load_two_lanes(lane(at), lane(at + 4)));
+                self.transpose(rows)
+            }
+        }
+    }
+
+    fn load_two_lanes(&mut self, low: Address, high: Address) -> Reg {
+        let low = self.load(vex::VMOVUPS_128, low);
+        self.vector_result(Opcode::Load(vex::VINSERTF128, 1), &[high.base, high.index, low], high.displacement)
+    }
+
+    /// Transposes the four by four words in each half.
+    fn transpose(&mut self, [a, b, c, d]: [Reg; 4]) -> [Reg; 4] {
+        let mut split = |x, y| EVEN_AND_ODD.map(|words| self.binary_with(vex::VSHUFPS, x, y, words));
+        let ([even_ab, odd_ab], [even_cd, odd_cd]) = (split(a, b), split(c, d));
+        let ([first, third], [second, fourth]) = (split(even_ab, even_cd), split(odd_ab, odd_cd));
+        [first, second, third, fourth]
+    }
+
+    fn store_lanes(&mut self, value: Value) {
+        let args = self.function.args(value);
+        let (mask, values) = (args[3], &args[4..]);
+        let pattern = self.pattern(value, values.len());
+        let is_masked = self.function.constant(mask) != Some(1);
+        let is_dense = (pattern.components, pattern.bytes, pattern.stride) == (1, 4, 4);
+        let lane_bits = if is_masked { self.lane_bits(mask) } else { self.immediate(all_lanes(pattern.lanes)) };
+        let (address, window) = self.open_window(args, pattern, lane_bits, is_masked && !is_dense);
+        if pattern.stride == 0 {
+            values
+                .iter()
+                .enumerate()
+                .for_each(|(at, &value)| self.store_uniform(value, address.plus(4 * at), pattern.bytes));
+        } else {
+            let values: smallvec::SmallVec<[Regs; 4]> = values.iter().map(|&value| self.vectors(value)).collect();
+            let mask = self.vectors(mask);
+            for part in 0..self.parts() {
+                let address = address.plus(8 * pattern.stride as usize * part);
+                let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
+                if is_dense && is_masked {
+                    let sources = [address.base, address.index, components[0], mask[part], lane_bits];
+                    self.effect(Opcode::StoreMasked, &sources, address.displacement);
+                } else if is_dense {
+                    self.store(vex::VMOVUPS_STORE, address, components[0], 0);
+                } else {
+                    self.store_part(address, pattern, &components);
+                }
+            }
+        }
+        if let Some(window) = window {
+            let sources = [address.index, self.scalar(args[1])];
+            self.effect(Opcode::CloseWindow, &sources, window);
+        }
+    }
+
+    fn store_uniform(&mut self, value: Value, address: Address, bytes: u8) {
+        if self.is_scalar(value) {
+            let sources = [address.base, address.index, self.scalar(value)];
+            self.effect(Opcode::StoreScalar { bytes }, &sources, address.displacement);
+        } else {
+            let reg = self.vectors(value)[0];
+            self.store(vex::VMOVSS_STORE, address, reg, 0);
+        }
+    }
+
+    /// Stores the components of eight lanes, and nothing between them.
+    fn store_part(&mut self, address: Address, pattern: Pattern, components: &[Reg]) {
+        let lane = |lane: usize| address.plus(lane * pattern.stride as usize);
+        match *components {
+            [a, b, c, d] => {
+                let rows = self.transpose([a, b, c, d]);
+                (0..4).for_each(|at| self.store(vex::VMOVUPS_STORE_128, lane(at), rows[at], 0));
+                (0..4).for_each(|at| self.store(vex::VEXTRACTF128, lane(at + 4), rows[at], 1));
+            }
+            [a, b, c] => {
+                self.store_part(address, pattern, &[a, b]);
+                self.store_part(address.plus(8), pattern, &[c]);
+            }
+            [a, b] => {
+                let [low, high] = [vex::VUNPCKLPS, vex::VUNPCKHPS].map(|vex| self.binary(vex, a, b));
+                for (at, pairs) in [low, high, self.upper_half(low), self.upper_half(high)].into_iter().enumerate() {
+                    self.store(vex::VMOVLPS_STORE, lane(2 * at), pairs, 0);
+                    self.store(vex::VMOVHPS_STORE, lane(2 * at + 1), pairs, 0);
+                }
+            }
+            _ => {
+                let halves = [components[0], self.upper_half(components[0])];
+                let vex = [vex::VPEXTRB, vex::VPEXTRW, vex::VPEXTRD][pattern.bytes.ilog2() as usize];
+                (0..8).for_each(|at| self.store(vex, lane(at), halves[at / 4], at as u8 % 4 * (4 / pattern.bytes)));
+            }
+        }
+    }
+}

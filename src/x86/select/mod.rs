@@ -1,0 +1,297 @@
+//! Instruction selection.
+//!
+//! A vector value takes one register for each eight lanes (a *part*), or two if it has 64 bits, and a mask has all
+//! bits set in its true lanes. Uniform integers and booleans live in general registers. A uniform float fills one
+//! part, which stands for all of them, so float arithmetic is selected in one way only.
+
+mod memory;
+mod scalar;
+mod shuffle;
+mod vector;
+
+use super::machine::{Alu, Class, Code, Edge, Inst, Label, Opcode, Place, Reg, RegInfo};
+use super::vex::{self, Vex};
+use crate::ir::{Function, Op, PerValue, Type, Value};
+use crate::wave::Wave;
+use rustc_hash::FxHashMap;
+
+/// The registers of a value: one scalar, or each part's in turn, low lanes first.
+type Regs = [Reg; 8];
+
+struct Selector<'a> {
+    function: &'a Function,
+    code: Code,
+    lanes: u32,
+    subgroup_size: u32,
+    varying: PerValue<bool>,
+    regs: PerValue<Regs>,
+    /// The bitwise complement of a vector, where that is at hand.
+    complements: FxHashMap<Value, Regs>,
+    labels: PerValue<u32>,
+    pooled: FxHashMap<[u32; 8], u32>,
+    constants: FxHashMap<(Place, bool), Reg>,
+}
+
+pub(super) fn select(wave: &Wave) -> Code {
+    let function = wave.shader.entry();
+    let mut selector = Selector {
+        function,
+        code: Code::default(),
+        lanes: wave.lanes,
+        subgroup_size: wave.shader.subgroup_size,
+        varying: varying_values(function),
+        regs: PerValue::new(function, Regs::default()),
+        complements: FxHashMap::default(),
+        labels: PerValue::new(function, 0),
+        pooled: FxHashMap::default(),
+        constants: FxHashMap::default(),
+    };
+    selector.code.insts.reserve(function.len() * selector.parts());
+    let fixed = [Place::None, Place::Register(super::assembler::FRAME)];
+    selector.code.regs.extend(fixed.map(|home| RegInfo { class: Class::Scalar, home }));
+    function.values().for_each(|value| selector.select(value));
+    selector.code.drop_unused();
+    selector.code
+}
+
+fn varying_values(function: &Function) -> PerValue<bool> {
+    let mut varying = PerValue::new(function, false);
+    let mut again = true;
+    while std::mem::take(&mut again) {
+        for value in function.values() {
+            let (inst, args) = (&function[value], function.args(value));
+            varying[value] = match inst.op {
+                Op::Loop | Op::Branch => {
+                    let (construct, passed) =
+                        if inst.op == Op::Loop { (value, args) } else { (inst.label(), &args[1..]) };
+                    for (phi, &arg) in function.phis(construct).zip(passed) {
+                        again |= varying[arg] && !varying[phi] && phi < value;
+                        varying[phi] |= varying[arg];
+                    }
+                    continue;
+                }
+                Op::Phi => continue,
+                Op::Part => varying[Value(value.0 - 1)],
+                Op::LoadLanes => inst.access().stride != 0,
+                Op::Lane | Op::Splat | Op::Gather | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => true,
+                Op::LaneBits | Op::AnyLane => false,
+                _ => args.iter().any(|&arg| varying[arg]),
+            };
+        }
+    }
+    varying
+}
+
+impl Selector<'_> {
+    fn select(&mut self, value: Value) {
+        let function = self.function;
+        let (inst, args) = (&function[value], function.args(value));
+        match inst.op {
+            Op::Const | Op::Nop | Op::Phi | Op::Part | Op::Fence => {}
+            Op::Block => self.new_label(value),
+            Op::Loop => {
+                self.new_label(value);
+                let edge = self.edge(value, args);
+                self.effect(Opcode::Jump, &[], edge);
+                self.effect(Opcode::Label, &[], self.labels[value] as i32);
+            }
+            Op::End if function[inst.label()].op == Op::Loop => {}
+            Op::End => self.effect(Opcode::Label, &[], self.labels[inst.label()] as i32),
+            Op::Branch => {
+                let edge = self.edge(inst.label(), &args[1..]);
+                if function.is_unconditional(value) {
+                    self.effect(Opcode::Jump, &[], edge);
+                } else {
+                    let (test, cc, operands) = self.condition(args[0]);
+                    self.effect(Opcode::Branch(test, cc), &operands, edge);
+                }
+            }
+            Op::Poll => self.effect(Opcode::Poll, &[], 0),
+            Op::Return => self.effect(Opcode::Return, &[], 0),
+            Op::Peek | Op::LoadLanes | Op::StoreLanes | Op::Gather | Op::Locked => self.select_memory(value),
+            Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
+            _ if self.is_scalar(value) && !args.iter().any(|&arg| function[arg].ty.is_float()) => {
+                self.regs[value][0] = self.select_scalar(value);
+            }
+            _ => {
+                let regs = self.select_vector(value);
+                self.regs[value] = regs;
+                if self.is_scalar(value) {
+                    let word = self.scalar_result(Opcode::Extract(vex::VMOVD_OUT), &regs[..1], 0);
+                    self.regs[value][0] =
+                        if inst.ty == Type::Bool { self.alu_constant(Alu::And, word, 1) } else { word };
+                }
+            }
+        }
+    }
+
+    fn is_scalar(&self, value: Value) -> bool {
+        !self.varying[value] && !self.function[value].ty.is_float()
+    }
+
+    fn parts(&self) -> usize {
+        self.lanes as usize / 8
+    }
+
+    /// The registers in each part of a value.
+    fn halves(&self, value: Value) -> usize {
+        if self.function[value].ty.bits() == 64 { 2 } else { 1 }
+    }
+
+    /// How many different vector registers it takes to compute a value.
+    fn register_count(&self, value: Value) -> usize {
+        self.halves(value) * if self.varying[value] { self.parts() } else { 1 }
+    }
+
+    /// Computes each register of a value with `compute`, which gets the register's number.
+    fn each_register(&mut self, value: Value, mut compute: impl FnMut(&mut Self, usize) -> Reg) -> Regs {
+        let count = self.register_count(value);
+        let mut regs = Regs::default();
+        for at in 0..self.halves(value) * self.parts() {
+            regs[at] = if at < count { compute(self, at) } else { regs[at % count] };
+        }
+        regs
+    }
+
+    fn new_label(&mut self, construct: Value) {
+        let start = self.code.lists.len();
+        for phi in self.function.phis(construct) {
+            if self.is_scalar(phi) {
+                self.regs[phi][0] = self.new_reg(Class::Scalar);
+                self.code.lists.push(self.regs[phi][0]);
+            } else {
+                self.regs[phi] = self.each_register(phi, |selector, _| selector.new_reg(Class::Vector));
+                let count = self.register_count(phi);
+                self.code.lists.extend(&self.regs[phi][..count]);
+            }
+        }
+        self.labels[construct] = self.code.labels.len() as u32;
+        let is_loop = self.function[construct].op == Op::Loop;
+        self.code.labels.push(Label { params: start..self.code.lists.len(), is_loop });
+    }
+
+    fn edge(&mut self, construct: Value, passed: &[Value]) -> i32 {
+        let start = self.code.lists.len();
+        for (phi, &value) in self.function.phis(construct).zip(passed) {
+            if self.is_scalar(phi) {
+                let reg = self.scalar(value);
+                self.code.lists.push(reg);
+            } else {
+                let (regs, count) = (self.vectors(value), self.register_count(phi));
+                self.code.lists.extend(&regs[..count]);
+            }
+        }
+        self.code.edges.push(Edge { label: self.labels[construct] as usize, args: start..self.code.lists.len() });
+        self.code.edges.len() as i32 - 1
+    }
+
+    /// The general register of a uniform integer or boolean.
+    fn scalar(&mut self, value: Value) -> Reg {
+        debug_assert!(self.is_scalar(value));
+        match self.function.constant(value) {
+            Some(bits) if self.function[value].ty == Type::I64 => {
+                let entry = self.pool_entry(repeated(bits, Type::I64));
+                self.constant(entry, Class::Scalar)
+            }
+            Some(bits) => self.immediate(bits as u32),
+            None => self.regs[value][0],
+        }
+    }
+
+    /// Any value in vector registers.
+    fn vectors(&mut self, value: Value) -> Regs {
+        let ty = self.function[value].ty;
+        if let Some(bits) = self.function.constant(value) {
+            return [self.vector_constant(repeated(bits, ty)); 8];
+        }
+        if !self.is_scalar(value) {
+            return self.regs[value];
+        }
+        let mut word = self.scalar(value);
+        if ty == Type::Bool {
+            let zero = self.immediate(0);
+            word = self.alu(Alu::Sub, false, zero, word);
+        }
+        let mut all = self.vector_result(Opcode::Broadcast, &[word], 0);
+        if ty == Type::I64 {
+            let high = self.high_word(word);
+            let high = self.vector_result(Opcode::Broadcast, &[high], 0);
+            all = self.binary(vex::VUNPCKLPS, all, high);
+        }
+        [all; 8]
+    }
+
+    fn immediate(&mut self, bits: u32) -> Reg {
+        self.constant(Place::Immediate(bits), Class::Scalar)
+    }
+
+    fn vector_constant(&mut self, words: [u32; 8]) -> Reg {
+        let entry = self.pool_entry(words);
+        self.constant(entry, Class::Vector)
+    }
+
+    fn pool_entry(&mut self, words: [u32; 8]) -> Place {
+        Place::Pool(*self.pooled.entry(words).or_insert_with(|| {
+            self.code.pool.push(words);
+            self.code.pool.len() as u32 - 1
+        }))
+    }
+
+    fn constant(&mut self, home: Place, class: Class) -> Reg {
+        *self.constants.entry((home, class == Class::Vector)).or_insert_with(|| {
+            self.code.regs.push(RegInfo { class, home });
+            Reg(self.code.regs.len() as u32 - 1)
+        })
+    }
+
+    fn new_reg(&mut self, class: Class) -> Reg {
+        let reg = Reg(self.code.regs.len() as u32);
+        self.code.regs.push(RegInfo { class, home: Place::Slot(reg) });
+        reg
+    }
+
+    fn push(&mut self, op: Opcode, dst: Reg, sources: &[Reg], imm: i32) -> Reg {
+        let src = std::array::from_fn(|at| sources.get(at).copied().unwrap_or_default());
+        self.code.insts.push(Inst { op, dst, src, imm });
+        dst
+    }
+
+    fn effect(&mut self, op: Opcode, sources: &[Reg], imm: i32) {
+        self.push(op, Reg::NONE, sources, imm);
+    }
+
+    fn scalar_result(&mut self, op: Opcode, sources: &[Reg], imm: i32) -> Reg {
+        let dst = self.new_reg(Class::Scalar);
+        self.push(op, dst, sources, imm)
+    }
+
+    fn vector_result(&mut self, op: Opcode, sources: &[Reg], imm: i32) -> Reg {
+        let dst = self.new_reg(Class::Vector);
+        self.push(op, dst, sources, imm)
+    }
+
+    fn unary(&mut self, vex: Vex, a: Reg, imm: u8) -> Reg {
+        self.binary_with(vex, Reg::NONE, a, imm)
+    }
+
+    fn binary(&mut self, vex: Vex, a: Reg, b: Reg) -> Reg {
+        self.binary_with(vex, a, b, 0)
+    }
+
+    fn binary_with(&mut self, vex: Vex, a: Reg, b: Reg, imm: u8) -> Reg {
+        self.vector_result(Opcode::Vector(vex), &[a, b], imm.into())
+    }
+
+    fn upper_half(&mut self, reg: Reg) -> Reg {
+        self.vector_result(Opcode::Extract(vex::VEXTRACTF128), &[reg], 1)
+    }
+}
+
+/// A register full of a constant.
+fn repeated(bits: u64, ty: Type) -> [u32; 8] {
+    match ty {
+        Type::Bool => [(bits as u32).wrapping_neg(); 8],
+        Type::I64 | Type::F64 => std::array::from_fn(|at| (bits >> (at % 2 * 32)) as u32),
+        _ => [bits as u32; 8],
+    }
+}

@@ -1,0 +1,67 @@
+//! Moving words between the lanes of a subgroup.
+
+use super::{Regs, Selector};
+use crate::ir::{Op, Value};
+use crate::x86::machine::{Opcode, Reg, Shift};
+use crate::x86::vex;
+
+impl Selector<'_> {
+    pub(super) fn select_shuffle(&mut self, value: Value) -> Regs {
+        let (inst, args) = (&self.function[value], self.function.args(value));
+        let (size, imm) = (self.subgroup_size as usize, inst.imm as usize);
+        let source = self.vectors(args[0]);
+        let second = args.get(1).map_or(source, |&arg| self.vectors(arg));
+        let fixed = args.get(1).and_then(|&index| self.function.constant(index));
+        self.each_register(value, |s, part| match inst.op {
+            Op::ShuffleXor => s.permute(&source, part, Reg::NONE, |lane| Some(lane ^ imm)),
+            Op::ShuffleUp => s.permute(&source, part, second[part], |lane| (lane % size >= imm).then(|| lane - imm)),
+            _ if let Some(index) = fixed => {
+                s.permute(&source, part, Reg::NONE, |lane| Some(lane / size * size + index as usize % size))
+            }
+            _ => s.look_up(&source[part / (size / 8) * (size / 8)..][..size / 8], second[part]),
+        })
+    }
+
+    /// One part of a fixed permutation of the wave. Lanes that `from` gives no source get `fill`.
+    fn permute(&mut self, source: &Regs, part: usize, fill: Reg, from: impl Fn(usize) -> Option<usize>) -> Reg {
+        let from: [Option<usize>; 8] = std::array::from_fn(|lane| from(8 * part + lane));
+        let mut result = fill;
+        for (other, &reg) in source[..self.parts()].iter().enumerate() {
+            let taken = from.map(|lane| lane.filter(|lane| lane / 8 == other).map(|lane| lane % 8));
+            let lanes = (0..8).filter(|&lane| taken[lane].is_some()).fold(0u8, |lanes, lane| lanes | 1 << lane);
+            if lanes == 0 {
+                continue;
+            }
+            let indices: [u32; 8] = std::array::from_fn(|lane| taken[lane].unwrap_or(lane) as u32);
+            let moved = if (0..).zip(indices).all(|(lane, index)| lane == index) {
+                reg
+            } else {
+                let stays_in_half = (0..).zip(indices).all(|(lane, index)| lane / 4 == index / 4);
+                let indices = self.vector_constant(indices);
+                if stays_in_half {
+                    self.binary(vex::VPERMILPS, reg, indices)
+                } else {
+                    self.binary(vex::VPERMD, indices, reg)
+                }
+            };
+            result = if lanes == u8::MAX || result == Reg::NONE {
+                moved
+            } else {
+                self.binary_with(vex::VPBLENDD, moved, result, !lanes)
+            };
+        }
+        result
+    }
+
+    /// The words that `indices` name in a table of one, two or four registers, modulo its size.
+    fn look_up(&mut self, table: &[Reg], indices: Reg) -> Reg {
+        if let [only] = *table {
+            return self.binary(vex::VPERMD, indices, only);
+        }
+        let (low, high) = table.split_at(table.len() / 2);
+        let [low, high] = [low, high].map(|half| self.look_up(half, indices));
+        let deciding_bit = (4 * table.len()).ilog2() as i32;
+        let is_high = self.vector_result(Opcode::VectorShift(Shift::Left), &[indices], 31 - deciding_bit);
+        self.vector_result(Opcode::Blend, &[low, high, is_high], 0)
+    }
+}
