@@ -3,12 +3,19 @@
 #![warn(missing_docs)]
 
 mod address_space;
+mod code_memory;
+mod dispatch;
 mod float_mode;
 mod interpreter;
 mod memory;
+mod program;
 mod settings;
+mod workers;
 
 pub use address_space::{AddressSpace, Allocations};
+pub use dispatch::{Cancellation, Dispatcher, Grid};
 pub use float_mode::FloatMode;
 pub use memory::{Memory, OutOfMemory};
+pub use program::Program;
 pub use settings::{Backend, SUBGROUP_SIZES, Settings, SettingsError};
+pub use workers::Workers;

@@ -1,0 +1,242 @@
+//! Running a grid of workgroups, alone or with the workers.
+
+use crate::program::{Frame, Runner};
+use crate::{Memory, OutOfMemory, Program, Workers};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+use tachylite::abi;
+
+/// Work that is expected to take less than this is not worth moving to other cores.
+const SHARE_NANOS: u64 = 10_000;
+/// A chunk should take at least this long, to hide the cost of claiming it.
+const CHUNK_NANOS: u64 = 2_000;
+/// A chunk is at most this fraction of a thread's share of the remaining work, so that uneven work evens out.
+const CHUNKS_PER_THREAD: u64 = 8;
+
+/// The table that [`Dispatcher::run`] puts its buffers in.
+const PLAIN_TABLE: u32 = 1;
+
+/// A flag that makes shaders return early. Clones share it, and it is never lowered.
+#[derive(Clone, Default)]
+pub struct Cancellation(Arc<AtomicU32>);
+
+impl Cancellation {
+    /// Raises the flag.
+    pub fn cancel(&self) {
+        self.0.store(1, Relaxed);
+    }
+
+    /// Whether the flag is raised.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed) != 0
+    }
+}
+
+/// A box of workgroups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    /// The first workgroup.
+    pub base: [u32; 3],
+    /// The number of workgroups along each axis.
+    pub count: [u32; 3],
+}
+
+impl Grid {
+    /// The number of workgroups, capped at more than could ever be run.
+    pub fn workgroups(&self) -> u64 {
+        self.count.iter().fold(1, |product: u64, &count| product.saturating_mul(count.into())).min(1 << 62)
+    }
+
+    /// The workgroups of a range of linear indices, where x runs fastest.
+    fn ids(self, range: Range<u64>) -> impl Iterator<Item = [u32; 3]> {
+        let [width, height, _] = self.count;
+        let row = range.start / u64::from(width);
+        let [mut x, mut y, mut z] =
+            [range.start % u64::from(width), row % u64::from(height), row / u64::from(height)].map(|at| at as u32);
+        range.map(move |_| {
+            let id = [self.base[0].wrapping_add(x), self.base[1].wrapping_add(y), self.base[2].wrapping_add(z)];
+            x += 1;
+            if x == width {
+                (x, y) = (0, y + 1);
+                if y == height {
+                    (y, z) = (0, z + 1);
+                }
+            }
+            id
+        })
+    }
+}
+
+/// Runs dispatches, one after another. The calling thread does its share of each.
+pub struct Dispatcher {
+    workers: Arc<Workers>,
+    cancellation: Cancellation,
+    header: abi::Header,
+    frame: Frame,
+}
+
+impl Dispatcher {
+    /// A dispatcher with empty tables and zeroed push constants.
+    pub fn new(workers: Arc<Workers>, cancellation: Cancellation) -> Self {
+        let header = abi::Header {
+            cancel: cancellation.0.as_ptr() as u64,
+            workgroup_id: [0; 3],
+            workgroup_count: [0; 3],
+            tables: [empty_table(); abi::TABLE_COUNT],
+            push_constants: [0; abi::PUSH_CONSTANT_BYTES],
+        };
+        Self { workers, cancellation, header, frame: Frame::default() }
+    }
+
+    /// Chooses a table for the dispatches that follow.
+    pub fn set_table(&mut self, index: u32, table: abi::Table) {
+        self.header.tables[index as usize] = table;
+    }
+
+    /// Empties every table.
+    pub fn clear_tables(&mut self) {
+        self.header.tables.fill(empty_table());
+    }
+
+    /// The push constants of the dispatches that follow.
+    pub fn push_constants_mut(&mut self) -> &mut [u8; abi::PUSH_CONSTANT_BYTES] {
+        &mut self.header.push_constants
+    }
+
+    /// Runs every workgroup of `grid`, unless cancelled. Their writes are visible when it returns.
+    ///
+    /// # Safety
+    /// The tables, and the buffers that the program uses, must be valid as [`abi`] describes.
+    pub unsafe fn dispatch(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
+        let total = grid.workgroups();
+        if total == 0 {
+            return Ok(());
+        }
+        self.header.workgroup_count = grid.count;
+        let (header, cancellation) = (&self.header, &self.cancellation);
+        let run = |runner: &mut Runner, range: Range<u64>| {
+            for id in grid.ids(range).take_while(|_| !cancellation.is_cancelled()) {
+                // SAFETY: the caller vouches for the tables, and `self` keeps the cancellation flag alive.
+                unsafe { runner.run(id) };
+            }
+        };
+        let mut runner = self.frame.prepare(program, header)?;
+        let threads = self.workers.threads() as u64;
+        if threads == 1 || total == 1 {
+            run(&mut runner, 0..total);
+            return Ok(());
+        }
+
+        // Work alone while the rest looks small. The cost can depend on the data, so check it at growing intervals.
+        let start = Instant::now();
+        let (mut done, mut nanos) = (0, program.expected_nanos());
+        while total - done == 1 || (total - done).saturating_mul(nanos) < SHARE_NANOS {
+            let end = total.min(done * 8 + 1);
+            run(&mut runner, done..end);
+            done = end;
+            let elapsed = start.elapsed();
+            if done == total {
+                program.record_time(done, elapsed);
+                return Ok(());
+            }
+            nanos = (elapsed.as_nanos() as u64 / done).max(1);
+        }
+
+        let chunks = Chunks::new(done..total, threads, nanos);
+        let drain = |runner: &mut Runner| {
+            let mut workgroups = 0;
+            while let Some(chunk) = chunks.claim().filter(|_| !cancellation.is_cancelled()) {
+                workgroups += chunk.end - chunk.start;
+                run(runner, chunk);
+            }
+            workgroups
+        };
+        let help = |frame: &mut Frame| {
+            // A worker that cannot get a frame leaves the work to the others.
+            if let Ok(mut runner) = frame.prepare(program, header) {
+                drain(&mut runner);
+            }
+        };
+        self.workers.share((total - done).min(threads) as usize - 1, &help, || {
+            let start = Instant::now();
+            let workgroups = drain(&mut runner);
+            program.record_time(workgroups, start.elapsed());
+        });
+        Ok(())
+    }
+
+    /// The layout for [`Self::run`]: binding `n` of set 0 is buffer `n`.
+    pub fn plain_layout(buffers: u32) -> abi::Layout {
+        let binding = |binding| abi::Binding { set: 0, binding, first: abi::handle(PLAIN_TABLE, binding), count: 1 };
+        abi::Layout { bindings: (0..buffers).map(binding).collect() }
+    }
+
+    /// Runs a program that was lowered against [`Self::plain_layout`], and leaves the tables empty. Buffer `n` is
+    /// also at device address `(n + 1) << 32`.
+    pub fn run(&mut self, program: &Program, count: [u32; 3], buffers: &mut [Memory]) -> Result<(), OutOfMemory> {
+        let null = abi::Buffer::default();
+        let records: Vec<_> = [null].into_iter().chain(buffers.iter().map(Memory::record)).chain([null]).collect();
+        let table =
+            |records: &[abi::Buffer]| abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 };
+        self.clear_tables();
+        self.set_table(abi::ALLOCATION_TABLE, table(&records));
+        self.set_table(PLAIN_TABLE, table(&records[1..]));
+        // SAFETY: both tables end in a null record, and name only memory that is borrowed exclusively.
+        let result = unsafe { self.dispatch(program, Grid { base: [0; 3], count }) };
+        self.clear_tables();
+        result
+    }
+}
+
+fn empty_table() -> abi::Table {
+    static NULL: abi::Buffer = abi::Buffer { base: 0, size: 0 };
+    abi::Table { records: &raw const NULL as u64, len: 0 }
+}
+
+/// Hands out runs of consecutive workgroups: long ones first, and shorter ones towards the end.
+#[repr(align(128))] // The counter bounces between cores, so it shares its cache lines with nothing else.
+struct Chunks {
+    next: AtomicU64,
+    end: u64,
+    parts: u64,
+    shortest: u64,
+}
+
+impl Chunks {
+    fn new(range: Range<u64>, threads: u64, workgroup_nanos: u64) -> Self {
+        let fair_share = (range.end - range.start) / threads;
+        let shortest = (CHUNK_NANOS / workgroup_nanos).min(fair_share).max(1);
+        Self { next: AtomicU64::new(range.start), end: range.end, parts: threads * CHUNKS_PER_THREAD, shortest }
+    }
+
+    fn claim(&self) -> Option<Range<u64>> {
+        let after = |start: u64| self.end.min(start + ((self.end - start) / self.parts).max(self.shortest));
+        let start = self.next.fetch_update(Relaxed, Relaxed, |start| (start < self.end).then(|| after(start))).ok()?;
+        Some(start..after(start))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_visit_every_workgroup_once_in_order() {
+        let grid = Grid { base: [10, 20, 30], count: [7, 5, 9] };
+        let expected: Vec<_> =
+            (30..39).flat_map(|z| (20..25).flat_map(move |y| (10..17).map(move |x| [x, y, z]))).collect();
+        for (threads, nanos) in [(2, 1), (2, 500), (3, 1_000_000), (1000, 1)] {
+            let chunks = Chunks::new(0..grid.workgroups(), threads, nanos);
+            let ids: Vec<_> = std::iter::from_fn(|| chunks.claim()).flat_map(|chunk| grid.ids(chunk)).collect();
+            assert_eq!(ids, expected);
+        }
+    }
+
+    #[test]
+    fn a_few_heavy_workgroups_are_handed_out_singly() {
+        let chunks = Chunks::new(0..3, 4, 1_000_000);
+        assert_eq!(std::iter::from_fn(|| chunks.claim()).collect::<Vec<_>>(), [0..1, 1..2, 2..3]);
+    }
+}

@@ -1,0 +1,122 @@
+//! A shader that is ready to run, and the memory that it runs in.
+
+use crate::code_memory::CodeMemory;
+use crate::{Backend, FloatMode, Memory, OutOfMemory, interpreter};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+use tachylite::{Options, abi, ir, x86};
+
+/// A compute shader, compiled for one back end.
+pub struct Program {
+    engine: Engine,
+    invocations: u32,
+    workgroup_bytes: usize,
+    frame_bytes: usize,
+    /// What a workgroup is expected to take. It starts high, so that an unknown shader gets all the workers.
+    workgroup_nanos: AtomicU32,
+}
+
+enum Engine {
+    Native(CodeMemory),
+    Interpreted(Box<ir::Shader>),
+}
+
+impl Program {
+    const UNMEASURED: u32 = u32::MAX;
+
+    /// Finishes compiling the result of [`tachylite::lower`].
+    ///
+    /// # Panics
+    /// If `backend` is not available on this CPU.
+    pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
+        assert!(backend.is_available(), "this CPU cannot run the {} back end", backend.name());
+        let _mode = FloatMode::enter();
+        let (engine, frame_bytes) = match backend {
+            Backend::Avx2 => {
+                let code = x86::compile(&tachylite::widen(lowered, options));
+                (Engine::Native(CodeMemory::new(&code.bytes)?), code.frame_bytes)
+            }
+            Backend::Interpreter => (Engine::Interpreted(Box::new(lowered.clone())), 0),
+        };
+        let workgroup_bytes = lowered.workgroup_bytes as usize;
+        Ok(Self {
+            engine,
+            invocations: lowered.invocations(),
+            workgroup_bytes,
+            frame_bytes: frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes),
+            workgroup_nanos: AtomicU32::new(Self::UNMEASURED),
+        })
+    }
+
+    /// The invocations in a workgroup.
+    pub fn invocations(&self) -> u32 {
+        self.invocations
+    }
+
+    /// The nanoseconds that a workgroup is expected to take: at least one.
+    pub(crate) fn expected_nanos(&self) -> u64 {
+        self.workgroup_nanos.load(Relaxed).max(1).into()
+    }
+
+    /// Learns from a run. Running a heavy dispatch alone costs more than sharing a light one, so the expectation
+    /// rises at once and falls by halves.
+    pub(crate) fn record_time(&self, workgroups: u64, elapsed: Duration) {
+        let Some(measured) = (elapsed.as_nanos() as u64).checked_div(workgroups) else { return };
+        let measured = measured.min(u64::from(Self::UNMEASURED - 1)) as u32;
+        let previous = self.workgroup_nanos.load(Relaxed);
+        let floor = if previous == Self::UNMEASURED { 0 } else { previous / 2 };
+        self.workgroup_nanos.store(measured.max(floor), Relaxed);
+    }
+}
+
+/// One thread's working memory, kept from dispatch to dispatch.
+#[derive(Default)]
+pub(crate) struct Frame {
+    memory: Option<Memory>,
+    scratch: interpreter::Scratch,
+}
+
+impl Frame {
+    /// Sets the frame up for one dispatch.
+    pub fn prepare<'a>(&'a mut self, program: &'a Program, header: &abi::Header) -> Result<Runner<'a>, OutOfMemory> {
+        let memory = match &mut self.memory {
+            Some(memory) if memory.size() >= program.frame_bytes => memory.as_ptr(),
+            outgrown => outgrown.insert(Memory::new(program.frame_bytes)?).as_ptr(),
+        };
+        // SAFETY: the memory is aligned for a header, and `frame_bytes` includes one.
+        unsafe { memory.cast::<abi::Header>().copy_from_nonoverlapping(header, 1) };
+        Ok(Runner { program, memory, scratch: &mut self.scratch, _mode: FloatMode::enter() })
+    }
+}
+
+/// A frame that is set up to run workgroups.
+pub(crate) struct Runner<'a> {
+    program: &'a Program,
+    memory: *mut u8,
+    scratch: &'a mut interpreter::Scratch,
+    _mode: FloatMode,
+}
+
+impl Runner<'_> {
+    /// Runs one workgroup.
+    ///
+    /// # Safety
+    /// The addresses in the header must be valid, as [`abi`] describes.
+    pub unsafe fn run(&mut self, workgroup_id: [u32; 3]) {
+        let header = self.memory.cast::<abi::Header>();
+        // SAFETY: `prepare` made the frame large enough for this program and wrote its header, and `Program::new`
+        // checked the CPU. The caller vouches for the rest.
+        unsafe {
+            (*header).workgroup_id = workgroup_id;
+            match &self.program.engine {
+                Engine::Native(code) => {
+                    if self.program.workgroup_bytes != 0 {
+                        self.memory.add(abi::WORKGROUP_MEMORY_OFFSET).write_bytes(0, self.program.workgroup_bytes);
+                    }
+                    code.call(self.memory);
+                }
+                Engine::Interpreted(shader) => interpreter::run_workgroup(shader, &*header, self.scratch),
+            }
+        }
+    }
+}
