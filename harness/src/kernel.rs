@@ -1,0 +1,87 @@
+//! Compute pipelines.
+
+use crate::{Error, Gpu, check};
+use ash::vk;
+
+/// The size of push constant memory that every device has.
+pub(crate) const PUSH_CONSTANT_BYTES: u32 = 128;
+
+/// How to make a [`Kernel`] of a module's entry point `main`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct KernelOptions<'a> {
+    /// The number of storage buffers. They are the bindings of set 0, from 0 up.
+    pub buffers: u32,
+    /// The values of the 32-bit specialisation constants, from id 0 up.
+    pub constants: &'a [u32],
+    /// A subgroup size to require.
+    pub subgroup_size: Option<u32>,
+}
+
+/// A compute pipeline and its layout.
+pub struct Kernel<'a> {
+    gpu: &'a Gpu,
+    pub(crate) buffers: u32,
+    module: vk::ShaderModule,
+    pub(crate) set_layout: vk::DescriptorSetLayout,
+    pub(crate) layout: vk::PipelineLayout,
+    pub(crate) pipeline: vk::Pipeline,
+}
+
+impl Gpu {
+    /// Compiles a SPIR-V module.
+    pub fn kernel(&self, words: &[u32], options: &KernelOptions) -> Result<Kernel<'_>, Error> {
+        const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
+        let binding = vk::DescriptorSetLayoutBinding::default()
+            .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
+            .descriptor_count(1)
+            .stage_flags(COMPUTE);
+        let bindings: Vec<_> = (0..options.buffers).map(|number| binding.binding(number)).collect();
+        let push_constants = [vk::PushConstantRange { stage_flags: COMPUTE, offset: 0, size: PUSH_CONSTANT_BYTES }];
+
+        let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: id * 4, size: 4 };
+        let entries: Vec<_> = (0..options.constants.len() as u32).map(entry).collect();
+        let data: Vec<_> = options.constants.iter().flat_map(|value| value.to_ne_bytes()).collect();
+        let specialization = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
+        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
+            .stage(COMPUTE)
+            .name(c"main")
+            .specialization_info(&specialization);
+        if let Some(size) = options.subgroup_size {
+            required.required_subgroup_size = size;
+            stage = stage.push_next(&mut required);
+        }
+
+        let device = &self.device;
+        let (module, set_layout, layout, pipeline) = Default::default();
+        let mut kernel = Kernel { gpu: self, buffers: options.buffers, module, set_layout, layout, pipeline };
+        // SAFETY: each call gets valid structures, and handles from the calls before it.
+        unsafe {
+            let info = vk::ShaderModuleCreateInfo::default().code(words);
+            kernel.module = check("vkCreateShaderModule", device.create_shader_module(&info, None))?;
+            let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+            kernel.set_layout = check("vkCreateDescriptorSetLayout", device.create_descriptor_set_layout(&info, None))?;
+            let sets = [kernel.set_layout];
+            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push_constants);
+            kernel.layout = check("vkCreatePipelineLayout", device.create_pipeline_layout(&info, None))?;
+            let info =
+                vk::ComputePipelineCreateInfo::default().stage(stage.module(kernel.module)).layout(kernel.layout);
+            let pipelines = device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+            kernel.pipeline = check("vkCreateComputePipelines", pipelines.map_err(|(_, code)| code))?[0];
+        }
+        Ok(kernel)
+    }
+}
+
+impl Drop for Kernel<'_> {
+    fn drop(&mut self) {
+        let device = &self.gpu.device;
+        // SAFETY: the handles are ours or null, and batches borrow the kernels that they use.
+        unsafe {
+            device.destroy_pipeline(self.pipeline, None);
+            device.destroy_pipeline_layout(self.layout, None);
+            device.destroy_descriptor_set_layout(self.set_layout, None);
+            device.destroy_shader_module(self.module, None);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A small safe layer for running compute jobs on any Vulkan 1.3 driver.
+//!
+//! Open a [`Gpu`], make [`Buffer`]s and [`Kernel`]s, record some [`Dispatch`]es as a [`Batch`], and run it. Shaders
+//! are trusted to be valid for the driver that they are given to.
+
+#![warn(missing_docs)]
+
+mod batch;
+mod buffer;
+mod kernel;
+
+pub use batch::{Batch, Dispatch};
+pub use buffer::Buffer;
+pub use kernel::{Kernel, KernelOptions};
+
+use ash::prelude::VkResult;
+use ash::vk;
+use std::fmt;
+use std::marker::PhantomData;
+
+/// A Vulkan command failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Error {
+    /// The command's name.
+    pub command: &'static str,
+    /// What it returned.
+    pub code: vk::Result,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} returned VK_{:?}", self.command, self.code)
+    }
+}
+
+impl std::error::Error for Error {}
+
+fn check<T>(command: &'static str, result: VkResult<T>) -> Result<T, Error> {
+    result.map_err(|code| Error { command, code })
+}
+
+/// The first device of a driver, with all of its core features on. It stays on one thread.
+pub struct Gpu {
+    device: ash::Device,
+    physical: vk::PhysicalDevice,
+    family: u32,
+    instance: Instance,
+    _one_thread: PhantomData<*const ()>,
+}
+
+struct Instance {
+    raw: ash::Instance,
+    /// Keeps the library loaded.
+    _entry: ash::Entry,
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: any device was destroyed first.
+        unsafe { self.raw.destroy_instance(None) };
+    }
+}
+
+impl Gpu {
+    /// Creates an instance and a device.
+    pub fn new(entry: &ash::Entry) -> Result<Self, Error> {
+        let missing = |command| Error { command, code: vk::Result::ERROR_INITIALIZATION_FAILED };
+        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
+        // SAFETY: each call gets valid structures, and handles from the calls before it.
+        unsafe {
+            let info = vk::InstanceCreateInfo::default().application_info(&application);
+            let raw = check("vkCreateInstance", entry.create_instance(&info, None))?;
+            let instance = Instance { raw, _entry: entry.clone() };
+            let devices = check("vkEnumeratePhysicalDevices", instance.raw.enumerate_physical_devices())?;
+            let physical = *devices.first().ok_or(missing("vkEnumeratePhysicalDevices"))?;
+            let families = instance.raw.get_physical_device_queue_family_properties(physical);
+            let family = families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            let family = family.ok_or(missing("vkGetPhysicalDeviceQueueFamilyProperties"))? as u32;
+
+            let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
+            let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
+            let mut v13 = vk::PhysicalDeviceVulkan13Features::default();
+            let mut features =
+                vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
+            instance.raw.get_physical_device_features2(physical, &mut features);
+            let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
+            let device = check("vkCreateDevice", instance.raw.create_device(physical, &info, None))?;
+            Ok(Self { device, physical, family, instance, _one_thread: PhantomData })
+        }
+    }
+
+    /// The device's properties.
+    pub fn properties(&self) -> vk::PhysicalDeviceProperties {
+        // SAFETY: the physical device is the instance's.
+        unsafe { self.instance.raw.get_physical_device_properties(self.physical) }
+    }
+
+    /// The device's name.
+    pub fn name(&self) -> String {
+        self.properties().device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The names of the extensions that the device offers.
+    pub fn extensions(&self) -> Result<Vec<String>, Error> {
+        // SAFETY: the physical device is the instance's.
+        let offered = unsafe { self.instance.raw.enumerate_device_extension_properties(self.physical) };
+        let name =
+            |it: &vk::ExtensionProperties| it.extension_name_as_c_str().unwrap_or_default().to_string_lossy().into();
+        Ok(check("vkEnumerateDeviceExtensionProperties", offered)?.iter().map(name).collect())
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // SAFETY: the device's objects borrowed it, so they are gone, and batches wait for their work.
+        unsafe { self.device.destroy_device(None) };
+    }
+}

@@ -1,0 +1,76 @@
+//! Buffers.
+
+use crate::Result;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::memory::{self, DeviceMemory};
+use crate::physical_device::limits::MAX_ALLOCATION_BYTES;
+use ash::vk;
+use tachylite::abi;
+
+pub struct Buffer {
+    size: u64,
+    /// The memory that is bound, or null.
+    bytes: abi::Buffer,
+    device_address: u64,
+}
+object!(Buffer, vk::Buffer);
+
+impl Buffer {
+    /// At most `size` bytes from `offset` on, as far as they are in the buffer.
+    pub fn range(&self, offset: u64, size: u64) -> abi::Buffer {
+        memory::subrange(self.bytes, offset, size)
+    }
+}
+
+pub fn create(device: &Device, info: &vk::BufferCreateInfo, allocator: Allocator, out: New<vk::Buffer>) -> Result {
+    if info.size > MAX_ALLOCATION_BYTES {
+        return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+    }
+    device.create(allocator, out, Buffer { size: info.size, bytes: abi::Buffer::default(), device_address: 0 })
+}
+
+pub fn requirements(_: vk::Device, buffer: &Buffer, out: Out<vk::MemoryRequirements>) {
+    let mut requirements = vk::MemoryRequirements2::default();
+    // SAFETY: there is no chain.
+    unsafe { memory::fill_requirements(buffer.size, &mut requirements) };
+    out.write(requirements.memory_requirements);
+}
+
+pub unsafe fn requirements2(
+    _: vk::Device,
+    info: &vk::BufferMemoryRequirementsInfo2,
+    out: &mut vk::MemoryRequirements2,
+) {
+    // SAFETY: the buffer is live and the chain is valid.
+    unsafe { memory::fill_requirements(Buffer::get(info.buffer).size, out) }
+}
+
+pub unsafe fn requirements_for_info(
+    _: vk::Device,
+    info: &vk::DeviceBufferMemoryRequirements,
+    out: &mut vk::MemoryRequirements2,
+) {
+    // SAFETY: the create info and the chain are valid.
+    unsafe { memory::fill_requirements((*info.p_create_info).size, out) }
+}
+
+pub fn bind(_: vk::Device, buffer: &mut Buffer, memory: &DeviceMemory, offset: u64) -> Result {
+    buffer.bytes = memory::subrange(memory.record(), offset, buffer.size);
+    buffer.device_address = memory.address.map_or(0, |address| address.wrapping_add(offset));
+    Ok(())
+}
+
+pub unsafe fn bind2(device: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo) -> Result {
+    // SAFETY: the array and its handles are valid, and the buffers are externally synchronised.
+    unsafe {
+        ffi::slice(infos, count).iter().try_for_each(|info| {
+            bind(device, Buffer::get_mut(info.buffer), DeviceMemory::get(info.memory), info.memory_offset)
+        })
+    }
+}
+
+pub unsafe fn device_address(_: vk::Device, info: &vk::BufferDeviceAddressInfo) -> u64 {
+    // SAFETY: the buffer is live.
+    unsafe { Buffer::get(info.buffer) }.device_address
+}

@@ -1,0 +1,241 @@
+//! Descriptor set layouts and pipeline layouts.
+
+use super::{DYNAMIC_TABLE, set_table};
+use crate::Result;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Object, object};
+use crate::physical_device::limits::{MAX_BOUND_SETS, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BYTES};
+use ash::vk;
+use std::sync::Arc;
+use tachylite::abi;
+
+/// How a type of descriptor is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Buffer,
+    DynamicBuffer,
+    /// Its count is in bytes.
+    InlineBlock,
+    /// An image, a sampler or a texel buffer.
+    Opaque,
+}
+
+impl Kind {
+    pub fn of(ty: vk::DescriptorType) -> Self {
+        use vk::DescriptorType as Type;
+        match ty {
+            Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER => Self::Buffer,
+            Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC => Self::DynamicBuffer,
+            Type::INLINE_UNIFORM_BLOCK => Self::InlineBlock,
+            _ => Self::Opaque,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Binding {
+    pub number: u32,
+    pub kind: Kind,
+    pub count: u32,
+    /// A set chooses its own count, up to `count`.
+    pub is_variable: bool,
+    /// The index of its first record, among the set's dynamic buffers if it is one of those.
+    pub first: u32,
+}
+
+impl Binding {
+    /// How many descriptors it has, when an inline block is one.
+    fn descriptors(&self) -> u32 {
+        if self.kind == Kind::InlineBlock { self.count.min(1) } else { self.count }
+    }
+}
+
+#[derive(Default)]
+pub struct SetLayout {
+    /// In order of their numbers, so a variable one is last.
+    pub bindings: Vec<Binding>,
+    pub records: u32,
+    pub dynamic_buffers: u32,
+}
+
+impl SetLayout {
+    /// The layout of `bindings`, or `None` if they are past the limits.
+    fn new(mut bindings: Vec<Binding>) -> Option<Self> {
+        let descriptors: u64 = bindings.iter().map(|binding| u64::from(binding.descriptors())).sum();
+        let too_large = |it: &Binding| it.kind == Kind::InlineBlock && it.count > MAX_INLINE_UNIFORM_BYTES;
+        if descriptors > MAX_DESCRIPTORS.into() || bindings.iter().any(too_large) {
+            return None;
+        }
+        bindings.sort_unstable_by_key(|binding| binding.number);
+        let (mut records, mut dynamic_buffers) = (0, 0);
+        for binding in &mut bindings {
+            let next = match binding.kind {
+                Kind::Buffer | Kind::InlineBlock => &mut records,
+                Kind::DynamicBuffer => &mut dynamic_buffers,
+                Kind::Opaque => continue,
+            };
+            binding.first = *next;
+            *next += binding.descriptors();
+        }
+        Some(Self { bindings, records, dynamic_buffers })
+    }
+
+    /// The array elements from `element` of binding `number` on, running over into the bindings that follow.
+    pub fn elements(&self, number: u32, mut element: u32) -> impl Iterator<Item = (&Binding, u32)> {
+        let start = self.bindings.partition_point(|binding| binding.number < number);
+        self.bindings[start..].iter().flat_map(move |binding| {
+            let skipped = element.min(binding.count);
+            element -= skipped;
+            (skipped..binding.count).map(move |element| (binding, element))
+        })
+    }
+}
+
+unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<Binding>> {
+    // SAFETY: the structure's array and chain are valid.
+    let (given, flags) = unsafe {
+        let flags = ffi::find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.p_next);
+        let flags = flags.map_or(&[][..], |flags| ffi::slice(flags.p_binding_flags, flags.binding_count));
+        (ffi::slice(info.p_bindings, info.binding_count), flags)
+    };
+    let mut bindings = ffi::try_vec(given.len())?;
+    bindings.extend(given.iter().enumerate().map(|(index, binding)| Binding {
+        number: binding.binding,
+        kind: Kind::of(binding.descriptor_type),
+        count: binding.descriptor_count,
+        is_variable:
+            flags.get(index).is_some_and(|it| it.contains(vk::DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT)),
+        first: 0,
+    }));
+    Ok(bindings)
+}
+
+/// Sets and pipeline layouts share the layout, and may outlive its handle.
+pub struct DescriptorSetLayout(pub Arc<SetLayout>);
+object!(DescriptorSetLayout, vk::DescriptorSetLayout);
+
+pub unsafe fn create_set_layout(
+    device: &Device,
+    info: &vk::DescriptorSetLayoutCreateInfo,
+    allocator: Allocator,
+    out: New<vk::DescriptorSetLayout>,
+) -> Result {
+    // SAFETY: the create info is valid.
+    let layout = SetLayout::new(unsafe { read_bindings(info) }?).ok_or_else(|| {
+        device.context.messengers.error(format_args!(
+            "a descriptor set may have {MAX_DESCRIPTORS} descriptors, and an inline uniform block \
+             {MAX_INLINE_UNIFORM_BYTES} bytes"
+        ));
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+    })?;
+    device.create(allocator, out, DescriptorSetLayout(Arc::new(layout)))
+}
+
+pub unsafe fn set_layout_support(
+    _: vk::Device,
+    info: &vk::DescriptorSetLayoutCreateInfo,
+    out: &mut vk::DescriptorSetLayoutSupport,
+) {
+    // SAFETY: the create info and the output chain are valid.
+    let (bindings, variable_support) = unsafe {
+        (read_bindings(info), ffi::find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next))
+    };
+    let layout = bindings.ok().and_then(SetLayout::new);
+    out.supported = layout.is_some().into();
+    if let Some(support) = variable_support {
+        let bindings = layout.map(|layout| layout.bindings).unwrap_or_default();
+        let fixed: u32 = bindings.iter().filter(|binding| !binding.is_variable).map(Binding::descriptors).sum();
+        support.max_variable_descriptor_count = match bindings.iter().find(|binding| binding.is_variable) {
+            None => 0,
+            Some(binding) if binding.kind == Kind::InlineBlock => MAX_INLINE_UNIFORM_BYTES,
+            Some(_) => MAX_DESCRIPTORS - fixed,
+        };
+    }
+}
+
+pub struct PipelineLayout {
+    pub sets: Vec<Arc<SetLayout>>,
+}
+object!(PipelineLayout, vk::PipelineLayout);
+
+impl PipelineLayout {
+    /// Where the dynamic buffers of set number `set` start in their table. Compatible layouts agree on it.
+    pub fn first_dynamic_buffer(&self, set: u32) -> u32 {
+        self.sets[..set as usize].iter().map(|layout| layout.dynamic_buffers).sum()
+    }
+
+    /// What the compiler needs to know.
+    pub fn to_abi(&self) -> abi::Layout {
+        let mut bindings = Vec::new();
+        for (set, layout) in (0..).zip(&self.sets) {
+            let first_dynamic = self.first_dynamic_buffer(set);
+            for binding in &layout.bindings {
+                let first = match binding.kind {
+                    Kind::Buffer | Kind::InlineBlock => abi::handle(set_table(set), binding.first),
+                    Kind::DynamicBuffer => abi::handle(DYNAMIC_TABLE, first_dynamic + binding.first),
+                    Kind::Opaque => continue,
+                };
+                bindings.push(abi::Binding { set, binding: binding.number, first, count: binding.descriptors() });
+            }
+        }
+        abi::Layout { bindings }
+    }
+}
+
+pub unsafe fn create_pipeline_layout(
+    device: &Device,
+    info: &vk::PipelineLayoutCreateInfo,
+    allocator: Allocator,
+    out: New<vk::PipelineLayout>,
+) -> Result {
+    if info.set_layout_count > MAX_BOUND_SETS {
+        return Err(device.context.messengers.fail(format_args!("a pipeline layout may have {MAX_BOUND_SETS} sets")));
+    }
+    // SAFETY: the array holds live or null layouts.
+    let sets = unsafe {
+        let layouts = ffi::slice(info.p_set_layouts, info.set_layout_count).iter();
+        layouts
+            .map(|&layout| DescriptorSetLayout::try_get(layout).map_or_else(Arc::default, |it| it.0.clone()))
+            .collect()
+    };
+    device.create(allocator, out, PipelineLayout { sets })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layout(bindings: &[(u32, Kind, u32)]) -> Option<SetLayout> {
+        let binding = |&(number, kind, count)| Binding { number, kind, count, is_variable: false, first: 0 };
+        SetLayout::new(bindings.iter().map(binding).collect())
+    }
+
+    #[test]
+    fn an_update_runs_over_into_later_bindings() {
+        let layout = layout(&[(7, Kind::Buffer, 2), (2, Kind::Buffer, 3), (4, Kind::Buffer, 0)]).unwrap();
+        let from =
+            |number, element| layout.elements(number, element).map(|(it, at)| (it.number, at)).collect::<Vec<_>>();
+        assert_eq!(from(2, 2), [(2, 2), (7, 0), (7, 1)]);
+        assert_eq!(from(2, 4), [(7, 1)]);
+    }
+
+    #[test]
+    fn each_kind_of_binding_gets_its_table() {
+        let set = [(0, Kind::InlineBlock, 64), (1, Kind::DynamicBuffer, 2), (2, Kind::Opaque, 9), (3, Kind::Buffer, 4)];
+        let set = Arc::new(layout(&set).unwrap());
+        let bindings = PipelineLayout { sets: vec![set.clone(), set] }.to_abi().bindings;
+        let second_set = [
+            abi::Binding { set: 1, binding: 0, first: abi::handle(set_table(1), 0), count: 1 },
+            abi::Binding { set: 1, binding: 1, first: abi::handle(DYNAMIC_TABLE, 2), count: 2 },
+            abi::Binding { set: 1, binding: 3, first: abi::handle(set_table(1), 1), count: 4 },
+        ];
+        assert_eq!(bindings[3..], second_set);
+    }
+
+    #[test]
+    fn a_layout_past_the_limits_is_refused() {
+        assert!(layout(&[(0, Kind::Buffer, MAX_DESCRIPTORS)]).is_some());
+        assert!(layout(&[(0, Kind::Buffer, u32::MAX), (1, Kind::Opaque, 2)]).is_none());
+        assert!(layout(&[(0, Kind::InlineBlock, MAX_INLINE_UNIFORM_BYTES + 4)]).is_none());
+    }
+}

@@ -1,0 +1,99 @@
+//! The logical device.
+
+use crate::Result;
+use crate::ffi::{self, Allocator, New, Object, Out, Owned, object};
+use crate::instance::{self, InstanceContext};
+use crate::messenger::Messengers;
+use crate::physical_device::{PhysicalDevice, offer};
+use crate::queue::{self, Queue};
+use crate::sync::Monitor;
+use ash::vk;
+use std::ffi::CStr;
+use std::sync::Arc;
+use tachylite::spirv::Capabilities;
+use tachylite_runtime::AddressSpace;
+
+/// What a device shares with its objects and its queue's thread.
+pub struct DeviceContext {
+    pub instance: Arc<InstanceContext>,
+    pub messengers: Arc<Messengers>,
+    pub monitor: Monitor,
+    pub address_space: AddressSpace,
+}
+
+pub struct Device {
+    pub context: Arc<DeviceContext>,
+    pub capabilities: Capabilities,
+    pub allocator: Allocator,
+    extensions: Vec<&'static CStr>,
+    queue: Owned<Queue>,
+}
+object!(Device, vk::Device, DEVICE);
+
+impl Device {
+    /// Creates an object, with the device's allocator if it was given none.
+    pub fn create<T: Object>(&self, allocator: Allocator, out: New<T::Handle>, value: T) -> Result {
+        out.create(allocator.or(self.allocator), value)
+    }
+
+    /// Whether the device or its instance was created with `extension`.
+    pub fn enables(&self, extension: &CStr) -> bool {
+        self.extensions.contains(&extension) || self.context.instance.extensions.contains(&extension)
+    }
+
+    /// The minor version of Vulkan that the application asked for.
+    pub fn minor_version(&self) -> u32 {
+        self.context.instance.minor_version
+    }
+}
+
+pub unsafe fn create(
+    physical: &PhysicalDevice,
+    info: &vk::DeviceCreateInfo,
+    allocator: Allocator,
+    out: New<vk::Device>,
+) -> Result {
+    // SAFETY: the structure's pointers are valid.
+    let extensions = unsafe {
+        offer::check_features(info.p_next)?;
+        if let Some(&features) = info.p_enabled_features.as_ref() {
+            let features = vk::PhysicalDeviceFeatures2::default().features(features);
+            offer::check_features((&raw const features).cast())?;
+        }
+        instance::enable_extensions(info.pp_enabled_extension_names, info.enabled_extension_count, offer::extensions())?
+    };
+    let context = Arc::new(DeviceContext {
+        instance: physical.instance.clone(),
+        messengers: physical.instance.messengers.clone(),
+        monitor: Monitor::default(),
+        address_space: AddressSpace::default(),
+    });
+    let allocator = allocator.or(physical.instance.allocator);
+    let queue = Owned::new(allocator, Queue::start(context.clone())?)?;
+    out.create(allocator, Device { context, capabilities: offer::capabilities(), allocator, extensions, queue })
+}
+
+pub unsafe fn destroy_device(device: vk::Device, _: Allocator) {
+    // SAFETY: the application gives the handle up.
+    unsafe { ffi::destroy::<Device>(device) }
+}
+
+/// The command that destroys a device's object of type `T`.
+pub unsafe fn destroy<T: Object>(_: vk::Device, object: T::Handle, _: Allocator) {
+    // SAFETY: the application gives the handle up.
+    unsafe { ffi::destroy::<T>(object) }
+}
+
+pub fn queue(device: &Device, family: u32, index: u32, out: Out<vk::Queue>) {
+    queue2(device, &vk::DeviceQueueInfo2::default().queue_family_index(family).queue_index(index), out);
+}
+
+pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2, out: Out<vk::Queue>) {
+    let exists = info.flags.is_empty() && info.queue_family_index == 0 && info.queue_index == 0;
+    out.write(if exists { device.queue.handle() } else { vk::Queue::null() });
+}
+
+pub fn wait_idle(device: &Device) -> Result {
+    // SAFETY: the device owns its queue.
+    queue::wait_idle(unsafe { Queue::get(device.queue.handle()) })
+}

@@ -1,0 +1,435 @@
+//! Every command: who may ask for it, and the function that implements it.
+
+use crate::command::{self, record};
+use crate::descriptor::{self, update};
+use crate::device::{self, Device, destroy};
+use crate::ffi::{self, export::export};
+use crate::instance::{self, Instance};
+use crate::physical_device::{self as physical, format};
+use crate::pipeline::{self, cache, executable, module};
+use crate::{buffer, memory, messenger, private_data, query, queue, sync, unsupported};
+use ash::{ext, khr, vk};
+use std::ffi::{CStr, c_char};
+
+/// What a command's first argument is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Level {
+    Global,
+    Instance,
+    PhysicalDevice,
+    /// A device, a queue or a command buffer.
+    Device,
+}
+
+struct Command {
+    level: Level,
+    /// The minor version of Vulkan that has it in core.
+    core: Option<u32>,
+    /// The extension that has it. If it is in core too, the extension's name for it has the vendor's suffix.
+    extension: Option<&'static CStr>,
+    function: vk::PFN_vkVoidFunction,
+}
+
+/// `vkGetInstanceProcAddr`
+pub fn for_instance(instance: Option<&Instance>, name: &str) -> vk::PFN_vkVoidFunction {
+    let command = find(name)?;
+    let available = match (instance, command.core, command.extension) {
+        (None, ..) => command.level == Level::Global,
+        (Some(instance), None, Some(extension)) => !instance::offers(extension) || instance.enables(extension),
+        (Some(_), ..) => true,
+    };
+    command.function.filter(|_| available)
+}
+
+/// `vk_icdGetPhysicalDeviceProcAddr`
+pub fn for_physical_device(name: &str) -> vk::PFN_vkVoidFunction {
+    find(name).filter(|command| command.level == Level::PhysicalDevice)?.function
+}
+
+unsafe fn for_device(device: &Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the name is a C string.
+    let command = find(&unsafe { ffi::string(name) }).filter(|command| command.level == Level::Device)?;
+    let available = match command.core {
+        Some(minor) => minor <= device.minor_version(),
+        None => command.extension.is_some_and(|extension| device.enables(extension)),
+    };
+    command.function.filter(|_| available)
+}
+
+fn find(name: &str) -> Option<Command> {
+    let signature = format!("PFN_{name}");
+    by_signature(&signature).or_else(|| {
+        let (stem, vendor) = signature.split_at_checked(signature.len() - 3)?;
+        let command = by_signature(stem).filter(|command| command.core.is_some())?;
+        let same_vendor = command.extension?.to_bytes()["VK_".len()..].starts_with(vendor.as_bytes());
+        same_vendor.then_some(Command { core: None, ..command })
+    })
+}
+
+/// A group is `Level(core minor version; extension) { signature / number of arguments => function, .. }`.
+/// A command with no function belongs to images or graphics, and is refused.
+macro_rules! commands {
+    ($($level:ident $source:tt { $($pfn:ident / $arguments:tt $(=> $function:expr)?,)* })*) => {
+        fn by_signature(signature: &str) -> Option<Command> {
+            let (level, (core, extension), function) = match signature {
+                $($(stringify!($pfn) => {
+                    (Level::$level, commands!(@source $source), export!($pfn / $arguments $(=> $function)?))
+                })*)*
+                _ => return None,
+            };
+            Some(Command { level, core, extension, function })
+        }
+    };
+    (@source ($core:literal)) => { (Some($core), None) };
+    (@source ($core:literal; $vendor:ident::$name:ident)) => { (Some($core), Some($vendor::$name::NAME)) };
+    (@source ($vendor:ident::$name:ident)) => { (None, Some($vendor::$name::NAME)) };
+}
+
+commands! {
+    Global(0) {
+        PFN_vkCreateInstance / 3 => instance::create,
+        PFN_vkEnumerateInstanceExtensionProperties / 3 => instance::extensions,
+        PFN_vkEnumerateInstanceLayerProperties / 2 => instance::layers,
+    }
+    Global(1) {
+        PFN_vkEnumerateInstanceVersion / 1 => instance::version,
+    }
+    Instance(0) {
+        PFN_vkDestroyInstance / 2 => instance::destroy,
+        PFN_vkEnumeratePhysicalDevices / 3 => instance::physical_devices,
+    }
+    Instance(1; khr::device_group_creation) {
+        PFN_vkEnumeratePhysicalDeviceGroups / 3 => instance::physical_device_groups,
+    }
+    Instance(ext::debug_utils) {
+        PFN_vkCreateDebugUtilsMessengerEXT / 4 => messenger::create,
+        PFN_vkDestroyDebugUtilsMessengerEXT / 3 => messenger::destroy,
+        PFN_vkSubmitDebugUtilsMessageEXT / 4 => messenger::submit,
+    }
+    PhysicalDevice(0) {
+        PFN_vkCreateDevice / 4 => device::create,
+        PFN_vkEnumerateDeviceExtensionProperties / 4 => physical::extensions,
+        PFN_vkEnumerateDeviceLayerProperties / 3 => physical::layers,
+        PFN_vkGetPhysicalDeviceFeatures / 2 => physical::features,
+        PFN_vkGetPhysicalDeviceProperties / 2 => physical::properties,
+        PFN_vkGetPhysicalDeviceQueueFamilyProperties / 3 => physical::queue_families,
+        PFN_vkGetPhysicalDeviceMemoryProperties / 2 => physical::memory,
+        PFN_vkGetPhysicalDeviceFormatProperties / 3 => format::properties,
+        PFN_vkGetPhysicalDeviceImageFormatProperties / 7 => format::image_properties,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties / 8 => format::sparse_properties,
+    }
+    PhysicalDevice(1; khr::get_physical_device_properties2) {
+        PFN_vkGetPhysicalDeviceFeatures2 / 2 => physical::features2,
+        PFN_vkGetPhysicalDeviceProperties2 / 2 => physical::properties2,
+        PFN_vkGetPhysicalDeviceQueueFamilyProperties2 / 3 => physical::queue_families2,
+        PFN_vkGetPhysicalDeviceMemoryProperties2 / 2 => physical::memory2,
+        PFN_vkGetPhysicalDeviceFormatProperties2 / 3 => format::properties2,
+        PFN_vkGetPhysicalDeviceImageFormatProperties2 / 3 => format::image_properties2,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 / 4 => format::sparse_properties2,
+    }
+    PhysicalDevice(1; khr::external_memory_capabilities) {
+        PFN_vkGetPhysicalDeviceExternalBufferProperties / 3 => physical::external_buffer,
+    }
+    PhysicalDevice(1; khr::external_fence_capabilities) {
+        PFN_vkGetPhysicalDeviceExternalFenceProperties / 3 => physical::external_fence,
+    }
+    PhysicalDevice(1; khr::external_semaphore_capabilities) {
+        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties / 3 => physical::external_semaphore,
+    }
+    PhysicalDevice(3; ext::tooling_info) {
+        PFN_vkGetPhysicalDeviceToolProperties / 3 => physical::tools,
+    }
+    Device(0) {
+        PFN_vkGetDeviceProcAddr / 2 => for_device,
+        PFN_vkDestroyDevice / 2 => device::destroy_device,
+        PFN_vkGetDeviceQueue / 4 => device::queue,
+        PFN_vkDeviceWaitIdle / 1 => device::wait_idle,
+        PFN_vkQueueSubmit / 4 => queue::submit,
+        PFN_vkQueueWaitIdle / 1 => queue::wait_idle,
+        PFN_vkQueueBindSparse / 4,
+
+        PFN_vkAllocateMemory / 4 => memory::allocate,
+        PFN_vkFreeMemory / 3 => destroy::<memory::DeviceMemory>,
+        PFN_vkMapMemory / 6 => memory::map,
+        PFN_vkUnmapMemory / 2 => memory::unmap,
+        PFN_vkFlushMappedMemoryRanges / 3 => memory::make_coherent,
+        PFN_vkInvalidateMappedMemoryRanges / 3 => memory::make_coherent,
+        PFN_vkGetDeviceMemoryCommitment / 3 => memory::commitment,
+        PFN_vkCreateBuffer / 4 => buffer::create,
+        PFN_vkDestroyBuffer / 3 => destroy::<buffer::Buffer>,
+        PFN_vkGetBufferMemoryRequirements / 3 => buffer::requirements,
+        PFN_vkBindBufferMemory / 4 => buffer::bind,
+
+        PFN_vkCreateFence / 4 => sync::create_fence,
+        PFN_vkDestroyFence / 3 => destroy::<sync::Fence>,
+        PFN_vkResetFences / 3 => sync::reset_fences,
+        PFN_vkGetFenceStatus / 2 => sync::fence_status,
+        PFN_vkWaitForFences / 5 => sync::wait_for_fences,
+        PFN_vkCreateSemaphore / 4 => sync::create_semaphore,
+        PFN_vkDestroySemaphore / 3 => destroy::<sync::Semaphore>,
+        PFN_vkCreateEvent / 4 => sync::create_event,
+        PFN_vkDestroyEvent / 3 => destroy::<sync::Event>,
+        PFN_vkGetEventStatus / 2 => sync::event_status,
+        PFN_vkSetEvent / 2 => sync::set_event,
+        PFN_vkResetEvent / 2 => sync::reset_event,
+        PFN_vkCreateQueryPool / 4 => query::create,
+        PFN_vkDestroyQueryPool / 3 => destroy::<query::QueryPool>,
+        PFN_vkGetQueryPoolResults / 8 => query::results,
+
+        PFN_vkCreateShaderModule / 4 => module::create,
+        PFN_vkDestroyShaderModule / 3 => destroy::<module::ShaderModule>,
+        PFN_vkCreatePipelineCache / 4 => cache::create,
+        PFN_vkDestroyPipelineCache / 3 => destroy::<cache::PipelineCache>,
+        PFN_vkGetPipelineCacheData / 4 => cache::data,
+        PFN_vkMergePipelineCaches / 4 => cache::merge,
+        PFN_vkCreateComputePipelines / 6 => pipeline::create_compute,
+        PFN_vkDestroyPipeline / 3 => destroy::<pipeline::Pipeline>,
+        PFN_vkCreatePipelineLayout / 4 => descriptor::create_pipeline_layout,
+        PFN_vkDestroyPipelineLayout / 3 => destroy::<descriptor::PipelineLayout>,
+        PFN_vkCreateDescriptorSetLayout / 4 => descriptor::create_set_layout,
+        PFN_vkDestroyDescriptorSetLayout / 3 => destroy::<descriptor::DescriptorSetLayout>,
+        PFN_vkCreateDescriptorPool / 4 => descriptor::pool::create,
+        PFN_vkDestroyDescriptorPool / 3 => destroy::<descriptor::pool::DescriptorPool>,
+        PFN_vkResetDescriptorPool / 3 => descriptor::pool::reset,
+        PFN_vkAllocateDescriptorSets / 3 => descriptor::pool::allocate,
+        PFN_vkFreeDescriptorSets / 4 => descriptor::pool::free,
+        PFN_vkUpdateDescriptorSets / 5 => update::update_sets,
+
+        PFN_vkCreateCommandPool / 4 => command::pool::create,
+        PFN_vkDestroyCommandPool / 3 => destroy::<command::pool::CommandPool>,
+        PFN_vkResetCommandPool / 3 => command::pool::reset,
+        PFN_vkAllocateCommandBuffers / 3 => command::pool::allocate,
+        PFN_vkFreeCommandBuffers / 4 => command::pool::free,
+        PFN_vkBeginCommandBuffer / 2 => command::begin,
+        PFN_vkEndCommandBuffer / 1 => command::end,
+        PFN_vkResetCommandBuffer / 2 => command::reset,
+        PFN_vkCmdExecuteCommands / 3 => record::execute_commands,
+        PFN_vkCmdBindPipeline / 3 => record::bind_pipeline,
+        PFN_vkCmdBindDescriptorSets / 8 => record::bind_descriptor_sets,
+        PFN_vkCmdPushConstants / 6 => record::push_constants,
+        PFN_vkCmdDispatch / 4 => record::dispatch,
+        PFN_vkCmdDispatchIndirect / 3 => record::dispatch_indirect,
+        PFN_vkCmdCopyBuffer / 5 => record::copy_buffer,
+        PFN_vkCmdUpdateBuffer / 5 => record::update_buffer,
+        PFN_vkCmdFillBuffer / 5 => record::fill_buffer,
+        PFN_vkCmdSetEvent / 3 => record::set_event::<vk::PipelineStageFlags>,
+        PFN_vkCmdResetEvent / 3 => record::reset_event::<vk::PipelineStageFlags>,
+        PFN_vkCmdWaitEvents / 11 => record::wait_events,
+        PFN_vkCmdPipelineBarrier / 10 => record::pipeline_barrier,
+        PFN_vkCmdBeginQuery / 4 => record::begin_query,
+        PFN_vkCmdEndQuery / 3 => record::end_query,
+        PFN_vkCmdResetQueryPool / 4 => record::reset_queries,
+        PFN_vkCmdWriteTimestamp / 4 => record::write_timestamp::<vk::PipelineStageFlags>,
+        PFN_vkCmdCopyQueryPoolResults / 8 => record::copy_query_results,
+
+        PFN_vkCreateBufferView / 4 => unsupported::create,
+        PFN_vkDestroyBufferView / 3 => unsupported::destroy::<vk::BufferView>,
+        PFN_vkCreateImage / 4 => unsupported::create,
+        PFN_vkDestroyImage / 3 => unsupported::destroy::<vk::Image>,
+        PFN_vkCreateImageView / 4 => unsupported::create,
+        PFN_vkDestroyImageView / 3 => unsupported::destroy::<vk::ImageView>,
+        PFN_vkCreateSampler / 4 => unsupported::create,
+        PFN_vkDestroySampler / 3 => unsupported::destroy::<vk::Sampler>,
+        PFN_vkCreateFramebuffer / 4 => unsupported::create,
+        PFN_vkDestroyFramebuffer / 3 => unsupported::destroy::<vk::Framebuffer>,
+        PFN_vkCreateRenderPass / 4 => unsupported::create,
+        PFN_vkDestroyRenderPass / 3 => unsupported::destroy::<vk::RenderPass>,
+        PFN_vkCreateGraphicsPipelines / 6 => unsupported::create_graphics_pipelines,
+        PFN_vkBindImageMemory / 4,
+        PFN_vkGetImageMemoryRequirements / 3,
+        PFN_vkGetImageSparseMemoryRequirements / 4,
+        PFN_vkGetImageSubresourceLayout / 4,
+        PFN_vkGetRenderAreaGranularity / 3,
+        PFN_vkCmdCopyImage / 7,
+        PFN_vkCmdBlitImage / 8,
+        PFN_vkCmdResolveImage / 7,
+        PFN_vkCmdCopyBufferToImage / 6,
+        PFN_vkCmdCopyImageToBuffer / 6,
+        PFN_vkCmdClearColorImage / 6,
+        PFN_vkCmdClearDepthStencilImage / 6,
+        PFN_vkCmdClearAttachments / 5,
+        PFN_vkCmdBeginRenderPass / 3,
+        PFN_vkCmdNextSubpass / 2,
+        PFN_vkCmdEndRenderPass / 1,
+        PFN_vkCmdSetViewport / 4,
+        PFN_vkCmdSetScissor / 4,
+        PFN_vkCmdSetLineWidth / 2,
+        PFN_vkCmdSetDepthBias / 4,
+        PFN_vkCmdSetBlendConstants / 2,
+        PFN_vkCmdSetDepthBounds / 3,
+        PFN_vkCmdSetStencilCompareMask / 3,
+        PFN_vkCmdSetStencilWriteMask / 3,
+        PFN_vkCmdSetStencilReference / 3,
+        PFN_vkCmdBindIndexBuffer / 4,
+        PFN_vkCmdBindVertexBuffers / 5,
+        PFN_vkCmdDraw / 5,
+        PFN_vkCmdDrawIndexed / 6,
+        PFN_vkCmdDrawIndirect / 5,
+        PFN_vkCmdDrawIndexedIndirect / 5,
+    }
+    Device(1) {
+        PFN_vkGetDeviceQueue2 / 3 => device::queue2,
+    }
+    Device(1; khr::bind_memory2) {
+        PFN_vkBindBufferMemory2 / 3 => buffer::bind2,
+        PFN_vkBindImageMemory2 / 3,
+    }
+    Device(1; khr::descriptor_update_template) {
+        PFN_vkCreateDescriptorUpdateTemplate / 4 => update::create_template,
+        PFN_vkDestroyDescriptorUpdateTemplate / 3 => destroy::<update::Template>,
+        PFN_vkUpdateDescriptorSetWithTemplate / 4 => update::update_with_template,
+    }
+    Device(1; khr::device_group) {
+        PFN_vkGetDeviceGroupPeerMemoryFeatures / 5 => memory::peer_features,
+        PFN_vkCmdSetDeviceMask / 2 => record::set_device_mask,
+        PFN_vkCmdDispatchBase / 7 => record::dispatch_base,
+    }
+    Device(1; khr::get_memory_requirements2) {
+        PFN_vkGetBufferMemoryRequirements2 / 3 => buffer::requirements2,
+        PFN_vkGetImageMemoryRequirements2 / 3,
+        PFN_vkGetImageSparseMemoryRequirements2 / 4,
+    }
+    Device(1; khr::maintenance1) {
+        PFN_vkTrimCommandPool / 3 => command::pool::trim,
+    }
+    Device(1; khr::maintenance3) {
+        PFN_vkGetDescriptorSetLayoutSupport / 3 => descriptor::set_layout_support,
+    }
+    Device(1; khr::sampler_ycbcr_conversion) {
+        PFN_vkCreateSamplerYcbcrConversion / 4 => unsupported::create,
+        PFN_vkDestroySamplerYcbcrConversion / 3 => unsupported::destroy::<vk::SamplerYcbcrConversion>,
+    }
+    Device(2; ext::host_query_reset) {
+        PFN_vkResetQueryPool / 4 => query::reset,
+    }
+    Device(2; khr::buffer_device_address) {
+        PFN_vkGetBufferDeviceAddress / 2 => buffer::device_address,
+        PFN_vkGetBufferOpaqueCaptureAddress / 2 => memory::opaque_capture_address,
+        PFN_vkGetDeviceMemoryOpaqueCaptureAddress / 2 => memory::opaque_capture_address,
+    }
+    Device(2; khr::create_renderpass2) {
+        PFN_vkCreateRenderPass2 / 4 => unsupported::create,
+        PFN_vkCmdBeginRenderPass2 / 3,
+        PFN_vkCmdNextSubpass2 / 3,
+        PFN_vkCmdEndRenderPass2 / 2,
+    }
+    Device(2; khr::draw_indirect_count) {
+        PFN_vkCmdDrawIndirectCount / 7,
+        PFN_vkCmdDrawIndexedIndirectCount / 7,
+    }
+    Device(2; khr::timeline_semaphore) {
+        PFN_vkGetSemaphoreCounterValue / 3 => sync::semaphore_value,
+        PFN_vkWaitSemaphores / 3 => sync::wait_for_semaphores,
+        PFN_vkSignalSemaphore / 2 => sync::signal_semaphore,
+    }
+    Device(3; ext::extended_dynamic_state) {
+        PFN_vkCmdSetCullMode / 2,
+        PFN_vkCmdSetFrontFace / 2,
+        PFN_vkCmdSetPrimitiveTopology / 2,
+        PFN_vkCmdSetViewportWithCount / 3,
+        PFN_vkCmdSetScissorWithCount / 3,
+        PFN_vkCmdBindVertexBuffers2 / 7,
+        PFN_vkCmdSetDepthTestEnable / 2,
+        PFN_vkCmdSetDepthWriteEnable / 2,
+        PFN_vkCmdSetDepthCompareOp / 2,
+        PFN_vkCmdSetDepthBoundsTestEnable / 2,
+        PFN_vkCmdSetStencilTestEnable / 2,
+        PFN_vkCmdSetStencilOp / 6,
+    }
+    Device(3; ext::extended_dynamic_state2) {
+        PFN_vkCmdSetRasterizerDiscardEnable / 2,
+        PFN_vkCmdSetDepthBiasEnable / 2,
+        PFN_vkCmdSetPrimitiveRestartEnable / 2,
+    }
+    Device(3; ext::private_data) {
+        PFN_vkCreatePrivateDataSlot / 4 => private_data::create_slot,
+        PFN_vkDestroyPrivateDataSlot / 3 => destroy::<private_data::Slot>,
+        PFN_vkSetPrivateData / 5 => private_data::set,
+        PFN_vkGetPrivateData / 5 => private_data::get,
+    }
+    Device(3; khr::copy_commands2) {
+        PFN_vkCmdCopyBuffer2 / 2 => record::copy_buffer2,
+        PFN_vkCmdCopyImage2 / 2,
+        PFN_vkCmdBlitImage2 / 2,
+        PFN_vkCmdResolveImage2 / 2,
+        PFN_vkCmdCopyBufferToImage2 / 2,
+        PFN_vkCmdCopyImageToBuffer2 / 2,
+    }
+    Device(3; khr::dynamic_rendering) {
+        PFN_vkCmdBeginRendering / 2,
+        PFN_vkCmdEndRendering / 1,
+    }
+    Device(3; khr::maintenance4) {
+        PFN_vkGetDeviceBufferMemoryRequirements / 3 => buffer::requirements_for_info,
+        PFN_vkGetDeviceImageMemoryRequirements / 3,
+        PFN_vkGetDeviceImageSparseMemoryRequirements / 4,
+    }
+    Device(3; khr::synchronization2) {
+        PFN_vkQueueSubmit2 / 4 => queue::submit2,
+        PFN_vkCmdSetEvent2 / 3 => record::set_event::<&vk::DependencyInfo>,
+        PFN_vkCmdResetEvent2 / 3 => record::reset_event::<vk::PipelineStageFlags2>,
+        PFN_vkCmdWaitEvents2 / 4 => record::wait_events2,
+        PFN_vkCmdPipelineBarrier2 / 2 => record::pipeline_barrier2,
+        PFN_vkCmdWriteTimestamp2 / 4 => record::write_timestamp::<vk::PipelineStageFlags2>,
+    }
+    Device(ext::debug_utils) {
+        PFN_vkSetDebugUtilsObjectNameEXT / 2 => messenger::annotate,
+        PFN_vkSetDebugUtilsObjectTagEXT / 2 => messenger::annotate,
+        PFN_vkQueueBeginDebugUtilsLabelEXT / 2 => messenger::label::<vk::Queue>,
+        PFN_vkQueueInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::Queue>,
+        PFN_vkQueueEndDebugUtilsLabelEXT / 1 => messenger::end_label::<vk::Queue>,
+        PFN_vkCmdBeginDebugUtilsLabelEXT / 2 => messenger::label::<vk::CommandBuffer>,
+        PFN_vkCmdInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::CommandBuffer>,
+        PFN_vkCmdEndDebugUtilsLabelEXT / 1 => messenger::end_label::<vk::CommandBuffer>,
+    }
+    Device(ext::extended_dynamic_state2) {
+        PFN_vkCmdSetLogicOpEXT / 2,
+        PFN_vkCmdSetPatchControlPointsEXT / 2,
+    }
+    Device(khr::maintenance5) {
+        PFN_vkCmdBindIndexBuffer2KHR / 5,
+        PFN_vkGetRenderingAreaGranularityKHR / 3,
+        PFN_vkGetImageSubresourceLayout2KHR / 4,
+        PFN_vkGetDeviceImageSubresourceLayoutKHR / 3,
+    }
+    Device(khr::pipeline_executable_properties) {
+        PFN_vkGetPipelineExecutablePropertiesKHR / 4 => executable::properties,
+        PFN_vkGetPipelineExecutableStatisticsKHR / 4 => executable::statistics,
+        PFN_vkGetPipelineExecutableInternalRepresentationsKHR / 4 => executable::representations,
+    }
+    Device(khr::push_descriptor) {
+        PFN_vkCmdPushDescriptorSetKHR / 6 => record::push_descriptors,
+        PFN_vkCmdPushDescriptorSetWithTemplateKHR / 5 => record::push_descriptors_with_template,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_alias_needs_its_own_vendor_and_extension() {
+        let alias = find("vkResetQueryPoolEXT").unwrap();
+        assert_eq!((alias.core, alias.extension), (None, Some(ext::host_query_reset::NAME)));
+        for name in ["vkResetQueryPoolKHR", "vkCreateBufferKHR", "vkCmdPushDescriptorSetKHRKHR", "", "vké€"] {
+            assert!(find(name).is_none(), "{name}");
+        }
+    }
+
+    #[test]
+    fn every_core_command_exists() {
+        let load = |name: &CStr| {
+            let function = find(name.to_str().unwrap()).and_then(|command| command.function);
+            function.unwrap_or_else(|| panic!("{name:?} is missing")) as *const std::ffi::c_void
+        };
+        ash::EntryFnV1_0::load(load);
+        ash::EntryFnV1_1::load(load);
+        ash::InstanceFnV1_0::load(load);
+        ash::InstanceFnV1_1::load(load);
+        ash::InstanceFnV1_3::load(load);
+        ash::DeviceFnV1_0::load(load);
+        ash::DeviceFnV1_1::load(load);
+        ash::DeviceFnV1_2::load(load);
+        ash::DeviceFnV1_3::load(load);
+    }
+}

@@ -1,0 +1,183 @@
+//! The C boundary: arguments, arrays, structure chains and handles become Rust values here.
+
+pub mod export;
+mod object;
+mod pool;
+
+pub use export::guard;
+pub(crate) use object::object;
+pub use object::{Allocator, New, Object, Owned, destroy, header};
+pub use pool::Pool;
+
+use crate::Result;
+use ash::vk::{self, TaggedStructure};
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+
+/// A type that a command can take in place of the C argument `Raw`.
+pub trait FromRaw<Raw> {
+    /// # Safety
+    /// Vulkan must promise of `raw` what the Rust type does, for as long as the value is used.
+    unsafe fn from_raw(raw: Raw) -> Self;
+}
+
+impl<T> FromRaw<T> for T {
+    unsafe fn from_raw(raw: T) -> T {
+        raw
+    }
+}
+
+impl<T> FromRaw<*const T> for &T {
+    unsafe fn from_raw(raw: *const T) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { &*raw }
+    }
+}
+
+impl<T> FromRaw<*mut T> for &mut T {
+    unsafe fn from_raw(raw: *mut T) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *raw }
+    }
+}
+
+/// A place for a result.
+pub type Out<'a, T> = &'a mut MaybeUninit<T>;
+
+impl<T> FromRaw<*mut T> for Out<'_, T> {
+    unsafe fn from_raw(raw: *mut T) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *raw.cast() }
+    }
+}
+
+/// A C array. The pointer is ignored if the count is zero, and a null pointer is an empty array.
+///
+/// # Safety
+/// Otherwise it must point to `count` items.
+pub unsafe fn slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if count == 0 || items.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(items, count as usize) } }
+}
+
+/// A C string, where null is empty.
+///
+/// # Safety
+/// Otherwise it must end in a zero.
+pub unsafe fn string<'a>(text: *const c_char) -> Cow<'a, str> {
+    // SAFETY: the caller's promise.
+    if text.is_null() { Cow::Borrowed("") } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() }
+}
+
+/// As much of `text` as fits in a fixed-size C string.
+pub fn fixed_string<const N: usize>(text: impl AsRef<[u8]>) -> [c_char; N] {
+    let text = text.as_ref();
+    std::array::from_fn(|index| text.get(index).filter(|_| index + 1 < N).map_or(0, |&byte| byte as c_char))
+}
+
+/// An empty vector with room for `capacity` items, a number that the application chose.
+pub fn try_vec<T>(capacity: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    items.try_reserve_exact(capacity).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+    Ok(items)
+}
+
+/// Vulkan's two-call enumeration: counts `items` if `out` is null, and otherwise fills in as many as fit.
+///
+/// # Safety
+/// `out` must be null or have room for `count` results.
+pub unsafe fn enumerate_with<I, T>(
+    items: impl IntoIterator<Item = I>,
+    count: &mut u32,
+    out: *mut T,
+    mut fill: impl FnMut(I, &mut T),
+) -> Result {
+    let mut items = items.into_iter();
+    if out.is_null() {
+        *count = items.count() as u32;
+        return Ok(());
+    }
+    let room = std::mem::take(count);
+    for item in items.by_ref().take(room as usize) {
+        // SAFETY: the index is below the count that the caller gave.
+        fill(item, unsafe { &mut *out.add(*count as usize) });
+        *count += 1;
+    }
+    items.next().map_or(Ok(()), |_| Err(vk::Result::INCOMPLETE))
+}
+
+/// [`enumerate_with`], for results that have no `sType` or `pNext` to keep.
+///
+/// # Safety
+/// As for [`enumerate_with`].
+pub unsafe fn enumerate<T>(items: impl IntoIterator<Item = T>, count: &mut u32, out: *mut T) -> Result {
+    // SAFETY: the caller's promise.
+    unsafe { enumerate_with(items, count, out.cast(), |item, out: Out<T>| _ = out.write(item)) }
+}
+
+/// The structures of a `pNext` chain, each with its type.
+///
+/// # Safety
+/// `next` must be null or the start of a valid chain, for as long as the iterator is used.
+pub unsafe fn chain(next: *const c_void) -> impl Iterator<Item = (vk::StructureType, *mut c_void)> {
+    let mut next = next.cast::<vk::BaseInStructure>();
+    std::iter::from_fn(move || {
+        let node = next;
+        // SAFETY: the caller's promise.
+        let base = unsafe { node.as_ref() }?;
+        next = base.p_next;
+        Some((base.s_type, node.cast_mut().cast()))
+    })
+}
+
+/// The structure of type `T` in an input chain.
+///
+/// # Safety
+/// As for [`chain`].
+pub unsafe fn find<'a, T: TaggedStructure>(next: *const c_void) -> Option<&'a T> {
+    // SAFETY: the caller's promise, and a structure is of the type that it says.
+    unsafe { chain(next).find(|&(ty, _)| ty == T::STRUCTURE_TYPE).map(|(_, node)| &*node.cast()) }
+}
+
+/// The structure of type `T` in an output chain.
+///
+/// # Safety
+/// As for [`chain`].
+pub unsafe fn find_mut<'a, T: TaggedStructure>(next: *mut c_void) -> Option<&'a mut T> {
+    // SAFETY: the caller's promise, and a structure is of the type that it says.
+    unsafe { chain(next).find(|&(ty, _)| ty == T::STRUCTURE_TYPE).map(|(_, node)| &mut *node.cast()) }
+}
+
+/// Which structure a chain's node is, and where its members lie.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub ty: vk::StructureType,
+    /// The end of the last member. Padding may follow.
+    pub end: usize,
+}
+
+impl Shape {
+    /// The start of the members that follow `sType` and `pNext`.
+    pub const START: usize = size_of::<vk::BaseOutStructure>();
+
+    /// Zeroes those members.
+    ///
+    /// # Safety
+    /// `node` must be a writable structure of this shape.
+    pub unsafe fn clear(self, node: *mut c_void) {
+        // SAFETY: the caller's promise.
+        unsafe { node.cast::<u8>().add(Self::START).write_bytes(0, self.end - Self::START) };
+    }
+}
+
+/// The [`Shape`] of a structure in `ash::vk`, where an empty marker follows the last member.
+macro_rules! shape {
+    ($structure:ident) => {
+        $crate::ffi::Shape {
+            ty: <vk::$structure as vk::TaggedStructure>::STRUCTURE_TYPE,
+            end: std::mem::offset_of!(vk::$structure, _marker),
+        }
+    };
+}
+pub(crate) use shape;

@@ -1,0 +1,197 @@
+//! Vulkan objects. A handle is the address of a [`Header`], which the Rust value follows.
+
+use super::FromRaw;
+use crate::Result;
+use crate::private_data::PrivateData;
+use ash::vk::{self, Handle};
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+/// What the loader expects to find at a dispatchable handle, before it stores its own pointer there.
+const LOADER_MAGIC: usize = 0x01cd_c0de;
+
+/// What every object starts with.
+#[repr(C)]
+pub struct Header {
+    loader_data: std::cell::UnsafeCell<usize>,
+    allocator: Allocator,
+    pub private_data: PrivateData,
+}
+
+/// The header of an object of any type.
+///
+/// # Safety
+/// The handle must be live.
+pub unsafe fn header<'a>(handle: u64) -> &'a Header {
+    // SAFETY: the caller's promise.
+    unsafe { &*(handle as *const Header) }
+}
+
+#[repr(C)]
+struct Slot<T> {
+    header: Header,
+    value: T,
+}
+
+/// The Rust value behind one type of handle. [`object!`] implements it.
+pub trait Object: Sized {
+    type Handle: Handle + Copy;
+    const SCOPE: vk::SystemAllocationScope;
+
+    /// The object's address, or `None` for the null handle.
+    fn address(handle: Self::Handle) -> Option<NonNull<Self>> {
+        let slot = NonNull::new(handle.as_raw() as *mut u8)?;
+        NonNull::new(slot.as_ptr().wrapping_add(std::mem::offset_of!(Slot<Self>, value)).cast())
+    }
+
+    /// # Safety
+    /// The handle must be null or live.
+    unsafe fn try_get<'a>(handle: Self::Handle) -> Option<&'a Self> {
+        // SAFETY: the caller's promise.
+        Self::address(handle).map(|object| unsafe { object.as_ref() })
+    }
+
+    /// # Safety
+    /// The handle must be live.
+    unsafe fn get<'a>(handle: Self::Handle) -> &'a Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::try_get(handle) }.expect("a required handle is null")
+    }
+
+    /// # Safety
+    /// The handle must be live, and externally synchronised.
+    unsafe fn get_mut<'a>(handle: Self::Handle) -> &'a mut Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::address(handle).expect("a required handle is null").as_mut() }
+    }
+}
+
+/// Ties a Rust type to a handle type, so that commands can take `&T`, `&mut T` or `Option<&T>` for the handle.
+macro_rules! object {
+    ($object:ty, $handle:ty) => {
+        $crate::ffi::object!($object, $handle, OBJECT);
+    };
+    ($object:ty, $handle:ty, $scope:ident) => {
+        impl $crate::ffi::Object for $object {
+            type Handle = $handle;
+            const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::$scope;
+        }
+        $crate::ffi::object!(@argument $object, $handle: &$object => get, &mut $object => get_mut, Option<&$object> => try_get);
+    };
+    (@argument $object:ty, $handle:ty: $($argument:ty => $getter:ident),*) => {$(
+        impl $crate::ffi::FromRaw<$handle> for $argument {
+            unsafe fn from_raw(handle: $handle) -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { <$object as $crate::ffi::Object>::$getter(handle) }
+            }
+        }
+    )*};
+}
+pub(crate) use object;
+
+/// An application's allocation callbacks, or the default heap.
+#[derive(Clone, Copy)]
+pub struct Allocator(Option<vk::AllocationCallbacks<'static>>);
+
+// SAFETY: the callbacks are called only from within commands, as the application expects.
+unsafe impl Send for Allocator {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Allocator {}
+
+impl FromRaw<*const vk::AllocationCallbacks<'_>> for Allocator {
+    unsafe fn from_raw(raw: *const vk::AllocationCallbacks<'_>) -> Self {
+        // SAFETY: the pointer is null or valid, and callbacks must work for as long as their objects live.
+        Self(unsafe { raw.cast::<vk::AllocationCallbacks>().as_ref() }.copied())
+    }
+}
+
+impl Allocator {
+    /// These callbacks if there are any, and otherwise the parent object's.
+    pub fn or(self, parent: Self) -> Self {
+        Self(self.0.or(parent.0))
+    }
+
+    fn allocate(self, layout: Layout, scope: vk::SystemAllocationScope) -> *mut u8 {
+        // SAFETY: the callback is the application's own, and no slot is empty.
+        unsafe {
+            match self.0 {
+                Some(vk::AllocationCallbacks { pfn_allocation: Some(allocate), p_user_data, .. }) => {
+                    allocate(p_user_data, layout.size(), layout.align(), scope).cast()
+                }
+                _ => alloc::alloc(layout),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The memory must be from [`Self::allocate`], with the same layout.
+    unsafe fn free(self, memory: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.0 {
+                Some(vk::AllocationCallbacks { pfn_free: Some(free), p_user_data, .. }) => {
+                    free(p_user_data, memory.cast());
+                }
+                _ => alloc::dealloc(memory, layout),
+            }
+        }
+    }
+}
+
+/// Owns an object, as a `Box` would, while the application uses it by its handle.
+pub struct Owned<T: Object>(NonNull<Slot<T>>);
+
+impl<T: Object> Owned<T> {
+    pub fn new(allocator: Allocator, value: T) -> Result<Self> {
+        let memory = allocator.allocate(Layout::new::<Slot<T>>(), T::SCOPE);
+        let slot = NonNull::new(memory.cast()).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        let header = Header { loader_data: LOADER_MAGIC.into(), allocator, private_data: PrivateData::default() };
+        // SAFETY: the memory was just allocated for a slot.
+        unsafe { slot.write(Slot { header, value }) };
+        Ok(Self(slot))
+    }
+
+    pub fn handle(&self) -> T::Handle {
+        Handle::from_raw(self.0.as_ptr() as u64)
+    }
+}
+
+impl<T: Object> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: `new` made the slot, and nothing else frees it.
+        unsafe {
+            let allocator = self.0.as_ref().header.allocator;
+            self.0.drop_in_place();
+            allocator.free(self.0.as_ptr().cast(), Layout::new::<Slot<T>>());
+        }
+    }
+}
+
+/// Where a command returns a new handle. It stays null unless the object is created.
+pub struct New<'a, H>(&'a mut H);
+
+impl<H: Handle> FromRaw<*mut H> for New<'_, H> {
+    unsafe fn from_raw(raw: *mut H) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            raw.write(<H as Handle>::from_raw(0));
+            Self(&mut *raw)
+        }
+    }
+}
+
+impl<H> New<'_, H> {
+    /// Hands `value` to the application, which gives it back to [`destroy`].
+    pub fn create<T: Object<Handle = H>>(self, allocator: Allocator, value: T) -> Result {
+        *self.0 = std::mem::ManuallyDrop::new(Owned::new(allocator, value)?).handle();
+        Ok(())
+    }
+}
+
+/// Destroys an object from [`New::create`]. It remembers its allocator.
+///
+/// # Safety
+/// The handle must be null or live, and is not used again.
+pub unsafe fn destroy<T: Object>(handle: T::Handle) {
+    drop(NonNull::new(handle.as_raw() as *mut Slot<T>).map(Owned));
+}

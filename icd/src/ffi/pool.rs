@@ -1,0 +1,57 @@
+//! The objects that a descriptor pool or a command pool owns.
+
+use super::{Allocator, Object, Owned};
+use crate::Result;
+use ash::vk::{self, Handle};
+use rustc_hash::FxHashMap;
+
+pub struct Pool<T: Object> {
+    allocator: Allocator,
+    objects: FxHashMap<u64, Owned<T>>,
+}
+
+impl<T: Object> Pool<T> {
+    pub fn new(allocator: Allocator) -> Self {
+        Self { allocator, objects: FxHashMap::default() }
+    }
+
+    pub fn handles(&self) -> impl ExactSizeIterator<Item = T::Handle> {
+        self.objects.values().map(Owned::handle)
+    }
+
+    /// Adds `count` objects, made from their indices, or else none and nulls every handle.
+    ///
+    /// # Safety
+    /// `out` must have room for `count` handles.
+    pub unsafe fn allocate(&mut self, count: u32, out: *mut T::Handle, make: impl Fn(usize) -> Result<T>) -> Result {
+        let count = count as usize;
+        // SAFETY: the caller's promise, and null is all zeros.
+        let handles = unsafe {
+            out.write_bytes(0, count);
+            std::slice::from_raw_parts_mut(out, count)
+        };
+        self.objects.try_reserve(count).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        let result = handles.iter_mut().enumerate().try_for_each(|(index, handle)| {
+            let object = Owned::new(self.allocator, make(index)?)?;
+            *handle = object.handle();
+            self.objects.insert(handle.as_raw(), object);
+            Ok(())
+        });
+        if result.is_err() {
+            self.free(handles);
+            handles.fill(T::Handle::from_raw(0));
+        }
+        result
+    }
+
+    /// Destroys the objects, skipping null handles.
+    pub fn free(&mut self, handles: &[T::Handle]) {
+        for handle in handles {
+            self.objects.remove(&handle.as_raw());
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.objects.clear();
+    }
+}

@@ -1,0 +1,73 @@
+//! The compiler's work on one shader, stage by stage, for people to read.
+
+use iced_x86::{Decoder, DecoderOptions, FastFormatter};
+use std::fmt::Write;
+use tachylite::{LimitError, Options, abi, ir, wave, x86};
+
+/// A shader at each stage of its compilation.
+pub struct Inspection {
+    /// As the front end translated it.
+    pub translated: ir::Shader,
+    /// After the passes.
+    pub lowered: ir::Shader,
+    /// As wave code.
+    pub wave: wave::Wave,
+    /// As machine code.
+    pub code: x86::Code,
+}
+
+/// A number that describes a compiled shader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Statistic {
+    /// A short name.
+    pub name: &'static str,
+    /// What it counts.
+    pub description: &'static str,
+    /// The count.
+    pub value: u64,
+}
+
+impl Inspection {
+    /// Compiles `translated`, and keeps every stage.
+    pub fn new(translated: ir::Shader, layout: &abi::Layout, options: &Options) -> Result<Self, LimitError> {
+        let lowered = tachylite::lower(translated.clone(), layout, options)?;
+        let wave = tachylite::widen(&lowered, options);
+        let code = x86::compile(&wave);
+        Ok(Self { translated, lowered, wave, code })
+    }
+
+    /// The machine code in Intel syntax, each instruction after its offset.
+    pub fn assembly(&self) -> String {
+        let mut formatter = FastFormatter::new();
+        let style = formatter.options_mut();
+        style.set_space_after_operand_separator(true);
+        style.set_use_hex_prefix(true);
+        style.set_uppercase_hex(false);
+        let mut text = String::new();
+        for instruction in Decoder::new(64, &self.code.bytes[..self.code.text_len], DecoderOptions::NONE) {
+            // Writing to a string cannot fail.
+            let _ = write!(text, "{:6x}  ", instruction.ip());
+            formatter.format(&instruction, &mut text);
+            text.push('\n');
+        }
+        text
+    }
+
+    /// The sizes and counts that explain a shader's speed.
+    pub fn statistics(&self) -> impl Iterator<Item = Statistic> + use<> {
+        let Self { lowered, wave, code, .. } = self;
+        [
+            ("Invocations", "Invocations in a workgroup", lowered.invocations().into()),
+            ("Wave lanes", "Invocations that run together in vector registers", wave.lanes.into()),
+            ("Instructions", "Machine instructions", code.instructions.into()),
+            ("Spills", "Values moved from registers to the frame", code.spills.into()),
+            ("Code bytes", "The size of the instructions", code.text_len as u64),
+            ("Data bytes", "The size of the constants that follow them", (code.bytes.len() - code.text_len) as u64),
+            ("Workgroup bytes", "The size of workgroup memory", lowered.workgroup_bytes.into()),
+            ("Private bytes", "One invocation's variables that stayed in memory", lowered.private_bytes.into()),
+            ("Frame bytes", "All the memory that a worker needs to run a workgroup", code.frame_bytes as u64),
+        ]
+        .into_iter()
+        .map(|(name, description, value)| Statistic { name, description, value })
+    }
+}

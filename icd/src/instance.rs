@@ -1,0 +1,155 @@
+//! The instance.
+
+use crate::ffi::{self, Allocator, New, Out, Owned, object};
+use crate::messenger::Messengers;
+use crate::physical_device::PhysicalDevice;
+use crate::{API_VERSION, Result};
+use ash::{ext, khr, vk};
+use std::ffi::{CStr, c_char};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use tachylite_runtime::Settings;
+
+/// An extension's name and revision.
+pub type Extension = (&'static CStr, u32);
+
+/// The [`Extension`] of one of `ash`'s modules.
+macro_rules! extension {
+    ($vendor:ident::$name:ident) => {
+        ($vendor::$name::NAME, $vendor::$name::SPEC_VERSION)
+    };
+}
+pub(crate) use extension;
+
+const EXTENSIONS: [Extension; 6] = [
+    extension!(ext::debug_utils),
+    extension!(khr::device_group_creation),
+    extension!(khr::external_fence_capabilities),
+    extension!(khr::external_memory_capabilities),
+    extension!(khr::external_semaphore_capabilities),
+    extension!(khr::get_physical_device_properties2),
+];
+
+/// What an instance shares with everything under it.
+pub struct InstanceContext {
+    pub settings: Settings,
+    pub messengers: Arc<Messengers>,
+    pub allocator: Allocator,
+    /// The minor version of Vulkan that the application asked for.
+    pub minor_version: u32,
+    pub extensions: Vec<&'static CStr>,
+    /// The bytes of device memory that are allocated.
+    pub heap_usage: AtomicU64,
+}
+
+pub struct Instance {
+    pub context: Arc<InstanceContext>,
+    physical_device: Owned<PhysicalDevice>,
+}
+object!(Instance, vk::Instance, INSTANCE);
+
+impl Instance {
+    pub fn enables(&self, extension: &CStr) -> bool {
+        self.context.extensions.contains(&extension)
+    }
+}
+
+/// Whether `extension` is an instance extension of ours.
+pub fn offers(extension: &CStr) -> bool {
+    EXTENSIONS.iter().any(|&(name, _)| name == extension)
+}
+
+/// Looks each of `names` up among the `offered` extensions.
+pub unsafe fn enable_extensions(
+    names: *const *const c_char,
+    count: u32,
+    offered: impl Iterator<Item = Extension> + Clone,
+) -> Result<Vec<&'static CStr>> {
+    // SAFETY: the application passes `count` C strings.
+    let names = unsafe { ffi::slice(names, count).iter().map(|&name| CStr::from_ptr(name)) };
+    let look_up = |wanted| offered.clone().map(|(name, _)| name).find(|&name| name == wanted);
+    names.map(look_up).collect::<Option<_>>().ok_or(vk::Result::ERROR_EXTENSION_NOT_PRESENT)
+}
+
+/// Enumerates the `offered` extensions. A driver has no layers.
+pub unsafe fn enumerate_extensions(
+    offered: impl Iterator<Item = Extension>,
+    layer: *const c_char,
+    count: &mut u32,
+    out: *mut vk::ExtensionProperties,
+) -> Result {
+    if !layer.is_null() {
+        return Err(vk::Result::ERROR_LAYER_NOT_PRESENT);
+    }
+    let describe = |(name, spec_version): Extension| vk::ExtensionProperties {
+        extension_name: ffi::fixed_string(name.to_bytes()),
+        spec_version,
+    };
+    // SAFETY: the application's array has room for `count`.
+    unsafe { ffi::enumerate(offered.map(describe), count, out) }
+}
+
+pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: Allocator, out: New<vk::Instance>) -> Result {
+    let settings = Settings::from_env().map_err(|error| {
+        let messengers = Messengers::default();
+        // SAFETY: the chain is valid, and its messenger works during this call.
+        unsafe { ffi::find(info.p_next).map(|listener| messengers.listen(listener)) };
+        messengers.error(error);
+        vk::Result::ERROR_INITIALIZATION_FAILED
+    })?;
+    // SAFETY: the structure's pointers are valid.
+    let (application, extensions) = unsafe {
+        let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);
+        (info.p_application_info.as_ref(), enable_extensions(names, count, EXTENSIONS.into_iter())?)
+    };
+    let context = Arc::new(InstanceContext {
+        settings,
+        messengers: Arc::default(),
+        allocator,
+        minor_version: application.map_or(0, |application| vk::api_version_minor(application.api_version)),
+        extensions,
+        heap_usage: AtomicU64::new(0),
+    });
+    let physical_device = Owned::new(allocator, PhysicalDevice { instance: context.clone() })?;
+    out.create(allocator, Instance { context, physical_device })
+}
+
+pub unsafe fn destroy(instance: vk::Instance, _: Allocator) {
+    // SAFETY: the application gives the handle up.
+    unsafe { ffi::destroy::<Instance>(instance) }
+}
+
+pub fn version(out: Out<u32>) -> Result {
+    out.write(API_VERSION);
+    Ok(())
+}
+
+pub unsafe fn extensions(layer: *const c_char, count: &mut u32, out: *mut vk::ExtensionProperties) -> Result {
+    // SAFETY: the arguments are passed on.
+    unsafe { enumerate_extensions(EXTENSIONS.into_iter(), layer, count, out) }
+}
+
+pub fn layers(count: Out<u32>, _: *mut vk::LayerProperties) -> Result {
+    count.write(0);
+    Ok(())
+}
+
+pub unsafe fn physical_devices(instance: &Instance, count: &mut u32, out: *mut vk::PhysicalDevice) -> Result {
+    // SAFETY: the application's array has room for `count`.
+    unsafe { ffi::enumerate([instance.physical_device.handle()], count, out) }
+}
+
+pub unsafe fn physical_device_groups(
+    instance: &Instance,
+    count: &mut u32,
+    out: *mut vk::PhysicalDeviceGroupProperties,
+) -> Result {
+    let fill = |device, group: &mut vk::PhysicalDeviceGroupProperties| {
+        group.physical_device_count = 1;
+        group.physical_devices = Default::default();
+        group.physical_devices[0] = device;
+        group.subset_allocation = vk::FALSE;
+    };
+    // SAFETY: the application's array has room for `count`.
+    unsafe { ffi::enumerate_with([instance.physical_device.handle()], count, out, fill) }
+}

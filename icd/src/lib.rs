@@ -1,0 +1,81 @@
+//! Tachylite's Vulkan driver.
+//!
+//! The Vulkan loader reaches it through the three `vk_icd*` functions, and Rust programs can skip the loader with
+//! [`entry`]. Inside, `entry_points` lists every command, `ffi` turns C arguments into Rust values, and each other
+//! module implements one kind of object.
+//!
+//! An `unsafe fn` here that states no contract has Vulkan's: the *valid usage* rules of the command it serves.
+
+#![warn(missing_docs)]
+
+mod buffer;
+mod command;
+mod descriptor;
+mod device;
+mod entry_points;
+mod ffi;
+mod inspection;
+mod instance;
+mod memory;
+mod messenger;
+mod physical_device;
+mod pipeline;
+mod private_data;
+mod query;
+mod queue;
+mod sync;
+mod unsupported;
+
+pub use inspection::{Inspection, Statistic};
+pub use physical_device::offer::capabilities;
+
+use ash::vk;
+use std::ffi::c_char;
+
+/// A command's outcome. As in `ash`, every code but `VK_SUCCESS` is an `Err`.
+type Result<T = ()> = std::result::Result<T, vk::Result>;
+
+/// The Vulkan version that the driver implements.
+pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
+
+const LOADER_INTERFACE_VERSION: u32 = 7;
+
+/// This driver, in this process, with no loader and no layers.
+pub fn entry() -> ash::Entry {
+    // SAFETY: the function behaves as `vkGetInstanceProcAddr`, and lives as long as the program.
+    unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr: vk_icdGetInstanceProcAddr }) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(version: *mut u32) -> vk::Result {
+    // SAFETY: the loader passes the newest version that it knows.
+    unsafe { *version = LOADER_INTERFACE_VERSION.min(*version) };
+    vk::Result::SUCCESS
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn vk_icdGetInstanceProcAddr(
+    instance: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the instance is null or live, and the name is a C string.
+    ffi::guard(|| unsafe {
+        let name = ffi::string(name);
+        let function = match &*name {
+            "vk_icdNegotiateLoaderICDInterfaceVersion" => vk_icdNegotiateLoaderICDInterfaceVersion as *const (),
+            "vk_icdGetPhysicalDeviceProcAddr" => vk_icdGetPhysicalDeviceProcAddr as *const (),
+            "vkGetInstanceProcAddr" => vk_icdGetInstanceProcAddr as *const (),
+            _ => return entry_points::for_instance(ffi::FromRaw::from_raw(instance), &name),
+        };
+        std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(function)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "system" fn vk_icdGetPhysicalDeviceProcAddr(
+    _: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    // SAFETY: the name is a C string.
+    ffi::guard(|| entry_points::for_physical_device(&unsafe { ffi::string(name) }))
+}

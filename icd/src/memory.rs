@@ -1,0 +1,109 @@
+//! Device memory, which is plain host memory: always mapped and always coherent.
+
+use crate::Result;
+use crate::device::{Device, DeviceContext};
+use crate::ffi::{self, Allocator, New, Out, object};
+use ash::vk;
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use tachylite::abi;
+use tachylite_runtime::Memory;
+
+pub struct DeviceMemory {
+    context: Arc<DeviceContext>,
+    memory: Arc<Memory>,
+    /// The device address, if one was asked for.
+    pub address: Option<u64>,
+}
+object!(DeviceMemory, vk::DeviceMemory);
+
+impl DeviceMemory {
+    pub fn record(&self) -> abi::Buffer {
+        self.memory.record()
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        self.context.instance.heap_usage.fetch_sub(self.record().size, Relaxed);
+        if let Some(address) = self.address {
+            self.context.address_space.remove(address);
+        }
+    }
+}
+
+/// The part of `whole` that starts at `offset` and has at most `size` bytes, so `VK_WHOLE_SIZE` needs no special case.
+pub fn subrange(whole: abi::Buffer, offset: u64, size: u64) -> abi::Buffer {
+    match size.min(whole.size.saturating_sub(offset)) {
+        0 => abi::Buffer::default(),
+        size => abi::Buffer { base: whole.base + offset, size },
+    }
+}
+
+/// Answers a query for the requirements of a resource of `size` bytes.
+pub unsafe fn fill_requirements(size: u64, out: &mut vk::MemoryRequirements2) {
+    out.memory_requirements = vk::MemoryRequirements { size, alignment: Memory::ALIGN as u64, memory_type_bits: 1 };
+    // SAFETY: the chain is valid.
+    if let Some(dedicated) = unsafe { ffi::find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) } {
+        dedicated.prefers_dedicated_allocation = vk::FALSE;
+        dedicated.requires_dedicated_allocation = vk::FALSE;
+    }
+}
+
+pub unsafe fn allocate(
+    device: &Device,
+    info: &vk::MemoryAllocateInfo,
+    allocator: Allocator,
+    out: New<vk::DeviceMemory>,
+) -> Result {
+    const EXHAUSTED: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
+    // SAFETY: the chain is valid.
+    let flags = unsafe { ffi::find::<vk::MemoryAllocateFlagsInfo>(info.p_next) };
+    let addressable = flags.is_some_and(|info| info.flags.contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS));
+
+    let context = device.context.clone();
+    let size = usize::try_from(info.allocation_size).map_err(|_| EXHAUSTED)?;
+    let memory = Arc::new(Memory::new(size).map_err(|_| EXHAUSTED)?);
+    let address =
+        addressable.then(|| context.address_space.insert(memory.clone())).transpose().map_err(|_| EXHAUSTED)?;
+    let usage = context.instance.heap_usage.fetch_add(info.allocation_size, Relaxed) + info.allocation_size;
+    let memory = DeviceMemory { context, memory, address };
+    // The kernel promises more than it has, and would kill the process when the pages were touched.
+    if usage > crate::physical_device::heap_bytes() {
+        return Err(EXHAUSTED);
+    }
+    device.create(allocator, out, memory)
+}
+
+pub fn map(
+    _: vk::Device,
+    memory: &DeviceMemory,
+    offset: u64,
+    _: u64,
+    _: vk::MemoryMapFlags,
+    out: Out<*mut c_void>,
+) -> Result {
+    out.write(memory.memory.as_ptr().wrapping_add(offset as usize).cast());
+    Ok(())
+}
+
+pub fn unmap(_: vk::Device, _: vk::DeviceMemory) {}
+
+pub fn make_coherent(_: vk::Device, _: u32, _: *const vk::MappedMemoryRange) -> Result {
+    Ok(())
+}
+
+pub fn commitment(_: vk::Device, memory: &DeviceMemory, out: Out<u64>) {
+    out.write(memory.record().size);
+}
+
+pub fn peer_features(_: vk::Device, _: u32, _: u32, _: u32, out: Out<vk::PeerMemoryFeatureFlags>) {
+    use vk::PeerMemoryFeatureFlags as Flags;
+    out.write(Flags::COPY_SRC | Flags::COPY_DST | Flags::GENERIC_SRC | Flags::GENERIC_DST);
+}
+
+/// Addresses cannot be captured and replayed.
+pub fn opaque_capture_address<Info>(_: vk::Device, _: *const Info) -> u64 {
+    0
+}

@@ -1,0 +1,116 @@
+//! Messages to the user: through `VK_EXT_debug_utils` if a messenger listens, and otherwise on standard error.
+
+use crate::Result;
+use crate::ffi::{self, Allocator, New, object};
+use crate::instance::Instance;
+use ash::vk;
+use ash::vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
+use parking_lot::Mutex;
+use std::ffi::{CString, c_void};
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::Arc;
+
+/// An application's callback, and what it wants to hear.
+pub struct Listener {
+    severities: Severity,
+    kinds: Kind,
+    callback: vk::PFN_vkDebugUtilsMessengerCallbackEXT,
+    user_data: *mut c_void,
+}
+
+// SAFETY: Vulkan lets the driver call the callback, with its data, on any thread.
+unsafe impl Send for Listener {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Listener {}
+
+/// The listeners of one instance.
+#[derive(Default)]
+pub struct Messengers(Mutex<Vec<Arc<Listener>>>);
+
+impl Messengers {
+    /// Adds a listener.
+    pub unsafe fn listen(&self, info: &vk::DebugUtilsMessengerCreateInfoEXT) -> Arc<Listener> {
+        let listener = Arc::new(Listener {
+            severities: info.message_severity,
+            kinds: info.message_type,
+            callback: info.pfn_user_callback,
+            user_data: info.p_user_data,
+        });
+        self.0.lock().push(listener.clone());
+        listener
+    }
+
+    /// Reports an error, and returns the code for an error that Vulkan has no name for.
+    pub fn fail(&self, message: impl Display) -> vk::Result {
+        self.error(message);
+        vk::Result::ERROR_UNKNOWN
+    }
+
+    /// Reports an error.
+    pub fn error(&self, message: impl Display) {
+        let message = format!("tachylite: {message}").replace('\0', "\\0");
+        let text = CString::new(message.as_str()).unwrap_or_default();
+        let data = vk::DebugUtilsMessengerCallbackDataEXT::default().message_id_name(c"tachylite").message(&text);
+        if !self.send(Severity::ERROR, Kind::GENERAL, &data) {
+            // With standard error closed there is nobody left to tell.
+            let _ = std::io::stderr().write_all((message + "\n").as_bytes());
+        }
+    }
+
+    /// Returns whether anybody listened.
+    fn send(&self, severity: Severity, kind: Kind, data: &vk::DebugUtilsMessengerCallbackDataEXT) -> bool {
+        let mut listeners = self.0.lock().clone();
+        listeners.retain(|listener| listener.severities.intersects(severity) && listener.kinds.intersects(kind));
+        for listener in &listeners {
+            if let Some(callback) = listener.callback {
+                // SAFETY: the application gave us the callback and its data for this.
+                unsafe { callback(severity, kind, data, listener.user_data) };
+            }
+        }
+        !listeners.is_empty()
+    }
+}
+
+pub struct Messenger {
+    messengers: Arc<Messengers>,
+    listener: Arc<Listener>,
+}
+object!(Messenger, vk::DebugUtilsMessengerEXT);
+
+impl Drop for Messenger {
+    fn drop(&mut self) {
+        self.messengers.0.lock().retain(|listener| !Arc::ptr_eq(listener, &self.listener));
+    }
+}
+
+pub unsafe fn create(
+    instance: &Instance,
+    info: &vk::DebugUtilsMessengerCreateInfoEXT,
+    allocator: Allocator,
+    out: New<vk::DebugUtilsMessengerEXT>,
+) -> Result {
+    let messengers = instance.context.messengers.clone();
+    // SAFETY: the callback works until the messenger is destroyed.
+    let listener = unsafe { messengers.listen(info) };
+    out.create(allocator.or(instance.context.allocator), Messenger { messengers, listener })
+}
+
+pub unsafe fn destroy(_: vk::Instance, messenger: vk::DebugUtilsMessengerEXT, _: Allocator) {
+    // SAFETY: the application gives the handle up.
+    unsafe { ffi::destroy::<Messenger>(messenger) }
+}
+
+pub fn submit(instance: &Instance, severity: Severity, kind: Kind, data: &vk::DebugUtilsMessengerCallbackDataEXT) {
+    instance.context.messengers.send(severity, kind, data);
+}
+
+// Names, tags and labels are for layers and tools. None of our messages refers to an object.
+
+pub fn annotate<Info>(_: vk::Device, _: *const Info) -> Result {
+    Ok(())
+}
+
+pub fn label<H: vk::Handle>(_: H, _: &vk::DebugUtilsLabelEXT) {}
+
+pub fn end_label<H: vk::Handle>(_: H) {}

@@ -1,0 +1,194 @@
+//! The device's identity and properties.
+
+use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS};
+use crate::API_VERSION;
+use crate::ffi::{self, Shape, fixed_string, shape};
+use ash::vk;
+use std::ffi::c_void;
+use tachylite_runtime::{SUBGROUP_SIZES, Settings};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Khronos has assigned us neither a vendor nor a driver number.
+const UNASSIGNED: u32 = 0;
+
+/// Sixteen bytes of `text`.
+fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
+    std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
+}
+
+fn driver_uuid() -> [u8; vk::UUID_SIZE] {
+    uuid(&format!("tachy {VERSION}"))
+}
+
+/// The properties of Vulkan 1.0.
+pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
+    let [major, minor, patch] =
+        [env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"), env!("CARGO_PKG_VERSION_PATCH")]
+            .map(|part| part.parse().unwrap_or(0));
+    vk::PhysicalDeviceProperties {
+        api_version: API_VERSION,
+        driver_version: vk::make_api_version(0, major, minor, patch),
+        vendor_id: UNASSIGNED,
+        device_id: 0,
+        device_type: vk::PhysicalDeviceType::CPU,
+        device_name: fixed_string(format!("Tachylite ({})", settings.backend.name())),
+        pipeline_cache_uuid: driver_uuid(),
+        limits: limits::limits(),
+        sparse_properties: vk::PhysicalDeviceSparseProperties::default(),
+    }
+}
+
+/// Some members of one property structure.
+struct Part {
+    shape: Shape,
+    /// Takes a structure of that shape.
+    fill: unsafe fn(*mut c_void, &Settings),
+}
+
+/// A group is `(Structure, ..) { member: value, .. }`, where values may use the named settings. Members that no group
+/// sets are zero.
+macro_rules! parts {
+    (|$settings:ident| $(($($structure:ident),+) $members:tt)*) => {
+        &[$($(parts!(@part $settings $structure $members)),+),*]
+    };
+    (@part $settings:ident $structure:ident { $($member:ident: $value:expr),* $(,)? }) => {
+        Part {
+            shape: shape!($structure),
+            fill: |node, $settings| {
+                // SAFETY: `fill` is called on structures of its shape.
+                let structure = unsafe { &mut *node.cast::<vk::$structure>() };
+                let _ = (&structure, $settings);
+                $(structure.$member = $value;)*
+            },
+        }
+    };
+}
+
+const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
+    vk::SubgroupFeatureFlags::from_raw((vk::SubgroupFeatureFlags::QUAD.as_raw() << 1) - 1);
+
+const PARTS: &[Part] = parts! { |settings|
+    (PhysicalDeviceIDProperties, PhysicalDeviceVulkan11Properties) {
+        device_uuid: uuid("tachylite cpu"),
+        driver_uuid: driver_uuid(),
+    }
+    (PhysicalDeviceSubgroupProperties, PhysicalDeviceVulkan11Properties) { subgroup_size: settings.subgroup_size }
+    (PhysicalDeviceSubgroupProperties) {
+        supported_stages: vk::ShaderStageFlags::COMPUTE,
+        supported_operations: SUBGROUP_OPERATIONS,
+    }
+    (PhysicalDeviceVulkan11Properties) {
+        subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
+        subgroup_supported_operations: SUBGROUP_OPERATIONS,
+    }
+    (PhysicalDeviceMultiviewProperties, PhysicalDeviceVulkan11Properties) {
+        max_multiview_view_count: 6,
+        max_multiview_instance_index: i32::MAX as u32,
+    }
+    (PhysicalDeviceMaintenance3Properties, PhysicalDeviceVulkan11Properties) {
+        max_per_set_descriptors: MAX_DESCRIPTORS,
+        max_memory_allocation_size: limits::MAX_ALLOCATION_BYTES,
+    }
+
+    (PhysicalDeviceDriverProperties, PhysicalDeviceVulkan12Properties) {
+        driver_id: vk::DriverId::from_raw(UNASSIGNED as i32),
+        driver_name: fixed_string("Tachylite"),
+        driver_info: fixed_string(format!("Tachylite {VERSION}")),
+        conformance_version: {
+            let [major, minor, subminor, patch] = settings.conformance_version;
+            vk::ConformanceVersion { major, minor, subminor, patch }
+        },
+    }
+    (PhysicalDeviceFloatControlsProperties, PhysicalDeviceVulkan12Properties) {
+        denorm_behavior_independence: vk::ShaderFloatControlsIndependence::ALL,
+        rounding_mode_independence: vk::ShaderFloatControlsIndependence::ALL,
+        shader_signed_zero_inf_nan_preserve_float16: vk::TRUE,
+        shader_signed_zero_inf_nan_preserve_float32: vk::TRUE,
+        shader_signed_zero_inf_nan_preserve_float64: vk::TRUE,
+        shader_denorm_preserve_float16: vk::TRUE,
+        shader_denorm_preserve_float32: vk::TRUE,
+        shader_denorm_preserve_float64: vk::TRUE,
+        shader_rounding_mode_rte_float16: vk::TRUE,
+        shader_rounding_mode_rte_float32: vk::TRUE,
+        shader_rounding_mode_rte_float64: vk::TRUE,
+    }
+    (PhysicalDeviceDescriptorIndexingProperties, PhysicalDeviceVulkan12Properties) {
+        max_update_after_bind_descriptors_in_all_pools: u32::MAX,
+        shader_uniform_buffer_array_non_uniform_indexing_native: vk::TRUE,
+        shader_storage_buffer_array_non_uniform_indexing_native: vk::TRUE,
+        robust_buffer_access_update_after_bind: vk::TRUE,
+        max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_storage_buffers: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_sampled_images: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_storage_images: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_input_attachments: MAX_DESCRIPTORS,
+        max_per_stage_update_after_bind_resources: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_samplers: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_uniform_buffers_dynamic: MAX_DESCRIPTORS / 2,
+        max_descriptor_set_update_after_bind_storage_buffers: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_storage_buffers_dynamic: MAX_DESCRIPTORS / 2,
+        max_descriptor_set_update_after_bind_sampled_images: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_storage_images: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_input_attachments: MAX_DESCRIPTORS,
+    }
+    (PhysicalDeviceDepthStencilResolveProperties, PhysicalDeviceVulkan12Properties) {
+        supported_depth_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+        supported_stencil_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+    }
+    (PhysicalDeviceTimelineSemaphoreProperties, PhysicalDeviceVulkan12Properties) {
+        max_timeline_semaphore_value_difference: u64::MAX,
+    }
+    (PhysicalDeviceVulkan12Properties) { framebuffer_integer_color_sample_counts: vk::SampleCountFlags::TYPE_1 }
+
+    (PhysicalDeviceSubgroupSizeControlProperties, PhysicalDeviceVulkan13Properties) {
+        min_subgroup_size: SUBGROUP_SIZES[0],
+        max_subgroup_size: SUBGROUP_SIZES[SUBGROUP_SIZES.len() - 1],
+        max_compute_workgroup_subgroups: limits::MAX_INVOCATIONS / SUBGROUP_SIZES[0],
+        required_subgroup_size_stages: vk::ShaderStageFlags::COMPUTE,
+    }
+    (PhysicalDeviceInlineUniformBlockProperties, PhysicalDeviceVulkan13Properties) {
+        max_inline_uniform_block_size: limits::MAX_INLINE_UNIFORM_BYTES,
+        max_per_stage_descriptor_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        max_per_stage_descriptor_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        max_descriptor_set_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+        max_descriptor_set_update_after_bind_inline_uniform_blocks: MAX_INLINE_UNIFORM_BLOCKS,
+    }
+    (PhysicalDeviceVulkan13Properties) {
+        max_inline_uniform_total_size: limits::MAX_INLINE_UNIFORM_BYTES * MAX_INLINE_UNIFORM_BLOCKS,
+    }
+    (PhysicalDeviceTexelBufferAlignmentProperties, PhysicalDeviceVulkan13Properties) {
+        storage_texel_buffer_offset_alignment_bytes: BUFFER_OFFSET_ALIGNMENT,
+        storage_texel_buffer_offset_single_texel_alignment: vk::TRUE,
+        uniform_texel_buffer_offset_alignment_bytes: BUFFER_OFFSET_ALIGNMENT,
+        uniform_texel_buffer_offset_single_texel_alignment: vk::TRUE,
+    }
+    (PhysicalDeviceMaintenance4Properties, PhysicalDeviceVulkan13Properties) {
+        max_buffer_size: limits::MAX_ALLOCATION_BYTES,
+    }
+
+    (PhysicalDevicePushDescriptorPropertiesKHR) { max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS }
+    (PhysicalDeviceRobustness2PropertiesEXT) {
+        robust_storage_buffer_access_size_alignment: 1,
+        robust_uniform_buffer_access_size_alignment: 1,
+    }
+    (PhysicalDevicePointClippingProperties, PhysicalDeviceProtectedMemoryProperties,
+    PhysicalDeviceSamplerFilterMinmaxProperties, PhysicalDeviceShaderIntegerDotProductProperties,
+    PhysicalDeviceMaintenance5PropertiesKHR) {}
+};
+
+/// Fills in the property structures of an output chain.
+pub unsafe fn fill(chain: *mut c_void, settings: &Settings) {
+    // SAFETY: the chain is valid, and a structure has the shape of its type.
+    unsafe {
+        for (ty, node) in ffi::chain(chain) {
+            let mut parts = PARTS.iter().filter(|part| part.shape.ty == ty).peekable();
+            if let Some(first) = parts.peek() {
+                first.shape.clear(node);
+            }
+            parts.for_each(|part| (part.fill)(node, settings));
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The physical device, and the queries on it.
+
+pub mod description;
+pub mod format;
+pub mod limits;
+pub mod offer;
+
+use crate::Result;
+use crate::ffi::{self, Out, object};
+use crate::instance::{self, InstanceContext};
+use ash::vk;
+use std::ffi::c_char;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+
+pub struct PhysicalDevice {
+    pub instance: Arc<InstanceContext>,
+}
+object!(PhysicalDevice, vk::PhysicalDevice, INSTANCE);
+
+/// The size of the one heap: the host's memory, or the largest allocation if that is unknown.
+pub fn heap_bytes() -> u64 {
+    static BYTES: LazyLock<u64> = LazyLock::new(|| host_memory("MemTotal:").unwrap_or(limits::MAX_ALLOCATION_BYTES));
+    *BYTES
+}
+
+fn host_memory(field: &str) -> Option<u64> {
+    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = report.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
+    kibibytes.parse::<u64>().ok()?.checked_mul(1024)
+}
+
+fn queue_family() -> vk::QueueFamilyProperties {
+    vk::QueueFamilyProperties {
+        queue_flags: vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER,
+        queue_count: 1,
+        timestamp_valid_bits: 64,
+        min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
+    }
+}
+
+fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
+    use vk::MemoryPropertyFlags as Flags;
+    let property_flags = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
+    vk::PhysicalDeviceMemoryProperties::default()
+        .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
+        .memory_heaps(&[vk::MemoryHeap { size: heap_bytes(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL }])
+}
+
+pub unsafe fn extensions(
+    _: vk::PhysicalDevice,
+    layer: *const c_char,
+    count: &mut u32,
+    out: *mut vk::ExtensionProperties,
+) -> Result {
+    // SAFETY: the arguments are passed on.
+    unsafe { instance::enumerate_extensions(offer::extensions(), layer, count, out) }
+}
+
+pub fn layers(_: vk::PhysicalDevice, count: Out<u32>, out: *mut vk::LayerProperties) -> Result {
+    instance::layers(count, out)
+}
+
+pub fn tools(_: vk::PhysicalDevice, count: Out<u32>, _: *mut vk::PhysicalDeviceToolProperties) -> Result {
+    count.write(0);
+    Ok(())
+}
+
+pub fn features(device: vk::PhysicalDevice, out: Out<vk::PhysicalDeviceFeatures>) {
+    let mut features = vk::PhysicalDeviceFeatures2::default();
+    // SAFETY: the chain is this one structure.
+    unsafe { features2(device, &mut features) };
+    out.write(features.features);
+}
+
+pub unsafe fn features2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceFeatures2) {
+    // Some programs leave the head's type unset.
+    out.s_type = vk::StructureType::PHYSICAL_DEVICE_FEATURES_2;
+    // SAFETY: the chain is valid.
+    unsafe { offer::fill_features(std::ptr::from_mut(out).cast()) }
+}
+
+pub fn properties(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceProperties>) {
+    out.write(description::core(&device.instance.settings));
+}
+
+pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceProperties2) {
+    out.properties = description::core(&device.instance.settings);
+    // SAFETY: the chain is valid.
+    unsafe { description::fill(out.p_next, &device.instance.settings) }
+}
+
+pub unsafe fn queue_families(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties) {
+    // SAFETY: the application's array has room for `count`.
+    let _ = unsafe { ffi::enumerate([queue_family()], count, out) };
+}
+
+pub unsafe fn queue_families2(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties2) {
+    // SAFETY: the application's array has room for `count`.
+    let _ = unsafe { ffi::enumerate_with([queue_family()], count, out, |it, out| out.queue_family_properties = it) };
+}
+
+pub fn memory(_: vk::PhysicalDevice, out: Out<vk::PhysicalDeviceMemoryProperties>) {
+    out.write(memory_properties());
+}
+
+pub unsafe fn memory2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties2) {
+    out.memory_properties = memory_properties();
+    // SAFETY: the chain is valid.
+    if let Some(budget) = unsafe { ffi::find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) } {
+        let usage = device.instance.heap_usage.load(Relaxed);
+        (budget.heap_usage, budget.heap_budget) = Default::default();
+        budget.heap_usage[0] = usage;
+        budget.heap_budget[0] = heap_bytes().min(usage + host_memory("MemAvailable:").unwrap_or(heap_bytes()));
+    }
+}
+
+// Nothing can be imported or exported.
+
+pub fn external_buffer(
+    _: vk::PhysicalDevice,
+    info: &vk::PhysicalDeviceExternalBufferInfo,
+    out: &mut vk::ExternalBufferProperties,
+) {
+    out.external_memory_properties = vk::ExternalMemoryProperties::default().compatible_handle_types(info.handle_type);
+}
+
+pub fn external_fence(
+    _: vk::PhysicalDevice,
+    _: &vk::PhysicalDeviceExternalFenceInfo,
+    out: &mut vk::ExternalFenceProperties,
+) {
+    *out = vk::ExternalFenceProperties { p_next: out.p_next, ..Default::default() };
+}
+
+pub fn external_semaphore(
+    _: vk::PhysicalDevice,
+    _: &vk::PhysicalDeviceExternalSemaphoreInfo,
+    out: &mut vk::ExternalSemaphoreProperties,
+) {
+    *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
+}

@@ -1,0 +1,366 @@
+//! What the device offers. This one declaration gives its extensions, its features and its SPIR-V capabilities.
+
+use crate::Result;
+use crate::ffi::{self, Shape, shape};
+use crate::instance::{Extension, extension};
+use ash::{ext, khr, vk};
+use std::ffi::c_void;
+use tachylite::spirv::{Capabilities, Capability};
+
+/// An extension, or a part of core, and what comes with it.
+struct Offer {
+    extension: Option<Extension>,
+    capabilities: &'static [Capability],
+    features: &'static [&'static [Features]],
+}
+
+/// Members of one feature structure that are true.
+struct Features {
+    shape: Shape,
+    offsets: &'static [usize],
+    capabilities: &'static [Capability],
+}
+
+/// An offer is `extension [capabilities] { (Structure, ..) { feature [capabilities], .. } .. };`. A feature that is in
+/// several structures is listed once, under all of them.
+macro_rules! offers {
+    ($(
+        $vendor:ident $(:: $name:ident)? $([$($capability:ident)*])? $({ $(($($structure:ident),+) $features:tt)* })?;
+    )*) => {
+        &[$(Offer {
+            extension: offers!(@extension $vendor $($name)?),
+            capabilities: &[$($(Capability::$capability),*)?],
+            features: &[$($(&[$(offers!(@features $structure $features)),+]),*)?],
+        }),*]
+    };
+    (@extension core) => { None };
+    (@extension $vendor:ident $name:ident) => { Some(extension!($vendor::$name)) };
+    (@features $structure:ident { $($($member:ident).+ $([$($capability:ident)*])?),* $(,)? }) => {
+        Features {
+            shape: shape!($structure),
+            offsets: &[$(std::mem::offset_of!(vk::$structure, $($member).+)),*],
+            capabilities: &[$($($(Capability::$capability,)*)?)*],
+        }
+    };
+}
+
+const OFFERS: &[Offer] = offers! {
+    core [Matrix Shader] {
+        (PhysicalDeviceFeatures2) {
+            features.robust_buffer_access,
+            features.pipeline_statistics_query,
+            features.inherited_queries,
+            features.shader_uniform_buffer_array_dynamic_indexing [UniformBufferArrayDynamicIndexing],
+            features.shader_storage_buffer_array_dynamic_indexing [StorageBufferArrayDynamicIndexing],
+            features.shader_float64 [Float64],
+            features.shader_int64 [Int64],
+            features.shader_int16 [Int16],
+        }
+    };
+    core [
+        GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
+        GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad
+    ] {
+        (PhysicalDeviceVulkan12Features) { subgroup_broadcast_dynamic_id }
+    };
+
+    // Promoted to Vulkan 1.1.
+    khr::_16bit_storage {
+        (PhysicalDevice16BitStorageFeatures, PhysicalDeviceVulkan11Features) {
+            storage_buffer16_bit_access [StorageBuffer16BitAccess],
+            uniform_and_storage_buffer16_bit_access [UniformAndStorageBuffer16BitAccess],
+            storage_push_constant16 [StoragePushConstant16],
+        }
+    };
+    khr::bind_memory2;
+    khr::dedicated_allocation;
+    khr::descriptor_update_template;
+    khr::device_group [DeviceGroup];
+    khr::external_fence;
+    khr::external_memory;
+    khr::external_semaphore;
+    khr::get_memory_requirements2;
+    khr::maintenance1;
+    khr::maintenance2;
+    khr::maintenance3;
+    khr::relaxed_block_layout;
+    khr::storage_buffer_storage_class;
+    khr::variable_pointers {
+        (PhysicalDeviceVariablePointersFeatures, PhysicalDeviceVulkan11Features) {
+            variable_pointers_storage_buffer [VariablePointersStorageBuffer],
+            variable_pointers [VariablePointers],
+        }
+    };
+
+    // Promoted to Vulkan 1.2.
+    ext::descriptor_indexing [ShaderNonUniform] {
+        (PhysicalDeviceVulkan12Features) { descriptor_indexing }
+        (PhysicalDeviceDescriptorIndexingFeatures, PhysicalDeviceVulkan12Features) {
+            shader_uniform_buffer_array_non_uniform_indexing [UniformBufferArrayNonUniformIndexing],
+            shader_storage_buffer_array_non_uniform_indexing [StorageBufferArrayNonUniformIndexing],
+            descriptor_binding_uniform_buffer_update_after_bind,
+            descriptor_binding_storage_buffer_update_after_bind,
+            descriptor_binding_update_unused_while_pending,
+            descriptor_binding_partially_bound,
+            descriptor_binding_variable_descriptor_count,
+            runtime_descriptor_array [RuntimeDescriptorArray],
+        }
+    };
+    ext::host_query_reset { (PhysicalDeviceHostQueryResetFeatures, PhysicalDeviceVulkan12Features) { host_query_reset } };
+    ext::scalar_block_layout {
+        (PhysicalDeviceScalarBlockLayoutFeatures, PhysicalDeviceVulkan12Features) { scalar_block_layout }
+    };
+    khr::_8bit_storage {
+        (PhysicalDevice8BitStorageFeatures, PhysicalDeviceVulkan12Features) {
+            storage_buffer8_bit_access [StorageBuffer8BitAccess],
+            uniform_and_storage_buffer8_bit_access [UniformAndStorageBuffer8BitAccess],
+            storage_push_constant8 [StoragePushConstant8],
+        }
+    };
+    khr::buffer_device_address {
+        (PhysicalDeviceBufferDeviceAddressFeatures, PhysicalDeviceVulkan12Features) {
+            buffer_device_address [PhysicalStorageBufferAddresses],
+        }
+    };
+    khr::driver_properties;
+    khr::shader_atomic_int64 {
+        (PhysicalDeviceShaderAtomicInt64Features, PhysicalDeviceVulkan12Features) {
+            shader_buffer_int64_atomics [Int64Atomics],
+            shader_shared_int64_atomics,
+        }
+    };
+    khr::shader_float16_int8 {
+        (PhysicalDeviceShaderFloat16Int8Features, PhysicalDeviceVulkan12Features) {
+            shader_float16 [Float16],
+            shader_int8 [Int8],
+        }
+    };
+    khr::shader_float_controls [DenormPreserve SignedZeroInfNanPreserve RoundingModeRTE];
+    khr::shader_subgroup_extended_types {
+        (PhysicalDeviceShaderSubgroupExtendedTypesFeatures, PhysicalDeviceVulkan12Features) {
+            shader_subgroup_extended_types,
+        }
+    };
+    khr::spirv_1_4;
+    khr::timeline_semaphore {
+        (PhysicalDeviceTimelineSemaphoreFeatures, PhysicalDeviceVulkan12Features) { timeline_semaphore }
+    };
+    khr::uniform_buffer_standard_layout {
+        (PhysicalDeviceUniformBufferStandardLayoutFeatures, PhysicalDeviceVulkan12Features) {
+            uniform_buffer_standard_layout,
+        }
+    };
+    khr::vulkan_memory_model {
+        (PhysicalDeviceVulkanMemoryModelFeatures, PhysicalDeviceVulkan12Features) {
+            vulkan_memory_model [VulkanMemoryModel],
+            vulkan_memory_model_device_scope [VulkanMemoryModelDeviceScope],
+            vulkan_memory_model_availability_visibility_chains,
+        }
+    };
+
+    // Promoted to Vulkan 1.3.
+    ext::inline_uniform_block {
+        (PhysicalDeviceInlineUniformBlockFeatures, PhysicalDeviceVulkan13Features) {
+            inline_uniform_block,
+            descriptor_binding_inline_uniform_block_update_after_bind,
+        }
+    };
+    ext::pipeline_creation_cache_control {
+        (PhysicalDevicePipelineCreationCacheControlFeatures, PhysicalDeviceVulkan13Features) {
+            pipeline_creation_cache_control,
+        }
+    };
+    ext::pipeline_creation_feedback;
+    ext::private_data { (PhysicalDevicePrivateDataFeatures, PhysicalDeviceVulkan13Features) { private_data } };
+    ext::subgroup_size_control {
+        (PhysicalDeviceSubgroupSizeControlFeatures, PhysicalDeviceVulkan13Features) {
+            subgroup_size_control,
+            compute_full_subgroups,
+        }
+    };
+    ext::tooling_info;
+    khr::copy_commands2;
+    khr::format_feature_flags2;
+    khr::maintenance4 { (PhysicalDeviceMaintenance4Features, PhysicalDeviceVulkan13Features) { maintenance4 } };
+    khr::shader_integer_dot_product {
+        (PhysicalDeviceShaderIntegerDotProductFeatures, PhysicalDeviceVulkan13Features) {
+            shader_integer_dot_product [DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked],
+        }
+    };
+    khr::shader_non_semantic_info;
+    khr::synchronization2 {
+        (PhysicalDeviceSynchronization2Features, PhysicalDeviceVulkan13Features) { synchronization2 }
+    };
+    khr::zero_initialize_workgroup_memory {
+        (PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures, PhysicalDeviceVulkan13Features) {
+            shader_zero_initialize_workgroup_memory,
+        }
+    };
+
+    // Not in Vulkan 1.3.
+    ext::memory_budget;
+    ext::robustness2 { (PhysicalDeviceRobustness2FeaturesEXT) { robust_buffer_access2, null_descriptor } };
+    ext::shader_atomic_float {
+        (PhysicalDeviceShaderAtomicFloatFeaturesEXT) {
+            shader_buffer_float32_atomics,
+            shader_buffer_float32_atomic_add [AtomicFloat32AddEXT],
+            shader_buffer_float64_atomics,
+            shader_buffer_float64_atomic_add [AtomicFloat64AddEXT],
+            shader_shared_float32_atomics,
+            shader_shared_float32_atomic_add,
+            shader_shared_float64_atomics,
+            shader_shared_float64_atomic_add,
+        }
+    };
+    khr::maintenance5 { (PhysicalDeviceMaintenance5FeaturesKHR) { maintenance5 } };
+    khr::pipeline_executable_properties {
+        (PhysicalDevicePipelineExecutablePropertiesFeaturesKHR) { pipeline_executable_info }
+    };
+    khr::push_descriptor;
+    khr::workgroup_memory_explicit_layout {
+        (PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR) {
+            workgroup_memory_explicit_layout [WorkgroupMemoryExplicitLayoutKHR],
+            workgroup_memory_explicit_layout_scalar_block_layout,
+            workgroup_memory_explicit_layout8_bit_access [WorkgroupMemoryExplicitLayout8BitAccessKHR],
+            workgroup_memory_explicit_layout16_bit_access [WorkgroupMemoryExplicitLayout16BitAccessKHR],
+        }
+    };
+
+    // Mandated by Vulkan 1.3 or by descriptor indexing, but about images and graphics, whose commands are refused.
+    core [InputAttachment Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery DerivativeControl] {
+        (PhysicalDeviceFeatures2) {
+            features.shader_sampled_image_array_dynamic_indexing [SampledImageArrayDynamicIndexing],
+        }
+        (PhysicalDeviceDescriptorIndexingFeatures, PhysicalDeviceVulkan12Features) {
+            shader_uniform_texel_buffer_array_dynamic_indexing [UniformTexelBufferArrayDynamicIndexing],
+            shader_storage_texel_buffer_array_dynamic_indexing [StorageTexelBufferArrayDynamicIndexing],
+            shader_sampled_image_array_non_uniform_indexing [SampledImageArrayNonUniformIndexing],
+            shader_uniform_texel_buffer_array_non_uniform_indexing [UniformTexelBufferArrayNonUniformIndexing],
+            descriptor_binding_sampled_image_update_after_bind,
+            descriptor_binding_storage_image_update_after_bind,
+            descriptor_binding_uniform_texel_buffer_update_after_bind,
+            descriptor_binding_storage_texel_buffer_update_after_bind,
+        }
+    };
+    ext::extended_dynamic_state { (PhysicalDeviceExtendedDynamicStateFeaturesEXT) { extended_dynamic_state } };
+    ext::extended_dynamic_state2 { (PhysicalDeviceExtendedDynamicState2FeaturesEXT) { extended_dynamic_state2 } };
+    ext::image_robustness {
+        (PhysicalDeviceImageRobustnessFeatures, PhysicalDeviceVulkan13Features) { robust_image_access }
+    };
+    ext::separate_stencil_usage;
+    ext::shader_demote_to_helper_invocation {
+        (PhysicalDeviceShaderDemoteToHelperInvocationFeatures, PhysicalDeviceVulkan13Features) {
+            shader_demote_to_helper_invocation [DemoteToHelperInvocation],
+        }
+    };
+    ext::texel_buffer_alignment { (PhysicalDeviceTexelBufferAlignmentFeaturesEXT) { texel_buffer_alignment } };
+    khr::create_renderpass2;
+    khr::depth_stencil_resolve;
+    khr::dynamic_rendering {
+        (PhysicalDeviceDynamicRenderingFeatures, PhysicalDeviceVulkan13Features) { dynamic_rendering }
+    };
+    khr::image_format_list;
+    khr::imageless_framebuffer {
+        (PhysicalDeviceImagelessFramebufferFeatures, PhysicalDeviceVulkan12Features) { imageless_framebuffer }
+    };
+    khr::multiview { (PhysicalDeviceMultiviewFeatures, PhysicalDeviceVulkan11Features) { multiview [MultiView] } };
+    khr::separate_depth_stencil_layouts {
+        (PhysicalDeviceSeparateDepthStencilLayoutsFeatures, PhysicalDeviceVulkan12Features) {
+            separate_depth_stencil_layouts,
+        }
+    };
+    khr::shader_terminate_invocation {
+        (PhysicalDeviceShaderTerminateInvocationFeatures, PhysicalDeviceVulkan13Features) { shader_terminate_invocation }
+    };
+
+    // Core structures that must be answered, although they hold nothing that we offer.
+    core {
+        (PhysicalDeviceProtectedMemoryFeatures, PhysicalDeviceSamplerYcbcrConversionFeatures,
+        PhysicalDeviceShaderDrawParametersFeatures, PhysicalDeviceTextureCompressionASTCHDRFeatures) {}
+    };
+};
+
+fn all_features() -> impl Iterator<Item = &'static Features> {
+    OFFERS.iter().flat_map(|offer| offer.features).copied().flatten()
+}
+
+/// The shape of a feature structure, if we know it, and the offsets of the members that are true.
+fn features_of(ty: vk::StructureType) -> Option<(Shape, Vec<usize>)> {
+    let parts = || all_features().filter(|features| features.shape.ty == ty);
+    Some((parts().next()?.shape, parts().flat_map(|features| features.offsets).copied().collect()))
+}
+
+/// The device extensions.
+pub fn extensions() -> impl Iterator<Item = Extension> + Clone {
+    OFFERS.iter().filter_map(|offer| offer.extension)
+}
+
+/// The SPIR-V capabilities that the device accepts.
+pub fn capabilities() -> Capabilities {
+    let of_features = all_features().flat_map(|features| features.capabilities);
+    OFFERS.iter().flat_map(|offer| offer.capabilities).chain(of_features).copied().collect()
+}
+
+/// Fills in the feature structures of an output chain.
+pub unsafe fn fill_features(chain: *mut c_void) {
+    // SAFETY: the chain is valid, and a structure has the shape of its type.
+    unsafe {
+        for (ty, node) in ffi::chain(chain) {
+            let Some((shape, offered)) = features_of(ty) else { continue };
+            shape.clear(node);
+            offered.into_iter().for_each(|offset| node.byte_add(offset).cast::<vk::Bool32>().write(vk::TRUE));
+        }
+    }
+}
+
+/// Checks that the feature structures of an input chain ask only for what is offered.
+pub unsafe fn check_features(chain: *const c_void) -> Result {
+    // SAFETY: the chain is valid, a structure has the shape of its type, and all of its members are booleans.
+    unsafe {
+        for (ty, node) in ffi::chain(chain) {
+            let Some((shape, offered)) = features_of(ty) else { continue };
+            let mut members = (Shape::START..shape.end).step_by(size_of::<vk::Bool32>());
+            if members.any(|at| node.byte_add(at).cast::<vk::Bool32>().read() != vk::FALSE && !offered.contains(&at)) {
+                return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn features_and_capabilities_agree() {
+        let mut promoted = vk::PhysicalDeviceVariablePointersFeatures::default();
+        let mut core = vk::PhysicalDeviceVulkan11Features::default().protected_memory(true);
+        let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut promoted).push_next(&mut core);
+        // SAFETY: `ash` built the chain.
+        unsafe { fill_features((&raw mut all).cast()) };
+        let features = all.features;
+        let table = capabilities();
+        for (feature, capability, offered) in [
+            (promoted.variable_pointers, Capability::VariablePointers, true),
+            (core.variable_pointers, Capability::VariablePointers, true),
+            (core.storage_input_output16, Capability::StorageInputOutput16, false),
+            (features.shader_int64, Capability::Int64, true),
+            (features.sparse_residency_buffer, Capability::SparseResidency, false),
+        ] {
+            assert_eq!((feature == vk::TRUE, table.contains(capability)), (offered, offered), "{capability:?}");
+        }
+        assert_eq!(core.protected_memory, vk::FALSE);
+    }
+
+    #[test]
+    fn a_feature_that_is_not_offered_is_refused() {
+        let check = |features: vk::PhysicalDeviceVulkan11Features| {
+            // SAFETY: the chain is this one structure.
+            unsafe { check_features((&raw const features).cast()) }
+        };
+        let offered = vk::PhysicalDeviceVulkan11Features::default().variable_pointers(true);
+        assert_eq!(check(offered), Ok(()));
+        assert_eq!(check(offered.protected_memory(true)), Err(vk::Result::ERROR_FEATURE_NOT_PRESENT));
+    }
+}

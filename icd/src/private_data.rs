@@ -1,0 +1,43 @@
+//! Private data: a value that the application keeps on any object, for each slot.
+
+use crate::Result;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Out, object};
+use ash::vk;
+use parking_lot::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// One object's values, each with the key of its slot.
+#[derive(Default)]
+pub struct PrivateData(Mutex<Vec<(u64, u64)>>);
+
+pub struct Slot {
+    /// Never reused, so that a new slot does not see the values of a destroyed one.
+    key: u64,
+}
+object!(Slot, vk::PrivateDataSlot);
+
+pub fn create_slot(
+    device: &Device,
+    _: &vk::PrivateDataSlotCreateInfo,
+    allocator: Allocator,
+    out: New<vk::PrivateDataSlot>,
+) -> Result {
+    static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
+    device.create(allocator, out, Slot { key: NEXT_KEY.fetch_add(1, Relaxed) })
+}
+
+pub unsafe fn set(_: vk::Device, _: vk::ObjectType, object: u64, slot: &Slot, value: u64) -> Result {
+    // SAFETY: the object is live.
+    let mut values = unsafe { ffi::header(object) }.private_data.0.lock();
+    values.retain(|&(key, _)| key != slot.key);
+    values.try_reserve(1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+    values.push((slot.key, value));
+    Ok(())
+}
+
+pub unsafe fn get(_: vk::Device, _: vk::ObjectType, object: u64, slot: &Slot, out: Out<u64>) {
+    // SAFETY: the object is live.
+    let values = unsafe { ffi::header(object) }.private_data.0.lock();
+    out.write(values.iter().find(|&&(key, _)| key == slot.key).map_or(0, |&(_, value)| value));
+}

@@ -1,0 +1,175 @@
+//! The queue: a thread that runs submissions in order. Submitting only adds to its list.
+
+use crate::Result;
+use crate::command::{CommandBuffer, Executor, Recording};
+use crate::device::DeviceContext;
+use crate::ffi::{self, Object, object};
+use crate::sync::{Counter, FOREVER, Fence, Semaphore};
+use ash::vk;
+use parking_lot::{Condvar, Mutex};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+pub struct Queue {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+object!(Queue, vk::Queue, DEVICE);
+
+struct Shared {
+    context: Arc<DeviceContext>,
+    pending: Mutex<Vec<Step>>,
+    /// Notified when steps are added, and when the device stops.
+    has_work: Condvar,
+}
+
+/// A submission is a series of these.
+enum Step {
+    Wait(Semaphore, u64),
+    Run(Arc<Recording>),
+    Signal(Counter, u64),
+}
+
+impl Queue {
+    pub fn start(context: Arc<DeviceContext>) -> Result<Self> {
+        let shared = Arc::new(Shared { context, pending: Mutex::default(), has_work: Condvar::new() });
+        let served = shared.clone();
+        let thread = thread::Builder::new().name("tachylite-queue".into()).spawn(move || {
+            // Whatever ends the thread early, nobody may be left waiting for it.
+            let _ = catch_unwind(AssertUnwindSafe(|| served.serve()));
+            served.context.monitor.lose_device();
+        });
+        Ok(Self { shared, thread: Some(thread.map_err(|_| vk::Result::ERROR_INITIALIZATION_FAILED)?) })
+    }
+
+    pub fn context(&self) -> &DeviceContext {
+        &self.shared.context
+    }
+
+    fn enqueue(&self, steps: Vec<Step>, fence: Option<&Fence>) -> Result {
+        self.context().monitor.check()?;
+        let mut pending = self.shared.pending.lock();
+        pending.try_reserve(steps.len() + 1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        pending.extend(steps);
+        pending.extend(fence.map(|fence| Step::Signal(fence.0.clone(), 1)));
+        drop(pending);
+        self.shared.has_work.notify_one();
+        Ok(())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.context().monitor.lose_device();
+        // The thread holds the lock from its test for cancellation until it sleeps.
+        drop(self.shared.pending.lock());
+        self.shared.has_work.notify_one();
+        if let Some(thread) = self.thread.take() {
+            // The thread catches its own panics.
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Shared {
+    /// Runs steps until the device is lost or destroyed.
+    fn serve(&self) -> Result {
+        let monitor = &self.context.monitor;
+        let mut executor = Executor::new(&self.context);
+        let mut steps = Vec::new();
+        loop {
+            let mut pending = self.pending.lock();
+            self.has_work.wait_while(&mut pending, |pending| pending.is_empty() && monitor.check().is_ok());
+            std::mem::swap(&mut steps, &mut pending);
+            drop(pending);
+            monitor.check()?;
+            for step in steps.drain(..) {
+                match step {
+                    Step::Wait(semaphore, value) => {
+                        monitor.wait_until(FOREVER, || semaphore.counter.get() >= value)?;
+                        if !semaphore.is_timeline {
+                            semaphore.counter.set(0);
+                        }
+                    }
+                    // SAFETY: the application keeps what a pending command buffer uses alive.
+                    Step::Run(recording) => unsafe { executor.run(&recording) }?,
+                    Step::Signal(counter, value) => monitor.signal(&counter, value),
+                }
+            }
+        }
+    }
+}
+
+/// Appends the steps of one batch. Semaphores come with their values, which binary ones ignore.
+unsafe fn add_batch(
+    steps: &mut Vec<Step>,
+    waits: impl Iterator<Item = (vk::Semaphore, u64)>,
+    buffers: impl Iterator<Item = vk::CommandBuffer>,
+    signals: impl Iterator<Item = (vk::Semaphore, u64)>,
+) -> Result {
+    let resolve = |(semaphore, value)| {
+        // SAFETY: the semaphore is live.
+        let semaphore = unsafe { Semaphore::get(semaphore) };
+        (semaphore.clone(), if semaphore.is_timeline { value } else { 1 })
+    };
+    steps.extend(waits.map(resolve).map(|(semaphore, value)| Step::Wait(semaphore, value)));
+    for buffer in buffers {
+        // SAFETY: the command buffer is live.
+        steps.push(Step::Run(unsafe { CommandBuffer::get(buffer) }.executable()?));
+    }
+    steps.extend(signals.map(resolve).map(|(semaphore, value)| Step::Signal(semaphore.counter, value)));
+    Ok(())
+}
+
+pub unsafe fn submit(queue: &Queue, count: u32, batches: *const vk::SubmitInfo, fence: Option<&Fence>) -> Result {
+    let mut steps = Vec::new();
+    // SAFETY: the batches, their chains and their arrays are valid. Values are read only for timeline semaphores.
+    unsafe {
+        let with_values = |semaphores, count, values: *const u64, value_count: u32| {
+            (0..).zip(ffi::slice(semaphores, count)).map(move |(index, &semaphore)| {
+                let has_value = index < value_count && Semaphore::get(semaphore).is_timeline;
+                (semaphore, if has_value { *values.add(index as usize) } else { 0 })
+            })
+        };
+        for batch in ffi::slice(batches, count) {
+            let values = ffi::find::<vk::TimelineSemaphoreSubmitInfo>(batch.p_next).copied().unwrap_or_default();
+            let waits = with_values(
+                batch.p_wait_semaphores,
+                batch.wait_semaphore_count,
+                values.p_wait_semaphore_values,
+                values.wait_semaphore_value_count,
+            );
+            let signals = with_values(
+                batch.p_signal_semaphores,
+                batch.signal_semaphore_count,
+                values.p_signal_semaphore_values,
+                values.signal_semaphore_value_count,
+            );
+            let buffers = ffi::slice(batch.p_command_buffers, batch.command_buffer_count);
+            add_batch(&mut steps, waits, buffers.iter().copied(), signals)?;
+        }
+    }
+    queue.enqueue(steps, fence)
+}
+
+pub unsafe fn submit2(queue: &Queue, count: u32, batches: *const vk::SubmitInfo2, fence: Option<&Fence>) -> Result {
+    let mut steps = Vec::new();
+    let with_value = |info: &vk::SemaphoreSubmitInfo| (info.semaphore, info.value);
+    // SAFETY: the batches and their arrays are valid.
+    unsafe {
+        for batch in ffi::slice(batches, count) {
+            let waits = ffi::slice(batch.p_wait_semaphore_infos, batch.wait_semaphore_info_count).iter();
+            let buffers = ffi::slice(batch.p_command_buffer_infos, batch.command_buffer_info_count).iter();
+            let signals = ffi::slice(batch.p_signal_semaphore_infos, batch.signal_semaphore_info_count).iter();
+            add_batch(&mut steps, waits.map(with_value), buffers.map(|it| it.command_buffer), signals.map(with_value))?;
+        }
+    }
+    queue.enqueue(steps, fence)
+}
+
+pub fn wait_idle(queue: &Queue) -> Result {
+    let fence = Fence(Counter::new(0));
+    queue.enqueue(Vec::new(), Some(&fence))?;
+    queue.context().monitor.wait_until(FOREVER, || fence.0.get() != 0)
+}

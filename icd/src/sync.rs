@@ -1,0 +1,177 @@
+//! Fences, semaphores and events. Each is a [`Counter`], and every wait is on the device's one [`Monitor`].
+
+use crate::Result;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Object, Out, object};
+use ash::vk;
+use parking_lot::{Condvar, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use tachylite_runtime::Cancellation;
+
+/// The timeout that never passes.
+pub const FOREVER: u64 = u64::MAX;
+
+/// Lets threads wait for any condition on a device's counters and queries.
+#[derive(Default)]
+pub struct Monitor {
+    lock: Mutex<()>,
+    changed: Condvar,
+    /// Raised when the device is lost or destroyed. It ends every wait and every shader.
+    pub cancellation: Cancellation,
+}
+
+impl Monitor {
+    /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].
+    pub fn wait_until(&self, timeout: u64, mut condition: impl FnMut() -> bool) -> Result {
+        let deadline = Instant::now().checked_add(Duration::from_nanos(timeout)).filter(|_| timeout != FOREVER);
+        let mut guard = self.lock.lock();
+        loop {
+            self.check()?;
+            match deadline {
+                _ if condition() => return Ok(()),
+                None => self.changed.wait(&mut guard),
+                Some(deadline) if Instant::now() >= deadline => return Err(vk::Result::TIMEOUT),
+                Some(deadline) => _ = self.changed.wait_until(&mut guard, deadline),
+            }
+        }
+    }
+
+    /// Makes the waiters test their conditions again.
+    pub fn notify(&self) {
+        // A waiter holds the lock from its test until it sleeps.
+        drop(self.lock.lock());
+        self.changed.notify_all();
+    }
+
+    /// Sets a counter, and tells the waiters.
+    pub fn signal(&self, counter: &Counter, value: u64) {
+        counter.set(value);
+        self.notify();
+    }
+
+    /// Stops the device for good.
+    pub fn lose_device(&self) {
+        self.cancellation.cancel();
+        self.notify();
+    }
+
+    /// Fails if the device is lost.
+    pub fn check(&self) -> Result {
+        if self.cancellation.is_cancelled() { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(()) }
+    }
+}
+
+/// A timeline's value, or else one when signalled and zero when not. The queue holds a clone, so the application may
+/// destroy the object as soon as it sees the signal.
+#[derive(Clone)]
+pub struct Counter(Arc<AtomicU64>);
+
+impl Counter {
+    pub fn new(value: u64) -> Self {
+        Self(Arc::new(AtomicU64::new(value)))
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(SeqCst)
+    }
+
+    /// Sets the value without waking anybody.
+    pub fn set(&self, value: u64) {
+        self.0.store(value, SeqCst);
+    }
+}
+
+pub struct Fence(pub Counter);
+object!(Fence, vk::Fence);
+
+pub struct Event(pub Counter);
+object!(Event, vk::Event);
+
+#[derive(Clone)]
+pub struct Semaphore {
+    pub counter: Counter,
+    pub is_timeline: bool,
+}
+object!(Semaphore, vk::Semaphore);
+
+fn all_or_any(all: bool, mut reached: impl Iterator<Item = bool>) -> bool {
+    if all { reached.all(|reached| reached) } else { reached.any(|reached| reached) }
+}
+
+pub fn create_fence(device: &Device, info: &vk::FenceCreateInfo, allocator: Allocator, out: New<vk::Fence>) -> Result {
+    let signalled = info.flags.contains(vk::FenceCreateFlags::SIGNALED);
+    device.create(allocator, out, Fence(Counter::new(signalled.into())))
+}
+
+pub unsafe fn reset_fences(_: vk::Device, count: u32, fences: *const vk::Fence) -> Result {
+    // SAFETY: the array holds live fences.
+    unsafe { ffi::slice(fences, count).iter().for_each(|&fence| Fence::get(fence).0.set(0)) };
+    Ok(())
+}
+
+pub fn fence_status(device: &Device, fence: &Fence) -> Result {
+    device.context.monitor.check()?;
+    if fence.0.get() == 0 { Err(vk::Result::NOT_READY) } else { Ok(()) }
+}
+
+pub unsafe fn wait_for_fences(device: &Device, count: u32, fences: *const vk::Fence, all: u32, timeout: u64) -> Result {
+    // SAFETY: the array holds live fences.
+    let signalled = || unsafe { ffi::slice(fences, count).iter().map(|&fence| Fence::get(fence).0.get() != 0) };
+    device.context.monitor.wait_until(timeout, || all_or_any(all != vk::FALSE, signalled()))
+}
+
+pub unsafe fn create_semaphore(
+    device: &Device,
+    info: &vk::SemaphoreCreateInfo,
+    allocator: Allocator,
+    out: New<vk::Semaphore>,
+) -> Result {
+    // SAFETY: the chain is valid.
+    let timeline = unsafe { ffi::find::<vk::SemaphoreTypeCreateInfo>(info.p_next) }
+        .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
+    let counter = Counter::new(timeline.map_or(0, |info| info.initial_value));
+    device.create(allocator, out, Semaphore { counter, is_timeline: timeline.is_some() })
+}
+
+pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: Out<u64>) -> Result {
+    out.write(semaphore.counter.get());
+    device.context.monitor.check()
+}
+
+pub unsafe fn signal_semaphore(device: &Device, info: &vk::SemaphoreSignalInfo) -> Result {
+    // SAFETY: the semaphore is live.
+    device.context.monitor.signal(&unsafe { Semaphore::get(info.semaphore) }.counter, info.value);
+    Ok(())
+}
+
+pub unsafe fn wait_for_semaphores(device: &Device, info: &vk::SemaphoreWaitInfo, timeout: u64) -> Result {
+    let count = info.semaphore_count;
+    // SAFETY: the arrays hold live semaphores and their values.
+    let reached = || unsafe {
+        let targets = ffi::slice(info.p_semaphores, count).iter().zip(ffi::slice(info.p_values, count));
+        targets.map(|(&semaphore, &value)| Semaphore::get(semaphore).counter.get() >= value)
+    };
+    let all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
+    device.context.monitor.wait_until(timeout, || all_or_any(all, reached()))
+}
+
+pub fn create_event(device: &Device, _: &vk::EventCreateInfo, allocator: Allocator, out: New<vk::Event>) -> Result {
+    device.create(allocator, out, Event(Counter::new(0)))
+}
+
+pub fn event_status(device: &Device, event: &Event) -> vk::Result {
+    let status = if event.0.get() == 0 { vk::Result::EVENT_RESET } else { vk::Result::EVENT_SET };
+    device.context.monitor.check().err().unwrap_or(status)
+}
+
+pub fn set_event(device: &Device, event: &Event) -> Result {
+    device.context.monitor.signal(&event.0, 1);
+    Ok(())
+}
+
+pub fn reset_event(_: vk::Device, event: &Event) -> Result {
+    event.0.set(0);
+    Ok(())
+}
