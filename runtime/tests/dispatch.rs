@@ -1,0 +1,53 @@
+//! Whole dispatches of small lowered shaders, on every back end and on several numbers of threads.
+
+use std::sync::Arc;
+use tachylite::{Options, ir};
+use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
+
+/// The program of `text` for each back end, where `BUFFER` is the handle of the one buffer.
+fn programs(text: &str) -> impl Iterator<Item = Program> {
+    let handle = Dispatcher::plain_layout(1).bindings[0].first;
+    let shader: ir::Shader = text.replace("BUFFER", &handle.to_string()).parse().unwrap();
+    let backends = [Backend::Avx2, Backend::Interpreter].into_iter().filter(|backend| backend.is_available());
+    backends.map(move |backend| Program::new(&shader, &Options::default(), backend).unwrap())
+}
+
+#[test]
+fn each_workgroup_runs_once_with_fresh_workgroup_memory() {
+    let text = "workgroup_bytes 4
+        %x: i32 = system [workgroup_id_x]
+        %y: i32 = system [workgroup_id_y]
+        %width: i32 = system [workgroup_count_x]
+        %row: i32 = imul %y, %width
+        %index: i32 = iadd %row, %x
+        %at: i32 = shl %index, 2
+        %stale: i32 = update [workgroup 4 add] 0, 0, 1000, 0
+        %step: i32 = iadd %stale, 1
+        %old: i32 = update [storage 4 add] BUFFER, %at, %step, 0
+        return";
+    for program in programs(text) {
+        for threads in [1, 2, 5] {
+            let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(threads)), Cancellation::default());
+            // The sizes alternate, so dispatches go both alone and shared.
+            for [width, height] in [[2, 2], [97, 31], [1, 1], [0, 5], [3, 1], [1, 500]] {
+                let mut buffers = [Memory::new(4 * 4096).unwrap()];
+                dispatcher.run(&program, [width, height, 1], &mut buffers).unwrap();
+                let expected: Vec<_> = (0..4096).flat_map(|at| u32::from(at < width * height).to_ne_bytes()).collect();
+                assert!(buffers[0].bytes_mut() == expected, "{width} x {height} on {threads} threads");
+            }
+        }
+    }
+}
+
+#[test]
+fn cancelling_ends_an_endless_dispatch() {
+    let text = "loop again\n%old: i32 = update [storage 4 add] BUFFER, 0, 1, 0\nbr again true\nend";
+    for program in programs(text) {
+        let cancellation = Cancellation::default();
+        let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(2)), cancellation.clone());
+        std::thread::scope(|scope| {
+            scope.spawn(|| cancellation.cancel());
+            assert_eq!(dispatcher.run(&program, [u32::MAX; 3], &mut [Memory::new(4).unwrap()]), Ok(()));
+        });
+    }
+}
