@@ -1,18 +1,31 @@
-//! What each format can be used for: nothing, since there are no images, texel buffers or vertices.
+//! What each format can be used for. No image or texel buffer can be created in any of them.
 
 use crate::Result;
 use crate::ffi::{self, Out};
 use ash::vk;
 
-pub fn properties(_: vk::PhysicalDevice, _: vk::Format, out: Out<vk::FormatProperties>) {
-    out.write(vk::FormatProperties::default());
+fn features(format: vk::Format) -> vk::FormatProperties {
+    let optimal_tiling_features = match format {
+        // Vulkan mandates these, and programs look for a render target's format even if they only compute.
+        vk::Format::R8G8B8A8_UNORM | vk::Format::B8G8R8A8_UNORM => vk::FormatFeatureFlags::COLOR_ATTACHMENT,
+        _ => vk::FormatFeatureFlags::empty(),
+    };
+    vk::FormatProperties { optimal_tiling_features, ..Default::default() }
 }
 
-pub unsafe fn properties2(_: vk::PhysicalDevice, _: vk::Format, out: &mut vk::FormatProperties2) {
-    out.format_properties = vk::FormatProperties::default();
+pub fn properties(_: vk::PhysicalDevice, format: vk::Format, out: Out<vk::FormatProperties>) {
+    out.write(features(format));
+}
+
+pub unsafe fn properties2(_: vk::PhysicalDevice, format: vk::Format, out: &mut vk::FormatProperties2) {
+    let features = features(format);
+    out.format_properties = features;
     // SAFETY: the chain is valid.
     if let Some(wide) = unsafe { ffi::find_mut::<vk::FormatProperties3>(out.p_next) } {
-        *wide = vk::FormatProperties3 { p_next: wide.p_next, ..Default::default() };
+        let widen = |flags: vk::FormatFeatureFlags| vk::FormatFeatureFlags2::from_raw(flags.as_raw().into());
+        wide.linear_tiling_features = widen(features.linear_tiling_features);
+        wide.optimal_tiling_features = widen(features.optimal_tiling_features);
+        wide.buffer_features = widen(features.buffer_features);
     }
 }
 
