@@ -388,6 +388,9 @@ operations! {
         StoreLanes "store_lanes"(I64, I32, I32, BOOL, Rest) -> VOID, Access, Writes;
         /// Wave code: an unchecked read of a word at (base, signed offset) by the lanes in a mask; zero in the others.
         Gather "gather"(I64, I32, BOOL) -> Any, Access, Reads;
+        /// Wave code: an unchecked read of two to four words by every lane, at a base plus the lane's offset. The offsets
+        /// lie in the frame, at the immediate. A `part` follows for each word.
+        GatherRows "gather_rows"(I64) -> VOID, Number, Pinned;
         /// Wave code: one unchecked atomic add or compare-exchange at (base, offset).
         Locked "locked"(I64, I32, Same, Same) -> Int, Access, Writes;
     }

@@ -192,9 +192,10 @@ impl Verifier<'_> {
         match inst.op {
             Op::Param => require(!self.started, "a parameter comes late")?,
             Op::Phi => require(matches!(previous, Some(Op::Loop | Op::End | Op::Phi)), "the phi has no construct")?,
-            Op::Part => {
-                require(matches!(previous, Some(Op::Call | Op::LoadLanes | Op::Part)), "the part has no instruction")?
-            }
+            Op::Part => require(
+                matches!(previous, Some(Op::Call | Op::LoadLanes | Op::GatherRows | Op::Part)),
+                "the part has no instruction",
+            )?,
             Op::Block | Op::Loop => {
                 let end = &function[inst.label()];
                 require(end.op == Op::End && end.label() == value, "the construct's label is not its `end`")?;

@@ -40,6 +40,13 @@ fn stash(b: &mut Builder, frame: &Frame, row: u32, lane_offset: Option<Value>) -
     Target::in_frame(b, Access::new(Mode::Private, Type::I32), frame.stash_row(row), offset)
 }
 
+/// Writes a vector to the stash's first row, and says where in the frame that is.
+pub(super) fn put_in_stash(b: &mut Builder, frame: &Frame, vector: Value) -> u64 {
+    let all = b.bool(true);
+    stash(b, frame, 0, None).store(b, frame, &[vector], false, all);
+    frame.stash_row(0)
+}
+
 /// The offset in a row of the stash of the lowest lane among `bits`.
 fn lowest_lane_offset(b: &mut Builder, bits: Value) -> Value {
     let lane = b.ctz(bits);
@@ -109,7 +116,7 @@ pub(super) fn for_each_distinct(
     let initial: Values = [mask].into_iter().chain(types.iter().map(|&ty| b.constant(ty, 0))).collect();
     let done = b.begin_block();
     let (repeat, carried) = b.begin_loop(&initial);
-    stash(b, frame, 0, None).store(b, frame, &[keys], false, all);
+    put_in_stash(b, frame, keys);
     let bits = b.emit(Op::LaneBits, Type::I32, &carried[..1], 0);
     let at = Some(lowest_lane_offset(b, bits));
     let key = stash(b, frame, 0, at).load(b, &[Type::I32], all)[0];

@@ -166,6 +166,37 @@ impl Target {
             }
             return b.emit_parts(Op::LoadLanes, types, &args, access.encode());
         }
+        self.gather(b, types, mask)
+    }
+
+    /// Reads consecutive components at any offsets. Several of them are read at once, one lane at a time, unless a lane
+    /// is partly out of bounds.
+    pub fn load_rows(&self, b: &mut Builder, frame: &Frame, types: &[Type], mask: Value) -> Values {
+        if types.len() < 2 || self.as_stretch(b).is_some() {
+            return self.load(b, types, mask);
+        }
+        let offsets = self.offset.vector(b);
+        let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);
+        let done = b.begin_block();
+        if self.size.is_some() {
+            let straying = lanes::without(b, mask, inside);
+            let all_inside = lanes::none(b, straying);
+            let fast = b.begin_block();
+            b.branch_if(all_inside, fast, &[]);
+            let words = self.gather(b, types, mask);
+            b.branch(done, &words);
+            b.end_block_of(&[]);
+        }
+        // Inactive lanes read the start, which exists since some lane is active and in bounds.
+        let zero = b.i32(0);
+        let offsets = b.select(mask, offsets, zero);
+        let stashed = lanes::put_in_stash(b, frame, offsets);
+        let words = b.emit_parts(Op::GatherRows, types, &[self.base], stashed);
+        b.end_block(done, &words)
+    }
+
+    fn gather(&self, b: &mut Builder, types: &[Type], mask: Value) -> Values {
+        let bytes = u32::from(self.access.bytes);
         let component = |(at, &ty): (u32, &Type)| {
             let offsets = self.offset.plus(b, at * bytes).vector(b);
             let mask = self.in_bounds(b, offsets, bytes, mask);

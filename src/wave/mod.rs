@@ -10,6 +10,7 @@ mod memory;
 mod operations;
 mod phases;
 mod ranges;
+mod sink;
 mod spine;
 mod width;
 mod words;
@@ -71,6 +72,7 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     shader.variables.clear();
     if options.optimize {
         run(&mut shader, "hoist", |shader| hoist(shader.entry()));
+        run(&mut shader, "sink", |shader| sink::sink_reads(shader.entry()));
     }
     Wave { lanes, shader, frame_bytes: frame.end }
 }

@@ -142,8 +142,9 @@ impl<'a> Operations<'a> {
             Op::Read => {
                 let types: SmallVec<[Type; 16]> =
                     group.members.iter().map(|member| member.map_or(inst.ty, |read| function[read].ty)).collect();
-                let loaded =
-                    self.per_buffer(args[0], mask, &types, |b, handle, mask| target(b, handle).load(b, &types, mask));
+                let loaded = self.per_buffer(args[0], mask, &types, |b, handle, mask| {
+                    target(b, handle).load_rows(b, frame, &types, mask)
+                });
                 for (member, new) in group.members.into_iter().zip(loaded) {
                     member.inspect(|&read| self.rewriter.set(read, new));
                 }

@@ -100,7 +100,7 @@ fn clear_private_memory(b: &mut Builder, wave: Value, bytes: u32) {
 impl Phases<'_> {
     fn translate(&mut self, done: Label) {
         let function = self.rewriter.old;
-        let mut inner_loops_end = Value(0);
+        let (mut inner_loops_end, mut guarded_end) = (Value(0), None);
         for value in function.values() {
             if value.0 > 0 && self.spine.phase[value] != self.spine.phase[Value(value.0 - 1)] {
                 self.leave();
@@ -115,7 +115,12 @@ impl Phases<'_> {
             if !self.rewriter.visit(value) || is_recomputed || is_idle {
                 continue;
             }
+            let guard = self.leading_guard(value);
             let first = self.enter(value);
+            if let Some((op, bound)) = guard {
+                self.stop_at_bound(op, bound, first);
+                guarded_end = Some(inst.label());
+            }
             if inst.op == Op::Loop && value >= inner_loops_end {
                 // Nothing would lift the restoring of a value out of a loop afterwards.
                 inner_loops_end = inst.label();
@@ -132,8 +137,43 @@ impl Phases<'_> {
                 }
                 _ => self.defined(value),
             }
+            if guarded_end == Some(value) {
+                self.leave();
+            }
         }
         self.leave();
+    }
+
+    /// If `block` would start a phase, and is only for invocations up to some uniform bound, as each step of a
+    /// reduction is: a comparison of that bound with an index which holds for all later indices too.
+    fn leading_guard(&self, block: Value) -> Option<(Op, Value)> {
+        let function = self.rewriter.old;
+        if self.phase.is_some() || function[block].op != Op::Block || function.phis(block).len() > 0 {
+            return None;
+        }
+        let branch = function.body(block).find(|&at| !function[at].is_pure() && function[at].op != Op::Nop)?;
+        let condition = *function
+            .args(branch)
+            .first()
+            .filter(|_| function[branch].op == Op::Branch && function[branch].label() == block)?;
+        let is_index =
+            |value: Value| function[value].op == Op::System && function[value].imm == SystemValue::LocalIndex as u64;
+        let (op, bound) = match (function[condition].op, function.args(condition)) {
+            (op @ (Op::Ule | Op::Ult | Op::Sle | Op::Slt), &[bound, index]) if is_index(index) => (op, bound),
+            (Op::Ine, &[index, bound]) if is_index(index) => (Op::Ult, bound),
+            _ => return None,
+        };
+        (self.spine.homes[bound] != Home::Local && self.spine.divergence.shape(bound).is_uniform())
+            .then_some((op, bound))
+    }
+
+    /// Ends the loop over the waves at the first that lies wholly past a bound.
+    fn stop_at_bound(&mut self, op: Op, bound: Value, first: Value) {
+        if let Some(Phase { waves: Some((done, _)), .. }) = self.phase {
+            let bound = self.fetch(bound);
+            let is_past = self.rewriter.b.emit(op, Type::Bool, &[bound, first], 0);
+            self.rewriter.b.branch_if(is_past, done, &[]);
+        }
     }
 
     /// Copies an instruction that is no part of the spine.

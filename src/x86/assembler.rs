@@ -214,6 +214,23 @@ impl Assembler {
         self.distance_to(to, 0);
     }
 
+    /// Emits `test` and a jump so that together they neither cross nor end at a 32-byte boundary. Processors from
+    /// Skylake to Cascade Lake do not cache the decoded form of code around a jump that does.
+    pub fn jump_within_line(&mut self, condition: Option<Cc>, to: Mark, test: impl Fn(&mut Self)) {
+        const LINE: usize = 32;
+        let (start, patches, instructions) = (self.bytes.len(), self.patches.len(), self.instructions);
+        test(self);
+        self.jump(condition, to);
+        if start / LINE != self.bytes.len() / LINE {
+            self.bytes.truncate(start);
+            self.patches.truncate(patches);
+            self.instructions = instructions;
+            self.align(LINE);
+            test(self);
+            self.jump(condition, to);
+        }
+    }
+
     pub fn call(&mut self, to: Mark) {
         self.raw(&[0xe8]);
         self.distance_to(to, 0);

@@ -1,25 +1,35 @@
 //! Lays out allocated code: the body, then its rarely run parts, then the constants.
 
-use super::allocate::Allocation;
+use super::allocate::{Allocation, Placed};
 use super::assembler::{Assembler, FRAME, Mark, Rm, SCRATCH, VECTOR_SCRATCH};
+use super::layout::{falls_into, skipped_exit};
 use super::machine::{Alu, Cc, Class, Code, Inst, Opcode, Place, Reg, Shift, Test, all_lanes};
 use super::vex::{self, Vex};
 use super::windows::{Field, Windows};
 use crate::abi::{BUFFER_PADDING, FRAME_ALIGN, Header};
 use crate::wave::Wave;
 use std::mem::offset_of;
+use std::ops::Range;
 
+const NARROW: Test = Test::Compare { wide: false };
+const WIDE: Test = Test::Compare { wide: true };
 const SLOT_BYTES: u64 = 32;
 /// `rbx`, `rbp` and `r12` to `r15`.
 const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
 /// `rdi`.
 const FIRST_ARGUMENT: u8 = 7;
 
-/// The rare way through an instruction.
+/// Code that lies out of line.
 struct Detour {
     entry: Mark,
-    back: Mark,
-    inst: Inst<Place>,
+    way: Way,
+}
+
+enum Way {
+    /// The rare way through an instruction, and where it rejoins.
+    Through(Inst<Place>, Mark),
+    /// Instructions that end by leaving a loop.
+    Exit(Range<usize>),
 }
 
 struct Emitter<'a> {
@@ -53,9 +63,11 @@ pub(super) fn emit(wave: &Wave, code: &Code, allocation: &Allocation) -> super::
         data: a.new_mark(),
         a,
     };
-    let spills = emitter.body();
+    emitter.body();
     let instructions = emitter.a.instructions;
-    std::mem::take(&mut emitter.detours).into_iter().for_each(|detour| emitter.detour(detour));
+    while let Some(detour) = emitter.detours.pop() {
+        emitter.detour(detour);
+    }
     let Emitter { mut a, windows, pool, data, .. } = emitter;
     windows.emit_routines(&mut a);
 
@@ -67,6 +79,7 @@ pub(super) fn emit(wave: &Wave, code: &Code, allocation: &Allocation) -> super::
     a.bytes.extend(wave.shader.data.iter().chain(&[0; BUFFER_PADDING]));
     // One more slot breaks cycles of copies.
     let frame_bytes = (slots_start + SLOT_BYTES * (u64::from(allocation.slot_count) + 1)) as usize;
+    let spills = allocation.slots.iter().flatten().count() as u32;
     super::Code { bytes: a.finish(), text_len, frame_bytes, spills, instructions }
 }
 
@@ -84,24 +97,36 @@ fn address(inst: &Inst<Place>) -> Rm {
 }
 
 impl Emitter<'_> {
-    /// Returns the number of values that are stored to a slot.
-    fn body(&mut self) -> u32 {
+    fn body(&mut self) {
         CALLEE_SAVED.into_iter().for_each(|register| self.a.push(register));
         self.a.load(8, FRAME, Rm::Register(FIRST_ARGUMENT));
-        let mut spills = 0;
-        for (at, placed) in self.allocation.insts.iter().enumerate() {
-            self.instruction(&placed.inst, self.allocation.insts.get(at + 1).map(|next| &next.inst));
-            if self.allocation.slots[placed.defines.index()].is_some() {
-                self.copy(self.code.regs[placed.defines.index()].class, Place::Slot(placed.defines), placed.inst.dst);
-                spills += 1;
+        let (code, allocation) = (self.code, self.allocation);
+        let mut loops: Vec<usize> = Vec::new();
+        let mut position = 0;
+        while let Some(Placed { inst, .. }) = allocation.insts.get(position) {
+            if let (Opcode::Branch(test, cc), Some(&innermost)) = (inst.op, loops.last())
+                && let Some(after) = skipped_exit(code, allocation, position, innermost)
+            {
+                let entry = self.a.new_mark();
+                self.branch(test, inst.src[0], inst.src[1], cc.inverted(), entry);
+                self.detours.push(Detour { entry, way: Way::Exit(position + 1..after) });
+                self.edge_copies(inst.imm as usize);
+                position = after;
+                continue;
             }
+            match inst.op {
+                Opcode::Label if code.labels[inst.imm as usize].is_loop => loops.push(inst.imm as usize),
+                Opcode::Jump => _ = loops.pop_if(|&mut label| label == code.edges[inst.imm as usize].label),
+                _ => {}
+            }
+            self.instruction(position, true);
+            position += 1;
         }
         self.a.bind(self.exit);
         const VZEROUPPER: [u8; 3] = [0xc5, 0xf8, 0x77];
         self.a.raw(&VZEROUPPER);
         CALLEE_SAVED.into_iter().rev().for_each(|register| self.a.pop(register));
         self.a.ret();
-        spills
     }
 
     fn rm(&self, place: Place) -> Rm {
@@ -157,7 +182,16 @@ impl Emitter<'_> {
         }
     }
 
-    fn instruction(&mut self, inst: &Inst<Place>, next: Option<&Inst<Place>>) {
+    /// Emits the instruction at `position`. Unless it is `in_line`, the next one does not follow it.
+    fn instruction(&mut self, position: usize, in_line: bool) {
+        let Placed { inst, defines } = &self.allocation.insts[position];
+        self.operation(inst, in_line.then_some(position + 1));
+        if self.allocation.slots[defines.index()].is_some() {
+            self.copy(self.code.regs[defines.index()].class, Place::Slot(*defines), inst.dst);
+        }
+    }
+
+    fn operation(&mut self, inst: &Inst<Place>, next: Option<usize>) {
         let (dst, [a, b, c, d, e]) = (inst.dst, inst.src);
         let to = || register(dst);
         match inst.op {
@@ -176,8 +210,7 @@ impl Emitter<'_> {
             Opcode::Load(vex, imm) => self.a.vex(vex, to(), register(c), address(inst), imm),
             Opcode::Store(vex, imm) => self.a.vex(vex, register(c), 0, address(inst), imm),
             Opcode::StoreMasked => {
-                self.a.alu_immediate(Alu::Cmp, false, self.rm(e), all_lanes(self.lanes) as i32);
-                let back = self.detour_if(Cc::NOT_EQUAL, inst);
+                let back = self.detour_if(NARROW, e, Place::Immediate(all_lanes(self.lanes)), Cc::NOT_EQUAL, inst);
                 self.a.vex(vex::VMOVUPS_STORE, register(c), 0, address(inst), 0);
                 self.a.bind(back);
             }
@@ -217,12 +250,12 @@ impl Emitter<'_> {
             Opcode::TrailingZeros => self.a.trailing_zeros(to(), self.rm(a)),
             Opcode::Truncate => self.a.load(4, to(), self.rm(a)),
             Opcode::Set(test, cc) => {
-                self.test(test, a, b);
+                self.test(test, a, b)(&mut self.a);
                 self.a.scalar(false, &[0x0f, 0x90 | cc.0], 0, Rm::Register(SCRATCH));
                 self.a.load(1, to(), Rm::Register(SCRATCH));
             }
             Opcode::Choose(test, cc) => {
-                self.test(test, a, b);
+                self.test(test, a, b)(&mut self.a);
                 let (cc, moved, kept) = if dst == c { (cc.inverted(), d, c) } else { (cc, c, d) };
                 self.copy(Class::Scalar, dst, kept);
                 self.a.scalar(true, &[0x0f, 0x40 | cc.0], to(), self.rm(moved));
@@ -241,15 +274,15 @@ impl Emitter<'_> {
 
             Opcode::OpenWindow => self.open_window(inst),
             Opcode::CloseWindow => {
-                self.test(Test::Compare { wide: true }, a, b);
-                let back = self.detour_if(Cc::ABOVE, inst);
+                let back = self.detour_if(WIDE, a, b, Cc::ABOVE, inst);
                 self.a.bind(back);
             }
 
             Opcode::Poll => {
                 self.a.load(8, SCRATCH, Rm::at(FRAME, offset_of!(Header, cancel) as i32));
-                self.a.alu_immediate(Alu::Cmp, false, Rm::at(SCRATCH, 0), 0);
-                self.a.jump(Some(Cc::NOT_EQUAL), self.exit);
+                self.a.jump_within_line(Some(Cc::NOT_EQUAL), self.exit, |a| {
+                    a.alu_immediate(Alu::Cmp, false, Rm::at(SCRATCH, 0), 0)
+                });
             }
             Opcode::Label => {
                 if self.code.labels[inst.imm as usize].is_loop {
@@ -260,21 +293,20 @@ impl Emitter<'_> {
             Opcode::Jump => {
                 self.edge_copies(inst.imm as usize);
                 let label = self.code.edges[inst.imm as usize].label;
-                if !next.is_some_and(|next| next.op == Opcode::Label && next.imm as usize == label) {
-                    self.a.jump(None, self.labels[label]);
+                if !next.is_some_and(|next| falls_into(self.code, self.allocation, next, label)) {
+                    self.a.jump_within_line(None, self.labels[label], |_| {});
                 }
             }
             Opcode::Branch(test, cc) => {
-                self.test(test, a, b);
-                let back = self.labels[self.code.edges[inst.imm as usize].label];
-                if self.allocation.copies[inst.imm as usize].is_empty() {
-                    return self.a.jump(Some(cc), back);
+                let mut target = self.labels[self.code.edges[inst.imm as usize].label];
+                if !self.allocation.copies[inst.imm as usize].is_empty() {
+                    let way = Way::Through(*inst, target);
+                    target = self.a.new_mark();
+                    self.detours.push(Detour { entry: target, way });
                 }
-                let entry = self.a.new_mark();
-                self.a.jump(Some(cc), entry);
-                self.detours.push(Detour { entry, back, inst: *inst });
+                self.branch(test, a, b, cc, target);
             }
-            Opcode::Return if next.is_some() => self.a.jump(None, self.exit),
+            Opcode::Return if next != Some(self.allocation.insts.len()) => self.a.jump(None, self.exit),
             Opcode::Return | Opcode::Arrive => {}
             Opcode::Move(class) => self.copy(class, dst, a),
         }
@@ -330,18 +362,26 @@ impl Emitter<'_> {
         self.a.legacy(None, wide, &[0xc1], [4, 5, 7][kind as usize], Rm::Register(register), &[count]);
     }
 
-    fn test(&mut self, test: Test, a: Place, b: Place) {
-        match test {
-            Test::Compare { wide } => self.alu_in_place(Alu::Cmp, wide, a, b),
-            Test::Lanes => self.a.vex(vex::VTESTPS, register(a), 0, self.rm(b), 0),
+    /// What sets the flags for a test.
+    fn test(&self, test: Test, a: Place, b: Place) -> impl Fn(&mut Assembler) + use<> {
+        let (first, second) = (self.rm(a), if let Place::Immediate(bits) = b { Err(bits) } else { Ok(self.rm(b)) });
+        move |assembler| match (test, second) {
+            (Test::Compare { wide }, Ok(second)) => assembler.alu(Alu::Cmp, wide, register(a), second),
+            (Test::Compare { wide }, Err(bits)) => assembler.alu_immediate(Alu::Cmp, wide, first, bits as i32),
+            (Test::Lanes, _) => assembler.vex(vex::VTESTPS, register(a), 0, second.unwrap_or(first), 0),
         }
     }
 
+    fn branch(&mut self, test: Test, a: Place, b: Place, cc: Cc, target: Mark) {
+        let test = self.test(test, a, b);
+        self.a.jump_within_line(Some(cc), target, test);
+    }
+
     /// Branches to the rare way through `inst`, and gives the mark at which that rejoins.
-    fn detour_if(&mut self, cc: Cc, inst: &Inst<Place>) -> Mark {
+    fn detour_if(&mut self, test: Test, a: Place, b: Place, cc: Cc, inst: &Inst<Place>) -> Mark {
         let (entry, back) = (self.a.new_mark(), self.a.new_mark());
-        self.a.jump(Some(cc), entry);
-        self.detours.push(Detour { entry, back, inst: *inst });
+        self.branch(test, a, b, cc, entry);
+        self.detours.push(Detour { entry, way: Way::Through(*inst, back) });
         back
     }
 
@@ -361,17 +401,20 @@ impl Emitter<'_> {
                 self.a.alu_immediate(Alu::Add, true, Rm::Register(end), span);
             }
         }
-        self.test(Test::Compare { wide: true }, inst.dst, size);
-        let back = self.detour_if(Cc::ABOVE, inst);
+        let back = self.detour_if(WIDE, inst.dst, size, Cc::ABOVE, inst);
         if window.needs_all_lanes {
-            self.a.alu_immediate(Alu::Cmp, false, self.rm(lane_bits), all_lanes(self.lanes) as i32);
-            self.a.jump(Some(Cc::NOT_EQUAL), self.detours[self.detours.len() - 1].entry);
+            let entry = self.detours[self.detours.len() - 1].entry;
+            self.branch(NARROW, lane_bits, Place::Immediate(all_lanes(self.lanes)), Cc::NOT_EQUAL, entry);
         }
         self.a.bind(back);
     }
 
-    fn detour(&mut self, Detour { entry, back, inst }: Detour) {
+    fn detour(&mut self, Detour { entry, way }: Detour) {
         self.a.bind(entry);
+        let (inst, back) = match way {
+            Way::Through(inst, back) => (inst, back),
+            Way::Exit(positions) => return positions.for_each(|position| self.instruction(position, false)),
+        };
         match inst.op {
             Opcode::StoreMasked => {
                 self.copy(Class::Vector, Place::Register(VECTOR_SCRATCH), inst.src[3]);

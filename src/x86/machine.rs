@@ -84,7 +84,7 @@ pub(super) enum Test {
     Compare {
         wide: bool,
     },
-    /// "Equal" if no lane has its sign set in both.
+    /// "Equal" if no lane has its sign set in both, and "below" if none has it set in the second alone.
     Lanes,
 }
 

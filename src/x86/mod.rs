@@ -4,6 +4,7 @@ mod allocate;
 mod assembler;
 mod copies;
 mod emit;
+mod layout;
 mod machine;
 mod select;
 mod vex;

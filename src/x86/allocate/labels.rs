@@ -72,6 +72,7 @@ impl Allocator<'_> {
         }
         for &param in code.params(label) {
             self.preferred[param.index()] = self.location[param.index()];
+            self.carried_in_slot[param.index()] = is_loop && self.location[param.index()] == NOWHERE;
             if self.location[param.index()] != NOWHERE {
                 self.push(Opcode::Arrive, in_register(self.location[param.index()]), Place::None, param);
             }

@@ -64,6 +64,8 @@ struct Allocator<'a> {
     /// How many of each value's uses lie behind.
     uses_passed: Vec<u32>,
     needs_slot: Vec<bool>,
+    /// Whether a value is a loop's parameter that stays in its slot from one iteration to the next.
+    carried_in_slot: Vec<bool>,
     loops: Vec<Loop>,
     labels: labels::Labels,
     insts: Vec<Placed>,
@@ -82,6 +84,7 @@ pub(super) fn allocate(code: &Code) -> Allocation {
         preferred: vec![NOWHERE; count],
         uses_passed: vec![0; count],
         needs_slot: vec![false; count],
+        carried_in_slot: vec![false; count],
         loops: Vec::new(),
         labels: labels::Labels::new(code),
         insts: Vec::with_capacity(code.insts.len() * 5 / 4),
@@ -164,7 +167,10 @@ impl Allocator<'_> {
             let wanted = as_set(self.preferred[param.index()]) & !self.occupied;
             let forbidden = if inst.op.clobbers_early() { in_use } else { 0 };
             let register = self.free_register(self.class(inst.dst), forbidden, if wanted != 0 { wanted } else { best });
-            if param != Reg::NONE && self.preferred[param.index()] == NOWHERE {
+            if param != Reg::NONE
+                && self.live.start[param.index()] > self.position
+                && self.preferred[param.index()] == NOWHERE
+            {
                 self.preferred[param.index()] = register;
             }
             self.occupy(register, inst.dst);

@@ -1,6 +1,6 @@
 //! Shares frame slots between values whose lives do not overlap.
 
-use super::{Allocator, NOWHERE};
+use super::Allocator;
 use crate::x86::machine::Reg;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -9,12 +9,10 @@ impl Allocator<'_> {
     /// The slot of each value that needs one, and the number of slots.
     pub(super) fn assign_slots(&self) -> (Vec<Option<u32>>, u32) {
         let (mut start, mut end) = (self.live.start.clone(), self.live.end.clone());
-        // The parameters that live in a slot from one iteration of a loop to the next.
-        let mut is_carried = vec![false; start.len()];
+        let mut is_carried = self.carried_in_slot.clone();
         for (label, &(first, last)) in self.live.edges_span.iter().enumerate() {
             for param in self.code.params(label).iter().map(|param| param.index()) {
                 (start[param], end[param]) = (start[param].min(first), end[param].max(last));
-                is_carried[param] = self.code.labels[label].is_loop && self.preferred[param] == NOWHERE;
             }
         }
         let mut spilled: Vec<usize> = (0..start.len()).filter(|&reg| self.needs_slot[reg]).collect();
@@ -29,7 +27,7 @@ impl Allocator<'_> {
             if param != Reg::NONE
                 && self.live.end[param.index()] <= start[reg]
                 && start[reg] > self.live.start[param.index()]
-                && !is_carried[reg]
+                && !self.carried_in_slot[reg]
                 && std::mem::take(&mut is_carried[param.index()])
             {
                 slots[reg] = slots[param.index()];

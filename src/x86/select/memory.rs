@@ -30,6 +30,7 @@ impl Selector<'_> {
             }
             Op::LoadLanes => self.load_lanes(value),
             Op::StoreLanes => self.store_lanes(value),
+            Op::GatherRows => self.gather_rows(value),
             Op::Gather => {
                 let (Address { base, displacement, .. }, offsets, mask) =
                     (self.base(args[0]), self.vectors(args[1]), self.vectors(args[2]));
@@ -157,6 +158,25 @@ impl Selector<'_> {
                 let rows = [0, 1, 2, 3].map(|at| self.load_two_lanes(lane(at), lane(at + 4)));
                 self.transpose(rows)
             }
+        }
+    }
+
+    fn gather_rows(&mut self, value: Value) {
+        let (base, offsets) = (self.base(self.function.args(value)[0]), self.function[value].imm as i32);
+        for part in 0..self.parts() {
+            let rows = [0, 1, 2, 3].map(|row| {
+                let [low, high] = [row, row + 4].map(|lane| {
+                    let index = self.scalar_result(
+                        Opcode::LoadScalar { bytes: 4 },
+                        &[Reg::FRAME],
+                        offsets + 4 * (8 * part as i32 + lane),
+                    );
+                    Address { index, ..base }
+                });
+                self.load_two_lanes(low, high)
+            });
+            let components = self.transpose(rows);
+            self.function.parts(value).zip(components).for_each(|(component, reg)| self.regs[component][part] = reg);
         }
     }
 

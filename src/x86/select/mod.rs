@@ -73,7 +73,9 @@ fn varying_values(function: &Function) -> PerValue<bool> {
                 Op::Phi => continue,
                 Op::Part => varying[Value(value.0 - 1)],
                 Op::LoadLanes => inst.access().stride != 0,
-                Op::Lane | Op::Splat | Op::Gather | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => true,
+                Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => {
+                    true
+                }
                 Op::LaneBits | Op::AnyLane => false,
                 _ => args.iter().any(|&arg| varying[arg]),
             };
@@ -108,7 +110,9 @@ impl Selector<'_> {
             }
             Op::Poll => self.effect(Opcode::Poll, &[], 0),
             Op::Return => self.effect(Opcode::Return, &[], 0),
-            Op::Peek | Op::LoadLanes | Op::StoreLanes | Op::Gather | Op::Locked => self.select_memory(value),
+            Op::Peek | Op::LoadLanes | Op::StoreLanes | Op::Gather | Op::GatherRows | Op::Locked => {
+                self.select_memory(value)
+            }
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
             _ if self.is_scalar(value) && !args.iter().any(|&arg| function[arg].ty.is_float()) => {
                 self.regs[value][0] = self.select_scalar(value);

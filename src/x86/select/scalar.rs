@@ -116,6 +116,12 @@ impl Selector<'_> {
             let test = Test::Compare { wide: function[args[0]].ty == Type::I64 };
             let [a, b] = [0, 1].map(|at| self.scalar(args[at]));
             if self.code.is_constant(a) { (test, cc.mirrored(), [b, a]) } else { (test, cc, [a, b]) }
+        } else if let Some(&opposite) =
+            function.matches(value, Op::AnyLane).and_then(|[mask]| self.complements.get(&mask))
+        {
+            let all =
+                opposite[1..self.parts()].iter().fold(opposite[0], |all, &part| self.binary(vex::VPAND, all, part));
+            (Test::Lanes, Cc::BELOW.inverted(), [all, self.vector_constant([u32::MAX; 8])])
         } else if function[value].op == Op::AnyLane {
             let parts = self.vectors(args[0]);
             let any = parts[1..self.parts()].iter().fold(parts[0], |any, &part| self.binary(vex::VPOR, any, part));
