@@ -1,0 +1,99 @@
+//! Runs a shader over some buffers, on a chosen engine.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use tachylite::Options;
+use tachylite::ir::{Builder, Mode, Op, Shader, Type, Value};
+use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
+
+/// A back end, and how to compile for it.
+#[derive(Clone, Copy, Debug)]
+pub struct Engine {
+    pub backend: Backend,
+    pub optimize: bool,
+    pub wave_lanes: Option<u32>,
+}
+
+impl Engine {
+    pub const ORACLE: Self = Self { backend: Backend::Interpreter, optimize: false, wave_lanes: None };
+
+    fn options(self) -> Options {
+        Options { optimize: self.optimize, wave_lanes: self.wave_lanes }
+    }
+}
+
+/// Every wave width, and unoptimised code once. There are none on a CPU that only interprets.
+pub fn native_engines() -> impl Iterator<Item = Engine> {
+    [(true, Some(8)), (true, Some(16)), (true, Some(32)), (false, None)]
+        .map(|(optimize, wave_lanes)| Engine { backend: Backend::Avx2, optimize, wave_lanes })
+        .into_iter()
+        .filter(|engine| engine.backend.is_available())
+}
+
+/// The contents of each buffer.
+pub type Buffers = Vec<Vec<u8>>;
+
+/// A dispatch and its inputs. The push constants are the start of the first buffer.
+#[derive(Clone)]
+pub struct Case {
+    pub shader: Shader,
+    pub workgroups: [u32; 3],
+    pub buffers: Buffers,
+}
+
+/// The binding that is an array of all the buffers. Before it, each has one of its own.
+pub const ARRAY_BINDING: u32 = 100;
+
+/// The start of descriptor `index` of a binding.
+pub fn descriptor(b: &mut Builder, mode: Mode, binding: u32, index: Value) -> Value {
+    let resource = b.emit(Op::ResourceIndex, Type::Resource, &[index], binding.into());
+    b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[resource], 0)
+}
+
+/// The start of a storage buffer.
+pub fn buffer(b: &mut Builder, binding: u32) -> Value {
+    let first = b.i32(0);
+    descriptor(b, Mode::Storage, binding, first)
+}
+
+/// `pointer + index * stride + offset`.
+pub fn element(b: &mut Builder, pointer: Value, index: Value, stride: u32, offset: u32) -> Value {
+    let element = b.emit(Op::DerefElement, b.ty(pointer), &[pointer, index], stride.into());
+    member(b, element, offset)
+}
+
+/// `pointer + offset`.
+pub fn member(b: &mut Builder, pointer: Value, offset: u32) -> Value {
+    b.emit(Op::DerefMember, b.ty(pointer), &[pointer], offset.into())
+}
+
+impl Case {
+    pub fn lowered(&self, engine: Engine) -> Shader {
+        let count = self.buffers.len() as u32;
+        let mut layout = Dispatcher::plain_layout(count);
+        layout.bindings.push(tachylite::abi::Binding { binding: ARRAY_BINDING, count, ..layout.bindings[0] });
+        tachylite::lower(self.shader.clone(), &layout, &engine.options()).unwrap()
+    }
+
+    pub fn run(&self, engine: Engine) -> Buffers {
+        let program = Program::new(&self.lowered(engine), &engine.options(), engine.backend).unwrap();
+        let mut dispatcher = Dispatcher::new(Workers::new(1).into(), Cancellation::default());
+        dispatcher.push_constants_mut().iter_mut().zip(&self.buffers[0]).for_each(|(to, from)| *to = *from);
+        let upload = |bytes: &Vec<u8>| {
+            let mut memory = Memory::new(bytes.len()).unwrap();
+            memory.bytes_mut().copy_from_slice(bytes);
+            memory
+        };
+        let mut memories: Vec<Memory> = self.buffers.iter().map(upload).collect();
+        dispatcher.run(&program, self.workgroups, &mut memories).unwrap();
+        memories.iter_mut().map(|memory| memory.bytes_mut().to_vec()).collect()
+    }
+
+    /// How `engine` fails to give `expected`, if it does.
+    pub fn fault(&self, engine: Engine, expected: &Buffers) -> Option<String> {
+        let Ok(actual) = catch_unwind(AssertUnwindSafe(|| self.run(engine))) else { return Some("a panic".into()) };
+        let index = (0..actual.len()).find(|&index| actual[index] != expected[index])?;
+        let (word, (got, want)) =
+            actual[index].chunks(4).zip(expected[index].chunks(4)).enumerate().find(|(_, (got, want))| got != want)?;
+        Some(format!("buffer {index} has {got:02x?} at byte {}, not {want:02x?}", 4 * word))
+    }
+}

@@ -1,0 +1,61 @@
+//! Checks generated code against the interpreter, which runs each shader with the optional passes off.
+//!
+//! `TACHYLITE_SEEDS=100..5000` chooses the random shaders. With `--nocapture`, each seed is printed before it runs.
+
+mod control;
+mod generator;
+mod harness;
+mod memory;
+mod operations;
+mod random;
+mod subgroup;
+
+use harness::{Case, Engine, native_engines};
+use std::ops::Range;
+use tachylite::ir::Op;
+
+const DEFAULT_SEEDS: Range<u64> = 0..60;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("TACHYLITE_SEEDS") else { return DEFAULT_SEEDS };
+    let parse = |(start, end): (&str, &str)| Some(start.parse().ok()?..end.parse().ok()?);
+    text.split_once("..").and_then(parse).expect("TACHYLITE_SEEDS should be a range, such as 0..1000")
+}
+
+#[test]
+fn random_shaders_give_the_same_bytes_everywhere() {
+    let optimised_interpreter = Engine { optimize: true, ..Engine::ORACLE };
+    let engines: Vec<Engine> = [optimised_interpreter].into_iter().chain(native_engines()).collect();
+    for seed in seeds() {
+        eprintln!("seed {seed}");
+        let case = generator::generate(seed);
+        tachylite::ir::verify(&case.shader).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{}", case.shader));
+        let expected = case.run(Engine::ORACLE);
+        if let Some(&engine) = engines.iter().find(|&&engine| case.fault(engine, &expected).is_some()) {
+            let small = shrink(case, engine);
+            let fault = small.fault(engine, &small.run(Engine::ORACLE)).unwrap_or("it does not repeat".into());
+            panic!("seed {seed}, {engine:?}, {:?} workgroups: {fault}\n{}", small.workgroups, small.lowered(engine));
+        }
+    }
+}
+
+/// Drops every store that the fault does not need. Fewer stores cannot make a race, and
+/// lowering drops what only they used.
+fn shrink(mut case: Case, engine: Engine) -> Case {
+    let functions = case.shader.functions.iter().enumerate();
+    let stores: Vec<_> = functions
+        .flat_map(|(at, function)| function.values().filter(|&v| function[v].op == Op::Store).map(move |v| (at, v)))
+        .collect();
+    let sizes = std::iter::successors(Some(stores.len().div_ceil(2).max(1)), |&size| (size > 1).then_some(size / 2));
+    for chunk in sizes.flat_map(|size| stores.rchunks(size)) {
+        if chunk.iter().all(|&(at, store)| case.shader.functions[at][store].op == Op::Nop) {
+            continue;
+        }
+        let mut smaller = case.clone();
+        chunk.iter().for_each(|&(at, store)| smaller.shader.functions[at].remove(store));
+        if smaller.fault(engine, &smaller.run(Engine::ORACLE)).is_some() {
+            case = smaller;
+        }
+    }
+    case
+}
