@@ -132,6 +132,10 @@ impl Target {
     /// The uniform offset and the operands that `load_lanes` and `store_lanes` share, if they can do this access.
     fn as_stretch(&self, b: &mut Builder) -> Option<([Value; 3], Access)> {
         let Offset::Affine { first, stride: stride @ ..=MOST_STRIDE } = self.offset else { return None };
+        // Lanes that overlap share bytes of the stretch, but need not be in bounds together.
+        if (1..self.access.bytes.into()).contains(&stride) {
+            return None;
+        }
         let size = self.size.unwrap_or_else(|| b.i32(UNCHECKED));
         Some(([self.base, size, first], Access { stride: stride as u16, atomic: None, ..self.access }))
     }
