@@ -45,7 +45,10 @@ pub fn run(arguments: &ArgMatches) -> anyhow::Result<String> {
 
     write_png(output, width, height, &picture.read()).with_context(|| format!("cannot write {}", output.display()))?;
     Ok(format!(
-        "device   {}, threads: {threads}\ncompile  {compile_ms:.1} ms\nrun      {run_ms:.1} ms\nwrote    {} ({width} x {height})\n",
+        "device   {}, threads: {threads}\n\
+         compile  {compile_ms:.1} ms\n\
+         run      {run_ms:.1} ms\n\
+         wrote    {} ({width} x {height})\n",
         gpu.name(),
         output.display(),
     ))

@@ -21,7 +21,7 @@ fn expect(arguments: &[&str], environment: &[(&str, &str)], code: i32, text: &st
 fn the_demo_draws_the_same_picture_on_any_back_end() {
     let draw = |name: &str, environment| {
         let path = format!("{}/demo-{name}.png", env!("CARGO_TARGET_TMPDIR"));
-        expect(&["demo", "--width", "21", "--height", "13", "-o", &path], environment, 0, "compile");
+        expect(&["demo", "--width", "9", "--height", "7", "-o", &path], environment, 0, "compile");
         let mut reader = png::Decoder::new(std::fs::File::open(path).unwrap()).read_info().unwrap();
         let mut pixels = vec![0; reader.output_buffer_size()];
         reader.next_frame(&mut pixels).unwrap();

@@ -146,12 +146,13 @@ impl Dispatcher {
 
         let chunks = Chunks::new(done..total, threads, nanos);
         let drain = |runner: &mut Runner| {
-            let mut workgroups = 0;
+            let (start, mut workgroups) = (Instant::now(), 0);
             while let Some(chunk) = chunks.claim().filter(|_| !cancellation.is_cancelled()) {
                 workgroups += chunk.end - chunk.start;
                 run(runner, chunk);
             }
-            workgroups
+            // Helpers measure too, since one may take all of the work, and then nobody else would learn its cost.
+            program.record_time(workgroups, start.elapsed());
         };
         let help = |frame: &mut Frame| {
             // A worker that cannot get a frame leaves the work to the others.
@@ -159,11 +160,7 @@ impl Dispatcher {
                 drain(&mut runner);
             }
         };
-        self.workers.share((total - done).min(threads) as usize - 1, &help, || {
-            let start = Instant::now();
-            let workgroups = drain(&mut runner);
-            program.record_time(workgroups, start.elapsed());
-        });
+        self.workers.share((total - done).min(threads) as usize - 1, &help, || drain(&mut runner));
         Ok(())
     }
 

@@ -76,7 +76,9 @@ macro_rules! object {
             type Handle = $handle;
             const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::$scope;
         }
-        $crate::ffi::object!(@argument $object, $handle: &$object => get, &mut $object => get_mut, Option<&$object> => try_get);
+        $crate::ffi::object!(
+            @argument $object, $handle: &$object => get, &mut $object => get_mut, Option<&$object> => try_get
+        );
     };
     (@argument $object:ty, $handle:ty: $($argument:ty => $getter:ident),*) => {$(
         impl $crate::ffi::FromRaw<$handle> for $argument {

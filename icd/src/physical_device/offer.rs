@@ -106,7 +106,9 @@ const OFFERS: &[Offer] = offers! {
             runtime_descriptor_array [RuntimeDescriptorArray],
         }
     };
-    ext::host_query_reset { (PhysicalDeviceHostQueryResetFeatures, PhysicalDeviceVulkan12Features) { host_query_reset } };
+    ext::host_query_reset {
+        (PhysicalDeviceHostQueryResetFeatures, PhysicalDeviceVulkan12Features) { host_query_reset }
+    };
     ext::scalar_block_layout {
         (PhysicalDeviceScalarBlockLayoutFeatures, PhysicalDeviceVulkan12Features) { scalar_block_layout }
     };
@@ -184,7 +186,9 @@ const OFFERS: &[Offer] = offers! {
     khr::maintenance4 { (PhysicalDeviceMaintenance4Features, PhysicalDeviceVulkan13Features) { maintenance4 } };
     khr::shader_integer_dot_product {
         (PhysicalDeviceShaderIntegerDotProductFeatures, PhysicalDeviceVulkan13Features) {
-            shader_integer_dot_product [DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked],
+            shader_integer_dot_product [
+                DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked
+            ],
         }
     };
     khr::shader_non_semantic_info;
@@ -270,7 +274,9 @@ const OFFERS: &[Offer] = offers! {
         }
     };
     khr::shader_terminate_invocation {
-        (PhysicalDeviceShaderTerminateInvocationFeatures, PhysicalDeviceVulkan13Features) { shader_terminate_invocation }
+        (PhysicalDeviceShaderTerminateInvocationFeatures, PhysicalDeviceVulkan13Features) {
+            shader_terminate_invocation,
+        }
     };
 
     // Core structures that must be answered, although they hold nothing that we offer.
