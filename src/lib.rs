@@ -7,6 +7,8 @@
 #![warn(missing_docs)]
 
 pub mod abi;
+mod bound;
+pub mod image;
 pub mod ir;
 mod limits;
 mod math;
@@ -15,8 +17,8 @@ pub mod spirv;
 pub mod wave;
 pub mod x86;
 
+pub use bound::{Bound, lower};
 pub use limits::LimitError;
-pub use passes::lower;
 pub use wave::widen;
 
 /// Choices that change the code, and never its results.

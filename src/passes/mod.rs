@@ -16,9 +16,9 @@ use crate::abi::Layout;
 use crate::ir::{Effort, Function, Shader};
 use crate::{LimitError, Options};
 
-/// Turns a translated shader into one function that reaches memory by handles and offsets: the form that the
-/// interpreter runs and that [`crate::widen`] takes.
-pub fn lower(mut shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
+/// Turns a translated shader into one function that reaches memory by handles and offsets. Only its image
+/// instructions are left to lower.
+pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
     // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
     inline::inline(&mut shader)?;
     check(&shader, "inline");

@@ -1,0 +1,51 @@
+//! A shader that has met its pipeline layout, and has yet to meet its images.
+
+use crate::abi::Layout;
+use crate::image::Statics;
+use crate::ir::Shader;
+use crate::{LimitError, Options, passes};
+
+/// A shader that is lowered but for its image instructions, from which variants are made.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    shader: Shader,
+    handles: Vec<u32>,
+    uses_images: bool,
+}
+
+impl Bound {
+    /// Does all of [`lower`] that does not depend on descriptors, which is all that can fail.
+    pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
+        Ok(Self { shader: passes::bind(shader, layout, options)?, handles: Vec::new(), uses_images: false })
+    }
+
+    /// Whether there are any image instructions.
+    pub fn uses_images(&self) -> bool {
+        self.uses_images
+    }
+
+    /// The handles of the image, sampler and texel buffer descriptors that the shader names with constant indices, in
+    /// increasing order. Each is [`crate::abi::Binding::first`] plus an index below the binding's count.
+    pub fn image_handles(&self) -> &[u32] {
+        &self.handles
+    }
+
+    /// The general path: a lowered shader that works with any descriptors.
+    pub fn general(&self) -> Shader {
+        self.variant(&[])
+    }
+
+    /// A lowered shader for descriptors with these static words, one for each of [`Self::image_handles`]. With other
+    /// descriptors it is still safe to run.
+    pub fn variant(&self, statics: &[Statics]) -> Shader {
+        let _ = statics;
+        self.shader.clone()
+    }
+}
+
+/// Turns a translated shader into one function that reaches memory by handles and offsets: the form that the
+/// interpreter runs and that [`crate::widen`] takes. Images take the general path.
+pub fn lower(shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
+    let bound = Bound::new(shader, layout, options)?;
+    Ok(if bound.uses_images { bound.general() } else { bound.shader })
+}

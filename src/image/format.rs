@@ -1,0 +1,274 @@
+//! The table of formats. A format's Vulkan name spells out its layout, so everything else is read from the name.
+
+use spirv::ImageFormat;
+use std::sync::LazyLock;
+
+macro_rules! formats {
+    ($($name:ident = $number:literal,)*) => {
+        /// A texel format. Names and numbers are those of `VkFormat`.
+        #[allow(non_camel_case_types)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Format {
+            $(#[doc = concat!("`VK_FORMAT_", stringify!($name), "`.")] $name = $number,)*
+        }
+
+        impl Format {
+            /// Every format, in order of number.
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
+            /// The Vulkan name, without its prefix.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name),)*
+                }
+            }
+        }
+    };
+}
+
+formats! {
+    R4G4_UNORM_PACK8 = 1, R4G4B4A4_UNORM_PACK16 = 2, B4G4R4A4_UNORM_PACK16 = 3, R5G6B5_UNORM_PACK16 = 4,
+    B5G6R5_UNORM_PACK16 = 5, R5G5B5A1_UNORM_PACK16 = 6, B5G5R5A1_UNORM_PACK16 = 7, A1R5G5B5_UNORM_PACK16 = 8,
+    R8_UNORM = 9, R8_SNORM = 10, R8_USCALED = 11, R8_SSCALED = 12, R8_UINT = 13, R8_SINT = 14, R8_SRGB = 15,
+    R8G8_UNORM = 16, R8G8_SNORM = 17, R8G8_USCALED = 18, R8G8_SSCALED = 19, R8G8_UINT = 20, R8G8_SINT = 21,
+    R8G8_SRGB = 22, R8G8B8_UNORM = 23, R8G8B8_SNORM = 24, R8G8B8_USCALED = 25, R8G8B8_SSCALED = 26, R8G8B8_UINT = 27,
+    R8G8B8_SINT = 28, R8G8B8_SRGB = 29, B8G8R8_UNORM = 30, B8G8R8_SNORM = 31, B8G8R8_USCALED = 32, B8G8R8_SSCALED = 33,
+    B8G8R8_UINT = 34, B8G8R8_SINT = 35, B8G8R8_SRGB = 36, R8G8B8A8_UNORM = 37, R8G8B8A8_SNORM = 38,
+    R8G8B8A8_USCALED = 39, R8G8B8A8_SSCALED = 40, R8G8B8A8_UINT = 41, R8G8B8A8_SINT = 42, R8G8B8A8_SRGB = 43,
+    B8G8R8A8_UNORM = 44, B8G8R8A8_SNORM = 45, B8G8R8A8_USCALED = 46, B8G8R8A8_SSCALED = 47, B8G8R8A8_UINT = 48,
+    B8G8R8A8_SINT = 49, B8G8R8A8_SRGB = 50, A8B8G8R8_UNORM_PACK32 = 51, A8B8G8R8_SNORM_PACK32 = 52,
+    A8B8G8R8_USCALED_PACK32 = 53, A8B8G8R8_SSCALED_PACK32 = 54, A8B8G8R8_UINT_PACK32 = 55, A8B8G8R8_SINT_PACK32 = 56,
+    A8B8G8R8_SRGB_PACK32 = 57, A2R10G10B10_UNORM_PACK32 = 58, A2R10G10B10_SNORM_PACK32 = 59,
+    A2R10G10B10_USCALED_PACK32 = 60, A2R10G10B10_SSCALED_PACK32 = 61, A2R10G10B10_UINT_PACK32 = 62,
+    A2R10G10B10_SINT_PACK32 = 63, A2B10G10R10_UNORM_PACK32 = 64, A2B10G10R10_SNORM_PACK32 = 65,
+    A2B10G10R10_USCALED_PACK32 = 66, A2B10G10R10_SSCALED_PACK32 = 67, A2B10G10R10_UINT_PACK32 = 68,
+    A2B10G10R10_SINT_PACK32 = 69, R16_UNORM = 70, R16_SNORM = 71, R16_USCALED = 72, R16_SSCALED = 73, R16_UINT = 74,
+    R16_SINT = 75, R16_SFLOAT = 76, R16G16_UNORM = 77, R16G16_SNORM = 78, R16G16_USCALED = 79, R16G16_SSCALED = 80,
+    R16G16_UINT = 81, R16G16_SINT = 82, R16G16_SFLOAT = 83, R16G16B16_UNORM = 84, R16G16B16_SNORM = 85,
+    R16G16B16_USCALED = 86, R16G16B16_SSCALED = 87, R16G16B16_UINT = 88, R16G16B16_SINT = 89, R16G16B16_SFLOAT = 90,
+    R16G16B16A16_UNORM = 91, R16G16B16A16_SNORM = 92, R16G16B16A16_USCALED = 93, R16G16B16A16_SSCALED = 94,
+    R16G16B16A16_UINT = 95, R16G16B16A16_SINT = 96, R16G16B16A16_SFLOAT = 97, R32_UINT = 98, R32_SINT = 99,
+    R32_SFLOAT = 100, R32G32_UINT = 101, R32G32_SINT = 102, R32G32_SFLOAT = 103, R32G32B32_UINT = 104,
+    R32G32B32_SINT = 105, R32G32B32_SFLOAT = 106, R32G32B32A32_UINT = 107, R32G32B32A32_SINT = 108,
+    R32G32B32A32_SFLOAT = 109, R64_UINT = 110, R64_SINT = 111, R64_SFLOAT = 112, R64G64_UINT = 113, R64G64_SINT = 114,
+    R64G64_SFLOAT = 115, R64G64B64_UINT = 116, R64G64B64_SINT = 117, R64G64B64_SFLOAT = 118, R64G64B64A64_UINT = 119,
+    R64G64B64A64_SINT = 120, R64G64B64A64_SFLOAT = 121, B10G11R11_UFLOAT_PACK32 = 122, E5B9G9R9_UFLOAT_PACK32 = 123,
+    D16_UNORM = 124, X8_D24_UNORM_PACK32 = 125, D32_SFLOAT = 126, S8_UINT = 127, D16_UNORM_S8_UINT = 128,
+    D24_UNORM_S8_UINT = 129, D32_SFLOAT_S8_UINT = 130, BC1_RGB_UNORM_BLOCK = 131, BC1_RGB_SRGB_BLOCK = 132,
+    BC1_RGBA_UNORM_BLOCK = 133, BC1_RGBA_SRGB_BLOCK = 134, BC2_UNORM_BLOCK = 135, BC2_SRGB_BLOCK = 136,
+    BC3_UNORM_BLOCK = 137, BC3_SRGB_BLOCK = 138, BC4_UNORM_BLOCK = 139, BC4_SNORM_BLOCK = 140, BC5_UNORM_BLOCK = 141,
+    BC5_SNORM_BLOCK = 142, BC6H_UFLOAT_BLOCK = 143, BC6H_SFLOAT_BLOCK = 144, BC7_UNORM_BLOCK = 145,
+    BC7_SRGB_BLOCK = 146, A4R4G4B4_UNORM_PACK16 = 1000340000, A4B4G4R4_UNORM_PACK16 = 1000340001,
+    A1B5G5R5_UNORM_PACK16 = 1000470000, A8_UNORM = 1000470001,
+}
+
+/// What a channel's bits stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Numeric {
+    /// A fraction from 0 to 1.
+    Unorm,
+    /// A fraction from -1 to 1.
+    Snorm,
+    /// An unsigned integer that shaders see as a float.
+    Uscaled,
+    /// A signed integer that shaders see as a float.
+    Sscaled,
+    /// An unsigned integer.
+    Uint,
+    /// A signed integer.
+    Sint,
+    /// A half, a single or a double.
+    Sfloat,
+    /// A float with five bits of exponent and no sign.
+    Ufloat,
+    /// Like `Unorm`, with the sRGB transfer function on all but alpha.
+    Srgb,
+    /// A mantissa. Alpha's place holds the exponent of all three.
+    SharedExponent,
+}
+
+impl Numeric {
+    /// Whether shaders see integers.
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Self::Uint | Self::Sint)
+    }
+}
+
+/// Where a channel lies in a little-endian texel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Channel {
+    /// The position of its lowest bit.
+    pub offset: u8,
+    /// Its width; zero if the format lacks it.
+    pub bits: u8,
+}
+
+/// One row of the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FormatInfo {
+    /// The size of a texel, or of a compressed block. For depth with stencil, the sum of the planes' sizes.
+    pub block_bytes: u32,
+    /// The width and height of a block: 4 if it is compressed, else 1.
+    pub block_extent: u32,
+    /// Red, green, blue and alpha. Depth or stencil alone is red. Compressed formats and those of two planes have none.
+    pub channels: [Channel; 4],
+    /// What the channels stand for; with two planes, what depth stands for.
+    pub numeric: Numeric,
+    /// The format of the depth plane, which is also how copies lay depth out in buffers.
+    pub depth: Option<Format>,
+    /// The format of the stencil plane.
+    pub stencil: Option<Format>,
+    /// For a compressed format, the format of the decoded plane that shaders read. Its alpha is one where the
+    /// compressed format has none.
+    pub decoded: Option<Format>,
+}
+
+impl Format {
+    /// The format with a `VkFormat` number.
+    pub fn from_raw(number: i32) -> Option<Self> {
+        Self::position(number).map(|at| Self::ALL[at])
+    }
+
+    fn position(number: i32) -> Option<usize> {
+        Self::ALL.binary_search_by_key(&number, |&format| format as i32).ok()
+    }
+
+    /// The format's row of the table.
+    pub fn info(self) -> &'static FormatInfo {
+        static TABLE: LazyLock<Vec<FormatInfo>> = LazyLock::new(|| Format::ALL.iter().map(|f| f.describe()).collect());
+        &TABLE[Self::position(self as i32).expect("every format is listed")]
+    }
+
+    /// Whether a [`super::View`] can have this format, for reading, sampling and writing alike. That leaves out
+    /// compressed formats and those of two planes, whose planes are viewed instead, and 64-bit channels other than
+    /// those of `R64_UINT` and `R64_SINT`.
+    pub fn is_viewable(self) -> bool {
+        let widest = self.widest_channel();
+        (1..=32).contains(&widest) || matches!(self, Self::R64_UINT | Self::R64_SINT)
+    }
+
+    /// Whether it can be the source or target of a [`super::Transfer`].
+    pub fn is_convertible(self) -> bool {
+        (1..=32).contains(&self.widest_channel())
+    }
+
+    /// Whether shaders can use atomic operations on it.
+    pub fn has_atomics(self) -> bool {
+        matches!(self, Self::R32_UINT | Self::R32_SINT | Self::R32_SFLOAT | Self::R64_UINT | Self::R64_SINT)
+    }
+
+    fn widest_channel(self) -> u8 {
+        self.info().channels.iter().fold(0, |widest, channel| widest.max(channel.bits))
+    }
+
+    /// The format that a shader's image type declares, unless that is `Unknown`.
+    pub fn from_spirv(format: ImageFormat) -> Option<Self> {
+        use ImageFormat::*;
+        Some(match format {
+            Unknown => return None,
+            R8 => Self::R8_UNORM,
+            R8Snorm => Self::R8_SNORM,
+            R8i => Self::R8_SINT,
+            R8ui => Self::R8_UINT,
+            R16 => Self::R16_UNORM,
+            R16Snorm => Self::R16_SNORM,
+            R16f => Self::R16_SFLOAT,
+            R16i => Self::R16_SINT,
+            R16ui => Self::R16_UINT,
+            R32f => Self::R32_SFLOAT,
+            R32i => Self::R32_SINT,
+            R32ui => Self::R32_UINT,
+            Rg8 => Self::R8G8_UNORM,
+            Rg8Snorm => Self::R8G8_SNORM,
+            Rg8i => Self::R8G8_SINT,
+            Rg8ui => Self::R8G8_UINT,
+            Rg16 => Self::R16G16_UNORM,
+            Rg16Snorm => Self::R16G16_SNORM,
+            Rg16f => Self::R16G16_SFLOAT,
+            Rg16i => Self::R16G16_SINT,
+            Rg16ui => Self::R16G16_UINT,
+            Rg32f => Self::R32G32_SFLOAT,
+            Rg32i => Self::R32G32_SINT,
+            Rg32ui => Self::R32G32_UINT,
+            Rgba8 => Self::R8G8B8A8_UNORM,
+            Rgba8Snorm => Self::R8G8B8A8_SNORM,
+            Rgba8i => Self::R8G8B8A8_SINT,
+            Rgba8ui => Self::R8G8B8A8_UINT,
+            Rgba16 => Self::R16G16B16A16_UNORM,
+            Rgba16Snorm => Self::R16G16B16A16_SNORM,
+            Rgba16f => Self::R16G16B16A16_SFLOAT,
+            Rgba16i => Self::R16G16B16A16_SINT,
+            Rgba16ui => Self::R16G16B16A16_UINT,
+            Rgba32f => Self::R32G32B32A32_SFLOAT,
+            Rgba32i => Self::R32G32B32A32_SINT,
+            Rgba32ui => Self::R32G32B32A32_UINT,
+            R64i => Self::R64_SINT,
+            R64ui => Self::R64_UINT,
+            R11fG11fB10f => Self::B10G11R11_UFLOAT_PACK32,
+            Rgb10A2 => Self::A2B10G10R10_UNORM_PACK32,
+            Rgb10a2ui => Self::A2B10G10R10_UINT_PACK32,
+        })
+    }
+
+    fn describe(self) -> FormatInfo {
+        let name = self.name();
+        let numeric = name.split('_').find_map(parse_numeric).expect("a name has a numeric kind");
+        let plain = FormatInfo {
+            block_bytes: 0,
+            block_extent: 1,
+            channels: Default::default(),
+            numeric: if name.starts_with('E') { Numeric::SharedExponent } else { numeric },
+            depth: None,
+            stencil: None,
+            decoded: None,
+        };
+        if let Some(kind) = name.strip_prefix("BC") {
+            let block_bytes = if kind.starts_with(['1', '4']) { 8 } else { 16 };
+            return FormatInfo { block_bytes, block_extent: 4, decoded: Some(decoded(kind, numeric)), ..plain };
+        }
+        let depth = [("D16", Self::D16_UNORM), ("D24", Self::X8_D24_UNORM_PACK32), ("D32", Self::D32_SFLOAT)];
+        let depth = depth.into_iter().find(|(part, _)| name.contains(part)).map(|(_, plane)| plane);
+        let stencil = name.ends_with("S8_UINT").then_some(Self::S8_UINT);
+        let (block_bytes, channels) = match (depth, stencil) {
+            (Some(depth), Some(_)) => (depth.describe().block_bytes + 1, plain.channels),
+            _ => parse_channels(name),
+        };
+        FormatInfo { block_bytes, channels, depth, stencil, ..plain }
+    }
+}
+
+fn parse_numeric(word: &str) -> Option<Numeric> {
+    use Numeric::*;
+    let kinds = [Unorm, Snorm, Uscaled, Sscaled, Uint, Sint, Sfloat, Ufloat, Srgb];
+    kinds.into_iter().find(|kind| format!("{kind:?}").eq_ignore_ascii_case(word))
+}
+
+/// The size and channels of a name such as `B8G8R8_SRGB`. Packed formats name their highest bits first.
+fn parse_channels(name: &str) -> (u32, [Channel; 4]) {
+    let layout: String = name.split('_').take_while(|word| parse_numeric(word).is_none()).collect();
+    let widths = layout.split(char::is_alphabetic).filter_map(|digits| digits.parse::<u8>().ok());
+    let mut fields: Vec<_> = layout.chars().filter(char::is_ascii_alphabetic).zip(widths).collect();
+    if name.contains("PACK") {
+        fields.reverse();
+    }
+    let (mut channels, mut end) = ([Channel::default(); 4], 0);
+    for (letter, bits) in fields {
+        if let Some(at) = ["RDS", "G", "B", "AE"].iter().position(|letters| letters.contains(letter)) {
+            channels[at] = Channel { offset: end as u8, bits };
+        }
+        end += u32::from(bits);
+    }
+    (end / 8, channels)
+}
+
+fn decoded(kind: &str, numeric: Numeric) -> Format {
+    match (&kind[..1], numeric) {
+        ("4", Numeric::Unorm) => Format::R8_UNORM,
+        ("4", _) => Format::R8_SNORM,
+        ("5", Numeric::Unorm) => Format::R8G8_UNORM,
+        ("5", _) => Format::R8G8_SNORM,
+        ("6", _) => Format::R16G16B16A16_SFLOAT,
+        (_, Numeric::Srgb) => Format::R8G8B8A8_SRGB,
+        _ => Format::R8G8B8A8_UNORM,
+    }
+}
