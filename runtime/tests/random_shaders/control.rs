@@ -190,21 +190,31 @@ impl Generator {
             let depth = this.exits.len() - 1;
             this.exits[depth].ends_loop = true;
             let (start, step) = (this.loop_start(uniform), this.random.pick(&[1, 1, 1, 2, 8]));
-            let span = if this.random.one_in(3) { this.b.i32(this.random.below(5)) } else { this.index(uniform) };
-            let span = this.b.with_constant(Op::Urem, span, 5 * step);
+            let span = if this.random.one_in(3) { this.b.i32(this.random.below(99)) } else { this.index(uniform) };
+            let most = if this.exits.iter().filter(|exit| exit.ends_loop).count() == 1 { 12 } else { 4 };
+            let span = this.b.with_constant(Op::Urem, span, most * step);
             let limit = this.b.iadd(start, span);
             let mut carried = this.wants(4);
             let mut initial = this.values(&carried);
             initial.push(start);
             let (label, phis) = this.b.begin_loop(&initial);
-            let (counter, at_top) = (phis[carried.len()], this.random.one_in(2));
+            let (counter, at_top, form) = (phis[carried.len()], this.random.one_in(2), this.random.below(4));
             let test = |this: &mut Self, counter| {
-                let done = this.b.ule(limit, counter);
+                let done = match form {
+                    0 => this.b.ule(limit, counter),
+                    1 => this.b.sle(limit, counter),
+                    2 => this.b.slt(limit, counter),
+                    _ => {
+                        let more = this.b.ult(counter, limit);
+                        this.b.not(more)
+                    }
+                };
                 this.branch_to(depth, done);
             };
             let next = this.scoped(|this| {
                 carried.push(Want { ty: Type::I32, uniform });
                 this.remember_results(&phis, &carried, true);
+                this.counters.push((counter, uniform));
                 carried.pop();
                 if at_top {
                     test(this, counter);
@@ -219,6 +229,7 @@ impl Generator {
                 if !at_top {
                     test(this, next[carried.len()]);
                 }
+                this.counters.pop();
                 next
             });
             this.b.branch(label, &next);

@@ -32,6 +32,8 @@ pub struct Generator {
     pub layout: Layout,
     pub known: Vec<Known>,
     pub exits: Vec<Exit>,
+    /// The counter of each open loop, and whether it is uniform.
+    pub counters: Vec<(Value, bool)>,
     pub callees: Vec<Callee>,
     pub locals: Vec<Local>,
     /// Every invocation that has not returned from the shader gets here, so there may be a barrier.
@@ -61,7 +63,7 @@ const WORKGROUP_SIZES: [[u32; 3]; 12] = [
 type Statement = fn(&mut Generator);
 
 /// Each kind of statement, and its weight.
-const STATEMENTS: [(Statement, usize); 17] = [
+const STATEMENTS: [(Statement, usize); 19] = [
     (Generator::arithmetic, 8),
     (Generator::pressure, 1),
     (Generator::conditional, 4),
@@ -73,6 +75,8 @@ const STATEMENTS: [(Statement, usize); 17] = [
     (Generator::access_output, 3),
     (Generator::access_local, 3),
     (Generator::exchange, 2),
+    (Generator::tally, 1),
+    (Generator::look_up, 1),
     (Generator::count, 1),
     (Generator::contend, 1),
     (Generator::broadcast_store, 1),
@@ -100,6 +104,7 @@ pub fn generate(seed: u64) -> Case {
         layout,
         known: Vec::new(),
         exits: Vec::new(),
+        counters: Vec::new(),
         callees: Vec::new(),
         locals: Vec::new(),
         convergent: true,
@@ -228,6 +233,10 @@ impl Generator {
 
     /// An integer such as programs index with: mostly small, and often a stride apart from lane to lane.
     pub fn index(&mut self, uniform: bool) -> Value {
+        let counters: Vec<_> = self.counters.iter().filter(|&&(_, is_uniform)| is_uniform || !uniform).collect();
+        if !counters.is_empty() && self.random.one_in(3) {
+            return self.random.pick(&counters).0;
+        }
         match self.random.below(if uniform { 6 } else { 14 }) {
             0 => self.b.i32(self.random.below(12)),
             1 => self.workgroup_index(),

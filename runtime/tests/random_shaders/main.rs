@@ -8,6 +8,7 @@ mod harness;
 mod memory;
 mod operations;
 mod random;
+mod regressions;
 mod subgroup;
 
 use harness::{Case, Engine, native_engines};

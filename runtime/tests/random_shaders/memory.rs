@@ -4,7 +4,7 @@
 use crate::generator::Generator;
 use crate::harness::{ARRAY_BINDING, Buffers, buffer, descriptor, element, member};
 use crate::random::Random;
-use tachylite::ir::{AtomicOp, Mode, Op, Shader, Type, Value, Variable};
+use tachylite::ir::{Access, AtomicOp, Mode, Op, Shader, Type, Value, Variable};
 
 /// A pointer into an input, or to nothing.
 pub const INPUT_POINTER: Type = Type::Ptr(Mode::Storage);
@@ -96,6 +96,12 @@ impl Generator {
             let address = self.b.pack(Type::I64, zero, handle);
             return self.b.bitcast(Type::Ptr(mode), address);
         }
+        if self.random.one_in(6) {
+            let start = self.b.i32(first);
+            let resource = self.b.emit(Op::ResourceIndex, Type::Resource, &[start], ARRAY_BINDING.into());
+            let resource = self.b.emit(Op::ResourceReindex, Type::Resource, &[resource, which], 0);
+            return self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[resource], 0);
+        }
         if self.random.one_in(2) {
             return descriptor(&mut self.b, mode, ARRAY_BINDING, number);
         }
@@ -136,7 +142,8 @@ impl Generator {
     fn load_components(&mut self, pointer: Value, ty: Type, count: u32, uniform: bool) {
         for component in 0..count {
             let pointer = member(&mut self.b, pointer, component * ty.bytes());
-            let value = self.b.load(ty, pointer);
+            let access = Access { volatile: self.random.one_in(20), ..self.b.access(pointer, ty) };
+            let value = self.b.emit(Op::Load, ty, &[pointer], access.encode());
             self.remember(value, uniform);
         }
     }
@@ -270,6 +277,57 @@ impl Generator {
         }
     }
 
+    /// Between two barriers, all invocations combine values into workgroup memory, or one of them writes there.
+    pub fn tally(&mut self) {
+        if !self.convergent {
+            return;
+        }
+        self.b.emit(Op::Barrier, Type::Void, &[], 0);
+        let (tile, uniform) = (self.tile(), self.random.one_in(2));
+        let ty = self.random.pick(&[Type::I32, Type::I32, Type::I64]);
+        let (pointer, value) = (self.wander(tile, ty.bytes(), uniform), self.value(ty, false));
+        if self.random.one_in(2) {
+            self.b.atomic(self.random.pick(&COMMUTATIVE), pointer, value, None);
+        } else {
+            let local = self.local_index();
+            let is_chosen = self.b.with_constant(Op::Ieq, local, self.random.pick(&[0, 0, 9]));
+            self.b.when(is_chosen, &[], |b| {
+                b.store(pointer, value);
+                Default::default()
+            });
+        }
+        self.b.emit(Op::Barrier, Type::Void, &[], 0);
+        self.load_components(pointer, ty, 1, false);
+        self.b.emit(Op::Barrier, Type::Void, &[], 0);
+    }
+
+    /// Indexes an array of constants, which lowering may move to the shader's data.
+    pub fn look_up(&mut self) {
+        let (ty, len) = (self.scalar_type(), self.random.pick(&[3, 8, 20]));
+        let local = self.new_local(Mode::Function, ty, len);
+        self.initialise(local);
+        let uniform = self.random.one_in(2);
+        let index = self.index(uniform);
+        let pointer = self.local_element(local, index);
+        self.load_components(pointer, ty, 1, uniform);
+    }
+
+    fn new_local(&mut self, mode: Mode, ty: Type, len: u32) -> Local {
+        let variable = self.shader.add_variable(Variable::new(mode, len * ty.bytes().max(4)));
+        if mode == Mode::Function {
+            self.b.emit(Op::Declare, Type::Void, &[], variable);
+        }
+        Local { variable, ty, len, is_indexed: self.random.one_in(2) }
+    }
+
+    fn initialise(&mut self, local: Local) {
+        for at in 0..local.len {
+            let (index, value) = (self.b.i32(at), self.constant(local.ty));
+            let pointer = self.local_element(local, index);
+            self.b.store(pointer, value);
+        }
+    }
+
     /// Gives the function some variables. Private ones stay for the functions that follow.
     pub fn declare_locals(&mut self) {
         let variables = &self.shader.variables;
@@ -277,18 +335,10 @@ impl Generator {
         for _ in 0..1 + self.random.below(3) {
             let (ty, len) = (self.any_type(), self.random.pick(&[1, 1, 2, 4, 5, 9]));
             let mode = self.random.pick(&[Mode::Function, Mode::Function, Mode::Private]);
-            let variable = self.shader.add_variable(Variable::new(mode, len * ty.bytes().max(4)));
-            let local = Local { variable, ty, len, is_indexed: self.random.one_in(2) };
+            let local = self.new_local(mode, ty, len);
             self.locals.push(local);
-            if mode == Mode::Function {
-                self.b.emit(Op::Declare, Type::Void, &[], variable);
-            }
             if ty != INPUT_POINTER && self.random.one_in(2) {
-                for at in 0..len {
-                    let (index, value) = (self.b.i32(at), self.constant(ty));
-                    let pointer = self.local_element(local, index);
-                    self.b.store(pointer, value);
-                }
+                self.initialise(local);
             }
         }
     }

@@ -170,7 +170,8 @@ impl Selector<'_> {
             }
         }
         self.labels[construct] = self.code.labels.len() as u32;
-        let is_loop = self.function[construct].op == Op::Loop;
+        // A loop that never repeats is only a label with one edge.
+        let is_loop = self.function[construct].op == Op::Loop && self.function.back_edge(construct).is_some();
         self.code.labels.push(Label { params: start..self.code.lists.len(), is_loop });
     }
 

@@ -1,0 +1,43 @@
+//! Faults that random shaders have found, cut down and with their right results written out.
+
+use crate::harness::{Case, Engine, native_engines};
+
+/// Runs `body` in eight invocations, with `%lane`, `%input` and `%own`, the invocation's word of the output.
+fn check(body: &str, input: &[u8], expected: [u32; 8]) {
+    let text = format!(
+        "workgroup_size 8 1 1
+        %lane: i32 = system [local_index]
+        %first: resource = resource_index [0 0] 0
+        %input: *storage = load_descriptor %first
+        %second: resource = resource_index [0 1] 0
+        %output: *storage = load_descriptor %second
+        %own: *storage = deref_element [4] %output, %lane
+        {body}
+        return"
+    );
+    let case = Case { shader: text.parse().unwrap(), workgroups: [1; 3], buffers: vec![input.into(), vec![0; 32]] };
+    for engine in native_engines().chain([Engine::ORACLE]) {
+        assert_eq!(case.run(engine)[1], expected.map(u32::to_le_bytes).concat(), "{engine:?}");
+    }
+}
+
+#[test]
+fn overlapping_lanes_are_bounded_one_by_one() {
+    let body = "%pointer: *storage = deref_element [1] %input, %lane
+        %word: i32 = load [storage 4] %pointer
+        store [storage 4] %own, %word";
+    check(body, &[1, 2, 3, 4, 5], [0x0403_0201, 0x0504_0302, 0, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+fn a_loop_need_not_repeat() {
+    let body = "%square: i32 = imul %lane, %lane
+        block out
+            loop once
+                store [storage 4] %own, %square
+                br out true
+            end
+        end
+        %again: i32 = atomic [storage 4 add] %own, %square, 0";
+    check(body, &[], [0, 2, 8, 18, 32, 50, 72, 98]);
+}
