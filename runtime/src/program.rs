@@ -34,6 +34,9 @@ impl Program {
         let (engine, frame_bytes) = match backend {
             Backend::Avx2 => {
                 let code = x86::compile(&tachylite::widen(lowered, options));
+                if code.frame_bytes > abi::MOST_FRAME_BYTES {
+                    return Err(OutOfMemory);
+                }
                 (Engine::Native(CodeMemory::new(&code.bytes)?), code.frame_bytes)
             }
             Backend::Interpreter => (Engine::Interpreted(Box::new(lowered.clone())), 0),

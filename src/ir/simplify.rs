@@ -12,7 +12,13 @@ pub(super) fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Opt
             (low == high && b.ty(low) == ty).then_some(low)
         }
         [x, y] if x == y => with_itself(b, op, ty, x),
-        [x, y] => b.as_constant(y).and_then(|constant| with_constant(b, op, x, constant)),
+        [x, y] if let Some(constant) = b.as_constant(y) => with_constant(b, op, x, constant),
+        [x, y] if matches!(op, Op::Iadd | Op::Or) => {
+            // An index that was taken apart and is put together again.
+            let [(left, first), (right, second)] =
+                [b.function().matches_constant(x, Op::And)?, b.function().matches_constant(y, Op::And)?];
+            (left == right && first & second == 0).then(|| b.with_constant(Op::And, left, first | second))
+        }
         [condition, yes, no] if op == Op::Select => select(b, condition, yes, no),
         _ => None,
     }
@@ -75,6 +81,12 @@ fn with_constant(b: &mut Builder, op: Op, x: Value, constant: u64) -> Option<Val
             && other < width - constant =>
         {
             b.with_constant(op, y, other + constant)
+        }
+        Op::Shl
+            if let Some((y, dropped)) = b.function().matches_constant(x, Op::Ushr)
+                && dropped == constant =>
+        {
+            b.with_constant(Op::And, y, u64::MAX << constant)
         }
         Op::Imul if constant.is_power_of_two() => b.with_constant(Op::Shl, x, log2),
         Op::Udiv if constant.is_power_of_two() => b.with_constant(Op::Ushr, x, log2),

@@ -33,15 +33,12 @@ pub(crate) fn exp2(b: &mut Builder, x: Value) -> Value {
 }
 
 pub(crate) fn exp(b: &mut Builder, x: Value) -> Value {
-    widened(b, [x], |b, [x]| scaled_exp(b, x, 0.0))
-}
-
-/// `e^x * 2^shift`, for a `shift` of zero or minus one.
-pub(super) fn scaled_exp(b: &mut Builder, x: Value, shift: f32) -> Value {
-    let x = clamp(b, x, -105.0, 90.0);
-    let (biased, rest) = reduce(b, x, 2.0 * BIAS + shift);
-    let near_one = polynomial(b, rest, &EXP);
-    scale(b, near_one, biased)
+    widened(b, [x], |b, [x]| {
+        let x = clamp(b, x, -105.0, 90.0);
+        let (biased, rest) = reduce(b, x, 2.0 * BIAS);
+        let near_one = polynomial(b, rest, &EXP);
+        scale(b, near_one, biased)
+    })
 }
 
 /// `e^x - 1`, accurate near zero too, for `|x| < 87`.

@@ -1,6 +1,6 @@
 //! The hyperbolic functions and their inverses.
 
-use super::exponential::{exp_minus_one, log_one_plus, scaled_exp};
+use super::exponential::{exp, exp_minus_one, log_one_plus};
 use super::{exceeds, like, odd_polynomial, onto, widened, with, with_sign_of};
 use crate::ir::{Builder, Op, Value};
 use std::f32::consts::LN_2;
@@ -79,7 +79,9 @@ fn odd(b: &mut Builder, x: Value, positive: fn(&mut Builder, Value) -> Value) ->
 
 /// `e^x / 2` and `e^-x / 2`.
 fn half_exponentials(b: &mut Builder, x: Value) -> (Value, Value) {
-    let rising = scaled_exp(b, x, -1.0);
+    // Vulkan defines the precision by a formula that overflows where `e^x` does, a little before these would.
+    let whole = exp(b, x);
+    let rising = with(b, Op::Fmul, whole, 0.5);
     (rising, onto(b, Op::Fdiv, 0.25, rising))
 }
 

@@ -44,6 +44,16 @@ fn ulps(ty: Type, got: f64, want: f64) -> f64 {
     (got - want).abs() / (to_f64(ty, below + 1) - to_f64(ty, below))
 }
 
+/// Vulkan's `sinh` and `cosh` inherit the range of `exp`.
+fn overflowing_with_exp(x: f64, exact: f64) -> f64 {
+    if x.abs().exp() > f32::MAX.into() { exact * f64::INFINITY } else { exact }
+}
+
+#[test]
+fn hyperbolic_functions_overflow_with_exp() {
+    assert_eq!([sinh as Unary, cosh].map(|function| fold(F32, [89.0], |b, [x]| function(b, x))), [f64::INFINITY; 2]);
+}
+
 type Unary = fn(&mut Builder, Value) -> Value;
 
 #[test]
@@ -58,8 +68,8 @@ fn unary_functions_are_within_their_bounds() {
         ("asin", asin, f64::asin, 1.0, 5.0),
         ("acos", acos, f64::acos, 1.0, 4.0),
         ("atan", atan, f64::atan, 4.0, 4.0),
-        ("sinh", sinh, f64::sinh, 90.0, 7.0),
-        ("cosh", cosh, f64::cosh, 90.0, 7.0),
+        ("sinh", sinh, |x| overflowing_with_exp(x, x.sinh()), 90.0, 7.0),
+        ("cosh", cosh, |x| overflowing_with_exp(x, x.cosh()), 90.0, 7.0),
         ("tanh", tanh, f64::tanh, 1.0, 4.0),
         ("asinh", asinh, f64::asinh, 4.0, 5.0),
         ("acosh", acosh, |x| if x < 1.0 { f64::NAN } else { x.acosh() }, 4.0, 5.0),

@@ -9,6 +9,8 @@ mod pointers;
 pub(crate) mod promote;
 pub(crate) mod sweep;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod unroll;
 mod variables;
 

@@ -42,7 +42,7 @@ pub struct Modes {
     pub workgroup_size: Option<WorkgroupSize>,
     /// No float operations may be fused.
     pub exact: bool,
-    /// Decorations lay out workgroup memory.
+    /// Workgroup variables are blocks, so decorations lay them out. Otherwise such decorations mean nothing.
     pub explicit_workgroup_layout: bool,
 }
 

@@ -22,16 +22,7 @@ impl<'a> Translator<'a> {
 
     fn declare(&mut self, Instruction { op, mut operands, .. }: Instruction<'a>) -> Result<()> {
         match op {
-            Spv::Capability => {
-                let capability = self.options.capabilities.admit(operands.word()?)?;
-                self.modes.explicit_workgroup_layout |= matches!(
-                    capability,
-                    Capability::WorkgroupMemoryExplicitLayoutKHR
-                        | Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR
-                        | Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR
-                );
-                Ok(())
-            }
+            Spv::Capability => self.options.capabilities.admit(operands.word()?).map(drop),
             Spv::MemoryModel => match operands.enumerant("addressing model", AddressingModel::from_u32)? {
                 AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64 => Ok(()),
                 model => fail!("addressing model {model:?} is not supported"),

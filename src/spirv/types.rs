@@ -346,6 +346,8 @@ impl Translator<'_> {
             Spv::TypePointer => {
                 let class = operands.enumerant("storage class", StorageClass::from_u32)?;
                 let pointee = Some(self.ids.ty(operands.word()?)?);
+                self.modes.explicit_workgroup_layout |= class == StorageClass::Workgroup
+                    && pointee.is_some_and(|pointee| self.types[pointee].block.is_some());
                 if let Def::Type(TypeId(index)) = self.ids.get(id)
                     && let Shape::Pointer(forward) = &mut self.types.0[index as usize].shape
                     && forward.pointee.is_none()

@@ -190,7 +190,9 @@ fn affine_result(op: Op, a: Shape, b: Shape, constant: Option<u64>, lanes: u32) 
             exact.then(|| Shape::Affine { stride: stride >> count, zeros: zeros.saturating_sub(count) })
         }
         Op::And if b_stride == 0 && own_bits(stride, zeros)? <= b_zeros => affine(0, zeros.max(b_zeros)),
-        Op::And if own_bits(stride, zeros)? <= constant?.trailing_ones() => affine(stride, zeros),
+        Op::And if own_bits(stride, zeros)? <= constant?.trailing_ones() => {
+            affine(stride, (constant? & u32::MAX.unbounded_shl(zeros)).trailing_zeros())
+        }
         Op::Or | Op::Xor | Op::Urem if b_stride == 0 && own_bits(stride, zeros)? <= b_zeros => {
             affine(stride, zeros.min(b_zeros))
         }

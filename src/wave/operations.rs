@@ -66,7 +66,9 @@ impl<'a> Operations<'a> {
             Op::BufferSize => self.per_buffer(args[0], mask, &[Type::I32], |b, handle, _| {
                 Values::from_slice(&[buffer_field(b, handle, Type::I32, offset_of!(Buffer, size))])
             })[0],
-            Op::Lane => self.rewriter.b.i32(0),
+            _ if inst.ty == Type::I32 && matches!(self.divergence.shape(value), Shape::Affine { zeros: 32, .. }) => {
+                self.rewriter.b.i32(0)
+            }
             Op::System => system_value(&mut self.rewriter.b, SystemValue::ALL[inst.imm as usize]),
             Op::Ballot => self.ballot(args[0], mask),
             Op::SetInactive => {

@@ -1,8 +1,60 @@
 //! Chooses how many lanes a wave has.
+//!
+//! Two registers a value hide the latency of dependent arithmetic and halve the scalar work, as long as the values
+//! still fit in registers and addresses stay affine.
 
-use crate::ir::Shader;
+use crate::ir::{Function, Op, PerValue, Shader, SystemValue, Value};
+
+/// The most vectors that the hottest code may have live at once for a wave of two registers.
+const MOST_PRESSURE_FOR_16: i32 = 10;
 
 pub(super) fn choose_lanes(shader: &Shader) -> u32 {
-    let row = shader.workgroup_size[0];
-    if row.is_multiple_of(16) { 16 } else { 8 }
+    let function = shader.entry();
+    let is_subgroup_op = |value| matches!(function[value].op, Op::Ballot | Op::SetInactive);
+    let [row, ..] = shader.workgroup_size;
+    // A wave that spans rows has no stride, and what one subgroup agrees on is uniform only in a wave of its own.
+    let keeps_shapes =
+        (row.is_multiple_of(16) || row == shader.invocations()) && !function.values().any(is_subgroup_op);
+    let is_filled = shader.invocations().next_multiple_of(8).is_multiple_of(16) || shader.invocations() > 64;
+    if keeps_shapes && is_filled && hottest_pressure(function) <= MOST_PRESSURE_FOR_16 { 16 } else { 8 }
+}
+
+/// Roughly how many vectors the most deeply nested loops keep live at once, apart from those that they only read.
+fn hottest_pressure(function: &Function) -> i32 {
+    #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+    enum Kind {
+        Uniform,
+        /// Probably affine, and so a scalar too.
+        Index,
+        Vector,
+    }
+    let mut kinds = PerValue::new(function, Kind::Uniform);
+    let mut depths = PerValue::new(function, 0);
+    let mut last_use = PerValue::new(function, Value(0));
+    let mut depth = 0;
+    for value in function.values() {
+        let (inst, args) = (&function[value], function.args(value));
+        depth +=
+            i32::from(inst.op == Op::Loop) - i32::from(inst.op == Op::End && function[inst.label()].op == Op::Loop);
+        depths[value] = depth;
+        args.iter().for_each(|&arg| last_use[arg] = value);
+        kinds[value] = match (inst.op, args.iter().map(|&arg| kinds[arg]).max().unwrap_or(Kind::Uniform)) {
+            (Op::System, _) if inst.imm == SystemValue::LocalIndex as u64 => Kind::Index,
+            (Op::Phi, _) => Kind::Vector,
+            (Op::Iadd | Op::Isub | Op::Imul | Op::Shl | Op::Ushr | Op::And, kind) | (_, kind @ Kind::Uniform) => kind,
+            _ => Kind::Vector,
+        };
+    }
+    let deepest = function.values().map(|value| depths[value]).max().unwrap_or(0);
+    let mut ending = PerValue::new(function, 0);
+    let (mut live, mut most) = (0, 0);
+    for value in function.values() {
+        live -= ending[value];
+        if kinds[value] == Kind::Vector && depths[value] == deepest && last_use[value] > value {
+            live += 1;
+            ending[last_use[value]] += 1;
+            most = most.max(live);
+        }
+    }
+    most
 }

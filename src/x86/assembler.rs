@@ -257,3 +257,51 @@ impl Assembler {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::x86::vex;
+    use iced_x86::{Decoder, DecoderOptions, Instruction, Register};
+
+    fn decode(emit: impl FnOnce(&mut Assembler)) -> Instruction {
+        let mut assembler = Assembler::default();
+        emit(&mut assembler);
+        let bytes = assembler.finish();
+        let instruction = Decoder::new(64, &bytes, DecoderOptions::NONE).decode();
+        assert_eq!(instruction.len(), bytes.len(), "{bytes:02x?}");
+        instruction
+    }
+
+    #[test]
+    fn every_vex_instruction_is_the_one_that_it_is_named_after() {
+        for &(name, vex) in vex::ALL {
+            let rm = if vex.takes_memory() { Rm::indexed(13, 9, 300) } else { Rm::Register(9) };
+            let decoded = decode(|assembler| assembler.vex(vex, 6, 0, rm, 1));
+            let mnemonic = format!("{:?}", decoded.mnemonic()).to_uppercase();
+            assert_eq!(name.split('_').next(), Some(mnemonic.as_str()));
+        }
+    }
+
+    #[test]
+    fn every_form_of_address_decodes_to_its_parts() {
+        let indices = (0..16).filter(|&index| index != STACK).map(Some).chain([None]);
+        for (base, index) in indices.flat_map(|index| (0..16).map(move |base| (base, index))) {
+            for displacement in [0, 1, -128, 127, 128, -129, i32::MAX] {
+                let address = Rm::Memory { base, index, displacement };
+                let scalar = decode(|assembler| assembler.load(4, 11, address));
+                let vector = decode(|assembler| assembler.vex(vex::VADDPS, 11, 14, address, 0));
+                assert_eq!((vector.op0_register(), vector.op1_register()), (Register::YMM11, Register::YMM14));
+                assert_eq!(scalar.op0_register(), Register::R11D);
+                for decoded in [scalar, vector] {
+                    assert_eq!(decoded.memory_base(), Register::RAX + u32::from(base));
+                    assert_eq!(
+                        decoded.memory_index(),
+                        index.map_or(Register::None, |index| Register::RAX + u32::from(index))
+                    );
+                    assert_eq!(decoded.memory_displacement32() as i32, displacement);
+                }
+            }
+        }
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::allocate::{Allocation, Placed};
 use super::assembler::{Assembler, FRAME, Mark, Rm, SCRATCH, VECTOR_SCRATCH};
-use super::layout::{falls_into, skipped_exit};
+use super::layout::{falls_into, skipped_back_edge, skipped_exit};
 use super::machine::{Alu, Cc, Class, Code, Inst, Opcode, Place, Reg, Shift, Test, all_lanes};
 use super::vex::{self, Vex};
 use super::windows::{Field, Windows};
@@ -112,6 +112,14 @@ impl Emitter<'_> {
                 self.detours.push(Detour { entry, way: Way::Exit(position + 1..after) });
                 self.edge_copies(inst.imm as usize);
                 position = after;
+                continue;
+            }
+            if let Some(label) = skipped_back_edge(code, allocation, position)
+                && let Opcode::Branch(test, cc) = inst.op
+            {
+                self.branch(test, inst.src[0], inst.src[1], cc.inverted(), self.labels[label]);
+                loops.pop();
+                position += 2;
                 continue;
             }
             match inst.op {

@@ -16,6 +16,20 @@ pub(super) fn skipped_exit(code: &Code, allocation: &Allocation, position: usize
     (leaves && next.op == Opcode::Label && next.imm as usize == code.edges[edge].label).then_some(jump + 1)
 }
 
+/// If the instruction at `position` is a branch that only skips a loop's back edge: the loop's label.
+pub(super) fn skipped_back_edge(code: &Code, allocation: &Allocation, position: usize) -> Option<usize> {
+    let [branch, jump] = allocation.insts[position..].first_chunk()?.each_ref().map(|placed| &placed.inst);
+    if !matches!((branch.op, jump.op), (Opcode::Branch(..), Opcode::Jump)) {
+        return None;
+    }
+    let [exit, back] = [branch, jump].map(|inst| inst.imm as usize);
+    let label = code.edges[back].label;
+    let is_bare = allocation.copies[exit].is_empty() && allocation.copies[back].is_empty();
+    // An edge into a loop is followed by the loop's label, which nothing falls past.
+    (is_bare && code.labels[label].is_loop && falls_into(code, allocation, position + 2, code.edges[exit].label))
+        .then_some(label)
+}
+
 /// Whether the code from `position` on gets to `label` without doing anything.
 pub(super) fn falls_into(code: &Code, allocation: &Allocation, position: usize, label: usize) -> bool {
     for placed in &allocation.insts[position..] {

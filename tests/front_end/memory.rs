@@ -46,6 +46,24 @@ fn explicit_workgroup_blocks_alias() {
 }
 
 #[test]
+fn strides_mean_nothing_in_workgroup_memory_that_is_not_a_block() {
+    let declarations = "OpCapability WorkgroupMemoryExplicitLayoutKHR
+        OpDecorate %shared_word ArrayStride 8
+        %row = OpTypeArray %int %c4
+        %shared_row = OpTypePointer Workgroup %row
+        %shared_word = OpTypePointer Workgroup %int
+        %shared = OpVariable %shared_row Workgroup";
+    let body = "%first = OpAccessChain %shared_word %shared %c0
+        %next = OpAccessChain %shared_word %shared %c1
+        OpStore %next %c7
+        %moved = OpPtrAccessChain %shared_word %first %c1
+        %r = OpLoad %int %moved
+        OpStore %out %r
+        OpReturn";
+    assert_eq!(run(&translate(&module(declarations, body)), &[0, 0]), [7, 0]);
+}
+
+#[test]
 fn variable_pointers_are_selected_stored_moved_and_compared() {
     let declarations = "%holder = OpTypePointer Function %word_pointer\n%null = OpConstantNull %word_pointer";
     let body = "%held = OpVariable %holder Function

@@ -137,7 +137,8 @@ impl Allocator<'_> {
         // One register stays free for whatever else the loop has to reload.
         let spare = room.saturating_sub(own + 1);
         used.truncate(spare);
-        outer.retain(|&(reg, _)| !self.code.is_constant(reg) && used.iter().all(|&(chosen, _)| chosen != reg));
+        outer.retain(|&(reg, _)| used.iter().all(|&(chosen, _)| chosen != reg));
+        outer.sort_by_key(|&(reg, _)| self.code.is_constant(reg));
         outer.truncate(spare - used.len());
         outer.extend(used.iter().map(|&(reg, _)| (reg, find(before, reg))));
     }
