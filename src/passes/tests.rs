@@ -74,7 +74,7 @@ fn a_shader_that_grows_past_a_limit_is_refused_by_name() {
     let hoarding = "var $0 private 1000000\nfn @0\n%0: *private = deref_var [$0]\n%1: i32 = system [local_index]\n\
                     %2: *private = deref_element [4] %0, %1\nstore [private 4] %2, 1\nreturn";
     for (text, limit) in [(doubling.as_str(), "instructions after inlining"), (hoarding, "private memory")] {
-        let error = lower(text.parse().unwrap(), &Layout::default(), &Options::default()).unwrap_err();
+        let error = crate::lower(text.parse().unwrap(), &Layout::default(), &Options::default()).unwrap_err();
         assert!(error.to_string().contains(limit), "{error}");
     }
 }
