@@ -72,7 +72,7 @@ impl Batch<'_> {
         assert!(push_constants.len() <= PUSH_CONSTANT_BYTES as usize, "too many push constants");
         let (device, commands, [x, y, z]) = (&self.gpu.device, self.commands, workgroups);
         let whole =
-            |buffer: &&Buffer| vk::DescriptorBufferInfo { buffer: buffer.raw, offset: 0, range: vk::WHOLE_SIZE };
+            |buffer: &&Buffer| vk::DescriptorBufferInfo { buffer: buffer.raw(), offset: 0, range: vk::WHOLE_SIZE };
         let ranges: Vec<_> = buffers.iter().map(whole).collect();
         let barrier = vk::MemoryBarrier::default()
             .src_access_mask(vk::AccessFlags::SHADER_WRITE)

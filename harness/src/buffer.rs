@@ -6,7 +6,7 @@ use ash::vk;
 /// A storage buffer in mapped, coherent memory.
 pub struct Buffer<'a> {
     gpu: &'a Gpu,
-    pub(crate) raw: vk::Buffer,
+    raw: vk::Buffer,
     memory: vk::DeviceMemory,
     mapping: *mut u8,
     size: usize,
@@ -18,13 +18,19 @@ impl Gpu {
     /// # Panics
     /// If `contents` is empty.
     pub fn buffer(&self, contents: &[u8]) -> Result<Buffer<'_>, Error> {
+        self.buffer_with_usage(contents, vk::BufferUsageFlags::empty())
+    }
+
+    /// As [`Gpu::buffer`], with uses besides storage.
+    pub fn buffer_with_usage(&self, contents: &[u8], usage: vk::BufferUsageFlags) -> Result<Buffer<'_>, Error> {
         assert!(!contents.is_empty(), "a Vulkan buffer cannot be empty");
         let (device, size) = (&self.device, contents.len());
         let (raw, memory) = Default::default();
         let mut buffer = Buffer { gpu: self, raw, memory, mapping: std::ptr::null_mut(), size };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
-            let info = vk::BufferCreateInfo::default().size(size as u64).usage(vk::BufferUsageFlags::STORAGE_BUFFER);
+            let info =
+                vk::BufferCreateInfo::default().size(size as u64).usage(usage | vk::BufferUsageFlags::STORAGE_BUFFER);
             buffer.raw = check("vkCreateBuffer", device.create_buffer(&info, None))?;
             let needs = device.get_buffer_memory_requirements(buffer.raw);
             let memory = self.instance.raw.get_physical_device_memory_properties(self.physical);
@@ -33,7 +39,11 @@ impl Gpu {
                 .zip(memory.memory_types_as_slice())
                 .find(|(index, ty)| needs.memory_type_bits >> index & 1 != 0 && ty.property_flags.contains(mapped))
                 .expect("Vulkan promises buffers a coherent memory type");
-            let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+            let mut info = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+            let mut addressed = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+            if usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS) {
+                info = info.push_next(&mut addressed);
+            }
             buffer.memory = check("vkAllocateMemory", device.allocate_memory(&info, None))?;
             check("vkBindBufferMemory", device.bind_buffer_memory(buffer.raw, buffer.memory, 0))?;
             let mapping = device.map_memory(buffer.memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty());
@@ -45,6 +55,11 @@ impl Gpu {
 }
 
 impl Buffer<'_> {
+    /// The handle, for calls that this crate does not wrap.
+    pub fn raw(&self) -> vk::Buffer {
+        self.raw
+    }
+
     /// Replaces the contents.
     ///
     /// # Panics

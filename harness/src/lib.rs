@@ -8,6 +8,7 @@
 mod batch;
 mod buffer;
 mod kernel;
+pub mod tools;
 
 pub use batch::{Batch, Dispatch};
 pub use buffer::Buffer;
@@ -15,6 +16,7 @@ pub use kernel::{Kernel, KernelOptions};
 
 use ash::prelude::VkResult;
 use ash::vk;
+use std::ffi::CStr;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -39,7 +41,18 @@ fn check<T>(command: &'static str, result: VkResult<T>) -> Result<T, Error> {
     result.map_err(|code| Error { command, code })
 }
 
-/// The first device of a driver, with all of its core features on. It stays on one thread.
+/// What to enable on a [`Gpu`]. The default is nothing.
+#[derive(Default)]
+pub struct GpuOptions<'a> {
+    /// Instance extensions.
+    pub instance_extensions: &'a [&'a CStr],
+    /// Device extensions.
+    pub device_extensions: &'a [&'a CStr],
+    /// If set, all that the device offers of the core features and of these further structures.
+    pub features: Option<Vec<&'a mut dyn vk::ExtendsPhysicalDeviceFeatures2>>,
+}
+
+/// The first device of a driver. It stays on one thread.
 pub struct Gpu {
     device: ash::Device,
     physical: vk::PhysicalDevice,
@@ -62,13 +75,21 @@ impl Drop for Instance {
 }
 
 impl Gpu {
-    /// Creates an instance and a device.
+    /// Creates an instance, and a device with all of its core features on.
     pub fn new(entry: &ash::Entry) -> Result<Self, Error> {
+        Self::with_options(entry, GpuOptions { features: Some(Vec::new()), ..Default::default() })
+    }
+
+    /// Creates an instance and a device.
+    pub fn with_options(entry: &ash::Entry, options: GpuOptions) -> Result<Self, Error> {
+        let [of_instance, of_device] = [options.instance_extensions, options.device_extensions]
+            .map(|names| Vec::from_iter(names.iter().map(|name| name.as_ptr())));
         let missing = |command| Error { command, code: vk::Result::ERROR_INITIALIZATION_FAILED };
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
-            let info = vk::InstanceCreateInfo::default().application_info(&application);
+            let info =
+                vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&of_instance);
             let raw = check("vkCreateInstance", entry.create_instance(&info, None))?;
             let instance = Instance { raw, _entry: entry.clone() };
             let devices = check("vkEnumeratePhysicalDevices", instance.raw.enumerate_physical_devices())?;
@@ -82,12 +103,28 @@ impl Gpu {
             let mut v13 = vk::PhysicalDeviceVulkan13Features::default();
             let mut features =
                 vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
-            instance.raw.get_physical_device_features2(physical, &mut features);
+            if let Some(further) = options.features {
+                features = further.into_iter().fold(features, |chain, structure| chain.push_next(structure));
+                instance.raw.get_physical_device_features2(physical, &mut features);
+            }
             let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
-            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
+            let info = vk::DeviceCreateInfo::default()
+                .queue_create_infos(&queues)
+                .enabled_extension_names(&of_device)
+                .push_next(&mut features);
             let device = check("vkCreateDevice", instance.raw.create_device(physical, &info, None))?;
             Ok(Self { device, physical, family, instance, _one_thread: PhantomData })
         }
+    }
+
+    /// The instance, for calls that this crate does not wrap.
+    pub fn instance(&self) -> &ash::Instance {
+        &self.instance.raw
+    }
+
+    /// The device, for calls that this crate does not wrap.
+    pub fn device(&self) -> &ash::Device {
+        &self.device
     }
 
     /// The device's properties.

@@ -1,0 +1,69 @@
+//! What the tests and the benchmark need from outside: the Khronos shader tools, and a loader that sees one driver.
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, Stdio};
+use std::{env, fs};
+
+/// Words as they lie in memory.
+pub fn to_bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_ne_bytes()).collect()
+}
+
+/// The whole words in `bytes`.
+pub fn to_words(bytes: &[u8]) -> Vec<u32> {
+    bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
+}
+
+/// Compiles GLSL or HLSL with `glslangValidator`.
+pub fn glslang(source: &Path, arguments: &[&str]) -> io::Result<Vec<u32>> {
+    run(Command::new("glslangValidator").args(arguments).args(["--quiet", "-o", "/dev/stdout"]).arg(source), &[])
+}
+
+/// Assembles SPIR-V 1.5 with `spirv-as`.
+pub fn assemble(source: &Path) -> io::Result<Vec<u32>> {
+    run(Command::new("spirv-as").args(["--target-env", "spv1.5", "-o", "-"]).arg(source), &[])
+}
+
+/// Validates a module and optimises it, with `spirv-opt -O`.
+pub fn optimize(module: &[u32]) -> io::Result<Vec<u32>> {
+    run(Command::new("spirv-opt").args(["-O", "--scalar-block-layout", "-o", "-", "-"]), module)
+}
+
+/// Runs a tool that reads all of its input and then prints a module.
+fn run(command: &mut Command, input: &[u32]) -> io::Result<Vec<u32>> {
+    let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let tool = command.get_program().display();
+    let mut child =
+        started.map_err(|why| io::Error::other(format!("cannot run {tool}, which scripts/test installs: {why}")))?;
+    child.stdin.take().expect("it is piped").write_all(&to_bytes(input))?;
+    let output = child.wait_with_output()?;
+    if !output.status.success() {
+        let message = [output.stdout, output.stderr].concat();
+        return Err(io::Error::other(format!("{tool}: {}", String::from_utf8_lossy(&message))));
+    }
+    Ok(to_words(&output.stdout))
+}
+
+/// Writes a manifest for the driver that Cargo built beside the running test or benchmark, which must depend on it.
+pub fn manifest_of_this_build() -> io::Result<PathBuf> {
+    const TEXT: &str = r#"{
+    "file_format_version": "1.0.0",
+    "ICD": { "library_path": "./libvulkan_tachylite.so", "api_version": "1.3.0" }
+}"#;
+    // Other processes may be reading it, so it is replaced in one step.
+    let manifest = env::current_exe()?.with_file_name("tachylite.json");
+    let draft = manifest.with_extension(process::id().to_string());
+    fs::write(&draft, TEXT)?;
+    fs::rename(draft, &manifest).map(|()| manifest)
+}
+
+/// The environment in which the loader sees only this driver, and no layer that the user did not ask for.
+pub fn loader_environment(manifest: &Path) -> [(&'static str, &OsStr); 3] {
+    [
+        ("VK_DRIVER_FILES", manifest.as_os_str()),
+        ("VK_ICD_FILENAMES", manifest.as_os_str()), // The same, for loaders before 1.3.207.
+        ("VK_LOADER_LAYERS_DISABLE", OsStr::new("~implicit~")),
+    ]
+}

@@ -1,0 +1,269 @@
+//! A device opened through the loader, and shorthands for the Vulkan objects that the harness does not make.
+
+use ash::prelude::VkResult;
+use ash::{ext, khr, vk};
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::sync::{LazyLock, Mutex};
+use tachylite_harness::{Buffer, Gpu, GpuOptions, tools};
+
+pub const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
+pub const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
+pub const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
+
+/// The system's loader, with Tachylite as its only driver.
+pub static LOADER: LazyLock<ash::Entry> = LazyLock::new(|| {
+    let manifest = tools::manifest_of_this_build().unwrap();
+    // SAFETY: the only code here that reads the environment without the standard library's lock is the loader, which
+    // no thread can reach until this returns.
+    unsafe {
+        tools::loader_environment(&manifest).into_iter().for_each(|(name, value)| std::env::set_var(name, value));
+        ash::Entry::load().expect("the Vulkan loader is missing; scripts/test installs it")
+    }
+});
+
+type Destroy<H> = unsafe fn(&ash::Device, H, Option<&vk::AllocationCallbacks>);
+
+/// A device with every feature on. It destroys the objects that it owns, and fails the test if the driver reported an
+/// error that the test did not take.
+pub struct Session {
+    pub gpu: Gpu,
+    pub device: ash::Device,
+    pub queue: vk::Queue,
+    messenger: vk::DebugUtilsMessengerEXT,
+    messages: Box<Mutex<Vec<String>>>,
+    destructors: RefCell<Vec<Box<dyn FnOnce()>>>,
+}
+
+unsafe extern "system" fn listen(
+    _: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT,
+    messages: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the caller passes a message, and the list that the session registered.
+    let (text, messages) = unsafe { ((*data).message_as_c_str(), &*messages.cast::<Mutex<Vec<String>>>()) };
+    messages.lock().unwrap().push(text.unwrap().to_string_lossy().into());
+    vk::FALSE
+}
+
+impl Session {
+    pub fn new() -> Self {
+        let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
+        let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+        let mut executables = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default();
+        let options = GpuOptions {
+            instance_extensions: &[ext::debug_utils::NAME],
+            device_extensions: &[
+                ext::robustness2::NAME,
+                ext::shader_atomic_float::NAME,
+                khr::pipeline_executable_properties::NAME,
+                khr::push_descriptor::NAME,
+            ],
+            features: Some(vec![&mut robustness, &mut float_atomics, &mut executables]),
+        };
+        let gpu = Gpu::with_options(&LOADER, options).unwrap();
+        assert!(gpu.name().starts_with("Tachylite"), "the loader chose {}", gpu.name());
+
+        let messages = Box::<Mutex<Vec<String>>>::default();
+        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
+            .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL | vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
+            .pfn_user_callback(Some(listen))
+            .user_data((&raw const *messages).cast_mut().cast());
+        let (debug, device) = (ext::debug_utils::Instance::new(&LOADER, gpu.instance()), gpu.device().clone());
+        // SAFETY: the list outlives the messenger, and the device has that queue.
+        let (messenger, queue) =
+            unsafe { (debug.create_debug_utils_messenger(&info, None).unwrap(), device.get_device_queue(0, 0)) };
+        Self { gpu, device, queue, messenger, messages, destructors: RefCell::default() }
+    }
+
+    /// The errors that were reported since the last call.
+    pub fn take_messages(&self) -> Vec<String> {
+        std::mem::take(&mut self.messages.lock().unwrap())
+    }
+
+    /// Unwraps a new object, which will be destroyed with the session.
+    #[track_caller]
+    pub fn own<H: Copy + 'static>(&self, created: VkResult<H>, destroy: Destroy<H>) -> H {
+        let handle = created.unwrap_or_else(|code| panic!("{code:?}: {:?}", self.take_messages()));
+        let device = self.device.clone();
+        // SAFETY: this runs once, when the device is idle.
+        self.destructors.borrow_mut().push(Box::new(move || unsafe { destroy(&device, handle, None) }));
+        handle
+    }
+
+    /// A buffer that suits any use.
+    pub fn buffer(&self, words: &[u32]) -> Buffer<'_> {
+        use vk::BufferUsageFlags as Usage;
+        let in_shaders = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
+        let in_commands = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::INDIRECT_BUFFER;
+        self.gpu.buffer_with_usage(&tools::to_bytes(words), in_shaders | in_commands).unwrap()
+    }
+
+    pub fn set_layout(&self, info: &vk::DescriptorSetLayoutCreateInfo) -> vk::DescriptorSetLayout {
+        // SAFETY: valid usage.
+        let created = unsafe { self.device.create_descriptor_set_layout(info, None) };
+        self.own(created, ash::Device::destroy_descriptor_set_layout)
+    }
+
+    /// A layout with four bytes of push constants.
+    pub fn layout(&self, sets: &[vk::DescriptorSetLayout]) -> vk::PipelineLayout {
+        let ranges = [vk::PushConstantRange { stage_flags: STAGE, offset: 0, size: 4 }];
+        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(sets).push_constant_ranges(&ranges);
+        // SAFETY: valid usage.
+        self.own(unsafe { self.device.create_pipeline_layout(&info, None) }, ash::Device::destroy_pipeline_layout)
+    }
+
+    /// A pool with room for any one set of these tests.
+    pub fn descriptor_pool(&self) -> vk::DescriptorPool {
+        use vk::DescriptorType as Type;
+        let (dynamic, inline) =
+            ([Type::STORAGE_BUFFER_DYNAMIC, Type::UNIFORM_BUFFER_DYNAMIC], Type::INLINE_UNIFORM_BLOCK);
+        let types = [STORAGE, Type::UNIFORM_BUFFER, inline].into_iter().chain(dynamic);
+        let sizes: Vec<_> = types.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 }).collect();
+        let mut blocks = vk::DescriptorPoolInlineUniformBlockCreateInfo::default().max_inline_uniform_block_bindings(1);
+        let info = vk::DescriptorPoolCreateInfo::default()
+            .flags(vk::DescriptorPoolCreateFlags::UPDATE_AFTER_BIND)
+            .max_sets(1)
+            .pool_sizes(&sizes)
+            .push_next(&mut blocks);
+        // SAFETY: valid usage.
+        self.own(unsafe { self.device.create_descriptor_pool(&info, None) }, ash::Device::destroy_descriptor_pool)
+    }
+
+    pub fn set(&self, layout: vk::DescriptorSetLayout) -> vk::DescriptorSet {
+        let (pool, layouts) = (self.descriptor_pool(), [layout]);
+        let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
+        // SAFETY: valid usage.
+        unsafe { self.device.allocate_descriptor_sets(&info) }.unwrap()[0]
+    }
+
+    /// A set that holds `buffer` at binding 0, and its layout.
+    pub fn set_of(&self, buffer: &Buffer) -> (vk::DescriptorSetLayout, vk::DescriptorSet) {
+        let layout = self.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&[binding(0, STORAGE, 1)]));
+        let set = self.set(layout);
+        self.update(&[write(set, 0, STORAGE).buffer_info(&[range(buffer, 0, vk::WHOLE_SIZE)])]);
+        (layout, set)
+    }
+
+    pub fn update(&self, writes: &[vk::WriteDescriptorSet]) {
+        // SAFETY: valid usage.
+        unsafe { self.device.update_descriptor_sets(writes, &[]) }
+    }
+
+    /// What creating a pipeline of this module's `main` takes.
+    pub fn pipeline_info(&self, words: &[u32], layout: vk::PipelineLayout) -> vk::ComputePipelineCreateInfo<'static> {
+        // SAFETY: valid usage.
+        let created =
+            unsafe { self.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None) };
+        let module = self.own(created, ash::Device::destroy_shader_module);
+        let stage = vk::PipelineShaderStageCreateInfo::default().stage(STAGE).module(module).name(c"main");
+        vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout)
+    }
+
+    pub fn pipeline(&self, info: vk::ComputePipelineCreateInfo) -> vk::Pipeline {
+        // SAFETY: valid usage.
+        let created = unsafe { self.device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
+        self.own(created.map(|all| all[0]).map_err(|(_, code)| code), ash::Device::destroy_pipeline)
+    }
+
+    pub fn fence(&self) -> vk::Fence {
+        // SAFETY: valid usage.
+        self.own(unsafe { self.device.create_fence(&Default::default(), None) }, ash::Device::destroy_fence)
+    }
+
+    /// Records a command buffer that ends with a barrier.
+    pub fn record_at(
+        &self,
+        level: vk::CommandBufferLevel,
+        record: impl FnOnce(vk::CommandBuffer),
+    ) -> vk::CommandBuffer {
+        let (device, inheritance) = (&self.device, Default::default());
+        let begin = vk::CommandBufferBeginInfo::default()
+            .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
+            .inheritance_info(&inheritance);
+        // SAFETY: valid usage.
+        unsafe {
+            let pool =
+                self.own(device.create_command_pool(&Default::default(), None), ash::Device::destroy_command_pool);
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).level(level).command_buffer_count(1);
+            let commands = device.allocate_command_buffers(&info).unwrap()[0];
+            device.begin_command_buffer(commands, &begin).unwrap();
+            record(commands);
+            self.barrier(commands);
+            device.end_command_buffer(commands).unwrap();
+            commands
+        }
+    }
+
+    pub fn record(&self, record: impl FnOnce(vk::CommandBuffer)) -> vk::CommandBuffer {
+        self.record_at(vk::CommandBufferLevel::PRIMARY, record)
+    }
+
+    /// Orders all that came before with all that follows, and with the host.
+    pub fn barrier(&self, commands: vk::CommandBuffer) {
+        let barriers = [vk::MemoryBarrier2::default()
+            .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
+            .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS | vk::PipelineStageFlags2::HOST)
+            .dst_access_mask(vk::AccessFlags2::MEMORY_READ | vk::AccessFlags2::MEMORY_WRITE)];
+        // SAFETY: valid usage.
+        unsafe {
+            self.device.cmd_pipeline_barrier2(commands, &vk::DependencyInfo::default().memory_barriers(&barriers))
+        }
+    }
+
+    /// Submits a command buffer and waits for it.
+    pub fn submit(&self, commands: vk::CommandBuffer) {
+        let (commands, fence) = ([commands], self.fence());
+        // SAFETY: valid usage.
+        unsafe {
+            self.device
+                .queue_submit(self.queue, &[vk::SubmitInfo::default().command_buffers(&commands)], fence)
+                .unwrap();
+            self.device.wait_for_fences(&[fence], true, u64::MAX).unwrap();
+        }
+    }
+
+    pub fn run(&self, record: impl FnOnce(vk::CommandBuffer)) {
+        self.submit(self.record(record));
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let messages = self.take_messages();
+        // SAFETY: the messenger is ours.
+        unsafe {
+            let debug = ext::debug_utils::Instance::new(&LOADER, self.gpu.instance());
+            debug.destroy_debug_utils_messenger(self.messenger, None);
+        }
+        // A test that failed may have left work on the queue, so its objects are leaked.
+        if std::thread::panicking() {
+            return eprintln!("the driver said {messages:?}");
+        }
+        self.destructors.take().into_iter().rev().for_each(|destroy| destroy());
+        assert!(messages.is_empty(), "the driver said {messages:?}");
+    }
+}
+
+pub fn binding(number: u32, ty: vk::DescriptorType, count: u32) -> vk::DescriptorSetLayoutBinding<'static> {
+    vk::DescriptorSetLayoutBinding::default()
+        .binding(number)
+        .descriptor_type(ty)
+        .descriptor_count(count)
+        .stage_flags(STAGE)
+}
+
+pub fn write<'a>(set: vk::DescriptorSet, binding: u32, ty: vk::DescriptorType) -> vk::WriteDescriptorSet<'a> {
+    vk::WriteDescriptorSet::default().dst_set(set).dst_binding(binding).descriptor_type(ty)
+}
+
+pub fn range(buffer: &Buffer, offset: u64, range: u64) -> vk::DescriptorBufferInfo {
+    vk::DescriptorBufferInfo { buffer: buffer.raw(), offset, range }
+}
+
+pub fn words(buffer: &Buffer) -> Vec<u32> {
+    tools::to_words(&buffer.read())
+}
