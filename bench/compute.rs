@@ -1,0 +1,131 @@
+//! Times the shaders in `shaders/bench` on Tachylite and on other Vulkan drivers, and checks every output.
+//!
+//! ```sh
+//! cargo bench -- /usr/share/vulkan/icd.d/lvp_icd.x86_64.json --only sgemm,nbody --rounds 3
+//! ```
+
+mod job;
+mod raymarch;
+mod workloads;
+
+use anyhow::{Context, bail, ensure};
+use clap::builder::PossibleValuesParser;
+use clap::{Command, arg, value_parser};
+use job::{Times, median};
+use std::path::{Path, PathBuf};
+use std::{env, process};
+use tachylite_harness::tools;
+use workloads::WORKLOADS;
+
+const COLUMN: usize = 20;
+
+fn command() -> Command {
+    let names = || PossibleValuesParser::new(WORKLOADS.iter().map(|(name, _)| name));
+    Command::new("compute").bin_name("cargo bench --").args([
+        arg!([MANIFEST] ... "The ICD manifests of drivers to compare with").value_parser(value_parser!(PathBuf)),
+        arg!(--only <NAMES> "The workloads to run, separated by commas").value_parser(names()).value_delimiter(','),
+        arg!(--rounds <N> "Fresh processes for each figure")
+            .value_parser(value_parser!(u32).range(1..))
+            .default_value("1"),
+        arg!(--measure <NAME> "Run one workload in this process, on the loader's first driver").value_parser(names()),
+        arg!(--bench).hide(true), // Cargo passes it.
+    ])
+}
+
+/// Runs one workload in a fresh process that sees only one driver, and has no shader cache.
+fn measure(manifest: &Path, workload: &str) -> anyhow::Result<Times> {
+    let output = process::Command::new(env::current_exe()?)
+        .args(["--measure", workload])
+        .envs(tools::loader_environment(manifest))
+        .env("MESA_SHADER_CACHE_DISABLE", "true")
+        .output()?;
+    ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+    let printed = String::from_utf8(output.stdout)?;
+    let Some((steady, cold)) = printed.lines().last().and_then(|line| line.split_once(' ')) else {
+        bail!("no times were printed");
+    };
+    Ok([steady.parse()?, cold.parse()?])
+}
+
+/// The median times of each driver. Drivers take turns, so that they share any drift in the machine's speed.
+fn measure_all(manifests: &[PathBuf], workload: &str, rounds: u32) -> Vec<anyhow::Result<Times>> {
+    let mut samples: Vec<_> = manifests.iter().map(|_| Vec::new()).collect();
+    for _ in 0..rounds {
+        samples.iter_mut().zip(manifests).for_each(|(samples, manifest)| samples.push(measure(manifest, workload)));
+    }
+    let summarize = |samples: Vec<anyhow::Result<Times>>| {
+        let samples: Vec<_> = samples.into_iter().collect::<Result<_, _>>()?;
+        Ok([0, 1].map(|kind| median(samples.iter().map(|times| times[kind]).collect())))
+    };
+    samples.into_iter().map(summarize).collect()
+}
+
+/// The best peer's times over Tachylite's, if both have any.
+fn ratios(results: &[anyhow::Result<Times>]) -> Option<Times> {
+    let ours = results[0].as_ref().ok()?;
+    let best = |kind: usize| results[1..].iter().flatten().map(|times| times[kind]).reduce(f64::min);
+    Some([best(0)? / ours[0], best(1)? / ours[1]])
+}
+
+fn print_row(label: &str, cells: impl IntoIterator<Item = String>) {
+    println!("{label:<12}{}", String::from_iter(cells.into_iter().map(|cell| format!("  {cell:>COLUMN$.COLUMN$}"))));
+}
+
+fn pair([steady, cold]: Times, unit: &str) -> String {
+    format!("{steady:.2}{unit} {:>9}", format!("{cold:.2}{unit}"))
+}
+
+fn compare(manifests: &[PathBuf], workloads: &[&str], rounds: u32) -> anyhow::Result<()> {
+    let names: Vec<_> =
+        manifests.iter().map(|path| path.file_stem().unwrap_or_default().display().to_string()).collect();
+    let ratio_title = (names.len() > 1).then(|| "best peer / ours".to_owned());
+    let titles: Vec<_> = names.iter().cloned().chain(ratio_title).collect();
+    println!("Milliseconds. Steady is one submit after a warm-up; cold is compiling and running one workgroup.\n");
+    print_row("", titles.clone());
+    print_row("", titles.iter().map(|_| format!("steady {:>9}", "cold")));
+
+    let (mut all_ratios, mut failures, mut ours_passed) = (Vec::new(), Vec::new(), true);
+    for workload in workloads {
+        let results = measure_all(manifests, workload, rounds);
+        let cells = results.iter().map(|result| result.as_ref().map_or("failed".into(), |&times| pair(times, "")));
+        let ratios = ratios(&results);
+        print_row(workload, cells.chain(ratios.map(|ratios| pair(ratios, "x"))));
+        all_ratios.extend(ratios);
+        ours_passed &= results[0].is_ok();
+        let describe =
+            |(name, result): (_, anyhow::Result<_>)| Some(format!("{workload} on {name}: {}", result.err()?));
+        failures.extend(names.iter().zip(results).filter_map(describe));
+    }
+    if let count @ 1.. = all_ratios.len() {
+        let [steady, cold] =
+            [0, 1].map(|kind| (all_ratios.iter().map(|it| it[kind].ln()).sum::<f64>() / count as f64).exp());
+        println!("\nGeometric means over {count} workloads: {steady:.2}x steady, {cold:.2}x cold");
+    }
+    failures.iter().for_each(|failure| eprintln!("{failure}"));
+    ensure!(ours_passed, "Tachylite failed a workload");
+    Ok(())
+}
+
+fn main() -> anyhow::Result<()> {
+    let arguments = command().get_matches();
+    if let Some(wanted) = arguments.get_one::<String>("measure") {
+        let (_, define) = WORKLOADS.iter().find(|(name, _)| name == wanted).expect("the parser checked the name");
+        let mut job = job::Job::new();
+        define(&mut job);
+        let [steady, cold] = job.measure()?;
+        println!("{steady} {cold}");
+        return Ok(());
+    }
+    // Cargo starts a benchmark in its package's folder, but leaves the user's in this variable.
+    let users_folder = PathBuf::from(env::var_os("PWD").unwrap_or_default());
+    let mut manifests = vec![tools::manifest_of_this_build()?];
+    for path in arguments.get_many::<PathBuf>("MANIFEST").into_iter().flatten() {
+        let found = users_folder.join(path).canonicalize();
+        manifests.push(found.with_context(|| format!("no manifest at {}; --only chooses workloads", path.display()))?);
+    }
+    let workloads: Vec<_> = match arguments.get_many::<String>("only") {
+        Some(names) => names.map(String::as_str).collect(),
+        None => WORKLOADS.iter().map(|&(name, _)| name).collect(),
+    };
+    compare(&manifests, &workloads, *arguments.get_one("rounds").expect("it has a default"))
+}
