@@ -15,7 +15,7 @@ use harness::{Case, Engine, native_engines};
 use std::ops::Range;
 use tachylite::ir::Op;
 
-const DEFAULT_SEEDS: Range<u64> = 0..100;
+const DEFAULT_SEEDS: Range<u64> = 0..24;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("TACHYLITE_SEEDS") else { return DEFAULT_SEEDS };

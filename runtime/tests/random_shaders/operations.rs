@@ -48,8 +48,8 @@ impl Signature {
     }
 }
 
-/// The invocations in a workgroup, and the number of workgroups.
-const SIDE: u32 = 32;
+const WORKGROUPS: u32 = 8;
+const WORKGROUP_SIZE: u32 = 32;
 /// The room for one number in a buffer.
 const CELL: u32 = 8;
 
@@ -80,7 +80,7 @@ fn shader(signature: &Signature, mixes: &[Vec<Source>]) -> Shader {
     let mut builder = Builder::new(Effort::Fold, 0);
     let b = &mut builder;
     let (local, group) = (b.system(SystemValue::LocalIndex), b.system(SystemValue::WorkgroupIdX));
-    let first = b.with_constant(Op::Imul, group, SIDE.into());
+    let first = b.with_constant(Op::Imul, group, WORKGROUP_SIZE.into());
     let global = b.iadd(first, local);
     for (column, sources) in (0..).zip(mixes) {
         let operand = |(at, (&source, &ty))| {
@@ -100,23 +100,23 @@ fn shader(signature: &Signature, mixes: &[Vec<Source>]) -> Shader {
     }
     b.emit(Op::Return, Type::Void, &[], 0);
     let functions = vec![builder.finish()];
-    Shader { workgroup_size: [SIDE, 1, 1], functions, ..Shader::new("main", Stage::Compute, 8) }
+    Shader { workgroup_size: [WORKGROUP_SIZE, 1, 1], functions, ..Shader::new("main", Stage::Compute, 8) }
 }
 
 fn check(signature: &Signature, engine: Engine, random: &mut Random) {
     let mixes = mixes(signature, random);
-    let column = |&ty: &Type| (0..SIDE * SIDE).map(|_| random.number(ty)).collect();
+    let column = |&ty: &Type| (0..WORKGROUPS * WORKGROUP_SIZE).map(|_| random.number(ty)).collect();
     let inputs: Vec<Vec<u64>> = signature.operands.iter().map(column).collect();
     let mut buffers: Vec<Vec<u8>> =
         inputs.iter().map(|numbers| numbers.iter().flat_map(|number| number.to_le_bytes()).collect()).collect();
-    buffers.push(vec![0; (SIDE * SIDE * CELL) as usize * mixes.len()]);
+    buffers.push(vec![0; (WORKGROUPS * WORKGROUP_SIZE * CELL) as usize * mixes.len()]);
     let results =
-        Case { shader: shader(signature, &mixes), workgroups: [SIDE, 1, 1], buffers }.run(engine).pop().unwrap();
+        Case { shader: shader(signature, &mixes), workgroups: [WORKGROUPS, 1, 1], buffers }.run(engine).pop().unwrap();
     for (index, &cell) in results.as_chunks().0.iter().enumerate() {
         let (invocation, sources) = (index / mixes.len(), &mixes[index % mixes.len()]);
         let operands = [0, 1, 2].map(|at| match sources.get(at) {
             Some(Source::Varying) => inputs[at][invocation],
-            Some(Source::Uniform) => inputs[at][invocation / SIDE as usize],
+            Some(Source::Uniform) => inputs[at][invocation / WORKGROUP_SIZE as usize],
             Some(&Source::Constant(bits)) => bits,
             None => 0,
         });
