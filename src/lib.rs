@@ -8,6 +8,7 @@
 
 pub mod abi;
 mod bound;
+pub mod graphics;
 pub mod image;
 pub mod ir;
 mod limits;

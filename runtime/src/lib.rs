@@ -9,6 +9,7 @@ mod float_mode;
 mod interpreter;
 mod memory;
 mod program;
+pub mod raster;
 mod settings;
 mod workers;
 

@@ -344,6 +344,21 @@ operations! {
         /// A fence at which the whole workgroup meets.
         Barrier "barrier"() -> VOID, None, Writes;
 
+        /// An `i32` or `f32` input of a graphics stage, at the pixel's centre or the sample that is shaded.
+        Input "input"() -> Any, Number, Pure;
+        /// A fragment's input at an offset from its pixel's centre.
+        Interpolate "interpolate"(F32, F32) -> F32, Number, Pure;
+        /// From a pixel's centre to one of its samples, along the immediate's axis.
+        SampleOffset "sample_offset"(I32) -> F32, Number, Pure;
+        /// Sets an `i32` or `f32` output. These lie outside every construct of the entry point, just before it returns.
+        Output "output"(Any) -> VOID, Number, Writes;
+        /// Makes the invocation a helper: it runs on, but changes no memory and yields no fragment.
+        Demote "demote"() -> VOID, None, Writes;
+        /// Ends the invocation, which yields no fragment.
+        Terminate "terminate"() -> VOID, None, Writes;
+        /// Whether the invocation is a helper by now.
+        IsHelper "is_helper"() -> BOOL, None, Pinned;
+
         /// A bit for each active lane of the subgroup in which the operand is true.
         Ballot "ballot"(BOOL) -> I32, None, Pinned;
         /// The first operand in active lanes and the second, a constant, in the others. Shuffles read inactive lanes

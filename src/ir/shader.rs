@@ -1,6 +1,6 @@
 //! A whole shader: its functions, its variables and what the stage needs to know.
 
-use super::{Function, Mode, Stage};
+use super::{FragmentModes, Function, Mode, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug)]
@@ -13,6 +13,8 @@ pub struct Shader {
     pub workgroup_size: [u32; 3],
     /// The invocations in a subgroup: 8, 16 or 32.
     pub subgroup_size: u32,
+    /// What a fragment shader asks for.
+    pub fragment: FragmentModes,
     /// The entry point comes last, and a function calls only earlier ones.
     pub functions: Vec<Function>,
     /// Resources stay here for reflection, although no instruction refers to them.
@@ -35,6 +37,7 @@ impl Shader {
             stage,
             workgroup_size: [1; 3],
             subgroup_size,
+            fragment: FragmentModes::default(),
             functions: Vec::new(),
             variables: Vec::new(),
             data: Vec::new(),

@@ -72,6 +72,10 @@ named_enum! {
     Stage {
         /// A compute shader.
         Compute = "compute",
+        /// A vertex shader.
+        Vertex = "vertex",
+        /// A fragment shader. Each four lanes are a quad of pixels, row by row.
+        Fragment = "fragment",
     }
 }
 

@@ -1,0 +1,5 @@
+//! The graphics pipeline.
+
+mod state;
+
+pub use state::*;

@@ -1,0 +1,269 @@
+//! What a draw is given.
+
+use tachylite::abi::Buffer;
+use tachylite::graphics::{Attribute, COLOR_ATTACHMENTS, OutputState};
+use tachylite::image::{Format, Level, Tiling};
+
+/// The most viewports.
+pub const VIEWPORTS: usize = 16;
+/// The bits of a pixel that vertices are snapped to.
+pub const SUBPIXEL_BITS: u32 = 8;
+/// The largest width and height of a framebuffer and of a viewport.
+pub const MOST_PIXELS: u32 = 16384;
+/// The largest point and the widest line.
+pub const MOST_WIDTH: f32 = 256.0;
+
+/// The pixels from `min` up to, but not including, `max`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rect {
+    /// The left column and the top row.
+    pub min: [i32; 2],
+    /// The column and the row just past it.
+    pub max: [i32; 2],
+}
+
+impl Rect {
+    /// The pixels that are in both.
+    pub fn intersect(self, other: Self) -> Self {
+        Self {
+            min: [0, 1].map(|at| self.min[at].max(other.min[at])),
+            max: [0, 1].map(|at| self.max[at].min(other.max[at])),
+        }
+    }
+
+    /// Whether it has no pixel.
+    pub fn is_empty(self) -> bool {
+        self.min[0] >= self.max[0] || self.min[1] >= self.max[1]
+    }
+}
+
+/// One plane of one level of an image, to be drawn to. Texels outside its memory are left alone.
+#[derive(Clone, Copy, Debug)]
+pub struct Plane {
+    /// The memory, to which the level's offset is relative.
+    pub memory: Buffer,
+    /// The format of the plane: never one of depth and stencil together.
+    pub format: Format,
+    /// The order of its texels.
+    pub tiling: Tiling,
+    /// Its place, with the offset of the first layer that is drawn to.
+    pub level: Level,
+}
+
+/// What a pass draws to.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// The colour attachments.
+    pub colors: [Option<Plane>; COLOR_ATTACHMENTS],
+    /// The depth attachment.
+    pub depth: Option<Plane>,
+    /// The stencil attachment.
+    pub stencil: Option<Plane>,
+    /// The samples in each of their pixels; one if there are no attachments.
+    pub samples: u32,
+    /// Nothing outside this is touched.
+    pub area: Rect,
+    /// The number of layers, without multiview.
+    pub layers: u32,
+    /// With multiview, a bit for each view, which is drawn to the layer of that number. Otherwise zero.
+    pub view_mask: u32,
+}
+
+/// One of a target's planes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aspect {
+    /// A colour attachment.
+    Color(usize),
+    /// The depth attachment.
+    Depth,
+    /// The stencil attachment.
+    Stencil,
+}
+
+/// How vertices make up primitives, in the order of `VkPrimitiveTopology`. Adjacent vertices are skipped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the Vulkan specification defines each")]
+pub enum Topology {
+    PointList,
+    LineList,
+    LineStrip,
+    #[default]
+    TriangleList,
+    TriangleStrip,
+    TriangleFan,
+    LineListWithAdjacency,
+    LineStripWithAdjacency,
+    TriangleListWithAdjacency,
+    TriangleStripWithAdjacency,
+}
+
+/// What is drawn of a triangle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PolygonMode {
+    /// Its inside.
+    #[default]
+    Fill,
+    /// Its edges.
+    Line,
+    /// Its vertices.
+    Point,
+}
+
+/// Which pixels a line covers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LineMode {
+    /// The samples in a rectangle around it.
+    #[default]
+    Rectangular,
+    /// Whole pixels, as many in each step along its longer axis as it is wide.
+    Bresenham,
+}
+
+/// A pattern of gaps in lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stipple {
+    /// The pixels that each bit stands for.
+    pub factor: u32,
+    /// What is drawn, lowest bit first.
+    pub pattern: u16,
+}
+
+/// A `VkViewport`, and the scissor that goes with it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Viewport {
+    /// The corner at which normalised coordinates are -1.
+    pub origin: [f32; 2],
+    /// The width and the height, which may be negative.
+    pub extent: [f32; 2],
+    /// The depths at the near and the far plane.
+    pub depth: [f32; 2],
+    /// Nothing outside this is drawn.
+    pub scissor: Rect,
+}
+
+/// What is added to a triangle's depth.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DepthBias {
+    /// So many of the smallest step that the depth attachment can show.
+    pub constant: f32,
+    /// This times the triangle's slope.
+    pub slope: f32,
+    /// The limit of the sum, unless zero.
+    pub clamp: f32,
+}
+
+/// The numbers in one face's stencil test.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StencilValues {
+    /// What is compared, and written by `Replace`.
+    pub reference: u32,
+    /// The bits that are compared.
+    pub compare_mask: u32,
+    /// The bits that are written.
+    pub write_mask: u32,
+}
+
+/// Where one attribute comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VertexSource {
+    /// Its location and format.
+    pub attribute: Attribute,
+    /// The bound range of its buffer, less the attribute's offset. Elements that are not wholly in it read as zeros.
+    pub buffer: Buffer,
+    /// The bytes from one element to the next.
+    pub stride: u32,
+    /// For an attribute that is per instance, the instances that share an element; zero for all of them.
+    pub divisor: u32,
+}
+
+/// All the state of a draw but its pipeline and its descriptors. Draws that share it should share one `Arc`.
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    /// The vertex attributes.
+    pub sources: Vec<VertexSource>,
+    /// How vertices make up primitives.
+    pub topology: Topology,
+    /// Whether an index of all ones starts a new strip.
+    pub primitive_restart: bool,
+    /// Whether flat inputs come from a primitive's last vertex instead of its first.
+    pub last_vertex_provokes: bool,
+    /// Whether only the vertex shader runs.
+    pub discards: bool,
+    /// The viewports, up to [`VIEWPORTS`].
+    pub viewports: Vec<Viewport>,
+    /// Whether the near and far planes cut primitives.
+    pub depth_clip: bool,
+    /// Whether depths are clamped to the viewport's range.
+    pub depth_clamp: bool,
+    /// The depth bias, if it is on.
+    pub depth_bias: Option<DepthBias>,
+    /// Whether front faces, and whether back faces, are dropped.
+    pub culls: [bool; 2],
+    /// Whether front faces are clockwise.
+    pub front_is_clockwise: bool,
+    /// What is drawn of a triangle.
+    pub polygon_mode: PolygonMode,
+    /// Which pixels a line covers.
+    pub line_mode: LineMode,
+    /// The width of lines.
+    pub line_width: f32,
+    /// The gaps in lines, if there are any.
+    pub stipple: Option<Stipple>,
+    /// The samples that may be covered.
+    pub sample_mask: u32,
+    /// The tests and the blending.
+    pub output: OutputState,
+    /// The least and the greatest depth that pass the bounds test.
+    pub depth_bounds: [f32; 2],
+    /// The front face's and the back face's stencil numbers.
+    pub stencil: [StencilValues; 2],
+    /// The blend constants.
+    pub blend_constants: [f32; 4],
+}
+
+/// An index buffer. Indices past its end read as zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Indices {
+    /// The bound range.
+    pub buffer: Buffer,
+    /// The size of an index: 1, 2 or 4.
+    pub bytes: u32,
+    /// What is added to each index.
+    pub vertex_offset: i32,
+}
+
+/// The vertices and instances of one draw.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Draw {
+    /// The index buffer of an indexed draw.
+    pub indices: Option<Indices>,
+    /// The first vertex, or the first index.
+    pub first: u32,
+    /// The number of vertices, or of indices.
+    pub count: u32,
+    /// The first instance.
+    pub first_instance: u32,
+    /// The number of instances.
+    pub instances: u32,
+    /// Its number in a command that has several draws.
+    pub index: u32,
+}
+
+/// Counts of the work done since a renderer was made, summed over views.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// Vertices assembled.
+    pub vertices: u64,
+    /// Primitives assembled.
+    pub primitives: u64,
+    /// Vertex shader invocations.
+    pub vertex_invocations: u64,
+    /// Primitives that reached clipping.
+    pub clipping_invocations: u64,
+    /// Primitives that came out of clipping.
+    pub clipping_primitives: u64,
+    /// Fragment shader invocations.
+    pub fragment_invocations: u64,
+    /// Samples that passed all tests, in draws that count them.
+    pub samples_passed: u64,
+}

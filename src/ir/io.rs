@@ -1,0 +1,107 @@
+//! What passes into and out of the graphics stages, a 32-bit word at a time.
+
+named_enum! {
+    /// A family of words. All but `Location` are built in, and a word's index is its component or array element.
+    Port {
+        /// The application's own: the index is four times the location, plus the component. A 64-bit value takes two
+        /// words, low first, and a 16-bit one is widened. A second blend source is at location 8.
+        Location = "location",
+        /// The clip coordinates.
+        Position = "position",
+        /// A point's width and height.
+        PointSize = "point_size",
+        /// Distances from planes that cut primitives.
+        ClipDistance = "clip_distance",
+        /// Distances from planes that drop primitives.
+        CullDistance = "cull_distance",
+        /// The layer that is drawn to.
+        Layer = "layer",
+        /// The viewport in use.
+        ViewportIndex = "viewport_index",
+        /// The vertex's number, with the base.
+        VertexIndex = "vertex_index",
+        /// The instance's number, with the base.
+        InstanceIndex = "instance_index",
+        /// The draw's first vertex or vertex offset.
+        BaseVertex = "base_vertex",
+        /// The draw's first instance.
+        BaseInstance = "base_instance",
+        /// The draw's number in its command.
+        DrawIndex = "draw_index",
+        /// The view that is drawn.
+        ViewIndex = "view_index",
+        /// The layer of an input attachment that belongs to this fragment: the view, or else the layer drawn to.
+        AttachmentLayer = "attachment_layer",
+        /// The window coordinates, the depth and the reciprocal of `w`.
+        FragCoord = "frag_coord",
+        /// One on a front face, else zero.
+        FrontFacing = "front_facing",
+        /// The place in a point.
+        PointCoord = "point_coord",
+        /// The primitive's number in its instance.
+        PrimitiveId = "primitive_id",
+        /// The sample that is shaded.
+        SampleId = "sample_id",
+        /// Where in its pixel that sample lies.
+        SamplePosition = "sample_position",
+        /// The samples that are covered.
+        SampleMask = "sample_mask",
+        /// From the pixel's centre to its centroid.
+        CentroidOffset = "centroid_offset",
+        /// The depth that replaces the fragment's.
+        FragDepth = "frag_depth",
+    }
+}
+
+named_enum! {
+    /// How a fragment's input follows from its primitive's vertices.
+    Interpolation {
+        /// It is the provoking vertex's. Outputs, and inputs that come from no vertex, say this too.
+        Flat = "flat",
+        /// Linear in clip space.
+        Perspective = "perspective",
+        /// Linear on the screen.
+        Linear = "linear",
+    }
+}
+
+/// One word of a stage's interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot {
+    /// Its family.
+    pub port: Port,
+    /// Its place in the family.
+    pub index: u8,
+}
+
+impl Slot {
+    /// How many locations there are.
+    pub const LOCATIONS: u8 = 32;
+    /// How many clip distances there may be, and how many cull distances.
+    pub const DISTANCES: u8 = 8;
+
+    /// Word `index` of `port`.
+    pub const fn new(port: Port, index: u8) -> Self {
+        Self { port, index }
+    }
+
+    /// The form that an instruction's immediate holds.
+    pub fn encode(self, interpolation: Interpolation) -> u64 {
+        u32::from_le_bytes([self.index, self.port as u8, interpolation as u8, 0]).into()
+    }
+
+    /// The inverse of [`Self::encode`].
+    pub fn decode(imm: u64) -> (Self, Interpolation) {
+        let [index, port, interpolation, ..] = imm.to_le_bytes();
+        (Self { port: Port::ALL[usize::from(port)], index }, Interpolation::ALL[usize::from(interpolation)])
+    }
+}
+
+/// What a fragment shader asks of the stages around it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FragmentModes {
+    /// Depth and stencil are tested and written before it runs.
+    pub early_tests: bool,
+    /// It runs for each sample, because it declares something that differs between them.
+    pub per_sample: bool,
+}
