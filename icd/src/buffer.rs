@@ -31,10 +31,7 @@ pub fn create(device: &Device, info: &vk::BufferCreateInfo, allocator: Allocator
 }
 
 pub fn requirements(_: vk::Device, buffer: &Buffer, out: Out<vk::MemoryRequirements>) {
-    let mut requirements = vk::MemoryRequirements2::default();
-    // SAFETY: there is no chain.
-    unsafe { memory::fill_requirements(buffer.size, &mut requirements) };
-    out.write(requirements.memory_requirements);
+    out.write(memory::requirements(buffer.size));
 }
 
 pub unsafe fn requirements2(

@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::ffi::{self, Allocator, New, Object, Out, Owned, object};
+use crate::image::view::BlockViews;
 use crate::instance::{self, InstanceContext};
 use crate::messenger::Messengers;
 use crate::physical_device::{PhysicalDevice, offer};
@@ -19,6 +20,7 @@ pub struct DeviceContext {
     pub messengers: Arc<Messengers>,
     pub monitor: Monitor,
     pub address_space: AddressSpace,
+    pub block_views: BlockViews,
 }
 
 pub struct Device {
@@ -67,6 +69,7 @@ pub unsafe fn create(
         messengers: physical.instance.messengers.clone(),
         monitor: Monitor::default(),
         address_space: AddressSpace::default(),
+        block_views: BlockViews::default(),
     });
     let allocator = allocator.or(physical.instance.allocator);
     let queue = Owned::new(allocator, Queue::start(context.clone())?)?;

@@ -1,9 +1,10 @@
 //! Every command: who may ask for it, and the function that implements it.
 
-use crate::command::{self, record};
+use crate::command::{self, record, transfer};
 use crate::descriptor::{self, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
+use crate::image::{self, sampler, view};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format};
 use crate::pipeline::{self, cache, executable, module};
@@ -67,7 +68,7 @@ fn find(name: &str) -> Option<Command> {
 }
 
 /// A group is `Level(core minor version; extension) { signature / number of arguments => function, .. }`.
-/// A command with no function belongs to images or graphics, and is refused.
+/// A command with no function belongs to graphics, and is refused.
 macro_rules! commands {
     ($($level:ident $source:tt { $($pfn:ident / $arguments:tt $(=> $function:expr)?,)* })*) => {
         fn by_signature(signature: &str) -> Option<Command> {
@@ -159,6 +160,19 @@ commands! {
         PFN_vkDestroyBuffer / 3 => destroy::<buffer::Buffer>,
         PFN_vkGetBufferMemoryRequirements / 3 => buffer::requirements,
         PFN_vkBindBufferMemory / 4 => buffer::bind,
+        PFN_vkCreateBufferView / 4 => view::create_buffer_view,
+        PFN_vkDestroyBufferView / 3 => destroy::<view::BufferView>,
+
+        PFN_vkCreateImage / 4 => image::create,
+        PFN_vkDestroyImage / 3 => destroy::<image::Image>,
+        PFN_vkGetImageMemoryRequirements / 3 => image::requirements,
+        PFN_vkGetImageSparseMemoryRequirements / 4 => image::sparse_requirements,
+        PFN_vkBindImageMemory / 4 => image::bind,
+        PFN_vkGetImageSubresourceLayout / 4 => image::subresource_layout,
+        PFN_vkCreateImageView / 4 => view::create_image_view,
+        PFN_vkDestroyImageView / 3 => destroy::<view::ImageView>,
+        PFN_vkCreateSampler / 4 => sampler::create,
+        PFN_vkDestroySampler / 3 => destroy::<sampler::Sampler>,
 
         PFN_vkCreateFence / 4 => sync::create_fence,
         PFN_vkDestroyFence / 3 => destroy::<sync::Fence>,
@@ -212,6 +226,13 @@ commands! {
         PFN_vkCmdCopyBuffer / 5 => record::copy_buffer,
         PFN_vkCmdUpdateBuffer / 5 => record::update_buffer,
         PFN_vkCmdFillBuffer / 5 => record::fill_buffer,
+        PFN_vkCmdCopyImage / 7 => transfer::copy_image::<vk::ImageCopy>,
+        PFN_vkCmdBlitImage / 8 => transfer::blit_image::<vk::ImageBlit>,
+        PFN_vkCmdResolveImage / 7 => transfer::resolve_image::<vk::ImageResolve>,
+        PFN_vkCmdCopyBufferToImage / 6 => transfer::copy_buffer_to_image::<vk::BufferImageCopy>,
+        PFN_vkCmdCopyImageToBuffer / 6 => transfer::copy_image_to_buffer::<vk::BufferImageCopy>,
+        PFN_vkCmdClearColorImage / 6 => transfer::clear_color,
+        PFN_vkCmdClearDepthStencilImage / 6 => transfer::clear_depth_stencil,
         PFN_vkCmdSetEvent / 3 => record::set_event::<vk::PipelineStageFlags>,
         PFN_vkCmdResetEvent / 3 => record::reset_event::<vk::PipelineStageFlags>,
         PFN_vkCmdWaitEvents / 11 => record::wait_events,
@@ -222,31 +243,12 @@ commands! {
         PFN_vkCmdWriteTimestamp / 4 => record::write_timestamp::<vk::PipelineStageFlags>,
         PFN_vkCmdCopyQueryPoolResults / 8 => record::copy_query_results,
 
-        PFN_vkCreateBufferView / 4 => unsupported::create,
-        PFN_vkDestroyBufferView / 3 => unsupported::destroy::<vk::BufferView>,
-        PFN_vkCreateImage / 4 => unsupported::create,
-        PFN_vkDestroyImage / 3 => unsupported::destroy::<vk::Image>,
-        PFN_vkCreateImageView / 4 => unsupported::create,
-        PFN_vkDestroyImageView / 3 => unsupported::destroy::<vk::ImageView>,
-        PFN_vkCreateSampler / 4 => unsupported::create,
-        PFN_vkDestroySampler / 3 => unsupported::destroy::<vk::Sampler>,
         PFN_vkCreateFramebuffer / 4 => unsupported::create,
         PFN_vkDestroyFramebuffer / 3 => unsupported::destroy::<vk::Framebuffer>,
         PFN_vkCreateRenderPass / 4 => unsupported::create,
         PFN_vkDestroyRenderPass / 3 => unsupported::destroy::<vk::RenderPass>,
         PFN_vkCreateGraphicsPipelines / 6 => unsupported::create_graphics_pipelines,
-        PFN_vkBindImageMemory / 4,
-        PFN_vkGetImageMemoryRequirements / 3,
-        PFN_vkGetImageSparseMemoryRequirements / 4,
-        PFN_vkGetImageSubresourceLayout / 4,
         PFN_vkGetRenderAreaGranularity / 3,
-        PFN_vkCmdCopyImage / 7,
-        PFN_vkCmdBlitImage / 8,
-        PFN_vkCmdResolveImage / 7,
-        PFN_vkCmdCopyBufferToImage / 6,
-        PFN_vkCmdCopyImageToBuffer / 6,
-        PFN_vkCmdClearColorImage / 6,
-        PFN_vkCmdClearDepthStencilImage / 6,
         PFN_vkCmdClearAttachments / 5,
         PFN_vkCmdBeginRenderPass / 3,
         PFN_vkCmdNextSubpass / 2,
@@ -272,7 +274,7 @@ commands! {
     }
     Device(1; khr::bind_memory2) {
         PFN_vkBindBufferMemory2 / 3 => buffer::bind2,
-        PFN_vkBindImageMemory2 / 3,
+        PFN_vkBindImageMemory2 / 3 => image::bind2,
     }
     Device(1; khr::descriptor_update_template) {
         PFN_vkCreateDescriptorUpdateTemplate / 4 => update::create_template,
@@ -286,8 +288,8 @@ commands! {
     }
     Device(1; khr::get_memory_requirements2) {
         PFN_vkGetBufferMemoryRequirements2 / 3 => buffer::requirements2,
-        PFN_vkGetImageMemoryRequirements2 / 3,
-        PFN_vkGetImageSparseMemoryRequirements2 / 4,
+        PFN_vkGetImageMemoryRequirements2 / 3 => image::requirements2,
+        PFN_vkGetImageSparseMemoryRequirements2 / 4 => image::sparse_requirements2,
     }
     Device(1; khr::maintenance1) {
         PFN_vkTrimCommandPool / 3 => command::pool::trim,
@@ -349,11 +351,11 @@ commands! {
     }
     Device(3; khr::copy_commands2) {
         PFN_vkCmdCopyBuffer2 / 2 => record::copy_buffer2,
-        PFN_vkCmdCopyImage2 / 2,
-        PFN_vkCmdBlitImage2 / 2,
-        PFN_vkCmdResolveImage2 / 2,
-        PFN_vkCmdCopyBufferToImage2 / 2,
-        PFN_vkCmdCopyImageToBuffer2 / 2,
+        PFN_vkCmdCopyImage2 / 2 => transfer::copy_image2,
+        PFN_vkCmdBlitImage2 / 2 => transfer::blit_image2,
+        PFN_vkCmdResolveImage2 / 2 => transfer::resolve_image2,
+        PFN_vkCmdCopyBufferToImage2 / 2 => transfer::copy_buffer_to_image2,
+        PFN_vkCmdCopyImageToBuffer2 / 2 => transfer::copy_image_to_buffer2,
     }
     Device(3; khr::dynamic_rendering) {
         PFN_vkCmdBeginRendering / 2,
@@ -361,8 +363,8 @@ commands! {
     }
     Device(3; khr::maintenance4) {
         PFN_vkGetDeviceBufferMemoryRequirements / 3 => buffer::requirements_for_info,
-        PFN_vkGetDeviceImageMemoryRequirements / 3,
-        PFN_vkGetDeviceImageSparseMemoryRequirements / 4,
+        PFN_vkGetDeviceImageMemoryRequirements / 3 => image::requirements_for_info,
+        PFN_vkGetDeviceImageSparseMemoryRequirements / 4 => image::sparse_requirements2,
     }
     Device(3; khr::synchronization2) {
         PFN_vkQueueSubmit2 / 4 => queue::submit2,
@@ -389,8 +391,8 @@ commands! {
     Device(khr::maintenance5) {
         PFN_vkCmdBindIndexBuffer2KHR / 5,
         PFN_vkGetRenderingAreaGranularityKHR / 3,
-        PFN_vkGetImageSubresourceLayout2KHR / 4,
-        PFN_vkGetDeviceImageSubresourceLayoutKHR / 3,
+        PFN_vkGetImageSubresourceLayout2KHR / 4 => image::subresource_layout2,
+        PFN_vkGetDeviceImageSubresourceLayoutKHR / 3 => image::subresource_layout_for_info,
     }
     Device(khr::pipeline_executable_properties) {
         PFN_vkGetPipelineExecutablePropertiesKHR / 4 => executable::properties,

@@ -5,8 +5,8 @@ use crate::device::{Device, DeviceContext};
 use crate::ffi::{self, Allocator, New, Out, object};
 use ash::vk;
 use std::ffi::c_void;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use tachylite::abi;
 use tachylite_runtime::Memory;
 
@@ -21,6 +21,10 @@ object!(DeviceMemory, vk::DeviceMemory);
 impl DeviceMemory {
     pub fn record(&self) -> abi::Buffer {
         self.memory.record()
+    }
+
+    pub fn downgrade(&self) -> Weak<Memory> {
+        Arc::downgrade(&self.memory)
     }
 }
 
@@ -41,9 +45,14 @@ pub fn subrange(whole: abi::Buffer, offset: u64, size: u64) -> abi::Buffer {
     }
 }
 
-/// Answers a query for the requirements of a resource of `size` bytes.
+/// The requirements of a resource of `size` bytes.
+pub fn requirements(size: u64) -> vk::MemoryRequirements {
+    vk::MemoryRequirements { size, alignment: Memory::ALIGN as u64, memory_type_bits: 1 }
+}
+
+/// Answers a query for those requirements.
 pub unsafe fn fill_requirements(size: u64, out: &mut vk::MemoryRequirements2) {
-    out.memory_requirements = vk::MemoryRequirements { size, alignment: Memory::ALIGN as u64, memory_type_bits: 1 };
+    out.memory_requirements = requirements(size);
     // SAFETY: the chain is valid.
     if let Some(dedicated) = unsafe { ffi::find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) } {
         dedicated.prefers_dedicated_allocation = vk::FALSE;

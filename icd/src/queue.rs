@@ -11,6 +11,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+/// The thread compiles variants, so it gets the stack that a main thread has.
+const STACK_BYTES: usize = 8 << 20;
+
 pub struct Queue {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
@@ -35,7 +38,7 @@ impl Queue {
     pub fn start(context: Arc<DeviceContext>) -> Result<Self> {
         let shared = Arc::new(Shared { context, pending: Mutex::default(), has_work: Condvar::new() });
         let served = shared.clone();
-        let thread = thread::Builder::new().name("tachylite-queue".into()).spawn(move || {
+        let thread = thread::Builder::new().name("tachylite-queue".into()).stack_size(STACK_BYTES).spawn(move || {
             // Whatever ends the thread early, nobody may be left waiting for it.
             let _ = catch_unwind(AssertUnwindSafe(|| served.serve()));
             served.context.monitor.lose_device();

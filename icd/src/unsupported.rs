@@ -1,4 +1,4 @@
-//! Vulkan 1.3 mandates images and graphics, which this driver lacks. Their commands exist, and fail with a message.
+//! Vulkan 1.3 mandates graphics, which this driver lacks. Its commands exist, and fail with a message.
 
 use crate::Result;
 use crate::command::CommandBuffer;
@@ -9,7 +9,7 @@ use crate::queue::Queue;
 use ash::vk::{self, Handle};
 
 fn report(messengers: &Messengers, what: &str) -> vk::Result {
-    messengers.fail(format_args!("{what} is not supported: this driver has only buffers and compute pipelines"))
+    messengers.fail(format_args!("{what} is not supported: this driver has only compute pipelines"))
 }
 
 /// The first argument of a command that can be refused.

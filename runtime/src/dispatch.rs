@@ -164,6 +164,21 @@ impl Dispatcher {
         Ok(())
     }
 
+    /// Calls `work` with each index below `total`, unless cancelled. Each call is expected to take `nanos`.
+    pub(crate) fn for_each(&self, total: u64, nanos: u64, work: impl Fn(u64) + Sync) {
+        let (threads, nanos, cancellation) = (self.workers.threads() as u64, nanos.max(1), &self.cancellation);
+        if threads == 1 || total == 1 || total.saturating_mul(nanos) < SHARE_NANOS {
+            return (0..total).for_each(work);
+        }
+        let chunks = Chunks::new(0..total, threads, nanos);
+        let drain = || {
+            while let Some(chunk) = chunks.claim().filter(|_| !cancellation.is_cancelled()) {
+                chunk.for_each(&work);
+            }
+        };
+        self.workers.share(total.min(threads) as usize - 1, &|_| drain(), drain);
+    }
+
     /// The layout for [`Self::run`]: binding `n` of set 0 is buffer `n`.
     pub fn plain_layout(buffers: u32) -> abi::Layout {
         let binding = |binding| abi::Binding { set: 0, binding, first: abi::handle(PLAIN_TABLE, binding), count: 1 };

@@ -67,6 +67,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// What these settings ask of the compiler.
+    pub fn compiler_options(&self) -> tachylite::Options {
+        tachylite::Options { wave_lanes: self.wave_lanes, ..Default::default() }
+    }
+
     /// Reads the process's environment.
     pub fn from_env() -> Result<Self, SettingsError> {
         Self::from_lookup(|name| std::env::var_os(name))

@@ -279,6 +279,13 @@ impl State {
         self.set_words(Word::BaseLayer, &[view.base_layer, view.base_level, view.levels]);
     }
 
+    /// Changes what [`Self::set_view`] was given for `records_apart`, as when a descriptor is copied to another set.
+    pub fn set_records_apart(&mut self, records_apart: u32) {
+        if self.0[Word::Texel as usize] != 0 {
+            self.set_words(Word::RecordsApart, &[records_apart]);
+        }
+    }
+
     /// Replaces the sampler part.
     pub fn set_sampler(&mut self, sampler: &Sampler) {
         for (axis, &mode) in sampler.address.iter().enumerate() {

@@ -1,13 +1,14 @@
-//! Command buffers. `record` turns commands into plain values, and `execute` runs those on the queue's thread.
+//! Command buffers. `record` and `transfer` turn commands into plain values, which `execute` runs on the queue's thread.
 
 mod execute;
 pub mod pool;
 pub mod record;
+pub mod transfer;
 
 pub use execute::Executor;
 
 use crate::Result;
-use crate::descriptor::DescriptorSet;
+use crate::descriptor::{BoundSet, DescriptorSet};
 use crate::device::DeviceContext;
 use crate::ffi::object;
 use crate::query::{Queries, Readback};
@@ -16,16 +17,18 @@ use ash::vk;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi;
-use tachylite_runtime::{Grid, Program};
+use tachylite_runtime::image::Operation;
+use tachylite_runtime::{Grid, Variants};
 
 /// One step of a recording. Each finishes before the next starts, so barriers leave no trace.
 ///
-/// Buffers and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
+/// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
 enum Command {
-    BindProgram(Arc<Program>),
-    BindTable {
+    BindShader(Arc<Variants>),
+    /// The index is that of the set's table.
+    BindSet {
         index: u32,
-        table: abi::Table,
+        set: BoundSet,
     },
     BindDynamicBuffer {
         index: u32,
@@ -51,6 +54,7 @@ enum Command {
         to: abi::Buffer,
         word: u32,
     },
+    Transfer(Box<Operation>),
     SetEvent {
         event: Counter,
         signalled: bool,

@@ -30,7 +30,7 @@ pub unsafe fn execute_commands(commands: &mut CommandBuffer, count: u32, seconda
 pub fn set_device_mask(_: vk::CommandBuffer, _: u32) {}
 
 pub fn bind_pipeline(commands: &mut CommandBuffer, _: vk::PipelineBindPoint, pipeline: &Pipeline) {
-    commands.push(Command::BindProgram(pipeline.program.clone()));
+    commands.push(Command::BindShader(pipeline.shader.clone()));
 }
 
 pub unsafe fn bind_descriptor_sets(
@@ -51,7 +51,7 @@ pub unsafe fn bind_descriptor_sets(
     for (number, &set) in (first_set..layout.sets.len() as u32).zip(sets) {
         // SAFETY: the set is live or null.
         let Some(set) = (unsafe { DescriptorSet::try_get(set) }) else { continue };
-        commands.push(Command::BindTable { index: descriptor::set_table(number), table: set.table() });
+        commands.push(Command::BindSet { index: descriptor::set_table(number), set: set.bound });
         let buffers = (layout.first_dynamic_buffer(number)..).zip(set.dynamic_buffers());
         for ((index, buffer), &offset) in buffers.zip(&mut offsets) {
             commands.push(Command::BindDynamicBuffer { index, record: buffer.record(offset) });
@@ -73,14 +73,15 @@ fn push_set(
     let pushed = &mut commands.recording.pushed_sets;
     let room: Result = pushed.try_reserve(1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY);
     match room.and_then(|()| DescriptorSet::new(layout.sets[number as usize].clone(), 0)) {
-        Ok(mut set) => {
+        Ok(set) => {
             if let Some(earlier) = pushed.last() {
-                set.inherit(earlier);
+                // SAFETY: no set of a recording is in use while it is made.
+                unsafe { set.copy((0, 0), earlier, (0, 0), u32::MAX) };
             }
             write(&set);
-            let table = set.table();
+            let bound = set.bound;
             pushed.push(set);
-            commands.push(Command::BindTable { index: descriptor::set_table(number), table });
+            commands.push(Command::BindSet { index: descriptor::set_table(number), set: bound });
         }
         Err(error) => commands.fail(error),
     }

@@ -4,10 +4,11 @@ use super::{DYNAMIC_TABLE, set_table};
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Object, object};
+use crate::image::sampler::Sampler;
 use crate::physical_device::limits::{MAX_BOUND_SETS, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BYTES};
 use ash::vk;
 use std::sync::Arc;
-use tachylite::abi;
+use tachylite::{abi, image};
 
 /// How a type of descriptor is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,8 +17,12 @@ pub enum Kind {
     DynamicBuffer,
     /// Its count is in bytes.
     InlineBlock,
-    /// An image, a sampler or a texel buffer.
-    Opaque,
+    /// An image view, a sampler or both.
+    Image {
+        has_view: bool,
+        has_sampler: bool,
+    },
+    TexelBuffer,
 }
 
 impl Kind {
@@ -27,12 +32,18 @@ impl Kind {
             Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER => Self::Buffer,
             Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC => Self::DynamicBuffer,
             Type::INLINE_UNIFORM_BLOCK => Self::InlineBlock,
-            _ => Self::Opaque,
+            Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => Self::TexelBuffer,
+            Type::SAMPLER => Self::Image { has_view: false, has_sampler: true },
+            _ => Self::Image { has_view: true, has_sampler: ty == Type::COMBINED_IMAGE_SAMPLER },
         }
+    }
+
+    /// Whether shaders know its descriptors by a [`State`](tachylite::image::State).
+    pub fn has_state(self) -> bool {
+        matches!(self, Self::Image { .. } | Self::TexelBuffer)
     }
 }
 
-#[derive(Clone, Copy)]
 pub struct Binding {
     pub number: u32,
     pub kind: Kind,
@@ -41,6 +52,8 @@ pub struct Binding {
     pub is_variable: bool,
     /// The index of its first record, among the set's dynamic buffers if it is one of those.
     pub first: u32,
+    /// One for each element, or none.
+    pub immutable_samplers: Vec<image::Sampler>,
 }
 
 impl Binding {
@@ -69,11 +82,7 @@ impl SetLayout {
         bindings.sort_unstable_by_key(|binding| binding.number);
         let (mut records, mut dynamic_buffers) = (0, 0);
         for binding in &mut bindings {
-            let next = match binding.kind {
-                Kind::Buffer | Kind::InlineBlock => &mut records,
-                Kind::DynamicBuffer => &mut dynamic_buffers,
-                Kind::Opaque => continue,
-            };
+            let next = if binding.kind == Kind::DynamicBuffer { &mut dynamic_buffers } else { &mut records };
             binding.first = *next;
             *next += binding.descriptors();
         }
@@ -99,14 +108,21 @@ unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<
         (ffi::slice(info.p_bindings, info.binding_count), flags)
     };
     let mut bindings = ffi::try_vec(given.len())?;
-    bindings.extend(given.iter().enumerate().map(|(index, binding)| Binding {
-        number: binding.binding,
-        kind: Kind::of(binding.descriptor_type),
-        count: binding.descriptor_count,
-        is_variable:
-            flags.get(index).is_some_and(|it| it.contains(vk::DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT)),
-        first: 0,
-    }));
+    for (index, binding) in given.iter().enumerate() {
+        let (kind, count) = (Kind::of(binding.descriptor_type), binding.descriptor_count);
+        let mut immutable_samplers = Vec::new();
+        if let Kind::Image { has_sampler: true, .. } = kind {
+            // SAFETY: for these types the array is null or holds live samplers.
+            unsafe {
+                let handles = ffi::slice(binding.p_immutable_samplers, count);
+                immutable_samplers = ffi::try_vec(handles.len())?;
+                immutable_samplers.extend(handles.iter().map(|&sampler| Sampler::get(sampler).0));
+            }
+        }
+        let is_variable =
+            flags.get(index).is_some_and(|it| it.contains(vk::DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT));
+        bindings.push(Binding { number: binding.binding, kind, count, is_variable, first: 0, immutable_samplers });
+    }
     Ok(bindings)
 }
 
@@ -171,9 +187,8 @@ impl PipelineLayout {
             let first_dynamic = self.first_dynamic_buffer(set);
             for binding in &layout.bindings {
                 let first = match binding.kind {
-                    Kind::Buffer | Kind::InlineBlock => abi::handle(set_table(set), binding.first),
                     Kind::DynamicBuffer => abi::handle(DYNAMIC_TABLE, first_dynamic + binding.first),
-                    Kind::Opaque => continue,
+                    _ => abi::handle(set_table(set), binding.first),
                 };
                 bindings.push(abi::Binding { set, binding: binding.number, first, count: binding.descriptors() });
             }
@@ -206,7 +221,14 @@ mod tests {
     use super::*;
 
     fn layout(bindings: &[(u32, Kind, u32)]) -> Option<SetLayout> {
-        let binding = |&(number, kind, count)| Binding { number, kind, count, is_variable: false, first: 0 };
+        let binding = |&(number, kind, count)| Binding {
+            number,
+            kind,
+            count,
+            is_variable: false,
+            first: 0,
+            immutable_samplers: Vec::new(),
+        };
         SetLayout::new(bindings.iter().map(binding).collect())
     }
 
@@ -221,21 +243,23 @@ mod tests {
 
     #[test]
     fn each_kind_of_binding_gets_its_table() {
-        let set = [(0, Kind::InlineBlock, 64), (1, Kind::DynamicBuffer, 2), (2, Kind::Opaque, 9), (3, Kind::Buffer, 4)];
+        let set =
+            [(0, Kind::InlineBlock, 64), (1, Kind::DynamicBuffer, 2), (2, Kind::TexelBuffer, 9), (3, Kind::Buffer, 4)];
         let set = Arc::new(layout(&set).unwrap());
         let bindings = PipelineLayout { sets: vec![set.clone(), set] }.to_abi().bindings;
         let second_set = [
             abi::Binding { set: 1, binding: 0, first: abi::handle(set_table(1), 0), count: 1 },
             abi::Binding { set: 1, binding: 1, first: abi::handle(DYNAMIC_TABLE, 2), count: 2 },
-            abi::Binding { set: 1, binding: 3, first: abi::handle(set_table(1), 1), count: 4 },
+            abi::Binding { set: 1, binding: 2, first: abi::handle(set_table(1), 1), count: 9 },
+            abi::Binding { set: 1, binding: 3, first: abi::handle(set_table(1), 10), count: 4 },
         ];
-        assert_eq!(bindings[3..], second_set);
+        assert_eq!(bindings[4..], second_set);
     }
 
     #[test]
     fn a_layout_past_the_limits_is_refused() {
         assert!(layout(&[(0, Kind::Buffer, MAX_DESCRIPTORS)]).is_some());
-        assert!(layout(&[(0, Kind::Buffer, u32::MAX), (1, Kind::Opaque, 2)]).is_none());
+        assert!(layout(&[(0, Kind::Buffer, u32::MAX), (1, Kind::TexelBuffer, 2)]).is_none());
         assert!(layout(&[(0, Kind::InlineBlock, MAX_INLINE_UNIFORM_BYTES + 4)]).is_none());
     }
 }

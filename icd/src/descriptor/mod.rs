@@ -2,7 +2,8 @@
 //!
 //! A set is an array of [`abi::Buffer`] records, and a bound set is one of the shader's tables. An inline uniform
 //! block is a record that points at bytes in its set. Dynamic buffers are copied, with their offsets applied, into one
-//! more table when they are bound. Images, samplers and texel buffers count in a layout, but take no room in a set.
+//! more table when they are bound. A set with images, samplers or texel buffers has three times the records, for the
+//! texels and the levels that go with each, and holds a copy of each one's state.
 
 mod layout;
 pub mod pool;
@@ -10,7 +11,7 @@ mod set;
 pub mod update;
 
 pub use layout::{DescriptorSetLayout, PipelineLayout, create_pipeline_layout, create_set_layout, set_layout_support};
-pub use set::DescriptorSet;
+pub use set::{BoundSet, DescriptorSet};
 
 use crate::physical_device::limits::MAX_BOUND_SETS;
 use tachylite::abi;

@@ -7,7 +7,9 @@ use crate::memory::subrange;
 use ash::vk;
 use std::sync::Arc;
 use tachylite::abi;
+use tachylite::image::{State, Statics};
 use tachylite_runtime::Memory;
+use tachylite_runtime::image::ImageDescriptor;
 
 /// A buffer descriptor as the application wrote it.
 #[derive(Clone, Copy, Default)]
@@ -31,16 +33,56 @@ pub enum Element {
     Buffer(BufferDescriptor),
     /// A byte of an inline uniform block.
     Byte(u8),
-    Opaque,
+    /// An image view, a sampler, both, or a texel buffer.
+    Image(ImageDescriptor),
+}
+
+/// The runs of records in a set that has states: the descriptors' own, their texels', and their levels'.
+const RUNS_WITH_STATES: usize = 3;
+
+/// What a dispatch needs of a set, valid while the set is.
+#[derive(Clone, Copy)]
+pub struct BoundSet {
+    pub table: abi::Table,
+    /// The state of each descriptor, or nothing.
+    states: abi::Buffer,
+}
+
+impl BoundSet {
+    fn state(&self, index: u32) -> Option<*mut State> {
+        let offset = u64::from(index) * size_of::<State>() as u64;
+        (offset < self.states.size).then(|| (self.states.base + offset) as *mut State)
+    }
+
+    /// The static words of the descriptor with this record. They are a copy, so a stale descriptor does no harm.
+    ///
+    /// # Safety
+    /// The set must be alive.
+    pub unsafe fn statics(&self, index: u32) -> Option<Statics> {
+        // SAFETY: the caller's promise. If the application is writing it, the shader does not use it.
+        self.state(index).map(|state| unsafe { state.read_volatile() }.statics())
+    }
+
+    /// Whether any view in the set has this record of texel memory.
+    ///
+    /// # Safety
+    /// The set must be alive.
+    pub unsafe fn has_view_of(&self, texels: abi::Buffer) -> bool {
+        let (records, count) =
+            (self.table.records as *const abi::Buffer, self.states.size as usize / size_of::<State>());
+        // SAFETY: the caller's promise, and a set with states has that run of records.
+        (count..2 * count).any(|index| unsafe { records.add(index).read_volatile() } == texels)
+    }
 }
 
 /// Shaders may read a set while the application writes other descriptors of it, so it is reached by raw pointers.
 pub struct DescriptorSet {
     pub layout: Arc<SetLayout>,
-    /// The records, the closing null record, the dynamic buffers, and then the inline blocks.
+    /// The records, the closing null record, the dynamic buffers, the states, and then the inline blocks.
     memory: Memory,
-    /// Fewer than the layout's, if its last binding is variable.
+    /// The length of a run: less than the layout's, if its last binding is variable.
     records: u32,
+    pub bound: BoundSet,
 }
 object!(DescriptorSet, vk::DescriptorSet);
 
@@ -50,7 +92,7 @@ impl DescriptorSet {
         let count =
             |binding: &Binding| if binding.is_variable { binding.count.min(variable_count) } else { binding.count };
         let records = match layout.bindings.last() {
-            Some(last) if last.kind == Kind::Buffer => last.first + count(last),
+            Some(last) if last.kind == Kind::Buffer || last.kind.has_state() => last.first + count(last),
             _ => layout.records,
         };
         let blocks =
@@ -58,7 +100,12 @@ impl DescriptorSet {
         let padded = |size: usize| size.next_multiple_of(size_of::<abi::Buffer>());
 
         let dynamic_bytes = layout.dynamic_buffers as usize * size_of::<BufferDescriptor>();
-        let mut offset = padded((records as usize + 1) * size_of::<abi::Buffer>() + dynamic_bytes);
+        let has_states = layout.bindings.iter().any(|binding| binding.kind.has_state());
+        let (runs, state_bytes) =
+            if has_states { (RUNS_WITH_STATES, records as usize * size_of::<State>()) } else { (1, 0) };
+        let len = runs * records as usize;
+        let first_state = padded((len + 1) * size_of::<abi::Buffer>() + dynamic_bytes);
+        let mut offset = padded(first_state + state_bytes);
         let size = offset + blocks().map(|block| padded(count(block) as usize)).sum::<usize>();
         let memory = Memory::new(size).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         for block in blocks() {
@@ -67,12 +114,16 @@ impl DescriptorSet {
             unsafe { memory.as_ptr().cast::<abi::Buffer>().add(block.first as usize).write(record) };
             offset += padded(count(block) as usize);
         }
-        Ok(Self { layout, memory, records })
-    }
-
-    /// The table for shaders, valid while the set is.
-    pub fn table(&self) -> abi::Table {
-        abi::Table { records: self.memory.as_ptr() as u64, len: self.records.into() }
+        let table = abi::Table { records: memory.as_ptr() as u64, len: len as u64 };
+        let bound = BoundSet { table, states: subrange(memory.record(), first_state as u64, state_bytes as u64) };
+        let set = Self { layout, memory, records, bound };
+        for binding in &set.layout.bindings {
+            for index in 0..binding.immutable_samplers.len() as u32 {
+                // SAFETY: nobody else has the set yet.
+                unsafe { set.write((binding, index), Element::Image(ImageDescriptor::default())) };
+            }
+        }
+        Ok(set)
     }
 
     /// The dynamic buffers, in the order of their offsets.
@@ -81,19 +132,30 @@ impl DescriptorSet {
         (0..self.layout.dynamic_buffers).map(|index| unsafe { *self.dynamic_buffer(index) })
     }
 
-    /// Takes over the records of a set of push descriptors, as far as it has them.
-    pub fn inherit(&mut self, earlier: &Self) {
-        let size = self.records.min(earlier.records) as usize * size_of::<abi::Buffer>();
-        // SAFETY: both sets have that many records.
-        unsafe { self.memory.as_ptr().copy_from_nonoverlapping(earlier.memory.as_ptr(), size) };
+    /// Copies `count` elements of `source`. Each side starts at a binding number and an element.
+    ///
+    /// # Safety
+    /// As for [`Self::read`] and [`Self::write`].
+    pub unsafe fn copy(&self, to: (u32, u32), source: &Self, from: (u32, u32), count: u32) {
+        let pairs = source.layout.elements(from.0, from.1).zip(self.layout.elements(to.0, to.1));
+        for (from, to) in pairs.take(count as usize) {
+            // SAFETY: the caller's promise.
+            unsafe { source.read(from).map(|element| self.write(to, element)) };
+        }
     }
 
     fn record(&self, index: u32) -> Option<*mut abi::Buffer> {
         (index < self.records).then(|| self.memory.as_ptr().cast::<abi::Buffer>().wrapping_add(index as usize))
     }
 
+    /// The state and the records of a descriptor that has one.
+    fn image(&self, index: u32) -> Option<(*mut State, [*mut abi::Buffer; RUNS_WITH_STATES])> {
+        let own = self.record(index)?;
+        Some((self.bound.state(index)?, std::array::from_fn(|run| own.wrapping_add(run * self.records as usize))))
+    }
+
     fn dynamic_buffer(&self, index: u32) -> *mut BufferDescriptor {
-        let first = self.memory.as_ptr().cast::<abi::Buffer>().wrapping_add(self.records as usize + 1);
+        let first = self.memory.as_ptr().cast::<abi::Buffer>().wrapping_add(self.bound.table.len as usize + 1);
         first.cast::<BufferDescriptor>().wrapping_add(index as usize)
     }
 
@@ -117,7 +179,10 @@ impl DescriptorSet {
                 }
                 Kind::DynamicBuffer => Element::Buffer(*self.dynamic_buffer(binding.first + index)),
                 Kind::InlineBlock => Element::Byte(*self.byte(binding, index)?),
-                Kind::Opaque => Element::Opaque,
+                Kind::Image { .. } | Kind::TexelBuffer => {
+                    let (state, [_, texels, levels]) = self.image(binding.first + index)?;
+                    Element::Image(ImageDescriptor { state: *state, texels: *texels, levels: *levels })
+                }
             }
         })
     }
@@ -140,6 +205,15 @@ impl DescriptorSet {
                     if let Some(byte) = self.byte(binding, index) {
                         *byte = value;
                     }
+                }
+                (Kind::Image { .. } | Kind::TexelBuffer, Element::Image(mut image)) => {
+                    let Some((state, [own, texels, levels])) = self.image(binding.first + index) else { return };
+                    image.state.set_records_apart(self.records);
+                    if let Some(sampler) = binding.immutable_samplers.get(index as usize) {
+                        image.state.set_sampler(sampler);
+                    }
+                    (*state, *texels, *levels) = (image.state, image.texels, image.levels);
+                    *own = abi::Buffer { base: state as u64, size: size_of::<State>() as u64 };
                 }
                 _ => {}
             }

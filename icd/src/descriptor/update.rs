@@ -6,25 +6,52 @@ use crate::Result;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Object, object};
+use crate::image::sampler::Sampler;
+use crate::image::view::{BufferView, ImageView};
 use ash::vk;
 use std::ffi::c_void;
+use tachylite_runtime::image::ImageDescriptor;
+
+/// Reads the members of `info` that count. The others may hold anything.
+unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_sampler: bool) -> ImageDescriptor {
+    // SAFETY: the handles that count are live or null.
+    let (view, sampler) = unsafe {
+        (
+            has_view.then(|| ImageView::try_get((&raw const (*info).image_view).read_unaligned())).flatten(),
+            has_sampler.then(|| Sampler::try_get((&raw const (*info).sampler).read_unaligned())).flatten(),
+        )
+    };
+    let mut descriptor = view.map(|view| view.descriptor).unwrap_or_default();
+    if let Some(sampler) = sampler {
+        descriptor.state.set_sampler(&sampler.0);
+    }
+    descriptor
+}
 
 /// Applies one template entry, whose offset and stride are into `data`. Every write becomes one of these.
 unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, data: *const c_void) {
     let data = data.wrapping_byte_add(entry.offset);
     let targets = set.layout.elements(entry.dst_binding, entry.dst_array_element);
     for (index, target) in targets.take(entry.descriptor_count as usize).enumerate() {
+        let item = data.wrapping_byte_add(index.wrapping_mul(entry.stride));
         // SAFETY: the data holds a value of the entry's type for each element, and the elements are not in use.
         unsafe {
             let element = match Kind::of(entry.descriptor_type) {
                 Kind::Buffer | Kind::DynamicBuffer => {
-                    let info = data.byte_add(index * entry.stride).cast::<vk::DescriptorBufferInfo>().read_unaligned();
+                    let info = item.cast::<vk::DescriptorBufferInfo>().read_unaligned();
                     let range = |size| Buffer::try_get(info.buffer).map(|it| it.range(info.offset, size));
                     let (rest, range) = range(vk::WHOLE_SIZE).zip(range(info.range)).unwrap_or_default();
                     Element::Buffer(BufferDescriptor { rest, range: range.size })
                 }
                 Kind::InlineBlock => Element::Byte(*data.cast::<u8>().add(index)),
-                Kind::Opaque => return,
+                Kind::Image { has_view, has_sampler } => {
+                    let has_sampler = has_sampler && target.0.immutable_samplers.is_empty();
+                    Element::Image(read_image(item.cast(), has_view, has_sampler))
+                }
+                Kind::TexelBuffer => {
+                    let view = BufferView::try_get(item.cast::<vk::BufferView>().read_unaligned());
+                    Element::Image(view.map(|view| view.0).unwrap_or_default())
+                }
             };
             set.write(target, element);
         }
@@ -33,20 +60,26 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
 
 /// Applies a write to `set`, whichever set it names.
 pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
+    let (data, stride) = match Kind::of(write.descriptor_type) {
+        Kind::Buffer | Kind::DynamicBuffer => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
+        Kind::Image { .. } => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
+        Kind::TexelBuffer => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
+        // SAFETY: the chain is valid.
+        Kind::InlineBlock => match unsafe { ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.p_next) } {
+            Some(block) => (block.p_data, 1),
+            None => return,
+        },
+    };
     let entry = vk::DescriptorUpdateTemplateEntry {
         dst_binding: write.dst_binding,
         dst_array_element: write.dst_array_element,
         descriptor_count: write.descriptor_count,
         descriptor_type: write.descriptor_type,
         offset: 0,
-        stride: size_of::<vk::DescriptorBufferInfo>(),
+        stride,
     };
-    // SAFETY: the chain is valid, and `apply` reads only the data of the write's type.
-    unsafe {
-        let inline = ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.p_next);
-        let inline = inline.filter(|_| Kind::of(write.descriptor_type) == Kind::InlineBlock);
-        apply(set, &entry, inline.map_or(write.p_buffer_info.cast(), |block| block.p_data));
-    }
+    // SAFETY: the array of the write's type is valid.
+    unsafe { apply(set, &entry, data) }
 }
 
 pub unsafe fn update_sets(
@@ -63,13 +96,9 @@ pub unsafe fn update_sets(
         }
         for copy in ffi::slice(copies, copy_count) {
             let (from, to) = (DescriptorSet::get(copy.src_set), DescriptorSet::get(copy.dst_set));
-            let sources = from.layout.elements(copy.src_binding, copy.src_array_element);
-            let targets = to.layout.elements(copy.dst_binding, copy.dst_array_element);
-            for (source, target) in sources.zip(targets).take(copy.descriptor_count as usize) {
-                if let Some(element) = from.read(source) {
-                    to.write(target, element);
-                }
-            }
+            let (source, target) =
+                ((copy.src_binding, copy.src_array_element), (copy.dst_binding, copy.dst_array_element));
+            to.copy(target, from, source, copy.descriptor_count);
         }
     }
 }

@@ -117,6 +117,8 @@ const PARTS: &[Part] = parts! { |settings|
         max_update_after_bind_descriptors_in_all_pools: u32::MAX,
         shader_uniform_buffer_array_non_uniform_indexing_native: vk::TRUE,
         shader_storage_buffer_array_non_uniform_indexing_native: vk::TRUE,
+        shader_sampled_image_array_non_uniform_indexing_native: vk::TRUE,
+        shader_storage_image_array_non_uniform_indexing_native: vk::TRUE,
         robust_buffer_access_update_after_bind: vk::TRUE,
         max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
         max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
@@ -141,7 +143,11 @@ const PARTS: &[Part] = parts! { |settings|
     (PhysicalDeviceTimelineSemaphoreProperties, PhysicalDeviceVulkan12Properties) {
         max_timeline_semaphore_value_difference: u64::MAX,
     }
-    (PhysicalDeviceVulkan12Properties) { framebuffer_integer_color_sample_counts: vk::SampleCountFlags::TYPE_1 }
+    (PhysicalDeviceVulkan12Properties) { framebuffer_integer_color_sample_counts: limits::SAMPLE_COUNTS }
+    (PhysicalDeviceSamplerFilterMinmaxProperties, PhysicalDeviceVulkan12Properties) {
+        filter_minmax_single_component_formats: vk::TRUE,
+        filter_minmax_image_component_mapping: vk::TRUE,
+    }
 
     (PhysicalDeviceSubgroupSizeControlProperties, PhysicalDeviceVulkan13Properties) {
         min_subgroup_size: SUBGROUP_SIZES[0],
@@ -169,14 +175,14 @@ const PARTS: &[Part] = parts! { |settings|
         max_buffer_size: limits::MAX_ALLOCATION_BYTES,
     }
 
+    (PhysicalDeviceCustomBorderColorPropertiesEXT) { max_custom_border_color_samplers: MAX_DESCRIPTORS }
     (PhysicalDevicePushDescriptorPropertiesKHR) { max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS }
     (PhysicalDeviceRobustness2PropertiesEXT) {
         robust_storage_buffer_access_size_alignment: 1,
         robust_uniform_buffer_access_size_alignment: 1,
     }
     (PhysicalDevicePointClippingProperties, PhysicalDeviceProtectedMemoryProperties,
-    PhysicalDeviceSamplerFilterMinmaxProperties, PhysicalDeviceShaderIntegerDotProductProperties,
-    PhysicalDeviceMaintenance5PropertiesKHR) {}
+    PhysicalDeviceShaderIntegerDotProductProperties, PhysicalDeviceMaintenance5PropertiesKHR) {}
 };
 
 /// Fills in the property structures of an output chain.

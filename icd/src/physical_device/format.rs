@@ -1,32 +1,156 @@
-//! What each format can be used for. No image or texel buffer can be created in any of them.
+//! What each format can be used for, derived from its row of the format table.
 
+use super::limits::{MAX_ALLOCATION_BYTES, MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, MAX_VOLUME_SIDE, SAMPLE_COUNTS};
 use crate::Result;
 use crate::ffi::{self, Out};
-use ash::vk;
+use crate::image::whole_usage;
+use ash::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage};
+use tachylite::image::{Format, Numeric};
 
-fn features(format: vk::Format) -> vk::FormatProperties {
-    let optimal_tiling_features = match format {
-        // Vulkan mandates these, and programs look for a render target's format even if they only compute.
-        vk::Format::R8G8B8A8_UNORM | vk::Format::B8G8R8A8_UNORM => vk::FormatFeatureFlags::COLOR_ATTACHMENT,
-        _ => vk::FormatFeatureFlags::empty(),
-    };
-    vk::FormatProperties { optimal_tiling_features, ..Default::default() }
+/// The union of the features whose conditions hold.
+fn union<const N: usize>(rows: [(bool, Features); N]) -> Features {
+    rows.into_iter().filter(|row| row.0).fold(Features::empty(), |all, row| all | row.1)
+}
+
+fn is_color(format: Format) -> bool {
+    format.info().depth.or(format.info().stencil).is_none()
+}
+
+/// Whether shaders can write it. The other formats would work, but nothing asks for them.
+fn is_storable(format: Format) -> bool {
+    use Numeric::*;
+    let info = format.info();
+    let is_plain = !matches!(info.numeric, Uscaled | Sscaled | Srgb | SharedExponent);
+    is_color(format) && format.is_viewable() && is_plain && info.block_bytes.is_power_of_two()
+}
+
+fn storage_features(format: Format) -> Features {
+    union([(is_storable(format), Features::STORAGE_READ_WITHOUT_FORMAT | Features::STORAGE_WRITE_WITHOUT_FORMAT)])
+}
+
+fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
+    let (info, is_color) = (format.info(), is_color(format));
+    let is_optimal = tiling == vk::ImageTiling::OPTIMAL;
+    if !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
+        return Features::empty();
+    }
+    let is_writable = !is_color || format.is_convertible();
+    // The host can write a linear image's blocks at any time, so a decoded copy of them could not be kept.
+    let is_readable = is_writable || info.decoded.is_some() && is_optimal;
+    let is_filterable = is_readable && !info.numeric.is_integer();
+    let is_renderable = is_color && is_writable && !matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled);
+    union([
+        (true, Features::TRANSFER_SRC | Features::TRANSFER_DST | storage_features(format)),
+        (is_readable, Features::SAMPLED_IMAGE | Features::BLIT_SRC),
+        (is_writable, Features::BLIT_DST),
+        (is_filterable, Features::SAMPLED_IMAGE_FILTER_LINEAR | Features::SAMPLED_IMAGE_FILTER_MINMAX),
+        (info.depth.is_some(), Features::SAMPLED_IMAGE_DEPTH_COMPARISON),
+        (is_storable(format), Features::STORAGE_IMAGE),
+        (format.has_atomics(), Features::STORAGE_IMAGE_ATOMIC),
+        (is_renderable, Features::COLOR_ATTACHMENT),
+        (is_renderable && is_filterable, Features::COLOR_ATTACHMENT_BLEND),
+        (!is_color, Features::DEPTH_STENCIL_ATTACHMENT),
+    ])
+}
+
+fn buffer_features(format: Format) -> Features {
+    let is_fetchable = is_color(format) && format.is_viewable();
+    union([
+        (is_fetchable, Features::UNIFORM_TEXEL_BUFFER),
+        (is_fetchable && format.is_convertible() && format.info().numeric != Numeric::Srgb, Features::VERTEX_BUFFER),
+        (is_storable(format), Features::STORAGE_TEXEL_BUFFER | storage_features(format)),
+        (format.has_atomics(), Features::STORAGE_TEXEL_BUFFER_ATOMIC),
+    ])
+}
+
+/// The features with linear tiling, with optimal tiling, and in buffers.
+fn features(format: vk::Format) -> [Features; 3] {
+    let Some(format) = Format::from_raw(format.as_raw()) else { return Default::default() };
+    let tiled = |tiling| image_features(format, tiling);
+    [tiled(vk::ImageTiling::LINEAR), tiled(vk::ImageTiling::OPTIMAL), buffer_features(format)]
+}
+
+fn narrow(features: [Features; 3]) -> vk::FormatProperties {
+    let [linear_tiling_features, optimal_tiling_features, buffer_features] =
+        features.map(|wide| vk::FormatFeatureFlags::from_raw(wide.as_raw() as u32 & i32::MAX as u32));
+    vk::FormatProperties { linear_tiling_features, optimal_tiling_features, buffer_features }
 }
 
 pub fn properties(_: vk::PhysicalDevice, format: vk::Format, out: Out<vk::FormatProperties>) {
-    out.write(features(format));
+    out.write(narrow(features(format)));
 }
 
 pub unsafe fn properties2(_: vk::PhysicalDevice, format: vk::Format, out: &mut vk::FormatProperties2) {
     let features = features(format);
-    out.format_properties = features;
+    out.format_properties = narrow(features);
     // SAFETY: the chain is valid.
     if let Some(wide) = unsafe { ffi::find_mut::<vk::FormatProperties3>(out.p_next) } {
-        let widen = |flags: vk::FormatFeatureFlags| vk::FormatFeatureFlags2::from_raw(flags.as_raw().into());
-        wide.linear_tiling_features = widen(features.linear_tiling_features);
-        wide.optimal_tiling_features = widen(features.optimal_tiling_features);
-        wide.buffer_features = widen(features.buffer_features);
+        [wide.linear_tiling_features, wide.optimal_tiling_features, wide.buffer_features] = features;
     }
+}
+
+/// The usage that some features allow.
+fn usage_of(features: Features) -> Usage {
+    let any_attachment = Features::COLOR_ATTACHMENT | Features::DEPTH_STENCIL_ATTACHMENT;
+    let needs = [
+        (Usage::TRANSFER_SRC, Features::TRANSFER_SRC),
+        (Usage::TRANSFER_DST, Features::TRANSFER_DST),
+        (Usage::SAMPLED, Features::SAMPLED_IMAGE),
+        (Usage::STORAGE, Features::STORAGE_IMAGE),
+        (Usage::COLOR_ATTACHMENT, Features::COLOR_ATTACHMENT),
+        (Usage::DEPTH_STENCIL_ATTACHMENT, Features::DEPTH_STENCIL_ATTACHMENT),
+        (Usage::INPUT_ATTACHMENT | Usage::TRANSIENT_ATTACHMENT, any_attachment),
+    ];
+    needs.into_iter().filter(|need| features.intersects(need.1)).fold(Usage::empty(), |all, need| all | need.0)
+}
+
+/// The features of the formats whose texels an image's blocks can be viewed as.
+fn view_features(format: Format, tiling: vk::ImageTiling, flags: Flags) -> Features {
+    let info = format.info();
+    if !is_color(format) || info.decoded.is_some() && !flags.contains(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE) {
+        return Features::empty();
+    }
+    let fits = |view: &Format| is_color(*view) && view.is_viewable() && view.info().block_bytes == info.block_bytes;
+    Format::ALL.iter().copied().filter(fits).fold(Features::empty(), |all, view| all | image_features(view, tiling))
+}
+
+/// The limits of a single-sampled image of any format.
+pub fn image_limits(ty: vk::ImageType) -> vk::ImageFormatProperties {
+    let ([width, height, depth], max_array_layers) = match ty {
+        vk::ImageType::TYPE_1D => ([MAX_IMAGE_SIDE, 1, 1], MAX_IMAGE_LAYERS),
+        vk::ImageType::TYPE_2D => ([MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, 1], MAX_IMAGE_LAYERS),
+        _ => ([MAX_VOLUME_SIDE; 3], 1),
+    };
+    vk::ImageFormatProperties {
+        max_extent: vk::Extent3D { width, height, depth },
+        max_mip_levels: width.ilog2() + 1,
+        max_array_layers,
+        sample_counts: vk::SampleCountFlags::TYPE_1,
+        max_resource_size: MAX_ALLOCATION_BYTES,
+    }
+}
+
+unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk::ImageFormatProperties> {
+    let format = Format::from_raw(info.format.as_raw())?;
+    // SAFETY: the chain is valid.
+    let (usage, external) = unsafe {
+        (whole_usage(info.usage, info.p_next), ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next))
+    };
+    let features = image_features(format, info.tiling);
+    let mut allowed = usage_of(features);
+    if info.flags.contains(Flags::EXTENDED_USAGE) {
+        allowed |= usage_of(view_features(format, info.tiling, info.flags));
+    }
+    let lacking = Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED | Flags::PROTECTED;
+    let is_external = external.is_some_and(|external| !external.handle_type.is_empty());
+    if features.is_empty() || !allowed.contains(usage) || info.flags.intersects(lacking) || is_external {
+        return None;
+    }
+    let has_samples = (info.ty, info.tiling) == (vk::ImageType::TYPE_2D, vk::ImageTiling::OPTIMAL)
+        && !info.flags.contains(Flags::CUBE_COMPATIBLE)
+        && usage_of(features).contains(Usage::INPUT_ATTACHMENT);
+    let limits = image_limits(info.ty);
+    Some(if has_samples { limits.sample_counts(SAMPLE_COUNTS) } else { limits })
 }
 
 pub fn image_properties(
@@ -40,18 +164,25 @@ pub fn image_properties(
 ) -> Result {
     let info = vk::PhysicalDeviceImageFormatInfo2 { format, ty, tiling, usage, flags, ..Default::default() };
     let mut properties = vk::ImageFormatProperties2::default();
-    let result = image_properties2(device, &info, &mut properties);
+    // SAFETY: there are no chains.
+    let result = unsafe { image_properties2(device, &info, &mut properties) };
     out.write(properties.image_format_properties);
     result
 }
 
-pub fn image_properties2(
+pub unsafe fn image_properties2(
     _: vk::PhysicalDevice,
-    _: &vk::PhysicalDeviceImageFormatInfo2,
+    info: &vk::PhysicalDeviceImageFormatInfo2,
     out: &mut vk::ImageFormatProperties2,
 ) -> Result {
-    out.image_format_properties = vk::ImageFormatProperties::default();
-    Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
+    // SAFETY: both chains are valid.
+    let (support, external) =
+        unsafe { (image_support(info), ffi::find_mut::<vk::ExternalImageFormatProperties>(out.p_next)) };
+    if let Some(external) = external {
+        external.external_memory_properties = vk::ExternalMemoryProperties::default();
+    }
+    out.image_format_properties = support.unwrap_or_default();
+    support.map(drop).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
 }
 
 #[expect(clippy::too_many_arguments, reason = "the signature is Vulkan's")]

@@ -2,6 +2,7 @@
 
 use ash::vk;
 use tachylite::abi;
+use tachylite::image::Sampler;
 use tachylite_runtime::Memory;
 
 pub const MAX_BOUND_SETS: u32 = 8;
@@ -14,10 +15,13 @@ pub const MAX_ALLOCATION_BYTES: u64 = Memory::MAX_LEN as u64;
 pub const MAX_INVOCATIONS: u32 = 1024;
 pub const BUFFER_OFFSET_ALIGNMENT: u64 = 16;
 
-const MAX_IMAGE_SIDE: u32 = 16384;
+pub const MAX_IMAGE_SIDE: u32 = 16384;
+pub const MAX_VOLUME_SIDE: u32 = 4096;
+pub const MAX_IMAGE_LAYERS: u32 = 2048;
+pub const MAX_SAMPLES: u32 = 8;
+pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(2 * MAX_SAMPLES - 1);
 
 pub fn limits() -> vk::PhysicalDeviceLimits {
-    let sample_counts = vk::SampleCountFlags::TYPE_1 | vk::SampleCountFlags::TYPE_4;
     vk::PhysicalDeviceLimits {
         max_uniform_buffer_range: 1 << 30,
         max_storage_buffer_range: MAX_ALLOCATION_BYTES as u32,
@@ -60,18 +64,20 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         // Images and graphics. The limits of optional features that are not offered stay at their defaults.
         max_image_dimension1_d: MAX_IMAGE_SIDE,
         max_image_dimension2_d: MAX_IMAGE_SIDE,
-        max_image_dimension3_d: 4096,
-        max_image_dimension_cube: 2 * MAX_IMAGE_SIDE,
-        max_image_array_layers: 2048,
+        max_image_dimension3_d: MAX_VOLUME_SIDE,
+        max_image_dimension_cube: MAX_IMAGE_SIDE,
+        max_image_array_layers: MAX_IMAGE_LAYERS,
         max_texel_buffer_elements: 1 << 27,
         max_sampler_allocation_count: MAX_DESCRIPTORS,
-        max_sampler_lod_bias: 16.0,
-        max_sampler_anisotropy: 1.0,
+        max_sampler_lod_bias: Sampler::MAX_LOD_BIAS,
+        max_sampler_anisotropy: Sampler::MAX_ANISOTROPY,
         min_texel_offset: -32,
         max_texel_offset: 31,
+        min_texel_gather_offset: -32,
+        max_texel_gather_offset: 31,
         sub_pixel_precision_bits: 8,
-        sub_texel_precision_bits: 8,
-        mipmap_precision_bits: 8,
+        sub_texel_precision_bits: Sampler::WEIGHT_BITS,
+        mipmap_precision_bits: Sampler::WEIGHT_BITS,
         max_vertex_input_attributes: 32,
         max_vertex_input_bindings: 32,
         max_vertex_input_attribute_offset: 2047,
@@ -87,17 +93,17 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         viewport_bounds_range: [-32768.0, 32768.0],
         max_framebuffer_width: MAX_IMAGE_SIDE,
         max_framebuffer_height: MAX_IMAGE_SIDE,
-        max_framebuffer_layers: 2048,
+        max_framebuffer_layers: MAX_IMAGE_LAYERS,
         max_color_attachments: 8,
-        framebuffer_color_sample_counts: sample_counts,
-        framebuffer_depth_sample_counts: sample_counts,
-        framebuffer_stencil_sample_counts: sample_counts,
-        framebuffer_no_attachments_sample_counts: sample_counts,
-        sampled_image_color_sample_counts: sample_counts,
-        sampled_image_integer_sample_counts: sample_counts,
-        sampled_image_depth_sample_counts: sample_counts,
-        sampled_image_stencil_sample_counts: sample_counts,
-        storage_image_sample_counts: vk::SampleCountFlags::TYPE_1,
+        framebuffer_color_sample_counts: SAMPLE_COUNTS,
+        framebuffer_depth_sample_counts: SAMPLE_COUNTS,
+        framebuffer_stencil_sample_counts: SAMPLE_COUNTS,
+        framebuffer_no_attachments_sample_counts: SAMPLE_COUNTS,
+        sampled_image_color_sample_counts: SAMPLE_COUNTS,
+        sampled_image_integer_sample_counts: SAMPLE_COUNTS,
+        sampled_image_depth_sample_counts: SAMPLE_COUNTS,
+        sampled_image_stencil_sample_counts: SAMPLE_COUNTS,
+        storage_image_sample_counts: SAMPLE_COUNTS,
         max_sample_mask_words: 1,
         point_size_range: [1.0; 2],
         line_width_range: [1.0; 2],

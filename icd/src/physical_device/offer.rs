@@ -57,6 +57,21 @@ const OFFERS: &[Offer] = offers! {
             features.shader_int16 [Int16],
         }
     };
+    core [Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery StorageImageExtendedFormats] {
+        (PhysicalDeviceFeatures2) {
+            features.image_cube_array [ImageCubeArray SampledCubeArray],
+            features.sampler_anisotropy,
+            features.texture_compression_bc,
+            features.shader_image_gather_extended [ImageGatherExtended],
+            features.shader_storage_image_extended_formats,
+            features.shader_storage_image_multisample [StorageImageMultisample ImageMSArray],
+            features.shader_storage_image_read_without_format [StorageImageReadWithoutFormat],
+            features.shader_storage_image_write_without_format [StorageImageWriteWithoutFormat],
+            features.shader_sampled_image_array_dynamic_indexing [SampledImageArrayDynamicIndexing],
+            features.shader_storage_image_array_dynamic_indexing [StorageImageArrayDynamicIndexing],
+            features.shader_resource_min_lod [MinLod],
+        }
+    };
     core [
         GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
         GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad
@@ -98,6 +113,16 @@ const OFFERS: &[Offer] = offers! {
         (PhysicalDeviceDescriptorIndexingFeatures, PhysicalDeviceVulkan12Features) {
             shader_uniform_buffer_array_non_uniform_indexing [UniformBufferArrayNonUniformIndexing],
             shader_storage_buffer_array_non_uniform_indexing [StorageBufferArrayNonUniformIndexing],
+            shader_sampled_image_array_non_uniform_indexing [SampledImageArrayNonUniformIndexing],
+            shader_storage_image_array_non_uniform_indexing [StorageImageArrayNonUniformIndexing],
+            shader_uniform_texel_buffer_array_dynamic_indexing [UniformTexelBufferArrayDynamicIndexing],
+            shader_storage_texel_buffer_array_dynamic_indexing [StorageTexelBufferArrayDynamicIndexing],
+            shader_uniform_texel_buffer_array_non_uniform_indexing [UniformTexelBufferArrayNonUniformIndexing],
+            shader_storage_texel_buffer_array_non_uniform_indexing [StorageTexelBufferArrayNonUniformIndexing],
+            descriptor_binding_sampled_image_update_after_bind,
+            descriptor_binding_storage_image_update_after_bind,
+            descriptor_binding_uniform_texel_buffer_update_after_bind,
+            descriptor_binding_storage_texel_buffer_update_after_bind,
             descriptor_binding_uniform_buffer_update_after_bind,
             descriptor_binding_storage_buffer_update_after_bind,
             descriptor_binding_update_unused_while_pending,
@@ -109,9 +134,11 @@ const OFFERS: &[Offer] = offers! {
     ext::host_query_reset {
         (PhysicalDeviceHostQueryResetFeatures, PhysicalDeviceVulkan12Features) { host_query_reset }
     };
+    ext::sampler_filter_minmax { (PhysicalDeviceVulkan12Features) { sampler_filter_minmax } };
     ext::scalar_block_layout {
         (PhysicalDeviceScalarBlockLayoutFeatures, PhysicalDeviceVulkan12Features) { scalar_block_layout }
     };
+    ext::separate_stencil_usage;
     khr::_8bit_storage {
         (PhysicalDevice8BitStorageFeatures, PhysicalDeviceVulkan12Features) {
             storage_buffer8_bit_access [StorageBuffer8BitAccess],
@@ -125,6 +152,8 @@ const OFFERS: &[Offer] = offers! {
         }
     };
     khr::driver_properties;
+    khr::image_format_list;
+    khr::sampler_mirror_clamp_to_edge { (PhysicalDeviceVulkan12Features) { sampler_mirror_clamp_to_edge } };
     khr::shader_atomic_int64 {
         (PhysicalDeviceShaderAtomicInt64Features, PhysicalDeviceVulkan12Features) {
             shader_buffer_int64_atomics [Int64Atomics],
@@ -161,6 +190,10 @@ const OFFERS: &[Offer] = offers! {
     };
 
     // Promoted to Vulkan 1.3.
+    ext::_4444_formats { (PhysicalDevice4444FormatsFeaturesEXT) { format_a4r4g4b4, format_a4b4g4r4 } };
+    ext::image_robustness {
+        (PhysicalDeviceImageRobustnessFeatures, PhysicalDeviceVulkan13Features) { robust_image_access }
+    };
     ext::inline_uniform_block {
         (PhysicalDeviceInlineUniformBlockFeatures, PhysicalDeviceVulkan13Features) {
             inline_uniform_block,
@@ -180,6 +213,7 @@ const OFFERS: &[Offer] = offers! {
             compute_full_subgroups,
         }
     };
+    ext::texel_buffer_alignment { (PhysicalDeviceTexelBufferAlignmentFeaturesEXT) { texel_buffer_alignment } };
     ext::tooling_info;
     khr::copy_commands2;
     khr::format_feature_flags2;
@@ -202,8 +236,17 @@ const OFFERS: &[Offer] = offers! {
     };
 
     // Not in Vulkan 1.3.
+    ext::custom_border_color {
+        (PhysicalDeviceCustomBorderColorFeaturesEXT) { custom_border_colors, custom_border_color_without_format }
+    };
+    ext::image_2d_view_of_3d {
+        (PhysicalDeviceImage2DViewOf3DFeaturesEXT) { image2_d_view_of3_d, sampler2_d_view_of3_d }
+    };
     ext::memory_budget;
-    ext::robustness2 { (PhysicalDeviceRobustness2FeaturesEXT) { robust_buffer_access2, null_descriptor } };
+    ext::non_seamless_cube_map { (PhysicalDeviceNonSeamlessCubeMapFeaturesEXT) { non_seamless_cube_map } };
+    ext::robustness2 {
+        (PhysicalDeviceRobustness2FeaturesEXT) { robust_buffer_access2, robust_image_access2, null_descriptor }
+    };
     ext::shader_atomic_float {
         (PhysicalDeviceShaderAtomicFloatFeaturesEXT) {
             shader_buffer_float32_atomics,
@@ -214,7 +257,12 @@ const OFFERS: &[Offer] = offers! {
             shader_shared_float32_atomic_add,
             shader_shared_float64_atomics,
             shader_shared_float64_atomic_add,
+            shader_image_float32_atomics,
+            shader_image_float32_atomic_add,
         }
+    };
+    ext::shader_image_atomic_int64 {
+        (PhysicalDeviceShaderImageAtomicInt64FeaturesEXT) { shader_image_int64_atomics [Int64ImageEXT] }
     };
     khr::maintenance5 { (PhysicalDeviceMaintenance5FeaturesKHR) { maintenance5 } };
     khr::pipeline_executable_properties {
@@ -230,40 +278,20 @@ const OFFERS: &[Offer] = offers! {
         }
     };
 
-    // Mandated by Vulkan 1.3 or by descriptor indexing, but about images and graphics, whose commands are refused.
-    core [InputAttachment Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery DerivativeControl] {
-        (PhysicalDeviceFeatures2) {
-            features.shader_sampled_image_array_dynamic_indexing [SampledImageArrayDynamicIndexing],
-        }
-        (PhysicalDeviceDescriptorIndexingFeatures, PhysicalDeviceVulkan12Features) {
-            shader_uniform_texel_buffer_array_dynamic_indexing [UniformTexelBufferArrayDynamicIndexing],
-            shader_storage_texel_buffer_array_dynamic_indexing [StorageTexelBufferArrayDynamicIndexing],
-            shader_sampled_image_array_non_uniform_indexing [SampledImageArrayNonUniformIndexing],
-            shader_uniform_texel_buffer_array_non_uniform_indexing [UniformTexelBufferArrayNonUniformIndexing],
-            descriptor_binding_sampled_image_update_after_bind,
-            descriptor_binding_storage_image_update_after_bind,
-            descriptor_binding_uniform_texel_buffer_update_after_bind,
-            descriptor_binding_storage_texel_buffer_update_after_bind,
-        }
-    };
+    // Mandated by Vulkan 1.3, but about graphics, whose commands are refused.
+    core [InputAttachment DerivativeControl];
     ext::extended_dynamic_state { (PhysicalDeviceExtendedDynamicStateFeaturesEXT) { extended_dynamic_state } };
     ext::extended_dynamic_state2 { (PhysicalDeviceExtendedDynamicState2FeaturesEXT) { extended_dynamic_state2 } };
-    ext::image_robustness {
-        (PhysicalDeviceImageRobustnessFeatures, PhysicalDeviceVulkan13Features) { robust_image_access }
-    };
-    ext::separate_stencil_usage;
     ext::shader_demote_to_helper_invocation {
         (PhysicalDeviceShaderDemoteToHelperInvocationFeatures, PhysicalDeviceVulkan13Features) {
             shader_demote_to_helper_invocation [DemoteToHelperInvocation],
         }
     };
-    ext::texel_buffer_alignment { (PhysicalDeviceTexelBufferAlignmentFeaturesEXT) { texel_buffer_alignment } };
     khr::create_renderpass2;
     khr::depth_stencil_resolve;
     khr::dynamic_rendering {
         (PhysicalDeviceDynamicRenderingFeatures, PhysicalDeviceVulkan13Features) { dynamic_rendering }
     };
-    khr::image_format_list;
     khr::imageless_framebuffer {
         (PhysicalDeviceImagelessFramebufferFeatures, PhysicalDeviceVulkan12Features) { imageless_framebuffer }
     };

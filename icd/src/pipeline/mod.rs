@@ -12,11 +12,13 @@ use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use module::ShaderModule;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tachylite::{ir, spirv};
-use tachylite_runtime::{FloatMode, Program, SUBGROUP_SIZES};
+use tachylite::{Bound, ir, spirv};
+use tachylite_runtime::{FloatMode, SUBGROUP_SIZES, Variants};
+
+pub const NO_EXECUTABLE_MEMORY: &str = "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none";
 
 pub struct Pipeline {
-    pub program: Arc<Program>,
+    pub shader: Arc<Variants>,
     subgroup_size: u32,
     /// The compiler's work, if the application asked to capture it.
     inspection: Option<Inspection>,
@@ -83,16 +85,17 @@ unsafe fn compile(device: &Device, info: &vk::ComputePipelineCreateInfo, flags: 
         unsafe { (translate(device, &info.stage, ir::Stage::Compute)?, PipelineLayout::get(info.layout).to_abi()) };
 
     // Programs ask for no optimisation to save time, which it does not here.
-    let options = tachylite::Options { wave_lanes: settings.wave_lanes, ..Default::default() };
+    let options = settings.compiler_options();
     let capture = flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
     let inspection = capture.then(|| Inspection::new(shader.clone(), &layout, &options));
     let inspection = inspection.transpose().map_err(|error| messengers.fail(error))?;
-    let lowered = tachylite::lower(shader, &layout, &options).map_err(|error| messengers.fail(error))?;
-    let program = Program::new(&lowered, &options, settings.backend).map_err(|_| {
-        messengers.error("the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none");
+    let subgroup_size = shader.subgroup_size;
+    let bound = Bound::new(shader, &layout, &options).map_err(|error| messengers.fail(error))?;
+    let variants = Variants::new(bound, options, settings.backend).map_err(|_| {
+        messengers.error(NO_EXECUTABLE_MEMORY);
         vk::Result::ERROR_OUT_OF_HOST_MEMORY
     })?;
-    Ok(Pipeline { program: Arc::new(program), subgroup_size: lowered.subgroup_size, inspection })
+    Ok(Pipeline { shader: Arc::new(variants), subgroup_size, inspection })
 }
 
 /// Answers any request for feedback in `chain`. A pipeline that failed has no `duration`.

@@ -1,0 +1,303 @@
+//! The commands that copy, clear, blit and resolve images. Regions become their version 2, and then operations.
+
+#![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
+
+use super::{Command, CommandBuffer};
+use crate::buffer::Buffer;
+use crate::ffi::{self, Object};
+use crate::image::{Image, aspects, sampler, span};
+use ash::vk;
+use tachylite::image::Region;
+use tachylite_runtime::image::{Aspect, Operation, RegionError, Surface};
+
+type Outcome<T = ()> = Result<T, RegionError>;
+
+/// A region in the form that `VK_KHR_copy_commands2` gives it.
+pub trait Upgrade<Newer>: Copy {
+    fn upgrade(self) -> Newer;
+}
+
+macro_rules! upgrades {
+    ($($old:ident => $new:ident { $($member:ident),* })*) => {$(
+        impl<'a> Upgrade<vk::$new<'a>> for vk::$old {
+            fn upgrade(self) -> vk::$new<'a> {
+                vk::$new { $($member: self.$member,)* ..Default::default() }
+            }
+        }
+    )*};
+}
+
+upgrades! {
+    ImageCopy => ImageCopy2 { src_subresource, src_offset, dst_subresource, dst_offset, extent }
+    ImageResolve => ImageResolve2 { src_subresource, src_offset, dst_subresource, dst_offset, extent }
+    ImageBlit => ImageBlit2 { src_subresource, src_offsets, dst_subresource, dst_offsets }
+    BufferImageCopy => BufferImageCopy2 {
+        buffer_offset, buffer_row_length, buffer_image_height, image_subresource, image_offset, image_extent
+    }
+}
+
+impl<T: Copy> Upgrade<T> for T {
+    fn upgrade(self) -> T {
+        self
+    }
+}
+
+/// Records each of an array's regions. One that does not fit its image spoils the recording.
+unsafe fn each_region<Given: Upgrade<Newer>, Newer>(
+    commands: &mut CommandBuffer,
+    what: &str,
+    (count, regions): (u32, *const Given),
+    record: impl Fn(&mut CommandBuffer, Newer) -> Outcome,
+) {
+    // SAFETY: the array is valid.
+    for (index, &region) in unsafe { ffi::slice(regions, count) }.iter().enumerate() {
+        if let Err(error) = record(commands, region.upgrade()) {
+            return commands.fail(commands.context.messengers.fail(format_args!("region {index} of {what}: {error}")));
+        }
+    }
+}
+
+fn push(commands: &mut CommandBuffer, operation: Outcome<Operation>) -> Outcome {
+    operation.map(|operation| commands.push(Command::Transfer(Box::new(operation))))
+}
+
+/// The layers that `part` names, or all the slices of a 3D image.
+fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> Outcome<Surface> {
+    let level = image.texels.surface(aspect, part.mip_level)?;
+    if image.is_volume {
+        Ok(level)
+    } else {
+        level.layers(span(part.base_array_layer, part.layer_count, level.extent()[2]))
+    }
+}
+
+/// The box of blocks that starts at the texel `offset`.
+fn window(layers: Surface, offset: vk::Offset3D, blocks: [u32; 3]) -> Outcome<Surface> {
+    let side = layers.format().info().block_extent;
+    let [x, y, z] = [offset.x, offset.y, offset.z].map(i32::cast_unsigned);
+    layers.window([x / side, y / side, z], blocks)
+}
+
+/// The blocks that hold a box of texels.
+fn blocks(
+    image: &Image,
+    aspect: Aspect,
+    part: vk::ImageSubresourceLayers,
+    offset: vk::Offset3D,
+    extent: vk::Extent3D,
+) -> Outcome<Surface> {
+    let layers = layers(image, aspect, part)?;
+    let side = layers.format().info().block_extent;
+    let depth = if image.is_volume { extent.depth } else { layers.extent()[2] };
+    window(layers, offset, [extent.width.div_ceil(side), extent.height.div_ceil(side), depth])
+}
+
+/// Copies into a part of one level of `image`, and keeps its decoded planes up to date.
+fn write_blocks(commands: &mut CommandBuffer, from: Surface, image: &Image, level: u32, to: Surface) -> Outcome {
+    push(commands, Operation::copy(from, to))?;
+    image.texels.decode(level, to).try_for_each(|decoding| push(commands, decoding))
+}
+
+/// Calls `record` with each plane's blocks in the buffer, and then in the image.
+fn buffer_region(
+    buffer: &Buffer,
+    image: &Image,
+    region: &vk::BufferImageCopy2,
+    mut record: impl FnMut(Surface, Surface) -> Outcome,
+) -> Outcome {
+    aspects(region.image_subresource.aspect_mask).try_for_each(|aspect| {
+        let in_image = blocks(image, aspect, region.image_subresource, region.image_offset, region.image_extent)?;
+        let (format, extent) = (in_image.format(), in_image.extent());
+        let pitch = [(region.buffer_row_length, extent[0]), (region.buffer_image_height, extent[1])]
+            .map(|(texels, packed)| if texels == 0 { packed } else { texels.div_ceil(format.info().block_extent) });
+        record(Surface::in_buffer(buffer.range(region.buffer_offset, vk::WHOLE_SIZE), format, pitch, extent)?, in_image)
+    })
+}
+
+pub unsafe fn copy_buffer_to_image<'a, Given: Upgrade<vk::BufferImageCopy2<'a>>>(
+    commands: &mut CommandBuffer,
+    buffer: &Buffer,
+    image: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: *const Given,
+) {
+    let record = |commands: &mut _, region: vk::BufferImageCopy2| {
+        let level = region.image_subresource.mip_level;
+        buffer_region(buffer, image, &region, |from, to| write_blocks(commands, from, image, level, to))
+    };
+    // SAFETY: the array is valid.
+    unsafe { each_region(commands, "a copy from a buffer to an image", (count, regions), record) }
+}
+
+pub unsafe fn copy_image_to_buffer<'a, Given: Upgrade<vk::BufferImageCopy2<'a>>>(
+    commands: &mut CommandBuffer,
+    image: &Image,
+    _: vk::ImageLayout,
+    buffer: &Buffer,
+    count: u32,
+    regions: *const Given,
+) {
+    let record = |commands: &mut _, region: vk::BufferImageCopy2| {
+        buffer_region(buffer, image, &region, |to, from| push(commands, Operation::copy(from, to)))
+    };
+    // SAFETY: the array is valid.
+    unsafe { each_region(commands, "a copy from an image to a buffer", (count, regions), record) }
+}
+
+pub unsafe fn copy_image<'a, Given: Upgrade<vk::ImageCopy2<'a>>>(
+    commands: &mut CommandBuffer,
+    source: &Image,
+    _: vk::ImageLayout,
+    target: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: *const Given,
+) {
+    let record = |commands: &mut _, region: vk::ImageCopy2| {
+        aspects(region.src_subresource.aspect_mask).try_for_each(|aspect| {
+            let from = blocks(source, aspect, region.src_subresource, region.src_offset, region.extent)?;
+            let to = window(layers(target, aspect, region.dst_subresource)?, region.dst_offset, from.extent())?;
+            write_blocks(commands, from, target, region.dst_subresource.mip_level, to)
+        })
+    };
+    // SAFETY: the array is valid.
+    unsafe { each_region(commands, "a copy between images", (count, regions), record) }
+}
+
+pub unsafe fn resolve_image<'a, Given: Upgrade<vk::ImageResolve2<'a>>>(
+    commands: &mut CommandBuffer,
+    source: &Image,
+    _: vk::ImageLayout,
+    target: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: *const Given,
+) {
+    let record = |commands: &mut _, region: vk::ImageResolve2| {
+        let from = blocks(source, Aspect::Color, region.src_subresource, region.src_offset, region.extent)?;
+        let to = window(layers(target, Aspect::Color, region.dst_subresource)?, region.dst_offset, from.extent())?;
+        push(commands, Operation::resolve(from, to))
+    };
+    // SAFETY: the array is valid.
+    unsafe { each_region(commands, "a resolve", (count, regions), record) }
+}
+
+pub unsafe fn blit_image<'a, Given: Upgrade<vk::ImageBlit2<'a>>>(
+    commands: &mut CommandBuffer,
+    source: &Image,
+    _: vk::ImageLayout,
+    target: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: *const Given,
+    filter: vk::Filter,
+) {
+    let corners = |image: &Image, layers: Surface, [near, far]: [vk::Offset3D; 2]| {
+        let [front, back] = if image.is_volume { [near.z, far.z] } else { [0, layers.extent()[2].cast_signed()] };
+        [[near.x, near.y, front], [far.x, far.y, back]]
+    };
+    let record = |commands: &mut _, blit: vk::ImageBlit2| {
+        aspects(blit.src_subresource.aspect_mask).try_for_each(|aspect| {
+            let read = if aspect == Aspect::Color { Aspect::readable(source.shape().format) } else { aspect };
+            let (from, to) =
+                (layers(source, read, blit.src_subresource)?, layers(target, aspect, blit.dst_subresource)?);
+            let region = Region {
+                source: corners(source, from, blit.src_offsets),
+                target: corners(target, to, blit.dst_offsets),
+            };
+            push(commands, Operation::blit(from, to, region, sampler::filter(filter), source.is_volume))
+        })
+    };
+    // SAFETY: the array is valid.
+    unsafe { each_region(commands, "a blit", (count, regions), record) }
+}
+
+pub unsafe fn copy_buffer_to_image2(commands: &mut CommandBuffer, info: &vk::CopyBufferToImageInfo2) {
+    // SAFETY: the handles are live and the array is valid.
+    unsafe {
+        let (buffer, image) = (Buffer::get(info.src_buffer), Image::get(info.dst_image));
+        copy_buffer_to_image(commands, buffer, image, info.dst_image_layout, info.region_count, info.p_regions);
+    }
+}
+
+pub unsafe fn copy_image_to_buffer2(commands: &mut CommandBuffer, info: &vk::CopyImageToBufferInfo2) {
+    // SAFETY: the handles are live and the array is valid.
+    unsafe {
+        let (image, buffer) = (Image::get(info.src_image), Buffer::get(info.dst_buffer));
+        copy_image_to_buffer(commands, image, info.src_image_layout, buffer, info.region_count, info.p_regions);
+    }
+}
+
+pub unsafe fn copy_image2(commands: &mut CommandBuffer, info: &vk::CopyImageInfo2) {
+    let &vk::CopyImageInfo2 { src_image_layout, dst_image_layout, region_count, p_regions, .. } = info;
+    // SAFETY: the images are live and the array is valid.
+    unsafe {
+        let (source, target) = (Image::get(info.src_image), Image::get(info.dst_image));
+        copy_image(commands, source, src_image_layout, target, dst_image_layout, region_count, p_regions);
+    }
+}
+
+pub unsafe fn resolve_image2(commands: &mut CommandBuffer, info: &vk::ResolveImageInfo2) {
+    let &vk::ResolveImageInfo2 { src_image_layout, dst_image_layout, region_count, p_regions, .. } = info;
+    // SAFETY: the images are live and the array is valid.
+    unsafe {
+        let (source, target) = (Image::get(info.src_image), Image::get(info.dst_image));
+        resolve_image(commands, source, src_image_layout, target, dst_image_layout, region_count, p_regions);
+    }
+}
+
+pub unsafe fn blit_image2(commands: &mut CommandBuffer, info: &vk::BlitImageInfo2) {
+    let &vk::BlitImageInfo2 { src_image_layout, dst_image_layout, region_count, p_regions, filter, .. } = info;
+    // SAFETY: the images are live and the array is valid.
+    unsafe {
+        let (source, target) = (Image::get(info.src_image), Image::get(info.dst_image));
+        blit_image(commands, source, src_image_layout, target, dst_image_layout, region_count, p_regions, filter);
+    }
+}
+
+unsafe fn clear(
+    commands: &mut CommandBuffer,
+    image: &Image,
+    ranges: (u32, *const vk::ImageSubresourceRange),
+    color_of: impl Fn(Aspect) -> [u32; 4],
+) {
+    let record = |commands: &mut _, range: vk::ImageSubresourceRange| {
+        let vk::ImageSubresourceRange { aspect_mask, base_array_layer, layer_count, .. } = range;
+        for mip_level in span(range.base_mip_level, range.level_count, image.shape().levels) {
+            let part = vk::ImageSubresourceLayers { aspect_mask, mip_level, base_array_layer, layer_count };
+            for aspect in aspects(aspect_mask) {
+                push(commands, Operation::clear(layers(image, aspect, part)?, color_of(aspect)))?;
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: the array is valid.
+    unsafe { each_region(commands, "a clear", ranges, record) }
+}
+
+pub unsafe fn clear_color(
+    commands: &mut CommandBuffer,
+    image: &Image,
+    _: vk::ImageLayout,
+    color: &vk::ClearColorValue,
+    count: u32,
+    ranges: *const vk::ImageSubresourceRange,
+) {
+    // SAFETY: the array is valid, and every member of a colour is four plain words.
+    unsafe { clear(commands, image, (count, ranges), |_| color.uint32) }
+}
+
+pub unsafe fn clear_depth_stencil(
+    commands: &mut CommandBuffer,
+    image: &Image,
+    _: vk::ImageLayout,
+    value: &vk::ClearDepthStencilValue,
+    count: u32,
+    ranges: *const vk::ImageSubresourceRange,
+) {
+    let color_of =
+        |aspect| [if aspect == Aspect::Depth { value.depth.to_bits() } else { value.stencil & 0xff }, 0, 0, 0];
+    // SAFETY: the array is valid.
+    unsafe { clear(commands, image, (count, ranges), color_of) }
+}

@@ -1,0 +1,179 @@
+//! Images, and the views and samplers through which shaders see them.
+
+pub mod sampler;
+pub mod view;
+
+use crate::Result;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::memory::{self, DeviceMemory};
+use crate::physical_device::format::image_limits;
+use crate::physical_device::limits::MAX_SAMPLES;
+use ash::vk;
+use std::ops::Range;
+use std::sync::Weak;
+use tachylite::image::{Format, Tiling};
+use tachylite_runtime::Memory;
+use tachylite_runtime::image::{self as texels, Aspect, Decoding, ImageLayout, ImageShape};
+
+pub struct Image {
+    pub texels: texels::Image,
+    pub is_volume: bool,
+    usage: vk::ImageUsageFlags,
+    memory: Weak<Memory>,
+}
+object!(Image, vk::Image);
+
+impl Image {
+    pub fn shape(&self) -> &ImageShape {
+        self.texels.layout().shape()
+    }
+}
+
+/// The planes that an aspect mask names.
+pub fn aspects(mask: vk::ImageAspectFlags) -> impl Iterator<Item = Aspect> {
+    use vk::ImageAspectFlags as Flags;
+    let all = [(Flags::COLOR, Aspect::Color), (Flags::DEPTH, Aspect::Depth), (Flags::STENCIL, Aspect::Stencil)];
+    all.into_iter().filter(move |&(flag, _)| mask.contains(flag)).map(|(_, aspect)| aspect)
+}
+
+/// Some of `total` levels or layers, where `count` may stand for all that remain.
+pub fn span(first: u32, count: u32, total: u32) -> Range<u32> {
+    const _: () = assert!(vk::REMAINING_MIP_LEVELS == vk::REMAINING_ARRAY_LAYERS);
+    first..if count == vk::REMAINING_MIP_LEVELS { total } else { first.saturating_add(count) }
+}
+
+/// The usage of all aspects together.
+pub unsafe fn whole_usage(usage: vk::ImageUsageFlags, chain: *const std::ffi::c_void) -> vk::ImageUsageFlags {
+    // SAFETY: the chain is valid.
+    unsafe { ffi::find::<vk::ImageStencilUsageCreateInfo>(chain) }.map_or(usage, |it| usage | it.stencil_usage)
+}
+
+fn format_of(device: &Device, format: vk::Format) -> Result<Format> {
+    let number = format.as_raw();
+    let unknown = || device.context.messengers.fail(format_args!("VkFormat {number} is not supported"));
+    Format::from_raw(number).ok_or_else(unknown)
+}
+
+unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<ImageLayout> {
+    use vk::ImageUsageFlags as Usage;
+    let messengers = &device.context.messengers;
+    let format = format_of(device, info.format)?;
+    let (extent, limits) = (info.extent, image_limits(info.image_type));
+    let [extent, max_extent] = [extent, limits.max_extent].map(|it| [it.width, it.height, it.depth]);
+    let (levels, layers, samples) = (info.mip_levels, info.array_layers, info.samples.as_raw());
+    let counts = [(levels, limits.max_mip_levels), (layers, limits.max_array_layers), (samples, MAX_SAMPLES)];
+    if extent.into_iter().zip(max_extent).chain(counts).any(|(count, most)| !(1..=most).contains(&count)) {
+        return Err(messengers.fail(format_args!(
+            "an image of {extent:?} texels, {levels} levels, {layers} layers and {samples} samples is empty or past \
+             the limits"
+        )));
+    }
+
+    // SAFETY: the chain is valid.
+    let usage = unsafe { whole_usage(info.usage, info.p_next) };
+    let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL;
+    // Tiles suit filters. Everything else goes along rows.
+    let is_texture = usage & !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST) == Usage::SAMPLED;
+    let is_tiled = is_optimal && is_texture && info.image_type != vk::ImageType::TYPE_1D && samples == 1;
+    let decoding = match is_optimal && usage.intersects(Usage::SAMPLED | Usage::TRANSFER_SRC) {
+        true if info.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT) => Decoding::EitherSign,
+        true => Decoding::Own,
+        false => Decoding::Never,
+    };
+    let tiling = if is_tiled { Tiling::Tiled } else { Tiling::Linear };
+    Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, tiling, decoding }))
+}
+
+pub unsafe fn create(device: &Device, info: &vk::ImageCreateInfo, allocator: Allocator, out: New<vk::Image>) -> Result {
+    // SAFETY: the create info is valid.
+    let layout = unsafe { layout_of(device, info) }?;
+    let texels = texels::Image::new(layout).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
+    let is_volume = info.image_type == vk::ImageType::TYPE_3D;
+    device.create(allocator, out, Image { texels, is_volume, usage: info.usage, memory: Weak::new() })
+}
+
+pub fn requirements(_: vk::Device, image: &Image, out: Out<vk::MemoryRequirements>) {
+    out.write(memory::requirements(image.texels.layout().size()));
+}
+
+pub unsafe fn requirements2(_: vk::Device, info: &vk::ImageMemoryRequirementsInfo2, out: &mut vk::MemoryRequirements2) {
+    // SAFETY: the image is live and the chain is valid.
+    unsafe { memory::fill_requirements(Image::get(info.image).texels.layout().size(), out) }
+}
+
+pub unsafe fn requirements_for_info(
+    device: &Device,
+    info: &vk::DeviceImageMemoryRequirements,
+    out: &mut vk::MemoryRequirements2,
+) {
+    // SAFETY: the create info and the chain are valid.
+    unsafe { memory::fill_requirements(layout_of(device, &*info.p_create_info).map_or(u64::MAX, |it| it.size()), out) }
+}
+
+// No image is sparse.
+
+pub fn sparse_requirements(_: vk::Device, _: vk::Image, count: Out<u32>, _: *mut vk::SparseImageMemoryRequirements) {
+    count.write(0);
+}
+
+pub fn sparse_requirements2<Info>(
+    _: vk::Device,
+    _: *const Info,
+    count: Out<u32>,
+    _: *mut vk::SparseImageMemoryRequirements2,
+) {
+    count.write(0);
+}
+
+pub fn bind(device: &Device, image: &mut Image, memory: &DeviceMemory, offset: u64) -> Result {
+    image.memory = memory.downgrade();
+    let bound = image.texels.bind(memory::subrange(memory.record(), offset, vk::WHOLE_SIZE));
+    bound.map_err(|error| device.context.messengers.fail(format_args!("an image cannot be bound: {error}")))
+}
+
+pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemoryInfo) -> Result {
+    // SAFETY: the array and its handles are valid, and the images are externally synchronised.
+    unsafe {
+        ffi::slice(infos, count).iter().try_for_each(|info| {
+            bind(device, Image::get_mut(info.image), DeviceMemory::get(info.memory), info.memory_offset)
+        })
+    }
+}
+
+/// The place of a subresource, which is all zeros if there is none.
+fn place(layout: &ImageLayout, subresource: &vk::ImageSubresource) -> vk::SubresourceLayout {
+    let level = aspects(subresource.aspect_mask).find_map(|aspect| layout.level(aspect, subresource.mip_level).ok());
+    let level = level.unwrap_or_default();
+    let layer_pitch = u64::from(level.layer_pitch);
+    vk::SubresourceLayout {
+        offset: u64::from(level.offset) + u64::from(subresource.array_layer) * layer_pitch,
+        size: (level.sample_pitch / layout.shape().layers).into(),
+        row_pitch: level.row_pitch.into(),
+        array_pitch: layer_pitch,
+        depth_pitch: layer_pitch,
+    }
+}
+
+pub fn subresource_layout(_: vk::Device, image: &Image, part: &vk::ImageSubresource, out: Out<vk::SubresourceLayout>) {
+    out.write(place(image.texels.layout(), part));
+}
+
+pub fn subresource_layout2(
+    _: vk::Device,
+    image: &Image,
+    part: &vk::ImageSubresource2KHR,
+    out: &mut vk::SubresourceLayout2KHR,
+) {
+    out.subresource_layout = place(image.texels.layout(), &part.image_subresource);
+}
+
+pub unsafe fn subresource_layout_for_info(
+    device: &Device,
+    info: &vk::DeviceImageSubresourceInfoKHR,
+    out: &mut vk::SubresourceLayout2KHR,
+) {
+    // SAFETY: the structure's pointers are valid.
+    let (layout, part) = unsafe { (layout_of(device, &*info.p_create_info), &*info.p_subresource) };
+    out.subresource_layout = layout.map(|layout| place(&layout, &part.image_subresource)).unwrap_or_default();
+}

@@ -1,0 +1,122 @@
+//! Image views and buffer views. Each is a descriptor, ready to be copied into a set.
+
+use super::{Image, aspects, format_of, span};
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Object, object};
+use ash::vk;
+use parking_lot::Mutex;
+use std::sync::{Arc, Weak};
+use tachylite::abi;
+use tachylite::image::{Format, Swizzle, View};
+use tachylite_runtime::Memory;
+use tachylite_runtime::image::{Aspect, ImageDescriptor, Operation, RegionError};
+
+pub struct ImageView {
+    pub descriptor: ImageDescriptor,
+    writable_blocks: Option<Arc<WritableBlocks>>,
+}
+object!(ImageView, vk::ImageView);
+
+/// Compressed blocks that shaders can write, through a view that takes each for a texel.
+pub struct WritableBlocks {
+    /// The view's record of texel memory, by which it is found in a set.
+    pub texels: abi::Buffer,
+    pub memory: Weak<Memory>,
+    /// What decodes the blocks.
+    pub decoding: Vec<Operation>,
+}
+
+/// A device's [`WritableBlocks`]. No barrier need name an image that a shader wrote, so dispatches look here.
+#[derive(Default)]
+pub struct BlockViews(Mutex<Vec<Weak<WritableBlocks>>>);
+
+impl BlockViews {
+    /// Those whose views still exist.
+    pub fn live(&self) -> Vec<Arc<WritableBlocks>> {
+        self.0.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    fn insert(&self, blocks: &Arc<WritableBlocks>) {
+        let mut views = self.0.lock();
+        views.retain(|view| view.strong_count() != 0);
+        views.push(Arc::downgrade(blocks));
+    }
+}
+
+fn swizzle(vk::ComponentMapping { r, g, b, a }: vk::ComponentMapping) -> [Swizzle; 4] {
+    std::array::from_fn(|component| match [r, g, b, a][component] {
+        vk::ComponentSwizzle::ZERO => Swizzle::Zero,
+        vk::ComponentSwizzle::ONE => Swizzle::One,
+        vk::ComponentSwizzle::R => Swizzle::R,
+        vk::ComponentSwizzle::G => Swizzle::G,
+        vk::ComponentSwizzle::B => Swizzle::B,
+        vk::ComponentSwizzle::A => Swizzle::A,
+        _ => Swizzle::IDENTITY[component],
+    })
+}
+
+impl ImageView {
+    fn new(
+        image: &Image,
+        format: Format,
+        usage: vk::ImageUsageFlags,
+        info: &vk::ImageViewCreateInfo,
+    ) -> std::result::Result<Self, RegionError> {
+        let (range, shape) = (info.subresource_range, image.shape());
+        let aspect = match aspects(range.aspect_mask).next().ok_or(RegionError::NoSuchAspect)? {
+            Aspect::Color if usage.contains(vk::ImageUsageFlags::SAMPLED) => Aspect::readable(format),
+            aspect => aspect,
+        };
+        let levels = span(range.base_mip_level, range.level_count, shape.levels);
+        let first_level = image.texels.surface(aspect, levels.start)?;
+        let depth = first_level.extent()[2];
+        let is_volume = info.view_type == vk::ImageViewType::TYPE_3D;
+        let layers = if is_volume { 0..depth } else { span(range.base_array_layer, range.layer_count, depth) };
+        let descriptor = image.texels.view(aspect, format, swizzle(info.components), levels.clone(), layers.clone())?;
+
+        let mut decoding = Vec::new();
+        if aspect == Aspect::Color && format.is_viewable() && usage.contains(vk::ImageUsageFlags::STORAGE) {
+            let operations = image.texels.decode(levels.start, first_level.layers(layers)?);
+            decoding = operations.collect::<std::result::Result<_, _>>()?;
+        }
+        let writable_blocks = (!decoding.is_empty())
+            .then(|| Arc::new(WritableBlocks { texels: descriptor.texels, memory: image.memory.clone(), decoding }));
+        Ok(Self { descriptor, writable_blocks })
+    }
+}
+
+pub unsafe fn create_image_view(
+    device: &Device,
+    info: &vk::ImageViewCreateInfo,
+    allocator: Allocator,
+    out: New<vk::ImageView>,
+) -> Result {
+    // SAFETY: the image is live and the chain is valid.
+    let (image, usage) = unsafe { (Image::get(info.image), ffi::find::<vk::ImageViewUsageCreateInfo>(info.p_next)) };
+    let view = ImageView::new(image, format_of(device, info.format)?, usage.map_or(image.usage, |it| it.usage), info)
+        .map_err(|error| {
+        device.context.messengers.fail(format_args!("an image view cannot be created: {error}"))
+    })?;
+    if let Some(blocks) = &view.writable_blocks {
+        device.context.block_views.insert(blocks);
+    }
+    device.create(allocator, out, view)
+}
+
+pub struct BufferView(pub ImageDescriptor);
+object!(BufferView, vk::BufferView);
+
+pub unsafe fn create_buffer_view(
+    device: &Device,
+    info: &vk::BufferViewCreateInfo,
+    allocator: Allocator,
+    out: New<vk::BufferView>,
+) -> Result {
+    let format = format_of(device, info.format)?;
+    // SAFETY: the buffer is live.
+    let texels = unsafe { Buffer::get(info.buffer) }.range(info.offset, info.range);
+    let view = View::packed(format, [texels.size as u32 / format.info().block_bytes, 1, 1]);
+    device.create(allocator, out, BufferView(ImageDescriptor::new(&view, texels)))
+}

@@ -1,0 +1,63 @@
+//! The decoders of BC1 to BC7.
+
+use tachylite::image::Format;
+
+/// Turns a block into a tile of its format's decoded format.
+pub(super) type Decoder = fn(block: &[u8], tile: &mut [u8]);
+
+/// The decoder of a compressed format.
+pub(super) fn decoder(format: Format) -> Option<Decoder> {
+    use Format::*;
+    Some(match format {
+        BC1_RGB_UNORM_BLOCK | BC1_RGB_SRGB_BLOCK => |block, tile| {
+            bcdec_rs::bc1(block, tile, 16);
+            tile.chunks_exact_mut(4).for_each(|texel| texel[3] = u8::MAX);
+        },
+        BC1_RGBA_UNORM_BLOCK | BC1_RGBA_SRGB_BLOCK => |block, tile| bcdec_rs::bc1(block, tile, 16),
+        BC2_UNORM_BLOCK | BC2_SRGB_BLOCK => |block, tile| bcdec_rs::bc2(block, tile, 16),
+        BC3_UNORM_BLOCK | BC3_SRGB_BLOCK => |block, tile| bcdec_rs::bc3(block, tile, 16),
+        BC4_UNORM_BLOCK => |block, tile| bcdec_rs::bc4(block, tile, 4, false),
+        BC4_SNORM_BLOCK => |block, tile| bcdec_rs::bc4(block, tile, 4, true),
+        BC5_UNORM_BLOCK => |block, tile| bcdec_rs::bc5(block, tile, 8, false),
+        BC5_SNORM_BLOCK => |block, tile| bcdec_rs::bc5(block, tile, 8, true),
+        BC6H_UFLOAT_BLOCK => |block, tile| bc6h(block, tile, false),
+        BC6H_SFLOAT_BLOCK => |block, tile| bc6h(block, tile, true),
+        BC7_UNORM_BLOCK | BC7_SRGB_BLOCK => |block, tile| bcdec_rs::bc7(block, tile, 16),
+        _ => return None,
+    })
+}
+
+fn bc6h(block: &[u8], tile: &mut [u8], is_signed: bool) {
+    const HALF_ONE: u16 = 0x3c00;
+    let mut colors = [[0; 3]; 16];
+    bcdec_rs::bc6h_half(block, colors.as_flattened_mut(), 12, is_signed);
+    for (texel, [red, green, blue]) in tile.chunks_exact_mut(8).zip(colors) {
+        texel.copy_from_slice([red, green, blue, HALF_ONE].map(u16::to_le_bytes).as_flattened());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_compressed_format_fills_its_tile_from_any_block() {
+        let mut seed = 1u64;
+        for &format in Format::ALL {
+            let info = format.info();
+            assert_eq!(decoder(format).is_some(), info.decoded.is_some(), "{format:?}");
+            let Some((decode, decoded)) = decoder(format).zip(info.decoded) else { continue };
+            // The first byte chooses the mode, reserved ones included.
+            for mode in 0..=u8::MAX {
+                let mut next = || {
+                    seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1);
+                    (seed >> 56) as u8
+                };
+                let block: Vec<_> = (0..info.block_bytes).map(|at| if at == 0 { mode } else { next() }).collect();
+                let mut tiles = [0, u8::MAX].map(|old| vec![old; 16 * decoded.info().block_bytes as usize]);
+                tiles.iter_mut().for_each(|tile| decode(&block, tile));
+                assert_eq!(tiles[0], tiles[1], "{format:?} {block:?}");
+            }
+        }
+    }
+}

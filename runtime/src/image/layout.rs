@@ -1,0 +1,188 @@
+//! The places of an image's planes and levels. A level holds all its layers, and then the same for each other sample.
+
+use super::RegionError;
+use crate::Memory;
+use tachylite::image::{Format, Level, Numeric, Tiling};
+
+/// Names a plane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aspect {
+    /// Colours, or compressed blocks of them.
+    Color,
+    /// Depth.
+    Depth,
+    /// Stencil.
+    Stencil,
+    /// The texels of compressed blocks.
+    Decoded {
+        /// The same block decodes to other texels in a signed format.
+        is_signed: bool,
+    },
+}
+
+impl Aspect {
+    /// The plane from which shaders read colours in `format`.
+    pub fn readable(format: Format) -> Self {
+        let info = format.info();
+        let is_signed = matches!(info.numeric, Numeric::Snorm | Numeric::Sfloat);
+        info.decoded.map_or(Self::Color, |_| Self::Decoded { is_signed })
+    }
+}
+
+/// In which formats shaders may read a compressed image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decoding {
+    /// In none.
+    Never,
+    /// In its own, with or without sRGB.
+    Own,
+    /// Also in the one that differs from its own by sign.
+    EitherSign,
+}
+
+/// All that decides an image's layout.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageShape {
+    /// The format.
+    pub format: Format,
+    /// The width, height and depth of the first level.
+    pub extent: [u32; 3],
+    /// The number of array layers. It is one if the depth is not.
+    pub layers: u32,
+    /// The number of levels.
+    pub levels: u32,
+    /// The samples in a texel.
+    pub samples: u32,
+    /// The order of uncompressed texels. Blocks are always linear, and each decodes to one tile.
+    pub tiling: Tiling,
+    /// Which decoded planes a compressed image has.
+    pub decoding: Decoding,
+}
+
+impl ImageShape {
+    /// The extent of a level in blocks of `format`. Layers count as the third axis.
+    pub fn blocks(&self, format: Format, level: u32) -> [u32; 3] {
+        let [width, height, depth] = self.extent.map(|side| side.unbounded_shr(level).max(1));
+        let block = format.info().block_extent;
+        [width.div_ceil(block), height.div_ceil(block), depth.saturating_mul(self.layers)]
+    }
+
+    /// For each decoded plane, the format that its blocks are taken to have.
+    pub(super) fn decodings(&self) -> impl Iterator<Item = Format> + use<> {
+        use Format::*;
+        let pairs = [
+            [BC4_UNORM_BLOCK, BC4_SNORM_BLOCK],
+            [BC5_UNORM_BLOCK, BC5_SNORM_BLOCK],
+            [BC6H_UFLOAT_BLOCK, BC6H_SFLOAT_BLOCK],
+        ];
+        let own = self.format.info().decoded.filter(|_| self.decoding != Decoding::Never).map(|_| self.format);
+        let pair = pairs.into_iter().find(|pair| self.decoding == Decoding::EitherSign && pair.contains(&self.format));
+        pair.map_or([own, None], |pair| pair.map(Some)).into_iter().flatten()
+    }
+}
+
+pub(super) struct Plane {
+    aspect: Aspect,
+    pub format: Format,
+    pub tiling: Tiling,
+    pub levels: Vec<Level>,
+    /// The offset past its last byte.
+    pub end: u64,
+}
+
+/// Where the texels of an image lie. Offsets are meaningless if it is larger than [`Memory::MAX_LEN`].
+pub struct ImageLayout {
+    pub(super) shape: ImageShape,
+    pub(super) planes: Vec<Plane>,
+    pub(super) size: u64,
+}
+
+impl ImageLayout {
+    /// Lays an image out, with no more levels than a 32-bit extent could have.
+    pub fn new(shape: ImageShape) -> Self {
+        let shape = ImageShape { levels: shape.levels.min(u32::BITS), ..shape };
+        let mut layout = Self { shape, planes: Vec::new(), size: 0 };
+        let info = shape.format.info();
+        for (aspect, format) in [(Aspect::Depth, info.depth), (Aspect::Stencil, info.stencil)] {
+            if let Some(format) = format {
+                layout.add_plane(aspect, format, shape.tiling);
+            }
+        }
+        if layout.planes.is_empty() {
+            layout.add_plane(Aspect::Color, shape.format, info.decoded.map_or(shape.tiling, |_| Tiling::Linear));
+        }
+        for format in shape.decodings() {
+            layout.add_plane(Aspect::readable(format), format.info().decoded.unwrap_or(format), Tiling::Tiled);
+        }
+        layout
+    }
+
+    /// What was laid out.
+    pub fn shape(&self) -> &ImageShape {
+        &self.shape
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The place of one level of one plane.
+    pub fn level(&self, aspect: Aspect, level: u32) -> Result<Level, RegionError> {
+        self.planes[self.plane_index(aspect)?].levels.get(level as usize).copied().ok_or(RegionError::NoSuchLevel)
+    }
+
+    pub(super) fn plane_index(&self, aspect: Aspect) -> Result<usize, RegionError> {
+        self.planes.iter().position(|plane| plane.aspect == aspect).ok_or(RegionError::NoSuchAspect)
+    }
+
+    fn add_plane(&mut self, aspect: Aspect, format: Format, tiling: Tiling) {
+        let tile = u64::from(tiling.tile_extent());
+        let place = |level| {
+            let [width, height, layers] = self.shape.blocks(format, level).map(u64::from);
+            let row_pitch = width.div_ceil(tile) * tile * tile * u64::from(format.info().block_bytes);
+            let layer_pitch = row_pitch.saturating_mul(height.div_ceil(tile));
+            let sample_pitch = layer_pitch.saturating_mul(layers);
+            let offset = self.size.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX);
+            self.size = offset.saturating_add(sample_pitch.saturating_mul(self.shape.samples.into()));
+            let [offset, row_pitch, layer_pitch, sample_pitch] =
+                [offset, row_pitch, layer_pitch, sample_pitch].map(|bytes| bytes as u32);
+            Level { offset, row_pitch, layer_pitch, sample_pitch }
+        };
+        let levels = (0..self.shape.levels).map(place).collect();
+        self.planes.push(Plane { aspect, format, tiling, levels, end: self.size });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shape(format: Format, extent: [u32; 3]) -> ImageShape {
+        let (tiling, decoding) = (Tiling::Tiled, Decoding::EitherSign);
+        ImageShape { format, extent, layers: 2, levels: 2, samples: 1, tiling, decoding }
+    }
+
+    #[test]
+    fn planes_follow_each_other_in_whole_tiles() {
+        let layout = ImageLayout::new(shape(Format::D24_UNORM_S8_UINT, [9, 5, 1]));
+        let level = |aspect, level| layout.level(aspect, level).map(|it| [it.offset, it.row_pitch, it.layer_pitch]);
+        assert_eq!(level(Aspect::Depth, 0), Ok([0, 192, 384]));
+        assert_eq!(level(Aspect::Depth, 1), Ok([768, 64, 64]));
+        assert_eq!(level(Aspect::Stencil, 0), Ok([896, 48, 96]));
+        assert_eq!(level(Aspect::Stencil, 2), Err(RegionError::NoSuchLevel));
+        assert_eq!(level(Aspect::Color, 0), Err(RegionError::NoSuchAspect));
+        assert_eq!(layout.size(), 1088 + 32);
+    }
+
+    #[test]
+    fn only_formats_that_differ_by_sign_are_decoded_twice() {
+        let planes = |format| ImageLayout::new(shape(format, [4, 4, 1])).planes.len();
+        assert_eq!([Format::R8_SNORM, Format::BC1_RGB_SRGB_BLOCK, Format::BC5_UNORM_BLOCK].map(planes), [1, 2, 3]);
+    }
+
+    #[test]
+    fn an_absurd_size_does_not_wrap() {
+        assert_eq!(ImageLayout::new(shape(Format::R64_UINT, [u32::MAX; 3])).size(), u64::MAX);
+    }
+}

@@ -1,0 +1,179 @@
+//! Boxes of texels that are known to lie inside their memory.
+
+use std::fmt;
+use std::ops::Range;
+use tachylite::abi;
+use tachylite::image::{Format, Level, Swizzle, Tiling, View};
+
+/// Why a part of an image cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RegionError {
+    /// The image lacks the plane.
+    NoSuchAspect,
+    /// The image lacks the level.
+    NoSuchLevel,
+    /// The texels or layers are not all in the image.
+    OutsideImage,
+    /// The texels are not all in the memory.
+    OutsideMemory,
+    /// Two things that must match do not.
+    Incompatible,
+}
+
+impl fmt::Display for RegionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoSuchAspect => "the image lacks the aspect",
+            Self::NoSuchLevel => "the image lacks the mip level",
+            Self::OutsideImage => "the texels or layers are not all inside the image",
+            Self::OutsideMemory => "the texels are not all inside the memory that is bound",
+            Self::Incompatible => "the formats, extents or sample counts do not go together",
+        })
+    }
+}
+
+impl std::error::Error for RegionError {}
+
+/// A box in one level of one plane, or in a buffer. It counts blocks, and layers are its third axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Surface {
+    pub(super) memory: abi::Buffer,
+    pub(super) format: Format,
+    pub(super) block_bytes: u32,
+    pub(super) samples: u32,
+    pub(super) origin: [u32; 3],
+    pub(super) extent: [u32; 3],
+    tiling: Tiling,
+    level: Level,
+}
+
+/// One row of one sample of a [`Surface`], relative to its origin.
+#[derive(Clone, Copy)]
+pub(super) struct Row {
+    pub y: u32,
+    pub z: u32,
+    pub sample: u32,
+}
+
+impl Surface {
+    /// Texels that lie in `memory` row after row, in layers of `pitch` blocks' width and height.
+    pub fn in_buffer(
+        memory: abi::Buffer,
+        format: Format,
+        pitch: [u32; 2],
+        extent: [u32; 3],
+    ) -> Result<Self, RegionError> {
+        // A pitch that saturates is either never stepped over, or leads outside any memory.
+        let row_pitch = pitch[0].saturating_mul(format.info().block_bytes);
+        let level = Level { row_pitch, layer_pitch: row_pitch.saturating_mul(pitch[1]), ..Level::default() };
+        Self::new(memory, format, Tiling::Linear, 1, level, extent)
+    }
+
+    pub(super) fn new(
+        memory: abi::Buffer,
+        format: Format,
+        tiling: Tiling,
+        samples: u32,
+        level: Level,
+        extent: [u32; 3],
+    ) -> Result<Self, RegionError> {
+        let (block_bytes, tile) = (format.info().block_bytes, tiling.tile_extent());
+        let [width, height, layers] = extent;
+        let steps = |count: u32, pitch: u32| u128::from(count.saturating_sub(1)) * u128::from(pitch);
+        let end = u128::from(level.offset)
+            + steps(samples, level.sample_pitch)
+            + steps(layers, level.layer_pitch)
+            + steps(height.div_ceil(tile), level.row_pitch)
+            + u128::from(width.div_ceil(tile)) * u128::from(tile * tile * block_bytes);
+        if end > memory.size.into() {
+            return Err(RegionError::OutsideMemory);
+        }
+        Ok(Self { memory, format, block_bytes, samples, origin: [0; 3], extent, tiling, level })
+    }
+
+    /// The format of its blocks.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Its size in blocks.
+    pub fn extent(&self) -> [u32; 3] {
+        self.extent
+    }
+
+    /// A part of it.
+    pub fn window(self, origin: [u32; 3], extent: [u32; 3]) -> Result<Self, RegionError> {
+        if (0..3).any(|axis| u64::from(origin[axis]) + u64::from(extent[axis]) > self.extent[axis].into()) {
+            return Err(RegionError::OutsideImage);
+        }
+        Ok(Self { origin: std::array::from_fn(|axis| self.origin[axis] + origin[axis]), extent, ..self })
+    }
+
+    /// Some of its layers.
+    pub fn layers(self, layers: Range<u32>) -> Result<Self, RegionError> {
+        let count = layers.end.checked_sub(layers.start).ok_or(RegionError::OutsideImage)?;
+        self.window([0, 0, layers.start], [self.extent[0], self.extent[1], count])
+    }
+
+    /// The view of its layers. A view cannot leave out the first columns or rows.
+    pub(super) fn view(&self) -> View {
+        let [x, y, base_layer] = self.origin;
+        View {
+            format: self.format,
+            swizzle: Swizzle::IDENTITY,
+            tiling: self.tiling,
+            samples: self.samples,
+            extent: [x + self.extent[0], y + self.extent[1], self.extent[2]],
+            base_layer,
+            base_level: 0,
+            levels: 1,
+            first_level: self.level,
+        }
+    }
+
+    pub(super) fn row_count(&self) -> u64 {
+        u64::from(self.extent[1]) * u64::from(self.extent[2]) * u64::from(self.samples)
+    }
+
+    /// The row with an index below [`Self::row_count`].
+    pub(super) fn row(&self, index: u64) -> Row {
+        let [_, height, layers] = self.extent.map(u64::from);
+        let layer = index / height;
+        Row { y: (index % height) as u32, z: (layer % layers) as u32, sample: (layer / layers) as u32 }
+    }
+
+    /// The address of block `x` of a row, and how many blocks from there on lie together inside the surface.
+    #[inline]
+    pub(super) fn run(&self, x: u32, Row { y, z, sample }: Row) -> (*mut u8, u32) {
+        let at = [self.origin[0] + x, self.origin[1] + y, self.origin[2] + z];
+        let offset = self.level.texel_offset(self.tiling, self.block_bytes, at, sample);
+        let (rest, tile) = (self.extent[0] - x, self.tiling.tile_extent());
+        let count = if self.tiling == Tiling::Linear { rest } else { rest.min(tile - (at[0] & (tile - 1))) };
+        ((self.memory.base as *mut u8).wrapping_add(offset), count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_surface_must_end_inside_its_memory() {
+        let fits = |size, pitch, extent| {
+            Surface::in_buffer(abi::Buffer { base: 64, size }, Format::R16_UINT, pitch, extent).is_ok()
+        };
+        // The last row and the last layer need no padding.
+        let size = 2 * (10 * 5 + 10 * 2 + 4);
+        assert!(fits(size, [10, 5], [4, 3, 2]));
+        assert!(!fits(size - 1, [10, 5], [4, 3, 2]));
+        assert!(fits(8, [u32::MAX; 2], [4, 1, 1]));
+        assert!(!fits(crate::Memory::MAX_LEN as u64, [1 << 16, 1 << 15], [1, 1, 2]));
+    }
+
+    #[test]
+    fn a_window_cannot_wrap_around() {
+        let whole = Surface::in_buffer(abi::Buffer { base: 64, size: 16 }, Format::R8_UINT, [4, 4], [4, 4, 1]).unwrap();
+        assert_eq!(whole.window([1, 2, 0], [3, 2, 1]).unwrap().run(1, whole.row(1)), (78 as *mut u8, 2));
+        assert_eq!(whole.window([u32::MAX, 0, 0], [2, 1, 1]).unwrap_err(), RegionError::OutsideImage);
+    }
+}

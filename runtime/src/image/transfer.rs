@@ -1,0 +1,246 @@
+//! Copies, clears, blits and resolves. What only moves bytes is done here, and what converts them by generated code.
+
+use super::compressed::decoder;
+use super::surface::Row;
+use super::{RegionError, Surface};
+use crate::{Backend, Dispatcher, FloatMode, Grid, OutOfMemory, Program};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use tachylite::image::{Filter, Format, Region, State, Statics, Transfer, encode_color};
+use tachylite::{Options, abi};
+
+/// About how many bytes one thread moves in a nanosecond.
+const BYTES_PER_NANO: u64 = 4;
+/// About what decoding a block takes.
+const DECODE_NANOS: u64 = 30;
+/// The size of a clear's run of texels: a multiple of every texel's size.
+const PATTERN_BYTES: usize = 96 * 16;
+/// The most programs that are kept. Past that, the cache starts afresh.
+const MAX_PROGRAMS: usize = 256;
+/// The table of a conversion's descriptors.
+const TABLE: u32 = abi::ALLOCATION_TABLE + 1;
+
+/// One step of a transfer command. Its surfaces have been checked against each other.
+#[derive(Clone, Debug)]
+pub struct Operation(Step);
+
+#[derive(Clone, Debug)]
+enum Step {
+    Copy { from: Surface, to: Surface },
+    Clear { to: Surface, texel: [u8; 32] },
+    Decode { format: Format, blocks: Surface, level: Surface },
+    Convert { transfer: Transfer, surfaces: [Surface; 2], region: Region },
+}
+
+impl Operation {
+    /// Copies blocks as they are.
+    pub fn copy(from: Surface, to: Surface) -> Result<Self, RegionError> {
+        require((from.block_bytes, from.samples, from.extent) == (to.block_bytes, to.samples, to.extent))?;
+        Ok(Self(Step::Copy { from, to }))
+    }
+
+    /// Fills a surface with a colour, given as [`encode_color`] takes it.
+    pub fn clear(to: Surface, color: [u32; 4]) -> Result<Self, RegionError> {
+        require(to.format.info().decoded.is_none())?;
+        let _mode = FloatMode::enter();
+        Ok(Self(Step::Clear { to, texel: encode_color(to.format, color) }))
+    }
+
+    /// Scales, mirrors and converts a region. The surfaces are whole layers, and the filter reads all of `from`.
+    pub fn blit(
+        mut from: Surface,
+        mut to: Surface,
+        region: Region,
+        filter: Filter,
+        is_volume: bool,
+    ) -> Result<Self, RegionError> {
+        // Texels that are only moved keep their bits, and formats of one size share a program.
+        if let Some(bits) = plain_format(from.block_bytes).filter(|_| filter == Filter::Nearest)
+            && from.format == to.format
+        {
+            (from.format, to.format) = (bits, bits);
+        }
+        Self::convert(Transfer::Blit { filter, is_volume }, [from, to], region)
+    }
+
+    /// Turns the samples of each texel into one.
+    pub fn resolve(from: Surface, to: Surface) -> Result<Self, RegionError> {
+        require((from.format, from.extent) == (to.format, to.extent))?;
+        let corners = |Surface { origin: [x, y, _], extent: [width, height, layers], .. }| {
+            [[x, y, 0], [x + width, y + height, layers]].map(|corner| corner.map(u32::cast_signed))
+        };
+        Self::convert(Transfer::Resolve, [from, to], Region { source: corners(from), target: corners(to) })
+    }
+
+    /// Decodes `blocks` into the tiles at the same places of `level`, a whole level of a decoded plane.
+    pub(super) fn decode(format: Format, blocks: Surface, level: Surface) -> Self {
+        Self(Step::Decode { format, blocks, level })
+    }
+
+    fn convert(transfer: Transfer, surfaces: [Surface; 2], region: Region) -> Result<Self, RegionError> {
+        require(surfaces.iter().all(|surface| surface.format.is_convertible()))?;
+        // The code is safe with any region, but would spend its time on a huge one.
+        let extent = surfaces[1].view().extent;
+        let is_inside = |corner: &[i32; 3]| (0..3).all(|axis| corner[axis].cast_unsigned() <= extent[axis]);
+        if !region.target.iter().all(is_inside) {
+            return Err(RegionError::OutsideImage);
+        }
+        Ok(Self(Step::Convert { transfer, surfaces, region }))
+    }
+}
+
+fn require(is_compatible: bool) -> Result<(), RegionError> {
+    is_compatible.then_some(()).ok_or(RegionError::Incompatible)
+}
+
+/// An unsigned integer format of a given size.
+fn plain_format(bytes: u32) -> Option<Format> {
+    use Format::*;
+    [R8_UINT, R16_UINT, R32_UINT, R32G32_UINT, R32G32B32A32_UINT].into_iter().find(|it| it.info().block_bytes == bytes)
+}
+
+/// Copies with no call for the sizes that a tile's row has.
+///
+/// # Safety
+/// Both ranges must be alive.
+#[inline]
+unsafe fn copy_run(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            4 => to.copy_from(from, 4),
+            8 => to.copy_from(from, 8),
+            16 => to.copy_from(from, 16),
+            32 => to.copy_from(from, 32),
+            _ => to.copy_from(from, bytes),
+        }
+    }
+}
+
+/// # Safety
+/// The surfaces must be alive, be of one size, and have the row.
+unsafe fn copy_row(from: &Surface, to: &Surface, row: Row) {
+    let mut x = 0;
+    while x < to.extent[0] {
+        let ((source, readable), (target, writable)) = (from.run(x, row), to.run(x, row));
+        let count = readable.min(writable);
+        // SAFETY: a run lies inside its surface.
+        unsafe { copy_run(source, target, count as usize * to.block_bytes as usize) };
+        x += count;
+    }
+}
+
+/// # Safety
+/// The surface must be alive and have the row.
+unsafe fn fill_row(to: &Surface, row: Row, pattern: &[u8; PATTERN_BYTES]) {
+    let (mut x, longest) = (0, PATTERN_BYTES as u32 / to.block_bytes);
+    while x < to.extent[0] {
+        let (target, writable) = to.run(x, row);
+        let count = writable.min(longest);
+        // SAFETY: a run lies inside its surface, and this one is no longer than the pattern.
+        unsafe { copy_run(pattern.as_ptr(), target, (count * to.block_bytes) as usize) };
+        x += count;
+    }
+}
+
+/// # Safety
+/// The surfaces must be alive, `blocks` must have the row, and `level` a tile for each of its blocks.
+unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: Row) {
+    let decode = decoder(format).expect("only compressed formats have decoded planes");
+    let ([left, top, layer], side) = (blocks.origin, format.info().block_extent);
+    let texel_row = Row { y: (top + row.y) * side, z: layer + row.z, sample: 0 };
+    for x in 0..blocks.extent[0] {
+        let (block, tile) = (blocks.run(x, row).0, level.run((left + x) * side, texel_row).0);
+        // SAFETY: a surface has whole tiles, the planes do not overlap, and no other row has this tile.
+        unsafe {
+            let block = std::slice::from_raw_parts(block, blocks.block_bytes as usize);
+            decode(block, std::slice::from_raw_parts_mut(tile, (side * side * level.block_bytes) as usize));
+        }
+    }
+}
+
+/// Runs operations, with the workers if they are large.
+pub struct TransferEngine {
+    dispatcher: Dispatcher,
+    options: Options,
+    backend: Backend,
+    programs: FxHashMap<(Transfer, [Statics; 2]), Program>,
+}
+
+impl TransferEngine {
+    /// An engine with a dispatcher to itself, so that it disturbs nobody's tables or push constants.
+    pub fn new(dispatcher: Dispatcher, options: Options, backend: Backend) -> Self {
+        Self { dispatcher, options, backend, programs: FxHashMap::default() }
+    }
+
+    /// Carries an operation out, unless cancelled.
+    ///
+    /// # Safety
+    /// The memory of its surfaces must be alive, and nothing else may use what it writes.
+    pub unsafe fn run(&mut self, operation: &Operation) -> Result<(), OutOfMemory> {
+        let each_row = |surface: &Surface, row_nanos, work: &(dyn Fn(Row) + Sync)| {
+            self.dispatcher.for_each(surface.row_count(), row_nanos, |index| work(surface.row(index)));
+        };
+        let nanos = |surface: &Surface| u64::from(surface.extent[0]) * u64::from(surface.block_bytes) / BYTES_PER_NANO;
+        match &operation.0 {
+            // SAFETY: the caller's promise, and the surfaces are of one size.
+            Step::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe { copy_row(from, to, row) }),
+            Step::Clear { to, texel } => {
+                let mut pattern = [0; PATTERN_BYTES];
+                pattern.chunks_exact_mut(to.block_bytes as usize).for_each(|it| it.copy_from_slice(&texel[..it.len()]));
+                // SAFETY: the caller's promise.
+                each_row(to, nanos(to), &|row| unsafe { fill_row(to, row, &pattern) });
+            }
+            Step::Decode { format, blocks, level } => {
+                let row_nanos = u64::from(blocks.extent[0]) * DECODE_NANOS;
+                // SAFETY: the caller's promise, and the image made the surfaces to match.
+                each_row(blocks, row_nanos, &|row| unsafe { decode_row(*format, blocks, level, row) });
+            }
+            // SAFETY: the caller's promise.
+            Step::Convert { transfer, surfaces, region } => unsafe { self.convert(*transfer, surfaces, region) }?,
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn convert(
+        &mut self,
+        transfer: Transfer,
+        surfaces: &[Surface; 2],
+        region: &Region,
+    ) -> Result<(), OutOfMemory> {
+        // The third state is the padding that any buffer needs.
+        let mut states = [State::default(); 3];
+        const { assert!(size_of::<State>() >= abi::BUFFER_PADDING) };
+        let mut records = [abi::Buffer::default(); 7];
+        for (at, surface) in surfaces.iter().enumerate() {
+            states[at].set_view(Some(&surface.view()), 2);
+            records[at + 2] = surface.memory;
+        }
+        let statics = [states[0].statics(), states[1].statics()];
+        for (at, record) in records[..2].iter_mut().enumerate() {
+            *record = abi::Buffer { base: states.as_ptr().wrapping_add(at) as u64, size: size_of::<State>() as u64 };
+        }
+
+        if self.programs.len() > MAX_PROGRAMS {
+            self.programs.clear();
+        }
+        let program = match self.programs.entry((transfer, statics)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let _mode = FloatMode::enter();
+                let shader = transfer.shader([0, 1].map(|index| abi::handle(TABLE, index)), statics);
+                new.insert(Program::new(&shader, &self.options, self.backend)?)
+            }
+        };
+        let constants = region.push_constants();
+        self.dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
+        self.dispatcher
+            .set_table(TABLE, abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 });
+        // SAFETY: the table ends in a null record and outlives the dispatch, and the caller vouches for the texels.
+        let result = unsafe { self.dispatcher.dispatch(program, Grid { base: [0; 3], count: region.workgroups() }) };
+        self.dispatcher.clear_tables();
+        result
+    }
+}

@@ -1,0 +1,79 @@
+//! The programs of one shader, of which the descriptors choose one when it is dispatched.
+
+use crate::{Backend, FloatMode, OutOfMemory, Program};
+use smallvec::SmallVec;
+use std::sync::OnceLock;
+use tachylite::image::Statics;
+use tachylite::{Bound, Options, ir};
+
+/// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
+pub struct Variants(Choice);
+
+enum Choice {
+    Fixed(Program),
+    ByImages(Box<Cache>),
+}
+
+struct Cache {
+    bound: Bound,
+    options: Options,
+    backend: Backend,
+    /// Filled in order and never emptied, so finding a program takes no lock.
+    variants: [OnceLock<Variant>; Variants::MAX],
+    general: OnceLock<Result<Program, OutOfMemory>>,
+}
+
+struct Variant {
+    statics: Box<[Statics]>,
+    program: Result<Program, OutOfMemory>,
+}
+
+impl Variants {
+    /// The most variants of one shader. Descriptors that fit none of them take the general path.
+    pub const MAX: usize = 16;
+
+    /// The programs of `bound`.
+    ///
+    /// # Panics
+    /// As [`Program::new`] does.
+    pub fn new(bound: Bound, options: Options, backend: Backend) -> Result<Self, OutOfMemory> {
+        Ok(Self(if bound.uses_images() {
+            let (variants, general) = Default::default();
+            Choice::ByImages(Box::new(Cache { bound, options, backend, variants, general }))
+        } else {
+            let _mode = FloatMode::enter();
+            Choice::Fixed(Program::new(&bound.general(), &options, backend)?)
+        }))
+    }
+
+    /// Whether the shader has any image instructions.
+    pub fn uses_images(&self) -> bool {
+        matches!(self.0, Choice::ByImages(_))
+    }
+
+    /// The program for the descriptors whose static words `statics_of` gives, by handle.
+    pub fn choose(&self, statics_of: impl Fn(u32) -> Statics) -> Result<&Program, OutOfMemory> {
+        match &self.0 {
+            Choice::Fixed(program) => Ok(program),
+            Choice::ByImages(cache) => {
+                let statics: SmallVec<[_; 8]> = cache.bound.image_handles().iter().copied().map(statics_of).collect();
+                cache.find(&statics).as_ref().map_err(|&error| error)
+            }
+        }
+    }
+}
+
+impl Cache {
+    fn find(&self, statics: &[Statics]) -> &Result<Program, OutOfMemory> {
+        let specialize = || Variant { statics: statics.into(), program: self.compile(|it| it.variant(statics)) };
+        match self.variants.iter().map(|slot| slot.get_or_init(specialize)).find(|it| *it.statics == *statics) {
+            Some(variant) => &variant.program,
+            None => self.general.get_or_init(|| self.compile(Bound::general)),
+        }
+    }
+
+    fn compile(&self, lower: impl FnOnce(&Bound) -> ir::Shader) -> Result<Program, OutOfMemory> {
+        let _mode = FloatMode::enter();
+        Program::new(&lower(&self.bound), &self.options, self.backend)
+    }
+}
