@@ -3,6 +3,8 @@
 use crate::abi::Layout;
 use crate::image::Statics;
 use crate::ir::Shader;
+use crate::limits::IMAGE_INSTRUCTIONS;
+use crate::passes::images::{constant_handles, image_instructions};
 use crate::{LimitError, Options, passes};
 
 /// A shader that is lowered but for its image instructions, from which variants are made.
@@ -16,7 +18,11 @@ pub struct Bound {
 impl Bound {
     /// Does all of [`lower`] that does not depend on descriptors, which is all that can fail.
     pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
-        Ok(Self { shader: passes::bind(shader, layout, options)?, handles: Vec::new(), uses_images: false })
+        let shader = passes::bind(shader, layout, options)?;
+        let count = image_instructions(shader.entry()).count();
+        IMAGE_INSTRUCTIONS.check(count as u64)?;
+        let handles = if count == 0 { Vec::new() } else { constant_handles(shader.entry(), layout) };
+        Ok(Self { shader, handles, uses_images: count != 0 })
     }
 
     /// Whether there are any image instructions.
@@ -38,8 +44,8 @@ impl Bound {
     /// A lowered shader for descriptors with these static words, one for each of [`Self::image_handles`]. With other
     /// descriptors it is still safe to run.
     pub fn variant(&self, statics: &[Statics]) -> Shader {
-        let _ = statics;
-        self.shader.clone()
+        let known = |handle| statics.get(self.handles.binary_search(&handle).ok()?).copied();
+        if self.uses_images { passes::specialize(self.shader.clone(), &known) } else { self.shader.clone() }
     }
 }
 

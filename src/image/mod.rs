@@ -21,6 +21,7 @@
 //! [`crate::Bound`].
 
 mod format;
+pub(crate) mod generate;
 mod layout;
 mod state;
 mod transfer;

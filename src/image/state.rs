@@ -198,7 +198,7 @@ pub(super) enum Word {
 }
 
 const STATIC_WORDS: usize = Word::RecordsApart as usize;
-const WORDS: usize = Word::BorderA as usize + 1;
+pub(super) const WORDS: usize = Word::BorderA as usize + 1;
 
 /// Some bits of a static word.
 #[derive(Clone, Copy, Debug)]

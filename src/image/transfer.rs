@@ -1,15 +1,35 @@
 //! The conversions that transfer commands need, made from the code that shaders use.
 
-use super::{Filter, Format, Statics};
-use crate::ir::{Shader, Stage};
+use super::generate::{Code, Codec, Descriptor, Expr, Filtering, Lookup, Texels};
+use super::state::Field;
+use super::{AddressMode, Filter, Format, Numeric, Sampler, State, Statics};
+use crate::ir::{Access, Builder, Dimension, Effort, Mode, Op, Shader, Stage, SystemValue, Type};
+use crate::passes::{run, sweep::sweep};
+use std::array::from_fn;
 
 /// The bytes of one texel, of which the first `block_bytes` count.
 ///
 /// `color` holds the bits of four floats or four integers, as `VkClearColorValue` does; depth or stencil goes first.
 /// The format is any that has channels: neither compressed nor of two planes.
 pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
-    let _ = (format, color);
-    [0; 32]
+    let (info, mut bytes) = (format.info(), [0; 32]);
+    if info.channels[0].bits == 64 {
+        let widen = |bits: u32| match info.numeric {
+            Numeric::Uint => bits.into(),
+            Numeric::Sint => i64::from(bits as i32) as u64,
+            _ => f64::from(f32::from_bits(bits)).to_bits(),
+        };
+        bytes.copy_from_slice(color.map(|bits| widen(bits).to_le_bytes()).as_flattened());
+        return bytes;
+    }
+    let words = Code::with(&mut Builder::new(Effort::Fold, 0), |code| {
+        let codec = Codec::new(&Descriptor::constant(code, &State::default()).with_format(format));
+        let ty = if info.numeric.is_integer() { Type::I32 } else { Type::F32 };
+        let words = codec.encode(color.map(|bits| code.literal(bits).bitcast(ty)));
+        words.map(|word| word.constant().expect("constants fold").to_le_bytes())
+    });
+    bytes[..16].copy_from_slice(words.as_flattened());
+    bytes
 }
 
 /// A compute shader that carries out a transfer command.
@@ -34,8 +54,82 @@ impl Transfer {
     /// The shader, in the form that [`crate::lower`] gives, for the source's and the target's descriptor. A
     /// [`Region`] says how to dispatch it.
     pub fn shader(self, handles: [u32; 2], statics: [Statics; 2]) -> Shader {
-        let _ = (handles, statics);
-        Shader::new("transfer", Stage::Compute, 8)
+        let mut b = Builder::new(Effort::Simplify, 0);
+        Code::with(&mut b, |code| {
+            let view = |at: usize| Descriptor::new(code.literal(handles[at]), Some(statics[at]));
+            self.generate(code, Texels::new(view(0), Mode::Texture, false), Texels::new(view(1), Mode::Image, false));
+        });
+        b.emit(Op::Return, Type::Void, &[], 0);
+        let functions = vec![b.finish()];
+        let mut shader =
+            Shader { workgroup_size: WORKGROUP_SIZE, functions, ..Shader::new("transfer", Stage::Compute, 8) };
+        run(&mut shader, "transfer", |shader| sweep(shader.entry(), Effort::Simplify));
+        shader
+    }
+
+    fn generate<'c>(self, code: &'c Code, source: Texels<'c>, target: Texels<'c>) {
+        let pushed = |word: usize| code.read(Access::new(Mode::PushConstant, Type::I32), 0, 4 * word as u32);
+        let [from, to]: [[[Expr; 3]; 2]; 2] =
+            from_fn(|side| from_fn(|corner| from_fn(|axis| pushed(6 * side + 3 * corner + axis))));
+        let id = invocation_id(code);
+        let position: [Expr; 3] = from_fn(|axis| to[0][axis].min(to[1][axis]) + id[axis]);
+        let is_inside = |axis: usize| position[axis].lt(to[0][axis].max(to[1][axis]));
+        let is_integer = source.codec.is(&[Numeric::Uint, Numeric::Sint]).constant() == Some(1);
+        let ty = if is_integer { Type::I32 } else { Type::F32 };
+        (is_inside(0) & is_inside(1)).when([], || {
+            let texel = match self {
+                Self::Blit { filter, is_volume } => {
+                    let centre = from_fn(|axis| {
+                        let [source, target] = [from, to].map(|ends| (ends[1][axis] - ends[0][axis]).to_float());
+                        let along = (position[axis] - to[0][axis]).to_float() + 0.5;
+                        along.mul_add(source / target, from[0][axis].to_float())
+                    });
+                    blit(source, centre, filter, is_volume, ty)
+                }
+                Self::Resolve => resolve(source, from_fn(|axis| from[0][axis] + id[axis]), ty),
+            };
+            target.store(target.locate(&position, 3, None, None), texel);
+            []
+        });
+    }
+}
+
+fn invocation_id(code: &Code) -> [Expr<'_>; 3] {
+    use SystemValue::{LocalIndex, WorkgroupIdX, WorkgroupIdY, WorkgroupIdZ};
+    let [index, x, y, z] =
+        [LocalIndex, WorkgroupIdX, WorkgroupIdY, WorkgroupIdZ].map(|which| code.wrap(code.build(|b| b.system(which))));
+    let [width, height, _] = WORKGROUP_SIZE;
+    [x * width + (index & (width - 1)), y * height + index / width, z]
+}
+
+fn blit<'c>(source: Texels<'c>, [x, y, z]: [Expr<'c>; 3], filter: Filter, is_volume: bool, ty: Type) -> [Expr<'c>; 4] {
+    let mut state = State::default();
+    let address = [AddressMode::ClampToEdge; 3];
+    state.set_sampler(&Sampler {
+        mag_filter: filter,
+        min_filter: filter,
+        address,
+        unnormalized: true,
+        ..Sampler::default()
+    });
+    let (dimension, z) = if is_volume { (Dimension::Three, z) } else { (Dimension::Two, z.floor()) };
+    let lookup = Lookup { dimension, coordinates: &[x, y, z], lod: None, gradients: &[], min_lod: None, offset: &[] };
+    Filtering { texels: source, sampler: Descriptor::constant(x.code, &state), ty, reference: None }.sample(lookup)
+}
+
+fn resolve<'c>(source: Texels<'c>, position: [Expr<'c>; 3], ty: Type) -> [Expr<'c>; 4] {
+    let load = |sample: u32| source.load(source.locate(&position, 3, None, Some(source.view.code.literal(sample))), ty);
+    match source.view.field(Field::SAMPLES).constant() {
+        Some(samples @ 2..) if ty.is_float() => {
+            // Scaling first keeps the sum finite, and adding in pairs keeps equal samples exact.
+            let mut terms: Vec<_> = (0..samples).map(|sample| load(sample).map(|part| part / samples as f32)).collect();
+            while let [first, second, ..] = terms[..] {
+                terms.drain(..2);
+                terms.push(from_fn(|at| first[at] + second[at]));
+            }
+            terms[0]
+        }
+        _ => load(0),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A function: one flat list of instructions, in which constructs nest like brackets.
 
-use super::{Access, Effect, Op, Type};
+use super::{Access, Effect, ImageAccess, ImageOp, Op, Type};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
 
@@ -69,12 +69,18 @@ impl Inst {
         Access::decode(self.imm)
     }
 
+    /// The description of an image instruction.
+    pub fn image(&self) -> ImageAccess {
+        ImageAccess::decode(self.imm)
+    }
+
     /// The operation's effect, refined by the memory that it reads.
     #[inline]
     pub fn effect(&self) -> Effect {
         match self.op.info().effect {
             Effect::Reads if self.access().mode.is_read_only() => Effect::Pure,
             Effect::Reads if self.access().volatile => Effect::Writes,
+            Effect::Pinned if self.op == Op::Image && self.image().op == ImageOp::Write => Effect::Writes,
             effect => effect,
         }
     }

@@ -47,6 +47,8 @@ pub enum Imm {
     SystemValue,
     /// An [`super::Access`].
     Access,
+    /// An [`super::ImageAccess`].
+    Image,
 }
 
 /// How freely an operation may be moved, merged and dropped.
@@ -330,6 +332,8 @@ operations! {
         /// is the expected value of a compare-exchange, and zero otherwise. Out of bounds or misaligned, it gives
         /// zero and changes nothing.
         Atomic "atomic"(Ptr, Same, Same) -> Any, Access, Writes;
+        /// Reads, writes, samples or measures an image. Its immediate says which operands and `part`s it has.
+        Image "image"(Rest) -> VOID, Image, Pinned;
 
         /// The size of the buffer with a handle.
         BufferSize "buffer_size"(I32) -> I32, None, Pure;

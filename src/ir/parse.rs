@@ -3,7 +3,7 @@
 
 use super::print::{TYPE_NAMES, blank_shader, implied_type};
 use super::{Access, AtomicOp, Function, Imm, Inst, Mode, Op, Resource, Shader, SourceLine, Stage, SystemValue};
-use super::{Type, Value, Variable, from_f64};
+use super::{Dimension, ImageAccess, ImageOp, Type, Value, Variable, from_f64};
 use rustc_hash::FxHashMap;
 use std::fmt;
 use std::str::FromStr;
@@ -116,6 +116,15 @@ impl<'a> Words<'a> {
             stride: if self.eat("stride") { self.number()? } else { 0 },
         })
     }
+
+    fn image(&mut self) -> Parsed<ImageAccess> {
+        let op = self.expect("an image operation", ImageOp::from_name)?;
+        let mut access = ImageAccess::new(op, self.expect("a dimension", Dimension::from_name)?, false, Type::F32);
+        while let Some(more) = self.optional(|word| access.with_word(word)) {
+            access = more;
+        }
+        Ok(access)
+    }
 }
 
 struct Parser<'a> {
@@ -210,6 +219,7 @@ impl<'a> Body<'a> {
             Imm::Function => words.index('@')?,
             Imm::Binding => u64::from(words.number::<u32>()?) << 32 | u64::from(words.number::<u32>()?),
             Imm::SystemValue => words.expect("a system value", SystemValue::from_name)? as u64,
+            Imm::Image => words.image()?.encode(),
             Imm::Access => words.access()?.encode(),
         })
     }
@@ -287,6 +297,7 @@ fn @1
     end
   end
   %6: f32 = phi
+  image [write 2d array i32 R8_UINT volatile sample] %1, 0, 1, 2, %0, 4, 5, 6, 7
   call [@0] 2.0:f16
   return
 "#;

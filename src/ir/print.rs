@@ -237,6 +237,7 @@ impl<'a> Printer<'a> {
             Imm::SystemValue if let Some(which) = SystemValue::ALL.get(inst.imm as usize) => {
                 write!(out, " [{}]", which.name())
             }
+            Imm::Image => write!(out, " [{}]", inst.image()),
             Imm::Access => write!(out, " [{}]", inst.access()),
             Imm::Bits | Imm::Number | Imm::Label | Imm::SystemValue => write!(out, " [{}]", inst.imm),
         }

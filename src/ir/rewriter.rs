@@ -119,7 +119,7 @@ impl<'a> Rewriter<'a> {
                 self.set_all(phis, &results);
             }
             Op::Branch => self.b.branch_if(args[0], self.labels[inst.label()], &args[1..]),
-            Op::Call | Op::LoadLanes | Op::GatherRows => {
+            Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows => {
                 let parts = self.b.emit_parts(inst.op, &self.types(old.parts(value)), &args, inst.imm);
                 self.set_all(old.parts(value), &parts);
             }

@@ -43,6 +43,13 @@ named_enum! {
         Storage = "storage",
         /// A buffer reached through a device address.
         Global = "global",
+        /// A storage image or storage texel buffer.
+        Image = "image",
+        /// A sampled image, with or without a sampler, or a uniform texel buffer. It does not change while the shader
+        /// runs.
+        Texture = "texture",
+        /// A sampler. It has a descriptor but no memory.
+        Sampler = "sampler",
         /// The push constants.
         PushConstant = "push_constant",
         /// The shader's own read-only data.
@@ -53,7 +60,7 @@ named_enum! {
 impl Mode {
     /// Whether nothing writes this memory while the shader runs, so that reading it is a pure operation.
     pub const fn is_read_only(self) -> bool {
-        matches!(self, Self::Uniform | Self::PushConstant | Self::Constant)
+        matches!(self, Self::Uniform | Self::Texture | Self::Sampler | Self::PushConstant | Self::Constant)
     }
 
     /// Whether each invocation has its own copy. Such memory is made of 32-bit words: a narrower value fills one.
@@ -63,7 +70,7 @@ impl Mode {
 
     /// Whether a pointer's handle selects the memory.
     pub const fn is_buffer(self) -> bool {
-        matches!(self, Self::Uniform | Self::Storage | Self::Global)
+        matches!(self, Self::Uniform | Self::Storage | Self::Global | Self::Image | Self::Texture | Self::Sampler)
     }
 }
 

@@ -13,6 +13,7 @@
 //!   construct that is never left. Where no lane gets, there are only constants and `nop`s.
 //! - A `return` is outside every construct.
 //! - A call goes to an earlier function, with its parameters, and has a `part` for each value that it returns.
+//! - An `image` has the operands and the `part`s that its immediate describes.
 
 use super::print::Printer;
 use super::{Effect, Function, Imm, Kind, Op, PerValue, Shader, SystemValue, Type, Value};
@@ -139,7 +140,7 @@ impl Verifier<'_> {
             Imm::Variable => below(self.shader.variables.len()),
             Imm::Function => below(self.callees.len()),
             Imm::SystemValue => below(SystemValue::ALL.len()),
-            Imm::Number | Imm::Binding => true,
+            Imm::Number | Imm::Binding | Imm::Image => true,
             Imm::Access => return self.access(value),
         };
         require(in_range, "the immediate is out of range")
@@ -170,6 +171,18 @@ impl Verifier<'_> {
                 require(function.constant(args[1]).is_some(), "the second operand is not a constant")
             }
             Op::ShuffleXor => require(inst.imm < self.shader.subgroup_size.into(), "the lane is in another subgroup"),
+            Op::Image => {
+                let access = inst.image();
+                let groups = access.operands().map(|operand| access.signature(operand));
+                let wanted = groups.flat_map(|(ty, len)| std::iter::repeat_n(ty, len));
+                let lowered = |ty| if ty == Type::Resource { Type::I32 } else { ty };
+                let passed = types(function, args.iter().copied()).map(lowered);
+                require(passed.eq(wanted.map(lowered)), "the operands do not match the immediate")?;
+                require(
+                    types(function, function.parts(value)).eq(access.results()),
+                    "the parts do not match the results",
+                )
+            }
             Op::Call => {
                 let callee = &self.callees[inst.imm as usize];
                 let params = callee.values().filter(|&each| callee[each].op == Op::Param);
@@ -193,7 +206,7 @@ impl Verifier<'_> {
             Op::Param => require(!self.started, "a parameter comes late")?,
             Op::Phi => require(matches!(previous, Some(Op::Loop | Op::End | Op::Phi)), "the phi has no construct")?,
             Op::Part => require(
-                matches!(previous, Some(Op::Call | Op::LoadLanes | Op::GatherRows | Op::Part)),
+                matches!(previous, Some(Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows | Op::Part)),
                 "the part has no instruction",
             )?,
             Op::Block | Op::Loop => {
@@ -281,6 +294,8 @@ mod tests {
             ("block B|end", "lanes get here without a branch"),
             ("loop L|br L true|end|return", "no lane gets here"),
             ("block B|return|end", "a construct is open"),
+            ("image [fetch 2d f32] 0, 1", "the operands do not match the immediate"),
+            ("image [size 2d array i32] 0|%w: i32 = part", "the parts do not match the results"),
             ("fence", "the `return` is missing"),
             ("fn @0|return|fn @1|call [@0] 1", "the operands do not match the parameters"),
             ("fn @0|return 1|fn @1|call [@0]", "the parts do not match the results"),

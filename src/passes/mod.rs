@@ -3,6 +3,7 @@
 mod descriptors;
 mod fuse;
 pub(crate) mod hoist;
+pub(crate) mod images;
 mod inline;
 pub(crate) mod legalize;
 mod pointers;
@@ -15,6 +16,7 @@ mod unroll;
 mod variables;
 
 use crate::abi::Layout;
+use crate::image::Statics;
 use crate::ir::{Effort, Function, Shader};
 use crate::{LimitError, Options};
 
@@ -42,6 +44,13 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     pointers::lower_pointers(&mut shader, effort)?;
     check(&shader, "pointers");
     Ok(shader)
+}
+
+/// Finishes lowering a shader that has image instructions. `known` gives the static words behind a handle.
+pub(crate) fn specialize(mut shader: Shader, known: &dyn Fn(u32) -> Option<Statics>) -> Shader {
+    run(&mut shader, "images", |shader| images::lower_images(shader.entry(), known));
+    run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), Effort::Simplify));
+    shader
 }
 
 /// Replaces the entry point with what `pass` makes of it.

@@ -44,6 +44,8 @@ pub struct Modes {
     pub exact: bool,
     /// Workgroup variables are blocks, so decorations lay them out. Otherwise such decorations mean nothing.
     pub explicit_workgroup_layout: bool,
+    /// Whether some image variable is coherent or volatile.
+    pub has_coherent_images: bool,
 }
 
 /// The ways to give a workgroup's size. The constants are declared after the modes that name them.

@@ -4,7 +4,7 @@ use super::Result;
 use super::ids::{Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
-use super::types::{IMAGES, TypeId};
+use super::types::TypeId;
 use crate::ir::{Flags, Values};
 use smallvec::smallvec;
 use spirv::{Decoration, FPRoundingMode, GlslStd450Op, Op as Spv};
@@ -20,6 +20,7 @@ impl Translator<'_> {
             Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR if self.non_semantic(operands)? => {}
             Spv::Store => self.translate_store(operands)?,
             Spv::CopyMemory => self.translate_copy(operands)?,
+            Spv::ImageWrite => self.image_write(operands)?,
             Spv::AtomicStore => _ = self.atomic(op, operands)?,
             Spv::ControlBarrier => self.control_barrier(operands)?,
             Spv::MemoryBarrier => self.fence(),
@@ -51,7 +52,8 @@ impl Translator<'_> {
             {
                 return self.ids.define(id, pointer);
             }
-            Spv::ImageTexelPointer => fail!("{IMAGES}"),
+            Spv::ImageTexelPointer => self.image(op, ty, operands)?,
+            _ if is_within(op, Spv::SampledImage, Spv::ImageQuerySamples) => self.image(op, ty, operands)?,
             Spv::Load => self.translate_load(operands)?,
             Spv::FunctionCall => self.call(operands)?,
             Spv::ArrayLength => smallvec![self.array_length(ty, operands)?],

@@ -59,6 +59,9 @@ impl Translator<'_> {
     }
 
     pub fn load(&mut self, mut pointer: Pointer) -> Result<Values> {
+        if self.is_descriptor(pointer)? {
+            return self.load_descriptors(pointer.value, pointer.pointee);
+        }
         let (leaves, mode, volatile) = self.locate(&mut pointer)?;
         let values = leaves.iter().map(|leaf| {
             let address = self.offset(pointer.value, leaf.offset);

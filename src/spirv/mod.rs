@@ -23,6 +23,7 @@ mod entry_point;
 mod functions;
 mod glsl450;
 mod ids;
+mod images;
 mod instructions;
 pub mod limits;
 mod linear_algebra;

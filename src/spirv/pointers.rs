@@ -59,11 +59,17 @@ impl Translator<'_> {
         if uniform { Mode::Uniform } else { Mode::Storage }
     }
 
+    /// Whether `pointer` points to images or samplers.
+    pub fn is_descriptor(&self, pointer: Pointer) -> Result<bool> {
+        Ok(self.pointer_type(pointer.ty)?.0.class == StorageClass::UniformConstant)
+    }
+
     /// Makes `pointer` point into memory, if it is still a resource, and gives the kind of memory.
     pub fn enter_memory(&mut self, pointer: &mut Pointer) -> Result<Mode> {
         if let Some(mode) = self.b.ty(pointer.value).mode() {
             return Ok(mode);
         }
+        ensure!(!self.is_descriptor(*pointer)?, "an image or a sampler is not memory");
         ensure!(self.types[pointer.pointee].sequence().is_none(), "an array of buffers cannot be accessed whole");
         let mode = self.buffer_mode(self.pointer_type(pointer.ty)?.0.class, pointer.pointee);
         pointer.value = self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[pointer.value], 0);
@@ -81,7 +87,7 @@ impl Translator<'_> {
     }
 
     /// `resource` advanced by `index` times the buffers in an `element`.
-    fn reindex(&mut self, resource: Value, mut index: Value, element: TypeId) -> Value {
+    pub fn reindex(&mut self, resource: Value, mut index: Value, element: TypeId) -> Value {
         let (_, count) = self.types.innermost(element);
         if count != 1 {
             index = self.b.with_constant(Op::Imul, index, count.into());

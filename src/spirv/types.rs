@@ -1,6 +1,7 @@
 //! SPIR-V's types: the scalars that each is made of, and where those lie in memory.
 
 use super::ids::{Def, Id, Ids};
+use super::images::ImageType;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::{Result, limits};
@@ -9,7 +10,6 @@ use smallvec::SmallVec;
 use spirv::{Decoration, Op as Spv, StorageClass};
 use std::ops::Index;
 
-pub const IMAGES: &str = "images and samplers are not supported";
 const ESCAPING_POINTER: &str =
     "a pointer to a function or private variable can only be accessed or passed to a function";
 
@@ -77,7 +77,7 @@ pub struct Member {
 #[derive(Clone, Copy)]
 pub struct PointerType {
     pub class: StorageClass,
-    /// A pointer, or a resource if it points to whole buffers.
+    /// A pointer, or a resource if it points to whole buffers, images or samplers.
     pub ir: Type,
     /// None while it is only forward declared.
     pub pointee: Option<TypeId>,
@@ -92,6 +92,9 @@ pub enum Shape {
     Array(Sequence),
     Struct(Box<[Member]>),
     Pointer(PointerType),
+    Image(ImageType),
+    Sampler,
+    SampledImage(ImageType),
     Opaque,
 }
 
@@ -111,6 +114,8 @@ pub struct TypeInfo {
     pub parts: u32,
     /// The type of all its scalars, if it is a scalar or a sequence of them.
     pub component: Option<Type>,
+    /// Whether those are integers that are declared signed.
+    pub signed: bool,
     /// Set on a block and on arrays of blocks.
     pub block: Option<Block>,
     /// Whether a member at any depth is coherent or volatile.
@@ -125,7 +130,19 @@ impl TypeInfo {
     fn empty(shape: Shape) -> Self {
         let size = Bytes::default();
         let (component, block, obstacle) = (None, None, None);
-        Self { shape, size, scalars: 0, parts: 1, component, block, volatile: false, obstacle, align: 1, depth: 0 }
+        Self {
+            shape,
+            size,
+            scalars: 0,
+            parts: 1,
+            component,
+            signed: false,
+            block,
+            volatile: false,
+            obstacle,
+            align: 1,
+            depth: 0,
+        }
     }
 
     fn opaque(obstacle: &'static str) -> Self {
@@ -140,6 +157,10 @@ impl TypeInfo {
     fn pointer(pointer: PointerType) -> Self {
         let obstacle = pointer.ir.mode().is_some_and(Mode::is_per_invocation).then_some(ESCAPING_POINTER);
         Self { shape: Shape::Pointer(pointer), obstacle, ..Self::scalar(pointer.ir) }
+    }
+
+    fn resources(shape: Shape, scalars: u32) -> Self {
+        Self { shape, size: Bytes::new(|_| scalars * Type::Resource.bytes()), scalars, ..Self::scalar(Type::Resource) }
     }
 
     /// Accounts for `count` children of type `child`.
@@ -212,6 +233,10 @@ impl Types {
                     self.flatten(member.ty, layout, offset.wrapping_add(member.offset[layout]), leaves);
                 }
             }
+            Shape::Image(_) | Shape::Sampler | Shape::SampledImage(_) => {
+                let offsets = (0..self[ty].scalars).map(|at| offset.wrapping_add(at * Type::Resource.bytes()));
+                leaves.extend(offsets.map(|offset| Leaf { ty: Type::Resource, offset }));
+            }
             Shape::Void | Shape::Opaque => {}
         }
     }
@@ -237,7 +262,7 @@ impl Types {
         let stride = child.stride().with_explicit(stride);
         let mut info = TypeInfo::empty(shape(Sequence { element, len, stride }));
         info.absorb(child, len);
-        (info.component, info.block) = (child.component, child.block);
+        (info.component, info.signed, info.block) = (child.component, child.signed, child.block);
         match len.checked_sub(1) {
             Some(last) => info.size = Bytes::new(|at| stride[at].saturating_mul(last).saturating_add(child.size[at])),
             None => info.obstacle = Some("an array without a length cannot be used whole"),
@@ -303,7 +328,8 @@ impl Types {
             StorageClass::Workgroup => Type::Ptr(Mode::Workgroup),
             StorageClass::Private | StorageClass::Input => Type::Ptr(Mode::Private),
             StorageClass::Function => Type::Ptr(Mode::Function),
-            StorageClass::UniformConstant | StorageClass::Image => return TypeInfo::opaque(IMAGES),
+            StorageClass::Image => Type::Ptr(Mode::Image),
+            StorageClass::UniformConstant => Type::Resource,
             _ => return TypeInfo::opaque("its storage class is not supported in this stage"),
         };
         TypeInfo::pointer(PointerType { class, ir, pointee, array_stride })
@@ -318,7 +344,9 @@ impl Translator<'_> {
         let info = match op {
             Spv::TypeVoid => TypeInfo::empty(Shape::Void),
             Spv::TypeBool => TypeInfo::scalar(Type::Bool),
-            Spv::TypeInt | Spv::TypeFloat => TypeInfo::scalar(number_type(op, operands)?),
+            Spv::TypeInt | Spv::TypeFloat => {
+                TypeInfo { signed: operands.rest().get(1) == Some(&1), ..TypeInfo::scalar(number_type(op, operands)?) }
+            }
             Spv::TypeVector => {
                 let (element, len) = (self.ids.ty(operands.word()?)?, operands.word()?);
                 ensure!(matches!(self.types[element].shape, Shape::Scalar(_)), "a vector's components must be scalars");
@@ -359,7 +387,15 @@ impl Translator<'_> {
                 self.types.pointer(class, pointee, array_stride)
             }
             Spv::TypeFunction => TypeInfo::opaque("a function is not a value"),
-            Spv::TypeImage | Spv::TypeSampler | Spv::TypeSampledImage => TypeInfo::opaque(IMAGES),
+            Spv::TypeImage => match self.image_type(operands)? {
+                Some(image) => TypeInfo::resources(Shape::Image(image), 1),
+                None => TypeInfo::opaque("attachments are not supported in this stage"),
+            },
+            Spv::TypeSampler => TypeInfo::resources(Shape::Sampler, 1),
+            Spv::TypeSampledImage => match self.types[self.ids.ty(operands.word()?)?].shape {
+                Shape::Image(image) => TypeInfo::resources(Shape::SampledImage(image), 2),
+                _ => TypeInfo::opaque("its image type cannot be sampled"),
+            },
             _ => TypeInfo::opaque("ray tracing is not supported"),
         };
         let ty = self.types.add(info)?;

@@ -39,13 +39,23 @@ impl Translator<'_> {
         if let (Shape::Opaque, Some(reason)) = (&self.types[ty].shape, self.types[ty].obstacle) {
             return self.ids.define(id, Def::Unusable(reason));
         }
-        let (pointer, _) = self.pointer_type(ty)?;
+        let (pointer, pointee) = self.pointer_type(ty)?;
         ensure!(pointer.class == class, "the variable's storage class differs from its type's");
         match class {
             StorageClass::Input => return self.ids.define(id, Input::declare(&self.ids, id, ty)),
-            StorageClass::PhysicalStorageBuffer => fail!("a variable cannot be in storage class {class:?}"),
+            StorageClass::PhysicalStorageBuffer | StorageClass::Image => {
+                fail!("a variable cannot be in storage class {class:?}")
+            }
             StorageClass::Uniform | StorageClass::StorageBuffer if pointer.ir != Type::Resource => {
                 return self.ids.define(id, Def::Unusable("a buffer's type must be decorated as a block"));
+            }
+            StorageClass::UniformConstant => {
+                let (element, _) = self.types.innermost(pointee);
+                if self.descriptor_mode(element).is_err() {
+                    let reason = self.types[element].obstacle.unwrap_or("it is neither an image nor a sampler");
+                    return self.ids.define(id, Def::Unusable(reason));
+                }
+                self.modes.has_coherent_images |= self.is_volatile(id);
             }
             _ => {}
         }
@@ -84,11 +94,15 @@ impl Translator<'_> {
                 let (block, count) = self.types.innermost(pointee);
                 let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
                     .map(|kind| self.ids.decoration(id, kind).unwrap_or(0));
-                (self.buffer_mode(pointer.class, block), block, Some(Resource { set, binding, count }))
+                let mode = match pointer.class {
+                    StorageClass::UniformConstant => self.descriptor_mode(block)?,
+                    class => self.buffer_mode(class, block),
+                };
+                (mode, block, Some(Resource { set, binding, count }))
             }
         };
         let info = &self.types[contents];
-        let size = info.size[self.layout(mode)];
+        let size = if pointer.class == StorageClass::UniformConstant { 0 } else { info.size[self.layout(mode)] };
         ensure!(size != u32::MAX, "variable %{id} passes the limit of 4 GiB");
         let aliased = mode == Mode::Workgroup && self.modes.explicit_workgroup_layout && info.block.is_some();
         let offset = (aliased || mode == Mode::PushConstant).then_some(0);

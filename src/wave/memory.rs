@@ -68,7 +68,7 @@ impl Target {
                 let offset = dynamic.plus(b, constant);
                 return Self::private(b, frame, access, handle, offset);
             }
-            Mode::Uniform | Mode::Storage | Mode::Global => {
+            Mode::Uniform | Mode::Storage | Mode::Global | Mode::Image | Mode::Texture | Mode::Sampler => {
                 let base = buffer_field(b, handle, Type::I64, offset_of!(Buffer, base));
                 let size = buffer_field(b, handle, Type::I32, offset_of!(Buffer, size));
                 return Self { access, base, size: Some(size), offset: dynamic.plus(b, constant) };

@@ -142,14 +142,15 @@ fn specialisation_reaches_sizes_and_derived_constants() {
 
 #[test]
 fn an_error_gives_the_source_line_from_either_kind_of_debug_information() {
-    let source = "layout(binding = 1, r32ui) uniform uimage2D picture;
+    let source = "#extension GL_ARB_sparse_texture2 : enable
+ layout(binding = 1) uniform usampler2D picture; uvec4 texel;
         void main() {
-            words[0] = imageLoad(picture, ivec2(0)).x;
+            words[0] = sparseTexelFetchARB(picture, ivec2(0), 0, texel);
         }";
     for flag in ["-g", "-gVS"] {
         let words = glsl_with(&[flag], source);
-        assert_refused(&words, "images and samplers are not supported");
-        assert_refused(&words, ".comp:3)");
+        assert_refused(&words, "the instruction is not supported");
+        assert_refused(&words, ".comp:4)");
     }
 }
 

@@ -55,7 +55,7 @@ impl<'a> Memories<'a> {
     /// The memory that `lane` means by a mode and a handle.
     pub(super) fn region(&self, mode: Mode, handle: u32, lane: usize) -> Region<'a> {
         let (base, size) = match mode {
-            Mode::Uniform | Mode::Storage | Mode::Global => {
+            Mode::Uniform | Mode::Storage | Mode::Global | Mode::Image | Mode::Texture | Mode::Sampler => {
                 let buffer = self.buffer(handle);
                 (buffer.base as *const u8, buffer.size)
             }

@@ -1,0 +1,263 @@
+//! Turns the words of a texel into numbers and back, for any format that a state can describe.
+
+use super::descriptor::Descriptor;
+use super::expr::Expr;
+use crate::image::state::Field;
+use crate::image::{Numeric, Swizzle};
+use crate::ir::{Op, Type};
+use std::array::from_fn;
+
+/// Red, green, blue and alpha.
+pub type Texel<'c> = [Expr<'c>; 4];
+/// A texel as it lies in memory, padded with zeros.
+pub type Words<'c> = [Expr<'c>; 4];
+
+const ALPHA: usize = 3;
+const F32_FRACTION_BITS: u32 = 23;
+const F32_BIAS: u32 = 127;
+/// Adding this to a single of magnitude below 2^22 rounds it to an integer, which is left in the sum's low bits.
+const ROUNDER: f32 = (3 << 22) as f32;
+/// A shared exponent of this makes the mantissas plain integers.
+const SHARED_BIAS: u32 = 15 + SHARED_MANTISSA_BITS;
+const SHARED_MANTISSA_BITS: u32 = 9;
+
+#[derive(Clone, Copy)]
+struct Channel<'c> {
+    offset: Expr<'c>,
+    bits: Expr<'c>,
+    is_signed: Expr<'c>,
+}
+
+impl<'c> Channel<'c> {
+    /// The bits of a word that the channel does not need.
+    fn spare_bits(self) -> Expr<'c> {
+        -self.bits + 32
+    }
+
+    fn mask(self) -> Expr<'c> {
+        self.bits.code.literal(u32::MAX) >> self.spare_bits()
+    }
+
+    /// The greatest integer.
+    fn most(self) -> Expr<'c> {
+        self.mask() >> self.is_signed.select(1, 0)
+    }
+
+    fn extract(self, words: Words<'c>) -> Expr<'c> {
+        let (word, shift) = ((self.offset >> 5).pick(&words), self.offset & 31);
+        let signed = (word << (self.spare_bits() - shift)).signed_shr(self.spare_bits());
+        self.is_signed.select(signed, (word >> shift) & self.mask())
+    }
+
+    fn insert(self, words: Words<'c>, value: Expr<'c>) -> Words<'c> {
+        let placed = self.bits.eq(0).select(0, (value & self.mask()) << (self.offset & 31));
+        from_fn(|at| words[at] | (self.offset >> 5).eq(at as u32).select(placed, 0))
+    }
+}
+
+/// The format of a view.
+#[derive(Clone, Copy)]
+pub struct Codec<'c> {
+    pub bytes: Expr<'c>,
+    numeric: Expr<'c>,
+    channels: [Channel<'c>; 4],
+}
+
+impl<'c> Codec<'c> {
+    pub fn new(view: &Descriptor<'c>) -> Self {
+        let numeric = view.field(Field::NUMERIC);
+        let is_signed = is_among(numeric, &[Numeric::Snorm, Numeric::Sscaled, Numeric::Sint]);
+        let channels = from_fn(|at| Channel {
+            offset: view.field(Field::channel_offset(at)),
+            bits: view.field(Field::channel_bits(at)),
+            is_signed,
+        });
+        Self { bytes: view.field(Field::TEXEL_BYTES), numeric, channels }
+    }
+
+    pub fn is(&self, kinds: &[Numeric]) -> Expr<'c> {
+        is_among(self.numeric, kinds)
+    }
+
+    /// Whether the format is known while generating, so that decoding is short.
+    pub fn is_static(&self) -> bool {
+        self.numeric.constant().is_some()
+    }
+
+    /// Whether a texel is four bytes, each a plain fraction.
+    pub fn is_rgba8(&self) -> Expr<'c> {
+        self.channels.iter().fold(self.is(&[Numeric::Unorm]), |all, channel| all & channel.bits.eq(8))
+    }
+
+    /// Takes each channel from the one of four values that stands for its byte.
+    pub fn arrange_bytes(&self, bytes: [Expr<'c>; 4]) -> Texel<'c> {
+        self.channels.map(|channel| (channel.offset >> 3).pick(&bytes))
+    }
+
+    /// The channels as numbers of type `ty`. Those that the format lacks mean nothing until [`Self::complete`].
+    pub fn decode(&self, words: Words<'c>, ty: Type) -> Texel<'c> {
+        if ty == Type::I64 {
+            return [self.bytes.code.emit(Op::Pack, ty, &[words[0].value, words[1].value], 0); 4];
+        }
+        let raw = self.channels.map(|channel| channel.extract(words));
+        if ty == Type::I32 {
+            return raw;
+        }
+        self.by_kind(
+            || self.decode_fixed(raw),
+            || from_fn(|at| self.decode_float(self.channels[at], raw[at])),
+            || raw.map(|mantissa| mantissa.to_float() * power_of_two(raw[ALPHA] - SHARED_BIAS)),
+        )
+    }
+
+    /// Supplies the channels that the format lacks. A null descriptor has no alpha either.
+    pub fn complete(&self, texel: Texel<'c>) -> Texel<'c> {
+        let (code, ty) = (self.bytes.code, texel[0].ty());
+        let (zero, one) = (code.number(ty, 0), code.number(ty, 1));
+        from_fn(|at| {
+            let is_missing = self.channels[at].bits.eq(0) | (ty == Type::I64 && at > 0);
+            if at == ALPHA {
+                (is_missing | self.is(&[Numeric::SharedExponent])).select(self.bytes.eq(0).select(zero, one), texel[at])
+            } else {
+                is_missing.select(zero, texel[at])
+            }
+        })
+    }
+
+    /// The words of the texel that is nearest to some numbers.
+    pub fn encode(&self, texel: Texel<'c>) -> Words<'c> {
+        let zero = self.bytes.code.literal(0);
+        let raw = match texel[0].ty() {
+            Type::I64 => return [texel[0].unary(Op::Low, Type::I32), texel[0].unary(Op::High, Type::I32), zero, zero],
+            Type::I32 => from_fn(|at| {
+                let (most, value) = (self.channels[at].most(), texel[at]);
+                let clamped = self.channels[at].is_signed.select(value.clamp(!most, most), value.unsigned_min(most));
+                self.channels[at].bits.eq(32).select(value, clamped)
+            }),
+            _ => self.by_kind(
+                || self.encode_fixed(texel),
+                || from_fn(|at| self.encode_float(self.channels[at], texel[at])),
+                || encode_shared_exponent(texel),
+            ),
+        };
+        self.channels.iter().zip(raw).fold([zero; 4], |words, (channel, value)| channel.insert(words, value))
+    }
+
+    /// Keeps floats within what a normalised format can hold.
+    pub fn saturate(&self, value: Expr<'c>) -> Expr<'c> {
+        let least = self.is(&[Numeric::Snorm]).select(-1.0, 0.0);
+        self.is(&[Numeric::Unorm, Numeric::Snorm, Numeric::Srgb]).select(value.clamp(least, 1.0), value)
+    }
+
+    fn by_kind(
+        &self,
+        fixed: impl FnOnce() -> Texel<'c>,
+        float: impl FnOnce() -> Texel<'c>,
+        shared_exponent: impl FnOnce() -> Texel<'c>,
+    ) -> Texel<'c> {
+        self.is(&[Numeric::Sfloat, Numeric::Ufloat])
+            .branch(float, || self.is(&[Numeric::SharedExponent]).branch(shared_exponent, fixed))
+    }
+
+    /// Applies `function` to the colour of an sRGB format.
+    fn transfer(&self, texel: Texel<'c>, function: fn(Expr<'c>) -> Expr<'c>) -> Texel<'c> {
+        self.is(&[Numeric::Srgb])
+            .when(texel, || from_fn(|at| if at == ALPHA { texel[at] } else { function(texel[at]) }))
+    }
+
+    fn decode_fixed(&self, raw: Texel<'c>) -> Texel<'c> {
+        let is_scaled = self.is(&[Numeric::Uscaled, Numeric::Sscaled]);
+        let texel = from_fn(|at| {
+            let (channel, number) = (self.channels[at], raw[at].to_float());
+            let most = channel.most().to_float();
+            // A product is within an ulp and exact at both ends, which is plenty for narrow channels but not for depth.
+            let fraction = channel.bits.le(10).select(number * most.recip(), number / most);
+            is_scaled.select(number, channel.is_signed.select(fraction.max(-1.0), fraction))
+        });
+        self.transfer(texel, srgb_to_linear)
+    }
+
+    fn encode_fixed(&self, texel: Texel<'c>) -> Texel<'c> {
+        let is_scaled = self.is(&[Numeric::Uscaled, Numeric::Sscaled]);
+        let texel = self.transfer(texel, linear_to_srgb);
+        from_fn(|at| {
+            let (channel, number) = (self.channels[at], texel[at]);
+            let most = channel.most().to_float();
+            let least = channel.is_signed.select(is_scaled.select(-most - 1.0, -1.0), 0.0);
+            let number = channel.is_signed.select(number.eq(number).select(number, 0.0), number);
+            let (number, scale) = (number.clamp(least, is_scaled.select(most, 1.0)), is_scaled.select(1.0, most));
+            let rounded = number.mul_add(scale, ROUNDER).bitcast(Type::I32);
+            // Only depth, which is in red's place, is too wide for that. Its product was rounded twice.
+            (channel.bits.gt(22) & (at == 0)).when([rounded], || {
+                let rough = (number * scale).round();
+                [(rough + number.mul_add(scale, -rough).round()).to_int()]
+            })[0]
+        })
+    }
+
+    /// An unsigned float is a half without its sign and its lowest bits.
+    fn decode_float(&self, channel: Channel<'c>, raw: Expr<'c>) -> Expr<'c> {
+        let half = self.is(&[Numeric::Ufloat]).select(raw << (-channel.bits + 15), raw) & 0xffff;
+        channel.bits.eq(32).select(raw.bitcast(Type::F32), half.unary(Op::UnpackHalf, Type::F32))
+    }
+
+    fn encode_float(&self, channel: Channel<'c>, number: Expr<'c>) -> Expr<'c> {
+        let pack = |number: Expr<'c>| number.unary(Op::PackHalf, Type::I32);
+        let signed = channel.bits.eq(32).select(number.bitcast(Type::I32), pack(number));
+        self.is(&[Numeric::Ufloat]).when([signed], || {
+            let fraction_bits = channel.bits - 5;
+            let finite = number.clamp(0.0, -power_of_two(-fraction_bits + 15) + 65536.0);
+            // The sum's last place is the format's, so it rounds once and leaves a number that is exact as a half.
+            let rounder = power_of_two(exponent(finite).max(-14) - fraction_bits + F32_FRACTION_BITS);
+            let half = pack(number.eq(f32::INFINITY).select(number, finite + rounder - rounder));
+            [number.eq(number).select(half >> (-channel.bits + 15), channel.mask())]
+        })[0]
+    }
+}
+
+/// The components of a view, from the complete channels of its format.
+pub fn swizzle<'c>(view: &Descriptor<'c>, [r, g, b, a]: Texel<'c>) -> Texel<'c> {
+    const _: () = assert!(Swizzle::Zero as u8 == 0 && Swizzle::One as u8 == 1 && Swizzle::A as u8 == 5);
+    let sources = [view.code.number(r.ty(), 0), view.code.number(r.ty(), 1), r, g, b, a];
+    from_fn(|component| view.field(Field::swizzle(component)).pick(&sources))
+}
+
+fn is_among<'c>(numeric: Expr<'c>, kinds: &[Numeric]) -> Expr<'c> {
+    let set = kinds.iter().fold(0u32, |set, &kind| set | 1 << kind as u32);
+    ((numeric.code.literal(set) >> numeric) & 1).ne(0)
+}
+
+fn power_of_two(exponent: Expr) -> Expr {
+    ((exponent + F32_BIAS) << F32_FRACTION_BITS).bitcast(Type::F32)
+}
+
+/// The exponent of a single that is not negative.
+fn exponent(number: Expr) -> Expr {
+    (number.bitcast(Type::I32) >> F32_FRACTION_BITS) - F32_BIAS
+}
+
+fn encode_shared_exponent<'c>(texel: Texel<'c>) -> Texel<'c> {
+    const GREATEST: f32 = 511.0 * 128.0;
+    let [r, g, b, _] = texel.map(|number| number.clamp(0.0, GREATEST));
+    // Halves round up.
+    let mantissa =
+        |number: Expr<'c>, shared: Expr<'c>| ((number * power_of_two(-shared + (SHARED_BIAS + 1))).to_int() + 1) >> 1;
+    let greatest = r.max(g).max(b);
+    let shared = (exponent(greatest) + 16).max(0);
+    let shared = shared + (mantissa(greatest, shared) >> SHARED_MANTISSA_BITS);
+    [mantissa(r, shared), mantissa(g, shared), mantissa(b, shared), shared]
+}
+
+/// A minimax fit with a relative error of 2^-15, which is exact at one.
+fn srgb_to_linear(encoded: Expr) -> Expr {
+    const SLOPE: [f32; 8] =
+        [0.99915856, 0.963267, 0.487254, -0.44473127, 0.6939361, -0.8510864, 0.6144832, -0.18812265];
+    encoded.le(0.04045).select(encoded * (1.0 / 12.92), (encoded - 1.0).mul_add(encoded.polynomial(&SLOPE), 1.0))
+}
+
+/// A minimax fit in the fourth root, within a two-thousandth of a step of eight bits.
+fn linear_to_srgb(linear: Expr) -> Expr {
+    const CURVE: [f32; 7] = [-0.059546508, 0.13960306, 1.3659254, -0.8529663, 0.6571978, -0.318421, 0.068208985];
+    let linear = linear.clamp(0.0, 1.0);
+    linear.le(0.0031308).select(linear * 12.92, linear.sqrt().sqrt().polynomial(&CURVE))
+}

@@ -1,0 +1,159 @@
+//! Combines texels.
+
+use super::codec::Texel;
+use super::descriptor::{Descriptor, Surface};
+use super::expr::Expr;
+use super::footprint::{Footprint, Point, Tap, WHOLE};
+use super::texels::Texels;
+use crate::image::state::{Field, Word};
+use crate::image::{AddressMode, Compare, Filter, Numeric, Reduction, Sampler};
+use crate::ir::{Dimension, Op, Type};
+use std::array::from_fn;
+
+/// What stays the same throughout a sample or a gather.
+#[derive(Clone, Copy)]
+pub struct Filtering<'c> {
+    pub texels: Texels<'c>,
+    pub sampler: Descriptor<'c>,
+    /// The type of the results. Integers are never blended.
+    pub ty: Type,
+    /// The depth to compare with.
+    pub reference: Option<Expr<'c>>,
+}
+
+impl<'c> Filtering<'c> {
+    /// Runs `body` on its own results `count` times, which is from one to `most`. It is written out only where that
+    /// is short, so the general path holds one copy of it.
+    fn repeat(
+        &self,
+        count: Expr<'c>,
+        most: u32,
+        initial: Texel<'c>,
+        body: impl Fn(Expr<'c>, Texel<'c>) -> Texel<'c>,
+    ) -> Texel<'c> {
+        const MOST_COPIES: u32 = 8;
+        let code = count.code;
+        if !self.texels.codec.is_static() || most > MOST_COPIES {
+            return code.repeat(count.min(most), initial, body);
+        }
+        let first = body(code.literal(0), initial);
+        (1..most).fold(first, |results, index| count.gt(index).when(results, || body(code.literal(index), results)))
+    }
+
+    /// The sampler's reduction of `count` texels, which `term` gives with their weights. A lone one keeps its bits.
+    pub fn reduce(&self, count: Expr<'c>, most: u32, term: impl Fn(Expr<'c>) -> (Texel<'c>, Expr<'c>)) -> Texel<'c> {
+        let code = count.code;
+        if count.constant() == Some(1) {
+            return term(code.literal(0)).0;
+        }
+        let reduction = self.sampler.field(Field::REDUCTION);
+        let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));
+        let neutral = is_average.select(0.0, is_min.select(f32::INFINITY, f32::NEG_INFINITY));
+        self.repeat(count, most, [neutral; 4], |index, results| {
+            let (texel, weight) = term(index);
+            from_fn(|at| {
+                let (new, old) = (texel[at], results[at]);
+                let extreme = weight.gt(0.0).select(is_min.select(new.min(old), new.max(old)), old);
+                count.eq(1).select(new, is_average.select(new.mul_add(weight, old), extreme))
+            })
+        })
+    }
+
+    /// Filters one level. The result is not yet complete.
+    pub fn level(
+        &self,
+        surface: &Surface<'c>,
+        point: Point<'c>,
+        offset: &[Expr<'c>],
+        is_linear: Expr<'c>,
+    ) -> Texel<'c> {
+        let code = is_linear.code;
+        let footprint = |filter| Footprint::new(&self.sampler, surface, point, offset, filter);
+        let linear = || {
+            let footprint = footprint(Filter::Linear);
+            let in_floats = || {
+                self.reduce(code.literal(footprint.taps()), footprint.taps(), |index| {
+                    let tap = footprint.tap(index);
+                    (self.texel(surface, tap), tap.weight)
+                })
+            };
+            self.allows_fixed_point(point.dimension).branch(|| self.in_fixed_point(surface, &footprint), in_floats)
+        };
+        let nearest = || self.texel(surface, footprint(Filter::Nearest).tap(code.literal(0)));
+        (is_linear & self.ty.is_float()).branch(linear, nearest)
+    }
+
+    /// What `pick` makes of each of the four texels of a gather. With four `offsets`, each has a footprint of its own.
+    pub fn gather(
+        &self,
+        point: Point<'c>,
+        offset: &[Expr<'c>],
+        offsets: &[Expr<'c>],
+        pick: impl Fn(Texel<'c>) -> Expr<'c>,
+    ) -> Texel<'c> {
+        let (code, surface) = (self.sampler.code, self.texels.view.first_surface());
+        let footprint = |offset: &[_]| Footprint::new(&self.sampler, &surface, point, offset, Filter::Linear);
+        let shared = offsets.is_empty().then(|| footprint(offset));
+        self.repeat(code.literal(4), 4, [code.number(self.ty, 0); 4], |index, results| {
+            let tap = match &shared {
+                Some(shared) => shared.tap(index.pick(&[0b10, 0b11, 0b01, 0b00].map(|tap| code.literal(tap)))),
+                None => {
+                    let own = [0, 1].map(|axis| index.pick(&[0, 2, 4, 6].map(|first| offsets[first + axis])));
+                    footprint(&own).tap(code.literal(0))
+                }
+            };
+            let picked = pick(self.texel(&surface, tap));
+            from_fn(|at| index.eq(at as u32).select(picked, results[at]))
+        })
+    }
+
+    /// A texel or the border, after any depth comparison.
+    fn texel(&self, surface: &Surface<'c>, tap: Tap<'c>) -> Texel<'c> {
+        let inside = self.texels.decode_at(surface, tap.position, self.ty);
+        let mut texel: Texel = from_fn(|at| tap.is_border.select(self.border(at), inside[at]));
+        if let Some(reference) = self.reference {
+            texel[0] = self.passes(reference, texel[0]).select(1.0, 0.0);
+        }
+        texel
+    }
+
+    fn border(&self, channel: usize) -> Expr<'c> {
+        let bits = self.sampler.word([Word::BorderR, Word::BorderG, Word::BorderB, Word::BorderA][channel]);
+        match self.ty {
+            Type::F32 => self.texels.codec.saturate(bits.bitcast(Type::F32)),
+            ty => bits.unary(Op::Sconvert, ty),
+        }
+    }
+
+    fn passes(&self, reference: Expr<'c>, depth: Expr<'c>) -> Expr<'c> {
+        let reference = self.texels.codec.is(&[Numeric::Unorm]).select(reference.clamp(0.0, 1.0), reference);
+        let accepts = |outcome: Compare| (self.sampler.field(Field::COMPARE) & outcome as u32).ne(0);
+        accepts(Compare::Less) & reference.lt(depth)
+            | accepts(Compare::Equal) & reference.eq(depth)
+            | accepts(Compare::Greater) & reference.gt(depth)
+    }
+
+    fn allows_fixed_point(&self, dimension: Dimension) -> Expr<'c> {
+        let has_border = |axis| self.sampler.field(Field::address(axis)).eq(AddressMode::ClampToBorder as u32);
+        self.texels.codec.is_rgba8()
+            & self.sampler.field(Field::REDUCTION).eq(Reduction::Average as u32)
+            & !(has_border(0) | has_border(1))
+            & (dimension == Dimension::Two && self.reference.is_none())
+    }
+
+    /// A bilinear filter of RGBA8 texels, two channels to a multiplication. The four weights add up to [`WHOLE`], so
+    /// each channel's sum fits 16 bits, and rounding them costs at most one step, on a chequerboard.
+    fn in_fixed_point(&self, surface: &Surface<'c>, footprint: &Footprint<'c>) -> Texel<'c> {
+        const EVEN_BYTES: u32 = 0x00ff_00ff;
+        let code = self.sampler.code;
+        let [right, below] = [0, 1].map(|axis| footprint.weight(axis).to_int());
+        let both = (right * below + WHOLE / 2) >> Sampler::WEIGHT_BITS;
+        let weights = [both - right - below + WHOLE, right - both, below - both, both];
+        let [even, odd] = (0..4).zip(weights).fold([code.literal(0); 2], |[even, odd], (index, weight)| {
+            let word = self.texels.word_at(surface, footprint.tap(code.literal(index)).position);
+            [even + (word & EVEN_BYTES) * weight, odd + ((word >> 8) & EVEN_BYTES) * weight]
+        });
+        let sums = self.texels.codec.arrange_bytes([even & 0xffff, odd & 0xffff, even >> 16, odd >> 16]);
+        sums.map(|sum| sum.to_float() * (1.0 / (255 * WHOLE) as f32))
+    }
+}

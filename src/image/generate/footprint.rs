@@ -1,0 +1,134 @@
+//! Finds the texels of one level that a filter reads, and their weights.
+
+use super::cube;
+use super::descriptor::{Descriptor, Surface};
+use super::expr::Expr;
+use crate::image::state::Field;
+use crate::image::{AddressMode, Filter, Sampler};
+use crate::ir::Dimension;
+use smallvec::SmallVec;
+
+/// The sum of a filter's weights along one axis.
+pub const WHOLE: u32 = 1 << Sampler::WEIGHT_BITS;
+
+/// Where an image is sampled.
+#[derive(Clone, Copy)]
+pub struct Point<'c> {
+    pub dimension: Dimension,
+    /// In the image or the face, along as many axes as that has.
+    pub position: [Expr<'c>; 3],
+    /// The layer, or a cube's first layer.
+    pub layer: Expr<'c>,
+    /// A cube's face, else zero.
+    pub face: Expr<'c>,
+}
+
+/// The two neighbours along one axis.
+#[derive(Clone, Copy)]
+struct Span<'c> {
+    texels: [Expr<'c>; 2],
+    /// Whether each is the border, or off a seamless face.
+    is_outside: [Expr<'c>; 2],
+    /// The second one's share of [`WHOLE`], as a float.
+    weight: Expr<'c>,
+}
+
+/// One texel of a footprint.
+#[derive(Clone, Copy)]
+pub struct Tap<'c> {
+    pub position: [Expr<'c>; 3],
+    pub is_border: Expr<'c>,
+    pub weight: Expr<'c>,
+}
+
+/// The texels around a point.
+pub struct Footprint<'c> {
+    spans: SmallVec<[Span<'c>; 3]>,
+    point: Point<'c>,
+    width: Expr<'c>,
+    /// Whether texels off a face come from the next one.
+    crosses_edges: Expr<'c>,
+}
+
+impl<'c> Footprint<'c> {
+    /// With a nearest filter, only the first tap means anything. `offset` is in texels, or empty.
+    pub fn new(
+        sampler: &Descriptor<'c>,
+        surface: &Surface<'c>,
+        point: Point<'c>,
+        offset: &[Expr<'c>],
+        filter: Filter,
+    ) -> Self {
+        let is_seamless = !sampler.flag(Field::HAS_SEAMS) & (point.dimension == Dimension::Cube);
+        let crosses_edges = is_seamless & (filter == Filter::Linear);
+        let span = |axis: usize| {
+            let size = surface.extent[axis].to_float();
+            let scale = sampler.flag(Field::IS_UNNORMALIZED).select(1.0, size);
+            let at = match filter {
+                Filter::Nearest => point.position[axis] * scale,
+                Filter::Linear => point.position[axis].mul_add(scale, -0.5),
+            };
+            let weight = ((at - at.floor()) * WHOLE as f32).round();
+            let first = offset.get(axis).map_or(at.floor(), |offset| at.floor() + offset.to_float());
+            let mode = is_seamless.select(AddressMode::ClampToEdge as u32, sampler.field(Field::address(axis)));
+            let marks_outside = crosses_edges | mode.eq(AddressMode::ClampToBorder as u32);
+            let neighbours = [first, first + 1.0].map(|texel| {
+                let inside = wrap(mode, texel, size);
+                let kept = crosses_edges.select(texel.clamp(-1.0, size), inside);
+                (kept.to_int(), marks_outside & inside.ne(texel))
+            });
+            Span { texels: neighbours.map(|each| each.0), is_outside: neighbours.map(|each| each.1), weight }
+        };
+        Self { spans: (0..point.dimension.axes()).map(span).collect(), point, width: surface.extent[0], crosses_edges }
+    }
+
+    /// The texels of a linear filter.
+    pub fn taps(&self) -> u32 {
+        1 << self.spans.len()
+    }
+
+    /// The second neighbour's share of [`WHOLE`] along an axis, as a float.
+    pub fn weight(&self, axis: usize) -> Expr<'c> {
+        self.spans[axis].weight
+    }
+
+    /// The texel that is the second neighbour along the axes whose bits are set in `index`.
+    pub fn tap(&self, index: Expr<'c>) -> Tap<'c> {
+        let code = index.code;
+        let mut position = [code.literal(0), code.literal(0), self.point.face];
+        let (mut is_outside, mut is_corner, mut weight) = (code.literal(false), code.literal(true), code.literal(1.0));
+        for (axis, span) in self.spans.iter().enumerate() {
+            let side = (index >> axis as u32) & 1;
+            let share = span.weight * (1.0 / WHOLE as f32);
+            let share = side.pick(&[code.literal(1.0) - share, share]);
+            position[axis] = side.pick(&span.texels);
+            is_outside = is_outside | side.pick(&span.is_outside);
+            is_corner = is_corner & side.pick(&span.is_outside);
+            weight = if axis == 0 { share } else { weight * share };
+        }
+        let [x, y, z, weight] = self.crosses_edges.when([position[0], position[1], position[2], weight], || {
+            let [x, y, face] = cube::cross_edge(position, self.width);
+            // The texel off a corner is the average of the other three.
+            [x, y, face, is_corner.select(0.0, self.corner_weight().mul_add(1.0 / 3.0, weight))]
+        });
+        Tap { position: [x, y, z + self.point.layer], is_border: is_outside & !self.crosses_edges, weight }
+    }
+
+    fn corner_weight(&self) -> Expr<'c> {
+        let [across, down] = [self.spans[0], self.spans[1]].map(|Span { is_outside, weight, .. }| {
+            is_outside[0].select(-weight + WHOLE as f32, is_outside[1].select(weight, 0.0))
+        });
+        across * down * (1.0 / (WHOLE * WHOLE) as f32)
+    }
+}
+
+/// The texel of the image that stands for any texel. Both are whole floats, which spares an integer division.
+fn wrap<'c>(mode: Expr<'c>, texel: Expr<'c>, size: Expr<'c>) -> Expr<'c> {
+    let is = |wanted: AddressMode| mode.eq(wanted as u32);
+    let is_mirrored = is(AddressMode::MirroredRepeat);
+    let period = is_mirrored.select(size + size, size);
+    let repeated = ((texel + 0.5) * period.recip()).floor().mul_add(-period, texel);
+    let repeated = is_mirrored.select(repeated.min(period - 1.0 - repeated), repeated);
+    let once = is(AddressMode::MirrorClampToEdge).select(texel.max(-texel - 1.0), texel);
+    (is(AddressMode::Repeat) | is_mirrored).select(repeated, once).clamp(0.0, size - 1.0)
+}

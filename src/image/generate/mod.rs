@@ -1,0 +1,85 @@
+//! Generates the code of image instructions, after the "Image Operations" chapters of the Vulkan specification.
+//!
+//! Every choice that a state makes is written as a select or a branch on its words. Where those are constants the
+//! builder folds the choice away, and nothing else tells a variant from the general path.
+
+mod codec;
+mod cube;
+mod descriptor;
+mod expr;
+mod filter;
+mod footprint;
+mod sample;
+mod texels;
+
+pub(super) use {codec::Codec, descriptor::Descriptor, expr::Code, expr::Expr};
+pub(super) use {filter::Filtering, sample::Lookup, texels::Texels};
+
+use super::Statics;
+use super::state::{Field, Word};
+use crate::ir::{Builder, Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
+use smallvec::{SmallVec, smallvec};
+
+type Exprs<'c> = SmallVec<[Expr<'c>; 4]>;
+
+/// Builds an image instruction and gives its results. `known` gives the static words behind a handle.
+pub(crate) fn instruction(
+    b: &mut Builder,
+    access: ImageAccess,
+    args: &[Value],
+    known: &dyn Fn(u32) -> Option<Statics>,
+) -> Values {
+    Code::with(b, |code| {
+        let args: Vec<_> = args.iter().map(|&arg| code.wrap(arg)).collect();
+        results(access, &args, known).iter().map(|result| result.value).collect()
+    })
+}
+
+fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Option<Statics>) -> Exprs<'c> {
+    let group = |operand| access.group(args, operand);
+    let single = |operand| group(operand).first().copied();
+    let descriptor = |operand| Descriptor::new(group(operand)[0], group(operand)[0].constant().and_then(known));
+    let view = access.format.into_iter().fold(descriptor(ImageOperand::Image), Descriptor::with_format);
+    let is_storage = matches!(access.op, ImageOp::Read | ImageOp::Write);
+    let texels = Texels::new(view, if is_storage { Mode::Image } else { Mode::Texture }, access.volatile);
+    let (coordinates, offset) = (group(ImageOperand::Coordinates), group(ImageOperand::Offset));
+    let lod = single(ImageOperand::Lod);
+
+    let place = || {
+        let mut moved = Exprs::from_slice(coordinates);
+        moved.iter_mut().zip(offset).for_each(|(coordinate, &offset)| *coordinate = *coordinate + offset);
+        texels.locate(&moved, access.dimension.axes(), lod, single(ImageOperand::Sample))
+    };
+    let filtering = || {
+        let (sampler, reference) = (descriptor(ImageOperand::Sampler), single(ImageOperand::Reference));
+        Filtering { texels, sampler, ty: access.texel, reference }
+    };
+    let (gradients, min_lod) = (group(ImageOperand::Gradients), single(ImageOperand::MinLod));
+    let lookup = Lookup { dimension: access.dimension, coordinates, lod, gradients, min_lod, offset };
+    match access.op {
+        ImageOp::Read => texels.load(place(), access.texel).into(),
+        ImageOp::Fetch => codec::swizzle(&view, texels.load(place(), access.texel)).into(),
+        ImageOp::Write => {
+            texels.store(place(), std::array::from_fn(|at| group(ImageOperand::Texel)[at]));
+            smallvec![]
+        }
+        ImageOp::Locate => {
+            let place = place();
+            smallvec![place.exists.select(place.offset, u32::MAX), view.texels()]
+        }
+        ImageOp::Sample => filtering().sample(lookup).into(),
+        ImageOp::Gather => {
+            filtering().gather_component(lookup, group(ImageOperand::Offsets), group(ImageOperand::Component)[0]).into()
+        }
+        ImageOp::Size => size(&view, access, lod),
+        ImageOp::Levels => smallvec![view.word(Word::Levels)],
+        ImageOp::Samples => smallvec![view.field(Field::SAMPLES)],
+    }
+}
+
+fn size<'c>(view: &Descriptor<'c>, access: ImageAccess, level: Option<Expr<'c>>) -> Exprs<'c> {
+    let (axes, level) = (access.dimension.axes(), level.unwrap_or(view.code.literal(0)));
+    let extent = view.surface(level, axes).extent;
+    let layers = if access.dimension == Dimension::Cube { extent[2] / sample::CUBE_FACES } else { extent[2] };
+    extent[..axes].iter().copied().chain(access.arrayed.then_some(layers)).collect()
+}

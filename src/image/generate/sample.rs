@@ -1,0 +1,141 @@
+//! Sampling and gathering: from a shader's coordinates to levels of detail and points in them.
+
+use super::codec::{Texel, swizzle};
+use super::cube::Face;
+use super::expr::Expr;
+use super::filter::Filtering;
+use super::footprint::{Point, WHOLE};
+use crate::image::Sampler;
+use crate::image::state::{Field, Word};
+use crate::ir::Dimension;
+use crate::math;
+use std::array::from_fn;
+
+pub const CUBE_FACES: u32 = 6;
+
+/// The operands of a sample or a gather. Those that it lacks are empty; see [`crate::ir::ImageOperand`].
+#[derive(Clone, Copy)]
+pub struct Lookup<'a, 'c> {
+    pub dimension: Dimension,
+    pub coordinates: &'a [Expr<'c>],
+    pub lod: Option<Expr<'c>>,
+    pub gradients: &'a [Expr<'c>],
+    pub min_lod: Option<Expr<'c>>,
+    pub offset: &'a [Expr<'c>],
+}
+
+type Vector<'c> = [Expr<'c>; 3];
+
+/// The area that a sample stands for, as a row of equal parts.
+struct Coverage<'c> {
+    /// The level of detail of each part, before bias and clamping.
+    lod: Expr<'c>,
+    parts: Expr<'c>,
+    /// From one end of the row to the other.
+    length: Vector<'c>,
+}
+
+/// The first three of `components`, padded with the last.
+fn vector<'c>(components: &[Expr<'c>]) -> Vector<'c> {
+    from_fn(|at| components[at.min(components.len() - 1)])
+}
+
+impl<'c> Filtering<'c> {
+    pub fn sample(&self, lookup: Lookup<'_, 'c>) -> Texel<'c> {
+        let sampler = &self.sampler;
+        let (point, Coverage { lod, parts, length }) = (self.point(lookup), self.coverage(lookup));
+        let bias = sampler.float(Word::LodBias).clamp(-Sampler::MAX_LOD_BIAS, Sampler::MAX_LOD_BIAS);
+        let least = lookup.min_lod.into_iter().fold(sampler.float(Word::MinLod), Expr::max);
+        let lod = (lod + bias).clamp(least, sampler.float(Word::MaxLod));
+        let share = parts.to_float().recip();
+        let texel = self.reduce(parts, Sampler::MAX_ANISOTROPY as u32, |part| {
+            let along = (part.to_float() + 0.5).mul_add(share, -0.5);
+            let moved = |axis: usize| length[axis].mul_add(along, point.position[axis]);
+            let position = from_fn(|axis| parts.eq(1).select(point.position[axis], moved(axis)));
+            (self.between_levels(Point { position, ..point }, lookup.offset, lod), share)
+        });
+        self.finish(texel)
+    }
+
+    /// One `component` of four texels; see [`Self::gather`].
+    pub fn gather_component(&self, lookup: Lookup<'_, 'c>, offsets: &[Expr<'c>], component: Expr<'c>) -> Texel<'c> {
+        self.gather(self.point(lookup), lookup.offset, offsets, |texel| component.pick(&self.finish(texel)))
+    }
+
+    fn finish(&self, texel: Texel<'c>) -> Texel<'c> {
+        swizzle(&self.texels.view, self.texels.codec.complete(texel))
+    }
+
+    fn point(&self, Lookup { dimension, coordinates, .. }: Lookup<'_, 'c>) -> Point<'c> {
+        let zero = self.sampler.code.literal(0);
+        let stride = if dimension == Dimension::Cube { CUBE_FACES } else { 1 };
+        let last = (self.texels.view.word(Word::Depth) / stride - 1).to_float();
+        let layer =
+            coordinates.get(dimension.coordinates()).map_or(zero, |layer| layer.round().clamp(0.0, last).to_int());
+        let point = Point { dimension, position: vector(coordinates), layer: layer * stride, face: zero };
+        if dimension != Dimension::Cube {
+            return point;
+        }
+        let face = Face::of(point.position);
+        let oriented = face.orient(point.position);
+        let position = oriented.map(|component| (component / oriented[2]).mul_add(0.5, 0.5));
+        Point { position, face: face.layer(), ..point }
+    }
+
+    /// The derivatives of a [`Point::position`] in x and in y.
+    fn gradients(lookup: Lookup<'_, 'c>) -> [Vector<'c>; 2] {
+        let (in_x, in_y) = lookup.gradients.split_at(lookup.dimension.coordinates());
+        let gradients = [vector(in_x), vector(in_y)];
+        if lookup.dimension != Dimension::Cube {
+            return gradients;
+        }
+        let face = Face::of(vector(lookup.coordinates));
+        let at = face.orient(vector(lookup.coordinates));
+        let scale = (at[2] * at[2]).recip() * 0.5;
+        gradients.map(|gradient| {
+            let change = face.orient(gradient);
+            from_fn(|axis| (at[2] * change[axis] - at[axis] * change[2]) * scale)
+        })
+    }
+
+    fn coverage(&self, lookup: Lookup<'_, 'c>) -> Coverage<'c> {
+        let (code, sampler) = (self.sampler.code, &self.sampler);
+        let (zero, one) = (code.literal(0.0), code.literal(1));
+        if lookup.gradients.is_empty() {
+            return Coverage { lod: lookup.lod.unwrap_or(zero), parts: one, length: [zero; 3] };
+        }
+        let (gradients, extent) = (Self::gradients(lookup), self.texels.view.first_surface().extent);
+        // Lengths stay squared until the logarithm.
+        let [in_x, in_y] = gradients.map(|gradient| {
+            let texels = (0..lookup.dimension.axes()).map(|axis| gradient[axis] * extent[axis].to_float());
+            texels.fold(zero, |sum, along| along.mul_add(along, sum))
+        });
+        let major = in_x.max(in_y);
+        let is_anisotropic =
+            sampler.flag(Field::IS_ANISOTROPIC) & (self.ty.is_float() && lookup.dimension != Dimension::One);
+        let [part, parts] = is_anisotropic.when([major, one], || {
+            let most = sampler.float(Word::MaxAnisotropy).min(Sampler::MAX_ANISOTROPY);
+            // Parts that are narrower than a texel would add nothing.
+            let ratio = (major / in_x.min(in_y).max(1.0)).clamp(1.0, most * most);
+            [major / ratio, ratio.sqrt().ceil().to_int()]
+        });
+        let lod = code.wrap(code.build(|b| math::log2(b, part.value))) * 0.5;
+        Coverage { lod, parts, length: from_fn(|axis| in_x.lt(in_y).select(gradients[1][axis], gradients[0][axis])) }
+    }
+
+    fn between_levels(&self, point: Point<'c>, offset: &[Expr<'c>], lod: Expr<'c>) -> Texel<'c> {
+        let (sampler, view) = (&self.sampler, &self.texels.view);
+        let is_linear = lod.gt(0.0).select(sampler.flag(Field::MIN_FILTER), sampler.flag(Field::MAG_FILTER));
+        let is_mipmapped = view.flag(Field::IS_MIPMAPPED);
+        let blends = is_mipmapped & sampler.flag(Field::MIP_FILTER) & self.ty.is_float();
+        let level = lod.clamp(0.0, (view.word(Word::Levels) - 1).to_float());
+        let stepped = (level * WHOLE as f32).round() * (1.0 / WHOLE as f32);
+        let first = blends.select(stepped.floor(), (level - 0.5).ceil());
+        let fraction = stepped - first;
+        let first = is_mipmapped.select(first.to_int(), 0);
+        self.reduce((blends & fraction.gt(0.0)).select(2, 1), 2, |index| {
+            let surface = view.surface(first + index, point.dimension.axes());
+            (self.level(&surface, point, offset, is_linear), index.pick(&[-fraction + 1.0, fraction]))
+        })
+    }
+}

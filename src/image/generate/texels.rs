@@ -1,0 +1,117 @@
+//! Reads and writes single texels.
+
+use super::codec::{Codec, Texel, Words};
+use super::descriptor::{Descriptor, Surface};
+use super::expr::Expr;
+use crate::image::state::{Field, Word};
+use crate::ir::{Access, Mode, Op, Type};
+use std::array::from_fn;
+
+/// A view and its memory.
+#[derive(Clone, Copy)]
+pub struct Texels<'c> {
+    pub view: Descriptor<'c>,
+    pub codec: Codec<'c>,
+    access: Access,
+}
+
+/// A texel's place in memory. Keeping its validity apart leaves the offset affine where coordinates are.
+#[derive(Clone, Copy)]
+pub struct Place<'c> {
+    pub offset: Expr<'c>,
+    pub exists: Expr<'c>,
+}
+
+impl<'c> Texels<'c> {
+    pub fn new(view: Descriptor<'c>, mode: Mode, volatile: bool) -> Self {
+        let volatile = volatile && !mode.is_read_only();
+        Self { view, codec: Codec::new(&view), access: Access { volatile, ..Access::new(mode, Type::I32) } }
+    }
+
+    /// Finds a texel by its integer coordinates, of which the first `axes` are not a layer.
+    pub fn locate(
+        &self,
+        coordinates: &[Expr<'c>],
+        axes: usize,
+        level: Option<Expr<'c>>,
+        sample: Option<Expr<'c>>,
+    ) -> Place<'c> {
+        let (view, zero) = (&self.view, self.view.code.literal(0));
+        let surface = view.surface(level.unwrap_or(zero), axes);
+        let (mut position, mut exists) = ([zero; 3], view.code.literal(true));
+        for (at, &coordinate) in coordinates.iter().enumerate() {
+            let axis = if at < axes { at } else { 2 };
+            position[axis] = coordinate;
+            exists = exists & coordinate.unsigned_lt(surface.extent[axis]);
+        }
+        let limits = [(level, view.word(Word::Levels)), (sample, view.field(Field::SAMPLES))];
+        for (index, limit) in limits {
+            if let Some(index) = index.filter(|index| index.constant() != Some(0)) {
+                exists = exists & index.unsigned_lt(limit);
+            }
+        }
+        let offset = view.texel_offset(&surface, position) + sample.unwrap_or(zero) * view.word(Word::SamplePitch);
+        Place { offset, exists }
+    }
+
+    /// The complete texel at a place. Where there is none, its memory counts as zeros.
+    pub fn load(&self, place: Place<'c>, ty: Type) -> Texel<'c> {
+        let words = self.read_words(place.offset).map(|word| place.exists.select(word, 0));
+        self.codec.complete(self.codec.decode(words, ty))
+    }
+
+    /// The channels of a texel that is known to exist.
+    pub fn decode_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3], ty: Type) -> Texel<'c> {
+        self.codec.decode(self.read_words(self.view.texel_offset(surface, position)), ty)
+    }
+
+    /// The first word of a texel that is known to exist.
+    pub fn word_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3]) -> Expr<'c> {
+        self.read(self.view.texel_offset(surface, position), 4)
+    }
+
+    pub fn store(&self, place: Place<'c>, texel: Texel<'c>) {
+        let (code, handle, words) = (self.view.code, self.view.texels(), self.codec.encode(texel));
+        place.exists.when([], || {
+            for Piece { exists, start, bytes } in self.pieces() {
+                exists.when([], || {
+                    let value = (start >> 2).pick(&words) >> ((start & 3) * 8);
+                    let args = [handle, place.offset + start, value].map(|arg| arg.value);
+                    code.emit(Op::Write, Type::Void, &args, Access { bytes, ..self.access }.encode());
+                    []
+                });
+            }
+            []
+        });
+    }
+
+    fn read(&self, offset: Expr<'c>, bytes: u8) -> Expr<'c> {
+        self.view.code.read(Access { bytes, ..self.access }, self.view.texels(), offset)
+    }
+
+    fn read_words(&self, offset: Expr<'c>) -> Words<'c> {
+        let zero = self.view.code.literal(0);
+        self.pieces().into_iter().fold([zero; 4], |words, Piece { exists, start, bytes }| {
+            let [piece] = exists.when([zero], || [self.read(offset + start, bytes) << ((start & 3) * 8)]);
+            from_fn(|at| words[at] | (start >> 2).eq(at as u32).select(piece, 0))
+        })
+    }
+
+    /// The accesses that cover a texel and nothing else: whole words, then two bytes, then one.
+    fn pieces(&self) -> [Piece<'c>; 6] {
+        let size = self.codec.bytes;
+        let word = |start: u32| Piece { exists: size.gt(start + 3), start: size.code.literal(start), bytes: 4 };
+        let rest = |bytes: u8| Piece {
+            exists: (size & u32::from(bytes)).ne(0),
+            start: size & !(2 * u32::from(bytes) - 1),
+            bytes,
+        };
+        [word(0), word(4), word(8), word(12), rest(2), rest(1)]
+    }
+}
+
+struct Piece<'c> {
+    exists: Expr<'c>,
+    start: Expr<'c>,
+    bytes: u8,
+}

@@ -1,0 +1,40 @@
+//! Replaces image instructions with the code that carries them out.
+
+use crate::abi::Layout;
+use crate::image::{Statics, generate};
+use crate::ir::{Effort, Function, ImageOperand, Op, Value, rewrite};
+
+pub(crate) fn image_instructions(function: &Function) -> impl Iterator<Item = Value> {
+    function.values().filter(|&value| function[value].op == Op::Image)
+}
+
+/// The descriptors of the layout that image instructions name by constant handles, in increasing order.
+pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32> {
+    let descriptors = |value: Value| {
+        let access = function[value].image();
+        [ImageOperand::Image, ImageOperand::Sampler].map(|operand| access.group(function.args(value), operand))
+    };
+    let mut handles: Vec<u32> = image_instructions(function)
+        .flat_map(descriptors)
+        .flatten()
+        .filter_map(|&descriptor| Some(function.constant(descriptor)? as u32))
+        .collect();
+    handles.sort_unstable();
+    handles.dedup();
+    handles.retain(|&handle| layout.bindings.iter().any(|binding| handle.wrapping_sub(binding.first) < binding.count));
+    handles
+}
+
+/// `known` gives the static words of the descriptor with a handle, where a variant is to rely on them.
+pub(super) fn lower_images(function: &Function, known: &dyn Fn(u32) -> Option<Statics>) -> Function {
+    // Specialising is nothing but folding, so the algebraic rules are not optional.
+    rewrite(function, Effort::Simplify, |rewriter, value| {
+        if function[value].op != Op::Image {
+            return None;
+        }
+        let args = rewriter.args(value);
+        let results = generate::instruction(&mut rewriter.b, function[value].image(), &args, known);
+        rewriter.set_all(function.parts(value), &results);
+        Some(Value::default())
+    })
+}

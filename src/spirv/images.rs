@@ -1,0 +1,291 @@
+//! Image and sampler types, and the instructions that use them.
+//!
+//! An image or a sampler is one resource, and a sampled image is an image and then a sampler.
+
+use super::Result;
+use super::ids::Id;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::{Shape, TypeId};
+use super::values::Class;
+use crate::image::Format;
+use crate::ir::{Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Type, Value, Values};
+use smallvec::smallvec;
+use spirv::{Dim, ImageFormat, ImageOperands, Op as Spv};
+
+#[derive(Clone, Copy)]
+pub struct ImageType {
+    dimension: Dimension,
+    arrayed: bool,
+    /// The format that a storage image declares.
+    format: Option<Format>,
+    /// [`Mode::Image`] or [`Mode::Texture`].
+    pub mode: Mode,
+}
+
+/// An image instruction whose operands are being collected.
+struct Request {
+    access: ImageAccess,
+    groups: [Values; ImageOperand::ALL.len()],
+}
+
+impl Request {
+    fn group(&mut self, operand: ImageOperand) -> &mut Values {
+        &mut self.groups[operand as usize]
+    }
+}
+
+impl Translator<'_> {
+    /// Reads an `OpTypeImage`. An input attachment gives nothing.
+    pub fn image_type(&self, mut operands: Operands) -> Result<Option<ImageType>> {
+        let _sampled_type = self.ids.ty(operands.word()?)?;
+        let dimension = match operands.enumerant("dimensionality", Dim::from_u32)? {
+            Dim::Dim1D | Dim::DimBuffer => Dimension::One,
+            Dim::Dim2D | Dim::DimRect => Dimension::Two,
+            Dim::Dim3D => Dimension::Three,
+            Dim::DimCube => Dimension::Cube,
+            _ => return Ok(None),
+        };
+        let [_depth, arrayed, _multisampled, sampled] = operands.words()?;
+        ensure!(arrayed == 0 || dimension != Dimension::Three, "a 3D image cannot be arrayed");
+        let mode = if sampled == 2 { Mode::Image } else { Mode::Texture };
+        let format = Format::from_spirv(operands.enumerant("image format", ImageFormat::from_u32)?);
+        Ok(Some(ImageType { dimension, arrayed: arrayed != 0, format: format.filter(|_| mode == Mode::Image), mode }))
+    }
+
+    /// Loads the images or samplers of type `ty` whose descriptors start at `resource`.
+    pub fn load_descriptors(&mut self, resource: Value, ty: TypeId) -> Result<Values> {
+        self.admit_value(ty)?;
+        let (element, count) = self.types.innermost(ty);
+        self.descriptor_mode(element)?;
+        let mut values = Values::new();
+        for index in 0..count {
+            let index = self.b.i32(index);
+            let descriptor = if count == 1 { resource } else { self.reindex(resource, index, element) };
+            values.extend(std::iter::repeat_n(descriptor, self.types[element].scalars as usize));
+        }
+        Ok(values)
+    }
+
+    /// The mode of a `UniformConstant` variable that holds one or more of `ty`.
+    pub fn descriptor_mode(&self, ty: TypeId) -> Result<Mode> {
+        match self.types[ty].shape {
+            Shape::Image(image) | Shape::SampledImage(image) => Ok(image.mode),
+            Shape::Sampler => Ok(Mode::Sampler),
+            Shape::Opaque if let Some(obstacle) = self.types[ty].obstacle => fail!("{obstacle}"),
+            _ => fail!("storage class UniformConstant can only hold images and samplers"),
+        }
+    }
+
+    /// Translates an image instruction that has a result.
+    pub fn image(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        let image = operands.word()?;
+        let op = match op {
+            Spv::SampledImage => return Ok(smallvec![self.resource(image)?, self.resource(operands.word()?)?]),
+            Spv::Image => return Ok(smallvec![self.resource(image)?]),
+            Spv::ImageTexelPointer => return self.texel_pointer(image, operands),
+            Spv::ImageQuerySize | Spv::ImageQuerySizeLod => ImageOp::Size,
+            Spv::ImageQueryLevels => ImageOp::Levels,
+            Spv::ImageQuerySamples => ImageOp::Samples,
+            _ => return self.texel(op, ty, image, operands),
+        };
+        let mut request = self.request(op, image, Type::I32)?;
+        if let (ImageOp::Size, Some(lod)) = (op, operands.optional()) {
+            self.add_operand(&mut request, ImageOperand::Lod, lod)?;
+        }
+        let results = self.emit_request(request)?;
+        self.convert_all(&results, self.component(ty, Class::Int)?)
+    }
+
+    pub fn image_write(&mut self, mut operands: Operands) -> Result<()> {
+        let [image, coordinates, texel] = operands.words()?;
+        let given = self.vector(texel, Class::Any)?;
+        let ty = texel_type(self.b.ty(given[0]))?;
+        let mut request = self.request(ImageOp::Write, image, ty)?;
+        self.add_operand(&mut request, ImageOperand::Coordinates, coordinates)?;
+        let flags = self.add_optional_operands(&mut request, operands)?;
+        let is_signed = flags.contains(ImageOperands::SIGN_EXTEND)
+            || !flags.contains(ImageOperands::ZERO_EXTEND) && self.types[self.type_of(texel)?].signed;
+        let mut texel = self.convert_numbers(&given, ty, is_signed)?;
+        texel.resize(4, self.b.constant(ty, 0));
+        *request.group(ImageOperand::Texel) = texel;
+        self.emit_request(request).map(drop)
+    }
+
+    /// Translates a read, a fetch, a sample or a gather.
+    fn texel(&mut self, op: Spv, ty: TypeId, image: Id, mut operands: Operands) -> Result<Values> {
+        use ImageOperand::{Component, Coordinates, Reference};
+        let (kind, extra) = match op {
+            Spv::ImageRead => (ImageOp::Read, None),
+            Spv::ImageFetch => (ImageOp::Fetch, None),
+            Spv::ImageSampleExplicitLod | Spv::ImageSampleProjExplicitLod => (ImageOp::Sample, None),
+            Spv::ImageSampleDrefExplicitLod | Spv::ImageSampleProjDrefExplicitLod => (ImageOp::Sample, Some(Reference)),
+            Spv::ImageGather => (ImageOp::Gather, Some(Component)),
+            Spv::ImageDrefGather => (ImageOp::Gather, Some(Reference)),
+            Spv::ImageQueryFormat | Spv::ImageQueryOrder => fail!("the instruction is not supported"),
+            _ => fail!("an implicit level of detail needs derivatives, which this stage lacks"),
+        };
+        let component = self.component(ty, Class::Any)?;
+        let mut request = self.request(kind, image, texel_type(component)?)?;
+        let coordinates = operands.word()?;
+        self.add_operand(&mut request, Coordinates, coordinates)?;
+        if let Some(extra) = extra {
+            self.add_operand(&mut request, extra, operands.word()?)?;
+        }
+        ensure!(extra != Some(Reference) || component.is_float(), "a depth comparison must give floats");
+        if op == Spv::ImageDrefGather {
+            request.group(Component).push(self.b.i32(0));
+        }
+        if matches!(op, Spv::ImageSampleProjExplicitLod | Spv::ImageSampleProjDrefExplicitLod) {
+            self.project(&mut request, coordinates)?;
+        }
+        self.add_optional_operands(&mut request, operands)?;
+        let texel = self.emit_request(request)?;
+        self.convert_all(&texel[..self.types[ty].scalars as usize], component)
+    }
+
+    /// Divides the position and the reference by the coordinate that follows the position.
+    fn project(&mut self, request: &mut Request, coordinates: Id) -> Result<()> {
+        let coordinates = self.vector(coordinates, Class::Float)?;
+        let Some(&divisor) = coordinates.get(request.group(ImageOperand::Coordinates).len()) else {
+            fail!("a projection needs one more coordinate");
+        };
+        let divisor = self.b.fconvert(Type::F32, divisor);
+        for operand in [ImageOperand::Coordinates, ImageOperand::Reference] {
+            request.group(operand).iter_mut().for_each(|value| *value = self.b.fdiv(*value, divisor));
+        }
+        Ok(())
+    }
+
+    fn texel_pointer(&mut self, image: Id, mut operands: Operands) -> Result<Values> {
+        let pointer = self.pointer(image)?;
+        let resources = self.load(pointer)?;
+        let mut request = self.request_on(ImageOp::Locate, pointer.pointee, &resources, Type::I32)?;
+        self.add_operand(&mut request, ImageOperand::Coordinates, operands.word()?)?;
+        self.add_operand(&mut request, ImageOperand::Sample, operands.word()?)?;
+        let place = self.emit_request(request)?;
+        Ok(smallvec![self.b.pack(Type::Ptr(Mode::Image), place[0], place[1])])
+    }
+
+    /// An image, a sampler, or the image of a sampled image.
+    fn resource(&mut self, id: Id) -> Result<Value> {
+        self.descriptor_mode(self.type_of(id)?)?;
+        Ok(self.value(id)?[0])
+    }
+
+    fn request(&mut self, op: ImageOp, image: Id, texel: Type) -> Result<Request> {
+        let resources = self.value(image)?;
+        self.request_on(op, self.type_of(image)?, &resources, texel)
+    }
+
+    fn request_on(&self, op: ImageOp, ty: TypeId, resources: &[Value], texel: Type) -> Result<Request> {
+        let needs_sampler = matches!(op, ImageOp::Sample | ImageOp::Gather);
+        let image = match self.types[ty].shape {
+            Shape::SampledImage(image) => image,
+            _ if needs_sampler => fail!("found another type where a sampled image is needed"),
+            Shape::Image(image) => image,
+            _ => fail!("found another type where an image is needed"),
+        };
+        ensure!(op != ImageOp::Gather || image.dimension.axes() == 2, "a gather needs a 2D or cube image");
+        let (dimension, arrayed) = match image.dimension {
+            Dimension::Cube if !needs_sampler && op != ImageOp::Size => (Dimension::Two, true),
+            dimension => (dimension, image.arrayed),
+        };
+        let mut access = ImageAccess::new(op, dimension, arrayed, texel);
+        access.format = image.format;
+        // Which variable an image came from is not known here, and coherent ones are rare.
+        access.volatile = self.modes.has_coherent_images && matches!(op, ImageOp::Read | ImageOp::Write);
+        let mut request = Request { access, groups: Default::default() };
+        request.group(ImageOperand::Image).push(resources[0]);
+        request.group(ImageOperand::Sampler).extend(needs_sampler.then(|| resources[1]));
+        Ok(request)
+    }
+
+    /// Reads a mask of image operands, if there is one, and the operands that it announces.
+    fn add_optional_operands(&mut self, request: &mut Request, mut operands: Operands) -> Result<ImageOperands> {
+        use ImageOperands as Flag;
+        let flags = Flag::from_bits_retain(operands.optional().unwrap_or(0));
+        for flag in (0..u32::BITS).map(|bit| Flag::from_bits_retain(1 << bit)).filter(|&flag| flags.contains(flag)) {
+            let operand = match flag {
+                Flag::LOD => ImageOperand::Lod,
+                Flag::GRAD => {
+                    self.add_operand(request, ImageOperand::Gradients, operands.word()?)?;
+                    ImageOperand::Gradients
+                }
+                Flag::CONST_OFFSET | Flag::OFFSET => ImageOperand::Offset,
+                Flag::CONST_OFFSETS | Flag::OFFSETS => ImageOperand::Offsets,
+                Flag::SAMPLE => ImageOperand::Sample,
+                Flag::MIN_LOD => ImageOperand::MinLod,
+                Flag::MAKE_TEXEL_AVAILABLE | Flag::MAKE_TEXEL_VISIBLE => {
+                    let _scope = operands.word()?;
+                    continue;
+                }
+                Flag::NON_PRIVATE_TEXEL | Flag::VOLATILE_TEXEL => {
+                    request.access.volatile = true;
+                    continue;
+                }
+                Flag::SIGN_EXTEND | Flag::ZERO_EXTEND | Flag::NONTEMPORAL => continue,
+                _ => fail!("image operand {:#x} is not supported", flag.bits()),
+            };
+            self.add_operand(request, operand, operands.word()?)?;
+        }
+        Ok(flags)
+    }
+
+    /// Adds the scalars of `id` to a group. Components beyond those that the image needs are ignored.
+    fn add_operand(&mut self, request: &mut Request, operand: ImageOperand, id: Id) -> Result<()> {
+        request.access = request.access.with(operand);
+        let (ty, len) = request.access.signature(operand);
+        let given = self.value(id)?;
+        let converted =
+            self.convert_numbers(&given[..given.len().min(len)], ty, self.types[self.type_of(id)?].signed)?;
+        request.group(operand).extend(converted);
+        Ok(())
+    }
+
+    fn convert_all(&mut self, values: &[Value], ty: Type) -> Result<Values> {
+        self.convert_numbers(values, ty, false)
+    }
+
+    /// Changes the width of floats or of integers. A 64-bit integer saturates, so as to stay out of range.
+    fn convert_numbers(&mut self, values: &[Value], ty: Type, is_signed: bool) -> Result<Values> {
+        let b = &mut self.b;
+        let convert = |&value: &Value| {
+            Ok(match b.ty(value) {
+                from if from.is_float() && ty.is_float() => b.fconvert(ty, value),
+                from if !from.is_int() || !ty.is_int() => fail!("found {from:?} where {ty:?} is needed"),
+                Type::I64 if ty == Type::I32 => {
+                    let capped = b.with_constant(Op::Smin, value, i32::MAX as u64);
+                    let clamped = b.with_constant(Op::Smax, capped, i32::MIN as u64);
+                    b.uconvert(ty, clamped)
+                }
+                _ if is_signed => b.sconvert(ty, value),
+                _ => b.uconvert(ty, value),
+            })
+        };
+        values.iter().map(convert).collect()
+    }
+
+    fn emit_request(&mut self, Request { access, groups }: Request) -> Result<Values> {
+        for operand in access.operands() {
+            let (given, needed) = (groups[operand as usize].len(), access.signature(operand).1);
+            ensure!(
+                given == needed,
+                "the operand `{}` has {given} components where {needed} are needed",
+                operand.name()
+            );
+        }
+        let args: Values = groups.into_iter().flatten().collect();
+        Ok(self.b.emit_parts(Op::Image, &access.results(), &args, access.encode()))
+    }
+}
+
+/// The type in which image instructions hold components of type `ty`.
+fn texel_type(ty: Type) -> Result<Type> {
+    match ty {
+        Type::F16 | Type::F32 => Ok(Type::F32),
+        Type::I8 | Type::I16 | Type::I32 => Ok(Type::I32),
+        Type::I64 => Ok(Type::I64),
+        _ => fail!("a texel cannot be made of {ty:?}"),
+    }
+}
