@@ -1,0 +1,235 @@
+//! Lays out images, and runs shaders on them in every way.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use tachylite::image::{Format, Level, Sampler, State, Tiling, View};
+use tachylite::{Bound, Options, abi, ir, spirv};
+use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
+
+/// An image, all of it in view, and the sampler that goes with it.
+#[derive(Clone)]
+pub struct Image {
+    pub view: View,
+    pub sampler: Sampler,
+    pub levels: Vec<Level>,
+    pub bytes: Vec<u8>,
+    pub is_volume: bool,
+}
+
+impl Image {
+    /// One linear level of these texels.
+    pub fn packed(format: Format, extent: [u32; 3], bytes: &[u8]) -> Self {
+        let mut image = Self::blank(View::packed(format, extent), false);
+        image.bytes[..bytes.len()].copy_from_slice(bytes);
+        image
+    }
+
+    /// Zeros in the shape of `view`, whose first level is ignored.
+    pub fn blank(view: View, is_volume: bool) -> Self {
+        let mut image = Self { view, sampler: Sampler::default(), levels: Vec::new(), bytes: Vec::new(), is_volume };
+        for level in 0..view.levels {
+            let ([width, height, depth], tile) = (image.extent(level), view.tiling.tile_extent());
+            let row_pitch = width.next_multiple_of(tile) * tile * view.format.info().block_bytes;
+            let layer_pitch = row_pitch * height.div_ceil(tile);
+            let offset = image.bytes.len() as u32;
+            image.levels.push(Level { offset, row_pitch, layer_pitch, sample_pitch: layer_pitch * depth });
+            image.bytes.resize((offset + layer_pitch * depth * view.samples) as usize, 0);
+        }
+        image.view.first_level = image.levels[0];
+        image
+    }
+
+    /// Tiled `R32_SFLOAT` texels, which `value` gives from their level and position.
+    pub fn floats(extent: [u32; 3], levels: u32, value: impl Fn(u32, [u32; 3]) -> f32) -> Self {
+        let view = View { levels, tiling: Tiling::Tiled, ..View::packed(Format::R32_SFLOAT, extent) };
+        let mut image = Self::blank(view, false);
+        for level in 0..levels {
+            for at in positions(image.extent(level)) {
+                let range = image.texel(level, at, 0);
+                image.bytes[range].copy_from_slice(&value(level, at).to_le_bytes());
+            }
+        }
+        image
+    }
+
+    pub fn extent(&self, level: u32) -> [u32; 3] {
+        let [width, height, depth] = self.view.extent.map(|size| (size >> level).max(1));
+        [width, height, if self.is_volume { depth } else { self.view.extent[2] }]
+    }
+
+    /// Which bytes a texel has.
+    pub fn texel(&self, level: u32, at: [u32; 3], sample: u32) -> std::ops::Range<usize> {
+        let size = self.view.format.info().block_bytes;
+        let start = self.levels[level as usize].texel_offset(self.view.tiling, size, at, sample);
+        start..start + size as usize
+    }
+
+    pub fn state(&self, records_apart: usize) -> State {
+        let mut state = State::default();
+        state.set_view(Some(&self.view), records_apart as u32);
+        state.set_sampler(&self.sampler);
+        state
+    }
+}
+
+pub fn positions([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+}
+
+pub fn bytes_of(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+/// The handle of the buffer with the inputs and outputs, and then those of the images.
+pub fn handle(record: u32) -> u32 {
+    Dispatcher::plain_layout(1).bindings[0].first + record
+}
+
+/// `shader` for each back end.
+pub fn programs(shader: &ir::Shader) -> Vec<Program> {
+    let backends = [Backend::Interpreter, Backend::Avx2].into_iter().filter(|backend| backend.is_available());
+    backends.map(|backend| Program::new(shader, &Options::default(), backend).unwrap()).collect()
+}
+
+/// Runs each program from the same start, and checks that all leave the same buffer and texels.
+pub fn run_all<'a>(
+    programs: impl IntoIterator<Item = &'a Program>,
+    workgroups: [u32; 3],
+    pushed: &[u8],
+    buffer: &mut Vec<u8>,
+    images: &mut [Image],
+) {
+    let table = |level: &Level| bytes_of(&[level.offset, level.row_pitch, level.layer_pitch, level.sample_pitch]);
+    let before: Vec<Vec<u8>> = [buffer.clone()]
+        .into_iter()
+        .chain(images.iter().map(|image| bytes_of(&image.state(images.len()).0)))
+        .chain(images.iter().map(|image| image.bytes.clone()))
+        .chain(images.iter().map(|image| image.levels.iter().flat_map(table).collect()))
+        .collect();
+    let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(1)), Cancellation::default());
+    dispatcher.push_constants_mut()[..pushed.len()].copy_from_slice(pushed);
+    let mut outcomes = programs.into_iter().map(|program| {
+        let mut memories: Vec<_> = before.iter().map(|bytes| Memory::new(bytes.len()).unwrap()).collect();
+        memories.iter_mut().zip(&before).for_each(|(memory, bytes)| memory.bytes_mut().copy_from_slice(bytes));
+        dispatcher.run(program, workgroups, &mut memories).unwrap();
+        memories.iter_mut().map(|memory| memory.bytes_mut().to_vec()).collect::<Vec<_>>()
+    });
+    let after = outcomes.next().expect("there is a program");
+    for (number, other) in outcomes.enumerate() {
+        assert!(other == after, "program {} differs from the first with {:?}", number + 1, images[0].view);
+    }
+    let texels = &after[1 + images.len()..];
+    images.iter_mut().zip(texels).for_each(|(image, bytes)| image.bytes.clone_from(bytes));
+    buffer.clone_from(&after[0]);
+}
+
+/// The inputs `a`, `b` and `c` of one invocation. It has them as `uvec4`s, and as `vec4`s named `fa`, `fb` and `fc`.
+pub type Inputs = [[u32; 4]; 3];
+
+pub fn floats(numbers: &[f32]) -> Inputs {
+    words(&numbers.iter().map(|number| number.to_bits()).collect::<Vec<_>>())
+}
+
+pub fn words(words: &[u32]) -> Inputs {
+    std::array::from_fn(|row| std::array::from_fn(|at| words.get(4 * row + at).copied().unwrap_or(0)))
+}
+
+/// A shader that turns each of its inputs into a `result`.
+pub struct Kernel {
+    bound: Bound,
+    general: Vec<Program>,
+}
+
+const WORKGROUP_SIZE: usize = 16;
+
+impl Kernel {
+    /// Binding `n` of set 1 is an array of the images from number `n` on.
+    pub fn new(declarations: &str, body: &str) -> Self {
+        let shader = translate(declarations, body);
+        let mut layout = Dispatcher::plain_layout(1);
+        layout.bindings.extend((0..4).map(|at| abi::Binding { set: 1, binding: at, first: handle(1 + at), count: 4 }));
+        let bound = Bound::new(shader, &layout, &Options::default()).unwrap();
+        Self { general: programs(&bound.general()), bound }
+    }
+
+    /// A kernel whose result is a `vec4` expression of the uniform `picture`.
+    pub fn sampling(ty: &str, expression: &str) -> Self {
+        Self::new(&format!("BIND(0) {ty} picture;"), &format!("result = floatBitsToUint(vec4({expression}));"))
+    }
+
+    pub fn variant(&self, images: &[Image]) -> ir::Shader {
+        let statics = |&at: &u32| images[(at - handle(1)) as usize].state(0).statics();
+        self.bound.variant(&self.bound.image_handles().iter().map(statics).collect::<Vec<_>>())
+    }
+
+    pub fn run(&self, images: &mut [Image], inputs: &[Inputs]) -> Vec<[u32; 4]> {
+        let variant = programs(&self.variant(images));
+        let mut buffer = bytes_of(inputs.as_flattened().as_flattened());
+        let workgroups = [inputs.len().div_ceil(WORKGROUP_SIZE) as u32, 1, 1];
+        run_all(self.general.iter().chain(&variant), workgroups, &[], &mut buffer, images);
+        let result = |item: &[u8]| std::array::from_fn(|at| u32::from_le_bytes(item.as_chunks().0[at]));
+        buffer.chunks(size_of::<Inputs>()).map(result).collect()
+    }
+
+    pub fn run_floats(&self, image: &Image, inputs: &[Inputs]) -> Vec<[f32; 4]> {
+        self.run(&mut [image.clone()], inputs).into_iter().map(|result| result.map(f32::from_bits)).collect()
+    }
+
+    /// The first component of each result.
+    pub fn run_red(&self, image: &Image, inputs: &[&[f32]]) -> Vec<f32> {
+        let inputs: Vec<_> = inputs.iter().map(|numbers| floats(numbers)).collect();
+        self.run_floats(image, &inputs).into_iter().map(|result| result[0]).collect()
+    }
+}
+
+pub fn translate(declarations: &str, body: &str) -> ir::Shader {
+    let extensions = [
+        "AMD_gpu_shader_half_float",
+        "AMD_gpu_shader_half_float_fetch",
+        "ARB_sparse_texture_clamp",
+        "EXT_nonuniform_qualifier",
+        "EXT_shader_atomic_float",
+        "EXT_shader_explicit_arithmetic_types",
+        "EXT_shader_image_int64",
+        "EXT_shader_image_load_formatted",
+    ];
+    let extensions = extensions.map(|name| format!("#extension GL_{name} : enable\n")).concat();
+    let words = compile(&format!(
+        "#version 460\n{extensions}#define BIND(n) layout(set = 1, binding = n) uniform
+        layout(local_size_x = {WORKGROUP_SIZE}) in;
+        layout(binding = 0) buffer Items {{ uvec4 items[][3]; }};
+        {declarations}
+        void main() {{
+            uint id = gl_GlobalInvocationID.x;
+            if (id >= items.length()) return;
+            uvec4 a = items[id][0], b = items[id][1], c = items[id][2], result = uvec4(0);
+            vec4 fa = uintBitsToFloat(a), fb = uintBitsToFloat(b), fc = uintBitsToFloat(c);
+            {body}
+            items[id][0] = result;
+        }}"
+    ));
+    let capabilities = &(0..1 << 13).filter_map(spirv::Capability::from_u32).collect();
+    let stage = ir::Stage::Compute;
+    let options = spirv::Options { entry_point: "main", stage, specialization: &[], capabilities, subgroup_size: 8 };
+    spirv::translate(&words, &options).unwrap_or_else(|why| panic!("{why}"))
+}
+
+fn compile(source: &str) -> Vec<u32> {
+    static RUNS: AtomicU32 = AtomicU32::new(0);
+    let run = RUNS.fetch_add(1, Ordering::Relaxed);
+    let target = format!("{}/images-{}-{run}.spv", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let mut tool = Command::new("glslangValidator")
+        .args(["--target-env", "vulkan1.2", "--stdin", "-S", "comp", "-o", &target])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .expect("glslangValidator");
+    tool.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    let output = tool.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    let bytes = std::fs::read(&target).unwrap();
+    std::fs::remove_file(target).unwrap();
+    bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
+}

@@ -1,0 +1,133 @@
+//! Descriptors, bounds, queries and atomics.
+
+use crate::harness::{Image, Kernel, bytes_of, floats, translate, words};
+use tachylite::image::{AddressMode, Filter, Format, View};
+use tachylite::ir::Mode;
+
+const MINUS_ONE: u32 = u32::MAX;
+
+fn counting(extent: [u32; 3]) -> Image {
+    Image::packed(Format::R32_UINT, extent, &bytes_of(&(1..=extent.iter().product()).collect::<Vec<_>>()))
+}
+
+#[test]
+fn reflection_tells_the_kinds_of_image_apart() {
+    let shader = translate(
+        "BIND(0) image2D stored; BIND(1) sampler2D combined[3]; BIND(2) textureBuffer texels; BIND(3) sampler alone;",
+        "result.x = imageSize(stored).x + textureSize(combined[1], 0).x + textureSize(samplerBuffer(texels, alone));",
+    );
+    let kind = |name: &str| {
+        let variable = shader.variables.iter().find(|variable| variable.name == name).unwrap();
+        (variable.mode, variable.resource.unwrap().count)
+    };
+    let wanted = [(Mode::Image, 1), (Mode::Texture, 3), (Mode::Texture, 1), (Mode::Sampler, 1)];
+    assert_eq!(["stored", "combined", "texels", "alone"].map(kind), wanted);
+}
+
+#[test]
+fn out_of_range_reads_give_zero_and_writes_are_dropped() {
+    let kernel = Kernel::new(
+        "layout(r32ui) BIND(0) uimage2DArray picture;",
+        "ivec3 at = ivec3(a);
+        result = imageLoad(picture, at);
+        imageStore(picture, at, uvec4(50));
+        result.y = imageAtomicAdd(picture, at, 1);",
+    );
+    let mut images = [counting([2, 2, 2])];
+    let places = [[2, 0, 0], [MINUS_ONE, 1, 0], [0, 2, 0], [0, MINUS_ONE, 1], [0, 0, 2], [1 << 30, 0, 0], [1, 0, 1]];
+    let found = kernel.run(&mut images, &places.map(|at| words(&at)));
+    assert_eq!((&found[..6], found[6]), (&[[0, 0, 0, 1]; 6][..], [6, 50, 0, 1]));
+    assert_eq!(images[0].bytes, bytes_of(&[1, 2, 3, 4, 5, 51, 7, 8]));
+}
+
+#[test]
+fn fetches_check_their_level_and_sample() {
+    let levels = Kernel::sampling("sampler2D", "texelFetchOffset(picture, ivec2(fa.xy), int(fa.z), ivec2(1, 0))");
+    let image = Image::floats([8, 4, 1], 3, |level, [x, y, _]| (100 * level + 10 * y + x) as f32);
+    let cases: [&[f32]; 5] = [&[6.0, 3.0], &[2.0, 1.0, 1.0], &[3.0, 1.0, 1.0], &[-1.0, 0.0, 3.0], &[0.0, 0.0, -1.0]];
+    assert_eq!(levels.run_red(&image, &cases), [37.0, 113.0, 0.0, 0.0, 0.0]);
+
+    let samples = Kernel::new(
+        "layout(r32ui) BIND(0) uimage2DMS stored; BIND(1) usampler2DMS sampled;",
+        "imageStore(stored, ivec2(1, 0), int(a.x), texelFetch(sampled, ivec2(0), int(a.y)));
+        result = uvec4(imageSamples(stored), textureSamples(sampled), imageLoad(stored, ivec2(1, 0), int(a.x)).x, 0);",
+    );
+    let blank = Image::blank(View { samples: 4, ..View::packed(Format::R32_UINT, [2, 1, 1]) }, false);
+    let mut images = [blank.clone(), Image { bytes: bytes_of(&[1, 2, 3, 4, 5, 6, 7, 8]), ..blank }];
+    let found = samples.run(&mut images, &[[0, 3], [1, 4], [4, 0]].map(|case| words(&case)));
+    assert_eq!(found, [[4, 4, 7, 0], [4, 4, 0, 0], [4, 4, 0, 0]]);
+    assert_eq!(images[0].bytes, bytes_of(&[0, 7, 0, 0, 0, 0, 0, 0]));
+}
+
+#[test]
+fn a_null_descriptor_gives_zeros() {
+    let kernel = Kernel::new(
+        "BIND(0) sampler2D sampled; BIND(0) image2D stored;",
+        "imageStore(stored, ivec2(0), vec4(1));
+        vec4 texels = textureLod(sampled, fa.xy, 1) + texelFetch(sampled, ivec2(0), 0) + imageLoad(stored, ivec2(0));
+        result = floatBitsToUint(texels) + textureSize(sampled, 0).x + textureQueryLevels(sampled);",
+    );
+    let mut images = [counting([1, 1, 1])];
+    images[0].view.format = Format::BC1_RGB_UNORM_BLOCK;
+    assert_eq!(kernel.run(&mut images, &[words(&[])]), [[0; 4]]);
+    assert_eq!(images[0].bytes, bytes_of(&[1]));
+}
+
+#[test]
+fn sizes_shrink_with_levels_but_layers_do_not() {
+    let kernel = Kernel::new(
+        "BIND(0) samplerCubeArray cubes; BIND(0) sampler3D volume; BIND(0) sampler1DArray rows;",
+        "int lod = int(a.x);
+        result = uvec4(textureSize(cubes, lod).yz, textureSize(volume, lod).z, textureSize(rows, lod).y);
+        result.x += 100 * textureQueryLevels(cubes);",
+    );
+    let found = kernel.run(&mut [Image::floats([5, 5, 12], 4, |_, _| 0.0)], &[0, 1, 3].map(|lod| words(&[lod])));
+    assert_eq!(found, [[405, 2, 12, 12], [402, 2, 6, 12], [401, 2, 1, 12]]);
+}
+
+#[test]
+fn atomics_reach_their_texel() {
+    let kernel = Kernel::new(
+        "layout(r32ui) BIND(0) uimageCube cube; layout(r32f) BIND(1) imageBuffer sums;",
+        "imageAtomicAdd(cube, ivec3(0, 0, 0), a.x);
+        imageAtomicMax(cube, ivec3(0, 0, 1), a.x);
+        imageAtomicXor(cube, ivec3(0, 0, 2), a.x);
+        imageAtomicAnd(cube, ivec3(0, 0, 3), a.x);
+        result.x = imageAtomicExchange(cube, ivec3(0, 0, 4), a.x);
+        result.y = imageAtomicCompSwap(cube, ivec3(0, 0, 5), 6, a.x);
+        imageAtomicAdd(sums, 1, 0.5);",
+    );
+    let mut images = [counting([1, 1, 6]), Image::packed(Format::R32_SFLOAT, [2, 1, 1], &[])];
+    assert_eq!(kernel.run(&mut images, &[words(&[12]), words(&[7])]), [[5, 6, 0, 0], [12, 12, 0, 0]]);
+    assert_eq!(images[0].bytes, bytes_of(&[20, 12, 8, 4, 7, 12]));
+    assert_eq!(images[1].bytes, bytes_of(&[0, 1f32.to_bits()]));
+}
+
+#[test]
+fn images_and_samplers_pass_through_functions_and_vary_by_lane() {
+    let kernel = Kernel::new(
+        "BIND(0) texture1D textures[2]; BIND(0) sampler samplers[2];
+        float look(texture1D picture, sampler how) { return textureLod(sampler1D(picture, how), 1.0, 0).x; }",
+        "result.x = uint(look(textures[nonuniformEXT(a.x)], samplers[nonuniformEXT(a.y)]));
+        result.y = uint(look(textures[1], samplers[0]));",
+    );
+    let mut images = [
+        Image::floats([2, 1, 1], 1, |_, at| 2.0 + 2.0 * at[0] as f32),
+        Image::packed(Format::R8_USCALED, [2, 1, 1], &[10, 30]),
+    ];
+    images[1].sampler.mag_filter = Filter::Linear;
+    let found = kernel.run(&mut images, &[[0, 0], [0, 1], [1, 0], [1, 1], [9, 0]].map(|case| words(&case)));
+    assert_eq!(found, [2, 3, 10, 20, 0].map(|varying| [varying, 10, 0, 0]));
+}
+
+#[test]
+fn integer_borders_and_half_texels_keep_their_values() {
+    let integers = Kernel::new("BIND(0) isampler1D picture;", "result = textureLod(picture, fa.x, 0);");
+    let mut image = Image::packed(Format::R8G8_SINT, [1, 1, 1], &[0xfe, 3]);
+    (image.sampler.address, image.sampler.border) = ([AddressMode::ClampToBorder; 3], [MINUS_ONE, 8, 9, 10]);
+    let found = integers.run(&mut [image], &[floats(&[0.5]), floats(&[1.0])]);
+    assert_eq!(found, [[MINUS_ONE - 1, 3, 0, 1], [MINUS_ONE, 8, 0, 1]]);
+
+    let halves = Kernel::sampling("f16sampler2D", "textureLod(picture, f16vec2(fa.xy), 0.0hf)");
+    assert_eq!(halves.run_red(&Image::floats([2, 1, 1], 1, |_, at| 2049.0 * at[0] as f32), &[&[0.75]]), [2048.0]);
+}

@@ -1,0 +1,12 @@
+//! Image instructions, from GLSL to results, against values that are computed here. Every run also checks that the
+//! general path, the variant and the interpreter give the same bits.
+
+mod formats;
+mod harness;
+mod instructions;
+mod model;
+#[path = "../random_shaders/random.rs"]
+#[allow(dead_code)]
+mod random;
+mod sampling;
+mod transfers;

@@ -1,0 +1,245 @@
+//! Filters, address modes, levels of detail, cubes and gathers.
+
+use crate::harness::{Image, Kernel, floats};
+use crate::model::{self, Point, are_close};
+use crate::random::Random;
+use std::array::from_fn;
+use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, Swizzle, Tiling, View};
+use tachylite::ir::Op;
+
+fn trilinear() -> Sampler {
+    let [mag_filter, min_filter, mip_filter] = [Filter::Linear; 3];
+    Sampler { mag_filter, min_filter, mip_filter, max_lod: 1000.0, ..Sampler::default() }
+}
+
+/// A multiple of `1 / steps` between two whole numbers. With few steps, filters have no weights to round.
+fn fraction(random: &mut Random, low: i32, high: i32, steps: u32) -> f32 {
+    low as f32 + random.below((high - low) as u32 * steps + 1) as f32 / steps as f32
+}
+
+fn random_image(random: &mut Random, axes: usize) -> Image {
+    use AddressMode::*;
+    use Format::*;
+    let format =
+        random.pick(&[R8G8B8A8_UNORM, B8G8R8A8_UNORM, R8G8B8_SRGB, R16G16_UNORM, R5G6B5_UNORM_PACK16, A8_UNORM]);
+    let mut extent = from_fn(|_| 1 + random.below(11));
+    extent[1] = if axes == 1 { 1 } else { extent[1] };
+    let shuffled =
+        from_fn(|_| random.pick(&[Swizzle::Zero, Swizzle::One, Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A]));
+    let view = View {
+        swizzle: random.pick(&[Swizzle::IDENTITY, Swizzle::IDENTITY, shuffled]),
+        tiling: random.pick(&[Tiling::Linear, Tiling::Tiled]),
+        levels: 1 + random.below(4),
+        ..View::packed(format, extent)
+    };
+    let mut image = Image::blank(view, axes == 3);
+    image.bytes.fill_with(|| random.bits() as u8);
+    let [mag_filter, min_filter, mip_filter] =
+        from_fn(|_| random.pick(&[Filter::Nearest, Filter::Linear, Filter::Linear]));
+    image.sampler = Sampler {
+        mag_filter,
+        min_filter,
+        mip_filter,
+        address: from_fn(|_| random.pick(&[Repeat, MirroredRepeat, ClampToEdge, ClampToBorder, MirrorClampToEdge])),
+        lod_bias: fraction(random, -1, 1, 4),
+        min_lod: fraction(random, -2, 1, 4),
+        max_lod: fraction(random, 1, 5, 4),
+        reduction: random.pick(&[
+            Reduction::Average,
+            Reduction::Average,
+            Reduction::Average,
+            Reduction::Min,
+            Reduction::Max,
+        ]),
+        border: from_fn(|_| fraction(random, 0, 1, 8).to_bits()),
+        unnormalized: random.one_in(8),
+        ..Sampler::default()
+    };
+    image
+}
+
+#[test]
+fn random_samplers_agree_with_the_specification() {
+    let shapes = [
+        (1, 12, "sampler1DArray", "fa.xw, fb.x, -3"),
+        (2, 40, "sampler2DArray", "fa.xyw, fb.x, ivec2(-3, 7)"),
+        (3, 12, "sampler3D", "fa.xyz, fb.x, ivec3(-3, 7, 1)"),
+    ];
+    let mut random = Random(2);
+    for (axes, images, ty, operands) in shapes {
+        let kernel = Kernel::sampling(ty, &format!("textureLodOffset(picture, {operands})"));
+        for _ in 0..images {
+            let image = random_image(&mut random, axes);
+            let ranges = [(-2, 3, 64), (-2, 3, 64), (-2, 3, 64), (-1, 12, 2), (-2, 4, 8)];
+            let cases: Vec<_> =
+                (0..64).map(|_| ranges.map(|(low, high, steps)| fraction(&mut random, low, high, steps))).collect();
+            let found = kernel.run_floats(&image, &cases.iter().map(|case| floats(case)).collect::<Vec<_>>());
+            let is_rgba8 = image.view.format.name().ends_with("8A8_UNORM");
+            for (case, found) in cases.iter().zip(found) {
+                let wanted = model::sample(
+                    &image,
+                    Point { position: &case[..axes], layer: case[3], offset: &[-3, 7, 1] },
+                    case[4],
+                );
+                let is_right = are_close(found, wanted, if is_rgba8 && axes == 2 { 1.0 / 255.0 } else { 5e-5 });
+                assert!(is_right, "{found:?} for {wanted:?} at {case:?} in {:?} with {:?}", image.view, image.sampler);
+            }
+        }
+    }
+}
+
+#[test]
+fn gathers_agree_with_the_specification() {
+    let dynamic = Kernel::sampling("sampler2D", "textureGatherOffset(picture, fa.xy, ivec2(fa.zw), 1)");
+    let separate = Kernel::sampling(
+        "sampler2D",
+        "textureGatherOffsets(picture, fa.xy, ivec2[](ivec2(0, 1), ivec2(-8, 2), ivec2(3, 3), ivec2(7, -4)), 3)",
+    );
+    let mut random = Random(3);
+    for _ in 0..10 {
+        let image = random_image(&mut random, 2);
+        let case =
+            |_| [(-2, 3, 64), (-2, 3, 64), (-9, 9, 1), (-9, 9, 1)].map(|it| fraction(&mut random, it.0, it.1, it.2));
+        let cases: Vec<_> = (0..32).map(case).collect();
+        let inputs: Vec<_> = cases.iter().map(|case| floats(case)).collect();
+        let [dynamic, separate] = [&dynamic, &separate].map(|kernel| kernel.run_floats(&image, &inputs));
+        for (at, case) in cases.iter().enumerate() {
+            let taps = |offset: [i64; 2]| {
+                model::taps(&image, 0, Point { position: &case[..2], layer: 0.0, offset: &offset }, Filter::Linear)
+            };
+            let square = taps([case[2] as i64, case[3] as i64]);
+            assert!(are_close(dynamic[at], [2, 3, 1, 0].map(|tap| square[tap].0[1]), 5e-5), "{case:?}");
+            let wanted = [[0, 1], [-8, 2], [3, 3], [7, -4]].map(|offset| taps(offset)[0].0[3]);
+            assert!(are_close(separate[at], wanted, 5e-5), "{case:?}");
+        }
+    }
+}
+
+#[test]
+fn rgba8_is_filtered_with_integers() {
+    let image = Image { sampler: trilinear(), ..Image::packed(Format::R8G8B8A8_UNORM, [2, 1, 1], &[255; 8]) };
+    let kernel = Kernel::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
+    assert_eq!(kernel.run_floats(&image, &[floats(&[0.37, 0.81])]), [[1.0; 4]]);
+    let variant = kernel.variant(&[image]);
+    let entry = variant.entry();
+    let is_texel_read = |&value: &_| entry[value].op == Op::Read && entry[value].access().mode.name() == "texture";
+    assert_eq!(entry.values().filter(is_texel_read).count(), 4);
+    // One conversion for each channel, and one for each axis.
+    assert_eq!(entry.values().filter(|&value| entry[value].op == Op::StoF).count(), 6);
+}
+
+/// An image whose texels hold the number of their level.
+fn numbered_levels(extent: [u32; 3]) -> Image {
+    Image { sampler: trilinear(), ..Image::floats(extent, 5, |level, _| level as f32) }
+}
+
+#[test]
+fn gradients_choose_the_level() {
+    let kernel = Kernel::sampling("sampler2D", "textureGradClampARB(picture, vec2(0.3), fa.xy / 64, fa.zw / 64, fb.x)");
+    let cases: [&[f32]; 6] = [
+        &[0.0; 4],
+        &[4.0, 0.0, 0.0, 1.0],
+        &[1.0, 0.0, 0.0, -32.0],
+        &[2.0, 8.0, 0.0, 0.0],
+        &[1.0, 0.0, 0.0, 1.0, 2.25],
+        &[f32::INFINITY, 0.0, 0.0, 0.0],
+    ];
+    assert_eq!(kernel.run_red(&numbered_levels([64, 16, 1]), &cases), [0.0, 2.0, 3.0, 1.5, 2.25, 4.0]);
+
+    let cube = Kernel::sampling("samplerCube", "textureGrad(picture, fa.xyz, fb.xyz, vec3(0))");
+    // Moving along the direction changes nothing; moving by a quarter of the face is four texels.
+    let cases: [&[f32]; 2] = [&[2.0, 1.0, 0.5, 0.0, 2.0, 1.0, 0.5], &[0.0, -2.0, 0.0, 0.0, 1.0]];
+    assert_eq!(cube.run_red(&numbered_levels([16, 16, 6]), &cases), [0.0, 2.0]);
+}
+
+#[test]
+fn a_view_may_start_at_any_level_and_layer() {
+    let mut image = Image::floats([16, 16, 4], 5, |level, [.., layer]| (10 * level + layer) as f32);
+    image.view =
+        View { extent: [8, 8, 2], base_level: 1, base_layer: 1, levels: 2, first_level: image.levels[1], ..image.view };
+    image.sampler = trilinear();
+    let kernel = Kernel::sampling("sampler2DArray", "textureLod(picture, vec3(0.5, 0.5, fa.x), fa.y)");
+    assert_eq!(kernel.run_red(&image, &[&[0.0, 0.0], &[9.0, 0.5], &[-1.0, 9.0]]), [11.0, 17.0, 21.0]);
+    image.view.levels = 1;
+    assert_eq!(kernel.run_red(&image, &[&[1.0, 3.0]]), [12.0]);
+}
+
+#[test]
+fn anisotropy_keeps_detail_that_trilinear_filtering_loses() {
+    // Rows alternate, so each smaller level is grey.
+    let stripes = Image::floats([32, 32, 1], 6, |level, [_, y, _]| if level == 0 { (y % 2) as f32 } else { 0.5 });
+    let kernel = Kernel::sampling("sampler2D", "textureGrad(picture, fa.xy / 32, fa.zw / 32, fb.xy / 32)");
+    let along: [&[f32]; 2] = [&[9.0, 4.5, 8.0, 0.0, 0.0, 1.0], &[9.0, 5.5, 0.0, 1.0, 8.0, 0.0]];
+    let with = |max_anisotropy| Image { sampler: Sampler { max_anisotropy, ..trilinear() }, ..stripes.clone() };
+    assert_eq!(kernel.run_red(&with(1.0), &along), [0.5, 0.5]);
+    assert_eq!(kernel.run_red(&with(4.0), &along), [0.5, 0.5]);
+    assert_eq!(kernel.run_red(&with(16.0), &along), [0.0, 1.0]);
+    // Across the stripes, three taps fall on three rows.
+    assert_eq!(kernel.run_red(&with(16.0), &[&[9.0, 5.5, 0.0, 3.0, 1.0, 0.0]]), [1.0 / 3.0]);
+}
+
+#[test]
+fn depth_is_compared_before_it_is_filtered() {
+    let kernel = Kernel::sampling("sampler2DShadow", "textureProjLod(picture, fa, 0)");
+    let gather = Kernel::sampling("sampler2DShadow", "textureGather(picture, vec2(0.5), 0.25)");
+    let mut image = Image::floats([2, 2, 1], 1, |_, [x, y, _]| [0.125, 0.25, 0.5, 0.75][(2 * y + x) as usize]);
+    use Compare::*;
+    let shares = [
+        (Never, 0),
+        (Less, 2),
+        (Equal, 1),
+        (LessOrEqual, 3),
+        (Greater, 1),
+        (NotEqual, 3),
+        (GreaterOrEqual, 2),
+        (Always, 4),
+    ];
+    for (compare, passing) in shares {
+        image.sampler = Sampler { compare, ..trilinear() };
+        assert_eq!(kernel.run_red(&image, &[&[1.0, 1.0, 0.5, 2.0]]), [passing as f32 / 4.0], "{compare:?}");
+    }
+    image.sampler.compare = LessOrEqual;
+    assert_eq!(gather.run_floats(&image, &[floats(&[])]), [[1.0, 1.0, 1.0, 0.0]]);
+    // A normalised format clamps the reference.
+    let white = Image { sampler: image.sampler, ..Image::packed(Format::D16_UNORM, [1, 1, 1], &[255; 2]) };
+    assert_eq!(kernel.run_red(&white, &[&[0.0, 0.0, 7.0, 1.0]]), [1.0]);
+}
+
+/// The direction of a texel's centre, from the specification's table of faces.
+fn cube_direction([x, y, face]: [u32; 3], size: u32) -> [f32; 3] {
+    let [s, t] = [x, y].map(|at| (2 * at + 1) as f32 / size as f32 - 1.0);
+    [[1.0, -t, -s], [-1.0, -t, s], [s, 1.0, t], [s, -1.0, -t], [s, -t, 1.0], [-s, -t, -1.0]][face as usize % 6]
+}
+
+#[test]
+fn cubes_have_no_seams() {
+    const SIZE: u32 = 4;
+    let number = |[x, y, layer]: [u32; 3]| ((layer * SIZE + y) * SIZE + x) as f32;
+    let mut image = Image { sampler: trilinear(), ..Image::floats([SIZE, SIZE, 12], 1, |_, at| number(at)) };
+    let kernel = Kernel::sampling("samplerCubeArray", "textureLod(picture, vec4(fa.xyz, 1), 0)");
+    let texels: Vec<_> = crate::harness::positions([SIZE, SIZE, 12]).filter(|at| at[2] >= 6).collect();
+    // Pushing a centre out to the nearest edge or corner makes it the same for the two or three texels that meet there.
+    let pushed = |at| cube_direction(at, SIZE).map(|part| if part.abs() > 0.7 { part.signum() } else { part });
+    let points = texels.iter().map(|&at| cube_direction(at, SIZE)).chain(texels.iter().map(|&at| pushed(at)));
+    let found = kernel.run_floats(&image, &points.map(|point| floats(&point)).collect::<Vec<_>>());
+    for (index, &at) in texels.iter().enumerate() {
+        assert_eq!(found[index][0], number(at));
+        let meeting: Vec<_> =
+            texels.iter().filter(|&&other| pushed(other) == pushed(at)).map(|&it| number(it)).collect();
+        let average = meeting.iter().sum::<f32>() / meeting.len() as f32;
+        assert!((found[texels.len() + index][0] - average).abs() < 1e-4, "{at:?}");
+    }
+    image.sampler = Sampler { seamed_cubes: true, address: [AddressMode::ClampToEdge; 3], ..trilinear() };
+    assert_eq!(kernel.run_red(&image, &[&[1.0, 1.0, 1.0]]), [number([3, 0, 10])]);
+}
+
+#[test]
+fn wild_coordinates_stay_in_the_image() {
+    let kernel = Kernel::sampling("sampler2DArray", "textureLod(picture, fa.xyz, fa.w)");
+    let mut image = Image::floats([5, 3, 2], 3, |_, _| 7.0);
+    for mode in [AddressMode::Repeat, AddressMode::MirroredRepeat, AddressMode::MirrorClampToEdge] {
+        image.sampler = Sampler { address: [mode; 3], max_lod: 9.0, ..Sampler::default() };
+        let cases: [&[f32]; 4] = [&[f32::NAN; 4], &[f32::INFINITY; 4], &[-3e38; 4], &[1e9; 4]];
+        assert_eq!(kernel.run_red(&image, &cases), [7.0; 4]);
+    }
+}
