@@ -4,7 +4,7 @@ use super::Result;
 use super::ids::{Decorated, Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
-use spirv::{AddressingModel, Capability, Decoration, Op as Spv};
+use spirv::{AddressingModel, Decoration, Op as Spv};
 
 impl<'a> Translator<'a> {
     pub fn read_module(&mut self) -> Result<()> {
