@@ -120,7 +120,8 @@ impl Session {
         use vk::DescriptorType as Type;
         let (dynamic, inline) =
             ([Type::STORAGE_BUFFER_DYNAMIC, Type::UNIFORM_BUFFER_DYNAMIC], Type::INLINE_UNIFORM_BLOCK);
-        let types = [STORAGE, Type::UNIFORM_BUFFER, inline].into_iter().chain(dynamic);
+        let opaque = (Type::SAMPLER.as_raw()..=Type::STORAGE_TEXEL_BUFFER.as_raw()).map(Type::from_raw);
+        let types = [STORAGE, Type::UNIFORM_BUFFER, inline].into_iter().chain(dynamic).chain(opaque);
         let sizes: Vec<_> = types.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 }).collect();
         let mut blocks = vk::DescriptorPoolInlineUniformBlockCreateInfo::default().max_inline_uniform_block_bindings(1);
         let info = vk::DescriptorPoolCreateInfo::default()
