@@ -20,12 +20,21 @@ named_enum! {
         Sample = "sample",
         /// Gives one component of four texels.
         Gather = "gather",
+        /// Gives the level that a sample would read, and then its level of detail before any clamping.
+        Lod = "lod",
         /// Gives the extent along each axis, and then the length of an array.
         Size = "size",
         /// Gives the number of levels.
         Levels = "levels",
         /// Gives the number of samples.
         Samples = "samples",
+    }
+}
+
+impl ImageOp {
+    /// Whether it takes a sampler, and so has floats for coordinates.
+    pub const fn needs_sampler(self) -> bool {
+        matches!(self, Self::Sample | Self::Gather | Self::Lod)
     }
 }
 
@@ -74,6 +83,8 @@ named_enum! {
         Lod = "lod",
         /// The position's derivatives in x, and then in y.
         Gradients = "gradients",
+        /// What to add to the level of detail.
+        Bias = "bias",
         /// The least level of detail.
         MinLod = "min_lod",
         /// Texels to add along each axis.
@@ -119,7 +130,7 @@ impl ImageAccess {
             ImageOp::Size | ImageOp::Levels | ImageOp::Samples => &[Image],
             ImageOp::Read | ImageOp::Locate | ImageOp::Fetch => &[Image, Coordinates],
             ImageOp::Write => &[Image, Coordinates, Texel],
-            ImageOp::Sample => &[Image, Sampler, Coordinates],
+            ImageOp::Sample | ImageOp::Lod => &[Image, Sampler, Coordinates],
             ImageOp::Gather => &[Image, Sampler, Coordinates, Component],
         };
         let bare = Self { op, dimension, arrayed, texel, format: None, volatile: false, operands: 0 };
@@ -138,11 +149,11 @@ impl ImageAccess {
 
     /// The type and the number of the operands in a group. Lowering turns resources into 32-bit handles.
     pub fn signature(self, operand: ImageOperand) -> (Type, usize) {
-        let position = if matches!(self.op, ImageOp::Sample | ImageOp::Gather) { Type::F32 } else { Type::I32 };
+        let position = if self.op.needs_sampler() { Type::F32 } else { Type::I32 };
         match operand {
             ImageOperand::Image | ImageOperand::Sampler => (Type::Resource, 1),
             ImageOperand::Coordinates => (position, self.dimension.coordinates() + usize::from(self.arrayed)),
-            ImageOperand::Reference | ImageOperand::MinLod => (Type::F32, 1),
+            ImageOperand::Reference | ImageOperand::Bias | ImageOperand::MinLod => (Type::F32, 1),
             ImageOperand::Lod => (position, 1),
             ImageOperand::Gradients => (Type::F32, 2 * self.dimension.coordinates()),
             ImageOperand::Offset => (Type::I32, self.dimension.axes()),
@@ -166,6 +177,7 @@ impl ImageAccess {
             ImageOp::Write => smallvec![],
             ImageOp::Locate => smallvec![Type::I32; 2],
             ImageOp::Read | ImageOp::Fetch | ImageOp::Sample | ImageOp::Gather => smallvec![self.texel; 4],
+            ImageOp::Lod => smallvec![Type::F32; 2],
             ImageOp::Size => smallvec![Type::I32; self.dimension.axes() + usize::from(self.arrayed)],
             ImageOp::Levels | ImageOp::Samples => smallvec![Type::I32],
         }

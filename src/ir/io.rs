@@ -92,8 +92,13 @@ impl Slot {
 
     /// The inverse of [`Self::encode`].
     pub fn decode(imm: u64) -> (Self, Interpolation) {
+        Self::try_decode(imm).expect("the immediate is a slot")
+    }
+
+    pub(super) fn try_decode(imm: u64) -> Option<(Self, Interpolation)> {
         let [index, port, interpolation, ..] = imm.to_le_bytes();
-        (Self { port: Port::ALL[usize::from(port)], index }, Interpolation::ALL[usize::from(interpolation)])
+        let port = *Port::ALL.get(usize::from(port))?;
+        Some((Self { port, index }, *Interpolation::ALL.get(usize::from(interpolation))?))
     }
 }
 

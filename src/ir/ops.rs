@@ -45,6 +45,8 @@ pub enum Imm {
     Binding,
     /// A [`super::SystemValue`].
     SystemValue,
+    /// A [`super::Slot`] and its [`super::Interpolation`].
+    Slot,
     /// An [`super::Access`].
     Access,
     /// An [`super::ImageAccess`].
@@ -349,13 +351,13 @@ operations! {
         Barrier "barrier"() -> VOID, None, Writes;
 
         /// An `i32` or `f32` input of a graphics stage, at the pixel's centre or the sample that is shaded.
-        Input "input"() -> Any, Number, Pure;
+        Input "input"() -> Any, Slot, Pure;
         /// A fragment's input at an offset from its pixel's centre.
-        Interpolate "interpolate"(F32, F32) -> F32, Number, Pure;
+        Interpolate "interpolate"(F32, F32) -> F32, Slot, Pure;
         /// From a pixel's centre to one of its samples, along the immediate's axis.
         SampleOffset "sample_offset"(I32) -> F32, Number, Pure;
         /// Sets an `i32` or `f32` output. These lie outside every construct of the entry point, just before it returns.
-        Output "output"(Any) -> VOID, Number, Writes;
+        Output "output"(Any) -> VOID, Slot, Writes;
         /// Makes the invocation a helper: it runs on, but changes no memory and yields no fragment.
         Demote "demote"() -> VOID, None, Writes;
         /// Ends the invocation, which yields no fragment.

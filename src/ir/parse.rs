@@ -4,6 +4,7 @@
 use super::print::{TYPE_NAMES, blank_shader, implied_type};
 use super::{Access, AtomicOp, Function, Imm, Inst, Mode, Op, Resource, Shader, SourceLine, Stage, SystemValue};
 use super::{Dimension, ImageAccess, ImageOp, Type, Value, Variable, from_f64};
+use super::{Interpolation, Port, Slot};
 use rustc_hash::FxHashMap;
 use std::fmt;
 use std::str::FromStr;
@@ -138,6 +139,8 @@ impl<'a> Parser<'a> {
         let shader = &mut self.shader;
         match first {
             "shader" => (shader.name, shader.stage) = (words.quoted()?, words.expect("a stage", Stage::from_name)?),
+            "early_tests" => shader.fragment.early_tests = true,
+            "per_sample" => shader.fragment.per_sample = true,
             "workgroup_size" => shader.workgroup_size = [words.number()?, words.number()?, words.number()?],
             "subgroup_size" => shader.subgroup_size = words.number()?,
             "workgroup_bytes" => shader.workgroup_bytes = words.number()?,
@@ -215,6 +218,8 @@ impl<'a> Body<'a> {
                 let find = |word| self.open.iter().rfind(|&&(label, _)| label == word);
                 words.expect("the label of an open construct", find)?.1.0.into()
             }
+            Imm::Slot => Slot::new(words.expect("a port", Port::from_name)?, words.number()?)
+                .encode(words.optional(Interpolation::from_name).unwrap_or(Interpolation::Flat)),
             Imm::Variable => words.index('$')?,
             Imm::Function => words.index('@')?,
             Imm::Binding => u64::from(words.number::<u32>()?) << 32 | u64::from(words.number::<u32>()?),
@@ -299,6 +304,20 @@ fn @1
   %6: f32 = phi
   image [write 2d array i32 R8_UINT volatile sample] %1, 0, 1, 2, %0, 4, 5, 6, 7
   call [@0] 2.0:f16
+  return
+"#;
+        assert_eq!(text.parse::<Shader>().unwrap().to_string(), text);
+    }
+
+    #[test]
+    fn a_graphics_stage_round_trips() {
+        let text = r#"shader "main" fragment
+early_tests
+per_sample
+fn @0
+  %0: f32 = input [location 5 perspective]
+  %1: f32 = interpolate [clip_distance 1 linear] %0, 0.25
+  output [frag_depth 0] %1
   return
 "#;
         assert_eq!(text.parse::<Shader>().unwrap().to_string(), text);

@@ -22,6 +22,7 @@
 //! looks imply that. In hexadecimal, a float is its bits.
 
 use super::{Access, Function, Imm, Inst, Kind, Op, PerValue, Shader, Stage, SystemValue, Type, Value, to_f64};
+use super::{Interpolation, Slot};
 use std::fmt::{self, Display, Formatter};
 
 /// The names of the types that are not pointers.
@@ -105,6 +106,11 @@ fn write_header(out: &mut impl fmt::Write, shader: &Shader) -> fmt::Result {
     let blank = blank_shader();
     if (&shader.name, shader.stage) != (&blank.name, blank.stage) {
         writeln!(out, "shader {} {}", Quoted(&shader.name), shader.stage.name())?;
+    }
+    for (name, set) in [("early_tests", shader.fragment.early_tests), ("per_sample", shader.fragment.per_sample)] {
+        if set {
+            writeln!(out, "{name}")?;
+        }
     }
     if shader.workgroup_size != blank.workgroup_size {
         let [x, y, z] = shader.workgroup_size;
@@ -231,6 +237,11 @@ impl<'a> Printer<'a> {
             Imm::Label if inst.op == Op::End => Ok(()),
             Imm::Label if inst.op != Op::Branch => write!(out, " L{}", self.numbers[value]),
             Imm::Label if inst.label() < value => write!(out, " L{}", self.numbers[inst.label()]),
+            Imm::Slot => match Slot::try_decode(inst.imm) {
+                Some((Slot { port, index }, Interpolation::Flat)) => write!(out, " [{} {index}]", port.name()),
+                Some((Slot { port, index }, how)) => write!(out, " [{} {index} {}]", port.name(), how.name()),
+                None => write!(out, " [{}]", inst.imm),
+            },
             Imm::Variable => write!(out, " [${}]", inst.imm),
             Imm::Function => write!(out, " [@{}]", inst.imm),
             Imm::Binding => write!(out, " [{} {}]", inst.imm >> 32, inst.imm as u32),

@@ -16,7 +16,7 @@
 //! - An `image` has the operands and the `part`s that its immediate describes.
 
 use super::print::Printer;
-use super::{Effect, Function, Imm, Kind, Op, PerValue, Shader, SystemValue, Type, Value};
+use super::{Effect, Function, Imm, Kind, Op, PerValue, Shader, Slot, SystemValue, Type, Value};
 use std::fmt;
 
 /// A broken rule, and the instruction that breaks it.
@@ -136,6 +136,7 @@ impl Verifier<'_> {
         let in_range = match inst.op.info().imm {
             Imm::None => inst.imm == 0,
             Imm::Bits => inst.imm <= inst.ty.mask(),
+            Imm::Slot => Slot::try_decode(inst.imm).is_some(),
             Imm::Label => below(self.function.len()),
             Imm::Variable => below(self.shader.variables.len()),
             Imm::Function => below(self.callees.len()),

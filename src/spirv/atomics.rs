@@ -7,7 +7,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::Shape;
 use super::values::Class;
-use crate::ir::{AtomicOp, Builder, Op, Type, Value};
+use crate::ir::{AtomicOp, Builder, Op, Stage, Type, Value};
 use crate::math;
 use spirv::{MemorySemantics, Op as Spv, Scope};
 
@@ -16,7 +16,8 @@ const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(Memory
 impl Translator<'_> {
     pub fn control_barrier(&mut self, mut operands: Operands) -> Result<()> {
         let op = match Scope::from_u32(self.constant_u32(operands.word()?)?) {
-            Some(Scope::Workgroup) => Op::Barrier,
+            Some(Scope::Workgroup) if self.shader.stage == Stage::Compute => Op::Barrier,
+            Some(Scope::Workgroup) => fail!("this stage has no workgroups"),
             // A subgroup's lanes run in step.
             Some(Scope::Subgroup | Scope::Invocation) => Op::Fence,
             _ => fail!("a barrier's execution scope must be Workgroup or Subgroup"),

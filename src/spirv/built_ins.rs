@@ -1,11 +1,11 @@
-//! Built-in inputs. Each is a function of the system values, so it is computed where it is read and needs no memory.
+//! The built-in inputs that are functions of the system values. Each is computed where it is read and needs no memory.
 
 use super::Result;
 use super::ids::{Def, Id, Ids};
 use super::pointers::Pointer;
 use super::translator::Translator;
 use super::types::{Layout, TypeId};
-use crate::ir::{Mode, Op, SystemValue, Type, Value, Values, Variable};
+use crate::ir::{Mode, Op, Stage, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Decoration};
 
@@ -81,22 +81,11 @@ impl Translator<'_> {
     }
 
     fn built_in(&mut self, built_in: BuiltIn) -> Result<Values> {
-        let (size, subgroup_size) = (self.shader.workgroup_size, self.shader.subgroup_size);
+        let stage = self.shader.stage;
         Ok(match built_in {
-            BuiltIn::NumWorkgroups => WORKGROUP_COUNT.iter().map(|&axis| self.b.system(axis)).collect(),
-            BuiltIn::WorkgroupId => WORKGROUP_ID.iter().map(|&axis| self.b.system(axis)).collect(),
-            BuiltIn::WorkgroupSize => size.iter().map(|&len| self.b.i32(len)).collect(),
-            BuiltIn::LocalInvocationId => (0..3).map(|axis| self.local_id(axis)).collect(),
-            BuiltIn::GlobalInvocationId => (0..3).map(|axis| self.global_id(axis)).collect(),
-            BuiltIn::LocalInvocationIndex => smallvec![self.b.system(SystemValue::LocalIndex)],
             BuiltIn::DeviceIndex => smallvec![self.b.i32(0)],
-            BuiltIn::SubgroupSize => smallvec![self.b.i32(subgroup_size)],
-            BuiltIn::NumSubgroups => smallvec![self.b.i32(self.shader.invocations().div_ceil(subgroup_size))],
+            BuiltIn::SubgroupSize => smallvec![self.b.i32(self.shader.subgroup_size)],
             BuiltIn::SubgroupLocalInvocationId => smallvec![self.lane()],
-            BuiltIn::SubgroupId => {
-                let index = self.b.system(SystemValue::LocalIndex);
-                smallvec![self.b.with_constant(Op::Ushr, index, subgroup_size.ilog2().into())]
-            }
             BuiltIn::SubgroupEqMask
             | BuiltIn::SubgroupGeMask
             | BuiltIn::SubgroupGtMask
@@ -105,7 +94,33 @@ impl Translator<'_> {
                 let mask = self.lane_mask(built_in);
                 self.ballot_vector(mask)
             }
+            BuiltIn::HelperInvocation if stage == Stage::Fragment => {
+                smallvec![self.coverage(Op::IsHelper, Type::Bool)?]
+            }
+            _ if stage == Stage::Compute
+                && let Some(values) = self.workgroup_built_in(built_in) =>
+            {
+                values
+            }
             _ => fail!("built-in {built_in:?} is not supported in this stage"),
+        })
+    }
+
+    fn workgroup_built_in(&mut self, built_in: BuiltIn) -> Option<Values> {
+        let (size, subgroup_size) = (self.shader.workgroup_size, self.shader.subgroup_size);
+        Some(match built_in {
+            BuiltIn::NumWorkgroups => WORKGROUP_COUNT.iter().map(|&axis| self.b.system(axis)).collect(),
+            BuiltIn::WorkgroupId => WORKGROUP_ID.iter().map(|&axis| self.b.system(axis)).collect(),
+            BuiltIn::WorkgroupSize => size.iter().map(|&len| self.b.i32(len)).collect(),
+            BuiltIn::LocalInvocationId => (0..3).map(|axis| self.local_id(axis)).collect(),
+            BuiltIn::GlobalInvocationId => (0..3).map(|axis| self.global_id(axis)).collect(),
+            BuiltIn::LocalInvocationIndex => smallvec![self.b.system(SystemValue::LocalIndex)],
+            BuiltIn::NumSubgroups => smallvec![self.b.i32(self.shader.invocations().div_ceil(subgroup_size))],
+            BuiltIn::SubgroupId => {
+                let index = self.b.system(SystemValue::LocalIndex);
+                smallvec![self.b.with_constant(Op::Ushr, index, subgroup_size.ilog2().into())]
+            }
+            _ => return None,
         })
     }
 

@@ -180,8 +180,12 @@ impl Walk<'_, '_> {
             }
             Spv::Return => Values::new(),
             Spv::ReturnValue => self.t.value(operands.word()?)?,
-            Spv::Unreachable => self.t.scalar_types(self.result)?.iter().map(|&ty| self.t.b.constant(ty, 0)).collect(),
-            _ => fail!("the instruction is not supported in this stage"),
+            op => {
+                if op != Spv::Unreachable {
+                    self.t.coverage(Op::Terminate, Type::Void)?;
+                }
+                self.t.scalar_types(self.result)?.iter().map(|&ty| self.t.b.constant(ty, 0)).collect()
+            }
         };
         self.t.check_type(&results, self.result)?;
         self.t.b.branch(self.exit, &results);

@@ -23,6 +23,8 @@ impl EntryPoint {
     pub fn read(mut operands: Operands) -> Result<Self> {
         let stage = match ExecutionModel::from_u32(operands.word()?) {
             Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
+            Some(ExecutionModel::Vertex) => Some(Stage::Vertex),
+            Some(ExecutionModel::Fragment) => Some(Stage::Fragment),
             _ => None,
         };
         let (function, name) = (operands.word()?, operands.string()?);
@@ -72,12 +74,17 @@ impl Translator<'_> {
         if self.entry.as_ref().is_none_or(|entry| entry.function != function) {
             return Ok(());
         }
+        let is_fragment = self.shader.stage == Stage::Fragment;
         match operands.enumerant("execution mode", ExecutionMode::from_u32)? {
             ExecutionMode::LocalSize => self.modes.workgroup_size = Some(WorkgroupSize::Literals(operands.words()?)),
             ExecutionMode::LocalSizeId => self.modes.workgroup_size = Some(WorkgroupSize::Constants(operands.words()?)),
             ExecutionMode::ContractionOff | ExecutionMode::FPFastMathDefault => self.modes.exact = true,
             mode @ (ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) => {
                 fail!("execution mode {mode:?} is not supported")
+            }
+            ExecutionMode::EarlyFragmentTests => self.shader.fragment.early_tests = is_fragment,
+            mode @ (ExecutionMode::OriginLowerLeft | ExecutionMode::PixelCenterInteger) if is_fragment => {
+                fail!("Vulkan does not allow execution mode {mode:?}")
             }
             // The rest are hints, ask for what the IR always does, or are for another stage that shares the function.
             _ => {}
@@ -93,6 +100,13 @@ impl Translator<'_> {
         };
         let function = entry.function;
         self.place = entry.place;
+        if self.shader.stage == Stage::Compute {
+            self.settle_workgroup_size()?;
+        }
+        Ok(function)
+    }
+
+    fn settle_workgroup_size(&mut self) -> Result<()> {
         let size = match self.modes.workgroup_size {
             Some(WorkgroupSize::Literals(size)) => size,
             Some(WorkgroupSize::Constants([x, y, z])) => {
@@ -106,6 +120,6 @@ impl Translator<'_> {
         ensure!(invocations != 0, "a workgroup of {x} x {y} x {z} is empty");
         ensure!(invocations <= limit, "a workgroup of {x} x {y} x {z} passes the limit of {limit} invocations");
         self.shader.workgroup_size = size;
-        Ok(function)
+        Ok(())
     }
 }

@@ -70,17 +70,26 @@ impl<'a> Translator<'a> {
         let entry = &self.functions.declared[entry];
         let is_plain = entry.parameters.is_empty() && matches!(self.types[entry.result].shape, Shape::Void);
         ensure!(is_plain, "an entry point can have no parameters and no result");
-        let mut functions = Vec::new();
+        self.translate_function(entry.clone(), true)?;
+        // The entry point stays open until it is known which outputs the other functions store to.
+        let open = (self.take_builder(), std::mem::take(&mut self.carriers), self.place);
+        let entry_len = open.0.function().len();
+        self.functions.instructions = entry_len;
+        let mut functions = vec![Function::default()];
         while let Some(&index) = self.functions.reached.get(functions.len()) {
-            let function = self.translate_function(self.functions.declared[index].clone(), functions.is_empty())?;
-            self.functions.instructions += function.len();
-            functions.push(function);
+            let results = self.translate_function(self.functions.declared[index].clone(), false)?;
+            functions.push(self.finish_function(&results));
         }
+        (self.b, self.carriers, self.place) = open;
+        self.functions.instructions -= entry_len;
+        self.copy_outputs_out()?;
+        functions[0] = self.finish_function(&[]);
         self.shader.functions = self.callees_first(functions)?;
         Ok(())
     }
 
-    fn translate_function(&mut self, declared: Declared<'a>, is_entry: bool) -> Result<Function> {
+    /// Translates all of a function but its `return`, and gives its results.
+    fn translate_function(&mut self, declared: Declared<'a>, is_entry: bool) -> Result<Values> {
         self.ids.enter_function();
         self.scalars.clear();
         self.b = Builder::new(Effort::Fold, (2 * declared.words / WORDS_PER_INSTRUCTION).min(limits::INSTRUCTIONS));
@@ -91,13 +100,23 @@ impl<'a> Translator<'a> {
         }
         let cfg = Cfg::read(self, declared.body)?;
         if is_entry {
+            self.copy_inputs_in()?;
             self.initialize_globals()?;
         }
         self.place = declared.place;
-        let results = self.translate_body(&cfg, declared.result)?;
-        self.b.emit(Op::Return, Type::Void, &results, 0);
-        let function = std::mem::replace(&mut self.b, Builder::new(Effort::Fold, 0)).finish();
-        Ok(self.store_carried_values(function))
+        self.translate_body(&cfg, declared.result)
+    }
+
+    fn finish_function(&mut self, results: &[Value]) -> Function {
+        self.b.emit(Op::Return, Type::Void, results, 0);
+        let function = self.take_builder().finish();
+        let function = self.store_carried_values(function);
+        self.functions.instructions += function.len();
+        function
+    }
+
+    fn take_builder(&mut self) -> Builder {
+        std::mem::replace(&mut self.b, Builder::new(Effort::Fold, 0))
     }
 
     fn declare_parameter(&mut self, ty: TypeId, id: Id) -> Result<()> {
@@ -118,9 +137,10 @@ impl<'a> Translator<'a> {
         for (at, &argument) in operands.rest().iter().enumerate() {
             let (ty, _) = self.functions.declared[callee].parameters[at];
             if let Shape::Pointer(expected) = self.types[ty].shape {
-                let pointer = self.pointer(argument)?.value;
-                ensure!(self.b.ty(pointer) == expected.ir, "argument {at} points to the wrong kind of memory");
-                args.push(pointer);
+                let pointer = self.pointer(argument)?;
+                ensure!(self.b.ty(pointer.value) == expected.ir, "argument {at} points to the wrong kind of memory");
+                self.note_store(pointer)?;
+                args.push(pointer.value);
             } else {
                 args.extend(self.value_of(argument, ty)?);
             }

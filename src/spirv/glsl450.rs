@@ -112,7 +112,10 @@ impl Translator<'_> {
             Glsl::MatrixInverse => Ok(self.square_matrix(operands.word()?)?.inverse(&mut self.b)),
             _ if (Glsl::PackSnorm4x8..=Glsl::UnpackDouble2x32).contains(&op) => self.packing(op, operands.word()?),
             _ if (Glsl::Length..=Glsl::Refract).contains(&op) => self.geometry(op, operands),
-            _ => fail!("GLSL.std.450 instruction {op:?} is not supported in this stage"),
+            _ if (Glsl::InterpolateAtCentroid..=Glsl::InterpolateAtOffset).contains(&op) => {
+                self.interpolate(op, operands)
+            }
+            _ => fail!("GLSL.std.450 instruction {op:?} is not supported"),
         }
     }
 

@@ -3,13 +3,16 @@
 //! An image or a sampler is one resource, and a sampled image is an image and then a sampler.
 
 use super::Result;
+use super::fragment::{Axis, Quad};
 use super::ids::Id;
+use super::interface::flat_input;
+use super::instructions::is_within;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{Shape, TypeId};
 use super::values::Class;
 use crate::image::Format;
-use crate::ir::{Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Type, Value, Values};
+use crate::ir::{Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Port, Stage, Type, Value, Values};
 use smallvec::smallvec;
 use spirv::{Dim, ImageFormat, ImageOperands, Op as Spv};
 
@@ -17,6 +20,8 @@ use spirv::{Dim, ImageFormat, ImageOperands, Op as Spv};
 pub struct ImageType {
     dimension: Dimension,
     arrayed: bool,
+    /// An input attachment, which is a 2D array that is read relative to the fragment.
+    is_attachment: bool,
     /// The format that a storage image declares.
     format: Option<Format>,
     /// [`Mode::Image`] or [`Mode::Texture`].
@@ -36,21 +41,25 @@ impl Request {
 }
 
 impl Translator<'_> {
-    /// Reads an `OpTypeImage`. An input attachment gives nothing.
+    /// Reads an `OpTypeImage`. An attachment that the stage cannot read gives nothing.
     pub fn image_type(&self, mut operands: Operands) -> Result<Option<ImageType>> {
         let _sampled_type = self.ids.ty(operands.word()?)?;
-        let dimension = match operands.enumerant("dimensionality", Dim::from_u32)? {
+        let dim = operands.enumerant("dimensionality", Dim::from_u32)?;
+        let is_attachment = dim == Dim::DimSubpassData && self.shader.stage == Stage::Fragment;
+        let dimension = match dim {
             Dim::Dim1D | Dim::DimBuffer => Dimension::One,
             Dim::Dim2D | Dim::DimRect => Dimension::Two,
             Dim::Dim3D => Dimension::Three,
             Dim::DimCube => Dimension::Cube,
+            _ if is_attachment => Dimension::Two,
             _ => return Ok(None),
         };
         let [_depth, arrayed, _multisampled, sampled] = operands.words()?;
         ensure!(arrayed == 0 || dimension != Dimension::Three, "a 3D image cannot be arrayed");
         let mode = if sampled == 2 { Mode::Image } else { Mode::Texture };
         let format = Format::from_spirv(operands.enumerant("image format", ImageFormat::from_u32)?);
-        Ok(Some(ImageType { dimension, arrayed: arrayed != 0, format: format.filter(|_| mode == Mode::Image), mode }))
+        let (arrayed, format) = (arrayed != 0 || is_attachment, format.filter(|_| mode == Mode::Image));
+        Ok(Some(ImageType { dimension, arrayed, is_attachment, format, mode }))
     }
 
     /// Loads the images or samplers of type `ty` whose descriptors start at `resource`.
@@ -118,17 +127,27 @@ impl Translator<'_> {
         let (kind, extra) = match op {
             Spv::ImageRead => (ImageOp::Read, None),
             Spv::ImageFetch => (ImageOp::Fetch, None),
-            Spv::ImageSampleExplicitLod | Spv::ImageSampleProjExplicitLod => (ImageOp::Sample, None),
-            Spv::ImageSampleDrefExplicitLod | Spv::ImageSampleProjDrefExplicitLod => (ImageOp::Sample, Some(Reference)),
+            Spv::ImageSampleImplicitLod
+            | Spv::ImageSampleExplicitLod
+            | Spv::ImageSampleProjImplicitLod
+            | Spv::ImageSampleProjExplicitLod => (ImageOp::Sample, None),
+            Spv::ImageSampleDrefImplicitLod
+            | Spv::ImageSampleDrefExplicitLod
+            | Spv::ImageSampleProjDrefImplicitLod
+            | Spv::ImageSampleProjDrefExplicitLod => (ImageOp::Sample, Some(Reference)),
+            Spv::ImageQueryLod => (ImageOp::Lod, None),
             Spv::ImageGather => (ImageOp::Gather, Some(Component)),
             Spv::ImageDrefGather => (ImageOp::Gather, Some(Reference)),
-            Spv::ImageQueryFormat | Spv::ImageQueryOrder => fail!("the instruction is not supported"),
-            _ => fail!("an implicit level of detail needs derivatives, which this stage lacks"),
+            _ => fail!("the instruction is not supported"),
         };
         let component = self.component(ty, Class::Any)?;
         let mut request = self.request(kind, image, texel_type(component)?)?;
         let coordinates = operands.word()?;
         self.add_operand(&mut request, Coordinates, coordinates)?;
+        if let Shape::Image(ImageType { is_attachment: true, .. }) = self.types[self.type_of(image)?].shape {
+            ensure!(kind == ImageOp::Read, "an input attachment can only be read");
+            self.move_to_fragment(request.group(Coordinates));
+        }
         if let Some(extra) = extra {
             self.add_operand(&mut request, extra, operands.word()?)?;
         }
@@ -136,12 +155,39 @@ impl Translator<'_> {
         if op == Spv::ImageDrefGather {
             request.group(Component).push(self.b.i32(0));
         }
-        if matches!(op, Spv::ImageSampleProjExplicitLod | Spv::ImageSampleProjDrefExplicitLod) {
+        if is_within(op, Spv::ImageSampleProjImplicitLod, Spv::ImageSampleProjDrefExplicitLod) {
             self.project(&mut request, coordinates)?;
+        }
+        if has_implicit_lod(op) {
+            self.add_derivatives(&mut request)?;
         }
         self.add_optional_operands(&mut request, operands)?;
         let texel = self.emit_request(request)?;
-        self.convert_all(&texel[..self.types[ty].scalars as usize], component)
+        self.convert_all(&texel[..texel.len().min(self.types[ty].scalars as usize)], component)
+    }
+
+    /// Turns an offset from the fragment into the coordinates of a texel of an attachment.
+    fn move_to_fragment(&mut self, coordinates: &mut Values) {
+        for (axis, coordinate) in (0..).zip(coordinates.iter_mut()) {
+            let position = flat_input(&mut self.b, Type::F32, Port::FragCoord, axis);
+            let pixel = self.b.ftos(Type::I32, position);
+            *coordinate = self.b.iadd(pixel, *coordinate);
+        }
+        coordinates.push(flat_input(&mut self.b, Type::I32, Port::AttachmentLayer, 0));
+    }
+
+    /// Makes an implicit level of detail explicit.
+    fn add_derivatives(&mut self, request: &mut Request) -> Result<()> {
+        let has_quads = self.shader.stage == Stage::Fragment;
+        ensure!(has_quads, "an implicit level of detail needs derivatives, which this stage lacks");
+        let len = request.access.dimension.coordinates();
+        let position = request.group(ImageOperand::Coordinates).iter().take(len);
+        let quads: Vec<_> = position.map(|&coordinate| Quad::new(&mut self.b, coordinate)).collect();
+        request.access = request.access.with(ImageOperand::Gradients);
+        for axis in [Axis::X, Axis::Y] {
+            request.group(ImageOperand::Gradients).extend(quads.iter().map(|quad| quad.fine(&mut self.b, axis)));
+        }
+        Ok(())
     }
 
     /// Divides the position and the reference by the coordinate that follows the position.
@@ -179,7 +225,7 @@ impl Translator<'_> {
     }
 
     fn request_on(&self, op: ImageOp, ty: TypeId, resources: &[Value], texel: Type) -> Result<Request> {
-        let needs_sampler = matches!(op, ImageOp::Sample | ImageOp::Gather);
+        let needs_sampler = op.needs_sampler();
         let image = match self.types[ty].shape {
             Shape::SampledImage(image) => image,
             _ if needs_sampler => fail!("found another type where a sampled image is needed"),
@@ -189,7 +235,7 @@ impl Translator<'_> {
         ensure!(op != ImageOp::Gather || image.dimension.axes() == 2, "a gather needs a 2D or cube image");
         let (dimension, arrayed) = match image.dimension {
             Dimension::Cube if !needs_sampler && op != ImageOp::Size => (Dimension::Two, true),
-            dimension => (dimension, image.arrayed),
+            dimension => (dimension, image.arrayed && op != ImageOp::Lod),
         };
         let mut access = ImageAccess::new(op, dimension, arrayed, texel);
         access.format = image.format;
@@ -207,6 +253,7 @@ impl Translator<'_> {
         let flags = Flag::from_bits_retain(operands.optional().unwrap_or(0));
         for flag in (0..u32::BITS).map(|bit| Flag::from_bits_retain(1 << bit)).filter(|&flag| flags.contains(flag)) {
             let operand = match flag {
+                Flag::BIAS => ImageOperand::Bias,
                 Flag::LOD => ImageOperand::Lod,
                 Flag::GRAD => {
                     self.add_operand(request, ImageOperand::Gradients, operands.word()?)?;
@@ -278,6 +325,17 @@ impl Translator<'_> {
         let args: Values = groups.into_iter().flatten().collect();
         Ok(self.b.emit_parts(Op::Image, &access.results(), &args, access.encode()))
     }
+}
+
+fn has_implicit_lod(op: Spv) -> bool {
+    matches!(
+        op,
+        Spv::ImageSampleImplicitLod
+            | Spv::ImageSampleDrefImplicitLod
+            | Spv::ImageSampleProjImplicitLod
+            | Spv::ImageSampleProjDrefImplicitLod
+            | Spv::ImageQueryLod
+    )
 }
 
 /// The type in which image instructions hold components of type `ty`.

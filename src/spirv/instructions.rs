@@ -5,7 +5,7 @@ use super::ids::{Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
 use super::types::TypeId;
-use crate::ir::{Flags, Values};
+use crate::ir::{Flags, Op, Type, Values};
 use smallvec::smallvec;
 use spirv::{Decoration, FPRoundingMode, GlslStd450Op, Op as Spv};
 
@@ -24,6 +24,7 @@ impl Translator<'_> {
             Spv::AtomicStore => _ = self.atomic(op, operands)?,
             Spv::ControlBarrier => self.control_barrier(operands)?,
             Spv::MemoryBarrier => self.fence(),
+            Spv::DemoteToHelperInvocation => _ = self.coverage(Op::Demote, Type::Void)?,
             _ => {
                 let Some(first) = operands.optional() else { fail!("the instruction is not supported") };
                 let ty = match self.ids.get(first) {
@@ -65,6 +66,8 @@ impl Translator<'_> {
                 }
                 _ => fail!("the extended instruction set is not supported"),
             },
+            Spv::IsHelperInvocationEXT => smallvec![self.coverage(Op::IsHelper, Type::Bool)?],
+            _ if is_within(op, Spv::DPdx, Spv::FwidthCoarse) => self.derivative(op, operands)?,
             _ if is_within(op, Spv::AtomicLoad, Spv::AtomicXor) => smallvec![self.atomic(op, operands)?],
             Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => smallvec![self.atomic(op, operands)?],
             _ if is_within(op, Spv::GroupNonUniformElect, Spv::GroupNonUniformQuadSwap) => {
@@ -114,6 +117,6 @@ impl Translator<'_> {
 }
 
 /// SPIR-V numbers related instructions consecutively.
-fn is_within(op: Spv, first: Spv, last: Spv) -> bool {
+pub fn is_within(op: Spv, first: Spv, last: Spv) -> bool {
     (first as u32..=last as u32).contains(&(op as u32))
 }

@@ -74,6 +74,7 @@ impl Translator<'_> {
         let (leaves, mode, volatile) = self.locate(&mut pointer)?;
         ensure!(!mode.is_read_only(), "{} memory cannot be written", mode.name());
         self.check_type(values, pointer.pointee)?;
+        self.note_store(pointer)?;
         for (leaf, &value) in leaves.iter().zip(values) {
             let address = self.offset(pointer.value, leaf.offset);
             let access = Access { volatile, ..Access::new(mode, leaf.ty) };

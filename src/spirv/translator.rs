@@ -4,6 +4,7 @@ use super::entry_point::{EntryPoint, Modes};
 use super::error::Place;
 use super::functions::Functions;
 use super::ids::Ids;
+use super::interface::Interface;
 use super::limits::Budget;
 use super::lines::Lines;
 use super::reader::Module;
@@ -29,6 +30,7 @@ pub struct Translator<'a> {
     /// The scalars of all constants.
     pub constants: Vec<(Type, u64)>,
     pub globals: Vec<Global>,
+    pub interface: Interface,
     pub functions: Functions<'a>,
     pub lines: Lines,
     pub entry: Option<EntryPoint>,
@@ -54,6 +56,7 @@ impl<'a> Translator<'a> {
             types: Types::default(),
             constants: Vec::new(),
             globals: Vec::new(),
+            interface: Interface::default(),
             functions: Functions::default(),
             lines: Lines::default(),
             entry: None,

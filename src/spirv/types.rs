@@ -71,6 +71,8 @@ pub struct Member {
     pub ty: TypeId,
     pub offset: Bytes,
     pub first_scalar: u32,
+    /// The struct, which has its decorations.
+    pub parent: Id,
     pub volatile: bool,
 }
 
@@ -309,7 +311,7 @@ impl Types {
             }
             let child = &self[ty];
             let offset = info.size.aligned(child.align).with_explicit(decorations.offset);
-            members.push(Member { ty, offset, first_scalar: info.scalars, volatile: decorations.volatile });
+            members.push(Member { ty, offset, first_scalar: info.scalars, parent: id, volatile: decorations.volatile });
             info.size = Bytes::new(|layout| info.size[layout].max(offset[layout].saturating_add(child.size[layout])));
             info.volatile |= decorations.volatile;
             info.absorb(child, 1);
@@ -326,7 +328,7 @@ impl Types {
             StorageClass::PhysicalStorageBuffer => Type::Ptr(Mode::Global),
             StorageClass::PushConstant => Type::Ptr(Mode::PushConstant),
             StorageClass::Workgroup => Type::Ptr(Mode::Workgroup),
-            StorageClass::Private | StorageClass::Input => Type::Ptr(Mode::Private),
+            StorageClass::Private | StorageClass::Input | StorageClass::Output => Type::Ptr(Mode::Private),
             StorageClass::Function => Type::Ptr(Mode::Function),
             StorageClass::Image => Type::Ptr(Mode::Image),
             StorageClass::UniformConstant => Type::Resource,

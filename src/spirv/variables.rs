@@ -6,9 +6,10 @@ use super::error::Place;
 use super::ids::{Def, Id};
 use super::pointers::Pointer;
 use super::reader::Operands;
+use super::slots::Direction;
 use super::translator::Translator;
 use super::types::{Shape, TypeId};
-use crate::ir::{Mode, Op, Resource, Type, Variable};
+use crate::ir::{Mode, Op, Resource, Stage, Type, Variable};
 use spirv::{Decoration, StorageClass};
 
 /// A variable outside the functions.
@@ -29,7 +30,8 @@ impl Translator<'_> {
         let (ty, id) = (self.ids.ty(operands.word()?)?, operands.word()?);
         let class = operands.enumerant("storage class", StorageClass::from_u32)?;
         ensure!(class != StorageClass::Function, "a Function variable must be in a function");
-        let initializer = self.global_initializer(class, operands.optional())?;
+        let given = operands.optional();
+        let initializer = self.global_initializer(class, given)?;
 
         let must_be_listed =
             self.module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
@@ -42,7 +44,15 @@ impl Translator<'_> {
         let (pointer, pointee) = self.pointer_type(ty)?;
         ensure!(pointer.class == class, "the variable's storage class differs from its type's");
         match class {
-            StorageClass::Input => return self.ids.define(id, Input::declare(&self.ids, id, ty)),
+            StorageClass::Input if !self.has_slots(id, Direction::In) => {
+                return self.ids.define(id, Input::declare(&self.ids, id, ty));
+            }
+            StorageClass::Output if !self.has_slots(id, Direction::Out) => {
+                return self.ids.define(id, Def::Unusable("this stage has no such output"));
+            }
+            StorageClass::Workgroup if self.shader.stage != Stage::Compute => {
+                return self.ids.define(id, Def::Unusable("this stage has no workgroups"));
+            }
             StorageClass::PhysicalStorageBuffer | StorageClass::Image => {
                 fail!("a variable cannot be in storage class {class:?}")
             }
@@ -62,9 +72,14 @@ impl Translator<'_> {
         let index = self.globals.len() as u32;
         let volatile = self.is_volatile(id);
         self.globals.push(Global { ty, id, place: self.place, volatile, initializer, variable: None });
-        // Reflection lists a resource whether or not it is used.
-        if pointer.ir == Type::Resource {
-            self.global_variable(index)?;
+        // Resources, inputs and outputs matter whether or not they are used.
+        if pointer.ir == Type::Resource || matches!(class, StorageClass::Input | StorageClass::Output) {
+            let variable = self.global_variable(index)?;
+            match class {
+                StorageClass::Input => self.declare_input(id, pointee, variable)?,
+                StorageClass::Output => self.declare_output(id, pointee, variable, given.is_some())?,
+                _ => {}
+            }
         }
         self.ids.define(id, Def::Global(index))
     }

@@ -1,8 +1,9 @@
 //! Malformed modules, and modules that pass a limit.
 
 use crate::tools::*;
-use crate::{control_flow, memory};
-use tachylite::spirv::limits;
+use crate::{control_flow, memory, stages};
+use tachylite::ir::Stage;
+use tachylite::spirv::{Options, limits};
 
 #[test]
 fn broken_framing() {
@@ -91,7 +92,10 @@ fn a_mutated_module_is_refused_or_gives_sound_ir() {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 33) as usize % bound
     };
-    for original in [optimized(&tangle), tangle, glsl(memory::LAYOUTS), glsl(subgroups)] {
+    let compute = [optimized(&tangle), tangle, glsl(memory::LAYOUTS), glsl(subgroups)];
+    let graphics = [(Stage::Vertex, stages::PACKED_OUTPUTS), (Stage::Fragment, stages::INTERPOLANTS)]
+        .map(|(stage, text)| (stage, stages::module(stage, text)));
+    for (stage, original) in compute.map(|words| (Stage::Compute, words)).into_iter().chain(graphics) {
         let accepted = (0..1500).filter(|_| {
             let mut words = original.clone();
             let at = below(words.len());
@@ -101,7 +105,7 @@ fn a_mutated_module_is_refused_or_gives_sound_ir() {
                 _ if words[at] > 0xffff => words[at] & !0xffff | below(400) as u32,
                 _ => below(original[3] as usize) as u32,
             };
-            translate_with(&words, &options(&capabilities)).is_ok()
+            translate_with(&words, &Options { stage, ..options(&capabilities) }).is_ok()
         });
         assert!((100..1400).contains(&accepted.count()));
     }

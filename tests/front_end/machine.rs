@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use tachylite::ir::{AtomicOp, Effect, Function, Inst, Op, PerValue, Shader, SystemValue, Type, Value, evaluate};
+use tachylite::ir::{Slot, from_f64, to_f64};
 
 /// A pointer's high half names its memory: a variable, or one of these plus a descriptor's index in its binding.
 const BUFFERS: u64 = 1 << 20;
@@ -11,6 +12,7 @@ struct Machine<'a> {
     memory: HashMap<u64, u8>,
     buffer_bytes: u64,
     local_index: u64,
+    outputs: Vec<(Slot, u32)>,
 }
 
 /// Runs the first invocation with `words` in the buffer at binding 0, and gives what is there afterwards. Every other
@@ -23,9 +25,19 @@ pub fn run(shader: &Shader, words: &[u32]) -> Vec<u32> {
 pub fn run_as(local_index: u64, shader: &Shader, words: &[u32]) -> Vec<u32> {
     let start = BUFFERS << 32;
     let memory = (start..).zip(words.iter().flat_map(|word| word.to_le_bytes())).collect();
-    let mut machine = Machine { shader, memory, buffer_bytes: size_of_val(words) as u64, local_index };
+    let mut machine =
+        Machine { shader, memory, buffer_bytes: size_of_val(words) as u64, local_index, outputs: Vec::new() };
     machine.call(shader.entry(), &[]);
     (start..).step_by(4).take(words.len()).map(|address| machine.read(address, 4) as u32).collect()
+}
+
+/// Runs a graphics stage and gives its outputs, in order. Each input word holds its own index, and grows by 1000 for
+/// each pixel to the right. Sample `n` is `n` pixels to the right.
+pub fn outputs(shader: &Shader) -> Vec<(Slot, u32)> {
+    let mut machine = Machine { shader, memory: HashMap::new(), buffer_bytes: 0, local_index: 0, outputs: Vec::new() };
+    machine.call(shader.entry(), &[]);
+    machine.outputs.sort();
+    machine.outputs
 }
 
 impl Machine<'_> {
@@ -60,6 +72,7 @@ impl Machine<'_> {
                     passed = Vec::from(&args[1..]).into_iter();
                 }
                 Op::Store => self.write(args[0], inst.access().bytes, args[1]),
+                Op::Output => self.outputs.push((Slot::decode(inst.imm).0, args[0] as u32)),
                 _ if inst.ty == Type::Void => {}
                 op => {
                     values[here] = match op {
@@ -67,6 +80,12 @@ impl Machine<'_> {
                         Op::Param | Op::Phi | Op::Part => passed.next().unwrap(),
                         Op::System if inst.imm == SystemValue::LocalIndex as u64 => self.local_index,
                         Op::System => inst.imm + 1,
+                        Op::Input if inst.ty == Type::I32 => Slot::decode(inst.imm).0.index.into(),
+                        Op::Input | Op::Interpolate => {
+                            let x = args.first().map_or(0.0, |&x| to_f64(Type::F32, x));
+                            from_f64(Type::F32, f64::from(Slot::decode(inst.imm).0.index) + 1000.0 * x)
+                        }
+                        Op::SampleOffset => from_f64(Type::F32, args[0] as f64),
                         Op::ResourceIndex => BUFFERS + args[0],
                         Op::ResourceReindex => advanced(args[1]),
                         Op::LoadDescriptor => args[0] << 32,

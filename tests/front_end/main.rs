@@ -6,5 +6,6 @@ mod control_flow;
 mod machine;
 mod memory;
 mod modules;
+mod stages;
 mod subgroups;
 mod tools;

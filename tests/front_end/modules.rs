@@ -71,7 +71,7 @@ fn an_entry_point_is_chosen_by_name_and_stage() {
     let (words, capabilities) = (several_entry_points("1.3", "%used"), capabilities_except(&[]));
     assert_eq!(
         spirv::entry_points(&words).unwrap(),
-        [("other".into(), Stage::Compute), ("main".into(), Stage::Compute)]
+        [("main".into(), Stage::Vertex), ("other".into(), Stage::Compute), ("main".into(), Stage::Compute)]
     );
     let named = |entry_point| translate_with(&words, &Options { entry_point, ..options(&capabilities) });
     assert_eq!(named("main").unwrap().workgroup_size, [4; 3]);

@@ -1,7 +1,7 @@
 //! Subgroup operations, in a subgroup of which some lanes are inactive.
 
 use crate::tools::{glsl, translate};
-use tachylite::ir::{Effect, Op, PerValue, evaluate};
+use tachylite::ir::{Effect, Op, PerValue, Shader, evaluate};
 
 const ACTIVE: [usize; 5] = [1, 2, 3, 6, 7];
 
@@ -12,20 +12,24 @@ fn in_lockstep(expression: &str) -> [u64; 5] {
         layout(local_size_x = 8) in;
         void main() {{ words[0] = uint({expression}); }}"
     );
-    let shader = translate(&glsl(&source));
+    first_store(&translate(&glsl(&source)), ACTIVE)
+}
+
+/// What the first store of a shader without branches stores in each of the active lanes.
+pub fn first_store<const N: usize>(shader: &Shader, active: [usize; N]) -> [u64; N] {
     let entry = shader.entry();
     let mut values = PerValue::new(entry, [0; 8]);
     for here in entry.values() {
         let (inst, args) = (&entry[here], entry.args(here));
         let [a, b, c] = std::array::from_fn(|at| args.get(at).map_or([0; 8], |&arg| values[arg]));
         if inst.op == Op::Store {
-            return ACTIVE.map(|lane| b[lane]);
+            return active.map(|lane| b[lane]);
         }
         values[here] = std::array::from_fn(|lane| match inst.op {
             Op::Const => inst.imm,
             Op::System => lane as u64,
-            Op::Ballot => ACTIVE.iter().map(|&each| a[each] << each).sum(),
-            Op::SetInactive => (if ACTIVE.contains(&lane) { a } else { b })[lane],
+            Op::Ballot => active.iter().map(|&each| a[each] << each).sum(),
+            Op::SetInactive => (if active.contains(&lane) { a } else { b })[lane],
             Op::Shuffle => a[b[lane] as usize % 8],
             Op::ShuffleXor => a[lane ^ inst.imm as usize],
             Op::ShuffleUp => lane.checked_sub(inst.imm as usize).map_or(b[lane], |source| a[source]),

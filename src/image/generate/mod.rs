@@ -55,7 +55,8 @@ fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Op
         Filtering { texels, sampler, ty: access.texel, reference }
     };
     let (gradients, min_lod) = (group(ImageOperand::Gradients), single(ImageOperand::MinLod));
-    let lookup = Lookup { dimension: access.dimension, coordinates, lod, gradients, min_lod, offset };
+    let bias = single(ImageOperand::Bias);
+    let lookup = Lookup { dimension: access.dimension, coordinates, lod, gradients, bias, min_lod, offset };
     match access.op {
         ImageOp::Read => texels.load(place(), access.texel).into(),
         ImageOp::Fetch => codec::swizzle(&view, texels.load(place(), access.texel)).into(),
@@ -71,6 +72,7 @@ fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Op
         ImageOp::Gather => {
             filtering().gather_component(lookup, group(ImageOperand::Offsets), group(ImageOperand::Component)[0]).into()
         }
+        ImageOp::Lod => Exprs::from_slice(&filtering().query_lod(lookup)),
         ImageOp::Size => size(&view, access, lod),
         ImageOp::Levels => smallvec![view.word(Word::Levels)],
         ImageOp::Samples => smallvec![view.field(Field::SAMPLES)],

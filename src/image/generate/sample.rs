@@ -20,6 +20,7 @@ pub struct Lookup<'a, 'c> {
     pub coordinates: &'a [Expr<'c>],
     pub lod: Option<Expr<'c>>,
     pub gradients: &'a [Expr<'c>],
+    pub bias: Option<Expr<'c>>,
     pub min_lod: Option<Expr<'c>>,
     pub offset: &'a [Expr<'c>],
 }
@@ -42,11 +43,8 @@ fn vector<'c>(components: &[Expr<'c>]) -> Vector<'c> {
 
 impl<'c> Filtering<'c> {
     pub fn sample(&self, lookup: Lookup<'_, 'c>) -> Texel<'c> {
-        let sampler = &self.sampler;
         let (point, Coverage { lod, parts, length }) = (self.point(lookup), self.coverage(lookup));
-        let bias = sampler.float(Word::LodBias).clamp(-Sampler::MAX_LOD_BIAS, Sampler::MAX_LOD_BIAS);
-        let least = lookup.min_lod.into_iter().fold(sampler.float(Word::MinLod), Expr::max);
-        let lod = (lod + bias).clamp(least, sampler.float(Word::MaxLod));
+        let lod = self.clamp_lod(lod + self.bias(lookup), lookup);
         let share = parts.to_float().recip();
         let texel = self.reduce(parts, Sampler::MAX_ANISOTROPY as u32, |part| {
             let along = (part.to_float() + 0.5).mul_add(share, -0.5);
@@ -60,6 +58,24 @@ impl<'c> Filtering<'c> {
     /// One `component` of four texels; see [`Self::gather`].
     pub fn gather_component(&self, lookup: Lookup<'_, 'c>, offsets: &[Expr<'c>], component: Expr<'c>) -> Texel<'c> {
         self.gather(self.point(lookup), lookup.offset, offsets, |texel| component.pick(&self.finish(texel)))
+    }
+
+    /// The level that a sample would read, with the share of the next as its fraction, and its unclamped level of detail.
+    pub fn query_lod(&self, lookup: Lookup<'_, 'c>) -> [Expr<'c>; 2] {
+        let lod = self.coverage(lookup).lod + self.bias(lookup);
+        let last = (self.texels.view.word(Word::Levels) - 1).to_float();
+        let level = self.clamp_lod(lod, lookup).min(last).max(0.0);
+        [self.sampler.flag(Field::MIP_FILTER).select(level, (level - 0.5).ceil().abs()), lod]
+    }
+
+    fn bias(&self, lookup: Lookup<'_, 'c>) -> Expr<'c> {
+        let bias = lookup.bias.into_iter().fold(self.sampler.float(Word::LodBias), |sum, bias| sum + bias);
+        bias.clamp(-Sampler::MAX_LOD_BIAS, Sampler::MAX_LOD_BIAS)
+    }
+
+    fn clamp_lod(&self, lod: Expr<'c>, lookup: Lookup<'_, 'c>) -> Expr<'c> {
+        let least = lookup.min_lod.into_iter().fold(self.sampler.float(Word::MinLod), Expr::max);
+        lod.clamp(least, self.sampler.float(Word::MaxLod))
     }
 
     fn finish(&self, texel: Texel<'c>) -> Texel<'c> {

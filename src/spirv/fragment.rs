@@ -1,0 +1,139 @@
+//! What only a fragment shader can do: take derivatives, interpolate at a place of its choice, and discard.
+
+use super::Result;
+use super::interface::centroid_offset;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::Layout;
+use super::values::Class;
+use crate::ir::{Builder, Op, Stage, SystemValue, Type, Value, Values};
+use spirv::{GlslStd450Op as Glsl, Op as Spv};
+
+/// An axis of the screen. Its value is the bit of a lane's number that tells neighbours along it apart.
+#[derive(Clone, Copy)]
+pub enum Axis {
+    X = 1,
+    Y = 2,
+}
+
+/// An `f32` that the other lanes of its quad may read.
+#[derive(Clone, Copy)]
+pub struct Quad(Value);
+
+impl Quad {
+    pub fn new(b: &mut Builder, value: Value) -> Self {
+        let (value, zero) = (b.fconvert(Type::F32, value), b.constant(Type::F32, 0));
+        Self(b.emit(Op::SetInactive, Type::F32, &[value, zero], 0))
+    }
+
+    /// The difference within the lane's own row or column. The first lane of each pair negates its value, so that one
+    /// sum gives both the same bits.
+    pub fn fine(self, b: &mut Builder, axis: Axis) -> Value {
+        let is_second = lane_bit(b, axis);
+        let is_first = b.with_constant(Op::Xor, is_second, axis as u64);
+        let sign = b.with_constant(Op::Shl, is_first, (axis as u32).leading_zeros().into());
+        let bits = b.bitcast(Type::I32, self.0);
+        let bits = b.xor(bits, sign);
+        let own = b.bitcast(Type::F32, bits);
+        let other = b.emit(Op::ShuffleXor, Type::F32, &[own], axis as u64);
+        b.fadd(own, other)
+    }
+
+    /// The difference within the quad's first row or column.
+    fn coarse(self, b: &mut Builder, axis: Axis) -> Value {
+        let across = if let Axis::X = axis { Axis::Y } else { Axis::X };
+        let (own, bit) = (self.fine(b, axis), lane_bit(b, across));
+        let other = b.emit(Op::ShuffleXor, Type::F32, &[own], across as u64);
+        let is_first = b.with_constant(Op::Ieq, bit, 0);
+        b.select(is_first, own, other)
+    }
+}
+
+fn lane_bit(b: &mut Builder, axis: Axis) -> Value {
+    let index = b.system(SystemValue::LocalIndex);
+    b.with_constant(Op::And, index, axis as u64)
+}
+
+impl Translator<'_> {
+    pub fn require_fragment(&self) -> Result<()> {
+        ensure!(self.shader.stage == Stage::Fragment, "the instruction is not supported in this stage");
+        Ok(())
+    }
+
+    /// Emits `demote`, `terminate` or `is_helper`.
+    pub fn coverage(&mut self, op: Op, ty: Type) -> Result<Value> {
+        self.require_fragment()?;
+        Ok(self.b.emit(op, ty, &[], 0))
+    }
+
+    /// Translates `OpDPdx` and its kin. Where the choice is open, the fine derivative is the cheaper one.
+    pub fn derivative(&mut self, op: Spv, operands: Operands) -> Result<Values> {
+        self.require_fragment()?;
+        let is_coarse = matches!(op, Spv::DPdxCoarse | Spv::DPdyCoarse | Spv::FwidthCoarse);
+        let along = if is_coarse { Quad::coarse } else { Quad::fine };
+        self.map(operands, Class::Float, &|b, [value]| {
+            let quad = Quad::new(b, value);
+            let result = match op {
+                Spv::DPdx | Spv::DPdxFine | Spv::DPdxCoarse => along(quad, b, Axis::X),
+                Spv::DPdy | Spv::DPdyFine | Spv::DPdyCoarse => along(quad, b, Axis::Y),
+                _ => {
+                    let [x, y] = [Axis::X, Axis::Y].map(|axis| along(quad, b, axis));
+                    let (x, y) = (b.fabs(x), b.fabs(y));
+                    b.fadd(x, y)
+                }
+            };
+            b.fconvert(b.ty(value), result)
+        })
+    }
+
+    /// Translates the `InterpolateAt` instructions.
+    pub fn interpolate(&mut self, op: Glsl, mut operands: Operands) -> Result<Values> {
+        self.require_fragment()?;
+        let pointer = self.pointer(operands.word()?)?;
+        let ty = self.component(pointer.pointee, Class::Float)?;
+        let place = match op {
+            Glsl::InterpolateAtCentroid => centroid_offset(&mut self.b),
+            Glsl::InterpolateAtSample => {
+                let sample = self.index(operands.word()?)?;
+                [0, 1].map(|axis| self.b.emit(Op::SampleOffset, Type::F32, &[sample], axis))
+            }
+            _ => {
+                let offset = self.vector_of(operands.word()?, Class::Float, 2)?;
+                [0, 1].map(|axis| self.b.fconvert(Type::F32, offset[axis]))
+            }
+        };
+        let leaves = self.leaves(pointer.pointee, Layout::Words)?;
+        let path = self.path(pointer.value);
+        let Some((scalars, path)) = path.and_then(|path| Some((self.interface.inputs.get(&path.variable)?, path)))
+        else {
+            fail!("only an input variable, or a part of one, can be interpolated");
+        };
+        self.budget.spend(scalars.len())?;
+
+        // Dynamic indices choose among all the scalars that they could lead to.
+        let b = &mut self.b;
+        let distance = path.indices.iter().fold(b.i32(0), |sum, &(index, stride)| {
+            let bytes = b.with_constant(Op::Imul, index, stride.into());
+            b.iadd(sum, bytes)
+        });
+        let can_reach = |bytes: u32| match path.indices[..] {
+            [] => bytes == 0,
+            [(_, stride)] => bytes.is_multiple_of(stride),
+            _ => true,
+        };
+        let values = leaves.iter().map(|leaf| {
+            let mut result = b.constant(ty, 0);
+            for scalar in scalars.iter().filter(|scalar| scalar.ty == ty) {
+                if let Some(bytes) = scalar.offset.checked_sub(path.offset.wrapping_add(leaf.offset))
+                    && can_reach(bytes)
+                {
+                    let is_chosen = b.with_constant(Op::Ieq, distance, bytes.into());
+                    let value = scalar.read(b, Some(place));
+                    result = b.select(is_chosen, value, result);
+                }
+            }
+            result
+        });
+        Ok(values.collect())
+    }
+}

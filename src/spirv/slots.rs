@@ -1,0 +1,199 @@
+//! Assigns each scalar of an input or output variable its place in the stage's interface.
+
+use super::Result;
+use super::ids::{Decorated, Id};
+use super::translator::Translator;
+use super::types::{Layout, Shape, TypeId};
+use crate::ir::{Interpolation, Port, Slot, Stage, Type};
+use spirv::{BuiltIn, Decoration};
+
+/// The location of the second blend source, which follows those of the colour attachments.
+const SECOND_SOURCE: u32 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    In,
+    Out,
+}
+
+/// One scalar of a variable.
+#[derive(Clone, Copy)]
+pub struct Scalar {
+    /// Its place in the variable.
+    pub offset: u32,
+    /// The offset of the built-in that it belongs to, or zero. Those that share this count as written together.
+    pub group: u32,
+    pub ty: Type,
+    pub signed: bool,
+    /// Its first word.
+    pub slot: Slot,
+    pub interpolation: Interpolation,
+    pub centroid: bool,
+}
+
+/// What the decorations of a variable, and of the members on the way to a scalar, say about it.
+#[derive(Clone, Copy, Default)]
+struct Qualifiers {
+    built_in: Option<u32>,
+    group: u32,
+    component: u32,
+    second_source: bool,
+    interpolation: Option<Interpolation>,
+    centroid: bool,
+}
+
+/// The port of a built-in, and the most words that it has, where a stage has it.
+pub fn port(built_in: u32, stage: Stage, direction: Direction) -> Option<(Port, u8)> {
+    use {Direction::*, Stage::*};
+    Some(match (BuiltIn::from_u32(built_in)?, stage, direction) {
+        (BuiltIn::VertexIndex, Vertex, In) => (Port::VertexIndex, 1),
+        (BuiltIn::InstanceIndex, Vertex, In) => (Port::InstanceIndex, 1),
+        (BuiltIn::BaseVertex, Vertex, In) => (Port::BaseVertex, 1),
+        (BuiltIn::BaseInstance, Vertex, In) => (Port::BaseInstance, 1),
+        (BuiltIn::DrawIndex, Vertex, In) => (Port::DrawIndex, 1),
+        (BuiltIn::ViewIndex, Vertex | Fragment, In) => (Port::ViewIndex, 1),
+        (BuiltIn::Position, Vertex, Out) => (Port::Position, 4),
+        (BuiltIn::PointSize, Vertex, Out) => (Port::PointSize, 1),
+        (BuiltIn::ClipDistance, Vertex, Out) | (BuiltIn::ClipDistance, Fragment, In) => {
+            (Port::ClipDistance, Slot::DISTANCES)
+        }
+        (BuiltIn::CullDistance, Vertex, Out) | (BuiltIn::CullDistance, Fragment, In) => {
+            (Port::CullDistance, Slot::DISTANCES)
+        }
+        (BuiltIn::Layer, Vertex, Out) | (BuiltIn::Layer, Fragment, In) => (Port::Layer, 1),
+        (BuiltIn::ViewportIndex, Vertex, Out) | (BuiltIn::ViewportIndex, Fragment, In) => (Port::ViewportIndex, 1),
+        (BuiltIn::FragCoord, Fragment, In) => (Port::FragCoord, 4),
+        (BuiltIn::FrontFacing, Fragment, In) => (Port::FrontFacing, 1),
+        (BuiltIn::PointCoord, Fragment, In) => (Port::PointCoord, 2),
+        (BuiltIn::PrimitiveId, Fragment, In) => (Port::PrimitiveId, 1),
+        (BuiltIn::SampleId, Fragment, In) => (Port::SampleId, 1),
+        (BuiltIn::SamplePosition, Fragment, In) => (Port::SamplePosition, 2),
+        (BuiltIn::SampleMask, Fragment, _) => (Port::SampleMask, 1),
+        (BuiltIn::FragDepth, Fragment, Out) => (Port::FragDepth, 1),
+        _ => return None,
+    })
+}
+
+struct Walk<'t, 'a> {
+    t: &'t mut Translator<'a>,
+    direction: Direction,
+    /// The next free location, once one has been given.
+    location: Option<u32>,
+    scalars: Vec<Scalar>,
+}
+
+impl Translator<'_> {
+    /// The scalars of variable `id`, which holds a `ty`, in the order of their offsets. What its decorations ask of
+    /// the whole shader takes effect too.
+    pub fn assign_slots(&mut self, id: Id, ty: TypeId, direction: Direction) -> Result<Vec<Scalar>> {
+        self.admit_value(ty)?;
+        let mut walk = Walk { t: self, direction, location: None, scalars: Vec::new() };
+        let qualifiers = walk.qualify(Qualifiers::default(), id, None, 0)?;
+        walk.visit(ty, 0, qualifiers)?;
+        Ok(walk.scalars)
+    }
+}
+
+impl Walk<'_, '_> {
+    fn is_fragment(&self, direction: Direction) -> bool {
+        self.t.shader.stage == Stage::Fragment && self.direction == direction
+    }
+
+    /// Adds the decorations of `id`, or of one of its members, which lies at `offset`.
+    fn qualify(&mut self, mut known: Qualifiers, id: Id, member: Option<u32>, offset: u32) -> Result<Qualifiers> {
+        self.t.budget.spend(self.t.ids.decorations(id).count())?;
+        let is_interpolated = self.is_fragment(Direction::In);
+        for Decorated { kind, value, .. } in self.t.ids.decorations(id).filter(|each| each.member == member) {
+            match kind {
+                Decoration::BuiltIn => (known.built_in, known.group) = (Some(value), offset),
+                Decoration::Location => self.location = Some(value),
+                Decoration::Component => known.component = value,
+                Decoration::Index => known.second_source = value != 0,
+                Decoration::Flat => known.interpolation = Some(Interpolation::Flat),
+                Decoration::NoPerspective => _ = known.interpolation.get_or_insert(Interpolation::Linear),
+                Decoration::Centroid => known.centroid = true,
+                Decoration::Sample => self.t.shader.fragment.per_sample |= is_interpolated,
+                // Whether a product is fused depends on whether the variables that it passes through stay in memory,
+                // and code that has no bearing on this output can decide that.
+                Decoration::Invariant => self.t.modes.exact |= self.direction == Direction::Out,
+                _ => {}
+            }
+        }
+        Ok(known)
+    }
+
+    fn visit(&mut self, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
+        match (&self.t.types[ty].shape, qualifiers.built_in) {
+            (_, Some(built_in)) => self.built_in(built_in, ty, offset, qualifiers),
+            (Shape::Scalar(_) | Shape::Vector(_), _) => self.located(ty, offset, qualifiers),
+            (&(Shape::Matrix(each) | Shape::Array(each)), _) => (0..each.len)
+                .try_for_each(|at| self.visit(each.element, offset + at * each.stride[Layout::Words], qualifiers)),
+            (Shape::Struct(members), _) => (0..).zip(members.clone()).try_for_each(|(index, member)| {
+                let offset = offset + member.offset[Layout::Words];
+                let qualifiers = self.qualify(qualifiers, member.parent, Some(index), offset)?;
+                self.visit(member.ty, offset, qualifiers)
+            }),
+            _ => fail!("an input or an output must be made of numbers"),
+        }
+    }
+
+    fn built_in(&mut self, built_in: u32, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
+        // A block may have members that only a capability which the module does not declare would let it use.
+        let Some((port, words)) = port(built_in, self.t.shader.stage, self.direction) else { return Ok(()) };
+        let info = &self.t.types[ty];
+        let is_float = matches!(
+            port,
+            Port::Position
+                | Port::PointSize
+                | Port::ClipDistance
+                | Port::CullDistance
+                | Port::FragCoord
+                | Port::PointCoord
+                | Port::SamplePosition
+                | Port::FragDepth
+        );
+        let needed = match port {
+            Port::FrontFacing => Type::Bool,
+            _ if is_float => Type::F32,
+            _ => Type::I32,
+        };
+        ensure!(info.component == Some(needed), "built-in `{}` must be made of {needed:?}", port.name());
+        // A sample mask may be longer than any number of samples needs.
+        let count = if port == Port::SampleMask { 1 } else { info.scalars };
+        ensure!(count <= words.into(), "built-in `{}` passes the limit of {words} components", port.name());
+        self.t.shader.fragment.per_sample |= matches!(port, Port::SampleId | Port::SamplePosition);
+        self.add(Slot::new(port, 0), count, ty, offset, qualifiers);
+        Ok(())
+    }
+
+    /// Places a scalar or a vector at the next location.
+    fn located(&mut self, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
+        let Some(location) = self.location else { fail!("an input or an output has no location") };
+        let info = &self.t.types[ty];
+        ensure!(qualifiers.component < 4, "a location has no component {}", qualifiers.component);
+        let end = location.saturating_add((qualifiers.component + info.size[Layout::Words] / 4).div_ceil(4));
+        let is_color = self.is_fragment(Direction::Out);
+        let limit = if is_color { SECOND_SOURCE } else { Slot::LOCATIONS.into() };
+        ensure!(end <= limit, "location {} passes the limit of {limit} locations", end - 1);
+        self.location = Some(end);
+        let location = location + if is_color && qualifiers.second_source { SECOND_SOURCE } else { 0 };
+        let first = Slot::new(Port::Location, (4 * location + qualifiers.component) as u8);
+        self.add(first, info.scalars, ty, offset, qualifiers);
+        Ok(())
+    }
+
+    /// Gives consecutive slots to `count` scalars of a type that has only one kind.
+    fn add(&mut self, first: Slot, count: u32, ty: TypeId, offset: u32, qualifiers: Qualifiers) {
+        let (signed, ty) = (self.t.types[ty].signed, self.t.types[ty].component.expect("its scalars are of one type"));
+        let varies = self.is_fragment(Direction::In)
+            && matches!(ty, Type::F16 | Type::F32)
+            && matches!(first.port, Port::Location | Port::ClipDistance | Port::CullDistance);
+        let interpolation =
+            if varies { qualifiers.interpolation.unwrap_or(Interpolation::Perspective) } else { Interpolation::Flat };
+        let (words, Qualifiers { group, centroid, .. }) = (ty.bytes().div_ceil(4), qualifiers);
+        self.scalars.extend((0..count).map(|at| {
+            let slot = Slot::new(first.port, first.index + (at * words) as u8);
+            Scalar { offset: offset + 4 * at * words, group, ty, signed, slot, interpolation, centroid }
+        }));
+    }
+}
