@@ -113,7 +113,15 @@ fn blit<'c>(source: Texels<'c>, [x, y, z]: [Expr<'c>; 3], filter: Filter, is_vol
         ..Sampler::default()
     });
     let (dimension, z) = if is_volume { (Dimension::Three, z) } else { (Dimension::Two, z.floor()) };
-    let lookup = Lookup { dimension, coordinates: &[x, y, z], lod: None, gradients: &[], min_lod: None, offset: &[] };
+    let lookup = Lookup {
+        dimension,
+        coordinates: &[x, y, z],
+        lod: None,
+        gradients: &[],
+        bias: None,
+        min_lod: None,
+        offset: &[],
+    };
     Filtering { texels: source, sampler: Descriptor::constant(x.code, &state), ty, reference: None }.sample(lookup)
 }
 

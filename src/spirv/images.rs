@@ -5,8 +5,8 @@
 use super::Result;
 use super::fragment::{Axis, Quad};
 use super::ids::Id;
-use super::interface::flat_input;
 use super::instructions::is_within;
+use super::interface::flat_input;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{Shape, TypeId};

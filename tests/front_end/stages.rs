@@ -33,7 +33,7 @@ pub const PACKED_OUTPUTS: &str = "struct Pair { int first; uint second[2]; };
         Pair pair;
         layout(location = 6, component = 2) u16vec2 narrow;
         i64vec3 wide;
-        int16_t negative;
+        layout(location = 9) int16_t negative;
     };
     layout(location = 6, component = 1) out float16_t half_float;
     layout(location = 30) out mat2 matrix;

@@ -39,7 +39,7 @@ pub fn first_store<const N: usize>(shader: &Shader, active: [usize; N]) -> [u64;
             _ => 0,
         });
     }
-    panic!("{expression} was not stored");
+    panic!("nothing was stored");
 }
 
 fn check(cases: &[(&str, [u64; 5])]) {
