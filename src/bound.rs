@@ -25,6 +25,10 @@ impl Bound {
         Ok(Self { shader, handles, uses_images: count != 0 })
     }
 
+    pub(crate) fn shader(&self) -> &Shader {
+        &self.shader
+    }
+
     /// Whether there are any image instructions.
     pub fn uses_images(&self) -> bool {
         self.uses_images

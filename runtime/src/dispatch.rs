@@ -179,6 +179,22 @@ impl Dispatcher {
         self.workers.share(total.min(threads) as usize - 1, &|_| drain(), drain);
     }
 
+    /// Calls `work` on this thread, and on others that arrive in time, up to `threads` in all.
+    pub(crate) fn share(&mut self, threads: usize, work: &(dyn Fn(&mut Frame) + Sync)) {
+        match threads.min(self.workers.threads()) {
+            0 | 1 => work(&mut self.frame),
+            threads => self.workers.share(threads - 1, work, || work(&mut self.frame)),
+        }
+    }
+
+    pub(crate) fn header(&self) -> &abi::Header {
+        &self.header
+    }
+
+    pub(crate) fn cancellation(&self) -> &Cancellation {
+        &self.cancellation
+    }
+
     /// The layout for [`Self::run`]: binding `n` of set 0 is buffer `n`.
     pub fn plain_layout(buffers: u32) -> abi::Layout {
         let binding = |binding| abi::Binding { set: 0, binding, first: abi::handle(PLAIN_TABLE, binding), count: 1 };

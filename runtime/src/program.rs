@@ -101,6 +101,12 @@ pub(crate) struct Runner<'a> {
 }
 
 impl Runner<'_> {
+    /// Replaces one of the header's tables.
+    pub fn set_table(&mut self, index: u32, table: abi::Table) {
+        // SAFETY: `prepare` wrote a header here.
+        unsafe { (*self.memory.cast::<abi::Header>()).tables[index as usize] = table };
+    }
+
     /// Runs one workgroup.
     ///
     /// # Safety

@@ -168,7 +168,7 @@ impl Sampler {
 
 /// The words of a state. The static ones come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Word {
+pub(crate) enum Word {
     Texel,
     ChannelOffsets,
     ChannelBits,
@@ -202,7 +202,7 @@ pub(super) const WORDS: usize = Word::BorderA as usize + 1;
 
 /// Some bits of a static word.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Field {
+pub(crate) struct Field {
     pub word: Word,
     pub shift: u32,
     pub bits: u32,

@@ -23,7 +23,7 @@ pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
         return bytes;
     }
     let words = Code::with(&mut Builder::new(Effort::Fold, 0), |code| {
-        let codec = Codec::new(&Descriptor::constant(code, &State::default()).with_format(format));
+        let codec = Codec::of(code, format);
         let ty = if info.numeric.is_integer() { Type::I32 } else { Type::F32 };
         let words = codec.encode(color.map(|bits| code.literal(bits).bitcast(ty)));
         words.map(|word| word.constant().expect("constants fold").to_le_bytes())

@@ -23,6 +23,8 @@ use frame::Frame;
 use operations::Operations;
 use std::fmt;
 
+pub(crate) use phases::clear_private_memory;
+
 /// As the constant size of a `load_lanes` or `store_lanes`: the access is known to be in bounds.
 pub(crate) const UNCHECKED: u32 = u32::MAX;
 

@@ -84,7 +84,11 @@ pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Stora
     (b.finish(), storage)
 }
 
-fn clear_private_memory(b: &mut Builder, wave: Value, bytes: u32) {
+/// Zeroes the private memory of the wave that starts at an index.
+pub(crate) fn clear_private_memory(b: &mut Builder, wave: Value, bytes: u32) {
+    if bytes == 0 {
+        return;
+    }
     let zero = b.i32(0);
     let done = b.begin_block();
     let (repeat, offset) = b.begin_loop(&[zero]);

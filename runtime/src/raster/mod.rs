@@ -1,5 +1,22 @@
-//! The graphics pipeline.
+//! The graphics pipeline, which is sort-middle.
+//!
+//! Clears and draws collect in a *scene*. A flush first shades vertices and sorts primitives by the rows of tiles that
+//! they touch, in jobs that any thread takes. Then each tile runs everything that touches it, in order, on one thread.
+//! So the picture does not depend on the threads, and a scene's size bounds the memory.
 
+mod assembly;
+mod bins;
+mod clip;
+mod coverage;
+mod geometry;
+mod pipeline;
+mod renderer;
+mod scene;
+mod setup;
+mod shading;
 mod state;
+mod tile;
 
+pub use pipeline::Pipeline;
+pub use renderer::Renderer;
 pub use state::*;

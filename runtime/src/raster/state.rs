@@ -267,3 +267,15 @@ pub struct Statistics {
     /// Samples that passed all tests, in draws that count them.
     pub samples_passed: u64,
 }
+
+impl std::ops::AddAssign for Statistics {
+    fn add_assign(&mut self, other: Self) {
+        self.vertices += other.vertices;
+        self.primitives += other.primitives;
+        self.vertex_invocations += other.vertex_invocations;
+        self.clipping_invocations += other.clipping_invocations;
+        self.clipping_primitives += other.clipping_primitives;
+        self.fragment_invocations += other.fragment_invocations;
+        self.samples_passed += other.samples_passed;
+    }
+}

@@ -1,9 +1,9 @@
 //! Turns the words of a texel into numbers and back, for any format that a state can describe.
 
 use super::descriptor::Descriptor;
-use super::expr::Expr;
+use super::expr::{Code, Expr};
 use crate::image::state::Field;
-use crate::image::{Numeric, Swizzle};
+use crate::image::{Format, Numeric, State, Swizzle};
 use crate::ir::{Op, Type};
 use std::array::from_fn;
 
@@ -73,6 +73,11 @@ impl<'c> Codec<'c> {
             is_signed,
         });
         Self { bytes: view.field(Field::TEXEL_BYTES), numeric, channels }
+    }
+
+    /// The codec of a format that is known while generating.
+    pub fn of(code: &'c Code, format: Format) -> Self {
+        Self::new(&Descriptor::constant(code, &State::default()).with_format(format))
     }
 
     pub fn is(&self, kinds: &[Numeric]) -> Expr<'c> {

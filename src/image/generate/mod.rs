@@ -12,7 +12,8 @@ mod footprint;
 mod sample;
 mod texels;
 
-pub(super) use {codec::Codec, descriptor::Descriptor, expr::Code, expr::Expr};
+pub(super) use descriptor::Descriptor;
+pub(crate) use {codec::Codec, expr::Code, expr::Expr};
 pub(super) use {filter::Filtering, sample::Lookup, texels::Texels};
 
 use super::Statics;

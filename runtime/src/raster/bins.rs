@@ -1,0 +1,123 @@
+//! What one thread's geometry jobs leave for the tiles.
+//!
+//! Primitives are sorted by rows of tiles, each with the columns that it touches. That keeps a primitive's entries few
+//! even when it is huge, and since a job's primitives mostly lie together, most tiles of a row skip the whole job.
+
+use super::Rect;
+use super::setup::Shape;
+use std::ops::Range;
+use tachylite::graphics::TileLayout;
+
+/// The first and the last column of tiles.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Columns(pub u8, pub u8);
+
+impl Columns {
+    pub fn of(rect: Rect) -> Self {
+        Self(tile_of(rect.min[0]) as u8, tile_of(rect.max[0] - 1) as u8)
+    }
+
+    pub fn contains(self, column: u8) -> bool {
+        (self.0..=self.1).contains(&column)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.max(other.1))
+    }
+}
+
+const _: () = assert!(super::MOST_PIXELS / TileLayout::EXTENT <= 1 << u8::BITS);
+
+fn tile_of(pixel: i32) -> u32 {
+    pixel as u32 / TileLayout::EXTENT
+}
+
+/// A row of tiles in one layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Row(u32);
+
+impl Row {
+    pub fn all_of(rect: Rect, layer: u32) -> impl Iterator<Item = Self> {
+        (tile_of(rect.min[1])..=tile_of(rect.max[1] - 1)).map(move |row| Self(layer << 8 | row))
+    }
+
+    pub fn layer(self) -> u32 {
+        self.0 >> 8
+    }
+
+    /// The pixels of one of its tiles.
+    pub fn tile(self, column: u8) -> Rect {
+        let min = [column, self.0 as u8].map(|at| i32::from(at) * TileLayout::EXTENT as i32);
+        Rect { min, max: min.map(|at| at + TileLayout::EXTENT as i32) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    row: Row,
+    pub shape: u32,
+    pub columns: Columns,
+}
+
+/// What one step of the scene does in one row.
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub row: Row,
+    pub step: u32,
+    pub columns: Columns,
+    /// For a job: which bins have its results, and its entries there.
+    pub bins: u32,
+    pub entries: Range<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Bins {
+    /// Shaded vertices, of which the first `vertex_words` words are in use.
+    pub vertices: Vec<u32>,
+    pub vertex_words: usize,
+    pub shapes: Vec<Shape>,
+    /// For each piece of a clipped primitive: the weights of the second and third vertex at each corner.
+    pub weights: Vec<[[f32; 2]; 3]>,
+    pub entries: Vec<Entry>,
+    pub segments: Vec<Segment>,
+}
+
+impl Bins {
+    /// Room for more shaded vertices, and the word at which it starts.
+    pub fn reserve_vertices(&mut self, words: usize) -> usize {
+        let start = self.vertex_words;
+        self.vertex_words += words;
+        if self.vertices.len() < self.vertex_words {
+            self.vertices.resize(self.vertex_words, 0);
+        }
+        start
+    }
+
+    /// Adds a shape that lies within `bounds`, which is not empty.
+    #[inline]
+    pub fn add(&mut self, shape: Shape, bounds: Rect, layer: u32) {
+        let (number, columns) = (self.shapes.len() as u32, Columns::of(bounds));
+        self.shapes.push(shape);
+        Row::all_of(bounds, layer).for_each(|row| self.entries.push(Entry { row, shape: number, columns }));
+    }
+
+    /// Sorts the entries from `first` on, which are all of one job, into its segments.
+    pub fn finish_job(&mut self, step: u32, first: usize) {
+        self.entries[first..].sort_by_key(|entry| entry.row);
+        let mut start = first as u32;
+        for entries in self.entries[first..].chunk_by(|a, b| a.row == b.row) {
+            let columns = entries.iter().fold(entries[0].columns, |all, entry| all.union(entry.columns));
+            let end = start + entries.len() as u32;
+            self.segments.push(Segment { row: entries[0].row, step, columns, bins: 0, entries: start..end });
+            start = end;
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.vertex_words = 0;
+        self.shapes.clear();
+        self.weights.clear();
+        self.entries.clear();
+        self.segments.clear();
+    }
+}

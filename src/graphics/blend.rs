@@ -1,0 +1,113 @@
+//! Blending, logic operations and write masks.
+
+use super::fragment::Pixels;
+use super::stage::argument;
+use super::vertex::shader_type;
+use super::{Blend, BlendFactor, BlendOp, Equation, FragmentArguments, LogicOp, TileLayout};
+use crate::image::{Codec, Expr, Format, Numeric};
+use crate::ir::Type;
+use std::array::from_fn;
+use std::mem::offset_of;
+
+pub(super) type Color<'c> = [Expr<'c>; 4];
+pub(super) const ALPHA: usize = 3;
+
+/// How one attachment is written.
+#[derive(Clone, Copy)]
+pub(super) struct ColorWrite {
+    pub attachment: usize,
+    pub format: Format,
+    pub blend: Blend,
+    pub logic_op: Option<LogicOp>,
+}
+
+impl ColorWrite {
+    /// Writes one sample in the lanes that `passed`. `sources` are the shader's colour and its second one.
+    pub fn apply<'c>(&self, pixels: Pixels<'c>, passed: Expr<'c>, sources: [Color<'c>; 2]) {
+        let (code, info) = (passed.code, self.format.info());
+        let (codec, sheets) = (Codec::of(code, self.format), TileLayout::sheets_of(self.format));
+        let old: [Expr; 4] =
+            from_fn(
+                |word| if (word as u32) < sheets { pixels.read(self.attachment, word as u32) } else { code.literal(0) },
+            );
+        let sources = sources.map(|color| color.map(|bits| bits.bitcast(shader_type(info.numeric))));
+        let color = match self.blend.equations {
+            Some(equations) if self.logic_op.is_none() && !info.numeric.is_integer() => {
+                let constant =
+                    from_fn(|at| argument(code, Type::F32, offset_of!(FragmentArguments, blend_constants) + 4 * at));
+                let [source, second, constant] =
+                    [sources[0], sources[1], constant].map(|color| color.map(|value| codec.saturate(value)));
+                let terms =
+                    Terms { source, second, constant, destination: codec.complete(codec.decode(old, Type::F32)) };
+                from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at))
+            }
+            _ => sources[0],
+        };
+        let has_bits = matches!(info.numeric, Numeric::Unorm | Numeric::Snorm | Numeric::Uint | Numeric::Sint);
+        let kept_channels = (0..4).filter(|at| self.blend.write_mask >> at & 1 == 0).map(|at| info.channels[at]);
+        let kept = kept_channels.fold(0u128, |bits, channel| bits | ((1 << channel.bits) - 1) << channel.offset);
+        for (word, (new, old)) in (0..sheets).zip(codec.encode(color).into_iter().zip(old)) {
+            let new = self.logic_op.filter(|_| has_bits).map_or(new, |op| combine_bits(op, new, old));
+            let kept = (kept >> (32 * word)) as u32;
+            pixels.write(self.attachment, word, passed.select(new & !kept | old & kept, old));
+        }
+    }
+}
+
+struct Terms<'c> {
+    source: Color<'c>,
+    second: Color<'c>,
+    constant: Color<'c>,
+    destination: Color<'c>,
+}
+
+impl<'c> Terms<'c> {
+    fn blend(&self, equation: Equation, at: usize) -> Expr<'c> {
+        let (source, destination) = (self.source[at], self.destination[at]);
+        let terms = [(source, equation.source), (destination, equation.destination)];
+        let ([first, second], subtracts) = match equation.op {
+            BlendOp::Min => return source.min(destination),
+            BlendOp::Max => return source.max(destination),
+            BlendOp::Add => (terms, false),
+            BlendOp::Subtract => (terms, true),
+            BlendOp::ReverseSubtract => ([terms[1], terms[0]], true),
+        };
+        let first = match first {
+            (_, BlendFactor::Zero) => source.code.literal(0.0),
+            (value, BlendFactor::One) => value,
+            (value, factor) => value * self.factor(factor, at),
+        };
+        match (if subtracts { -second.0 } else { second.0 }, second.1) {
+            (_, BlendFactor::Zero) => first,
+            (value, factor) => value.mul_add(self.factor(factor, at), first),
+        }
+    }
+
+    fn factor(&self, factor: BlendFactor, at: usize) -> Expr<'c> {
+        use BlendFactor::*;
+        let one = self.source[at].code.literal(1.0);
+        match factor {
+            Zero => one.code.literal(0.0),
+            One => one,
+            SrcColor => self.source[at],
+            DstColor => self.destination[at],
+            ConstantColor => self.constant[at],
+            Src1Color => self.second[at],
+            SrcAlpha => self.source[ALPHA],
+            DstAlpha => self.destination[ALPHA],
+            ConstantAlpha => self.constant[ALPHA],
+            Src1Alpha => self.second[ALPHA],
+            SrcAlphaSaturate if at == ALPHA => one,
+            SrcAlphaSaturate => self.source[ALPHA].min(one - self.destination[ALPHA]),
+            // Each of the rest is one minus the factor that is numbered just before it.
+            _ => one - self.factor(BlendFactor::ALL[factor as usize - 1], at),
+        }
+    }
+}
+
+/// An operation's number is its truth table.
+fn combine_bits<'c>(op: LogicOp, source: Expr<'c>, destination: Expr<'c>) -> Expr<'c> {
+    let cases = [source & destination, source & !destination, !source & destination, !source & !destination];
+    let true_cases = (0..4).filter(|case| op as u32 >> case & 1 != 0);
+    true_cases.fold(source.code.literal(0), |bits, case| bits | cases[case])
+}

@@ -1,0 +1,123 @@
+//! The depth bounds, stencil and depth tests.
+
+use super::fragment::Pixels;
+use super::stage::argument;
+use super::{Formats, FragmentArguments, OutputState, StencilFace, StencilOp, TileLayout};
+use crate::image::{Codec, Compare, Expr, Format};
+use crate::ir::Type;
+use std::mem::offset_of;
+
+const STENCIL_MAX: u32 = 0xff;
+
+/// The tests that are on and have an attachment.
+#[derive(Clone, Copy)]
+pub(super) struct Tests {
+    depth: Option<(Format, Compare)>,
+    bounds: Option<Format>,
+    stencil: Option<[StencilFace; 2]>,
+    writes_depth: bool,
+}
+
+impl Tests {
+    pub fn new(state: &OutputState, formats: &Formats) -> Self {
+        let depth = formats.depth.zip(state.depth_test);
+        Self {
+            depth,
+            bounds: formats.depth.filter(|_| state.depth_bounds),
+            stencil: state.stencil.filter(|_| formats.stencil.is_some()),
+            writes_depth: state.depth_write && depth.is_some(),
+        }
+    }
+
+    /// A bit for each attachment that they read, and one for each that they write.
+    pub fn attachments(&self) -> [u32; 2] {
+        let stencil = u32::from(self.stencil.is_some()) << TileLayout::STENCIL;
+        [self.depth.is_some() || self.bounds.is_some(), self.writes_depth]
+            .map(|depth| u32::from(depth) << TileLayout::DEPTH | stencil)
+    }
+
+    /// Whether a sample that fails changes nothing, so that it can be dropped before it is known to exist.
+    pub fn failing_is_harmless(&self) -> bool {
+        self.stencil.iter().flatten().all(|face| face.fail == StencilOp::Keep && face.depth_fail == StencilOp::Keep)
+    }
+
+    /// Which of the `covered` lanes pass for one sample. If it `commits`, the attachments are updated.
+    pub fn apply<'c>(
+        &self,
+        pixels: Pixels<'c>,
+        covered: Expr<'c>,
+        depth: Expr<'c>,
+        is_front: Expr<'c>,
+        commits: bool,
+    ) -> Expr<'c> {
+        let code = covered.code;
+        let stored = || pixels.read(TileLayout::DEPTH, 0);
+        let decoded = |format| Codec::of(code, format).decode([stored(); 4], Type::F32)[0];
+        let mut covered = covered;
+        if let Some(format) = self.bounds {
+            let [least, greatest] =
+                [0, 4].map(|at| argument(code, Type::F32, offset_of!(FragmentArguments, depth_bounds) + at));
+            covered = covered & least.le(decoded(format)) & decoded(format).le(greatest);
+        }
+        let encoded = self.depth.map(|(format, _)| Codec::of(code, format).encode([depth; 4])[0]);
+        let depth_passes = match self.depth.zip(encoded) {
+            Some(((Format::D32_SFLOAT, compare), _)) => passes(compare, depth, stored().bitcast(Type::F32)),
+            Some(((format, compare), encoded)) => {
+                passes(compare, encoded, stored() & ((1u32 << format.info().channels[0].bits) - 1))
+            }
+            None => code.literal(true),
+        };
+        let before = encoded.filter(|_| commits && self.writes_depth).map(|encoded| (encoded, stored()));
+
+        let mut passed = covered & depth_passes;
+        if let Some([front, back]) = self.stencil {
+            let old = pixels.read(TileLayout::STENCIL, 0);
+            let test = |face: StencilFace, side: usize| {
+                let field = offset_of!(FragmentArguments, stencil) + 12 * side;
+                let [reference, compared, written] =
+                    [0, 4, 8].map(|at| argument(code, Type::I32, field + at) & STENCIL_MAX);
+                let stencil_passes = passes(face.compare, reference & compared, old & compared);
+                let [fail, depth_fail, pass] =
+                    [face.fail, face.depth_fail, face.pass].map(|op| updated(op, old, reference));
+                let new = stencil_passes.select(depth_passes.select(pass, depth_fail), fail);
+                [stencil_passes, new & written | old & !written]
+            };
+            let [stencil_passes, new] = is_front.branch(|| test(front, 0), || test(back, 1));
+            if commits {
+                pixels.write(TileLayout::STENCIL, 0, covered.select(new, old));
+            }
+            passed = passed & stencil_passes;
+        }
+        if let Some((new, old)) = before {
+            pixels.write(TileLayout::DEPTH, 0, passed.select(new, old));
+        }
+        passed
+    }
+}
+
+fn passes<'c>(compare: Compare, new: Expr<'c>, old: Expr<'c>) -> Expr<'c> {
+    match compare {
+        Compare::Never => new.code.literal(false),
+        Compare::Less => new.lt(old),
+        Compare::Equal => new.eq(old),
+        Compare::LessOrEqual => new.le(old),
+        Compare::Greater => old.lt(new),
+        Compare::NotEqual => new.ne(old),
+        Compare::GreaterOrEqual => old.le(new),
+        Compare::Always => new.code.literal(true),
+    }
+}
+
+/// The new stencil value, of which only the low byte counts.
+fn updated<'c>(op: StencilOp, old: Expr<'c>, reference: Expr<'c>) -> Expr<'c> {
+    match op {
+        StencilOp::Keep => old,
+        StencilOp::Zero => old.code.literal(0),
+        StencilOp::Replace => reference,
+        StencilOp::IncrementAndClamp => (old + 1).min(STENCIL_MAX),
+        StencilOp::DecrementAndClamp => (old - 1).max(0),
+        StencilOp::Invert => !old,
+        StencilOp::IncrementAndWrap => old + 1,
+        StencilOp::DecrementAndWrap => old - 1,
+    }
+}

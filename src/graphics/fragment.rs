@@ -1,0 +1,258 @@
+//! The fragment kernel: for each stamp, the tests, the shader and the blending, in the order that the shader allows.
+
+use super::blend::{ALPHA, Color, ColorWrite};
+use super::depth_stencil::Tests;
+use super::interpolate::{Fragments, sample_offset};
+use super::stage::{Outputs, Traits, argument, build_kernel, fixed, invoke, output_instructions, write};
+use super::{
+    COLOR_ATTACHMENTS, Formats, FragmentArguments, Linkage, OutputState, Primitive, Record, Stamp, TileLayout,
+};
+use crate::image::{Code, Expr};
+use crate::ir::{Access, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
+use std::array::from_fn;
+use std::mem::offset_of;
+
+/// A shader of no more instructions than this is outweighed by the work around it, which a wider stamp shares.
+const SHORT_SHADER: usize = 24;
+
+/// A fragment kernel, and what the rasteriser must know of it.
+#[derive(Clone, Debug)]
+pub struct FragmentKernel {
+    /// The kernel. Its invocations are a stamp's pixels.
+    pub shader: Shader,
+    /// Whether it takes a stamp for each sample.
+    pub per_sample: bool,
+    /// A bit for each attachment that it touches, numbered as in [`TileLayout`].
+    pub uses: u32,
+    /// A bit for each attachment that it may change.
+    pub writes: u32,
+}
+
+/// One sample of a stamp's pixels in the tile.
+#[derive(Clone, Copy)]
+pub(super) struct Pixels<'c> {
+    layout: TileLayout,
+    /// Each lane's offset in a sheet.
+    place: Expr<'c>,
+    sample: u32,
+}
+
+impl<'c> Pixels<'c> {
+    fn offset(&self, attachment: usize, word: u32) -> Expr<'c> {
+        self.place + 4 * self.layout.sheet(attachment, word, self.sample)
+    }
+
+    pub fn read(&self, attachment: usize, word: u32) -> Expr<'c> {
+        self.place.code.read(
+            Access::new(Mode::Storage, Type::I32),
+            Record::Tile.handle(),
+            self.offset(attachment, word),
+        )
+    }
+
+    /// Writes all lanes. One thread has the tile, so those that do not change it can write back what they read.
+    pub fn write(&self, attachment: usize, word: u32, bits: Expr<'c>) {
+        write(Record::Tile, self.offset(attachment, word), bits);
+    }
+}
+
+struct Kernel<'a> {
+    shader: Option<&'a Shader>,
+    traits: Traits,
+    linkage: &'a Linkage,
+    state: &'a OutputState,
+    layout: TileLayout,
+    tests: Tests,
+    colors: Vec<ColorWrite>,
+    per_sample: bool,
+    /// Whether the tests are done with before the shader runs.
+    tests_first: bool,
+    /// Whether they also run before it, without effect, to spare it the samples that will fail.
+    rehearses_tests: bool,
+}
+
+/// The kernel for a lowered fragment shader, or for none.
+pub fn fragment_kernel(
+    shader: Option<&Shader>,
+    linkage: &Linkage,
+    state: &OutputState,
+    formats: &Formats,
+) -> FragmentKernel {
+    let written: Vec<Slot> = shader
+        .iter()
+        .flat_map(|shader| output_instructions(shader.entry()).map(|at| Slot::decode(shader.entry()[at].imm).0))
+        .collect();
+    let writes = |port| written.iter().any(|slot| slot.port == port);
+    let color = |(attachment, format): (usize, &Option<_>)| {
+        let is_written =
+            written.iter().any(|slot| slot.port == Port::Location && usize::from(slot.index / 4) == attachment);
+        let blend = state.blends[attachment];
+        Some(ColorWrite {
+            attachment,
+            format: format.filter(|_| is_written && blend.write_mask != 0)?,
+            blend,
+            logic_op: state.logic_op,
+        })
+    };
+    let (traits, modes) = shader.map(|shader| (Traits::of(shader), shader.fragment)).unwrap_or_default();
+    let tests = Tests::new(state, formats);
+    let may_test_early = !traits.writes_memory && !writes(Port::FragDepth);
+    let drops_samples = traits.discards || writes(Port::SampleMask) || state.alpha_to_coverage;
+    let tests_first = modes.early_tests || may_test_early && !drops_samples;
+    let kernel = Kernel {
+        shader,
+        traits,
+        linkage,
+        state,
+        layout: TileLayout::new(formats),
+        tests,
+        colors: formats.colors.iter().enumerate().filter_map(color).collect(),
+        per_sample: state.samples > 1 && shader.is_some() && (state.sample_shading || modes.per_sample),
+        tests_first,
+        rehearses_tests: !tests_first && may_test_early && tests.failing_is_harmless(),
+    };
+    let is_short =
+        !traits.sees_subgroup && state.samples == 1 && shader.is_none_or(|shader| shader.entry().len() <= SHORT_SHADER);
+    let lanes = shader.map_or(8, |shader| shader.subgroup_size).max(if is_short { 16 } else { 8 });
+    let colors = kernel.colors.iter().fold(0, |bits, color| bits | 1 << color.attachment);
+    let [uses, writes] = tests.attachments().map(|bits| bits | colors);
+    FragmentKernel {
+        shader: build_kernel(shader, lanes, |code, is_live| kernel.build(code, is_live)),
+        per_sample: kernel.per_sample,
+        uses,
+        writes,
+    }
+}
+
+impl Kernel<'_> {
+    fn build(&self, code: &Code, is_live: Value) {
+        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let stamp_bytes = size_of::<Stamp>() as u32 + 4 * if self.per_sample { 2 } else { self.state.samples };
+        let count = argument(code, Type::I32, offset_of!(FragmentArguments, count));
+        let [passed] = code.repeat(count, [code.literal(0)], |number, [passed]| {
+            [self.stamp(number * stamp_bytes, lane, is_live, passed)]
+        });
+        if self.state.counts_samples {
+            write(Record::Counts, lane * 4, passed);
+        }
+    }
+
+    /// Handles the stamp at an offset, and adds the samples that pass to `count`.
+    fn stamp<'c>(&self, at: Expr<'c>, lane: Expr<'c>, is_live: Value, count: Expr<'c>) -> Expr<'c> {
+        let code = at.code;
+        let field = |ty, field| fixed(ty, Record::Work, at, field);
+        let extra = |word: u32| field(Type::I32, size_of::<Stamp>() + 4 * word as usize);
+        let samples = 0..if self.per_sample { 1 } else { self.state.samples };
+        let mut covered: Vec<Expr> =
+            samples.clone().map(|sample| (extra(sample) & (code.literal(1) << lane)).ne(0)).collect();
+        let shaded_sample = self.per_sample.then(|| extra(1));
+        let number = |sample: u32| shaded_sample.unwrap_or(code.literal(sample));
+        let as_bits = |covered: &[Expr<'c>]| {
+            (0..)
+                .zip(covered)
+                .fold(code.literal(0), |bits, (sample, is)| bits | is.select(code.literal(1) << number(sample), 0))
+        };
+
+        let in_stamp = [lane & 1 | lane >> 1 & 2, lane >> 1 & 1 | lane >> 2 & !1];
+        let corner = field(Type::I32, offset_of!(Stamp, pixel));
+        let fragments = Fragments {
+            linkage: self.linkage,
+            samples: self.state.samples,
+            primitive: field(Type::I32, offset_of!(Stamp, primitive)).value,
+            pixel: [(corner & 0xffff) + in_stamp[0], (corner >> 16) + in_stamp[1]].map(|coordinate| coordinate.value),
+            centre: from_fn(|axis| {
+                (field(Type::F32, offset_of!(Stamp, from_origin) + 4 * axis) + in_stamp[axis].to_float()).value
+            }),
+            sample: shaded_sample.map(|sample| sample.value),
+            coverage: as_bits(&covered).value,
+        };
+        let place = field(Type::I32, offset_of!(Stamp, place)) + lane * 4;
+        let pixels = |sample| Pixels { layout: self.layout, place, sample };
+        let test = |covered: &mut [Expr<'c>], replaced: Option<Expr<'c>>, commits| {
+            let is_front = fragments.field(code, Type::I32, offset_of!(Primitive, is_front)).ne(0);
+            for (sample, covered) in (0..).zip(covered) {
+                let offset = (self.state.samples > 1).then(|| sample_offset(self.state.samples, number(sample)));
+                let depth = replaced.map_or_else(
+                    || fragments.depth(code, offset),
+                    |depth| fragments.clamp_depth(depth.bitcast(Type::F32)),
+                );
+                *covered = self.tests.apply(pixels(sample), *covered, depth, is_front, commits);
+            }
+        };
+
+        let tests_early = (self.tests_first || self.rehearses_tests) && self.tests.attachments()[0] != 0;
+        if tests_early {
+            test(&mut covered, None, self.tests_first);
+        }
+        let has_fragment = covered.iter().fold(code.literal(false), |any, &covered| any | covered);
+        let any_left = if tests_early && self.shader.is_some() {
+            has_fragment.unary(Op::Ballot, Type::I32).ne(0)
+        } else {
+            code.literal(true)
+        };
+        any_left.when([count], || {
+            code.build(|b| b.store(is_live, has_fragment.value));
+            let outputs = self.shade(fragments, has_fragment, is_live);
+            let mut sources: Vec<Color> =
+                (0..=COLOR_ATTACHMENTS).map(|location| color_output(code, &outputs, location)).collect();
+            let survives = if self.traits.discards {
+                code.wrap(code.build(|b| b.load(Type::Bool, is_live)))
+            } else {
+                code.literal(true)
+            };
+            for (sample, covered) in (0..).zip(&mut covered) {
+                *covered = *covered & survives & self.keeps_sample(&outputs, sources[0][ALPHA], number(sample));
+            }
+            if self.state.alpha_to_one {
+                let is_float = |location: usize| {
+                    !self
+                        .colors
+                        .iter()
+                        .any(|color| color.attachment == location && color.format.info().numeric.is_integer())
+                };
+                (0..sources.len())
+                    .filter(|&location| is_float(location))
+                    .for_each(|location| sources[location][ALPHA] = code.literal(1.0));
+            }
+            if !self.tests_first {
+                test(&mut covered, outputs.get(Slot::new(Port::FragDepth, 0)), true);
+            }
+            for (color, (sample, &passed)) in
+                self.colors.iter().flat_map(|color| (0..).zip(&covered).map(move |sample| (color, sample)))
+            {
+                color.apply(pixels(sample), passed, [sources[color.attachment], sources[COLOR_ATTACHMENTS]]);
+            }
+            [covered.iter().fold(count, |count, passed| count + passed.select(1, 0))]
+        })[0]
+    }
+
+    fn shade<'c>(&self, fragments: Fragments, has_fragment: Expr<'c>, is_live: Value) -> Outputs<'c> {
+        let Some(shader) = self.shader else { return Outputs::none() };
+        let code = has_fragment.code;
+        // With every lane running, no mask is needed. But a quad far from its primitive could keep a loop going.
+        let runs = if self.traits.loops || self.traits.sees_subgroup {
+            [1, 2]
+                .into_iter()
+                .fold(has_fragment, |any, other| any | code.emit(Op::ShuffleXor, Type::Bool, &[any.value], other))
+        } else {
+            code.literal(true)
+        };
+        invoke(shader, runs, is_live, |code, op, imm, args| fragments.read(code, op, imm, args).value)
+    }
+
+    /// Whether the shader's sample mask and its alpha leave a sample covered.
+    fn keeps_sample<'c>(&self, outputs: &Outputs<'c>, alpha: Expr<'c>, sample: Expr<'c>) -> Expr<'c> {
+        let mask = outputs.get(Slot::new(Port::SampleMask, 0));
+        let kept = mask.map_or(sample.code.literal(true), |mask| (mask.bitcast(Type::I32) >> sample & 1).ne(0));
+        let threshold = (sample.to_float() + 0.5) / self.state.samples as f32;
+        if self.state.alpha_to_coverage { kept & threshold.le(alpha.bitcast(Type::F32)) } else { kept }
+    }
+}
+
+/// The colour at a location. What the shader leaves out is opaque black.
+fn color_output<'c>(code: &'c Code, outputs: &Outputs<'c>, location: usize) -> Color<'c> {
+    from_fn(|at| {
+        let missing = code.literal(if at == ALPHA { 1.0 } else { 0.0 });
+        outputs.get(Slot::new(Port::Location, (4 * location + at) as u8)).unwrap_or(missing)
+    })
+}

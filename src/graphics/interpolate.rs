@@ -1,0 +1,139 @@
+//! A fragment's inputs.
+//!
+//! An input is interpolated straight from the three shaded vertices, with weights that are relative to the primitive as
+//! it was before clipping. So no input costs any set-up, and clipping makes no new vertices.
+
+use super::stage::{argument, fixed};
+use super::{FragmentArguments, Linkage, Primitive, Record, sample_positions};
+use crate::image::{Code, Expr};
+use crate::ir::{Interpolation, Op, Port, Slot, Type, Value};
+use std::mem::offset_of;
+
+/// Where a stamp's lanes are.
+#[derive(Clone, Copy)]
+pub(super) struct Fragments<'a> {
+    pub linkage: &'a Linkage,
+    pub samples: u32,
+    /// The offset of the [`Primitive`].
+    pub primitive: Value,
+    /// The pixel's column and row.
+    pub pixel: [Value; 2],
+    /// From the primitive's origin to the pixel's centre.
+    pub centre: [Value; 2],
+    /// The sample that is shaded, if the kernel runs per sample.
+    pub sample: Option<Value>,
+    /// A bit for each sample that is covered.
+    pub coverage: Value,
+}
+
+/// From a pixel's centre to one of its samples.
+pub(super) fn sample_offset(samples: u32, sample: Expr<'_>) -> [Expr<'_>; 2] {
+    [0, 1].map(|axis| {
+        // Four bits for each sample make one word.
+        let sixteenths =
+            sample_positions(samples).iter().rev().fold(0, |word, position| word << 4 | u32::from(position[axis]));
+        ((sample.code.literal(sixteenths) >> ((sample & (samples - 1)) * 4)) & 15).to_float().mul_add(1.0 / 16.0, -0.5)
+    })
+}
+
+impl Fragments<'_> {
+    pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
+        fixed(ty, Record::Primitives, code.wrap(self.primitive), field)
+    }
+
+    /// From the pixel's centre to where the shader runs.
+    fn shading_offset<'c>(&self, code: &'c Code) -> Option<[Expr<'c>; 2]> {
+        self.sample.map(|sample| sample_offset(self.samples, code.wrap(sample)))
+    }
+
+    fn gradient<'c>(&self, code: &'c Code, field: usize, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+        let [origin, along_x, along_y] = [0, 4, 8].map(|at| self.field(code, Type::F32, field + at));
+        let [x, y] = [0, 1].map(|axis| {
+            offset.map_or(code.wrap(self.centre[axis]), |offset| code.wrap(self.centre[axis]) + offset[axis])
+        });
+        x.mul_add(along_x, y.mul_add(along_y, origin))
+    }
+
+    /// The depth at an offset from the pixel's centre.
+    pub fn depth<'c>(&self, code: &'c Code, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+        self.clamp_depth(self.gradient(code, offset_of!(Primitive, depth), offset))
+    }
+
+    pub fn clamp_depth<'c>(&self, depth: Expr<'c>) -> Expr<'c> {
+        let [least, greatest] =
+            [0, 4].map(|at| self.field(depth.code, Type::F32, offset_of!(Primitive, depth_range) + at));
+        depth.clamp(least, greatest)
+    }
+
+    fn vertex_word<'c>(&self, code: &'c Code, ty: Type, vertex_field: usize, word: usize) -> Expr<'c> {
+        fixed(ty, Record::Vertices, self.field(code, Type::I32, vertex_field), 4 * word)
+    }
+
+    /// The weights of the second and the third vertex.
+    fn weights<'c>(
+        &self,
+        code: &'c Code,
+        interpolation: Interpolation,
+        offset: Option<[Expr<'c>; 2]>,
+    ) -> [Expr<'c>; 2] {
+        const W: usize = 3;
+        [0, 1].map(|at| {
+            let over_w = self.gradient(code, offset_of!(Primitive, weights) + 12 * at, offset);
+            over_w
+                * match interpolation {
+                    Interpolation::Linear => {
+                        self.vertex_word(code, Type::F32, offset_of!(Primitive, vertices) + 4 * (at + 1), W)
+                    }
+                    _ => self.gradient(code, offset_of!(Primitive, inverse_w), offset).recip(),
+                }
+        })
+    }
+
+    fn varying<'c>(&self, code: &'c Code, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+        let (slot, interpolation) = Slot::decode(imm);
+        let Some(word) = self.linkage.word_of(slot) else { return code.literal(0) };
+        if interpolation == Interpolation::Flat {
+            return self.vertex_word(code, Type::I32, offset_of!(Primitive, provoking), word);
+        }
+        let [first, second, third] =
+            [0, 4, 8].map(|at| self.vertex_word(code, Type::F32, offset_of!(Primitive, vertices) + at, word));
+        let [to_second, to_third] = self.weights(code, interpolation, offset);
+        to_third.mul_add(third - first, to_second.mul_add(second - first, first))
+    }
+
+    /// The pixel's centre if it is wholly covered or not at all, else its first covered sample.
+    fn centroid_offset<'c>(&self, code: &'c Code) -> [Expr<'c>; 2] {
+        self.shading_offset(code).unwrap_or_else(|| {
+            let coverage = code.wrap(self.coverage);
+            let is_partial = coverage.ne(0) & coverage.ne((1u32 << self.samples) - 1) & (self.samples > 1);
+            sample_offset(self.samples, coverage.unary(Op::Ctz, Type::I32)).map(|offset| is_partial.select(offset, 0.0))
+        })
+    }
+
+    /// The bits of an `input`, `interpolate` or `sample_offset`.
+    pub fn read<'c>(&self, code: &'c Code, op: Op, imm: u64, args: &[Value]) -> Expr<'c> {
+        match op {
+            Op::SampleOffset => return sample_offset(self.samples, code.wrap(args[0]))[usize::from(imm != 0)],
+            Op::Interpolate => return self.varying(code, imm, Some([0, 1].map(|axis| code.wrap(args[axis])))),
+            _ => {}
+        }
+        let (Slot { port, index }, offset) = (Slot::decode(imm).0, self.shading_offset(code));
+        let axis = usize::from(index & 1);
+        let in_pixel = || offset.map_or(code.literal(0.5), |offset| offset[axis] + 0.5);
+        match (port, index) {
+            (Port::FragCoord, 0 | 1) => code.wrap(self.pixel[axis]).to_float() + in_pixel(),
+            (Port::FragCoord, 2) => self.depth(code, offset),
+            (Port::FragCoord, _) => self.gradient(code, offset_of!(Primitive, inverse_w), offset),
+            (Port::PointCoord, _) => self.weights(code, Interpolation::Perspective, offset)[axis],
+            (Port::FrontFacing, _) => self.field(code, Type::I32, offset_of!(Primitive, is_front)),
+            (Port::PrimitiveId, _) => self.field(code, Type::I32, offset_of!(Primitive, id)),
+            (Port::ViewIndex, _) => argument(code, Type::I32, offset_of!(FragmentArguments, view_index)),
+            (Port::AttachmentLayer, _) => argument(code, Type::I32, offset_of!(FragmentArguments, layer)),
+            (Port::SampleId, _) => self.sample.map_or(code.literal(0), |sample| code.wrap(sample)),
+            (Port::SamplePosition, _) => in_pixel(),
+            (Port::SampleMask, 0) => code.wrap(self.coverage),
+            (Port::CentroidOffset, _) => self.centroid_offset(code)[axis],
+            _ => self.varying(code, imm, offset),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Copies an application's shader into a kernel.
+
+use super::Record;
+use crate::image::{Code, Expr};
+use crate::ir::{
+    Access, Builder, Effort, Function, Mode, Op, Rewriter, Shader, Slot, Stage, Type, Value, Values, Variable,
+};
+use crate::passes::{promote::promote, run, sweep::sweep};
+use crate::wave::clear_private_memory;
+
+/// What a shader does that the code around it must allow for.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Traits {
+    pub writes_memory: bool,
+    pub discards: bool,
+    pub loops: bool,
+    /// It depends on the size of its subgroup, beyond having whole quads.
+    pub sees_subgroup: bool,
+}
+
+impl Traits {
+    pub fn of(shader: &Shader) -> Self {
+        let (function, mut traits) = (shader.entry(), Self::default());
+        for inst in function.values().map(|value| &function[value]) {
+            match inst.op {
+                Op::Write | Op::Update => traits.writes_memory |= inst.access().mode.is_buffer(),
+                Op::Demote | Op::Terminate => traits.discards = true,
+                Op::Loop => traits.loops = true,
+                Op::Ballot | Op::Shuffle | Op::ShuffleUp => traits.sees_subgroup = true,
+                _ => {}
+            }
+        }
+        traits
+    }
+}
+
+/// The values that a shader gave its outputs.
+pub(super) struct Outputs<'c>(Vec<(Slot, Expr<'c>)>);
+
+impl<'c> Outputs<'c> {
+    pub fn none() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn get(&self, slot: Slot) -> Option<Expr<'c>> {
+        self.0.iter().rfind(|(written, _)| *written == slot).map(|&(_, value)| value)
+    }
+}
+
+pub(super) fn output_instructions(function: &Function) -> impl Iterator<Item = Value> + Clone {
+    (0..function.end().0).map(Value).filter(|&value| function[value].op == Op::Output)
+}
+
+/// A kernel of so many lanes with `shader`'s memory, if there is a shader. `body` gets a pointer to a `bool` of its own.
+pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnce(&Code, Value)) -> Shader {
+    let mut kernel = Shader::new(shader.map_or("", |shader| &shader.name), Stage::Compute, lanes);
+    kernel.workgroup_size[0] = lanes;
+    if let Some(shader) = shader {
+        (kernel.data, kernel.lines, kernel.private_bytes) =
+            (shader.data.clone(), shader.lines.clone(), shader.private_bytes);
+    }
+    let variable = kernel.add_variable(Variable::new(Mode::Function, 4));
+    let mut b = Builder::new(Effort::Simplify, 512 + shader.map_or(0, |shader| shader.entry().len()));
+    let flag = b.emit(Op::DerefVar, Type::Ptr(Mode::Function), &[], variable);
+    Code::with(&mut b, |code| body(code, flag));
+    b.emit(Op::Return, Type::Void, &[], 0);
+    kernel.functions.push(b.finish());
+    run(&mut kernel, "promote", |kernel| promote(kernel.entry(), &kernel.variables, Effort::Simplify));
+    run(&mut kernel, "sweep", |kernel| sweep(kernel.entry(), Effort::Fold));
+    kernel.variables.clear();
+    kernel
+}
+
+/// Runs `shader` in the lanes where `runs` holds. Those where the `bool` at `is_live` is false are helpers, and
+/// discarding clears it. `input` stands in for the instructions that read the stage's inputs.
+pub(super) fn invoke<'c>(
+    shader: &Shader,
+    runs: Expr<'c>,
+    is_live: Value,
+    input: impl Fn(&Code, Op, u64, &[Value]) -> Value,
+) -> Outputs<'c> {
+    let function = shader.entry();
+    let outputs =
+        output_instructions(function).map(|output| (Slot::decode(function[output].imm).0, function.args(output)[0]));
+    let results = runs.code.build(|b| {
+        let mut rewriter = Rewriter::onto(function, std::mem::replace(b, Builder::new(Effort::Fold, 0)));
+        let zeros: Values = outputs.clone().map(|(_, value)| rewriter.b.constant(function[value].ty, 0)).collect();
+        let (done, idle) = (rewriter.b.begin_block(), rewriter.b.not(runs.value));
+        rewriter.b.branch_if(idle, done, &zeros);
+        let (zero, no) = (rewriter.b.i32(0), rewriter.b.bool(false));
+        clear_private_memory(&mut rewriter.b, zero, shader.private_bytes);
+        for value in function.values() {
+            let inst = &function[value];
+            if !rewriter.visit(value) {
+                continue;
+            }
+            let (args, b) = (rewriter.args(value), &mut rewriter.b);
+            let new = match inst.op {
+                Op::Input | Op::Interpolate | Op::SampleOffset => {
+                    let word = Code::with(b, |code| input(code, inst.op, inst.imm, &args));
+                    b.bitcast(inst.ty, word)
+                }
+                Op::Output | Op::Return => continue,
+                Op::Demote | Op::Terminate => {
+                    b.store(is_live, no);
+                    if inst.op == Op::Terminate {
+                        b.branch(done, &zeros);
+                    }
+                    continue;
+                }
+                Op::IsHelper => {
+                    let live = b.load(Type::Bool, is_live);
+                    b.not(live)
+                }
+                Op::Write | Op::Update if inst.access().mode.is_buffer() => {
+                    let (live, count) = (b.load(Type::Bool, is_live), usize::from(inst.op == Op::Update));
+                    let otherwise: Values = (0..count).map(|_| b.constant(inst.ty, 0)).collect();
+                    let old = b.when(live, &otherwise, |b| {
+                        Values::from_slice(&[b.emit(inst.op, inst.ty, &args, inst.imm)][..count])
+                    });
+                    old.first().copied().unwrap_or_default()
+                }
+                _ => {
+                    rewriter.copy(value);
+                    continue;
+                }
+            };
+            rewriter.set(value, new);
+        }
+        let values: Values = if rewriter.b.is_reachable() {
+            outputs.clone().map(|(_, value)| rewriter.get(value)).collect()
+        } else {
+            zeros
+        };
+        let results = rewriter.b.end_block(done, &values);
+        *b = rewriter.b;
+        results
+    });
+    Outputs(outputs.zip(results).map(|((slot, _), value)| (slot, runs.code.wrap(value))).collect())
+}
+
+/// A word of one of the kernel's records that does not change while it runs.
+pub(super) fn fixed<'c>(ty: Type, record: Record, offset: Expr<'c>, field: usize) -> Expr<'c> {
+    let args = [offset.code.literal(record.handle()).value, (offset + field as u32).value];
+    offset.code.emit(Op::Read, ty, &args, Access::new(Mode::Uniform, ty).encode())
+}
+
+/// A field of the kernel's arguments.
+pub(super) fn argument(code: &Code, ty: Type, field: usize) -> Expr<'_> {
+    fixed(ty, Record::Arguments, code.literal(0), field)
+}
+
+pub(super) fn write(record: Record, offset: Expr, word: Expr) {
+    let args = [offset.code.literal(record.handle()).value, offset.value, word.value];
+    offset.code.emit(Op::Write, Type::Void, &args, Access::new(Mode::Storage, Type::I32).encode());
+}

@@ -1,0 +1,85 @@
+//! The vertex kernel: fetches attributes, runs the shader, and stores what the linkage keeps.
+
+use super::stage::{Traits, argument, build_kernel, fixed, invoke, write};
+use super::{Attribute, Linkage, Record, VertexArguments};
+use crate::image::{Codec, Expr, Numeric};
+use crate::ir::{Access, Mode, Port, Shader, Slot, SystemValue, Type};
+use std::array::from_fn;
+use std::mem::offset_of;
+
+/// The kernel for a lowered vertex shader.
+pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute]) -> Shader {
+    let (lanes, traits) = (shader.subgroup_size, Traits::of(shader));
+    build_kernel(Some(shader), lanes, |code, is_live| {
+        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let count = argument(code, Type::I32, offset_of!(VertexArguments, count));
+        code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
+            let number = wave * lanes + lane;
+            let index = fixed(Type::I32, Record::Work, number * 4, 0).value;
+            // The list is padded with a real vertex, so shading the padding is harmless unless it shows.
+            let runs = if traits.writes_memory || traits.sees_subgroup { number.lt(count) } else { code.literal(true) };
+            let yes = code.literal(true).value;
+            code.build(|b| b.store(is_live, yes));
+            let fetched: Vec<(u8, _)> = attributes
+                .iter()
+                .flat_map(|attribute| {
+                    let words = fetch(*attribute, code.wrap(index));
+                    (4 * attribute.location..).zip(words.into_iter().map(|word| word.value))
+                })
+                .collect();
+            let outputs = invoke(shader, runs, is_live, |code, _, imm, _| {
+                let (slot, _) = Slot::decode(imm);
+                let field = match slot.port {
+                    Port::VertexIndex => return index,
+                    Port::InstanceIndex => offset_of!(VertexArguments, instance_index),
+                    Port::BaseVertex => offset_of!(VertexArguments, base_vertex),
+                    Port::BaseInstance => offset_of!(VertexArguments, base_instance),
+                    Port::DrawIndex => offset_of!(VertexArguments, draw_index),
+                    Port::ViewIndex => offset_of!(VertexArguments, view_index),
+                    port => {
+                        let word = fetched.iter().find(|&&(index, _)| port == Port::Location && index == slot.index);
+                        return word.map_or(code.literal(0).value, |&(_, word)| word);
+                    }
+                };
+                argument(code, Type::I32, field).value
+            });
+            let start = number * (4 * linkage.words() as u32);
+            for word in 0..linkage.words() {
+                let value = linkage.slots.get(word).and_then(|&slot| outputs.get(slot));
+                write(Record::Vertices, start + 4 * word as u32, value.unwrap_or(code.literal(0)));
+            }
+            []
+        });
+    })
+}
+
+/// The words that an attribute gives its location, and the next one if it has 64-bit channels.
+fn fetch(attribute: Attribute, index: Expr<'_>) -> Vec<Expr<'_>> {
+    let (code, info) = (index.code, attribute.format.info());
+    let field = offset_of!(VertexArguments, attributes) + 8 * usize::from(attribute.location);
+    let [stride, elements] = [0, 4].map(|at| argument(code, Type::I32, field + at));
+    let index = if attribute.per_instance { code.literal(0) } else { index };
+    let (exists, start) = (index.unsigned_lt(elements), index * stride);
+    let word = |at: u32| {
+        let handle = Record::Attributes.handle() + u32::from(attribute.location);
+        let piece = |at: u32, bytes: u32| {
+            code.read(Access { bytes: bytes as u8, ..Access::new(Mode::Uniform, Type::I32) }, handle, start + at)
+        };
+        let bits = match info.block_bytes.saturating_sub(4 * at) {
+            0 => code.literal(0),
+            3 => piece(4 * at, 2) | piece(4 * at + 2, 1) << 16,
+            left => piece(4 * at, left.min(4)),
+        };
+        exists.select(bits, 0)
+    };
+    if info.channels[0].bits == 64 {
+        return (0..info.block_bytes / 4).map(word).collect();
+    }
+    let codec = Codec::of(code, attribute.format);
+    codec.complete(codec.decode(from_fn(|at| word(at as u32)), shader_type(info.numeric))).into()
+}
+
+/// The type that shaders see a format's channels as.
+pub(super) fn shader_type(numeric: Numeric) -> Type {
+    if numeric.is_integer() { Type::I32 } else { Type::F32 }
+}
