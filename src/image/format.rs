@@ -58,7 +58,9 @@ formats! {
     BC1_RGBA_UNORM_BLOCK = 133, BC1_RGBA_SRGB_BLOCK = 134, BC2_UNORM_BLOCK = 135, BC2_SRGB_BLOCK = 136,
     BC3_UNORM_BLOCK = 137, BC3_SRGB_BLOCK = 138, BC4_UNORM_BLOCK = 139, BC4_SNORM_BLOCK = 140, BC5_UNORM_BLOCK = 141,
     BC5_SNORM_BLOCK = 142, BC6H_UFLOAT_BLOCK = 143, BC6H_SFLOAT_BLOCK = 144, BC7_UNORM_BLOCK = 145,
-    BC7_SRGB_BLOCK = 146, A4R4G4B4_UNORM_PACK16 = 1000340000, A4B4G4R4_UNORM_PACK16 = 1000340001,
+    BC7_SRGB_BLOCK = 146, R10X6_UNORM_PACK16 = 1000156007, R10X6G10X6_UNORM_2PACK16 = 1000156008,
+    R12X4_UNORM_PACK16 = 1000156017, R12X4G12X4_UNORM_2PACK16 = 1000156018,
+    A4R4G4B4_UNORM_PACK16 = 1000340000, A4B4G4R4_UNORM_PACK16 = 1000340001,
     A1B5G5R5_UNORM_PACK16 = 1000470000, A8_UNORM = 1000470001,
 }
 
@@ -243,13 +245,14 @@ fn parse_numeric(word: &str) -> Option<Numeric> {
     kinds.into_iter().find(|kind| format!("{kind:?}").eq_ignore_ascii_case(word))
 }
 
-/// The size and channels of a name such as `B8G8R8_SRGB`. Packed formats name their highest bits first.
+/// The size and channels of a name such as `B8G8R8_SRGB`. Packed formats name each word's highest bits first.
 fn parse_channels(name: &str) -> (u32, [Channel; 4]) {
     let layout: String = name.split('_').take_while(|word| parse_numeric(word).is_none()).collect();
     let widths = layout.split(char::is_alphabetic).filter_map(|digits| digits.parse::<u8>().ok());
     let mut fields: Vec<_> = layout.chars().filter(char::is_ascii_alphabetic).zip(widths).collect();
     if name.contains("PACK") {
-        fields.reverse();
+        let per_word = fields.len() / if name.contains("2PACK") { 2 } else { 1 };
+        fields.chunks_mut(per_word).for_each(<[_]>::reverse);
     }
     let (mut channels, mut end) = ([Channel::default(); 4], 0);
     for (letter, bits) in fields {

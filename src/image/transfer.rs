@@ -10,16 +10,12 @@ use std::array::from_fn;
 /// The bytes of one texel, of which the first `block_bytes` count.
 ///
 /// `color` holds the bits of four floats or four integers, as `VkClearColorValue` does; depth or stencil goes first.
+/// For 64-bit channels it holds just red and green, as they are.
 /// The format is any that has channels: neither compressed nor of two planes.
 pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
     let (info, mut bytes) = (format.info(), [0; 32]);
     if info.channels[0].bits == 64 {
-        let widen = |bits: u32| match info.numeric {
-            Numeric::Uint => bits.into(),
-            Numeric::Sint => i64::from(bits as i32) as u64,
-            _ => f64::from(f32::from_bits(bits)).to_bits(),
-        };
-        bytes.copy_from_slice(color.map(|bits| widen(bits).to_le_bytes()).as_flattened());
+        bytes[..16].copy_from_slice(color.map(u32::to_le_bytes).as_flattened());
         return bytes;
     }
     let words = Code::with(&mut Builder::new(Effort::Fold, 0), |code| {

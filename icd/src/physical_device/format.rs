@@ -38,7 +38,9 @@ fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
     // The host can write a linear image's blocks at any time, so a decoded copy of them could not be kept.
     let is_readable = is_writable || info.decoded.is_some() && is_optimal;
     let is_filterable = is_readable && !info.numeric.is_integer();
-    let is_renderable = is_color && is_writable && !matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled);
+    let is_renderable = is_color
+        && is_writable
+        && !matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled | Numeric::SharedExponent);
     union([
         (true, Features::TRANSFER_SRC | Features::TRANSFER_DST | storage_features(format)),
         (is_readable, Features::SAMPLED_IMAGE | Features::BLIT_SRC),

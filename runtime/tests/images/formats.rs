@@ -56,12 +56,11 @@ fn known_colours_have_known_bytes() {
         (E5B9G9R9_UFLOAT_PACK32, [1.0, 0.5, 0.0, 0.0], &[0x00, 0x01, 0x01, 0x80]),
         (E5B9G9R9_UFLOAT_PACK32, [0.9999, 0.5, -1.0, 0.0], &[0x00, 0x01, 0x01, 0x80]),
         (X8_D24_UNORM_PACK32, [1.0, 0.0, 0.0, 0.0], &[255, 255, 255, 0]),
-        (R64_SFLOAT, [-2.0, 0.0, 0.0, 0.0], &[0, 0, 0, 0, 0, 0, 0, 0xc0]),
     ] {
         assert_eq!(encode(format, color), bytes, "{format:?}");
     }
     assert_eq!(encode_color(R8G8_SINT, [-200i32 as u32, 200, 0, 0])[..2], [0x80, 0x7f]);
-    assert_eq!(encode_color(R64_SINT, [u32::MAX, 0, 0, 0])[..8], [255; 8]);
+    assert_eq!(encode_color(R64_SINT, [u32::MAX, 1, 0, 0])[..8], [255, 255, 255, 255, 1, 0, 0, 0]);
 }
 
 #[test]
