@@ -1,16 +1,22 @@
 //! Every command: who may ask for it, and the function that implements it.
 
-use crate::command::{self, record, transfer};
+use crate::command::{self, draw, dynamic, pass, record, transfer};
 use crate::descriptor::{self, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
+use crate::graphics::render_pass;
 use crate::image::{self, sampler, view};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format};
 use crate::pipeline::{self, cache, executable, module};
 use crate::{buffer, memory, messenger, private_data, query, queue, sync, unsupported};
-use ash::{ext, khr, vk};
+use ash::{ext, khr};
 use std::ffi::{CStr, c_char};
+
+/// `ash::vk`, and the signatures that it has only under a newer extension's name.
+mod vk {
+    pub use ash::vk::{PFN_vkCmdSetLineStippleKHR as PFN_vkCmdSetLineStippleEXT, *};
+}
 
 /// What a command's first argument is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,7 +74,7 @@ fn find(name: &str) -> Option<Command> {
 }
 
 /// A group is `Level(core minor version; extension) { signature / number of arguments => function, .. }`.
-/// A command with no function belongs to graphics, and is refused.
+/// A command with no function belongs to a feature that is not offered, and is refused.
 macro_rules! commands {
     ($($level:ident $source:tt { $($pfn:ident / $arguments:tt $(=> $function:expr)?,)* })*) => {
         fn by_signature(signature: &str) -> Option<Command> {
@@ -196,7 +202,7 @@ commands! {
         PFN_vkDestroyPipelineCache / 3 => destroy::<cache::PipelineCache>,
         PFN_vkGetPipelineCacheData / 4 => cache::data,
         PFN_vkMergePipelineCaches / 4 => cache::merge,
-        PFN_vkCreateComputePipelines / 6 => pipeline::create_compute,
+        PFN_vkCreateComputePipelines / 6 => pipeline::create::<vk::ComputePipelineCreateInfo>,
         PFN_vkDestroyPipeline / 3 => destroy::<pipeline::Pipeline>,
         PFN_vkCreatePipelineLayout / 4 => descriptor::create_pipeline_layout,
         PFN_vkDestroyPipelineLayout / 3 => destroy::<descriptor::PipelineLayout>,
@@ -243,31 +249,31 @@ commands! {
         PFN_vkCmdWriteTimestamp / 4 => record::write_timestamp::<vk::PipelineStageFlags>,
         PFN_vkCmdCopyQueryPoolResults / 8 => record::copy_query_results,
 
-        PFN_vkCreateFramebuffer / 4 => unsupported::create,
-        PFN_vkDestroyFramebuffer / 3 => unsupported::destroy::<vk::Framebuffer>,
-        PFN_vkCreateRenderPass / 4 => unsupported::create,
-        PFN_vkDestroyRenderPass / 3 => unsupported::destroy::<vk::RenderPass>,
-        PFN_vkCreateGraphicsPipelines / 6 => unsupported::create_graphics_pipelines,
-        PFN_vkGetRenderAreaGranularity / 3,
-        PFN_vkCmdClearAttachments / 5,
-        PFN_vkCmdBeginRenderPass / 3,
-        PFN_vkCmdNextSubpass / 2,
-        PFN_vkCmdEndRenderPass / 1,
-        PFN_vkCmdSetViewport / 4,
-        PFN_vkCmdSetScissor / 4,
-        PFN_vkCmdSetLineWidth / 2,
-        PFN_vkCmdSetDepthBias / 4,
-        PFN_vkCmdSetBlendConstants / 2,
-        PFN_vkCmdSetDepthBounds / 3,
-        PFN_vkCmdSetStencilCompareMask / 3,
-        PFN_vkCmdSetStencilWriteMask / 3,
-        PFN_vkCmdSetStencilReference / 3,
-        PFN_vkCmdBindIndexBuffer / 4,
-        PFN_vkCmdBindVertexBuffers / 5,
-        PFN_vkCmdDraw / 5,
-        PFN_vkCmdDrawIndexed / 6,
-        PFN_vkCmdDrawIndirect / 5,
-        PFN_vkCmdDrawIndexedIndirect / 5,
+        PFN_vkCreateFramebuffer / 4 => render_pass::create_framebuffer,
+        PFN_vkDestroyFramebuffer / 3 => destroy::<render_pass::Framebuffer>,
+        PFN_vkCreateRenderPass / 4 => render_pass::create,
+        PFN_vkDestroyRenderPass / 3 => destroy::<render_pass::RenderPass>,
+        PFN_vkCreateGraphicsPipelines / 6 => pipeline::create::<vk::GraphicsPipelineCreateInfo>,
+        PFN_vkGetRenderAreaGranularity / 3 => render_pass::granularity::<vk::RenderPass>,
+        PFN_vkCmdClearAttachments / 5 => pass::clear_attachments,
+        PFN_vkCmdBeginRenderPass / 3 => pass::begin_render_pass::<vk::SubpassContents>,
+        PFN_vkCmdNextSubpass / 2 => pass::next_subpass,
+        PFN_vkCmdEndRenderPass / 1 => pass::end,
+        PFN_vkCmdSetViewport / 4 => dynamic::viewports,
+        PFN_vkCmdSetScissor / 4 => dynamic::scissors,
+        PFN_vkCmdSetLineWidth / 2 => dynamic::line_width,
+        PFN_vkCmdSetDepthBias / 4 => dynamic::depth_bias,
+        PFN_vkCmdSetBlendConstants / 2 => dynamic::blend_constants,
+        PFN_vkCmdSetDepthBounds / 3 => dynamic::depth_bounds,
+        PFN_vkCmdSetStencilCompareMask / 3 => dynamic::stencil_compare_mask,
+        PFN_vkCmdSetStencilWriteMask / 3 => dynamic::stencil_write_mask,
+        PFN_vkCmdSetStencilReference / 3 => dynamic::stencil_reference,
+        PFN_vkCmdBindIndexBuffer / 4 => draw::bind_index_buffer,
+        PFN_vkCmdBindVertexBuffers / 5 => draw::bind_vertex_buffers,
+        PFN_vkCmdDraw / 5 => draw::direct,
+        PFN_vkCmdDrawIndexed / 6 => draw::indexed,
+        PFN_vkCmdDrawIndirect / 5 => draw::indirect::<false>,
+        PFN_vkCmdDrawIndexedIndirect / 5 => draw::indirect::<true>,
     }
     Device(1) {
         PFN_vkGetDeviceQueue2 / 3 => device::queue2,
@@ -310,14 +316,14 @@ commands! {
         PFN_vkGetDeviceMemoryOpaqueCaptureAddress / 2 => memory::opaque_capture_address,
     }
     Device(2; khr::create_renderpass2) {
-        PFN_vkCreateRenderPass2 / 4 => unsupported::create,
-        PFN_vkCmdBeginRenderPass2 / 3,
-        PFN_vkCmdNextSubpass2 / 3,
-        PFN_vkCmdEndRenderPass2 / 2,
+        PFN_vkCreateRenderPass2 / 4 => render_pass::create2,
+        PFN_vkCmdBeginRenderPass2 / 3 => pass::begin_render_pass::<&vk::SubpassBeginInfo>,
+        PFN_vkCmdNextSubpass2 / 3 => pass::next_subpass2,
+        PFN_vkCmdEndRenderPass2 / 2 => pass::end2,
     }
     Device(2; khr::draw_indirect_count) {
-        PFN_vkCmdDrawIndirectCount / 7,
-        PFN_vkCmdDrawIndexedIndirectCount / 7,
+        PFN_vkCmdDrawIndirectCount / 7 => draw::counted::<false>,
+        PFN_vkCmdDrawIndexedIndirectCount / 7 => draw::counted::<true>,
     }
     Device(2; khr::timeline_semaphore) {
         PFN_vkGetSemaphoreCounterValue / 3 => sync::semaphore_value,
@@ -325,23 +331,23 @@ commands! {
         PFN_vkSignalSemaphore / 2 => sync::signal_semaphore,
     }
     Device(3; ext::extended_dynamic_state) {
-        PFN_vkCmdSetCullMode / 2,
-        PFN_vkCmdSetFrontFace / 2,
-        PFN_vkCmdSetPrimitiveTopology / 2,
-        PFN_vkCmdSetViewportWithCount / 3,
-        PFN_vkCmdSetScissorWithCount / 3,
-        PFN_vkCmdBindVertexBuffers2 / 7,
-        PFN_vkCmdSetDepthTestEnable / 2,
-        PFN_vkCmdSetDepthWriteEnable / 2,
-        PFN_vkCmdSetDepthCompareOp / 2,
-        PFN_vkCmdSetDepthBoundsTestEnable / 2,
-        PFN_vkCmdSetStencilTestEnable / 2,
-        PFN_vkCmdSetStencilOp / 6,
+        PFN_vkCmdSetCullMode / 2 => dynamic::cull_mode,
+        PFN_vkCmdSetFrontFace / 2 => dynamic::front_face,
+        PFN_vkCmdSetPrimitiveTopology / 2 => dynamic::topology,
+        PFN_vkCmdSetViewportWithCount / 3 => dynamic::viewports_with_count,
+        PFN_vkCmdSetScissorWithCount / 3 => dynamic::scissors_with_count,
+        PFN_vkCmdBindVertexBuffers2 / 7 => draw::bind_vertex_buffers2,
+        PFN_vkCmdSetDepthTestEnable / 2 => dynamic::tests_depth,
+        PFN_vkCmdSetDepthWriteEnable / 2 => dynamic::writes_depth,
+        PFN_vkCmdSetDepthCompareOp / 2 => dynamic::depth_compare,
+        PFN_vkCmdSetDepthBoundsTestEnable / 2 => dynamic::tests_bounds,
+        PFN_vkCmdSetStencilTestEnable / 2 => dynamic::tests_stencil,
+        PFN_vkCmdSetStencilOp / 6 => dynamic::stencil_ops,
     }
     Device(3; ext::extended_dynamic_state2) {
-        PFN_vkCmdSetRasterizerDiscardEnable / 2,
-        PFN_vkCmdSetDepthBiasEnable / 2,
-        PFN_vkCmdSetPrimitiveRestartEnable / 2,
+        PFN_vkCmdSetRasterizerDiscardEnable / 2 => dynamic::discards,
+        PFN_vkCmdSetDepthBiasEnable / 2 => dynamic::has_depth_bias,
+        PFN_vkCmdSetPrimitiveRestartEnable / 2 => dynamic::primitive_restart,
     }
     Device(3; ext::private_data) {
         PFN_vkCreatePrivateDataSlot / 4 => private_data::create_slot,
@@ -358,8 +364,8 @@ commands! {
         PFN_vkCmdCopyImageToBuffer2 / 2 => transfer::copy_image_to_buffer2,
     }
     Device(3; khr::dynamic_rendering) {
-        PFN_vkCmdBeginRendering / 2,
-        PFN_vkCmdEndRendering / 1,
+        PFN_vkCmdBeginRendering / 2 => pass::begin_rendering,
+        PFN_vkCmdEndRendering / 1 => pass::end,
     }
     Device(3; khr::maintenance4) {
         PFN_vkGetDeviceBufferMemoryRequirements / 3 => buffer::requirements_for_info,
@@ -385,12 +391,15 @@ commands! {
         PFN_vkCmdEndDebugUtilsLabelEXT / 1 => messenger::end_label::<vk::CommandBuffer>,
     }
     Device(ext::extended_dynamic_state2) {
-        PFN_vkCmdSetLogicOpEXT / 2,
+        PFN_vkCmdSetLogicOpEXT / 2 => dynamic::logic_op,
         PFN_vkCmdSetPatchControlPointsEXT / 2,
     }
+    Device(ext::line_rasterization) {
+        PFN_vkCmdSetLineStippleEXT / 3 => dynamic::stipple,
+    }
     Device(khr::maintenance5) {
-        PFN_vkCmdBindIndexBuffer2KHR / 5,
-        PFN_vkGetRenderingAreaGranularityKHR / 3,
+        PFN_vkCmdBindIndexBuffer2KHR / 5 => draw::bind_index_buffer2,
+        PFN_vkGetRenderingAreaGranularityKHR / 3 => render_pass::granularity::<&vk::RenderingAreaInfoKHR>,
         PFN_vkGetImageSubresourceLayout2KHR / 4 => image::subresource_layout2,
         PFN_vkGetDeviceImageSubresourceLayoutKHR / 3 => image::subresource_layout_for_info,
     }

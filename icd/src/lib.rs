@@ -14,6 +14,7 @@ mod descriptor;
 mod device;
 mod entry_points;
 mod ffi;
+mod graphics;
 mod image;
 mod inspection;
 mod instance;

@@ -11,6 +11,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi;
+use tachylite_runtime::raster;
 
 pub struct QueryPool(pub Arc<Queries>);
 object!(QueryPool, vk::QueryPool);
@@ -23,8 +24,42 @@ pub struct Queries {
 
 /// What the queue has counted since it started.
 #[derive(Clone, Copy, Default)]
-pub struct Counts {
-    pub compute_invocations: u64,
+pub struct Counts([u64; COUNTERS.len()]);
+
+/// The statistic that each count is. The samples that passed are none.
+const COUNTERS: [Statistics; 8] = [
+    Statistics::empty(),
+    Statistics::INPUT_ASSEMBLY_VERTICES,
+    Statistics::INPUT_ASSEMBLY_PRIMITIVES,
+    Statistics::VERTEX_SHADER_INVOCATIONS,
+    Statistics::CLIPPING_INVOCATIONS,
+    Statistics::CLIPPING_PRIMITIVES,
+    Statistics::FRAGMENT_SHADER_INVOCATIONS,
+    Statistics::COMPUTE_SHADER_INVOCATIONS,
+];
+
+impl Counts {
+    pub fn new(drawn: raster::Statistics, compute_invocations: u64) -> Self {
+        Self([
+            drawn.samples_passed,
+            drawn.vertices,
+            drawn.primitives,
+            drawn.vertex_invocations,
+            drawn.clipping_invocations,
+            drawn.clipping_primitives,
+            drawn.fragment_invocations,
+            compute_invocations,
+        ])
+    }
+
+    fn since(self, start: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index].wrapping_sub(start.0[index])))
+    }
+
+    /// Stages that do not exist have counted nothing.
+    fn get(self, statistic: Statistics) -> u64 {
+        COUNTERS.iter().position(|&counter| counter == statistic).map_or(0, |index| self.0[index])
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -59,16 +94,21 @@ impl Queries {
         self.states.lock()[query] = State::Active(now);
     }
 
-    pub fn end(&self, query: usize, now: Counts) {
-        let state = &mut self.states.lock()[query];
-        if let State::Active(start) = *state {
-            let compute_invocations = now.compute_invocations.wrapping_sub(start.compute_invocations);
-            *state = State::Counted(Counts { compute_invocations });
+    /// Ends the first of `queries`. It gets the counts of all views, and the others get zeros.
+    pub fn end(&self, queries: Range<usize>, now: Counts) {
+        let states = &mut self.states.lock()[queries];
+        if let State::Active(start) = states[0] {
+            states.fill(State::Counted(Counts::default()));
+            states[0] = State::Counted(now.since(start));
         }
     }
 
-    pub fn write_timestamp(&self, query: usize, nanoseconds: u64) {
-        self.states.lock()[query] = State::Timestamp(nanoseconds);
+    pub fn write_timestamp(&self, queries: Range<usize>, nanoseconds: u64) {
+        self.states.lock()[queries].fill(State::Timestamp(nanoseconds));
+    }
+
+    pub fn is_occlusion(&self) -> bool {
+        self.ty == vk::QueryType::OCCLUSION
     }
 
     fn values_per_query(&self) -> u32 {
@@ -77,14 +117,14 @@ impl Queries {
 
     /// The value at `index` in a query's result, if that is available.
     fn value(&self, state: State, index: u32) -> Option<u64> {
-        const COMPUTE: Statistics = Statistics::COMPUTE_SHADER_INVOCATIONS;
-        let is_compute = self.statistics.contains(COMPUTE)
-            && index == (self.statistics.as_raw() & (COMPUTE.as_raw() - 1)).count_ones();
         match state {
             State::Unavailable | State::Active(_) => None,
             State::Timestamp(nanoseconds) => Some(nanoseconds),
-            // Nothing is drawn, so the other statistics and the samples that passed are zero.
-            State::Counted(counts) => Some(if is_compute { counts.compute_invocations } else { 0 }),
+            State::Counted(counts) => {
+                let flags = (0..u32::BITS).map(|bit| Statistics::from_raw(1 << bit));
+                let statistic = flags.filter(|&flag| self.statistics.contains(flag)).nth(index as usize);
+                Some(counts.get(statistic.unwrap_or_default()))
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! Vulkan 1.3 mandates graphics, which this driver lacks. Its commands exist, and fail with a message.
+//! Commands of features that the device does not offer. They exist, and fail with a message.
 
 use crate::Result;
 use crate::command::CommandBuffer;
@@ -9,7 +9,7 @@ use crate::queue::Queue;
 use ash::vk::{self, Handle};
 
 fn report(messengers: &Messengers, what: &str) -> vk::Result {
-    messengers.fail(format_args!("{what} is not supported: this driver has only compute pipelines"))
+    messengers.fail(format_args!("{what} is not supported: the device does not offer its feature"))
 }
 
 /// The first argument of a command that can be refused.
@@ -47,16 +47,3 @@ pub fn create<Info, H: Handle>(device: &Device, _: *const Info, _: Allocator, _:
 
 /// The handle can only be null.
 pub fn destroy<H: Handle>(_: vk::Device, _: H, _: Allocator) {}
-
-pub unsafe fn create_graphics_pipelines(
-    device: &Device,
-    _: vk::PipelineCache,
-    count: u32,
-    _: *const vk::GraphicsPipelineCreateInfo,
-    _: Allocator,
-    out: *mut vk::Pipeline,
-) -> Result {
-    // SAFETY: there is room for `count` handles, and null is all zeros.
-    unsafe { out.write_bytes(0, count as usize) };
-    Err(report(&device.context.messengers, "vkCreateGraphicsPipelines"))
-}

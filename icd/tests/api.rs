@@ -61,8 +61,8 @@ fn a_capability_that_is_not_offered_gives_a_null_handle_and_one_message() {
 }
 
 #[test]
-fn a_graphics_command_is_named_and_spoils_its_recording() {
-    // SAFETY: the driver promises to refuse the command without reading its arguments.
+fn a_draw_with_no_pipeline_spoils_its_recording() {
+    // SAFETY: the driver promises to refuse the draw.
     let messages = with_device(|_, device| unsafe {
         let pool = device.create_command_pool(&Default::default(), None).unwrap();
         let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
@@ -72,7 +72,7 @@ fn a_graphics_command_is_named_and_spoils_its_recording() {
         assert_eq!(device.end_command_buffer(commands), Err(vk::Result::ERROR_UNKNOWN));
         device.destroy_command_pool(pool, None);
     });
-    assert!(matches!(&messages[..], [only] if only.contains("vkCmdDraw is not supported")), "{messages:?}");
+    assert!(matches!(&messages[..], [only] if only.contains("a draw has no pipeline")), "{messages:?}");
 }
 
 #[test]

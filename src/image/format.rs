@@ -154,6 +154,12 @@ impl Format {
         (1..=32).contains(&self.widest_channel())
     }
 
+    /// Whether vertex attributes can have it.
+    pub fn is_vertex_format(self) -> bool {
+        let info = self.info();
+        self.is_convertible() && info.depth.or(info.stencil).is_none() && info.numeric != Numeric::Srgb
+    }
+
     /// Whether shaders can use atomic operations on it.
     pub fn has_atomics(self) -> bool {
         matches!(self, Self::R32_UINT | Self::R32_SINT | Self::R32_SFLOAT | Self::R64_UINT | Self::R64_SINT)

@@ -1,31 +1,43 @@
 //! Runs recordings, on the queue's thread.
 
-use super::{Command, Recording};
+use super::bindings::Bindings;
+use super::{BindPoint, Command, Recording};
 use crate::Result;
-use crate::descriptor::{BoundSet, DYNAMIC_TABLE};
 use crate::device::DeviceContext;
+use crate::graphics::attachment::Clear;
+use crate::image::view::WritableBlocks;
 use crate::pipeline::NO_EXECUTABLE_MEMORY;
 use crate::query::Counts;
 use crate::sync::FOREVER;
 use ash::vk;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 use tachylite::abi;
 use tachylite_runtime::image::{Operation, TransferEngine};
-use tachylite_runtime::{Dispatcher, Grid, Variants, Workers};
+use tachylite_runtime::raster::{self, Draw, Renderer};
+use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, Workers};
 
 /// What timestamps count from.
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
+const NO_MEMORY_TO_DRAW: &str = "no memory to draw in, or the system refused executable memory";
+
 pub struct Executor<'a> {
     context: &'a DeviceContext,
-    dispatcher: Dispatcher,
+    /// For each [`BindPoint`].
+    bindings: [Bindings; 2],
     transfers: TransferEngine,
-    /// The set, if any, behind each table.
-    sets: [Option<BoundSet>; abi::TABLE_COUNT],
-    /// The records of the dynamic table, the closing one included.
-    dynamic_buffers: Vec<abi::Buffer>,
-    counts: Counts,
+    renderer: Renderer,
+    pass: Option<Pass>,
+    compute_invocations: u64,
+}
+
+/// What the draws of a pass need of the device.
+struct Pass {
+    allocations: Arc<Allocations>,
+    block_views: Vec<Arc<WritableBlocks>>,
+    /// Those of the views that a draw may have written through.
+    written: Vec<Arc<WritableBlocks>>,
 }
 
 impl<'a> Executor<'a> {
@@ -34,11 +46,11 @@ impl<'a> Executor<'a> {
         let dispatcher = || Dispatcher::new(Workers::shared(settings.threads), context.monitor.cancellation.clone());
         Self {
             context,
-            dispatcher: dispatcher(),
+            bindings: std::array::from_fn(|_| Bindings::new(dispatcher())),
             transfers: TransferEngine::new(dispatcher(), settings.compiler_options(), settings.backend),
-            sets: Default::default(),
-            dynamic_buffers: Vec::new(),
-            counts: Counts::default(),
+            renderer: Renderer::default(),
+            pass: None,
+            compute_invocations: 0,
         }
     }
 
@@ -47,24 +59,46 @@ impl<'a> Executor<'a> {
     /// # Safety
     /// The buffers, images and descriptor sets that it uses must be alive.
     pub unsafe fn run(&mut self, recording: &Recording) -> Result {
+        // SAFETY: the caller's promise. No pass outlives it, even one that the application forgot to end.
+        unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], until the pass, if any, has ended. The recording must live as long.
+    unsafe fn run_commands(&mut self, recording: &Recording) -> Result {
         // Nothing that an earlier recording bound is inherited, and it may be gone.
-        self.dispatcher.clear_tables();
-        self.sets.fill(None);
-        self.dynamic_buffers.clear();
+        self.bindings.iter_mut().for_each(Bindings::clear);
         let monitor = &self.context.monitor;
-        let mut shader = None;
+        let (mut shader, mut graphics) = (None, None);
         for command in &recording.commands {
             match command {
                 Command::BindShader(bound) => shader = Some(&**bound),
-                &Command::BindSet { index, set } => {
-                    self.dispatcher.set_table(index, set.table);
-                    self.sets[index as usize] = Some(set);
+                Command::BindGraphics(pipeline, state) => graphics = Some((pipeline, state)),
+                &Command::BindSet { point, index, set } => self.bindings[point as usize].bind_set(index, set),
+                Command::BindDynamicBuffers(point, records) => {
+                    self.bindings[*point as usize].bind_dynamic_buffers(&recording.dynamic_buffers[records.clone()]);
                 }
-                &Command::BindDynamicBuffer { index, record } => self.bind_dynamic_buffer(index as usize, record),
-                Command::PushConstants { offset, bytes } => {
+                Command::PushConstants { point, offset, bytes } => {
                     let values = &recording.data[bytes.clone()];
-                    self.dispatcher.push_constants_mut()[*offset..][..values.len()].copy_from_slice(values);
+                    let constants = self.bindings[*point as usize].dispatcher.push_constants_mut();
+                    constants[*offset..][..values.len()].copy_from_slice(values);
                 }
+                // SAFETY: the caller's promise.
+                Command::BeginPass(target) => unsafe { self.begin_pass(target) }?,
+                &Command::Clear(Clear { aspect, value, rect, ref layers }) => {
+                    if self.pass.is_some() {
+                        self.renderer.clear(aspect, value, rect, layers.clone());
+                    }
+                }
+                // SAFETY: the caller's promise.
+                &Command::Draw(draw) => unsafe { self.draw(graphics, draw) }?,
+                // SAFETY: the caller's promise.
+                Command::DrawIndirect(indirect) => unsafe {
+                    indirect.draws().try_for_each(|draw| self.draw(graphics, draw).and(monitor.check()))?;
+                },
+                Command::Flush => self.flush()?,
+                // SAFETY: the caller's promise.
+                Command::EndPass => unsafe { self.end_pass() }?,
                 // SAFETY: the caller's promise.
                 &Command::Dispatch(grid) => unsafe { self.dispatch(shader, grid) }?,
                 // SAFETY: the caller's promise.
@@ -87,13 +121,13 @@ impl<'a> Executor<'a> {
                 Command::SetEvent { event, signalled } => event.set((*signalled).into()),
                 Command::WaitEvent(event) => monitor.wait_until(FOREVER, || event.get() != 0)?,
                 Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
-                Command::BeginQuery(pool, query) => pool.begin(*query, self.counts),
-                Command::EndQuery(pool, query) => {
-                    pool.end(*query, self.counts);
+                Command::BeginQuery(pool, query) => pool.begin(*query, self.counts()),
+                Command::EndQuery(pool, queries) => {
+                    pool.end(queries.clone(), self.counts());
                     monitor.notify();
                 }
-                Command::WriteTimestamp(pool, query) => {
-                    pool.write_timestamp(*query, EPOCH.elapsed().as_nanos() as u64);
+                Command::WriteTimestamp(pool, queries) => {
+                    pool.write_timestamp(queries.clone(), EPOCH.elapsed().as_nanos() as u64);
                     monitor.notify();
                 }
                 Command::CopyQueryResults(pool, readback) => {
@@ -101,18 +135,14 @@ impl<'a> Executor<'a> {
                     unsafe { pool.read(readback, monitor) }.or_else(|_| monitor.check())?;
                 }
                 // SAFETY: the caller's promise covers secondary command buffers.
-                Command::Execute(secondary) => unsafe { self.run(secondary) }?,
+                Command::Execute(secondary) => unsafe { self.run_commands(secondary) }?,
             }
         }
         Ok(())
     }
 
-    fn bind_dynamic_buffer(&mut self, index: usize, record: abi::Buffer) {
-        let records = &mut self.dynamic_buffers;
-        records.resize(records.len().max(index + 2), abi::Buffer::default());
-        records[index] = record;
-        let table = abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 };
-        self.dispatcher.set_table(DYNAMIC_TABLE, table);
+    fn counts(&self) -> Counts {
+        Counts::new(self.renderer.statistics(), self.compute_invocations)
     }
 
     fn lose_device(&self, cause: &str) -> vk::Result {
@@ -124,42 +154,84 @@ impl<'a> Executor<'a> {
     /// The sets that are bound, and the resources that the shader uses, must be alive.
     unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid) -> Result {
         let shader = shader.ok_or_else(|| self.lose_device("a dispatch has no pipeline"))?;
-        let statics_of = |handle: u32| {
-            let table = handle >> abi::HANDLE_INDEX_BITS;
-            // SAFETY: the caller's promise.
-            let statics =
-                self.sets[table as usize].and_then(|set| unsafe { set.statics(handle - abi::handle(table, 0)) });
-            statics.unwrap_or_default()
-        };
-        let program = shader.choose(statics_of).map_err(|_| self.lose_device(NO_EXECUTABLE_MEMORY))?;
+        let bindings = &self.bindings[BindPoint::Compute as usize];
+        // SAFETY: the caller's promise.
+        let program = shader.choose(|handle| unsafe { bindings.statics(handle) });
+        let program = program.map_err(|_| self.lose_device(NO_EXECUTABLE_MEMORY))?;
         let allocations = self.context.address_space.snapshot();
-        self.dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
+        let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::Compute as usize];
+        dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
-        unsafe { self.dispatcher.dispatch(program, grid) }
-            .map_err(|_| self.lose_device("no memory to run a shader in"))?;
+        unsafe { dispatcher.dispatch(program, grid) }.map_err(|_| self.lose_device("no memory to run a shader in"))?;
         if shader.uses_images() {
+            let mut written = self.context.block_views.live();
             // SAFETY: the caller's promise.
-            unsafe { self.decode_written_blocks() }?;
+            unsafe {
+                written.retain(|blocks| self.bindings[BindPoint::Compute as usize].has_view_of(blocks.texels));
+                self.decode(&written)?;
+            }
         }
 
         let invocations = grid.workgroups().wrapping_mul(program.invocations().into());
-        self.counts.compute_invocations = self.counts.compute_invocations.wrapping_add(invocations);
+        self.compute_invocations = self.compute_invocations.wrapping_add(invocations);
         self.context.monitor.check()
     }
 
-    /// Decodes the compressed blocks that a shader may have written through the sets that are bound.
+    /// # Safety
+    /// The target, and that of any pass that is still open, must be alive.
+    unsafe fn begin_pass(&mut self, target: &raster::Target) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.end_pass()?;
+            self.renderer.begin(target.clone());
+        }
+        let (allocations, block_views) = (self.context.address_space.snapshot(), self.context.block_views.live());
+        self.pass = Some(Pass { allocations, block_views, written: Vec::new() });
+        Ok(())
+    }
+
+    /// # Safety
+    /// The sets that are bound, and the resources that the draw uses, must be alive until the pass ends.
+    unsafe fn draw(&mut self, bound: Option<(&Arc<raster::Pipeline>, &Arc<raster::State>)>, draw: Draw) -> Result {
+        let Some((pass, (pipeline, state))) = self.pass.as_mut().zip(bound) else {
+            return Err(self.lose_device("a draw is outside any pass"));
+        };
+        let bindings = &mut self.bindings[BindPoint::Graphics as usize];
+        // SAFETY: the caller's promise.
+        pass.written.extend(pass.block_views.extract_if(.., |blocks| unsafe { bindings.has_view_of(blocks.texels) }));
+        bindings.dispatcher.set_table(abi::ALLOCATION_TABLE, pass.allocations.table());
+        // SAFETY: the caller's promise, and the pass keeps the table of allocations alive.
+        unsafe { self.renderer.draw(&mut bindings.dispatcher, pipeline, state, draw) }
+            .map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))
+    }
+
+    fn flush(&mut self) -> Result {
+        if self.pass.is_some() {
+            let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
+            self.renderer.flush(dispatcher).map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))?;
+        }
+        self.context.monitor.check()
+    }
+
+    /// # Safety
+    /// What the pass, if there is one, has used must be alive.
+    unsafe fn end_pass(&mut self) -> Result {
+        let Some(pass) = self.pass.take() else { return Ok(()) };
+        let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
+        self.renderer.end(dispatcher).map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))?;
+        // SAFETY: the caller's promise.
+        unsafe { self.decode(&pass.written) }.and(self.context.monitor.check())
+    }
+
+    /// Decodes compressed blocks that a shader may have written.
     ///
     /// # Safety
-    /// Those sets must be alive.
-    unsafe fn decode_written_blocks(&mut self) -> Result {
-        for blocks in self.context.block_views.live() {
+    /// Nothing else may be using them.
+    unsafe fn decode(&mut self, written: &[Arc<WritableBlocks>]) -> Result {
+        for blocks in written {
             let Some(_memory) = blocks.memory.upgrade() else { continue };
             // SAFETY: the caller's promise, and the image's memory is held.
-            unsafe {
-                if self.sets.iter().flatten().any(|set| set.has_view_of(blocks.texels)) {
-                    blocks.decoding.iter().try_for_each(|operation| self.transfer(operation))?;
-                }
-            }
+            blocks.decoding.iter().try_for_each(|operation| unsafe { self.transfer(operation) })?;
         }
         Ok(())
     }

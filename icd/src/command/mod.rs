@@ -1,6 +1,10 @@
-//! Command buffers. `record` and `transfer` turn commands into plain values, which `execute` runs on the queue's thread.
+//! Command buffers. Commands are recorded as plain values, which `execute` runs on the queue's thread.
 
+mod bindings;
+pub mod draw;
+pub mod dynamic;
 mod execute;
+pub mod pass;
 pub mod pool;
 pub mod record;
 pub mod transfer;
@@ -11,34 +15,59 @@ use crate::Result;
 use crate::descriptor::{BoundSet, DescriptorSet};
 use crate::device::DeviceContext;
 use crate::ffi::object;
+use crate::graphics::attachment::Clear;
+use crate::graphics::render_pass;
 use crate::query::{Queries, Readback};
 use crate::sync::Counter;
 use ash::vk;
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::image::Operation;
+use tachylite_runtime::raster::{self, Draw, Target};
 use tachylite_runtime::{Grid, Variants};
 
-/// One step of a recording. Each finishes before the next starts, so barriers leave no trace.
+/// A kind of pipeline. Each has descriptors and push constants of its own.
+#[derive(Clone, Copy)]
+enum BindPoint {
+    Compute,
+    Graphics,
+}
+
+impl From<vk::PipelineBindPoint> for BindPoint {
+    fn from(point: vk::PipelineBindPoint) -> Self {
+        if point == vk::PipelineBindPoint::COMPUTE { Self::Compute } else { Self::Graphics }
+    }
+}
+
+/// One step of a recording. Outside passes each finishes before the next starts, so barriers leave no trace there.
 ///
 /// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
 enum Command {
     BindShader(Arc<Variants>),
+    BindGraphics(Arc<raster::Pipeline>, Arc<raster::State>),
     /// The index is that of the set's table.
     BindSet {
+        point: BindPoint,
         index: u32,
         set: BoundSet,
     },
-    BindDynamicBuffer {
-        index: u32,
-        record: abi::Buffer,
-    },
+    /// The whole table, with its closing record, is in [`Recording::dynamic_buffers`].
+    BindDynamicBuffers(BindPoint, Range<usize>),
     /// The bytes are in [`Recording::data`].
     PushConstants {
+        point: BindPoint,
         offset: usize,
         bytes: Range<usize>,
     },
+    BeginPass(Box<Target>),
+    Clear(Clear),
+    Draw(Draw),
+    DrawIndirect(Box<draw::Indirect>),
+    /// Finishes the draws so far.
+    Flush,
+    EndPass,
     Dispatch(Grid),
     DispatchIndirect(abi::Buffer),
     Copy {
@@ -62,8 +91,9 @@ enum Command {
     WaitEvent(Counter),
     ResetQueries(Arc<Queries>, Range<usize>),
     BeginQuery(Arc<Queries>, usize),
-    EndQuery(Arc<Queries>, usize),
-    WriteTimestamp(Arc<Queries>, usize),
+    /// With multiview, this and a timestamp fill a query for each view.
+    EndQuery(Arc<Queries>, Range<usize>),
+    WriteTimestamp(Arc<Queries>, Range<usize>),
     CopyQueryResults(Arc<Queries>, Box<Readback>),
     Execute(Arc<Recording>),
 }
@@ -75,6 +105,16 @@ pub struct Recording {
     data: Vec<u8>,
     /// The push descriptors, as they stood after each push.
     pushed_sets: Vec<DescriptorSet>,
+    /// The table of dynamic buffers, as it stood after each change. Draws use theirs long after the next is bound.
+    dynamic_buffers: Vec<abi::Buffer>,
+}
+
+/// Where a bind point's latest descriptors are in a [`Recording`].
+#[derive(Default)]
+struct Latest {
+    pushed_set: Option<usize>,
+    /// Without the closing record.
+    dynamic_buffers: Range<usize>,
 }
 
 pub struct CommandBuffer {
@@ -84,16 +124,35 @@ pub struct CommandBuffer {
     /// The first failure since then, which ending reports.
     status: Result,
     ended: Option<Arc<Recording>>,
+    is_secondary: bool,
+    /// For each [`BindPoint`].
+    latest: [Latest; 2],
+    drawing: draw::Drawing,
+    pass: Option<pass::Pass>,
+    render_pass: Option<render_pass::Instance>,
 }
 object!(CommandBuffer, vk::CommandBuffer);
 
 impl CommandBuffer {
-    fn new(context: Arc<DeviceContext>) -> Self {
-        Self { context, recording: Recording::default(), status: Ok(()), ended: None }
+    fn new(context: Arc<DeviceContext>, is_secondary: bool) -> Self {
+        let (recording, ended, latest, drawing, pass, render_pass) = Default::default();
+        Self { context, recording, status: Ok(()), ended, is_secondary, latest, drawing, pass, render_pass }
     }
 
     fn clear(&mut self) {
-        (self.recording, self.status, self.ended) = (Recording::default(), Ok(()), None);
+        *self = Self::new(self.context.clone(), self.is_secondary);
+    }
+
+    /// Spoils the recording, and says why.
+    fn refuse(&mut self, cause: impl Display) {
+        self.fail(self.context.messengers.fail(cause));
+    }
+
+    /// Inside a pass, has the draws so far finish before the next command.
+    fn flush(&mut self) {
+        if self.pass.is_some() {
+            self.push(Command::Flush);
+        }
     }
 
     /// Spoils the recording.
@@ -126,8 +185,18 @@ impl CommandBuffer {
     }
 }
 
-pub fn begin(buffer: &mut CommandBuffer, _: &vk::CommandBufferBeginInfo) -> Result {
+pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInfo) -> Result {
     buffer.clear();
+    // SAFETY: a secondary command buffer's inheritance is valid, and its pass is if it continues one.
+    unsafe {
+        if buffer.is_secondary
+            && let Some(inherited) = info.p_inheritance_info.as_ref()
+        {
+            buffer.drawing.edit().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
+            let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+            buffer.pass = continues.then(|| pass::Pass::inherited(inherited));
+        }
+    }
     Ok(())
 }
 

@@ -28,7 +28,7 @@ pub fn reset(_: vk::Device, pool: &mut CommandPool, _: vk::CommandPoolResetFlags
 pub fn trim(_: vk::Device, _: vk::CommandPool, _: vk::CommandPoolTrimFlags) {}
 
 pub unsafe fn allocate(device: &Device, info: &vk::CommandBufferAllocateInfo, out: *mut vk::CommandBuffer) -> Result {
-    let make = |_| Ok(CommandBuffer::new(device.context.clone()));
+    let make = |_| Ok(CommandBuffer::new(device.context.clone(), info.level == vk::CommandBufferLevel::SECONDARY));
     // SAFETY: the pool is live and externally synchronised, and there is room for each handle.
     unsafe { CommandPool::get_mut(info.command_pool).0.allocate(info.command_buffer_count, out, make) }
 }

@@ -2,17 +2,18 @@
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
-use super::{Command, CommandBuffer};
+use super::{BindPoint, Command, CommandBuffer};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::descriptor::update::{self, Template};
 use crate::descriptor::{self, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Kind, Pipeline};
 use crate::query::{self, QueryPool, Readback};
 use crate::sync::Event;
 use ash::vk;
 use std::ffi::c_void;
+use std::ops::Range;
 use tachylite::abi;
 use tachylite_runtime::Grid;
 
@@ -30,7 +31,25 @@ pub unsafe fn execute_commands(commands: &mut CommandBuffer, count: u32, seconda
 pub fn set_device_mask(_: vk::CommandBuffer, _: u32) {}
 
 pub fn bind_pipeline(commands: &mut CommandBuffer, _: vk::PipelineBindPoint, pipeline: &Pipeline) {
-    commands.push(Command::BindShader(pipeline.shader.clone()));
+    match &pipeline.kind {
+        Kind::Compute(shader) => commands.push(Command::BindShader(shader.clone())),
+        Kind::Graphics(pipeline) => commands.drawing.bind(pipeline),
+    }
+}
+
+/// Binds a new table of dynamic buffers: the latest one, with `changes` made to it. They are in order of index.
+fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes: &[(usize, abi::Buffer)]) {
+    let Some(&(last, _)) = changes.last() else { return };
+    let (records, latest) =
+        (&mut commands.recording.dynamic_buffers, &mut commands.latest[point as usize].dynamic_buffers);
+    let (start, len) = (records.len(), latest.len().max(last + 1));
+    if records.try_reserve(len + 1).is_err() {
+        return commands.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+    }
+    records.extend_from_within(std::mem::replace(latest, start..start + len));
+    records.resize(start + len + 1, abi::Buffer::default());
+    changes.iter().for_each(|&(index, record)| records[start + index] = record);
+    commands.push(Command::BindDynamicBuffers(point, start..start + len + 1));
 }
 
 pub unsafe fn bind_descriptor_sets(
@@ -43,20 +62,17 @@ pub unsafe fn bind_descriptor_sets(
     offset_count: u32,
     offsets: *const u32,
 ) {
-    if bind_point != vk::PipelineBindPoint::COMPUTE {
-        return;
-    }
+    let (point, mut changes) = (bind_point.into(), Vec::new());
     // SAFETY: the arrays are valid.
     let (sets, mut offsets) = unsafe { (ffi::slice(sets, set_count), ffi::slice(offsets, offset_count).iter()) };
     for (number, &set) in (first_set..layout.sets.len() as u32).zip(sets) {
         // SAFETY: the set is live or null.
         let Some(set) = (unsafe { DescriptorSet::try_get(set) }) else { continue };
-        commands.push(Command::BindSet { index: descriptor::set_table(number), set: set.bound });
-        let buffers = (layout.first_dynamic_buffer(number)..).zip(set.dynamic_buffers());
-        for ((index, buffer), &offset) in buffers.zip(&mut offsets) {
-            commands.push(Command::BindDynamicBuffer { index, record: buffer.record(offset) });
-        }
+        commands.push(Command::BindSet { point, index: descriptor::set_table(number), set: set.bound });
+        let buffers = (layout.first_dynamic_buffer(number) as usize..).zip(set.dynamic_buffers());
+        changes.extend(buffers.zip(&mut offsets).map(|((index, buffer), &offset)| (index, buffer.record(offset))));
     }
+    bind_dynamic_buffers(commands, point, &changes);
 }
 
 /// Binds a new set that has the descriptors of the last push, and then what `write` adds.
@@ -67,21 +83,19 @@ fn push_set(
     number: u32,
     write: impl FnOnce(&DescriptorSet),
 ) {
-    if bind_point != vk::PipelineBindPoint::COMPUTE {
-        return;
-    }
+    let point = BindPoint::from(bind_point);
     let pushed = &mut commands.recording.pushed_sets;
     let room: Result = pushed.try_reserve(1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY);
     match room.and_then(|()| DescriptorSet::new(layout.sets[number as usize].clone(), 0)) {
         Ok(set) => {
-            if let Some(earlier) = pushed.last() {
+            if let Some(earlier) = commands.latest[point as usize].pushed_set.replace(pushed.len()) {
                 // SAFETY: no set of a recording is in use while it is made.
-                unsafe { set.copy((0, 0), earlier, (0, 0), u32::MAX) };
+                unsafe { set.copy((0, 0), &pushed[earlier], (0, 0), u32::MAX) };
             }
             write(&set);
             let bound = set.bound;
             pushed.push(set);
-            commands.push(Command::BindSet { index: descriptor::set_table(number), set: bound });
+            commands.push(Command::BindSet { point, index: descriptor::set_table(number), set: bound });
         }
         Err(error) => commands.fail(error),
     }
@@ -119,11 +133,15 @@ pub unsafe fn push_constants(
     size: u32,
     values: *const c_void,
 ) {
-    if stages.contains(vk::ShaderStageFlags::COMPUTE) {
-        let offset = (offset as usize).min(abi::PUSH_CONSTANT_BYTES);
-        // SAFETY: the application passes `size` bytes.
-        let bytes = unsafe { ffi::slice(values.cast(), size.min((abi::PUSH_CONSTANT_BYTES - offset) as u32)) };
-        commands.push_with_data(bytes, |bytes| Command::PushConstants { offset, bytes });
+    let offset = (offset as usize).min(abi::PUSH_CONSTANT_BYTES);
+    // SAFETY: the application passes `size` bytes.
+    let bytes = unsafe { ffi::slice(values.cast(), size.min((abi::PUSH_CONSTANT_BYTES - offset) as u32)) };
+    let points = [
+        (BindPoint::Compute, vk::ShaderStageFlags::COMPUTE),
+        (BindPoint::Graphics, vk::ShaderStageFlags::ALL_GRAPHICS),
+    ];
+    for (point, _) in points.into_iter().filter(|&(_, own)| stages.intersects(own)) {
+        commands.push_with_data(bytes, |bytes| Command::PushConstants { point, offset, bytes });
     }
 }
 
@@ -212,6 +230,7 @@ pub unsafe fn wait_events2(
     events: *const vk::Event,
     _: *const vk::DependencyInfo,
 ) {
+    commands.flush();
     // SAFETY: the array holds live events.
     for event in unsafe { ffi::slice(events, count).iter().map(|&event| Event::get(event)) } {
         commands.push(Command::WaitEvent(event.0.clone()));
@@ -219,7 +238,7 @@ pub unsafe fn wait_events2(
 }
 
 pub fn pipeline_barrier(
-    _: vk::CommandBuffer,
+    commands: &mut CommandBuffer,
     _: vk::PipelineStageFlags,
     _: vk::PipelineStageFlags,
     _: vk::DependencyFlags,
@@ -230,24 +249,41 @@ pub fn pipeline_barrier(
     _: u32,
     _: *const vk::ImageMemoryBarrier,
 ) {
+    commands.flush();
 }
 
-pub fn pipeline_barrier2(_: vk::CommandBuffer, _: &vk::DependencyInfo) {}
+pub fn pipeline_barrier2(commands: &mut CommandBuffer, _: &vk::DependencyInfo) {
+    commands.flush();
+}
 
 pub fn reset_queries(commands: &mut CommandBuffer, pool: &QueryPool, first: u32, count: u32) {
     commands.push(Command::ResetQueries(pool.0.clone(), query::range(first, count)));
 }
 
+/// The queries that a command fills: with multiview, one for each view.
+fn query_of_each_view(commands: &CommandBuffer, first: u32) -> Range<usize> {
+    query::range(first, commands.pass.as_ref().map_or(1, |pass| pass.views()))
+}
+
 pub fn begin_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32, _: vk::QueryControlFlags) {
+    if pool.0.is_occlusion() {
+        commands.drawing.edit().counts_samples = true;
+    }
+    commands.flush();
     commands.push(Command::BeginQuery(pool.0.clone(), query as usize));
 }
 
 pub fn end_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
-    commands.push(Command::EndQuery(pool.0.clone(), query as usize));
+    if pool.0.is_occlusion() {
+        commands.drawing.edit().counts_samples = false;
+    }
+    commands.flush();
+    commands.push(Command::EndQuery(pool.0.clone(), query_of_each_view(commands, query)));
 }
 
 pub fn write_timestamp<Stage>(commands: &mut CommandBuffer, _: Stage, pool: &QueryPool, query: u32) {
-    commands.push(Command::WriteTimestamp(pool.0.clone(), query as usize));
+    commands.flush();
+    commands.push(Command::WriteTimestamp(pool.0.clone(), query_of_each_view(commands, query)));
 }
 
 pub fn copy_query_results(

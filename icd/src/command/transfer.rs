@@ -52,7 +52,7 @@ unsafe fn each_region<Given: Upgrade<Newer>, Newer>(
     // SAFETY: the array is valid.
     for (index, &region) in unsafe { ffi::slice(regions, count) }.iter().enumerate() {
         if let Err(error) = record(commands, region.upgrade()) {
-            return commands.fail(commands.context.messengers.fail(format_args!("region {index} of {what}: {error}")));
+            return commands.refuse(format_args!("region {index} of {what}: {error}"));
         }
     }
 }

@@ -90,7 +90,9 @@ pub unsafe fn create(device: &Device, info: &vk::ImageCreateInfo, allocator: All
     let layout = unsafe { layout_of(device, info) }?;
     let texels = texels::Image::new(layout).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
     let is_volume = info.image_type == vk::ImageType::TYPE_3D;
-    device.create(allocator, out, Image { texels, is_volume, usage: info.usage, memory: Weak::new() })
+    // SAFETY: the chain is valid.
+    let usage = unsafe { whole_usage(info.usage, info.p_next) };
+    device.create(allocator, out, Image { texels, is_volume, usage, memory: Weak::new() })
 }
 
 pub fn requirements(_: vk::Device, image: &Image, out: Out<vk::MemoryRequirements>) {

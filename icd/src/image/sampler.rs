@@ -23,7 +23,7 @@ fn address_mode(mode: vk::SamplerAddressMode) -> AddressMode {
     }
 }
 
-fn compare(op: vk::CompareOp) -> Compare {
+pub fn compare(op: vk::CompareOp) -> Compare {
     match op {
         vk::CompareOp::LESS => Compare::Less,
         vk::CompareOp::EQUAL => Compare::Equal,

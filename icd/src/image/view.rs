@@ -5,6 +5,7 @@ use crate::Result;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Object, object};
+use crate::graphics::attachment::Attachment;
 use ash::vk;
 use parking_lot::Mutex;
 use std::sync::{Arc, Weak};
@@ -13,8 +14,15 @@ use tachylite::image::{Format, Swizzle, View};
 use tachylite_runtime::Memory;
 use tachylite_runtime::image::{Aspect, ImageDescriptor, Operation, RegionError};
 
+const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
+    vk::ImageUsageFlags::COLOR_ATTACHMENT.as_raw()
+        | vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT.as_raw()
+        | vk::ImageUsageFlags::INPUT_ATTACHMENT.as_raw(),
+);
+
 pub struct ImageView {
     pub descriptor: ImageDescriptor,
+    pub attachment: Arc<Attachment>,
     writable_blocks: Option<Arc<WritableBlocks>>,
 }
 object!(ImageView, vk::ImageView);
@@ -76,6 +84,12 @@ impl ImageView {
         let layers = if is_volume { 0..depth } else { span(range.base_array_layer, range.layer_count, depth) };
         let descriptor = image.texels.view(aspect, format, swizzle(info.components), levels.clone(), layers.clone())?;
 
+        let attachment = if image.usage.intersects(ATTACHMENT_USAGE) {
+            Attachment::new(image, format, levels.start, layers.clone())?
+        } else {
+            Attachment::default()
+        };
+
         let mut decoding = Vec::new();
         if aspect == Aspect::Color && format.is_viewable() && usage.contains(vk::ImageUsageFlags::STORAGE) {
             let operations = image.texels.decode(levels.start, first_level.layers(layers)?);
@@ -83,7 +97,7 @@ impl ImageView {
         }
         let writable_blocks = (!decoding.is_empty())
             .then(|| Arc::new(WritableBlocks { texels: descriptor.texels, memory: image.memory.clone(), decoding }));
-        Ok(Self { descriptor, writable_blocks })
+        Ok(Self { descriptor, attachment: Arc::new(attachment), writable_blocks })
     }
 }
 

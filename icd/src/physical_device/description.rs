@@ -5,7 +5,7 @@ use crate::API_VERSION;
 use crate::ffi::{self, Shape, fixed_string, shape};
 use ash::vk;
 use std::ffi::c_void;
-use tachylite_runtime::{SUBGROUP_SIZES, Settings};
+use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -65,6 +65,11 @@ macro_rules! parts {
     };
 }
 
+const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
+    vk::ShaderStageFlags::VERTEX.as_raw()
+        | vk::ShaderStageFlags::FRAGMENT.as_raw()
+        | vk::ShaderStageFlags::COMPUTE.as_raw(),
+);
 const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
     vk::SubgroupFeatureFlags::from_raw((vk::SubgroupFeatureFlags::QUAD.as_raw() << 1) - 1);
 
@@ -75,15 +80,15 @@ const PARTS: &[Part] = parts! { |settings|
     }
     (PhysicalDeviceSubgroupProperties, PhysicalDeviceVulkan11Properties) { subgroup_size: settings.subgroup_size }
     (PhysicalDeviceSubgroupProperties) {
-        supported_stages: vk::ShaderStageFlags::COMPUTE,
+        supported_stages: SUBGROUP_STAGES,
         supported_operations: SUBGROUP_OPERATIONS,
     }
     (PhysicalDeviceVulkan11Properties) {
-        subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
+        subgroup_supported_stages: SUBGROUP_STAGES,
         subgroup_supported_operations: SUBGROUP_OPERATIONS,
     }
     (PhysicalDeviceMultiviewProperties, PhysicalDeviceVulkan11Properties) {
-        max_multiview_view_count: 6,
+        max_multiview_view_count: 16,
         max_multiview_instance_index: i32::MAX as u32,
     }
     (PhysicalDeviceMaintenance3Properties, PhysicalDeviceVulkan11Properties) {
@@ -119,6 +124,7 @@ const PARTS: &[Part] = parts! { |settings|
         shader_storage_buffer_array_non_uniform_indexing_native: vk::TRUE,
         shader_sampled_image_array_non_uniform_indexing_native: vk::TRUE,
         shader_storage_image_array_non_uniform_indexing_native: vk::TRUE,
+        shader_input_attachment_array_non_uniform_indexing_native: vk::TRUE,
         robust_buffer_access_update_after_bind: vk::TRUE,
         max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
         max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
@@ -139,6 +145,8 @@ const PARTS: &[Part] = parts! { |settings|
     (PhysicalDeviceDepthStencilResolveProperties, PhysicalDeviceVulkan12Properties) {
         supported_depth_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
         supported_stencil_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+        independent_resolve_none: vk::TRUE,
+        independent_resolve: vk::TRUE,
     }
     (PhysicalDeviceTimelineSemaphoreProperties, PhysicalDeviceVulkan12Properties) {
         max_timeline_semaphore_value_difference: u64::MAX,
@@ -176,6 +184,9 @@ const PARTS: &[Part] = parts! { |settings|
     }
 
     (PhysicalDeviceCustomBorderColorPropertiesEXT) { max_custom_border_color_samplers: MAX_DESCRIPTORS }
+    (PhysicalDeviceLineRasterizationPropertiesKHR) { line_sub_pixel_precision_bits: raster::SUBPIXEL_BITS }
+    (PhysicalDeviceProvokingVertexPropertiesEXT) { provoking_vertex_mode_per_pipeline: vk::TRUE }
+    (PhysicalDeviceVertexAttributeDivisorPropertiesEXT) { max_vertex_attrib_divisor: u32::MAX }
     (PhysicalDevicePushDescriptorPropertiesKHR) { max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS }
     (PhysicalDeviceRobustness2PropertiesEXT) {
         robust_storage_buffer_access_size_alignment: 1,

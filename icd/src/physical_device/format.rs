@@ -59,7 +59,7 @@ fn buffer_features(format: Format) -> Features {
     let is_fetchable = is_color(format) && format.is_viewable();
     union([
         (is_fetchable, Features::UNIFORM_TEXEL_BUFFER),
-        (is_fetchable && format.is_convertible() && format.info().numeric != Numeric::Srgb, Features::VERTEX_BUFFER),
+        (format.is_vertex_format(), Features::VERTEX_BUFFER),
         (is_storable(format), Features::STORAGE_TEXEL_BUFFER | storage_features(format)),
         (format.has_atomics(), Features::STORAGE_TEXEL_BUFFER_ATOMIC),
     ])

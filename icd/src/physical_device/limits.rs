@@ -2,8 +2,10 @@
 
 use ash::vk;
 use tachylite::abi;
+use tachylite::graphics::{COLOR_ATTACHMENTS, MOST_SAMPLES};
 use tachylite::image::Sampler;
-use tachylite_runtime::Memory;
+use tachylite::ir::Slot;
+use tachylite_runtime::{Memory, raster};
 
 pub const MAX_BOUND_SETS: u32 = 8;
 /// The limit on descriptors of any kind, in a set or in a stage.
@@ -18,10 +20,14 @@ pub const BUFFER_OFFSET_ALIGNMENT: u64 = 16;
 pub const MAX_IMAGE_SIDE: u32 = 16384;
 pub const MAX_VOLUME_SIDE: u32 = 4096;
 pub const MAX_IMAGE_LAYERS: u32 = 2048;
-pub const MAX_SAMPLES: u32 = 8;
+pub const MAX_SAMPLES: u32 = MOST_SAMPLES as u32;
 pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(2 * MAX_SAMPLES - 1);
 
+pub const MAX_VERTEX_BINDINGS: usize = 32;
+
 pub fn limits() -> vk::PhysicalDeviceLimits {
+    let (locations, distances) = (u32::from(Slot::LOCATIONS), u32::from(Slot::DISTANCES));
+    let (pixels, subpixel) = (raster::MOST_PIXELS, 1.0 / (1 << raster::SUBPIXEL_BITS) as f32);
     vk::PhysicalDeviceLimits {
         max_uniform_buffer_range: 1 << 30,
         max_storage_buffer_range: MAX_ALLOCATION_BYTES as u32,
@@ -75,26 +81,28 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_texel_offset: 31,
         min_texel_gather_offset: -32,
         max_texel_gather_offset: 31,
-        sub_pixel_precision_bits: 8,
+        sub_pixel_precision_bits: raster::SUBPIXEL_BITS,
         sub_texel_precision_bits: Sampler::WEIGHT_BITS,
         mipmap_precision_bits: Sampler::WEIGHT_BITS,
-        max_vertex_input_attributes: 32,
-        max_vertex_input_bindings: 32,
+        max_vertex_input_attributes: locations,
+        max_vertex_input_bindings: MAX_VERTEX_BINDINGS as u32,
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
-        max_vertex_output_components: 128,
-        max_fragment_input_components: 128,
-        max_fragment_output_attachments: 8,
+        max_vertex_output_components: 4 * locations,
+        max_fragment_input_components: 4 * locations,
+        max_fragment_output_attachments: COLOR_ATTACHMENTS as u32,
+        max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: MAX_DESCRIPTORS,
         max_draw_indexed_index_value: u32::MAX,
-        max_draw_indirect_count: 1,
-        max_viewports: 1,
-        max_viewport_dimensions: [MAX_IMAGE_SIDE; 2],
-        viewport_bounds_range: [-32768.0, 32768.0],
-        max_framebuffer_width: MAX_IMAGE_SIDE,
-        max_framebuffer_height: MAX_IMAGE_SIDE,
+        max_draw_indirect_count: u32::MAX,
+        max_viewports: raster::VIEWPORTS as u32,
+        max_viewport_dimensions: [pixels; 2],
+        viewport_bounds_range: [-2.0 * pixels as f32, 2.0 * pixels as f32],
+        viewport_sub_pixel_bits: raster::SUBPIXEL_BITS,
+        max_framebuffer_width: pixels,
+        max_framebuffer_height: pixels,
         max_framebuffer_layers: MAX_IMAGE_LAYERS,
-        max_color_attachments: 8,
+        max_color_attachments: COLOR_ATTACHMENTS as u32,
         framebuffer_color_sample_counts: SAMPLE_COUNTS,
         framebuffer_depth_sample_counts: SAMPLE_COUNTS,
         framebuffer_stencil_sample_counts: SAMPLE_COUNTS,
@@ -105,8 +113,17 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         sampled_image_stencil_sample_counts: SAMPLE_COUNTS,
         storage_image_sample_counts: SAMPLE_COUNTS,
         max_sample_mask_words: 1,
-        point_size_range: [1.0; 2],
-        line_width_range: [1.0; 2],
+        max_clip_distances: distances,
+        max_cull_distances: distances,
+        max_combined_clip_and_cull_distances: distances,
+        min_interpolation_offset: -2.0,
+        max_interpolation_offset: 2.0,
+        sub_pixel_interpolation_offset_bits: raster::SUBPIXEL_BITS,
+        point_size_range: [1.0, raster::MOST_WIDTH],
+        line_width_range: [1.0, raster::MOST_WIDTH],
+        point_size_granularity: 2.0 * subpixel,
+        line_width_granularity: 2.0 * subpixel,
+        strict_lines: vk::TRUE,
         standard_sample_locations: vk::TRUE,
         ..Default::default()
     }

@@ -72,6 +72,31 @@ const OFFERS: &[Offer] = offers! {
             features.shader_resource_min_lod [MinLod],
         }
     };
+    core [InputAttachment DerivativeControl] {
+        (PhysicalDeviceFeatures2) {
+            features.full_draw_index_uint32,
+            features.independent_blend,
+            features.sample_rate_shading [SampleRateShading InterpolationFunction],
+            features.dual_src_blend,
+            features.logic_op,
+            features.multi_draw_indirect,
+            features.draw_indirect_first_instance,
+            features.depth_clamp,
+            features.depth_bias_clamp,
+            features.fill_mode_non_solid,
+            features.depth_bounds,
+            features.wide_lines,
+            features.large_points,
+            features.alpha_to_one,
+            features.multi_viewport [MultiViewport],
+            features.occlusion_query_precise,
+            features.vertex_pipeline_stores_and_atomics,
+            features.fragment_stores_and_atomics,
+            features.shader_clip_distance [ClipDistance],
+            features.shader_cull_distance [CullDistance],
+            features.variable_multisample_rate,
+        }
+    };
     core [
         GroupNonUniform GroupNonUniformVote GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
         GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad
@@ -85,6 +110,7 @@ const OFFERS: &[Offer] = offers! {
             storage_buffer16_bit_access [StorageBuffer16BitAccess],
             uniform_and_storage_buffer16_bit_access [UniformAndStorageBuffer16BitAccess],
             storage_push_constant16 [StoragePushConstant16],
+            storage_input_output16 [StorageInputOutput16],
         }
     };
     khr::bind_memory2;
@@ -98,7 +124,13 @@ const OFFERS: &[Offer] = offers! {
     khr::maintenance1;
     khr::maintenance2;
     khr::maintenance3;
+    khr::multiview { (PhysicalDeviceMultiviewFeatures, PhysicalDeviceVulkan11Features) { multiview [MultiView] } };
     khr::relaxed_block_layout;
+    khr::shader_draw_parameters {
+        (PhysicalDeviceShaderDrawParametersFeatures, PhysicalDeviceVulkan11Features) {
+            shader_draw_parameters [DrawParameters],
+        }
+    };
     khr::storage_buffer_storage_class;
     khr::variable_pointers {
         (PhysicalDeviceVariablePointersFeatures, PhysicalDeviceVulkan11Features) {
@@ -119,6 +151,8 @@ const OFFERS: &[Offer] = offers! {
             shader_storage_texel_buffer_array_dynamic_indexing [StorageTexelBufferArrayDynamicIndexing],
             shader_uniform_texel_buffer_array_non_uniform_indexing [UniformTexelBufferArrayNonUniformIndexing],
             shader_storage_texel_buffer_array_non_uniform_indexing [StorageTexelBufferArrayNonUniformIndexing],
+            shader_input_attachment_array_dynamic_indexing [InputAttachmentArrayDynamicIndexing],
+            shader_input_attachment_array_non_uniform_indexing [InputAttachmentArrayNonUniformIndexing],
             descriptor_binding_sampled_image_update_after_bind,
             descriptor_binding_storage_image_update_after_bind,
             descriptor_binding_uniform_texel_buffer_update_after_bind,
@@ -139,6 +173,12 @@ const OFFERS: &[Offer] = offers! {
         (PhysicalDeviceScalarBlockLayoutFeatures, PhysicalDeviceVulkan12Features) { scalar_block_layout }
     };
     ext::separate_stencil_usage;
+    ext::shader_viewport_index_layer [ShaderViewportIndexLayerEXT] {
+        (PhysicalDeviceVulkan12Features) {
+            shader_output_viewport_index [ShaderViewportIndex],
+            shader_output_layer [ShaderLayer],
+        }
+    };
     khr::_8bit_storage {
         (PhysicalDevice8BitStorageFeatures, PhysicalDeviceVulkan12Features) {
             storage_buffer8_bit_access [StorageBuffer8BitAccess],
@@ -151,9 +191,20 @@ const OFFERS: &[Offer] = offers! {
             buffer_device_address [PhysicalStorageBufferAddresses],
         }
     };
+    khr::create_renderpass2;
+    khr::depth_stencil_resolve;
+    khr::draw_indirect_count { (PhysicalDeviceVulkan12Features) { draw_indirect_count } };
     khr::driver_properties;
     khr::image_format_list;
+    khr::imageless_framebuffer {
+        (PhysicalDeviceImagelessFramebufferFeatures, PhysicalDeviceVulkan12Features) { imageless_framebuffer }
+    };
     khr::sampler_mirror_clamp_to_edge { (PhysicalDeviceVulkan12Features) { sampler_mirror_clamp_to_edge } };
+    khr::separate_depth_stencil_layouts {
+        (PhysicalDeviceSeparateDepthStencilLayoutsFeatures, PhysicalDeviceVulkan12Features) {
+            separate_depth_stencil_layouts,
+        }
+    };
     khr::shader_atomic_int64 {
         (PhysicalDeviceShaderAtomicInt64Features, PhysicalDeviceVulkan12Features) {
             shader_buffer_int64_atomics [Int64Atomics],
@@ -191,6 +242,10 @@ const OFFERS: &[Offer] = offers! {
 
     // Promoted to Vulkan 1.3.
     ext::_4444_formats { (PhysicalDevice4444FormatsFeaturesEXT) { format_a4r4g4b4, format_a4b4g4r4 } };
+    ext::extended_dynamic_state { (PhysicalDeviceExtendedDynamicStateFeaturesEXT) { extended_dynamic_state } };
+    ext::extended_dynamic_state2 {
+        (PhysicalDeviceExtendedDynamicState2FeaturesEXT) { extended_dynamic_state2, extended_dynamic_state2_logic_op }
+    };
     ext::image_robustness {
         (PhysicalDeviceImageRobustnessFeatures, PhysicalDeviceVulkan13Features) { robust_image_access }
     };
@@ -207,6 +262,11 @@ const OFFERS: &[Offer] = offers! {
     };
     ext::pipeline_creation_feedback;
     ext::private_data { (PhysicalDevicePrivateDataFeatures, PhysicalDeviceVulkan13Features) { private_data } };
+    ext::shader_demote_to_helper_invocation {
+        (PhysicalDeviceShaderDemoteToHelperInvocationFeatures, PhysicalDeviceVulkan13Features) {
+            shader_demote_to_helper_invocation [DemoteToHelperInvocation],
+        }
+    };
     ext::subgroup_size_control {
         (PhysicalDeviceSubgroupSizeControlFeatures, PhysicalDeviceVulkan13Features) {
             subgroup_size_control,
@@ -216,6 +276,9 @@ const OFFERS: &[Offer] = offers! {
     ext::texel_buffer_alignment { (PhysicalDeviceTexelBufferAlignmentFeaturesEXT) { texel_buffer_alignment } };
     ext::tooling_info;
     khr::copy_commands2;
+    khr::dynamic_rendering {
+        (PhysicalDeviceDynamicRenderingFeatures, PhysicalDeviceVulkan13Features) { dynamic_rendering }
+    };
     khr::format_feature_flags2;
     khr::maintenance4 { (PhysicalDeviceMaintenance4Features, PhysicalDeviceVulkan13Features) { maintenance4 } };
     khr::shader_integer_dot_product {
@@ -226,6 +289,11 @@ const OFFERS: &[Offer] = offers! {
         }
     };
     khr::shader_non_semantic_info;
+    khr::shader_terminate_invocation {
+        (PhysicalDeviceShaderTerminateInvocationFeatures, PhysicalDeviceVulkan13Features) {
+            shader_terminate_invocation,
+        }
+    };
     khr::synchronization2 {
         (PhysicalDeviceSynchronization2Features, PhysicalDeviceVulkan13Features) { synchronization2 }
     };
@@ -239,11 +307,23 @@ const OFFERS: &[Offer] = offers! {
     ext::custom_border_color {
         (PhysicalDeviceCustomBorderColorFeaturesEXT) { custom_border_colors, custom_border_color_without_format }
     };
+    ext::depth_clip_enable { (PhysicalDeviceDepthClipEnableFeaturesEXT) { depth_clip_enable } };
     ext::image_2d_view_of_3d {
         (PhysicalDeviceImage2DViewOf3DFeaturesEXT) { image2_d_view_of3_d, sampler2_d_view_of3_d }
     };
+    ext::index_type_uint8 { (PhysicalDeviceIndexTypeUint8FeaturesKHR) { index_type_uint8 } };
+    ext::line_rasterization {
+        (PhysicalDeviceLineRasterizationFeaturesKHR) {
+            rectangular_lines,
+            bresenham_lines,
+            stippled_rectangular_lines,
+            stippled_bresenham_lines,
+        }
+    };
+    ext::load_store_op_none;
     ext::memory_budget;
     ext::non_seamless_cube_map { (PhysicalDeviceNonSeamlessCubeMapFeaturesEXT) { non_seamless_cube_map } };
+    ext::provoking_vertex { (PhysicalDeviceProvokingVertexFeaturesEXT) { provoking_vertex_last } };
     ext::robustness2 {
         (PhysicalDeviceRobustness2FeaturesEXT) { robust_buffer_access2, robust_image_access2, null_descriptor }
     };
@@ -264,6 +344,12 @@ const OFFERS: &[Offer] = offers! {
     ext::shader_image_atomic_int64 {
         (PhysicalDeviceShaderImageAtomicInt64FeaturesEXT) { shader_image_int64_atomics [Int64ImageEXT] }
     };
+    ext::vertex_attribute_divisor {
+        (PhysicalDeviceVertexAttributeDivisorFeaturesKHR) {
+            vertex_attribute_instance_rate_divisor,
+            vertex_attribute_instance_rate_zero_divisor,
+        }
+    };
     khr::maintenance5 { (PhysicalDeviceMaintenance5FeaturesKHR) { maintenance5 } };
     khr::pipeline_executable_properties {
         (PhysicalDevicePipelineExecutablePropertiesFeaturesKHR) { pipeline_executable_info }
@@ -278,39 +364,10 @@ const OFFERS: &[Offer] = offers! {
         }
     };
 
-    // Mandated by Vulkan 1.3, but about graphics, whose commands are refused.
-    core [InputAttachment DerivativeControl];
-    ext::extended_dynamic_state { (PhysicalDeviceExtendedDynamicStateFeaturesEXT) { extended_dynamic_state } };
-    ext::extended_dynamic_state2 { (PhysicalDeviceExtendedDynamicState2FeaturesEXT) { extended_dynamic_state2 } };
-    ext::shader_demote_to_helper_invocation {
-        (PhysicalDeviceShaderDemoteToHelperInvocationFeatures, PhysicalDeviceVulkan13Features) {
-            shader_demote_to_helper_invocation [DemoteToHelperInvocation],
-        }
-    };
-    khr::create_renderpass2;
-    khr::depth_stencil_resolve;
-    khr::dynamic_rendering {
-        (PhysicalDeviceDynamicRenderingFeatures, PhysicalDeviceVulkan13Features) { dynamic_rendering }
-    };
-    khr::imageless_framebuffer {
-        (PhysicalDeviceImagelessFramebufferFeatures, PhysicalDeviceVulkan12Features) { imageless_framebuffer }
-    };
-    khr::multiview { (PhysicalDeviceMultiviewFeatures, PhysicalDeviceVulkan11Features) { multiview [MultiView] } };
-    khr::separate_depth_stencil_layouts {
-        (PhysicalDeviceSeparateDepthStencilLayoutsFeatures, PhysicalDeviceVulkan12Features) {
-            separate_depth_stencil_layouts,
-        }
-    };
-    khr::shader_terminate_invocation {
-        (PhysicalDeviceShaderTerminateInvocationFeatures, PhysicalDeviceVulkan13Features) {
-            shader_terminate_invocation,
-        }
-    };
-
     // Core structures that must be answered, although they hold nothing that we offer.
     core {
         (PhysicalDeviceProtectedMemoryFeatures, PhysicalDeviceSamplerYcbcrConversionFeatures,
-        PhysicalDeviceShaderDrawParametersFeatures, PhysicalDeviceTextureCompressionASTCHDRFeatures) {}
+        PhysicalDeviceTextureCompressionASTCHDRFeatures) {}
     };
 };
 

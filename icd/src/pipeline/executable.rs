@@ -4,6 +4,52 @@ use super::Pipeline;
 use crate::ffi::{self, Object, fixed_string};
 use crate::{Inspection, Result, Statistic};
 use ash::vk;
+use tachylite::ir;
+
+/// One stage of a pipeline.
+pub struct Executable {
+    pub stage: vk::ShaderStageFlags,
+    pub subgroup_size: u32,
+    /// The compiler's work, if the application asked to capture it.
+    pub capture: Option<Capture>,
+}
+
+pub enum Capture {
+    Compiled(Box<Inspection>),
+    /// A shader whose code depends on the state of each draw.
+    Translated(ir::Shader),
+}
+
+impl Capture {
+    fn statistics(&self) -> Vec<Statistic> {
+        match self {
+            Self::Compiled(inspection) => inspection.statistics().collect(),
+            Self::Translated(shader) => {
+                let (name, description) = ("Functions", "Functions that the entry point reaches, itself included");
+                vec![Statistic { name, description, value: shader.functions.len() as u64 }]
+            }
+        }
+    }
+
+    /// Each listing, after its name and its description.
+    fn listings(&self) -> Vec<(&'static str, &'static str, String)> {
+        let translated = |shader: &ir::Shader| ("IR", "The shader as the front end translated it", shader.to_string());
+        match self {
+            Self::Compiled(inspection) => vec![
+                translated(&inspection.translated),
+                ("Lowered IR", "One invocation's code, after the passes", inspection.lowered.to_string()),
+                ("Wave code", "A whole wave's code, with masks and phases", inspection.wave.to_string()),
+                ("Assembly", "The x86-64 code", inspection.assembly()),
+            ],
+            Self::Translated(shader) => vec![translated(shader)],
+        }
+    }
+}
+
+unsafe fn capture<'a>(info: &vk::PipelineExecutableInfoKHR) -> Option<&'a Capture> {
+    // SAFETY: the pipeline is live.
+    unsafe { Pipeline::get(info.pipeline) }.executables.get(info.executable_index as usize)?.capture.as_ref()
+}
 
 pub unsafe fn properties(
     _: vk::Device,
@@ -11,14 +57,17 @@ pub unsafe fn properties(
     count: &mut u32,
     out: *mut vk::PipelineExecutablePropertiesKHR,
 ) -> Result {
-    let fill = |pipeline: &Pipeline, out: &mut vk::PipelineExecutablePropertiesKHR| {
-        out.stages = vk::ShaderStageFlags::COMPUTE;
-        out.name = fixed_string("Compute shader");
-        out.description = fixed_string("The function that runs one workgroup");
-        out.subgroup_size = pipeline.subgroup_size;
+    let fill = |executable: &Executable, out: &mut vk::PipelineExecutablePropertiesKHR| {
+        let (name, description) = match executable.stage {
+            vk::ShaderStageFlags::VERTEX => ("Vertex shader", "What is compiled with the fetching of attributes"),
+            vk::ShaderStageFlags::FRAGMENT => ("Fragment shader", "What is compiled with the tests and the blending"),
+            _ => ("Compute shader", "The function that runs one workgroup"),
+        };
+        (out.stages, out.subgroup_size) = (executable.stage, executable.subgroup_size);
+        (out.name, out.description) = (fixed_string(name), fixed_string(description));
     };
     // SAFETY: the pipeline is live, and the application's array has room for `count`.
-    unsafe { ffi::enumerate_with([Pipeline::get(info.pipeline)], count, out, fill) }
+    unsafe { ffi::enumerate_with(&Pipeline::get(info.pipeline).executables, count, out, fill) }
 }
 
 pub unsafe fn statistics(
@@ -35,7 +84,7 @@ pub unsafe fn statistics(
     };
     // SAFETY: the pipeline is live, and the application's array has room for `count`.
     unsafe {
-        let statistics = Pipeline::get(info.pipeline).inspection.iter().flat_map(Inspection::statistics);
+        let statistics = capture(info).into_iter().flat_map(Capture::statistics);
         ffi::enumerate_with(statistics, count, out, fill)
     }
 }
@@ -69,14 +118,7 @@ pub unsafe fn representations(
         out.data_size = len + 1;
     };
     // SAFETY: the pipeline is live.
-    let listings = unsafe { Pipeline::get(info.pipeline) }.inspection.iter().flat_map(|inspection| {
-        [
-            ("IR", "The shader as the front end translated it", inspection.translated.to_string()),
-            ("Lowered IR", "One invocation's code, after the passes", inspection.lowered.to_string()),
-            ("Wave code", "A whole wave's code, with masks and phases", inspection.wave.to_string()),
-            ("Assembly", "The x86-64 code", inspection.assembly()),
-        ]
-    });
+    let listings = unsafe { capture(info) }.into_iter().flat_map(Capture::listings);
     // SAFETY: the application's array has room for `count`.
     unsafe { ffi::enumerate_with(listings, count, out, fill) }.and(whole)
 }

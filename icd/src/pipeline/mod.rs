@@ -1,29 +1,51 @@
-//! Compute pipelines.
+//! Pipelines, and what their kinds share.
 
 pub mod cache;
+mod compute;
 pub mod executable;
+mod graphics;
 pub mod module;
 
-use crate::descriptor::PipelineLayout;
+pub use graphics::GraphicsPipeline;
+
+use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, FromRaw, New, Object, object};
-use crate::{Inspection, Result};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
+use executable::Executable;
 use module::ShaderModule;
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tachylite::{Bound, ir, spirv};
+use tachylite::{ir, spirv};
 use tachylite_runtime::{FloatMode, SUBGROUP_SIZES, Variants};
 
 pub const NO_EXECUTABLE_MEMORY: &str = "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none";
 
 pub struct Pipeline {
-    pub shader: Arc<Variants>,
-    subgroup_size: u32,
-    /// The compiler's work, if the application asked to capture it.
-    inspection: Option<Inspection>,
+    pub kind: Kind,
+    executables: Vec<Executable>,
 }
 object!(Pipeline, vk::Pipeline);
+
+pub enum Kind {
+    Compute(Arc<Variants>),
+    Graphics(Arc<GraphicsPipeline>),
+}
+
+/// The description of one kind of pipeline.
+pub trait CreateInfo {
+    fn chain_and_flags(&self) -> (*const c_void, vk::PipelineCreateFlags);
+
+    /// # Safety
+    /// The structure must be valid.
+    unsafe fn compile(&self, device: &Device, flags: Flags) -> Result<Pipeline>;
+}
+
+/// Whether the application wants to see the compiler's work.
+fn captures(flags: Flags) -> bool {
+    flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS)
+}
 
 /// The id and the bits of each specialisation constant.
 unsafe fn specialization(device: &Device, info: Option<&vk::SpecializationInfo>) -> Result<Vec<(u32, u64)>> {
@@ -74,32 +96,17 @@ unsafe fn translate(device: &Device, info: &vk::PipelineShaderStageCreateInfo, s
     spirv::translate(&module.words, &options).map_err(|error| messengers.fail(error))
 }
 
-unsafe fn compile(device: &Device, info: &vk::ComputePipelineCreateInfo, flags: Flags) -> Result<Pipeline> {
+unsafe fn compile(device: &Device, info: &impl CreateInfo, flags: Flags) -> Result<Pipeline> {
     if flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
         return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
     }
     let _mode = FloatMode::enter();
-    let (settings, messengers) = (&device.context.instance.settings, &device.context.messengers);
-    // SAFETY: the stage is valid and the layout is live.
-    let (shader, layout) =
-        unsafe { (translate(device, &info.stage, ir::Stage::Compute)?, PipelineLayout::get(info.layout).to_abi()) };
-
-    // Programs ask for no optimisation to save time, which it does not here.
-    let options = settings.compiler_options();
-    let capture = flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
-    let inspection = capture.then(|| Inspection::new(shader.clone(), &layout, &options));
-    let inspection = inspection.transpose().map_err(|error| messengers.fail(error))?;
-    let subgroup_size = shader.subgroup_size;
-    let bound = Bound::new(shader, &layout, &options).map_err(|error| messengers.fail(error))?;
-    let variants = Variants::new(bound, options, settings.backend).map_err(|_| {
-        messengers.error(NO_EXECUTABLE_MEMORY);
-        vk::Result::ERROR_OUT_OF_HOST_MEMORY
-    })?;
-    Ok(Pipeline { shader: Arc::new(variants), subgroup_size, inspection })
+    // SAFETY: the structure is valid.
+    unsafe { info.compile(device, flags) }
 }
 
 /// Answers any request for feedback in `chain`. A pipeline that failed has no `duration`.
-unsafe fn give_feedback(chain: *const std::ffi::c_void, duration: Option<Duration>) {
+unsafe fn give_feedback(chain: *const c_void, duration: Option<Duration>) {
     let feedback =
         duration.map_or_else(vk::PipelineCreationFeedback::default, |duration| vk::PipelineCreationFeedback {
             flags: vk::PipelineCreationFeedbackFlags::VALID,
@@ -115,11 +122,11 @@ unsafe fn give_feedback(chain: *const std::ffi::c_void, duration: Option<Duratio
     }
 }
 
-pub unsafe fn create_compute(
+pub unsafe fn create<Info: CreateInfo>(
     device: &Device,
     _: vk::PipelineCache,
     count: u32,
-    infos: *const vk::ComputePipelineCreateInfo,
+    infos: *const Info,
     allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> Result {
@@ -128,12 +135,13 @@ pub unsafe fn create_compute(
     unsafe {
         out.write_bytes(0, count as usize);
         for (index, info) in ffi::slice(infos, count).iter().enumerate() {
-            let flags = ffi::find::<vk::PipelineCreateFlags2CreateInfoKHR>(info.p_next)
-                .map_or(Flags::from_raw(info.flags.as_raw().into()), |wide| wide.flags);
+            let (chain, flags) = info.chain_and_flags();
+            let flags = ffi::find::<vk::PipelineCreateFlags2CreateInfoKHR>(chain)
+                .map_or(Flags::from_raw(flags.as_raw().into()), |wide| wide.flags);
             let start = Instant::now();
             let created = compile(device, info, flags)
                 .and_then(|pipeline| device.create(allocator, New::from_raw(out.add(index)), pipeline));
-            give_feedback(info.p_next, created.ok().map(|()| start.elapsed()));
+            give_feedback(chain, created.ok().map(|()| start.elapsed()));
             if created.is_err() {
                 // An error outranks the status that compiling was required.
                 if matches!(result, Ok(()) | Err(vk::Result::PIPELINE_COMPILE_REQUIRED)) {

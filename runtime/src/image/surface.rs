@@ -1,5 +1,6 @@
 //! Boxes of texels that are known to lie inside their memory.
 
+use crate::raster::Plane;
 use std::fmt;
 use std::ops::Range;
 use tachylite::abi;
@@ -99,6 +100,28 @@ impl Surface {
     /// Its size in blocks.
     pub fn extent(&self) -> [u32; 3] {
         self.extent
+    }
+
+    /// The samples in each texel.
+    pub fn samples(&self) -> u32 {
+        self.samples
+    }
+
+    /// Only the first sample of each texel.
+    pub fn first_sample(self) -> Self {
+        Self { samples: 1, ..self }
+    }
+
+    /// The same blocks, taken to be in another format of their size.
+    pub fn reinterpret(self, format: Format) -> Result<Self, RegionError> {
+        let fits = format.info().block_bytes == self.block_bytes;
+        fits.then_some(Self { format, ..self }).ok_or(RegionError::Incompatible)
+    }
+
+    /// Its layers, to be drawn to. A plane cannot leave out the first columns or rows.
+    pub fn plane(&self) -> Plane {
+        let level = Level { offset: self.level.offset + self.origin[2] * self.level.layer_pitch, ..self.level };
+        Plane { memory: self.memory, format: self.format, tiling: self.tiling, level }
     }
 
     /// A part of it.

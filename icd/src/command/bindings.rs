@@ -1,0 +1,55 @@
+//! The descriptors and push constants of one bind point, while a recording runs.
+
+use crate::descriptor::{BoundSet, DYNAMIC_TABLE};
+use tachylite::abi;
+use tachylite::image::Statics;
+use tachylite_runtime::Dispatcher;
+
+pub struct Bindings {
+    pub dispatcher: Dispatcher,
+    /// The set, if any, behind each table.
+    sets: [Option<BoundSet>; abi::TABLE_COUNT],
+}
+
+impl Bindings {
+    pub fn new(dispatcher: Dispatcher) -> Self {
+        Self { dispatcher, sets: Default::default() }
+    }
+
+    pub fn clear(&mut self) {
+        self.dispatcher.clear_tables();
+        self.sets.fill(None);
+    }
+
+    pub fn bind_set(&mut self, table: u32, set: BoundSet) {
+        self.dispatcher.set_table(table, set.table);
+        self.sets[table as usize] = Some(set);
+    }
+
+    /// The last record closes the table.
+    pub fn bind_dynamic_buffers(&mut self, records: &[abi::Buffer]) {
+        let table = abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 };
+        self.dispatcher.set_table(DYNAMIC_TABLE, table);
+    }
+
+    /// The static words of the descriptor with a handle.
+    ///
+    /// # Safety
+    /// The sets must be alive.
+    pub unsafe fn statics(&self, handle: u32) -> Statics {
+        let table = handle >> abi::HANDLE_INDEX_BITS;
+        // SAFETY: the caller's promise.
+        self.sets[table as usize]
+            .and_then(|set| unsafe { set.statics(handle - abi::handle(table, 0)) })
+            .unwrap_or_default()
+    }
+
+    /// Whether any set has a view with this record of texel memory.
+    ///
+    /// # Safety
+    /// The sets must be alive.
+    pub unsafe fn has_view_of(&self, texels: abi::Buffer) -> bool {
+        // SAFETY: the caller's promise.
+        self.sets.iter().flatten().any(|set| unsafe { set.has_view_of(texels) })
+    }
+}

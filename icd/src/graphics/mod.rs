@@ -1,0 +1,20 @@
+//! What drawing needs besides shaders: attachments, render passes and fixed-function state.
+
+pub mod attachment;
+pub mod render_pass;
+pub mod settings;
+pub mod vertex_input;
+
+use ash::vk;
+use tachylite_runtime::raster::Rect;
+
+/// The pixels of a rectangle.
+pub fn rect(vk::Rect2D { offset, extent }: vk::Rect2D) -> Rect {
+    let max = [offset.x.saturating_add_unsigned(extent.width), offset.y.saturating_add_unsigned(extent.height)];
+    Rect { min: [offset.x, offset.y], max }
+}
+
+/// The variant with a Vulkan number, from a list of them all in order.
+fn numbered<T: Copy + Default>(all: &[T], number: i32) -> T {
+    all.get(number as usize).copied().unwrap_or_default()
+}

@@ -1,0 +1,283 @@
+//! Render passes and framebuffers. Each subpass is planned as a pass of its own, so dependencies leave no trace.
+
+use super::attachment::{Attachment, Rendering};
+use crate::Result;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::image::view::ImageView;
+use ash::vk;
+use std::sync::Arc;
+use tachylite::graphics::COLOR_ATTACHMENTS;
+use tachylite_runtime::image::RegionError;
+use tachylite_runtime::raster::Aspect;
+
+pub struct RenderPass(pub Arc<[Subpass]>);
+object!(RenderPass, vk::RenderPass);
+
+/// One plane of the attachment with an index.
+#[derive(Clone, Copy)]
+struct Use {
+    attachment: usize,
+    aspect: Aspect,
+}
+
+/// A plane that is cleared at its first use.
+struct Load {
+    plane: Use,
+    /// The views that no earlier subpass used, or zero without multiview.
+    views: u32,
+    /// Whether the renderer can clear it: it is only drawn to, and every view is new.
+    is_target: bool,
+}
+
+#[derive(Default)]
+pub struct Subpass {
+    pub view_mask: u32,
+    targets: Vec<Use>,
+    /// Each with the attachment that it is resolved to.
+    resolves: Vec<(Use, usize)>,
+    /// The attachments that are used other than as targets.
+    others: Vec<usize>,
+    loads: Vec<Load>,
+}
+
+const DEPTH_STENCIL: [Aspect; 2] = [Aspect::Depth, Aspect::Stencil];
+
+fn used(attachment: u32) -> Option<usize> {
+    (attachment != vk::ATTACHMENT_UNUSED).then_some(attachment as usize)
+}
+
+/// A subpass in either version of Vulkan's structures, with each reference reduced to its attachment.
+struct Description {
+    view_mask: u32,
+    inputs: Vec<u32>,
+    colors: Vec<u32>,
+    color_resolves: Vec<u32>,
+    depth_stencil: Option<u32>,
+    /// With the modes of depth and of stencil.
+    depth_stencil_resolve: Option<(u32, [vk::ResolveModeFlags; 2])>,
+}
+
+/// The [`Description`] of a `VkSubpassDescription` or a `VkSubpassDescription2`, whose members have the same names.
+macro_rules! describe {
+    ($subpass:ident, $view_mask:expr, $depth_stencil_resolve:expr) => {{
+        let (inputs, colors) = ($subpass.input_attachment_count, $subpass.color_attachment_count);
+        let lists = [
+            ($subpass.p_input_attachments, inputs),
+            ($subpass.p_color_attachments, colors),
+            ($subpass.p_resolve_attachments, colors),
+        ];
+        let [inputs, colors, color_resolves] =
+            lists.map(|(references, count)| ffi::slice(references, count).iter().map(|it| it.attachment).collect());
+        Description {
+            view_mask: $view_mask,
+            inputs,
+            colors,
+            color_resolves,
+            depth_stencil: $subpass.p_depth_stencil_attachment.as_ref().map(|it| it.attachment),
+            depth_stencil_resolve: $depth_stencil_resolve,
+        }
+    }};
+}
+
+impl Subpass {
+    fn new(description: &Description) -> Self {
+        let mut subpass = Self { view_mask: description.view_mask, ..Self::default() };
+        let mut add = |attachment: u32, aspect, resolved: Option<u32>| {
+            let Some(plane) = used(attachment).map(|attachment| Use { attachment, aspect }) else { return };
+            subpass.targets.push(plane);
+            subpass.resolves.extend(resolved.and_then(used).map(|to| (plane, to)));
+        };
+        for (index, &color) in description.colors.iter().enumerate() {
+            add(color, Aspect::Color(index), description.color_resolves.get(index).copied());
+        }
+        if let Some(attachment) = description.depth_stencil {
+            for (index, aspect) in DEPTH_STENCIL.into_iter().enumerate() {
+                let resolve = description.depth_stencil_resolve.filter(|(_, modes)| !modes[index].is_empty());
+                add(attachment, aspect, resolve.map(|(to, _)| to));
+            }
+        }
+        let others = description.inputs.iter().chain(&description.color_resolves).copied();
+        subpass.others = others.chain(description.depth_stencil_resolve.map(|(to, _)| to)).filter_map(used).collect();
+        subpass
+    }
+
+    fn attachments(&self) -> impl Iterator<Item = usize> {
+        self.targets.iter().map(|plane| plane.attachment).chain(self.others.iter().copied())
+    }
+
+    /// Whether it has any colour attachment, and whether it has one of depth or stencil.
+    pub fn has_color_and_depth_stencil(&self) -> [bool; 2] {
+        [false, true].map(|kind| self.targets.iter().any(|plane| DEPTH_STENCIL.contains(&plane.aspect) == kind))
+    }
+
+    /// Adds the clears of the attachments that it is the first to use. `loaded` has the views of each that were used.
+    fn add_loads(&mut self, load_ops: &[[vk::AttachmentLoadOp; 2]], loaded: &mut [u32]) {
+        let all_views = self.view_mask.max(1);
+        for attachment in self.attachments().collect::<Vec<_>>() {
+            let new_views = all_views & !loaded[attachment];
+            loaded[attachment] |= new_views;
+            let [main_op, stencil_op] = load_ops[attachment];
+            let mut targets = self.targets.iter().filter(|plane| plane.attachment == attachment).map(|it| it.aspect);
+            let target = targets.next();
+            let is_only_drawn = new_views == all_views && !self.others.contains(&attachment);
+            // An attachment has either colours or the other two, and planes that it lacks are skipped later.
+            let color = target.filter(|aspect| !DEPTH_STENCIL.contains(aspect));
+            let planes = [
+                (color.unwrap_or(Aspect::Color(0)), main_op, color.is_some()),
+                (Aspect::Depth, main_op, target == Some(Aspect::Depth)),
+                (Aspect::Stencil, stencil_op, target == Some(Aspect::Depth)),
+            ];
+            for (aspect, op, is_drawn) in planes {
+                if op == vk::AttachmentLoadOp::CLEAR && new_views != 0 {
+                    let (plane, views) = (Use { attachment, aspect }, new_views & self.view_mask);
+                    self.loads.push(Load { plane, views, is_target: is_drawn && is_only_drawn });
+                }
+            }
+        }
+    }
+}
+
+/// What a render pass is begun with.
+pub struct Instance {
+    subpasses: Arc<[Subpass]>,
+    attachments: Arc<[Arc<Attachment>]>,
+    area: vk::Rect2D,
+    layers: u32,
+    clear_values: Vec<vk::ClearValue>,
+    next: usize,
+}
+
+impl Instance {
+    pub unsafe fn new(info: &vk::RenderPassBeginInfo) -> Self {
+        // SAFETY: the structure's handles, chain and arrays are valid. Clear values are read only if one is used.
+        unsafe {
+            let (subpasses, framebuffer) = (&RenderPass::get(info.render_pass).0, Framebuffer::get(info.framebuffer));
+            let attachments = framebuffer.attachments.clone().unwrap_or_else(|| {
+                let given = ffi::find::<vk::RenderPassAttachmentBeginInfo>(info.p_next).copied().unwrap_or_default();
+                attachments_of(given.p_attachments, given.attachment_count)
+            });
+            let has_clears = subpasses.iter().any(|subpass| !subpass.loads.is_empty());
+            let clear_values = ffi::slice(info.p_clear_values, if has_clears { info.clear_value_count } else { 0 });
+            let (area, layers) = (info.render_area, framebuffer.layers);
+            Self { subpasses: subpasses.clone(), attachments, area, layers, clear_values: clear_values.into(), next: 0 }
+        }
+    }
+
+    /// The plan of the next subpass, if there is one.
+    pub fn next_subpass(&mut self) -> Option<std::result::Result<Rendering, RegionError>> {
+        self.next += 1;
+        self.subpasses.get(self.next - 1).map(|subpass| self.plan(subpass))
+    }
+
+    fn plan(&self, subpass: &Subpass) -> std::result::Result<Rendering, RegionError> {
+        let attachment = |index: usize| self.attachments.get(index).ok_or(RegionError::Incompatible);
+        let mut rendering = Rendering::new(self.area, self.layers, subpass.view_mask);
+        for plane in &subpass.targets {
+            rendering.attach(plane.aspect, attachment(plane.attachment)?)?;
+        }
+        for &Load { plane, views, is_target } in &subpass.loads {
+            // An operation for a plane that the format lacks needs no value.
+            let Some(&value) = self.clear_values.get(plane.attachment) else { continue };
+            if is_target {
+                rendering.clear(plane.aspect, value);
+            } else {
+                rendering.clear_before(plane.aspect, attachment(plane.attachment)?, views, value)?;
+            }
+        }
+        for &(from, to) in &subpass.resolves {
+            rendering.resolve(from.aspect, attachment(from.attachment)?, attachment(to)?)?;
+        }
+        Ok(rendering)
+    }
+}
+
+/// `load_ops` has each attachment's operation, and that for its stencil.
+fn render_pass(
+    device: &Device,
+    load_ops: &[[vk::AttachmentLoadOp; 2]],
+    descriptions: impl Iterator<Item = Description>,
+) -> Result<RenderPass> {
+    let mut loaded = vec![0; load_ops.len()];
+    let subpasses = descriptions.enumerate().map(|(index, description)| {
+        let fail = |cause| Err(device.context.messengers.fail(format_args!("subpass {index} {cause}")));
+        let mut subpass = Subpass::new(&description);
+        if description.colors.len() > COLOR_ATTACHMENTS {
+            return fail(format_args!("has more than {COLOR_ATTACHMENTS} colour attachments"));
+        }
+        if subpass.attachments().any(|attachment| attachment >= load_ops.len()) {
+            return fail(format_args!("uses an attachment that its render pass lacks"));
+        }
+        subpass.add_loads(load_ops, &mut loaded);
+        Ok(subpass)
+    });
+    subpasses.collect::<Result<_>>().map(RenderPass)
+}
+
+pub unsafe fn create(
+    device: &Device,
+    info: &vk::RenderPassCreateInfo,
+    allocator: Allocator,
+    out: New<vk::RenderPass>,
+) -> Result {
+    // SAFETY: the structure's chain and arrays are valid.
+    let created = unsafe {
+        let multiview = ffi::find::<vk::RenderPassMultiviewCreateInfo>(info.p_next).copied().unwrap_or_default();
+        let mut view_masks = ffi::slice(multiview.p_view_masks, multiview.subpass_count).iter().copied();
+        let attachments = ffi::slice(info.p_attachments, info.attachment_count);
+        let load_ops: Vec<_> = attachments.iter().map(|it| [it.load_op, it.stencil_load_op]).collect();
+        let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
+        render_pass(device, &load_ops, subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)))
+    };
+    device.create(allocator, out, created?)
+}
+
+pub unsafe fn create2(
+    device: &Device,
+    info: &vk::RenderPassCreateInfo2,
+    allocator: Allocator,
+    out: New<vk::RenderPass>,
+) -> Result {
+    // SAFETY: the structure's chains and arrays are valid.
+    let created = unsafe {
+        let resolve = |chain| {
+            let it = ffi::find::<vk::SubpassDescriptionDepthStencilResolve>(chain)?;
+            let to = it.p_depth_stencil_resolve_attachment.as_ref()?.attachment;
+            Some((to, [it.depth_resolve_mode, it.stencil_resolve_mode]))
+        };
+        let attachments = ffi::slice(info.p_attachments, info.attachment_count);
+        let load_ops: Vec<_> = attachments.iter().map(|it| [it.load_op, it.stencil_load_op]).collect();
+        let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
+        render_pass(device, &load_ops, subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))))
+    };
+    device.create(allocator, out, created?)
+}
+
+/// Any render area is as good as another.
+pub fn granularity<Pass>(_: vk::Device, _: Pass, out: Out<vk::Extent2D>) {
+    out.write(vk::Extent2D { width: 1, height: 1 });
+}
+
+pub struct Framebuffer {
+    /// None if it is imageless.
+    attachments: Option<Arc<[Arc<Attachment>]>>,
+    layers: u32,
+}
+object!(Framebuffer, vk::Framebuffer);
+
+unsafe fn attachments_of(views: *const vk::ImageView, count: u32) -> Arc<[Arc<Attachment>]> {
+    // SAFETY: the array holds live views.
+    unsafe { ffi::slice(views, count).iter().map(|&view| ImageView::get(view).attachment.clone()).collect() }
+}
+
+pub unsafe fn create_framebuffer(
+    device: &Device,
+    info: &vk::FramebufferCreateInfo,
+    allocator: Allocator,
+    out: New<vk::Framebuffer>,
+) -> Result {
+    let has_images = !info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS);
+    // SAFETY: unless it is imageless, the array is valid.
+    let attachments = has_images.then(|| unsafe { attachments_of(info.p_attachments, info.attachment_count) });
+    device.create(allocator, out, Framebuffer { attachments, layers: info.layers })
+}
