@@ -122,6 +122,11 @@ impl Gpu {
         &self.instance.raw
     }
 
+    /// The physical device, for calls that this crate does not wrap.
+    pub fn physical(&self) -> vk::PhysicalDevice {
+        self.physical
+    }
+
     /// The device, for calls that this crate does not wrap.
     pub fn device(&self) -> &ash::Device {
         &self.device

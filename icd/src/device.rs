@@ -38,6 +38,11 @@ impl Device {
         out.create(allocator.or(self.allocator), value)
     }
 
+    pub fn queue(&self) -> &Queue {
+        // SAFETY: the device owns its queue.
+        unsafe { Queue::get(self.queue.handle()) }
+    }
+
     /// Whether the device or its instance was created with `extension`.
     pub fn enables(&self, extension: &CStr) -> bool {
         self.extensions.contains(&extension) || self.context.instance.extensions.contains(&extension)
@@ -97,6 +102,5 @@ pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2, out: Out<vk::Queue>)
 }
 
 pub fn wait_idle(device: &Device) -> Result {
-    // SAFETY: the device owns its queue.
-    queue::wait_idle(unsafe { Queue::get(device.queue.handle()) })
+    queue::wait_idle(device.queue())
 }

@@ -9,6 +9,7 @@ use crate::image::{self, sampler, view};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format};
 use crate::pipeline::{self, cache, executable, module};
+use crate::wsi::{surface, swapchain, wayland, x11};
 use crate::{buffer, memory, messenger, private_data, query, queue, sync, unsupported};
 use ash::{ext, khr};
 use std::ffi::{CStr, c_char};
@@ -145,6 +146,53 @@ commands! {
     }
     PhysicalDevice(3; ext::tooling_info) {
         PFN_vkGetPhysicalDeviceToolProperties / 3 => physical::tools,
+    }
+    Instance(khr::surface) {
+        PFN_vkDestroySurfaceKHR / 3 => surface::destroy,
+    }
+    Instance(ext::headless_surface) {
+        PFN_vkCreateHeadlessSurfaceEXT / 4 => surface::create_headless,
+    }
+    Instance(khr::wayland_surface) {
+        PFN_vkCreateWaylandSurfaceKHR / 4 => wayland::create_surface,
+    }
+    Instance(khr::xcb_surface) {
+        PFN_vkCreateXcbSurfaceKHR / 4 => x11::create_xcb_surface,
+    }
+    Instance(khr::xlib_surface) {
+        PFN_vkCreateXlibSurfaceKHR / 4 => x11::create_xlib_surface,
+    }
+    PhysicalDevice(khr::surface) {
+        PFN_vkGetPhysicalDeviceSurfaceSupportKHR / 4 => surface::support,
+        PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR / 3 => surface::capabilities,
+        PFN_vkGetPhysicalDeviceSurfaceFormatsKHR / 4 => surface::formats,
+        PFN_vkGetPhysicalDeviceSurfacePresentModesKHR / 4 => surface::present_modes,
+    }
+    PhysicalDevice(khr::get_surface_capabilities2) {
+        PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR / 3 => surface::capabilities2,
+        PFN_vkGetPhysicalDeviceSurfaceFormats2KHR / 4 => surface::formats2,
+    }
+    PhysicalDevice(khr::wayland_surface) {
+        PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR / 3 => wayland::support,
+    }
+    PhysicalDevice(khr::xcb_surface) {
+        PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => x11::xcb_support,
+    }
+    PhysicalDevice(khr::xlib_surface) {
+        PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => x11::xlib_support,
+    }
+    PhysicalDevice(khr::swapchain) {
+        PFN_vkGetPhysicalDevicePresentRectanglesKHR / 4 => surface::present_rectangles,
+    }
+    Device(khr::swapchain) {
+        PFN_vkCreateSwapchainKHR / 4 => swapchain::create,
+        PFN_vkDestroySwapchainKHR / 3 => destroy::<swapchain::Swapchain>,
+        PFN_vkGetSwapchainImagesKHR / 4 => swapchain::images,
+        PFN_vkAcquireNextImageKHR / 6 => swapchain::acquire,
+        PFN_vkAcquireNextImage2KHR / 3 => swapchain::acquire2,
+        PFN_vkQueuePresentKHR / 2 => swapchain::present,
+        PFN_vkGetDeviceGroupPresentCapabilitiesKHR / 2 => surface::group_capabilities,
+        PFN_vkGetDeviceGroupSurfacePresentModesKHR / 3 => surface::group_present_modes,
     }
     Device(0) {
         PFN_vkGetDeviceProcAddr / 2 => for_device,

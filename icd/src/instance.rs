@@ -21,13 +21,19 @@ macro_rules! extension {
 }
 pub(crate) use extension;
 
-const EXTENSIONS: [Extension; 6] = [
+const EXTENSIONS: [Extension; 12] = [
     extension!(ext::debug_utils),
+    extension!(ext::headless_surface),
     extension!(khr::device_group_creation),
     extension!(khr::external_fence_capabilities),
     extension!(khr::external_memory_capabilities),
     extension!(khr::external_semaphore_capabilities),
     extension!(khr::get_physical_device_properties2),
+    extension!(khr::get_surface_capabilities2),
+    extension!(khr::surface),
+    extension!(khr::wayland_surface),
+    extension!(khr::xcb_surface),
+    extension!(khr::xlib_surface),
 ];
 
 /// What an instance shares with everything under it.

@@ -27,6 +27,7 @@ mod query;
 mod queue;
 mod sync;
 mod unsupported;
+mod wsi;
 
 pub use inspection::{Inspection, Statistic};
 pub use physical_device::offer::capabilities;

@@ -5,14 +5,14 @@ use crate::device::{Device, DeviceContext};
 use crate::ffi::{self, Allocator, New, Out, object};
 use ash::vk;
 use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
 use tachylite::abi;
 use tachylite_runtime::Memory;
 
 pub struct DeviceMemory {
     context: Arc<DeviceContext>,
-    memory: Arc<Memory>,
+    pub memory: Arc<Memory>,
     /// The device address, if one was asked for.
     pub address: Option<u64>,
 }
@@ -21,10 +21,6 @@ object!(DeviceMemory, vk::DeviceMemory);
 impl DeviceMemory {
     pub fn record(&self) -> abi::Buffer {
         self.memory.record()
-    }
-
-    pub fn downgrade(&self) -> Weak<Memory> {
-        Arc::downgrade(&self.memory)
     }
 }
 

@@ -5,6 +5,7 @@ use crate::command::{CommandBuffer, Executor, Recording};
 use crate::device::DeviceContext;
 use crate::ffi::{self, Object, object};
 use crate::sync::{Counter, FOREVER, Fence, Semaphore};
+use crate::wsi::swapchain::Presentation;
 use ash::vk;
 use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -28,10 +29,11 @@ struct Shared {
 }
 
 /// A submission is a series of these.
-enum Step {
+pub enum Step {
     Wait(Semaphore, u64),
     Run(Arc<Recording>),
     Signal(Counter, u64),
+    Present(Presentation),
 }
 
 impl Queue {
@@ -50,7 +52,7 @@ impl Queue {
         &self.shared.context
     }
 
-    fn enqueue(&self, steps: Vec<Step>, fence: Option<&Fence>) -> Result {
+    pub fn enqueue(&self, steps: Vec<Step>, fence: Option<&Fence>) -> Result {
         self.context().monitor.check()?;
         let mut pending = self.shared.pending.lock();
         pending.try_reserve(steps.len() + 1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
@@ -98,6 +100,10 @@ impl Shared {
                     // SAFETY: the application keeps what a pending command buffer uses alive.
                     Step::Run(recording) => unsafe { executor.run(&recording) }?,
                     Step::Signal(counter, value) => monitor.signal(&counter, value),
+                    Step::Present(presentation) => {
+                        presentation.show();
+                        monitor.notify();
+                    }
                 }
             }
         }

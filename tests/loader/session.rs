@@ -53,12 +53,18 @@ impl Session {
         let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
         let mut executables = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default();
         let options = GpuOptions {
-            instance_extensions: &[ext::debug_utils::NAME],
+            instance_extensions: &[
+                ext::debug_utils::NAME,
+                ext::headless_surface::NAME,
+                khr::surface::NAME,
+                khr::xlib_surface::NAME,
+            ],
             device_extensions: &[
                 ext::robustness2::NAME,
                 ext::shader_atomic_float::NAME,
                 khr::pipeline_executable_properties::NAME,
                 khr::push_descriptor::NAME,
+                khr::swapchain::NAME,
             ],
             features: Some(vec![&mut robustness, &mut float_atomics, &mut executables]),
         };

@@ -14,6 +14,10 @@ impl Return for () {
     const FAILURE: Self = ();
 }
 
+impl Return for vk::Bool32 {
+    const FAILURE: Self = vk::FALSE;
+}
+
 impl Return for u64 {
     const FAILURE: Self = 0;
 }

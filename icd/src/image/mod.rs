@@ -9,9 +9,10 @@ use crate::ffi::{self, Allocator, New, Object, Out, object};
 use crate::memory::{self, DeviceMemory};
 use crate::physical_device::format::image_limits;
 use crate::physical_device::limits::MAX_SAMPLES;
+use crate::wsi::swapchain::Swapchain;
 use ash::vk;
 use std::ops::Range;
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use tachylite::image::{Format, Tiling};
 use tachylite_runtime::Memory;
 use tachylite_runtime::image::{self as texels, Aspect, Decoding, ImageLayout, ImageShape};
@@ -25,6 +26,22 @@ pub struct Image {
 object!(Image, vk::Image);
 
 impl Image {
+    pub unsafe fn new(device: &Device, info: &vk::ImageCreateInfo) -> Result<Self> {
+        // SAFETY: the create info is valid.
+        let layout = unsafe { layout_of(device, info) }?;
+        let texels = texels::Image::new(layout).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
+        let is_volume = info.image_type == vk::ImageType::TYPE_3D;
+        // SAFETY: the chain is valid.
+        let usage = unsafe { whole_usage(info.usage, info.p_next) };
+        Ok(Self { texels, is_volume, usage, memory: Weak::new() })
+    }
+
+    pub fn bind(&mut self, device: &Device, memory: &Arc<Memory>, offset: u64) -> Result {
+        self.memory = Arc::downgrade(memory);
+        let bound = self.texels.bind(memory::subrange(memory.record(), offset, vk::WHOLE_SIZE));
+        bound.map_err(|error| device.context.messengers.fail(format_args!("an image cannot be bound: {error}")))
+    }
+
     pub fn shape(&self) -> &ImageShape {
         self.texels.layout().shape()
     }
@@ -72,7 +89,10 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
 
     // SAFETY: the chain is valid.
     let usage = unsafe { whole_usage(info.usage, info.p_next) };
-    let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL;
+    // SAFETY: the chain is valid.
+    let swapchain = unsafe { ffi::find::<vk::ImageSwapchainCreateInfoKHR>(info.p_next) };
+    let is_presentable = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
+    let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL && !is_presentable;
     // Tiles suit filters. Everything else goes along rows.
     let is_texture = usage & !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST) == Usage::SAMPLED;
     let is_tiled = is_optimal && is_texture && info.image_type != vk::ImageType::TYPE_1D && samples == 1;
@@ -87,12 +107,7 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
 
 pub unsafe fn create(device: &Device, info: &vk::ImageCreateInfo, allocator: Allocator, out: New<vk::Image>) -> Result {
     // SAFETY: the create info is valid.
-    let layout = unsafe { layout_of(device, info) }?;
-    let texels = texels::Image::new(layout).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
-    let is_volume = info.image_type == vk::ImageType::TYPE_3D;
-    // SAFETY: the chain is valid.
-    let usage = unsafe { whole_usage(info.usage, info.p_next) };
-    device.create(allocator, out, Image { texels, is_volume, usage, memory: Weak::new() })
+    device.create(allocator, out, unsafe { Image::new(device, info) }?)
 }
 
 pub fn requirements(_: vk::Device, image: &Image, out: Out<vk::MemoryRequirements>) {
@@ -129,16 +144,19 @@ pub fn sparse_requirements2<Info>(
 }
 
 pub fn bind(device: &Device, image: &mut Image, memory: &DeviceMemory, offset: u64) -> Result {
-    image.memory = memory.downgrade();
-    let bound = image.texels.bind(memory::subrange(memory.record(), offset, vk::WHOLE_SIZE));
-    bound.map_err(|error| device.context.messengers.fail(format_args!("an image cannot be bound: {error}")))
+    image.bind(device, &memory.memory, offset)
 }
 
 pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemoryInfo) -> Result {
     // SAFETY: the array and its handles are valid, and the images are externally synchronised.
     unsafe {
         ffi::slice(infos, count).iter().try_for_each(|info| {
-            bind(device, Image::get_mut(info.image), DeviceMemory::get(info.memory), info.memory_offset)
+            let image = Image::get_mut(info.image);
+            let alias = ffi::find::<vk::BindImageMemorySwapchainInfoKHR>(info.p_next);
+            match alias.and_then(|alias| Some((Swapchain::try_get(alias.swapchain)?, alias.image_index))) {
+                Some((swapchain, index)) => image.bind(device, swapchain.memory(index)?, 0),
+                None => bind(device, image, DeviceMemory::get(info.memory), info.memory_offset),
+            }
         })
     }
 }

@@ -364,6 +364,10 @@ const OFFERS: &[Offer] = offers! {
         }
     };
 
+    // Presentation.
+    khr::swapchain;
+    khr::swapchain_mutable_format;
+
     // Core structures that must be answered, although they hold nothing that we offer.
     core {
         (PhysicalDeviceProtectedMemoryFeatures, PhysicalDeviceSamplerYcbcrConversionFeatures,

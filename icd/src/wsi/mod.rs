@@ -1,0 +1,71 @@
+//! Presentation. A swapchain's images are ordinary ones, and the queue's thread copies them to a window.
+//!
+//! The window systems' libraries are loaded when a surface first needs them, so the driver loads without them.
+
+mod library;
+pub mod surface;
+pub mod swapchain;
+pub mod wayland;
+pub mod x11;
+
+use crate::Result;
+use ash::vk;
+
+const LOST: vk::Result = vk::Result::ERROR_SURFACE_LOST_KHR;
+
+/// The bytes of a pixel, in every format that can be presented.
+const PIXEL_BYTES: u32 = 4;
+
+/// What a surface stands for in its window system.
+trait Window {
+    fn is_supported(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Its size, unless it takes that of what it shows.
+    fn extent(&self) -> Result<Option<vk::Extent2D>> {
+        Ok(None)
+    }
+
+    fn formats(&self) -> &'static [vk::Format] {
+        &[vk::Format::B8G8R8A8_SRGB, vk::Format::B8G8R8A8_UNORM]
+    }
+
+    fn present_modes(&self) -> &'static [vk::PresentModeKHR] {
+        use vk::PresentModeKHR as Mode;
+        &[Mode::IMMEDIATE, Mode::MAILBOX, Mode::FIFO, Mode::FIFO_RELAXED]
+    }
+
+    fn composite_alpha(&self) -> Result<vk::CompositeAlphaFlagsKHR> {
+        Ok(vk::CompositeAlphaFlagsKHR::OPAQUE | vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED)
+    }
+
+    /// Prepares to show the images of a swapchain, whose rows are `row_pitch` bytes apart.
+    fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Screen>>;
+}
+
+/// One swapchain's hold on a window.
+trait Screen: Send {
+    /// Shows whole rows of pixels, which it is done with when it returns.
+    fn show(&mut self, pixels: &[u8]) -> Result;
+}
+
+/// A window that nobody sees.
+struct Headless;
+
+impl Window for Headless {
+    fn formats(&self) -> &'static [vk::Format] {
+        use vk::Format;
+        &[Format::B8G8R8A8_SRGB, Format::B8G8R8A8_UNORM, Format::R8G8B8A8_SRGB, Format::R8G8B8A8_UNORM]
+    }
+
+    fn open(&self, _: &vk::SwapchainCreateInfoKHR, _: u32) -> Result<Box<dyn Screen>> {
+        Ok(Box::new(Self))
+    }
+}
+
+impl Screen for Headless {
+    fn show(&mut self, _: &[u8]) -> Result {
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! Surfaces, and what can be asked about them.
+
+use super::library::Loaded;
+use super::{Headless, LOST, Window};
+use crate::Result;
+use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::instance::Instance;
+use crate::physical_device::format::image_limits;
+use ash::vk;
+
+/// One image can be drawn while another is copied out.
+pub(super) const MIN_IMAGES: u32 = 2;
+pub(super) const MAX_IMAGES: u32 = 64;
+
+/// It has no window if the window system's library is missing.
+pub struct Surface(Option<Box<dyn Window>>);
+object!(Surface, vk::SurfaceKHR);
+
+impl Surface {
+    pub(super) fn create(
+        instance: &Instance,
+        window: Loaded<impl Window + 'static>,
+        allocator: Allocator,
+        out: New<vk::SurfaceKHR>,
+    ) -> Result {
+        // Failing here would deny the surface to the process's other drivers too.
+        let report = |error| instance.context.messengers.error(format_args!("a surface cannot be shown: {error}"));
+        let window = window.map(|window| Box::new(window) as _).map_err(report).ok();
+        out.create(allocator.or(instance.context.allocator), Self(window))
+    }
+
+    pub(super) fn window(&self) -> Result<&dyn Window> {
+        self.0.as_deref().ok_or(LOST)
+    }
+
+    fn capabilities(&self) -> Result<vk::SurfaceCapabilitiesKHR> {
+        use vk::ImageUsageFlags as Usage;
+        let window = self.window()?;
+        let (extent, largest) = (window.extent()?, image_limits(vk::ImageType::TYPE_2D).max_extent);
+        Ok(vk::SurfaceCapabilitiesKHR {
+            min_image_count: MIN_IMAGES,
+            max_image_count: MAX_IMAGES,
+            current_extent: extent.unwrap_or(vk::Extent2D { width: u32::MAX, height: u32::MAX }),
+            min_image_extent: extent.unwrap_or(vk::Extent2D { width: 1, height: 1 }),
+            max_image_extent: extent.unwrap_or(vk::Extent2D { width: largest.width, height: largest.height }),
+            max_image_array_layers: 1,
+            supported_transforms: vk::SurfaceTransformFlagsKHR::IDENTITY,
+            current_transform: vk::SurfaceTransformFlagsKHR::IDENTITY,
+            supported_composite_alpha: window.composite_alpha()?,
+            supported_usage_flags: Usage::TRANSFER_SRC
+                | Usage::TRANSFER_DST
+                | Usage::SAMPLED
+                | Usage::STORAGE
+                | Usage::COLOR_ATTACHMENT
+                | Usage::INPUT_ATTACHMENT,
+        })
+    }
+
+    fn formats(&self) -> Result<impl Iterator<Item = vk::SurfaceFormatKHR>> {
+        let color_space = vk::ColorSpaceKHR::SRGB_NONLINEAR;
+        Ok(self.window()?.formats().iter().map(move |&format| vk::SurfaceFormatKHR { format, color_space }))
+    }
+}
+
+pub fn create_headless(
+    instance: &Instance,
+    _: &vk::HeadlessSurfaceCreateInfoEXT,
+    allocator: Allocator,
+    out: New<vk::SurfaceKHR>,
+) -> Result {
+    Surface::create(instance, Ok(Headless), allocator, out)
+}
+
+pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, _: Allocator) {
+    // SAFETY: the application gives the handle up.
+    unsafe { ffi::destroy::<Surface>(surface) }
+}
+
+pub fn support(_: vk::PhysicalDevice, _family: u32, surface: &Surface, out: Out<vk::Bool32>) -> Result {
+    out.write(surface.0.as_deref().map_or(Ok(false), Window::is_supported)?.into());
+    Ok(())
+}
+
+pub fn capabilities(_: vk::PhysicalDevice, surface: &Surface, out: Out<vk::SurfaceCapabilitiesKHR>) -> Result {
+    out.write(surface.capabilities()?);
+    Ok(())
+}
+
+pub unsafe fn capabilities2(
+    _: vk::PhysicalDevice,
+    info: &vk::PhysicalDeviceSurfaceInfo2KHR,
+    out: &mut vk::SurfaceCapabilities2KHR,
+) -> Result {
+    // SAFETY: the surface is live.
+    out.surface_capabilities = unsafe { Surface::get(info.surface) }.capabilities()?;
+    Ok(())
+}
+
+pub unsafe fn formats(
+    _: vk::PhysicalDevice,
+    surface: &Surface,
+    count: &mut u32,
+    out: *mut vk::SurfaceFormatKHR,
+) -> Result {
+    // SAFETY: the application's array has room for `count`.
+    unsafe { ffi::enumerate(surface.formats()?, count, out) }
+}
+
+pub unsafe fn formats2(
+    _: vk::PhysicalDevice,
+    info: &vk::PhysicalDeviceSurfaceInfo2KHR,
+    count: &mut u32,
+    out: *mut vk::SurfaceFormat2KHR,
+) -> Result {
+    let fill = |format, out: &mut vk::SurfaceFormat2KHR| out.surface_format = format;
+    // SAFETY: the surface is live, and the application's array has room for `count`.
+    unsafe { ffi::enumerate_with(Surface::get(info.surface).formats()?, count, out, fill) }
+}
+
+pub unsafe fn present_modes(
+    _: vk::PhysicalDevice,
+    surface: &Surface,
+    count: &mut u32,
+    out: *mut vk::PresentModeKHR,
+) -> Result {
+    // SAFETY: the application's array has room for `count`.
+    unsafe { ffi::enumerate(surface.window()?.present_modes().iter().copied(), count, out) }
+}
+
+// The one device of a group presents all of every surface, from its own memory.
+
+pub unsafe fn present_rectangles(
+    _: vk::PhysicalDevice,
+    surface: &Surface,
+    count: &mut u32,
+    out: *mut vk::Rect2D,
+) -> Result {
+    // SAFETY: the application's array has room for `count`.
+    unsafe { ffi::enumerate([surface.capabilities()?.max_image_extent.into()], count, out) }
+}
+
+pub fn group_capabilities(_: vk::Device, out: &mut vk::DeviceGroupPresentCapabilitiesKHR) -> Result {
+    out.present_mask = std::array::from_fn(|device| (device == 0).into());
+    out.modes = vk::DeviceGroupPresentModeFlagsKHR::LOCAL;
+    Ok(())
+}
+
+pub fn group_present_modes(_: vk::Device, _: vk::SurfaceKHR, out: Out<vk::DeviceGroupPresentModeFlagsKHR>) -> Result {
+    out.write(vk::DeviceGroupPresentModeFlagsKHR::LOCAL);
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! Swapchains. An image is free, then the application's, then on the queue, and free again once it has been shown.
+
+use super::Screen;
+use super::surface::{MAX_IMAGES, MIN_IMAGES, Surface};
+use crate::Result;
+use crate::device::{Device, DeviceContext};
+use crate::ffi::{self, Allocator, New, Object, Out, Owned, object};
+use crate::image::Image;
+use crate::queue::{Queue, Step};
+use crate::sync::{FOREVER, Fence, Semaphore};
+use ash::vk;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use tachylite_runtime::Memory;
+use tachylite_runtime::image::Aspect;
+
+pub struct Swapchain {
+    context: Arc<DeviceContext>,
+    images: Vec<Owned<Image>>,
+    shared: Arc<Shared>,
+}
+object!(Swapchain, vk::SwapchainKHR);
+
+/// What the queue's thread needs.
+struct Shared {
+    memories: Vec<Arc<Memory>>,
+    /// The size of the rows at the start of each memory.
+    frame_bytes: usize,
+    /// The window may be gone as soon as the swapchain is, so this is taken away then.
+    screen: Mutex<Option<Box<dyn Screen>>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    free: VecDeque<u32>,
+    queued: usize,
+    /// What showing an image has failed with. It lasts.
+    status: Result,
+    is_retired: bool,
+}
+
+/// An image that waits on the queue to be shown.
+pub struct Presentation {
+    shared: Arc<Shared>,
+    index: u32,
+}
+
+impl Presentation {
+    /// Shows the image and frees it. The device's monitor must be notified afterwards.
+    pub fn show(self) {
+        let Shared { memories, frame_bytes, screen, state } = &*self.shared;
+        // SAFETY: the memory is that large, and nothing writes an image while it is presented.
+        let pixels = unsafe { std::slice::from_raw_parts(memories[self.index as usize].as_ptr(), *frame_bytes) };
+        let shown = screen.lock().as_mut().map_or(Ok(()), |screen| screen.show(pixels));
+        let mut state = state.lock();
+        state.status = state.status.and(shown);
+        state.queued -= 1;
+        state.free.push_back(self.index);
+    }
+}
+
+impl Swapchain {
+    /// The memory of one of the images.
+    pub fn memory(&self, index: u32) -> Result<&Arc<Memory>> {
+        let missing = || self.context.messengers.fail(format_args!("the swapchain has no image {index}"));
+        self.shared.memories.get(index as usize).ok_or_else(missing)
+    }
+
+    fn present(&self, queue: &Queue, index: u32) -> Result {
+        self.memory(index)?;
+        let mut state = self.shared.state.lock();
+        queue.enqueue(vec![Step::Present(Presentation { shared: self.shared.clone(), index })], None)?;
+        state.queued += 1;
+        state.status
+    }
+}
+
+impl Drop for Swapchain {
+    fn drop(&mut self) {
+        // A lost device shows nothing more.
+        let _ = self.context.monitor.wait_until(FOREVER, || self.shared.state.lock().queued == 0);
+        self.shared.screen.lock().take();
+    }
+}
+
+pub unsafe fn create(
+    device: &Device,
+    info: &vk::SwapchainCreateInfoKHR,
+    allocator: Allocator,
+    out: New<vk::SwapchainKHR>,
+) -> Result {
+    // SAFETY: the surface is live, and so is the old swapchain if there is one.
+    let (surface, old) = unsafe { (Surface::get(info.surface), Swapchain::try_get(info.old_swapchain)) };
+    if let Some(old) = old {
+        old.shared.state.lock().is_retired = true;
+    }
+    let (window, count) = (surface.window()?, info.min_image_count.max(MIN_IMAGES));
+    if count > MAX_IMAGES || !window.formats().contains(&info.image_format) || !window.is_supported()? {
+        let format = info.image_format.as_raw();
+        device.context.messengers.error(format_args!("the surface cannot show {count} images of VkFormat {format}"));
+        return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
+    }
+
+    // A view of any image may have another format, so a mutable one needs nothing special.
+    let image_info = vk::ImageCreateInfo::default()
+        .image_type(vk::ImageType::TYPE_2D)
+        .format(info.image_format)
+        .extent(info.image_extent.into())
+        .mip_levels(1)
+        .array_layers(info.image_array_layers)
+        .samples(vk::SampleCountFlags::TYPE_1)
+        .tiling(vk::ImageTiling::LINEAR)
+        .usage(info.image_usage);
+    let (mut images, mut memories, mut row_pitch) = (Vec::new(), Vec::new(), 0);
+    for _ in 0..count {
+        // SAFETY: the create info has no chain.
+        let mut image = unsafe { Image::new(device, &image_info) }?;
+        let layout = image.texels.layout();
+        row_pitch = layout.level(Aspect::Color, 0).expect("it is a colour image").row_pitch;
+        let memory = Memory::new(layout.size() as usize).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
+        let memory = Arc::new(memory);
+        image.bind(device, &memory, 0)?;
+        images.push(Owned::new(allocator.or(device.allocator), image)?);
+        memories.push(memory);
+    }
+    let shared = Arc::new(Shared {
+        memories,
+        frame_bytes: row_pitch as usize * info.image_extent.height as usize,
+        screen: Mutex::new(Some(window.open(info, row_pitch)?)),
+        state: Mutex::new(State { free: (0..count).collect(), queued: 0, status: Ok(()), is_retired: false }),
+    });
+    device.create(allocator, out, Swapchain { context: device.context.clone(), images, shared })
+}
+
+pub unsafe fn images(_: vk::Device, swapchain: &Swapchain, count: &mut u32, out: *mut vk::Image) -> Result {
+    // SAFETY: the application's array has room for `count`.
+    unsafe { ffi::enumerate(swapchain.images.iter().map(Owned::handle), count, out) }
+}
+
+pub fn acquire(
+    device: &Device,
+    swapchain: &Swapchain,
+    timeout: u64,
+    semaphore: Option<&Semaphore>,
+    fence: Option<&Fence>,
+    out: Out<u32>,
+) -> Result {
+    let (monitor, state) = (&device.context.monitor, &swapchain.shared.state);
+    let mut outcome = None;
+    // The queue frees an image before it gets to the next step, so one that is free needs no more waiting for.
+    let waited = monitor.wait_until(timeout, || {
+        let mut state = state.lock();
+        outcome = match state.status {
+            Err(code) => Some(Err(code)),
+            Ok(()) if state.is_retired => Some(Err(vk::Result::ERROR_OUT_OF_DATE_KHR)),
+            Ok(()) => state.free.pop_front().map(Ok),
+        };
+        outcome.is_some()
+    });
+    waited.map_err(|code| if code == vk::Result::TIMEOUT && timeout == 0 { vk::Result::NOT_READY } else { code })?;
+    out.write(outcome.expect("the wait ended")?);
+    if let Some(fence) = fence {
+        monitor.signal(&fence.0, 1);
+    }
+    // Going through the queue keeps the signal after an earlier wait that is still pending there.
+    semaphore.map_or(Ok(()), |semaphore| device.queue().enqueue(vec![Step::Signal(semaphore.counter.clone(), 1)], None))
+}
+
+pub unsafe fn acquire2(device: &Device, info: &vk::AcquireNextImageInfoKHR, out: Out<u32>) -> Result {
+    // SAFETY: the swapchain is live, and the other handles are null or live.
+    let (swapchain, semaphore, fence) =
+        unsafe { (Swapchain::get(info.swapchain), Semaphore::try_get(info.semaphore), Fence::try_get(info.fence)) };
+    acquire(device, swapchain, info.timeout, semaphore, fence, out)
+}
+
+pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR) -> Result {
+    let count = info.swapchain_count;
+    // SAFETY: the arrays are valid and hold live handles. That of the results may be null.
+    unsafe {
+        let waits = ffi::slice(info.p_wait_semaphores, info.wait_semaphore_count).iter();
+        queue.enqueue(waits.map(|&semaphore| Step::Wait(Semaphore::get(semaphore).clone(), 1)).collect(), None)?;
+        let images = ffi::slice(info.p_swapchains, count).iter().zip(ffi::slice(info.p_image_indices, count));
+        let mut worst = Ok(());
+        for (at, (&swapchain, &index)) in images.enumerate() {
+            let result = Swapchain::get(swapchain).present(queue, index);
+            if !info.p_results.is_null() {
+                info.p_results.add(at).write(result.err().unwrap_or(vk::Result::SUCCESS));
+            }
+            if worst.is_ok() || worst == Err(vk::Result::ERROR_OUT_OF_DATE_KHR) && result.is_err() {
+                worst = result;
+            }
+        }
+        worst
+    }
+}

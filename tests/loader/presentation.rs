@@ -1,0 +1,201 @@
+//! Surfaces and swapchains.
+
+use crate::image::{Image, describe};
+use crate::session::{LOADER, Session};
+use crate::x_server::XServer;
+use ash::prelude::VkResult;
+use ash::vk::{ImageLayout as Layout, ImageUsageFlags as Usage};
+use ash::{ext, khr, vk};
+use std::cell::RefCell;
+use tachylite_harness::tools::to_bytes;
+
+const FORMAT: vk::Format = vk::Format::B8G8R8A8_UNORM;
+const USAGE: Usage =
+    Usage::from_raw(Usage::TRANSFER_SRC.as_raw() | Usage::TRANSFER_DST.as_raw() | Usage::SAMPLED.as_raw());
+const OUT_OF_DATE: vk::Result = vk::Result::ERROR_OUT_OF_DATE_KHR;
+
+/// A surface, which owns the swapchains that are made for it.
+struct Surface<'a> {
+    session: &'a Session,
+    raw: vk::SurfaceKHR,
+    of_surface: khr::surface::Instance,
+    of_swapchain: khr::swapchain::Device,
+    swapchains: RefCell<Vec<vk::SwapchainKHR>>,
+}
+
+#[derive(Clone, Copy)]
+struct Swapchain<'a> {
+    surface: &'a Surface<'a>,
+    raw: vk::SwapchainKHR,
+    size: [u32; 2],
+}
+
+impl<'a> Surface<'a> {
+    fn new(session: &'a Session, server: Option<&XServer>) -> Self {
+        let instance = session.gpu.instance();
+        // SAFETY: valid usage.
+        let created = unsafe {
+            match server {
+                Some(&XServer { display, window, .. }) => khr::xlib_surface::Instance::new(&LOADER, instance)
+                    .create_xlib_surface(&vk::XlibSurfaceCreateInfoKHR::default().dpy(display).window(window), None),
+                None => ext::headless_surface::Instance::new(&LOADER, instance)
+                    .create_headless_surface(&Default::default(), None),
+            }
+        };
+        let of_surface = khr::surface::Instance::new(&LOADER, instance);
+        let of_swapchain = khr::swapchain::Device::new(instance, &session.device);
+        Self { session, raw: created.unwrap(), of_surface, of_swapchain, swapchains: RefCell::default() }
+    }
+
+    fn size(&self) -> VkResult<[u32; 2]> {
+        // SAFETY: valid usage.
+        let found =
+            unsafe { self.of_surface.get_physical_device_surface_capabilities(self.session.gpu.physical(), self.raw) };
+        found.map(|it| [it.current_extent.width, it.current_extent.height])
+    }
+
+    /// A swapchain of two images, which replaces the previous one.
+    fn swapchain(&self, size @ [width, height]: [u32; 2]) -> Swapchain<'_> {
+        let info = vk::SwapchainCreateInfoKHR::default()
+            .surface(self.raw)
+            .min_image_count(2)
+            .image_format(FORMAT)
+            .image_extent(vk::Extent2D { width, height })
+            .image_array_layers(1)
+            .image_usage(USAGE)
+            .pre_transform(vk::SurfaceTransformFlagsKHR::IDENTITY)
+            .composite_alpha(vk::CompositeAlphaFlagsKHR::OPAQUE)
+            .present_mode(vk::PresentModeKHR::FIFO)
+            .old_swapchain(self.swapchains.borrow().last().copied().unwrap_or_default());
+        // SAFETY: valid usage.
+        let raw = unsafe { self.of_swapchain.create_swapchain(&info, None) }.unwrap();
+        self.swapchains.borrow_mut().push(raw);
+        Swapchain { surface: self, raw, size }
+    }
+}
+
+impl Drop for Surface<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the objects are ours.
+        unsafe {
+            self.swapchains.take().into_iter().for_each(|it| self.of_swapchain.destroy_swapchain(it, None));
+            self.of_surface.destroy_surface(self.raw, None);
+        }
+    }
+}
+
+impl<'a> Swapchain<'a> {
+    fn acquire(self, timeout: u64) -> VkResult<u32> {
+        let Surface { session, of_swapchain, .. } = self.surface;
+        let fence = session.fence();
+        // SAFETY: valid usage.
+        unsafe {
+            let (index, _) = of_swapchain.acquire_next_image(self.raw, timeout, vk::Semaphore::null(), fence)?;
+            session.device.wait_for_fences(&[fence], true, u64::MAX).map(|()| index)
+        }
+    }
+
+    fn image(self, index: u32) -> Image<'a> {
+        // SAFETY: valid usage.
+        let raw = unsafe { self.surface.of_swapchain.get_swapchain_images(self.raw) }.unwrap()[index as usize];
+        let (info, aspect) = (describe(FORMAT, [self.size[0], self.size[1], 1], USAGE), vk::ImageAspectFlags::COLOR);
+        Image { session: self.surface.session, raw, memory: vk::DeviceMemory::null(), info, aspect }
+    }
+
+    fn transition(self, index: u32, old: Layout, new: Layout) {
+        let (image, session) = (self.image(index), self.surface.session);
+        let barrier = vk::ImageMemoryBarrier2::default().image(image.raw).subresource_range(image.range());
+        let barriers = [barrier.old_layout(old).new_layout(new)];
+        let dependency = vk::DependencyInfo::default().image_memory_barriers(&barriers);
+        // SAFETY: valid usage.
+        session.run(|commands| unsafe { session.device.cmd_pipeline_barrier2(commands, &dependency) });
+    }
+
+    /// Gives each pixel of an image its own number, and returns those.
+    fn fill(self, index: u32) -> Vec<u32> {
+        let (image, pixels) = (self.image(index), Vec::from_iter(0..self.size[0] * self.size[1]));
+        self.transition(index, Layout::UNDEFINED, Layout::GENERAL);
+        image.write(image.whole(0), &to_bytes(&pixels));
+        pixels
+    }
+
+    /// Fills an image and presents it, and waits until it is shown.
+    fn show(self, index: u32) -> VkResult<Vec<u32>> {
+        let Surface { session, of_swapchain, .. } = self.surface;
+        let (swapchains, indices, pixels) = ([self.raw], [index], self.fill(index));
+        self.transition(index, Layout::GENERAL, Layout::PRESENT_SRC_KHR);
+        let info = vk::PresentInfoKHR::default().swapchains(&swapchains).image_indices(&indices);
+        // SAFETY: valid usage.
+        unsafe { of_swapchain.queue_present(session.queue, &info).and(session.device.queue_wait_idle(session.queue)) }?;
+        Ok(pixels)
+    }
+}
+
+#[test]
+fn an_image_can_be_acquired_again_once_it_is_presented() {
+    let session = Session::new();
+    let surface = Surface::new(&session, None);
+    assert_eq!(surface.size(), Ok([u32::MAX; 2]));
+    let swapchain = surface.swapchain([5, 3]);
+    assert_eq!(
+        [0, 0, 0, 1000].map(|timeout| swapchain.acquire(timeout)),
+        [Ok(0), Ok(1), Err(vk::Result::NOT_READY), Err(vk::Result::TIMEOUT)]
+    );
+    swapchain.show(1).unwrap();
+    assert_eq!(swapchain.acquire(0), Ok(1));
+}
+
+#[test]
+fn a_retired_swapchain_presents_but_gives_no_more_images() {
+    let session = Session::new();
+    let surface = Surface::new(&session, None);
+    let old = surface.swapchain([5, 3]);
+    let index = old.acquire(0).unwrap();
+    let new = surface.swapchain([6, 4]);
+    old.show(index).unwrap();
+    assert_eq!((old.acquire(0), new.acquire(0)), (Err(OUT_OF_DATE), Ok(0)));
+}
+
+#[test]
+fn an_image_can_alias_a_swapchains() {
+    let session = Session::new();
+    let surface = Surface::new(&session, None);
+    let (swapchain, device) = (surface.swapchain([9, 7]), &session.device);
+    let index = [0, 0].map(|timeout| swapchain.acquire(timeout).unwrap())[1];
+    let original = swapchain.image(index);
+    let mut origin = vk::ImageSwapchainCreateInfoKHR::default().swapchain(swapchain.raw);
+    let mut memory = vk::BindImageMemorySwapchainInfoKHR::default().swapchain(swapchain.raw).image_index(index);
+    // SAFETY: valid usage.
+    let raw = unsafe {
+        let raw =
+            session.own(device.create_image(&original.info.push_next(&mut origin), None), ash::Device::destroy_image);
+        device.bind_image_memory2(&[vk::BindImageMemoryInfo::default().image(raw).push_next(&mut memory)]).unwrap();
+        raw
+    };
+    let pixels = swapchain.fill(index);
+    assert_eq!(Image { raw, ..original }.read(0, 4), to_bytes(&pixels));
+}
+
+#[test]
+fn an_x11_window_shows_the_pixels_and_can_be_resized() {
+    // This is more than the 16 MiB that fit in one request.
+    const LARGE: [u32; 2] = [2101, 2050];
+    const SMALL: [u32; 2] = [33, 20];
+    let (server, session) = (XServer::new(LARGE), Session::new());
+    let surface = Surface::new(&session, Some(&server));
+    assert_eq!(surface.size(), Ok(LARGE));
+    let large = surface.swapchain(LARGE);
+    assert!(large.show(large.acquire(0).unwrap()).unwrap() == server.pixels(LARGE));
+
+    server.resize(SMALL);
+    assert_eq!(surface.size(), Ok(SMALL));
+    large.show(large.acquire(0).unwrap()).unwrap();
+    assert_eq!(large.acquire(0), Err(OUT_OF_DATE));
+    let small = surface.swapchain(SMALL);
+    assert_eq!(small.show(small.acquire(0).unwrap()).unwrap(), server.pixels(SMALL));
+
+    server.destroy_window();
+    assert_eq!(surface.size(), Err(vk::Result::ERROR_SURFACE_LOST_KHR));
+    small.show(small.acquire(0).unwrap()).unwrap();
+    assert_eq!(small.acquire(0), Err(vk::Result::ERROR_SURFACE_LOST_KHR));
+}

@@ -1,0 +1,96 @@
+//! An X server of a test's own, with one window.
+
+use ash::vk::{Display, Window};
+use libloading::Library;
+use std::ffi::{CString, c_char, c_int, c_uint, c_ulong};
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+/// The start of an `XImage`.
+#[repr(C)]
+struct XImage {
+    _shape: [c_int; 4],
+    data: *const u32,
+}
+
+const Z_PIXMAP: c_int = 2;
+
+pub struct XServer {
+    pub display: *mut Display,
+    pub window: Window,
+    xlib: Library,
+    process: Child,
+}
+
+/// Calls a function of Xlib, given the types of its arguments and its result.
+macro_rules! call {
+    ($xlib:expr, $name:ident($($value:expr => $ty:ty),*) -> $result:ty) => {
+        // SAFETY: the types are those of Xlib's header, and the display and the window are live.
+        unsafe { $xlib.get::<unsafe extern "C" fn($($ty),*) -> $result>(stringify!($name).as_bytes()).unwrap()($($value),*) }
+    };
+}
+
+impl XServer {
+    /// Starts a server whose window fills its screen.
+    pub fn new([width, height]: [u32; 2]) -> Self {
+        let mut process = Command::new("Xvfb")
+            .args([
+                "-displayfd",
+                "1",
+                "-nolisten",
+                "tcp",
+                "-terminate",
+                "-screen",
+                "0",
+                &format!("{width}x{height}x24"),
+            ])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("Xvfb is missing; scripts/test installs it");
+        let number = BufReader::new(process.stdout.take().unwrap()).lines().next().expect("Xvfb failed").unwrap();
+        let name = CString::new(format!(":{number}")).unwrap();
+        // SAFETY: the library is the system's.
+        let xlib = unsafe { Library::new("libX11.so.6") }.unwrap();
+        call!(xlib, XInitThreads() -> c_int);
+        let display = call!(xlib, XOpenDisplay(name.as_ptr() => *const c_char) -> *mut Display);
+        assert!(!display.is_null());
+        let root = call!(xlib, XDefaultRootWindow(display => *mut Display) -> Window);
+        let window = call!(xlib, XCreateSimpleWindow(
+            display => *mut Display, root => Window, 0 => c_int, 0 => c_int, width => c_uint, height => c_uint,
+            0 => c_uint, 0 => c_ulong, 0 => c_ulong
+        ) -> Window);
+        call!(xlib, XMapWindow(display => *mut Display, window => Window) -> c_int);
+        Self { display, window, xlib, process }
+    }
+
+    pub fn resize(&self, [width, height]: [u32; 2]) {
+        let Self { display, window, .. } = *self;
+        call!(self.xlib, XResizeWindow(display => *mut Display, window => Window, width => c_uint, height => c_uint) -> c_int);
+    }
+
+    pub fn destroy_window(&self) {
+        call!(self.xlib, XDestroyWindow(self.display => *mut Display, self.window => Window) -> c_int);
+    }
+
+    /// The window's pixels, as `0xRRGGBB`.
+    pub fn pixels(&self, [width, height]: [u32; 2]) -> Vec<u32> {
+        let image = call!(self.xlib, XGetImage(
+            self.display => *mut Display, self.window => Window, 0 => c_int, 0 => c_int, width => c_uint,
+            height => c_uint, 0xff_ffff => c_ulong, Z_PIXMAP => c_int
+        ) -> *mut XImage);
+        // SAFETY: the image has that many 32-bit pixels.
+        let pixels =
+            unsafe { std::slice::from_raw_parts(image.as_ref().unwrap().data, (width * height) as usize) }.into();
+        call!(self.xlib, XDestroyImage(image => *mut XImage) -> c_int);
+        pixels
+    }
+}
+
+impl Drop for XServer {
+    fn drop(&mut self) {
+        // The server ends with its last client.
+        call!(self.xlib, XCloseDisplay(self.display => *mut Display) -> c_int);
+        self.process.wait().unwrap();
+    }
+}
