@@ -52,6 +52,8 @@ impl Session {
         let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
         let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
         let mut executables = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default();
+        let mut small_indices = vk::PhysicalDeviceIndexTypeUint8FeaturesEXT::default();
+        let mut divisors = vk::PhysicalDeviceVertexAttributeDivisorFeaturesEXT::default();
         let options = GpuOptions {
             instance_extensions: &[
                 ext::debug_utils::NAME,
@@ -60,13 +62,21 @@ impl Session {
                 khr::xlib_surface::NAME,
             ],
             device_extensions: &[
+                ext::index_type_uint8::NAME,
                 ext::robustness2::NAME,
                 ext::shader_atomic_float::NAME,
+                ext::vertex_attribute_divisor::NAME,
                 khr::pipeline_executable_properties::NAME,
                 khr::push_descriptor::NAME,
                 khr::swapchain::NAME,
             ],
-            features: Some(vec![&mut robustness, &mut float_atomics, &mut executables]),
+            features: Some(vec![
+                &mut robustness,
+                &mut float_atomics,
+                &mut executables,
+                &mut small_indices,
+                &mut divisors,
+            ]),
         };
         let gpu = Gpu::with_options(&LOADER, options).unwrap();
         assert!(gpu.name().starts_with("Tachylite"), "the loader chose {}", gpu.name());
@@ -104,7 +114,8 @@ impl Session {
         use vk::BufferUsageFlags as Usage;
         let in_shaders = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
         let in_commands = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::INDIRECT_BUFFER;
-        self.gpu.buffer_with_usage(&tools::to_bytes(words), in_shaders | in_commands).unwrap()
+        let in_draws = Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER;
+        self.gpu.buffer_with_usage(&tools::to_bytes(words), in_shaders | in_commands | in_draws).unwrap()
     }
 
     pub fn set_layout(&self, info: &vk::DescriptorSetLayoutCreateInfo) -> vk::DescriptorSetLayout {
@@ -127,7 +138,8 @@ impl Session {
         let (dynamic, inline) =
             ([Type::STORAGE_BUFFER_DYNAMIC, Type::UNIFORM_BUFFER_DYNAMIC], Type::INLINE_UNIFORM_BLOCK);
         let opaque = (Type::SAMPLER.as_raw()..=Type::STORAGE_TEXEL_BUFFER.as_raw()).map(Type::from_raw);
-        let types = [STORAGE, Type::UNIFORM_BUFFER, inline].into_iter().chain(dynamic).chain(opaque);
+        let types =
+            [STORAGE, Type::UNIFORM_BUFFER, Type::INPUT_ATTACHMENT, inline].into_iter().chain(dynamic).chain(opaque);
         let sizes: Vec<_> = types.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 }).collect();
         let mut blocks = vk::DescriptorPoolInlineUniformBlockCreateInfo::default().max_inline_uniform_block_bindings(1);
         let info = vk::DescriptorPoolCreateInfo::default()

@@ -1,7 +1,7 @@
 //! The driver reads its settings from the environment, so these tests run others in a child process.
 
 use crate::session::Session;
-use crate::{invocations, shaders};
+use crate::{invocations, rasterization, shaders};
 use std::process::Command;
 
 /// Runs the tests that `arguments` select, and returns what they wrote to standard error.
@@ -30,7 +30,7 @@ fn no_back_end_thread_count_or_wave_width_changes_a_bit() {
     const CHILD: &str = "TACHYLITE_TEST_CHILD";
     let session = Session::new();
     let outputs = &invocations::run(&session, &shaders::compile("language/repeatable.comp"), None, &[])[0];
-    let text = format!("{outputs:?}");
+    let text = format!("{outputs:?}{:?}", rasterization::sensitive_picture(&session));
     if std::env::var_os(CHILD).is_some() {
         return eprint!("{}\n{text}", session.gpu.name());
     }
@@ -38,6 +38,7 @@ fn no_back_end_thread_count_or_wave_width_changes_a_bit() {
     for setting in [
         ("TACHYLITE_BACKEND", "interpreter"),
         ("TACHYLITE_THREADS", "1"),
+        ("TACHYLITE_THREADS", "3"),
         ("TACHYLITE_THREADS", "7"),
         ("TACHYLITE_WAVE_LANES", "8"),
         ("TACHYLITE_WAVE_LANES", "32"),

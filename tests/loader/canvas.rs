@@ -1,0 +1,286 @@
+//! Shorthands for drawing: attachments, pipelines and vertices. Coordinates count pixels.
+
+use crate::image::{GENERAL, Image, describe, floats};
+use crate::session::Session;
+use crate::shaders;
+use ash::vk::{self, ImageUsageFlags as Usage, SampleCountFlags as Samples};
+use tachylite_harness::Buffer;
+
+pub const GRAPHICS: vk::PipelineBindPoint = vk::PipelineBindPoint::GRAPHICS;
+pub const COLOR_FORMAT: vk::Format = vk::Format::R32G32B32A32_SFLOAT;
+pub const DEPTH_FORMAT: vk::Format = vk::Format::D32_SFLOAT_S8_UINT;
+
+/// Powers of two, so that pixel coordinates survive the viewport transformation exactly.
+pub const WIDTH: i32 = 128;
+pub const HEIGHT: i32 = 128;
+pub const WHOLE: vk::Rect2D = area([0, 0, WIDTH, HEIGHT]);
+
+pub type Color = [f32; 4];
+/// Clip coordinates and a colour.
+pub type Vertex = [[f32; 4]; 2];
+/// The left, top, right and bottom of a rectangle.
+pub type Edges = [i32; 4];
+
+/// What attachments are cleared to, with a depth of one and a stencil of zero.
+pub const BLANK: Color = [0.0; 4];
+pub const RED: Color = [1.0, 0.0, 0.0, 1.0];
+pub const GREEN: Color = [0.0, 1.0, 0.0, 1.0];
+pub const BLUE: Color = [0.0, 0.0, 1.0, 1.0];
+
+pub const fn area([left, top, right, bottom]: Edges) -> vk::Rect2D {
+    let extent = vk::Extent2D { width: (right - left) as u32, height: (bottom - top) as u32 };
+    vk::Rect2D { offset: vk::Offset2D { x: left, y: top }, extent }
+}
+
+pub fn contains([left, top, right, bottom]: Edges, x: i32, y: i32) -> bool {
+    (left..right).contains(&x) && (top..bottom).contains(&y)
+}
+
+/// The colour of the last rectangle that has a pixel.
+pub fn topmost(rectangles: &[(Edges, Color)], x: i32, y: i32) -> Color {
+    rectangles.iter().rfind(|&&(edges, _)| contains(edges, x, y)).map_or(BLANK, |&(_, color)| color)
+}
+
+pub fn vertex([x, y]: [f32; 2], depth: f32, color: Color) -> Vertex {
+    [[2.0 * x / WIDTH as f32 - 1.0, 2.0 * y / HEIGHT as f32 - 1.0, depth, 1.0], color]
+}
+
+/// A rectangle as a strip of triangles, clockwise on the screen.
+pub fn corners(edges: Edges, depth: f32, color: Color) -> [Vertex; 4] {
+    let [left, top, right, bottom] = edges.map(|edge| edge as f32);
+    [[left, top], [right, top], [left, bottom], [right, bottom]].map(|at| vertex(at, depth, color))
+}
+
+/// A rectangle as a list of triangles.
+pub fn rectangle(edges: Edges, depth: f32, color: Color) -> [Vertex; 6] {
+    [0, 1, 2, 2, 1, 3].map(|corner| corners(edges, depth, color)[corner])
+}
+
+pub fn clear_color(float32: Color) -> vk::ClearValue {
+    vk::ClearValue { color: vk::ClearColorValue { float32 } }
+}
+
+/// What differs between the pipelines of these tests.
+#[derive(Clone, Copy)]
+pub struct Recipe<'a> {
+    pub fragment: &'a str,
+    pub set_layouts: &'a [vk::DescriptorSetLayout],
+    pub assembly: vk::PipelineInputAssemblyStateCreateInfo<'a>,
+    /// If set, colours are per instance, with this divisor.
+    pub color_divisor: Option<u32>,
+    pub rasterization: vk::PipelineRasterizationStateCreateInfo<'a>,
+    pub depth_stencil: vk::PipelineDepthStencilStateCreateInfo<'a>,
+    pub blend: vk::PipelineColorBlendAttachmentState,
+    pub dynamic: &'a [vk::DynamicState],
+    pub subpass: (vk::RenderPass, u32),
+}
+
+impl Default for Recipe<'_> {
+    fn default() -> Self {
+        Self {
+            fragment: "draw/flat.frag",
+            set_layouts: &[],
+            assembly: vk::PipelineInputAssemblyStateCreateInfo::default()
+                .topology(vk::PrimitiveTopology::TRIANGLE_LIST),
+            color_divisor: None,
+            rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
+            depth_stencil: Default::default(),
+            blend: vk::PipelineColorBlendAttachmentState::default().color_write_mask(vk::ColorComponentFlags::RGBA),
+            dynamic: &[],
+            subpass: Default::default(),
+        }
+    }
+}
+
+impl Recipe<'_> {
+    /// Adds each fragment to what is there, which shows pixels that are drawn twice.
+    pub fn additive() -> Self {
+        let (plain, one) = (Self::default(), vk::BlendFactor::ONE);
+        let blend = plain.blend.blend_enable(true).src_color_blend_factor(one).dst_color_blend_factor(one);
+        Self { blend: blend.src_alpha_blend_factor(one).dst_alpha_blend_factor(one), ..plain }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Pipeline {
+    pub raw: vk::Pipeline,
+    pub layout: vk::PipelineLayout,
+}
+
+/// A colour attachment, and one of depth and stencil. They have a layer for each view.
+pub struct Canvas<'a> {
+    session: &'a Session,
+    pub color: Image<'a>,
+    pub depth_stencil: Image<'a>,
+    pub views: [vk::ImageView; 2],
+    view_mask: u32,
+}
+
+impl<'a> Canvas<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self::with(session, Samples::TYPE_1, 0)
+    }
+
+    pub fn with(session: &'a Session, samples: Samples, view_mask: u32) -> Self {
+        let extent = [WIDTH as u32, HEIGHT as u32, view_mask.max(1).ilog2() + 1];
+        let image = |format, usage| Image::new(session, describe(format, extent, usage).samples(samples));
+        let color = image(COLOR_FORMAT, Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT);
+        let depth_stencil = image(DEPTH_FORMAT, Usage::DEPTH_STENCIL_ATTACHMENT);
+        let ty = if view_mask == 0 { vk::ImageViewType::TYPE_2D } else { vk::ImageViewType::TYPE_2D_ARRAY };
+        let views = [color, depth_stencil].map(|image| image.view_with(|info| info.view_type = ty).image_view);
+        Self { session, color, depth_stencil, views, view_mask }
+    }
+
+    pub fn pipeline(&self, recipe: Recipe) -> Pipeline {
+        use vk::ShaderStageFlags as Stages;
+        let (session, device) = (self.session, &self.session.device);
+        let ranges = [vk::PushConstantRange { stage_flags: Stages::VERTEX, offset: 0, size: 16 }];
+        let info =
+            vk::PipelineLayoutCreateInfo::default().set_layouts(recipe.set_layouts).push_constant_ranges(&ranges);
+        // SAFETY: valid usage.
+        let layout = unsafe { device.create_pipeline_layout(&info, None) };
+        let layout = session.own(layout, ash::Device::destroy_pipeline_layout);
+        let stages = [(Stages::VERTEX, "draw/plain.vert"), (Stages::FRAGMENT, recipe.fragment)]
+            .map(|(stage, name)| session.pipeline_info(&shaders::compile(name), layout).stage.stage(stage));
+
+        let stride = size_of::<Vertex>() as u32;
+        let mut bindings = [0, 1].map(|at| vk::VertexInputBindingDescription::default().binding(at).stride(stride));
+        let attribute = vk::VertexInputAttributeDescription::default().format(COLOR_FORMAT);
+        let attributes = [attribute, attribute.location(1).binding(1).offset(stride / 2)];
+        let divisors = Vec::from_iter(
+            recipe.color_divisor.map(|divisor| vk::VertexInputBindingDivisorDescriptionEXT { binding: 1, divisor }),
+        );
+        let mut divisor_state =
+            vk::PipelineVertexInputDivisorStateCreateInfoEXT::default().vertex_binding_divisors(&divisors);
+        let mut input = vk::PipelineVertexInputStateCreateInfo::default().vertex_attribute_descriptions(&attributes);
+        if recipe.color_divisor.is_some() {
+            bindings[1].input_rate = vk::VertexInputRate::INSTANCE;
+            input = input.push_next(&mut divisor_state);
+        }
+        let input = input.vertex_binding_descriptions(&bindings);
+
+        let viewports = [vk::Viewport::default().width(WIDTH as f32).height(HEIGHT as f32).max_depth(1.0)];
+        let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&[WHOLE]);
+        let samples = vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(self.color.info.samples);
+        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(std::slice::from_ref(&recipe.blend));
+        let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(recipe.dynamic);
+        let mut formats = vk::PipelineRenderingCreateInfo::default()
+            .view_mask(self.view_mask)
+            .color_attachment_formats(&[COLOR_FORMAT])
+            .depth_attachment_format(DEPTH_FORMAT)
+            .stencil_attachment_format(DEPTH_FORMAT);
+        let info = vk::GraphicsPipelineCreateInfo::default()
+            .stages(&stages)
+            .vertex_input_state(&input)
+            .input_assembly_state(&recipe.assembly)
+            .viewport_state(&viewport)
+            .rasterization_state(&recipe.rasterization)
+            .multisample_state(&samples)
+            .depth_stencil_state(&recipe.depth_stencil)
+            .color_blend_state(&blend)
+            .dynamic_state(&dynamic)
+            .layout(layout)
+            .render_pass(recipe.subpass.0)
+            .subpass(recipe.subpass.1)
+            .push_next(&mut formats);
+        // SAFETY: valid usage.
+        let created = unsafe { device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) };
+        let raw = session.own(created.map(|all| all[0]).map_err(|(_, code)| code), ash::Device::destroy_pipeline);
+        Pipeline { raw, layout }
+    }
+
+    pub fn vertices(&self, vertices: &[Vertex]) -> Buffer<'a> {
+        self.session.buffer(&Vec::from_iter(vertices.as_flattened().as_flattened().iter().map(|it| it.to_bits())))
+    }
+
+    /// Binds a pipeline and its vertices. Each instance and each view is `stride` pixels from the one before.
+    pub fn bind(&self, commands: vk::CommandBuffer, pipeline: Pipeline, vertices: &Buffer, stride: [i32; 2]) {
+        let stride = [2.0 * stride[0] as f32 / WIDTH as f32, 2.0 * stride[1] as f32 / HEIGHT as f32, 0.0, 0.0];
+        let (device, constants) = (&self.session.device, stride.map(f32::to_ne_bytes));
+        // SAFETY: valid usage.
+        unsafe {
+            device.cmd_bind_pipeline(commands, GRAPHICS, pipeline.raw);
+            device.cmd_bind_vertex_buffers(commands, 0, &[vertices.raw(); 2], &[0; 2]);
+            device.cmd_push_constants(
+                commands,
+                pipeline.layout,
+                vk::ShaderStageFlags::VERTEX,
+                0,
+                constants.as_flattened(),
+            );
+        }
+    }
+
+    /// Records a pass that clears the attachments, and may resolve them: depth and stencil to their first sample.
+    pub fn pass(
+        &self,
+        commands: vk::CommandBuffer,
+        flags: vk::RenderingFlags,
+        to: Option<&Self>,
+        record: impl FnOnce(),
+    ) {
+        let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
+        let modes = [vk::ResolveModeFlags::AVERAGE, vk::ResolveModeFlags::SAMPLE_ZERO];
+        let [color, depth_stencil] = [0, 1].map(|at| {
+            let it = vk::RenderingAttachmentInfo::default().image_view(self.views[at]).image_layout(GENERAL);
+            let it = it.load_op(vk::AttachmentLoadOp::CLEAR).clear_value([clear_color(BLANK), far][at]);
+            to.map_or(it, |to| {
+                it.resolve_mode(modes[at]).resolve_image_view(to.views[at]).resolve_image_layout(GENERAL)
+            })
+        });
+        let info = vk::RenderingInfo::default()
+            .flags(flags)
+            .render_area(WHOLE)
+            .layer_count(1)
+            .view_mask(self.view_mask)
+            .color_attachments(std::slice::from_ref(&color))
+            .depth_attachment(&depth_stencil)
+            .stencil_attachment(&depth_stencil);
+        // SAFETY: valid usage.
+        unsafe {
+            self.session.device.cmd_begin_rendering(commands, &info);
+            record();
+            self.session.device.cmd_end_rendering(commands);
+        }
+    }
+
+    /// Runs one pass.
+    pub fn run(&self, record: impl FnOnce(vk::CommandBuffer)) {
+        self.session.run(|commands| self.pass(commands, Default::default(), None, || record(commands)));
+    }
+
+    /// Runs a pass of one draw.
+    pub fn draw(&self, recipe: Recipe, vertices: &[Vertex]) {
+        let (pipeline, buffer) = (self.pipeline(recipe), self.vertices(vertices));
+        self.run(|commands| {
+            self.bind(commands, pipeline, &buffer, [0; 2]);
+            // SAFETY: valid usage.
+            unsafe { self.session.device.cmd_draw(commands, vertices.len() as u32, 1, 0, 0) };
+        });
+    }
+
+    /// Every pixel of every layer. Each layer's rows follow those of the one before.
+    pub fn colors(&self) -> Vec<Color> {
+        floats(&self.color.read(0, size_of::<Color>())).as_chunks().0.to_vec()
+    }
+
+    pub fn depths(&self) -> Vec<f32> {
+        floats(&Image { aspect: vk::ImageAspectFlags::DEPTH, ..self.depth_stencil }.read(0, 4))
+    }
+
+    pub fn stencils(&self) -> Vec<u8> {
+        Image { aspect: vk::ImageAspectFlags::STENCIL, ..self.depth_stencil }.read(0, 1)
+    }
+}
+
+/// Each pixel's column and row, with its value.
+pub fn pixels<T>(values: Vec<T>) -> impl Iterator<Item = (i32, i32, T)> {
+    (0..).zip(values).map(|(at, value)| (at % WIDTH, at / WIDTH, value))
+}
+
+#[track_caller]
+pub fn expect<T: PartialEq + std::fmt::Debug>(values: Vec<T>, expected: impl Fn(i32, i32) -> T) {
+    for (x, y, value) in pixels(values) {
+        assert_eq!(value, expected(x, y), "at ({x}, {y})");
+    }
+}
