@@ -407,8 +407,9 @@ operations! {
         LoadLanes "load_lanes"(I64, I32, I32) -> VOID, Access, Reads;
         /// Wave code: the write that matches `load_lanes`, by the lanes in a mask.
         StoreLanes "store_lanes"(I64, I32, I32, BOOL, Rest) -> VOID, Access, Writes;
-        /// Wave code: an unchecked read of a word at (base, signed offset) by the lanes in a mask; zero in the others.
-        Gather "gather"(I64, I32, BOOL) -> Any, Access, Reads;
+        /// Wave code: an unchecked read of a word at (base, offset) by every lane. A stride of four says that the offsets
+        /// are often consecutive.
+        Gather "gather"(I64, I32) -> Any, Access, Reads;
         /// Wave code: an unchecked read of two to four words by every lane, at a base plus the lane's offset. The offsets
         /// lie in the frame, at the immediate. A `part` follows for each word.
         GatherRows "gather_rows"(I64) -> VOID, Number, Pinned;

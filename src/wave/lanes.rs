@@ -85,9 +85,7 @@ pub(super) fn for_each_lane(
     let at = Some(lowest_lane_offset(b, carried[0]));
     let lane: Values = (0..)
         .zip(inputs)
-        .map(|(row, &input)| {
-            scalar(b, input).unwrap_or_else(|| stash(b, frame, row, at).load(b, &[b.ty(input)], all)[0])
-        })
+        .map(|(row, &input)| scalar(b, input).unwrap_or_else(|| stash(b, frame, row, at).load(b, &[b.ty(input)])[0]))
         .collect();
     for (row, result) in output_rows.clone().zip(body(b, &lane)) {
         stash(b, frame, row, at).store(b, frame, &[result], true, all);
@@ -99,7 +97,7 @@ pub(super) fn for_each_lane(
     b.branch(repeat, &[rest]);
     b.end_loop(repeat);
     b.end_block_of(&[]);
-    output_rows.map(|row| stash(b, frame, row, None).load(b, &[Type::I32], all)[0]).collect()
+    output_rows.map(|row| stash(b, frame, row, None).load(b, &[Type::I32])[0]).collect()
 }
 
 /// Runs `body` once for each distinct value that `keys` has in the lanes of `mask`, which may not be empty. It gets
@@ -112,14 +110,13 @@ pub(super) fn for_each_distinct(
     types: &[Type],
     body: impl FnOnce(&mut Builder, Value, Value) -> Values,
 ) -> Values {
-    let all = b.bool(true);
     let initial: Values = [mask].into_iter().chain(types.iter().map(|&ty| b.constant(ty, 0))).collect();
     let done = b.begin_block();
     let (repeat, carried) = b.begin_loop(&initial);
     put_in_stash(b, frame, keys);
     let bits = b.emit(Op::LaneBits, Type::I32, &carried[..1], 0);
     let at = Some(lowest_lane_offset(b, bits));
-    let key = stash(b, frame, 0, at).load(b, &[Type::I32], all)[0];
+    let key = stash(b, frame, 0, at).load(b, &[Type::I32])[0];
     let everywhere = spread(b, key, 0);
     let has_key = b.ieq(keys, everywhere);
     let served = b.and(carried[0], has_key);

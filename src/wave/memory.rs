@@ -4,7 +4,9 @@
 use super::frame::Frame;
 use super::lanes::{self, for_each_lane};
 use super::{UNCHECKED, words};
-use crate::abi::{Buffer, HANDLE_INDEX_BITS, Header, PUSH_CONSTANT_BYTES, Table, WORKGROUP_MEMORY_OFFSET};
+use crate::abi::{
+    ALLOCATION_TABLE, Buffer, HANDLE_INDEX_BITS, Header, PUSH_CONSTANT_BYTES, Table, WORKGROUP_MEMORY_OFFSET,
+};
 use crate::ir::{Access, AtomicOp, Builder, Mode, Op, Type, Value, Values};
 use smallvec::SmallVec;
 use std::mem::offset_of;
@@ -15,15 +17,22 @@ pub(super) const MOST_STRIDE: u32 = 512;
 /// The offsets of a wave's lanes.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Offset {
-    Affine { first: Value, stride: u32 },
-    Varying(Value),
+    Affine {
+        first: Value,
+        stride: u32,
+    },
+    /// Any offsets. `often_dense` says that they may well be those of consecutive words.
+    Varying {
+        offsets: Value,
+        often_dense: bool,
+    },
 }
 
 impl Offset {
     pub fn vector(self, b: &mut Builder) -> Value {
         match self {
             Self::Affine { first, stride } => lanes::spread(b, first, stride),
-            Self::Varying(offsets) => offsets,
+            Self::Varying { offsets, .. } => offsets,
         }
     }
 
@@ -31,7 +40,7 @@ impl Offset {
         let mut add = |value| b.with_constant(Op::Iadd, value, bytes.into());
         match self {
             Self::Affine { first, stride } => Self::Affine { first: add(first), stride },
-            Self::Varying(offsets) => Self::Varying(add(offsets)),
+            Self::Varying { offsets, often_dense } => Self::Varying { offsets: add(offsets), often_dense },
         }
     }
 }
@@ -115,7 +124,7 @@ impl Target {
             _ => {
                 let offsets = offset.vector(b);
                 let (rows, columns) = (row(b, offsets), b.emit(Op::Lane, Type::I32, &[], 4));
-                Offset::Varying(b.iadd(rows, columns))
+                Offset::Varying { offsets: b.iadd(rows, columns), often_dense: false }
             }
         };
         let size = frame.private_bytes * frame.lanes;
@@ -150,15 +159,13 @@ impl Target {
         let Some(size) = self.size else { return mask };
         let size = b.with_constant(Op::Umax, size, (bytes - 1).into());
         let limit = b.with_constant(Op::Isub, size, (bytes - 1).into());
-        // A signed comparison is the one that vector units have, and a gather needs the same bias.
-        let (offsets, limit) = (biased(b, offsets), biased(b, limit));
         let limit = lanes::spread(b, limit, 0);
-        let inside = b.slt(offsets, limit);
+        let inside = b.ult(offsets, limit);
         b.and(mask, inside)
     }
 
     /// Reads consecutive components.
-    pub fn load(&self, b: &mut Builder, types: &[Type], mask: Value) -> Values {
+    pub fn load(&self, b: &mut Builder, types: &[Type]) -> Values {
         let bytes = u32::from(self.access.bytes);
         if let Some((args, access)) = self.as_stretch(b) {
             if self.size.is_none() && access.mode.is_read_only() && access.stride == 0 && bytes == 4 {
@@ -170,14 +177,14 @@ impl Target {
             }
             return b.emit_parts(Op::LoadLanes, types, &args, access.encode());
         }
-        self.gather(b, types, mask)
+        self.gather(b, types)
     }
 
     /// Reads consecutive components at any offsets. Several of them are read at once, one lane at a time, unless a lane
     /// is partly out of bounds.
     pub fn load_rows(&self, b: &mut Builder, frame: &Frame, types: &[Type], mask: Value) -> Values {
         if types.len() < 2 || self.as_stretch(b).is_some() {
-            return self.load(b, types, mask);
+            return self.load(b, types);
         }
         let offsets = self.offset.vector(b);
         let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);
@@ -187,7 +194,7 @@ impl Target {
             let all_inside = lanes::none(b, straying);
             let fast = b.begin_block();
             b.branch_if(all_inside, fast, &[]);
-            let words = self.gather(b, types, mask);
+            let words = self.gather(b, types);
             b.branch(done, &words);
             b.end_block_of(&[]);
         }
@@ -199,16 +206,23 @@ impl Target {
         b.end_block(done, &words)
     }
 
-    fn gather(&self, b: &mut Builder, types: &[Type], mask: Value) -> Values {
+    fn gather(&self, b: &mut Builder, types: &[Type]) -> Values {
         let bytes = u32::from(self.access.bytes);
+        let often_dense = matches!(self.offset, Offset::Varying { often_dense: true, .. });
+        let access = Access { stride: if often_dense { 4 } else { 0 }, ..self.access }.encode();
+        // Lanes that stray read the last place instead, or zeros if there is none.
+        let (base, last) = self.size.map_or((self.base, None), |size| {
+            let (is_empty, zeros) = (b.with_constant(Op::Ult, size, bytes.into()), zeros_address(b));
+            let size = b.with_constant(Op::Umax, size, bytes.into());
+            let last = b.with_constant(Op::Isub, size, bytes.into());
+            (b.select(is_empty, zeros, self.base), Some(lanes::spread(b, last, 0)))
+        });
         let component = |(at, &ty): (u32, &Type)| {
             let offsets = self.offset.plus(b, at * bytes).vector(b);
-            let mask = self.in_bounds(b, offsets, bytes, mask);
-            let (base, offsets) = match self.size {
-                Some(_) => (b.with_constant(Op::Iadd, self.base, BIAS), biased(b, offsets)),
-                None => (self.base, offsets),
-            };
-            let word = b.emit(Op::Gather, ty, &[base, offsets, mask], self.access.encode());
+            let safe = last.map_or(offsets, |last| b.umin(offsets, last));
+            let (word, is_inside, zero) =
+                (b.emit(Op::Gather, ty, &[base, safe], access), b.ieq(safe, offsets), b.constant(ty, 0));
+            let word = b.select(is_inside, word, zero);
             if bytes < 4 { b.with_constant(Op::And, word, (1 << (8 * bytes)) - 1) } else { word }
         };
         (0..).zip(types).map(component).collect()
@@ -230,7 +244,7 @@ impl Target {
                 }
                 // One thread runs the workgroup, so its own memory may be read and written back without a race.
                 let types: SmallVec<[Type; 4]> = values.iter().map(|&value| b.ty(value)).collect();
-                let before = self.load(b, &types, all);
+                let before = self.load(b, &types);
                 let merged: Values = values.iter().zip(before).map(|(&new, old)| b.select(mask, new, old)).collect();
                 return store(b, place, access, all, &merged);
             }
@@ -282,7 +296,7 @@ impl Target {
         let op = self.access.atomic.expect("an update is atomic");
         let plain = Self { access: Access { bytes: 4, ..self.access }, ..*self };
         let read = |b: &mut Builder| {
-            let words = plain.load(b, &[words::word_type(ty); 2][..ty.bytes() as usize / 4], all);
+            let words = plain.load(b, &[words::word_type(ty); 2][..ty.bytes() as usize / 4]);
             words::join(b, ty, |_, word| words[word as usize])
         };
         let combine = |b: &mut Builder, old: Value| match op.combiner() {
@@ -340,9 +354,9 @@ pub(super) struct Place {
     pub extent: u32,
 }
 
-/// Turns an unsigned offset into a signed one from a base that is this much higher.
-const BIAS: u64 = 1 << 31;
-
-fn biased(b: &mut Builder, offset: Value) -> Value {
-    b.with_constant(Op::Xor, offset, BIAS)
+/// The address of some zeros: the null record that starts the table of allocations.
+fn zeros_address(b: &mut Builder) -> Value {
+    let (table, zero) = (offset_of!(Header, tables) + ALLOCATION_TABLE as usize * size_of::<Table>(), b.i32(0));
+    let table = b.emit(Op::FrameAddress, Type::I64, &[], table as u64);
+    b.emit(Op::Peek, Type::I64, &[table, zero], offset_of!(Table, records) as u64)
 }

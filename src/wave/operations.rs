@@ -13,6 +13,9 @@ use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Rewriter,
 use smallvec::SmallVec;
 use std::mem::offset_of;
 
+/// How many instructions back an address is followed to guess its stride.
+const STRIDE_SEARCH_DEPTH: u32 = 6;
+
 pub(super) struct Operations<'a> {
     pub rewriter: Rewriter<'a>,
     pub divergence: &'a Divergence,
@@ -50,10 +53,28 @@ impl<'a> Operations<'a> {
 
     fn offset(&mut self, value: Value) -> Offset {
         let new = self.rewriter.get(value);
-        self.divergence
-            .shape(value)
-            .stride()
-            .map_or(Offset::Varying(new), |stride| Offset::Affine { first: new, stride })
+        self.divergence.shape(value).stride().map_or(Offset::Varying { offsets: new, often_dense: false }, |stride| {
+            Offset::Affine { first: new, stride }
+        })
+    }
+
+    /// The stride that a value has in most waves: all but those in which it is clamped or wraps around.
+    fn usual_stride(&self, value: Value, depth: u32) -> Option<u32> {
+        if let Some(stride) = self.divergence.shape(value).stride() {
+            return Some(stride);
+        }
+        let function = self.rewriter.old;
+        let (&[a, b], depth) = (function.args(value).first_chunk()?, depth.checked_sub(1)?);
+        let (stride, constant) = (|arg| self.usual_stride(arg, depth), || function.constant(b).map(|bits| bits as u32));
+        match function[value].op {
+            Op::Iadd => Some(stride(a)?.wrapping_add(stride(b)?)),
+            Op::Shl => Some(stride(a)?.wrapping_shl(constant()?)),
+            Op::Imul => Some(stride(a)?.wrapping_mul(constant()?)),
+            Op::Smin | Op::Smax | Op::Umin | Op::Umax => Some(stride(a)?.max(stride(b)?)),
+            Op::Urem if constant()? > self.frame.lanes => stride(a),
+            Op::And if constant()?.trailing_ones() > self.frame.lanes.ilog2() => stride(a),
+            _ => None,
+        }
     }
 
     /// Translates one instruction for the lanes in `mask`.
@@ -132,7 +153,13 @@ impl<'a> Operations<'a> {
         let access = inst.access();
         let place = Place {
             dynamic: match group.dynamic {
-                Some(dynamic) => self.offset(dynamic),
+                Some(dynamic) => match self.offset(dynamic) {
+                    Offset::Varying { offsets, .. } => Offset::Varying {
+                        offsets,
+                        often_dense: self.usual_stride(dynamic, STRIDE_SEARCH_DEPTH) == Some(4),
+                    },
+                    affine => affine,
+                },
                 None => Offset::Affine { first: self.rewriter.b.i32(0), stride: 0 },
             },
             most: group.dynamic.map_or(0, |dynamic| self.ranges.most[dynamic]),
@@ -195,7 +222,7 @@ impl<'a> Operations<'a> {
             let saved = if is_scalar { self.rewriter.get(saved) } else { self.vector(saved) };
             target.store(&mut self.rewriter.b, self.frame, &[saved], is_scalar, mask);
         } else {
-            let restored = target.load(&mut self.rewriter.b, &[inst.ty], mask);
+            let restored = target.load(&mut self.rewriter.b, &[inst.ty]);
             self.rewriter.set(value, restored[0]);
         }
     }

@@ -77,7 +77,7 @@ pub(super) fn emit(wave: &Wave, code: &Code, allocation: &Allocation) -> super::
     a.bytes.extend(code.pool.iter().flatten().flat_map(|word| word.to_le_bytes()));
     a.bind(data);
     a.bytes.extend(wave.shader.data.iter().chain(&[0; BUFFER_PADDING]));
-    // One more slot breaks cycles of copies.
+    // The spare slot comes last.
     let frame_bytes = (slots_start + SLOT_BYTES * (u64::from(allocation.slot_count) + 1)) as usize;
     let spills = allocation.slots.iter().flatten().count() as u32;
     super::Code { bytes: a.finish(), text_len, frame_bytes, spills, instructions }
@@ -137,12 +137,15 @@ impl Emitter<'_> {
         self.a.ret();
     }
 
+    /// Where a value's slot is in the frame. A spare one stands for no value.
+    fn slot_offset(&self, reg: Reg) -> i32 {
+        let slot = self.allocation.slots[reg.index()].unwrap_or(self.allocation.slot_count);
+        (self.slots_start + SLOT_BYTES * u64::from(slot)) as i32
+    }
+
     fn rm(&self, place: Place) -> Rm {
         match place {
-            Place::Slot(reg) => {
-                let slot = self.allocation.slots[reg.index()].unwrap_or(self.allocation.slot_count);
-                Rm::at(FRAME, (self.slots_start + SLOT_BYTES * u64::from(slot)) as i32)
-            }
+            Place::Slot(reg) => Rm::at(FRAME, self.slot_offset(reg)),
             Place::Pool(entry) => Rm::Relative(self.pool, 32 * entry as i32),
             _ => Rm::Register(register(place)),
         }
@@ -222,11 +225,8 @@ impl Emitter<'_> {
                 self.a.vex(vex::VMOVUPS_STORE, register(c), 0, address(inst), 0);
                 self.a.bind(back);
             }
-            Opcode::Gather => {
-                self.copy(Class::Vector, Place::Register(VECTOR_SCRATCH), c);
-                self.zero(to());
-                self.a.vex(vex::VPGATHERDD, to(), VECTOR_SCRATCH, address(inst), 0);
-            }
+            Opcode::Gather if c == Place::None => self.gather(inst),
+            Opcode::Gather => self.gather_unless_dense(inst),
 
             Opcode::Alu { op, wide } => self.alu(op, wide, inst),
             Opcode::Multiply if let Place::Immediate(by) = b => self.a.multiply_immediate(to(), self.rm(a), by),
@@ -320,6 +320,39 @@ impl Emitter<'_> {
         }
     }
 
+    /// Loads one lane at a time. That beats `vpgatherdd` on AMD's processors, and several times over on those of Intel's
+    /// whose microcode guards against Gather Data Sampling.
+    fn gather(&mut self, inst: &Inst<Place>) {
+        let (to, base) = (register(inst.dst), register(inst.src[0]));
+        let offsets = self.slot_offset(Reg::NONE);
+        self.copy(Class::Vector, Place::Slot(Reg::NONE), inst.src[1]);
+        for lane in 0..8 {
+            self.a.load(4, SCRATCH, Rm::at(FRAME, offsets + 4 * lane));
+            self.a.vex(
+                vex::VBROADCASTSS,
+                if lane == 0 { to } else { VECTOR_SCRATCH },
+                0,
+                Rm::indexed(base, SCRATCH, inst.imm),
+                0,
+            );
+            if lane > 0 {
+                self.a.vex(vex::VPBLENDD, to, to, Rm::Register(VECTOR_SCRATCH), 1 << lane);
+            }
+        }
+    }
+
+    fn gather_unless_dense(&mut self, inst: &Inst<Place>) {
+        let [base, offsets, steps, ..] = inst.src;
+        self.a.vex(vex::VBROADCASTSS, VECTOR_SCRATCH, 0, self.rm(offsets), 0);
+        self.a.vex(vex::VPADDD, VECTOR_SCRATCH, VECTOR_SCRATCH, self.rm(steps), 0);
+        self.a.vex(vex::VPXOR, VECTOR_SCRATCH, VECTOR_SCRATCH, self.rm(offsets), 0);
+        let scratch = Place::Register(VECTOR_SCRATCH);
+        let back = self.detour_if(Test::Bits, scratch, scratch, Cc::NOT_EQUAL, inst);
+        self.a.vex(vex::VMOVD_OUT, register(offsets), 0, Rm::Register(SCRATCH), 0);
+        self.a.vex(vex::VMOVUPS, register(inst.dst), 0, Rm::indexed(register(base), SCRATCH, inst.imm), 0);
+        self.a.bind(back);
+    }
+
     /// Picks the form that overwrites a factor or the addend. Every choice keeps the order in which NaNs win.
     fn fused(&mut self, form_132: Vex, inst: &Inst<Place>) {
         let (dst, [a, b, c, ..]) = (inst.dst, inst.src);
@@ -376,6 +409,7 @@ impl Emitter<'_> {
         move |assembler| match (test, second) {
             (Test::Compare { wide }, Ok(second)) => assembler.alu(Alu::Cmp, wide, register(a), second),
             (Test::Compare { wide }, Err(bits)) => assembler.alu_immediate(Alu::Cmp, wide, first, bits as i32),
+            (Test::Bits, _) => assembler.vex(vex::VPTEST, register(a), 0, second.unwrap_or(first), 0),
             (Test::Lanes, _) => assembler.vex(vex::VTESTPS, register(a), 0, second.unwrap_or(first), 0),
         }
     }
@@ -428,6 +462,7 @@ impl Emitter<'_> {
                 self.copy(Class::Vector, Place::Register(VECTOR_SCRATCH), inst.src[3]);
                 self.a.vex(vex::VMASKMOVPS_STORE, register(inst.src[2]), VECTOR_SCRATCH, address(&inst), 0);
             }
+            Opcode::Gather => self.gather(&inst),
             Opcode::OpenWindow => self.redirect_window(&inst),
             Opcode::CloseWindow => self.windows.call(&mut self.a, self.code.windows[inst.imm as usize].pattern),
             _ => self.edge_copies(inst.imm as usize),

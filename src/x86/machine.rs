@@ -86,6 +86,8 @@ pub(super) enum Test {
     },
     /// "Equal" if no lane has its sign set in both, and "below" if none has it set in the second alone.
     Lanes,
+    /// "Equal" if no bit is set in both vectors.
+    Bits,
 }
 
 /// The two-operand scalar operations, by their opcode extension.
@@ -127,7 +129,7 @@ pub(super) enum Opcode {
     Store(Vex, u8),
     /// Stores `c` in the lanes of mask `d`, plainly if the wave's lane bits `e` are all set.
     StoreMasked,
-    /// Words from an address whose `b` is a vector, in the lanes of mask `c`.
+    /// Words from an address whose `b` is a vector. With `c`, the offsets of consecutive words, it tests for those first.
     Gather,
 
     Alu {
@@ -214,7 +216,7 @@ impl Opcode {
 
     /// Whether the result is written while the sources are still needed.
     pub fn clobbers_early(self) -> bool {
-        matches!(self, Self::Gather | Self::OpenWindow)
+        self == Self::OpenWindow
     }
 }
 

@@ -78,7 +78,7 @@ instructions! {
     VBROADCASTSS = 1 2 0x18;
     VPMOVZXBD = 1 2 0x31;
     VPMOVZXWD = 1 2 0x33;
-    VPGATHERDD = 1 2 0x90;
+    VPTEST = 1 2 0x17;
     VMOVMSKPS = 0 1 0x50 REGISTER_ONLY;
     VTESTPS = 1 2 0x0e;
 

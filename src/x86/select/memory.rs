@@ -32,10 +32,14 @@ impl Selector<'_> {
             Op::StoreLanes => self.store_lanes(value),
             Op::GatherRows => self.gather_rows(value),
             Op::Gather => {
-                let (Address { base, displacement, .. }, offsets, mask) =
-                    (self.base(args[0]), self.vectors(args[1]), self.vectors(args[2]));
+                let (Address { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
+                let dense = if inst.access().stride == 0 {
+                    Reg::NONE
+                } else {
+                    self.vector_constant([0, 4, 8, 12, 16, 20, 24, 28])
+                };
                 self.regs[value] = self.each_register(value, |s, part| {
-                    s.vector_result(Opcode::Gather, &[base, offsets[part], mask[part]], displacement)
+                    s.vector_result(Opcode::Gather, &[base, offsets[part], dense], displacement)
                 });
             }
             _ => {
