@@ -31,16 +31,16 @@ fn storage_features(format: Format) -> Features {
 fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
     let (info, is_color) = (format.info(), is_color(format));
     let is_optimal = tiling == vk::ImageTiling::OPTIMAL;
-    if !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
+    // Scaled formats are for vertices. The conformance tests take their images for integers, unlike the specification.
+    let is_scaled = matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled);
+    if is_scaled || !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
         return Features::empty();
     }
     let is_writable = !is_color || format.is_convertible();
     // The host can write a linear image's blocks at any time, so a decoded copy of them could not be kept.
     let is_readable = is_writable || info.decoded.is_some() && is_optimal;
     let is_filterable = is_readable && !info.numeric.is_integer();
-    let is_renderable = is_color
-        && is_writable
-        && !matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled | Numeric::SharedExponent);
+    let is_renderable = is_color && is_writable && info.numeric != Numeric::SharedExponent;
     union([
         (true, Features::TRANSFER_SRC | Features::TRANSFER_DST | storage_features(format)),
         (is_readable, Features::SAMPLED_IMAGE | Features::BLIT_SRC),
