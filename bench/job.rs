@@ -1,15 +1,20 @@
 //! A workload as plain data, and how it is timed and checked.
 
 use anyhow::ensure;
+use ash::vk::BufferUsageFlags as Usage;
+use glam::Vec4;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use tachylite_harness::tools::{self, to_bytes, to_words};
-use tachylite_harness::{Buffer, Dispatch, Gpu, GpuOptions, KernelOptions};
+use tachylite_harness::{Buffer, Dispatch, Draw, Gpu, GpuOptions, KernelOptions};
 
 const UNWRITTEN: u32 = 0xCDCD_CDCD;
 const MIN_SUBMITS: usize = 5;
 const MIN_DURATION: Duration = Duration::from_millis(500);
+
+/// The width and the height of what is drawn.
+pub const PICTURE: [u32; 2] = [1280, 720];
 
 /// The steady and the cold time, in milliseconds.
 pub type Times = [f64; 2];
@@ -18,9 +23,13 @@ pub type Times = [f64; 2];
 #[derive(Clone, Copy)]
 pub struct BufferId(usize);
 
+/// A dispatch or a draw. A job has only one of the two kinds.
 struct Step {
-    shader: &'static str,
-    workgroups: [u32; 3],
+    /// The files of its stages.
+    shaders: Vec<String>,
+    /// The workgroups along two axes, or the vertices and the instances.
+    counts: [u32; 2],
+    indices: Option<BufferId>,
     buffers: Vec<BufferId>,
     push_constants: Vec<u8>,
 }
@@ -38,6 +47,8 @@ pub struct Job {
     contents: Vec<Vec<u8>>,
     steps: Vec<Step>,
     checks: Vec<Check>,
+    /// If the job draws, the buffer that the picture is copied to, and whether there is a depth test.
+    picture: Option<(BufferId, bool)>,
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
@@ -51,7 +62,8 @@ fn milliseconds(since: Instant) -> f64 {
 
 impl Job {
     pub fn new() -> Self {
-        Self { random: fastrand::Rng::with_seed(1), contents: Vec::new(), steps: Vec::new(), checks: Vec::new() }
+        let (contents, steps, checks, picture) = Default::default();
+        Self { random: fastrand::Rng::with_seed(1), contents, steps, checks, picture }
     }
 
     pub fn random_words(&mut self, count: usize) -> Vec<u32> {
@@ -85,9 +97,39 @@ impl Job {
     }
 
     /// Adds a dispatch of `shaders/bench/SHADER.comp`.
-    pub fn dispatch(&mut self, shader: &'static str, [x, y]: [usize; 2], buffers: &[BufferId], push: &[u32]) {
-        let workgroups = [x as u32, y as u32, 1];
-        self.steps.push(Step { shader, workgroups, buffers: buffers.to_vec(), push_constants: to_bytes(push) });
+    pub fn dispatch(&mut self, shader: &str, workgroups: [usize; 2], buffers: &[BufferId], push: &[u32]) {
+        let (shaders, counts) = (vec![format!("{shader}.comp")], workgroups.map(|count| count as u32));
+        self.steps.push(Step {
+            shaders,
+            counts,
+            indices: None,
+            buffers: buffers.into(),
+            push_constants: to_bytes(push),
+        });
+    }
+
+    /// Adds a draw of so many vertices and instances, with `shaders/bench/VERTEX.vert` and `FRAGMENT.frag`.
+    pub fn draw(
+        &mut self,
+        vertex: &str,
+        fragment: &str,
+        counts: [u32; 2],
+        indices: Option<BufferId>,
+        buffers: &[BufferId],
+        push: &[u32],
+    ) {
+        let shaders = vec![format!("{vertex}.vert"), format!("{fragment}.frag")];
+        self.steps.push(Step { shaders, counts, indices, buffers: buffers.into(), push_constants: to_bytes(push) });
+    }
+
+    /// Draws are depth tested, or else blended. Each blend rounds, so a component may be a few steps off.
+    pub fn expect_picture(&mut self, has_depth: bool, expected: Vec<Vec4>) {
+        let buffer = self.output(expected.len());
+        self.picture = Some((buffer, has_depth));
+        self.expect(buffer, 0.0, move |index, word| {
+            let drawn = Vec4::from_array(word.to_ne_bytes().map(f32::from));
+            drawn.abs_diff_eq(255.0 * expected[index].min(Vec4::ONE), 4.0)
+        });
     }
 
     pub fn expect(&mut self, buffer: BufferId, outliers: f64, accepts: impl Fn(usize, u32) -> bool + 'static) {
@@ -125,46 +167,73 @@ impl Job {
     pub fn measure(&self) -> anyhow::Result<Times> {
         // SAFETY: this is the system's Vulkan loader.
         let gpu = Gpu::with_options(&unsafe { ash::Entry::load() }?, GpuOptions::default())?;
-        let buffers = self.contents.iter().map(|contents| gpu.buffer(contents)).collect::<Result<Vec<_>, _>>()?;
+        let buffer = |contents: &Vec<u8>| gpu.buffer_with_usage(contents, Usage::INDEX_BUFFER | Usage::TRANSFER_DST);
+        let buffers = self.contents.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;
+        let target = self.picture.map(|(_, has_depth)| gpu.target(PICTURE, has_depth)).transpose()?;
         let bindings: Vec<Vec<_>> =
             self.steps.iter().map(|step| step.buffers.iter().map(|id| &buffers[id.0]).collect()).collect();
         let mut first_uses = BTreeMap::new();
         for (index, step) in self.steps.iter().enumerate() {
-            first_uses.entry(step.shader).or_insert(index);
+            first_uses.entry(&step.shaders).or_insert(index);
         }
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/bench");
-        let compile = |shader| tools::glslang(&folder.join(format!("{shader}.comp")), &["--target-env", "vulkan1.1"]);
-        let modules = first_uses.keys().map(compile).collect::<Result<Vec<_>, _>>()?;
+        let compile = |file: &String| tools::glslang(&folder.join(file), &["--target-env", "vulkan1.1"]);
+        let modules = first_uses.keys().map(|files| files.iter().map(compile).collect());
+        let modules: Vec<Vec<_>> = modules.collect::<Result<_, _>>()?;
 
-        // Some drivers put off compiling until a pipeline first runs, so the cold time includes one workgroup of each.
+        // Some drivers put off compiling until a pipeline first runs, so the cold time includes one workgroup or one
+        // triangle of each.
         let start = Instant::now();
         let mut kernels = BTreeMap::new();
-        for ((&shader, &index), module) in first_uses.iter().zip(&modules) {
-            let options = KernelOptions { buffers: bindings[index].len() as u32, ..Default::default() };
-            kernels.insert(shader, gpu.kernel(module, &options)?);
+        for ((&shaders, &index), modules) in first_uses.iter().zip(&modules) {
+            let buffers = bindings[index].len() as u32;
+            let kernel = match &target {
+                Some(target) => target.kernel([&modules[0], &modules[1]], buffers),
+                None => gpu.kernel(&modules[0], &KernelOptions { buffers, ..Default::default() }),
+            };
+            kernels.insert(shaders, kernel?);
         }
-        let dispatch = |index: usize| {
-            let Step { shader, workgroups, ref push_constants, .. } = self.steps[index];
-            Dispatch { kernel: &kernels[shader], buffers: &bindings[index], push_constants, workgroups }
+        let record = |steps: Vec<(usize, [u32; 2])>| {
+            let draws = steps.into_iter().map(|(index, counts)| {
+                let Step { shaders, indices, push_constants, .. } = &self.steps[index];
+                let indices = indices.map(|id| &buffers[id.0]);
+                Draw { kernel: &kernels[shaders], buffers: &bindings[index], push_constants, indices, counts }
+            });
+            match &target {
+                Some(target) => gpu.record_pass(target, &Vec::from_iter(draws)),
+                None => gpu.record(&Vec::from_iter(draws.map(
+                    |Draw { kernel, buffers, push_constants, counts: [x, y], .. }| Dispatch {
+                        kernel,
+                        buffers,
+                        push_constants,
+                        workgroups: [x, y, 1],
+                    },
+                ))),
+            }
         };
-        let minimal: Vec<_> =
-            first_uses.values().map(|&index| Dispatch { workgroups: [1; 3], ..dispatch(index) }).collect();
-        gpu.record(&minimal)?.run()?;
+        let least = if target.is_some() { [3, 1] } else { [1, 1] };
+        record(first_uses.values().map(|&index| (index, least)).collect())?.run()?;
         let cold = milliseconds(start);
 
-        let batch = gpu.record(&Vec::from_iter((0..self.steps.len()).map(dispatch)))?;
+        let batch = record(self.steps.iter().map(|step| step.counts).enumerate().collect())?;
+        let check = || {
+            if let Some((target, (picture, _))) = target.as_ref().zip(self.picture) {
+                target.copy_to(&buffers[picture.0])?;
+            }
+            self.check(&buffers)
+        };
         let submit = || {
             self.checks.iter().for_each(|check| buffers[check.buffer.0].write(&self.contents[check.buffer.0]));
             let start = Instant::now();
             batch.run().map(|()| milliseconds(start))
         };
         submit()?;
-        self.check(&buffers)?;
+        check()?;
         let (start, mut samples) = (Instant::now(), Vec::new());
         while samples.len() < MIN_SUBMITS || start.elapsed() < MIN_DURATION {
             samples.push(submit()?);
         }
-        self.check(&buffers)?;
+        check()?;
         Ok([median(samples), cold])
     }
 }

@@ -1,7 +1,7 @@
-//! Recording and running dispatches.
+//! Recording and running dispatches and draws.
 
 use crate::kernel::PUSH_CONSTANT_BYTES;
-use crate::{Buffer, Error, Gpu, Kernel, check};
+use crate::{Buffer, Error, Gpu, Kernel, Target, check};
 use ash::vk;
 
 /// One run of a kernel.
@@ -17,12 +17,28 @@ pub struct Dispatch<'a, 'b> {
     pub workgroups: [u32; 3],
 }
 
-/// Recorded dispatches, with a barrier after each.
+/// One draw of a list of triangles.
+#[derive(Clone, Copy)]
+pub struct Draw<'a, 'b> {
+    /// A kernel of the target's.
+    pub kernel: &'a Kernel<'a>,
+    /// A buffer for each of its bindings.
+    pub buffers: &'b [&'a Buffer<'a>],
+    /// The first bytes of the push constants: a multiple of 4, up to 128.
+    pub push_constants: &'b [u8],
+    /// An index buffer of 32-bit indices, if the draw has one.
+    pub indices: Option<&'a Buffer<'a>>,
+    /// The number of vertices, and of instances.
+    pub counts: [u32; 2],
+}
+
+/// Recorded dispatches with a barrier after each, or one pass of draws.
 pub struct Batch<'a> {
     gpu: &'a Gpu,
     descriptor_pool: vk::DescriptorPool,
     command_pool: vk::CommandPool,
-    commands: vk::CommandBuffer,
+    pub(crate) commands: vk::CommandBuffer,
+    bound: vk::Pipeline,
 }
 
 impl Gpu {
@@ -31,14 +47,59 @@ impl Gpu {
     /// # Panics
     /// If a dispatch's buffers or push constants do not suit its kernel.
     pub fn record<'a>(&'a self, dispatches: &[Dispatch<'a, '_>]) -> Result<Batch<'a>, Error> {
-        let device = &self.device;
-        let (descriptor_pool, command_pool, commands) = Default::default();
-        let mut batch = Batch { gpu: self, descriptor_pool, command_pool, commands };
-        let descriptor_count = dispatches.iter().map(|dispatch| dispatch.kernel.buffers).sum::<u32>().max(1);
+        let descriptors = dispatches.iter().map(|dispatch| dispatch.kernel.buffers).sum();
+        self.batch(dispatches.len() as u32, descriptors, |batch| {
+            for &Dispatch { kernel, buffers, push_constants, workgroups: [x, y, z] } in dispatches {
+                batch.bind(vk::PipelineBindPoint::COMPUTE, kernel, buffers, push_constants)?;
+                // SAFETY: the command buffer is recording, and the kernel is bound.
+                unsafe { self.device.cmd_dispatch(batch.commands, x, y, z) };
+                batch.barrier(vk::PipelineStageFlags::COMPUTE_SHADER);
+            }
+            Ok(())
+        })
+    }
+
+    /// Records a pass that clears `target` and makes `draws`.
+    ///
+    /// # Panics
+    /// If a draw's buffers or push constants do not suit its kernel.
+    pub fn record_pass<'a>(&'a self, target: &'a Target, draws: &[Draw<'a, '_>]) -> Result<Batch<'a>, Error> {
+        let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
+        let (device, values) = (&self.device, [vk::ClearValue::default(), far]);
+        let begin = vk::RenderPassBeginInfo::default().render_pass(target.render_pass).framebuffer(target.framebuffer);
+        let begin = begin.render_area(target.extent.into()).clear_values(&values);
+        // SAFETY: the command buffer is recording, and each draw's kernel is bound before it.
+        self.batch(draws.len() as u32, draws.iter().map(|draw| draw.kernel.buffers).sum(), |batch| unsafe {
+            device.cmd_begin_render_pass(batch.commands, &begin, vk::SubpassContents::INLINE);
+            for &Draw { kernel, buffers, push_constants, indices, counts: [vertices, instances] } in draws {
+                batch.bind(vk::PipelineBindPoint::GRAPHICS, kernel, buffers, push_constants)?;
+                if let Some(indices) = indices {
+                    device.cmd_bind_index_buffer(batch.commands, indices.raw(), 0, vk::IndexType::UINT32);
+                    device.cmd_draw_indexed(batch.commands, vertices, instances, 0, 0, 0);
+                } else {
+                    device.cmd_draw(batch.commands, vertices, instances, 0, 0);
+                }
+            }
+            device.cmd_end_render_pass(batch.commands);
+            batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
+            Ok(())
+        })
+    }
+
+    /// A batch of what `record` records, with room for so many sets and descriptors.
+    pub(crate) fn batch(
+        &self,
+        sets: u32,
+        descriptors: u32,
+        record: impl FnOnce(&mut Batch) -> Result<(), Error>,
+    ) -> Result<Batch<'_>, Error> {
+        let (device, descriptor_count) = (&self.device, descriptors.max(1));
+        let (descriptor_pool, command_pool, commands, bound) = Default::default();
+        let mut batch = Batch { gpu: self, descriptor_pool, command_pool, commands, bound };
         let sizes = [vk::DescriptorPoolSize { ty: vk::DescriptorType::STORAGE_BUFFER, descriptor_count }];
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
-            let info = vk::DescriptorPoolCreateInfo::default().max_sets(dispatches.len() as u32 + 1).pool_sizes(&sizes);
+            let info = vk::DescriptorPoolCreateInfo::default().max_sets(sets + 1).pool_sizes(&sizes);
             batch.descriptor_pool = check("vkCreateDescriptorPool", device.create_descriptor_pool(&info, None))?;
             let info = vk::CommandPoolCreateInfo::default().queue_family_index(self.family);
             batch.command_pool = check("vkCreateCommandPool", device.create_command_pool(&info, None))?;
@@ -46,7 +107,7 @@ impl Gpu {
                 vk::CommandBufferAllocateInfo::default().command_pool(batch.command_pool).command_buffer_count(1);
             batch.commands = check("vkAllocateCommandBuffers", device.allocate_command_buffers(&info))?[0];
             check("vkBeginCommandBuffer", device.begin_command_buffer(batch.commands, &Default::default()))?;
-            dispatches.iter().try_for_each(|dispatch| batch.add(dispatch))?;
+            record(&mut batch)?;
             check("vkEndCommandBuffer", device.end_command_buffer(batch.commands))?;
         }
         Ok(batch)
@@ -54,7 +115,7 @@ impl Gpu {
 }
 
 impl Batch<'_> {
-    /// Runs the dispatches, and waits for them.
+    /// Runs the commands, and waits for them.
     pub fn run(&self) -> Result<(), Error> {
         let (device, commands) = (&self.gpu.device, [self.commands]);
         let submit = vk::SubmitInfo::default().command_buffers(&commands);
@@ -66,38 +127,49 @@ impl Batch<'_> {
         }
     }
 
-    fn add(&self, &Dispatch { kernel, buffers, push_constants, workgroups }: &Dispatch) -> Result<(), Error> {
-        const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
-        assert_eq!(buffers.len(), kernel.buffers as usize, "a dispatch needs a buffer for each binding");
+    fn bind(
+        &mut self,
+        point: vk::PipelineBindPoint,
+        kernel: &Kernel,
+        buffers: &[&Buffer],
+        push_constants: &[u8],
+    ) -> Result<(), Error> {
+        assert_eq!(buffers.len(), kernel.buffers as usize, "a kernel needs a buffer for each binding");
         assert!(push_constants.len() <= PUSH_CONSTANT_BYTES as usize, "too many push constants");
-        let (device, commands, [x, y, z]) = (&self.gpu.device, self.commands, workgroups);
-        let whole =
-            |buffer: &&Buffer| vk::DescriptorBufferInfo { buffer: buffer.raw(), offset: 0, range: vk::WHOLE_SIZE };
-        let ranges: Vec<_> = buffers.iter().map(whole).collect();
-        let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(vk::AccessFlags::SHADER_WRITE)
-            .dst_access_mask(vk::AccessFlags::SHADER_READ | vk::AccessFlags::SHADER_WRITE | vk::AccessFlags::HOST_READ);
-        let (shaders, host) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
+        let (device, commands, layouts) = (&self.gpu.device, self.commands, [kernel.set_layout]);
         // SAFETY: the command buffer is recording, and the pool has room for the set.
         unsafe {
-            let layouts = [kernel.set_layout];
+            if std::mem::replace(&mut self.bound, kernel.pipeline) != kernel.pipeline {
+                device.cmd_bind_pipeline(commands, point, kernel.pipeline);
+            }
+            if !push_constants.is_empty() {
+                device.cmd_push_constants(commands, kernel.layout, kernel.stages, 0, push_constants);
+            }
+            if buffers.is_empty() {
+                return Ok(());
+            }
             let info =
                 vk::DescriptorSetAllocateInfo::default().descriptor_pool(self.descriptor_pool).set_layouts(&layouts);
             let sets = check("vkAllocateDescriptorSets", device.allocate_descriptor_sets(&info))?;
             let write =
                 vk::WriteDescriptorSet::default().dst_set(sets[0]).descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
-            for (binding, range) in (0..).zip(ranges.chunks(1)) {
-                device.update_descriptor_sets(&[write.dst_binding(binding).buffer_info(range)], &[]);
+            for (binding, buffer) in (0..).zip(buffers) {
+                let range = [vk::DescriptorBufferInfo { buffer: buffer.raw(), offset: 0, range: vk::WHOLE_SIZE }];
+                device.update_descriptor_sets(&[write.dst_binding(binding).buffer_info(&range)], &[]);
             }
-            device.cmd_bind_pipeline(commands, COMPUTE, kernel.pipeline);
-            device.cmd_bind_descriptor_sets(commands, COMPUTE, kernel.layout, 0, &sets, &[]);
-            if !push_constants.is_empty() {
-                device.cmd_push_constants(commands, kernel.layout, vk::ShaderStageFlags::COMPUTE, 0, push_constants);
-            }
-            device.cmd_dispatch(commands, x, y, z);
-            device.cmd_pipeline_barrier(commands, shaders, shaders | host, Default::default(), &[barrier], &[], &[]);
+            device.cmd_bind_descriptor_sets(commands, point, kernel.layout, 0, &sets, &[]);
         }
         Ok(())
+    }
+
+    /// Makes what some stages wrote visible to the same stages later, and to the host.
+    pub(crate) fn barrier(&self, stages: vk::PipelineStageFlags) {
+        use vk::AccessFlags as Access;
+        let barrier = vk::MemoryBarrier::default().src_access_mask(Access::MEMORY_WRITE);
+        let barriers = [barrier.dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE)];
+        let (device, later) = (&self.gpu.device, stages | vk::PipelineStageFlags::HOST);
+        // SAFETY: the command buffer is recording.
+        unsafe { device.cmd_pipeline_barrier(self.commands, stages, later, Default::default(), &barriers, &[], &[]) };
     }
 }
 

@@ -9,7 +9,7 @@ pub struct Buffer<'a> {
     raw: vk::Buffer,
     memory: vk::DeviceMemory,
     mapping: *mut u8,
-    size: usize,
+    pub(crate) size: usize,
 }
 
 impl Gpu {

@@ -1,4 +1,4 @@
-//! Compute pipelines.
+//! Pipelines and their layouts.
 
 use crate::{Error, Gpu, check};
 use ash::vk;
@@ -17,11 +17,12 @@ pub struct KernelOptions<'a> {
     pub subgroup_size: Option<u32>,
 }
 
-/// A compute pipeline and its layout.
+/// A pipeline and its layout.
 pub struct Kernel<'a> {
     gpu: &'a Gpu,
     pub(crate) buffers: u32,
-    module: vk::ShaderModule,
+    pub(crate) stages: vk::ShaderStageFlags,
+    modules: Vec<vk::ShaderModule>,
     pub(crate) set_layout: vk::DescriptorSetLayout,
     pub(crate) layout: vk::PipelineLayout,
     pub(crate) pipeline: vk::Pipeline,
@@ -31,45 +32,58 @@ impl Gpu {
     /// Compiles a SPIR-V module.
     pub fn kernel(&self, words: &[u32], options: &KernelOptions) -> Result<Kernel<'_>, Error> {
         const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
-        let binding = vk::DescriptorSetLayoutBinding::default()
-            .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
-            .descriptor_count(1)
-            .stage_flags(COMPUTE);
-        let bindings: Vec<_> = (0..options.buffers).map(|number| binding.binding(number)).collect();
-        let push_constants = [vk::PushConstantRange { stage_flags: COMPUTE, offset: 0, size: PUSH_CONSTANT_BYTES }];
-
+        let mut kernel = self.unfinished_kernel(COMPUTE, options.buffers)?;
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: id * 4, size: 4 };
         let entries: Vec<_> = (0..options.constants.len() as u32).map(entry).collect();
         let data: Vec<_> = options.constants.iter().flat_map(|value| value.to_ne_bytes()).collect();
         let specialization = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-        let mut stage = vk::PipelineShaderStageCreateInfo::default()
-            .stage(COMPUTE)
-            .name(c"main")
-            .specialization_info(&specialization);
+        let mut stage = kernel.add_stage(COMPUTE, words)?.specialization_info(&specialization);
         if let Some(size) = options.subgroup_size {
             required.required_subgroup_size = size;
             stage = stage.push_next(&mut required);
         }
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout);
+        // SAFETY: the structure is valid, and its handles are live.
+        let pipelines = unsafe { self.device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
+        kernel.pipeline = check("vkCreateComputePipelines", pipelines.map_err(|(_, code)| code))?[0];
+        Ok(kernel)
+    }
 
+    /// A kernel that has only its layout.
+    pub(crate) fn unfinished_kernel(&self, stages: vk::ShaderStageFlags, buffers: u32) -> Result<Kernel<'_>, Error> {
+        let binding = vk::DescriptorSetLayoutBinding::default()
+            .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
+            .descriptor_count(1)
+            .stage_flags(stages);
+        let bindings: Vec<_> = (0..buffers).map(|number| binding.binding(number)).collect();
+        let push_constants = [vk::PushConstantRange { stage_flags: stages, offset: 0, size: PUSH_CONSTANT_BYTES }];
         let device = &self.device;
-        let (module, set_layout, layout, pipeline) = Default::default();
-        let mut kernel = Kernel { gpu: self, buffers: options.buffers, module, set_layout, layout, pipeline };
+        let (modules, set_layout, layout, pipeline) = Default::default();
+        let mut kernel = Kernel { gpu: self, buffers, stages, modules, set_layout, layout, pipeline };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
-            let info = vk::ShaderModuleCreateInfo::default().code(words);
-            kernel.module = check("vkCreateShaderModule", device.create_shader_module(&info, None))?;
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             kernel.set_layout = check("vkCreateDescriptorSetLayout", device.create_descriptor_set_layout(&info, None))?;
             let sets = [kernel.set_layout];
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push_constants);
             kernel.layout = check("vkCreatePipelineLayout", device.create_pipeline_layout(&info, None))?;
-            let info =
-                vk::ComputePipelineCreateInfo::default().stage(stage.module(kernel.module)).layout(kernel.layout);
-            let pipelines = device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
-            kernel.pipeline = check("vkCreateComputePipelines", pipelines.map_err(|(_, code)| code))?[0];
         }
         Ok(kernel)
+    }
+}
+
+impl Kernel<'_> {
+    pub(crate) fn add_stage<'b>(
+        &mut self,
+        stage: vk::ShaderStageFlags,
+        words: &[u32],
+    ) -> Result<vk::PipelineShaderStageCreateInfo<'b>, Error> {
+        let info = vk::ShaderModuleCreateInfo::default().code(words);
+        // SAFETY: the structure is valid.
+        let module = check("vkCreateShaderModule", unsafe { self.gpu.device.create_shader_module(&info, None) })?;
+        self.modules.push(module);
+        Ok(vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main"))
     }
 }
 
@@ -81,7 +95,7 @@ impl Drop for Kernel<'_> {
             device.destroy_pipeline(self.pipeline, None);
             device.destroy_pipeline_layout(self.layout, None);
             device.destroy_descriptor_set_layout(self.set_layout, None);
-            device.destroy_shader_module(self.module, None);
+            self.modules.iter().for_each(|&module| device.destroy_shader_module(module, None));
         }
     }
 }

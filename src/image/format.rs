@@ -157,7 +157,7 @@ impl Format {
     /// Whether vertex attributes can have it.
     pub fn is_vertex_format(self) -> bool {
         let info = self.info();
-        self.is_convertible() && info.depth.or(info.stencil).is_none() && info.numeric != Numeric::Srgb
+        self.widest_channel() != 0 && info.depth.or(info.stencil).is_none() && info.numeric != Numeric::Srgb
     }
 
     /// Whether shaders can use atomic operations on it.

@@ -4,6 +4,7 @@
 //! cargo bench -- /usr/share/vulkan/icd.d/lvp_icd.x86_64.json --only sgemm,nbody --rounds 3
 //! ```
 
+mod drawing;
 mod job;
 mod raymarch;
 mod workloads;
@@ -21,7 +22,7 @@ const COLUMN: usize = 20;
 
 fn command() -> Command {
     let names = || PossibleValuesParser::new(WORKLOADS.iter().map(|(name, _)| name));
-    Command::new("compute").bin_name("cargo bench --").args([
+    Command::new("compare").bin_name("cargo bench --").args([
         arg!([MANIFEST] ... "The ICD manifests of drivers to compare with").value_parser(value_parser!(PathBuf)),
         arg!(--only <NAMES> "The workloads to run, separated by commas").value_parser(names()).value_delimiter(','),
         arg!(--rounds <N> "Fresh processes for each figure")
@@ -80,7 +81,9 @@ fn compare(manifests: &[PathBuf], workloads: &[&str], rounds: u32) -> anyhow::Re
         manifests.iter().map(|path| path.file_stem().unwrap_or_default().display().to_string()).collect();
     let ratio_title = (names.len() > 1).then(|| "best peer / ours".to_owned());
     let titles: Vec<_> = names.iter().cloned().chain(ratio_title).collect();
-    println!("Milliseconds. Steady is one submit after a warm-up; cold is compiling and running one workgroup.\n");
+    println!(
+        "Milliseconds. Steady is one submit after a warm-up; cold is compiling and running a little of each shader.\n"
+    );
     print_row("", titles.clone());
     print_row("", titles.iter().map(|_| format!("steady {:>9}", "cold")));
 

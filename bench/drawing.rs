@@ -1,0 +1,84 @@
+//! The workloads that draw, and their reference pictures.
+
+use crate::job::{Job, PICTURE};
+use glam::{Mat2, Vec2, Vec3, Vec4, vec2, vec3};
+use tachylite_harness::tools::to_bytes;
+
+const WIDTH: usize = PICTURE[0] as usize;
+const HEIGHT: usize = PICTURE[1] as usize;
+
+/// The clip coordinates of each pixel's centre.
+fn centres() -> impl Iterator<Item = Vec2> {
+    let centre = |at: usize| vec2((at % WIDTH) as f32, (at / WIDTH) as f32) + 0.5;
+    (0..WIDTH * HEIGHT).map(move |at| 2.0 * centre(at) / vec2(WIDTH as f32, HEIGHT as f32) - 1.0)
+}
+
+fn over(below: Vec4, above: Vec4) -> Vec4 {
+    below.lerp(above.with_w(1.0), above.w)
+}
+
+pub fn layers(job: &mut Job) {
+    const LAYERS: u32 = 8;
+    job.draw("layers", "layers", [3, LAYERS], None, &[], &[]);
+    let color = |corner: Vec2, layer: f32| {
+        let uv = Mat2::from_angle(0.4 * layer) * corner / (1.0 + 0.25 * corner.y) * (0.7 + 0.25 * layer);
+        let wave = (2.0 * (3.0 * uv).fract_gl() - 1.0).abs();
+        vec3(wave.x, wave.y, wave.x * wave.y).extend(0.6)
+    };
+    let pixel = |corner| (0..LAYERS).fold(Vec4::ZERO, |below, layer| over(below, color(corner, layer as f32)));
+    job.expect_picture(false, centres().map(pixel).collect());
+}
+
+pub fn mesh(job: &mut Job) {
+    const CELLS: [u32; 2] = [640, 400];
+    let ([columns, rows], pitch) = (CELLS, CELLS[0] + 1);
+    let mut positions = Vec::new();
+    for at in 0..pitch * (rows + 1) {
+        let jitter = 0.4 * (vec2(job.random.f32(), job.random.f32()) - 0.5);
+        let place = (vec2((at % pitch) as f32, (at / pitch) as f32) + jitter) / vec2(columns as f32, rows as f32);
+        positions.extend((2.02 * place - 1.01).to_array());
+    }
+    let cells = (0..rows).flat_map(|row| (0..columns).map(move |column| row * pitch + column));
+    let indices: Vec<_> = cells.flat_map(|first| [0, 1, pitch, pitch, 1, pitch + 1].map(|step| first + step)).collect();
+    let (positions, index_buffer) = (job.floats(&positions), job.bytes(to_bytes(&indices)));
+    job.draw("mesh", "mesh", [indices.len() as u32, 1], Some(index_buffer), &[positions], &[]);
+
+    let pixel = |at: Vec2| {
+        const SUN: Vec3 = vec3(0.48, 0.36, 0.8);
+        let normal = vec3(0.5 * (9.0 * at.x).sin(), 0.5 * (7.0 * at.y).sin(), 1.0).normalize();
+        let halfway = (SUN + (-at).extend(3.0).normalize()).normalize();
+        let albedo = 0.55 + 0.35 * (3.0 * at.y + vec3(0.0, 2.0, 4.0)).map(f32::cos);
+        (albedo * (0.15 + normal.dot(SUN).max(0.0)) + 0.4 * normal.dot(halfway).powi(40)).extend(1.0)
+    };
+    job.expect_picture(true, centres().map(pixel).collect());
+}
+
+pub fn widgets(job: &mut Job) {
+    let mut picture = vec![Vec4::ZERO; WIDTH * HEIGHT];
+    let mut draw = |job: &mut Job, shader, [left, top, width, height]: [usize; 4], shade: fn(Vec2, Vec4) -> Vec4| {
+        let tint = Vec4::from_slice(&job.random_floats(4, 0.5, 1.0));
+        let constants = [[left, top, width, height].map(|it| it as f32), tint.to_array()];
+        job.draw(
+            "widget",
+            shader,
+            [6, 1],
+            None,
+            &[],
+            &Vec::from_iter(constants.as_flattened().iter().map(|it| it.to_bits())),
+        );
+        for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
+            let (uv, pixel) =
+                ((vec2(x as f32, y as f32) + 0.5) / vec2(width as f32, height as f32), (top + y) * WIDTH + left + x);
+            picture[pixel] = over(picture[pixel], shade(uv, tint));
+        }
+    };
+    for _ in 0..500 {
+        let (left, top) = (job.random.usize(..WIDTH - 140), job.random.usize(..HEIGHT - 36));
+        draw(job, "panel", [left, top, 140, 36], |uv, tint| tint * Vec3::splat(1.0 - 0.3 * uv.y).extend(1.0));
+        for icon in 0..5 {
+            let disc = |uv: Vec2, tint: Vec4| tint.with_w((6.0 - 12.0 * (uv - 0.5).length()).clamp(0.0, 1.0));
+            draw(job, "icon", [left + 6 + 26 * icon, top + 6, 24, 24], disc);
+        }
+    }
+    job.expect_picture(false, picture);
+}

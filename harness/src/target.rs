@@ -1,0 +1,159 @@
+//! Pictures to draw, and graphics pipelines that draw them.
+
+use crate::{Buffer, Error, Gpu, Kernel, check};
+use ash::vk;
+
+const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
+
+/// A picture of 8-bit RGBA, and perhaps a depth buffer. Each pass starts with transparent black at the far plane.
+pub struct Target<'a> {
+    gpu: &'a Gpu,
+    pub(crate) extent: vk::Extent2D,
+    attachments: Vec<Attachment>,
+    pub(crate) render_pass: vk::RenderPass,
+    pub(crate) framebuffer: vk::Framebuffer,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Attachment {
+    image: vk::Image,
+    memory: vk::DeviceMemory,
+    view: vk::ImageView,
+}
+
+impl Gpu {
+    /// A target of so many pixels.
+    pub fn target(&self, [width, height]: [u32; 2], has_depth: bool) -> Result<Target<'_>, Error> {
+        use vk::{ImageLayout as Layout, ImageUsageFlags as Usage};
+        let (attachments, render_pass, framebuffer) = Default::default();
+        let extent = vk::Extent2D { width, height };
+        let mut target = Target { gpu: self, extent, attachments, render_pass, framebuffer };
+        let cleared = vk::AttachmentDescription::default().samples(vk::SampleCountFlags::TYPE_1);
+        let cleared = cleared.load_op(vk::AttachmentLoadOp::CLEAR);
+        let color = [vk::AttachmentReference { attachment: 0, layout: Layout::COLOR_ATTACHMENT_OPTIMAL }];
+        let depth = vk::AttachmentReference { attachment: 1, layout: Layout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL };
+        let mut subpass = vk::SubpassDescription::default().color_attachments(&color);
+        let mut attachments =
+            vec![cleared.format(vk::Format::R8G8B8A8_UNORM).final_layout(Layout::TRANSFER_SRC_OPTIMAL)];
+        target.attach(attachments[0].format, Usage::COLOR_ATTACHMENT | Usage::TRANSFER_SRC, COLOR)?;
+        if has_depth {
+            subpass = subpass.depth_stencil_attachment(&depth);
+            attachments.push(cleared.format(vk::Format::D32_SFLOAT).final_layout(depth.layout));
+            target.attach(attachments[1].format, Usage::DEPTH_STENCIL_ATTACHMENT, vk::ImageAspectFlags::DEPTH)?;
+        }
+        let (subpasses, views) = ([subpass], Vec::from_iter(target.attachments.iter().map(|it| it.view)));
+        // SAFETY: each call gets valid structures, and handles from the calls before it.
+        unsafe {
+            let info = vk::RenderPassCreateInfo::default().attachments(&attachments).subpasses(&subpasses);
+            target.render_pass = check("vkCreateRenderPass", self.device.create_render_pass(&info, None))?;
+            let info = vk::FramebufferCreateInfo::default().render_pass(target.render_pass).attachments(&views);
+            let info = info.width(width).height(height).layers(1);
+            target.framebuffer = check("vkCreateFramebuffer", self.device.create_framebuffer(&info, None))?;
+        }
+        Ok(target)
+    }
+}
+
+impl<'a> Target<'a> {
+    fn attach(
+        &mut self,
+        format: vk::Format,
+        usage: vk::ImageUsageFlags,
+        aspect: vk::ImageAspectFlags,
+    ) -> Result<(), Error> {
+        let (device, it) = (&self.gpu.device, self.attachments.push_mut(Attachment::default()));
+        let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D).format(format).usage(usage);
+        let info = info.extent(self.extent.into()).mip_levels(1).array_layers(1).samples(vk::SampleCountFlags::TYPE_1);
+        // SAFETY: each call gets valid structures, and handles from the calls before it.
+        unsafe {
+            it.image = check("vkCreateImage", device.create_image(&info, None))?;
+            let needs = device.get_image_memory_requirements(it.image);
+            let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
+            let info = info.memory_type_index(needs.memory_type_bits.trailing_zeros());
+            it.memory = check("vkAllocateMemory", device.allocate_memory(&info, None))?;
+            check("vkBindImageMemory", device.bind_image_memory(it.image, it.memory, 0))?;
+            let range = vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(1).layer_count(1);
+            let info = vk::ImageViewCreateInfo::default().image(it.image).format(format).subresource_range(range);
+            let info = info.view_type(vk::ImageViewType::TYPE_2D);
+            it.view = check("vkCreateImageView", device.create_image_view(&info, None))?;
+        }
+        Ok(())
+    }
+
+    /// Compiles a vertex and a fragment shader, which share so many storage buffers, to draw lists of triangles.
+    /// With a depth buffer the nearest fragment wins, and without one each is blended over the last by its alpha.
+    pub fn kernel(&self, [vertex, fragment]: [&[u32]; 2], buffers: u32) -> Result<Kernel<'a>, Error> {
+        use vk::{BlendFactor as Factor, ShaderStageFlags as Stages};
+        let mut kernel = self.gpu.unfinished_kernel(Stages::VERTEX | Stages::FRAGMENT, buffers)?;
+        let stages = [kernel.add_stage(Stages::VERTEX, vertex)?, kernel.add_stage(Stages::FRAGMENT, fragment)?];
+        let has_depth = self.attachments.len() > 1;
+        let input = vk::PipelineVertexInputStateCreateInfo::default();
+        let assembly =
+            vk::PipelineInputAssemblyStateCreateInfo::default().topology(vk::PrimitiveTopology::TRIANGLE_LIST);
+        let whole = vk::Viewport::default().width(self.extent.width as f32).height(self.extent.height as f32);
+        let (viewports, scissors) = ([whole.max_depth(1.0)], [self.extent.into()]);
+        let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&scissors);
+        let rasterization = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
+        let samples =
+            vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
+        let depth = vk::PipelineDepthStencilStateCreateInfo::default().depth_test_enable(true);
+        let depth = depth.depth_write_enable(true).depth_compare_op(vk::CompareOp::LESS);
+        let over = [vk::PipelineColorBlendAttachmentState::default()
+            .blend_enable(!has_depth)
+            .src_color_blend_factor(Factor::SRC_ALPHA)
+            .dst_color_blend_factor(Factor::ONE_MINUS_SRC_ALPHA)
+            .src_alpha_blend_factor(Factor::ONE)
+            .dst_alpha_blend_factor(Factor::ONE_MINUS_SRC_ALPHA)
+            .color_write_mask(vk::ColorComponentFlags::RGBA)];
+        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&over);
+        let info = vk::GraphicsPipelineCreateInfo::default()
+            .stages(&stages)
+            .vertex_input_state(&input)
+            .input_assembly_state(&assembly)
+            .viewport_state(&viewport)
+            .rasterization_state(&rasterization)
+            .multisample_state(&samples)
+            .depth_stencil_state(&depth)
+            .color_blend_state(&blend)
+            .layout(kernel.layout)
+            .render_pass(self.render_pass);
+        // SAFETY: the structure is valid, and its handles are live.
+        let pipelines = unsafe { self.gpu.device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) };
+        kernel.pipeline = check("vkCreateGraphicsPipelines", pipelines.map_err(|(_, code)| code))?[0];
+        Ok(kernel)
+    }
+
+    /// Copies what the last pass drew, row by row, into a buffer that transfers can write.
+    ///
+    /// # Panics
+    /// If the buffer's size is not the picture's.
+    pub fn copy_to(&self, buffer: &Buffer) -> Result<(), Error> {
+        assert_eq!(buffer.size as u64, 4 * u64::from(self.extent.width) * u64::from(self.extent.height));
+        let layers = vk::ImageSubresourceLayers::default().aspect_mask(COLOR).layer_count(1);
+        let region = vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent.into());
+        let (image, layout) = (self.attachments[0].image, vk::ImageLayout::TRANSFER_SRC_OPTIMAL);
+        let batch = self.gpu.batch(0, 0, |batch| {
+            // SAFETY: the command buffer is recording, and the region fits both sides.
+            unsafe { self.gpu.device.cmd_copy_image_to_buffer(batch.commands, image, layout, buffer.raw(), &[region]) };
+            batch.barrier(vk::PipelineStageFlags::TRANSFER);
+            Ok(())
+        });
+        batch?.run()
+    }
+}
+
+impl Drop for Target<'_> {
+    fn drop(&mut self) {
+        let device = &self.gpu.device;
+        // SAFETY: the handles are ours or null, and batches borrow the targets that they use.
+        unsafe {
+            device.destroy_framebuffer(self.framebuffer, None);
+            device.destroy_render_pass(self.render_pass, None);
+            for it in &self.attachments {
+                device.destroy_image_view(it.view, None);
+                device.destroy_image(it.image, None);
+                device.free_memory(it.memory, None);
+            }
+        }
+    }
+}
