@@ -177,6 +177,25 @@ fn blending_uses_both_equations_the_constants_and_the_write_mask() {
 }
 
 #[test]
+fn a_wide_line_stays_inside_its_viewport() {
+    let session = Session::new();
+    let (canvas, plain) = (Canvas::new(&session), Recipe::default());
+    let (assembly, dynamic) =
+        (plain.assembly.topology(vk::PrimitiveTopology::LINE_LIST), &[vk::DynamicState::VIEWPORT]);
+    let pipeline =
+        canvas.pipeline(Recipe { assembly, dynamic, rasterization: plain.rasterization.line_width(20.0), ..plain });
+    let vertices = canvas.vertices(&[[16.0, 120.0], [48.0, 120.0]].map(|at| vertex(at, 0.5, RED)));
+    let top_half = vk::Viewport::default().width(WIDTH as f32).height(HEIGHT as f32 / 2.0).max_depth(1.0);
+    // SAFETY: valid usage.
+    canvas.run(|commands| unsafe {
+        session.device.cmd_set_viewport(commands, 0, &[top_half]);
+        canvas.bind(commands, pipeline, &vertices, [0; 2]);
+        session.device.cmd_draw(commands, 2, 1, 0, 0);
+    });
+    expect(canvas.colors(), |x, y| topmost(&[([16, 50, 48, HEIGHT / 2], RED)], x, y));
+}
+
+#[test]
 fn a_huge_triangle_covers_each_pixel_once_and_empty_ones_none() {
     let session = Session::new();
     let canvas = Canvas::new(&session);

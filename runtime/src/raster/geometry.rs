@@ -100,12 +100,11 @@ pub(super) struct Context<'a> {
     pub target: &'a Target,
 }
 
-/// The pixels that a shape of some kind may cover in a viewport. Only triangles are cut by the viewport's rectangle;
-/// wide lines and points may reach out of it.
+/// The pixels that a shape of some kind may cover in a viewport. Only points may reach out of its rectangle.
 pub(super) fn allowed_pixels(context: Context, viewport: u8, kind: Kind) -> Rect {
     let viewport = &context.call.state.viewports[usize::from(viewport)];
     let allowed = viewport.scissor.intersect(context.target.area);
-    if !matches!(kind, Kind::Triangle) {
+    if matches!(kind, Kind::Point { .. }) {
         return allowed;
     }
     let ends = [0, 1].map(|axis| [viewport.origin[axis], viewport.origin[axis] + viewport.extent[axis]]);
