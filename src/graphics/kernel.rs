@@ -120,6 +120,7 @@ impl Stamp {
     pub const WIDTH: u32 = 4;
 
     /// The stamp as it lies in memory.
+    #[inline]
     pub fn words(self) -> [u32; 5] {
         [self.primitive, self.place, self.pixel, self.from_origin[0].to_bits(), self.from_origin[1].to_bits()]
     }
@@ -131,6 +132,7 @@ impl Stamp {
 }
 
 /// The standard place of a sample, in sixteenths of a pixel from its top left corner.
+#[inline]
 pub fn sample_positions(samples: u32) -> &'static [[u8; 2]] {
     match samples {
         2 => &[[12, 12], [4, 4]],
@@ -178,6 +180,7 @@ impl TileLayout {
     }
 
     /// The word at which a sheet starts.
+    #[inline]
     pub fn sheet(&self, attachment: usize, word: u32, sample: u32) -> u32 {
         (sample * self.sheets + self.first_sheets[attachment] + word) * Self::SHEET_WORDS
     }

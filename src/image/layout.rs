@@ -41,6 +41,7 @@ pub struct Level {
 
 impl Level {
     /// Where a sample of the texel at `[x, y, layer or slice]` lies.
+    #[inline]
     pub const fn texel_offset(&self, tiling: Tiling, texel_bytes: u32, [x, y, z]: [u32; 3], sample: u32) -> usize {
         let (shift, mask) = (tiling.shift(), tiling.tile_extent() - 1);
         let in_row = ((x & !mask) + (y & mask)) << shift | x & mask;

@@ -222,7 +222,8 @@ impl Target {
             let safe = last.map_or(offsets, |last| b.umin(offsets, last));
             let (word, is_inside, zero) =
                 (b.emit(Op::Gather, ty, &[base, safe], access), b.ieq(safe, offsets), b.constant(ty, 0));
-            let word = b.select(is_inside, word, zero);
+            // Code that reads a texture keeps within it by itself, so only a stale descriptor leads outside.
+            let word = if self.access.mode == Mode::Texture { word } else { b.select(is_inside, word, zero) };
             if bytes < 4 { b.with_constant(Op::And, word, (1 << (8 * bytes)) - 1) } else { word }
         };
         (0..).zip(types).map(component).collect()

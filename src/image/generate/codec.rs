@@ -16,7 +16,7 @@ const ALPHA: usize = 3;
 const F32_FRACTION_BITS: u32 = 23;
 const F32_BIAS: u32 = 127;
 /// Adding this to a single of magnitude below 2^22 rounds it to an integer, which is left in the sum's low bits.
-const ROUNDER: f32 = (3 << 22) as f32;
+pub const ROUNDER: f32 = (3 << 22) as f32;
 /// A shared exponent of this makes the mantissas plain integers.
 const SHARED_BIAS: u32 = 15 + SHARED_MANTISSA_BITS;
 const SHARED_MANTISSA_BITS: u32 = 9;

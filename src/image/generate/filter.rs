@@ -3,10 +3,10 @@
 use super::codec::Texel;
 use super::descriptor::{Descriptor, Surface};
 use super::expr::Expr;
-use super::footprint::{Footprint, Point, Tap, WHOLE};
+use super::footprint::{Footprint, Kind, Point, Tap, WHOLE};
 use super::texels::Texels;
 use crate::image::state::{Field, Word};
-use crate::image::{AddressMode, Compare, Filter, Numeric, Reduction, Sampler};
+use crate::image::{AddressMode, Compare, Numeric, Reduction, Sampler};
 use crate::ir::{Dimension, Op, Type};
 use std::array::from_fn;
 
@@ -24,7 +24,7 @@ pub struct Filtering<'c> {
 impl<'c> Filtering<'c> {
     /// Runs `body` on its own results `count` times, which is from one to `most`. It is written out only where that
     /// is short, so the general path holds one copy of it.
-    fn repeat(
+    pub fn repeat(
         &self,
         count: Expr<'c>,
         most: u32,
@@ -68,9 +68,9 @@ impl<'c> Filtering<'c> {
         is_linear: Expr<'c>,
     ) -> Texel<'c> {
         let code = is_linear.code;
-        let footprint = |filter| Footprint::new(&self.sampler, surface, point, offset, filter);
+        let footprint = |kind| Footprint::new(&self.sampler, surface, point, offset, kind);
         let linear = || {
-            let footprint = footprint(Filter::Linear);
+            let footprint = footprint(Kind::Linear);
             let in_floats = || {
                 self.reduce(code.literal(footprint.taps()), footprint.taps(), |index| {
                     let tap = footprint.tap(index);
@@ -79,7 +79,7 @@ impl<'c> Filtering<'c> {
             };
             self.allows_fixed_point(point.dimension).branch(|| self.in_fixed_point(surface, &footprint), in_floats)
         };
-        let nearest = || self.texel(surface, footprint(Filter::Nearest).tap(code.literal(0)));
+        let nearest = || self.texel(surface, footprint(Kind::Nearest).tap(code.literal(0)));
         (is_linear & self.ty.is_float()).branch(linear, nearest)
     }
 
@@ -92,7 +92,7 @@ impl<'c> Filtering<'c> {
         pick: impl Fn(Texel<'c>) -> Expr<'c>,
     ) -> Texel<'c> {
         let (code, surface) = (self.sampler.code, self.texels.view.first_surface());
-        let footprint = |offset: &[_]| Footprint::new(&self.sampler, &surface, point, offset, Filter::Linear);
+        let footprint = |offset: &[_]| Footprint::new(&self.sampler, &surface, point, offset, Kind::Gather);
         let shared = offsets.is_empty().then(|| footprint(offset));
         self.repeat(code.literal(4), 4, [code.number(self.ty, 0); 4], |index, results| {
             let tap = match &shared {
@@ -146,7 +146,7 @@ impl<'c> Filtering<'c> {
     fn in_fixed_point(&self, surface: &Surface<'c>, footprint: &Footprint<'c>) -> Texel<'c> {
         const EVEN_BYTES: u32 = 0x00ff_00ff;
         let code = self.sampler.code;
-        let [right, below] = [0, 1].map(|axis| footprint.weight(axis).to_int());
+        let [right, below] = [0, 1].map(|axis| footprint.weight(axis));
         let both = (right * below + WHOLE / 2) >> Sampler::WEIGHT_BITS;
         let weights = [both - right - below + WHOLE, right - both, below - both, both];
         let [even, odd] = (0..4).zip(weights).fold([code.literal(0); 2], |[even, odd], (index, weight)| {

@@ -1,11 +1,12 @@
 //! Finds the texels of one level that a filter reads, and their weights.
 
+use super::codec::ROUNDER;
 use super::cube;
 use super::descriptor::{Descriptor, Surface};
 use super::expr::Expr;
 use crate::image::state::Field;
-use crate::image::{AddressMode, Filter, Sampler};
-use crate::ir::Dimension;
+use crate::image::{AddressMode, Sampler};
+use crate::ir::{Dimension, Type};
 use smallvec::SmallVec;
 
 /// The sum of a filter's weights along one axis.
@@ -23,13 +24,22 @@ pub struct Point<'c> {
     pub face: Expr<'c>,
 }
 
+/// What a footprint is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Nearest,
+    Linear,
+    /// Like a linear filter, but the texels show even where they have no weight, so the position may not be rounded.
+    Gather,
+}
+
 /// The two neighbours along one axis.
 #[derive(Clone, Copy)]
 struct Span<'c> {
     texels: [Expr<'c>; 2],
     /// Whether each is the border, or off a seamless face.
     is_outside: [Expr<'c>; 2],
-    /// The second one's share of [`WHOLE`], as a float.
+    /// The second one's share of [`WHOLE`].
     weight: Expr<'c>,
 }
 
@@ -57,27 +67,37 @@ impl<'c> Footprint<'c> {
         surface: &Surface<'c>,
         point: Point<'c>,
         offset: &[Expr<'c>],
-        filter: Filter,
+        kind: Kind,
     ) -> Self {
         let is_seamless = !sampler.flag(Field::HAS_SEAMS) & (point.dimension == Dimension::Cube);
-        let crosses_edges = is_seamless & (filter == Filter::Linear);
+        let crosses_edges = is_seamless & (kind != Kind::Nearest);
         let span = |axis: usize| {
-            let size = surface.extent[axis].to_float();
+            let extent = surface.extent[axis];
+            let (position, size) = (point.position[axis], extent.to_float());
             let scale = sampler.flag(Field::IS_UNNORMALIZED).select(1.0, size);
-            let at = match filter {
-                Filter::Nearest => point.position[axis] * scale,
-                Filter::Linear => point.position[axis].mul_add(scale, -0.5),
-            };
-            let weight = ((at - at.floor()) * WHOLE as f32).round();
-            let first = offset.get(axis).map_or(at.floor(), |offset| at.floor() + offset.to_float());
             let mode = is_seamless.select(AddressMode::ClampToEdge as u32, sampler.field(Field::address(axis)));
-            let marks_outside = crosses_edges | mode.eq(AddressMode::ClampToBorder as u32);
-            let neighbours = [first, first + 1.0].map(|texel| {
-                let inside = wrap(mode, texel, size);
-                let kept = crosses_edges.select(texel.clamp(-1.0, size), inside);
-                (kept.to_int(), marks_outside & inside.ne(texel))
-            });
-            Span { texels: neighbours.map(|each| each.0), is_outside: neighbours.map(|each| each.1), weight }
+            let any_span = || {
+                let at = match kind {
+                    Kind::Nearest => position * scale,
+                    _ => position.mul_add(scale, -0.5),
+                };
+                let weight = ((at - at.floor()) * WHOLE as f32).round();
+                let first = offset.get(axis).map_or(at.floor(), |offset| at.floor() + offset.to_float());
+                let marks_outside = crosses_edges | mode.eq(AddressMode::ClampToBorder as u32);
+                let [first, second] = [first, first + 1.0].map(|texel| {
+                    let inside = wrap(mode, texel, size);
+                    let kept = crosses_edges.select(texel.clamp(-1.0, size), inside);
+                    (kept.to_int(), marks_outside & inside.ne(texel))
+                });
+                [first.0, second.0, first.1, second.1, weight.to_int()]
+            };
+            let repeats = mode.eq(AddressMode::Repeat as u32);
+            let is_plain = (repeats | mode.eq(AddressMode::ClampToEdge as u32))
+                & !crosses_edges
+                & (kind == Kind::Linear && offset.is_empty());
+            let [first, second, first_is_outside, second_is_outside, weight] =
+                is_plain.branch(|| plain_span(position, scale, extent, repeats), any_span);
+            Span { texels: [first, second], is_outside: [first_is_outside, second_is_outside], weight }
         };
         Self { spans: (0..point.dimension.axes()).map(span).collect(), point, width: surface.extent[0], crosses_edges }
     }
@@ -87,7 +107,7 @@ impl<'c> Footprint<'c> {
         1 << self.spans.len()
     }
 
-    /// The second neighbour's share of [`WHOLE`] along an axis, as a float.
+    /// The second neighbour's share of [`WHOLE`] along an axis.
     pub fn weight(&self, axis: usize) -> Expr<'c> {
         self.spans[axis].weight
     }
@@ -99,7 +119,7 @@ impl<'c> Footprint<'c> {
         let (mut is_outside, mut is_corner, mut weight) = (code.literal(false), code.literal(true), code.literal(1.0));
         for (axis, span) in self.spans.iter().enumerate() {
             let side = (index >> axis as u32) & 1;
-            let share = span.weight * (1.0 / WHOLE as f32);
+            let share = span.weight.to_float() * (1.0 / WHOLE as f32);
             let share = side.pick(&[code.literal(1.0) - share, share]);
             position[axis] = side.pick(&span.texels);
             is_outside = is_outside | side.pick(&span.is_outside);
@@ -116,10 +136,26 @@ impl<'c> Footprint<'c> {
 
     fn corner_weight(&self) -> Expr<'c> {
         let [across, down] = [self.spans[0], self.spans[1]].map(|Span { is_outside, weight, .. }| {
-            is_outside[0].select(-weight + WHOLE as f32, is_outside[1].select(weight, 0.0))
+            is_outside[0].select(-weight + WHOLE, is_outside[1].select(weight, 0)).to_float()
         });
         across * down * (1.0 / (WHOLE * WHOLE) as f32)
     }
+}
+
+/// The words of a [`Span`] that repeats or is clamped to the edge, which most are, in fixed point.
+fn plain_span<'c>(position: Expr<'c>, scale: Expr<'c>, extent: Expr<'c>, repeats: Expr<'c>) -> [Expr<'c>; 5] {
+    let (last, inside) = (extent - 1, position.code.literal(false));
+    let position = repeats.select(position - position.floor(), position);
+    let rounded = position.mul_add(scale * WHOLE as f32, ROUNDER - (WHOLE / 2) as f32);
+    let rounded = repeats.select(rounded, rounded.clamp(ROUNDER, last.to_float().mul_add(WHOLE as f32, ROUNDER)));
+    let steps = rounded.bitcast(Type::I32) - ROUNDER.to_bits();
+    let first = steps.signed_shr(Sampler::WEIGHT_BITS);
+    let second = first + 1;
+    // Left of the first texel is -1, which as an unsigned number is past the last.
+    let wrapped = [first.unsigned_min(last), second.lt(extent).select(second, 0)];
+    let [first, second] = [(wrapped[0], first), (wrapped[1], second.min(last))]
+        .map(|(wrapped, clamped)| repeats.select(wrapped, clamped));
+    [first, second, inside, inside, steps & (WHOLE - 1)]
 }
 
 /// The texel of the image that stands for any texel. Both are whole floats, which spares an integer division.

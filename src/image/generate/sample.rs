@@ -5,10 +5,10 @@ use super::cube::Face;
 use super::expr::Expr;
 use super::filter::Filtering;
 use super::footprint::{Point, WHOLE};
-use crate::image::Sampler;
 use crate::image::state::{Field, Word};
-use crate::ir::Dimension;
-use crate::math;
+use crate::image::{Reduction, Sampler};
+use crate::ir::{Dimension, Type};
+
 use std::array::from_fn;
 
 pub const CUBE_FACES: u32 = 6;
@@ -39,6 +39,15 @@ struct Coverage<'c> {
 /// The first three of `components`, padded with the last.
 fn vector<'c>(components: &[Expr<'c>]) -> Vector<'c> {
     from_fn(|at| components[at.min(components.len() - 1)])
+}
+
+/// The logarithm of a number that is not negative, to a small part of a step between levels. It is exact at powers of
+/// two, and finite.
+fn rough_log2(number: Expr<'_>) -> Expr<'_> {
+    let bits = number.bitcast(Type::I32);
+    let (exponent, one) = (((bits >> 23 & 0xff) - 127).to_float(), 1f32.to_bits());
+    let fraction = (bits & 0x7f_ffff | one).bitcast(Type::F32) - 1.0;
+    fraction.polynomial(&[1.422_863_8, -0.582_085_5, 0.159_221_7]).mul_add(fraction, exponent)
 }
 
 impl<'c> Filtering<'c> {
@@ -135,7 +144,7 @@ impl<'c> Filtering<'c> {
             let ratio = (major / in_x.min(in_y).max(1.0)).clamp(1.0, most * most);
             [major / ratio, ratio.sqrt().ceil().to_int()]
         });
-        let lod = code.wrap(code.build(|b| math::log2(b, part.value))) * 0.5;
+        let lod = rough_log2(part) * 0.5;
         Coverage { lod, parts, length: from_fn(|axis| in_x.lt(in_y).select(gradients[1][axis], gradients[0][axis])) }
     }
 
@@ -149,9 +158,18 @@ impl<'c> Filtering<'c> {
         let first = blends.select(stepped.floor(), (level - 0.5).ceil());
         let fraction = stepped - first;
         let first = is_mipmapped.select(first.to_int(), 0);
-        self.reduce((blends & fraction.gt(0.0)).select(2, 1), 2, |index| {
-            let surface = view.surface(first + index, point.dimension.axes());
-            (self.level(&surface, point, offset, is_linear), index.pick(&[-fraction + 1.0, fraction]))
+        let reduction = sampler.field(Field::REDUCTION);
+        let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));
+        self.repeat((blends & fraction.gt(0.0)).select(2, 1), 2, [lod.code.number(self.ty, 0); 4], |index, finer| {
+            let texel = self.level(&view.surface(first + index, point.dimension.axes()), point, offset, is_linear);
+            if !self.ty.is_float() {
+                return texel;
+            }
+            from_fn(|at| {
+                let (new, old) = (texel[at], finer[at]);
+                let average = new.mul_add(fraction, old * (lod.code.literal(1.0) - fraction));
+                index.eq(0).select(new, is_average.select(average, is_min.select(new.min(old), new.max(old))))
+            })
         })
     }
 }
