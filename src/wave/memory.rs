@@ -187,6 +187,11 @@ impl Target {
             return self.load(b, types);
         }
         let offsets = self.offset.vector(b);
+        if self.access.mode == Mode::Texture {
+            let (base, offsets) = self.clamp(b, offsets, 4 * types.len() as u32);
+            let stashed = lanes::put_in_stash(b, frame, offsets);
+            return b.emit_parts(Op::GatherRows, types, &[base], stashed);
+        }
         let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);
         let done = b.begin_block();
         if self.size.is_some() {
@@ -206,23 +211,27 @@ impl Target {
         b.end_block(done, &words)
     }
 
+    /// A base and offsets at which `bytes` can be read: lanes that stray get the last place, or zeros if there is none.
+    /// That is all that a texture needs, since the code that reads one keeps within it unless its descriptor is stale.
+    fn clamp(&self, b: &mut Builder, offsets: Value, bytes: u32) -> (Value, Value) {
+        let Some(size) = self.size else { return (self.base, offsets) };
+        let (is_empty, zeros) = (b.with_constant(Op::Ult, size, bytes.into()), zeros_address(b));
+        let size = b.with_constant(Op::Umax, size, bytes.into());
+        let last = b.with_constant(Op::Isub, size, bytes.into());
+        let last = lanes::spread(b, last, 0);
+        (b.select(is_empty, zeros, self.base), b.umin(offsets, last))
+    }
+
     fn gather(&self, b: &mut Builder, types: &[Type]) -> Values {
         let bytes = u32::from(self.access.bytes);
         let often_dense = matches!(self.offset, Offset::Varying { often_dense: true, .. });
         let access = Access { stride: if often_dense { 4 } else { 0 }, ..self.access }.encode();
-        // Lanes that stray read the last place instead, or zeros if there is none.
-        let (base, last) = self.size.map_or((self.base, None), |size| {
-            let (is_empty, zeros) = (b.with_constant(Op::Ult, size, bytes.into()), zeros_address(b));
-            let size = b.with_constant(Op::Umax, size, bytes.into());
-            let last = b.with_constant(Op::Isub, size, bytes.into());
-            (b.select(is_empty, zeros, self.base), Some(lanes::spread(b, last, 0)))
-        });
         let component = |(at, &ty): (u32, &Type)| {
             let offsets = self.offset.plus(b, at * bytes).vector(b);
-            let safe = last.map_or(offsets, |last| b.umin(offsets, last));
+            let (base, safe) = self.clamp(b, offsets, bytes);
             let (word, is_inside, zero) =
                 (b.emit(Op::Gather, ty, &[base, safe], access), b.ieq(safe, offsets), b.constant(ty, 0));
-            // Code that reads a texture keeps within it by itself, so only a stale descriptor leads outside.
+
             let word = if self.access.mode == Mode::Texture { word } else { b.select(is_inside, word, zero) };
             if bytes < 4 { b.with_constant(Op::And, word, (1 << (8 * bytes)) - 1) } else { word }
         };

@@ -1,6 +1,7 @@
 //! Which vertices make up which primitives.
 
 use super::{Draw, Topology};
+use std::ops::Range;
 
 impl Topology {
     /// The vertices that a primitive uses.
@@ -36,6 +37,12 @@ impl Topology {
     pub(super) fn primitives(self, vertices: u32) -> u32 {
         let (first, further) = self.steps();
         vertices.checked_sub(first).map_or(0, |rest| rest / further + 1)
+    }
+
+    /// The positions in their strip of the vertices that some primitives take, but for the first of a fan.
+    pub(super) fn span(self, primitives: &Range<u32>) -> Range<u32> {
+        let (first, further) = self.steps();
+        primitives.start * further..(primitives.end - 1) * further + first
     }
 
     /// The positions in its strip of a primitive's vertices, in winding order from the one that provokes by default.
@@ -84,14 +91,16 @@ impl Draw {
         self.indices.map_or(self.first, |indices| indices.vertex_offset as u32)
     }
 
-    /// The vertex at a position of the draw.
+    /// Calls `visit` with the vertex at each of some positions of the draw.
     ///
     /// # Safety
     /// The index buffer must be valid.
     #[inline]
-    pub(super) unsafe fn vertex(&self, position: u32) -> u32 {
+    pub(super) unsafe fn for_each_vertex(&self, positions: Range<u32>, mut visit: impl FnMut(u32)) {
+        let base = self.base_vertex();
         // SAFETY: the caller's promise.
-        unsafe { self.stored_index(position) }.unwrap_or(position).wrapping_add(self.base_vertex())
+        positions
+            .for_each(|position| visit(unsafe { self.stored_index(position) }.unwrap_or(position).wrapping_add(base)));
     }
 
     /// The position at which the strip that starts at `start` ends, if primitives restart.

@@ -67,7 +67,7 @@ impl<'a> Volume<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn project(&self, vertex: &[u32]) -> Projected {
         let [x, y, z, w] = [0, 1, 2, 3].map(|word| float(vertex, word));
         let inverse_w = 1.0 / w;

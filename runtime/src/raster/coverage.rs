@@ -2,16 +2,19 @@
 
 use super::setup::{Kind, Outline, PIXEL, Position, Shape, major_axis};
 use super::{LineMode, Rect, SUBPIXEL_BITS, State};
-use tachylite::graphics::{MOST_SAMPLES, Stamp, sample_positions};
+use tachylite::graphics::{Stamp, sample_positions};
 use wide::i32x4;
+
+/// A shape is small if it lies within so many pixels of its first stamp.
+const SMALL: i32 = 16;
 
 /// An edge that passes through the pixels at hand. A sample is inside where `along_x * x + along_y * y + start` is not
 /// negative, with x and y counted in pixels from the first stamp.
-#[derive(Clone, Copy, Default)]
-struct Edge {
+#[derive(Clone, Copy)]
+struct Edge<const SAMPLES: usize> {
     along_x: i32,
     along_y: i32,
-    starts: [i32; MOST_SAMPLES],
+    starts: [i32; SAMPLES],
     /// What each pixel of a quad adds.
     in_quad: i32x4,
 }
@@ -38,8 +41,12 @@ pub(super) fn for_each_stamp<const LANES: usize, const SAMPLES: usize>(
 ) {
     let extent = [Stamp::WIDTH as i32, LANES as i32 / Stamp::WIDTH as i32];
     let first = [0, 1].map(|axis| pixels.min[axis] & !(extent[axis] - 1));
-    let mut edges = [Edge::default(); 4];
-    let mut count = 0;
+    let is_small = outline
+        .corners
+        .iter()
+        .all(|corner| (0..2).all(|axis| (corner[axis] - first[axis] * PIXEL).abs() < SMALL * PIXEL));
+    let mut edges = [Edge { along_x: 0, along_y: 0, starts: [0; SAMPLES], in_quad: i32x4::ZERO }; 4];
+    let (mut count, mut is_outside) = (0, false);
     for side in 0..outline.count {
         let (from, to) = (outline.corners[side], outline.corners[(side + 1) % 4]);
         let (along_x, along_y) = (from[1] - to[1], to[0] - from[0]);
@@ -54,17 +61,17 @@ pub(super) fn for_each_stamp<const LANES: usize, const SAMPLES: usize>(
         });
         let [across, down] = [(along_x, 0), (along_y, 1)]
             .map(|(step, axis)| i64::from(step) * i64::from(pixels.max[axis] - 1 - first[axis]));
-        if starts.iter().all(|start| start + across.max(0) + down.max(0) < 0) {
-            return;
-        }
-        // An edge that everything is inside drops out, and the numbers of the others are small.
-        if starts.iter().any(|start| start + across.min(0) + down.min(0) < 0) {
-            let edge = &mut edges[count];
-            (edge.along_x, edge.along_y, edge.in_quad) =
-                (along_x, along_y, i32x4::from_array([0, along_x, along_y, along_x + along_y]));
-            edge.starts.iter_mut().zip(starts).for_each(|(narrow, start)| *narrow = start as i32);
-            count += 1;
-        }
+        is_outside |= starts.iter().all(|start| start + across.max(0) + down.max(0) < 0);
+        let edge = &mut edges[count];
+        (edge.along_x, edge.along_y, edge.in_quad) =
+            (along_x, along_y, i32x4::from_array([0, along_x, along_y, along_x + along_y]));
+        edge.starts = starts.map(|start| start as i32);
+        // An edge that everything is inside drops out, and the numbers of the others are small. For a small shape, a
+        // count that varies would cost more in mispredicted branches than it saves.
+        count += usize::from(is_small || starts.iter().any(|start| start + across.min(0) + down.min(0) < 0));
+    }
+    if is_outside {
+        return;
     }
 
     let lanes_within = |axis: usize, at: i32| {

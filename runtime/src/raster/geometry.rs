@@ -3,12 +3,13 @@
 use super::bins::Bins;
 use super::clip::{CUTTING, Projected, SIDES, Volume, Weights};
 use super::scene::{Call, Job, Run};
-use super::setup::{Corner, Kind, PIXEL, Shape, Source, doubled_area, major_axis};
+use super::setup::{Corner, Kind, Outline, PIXEL, Shape, Source, doubled_area, major_axis};
 use super::shading::{VertexWork, shade_vertices};
-use super::{LineMode, MOST_WIDTH, PolygonMode, Rect, Statistics, Target};
+use super::{LineMode, MOST_WIDTH, PolygonMode, Rect, Statistics, Target, Topology};
 use crate::OutOfMemory;
 use crate::program::Frame;
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 /// The entries of the table that finds a vertex that was already listed.
 const RECENT_VERTICES: usize = 2048;
@@ -20,6 +21,8 @@ pub(super) struct Geometry {
     indices: Vec<u32>,
     /// By the low bits of an index, where in `indices` it may be.
     recent: Vec<u32>,
+    /// For each position of a run, where in `indices` its vertex is.
+    slots: Vec<u32>,
     /// For each primitive, where in `indices` its vertices are, and then the provoking one.
     primitives: Vec<[u32; 4]>,
     projected: Vec<Projected>,
@@ -54,11 +57,18 @@ impl Geometry {
             self.projected
                 .extend(bins.vertices[first..].chunks_exact(words).take(count).map(|vertex| volume.project(vertex)));
             let mut binner = Binner::new(context, bins, first, job.view);
+            let is_plain = call.state.topology.corners() == 3
+                && call.state.polygon_mode == PolygonMode::Fill
+                && call.pipeline.words.viewport.is_none();
             let mut primitives = self.primitives.iter();
             for run in runs {
                 binner.stippled = 0.0;
                 for (number, &slots) in run.primitives.clone().zip(&mut primitives) {
-                    binner.primitive(slots, &self.projected, run.earlier.wrapping_add(number));
+                    if is_plain && binner.is_invisible([0, 1, 2].map(|at| &self.projected[slots[at] as usize])) {
+                        binner.unclipped += 1;
+                    } else {
+                        binner.primitive(slots, &self.projected, run.earlier.wrapping_add(number));
+                    }
                 }
             }
             statistics.clipping_invocations += self.primitives.len() as u64;
@@ -72,23 +82,34 @@ impl Geometry {
         self.indices.clear();
         self.primitives.clear();
         self.recent.resize(RECENT_VERTICES, 0);
+        let recent = &mut self.recent[..RECENT_VERTICES];
         for run in runs {
-            for number in run.primitives.clone() {
-                let positions = topology.positions(number);
-                let slots = positions.map(|position| {
-                    // SAFETY: the index buffer is valid.
-                    let index = unsafe { call.draw.vertex(run.strip + position) };
-                    // What an earlier job left here does no harm: whether a vertex is reused depends on the list alone.
-                    let slot = &mut self.recent[index as usize % RECENT_VERTICES];
-                    if self.indices.get(*slot as usize) != Some(&index) {
-                        *slot = self.indices.len() as u32;
-                        self.indices.push(index);
-                    }
-                    *slot
-                });
-                let last = if positions[2] > positions[1] { slots[2] } else { slots[1] };
-                self.primitives.push([slots[0], slots[1], slots[2], if last_provokes { last } else { slots[0] }]);
+            let span = topology.span(&run.primitives);
+            let hub = (topology == Topology::TriangleFan).then_some(0..1);
+            let mut listed = self.indices.len();
+            self.indices.resize(listed + span.len() + 1, 0);
+            self.slots.clear();
+            for positions in [span.clone()].into_iter().chain(hub) {
+                let list = |index: u32| {
+                    // Whether a vertex is new is a toss-up, so this has no branch. What other jobs left does no harm.
+                    let slot = &mut recent[index as usize % RECENT_VERTICES];
+                    self.indices[listed] = index;
+                    let known = listed.min(*slot as usize);
+                    let found = select_unpredictable(self.indices[known] == index, known, listed);
+                    (*slot, listed) = (found as u32, listed + usize::from(found == listed));
+                    self.slots.push(*slot);
+                };
+                // SAFETY: the index buffer is valid.
+                unsafe { call.draw.for_each_vertex(run.strip + positions.start..run.strip + positions.end, list) };
             }
+            self.indices.truncate(listed);
+            // A position before the span can only be the hub.
+            let slot =
+                |position: u32| self.slots[(position.wrapping_sub(span.start) as usize).min(self.slots.len() - 1)];
+            self.primitives.extend(run.primitives.clone().map(|number| {
+                let [a, b, c] = topology.positions(number);
+                [slot(a), slot(b), slot(c), slot(if last_provokes { b.max(c) } else { a })]
+            }));
         }
     }
 }
@@ -147,7 +168,18 @@ impl<'a> Binner<'a> {
         vertices.map(|vertex| &self.bins.vertices[vertex.word..])
     }
 
+    /// A quick test that most triangles of a fine mesh fail: whether one that lies in the view volume is culled, or
+    /// slips between the samples.
     #[inline]
+    fn is_invisible(&self, [a, b, c]: [&Projected; 3]) -> bool {
+        let state = &self.context.call.state;
+        let corners = [a.corner.position, b.corner.position, c.corner.position];
+        let is_culled = state.culls[usize::from((doubled_area(corners) > 0) != state.front_is_clockwise)];
+        (a.outside | b.outside | c.outside == 0)
+            && (is_culled || Outline::triangle(corners).bounds(state.output.samples).is_empty())
+    }
+
+    #[inline(never)]
     fn primitive(&mut self, [a, b, c, provoking]: [u32; 4], projected: &[Projected], id: u32) {
         let (Call { pipeline, state, .. }, target) = (self.context.call, self.context.target);
         let start = |slot: u32| self.first_word + slot as usize * pipeline.words.count;

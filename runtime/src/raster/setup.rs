@@ -65,6 +65,11 @@ pub(super) fn doubled_area([a, b, c]: [Position; 3]) -> i64 {
 }
 
 impl Outline {
+    #[inline]
+    pub fn triangle([a, b, c]: [Position; 3]) -> Self {
+        Self { corners: [a, b, c, a], count: 3, covers_whole_pixels: false }
+    }
+
     fn of_four(mut corners: [Position; 4], covers_whole_pixels: bool) -> Self {
         if doubled_area([corners[0], corners[1], corners[2]]) < 0 {
             corners.reverse();
@@ -92,6 +97,7 @@ pub(super) fn major_axis(from: Position, to: Position) -> usize {
     usize::from((to[0] - from[0]).abs() < (to[1] - from[1]).abs())
 }
 
+#[inline(never)]
 fn rectangle_around(from: Position, to: Position, width: f32) -> Outline {
     let [x, y] = [0, 1].map(|axis| f64::from(to[axis] - from[axis]));
     let scale = f64::from(width) * f64::from(PIXEL / 2) / (x * x + y * y).sqrt();
@@ -101,6 +107,7 @@ fn rectangle_around(from: Position, to: Position, width: f32) -> Outline {
 }
 
 /// The parallelogram that holds the centres of just the pixels whose diamonds the line leaves.
+#[inline(never)]
 fn bresenham_outline(from: Position, to: Position, width: f32) -> Outline {
     let major = major_axis(from, to);
     let minor = 1 - major;
@@ -174,12 +181,12 @@ impl DepthBias {
 }
 
 impl Shape {
-    #[inline]
+    #[inline(always)]
     pub fn outline(&self, state: &State) -> Outline {
         let [a, b, c] = self.corners.map(|corner| corner.position);
         let width = || state.line_width.clamp(0.0, super::MOST_WIDTH);
         match self.kind {
-            Kind::Triangle => Outline { corners: [a, b, c, a], count: 3, covers_whole_pixels: false },
+            Kind::Triangle => Outline::triangle([a, b, c]),
             Kind::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
             Kind::Line { .. } => rectangle_around(a, b, width()),
             Kind::Point { size } => {

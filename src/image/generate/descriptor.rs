@@ -99,7 +99,7 @@ impl<'c> Descriptor<'c> {
                 let row = (self.word(Word::BaseLevel) + level) * size_of::<Level>() as u32;
                 let [offset, row_pitch, layer_pitch] =
                     [offset_of!(Level, offset), offset_of!(Level, row_pitch), offset_of!(Level, layer_pitch)]
-                        .map(|field| read_word(table, row + field as u32));
+                        .map(|field| self.code.read(Access::new(Mode::Texture, Type::I32), table, row + field as u32));
                 let [width, height, depth] =
                     from_fn(|axis| if axis < axes { (first.extent[axis] >> level).max(1) } else { first.extent[axis] });
                 [width, height, depth, offset + self.word(Word::BaseLayer) * layer_pitch, row_pitch, layer_pitch]
