@@ -82,10 +82,12 @@ const PARTS: &[Part] = parts! { |settings|
     (PhysicalDeviceSubgroupProperties) {
         supported_stages: SUBGROUP_STAGES,
         supported_operations: SUBGROUP_OPERATIONS,
+        quad_operations_in_all_stages: vk::TRUE,
     }
     (PhysicalDeviceVulkan11Properties) {
         subgroup_supported_stages: SUBGROUP_STAGES,
         subgroup_supported_operations: SUBGROUP_OPERATIONS,
+        subgroup_quad_operations_in_all_stages: vk::TRUE,
     }
     (PhysicalDeviceMultiviewProperties, PhysicalDeviceVulkan11Properties) {
         max_multiview_view_count: 16,
@@ -161,7 +163,7 @@ const PARTS: &[Part] = parts! { |settings|
         min_subgroup_size: SUBGROUP_SIZES[0],
         max_subgroup_size: SUBGROUP_SIZES[SUBGROUP_SIZES.len() - 1],
         max_compute_workgroup_subgroups: limits::MAX_INVOCATIONS / SUBGROUP_SIZES[0],
-        required_subgroup_size_stages: vk::ShaderStageFlags::COMPUTE,
+        required_subgroup_size_stages: SUBGROUP_STAGES,
     }
     (PhysicalDeviceInlineUniformBlockProperties, PhysicalDeviceVulkan13Properties) {
         max_inline_uniform_block_size: limits::MAX_INLINE_UNIFORM_BYTES,
