@@ -138,6 +138,8 @@ unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk:
     let (usage, external) = unsafe {
         (whole_usage(info.usage, info.p_next), ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next))
     };
+    // Usage that belongs to an extension that is not offered means nothing here, and programs do pass it regardless.
+    let usage = usage & usage_of(Features::from_raw(u64::MAX));
     let features = image_features(format, info.tiling);
     let mut allowed = usage_of(features);
     if info.flags.contains(Flags::EXTENDED_USAGE) {
@@ -208,4 +210,20 @@ pub fn sparse_properties2(
     _: *mut vk::SparseImageFormatProperties2,
 ) {
     count.write(0);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_usage_that_is_offered_can_rule_an_image_out() {
+        let is_supported = |usage| {
+            let info = vk::PhysicalDeviceImageFormatInfo2::default().format(vk::Format::R8G8B8A8_UNORM).usage(usage);
+            // SAFETY: there is no chain.
+            unsafe { image_support(&info) }.is_some()
+        };
+        assert!(is_supported(Usage::COLOR_ATTACHMENT | Usage::ATTACHMENT_FEEDBACK_LOOP_EXT));
+        assert!(!is_supported(Usage::DEPTH_STENCIL_ATTACHMENT));
+    }
 }
