@@ -173,7 +173,9 @@ fn implicit_levels_become_gradients_and_attachments_become_arrays() {
         layout(binding = 2, input_attachment_index = 0) uniform subpassInputMS attachment;
         layout(location = 0) in vec3 at;
         layout(location = 0) out vec4 color;
-        void main() { color = texture(layers, at, 1.0) + textureQueryLod(layers, at.xy).y + subpassLoad(attachment, 2); }";
+        void main() {
+            color = texture(layers, at, 1.0) + textureQueryLod(layers, at.xy).y + subpassLoad(attachment, 2);
+        }";
     let text = translate(Fragment, text).to_string();
     for expected in [
         "[sample 2d array f32 gradients bias]",

@@ -7,6 +7,7 @@ mod bad_input;
 mod canvas;
 mod commands;
 mod compressed;
+mod derivatives;
 mod descriptors;
 mod draws;
 mod execution;

@@ -26,7 +26,10 @@ pub struct XServer {
 macro_rules! call {
     ($xlib:expr, $name:ident($($value:expr => $ty:ty),*) -> $result:ty) => {
         // SAFETY: the types are those of Xlib's header, and the display and the window are live.
-        unsafe { $xlib.get::<unsafe extern "C" fn($($ty),*) -> $result>(stringify!($name).as_bytes()).unwrap()($($value),*) }
+        unsafe {
+            let function = $xlib.get::<unsafe extern "C" fn($($ty),*) -> $result>(stringify!($name).as_bytes());
+            function.unwrap()($($value),*)
+        }
     };
 }
 
@@ -66,7 +69,9 @@ impl XServer {
 
     pub fn resize(&self, [width, height]: [u32; 2]) {
         let Self { display, window, .. } = *self;
-        call!(self.xlib, XResizeWindow(display => *mut Display, window => Window, width => c_uint, height => c_uint) -> c_int);
+        call!(self.xlib, XResizeWindow(
+            display => *mut Display, window => Window, width => c_uint, height => c_uint
+        ) -> c_int);
     }
 
     pub fn destroy_window(&self) {

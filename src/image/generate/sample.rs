@@ -69,7 +69,7 @@ impl<'c> Filtering<'c> {
         self.gather(self.point(lookup), lookup.offset, offsets, |texel| component.pick(&self.finish(texel)))
     }
 
-    /// The level that a sample would read, with the share of the next as its fraction, and its unclamped level of detail.
+    /// The level that a sample would read, with the next one's share as a fraction, and its level of detail unclamped.
     pub fn query_lod(&self, lookup: Lookup<'_, 'c>) -> [Expr<'c>; 2] {
         let lod = self.coverage(lookup).lod + self.bias(lookup);
         let last = (self.texels.view.word(Word::Levels) - 1).to_float();

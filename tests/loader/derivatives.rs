@@ -1,0 +1,36 @@
+//! What a fragment shader learns from its neighbours.
+
+use crate::canvas::*;
+use crate::image::{Image, describe, float_bytes, sampler};
+use crate::session::{Session, binding, write};
+use ash::vk;
+
+#[test]
+fn helpers_take_part_in_choosing_the_level_of_detail() {
+    const SAMPLED: vk::DescriptorType = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;
+    // Its left and top edges cut through quads.
+    const EDGES: Edges = [3, 5, 21, 17];
+    let session = Session::new();
+    let (canvas, device) = (Canvas::new(&session), &session.device);
+    let info = describe(vk::Format::R32_SFLOAT, [8, 8, 1], vk::ImageUsageFlags::SAMPLED);
+    let image = Image::new(&session, info.mip_levels(4));
+    for level in 0..4 {
+        image.write(image.whole(level), &float_bytes(vec![10.0 * level as f32; 64 >> (2 * level)]));
+    }
+    let sampler = sampler(&session, vk::SamplerCreateInfo::default().max_lod(vk::LOD_CLAMP_NONE));
+    let bindings = [binding(0, SAMPLED, 1).stage_flags(vk::ShaderStageFlags::FRAGMENT)];
+    let layout = session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings));
+    let set = session.set(layout);
+    session.update(&[write(set, 0, SAMPLED).image_info(&[image.view().sampler(sampler)])]);
+    let pipeline =
+        canvas.pipeline(Recipe { fragment: "draw/levels.frag", set_layouts: &[layout], ..Recipe::default() });
+    let vertices = canvas.vertices(&rectangle(EDGES, 0.5, RED));
+    // SAFETY: valid usage.
+    canvas.run(|commands| unsafe {
+        canvas.bind(commands, pipeline, &vertices, [0; 2]);
+        device.cmd_bind_descriptor_sets(commands, GRAPHICS, pipeline.layout, 0, &[set], &[]);
+        device.cmd_draw(commands, 6, 1, 0, 0);
+    });
+    let is_kept = |x, y| contains(EDGES, x, y) && x % 2 == 0 && y % 2 == 0;
+    expect(canvas.colors(), |x, y| if is_kept(x, y) { [10.0, 20.0, 3.0, 5.0] } else { BLANK });
+}
