@@ -38,12 +38,22 @@ fn numbered(triangles: &[[Point; 3]]) -> Vec<Vertex> {
     triangles.iter().enumerate().flat_map(|(number, corners)| corners.map(|point| place(number, point))).collect()
 }
 
-/// The mean over some samples of a pixel of how many triangles cover each, and of the sum of their numbers.
-fn coverage(triangles: &[[Point; 3]], samples: &[Point], x: i32, y: i32) -> Color {
-    let points = samples.iter().map(|[right, down]| [16 * i64::from(x) + right, 16 * i64::from(y) + down]);
-    let numbers = points.flat_map(|point| (0..triangles.len()).filter(move |&number| covers(triangles[number], point)));
-    let (count, sum) = numbers.fold((0, 0), |(count, sum), number| (count + 1, sum + number));
-    [count, sum, 0, 0].map(|total| total as f32 / samples.len() as f32)
+/// For each pixel, the mean over some samples of how many triangles cover each, and of the sum of their numbers.
+fn coverage(triangles: &[[Point; 3]], samples: &[Point]) -> impl Fn(i32, i32) -> Color + use<> {
+    let (mut means, share) = (vec![BLANK; (WIDTH * HEIGHT) as usize], 1.0 / samples.len() as f32);
+    for (number, &triangle) in triangles.iter().enumerate() {
+        let [columns, rows] = [0, 1].map(|axis| {
+            let [a, b, c] = triangle.map(|corner| corner[axis]);
+            a.min(b).min(c) / 16..(a.max(b).max(c) + 15) / 16
+        });
+        for (x, y) in rows.flat_map(|y| columns.clone().map(move |x| (x, y))) {
+            let count =
+                samples.iter().filter(|[right, down]| covers(triangle, [16 * x + right, 16 * y + down])).count();
+            let mean = &mut means[(y * i64::from(WIDTH) + x) as usize];
+            (mean[0], mean[1]) = (mean[0] + share * count as f32, mean[1] + share * (count * number) as f32);
+        }
+    }
+    move |x, y| means[(y * WIDTH + x) as usize]
 }
 
 #[test]
@@ -51,7 +61,7 @@ fn triangles_follow_the_top_left_rule() {
     let (session, triangles) = (Session::new(), random_triangles(8));
     let canvas = Canvas::new(&session);
     canvas.draw(Recipe::additive(), &numbered(&triangles));
-    expect(canvas.colors(), |x, y| coverage(&triangles, &[[8, 8]], x, y));
+    expect(canvas.colors(), coverage(&triangles, &[[8, 8]]));
 }
 
 #[test]
@@ -72,8 +82,9 @@ fn samples_lie_at_the_standard_places_and_are_resolved() {
                 unsafe { session.device.cmd_draw(commands, 3 * triangles.len() as u32, 1, 0, 0) };
             });
         });
-        expect(resolved.colors(), |x, y| coverage(triangles, samples, x, y));
-        expect(resolved.depths(), |x, y| if coverage(triangles, &samples[..1], x, y) == BLANK { 1.0 } else { 0.5 });
+        expect(resolved.colors(), coverage(triangles, samples));
+        let first = coverage(triangles, &samples[..1]);
+        expect(resolved.depths(), |x, y| if first(x, y) == BLANK { 1.0 } else { 0.5 });
     }
 }
 
@@ -236,7 +247,7 @@ pub fn sensitive_picture(session: &Session) -> Vec<u32> {
     let mut random = fastrand::Rng::with_seed(3);
     let mut vertices = Vec::new();
     for index in 0..1500 {
-        let (centre, reach) = ([(); 2].map(|()| 2.0 * random.f32() - 1.0), if index % 100 == 0 { 3.0 } else { 0.2 });
+        let (centre, reach) = ([(); 2].map(|()| 2.0 * random.f32() - 1.0), if index % 400 == 0 { 3.0 } else { 0.08 });
         vertices.extend([(); 3].map(|()| {
             let [x, y] = centre.map(|at| at + reach * (random.f32() - 0.5));
             [[x, y, 1.4 * random.f32() - 0.2, 0.8 + 0.4 * random.f32()], [random.f32(); 4]]
