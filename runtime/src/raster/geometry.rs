@@ -174,9 +174,10 @@ impl<'a> Binner<'a> {
     fn is_invisible(&self, [a, b, c]: [&Projected; 3]) -> bool {
         let state = &self.context.call.state;
         let corners = [a.corner.position, b.corner.position, c.corner.position];
-        let is_culled = state.culls[usize::from((doubled_area(corners) > 0) != state.front_is_clockwise)];
+        // The position of a vertex outside the volume may be too large to compute with.
+        let is_culled = || state.culls[usize::from((doubled_area(corners) > 0) != state.front_is_clockwise)];
         (a.outside | b.outside | c.outside == 0)
-            && (is_culled || Outline::triangle(corners).bounds(state.output.samples).is_empty())
+            && (is_culled() || Outline::triangle(corners).bounds(state.output.samples).is_empty())
     }
 
     #[inline(never)]
