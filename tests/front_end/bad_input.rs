@@ -92,7 +92,7 @@ fn a_mutated_module_is_refused_or_gives_sound_ir() {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 33) as usize % bound
     };
-    let compute = [optimized(&tangle), tangle, glsl(memory::LAYOUTS), glsl(subgroups)];
+    let compute = [optimized(&tangle), tangle, glsl(memory::LAYOUTS), glsl(subgroups), crate::images::choosing()];
     let graphics = [(Stage::Vertex, stages::PACKED_OUTPUTS), (Stage::Fragment, stages::INTERPOLANTS)]
         .map(|(stage, text)| (stage, stages::module(stage, text)));
     for (stage, original) in compute.map(|words| (Stage::Compute, words)).into_iter().chain(graphics) {

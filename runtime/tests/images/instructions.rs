@@ -41,6 +41,21 @@ fn out_of_range_reads_give_zero_and_writes_are_dropped() {
 }
 
 #[test]
+fn a_row_reads_the_same_whether_or_not_it_is_clamped() {
+    let kernel = Kernel::new(
+        "layout(rg32ui) BIND(0) uimage2D picture;",
+        "if (id % 7 != 0) result = imageLoad(picture, ivec2(max(int(id) - 3, 0), 0));",
+    );
+    let mut images = [Image::packed(Format::R32G32_UINT, [50, 2, 1], &bytes_of(&(0..200).collect::<Vec<_>>()))];
+    let texel = |id: u32| match id.saturating_sub(3) {
+        _ if id.is_multiple_of(7) => [0; 4],
+        x @ ..50 => [2 * x, 2 * x + 1, 0, 1],
+        _ => [0, 0, 0, 1],
+    };
+    assert_eq!(kernel.run(&mut images, &[words(&[]); 64]), (0..64).map(texel).collect::<Vec<_>>());
+}
+
+#[test]
 fn fetches_check_their_level_and_sample() {
     let levels = Kernel::sampling("sampler2D", "texelFetchOffset(picture, ivec2(fa.xy), int(fa.z), ivec2(1, 0))");
     let image = Image::floats([8, 4, 1], 3, |level, [x, y, _]| (100 * level + 10 * y + x) as f32);
