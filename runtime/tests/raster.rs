@@ -172,6 +172,19 @@ fn a_bresenham_line_has_its_first_pixel_and_not_its_last() {
 }
 
 #[test]
+fn a_smooth_line_shares_its_width_among_the_pixels_that_it_touches() {
+    let picture = draw(&[at_pixel(10.0, 20.25), at_pixel(30.0, 20.25)], 1, Backend::detect(), |state| {
+        (state.topology, state.line_mode, state.line_width) = (Topology::LineList, LineMode::Smooth, 2.0);
+        state.output.blends[0]
+            .equations
+            .iter_mut()
+            .flatten()
+            .for_each(|equation| equation.source = BlendFactor::SrcAlpha);
+    });
+    assert_eq!([18, 19, 20, 21, 22].map(|y| picture[y * SIDE as usize + 15]), [0.0, 0.75, 1.0, 0.25, 0.0]);
+}
+
+#[test]
 fn wild_vertices_harm_nothing_and_the_interpreter_agrees() {
     let mut random = numbers(3);
     let wild = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN, 1e-40, 0.0, -0.0, 1e20];

@@ -65,18 +65,20 @@ struct Kernel<'a> {
     tests: Tests,
     colors: Vec<ColorWrite>,
     per_sample: bool,
+    smooth_lines: bool,
     /// Whether the tests are done with before the shader runs.
     tests_first: bool,
     /// Whether they also run before it, without effect, to spare it the samples that will fail.
     rehearses_tests: bool,
 }
 
-/// The kernel for a lowered fragment shader, or for none.
+/// The kernel for a lowered fragment shader, or for none. With `smooth_lines`, coverage scales the first colour's alpha.
 pub fn fragment_kernel(
     shader: Option<&Shader>,
     linkage: &Linkage,
     state: &OutputState,
     formats: &Formats,
+    smooth_lines: bool,
 ) -> FragmentKernel {
     let written: Vec<Slot> = shader
         .iter()
@@ -108,6 +110,7 @@ pub fn fragment_kernel(
         tests,
         colors: formats.colors.iter().enumerate().filter_map(color).collect(),
         per_sample: state.samples > 1 && shader.is_some() && (state.sample_shading || modes.per_sample),
+        smooth_lines,
         tests_first,
         rehearses_tests: !tests_first && may_test_early && tests.failing_is_harmless(),
     };
@@ -195,6 +198,9 @@ impl Kernel<'_> {
             let outputs = self.shade(fragments, has_fragment, is_live);
             let mut sources: Vec<Color> =
                 (0..=COLOR_ATTACHMENTS).map(|location| color_output(code, &outputs, location)).collect();
+            if self.smooth_lines && self.is_float(0) {
+                sources[0][ALPHA] = sources[0][ALPHA].bitcast(Type::F32) * fragments.line_coverage(code);
+            }
             let survives = if self.traits.discards {
                 code.wrap(code.build(|b| b.load(Type::Bool, is_live)))
             } else {
@@ -204,14 +210,8 @@ impl Kernel<'_> {
                 *covered = *covered & survives & self.keeps_sample(&outputs, sources[0][ALPHA], number(sample));
             }
             if self.state.alpha_to_one {
-                let is_float = |location: usize| {
-                    !self
-                        .colors
-                        .iter()
-                        .any(|color| color.attachment == location && color.format.info().numeric.is_integer())
-                };
                 (0..sources.len())
-                    .filter(|&location| is_float(location))
+                    .filter(|&location| self.is_float(location))
                     .for_each(|location| sources[location][ALPHA] = code.literal(1.0));
             }
             if !self.tests_first {
@@ -224,6 +224,11 @@ impl Kernel<'_> {
             }
             [covered.iter().fold(count, |count, passed| count + passed.select(1, 0))]
         })[0]
+    }
+
+    /// Whether the colour at a location is not written to an attachment of integers.
+    fn is_float(&self, location: usize) -> bool {
+        !self.colors.iter().any(|color| color.attachment == location && color.format.info().numeric.is_integer())
     }
 
     fn shade<'c>(&self, fragments: Fragments, has_fragment: Expr<'c>, is_live: Value) -> Outputs<'c> {

@@ -59,6 +59,12 @@ impl Fragments<'_> {
         self.clamp_depth(self.gradient(code, offset_of!(Primitive, depth), offset))
     }
 
+    /// How much of its pixel a smooth line covers.
+    pub fn line_coverage<'c>(&self, code: &'c Code) -> Expr<'c> {
+        let distance = self.gradient(code, offset_of!(Primitive, across), None).abs();
+        (self.field(code, Type::F32, offset_of!(Primitive, reach)) - distance).clamp(0.0, 1.0)
+    }
+
     pub fn clamp_depth<'c>(&self, depth: Expr<'c>) -> Expr<'c> {
         let [least, greatest] =
             [0, 4].map(|at| self.field(depth.code, Type::F32, offset_of!(Primitive, depth_range) + at));

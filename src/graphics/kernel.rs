@@ -97,6 +97,10 @@ pub struct Primitive {
     pub is_front: u32,
     /// Its number in its instance.
     pub id: u32,
+    /// For a smooth line, the signed distance from its middle.
+    pub across: Gradient,
+    /// The distance at which nothing is covered any more. It is one for everything else.
+    pub reach: f32,
 }
 
 /// A block of pixels of one primitive: four wide, with a pixel for each of the kernel's lanes. A word follows for each

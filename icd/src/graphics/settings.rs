@@ -174,9 +174,11 @@ impl FixedFunction {
             provoking.is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
         base.polygon_mode =
             numbered(&[PolygonMode::Fill, PolygonMode::Line, PolygonMode::Point], it.polygon_mode.as_raw());
-        if lines.line_rasterization_mode == vk::LineRasterizationModeKHR::BRESENHAM {
-            base.line_mode = LineMode::Bresenham;
-        }
+        base.line_mode = match lines.line_rasterization_mode {
+            vk::LineRasterizationModeKHR::BRESENHAM => LineMode::Bresenham,
+            vk::LineRasterizationModeKHR::RECTANGULAR_SMOOTH => LineMode::Smooth,
+            _ => LineMode::Rectangular,
+        };
         self.is_stippled = is_set(lines.stippled_line_enable);
         settings.stipple = (lines.line_stipple_factor, lines.line_stipple_pattern);
         settings.line_width = it.line_width;

@@ -316,7 +316,9 @@ const OFFERS: &[Offer] = offers! {
         (PhysicalDeviceLineRasterizationFeaturesKHR) {
             rectangular_lines,
             bresenham_lines,
-            stippled_rectangular_lines,
+            smooth_lines,
+stippled_rectangular_lines,
+stippled_smooth_lines,
             stippled_bresenham_lines,
         }
     };

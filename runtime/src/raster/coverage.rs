@@ -110,7 +110,9 @@ pub(super) fn stipple_gaps(shape: &Shape, state: &State, pixel: [i32; 2], lanes:
     let along = [0, 1].map(|axis| (to[axis] - from[axis]) as f32);
     let direction = match state.line_mode {
         LineMode::Bresenham => [0, 1].map(|axis| if axis == major_axis(from, to) { along[axis].signum() } else { 0.0 }),
-        LineMode::Rectangular => along.map(|step| step / (along[0] * along[0] + along[1] * along[1]).sqrt()),
+        LineMode::Rectangular | LineMode::Smooth => {
+            along.map(|step| step / (along[0] * along[0] + along[1] * along[1]).sqrt())
+        }
     };
     (0..lanes).fold(0, |gaps, lane| {
         let centre = [0, 1].map(|axis| (pixel[axis] + Stamp::pixel_of(lane)[axis] as i32) * PIXEL + PIXEL / 2);

@@ -300,7 +300,7 @@ impl<'a> Binner<'a> {
         let [x, y] = [0, 1].map(|axis| (to[axis] - from[axis]).abs() as f32 / PIXEL as f32);
         self.stippled += match self.context.call.state.line_mode {
             LineMode::Bresenham => [x, y][major_axis(from, to)].round(),
-            LineMode::Rectangular => (x * x + y * y).sqrt(),
+            LineMode::Rectangular | LineMode::Smooth => (x * x + y * y).sqrt(),
         };
     }
 

@@ -1,5 +1,6 @@
 //! A pair of shaders, and the kernels that have been made of them.
 
+use super::{LineMode, State};
 use crate::{Backend, FloatMode, OutOfMemory, Program};
 use parking_lot::Mutex;
 use std::ops::Range;
@@ -22,7 +23,7 @@ pub struct Pipeline {
     options: Options,
     backend: Backend,
     vertex_kernels: Kernels<Vec<Attribute>, Program>,
-    fragment_kernels: Kernels<(OutputState, Formats), FragmentProgram>,
+    fragment_kernels: Kernels<(OutputState, Formats, bool), FragmentProgram>,
 }
 
 /// Where in a shaded vertex the rasteriser finds what it reads. The position comes first.
@@ -45,19 +46,19 @@ pub(super) struct FragmentProgram {
 }
 
 /// Kernels by state and by the images that they are for, where none means any.
-struct Kernels<State, Kernel>(Mutex<Vec<Variant<State, Kernel>>>);
+struct Kernels<Key, Kernel>(Mutex<Vec<Variant<Key, Kernel>>>);
 
-type Variant<State, Kernel> = (State, Vec<Statics>, Arc<Kernel>);
+type Variant<Key, Kernel> = (Key, Vec<Statics>, Arc<Kernel>);
 
-impl<State, Kernel> Kernels<State, Kernel> {
+impl<Key, Kernel> Kernels<Key, Kernel> {
     /// # Safety
     /// The header's tables must be valid.
     unsafe fn get(
         &self,
         bound: Option<&Bound>,
         header: &Header,
-        is_for: impl Fn(&State) -> bool,
-        compile: impl FnOnce(Option<Shader>) -> Result<(State, Kernel), OutOfMemory>,
+        is_for: impl Fn(&Key) -> bool,
+        compile: impl FnOnce(Option<Shader>) -> Result<(Key, Kernel), OutOfMemory>,
     ) -> Result<Arc<Kernel>, OutOfMemory> {
         // SAFETY: the caller's promise.
         let mut statics =
@@ -121,26 +122,17 @@ impl Pipeline {
     pub(super) unsafe fn fragment_program(
         &self,
         header: &Header,
-        state: &OutputState,
+        state: &State,
         formats: &Formats,
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
+        let key = (state.output, *formats, state.line_mode == LineMode::Smooth);
         let compile = |shader: Option<Shader>| {
-            let kernel = fragment_kernel(shader.as_ref(), &self.linkage, state, formats);
+            let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2);
             let program = Program::new(&kernel.shader, &self.options, self.backend)?;
             let (has_shader, per_sample) = (shader.is_some(), kernel.per_sample);
-            Ok((
-                (*state, *formats),
-                FragmentProgram { program, has_shader, per_sample, uses: kernel.uses, writes: kernel.writes },
-            ))
+            Ok((key, FragmentProgram { program, has_shader, per_sample, uses: kernel.uses, writes: kernel.writes }))
         };
         // SAFETY: the caller's promise.
-        unsafe {
-            self.fragment_kernels.get(
-                self.fragment.as_ref(),
-                header,
-                |known| known.0 == *state && known.1 == *formats,
-                compile,
-            )
-        }
+        unsafe { self.fragment_kernels.get(self.fragment.as_ref(), header, |known| *known == key, compile) }
     }
 }

@@ -96,12 +96,7 @@ impl Renderer {
         // SAFETY: the caller's promise.
         let (vertex, fragment) = unsafe {
             let vertex = pipeline.vertex_program(&header, state.sources.iter().map(|source| source.attribute))?;
-            (
-                vertex,
-                (!state.discards)
-                    .then(|| pipeline.fragment_program(&header, &state.output, &self.formats))
-                    .transpose()?,
-            )
+            (vertex, (!state.discards).then(|| pipeline.fragment_program(&header, state, &self.formats)).transpose()?)
         };
         self.scene.calls.push(Call {
             header,

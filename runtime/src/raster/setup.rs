@@ -188,6 +188,9 @@ impl Shape {
         match self.kind {
             Kind::Triangle => Outline::triangle([a, b, c]),
             Kind::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
+            Kind::Line { .. } if state.line_mode == LineMode::Smooth => {
+                Outline { covers_whole_pixels: true, ..rectangle_around(a, b, width() + 1.0) }
+            }
             Kind::Line { .. } => rectangle_around(a, b, width()),
             Kind::Point { size } => {
                 let half = half_extent(size);
@@ -204,12 +207,14 @@ impl Shape {
     pub fn primitive(&self, state: &State, weights: &[[[f32; 2]; 3]], origin: Position) -> Primitive {
         let mut corners = self.corners;
         let mut weights = self.weights.map_or([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], |at| weights[at as usize]);
-        let [x, y] = corners[0].position;
+        let ([x, y], mut line_length) = (corners[0].position, None);
         match self.kind {
             Kind::Triangle => {}
             // Nothing changes across a line, so a third corner to its side has the first one's values.
             Kind::Line { .. } => {
                 let [to_x, to_y] = corners[1].position;
+                let [across, down] = [to_x - x, to_y - y].map(|steps| steps as f32 / PIXEL as f32);
+                line_length = Some((across * across + down * down).sqrt());
                 (corners[2], weights[2]) =
                     (Corner { position: [x + y - to_y, y + to_x - x], ..corners[0] }, weights[0]);
             }
@@ -233,6 +238,8 @@ impl Shape {
             provoking: self.source.provoking,
             is_front: self.source.is_front.into(),
             id: self.source.id,
+            across: line_length.map_or([0.0; 3], |length| basis.gradient([0.0, 0.0, length])),
+            reach: line_length.map_or(1.0, |_| (state.line_width + 1.0) / 2.0),
         }
     }
 }

@@ -117,6 +117,8 @@ pub enum LineMode {
     Rectangular,
     /// Whole pixels, as many in each step along its longer axis as it is wide.
     Bresenham,
+    /// Whole pixels that touch the rectangle, with their alpha scaled by how much of its width they hold.
+    Smooth,
 }
 
 /// A pattern of gaps in lines.
