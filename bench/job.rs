@@ -205,6 +205,7 @@ impl Job {
                     |Draw { kernel, buffers, push_constants, counts: [x, y], .. }| Dispatch {
                         kernel,
                         buffers,
+                        images: &[],
                         push_constants,
                         workgroups: [x, y, 1],
                     },

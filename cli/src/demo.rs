@@ -37,6 +37,7 @@ pub fn run(arguments: &ArgMatches) -> anyhow::Result<String> {
     let dispatch = Dispatch {
         kernel: &kernel,
         buffers: &[&picture],
+        images: &[],
         push_constants: &[width, height].map(u32::to_ne_bytes).concat(),
         workgroups: [width.div_ceil(TILE), height.div_ceil(TILE), 1],
     };

@@ -1,7 +1,7 @@
 //! Recording and running dispatches and draws.
 
 use crate::kernel::PUSH_CONSTANT_BYTES;
-use crate::{Buffer, Error, Gpu, Kernel, Target, check};
+use crate::{Buffer, Error, Gpu, Image, Kernel, Target, check};
 use ash::vk;
 
 /// One run of a kernel.
@@ -9,8 +9,10 @@ use ash::vk;
 pub struct Dispatch<'a, 'b> {
     /// The kernel.
     pub kernel: &'a Kernel<'a>,
-    /// A buffer for each of its bindings.
+    /// Its buffers, in order of binding.
     pub buffers: &'b [&'a Buffer<'a>],
+    /// Its images, in order of binding.
+    pub images: &'b [&'a Image<'a>],
     /// The first bytes of the push constants: a multiple of 4, up to 128.
     pub push_constants: &'b [u8],
     /// The number of workgroups along each axis.
@@ -45,12 +47,12 @@ impl Gpu {
     /// Records `dispatches`.
     ///
     /// # Panics
-    /// If a dispatch's buffers or push constants do not suit its kernel.
+    /// If a dispatch's buffers, images or push constants do not suit its kernel.
     pub fn record<'a>(&'a self, dispatches: &[Dispatch<'a, '_>]) -> Result<Batch<'a>, Error> {
-        let descriptors = dispatches.iter().map(|dispatch| dispatch.kernel.buffers).sum();
+        let descriptors = dispatches.iter().map(|dispatch| dispatch.kernel.buffers + dispatch.kernel.images).sum();
         self.batch(dispatches.len() as u32, descriptors, |batch| {
-            for &Dispatch { kernel, buffers, push_constants, workgroups: [x, y, z] } in dispatches {
-                batch.bind(vk::PipelineBindPoint::COMPUTE, kernel, buffers, push_constants)?;
+            for &Dispatch { kernel, buffers, images, push_constants, workgroups: [x, y, z] } in dispatches {
+                batch.bind(vk::PipelineBindPoint::COMPUTE, kernel, buffers, images, push_constants)?;
                 // SAFETY: the command buffer is recording, and the kernel is bound.
                 unsafe { self.device.cmd_dispatch(batch.commands, x, y, z) };
                 batch.barrier(vk::PipelineStageFlags::COMPUTE_SHADER);
@@ -72,7 +74,7 @@ impl Gpu {
         self.batch(draws.len() as u32, draws.iter().map(|draw| draw.kernel.buffers).sum(), |batch| unsafe {
             device.cmd_begin_render_pass(batch.commands, &begin, vk::SubpassContents::INLINE);
             for &Draw { kernel, buffers, push_constants, indices, counts: [vertices, instances] } in draws {
-                batch.bind(vk::PipelineBindPoint::GRAPHICS, kernel, buffers, push_constants)?;
+                batch.bind(vk::PipelineBindPoint::GRAPHICS, kernel, buffers, &[], push_constants)?;
                 if let Some(indices) = indices {
                     device.cmd_bind_index_buffer(batch.commands, indices.raw(), 0, vk::IndexType::UINT32);
                     device.cmd_draw_indexed(batch.commands, vertices, instances, 0, 0, 0);
@@ -96,7 +98,8 @@ impl Gpu {
         let (device, descriptor_count) = (&self.device, descriptors.max(1));
         let (descriptor_pool, command_pool, commands, bound) = Default::default();
         let mut batch = Batch { gpu: self, descriptor_pool, command_pool, commands, bound };
-        let sizes = [vk::DescriptorPoolSize { ty: vk::DescriptorType::STORAGE_BUFFER, descriptor_count }];
+        let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::STORAGE_IMAGE]
+            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count });
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
             let info = vk::DescriptorPoolCreateInfo::default().max_sets(sets + 1).pool_sizes(&sizes);
@@ -132,9 +135,11 @@ impl Batch<'_> {
         point: vk::PipelineBindPoint,
         kernel: &Kernel,
         buffers: &[&Buffer],
+        images: &[&Image],
         push_constants: &[u8],
     ) -> Result<(), Error> {
         assert_eq!(buffers.len(), kernel.buffers as usize, "a kernel needs a buffer for each binding");
+        assert_eq!(images.len(), kernel.images as usize, "a kernel needs an image for each binding");
         assert!(push_constants.len() <= PUSH_CONSTANT_BYTES as usize, "too many push constants");
         let (device, commands, layouts) = (&self.gpu.device, self.commands, [kernel.set_layout]);
         // SAFETY: the command buffer is recording, and the pool has room for the set.
@@ -145,7 +150,7 @@ impl Batch<'_> {
             if !push_constants.is_empty() {
                 device.cmd_push_constants(commands, kernel.layout, kernel.stages, 0, push_constants);
             }
-            if buffers.is_empty() {
+            if buffers.is_empty() && images.is_empty() {
                 return Ok(());
             }
             let info =
@@ -156,6 +161,12 @@ impl Batch<'_> {
             for (binding, buffer) in (0..).zip(buffers) {
                 let range = [vk::DescriptorBufferInfo { buffer: buffer.raw(), offset: 0, range: vk::WHOLE_SIZE }];
                 device.update_descriptor_sets(&[write.dst_binding(binding).buffer_info(&range)], &[]);
+            }
+            let write = write.descriptor_type(vk::DescriptorType::STORAGE_IMAGE);
+            for (binding, image) in (kernel.buffers..).zip(images) {
+                let view =
+                    [vk::DescriptorImageInfo::default().image_view(image.view).image_layout(vk::ImageLayout::GENERAL)];
+                device.update_descriptor_sets(&[write.dst_binding(binding).image_info(&view)], &[]);
             }
             device.cmd_bind_descriptor_sets(commands, point, kernel.layout, 0, &sets, &[]);
         }

@@ -11,6 +11,8 @@ pub(crate) const PUSH_CONSTANT_BYTES: u32 = 128;
 pub struct KernelOptions<'a> {
     /// The number of storage buffers. They are the bindings of set 0, from 0 up.
     pub buffers: u32,
+    /// The number of storage images. Their bindings follow those of the buffers.
+    pub images: u32,
     /// The values of the 32-bit specialisation constants, from id 0 up.
     pub constants: &'a [u32],
     /// A subgroup size to require.
@@ -21,6 +23,7 @@ pub struct KernelOptions<'a> {
 pub struct Kernel<'a> {
     gpu: &'a Gpu,
     pub(crate) buffers: u32,
+    pub(crate) images: u32,
     pub(crate) stages: vk::ShaderStageFlags,
     modules: Vec<vk::ShaderModule>,
     pub(crate) set_layout: vk::DescriptorSetLayout,
@@ -32,7 +35,7 @@ impl Gpu {
     /// Compiles a SPIR-V module.
     pub fn kernel(&self, words: &[u32], options: &KernelOptions) -> Result<Kernel<'_>, Error> {
         const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
-        let mut kernel = self.unfinished_kernel(COMPUTE, options.buffers)?;
+        let mut kernel = self.unfinished_kernel(COMPUTE, options.buffers, options.images)?;
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: id * 4, size: 4 };
         let entries: Vec<_> = (0..options.constants.len() as u32).map(entry).collect();
         let data: Vec<_> = options.constants.iter().flat_map(|value| value.to_ne_bytes()).collect();
@@ -51,16 +54,23 @@ impl Gpu {
     }
 
     /// A kernel that has only its layout.
-    pub(crate) fn unfinished_kernel(&self, stages: vk::ShaderStageFlags, buffers: u32) -> Result<Kernel<'_>, Error> {
+    pub(crate) fn unfinished_kernel(
+        &self,
+        stages: vk::ShaderStageFlags,
+        buffers: u32,
+        images: u32,
+    ) -> Result<Kernel<'_>, Error> {
         let binding = vk::DescriptorSetLayoutBinding::default()
             .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
             .descriptor_count(1)
             .stage_flags(stages);
-        let bindings: Vec<_> = (0..buffers).map(|number| binding.binding(number)).collect();
+        let image = binding.descriptor_type(vk::DescriptorType::STORAGE_IMAGE);
+        let numbered = |number| if number < buffers { binding } else { image }.binding(number);
+        let bindings: Vec<_> = (0..buffers + images).map(numbered).collect();
         let push_constants = [vk::PushConstantRange { stage_flags: stages, offset: 0, size: PUSH_CONSTANT_BYTES }];
         let device = &self.device;
         let (modules, set_layout, layout, pipeline) = Default::default();
-        let mut kernel = Kernel { gpu: self, buffers, stages, modules, set_layout, layout, pipeline };
+        let mut kernel = Kernel { gpu: self, buffers, images, stages, modules, set_layout, layout, pipeline };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);

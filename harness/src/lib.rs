@@ -1,18 +1,20 @@
 //! A small safe layer for running jobs on any Vulkan 1.3 driver.
 //!
-//! Open a [`Gpu`], make [`Buffer`]s and [`Kernel`]s, record some [`Dispatch`]es as a [`Batch`], and run it. To draw,
-//! make the kernels for a [`Target`] and record [`Draw`]s. Shaders are trusted to be valid for their driver.
+//! Open a [`Gpu`], make [`Buffer`]s, [`Image`]s and [`Kernel`]s, record some [`Dispatch`]es as a [`Batch`], and run it.
+//! To draw, make the kernels for a [`Target`] and record [`Draw`]s. Shaders are trusted to be valid for their driver.
 
 #![warn(missing_docs)]
 
 mod batch;
 mod buffer;
+mod image;
 mod kernel;
 mod target;
 pub mod tools;
 
 pub use batch::{Batch, Dispatch, Draw};
 pub use buffer::Buffer;
+pub use image::Image;
 pub use kernel::{Kernel, KernelOptions};
 pub use target::Target;
 

@@ -1,6 +1,6 @@
 //! Pictures to draw, and graphics pipelines that draw them.
 
-use crate::{Buffer, Error, Gpu, Kernel, check};
+use crate::{Buffer, Error, Gpu, Image, Kernel, check};
 use ash::vk;
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
@@ -9,16 +9,9 @@ const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
 pub struct Target<'a> {
     gpu: &'a Gpu,
     pub(crate) extent: vk::Extent2D,
-    attachments: Vec<Attachment>,
+    attachments: Vec<Image<'a>>,
     pub(crate) render_pass: vk::RenderPass,
     pub(crate) framebuffer: vk::Framebuffer,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Attachment {
-    image: vk::Image,
-    memory: vk::DeviceMemory,
-    view: vk::ImageView,
 }
 
 impl Gpu {
@@ -61,30 +54,14 @@ impl<'a> Target<'a> {
         usage: vk::ImageUsageFlags,
         aspect: vk::ImageAspectFlags,
     ) -> Result<(), Error> {
-        let (device, it) = (&self.gpu.device, self.attachments.push_mut(Attachment::default()));
-        let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D).format(format).usage(usage);
-        let info = info.extent(self.extent.into()).mip_levels(1).array_layers(1).samples(vk::SampleCountFlags::TYPE_1);
-        // SAFETY: each call gets valid structures, and handles from the calls before it.
-        unsafe {
-            it.image = check("vkCreateImage", device.create_image(&info, None))?;
-            let needs = device.get_image_memory_requirements(it.image);
-            let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
-            let info = info.memory_type_index(needs.memory_type_bits.trailing_zeros());
-            it.memory = check("vkAllocateMemory", device.allocate_memory(&info, None))?;
-            check("vkBindImageMemory", device.bind_image_memory(it.image, it.memory, 0))?;
-            let range = vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(1).layer_count(1);
-            let info = vk::ImageViewCreateInfo::default().image(it.image).format(format).subresource_range(range);
-            let info = info.view_type(vk::ImageViewType::TYPE_2D);
-            it.view = check("vkCreateImageView", device.create_image_view(&info, None))?;
-        }
-        Ok(())
+        self.gpu.blank_image(self.extent, format, usage, aspect).map(|image| self.attachments.push(image))
     }
 
     /// Compiles a vertex and a fragment shader, which share so many storage buffers, to draw lists of triangles.
     /// With a depth buffer the nearest fragment wins, and without one each is blended over the last by its alpha.
     pub fn kernel(&self, [vertex, fragment]: [&[u32]; 2], buffers: u32) -> Result<Kernel<'a>, Error> {
         use vk::{BlendFactor as Factor, ShaderStageFlags as Stages};
-        let mut kernel = self.gpu.unfinished_kernel(Stages::VERTEX | Stages::FRAGMENT, buffers)?;
+        let mut kernel = self.gpu.unfinished_kernel(Stages::VERTEX | Stages::FRAGMENT, buffers, 0)?;
         let stages = [kernel.add_stage(Stages::VERTEX, vertex)?, kernel.add_stage(Stages::FRAGMENT, fragment)?];
         let has_depth = self.attachments.len() > 1;
         let input = vk::PipelineVertexInputStateCreateInfo::default();
@@ -128,17 +105,7 @@ impl<'a> Target<'a> {
     /// # Panics
     /// If the buffer's size is not the picture's.
     pub fn copy_to(&self, buffer: &Buffer) -> Result<(), Error> {
-        assert_eq!(buffer.size as u64, 4 * u64::from(self.extent.width) * u64::from(self.extent.height));
-        let layers = vk::ImageSubresourceLayers::default().aspect_mask(COLOR).layer_count(1);
-        let region = vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent.into());
-        let (image, layout) = (self.attachments[0].image, vk::ImageLayout::TRANSFER_SRC_OPTIMAL);
-        let batch = self.gpu.batch(0, 0, |batch| {
-            // SAFETY: the command buffer is recording, and the region fits both sides.
-            unsafe { self.gpu.device.cmd_copy_image_to_buffer(batch.commands, image, layout, buffer.raw(), &[region]) };
-            batch.barrier(vk::PipelineStageFlags::TRANSFER);
-            Ok(())
-        });
-        batch?.run()
+        self.attachments[0].copy_from_layout(vk::ImageLayout::TRANSFER_SRC_OPTIMAL, buffer)
     }
 }
 
@@ -149,11 +116,6 @@ impl Drop for Target<'_> {
         unsafe {
             device.destroy_framebuffer(self.framebuffer, None);
             device.destroy_render_pass(self.render_pass, None);
-            for it in &self.attachments {
-                device.destroy_image_view(it.view, None);
-                device.destroy_image(it.image, None);
-                device.free_memory(it.memory, None);
-            }
         }
     }
 }

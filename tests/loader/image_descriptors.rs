@@ -1,10 +1,12 @@
 //! Each way of giving a shader its images, samplers and texel buffers.
 
 use crate::image::{GENERAL, Image, ImageShader, describe, float_bytes, run_with_image, sampler};
-use crate::session::{COMPUTE, Session, binding, write};
+use crate::session::{COMPUTE, Session, binding, words, write};
+use crate::shaders;
 use ash::vk::{DescriptorType as Type, Format, Handle, ImageUsageFlags as Usage, SamplerAddressMode as Mode};
 use ash::{khr, vk};
 use tachylite_harness::tools::to_bytes;
+use tachylite_harness::{Dispatch, KernelOptions};
 
 const COMBINED: Type = Type::COMBINED_IMAGE_SAMPLER;
 
@@ -171,4 +173,19 @@ fn stores_through_a_view_of_another_format_stay_inside_its_level_and_layer() {
     run_with_image(&session, "api/store.comp", &inputs, (Type::STORAGE_IMAGE, view), [3, 3, 1]);
     let expected = [[0; 4], [0x7_0000, 0x7_0001, 0x7_0003, 0x7_0004], [0; 4]];
     assert_eq!(image.read(1, 4), to_bytes(expected.as_flattened()));
+}
+
+#[test]
+fn whole_workgroups_overhang_storage_images_without_harm() {
+    let (session, mut random) = (Session::new(), fastrand::Rng::with_seed(7));
+    let (gpu, texels) = (&session.gpu, Vec::from_iter((0..21 * 10).map(|_| random.u32(..))));
+    let buffer = session.buffer(&texels);
+    let [source, target] = [[21, 10], [10, 21]].map(|extent| gpu.image(extent, &buffer).unwrap());
+    let options = KernelOptions { images: 2, ..Default::default() };
+    let kernel = &gpu.kernel(&shaders::compile("api/transpose.comp"), &options).unwrap();
+    let dispatch =
+        Dispatch { kernel, buffers: &[], images: &[&source, &target], push_constants: &[], workgroups: [3, 2, 1] };
+    gpu.record(&[dispatch]).unwrap().run().unwrap();
+    target.copy_to(&buffer).unwrap();
+    assert_eq!(words(&buffer), Vec::from_iter((0..21 * 10).map(|at| texels[at % 10 * 21 + at / 10].swap_bytes())));
 }

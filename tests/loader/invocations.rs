@@ -71,6 +71,7 @@ pub fn run(session: &Session, module: &[u32], subgroup_size: Option<u32>, extra:
     let dispatch = Dispatch {
         kernel: &session.gpu.kernel(module, &options).unwrap(),
         buffers: &buffers.iter().collect::<Vec<_>>(),
+        images: &[],
         push_constants: &[],
         workgroups: [(TOTAL / GROUP) as u32, 1, 1],
     };

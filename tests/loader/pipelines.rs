@@ -19,8 +19,13 @@ fn push_and_specialisation_constants() {
             let kernel =
                 &session.gpu.kernel(&module, &KernelOptions { buffers: 1, constants, ..Default::default() }).unwrap();
             let (outputs, size) = (session.buffer(&[0; 30]), constants[0]);
-            let dispatch =
-                Dispatch { kernel, buffers: &[&outputs], push_constants: &to_bytes(&pushed), workgroups: [1; 3] };
+            let dispatch = Dispatch {
+                kernel,
+                buffers: &[&outputs],
+                images: &[],
+                push_constants: &to_bytes(&pushed),
+                workgroups: [1; 3],
+            };
             session.gpu.record(&[dispatch]).unwrap().run().unwrap();
             let expected = (0..30).map(|i| if i < size { (size - 1 - i).pow(2) + i % 4 + 1 + added } else { 0 });
             assert_eq!(words(&outputs), Vec::from_iter(expected), "{label} with {constants:?}");

@@ -142,7 +142,7 @@ unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk:
     let usage = usage & usage_of(Features::from_raw(u64::MAX));
     let features = image_features(format, info.tiling);
     let mut allowed = usage_of(features);
-    if info.flags.contains(Flags::EXTENDED_USAGE) {
+    if info.flags.contains(Flags::EXTENDED_USAGE) && !allowed.contains(usage) {
         allowed |= usage_of(view_features(format, info.tiling, info.flags));
     }
     let lacking = Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED | Flags::PROTECTED;

@@ -1,0 +1,105 @@
+//! Two-dimensional images of one level.
+
+use crate::{Buffer, Error, Gpu, check};
+use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
+
+/// An image with its memory and a view of all of it.
+pub struct Image<'a> {
+    gpu: &'a Gpu,
+    extent: vk::Extent2D,
+    raw: vk::Image,
+    memory: vk::DeviceMemory,
+    pub(crate) view: vk::ImageView,
+}
+
+fn whole(aspect: vk::ImageAspectFlags) -> vk::ImageSubresourceRange {
+    vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(1).layer_count(1)
+}
+
+impl Gpu {
+    /// A storage image of 8-bit RGBA that holds a copy of a buffer that transfers can read.
+    ///
+    /// # Panics
+    /// If the buffer's size is not the image's.
+    pub fn image(&self, [width, height]: [u32; 2], contents: &Buffer) -> Result<Image<'_>, Error> {
+        let (usage, aspect) = (Usage::STORAGE | Usage::TRANSFER_SRC | Usage::TRANSFER_DST, vk::ImageAspectFlags::COLOR);
+        let image = self.blank_image(vk::Extent2D { width, height }, vk::Format::R8G8B8A8_UNORM, usage, aspect)?;
+        let barrier = vk::ImageMemoryBarrier::default().image(image.raw).subresource_range(whole(aspect));
+        let barriers = [barrier.new_layout(Layout::GENERAL).dst_access_mask(vk::AccessFlags::TRANSFER_WRITE)];
+        let (device, regions, all) = (&self.device, [image.region(contents)], vk::PipelineStageFlags::ALL_COMMANDS);
+        // SAFETY: the command buffer is recording, and the region fits both sides.
+        let batch = self.batch(0, 0, |batch| unsafe {
+            device.cmd_pipeline_barrier(batch.commands, all, all, Default::default(), &[], &[], &barriers);
+            device.cmd_copy_buffer_to_image(batch.commands, contents.raw(), image.raw, Layout::GENERAL, &regions);
+            batch.barrier(all);
+            Ok(())
+        });
+        batch?.run().map(|()| image)
+    }
+
+    /// An image in the undefined layout.
+    pub(crate) fn blank_image(
+        &self,
+        extent: vk::Extent2D,
+        format: vk::Format,
+        usage: Usage,
+        aspect: vk::ImageAspectFlags,
+    ) -> Result<Image<'_>, Error> {
+        let (device, (raw, memory, view)) = (&self.device, Default::default());
+        let mut image = Image { gpu: self, extent, raw, memory, view };
+        let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D).format(format).usage(usage);
+        let info = info.extent(extent.into()).mip_levels(1).array_layers(1).samples(vk::SampleCountFlags::TYPE_1);
+        // SAFETY: each call gets valid structures, and handles from the calls before it.
+        unsafe {
+            image.raw = check("vkCreateImage", device.create_image(&info, None))?;
+            let needs = device.get_image_memory_requirements(image.raw);
+            let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
+            let info = info.memory_type_index(needs.memory_type_bits.trailing_zeros());
+            image.memory = check("vkAllocateMemory", device.allocate_memory(&info, None))?;
+            check("vkBindImageMemory", device.bind_image_memory(image.raw, image.memory, 0))?;
+            let info = vk::ImageViewCreateInfo::default().image(image.raw).view_type(vk::ImageViewType::TYPE_2D);
+            let info = info.format(format).subresource_range(whole(aspect));
+            image.view = check("vkCreateImageView", device.create_image_view(&info, None))?;
+        }
+        Ok(image)
+    }
+}
+
+impl Image<'_> {
+    /// Copies the texels, row by row, into a buffer that transfers can write.
+    ///
+    /// # Panics
+    /// If the buffer's size is not the image's.
+    pub fn copy_to(&self, buffer: &Buffer) -> Result<(), Error> {
+        self.copy_from_layout(Layout::GENERAL, buffer)
+    }
+
+    pub(crate) fn copy_from_layout(&self, layout: Layout, buffer: &Buffer) -> Result<(), Error> {
+        let (device, regions) = (&self.gpu.device, [self.region(buffer)]);
+        let batch = self.gpu.batch(0, 0, |batch| {
+            batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
+            // SAFETY: the command buffer is recording, and the region fits both sides.
+            unsafe { device.cmd_copy_image_to_buffer(batch.commands, self.raw, layout, buffer.raw(), &regions) };
+            batch.barrier(vk::PipelineStageFlags::TRANSFER);
+            Ok(())
+        });
+        batch?.run()
+    }
+
+    fn region(&self, buffer: &Buffer) -> vk::BufferImageCopy {
+        assert_eq!(buffer.size as u64, 4 * u64::from(self.extent.width) * u64::from(self.extent.height));
+        let layers = vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1);
+        vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent.into())
+    }
+}
+
+impl Drop for Image<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handles are ours or null, and batches borrow the images that they use.
+        unsafe {
+            self.gpu.device.destroy_image_view(self.view, None);
+            self.gpu.device.destroy_image(self.raw, None);
+            self.gpu.device.free_memory(self.memory, None);
+        }
+    }
+}
