@@ -227,3 +227,32 @@ mod tests {
         assert!(!is_supported(Usage::DEPTH_STENCIL_ATTACHMENT));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_image_has_the_usage_of_its_format_or_of_its_views() {
+        use vk::ImageTiling as Tiling;
+        let (none, extended) = (Flags::empty(), Flags::MUTABLE_FORMAT | Flags::EXTENDED_USAGE);
+        let blocks = extended | Flags::BLOCK_TEXEL_VIEW_COMPATIBLE;
+        for (format, tiling, usage, flags, sample_counts) in [
+            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::STORAGE, none, None),
+            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::STORAGE, extended, Some(0b1111)),
+            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::CUBE_COMPATIBLE, Some(1)),
+            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::SPARSE_BINDING, None),
+            (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, extended, None),
+            (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, blocks, Some(1)),
+            (Format::BC7_UNORM_BLOCK, Tiling::LINEAR, Usage::SAMPLED, none, None),
+            (Format::D32_SFLOAT, Tiling::OPTIMAL, Usage::STORAGE, extended, None),
+            (Format::R8_USCALED, Tiling::OPTIMAL, Usage::TRANSFER_DST, none, None),
+        ] {
+            let info = vk::PhysicalDeviceImageFormatInfo2::default().format(vk::Format::from_raw(format as i32));
+            // SAFETY: there is no chain.
+            let support =
+                unsafe { image_support(&info.ty(vk::ImageType::TYPE_2D).tiling(tiling).usage(usage).flags(flags)) };
+            assert_eq!(support.map(|it| it.sample_counts.as_raw()), sample_counts, "{format:?}");
+        }
+    }
+}
