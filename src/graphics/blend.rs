@@ -4,8 +4,8 @@ use super::fragment::Pixels;
 use super::stage::argument;
 use super::vertex::shader_type;
 use super::{Blend, BlendFactor, BlendOp, Equation, FragmentArguments, LogicOp, TileLayout};
-use crate::image::{Codec, Expr, Format, Numeric};
-use crate::ir::Type;
+use crate::image::{Codec, Format, Numeric};
+use crate::ir::{Expr, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 

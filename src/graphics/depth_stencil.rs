@@ -3,8 +3,8 @@
 use super::fragment::Pixels;
 use super::stage::argument;
 use super::{Formats, FragmentArguments, OutputState, StencilFace, StencilOp, TileLayout};
-use crate::image::{Codec, Compare, Expr, Format};
-use crate::ir::Type;
+use crate::image::{Codec, Compare, Format};
+use crate::ir::{Expr, Type};
 use std::mem::offset_of;
 
 const STENCIL_MAX: u32 = 0xff;

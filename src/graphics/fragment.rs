@@ -7,8 +7,7 @@ use super::stage::{Outputs, Traits, argument, build_kernel, fixed, invoke, outpu
 use super::{
     COLOR_ATTACHMENTS, Formats, FragmentArguments, Linkage, OutputState, Primitive, Record, Stamp, TileLayout,
 };
-use crate::image::{Code, Expr};
-use crate::ir::{Access, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
+use crate::ir::{Access, Code, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
 use std::array::from_fn;
 use std::mem::offset_of;
 

@@ -5,8 +5,7 @@
 
 use super::stage::{argument, fixed};
 use super::{FragmentArguments, Linkage, Primitive, Record, sample_positions};
-use crate::image::{Code, Expr};
-use crate::ir::{Interpolation, Op, Port, Slot, Type, Value};
+use crate::ir::{Code, Expr, Interpolation, Op, Port, Slot, Type, Value};
 use std::mem::offset_of;
 
 /// Where a stamp's lanes are.

@@ -1,9 +1,9 @@
 //! Copies an application's shader into a kernel.
 
 use super::Record;
-use crate::image::{Code, Expr};
 use crate::ir::{
-    Access, Builder, Effort, Function, Mode, Op, Rewriter, Shader, Slot, Stage, Type, Value, Values, Variable,
+    Access, Builder, Code, Effort, Expr, Function, Mode, Op, Rewriter, Shader, Slot, Stage, Type, Value, Values,
+    Variable,
 };
 use crate::passes::{promote::promote, run, sweep::sweep};
 use crate::wave::clear_private_memory;

@@ -2,8 +2,8 @@
 
 use super::stage::{Traits, argument, build_kernel, fixed, invoke, write};
 use super::{Attribute, Linkage, Record, VertexArguments};
-use crate::image::{Codec, Expr, Numeric};
-use crate::ir::{Access, Mode, Port, Shader, Slot, SystemValue, Type};
+use crate::image::{Codec, Numeric};
+use crate::ir::{Access, Expr, Mode, Port, Shader, Slot, SystemValue, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 

@@ -27,7 +27,7 @@ mod state;
 mod transfer;
 
 pub use format::{Channel, Format, FormatInfo, Numeric};
-pub(crate) use generate::{Code, Codec, Expr};
+pub(crate) use generate::Codec;
 pub use layout::{Level, Tiling};
 pub use state::{AddressMode, Compare, Filter, Reduction, Sampler, State, Statics, Swizzle, View};
 pub use transfer::{Region, Transfer, encode_color};

@@ -1,9 +1,9 @@
 //! The conversions that transfer commands need, made from the code that shaders use.
 
-use super::generate::{Code, Codec, Descriptor, Expr, Filtering, Lookup, Texels};
+use super::generate::{Codec, Descriptor, Filtering, Lookup, Texels};
 use super::state::Field;
 use super::{AddressMode, Filter, Format, Numeric, Sampler, State, Statics};
-use crate::ir::{Access, Builder, Dimension, Effort, Mode, Op, Shader, Stage, SystemValue, Type};
+use crate::ir::{Access, Builder, Code, Dimension, Effort, Expr, Mode, Op, Shader, Stage, SystemValue, Type};
 use crate::passes::{run, sweep::sweep};
 use std::array::from_fn;
 

@@ -1,10 +1,9 @@
 //! Turns the words of a texel into numbers and back, for any format that a state can describe.
 
 use super::descriptor::Descriptor;
-use super::expr::{Code, Expr};
 use crate::image::state::Field;
 use crate::image::{Format, Numeric, State, Swizzle};
-use crate::ir::{Op, Type};
+use crate::ir::{Code, Expr, Op, Type};
 use std::array::from_fn;
 
 /// Red, green, blue and alpha.

@@ -1,6 +1,6 @@
 //! The faces of a cube.
 
-use super::expr::Expr;
+use crate::ir::Expr;
 
 /// The face that a direction points at.
 pub struct Face<'c> {

@@ -1,9 +1,8 @@
 //! A descriptor's state, as generated code sees it.
 
-use super::expr::{Code, Expr};
 use crate::image::state::{Field, WORDS, Word};
 use crate::image::{Format, Level, State, Statics};
-use crate::ir::{Access, Mode, Type};
+use crate::ir::{Access, Code, Expr, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 

@@ -2,12 +2,11 @@
 
 use super::codec::Texel;
 use super::descriptor::{Descriptor, Surface};
-use super::expr::Expr;
 use super::footprint::{Footprint, Kind, Point, Tap, WHOLE};
 use super::texels::Texels;
 use crate::image::state::{Field, Word};
 use crate::image::{AddressMode, Compare, Numeric, Reduction, Sampler};
-use crate::ir::{Dimension, Op, Type};
+use crate::ir::{Dimension, Expr, Op, Type};
 use std::array::from_fn;
 
 /// What stays the same throughout a sample or a gather.

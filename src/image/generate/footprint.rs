@@ -3,10 +3,9 @@
 use super::codec::ROUNDER;
 use super::cube;
 use super::descriptor::{Descriptor, Surface};
-use super::expr::Expr;
 use crate::image::state::Field;
 use crate::image::{AddressMode, Sampler};
-use crate::ir::{Dimension, Type};
+use crate::ir::{Dimension, Expr, Type};
 use smallvec::SmallVec;
 
 /// The sum of a filter's weights along one axis.

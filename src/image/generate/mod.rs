@@ -6,19 +6,18 @@
 mod codec;
 mod cube;
 mod descriptor;
-mod expr;
 mod filter;
 mod footprint;
 mod sample;
 mod texels;
 
+pub(crate) use codec::Codec;
 pub(super) use descriptor::Descriptor;
-pub(crate) use {codec::Codec, expr::Code, expr::Expr};
 pub(super) use {filter::Filtering, sample::Lookup, texels::Texels};
 
 use super::Statics;
 use super::state::{Field, Word};
-use crate::ir::{Builder, Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
+use crate::ir::{Builder, Code, Dimension, Expr, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
 use smallvec::{SmallVec, smallvec};
 
 type Exprs<'c> = SmallVec<[Expr<'c>; 4]>;

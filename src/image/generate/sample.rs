@@ -2,12 +2,11 @@
 
 use super::codec::{Texel, swizzle};
 use super::cube::Face;
-use super::expr::Expr;
 use super::filter::Filtering;
 use super::footprint::{Point, WHOLE};
 use crate::image::state::{Field, Word};
 use crate::image::{Reduction, Sampler};
-use crate::ir::{Dimension, Type};
+use crate::ir::{Dimension, Expr, Type};
 
 use std::array::from_fn;
 

@@ -2,9 +2,8 @@
 
 use super::codec::{Codec, Texel, Words};
 use super::descriptor::{Descriptor, Surface};
-use super::expr::Expr;
 use crate::image::state::{Field, Word};
-use crate::ir::{Access, Mode, Op, Type};
+use crate::ir::{Access, Expr, Mode, Op, Type};
 use std::array::from_fn;
 
 /// A view and its memory.

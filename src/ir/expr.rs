@@ -1,6 +1,6 @@
-//! Values with operators, so that the generator reads like the arithmetic that it builds.
+//! Values with operators, so that a generator reads like the arithmetic that it builds.
 
-use crate::ir::{Access, Builder, Effort, Kind, Op, Type, Value, Values};
+use super::{Access, Builder, Effort, Kind, Op, Type, Value, Values};
 use std::cell::RefCell;
 use std::ops;
 
