@@ -226,11 +226,6 @@ mod tests {
         assert!(is_supported(Usage::COLOR_ATTACHMENT | Usage::ATTACHMENT_FEEDBACK_LOOP_EXT));
         assert!(!is_supported(Usage::DEPTH_STENCIL_ATTACHMENT));
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
 
     #[test]
     fn an_image_has_the_usage_of_its_format_or_of_its_views() {
