@@ -70,8 +70,10 @@ impl<'c> Filtering<'c> {
 
     /// The level that a sample would read, with the next one's share as a fraction, and its level of detail unclamped.
     pub fn query_lod(&self, lookup: Lookup<'_, 'c>) -> [Expr<'c>; 2] {
-        let lod = self.coverage(lookup).lod + self.bias(lookup);
-        let last = (self.texels.view.word(Word::Levels) - 1).to_float();
+        let levels = self.texels.view.word(Word::Levels);
+        // A null descriptor has no levels, and every query of it gives zero.
+        let lod = levels.eq(0).select(0.0, self.coverage(lookup).lod + self.bias(lookup));
+        let last = (levels - 1).to_float();
         let level = self.clamp_lod(lod, lookup).min(last).max(0.0);
         [self.sampler.flag(Field::MIP_FILTER).select(level, (level - 0.5).ceil().abs()), lod]
     }
