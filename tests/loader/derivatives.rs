@@ -7,6 +7,16 @@ use ash::vk;
 
 #[test]
 fn helpers_take_part_in_choosing_the_level_of_detail() {
+    check_levels(|view| view, [10.0, 20.0, 3.0, 5.0]);
+}
+
+#[test]
+fn a_null_descriptor_has_a_level_of_detail_of_zero() {
+    check_levels(|view| view.image_view(vk::ImageView::null()), [0.0; 4]);
+}
+
+/// Draws two samples and a query of the level of detail, with what `bind` makes of an image of four levels.
+fn check_levels(bind: impl Fn(vk::DescriptorImageInfo) -> vk::DescriptorImageInfo, expected: [f32; 4]) {
     const SAMPLED: vk::DescriptorType = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;
     // Its left and top edges cut through quads.
     const EDGES: Edges = [3, 5, 21, 17];
@@ -21,7 +31,7 @@ fn helpers_take_part_in_choosing_the_level_of_detail() {
     let bindings = [binding(0, SAMPLED, 1).stage_flags(vk::ShaderStageFlags::FRAGMENT)];
     let layout = session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings));
     let set = session.set(layout);
-    session.update(&[write(set, 0, SAMPLED).image_info(&[image.view().sampler(sampler)])]);
+    session.update(&[write(set, 0, SAMPLED).image_info(&[bind(image.view()).sampler(sampler)])]);
     let pipeline =
         canvas.pipeline(Recipe { fragment: "draw/levels.frag", set_layouts: &[layout], ..Recipe::default() });
     let vertices = canvas.vertices(&rectangle(EDGES, 0.5, RED));
@@ -32,5 +42,5 @@ fn helpers_take_part_in_choosing_the_level_of_detail() {
         device.cmd_draw(commands, 6, 1, 0, 0);
     });
     let is_kept = |x, y| contains(EDGES, x, y) && x % 2 == 0 && y % 2 == 0;
-    expect(canvas.colors(), |x, y| if is_kept(x, y) { [10.0, 20.0, 3.0, 5.0] } else { BLANK });
+    expect(canvas.colors(), |x, y| if is_kept(x, y) { expected } else { BLANK });
 }
