@@ -441,7 +441,7 @@ mod tests {
         for (feature, capability, offered) in [
             (promoted.variable_pointers, Capability::VariablePointers, true),
             (core.variable_pointers, Capability::VariablePointers, true),
-            (core.storage_input_output16, Capability::StorageInputOutput16, false),
+            (core.storage_input_output16, Capability::StorageInputOutput16, true),
             (features.shader_int64, Capability::Int64, true),
             (features.sparse_residency_buffer, Capability::SparseResidency, false),
         ] {
