@@ -1,5 +1,7 @@
 //! What passes into and out of the graphics stages, a 32-bit word at a time.
 
+use super::{Builder, Op, Type, Value, Values};
+
 named_enum! {
     /// A family of words. All but `Location` are built in, and a word's index is its component or array element.
     Port {
@@ -50,6 +52,18 @@ named_enum! {
         CentroidOffset = "centroid_offset",
         /// The depth that replaces the fragment's.
         FragDepth = "frag_depth",
+        /// Which of its primitive's invocations this is.
+        InvocationId = "invocation_id",
+        /// The number of vertices in the input patch.
+        PatchVertices = "patch_vertices",
+        /// Into how many segments each edge of the patch is divided.
+        TessLevelOuter = "tess_level_outer",
+        /// The same for its inside.
+        TessLevelInner = "tess_level_inner",
+        /// The vertex's place in its patch.
+        TessCoord = "tess_coord",
+        /// Room that nothing fills.
+        Padding = "padding",
     }
 }
 
@@ -79,6 +93,8 @@ impl Slot {
     pub const LOCATIONS: u8 = 32;
     /// How many clip distances there may be, and how many cull distances.
     pub const DISTANCES: u8 = 8;
+    /// A word that nothing fills.
+    pub const PADDING: Self = Self::new(Port::Padding, 0);
 
     /// Word `index` of `port`.
     pub const fn new(port: Port, index: u8) -> Self {
@@ -99,6 +115,37 @@ impl Slot {
         let [index, port, interpolation, ..] = imm.to_le_bytes();
         let port = *Port::ALL.get(usize::from(port))?;
         Some((Self { port, index }, *Interpolation::ALL.get(usize::from(interpolation))?))
+    }
+}
+
+impl Builder {
+    /// The scalar of type `ty` that a port holds. `word` gives its first or its second word, as the type it is told.
+    pub(crate) fn join_port_words(&mut self, ty: Type, word: impl Fn(&mut Self, Type, u8) -> Value) -> Value {
+        let low = word(self, if matches!(ty, Type::F16 | Type::F32) { Type::F32 } else { Type::I32 }, 0);
+        match ty {
+            Type::F16 | Type::F32 => self.fconvert(ty, low),
+            Type::Bool => self.with_constant(Op::Ine, low, 0),
+            Type::I64 | Type::F64 => {
+                let high = word(self, Type::I32, 1);
+                self.pack(ty, low, high)
+            }
+            _ => self.uconvert(ty, low),
+        }
+    }
+
+    /// The words that a port holds a scalar in.
+    pub(crate) fn split_port_words(&mut self, value: Value, is_signed: bool) -> Values {
+        let only = match self.ty(value) {
+            Type::I64 | Type::F64 => return Values::from_slice(&[self.low(value), self.high(value)]),
+            Type::F16 | Type::F32 => self.fconvert(Type::F32, value),
+            Type::Bool => {
+                let [one, zero] = [1, 0].map(|bits| self.i32(bits));
+                self.select(value, one, zero)
+            }
+            _ if is_signed => self.sconvert(Type::I32, value),
+            _ => self.uconvert(Type::I32, value),
+        };
+        Values::from_slice(&[only])
     }
 }
 

@@ -356,8 +356,20 @@ operations! {
         Interpolate "interpolate"(F32, F32) -> F32, Slot, Pure;
         /// From a pixel's centre to one of its samples, along the immediate's axis.
         SampleOffset "sample_offset"(I32) -> F32, Number, Pure;
-        /// Sets an `i32` or `f32` output. These lie outside every construct of the entry point, just before it returns.
+        /// Sets an `i32` or `f32` output. These lie just before an `emit_vertex`, or in the other stages outside every
+        /// construct of the entry point, just before it returns.
         Output "output"(Any) -> VOID, Slot, Writes;
+        /// An `i32` or `f32` input of the patch or primitive, at (vertex, word). Out of range it is zero.
+        VertexInput "vertex_input"(I32, I32) -> Any, None, Pure;
+        /// A word of the outputs that a patch's control invocations share. Out of range it is zero.
+        ReadPatch "read_patch"(I32) -> Any, None, Reads;
+        /// Sets such a word, if it is in range.
+        WritePatch "write_patch"(I32, Any) -> VOID, None, Writes;
+        /// Adds a vertex of the `output`s just before it to the immediate's stream, unless the shader has emitted as
+        /// many as it declared.
+        EmitVertex "emit_vertex"() -> VOID, Number, Writes;
+        /// Ends the strip of the immediate's stream.
+        EndPrimitive "end_primitive"() -> VOID, Number, Writes;
         /// Makes the invocation a helper: it runs on, but changes no memory and yields no fragment.
         Demote "demote"() -> VOID, None, Writes;
         /// Ends the invocation, which yields no fragment.

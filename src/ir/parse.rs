@@ -37,10 +37,10 @@ impl FromStr for Shader {
     }
 }
 
-type Parsed<T> = Result<T, String>;
+pub(super) type Parsed<T> = Result<T, String>;
 
 /// What is left of a line. Punctuation only separates words.
-struct Words<'a>(std::iter::Peekable<std::vec::IntoIter<&'a str>>);
+pub(super) struct Words<'a>(std::iter::Peekable<std::vec::IntoIter<&'a str>>);
 
 impl<'a> Words<'a> {
     fn new(line: &'a str) -> Self {
@@ -53,24 +53,24 @@ impl<'a> Words<'a> {
         self.0.next_if_eq(&word).is_some()
     }
 
-    fn optional<T>(&mut self, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+    pub(super) fn optional<T>(&mut self, read: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         let parsed = read(self.0.peek()?)?;
         self.0.next();
         Some(parsed)
     }
 
-    fn expect<T>(&mut self, what: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
+    pub(super) fn expect<T>(&mut self, what: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
         self.optional(read).ok_or_else(|| match self.0.peek() {
             Some(word) => format!("expected {what}, found `{word}`"),
             None => format!("expected {what}"),
         })
     }
 
-    fn number<T: FromStr>(&mut self) -> Parsed<T> {
+    pub(super) fn number<T: FromStr>(&mut self) -> Parsed<T> {
         self.expect("a number", |word| word.parse().ok())
     }
 
-    fn index(&mut self, sigil: char) -> Parsed<u64> {
+    pub(super) fn index(&mut self, sigil: char) -> Parsed<u64> {
         self.expect(&format!("`{sigil}` and a number"), |word| word.strip_prefix(sigil)?.parse().ok())
     }
 
@@ -159,6 +159,7 @@ impl<'a> Parser<'a> {
                 words.declared('@', self.shader.functions.len())?;
                 self.body = Some(Body::default());
             }
+            _ if shader.primitives.read_line(first, &mut words)? => {}
             _ => self.body.get_or_insert_default().instruction(first, &mut words)?,
         }
         words.0.next().map_or(Ok(()), |word| Err(format!("unexpected `{word}`")))

@@ -112,6 +112,7 @@ fn write_header(out: &mut impl fmt::Write, shader: &Shader) -> fmt::Result {
             writeln!(out, "{name}")?;
         }
     }
+    write!(out, "{}", shader.primitives)?;
     if shader.workgroup_size != blank.workgroup_size {
         let [x, y, z] = shader.workgroup_size;
         writeln!(out, "workgroup_size {x} {y} {z}")?;

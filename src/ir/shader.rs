@@ -1,6 +1,6 @@
 //! A whole shader: its functions, its variables and what the stage needs to know.
 
-use super::{FragmentModes, Function, Mode, Stage};
+use super::{FragmentModes, Function, Mode, Primitives, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug)]
@@ -15,6 +15,8 @@ pub struct Shader {
     pub subgroup_size: u32,
     /// What a fragment shader asks for.
     pub fragment: FragmentModes,
+    /// What a shader before the rasteriser asks for.
+    pub primitives: Primitives,
     /// The entry point comes last, and a function calls only earlier ones.
     pub functions: Vec<Function>,
     /// Resources stay here for reflection, although no instruction refers to them.
@@ -38,6 +40,7 @@ impl Shader {
             workgroup_size: [1; 3],
             subgroup_size,
             fragment: FragmentModes::default(),
+            primitives: Primitives::default(),
             functions: Vec::new(),
             variables: Vec::new(),
             data: Vec::new(),

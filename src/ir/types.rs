@@ -81,6 +81,12 @@ named_enum! {
         Compute = "compute",
         /// A vertex shader.
         Vertex = "vertex",
+        /// A tessellation control shader. Its barriers are for the invocations of one patch.
+        TessellationControl = "tessellation_control",
+        /// A tessellation evaluation shader.
+        TessellationEvaluation = "tessellation_evaluation",
+        /// A geometry shader.
+        Geometry = "geometry",
         /// A fragment shader. Each four lanes are a quad of pixels, row by row.
         Fragment = "fragment",
     }

@@ -14,6 +14,7 @@ mod tables;
 mod tests;
 mod unroll;
 mod variables;
+mod windows;
 
 use crate::abi::Layout;
 use crate::image::Statics;
@@ -26,6 +27,8 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
     inline::inline(&mut shader)?;
     check(&shader, "inline");
+    windows::lower_windows(&mut shader);
+    check(&shader, "windows");
     run(&mut shader, "promote", |shader| promote::promote(shader.entry(), &shader.variables, Effort::Fold));
     tables::find_tables(&mut shader);
     check(&shader, "tables");

@@ -17,6 +17,7 @@ impl Translator<'_> {
     pub fn control_barrier(&mut self, mut operands: Operands) -> Result<()> {
         let op = match Scope::from_u32(self.constant_u32(operands.word()?)?) {
             Some(Scope::Workgroup) if self.shader.stage == Stage::Compute => Op::Barrier,
+            Some(Scope::Workgroup) if self.shader.stage == Stage::TessellationControl => Op::Barrier,
             Some(Scope::Workgroup) => fail!("this stage has no workgroups"),
             // A subgroup's lanes run in step.
             Some(Scope::Subgroup | Scope::Invocation) => Op::Fence,

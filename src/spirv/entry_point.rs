@@ -24,6 +24,9 @@ impl EntryPoint {
         let stage = match ExecutionModel::from_u32(operands.word()?) {
             Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
             Some(ExecutionModel::Vertex) => Some(Stage::Vertex),
+            Some(ExecutionModel::TessellationControl) => Some(Stage::TessellationControl),
+            Some(ExecutionModel::TessellationEvaluation) => Some(Stage::TessellationEvaluation),
+            Some(ExecutionModel::Geometry) => Some(Stage::Geometry),
             Some(ExecutionModel::Fragment) => Some(Stage::Fragment),
             _ => None,
         };
@@ -86,8 +89,9 @@ impl Translator<'_> {
             mode @ (ExecutionMode::OriginLowerLeft | ExecutionMode::PixelCenterInteger) if is_fragment => {
                 fail!("Vulkan does not allow execution mode {mode:?}")
             }
-            // The rest are hints, ask for what the IR always does, or are for another stage that shares the function.
-            _ => {}
+            // What this leaves are hints, ask for what the IR always does, or are for another stage that shares the
+            // function.
+            mode => self.declare_primitive_mode(mode, operands)?,
         }
         Ok(())
     }

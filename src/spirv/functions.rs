@@ -84,6 +84,7 @@ impl<'a> Translator<'a> {
         self.functions.instructions -= entry_len;
         self.copy_outputs_out()?;
         functions[0] = self.finish_function(&[]);
+        self.copy_outputs_to_vertices(&mut functions)?;
         self.shader.functions = self.callees_first(functions)?;
         Ok(())
     }
@@ -102,6 +103,7 @@ impl<'a> Translator<'a> {
         if is_entry {
             self.copy_inputs_in()?;
             self.initialize_globals()?;
+            self.await_initialized_outputs();
         }
         self.place = declared.place;
         self.translate_body(&cfg, declared.result)

@@ -23,6 +23,9 @@ impl Translator<'_> {
             Spv::ImageWrite => self.image_write(operands)?,
             Spv::AtomicStore => _ = self.atomic(op, operands)?,
             Spv::ControlBarrier => self.control_barrier(operands)?,
+            Spv::EmitVertex | Spv::EndPrimitive | Spv::EmitStreamVertex | Spv::EndStreamPrimitive => {
+                self.emit_to_stream(op, operands)?
+            }
             Spv::MemoryBarrier => self.fence(),
             Spv::DemoteToHelperInvocation => _ = self.coverage(Op::Demote, Type::Void)?,
             _ => {

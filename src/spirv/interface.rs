@@ -1,5 +1,6 @@
 //! The inputs and outputs of the graphics stages. Each is a private variable: the entry point starts by filling the
 //! inputs and ends by emitting the outputs that are stored to. Promotion to SSA removes the copies.
+//! Those that belong to a whole primitive are windows instead; see [`super::primitives`].
 
 use super::Result;
 use super::ids::Id;
@@ -19,6 +20,18 @@ pub struct Interface {
     outputs: BTreeMap<u64, Vec<Scalar>>,
     /// The variable and the [`Scalar::group`] of the outputs that are stored to.
     written: BTreeSet<(u64, u32)>,
+    /// Whether the entry point has the `Xfb` mode.
+    pub is_captured: bool,
+    /// Whether an output that a patch's invocations share has an initialiser.
+    initializes_patch: bool,
+}
+
+impl Interface {
+    /// The scalars that may be stored to, each with its variable.
+    pub fn written_outputs(&self) -> Vec<(u64, Scalar)> {
+        let all = self.outputs.iter().flat_map(|(&variable, scalars)| scalars.iter().map(move |&it| (variable, it)));
+        all.filter(|(variable, scalar)| self.written.contains(&(*variable, scalar.group))).collect()
+    }
 }
 
 /// Where in a private variable a pointer points.
@@ -40,6 +53,9 @@ impl Translator<'_> {
 
     /// Makes `variable`, which `id` declares to hold a `ty`, an input.
     pub fn declare_input(&mut self, id: Id, ty: TypeId, variable: u64) -> Result<()> {
+        if let Some(kind) = self.window_kind(id, ty, Direction::In) {
+            return self.declare_window(id, ty, variable, kind);
+        }
         let scalars = self.assign_slots(id, ty, Direction::In)?;
         self.interface.inputs.insert(variable, scalars);
         Ok(())
@@ -47,6 +63,10 @@ impl Translator<'_> {
 
     /// Makes `variable`, which `id` declares to hold a `ty`, an output.
     pub fn declare_output(&mut self, id: Id, ty: TypeId, variable: u64, is_initialized: bool) -> Result<()> {
+        if let Some(kind) = self.window_kind(id, ty, Direction::Out) {
+            self.interface.initializes_patch |= is_initialized;
+            return self.declare_window(id, ty, variable, kind);
+        }
         let scalars = self.assign_slots(id, ty, Direction::Out)?;
         if is_initialized {
             self.interface.written.extend(scalars.iter().map(|scalar| (variable, scalar.group)));
@@ -97,15 +117,21 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Every invocation initialises a patch's outputs, which must not undo what another one has stored.
+    pub fn await_initialized_outputs(&mut self) {
+        if self.interface.initializes_patch {
+            self.b.emit(Op::Barrier, Type::Void, &[], 0);
+        }
+    }
+
     /// Emits the outputs. Every function must have been translated, so that all stores are known.
     pub fn copy_outputs_out(&mut self) -> Result<()> {
-        for (&variable, scalars) in &self.interface.outputs {
-            for scalar in scalars.iter().filter(|scalar| self.interface.written.contains(&(variable, scalar.group))) {
-                let pointer = scalar.pointer(&mut self.b, variable);
-                let value = self.b.load(scalar.ty, pointer);
-                scalar.write(&mut self.b, value);
+        // A geometry shader's go with its vertices.
+        if self.shader.stage != Stage::Geometry {
+            for (variable, scalar) in self.interface.written_outputs() {
+                scalar.copy_out(&mut self.b, variable);
+                self.check_size()?;
             }
-            self.check_size()?;
         }
         Ok(())
     }
@@ -126,44 +152,29 @@ impl Scalar {
         b.emit(Op::DerefMember, b.ty(start), &[start], self.offset.into())
     }
 
-    /// The immediate that names its low or its high word.
-    fn word(&self, at: u8) -> u64 {
-        Slot::new(self.slot.port, self.slot.index + at).encode(self.interpolation)
+    /// Its words, low first.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
+        let first = self.slot;
+        (0..self.ty.bytes().div_ceil(4) as u8).map(move |at| Slot::new(first.port, first.index + at))
     }
 
     /// Its value as an input, at an offset from the pixel's centre if there is one.
     pub fn read(&self, b: &mut Builder, offset: Option<[Value; 2]>) -> Value {
-        if matches!(self.ty, Type::F16 | Type::F32) {
-            let value = match offset.filter(|_| self.interpolation != Interpolation::Flat) {
-                Some(offset) => b.emit(Op::Interpolate, Type::F32, &offset, self.word(0)),
-                None => b.emit(Op::Input, Type::F32, &[], self.word(0)),
-            };
-            return b.fconvert(self.ty, value);
-        }
-        let low = b.emit(Op::Input, Type::I32, &[], self.word(0));
-        match self.ty {
-            Type::Bool => b.with_constant(Op::Ine, low, 0),
-            Type::I64 | Type::F64 => {
-                let high = b.emit(Op::Input, Type::I32, &[], self.word(1));
-                b.pack(self.ty, low, high)
+        b.join_port_words(self.ty, |b, ty, at| {
+            let word = Slot::new(self.slot.port, self.slot.index + at).encode(self.interpolation);
+            match offset.filter(|_| self.interpolation != Interpolation::Flat) {
+                Some(offset) => b.emit(Op::Interpolate, ty, &offset, word),
+                None => b.emit(Op::Input, ty, &[], word),
             }
-            ty => b.uconvert(ty, low),
-        }
+        })
     }
 
-    fn write(&self, b: &mut Builder, value: Value) {
-        let (low, high) = match self.ty {
-            Type::I64 | Type::F64 => (b.low(value), Some(b.high(value))),
-            Type::F16 | Type::F32 => (b.fconvert(Type::F32, value), None),
-            Type::Bool => {
-                let [one, zero] = [1, 0].map(|bits| b.i32(bits));
-                (b.select(value, one, zero), None)
-            }
-            _ if self.signed => (b.sconvert(Type::I32, value), None),
-            _ => (b.uconvert(Type::I32, value), None),
-        };
-        for (at, word) in (0..).zip(std::iter::once(low).chain(high)) {
-            b.emit(Op::Output, Type::Void, &[word], self.word(at));
+    /// Emits it as an output, with the value that it has in `variable`.
+    pub fn copy_out(&self, b: &mut Builder, variable: u64) {
+        let pointer = self.pointer(b, variable);
+        let value = b.load(self.ty, pointer);
+        for (slot, word) in self.slots().zip(b.split_port_words(value, self.signed)) {
+            b.emit(Op::Output, Type::Void, &[word], slot.encode(self.interpolation));
         }
     }
 }

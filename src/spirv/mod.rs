@@ -33,6 +33,7 @@ mod lines;
 mod memory;
 mod module;
 mod pointers;
+mod primitives;
 mod reader;
 mod slots;
 mod subgroup;

@@ -4,11 +4,13 @@ use super::Result;
 use super::ids::{Decorated, Id};
 use super::translator::Translator;
 use super::types::{Layout, Shape, TypeId};
-use crate::ir::{Interpolation, Port, Slot, Stage, Type};
+use crate::ir::{Capture, Interpolation, Port, Slot, Stage, Type};
 use spirv::{BuiltIn, Decoration};
 
 /// The location of the second blend source, which follows those of the colour attachments.
 const SECOND_SOURCE: u32 = 8;
+/// Between the tessellation stages, a patch's own variables take locations besides those of its vertices.
+const PATCH_LOCATIONS: u32 = 2 * Slot::LOCATIONS as u32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -40,32 +42,45 @@ struct Qualifiers {
     second_source: bool,
     interpolation: Option<Interpolation>,
     centroid: bool,
+    /// Whether it has an offset for transform feedback, to which the next three apply.
+    is_captured: bool,
+    stream: u32,
+    buffer: u32,
+    stride: u32,
 }
 
 /// The port of a built-in, and the most words that it has, where a stage has it.
 pub fn port(built_in: u32, stage: Stage, direction: Direction) -> Option<(Port, u8)> {
     use {Direction::*, Stage::*};
+    let is_between = matches!(stage, TessellationControl | TessellationEvaluation | Geometry);
+    let has_vertices = is_between || (stage, direction) == (Vertex, Out);
+    let is_fragment_input = (stage, direction) == (Fragment, In);
+    let may_be_last = matches!(stage, Vertex | TessellationEvaluation | Geometry) && direction == Out;
+    let has_levels = matches!((stage, direction), (TessellationControl, Out) | (TessellationEvaluation, In));
     Some(match (BuiltIn::from_u32(built_in)?, stage, direction) {
         (BuiltIn::VertexIndex, Vertex, In) => (Port::VertexIndex, 1),
         (BuiltIn::InstanceIndex, Vertex, In) => (Port::InstanceIndex, 1),
         (BuiltIn::BaseVertex, Vertex, In) => (Port::BaseVertex, 1),
         (BuiltIn::BaseInstance, Vertex, In) => (Port::BaseInstance, 1),
         (BuiltIn::DrawIndex, Vertex, In) => (Port::DrawIndex, 1),
-        (BuiltIn::ViewIndex, Vertex | Fragment, In) => (Port::ViewIndex, 1),
-        (BuiltIn::Position, Vertex, Out) => (Port::Position, 4),
-        (BuiltIn::PointSize, Vertex, Out) => (Port::PointSize, 1),
-        (BuiltIn::ClipDistance, Vertex, Out) | (BuiltIn::ClipDistance, Fragment, In) => {
-            (Port::ClipDistance, Slot::DISTANCES)
-        }
-        (BuiltIn::CullDistance, Vertex, Out) | (BuiltIn::CullDistance, Fragment, In) => {
-            (Port::CullDistance, Slot::DISTANCES)
-        }
-        (BuiltIn::Layer, Vertex, Out) | (BuiltIn::Layer, Fragment, In) => (Port::Layer, 1),
-        (BuiltIn::ViewportIndex, Vertex, Out) | (BuiltIn::ViewportIndex, Fragment, In) => (Port::ViewportIndex, 1),
+        (BuiltIn::ViewIndex, _, In) if is_between || matches!(stage, Vertex | Fragment) => (Port::ViewIndex, 1),
+        (BuiltIn::Position, ..) if has_vertices => (Port::Position, 4),
+        (BuiltIn::PointSize, ..) if has_vertices => (Port::PointSize, 1),
+        (BuiltIn::ClipDistance, ..) if has_vertices || is_fragment_input => (Port::ClipDistance, Slot::DISTANCES),
+        (BuiltIn::CullDistance, ..) if has_vertices || is_fragment_input => (Port::CullDistance, Slot::DISTANCES),
+        (BuiltIn::Layer, ..) if may_be_last || is_fragment_input => (Port::Layer, 1),
+        (BuiltIn::ViewportIndex, ..) if may_be_last || is_fragment_input => (Port::ViewportIndex, 1),
+        (BuiltIn::PrimitiveId, _, In) if is_between || is_fragment_input => (Port::PrimitiveId, 1),
+        (BuiltIn::PrimitiveId, Geometry, Out) => (Port::PrimitiveId, 1),
+        (BuiltIn::InvocationId, TessellationControl | Geometry, In) => (Port::InvocationId, 1),
+        (BuiltIn::PatchVertices, TessellationControl | TessellationEvaluation, In) => (Port::PatchVertices, 1),
+        (BuiltIn::TessLevelOuter, ..) if has_levels => (Port::TessLevelOuter, 4),
+        (BuiltIn::TessLevelInner, ..) if has_levels => (Port::TessLevelInner, 2),
+        (BuiltIn::TessCoord, TessellationEvaluation, In) => (Port::TessCoord, 3),
         (BuiltIn::FragCoord, Fragment, In) => (Port::FragCoord, 4),
         (BuiltIn::FrontFacing, Fragment, In) => (Port::FrontFacing, 1),
         (BuiltIn::PointCoord, Fragment, In) => (Port::PointCoord, 2),
-        (BuiltIn::PrimitiveId, Fragment, In) => (Port::PrimitiveId, 1),
+
         (BuiltIn::SampleId, Fragment, In) => (Port::SampleId, 1),
         (BuiltIn::SamplePosition, Fragment, In) => (Port::SamplePosition, 2),
         (BuiltIn::SampleMask, Fragment, _) => (Port::SampleMask, 1),
@@ -79,6 +94,8 @@ struct Walk<'t, 'a> {
     direction: Direction,
     /// The next free location, once one has been given.
     location: Option<u32>,
+    /// The next free byte of a vertex in a transform feedback buffer.
+    capture_offset: u32,
     scalars: Vec<Scalar>,
 }
 
@@ -87,7 +104,7 @@ impl Translator<'_> {
     /// the whole shader takes effect too.
     pub fn assign_slots(&mut self, id: Id, ty: TypeId, direction: Direction) -> Result<Vec<Scalar>> {
         self.admit_value(ty)?;
-        let mut walk = Walk { t: self, direction, location: None, scalars: Vec::new() };
+        let mut walk = Walk { t: self, direction, location: None, capture_offset: 0, scalars: Vec::new() };
         let qualifiers = walk.qualify(Qualifiers::default(), id, None, 0)?;
         walk.visit(ty, 0, qualifiers)?;
         Ok(walk.scalars)
@@ -111,6 +128,12 @@ impl Walk<'_, '_> {
                 Decoration::Index => known.second_source = value != 0,
                 Decoration::Flat => known.interpolation = Some(Interpolation::Flat),
                 Decoration::NoPerspective => _ = known.interpolation.get_or_insert(Interpolation::Linear),
+                Decoration::Offset if self.t.interface.is_captured && self.direction == Direction::Out => {
+                    (known.is_captured, self.capture_offset) = (true, value)
+                }
+                Decoration::Stream => known.stream = value,
+                Decoration::XfbBuffer => known.buffer = value,
+                Decoration::XfbStride => known.stride = value,
                 Decoration::Centroid => known.centroid = true,
                 Decoration::Sample => self.t.shader.fragment.per_sample |= is_interpolated,
                 // Whether a product is fused depends on whether the variables that it passes through stay in memory,
@@ -123,11 +146,25 @@ impl Walk<'_, '_> {
     }
 
     fn visit(&mut self, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
+        if qualifiers.is_captured && self.t.leaves(ty, Layout::Words)?.iter().any(|leaf| leaf.ty.bytes() == 8) {
+            self.capture_offset = self.capture_offset.saturating_add(7) & !7;
+        }
         match (&self.t.types[ty].shape, qualifiers.built_in) {
             (_, Some(built_in)) => self.built_in(built_in, ty, offset, qualifiers),
             (Shape::Scalar(_) | Shape::Vector(_), _) => self.located(ty, offset, qualifiers),
-            (&(Shape::Matrix(each) | Shape::Array(each)), _) => (0..each.len)
-                .try_for_each(|at| self.visit(each.element, offset + at * each.stride[Layout::Words], qualifiers)),
+            (&(Shape::Matrix(each) | Shape::Array(each)), _) => {
+                // Each block of an array is captured in a buffer of its own.
+                let (element, count) = self.t.types.innermost(each.element);
+                let buffers = if self.t.types[element].block.is_some() { count } else { 0 };
+                (0..each.len).try_for_each(|at| {
+                    let buffer = qualifiers.buffer.saturating_add(at.saturating_mul(buffers));
+                    self.visit(
+                        each.element,
+                        offset + at * each.stride[Layout::Words],
+                        Qualifiers { buffer, ..qualifiers },
+                    )
+                })
+            }
             (Shape::Struct(members), _) => (0..).zip(members.clone()).try_for_each(|(index, member)| {
                 let offset = offset + member.offset[Layout::Words];
                 let qualifiers = self.qualify(qualifiers, member.parent, Some(index), offset)?;
@@ -151,6 +188,9 @@ impl Walk<'_, '_> {
                 | Port::PointCoord
                 | Port::SamplePosition
                 | Port::FragDepth
+                | Port::TessLevelOuter
+                | Port::TessLevelInner
+                | Port::TessCoord
         );
         let needed = match port {
             Port::FrontFacing => Type::Bool,
@@ -162,8 +202,7 @@ impl Walk<'_, '_> {
         let count = if port == Port::SampleMask { 1 } else { info.scalars };
         ensure!(count <= words.into(), "built-in `{}` passes the limit of {words} components", port.name());
         self.t.shader.fragment.per_sample |= matches!(port, Port::SampleId | Port::SamplePosition);
-        self.add(Slot::new(port, 0), count, ty, offset, qualifiers);
-        Ok(())
+        self.add(Slot::new(port, 0), count, ty, offset, qualifiers)
     }
 
     /// Places a scalar or a vector at the next location.
@@ -173,17 +212,22 @@ impl Walk<'_, '_> {
         ensure!(qualifiers.component < 4, "a location has no component {}", qualifiers.component);
         let end = location.saturating_add((qualifiers.component + info.size[Layout::Words] / 4).div_ceil(4));
         let is_color = self.is_fragment(Direction::Out);
-        let limit = if is_color { SECOND_SOURCE } else { Slot::LOCATIONS.into() };
+        let limit = match (self.t.shader.stage, self.direction) {
+            _ if is_color => SECOND_SOURCE,
+            (Stage::TessellationControl, Direction::Out) | (Stage::TessellationEvaluation, Direction::In) => {
+                PATCH_LOCATIONS
+            }
+            _ => Slot::LOCATIONS.into(),
+        };
         ensure!(end <= limit, "location {} passes the limit of {limit} locations", end - 1);
         self.location = Some(end);
         let location = location + if is_color && qualifiers.second_source { SECOND_SOURCE } else { 0 };
         let first = Slot::new(Port::Location, (4 * location + qualifiers.component) as u8);
-        self.add(first, info.scalars, ty, offset, qualifiers);
-        Ok(())
+        self.add(first, info.scalars, ty, offset, qualifiers)
     }
 
     /// Gives consecutive slots to `count` scalars of a type that has only one kind.
-    fn add(&mut self, first: Slot, count: u32, ty: TypeId, offset: u32, qualifiers: Qualifiers) {
+    fn add(&mut self, first: Slot, count: u32, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
         let (signed, ty) = (self.t.types[ty].signed, self.t.types[ty].component.expect("its scalars are of one type"));
         let varies = self.is_fragment(Direction::In)
             && matches!(ty, Type::F16 | Type::F32)
@@ -195,5 +239,34 @@ impl Walk<'_, '_> {
             let slot = Slot::new(first.port, first.index + (at * words) as u8);
             Scalar { offset: offset + 4 * at * words, group, ty, signed, slot, interpolation, centroid }
         }));
+        if qualifiers.is_captured {
+            ensure!(ty.bytes() >= 4, "transform feedback captures only numbers of 32 or 64 bits");
+            (0..count * words)
+                .try_for_each(|at| self.capture(Slot::new(first.port, first.index + at as u8), qualifiers))?;
+        }
+        Ok(())
+    }
+
+    /// Has transform feedback keep a word, at the next offset.
+    fn capture(&mut self, slot: Slot, Qualifiers { stream, buffer, stride, .. }: Qualifiers) -> Result<()> {
+        let (offset, captures) = (self.capture_offset, &mut self.t.shader.primitives.captures);
+        ensure!(stream < Capture::STREAMS as u32, "stream {stream} passes the limit of {} streams", Capture::STREAMS);
+        ensure!(
+            buffer < Capture::BUFFERS as u32,
+            "XfbBuffer {buffer} passes the limit of {} buffers",
+            Capture::BUFFERS
+        );
+        ensure!(stride <= Capture::MOST_STRIDE, "XfbStride {stride} passes the limit of {}", Capture::MOST_STRIDE);
+        ensure!(
+            offset.saturating_add(4) <= stride,
+            "a captured word at offset {offset} passes its XfbStride of {stride}"
+        );
+        self.t.budget.spend(captures.len())?;
+        let clashes =
+            |it: &Capture| u32::from(it.buffer) == buffer && (u32::from(it.stream), it.stride) != (stream, stride);
+        ensure!(!captures.iter().any(clashes), "XfbBuffer {buffer} is given two streams or two strides");
+        captures.push(Capture { slot, stream: stream as u8, buffer: buffer as u8, offset, stride });
+        self.capture_offset += 4;
+        Ok(())
     }
 }

@@ -1,0 +1,149 @@
+//! What the tessellation and geometry stages add: their execution modes, the variables that hold a whole primitive's
+//! vertices, and emitting vertices.
+
+use super::Result;
+use super::ids::Id;
+use super::reader::Operands;
+use super::slots::{Direction, port};
+use super::translator::Translator;
+use super::types::{Layout, Shape, TypeId};
+use crate::ir::{
+    Capture, Effort, Function, Op, Port, PrimitiveKind, PrimitiveModes, Slot, Spacing, Stage, Type, VertexOrder,
+    Window, WindowKind, rewrite,
+};
+use spirv::{Decoration, ExecutionMode, Op as Spv};
+
+/// The most words that the windows of one kind may have.
+const WINDOW_WORDS: usize = 512;
+/// The most words that one invocation of a geometry shader may declare that it emits.
+const EMITTED_WORDS: usize = 8192;
+
+impl Translator<'_> {
+    /// Takes in an execution mode, if it is about primitives.
+    pub fn declare_primitive_mode(&mut self, mode: ExecutionMode, mut operands: Operands) -> Result<()> {
+        use {ExecutionMode as Mode, PrimitiveKind::*};
+        let (stage, modes) = (self.shader.stage, &mut self.shader.primitives.modes);
+        let is_geometry = stage == Stage::Geometry;
+        let is_tessellation = matches!(stage, Stage::TessellationControl | Stage::TessellationEvaluation);
+        let mut count = |least: u32, most: u32| {
+            let count = operands.word()?;
+            ensure!((least..=most).contains(&count), "{mode:?} is {count}, and must be from {least} to {most}");
+            Ok(Some(count))
+        };
+        match mode {
+            Mode::Xfb => self.interface.is_captured = true,
+            Mode::Triangles if is_geometry || is_tessellation => modes.takes = Some(Triangles),
+            _ if is_tessellation => match mode {
+                Mode::Quads => modes.takes = Some(Quads),
+                Mode::Isolines => modes.takes = Some(Isolines),
+                Mode::SpacingEqual => modes.spacing = Some(Spacing::Equal),
+                Mode::SpacingFractionalEven => modes.spacing = Some(Spacing::FractionalEven),
+                Mode::SpacingFractionalOdd => modes.spacing = Some(Spacing::FractionalOdd),
+                Mode::VertexOrderCw => modes.vertex_order = Some(VertexOrder::Clockwise),
+                Mode::VertexOrderCcw => modes.vertex_order = Some(VertexOrder::CounterClockwise),
+                Mode::PointMode => modes.point_mode = true,
+                Mode::OutputVertices => modes.output_vertices = count(1, PrimitiveModes::MOST_PATCH_VERTICES)?,
+                _ => {}
+            },
+            _ if is_geometry => match mode {
+                Mode::InputPoints => modes.takes = Some(Points),
+                Mode::InputLines => modes.takes = Some(Lines),
+                Mode::InputLinesAdjacency => modes.takes = Some(LinesWithAdjacency),
+                Mode::InputTrianglesAdjacency => modes.takes = Some(TrianglesWithAdjacency),
+                Mode::OutputPoints => modes.emits = Some(Points),
+                Mode::OutputLineStrip => modes.emits = Some(Lines),
+                Mode::OutputTriangleStrip => modes.emits = Some(Triangles),
+                Mode::OutputVertices => modes.output_vertices = count(0, PrimitiveModes::MOST_EMITTED_VERTICES)?,
+                Mode::Invocations => modes.invocations = count(1, PrimitiveModes::MOST_INVOCATIONS)?,
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The kind of window that the input or output variable `id`, which holds a `ty`, needs.
+    pub fn window_kind(&self, id: Id, ty: TypeId, direction: Direction) -> Option<WindowKind> {
+        let stage = self.shader.stage;
+        let built_in = self.ids.decoration(id, Decoration::BuiltIn).and_then(|it| port(it, stage, direction));
+        let has_patch = |id| self.ids.decorations(id).any(|each| each.kind == Decoration::Patch);
+        let is_per_vertex = match (built_in, &self.types[self.types.innermost(ty).0].shape) {
+            (Some((port, _)), _) => {
+                matches!(port, Port::Position | Port::PointSize | Port::ClipDistance | Port::CullDistance)
+            }
+            (None, Shape::Struct(members)) if members.first().is_some_and(|member| has_patch(member.parent)) => false,
+            (None, _) => !has_patch(id),
+        };
+        match (stage, direction) {
+            (Stage::TessellationControl, Direction::Out) if is_per_vertex => Some(WindowKind::VertexOutputs),
+            (Stage::TessellationControl, Direction::Out) => Some(WindowKind::PatchOutputs),
+            (Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry, Direction::In) => {
+                is_per_vertex.then_some(WindowKind::VertexInputs)
+            }
+            _ => None,
+        }
+    }
+
+    /// Makes `variable`, which `id` declares to hold a `ty`, a window.
+    pub fn declare_window(&mut self, id: Id, ty: TypeId, variable: u64, kind: WindowKind) -> Result<()> {
+        let ty = match (kind, &self.types[ty].shape) {
+            (WindowKind::PatchOutputs, _) => ty,
+            (_, Shape::Array(vertices)) => vertices.element,
+            _ => fail!("variable %{id} must be an array, with an element for each vertex"),
+        };
+        let direction = if kind == WindowKind::VertexInputs { Direction::In } else { Direction::Out };
+        let (scalars, words) = (self.assign_slots(id, ty, direction)?, self.types[ty].size[Layout::Words] as usize / 4);
+        let windows = &mut self.shader.primitives.windows;
+        let earlier: usize = windows.iter().filter(|it| it.kind == kind).map(|window| window.slots.len()).sum();
+        ensure!(earlier + words <= WINDOW_WORDS, "the {} pass the limit of {WINDOW_WORDS} words", kind.name());
+        let mut slots = vec![Slot::PADDING; words];
+        for scalar in scalars {
+            slots[scalar.offset as usize / 4..].iter_mut().zip(scalar.slots()).for_each(|(word, slot)| *word = slot);
+        }
+        windows.extend((words != 0).then_some(Window { kind, variable: Some(variable), slots }));
+        Ok(())
+    }
+
+    /// Translates `OpEmitVertex`, `OpEndPrimitive` and their forms for streams.
+    pub fn emit_to_stream(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
+        ensure!(self.shader.stage == Stage::Geometry, "the instruction is not supported in this stage");
+        let has_stream = matches!(op, Spv::EmitStreamVertex | Spv::EndStreamPrimitive);
+        let stream = if has_stream { self.constant_u32(operands.word()?)? } else { 0 };
+        ensure!(stream < Capture::STREAMS as u32, "stream {stream} passes the limit of {} streams", Capture::STREAMS);
+        let op = if matches!(op, Spv::EmitVertex | Spv::EmitStreamVertex) { Op::EmitVertex } else { Op::EndPrimitive };
+        self.b.emit(op, Type::Void, &[], stream.into());
+        Ok(())
+    }
+
+    /// Puts a geometry shader's outputs before each `emit_vertex`, now that it is known which of them are stored to.
+    pub fn copy_outputs_to_vertices(&mut self, functions: &mut [Function]) -> Result<()> {
+        if self.shader.stage != Stage::Geometry {
+            return Ok(());
+        }
+        let PrimitiveModes { takes: Some(_), emits: Some(_), output_vertices: Some(vertices), .. } =
+            self.shader.primitives.modes
+        else {
+            fail!("a geometry shader must state its input, its output and OutputVertices");
+        };
+        let outputs = self.interface.written_outputs();
+        let words: usize = outputs.iter().map(|(_, scalar)| scalar.slots().count()).sum();
+        ensure!(
+            words * vertices as usize <= EMITTED_WORDS,
+            "{vertices} vertices of {words} words pass the limit of {EMITTED_WORDS} words"
+        );
+        for function in functions {
+            let emits = function.values().filter(|&value| function[value].op == Op::EmitVertex).count();
+            // Each word takes several instructions, which count as much as any others.
+            self.budget.spend(32 * emits * words)?;
+            if emits != 0 {
+                *function = rewrite(function, Effort::Fold, |rewriter, value| {
+                    if rewriter.old[value].op == Op::EmitVertex {
+                        outputs.iter().for_each(|(variable, scalar)| scalar.copy_out(&mut rewriter.b, *variable));
+                    }
+                    None
+                });
+            }
+        }
+        Ok(())
+    }
+}
