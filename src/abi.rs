@@ -8,6 +8,8 @@
 //! the index is clamped to the table's closing null record. A pointer is a handle (high half) and a byte offset (low
 //! half), and a device address is such a pointer into [`ALLOCATION_TABLE`].
 
+pub mod rays;
+
 /// The alignment of a frame.
 pub const FRAME_ALIGN: usize = 64;
 /// Code that asks for a larger frame than this cannot address all of it, and must not be run.
@@ -51,12 +53,36 @@ pub struct Table {
     pub len: u64,
 }
 
+/// What a wave asks of the runtime, for some words of its private memory.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request {
+    /// The number of a [`crate::ir::Service`].
+    pub service: u32,
+    /// How many words each lane has.
+    pub words: u32,
+    /// The lanes in the wave. One word of all of them lies together.
+    pub lanes: u32,
+    /// The index in the workgroup of the wave's first invocation.
+    pub first: u32,
+    /// A bit for each lane that asks.
+    pub active: u32,
+    /// Where the words start in the frame.
+    pub offset: u32,
+}
+
 /// The start of a frame: what the caller tells the shader.
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     /// The host address of a 32-bit word. Loops poll it, and the shader returns early once it is not zero.
     pub cancel: u64,
+    /// The host address of an `extern "sysv64" fn(frame: *mut u8)` that serves [`Self::request`].
+    pub host: u64,
+    /// The runtime's own, for what that function needs to know.
+    pub context: u64,
+    /// The shader writes this before it calls [`Self::host`].
+    pub request: Request,
     /// The workgroup to run, including any base.
     pub workgroup_id: [u32; 3],
     /// The size of the dispatch.

@@ -14,6 +14,7 @@ pub mod ir;
 mod limits;
 mod math;
 mod passes;
+mod rays;
 pub mod spirv;
 pub mod wave;
 pub mod x86;

@@ -12,6 +12,8 @@ pub(crate) struct Limit {
 pub(crate) const INLINED_SIZE: Limit = Limit { what: "instructions after inlining", most: 2_000_000 };
 pub(crate) const IMAGE_INSTRUCTIONS: Limit = Limit { what: "image instructions after inlining", most: 8192 };
 pub(crate) const PRIVATE_MEMORY: Limit = Limit { what: "bytes of private memory for an invocation", most: 256 << 10 };
+pub(crate) const HIT_ATTRIBUTES: Limit =
+    Limit { what: "words of hit attributes", most: crate::abi::rays::ATTRIBUTE_WORDS as u64 };
 pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", most: 1 << 20 };
 
 impl Limit {

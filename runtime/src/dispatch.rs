@@ -82,6 +82,9 @@ impl Dispatcher {
     pub fn new(workers: Arc<Workers>, cancellation: Cancellation) -> Self {
         let header = abi::Header {
             cancel: cancellation.0.as_ptr() as u64,
+            host: 0,
+            context: 0,
+            request: abi::Request::default(),
             workgroup_id: [0; 3],
             workgroup_count: [0; 3],
             tables: [empty_table(); abi::TABLE_COUNT],

@@ -47,6 +47,10 @@ pub enum Imm {
     SystemValue,
     /// A [`super::Slot`] and its [`super::Interpolation`].
     Slot,
+    /// A component of a [`super::RayValue`].
+    RayValue,
+    /// A [`super::Service`], and the words that it works on.
+    Service,
     /// An [`super::Access`].
     Access,
     /// An [`super::ImageAccess`].
@@ -377,6 +381,23 @@ operations! {
         /// Whether the invocation is a helper by now.
         IsHelper "is_helper"() -> BOOL, None, Pinned;
 
+        /// A system value of a ray tracing stage.
+        RayValue "ray_value"() -> Any, RayValue, Pinned;
+        /// Traces a ray, with a payload of the immediate's bytes. The words of an [`crate::abi::rays::Trace`] follow.
+        Trace "trace"(Ptr, Rest) -> VOID, Number, Writes;
+        /// Runs the callable shader whose record has a number, with data of the immediate's bytes.
+        ExecuteCallable "execute_callable"(Ptr, I32) -> VOID, Number, Writes;
+        /// Offers a hit at a distance and of a kind, and says whether it was accepted.
+        ReportIntersection "report_intersection"(F32, I32) -> BOOL, None, Writes;
+        /// Drops the candidate hit, and ends the invocation.
+        IgnoreIntersection "ignore_intersection"() -> VOID, None, Writes;
+        /// Accepts the candidate hit, and ends the traversal and the invocation.
+        TerminateRay "terminate_ray"() -> VOID, None, Writes;
+        /// Has the runtime work on words of the invocation's own memory. Out of bounds, it does nothing.
+        Request "request"(Ptr) -> VOID, Service, Writes;
+        /// `request` at a handle, which is zero, and an offset.
+        RequestAt "request_at"(I32, I32) -> VOID, Service, Writes;
+
         /// A bit for each active lane of the subgroup in which the operand is true.
         Ballot "ballot"(BOOL) -> I32, None, Pinned;
         /// The first operand in active lanes and the second, a constant, in the others. Shuffles read inactive lanes
@@ -408,6 +429,8 @@ operations! {
         AnyLane "any_lane"(BOOL) -> BOOL, None, Pure;
         /// Wave code: returns from the shader if it was cancelled.
         Poll "poll"() -> VOID, None, Writes;
+        /// Wave code: has the runtime serve the request in the frame's header.
+        CallHost "call_host"() -> VOID, None, Writes;
         /// Wave code: the host address of the frame, plus the immediate.
         FrameAddress "frame_address"() -> I64, Number, Pure;
         /// Wave code: the host address of the shader's constant data.

@@ -225,6 +225,8 @@ impl<'a> Body<'a> {
             Imm::Function => words.index('@')?,
             Imm::Binding => u64::from(words.number::<u32>()?) << 32 | u64::from(words.number::<u32>()?),
             Imm::SystemValue => words.expect("a system value", SystemValue::from_name)? as u64,
+            Imm::RayValue => words.expect("a ray value", super::RayValue::from_name)?.encode(words.number()?),
+            Imm::Service => words.expect("a service", super::Service::from_name)?.encode(words.number()?),
             Imm::Image => words.image()?.encode(),
             Imm::Access => words.access()?.encode(),
         })

@@ -249,9 +249,17 @@ impl<'a> Printer<'a> {
             Imm::SystemValue if let Some(which) = SystemValue::ALL.get(inst.imm as usize) => {
                 write!(out, " [{}]", which.name())
             }
+            Imm::RayValue if let Some((which, component)) = super::RayValue::decode(inst.imm) => {
+                write!(out, " [{} {component}]", which.name())
+            }
+            Imm::Service if let Some((service, words)) = super::Service::decode(inst.imm) => {
+                write!(out, " [{} {words}]", service.name())
+            }
             Imm::Image => write!(out, " [{}]", inst.image()),
             Imm::Access => write!(out, " [{}]", inst.access()),
-            Imm::Bits | Imm::Number | Imm::Label | Imm::SystemValue => write!(out, " [{}]", inst.imm),
+            Imm::Bits | Imm::Number | Imm::Label | Imm::SystemValue | Imm::RayValue | Imm::Service => {
+                write!(out, " [{}]", inst.imm)
+            }
         }
     }
 

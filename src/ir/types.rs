@@ -54,6 +54,10 @@ named_enum! {
         PushConstant = "push_constant",
         /// The shader's own read-only data.
         Constant = "constant",
+        /// The payload or callable data of the shader that called this one.
+        CallData = "call_data",
+        /// What an intersection shader, or the test of a triangle, says about a hit.
+        HitAttribute = "hit_attribute",
     }
 }
 
@@ -65,7 +69,7 @@ impl Mode {
 
     /// Whether each invocation has its own copy. Such memory is made of 32-bit words: a narrower value fills one.
     pub const fn is_per_invocation(self) -> bool {
-        matches!(self, Self::Function | Self::Private)
+        matches!(self, Self::Function | Self::Private | Self::CallData | Self::HitAttribute)
     }
 
     /// Whether a pointer's handle selects the memory.
@@ -89,6 +93,26 @@ named_enum! {
         Geometry = "geometry",
         /// A fragment shader. Each four lanes are a quad of pixels, row by row.
         Fragment = "fragment",
+        /// The shader that a launch of rays starts with.
+        RayGeneration = "ray_generation",
+        /// It finds the hits in a box.
+        Intersection = "intersection",
+        /// It accepts or ignores a hit that is not opaque.
+        AnyHit = "any_hit",
+        /// It runs for the hit that a ray ends at.
+        ClosestHit = "closest_hit",
+        /// It runs for a ray that hits nothing.
+        Miss = "miss",
+        /// Other ray tracing shaders call it by number.
+        Callable = "callable",
+    }
+}
+
+impl Stage {
+    /// Whether it is a stage of a ray tracing pipeline.
+    pub const fn is_ray_tracing(self) -> bool {
+        use Stage::*;
+        matches!(self, RayGeneration | Intersection | AnyHit | ClosestHit | Miss | Callable)
     }
 }
 

@@ -137,6 +137,8 @@ impl Verifier<'_> {
             Imm::None => inst.imm == 0,
             Imm::Bits => inst.imm <= inst.ty.mask(),
             Imm::Slot => Slot::try_decode(inst.imm).is_some(),
+            Imm::RayValue => super::RayValue::decode(inst.imm).is_some_and(|(which, _)| which.signature().0 == inst.ty),
+            Imm::Service => super::Service::decode(inst.imm).is_some(),
             Imm::Label => below(self.function.len()),
             Imm::Variable => below(self.shader.variables.len()),
             Imm::Function => below(self.callees.len()),

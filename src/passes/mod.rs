@@ -27,6 +27,10 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
     inline::inline(&mut shader)?;
     check(&shader, "inline");
+    if shader.stage.is_ray_tracing() {
+        crate::rays::stage::lower_stage(&mut shader)?;
+        check(&shader, "rays");
+    }
     windows::lower_windows(&mut shader);
     check(&shader, "windows");
     run(&mut shader, "promote", |shader| promote::promote(shader.entry(), &shader.variables, Effort::Fold));

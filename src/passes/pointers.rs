@@ -3,7 +3,7 @@
 use super::variables::{Place, own_place, places};
 use crate::LimitError;
 use crate::ir::{
-    Access, Builder, Effort, Function, Mode, Op, PerValue, Shader, Type, Value, Values, Variable, rewrite,
+    Access, Builder, Effort, Function, Mode, Op, PerValue, Service, Shader, Type, Value, Values, Variable, rewrite,
 };
 use crate::limits::{PRIVATE_MEMORY, WORKGROUP_MEMORY};
 
@@ -26,7 +26,14 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
         let inst = &function[value];
         if !matches!(
             inst.op,
-            Op::DerefVar | Op::DerefMember | Op::DerefElement | Op::BytesLeft | Op::Load | Op::Store | Op::Atomic
+            Op::DerefVar
+                | Op::DerefMember
+                | Op::DerefElement
+                | Op::BytesLeft
+                | Op::Load
+                | Op::Store
+                | Op::Atomic
+                | Op::Request
         ) {
             return None;
         }
@@ -37,6 +44,7 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
             let start = if is_bounded_alone(variable.mode) { 0 } else { variable.offset.unwrap_or(0) };
             return Some(b.constant(Type::I64, u64::from(VARIABLE_HANDLE) << 32 | u64::from(start)));
         }
+        let variable = || places[function.args(value)[0]].map(|place| &shader.variables[place.variable as usize]);
         let (offset, handle) = (b.low(args[0]), b.high(args[0]));
         Some(match inst.op {
             Op::DerefMember => {
@@ -53,20 +61,24 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
                 let end = b.umax(size, offset);
                 b.isub(end, offset)
             }
+            Op::Request => {
+                let (_, words) = Service::decode(inst.imm).expect("the immediate is a service");
+                let args = [b.i32(0), confine(b, offset, variable(), words.saturating_mul(4))];
+                b.emit(Op::RequestAt, Type::Void, &args, inst.imm)
+            }
             _ => {
                 let mut access = inst.access();
                 let mut offset = with_constant_outermost(b, offset);
                 if is_bounded_alone(access.mode) {
-                    let variable =
-                        places[function.args(value)[0]].map(|place| &shader.variables[place.variable as usize]);
-                    offset = confine(b, offset, variable, access);
+                    // A narrow value has the same room in a table as it had in the variable that the table came from.
+                    offset = confine(b, offset, variable(), access.bytes.max(4).into());
                 }
                 if let Some(bits) =
                     b.as_constant(offset).and_then(|at| constant_data(&shader.data, access, inst.ty, at))
                 {
                     return Some(b.constant(inst.ty, bits));
                 }
-                if access.mode == Mode::Function {
+                if access.mode.is_per_invocation() {
                     access.mode = Mode::Private;
                 }
                 let handle = if access.mode.is_buffer() { handle } else { b.i32(0) };
@@ -104,7 +116,7 @@ fn lay_out(shader: &mut Shader, function: &Function, places: &PerValue<Option<Pl
         let (end, alignment) = match variable.mode {
             // Every workgroup variable counts, so that where it lies does not depend on the optimiser.
             Mode::Workgroup if variable.offset.is_none() => (&mut workgroup, 32),
-            Mode::Function | Mode::Private if used => (&mut private, 4),
+            mode if used && mode.is_per_invocation() => (&mut private, 4),
             _ => continue,
         };
         let start = end.next_multiple_of(alignment);
@@ -119,10 +131,9 @@ fn lay_out(shader: &mut Shader, function: &Function, places: &PerValue<Option<Pl
 }
 
 /// The offset in its mode's memory of an access at `offset` in `variable`.
-fn confine(b: &mut Builder, offset: Value, variable: Option<&Variable>, access: Access) -> Value {
+fn confine(b: &mut Builder, offset: Value, variable: Option<&Variable>, bytes: u32) -> Value {
     let nowhere = b.i32(NOWHERE);
-    // A narrow value has the same room in a table as it had in the variable that the table came from.
-    let room = variable.and_then(|variable| variable.size.checked_sub(access.bytes.max(4).into()));
+    let room = variable.and_then(|variable| variable.size.checked_sub(bytes));
     let (Some(last), Some(start)) = (room, variable.and_then(|variable| variable.offset)) else { return nowhere };
     let inside = b.with_constant(Op::Ule, offset, last.into());
     let moved = b.with_constant(Op::Iadd, offset, start.into());

@@ -104,7 +104,7 @@ impl Analysis {
             let size = u64::from(declared[place.variable as usize].size);
             let fits =
                 |offset: u32| offset.is_multiple_of(4) && u64::from(offset) + u64::from(inst.access().bytes) <= size;
-            if inst.op == Op::Atomic || !place.offset.is_some_and(fits) {
+            if matches!(inst.op, Op::Atomic | Op::Request) || !place.offset.is_some_and(fits) {
                 usage.stays_in_memory = true;
                 return;
             }

@@ -44,6 +44,7 @@ pub(super) fn for_each_in_scope(function: &Function, mut visit: impl FnMut(Value
 /// The place in per-invocation memory that an instruction accesses, if any.
 pub(super) fn own_place(function: &Function, places: &PerValue<Option<Place>>, value: Value) -> Option<Place> {
     let inst = &function[value];
-    let is_own = matches!(inst.op, Op::Load | Op::Store | Op::Atomic) && inst.access().mode.is_per_invocation();
+    let is_access = matches!(inst.op, Op::Load | Op::Store | Op::Atomic);
+    let is_own = inst.op == Op::Request || is_access && inst.access().mode.is_per_invocation();
     if is_own { places[function.args(value)[0]] } else { None }
 }

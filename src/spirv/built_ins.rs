@@ -97,6 +97,11 @@ impl Translator<'_> {
             BuiltIn::HelperInvocation if stage == Stage::Fragment => {
                 smallvec![self.coverage(Op::IsHelper, Type::Bool)?]
             }
+            _ if stage.is_ray_tracing()
+                && let Some(which) = super::rays::system_value(built_in) =>
+            {
+                self.ray_value(which)
+            }
             _ if stage == Stage::Compute
                 && let Some(values) = self.workgroup_built_in(built_in) =>
             {

@@ -132,6 +132,8 @@ pub fn is_terminator(op: Spv) -> bool {
             | Spv::Unreachable
             | Spv::Kill
             | Spv::TerminateInvocation
+            | Spv::IgnoreIntersectionKHR
+            | Spv::TerminateRayKHR
     )
 }
 

@@ -181,8 +181,10 @@ impl Walk<'_, '_> {
             Spv::Return => Values::new(),
             Spv::ReturnValue => self.t.value(operands.word()?)?,
             op => {
-                if op != Spv::Unreachable {
-                    self.t.coverage(Op::Terminate, Type::Void)?;
+                match op {
+                    Spv::Unreachable => {}
+                    Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR => _ = self.t.ray_instruction(op, operands)?,
+                    _ => _ = self.t.coverage(Op::Terminate, Type::Void)?,
                 }
                 self.t.scalar_types(self.result)?.iter().map(|&ty| self.t.b.constant(ty, 0)).collect()
             }

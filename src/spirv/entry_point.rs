@@ -28,6 +28,12 @@ impl EntryPoint {
             Some(ExecutionModel::TessellationEvaluation) => Some(Stage::TessellationEvaluation),
             Some(ExecutionModel::Geometry) => Some(Stage::Geometry),
             Some(ExecutionModel::Fragment) => Some(Stage::Fragment),
+            Some(ExecutionModel::RayGenerationKHR) => Some(Stage::RayGeneration),
+            Some(ExecutionModel::IntersectionKHR) => Some(Stage::Intersection),
+            Some(ExecutionModel::AnyHitKHR) => Some(Stage::AnyHit),
+            Some(ExecutionModel::ClosestHitKHR) => Some(Stage::ClosestHit),
+            Some(ExecutionModel::MissKHR) => Some(Stage::Miss),
+            Some(ExecutionModel::CallableKHR) => Some(Stage::Callable),
             _ => None,
         };
         let (function, name) = (operands.word()?, operands.string()?);
@@ -104,6 +110,9 @@ impl Translator<'_> {
         };
         let function = entry.function;
         self.place = entry.place;
+        if self.shader.stage.is_ray_tracing() {
+            self.require(spirv::Capability::RayTracingKHR)?;
+        }
         if self.shader.stage == Stage::Compute {
             self.settle_workgroup_size()?;
         }

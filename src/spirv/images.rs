@@ -62,15 +62,19 @@ impl Translator<'_> {
         Ok(Some(ImageType { dimension, arrayed, is_attachment, format, mode }))
     }
 
-    /// Loads the images or samplers of type `ty` whose descriptors start at `resource`.
+    /// Loads the images, samplers or acceleration structures of type `ty` whose descriptors start at `resource`.
     pub fn load_descriptors(&mut self, resource: Value, ty: TypeId) -> Result<Values> {
         self.admit_value(ty)?;
         let (element, count) = self.types.innermost(ty);
-        self.descriptor_mode(element)?;
+        let mode = self.descriptor_mode(element)?;
         let mut values = Values::new();
         for index in 0..count {
             let index = self.b.i32(index);
-            let descriptor = if count == 1 { resource } else { self.reindex(resource, index, element) };
+            let mut descriptor = if count == 1 { resource } else { self.reindex(resource, index, element) };
+            if mode == Mode::Global {
+                let structure = self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[descriptor], 0);
+                descriptor = self.b.bitcast(Type::I64, structure);
+            }
             values.extend(std::iter::repeat_n(descriptor, self.types[element].scalars as usize));
         }
         Ok(values)
@@ -81,8 +85,9 @@ impl Translator<'_> {
         match self.types[ty].shape {
             Shape::Image(image) | Shape::SampledImage(image) => Ok(image.mode),
             Shape::Sampler => Ok(Mode::Sampler),
+            Shape::AccelerationStructure => Ok(Mode::Global),
             Shape::Opaque if let Some(obstacle) = self.types[ty].obstacle => fail!("{obstacle}"),
-            _ => fail!("storage class UniformConstant can only hold images and samplers"),
+            _ => fail!("storage class UniformConstant can only hold images, samplers and acceleration structures"),
         }
     }
 

@@ -27,6 +27,10 @@ impl Translator<'_> {
                 self.emit_to_stream(op, operands)?
             }
             Spv::MemoryBarrier => self.fence(),
+            Spv::TraceRayKHR | Spv::ExecuteCallableKHR => _ = self.ray_instruction(op, operands)?,
+            _ if is_within(op, Spv::RayQueryInitializeKHR, Spv::RayQueryConfirmIntersectionKHR) => {
+                self.change_query(op, operands)?;
+            }
             Spv::DemoteToHelperInvocation => _ = self.coverage(Op::Demote, Type::Void)?,
             _ => {
                 let Some(first) = operands.optional() else { fail!("the instruction is not supported") };
@@ -69,6 +73,11 @@ impl Translator<'_> {
                 }
                 _ => fail!("the extended instruction set is not supported"),
             },
+            Spv::ReportIntersectionKHR => smallvec![self.ray_instruction(op, operands)?],
+            Spv::RayQueryProceedKHR => self.change_query(op, operands)?,
+            _ if let Some(property) = super::rays::Property::of(op) => self.read_query(property, operands)?,
+            Spv::ConvertUToAccelerationStructureKHR => self.structure_at(operands)?,
+            Spv::ReadClockKHR => self.read_clock(self.types[ty].scalars)?,
             Spv::IsHelperInvocationEXT => smallvec![self.coverage(Op::IsHelper, Type::Bool)?],
             _ if is_within(op, Spv::DPdx, Spv::FwidthCoarse) => self.derivative(op, operands)?,
             _ if is_within(op, Spv::AtomicLoad, Spv::AtomicXor) => smallvec![self.atomic(op, operands)?],

@@ -34,6 +34,7 @@ mod memory;
 mod module;
 mod pointers;
 mod primitives;
+mod rays;
 mod reader;
 mod slots;
 mod subgroup;

@@ -134,6 +134,7 @@ impl Translator<'_> {
         let has_element = matches!(op, Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain);
         if let (Def::Input(input @ Input { component: None, .. }), &[index]) = (self.ids.get(base), operands.rest())
             && !has_element
+            && self.types[self.pointer_type(ty)?.1].scalars == 1
             && let Def::Constant { .. } = self.ids.get(index)
         {
             return Ok(Def::Input(Input { ty, component: Some(self.constant_u32(index)?), ..input }));

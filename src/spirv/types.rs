@@ -97,6 +97,9 @@ pub enum Shape {
     Image(ImageType),
     Sampler,
     SampledImage(ImageType),
+    /// As a value it is a 64-bit address.
+    AccelerationStructure,
+    RayQuery,
     Opaque,
 }
 
@@ -239,7 +242,8 @@ impl Types {
                 let offsets = (0..self[ty].scalars).map(|at| offset.wrapping_add(at * Type::Resource.bytes()));
                 leaves.extend(offsets.map(|offset| Leaf { ty: Type::Resource, offset }));
             }
-            Shape::Void | Shape::Opaque => {}
+            Shape::AccelerationStructure => leaves.push(Leaf { ty: Type::I64, offset }),
+            Shape::Void | Shape::RayQuery | Shape::Opaque => {}
         }
     }
 
@@ -329,6 +333,10 @@ impl Types {
             StorageClass::PushConstant => Type::Ptr(Mode::PushConstant),
             StorageClass::Workgroup => Type::Ptr(Mode::Workgroup),
             StorageClass::Private | StorageClass::Input | StorageClass::Output => Type::Ptr(Mode::Private),
+            StorageClass::RayPayloadKHR | StorageClass::CallableDataKHR => Type::Ptr(Mode::Private),
+            StorageClass::IncomingRayPayloadKHR | StorageClass::IncomingCallableDataKHR => Type::Ptr(Mode::CallData),
+            StorageClass::HitAttributeKHR => Type::Ptr(Mode::HitAttribute),
+            StorageClass::ShaderRecordBufferKHR => Type::Ptr(Mode::Uniform),
             StorageClass::Function => Type::Ptr(Mode::Function),
             StorageClass::Image => Type::Ptr(Mode::Image),
             StorageClass::UniformConstant => Type::Resource,
@@ -398,7 +406,15 @@ impl Translator<'_> {
                 Shape::Image(image) => TypeInfo::resources(Shape::SampledImage(image), 2),
                 _ => TypeInfo::opaque("its image type cannot be sampled"),
             },
-            _ => TypeInfo::opaque("ray tracing is not supported"),
+            Spv::TypeAccelerationStructureKHR => {
+                TypeInfo { shape: Shape::AccelerationStructure, ..TypeInfo::scalar(Type::I64) }
+            }
+            _ => TypeInfo {
+                shape: Shape::RayQuery,
+                size: Bytes::new(|_| size_of::<crate::abi::rays::Query>() as u32),
+                align: 4,
+                ..TypeInfo::opaque("a ray query cannot be copied")
+            },
         };
         let ty = self.types.add(info)?;
         self.ids.define(id, Def::Type(ty))

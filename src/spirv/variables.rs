@@ -53,6 +53,14 @@ impl Translator<'_> {
             StorageClass::Workgroup if self.shader.stage != Stage::Compute => {
                 return self.ids.define(id, Def::Unusable("this stage has no workgroups"));
             }
+            StorageClass::IncomingRayPayloadKHR
+            | StorageClass::IncomingCallableDataKHR
+            | StorageClass::HitAttributeKHR
+            | StorageClass::ShaderRecordBufferKHR
+                if !self.shader.stage.is_ray_tracing() =>
+            {
+                return self.ids.define(id, Def::Unusable("only the ray tracing stages have its storage class"));
+            }
             StorageClass::PhysicalStorageBuffer | StorageClass::Image => {
                 fail!("a variable cannot be in storage class {class:?}")
             }
@@ -133,9 +141,12 @@ impl Translator<'_> {
     }
 
     pub fn global_pointer(&mut self, index: u32) -> Result<Pointer> {
-        let variable = self.global_variable(index)?;
         let Global { ty, volatile, .. } = self.globals[index as usize];
         let (pointer, pointee) = self.pointer_type(ty)?;
+        if pointer.class == StorageClass::ShaderRecordBufferKHR {
+            return Ok(Pointer { ty, pointee, value: self.ray_value(crate::ir::RayValue::ShaderRecord)[0], volatile });
+        }
+        let variable = self.global_variable(index)?;
         let value = match self.shader.variables[variable as usize].resource {
             Some(Resource { set, binding, .. }) => {
                 let first = self.b.i32(0);

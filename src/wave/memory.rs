@@ -73,7 +73,7 @@ impl Target {
     pub fn new(b: &mut Builder, frame: &Frame, access: Access, handle: Value, place: Place) -> Self {
         let Place { dynamic, most, constant, extent } = place;
         let (start, size) = match access.mode {
-            Mode::Function | Mode::Private => {
+            Mode::Function | Mode::Private | Mode::CallData | Mode::HitAttribute => {
                 let offset = dynamic.plus(b, constant);
                 return Self::private(b, frame, access, handle, offset);
             }

@@ -10,6 +10,7 @@ mod memory;
 mod operations;
 mod phases;
 mod ranges;
+mod request;
 mod sink;
 mod spine;
 mod width;

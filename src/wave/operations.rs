@@ -84,7 +84,15 @@ impl<'a> Operations<'a> {
         let new = match inst.op {
             Op::Read | Op::Write | Op::Update => return self.access(value, mask),
             Op::Save | Op::Restore | Op::SaveUniform | Op::RestoreUniform => return self.slot(value, mask),
-            Op::BufferSize => self.per_buffer(args[0], mask, &[Type::I32], |b, handle, _| {
+            Op::RequestAt => {
+                let (frame, first) = (self.frame, self.rewriter.get(args[0]));
+                self.per_distinct(args[1], mask, &[], |b, offset, mask| {
+                    super::request::request(b, frame, inst.imm, first, offset, mask);
+                    Values::new()
+                });
+                return;
+            }
+            Op::BufferSize => self.per_distinct(args[0], mask, &[Type::I32], |b, handle, _| {
                 Values::from_slice(&[buffer_field(b, handle, Type::I32, offset_of!(Buffer, size))])
             })[0],
             _ if inst.ty == Type::I32 && matches!(self.divergence.shape(value), Shape::Affine { zeros: 32, .. }) => {
@@ -130,20 +138,20 @@ impl<'a> Operations<'a> {
         b.with_constant(Op::And, own, (1 << self.subgroup_size) - 1)
     }
 
-    /// Runs `body` with a uniform handle, as often as it takes to serve the lanes in `mask`.
-    fn per_buffer(
+    /// Runs `body` with a uniform `key`, such as a handle, as often as it takes to serve the lanes in `mask`.
+    fn per_distinct(
         &mut self,
-        handle: Value,
+        key: Value,
         mask: Value,
         types: &[Type],
         body: impl FnOnce(&mut Builder, Value, Value) -> Values,
     ) -> Values {
-        if self.divergence.shape(handle).is_uniform() {
-            let handle = self.rewriter.get(handle);
-            return body(&mut self.rewriter.b, handle, mask);
+        if self.divergence.shape(key).is_uniform() {
+            let key = self.rewriter.get(key);
+            return body(&mut self.rewriter.b, key, mask);
         }
-        let handles = self.vector(handle);
-        for_each_distinct(&mut self.rewriter.b, self.frame, mask, handles, types, body)
+        let keys = self.vector(key);
+        for_each_distinct(&mut self.rewriter.b, self.frame, mask, keys, types, body)
     }
 
     fn access(&mut self, value: Value, mask: Value) {
@@ -171,7 +179,7 @@ impl<'a> Operations<'a> {
             Op::Read => {
                 let types: SmallVec<[Type; 16]> =
                     group.members.iter().map(|member| member.map_or(inst.ty, |read| function[read].ty)).collect();
-                let loaded = self.per_buffer(args[0], mask, &types, |b, handle, mask| {
+                let loaded = self.per_distinct(args[0], mask, &types, |b, handle, mask| {
                     target(b, handle).load_rows(b, frame, &types, mask)
                 });
                 for (member, new) in group.members.into_iter().zip(loaded) {
@@ -185,14 +193,14 @@ impl<'a> Operations<'a> {
                     .iter()
                     .map(|&old| if is_uniform { self.rewriter.get(old) } else { self.vector(old) })
                     .collect();
-                self.per_buffer(args[0], mask, &[], |b, handle, mask| {
+                self.per_distinct(args[0], mask, &[], |b, handle, mask| {
                     target(b, handle).store(b, frame, &values, is_uniform, mask);
                     Values::new()
                 });
             }
             _ => {
                 let (operands, wanted) = ([2, 3].map(|at| self.vector(args[at])), self.is_used[value]);
-                let old = self.per_buffer(args[0], mask, &[inst.ty], |b, handle, mask| {
+                let old = self.per_distinct(args[0], mask, &[inst.ty], |b, handle, mask| {
                     Values::from_slice(&[target(b, handle).update(b, frame, operands, wanted, mask)])
                 });
                 self.rewriter.set(value, old[0]);

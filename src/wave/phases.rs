@@ -188,7 +188,9 @@ impl Phases<'_> {
         let new = match inst.op {
             Op::System if inst.imm == SystemValue::LocalIndex as u64 => local_index(b, first),
             Op::Barrier => b.emit(Op::Fence, Type::Void, &[], 0),
-            Op::Read | Op::Write | Op::Update if inst.access().mode.is_per_invocation() => {
+            Op::Read | Op::Write | Op::Update | Op::RequestAt
+                if inst.op == Op::RequestAt || inst.access().mode.is_per_invocation() =>
+            {
                 // The handle of private memory says whose it is.
                 args[0] = first;
                 b.emit(inst.op, inst.ty, &args, inst.imm)

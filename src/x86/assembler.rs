@@ -7,6 +7,8 @@ use super::vex::Vex;
 pub(super) const SCRATCH: u8 = 0;
 /// `rbx`.
 pub(super) const FRAME: u8 = 3;
+/// `rbx`, `rbp` and `r12` to `r15`.
+pub(super) const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
 /// `rsp`.
 pub(super) const STACK: u8 = 4;
 /// `ymm15`, which holds no value from one instruction to the next.

@@ -1,7 +1,7 @@
 //! Lays out allocated code: the body, then its rarely run parts, then the constants.
 
 use super::allocate::{Allocation, Placed};
-use super::assembler::{Assembler, FRAME, Mark, Rm, SCRATCH, VECTOR_SCRATCH};
+use super::assembler::{Assembler, CALLEE_SAVED, FRAME, Mark, Rm, SCRATCH, VECTOR_SCRATCH};
 use super::layout::{falls_into, skipped_back_edge, skipped_exit};
 use super::machine::{Alu, Cc, Class, Code, Inst, Opcode, Place, Reg, Shift, Test, all_lanes};
 use super::vex::{self, Vex};
@@ -14,8 +14,7 @@ use std::ops::Range;
 const NARROW: Test = Test::Compare { wide: false };
 const WIDE: Test = Test::Compare { wide: true };
 const SLOT_BYTES: u64 = 32;
-/// `rbx`, `rbp` and `r12` to `r15`.
-const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
+const VZEROUPPER: [u8; 3] = [0xc5, 0xf8, 0x77];
 /// `rdi`.
 const FIRST_ARGUMENT: u8 = 7;
 
@@ -131,7 +130,6 @@ impl Emitter<'_> {
             position += 1;
         }
         self.a.bind(self.exit);
-        const VZEROUPPER: [u8; 3] = [0xc5, 0xf8, 0x77];
         self.a.raw(&VZEROUPPER);
         CALLEE_SAVED.into_iter().rev().for_each(|register| self.a.pop(register));
         self.a.ret();
@@ -291,6 +289,20 @@ impl Emitter<'_> {
                 self.a.jump_within_line(Some(Cc::NOT_EQUAL), self.exit, |a| {
                     a.alu_immediate(Alu::Cmp, false, Rm::at(SCRATCH, 0), 0)
                 });
+            }
+            Opcode::CallHost => {
+                const CALL_INDIRECT: (u8, u8) = (0xff, 2);
+                self.a.raw(&VZEROUPPER);
+                self.a.load(8, FIRST_ARGUMENT, Rm::Register(FRAME));
+                // With the return address and the saved registers, one more word aligns the stack.
+                self.a.push(SCRATCH);
+                self.a.scalar(
+                    false,
+                    &[CALL_INDIRECT.0],
+                    CALL_INDIRECT.1,
+                    Rm::at(FRAME, offset_of!(Header, host) as i32),
+                );
+                self.a.pop(SCRATCH);
             }
             Opcode::Label => {
                 if self.code.labels[inst.imm as usize].is_loop {

@@ -173,6 +173,8 @@ pub(super) enum Opcode {
     CloseWindow,
 
     Poll,
+    /// Calls the runtime, which keeps only the registers that C functions do.
+    CallHost,
     /// Defines label `imm`.
     Label,
     /// Takes edge `imm`.

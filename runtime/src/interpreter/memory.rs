@@ -59,7 +59,7 @@ impl<'a> Memories<'a> {
                 let buffer = self.buffer(handle);
                 (buffer.base as *const u8, buffer.size)
             }
-            Mode::Function | Mode::Private => {
+            Mode::Function | Mode::Private | Mode::CallData | Mode::HitAttribute => {
                 let len = cells(self.shader.private_bytes);
                 (self.private[lane * len..][..len].as_ptr().cast(), self.shader.private_bytes.into())
             }

@@ -9,6 +9,9 @@ fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u3
     let records = [Buffer { base: words.as_mut_ptr() as u64, size: 4 * N as u64 }, Buffer::default()];
     let header = Header {
         cancel: &raw const cancel as u64,
+        host: 0,
+        context: 0,
+        request: Default::default(),
         workgroup_id: [0; 3],
         workgroup_count: [1; 3],
         tables: [Table { records: records.as_ptr() as u64, len: 1 }; TABLE_COUNT],

@@ -9,7 +9,7 @@ mod labels;
 mod liveness;
 mod slots;
 
-use super::assembler::{FRAME, SCRATCH, STACK, VECTOR_SCRATCH};
+use super::assembler::{CALLEE_SAVED, FRAME, SCRATCH, STACK, VECTOR_SCRATCH};
 use super::machine::{Class, Code, Inst, MOST_SOURCES, Opcode, Place, Reg};
 use liveness::Liveness;
 
@@ -160,6 +160,10 @@ impl Allocator<'_> {
             if self.live.end[reg.index()] <= self.position {
                 self.vacate(self.location[reg.index()]);
             }
+        }
+        if inst.op == Opcode::CallHost {
+            let kept = CALLEE_SAVED.into_iter().fold(0, |set, register| set | as_set(register));
+            members(self.occupied & !kept).for_each(|register| self.vacate(register));
         }
         let mut dst = Place::None;
         if inst.dst != Reg::NONE {

@@ -109,6 +109,7 @@ impl Selector<'_> {
                 }
             }
             Op::Poll => self.effect(Opcode::Poll, &[], 0),
+            Op::CallHost => self.effect(Opcode::CallHost, &[], 0),
             Op::Return => self.effect(Opcode::Return, &[], 0),
             Op::Peek | Op::LoadLanes | Op::StoreLanes | Op::Gather | Op::GatherRows | Op::Locked => {
                 self.select_memory(value)

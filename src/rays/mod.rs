@@ -1,0 +1,40 @@
+//! Rays, as a shader sees them: records in its private memory, which the runtime works on when asked.
+
+pub(crate) mod query;
+pub(crate) mod stage;
+mod values;
+
+use crate::ir::{Builder, Op, Service, Type, Value};
+
+/// A pointer to one of the records of [`crate::abi::rays`].
+#[derive(Clone, Copy)]
+pub(crate) struct Record(pub Value);
+
+impl Record {
+    fn field(self, b: &mut Builder, offset: usize) -> Self {
+        Self(b.emit(Op::DerefMember, b.ty(self.0), &[self.0], offset as u64))
+    }
+
+    pub fn load(self, b: &mut Builder, ty: Type, offset: usize) -> Value {
+        let field = self.field(b, offset);
+        b.load(ty, field.0)
+    }
+
+    /// Stores consecutive words.
+    fn store(self, b: &mut Builder, offset: usize, words: &[Value]) {
+        for (offset, &word) in (offset..).step_by(4).zip(words) {
+            let field = self.field(b, offset);
+            b.store(field.0, word);
+        }
+    }
+
+    /// Whether a word has this value.
+    fn holds(self, b: &mut Builder, offset: usize, bits: u32) -> Value {
+        let word = self.load(b, Type::I32, offset);
+        b.with_constant(Op::Ieq, word, bits.into())
+    }
+
+    pub fn request(self, b: &mut Builder, service: Service, bytes: usize) {
+        b.emit(Op::Request, Type::Void, &[self.0], service.encode(bytes as u32 / 4));
+    }
+}

@@ -1,0 +1,37 @@
+//! Hands a wave's request to the runtime.
+
+use super::frame::Frame;
+use super::memory::{Offset, Target};
+use crate::abi::Header;
+use crate::ir::{Access, Builder, Mode, Op, Service, Type, Value, Values};
+use std::mem::offset_of;
+
+/// Asks for a service on the private memory at a uniform offset, for the lanes in `mask` of the wave that starts at
+/// the index `first`.
+pub(super) fn request(b: &mut Builder, frame: &Frame, imm: u64, first: Value, offset: Value, mask: Value) {
+    let (service, words) = Service::decode(imm).expect("the immediate is a service");
+    let Some(last) = u64::from(frame.private_bytes).checked_sub(4 * u64::from(words)) else { return };
+    let offset = b.with_constant(Op::And, offset, !3);
+    let is_inside = b.with_constant(Op::Ule, offset, last);
+    b.when(is_inside, &[], |b| {
+        let own = b.with_constant(Op::Imul, first, if frame.private_per_wave { frame.private_bytes.into() } else { 0 });
+        let row = b.with_constant(Op::Imul, offset, frame.lanes.into());
+        let row = b.iadd(own, row);
+        // In the order of `abi::Request`.
+        let fields = [
+            b.i32(service as u32),
+            b.i32(words),
+            b.i32(frame.lanes),
+            first,
+            b.emit(Op::LaneBits, Type::I32, &[mask], 0),
+            b.with_constant(Op::Iadd, row, frame.private),
+        ];
+        let (start, all) = (Offset::Affine { first: b.i32(0), stride: 0 }, b.bool(true));
+        let place =
+            Target::in_frame(b, Access::new(Mode::Private, Type::I32), offset_of!(Header, request) as u64, start);
+        place.store(b, frame, &fields, true, all);
+        b.emit(Op::CallHost, Type::Void, &[], 0);
+        b.emit(Op::Poll, Type::Void, &[], 0);
+        Values::new()
+    });
+}
