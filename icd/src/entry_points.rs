@@ -1,6 +1,6 @@
 //! Every command: who may ask for it, and the function that implements it.
 
-use crate::command::{self, draw, dynamic, pass, record, transfer};
+use crate::command::{self, condition, draw, dynamic, feedback, pass, record, transfer};
 use crate::descriptor::{self, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
@@ -440,7 +440,19 @@ commands! {
     }
     Device(ext::extended_dynamic_state2) {
         PFN_vkCmdSetLogicOpEXT / 2 => dynamic::logic_op,
-        PFN_vkCmdSetPatchControlPointsEXT / 2,
+        PFN_vkCmdSetPatchControlPointsEXT / 2 => dynamic::patch_vertices,
+    }
+    Device(ext::conditional_rendering) {
+        PFN_vkCmdBeginConditionalRenderingEXT / 2 => condition::begin,
+        PFN_vkCmdEndConditionalRenderingEXT / 1 => condition::end,
+    }
+    Device(ext::transform_feedback) {
+        PFN_vkCmdBindTransformFeedbackBuffersEXT / 6 => feedback::bind_buffers,
+        PFN_vkCmdBeginTransformFeedbackEXT / 5 => feedback::begin,
+        PFN_vkCmdEndTransformFeedbackEXT / 5 => feedback::end,
+        PFN_vkCmdBeginQueryIndexedEXT / 5 => record::begin_stream_query,
+        PFN_vkCmdEndQueryIndexedEXT / 4 => record::end_stream_query,
+        PFN_vkCmdDrawIndirectByteCountEXT / 7 => draw::captured,
     }
     Device(ext::line_rasterization) {
         PFN_vkCmdSetLineStippleEXT / 3 => dynamic::stipple,

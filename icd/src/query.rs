@@ -1,4 +1,4 @@
-//! Query pools: timestamps, pipeline statistics and occlusion.
+//! Query pools: timestamps, pipeline statistics, occlusion and transform feedback.
 
 use crate::Result;
 use crate::device::Device;
@@ -22,43 +22,38 @@ pub struct Queries {
     states: Mutex<Vec<State>>,
 }
 
-/// What the queue has counted since it started.
+/// What the queue has counted since it started: the pipeline statistics, each at the number of its bit, and then the rest.
 #[derive(Clone, Copy, Default)]
-pub struct Counts([u64; COUNTERS.len()]);
-
-/// The statistic that each count is. The samples that passed are none.
-const COUNTERS: [Statistics; 8] = [
-    Statistics::empty(),
-    Statistics::INPUT_ASSEMBLY_VERTICES,
-    Statistics::INPUT_ASSEMBLY_PRIMITIVES,
-    Statistics::VERTEX_SHADER_INVOCATIONS,
-    Statistics::CLIPPING_INVOCATIONS,
-    Statistics::CLIPPING_PRIMITIVES,
-    Statistics::FRAGMENT_SHADER_INVOCATIONS,
-    Statistics::COMPUTE_SHADER_INVOCATIONS,
-];
+pub struct Counts([u64; Self::FEEDBACK + 2]);
 
 impl Counts {
-    pub fn new(drawn: raster::Statistics, compute_invocations: u64) -> Self {
+    const SAMPLES_PASSED: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.as_raw().ilog2() as usize + 1;
+    /// The primitives of one stream that were written, and then those that needed to be.
+    const FEEDBACK: usize = Self::SAMPLES_PASSED + 1;
+
+    pub fn new(drawn: raster::Statistics, compute_invocations: u64, stream: u32) -> Self {
+        let [written, needed] =
+            [drawn.feedback_written, drawn.feedback_needed].map(|all| all.get(stream as usize).copied().unwrap_or(0));
         Self([
-            drawn.samples_passed,
             drawn.vertices,
             drawn.primitives,
             drawn.vertex_invocations,
+            drawn.geometry_invocations,
+            drawn.geometry_primitives,
             drawn.clipping_invocations,
             drawn.clipping_primitives,
             drawn.fragment_invocations,
+            drawn.control_patches,
+            drawn.evaluation_invocations,
             compute_invocations,
+            drawn.samples_passed,
+            written,
+            needed,
         ])
     }
 
     fn since(self, start: Self) -> Self {
         Self(std::array::from_fn(|index| self.0[index].wrapping_sub(start.0[index])))
-    }
-
-    /// Stages that do not exist have counted nothing.
-    fn get(self, statistic: Statistics) -> u64 {
-        COUNTERS.iter().position(|&counter| counter == statistic).map_or(0, |index| self.0[index])
     }
 }
 
@@ -112,7 +107,11 @@ impl Queries {
     }
 
     fn values_per_query(&self) -> u32 {
-        if self.ty == vk::QueryType::PIPELINE_STATISTICS { self.statistics.as_raw().count_ones() } else { 1 }
+        match self.ty {
+            vk::QueryType::PIPELINE_STATISTICS => self.statistics.as_raw().count_ones(),
+            vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => 2,
+            _ => 1,
+        }
     }
 
     /// The value at `index` in a query's result, if that is available.
@@ -120,11 +119,14 @@ impl Queries {
         match state {
             State::Unavailable | State::Active(_) => None,
             State::Timestamp(nanoseconds) => Some(nanoseconds),
-            State::Counted(counts) => {
-                let flags = (0..u32::BITS).map(|bit| Statistics::from_raw(1 << bit));
-                let statistic = flags.filter(|&flag| self.statistics.contains(flag)).nth(index as usize);
-                Some(counts.get(statistic.unwrap_or_default()))
-            }
+            State::Counted(Counts(counts)) => Some(match self.ty {
+                vk::QueryType::OCCLUSION => counts[Counts::SAMPLES_PASSED],
+                vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[Counts::FEEDBACK + index as usize],
+                _ => {
+                    let mut bits = (0..Counts::SAMPLES_PASSED).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
+                    bits.nth(index as usize).map_or(0, |bit| counts[bit])
+                }
+            }),
         }
     }
 

@@ -7,18 +7,22 @@ use crate::ir::Slot;
 
 /// The table of a kernel's [`Record`]s.
 pub const KERNEL_TABLE: u32 = TABLE_COUNT as u32 - 1;
-/// No kernel has more lanes. Lists of vertices are padded to a multiple.
+/// No kernel has more lanes. Lists of vertices and primitives are padded to a multiple.
 pub const MOST_LANES: usize = 32;
 
 /// The records of [`KERNEL_TABLE`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record {
-    /// [`VertexArguments`] or [`FragmentArguments`].
+    /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
     Arguments,
-    /// The indices of the vertices, or the [`Stamp`]s.
+    /// The indices of the vertices, the primitives, the [`DomainPoint`]s or the [`Stamp`]s.
     Work,
-    /// Shaded vertices, as the [`super::Linkage`] lays them out.
+    /// Shaded vertices, as the [`super::Linkage`] lays them out; or a control shader's rows.
     Vertices,
+    /// What the stage before has made: shaded vertices, or patches.
+    Inputs,
+    /// The tags of the vertices that a geometry shader emits.
+    Tags,
     /// [`Primitive`]s.
     Primitives,
     /// The tile, as [`TileLayout`] lays it out.
@@ -54,6 +58,26 @@ pub struct VertexArguments {
     /// For each location, the stride and the number of elements. An attribute that is per instance has its one
     /// element at the start of its record.
     pub attributes: [[u32; 2]; Slot::LOCATIONS as usize],
+}
+
+/// The arguments of a tessellation or geometry kernel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PrimitiveArguments {
+    /// The number of primitives or points, at least one.
+    pub count: u32,
+    /// The view.
+    pub view_index: u32,
+}
+
+/// Where an evaluation shader runs.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct DomainPoint {
+    /// The offset of the patch in [`Record::Inputs`].
+    pub patch: u32,
+    /// The coordinates u and v.
+    pub place: [f32; 2],
 }
 
 /// The arguments of a fragment kernel.

@@ -1,6 +1,6 @@
 //! Copies an application's shader into a kernel.
 
-use super::Record;
+use super::{Linkage, Record};
 use crate::ir::{
     Access, Builder, Code, Effort, Expr, Function, Mode, Op, Rewriter, Shader, Slot, Stage, Type, Value, Values,
     Variable,
@@ -32,10 +32,18 @@ impl Traits {
         }
         traits
     }
+
+    /// Makes every lane live, and says which ones run the shader on entry `number` of a list. The list is padded with a real
+    /// entry, so running the padding is harmless unless it shows.
+    pub fn runs<'c>(self, number: Expr<'c>, count: Expr<'c>, is_live: Value) -> Expr<'c> {
+        let yes = number.code.literal(true);
+        number.code.build(|b| b.store(is_live, yes.value));
+        if self.writes_memory || self.sees_subgroup { number.lt(count) } else { yes }
+    }
 }
 
 /// The values that a shader gave its outputs.
-pub(super) struct Outputs<'c>(Vec<(Slot, Expr<'c>)>);
+pub(super) struct Outputs<'c>(pub Vec<(Slot, Expr<'c>)>);
 
 impl<'c> Outputs<'c> {
     pub fn none() -> Self {
@@ -45,6 +53,15 @@ impl<'c> Outputs<'c> {
     pub fn get(&self, slot: Slot) -> Option<Expr<'c>> {
         self.0.iter().rfind(|(written, _)| *written == slot).map(|&(_, value)| value)
     }
+
+    /// Stores what the linkage keeps, as vertex `number`.
+    pub fn store(&self, linkage: &Linkage, number: Expr<'c>) {
+        let start = number * (4 * linkage.words() as u32);
+        for word in 0..linkage.words() {
+            let value = linkage.slots.get(word).and_then(|&slot| self.get(slot));
+            write(Record::Vertices, start + 4 * word as u32, value.unwrap_or(number.code.literal(0)));
+        }
+    }
 }
 
 pub(super) fn output_instructions(function: &Function) -> impl Iterator<Item = Value> + Clone {
@@ -53,16 +70,26 @@ pub(super) fn output_instructions(function: &Function) -> impl Iterator<Item = V
 
 /// A kernel of so many lanes with `shader`'s memory, if there is a shader. `body` gets a pointer to a `bool` of its own.
 pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnce(&Code, Value)) -> Shader {
+    build_kernel_with(shader, lanes, |code, [flag]| body(code, flag))
+}
+
+/// [`build_kernel`] with any number of variables, of a word each.
+pub(super) fn build_kernel_with<const N: usize>(
+    shader: Option<&Shader>,
+    lanes: u32,
+    body: impl FnOnce(&Code, [Value; N]),
+) -> Shader {
     let mut kernel = Shader::new(shader.map_or("", |shader| &shader.name), Stage::Compute, lanes);
     kernel.workgroup_size[0] = lanes;
     if let Some(shader) = shader {
         (kernel.data, kernel.lines, kernel.private_bytes) =
             (shader.data.clone(), shader.lines.clone(), shader.private_bytes);
     }
-    let variable = kernel.add_variable(Variable::new(Mode::Function, 4));
+
     let mut b = Builder::new(Effort::Simplify, 512 + shader.map_or(0, |shader| shader.entry().len()));
-    let flag = b.emit(Op::DerefVar, Type::Ptr(Mode::Function), &[], variable);
-    Code::with(&mut b, |code| body(code, flag));
+    let variables = [(); N].map(|()| kernel.add_variable(Variable::new(Mode::Function, 4)));
+    let pointers = variables.map(|variable| b.emit(Op::DerefVar, Type::Ptr(Mode::Function), &[], variable));
+    Code::with(&mut b, |code| body(code, pointers));
     b.emit(Op::Return, Type::Void, &[], 0);
     kernel.functions.push(b.finish());
     run(&mut kernel, "promote", |kernel| promote(kernel.entry(), &kernel.variables, Effort::Simplify));
@@ -72,16 +99,19 @@ pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnc
 }
 
 /// Runs `shader` in the lanes where `runs` holds. Those where the `bool` at `is_live` is false are helpers, and
-/// discarding clears it. `input` stands in for the instructions that read the stage's inputs.
+/// discarding clears it. `port` stands in for the instructions that read the stage's inputs, and for those with which a
+/// control or geometry shader makes its outputs.
 pub(super) fn invoke<'c>(
     shader: &Shader,
     runs: Expr<'c>,
     is_live: Value,
-    input: impl Fn(&Code, Op, u64, &[Value]) -> Value,
+    mut port: impl FnMut(&Code, Op, u64, &[Value]) -> Value,
 ) -> Outputs<'c> {
     let function = shader.entry();
-    let outputs =
-        output_instructions(function).map(|output| (Slot::decode(function[output].imm).0, function.args(output)[0]));
+    let emits = shader.stage == Stage::Geometry;
+    let outputs = output_instructions(function)
+        .filter(|_| !emits)
+        .map(|output| (Slot::decode(function[output].imm).0, function.args(output)[0]));
     let results = runs.code.build(|b| {
         let mut rewriter = Rewriter::onto(function, std::mem::replace(b, Builder::new(Effort::Fold, 0)));
         let zeros: Values = outputs.clone().map(|(_, value)| rewriter.b.constant(function[value].ty, 0)).collect();
@@ -96,11 +126,15 @@ pub(super) fn invoke<'c>(
             }
             let (args, b) = (rewriter.args(value), &mut rewriter.b);
             let new = match inst.op {
-                Op::Input | Op::Interpolate | Op::SampleOffset => {
-                    let word = Code::with(b, |code| input(code, inst.op, inst.imm, &args));
+                Op::Input | Op::Interpolate | Op::SampleOffset | Op::VertexInput | Op::ReadPatch => {
+                    let word = Code::with(b, |code| port(code, inst.op, inst.imm, &args));
                     b.bitcast(inst.ty, word)
                 }
-                Op::Output | Op::Return => continue,
+                Op::Output if !emits => continue,
+                Op::Output | Op::WritePatch | Op::EmitVertex | Op::EndPrimitive => {
+                    Code::with(b, |code| port(code, inst.op, inst.imm, &args))
+                }
+                Op::Return => continue,
                 Op::Demote | Op::Terminate => {
                     b.store(is_live, no);
                     if inst.op == Op::Terminate {

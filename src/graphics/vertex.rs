@@ -1,6 +1,6 @@
 //! The vertex kernel: fetches attributes, runs the shader, and stores what the linkage keeps.
 
-use super::stage::{Traits, argument, build_kernel, fixed, invoke, write};
+use super::stage::{Traits, argument, build_kernel, fixed, invoke};
 use super::{Attribute, Linkage, Record, VertexArguments};
 use crate::image::{Codec, Numeric};
 use crate::ir::{Access, Expr, Mode, Port, Shader, Slot, SystemValue, Type};
@@ -16,10 +16,7 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;
             let index = fixed(Type::I32, Record::Work, number * 4, 0).value;
-            // The list is padded with a real vertex, so shading the padding is harmless unless it shows.
-            let runs = if traits.writes_memory || traits.sees_subgroup { number.lt(count) } else { code.literal(true) };
-            let yes = code.literal(true).value;
-            code.build(|b| b.store(is_live, yes));
+            let runs = traits.runs(number, count, is_live);
             let fetched: Vec<(u8, _)> = attributes
                 .iter()
                 .flat_map(|attribute| {
@@ -43,11 +40,7 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
                 };
                 argument(code, Type::I32, field).value
             });
-            let start = number * (4 * linkage.words() as u32);
-            for word in 0..linkage.words() {
-                let value = linkage.slots.get(word).and_then(|&slot| outputs.get(slot));
-                write(Record::Vertices, start + 4 * word as u32, value.unwrap_or(code.literal(0)));
-            }
+            outputs.store(linkage, number);
             []
         });
     })

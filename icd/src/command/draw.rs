@@ -1,5 +1,6 @@
 //! Vertex and index buffers, and the draws. A draw's whole state is worked out as it is recorded.
 
+use super::feedback::PerBuffer;
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
@@ -29,6 +30,7 @@ pub struct Inputs {
 pub struct Drawing {
     pipeline: Option<Arc<GraphicsPipeline>>,
     indices: Option<Indices>,
+    pub feedback_buffers: PerBuffer,
     inputs: Inputs,
     /// States that were made from the present inputs, so that draws which switch between pipelines share them.
     recent: Vec<(Arc<GraphicsPipeline>, Arc<State>)>,
@@ -83,7 +85,7 @@ pub struct Indirect {
 ///
 /// # Safety
 /// It must be alive.
-unsafe fn words<const N: usize>(range: abi::Buffer) -> Option<[u32; N]> {
+pub(super) unsafe fn words<const N: usize>(range: abi::Buffer) -> Option<[u32; N]> {
     // SAFETY: the caller's promise.
     (range.size >= size_of::<[u32; N]>() as u64).then(|| unsafe { (range.base as *const [u32; N]).read_unaligned() })
 }
@@ -108,6 +110,27 @@ impl Indirect {
             let indices = Some(Indices { vertex_offset: vertex_offset.cast_signed(), ..indices });
             Some(Draw { indices, first, count, first_instance, instances, index })
         })
+    }
+}
+
+/// A draw of as many vertices as transform feedback has captured.
+pub struct Captured {
+    counter: abi::Buffer,
+    /// The bytes before the first vertex.
+    skipped: u32,
+    stride: u32,
+    first_instance: u32,
+    instances: u32,
+}
+
+impl Captured {
+    /// # Safety
+    /// The counter must be alive.
+    pub unsafe fn draw(&self) -> Draw {
+        // SAFETY: the caller's promise.
+        let [bytes] = unsafe { words(self.counter) }.unwrap_or_default();
+        let count = bytes.saturating_sub(self.skipped).checked_div(self.stride).unwrap_or(0);
+        Draw { count, first_instance: self.first_instance, instances: self.instances, ..Draw::default() }
     }
 }
 
@@ -217,4 +240,17 @@ pub fn counted<const INDEXED: bool>(
 ) {
     let count = Some(count.range(count_at, vk::WHOLE_SIZE));
     push_indirect::<INDEXED>(commands, buffer.range(at, vk::WHOLE_SIZE), count, most, stride);
+}
+
+pub fn captured(
+    commands: &mut CommandBuffer,
+    instances: u32,
+    first_instance: u32,
+    counter: &Buffer,
+    at: u64,
+    skipped: u32,
+    stride: u32,
+) {
+    let counter = counter.range(at, 4);
+    push_draw(commands, Command::DrawCaptured(Captured { counter, skipped, stride, first_instance, instances }));
 }

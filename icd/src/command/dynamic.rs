@@ -18,6 +18,7 @@ macro_rules! setters {
 setters! {
     topology: vk::PrimitiveTopology,
     primitive_restart: vk::Bool32,
+    patch_vertices: u32,
     discards: vk::Bool32,
     cull_mode: vk::CullModeFlags,
     front_face: vk::FrontFace,

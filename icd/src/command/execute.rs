@@ -1,7 +1,7 @@
 //! Runs recordings, on the queue's thread.
 
 use super::bindings::Bindings;
-use super::{BindPoint, Command, Recording};
+use super::{BindPoint, Command, Recording, feedback};
 use crate::Result;
 use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
@@ -29,6 +29,8 @@ pub struct Executor<'a> {
     transfers: TransferEngine,
     renderer: Renderer,
     pass: Option<Pass>,
+    /// Whether conditional rendering discards commands.
+    discards: bool,
     compute_invocations: u64,
 }
 
@@ -50,6 +52,7 @@ impl<'a> Executor<'a> {
             transfers: TransferEngine::new(dispatcher(), settings.compiler_options(), settings.backend),
             renderer: Renderer::default(),
             pass: None,
+            discards: false,
             compute_invocations: 0,
         }
     }
@@ -59,6 +62,7 @@ impl<'a> Executor<'a> {
     /// # Safety
     /// The buffers, images and descriptor sets that it uses must be alive.
     pub unsafe fn run(&mut self, recording: &Recording) -> Result {
+        self.discards = false;
         // SAFETY: the caller's promise. No pass outlives it, even one that the application forgot to end.
         unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) }
     }
@@ -72,6 +76,9 @@ impl<'a> Executor<'a> {
         let (mut shader, mut graphics) = (None, None);
         for command in &recording.commands {
             match command {
+                _ if self.discards && command.is_conditional() => {}
+                // SAFETY: the caller's promise.
+                Command::SetCondition(it) => self.discards = it.as_ref().is_some_and(|it| unsafe { it.discards() }),
                 Command::BindShader(bound) => shader = Some(&**bound),
                 Command::BindGraphics(pipeline, state) => graphics = Some((pipeline, state)),
                 &Command::BindSet { point, index, set } => self.bindings[point as usize].bind_set(index, set),
@@ -85,7 +92,8 @@ impl<'a> Executor<'a> {
                 }
                 // SAFETY: the caller's promise.
                 Command::BeginPass(target) => unsafe { self.begin_pass(target) }?,
-                &Command::Clear(Clear { aspect, value, rect, ref layers }) => {
+                Command::Clear(clear) | Command::ClearAttachment(clear) => {
+                    let &Clear { aspect, value, rect, ref layers } = clear;
                     if self.pass.is_some() {
                         self.renderer.clear(aspect, value, rect, layers.clone());
                     }
@@ -96,6 +104,12 @@ impl<'a> Executor<'a> {
                 Command::DrawIndirect(indirect) => unsafe {
                     indirect.draws().try_for_each(|draw| self.draw(graphics, draw).and(monitor.check()))?;
                 },
+                // SAFETY: the caller's promise.
+                Command::DrawCaptured(captured) => unsafe { self.draw(graphics, captured.draw()) }?,
+                // SAFETY: the caller's promise, and no buffer has 4 GiB.
+                Command::BeginFeedback(start) => unsafe { self.renderer.begin_feedback(start.buffers()) },
+                // SAFETY: the caller's promise.
+                Command::EndFeedback(counters) => unsafe { self.end_feedback(counters) }?,
                 Command::Flush => self.flush()?,
                 // SAFETY: the caller's promise.
                 Command::EndPass => unsafe { self.end_pass() }?,
@@ -121,9 +135,9 @@ impl<'a> Executor<'a> {
                 Command::SetEvent { event, signalled } => event.set((*signalled).into()),
                 Command::WaitEvent(event) => monitor.wait_until(FOREVER, || event.get() != 0)?,
                 Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
-                Command::BeginQuery(pool, query) => pool.begin(*query, self.counts()),
-                Command::EndQuery(pool, queries) => {
-                    pool.end(queries.clone(), self.counts());
+                &Command::BeginQuery(ref pool, query, stream) => pool.begin(query, self.counts(stream)),
+                Command::EndQuery(pool, queries, stream) => {
+                    pool.end(queries.clone(), self.counts(*stream));
                     monitor.notify();
                 }
                 Command::WriteTimestamp(pool, queries) => {
@@ -141,8 +155,8 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    fn counts(&self) -> Counts {
-        Counts::new(self.renderer.statistics(), self.compute_invocations)
+    fn counts(&self, stream: u32) -> Counts {
+        Counts::new(self.renderer.statistics(), self.compute_invocations, stream)
     }
 
     fn lose_device(&self, cause: &str) -> vk::Result {
@@ -203,6 +217,16 @@ impl<'a> Executor<'a> {
         // SAFETY: the caller's promise, and the pass keeps the table of allocations alive.
         unsafe { self.renderer.draw(&mut bindings.dispatcher, pipeline, state, draw) }
             .map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))
+    }
+
+    /// # Safety
+    /// The counters must be alive.
+    unsafe fn end_feedback(&mut self, counters: &feedback::PerBuffer) -> Result {
+        let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
+        let buffers = self.renderer.end_feedback(dispatcher).map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))?;
+        // SAFETY: the caller's promise.
+        unsafe { feedback::save_counters(counters, buffers) };
+        self.context.monitor.check()
     }
 
     fn flush(&mut self) -> Result {

@@ -1,9 +1,11 @@
 //! Command buffers. Commands are recorded as plain values, which `execute` runs on the queue's thread.
 
 mod bindings;
+pub mod condition;
 pub mod draw;
 pub mod dynamic;
 mod execute;
+pub mod feedback;
 pub mod pass;
 pub mod pool;
 pub mod record;
@@ -62,9 +64,16 @@ enum Command {
         bytes: Range<usize>,
     },
     BeginPass(Box<Target>),
+    /// The clear with which a pass begins.
     Clear(Clear),
+    ClearAttachment(Clear),
     Draw(Draw),
     DrawIndirect(Box<draw::Indirect>),
+    DrawCaptured(draw::Captured),
+    BeginFeedback(Box<feedback::Start>),
+    /// With the counters to keep.
+    EndFeedback(Box<feedback::PerBuffer>),
+    SetCondition(Option<condition::Condition>),
     /// Finishes the draws so far.
     Flush,
     EndPass,
@@ -90,9 +99,10 @@ enum Command {
     },
     WaitEvent(Counter),
     ResetQueries(Arc<Queries>, Range<usize>),
-    BeginQuery(Arc<Queries>, usize),
+    /// The last number, here and at the end, is the stream of a transform feedback query.
+    BeginQuery(Arc<Queries>, usize, u32),
     /// With multiview, this and a timestamp fill a query for each view.
-    EndQuery(Arc<Queries>, Range<usize>),
+    EndQuery(Arc<Queries>, Range<usize>, u32),
     WriteTimestamp(Arc<Queries>, Range<usize>),
     CopyQueryResults(Arc<Queries>, Box<Readback>),
     Execute(Arc<Recording>),

@@ -131,7 +131,7 @@ pub unsafe fn clear_attachments(
             let value = clear_words(it.clear_value, aspect);
             for part in rects {
                 let layers = part.base_array_layer..part.base_array_layer.saturating_add(part.layer_count);
-                commands.push(Command::Clear(Clear { aspect, value, rect: rect(part.rect), layers }));
+                commands.push(Command::ClearAttachment(Clear { aspect, value, rect: rect(part.rect), layers }));
             }
         }
     }

@@ -265,20 +265,34 @@ fn query_of_each_view(commands: &CommandBuffer, first: u32) -> Range<usize> {
     query::range(first, commands.pass.as_ref().map_or(1, |pass| pass.views()))
 }
 
-pub fn begin_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32, _: vk::QueryControlFlags) {
+pub fn begin_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32, flags: vk::QueryControlFlags) {
+    begin_stream_query(commands, pool, query, flags, 0);
+}
+
+pub fn begin_stream_query(
+    commands: &mut CommandBuffer,
+    pool: &QueryPool,
+    query: u32,
+    _: vk::QueryControlFlags,
+    stream: u32,
+) {
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = true;
     }
     commands.flush();
-    commands.push(Command::BeginQuery(pool.0.clone(), query as usize));
+    commands.push(Command::BeginQuery(pool.0.clone(), query as usize, stream));
 }
 
 pub fn end_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
+    end_stream_query(commands, pool, query, 0);
+}
+
+pub fn end_stream_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32, stream: u32) {
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = false;
     }
     commands.flush();
-    commands.push(Command::EndQuery(pool.0.clone(), query_of_each_view(commands, query)));
+    commands.push(Command::EndQuery(pool.0.clone(), query_of_each_view(commands, query), stream));
 }
 
 pub fn write_timestamp<Stage>(commands: &mut CommandBuffer, _: Stage, pool: &QueryPool, query: u32) {

@@ -38,6 +38,7 @@ settings! {
     strides: PerBinding<u32> = VERTEX_INPUT_BINDING_STRIDE,
     topology: vk::PrimitiveTopology = PRIMITIVE_TOPOLOGY,
     primitive_restart: vk::Bool32 = PRIMITIVE_RESTART_ENABLE,
+    patch_vertices: u32 = PATCH_CONTROL_POINTS_EXT,
     viewport_count: u32 = VIEWPORT_WITH_COUNT,
     viewports: [vk::Viewport; VIEWPORTS] = VIEWPORT | VIEWPORT_WITH_COUNT,
     scissors: [vk::Rect2D; VIEWPORTS] = SCISSOR | SCISSOR_WITH_COUNT,
@@ -77,12 +78,13 @@ fn is_set(flag: vk::Bool32) -> bool {
     flag != vk::FALSE
 }
 
-fn topology(topology: vk::PrimitiveTopology) -> Topology {
+fn topology(topology: vk::PrimitiveTopology, patch_vertices: u32) -> Topology {
     use Topology::*;
     let plain = [PointList, LineList, LineStrip, TriangleList, TriangleStrip, TriangleFan];
     let adjacent =
         [LineListWithAdjacency, LineStripWithAdjacency, TriangleListWithAdjacency, TriangleStripWithAdjacency];
-    plain.into_iter().chain(adjacent).nth(topology.as_raw() as usize).unwrap_or_default()
+    let patches = PatchList(patch_vertices.try_into().unwrap_or(u8::MAX));
+    plain.into_iter().chain(adjacent).chain([patches]).nth(topology.as_raw() as usize).unwrap_or_default()
 }
 
 fn blend(it: &vk::PipelineColorBlendAttachmentState) -> Blend {
@@ -130,6 +132,12 @@ impl FixedFunction {
             let assembly = info.p_input_assembly_state.as_ref().ok_or_else(|| missing("input assembly"))?;
             this.settings.topology = assembly.topology;
             this.settings.primitive_restart = assembly.primitive_restart_enable;
+            let stages = ffi::slice(info.p_stages, info.stage_count);
+            if stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL)
+                && let Some(it) = info.p_tessellation_state.as_ref()
+            {
+                this.read_tessellation(it);
+            }
             this.read_rasterization(info.p_rasterization_state.as_ref().ok_or_else(|| missing("rasterization"))?);
             (this.base.output.samples, this.base.sample_mask) = (1, u32::MAX);
             if !this.can_rasterize() {
@@ -148,9 +156,18 @@ impl FixedFunction {
         Ok(this)
     }
 
-    /// Whether anything can get past the vertex shader.
+    /// Whether anything can get to the rasteriser.
     pub fn can_rasterize(&self) -> bool {
         !is_set(self.settings.discards) || self.dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE)
+    }
+
+    /// The control points of a patch, if that is not dynamic, and otherwise zero.
+    pub fn patch_vertices(&self) -> u32 {
+        if self.dynamic.contains(&vk::DynamicState::PATCH_CONTROL_POINTS_EXT) {
+            0
+        } else {
+            self.settings.patch_vertices
+        }
     }
 
     /// The samples that are rasterised.
@@ -158,16 +175,26 @@ impl FixedFunction {
         self.base.output.samples
     }
 
+    unsafe fn read_tessellation(&mut self, it: &vk::PipelineTessellationStateCreateInfo) {
+        self.settings.patch_vertices = it.patch_control_points;
+        // SAFETY: the chain is valid.
+        let origin = unsafe { ffi::find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(it.p_next) };
+        self.base.domain_is_lower_left =
+            origin.is_some_and(|it| it.domain_origin == vk::TessellationDomainOrigin::LOWER_LEFT);
+    }
+
     unsafe fn read_rasterization(&mut self, it: &vk::PipelineRasterizationStateCreateInfo) {
         // SAFETY: the chain is valid.
-        let (clip, provoking, lines) = unsafe {
+        let (stream, clip, provoking, lines) = unsafe {
             (
+                ffi::find::<vk::PipelineRasterizationStateStreamCreateInfoEXT>(it.p_next),
                 ffi::find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>(it.p_next),
                 ffi::find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>(it.p_next),
                 ffi::find::<vk::PipelineRasterizationLineStateCreateInfoKHR>(it.p_next).copied().unwrap_or_default(),
             )
         };
         let Self { base, settings, .. } = self;
+        base.rasterized_stream = stream.map_or(0, |it| it.rasterization_stream);
         base.depth_clamp = is_set(it.depth_clamp_enable);
         base.depth_clip = clip.map_or(!base.depth_clamp, |clip| is_set(clip.depth_clip_enable));
         base.last_vertex_provokes =
@@ -255,7 +282,7 @@ impl FixedFunction {
         });
         State {
             sources: self.inputs.iter().map(|input| input.source(buffers, &it.strides)).collect(),
-            topology: topology(it.topology),
+            topology: topology(it.topology, it.patch_vertices),
             primitive_restart: is_set(it.primitive_restart),
             discards: is_set(it.discards),
             viewports: viewports.collect(),

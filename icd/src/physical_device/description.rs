@@ -5,6 +5,7 @@ use crate::API_VERSION;
 use crate::ffi::{self, Shape, fixed_string, shape};
 use ash::vk;
 use std::ffi::c_void;
+use tachylite::ir::Capture;
 use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -66,9 +67,7 @@ macro_rules! parts {
 }
 
 const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
-    vk::ShaderStageFlags::VERTEX.as_raw()
-        | vk::ShaderStageFlags::FRAGMENT.as_raw()
-        | vk::ShaderStageFlags::COMPUTE.as_raw(),
+    vk::ShaderStageFlags::ALL_GRAPHICS.as_raw() | vk::ShaderStageFlags::COMPUTE.as_raw(),
 );
 const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
     vk::SubgroupFeatureFlags::from_raw((vk::SubgroupFeatureFlags::QUAD.as_raw() << 1) - 1);
@@ -187,7 +186,22 @@ const PARTS: &[Part] = parts! { |settings|
 
     (PhysicalDeviceCustomBorderColorPropertiesEXT) { max_custom_border_color_samplers: MAX_DESCRIPTORS }
     (PhysicalDeviceLineRasterizationPropertiesKHR) { line_sub_pixel_precision_bits: raster::SUBPIXEL_BITS }
-    (PhysicalDeviceProvokingVertexPropertiesEXT) { provoking_vertex_mode_per_pipeline: vk::TRUE }
+    (PhysicalDeviceProvokingVertexPropertiesEXT) {
+        provoking_vertex_mode_per_pipeline: vk::TRUE,
+        transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
+    }
+    (PhysicalDeviceTransformFeedbackPropertiesEXT) {
+        max_transform_feedback_streams: Capture::STREAMS as u32,
+        max_transform_feedback_buffers: Capture::BUFFERS as u32,
+        max_transform_feedback_buffer_size: limits::MAX_ALLOCATION_BYTES,
+        max_transform_feedback_stream_data_size: Capture::MOST_STRIDE,
+        max_transform_feedback_buffer_data_size: 512,
+        max_transform_feedback_buffer_data_stride: Capture::MOST_STRIDE,
+        transform_feedback_queries: vk::TRUE,
+        transform_feedback_streams_lines_triangles: vk::TRUE,
+        transform_feedback_rasterization_stream_select: vk::TRUE,
+        transform_feedback_draw: vk::TRUE,
+    }
     (PhysicalDeviceVertexAttributeDivisorPropertiesEXT) { max_vertex_attrib_divisor: u32::MAX }
     (PhysicalDevicePushDescriptorPropertiesKHR) { max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS }
     (PhysicalDeviceRobustness2PropertiesEXT) {

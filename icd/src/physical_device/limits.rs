@@ -4,7 +4,7 @@ use ash::vk;
 use tachylite::abi;
 use tachylite::graphics::{COLOR_ATTACHMENTS, MOST_SAMPLES};
 use tachylite::image::Sampler;
-use tachylite::ir::Slot;
+use tachylite::ir::{PrimitiveModes, Slot};
 use tachylite_runtime::{Memory, raster};
 
 pub const MAX_BOUND_SETS: u32 = 8;
@@ -89,6 +89,19 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
         max_vertex_output_components: 4 * locations,
+        max_tessellation_generation_level: raster::MOST_LEVEL,
+        max_tessellation_patch_size: PrimitiveModes::MOST_PATCH_VERTICES,
+        max_tessellation_control_per_vertex_input_components: 4 * locations,
+        max_tessellation_control_per_vertex_output_components: 4 * locations,
+        max_tessellation_control_per_patch_output_components: 4 * locations,
+        max_tessellation_control_total_output_components: 4096,
+        max_tessellation_evaluation_input_components: 4 * locations,
+        max_tessellation_evaluation_output_components: 4 * locations,
+        max_geometry_shader_invocations: PrimitiveModes::MOST_INVOCATIONS,
+        max_geometry_input_components: 4 * locations,
+        max_geometry_output_components: 4 * locations,
+        max_geometry_output_vertices: PrimitiveModes::MOST_EMITTED_VERTICES,
+        max_geometry_total_output_components: 1024,
         max_fragment_input_components: 4 * locations,
         max_fragment_output_attachments: COLOR_ATTACHMENTS as u32,
         max_fragment_dual_src_attachments: 1,

@@ -76,6 +76,9 @@ const OFFERS: &[Offer] = offers! {
         (PhysicalDeviceFeatures2) {
             features.full_draw_index_uint32,
             features.independent_blend,
+            features.geometry_shader [Geometry],
+            features.tessellation_shader [Tessellation],
+            features.shader_tessellation_and_geometry_point_size [TessellationPointSize GeometryPointSize],
             features.sample_rate_shading [SampleRateShading InterpolationFunction],
             features.dual_src_blend,
             features.logic_op,
@@ -124,7 +127,13 @@ const OFFERS: &[Offer] = offers! {
     khr::maintenance1;
     khr::maintenance2;
     khr::maintenance3;
-    khr::multiview { (PhysicalDeviceMultiviewFeatures, PhysicalDeviceVulkan11Features) { multiview [MultiView] } };
+    khr::multiview {
+        (PhysicalDeviceMultiviewFeatures, PhysicalDeviceVulkan11Features) {
+            multiview [MultiView],
+            multiview_geometry_shader,
+            multiview_tessellation_shader,
+        }
+    };
     khr::relaxed_block_layout;
     khr::shader_draw_parameters {
         (PhysicalDeviceShaderDrawParametersFeatures, PhysicalDeviceVulkan11Features) {
@@ -244,7 +253,11 @@ const OFFERS: &[Offer] = offers! {
     ext::_4444_formats { (PhysicalDevice4444FormatsFeaturesEXT) { format_a4r4g4b4, format_a4b4g4r4 } };
     ext::extended_dynamic_state { (PhysicalDeviceExtendedDynamicStateFeaturesEXT) { extended_dynamic_state } };
     ext::extended_dynamic_state2 {
-        (PhysicalDeviceExtendedDynamicState2FeaturesEXT) { extended_dynamic_state2, extended_dynamic_state2_logic_op }
+        (PhysicalDeviceExtendedDynamicState2FeaturesEXT) {
+            extended_dynamic_state2,
+            extended_dynamic_state2_logic_op,
+            extended_dynamic_state2_patch_control_points,
+        }
     };
     ext::image_robustness {
         (PhysicalDeviceImageRobustnessFeatures, PhysicalDeviceVulkan13Features) { robust_image_access }
@@ -304,6 +317,9 @@ const OFFERS: &[Offer] = offers! {
     };
 
     // Not in Vulkan 1.3.
+    ext::conditional_rendering {
+        (PhysicalDeviceConditionalRenderingFeaturesEXT) { conditional_rendering, inherited_conditional_rendering }
+    };
     ext::custom_border_color {
         (PhysicalDeviceCustomBorderColorFeaturesEXT) { custom_border_colors, custom_border_color_without_format }
     };
@@ -317,15 +333,20 @@ const OFFERS: &[Offer] = offers! {
             rectangular_lines,
             bresenham_lines,
             smooth_lines,
-stippled_rectangular_lines,
-stippled_smooth_lines,
+            stippled_rectangular_lines,
+            stippled_smooth_lines,
             stippled_bresenham_lines,
         }
     };
     ext::load_store_op_none;
     ext::memory_budget;
     ext::non_seamless_cube_map { (PhysicalDeviceNonSeamlessCubeMapFeaturesEXT) { non_seamless_cube_map } };
-    ext::provoking_vertex { (PhysicalDeviceProvokingVertexFeaturesEXT) { provoking_vertex_last } };
+    ext::provoking_vertex {
+        (PhysicalDeviceProvokingVertexFeaturesEXT) {
+            provoking_vertex_last,
+            transform_feedback_preserves_provoking_vertex,
+        }
+    };
     ext::robustness2 {
         (PhysicalDeviceRobustness2FeaturesEXT) { robust_buffer_access2, robust_image_access2, null_descriptor }
     };
@@ -345,6 +366,12 @@ stippled_smooth_lines,
     };
     ext::shader_image_atomic_int64 {
         (PhysicalDeviceShaderImageAtomicInt64FeaturesEXT) { shader_image_int64_atomics [Int64ImageEXT] }
+    };
+    ext::transform_feedback {
+        (PhysicalDeviceTransformFeedbackFeaturesEXT) {
+            transform_feedback [TransformFeedback],
+            geometry_streams [GeometryStreams],
+        }
     };
     ext::vertex_attribute_divisor {
         (PhysicalDeviceVertexAttributeDivisorFeaturesKHR) {

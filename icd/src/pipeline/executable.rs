@@ -60,6 +60,11 @@ pub unsafe fn properties(
     let fill = |executable: &Executable, out: &mut vk::PipelineExecutablePropertiesKHR| {
         let (name, description) = match executable.stage {
             vk::ShaderStageFlags::VERTEX => ("Vertex shader", "What is compiled with the fetching of attributes"),
+            vk::ShaderStageFlags::TESSELLATION_CONTROL => ("Control shader", "What runs a wave of patches"),
+            vk::ShaderStageFlags::TESSELLATION_EVALUATION => {
+                ("Evaluation shader", "What runs on the tessellator's points")
+            }
+            vk::ShaderStageFlags::GEOMETRY => ("Geometry shader", "What emits the strips of a wave of primitives"),
             vk::ShaderStageFlags::FRAGMENT => ("Fragment shader", "What is compiled with the tests and the blending"),
             _ => ("Compute shader", "The function that runs one workgroup"),
         };

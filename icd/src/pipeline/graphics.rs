@@ -49,19 +49,30 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
                 PipelineLayout::get(self.layout).to_abi(),
             )
         };
+        let patch_vertices = fixed_function.patch_vertices();
+        if patch_vertices > ir::PrimitiveModes::MOST_PATCH_VERTICES {
+            return Err(messengers.fail(format_args!("a patch cannot have {patch_vertices} control points")));
+        }
         let samples = fixed_function.samples();
         if !samples.is_power_of_two() || samples > MAX_SAMPLES {
             return Err(messengers.fail(format_args!("a pipeline cannot rasterise {samples} samples")));
         }
 
         let options = settings.compiler_options();
-        let (mut vertex, mut fragment, mut executables) = (None, None, Vec::new());
+        let [mut vertex, mut control, mut evaluation, mut geometry, mut fragment] = [const { None }; _];
+        let mut executables = Vec::new();
         for info in stages {
             let (stage, bound) = match info.stage {
                 Stages::VERTEX => (ir::Stage::Vertex, &mut vertex),
+                Stages::TESSELLATION_CONTROL => (ir::Stage::TessellationControl, &mut control),
+                Stages::TESSELLATION_EVALUATION => (ir::Stage::TessellationEvaluation, &mut evaluation),
+                Stages::GEOMETRY => (ir::Stage::Geometry, &mut geometry),
                 Stages::FRAGMENT if fixed_function.can_rasterize() => (ir::Stage::Fragment, &mut fragment),
                 Stages::FRAGMENT => continue,
-                _ => return Err(messengers.fail("only vertex and fragment stages are supported")),
+                _ => {
+                    return Err(messengers
+                        .fail(format_args!("a graphics pipeline cannot have stage {:#x}", info.stage.as_raw())));
+                }
             };
             // SAFETY: the stage is valid.
             let shader = unsafe { translate(device, info, stage) }?;
@@ -70,7 +81,13 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             *bound = Some(Bound::new(shader, &layout, &options).map_err(|error| messengers.fail(error))?);
         }
         let vertex = vertex.ok_or_else(|| messengers.fail("a graphics pipeline has no vertex shader"))?;
-        let shaders = Arc::new(raster::Pipeline::new(vertex, fragment, options, settings.backend));
+        if control.is_some() != evaluation.is_some() {
+            return Err(messengers.fail("a graphics pipeline has only one of the two tessellation shaders"));
+        }
+        let shaders = raster::Shaders { vertex, tessellation: control.zip(evaluation), geometry, fragment };
+        let shaders = Arc::new(
+            raster::Pipeline::new(shaders, options, settings.backend).map_err(|cause| messengers.fail(cause))?,
+        );
         Ok(Pipeline { kind: Kind::Graphics(Arc::new(GraphicsPipeline { shaders, fixed_function })), executables })
     }
 }

@@ -26,7 +26,13 @@ impl Topology {
             Self::LineStripWithAdjacency => (4, 1),
             Self::TriangleListWithAdjacency => (6, 6),
             Self::TriangleStripWithAdjacency => (6, 2),
+            Self::PatchList(vertices) => (vertices.into(), vertices.into()),
         }
+    }
+
+    /// The vertices of a whole primitive, adjacent ones included.
+    pub(super) fn vertices(self) -> u32 {
+        self.steps().0
     }
 
     pub(super) fn is_list(self) -> bool {
@@ -39,26 +45,56 @@ impl Topology {
         vertices.checked_sub(first).map_or(0, |rest| rest / further + 1)
     }
 
-    /// The positions in their strip of the vertices that some primitives take, but for the first of a fan.
-    pub(super) fn span(self, primitives: &Range<u32>) -> Range<u32> {
+    /// The positions in their strip, which has so many primitives, of the vertices that some of those take, but for the
+    /// first of a fan.
+    pub(super) fn span(self, primitives: &Range<u32>, in_strip: u32) -> Range<u32> {
         let (first, further) = self.steps();
-        primitives.start * further..(primitives.end - 1) * further + first
+        let (start, end) = (primitives.start * further, (primitives.end - 1) * further + first);
+        if self == Self::TriangleStripWithAdjacency {
+            start.saturating_sub(2)..end + u32::from(primitives.end < in_strip)
+        } else {
+            start..end
+        }
     }
 
-    /// The positions in its strip of a primitive's vertices, in winding order from the one that provokes by default.
+    /// Calls `visit` with the position of each vertex of a whole primitive, in the order in which a shader sees them.
+    #[inline]
+    pub(super) fn for_each_position(self, primitive: u32, in_strip: u32, last_provokes: bool, visit: impl FnMut(u32)) {
+        let start = primitive * self.steps().1;
+        match self {
+            Self::TriangleStrip | Self::TriangleFan => {
+                self.positions(primitive, last_provokes).into_iter().for_each(visit)
+            }
+            Self::TriangleStripWithAdjacency => {
+                let before = if primitive == 0 { 1 } else { start - 2 };
+                let after = start + if primitive + 1 == in_strip { 5 } else { 6 };
+                let positions = match (primitive % 2, last_provokes) {
+                    (0, _) => [start, before, start + 2, after, start + 4, start + 3],
+                    (_, false) => [start, start + 3, start + 4, after, start + 2, before],
+                    (_, true) => [start + 2, before, start, start + 3, start + 4, after],
+                };
+                positions.into_iter().for_each(visit);
+            }
+            _ => (start..start + self.vertices()).for_each(visit),
+        }
+    }
+
+    /// The positions in its strip of a primitive's corners, in winding order, with the one that provokes first or last.
     /// A line or a point repeats its last.
     #[inline]
-    pub(super) fn positions(self, primitive: u32) -> [u32; 3] {
+    pub(super) fn positions(self, primitive: u32, last_provokes: bool) -> [u32; 3] {
         let (start, odd) = (primitive * self.steps().1, primitive & 1);
+        let in_strip = if last_provokes { [odd, 1 - odd, 2] } else { [0, 1 + odd, 2 - odd] };
         match self {
-            Self::PointList => [start; 3],
+            Self::PointList | Self::PatchList(_) => [start; 3],
             Self::LineList | Self::LineStrip => [start, start + 1, start + 1],
             Self::LineListWithAdjacency | Self::LineStripWithAdjacency => [start + 1, start + 2, start + 2],
             Self::TriangleList => [start, start + 1, start + 2],
-            Self::TriangleStrip => [start, start + 1 + odd, start + 2 - odd],
+            Self::TriangleStrip => in_strip.map(|step| start + step),
+            Self::TriangleFan if last_provokes => [0, start + 1, start + 2],
             Self::TriangleFan => [start + 1, start + 2, 0],
             Self::TriangleListWithAdjacency => [start, start + 2, start + 4],
-            Self::TriangleStripWithAdjacency => [start, start + 2 + 2 * odd, start + 4 - 2 * odd],
+            Self::TriangleStripWithAdjacency => in_strip.map(|step| start + 2 * step),
         }
     }
 }

@@ -4,6 +4,8 @@
 //! even when it is huge, and since a job's primitives mostly lie together, most tiles of a row skip the whole job.
 
 use super::Rect;
+use super::feedback::Captured;
+use super::mesh::Vertices;
 use super::setup::Shape;
 use std::ops::Range;
 use tachylite::graphics::TileLayout;
@@ -72,27 +74,18 @@ pub(super) struct Segment {
 
 #[derive(Default)]
 pub(super) struct Bins {
-    /// Shaded vertices, of which the first `vertex_words` words are in use.
-    pub vertices: Vec<u32>,
-    pub vertex_words: usize,
+    pub vertices: Vertices,
     pub shapes: Vec<Shape>,
     /// For each piece of a clipped primitive: the weights of the second and third vertex at each corner.
     pub weights: Vec<[[f32; 2]; 3]>,
     pub entries: Vec<Entry>,
     pub segments: Vec<Segment>,
+    /// For transform feedback, the word at which each vertex of each primitive starts.
+    pub captured_vertices: Vec<u32>,
+    pub captured: Vec<Captured>,
 }
 
 impl Bins {
-    /// Room for more shaded vertices, and the word at which it starts.
-    pub fn reserve_vertices(&mut self, words: usize) -> usize {
-        let start = self.vertex_words;
-        self.vertex_words += words;
-        if self.vertices.len() < self.vertex_words {
-            self.vertices.resize(self.vertex_words, 0);
-        }
-        start
-    }
-
     /// Adds a shape that lies within `bounds`, which is not empty.
     #[inline]
     pub fn add(&mut self, shape: Shape, bounds: Rect, layer: u32) {
@@ -114,7 +107,9 @@ impl Bins {
     }
 
     pub fn clear(&mut self) {
-        self.vertex_words = 0;
+        self.vertices.used = 0;
+        self.captured_vertices.clear();
+        self.captured.clear();
         self.shapes.clear();
         self.weights.clear();
         self.entries.clear();

@@ -1,344 +1,240 @@
-//! A geometry job: shades the vertices of some primitives, and bins what is left of those after culling and clipping.
+//! A geometry job: takes some primitives through the stages before the rasteriser, and into the bins.
 
+use super::binner::Binner;
 use super::bins::Bins;
-use super::clip::{CUTTING, Projected, SIDES, Volume, Weights};
-use super::scene::{Call, Job, Run};
-use super::setup::{Corner, Kind, Outline, PIXEL, Shape, Source, doubled_area, major_axis};
-use super::shading::{VertexWork, shade_vertices};
-use super::{LineMode, MOST_WIDTH, PolygonMode, Rect, Statistics, Target, Topology};
-use crate::OutOfMemory;
+use super::clip::{Projected, Volume};
+use super::feedback::Captured;
+use super::listing::Listing;
+use super::mesh::{Mesh, Vertices};
+use super::patches::{Patches, Share, Tessellating};
+use super::scene::{Call, Piece, Run};
+use super::shading::{Kernel, VertexWork, shade_vertices};
+use super::strips::Strips;
+use super::{PolygonMode, Statistics, Target};
 use crate::program::Frame;
-use smallvec::SmallVec;
-use std::hint::select_unpredictable;
-
-/// The entries of the table that finds a vertex that was already listed.
-const RECENT_VERTICES: usize = 2048;
-
-/// One thread's working memory.
-#[derive(Default)]
-pub(super) struct Geometry {
-    /// The vertices to shade.
-    indices: Vec<u32>,
-    /// By the low bits of an index, where in `indices` it may be.
-    recent: Vec<u32>,
-    /// For each position of a run, where in `indices` its vertex is.
-    slots: Vec<u32>,
-    /// For each primitive, where in `indices` its vertices are, and then the provoking one.
-    primitives: Vec<[u32; 4]>,
-    projected: Vec<Projected>,
-}
-
-impl Geometry {
-    /// # Safety
-    /// The memory that the call names must be valid.
-    pub unsafe fn run(
-        &mut self,
-        frame: &mut Frame,
-        context: Context,
-        job: &Job,
-        runs: &[Run],
-        bins: &mut Bins,
-        statistics: &mut Statistics,
-    ) -> Result<(), OutOfMemory> {
-        let Context { call, .. } = context;
-        let words = call.pipeline.words.count;
-        for runs in runs.chunk_by(|a, b| a.instance == b.instance) {
-            // SAFETY: the caller's promise.
-            unsafe { self.list_vertices(call, runs) };
-            let count = self.indices.len();
-            let work = VertexWork { indices: &mut self.indices, instance: runs[0].instance, view: job.view };
-            // SAFETY: the caller's promise.
-            let first = unsafe { shade_vertices(frame, call, work, bins) }?;
-            statistics.vertex_invocations += count as u64;
-            let Some(viewport) = call.state.viewports.first().filter(|_| call.fragment.is_some()) else { continue };
-
-            let volume = Volume::new(&call.pipeline.words, &call.state, viewport);
-            self.projected.clear();
-            self.projected
-                .extend(bins.vertices[first..].chunks_exact(words).take(count).map(|vertex| volume.project(vertex)));
-            let mut binner = Binner::new(context, bins, first, job.view);
-            let is_plain = call.state.topology.corners() == 3
-                && call.state.polygon_mode == PolygonMode::Fill
-                && call.pipeline.words.viewport.is_none();
-            let mut primitives = self.primitives.iter();
-            for run in runs {
-                binner.stippled = 0.0;
-                for (number, &slots) in run.primitives.clone().zip(&mut primitives) {
-                    if is_plain && binner.is_invisible([0, 1, 2].map(|at| &self.projected[slots[at] as usize])) {
-                        binner.unclipped += 1;
-                    } else {
-                        binner.primitive(slots, &self.projected, run.earlier.wrapping_add(number));
-                    }
-                }
-            }
-            statistics.clipping_invocations += self.primitives.len() as u64;
-            statistics.clipping_primitives += binner.unclipped;
-        }
-        Ok(())
-    }
-
-    unsafe fn list_vertices(&mut self, call: &Call, runs: &[Run]) {
-        let (topology, last_provokes) = (call.state.topology, call.state.last_vertex_provokes);
-        self.indices.clear();
-        self.primitives.clear();
-        self.recent.resize(RECENT_VERTICES, 0);
-        let recent = &mut self.recent[..RECENT_VERTICES];
-        for run in runs {
-            let span = topology.span(&run.primitives);
-            let hub = (topology == Topology::TriangleFan).then_some(0..1);
-            let mut listed = self.indices.len();
-            self.indices.resize(listed + span.len() + 1, 0);
-            self.slots.clear();
-            for positions in [span.clone()].into_iter().chain(hub) {
-                let list = |index: u32| {
-                    // Whether a vertex is new is a toss-up, so this has no branch. What other jobs left does no harm.
-                    let slot = &mut recent[index as usize % RECENT_VERTICES];
-                    self.indices[listed] = index;
-                    let known = listed.min(*slot as usize);
-                    let found = select_unpredictable(self.indices[known] == index, known, listed);
-                    (*slot, listed) = (found as u32, listed + usize::from(found == listed));
-                    self.slots.push(*slot);
-                };
-                // SAFETY: the index buffer is valid.
-                unsafe { call.draw.for_each_vertex(run.strip + positions.start..run.strip + positions.end, list) };
-            }
-            self.indices.truncate(listed);
-            // A position before the span can only be the hub.
-            let slot =
-                |position: u32| self.slots[(position.wrapping_sub(span.start) as usize).min(self.slots.len() - 1)];
-            self.primitives.extend(run.primitives.clone().map(|number| {
-                let [a, b, c] = topology.positions(number);
-                [slot(a), slot(b), slot(c), slot(if last_provokes { b.max(c) } else { a })]
-            }));
-        }
-    }
-}
+use crate::{OutOfMemory, Program};
 
 /// What stays the same throughout a job.
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub call: &'a Call,
     pub target: &'a Target,
+    pub view: u32,
+    /// The job's place in its scene.
+    pub step: u32,
 }
 
-/// The pixels that a shape of some kind may cover in a viewport. Only points may reach out of its rectangle.
-pub(super) fn allowed_pixels(context: Context, viewport: u8, kind: Kind) -> Rect {
-    let viewport = &context.call.state.viewports[usize::from(viewport)];
-    let allowed = viewport.scissor.intersect(context.target.area);
-    if matches!(kind, Kind::Point { .. }) {
-        return allowed;
+/// What a job starts from.
+pub(super) enum Input<'a> {
+    Runs(&'a [Run]),
+    Pieces(&'a [Piece], &'a Patches),
+}
+
+/// One thread's working memory.
+#[derive(Default)]
+pub(super) struct Geometry {
+    listing: Listing,
+    tessellating: Tessellating,
+    /// The input of a control or a geometry shader.
+    mesh: Mesh,
+    strips: Strips,
+    assembled: Assembled,
+}
+
+impl Geometry {
+    /// Runs the vertex and the control shader on some runs of patches.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
+    pub unsafe fn control(
+        &mut self,
+        frame: &mut Frame,
+        (call, program): (&Call, &Program),
+        view: u32,
+        runs: &[Run],
+        share: &mut Share,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.mesh.assemble(frame, &mut self.listing, call, view, runs, statistics)?;
+            self.tessellating.control(frame, (call, program), view, &mut self.mesh, share)
+        }
     }
-    let ends = [0, 1].map(|axis| [viewport.origin[axis], viewport.origin[axis] + viewport.extent[axis]]);
-    // A pixel counts if its centre is inside.
-    let pixel = |edge: f32| (edge - 0.5).ceil() as i32;
-    allowed.intersect(Rect { min: ends.map(|[a, b]| pixel(a.min(b))), max: ends.map(|[a, b]| pixel(a.max(b))) })
+
+    /// Runs a job, and gives the number of vertices that a geometry shader emitted.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
+    pub unsafe fn run(
+        &mut self,
+        frame: &mut Frame,
+        context: Context,
+        input: Input,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<usize, OutOfMemory> {
+        let Context { call, view, .. } = context;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match input {
+                Input::Runs(runs) if call.kernels.geometry.is_some() => {
+                    self.mesh.assemble(frame, &mut self.listing, call, view, runs, statistics)
+                }
+                Input::Runs(runs) => self.draw_runs(frame, context, runs, bins, statistics),
+                Input::Pieces(pieces, patches) => self.evaluate(frame, context, pieces, patches, bins, statistics),
+            }?;
+            let Some(program) = &call.kernels.geometry else { return Ok(0) };
+            self.strips.run(
+                Kernel { frame, program, call },
+                context,
+                &mut self.mesh,
+                &mut self.assembled,
+                bins,
+                statistics,
+            )
+        }
+    }
+
+    /// The way of a call that has only a vertex shader.
+    unsafe fn draw_runs(
+        &mut self,
+        frame: &mut Frame,
+        context: Context,
+        runs: &[Run],
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        let (Self { listing, assembled, .. }, Context { call, view, .. }) = (self, context);
+        let (topology, last_provokes) = (call.topology, call.state.last_vertex_provokes);
+        for runs in runs.chunk_by(|a, b| a.instance == b.instance) {
+            listing.indices.clear();
+            assembled.start(&bins.vertices);
+            for run in runs {
+                // SAFETY: the index buffer is valid.
+                let slot = unsafe { listing.add(call, run) };
+                assembled.start_group(run.earlier.wrapping_add(run.primitives.start));
+                assembled.primitives.extend(run.primitives.clone().map(|number| {
+                    let [a, b, c] = topology.positions(number, last_provokes);
+                    [slot(a), slot(b), slot(c)]
+                }));
+            }
+            statistics.vertex_invocations += listing.indices.len() as u64;
+            let work = VertexWork { indices: &mut listing.indices, instance: runs[0].instance, view };
+            // SAFETY: the call's memory is valid.
+            unsafe { shade_vertices(frame, call, work, &mut bins.vertices) }?;
+            assembled.finish(context, 0, 1, bins, statistics);
+        }
+        Ok(())
+    }
+
+    /// Tessellates pieces of patches, into the mesh if there is a geometry shader and otherwise into the bins.
+    unsafe fn evaluate(
+        &mut self,
+        frame: &mut Frame,
+        context: Context,
+        pieces: &[Piece],
+        patches: &Patches,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        let (Self { tessellating, mesh, assembled, .. }, Context { call, view, .. }) = (self, context);
+        let kernel = Kernel { frame, program: call.kernels.evaluation.as_ref().expect("the call tessellates"), call };
+        let words = call.pipeline.evaluation_words();
+        if let Some(emission) = call.pipeline.emission() {
+            mesh.clear();
+            tessellating.tessellate(call, patches, pieces, |id, primitives, first| {
+                for points in primitives {
+                    let offsets = points.map(|point| 4 * words as u32 * (first + u32::from(point)));
+                    mesh.primitives.push(id);
+                    mesh.primitives.extend(&offsets[..emission.input_vertices as usize]);
+                }
+            });
+            // SAFETY: the call's memory is valid.
+            return unsafe { tessellating.evaluate(kernel, view, patches, (&mut mesh.vertices, words), statistics) };
+        }
+        assembled.start(&bins.vertices);
+        tessellating.tessellate(call, patches, pieces, |id, primitives, first| {
+            assembled.start_group(id);
+            assembled.primitives.extend(primitives.iter().map(|points| points.map(|point| first + u32::from(point))));
+        });
+        // SAFETY: the call's memory is valid.
+        unsafe { tessellating.evaluate(kernel, view, patches, (&mut bins.vertices, words), statistics) }?;
+        assembled.finish(context, 0, 0, bins, statistics);
+        Ok(())
+    }
 }
 
-/// A vertex of the primitive at hand.
-#[derive(Clone, Copy)]
-struct Vertex {
-    /// Where its words start in the bins.
-    word: usize,
-    projected: Projected,
-}
-
-struct Binner<'a> {
-    context: Context<'a>,
-    bins: &'a mut Bins,
+/// Primitives of the last stage before the rasteriser, whose vertices are the latest in the bins.
+#[derive(Default)]
+pub(super) struct Assembled {
     first_word: usize,
-    layer: u32,
-    viewport: u8,
-    volume: Volume<'a>,
-    /// The pixels that triangles may cover.
-    allowed: Rect,
-    stippled: f32,
-    /// The primitives that were not wholly clipped away.
-    unclipped: u64,
+    /// The corners of each, counted from the first of those vertices. A line or a point repeats its last.
+    pub primitives: Vec<[u32; 3]>,
+    /// The first primitive of each strip or patch, and its id.
+    groups: Vec<(usize, u32)>,
+    projected: Vec<Projected>,
 }
 
-impl<'a> Binner<'a> {
-    fn new(context: Context<'a>, bins: &'a mut Bins, first_word: usize, view: u32) -> Self {
-        let Call { pipeline, state, .. } = context.call;
-        let (volume, allowed) =
-            (Volume::new(&pipeline.words, state, &state.viewports[0]), allowed_pixels(context, 0, Kind::Triangle));
-        Self { context, bins, first_word, layer: view, viewport: 0, volume, allowed, stippled: 0.0, unclipped: 0 }
+impl Assembled {
+    /// Starts again, with the vertices that are yet to be added.
+    pub fn start(&mut self, vertices: &Vertices) {
+        self.first_word = vertices.used;
+        self.primitives.clear();
+        self.groups.clear();
     }
 
-    fn words_of(&self, vertices: [Vertex; 3]) -> [&[u32]; 3] {
-        vertices.map(|vertex| &self.bins.vertices[vertex.word..])
+    pub fn start_group(&mut self, first_id: u32) {
+        self.groups.push((self.primitives.len(), first_id));
     }
 
-    /// A quick test that most triangles of a fine mesh fail: whether one that lies in the view volume is culled, or
-    /// slips between the samples.
-    #[inline]
-    fn is_invisible(&self, [a, b, c]: [&Projected; 3]) -> bool {
-        let state = &self.context.call.state;
-        let corners = [a.corner.position, b.corner.position, c.corner.position];
-        // The position of a vertex outside the volume may be too large to compute with.
-        let is_culled = || state.culls[usize::from((doubled_area(corners) > 0) != state.front_is_clockwise)];
-        (a.outside | b.outside | c.outside == 0)
-            && (is_culled() || Outline::triangle(corners).bounds(state.output.samples).is_empty())
-    }
+    /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
+    pub fn finish(
+        &mut self,
+        context: Context,
+        stream: u32,
+        id_step: u32,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) {
+        let Call { pipeline, state, topology, kernels, .. } = context.call;
+        if context.call.is_captured {
+            self.capture(context, stream, bins);
+        }
+        let is_rasterized = kernels.fragment.is_some() && stream == state.rasterized_stream;
+        let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return };
 
-    #[inline(never)]
-    fn primitive(&mut self, [a, b, c, provoking]: [u32; 4], projected: &[Projected], id: u32) {
-        let (Call { pipeline, state, .. }, target) = (self.context.call, self.context.target);
-        let start = |slot: u32| self.first_word + slot as usize * pipeline.words.count;
-        let mut vertices = [a, b, c].map(|slot| Vertex { word: start(slot), projected: projected[slot as usize] });
-        let provoking = start(provoking);
-        if let Some(word) = pipeline.words.layer.filter(|_| target.view_mask == 0) {
-            self.layer = self.bins.vertices[provoking + word];
-            if self.layer >= target.layers {
-                return;
+        let volume = Volume::new(&pipeline.words, state, viewport);
+        let vertices = bins.vertices[self.first_word..bins.vertices.used].chunks_exact(pipeline.words.count);
+        self.projected.clear();
+        self.projected.extend(vertices.map(|vertex| volume.project(vertex)));
+        let mut binner = Binner::new(context, bins, self.first_word);
+        let is_plain =
+            topology.corners() == 3 && state.polygon_mode == PolygonMode::Fill && pipeline.words.viewport.is_none();
+        let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
+        for (&(first, mut id), end) in self.groups.iter().zip(ends) {
+            binner.stippled = 0.0;
+            for &slots in &self.primitives[first..end] {
+                if is_plain && binner.is_invisible([0, 1, 2].map(|at| &self.projected[slots[at] as usize])) {
+                    binner.unclipped += 1;
+                } else {
+                    binner.primitive(slots, &self.projected, id);
+                }
+                id = id.wrapping_add(id_step);
             }
         }
-        if let Some(word) = pipeline.words.viewport {
-            let index = self.bins.vertices[provoking + word] as usize;
-            self.viewport = if index < state.viewports.len() { index as u8 } else { 0 };
-            self.volume = Volume::new(&pipeline.words, state, &state.viewports[usize::from(self.viewport)]);
-            self.allowed = allowed_pixels(self.context, self.viewport, Kind::Triangle);
-            vertices = vertices
-                .map(|vertex| Vertex { projected: self.volume.project(&self.bins.vertices[vertex.word..]), ..vertex });
-        }
-        if Volume::drops(vertices.map(|vertex| vertex.projected.outside)) {
-            return;
-        }
-        self.unclipped += 1;
-        let source =
-            Source { provoking: 4 * provoking as u32, id, depth_bias: 0.0, viewport: self.viewport, is_front: true };
-        match state.topology.corners() {
-            3 => self.triangle(vertices, source),
-            2 => {
-                self.stippled = if state.topology.is_list() { 0.0 } else { self.stippled };
-                self.line(vertices[0], vertices[1], source);
-            }
-            _ => self.point(vertices[0], source),
-        }
+        statistics.clipping_invocations += self.primitives.len() as u64;
+        statistics.clipping_primitives += binner.unclipped;
     }
 
-    /// Says which way a triangle faces and what its bias is, unless it is culled.
-    #[inline]
-    fn face(&self, corners: [Corner; 3], area: i64, source: Source) -> Option<Source> {
-        let state = &self.context.call.state;
-        let is_front = area != 0 && (area > 0) == state.front_is_clockwise;
-        if state.culls[usize::from(!is_front)] {
-            return None;
-        }
-        let format = self.context.target.depth.map(|plane| plane.format);
-        Some(Source {
-            is_front,
-            depth_bias: state.depth_bias.filter(|_| area != 0).map_or(0.0, |bias| bias.of(corners, format)),
-            ..source
-        })
-    }
-
-    #[inline]
-    fn triangle(&mut self, mut vertices: [Vertex; 3], source: Source) {
-        let planes = vertices.iter().fold(0, |planes, vertex| planes | vertex.projected.outside) & CUTTING;
-        if planes != 0 {
-            return self.cut_triangle(vertices, planes, source);
-        }
-        let area = doubled_area(vertices.map(|vertex| vertex.projected.corner.position));
-        let Some(source) = self.face(vertices.map(|vertex| vertex.projected.corner), area, source) else { return };
-        if self.context.call.state.polygon_mode != PolygonMode::Fill {
-            return self.wireframe(vertices, source);
-        }
-        if area < 0 {
-            vertices.swap(1, 2);
-        }
-        if area != 0 {
-            self.add(Kind::Triangle, vertices, None, source);
-        }
-    }
-
-    #[cold]
-    fn cut_triangle(&mut self, vertices: [Vertex; 3], planes: u32, source: Source) {
-        let words = self.words_of(vertices);
-        let polygon = self.volume.cut_triangle(planes, words);
-        let corners: SmallVec<[_; 8]> =
-            polygon.iter().filter_map(|&place| Some((self.volume.corner_at(place, words)?, place))).collect();
-        let pieces = (2..corners.len()).map(|last| [corners[0], corners[last - 1], corners[last]]);
-        let area = |piece: &[(Corner, Weights); 3]| doubled_area(piece.map(|(corner, _)| corner.position));
-        // Snapping may turn a sliver over, so the largest piece speaks for all.
-        let Some(largest) = pieces.clone().max_by_key(|piece| area(piece).abs()) else { return };
-        let Some(source) = self.face(largest.map(|(corner, _)| corner), area(&largest), source) else { return };
-        if self.context.call.state.polygon_mode != PolygonMode::Fill {
-            return self.wireframe(vertices, source);
-        }
-        for mut piece in pieces.filter(|piece| area(piece).signum() * area(&largest).signum() > 0) {
-            if area(&piece) < 0 {
-                piece.swap(1, 2);
-            }
-            self.add(Kind::Triangle, vertices, Some(piece), source);
-        }
-    }
-
-    #[cold]
-    fn wireframe(&mut self, vertices: [Vertex; 3], source: Source) {
-        self.stippled = 0.0;
-        for at in 0..3 {
-            match self.context.call.state.polygon_mode {
-                PolygonMode::Point => self.point(vertices[at], source),
-                _ => self.line(vertices[at], vertices[(at + 1) % 3], source),
-            }
-        }
-    }
-
-    fn line(&mut self, from: Vertex, to: Vertex, source: Source) {
-        let vertices = [from, to, from];
-        let (words, planes) =
-            (self.words_of(vertices), (from.projected.outside | to.projected.outside) & (CUTTING | SIDES));
-        let Some(places) = self.volume.cut_line(planes, words) else { return };
-        let [Some(start), Some(end)] = places.map(|place| Some((self.volume.corner_at(place, words)?, place))) else {
-            return;
-        };
-        let (from, to) = (start.0.position, end.0.position);
-        if from == to {
-            return;
-        }
-        self.add(Kind::Line { stippled: self.stippled }, vertices, Some([start, end, start]), source);
-        let [x, y] = [0, 1].map(|axis| (to[axis] - from[axis]).abs() as f32 / PIXEL as f32);
-        self.stippled += match self.context.call.state.line_mode {
-            LineMode::Bresenham => [x, y][major_axis(from, to)].round(),
-            LineMode::Rectangular | LineMode::Smooth => (x * x + y * y).sqrt(),
-        };
-    }
-
-    fn point(&mut self, vertex: Vertex, source: Source) {
-        if vertex.projected.outside & (CUTTING | SIDES) == 0 {
-            let size = self
-                .context
-                .call
-                .pipeline
-                .words
-                .point_size
-                .map_or(1.0, |word| f32::from_bits(self.bins.vertices[vertex.word + word]));
-            self.add(
-                Kind::Point { size: if size > 1.0 { size.min(MOST_WIDTH) } else { 1.0 } },
-                [vertex; 3],
-                None,
-                source,
-            );
-        }
-    }
-
-    /// Bins a shape whose corners are its vertices, unless they were `cut`.
-    #[inline]
-    fn add(&mut self, kind: Kind, vertices: [Vertex; 3], cut: Option<[(Corner, Weights); 3]>, source: Source) {
-        let state = &self.context.call.state;
-        let shape = Shape {
-            kind,
-            corners: cut.map_or(vertices.map(|vertex| vertex.projected.corner), |cut| cut.map(|(corner, _)| corner)),
-            vertices: vertices.map(|vertex| 4 * vertex.word as u32),
-            weights: cut.map(|_| self.bins.weights.len() as u32),
-            source,
-        };
-        let allowed =
-            if let Kind::Triangle = kind { self.allowed } else { allowed_pixels(self.context, self.viewport, kind) };
-        let bounds = shape.outline(state).bounds(state.output.samples).intersect(allowed);
-        if !bounds.is_empty() {
-            self.bins.weights.extend(cut.map(|cut| cut.map(|(_, [_, second, third])| [second as f32, third as f32])));
-            self.bins.add(shape, bounds, self.layer);
+    fn capture(&self, Context { call, step, .. }: Context, stream: u32, bins: &mut Bins) {
+        let (first, words) = (bins.captured_vertices.len(), call.pipeline.words.count as u32);
+        let slots = self.primitives.iter().flat_map(|slots| &slots[..call.topology.corners()]);
+        bins.captured_vertices.extend(slots.map(|slot| self.first_word as u32 + slot * words));
+        let end = bins.captured_vertices.len();
+        match bins.captured.last_mut() {
+            Some(last) if (last.step, last.stream) == (step, stream) => last.vertices.end = end,
+            _ => bins.captured.push(Captured { step, stream, vertices: first..end }),
         }
     }
 }

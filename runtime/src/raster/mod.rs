@@ -5,18 +5,28 @@
 //! So the picture does not depend on the threads, and a scene's size bounds the memory.
 
 mod assembly;
+mod binner;
 mod bins;
 mod clip;
 mod coverage;
+mod crew;
+mod feedback;
 mod geometry;
+mod listing;
+mod mesh;
+mod patches;
 mod pipeline;
 mod renderer;
 mod scene;
 mod setup;
 mod shading;
 mod state;
+mod strips;
+mod tessellator;
 mod tile;
 
-pub use pipeline::Pipeline;
+pub use feedback::{FeedbackBuffer, FeedbackBuffers};
+pub use pipeline::{Pipeline, Shaders};
 pub use renderer::Renderer;
 pub use state::*;
+pub use tessellator::MOST_LEVEL;

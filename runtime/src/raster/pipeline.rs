@@ -1,29 +1,79 @@
-//! A pair of shaders, and the kernels that have been made of them.
+//! A pipeline's shaders, and the kernels that have been made of them.
 
-use super::{LineMode, State};
+use super::feedback::Captures;
+use super::scene::JOB_PRIMITIVES;
+use super::{LineMode, State, Topology};
 use crate::{Backend, FloatMode, OutOfMemory, Program};
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi::Header;
-use tachylite::graphics::{Attribute, Formats, Linkage, OutputState, fragment_kernel, vertex_kernel};
+use tachylite::graphics::{
+    Attribute, Emission, Formats, Linkage, OutputState, Tessellation, control_kernel, evaluation_kernel,
+    fragment_kernel, geometry_kernel, vertex_kernel,
+};
 use tachylite::image::Statics;
-use tachylite::ir::{Port, Shader};
+use tachylite::ir::{Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 use tachylite::{Bound, Options};
 
 /// A stage with this many kernels makes no more for particular images.
 const MOST_VARIANTS: usize = 32;
+/// A job has no more waves of primitives than could make a geometry shader emit about this many vertices.
+const JOB_EMITTED_VERTICES: u32 = 1 << 14;
 
-/// The shaders of a graphics pipeline. Kernels are compiled at the first draw that needs them.
+/// The shaders of a graphics pipeline.
+pub struct Shaders {
+    /// The vertex shader.
+    pub vertex: Bound,
+    /// The control and the evaluation shader.
+    pub tessellation: Option<(Bound, Bound)>,
+    /// The geometry shader.
+    pub geometry: Option<Bound>,
+    /// The fragment shader.
+    pub fragment: Option<Bound>,
+}
+
+/// Linked shaders. Kernels are compiled at the first draw that needs them.
 pub struct Pipeline {
-    vertex: Bound,
+    vertex: Stage<Vec<Attribute>>,
+    tessellation: Option<TessellationStages>,
+    geometry: Option<(Stage<()>, Emission)>,
     fragment: Option<Bound>,
+    fragment_kernels: Kernels<(OutputState, Formats, bool), FragmentProgram>,
+    /// That of the last stage before the rasteriser.
     linkage: Linkage,
     pub(super) words: VertexWords,
+    pub(super) captures: Vec<Captures>,
+    /// The most primitives in a job, unless they are of one patch.
+    pub(super) job_primitives: u32,
     options: Options,
     backend: Backend,
-    vertex_kernels: Kernels<Vec<Attribute>, Program>,
-    fragment_kernels: Kernels<(OutputState, Formats, bool), FragmentProgram>,
+}
+
+/// A shader that makes vertices.
+struct Stage<Key> {
+    shader: Bound,
+    outputs: Linkage,
+    kernels: Kernels<Key, Program>,
+}
+
+struct TessellationStages {
+    link: Tessellation,
+    control: Bound,
+    /// By the size of the input patch.
+    control_kernels: Kernels<u32, Program>,
+    evaluation: Stage<()>,
+}
+
+/// The kernels that the jobs and the tiles of one call run.
+#[derive(Clone)]
+pub(super) struct CallKernels {
+    pub vertex: Arc<Program>,
+    pub control: Option<Arc<Program>>,
+    pub evaluation: Option<Arc<Program>>,
+    pub geometry: Option<Arc<Program>>,
+    /// None if primitives are discarded.
+    pub fragment: Option<Arc<FragmentProgram>>,
 }
 
 /// Where in a shaded vertex the rasteriser finds what it reads. The position comes first.
@@ -32,6 +82,7 @@ pub(super) struct VertexWords {
     pub point_size: Option<usize>,
     pub layer: Option<usize>,
     pub viewport: Option<usize>,
+    pub primitive_id: Option<usize>,
     pub clip_distances: Range<usize>,
     pub cull_distances: Range<usize>,
 }
@@ -51,6 +102,10 @@ struct Kernels<Key, Kernel>(Mutex<Vec<Variant<Key, Kernel>>>);
 type Variant<Key, Kernel> = (Key, Vec<Statics>, Arc<Kernel>);
 
 impl<Key, Kernel> Kernels<Key, Kernel> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
     /// # Safety
     /// The header's tables must be valid.
     unsafe fn get(
@@ -77,49 +132,176 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
     }
 }
 
+impl<Key> Stage<Key> {
+    fn new(shader: Bound, outputs: Linkage) -> Self {
+        Self { shader, outputs, kernels: Kernels::new() }
+    }
+}
+
+fn captures(linkage: &Linkage) -> Vec<Captures> {
+    let of_buffer = |buffer: usize| {
+        let all = linkage.captures().iter().filter(|capture| usize::from(capture.buffer) == buffer);
+        let &Capture { stream, stride, .. } = all.clone().find(|capture| capture.stride != 0)?;
+        let inside = all.filter(|capture| capture.offset.saturating_add(4) <= stride);
+        let words = inside.filter_map(|capture| Some((linkage.word_of(capture.slot)?, capture.offset))).collect();
+        Some(Captures { buffer, stream: stream.into(), stride, words })
+    };
+    (0..Capture::BUFFERS).filter_map(of_buffer).collect()
+}
+
 impl Pipeline {
-    /// A pipeline of these shaders.
-    pub fn new(vertex: Bound, fragment: Option<Bound>, options: Options, backend: Backend) -> Self {
-        let linkage = Linkage::new(&vertex, fragment.as_ref());
+    /// Links shaders, or says why they do not go together.
+    pub fn new(shaders: Shaders, options: Options, backend: Backend) -> Result<Self, &'static str> {
+        let Shaders { vertex, tessellation, geometry, fragment } = shaders;
+        let last = geometry.as_ref().or(tessellation.as_ref().map(|(_, evaluation)| evaluation)).unwrap_or(&vertex);
+        let linkage = Linkage::to_rasterizer(last, fragment.as_ref());
+        let linkage_to = |next: Option<&Bound>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
+        let vertex =
+            Stage::new(vertex, linkage_to(tessellation.as_ref().map(|(control, _)| control).or(geometry.as_ref())));
+        let tessellation = tessellation.map(|(control, evaluation)| {
+            let link = Tessellation::new(&control, &evaluation)?;
+            let evaluation = Stage::new(evaluation, linkage_to(geometry.as_ref()));
+            Ok(TessellationStages { link, control, control_kernels: Kernels::new(), evaluation })
+        });
+        let tessellation = tessellation.transpose()?;
+        let geometry = geometry.map(|shader| {
+            let emission = Emission::new(&shader);
+            (Stage::new(shader, linkage.clone()), emission)
+        });
+        let job_primitives = geometry.as_ref().map_or(JOB_PRIMITIVES, |(_, emission)| {
+            let waves = JOB_EMITTED_VERTICES / (emission.lanes * emission.invocations * emission.rows());
+            JOB_PRIMITIVES.min(waves.max(1) * emission.lanes)
+        });
         let word = |port| linkage.words_of(port).next();
         let words = VertexWords {
             count: linkage.words(),
             point_size: word(Port::PointSize),
             layer: word(Port::Layer),
             viewport: word(Port::ViewportIndex),
+            primitive_id: word(Port::PrimitiveId),
             clip_distances: linkage.words_of(Port::ClipDistance),
             cull_distances: linkage.words_of(Port::CullDistance),
         };
-        let (vertex_kernels, fragment_kernels) = (Kernels(Mutex::default()), Kernels(Mutex::default()));
-        Self { vertex, fragment, linkage, words, options, backend, vertex_kernels, fragment_kernels }
+        let (captures, fragment_kernels) = (captures(&linkage), Kernels::new());
+        Ok(Self {
+            vertex,
+            tessellation,
+            geometry,
+            fragment,
+            fragment_kernels,
+            linkage,
+            words,
+            captures,
+            job_primitives,
+            options,
+            backend,
+        })
+    }
+
+    pub(super) fn tessellation(&self) -> Option<&Tessellation> {
+        self.tessellation.as_ref().map(|stages| &stages.link)
+    }
+
+    pub(super) fn emission(&self) -> Option<&Emission> {
+        self.geometry.as_ref().map(|(_, emission)| emission)
+    }
+
+    /// The words of a vertex that the vertex shader makes.
+    pub(super) fn vertex_words(&self) -> usize {
+        self.vertex.outputs.words()
+    }
+
+    /// The words of a vertex that the evaluation shader makes.
+    pub(super) fn evaluation_words(&self) -> usize {
+        self.tessellation.as_ref().map_or(0, |stages| stages.evaluation.outputs.words())
+    }
+
+    /// What reaches the rasteriser when a topology is drawn, unless a stage cannot take what it would be given.
+    pub(super) fn rasterized_topology(&self, drawn: Topology) -> Option<Topology> {
+        let topology = match (self.tessellation(), drawn) {
+            (None, Topology::PatchList(_)) => return None,
+            (None, _) => drawn,
+            (Some(link), Topology::PatchList(_))
+                if (1..=PrimitiveModes::MOST_PATCH_VERTICES).contains(&drawn.vertices()) =>
+            {
+                match link.domain {
+                    _ if link.point_mode => Topology::PointList,
+                    PrimitiveKind::Isolines => Topology::LineList,
+                    _ => Topology::TriangleList,
+                }
+            }
+            (Some(_), _) => return None,
+        };
+        let Some(emission) = self.emission() else { return Some(topology) };
+        (emission.input_vertices == topology.vertices()).then_some(match emission.emits {
+            PrimitiveKind::Points => Topology::PointList,
+            PrimitiveKind::Lines => Topology::LineStrip,
+            _ => Topology::TriangleStrip,
+        })
+    }
+
+    /// The kernel of a stage before the rasteriser. If none is known for this state, `make` gives its key and code.
+    ///
+    /// # Safety
+    /// The header's tables must be valid.
+    unsafe fn kernel<Key>(
+        &self,
+        (bound, kernels): (&Bound, &Kernels<Key, Program>),
+        header: &Header,
+        is_for: impl Fn(&Key) -> bool,
+        make: impl FnOnce(&Shader) -> (Key, Shader),
+    ) -> Result<Arc<Program>, OutOfMemory> {
+        let compile = |shader: Option<Shader>| {
+            let (key, kernel) = make(&shader.expect("the stage has a shader"));
+            Ok((key, Program::new(&kernel, &self.options, self.backend)?))
+        };
+        // SAFETY: the caller's promise.
+        unsafe { kernels.get(Some(bound), header, is_for, compile) }
     }
 
     /// # Safety
     /// The header's tables must be valid.
-    pub(super) unsafe fn vertex_program(
+    pub(super) unsafe fn kernels(
         &self,
         header: &Header,
-        attributes: impl Iterator<Item = Attribute> + Clone,
-    ) -> Result<Arc<Program>, OutOfMemory> {
-        let compile = |shader: Option<Shader>| {
-            let attributes: Vec<Attribute> = attributes.clone().collect();
-            let kernel = vertex_kernel(&shader.expect("there is a vertex shader"), &self.linkage, &attributes);
-            Ok((attributes, Program::new(&kernel, &self.options, self.backend)?))
-        };
+        state: &State,
+        formats: &Formats,
+    ) -> Result<CallKernels, OutOfMemory> {
+        let (attributes, vertices) = (state.sources.iter().map(|source| source.attribute), state.topology.vertices());
         // SAFETY: the caller's promise.
         unsafe {
-            self.vertex_kernels.get(
-                Some(&self.vertex),
+            let Stage { shader, outputs, kernels } = &self.vertex;
+            let vertex = self.kernel(
+                (shader, kernels),
                 header,
                 |known| known.iter().copied().eq(attributes.clone()),
-                compile,
-            )
+                |shader| {
+                    let attributes: Vec<Attribute> = attributes.clone().collect();
+                    let kernel = vertex_kernel(shader, outputs, &attributes);
+                    (attributes, kernel)
+                },
+            )?;
+            let mut all = CallKernels { vertex, control: None, evaluation: None, geometry: None, fragment: None };
+            if let Some(TessellationStages { link, control, control_kernels, evaluation }) = &self.tessellation {
+                let make = |shader: &Shader| (vertices, control_kernel(shader, link, vertices));
+                all.control =
+                    Some(self.kernel((control, control_kernels), header, |&known| known == vertices, make)?);
+                let make = |shader: &Shader| ((), evaluation_kernel(shader, link, &evaluation.outputs));
+                all.evaluation =
+                    Some(self.kernel((&evaluation.shader, &evaluation.kernels), header, |()| true, make)?);
+            }
+            if let Some((Stage { shader, outputs, kernels }, emission)) = &self.geometry {
+                let make = |shader: &Shader| ((), geometry_kernel(shader, emission, outputs));
+                all.geometry = Some(self.kernel((shader, kernels), header, |()| true, make)?);
+            }
+            all.fragment = (!state.discards).then(|| self.fragment_program(header, state, formats)).transpose()?;
+            Ok(all)
         }
     }
 
     /// # Safety
     /// The header's tables must be valid.
-    pub(super) unsafe fn fragment_program(
+    unsafe fn fragment_program(
         &self,
         header: &Header,
         state: &State,

@@ -1,13 +1,15 @@
 //! Collects a pass's commands into scenes, and shares each scene out among the threads.
 
 use super::bins::{Bins, Columns, Row, Segment};
-use super::geometry::{Context, Geometry};
-use super::scene::{Call, Clear, JOB_PRIMITIVES, Run, Scene, Step};
-use super::shading::{Painter, Stamps};
+use super::crew::Crew;
+use super::feedback::{self, FeedbackBuffers, Transfer};
+use super::geometry::{Context, Input};
+use super::patches::{Batch, Patches, TASK_PATCHES};
+use super::scene::{Call, Clear, Piece, Run, Scene, Step};
+use super::shading::Painter;
 use super::tile::Tile;
 use super::{Aspect, Draw, MOST_PIXELS, Pipeline, Rect, State, Statistics, Target};
-use crate::program::Frame;
-use crate::{Dispatcher, FloatMode, Memory, OutOfMemory};
+use crate::{Dispatcher, OutOfMemory};
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +20,11 @@ use tachylite::image::encode_color;
 /// A scene with fewer primitives, and with fewer steps in all its tiles, is not worth waking threads for.
 const SHARED_PRIMITIVES: u32 = 256;
 const SHARED_TILES: usize = 2;
+/// Nor is capturing fewer vertices than this.
+const SHARED_CAPTURES: usize = 1 << 13;
+/// What geometry shaders emit is not known until they have run. Once it is this many vertices, the tiles take the steps
+/// so far before any more jobs start.
+const MOST_EMITTED_VERTICES: usize = 1 << 17;
 /// A stippled strip is one job, since its pattern runs on; but past this many lines the pattern starts again.
 const MOST_STIPPLED_LINES: u32 = 1 << 16;
 
@@ -27,17 +34,12 @@ pub struct Renderer {
     target: Target,
     formats: Formats,
     scene: Scene,
-    /// Working memory that no thread has at present.
-    idle: Mutex<Vec<Workspace>>,
+    batch: Batch,
+    patches: Patches,
+    /// While transform feedback is active.
+    feedback: Option<FeedbackBuffers>,
+    crew: Crew,
     idle_bins: Mutex<Vec<Bins>>,
-    statistics: Statistics,
-}
-
-#[derive(Default)]
-struct Workspace {
-    geometry: Geometry,
-    stamps: Stamps,
-    tile: Option<Memory>,
     statistics: Statistics,
 }
 
@@ -49,7 +51,7 @@ impl Renderer {
     pub unsafe fn begin(&mut self, mut target: Target) {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MOST_PIXELS as i32; 2] });
         self.scene.clear();
-        (self.formats, self.target) = (target.formats(), target);
+        (self.formats, self.target, self.feedback) = (target.formats(), target, None);
     }
 
     fn views(&self) -> impl Iterator<Item = u32> + use<> {
@@ -89,77 +91,170 @@ impl Renderer {
         state: &Arc<State>,
         draw: Draw,
     ) -> Result<(), OutOfMemory> {
-        if draw.count == 0 || draw.instances == 0 {
+        let Some(topology) =
+            pipeline.rasterized_topology(state.topology).filter(|_| draw.count != 0 && draw.instances != 0)
+        else {
             return Ok(());
-        }
+        };
         let header = *dispatcher.header();
         // SAFETY: the caller's promise.
-        let (vertex, fragment) = unsafe {
-            let vertex = pipeline.vertex_program(&header, state.sources.iter().map(|source| source.attribute))?;
-            (vertex, (!state.discards).then(|| pipeline.fragment_program(&header, state, &self.formats)).transpose()?)
-        };
+        let kernels = unsafe { pipeline.kernels(&header, state, &self.formats) }?;
+        let is_captured = self.feedback.is_some();
         self.scene.calls.push(Call {
             header,
             pipeline: pipeline.clone(),
             state: state.clone(),
             draw,
-            vertex,
-            fragment,
+            kernels,
+            topology,
+            is_captured,
         });
-        let longest_run =
-            if state.stipple.is_some() && state.topology.corners() == 2 { MOST_STIPPLED_LINES } else { JOB_PRIMITIVES };
+        self.batch.clear();
+        let longest_run = match (pipeline.tessellation(), pipeline.emission()) {
+            (Some(_), _) => TASK_PATCHES,
+            (None, None) if state.stipple.is_some() && topology.corners() == 2 => MOST_STIPPLED_LINES,
+            (None, _) => pipeline.job_primitives,
+        };
         for (view, instance) in self.views().flat_map(|view| (0..draw.instances).map(move |instance| (view, instance)))
         {
             let (mut strip, mut earlier) = (0, 0);
             while strip < draw.count {
                 // SAFETY: the caller's promise.
                 let end = if state.primitive_restart { unsafe { draw.strip_end(strip) } } else { draw.count };
-                let count = state.topology.primitives(end - strip);
-                for first in (0..count).step_by(longest_run as usize) {
-                    if self.scene.is_full() {
-                        let call = self.scene.calls.last().cloned();
-                        self.flush(dispatcher)?;
-                        self.scene.calls.extend(call);
+                let in_strip = state.topology.primitives(end - strip);
+                for first in (0..in_strip).step_by(longest_run as usize) {
+                    let run = Run {
+                        instance,
+                        strip,
+                        primitives: first..in_strip.min(first.saturating_add(longest_run)),
+                        in_strip,
+                        earlier,
+                    };
+                    if let Some(link) = pipeline.tessellation() {
+                        self.batch.add(view, run);
+                        if self.batch.is_full(link.patch_words()) {
+                            self.run_batch(dispatcher)?;
+                        }
+                    } else {
+                        if self.scene.is_full() {
+                            self.flush_within_call(dispatcher)?;
+                        }
+                        self.scene.add_run(view, run);
                     }
-                    self.scene.add_run(
-                        view,
-                        Run {
-                            instance,
-                            strip,
-                            primitives: first..count.min(first.saturating_add(longest_run)),
-                            earlier,
-                        },
-                    );
                 }
                 self.statistics.vertices += u64::from(end - strip);
-                self.statistics.primitives += u64::from(count);
+                self.statistics.primitives += u64::from(in_strip);
                 if dispatcher.cancellation().is_cancelled() {
                     return Ok(());
                 }
-                (strip, earlier) = (end.saturating_add(1), earlier + count);
+                (strip, earlier) = (end.saturating_add(1), earlier + in_strip);
             }
+        }
+        if self.batch.patches != 0 {
+            self.run_batch(dispatcher)?;
         }
         if self.scene.is_full() { self.flush(dispatcher) } else { Ok(()) }
     }
 
+    /// Runs the control stage on the last call's batch, and adds the patches to the scene.
+    fn run_batch(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
+        if self.patches.is_full() && !self.scene.pieces.is_empty() {
+            self.flush_within_call(dispatcher)?;
+        }
+        if self.scene.pieces.is_empty() {
+            self.patches.clear();
+        }
+        let (call, batch) = (self.scene.calls.last().expect("a call is under way"), &self.batch);
+        let (program, link) =
+            call.kernels.control.as_deref().zip(call.pipeline.tessellation()).expect("the call tessellates");
+        let (mut patch, mut word, patch_words) =
+            (self.patches.patches.len() as u32, self.patches.words.used as u32, link.patch_words());
+        let shares: Vec<_> = self.patches.append(batch, patch_words).into_iter().map(Mutex::new).collect();
+        self.crew.share(
+            dispatcher,
+            shares.len(),
+            batch.patches > TASK_PATCHES as usize,
+            |frame, workspace, tasks| {
+                for (task, share) in tasks.map(|task| (&batch.tasks[task], &shares[task])) {
+                    let (runs, statistics) = (&batch.runs[task.runs.clone()], &mut workspace.statistics);
+                    // SAFETY: whoever draws keeps the call's memory valid.
+                    unsafe {
+                        workspace.geometry.control(
+                            frame,
+                            (call, program),
+                            task.view,
+                            runs,
+                            &mut share.lock(),
+                            statistics,
+                        )
+                    }?;
+                }
+                Ok(())
+            },
+        )?;
+        drop(shares);
+        self.statistics.control_patches += batch.patches as u64;
+
+        // Splitting a patch means evaluating some of its points twice, which only a geometry shader is reason enough for.
+        let longest_piece = if call.pipeline.emission().is_some() { call.pipeline.job_primitives } else { u32::MAX };
+        for task in 0..self.batch.tasks.len() {
+            for _ in 0..self.batch.tasks[task].patches {
+                let count = self.patches.patches[patch as usize].primitives;
+                for first in (0..count).step_by(longest_piece as usize) {
+                    if self.scene.is_full() {
+                        self.flush_within_call(dispatcher)?;
+                    }
+                    let primitives = first..count.min(first.saturating_add(longest_piece));
+                    self.scene.add_piece(self.batch.tasks[task].view, Piece { patch, word, primitives });
+                }
+                (patch, word) = (patch + 1, word + patch_words as u32);
+            }
+        }
+        self.batch.clear();
+        Ok(())
+    }
+
+    fn flush_within_call(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
+        let call = self.scene.calls.last().cloned();
+        self.flush(dispatcher)?;
+        self.scene.calls.extend(call);
+        Ok(())
+    }
+
     /// Carries out all the clears and draws so far.
     pub fn flush(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        let mut bins = Vec::new();
-        let result = if self.scene.steps.is_empty() { Ok(()) } else { self.run_scene(dispatcher, &mut bins) };
-        bins.iter_mut().for_each(Bins::clear);
-        self.idle_bins.get_mut().append(&mut bins);
-        self.idle
-            .get_mut()
-            .iter_mut()
-            .for_each(|workspace| self.statistics += std::mem::take(&mut workspace.statistics));
+        let (mut bins, mut result) = (Vec::new(), Ok(0));
+        while let Ok(done) = result
+            && done < self.scene.steps.len()
+            && !dispatcher.cancellation().is_cancelled()
+        {
+            result = self.run_steps(dispatcher, done, &mut bins);
+            bins.iter_mut().for_each(Bins::clear);
+            self.idle_bins.get_mut().append(&mut bins);
+        }
+        self.crew.collect(&mut self.statistics);
         self.scene.clear();
-        result
+        result.map(drop)
+    }
+
+    /// Has the draws from now on captured.
+    ///
+    /// # Safety
+    /// The buffers must be valid until [`Self::end_feedback`] or [`Self::end`], and smaller than 4 GiB.
+    pub unsafe fn begin_feedback(&mut self, buffers: FeedbackBuffers) {
+        self.feedback = Some(buffers);
+    }
+
+    /// Flushes and stops capturing. Gives the buffers, with their offsets past what was written.
+    pub fn end_feedback(&mut self, dispatcher: &mut Dispatcher) -> Result<FeedbackBuffers, OutOfMemory> {
+        let result = self.flush(dispatcher);
+        result.and(Ok(self.feedback.take().unwrap_or_default()))
     }
 
     /// Flushes, and ends the pass.
     pub fn end(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
         let result = self.flush(dispatcher);
-        self.target = Target::default();
+        (self.target, self.feedback) = (Target::default(), None);
         result
     }
 
@@ -168,54 +263,69 @@ impl Renderer {
         self.statistics
     }
 
-    /// Runs `work` on this thread and, if it is `worth_sharing`, on others. Each takes tasks until none of `count` is
-    /// left.
-    fn share(
-        &self,
+    /// Carries out the scene's steps from `first` on, as far as the memory for them allows, and says where it stopped.
+    fn run_steps(
+        &mut self,
         dispatcher: &mut Dispatcher,
-        count: usize,
-        worth_sharing: bool,
-        work: impl Fn(&mut Frame, &mut Workspace, &mut dyn Iterator<Item = usize>) -> Result<(), OutOfMemory> + Sync,
-    ) -> Result<(), OutOfMemory> {
-        let (next, result, cancellation) = (AtomicUsize::new(0), Mutex::new(Ok(())), dispatcher.cancellation().clone());
-        dispatcher.share(if worth_sharing { count } else { 1 }, &|frame| {
-            let (_mode, mut workspace) = (FloatMode::enter(), self.idle.lock().pop().unwrap_or_default());
-            let mut tasks = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                .take_while(|&task| task < count && !cancellation.is_cancelled());
-            if let Err(error) = work(frame, &mut workspace, &mut tasks) {
-                *result.lock() = Err(error);
-            }
-            self.idle.lock().push(workspace);
-        });
-        result.into_inner()
+        first: usize,
+        bins: &mut Vec<Bins>,
+    ) -> Result<usize, OutOfMemory> {
+        let steps = first..first + self.run_jobs(dispatcher, first, bins)?;
+        self.capture(dispatcher, bins)?;
+        self.run_tiles(dispatcher, steps.clone(), bins)?;
+        Ok(steps.end)
     }
 
-    fn run_scene(&self, dispatcher: &mut Dispatcher, bins: &mut Vec<Bins>) -> Result<(), OutOfMemory> {
+    fn run_jobs(&self, dispatcher: &mut Dispatcher, first: usize, bins: &mut Vec<Bins>) -> Result<usize, OutOfMemory> {
         let Self { scene, target, .. } = self;
-        let filled = Mutex::new(&mut *bins);
-        self.share(dispatcher, scene.steps.len(), scene.primitives >= SHARED_PRIMITIVES, |frame, workspace, steps| {
-            let mut bins = self.idle_bins.lock().pop().unwrap_or_default();
-            for step in steps {
-                let Step::Job(job) = &scene.steps[step] else { continue };
-                let (context, first) = (Context { call: &scene.calls[job.call], target }, bins.entries.len());
-                // SAFETY: whoever drew keeps the call's memory valid until now.
-                unsafe {
-                    workspace.geometry.run(
-                        frame,
-                        context,
-                        job,
-                        &scene.runs[job.runs.clone()],
-                        &mut bins,
-                        &mut workspace.statistics,
-                    )
-                }?;
-                bins.finish_job(step as u32, first);
-            }
-            filled.lock().push(bins);
+        let (filled, emitted) = (Mutex::new(bins), AtomicUsize::new(0));
+        self.crew.share(
+            dispatcher,
+            scene.steps.len() - first,
+            scene.load >= SHARED_PRIMITIVES,
+            |frame, workspace, steps| {
+                let mut bins = self.idle_bins.lock().pop().unwrap_or_default();
+                while emitted.load(Relaxed) < MOST_EMITTED_VERTICES
+                    && let Some(step) = steps.next().map(|step| first + step)
+                {
+                    let Step::Job(job) = &scene.steps[step] else { continue };
+                    let context = Context { call: &scene.calls[job.call], target, view: job.view, step: step as u32 };
+                    let input = match context.call.pipeline.tessellation() {
+                        Some(_) => Input::Pieces(&scene.pieces[job.parts.clone()], &self.patches),
+                        None => Input::Runs(&scene.runs[job.parts.clone()]),
+                    };
+                    let first_entry = bins.entries.len();
+                    // SAFETY: whoever drew keeps the call's memory valid until now.
+                    let vertices =
+                        unsafe { workspace.geometry.run(frame, context, input, &mut bins, &mut workspace.statistics) }?;
+                    emitted.fetch_add(vertices, Relaxed);
+                    bins.finish_job(context.step, first_entry);
+                }
+                filled.lock().push(bins);
+                Ok(())
+            },
+        )
+    }
+
+    fn capture(&mut self, dispatcher: &mut Dispatcher, bins: &[Bins]) -> Result<(), OutOfMemory> {
+        let Self { scene, feedback: Some(buffers), statistics, crew, .. } = self else { return Ok(()) };
+        let call_of = |step: u32| match &scene.steps[step as usize] {
+            Step::Job(job) => &scene.calls[job.call],
+            Step::Clear(_) => unreachable!("only jobs capture"),
+        };
+        let transfers = feedback::plan(buffers, bins, call_of, statistics);
+        let is_large = transfers.iter().map(Transfer::vertices).sum::<usize>() >= SHARED_CAPTURES;
+        crew.share(dispatcher, transfers.len(), is_large, |_, _, tasks| {
+            // SAFETY: whoever began transform feedback keeps its buffers valid until now.
+            tasks.for_each(|task| unsafe { transfers[task].run() });
             Ok(())
         })?;
+        Ok(())
+    }
 
-        let segments = self.sorted_segments(bins);
+    fn run_tiles(&self, dispatcher: &mut Dispatcher, steps: Range<usize>, bins: &[Bins]) -> Result<usize, OutOfMemory> {
+        let Self { scene, target, .. } = self;
+        let segments = self.sorted_segments(steps, bins);
         let rows = segments.chunk_by(|a, b| a.row == b.row);
         let tiles: Vec<(&[Segment], u8)> = rows
             .flat_map(|row| {
@@ -223,7 +333,7 @@ impl Renderer {
                 (first..=last).map(move |column| (row, column))
             })
             .collect();
-        self.share(dispatcher, tiles.len(), tiles.len() >= SHARED_TILES, |frame, workspace, tasks| {
+        self.crew.share(dispatcher, tiles.len(), tiles.len() >= SHARED_TILES, |frame, workspace, tasks| {
             let mut tile = Tile::new(target, &mut workspace.tile)?;
             for (row, column) in tasks.map(|task| tiles[task]) {
                 tile.move_to(row[0].row.tile(column), row[0].row.layer());
@@ -236,17 +346,19 @@ impl Renderer {
                         }
                     };
                     let (call, bins) = (&scene.calls[job.call], &bins[segment.bins as usize]);
-                    let Some(kernel) = &call.fragment else { continue };
+                    let Some(kernel) = &call.kernels.fragment else { continue };
                     let entries = bins.entries[segment.entries.start as usize..segment.entries.end as usize].iter();
                     let shapes = entries
                         .filter(|entry| entry.columns.contains(column))
                         .map(|entry| &bins.shapes[entry.shape as usize]);
-                    let (context, stamps, statistics) =
-                        (Context { call, target }, &mut workspace.stamps, &mut workspace.statistics);
+                    let (context, stamps, statistics) = (
+                        Context { call, target, view: job.view, step: segment.step },
+                        &mut workspace.stamps,
+                        &mut workspace.statistics,
+                    );
                     // SAFETY: whoever drew keeps the call's memory valid until now.
                     unsafe {
-                        Painter { context, kernel, bins, view: job.view, tile: &mut tile, stamps, frame, statistics }
-                            .paint(shapes)
+                        Painter { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }.paint(shapes)
                     }?;
                 }
                 tile.store();
@@ -256,12 +368,12 @@ impl Renderer {
     }
 
     /// The jobs' segments and the clears', by row and then in the order of the commands.
-    fn sorted_segments(&self, bins: &[Bins]) -> Vec<Segment> {
+    fn sorted_segments(&self, steps: Range<usize>, bins: &[Bins]) -> Vec<Segment> {
         let mut segments = Vec::new();
         for (number, bins) in (0..).zip(bins) {
             segments.extend(bins.segments.iter().map(|segment| Segment { bins: number, ..segment.clone() }));
         }
-        for (step, clear) in (0..).zip(&self.scene.steps) {
+        for (step, clear) in (steps.start as u32..).zip(&self.scene.steps[steps]) {
             if let Step::Clear(Clear { rect, layers, .. }) = clear {
                 let rows = layers.clone().flat_map(|layer| Row::all_of(*rect, layer));
                 segments.extend(rows.map(|row| Segment {

@@ -1,8 +1,10 @@
 //! Running kernels: on a job's vertices, and on the stamps that its shapes make in a tile.
 
+use super::binner::allowed_pixels;
 use super::bins::Bins;
 use super::coverage::{for_each_stamp, stipple_gaps};
-use super::geometry::{Context, allowed_pixels};
+use super::geometry::Context;
+use super::mesh::Vertices;
 use super::pipeline::FragmentProgram;
 use super::scene::Call;
 use super::setup::{Kind, PIXEL, Shape};
@@ -12,7 +14,8 @@ use crate::program::Frame;
 use crate::{OutOfMemory, Program};
 use tachylite::abi::{BUFFER_PADDING, Buffer, Table};
 use tachylite::graphics::{
-    FragmentArguments, KERNEL_TABLE, MOST_LANES, Primitive, Record, Stamp, TileLayout, VertexArguments,
+    FragmentArguments, KERNEL_TABLE, MOST_LANES, Primitive, PrimitiveArguments, Record, Stamp, TileLayout,
+    VertexArguments,
 };
 use tachylite::ir::Slot;
 
@@ -35,19 +38,47 @@ impl<T> Padded<T> {
 }
 
 /// A record of `items`, which get room for the padding.
-fn record_of<T>(items: &mut Vec<T>) -> Buffer {
+pub(super) fn record_of<T>(items: &mut Vec<T>) -> Buffer {
     items.reserve(BUFFER_PADDING.div_ceil(size_of::<T>()));
     Buffer { base: items.as_mut_ptr().expose_provenance() as u64, size: size_of_val(items.as_slice()) as u64 }
 }
 
-/// # Safety
-/// The call's memory and the records must be valid, and the last record null.
-unsafe fn run_kernel(frame: &mut Frame, program: &Program, call: &Call, records: &[Buffer]) -> Result<(), OutOfMemory> {
-    let mut runner = frame.prepare(program, &call.header)?;
-    runner.set_table(KERNEL_TABLE, Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 });
-    // SAFETY: the caller's promise.
-    unsafe { runner.run([0; 3]) };
-    Ok(())
+/// One of a call's kernels, and the frame that it runs in.
+pub(super) struct Kernel<'a> {
+    pub frame: &'a mut Frame,
+    pub program: &'a Program,
+    pub call: &'a Call,
+}
+
+impl Kernel<'_> {
+    /// # Safety
+    /// The call's memory and the records must be valid, and the last record null.
+    unsafe fn run(&mut self, workgroups: u32, records: &[Buffer]) -> Result<(), OutOfMemory> {
+        let mut runner = self.frame.prepare(self.program, &self.call.header)?;
+        runner.set_table(KERNEL_TABLE, Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 });
+        // SAFETY: the caller's promise.
+        (0..workgroups).for_each(|workgroup| unsafe { runner.run([workgroup, 0, 0]) });
+        Ok(())
+    }
+
+    /// Runs a tessellation or geometry kernel on a list of `count` entries.
+    ///
+    /// # Safety
+    /// The call's memory and the records must be valid.
+    pub unsafe fn run_on_primitives(
+        &mut self,
+        count: usize,
+        view: u32,
+        workgroups: u32,
+        given: &[(Record, Buffer)],
+    ) -> Result<(), OutOfMemory> {
+        let mut arguments = Padded::new(PrimitiveArguments { count: count as u32, view_index: view });
+        let mut records = [Buffer::default(); Record::Attributes as usize + 1];
+        records[Record::Arguments as usize] = arguments.record();
+        given.iter().for_each(|&(record, buffer)| records[record as usize] = buffer);
+        // SAFETY: the caller's promise.
+        unsafe { self.run(workgroups, &records) }
+    }
 }
 
 pub(super) struct VertexWork<'a> {
@@ -58,7 +89,7 @@ pub(super) struct VertexWork<'a> {
     pub view: u32,
 }
 
-/// Shades vertices into the bins, and gives the word at which they start.
+/// Shades vertices, and adds them to `vertices`.
 ///
 /// # Safety
 /// The memory that the call names must be valid.
@@ -66,15 +97,11 @@ pub(super) unsafe fn shade_vertices(
     frame: &mut Frame,
     call: &Call,
     work: VertexWork,
-    bins: &mut Bins,
-) -> Result<usize, OutOfMemory> {
+    vertices: &mut Vertices,
+) -> Result<(), OutOfMemory> {
     let VertexWork { indices, instance, view } = work;
-    let (count, words) = (indices.len(), call.pipeline.words.count);
+    let count = indices.len();
     indices.resize(count.next_multiple_of(MOST_LANES), indices[0]);
-    let room = indices.len() * words + BUFFER_PADDING / 4;
-    let first = bins.reserve_vertices(room);
-    bins.vertex_words = first + count * words;
-
     let mut records = [Buffer::default(); Record::Attributes as usize + Slot::LOCATIONS as usize + 1];
     let mut arguments = Padded::new(VertexArguments {
         count: count as u32,
@@ -101,13 +128,9 @@ pub(super) unsafe fn shade_vertices(
     }
     records[Record::Arguments as usize] = arguments.record();
     records[Record::Work as usize] = record_of(indices);
-    records[Record::Vertices as usize] = Buffer {
-        base: bins.vertices[first..].as_mut_ptr().expose_provenance() as u64,
-        size: 4 * (indices.len() * words) as u64,
-    };
+    records[Record::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words());
     // SAFETY: the caller's promise, and the records name what is borrowed here.
-    unsafe { run_kernel(frame, &call.vertex, call, &records) }?;
-    Ok(first)
+    unsafe { Kernel { frame, program: &call.kernels.vertex, call }.run(1, &records) }
 }
 
 /// One thread's stamps that wait for the kernel, and their primitives.
@@ -123,7 +146,6 @@ pub(super) struct Painter<'a, 'tile> {
     pub context: Context<'a>,
     pub kernel: &'a FragmentProgram,
     pub bins: &'a Bins,
-    pub view: u32,
     pub tile: &'a mut Tile<'tile>,
     pub stamps: &'a mut Stamps,
     pub frame: &'a mut Frame,
@@ -215,7 +237,7 @@ impl Painter<'_, '_> {
         self.tile.prepare(self.kernel.uses, self.kernel.writes);
         let mut arguments = Padded::new(FragmentArguments {
             count: std::mem::take(&mut stamps.count),
-            view_index: self.view,
+            view_index: self.context.view,
             layer: self.tile.layer,
             blend_constants: call.state.blend_constants,
             depth_bounds: call.state.depth_bounds,
@@ -228,16 +250,12 @@ impl Painter<'_, '_> {
         let mut records = [Buffer::default(); Record::Attributes as usize + 1];
         records[Record::Arguments as usize] = arguments.record();
         records[Record::Work as usize] = record_of(&mut stamps.words);
-        // The last job's room left the padding.
-        records[Record::Vertices as usize] = Buffer {
-            base: self.bins.vertices.as_ptr().expose_provenance() as u64,
-            size: 4 * self.bins.vertex_words as u64,
-        };
+        records[Record::Vertices as usize] = self.bins.vertices.record();
         records[Record::Primitives as usize] = record_of(&mut stamps.primitives);
         records[Record::Tile as usize] = self.tile.memory.record();
         records[Record::Counts as usize] = counts.record();
         // SAFETY: the call's memory is valid, and the records name what is borrowed here.
-        let result = unsafe { run_kernel(self.frame, &self.kernel.program, call, &records) };
+        let result = unsafe { Kernel { frame: self.frame, program: &self.kernel.program, call }.run(1, &records) };
         stamps.words.clear();
         stamps.primitives.clear();
         self.statistics.samples_passed += u64::from(counts.0.iter().fold(0u32, |sum, &count| sum.wrapping_add(count)));

@@ -3,6 +3,7 @@
 use tachylite::abi::Buffer;
 use tachylite::graphics::{Attribute, COLOR_ATTACHMENTS, OutputState};
 use tachylite::image::{Format, Level, Tiling};
+use tachylite::ir::Capture;
 
 /// The most viewports.
 pub const VIEWPORTS: usize = 16;
@@ -80,7 +81,7 @@ pub enum Aspect {
     Stencil,
 }
 
-/// How vertices make up primitives, in the order of `VkPrimitiveTopology`. Adjacent vertices are skipped.
+/// How vertices make up primitives, in the order of `VkPrimitiveTopology`. Only a geometry shader sees adjacent vertices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the Vulkan specification defines each")]
 pub enum Topology {
@@ -95,6 +96,8 @@ pub enum Topology {
     LineStripWithAdjacency,
     TriangleListWithAdjacency,
     TriangleStripWithAdjacency,
+    /// With so many vertices in each patch.
+    PatchList(u8),
 }
 
 /// What is drawn of a triangle.
@@ -189,7 +192,11 @@ pub struct State {
     pub primitive_restart: bool,
     /// Whether flat inputs come from a primitive's last vertex instead of its first.
     pub last_vertex_provokes: bool,
-    /// Whether only the vertex shader runs.
+    /// Whether the tessellator's domain has its origin at the lower left instead of the upper left.
+    pub domain_is_lower_left: bool,
+    /// Which of a geometry shader's streams is rasterised.
+    pub rasterized_stream: u32,
+    /// Whether only the stages before the rasteriser run.
     pub discards: bool,
     /// The viewports, up to [`VIEWPORTS`].
     pub viewports: Vec<Viewport>,
@@ -260,6 +267,18 @@ pub struct Statistics {
     pub primitives: u64,
     /// Vertex shader invocations.
     pub vertex_invocations: u64,
+    /// Patches that the control shader ran on.
+    pub control_patches: u64,
+    /// Evaluation shader invocations.
+    pub evaluation_invocations: u64,
+    /// Geometry shader invocations.
+    pub geometry_invocations: u64,
+    /// Primitives that geometry shaders emitted.
+    pub geometry_primitives: u64,
+    /// For each stream, the primitives that transform feedback has written.
+    pub feedback_written: [u64; Capture::STREAMS],
+    /// For each stream, the primitives that reached transform feedback.
+    pub feedback_needed: [u64; Capture::STREAMS],
     /// Primitives that reached clipping.
     pub clipping_invocations: u64,
     /// Primitives that came out of clipping.
@@ -275,6 +294,14 @@ impl std::ops::AddAssign for Statistics {
         self.vertices += other.vertices;
         self.primitives += other.primitives;
         self.vertex_invocations += other.vertex_invocations;
+        self.control_patches += other.control_patches;
+        self.evaluation_invocations += other.evaluation_invocations;
+        self.geometry_invocations += other.geometry_invocations;
+        self.geometry_primitives += other.geometry_primitives;
+        for stream in 0..Capture::STREAMS {
+            self.feedback_written[stream] += other.feedback_written[stream];
+            self.feedback_needed[stream] += other.feedback_needed[stream];
+        }
         self.clipping_invocations += other.clipping_invocations;
         self.clipping_primitives += other.clipping_primitives;
         self.fragment_invocations += other.fragment_invocations;

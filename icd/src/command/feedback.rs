@@ -1,0 +1,108 @@
+//! The commands of transform feedback.
+
+use super::draw::words;
+use super::{Command, CommandBuffer};
+use crate::buffer::Buffer;
+use crate::ffi::{self, Object};
+use ash::vk;
+use tachylite::abi;
+use tachylite::ir::Capture;
+use tachylite_runtime::raster::{FeedbackBuffer, FeedbackBuffers};
+
+/// A range for each binding that has one.
+pub type PerBuffer = [Option<abi::Buffer>; Capture::BUFFERS];
+
+/// What transform feedback begins with.
+pub struct Start {
+    buffers: PerBuffer,
+    counters: PerBuffer,
+}
+
+impl Start {
+    /// The buffers, each from where its counter says.
+    ///
+    /// # Safety
+    /// The counters must be alive.
+    pub unsafe fn buffers(&self) -> FeedbackBuffers {
+        std::array::from_fn(|binding| {
+            // SAFETY: the caller's promise.
+            let [offset] = self.counters[binding].and_then(|counter| unsafe { words(counter) }).unwrap_or_default();
+            self.buffers[binding].map(|range| FeedbackBuffer { range, offset })
+        })
+    }
+}
+
+/// Keeps in the counters how far the buffers have been filled.
+///
+/// # Safety
+/// The counters must be alive.
+pub unsafe fn save_counters(counters: &PerBuffer, buffers: FeedbackBuffers) {
+    for (counter, buffer) in counters.iter().zip(buffers) {
+        if let Some(counter) = counter.filter(|counter| counter.size == 4) {
+            // SAFETY: the caller's promise.
+            unsafe { (counter.base as *mut u32).write_unaligned(buffer.unwrap_or_default().offset) };
+        }
+    }
+}
+
+/// Sets `ranges`, from index `first` on. An offset that is missing is zero.
+unsafe fn store_ranges(
+    ranges: &mut PerBuffer,
+    first: u32,
+    buffers: &[vk::Buffer],
+    offsets: &[u64],
+    size: impl Fn(usize) -> u64,
+) {
+    for (index, (range, &buffer)) in ranges.iter_mut().skip(first as usize).zip(buffers).enumerate() {
+        let offset = offsets.get(index).copied().unwrap_or(0);
+        // SAFETY: the buffer is live or null.
+        *range = unsafe { Buffer::try_get(buffer) }.map(|buffer| buffer.range(offset, size(index)));
+    }
+}
+
+pub unsafe fn bind_buffers(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    buffers: *const vk::Buffer,
+    offsets: *const u64,
+    sizes: *const u64,
+) {
+    // SAFETY: the arrays are valid, but for the sizes, which may be null.
+    unsafe {
+        let (buffers, [offsets, sizes]) =
+            (ffi::slice(buffers, count), [offsets, sizes].map(|it| ffi::slice(it, count)));
+        let size = |index: usize| sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
+        store_ranges(&mut commands.drawing.feedback_buffers, first, buffers, offsets, size);
+    }
+}
+
+unsafe fn counters(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64) -> PerBuffer {
+    let mut counters = PerBuffer::default();
+    // SAFETY: the arrays are valid or null.
+    unsafe { store_ranges(&mut counters, first, ffi::slice(buffers, count), ffi::slice(offsets, count), |_| 4) };
+    counters
+}
+
+pub unsafe fn begin(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    buffers: *const vk::Buffer,
+    offsets: *const u64,
+) {
+    // SAFETY: the arrays are passed on.
+    let counters = unsafe { counters(first, count, buffers, offsets) };
+    commands.push(Command::BeginFeedback(Box::new(Start { buffers: commands.drawing.feedback_buffers, counters })));
+}
+
+pub unsafe fn end(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    buffers: *const vk::Buffer,
+    offsets: *const u64,
+) {
+    // SAFETY: the arrays are passed on.
+    commands.push(Command::EndFeedback(Box::new(unsafe { counters(first, count, buffers, offsets) })));
+}

@@ -1,0 +1,243 @@
+//! Culls and clips primitives, and bins what is left of them.
+
+use super::bins::Bins;
+use super::clip::{CUTTING, Projected, SIDES, Volume, Weights};
+use super::geometry::Context;
+use super::scene::Call;
+use super::setup::{Corner, Kind, Outline, PIXEL, Shape, Source, doubled_area, major_axis};
+use super::{LineMode, MOST_WIDTH, PolygonMode, Rect};
+use smallvec::SmallVec;
+
+/// The pixels that a shape of some kind may cover in a viewport. Only points may reach out of its rectangle.
+pub(super) fn allowed_pixels(context: Context, viewport: u8, kind: Kind) -> Rect {
+    let viewport = &context.call.state.viewports[usize::from(viewport)];
+    let allowed = viewport.scissor.intersect(context.target.area);
+    if matches!(kind, Kind::Point { .. }) {
+        return allowed;
+    }
+    let ends = [0, 1].map(|axis| [viewport.origin[axis], viewport.origin[axis] + viewport.extent[axis]]);
+    // A pixel counts if its centre is inside.
+    let pixel = |edge: f32| (edge - 0.5).ceil() as i32;
+    allowed.intersect(Rect { min: ends.map(|[a, b]| pixel(a.min(b))), max: ends.map(|[a, b]| pixel(a.max(b))) })
+}
+
+/// A vertex of the primitive at hand.
+#[derive(Clone, Copy)]
+struct Vertex {
+    /// Where its words start in the bins.
+    word: usize,
+    projected: Projected,
+}
+
+pub(super) struct Binner<'a> {
+    context: Context<'a>,
+    bins: &'a mut Bins,
+    first_word: usize,
+    layer: u32,
+    viewport: u8,
+    volume: Volume<'a>,
+    /// The pixels that triangles may cover.
+    allowed: Rect,
+    /// The pixels of the strip that the stipple has already used.
+    pub stippled: f32,
+    /// The primitives that were not wholly clipped away.
+    pub unclipped: u64,
+}
+
+impl<'a> Binner<'a> {
+    pub fn new(context: Context<'a>, bins: &'a mut Bins, first_word: usize) -> Self {
+        let Call { pipeline, state, .. } = context.call;
+        let (volume, allowed) =
+            (Volume::new(&pipeline.words, state, &state.viewports[0]), allowed_pixels(context, 0, Kind::Triangle));
+        Self {
+            context,
+            bins,
+            first_word,
+            layer: context.view,
+            viewport: 0,
+            volume,
+            allowed,
+            stippled: 0.0,
+            unclipped: 0,
+        }
+    }
+
+    fn words_of(&self, vertices: [Vertex; 3]) -> [&[u32]; 3] {
+        vertices.map(|vertex| &self.bins.vertices[vertex.word..])
+    }
+
+    /// A quick test that most triangles of a fine mesh fail: whether one that lies in the view volume is culled, or
+    /// slips between the samples.
+    #[inline]
+    pub fn is_invisible(&self, [a, b, c]: [&Projected; 3]) -> bool {
+        let state = &self.context.call.state;
+        let corners = [a.corner.position, b.corner.position, c.corner.position];
+        // The position of a vertex outside the volume may be too large to compute with.
+        let is_culled = || state.culls[usize::from((doubled_area(corners) > 0) != state.front_is_clockwise)];
+        (a.outside | b.outside | c.outside == 0)
+            && (is_culled() || Outline::triangle(corners).bounds(state.output.samples).is_empty())
+    }
+
+    #[inline(never)]
+    pub fn primitive(&mut self, [a, b, c]: [u32; 3], projected: &[Projected], id: u32) {
+        let (Call { pipeline, state, topology, .. }, target) = (self.context.call, self.context.target);
+        let start = |slot: u32| self.first_word + slot as usize * pipeline.words.count;
+        let mut vertices = [a, b, c].map(|slot| Vertex { word: start(slot), projected: projected[slot as usize] });
+        let provoking = start(if state.last_vertex_provokes { c } else { a });
+        let id = pipeline.words.primitive_id.map_or(id, |word| self.bins.vertices[provoking + word]);
+        if let Some(word) = pipeline.words.layer.filter(|_| target.view_mask == 0) {
+            self.layer = self.bins.vertices[provoking + word];
+            if self.layer >= target.layers {
+                return;
+            }
+        }
+        if let Some(word) = pipeline.words.viewport {
+            let index = self.bins.vertices[provoking + word] as usize;
+            self.viewport = if index < state.viewports.len() { index as u8 } else { 0 };
+            self.volume = Volume::new(&pipeline.words, state, &state.viewports[usize::from(self.viewport)]);
+            self.allowed = allowed_pixels(self.context, self.viewport, Kind::Triangle);
+            vertices = vertices
+                .map(|vertex| Vertex { projected: self.volume.project(&self.bins.vertices[vertex.word..]), ..vertex });
+        }
+        if Volume::drops(vertices.map(|vertex| vertex.projected.outside)) {
+            return;
+        }
+        self.unclipped += 1;
+        let source =
+            Source { provoking: 4 * provoking as u32, id, depth_bias: 0.0, viewport: self.viewport, is_front: true };
+        match topology.corners() {
+            3 => self.triangle(vertices, source),
+            2 => {
+                self.stippled = if topology.is_list() { 0.0 } else { self.stippled };
+                self.line(vertices[0], vertices[1], source);
+            }
+            _ => self.point(vertices[0], source),
+        }
+    }
+
+    /// Says which way a triangle faces and what its bias is, unless it is culled.
+    #[inline]
+    fn face(&self, corners: [Corner; 3], area: i64, source: Source) -> Option<Source> {
+        let state = &self.context.call.state;
+        let is_front = area != 0 && (area > 0) == state.front_is_clockwise;
+        if state.culls[usize::from(!is_front)] {
+            return None;
+        }
+        let format = self.context.target.depth.map(|plane| plane.format);
+        Some(Source {
+            is_front,
+            depth_bias: state.depth_bias.filter(|_| area != 0).map_or(0.0, |bias| bias.of(corners, format)),
+            ..source
+        })
+    }
+
+    #[inline]
+    fn triangle(&mut self, mut vertices: [Vertex; 3], source: Source) {
+        let planes = vertices.iter().fold(0, |planes, vertex| planes | vertex.projected.outside) & CUTTING;
+        if planes != 0 {
+            return self.cut_triangle(vertices, planes, source);
+        }
+        let area = doubled_area(vertices.map(|vertex| vertex.projected.corner.position));
+        let Some(source) = self.face(vertices.map(|vertex| vertex.projected.corner), area, source) else { return };
+        if self.context.call.state.polygon_mode != PolygonMode::Fill {
+            return self.wireframe(vertices, source);
+        }
+        if area < 0 {
+            vertices.swap(1, 2);
+        }
+        if area != 0 {
+            self.add(Kind::Triangle, vertices, None, source);
+        }
+    }
+
+    #[cold]
+    fn cut_triangle(&mut self, vertices: [Vertex; 3], planes: u32, source: Source) {
+        let words = self.words_of(vertices);
+        let polygon = self.volume.cut_triangle(planes, words);
+        let corners: SmallVec<[_; 8]> =
+            polygon.iter().filter_map(|&place| Some((self.volume.corner_at(place, words)?, place))).collect();
+        let pieces = (2..corners.len()).map(|last| [corners[0], corners[last - 1], corners[last]]);
+        let area = |piece: &[(Corner, Weights); 3]| doubled_area(piece.map(|(corner, _)| corner.position));
+        // Snapping may turn a sliver over, so the largest piece speaks for all.
+        let Some(largest) = pieces.clone().max_by_key(|piece| area(piece).abs()) else { return };
+        let Some(source) = self.face(largest.map(|(corner, _)| corner), area(&largest), source) else { return };
+        if self.context.call.state.polygon_mode != PolygonMode::Fill {
+            return self.wireframe(vertices, source);
+        }
+        for mut piece in pieces.filter(|piece| area(piece).signum() * area(&largest).signum() > 0) {
+            if area(&piece) < 0 {
+                piece.swap(1, 2);
+            }
+            self.add(Kind::Triangle, vertices, Some(piece), source);
+        }
+    }
+
+    #[cold]
+    fn wireframe(&mut self, vertices: [Vertex; 3], source: Source) {
+        self.stippled = 0.0;
+        for at in 0..3 {
+            match self.context.call.state.polygon_mode {
+                PolygonMode::Point => self.point(vertices[at], source),
+                _ => self.line(vertices[at], vertices[(at + 1) % 3], source),
+            }
+        }
+    }
+
+    fn line(&mut self, from: Vertex, to: Vertex, source: Source) {
+        let vertices = [from, to, from];
+        let (words, planes) =
+            (self.words_of(vertices), (from.projected.outside | to.projected.outside) & (CUTTING | SIDES));
+        let Some(places) = self.volume.cut_line(planes, words) else { return };
+        let [Some(start), Some(end)] = places.map(|place| Some((self.volume.corner_at(place, words)?, place))) else {
+            return;
+        };
+        let (from, to) = (start.0.position, end.0.position);
+        if from == to {
+            return;
+        }
+        self.add(Kind::Line { stippled: self.stippled }, vertices, Some([start, end, start]), source);
+        let [x, y] = [0, 1].map(|axis| (to[axis] - from[axis]).abs() as f32 / PIXEL as f32);
+        self.stippled += match self.context.call.state.line_mode {
+            LineMode::Bresenham => [x, y][major_axis(from, to)].round(),
+            LineMode::Rectangular | LineMode::Smooth => (x * x + y * y).sqrt(),
+        };
+    }
+
+    fn point(&mut self, vertex: Vertex, source: Source) {
+        if vertex.projected.outside & (CUTTING | SIDES) == 0 {
+            let size = self
+                .context
+                .call
+                .pipeline
+                .words
+                .point_size
+                .map_or(1.0, |word| f32::from_bits(self.bins.vertices[vertex.word + word]));
+            self.add(
+                Kind::Point { size: if size > 1.0 { size.min(MOST_WIDTH) } else { 1.0 } },
+                [vertex; 3],
+                None,
+                source,
+            );
+        }
+    }
+
+    /// Bins a shape whose corners are its vertices, unless they were `cut`.
+    #[inline]
+    fn add(&mut self, kind: Kind, vertices: [Vertex; 3], cut: Option<[(Corner, Weights); 3]>, source: Source) {
+        let state = &self.context.call.state;
+        let shape = Shape {
+            kind,
+            corners: cut.map_or(vertices.map(|vertex| vertex.projected.corner), |cut| cut.map(|(corner, _)| corner)),
+            vertices: vertices.map(|vertex| 4 * vertex.word as u32),
+            weights: cut.map(|_| self.bins.weights.len() as u32),
+            source,
+        };
+        let allowed =
+            if let Kind::Triangle = kind { self.allowed } else { allowed_pixels(self.context, self.viewport, kind) };
+        let bounds = shape.outline(state).bounds(state.output.samples).intersect(allowed);
+        if !bounds.is_empty() {
+            self.bins.weights.extend(cut.map(|cut| cut.map(|(_, [_, second, third])| [second as f32, third as f32])));
+            self.bins.add(shape, bounds, self.layer);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Transform feedback.
+//!
+//! A job only notes which of its vertices are captured. Once all jobs are done, their counts give each its place in the
+//! buffers, and then any thread copies any job's vertices.
+
+use super::Statistics;
+use super::bins::Bins;
+use super::scene::Call;
+use std::ops::Range;
+use tachylite::abi::Buffer;
+use tachylite::ir::Capture;
+
+/// A buffer that primitives are captured in.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FeedbackBuffer {
+    /// Its bound range.
+    pub range: Buffer,
+    /// The offset in that of the next vertex.
+    pub offset: u32,
+}
+
+/// The buffers of transform feedback. What is meant for one that is not bound is dropped.
+pub type FeedbackBuffers = [Option<FeedbackBuffer>; Capture::BUFFERS];
+
+/// What a pipeline captures in one buffer.
+pub(super) struct Captures {
+    pub buffer: usize,
+    pub stream: u32,
+    pub stride: u32,
+    /// Words of a shaded vertex, each with its offset among a captured one's bytes.
+    pub words: Vec<(usize, u32)>,
+}
+
+/// Primitives of one stream that a job has noted.
+#[derive(Clone)]
+pub(super) struct Captured {
+    pub step: u32,
+    pub stream: u32,
+    /// In [`Bins::captured_vertices`].
+    pub vertices: Range<usize>,
+}
+
+/// Vertices to copy to one buffer, which has room for them.
+pub(super) struct Transfer<'a> {
+    captures: &'a Captures,
+    bins: &'a Bins,
+    vertices: &'a [u32],
+    address: u64,
+}
+
+/// Finds the places of the primitives that fit, and moves the buffers' offsets past them.
+pub(super) fn plan<'a>(
+    buffers: &mut FeedbackBuffers,
+    bins: &'a [Bins],
+    call_of: impl Fn(u32) -> &'a Call,
+    statistics: &mut Statistics,
+) -> Vec<Transfer<'a>> {
+    let mut all: Vec<_> = bins.iter().flat_map(|bins| bins.captured.iter().map(move |it| (it, bins))).collect();
+    all.sort_by_key(|(captured, _)| captured.step);
+    let mut transfers = Vec::new();
+    for (Captured { step, stream, vertices }, bins) in all {
+        let call = call_of(*step);
+        let (corners, captures) = (call.topology.corners(), call.pipeline.captures.iter());
+        let captures = captures.filter(|captures| captures.stream == *stream);
+        let room = captures.clone().filter_map(|captures| {
+            let FeedbackBuffer { range, offset } = buffers[captures.buffer]?;
+            Some(range.size.saturating_sub(offset.into()) as usize / (corners * captures.stride as usize))
+        });
+        let needed = vertices.len() / corners;
+        let written = room.min().unwrap_or(0).min(needed);
+        statistics.feedback_needed[*stream as usize] += needed as u64;
+        statistics.feedback_written[*stream as usize] += written as u64;
+        for captures in captures {
+            let Some(FeedbackBuffer { range, offset }) = &mut buffers[captures.buffer] else { continue };
+            let vertices = &bins.captured_vertices[vertices.start..][..written * corners];
+            transfers.push(Transfer { captures, bins, vertices, address: range.base + u64::from(*offset) });
+            *offset += vertices.len() as u32 * captures.stride;
+        }
+    }
+    transfers
+}
+
+impl Transfer<'_> {
+    pub fn vertices(&self) -> usize {
+        self.vertices.len()
+    }
+
+    /// # Safety
+    /// The buffer must be valid.
+    pub unsafe fn run(&self) {
+        for (address, &start) in (self.address..).step_by(self.captures.stride as usize).zip(self.vertices) {
+            let vertex = &self.bins.vertices[start as usize..];
+            for &(word, offset) in &self.captures.words {
+                // SAFETY: the plan found room for each vertex's stride, and the pipeline keeps each word within that.
+                unsafe { ((address + u64::from(offset)) as *mut u32).write_unaligned(vertex[word]) };
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The geometry shader stage: runs the kernel, and makes primitives of the strips that it emits.
+
+use super::geometry::{Assembled, Context};
+use super::mesh::{Mesh, Vertices};
+use super::shading::{Kernel, record_of};
+use super::{Statistics, bins::Bins};
+use crate::OutOfMemory;
+use tachylite::abi::Buffer;
+use tachylite::graphics::{Emission, Record};
+use tachylite::ir::Capture;
+
+/// The kernel runs on as many waves as could emit this many words, which stay cached until they are read.
+const CHUNK_WORDS: usize = 1 << 14;
+
+/// One thread's working memory: the rows that the kernel leaves, as [`Emission`] describes them.
+#[derive(Default)]
+pub(super) struct Strips {
+    vertices: Vertices,
+    tags: Vertices,
+}
+
+impl Strips {
+    /// Runs the geometry shader on a mesh, and passes on what it emits. Gives the number of vertices.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
+    pub unsafe fn run(
+        &mut self,
+        mut kernel: Kernel,
+        context: Context,
+        mesh: &mut Mesh,
+        assembled: &mut Assembled,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<usize, OutOfMemory> {
+        let pipeline = &context.call.pipeline;
+        let (emission, words) = (pipeline.emission().expect("there is a geometry shader"), pipeline.words.count);
+        let (lanes, first_word) = (emission.lanes as usize, bins.vertices.used);
+        let wave_places = (emission.invocations * emission.rows()) as usize * lanes;
+        let chunk = (CHUNK_WORDS / (wave_places * words)).max(1) * lanes;
+        let total = mesh.pad(emission.input_vertices as usize);
+        let list = record_of(&mut mesh.primitives);
+        for first in (0..total).step_by(chunk) {
+            let count = chunk.min(total - first);
+            let places = count.div_ceil(lanes) * wave_places;
+            let skipped = 4 * first as u64 * u64::from(1 + emission.input_vertices);
+            (self.vertices.used, self.tags.used) = (0, 0);
+            let records = [
+                (Record::Work, Buffer { base: list.base + skipped, size: list.size - skipped }),
+                (Record::Inputs, mesh.vertices.record()),
+                (Record::Vertices, self.vertices.append(places, words)),
+                (Record::Tags, self.tags.append(places, 1)),
+            ];
+            // SAFETY: the caller's promise, and the records name what is borrowed here.
+            unsafe { kernel.run_on_primitives(count, context.view, 1, &records) }?;
+            for stream in (0..Capture::STREAMS as u32).filter(|stream| emission.streams >> stream & 1 != 0) {
+                assembled.start(&bins.vertices);
+                self.assemble(context, emission, count, stream, assembled, &mut bins.vertices);
+                statistics.geometry_primitives += assembled.primitives.len() as u64;
+                assembled.finish(context, stream, 0, bins, statistics);
+            }
+        }
+        statistics.geometry_invocations += total as u64 * u64::from(emission.invocations);
+        Ok((bins.vertices.used - first_word) / words)
+    }
+
+    /// Copies out the vertices of one stream, in the order of the primitives and then of their invocations.
+    fn assemble(
+        &self,
+        Context { call, .. }: Context,
+        emission: &Emission,
+        count: usize,
+        stream: u32,
+        assembled: &mut Assembled,
+        vertices: &mut Vertices,
+    ) {
+        let (lanes, invocations, most) =
+            (emission.lanes as usize, emission.invocations as usize, emission.most_vertices as usize);
+        let (words, corners) = (call.pipeline.words.count, call.topology.corners() as u32);
+        let (first_word, mut slot) = (vertices.used, 0u32);
+        vertices.append(count * invocations * most, words);
+        let (from, to) = (self.vertices.as_chunks::<4>().0, vertices[first_word..].as_chunks_mut::<4>().0);
+        for primitive in 0..count {
+            for invocation in 0..invocations {
+                let first = (primitive / lanes * invocations + invocation) * (most + 1) * lanes + primitive % lanes;
+                let mut strip = slot;
+                // A kernel that was cancelled leaves any number.
+                for place in (0..most.min(self.tags[first + most * lanes] as usize)).map(|row| first + row * lanes) {
+                    let tag = self.tags[place];
+                    if tag % Emission::STARTS_STRIP != stream {
+                        continue;
+                    }
+                    if tag & Emission::STARTS_STRIP != 0 {
+                        strip = slot;
+                    }
+                    (0..words / 4).for_each(|at| to[slot as usize * (words / 4) + at] = from[place * (words / 4) + at]);
+                    slot += 1;
+                    if let Some(number) = (slot - strip).checked_sub(corners) {
+                        // Only a line's stipple needs to know where a strip starts.
+                        if number == 0 && (corners == 2 || assembled.primitives.is_empty()) {
+                            assembled.start_group(0);
+                        }
+                        let positions = call.topology.positions(number, call.state.last_vertex_provokes);
+                        assembled.primitives.push(positions.map(|position| strip + position));
+                    }
+                }
+            }
+        }
+        vertices.used = first_word + slot as usize * words;
+    }
+}

@@ -1,0 +1,101 @@
+//! The geometry kernel: a lane for each primitive, and a loop over the invocations.
+
+use super::primitive::Listed;
+use super::stage::{Outputs, Traits, argument, build_kernel_with, invoke, write};
+use super::{Linkage, PrimitiveArguments, Record};
+use crate::Bound;
+use crate::ir::{Capture, Code, Op, PrimitiveKind, Shader, Slot, SystemValue, Type, Value};
+use std::mem::offset_of;
+
+/// What a geometry shader takes and emits.
+///
+/// For each wave of primitives and each invocation, the kernel leaves [`Self::rows`] *rows*, each of a vertex and a tag
+/// for every lane. An invocation's vertices go to one row after another, so lanes that emit in step write together.
+/// The last row takes what is emitted beyond the declared number, and in the end its tag is the number of vertices.
+#[derive(Clone, Copy, Debug)]
+pub struct Emission {
+    /// The vertices of an input primitive, adjacent ones included.
+    pub input_vertices: u32,
+    /// What it emits strips of.
+    pub emits: PrimitiveKind,
+    /// The most vertices that an invocation emits.
+    pub most_vertices: u32,
+    /// The invocations for each primitive.
+    pub invocations: u32,
+    /// A bit for each stream that it emits to.
+    pub streams: u8,
+    /// The primitives in a wave.
+    pub lanes: u32,
+}
+
+impl Emission {
+    /// The bit of a tag which says that its vertex starts a strip. The bits below are its stream.
+    pub const STARTS_STRIP: u32 = Capture::STREAMS as u32;
+
+    /// What a geometry shader declares.
+    pub fn new(geometry: &Bound) -> Self {
+        let (function, modes) = (geometry.shader().entry(), geometry.shader().primitives.modes);
+        let emits = function.values().filter(|&value| function[value].op == Op::EmitVertex);
+        Self {
+            input_vertices: match modes.takes {
+                Some(PrimitiveKind::Lines) => 2,
+                Some(PrimitiveKind::Triangles) => 3,
+                Some(PrimitiveKind::LinesWithAdjacency) => 4,
+                Some(PrimitiveKind::TrianglesWithAdjacency) => 6,
+                _ => 1,
+            },
+            emits: modes.emits.unwrap_or(PrimitiveKind::Points),
+            most_vertices: modes.output_vertices.unwrap_or(0),
+            invocations: modes.invocations.unwrap_or(1),
+            streams: emits.fold(0, |streams, emit| streams | 1 << function[emit].imm),
+            lanes: geometry.shader().subgroup_size,
+        }
+    }
+
+    /// The rows of one invocation of a wave.
+    pub fn rows(&self) -> u32 {
+        self.most_vertices + 1
+    }
+}
+
+/// The kernel for a lowered geometry shader.
+pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) -> Shader {
+    let (&Emission { lanes, invocations, most_vertices, .. }, traits) = (emission, Traits::of(shader));
+    // `cuts` has a bit for each stream whose next vertex starts a strip.
+    build_kernel_with(Some(shader), lanes, |code, [is_live, emitted, cuts]| {
+        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
+        let get = |code: &Code, variable: Value| code.build(|b| b.load(Type::I32, variable));
+        let set = |code: &Code, variable: Value, value: Value| code.build(|b| b.store(variable, value));
+        code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
+            code.repeat(code.literal(invocations), [], |invocation, []| {
+                let number = wave * lanes + lane;
+                let vertices = emission.input_vertices;
+                let primitive = Listed { shader, number: number.value, vertices, invocation: invocation.value };
+                let first_row = (wave * invocations + invocation) * (emission.rows() * lanes) + lane;
+                set(code, emitted, code.literal(0).value);
+                set(code, cuts, code.literal(u32::MAX).value);
+                let (start, mut outputs) = (first_row.value, Vec::new());
+                invoke(shader, traits.runs(number, count, is_live), is_live, |code, op, imm, args| {
+                    match op {
+                        Op::Output => outputs.push((Slot::decode(imm).0, args[0])),
+                        Op::EndPrimitive => set(code, cuts, (code.wrap(get(code, cuts)) | 1u32 << imm).value),
+                        Op::EmitVertex => {
+                            let (row, before) = (code.wrap(get(code, emitted)), code.wrap(get(code, cuts)));
+                            let (place, stream) = (code.wrap(start) + row * lanes, imm as u32);
+                            Outputs(outputs.drain(..).map(|(slot, word)| (slot, code.wrap(word))).collect())
+                                .store(linkage, place);
+                            write(Record::Tags, place * 4, ((before >> stream & 1) * Emission::STARTS_STRIP) | stream);
+                            set(code, emitted, (row + 1).unsigned_min(most_vertices).value);
+                            set(code, cuts, (before & !(1u32 << stream)).value);
+                        }
+                        _ => return primitive.read(code, op, imm, args).value,
+                    }
+                    Value::default()
+                });
+                write(Record::Tags, (first_row + most_vertices * lanes) * 4, code.wrap(get(code, emitted)));
+                []
+            })
+        });
+    })
+}

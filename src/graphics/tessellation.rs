@@ -1,0 +1,153 @@
+//! The kernels of the two tessellation stages, and the patch that passes between them.
+
+use super::linkage::slots;
+use super::primitive::{Listed, NOWHERE, place_in};
+use super::stage::{Traits, argument, build_kernel, fixed, invoke, write};
+use super::{DomainPoint, Linkage, PrimitiveArguments, Record};
+use crate::Bound;
+use crate::ir::{
+    Access, Code, Mode, Op, Port, PrimitiveKind, Shader, Slot, Spacing, SystemValue, Type, VertexOrder, WindowKind,
+};
+use std::mem::offset_of;
+
+/// What a control shader and an evaluation shader settle between them.
+///
+/// The control kernel leaves *rows*: for each wave of patches, and each word of a patch, a word for each lane. The last
+/// row stays zero. The evaluation kernel reads a patch as its number followed by the words that [`Self::sources`] picks.
+#[derive(Clone, Debug)]
+pub struct Tessellation {
+    /// Triangles, quads or isolines.
+    pub domain: PrimitiveKind,
+    /// How edges are divided.
+    pub spacing: Spacing,
+    /// How triangles wind, as the shaders state it.
+    pub vertex_order: VertexOrder,
+    /// Whether each vertex becomes a point instead.
+    pub point_mode: bool,
+    /// The patches in a wave.
+    pub lanes: u32,
+    /// The rows of a wave.
+    pub rows: u32,
+    /// The rows of the four outer and the two inner levels.
+    pub levels: [u32; 6],
+    /// The rows that the evaluation shader reads: the patch's own, and then each vertex's.
+    pub sources: Vec<u32>,
+    vertices: u32,
+    patch_inputs: Vec<Slot>,
+}
+
+impl Tessellation {
+    /// Links two shaders, or says which execution mode neither has.
+    pub fn new(control: &Bound, evaluation: &Bound) -> Result<Self, &'static str> {
+        let (control, evaluation) = (control.shader(), evaluation.shader());
+        let modes = control.primitives.modes.or(evaluation.primitives.modes);
+        let vertices = modes.output_vertices.ok_or("neither tessellation shader states OutputVertices")?;
+        let [of_patch, of_vertex] =
+            [WindowKind::PatchOutputs, WindowKind::VertexOutputs].map(|kind| control.primitives.window(kind));
+        let vertex_start = |vertex: u32| of_patch.len() as u32 + vertex * of_vertex.len() as u32;
+        let zeros = vertex_start(vertices);
+        let row = |written: &[Slot], start: u32, slot: Slot| {
+            written.iter().position(|&each| each == slot).map_or(zeros, |word| start + word as u32)
+        };
+
+        let mut patch_inputs = slots(evaluation, &[Op::Input]);
+        patch_inputs.retain(|slot| matches!(slot.port, Port::Location | Port::TessLevelOuter | Port::TessLevelInner));
+        let mut sources: Vec<u32> = patch_inputs.iter().map(|&slot| row(of_patch, 0, slot)).collect();
+        for start in (0..vertices).map(vertex_start) {
+            let read = evaluation.primitives.window(WindowKind::VertexInputs);
+            sources.extend(read.iter().map(|&slot| row(of_vertex, start, slot)));
+        }
+        let level = |at: u8| Slot::new(if at < 4 { Port::TessLevelOuter } else { Port::TessLevelInner }, at % 4);
+        Ok(Self {
+            domain: modes.takes.ok_or("neither tessellation shader states Triangles, Quads or Isolines")?,
+            spacing: modes.spacing.unwrap_or(Spacing::Equal),
+            vertex_order: modes.vertex_order.unwrap_or(VertexOrder::CounterClockwise),
+            point_mode: modes.point_mode,
+            lanes: control.subgroup_size,
+            rows: zeros + 1,
+            levels: std::array::from_fn(|at| row(of_patch, 0, level(at as u8))),
+            sources,
+            vertices,
+            patch_inputs,
+        })
+    }
+
+    /// The words of a patch, as the evaluation kernel reads it.
+    pub fn patch_words(&self) -> usize {
+        1 + self.sources.len()
+    }
+}
+
+/// The kernel for a lowered control shader whose input patches have so many `vertices`.
+///
+/// Its workgroup runs one wave of patches, with a wave of its own for each invocation. So the invocation's number is
+/// uniform, every lane is busy whatever the size of a patch, and a barrier is a workgroup's.
+pub fn control_kernel(shader: &Shader, tessellation: &Tessellation, vertices: u32) -> Shader {
+    let (&Tessellation { lanes, rows, .. }, traits) = (tessellation, Traits::of(shader));
+    let mut kernel = build_kernel(Some(shader), lanes, |code, is_live| {
+        let [index, wave] = [SystemValue::LocalIndex, SystemValue::WorkgroupIdX].map(|it| code.build(|b| b.system(it)));
+        let (lane, invocation) = (code.wrap(index) & (lanes - 1), code.wrap(index) >> lanes.ilog2());
+        let number = code.wrap(wave) * lanes + lane;
+        let patch = Listed { shader, number: number.value, vertices, invocation: invocation.value };
+        let first_row = (code.wrap(wave) * (rows * lanes) + lane).value;
+        let runs = traits.runs(number, argument(code, Type::I32, offset_of!(PrimitiveArguments, count)), is_live);
+        invoke(shader, runs, is_live, |code, op, imm, args| {
+            let offset = || code.wrap(first_row) * 4 + place_in(code.wrap(args[0]), rows - 1, 4 * lanes);
+            match op {
+                Op::ReadPatch => {
+                    code.read(Access::new(Mode::Storage, Type::I32), Record::Vertices.handle(), offset()).value
+                }
+                Op::WritePatch => {
+                    write(Record::Vertices, offset(), code.wrap(args[1]));
+                    args[1]
+                }
+                _ => patch.read(code, op, imm, args).value,
+            }
+        });
+    });
+    kernel.workgroup_size[1] = tessellation.vertices;
+    kernel
+}
+
+/// The kernel for a lowered evaluation shader. It takes [`DomainPoint`]s, and a wave may have those of several patches.
+pub fn evaluation_kernel(shader: &Shader, tessellation: &Tessellation, linkage: &Linkage) -> Shader {
+    let (lanes, traits) = (shader.subgroup_size, Traits::of(shader));
+    let vertex_words = shader.primitives.window(WindowKind::VertexInputs).len() as u32;
+    build_kernel(Some(shader), lanes, |code, is_live| {
+        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
+        code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
+            let number = wave * lanes + lane;
+            let field = |ty, field| fixed(ty, Record::Work, number * size_of::<DomainPoint>() as u32, field);
+            let patch = field(Type::I32, offset_of!(DomainPoint, patch)).value;
+            let [u, v] = [0, 4].map(|at| field(Type::F32, offset_of!(DomainPoint, place) + at));
+            let w = if tessellation.domain == PrimitiveKind::Triangles {
+                code.literal(1.0) - u - v
+            } else {
+                code.literal(0.0)
+            };
+            let place = [u, v, w].map(|coordinate| coordinate.value);
+            let read = |code: &Code, op, imm, args: &[_]| {
+                let word = |offset, word: usize| fixed(Type::I32, Record::Inputs, offset, 4 * word).value;
+                let patch = code.wrap(patch);
+                if op == Op::VertexInput {
+                    let (vertex, at) = (code.wrap(args[0]), code.wrap(args[1]));
+                    let is_inside = vertex.unsigned_lt(tessellation.vertices) & at.unsigned_lt(vertex_words);
+                    let first = 1 + tessellation.patch_inputs.len() as u32;
+                    let (vertex, at) = (vertex * (4 * vertex_words), (at + first) * 4);
+                    return word(patch + is_inside.select(vertex, NOWHERE) + is_inside.select(at, 0), 0);
+                }
+                let (slot, _) = Slot::decode(imm);
+                match (slot.port, tessellation.patch_inputs.iter().position(|&each| each == slot)) {
+                    (_, Some(at)) => word(patch, 1 + at),
+                    (Port::PrimitiveId, _) => word(patch, 0),
+                    (Port::TessCoord, _) => place[usize::from(slot.index).min(2)],
+                    (Port::PatchVertices, _) => code.literal(tessellation.vertices).value,
+                    _ => argument(code, Type::I32, offset_of!(PrimitiveArguments, view_index)).value,
+                }
+            };
+            invoke(shader, traits.runs(number, count, is_live), is_live, read).store(linkage, number);
+            []
+        });
+    })
+}
