@@ -1,10 +1,12 @@
 //! Running a grid of workgroups, alone or with the workers.
 
 use crate::program::{Frame, Runner};
-use crate::{Memory, OutOfMemory, Program, Workers};
+use crate::span::Addresses;
+use crate::{Cancellation, Memory, OutOfMemory, Program, Workers};
+use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 use tachylite::abi;
 
@@ -17,22 +19,6 @@ const CHUNKS_PER_THREAD: u64 = 8;
 
 /// The table that [`Dispatcher::run`] puts its buffers in.
 const PLAIN_TABLE: u32 = 1;
-
-/// A flag that makes shaders return early. Clones share it, and it is never lowered.
-#[derive(Clone, Default)]
-pub struct Cancellation(Arc<AtomicU32>);
-
-impl Cancellation {
-    /// Raises the flag.
-    pub fn cancel(&self) {
-        self.0.store(1, Relaxed);
-    }
-
-    /// Whether the flag is raised.
-    pub fn is_cancelled(&self) -> bool {
-        self.0.load(Relaxed) != 0
-    }
-}
 
 /// A box of workgroups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +67,8 @@ impl Dispatcher {
     /// A dispatcher with empty tables and zeroed push constants.
     pub fn new(workers: Arc<Workers>, cancellation: Cancellation) -> Self {
         let header = abi::Header {
-            cancel: cancellation.0.as_ptr() as u64,
-            host: 0,
+            cancel: cancellation.address(),
+            host: crate::host::entry_address(),
             context: 0,
             request: abi::Request::default(),
             workgroup_id: [0; 3],
@@ -180,6 +166,26 @@ impl Dispatcher {
             }
         };
         self.workers.share(total.min(threads) as usize - 1, &|_| drain(), drain);
+    }
+
+    /// What `work` makes of each item, in order. Each is expected to take `nanos`. Once cancelled, some may be missing.
+    pub(crate) fn map<T: Send, U: Send>(&self, items: Vec<T>, nanos: u64, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        self.for_each(slots.len() as u64, nanos, |index| {
+            let (item, result) = &mut *slots[index as usize].lock();
+            *result = item.take().map(|item| {
+                let _mode = crate::FloatMode::enter();
+                work(item)
+            });
+        });
+        slots.into_iter().map_while(|slot| slot.into_inner().1).collect()
+    }
+
+    /// # Safety
+    /// The tables, and the buffers that are reached through the result, must be valid as [`abi`] describes.
+    pub(crate) unsafe fn addresses(&self) -> Addresses<'_> {
+        // SAFETY: the caller's promise.
+        unsafe { Addresses::new(&self.header.tables) }
     }
 
     /// Calls `work` on this thread, and on others that arrive in time, up to `threads` in all.

@@ -3,23 +3,39 @@
 #![warn(missing_docs)]
 
 mod address_space;
+mod cancellation;
 mod code_memory;
 mod dispatch;
 mod float_mode;
+mod host;
 pub mod image;
 mod interpreter;
 mod memory;
 mod program;
 pub mod raster;
+pub mod rays;
 mod settings;
+mod span;
 mod variants;
 mod workers;
 
 pub use address_space::{AddressSpace, Allocations};
-pub use dispatch::{Cancellation, Dispatcher, Grid};
+pub use cancellation::Cancellation;
+pub use dispatch::{Dispatcher, Grid};
 pub use float_mode::FloatMode;
+pub use host::clock_nanos;
 pub use memory::{Memory, OutOfMemory};
 pub use program::Program;
 pub use settings::{Backend, SUBGROUP_SIZES, Settings, SettingsError};
 pub use variants::Variants;
 pub use workers::Workers;
+
+/// The numbers of the bits that are set, lowest first.
+#[inline(always)]
+fn bits(mut set: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
+}

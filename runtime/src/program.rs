@@ -56,6 +56,10 @@ impl Program {
         self.invocations
     }
 
+    pub(crate) fn backend(&self) -> Backend {
+        if let Engine::Native(_) = self.engine { Backend::Avx2 } else { Backend::Interpreter }
+    }
+
     /// The nanoseconds that a workgroup is expected to take: at least one.
     pub(crate) fn expected_nanos(&self) -> u64 {
         self.workgroup_nanos.load(Relaxed).max(1).into()
@@ -77,6 +81,8 @@ impl Program {
 pub(crate) struct Frame {
     memory: Option<Memory>,
     scratch: interpreter::Scratch,
+    /// For shaders that call each other: one for each level.
+    pub nested: Vec<Frame>,
 }
 
 impl Frame {
@@ -105,6 +111,19 @@ impl Runner<'_> {
     pub fn set_table(&mut self, index: u32, table: abi::Table) {
         // SAFETY: `prepare` wrote a header here.
         unsafe { (*self.memory.cast::<abi::Header>()).tables[index as usize] = table };
+    }
+
+    /// Runs so many invocations of a ray tracing shader.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], and `batch` must be the address of the [`crate::rays::Batch`] that has them.
+    pub unsafe fn run_batch(&mut self, invocations: u32, batch: u64) {
+        let header = self.memory.cast::<abi::Header>();
+        // SAFETY: `prepare` wrote a header here, and the caller vouches for the rest.
+        unsafe {
+            ((*header).workgroup_count, (*header).context) = ([invocations, 1, 1], batch);
+            self.run([0; 3]);
+        }
     }
 
     /// Runs one workgroup.

@@ -3,7 +3,7 @@
 use crate::{Backend, FloatMode, OutOfMemory, Program};
 use smallvec::SmallVec;
 use std::sync::OnceLock;
-use tachylite::image::{State, Statics};
+use tachylite::image::Statics;
 use tachylite::{Bound, Options, abi, ir};
 
 /// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
@@ -61,6 +61,16 @@ impl Variants {
             }
         }
     }
+
+    /// The program for the descriptors in a header's tables.
+    ///
+    /// # Safety
+    /// As for [`read_statics`].
+    pub(crate) unsafe fn choose_for(&self, header: &abi::Header) -> Result<&Program, OutOfMemory> {
+        // SAFETY: the caller's promise.
+        let addresses = unsafe { crate::span::Addresses::new(&header.tables) };
+        self.choose(|handle| addresses.statics(handle))
+    }
 }
 
 /// The static words of the descriptors that `bound` names.
@@ -68,16 +78,9 @@ impl Variants {
 /// # Safety
 /// The header's tables, and the states that they point to, must be valid while the result is used.
 pub(crate) unsafe fn read_statics<'a>(bound: &'a Bound, header: &'a abi::Header) -> impl Iterator<Item = Statics> + 'a {
-    bound.image_handles().iter().map(|&handle| {
-        let table = header.tables[(handle >> abi::HANDLE_INDEX_BITS) as usize];
-        let index = u64::from(handle % (1 << abi::HANDLE_INDEX_BITS)).min(table.len);
-        // SAFETY: a table has `len + 1` records, and the state is read only if its record covers it.
-        unsafe {
-            let record = (table.records as *const abi::Buffer).add(index as usize).read();
-            let is_state = record.size >= size_of::<State>() as u64;
-            if is_state { (record.base as *const State).read_unaligned().statics() } else { Statics::default() }
-        }
-    })
+    // SAFETY: the caller's promise.
+    let addresses = unsafe { crate::span::Addresses::new(&header.tables) };
+    bound.image_handles().iter().map(move |&handle| addresses.statics(handle))
 }
 
 impl Cache {

@@ -43,7 +43,7 @@ mod types;
 mod values;
 mod variables;
 
-pub use ::spirv::Capability;
+pub use ::spirv::{Capability, RayFlags};
 pub use capabilities::Capabilities;
 pub use error::Error;
 

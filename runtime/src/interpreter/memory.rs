@@ -1,5 +1,6 @@
 //! Bounded access to each kind of memory. The interpreter follows addresses only here.
 
+use crate::host::Words;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
@@ -50,6 +51,14 @@ impl<'a> Memories<'a> {
 
     pub(super) fn buffer_size(&self, handle: u32) -> u64 {
         self.buffer(handle).size
+    }
+
+    /// Some words of a lane's private memory, if they are in bounds.
+    pub(super) fn private_words(&self, lane: usize, offset: u32, words: u32) -> Option<Words> {
+        let (Region { base, size, .. }, offset) = (self.region(Mode::Private, 0, lane), offset & !3);
+        // SAFETY: the words are in the lane's own memory, which lasts as long as the workgroup.
+        (u64::from(offset) + 4 * u64::from(words) <= size)
+            .then(|| unsafe { Words::new(base.add(offset as usize).cast(), 1, words) })
     }
 
     /// The memory that `lane` means by a mode and a handle.

@@ -12,7 +12,7 @@ use memory::{Memories, Storage};
 use registers::Registers;
 use std::sync::atomic::{Ordering, fence};
 use tachylite::abi::Header;
-use tachylite::ir::{Effect, Function, Op, Shader, SystemValue, Value, evaluate};
+use tachylite::ir::{Effect, Function, Op, Service, Shader, SystemValue, Value, evaluate};
 
 /// What running a workgroup needs, kept so that the next one can reuse the allocations.
 #[derive(Default)]
@@ -81,6 +81,7 @@ impl Machine<'_> {
                 .for_each(|lane| *lane = Lane::Active),
             Op::Fence | Op::Barrier => fence(Ordering::SeqCst),
             Op::Read | Op::Write | Op::Update => self.access(value),
+            Op::RequestAt => return self.request(value),
             op if inst.effect() == Effect::Arithmetic => {
                 let from = function[args[0]].ty;
                 self.registers.map(value, args, |_, operands| evaluate(op, inst.ty, from, operands));
@@ -138,6 +139,18 @@ impl Machine<'_> {
                 }
             }
         });
+    }
+
+    /// Has the runtime serve the active lanes, and gives the next instruction.
+    fn request(&mut self, value: Value) -> Option<Value> {
+        let (service, words) = Service::decode(self.function[value].imm).expect("the immediate is a service");
+        let offset = |lane| self.registers.get(self.function.args(value)[1], lane) as u32;
+        let active = (0..self.lanes.len()).filter(|&lane| self.lanes[lane] == Lane::Active);
+        let invocations =
+            active.filter_map(|lane| Some((lane, self.memories.private_words(lane, offset(lane), words)?)));
+        // SAFETY: this thread is running the header's workgroup.
+        unsafe { crate::host::serve(self.header, crate::Backend::Interpreter, service, invocations) };
+        (!self.memories.is_cancelled()).then_some(value.next())
     }
 
     fn across_lanes(&mut self, value: Value) {

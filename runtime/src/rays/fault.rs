@@ -1,0 +1,64 @@
+//! What can go wrong with rays.
+
+use super::launch::MOST_NESTING;
+use crate::OutOfMemory;
+use std::fmt;
+
+/// A reason to lose the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A ray was traced in something that is not a top-level structure.
+    NotTopLevel,
+    /// An instance refers to an address that has no bottom-level structure.
+    NotBottomLevel(u64),
+    /// The source of an update, a copy or a query is no structure.
+    NotAStructure,
+    /// Data to deserialise is not in this driver's format.
+    NotSerialized,
+    /// A structure's memory has been overwritten.
+    Damaged,
+    /// An update has other geometries than the build had.
+    MismatchedUpdate,
+    /// A destination has fewer than the bytes that it needs.
+    TooSmall(u64),
+    /// A shader binding table holds a handle of another pipeline, or no handle.
+    ForeignHandle,
+    /// Rays are traced more deeply than the pipeline's limit.
+    Recursion(u32),
+    /// Callable shaders call each other too deeply.
+    Nesting,
+    /// The host refused to give memory.
+    OutOfMemory,
+}
+
+impl From<OutOfMemory> for Fault {
+    fn from(_: OutOfMemory) -> Self {
+        Self::OutOfMemory
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotTopLevel => f.write_str("a ray was traced at an address with no top-level acceleration structure"),
+            Self::NotBottomLevel(address) => {
+                write!(f, "an instance refers to {address:#x}, where there is no bottom-level acceleration structure")
+            }
+            Self::NotAStructure => f.write_str("a command reads an acceleration structure that has not been built"),
+            Self::NotSerialized => f.write_str("the data is no acceleration structure that this driver serialised"),
+            Self::Damaged => f.write_str("an acceleration structure's memory has been overwritten"),
+            Self::MismatchedUpdate => f.write_str("an update has other geometries than its acceleration structure"),
+            Self::TooSmall(bytes) => {
+                write!(f, "an acceleration structure needs {bytes} bytes, and its place has fewer")
+            }
+            Self::ForeignHandle => f.write_str("a shader binding table holds a handle that is not this pipeline's"),
+            Self::Recursion(limit) => {
+                write!(f, "rays recurse past the pipeline's maxPipelineRayRecursionDepth of {limit}")
+            }
+            Self::Nesting => write!(f, "ray tracing shaders call each other past the limit of {MOST_NESTING} levels"),
+            Self::OutOfMemory => f.write_str("no memory to build acceleration structures or trace rays in"),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}

@@ -1,0 +1,262 @@
+//! What a structure is built from, and how its primitives are read.
+
+use super::bounds::Bounds;
+use super::layout::{Header, Shape, Tree};
+use super::{Fault, joined};
+use crate::span::{Addresses, Span};
+use bytemuck::{Pod, Zeroable};
+use tachylite::abi::rays::{Instance, Transform};
+use tachylite::image::{Format, Numeric};
+
+/// One geometry of a build. Addresses are device addresses, and what lies outside their buffers reads as zeros.
+#[derive(Clone, Copy, Debug)]
+pub struct Geometry {
+    /// Where its primitives are.
+    pub primitives: Primitives,
+    /// Which of them are used.
+    pub range: Range,
+    /// Whether its hits need no shader's consent.
+    pub is_opaque: bool,
+}
+
+/// An array of primitives.
+#[derive(Clone, Copy, Debug)]
+pub enum Primitives {
+    /// A list of triangles.
+    Triangles(Triangles),
+    /// Pairs of corners.
+    Boxes {
+        /// The first pair.
+        address: u64,
+        /// The bytes from one to the next.
+        stride: u32,
+    },
+    /// Vulkan's instance records.
+    Instances {
+        /// The first record, or the first address of one.
+        address: u64,
+        /// Whether the array holds addresses.
+        are_pointers: bool,
+    },
+}
+
+/// A list of triangles.
+#[derive(Clone, Copy, Debug)]
+pub struct Triangles {
+    /// The first vertex.
+    pub vertices: u64,
+    /// The bytes from one to the next.
+    pub stride: u32,
+    /// One for which [`is_vertex_format`] holds.
+    pub format: Format,
+    /// The first index.
+    pub indices: u64,
+    /// The size of an index; zero if there are none.
+    pub index_bytes: u8,
+    /// A matrix that is applied to the vertices, or zero.
+    pub transform: u64,
+}
+
+/// A part of an array of primitives, laid out as an indirect build has it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct Range {
+    /// How many primitives there are.
+    pub count: u32,
+    /// The bytes to skip of the indices, or of whatever else the array has first.
+    pub offset: u32,
+    /// Added to each vertex's number.
+    pub first_vertex: u32,
+    /// Added to the address of the matrix.
+    pub transform_offset: u32,
+}
+
+/// Whether triangles can have vertices of this format.
+pub fn is_vertex_format(format: Format) -> bool {
+    let info = format.info();
+    let is_known = match info.numeric {
+        Numeric::Sfloat => info.channels[0].bits <= 32,
+        numeric => matches!(numeric, Numeric::Unorm | Numeric::Snorm),
+    };
+    is_known && format.is_vertex_format() && info.channels[1].bits >= 8
+}
+
+/// `VkAccelerationStructureInstanceKHR`
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct InstanceRecord {
+    transform: Transform,
+    custom_index_and_mask: u32,
+    record_offset_and_flags: u32,
+    structure: [u32; 2],
+}
+
+/// A geometry whose addresses have been followed.
+pub(super) enum Source<'a> {
+    Triangles(Mesh<'a>),
+    Boxes { corners: Span<'a>, stride: usize },
+    Instances { records: Span<'a>, are_pointers: bool, addresses: Addresses<'a> },
+}
+
+pub(super) struct Mesh<'a> {
+    vertices: Span<'a>,
+    indices: Span<'a>,
+    layout: Triangles,
+    transform: Option<Transform>,
+}
+
+/// A primitive that is active.
+pub(super) enum Primitive {
+    Triangle([[f32; 3]; 3]),
+    Box,
+    Instance(Instance),
+}
+
+impl Geometry {
+    /// The kind of its primitives.
+    pub fn shape(&self) -> Shape {
+        match self.primitives {
+            Primitives::Triangles(_) => Shape::Triangles,
+            Primitives::Boxes { .. } => Shape::Boxes,
+            Primitives::Instances { .. } => Shape::Instances,
+        }
+    }
+
+    pub(super) fn source<'a>(&self, addresses: Addresses<'a>) -> Source<'a> {
+        let start = |address| addresses.span(address).skip(self.range.offset as usize);
+        match self.primitives {
+            Primitives::Triangles(layout) => {
+                let vertices =
+                    if layout.index_bytes == 0 { start(layout.vertices) } else { addresses.span(layout.vertices) };
+                let matrix = || addresses.span(layout.transform).get_or_zero(self.range.transform_offset as usize);
+                Source::Triangles(Mesh {
+                    vertices: vertices.skip(self.range.first_vertex as usize * layout.stride as usize),
+                    indices: start(layout.indices),
+                    layout,
+                    transform: (layout.transform != 0).then(matrix),
+                })
+            }
+            Primitives::Boxes { address, stride } => Source::Boxes { corners: start(address), stride: stride as usize },
+            Primitives::Instances { address, are_pointers } => {
+                Source::Instances { records: start(address), are_pointers, addresses }
+            }
+        }
+    }
+}
+
+impl Source<'_> {
+    /// A primitive and its bounds. One that is inactive, or that lies at infinity, gives nothing.
+    #[inline]
+    pub fn primitive(&self, index: u32) -> Result<Option<(Primitive, Bounds)>, Fault> {
+        let at = index as usize;
+        Ok(match *self {
+            Self::Triangles(ref mesh) => {
+                let vertices = [mesh.vertex(3 * at), mesh.vertex(3 * at + 1), mesh.vertex(3 * at + 2)];
+                Bounds::around(vertices).map(|bounds| (Primitive::Triangle(vertices), bounds))
+            }
+            Self::Boxes { corners, stride } => {
+                let corners: [[f32; 3]; 2] = corners.get_or_zero(at * stride);
+                Bounds::around(corners.map(finite)).map(|bounds| (Primitive::Box, bounds))
+            }
+            Self::Instances { records, are_pointers, addresses } => {
+                let record = if are_pointers {
+                    addresses.span(records.get_or_zero(at * size_of::<u64>()))
+                } else {
+                    records.skip(at * size_of::<InstanceRecord>())
+                };
+                instance(record.get_or_zero(0), index, addresses)?
+            }
+        })
+    }
+}
+
+/// Brings infinities within range. A NaN stays.
+fn finite(point: [f32; 3]) -> [f32; 3] {
+    point.map(|coordinate| coordinate.clamp(f32::MIN, f32::MAX))
+}
+
+impl Mesh<'_> {
+    #[inline]
+    fn vertex(&self, corner: usize) -> [f32; 3] {
+        let index = match self.layout.index_bytes {
+            0 => corner,
+            2 => self.indices.get_or_zero::<u16>(2 * corner).into(),
+            _ => self.indices.get_or_zero::<u32>(4 * corner) as usize,
+        };
+        let bytes = self.vertices.skip(index.saturating_mul(self.layout.stride as usize));
+        let point = match self.layout.format {
+            Format::R32G32B32_SFLOAT => bytes.get_or_zero(0),
+            format => decode(bytes, format),
+        };
+        self.transform.as_ref().map_or(point, |transform| apply(transform, point, 1.0))
+    }
+}
+
+fn decode(bytes: Span, format: Format) -> [f32; 3] {
+    let info = format.info();
+    let vertex =
+        (0..info.block_bytes as usize).rfold(0, |bits, at| bits << 8 | u128::from(bytes.get_or_zero::<u8>(at)));
+    [0, 1, 2].map(|axis| info.channels[axis]).map(|channel| {
+        if channel.bits == 0 {
+            return 0.0;
+        }
+        let (unused, bits) = (32 - u32::from(channel.bits), (vertex >> channel.offset) as u32);
+        let most = u32::MAX >> unused;
+        match info.numeric {
+            Numeric::Unorm => (bits & most) as f32 / most as f32,
+            Numeric::Snorm => (((bits << unused) as i32 >> unused) as f32 / (most / 2) as f32).max(-1.0),
+            _ if channel.bits == 16 => half::f16::from_bits(bits as u16).to_f32(),
+            _ => f32::from_bits(bits),
+        }
+    })
+}
+
+/// Maps a point, whose `w` is one, or a direction, whose `w` is zero. Shaders round in the same way.
+#[inline(always)]
+pub(super) fn apply(transform: &Transform, [x, y, z]: [f32; 3], w: f32) -> [f32; 3] {
+    let mut mapped = [0.0; 3];
+    for (mapped, row) in mapped.iter_mut().zip(transform) {
+        *mapped = row[2].mul_add(z, row[1].mul_add(y, row[0].mul_add(x, if w == 0.0 { 0.0 } else { row[3] })));
+    }
+    mapped
+}
+
+fn instance(record: InstanceRecord, index: u32, addresses: Addresses) -> Result<Option<(Primitive, Bounds)>, Fault> {
+    const LOW_24: u32 = (1 << 24) - 1;
+    let InstanceRecord { transform, custom_index_and_mask, record_offset_and_flags, structure } = record;
+    let address = joined(structure);
+    if address == 0 {
+        return Ok(None);
+    }
+    let sides = Tree::bottom_level(addresses.span(address), address)?.bytes.get_or_zero::<Header>(0).bounds;
+    // An instance of an empty structure is a point, which an update may grow.
+    let sides = if sides[0][0] <= sides[1][0] { sides.map(finite) } else { [[0.0; 3]; 2] };
+    let corner =
+        |number: usize| finite(apply(&transform, std::array::from_fn(|axis| sides[number >> axis & 1][axis]), 1.0));
+    let instance = Instance {
+        structure,
+        mask: custom_index_and_mask >> 24,
+        flags: record_offset_and_flags >> 24,
+        world_to_object: inverse(&transform),
+        object_to_world: transform,
+        index,
+        custom_index: custom_index_and_mask & LOW_24,
+        record_offset: record_offset_and_flags & LOW_24,
+    };
+    Ok(Bounds::around::<8>(std::array::from_fn(corner)).map(|bounds| (Primitive::Instance(instance), bounds)))
+}
+
+/// A map that has no inverse gives zeros, which turn every ray into one that hits nothing.
+fn inverse(transform: &Transform) -> Transform {
+    let m = transform.map(|row| row.map(f64::from));
+    let cofactor = |row: usize, column: usize| {
+        let ([a, b], [c, d]) = ([1, 2].map(|step| (row + step) % 3), [1, 2].map(|step| (column + step) % 3));
+        m[a][c] * m[b][d] - m[a][d] * m[b][c]
+    };
+    let determinant: f64 = (0..3).map(|column| m[0][column] * cofactor(0, column)).sum();
+    let inverse = [0, 1, 2].map(|row| {
+        let [x, y, z] = [0, 1, 2].map(|column| cofactor(column, row) / determinant);
+        [x, y, z, -(x * m[0][3] + y * m[1][3] + z * m[2][3])].map(|element| element as f32 + 0.0)
+    });
+    if inverse.as_flattened().iter().all(|element| element.is_finite()) { inverse } else { Transform::default() }
+}

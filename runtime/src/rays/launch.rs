@@ -1,0 +1,152 @@
+//! Runs a pipeline's ray generation shader over a grid, a tile at a time.
+
+use super::batch::{Call, Level, Task};
+use super::pipeline::{HANDLE_BYTES, Pipeline};
+use super::{Fault, Tracer};
+use crate::cancellation::Flag;
+use crate::program::Frame;
+use crate::span::Addresses;
+use crate::{Backend, Dispatcher, FloatMode, Program};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use tachylite::abi::{Header, rays::BATCH};
+use tachylite::ir::Stage;
+
+/// The most shaders that may be waiting for each other, callable ones included.
+pub(super) const MOST_NESTING: usize = 128;
+
+/// A shader binding table.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Region {
+    /// The device address of its first record.
+    pub address: u64,
+    /// The bytes from one record to the next.
+    pub stride: u64,
+}
+
+/// The shader binding tables of a launch.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ShaderTables {
+    /// Only its first record is used.
+    pub ray_generation: Region,
+    /// The records of miss shaders.
+    pub miss: Region,
+    /// The records of hit groups.
+    pub hit: Region,
+    /// The records of callable shaders.
+    pub callable: Region,
+}
+
+/// What all the shaders of a launch share.
+pub(super) struct Launch<'a> {
+    pub pipeline: &'a Pipeline,
+    /// The variant of each of its shaders.
+    pub programs: Vec<&'a Program>,
+    pub header: &'a Header,
+    pub addresses: Addresses<'a>,
+    pub flag: &'a Flag,
+    pub size: [u32; 3],
+    tables: ShaderTables,
+    backend: Backend,
+}
+
+impl Pipeline {
+    /// Runs the ray generation shader `size` times. A fault cancels the dispatcher.
+    ///
+    /// # Safety
+    /// As for [`Dispatcher::dispatch`].
+    pub unsafe fn launch(&self, dispatcher: &mut Dispatcher, tables: ShaderTables, size: [u32; 3]) {
+        let header = &{ *dispatcher.header() };
+        // SAFETY: the caller's promise, and the dispatcher keeps its flag alive.
+        let (addresses, flag, programs) = unsafe {
+            let programs = self.shaders.iter().map(|shader| shader.variants.choose_for(header));
+            (Addresses::new(&header.tables), Flag::of(header), programs.collect::<Result<Vec<_>, _>>())
+        };
+        let Ok(programs) = programs else { return flag.fail(Fault::OutOfMemory) };
+        let backend = programs.first().map_or(Backend::Interpreter, |program| program.backend());
+        let launch = Launch { pipeline: self, programs, header, addresses, flag, size, tables, backend };
+        let (tiles, next) = (Tiles::new(size), AtomicU64::new(0));
+        dispatcher.share(tiles.count().try_into().unwrap_or(usize::MAX), &|frame| {
+            let _mode = FloatMode::enter();
+            frame.nested.resize_with(MOST_NESTING, Frame::default);
+            let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+                .take_while(|&tile| tile < tiles.count() && !flag.is_raised());
+            let outcome = claimed.try_for_each(|tile| launch.generate(tiles.ids(tile), &mut frame.nested));
+            outcome.unwrap_or_else(|fault| flag.fail(fault));
+        });
+    }
+}
+
+impl Launch<'_> {
+    fn generate(&self, ids: impl Iterator<Item = [u32; 3]>, frames: &mut [Frame]) -> Result<(), Fault> {
+        let Some(call) = self.call(Stage::RayGeneration, 0, 0)? else { return Ok(()) };
+        let mut tasks = Vec::with_capacity(BATCH as usize);
+        tasks.extend(ids.map(Task::new));
+        let mut calls: Vec<Call> = (0..tasks.len()).map(|task| Call { task, ..call }).collect();
+        Level { launch: self, depth: 0, frames }.run(&mut tasks, &mut calls)
+    }
+
+    /// The call, for a task, of the shader that a record has for a stage. A record outside its buffer has none.
+    pub fn call(&self, stage: Stage, record: u64, task: usize) -> Result<Option<Call>, Fault> {
+        let Region { address, stride } = match stage {
+            Stage::RayGeneration => self.tables.ray_generation,
+            Stage::Miss => self.tables.miss,
+            Stage::Callable => self.tables.callable,
+            _ => self.tables.hit,
+        };
+        let offset = record.saturating_mul(stride);
+        let shader = self.pipeline.shader(self.addresses.span(address).get_or_zero(offset as usize), stage)?;
+        Ok(shader.map(|shader| Call { shader, task, record: address + offset + HANDLE_BYTES as u64 }))
+    }
+
+    pub fn tracer(&self) -> Tracer<'_> {
+        Tracer::new(self.addresses, self.backend, self.flag)
+    }
+}
+
+/// A launch, cut into batches that are as square as it allows, since neighbouring rays tend to hit the same things.
+struct Tiles {
+    size: [u32; 3],
+    shape: [u32; 2],
+    counts: [u64; 3],
+}
+
+impl Tiles {
+    fn new(size: [u32; 3]) -> Self {
+        let [width, height, depth] = size;
+        let at_most = |len: u32, most: u32| len.min(most).next_power_of_two();
+        let columns = at_most(width, BATCH / at_most(height, BATCH.isqrt()));
+        let shape = [columns, BATCH / columns];
+        Self { size, shape, counts: [width.div_ceil(shape[0]), height.div_ceil(shape[1]), depth].map(u64::from) }
+    }
+
+    fn count(&self) -> u64 {
+        self.counts.into_iter().fold(1, u64::saturating_mul)
+    }
+
+    fn ids(&self, tile: u64) -> impl Iterator<Item = [u32; 3]> {
+        let (column, row) = (tile % self.counts[0], tile / self.counts[0]);
+        let along = |axis: usize, tile: u64| {
+            let start = tile as u32 * self.shape[axis];
+            start..start.saturating_add(self.shape[axis]).min(self.size[axis])
+        };
+        let (xs, z) = (along(0, column), (row / self.counts[1]) as u32);
+        along(1, row % self.counts[1]).flat_map(move |y| xs.clone().map(move |x| [x, y, z]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiles_cover_a_launch_once() {
+        for size @ [width, height, depth] in [[1, 1, 1], [200, 1, 2], [1, 130, 1], [3, 50, 1], [19, 21, 3], [0, 5, 5]] {
+            let tiles = Tiles::new(size);
+            assert!((0..tiles.count()).all(|tile| tiles.ids(tile).count() <= BATCH as usize));
+            let mut ids: Vec<_> = (0..tiles.count()).flat_map(|tile| tiles.ids(tile)).collect();
+            ids.sort_unstable();
+            let all = (0..width).flat_map(|x| (0..height).flat_map(move |y| (0..depth).map(move |z| [x, y, z])));
+            assert_eq!(ids, all.collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! How an acceleration structure lies in its buffer: a [`Header`], the [`Node`]s level by level, and the leaves.
+//!
+//! It holds offsets and no host address, so a copy of the bytes is a copy of the structure. Applications store those
+//! bytes: see [`super::FORMAT_UUID`] before changing anything here.
+
+use super::Fault;
+use crate::span::Span;
+use bytemuck::{Pod, Zeroable};
+use tachylite::abi::rays::Instance;
+
+/// The children of a node, and the triangles of a leaf.
+pub const WIDTH: usize = 8;
+/// The most primitives in one structure. Not all of them fit in an allocation.
+pub const MOST_PRIMITIVES: u64 = 1 << 29;
+
+/// The root is a node, even over one leaf or none.
+pub const ROOT: u32 = size_of::<Header>() as u32;
+/// Added to the offset of a child that is a leaf.
+pub const LEAF: u32 = 1;
+/// Follows the last leaf, so that its coordinates can be read a whole vector at a time.
+pub const PADDING: usize = size_of::<[f32; WIDTH]>();
+
+const MAGIC: [u8; 8] = *b"TachyBV1";
+
+/// What a structure's primitives are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// Triangles, in a bottom-level structure.
+    Triangles,
+    /// Boxes, in a bottom-level structure.
+    Boxes,
+    /// Instances, in a top-level structure.
+    Instances,
+}
+
+impl Shape {
+    /// The most primitives in a leaf.
+    pub(super) fn leaf_capacity(self) -> usize {
+        if self == Self::Triangles { WIDTH } else { 1 }
+    }
+
+    /// The bytes that each primitive adds to its leaf. A box needs only its id, since its parent has its bounds.
+    pub(super) fn primitive_bytes(self) -> usize {
+        size_of::<Id>()
+            + match self {
+                Self::Triangles => size_of::<[[f32; 3]; 3]>(),
+                Self::Boxes => 0,
+                Self::Instances => size_of::<Instance>(),
+            }
+    }
+
+    pub(super) fn leaf_bytes(self, count: usize) -> usize {
+        size_of::<Leaf>() + count * self.primitive_bytes()
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Header {
+    magic: [u8; 8],
+    shape: u32,
+    /// The size of the whole structure.
+    bytes: u32,
+    nodes: u32,
+    leaves: u32,
+    /// The least and the greatest corner. Around nothing, the least is infinite.
+    pub bounds: [[f32; 3]; 2],
+    unused: [u32; 4],
+}
+
+impl Header {
+    pub fn new(shape: Shape, bytes: u32, nodes: u32, leaves: u32) -> Self {
+        Self { magic: MAGIC, shape: shape as u32, bytes, nodes, leaves, ..Self::zeroed() }
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Node {
+    /// For each axis, the children's low sides and then their high sides. Those of a missing child are inside out.
+    pub sides: [[[f32; WIDTH]; 2]; 3],
+    /// Offsets, with [`LEAF`] where it applies. A missing child's is zero.
+    pub children: [u32; WIDTH],
+    /// The offset of the node above, which is what lets a traversal go on without its stack.
+    pub parent: u32,
+    pub unused: [u32; 7],
+}
+
+/// The start of a leaf. An [`Id`] follows for each primitive, and then an [`Instance`], or the triangles: nine rows, by
+/// vertex and then by axis, with a float for each.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Leaf {
+    pub parent: u32,
+    pub count: u32,
+}
+
+impl Leaf {
+    /// Where the id of a leaf's primitive is, from the leaf's start.
+    pub const fn id(index: usize) -> usize {
+        size_of::<Self>() + index * size_of::<Id>()
+    }
+
+    /// Where a leaf's instance is.
+    pub const INSTANCE: usize = Self::id(1);
+}
+
+/// Which primitive of the build this is.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub struct Id {
+    /// Twice the geometry's number, plus one if it is opaque.
+    geometry: u32,
+    pub primitive: u32,
+}
+
+impl Id {
+    pub fn new(geometry: u32, is_opaque: bool, primitive: u32) -> Self {
+        Self { geometry: geometry << 1 | u32::from(is_opaque), primitive }
+    }
+
+    pub fn geometry(self) -> u32 {
+        self.geometry >> 1
+    }
+
+    pub fn is_opaque(self) -> bool {
+        self.geometry & 1 != 0
+    }
+}
+
+/// A structure whose header is sound. The rest is checked as it is read.
+#[derive(Clone, Copy)]
+pub struct Tree<'a> {
+    pub bytes: Span<'a>,
+    pub shape: Shape,
+    pub nodes: u32,
+    pub leaves: u32,
+}
+
+impl<'a> Tree<'a> {
+    /// The structure at the start of `span`, if there is one.
+    #[inline]
+    pub fn open(span: Span<'a>) -> Option<Self> {
+        let Header { shape, bytes, nodes, leaves, .. } = span.get(0).filter(|header: &Header| header.magic == MAGIC)?;
+        let shape = *[Shape::Triangles, Shape::Boxes, Shape::Instances].get(shape as usize)?;
+        let least = Self::node_offset(nodes as usize) + leaves as usize * shape.leaf_bytes(1);
+        Some(Self { bytes: span.part(0, bytes as usize).filter(|it| least <= it.len())?, shape, nodes, leaves })
+    }
+
+    /// The bottom-level structure that is at `address`, and so at the start of `span`.
+    #[inline]
+    pub fn bottom_level(span: Span<'a>, address: u64) -> Result<Self, Fault> {
+        Self::open(span).filter(|tree| tree.shape != Shape::Instances).ok_or(Fault::NotBottomLevel(address))
+    }
+
+    /// The leaves start where one more node would.
+    pub fn node_offset(index: usize) -> usize {
+        ROOT as usize + index * size_of::<Node>()
+    }
+
+    /// The offsets of the instances, if it has those.
+    pub fn instances(self) -> impl ExactSizeIterator<Item = usize> {
+        let first = Self::node_offset(self.nodes as usize) + Leaf::INSTANCE;
+        let count = if self.shape == Shape::Instances { self.leaves as usize } else { 0 };
+        (0..count).map(move |index| first + index * Shape::Instances.leaf_bytes(1))
+    }
+}

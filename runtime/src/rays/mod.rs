@@ -1,0 +1,36 @@
+//! Ray tracing: acceleration structures, their traversal, and the pipelines that shade what rays hit.
+
+mod batch;
+mod bounds;
+mod build;
+mod copy;
+mod fault;
+mod fit;
+mod geometry;
+mod lanes;
+mod launch;
+mod layout;
+mod pipeline;
+mod split;
+mod tracer;
+mod triangle;
+mod walk;
+
+pub(crate) use batch::Batch;
+pub use build::{Build, structure_bytes};
+pub use copy::{Copy, FORMAT_UUID, Sizes};
+pub use fault::Fault;
+pub use geometry::{Geometry, Primitives, Range, Triangles, is_vertex_format};
+pub use launch::{Region, ShaderTables};
+pub use layout::{MOST_PRIMITIVES, Shape};
+pub use pipeline::{HANDLE_BYTES, MOST_RECURSION, Pipeline, Shader};
+pub(crate) use tracer::Tracer;
+
+/// A 64-bit value from its halves, low first.
+fn joined([low, high]: [u32; 2]) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}

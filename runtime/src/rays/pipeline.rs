@@ -1,0 +1,79 @@
+//! A ray tracing pipeline: its shaders, their groups, and the handles that name those.
+
+use super::Fault;
+use crate::Variants;
+use bytemuck::{Pod, Zeroable};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use tachylite::ir::Stage;
+
+/// The size of a shader group's handle.
+pub const HANDLE_BYTES: usize = size_of::<Handle>();
+/// The greatest depth of rays that a pipeline may ask for.
+pub const MOST_RECURSION: u32 = 31;
+
+/// A compiled shader of a ray tracing stage.
+#[derive(Clone)]
+pub struct Shader {
+    /// Its stage.
+    pub stage: Stage,
+    /// Its programs.
+    pub variants: Arc<Variants>,
+}
+
+/// A ray tracing pipeline, or a library for one.
+pub struct Pipeline {
+    /// No two pipelines of a process have the same.
+    serial: u64,
+    pub(super) shaders: Vec<Shader>,
+    /// The numbers of each group's shaders.
+    groups: Vec<Vec<u32>>,
+    pub(super) most_recursion: u32,
+    /// Ray flags that every ray is traced with.
+    pub(super) ray_flags: u32,
+}
+
+/// It holds no address, so a forged one can do no harm.
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+pub(super) struct Handle {
+    pipeline: u64,
+    group: u64,
+    /// The bytes of a buffer are unlikely to match this by chance.
+    mark: [u8; 16],
+}
+
+impl Pipeline {
+    /// A pipeline whose groups list their shaders by number. The groups of `libraries` follow its own.
+    pub fn new(
+        mut shaders: Vec<Shader>,
+        mut groups: Vec<Vec<u32>>,
+        libraries: &[&Self],
+        most_recursion: u32,
+        ray_flags: u32,
+    ) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        groups.iter_mut().for_each(|group| group.retain(|&shader| (shader as usize) < shaders.len()));
+        for library in libraries {
+            let first = shaders.len() as u32;
+            groups.extend(library.groups.iter().map(|group| group.iter().map(|shader| first + shader).collect()));
+            shaders.extend_from_slice(&library.shaders);
+        }
+        let (serial, most_recursion) = (SERIAL.fetch_add(1, Relaxed), most_recursion.min(MOST_RECURSION));
+        Self { serial, shaders, groups, most_recursion, ray_flags }
+    }
+
+    /// The handle of a group, if there is such a group.
+    pub fn handle(&self, group: u64) -> Option<[u8; HANDLE_BYTES]> {
+        let handle = Handle { pipeline: self.serial, group, mark: *b"tachylite group\0" };
+        (group < self.groups.len() as u64).then(|| bytemuck::cast(handle))
+    }
+
+    /// The number of a group's shader for a stage. A handle of zeros has none.
+    pub(super) fn shader(&self, handle: Handle, stage: Stage) -> Result<Option<u32>, Fault> {
+        if self.handle(handle.group) != Some(bytemuck::cast(handle)) {
+            return if handle == Handle::zeroed() { Ok(None) } else { Err(Fault::ForeignHandle) };
+        }
+        Ok(self.groups[handle.group as usize].iter().copied().find(|&it| self.shaders[it as usize].stage == stage))
+    }
+}

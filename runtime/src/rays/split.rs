@@ -1,0 +1,125 @@
+//! Divides primitives among a node's children, by the surface-area heuristic over bins.
+//!
+//! The result depends on the primitives alone, so a structure has the same shape however many threads build it.
+
+use super::bounds::Bounds;
+use super::layout::{Id, WIDTH};
+use smallvec::SmallVec;
+use wide::f32x4;
+
+const MOST_BINS: usize = 16;
+/// A plane is chosen from about this many primitives, however many it divides.
+const SAMPLES: usize = 256;
+/// Nodes this deep are divided evenly, which bounds the depth of any tree.
+pub const DEEPEST_UNEVEN: usize = 20;
+
+#[derive(Clone, Copy)]
+pub struct Reference {
+    pub bounds: Bounds,
+    pub id: Id,
+}
+
+/// Reorders `references` into runs, one for each child. There are [`WIDTH`] of them, unless all fit in leaves.
+pub fn divide(references: &mut [Reference], leaf_capacity: usize, depth: usize) -> SmallVec<[&mut [Reference]; WIDTH]> {
+    // Each with how much dividing it is worth.
+    let mut runs: SmallVec<[(f32, &mut [Reference]); WIDTH]> = SmallVec::new();
+    runs.extend(Some((0.0, references)).filter(|(_, run)| !run.is_empty()));
+    while runs.len() < WIDTH {
+        let large = (0..runs.len()).filter(|&at| runs[at].1.len() > leaf_capacity);
+        let Some(at) = large.max_by(|&a, &b| runs[a].0.total_cmp(&runs[b].0)) else { break };
+        let (worth, run) = (runs[at].0, std::mem::take(&mut runs[at].1));
+        let (middle, worths) = match (depth < DEEPEST_UNEVEN).then(|| Plane::best(run, leaf_capacity)) {
+            Some(Some(plane)) => (plane.partition(run), plane.areas),
+            Some(None) => (run.len() / 2, [worth / 2.0; 2]),
+            None => (run.len() / 2, [run.len() as f32; 2]),
+        };
+        let (left, right) = run.split_at_mut(middle);
+        runs[at] = (worths[0], left);
+        runs.insert(at + 1, (worths[1], right));
+    }
+    runs.into_iter().map(|(_, run)| run).collect()
+}
+
+/// Equal slices of the box around the centres, along all three axes.
+#[derive(Clone, Copy)]
+struct Bins {
+    start: f32x4,
+    scale: f32x4,
+    count: usize,
+}
+
+impl Bins {
+    #[inline]
+    fn of(self, reference: &Reference) -> [i32; 4] {
+        let place = (reference.bounds.centre() - self.start) * self.scale;
+        // A NaN, from centres that are all the same or too far apart, goes to the first bin.
+        place.max(f32x4::ZERO).fast_min(f32x4::splat((self.count - 1) as f32)).fast_trunc_int().to_array()
+    }
+}
+
+/// Has primitives on both of its sides.
+struct Plane {
+    bins: Bins,
+    axis: usize,
+    /// The first bin on its right.
+    bin: usize,
+    areas: [f32; 2],
+}
+
+impl Plane {
+    fn best(references: &[Reference], leaf_capacity: usize) -> Option<Self> {
+        // An odd step keeps the sample from falling in with the rows of a grid.
+        let step = (references.len() / SAMPLES) | 1;
+        let sample = references.iter().step_by(step);
+        let centres = sample.clone().map(|it| it.bounds.centre());
+        let centres = centres.fold(Bounds::EMPTY, |all, centre| all.union(Bounds { low: centre, high: centre }));
+        let count = MOST_BINS.min(4 + references.len() / 8);
+        let bins = Bins { start: centres.low, scale: count as f32 / (centres.high - centres.low), count };
+
+        let (mut bounds, mut counts) = ([[Bounds::EMPTY; MOST_BINS]; 3], [[0u32; MOST_BINS]; 3]);
+        for reference in sample {
+            let chosen = bins.of(reference);
+            for axis in 0..3 {
+                let bin = chosen[axis] as usize % MOST_BINS;
+                bounds[axis][bin] = bounds[axis][bin].union(reference.bounds);
+                counts[axis][bin] += 1;
+            }
+        }
+
+        // A leaf costs the same however full it is.
+        let (step, shift) = (step as u32, leaf_capacity.ilog2());
+        let leaves = |count: u32| ((count * step + (1 << shift) - 1) >> shift) as f32;
+        let (mut best, mut least) = (None, f32::INFINITY);
+        for axis in 0..3 {
+            let mut rights = [(0.0, 0); MOST_BINS];
+            let (mut all, mut inside) = (Bounds::EMPTY, 0);
+            for bin in (1..count).rev() {
+                (all, inside) = (all.union(bounds[axis][bin]), inside + counts[axis][bin]);
+                rights[bin] = (all.area(), inside);
+            }
+            (all, inside) = (Bounds::EMPTY, 0);
+            for bin in 1..count {
+                (all, inside) = (all.union(bounds[axis][bin - 1]), inside + counts[axis][bin - 1]);
+                let (left, (right, outside)) = (all.area(), rights[bin]);
+                // With a side empty this is an infinite area times zero, which is not less than anything.
+                let cost = left * leaves(inside) + right * leaves(outside);
+                if cost < least {
+                    (best, least) = (Some((axis, bin, [left, right])), cost);
+                }
+            }
+        }
+        best.map(|(axis, bin, areas)| Self { bins, axis, bin, areas })
+    }
+
+    /// Moves what is on the left to the front, and says how much that is. It swaps always, since a branch would be
+    /// mispredicted half of the time.
+    fn partition(&self, references: &mut [Reference]) -> usize {
+        let mut left = 0;
+        for at in 0..references.len() {
+            let is_left = self.bins.of(&references[at])[self.axis] < self.bin as i32;
+            references.swap(left, at);
+            left += usize::from(is_left);
+        }
+        left
+    }
+}

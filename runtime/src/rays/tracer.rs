@@ -1,0 +1,215 @@
+//! Advances ray queries through both levels of a structure. Pipelines trace their rays with it too.
+
+use super::geometry::apply;
+use super::lanes::{Floats, Lanes};
+use super::layout::{Id, Leaf, PADDING, Shape, Tree, WIDTH};
+use super::triangle::Shear;
+use super::walk::{Line, Stack, Walk};
+use super::{Fault, joined};
+use crate::Backend;
+use crate::cancellation::Flag;
+use crate::span::Addresses;
+use std::ops::ControlFlow::{self, Break, Continue};
+use tachylite::abi::rays::{BACK_FACE, FRONT_FACE, Hit, Instance, Query};
+use tachylite::abi::{ALLOCATION_TABLE, HANDLE_INDEX_BITS};
+use tachylite::spirv::RayFlags;
+
+// Vulkan's geometry instance flags.
+const NO_FACE_CULLING: u32 = 1;
+const FLIP_FACING: u32 = 2;
+const FORCE_OPAQUE: u32 = 4;
+const FORCE_NO_OPAQUE: u32 = 8;
+
+pub struct Tracer<'a> {
+    addresses: Addresses<'a>,
+    backend: Backend,
+    flag: &'a Flag,
+    stacks: [Stack; 2],
+}
+
+impl<'a> Tracer<'a> {
+    /// The CPU must have `backend`.
+    #[inline]
+    pub fn new(addresses: Addresses<'a>, backend: Backend, flag: &'a Flag) -> Self {
+        Self { addresses, backend, flag, stacks: [[0; _]; 2] }
+    }
+
+    /// Goes on until the query has a candidate or is finished, with `more_flags` beside the ray's own.
+    pub fn proceed(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
+        match self.backend {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the back end needs all of these features too.
+            Backend::Avx2 => unsafe { self.proceed_with_avx2(query, more_flags) },
+            _ => self.proceed_with::<Floats>(query, more_flags),
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+    fn proceed_with_avx2(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
+        self.proceed_with::<super::lanes::Avx>(query, more_flags)
+    }
+
+    #[inline(always)]
+    fn proceed_with<L: Lanes>(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
+        let (progress, ray) = (std::mem::replace(&mut query.progress, Query::FINISHED), query.ray);
+        let span = self.addresses.span(joined(ray.structure));
+        let is_descriptor = ray.structure[1] >> HANDLE_INDEX_BITS != ALLOCATION_TABLE;
+        if progress == Query::FINISHED || ray.structure == [0; 2] || is_descriptor && span.len() == 0 {
+            return Ok(());
+        }
+        let tree = Tree::open(span).filter(|tree| tree.shape == Shape::Instances).ok_or(Fault::NotTopLevel)?;
+        let (Some(line), true) = (Line::new(ray.origin, ray.direction), ray.t_min <= query.committed.t) else {
+            return Ok(());
+        };
+        let near = if ray.t_min > 0.0 { ray.t_min } else { 0.0 };
+        let flags = RayFlags::from_bits_retain(ray.flags | more_flags);
+
+        let [upper, lower] = &mut self.stacks;
+        let mut unfinished =
+            (progress == Query::SUSPENDED).then_some(query.candidate.instance.wrapping_sub(Leaf::INSTANCE as u32));
+        let mut walk = Walk::<L>::new(tree, &line, near, upper, unfinished);
+        loop {
+            let (leaf, cursor) = match unfinished.take() {
+                Some(leaf) => (leaf, Some(query.cursor)),
+                None => match walk.next_leaf(far(query))? {
+                    Some(leaf) if !self.flag.is_raised() => (leaf, None),
+                    _ => return Ok(()),
+                },
+            };
+            let offset = leaf as usize + Leaf::INSTANCE;
+            let instance: Instance = tree.bytes.get(offset).ok_or(Fault::Damaged)?;
+            let address = joined(instance.structure);
+            if instance.mask & ray.cull_mask == 0 || address == 0 {
+                continue;
+            }
+            let tree = Tree::bottom_level(self.addresses.span(address), address)?;
+            let skipped =
+                if tree.shape == Shape::Boxes { RayFlags::SKIP_AAB_BS_KHR } else { RayFlags::SKIP_TRIANGLES_KHR };
+            let to_object = &instance.world_to_object;
+            if let Some(line) = Line::new(apply(to_object, ray.origin, 1.0), apply(to_object, ray.direction, 0.0))
+                && !flags.contains(skipped)
+                && (Visit { query, flags, instance: offset as u32, instance_flags: instance.flags, tree, near })
+                    .run::<L>(&line, lower, cursor)?
+                    .is_break()
+            {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// An infinite far end would take in the boxes that a ray passes in parallel.
+#[inline(always)]
+fn far(query: &Query) -> f32 {
+    if query.committed.t < f32::MAX { query.committed.t } else { f32::MAX }
+}
+
+/// A query's way through one instance.
+struct Visit<'a> {
+    query: &'a mut Query,
+    flags: RayFlags,
+    instance: u32,
+    instance_flags: u32,
+    tree: Tree<'a>,
+    near: f32,
+}
+
+impl Visit<'_> {
+    /// Breaks if the query is suspended or finished.
+    #[inline(always)]
+    fn run<L: Lanes>(
+        mut self,
+        line: &Line,
+        stack: &mut Stack,
+        mut cursor: Option<[u32; 2]>,
+    ) -> Result<ControlFlow<()>, Fault> {
+        let mut walk = Walk::<L>::new(self.tree, line, self.near, stack, cursor.map(|[leaf, _]| leaf));
+        let shear = Shear::<L>::new(line);
+        loop {
+            let [leaf, first] = match cursor.take() {
+                Some(cursor) => cursor,
+                None => match walk.next_leaf(far(self.query))? {
+                    Some(leaf) => [leaf, 0],
+                    None => return Ok(Continue(())),
+                },
+            };
+            let flow = match self.tree.shape {
+                Shape::Triangles => self.triangles(&shear, leaf, first)?,
+                _ if first == 0 => self.procedural(leaf),
+                _ => Continue(()),
+            };
+            if flow.is_break() {
+                return Ok(flow);
+            }
+        }
+    }
+
+    /// Tests a leaf's triangles, from the one numbered `first` on.
+    #[inline(always)]
+    fn triangles<L: Lanes>(&mut self, shear: &Shear<L>, offset: u32, first: u32) -> Result<ControlFlow<()>, Fault> {
+        let count = (self.tree.bytes.get_or_zero::<Leaf>(offset as usize).count as usize).min(WIDTH);
+        let leaf = self.tree.bytes.part(offset as usize, Shape::Triangles.leaf_bytes(count) + PADDING);
+        let leaf = leaf.ok_or(Fault::Damaged)?;
+        let (near_misses, projected) = shear.project(leaf.skip(Leaf::id(count)), count);
+        for index in crate::bits(near_misses & u32::MAX.unbounded_shl(first)) {
+            let id: Id = leaf.get_or_zero(Leaf::id(index));
+            let Some(is_opaque) = self.opacity(id) else { continue };
+            let Some(crossing) = shear.cross(&projected, index, is_opaque) else { continue };
+            let is_front = crossing.is_front != (self.instance_flags & FLIP_FACING != 0);
+            let (kind, culling) = match is_front {
+                true => (FRONT_FACE, RayFlags::CULL_FRONT_FACING_TRIANGLES_KHR),
+                false => (BACK_FACE, RayFlags::CULL_BACK_FACING_TRIANGLES_KHR),
+            };
+            let is_culled = self.flags.contains(culling) && self.instance_flags & NO_FACE_CULLING == 0;
+            if is_culled || !(self.near < crossing.t && crossing.t < self.query.committed.t) {
+                continue;
+            }
+            let hit = Hit {
+                t: crossing.t,
+                barycentrics: crossing.barycentrics,
+                kind,
+                ..self.hit(Hit::TRIANGLE, id, is_opaque)
+            };
+            if !is_opaque {
+                return Ok(self.suspend(hit, [offset, index as u32 + 1]));
+            }
+            self.query.committed = hit;
+            if self.flags.contains(RayFlags::TERMINATE_ON_FIRST_HIT_KHR) {
+                return Ok(Break(()));
+            }
+        }
+        Ok(Continue(()))
+    }
+
+    fn procedural(&mut self, leaf: u32) -> ControlFlow<()> {
+        let id = self.tree.bytes.get_or_zero(leaf as usize + Leaf::id(0));
+        self.opacity(id).map_or(Continue(()), |is_opaque| self.suspend(self.hit(Hit::BOX, id, is_opaque), [leaf, 1]))
+    }
+
+    /// Whether a primitive is opaque, unless it is culled for that.
+    #[inline(always)]
+    fn opacity(&self, id: Id) -> Option<bool> {
+        let is_opaque = if self.flags.intersects(RayFlags::OPAQUE_KHR | RayFlags::NO_OPAQUE_KHR) {
+            self.flags.contains(RayFlags::OPAQUE_KHR)
+        } else if self.instance_flags & (FORCE_OPAQUE | FORCE_NO_OPAQUE) != 0 {
+            self.instance_flags & FORCE_OPAQUE != 0
+        } else {
+            id.is_opaque()
+        };
+        let culling = if is_opaque { RayFlags::CULL_OPAQUE_KHR } else { RayFlags::CULL_NO_OPAQUE_KHR };
+        (!self.flags.contains(culling)).then_some(is_opaque)
+    }
+
+    #[inline(always)]
+    fn hit(&self, shape: u32, id: Id, is_opaque: bool) -> Hit {
+        let (t, instance, is_opaque) = (self.query.committed.t, self.instance, is_opaque.into());
+        Hit { shape, t, instance, geometry: id.geometry(), primitive: id.primitive, is_opaque, ..Hit::default() }
+    }
+
+    #[inline(always)]
+    fn suspend(&mut self, candidate: Hit, cursor: [u32; 2]) -> ControlFlow<()> {
+        (self.query.progress, self.query.candidate, self.query.cursor) = (Query::SUSPENDED, candidate, cursor);
+        Break(())
+    }
+}
