@@ -17,6 +17,10 @@ pub struct Buffer {
 object!(Buffer, vk::Buffer);
 
 impl Buffer {
+    /// The device address of a byte, or zero if the memory has none.
+    pub fn address(&self, offset: u64) -> u64 {
+        if self.device_address == 0 { 0 } else { self.device_address.wrapping_add(offset) }
+    }
     /// At most `size` bytes from `offset` on, as far as they are in the buffer.
     pub fn range(&self, offset: u64, size: u64) -> abi::Buffer {
         memory::subrange(self.bytes, offset, size)

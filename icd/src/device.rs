@@ -72,7 +72,7 @@ pub unsafe fn create(
     let context = Arc::new(DeviceContext {
         instance: physical.instance.clone(),
         messengers: physical.instance.messengers.clone(),
-        monitor: Monitor::default(),
+        monitor: Monitor::new(physical.instance.messengers.clone()),
         address_space: AddressSpace::default(),
         block_views: BlockViews::default(),
     });

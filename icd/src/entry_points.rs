@@ -1,6 +1,7 @@
 //! Every command: who may ask for it, and the function that implements it.
 
-use crate::command::{self, condition, draw, dynamic, feedback, pass, record, transfer};
+use crate::acceleration_structure::{self, AccelerationStructure};
+use crate::command::{self, condition, draw, dynamic, feedback, pass, rays, record, transfer};
 use crate::descriptor::{self, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
@@ -8,7 +9,7 @@ use crate::graphics::render_pass;
 use crate::image::{self, sampler, view};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format};
-use crate::pipeline::{self, cache, executable, module};
+use crate::pipeline::{self, cache, deferred, executable, module, ray_tracing};
 use crate::wsi::{surface, swapchain, wayland, x11};
 use crate::{buffer, memory, messenger, private_data, query, queue, sync, unsupported};
 use ash::{ext, khr};
@@ -456,6 +457,40 @@ commands! {
     }
     Device(ext::line_rasterization) {
         PFN_vkCmdSetLineStippleEXT / 3 => dynamic::stipple,
+    }
+    Device(khr::acceleration_structure) {
+        PFN_vkCreateAccelerationStructureKHR / 4 => acceleration_structure::create,
+        PFN_vkDestroyAccelerationStructureKHR / 3 => destroy::<AccelerationStructure>,
+        PFN_vkGetAccelerationStructureDeviceAddressKHR / 2 => acceleration_structure::device_address,
+        PFN_vkGetAccelerationStructureBuildSizesKHR / 5 => acceleration_structure::build_sizes,
+        PFN_vkGetDeviceAccelerationStructureCompatibilityKHR / 3 => acceleration_structure::compatibility,
+        PFN_vkCmdBuildAccelerationStructuresKHR / 4 => rays::build,
+        PFN_vkCmdBuildAccelerationStructuresIndirectKHR / 6 => rays::build_indirect,
+        PFN_vkCmdCopyAccelerationStructureKHR / 2 => rays::copy,
+        PFN_vkCmdCopyAccelerationStructureToMemoryKHR / 2 => rays::serialize,
+        PFN_vkCmdCopyMemoryToAccelerationStructureKHR / 2 => rays::deserialize,
+        PFN_vkCmdWriteAccelerationStructuresPropertiesKHR / 6 => rays::write_properties,
+        PFN_vkBuildAccelerationStructuresKHR / 5,
+        PFN_vkCopyAccelerationStructureKHR / 3,
+        PFN_vkCopyAccelerationStructureToMemoryKHR / 3,
+        PFN_vkCopyMemoryToAccelerationStructureKHR / 3,
+        PFN_vkWriteAccelerationStructuresPropertiesKHR / 7,
+    }
+    Device(khr::deferred_host_operations) {
+        PFN_vkCreateDeferredOperationKHR / 3 => deferred::create,
+        PFN_vkDestroyDeferredOperationKHR / 3 => destroy::<deferred::DeferredOperation>,
+        PFN_vkGetDeferredOperationMaxConcurrencyKHR / 2 => deferred::useful_threads,
+        PFN_vkGetDeferredOperationResultKHR / 2 => deferred::finished,
+        PFN_vkDeferredOperationJoinKHR / 2 => deferred::finished,
+    }
+    Device(khr::ray_tracing_pipeline) {
+        PFN_vkCreateRayTracingPipelinesKHR / 7 => ray_tracing::create,
+        PFN_vkGetRayTracingShaderGroupHandlesKHR / 6 => ray_tracing::group_handles,
+        PFN_vkGetRayTracingShaderGroupStackSizeKHR / 4 => ray_tracing::group_stack_size,
+        PFN_vkGetRayTracingCaptureReplayShaderGroupHandlesKHR / 6,
+        PFN_vkCmdSetRayTracingPipelineStackSizeKHR / 2 => rays::set_stack_size,
+        PFN_vkCmdTraceRaysKHR / 8 => rays::trace,
+        PFN_vkCmdTraceRaysIndirectKHR / 6 => rays::trace_indirect,
     }
     Device(khr::maintenance5) {
         PFN_vkCmdBindIndexBuffer2KHR / 5 => draw::bind_index_buffer2,

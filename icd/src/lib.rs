@@ -8,6 +8,7 @@
 
 #![warn(missing_docs)]
 
+mod acceleration_structure;
 mod buffer;
 mod command;
 mod descriptor;

@@ -63,7 +63,8 @@ enum State {
     /// Begun when the queue's counts were these.
     Active(Counts),
     Counted(Counts),
-    Timestamp(u64),
+    /// A timestamp, or the size of an acceleration structure.
+    Written(u64),
 }
 
 /// Which results to copy, and how to lay them out.
@@ -98,8 +99,8 @@ impl Queries {
         }
     }
 
-    pub fn write_timestamp(&self, queries: Range<usize>, nanoseconds: u64) {
-        self.states.lock()[queries].fill(State::Timestamp(nanoseconds));
+    pub fn write(&self, queries: Range<usize>, value: u64) {
+        self.states.lock()[queries].fill(State::Written(value));
     }
 
     pub fn is_occlusion(&self) -> bool {
@@ -118,7 +119,7 @@ impl Queries {
     fn value(&self, state: State, index: u32) -> Option<u64> {
         match state {
             State::Unavailable | State::Active(_) => None,
-            State::Timestamp(nanoseconds) => Some(nanoseconds),
+            State::Written(value) => Some(value),
             State::Counted(Counts(counts)) => Some(match self.ty {
                 vk::QueryType::OCCLUSION => counts[Counts::SAMPLES_PASSED],
                 vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[Counts::FEEDBACK + index as usize],

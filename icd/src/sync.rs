@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::messenger::Messengers;
 use ash::vk;
 use parking_lot::{Condvar, Mutex};
 use std::sync::Arc;
@@ -14,7 +15,6 @@ use tachylite_runtime::Cancellation;
 pub const FOREVER: u64 = u64::MAX;
 
 /// Lets threads wait for any condition on a device's counters and queries.
-#[derive(Default)]
 pub struct Monitor {
     lock: Mutex<()>,
     changed: Condvar,
@@ -23,6 +23,11 @@ pub struct Monitor {
 }
 
 impl Monitor {
+    /// A monitor that tells `messengers` why its device is lost.
+    pub fn new(messengers: Arc<Messengers>) -> Self {
+        let report = move |cause: &str| messengers.error(format_args!("the device is lost: {cause}"));
+        Self { lock: Mutex::default(), changed: Condvar::new(), cancellation: Cancellation::reporting(report) }
+    }
     /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].
     pub fn wait_until(&self, timeout: u64, mut condition: impl FnMut() -> bool) -> Result {
         let deadline = Instant::now().checked_add(Duration::from_nanos(timeout)).filter(|_| timeout != FOREVER);

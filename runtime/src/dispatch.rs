@@ -94,6 +94,15 @@ impl Dispatcher {
         &mut self.header.push_constants
     }
 
+    /// What lies some bytes past a device address. Outside its buffer, that is zeros.
+    ///
+    /// # Safety
+    /// The table of allocations must be valid.
+    pub unsafe fn read<T: bytemuck::Pod>(&self, address: u64, offset: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.addresses() }.span(address).get_or_zero(offset)
+    }
+
     /// Runs every workgroup of `grid`, unless cancelled. Their writes are visible when it returns.
     ///
     /// # Safety

@@ -10,22 +10,18 @@ use crate::pipeline::NO_EXECUTABLE_MEMORY;
 use crate::query::Counts;
 use crate::sync::FOREVER;
 use ash::vk;
-use std::sync::{Arc, LazyLock};
-use std::time::Instant;
+use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::image::{Operation, TransferEngine};
 use tachylite_runtime::raster::{self, Draw, Renderer};
-use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, Workers};
-
-/// What timestamps count from.
-static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, Workers, clock_nanos};
 
 const NO_MEMORY_TO_DRAW: &str = "no memory to draw in, or the system refused executable memory";
 
 pub struct Executor<'a> {
     context: &'a DeviceContext,
     /// For each [`BindPoint`].
-    bindings: [Bindings; 2],
+    bindings: [Bindings; BindPoint::COUNT],
     transfers: TransferEngine,
     renderer: Renderer,
     pass: Option<Pass>,
@@ -132,6 +128,8 @@ impl<'a> Executor<'a> {
                 &Command::Fill { to, word } => unsafe { fill(to, word) },
                 // SAFETY: the caller's promise.
                 Command::Transfer(operation) => unsafe { self.transfer(operation) }?,
+                // SAFETY: the caller's promise.
+                Command::Rays(work) => unsafe { self.rays(work) }?,
                 Command::SetEvent { event, signalled } => event.set((*signalled).into()),
                 Command::WaitEvent(event) => monitor.wait_until(FOREVER, || event.get() != 0)?,
                 Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
@@ -141,7 +139,7 @@ impl<'a> Executor<'a> {
                     monitor.notify();
                 }
                 Command::WriteTimestamp(pool, queries) => {
-                    pool.write_timestamp(queries.clone(), EPOCH.elapsed().as_nanos() as u64);
+                    pool.write(queries.clone(), clock_nanos());
                     monitor.notify();
                 }
                 Command::CopyQueryResults(pool, readback) => {
@@ -159,8 +157,8 @@ impl<'a> Executor<'a> {
         Counts::new(self.renderer.statistics(), self.compute_invocations, stream)
     }
 
-    fn lose_device(&self, cause: &str) -> vk::Result {
-        self.context.messengers.error(format_args!("the device is lost: {cause}"));
+    fn lose_device(&self, cause: impl std::fmt::Display) -> vk::Result {
+        self.context.monitor.cancellation.fail(cause);
         vk::Result::ERROR_DEVICE_LOST
     }
 
@@ -178,12 +176,8 @@ impl<'a> Executor<'a> {
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
         unsafe { dispatcher.dispatch(program, grid) }.map_err(|_| self.lose_device("no memory to run a shader in"))?;
         if shader.uses_images() {
-            let mut written = self.context.block_views.live();
             // SAFETY: the caller's promise.
-            unsafe {
-                written.retain(|blocks| self.bindings[BindPoint::Compute as usize].has_view_of(blocks.texels));
-                self.decode(&written)?;
-            }
+            unsafe { self.decode_bound(BindPoint::Compute) }?;
         }
 
         let invocations = grid.workgroups().wrapping_mul(program.invocations().into());
@@ -245,6 +239,37 @@ impl<'a> Executor<'a> {
         self.renderer.end(dispatcher).map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))?;
         // SAFETY: the caller's promise.
         unsafe { self.decode(&pass.written) }.and(self.context.monitor.check())
+    }
+
+    /// # Safety
+    /// What the work names, and the sets that are bound, must be alive.
+    unsafe fn rays(&mut self, work: &super::rays::Work) -> Result {
+        let allocations = self.context.address_space.snapshot();
+        let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::RayTracing as usize];
+        dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
+        // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
+        unsafe {
+            work.run(dispatcher).map_err(|fault| self.lose_device(fault))?;
+            if work.runs_shaders() {
+                self.decode_bound(BindPoint::RayTracing)?;
+            }
+        }
+        // It may have written a query.
+        self.context.monitor.notify();
+        self.context.monitor.check()
+    }
+
+    /// Decodes the compressed blocks that the shaders of a bind point can write.
+    ///
+    /// # Safety
+    /// The sets that are bound there must be alive.
+    unsafe fn decode_bound(&mut self, point: BindPoint) -> Result {
+        let mut written = self.context.block_views.live();
+        // SAFETY: the caller's promise.
+        unsafe {
+            written.retain(|blocks| self.bindings[point as usize].has_view_of(blocks.texels));
+            self.decode(&written)
+        }
     }
 
     /// Decodes compressed blocks that a shader may have written.

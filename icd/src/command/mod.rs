@@ -8,6 +8,7 @@ mod execute;
 pub mod feedback;
 pub mod pass;
 pub mod pool;
+pub mod rays;
 pub mod record;
 pub mod transfer;
 
@@ -35,11 +36,20 @@ use tachylite_runtime::{Grid, Variants};
 enum BindPoint {
     Compute,
     Graphics,
+    RayTracing,
+}
+
+impl BindPoint {
+    const COUNT: usize = Self::RayTracing as usize + 1;
 }
 
 impl From<vk::PipelineBindPoint> for BindPoint {
     fn from(point: vk::PipelineBindPoint) -> Self {
-        if point == vk::PipelineBindPoint::COMPUTE { Self::Compute } else { Self::Graphics }
+        match point {
+            vk::PipelineBindPoint::COMPUTE => Self::Compute,
+            vk::PipelineBindPoint::RAY_TRACING_KHR => Self::RayTracing,
+            _ => Self::Graphics,
+        }
     }
 }
 
@@ -93,6 +103,7 @@ enum Command {
         word: u32,
     },
     Transfer(Box<Operation>),
+    Rays(Box<rays::Work>),
     SetEvent {
         event: Counter,
         signalled: bool,
@@ -136,7 +147,8 @@ pub struct CommandBuffer {
     ended: Option<Arc<Recording>>,
     is_secondary: bool,
     /// For each [`BindPoint`].
-    latest: [Latest; 2],
+    latest: [Latest; BindPoint::COUNT],
+    ray_pipeline: Option<Arc<tachylite_runtime::rays::Pipeline>>,
     drawing: draw::Drawing,
     pass: Option<pass::Pass>,
     render_pass: Option<render_pass::Instance>,
@@ -146,7 +158,18 @@ object!(CommandBuffer, vk::CommandBuffer);
 impl CommandBuffer {
     fn new(context: Arc<DeviceContext>, is_secondary: bool) -> Self {
         let (recording, ended, latest, drawing, pass, render_pass) = Default::default();
-        Self { context, recording, status: Ok(()), ended, is_secondary, latest, drawing, pass, render_pass }
+        Self {
+            context,
+            recording,
+            status: Ok(()),
+            ended,
+            is_secondary,
+            latest,
+            ray_pipeline: None,
+            drawing,
+            pass,
+            render_pass,
+        }
     }
 
     fn clear(&mut self) {

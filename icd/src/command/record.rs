@@ -8,7 +8,7 @@ use crate::buffer::Buffer;
 use crate::descriptor::update::{self, Template};
 use crate::descriptor::{self, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
-use crate::pipeline::{Kind, Pipeline};
+use crate::pipeline::{Kind, Pipeline, ray_tracing::RAY_STAGES};
 use crate::query::{self, QueryPool, Readback};
 use crate::sync::Event;
 use ash::vk;
@@ -33,6 +33,7 @@ pub fn set_device_mask(_: vk::CommandBuffer, _: u32) {}
 pub fn bind_pipeline(commands: &mut CommandBuffer, _: vk::PipelineBindPoint, pipeline: &Pipeline) {
     match &pipeline.kind {
         Kind::Compute(shader) => commands.push(Command::BindShader(shader.clone())),
+        Kind::RayTracing(pipeline) => commands.ray_pipeline = Some(pipeline.clone()),
         Kind::Graphics(pipeline) => commands.drawing.bind(pipeline),
     }
 }
@@ -139,6 +140,7 @@ pub unsafe fn push_constants(
     let points = [
         (BindPoint::Compute, vk::ShaderStageFlags::COMPUTE),
         (BindPoint::Graphics, vk::ShaderStageFlags::ALL_GRAPHICS),
+        (BindPoint::RayTracing, RAY_STAGES),
     ];
     for (point, _) in points.into_iter().filter(|&(_, own)| stages.intersects(own)) {
         commands.push_with_data(bytes, |bytes| Command::PushConstants { point, offset, bytes });

@@ -13,6 +13,7 @@ use tachylite::{abi, image};
 /// How a type of descriptor is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// A buffer, or the range of one that an acceleration structure fills.
     Buffer,
     DynamicBuffer,
     /// Its count is in bytes.
@@ -29,7 +30,7 @@ impl Kind {
     pub fn of(ty: vk::DescriptorType) -> Self {
         use vk::DescriptorType as Type;
         match ty {
-            Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER => Self::Buffer,
+            Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER | Type::ACCELERATION_STRUCTURE_KHR => Self::Buffer,
             Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC => Self::DynamicBuffer,
             Type::INLINE_UNIFORM_BLOCK => Self::InlineBlock,
             Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => Self::TexelBuffer,

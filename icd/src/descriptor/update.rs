@@ -3,6 +3,7 @@
 use super::layout::Kind;
 use super::set::{BufferDescriptor, DescriptorSet, Element};
 use crate::Result;
+use crate::acceleration_structure::AccelerationStructure;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Object, object};
@@ -37,6 +38,12 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
         // SAFETY: the data holds a value of the entry's type for each element, and the elements are not in use.
         unsafe {
             let element = match Kind::of(entry.descriptor_type) {
+                _ if entry.descriptor_type == vk::DescriptorType::ACCELERATION_STRUCTURE_KHR => {
+                    let structure =
+                        AccelerationStructure::try_get(item.cast::<vk::AccelerationStructureKHR>().read_unaligned());
+                    let rest = structure.map(|structure| structure.bytes).unwrap_or_default();
+                    Element::Buffer(BufferDescriptor { rest, range: rest.size })
+                }
                 Kind::Buffer | Kind::DynamicBuffer => {
                     let info = item.cast::<vk::DescriptorBufferInfo>().read_unaligned();
                     let range = |size| Buffer::try_get(info.buffer).map(|it| it.range(info.offset, size));
@@ -61,6 +68,14 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
 /// Applies a write to `set`, whichever set it names.
 pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
     let (data, stride) = match Kind::of(write.descriptor_type) {
+        _ if write.descriptor_type == vk::DescriptorType::ACCELERATION_STRUCTURE_KHR => {
+            // SAFETY: the chain is valid.
+            let Some(list) = (unsafe { ffi::find::<vk::WriteDescriptorSetAccelerationStructureKHR>(write.p_next) })
+            else {
+                return;
+            };
+            (list.p_acceleration_structures.cast(), size_of::<vk::AccelerationStructureKHR>())
+        }
         Kind::Buffer | Kind::DynamicBuffer => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
         Kind::Image { .. } => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
         Kind::TexelBuffer => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),

@@ -3,10 +3,11 @@
 use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS};
 use crate::API_VERSION;
 use crate::ffi::{self, Shape, fixed_string, shape};
+use crate::pipeline::ray_tracing::RAY_STAGES;
 use ash::vk;
 use std::ffi::c_void;
 use tachylite::ir::Capture;
-use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster};
+use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster, rays};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -18,7 +19,7 @@ fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
 }
 
-fn driver_uuid() -> [u8; vk::UUID_SIZE] {
+pub fn driver_uuid() -> [u8; vk::UUID_SIZE] {
     uuid(&format!("tachy {VERSION}"))
 }
 
@@ -67,7 +68,7 @@ macro_rules! parts {
 }
 
 const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
-    vk::ShaderStageFlags::ALL_GRAPHICS.as_raw() | vk::ShaderStageFlags::COMPUTE.as_raw(),
+    vk::ShaderStageFlags::ALL_GRAPHICS.as_raw() | vk::ShaderStageFlags::COMPUTE.as_raw() | RAY_STAGES.as_raw(),
 );
 const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
     vk::SubgroupFeatureFlags::from_raw((vk::SubgroupFeatureFlags::QUAD.as_raw() << 1) - 1);
@@ -184,6 +185,25 @@ const PARTS: &[Part] = parts! { |settings|
         max_buffer_size: limits::MAX_ALLOCATION_BYTES,
     }
 
+    (PhysicalDeviceAccelerationStructurePropertiesKHR) {
+        max_geometry_count: 1 << 24,
+        max_instance_count: 1 << 24,
+        max_primitive_count: rays::MOST_PRIMITIVES,
+        max_per_stage_descriptor_acceleration_structures: MAX_DESCRIPTORS,
+        max_per_stage_descriptor_update_after_bind_acceleration_structures: MAX_DESCRIPTORS,
+        max_descriptor_set_acceleration_structures: MAX_DESCRIPTORS,
+        max_descriptor_set_update_after_bind_acceleration_structures: MAX_DESCRIPTORS,
+        min_acceleration_structure_scratch_offset_alignment: 8,
+    }
+    (PhysicalDeviceRayTracingPipelinePropertiesKHR) {
+        shader_group_handle_size: rays::HANDLE_BYTES as u32,
+        max_ray_recursion_depth: rays::MOST_RECURSION,
+        max_shader_group_stride: 1 << 16,
+        shader_group_base_alignment: rays::HANDLE_BYTES as u32,
+        max_ray_dispatch_invocation_count: 1 << 30,
+        shader_group_handle_alignment: 16,
+        max_ray_hit_attribute_size: tachylite::abi::rays::ATTRIBUTE_WORDS as u32,
+    }
     (PhysicalDeviceCustomBorderColorPropertiesEXT) { max_custom_border_color_samplers: MAX_DESCRIPTORS }
     (PhysicalDeviceLineRasterizationPropertiesKHR) { line_sub_pixel_precision_bits: raster::SUBPIXEL_BITS }
     (PhysicalDeviceProvokingVertexPropertiesEXT) {

@@ -60,6 +60,7 @@ fn buffer_features(format: Format) -> Features {
     union([
         (is_fetchable, Features::UNIFORM_TEXEL_BUFFER),
         (format.is_vertex_format(), Features::VERTEX_BUFFER),
+        (tachylite_runtime::rays::is_vertex_format(format), Features::ACCELERATION_STRUCTURE_VERTEX_BUFFER_KHR),
         (is_storable(format), Features::STORAGE_TEXEL_BUFFER | storage_features(format)),
         (format.has_atomics(), Features::STORAGE_TEXEL_BUFFER_ATOMIC),
     ])

@@ -393,6 +393,28 @@ const OFFERS: &[Offer] = offers! {
         }
     };
 
+    // Ray tracing.
+    khr::acceleration_structure {
+        (PhysicalDeviceAccelerationStructureFeaturesKHR) {
+            acceleration_structure,
+            acceleration_structure_indirect_build,
+            descriptor_binding_acceleration_structure_update_after_bind,
+        }
+    };
+    khr::deferred_host_operations;
+    khr::pipeline_library;
+    khr::ray_query { (PhysicalDeviceRayQueryFeaturesKHR) { ray_query [RayQueryKHR RayTraversalPrimitiveCullingKHR] } };
+    khr::ray_tracing_pipeline {
+        (PhysicalDeviceRayTracingPipelineFeaturesKHR) {
+            ray_tracing_pipeline [RayTracingKHR],
+            ray_tracing_pipeline_trace_rays_indirect,
+            ray_traversal_primitive_culling [RayTraversalPrimitiveCullingKHR],
+        }
+    };
+    khr::shader_clock [ShaderClockKHR] {
+        (PhysicalDeviceShaderClockFeaturesKHR) { shader_subgroup_clock, shader_device_clock }
+    };
+
     // Presentation.
     khr::swapchain;
     khr::swapchain_mutable_format;

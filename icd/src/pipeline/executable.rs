@@ -66,6 +66,9 @@ pub unsafe fn properties(
             }
             vk::ShaderStageFlags::GEOMETRY => ("Geometry shader", "What emits the strips of a wave of primitives"),
             vk::ShaderStageFlags::FRAGMENT => ("Fragment shader", "What is compiled with the tests and the blending"),
+            stage if super::ray_tracing::RAY_STAGES.contains(stage) => {
+                ("Ray tracing shader", "The function that runs one batch of rays")
+            }
             _ => ("Compute shader", "The function that runs one workgroup"),
         };
         (out.stages, out.subgroup_size) = (executable.stage, executable.subgroup_size);

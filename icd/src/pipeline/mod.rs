@@ -2,9 +2,11 @@
 
 pub mod cache;
 mod compute;
+pub mod deferred;
 pub mod executable;
 mod graphics;
 pub mod module;
+pub mod ray_tracing;
 
 pub use graphics::GraphicsPipeline;
 
@@ -31,6 +33,7 @@ object!(Pipeline, vk::Pipeline);
 pub enum Kind {
     Compute(Arc<Variants>),
     Graphics(Arc<GraphicsPipeline>),
+    RayTracing(Arc<tachylite_runtime::rays::Pipeline>),
 }
 
 /// The description of one kind of pipeline.

@@ -1,0 +1,138 @@
+//! Acceleration structures. One is only a range of a buffer: all that it holds lies there.
+
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, New, Object, Out, object};
+use ash::vk;
+use tachylite::abi;
+use tachylite::image::Format;
+use tachylite_runtime::rays::{self, Build, Geometry, Primitives, Range, Shape, Triangles};
+
+/// A build works in the driver's own memory, but applications do not expect to make an empty buffer.
+const SCRATCH_BYTES: u64 = 64;
+
+pub struct AccelerationStructure {
+    pub bytes: abi::Buffer,
+    device_address: u64,
+}
+object!(AccelerationStructure, vk::AccelerationStructureKHR);
+
+pub unsafe fn create(
+    device: &Device,
+    info: &vk::AccelerationStructureCreateInfoKHR,
+    allocator: Allocator,
+    out: New<vk::AccelerationStructureKHR>,
+) -> Result {
+    // SAFETY: the buffer is live.
+    let buffer = unsafe { Buffer::get(info.buffer) };
+    let (bytes, device_address) = (buffer.range(info.offset, info.size), buffer.address(info.offset));
+    device.create(allocator, out, AccelerationStructure { bytes, device_address })
+}
+
+pub unsafe fn device_address(_: vk::Device, info: &vk::AccelerationStructureDeviceAddressInfoKHR) -> u64 {
+    // SAFETY: the structure is live.
+    unsafe { AccelerationStructure::get(info.acceleration_structure) }.device_address
+}
+
+/// The geometries of a build, from whichever of its two arrays it has.
+unsafe fn geometries<'a>(
+    info: &'a vk::AccelerationStructureBuildGeometryInfoKHR,
+) -> impl Iterator<Item = &'a vk::AccelerationStructureGeometryKHR<'a>> {
+    // SAFETY: one array is null and the other is valid, as are the pointers in it.
+    unsafe {
+        let pointers = ffi::slice(info.pp_geometries, info.geometry_count);
+        ffi::slice(info.p_geometries, info.geometry_count).iter().chain(pointers.iter().map(|&pointer| &*pointer))
+    }
+}
+
+unsafe fn shape(info: &vk::AccelerationStructureBuildGeometryInfoKHR) -> Shape {
+    // SAFETY: the structure is valid.
+    match unsafe { geometries(info) }.next().map(|geometry| geometry.geometry_type) {
+        _ if info.ty == vk::AccelerationStructureTypeKHR::TOP_LEVEL => Shape::Instances,
+        Some(vk::GeometryTypeKHR::AABBS) => Shape::Boxes,
+        _ => Shape::Triangles,
+    }
+}
+
+pub unsafe fn build_sizes(
+    _: vk::Device,
+    _: vk::AccelerationStructureBuildTypeKHR,
+    info: &vk::AccelerationStructureBuildGeometryInfoKHR,
+    counts: *const u32,
+    out: &mut vk::AccelerationStructureBuildSizesInfoKHR,
+) {
+    // SAFETY: the structure is valid, and there is a count for each geometry.
+    let (shape, counts) = unsafe { (shape(info), ffi::slice(counts, info.geometry_count)) };
+    out.acceleration_structure_size = rays::structure_bytes(shape, counts.iter().copied().map(u64::from).sum());
+    (out.build_scratch_size, out.update_scratch_size) = (SCRATCH_BYTES, SCRATCH_BYTES);
+}
+
+/// A build whose ranges are all empty, or the vertex format that stands in its way.
+pub unsafe fn read_build(
+    info: &vk::AccelerationStructureBuildGeometryInfoKHR,
+) -> std::result::Result<Build, vk::Format> {
+    let is_update = info.mode == vk::BuildAccelerationStructureModeKHR::UPDATE;
+    // SAFETY: the structure is valid, and so is its source in an update.
+    unsafe {
+        Ok(Build {
+            shape: shape(info),
+            geometries: geometries(info)
+                .map(|geometry| read_geometry(geometry))
+                .collect::<std::result::Result<_, _>>()?,
+            source: is_update.then(|| AccelerationStructure::get(info.src_acceleration_structure).bytes),
+            destination: AccelerationStructure::get(info.dst_acceleration_structure).bytes,
+        })
+    }
+}
+
+unsafe fn read_geometry(geometry: &vk::AccelerationStructureGeometryKHR) -> std::result::Result<Geometry, vk::Format> {
+    let data = &geometry.geometry;
+    // SAFETY: the type says which member of the union is valid, and a build on the device has device addresses.
+    let primitives = unsafe {
+        match geometry.geometry_type {
+            vk::GeometryTypeKHR::TRIANGLES => {
+                let triangles = &data.triangles;
+                let format = Format::from_raw(triangles.vertex_format.as_raw());
+                Primitives::Triangles(Triangles {
+                    vertices: triangles.vertex_data.device_address,
+                    stride: triangles.vertex_stride as u32,
+                    format: format.filter(|&format| rays::is_vertex_format(format)).ok_or(triangles.vertex_format)?,
+                    indices: triangles.index_data.device_address,
+                    index_bytes: match triangles.index_type {
+                        vk::IndexType::NONE_KHR => 0,
+                        vk::IndexType::UINT16 => 2,
+                        _ => 4,
+                    },
+                    transform: triangles.transform_data.device_address,
+                })
+            }
+            vk::GeometryTypeKHR::AABBS => {
+                Primitives::Boxes { address: data.aabbs.data.device_address, stride: data.aabbs.stride as u32 }
+            }
+            _ => Primitives::Instances {
+                address: data.instances.data.device_address,
+                are_pointers: data.instances.array_of_pointers != vk::FALSE,
+            },
+        }
+    };
+    Ok(Geometry {
+        primitives,
+        range: Range::default(),
+        is_opaque: geometry.flags.contains(vk::GeometryFlagsKHR::OPAQUE),
+    })
+}
+
+pub unsafe fn compatibility(
+    _: vk::Device,
+    info: &vk::AccelerationStructureVersionInfoKHR,
+    out: Out<vk::AccelerationStructureCompatibilityKHR>,
+) {
+    // SAFETY: the data is two UUIDs.
+    let [_driver, format] = unsafe { *info.p_version_data.cast::<[[u8; vk::UUID_SIZE]; 2]>() };
+    out.write(if format == rays::FORMAT_UUID {
+        vk::AccelerationStructureCompatibilityKHR::COMPATIBLE
+    } else {
+        vk::AccelerationStructureCompatibilityKHR::INCOMPATIBLE
+    });
+}

@@ -1,0 +1,204 @@
+//! The commands of ray tracing and acceleration structures.
+
+#![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
+
+use super::{Command, CommandBuffer};
+use crate::acceleration_structure::{AccelerationStructure, read_build};
+use crate::ffi::{self, Object};
+use crate::physical_device::description::driver_uuid;
+use crate::query::{Queries, QueryPool};
+use ash::vk;
+use std::sync::Arc;
+use tachylite::abi;
+use tachylite_runtime::Dispatcher;
+use tachylite_runtime::rays::{Build, Copy, Fault, Pipeline, Range, Region, ShaderTables, Sizes};
+
+pub enum Work {
+    Build(Build),
+    /// The ranges are at a device address, a stride apart.
+    BuildIndirect(Build, u64, u32),
+    Copy(Copy),
+    Measure {
+        structure: abi::Buffer,
+        pool: Arc<Queries>,
+        query: usize,
+        is_serialized: bool,
+    },
+    Trace(Arc<Pipeline>, ShaderTables, [u32; 3]),
+    /// The size is at a device address.
+    TraceIndirect(Arc<Pipeline>, ShaderTables, u64),
+}
+
+impl Work {
+    pub fn runs_shaders(&self) -> bool {
+        matches!(self, Self::Trace(..) | Self::TraceIndirect(..))
+    }
+
+    /// # Safety
+    /// What it names must be alive, and the dispatcher's tables valid.
+    pub unsafe fn run(&self, dispatcher: &mut Dispatcher) -> Result<(), Fault> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Build(build) => build.run(dispatcher)?,
+                Self::BuildIndirect(build, ranges, stride) => {
+                    let mut build = build.clone();
+                    for (index, geometry) in build.geometries.iter_mut().enumerate() {
+                        geometry.range = dispatcher.read(*ranges, index * *stride as usize);
+                    }
+                    build.run(dispatcher)?;
+                }
+                Self::Copy(copy) => copy.run(dispatcher)?,
+                Self::Measure { structure, pool, query, is_serialized } => {
+                    let Sizes { compacted, serialized } = Sizes::of(*structure)?;
+                    pool.write(*query..query + 1, if *is_serialized { serialized } else { compacted });
+                }
+                Self::Trace(pipeline, tables, size) => pipeline.launch(dispatcher, *tables, *size),
+                Self::TraceIndirect(pipeline, tables, size) => {
+                    pipeline.launch(dispatcher, *tables, dispatcher.read(*size, 0))
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl CommandBuffer {
+    fn push_rays(&mut self, work: Work) {
+        self.push(Command::Rays(Box::new(work)));
+    }
+}
+
+/// Records what `work` makes of each build and its number.
+unsafe fn push_builds(
+    commands: &mut CommandBuffer,
+    infos: &[vk::AccelerationStructureBuildGeometryInfoKHR],
+    work: impl Fn(Build, usize) -> Work,
+) {
+    for (index, info) in infos.iter().enumerate() {
+        // SAFETY: the structure is valid.
+        match unsafe { read_build(info) } {
+            Ok(build) => commands.push_rays(work(build, index)),
+            Err(format) => commands
+                .refuse(format_args!("an acceleration structure cannot have vertices of format {}", format.as_raw())),
+        }
+    }
+}
+
+pub unsafe fn build(
+    commands: &mut CommandBuffer,
+    count: u32,
+    infos: *const vk::AccelerationStructureBuildGeometryInfoKHR,
+    ranges: *const *const vk::AccelerationStructureBuildRangeInfoKHR,
+) {
+    // SAFETY: the arrays are valid, and each build has a range for each geometry.
+    unsafe {
+        push_builds(commands, ffi::slice(infos, count), |mut build, index| {
+            let ranges = ffi::slice(*ranges.add(index), build.geometries.len() as u32);
+            for (geometry, range) in build.geometries.iter_mut().zip(ranges) {
+                geometry.range = Range {
+                    count: range.primitive_count,
+                    offset: range.primitive_offset,
+                    first_vertex: range.first_vertex,
+                    transform_offset: range.transform_offset,
+                };
+            }
+            Work::Build(build)
+        });
+    }
+}
+
+pub unsafe fn build_indirect(
+    commands: &mut CommandBuffer,
+    count: u32,
+    infos: *const vk::AccelerationStructureBuildGeometryInfoKHR,
+    addresses: *const u64,
+    strides: *const u32,
+    _: *const *const u32,
+) {
+    // SAFETY: the arrays have an item for each build.
+    unsafe {
+        let work = |build, index| Work::BuildIndirect(build, *addresses.add(index), *strides.add(index));
+        push_builds(commands, ffi::slice(infos, count), work);
+    }
+}
+
+pub unsafe fn copy(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureInfoKHR) {
+    // SAFETY: the structures are live.
+    let [from, to] = [info.src, info.dst].map(|structure| unsafe { AccelerationStructure::get(structure) }.bytes);
+    commands.push_rays(Work::Copy(Copy::Clone { from, to }));
+}
+
+pub unsafe fn serialize(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureToMemoryInfoKHR) {
+    // SAFETY: the structure is live, and a command has a device address.
+    let (from, to) = unsafe { (AccelerationStructure::get(info.src).bytes, info.dst.device_address) };
+    commands.push_rays(Work::Copy(Copy::Serialize { from, to, driver: driver_uuid() }));
+}
+
+pub unsafe fn deserialize(commands: &mut CommandBuffer, info: &vk::CopyMemoryToAccelerationStructureInfoKHR) {
+    // SAFETY: a command has a device address, and the structure is live.
+    let (from, to) = unsafe { (info.src.device_address, AccelerationStructure::get(info.dst).bytes) };
+    commands.push_rays(Work::Copy(Copy::Deserialize { from, to }));
+}
+
+pub unsafe fn write_properties(
+    commands: &mut CommandBuffer,
+    count: u32,
+    structures: *const vk::AccelerationStructureKHR,
+    ty: vk::QueryType,
+    pool: &QueryPool,
+    first: u32,
+) {
+    let is_serialized = ty == vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR;
+    // SAFETY: the array holds live structures.
+    let structures = unsafe { ffi::slice(structures, count).iter().map(|&it| AccelerationStructure::get(it).bytes) };
+    for (query, structure) in (first as usize..).zip(structures) {
+        commands.push_rays(Work::Measure { structure, pool: pool.0.clone(), query, is_serialized });
+    }
+}
+
+type Table<'a> = &'a vk::StridedDeviceAddressRegionKHR;
+
+fn push_trace(
+    commands: &mut CommandBuffer,
+    tables: [Table; 4],
+    work: impl FnOnce(Arc<Pipeline>, ShaderTables) -> Work,
+) {
+    let [ray_generation, miss, hit, callable] =
+        tables.map(|it| Region { address: it.device_address, stride: it.stride });
+    match commands.ray_pipeline.clone() {
+        Some(pipeline) => commands.push_rays(work(pipeline, ShaderTables { ray_generation, miss, hit, callable })),
+        None => commands.refuse("rays are traced with no ray tracing pipeline bound"),
+    }
+}
+
+pub fn trace(
+    commands: &mut CommandBuffer,
+    generation: Table,
+    miss: Table,
+    hit: Table,
+    callable: Table,
+    x: u32,
+    y: u32,
+    z: u32,
+) {
+    push_trace(commands, [generation, miss, hit, callable], |pipeline, tables| {
+        Work::Trace(pipeline, tables, [x, y, z])
+    });
+}
+
+pub fn trace_indirect(
+    commands: &mut CommandBuffer,
+    generation: Table,
+    miss: Table,
+    hit: Table,
+    callable: Table,
+    size: u64,
+) {
+    push_trace(commands, [generation, miss, hit, callable], |pipeline, tables| {
+        Work::TraceIndirect(pipeline, tables, size)
+    });
+}
+
+/// Shaders need no stack of the application's choosing.
+pub fn set_stack_size(_: vk::CommandBuffer, _: u32) {}

@@ -1,0 +1,118 @@
+//! Ray tracing pipelines and their libraries. Each shader is compiled alone, so linking only joins lists.
+
+use super::compute::compile_stage;
+use super::deferred::DeferredOperation;
+use super::{CreateInfo, Kind, Pipeline};
+use crate::Result;
+use crate::descriptor::PipelineLayout;
+use crate::device::Device;
+use crate::ffi::{self, Allocator, Object};
+use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
+use std::ffi::c_void;
+use std::sync::Arc;
+use tachylite::ir::Stage;
+use tachylite::spirv::RayFlags;
+use tachylite_runtime::rays::{self, HANDLE_BYTES};
+
+const STAGES: [(Stages, Stage); 6] = [
+    (Stages::RAYGEN_KHR, Stage::RayGeneration),
+    (Stages::INTERSECTION_KHR, Stage::Intersection),
+    (Stages::ANY_HIT_KHR, Stage::AnyHit),
+    (Stages::CLOSEST_HIT_KHR, Stage::ClosestHit),
+    (Stages::MISS_KHR, Stage::Miss),
+    (Stages::CALLABLE_KHR, Stage::Callable),
+];
+
+/// All the ray tracing stages.
+pub const RAY_STAGES: Stages = {
+    let (mut all, mut at) = (0, 0);
+    while at < STAGES.len() {
+        (all, at) = (all | STAGES[at].0.as_raw(), at + 1);
+    }
+    Stages::from_raw(all)
+};
+
+impl Pipeline {
+    fn rays(&self, device: &Device) -> Result<&rays::Pipeline> {
+        let Kind::RayTracing(pipeline) = &self.kind else {
+            return Err(device.context.messengers.fail("the pipeline is not for ray tracing"));
+        };
+        Ok(pipeline)
+    }
+}
+
+impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
+    fn chain_and_flags(&self) -> (*const c_void, vk::PipelineCreateFlags) {
+        (self.p_next, self.flags)
+    }
+
+    unsafe fn compile(&self, device: &Device, flags: Flags) -> Result<Pipeline> {
+        // SAFETY: the arrays are valid and the layout is live.
+        let (stages, groups, libraries, layout) = unsafe {
+            let libraries = self.p_library_info.as_ref().map(|info| ffi::slice(info.p_libraries, info.library_count));
+            let (stages, groups) =
+                (ffi::slice(self.p_stages, self.stage_count), ffi::slice(self.p_groups, self.group_count));
+            (stages, groups, libraries.unwrap_or_default(), PipelineLayout::get(self.layout).to_abi())
+        };
+        let (mut shaders, mut executables) = (Vec::new(), Vec::new());
+        for info in stages {
+            let Some(&(_, stage)) = STAGES.iter().find(|&&(flag, _)| flag == info.stage) else {
+                return Err(device.context.messengers.fail("a ray tracing pipeline has a stage of another kind"));
+            };
+            // SAFETY: the stage is valid.
+            let (variants, executable) = unsafe { compile_stage(device, info, stage, &layout, flags) }?;
+            shaders.push(rays::Shader { stage, variants });
+            executables.push(executable);
+        }
+        let groups = groups.iter().map(|group| match group.ty {
+            vk::RayTracingShaderGroupTypeKHR::GENERAL => vec![group.general_shader],
+            _ => vec![group.closest_hit_shader, group.any_hit_shader, group.intersection_shader],
+        });
+        // SAFETY: the libraries are live.
+        let libraries = libraries.iter().map(|&library| unsafe { Pipeline::get(library) }.rays(device));
+        let libraries = libraries.collect::<Result<Vec<_>>>()?;
+        let mut ray_flags = RayFlags::empty();
+        ray_flags.set(RayFlags::SKIP_TRIANGLES_KHR, flags.contains(Flags::RAY_TRACING_SKIP_TRIANGLES));
+        ray_flags.set(RayFlags::SKIP_AAB_BS_KHR, flags.contains(Flags::RAY_TRACING_SKIP_AABBS));
+        let depth = self.max_pipeline_ray_recursion_depth;
+        let pipeline = rays::Pipeline::new(shaders, groups.collect(), &libraries, depth, ray_flags.bits());
+        Ok(Pipeline { kind: Kind::RayTracing(Arc::new(pipeline)), executables })
+    }
+}
+
+pub unsafe fn create(
+    device: &Device,
+    deferred: Option<&DeferredOperation>,
+    cache: vk::PipelineCache,
+    count: u32,
+    infos: *const vk::RayTracingPipelineCreateInfoKHR,
+    allocator: Allocator,
+    out: *mut vk::Pipeline,
+) -> Result {
+    // SAFETY: the arguments are passed on.
+    unsafe { super::create(device, ffi::FromRaw::from_raw(cache), count, infos, allocator, out) }?;
+    deferred.map_or(Ok(()), |_| Err(vk::Result::OPERATION_NOT_DEFERRED_KHR))
+}
+
+pub unsafe fn group_handles(
+    device: &Device,
+    pipeline: &Pipeline,
+    first: u32,
+    count: u32,
+    size: usize,
+    data: *mut c_void,
+) -> Result {
+    let pipeline = pipeline.rays(device)?;
+    for index in 0..(count as usize).min(size / HANDLE_BYTES) {
+        let group = u64::from(first) + index as u64;
+        let missing = || device.context.messengers.fail(format_args!("the pipeline has no shader group {group}"));
+        // SAFETY: the application gave us `size` bytes.
+        unsafe { data.cast::<[u8; HANDLE_BYTES]>().add(index).write(pipeline.handle(group).ok_or_else(missing)?) };
+    }
+    Ok(())
+}
+
+/// Each level of calls gets a frame of the driver's when it is first reached, so a shader needs no stack.
+pub fn group_stack_size(_: vk::Device, _: &Pipeline, _: u32, _: vk::ShaderGroupShaderKHR) -> u64 {
+    0
+}
