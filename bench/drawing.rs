@@ -7,6 +7,8 @@ use tachylite_harness::tools::to_bytes;
 const WIDTH: usize = PICTURE[0] as usize;
 const HEIGHT: usize = PICTURE[1] as usize;
 
+const SUN: Vec3 = vec3(0.48, 0.36, 0.8);
+
 /// The clip coordinates of each pixel's centre.
 fn centres() -> impl Iterator<Item = Vec2> {
     let centre = |at: usize| vec2((at % WIDTH) as f32, (at / WIDTH) as f32) + 0.5;
@@ -44,7 +46,6 @@ pub fn mesh(job: &mut Job) {
     job.draw("mesh", "mesh", [indices.len() as u32, 1], Some(index_buffer), &[positions], &[]);
 
     let pixel = |at: Vec2| {
-        const SUN: Vec3 = vec3(0.48, 0.36, 0.8);
         let normal = vec3(0.5 * (9.0 * at.x).sin(), 0.5 * (7.0 * at.y).sin(), 1.0).normalize();
         let halfway = (SUN + (-at).extend(3.0).normalize()).normalize();
         let albedo = 0.55 + 0.35 * (3.0 * at.y + vec3(0.0, 2.0, 4.0)).map(f32::cos);
@@ -80,5 +81,38 @@ pub fn widgets(job: &mut Job) {
             draw(job, "icon", [left + 6 + 26 * icon, top + 6, 24, 24], disc);
         }
     }
+    job.expect_picture(false, picture);
+}
+
+pub fn terrain(job: &mut Job) {
+    job.draw_stages("terrain", &["vert", "tesc", "tese", "frag"], 4, 32 * 18, &[]);
+    let pixel = |at: Vec2| {
+        let (mut height, mut slope, mut wave) = (0.0, Vec2::ZERO, vec2(4.0, 3.0));
+        for amplitude in [0.5, 0.25, 0.125] {
+            height += amplitude * wave.dot(at).sin();
+            slope += 0.1 * amplitude * wave.dot(at).cos() * wave;
+            wave = vec2(1.2, 1.4).rotate(wave);
+        }
+        let albedo = vec3(0.2, 0.5, 0.1).lerp(vec3(0.8, 0.7, 0.6), 0.5 + 0.5 * height);
+        (albedo * (-slope).extend(1.0).normalize().dot(SUN).max(0.0)).extend(1.0)
+    };
+    job.expect_picture(true, centres().map(pixel).collect());
+}
+
+pub fn sprites(job: &mut Job) {
+    const PARTICLES: u32 = 100_000;
+    let (mut picture, mut particles) = (vec![Vec4::ZERO; WIDTH * HEIGHT], Vec::new());
+    for _ in 0..PARTICLES {
+        let (size, life) = (job.random.usize(2..=6), job.random.f32() - 0.1);
+        let (left, top) = (job.random.usize(..WIDTH - size), job.random.usize(..HEIGHT - size));
+        let tint = Vec4::from_slice(&job.random_floats(4, 0.5, 1.0));
+        particles.extend([[left as f32, top as f32, size as f32, life], tint.to_array()]);
+        for (x, y) in (0..size).flat_map(|y| (0..size).map(move |x| (x, y))).filter(|_| life > 0.0) {
+            let (uv, pixel) = ((vec2(x as f32, y as f32) + 0.5) / size as f32, (top + y) * WIDTH + left + x);
+            picture[pixel] = over(picture[pixel], tint.with_w(tint.w * (1.0 - 2.0 * (uv - 0.5).length_squared())));
+        }
+    }
+    let particles = job.floats(particles.as_flattened());
+    job.draw_stages("sprites", &["vert", "geom", "frag"], 1, PARTICLES, &[particles]);
     job.expect_picture(false, picture);
 }

@@ -1,7 +1,7 @@
 //! A workload as plain data, and how it is timed and checked.
 
 use anyhow::ensure;
-use ash::vk::BufferUsageFlags as Usage;
+use ash::vk::{self, BufferUsageFlags as Usage};
 use glam::Vec4;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -29,6 +29,8 @@ struct Step {
     shaders: Vec<String>,
     /// The workgroups along two axes, or the vertices and the instances.
     counts: [u32; 2],
+    /// The vertices of each primitive or patch, or one for a dispatch.
+    primitive: u32,
     indices: Option<BufferId>,
     buffers: Vec<BufferId>,
     push_constants: Vec<u8>,
@@ -54,6 +56,17 @@ pub struct Job {
 pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]
+}
+
+fn stage_of(file: &str) -> vk::ShaderStageFlags {
+    match file.rsplit('.').next() {
+        Some("vert") => vk::ShaderStageFlags::VERTEX,
+        Some("tesc") => vk::ShaderStageFlags::TESSELLATION_CONTROL,
+        Some("tese") => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
+        Some("geom") => vk::ShaderStageFlags::GEOMETRY,
+        Some("frag") => vk::ShaderStageFlags::FRAGMENT,
+        _ => vk::ShaderStageFlags::COMPUTE,
+    }
 }
 
 fn milliseconds(since: Instant) -> f64 {
@@ -102,6 +115,7 @@ impl Job {
         self.steps.push(Step {
             shaders,
             counts,
+            primitive: 1,
             indices: None,
             buffers: buffers.into(),
             push_constants: to_bytes(push),
@@ -119,7 +133,28 @@ impl Job {
         push: &[u32],
     ) {
         let shaders = vec![format!("{vertex}.vert"), format!("{fragment}.frag")];
-        self.steps.push(Step { shaders, counts, indices, buffers: buffers.into(), push_constants: to_bytes(push) });
+        self.steps.push(Step {
+            shaders,
+            counts,
+            primitive: 3,
+            indices,
+            buffers: buffers.into(),
+            push_constants: to_bytes(push),
+        });
+    }
+
+    /// Adds a draw of `count` primitives or patches of so many vertices, with `shaders/bench/NAME.STAGE` for each stage.
+    pub fn draw_stages(&mut self, name: &str, stages: &[&str], primitive: u32, count: u32, buffers: &[BufferId]) {
+        let (shaders, counts) =
+            (stages.iter().map(|stage| format!("{name}.{stage}")).collect(), [primitive * count, 1]);
+        self.steps.push(Step {
+            shaders,
+            counts,
+            primitive,
+            indices: None,
+            buffers: buffers.into(),
+            push_constants: Vec::new(),
+        });
     }
 
     /// Draws are depth tested, or else blended. Each blend rounds, so a component may be a few steps off.
@@ -163,10 +198,16 @@ impl Job {
         Ok(())
     }
 
-    /// Runs the job on the loader's first driver, with no features on: robust access would slow the peers down.
+    /// Runs the job on the loader's first driver, with only the features that it needs: robust access would slow the
+    /// peers down.
     pub fn measure(&self) -> anyhow::Result<Times> {
+        let uses = |stage| self.steps.iter().flat_map(|step| &step.shaders).any(|file| stage_of(file) == stage);
+        let core_features = vk::PhysicalDeviceFeatures::default()
+            .tessellation_shader(uses(vk::ShaderStageFlags::TESSELLATION_CONTROL))
+            .geometry_shader(uses(vk::ShaderStageFlags::GEOMETRY));
         // SAFETY: this is the system's Vulkan loader.
-        let gpu = Gpu::with_options(&unsafe { ash::Entry::load() }?, GpuOptions::default())?;
+        let gpu =
+            Gpu::with_options(&unsafe { ash::Entry::load() }?, GpuOptions { core_features, ..Default::default() })?;
         let buffer = |contents: &Vec<u8>| gpu.buffer_with_usage(contents, Usage::INDEX_BUFFER | Usage::TRANSFER_DST);
         let buffers = self.contents.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;
         let target = self.picture.map(|(_, has_depth)| gpu.target(PICTURE, has_depth)).transpose()?;
@@ -182,13 +223,16 @@ impl Job {
         let modules: Vec<Vec<_>> = modules.collect::<Result<_, _>>()?;
 
         // Some drivers put off compiling until a pipeline first runs, so the cold time includes one workgroup or one
-        // triangle of each.
+        // primitive of each.
         let start = Instant::now();
         let mut kernels = BTreeMap::new();
         for ((&shaders, &index), modules) in first_uses.iter().zip(&modules) {
             let buffers = bindings[index].len() as u32;
             let kernel = match &target {
-                Some(target) => target.kernel([&modules[0], &modules[1]], buffers),
+                Some(target) => {
+                    let stages = shaders.iter().map(|file| stage_of(file)).zip(modules.iter().map(Vec::as_slice));
+                    target.kernel(&Vec::from_iter(stages), self.steps[index].primitive, buffers)
+                }
                 None => gpu.kernel(&modules[0], &KernelOptions { buffers, ..Default::default() }),
             };
             kernels.insert(shaders, kernel?);
@@ -212,8 +256,8 @@ impl Job {
                 ))),
             }
         };
-        let least = if target.is_some() { [3, 1] } else { [1, 1] };
-        record(first_uses.values().map(|&index| (index, least)).collect())?.run()?;
+
+        record(first_uses.values().map(|&index| (index, [self.steps[index].primitive, 1])).collect())?.run()?;
         let cold = milliseconds(start);
 
         let batch = record(self.steps.iter().map(|step| step.counts).enumerate().collect())?;

@@ -1,6 +1,6 @@
 //! The inputs and the reference results of each workload. Its shader says what it stresses.
 
-use crate::drawing::{layers, mesh, widgets};
+use crate::drawing::{layers, mesh, sprites, terrain, widgets};
 use crate::job::{BufferId, Job};
 use crate::raymarch::raymarch;
 use glam::{DVec2, Vec4, dvec2};
@@ -15,7 +15,7 @@ macro_rules! workloads {
 }
 
 pub const WORKLOADS: &[Workload] = workloads![dispatches hash histogram mandelbrot matvec_q4 nbody raymarch reduce saxpy scan sgemm spmv
-    layers mesh widgets];
+    layers mesh sprites terrain widgets];
 
 fn dispatches(job: &mut Job) {
     const WORDS: u32 = 256;

@@ -52,6 +52,8 @@ pub struct GpuOptions<'a> {
     pub instance_extensions: &'a [&'a CStr],
     /// Device extensions.
     pub device_extensions: &'a [&'a CStr],
+    /// Particular core features.
+    pub core_features: vk::PhysicalDeviceFeatures,
     /// If set, all that the device offers of the core features and of these further structures.
     pub features: Option<Vec<&'a mut dyn vk::ExtendsPhysicalDeviceFeatures2>>,
 }
@@ -105,8 +107,11 @@ impl Gpu {
             let mut v11 = vk::PhysicalDeviceVulkan11Features::default();
             let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
             let mut v13 = vk::PhysicalDeviceVulkan13Features::default();
-            let mut features =
-                vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12).push_next(&mut v13);
+            let mut features = vk::PhysicalDeviceFeatures2::default()
+                .features(options.core_features)
+                .push_next(&mut v11)
+                .push_next(&mut v12)
+                .push_next(&mut v13);
             if let Some(further) = options.features {
                 features = further.into_iter().fold(features, |chain, structure| chain.push_next(structure));
                 instance.raw.get_physical_device_features2(physical, &mut features);

@@ -57,16 +57,30 @@ impl<'a> Target<'a> {
         self.gpu.blank_image(self.extent, format, usage, aspect).map(|image| self.attachments.push(image))
     }
 
-    /// Compiles a vertex and a fragment shader, which share so many storage buffers, to draw lists of triangles.
-    /// With a depth buffer the nearest fragment wins, and without one each is blended over the last by its alpha.
-    pub fn kernel(&self, [vertex, fragment]: [&[u32]; 2], buffers: u32) -> Result<Kernel<'a>, Error> {
-        use vk::{BlendFactor as Factor, ShaderStageFlags as Stages};
-        let mut kernel = self.gpu.unfinished_kernel(Stages::VERTEX | Stages::FRAGMENT, buffers, 0)?;
-        let stages = [kernel.add_stage(Stages::VERTEX, vertex)?, kernel.add_stage(Stages::FRAGMENT, fragment)?];
+    /// Compiles shaders, which share so many storage buffers, to draw lists of patches, points, lines or triangles of
+    /// so many `vertices`. With a depth buffer the nearest fragment wins, and without one each is blended over
+    /// the last by its alpha.
+    pub fn kernel(
+        &self,
+        shaders: &[(vk::ShaderStageFlags, &[u32])],
+        vertices: u32,
+        buffers: u32,
+    ) -> Result<Kernel<'a>, Error> {
+        use vk::{BlendFactor as Factor, PrimitiveTopology as Topology, ShaderStageFlags as Stages};
+        let all = shaders.iter().fold(Stages::empty(), |all, &(stage, _)| all | stage);
+        let mut kernel = self.gpu.unfinished_kernel(all, buffers, 0)?;
+        let stages: Vec<_> =
+            shaders.iter().map(|&(stage, words)| kernel.add_stage(stage, words)).collect::<Result<_, _>>()?;
+        let topology = match vertices {
+            _ if all.contains(Stages::TESSELLATION_CONTROL) => Topology::PATCH_LIST,
+            1 => Topology::POINT_LIST,
+            2 => Topology::LINE_LIST,
+            _ => Topology::TRIANGLE_LIST,
+        };
+        let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(vertices);
         let has_depth = self.attachments.len() > 1;
         let input = vk::PipelineVertexInputStateCreateInfo::default();
-        let assembly =
-            vk::PipelineInputAssemblyStateCreateInfo::default().topology(vk::PrimitiveTopology::TRIANGLE_LIST);
+        let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(topology);
         let whole = vk::Viewport::default().width(self.extent.width as f32).height(self.extent.height as f32);
         let (viewports, scissors) = ([whole.max_depth(1.0)], [self.extent.into()]);
         let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&scissors);
@@ -87,6 +101,7 @@ impl<'a> Target<'a> {
             .stages(&stages)
             .vertex_input_state(&input)
             .input_assembly_state(&assembly)
+            .tessellation_state(&patches)
             .viewport_state(&viewport)
             .rasterization_state(&rasterization)
             .multisample_state(&samples)

@@ -54,6 +54,10 @@ impl Session {
         let mut executables = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default();
         let mut small_indices = vk::PhysicalDeviceIndexTypeUint8FeaturesEXT::default();
         let mut divisors = vk::PhysicalDeviceVertexAttributeDivisorFeaturesEXT::default();
+        let mut conditions = vk::PhysicalDeviceConditionalRenderingFeaturesEXT::default();
+        let mut feedback = vk::PhysicalDeviceTransformFeedbackFeaturesEXT::default();
+        let mut provoking = vk::PhysicalDeviceProvokingVertexFeaturesEXT::default();
+        let mut dynamic_patches = vk::PhysicalDeviceExtendedDynamicState2FeaturesEXT::default();
         let options = GpuOptions {
             instance_extensions: &[
                 ext::debug_utils::NAME,
@@ -62,9 +66,13 @@ impl Session {
                 khr::xlib_surface::NAME,
             ],
             device_extensions: &[
+                ext::conditional_rendering::NAME,
+                ext::extended_dynamic_state2::NAME,
                 ext::index_type_uint8::NAME,
+                ext::provoking_vertex::NAME,
                 ext::robustness2::NAME,
                 ext::shader_atomic_float::NAME,
+                ext::transform_feedback::NAME,
                 ext::vertex_attribute_divisor::NAME,
                 khr::pipeline_executable_properties::NAME,
                 khr::push_descriptor::NAME,
@@ -76,7 +84,12 @@ impl Session {
                 &mut executables,
                 &mut small_indices,
                 &mut divisors,
+                &mut conditions,
+                &mut feedback,
+                &mut provoking,
+                &mut dynamic_patches,
             ]),
+            ..Default::default()
         };
         let gpu = Gpu::with_options(&LOADER, options).unwrap();
         assert!(gpu.name().starts_with("Tachylite"), "the loader chose {}", gpu.name());
@@ -114,7 +127,8 @@ impl Session {
         use vk::BufferUsageFlags as Usage;
         let in_shaders = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
         let in_commands = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::INDIRECT_BUFFER;
-        let in_draws = Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER;
+        let in_feedback = Usage::TRANSFORM_FEEDBACK_BUFFER_EXT | Usage::TRANSFORM_FEEDBACK_COUNTER_BUFFER_EXT;
+        let in_draws = Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER | Usage::CONDITIONAL_RENDERING_EXT | in_feedback;
         self.gpu.buffer_with_usage(&tools::to_bytes(words), in_shaders | in_commands | in_draws).unwrap()
     }
 
