@@ -14,6 +14,7 @@ pub mod ir;
 mod limits;
 mod math;
 mod passes;
+pub mod print;
 mod rays;
 pub mod spirv;
 pub mod wave;

@@ -4,6 +4,7 @@
 mod types;
 
 mod access;
+mod addresses;
 mod builder;
 mod evaluate;
 mod expr;
@@ -22,6 +23,7 @@ mod simplify;
 mod verify;
 
 pub use access::{Access, AtomicOp};
+pub use addresses::Addresses;
 pub use builder::{Builder, Effort, Label};
 pub use evaluate::{evaluate, from_f64, to_f64};
 pub(crate) use expr::{Code, Expr};

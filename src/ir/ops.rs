@@ -327,6 +327,12 @@ operations! {
         DerefMember "deref_member"(Same) -> Ptr, Number, Pure;
         /// A pointer advanced by an index times the immediate's bytes.
         DerefElement "deref_element"(Same, I32) -> Ptr, Number, Pure;
+        /// The physical address of a variable; see [`super::Addresses`].
+        AddressOf "address_of"() -> Int, Variable, Pure;
+        /// An address plus an index times the immediate's bytes. Unlike a sum, it points into the same memory.
+        Advance "advance"(Same, Same) -> Int, Number, Pure;
+        /// The pointer for an access to the immediate's bytes at an address. Only a `deref_member` may come between.
+        DerefAddress "deref_address"(Int) -> Ptr, Number, Pure;
         /// The bytes from a pointer to the end of its buffer; zero past the end.
         BytesLeft "bytes_left"(Ptr) -> I32, None, Pure;
         /// Reads through a pointer. Out of bounds, each 32-bit or narrower piece reads as zero.

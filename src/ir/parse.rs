@@ -143,6 +143,7 @@ impl<'a> Parser<'a> {
             "per_sample" => shader.fragment.per_sample = true,
             "workgroup_size" => shader.workgroup_size = [words.number()?, words.number()?, words.number()?],
             "subgroup_size" => shader.subgroup_size = words.number()?,
+            "address_offset_bits" => shader.addresses = Some(super::Addresses { offset_bits: words.number()? }),
             "workgroup_bytes" => shader.workgroup_bytes = words.number()?,
             "private_bytes" => shader.private_bytes = words.number()?,
             "data" => shader.data.extend(std::iter::from_fn(|| words.optional(|hex| u8::from_str_radix(hex, 16).ok()))),

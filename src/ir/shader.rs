@@ -1,6 +1,6 @@
 //! A whole shader: its functions, its variables and what the stage needs to know.
 
-use super::{FragmentModes, Function, Mode, Primitives, Stage};
+use super::{Addresses, FragmentModes, Function, Mode, Primitives, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug)]
@@ -13,6 +13,8 @@ pub struct Shader {
     pub workgroup_size: [u32; 3],
     /// The invocations in a subgroup: 8, 16 or 32.
     pub subgroup_size: u32,
+    /// The form of its physical addresses, if it has any.
+    pub addresses: Option<Addresses>,
     /// What a fragment shader asks for.
     pub fragment: FragmentModes,
     /// What a shader before the rasteriser asks for.
@@ -39,6 +41,7 @@ impl Shader {
             stage,
             workgroup_size: [1; 3],
             subgroup_size,
+            addresses: None,
             fragment: FragmentModes::default(),
             primitives: Primitives::default(),
             functions: Vec::new(),

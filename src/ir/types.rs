@@ -58,6 +58,8 @@ named_enum! {
         CallData = "call_data",
         /// What an intersection shader, or the test of a triangle, says about a hit.
         HitAttribute = "hit_attribute",
+        /// Function, workgroup or global memory, whichever a physical address turns out to be in.
+        Generic = "generic",
     }
 }
 
@@ -105,10 +107,17 @@ named_enum! {
         Miss = "miss",
         /// Other ray tracing shaders call it by number.
         Callable = "callable",
+        /// An OpenCL kernel.
+        Kernel = "kernel",
     }
 }
 
 impl Stage {
+    /// Whether its invocations come in workgroups.
+    pub const fn has_workgroups(self) -> bool {
+        matches!(self, Self::Compute | Self::Kernel)
+    }
+
     /// Whether it is a stage of a ray tracing pipeline.
     pub const fn is_ray_tracing(self) -> bool {
         use Stage::*;

@@ -2,6 +2,7 @@
 //!
 //! - Operands and results have the number and the types that the table of operations gives. A `bitcast` keeps the
 //!   width, `low`, `high` and `pack` work on 64 bits, and operands that the table calls constant are.
+//! - A physical address has the shader's address width.
 //! - An immediate is in range. An access has its pointer's mode, is atomic just where its operation is, and does not
 //!   write memory that is read-only.
 //! - Constructs nest like brackets, each pair refers to each other, and a branch's target is open.
@@ -170,6 +171,10 @@ impl Verifier<'_> {
             Op::Bitcast => require(function[args[0]].ty.bits() == inst.ty.bits(), "the widths differ"),
             Op::Low | Op::High => require(function[args[0]].ty.bits() == 64, "the operand is not 64 bits wide"),
             Op::Pack => require(inst.ty.bits() == 64, "the result is not 64 bits wide"),
+            Op::AddressOf | Op::Advance | Op::DerefAddress => {
+                let address = args.first().map_or(inst.ty, |&arg| function[arg].ty);
+                require(self.shader.addresses.is_some_and(|it| it.ty() == address), "the address has the wrong width")
+            }
             Op::SetInactive | Op::ShuffleUp => {
                 require(function.constant(args[1]).is_some(), "the second operand is not a constant")
             }
@@ -282,6 +287,8 @@ mod tests {
             ("%a: f64 = bitcast 1", "the widths differ"),
             ("%a: i32 = low 1", "the operand is not 64 bits wide"),
             ("%a: i32 = param|%b: i32 = set_inactive 1, %a", "the second operand is not a constant"),
+            ("%a: i64 = system [local_index]", "the result has the wrong type"),
+            ("address_offset_bits 48|%a: *global = deref_address [4] 1", "the address has the wrong width"),
             ("declare [$0]", "the immediate is out of range"),
             ("call [@0]", "the immediate is out of range"),
             ("write [uniform 4] 0, 0, 1", "the memory is read-only"),

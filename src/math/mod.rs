@@ -2,20 +2,23 @@
 //!
 //! All are free of branches, and right for infinities, NaNs, signed zeros and denormals. The transcendental ones take
 //! singles and halves, the rest every width. Polynomials are minimax fits (Lawson's iteration), rounded to singles one
-//! coefficient at a time.
+//! coefficient at a time. They have the accuracy that Vulkan asks for, and [`precise`] has that of OpenCL.
 
 mod basic;
+mod conversions;
 mod exponential;
 mod hyperbolic;
+pub(crate) mod precise;
 mod representation;
 #[cfg(test)]
 mod tests;
 mod trigonometric;
 
 pub(crate) use basic::{fmod, fract, frem, fsign, inverse_sqrt, is_inf, is_nan, modf, nmax, nmin};
+pub(crate) use conversions::{convert_rounded, float_to_integer, integer_to_float, saturate_integer};
 pub(crate) use exponential::{exp, exp2, log, log2, pow};
 pub(crate) use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
-pub(crate) use representation::{convert_rounded, frexp, ldexp, quantize_to_f16};
+pub(crate) use representation::{frexp, ldexp, quantize_to_f16};
 pub(crate) use trigonometric::{acos, asin, atan, atan2, cos, sin, tan};
 
 use crate::ir::{Builder, Op, Type, Value, from_f64};

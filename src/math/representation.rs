@@ -1,8 +1,7 @@
 //! Functions of a float's exponent and precision.
 
-use super::{bits_of, exactly, has_sign_bit, like, on_bits, with, with_sign_of};
+use super::{bits_of, exactly, like, on_bits, with, with_sign_of};
 use crate::ir::{Builder, Op, Type, Value};
-use spirv::FPRoundingMode;
 
 /// The width of a float type's fraction, and the bias of its exponent.
 fn format(ty: Type) -> (u64, i64) {
@@ -74,24 +73,4 @@ pub(crate) fn quantize_to_f16(b: &mut Builder, x: Value) -> Value {
     let is_denormal = with(b, Op::Flt, magnitude, half::f16::MIN_POSITIVE.to_f32_const());
     let zero = with_sign_of(b, zero, x);
     b.select(is_denormal, zero, rounded)
-}
-
-/// Converts a float to type `to` with a given rounding.
-pub(crate) fn convert_rounded(b: &mut Builder, to: Type, x: Value, mode: FPRoundingMode) -> Value {
-    let nearest = b.fconvert(to, x);
-    let back = b.fconvert(b.ty(x), nearest);
-    let (outwards, inwards) = (b.constant(to.as_int(), 1), b.constant(to.as_int(), u64::MAX));
-    let (is_wrong, step_if_negative, step_if_positive) = match mode {
-        FPRoundingMode::RTE => return nearest,
-        FPRoundingMode::RTP => (b.flt(back, x), inwards, outwards),
-        FPRoundingMode::RTN => (b.flt(x, back), outwards, inwards),
-        FPRoundingMode::RTZ => {
-            let (wanted, got) = (b.fabs(x), b.fabs(back));
-            (b.flt(wanted, got), inwards, inwards)
-        }
-    };
-    let is_negative = has_sign_bit(b, nearest);
-    let step = b.select(is_negative, step_if_negative, step_if_positive);
-    let neighbour = on_bits(b, Op::Iadd, nearest, step);
-    b.select(is_wrong, neighbour, nearest)
 }

@@ -1,5 +1,6 @@
 //! Lowerings and optimisations on invocation code, one to a file.
 
+mod addresses;
 mod descriptors;
 mod fuse;
 pub(crate) mod hoist;
@@ -33,6 +34,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     }
     windows::lower_windows(&mut shader);
     check(&shader, "windows");
+    addresses::lower_addresses(&mut shader)?;
     run(&mut shader, "promote", |shader| promote::promote(shader.entry(), &shader.variables, Effort::Fold));
     tables::find_tables(&mut shader);
     check(&shader, "tables");

@@ -58,9 +58,13 @@ pub(crate) fn promote(function: &Function, variables: &[Variable], effort: Effor
         match (inst.op, analysis.slot_of[value]) {
             (Op::Load, Some(slot)) => {
                 let loaded = read(&mut rewriter, &held, slot);
+                let loaded = rewriter.b.bitcast(inst.ty, loaded);
                 rewriter.set(value, loaded);
             }
-            (Op::Store, Some(slot)) => held[slot as usize] = Some(rewriter.get(function.args(value)[1])),
+            (Op::Store, Some(slot)) => {
+                let stored = rewriter.get(function.args(value)[1]);
+                held[slot as usize] = Some(rewriter.b.bitcast(analysis.slots[slot as usize].ty, stored));
+            }
             // A slot is born empty, and no construct around its declaration carries it.
             (Op::Declare, _) => {}
             (Op::Loop, _) => {
@@ -114,8 +118,11 @@ impl Analysis {
                 slots.push(Slot { variable, ty, first: value, first_dominates_until, last: value, born: Value(0) });
                 slots.len() as u32 - 1
             });
-            slots[number as usize].last = value;
-            usage.stays_in_memory |= slots[number as usize].ty != ty;
+            let slot = &mut slots[number as usize];
+            slot.last = value;
+            usage.stays_in_memory |= slot.ty.bits() != ty.bits();
+            // A float that is also seen as an integer is usually just being copied.
+            slot.ty = if ty.is_float() { ty } else { slot.ty };
             slot_of[value] = Some(number);
         });
         for (place, &number) in &slot_at {

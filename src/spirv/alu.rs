@@ -5,8 +5,8 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::Class::{self, Bool, Float, Int};
-use crate::ir::{Builder, Kind, Op, Type, Value, Values};
-use crate::math;
+use crate::ir::{Builder, Kind, Op, Stage, Type, Value, Values, to_f64};
+use crate::math::{self, precise};
 use smallvec::smallvec;
 use spirv::Op as Spv;
 
@@ -81,11 +81,24 @@ impl Translator<'_> {
             Spv::Not => self.map(operands, Int, &|b, [x]| b.not(x)),
             Spv::LogicalNot => self.map(operands, Bool, &|b, [x]| b.not(x)),
             Spv::SMod => self.map(operands, Int, &|b, [x, y]| signed_modulo(b, x, y)),
+            Spv::FRem | Spv::FMod if self.shader.stage == Stage::Kernel => {
+                self.map(operands, Float, &|b, args: [_; 2]| {
+                    precise::build_widened(b, &args, |x| {
+                        vec![if op == Spv::FRem { precise::fmod(x[0], x[1]) } else { precise::modulo(x[0], x[1]) }]
+                    })[0]
+                })
+            }
+            Spv::IsFinite | Spv::IsNormal | Spv::SignBitSet => self.map(operands, Float, &|b, [x]| classify(b, op, x)),
+            Spv::Ordered | Spv::Unordered => self.map(operands, Float, &|b, [x, y]| {
+                let [x, y] = [x, y].map(|each| math::is_nan(b, each));
+                let unordered = b.or(x, y);
+                if op == Spv::Ordered { b.not(unordered) } else { unordered }
+            }),
             Spv::FRem => self.map(operands, Float, &|b, [x, y]| math::frem(b, x, y)),
             Spv::FMod => self.map(operands, Float, &|b, [x, y]| math::fmod(b, x, y)),
             Spv::IsNan => self.map(operands, Float, &|b, [x]| math::is_nan(b, x)),
             Spv::IsInf => self.map(operands, Float, &|b, [x]| math::is_inf(b, x)),
-            Spv::FOrdNotEqual => self.map(operands, Float, &|b, [x, y]| less_or_greater(b, x, y)),
+            Spv::FOrdNotEqual | Spv::LessOrGreater => self.map(operands, Float, &|b, [x, y]| less_or_greater(b, x, y)),
             Spv::FUnordEqual => self.map(operands, Float, &|b, [x, y]| {
                 let differs = less_or_greater(b, x, y);
                 b.not(differs)
@@ -225,6 +238,18 @@ fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
     b.select(wrong_side, moved, remainder)
 }
 
+/// `OpIsFinite`, `OpIsNormal` or `OpSignBitSet`.
+fn classify(b: &mut Builder, op: Spv, x: Value) -> Value {
+    let least_normal = to_f64(b.ty(x), 1 << b.ty(x).fraction_bits());
+    precise::build(b, &[x], |x| {
+        vec![match op {
+            Spv::IsFinite => x[0].is_finite(),
+            Spv::IsNormal => x[0].is_finite() & x[0].abs().ge(least_normal),
+            _ => x[0].has_sign_bit(),
+        }]
+    })[0]
+}
+
 fn less_or_greater(b: &mut Builder, x: Value, y: Value) -> Value {
     let (less, greater) = (b.flt(x, y), b.flt(y, x));
     b.or(less, greater)
@@ -254,7 +279,7 @@ fn extended(b: &mut Builder, op: Spv, x: Value, y: Value) -> (Value, Value) {
     (low, b.select(wrapped, one, zero))
 }
 
-fn saturating_add(b: &mut Builder, signed: bool, x: Value, y: Value) -> Value {
+pub fn saturating_add(b: &mut Builder, signed: bool, x: Value, y: Value) -> Value {
     let ty = b.ty(x);
     if !signed {
         let room = b.not(x);

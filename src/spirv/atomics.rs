@@ -16,6 +16,10 @@ const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(Memory
 impl Translator<'_> {
     pub fn control_barrier(&mut self, mut operands: Operands) -> Result<()> {
         let op = match Scope::from_u32(self.constant_u32(operands.word()?)?) {
+            Some(Scope::Workgroup) if self.shader.stage == Stage::Kernel => {
+                self.kernel_barrier();
+                return Ok(());
+            }
             Some(Scope::Workgroup) if self.shader.stage == Stage::Compute => Op::Barrier,
             Some(Scope::Workgroup) if self.shader.stage == Stage::TessellationControl => Op::Barrier,
             Some(Scope::Workgroup) => fail!("this stage has no workgroups"),
@@ -40,7 +44,8 @@ impl Translator<'_> {
         else {
             fail!("an atomic operation needs a number of 32 or 64 bits");
         };
-        ensure!(!mode.is_per_invocation(), "{} memory allows no atomic operations", mode.name());
+        let is_addressed = self.is_address(pointer.ty);
+        ensure!(is_addressed || !mode.is_per_invocation(), "{} memory allows no atomic operations", mode.name());
         if mode.is_read_only() {
             ensure!(op == Spv::AtomicLoad, "{} memory cannot be written", mode.name());
             return Ok(self.load(pointer)?[0]);
@@ -52,7 +57,7 @@ impl Translator<'_> {
         self.fence_if(semantics, MemorySemantics::RELEASE);
         let old = self.unordered_atomic(op, pointer, ty, operands)?;
         self.fence_if(semantics, MemorySemantics::ACQUIRE);
-        Ok(old)
+        Ok(if op == Spv::AtomicFlagTestAndSet { self.b.with_constant(Op::Ine, old, 0) } else { old })
     }
 
     fn fence_if(&mut self, semantics: Id, order: MemorySemantics) {
@@ -65,12 +70,12 @@ impl Translator<'_> {
 
     fn unordered_atomic(&mut self, op: Spv, pointer: Pointer, ty: Type, mut operands: Operands) -> Result<Value> {
         let address = pointer.value;
-        if op == Spv::AtomicCompareExchange {
+        if matches!(op, Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak) {
             let _unequal_semantics = operands.word()?;
         }
         let value = match op {
-            Spv::AtomicLoad => self.b.constant(ty, 0),
-            Spv::AtomicIIncrement => self.b.constant(ty, 1),
+            Spv::AtomicLoad | Spv::AtomicFlagClear => self.b.constant(ty, 0),
+            Spv::AtomicIIncrement | Spv::AtomicFlagTestAndSet => self.b.constant(ty, 1),
             Spv::AtomicIDecrement => self.b.constant(ty, u64::MAX),
             _ => self.scalar(operands.word()?, Class::Exactly(ty))?,
         };
@@ -79,7 +84,9 @@ impl Translator<'_> {
             Spv::AtomicLoad if ty.bits() == 32 => return Ok(self.load(pointer)?[0]),
             Spv::AtomicStore if ty.bits() == 32 => return self.store(pointer, &[value]).map(|()| value),
             Spv::AtomicLoad | Spv::AtomicIAdd | Spv::AtomicIIncrement | Spv::AtomicIDecrement => AtomicOp::Add,
-            Spv::AtomicStore | Spv::AtomicExchange => AtomicOp::Exchange,
+            Spv::AtomicStore | Spv::AtomicExchange | Spv::AtomicFlagTestAndSet | Spv::AtomicFlagClear => {
+                AtomicOp::Exchange
+            }
             Spv::AtomicSMin => AtomicOp::Smin,
             Spv::AtomicSMax => AtomicOp::Smax,
             Spv::AtomicUMin => AtomicOp::Umin,
@@ -91,7 +98,7 @@ impl Translator<'_> {
                 let negated = super::alu::negate(&mut self.b, value);
                 return Ok(self.b.atomic(AtomicOp::Add, address, negated, None));
             }
-            Spv::AtomicCompareExchange => {
+            Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak => {
                 let expected = self.scalar(operands.word()?, Class::Exactly(ty))?;
                 return Ok(self.b.atomic(AtomicOp::CompareExchange, address, value, Some(expected)));
             }

@@ -5,6 +5,7 @@ use super::ids::{Def, Id, Ids};
 use super::pointers::Pointer;
 use super::translator::Translator;
 use super::types::{Layout, TypeId};
+use super::values::Class;
 use crate::ir::{Mode, Op, Stage, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Decoration};
@@ -35,10 +36,20 @@ impl Input {
 
 impl Translator<'_> {
     pub fn load_input(&mut self, input: Input) -> Result<Values> {
-        let values = self.built_in(input.built_in)?;
+        let values = match self.shader.stage {
+            Stage::Kernel => self.resized_built_in(input)?,
+            _ => self.built_in(input.built_in)?,
+        };
         let Some(component) = input.component else { return Ok(values) };
         let Some(&value) = values.get(component as usize) else { fail!("index {component} is out of range") };
         Ok(smallvec![value])
+    }
+
+    /// A kernel's built-in, with the width that its variable has. For most, that is the width of an address.
+    fn resized_built_in(&mut self, input: Input) -> Result<Values> {
+        let ty = self.component(self.pointer_type(input.ty)?.1, Class::Int)?;
+        let values = self.kernel_built_in(input.built_in).map_or_else(|| self.built_in(input.built_in), Ok)?;
+        Ok(values.into_iter().map(|value| self.b.uconvert(ty, value)).collect())
     }
 
     /// Copies an input to memory, for the rare uses that need its address.
@@ -102,7 +113,7 @@ impl Translator<'_> {
             {
                 self.ray_value(which)
             }
-            _ if stage == Stage::Compute
+            _ if stage.has_workgroups()
                 && let Some(values) = self.workgroup_built_in(built_in) =>
             {
                 values
@@ -129,7 +140,7 @@ impl Translator<'_> {
         })
     }
 
-    fn local_id(&mut self, axis: usize) -> Value {
+    pub fn local_id(&mut self, axis: usize) -> Value {
         let size = self.shader.workgroup_size;
         if size[axis] == 1 {
             return self.b.i32(0);

@@ -3,36 +3,44 @@
 //! The method is that of Ramsey's "Beyond Relooper" (ICFP 2022). A block with one way in is translated in the place
 //! of the branch to it. Any other is a *join*: it follows an IR block that its immediate dominator opens. Here a
 //! header also has edges to its merge block and its continue target, which always count as joins. That puts them after
-//! everything in their construct, so lanes meet where SPIR-V says they do.
+//! everything in their construct, so lanes meet where SPIR-V says they do. A kernel declares no constructs, so there
+//! [`super::loops`] finds the loops and their exits, and lanes meet as early as they can.
 
 use super::ids::{Def, Id};
 use super::limits::Budget;
 use super::reader::{Instruction, Instructions};
 use super::translator::Translator;
 use super::{Result, limits};
-use crate::ir::Type;
+use crate::ir::{Stage, Type};
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use spirv::Op as Spv;
 
 /// One way out of a block.
+#[derive(Clone)]
 pub struct Arm {
     pub target: usize,
     /// The values of the selector for which it is taken. A block's last arm takes all that are left.
     pub literals: SmallVec<[u64; 1]>,
+    /// If the target is a dispatcher, which of its arms leads on.
+    pub entry: usize,
 }
 
+#[derive(Clone)]
 pub struct Block<'a> {
     pub id: Id,
     /// What follows the label.
     pub body: Instructions<'a>,
     pub phis: Vec<Instruction<'a>>,
     pub terminator: Instruction<'a>,
-    header: Option<Instruction<'a>>,
-    /// No two have the same target.
+    pub header: Option<Instruction<'a>>,
+    /// No two lead to the same block.
     pub arms: SmallVec<[Arm; 2]>,
-    /// The merge block and then the continue target, as far as there are any.
-    exits: SmallVec<[usize; 2]>,
+    /// The merge block and then the continue target, as far as there are any; or all the ways out of a kernel's loop.
+    pub exits: SmallVec<[usize; 2]>,
+    pub is_loop: bool,
+    /// It has no instructions. It takes an entry's number and the phis of all entries, and branches to that one.
+    pub is_dispatcher: bool,
     pub is_join: bool,
     /// The joins that it immediately dominates, the last to run first.
     pub joins: SmallVec<[usize; 2]>,
@@ -41,9 +49,9 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
-    /// The merge block of a loop's header.
-    pub fn loop_merge(&self) -> Option<usize> {
-        self.header.filter(|header| header.op == Spv::LoopMerge).map(|_| self.exits[0])
+    /// The blocks that follow the loop that this is the header of.
+    pub fn loop_exits(&self) -> &[usize] {
+        if self.header.is_some() { &self.exits[..1] } else { &self.exits }
     }
 
     /// The exits and then the arms' targets. A depth-first walk in this order finishes with the exits first.
@@ -60,13 +68,16 @@ pub struct Cfg<'a> {
 impl<'a> Cfg<'a> {
     pub fn read(translator: &mut Translator<'a>, body: Instructions<'a>) -> Result<Self> {
         let mut blocks = translator.read_blocks(body.clone())?;
-        ensure!(!blocks.is_empty(), "the function has no body");
         let has_switch = blocks.iter().any(|block| block.terminator.op == Spv::Switch);
         let wide = if has_switch { translator.wide_results(body)? } else { FxHashSet::default() };
         for block in &mut blocks {
             translator.link(block, &wide)?;
         }
         let mut cfg = Self { blocks };
+        if translator.shader.stage == Stage::Kernel {
+            let reachable = cfg.reverse_postorder();
+            cfg.find_loops(reachable, &mut translator.budget)?;
+        }
         let order = cfg.reverse_postorder();
         cfg.find_joins(&order, &mut translator.budget)?;
         Ok(cfg)
@@ -155,13 +166,30 @@ impl<'a> Translator<'a> {
                 match rest.next().transpose()? {
                     Some(each) if is_terminator(each.op) => break each,
                     Some(each) if each.op == Spv::Phi => phis.push(each),
-                    Some(each) if matches!(each.op, Spv::SelectionMerge | Spv::LoopMerge) => header = Some(each),
+                    Some(each) if matches!(each.op, Spv::SelectionMerge | Spv::LoopMerge) => {
+                        // In a kernel, these only carry hints.
+                        header = Some(each).filter(|_| self.shader.stage != Stage::Kernel);
+                    }
                     Some(each) if !matches!(each.op, Spv::Label | Spv::FunctionEnd) => {}
                     _ => fail!("block %{id} has no terminator"),
                 }
             };
-            let (arms, exits, joins) = Default::default();
-            blocks.push(Block { id, body, phis, terminator, header, arms, exits, is_join: false, joins, rank: 0 });
+            let (arms, exits, joins, is_dispatcher, is_join, rank) = Default::default();
+            let is_loop = header.is_some_and(|header| header.op == Spv::LoopMerge);
+            blocks.push(Block {
+                id,
+                body,
+                phis,
+                terminator,
+                header,
+                arms,
+                exits,
+                is_loop,
+                is_dispatcher,
+                is_join,
+                joins,
+                rank,
+            });
         }
         Ok(blocks)
     }
@@ -224,10 +252,14 @@ impl<'a> Translator<'a> {
         cases.retain(|&mut (target, _)| target != default);
         cases.sort_unstable();
         for same in cases.chunk_by(|a, b| a.0 == b.0) {
-            block.arms.push(Arm { target: same[0].0, literals: same.iter().map(|&(_, literal)| literal).collect() });
+            block.arms.push(Arm {
+                target: same[0].0,
+                literals: same.iter().map(|&(_, literal)| literal).collect(),
+                entry: 0,
+            });
         }
         // The zero makes the two arms of a conditional branch interchangeable.
-        block.arms.push(Arm { target: default, literals: smallvec![0] });
+        block.arms.push(Arm { target: default, literals: smallvec![0], entry: 0 });
         Ok(())
     }
 }

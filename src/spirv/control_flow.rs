@@ -7,6 +7,7 @@ use super::types::TypeId;
 use super::values::Class;
 use super::{Result, limits};
 use crate::ir::{Label, Op, Type, Value, Values};
+use rustc_hash::FxHashMap;
 use spirv::Op as Spv;
 
 enum Task {
@@ -36,6 +37,8 @@ struct Walk<'t, 'a> {
     tasks: Vec<Task>,
     /// For each block, the open IR block that a branch to it leaves.
     labels: Vec<Option<Label>>,
+    /// For each dispatcher, what it passes along each of its arms.
+    dispatched: FxHashMap<usize, Vec<Values>>,
     /// The IR block around the whole body.
     exit: Label,
     result: TypeId,
@@ -47,7 +50,7 @@ impl<'a> Translator<'a> {
         let types = self.scalar_types(result)?;
         let exit = self.b.begin_block();
         let (tasks, labels) = (vec![Task::Enter(0, Values::new())], vec![None; cfg.blocks.len()]);
-        Walk { t: self, cfg, tasks, labels, exit, result }.run()?;
+        Walk { t: self, cfg, tasks, labels, dispatched: FxHashMap::default(), exit, result }.run()?;
         Ok(self.b.end_block_of(&types))
     }
 }
@@ -80,14 +83,20 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    /// Closes the IR block that branches to `block` leave, and gives the values for its phis.
-    fn close(&mut self, block: usize) -> Result<Values> {
-        let mut types = Vec::new();
+    /// The types of the scalars that a branch to `block` passes.
+    fn phi_types(&mut self, block: usize) -> Result<Vec<Type>> {
+        let mut types = Vec::from_iter(self.cfg.blocks[block].is_dispatcher.then_some(Type::I32));
         for mut phi in self.cfg.blocks[block].phis.iter().copied() {
             self.t.place = phi.place();
             types.extend(self.t.scalar_types(self.t.ids.ty(phi.operands.word()?)?)?);
         }
         ensure!(types.len() <= limits::INSTRUCTIONS, "the phis pass the limit of {} scalars", limits::INSTRUCTIONS);
+        Ok(types)
+    }
+
+    /// Closes the IR block that branches to `block` leave, and gives the values for its phis.
+    fn close(&mut self, block: usize) -> Result<Values> {
+        let types = self.phi_types(block)?;
         self.labels[block] = None;
         Ok(self.t.b.end_block_of(&types))
     }
@@ -103,9 +112,10 @@ impl Walk<'_, '_> {
         let blocks = &self.cfg.blocks;
         let block = &blocks[index];
         let mut joins = &block.joins[..];
-        if let Some(merge) = block.loop_merge() {
+        if block.is_loop {
+            let first_after = block.loop_exits().iter().map(|&exit| blocks[exit].rank).min().unwrap_or(usize::MAX);
             let outside;
-            (outside, joins) = joins.split_at(joins.partition_point(|&join| blocks[join].rank >= blocks[merge].rank));
+            (outside, joins) = joins.split_at(joins.partition_point(|&join| blocks[join].rank >= first_after));
             self.open_joins(outside);
             let label;
             (label, phis) = self.t.b.begin_loop(&phis);
@@ -114,6 +124,10 @@ impl Walk<'_, '_> {
             self.tasks.push(Task::Repeat(index, label));
         }
         self.t.b.line = 0;
+        if block.is_dispatcher {
+            self.open_joins(joins);
+            return self.dispatch(index, &phis);
+        }
         self.define_phis(index, &phis)?;
         for instruction in block.body.clone() {
             let instruction = instruction?;
@@ -130,6 +144,17 @@ impl Walk<'_, '_> {
         self.terminate(index)
     }
 
+    fn dispatch(&mut self, block: usize, phis: &[Value]) -> Result<()> {
+        let (mut rest, mut passed) = (&phis[1..], Vec::new());
+        for arm in &self.cfg.blocks[block].arms {
+            let own;
+            (own, rest) = rest.split_at(self.phi_types(arm.target)?.len());
+            passed.push(own.into());
+        }
+        self.dispatched.insert(block, passed);
+        self.choose(Choice { block, selector: phis[0], next: 0, swapped: false })
+    }
+
     fn define_phis(&mut self, block: usize, mut values: &[Value]) -> Result<()> {
         for mut phi in self.cfg.blocks[block].phis.iter().copied() {
             self.t.place = phi.place();
@@ -142,8 +167,29 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
+    /// The values that an arm of block `from` passes.
+    fn edge_values(&mut self, from: usize, arm: &Arm) -> Result<Values> {
+        if let Some(passed) = self.dispatched.get(&from) {
+            return Ok(passed[arm.literals[0] as usize].clone());
+        }
+        let target = &self.cfg.blocks[arm.target];
+        if !target.is_dispatcher {
+            return self.phi_values(from, arm.target);
+        }
+        self.t.budget.spend(target.arms.len())?;
+        let mut values = Values::from_elem(self.t.b.i32(arm.entry as u32), 1);
+        for (number, entry) in target.arms.iter().enumerate() {
+            if number == arm.entry {
+                values.extend(self.phi_values(from, entry.target)?);
+            } else {
+                values.extend(self.phi_types(entry.target)?.into_iter().map(|ty| self.t.b.constant(ty, 0)));
+            }
+        }
+        Ok(values)
+    }
+
     /// The values that the phis of block `to` get from block `from`.
-    fn edge_values(&mut self, from: usize, to: usize) -> Result<Values> {
+    fn phi_values(&mut self, from: usize, to: usize) -> Result<Values> {
         let (from, place) = (self.cfg.blocks[from].id, self.t.place);
         let mut values = Values::new();
         for mut phi in self.cfg.blocks[to].phis.iter().copied() {
@@ -165,7 +211,7 @@ impl Walk<'_, '_> {
         let block = &self.cfg.blocks[index];
         let mut operands = block.terminator.operands;
         let results = match block.terminator.op {
-            Spv::Branch => return self.jump(index, block.arms[0].target),
+            Spv::Branch => return self.jump(index, &block.arms[0]),
             Spv::BranchConditional => {
                 let selector = self.t.scalar(operands.word()?, Class::Bool)?;
                 // An arm that is a plain branch is best taken first, unless it is a back edge.
@@ -203,23 +249,23 @@ impl Walk<'_, '_> {
             let arm = &block.arms[choice.next ^ usize::from(choice.swapped)];
             choice.next += 1;
             if choice.next == block.arms.len() {
-                return self.jump(from, arm.target);
+                return self.jump(from, arm);
             }
             let label = self.labels[arm.target];
             // Lanes branch to a target that has a label, and around one that has none.
             let branches = self.selects(choice.selector, arm, label.is_some());
             match (self.t.b.as_constant(branches), label) {
-                (Some(1), Some(_)) | (Some(0), None) => return self.jump(from, arm.target),
+                (Some(1), Some(_)) | (Some(0), None) => return self.jump(from, arm),
                 (Some(_), _) => {}
                 (None, Some(label)) => {
-                    let values = self.edge_values(from, arm.target)?;
+                    let values = self.edge_values(from, arm)?;
                     self.t.b.branch_if(branches, label, &values);
                 }
                 (None, None) => {
                     let skip = self.t.b.begin_block();
                     self.t.b.branch_if(branches, skip, &[]);
                     self.tasks.push(Task::Skip(skip, choice));
-                    return self.jump(from, arm.target);
+                    return self.jump(from, arm);
                 }
             }
         }
@@ -240,8 +286,8 @@ impl Walk<'_, '_> {
     }
 
     /// Sends all remaining lanes along an edge.
-    fn jump(&mut self, from: usize, to: usize) -> Result<()> {
-        let values = self.edge_values(from, to)?;
+    fn jump(&mut self, from: usize, arm: &Arm) -> Result<()> {
+        let (values, to) = (self.edge_values(from, arm)?, arm.target);
         let target = &self.cfg.blocks[to];
         match self.labels[to] {
             Some(label) => self.t.b.branch(label, &values),

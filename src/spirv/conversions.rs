@@ -10,32 +10,27 @@ use crate::math;
 use smallvec::smallvec;
 use spirv::{FPRoundingMode, Op as Spv};
 
-/// The only pointers whose bits a shader may see.
+/// The only one of the IR's pointers whose bits a shader may see.
 const ADDRESS: Type = Type::Ptr(Mode::Global);
 
 impl Translator<'_> {
     pub fn convert(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
-        let (op, from, to) = match op {
-            Spv::ConvertFToU => (Op::FtoU, Class::Float, Class::Int),
-            Spv::ConvertFToS => (Op::FtoS, Class::Float, Class::Int),
-            Spv::ConvertSToF => (Op::StoF, Class::Int, Class::Float),
-            Spv::ConvertUToF => (Op::UtoF, Class::Int, Class::Float),
-            Spv::UConvert => (Op::Uconvert, Class::Int, Class::Int),
-            Spv::SConvert => (Op::Sconvert, Class::Int, Class::Int),
-            Spv::FConvert => (Op::Fconvert, Class::Float, Class::Float),
-            Spv::QuantizeToF16 => {
-                return self.map(operands, Class::Exactly(Type::F32), &|b, [x]| math::quantize_to_f16(b, x));
-            }
+        match op {
+            Spv::QuantizeToF16 => self.map(operands, Class::Exactly(Type::F32), &|b, [x]| math::quantize_to_f16(b, x)),
             Spv::ConvertPtrToU => {
-                let pointer = self.pointer(operands.word()?)?.value;
-                ensure!(self.b.ty(pointer) == ADDRESS, "only a physical pointer has an address");
-                let address = self.b.bitcast(Type::I64, pointer);
-                return Ok(smallvec![self.b.uconvert(self.component(ty, Class::Int)?, address)]);
+                let id = operands.word()?;
+                let (from, pointer) = (self.bits_type(self.type_of(id)?), self.pointer(id)?.value);
+                let Ok(from) = from else { fail!("only a physical pointer has an address") };
+                let address = self.b.bitcast(from.as_int(), pointer);
+                Ok(smallvec![self.b.uconvert(self.component(ty, Class::Int)?, address)])
             }
             Spv::ConvertUToPtr => {
-                let number = self.scalar(operands.word()?, Class::Int)?;
-                let address = self.b.uconvert(Type::I64, number);
-                return Ok(smallvec![self.b.bitcast(ADDRESS, address)]);
+                let (number, to) = (self.scalar(operands.word()?, Class::Int)?, self.bits_type(ty)?);
+                let address = self.b.uconvert(to.as_int(), number);
+                Ok(smallvec![self.b.bitcast(to, address)])
+            }
+            Spv::PtrCastToGeneric | Spv::GenericCastToPtr | Spv::GenericCastToPtrExplicit => {
+                Ok(smallvec![self.generic_pointer(op, operands)?])
             }
             Spv::Bitcast => {
                 let operand = operands.word()?;
@@ -43,17 +38,37 @@ impl Translator<'_> {
                 let values = self.value(operand)?;
                 let same_size = from.bits() * values.len() as u32 == to.bits() * self.types[ty].scalars;
                 ensure!(same_size, "the operand and the result have different sizes");
-                return Ok(regroup(&mut self.b, &values, to));
+                Ok(regroup(&mut self.b, &values, to))
             }
-            _ => fail!("the instruction is not supported"),
-        };
-        let to = self.component(ty, to)?;
-        self.map(operands, from, &|b, [x]| b.emit(op, to, &[x], 0))
+            _ => self.convert_number(op, ty, operands, None, false),
+        }
     }
 
-    pub fn convert_rounded(&mut self, ty: TypeId, operands: Operands, rounding: FPRoundingMode) -> Result<Values> {
-        let to = self.component(ty, Class::Float)?;
-        self.map(operands, Class::Float, &|b, [x]| math::convert_rounded(b, to, x, rounding))
+    pub fn convert_number(
+        &mut self,
+        op: Spv,
+        ty: TypeId,
+        operands: Operands,
+        rounding: Option<FPRoundingMode>,
+        saturates: bool,
+    ) -> Result<Values> {
+        let is_signed = matches!(op, Spv::ConvertFToS | Spv::ConvertSToF | Spv::SConvert | Spv::SatConvertSToU);
+        let (from, to) = match op {
+            Spv::ConvertFToU | Spv::ConvertFToS => (Class::Float, Class::Int),
+            Spv::ConvertSToF | Spv::ConvertUToF => (Class::Int, Class::Float),
+            Spv::UConvert | Spv::SConvert | Spv::SatConvertSToU | Spv::SatConvertUToS => (Class::Int, Class::Int),
+            Spv::FConvert => (Class::Float, Class::Float),
+            _ => fail!("the instruction is not supported"),
+        };
+        let (to, nearest) = (self.component(ty, to)?, rounding.unwrap_or(FPRoundingMode::RTE));
+        self.map(operands, from, &|b, [x]| match op {
+            Spv::ConvertFToU | Spv::ConvertFToS => math::float_to_integer(b, to, x, is_signed, rounding, saturates),
+            Spv::ConvertSToF | Spv::ConvertUToF => math::integer_to_float(b, to, x, is_signed, nearest),
+            Spv::FConvert => math::convert_rounded(b, to, x, nearest),
+            Spv::SatConvertSToU | Spv::SatConvertUToS => math::saturate_integer(b, to, x, is_signed, !is_signed),
+            _ if saturates => math::saturate_integer(b, to, x, is_signed, is_signed),
+            _ => b.emit(if is_signed { Op::Sconvert } else { Op::Uconvert }, to, &[x], 0),
+        })
     }
 
     /// The scalar type of one side of a bit cast.

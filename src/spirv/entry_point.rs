@@ -23,6 +23,7 @@ impl EntryPoint {
     pub fn read(mut operands: Operands) -> Result<Self> {
         let stage = match ExecutionModel::from_u32(operands.word()?) {
             Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
+            Some(ExecutionModel::Kernel) => Some(Stage::Kernel),
             Some(ExecutionModel::Vertex) => Some(Stage::Vertex),
             Some(ExecutionModel::TessellationControl) => Some(Stage::TessellationControl),
             Some(ExecutionModel::TessellationEvaluation) => Some(Stage::TessellationEvaluation),
@@ -113,19 +114,27 @@ impl Translator<'_> {
         if self.shader.stage.is_ray_tracing() {
             self.require(spirv::Capability::RayTracingKHR)?;
         }
-        if self.shader.stage == Stage::Compute {
+        if self.shader.stage == Stage::Kernel {
+            self.require(spirv::Capability::Kernel)?;
+        }
+        if self.shader.stage.has_workgroups() {
             self.settle_workgroup_size()?;
         }
         Ok(function)
     }
 
     fn settle_workgroup_size(&mut self) -> Result<()> {
-        let size = match self.modes.workgroup_size {
-            Some(WorkgroupSize::Literals(size)) => size,
+        let declared = match self.modes.workgroup_size {
+            Some(WorkgroupSize::Literals(size)) => Some(size),
             Some(WorkgroupSize::Constants([x, y, z])) => {
-                [self.constant_u32(x)?, self.constant_u32(y)?, self.constant_u32(z)?]
+                Some([self.constant_u32(x)?, self.constant_u32(y)?, self.constant_u32(z)?])
             }
-            Some(WorkgroupSize::BuiltIn(vector)) => self.constant_integers(vector)?,
+            Some(WorkgroupSize::BuiltIn(vector)) => Some(self.constant_integers(vector)?),
+            None => None,
+        };
+        let size = match declared {
+            _ if self.shader.stage == Stage::Kernel => self.kernel_workgroup_size(declared),
+            Some(size) => size,
             None => fail!("the entry point has no workgroup size"),
         };
         let [x, y, z] = size;

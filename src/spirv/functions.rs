@@ -4,13 +4,15 @@
 use super::cfg::Cfg;
 use super::error::Place;
 use super::ids::{Def, Id};
+use super::physical::End;
 use super::pointers::Pointer;
 use super::reader::{Instruction, Instructions, Operands};
 use super::translator::{Translator, WORDS_PER_INSTRUCTION};
 use super::types::{Shape, TypeId};
 use super::{Result, limits};
-use crate::ir::{Builder, Effort, Function, Op, Type, Value, Values};
-use spirv::Op as Spv;
+use crate::ir::{Builder, Effort, Function, Mode, Op, Stage, Type, Value, Values};
+use smallvec::smallvec;
+use spirv::{Decoration, FunctionParameterAttribute, Op as Spv, StorageClass};
 
 #[derive(Default)]
 pub struct Functions<'a> {
@@ -24,7 +26,9 @@ pub struct Functions<'a> {
 
 #[derive(Clone)]
 struct Declared<'a> {
+    id: Id,
     place: Place,
+    has_body: bool,
     result: TypeId,
     parameters: Vec<(TypeId, Id)>,
     /// What follows the `OpFunction`.
@@ -37,20 +41,30 @@ impl<'a> Translator<'a> {
     /// Notes a function's signature and skips its body.
     pub fn declare_function(&mut self, mut header: Instruction, rest: &mut Instructions<'a>) -> Result<()> {
         let (result, id) = (self.ids.ty(header.operands.word()?)?, header.operands.word()?);
-        let (body, mut parameters) = (rest.clone(), Vec::new());
+        let (body, mut parameters, mut has_body) = (rest.clone(), Vec::new(), false);
         loop {
             let Some(mut instruction) = rest.next().transpose()? else { fail!("the function has no end") };
             match instruction.op {
                 Spv::FunctionParameter => {
                     parameters.push((self.ids.ty(instruction.operands.word()?)?, instruction.operands.word()?));
                 }
+                Spv::Label => has_body = true,
                 Spv::FunctionEnd => break,
                 _ => {}
             }
         }
         self.ids.define(id, Def::Function(self.functions.declared.len() as u32))?;
         let words = rest.offset() - body.offset();
-        self.functions.declared.push(Declared { place: self.place, result, parameters, body, words, reached_as: None });
+        self.functions.declared.push(Declared {
+            id,
+            place: self.place,
+            has_body,
+            result,
+            parameters,
+            body,
+            words,
+            reached_as: None,
+        });
         Ok(())
     }
 
@@ -68,7 +82,9 @@ impl<'a> Translator<'a> {
     pub fn translate_functions(&mut self, entry: Id) -> Result<()> {
         let (entry, _) = self.reach(entry)?;
         let entry = &self.functions.declared[entry];
-        let is_plain = entry.parameters.is_empty() && matches!(self.types[entry.result].shape, Shape::Void);
+        let may_take = self.shader.stage == Stage::Kernel;
+        let is_plain =
+            (may_take || entry.parameters.is_empty()) && matches!(self.types[entry.result].shape, Shape::Void);
         ensure!(is_plain, "an entry point can have no parameters and no result");
         self.translate_function(entry.clone(), true)?;
         // The entry point stays open until it is known which outputs the other functions store to.
@@ -95,10 +111,15 @@ impl<'a> Translator<'a> {
         self.scalars.clear();
         self.b = Builder::new(Effort::Fold, (2 * declared.words / WORDS_PER_INSTRUCTION).min(limits::INSTRUCTIONS));
         self.place = declared.place;
+        let mut arguments = Vec::new();
         for &(ty, id) in &declared.parameters {
-            self.declare_parameter(ty, id)?;
+            arguments.push(if is_entry { self.kernel_argument(ty, id)? } else { self.parameter(ty)? });
             self.check_size()?;
         }
+        for (&(ty, id), values) in declared.parameters.iter().zip(arguments) {
+            self.define_parameter(ty, id, &values, !is_entry)?;
+        }
+        ensure!(declared.has_body, "function {:?} has no body, and modules are not linked", self.ids.name(declared.id));
         let cfg = Cfg::read(self, declared.body)?;
         if is_entry {
             self.copy_inputs_in()?;
@@ -121,14 +142,41 @@ impl<'a> Translator<'a> {
         std::mem::replace(&mut self.b, Builder::new(Effort::Fold, 0))
     }
 
-    fn declare_parameter(&mut self, ty: TypeId, id: Id) -> Result<()> {
-        if let Shape::Pointer(_) = self.types[ty].shape {
-            let (pointer, pointee) = self.pointer_type(ty)?;
-            let (value, volatile) = (self.b.emit(Op::Param, pointer.ir, &[], 0), self.is_volatile(id));
-            return self.ids.define(id, Def::Pointer(Pointer { ty, pointee, value, volatile }));
+    fn parameter(&mut self, ty: TypeId) -> Result<Values> {
+        let types = if let Shape::Pointer(pointer) = self.types[ty].shape {
+            smallvec![pointer.ir]
+        } else {
+            self.scalar_types(ty)?
+        };
+        Ok(types.iter().map(|&ty| self.b.emit(Op::Param, ty, &[], 0)).collect())
+    }
+
+    /// `is_callers` says that what a by-value pointer points to is not yet this function's own.
+    fn define_parameter(&mut self, ty: TypeId, id: Id, values: &[Value], is_callers: bool) -> Result<()> {
+        let Shape::Pointer(_) = self.types[ty].shape else { return self.define(id, ty, values) };
+        let ((_, pointee), mut value) = (self.pointer_type(ty)?, values[0]);
+        if is_callers && self.is_address(ty) && self.is_passed_by_value(id) {
+            value = self.private_copy((value, Mode::Generic), pointee)?;
         }
-        let values: Values = self.scalar_types(ty)?.iter().map(|&ty| self.b.emit(Op::Param, ty, &[], 0)).collect();
-        self.define(id, ty, &values)
+        self.ids.define(id, Def::Pointer(Pointer { ty, pointee, value, volatile: self.is_volatile(id) }))
+    }
+
+    pub fn is_passed_by_value(&self, id: Id) -> bool {
+        let by_value = FunctionParameterAttribute::ByVal as u32;
+        self.ids.decorations(id).any(|each| each.kind == Decoration::FuncParamAttr && each.value == by_value)
+    }
+
+    /// The address of a new function variable that holds a copy of a `ty`.
+    pub fn private_copy(&mut self, source: End, ty: TypeId) -> Result<Value> {
+        let variable = self.add_addressed_variable(String::new(), StorageClass::Function, self.size_of(ty))?;
+        let (copy, size) = (self.start_of(variable, self.addresses()?.ty()), self.b.i32(self.size_of(ty)));
+        self.copy_bytes((copy, Mode::Function), source, size, self.types[ty].align)?;
+        Ok(copy)
+    }
+
+    /// Whether the module's constants are all known, and code is being translated.
+    pub fn has_reached_functions(&self) -> bool {
+        !self.functions.reached.is_empty()
     }
 
     pub fn call(&mut self, mut operands: Operands) -> Result<Values> {

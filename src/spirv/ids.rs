@@ -45,6 +45,7 @@ pub enum Def {
 #[derive(Clone, Copy)]
 pub enum InstructionSet {
     Glsl450,
+    OpenCl,
     ShaderDebugInfo,
     /// A set whose instructions have no effect.
     Ignored,

@@ -5,9 +5,9 @@ use super::ids::{Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
 use super::types::TypeId;
-use crate::ir::{Flags, Op, Type, Values};
+use crate::ir::{Flags, Op, Stage, Type, Values};
 use smallvec::smallvec;
-use spirv::{Decoration, FPRoundingMode, GlslStd450Op, Op as Spv};
+use spirv::{Decoration, FPRoundingMode, GlslStd450Op, Op as Spv, OpenclStd100Op};
 
 impl Translator<'_> {
     pub fn translate_instruction(&mut self, Instruction { op, mut operands, .. }: Instruction) -> Result<()> {
@@ -15,14 +15,15 @@ impl Translator<'_> {
         match op {
             // The walk over the graph sees to these.
             Spv::Phi | Spv::SelectionMerge | Spv::LoopMerge => {}
-            Spv::Nop | Spv::AssumeTrueKHR => {}
+            Spv::Nop | Spv::AssumeTrueKHR | Spv::LifetimeStart | Spv::LifetimeStop => {}
             Spv::Line | Spv::NoLine => self.set_line(op, operands)?,
             Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR if self.non_semantic(operands)? => {}
             Spv::Store => self.translate_store(operands)?,
             Spv::CopyMemory => self.translate_copy(operands)?,
+            Spv::CopyMemorySized => self.translate_sized_copy(operands)?,
             Spv::ImageWrite => self.image_write(operands)?,
-            Spv::AtomicStore => _ = self.atomic(op, operands)?,
-            Spv::ControlBarrier => self.control_barrier(operands)?,
+            Spv::AtomicStore | Spv::AtomicFlagClear => _ = self.atomic(op, operands)?,
+            Spv::ControlBarrier | Spv::GroupWaitEvents => self.control_barrier(operands)?,
             Spv::EmitVertex | Spv::EndPrimitive | Spv::EmitStreamVertex | Spv::EndStreamPrimitive => {
                 self.emit_to_stream(op, operands)?
             }
@@ -50,7 +51,7 @@ impl Translator<'_> {
         let values = match op {
             Spv::Undef => return self.ids.define(id, Def::Zero { ty, undefined: true }),
             Spv::Variable => return self.declare_local(ty, id, operands),
-            Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain => {
+            _ if is_access_chain(op) && !self.is_address(ty) => {
                 let pointer = self.access_chain(op, ty, operands)?;
                 return self.ids.define(id, pointer);
             }
@@ -66,10 +67,15 @@ impl Translator<'_> {
             Spv::FunctionCall => self.call(operands)?,
             Spv::ArrayLength => smallvec![self.array_length(ty, operands)?],
             Spv::PtrEqual | Spv::PtrNotEqual | Spv::PtrDiff => smallvec![self.compare_pointers(op, ty, operands)?],
-            Spv::FConvert if let Some(rounding) = rounding => self.convert_rounded(ty, operands, rounding)?,
+            _ if is_within(op, Spv::ConvertFToU, Spv::FConvert) => {
+                self.convert_number(op, ty, operands, rounding, self.ids.has(id, Decoration::SaturatedConversion))?
+            }
             Spv::ExtInst => match self.ids.get(operands.word()?) {
                 Def::Import(InstructionSet::Glsl450) => {
                     self.glsl450(operands.enumerant("GLSL.std.450 instruction", GlslStd450Op::from_u32)?, ty, operands)?
+                }
+                Def::Import(InstructionSet::OpenCl) => {
+                    self.opencl(operands.enumerant("OpenCL.std instruction", OpenclStd100Op::from_u32)?, ty, operands)?
                 }
                 _ => fail!("the extended instruction set is not supported"),
             },
@@ -85,6 +91,9 @@ impl Translator<'_> {
             _ if is_within(op, Spv::GroupNonUniformElect, Spv::GroupNonUniformQuadSwap) => {
                 self.subgroup(op, ty, operands)?
             }
+            Spv::AtomicFlagTestAndSet => smallvec![self.atomic(op, operands)?],
+            Spv::GroupAsyncCopy => self.async_copy(ty, operands)?,
+            _ if is_within(op, Spv::GroupAll, Spv::GroupSMax) => self.collective(op, operands)?,
             Spv::GroupNonUniformRotateKHR => self.subgroup(op, ty, operands)?,
             Spv::SubgroupBallotKHR => self.unscoped_subgroup(Spv::GroupNonUniformBallot, ty, operands)?,
             Spv::SubgroupFirstInvocationKHR => {
@@ -105,6 +114,9 @@ impl Translator<'_> {
             Spv::CopyLogical | Spv::Select | Spv::ExpectKHR => self.composite(op, operands),
             _ if is_within(op, Spv::VectorExtractDynamic, Spv::CopyObject) => self.composite(op, operands),
             _ if is_within(op, Spv::ConvertFToU, Spv::Bitcast) => self.convert(op, ty, operands),
+            _ if is_access_chain(op) => Ok(smallvec![self.address_chain(op, operands)?]),
+            Spv::GenericPtrMemSemantics => Ok(smallvec![self.generic_pointer(op, operands)?]),
+            Spv::SizeOf => Ok(smallvec![self.size_of_pointee(ty, operands)?]),
             Spv::Transpose => self.linear_algebra(op, operands),
             _ if is_within(op, Spv::VectorTimesScalar, Spv::Dot) => self.linear_algebra(op, operands),
             _ if is_within(op, Spv::SDot, Spv::SUDotAccSat) => self.integer_dot(op, ty, operands),
@@ -118,6 +130,8 @@ impl Translator<'_> {
         self.b.flags.exact = self.modes.exact;
         for decorated in self.ids.decorations(id) {
             match decorated.kind {
+                // In a kernel it only ever allows more.
+                Decoration::FPFastMathMode if self.shader.stage == Stage::Kernel => {}
                 Decoration::NoContraction | Decoration::FPFastMathMode => self.b.flags.exact = true,
                 Decoration::RelaxedPrecision => self.b.flags.relaxed = true,
                 Decoration::FPRoundingMode => rounding = FPRoundingMode::from_u32(decorated.value),
@@ -126,6 +140,10 @@ impl Translator<'_> {
         }
         rounding
     }
+}
+
+fn is_access_chain(op: Spv) -> bool {
+    matches!(op, Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain)
 }
 
 /// SPIR-V numbers related instructions consecutively.

@@ -48,7 +48,7 @@ impl Translator<'_> {
     pub fn has_slots(&self, id: Id, direction: Direction) -> bool {
         let stage = self.shader.stage;
         let built_in = self.ids.decoration(id, Decoration::BuiltIn);
-        stage != Stage::Compute
+        !stage.has_workgroups()
             && !stage.is_ray_tracing()
             && built_in.is_none_or(|built_in| port(built_in, stage, direction).is_some())
     }

@@ -18,6 +18,12 @@ pub const BLOCKS: usize = 1 << 18;
 pub const NESTING_DEPTH: usize = 4096;
 /// The invocations in a workgroup.
 pub const WORKGROUP_INVOCATIONS: u32 = 4096;
+/// The parameters of a kernel.
+pub const KERNEL_PARAMETERS: u32 = 255;
+/// The bytes of all the arguments that a kernel takes by value.
+pub const ARGUMENT_BYTES: u32 = 1 << 16;
+/// The bytes of a module's constant variables, and of its global ones, where they have physical addresses.
+pub const VARIABLE_BYTES: u64 = 1 << 28;
 /// The IR instructions in all functions together.
 pub const INSTRUCTIONS: usize = 1 << 21;
 /// The steps of all work that the size of the module does not bound, such as copying the scalars of composites.

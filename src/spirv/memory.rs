@@ -1,25 +1,37 @@
 //! Loads, stores and copies.
 
 use super::Result;
+use super::conversions::regroup;
 use super::ids::{Def, Id};
 use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Leaves, Shape};
+use super::types::{Leaf, Leaves, Shape};
+use super::values::Class;
 use crate::ir::{Access, Mode, Op, Type, Value, Values};
 use spirv::MemoryAccess;
 
 /// A copy of more parts than this loops over its arrays.
 const LARGEST_UNROLLED_COPY: u32 = 1024;
 
-/// Reads a set of memory operands, if there is one, and says whether others may be watching the access.
-fn watched(operands: &mut Operands) -> Result<Option<bool>> {
+/// What a set of memory operands says.
+#[derive(Clone, Copy, Default)]
+struct Hints {
+    /// Others may be watching the access.
+    is_watched: bool,
+    align: Option<u32>,
+}
+
+/// Reads a set of memory operands, if there is one.
+fn hints(operands: &mut Operands) -> Result<Option<Hints>> {
     let Some(flags) = operands.optional().map(MemoryAccess::from_bits_retain) else { return Ok(None) };
+    let align = flags.contains(MemoryAccess::ALIGNED).then(|| operands.word()).transpose()?;
     let scoped = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
-    for _ in (flags & (scoped | MemoryAccess::ALIGNED)).iter() {
+    for _ in (flags & scoped).iter() {
         operands.word()?;
     }
-    Ok(Some(flags.intersects(scoped | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER)))
+    let is_watched = flags.intersects(scoped | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER);
+    Ok(Some(Hints { is_watched, align }))
 }
 
 impl Translator<'_> {
@@ -28,26 +40,53 @@ impl Translator<'_> {
         if let Def::Input(input) = self.ids.get(id) {
             return self.load_input(input);
         }
-        let pointer = self.accessed(id, watched(&mut operands)?)?;
-        self.load(pointer)
+        let hints = hints(&mut operands)?.unwrap_or_default();
+        let pointer = self.accessed(id, hints)?;
+        self.load_aligned(pointer, hints.align)
     }
 
     pub fn translate_store(&mut self, mut operands: Operands) -> Result<()> {
-        let [pointer, value] = operands.words()?;
-        let (pointer, values) = (self.accessed(pointer, watched(&mut operands)?)?, self.value(value)?);
-        self.store(pointer, &values)
+        let ([pointer, value], hints) = (operands.words()?, hints(&mut operands)?.unwrap_or_default());
+        let (pointer, values) = (self.accessed(pointer, hints)?, self.value(value)?);
+        self.store_aligned(pointer, &values, hints.align)
     }
 
     pub fn translate_copy(&mut self, mut operands: Operands) -> Result<()> {
         let [to, from] = operands.words()?;
-        let (first, second) = (watched(&mut operands)?, watched(&mut operands)?);
-        let (to, from) = (self.accessed(to, first)?, self.accessed(from, second.or(first))?);
+        let first = hints(&mut operands)?.unwrap_or_default();
+        let second = hints(&mut operands)?.unwrap_or(first);
+        if self.is_address(self.type_of(to)?) && self.is_address(self.type_of(from)?) {
+            let ((to, ty), (from, _)) = (self.address(to)?, self.address(from)?);
+            let [first, second] = [first, second].map(|hints| hints.align.unwrap_or(self.types[ty].align));
+            let size = self.b.i32(self.size_of(ty));
+            return self.copy_bytes(to, from, size, first | second);
+        }
+        let (to, from) = (self.accessed(to, first)?, self.accessed(from, second)?);
         self.copy(to, from)
     }
 
-    fn accessed(&mut self, id: Id, watched: Option<bool>) -> Result<Pointer> {
+    pub fn translate_sized_copy(&mut self, mut operands: Operands) -> Result<()> {
+        let [to, from, size] = operands.words()?;
+        let first = hints(&mut operands)?.unwrap_or_default();
+        let second = hints(&mut operands)?.unwrap_or(first);
+        let ((to, _), (from, _), size) = (self.address(to)?, self.address(from)?, self.scalar(size, Class::Int)?);
+        self.copy_bytes(to, from, size, first.align.unwrap_or(1) | second.align.unwrap_or(1))
+    }
+
+    fn accessed(&mut self, id: Id, hints: Hints) -> Result<Pointer> {
         let pointer = self.pointer(id)?;
-        Ok(Pointer { volatile: pointer.volatile || watched == Some(true), ..pointer })
+        Ok(Pointer { volatile: pointer.volatile || hints.is_watched, ..pointer })
+    }
+
+    /// The type of the pieces in which a scalar is accessed. Private memory is made of words, so where an address may
+    /// lead there, a scalar that a packed struct has put across two of them is taken apart.
+    fn piece_type(&self, mode: Mode, leaf: Leaf, align: Option<u32>) -> Type {
+        let may_be_private = self.shader.addresses.is_some() && matches!(mode, Mode::Function | Mode::Generic);
+        match (align.unwrap_or(0) | leaf.offset).trailing_zeros() {
+            0 if may_be_private && leaf.ty.bits() > 8 => Type::I8,
+            1 if may_be_private && leaf.ty.bits() > 16 => Type::I16,
+            _ => leaf.ty,
+        }
     }
 
     /// The scalars that `pointer` points to, their kind of memory, and whether accesses to them are volatile.
@@ -58,27 +97,47 @@ impl Translator<'_> {
         Ok((self.leaves(pointer.pointee, self.layout(mode))?, mode, volatile))
     }
 
-    pub fn load(&mut self, mut pointer: Pointer) -> Result<Values> {
+    pub fn load(&mut self, pointer: Pointer) -> Result<Values> {
+        self.load_aligned(pointer, None)
+    }
+
+    fn load_aligned(&mut self, mut pointer: Pointer, align: Option<u32>) -> Result<Values> {
         if self.is_descriptor(pointer)? {
             return self.load_descriptors(pointer.value, pointer.pointee);
         }
         let (leaves, mode, volatile) = self.locate(&mut pointer)?;
-        let values = leaves.iter().map(|leaf| {
-            let address = self.offset(pointer.value, leaf.offset);
-            self.b.emit(Op::Load, leaf.ty, &[address], Access { volatile, ..Access::new(mode, leaf.ty) }.encode())
+        let values = leaves.iter().map(|&leaf| {
+            let ty = self.piece_type(mode, leaf, align);
+            let pieces = (0..leaf.ty.bytes()).step_by(ty.bytes() as usize).map(|at| {
+                let address = self.offset(pointer.value, leaf.offset.wrapping_add(at));
+                self.b.emit(Op::Load, ty, &[address], Access { volatile, ..Access::new(mode, ty) }.encode())
+            });
+            let pieces: Values = pieces.collect();
+            regroup(&mut self.b, &pieces, leaf.ty)[0]
         });
         Ok(values.collect())
     }
 
-    pub fn store(&mut self, mut pointer: Pointer, values: &[Value]) -> Result<()> {
+    pub fn store(&mut self, pointer: Pointer, values: &[Value]) -> Result<()> {
+        self.store_aligned(pointer, values, None)
+    }
+
+    fn store_aligned(&mut self, mut pointer: Pointer, values: &[Value], align: Option<u32>) -> Result<()> {
         let (leaves, mode, volatile) = self.locate(&mut pointer)?;
         ensure!(!mode.is_read_only(), "{} memory cannot be written", mode.name());
         self.check_type(values, pointer.pointee)?;
         self.note_store(pointer)?;
-        for (leaf, &value) in leaves.iter().zip(values) {
-            let address = self.offset(pointer.value, leaf.offset);
-            let access = Access { volatile, ..Access::new(mode, leaf.ty) };
-            self.b.emit(Op::Store, Type::Void, &[address, value], access.encode());
+        for (&leaf, &value) in leaves.iter().zip(values) {
+            let ty = self.piece_type(mode, leaf, align);
+            for (at, piece) in (0..).step_by(ty.bytes() as usize).zip(regroup(&mut self.b, &[value], ty)) {
+                let address = self.offset(pointer.value, leaf.offset.wrapping_add(at));
+                self.b.emit(
+                    Op::Store,
+                    Type::Void,
+                    &[address, piece],
+                    Access { volatile, ..Access::new(mode, ty) }.encode(),
+                );
+            }
         }
         Ok(())
     }

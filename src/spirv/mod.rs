@@ -23,15 +23,20 @@ mod entry_point;
 mod fragment;
 mod functions;
 mod glsl450;
+mod groups;
 mod ids;
 mod images;
 mod instructions;
 mod interface;
+mod kernel;
 pub mod limits;
 mod linear_algebra;
 mod lines;
+mod loops;
 mod memory;
 mod module;
+mod opencl;
+mod physical;
 mod pointers;
 mod primitives;
 mod rays;
@@ -46,6 +51,7 @@ mod variables;
 pub use ::spirv::{Capability, RayFlags};
 pub use capabilities::Capabilities;
 pub use error::Error;
+pub use kernel::{Kernel, Launch, Parameter, ParameterKind, Range};
 
 use crate::ir::{Shader, Stage};
 use ::spirv::Op as Spv;
@@ -71,7 +77,14 @@ pub struct Options<'a> {
 
 /// Translates one entry point and everything that it reaches.
 pub fn translate(words: &[u32], options: &Options) -> Result<Shader> {
-    Translator::new(Module::new(words)?, options).run()
+    Ok(Translator::new(Module::new(words)?, options).run()?.shader)
+}
+
+/// Translates a kernel. Without a launch, its workgroups have the size that the module requires, or else one work-item.
+pub fn translate_kernel(words: &[u32], options: &Options, launch: Option<&Launch>) -> Result<Kernel> {
+    let mut translator = Translator::new(Module::new(words)?, options);
+    translator.kernel.launch = launch.cloned();
+    translator.run().map(|translator| translator.kernel.finish(translator.shader))
 }
 
 /// Checks what can be checked without choosing an entry point, and cheaply: the header, the framing of the

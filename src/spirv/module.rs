@@ -25,7 +25,7 @@ impl<'a> Translator<'a> {
             Spv::Capability => self.options.capabilities.admit(operands.word()?).map(drop),
             Spv::MemoryModel => match operands.enumerant("addressing model", AddressingModel::from_u32)? {
                 AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64 => Ok(()),
-                model => fail!("addressing model {model:?} is not supported"),
+                model => self.declare_physical_addressing(model),
             },
             Spv::ExtInstImport => self.ids.define(operands.word()?, Def::Import(instruction_set(&operands.string()?))),
             Spv::EntryPoint => self.declare_entry_point(operands),
@@ -75,6 +75,7 @@ impl<'a> Translator<'a> {
             | Spv::TypeFunction
             | Spv::TypeImage
             | Spv::TypeSampler
+            | Spv::TypeEvent
             | Spv::TypeSampledImage
             | Spv::TypeAccelerationStructureKHR
             | Spv::TypeRayQueryKHR => self.declare_type(op, operands),
@@ -107,7 +108,8 @@ fn instruction_set(name: &str) -> InstructionSet {
     match name {
         "GLSL.std.450" => InstructionSet::Glsl450,
         "NonSemantic.Shader.DebugInfo.100" => InstructionSet::ShaderDebugInfo,
-        "DebugInfo" | "OpenCL.DebugInfo.100" => InstructionSet::Ignored,
+        "OpenCL.std" => InstructionSet::OpenCl,
+        "DebugInfo" | "OpenCL.DebugInfo.100" | "SPIRV.debug" => InstructionSet::Ignored,
         _ if name.starts_with("NonSemantic.") => InstructionSet::Ignored,
         _ => InstructionSet::Unsupported,
     }

@@ -48,6 +48,7 @@ impl Translator<'_> {
 
     pub fn layout(&self, mode: Mode) -> Layout {
         match mode {
+            _ if self.shader.addresses.is_some() && mode != Mode::Private => Layout::Explicit,
             _ if mode.is_per_invocation() => Layout::Words,
             Mode::Workgroup if !self.modes.explicit_workgroup_layout => Layout::Natural,
             _ => Layout::Explicit,
@@ -61,13 +62,16 @@ impl Translator<'_> {
 
     /// Whether `pointer` points to images or samplers.
     pub fn is_descriptor(&self, pointer: Pointer) -> Result<bool> {
-        Ok(self.pointer_type(pointer.ty)?.0.class == StorageClass::UniformConstant)
+        Ok(self.pointer_type(pointer.ty)?.0.class == StorageClass::UniformConstant && !self.is_address(pointer.ty))
     }
 
     /// Makes `pointer` point into memory, if it is still a resource, and gives the kind of memory.
     pub fn enter_memory(&mut self, pointer: &mut Pointer) -> Result<Mode> {
         if let Some(mode) = self.b.ty(pointer.value).mode() {
             return Ok(mode);
+        }
+        if self.is_address(pointer.ty) {
+            return self.enter_address(pointer);
         }
         ensure!(!self.is_descriptor(*pointer)?, "an image or a sampler is not memory");
         ensure!(self.types[pointer.pointee].sequence().is_none(), "an array of buffers cannot be accessed whole");
@@ -103,6 +107,7 @@ impl Translator<'_> {
 
     /// The pointer to an element or a member of what `pointer` points to.
     pub fn descend(&mut self, mut pointer: Pointer, index: Value) -> Result<Pointer> {
+        ensure!(!self.is_address(pointer.ty), "the instruction does not take a physical address");
         if let Some(sequence) = self.types[pointer.pointee].sequence() {
             let value = match self.b.ty(pointer.value).mode() {
                 Some(mode) => self.advance(pointer.value, index, sequence.stride[self.layout(mode)]),
@@ -157,6 +162,9 @@ impl Translator<'_> {
 
     /// Translates `OpPtrEqual`, `OpPtrNotEqual` and `OpPtrDiff`.
     pub fn compare_pointers(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Value> {
+        if self.is_address(self.type_of(operands.clone().word()?)?) {
+            return self.compare_addresses(op, ty, operands);
+        }
         let (left, right) = (self.pointer(operands.word()?)?, self.pointer(operands.word()?)?);
         self.admit_value(left.ty)?;
         let ir = self.b.ty(left.value);

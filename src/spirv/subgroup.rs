@@ -37,7 +37,7 @@ fn combiner(op: Spv) -> Option<(Op, Class)> {
 }
 
 /// The bits of the value that `op` leaves its other operand alone with.
-fn identity(op: Op, ty: Type) -> u64 {
+pub fn identity(op: Op, ty: Type) -> u64 {
     match op {
         Op::Imul => 1,
         Op::Umin | Op::And => ty.mask(),
@@ -164,7 +164,7 @@ impl Translator<'_> {
     }
 
     /// What `value` is in `lane`; zero if that is inactive.
-    fn read_lane(&mut self, value: Value, lane: Value) -> Value {
+    pub fn read_lane(&mut self, value: Value, lane: Value) -> Value {
         let filled = self.set_inactive(value, 0);
         self.b.emit(Op::Shuffle, self.b.ty(value), &[filled, lane], 0)
     }
@@ -227,25 +227,26 @@ impl Translator<'_> {
         let operation = operands.enumerant("group operation", GroupOperation::from_u32)?;
         let vector = self.vector(operands.word()?, class)?;
         let cluster = self.cluster_size(operands.optional())?;
-        let ty = self.b.ty(vector[0]);
-        let neutral = identity(op, ty);
-        let combined = vector.into_iter().map(|mut value| {
-            if matches!(op, Op::Fmin | Op::Fmax) {
-                // This turns a NaN into the identity, so that it is ignored.
-                value = self.b.with_constant(op, value, neutral);
+        vector.into_iter().map(|value| self.combine(op, operation, value, cluster)).collect()
+    }
+
+    /// The reduction or the scan of `value` over the active lanes.
+    pub fn combine(&mut self, op: Op, operation: GroupOperation, mut value: Value, cluster: u32) -> Result<Value> {
+        let neutral = identity(op, self.b.ty(value));
+        if matches!(op, Op::Fmin | Op::Fmax) {
+            // This turns a NaN into the identity, so that it is ignored.
+            value = self.b.with_constant(op, value, neutral);
+        }
+        let filled = self.set_inactive(value, neutral);
+        match operation {
+            GroupOperation::Reduce | GroupOperation::ClusteredReduce => Ok(self.reduce(op, filled, cluster)),
+            GroupOperation::InclusiveScan => Ok(self.scan(op, filled)),
+            GroupOperation::ExclusiveScan => {
+                let previous = self.shuffle_up(op, filled, 1);
+                Ok(self.scan(op, previous))
             }
-            let filled = self.set_inactive(value, neutral);
-            match operation {
-                GroupOperation::Reduce | GroupOperation::ClusteredReduce => Ok(self.reduce(op, filled, cluster)),
-                GroupOperation::InclusiveScan => Ok(self.scan(op, filled)),
-                GroupOperation::ExclusiveScan => {
-                    let previous = self.shuffle_up(op, filled, 1);
-                    Ok(self.scan(op, previous))
-                }
-                _ => fail!("group operation {operation:?} is not supported"),
-            }
-        });
-        combined.collect()
+            _ => fail!("group operation {operation:?} is not supported"),
+        }
     }
 
     fn reduce(&mut self, op: Op, mut value: Value, cluster: u32) -> Value {

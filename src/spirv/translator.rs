@@ -5,6 +5,7 @@ use super::error::Place;
 use super::functions::Functions;
 use super::ids::Ids;
 use super::interface::Interface;
+use super::kernel::KernelState;
 use super::limits::Budget;
 use super::lines::Lines;
 use super::reader::Module;
@@ -35,6 +36,7 @@ pub struct Translator<'a> {
     pub lines: Lines,
     pub entry: Option<EntryPoint>,
     pub modes: Modes,
+    pub kernel: KernelState,
 
     /// Builds the current function. Before the first, it folds the module's constants.
     pub b: Builder,
@@ -61,15 +63,16 @@ impl<'a> Translator<'a> {
             lines: Lines::default(),
             entry: None,
             modes: Modes::default(),
+            kernel: KernelState::default(),
             b: Builder::new(Effort::Fold, 0),
             scalars: Vec::new(),
             carriers: BTreeMap::new(),
         }
     }
 
-    pub fn run(mut self) -> Result<Shader> {
+    pub fn run(mut self) -> Result<Self> {
         match self.translate() {
-            Ok(()) => Ok(self.shader),
+            Ok(()) => Ok(self),
             Err(error) => Err(error.at(self.place, self.source_line())),
         }
     }

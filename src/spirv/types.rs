@@ -2,6 +2,7 @@
 
 use super::ids::{Def, Id, Ids};
 use super::images::ImageType;
+use super::physical::addressed_mode;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::{Result, limits};
@@ -127,7 +128,7 @@ pub struct TypeInfo {
     pub volatile: bool,
     /// Why there can be no value of this type.
     pub obstacle: Option<&'static str>,
-    align: u32,
+    pub align: u32,
     depth: u32,
 }
 
@@ -168,6 +169,11 @@ impl TypeInfo {
         Self { shape, size: Bytes::new(|_| scalars * Type::Resource.bytes()), scalars, ..Self::scalar(Type::Resource) }
     }
 
+    /// As in C: aligned so, with its size a multiple of that.
+    fn padded(self, align: u32) -> Self {
+        Self { size: self.size.aligned(align), align, ..self }
+    }
+
     /// Accounts for `count` children of type `child`.
     fn absorb(&mut self, child: &Self, count: u32) {
         self.scalars = self.scalars.saturating_add(child.scalars.saturating_mul(count));
@@ -198,14 +204,18 @@ pub struct Leaf {
 pub type Leaves = SmallVec<[Leaf; 16]>;
 
 #[derive(Default)]
-pub struct Types(Vec<TypeInfo>);
+pub struct Types {
+    all: Vec<TypeInfo>,
+    /// The type of a physical address, if the module has them. The explicit layout is then that of C.
+    pub address: Option<Type>,
+}
 
 impl Index<TypeId> for Types {
     type Output = TypeInfo;
 
     #[inline]
     fn index(&self, ty: TypeId) -> &TypeInfo {
-        &self.0[ty.0 as usize]
+        &self.all[ty.0 as usize]
     }
 }
 
@@ -256,11 +266,15 @@ impl Types {
         (ty, count)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
     fn add(&mut self, info: TypeInfo) -> Result<TypeId> {
-        ensure!(self.0.len() < limits::TYPES, "the module passes the limit of {} types", limits::TYPES);
+        ensure!(self.all.len() < limits::TYPES, "the module passes the limit of {} types", limits::TYPES);
         ensure!(info.depth <= limits::TYPE_DEPTH, "a type passes the limit of {} levels", limits::TYPE_DEPTH);
-        self.0.push(info);
-        Ok(TypeId(self.0.len() as u32 - 1))
+        self.all.push(info);
+        Ok(TypeId(self.all.len() as u32 - 1))
     }
 
     fn sequence(&self, shape: fn(Sequence) -> Shape, element: TypeId, len: u32, stride: Option<u32>) -> TypeInfo {
@@ -307,6 +321,7 @@ impl Types {
                 _ => {}
             }
         }
+        let is_packed = ids.has(id, Decoration::CPacked);
         let mut members = Vec::with_capacity(member_types.len());
         for (&ty, decorations) in member_types.iter().zip(decorations) {
             let mut ty = ids.ty(ty)?;
@@ -314,18 +329,21 @@ impl Types {
                 ty = self.with_matrix_stride(ty, stride, decorations.row_major)?;
             }
             let child = &self[ty];
-            let offset = info.size.aligned(child.align).with_explicit(decorations.offset);
+            let offset = info.size.aligned(if is_packed { 1 } else { child.align }).with_explicit(decorations.offset);
             members.push(Member { ty, offset, first_scalar: info.scalars, parent: id, volatile: decorations.volatile });
             info.size = Bytes::new(|layout| info.size[layout].max(offset[layout].saturating_add(child.size[layout])));
             info.volatile |= decorations.volatile;
             info.absorb(child, 1);
         }
-        Ok(TypeInfo { shape: Shape::Struct(members.into()), ..info })
+        let align = if is_packed { 1 } else { info.align };
+        let info = TypeInfo { shape: Shape::Struct(members.into()), ..info };
+        Ok(if self.address.is_some() { info.padded(align) } else { info })
     }
 
     fn pointer(&self, class: StorageClass, pointee: Option<TypeId>, array_stride: Option<u32>) -> TypeInfo {
         let to_block = pointee.is_some_and(|pointee| self[pointee].block.is_some());
         let ir = match class {
+            _ if let (Some(address), Some(_)) = (self.address, addressed_mode(class)) => address,
             StorageClass::Uniform | StorageClass::StorageBuffer if to_block => Type::Resource,
             StorageClass::Uniform => Type::Ptr(Mode::Uniform),
             StorageClass::StorageBuffer => Type::Ptr(Mode::Storage),
@@ -360,14 +378,17 @@ impl Translator<'_> {
             Spv::TypeVector => {
                 let (element, len) = (self.ids.ty(operands.word()?)?, operands.word()?);
                 ensure!(matches!(self.types[element].shape, Shape::Scalar(_)), "a vector's components must be scalars");
-                ensure!((2..=4).contains(&len), "a vector cannot have {len} components");
-                self.types.sequence(Shape::Vector, element, len, None)
+                let is_long = matches!(len, 8 | 16) && self.options.capabilities.contains(spirv::Capability::Vector16);
+                ensure!(is_long || (2..=4).contains(&len), "a vector cannot have {len} components");
+                let info = self.types.sequence(Shape::Vector, element, len, None);
+                let whole = info.size[Layout::Explicit].next_power_of_two();
+                if self.types.address.is_some() { info.padded(whole) } else { info }
             }
             Spv::TypeMatrix => {
                 let (column, len) = (self.ids.ty(operands.word()?)?, operands.word()?);
                 let info = &self.types[column];
                 let floats = matches!(info.shape, Shape::Vector(_)) && info.component.is_some_and(Type::is_float);
-                ensure!(floats, "a matrix's columns must be vectors of floats");
+                ensure!(floats && info.scalars <= 4, "a matrix's columns must be vectors of floats");
                 ensure!((2..=4).contains(&len), "a matrix cannot have {len} columns");
                 self.types.sequence(Shape::Matrix, column, len, None)
             }
@@ -387,7 +408,7 @@ impl Translator<'_> {
                 self.modes.explicit_workgroup_layout |= class == StorageClass::Workgroup
                     && pointee.is_some_and(|pointee| self.types[pointee].block.is_some());
                 if let Def::Type(TypeId(index)) = self.ids.get(id)
-                    && let Shape::Pointer(forward) = &mut self.types.0[index as usize].shape
+                    && let Shape::Pointer(forward) = &mut self.types.all[index as usize].shape
                     && forward.pointee.is_none()
                 {
                     ensure!(forward.class == class, "the storage class differs from the forward declaration's");
@@ -396,6 +417,7 @@ impl Translator<'_> {
                 }
                 self.types.pointer(class, pointee, array_stride)
             }
+            Spv::TypeEvent => TypeInfo::scalar(self.addresses()?.ty()),
             Spv::TypeFunction => TypeInfo::opaque("a function is not a value"),
             Spv::TypeImage => match self.image_type(operands)? {
                 Some(image) => TypeInfo::resources(Shape::Image(image), 1),

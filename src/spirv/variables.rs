@@ -31,11 +31,18 @@ impl Translator<'_> {
         let class = operands.enumerant("storage class", StorageClass::from_u32)?;
         ensure!(class != StorageClass::Function, "a Function variable must be in a function");
         let given = operands.optional();
+        if self.is_address(ty) {
+            return self.declare_addressed_global(ty, id, given);
+        }
         let initializer = self.global_initializer(class, given)?;
 
         let must_be_listed =
             self.module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
-        if must_be_listed && self.entry.as_ref().is_none_or(|entry| !entry.lists(id)) {
+        // The LLVM translator does not list everything that a kernel uses.
+        if must_be_listed
+            && self.shader.stage != Stage::Kernel
+            && self.entry.as_ref().is_none_or(|entry| !entry.lists(id))
+        {
             return self.ids.define(id, Def::Unusable("the entry point's interface does not list it"));
         }
         if let (Shape::Opaque, Some(reason)) = (&self.types[ty].shape, self.types[ty].obstacle) {
@@ -50,7 +57,7 @@ impl Translator<'_> {
             StorageClass::Output if !self.has_slots(id, Direction::Out) => {
                 return self.ids.define(id, Def::Unusable("this stage has no such output"));
             }
-            StorageClass::Workgroup if self.shader.stage != Stage::Compute => {
+            StorageClass::Workgroup if !self.shader.stage.has_workgroups() => {
                 return self.ids.define(id, Def::Unusable("this stage has no workgroups"));
             }
             StorageClass::IncomingRayPayloadKHR
@@ -92,6 +99,25 @@ impl Translator<'_> {
         self.ids.define(id, Def::Global(index))
     }
 
+    fn declare_addressed_global(&mut self, ty: TypeId, id: Id, initializer: Option<Id>) -> Result<()> {
+        let (pointer, pointee) = self.pointer_type(ty)?;
+        ensure!(pointer.class != StorageClass::Function, "a Function variable must be in a function");
+        let is_shared = pointer.class == StorageClass::Workgroup;
+        if is_shared {
+            self.global_initializer(pointer.class, initializer)?;
+        } else if initializer.is_none() && self.ids.has(id, Decoration::LinkageAttributes) {
+            return self.ids.define(id, Def::Unusable("it is imported, and modules are not linked"));
+        }
+        let (index, volatile) = (self.globals.len() as u32, self.is_volatile(id));
+        self.globals.push(Global { ty, id, place: self.place, volatile, initializer: None, variable: None });
+        self.ids.define(id, Def::Global(index))?;
+        if let Some(initializer) = initializer.filter(|_| !is_shared) {
+            let variable = self.global_variable(index)?;
+            self.initialize_addressed(variable, pointee, initializer)?;
+        }
+        Ok(())
+    }
+
     fn global_initializer(&self, class: StorageClass, initializer: Option<Id>) -> Result<Option<Id>> {
         let Some(id) = initializer else { return Ok(None) };
         let is_zero = matches!(self.ids.get(id), Def::Zero { .. });
@@ -111,6 +137,9 @@ impl Translator<'_> {
     /// Adds the variable that `id`, of pointer type `ty`, declares to the shader.
     fn add_variable(&mut self, id: Id, ty: TypeId) -> Result<u64> {
         let (pointer, pointee) = self.pointer_type(ty)?;
+        if self.is_address(ty) {
+            return self.add_addressed_variable(self.ids.name(id), pointer.class, self.size_of(pointee));
+        }
         let (mode, contents, resource) = match pointer.ir.mode() {
             Some(mode) => (mode, pointee, None),
             None => {
@@ -152,7 +181,7 @@ impl Translator<'_> {
                 let first = self.b.i32(0);
                 self.b.emit(Op::ResourceIndex, Type::Resource, &[first], u64::from(set) << 32 | u64::from(binding))
             }
-            None => self.b.emit(Op::DerefVar, pointer.ir, &[], variable),
+            None => self.start_of(variable, pointer.ir),
         };
         Ok(Pointer { ty, pointee, value, volatile })
     }
@@ -177,8 +206,7 @@ impl Translator<'_> {
         ensure!(local, "a variable in a function must be in storage class Function");
         let variable = self.add_variable(id, ty)?;
         self.b.emit(Op::Declare, Type::Void, &[], variable);
-        let pointer =
-            Pointer { ty, pointee, value: self.b.emit(Op::DerefVar, pointer.ir, &[], variable), volatile: false };
+        let pointer = Pointer { ty, pointee, value: self.start_of(variable, pointer.ir), volatile: false };
         if let Some(initializer) = operands.optional()
             && !matches!(self.ids.get(initializer), Def::Zero { undefined: true, .. })
         {

@@ -85,6 +85,7 @@ impl Target {
             Mode::Workgroup => (Some(WORKGROUP_MEMORY_OFFSET), frame.workgroup_bytes),
             Mode::PushConstant => (Some(offset_of!(Header, push_constants)), PUSH_CONSTANT_BYTES as u32),
             Mode::Constant => (None, frame.data_bytes),
+            Mode::Generic => unreachable!("lowered code has no generic pointers"),
         };
         // A bound may rest on a loop's test, and reads of read-only memory get hoisted past such tests.
         let may_trust = most == 0 || !access.mode.is_read_only();

@@ -1,0 +1,61 @@
+//! Physical addresses: integers whose high bits pick a *region* of memory, and whose low bits are an offset into it.
+
+use super::{Builder, Mode, Op, Type, Value};
+
+/// The form of a shader's physical addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Addresses {
+    /// How many low bits are the offset. An address with fewer than 32 of them is an `i32`, and any other an `i64`.
+    pub offset_bits: u32,
+}
+
+impl Addresses {
+    /// The region of an invocation's own memory. The one below it is empty, so zero is null.
+    pub const PRIVATE: u32 = 1;
+    /// The region of workgroup memory.
+    pub const WORKGROUP: u32 = 2;
+    /// The region of the shader's constant data.
+    pub const CONSTANT: u32 = 3;
+    /// The region of the module's global variables. This and each later one is the buffer whose handle it equals.
+    pub const GLOBALS: u32 = 4;
+
+    /// The form of 64-bit addresses. Regions lie so far apart that no stray index leads from one to the next.
+    pub const WIDE: Self = Self { offset_bits: 48 };
+
+    /// The form of 32-bit addresses that has room for the global variables and so many more buffers.
+    pub fn narrow(buffers: u32) -> Self {
+        Self { offset_bits: (Self::GLOBALS + buffers).leading_zeros() }
+    }
+
+    /// The type of an address.
+    pub fn ty(self) -> Type {
+        if self.offset_bits < 32 { Type::I32 } else { Type::I64 }
+    }
+
+    /// The address at which a region starts.
+    pub fn start(self, region: u32) -> u64 {
+        u64::from(region) << self.offset_bits
+    }
+
+    /// The address at which the variables of a mode start, if they are laid out before functions are inlined.
+    pub fn start_of(self, mode: Mode) -> Option<u64> {
+        Some(self.start(match mode {
+            Mode::Workgroup => Self::WORKGROUP,
+            Mode::Constant => Self::CONSTANT,
+            Mode::Global => Self::GLOBALS,
+            _ => return None,
+        }))
+    }
+
+    /// The most bytes in a region. What lies past them counts as before the next, where C programs often point.
+    pub fn most_bytes(self) -> u64 {
+        self.start(3) / 4
+    }
+
+    /// The region that an address is in, or just before, as an `i32`.
+    pub(crate) fn region(self, b: &mut Builder, address: Value) -> Value {
+        let top = if self.ty() == Type::I64 { b.high(address) } else { address };
+        let raised = b.with_constant(Op::Iadd, top, 1 << (self.offset_bits % 32) >> 2);
+        b.with_constant(Op::Ushr, raised, (self.offset_bits % 32).into())
+    }
+}

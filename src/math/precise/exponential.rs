@@ -1,0 +1,149 @@
+//! Exponentials, logarithms, powers, roots and the hyperbolic functions.
+
+use super::twofold::{Constant, LN_2, Twofold};
+use super::{Number, inverse_factorial};
+use crate::ir::Op;
+use crate::math;
+use std::f64::consts;
+
+const LN_10: Constant = [consts::LN_10, -2.1707562233822494e-16];
+const LOG2_E: Constant = [consts::LOG2_E, 2.0355273740931033e-17];
+const LOG10_E: Constant = [consts::LOG10_E, 1.098319650216765e-17];
+const THIRD: Constant = [1.0 / 3.0, 1.850371707708594e-17];
+
+/// `n` and `e^r - 1`, where `x = n * ln(2) + r` and `r` is small.
+fn reduce(x: Twofold) -> (Number, Number) {
+    let ln_2 = Twofold::constant(x.high, LN_2);
+    let n = (x.high * consts::LOG2_E).round_even();
+    let (r, error) = (x.high.minus_product(n, ln_2.high), x.low.minus_product(n, ln_2.low));
+    let curve = r * r * r.series(2..r.by_width(8, 14), inverse_factorial);
+    (n.to_int(), r + (error.mul_add(r + curve, error) + curve))
+}
+
+/// `e^x * 2^doublings`.
+pub(super) fn scaled_exp(x: Twofold, doublings: i64) -> Number {
+    let (ty, saturated) = (x.high.ty(), x.high.by_width(110.0, 760.0));
+    let low = x.high.abs().lt(saturated).select(x.low, x.low.like(0.0));
+    let (n, excess) = reduce(Twofold { high: x.high.at_most(saturated).at_least(-saturated), low });
+    // Two factors reach the denormals and infinity, where one could not.
+    let first = n.binary(Op::Sshr, 1);
+    (excess + 1.0) * first.power_of_two(ty) * (n - first + doublings).power_of_two(ty)
+}
+
+pub(crate) fn exp(x: Number) -> Number {
+    scaled_exp(x.into(), 0)
+}
+
+pub(crate) fn exp2(x: Number) -> Number {
+    scaled_exp(Twofold::constant(x, LN_2) * x, 0)
+}
+
+pub(crate) fn exp10(x: Number) -> Number {
+    scaled_exp(Twofold::constant(x, LN_10) * x, 0)
+}
+
+pub(crate) fn expm1(x: Number) -> Number {
+    let (n, excess) = reduce(x.at_most(x.by_width(89.0, 710.0)).at_least(-40.0).into());
+    let half = (n - 1).power_of_two(x.ty());
+    (half.mul_add(excess, half - 0.5) * 2.0).unless(x.abs().lt(1e-18), x)
+}
+
+/// The natural logarithm.
+pub(super) fn ln(x: Number) -> Twofold {
+    let [significand, exponent] = x.with_two(math::frexp);
+    let is_low = significand.lt(consts::FRAC_1_SQRT_2);
+    let (m, exponent) = (significand.unless(is_low, significand * 2.0), exponent.unless(is_low, exponent - 1));
+    // ln(m) = 2 (s + s^3 / 3 + s^5 / 5 + ...)
+    let s = Twofold::from(m - 1.0) / Twofold::sum(m, m.like(1.0));
+    let square = s * s;
+    let tail = square.high * square.high.series(2..x.by_width(7, 13), |n| 1.0 / f64::from(2 * n + 1));
+    let half = s + s * square * (Twofold::constant(x, THIRD) + tail);
+    let whole = Twofold::constant(x, LN_2) * exponent.to_float(x.ty());
+    let sum = (whole + Twofold { high: half.high * 2.0, low: half.low * 2.0 }).normalized();
+    let high = sum.high.unless(!x.is_finite(), x).unless(x.eq(0.0), f64::NEG_INFINITY).unless(x.lt(0.0), f64::NAN);
+    Twofold { high, ..sum }
+}
+
+pub(crate) fn log(x: Number) -> Number {
+    ln(x).high
+}
+
+pub(crate) fn log2(x: Number) -> Number {
+    (ln(x) * LOG2_E).rounded()
+}
+
+pub(crate) fn log10(x: Number) -> Number {
+    (ln(x) * LOG10_E).rounded()
+}
+
+pub(crate) fn log1p(x: Number) -> Number {
+    let sum = Twofold::sum(x, x.like(1.0));
+    let rough = ln(sum.high);
+    Twofold { low: rough.low + sum.low / sum.high, ..rough }.rounded().unless(x.eq(0.0), x)
+}
+
+/// The power that is defined as `e^(y ln(x))`.
+pub(crate) fn powr<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
+    scaled_exp(ln(x) * y, 0)
+}
+
+pub(crate) fn pow<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
+    let magnitude = powr(x.abs(), y).unless(x.eq(-1.0) & y.is_infinite(), 1.0);
+    let (is_whole, half) = (y.trunc().eq(y), y * 0.5);
+    let signed = magnitude.unless(is_whole & half.trunc().ne(half), magnitude.times_sign_of(x));
+    signed.unless(x.lt(0.0) & x.is_finite() & !is_whole, f64::NAN).unless(x.eq(1.0) | y.eq(0.0), 1.0)
+}
+
+/// A 32-bit integer, of which a single may not hold all.
+fn whole<'c>(n: Number<'c>, model: Number<'c>) -> Twofold<'c> {
+    Twofold::sum((n & !0xff).to_float(model.ty()), (n & 0xff).to_float(model.ty()))
+}
+
+pub(crate) fn pown<'c>(x: Number<'c>, n: Number<'c>) -> Number<'c> {
+    let magnitude = scaled_exp(ln(x.abs()) * whole(n, x), 0);
+    magnitude.unless((n & 1).ne(0), magnitude.times_sign_of(x)).unless(n.eq(0), 1.0)
+}
+
+pub(crate) fn rootn<'c>(x: Number<'c>, n: Number<'c>) -> Number<'c> {
+    let (magnitude, is_odd) = (scaled_exp(ln(x.abs()) / whole(n, x), 0), (n & 1).ne(0));
+    magnitude.unless(is_odd, magnitude.times_sign_of(x)).unless(n.eq(0) | x.lt(0.0) & !is_odd, f64::NAN)
+}
+
+pub(crate) fn cbrt(x: Number) -> Number {
+    scaled_exp(ln(x.abs()) * THIRD, 0).times_sign_of(x)
+}
+
+pub(crate) fn sinh(x: Number) -> Number {
+    let (rising, square) = (scaled_exp(x.abs().into(), -1), x * x);
+    let near_zero = (x * square).mul_add(square.series(1..x.by_width(6, 10), |n| inverse_factorial(2 * n + 1)), x);
+    (rising - 0.25 / rising).times_sign_of(x).unless(square.lt(1.0), near_zero)
+}
+
+pub(crate) fn cosh(x: Number) -> Number {
+    let rising = scaled_exp(x.abs().into(), -1);
+    rising + 0.25 / rising
+}
+
+pub(crate) fn tanh(x: Number) -> Number {
+    let excess = expm1(x.abs().at_most(20.0) * 2.0);
+    (excess / (excess + 2.0)).times_sign_of(x)
+}
+
+/// `ln(1 + excess)`, or `ln(2 x)` where `x` is so large that they are the same and `excess` may have overflowed.
+fn area<'c>(x: Number<'c>, excess: Number<'c>) -> Number<'c> {
+    let is_huge = x.gt(1e18);
+    log1p(is_huge.select(x, excess)) + x.like(0.0).unless(is_huge, consts::LN_2)
+}
+
+pub(crate) fn asinh(x: Number) -> Number {
+    area(x.abs(), x.abs() + x * x / (x.mul_add(x, 1.0).sqrt() + 1.0)).times_sign_of(x)
+}
+
+pub(crate) fn acosh(x: Number) -> Number {
+    area(x, x - 1.0 + x.mul_add(x, -1.0).sqrt()).unless(x.lt(1.0), f64::NAN)
+}
+
+pub(crate) fn atanh(x: Number) -> Number {
+    let magnitude = x.abs();
+    (log1p(magnitude * 2.0 / (1.0 - magnitude)) * 0.5).times_sign_of(x).unless(magnitude.gt(1.0), f64::NAN)
+}

@@ -1,0 +1,60 @@
+//! The functions that OpenCL bounds in ULPs over their whole range, for every float width.
+//!
+//! One routine serves singles and doubles: a series gets as many terms as the width needs, and the few steps that need
+//! more than the width use a [`twofold::Twofold`]. Halves are computed as singles.
+
+mod circular;
+mod exact;
+mod exponential;
+mod gamma;
+mod gaussian;
+mod number;
+mod reduction;
+mod twofold;
+mod vectors;
+
+pub(crate) use circular::*;
+pub(crate) use exact::*;
+pub(crate) use exponential::*;
+pub(crate) use gamma::*;
+pub(crate) use gaussian::*;
+pub(crate) use number::Number;
+pub(crate) use vectors::*;
+
+use crate::ir::{Builder, Code, Type, Value, Values};
+
+/// Builds what `function` makes of `args`, with the roundings as it writes them.
+pub(crate) fn build(
+    b: &mut Builder,
+    args: &[Value],
+    function: impl for<'c> FnOnce(&[Number<'c>]) -> Vec<Number<'c>>,
+) -> Values {
+    super::exactly(b, |b| {
+        Code::with(b, |code| {
+            let args: Vec<_> = args.iter().map(|&arg| Number::new(code, arg)).collect();
+            function(&args).into_iter().map(Number::value).collect()
+        })
+    })
+}
+
+/// Like [`build`], with halves taken through singles.
+pub(crate) fn build_widened(
+    b: &mut Builder,
+    args: &[Value],
+    function: impl for<'c> FnOnce(&[Number<'c>]) -> Vec<Number<'c>>,
+) -> Values {
+    let ty = b.ty(args[0]);
+    let args: Values =
+        args.iter().map(|&arg| if b.ty(arg) == Type::F16 { b.fconvert(Type::F32, arg) } else { arg }).collect();
+    let results = build(b, &args, function);
+    results.into_iter().map(|result| if b.ty(result).is_float() { b.fconvert(ty, result) } else { result }).collect()
+}
+
+fn inverse_factorial(n: u32) -> f64 {
+    1.0 / (1..=n).map(f64::from).product::<f64>()
+}
+
+/// `(-1)^n`.
+fn alternating(n: u32) -> f64 {
+    if n.is_multiple_of(2) { 1.0 } else { -1.0 }
+}

@@ -1,0 +1,280 @@
+//! Values with operators, whose literals take the type of the value that they meet.
+
+use crate::ir::{Builder, Code, Kind, Op, Type, Value};
+use std::ops::{self, Range};
+
+/// A value of any type. Integers are signed, but for `>>`.
+#[derive(Clone, Copy)]
+pub(crate) struct Number<'c> {
+    code: &'c Code,
+    value: Value,
+}
+
+/// A number or a literal.
+pub(crate) trait Operand<'c>: Copy {
+    fn beside(self, other: Number<'c>) -> Number<'c>;
+}
+
+impl<'c> Operand<'c> for Number<'c> {
+    fn beside(self, _: Self) -> Self {
+        self
+    }
+}
+
+impl<'c> Operand<'c> for f64 {
+    fn beside(self, other: Number<'c>) -> Number<'c> {
+        other.with(|b, model| b.float(b.ty(model), self))
+    }
+}
+
+impl<'c> Operand<'c> for i64 {
+    fn beside(self, other: Number<'c>) -> Number<'c> {
+        other.with(|b, model| b.constant(b.ty(model), self as u64))
+    }
+}
+
+macro_rules! operators {
+    ($($trait:ident $name:ident: $int:ident, $float:ident;)*) => {
+        $(impl<'c, T: Operand<'c>> ops::$trait<T> for Number<'c> {
+            type Output = Self;
+
+            fn $name(self, other: T) -> Self {
+                self.binary(if self.ty().is_float() { Op::$float } else { Op::$int }, other)
+            }
+        }
+
+        impl<'c> ops::$trait<Number<'c>> for f64 {
+            type Output = Number<'c>;
+
+            fn $name(self, other: Number<'c>) -> Number<'c> {
+                other.like(self).binary(Op::$float, other)
+            }
+        })*
+    };
+}
+
+operators! {
+    Add add: Iadd, Fadd;
+    Sub sub: Isub, Fsub;
+    Mul mul: Imul, Fmul;
+    Div div: Sdiv, Fdiv;
+    BitAnd bitand: And, And;
+    BitOr bitor: Or, Or;
+    BitXor bitxor: Xor, Xor;
+    Shl shl: Shl, Shl;
+    Shr shr: Ushr, Ushr;
+}
+
+impl ops::Not for Number<'_> {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        self.with(Builder::not)
+    }
+}
+
+impl ops::Neg for Number<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        if self.ty().is_float() { self.with(Builder::fneg) } else { self.like(0) - self }
+    }
+}
+
+macro_rules! comparisons {
+    ($($name:ident: $int:ident, $float:ident;)*) => {
+        $(pub fn $name(self, other: impl Operand<'c>) -> Self {
+            self.binary(if self.ty().is_float() { Op::$float } else { Op::$int }, other)
+        })*
+    };
+}
+
+impl<'c> Number<'c> {
+    comparisons! {
+        eq: Ieq, Feq;
+        ne: Ine, Fne;
+        lt: Slt, Flt;
+        le: Sle, Fle;
+    }
+
+    pub fn new(code: &'c Code, value: Value) -> Self {
+        Self { code, value }
+    }
+
+    pub fn value(self) -> Value {
+        self.value
+    }
+
+    /// What `build` makes of this value.
+    pub fn with(self, build: impl FnOnce(&mut Builder, Value) -> Value) -> Self {
+        Self { value: self.code.build(|b| build(b, self.value)), ..self }
+    }
+
+    /// The two values that `build` makes of this one.
+    pub fn with_two(self, build: impl FnOnce(&mut Builder, Value) -> (Value, Value)) -> [Self; 2] {
+        <[Value; 2]>::from(self.code.build(|b| build(b, self.value))).map(|value| Self { value, ..self })
+    }
+
+    pub fn ty(self) -> Type {
+        self.code.build(|b| b.ty(self.value))
+    }
+
+    /// One of two choices, by this float's width.
+    pub fn by_width<T>(self, single: T, double: T) -> T {
+        if self.ty() == Type::F64 { double } else { single }
+    }
+
+    /// A literal of the same type.
+    pub fn like(self, literal: impl Operand<'c>) -> Self {
+        literal.beside(self)
+    }
+
+    /// An integer of any type, in the same code.
+    pub fn integer(self, ty: Type, bits: i64) -> Self {
+        self.with(|b, _| b.constant(ty, bits as u64))
+    }
+
+    pub fn binary(self, op: Op, other: impl Operand<'c>) -> Self {
+        let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { self.ty() };
+        let other = self.like(other);
+        self.with(|b, x| b.emit(op, ty, &[x, other.value], 0))
+    }
+
+    pub fn convert(self, op: Op, ty: Type) -> Self {
+        self.with(|b, x| b.emit(op, ty, &[x], 0))
+    }
+
+    pub fn gt(self, other: impl Operand<'c>) -> Self {
+        self.like(other).lt(self)
+    }
+
+    pub fn ge(self, other: impl Operand<'c>) -> Self {
+        self.like(other).le(self)
+    }
+
+    /// A NaN stays one.
+    pub fn at_most(self, bound: impl Operand<'c>) -> Self {
+        self.like(bound).binary(if self.ty().is_float() { Op::Fmin } else { Op::Smin }, self)
+    }
+
+    /// A NaN stays one.
+    pub fn at_least(self, bound: impl Operand<'c>) -> Self {
+        self.like(bound).binary(if self.ty().is_float() { Op::Fmax } else { Op::Smax }, self)
+    }
+
+    /// `yes` where this condition holds, else `no`.
+    pub fn select(self, yes: Self, no: Self) -> Self {
+        self.with(|b, condition| b.select(condition, yes.value, no.value))
+    }
+
+    /// This, but `other` where `condition` holds.
+    pub fn unless(self, condition: Self, other: impl Operand<'c>) -> Self {
+        condition.select(self.like(other), self)
+    }
+
+    /// Runs `then` only where this condition holds.
+    pub fn when<const N: usize>(self, otherwise: [Self; N], then: impl FnOnce() -> [Self; N]) -> [Self; N] {
+        let wrap = |each: Self| self.code.wrap(each.value);
+        wrap(self).when(otherwise.map(wrap), || then().map(wrap)).map(|expr| Self { value: expr.value, ..self })
+    }
+
+    /// Applies `step` to `state` for as long as `goes_on` holds.
+    pub fn iterate<const N: usize>(
+        state: [Self; N],
+        goes_on: impl FnOnce([Self; N]) -> Self,
+        step: impl FnOnce([Self; N]) -> [Self; N],
+    ) -> [Self; N] {
+        let (code, types) = (state[0].code, state.map(Self::ty));
+        let wrap = |values: &[Value]| std::array::from_fn(|at| Self { code, value: values[at] });
+        let (done, (again, phis)) = code.build(|b| (b.begin_block(), b.begin_loop(&state.map(Self::value))));
+        let stops = !goes_on(wrap(&phis));
+        code.build(|b| b.branch_if(stops.value, done, &phis));
+        let next = step(wrap(&phis)).map(Self::value);
+        wrap(&code.build(|b| {
+            b.branch(again, &next);
+            b.end_loop(again);
+            b.end_block_of(&types)
+        }))
+    }
+
+    /// `self * factor + addend`, rounded once.
+    pub fn mul_add(self, factor: impl Operand<'c>, addend: impl Operand<'c>) -> Self {
+        let (factor, addend) = (self.like(factor), self.like(addend));
+        self.with(|b, x| b.ffma(x, factor.value, addend.value))
+    }
+
+    /// `self - x * factor`, rounded once.
+    pub fn minus_product(self, x: Self, factor: impl Operand<'c>) -> Self {
+        let factor = self.like(factor);
+        self.with(|b, minuend| b.ffnma(x.value, factor.value, minuend))
+    }
+
+    /// The polynomial whose coefficients, lowest power first, `coefficient` gives for `terms`.
+    pub fn series(self, terms: Range<u32>, coefficient: impl Fn(u32) -> f64) -> Self {
+        let coefficients = terms.rev().map(|n| self.like(coefficient(n)));
+        coefficients.reduce(|sum, next| self.mul_add(sum, next)).expect("a series has a term")
+    }
+
+    pub fn abs(self) -> Self {
+        self.with(Builder::fabs)
+    }
+
+    pub fn sqrt(self) -> Self {
+        self.with(Builder::fsqrt)
+    }
+
+    pub fn floor(self) -> Self {
+        self.with(Builder::floor)
+    }
+
+    pub fn trunc(self) -> Self {
+        self.with(Builder::trunc)
+    }
+
+    pub fn round_even(self) -> Self {
+        self.with(Builder::round_even)
+    }
+
+    pub fn to_int(self) -> Self {
+        self.convert(Op::FtoS, Type::I32)
+    }
+
+    pub fn to_float(self, ty: Type) -> Self {
+        self.convert(if self.ty().is_float() { Op::Fconvert } else { Op::StoF }, ty)
+    }
+
+    pub fn bits(self) -> Self {
+        self.convert(Op::Bitcast, self.ty().as_int())
+    }
+
+    pub fn is_nan(self) -> Self {
+        self.ne(self)
+    }
+
+    pub fn is_infinite(self) -> Self {
+        self.abs().eq(f64::INFINITY)
+    }
+
+    pub fn is_finite(self) -> Self {
+        self.abs().lt(f64::INFINITY)
+    }
+
+    pub fn has_sign_bit(self) -> Self {
+        self.bits().lt(0)
+    }
+
+    /// This, negated if `other` has its sign bit set.
+    pub fn times_sign_of(self, other: Self) -> Self {
+        let sign = other.bits() & (1 << (self.ty().bits() - 1));
+        (self.bits() ^ sign).convert(Op::Bitcast, self.ty())
+    }
+
+    /// Two to the power of this integer, which is the exponent of a normal single or double.
+    pub fn power_of_two(self, ty: Type) -> Self {
+        if ty == Type::F32 {
+            return ((self + 127) << 23).convert(Op::Bitcast, ty);
+        }
+        let zero = self.like(0);
+        ((self + 1023) << 20).with(|b, high| b.pack(ty, zero.value, high))
+    }
+}

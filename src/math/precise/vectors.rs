@@ -1,0 +1,41 @@
+//! Lengths and directions, with no overflow or underflow on the way.
+
+use super::Number;
+
+/// Whether `test` holds for some component.
+fn any<'c>(vector: &[Number<'c>], test: impl Fn(Number<'c>) -> Number<'c>) -> Number<'c> {
+    vector[1..].iter().fold(test(vector[0]), |found, &x| found | test(x))
+}
+
+pub(crate) fn square_sum<'c>(vector: &[Number<'c>]) -> Number<'c> {
+    vector[1..].iter().fold(vector[0] * vector[0], |sum, &x| x.mul_add(x, sum))
+}
+
+/// The vector times a power of two that keeps its squares in range, and the inverse of that power.
+fn scaled<'c>(vector: &[Number<'c>]) -> (Vec<Number<'c>>, Number<'c>) {
+    let rough = square_sum(vector);
+    let (bound, factor) =
+        rough.by_width((1e30, f64::from_bits((1023 + 90) << 52)), (1e270, f64::from_bits((1023 + 600) << 52)));
+    let power = |up: f64| rough.like(1.0).unless(rough.gt(bound), 1.0 / up).unless(rough.lt(1.0 / bound), up);
+    (vector.iter().map(|&x| x * power(factor)).collect(), power(1.0 / factor))
+}
+
+pub(crate) fn length<'c>(vector: &[Number<'c>]) -> Number<'c> {
+    let (scaled, inverse) = scaled(vector);
+    (square_sum(&scaled).sqrt() * inverse).unless(any(vector, Number::is_infinite), f64::INFINITY)
+}
+
+/// Zeros stay as they are, and infinite components count as ones beside zeros.
+pub(crate) fn normalize<'c>(vector: &[Number<'c>]) -> Vec<Number<'c>> {
+    let is_infinite = any(vector, Number::is_infinite);
+    let tamed =
+        |&x: &Number<'c>| x.unless(is_infinite, (x * 0.0).unless(x.is_infinite(), x.like(1.0).times_sign_of(x)));
+    fast_normalize(&scaled(&vector.iter().map(tamed).collect::<Vec<_>>()).0)
+}
+
+/// [`normalize`] of a vector whose squares are in range.
+pub(crate) fn fast_normalize<'c>(vector: &[Number<'c>]) -> Vec<Number<'c>> {
+    let length = square_sum(vector).sqrt();
+    let factor = (1.0 / length).unless(length.eq(0.0), 1.0);
+    vector.iter().map(|&x| x * factor).collect()
+}

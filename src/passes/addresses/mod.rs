@@ -1,0 +1,81 @@
+//! Turns accesses at physical addresses into accesses through pointers of one mode each.
+//!
+//! Unoptimised C keeps every pointer in a variable, so this works in rounds. Each finds the function variables whose
+//! addresses go nowhere unseen, gives them ordinary pointers and promotes them, which brings the addresses that they
+//! held into view. The variables that are left *escape*: they share one stack, where any address can find them.
+
+mod accesses;
+mod origins;
+mod words;
+
+use super::{promote::promote, run, sweep::sweep};
+use crate::LimitError;
+use crate::ir::{Addresses, Effort, Mode, Shader, Variable};
+use crate::limits::PRIVATE_MEMORY;
+use origins::Origins;
+
+/// How many variables, each holding the address of the next, are seen through.
+const MOST_ROUNDS: usize = 8;
+/// The alignment of the largest vector.
+const MOST_ALIGNMENT: u64 = 128;
+
+/// Where variables lie, as far as that is settled.
+struct Plan {
+    addresses: Addresses,
+    /// The address of each variable that this round deals with.
+    starts: Vec<Option<u64>>,
+    /// In the last round, variables that stand for the whole stack and for all constant data.
+    wholes: Option<[u64; 2]>,
+}
+
+pub(super) fn lower_addresses(shader: &mut Shader) -> Result<(), LimitError> {
+    let Some(addresses) = shader.addresses else { return Ok(()) };
+    // Nothing is looked up by the address of a variable that does not escape. It only has to differ from the others.
+    let (half, mut taken) = (addresses.start(1).min(1 << 31) / 2, 0);
+    for round in 0..MOST_ROUNDS {
+        let origins = Origins::new(shader, addresses);
+        let mut starts = vec![None; shader.variables.len()];
+        for variable in origins.function_variables(false) {
+            let offset = half + place(&mut taken, &shader.variables[variable]) % (half / 2);
+            starts[variable] = Some(addresses.start(Addresses::PRIVATE) + offset);
+        }
+        if round > 0 && starts.iter().all(Option::is_none) {
+            break;
+        }
+        resolve(shader, &origins, &Plan { addresses, starts, wholes: None });
+    }
+
+    let origins = Origins::new(shader, addresses);
+    let start = |variable: &Variable| Some(addresses.start_of(variable.mode)? + u64::from(variable.offset?));
+    let (mut starts, mut stack): (Vec<_>, _) = (shader.variables.iter().map(start).collect(), 0);
+    for variable in origins.function_variables(true) {
+        starts[variable] = Some(addresses.start(Addresses::PRIVATE) + place(&mut stack, &shader.variables[variable]));
+    }
+    PRIVATE_MEMORY.check(stack)?;
+    // A read of constant memory wants room for a word.
+    shader.data.extend([0; 3]);
+    let data = Variable { offset: Some(0), ..Variable::new(Mode::Constant, shader.data.len() as u32) };
+    let wholes = [Variable::new(Mode::Function, stack as u32), data].map(|whole| shader.add_variable(whole));
+    resolve(shader, &origins, &Plan { addresses, starts, wholes: Some(wholes) });
+    Ok(())
+}
+
+/// Takes room for a variable at `end`, and gives its offset.
+fn place(end: &mut u64, variable: &Variable) -> u64 {
+    let size = u64::from(variable.size).max(4);
+    let start = end.next_multiple_of(size.next_power_of_two().min(MOST_ALIGNMENT));
+    *end = start + size.next_multiple_of(4);
+    start
+}
+
+fn resolve(shader: &mut Shader, origins: &Origins, plan: &Plan) {
+    run(shader, "addresses", |shader| accesses::resolve_accesses(shader, origins, plan));
+    // Private memory is made of words.
+    for (variable, start) in shader.variables.iter_mut().zip(&plan.starts) {
+        if variable.mode == Mode::Function && start.is_some() {
+            variable.size = variable.size.saturating_add(3) & !3;
+        }
+    }
+    run(shader, "promote", |shader| promote(shader.entry(), &shader.variables, Effort::Fold));
+    run(shader, "sweep", |shader| sweep(shader.entry(), Effort::Simplify));
+}

@@ -1,0 +1,142 @@
+//! Which memory each address may point into, and which variables' addresses are lost from view.
+
+use crate::ir::{Addresses, Function, Mode, Op, PerValue, Shader, Value, Values};
+use rustc_hash::FxHashMap;
+
+/// A set of the modes that have addresses. Every buffer counts as global.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Modes(u32);
+
+impl Modes {
+    const ALL: [Mode; 4] = [Mode::Global, Mode::Workgroup, Mode::Function, Mode::Constant];
+
+    fn of(modes: &[Mode]) -> Self {
+        Self(modes.iter().fold(0, |set, &mode| set | 1 << mode as u32))
+    }
+
+    /// Those that a pointer of this mode may reach.
+    pub fn reached_as(self, pointer: Mode) -> impl Iterator<Item = Mode> + Clone {
+        let allowed = match pointer {
+            Mode::Generic => Self::of(&[Mode::Global, Mode::Workgroup, Mode::Function]),
+            Mode::Uniform => Self::of(&[Mode::Global, Mode::Constant]),
+            only => Self::of(&[only]),
+        };
+        Self::ALL.into_iter().filter(move |&mode| self.0 & allowed.0 & 1 << mode as u32 != 0)
+    }
+}
+
+/// What an address was derived from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// Nothing but null.
+    Null,
+    Variable(u32),
+    Region(u32),
+    Several,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Origin {
+    pub source: Source,
+    pub modes: Modes,
+}
+
+impl Origin {
+    const NULL: Self = Self { source: Source::Null, modes: Modes(0) };
+    const UNKNOWN: Self = Self { source: Source::Several, modes: Modes(u32::MAX) };
+
+    fn of_constant(addresses: Addresses, address: u64) -> Self {
+        let raised = address.wrapping_add(addresses.start(1) - addresses.most_bytes()) & addresses.ty().mask();
+        let region = (raised >> addresses.offset_bits) as u32;
+        let mode = match region {
+            0 => return Self::NULL,
+            Addresses::PRIVATE => Mode::Function,
+            Addresses::WORKGROUP => Mode::Workgroup,
+            Addresses::CONSTANT => Mode::Constant,
+            _ => Mode::Global,
+        };
+        Self { source: Source::Region(region), modes: Modes::of(&[mode]) }
+    }
+
+    fn join(self, other: Self) -> Self {
+        let source = match (self.source, other.source) {
+            (Source::Null, only) | (only, Source::Null) => only,
+            (first, second) if first == second => first,
+            _ => Source::Several,
+        };
+        Self { source, modes: Modes(self.modes.0 | other.modes.0) }
+    }
+}
+
+pub struct Origins {
+    pub of: PerValue<Origin>,
+    /// For each function variable whose address is taken, whether it escapes.
+    escapes: Vec<Option<bool>>,
+}
+
+impl Origins {
+    pub fn new(shader: &Shader, addresses: Addresses) -> Self {
+        let function = shader.entry();
+        let mut of = PerValue::new(function, Origin::UNKNOWN);
+        let mut escapes = vec![None; shader.variables.len()];
+        let mut heirs: FxHashMap<Value, Values> = FxHashMap::default();
+        for value in function.values() {
+            let inst = &function[value];
+            match inst.op {
+                Op::Const => of[value] = Origin::of_constant(addresses, inst.imm),
+                Op::AddressOf => {
+                    let mode = shader.variables[inst.imm as usize].mode;
+                    escapes[inst.imm as usize] = (mode == Mode::Function).then_some(false);
+                    of[value] = Origin { source: Source::Variable(inst.imm as u32), modes: Modes::of(&[mode]) };
+                }
+                Op::Phi | Op::Select | Op::Advance | Op::DerefAddress => of[value] = Origin::NULL,
+                _ => {}
+            }
+            for_each_operand(function, value, |arg, heir| {
+                heir.into_iter().for_each(|it| heirs.entry(arg).or_default().push(it))
+            });
+        }
+
+        let mut pending: Vec<Value> = heirs.keys().copied().collect();
+        while let Some(value) = pending.pop() {
+            for &heir in heirs.get(&value).into_iter().flatten() {
+                let joined = of[heir].join(of[value]);
+                if std::mem::replace(&mut of[heir], joined) != joined {
+                    pending.push(heir);
+                }
+            }
+        }
+
+        let compares = |op| matches!(op, Op::Ieq | Op::Ine | Op::Ult | Op::Ule);
+        for value in function.values().filter(|&value| !compares(function[value].op)) {
+            for_each_operand(function, value, |arg, heir| {
+                if let (Source::Variable(variable), None) = (of[arg].source, function[arg].ty.mode())
+                    && let Some(escapes) = &mut escapes[variable as usize]
+                {
+                    *escapes |= heir.is_none_or(|heir| of[heir] != of[arg]);
+                }
+            });
+        }
+        Self { of, escapes }
+    }
+
+    /// The function variables whose address is taken: all of them, or those that do not escape.
+    pub fn function_variables(&self, with_escaping: bool) -> impl Iterator<Item = usize> {
+        (0..self.escapes.len()).filter(move |&at| self.escapes[at].is_some_and(|escapes| with_escaping || !escapes))
+    }
+}
+
+/// Visits each operand of an instruction, with the value that inherits its origin, if there is one.
+fn for_each_operand(function: &Function, value: Value, mut visit: impl FnMut(Value, Option<Value>)) {
+    let (inst, args) = (&function[value], function.args(value));
+    let phis = |construct| function.phis(construct).map(Some);
+    match inst.op {
+        Op::Loop => args.iter().zip(phis(value)).for_each(|(&arg, phi)| visit(arg, phi)),
+        Op::Branch => args[1..].iter().zip(phis(inst.label())).for_each(|(&arg, phi)| visit(arg, phi)),
+        Op::Select => args[1..].iter().for_each(|&arg| visit(arg, Some(value))),
+        Op::Advance | Op::DerefAddress => {
+            args.iter().zip([Some(value), None]).for_each(|(&arg, heir)| visit(arg, heir));
+        }
+        _ => args.iter().for_each(|&arg| visit(arg, None)),
+    }
+}

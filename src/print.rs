@@ -1,0 +1,76 @@
+//! How a shader of any stage prints: it appends records to a *log*, which the host turns into text afterwards.
+//!
+//! A log is a buffer of 64-bit words that starts as zeros. The first counts the bytes that records have asked for. A
+//! record is its length in words, two words that put it in order, the address of its format, and for each argument a
+//! [`Tag`] and the components. A record that does not fit is dropped.
+
+use crate::ir::{AtomicOp, Builder, Mode, Op, Type, Value, Values};
+
+/// The words of a record before its arguments.
+pub const RECORD_HEADER_WORDS: usize = 4;
+
+/// What an argument is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tag {
+    /// Whether its components are floats, which the log holds as doubles. Anything else is zero-extended.
+    pub is_float: bool,
+    /// The width that a component had in the shader.
+    pub bits: u8,
+    /// The number of components.
+    pub len: u8,
+}
+
+impl Tag {
+    fn encode(self) -> u64 {
+        u32::from_le_bytes([self.is_float.into(), self.bits, self.len, 0]).into()
+    }
+
+    /// The tag that a word of a log holds.
+    pub fn decode(word: u64) -> Self {
+        let [is_float, bits, len, ..] = word.to_le_bytes();
+        Self { is_float: is_float != 0, bits, len }
+    }
+}
+
+/// Appends a record to the log whose handle is `log`, and says whether it fitted. Records are printed by their
+/// `order`, which is four words with the most significant first, and then as they were made.
+pub(crate) fn append(b: &mut Builder, log: u32, order: [Value; 4], format: Value, arguments: &[Values]) -> Value {
+    let mut words =
+        vec![b.pack(Type::I64, order[1], order[0]), b.pack(Type::I64, order[3], order[2]), widen(b, format)];
+    for argument in arguments {
+        let ty = b.ty(argument[0]);
+        let tag = Tag { is_float: ty.is_float(), bits: ty.bits() as u8, len: argument.len() as u8 };
+        words.push(b.constant(Type::I64, tag.encode()));
+        words.extend(argument.iter().map(|&component| widen(b, component)));
+    }
+    let len = words.len() as u64 + 1;
+    words.insert(0, b.constant(Type::I64, len));
+
+    let ty = Type::Ptr(Mode::Global);
+    let (counter, bytes) = (b.constant(ty, u64::from(log) << 32), b.constant(Type::I64, 8 * len));
+    let (start, records) = (b.atomic(AtomicOp::Add, counter, bytes, None), b.emit(Op::DerefMember, ty, &[counter], 8));
+    let (end, room) = (b.iadd(start, bytes), b.emit(Op::BytesLeft, Type::I32, &[records], 0));
+    let room = b.uconvert(Type::I64, room);
+    let fits = b.ule(end, room);
+    b.when(fits, &[], |b| {
+        let start = b.low(start);
+        let record = b.emit(Op::DerefElement, ty, &[records, start], 1);
+        for (at, word) in (0..).zip(words) {
+            let place = b.emit(Op::DerefMember, ty, &[record], 8 * at);
+            b.store(place, word);
+        }
+        Values::new()
+    });
+    fits
+}
+
+fn widen(b: &mut Builder, value: Value) -> Value {
+    match b.ty(value) {
+        Type::Bool => {
+            let [one, zero] = [1, 0].map(|bits| b.constant(Type::I64, bits));
+            b.select(value, one, zero)
+        }
+        ty if ty.is_float() => b.fconvert(Type::F64, value),
+        _ => b.uconvert(Type::I64, value),
+    }
+}

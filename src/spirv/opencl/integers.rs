@@ -1,0 +1,78 @@
+//! The integer functions.
+
+use super::Function::{self, Of1, Of2, Of3};
+use super::{Cl, Class, Operands, Result, Translator, TypeId};
+use crate::ir::{Builder, Op, Value, Values};
+use crate::math::precise::{Number, build};
+use crate::spirv::alu::saturating_add;
+
+/// All ones where `x` is negative, else zero.
+fn sign_mask(x: Number) -> Number {
+    x.binary(Op::Sshr, i64::from(x.ty().bits() - 1))
+}
+
+/// The greatest integer, or the least where `x` is negative.
+fn extreme(x: Number) -> Number {
+    sign_mask(x) ^ (x.ty().mask() >> 1) as i64
+}
+
+fn signed_mad_sat<'c>(x: Number<'c>, y: Number<'c>, z: Number<'c>) -> Number<'c> {
+    let (low, high) = (x * y + z, x.binary(Op::Smulhi, y) + sign_mask(z));
+    let high = high.unless(low.binary(Op::Ult, z), high + 1);
+    low.unless(high.ne(sign_mask(low)), extreme(high))
+}
+
+fn function(op: Cl) -> Option<Function> {
+    Some(match op {
+        Cl::s_abs => Of1(|x| x.at_least(-x)),
+        Cl::u_abs => Of1(|x| x),
+        Cl::s_abs_diff => Of2(|x, y| x.at_least(y) - x.at_most(y)),
+        Cl::u_abs_diff => Of2(|x, y| x.binary(Op::Umax, y) - x.binary(Op::Umin, y)),
+        Cl::s_add_sat => Of2(|x, y| x.with(|b, x| saturating_add(b, true, x, y.value()))),
+        Cl::u_add_sat => Of2(|x, y| x.with(|b, x| saturating_add(b, false, x, y.value()))),
+        Cl::s_sub_sat => Of2(|x, y| (x - y).unless(((x ^ y) & (x ^ (x - y))).lt(0), extreme(x))),
+        Cl::u_sub_sat => Of2(|x, y| x.binary(Op::Umax, y) - y),
+        Cl::s_hadd => Of2(|x, y| (x & y) + (x ^ y).binary(Op::Sshr, 1)),
+        Cl::u_hadd => Of2(|x, y| (x & y) + ((x ^ y) >> 1)),
+        Cl::s_rhadd => Of2(|x, y| (x | y) - (x ^ y).binary(Op::Sshr, 1)),
+        Cl::u_rhadd => Of2(|x, y| (x | y) - ((x ^ y) >> 1)),
+        Cl::s_clamp => Of3(|x, low, high| x.at_least(low).at_most(high)),
+        Cl::u_clamp => Of3(|x, low, high| x.binary(Op::Umax, low).binary(Op::Umin, high)),
+        Cl::clz => Of1(|x| x.with(Builder::clz)),
+        Cl::ctz => Of1(|x| x.with(Builder::ctz)),
+        Cl::popcount => Of1(|x| x.with(Builder::popcount)),
+        Cl::s_mul_hi => Of2(|x, y| x.binary(Op::Smulhi, y)),
+        Cl::u_mul_hi => Of2(|x, y| x.binary(Op::Umulhi, y)),
+        Cl::s_mad_hi => Of3(|x, y, z| x.binary(Op::Smulhi, y) + z),
+        Cl::u_mad_hi => Of3(|x, y, z| x.binary(Op::Umulhi, y) + z),
+        Cl::s_mad_sat => Of3(signed_mad_sat),
+        Cl::u_mad_sat => {
+            Of3(|x, y, z| (x * y + z).unless(x.binary(Op::Umulhi, y).ne(0) | (x * y + z).binary(Op::Ult, z), -1))
+        }
+        Cl::s_max => Of2(|x, y| x.at_least(y)),
+        Cl::s_min => Of2(|x, y| x.at_most(y)),
+        Cl::u_max => Of2(|x, y| x.binary(Op::Umax, y)),
+        Cl::u_min => Of2(|x, y| x.binary(Op::Umin, y)),
+        Cl::rotate => Of2(|x, count| x << count | x >> -count),
+        // OpenCL leaves operands of more than 24 bits open.
+        Cl::s_mul24 | Cl::u_mul24 => Of2(|x, y| x * y),
+        Cl::s_mad24 | Cl::u_mad24 => Of3(|x, y, z| x * y + z),
+        _ => return None,
+    })
+}
+
+impl Translator<'_> {
+    pub(super) fn integer_function(&mut self, op: Cl, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        let result = self.component(ty, Class::Int)?;
+        let (class, function) = match function(op) {
+            Some(function) => (Class::Exactly(result), function),
+            // What is left is `upsample`, whose operands are widened below.
+            None => (Class::Int, Of2(|high, low| high << i64::from(high.ty().bits() / 2) | low)),
+        };
+        let each = |b: &mut Builder, args: &[Value]| {
+            let args: Values = args.iter().map(|&arg| b.uconvert(result, arg)).collect();
+            build(b, &args, |x| function.apply(x))
+        };
+        self.componentwise(ty, &[class; 3][..function.operands()], &mut operands, &each).map(|[result, _]| result)
+    }
+}

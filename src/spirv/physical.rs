@@ -1,0 +1,293 @@
+//! Physical addressing. A pointer is an integer here, so it can be stored, compared and cast like any other, and it
+//! becomes one of the IR's pointers only for an access. Types are laid out as in C.
+
+use super::ids::{Def, Id};
+use super::pointers::Pointer;
+use super::reader::Operands;
+use super::translator::Translator;
+use super::types::{Layout, Shape, TypeId};
+use super::values::Class;
+use super::{Capability, Result, limits};
+use crate::ir::{Addresses, Mode, Op, Type, Value, Values, Variable};
+use spirv::{AddressingModel, MemorySemantics, Op as Spv, StorageClass};
+
+/// The alignment of a variable outside the functions: that of the largest vector.
+const ALIGNMENT: u32 = 128;
+/// A copy of more pieces than this is a loop.
+const MOST_UNROLLED_PIECES: u64 = 512;
+
+/// The mode of the pointers through which a storage class is accessed, if it has addresses.
+pub fn addressed_mode(class: StorageClass) -> Option<Mode> {
+    Some(match class {
+        StorageClass::Function => Mode::Function,
+        StorageClass::Workgroup => Mode::Workgroup,
+        StorageClass::CrossWorkgroup => Mode::Global,
+        StorageClass::UniformConstant => Mode::Uniform,
+        StorageClass::Generic => Mode::Generic,
+        _ => return None,
+    })
+}
+
+/// One end of a copy: an address and its mode, or else one of the IR's pointers.
+pub type End = (Value, Mode);
+
+impl Translator<'_> {
+    pub fn declare_physical_addressing(&mut self, model: AddressingModel) -> Result<()> {
+        ensure!(
+            self.options.capabilities.contains(Capability::Addresses),
+            "addressing model {model:?} is not supported"
+        );
+        ensure!(self.shader.addresses.is_none() && self.types.is_empty(), "the memory model comes too late");
+        let is_wide = model == AddressingModel::Physical64;
+        let addresses = if is_wide { Addresses::WIDE } else { Addresses::narrow(self.count_entry_parameters()?) };
+        (self.shader.addresses, self.types.address) = (Some(addresses), Some(addresses.ty()));
+        Ok(())
+    }
+
+    pub fn addresses(&self) -> Result<Addresses> {
+        let Some(addresses) = self.shader.addresses else { fail!("the instruction needs physical addressing") };
+        Ok(addresses)
+    }
+
+    /// Whether `ty` is a pointer that is an address.
+    pub fn is_address(&self, ty: TypeId) -> bool {
+        matches!(self.types[ty].shape, Shape::Pointer(pointer) if pointer.ir.is_int())
+    }
+
+    /// The mode and the pointee of an address's type.
+    fn address_type(&self, ty: TypeId) -> Result<(Mode, TypeId)> {
+        let (pointer, pointee) = self.pointer_type(ty)?;
+        let Some(mode) = addressed_mode(pointer.class).filter(|_| pointer.ir.is_int()) else {
+            fail!("a pointer in storage class {:?} has no address", pointer.class);
+        };
+        Ok((mode, pointee))
+    }
+
+    /// An address, with the mode and the type of what it points to.
+    pub fn address(&mut self, id: Id) -> Result<(End, TypeId)> {
+        let (mode, pointee) = self.address_type(self.type_of(id)?)?;
+        Ok(((self.pointer(id)?.value, mode), pointee))
+    }
+
+    pub fn size_of(&self, ty: TypeId) -> u32 {
+        self.types[ty].size[Layout::Explicit]
+    }
+
+    pub fn size_of_pointee(&mut self, ty: TypeId, mut operands: Operands) -> Result<Value> {
+        let (_, pointee) = self.address_type(self.type_of(operands.word()?)?)?;
+        Ok(self.b.constant(self.component(ty, Class::Int)?, self.size_of(pointee).into()))
+    }
+
+    /// Makes a pointer that is an address one of the IR's, and gives its mode.
+    pub fn enter_address(&mut self, pointer: &mut Pointer) -> Result<Mode> {
+        let (mode, _) = self.address_type(pointer.ty)?;
+        pointer.value = self.deref((pointer.value, mode), self.size_of(pointer.pointee));
+        Ok(mode)
+    }
+
+    /// The pointer for an access to the `extent` bytes at an address.
+    pub fn deref(&mut self, (address, mode): End, extent: u32) -> Value {
+        if self.b.ty(address).is_int() {
+            self.b.emit(Op::DerefAddress, Type::Ptr(mode), &[address], extent.into())
+        } else {
+            address
+        }
+    }
+
+    /// `address + index * stride`, where the index is signed.
+    pub fn advance_address(&mut self, address: Value, index: Value, stride: u32) -> Value {
+        let ty = self.b.ty(address);
+        let index = self.b.sconvert(if ty.is_int() { ty } else { Type::I32 }, index);
+        if self.b.as_constant(index) == Some(0) || stride == 0 {
+            return address;
+        }
+        if !self.has_reached_functions() {
+            let bytes = self.b.with_constant(Op::Imul, index, stride.into());
+            return self.b.iadd(address, bytes);
+        }
+        self.b.emit(if ty.is_int() { Op::Advance } else { Op::DerefElement }, ty, &[address, index], stride.into())
+    }
+
+    /// Adds a variable of `size` bytes that has an address.
+    pub fn add_addressed_variable(&mut self, name: String, class: StorageClass, size: u32) -> Result<u64> {
+        let most = self.addresses()?.most_bytes().min(limits::VARIABLE_BYTES);
+        let (mode, used) = match class {
+            StorageClass::Function => (Mode::Function, 0),
+            StorageClass::Workgroup => (Mode::Workgroup, self.kernel.workgroup_bytes as usize),
+            StorageClass::UniformConstant => (Mode::Constant, self.shader.data.len()),
+            StorageClass::CrossWorkgroup => (Mode::Global, self.kernel.globals.len()),
+            _ => fail!("a variable cannot be in storage class {class:?}"),
+        };
+        let offset = (used as u32).next_multiple_of(size.clamp(1, ALIGNMENT).next_power_of_two());
+        let end = u64::from(offset) + u64::from(size);
+        ensure!(end <= most, "the {} variables pass the limit of {most} bytes", mode.name());
+        match mode {
+            Mode::Workgroup => self.kernel.workgroup_bytes = end as u32,
+            Mode::Constant => self.shader.data.resize(end as usize, 0),
+            Mode::Global => self.kernel.globals.resize(end as usize, 0),
+            _ => {}
+        }
+        let offset = (mode != Mode::Function).then_some(offset);
+        Ok(self.shader.add_variable(Variable { name, offset, ..Variable::new(mode, size) }))
+    }
+
+    /// The pointer to a variable, as a value of type `ty`.
+    pub fn start_of(&mut self, variable: u64, ty: Type) -> Value {
+        let Variable { mode, offset, .. } = self.shader.variables[variable as usize];
+        match (self.shader.addresses.and_then(|addresses| addresses.start_of(mode)), offset) {
+            _ if !ty.is_int() => self.b.emit(Op::DerefVar, ty, &[], variable),
+            (Some(start), Some(offset)) if !self.has_reached_functions() => {
+                self.b.constant(ty, start + u64::from(offset))
+            }
+            _ => self.b.emit(Op::AddressOf, ty, &[], variable),
+        }
+    }
+
+    /// Writes what a constant or global variable starts as.
+    pub fn initialize_addressed(&mut self, variable: u64, ty: TypeId, initializer: Id) -> Result<()> {
+        if let Def::Zero { .. } = self.ids.get(initializer) {
+            return Ok(());
+        }
+        let (values, leaves) = (self.value_of(initializer, ty)?, self.leaves(ty, Layout::Explicit)?);
+        let Variable { mode, offset, size, .. } = self.shader.variables[variable as usize];
+        let memory = if mode == Mode::Constant { &mut self.shader.data } else { &mut self.kernel.globals };
+        let memory = &mut memory[offset.unwrap_or(0) as usize..][..size as usize];
+        for (leaf, value) in leaves.iter().zip(values) {
+            let (start, len) = (leaf.offset as usize, leaf.ty.bytes() as usize);
+            let (Some(bits), Some(room)) = (self.b.as_constant(value), memory.get_mut(start..start + len)) else {
+                fail!("the initialiser is not a constant that fits its variable");
+            };
+            room.copy_from_slice(&bits.to_le_bytes()[..len]);
+        }
+        Ok(())
+    }
+
+    pub fn address_chain(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
+        let ((mut address, _), mut ty) = self.address(operands.word()?)?;
+        if matches!(op, Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain) {
+            let index = self.scalar(operands.word()?, Class::Int)?;
+            address = self.advance_address(address, index, self.size_of(ty));
+        }
+        for &index in operands.rest() {
+            let mut index = self.scalar(index, Class::Int)?;
+            let stride;
+            (ty, stride) = match (&self.types[ty].shape, self.types[ty].sequence()) {
+                (_, Some(sequence)) => (sequence.element, sequence.stride[Layout::Explicit]),
+                (Shape::Struct(members), _) => {
+                    let Some(at) = self.b.as_constant(index) else { fail!("an index into a struct must be constant") };
+                    let Some(member) = members.get(at as usize) else { fail!("index {at} is out of range") };
+                    index = self.b.i32(1);
+                    (member.ty, member.offset[Layout::Explicit])
+                }
+                _ => fail!("there are too many indices"),
+            };
+            address = self.advance_address(address, index, stride);
+        }
+        Ok(address)
+    }
+
+    /// Translates `OpPtrEqual`, `OpPtrNotEqual` and `OpPtrDiff`.
+    pub fn compare_addresses(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Value> {
+        let (((left, _), pointee), ((right, _), _)) =
+            (self.address(operands.word()?)?, self.address(operands.word()?)?);
+        Ok(match op {
+            Spv::PtrEqual => self.b.ieq(left, right),
+            Spv::PtrNotEqual => self.b.ine(left, right),
+            _ => {
+                let bytes = self.b.isub(left, right);
+                let elements = self.b.with_constant(Op::Sdiv, bytes, self.size_of(pointee).into());
+                self.b.sconvert(self.component(ty, Class::Int)?, elements)
+            }
+        })
+    }
+
+    /// Whether an address is in the memory of a named storage class.
+    fn is_in_class(&mut self, address: Value, class: StorageClass) -> Result<Value> {
+        let region = self.addresses()?.region(&mut self.b, address);
+        let globals = self.b.i32(Addresses::GLOBALS);
+        Ok(match class {
+            StorageClass::Function => self.b.with_constant(Op::Ieq, region, Addresses::PRIVATE.into()),
+            StorageClass::Workgroup => self.b.with_constant(Op::Ieq, region, Addresses::WORKGROUP.into()),
+            StorageClass::CrossWorkgroup => self.b.ule(globals, region),
+            _ => fail!("a generic pointer cannot be in storage class {class:?}"),
+        })
+    }
+
+    /// The casts to and from generic pointers, and the question of what one points into.
+    pub fn generic_pointer(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
+        let ((address, _), _) = self.address(operands.word()?)?;
+        Ok(match op {
+            Spv::GenericCastToPtrExplicit => {
+                let fits = self.is_in_class(address, operands.enumerant("storage class", StorageClass::from_u32)?)?;
+                let null = self.b.constant(self.b.ty(address), 0);
+                self.b.select(fits, address, null)
+            }
+            Spv::GenericPtrMemSemantics => {
+                let is_shared = self.is_in_class(address, StorageClass::Workgroup)?;
+                let semantics = [MemorySemantics::WORKGROUP_MEMORY, MemorySemantics::CROSS_WORKGROUP_MEMORY];
+                let [shared, other] = semantics.map(|each| self.b.i32(each.bits()));
+                self.b.select(is_shared, shared, other)
+            }
+            _ => address,
+        })
+    }
+
+    /// Copies `size` bytes between places that are both aligned to `align`.
+    pub fn copy_bytes(&mut self, to: End, from: End, size: Value, align: u32) -> Result<()> {
+        ensure!(!to.1.is_read_only(), "constant memory cannot be written");
+        let piece = 1u32 << align.trailing_zeros().min(3);
+        if let Some(size) = self.b.as_constant(size).filter(|size| size / u64::from(piece) <= MOST_UNROLLED_PIECES) {
+            self.copy_pieces(to, from, size as u32, piece);
+            return Ok(());
+        }
+        let size = self.b.uconvert(self.addresses()?.ty(), size);
+        let pieces = self.b.with_constant(Op::Ushr, size, piece.ilog2().into());
+        let [zero, tail] = [0, !u64::from(piece - 1)].map(|mask| self.b.with_constant(Op::And, size, mask));
+        for (first, end, piece) in [(zero, pieces, piece), (tail, size, 1)] {
+            self.count_up(first, end, 1, &[], |this, index, _| {
+                let [to, from] = [to, from].map(|(start, mode)| (this.advance_address(start, index, piece), mode));
+                this.copy_pieces(to, from, piece, piece);
+                Values::new()
+            });
+        }
+        Ok(())
+    }
+
+    /// Copies `size` bytes in pieces of up to `widest`.
+    pub fn copy_pieces(&mut self, to: End, from: End, size: u32, widest: u32) {
+        let (to, from) = (self.deref(to, size), self.deref(from, size));
+        let (mut pieces, mut at) = (Vec::new(), 0);
+        for ty in [Type::I64, Type::I32, Type::I16, Type::I8].into_iter().filter(|ty| ty.bytes() <= widest) {
+            while size - at >= ty.bytes() {
+                let source = self.offset(from, at);
+                pieces.push((at, self.b.load(ty, source)));
+                at += ty.bytes();
+            }
+        }
+        for (at, piece) in pieces {
+            let target = self.offset(to, at);
+            self.b.store(target, piece);
+        }
+    }
+
+    /// Runs `body` on its own results for each `step`th unsigned index from `first` up to `end`.
+    pub fn count_up(
+        &mut self,
+        first: Value,
+        end: Value,
+        step: u32,
+        initial: &[Value],
+        body: impl FnOnce(&mut Self, Value, &[Value]) -> Values,
+    ) -> Values {
+        let types: Vec<Type> = initial.iter().map(|&value| self.b.ty(value)).collect();
+        let done = self.b.begin_block();
+        let (again, phis) = self.b.begin_loop(&[&[first], initial].concat());
+        let is_over = self.b.ule(end, phis[0]);
+        self.b.branch_if(is_over, done, &phis[1..]);
+        let mut next = body(self, phis[0], &phis[1..]);
+        next.insert(0, self.b.with_constant(Op::Iadd, phis[0], step.into()));
+        self.b.branch(again, &next);
+        self.b.end_loop(again);
+        self.b.end_block_of(&types)
+    }
+}
