@@ -33,6 +33,9 @@ struct Target {
     guard: Value,
 }
 
+/// The operands and the immediate of a `store`.
+type Store = ([Value; 2], Access);
+
 struct Resolver<'a> {
     r: Rewriter<'a>,
     shader: &'a Shader,
@@ -44,7 +47,7 @@ struct Resolver<'a> {
     pieces: Pieces,
     has_one_workgroup_variable: bool,
     /// Stores that wait for their neighbours, to share the block of this guard with them.
-    pending: Option<(Value, Vec<([Value; 2], Access)>)>,
+    pending: Option<(Value, Vec<Store>)>,
 }
 
 pub fn resolve_accesses(shader: &Shader, origins: &Origins, plan: &Plan) -> Function {
