@@ -60,7 +60,13 @@ impl Buffer<'_> {
         self.raw
     }
 
-    /// Replaces the contents.
+    /// The device address of a buffer that has that use.
+ pub fn address(&self) -> u64 {
+ // SAFETY: the buffer is live.
+ unsafe { self.gpu.device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(self.raw)) }
+ }
+
+ /// Replaces the contents.
     ///
     /// # Panics
     /// If the size differs.

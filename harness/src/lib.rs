@@ -9,6 +9,9 @@ mod batch;
 mod buffer;
 mod image;
 mod kernel;
+mod mesh;
+mod rays;
+mod structure;
 mod target;
 pub mod tools;
 
@@ -16,6 +19,9 @@ pub use batch::{Batch, Dispatch, Draw};
 pub use buffer::Buffer;
 pub use image::Image;
 pub use kernel::{Kernel, KernelOptions};
+pub use mesh::Mesh;
+pub use rays::{RayOptions, Record};
+pub use structure::{Geometry, Instance, Structure};
 pub use target::Target;
 
 use ash::prelude::VkResult;
@@ -56,6 +62,8 @@ pub struct GpuOptions<'a> {
     pub core_features: vk::PhysicalDeviceFeatures,
     /// If set, all that the device offers of the core features and of these further structures.
     pub features: Option<Vec<&'a mut dyn vk::ExtendsPhysicalDeviceFeatures2>>,
+ /// Leaves robust buffer access out of those, since it slows some drivers down.
+ pub without_robustness: bool,
 }
 
 /// The first device of a driver. It stays on one thread.
@@ -63,17 +71,17 @@ pub struct Gpu {
     device: ash::Device,
     physical: vk::PhysicalDevice,
     family: u32,
-    instance: Instance,
+    instance: OwnedInstance,
     _one_thread: PhantomData<*const ()>,
 }
 
-struct Instance {
+struct OwnedInstance {
     raw: ash::Instance,
     /// Keeps the library loaded.
     _entry: ash::Entry,
 }
 
-impl Drop for Instance {
+impl Drop for OwnedInstance {
     fn drop(&mut self) {
         // SAFETY: any device was destroyed first.
         unsafe { self.raw.destroy_instance(None) };
@@ -97,7 +105,7 @@ impl Gpu {
             let info =
                 vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&of_instance);
             let raw = check("vkCreateInstance", entry.create_instance(&info, None))?;
-            let instance = Instance { raw, _entry: entry.clone() };
+            let instance = OwnedInstance { raw, _entry: entry.clone() };
             let devices = check("vkEnumeratePhysicalDevices", instance.raw.enumerate_physical_devices())?;
             let physical = *devices.first().ok_or(missing("vkEnumeratePhysicalDevices"))?;
             let families = instance.raw.get_physical_device_queue_family_properties(physical);
@@ -115,6 +123,7 @@ impl Gpu {
             if let Some(further) = options.features {
                 features = further.into_iter().fold(features, |chain, structure| chain.push_next(structure));
                 instance.raw.get_physical_device_features2(physical, &mut features);
+ features.features.robust_buffer_access &= u32::from(!options.without_robustness);
             }
             let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
             let info = vk::DeviceCreateInfo::default()

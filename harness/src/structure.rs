@@ -1,0 +1,206 @@
+//! Acceleration structures.
+
+use crate::{Batch, Buffer, Error, Gpu, check};
+use ash::vk::{self, BufferUsageFlags as Usage, BuildAccelerationStructureFlagsKHR as BuildFlags};
+
+/// The most that Vulkan lets a device ask of scratch memory.
+const SCRATCH_ALIGNMENT: u64 = 256;
+
+/// What a [`Structure`] is made of.
+#[derive(Clone, Copy)]
+pub enum Geometry<'a> {
+    /// Indexed triangles.
+    Triangles {
+        /// The positions.
+        vertices: &'a [[f32; 3]],
+        /// The vertices of each triangle.
+        indices: &'a [[u32; 3]],
+        /// Whether hits need no shader's consent.
+        is_opaque: bool,
+    },
+    /// Boxes that are not opaque, by their least and greatest corner.
+    Boxes(&'a [[[f32; 3]; 2]]),
+    /// The one geometry of a top-level structure.
+    Instances(&'a [Instance]),
+}
+
+/// A placed bottom-level structure.
+#[derive(Clone, Copy, Debug)]
+pub struct Instance {
+    /// Its [`Structure::address`].
+    pub structure: u64,
+    /// From its space to the world's, row by row.
+    pub transform: [[f32; 4]; 3],
+    /// The application's number for it.
+    pub custom_index: u32,
+    /// What a ray's cull mask is tested against.
+    pub mask: u8,
+    /// Its first hit record.
+    pub record: u32,
+    /// How its faces and its opacity are treated.
+    pub flags: vk::GeometryInstanceFlagsKHR,
+}
+
+impl Instance {
+    /// An instance that all rays see, scaled and then moved.
+    pub fn new(structure: &Structure, scale: f32, [x, y, z]: [f32; 3]) -> Self {
+        let transform = [[scale, 0.0, 0.0, x], [0.0, scale, 0.0, y], [0.0, 0.0, scale, z]];
+        Self { structure: structure.address(), transform, custom_index: 0, mask: u8::MAX, record: 0, flags: Default::default() }
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        let words = [self.custom_index | u32::from(self.mask) << 24, self.record | self.flags.as_raw() << 24];
+        [bytemuck::bytes_of(&self.transform), bytemuck::bytes_of(&words), &self.structure.to_ne_bytes()].concat()
+    }
+}
+
+/// An acceleration structure, with the buffers that it is built from.
+pub struct Structure<'a> {
+    gpu: &'a Gpu,
+    raw: vk::AccelerationStructureKHR,
+    inputs: Inputs<'a>,
+    flags: BuildFlags,
+    storage: Buffer<'a>,
+    scratch: Buffer<'a>,
+}
+
+#[derive(Default)]
+struct Inputs<'a> {
+    buffers: Vec<Buffer<'a>>,
+    geometries: Vec<vk::AccelerationStructureGeometryKHR<'static>>,
+    counts: Vec<u32>,
+}
+
+impl<'a> Inputs<'a> {
+    fn new(gpu: &'a Gpu, geometries: &[Geometry]) -> Result<Self, Error> {
+        let mut inputs = Self::default();
+        for geometry in geometries {
+            let mut upload = |bytes: &[u8]| {
+                let usage = Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR | Usage::SHADER_DEVICE_ADDRESS;
+                let buffer = inputs.buffers.push_mut(gpu.buffer_with_usage(&[bytes, &[0]].concat(), usage)?);
+                Ok(vk::DeviceOrHostAddressConstKHR { device_address: buffer.address() })
+            };
+            let mut info = vk::AccelerationStructureGeometryKHR::default();
+            info.flags = vk::GeometryFlagsKHR::NO_DUPLICATE_ANY_HIT_INVOCATION;
+            let count = match *geometry {
+                Geometry::Triangles { vertices, indices, is_opaque } => {
+                    info.geometry.triangles = vk::AccelerationStructureGeometryTrianglesDataKHR::default()
+                        .vertex_format(vk::Format::R32G32B32_SFLOAT)
+                        .vertex_data(upload(bytemuck::cast_slice(vertices))?)
+                        .vertex_stride(size_of::<[f32; 3]>() as u64)
+                        .max_vertex(vertices.len().saturating_sub(1) as u32)
+                        .index_type(vk::IndexType::UINT32)
+                        .index_data(upload(bytemuck::cast_slice(indices))?);
+                    info.flags = if is_opaque { vk::GeometryFlagsKHR::OPAQUE } else { info.flags };
+                    indices.len()
+                }
+                Geometry::Boxes(boxes) => {
+                    info.geometry_type = vk::GeometryTypeKHR::AABBS;
+                    info.geometry.aabbs = vk::AccelerationStructureGeometryAabbsDataKHR::default()
+                        .data(upload(bytemuck::cast_slice(boxes))?)
+                        .stride(size_of::<vk::AabbPositionsKHR>() as u64);
+                    boxes.len()
+                }
+                Geometry::Instances(instances) => {
+                    info.geometry_type = vk::GeometryTypeKHR::INSTANCES;
+                    let data = upload(&Vec::from_iter(instances.iter().flat_map(Instance::bytes)))?;
+                    info.geometry.instances = vk::AccelerationStructureGeometryInstancesDataKHR::default().data(data);
+                    instances.len()
+                }
+            };
+            inputs.geometries.push(info);
+            inputs.counts.push(count as u32);
+        }
+        Ok(inputs)
+    }
+
+    fn info(&self, flags: BuildFlags) -> vk::AccelerationStructureBuildGeometryInfoKHR<'_> {
+        let ty = match self.geometries.first().map(|geometry| geometry.geometry_type) {
+            Some(vk::GeometryTypeKHR::INSTANCES) => vk::AccelerationStructureTypeKHR::TOP_LEVEL,
+            _ => vk::AccelerationStructureTypeKHR::BOTTOM_LEVEL,
+        };
+        vk::AccelerationStructureBuildGeometryInfoKHR::default().ty(ty).flags(flags).geometries(&self.geometries)
+    }
+}
+
+impl Gpu {
+    /// Builds a structure for fast tracing.
+    pub fn structure(&self, geometries: &[Geometry]) -> Result<Structure<'_>, Error> {
+        let structure = self.unbuilt_structure(geometries, BuildFlags::PREFER_FAST_TRACE)?;
+        structure.record_build()?.run()?;
+        Ok(structure)
+    }
+
+    /// A structure that has room for the geometries.
+    pub fn unbuilt_structure(&self, geometries: &[Geometry], flags: BuildFlags) -> Result<Structure<'_>, Error> {
+        let (inputs, commands) = (Inputs::new(self, geometries)?, self.structure_commands());
+        let (info, mut sizes) = (inputs.info(flags), vk::AccelerationStructureBuildSizesInfoKHR::default());
+        let on_device = vk::AccelerationStructureBuildTypeKHR::DEVICE;
+        // SAFETY: there is a count for each geometry.
+        unsafe { commands.get_acceleration_structure_build_sizes(on_device, &info, &inputs.counts, &mut sizes) };
+        let usage = Usage::ACCELERATION_STRUCTURE_STORAGE_KHR | Usage::SHADER_DEVICE_ADDRESS;
+        let zeros = |bytes: u64| self.buffer_with_usage(&vec![0; bytes as usize], usage);
+        let (size, scratch) = (sizes.acceleration_structure_size, sizes.build_scratch_size.max(sizes.update_scratch_size));
+        let (storage, scratch) = (zeros(size)?, zeros(scratch + SCRATCH_ALIGNMENT)?);
+        let info = vk::AccelerationStructureCreateInfoKHR::default().buffer(storage.raw()).size(size).ty(info.ty);
+        // SAFETY: the buffer has that size.
+        let raw = check("vkCreateAccelerationStructureKHR", unsafe { commands.create_acceleration_structure(&info, None) })?;
+        Ok(Structure { gpu: self, raw, inputs, flags, storage, scratch })
+    }
+
+    /// The commands for structures, for calls that this crate does not wrap.
+    pub fn structure_commands(&self) -> ash::khr::acceleration_structure::Device {
+        ash::khr::acceleration_structure::Device::new(self.instance(), &self.device)
+    }
+}
+
+impl<'a> Structure<'a> {
+    /// The handle, for calls that this crate does not wrap.
+    pub fn raw(&self) -> vk::AccelerationStructureKHR {
+        self.raw
+    }
+
+    /// The buffer that it lies in.
+    pub fn storage(&self) -> &Buffer<'a> {
+        &self.storage
+    }
+
+    /// What instances and shaders know it by.
+    pub fn address(&self) -> u64 {
+        let info = vk::AccelerationStructureDeviceAddressInfoKHR::default().acceleration_structure(self.raw);
+        // SAFETY: the structure is live.
+        unsafe { self.gpu.structure_commands().get_acceleration_structure_device_address(&info) }
+    }
+
+    /// Records a build.
+    pub fn record_build(&self) -> Result<Batch<'_>, Error> {
+        self.record(vk::BuildAccelerationStructureModeKHR::BUILD)
+    }
+
+    /// Moves its primitives to where `geometries` has them. Its flags must allow updates.
+    pub fn update(&mut self, geometries: &[Geometry]) -> Result<(), Error> {
+        self.inputs = Inputs::new(self.gpu, geometries)?;
+        self.record(vk::BuildAccelerationStructureModeKHR::UPDATE)?.run()
+    }
+
+    fn record(&self, mode: vk::BuildAccelerationStructureModeKHR) -> Result<Batch<'_>, Error> {
+        let device_address = self.scratch.address().next_multiple_of(SCRATCH_ALIGNMENT);
+        let info = self.inputs.info(self.flags).mode(mode).scratch_data(vk::DeviceOrHostAddressKHR { device_address });
+        let info = info.src_acceleration_structure(self.raw).dst_acceleration_structure(self.raw);
+        let range = |&count| vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(count);
+        let ranges: Vec<_> = self.inputs.counts.iter().map(range).collect();
+        self.gpu.batch(0, 0, |batch| {
+            // SAFETY: the command buffer is recording, and the batch borrows the structure and its inputs.
+            unsafe { self.gpu.structure_commands().cmd_build_acceleration_structures(batch.commands, &[info], &[&ranges]) };
+            batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
+            Ok(())
+        })
+    }
+}
+
+impl Drop for Structure<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and the device is idle outside `Batch::run`.
+        unsafe { self.gpu.structure_commands().destroy_acceleration_structure(self.raw, None) };
+    }
+}
