@@ -53,13 +53,13 @@ impl Gpu {
         self.batch(dispatches.len() as u32, descriptors, |batch| {
             for &Dispatch { kernel, buffers, images, push_constants, workgroups: [x, y, z] } in dispatches {
                 if let Some(tables) = &kernel.tables {
- batch.bind(vk::PipelineBindPoint::RAY_TRACING_KHR, kernel, buffers, images, push_constants)?;
- // SAFETY: the command buffer is recording, and the kernel is bound.
- unsafe { tables.trace(self, batch.commands, [x, y, z]) };
- batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
- continue;
- }
- batch.bind(vk::PipelineBindPoint::COMPUTE, kernel, buffers, images, push_constants)?;
+                    batch.bind(vk::PipelineBindPoint::RAY_TRACING_KHR, kernel, buffers, images, push_constants)?;
+                    // SAFETY: the command buffer is recording, and the kernel is bound.
+                    unsafe { tables.trace(self, batch.commands, [x, y, z]) };
+                    batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
+                    continue;
+                }
+                batch.bind(vk::PipelineBindPoint::COMPUTE, kernel, buffers, images, push_constants)?;
                 // SAFETY: the command buffer is recording, and the kernel is bound.
                 unsafe { self.device.cmd_dispatch(batch.commands, x, y, z) };
                 batch.barrier(vk::PipelineStageFlags::COMPUTE_SHADER);

@@ -61,12 +61,12 @@ impl Buffer<'_> {
     }
 
     /// The device address of a buffer that has that use.
- pub fn address(&self) -> u64 {
- // SAFETY: the buffer is live.
- unsafe { self.gpu.device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(self.raw)) }
- }
+    pub fn address(&self) -> u64 {
+        // SAFETY: the buffer is live.
+        unsafe { self.gpu.device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(self.raw)) }
+    }
 
- /// Replaces the contents.
+    /// Replaces the contents.
     ///
     /// # Panics
     /// If the size differs.

@@ -29,7 +29,7 @@ pub struct Kernel<'a> {
     pub(crate) set_layout: vk::DescriptorSetLayout,
     pub(crate) layout: vk::PipelineLayout,
     pub(crate) pipeline: vk::Pipeline,
- pub(crate) tables: Option<crate::rays::Tables<'a>>,
+    pub(crate) tables: Option<crate::rays::Tables<'a>>,
 }
 
 impl Gpu {
@@ -71,7 +71,8 @@ impl Gpu {
         let push_constants = [vk::PushConstantRange { stage_flags: stages, offset: 0, size: PUSH_CONSTANT_BYTES }];
         let device = &self.device;
         let (modules, set_layout, layout, pipeline) = Default::default();
-        let mut kernel = Kernel { gpu: self, buffers, images, stages, modules, set_layout, layout, pipeline, tables: None };
+        let mut kernel =
+            Kernel { gpu: self, buffers, images, stages, modules, set_layout, layout, pipeline, tables: None };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);

@@ -62,8 +62,8 @@ pub struct GpuOptions<'a> {
     pub core_features: vk::PhysicalDeviceFeatures,
     /// If set, all that the device offers of the core features and of these further structures.
     pub features: Option<Vec<&'a mut dyn vk::ExtendsPhysicalDeviceFeatures2>>,
- /// Leaves robust buffer access out of those, since it slows some drivers down.
- pub without_robustness: bool,
+    /// Leaves robust buffer access out of those, since it slows some drivers down.
+    pub without_robustness: bool,
 }
 
 /// The first device of a driver. It stays on one thread.
@@ -123,7 +123,7 @@ impl Gpu {
             if let Some(further) = options.features {
                 features = further.into_iter().fold(features, |chain, structure| chain.push_next(structure));
                 instance.raw.get_physical_device_features2(physical, &mut features);
- features.features.robust_buffer_access &= u32::from(!options.without_robustness);
+                features.features.robust_buffer_access &= u32::from(!options.without_robustness);
             }
             let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
             let info = vk::DeviceCreateInfo::default()

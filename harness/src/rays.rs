@@ -50,8 +50,22 @@ impl Gpu {
             khr::ray_tracing_pipeline::NAME,
             khr::shader_clock::NAME,
         ];
-        let features = Some(vec![&mut structures as &mut dyn vk::ExtendsPhysicalDeviceFeatures2, &mut queries, &mut pipelines, &mut clock]);
-        Self::with_options(entry, GpuOptions { instance_extensions, device_extensions, features, without_robustness: true })
+        let features = Some(vec![
+            &mut structures as &mut dyn vk::ExtendsPhysicalDeviceFeatures2,
+            &mut queries,
+            &mut pipelines,
+            &mut clock,
+        ]);
+        Self::with_options(
+            entry,
+            GpuOptions {
+                instance_extensions,
+                device_extensions,
+                features,
+                without_robustness: true,
+                ..Default::default()
+            },
+        )
     }
 
     /// The commands for ray tracing pipelines, for calls that this crate does not wrap.

@@ -45,7 +45,14 @@ impl Instance {
     /// An instance that all rays see, scaled and then moved.
     pub fn new(structure: &Structure, scale: f32, [x, y, z]: [f32; 3]) -> Self {
         let transform = [[scale, 0.0, 0.0, x], [0.0, scale, 0.0, y], [0.0, 0.0, scale, z]];
-        Self { structure: structure.address(), transform, custom_index: 0, mask: u8::MAX, record: 0, flags: Default::default() }
+        Self {
+            structure: structure.address(),
+            transform,
+            custom_index: 0,
+            mask: u8::MAX,
+            record: 0,
+            flags: Default::default(),
+        }
     }
 
     fn bytes(&self) -> Vec<u8> {
@@ -140,11 +147,13 @@ impl Gpu {
         unsafe { commands.get_acceleration_structure_build_sizes(on_device, &info, &inputs.counts, &mut sizes) };
         let usage = Usage::ACCELERATION_STRUCTURE_STORAGE_KHR | Usage::SHADER_DEVICE_ADDRESS;
         let zeros = |bytes: u64| self.buffer_with_usage(&vec![0; bytes as usize], usage);
-        let (size, scratch) = (sizes.acceleration_structure_size, sizes.build_scratch_size.max(sizes.update_scratch_size));
+        let (size, scratch) =
+            (sizes.acceleration_structure_size, sizes.build_scratch_size.max(sizes.update_scratch_size));
         let (storage, scratch) = (zeros(size)?, zeros(scratch + SCRATCH_ALIGNMENT)?);
         let info = vk::AccelerationStructureCreateInfoKHR::default().buffer(storage.raw()).size(size).ty(info.ty);
         // SAFETY: the buffer has that size.
-        let raw = check("vkCreateAccelerationStructureKHR", unsafe { commands.create_acceleration_structure(&info, None) })?;
+        let raw =
+            check("vkCreateAccelerationStructureKHR", unsafe { commands.create_acceleration_structure(&info, None) })?;
         Ok(Structure { gpu: self, raw, inputs, flags, storage, scratch })
     }
 
@@ -191,7 +200,9 @@ impl<'a> Structure<'a> {
         let ranges: Vec<_> = self.inputs.counts.iter().map(range).collect();
         self.gpu.batch(0, 0, |batch| {
             // SAFETY: the command buffer is recording, and the batch borrows the structure and its inputs.
-            unsafe { self.gpu.structure_commands().cmd_build_acceleration_structures(batch.commands, &[info], &[&ranges]) };
+            unsafe {
+                self.gpu.structure_commands().cmd_build_acceleration_structures(batch.commands, &[info], &[&ranges])
+            };
             batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
             Ok(())
         })
