@@ -25,7 +25,7 @@ pub enum Geometry<'a> {
 }
 
 /// A placed bottom-level structure.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Instance {
     /// Its [`Structure::address`].
     pub structure: u64,
