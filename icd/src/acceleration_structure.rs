@@ -13,26 +13,35 @@ use tachylite_runtime::rays::{self, Build, Geometry, Primitives, Range, Shape, T
 const SCRATCH_BYTES: u64 = 64;
 
 pub struct AccelerationStructure {
-    pub bytes: abi::Buffer,
-    device_address: u64,
+    /// Its memory may be bound after the structure is created.
+    buffer: vk::Buffer,
+    offset: u64,
+    size: u64,
 }
 object!(AccelerationStructure, vk::AccelerationStructureKHR);
 
-pub unsafe fn create(
+/// The memory of a structure, which is null if the handle is.
+pub unsafe fn bytes(handle: vk::AccelerationStructureKHR) -> abi::Buffer {
+    // SAFETY: the structure is live or null, and its buffer lives as long as it is used.
+    unsafe { AccelerationStructure::try_get(handle).map(|it| Buffer::get(it.buffer).range(it.offset, it.size)) }
+        .unwrap_or_default()
+}
+
+pub fn create(
     device: &Device,
     info: &vk::AccelerationStructureCreateInfoKHR,
     allocator: Allocator,
     out: New<vk::AccelerationStructureKHR>,
 ) -> Result {
-    // SAFETY: the buffer is live.
-    let buffer = unsafe { Buffer::get(info.buffer) };
-    let (bytes, device_address) = (buffer.range(info.offset, info.size), buffer.address(info.offset));
-    device.create(allocator, out, AccelerationStructure { bytes, device_address })
+    device.create(allocator, out, AccelerationStructure { buffer: info.buffer, offset: info.offset, size: info.size })
 }
 
 pub unsafe fn device_address(_: vk::Device, info: &vk::AccelerationStructureDeviceAddressInfoKHR) -> u64 {
-    // SAFETY: the structure is live.
-    unsafe { AccelerationStructure::get(info.acceleration_structure) }.device_address
+    // SAFETY: the structure and its buffer are live.
+    unsafe {
+        let structure = AccelerationStructure::get(info.acceleration_structure);
+        Buffer::get(structure.buffer).address(structure.offset)
+    }
 }
 
 /// The geometries of a build, from whichever of its two arrays it has.
@@ -80,8 +89,8 @@ pub unsafe fn read_build(
             geometries: geometries(info)
                 .map(|geometry| read_geometry(geometry))
                 .collect::<std::result::Result<_, _>>()?,
-            source: is_update.then(|| AccelerationStructure::get(info.src_acceleration_structure).bytes),
-            destination: AccelerationStructure::get(info.dst_acceleration_structure).bytes,
+            source: is_update.then(|| bytes(info.src_acceleration_structure)),
+            destination: bytes(info.dst_acceleration_structure),
         })
     }
 }

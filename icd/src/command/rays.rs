@@ -3,8 +3,8 @@
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
 use super::{Command, CommandBuffer};
-use crate::acceleration_structure::{AccelerationStructure, read_build};
-use crate::ffi::{self, Object};
+use crate::acceleration_structure::{bytes as structure_bytes, read_build};
+use crate::ffi;
 use crate::physical_device::description::driver_uuid;
 use crate::query::{Queries, QueryPool};
 use ash::vk;
@@ -125,19 +125,19 @@ pub unsafe fn build_indirect(
 
 pub unsafe fn copy(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureInfoKHR) {
     // SAFETY: the structures are live.
-    let [from, to] = [info.src, info.dst].map(|structure| unsafe { AccelerationStructure::get(structure) }.bytes);
+    let [from, to] = [info.src, info.dst].map(|structure| unsafe { structure_bytes(structure) });
     commands.push_rays(Work::Copy(Copy::Clone { from, to }));
 }
 
 pub unsafe fn serialize(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureToMemoryInfoKHR) {
     // SAFETY: the structure is live, and a command has a device address.
-    let (from, to) = unsafe { (AccelerationStructure::get(info.src).bytes, info.dst.device_address) };
+    let (from, to) = unsafe { (structure_bytes(info.src), info.dst.device_address) };
     commands.push_rays(Work::Copy(Copy::Serialize { from, to, driver: driver_uuid() }));
 }
 
 pub unsafe fn deserialize(commands: &mut CommandBuffer, info: &vk::CopyMemoryToAccelerationStructureInfoKHR) {
     // SAFETY: a command has a device address, and the structure is live.
-    let (from, to) = unsafe { (info.src.device_address, AccelerationStructure::get(info.dst).bytes) };
+    let (from, to) = unsafe { (info.src.device_address, structure_bytes(info.dst)) };
     commands.push_rays(Work::Copy(Copy::Deserialize { from, to }));
 }
 
@@ -151,7 +151,7 @@ pub unsafe fn write_properties(
 ) {
     let is_serialized = ty == vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR;
     // SAFETY: the array holds live structures.
-    let structures = unsafe { ffi::slice(structures, count).iter().map(|&it| AccelerationStructure::get(it).bytes) };
+    let structures = unsafe { ffi::slice(structures, count).iter().map(|&it| structure_bytes(it)) };
     for (query, structure) in (first as usize..).zip(structures) {
         commands.push_rays(Work::Measure { structure, pool: pool.0.clone(), query, is_serialized });
     }

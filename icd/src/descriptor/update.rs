@@ -3,7 +3,7 @@
 use super::layout::Kind;
 use super::set::{BufferDescriptor, DescriptorSet, Element};
 use crate::Result;
-use crate::acceleration_structure::AccelerationStructure;
+use crate::acceleration_structure;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Object, object};
@@ -39,9 +39,8 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
         unsafe {
             let element = match Kind::of(entry.descriptor_type) {
                 _ if entry.descriptor_type == vk::DescriptorType::ACCELERATION_STRUCTURE_KHR => {
-                    let structure =
-                        AccelerationStructure::try_get(item.cast::<vk::AccelerationStructureKHR>().read_unaligned());
-                    let rest = structure.map(|structure| structure.bytes).unwrap_or_default();
+                    let rest =
+                        acceleration_structure::bytes(item.cast::<vk::AccelerationStructureKHR>().read_unaligned());
                     Element::Buffer(BufferDescriptor { rest, range: rest.size })
                 }
                 Kind::Buffer | Kind::DynamicBuffer => {
