@@ -260,3 +260,87 @@ fn inverse(transform: &Transform) -> Transform {
     });
     if inverse.as_flattened().iter().all(|element| element.is_finite()) { inverse } else { Transform::default() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tachylite::abi;
+
+    /// The first primitive, where address `n << 32` is the start of buffer `n - 1`.
+    fn first(primitives: Primitives, range: Range, buffers: &[&[u8]]) -> Option<Bounds> {
+        let records = buffers.iter().map(|it| abi::Buffer { base: it.as_ptr() as u64, size: it.len() as u64 });
+        let records: Vec<_> =
+            [abi::Buffer::default()].into_iter().chain(records).chain([abi::Buffer::default()]).collect();
+        let tables = [abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 }; abi::TABLE_COUNT];
+        // SAFETY: the records are those of the buffers, which are only read.
+        let source = Geometry { primitives, range, is_opaque: true }.source(unsafe { Addresses::new(&tables) });
+        source.primitive(0).unwrap().map(|(_, bounds)| bounds)
+    }
+
+    const LIST: Triangles = Triangles {
+        vertices: 1 << 32,
+        stride: 0,
+        format: Format::R32G32B32_SFLOAT,
+        indices: 0,
+        index_bytes: 0,
+        transform: 0,
+    };
+
+    #[test]
+    fn each_vertex_format_is_decoded() {
+        for (format, words, expected) in [
+            (Format::R32G32_SFLOAT, [1.5f32.to_bits(), (-2f32).to_bits()], [1.5, -2.0, 0.0]),
+            (Format::R16G16_SFLOAT, [0xc000_3e00, 0x3c00], [1.5, -2.0, 0.0]),
+            (Format::R16G16B16A16_SFLOAT, [0xc000_3e00, 0x7e00_3c00], [1.5, -2.0, 1.0]),
+            (Format::R16G16_SNORM, [0x8000_7fff, 1], [1.0, -1.0, 0.0]),
+            (Format::R16G16B16A16_SNORM, [0x8001_0000, 0x4000], [0.0, -1.0, 16384.0 / 32767.0]),
+            (Format::R8G8B8A8_UNORM, [0x0033_00ff, 0], [1.0, 0.0, 0.2]),
+            (Format::A2B10G10R10_UNORM_PACK32, [0x3ff << 20, 0], [0.0, 0.0, 1.0]),
+        ] {
+            assert!(is_vertex_format(format));
+            let bounds = first(
+                Primitives::Triangles(Triangles { format, ..LIST }),
+                Range::default(),
+                &[bytemuck::bytes_of(&words)],
+            );
+            assert_eq!(bounds.unwrap().corners(), [expected; 2], "{format:?}");
+        }
+    }
+
+    #[test]
+    fn a_range_moves_the_indices_the_vertices_and_the_matrix() {
+        let vertices: Vec<[f32; 4]> = (0..9).map(|at| [at as f32, 1.0, 0.0, f32::NAN]).collect();
+        let matrices: [Transform; 2] =
+            [Transform::default(), [[2.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 7.0], [0.0, 1.0, 0.0, 0.0]]];
+        let buffers =
+            [bytemuck::cast_slice(&vertices), bytemuck::bytes_of(&[8u16, 1, 5, 2]), bytemuck::bytes_of(&matrices)];
+        let indexed = Triangles { stride: 16, indices: 2 << 32, index_bytes: 2, transform: 3 << 32, ..LIST };
+        let range = Range { count: 1, offset: 2, first_vertex: 3, transform_offset: 48 };
+        let corners = |list, range| first(Primitives::Triangles(list), range, &buffers).unwrap().corners();
+        assert_eq!(corners(indexed, range), [[8.0, 8.0, 1.0], [16.0, 8.0, 1.0]]);
+        assert_eq!(
+            corners(Triangles { stride: 16, ..LIST }, Range { offset: 16, ..range }),
+            [[4.0, 1.0, 0.0], [6.0, 1.0, 0.0]]
+        );
+    }
+
+    #[test]
+    fn instances_may_be_reached_through_pointers() {
+        let mut header = Header::new(Shape::Boxes, size_of::<Header>() as u32, 0, 0);
+        header.bounds = [[0.0; 3], [1.0; 3]];
+        let transform = [[1.0, 0.0, 0.0, 5.0], [0.0, -2.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
+        let records =
+            [InstanceRecord::zeroed(), InstanceRecord { transform, structure: [0, 3], ..InstanceRecord::zeroed() }];
+        let buffers =
+            [bytemuck::bytes_of(&[0u64, 2 << 32 | 64]), bytemuck::bytes_of(&records), bytemuck::bytes_of(&header)];
+        let at = |offset| {
+            first(
+                Primitives::Instances { address: 1 << 32, are_pointers: true },
+                Range { offset, ..Range::default() },
+                &buffers,
+            )
+        };
+        assert!(at(0).is_none());
+        assert_eq!(at(8).unwrap().corners(), [[5.0, -2.0, 0.0], [6.0, 0.0, 1.0]]);
+    }
+}
