@@ -21,7 +21,7 @@ pub mod wave;
 pub mod x86;
 
 pub use bound::{Bound, lower};
-pub use limits::LimitError;
+pub use limits::{LimitError, WORKGROUP_BYTES};
 pub use wave::widen;
 
 /// Choices that change the code, and never its results.

@@ -14,7 +14,10 @@ pub(crate) const IMAGE_INSTRUCTIONS: Limit = Limit { what: "image instructions a
 pub(crate) const PRIVATE_MEMORY: Limit = Limit { what: "bytes of private memory for an invocation", most: 256 << 10 };
 pub(crate) const HIT_ATTRIBUTES: Limit =
     Limit { what: "words of hit attributes", most: crate::abi::rays::ATTRIBUTE_WORDS as u64 };
-pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", most: 1 << 20 };
+pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", most: WORKGROUP_BYTES as u64 };
+
+/// The most workgroup memory that a shader may have.
+pub const WORKGROUP_BYTES: u32 = 1 << 20;
 
 impl Limit {
     pub(crate) fn check(self, needed: u64) -> Result<(), LimitError> {

@@ -1,13 +1,14 @@
 //! `tachylite compile`: shows the compiler's work on a SPIR-V module.
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, ensure};
 use clap::{ArgAction, ArgMatches, Command, arg, value_parser};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
-use tachylite::{Options, abi, ir, spirv};
+use tachylite::{Options, abi, ir};
+use tachylite_compute::Module;
 use tachylite_runtime::Settings;
 use vulkan_tachylite::Inspection;
 
@@ -32,24 +33,17 @@ pub fn command() -> Command {
 pub fn run(arguments: &ArgMatches) -> anyhow::Result<String> {
     let settings = Settings::from_env()?;
     let path: &PathBuf = arguments.get_one("FILE").expect("it is required");
-    emit(path, arguments, &settings).with_context(|| path.display().to_string())
+    emit(read_module(path)?, arguments, &settings).with_context(|| path.display().to_string())
 }
 
-fn emit(path: &Path, arguments: &ArgMatches, settings: &Settings) -> anyhow::Result<String> {
-    let words = read_words(path)?;
-    let (entry_point, stage) = choose_entry_point(&words, arguments.get_one("entry"))?;
-    let specialization: Vec<_> = arguments.get_many("constant").into_iter().flatten().copied().collect();
-    let front_end = spirv::Options {
-        entry_point: &entry_point,
-        stage,
-        specialization: &specialization,
-        capabilities: &vulkan_tachylite::capabilities(),
-        subgroup_size: settings.subgroup_size,
-    };
+fn emit(mut module: Module, arguments: &ArgMatches, settings: &Settings) -> anyhow::Result<String> {
+    for &(id, bits) in arguments.get_many("constant").into_iter().flatten() {
+        module.specialize(id, bits)?;
+    }
     let options = Options { optimize: !arguments.get_flag("no-optimize"), wave_lanes: settings.wave_lanes };
 
     let start = Instant::now();
-    let shader = spirv::translate(&words, &front_end)?;
+    let shader = module.to_ir(arguments.get_one::<String>("entry").map(String::as_str))?;
     let layout = layout_of(&shader)?;
     // Each stage runs only if it is asked for, so that a later one cannot stand in the way of looking.
     Ok(match arguments.get_one::<String>("emit").expect("it has a default").as_str() {
@@ -66,25 +60,15 @@ fn emit(path: &Path, arguments: &ArgMatches, settings: &Settings) -> anyhow::Res
     })
 }
 
-fn read_words(path: &Path) -> anyhow::Result<Vec<u32>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-    let (words, rest) = bytes.as_chunks();
-    ensure!(rest.is_empty(), "not SPIR-V: its {} bytes end inside a word, at word {}", bytes.len(), words.len());
-    Ok(words.iter().copied().map(u32::from_le_bytes).collect())
-}
-
-fn choose_entry_point(words: &[u32], wanted: Option<&String>) -> anyhow::Result<(String, ir::Stage)> {
-    let found = spirv::entry_points(words)?;
-    let names = found.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-    match (found.as_slice(), wanted) {
-        ([], _) => bail!("the module has no compute entry point"),
-        ([only], None) => Ok(only.clone()),
-        (_, None) => bail!("choose an entry point with --entry: {names}"),
-        (_, Some(wanted)) => (found.iter().find(|(name, _)| name == wanted).cloned())
-            .ok_or_else(|| anyhow!("no entry point is named {wanted}; the module has: {names}")),
-    }
+pub fn read_module(path: &Path) -> anyhow::Result<Module> {
+    let settings = Settings::from_env()?;
+    let read = || {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
+        Ok(Module::with_settings(&bytes, settings)?)
+    };
+    read().with_context(|| path.display().to_string())
 }
 
 /// A layout with just the shader's own resources, one after another in one table.

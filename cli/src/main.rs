@@ -4,6 +4,7 @@ mod compile;
 mod demo;
 mod exec;
 mod info;
+mod run;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -14,13 +15,14 @@ fn command() -> clap::Command {
         .about("A Vulkan driver that runs shaders on the CPU")
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([demo::command(), exec::command(), compile::command(), info::command()])
+        .subcommands([demo::command(), exec::command(), run::command(), compile::command(), info::command()])
 }
 
 fn main() -> ExitCode {
     let report = match command().get_matches().subcommand() {
         Some(("demo", arguments)) => demo::run(arguments),
         Some(("exec", arguments)) => exec::run(arguments).map(|never| match never {}),
+        Some(("run", arguments)) => run::run(arguments),
         Some(("compile", arguments)) => compile::run(arguments),
         Some(("info", _)) => info::run(),
         _ => unreachable!("clap requires a known subcommand"),
@@ -28,7 +30,7 @@ fn main() -> ExitCode {
     match report.and_then(|text| print(&text)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("tachylite: {error:#}");
+            eprintln!("tachylite: {}", tachylite_runtime::escape_controls(&format!("{error:#}")));
             error.downcast_ref().map_or(ExitCode::FAILURE, exec::NotStarted::exit_code)
         }
     }

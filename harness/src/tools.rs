@@ -31,6 +31,15 @@ pub fn optimize(module: &[u32]) -> io::Result<Vec<u32>> {
     run(Command::new("spirv-opt").args(["-O", "--scalar-block-layout", "-o", "-", "-"]), module)
 }
 
+/// Compiles OpenCL C with `clang-15` and `llvm-spirv-15`, for addresses of 32 or 64 bits. `arguments` go to the first.
+pub fn opencl(source: &Path, address_bits: u32, arguments: &[&str]) -> io::Result<Vec<u32>> {
+    let target = if address_bits == 32 { "spir" } else { "spir64" };
+    let mut clang = Command::new("clang-15");
+    clang.args(["-c", "-x", "cl", "-cl-std=CL2.0", "-target", target, "-O0", "-emit-llvm", "-o", "-"]);
+    let bitcode = run(clang.args(["-Xclang", "-no-opaque-pointers"]).args(arguments).arg(source), &[])?;
+    run(Command::new("llvm-spirv-15").args(["-", "-o", "-"]), &bitcode)
+}
+
 /// Runs a tool that reads all of its input and then prints a module.
 fn run(command: &mut Command, input: &[u32]) -> io::Result<Vec<u32>> {
     let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();

@@ -4,6 +4,7 @@ use crate::program::{Frame, Runner};
 use crate::span::Addresses;
 use crate::{Cancellation, Memory, OutOfMemory, Program, Workers};
 use parking_lot::Mutex;
+use std::borrow::BorrowMut;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -221,9 +222,15 @@ impl Dispatcher {
 
     /// Runs a program that was lowered against [`Self::plain_layout`], and leaves the tables empty. Buffer `n` is
     /// also at device address `(n + 1) << 32`.
-    pub fn run(&mut self, program: &Program, count: [u32; 3], buffers: &mut [Memory]) -> Result<(), OutOfMemory> {
+    pub fn run(
+        &mut self,
+        program: &Program,
+        count: [u32; 3],
+        buffers: &mut [impl BorrowMut<Memory>],
+    ) -> Result<(), OutOfMemory> {
         let null = abi::Buffer::default();
-        let records: Vec<_> = [null].into_iter().chain(buffers.iter().map(Memory::record)).chain([null]).collect();
+        let records: Vec<_> =
+            [null].into_iter().chain(buffers.iter_mut().map(|each| each.borrow_mut().record())).chain([null]).collect();
         let table =
             |records: &[abi::Buffer]| abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 };
         self.clear_tables();

@@ -19,6 +19,7 @@ mod composites;
 mod constants;
 mod control_flow;
 mod conversions;
+mod declarations;
 mod entry_point;
 mod fragment;
 mod functions;
@@ -50,6 +51,7 @@ mod variables;
 
 pub use ::spirv::{Capability, RayFlags};
 pub use capabilities::Capabilities;
+pub use declarations::Declarations;
 pub use error::Error;
 pub use kernel::{Kernel, Launch, Parameter, ParameterKind, Range};
 

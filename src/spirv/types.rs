@@ -467,7 +467,7 @@ impl Translator<'_> {
     }
 }
 
-fn number_type(op: Spv, mut operands: Operands) -> Result<Type> {
+pub fn number_type(op: Spv, mut operands: Operands) -> Result<Type> {
     let (integer, width) = (op == Spv::TypeInt, operands.word()?);
     ensure!(integer || operands.optional().is_none(), "only IEEE floats are supported");
     let types: &[Type] =

@@ -1,0 +1,40 @@
+//! Memory that kernels and shaders work on.
+
+use crate::{Error, Result, ensure};
+use bytemuck::Pod;
+use tachylite_runtime::Memory;
+
+/// Bytes that a run may read and write in place.
+pub struct Buffer(pub(crate) Memory);
+
+impl Buffer {
+    /// The size of the largest.
+    pub const MOST_BYTES: usize = Memory::MAX_LEN;
+
+    /// So many zero bytes.
+    pub fn zeroed(bytes: usize) -> Result<Self> {
+        ensure!(bytes <= Self::MOST_BYTES, "a buffer of {bytes} bytes passes the limit of {}", Self::MOST_BYTES);
+        Memory::new(bytes).map(Self).map_err(Error::new)
+    }
+
+    /// A copy of `items`.
+    pub fn from_slice<T: Pod>(items: &[T]) -> Result<Self> {
+        let mut buffer = Self::zeroed(size_of_val(items))?;
+        buffer.0.bytes_mut().copy_from_slice(bytemuck::cast_slice(items));
+        Ok(buffer)
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    /// The contents, as far as they make whole items.
+    ///
+    /// # Panics
+    /// If `T` is empty, or aligned to more than 64 bytes.
+    pub fn as_slice<T: Pod>(&mut self) -> &mut [T] {
+        let len = self.size() / size_of::<T>() * size_of::<T>();
+        bytemuck::cast_slice_mut(&mut self.0.bytes_mut()[..len])
+    }
+}

@@ -1,0 +1,137 @@
+//! OpenCL kernels.
+
+use crate::{Arg, Buffer, Error, Module, Printed, Range, Result, Stage, Type, ensure};
+use std::collections::HashMap;
+use tachylite::abi::Layout;
+use tachylite::ir::Addresses;
+use tachylite::spirv::{self, Launch, ParameterKind};
+use tachylite_runtime::{Dispatcher, Program};
+
+/// The room for one run's calls of `printf`. Only what is used takes memory.
+const LOG_BYTES: usize = 64 << 20;
+/// The most programs that a kernel keeps between runs.
+const MOST_PROGRAMS: usize = 64;
+
+/// An OpenCL kernel. It is compiled at its first run with each workgroup size, and its module's `global` variables
+/// keep their values from run to run.
+pub struct Kernel {
+    module: Module,
+    name: String,
+    /// What does not depend on the launch.
+    outline: spirv::Kernel,
+    globals: Buffer,
+    programs: HashMap<Launch, Program>,
+    dispatcher: Dispatcher,
+}
+
+/// The arguments of a run, by how they are supplied.
+#[derive(Default)]
+struct Supplied<'a> {
+    buffers: Vec<&'a mut Buffer>,
+    local_bytes: Vec<u32>,
+    values: Vec<u8>,
+}
+
+impl Kernel {
+    pub(crate) fn new(module: Module, name: String) -> Result<Self> {
+        let outline = module.translate(&name, Stage::Kernel, None)?;
+        let (globals, dispatcher) = (Buffer::from_slice(&outline.globals)?, module.dispatcher());
+        Ok(Self { module, name, outline, globals, programs: HashMap::new(), dispatcher })
+    }
+
+    /// Its name and its parameters, such as `scale(global f32*, f32)`.
+    pub fn signature(&self) -> String {
+        let parameters: Vec<_> = self.outline.parameters.iter().map(|each| each.declaration.as_str()).collect();
+        tachylite_runtime::escape_controls(&format!("{}({})", self.name, parameters.join(", ")))
+    }
+
+    /// Runs every work-item of `range`, and gives what they printed. After an error, none has run.
+    pub fn run<'a>(&mut self, range: &Range, arguments: impl IntoIterator<Item = Arg<'a>>) -> Result<Printed> {
+        let with_signature = |error| Error::new(format_args!("{error}\nthe kernel is {}", self.signature()));
+        let Supplied { buffers, local_bytes, values } =
+            self.sort(arguments.into_iter().collect()).map_err(with_signature)?;
+        let addresses = self.outline.shader.addresses;
+        let last_id = addresses.map_or(Type::I32, Addresses::ty).mask();
+        let (range, enqueued_size) = range.settle(self.outline.required_size, last_id)?;
+
+        if self.programs.len() > MOST_PROGRAMS {
+            self.programs.clear();
+        }
+        let mut dispatches = Vec::new();
+        for (workgroup_size, count) in parts(range.size, enqueued_size) {
+            let (local_bytes, has_offset) = (local_bytes.clone(), range.offset != [0; 3]);
+            let launch = Launch { enqueued_size, workgroup_size, local_bytes, has_offset };
+            if !self.programs.contains_key(&launch) {
+                let shader = self.module.translate(&self.name, Stage::Kernel, Some(&launch))?.shader;
+                self.programs.insert(launch.clone(), self.module.compile(shader, &Layout::default())?);
+            }
+            dispatches.push((launch, count));
+        }
+
+        let (mut values, mut unused) = (Buffer::from_slice(&values)?, Buffer::zeroed(0)?);
+        let mut log = Buffer::zeroed(if self.outline.prints { LOG_BYTES } else { 0 })?;
+        const _: () = assert!(spirv::Kernel::ARGUMENTS == 1 && spirv::Kernel::LOG == 2 && Addresses::GLOBALS == 4);
+        let mut memories = vec![&mut values.0, &mut log.0, &mut unused.0, &mut self.globals.0];
+        memories.extend(buffers.into_iter().map(|buffer| &mut buffer.0));
+        let constants = range.to_bytes();
+        self.dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
+        for (launch, count) in dispatches {
+            self.dispatcher.run(&self.programs[&launch], count, &mut memories).map_err(Error::new)?;
+        }
+        let strings = addresses.map_or(0, |addresses| addresses.start(Addresses::CONSTANT));
+        Ok(Printed::read(log.as_slice(), &self.outline.shader.data, strings))
+    }
+
+    fn sort<'a>(&self, arguments: Vec<Arg<'a>>) -> Result<Supplied<'a>> {
+        let (given, needed) = (arguments.len(), self.outline.parameters.len());
+        ensure!(given == needed, "the number of arguments is {given}, but must be {needed}");
+        let most_bytes = self.outline.shader.addresses.map_or(0, Addresses::most_bytes);
+        let mut supplied = Supplied::default();
+        for (number, (parameter, mut argument)) in (1..).zip(self.outline.parameters.iter().zip(arguments)) {
+            if let ParameterKind::Value { offset, size, components } = parameter.kind
+                && let Some(bytes) = argument.value_for(size, components)
+            {
+                supplied.values.resize(offset as usize, 0);
+                supplied.values.extend(bytes);
+                continue;
+            }
+            match (parameter.kind, argument) {
+                (ParameterKind::Buffer, Arg::Buffer(buffer)) => {
+                    let size = buffer.size() as u64;
+                    ensure!(
+                        size <= most_bytes,
+                        "argument {number} has {size} bytes, and 32-bit addresses leave it {most_bytes}"
+                    );
+                    supplied.buffers.push(buffer);
+                }
+                (ParameterKind::Local, Arg::Local(bytes)) => {
+                    let limit = tachylite::WORKGROUP_BYTES;
+                    ensure!(
+                        (1..=limit).contains(&bytes),
+                        "argument {number} must have 1 to {limit} bytes, not {bytes}"
+                    );
+                    supplied.local_bytes.push(bytes);
+                }
+                (_, argument) => {
+                    let declaration = &parameter.declaration;
+                    return Err(Error::new(format_args!(
+                        "argument {number} is {argument}, which does not fit `{declaration}`"
+                    )));
+                }
+            }
+        }
+        Ok(supplied)
+    }
+}
+
+/// Cuts a range into boxes of equal workgroups: their size and their number.
+fn parts(global: [u32; 3], local: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
+    let part = move |edges: usize| {
+        let axes = [0, 1, 2].map(|axis| match edges >> axis & 1 {
+            0 => (local[axis], global[axis] / local[axis]),
+            _ => (global[axis] % local[axis], 1),
+        });
+        (axes.map(|(size, _)| size), axes.map(|(_, count)| count))
+    };
+    (0..8).map(part).filter(|(size, count)| !size.contains(&0) && !count.contains(&0))
+}

@@ -1,0 +1,108 @@
+//! A SPIR-V module, and the choice of an entry point.
+
+use crate::{Error, Kernel, Result, Settings, Shader, Stage, Type, ensure};
+use tachylite::spirv::{self, Declarations};
+use tachylite::{abi, ir};
+use tachylite_runtime::{Cancellation, Dispatcher, FloatMode, Program, Workers};
+
+/// A SPIR-V module, with the values of its specialisation constants.
+#[derive(Clone)]
+pub struct Module {
+    words: Vec<u32>,
+    settings: Settings,
+    pub(crate) declarations: Declarations,
+    specialization: Vec<(u32, u64)>,
+}
+
+impl Module {
+    /// The module in the bytes of a `.spv` file. The `TACHYLITE_*` environment variables say how it is run.
+    pub fn new(bytes: &[u8]) -> Result<Self> {
+        Self::with_settings(bytes, Settings::from_env().map_err(Error::new)?)
+    }
+
+    /// Like [`Self::new`], whatever the environment says.
+    pub fn with_settings(bytes: &[u8], settings: Settings) -> Result<Self> {
+        ensure!(settings.backend.is_available(), "this CPU cannot run the {} back end", settings.backend.name());
+        let (words, rest) = bytes.as_chunks();
+        ensure!(rest.is_empty(), "not SPIR-V: its {} bytes end inside a word, at word {}", bytes.len(), words.len());
+        let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
+        let declarations = Declarations::read(&words).map_err(Error::new)?;
+        Ok(Self { words, settings, declarations, specialization: Vec::new() })
+    }
+
+    /// The name and the stage of the entry point with this name, or of the only one.
+    pub fn entry_point(&self, name: Option<&str>) -> Result<(String, Stage)> {
+        let mut found = spirv::entry_points(&self.words).map_err(Error::new)?;
+        let names = found.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+        ensure!(!found.is_empty(), "the module has no entry point");
+        let Some(name) = name else {
+            ensure!(found.len() == 1, "choose an entry point; the module has: {names}");
+            return Ok(found.remove(0));
+        };
+        let named = found.into_iter().filter(|(each, _)| each == name).min_by_key(|(_, stage)| !stage.has_workgroups());
+        named.ok_or_else(|| Error::new(format_args!("no entry point is named {name}; the module has: {names}")))
+    }
+
+    /// The type of the specialisation constant with this id.
+    pub fn constant_type(&self, id: u32) -> Result<Type> {
+        let constants = &self.declarations.constants;
+        constants.get(&id).copied().ok_or_else(|| {
+            let known: Vec<_> = constants.iter().map(|(id, ty)| format!("{id} ({ty})")).collect();
+            let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+            Error::new(format_args!("no specialisation constant has id {id}; the module has: {known}"))
+        })
+    }
+
+    /// Sets the bits of a specialisation constant.
+    pub fn specialize(&mut self, id: u32, bits: u64) -> Result<()> {
+        self.constant_type(id)?;
+        self.specialization.insert(0, (id, bits));
+        Ok(())
+    }
+
+    /// The OpenCL kernel with this name, or the only one.
+    pub fn kernel(&self, name: Option<&str>) -> Result<Kernel> {
+        Kernel::new(self.clone(), self.entry_point_of(Stage::Kernel, name)?)
+    }
+
+    /// The Vulkan compute shader with this name, or the only one.
+    pub fn shader(&self, name: Option<&str>) -> Result<Shader> {
+        Shader::new(self.clone(), &self.entry_point_of(Stage::Compute, name)?)
+    }
+
+    /// The IR of an entry point of any stage, for looking at.
+    pub fn to_ir(&self, name: Option<&str>) -> Result<ir::Shader> {
+        let (name, stage) = self.entry_point(name)?;
+        Ok(self.translate(&name, stage, None)?.shader)
+    }
+
+    fn entry_point_of(&self, wanted: Stage, name: Option<&str>) -> Result<String> {
+        let (name, stage) = self.entry_point(name)?;
+        ensure!(stage == wanted, "{name} is a {} entry point, not a {} one", stage.name(), wanted.name());
+        Ok(name)
+    }
+
+    pub(crate) fn translate(&self, name: &str, stage: Stage, launch: Option<&spirv::Launch>) -> Result<spirv::Kernel> {
+        let capabilities =
+            if stage == Stage::Kernel { spirv::Kernel::capabilities() } else { vulkan_tachylite::capabilities() };
+        let options = spirv::Options {
+            entry_point: name,
+            stage,
+            specialization: &self.specialization,
+            capabilities: &capabilities,
+            subgroup_size: self.settings.subgroup_size,
+        };
+        let _mode = FloatMode::enter();
+        spirv::translate_kernel(&self.words, &options, launch).map_err(Error::new)
+    }
+
+    pub(crate) fn compile(&self, shader: ir::Shader, layout: &abi::Layout) -> Result<Program> {
+        let (options, _mode) = (self.settings.compiler_options(), FloatMode::enter());
+        let lowered = tachylite::lower(shader, layout, &options).map_err(Error::new)?;
+        Program::new(&lowered, &options, self.settings.backend).map_err(Error::new)
+    }
+
+    pub(crate) fn dispatcher(&self) -> Dispatcher {
+        Dispatcher::new(Workers::shared(self.settings.threads), Cancellation::default())
+    }
+}
