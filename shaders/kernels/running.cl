@@ -2,12 +2,12 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 kernel void built_ins(global ulong *out) {
-    out += 27 * get_global_linear_id();
+    out += 26 * get_global_linear_id();
     for (int axis = 0; axis < 3; axis++, out += 8) {
         vstore8((ulong8)(get_global_id(axis), get_global_size(axis), get_global_offset(axis), get_local_id(axis),
             get_local_size(axis), get_enqueued_local_size(axis), get_group_id(axis), get_num_groups(axis)), 0, out);
     }
-    vstore3((ulong3)(get_work_dim(), get_local_linear_id(), sizeof(size_t) >= 4), 0, out);
+    vstore2((ulong2)(get_work_dim(), get_local_linear_id()), 0, out);
 }
 
 typedef struct { char tag; int parts[3]; double scale; } Options;

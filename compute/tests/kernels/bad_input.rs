@@ -49,7 +49,10 @@ fn wrong_arguments_are_shown_the_signature() {
         (Some(Arg::Local(4)), 4, "argument 1 is 4 bytes of local memory, which does not fit `f32`"),
         (Some(1f32.into()), 1 << 30, "argument 2 has 1073741824 bytes, and 32-bit addresses leave it 402653184"),
     ] {
-        assert_eq!(refuse(Range::new([1]), first, bytes), format!("{cause}\nthe kernel is saxpy(f32, global f32*, global f32*)"));
+        assert_eq!(
+            refuse(Range::new([1]), first, bytes),
+            format!("{cause}\nthe kernel is saxpy(f32, global f32*, global f32*)")
+        );
     }
     for (range, cause) in [
         (Range::new([]), "one to three axes"),
@@ -76,11 +79,18 @@ fn damaged_modules_never_panic() {
             for _ in 0..3 {
                 // An id of the same neighbourhood often makes sense.
                 let at = random.usize(5..words.len() - 40);
-                let other = if random.bool() { words[at + random.usize(..40)] } else { words[at] ^ 1 << random.u32(..4) };
+                let other =
+                    if random.bool() { words[at + random.usize(..40)] } else { words[at] ^ 1 << random.u32(..4) };
                 words[at] = if (words[at] | other) >> 16 == 0 { other } else { words[at] };
             }
             let entry_point = &random.choice(&entries).unwrap().0;
-            let options = spirv::Options { entry_point, stage: Stage::Kernel, specialization: &[], capabilities: &capabilities, subgroup_size: 8 };
+            let options = spirv::Options {
+                entry_point,
+                stage: Stage::Kernel,
+                specialization: &[],
+                capabilities: &capabilities,
+                subgroup_size: 8,
+            };
             if let Ok(shader) = spirv::translate(&words, &options) {
                 tachylite::ir::verify(&shader).unwrap_or_else(|why| panic!("{why}"));
                 accepted += u32::from(tachylite::lower(shader, &Default::default(), &Default::default()).is_ok());

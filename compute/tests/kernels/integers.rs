@@ -39,7 +39,8 @@ impl Int {
 fn bits(random: &mut Rng) -> u64 {
     let number = match random.u32(..3) {
         0 => random.u64(..) >> random.u32(..64),
-        1 => (1u64 << random.choice([0, 7, 8, 15, 16, 24, 31, 32, 53, 63]).unwrap()).wrapping_add_signed(random.i64(-2..2)),
+        1 => (1u64 << random.choice([0, 7, 8, 15, 16, 24, 31, 32, 53, 63]).unwrap())
+            .wrapping_add_signed(random.i64(-2..2)),
         _ => random.u64(..),
     };
     if random.bool() { number } else { !number }
@@ -87,7 +88,8 @@ fn integer_functions_are_exact() {
 /// The floats that rounding to nearest, to zero, up and down give, where `compare` orders a float with the true value.
 fn rounded(ty: Type, nearest: f64, compare: impl Fn(f64) -> std::cmp::Ordering) -> [f64; 4] {
     let (bits, is_negative) = (from_f64(ty, nearest), nearest.is_sign_negative());
-    let (nearest, step) = (to_f64(ty, bits), |up: bool| to_f64(ty, if up == is_negative { bits - 1 } else { bits + 1 }));
+    let (nearest, step) =
+        (to_f64(ty, bits), |up: bool| to_f64(ty, if up == is_negative { bits - 1 } else { bits + 1 }));
     let up = if compare(nearest).is_lt() { step(true) } else { nearest };
     let down = if compare(nearest).is_gt() { step(false) } else { nearest };
     [nearest, if is_negative { up } else { down }, up, down]
@@ -102,19 +104,25 @@ fn conversions_round_and_saturate() {
     let real_bits: Vec<u64> = reals.iter().map(|x| x.to_bits()).collect();
     for ty in types() {
         let buffers = [&integers[..], &real_bits, &[0; 32 * CASES], &[0; 16 * CASES]];
-        let [.., wholes, floats] = MODULES.run(&format!("conversions_{}", ty.name), &Range::new([CASES as u32]), buffers);
+        let [.., wholes, floats] =
+            MODULES.run(&format!("conversions_{}", ty.name), &Range::new([CASES as u32]), buffers);
         for (at, (&bits, &x)) in integers.iter().zip(&reals).enumerate() {
             let sources = [x, (x as f32).into(), to_f64(Type::F16, from_f64(Type::F16, x)), x.abs() % 100.0];
             let from_floats = sources.into_iter().flat_map(|x| [x.round_ties_even(), x.trunc(), x.ceil(), x.floor()]);
             let unbounded = from_floats.map(|x| x as i128).chain(types().map(|from| from.wrap(bits.into())));
             for (place, (number, &got)) in unbounded.zip(&wholes[32 * at..]).enumerate() {
                 let is_defined = x.is_finite() || !(12..16).contains(&place);
-                assert!(!is_defined || got == ty.saturate(number) as u64, "{}, {place}: {x} or {bits:#x} gave {got:#x}", ty.name);
+                assert!(
+                    !is_defined || got == ty.saturate(number) as u64,
+                    "{}, {place}: {x} or {bits:#x} gave {got:#x}",
+                    ty.name
+                );
             }
 
             let n = ty.wrap(bits.into());
             let nearest = [(Type::F64, n as f64), (Type::F32, (n as f32).into()), (Type::F16, n as f64)];
-            let from_integer = nearest.into_iter().flat_map(|(to, nearest)| rounded(to, nearest, |it| (it as i128).cmp(&n)));
+            let from_integer =
+                nearest.into_iter().flat_map(|(to, nearest)| rounded(to, nearest, |it| (it as i128).cmp(&n)));
             let narrowed = (!x.is_nan()).then(|| rounded(Type::F32, x, |it| it.total_cmp(&x)));
             let want: Vec<u64> = from_integer.chain(narrowed.into_iter().flatten()).map(f64::to_bits).collect();
             assert_eq!(floats[16 * at..][..want.len()], want, "{} {n}, or {x}", ty.name);

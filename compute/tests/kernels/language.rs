@@ -31,6 +31,11 @@ fn pointers() {
 }
 
 #[test]
+fn strays() {
+    check("strays.cl", &[]);
+}
+
+#[test]
 fn layout() {
     check("layout.cl", &[]);
 }

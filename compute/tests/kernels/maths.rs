@@ -84,11 +84,19 @@ fn reference(name: &str, ty: Type, [x, y, z, n]: [f64; 4]) -> Option<Real> {
         "fma" => return Some(Real::of(name, &[x, y, z])),
         "mad" => return is_tame.then(|| Real::of("fma", &[x, y, z])),
         "mix" => (is_tame && x < y).then_some((y - x).mul_add(z, x))?,
-        "smoothstep" => (is_tame && x < y).then(|| ((z - x) / (y - x)).clamp(0.0, 1.0)).map(|t| t * t * (3.0 - 2.0 * t))?,
+        "smoothstep" => {
+            (is_tame && x < y).then(|| ((z - x) / (y - x)).clamp(0.0, 1.0)).map(|t| t * t * (3.0 - 2.0 * t))?
+        }
         "clamp" => (is_ordinary && y <= z && z != 0.0).then(|| x.clamp(y, z))?,
         "step" => f64::from(u8::from(y.partial_cmp(&x) != Some(std::cmp::Ordering::Less))),
         "sign" if x.is_nan() => 0.0,
-        "sign" => if x == 0.0 { x } else { x.signum() },
+        "sign" => {
+            if x == 0.0 {
+                x
+            } else {
+                x.signum()
+            }
+        }
         "ldexp" => return Some(Real::new(x).with_integer("mul_2si", (n as i64).clamp(-5000, 5000))),
         "pown" => return Some(Real::new(x).with_integer("pow_si", n as i64)),
         "rootn" => return Some(Real::new(x).with_integer("rootn_si", n as i64)),
@@ -106,7 +114,13 @@ fn reference(name: &str, ty: Type, [x, y, z, n]: [f64; 4]) -> Option<Real> {
         "degrees" => x.to_degrees(),
         "radians" => x.to_radians(),
         "fract" | "modf" if x == 0.0 || x.is_infinite() => 0f64.copysign(x),
-        "fract" => if x.is_nan() { x } else { (x - x.floor()).min(to_f64(ty, from_f64(ty, 1.0) - 1)) },
+        "fract" => {
+            if x.is_nan() {
+                x
+            } else {
+                (x - x.floor()).min(to_f64(ty, from_f64(ty, 1.0) - 1))
+            }
+        }
         "modf" => x.fract().copysign(x),
         "frexp" if is_ordinary => return Some(Real::new(x).with_integer("div_2si", exponent(x) + 1)),
         "frexp" => x,
@@ -144,7 +158,9 @@ fn worst_error(modules: &Modules, name: &str, function: &str, ty: Type, cases: &
         let ([got, other, count, _], want) = (result.map(f64::from_bits), reference(function, ty, case)?);
         let error = match name {
             // OpenCL has no bound for it. Beside its zeros, ours is that of a result of one.
-            "lgamma" | "lgamma_r" if got.abs() < 1.0 => (got - want.to_f64()).abs() * f64::from(ty.fraction_bits()).exp2(),
+            "lgamma" | "lgamma_r" if got.abs() < 1.0 => {
+                (got - want.to_f64()).abs() * f64::from(ty.fraction_bits()).exp2()
+            }
             "ilogb" => want.ulps_to(got, Type::F64),
             _ => want.ulps_to(got, ty),
         };

@@ -9,7 +9,8 @@ const PRECISION: c_long = 100;
 const NEAREST: c_int = 0;
 
 // SAFETY: loading MPFR runs no code of consequence.
-static MPFR: LazyLock<Library> = LazyLock::new(|| unsafe { Library::new("libmpfr.so.6") }.expect("scripts/test installs MPFR"));
+static MPFR: LazyLock<Library> =
+    LazyLock::new(|| unsafe { Library::new("libmpfr.so.6") }.expect("scripts/test installs MPFR"));
 
 /// Calls `mpfr_NAME`. Each use gives the arguments and the result the types that `mpfr.h` has for them.
 macro_rules! call {
@@ -44,7 +45,9 @@ impl Real {
         match &operands[..] {
             [x] => call!(name, (&mut out => &mut Real, x => &Real, NEAREST => c_int) -> c_int),
             [x, y] => call!(name, (&mut out => &mut Real, x => &Real, y => &Real, NEAREST => c_int) -> c_int),
-            [x, y, z] => call!(name, (&mut out => &mut Real, x => &Real, y => &Real, z => &Real, NEAREST => c_int) -> c_int),
+            [x, y, z] => {
+                call!(name, (&mut out => &mut Real, x => &Real, y => &Real, z => &Real, NEAREST => c_int) -> c_int)
+            }
             _ => unreachable!(),
         };
         out
@@ -84,7 +87,11 @@ impl Real {
         let nearest = to_f64(ty, from_f64(ty, self.to_f64()));
         let is_ordinary = call!("regular_p", (self => &Real) -> c_int) != 0;
         if !is_ordinary || !nearest.is_finite() || !got.is_finite() {
-            return if got.to_bits() == nearest.to_bits() || got.is_nan() && nearest.is_nan() { 0.0 } else { f64::INFINITY };
+            return if got.to_bits() == nearest.to_bits() || got.is_nan() && nearest.is_nan() {
+                0.0
+            } else {
+                f64::INFINITY
+            };
         }
         let least_exponent = 3 - (1 << (ty.bits() - ty.fraction_bits() - 2));
         let last_place = self.exponent().max(least_exponent) - 1 - c_long::from(ty.fraction_bits());

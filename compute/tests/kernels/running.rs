@@ -12,9 +12,9 @@ fn built_ins_describe_the_range() {
     for (axes, size, local, offset) in [(1, [48, 1, 1], [16, 1, 1], [0; 3]), (3, [11, 5, 3], [4, 2, 3], [1000, 0, 7])] {
         let range = Range::new(&size[..axes]).local(&local[..axes]).offset(&offset[..axes]);
         let items = size.iter().product::<u32>() as usize;
-        let [got] = MODULES.run("built_ins", &range, [&vec![0; 27 * items]]);
+        let [got] = MODULES.run("built_ins", &range, [&vec![0; 26 * items]]);
         let (size, local) = (size.map(u64::from), local.map(u64::from));
-        for (item, got) in (0..).zip(got.chunks(27)) {
+        for (item, got) in (0..).zip(got.chunks(26)) {
             let id = [item % size[0], item / size[0] % size[1], item / size[0] / size[1]];
             let rows = [0, 1, 2].map(|axis| {
                 let (id, size, local, offset) = (id[axis], size[axis], local[axis], offset[axis]);
@@ -22,7 +22,7 @@ fn built_ins_describe_the_range() {
                 [id + offset, size, offset, id % local, own, local, id / local, size.div_ceil(local)]
             });
             let linear = rows.iter().rfold(0, |outer, row| outer * row[4] + row[3]);
-            assert_eq!(got, [rows.as_flattened(), &[axes as u64, linear, 1]].concat(), "work-item {item}");
+            assert_eq!(got, [rows.as_flattened(), &[axes as u64, linear]].concat(), "work-item {item}");
         }
     }
 }
@@ -30,10 +30,11 @@ fn built_ins_describe_the_range() {
 #[test]
 fn ids_have_the_width_of_an_address() {
     for (bits, fits) in [(64, true), (32, false)] {
-        let mut kernel = Module::new(&compile(&source("running.cl"), bits, &["-w"])).unwrap().kernel(Some("built_ins")).unwrap();
-        let mut out = Buffer::zeroed(8 * 54).unwrap();
+        let mut kernel =
+            Module::new(&compile(&source("running.cl"), bits, &["-w"])).unwrap().kernel(Some("built_ins")).unwrap();
+        let mut out = Buffer::zeroed(8 * 52).unwrap();
         match kernel.run(&Range::new([2]).offset([u32::MAX.into()]), [(&mut out).into()]) {
-            Ok(_) => assert!(fits && out.as_slice::<u64>()[27] == 1 << 32),
+            Ok(_) => assert!(fits && out.as_slice::<u64>()[26] == 1 << 32),
             Err(error) => assert!(!fits && error.to_string().contains("past 4294967295"), "{error}"),
         }
     }

@@ -22,7 +22,10 @@ impl Modules {
             let bytes = compile(source, bits, arguments);
             for (backend, threads) in [(Backend::detect(), 2), (Backend::Interpreter, 1)] {
                 let settings = Settings { backend, threads, subgroup_size, ..Settings::from_env().unwrap() };
-                modules.push((format!("{bits} bits on {}", backend.name()), Module::with_settings(&bytes, settings).unwrap()));
+                modules.push((
+                    format!("{bits} bits on {}", backend.name()),
+                    Module::with_settings(&bytes, settings).unwrap(),
+                ));
             }
         }
         Self(modules)

@@ -37,7 +37,8 @@ fn ln_factorial(x: Number) -> Twofold {
 /// `ln(|gamma(x)|)` for a finite `x` that is no pole, and a number with the sign of `gamma(x)`, which at a pole is zero.
 fn logarithm_and_sign(x: Number) -> (Twofold, Number) {
     let x = x.to_float(Type::F64);
-    let (is_reflected, factorial) = (x.lt(0.0), ln_factorial(x.abs()));
+    // Just below zero the function is 1 / x as well, and a denormal sine would have lost its precision.
+    let (is_reflected, factorial) = (x.lt(-1e-20), ln_factorial(x.abs()));
     let divisor = x.unless(is_reflected, sincospi(x)[0]);
     let dividend = factorial.unless(is_reflected, Twofold::constant(x, LN_PI) - factorial);
     let logarithm = dividend - ln(divisor.abs());

@@ -27,7 +27,7 @@ pub fn quarter_turns(x: Number) -> [Number; 2] {
     }
     let angle = terms.into_iter().fold(x, |rest, term| rest.minus_product(turns, term));
     (x.gt(x.by_width(1e5, 1e9)) & x.is_finite()).when([turns.to_int(), angle], || {
-        let [turns, angle] = far_out(x.to_float(Type::F64), x.by_width(2, 4));
+        let [turns, angle] = far_out(x.to_float(Type::F64), x.by_width(2, 5));
         [turns, angle.to_float(x.ty())]
     })
 }
@@ -40,7 +40,8 @@ fn far_out(x: Number, levels: u32) -> [Number; 2] {
     let mut words: Vec<_> = TWO_OVER_PI.iter().map(|&word| significand.like(word as i64)).collect();
     for level in (0..levels).rev() {
         let moves = (skipped & (64 << level)).ne(0);
-        words = (0..3 + (1 << level)).map(|at| words[at].unless(moves, words[at + (1 << level)])).collect();
+        let moved = |at: usize| words.get(at + (1 << level)).map_or(words[at], |&later| words[at].unless(moves, later));
+        words = (0..3 + (1 << level)).map(moved).collect();
     }
     let shift = (skipped & 63).convert(Op::Uconvert, Type::I64);
     let [first, second, third] = [0, 1, 2].map(|at| words[at] << shift | words[at + 1] >> 1 >> !shift);
