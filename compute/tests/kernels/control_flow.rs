@@ -28,7 +28,7 @@ fn to_source(number: usize, graph: &[Vec<usize>]) -> String {
         writeln!(text, "b{block}: state = (state + {block}) * {FACTOR}u;").unwrap();
         writeln!(
             text,
-            "if (++steps == {STEPS}) goto b{};\nswitch ((state >> 20) % ({} * one)) {{",
+            "if (++steps == {STEPS}) goto b{};\nswitch ((state >> 20) % {} * one) {{",
             graph.len(),
             targets.len()
         )

@@ -53,5 +53,6 @@ fn vectors() {
 #[test]
 fn optimized_code() {
     check("pointers.cl", &["-O2"]);
-    check("groups.cl", &["-O2"]);
+    check("layout.cl", &["-O2"]);
+    check("vectors.cl", &["-O2"]);
 }

@@ -97,11 +97,11 @@ fn native(op: Cl) -> Option<Function> {
         Cl::native_tan => Of1(|x| x.with(math::tan)),
         Cl::native_exp | Cl::half_exp => Of1(|x| x.with(math::exp)),
         Cl::native_exp2 | Cl::half_exp2 => Of1(|x| x.with(math::exp2)),
-        Cl::native_exp10 | Cl::half_exp10 => Of1(|x| (x * LOG2_10).with(math::exp2)),
+        Cl::native_exp10 => Of1(|x| (x * LOG2_10).with(math::exp2)),
         Cl::native_log | Cl::half_log => Of1(|x| x.with(math::log)),
         Cl::native_log2 | Cl::half_log2 => Of1(|x| x.with(math::log2)),
         Cl::native_log10 | Cl::half_log10 => Of1(|x| x.with(math::log2) * LOG10_2),
-        Cl::native_powr | Cl::half_powr => Of2(|x, y| (x.with(math::log2) * y).with(math::exp2)),
+        Cl::native_powr => Of2(|x, y| (x.with(math::log2) * y).with(math::exp2)),
         _ => return None,
     })
 }
