@@ -7,6 +7,7 @@
 mod drawing;
 mod job;
 mod raymarch;
+mod rays;
 mod workloads;
 
 use anyhow::{Context, bail, ensure};
@@ -20,8 +21,23 @@ use workloads::WORKLOADS;
 
 const COLUMN: usize = 20;
 
+fn names() -> impl Iterator<Item = &'static str> {
+    WORKLOADS.iter().map(|&(name, _)| name).chain(rays::Workload::ALL.map(|(name, _)| name))
+}
+
+/// Runs one workload on the loader's first driver.
+fn measure_here(wanted: &str) -> anyhow::Result<Times> {
+    if let Some((_, workload)) = rays::Workload::ALL.into_iter().find(|&(name, _)| name == wanted) {
+        return workload.measure();
+    }
+    let (_, define) = WORKLOADS.iter().find(|&&(name, _)| name == wanted).expect("the parser checked the name");
+    let mut job = job::Job::new();
+    define(&mut job);
+    job.measure()
+}
+
 fn command() -> Command {
-    let names = || PossibleValuesParser::new(WORKLOADS.iter().map(|(name, _)| name));
+    let names = || PossibleValuesParser::new(names());
     Command::new("compare").bin_name("cargo bench --").args([
         arg!([MANIFEST] ... "The ICD manifests of drivers to compare with").value_parser(value_parser!(PathBuf)),
         arg!(--only <NAMES> "The workloads to run, separated by commas").value_parser(names()).value_delimiter(','),
@@ -112,10 +128,7 @@ fn compare(manifests: &[PathBuf], workloads: &[&str], rounds: u32) -> anyhow::Re
 fn main() -> anyhow::Result<()> {
     let arguments = command().get_matches();
     if let Some(wanted) = arguments.get_one::<String>("measure") {
-        let (_, define) = WORKLOADS.iter().find(|(name, _)| name == wanted).expect("the parser checked the name");
-        let mut job = job::Job::new();
-        define(&mut job);
-        let [steady, cold] = job.measure()?;
+        let [steady, cold] = measure_here(wanted)?;
         println!("{steady} {cold}");
         return Ok(());
     }
@@ -128,7 +141,7 @@ fn main() -> anyhow::Result<()> {
     }
     let workloads: Vec<_> = match arguments.get_many::<String>("only") {
         Some(names) => names.map(String::as_str).collect(),
-        None => WORKLOADS.iter().map(|&(name, _)| name).collect(),
+        None => names().collect(),
     };
     compare(&manifests, &workloads, *arguments.get_one("rounds").expect("it has a default"))
 }

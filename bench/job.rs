@@ -69,7 +69,17 @@ fn stage_of(file: &str) -> vk::ShaderStageFlags {
     }
 }
 
-fn milliseconds(since: Instant) -> f64 {
+/// The median of the times that `submit` gives, after one to warm up.
+pub fn steady_time<E>(submit: impl Fn() -> Result<f64, E>) -> Result<f64, E> {
+    submit()?;
+    let (start, mut samples) = (Instant::now(), Vec::new());
+    while samples.len() < MIN_SUBMITS || start.elapsed() < MIN_DURATION {
+        samples.push(submit()?);
+    }
+    Ok(median(samples))
+}
+
+pub fn milliseconds(since: Instant) -> f64 {
     since.elapsed().as_secs_f64() * 1e3
 }
 
@@ -274,11 +284,8 @@ impl Job {
         };
         submit()?;
         check()?;
-        let (start, mut samples) = (Instant::now(), Vec::new());
-        while samples.len() < MIN_SUBMITS || start.elapsed() < MIN_DURATION {
-            samples.push(submit()?);
-        }
+        let steady = steady_time(submit)?;
         check()?;
-        Ok([median(samples), cold])
+        Ok([steady, cold])
     }
 }

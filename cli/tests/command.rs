@@ -17,21 +17,35 @@ fn expect(arguments: &[&str], environment: &[(&str, &str)], code: i32, text: &st
     assert!(actual_code == code && output.contains(text), "exit code {actual_code}:\n{output}");
 }
 
+const ELSEWHERE: &[(&str, &str)] = &[("TACHYLITE_BACKEND", "interpreter"), ("TACHYLITE_THREADS", "3")];
+
+/// The pixels of a tiny demo.
+fn draw(name: &str, arguments: &[&str], environment: &[(&str, &str)]) -> Vec<u8> {
+    let path = format!("{}/demo-{name}.png", env!("CARGO_TARGET_TMPDIR"));
+    expect(&[&["demo", "--width", "9", "--height", "7", "-o", &path], arguments].concat(), environment, 0, "compile");
+    let mut reader = png::Decoder::new(std::fs::File::open(path).unwrap()).read_info().unwrap();
+    let mut pixels = vec![0; reader.output_buffer_size()];
+    reader.next_frame(&mut pixels).unwrap();
+    pixels
+}
+
 #[test]
 fn the_demo_draws_the_same_picture_on_any_back_end() {
-    let draw = |name: &str, environment| {
-        let path = format!("{}/demo-{name}.png", env!("CARGO_TARGET_TMPDIR"));
-        expect(&["demo", "--width", "9", "--height", "7", "-o", &path], environment, 0, "compile");
-        let mut reader = png::Decoder::new(std::fs::File::open(path).unwrap()).read_info().unwrap();
-        let mut pixels = vec![0; reader.output_buffer_size()];
-        reader.next_frame(&mut pixels).unwrap();
-        pixels
-    };
-    let picture = draw("default", &[]);
-    assert_eq!(picture, draw("interpreted", &[("TACHYLITE_BACKEND", "interpreter"), ("TACHYLITE_THREADS", "3")]));
+    let picture = draw("default", &[], &[]);
+    assert_eq!(picture, draw("interpreted", &[], ELSEWHERE));
     let pixels = picture.as_chunks().0;
     assert!(pixels.iter().any(|&[red, _, blue, _]| red > 200 && blue < red), "the core glows");
     assert!(pixels.iter().all(|&[.., alpha]: &[u8; 4]| alpha == 255));
+}
+
+#[test]
+fn the_demo_traces_the_same_paths_on_any_back_end() {
+    let trace = |name, environment| draw(name, &["--scene", "rays", "--samples", "2"], environment);
+    let picture = trace("rays", &[]);
+    assert_eq!(picture, trace("interpreted-rays", ELSEWHERE));
+    let pixels: &[[u8; 4]] = picture.as_chunks().0;
+    assert!(pixels[0][2] > pixels[0][0], "the sky is blue");
+    assert!(pixels.iter().any(|&[red, _, blue, _]| red / 3 > blue / 2), "the knot is golden");
 }
 
 #[test]

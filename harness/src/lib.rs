@@ -19,7 +19,7 @@ pub use batch::{Batch, Dispatch, Draw};
 pub use buffer::Buffer;
 pub use image::Image;
 pub use kernel::{Kernel, KernelOptions};
-pub use mesh::Mesh;
+pub use mesh::{Crossing, Mesh};
 pub use rays::{RayOptions, Record};
 pub use structure::{Geometry, Instance, Structure};
 pub use target::Target;

@@ -1,7 +1,9 @@
-//! A mesh to trace rays at.
+//! A mesh to trace rays at, and what they should hit.
 
-use crate::Geometry;
+use crate::{Geometry, Instance};
+use glam::{DAffine3, DVec3, Vec3, vec3};
 use std::f32::consts::TAU;
+use std::ops::Range;
 
 /// Indexed triangles.
 pub struct Mesh {
@@ -13,22 +15,39 @@ pub struct Mesh {
     pub indices: Vec<[u32; 3]>,
 }
 
+/// Where a ray crosses a triangle.
+#[derive(Clone, Copy, Debug)]
+pub struct Crossing {
+    /// The distance along the ray.
+    pub t: f64,
+    /// The instance's number.
+    pub instance: u32,
+    /// The triangle's number.
+    pub primitive: u32,
+    /// The weights of its second and third vertex.
+    pub weights: [f64; 2],
+    /// Whether the ray comes from outside.
+    pub is_front: bool,
+    /// The place, in the mesh's own space.
+    pub object_point: DVec3,
+}
+
 impl Mesh {
     /// A closed tube around a trefoil knot in the xy plane, within four units of the origin. It has two triangles for
     /// each of its rings and sides.
     pub fn knot(rings: u32, sides: u32) -> Self {
         const RADIUS: f32 = 0.5;
-        let centre = |t: f32| [t.sin() + 2.0 * (2.0 * t).sin(), t.cos() - 2.0 * (2.0 * t).cos(), -(3.0 * t).sin()];
+        let centre = |t: f32| vec3(t.sin() + 2.0 * (2.0 * t).sin(), t.cos() - 2.0 * (2.0 * t).cos(), -(3.0 * t).sin());
         let (mut vertices, mut normals, mut indices) = (Vec::new(), Vec::new(), Vec::new());
         for ring in 0..rings {
             let t = TAU * ring as f32 / rings as f32;
-            let tangent = unit([0, 1, 2].map(|axis| centre(t + 0.01)[axis] - centre(t - 0.01)[axis]));
-            let across = unit(cross(tangent, [0.0, 0.0, 1.0]));
-            let up = cross(tangent, across);
+            let tangent = (centre(t + 0.01) - centre(t - 0.01)).normalize();
+            let across = tangent.cross(Vec3::Z).normalize();
             for side in 0..sides {
                 let (sine, cosine) = (TAU * side as f32 / sides as f32).sin_cos();
-                let normal = *normals.push_mut([0, 1, 2].map(|axis| cosine * across[axis] + sine * up[axis]));
-                vertices.push([0, 1, 2].map(|axis| centre(t)[axis] + RADIUS * normal[axis]));
+                let normal = cosine * across + sine * tangent.cross(across);
+                normals.push(normal.into());
+                vertices.push((centre(t) + RADIUS * normal).into());
                 let at = |along: u32, around: u32| (ring + along) % rings * sides + (side + around) % sides;
                 indices.extend([[at(0, 0), at(0, 1), at(1, 0)], [at(0, 1), at(1, 1), at(1, 0)]]);
             }
@@ -40,12 +59,44 @@ impl Mesh {
     pub fn geometry(&self, is_opaque: bool) -> Geometry<'_> {
         Geometry::Triangles { vertices: &self.vertices, indices: &self.indices, is_opaque }
     }
-}
 
-fn cross([a, b, c]: [f32; 3], [x, y, z]: [f32; 3]) -> [f32; 3] {
-    [b * z - c * y, c * x - a * z, a * y - b * x]
-}
-
-fn unit(vector: [f32; 3]) -> [f32; 3] {
-    vector.map(|component| component / vector.iter().map(|each| each * each).sum::<f32>().sqrt())
+    /// Where a ray crosses instances of the mesh, nearest first, found by trying every triangle in double precision.
+    /// It gives nothing if the ray is so near an edge, or the hit so near an end, that rounding decides.
+    pub fn crossings(
+        &self,
+        instances: &[Instance],
+        [origin, direction]: [DVec3; 2],
+        ends: Range<f32>,
+    ) -> Option<Vec<Crossing>> {
+        let mut found = Vec::new();
+        for (instance, placed) in (0..).zip(instances) {
+            let columns = [0, 1, 2, 3].map(|column| placed.transform.map(|row| f64::from(row[column])));
+            let to_object = DAffine3::from_cols_array_2d(&columns).inverse();
+            let (origin, direction) = (to_object.transform_point3(origin), to_object.transform_vector3(direction));
+            for (primitive, corners) in (0..).zip(&self.indices) {
+                let [a, b, c] = corners.map(|index| Vec3::from(self.vertices[index as usize]).as_dvec3());
+                let (normal, swept) = ((b - a).cross(c - a), (origin - a).cross(direction));
+                let facing = -direction.dot(normal);
+                let [t, u, v] =
+                    [(origin - a).dot(normal), (c - a).dot(swept), (a - b).dot(swept)].map(|it| it / facing);
+                let margin = u.min(v).min(1.0 - u - v).min(t - f64::from(ends.start)).min(f64::from(ends.end) - t);
+                if margin.abs() < 1e-3 {
+                    return None;
+                }
+                if margin > 0.0 {
+                    let object_point = origin + t * direction;
+                    found.push(Crossing {
+                        t,
+                        instance,
+                        primitive,
+                        weights: [u, v],
+                        is_front: facing > 0.0,
+                        object_point,
+                    });
+                }
+            }
+        }
+        found.sort_by(|a, b| a.t.total_cmp(&b.t));
+        Some(found)
+    }
 }

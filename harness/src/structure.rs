@@ -87,8 +87,8 @@ impl<'a> Inputs<'a> {
                 let buffer = inputs.buffers.push_mut(gpu.buffer_with_usage(&[bytes, &[0]].concat(), usage)?);
                 Ok(vk::DeviceOrHostAddressConstKHR { device_address: buffer.address() })
             };
-            let mut info = vk::AccelerationStructureGeometryKHR::default();
-            info.flags = vk::GeometryFlagsKHR::NO_DUPLICATE_ANY_HIT_INVOCATION;
+            let mut info = vk::AccelerationStructureGeometryKHR::default()
+                .flags(vk::GeometryFlagsKHR::NO_DUPLICATE_ANY_HIT_INVOCATION);
             let count = match *geometry {
                 Geometry::Triangles { vertices, indices, is_opaque } => {
                     info.geometry.triangles = vk::AccelerationStructureGeometryTrianglesDataKHR::default()

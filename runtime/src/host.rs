@@ -2,12 +2,14 @@
 
 use crate::Backend;
 use crate::cancellation::Flag;
-use crate::rays::{Batch, Tracer};
+use crate::rays::{Batch, Fault, Tracer};
 use crate::span::Addresses;
 use bytemuck::Pod;
+use std::mem::offset_of;
 use std::sync::LazyLock;
 use std::time::Instant;
-use tachylite::abi::{Header, rays::Query};
+use tachylite::abi::Header;
+use tachylite::abi::rays::{Hit, Query};
 use tachylite::ir::Service;
 
 /// The nanoseconds on the clock that shaders and timestamps share.
@@ -50,18 +52,30 @@ impl Words {
         self.places().zip(words).for_each(|(place, word)| unsafe { place.write(word) });
     }
 
-    /// The record that the words start with. Missing ones are zeros.
-    #[inline]
-    pub fn read<T: Pod>(self) -> T {
+    /// The record that starts some bytes into the words, or zeros if it does not fit.
+    #[inline(always)]
+    pub fn read<T: Pod>(self, offset: usize) -> T {
         let mut record = T::zeroed();
         let words: &mut [u32] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut record));
-        words.iter_mut().zip(self.iter()).for_each(|(to, word)| *to = word);
+        if let Some(part) = self.part(offset, words.len()) {
+            words.iter_mut().zip(part.iter()).for_each(|(to, word)| *to = word);
+        }
         record
     }
 
-    #[inline]
-    pub fn write<T: Pod>(self, record: &T) {
-        self.fill(bytemuck::cast_slice(std::slice::from_ref(record)).iter().copied());
+    #[inline(always)]
+    pub fn write<T: Pod>(self, offset: usize, record: &T) {
+        let words: &[u32] = bytemuck::cast_slice(std::slice::from_ref(record));
+        if let Some(part) = self.part(offset, words.len()) {
+            part.fill(words.iter().copied());
+        }
+    }
+
+    /// With a length that is known where this is inlined, the copies unroll.
+    #[inline(always)]
+    fn part(self, offset: usize, len: usize) -> Option<Self> {
+        let first = self.first.wrapping_add(offset / 4 * self.stride as usize);
+        (offset / 4 + len <= self.len as usize).then_some(Self { first, len: len as u32, ..self })
     }
 
     fn places(self) -> impl Iterator<Item = *mut u32> {
@@ -85,22 +99,37 @@ pub(crate) unsafe fn serve(
     let outcome = match (service, batch) {
         (Service::Clock, _) => {
             let now = clock_nanos();
-            return invocations.for_each(|(_, words)| words.write(&[now as u32, (now >> 32) as u32]));
+            return invocations.for_each(|(_, words)| words.write(0, &[now as u32, (now >> 32) as u32]));
         }
         (Service::Proceed, _) => {
             let mut tracer = Tracer::new(addresses, backend, flag);
-            let mut unfinished = invocations.filter(|(_, words)| words.read::<u32>() != Query::FINISHED);
-            unfinished.try_for_each(|(_, words)| {
-                let mut query = words.read();
-                let outcome = tracer.proceed(&mut query, 0);
-                words.write(&query);
-                outcome
-            })
+            invocations.into_iter().try_for_each(|(_, words)| proceed(&mut tracer, words))
         }
         (_, Some(batch)) => batch.serve(service, invocations),
         (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
     };
     outcome.unwrap_or_else(|fault| flag.fail(fault));
+}
+
+/// Advances the query in some words. Most are fresh and then finish, and those need few of their words moved.
+#[inline]
+fn proceed(tracer: &mut Tracer, words: Words) -> Result<(), Fault> {
+    let mut query = match words.read(offset_of!(Query, progress)) {
+        Query::FINISHED => return Ok(()),
+        Query::FRESH => {
+            let committed = Hit { t: words.read(offset_of!(Query, committed.t)), ..Hit::default() };
+            Query { progress: Query::FRESH, ray: words.read(offset_of!(Query, ray)), committed, ..Query::default() }
+        }
+        _ => words.read(0),
+    };
+    let outcome = tracer.proceed(&mut query, 0);
+    words.write(offset_of!(Query, progress), &query.progress);
+    words.write(offset_of!(Query, committed), &query.committed);
+    if query.progress == Query::SUSPENDED {
+        words.write(offset_of!(Query, candidate), &query.candidate);
+        words.write(offset_of!(Query, cursor), &query.cursor);
+    }
+    outcome
 }
 
 /// The value of [`Header::host`].

@@ -64,6 +64,17 @@ impl Span<'_> {
         }
     }
 
+    /// Says that some cache lines will soon be read. They need not be in the span.
+    #[inline(always)]
+    pub fn prefetch(self, offset: usize, lines: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 0..lines {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: a prefetch reads nothing, and cannot fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.base.wrapping_add(offset + 64 * line).cast()) };
+        }
+    }
+
     /// Copies all of `source` to the start, if it fits. They may overlap.
     pub fn copy_from(self, source: Span) -> Option<()> {
         // SAFETY: both ranges are in their spans.

@@ -174,6 +174,13 @@ impl TypeInfo {
         Self { size: self.size.aligned(align), align, ..self }
     }
 
+    /// A query is plain words, so it may even be copied.
+    fn ray_query() -> Self {
+        let bytes = size_of::<crate::abi::rays::Query>() as u32;
+        let (size, scalars) = (Bytes::new(|_| bytes), bytes / 4);
+        Self { shape: Shape::RayQuery, size, scalars, parts: scalars, ..Self::scalar(Type::I32) }
+    }
+
     /// Accounts for `count` children of type `child`.
     fn absorb(&mut self, child: &Self, count: u32) {
         self.scalars = self.scalars.saturating_add(child.scalars.saturating_mul(count));
@@ -253,7 +260,12 @@ impl Types {
                 leaves.extend(offsets.map(|offset| Leaf { ty: Type::Resource, offset }));
             }
             Shape::AccelerationStructure => leaves.push(Leaf { ty: Type::I64, offset }),
-            Shape::Void | Shape::RayQuery | Shape::Opaque => {}
+            Shape::RayQuery => {
+                leaves.extend(
+                    (0..self[ty].scalars).map(|at| Leaf { ty: Type::I32, offset: offset.wrapping_add(4 * at) }),
+                );
+            }
+            Shape::Void | Shape::Opaque => {}
         }
     }
 
@@ -431,12 +443,7 @@ impl Translator<'_> {
             Spv::TypeAccelerationStructureKHR => {
                 TypeInfo { shape: Shape::AccelerationStructure, ..TypeInfo::scalar(Type::I64) }
             }
-            _ => TypeInfo {
-                shape: Shape::RayQuery,
-                size: Bytes::new(|_| size_of::<crate::abi::rays::Query>() as u32),
-                align: 4,
-                ..TypeInfo::opaque("a ray query cannot be copied")
-            },
+            _ => TypeInfo::ray_query(),
         };
         let ty = self.types.add(info)?;
         self.ids.define(id, Def::Type(ty))

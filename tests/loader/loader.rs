@@ -20,6 +20,7 @@ mod passes;
 mod pipelines;
 mod presentation;
 mod rasterization;
+mod rays;
 mod session;
 mod settings;
 mod shaders;

@@ -91,7 +91,14 @@ impl Session {
             ]),
             ..Default::default()
         };
-        let gpu = Gpu::with_options(&LOADER, options).unwrap();
+        Self::on(Gpu::with_options(&LOADER, options).unwrap())
+    }
+
+    pub fn with_rays() -> Self {
+        Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME]).unwrap())
+    }
+
+    fn on(gpu: Gpu) -> Self {
         assert!(gpu.name().starts_with("Tachylite"), "the loader chose {}", gpu.name());
 
         let messages = Box::<Mutex<Vec<String>>>::default();
@@ -152,8 +159,10 @@ impl Session {
         let (dynamic, inline) =
             ([Type::STORAGE_BUFFER_DYNAMIC, Type::UNIFORM_BUFFER_DYNAMIC], Type::INLINE_UNIFORM_BLOCK);
         let opaque = (Type::SAMPLER.as_raw()..=Type::STORAGE_TEXEL_BUFFER.as_raw()).map(Type::from_raw);
-        let types =
-            [STORAGE, Type::UNIFORM_BUFFER, Type::INPUT_ATTACHMENT, inline].into_iter().chain(dynamic).chain(opaque);
+        let types = [STORAGE, Type::UNIFORM_BUFFER, Type::INPUT_ATTACHMENT, Type::ACCELERATION_STRUCTURE_KHR, inline]
+            .into_iter()
+            .chain(dynamic)
+            .chain(opaque);
         let sizes: Vec<_> = types.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 }).collect();
         let mut blocks = vk::DescriptorPoolInlineUniformBlockCreateInfo::default().max_inline_uniform_block_bindings(1);
         let info = vk::DescriptorPoolCreateInfo::default()

@@ -21,7 +21,7 @@ fn the_language_works_under_each_setting() {
         ("TACHYLITE_WAVE_LANES", "16"),
         ("TACHYLITE_SUBGROUP_SIZE", "32"),
     ] {
-        rerun(&[setting], &["arithmetic::", "execution::", "memory::"]);
+        rerun(&[setting], &["arithmetic::", "execution::", "memory::", "rays::pipelines::"]);
     }
 }
 
@@ -30,7 +30,8 @@ fn no_back_end_thread_count_or_wave_width_changes_a_bit() {
     const CHILD: &str = "TACHYLITE_TEST_CHILD";
     let session = Session::new();
     let outputs = &invocations::run(&session, &shaders::compile("language/repeatable.comp"), None, &[])[0];
-    let text = format!("{outputs:?}{:?}", rasterization::sensitive_picture(&session));
+    let text =
+        format!("{outputs:?}{:?}{:?}", rasterization::sensitive_picture(&session), crate::rays::sensitive_hits());
     if std::env::var_os(CHILD).is_some() {
         return eprint!("{}\n{text}", session.gpu.name());
     }

@@ -1,11 +1,21 @@
 //! Turns the sources in `shaders/tests` into modules.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tachylite_harness::tools;
+
+fn path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shaders/tests").join(name)
+}
+
+/// Compiles the shader that a macro chooses from a source, for the stage with this file suffix.
+pub fn compile_part(name: &str, stage: &str, choice: &str) -> Vec<u32> {
+    let arguments = ["--target-env", "vulkan1.2", "-S", stage, &format!("-D{choice}")];
+    tools::glslang(&path(name), &arguments).unwrap_or_else(|why| panic!("{why}"))
+}
 
 /// Compiles a source with the producer that its extension names.
 pub fn compile(name: &str) -> Vec<u32> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shaders/tests").join(name);
+    let path = path(name);
     let words = match name.rsplit_once('.').unwrap().1 {
         "wgsl" => Ok(naga(&std::fs::read_to_string(path).unwrap())),
         "spvasm" => tools::assemble(&path),

@@ -58,6 +58,22 @@ impl Task {
         Self { call_data: self.lent, ..Self::new(self.launch_id) }
     }
 
+    /// Tells an invocation what it is for.
+    #[inline]
+    fn enter(&mut self, stage: Stage, call: Call, launch_size: [u32; 3], words: Words) {
+        words.write(offset_of!(Invocation, launch_id), &self.launch_id);
+        words.write(offset_of!(Invocation, launch_size), &launch_size);
+        words.write(offset_of!(Invocation, record), &halves(call.record));
+        if !matches!(stage, Stage::RayGeneration | Stage::Callable) {
+            words.write(offset_of!(Invocation, ray), &self.query.ray);
+            words.write(offset_of!(Invocation, hit), self.hit(stage));
+        }
+        // What an earlier shader lent ended with it, unless that is waiting for this one.
+        if stage != Stage::AnyHit {
+            self.lent = Words::default();
+        }
+    }
+
     fn has_flag(&self, flag: RayFlags) -> bool {
         self.query.ray.flags & flag.bits() != 0
     }
@@ -93,7 +109,7 @@ impl Level<'_> {
     /// Runs calls, of which there are at most a batch. It leaves them sorted by shader.
     pub fn run(&mut self, tasks: &mut [Task], calls: &mut [Call]) -> Result<(), Fault> {
         let launch = self.launch;
-        calls.sort_by_key(|call| call.shader);
+        calls.sort_unstable_by_key(|call| (call.shader, call.task));
         for calls in calls.chunk_by(|a, b| a.shader == b.shader).take_while(|_| !launch.flag.is_raised()) {
             let (frame, frames) = self.frames.split_first_mut().ok_or(Fault::Nesting)?;
             let shader = calls[0].shader as usize;
@@ -140,7 +156,7 @@ impl Level<'_> {
     fn report(&mut self, tasks: &mut [Task], reports: &[(usize, Words)]) -> Result<(), Fault> {
         let mut calls = Vec::new();
         for &(index, words) in reports {
-            let (Report { t, kind, .. }, task) = (words.read(), &mut tasks[index]);
+            let (Report { t, kind, .. }, task) = (words.read(0), &mut tasks[index]);
             (task.query.candidate.t, task.query.candidate.kind) = (t, kind);
             if !(task.query.ray.t_min..=task.query.committed.t).contains(&t) {
                 task.verdict = Verdict::Ignore;
@@ -156,7 +172,7 @@ impl Level<'_> {
                 task.attributes = task.lent.iter().collect();
             }
             let is_last = task.query.progress == Query::FINISHED;
-            words.write(&Report { is_accepted: is_accepted.into(), is_last: is_last.into(), ..words.read() });
+            words.write(0, &Report { is_accepted: is_accepted.into(), is_last: is_last.into(), ..words.read(0) });
         }
         Ok(())
     }
@@ -223,23 +239,17 @@ impl Batch<'_> {
             let call = self.calls[index];
             let task = &mut self.tasks[call.task];
             match service {
-                Service::Enter => words.write(&Invocation {
-                    launch_id: task.launch_id,
-                    launch_size: launch.size,
-                    record: halves(call.record),
-                    ray: task.query.ray,
-                    hit: *task.hit(self.stage),
-                }),
+                Service::Enter => task.enter(self.stage, call, launch.size, words),
                 Service::TakeCallData => words.fill(task.call_data.iter()),
                 Service::ReturnCallData => task.call_data.fill(words.iter()),
                 Service::TakeAttributes => match task.hit(self.stage) {
-                    Hit { shape: Hit::TRIANGLE, barycentrics, .. } => words.write(barycentrics),
+                    Hit { shape: Hit::TRIANGLE, barycentrics, .. } => words.write(0, barycentrics),
                     _ if self.stage == Stage::AnyHit => words.fill(task.lent.iter()),
                     _ => words.fill(task.attributes.iter().copied()),
                 },
                 Service::Lend => task.lent = words,
                 Service::Trace => {
-                    let Trace { ray, t_max, record_offset, record_stride, miss_index } = words.read();
+                    let Trace { ray, t_max, record_offset, record_stride, miss_index } = words.read(0);
                     let committed = Hit { t: t_max, ..Hit::default() };
                     queue.rays.reserve(self.calls.len() - queue.rays.len());
                     queue.rays.push(Task {
@@ -253,7 +263,7 @@ impl Batch<'_> {
                 Service::Call => {
                     queue.calls.extend(launch.call(
                         Stage::Callable,
-                        words.read::<u32>().into(),
+                        words.read::<u32>(0).into(),
                         queue.callees.len(),
                     )?);
                     queue.callees.push(task.callee());
@@ -262,10 +272,6 @@ impl Batch<'_> {
                 Service::Ignore => task.verdict = Verdict::Ignore,
                 Service::Terminate => task.verdict = Verdict::Terminate,
                 Service::Clock | Service::Proceed | Service::Resume => unreachable!("{service:?} is served elsewhere"),
-            }
-            if service == Service::Enter && self.stage != Stage::AnyHit {
-                // What an earlier shader lent ended with it.
-                task.lent = Words::default();
             }
         }
         Ok(())

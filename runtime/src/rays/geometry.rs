@@ -146,7 +146,7 @@ impl Geometry {
 
 impl Source<'_> {
     /// A primitive and its bounds. One that is inactive, or that lies at infinity, gives nothing.
-    #[inline]
+    #[inline(always)]
     pub fn primitive(&self, index: u32) -> Result<Option<(Primitive, Bounds)>, Fault> {
         let at = index as usize;
         Ok(match *self {
@@ -176,7 +176,7 @@ fn finite(point: [f32; 3]) -> [f32; 3] {
 }
 
 impl Mesh<'_> {
-    #[inline]
+    #[inline(always)]
     fn vertex(&self, corner: usize) -> [f32; 3] {
         let index = match self.layout.index_bytes {
             0 => corner,
@@ -188,10 +188,11 @@ impl Mesh<'_> {
             Format::R32G32B32_SFLOAT => bytes.get_or_zero(0),
             format => decode(bytes, format),
         };
-        self.transform.as_ref().map_or(point, |transform| apply(transform, point, 1.0))
+        if let Some(transform) = &self.transform { apply(transform, point, 1.0) } else { point }
     }
 }
 
+#[inline(never)]
 fn decode(bytes: Span, format: Format) -> [f32; 3] {
     let info = format.info();
     let vertex =
@@ -221,6 +222,7 @@ pub(super) fn apply(transform: &Transform, [x, y, z]: [f32; 3], w: f32) -> [f32;
     mapped
 }
 
+#[inline(never)]
 fn instance(record: InstanceRecord, index: u32, addresses: Addresses) -> Result<Option<(Primitive, Bounds)>, Fault> {
     const LOW_24: u32 = (1 << 24) - 1;
     let InstanceRecord { transform, custom_index_and_mask, record_offset_and_flags, structure } = record;

@@ -86,6 +86,7 @@ impl Launch<'_> {
     }
 
     /// The call, for a task, of the shader that a record has for a stage. A record outside its buffer has none.
+    #[inline(always)]
     pub fn call(&self, stage: Stage, record: u64, task: usize) -> Result<Option<Call>, Fault> {
         let Region { address, stride } = match stage {
             Stage::RayGeneration => self.tables.ray_generation,

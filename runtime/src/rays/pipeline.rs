@@ -39,9 +39,11 @@ pub struct Pipeline {
 pub(super) struct Handle {
     pipeline: u64,
     group: u64,
-    /// The bytes of a buffer are unlikely to match this by chance.
     mark: [u8; 16],
 }
+
+/// Other bytes of a buffer are unlikely to match this by chance.
+const MARK: [u8; 16] = *b"tachylite group\0";
 
 impl Pipeline {
     /// A pipeline whose groups list their shaders by number. The groups of `libraries` follow its own.
@@ -65,13 +67,14 @@ impl Pipeline {
 
     /// The handle of a group, if there is such a group.
     pub fn handle(&self, group: u64) -> Option<[u8; HANDLE_BYTES]> {
-        let handle = Handle { pipeline: self.serial, group, mark: *b"tachylite group\0" };
+        let handle = Handle { pipeline: self.serial, group, mark: MARK };
         (group < self.groups.len() as u64).then(|| bytemuck::cast(handle))
     }
 
     /// The number of a group's shader for a stage. A handle of zeros has none.
+    #[inline]
     pub(super) fn shader(&self, handle: Handle, stage: Stage) -> Result<Option<u32>, Fault> {
-        if self.handle(handle.group) != Some(bytemuck::cast(handle)) {
+        if handle.pipeline != self.serial || handle.mark != MARK || handle.group >= self.groups.len() as u64 {
             return if handle == Handle::zeroed() { Ok(None) } else { Err(Fault::ForeignHandle) };
         }
         Ok(self.groups[handle.group as usize].iter().copied().find(|&it| self.shaders[it as usize].stage == stage))

@@ -25,13 +25,15 @@ pub struct Tracer<'a> {
     backend: Backend,
     flag: &'a Flag,
     stacks: [Stack; 2],
+    /// The structure that was last opened at each level, with its address. The next ray is likely to want the same.
+    opened: [Option<(u64, Tree<'a>)>; 2],
 }
 
 impl<'a> Tracer<'a> {
     /// The CPU must have `backend`.
     #[inline]
     pub fn new(addresses: Addresses<'a>, backend: Backend, flag: &'a Flag) -> Self {
-        Self { addresses, backend, flag, stacks: [[0; _]; 2] }
+        Self { addresses, backend, flag, stacks: [[0; _]; 2], opened: [None; 2] }
     }
 
     /// Goes on until the query has a candidate or is finished, with `more_flags` beside the ray's own.
@@ -53,12 +55,15 @@ impl<'a> Tracer<'a> {
     #[inline(always)]
     fn proceed_with<L: Lanes>(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
         let (progress, ray) = (std::mem::replace(&mut query.progress, Query::FINISHED), query.ray);
-        let span = self.addresses.span(joined(ray.structure));
-        let is_descriptor = ray.structure[1] >> HANDLE_INDEX_BITS != ALLOCATION_TABLE;
-        if progress == Query::FINISHED || ray.structure == [0; 2] || is_descriptor && span.len() == 0 {
-            return Ok(());
-        }
-        let tree = Tree::open(span).filter(|tree| tree.shape == Shape::Instances).ok_or(Fault::NotTopLevel)?;
+        let address = joined(ray.structure);
+        let tree = match self.opened[0] {
+            _ if progress == Query::FINISHED => return Ok(()),
+            Some((known, tree)) if known == address => tree,
+            _ => match top_level(self.addresses, address)? {
+                Some(tree) => self.opened[0].insert((address, tree)).1,
+                None => return Ok(()),
+            },
+        };
         let (Some(line), true) = (Line::new(ray.origin, ray.direction), ray.t_min <= query.committed.t) else {
             return Ok(());
         };
@@ -83,7 +88,10 @@ impl<'a> Tracer<'a> {
             if instance.mask & ray.cull_mask == 0 || address == 0 {
                 continue;
             }
-            let tree = Tree::bottom_level(self.addresses.span(address), address)?;
+            let tree = match self.opened[1] {
+                Some((known, tree)) if known == address => tree,
+                _ => self.opened[1].insert((address, Tree::bottom_level(self.addresses.span(address), address)?)).1,
+            };
             let skipped =
                 if tree.shape == Shape::Boxes { RayFlags::SKIP_AAB_BS_KHR } else { RayFlags::SKIP_TRIANGLES_KHR };
             let to_object = &instance.world_to_object;
@@ -97,6 +105,16 @@ impl<'a> Tracer<'a> {
             }
         }
     }
+}
+
+/// The structure at an address. A null address or a null descriptor has none, and that is no fault.
+fn top_level(addresses: Addresses, address: u64) -> Result<Option<Tree>, Fault> {
+    let (span, is_descriptor) =
+        (addresses.span(address), (address >> 32) as u32 >> HANDLE_INDEX_BITS != ALLOCATION_TABLE);
+    if address == 0 || is_descriptor && span.len() == 0 {
+        return Ok(None);
+    }
+    Tree::open(span).filter(|tree| tree.shape == Shape::Instances).map(Some).ok_or(Fault::NotTopLevel)
 }
 
 /// An infinite far end would take in the boxes that a ray passes in parallel.
@@ -125,7 +143,8 @@ impl Visit<'_> {
         mut cursor: Option<[u32; 2]>,
     ) -> Result<ControlFlow<()>, Fault> {
         let mut walk = Walk::<L>::new(self.tree, line, self.near, stack, cursor.map(|[leaf, _]| leaf));
-        let shear = Shear::<L>::new(line);
+        // Many rays leave an instance without getting to a leaf.
+        let mut shear = None;
         loop {
             let [leaf, first] = match cursor.take() {
                 Some(cursor) => cursor,
@@ -135,7 +154,13 @@ impl Visit<'_> {
                 },
             };
             let flow = match self.tree.shape {
-                Shape::Triangles => self.triangles(&shear, leaf, first)?,
+                Shape::Triangles => {
+                    let shear = match shear {
+                        Some(ref known) => known,
+                        None => &*shear.insert(Shear::<L>::new(line)),
+                    };
+                    self.triangles(shear, leaf, first)?
+                }
                 _ if first == 0 => self.procedural(leaf),
                 _ => Continue(()),
             };

@@ -17,6 +17,9 @@ const _: () = assert!((DEEPEST_UNEVEN + 12) * (WIDTH - 1) < STACK_LEN);
 /// Children that are yet to be visited, the nearest last. Each has its key in the high half.
 pub type Stack = [u64; STACK_LEN];
 
+/// The cache lines of a node, and about those of a leaf.
+const LINES: usize = size_of::<Node>() / 64;
+
 /// A child's *key* is the bits of the distance at which the ray enters it, with its number in place of these.
 const NUMBER: u32 = WIDTH as u32 - 1;
 /// Makes a box thicker by more than the rounding of the distances to its sides.
@@ -103,6 +106,7 @@ impl<'a, L: Lanes> Walk<'a, L> {
             let mut child = entry as u32;
             loop {
                 if child & LEAF != 0 {
+                    self.bytes.prefetch(child as usize, LINES + 1);
                     return Ok(Some(child - LEAF));
                 }
                 let (node, hits, keys) = self.test(child, far)?;
@@ -115,6 +119,7 @@ impl<'a, L: Lanes> Walk<'a, L> {
                 } else if rest & (rest - 1) == 0 {
                     let (a, b) = (entry_of(node, &keys, first), entry_of(node, &keys, rest.trailing_zeros()));
                     self.stack[self.len % STACK_LEN] = a.max(b);
+                    self.bytes.prefetch(a.max(b) as u32 as usize, LINES);
                     self.len += 1;
                     a.min(b) as u32
                 } else {
@@ -136,6 +141,7 @@ impl<'a, L: Lanes> Walk<'a, L> {
     fn test(&mut self, offset: u32, far: f32) -> Result<(Span<'a>, u32, [u32; WIDTH]), Fault> {
         self.untested = self.untested.checked_sub(1).ok_or(Fault::Damaged)?;
         let node = self.bytes.part(offset as usize, size_of::<Node>()).ok_or(Fault::Damaged)?;
+        node.prefetch(offset_of!(Node, children), 1);
         let (mut enters, mut leaves) = (self.near, L::splat(far));
         for Axis { origin, near_scale, far_scale, near_sides } in self.axes {
             let [near, far] = [near_sides, near_sides ^ size_of::<Floats>()];
@@ -156,6 +162,7 @@ impl<'a, L: Lanes> Walk<'a, L> {
             let number = rest.trailing_zeros();
             let nearer = hits & !later_or_same::<L>(keys, number);
             self.stack[(self.len - 1 - nearer.count_ones() as usize) % STACK_LEN] = entry_of(node, keys, number);
+            self.bytes.prefetch(link(node, number) as usize, LINES);
             rest &= rest - 1;
         }
     }
