@@ -22,6 +22,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
         "unroll" => unroll::unroll(entry).unwrap_or_else(|| entry.clone()),
         _ => {
             match pass {
+                "addresses" => addresses::lower_addresses(&mut shader).unwrap(),
                 "inline" => inline::inline(&mut shader).unwrap(),
                 "pointers" => pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
                 "tables" => tables::find_tables(&mut shader),
@@ -63,7 +64,7 @@ macro_rules! file_tests {
     };
 }
 
-file_tests!(descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll);
+file_tests!(addresses descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll);
 // Wave formation's steps share their analyses, so each is seen through the whole of it.
 file_tests!(wave_masks wave_memory wave_phases);
 

@@ -98,6 +98,7 @@ impl<'a> Operations<'a> {
             _ if inst.ty == Type::I32 && matches!(self.divergence.shape(value), Shape::Affine { zeros: 32, .. }) => {
                 self.rewriter.b.i32(0)
             }
+            _ if let Some(outcome) = self.ranges.outcome[value] => self.rewriter.b.bool(outcome),
             Op::System => system_value(&mut self.rewriter.b, SystemValue::ALL[inst.imm as usize]),
             Op::Ballot => self.ballot(args[0], mask),
             Op::SetInactive => {

@@ -1,4 +1,4 @@
-//! Upper bounds on 32-bit integers, which make bounds checks and polls needless.
+//! Upper bounds on 32-bit integers, which make bounds checks, comparisons and polls needless.
 
 use super::divergence::{Divergence, Shape};
 use crate::ir::{Function, Op, PerValue, Type, Value};
@@ -11,11 +11,14 @@ pub(super) struct Ranges {
     pub most: PerValue<u32>,
     /// Whether a loop is sure to end soon.
     pub is_short: PerValue<bool>,
+    /// The result of a comparison that the bounds settle.
+    pub outcome: PerValue<Option<bool>>,
 }
 
 impl Ranges {
     pub fn new(function: &Function, divergence: &Divergence, lanes: u32) -> Self {
-        let mut ranges = Self { most: PerValue::new(function, u32::MAX), is_short: PerValue::new(function, false) };
+        let (most, is_short) = (PerValue::new(function, u32::MAX), PerValue::new(function, false));
+        let mut ranges = Self { most, is_short, outcome: PerValue::new(function, None) };
         // The loop that has had no branch yet: its first is one that every iteration passes.
         let mut entered = None;
         let mut last_loop = None;
@@ -34,6 +37,12 @@ impl Ranges {
                 Op::End if function[inst.label()].op == Op::Loop => {
                     ranges.is_short[inst.label()] &= last_loop == Some(inst.label());
                     bounded.pop_if(|&mut (counter, _)| counter > inst.label());
+                }
+                Op::Ult if function.constant(args[1]).is_some_and(|limit| limit > ranges.most[args[0]].into()) => {
+                    ranges.outcome[value] = Some(true);
+                }
+                Op::Ule if function.constant(args[0]).is_some_and(|limit| limit > ranges.most[args[1]].into()) => {
+                    ranges.outcome[value] = Some(false);
                 }
                 _ if inst.ty == Type::I32 => {
                     let most = |at: usize| {

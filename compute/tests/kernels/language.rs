@@ -1,7 +1,8 @@
 //! The kernels that check themselves; see `check.h`.
 
 use crate::tools::{Modules, source};
-use tachylite_compute::{Arg, Buffer, Range};
+use tachylite_compute::{Arg, Buffer, Module, Range};
+use tachylite_harness::tools;
 
 const ITEMS: u32 = 20;
 
@@ -55,4 +56,15 @@ fn optimized_code() {
     check("pointers.cl", &["-O2"]);
     check("layout.cl", &["-O2"]);
     check("vectors.cl", &["-O2"]);
+}
+
+#[test]
+fn what_only_assembly_has() {
+    let bytes = tools::to_bytes(&tools::assemble(&source("assembled.spvasm")).unwrap());
+    let x = 0xffff_0000_8001_0f07u64;
+    let mut words = Buffer::from_slice(&[x; 16]).unwrap();
+    words.as_slice::<u64>()[3] = 0;
+    Module::new(&bytes).unwrap().kernel(None).unwrap().run(&Range::new([1]), [(&mut words).into()]).unwrap();
+    let floats = [7.0, -1e30, -1e30 % 7.0, (-1e30f64).rem_euclid(7.0)].map(f64::to_bits);
+    assert_eq!(words.as_slice::<u64>(), [[x; 4], [3, 7, 9, 25], floats, [-3i64 as u64, x << 32 | 8, 2, 0]].concat());
 }
