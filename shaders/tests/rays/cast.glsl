@@ -1,4 +1,4 @@
-// Casts one ray with a query, and says all that the query knows of its hit.
+// Casts one ray with a query, and says all that the query knows of its hit. WORLD is the structure.
 #extension GL_EXT_ray_query : require
 
 // Of the candidates, those are confirmed whose number is a multiple of `every`. With zero, none is.
@@ -10,11 +10,11 @@ struct Found {
 layout(binding = 0) readonly buffer Rays { Ray rays[]; };
 layout(binding = 1) writeonly buffer Results { Found results[]; };
 
-void follow(accelerationStructureEXT world, uint index) {
+void follow(uint index) {
     Ray ray = rays[index];
     Found found = Found(0, 0, 0, 0, 0, 0, 0, 0, vec3(0), 0.0, vec3(0), 0, vec2(0), vec2(0));
     rayQueryEXT query;
-    rayQueryInitializeEXT(query, world, ray.flags, ray.mask, ray.origin, ray.near, ray.direction, ray.far);
+    rayQueryInitializeEXT(query, WORLD, ray.flags, ray.mask, ray.origin, ray.near, ray.direction, ray.far);
     while (rayQueryProceedEXT(query)) {
         found.candidates++;
         uint primitive = rayQueryGetIntersectionPrimitiveIndexEXT(query, false);
