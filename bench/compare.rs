@@ -6,6 +6,7 @@
 
 mod drawing;
 mod job;
+mod kernels;
 mod raymarch;
 mod rays;
 mod workloads;
@@ -14,6 +15,7 @@ use anyhow::{Context, bail, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{Command, arg, value_parser};
 use job::{Times, median};
+use kernels::KERNELS;
 use std::path::{Path, PathBuf};
 use std::{env, process};
 use tachylite_harness::tools;
@@ -37,10 +39,11 @@ fn measure_here(wanted: &str) -> anyhow::Result<Times> {
 }
 
 fn command() -> Command {
+    let all_names = PossibleValuesParser::new(names().chain(KERNELS.map(|kernel| kernel.name)));
     let names = || PossibleValuesParser::new(names());
     Command::new("compare").bin_name("cargo bench --").args([
         arg!([MANIFEST] ... "The ICD manifests of drivers to compare with").value_parser(value_parser!(PathBuf)),
-        arg!(--only <NAMES> "The workloads to run, separated by commas").value_parser(names()).value_delimiter(','),
+        arg!(--only <NAMES> "The workloads to run, separated by commas").value_parser(all_names).value_delimiter(','),
         arg!(--rounds <N> "Fresh processes for each figure")
             .value_parser(value_parser!(u32).range(1..))
             .default_value("1"),
@@ -139,9 +142,12 @@ fn main() -> anyhow::Result<()> {
         let found = users_folder.join(path).canonicalize();
         manifests.push(found.with_context(|| format!("no manifest at {}; --only chooses workloads", path.display()))?);
     }
-    let workloads: Vec<_> = match arguments.get_many::<String>("only") {
-        Some(names) => names.map(String::as_str).collect(),
-        None => names().collect(),
-    };
-    compare(&manifests, &workloads, *arguments.get_one("rounds").expect("it has a default"))
+    let is_chosen = |name: &str| arguments.get_many::<String>("only").is_none_or(|mut only| only.any(|it| it == name));
+    let workloads: Vec<_> = names().filter(|name| is_chosen(name)).collect();
+    let kernels: Vec<_> = KERNELS.iter().filter(|kernel| is_chosen(kernel.name)).collect();
+    let rounds = *arguments.get_one("rounds").expect("it has a default");
+    if !workloads.is_empty() {
+        compare(&manifests, &workloads, rounds)?;
+    }
+    if kernels.is_empty() { Ok(()) } else { kernels::compare(&kernels, rounds) }
 }
