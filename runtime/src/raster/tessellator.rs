@@ -1,6 +1,6 @@
 //! Divides a patch's domain into points and primitives.
 //!
-//! Coordinates are whole multiples of 2^-24, so one minus any of them is exact. The second half of an edge is the mirror
+//! Coordinates are whole multiples of 2^-22, so one minus any of them is exact. The second half of an edge is the mirror
 //! image of the first, and depends on that edge's level alone, so patches that share an edge agree on its points.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,8 +10,8 @@ use tachylite::ir::{PrimitiveKind, Spacing, VertexOrder};
 /// The highest tessellation level.
 pub const MOST_LEVEL: u32 = 64;
 /// The coordinate 1.0.
-const ONE: u32 = 1 << f32::MANTISSA_DIGITS;
-/// What an inner level of one becomes when anything else is divided.
+const ONE: u32 = 1 << 22;
+/// What an inner level of one becomes when anything else is divided. Its short segments round to nothing.
 const JUST_OVER_ONE: f32 = 1.0 + f32::EPSILON;
 /// The patterns that a thread remembers. The largest takes about 100 kB.
 const CACHED_PATTERNS: usize = 64;
@@ -211,8 +211,10 @@ impl Pattern {
         self.stitch(outer.side(3), (top, |at| grid(0, top - at)));
         for y in 0..top {
             for x in 0..right {
-                self.primitive([grid(x, y), grid(x + 1, y), grid(x, y + 1)]);
-                self.primitive([grid(x + 1, y), grid(x + 1, y + 1), grid(x, y + 1)]);
+                let [a, b, c, d] = [grid(x, y), grid(x + 1, y), grid(x + 1, y + 1), grid(x, y + 1)].map(|it| it as u16);
+                // Diagonals point to the centre, so that the pattern is made of rings as it is on GPUs.
+                let rises = (2 * x < right) == (2 * y < top);
+                self.primitives.extend(if rises { [[a, b, c], [a, c, d]] } else { [[a, b, d], [b, c, d]] });
             }
         }
     }
@@ -288,6 +290,13 @@ mod tests {
         pattern
     }
 
+    /// The number of segments of all outer edges.
+    fn border(tessellator: Tessellator, levels: [f32; 6]) -> usize {
+        let outer =
+            &tessellator.levels(levels).unwrap().0[..3 + usize::from(tessellator.domain == PrimitiveKind::Quads)];
+        outer.iter().map(|&level| segments(level, tessellator.spacing)).sum()
+    }
+
     fn fixed(point: [f32; 2]) -> [i64; 2] {
         point.map(|coordinate| (coordinate * ONE as f32) as i64)
     }
@@ -317,9 +326,11 @@ mod tests {
             }
             let halves = if tessellator.domain == PrimitiveKind::Quads { 2 } else { 1 };
             assert_eq!(total, halves * i64::from(ONE).pow(2), "{tessellator:?} {levels:?}");
-            let outer = &tessellator.levels(levels).unwrap().0[..2 + halves as usize];
-            let border: usize = outer.iter().map(|&level| segments(level, tessellator.spacing)).sum();
-            assert_eq!(edges.values().filter(|&&uses| uses != 0).count(), border, "{tessellator:?} {levels:?}");
+            assert_eq!(
+                edges.values().filter(|&&uses| uses != 0).count(),
+                border(tessellator, levels),
+                "{tessellator:?} {levels:?}"
+            );
         }
     }
 
@@ -327,7 +338,9 @@ mod tests {
     fn an_edge_is_symmetric_and_depends_only_on_its_own_level() {
         let mut seen = BTreeMap::new();
         for (tessellator, levels) in SURFACES.into_iter().flat_map(|domain| cases(domain, false)) {
-            let points: Vec<_> = pattern(tessellator, levels).points.into_iter().map(fixed).collect();
+            // The inner points of a level that is just over one may lie on the edges too, and do not count.
+            let points: Vec<_> =
+                pattern(tessellator, levels).points.into_iter().take(border(tessellator, levels)).map(fixed).collect();
             let (one, is_quad) = (i64::from(ONE), tessellator.domain == PrimitiveKind::Quads);
             for edge in 0..3 + usize::from(is_quad) {
                 let along = |&[u, v]: &[i64; 2]| {
