@@ -85,7 +85,7 @@ pub fn widgets(job: &mut Job) {
 }
 
 pub fn terrain(job: &mut Job) {
-    job.draw_stages("terrain", &["vert", "tesc", "tese", "frag"], 4, 32 * 18, &[]);
+    job.draw_stages("terrain", &["vert", "tesc", "tese", "frag"], 4, [32, 18], &[]);
     let pixel = |at: Vec2| {
         let (mut height, mut slope, mut wave) = (0.0, Vec2::ZERO, vec2(4.0, 3.0));
         for amplitude in [0.5, 0.25, 0.125] {
@@ -113,6 +113,6 @@ pub fn sprites(job: &mut Job) {
         }
     }
     let particles = job.floats(particles.as_flattened());
-    job.draw_stages("sprites", &["vert", "geom", "frag"], 1, PARTICLES, &[particles]);
+    job.draw_stages("sprites", &["vert", "geom", "frag"], 1, [PARTICLES, 1], &[particles]);
     job.expect_picture(false, picture);
 }

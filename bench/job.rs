@@ -153,10 +153,18 @@ impl Job {
         });
     }
 
-    /// Adds a draw of `count` primitives or patches of so many vertices, with `shaders/bench/NAME.STAGE` for each stage.
-    pub fn draw_stages(&mut self, name: &str, stages: &[&str], primitive: u32, count: u32, buffers: &[BufferId]) {
+    /// Adds a draw of so many primitives or patches, of `primitive` vertices each, and so many instances, with
+    /// `shaders/bench/NAME.STAGE` for each stage.
+    pub fn draw_stages(
+        &mut self,
+        name: &str,
+        stages: &[&str],
+        primitive: u32,
+        [count, instances]: [u32; 2],
+        buffers: &[BufferId],
+    ) {
         let (shaders, counts) =
-            (stages.iter().map(|stage| format!("{name}.{stage}")).collect(), [primitive * count, 1]);
+            (stages.iter().map(|stage| format!("{name}.{stage}")).collect(), [primitive * count, instances]);
         self.steps.push(Step {
             shaders,
             counts,

@@ -7,6 +7,7 @@ use super::scene::Call;
 use super::setup::{Corner, Kind, Outline, PIXEL, Shape, Source, doubled_area, major_axis};
 use super::{LineMode, MOST_WIDTH, PolygonMode, Rect};
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 /// The pixels that a shape of some kind may cover in a viewport. Only points may reach out of its rectangle.
 pub(super) fn allowed_pixels(context: Context, viewport: u8, kind: Kind) -> Rect {
@@ -38,6 +39,10 @@ pub(super) struct Binner<'a> {
     volume: Volume<'a>,
     /// The pixels that triangles may cover.
     allowed: Rect,
+    /// Whether the primitives are filled triangles of the first viewport.
+    is_plain: bool,
+    /// Whether none has a layer, an id or a depth bias of its own.
+    has_plain_source: bool,
     /// The pixels of the strip that the stipple has already used.
     pub stippled: f32,
     /// The primitives that were not wholly clipped away.
@@ -46,7 +51,11 @@ pub(super) struct Binner<'a> {
 
 impl<'a> Binner<'a> {
     pub fn new(context: Context<'a>, bins: &'a mut Bins, first_word: usize) -> Self {
-        let Call { pipeline, state, .. } = context.call;
+        let Call { pipeline, state, topology, .. } = context.call;
+        let is_plain =
+            topology.corners() == 3 && state.polygon_mode == PolygonMode::Fill && pipeline.words.viewport.is_none();
+        let has_plain_source =
+            pipeline.words.layer.or(pipeline.words.primitive_id).is_none() && state.depth_bias.is_none();
         let (volume, allowed) =
             (Volume::new(&pipeline.words, state, &state.viewports[0]), allowed_pixels(context, 0, Kind::Triangle));
         Self {
@@ -57,6 +66,8 @@ impl<'a> Binner<'a> {
             viewport: 0,
             volume,
             allowed,
+            is_plain,
+            has_plain_source,
             stippled: 0.0,
             unclipped: 0,
         }
@@ -66,20 +77,45 @@ impl<'a> Binner<'a> {
         vertices.map(|vertex| &self.bins.vertices[vertex.word..])
     }
 
-    /// A quick test that most triangles of a fine mesh fail: whether one that lies in the view volume is culled, or
-    /// slips between the samples.
-    #[inline]
-    pub fn is_invisible(&self, [a, b, c]: [&Projected; 3]) -> bool {
-        let state = &self.context.call.state;
-        let corners = [a.corner.position, b.corner.position, c.corner.position];
+    /// Takes a primitive. Most triangles of a fine mesh lie within the view volume and need nothing special, and many of
+    /// those are culled or slip between the samples.
+    #[inline(always)]
+    pub fn take(&mut self, slots: [u32; 3], projected: &[Projected], id: u32) {
+        let (a, b, c) = (&projected[slots[0] as usize], &projected[slots[1] as usize], &projected[slots[2] as usize]);
         // The position of a vertex outside the volume may be too large to compute with.
-        let is_culled = || state.culls[usize::from((doubled_area(corners) > 0) != state.front_is_clockwise)];
-        (a.outside | b.outside | c.outside == 0)
-            && (is_culled() || Outline::triangle(corners).bounds(state.output.samples).is_empty())
+        if !self.is_plain || a.outside | b.outside | c.outside != 0 {
+            return self.primitive(slots, projected, id);
+        }
+        let Call { pipeline, state, .. } = self.context.call;
+        let positions = [a.corner.position, b.corner.position, c.corner.position];
+        let (area, bounds) = (
+            doubled_area(positions),
+            Outline::triangle(positions).bounds(state.output.samples).intersect(self.allowed),
+        );
+        let is_front = (area > 0) == state.front_is_clockwise;
+        if state.culls[usize::from(!is_front)] | (area == 0) | bounds.is_empty() {
+            self.unclipped += 1;
+            return;
+        }
+        if !self.has_plain_source {
+            return self.primitive(slots, projected, id);
+        }
+        self.unclipped += 1;
+        let offset = |slot: u32| 4 * (self.first_word as u32 + slot * pipeline.words.count as u32);
+        let [second, third] = select_unpredictable(area < 0, [slots[2], slots[1]], [slots[1], slots[2]]);
+        let provoking = offset(slots[if state.last_vertex_provokes { 2 } else { 0 }]);
+        let shape = Shape {
+            kind: Kind::Triangle,
+            corners: [a.corner, projected[second as usize].corner, projected[third as usize].corner],
+            vertices: [offset(slots[0]), offset(second), offset(third)],
+            weights: None,
+            source: Source { provoking, id, depth_bias: 0.0, viewport: 0, is_front },
+        };
+        self.bins.add(shape, bounds, self.layer);
     }
 
     #[inline(never)]
-    pub fn primitive(&mut self, [a, b, c]: [u32; 3], projected: &[Projected], id: u32) {
+    fn primitive(&mut self, [a, b, c]: [u32; 3], projected: &[Projected], id: u32) {
         let (Call { pipeline, state, topology, .. }, target) = (self.context.call, self.context.target);
         let start = |slot: u32| self.first_word + slot as usize * pipeline.words.count;
         let mut vertices = [a, b, c].map(|slot| Vertex { word: start(slot), projected: projected[slot as usize] });

@@ -20,7 +20,7 @@ impl Columns {
     }
 
     pub fn contains(self, column: u8) -> bool {
-        (self.0..=self.1).contains(&column)
+        (self.0 <= column) & (column <= self.1)
     }
 
     pub fn union(self, other: Self) -> Self {
@@ -40,7 +40,7 @@ pub(super) struct Row(u32);
 
 impl Row {
     pub fn all_of(rect: Rect, layer: u32) -> impl Iterator<Item = Self> {
-        (tile_of(rect.min[1])..=tile_of(rect.max[1] - 1)).map(move |row| Self(layer << 8 | row))
+        (tile_of(rect.min[1])..tile_of(rect.max[1] - 1) + 1).map(move |row| Self(layer << 8 | row))
     }
 
     pub fn layer(self) -> u32 {
@@ -57,8 +57,8 @@ impl Row {
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
     row: Row,
-    pub shape: u32,
-    pub columns: Columns,
+    shape: u32,
+    columns: Columns,
 }
 
 /// What one step of the scene does in one row.
@@ -70,6 +70,13 @@ pub(super) struct Segment {
     /// For a job: which bins have its results, and its entries there.
     pub bins: u32,
     pub entries: Range<u32>,
+}
+
+/// What one job has for one tile.
+#[derive(Default)]
+pub(super) struct Selection {
+    numbers: Vec<u32>,
+    pub shapes: Vec<Shape>,
 }
 
 #[derive(Default)]
@@ -87,11 +94,26 @@ pub(super) struct Bins {
 
 impl Bins {
     /// Adds a shape that lies within `bounds`, which is not empty.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, shape: Shape, bounds: Rect, layer: u32) {
         let (number, columns) = (self.shapes.len() as u32, Columns::of(bounds));
         self.shapes.push(shape);
         Row::all_of(bounds, layer).for_each(|row| self.entries.push(Entry { row, shape: number, columns }));
+    }
+
+    /// Copies the shapes that some entries have in a column. Which ones those are is a toss-up and they may lie far apart, so
+    /// they are found without a branch and then fetched together.
+    pub fn select(&self, entries: &Range<u32>, column: u8, selection: &mut Selection) {
+        let (entries, Selection { numbers, shapes }) =
+            (&self.entries[entries.start as usize..entries.end as usize], selection);
+        numbers.resize(numbers.len().max(entries.len()), 0);
+        let mut count = 0;
+        for entry in entries {
+            numbers[count] = entry.shape;
+            count += usize::from(entry.columns.contains(column));
+        }
+        shapes.clear();
+        shapes.extend(numbers[..count].iter().map(|&number| self.shapes[number as usize]));
     }
 
     /// Sorts the entries from `first` on, which are all of one job, into its segments.

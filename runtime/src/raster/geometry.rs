@@ -10,7 +10,7 @@ use super::patches::{Patches, Share, Tessellating};
 use super::scene::{Call, Piece, Run};
 use super::shading::{Kernel, VertexWork, shade_vertices};
 use super::strips::Strips;
-use super::{PolygonMode, Statistics, Target};
+use super::{Statistics, Target};
 use crate::program::Frame;
 use crate::{OutOfMemory, Program};
 
@@ -197,7 +197,7 @@ impl Assembled {
         bins: &mut Bins,
         statistics: &mut Statistics,
     ) {
-        let Call { pipeline, state, topology, kernels, .. } = context.call;
+        let Call { pipeline, state, kernels, .. } = context.call;
         if context.call.is_captured {
             self.capture(context, stream, bins);
         }
@@ -209,17 +209,11 @@ impl Assembled {
         self.projected.clear();
         self.projected.extend(vertices.map(|vertex| volume.project(vertex)));
         let mut binner = Binner::new(context, bins, self.first_word);
-        let is_plain =
-            topology.corners() == 3 && state.polygon_mode == PolygonMode::Fill && pipeline.words.viewport.is_none();
         let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
         for (&(first, mut id), end) in self.groups.iter().zip(ends) {
             binner.stippled = 0.0;
             for &slots in &self.primitives[first..end] {
-                if is_plain && binner.is_invisible([0, 1, 2].map(|at| &self.projected[slots[at] as usize])) {
-                    binner.unclipped += 1;
-                } else {
-                    binner.primitive(slots, &self.projected, id);
-                }
+                binner.take(slots, &self.projected, id);
                 id = id.wrapping_add(id_step);
             }
         }

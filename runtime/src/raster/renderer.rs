@@ -347,10 +347,8 @@ impl Renderer {
                     };
                     let (call, bins) = (&scene.calls[job.call], &bins[segment.bins as usize]);
                     let Some(kernel) = &call.kernels.fragment else { continue };
-                    let entries = bins.entries[segment.entries.start as usize..segment.entries.end as usize].iter();
-                    let shapes = entries
-                        .filter(|entry| entry.columns.contains(column))
-                        .map(|entry| &bins.shapes[entry.shape as usize]);
+                    bins.select(&segment.entries, column, &mut workspace.selection);
+                    let shapes = &workspace.selection.shapes;
                     let (context, stamps, statistics) = (
                         Context { call, target, view: job.view, step: segment.step },
                         &mut workspace.stamps,

@@ -3,6 +3,7 @@
 use super::{DepthBias, LineMode, Rect, SUBPIXEL_BITS, State};
 use tachylite::graphics::{Gradient, Primitive};
 use tachylite::image::Format;
+use wide::f64x4;
 
 /// The subpixel steps in a pixel.
 pub(super) const PIXEL: i32 = 1 << SUBPIXEL_BITS;
@@ -28,6 +29,7 @@ pub(super) enum Kind {
 }
 
 /// What all the pieces of a primitive share.
+#[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Source {
     /// The offset of the provoking vertex in the bins.
@@ -38,6 +40,9 @@ pub(super) struct Source {
     pub is_front: bool,
 }
 
+/// The order of the members keeps the padding last. Elsewhere it has a new shape copied in pieces that straddle the
+/// stores which made it, and that stalls.
+#[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Shape {
     pub kind: Kind,
@@ -82,13 +87,21 @@ impl Outline {
     pub fn bounds(&self, samples: u32) -> Rect {
         // How far from its pixel's centre a sample may be.
         let reach = if samples == 1 || self.covers_whole_pixels { 0 } else { PIXEL * 7 / 16 };
-        let [a, b, c, d] = self.corners;
+        let [least, greatest] = self.extremes();
         Rect {
-            min: [0, 1]
-                .map(|axis| (a[axis].min(b[axis]).min(c[axis]).min(d[axis]) + PIXEL / 2 - reach - 1) >> SUBPIXEL_BITS),
-            max: [0, 1]
-                .map(|axis| (a[axis].max(b[axis]).max(c[axis]).max(d[axis]) + PIXEL / 2 + reach) >> SUBPIXEL_BITS),
+            min: least.map(|at| (at + PIXEL / 2 - reach - 1) >> SUBPIXEL_BITS),
+            max: greatest.map(|at| (at + PIXEL / 2 + reach) >> SUBPIXEL_BITS),
         }
+    }
+
+    /// The corners of its bounding box.
+    #[inline]
+    pub fn extremes(&self) -> [Position; 2] {
+        let [a, b, c, d] = self.corners;
+        [
+            [0, 1].map(|axis| a[axis].min(b[axis]).min(c[axis]).min(d[axis])),
+            [0, 1].map(|axis| a[axis].max(b[axis]).max(c[axis]).max(d[axis])),
+        ]
     }
 }
 
@@ -151,9 +164,21 @@ impl Basis {
 
     #[inline]
     fn gradient(&self, values: [f32; 3]) -> Gradient {
-        let [first, second, third] = values.map(f64::from);
-        let [x, y] = [0, 1].map(|axis| (second - first) * self.steps[0][axis] + (third - first) * self.steps[1][axis]);
-        [first + x * self.to_origin[0] + y * self.to_origin[1], x, y].map(|term| term as f32)
+        self.gradients(values.map(|value| [value; 4]))[0]
+    }
+
+    /// The gradients of four quantities at once.
+    #[inline(always)]
+    fn gradients(&self, [first, second, third]: [[f32; 4]; 3]) -> [Gradient; 4] {
+        let widen = |values: [f32; 4]| f64x4::from_array(values.map(f64::from));
+        let first = widen(first);
+        let (to_second, to_third) = (widen(second) - first, widen(third) - first);
+        let along = |axis: usize| to_second * self.steps[0][axis] + to_third * self.steps[1][axis];
+        let (x, y) = (along(0), along(1));
+        let (origin, x, y) =
+            ((first + x * self.to_origin[0] + y * self.to_origin[1]).to_array(), x.to_array(), y.to_array());
+        let of = |at: usize| [origin[at] as f32, x[at] as f32, y[at] as f32];
+        [of(0), of(1), of(2), of(3)]
     }
 }
 
@@ -203,7 +228,7 @@ impl Shape {
     }
 
     /// What a kernel interpolates from, with gradients that start at `origin`.
-    #[inline]
+    #[inline(always)]
     pub fn primitive(&self, state: &State, weights: &[[[f32; 2]; 3]], origin: Position) -> Primitive {
         let mut corners = self.corners;
         let mut weights = self.weights.map_or([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], |at| weights[at as usize]);
@@ -225,15 +250,18 @@ impl Shape {
             }
         }
         let basis = Basis::new(corners.map(|corner| corner.position), origin);
-        let mut depth = basis.gradient(corners.map(|corner| corner.depth));
+        let values = |at: usize| {
+            let Corner { depth, inverse_w, .. } = corners[at];
+            [depth, inverse_w, weights[at][0] * inverse_w, weights[at][1] * inverse_w]
+        };
+        let [mut depth, inverse_w, second, third] = basis.gradients([values(0), values(1), values(2)]);
         depth[0] += self.source.depth_bias;
         let [near, far] = state.viewports[usize::from(self.source.viewport)].depth;
         Primitive {
             depth,
             depth_range: if state.depth_clamp { [near.min(far), near.max(far)] } else { [0.0, 1.0] },
-            inverse_w: basis.gradient(corners.map(|corner| corner.inverse_w)),
-            weights: [0, 1]
-                .map(|vertex| basis.gradient([0, 1, 2].map(|at| weights[at][vertex] * corners[at].inverse_w))),
+            inverse_w,
+            weights: [second, third],
             vertices: self.vertices,
             provoking: self.source.provoking,
             is_front: self.source.is_front.into(),

@@ -155,7 +155,7 @@ pub(super) struct Painter<'a, 'tile> {
 impl Painter<'_, '_> {
     /// # Safety
     /// The memory that the call names must be valid.
-    pub unsafe fn paint<'s>(&mut self, shapes: impl Iterator<Item = &'s Shape>) -> Result<(), OutOfMemory> {
+    pub unsafe fn paint(&mut self, shapes: &[Shape]) -> Result<(), OutOfMemory> {
         let stamp = match self.kernel.program.invocations() {
             8 => Self::stamper::<8>,
             16 => Self::stamper::<16>,

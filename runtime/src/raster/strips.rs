@@ -80,9 +80,9 @@ impl Strips {
         let (first_word, mut slot) = (vertices.used, 0u32);
         vertices.append(count * invocations * most, words);
         let (from, to) = (self.vertices.as_chunks::<4>().0, vertices[first_word..].as_chunks_mut::<4>().0);
-        for primitive in 0..count {
+        for (wave, lane) in (0..count).map(|primitive| (primitive >> lanes.ilog2(), primitive & (lanes - 1))) {
             for invocation in 0..invocations {
-                let first = (primitive / lanes * invocations + invocation) * (most + 1) * lanes + primitive % lanes;
+                let first = (wave * invocations + invocation) * (most + 1) * lanes + lane;
                 let mut strip = slot;
                 // A kernel that was cancelled leaves any number.
                 for place in (0..most.min(self.tags[first + most * lanes] as usize)).map(|row| first + row * lanes) {

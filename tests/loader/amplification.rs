@@ -1,0 +1,35 @@
+//! Draws that make millions of primitives from a few vertices.
+
+use crate::canvas::*;
+use crate::session::Session;
+use crate::settings::rerun;
+use crate::stages::{patch, recipe};
+use ash::vk::PrimitiveTopology as Topology;
+
+/// The most memory that this process has had, in megabytes.
+fn peak_memory() -> u32 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let kilobytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+    kilobytes.parse::<u32>().unwrap() / 1024
+}
+
+#[test]
+fn memory_stays_bounded_and_no_primitive_is_lost() {
+    const CHILD: &str = "TACHYLITE_TEST_CHILD";
+    if std::env::var_os(CHILD).is_none() {
+        // Only a process of its own can tell what the driver took.
+        rerun(&[(CHILD, "1"), ("TACHYLITE_THREADS", "2")], &["--exact", std::thread::current().name().unwrap()]);
+        return;
+    }
+    let session = Session::new();
+    let (canvas, before, square) = (Canvas::new(&session), peak_memory(), [0, 0, 16, 16]);
+    let shaders = ["draw/plain.vert", "stages/patch.tesc", "stages/patch.tese", "stages/flood.geom"];
+    let finest = patch(square, [64.0; 4], [64.0; 2], RED);
+
+    // The vertices of either draw alone would take over 64 MB.
+    canvas.draw(recipe(&shaders[..3], Topology::PATCH_LIST, Recipe::additive()), [finest; 600].as_flattened());
+    expect(canvas.colors(), |x, y| topmost(&[(square, RED.map(|it| 600.0 * it))], x, y));
+    canvas.draw(recipe(&shaders, Topology::PATCH_LIST, Recipe::additive()), &finest);
+    expect(canvas.colors(), |x, y| topmost(&[(square, [2.0 * 64.0 * 64.0; 4])], x, y));
+    assert!(peak_memory() - before < 60, "{before} MB grew to {}", peak_memory());
+}
