@@ -6,7 +6,7 @@ use glam::Vec4;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
-use tachylite_harness::tools::{self, to_bytes, to_words};
+use tachylite_harness::tools::{self, stage_of, to_bytes, to_words};
 use tachylite_harness::{Buffer, Dispatch, Draw, Gpu, GpuOptions, KernelOptions};
 
 const UNWRITTEN: u32 = 0xCDCD_CDCD;
@@ -56,17 +56,6 @@ pub struct Job {
 pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]
-}
-
-fn stage_of(file: &str) -> vk::ShaderStageFlags {
-    match file.rsplit('.').next() {
-        Some("vert") => vk::ShaderStageFlags::VERTEX,
-        Some("tesc") => vk::ShaderStageFlags::TESSELLATION_CONTROL,
-        Some("tese") => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
-        Some("geom") => vk::ShaderStageFlags::GEOMETRY,
-        Some("frag") => vk::ShaderStageFlags::FRAGMENT,
-        _ => vk::ShaderStageFlags::COMPUTE,
-    }
 }
 
 /// The median of the times that `submit` gives, after one to warm up.

@@ -1,5 +1,6 @@
 //! What the tests and the benchmark need from outside: the Khronos shader tools, and a loader that sees one driver.
 
+use ash::vk;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,18 @@ pub fn to_bytes(words: &[u32]) -> Vec<u8> {
 /// The whole words in `bytes`.
 pub fn to_words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
+}
+
+/// The stage that a GLSL file's extension names.
+pub fn stage_of(file: &str) -> vk::ShaderStageFlags {
+    match file.rsplit('.').next() {
+        Some("vert") => vk::ShaderStageFlags::VERTEX,
+        Some("tesc") => vk::ShaderStageFlags::TESSELLATION_CONTROL,
+        Some("tese") => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
+        Some("geom") => vk::ShaderStageFlags::GEOMETRY,
+        Some("frag") => vk::ShaderStageFlags::FRAGMENT,
+        _ => vk::ShaderStageFlags::COMPUTE,
+    }
 }
 
 /// Compiles GLSL or HLSL with `glslangValidator`.

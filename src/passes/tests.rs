@@ -26,6 +26,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
                 "inline" => inline::inline(&mut shader).unwrap(),
                 "pointers" => pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
                 "tables" => tables::find_tables(&mut shader),
+                "windows" => windows::lower_windows(&mut shader),
                 _ => shader = crate::widen(&shader, &Options { optimize: true, wave_lanes: Some(8) }).shader,
             }
             shader.entry().clone()
@@ -64,7 +65,7 @@ macro_rules! file_tests {
     };
 }
 
-file_tests!(addresses descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll);
+file_tests!(addresses descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll windows);
 // Wave formation's steps share their analyses, so each is seen through the whole of it.
 file_tests!(wave_masks wave_memory wave_phases);
 

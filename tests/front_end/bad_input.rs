@@ -93,8 +93,13 @@ fn a_mutated_module_is_refused_or_gives_sound_ir() {
         (state >> 33) as usize % bound
     };
     let compute = [optimized(&tangle), tangle, glsl(memory::LAYOUTS), glsl(subgroups), crate::images::choosing()];
-    let graphics = [(Stage::Vertex, stages::PACKED_OUTPUTS), (Stage::Fragment, stages::INTERPOLANTS)]
-        .map(|(stage, text)| (stage, stages::module(stage, text)));
+    let graphics = [
+        (Stage::Vertex, stages::PACKED_OUTPUTS),
+        (Stage::Fragment, stages::INTERPOLANTS),
+        (Stage::TessellationControl, crate::primitives::CONTROL),
+        (Stage::Geometry, crate::primitives::GEOMETRY),
+    ]
+    .map(|(stage, text)| (stage, stages::module(stage, text)));
     for (stage, original) in compute.map(|words| (Stage::Compute, words)).into_iter().chain(graphics) {
         let accepted = (0..1500).filter(|_| {
             let mut words = original.clone();

@@ -7,6 +7,7 @@ mod images;
 mod machine;
 mod memory;
 mod modules;
+mod primitives;
 mod rays;
 mod stages;
 mod subgroups;

@@ -38,9 +38,10 @@ fn with_modes(stage: Stage, modes: &[&str]) -> Result<Shader, Error> {
 }
 
 fn link(control: &[&str], evaluation: &[&str]) -> Result<Tessellation, &'static str> {
-    let [control, evaluation] = [(TessellationControl, control), (TessellationEvaluation, evaluation)].map(|(stage, modes)| {
-        Bound::new(with_modes(stage, modes).unwrap(), &abi::Layout::default(), &Default::default()).unwrap()
-    });
+    let [control, evaluation] =
+        [(TessellationControl, control), (TessellationEvaluation, evaluation)].map(|(stage, modes)| {
+            Bound::new(with_modes(stage, modes).unwrap(), &abi::Layout::default(), &Default::default()).unwrap()
+        });
     Tessellation::new(&control, &evaluation)
 }
 

@@ -9,14 +9,19 @@ use tachylite::spirv::{Error, Options};
 
 pub fn module(stage: Stage, text: &str) -> Vec<u32> {
     let extensions = "#extension GL_EXT_demote_to_helper_invocation : enable\n";
-    glsl_with(&["-S", &stage.name()[..4]], &format!("{extensions}{text}"))
+    let suffix = match stage {
+        Stage::TessellationControl => "tesc",
+        Stage::TessellationEvaluation => "tese",
+        _ => &stage.name()[..4],
+    };
+    glsl_with(&["-S", suffix], &format!("{extensions}{text}"))
 }
 
-fn try_translate(stage: Stage, text: &str) -> Result<Shader, Error> {
+pub fn try_translate(stage: Stage, text: &str) -> Result<Shader, Error> {
     translate_with(&module(stage, text), &Options { stage, ..options(&capabilities_except(&[])) })
 }
 
-fn translate(stage: Stage, text: &str) -> Shader {
+pub fn translate(stage: Stage, text: &str) -> Shader {
     try_translate(stage, text).unwrap_or_else(|why| panic!("{why}"))
 }
 

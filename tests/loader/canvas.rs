@@ -4,7 +4,7 @@ use crate::image::{GENERAL, Image, describe, floats};
 use crate::session::Session;
 use crate::shaders;
 use ash::vk::{self, ImageUsageFlags as Usage, SampleCountFlags as Samples};
-use tachylite_harness::Buffer;
+use tachylite_harness::{Buffer, tools};
 
 pub const GRAPHICS: vk::PipelineBindPoint = vk::PipelineBindPoint::GRAPHICS;
 pub const COLOR_FORMAT: vk::Format = vk::Format::R32G32B32A32_SFLOAT;
@@ -63,9 +63,13 @@ pub fn clear_color(float32: Color) -> vk::ClearValue {
 /// What differs between the pipelines of these tests.
 #[derive(Clone, Copy)]
 pub struct Recipe<'a> {
+    /// The shaders before the rasteriser.
+    pub shaders: &'a [&'a str],
     pub fragment: &'a str,
     pub set_layouts: &'a [vk::DescriptorSetLayout],
     pub assembly: vk::PipelineInputAssemblyStateCreateInfo<'a>,
+    /// Patches have four vertices.
+    pub domain_origin: vk::TessellationDomainOrigin,
     /// If set, colours are per instance, with this divisor.
     pub color_divisor: Option<u32>,
     pub rasterization: vk::PipelineRasterizationStateCreateInfo<'a>,
@@ -78,10 +82,12 @@ pub struct Recipe<'a> {
 impl Default for Recipe<'_> {
     fn default() -> Self {
         Self {
+            shaders: &["draw/plain.vert"],
             fragment: "draw/flat.frag",
             set_layouts: &[],
             assembly: vk::PipelineInputAssemblyStateCreateInfo::default()
                 .topology(vk::PrimitiveTopology::TRIANGLE_LIST),
+            domain_origin: vk::TessellationDomainOrigin::UPPER_LEFT,
             color_divisor: None,
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
             depth_stencil: Default::default(),
@@ -140,8 +146,12 @@ impl<'a> Canvas<'a> {
         // SAFETY: valid usage.
         let layout = unsafe { device.create_pipeline_layout(&info, None) };
         let layout = session.own(layout, ash::Device::destroy_pipeline_layout);
-        let stages = [(Stages::VERTEX, "draw/plain.vert"), (Stages::FRAGMENT, recipe.fragment)]
-            .map(|(stage, name)| session.pipeline_info(&shaders::compile(name), layout).stage.stage(stage));
+        let stage =
+            |name: &&str| session.pipeline_info(&shaders::compile(name), layout).stage.stage(tools::stage_of(name));
+        let stages = Vec::from_iter(recipe.shaders.iter().chain([&recipe.fragment]).map(stage));
+        let mut origin =
+            vk::PipelineTessellationDomainOriginStateCreateInfo::default().domain_origin(recipe.domain_origin);
+        let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(4).push_next(&mut origin);
 
         let stride = size_of::<Vertex>() as u32;
         let mut bindings = [0, 1].map(|at| vk::VertexInputBindingDescription::default().binding(at).stride(stride));
@@ -173,6 +183,7 @@ impl<'a> Canvas<'a> {
             .stages(&stages)
             .vertex_input_state(&input)
             .input_assembly_state(&recipe.assembly)
+            .tessellation_state(&patches)
             .viewport_state(&viewport)
             .rasterization_state(&recipe.rasterization)
             .multisample_state(&samples)

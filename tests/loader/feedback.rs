@@ -17,12 +17,25 @@ fn functions(session: &Session) -> ext::transform_feedback::DeviceFn {
 }
 
 /// Records draws that are captured in `buffers`. The first goes on from its counter, if it has one.
-fn capture(session: &Session, commands: vk::CommandBuffer, buffers: &[&Buffer], counter: Option<&Buffer>, draw: impl FnOnce()) {
+fn capture(
+    session: &Session,
+    commands: vk::CommandBuffer,
+    buffers: &[&Buffer],
+    counter: Option<&Buffer>,
+    draw: impl FnOnce(),
+) {
     let (functions, buffers) = (functions(session), Vec::from_iter(buffers.iter().map(|buffer| buffer.raw())));
     let (count, counter) = (buffers.len() as u32, counter.map(Buffer::raw).unwrap_or_default());
     // SAFETY: valid usage.
     unsafe {
-        (functions.cmd_bind_transform_feedback_buffers_ext)(commands, 0, count, buffers.as_ptr(), [0; 4].as_ptr(), null());
+        (functions.cmd_bind_transform_feedback_buffers_ext)(
+            commands,
+            0,
+            count,
+            buffers.as_ptr(),
+            [0; 4].as_ptr(),
+            null(),
+        );
         (functions.cmd_begin_transform_feedback_ext)(commands, 0, 1, &counter, null());
         draw();
         (functions.cmd_end_transform_feedback_ext)(commands, 0, 1, &counter, null());
@@ -37,7 +50,9 @@ fn captured(session: &Session, recipe: Recipe, vertices: u32, words: usize) -> V
     canvas.run(|commands| {
         canvas.bind(commands, pipeline, &numbered, [0; 2]);
         // SAFETY: valid usage.
-        capture(session, commands, &[&buffer], None, || unsafe { session.device.cmd_draw(commands, vertices, 1, 0, 0) });
+        capture(session, commands, &[&buffer], None, || unsafe {
+            session.device.cmd_draw(commands, vertices, 1, 0, 0)
+        });
     });
     to_words(&buffer.read())
 }
@@ -54,8 +69,10 @@ fn strips_and_fans_are_captured_with_their_provoking_vertex_in_place() {
         (Topology::LINE_STRIP, Mode::LAST_VERTEX, [0, 1, 1, 2, 2, 3]),
     ] {
         let plain = recipe(&["stages/captured.vert"], topology, Recipe::default());
-        let mut mode = vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT::default().provoking_vertex_mode(mode);
-        let words = captured(&session, Recipe { rasterization: plain.rasterization.push_next(&mut mode), ..plain }, 4, 6 * 8);
+        let mut mode =
+            vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT::default().provoking_vertex_mode(mode);
+        let words =
+            captured(&session, Recipe { rasterization: plain.rasterization.push_next(&mut mode), ..plain }, 4, 6 * 8);
         assert_eq!(Vec::from_iter(words.chunks(8).map(|vertex| f32::from_bits(vertex[4]) as u32)), expected);
     }
 }
@@ -79,7 +96,8 @@ fn streams_fill_their_own_buffers_in_order_until_they_are_full() {
     const ROOM: u32 = 5001;
     let session = Session::new();
     let (canvas, functions) = (Canvas::new(&session), functions(&session));
-    let pipeline = canvas.pipeline(recipe(&["draw/plain.vert", "stages/streams.geom"], Topology::POINT_LIST, Recipe::default()));
+    let pipeline =
+        canvas.pipeline(recipe(&["draw/plain.vert", "stages/streams.geom"], Topology::POINT_LIST, Recipe::default()));
     let vertices = canvas.vertices(&vec![Vertex::default(); POINTS as usize]);
     let [numbers, odd] = [POINTS + 1, 3 * ROOM + 2].map(|words| session.buffer(&vec![UNWRITTEN; words as usize]));
     let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT);
@@ -113,16 +131,30 @@ fn a_counter_resumes_capturing_and_says_how_much_to_draw() {
         canvas.run(|commands| {
             canvas.bind(commands, pipeline, &vertices, [0; 2]);
             // SAFETY: valid usage.
-            capture(&session, commands, &[&kept], Some(&counter), || unsafe { device.cmd_draw(commands, 6, 1, first, 0) });
+            capture(&session, commands, &[&kept], Some(&counter), || unsafe {
+                device.cmd_draw(commands, 6, 1, first, 0)
+            });
         });
     }
     let stride = size_of::<Vertex>() as u32;
     assert_eq!(to_words(&counter.read()), [12 * stride]);
-    for (skipped, drawn) in [(0, &[rectangles[2], rectangles[0]][..]), (6 * stride, &[rectangles[2]]), (99 * stride, &[])] {
+    for (skipped, drawn) in
+        [(0, &[rectangles[2], rectangles[0]][..]), (6 * stride, &[rectangles[2]]), (99 * stride, &[])]
+    {
         canvas.run(|commands| {
             canvas.bind(commands, pipeline, &kept, [0; 2]);
             // SAFETY: valid usage.
-            unsafe { (functions(&session).cmd_draw_indirect_byte_count_ext)(commands, 1, 0, counter.raw(), 0, skipped, stride) };
+            unsafe {
+                (functions(&session).cmd_draw_indirect_byte_count_ext)(
+                    commands,
+                    1,
+                    0,
+                    counter.raw(),
+                    0,
+                    skipped,
+                    stride,
+                )
+            };
         });
         expect(canvas.colors(), |x, y| topmost(drawn, x, y));
     }
@@ -137,18 +169,20 @@ fn a_condition_governs_draws_dispatches_and_attachment_clears_but_not_loading() 
     let (drawn, cleared) = ([2, 3, 12, 9], [60, 3, 70, 10]);
     let (pipeline, vertices) = (canvas.pipeline(Recipe::default()), canvas.vertices(&rectangle(drawn, 0.5, RED)));
     let predicates = session.buffer(&[0, 1 << 31]);
-    for (offset, flags, runs) in [(4, Flags::empty(), true), (0, Flags::empty(), false), (0, Flags::INVERTED, true), (4, Flags::INVERTED, false)] {
-        let stored = session.buffer(&[UNWRITTEN]);
+    for (offset, flags, runs) in
+        [(4, Flags::empty(), true), (0, Flags::empty(), false), (0, Flags::INVERTED, true), (4, Flags::INVERTED, false)]
+    {
+        let stored = session.buffer(&[0; 64]);
         let (set_layout, set) = session.set_of(&stored);
         let layout = session.layout(&[set_layout]);
-        let store = session.pipeline(session.pipeline_info(&shaders::compile("api/store.comp"), layout));
+        let store = session.pipeline(session.pipeline_info(&shaders::compile("api/mark.comp"), layout));
         let info = vk::ConditionalRenderingBeginInfoEXT::default().buffer(predicates.raw()).offset(offset).flags(flags);
         // SAFETY: valid usage.
         session.run(|commands| unsafe {
             (functions.cmd_begin_conditional_rendering_ext)(commands, &info);
             device.cmd_bind_pipeline(commands, COMPUTE, store);
             device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[set], &[]);
-            device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, &[0; 4]);
+            device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, &7u32.to_ne_bytes());
             device.cmd_dispatch(commands, 1, 1, 1);
             canvas.pass(commands, Default::default(), None, || {
                 canvas.bind(commands, pipeline, &vertices, [0; 2]);
@@ -159,7 +193,7 @@ fn a_condition_governs_draws_dispatches_and_attachment_clears_but_not_loading() 
             });
             (functions.cmd_end_conditional_rendering_ext)(commands);
         });
-        assert_eq!(to_words(&stored.read()) != [UNWRITTEN], runs);
+        assert_eq!(to_words(&stored.read())[0], if runs { 7 } else { 0 });
         expect(canvas.colors(), |x, y| if runs { topmost(&[(drawn, RED), (cleared, GREEN)], x, y) } else { BLANK });
     }
 }

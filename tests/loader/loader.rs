@@ -2,6 +2,7 @@
 //! values computed here. The shaders are in `shaders/tests`.
 
 mod allocation;
+mod amplification;
 mod arithmetic;
 mod bad_input;
 mod canvas;
@@ -11,6 +12,7 @@ mod derivatives;
 mod descriptors;
 mod draws;
 mod execution;
+mod feedback;
 mod image;
 mod image_descriptors;
 mod invocations;
@@ -24,6 +26,7 @@ mod rays;
 mod session;
 mod settings;
 mod shaders;
+mod stages;
 mod synchronization;
 mod transfers;
 mod x_server;

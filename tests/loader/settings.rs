@@ -5,7 +5,7 @@ use crate::{invocations, rasterization, shaders};
 use std::process::Command;
 
 /// Runs the tests that `arguments` select, and returns what they wrote to standard error.
-fn rerun(environment: &[(&str, &str)], arguments: &[&str]) -> String {
+pub fn rerun(environment: &[(&str, &str)], arguments: &[&str]) -> String {
     let mut command = Command::new(std::env::current_exe().unwrap());
     let output = command.args(arguments).arg("--nocapture").envs(environment.iter().copied()).output().unwrap();
     let [report, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -21,7 +21,7 @@ fn the_language_works_under_each_setting() {
         ("TACHYLITE_WAVE_LANES", "16"),
         ("TACHYLITE_SUBGROUP_SIZE", "32"),
     ] {
-        rerun(&[setting], &["arithmetic::", "execution::", "memory::", "rays::pipelines::"]);
+        rerun(&[setting], &["arithmetic::", "execution::", "feedback::", "memory::", "rays::pipelines::", "stages::"]);
     }
 }
 

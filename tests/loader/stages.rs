@@ -2,8 +2,8 @@
 
 use crate::canvas::*;
 use crate::session::{STORAGE, Session, binding, range, write};
-use ash::vk::{self, PrimitiveTopology as Topology};
 use ash::ext;
+use ash::vk::{self, PrimitiveTopology as Topology};
 use tachylite_harness::tools::to_words;
 
 const TESSELLATION: &[&str] = &["draw/plain.vert", "stages/patch.tesc", "stages/patch.tese"];
@@ -66,7 +66,9 @@ fn the_domain_origin_decides_which_way_triangles_wind() {
     let session = Session::new();
     let (canvas, plain) = (Canvas::new(&session), recipe(TESSELLATION, Topology::PATCH_LIST, Recipe::default()));
     let rasterization = plain.rasterization.front_face(vk::FrontFace::CLOCKWISE).cull_mode(vk::CullModeFlags::BACK);
-    for (domain_origin, color) in [(vk::TessellationDomainOrigin::UPPER_LEFT, RED), (vk::TessellationDomainOrigin::LOWER_LEFT, BLANK)] {
+    for (domain_origin, color) in
+        [(vk::TessellationDomainOrigin::UPPER_LEFT, RED), (vk::TessellationDomainOrigin::LOWER_LEFT, BLANK)]
+    {
         canvas.draw(Recipe { rasterization, domain_origin, ..plain }, &patch([0, 0, 9, 9], [3.0; 4], [3.0; 2], RED));
         expect(canvas.colors(), |x, y| topmost(&[([0, 0, 9, 9], color)], x, y));
     }
@@ -80,7 +82,10 @@ fn the_size_of_a_patch_can_change_between_draws() {
     let pipeline = canvas.pipeline(recipe(TESSELLATION, Topology::PATCH_LIST, dynamic));
     let mut vertices = patch([0, 0, 9, 9], [2.0; 4], [2.0; 2], RED).to_vec();
     vertices.extend([vertex([0.0; 2], 0.5, BLUE); 28]);
-    let (vertices, state) = (canvas.vertices(&vertices), ext::extended_dynamic_state2::Device::new(session.gpu.instance(), &session.device));
+    let (vertices, state) = (
+        canvas.vertices(&vertices),
+        ext::extended_dynamic_state2::Device::new(session.gpu.instance(), &session.device),
+    );
     // SAFETY: valid usage.
     canvas.run(|commands| unsafe {
         canvas.bind(commands, pipeline, &vertices, [10, 0]);
@@ -121,7 +126,11 @@ fn each_stage_runs_once_in_each_view_and_is_counted() {
     let (set, tallies) = (session.set(set_layout), session.buffer(&[0; 6]));
     session.update(&[write(set, 0, STORAGE).buffer_info(&[range(&tallies, 0, vk::WHOLE_SIZE)])]);
     let shaders = ["draw/plain.vert", "stages/tally.tesc", "stages/tally.tese", "stages/tally.geom"];
-    let pipeline = canvas.pipeline(recipe(&shaders, Topology::PATCH_LIST, Recipe { set_layouts: &[set_layout], ..Recipe::default() }));
+    let pipeline = canvas.pipeline(recipe(
+        &shaders,
+        Topology::PATCH_LIST,
+        Recipe { set_layouts: &[set_layout], ..Recipe::default() },
+    ));
     let vertices = canvas.vertices(&[Vertex::default(); 4 * PATCHES as usize]);
     let wanted = Statistics::GEOMETRY_SHADER_INVOCATIONS
         | Statistics::GEOMETRY_SHADER_PRIMITIVES

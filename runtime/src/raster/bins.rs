@@ -9,6 +9,10 @@ use super::mesh::Vertices;
 use super::setup::Shape;
 use std::ops::Range;
 use tachylite::graphics::TileLayout;
+use wide::u8x16;
+
+/// The entries that a tile tests at once.
+const SCANNED: usize = u64::BITS as usize;
 
 /// The first and the last column of tiles.
 #[derive(Clone, Copy, Debug, Default)]
@@ -72,13 +76,6 @@ pub(super) struct Segment {
     pub entries: Range<u32>,
 }
 
-/// What one job has for one tile.
-#[derive(Default)]
-pub(super) struct Selection {
-    numbers: Vec<u32>,
-    pub shapes: Vec<Shape>,
-}
-
 #[derive(Default)]
 pub(super) struct Bins {
     pub vertices: Vertices,
@@ -86,6 +83,8 @@ pub(super) struct Bins {
     /// For each piece of a clipped primitive: the weights of the second and third vertex at each corner.
     pub weights: Vec<[[f32; 2]; 3]>,
     pub entries: Vec<Entry>,
+    /// The first and the last column of each entry of the finished jobs, and then [`SCANNED`] more.
+    columns: [Vec<u8>; 2],
     pub segments: Vec<Segment>,
     /// For transform feedback, the word at which each vertex of each primitive starts.
     pub captured_vertices: Vec<u32>,
@@ -101,24 +100,33 @@ impl Bins {
         Row::all_of(bounds, layer).for_each(|row| self.entries.push(Entry { row, shape: number, columns }));
     }
 
-    /// Copies the shapes that some entries have in a column. Which ones those are is a toss-up and they may lie far apart, so
-    /// they are found without a branch and then fetched together.
-    pub fn select(&self, entries: &Range<u32>, column: u8, selection: &mut Selection) {
-        let (entries, Selection { numbers, shapes }) =
-            (&self.entries[entries.start as usize..entries.end as usize], selection);
-        numbers.resize(numbers.len().max(entries.len()), 0);
-        let mut count = 0;
-        for entry in entries {
-            numbers[count] = entry.shape;
-            count += usize::from(entry.columns.contains(column));
+    /// Adds the shapes that some entries have in a column to `selected`.
+    pub fn select<'a>(&'a self, entries: &Range<u32>, column: u8, selected: &mut Vec<&'a Shape>) {
+        let (column, end) = (u8x16::splat(column), entries.end as usize);
+        // Which entries those are can be a toss-up, so many are tested for each branch.
+        for first in (entries.start as usize..end).step_by(SCANNED) {
+            let [firsts, lasts] = self.columns.each_ref().map(|columns| columns[first..][..SCANNED].as_chunks().0);
+            let mut found = (0..SCANNED / 16).fold(0, |found, at| {
+                let nearest = column.max(u8x16::from_array(firsts[at])).min(u8x16::from_array(lasts[at]));
+                let is_inside = nearest.simd_eq(column);
+                found | u64::from(is_inside.to_bitmask()) << (16 * at)
+            });
+            found &= u64::MAX >> SCANNED.saturating_sub(end - first);
+            while found != 0 {
+                selected.push(&self.shapes[self.entries[first + found.trailing_zeros() as usize].shape as usize]);
+                found &= found - 1;
+            }
         }
-        shapes.clear();
-        shapes.extend(numbers[..count].iter().map(|&number| self.shapes[number as usize]));
     }
 
     /// Sorts the entries from `first` on, which are all of one job, into its segments.
     pub fn finish_job(&mut self, step: u32, first: usize) {
         self.entries[first..].sort_by_key(|entry| entry.row);
+        for (end, columns) in self.columns.iter_mut().enumerate() {
+            columns.truncate(first);
+            columns.extend(self.entries[first..].iter().map(|entry| [entry.columns.0, entry.columns.1][end]));
+            columns.extend([0; SCANNED]);
+        }
         let mut start = first as u32;
         for entries in self.entries[first..].chunk_by(|a, b| a.row == b.row) {
             let columns = entries.iter().fold(entries[0].columns, |all, entry| all.union(entry.columns));

@@ -212,3 +212,42 @@ pub(super) fn stipple_gaps(shape: &Shape, state: &State, pixel: [i32; 2], lanes:
         gaps | u32::from(stipple.pattern >> bit & 1 == 0) << lane
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::raster::setup::doubled_area;
+
+    fn compare<const LANES: usize, const SAMPLES: usize>(outline: &Outline) {
+        let pixels = outline.bounds(SAMPLES as u32);
+        let first = [0, 1].map(|axis| pixels.min[axis] & !(stamp_extent(LANES)[axis] - 1));
+        let (mut by_blocks, mut by_stamps) = (Vec::new(), Vec::new());
+        cover_blocks::<LANES, SAMPLES>(outline, pixels, first, |at, lanes| by_blocks.push((at, lanes)));
+        cover_stamps::<LANES, SAMPLES>(outline, pixels, first, |at, lanes| by_stamps.push((at, lanes)));
+        by_blocks.sort_unstable();
+        by_stamps.sort_unstable();
+        assert_eq!(by_blocks, by_stamps, "{LANES} lanes of {outline:?}");
+    }
+
+    #[test]
+    fn sixteen_bits_are_enough_for_any_tiny_triangle() {
+        let mut seed = 1u64;
+        let mut below = |bound: i32| {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (seed >> 33) as i32 % bound
+        };
+        for _ in 0..3000 {
+            // Corners often lie on the rim of the largest box, and on samples.
+            let origin = [(); 2].map(|()| below(16 * 8) * PIXEL / 16);
+            let mut corners =
+                [origin; 3].map(|at| at.map(|at| at + (below(16 * PIXEL) - 3 * PIXEL).clamp(0, TINY * PIXEL)));
+            if doubled_area(corners) < 0 {
+                corners.swap(1, 2);
+            }
+            let outline = Outline::triangle(corners);
+            compare::<8, 1>(&outline);
+            compare::<16, 1>(&outline);
+            compare::<32, 8>(&outline);
+        }
+    }
+}

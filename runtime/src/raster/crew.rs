@@ -1,7 +1,7 @@
 //! Shares tasks out among the threads, and lends each its working memory.
 
 use super::Statistics;
-use super::bins::Selection;
+
 use super::geometry::Geometry;
 use super::shading::Stamps;
 use crate::program::Frame;
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 #[derive(Default)]
 pub(super) struct Workspace {
     pub geometry: Geometry,
-    pub selection: Selection,
+
     pub stamps: Stamps,
     pub tile: Option<Memory>,
     pub statistics: Statistics,

@@ -334,10 +334,16 @@ impl Renderer {
             })
             .collect();
         self.crew.share(dispatcher, tiles.len(), tiles.len() >= SHARED_TILES, |frame, workspace, tasks| {
-            let mut tile = Tile::new(target, &mut workspace.tile)?;
+            let (mut tile, mut shapes, mut work) = (Tile::new(target, &mut workspace.tile)?, Vec::new(), Vec::new());
             for (row, column) in tasks.map(|task| tiles[task]) {
                 tile.move_to(row[0].row.tile(column), row[0].row.layer());
+                shapes.clear();
                 for segment in row.iter().filter(|segment| segment.columns.contains(column)) {
+                    let first = shapes.len();
+                    bins[segment.bins as usize].select(&segment.entries, column, &mut shapes);
+                    work.push((segment, first..shapes.len()));
+                }
+                for (segment, own) in work.drain(..) {
                     let job = match &scene.steps[segment.step as usize] {
                         Step::Job(job) => job,
                         Step::Clear(clear) => {
@@ -347,8 +353,6 @@ impl Renderer {
                     };
                     let (call, bins) = (&scene.calls[job.call], &bins[segment.bins as usize]);
                     let Some(kernel) = &call.kernels.fragment else { continue };
-                    bins.select(&segment.entries, column, &mut workspace.selection);
-                    let shapes = &workspace.selection.shapes;
                     let (context, stamps, statistics) = (
                         Context { call, target, view: job.view, step: segment.step },
                         &mut workspace.stamps,
@@ -356,7 +360,8 @@ impl Renderer {
                     );
                     // SAFETY: whoever drew keeps the call's memory valid until now.
                     unsafe {
-                        Painter { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }.paint(shapes)
+                        Painter { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }
+                            .paint(&shapes, own)
                     }?;
                 }
                 tile.store();

@@ -12,6 +12,7 @@ use super::tile::Tile;
 use super::{Rect, Statistics, StencilValues};
 use crate::program::Frame;
 use crate::{OutOfMemory, Program};
+use std::ops::Range;
 use tachylite::abi::{BUFFER_PADDING, Buffer, Table};
 use tachylite::graphics::{
     FragmentArguments, KERNEL_TABLE, MOST_LANES, Primitive, PrimitiveArguments, Record, Stamp, TileLayout,
@@ -22,6 +23,21 @@ use tachylite::ir::Slot;
 /// The kernel runs once there are this many words of stamps, or so many primitives: both stay in the nearest cache.
 const MOST_STAMP_WORDS: usize = 2048;
 const MOST_PRIMITIVES: usize = 64;
+/// A tile's shapes may lie far apart, and were made by any thread, so they are asked for this far ahead.
+const SHAPES_AHEAD: usize = 4;
+
+/// Starts to bring both ends of some items into the cache.
+#[inline(always)]
+fn prefetch<T>(items: &[T]) {
+    let bytes = items.as_ptr().cast::<i8>();
+    for _place in [bytes, bytes.wrapping_add(size_of_val(items)).wrapping_sub(1)] {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place)
+        };
+    }
+}
 
 /// A value with the padding that a buffer needs after it.
 #[repr(C)]
@@ -153,16 +169,21 @@ pub(super) struct Painter<'a, 'tile> {
 }
 
 impl Painter<'_, '_> {
+    /// Draws the job's `own` shapes among those of the tile.
+    ///
     /// # Safety
     /// The memory that the call names must be valid.
-    pub unsafe fn paint(&mut self, shapes: &[Shape]) -> Result<(), OutOfMemory> {
+    pub unsafe fn paint(&mut self, shapes: &[&Shape], own: Range<usize>) -> Result<(), OutOfMemory> {
         let stamp = match self.kernel.program.invocations() {
             8 => Self::stamper::<8>,
             16 => Self::stamper::<16>,
             _ => Self::stamper::<32>,
         }(self.context.call.state.output.samples);
         let mut allowed = None;
-        for shape in shapes {
+        for (at, &shape) in own.clone().zip(&shapes[own]) {
+            if let Some(&later) = shapes.get(at + SHAPES_AHEAD) {
+                prefetch(std::slice::from_ref(later));
+            }
             let key = (shape.source.viewport, matches!(shape.kind, Kind::Triangle));
             allowed.take_if(|(known, _)| *known != key);
             let (_, allowed) = *allowed.get_or_insert_with(|| (key, allowed_pixels(self.context, key.0, shape.kind)));
@@ -197,33 +218,40 @@ impl Painter<'_, '_> {
         if pixels.is_empty() {
             return;
         }
-        for_each_stamp::<LANES, SAMPLES>(&outline, pixels, |pixel @ [x, y], mut covered| {
-            if state.stipple.is_some() || !state.sample_mask & ((1 << SAMPLES) - 1) != 0 {
-                let gaps = stipple_gaps(shape, state, pixel, LANES as u32);
-                (0..)
-                    .zip(&mut covered)
-                    .for_each(|(sample, lanes)| *lanes &= if state.sample_mask >> sample & 1 != 0 { !gaps } else { 0 });
-            }
-            let [x, y] = [x as u32, y as u32];
-            let place = 4 * TileLayout::pixel(x % TileLayout::EXTENT, y % TileLayout::EXTENT);
-            let from_origin = [0, 1].map(|axis| (pixel[axis] - origin[axis]) as f32);
-            let mut push = |place, rest: &[u32], lanes: u32| {
-                if lanes != 0 {
-                    stamps.words.extend(Stamp { primitive, place, pixel: x | y << 16, from_origin }.words());
-                    stamps.words.extend_from_slice(rest);
-                    stamps.count += 1;
-                    invocations += lanes.count_ones();
+        for_each_stamp::<LANES, SAMPLES>(
+            &outline,
+            pixels,
+            #[inline(always)]
+            |pixel @ [x, y], mut covered| {
+                if state.stipple.is_some() || !state.sample_mask & ((1 << SAMPLES) - 1) != 0 {
+                    let gaps = stipple_gaps(shape, state, pixel, LANES as u32);
+                    (0..).zip(&mut covered).for_each(|(sample, lanes)| {
+                        *lanes &= if state.sample_mask >> sample & 1 != 0 { !gaps } else { 0 }
+                    });
                 }
-            };
-            if SAMPLES > 1 && per_sample {
-                (0..)
-                    .zip(covered)
-                    .for_each(|(sample, lanes)| push(place + sample * sample_bytes, &[lanes, sample], lanes));
-            } else {
-                push(place, &covered, covered.iter().fold(0, |any, lanes| any | lanes));
-            }
-        });
+                let [x, y] = [x as u32, y as u32];
+                let place = 4 * TileLayout::pixel(x % TileLayout::EXTENT, y % TileLayout::EXTENT);
+                let from_origin = [0, 1].map(|axis| (pixel[axis] - origin[axis]) as f32);
+                let mut push = |place, rest: &[u32], lanes: u32| {
+                    if lanes != 0 {
+                        stamps.words.extend(Stamp { primitive, place, pixel: x | y << 16, from_origin }.words());
+                        stamps.words.extend_from_slice(rest);
+                        stamps.count += 1;
+                        invocations += lanes.count_ones();
+                    }
+                };
+                if SAMPLES > 1 && per_sample {
+                    (0..)
+                        .zip(covered)
+                        .for_each(|(sample, lanes)| push(place + sample * sample_bytes, &[lanes, sample], lanes));
+                } else {
+                    push(place, &covered, covered.iter().fold(0, |any, lanes| any | lanes));
+                }
+            },
+        );
         if stamps.count != count_before {
+            let words = self.context.call.pipeline.words.count;
+            shape.vertices.iter().for_each(|&offset| prefetch(&self.bins.vertices[offset as usize / 4..][..words]));
             stamps.primitives.push(shape.primitive(state, &self.bins.weights, origin.map(|at| at * PIXEL + PIXEL / 2)));
             self.statistics.fragment_invocations += if self.kernel.has_shader { invocations.into() } else { 0 };
         }
