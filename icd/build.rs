@@ -1,9 +1,29 @@
-//! Keeps the library mapped after `dlclose`, since the standard library may leave thread-local destructors on the
-//! application's threads. It also spares the loader mapping it anew for each enumeration.
+//! Gives the build its identity, and keeps the library mapped after `dlclose`.
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{env, fs, io};
+
+/// All that decides what code the driver makes, or how a pipeline cache holds it.
+const SOURCES: [&str; 3] = ["../src", "../runtime/src", "src"];
+
+fn main() -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    for folder in SOURCES {
+        println!("cargo::rerun-if-changed={folder}");
+        for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
+            let path = entry?.into_path();
+            if path.extension().is_some_and(|extension| extension == "rs") {
+                (fs::read(&path)?, path).hash(&mut hasher);
+            }
+        }
+    }
+    env::var_os("TARGET").hash(&mut hasher);
+    println!("cargo::rustc-env=TACHYLITE_BUILD={:016x}", hasher.finish());
+
+    // The standard library may leave thread-local destructors on the application's threads. This also spares the
+    // loader mapping the library anew for each enumeration.
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     }
+    Ok(())
 }

@@ -94,7 +94,7 @@ pub struct Header {
 }
 
 /// Where the descriptors of one binding live.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Binding {
     /// The descriptor set number in the shader.
     pub set: u32,
@@ -107,7 +107,7 @@ pub struct Binding {
 }
 
 /// What the compiler knows of a pipeline layout. A binding that is not listed is the null buffer.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Layout {
     /// The bindings, in any order.
     pub bindings: Vec<Binding>,

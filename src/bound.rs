@@ -8,7 +8,7 @@ use crate::passes::images::{constant_handles, image_instructions};
 use crate::{LimitError, Options, passes};
 
 /// A shader that is lowered but for its image instructions, from which variants are made.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Bound {
     shader: Shader,
     handles: Vec<u32>,
@@ -27,6 +27,11 @@ impl Bound {
 
     pub(crate) fn shader(&self) -> &Shader {
         &self.shader
+    }
+
+    /// The stage.
+    pub fn stage(&self) -> crate::ir::Stage {
+        self.shader.stage
     }
 
     /// Whether there are any image instructions.

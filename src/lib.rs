@@ -25,7 +25,7 @@ pub use limits::{LimitError, WORKGROUP_BYTES};
 pub use wave::widen;
 
 /// Choices that change the code, and never its results.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     /// Whether to run the optional passes.
     pub optimize: bool,

@@ -2,8 +2,8 @@
 
 use crate::program::{Frame, Runner};
 use crate::span::Addresses;
+use crate::workers::map_with;
 use crate::{Cancellation, Memory, OutOfMemory, Program, Workers};
-use parking_lot::Mutex;
 use std::borrow::BorrowMut;
 use std::ops::Range;
 use std::sync::Arc;
@@ -180,15 +180,7 @@ impl Dispatcher {
 
     /// What `work` makes of each item, in order. Each is expected to take `nanos`. Once cancelled, some may be missing.
     pub(crate) fn map<T: Send, U: Send>(&self, items: Vec<T>, nanos: u64, work: impl Fn(T) -> U + Sync) -> Vec<U> {
-        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
-        self.for_each(slots.len() as u64, nanos, |index| {
-            let (item, result) = &mut *slots[index as usize].lock();
-            *result = item.take().map(|item| {
-                let _mode = crate::FloatMode::enter();
-                work(item)
-            });
-        });
-        slots.into_iter().map_while(|slot| slot.into_inner().1).collect()
+        map_with(items, work, |total, each| self.for_each(total, nanos, each))
     }
 
     /// # Safety

@@ -3,8 +3,10 @@
 #![warn(missing_docs)]
 
 mod address_space;
+mod cache;
 mod cancellation;
 mod code_memory;
+mod compiler;
 mod dispatch;
 mod float_mode;
 mod host;
@@ -21,7 +23,9 @@ mod variants;
 mod workers;
 
 pub use address_space::{AddressSpace, Allocations};
+pub use cache::CodeCache;
 pub use cancellation::Cancellation;
+pub use compiler::Compiler;
 pub use dispatch::{Dispatcher, Grid};
 pub use float_mode::FloatMode;
 pub use host::clock_nanos;

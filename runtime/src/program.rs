@@ -1,7 +1,8 @@
 //! A shader that is ready to run, and the memory that it runs in.
 
 use crate::code_memory::CodeMemory;
-use crate::{Backend, FloatMode, Memory, OutOfMemory, interpreter};
+use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, interpreter};
+use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use tachylite::{Options, abi, ir, x86};
@@ -21,34 +22,62 @@ enum Engine {
     Interpreted(Box<ir::Shader>),
 }
 
+/// A program as plain data, which a cache can hold.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Compiled {
+    name: String,
+    code: Code,
+    invocations: u32,
+    workgroup_bytes: usize,
+    frame_bytes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Code {
+    Native(#[serde(with = "serde_bytes")] Vec<u8>),
+    Interpreted(Box<ir::Shader>),
+}
+
+impl Compiled {
+    pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
+        let (code, frame_bytes) = match backend {
+            Backend::Avx2 => {
+                let code = x86::compile(&tachylite::widen(lowered, options));
+                (Code::Native(code.bytes), code.frame_bytes)
+            }
+            Backend::Interpreter => (Code::Interpreted(Box::new(lowered.clone())), 0),
+        };
+        if frame_bytes > abi::MOST_FRAME_BYTES {
+            return Err(OutOfMemory);
+        }
+        let workgroup_bytes = lowered.workgroup_bytes as usize;
+        let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes);
+        let name = format!("{} shader {:?}", lowered.stage.name().replace('_', " "), lowered.name);
+        Ok(Self { name, code, invocations: lowered.invocations(), workgroup_bytes, frame_bytes })
+    }
+
+    pub fn load(self, has_perf_map: bool) -> Result<Program, OutOfMemory> {
+        let Self { name, code, invocations, workgroup_bytes, frame_bytes } = self;
+        let engine = match code {
+            Code::Native(bytes) => Engine::Native(CodeMemory::new(&bytes)?),
+            Code::Interpreted(shader) => Engine::Interpreted(shader),
+        };
+        if let (Engine::Native(code), true) = (&engine, has_perf_map) {
+            code.add_to_perf_map(&name);
+        }
+        Ok(Program { engine, invocations, workgroup_bytes, frame_bytes, workgroup_nanos: Program::UNMEASURED.into() })
+    }
+}
+
 impl Program {
     const UNMEASURED: u32 = u32::MAX;
 
-    /// Finishes compiling the result of [`tachylite::lower`].
+    /// Finishes compiling the result of [`tachylite::lower`], with no cache.
     ///
     /// # Panics
     /// If `backend` is not available on this CPU.
     pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
-        assert!(backend.is_available(), "this CPU cannot run the {} back end", backend.name());
-        let _mode = FloatMode::enter();
-        let (engine, frame_bytes) = match backend {
-            Backend::Avx2 => {
-                let code = x86::compile(&tachylite::widen(lowered, options));
-                if code.frame_bytes > abi::MOST_FRAME_BYTES {
-                    return Err(OutOfMemory);
-                }
-                (Engine::Native(CodeMemory::new(&code.bytes)?), code.frame_bytes)
-            }
-            Backend::Interpreter => (Engine::Interpreted(Box::new(lowered.clone())), 0),
-        };
-        let workgroup_bytes = lowered.workgroup_bytes as usize;
-        Ok(Self {
-            engine,
-            invocations: lowered.invocations(),
-            workgroup_bytes,
-            frame_bytes: frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes),
-            workgroup_nanos: AtomicU32::new(Self::UNMEASURED),
-        })
+        Compiler::new(*options, backend).program((), || lowered.clone())
     }
 
     /// The invocations in a workgroup.
@@ -132,7 +161,7 @@ impl Runner<'_> {
     /// The addresses in the header must be valid, as [`abi`] describes.
     pub unsafe fn run(&mut self, workgroup_id: [u32; 3]) {
         let header = self.memory.cast::<abi::Header>();
-        // SAFETY: `prepare` made the frame large enough for this program and wrote its header, and `Program::new`
+        // SAFETY: `prepare` made the frame large enough for this program and wrote its header, and a `Compiler`
         // checked the CPU. The caller vouches for the rest.
         unsafe {
             (*header).workgroup_id = workgroup_id;

@@ -9,7 +9,7 @@ pub const SUBGROUP_SIZES: [u32; 3] = [8, 16, 32];
 const MAX_THREADS: usize = 1024;
 
 /// What runs shaders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Backend {
     /// Generated x86-64 code.
     Avx2,
@@ -64,6 +64,8 @@ pub struct Settings {
     pub conformance_version: [u8; 4],
     /// `TACHYLITE_WAVE_LANES`: a wave width to force, for tests. By default the compiler chooses.
     pub wave_lanes: Option<u32>,
+    /// `TACHYLITE_PERF_MAP`: whether to tell `perf` the names of generated code.
+    pub has_perf_map: bool,
 }
 
 impl Settings {
@@ -89,6 +91,7 @@ impl Settings {
             conformance_version: read(&lookup, "TACHYLITE_CONFORMANCE_VERSION", version, parse_version)?
                 .unwrap_or_default(),
             wave_lanes: read(&lookup, "TACHYLITE_WAVE_LANES", "8, 16 or 32", parse_lanes)?,
+            has_perf_map: read(&lookup, "TACHYLITE_PERF_MAP", "0 or 1", parse_switch)?.unwrap_or(false),
         })
     }
 }
@@ -110,6 +113,10 @@ fn usable_cores() -> usize {
 
 fn parse_backend(text: &str) -> Option<Backend> {
     [Backend::Avx2, Backend::Interpreter].into_iter().find(|backend| backend.name() == text && backend.is_available())
+}
+
+fn parse_switch(text: &str) -> Option<bool> {
+    ["0", "1"].iter().position(|&it| it == text).map(|at| at == 1)
 }
 
 fn parse_threads(text: &str) -> Option<usize> {

@@ -1,10 +1,10 @@
 //! The programs of one shader, of which the descriptors choose one when it is dispatched.
 
-use crate::{Backend, FloatMode, OutOfMemory, Program};
+use crate::{Compiler, OutOfMemory, Program};
 use smallvec::SmallVec;
 use std::sync::OnceLock;
 use tachylite::image::Statics;
-use tachylite::{Bound, Options, abi, ir};
+use tachylite::{Bound, abi};
 
 /// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
 pub struct Variants(Choice);
@@ -16,8 +16,7 @@ enum Choice {
 
 struct Cache {
     bound: Bound,
-    options: Options,
-    backend: Backend,
+    compiler: Compiler,
     /// Filled in order and never emptied, so finding a program takes no lock.
     variants: [OnceLock<Variant>; Variants::MAX],
     general: OnceLock<Result<Program, OutOfMemory>>,
@@ -32,17 +31,13 @@ impl Variants {
     /// The most variants of one shader. Descriptors that fit none of them take the general path.
     pub const MAX: usize = 16;
 
-    /// The programs of `bound`.
-    ///
-    /// # Panics
-    /// As [`Program::new`] does.
-    pub fn new(bound: Bound, options: Options, backend: Backend) -> Result<Self, OutOfMemory> {
+    /// The programs of `bound`, which is what `compiler` is about.
+    pub fn new(bound: Bound, compiler: Compiler) -> Result<Self, OutOfMemory> {
         Ok(Self(if bound.uses_images() {
             let (variants, general) = Default::default();
-            Choice::ByImages(Box::new(Cache { bound, options, backend, variants, general }))
+            Choice::ByImages(Box::new(Cache { bound, compiler, variants, general }))
         } else {
-            let _mode = FloatMode::enter();
-            Choice::Fixed(Program::new(&bound.general(), &options, backend)?)
+            Choice::Fixed(compiler.program((), || bound.general())?)
         }))
     }
 
@@ -85,15 +80,14 @@ pub(crate) unsafe fn read_statics<'a>(bound: &'a Bound, header: &'a abi::Header)
 
 impl Cache {
     fn find(&self, statics: &[Statics]) -> &Result<Program, OutOfMemory> {
-        let specialize = || Variant { statics: statics.into(), program: self.compile(|it| it.variant(statics)) };
+        let specialize = || Variant { statics: statics.into(), program: self.compile(statics) };
         match self.variants.iter().map(|slot| slot.get_or_init(specialize)).find(|it| *it.statics == *statics) {
             Some(variant) => &variant.program,
-            None => self.general.get_or_init(|| self.compile(Bound::general)),
+            None => self.general.get_or_init(|| self.compile(&[])),
         }
     }
 
-    fn compile(&self, lower: impl FnOnce(&Bound) -> ir::Shader) -> Result<Program, OutOfMemory> {
-        let _mode = FloatMode::enter();
-        Program::new(&lower(&self.bound), &self.options, self.backend)
+    fn compile(&self, statics: &[Statics]) -> Result<Program, OutOfMemory> {
+        self.compiler.program(statics, || self.bound.variant(statics))
     }
 }

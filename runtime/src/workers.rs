@@ -70,6 +70,16 @@ impl Workers {
         self.threads.len() + 1
     }
 
+    /// What `work` makes of each item, in order. Each should be worth waking a thread for.
+    pub fn map<T: Send, U: Send>(&self, items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+        map_with(items, work, |total, each| {
+            let next = AtomicU64::new(0);
+            let drain =
+                || std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|&at| at < total).for_each(each);
+            if total > 1 { self.share(total as usize - 1, &|_| drain(), drain) } else { drain() }
+        })
+    }
+
     /// Calls `help` on any workers that arrive in time, waking up to `wanted`, while this thread calls `work`.
     /// Nobody helps if the pool is busy with another job. A worker's panic resumes here.
     pub(crate) fn share<T>(&self, wanted: usize, help: Job, work: impl FnOnce() -> T) -> T {
@@ -86,6 +96,20 @@ impl Workers {
         let result = shared.panic.lock().take().map_or(result, Err);
         result.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
+}
+
+/// What `work` makes of each item, up to the first whose index `for_each` leaves out.
+pub(crate) fn map_with<T: Send, U: Send>(
+    items: Vec<T>,
+    work: impl Fn(T) -> U + Sync,
+    for_each: impl FnOnce(u64, &(dyn Fn(u64) + Sync)),
+) -> Vec<U> {
+    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+    for_each(slots.len() as u64, &|index| {
+        let (_mode, (item, result)) = (crate::FloatMode::enter(), &mut *slots[index as usize].lock());
+        *result = item.take().map(&work);
+    });
+    slots.into_iter().map_while(|slot| slot.into_inner().1).collect()
 }
 
 impl Drop for Workers {

@@ -34,7 +34,8 @@ fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce
     let vertex = copying(Stage::Vertex, Interpolation::Flat, &copies);
     let fragment = copying(Stage::Fragment, Interpolation::Perspective, &[(location(0), location(0))]);
     let shaders = Shaders { vertex, tessellation: None, geometry: None, fragment: Some(fragment) };
-    let pipeline = Arc::new(Pipeline::new(shaders, Options::default(), backend).unwrap());
+    let pipeline =
+        Arc::new(Pipeline::new(shaders, tachylite_runtime::Compiler::new(Options::default(), backend)).unwrap());
 
     let bytes: Vec<u8> = vertices.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect();
     let mut buffer = Memory::new(bytes.len()).unwrap();

@@ -79,7 +79,8 @@ pub(super) fn build_kernel_with<const N: usize>(
     lanes: u32,
     body: impl FnOnce(&Code, [Value; N]),
 ) -> Shader {
-    let mut kernel = Shader::new(shader.map_or("", |shader| &shader.name), Stage::Compute, lanes);
+    let (name, stage) = shader.map_or(("", Stage::Fragment), |shader| (&shader.name, shader.stage));
+    let mut kernel = Shader::new(name, stage, lanes);
     kernel.workgroup_size[0] = lanes;
     if let Some(shader) = shader {
         (kernel.data, kernel.lines, kernel.private_bytes) =

@@ -3,7 +3,7 @@
 use super::{Builder, Mode, Op, Type, Value};
 
 /// The form of a shader's physical addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Addresses {
     /// How many low bits are the offset. An address with fewer than 32 of them is an `i32`, and any other an `i64`.
     pub offset_bits: u32,

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
 
 /// An instruction, and the value that it defines: its position in the function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Value(pub u32);
 
 /// A short list of values.
@@ -26,7 +26,7 @@ impl Value {
 }
 
 /// What the source said about an arithmetic instruction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Flags {
     /// It may not be fused or rewritten in a way that changes its value.
     pub exact: bool,
@@ -35,7 +35,7 @@ pub struct Flags {
 }
 
 /// One instruction. [`Function::args`] gives its operands.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Inst {
     /// What it does.
     pub op: Op,
@@ -100,7 +100,7 @@ impl Inst {
 ///
 /// A value is visible from its definition to the `end` of the construct around it, and leaves only through a `phi`.
 /// So dominance is scope, and a value that is uniform where it is defined is uniform at every use.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Function {
     insts: Vec<Inst>,
     args: Vec<Value>,

@@ -80,7 +80,7 @@ named_enum! {
 }
 
 /// One word of a stage's interface.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Slot {
     /// Its family.
     pub port: Port,
@@ -150,7 +150,7 @@ impl Builder {
 }
 
 /// What a fragment shader asks of the stages around it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct FragmentModes {
     /// Depth and stencil are tested and written before it runs.
     pub early_tests: bool,

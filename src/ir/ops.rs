@@ -106,7 +106,7 @@ macro_rules! operations {
         other { $($(#[$od:meta])* $oo:ident $on:literal($($ok:expr),*) -> $or:expr, $oi:ident, $oe:ident;)* }
     ) => {
         /// An operation.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Op {
             $($(#[$sd])* $so,)* $($(#[$fd])* $fo,)* $($(#[$cd])* $co,)* $($(#[$od])* $oo,)*
         }

@@ -43,7 +43,7 @@ named_enum! {
 }
 
 /// The execution modes of a tessellation or geometry shader. Those that it does not state are absent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct PrimitiveModes {
     /// A geometry shader's input, or the tessellator's domain.
     pub takes: Option<PrimitiveKind>,
@@ -98,7 +98,7 @@ named_enum! {
 ///
 /// The front end gives each such variable a window. Lowering replaces the accesses to them, and leaves one window of
 /// each kind, which has no variable and lays out the words that are in use.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Window {
     /// What it shows.
     pub kind: WindowKind,
@@ -109,7 +109,7 @@ pub struct Window {
 }
 
 /// An output word that transform feedback keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Capture {
     /// The word.
     pub slot: Slot,
@@ -133,7 +133,7 @@ impl Capture {
 }
 
 /// All that a shader says about primitives.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Primitives {
     /// Its execution modes.
     pub modes: PrimitiveModes,

@@ -3,7 +3,7 @@
 use super::{Addresses, FragmentModes, Function, Mode, Primitives, Stage};
 
 /// One entry point and everything that it reaches.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Shader {
     /// The entry point's name.
     pub name: String,
@@ -76,7 +76,7 @@ impl Shader {
 }
 
 /// A piece of memory that the shader declares.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Variable {
     /// The name in the source, or nothing.
     pub name: String,
@@ -101,7 +101,7 @@ impl Variable {
 }
 
 /// The descriptors that a variable stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Resource {
     /// The descriptor set.
     pub set: u32,
@@ -112,7 +112,7 @@ pub struct Resource {
 }
 
 /// A place in the shader's source.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct SourceLine {
     /// The file's name, as the module gives it.
     pub file: std::sync::Arc<str>,

@@ -45,7 +45,7 @@ impl<'a> Executor<'a> {
         Self {
             context,
             bindings: std::array::from_fn(|_| Bindings::new(dispatcher())),
-            transfers: TransferEngine::new(dispatcher(), settings.compiler_options(), settings.backend),
+            transfers: TransferEngine::new(dispatcher(), settings.into()),
             renderer: Renderer::default(),
             pass: None,
             discards: false,

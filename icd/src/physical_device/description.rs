@@ -14,6 +14,9 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Khronos has assigned us neither a vendor nor a driver number.
 const UNASSIGNED: u32 = 0;
 
+/// A hash of the sources, so that no other build's code is taken from a cache.
+pub const BUILD_UUID: [u8; vk::UUID_SIZE] = *env!("TACHYLITE_BUILD").as_bytes().first_chunk().unwrap();
+
 /// Sixteen bytes of `text`.
 fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
@@ -35,7 +38,7 @@ pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
         device_id: 0,
         device_type: vk::PhysicalDeviceType::CPU,
         device_name: fixed_string(format!("Tachylite ({})", settings.backend.name())),
-        pipeline_cache_uuid: driver_uuid(),
+        pipeline_cache_uuid: BUILD_UUID,
         limits: limits::limits(),
         sparse_properties: vk::PhysicalDeviceSparseProperties::default(),
     }

@@ -17,7 +17,7 @@ pub struct Executable {
 pub enum Capture {
     Compiled(Box<Inspection>),
     /// A shader whose code depends on the state of each draw.
-    Translated(ir::Shader),
+    Translated(Box<ir::Shader>),
 }
 
 impl Capture {

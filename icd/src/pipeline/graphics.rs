@@ -1,18 +1,16 @@
 //! Graphics pipelines. Their shaders are translated and bound here, and compiled when a draw's state is known.
 
-use super::executable::{Capture, Executable};
-use super::{CreateInfo, Kind, Pipeline, captures, translate};
+use super::{CreateInfo, Creation, Kind, Pipeline};
 use crate::Result;
-use crate::descriptor::PipelineLayout;
-use crate::device::Device;
+
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use crate::graphics::settings::FixedFunction;
 use crate::physical_device::limits::MAX_SAMPLES;
-use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
+use ash::vk::{self, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
-use tachylite::{Bound, ir};
+use tachylite::ir;
 use tachylite_runtime::raster;
 
 pub struct GraphicsPipeline {
@@ -35,19 +33,15 @@ unsafe fn attachments(info: &vk::GraphicsPipelineCreateInfo) -> [bool; 2] {
 }
 
 impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
-    fn chain_and_flags(&self) -> (*const c_void, vk::PipelineCreateFlags) {
-        (self.p_next, self.flags)
+    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
+        (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, device: &Device, flags: Flags) -> Result<Pipeline> {
-        let (settings, messengers) = (&device.context.instance.settings, &device.context.messengers);
+    unsafe fn compile(&self, creation: &Creation) -> Result<Pipeline> {
+        let messengers = &creation.device.context.messengers;
         // SAFETY: the create info is valid.
-        let (fixed_function, stages, layout) = unsafe {
-            (
-                FixedFunction::new(messengers, self, || attachments(self))?,
-                ffi::slice(self.p_stages, self.stage_count),
-                PipelineLayout::get(self.layout).to_abi(),
-            )
+        let (fixed_function, stages) = unsafe {
+            (FixedFunction::new(messengers, self, || attachments(self))?, ffi::slice(self.p_stages, self.stage_count))
         };
         let patch_vertices = fixed_function.patch_vertices();
         if patch_vertices > ir::PrimitiveModes::MOST_PATCH_VERTICES {
@@ -58,9 +52,8 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             return Err(messengers.fail(format_args!("a pipeline cannot rasterise {samples} samples")));
         }
 
-        let options = settings.compiler_options();
         let [mut vertex, mut control, mut evaluation, mut geometry, mut fragment] = [const { None }; _];
-        let mut executables = Vec::new();
+        let (mut executables, mut compiler) = (Vec::new(), creation.compiler.clone());
         for info in stages {
             let (stage, bound) = match info.stage {
                 Stages::VERTEX => (ir::Stage::Vertex, &mut vertex),
@@ -75,19 +68,16 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
                 }
             };
             // SAFETY: the stage is valid.
-            let shader = unsafe { translate(device, info, stage) }?;
-            let capture = captures(flags).then(|| Capture::Translated(shader.clone()));
-            executables.push(Executable { stage: info.stage, subgroup_size: shader.subgroup_size, capture });
-            *bound = Some(Bound::new(shader, &layout, &options).map_err(|error| messengers.fail(error))?);
+            let stage = unsafe { creation.bind(info, stage) }?;
+            executables.push(stage.executable);
+            (*bound, compiler) = (Some(stage.shader), compiler.about(stage.compiler));
         }
         let vertex = vertex.ok_or_else(|| messengers.fail("a graphics pipeline has no vertex shader"))?;
         if control.is_some() != evaluation.is_some() {
             return Err(messengers.fail("a graphics pipeline has only one of the two tessellation shaders"));
         }
         let shaders = raster::Shaders { vertex, tessellation: control.zip(evaluation), geometry, fragment };
-        let shaders = Arc::new(
-            raster::Pipeline::new(shaders, options, settings.backend).map_err(|cause| messengers.fail(cause))?,
-        );
+        let shaders = Arc::new(raster::Pipeline::new(shaders, compiler).map_err(|cause| messengers.fail(cause))?);
         Ok(Pipeline { kind: Kind::Graphics(Arc::new(GraphicsPipeline { shaders, fixed_function })), executables })
     }
 }

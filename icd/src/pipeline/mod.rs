@@ -7,20 +7,22 @@ pub mod executable;
 mod graphics;
 pub mod module;
 pub mod ray_tracing;
+mod stage;
 
 pub use graphics::GraphicsPipeline;
 
 use crate::Result;
+use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, FromRaw, New, Object, object};
-use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
+use ash::vk::{self, PipelineCreateFlags2KHR as Flags, PipelineCreationFeedbackFlags as Feedback};
+use cache::PipelineCache;
 use executable::Executable;
-use module::ShaderModule;
+use stage::Creation;
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use tachylite::{ir, spirv};
-use tachylite_runtime::{FloatMode, SUBGROUP_SIZES, Variants};
+use std::time::Instant;
+use tachylite_runtime::{Variants, Workers};
 
 pub const NO_EXECUTABLE_MEMORY: &str = "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none";
 
@@ -38,83 +40,51 @@ pub enum Kind {
 
 /// The description of one kind of pipeline.
 pub trait CreateInfo {
-    fn chain_and_flags(&self) -> (*const c_void, vk::PipelineCreateFlags);
+    /// The members that every kind has.
+    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout);
 
     /// # Safety
     /// The structure must be valid.
-    unsafe fn compile(&self, device: &Device, flags: Flags) -> Result<Pipeline>;
+    unsafe fn compile(&self, creation: &Creation) -> Result<Pipeline>;
 }
 
-/// Whether the application wants to see the compiler's work.
-fn captures(flags: Flags) -> bool {
-    flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS)
+/// What `compile` makes of each of an application's structures, on as many threads as are free.
+///
+/// # Safety
+/// It may only read them, and what they point to.
+unsafe fn in_parallel<Info, T: Send>(device: &Device, infos: &[Info], compile: impl Fn(&Info) -> T) -> Vec<T> {
+    struct Shared<T>(T);
+    // SAFETY: the caller's promise. The application may not change any of it during the command.
+    unsafe impl<T> Sync for Shared<T> {}
+    let shared = &Shared(|index: usize| compile(&infos[index]));
+    let workers = Workers::shared(device.context.instance.settings.threads);
+    workers.map((0..infos.len()).collect(), move |index| { shared }.0(index))
 }
 
-/// The id and the bits of each specialisation constant.
-unsafe fn specialization(device: &Device, info: Option<&vk::SpecializationInfo>) -> Result<Vec<(u32, u64)>> {
-    let Some(info) = info else { return Ok(Vec::new()) };
-    // SAFETY: the structure's arrays are valid.
-    let (entries, data) = unsafe {
-        let size = u32::try_from(info.data_size).unwrap_or(u32::MAX);
-        (ffi::slice(info.p_map_entries, info.map_entry_count), ffi::slice(info.p_data.cast::<u8>(), size))
+/// One pipeline of a command, before it has a handle.
+struct Outcome {
+    pipeline: Result<Pipeline>,
+    flags: Flags,
+    feedback: vk::PipelineCreationFeedback,
+}
+
+unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl CreateInfo) -> Outcome {
+    let (start, (chain, flags, layout)) = (Instant::now(), info.common());
+    // SAFETY: the structure is valid, and its layout is live.
+    let (pipeline, creation) = unsafe {
+        let wide = ffi::find::<vk::PipelineCreateFlags2CreateInfoKHR>(chain);
+        let flags = wide.map_or(Flags::from_raw(flags.as_raw().into()), |wide| wide.flags);
+        let creation = Creation::new(device, cache, PipelineLayout::get(layout), flags);
+        (info.compile(&creation), creation)
     };
-    let read = |entry: &vk::SpecializationMapEntry| {
-        let id = entry.constant_id;
-        let bytes = data.get(entry.offset as usize..).and_then(|rest| rest.get(..entry.size)).ok_or_else(|| {
-            device.context.messengers.fail(format_args!("specialisation constant {id} lies outside its data"))
-        })?;
-        Ok((id, bytes.iter().take(size_of::<u64>()).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
-    };
-    entries.iter().map(read).collect()
+    let is_hit = cache.is_some() && !creation.has_compiled();
+    let flags = if is_hit { Feedback::VALID | Feedback::APPLICATION_PIPELINE_CACHE_HIT } else { Feedback::VALID };
+    let feedback = vk::PipelineCreationFeedback { flags, duration: start.elapsed().as_nanos() as u64 };
+    Outcome { pipeline, flags: creation.flags, feedback }
 }
 
-/// Runs the front end on one stage.
-unsafe fn translate(device: &Device, info: &vk::PipelineShaderStageCreateInfo, stage: ir::Stage) -> Result<ir::Shader> {
-    let messengers = &device.context.messengers;
-    let inline_module;
-    // SAFETY: the structure's handle, chain and pointers are valid.
-    let (module, name, specialization, required) = unsafe {
-        let module = match (ShaderModule::try_get(info.module), ffi::find(info.p_next)) {
-            (Some(module), _) => module,
-            (None, Some(info)) => {
-                inline_module = ShaderModule::new(device, info)?;
-                &inline_module
-            }
-            (None, None) => return Err(messengers.fail("a shader stage has no module")),
-        };
-        let required = ffi::find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next);
-        (module, ffi::string(info.p_name), specialization(device, info.p_specialization_info.as_ref())?, required)
-    };
-    let subgroup_size = required.map_or(device.context.instance.settings.subgroup_size, |it| it.required_subgroup_size);
-    if !SUBGROUP_SIZES.contains(&subgroup_size) {
-        return Err(messengers.fail(format_args!("the subgroup size {subgroup_size} is none of {SUBGROUP_SIZES:?}")));
-    }
-    let options = spirv::Options {
-        entry_point: &name,
-        stage,
-        specialization: &specialization,
-        capabilities: &device.capabilities,
-        subgroup_size,
-    };
-    spirv::translate(&module.words, &options).map_err(|error| messengers.fail(error))
-}
-
-unsafe fn compile(device: &Device, info: &impl CreateInfo, flags: Flags) -> Result<Pipeline> {
-    if flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
-        return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
-    }
-    let _mode = FloatMode::enter();
-    // SAFETY: the structure is valid.
-    unsafe { info.compile(device, flags) }
-}
-
-/// Answers any request for feedback in `chain`. A pipeline that failed has no `duration`.
-unsafe fn give_feedback(chain: *const c_void, duration: Option<Duration>) {
-    let feedback =
-        duration.map_or_else(vk::PipelineCreationFeedback::default, |duration| vk::PipelineCreationFeedback {
-            flags: vk::PipelineCreationFeedbackFlags::VALID,
-            duration: duration.as_nanos() as u64,
-        });
+/// Answers any request for feedback in `chain`.
+unsafe fn give_feedback(chain: *const c_void, feedback: vk::PipelineCreationFeedback) {
     // SAFETY: the chain is valid, and the request has room for its answers.
     unsafe {
         let Some(request) = ffi::find::<vk::PipelineCreationFeedbackCreateInfo>(chain) else { return };
@@ -127,7 +97,7 @@ unsafe fn give_feedback(chain: *const c_void, duration: Option<Duration>) {
 
 pub unsafe fn create<Info: CreateInfo>(
     device: &Device,
-    _: vk::PipelineCache,
+    cache: Option<&PipelineCache>,
     count: u32,
     infos: *const Info,
     allocator: Allocator,
@@ -137,14 +107,11 @@ pub unsafe fn create<Info: CreateInfo>(
     // SAFETY: there are `count` valid create infos, and room for as many handles. Null is all zeros.
     unsafe {
         out.write_bytes(0, count as usize);
-        for (index, info) in ffi::slice(infos, count).iter().enumerate() {
-            let (chain, flags) = info.chain_and_flags();
-            let flags = ffi::find::<vk::PipelineCreateFlags2CreateInfoKHR>(chain)
-                .map_or(Flags::from_raw(flags.as_raw().into()), |wide| wide.flags);
-            let start = Instant::now();
-            let created = compile(device, info, flags)
-                .and_then(|pipeline| device.create(allocator, New::from_raw(out.add(index)), pipeline));
-            give_feedback(chain, created.ok().map(|()| start.elapsed()));
+        let infos = ffi::slice(infos, count);
+        let outcomes = in_parallel(device, infos, |info| compile(device, cache, info));
+        for (index, Outcome { pipeline, flags, feedback }) in outcomes.into_iter().enumerate() {
+            let created = pipeline.and_then(|it| device.create(allocator, New::from_raw(out.add(index)), it));
+            give_feedback(infos[index].common().0, created.map(|()| feedback).unwrap_or_default());
             if created.is_err() {
                 // An error outranks the status that compiling was required.
                 if matches!(result, Ok(()) | Err(vk::Result::PIPELINE_COMPILE_REQUIRED)) {

@@ -1,10 +1,10 @@
 //! Ray tracing pipelines and their libraries. Each shader is compiled alone, so linking only joins lists.
 
-use super::compute::compile_stage;
+use super::cache::PipelineCache;
 use super::deferred::DeferredOperation;
-use super::{CreateInfo, Kind, Pipeline};
+use super::{CreateInfo, Creation, Kind, Pipeline, in_parallel};
 use crate::Result;
-use crate::descriptor::PipelineLayout;
+
 use crate::device::Device;
 use crate::ffi::{self, Allocator, Object};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
@@ -42,28 +42,30 @@ impl Pipeline {
 }
 
 impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
-    fn chain_and_flags(&self) -> (*const c_void, vk::PipelineCreateFlags) {
-        (self.p_next, self.flags)
+    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
+        (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, device: &Device, flags: Flags) -> Result<Pipeline> {
-        // SAFETY: the arrays are valid and the layout is live.
-        let (stages, groups, libraries, layout) = unsafe {
+    unsafe fn compile(&self, creation: &Creation) -> Result<Pipeline> {
+        let Creation { device, flags, .. } = *creation;
+        // SAFETY: the arrays are valid.
+        let (stages, groups, libraries) = unsafe {
             let libraries = self.p_library_info.as_ref().map(|info| ffi::slice(info.p_libraries, info.library_count));
             let (stages, groups) =
                 (ffi::slice(self.p_stages, self.stage_count), ffi::slice(self.p_groups, self.group_count));
-            (stages, groups, libraries.unwrap_or_default(), PipelineLayout::get(self.layout).to_abi())
+            (stages, groups, libraries.unwrap_or_default())
         };
-        let (mut shaders, mut executables) = (Vec::new(), Vec::new());
-        for info in stages {
+        let compile = |info: &vk::PipelineShaderStageCreateInfo| {
             let Some(&(_, stage)) = STAGES.iter().find(|&&(flag, _)| flag == info.stage) else {
                 return Err(device.context.messengers.fail("a ray tracing pipeline has a stage of another kind"));
             };
             // SAFETY: the stage is valid.
-            let (variants, executable) = unsafe { compile_stage(device, info, stage, &layout, flags) }?;
-            shaders.push(rays::Shader { stage, variants });
-            executables.push(executable);
-        }
+            let (variants, executable) = unsafe { creation.compile(info, stage) }?;
+            Ok((rays::Shader { stage, variants }, executable))
+        };
+        // SAFETY: compiling only reads a stage.
+        let (shaders, executables) =
+            unsafe { in_parallel(device, stages, compile) }.into_iter().collect::<Result<_>>()?;
         let groups = groups.iter().map(|group| match group.ty {
             vk::RayTracingShaderGroupTypeKHR::GENERAL => vec![group.general_shader],
             _ => vec![group.closest_hit_shader, group.any_hit_shader, group.intersection_shader],
@@ -83,14 +85,14 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
 pub unsafe fn create(
     device: &Device,
     deferred: Option<&DeferredOperation>,
-    cache: vk::PipelineCache,
+    cache: Option<&PipelineCache>,
     count: u32,
     infos: *const vk::RayTracingPipelineCreateInfoKHR,
     allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> Result {
     // SAFETY: the arguments are passed on.
-    unsafe { super::create(device, ffi::FromRaw::from_raw(cache), count, infos, allocator, out) }?;
+    unsafe { super::create(device, cache, count, infos, allocator, out) }?;
     deferred.map_or(Ok(()), |_| Err(vk::Result::OPERATION_NOT_DEFERRED_KHR))
 }
 

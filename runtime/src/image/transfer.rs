@@ -3,11 +3,11 @@
 use super::compressed::decoder;
 use super::surface::Row;
 use super::{RegionError, Surface};
-use crate::{Backend, Dispatcher, FloatMode, Grid, OutOfMemory, Program};
+use crate::{Compiler, Dispatcher, FloatMode, Grid, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
+use tachylite::abi;
 use tachylite::image::{Filter, Format, Region, State, Statics, Transfer, encode_color};
-use tachylite::{Options, abi};
 
 /// About how many bytes one thread moves in a nanosecond.
 const BYTES_PER_NANO: u64 = 4;
@@ -162,15 +162,14 @@ unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: Row
 /// Runs operations, with the workers if they are large.
 pub struct TransferEngine {
     dispatcher: Dispatcher,
-    options: Options,
-    backend: Backend,
+    compiler: Compiler,
     programs: FxHashMap<(Transfer, [Statics; 2]), Program>,
 }
 
 impl TransferEngine {
     /// An engine with a dispatcher to itself, so that it disturbs nobody's tables or push constants.
-    pub fn new(dispatcher: Dispatcher, options: Options, backend: Backend) -> Self {
-        Self { dispatcher, options, backend, programs: FxHashMap::default() }
+    pub fn new(dispatcher: Dispatcher, compiler: Compiler) -> Self {
+        Self { dispatcher, compiler, programs: FxHashMap::default() }
     }
 
     /// Carries an operation out, unless cancelled.
@@ -229,9 +228,8 @@ impl TransferEngine {
         let program = match self.programs.entry((transfer, statics)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let _mode = FloatMode::enter();
-                let shader = transfer.shader([0, 1].map(|index| abi::handle(TABLE, index)), statics);
-                new.insert(Program::new(&shader, &self.options, self.backend)?)
+                let shader = || transfer.shader([0, 1].map(|index| abi::handle(TABLE, index)), statics);
+                new.insert(self.compiler.program((), shader)?)
             }
         };
         let constants = region.push_constants();

@@ -3,18 +3,19 @@
 use super::feedback::Captures;
 use super::scene::JOB_PRIMITIVES;
 use super::{LineMode, State, Topology};
-use crate::{Backend, FloatMode, OutOfMemory, Program};
+use crate::{Compiler, OutOfMemory, Program};
 use parking_lot::Mutex;
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
+use tachylite::Bound;
 use tachylite::abi::Header;
 use tachylite::graphics::{
     Attribute, Emission, Formats, Linkage, OutputState, Tessellation, control_kernel, evaluation_kernel,
     fragment_kernel, geometry_kernel, vertex_kernel,
 };
 use tachylite::image::Statics;
-use tachylite::ir::{Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
-use tachylite::{Bound, Options};
+use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 
 /// A stage with this many kernels makes no more for particular images.
 const MOST_VARIANTS: usize = 32;
@@ -46,8 +47,7 @@ pub struct Pipeline {
     pub(super) captures: Vec<Captures>,
     /// The most primitives in a job, unless they are of one patch.
     pub(super) job_primitives: u32,
-    options: Options,
-    backend: Backend,
+    compiler: Compiler,
 }
 
 /// A shader that makes vertices.
@@ -113,7 +113,7 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
         bound: Option<&Bound>,
         header: &Header,
         is_for: impl Fn(&Key) -> bool,
-        compile: impl FnOnce(Option<Shader>) -> Result<(Key, Kernel), OutOfMemory>,
+        compile: impl FnOnce(&[Statics]) -> Result<(Key, Kernel), OutOfMemory>,
     ) -> Result<Arc<Kernel>, OutOfMemory> {
         // SAFETY: the caller's promise.
         let mut statics =
@@ -126,8 +126,7 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
         if let Some((_, _, kernel)) = find(&statics) {
             return Ok(kernel.clone());
         }
-        let _mode = FloatMode::enter();
-        let (state, kernel) = compile(bound.map(|bound| bound.variant(&statics)))?;
+        let (state, kernel) = compile(&statics)?;
         Ok(kernels.push_mut((state, statics, Arc::new(kernel))).2.clone())
     }
 }
@@ -150,8 +149,8 @@ fn captures(linkage: &Linkage) -> Vec<Captures> {
 }
 
 impl Pipeline {
-    /// Links shaders, or says why they do not go together.
-    pub fn new(shaders: Shaders, options: Options, backend: Backend) -> Result<Self, &'static str> {
+    /// Links the shaders that `compiler` is about, or says why they do not go together.
+    pub fn new(shaders: Shaders, compiler: Compiler) -> Result<Self, &'static str> {
         let Shaders { vertex, tessellation, geometry, fragment } = shaders;
         let last = geometry.as_ref().or(tessellation.as_ref().map(|(_, evaluation)| evaluation)).unwrap_or(&vertex);
         let linkage = Linkage::to_rasterizer(last, fragment.as_ref());
@@ -193,8 +192,7 @@ impl Pipeline {
             words,
             captures,
             job_primitives,
-            options,
-            backend,
+            compiler,
         })
     }
 
@@ -240,20 +238,23 @@ impl Pipeline {
         })
     }
 
-    /// The kernel of a stage before the rasteriser. If none is known for this state, `make` gives its key and code.
+    /// The kernel of a stage before the rasteriser. If none is known for this state, `key` gives that and `make` its
+    /// code.
     ///
     /// # Safety
     /// The header's tables must be valid.
-    unsafe fn kernel<Key>(
+    unsafe fn kernel<Key: Hash>(
         &self,
         (bound, kernels): (&Bound, &Kernels<Key, Program>),
         header: &Header,
-        is_for: impl Fn(&Key) -> bool,
-        make: impl FnOnce(&Shader) -> (Key, Shader),
+        (is_for, key): (impl Fn(&Key) -> bool, impl FnOnce() -> Key),
+        make: impl FnOnce(&Shader, &Key) -> Shader,
     ) -> Result<Arc<Program>, OutOfMemory> {
-        let compile = |shader: Option<Shader>| {
-            let (key, kernel) = make(&shader.expect("the stage has a shader"));
-            Ok((key, Program::new(&kernel, &self.options, self.backend)?))
+        let compile = |statics: &[Statics]| {
+            let key = key();
+            let program =
+                self.compiler.program((bound.stage(), &key, statics), || make(&bound.variant(statics), &key))?;
+            Ok((key, program))
         };
         // SAFETY: the caller's promise.
         unsafe { kernels.get(Some(bound), header, is_for, compile) }
@@ -271,28 +272,23 @@ impl Pipeline {
         // SAFETY: the caller's promise.
         unsafe {
             let Stage { shader, outputs, kernels } = &self.vertex;
-            let vertex = self.kernel(
-                (shader, kernels),
-                header,
-                |known| known.iter().copied().eq(attributes.clone()),
-                |shader| {
-                    let attributes: Vec<Attribute> = attributes.clone().collect();
-                    let kernel = vertex_kernel(shader, outputs, &attributes);
-                    (attributes, kernel)
-                },
-            )?;
+            let is_for = |known: &Vec<Attribute>| known.iter().copied().eq(attributes.clone());
+            let make = |shader: &Shader, attributes: &Vec<Attribute>| vertex_kernel(shader, outputs, attributes);
+            let vertex = self.kernel((shader, kernels), header, (is_for, || attributes.clone().collect()), make)?;
             let mut all = CallKernels { vertex, control: None, evaluation: None, geometry: None, fragment: None };
+            let stateless = (|_: &()| true, || ());
             if let Some(TessellationStages { link, control, control_kernels, evaluation }) = &self.tessellation {
-                let make = |shader: &Shader| (vertices, control_kernel(shader, link, vertices));
-                all.control =
-                    Some(self.kernel((control, control_kernels), header, |&known| known == vertices, make)?);
-                let make = |shader: &Shader| ((), evaluation_kernel(shader, link, &evaluation.outputs));
+                let (key, make) = ((|&known: &u32| known == vertices, || vertices), |shader: &Shader, _: &u32| {
+                    control_kernel(shader, link, vertices)
+                });
+                all.control = Some(self.kernel((control, control_kernels), header, key, make)?);
+                let make = |shader: &Shader, _: &()| evaluation_kernel(shader, link, &evaluation.outputs);
                 all.evaluation =
-                    Some(self.kernel((&evaluation.shader, &evaluation.kernels), header, |()| true, make)?);
+                    Some(self.kernel((&evaluation.shader, &evaluation.kernels), header, stateless, make)?);
             }
             if let Some((Stage { shader, outputs, kernels }, emission)) = &self.geometry {
-                let make = |shader: &Shader| ((), geometry_kernel(shader, emission, outputs));
-                all.geometry = Some(self.kernel((shader, kernels), header, |()| true, make)?);
+                let make = |shader: &Shader, _: &()| geometry_kernel(shader, emission, outputs);
+                all.geometry = Some(self.kernel((shader, kernels), header, stateless, make)?);
             }
             all.fragment = (!state.discards).then(|| self.fragment_program(header, state, formats)).transpose()?;
             Ok(all)
@@ -308,11 +304,14 @@ impl Pipeline {
         formats: &Formats,
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
         let key = (state.output, *formats, state.line_mode == LineMode::Smooth);
-        let compile = |shader: Option<Shader>| {
-            let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2);
-            let program = Program::new(&kernel.shader, &self.options, self.backend)?;
-            let (has_shader, per_sample) = (shader.is_some(), kernel.per_sample);
-            Ok((key, FragmentProgram { program, has_shader, per_sample, uses: kernel.uses, writes: kernel.writes }))
+        let compile = |statics: &[Statics]| {
+            let (program, (per_sample, uses, writes)) =
+                self.compiler.program_with_facts((ir::Stage::Fragment, key, statics), || {
+                    let shader = self.fragment.as_ref().map(|bound| bound.variant(statics));
+                    let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2);
+                    (kernel.shader, (kernel.per_sample, kernel.uses, kernel.writes))
+                })?;
+            Ok((key, FragmentProgram { program, has_shader: self.fragment.is_some(), per_sample, uses, writes }))
         };
         // SAFETY: the caller's promise.
         unsafe { self.fragment_kernels.get(self.fragment.as_ref(), header, |known| *known == key, compile) }

@@ -1,0 +1,130 @@
+//! Takes the shader stages of one pipeline as far as they can go before a draw or a dispatch.
+
+use super::NO_EXECUTABLE_MEMORY;
+use super::cache::PipelineCache;
+use super::executable::{Capture, Executable};
+use super::module::ShaderModule;
+use crate::descriptor::PipelineLayout;
+use crate::device::Device;
+use crate::ffi::{self, Object};
+use crate::physical_device::description::BUILD_UUID;
+use crate::{Inspection, Result};
+use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use tachylite::{Bound, abi, ir, spirv};
+use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants};
+
+/// The making of one pipeline.
+pub struct Creation<'a> {
+    pub device: &'a Device,
+    pub flags: Flags,
+    pub compiler: Compiler,
+    layout: abi::Layout,
+    has_compiled: AtomicBool,
+}
+
+/// A stage that is bound to the pipeline's layout.
+pub struct BoundStage {
+    pub shader: Bound,
+    /// It is about this stage.
+    pub compiler: Compiler,
+    pub executable: Executable,
+}
+
+impl<'a> Creation<'a> {
+    pub fn new(device: &'a Device, cache: Option<&PipelineCache>, layout: &PipelineLayout, flags: Flags) -> Self {
+        // Programs ask for no optimisation to save time, which it does not here.
+        let (mut compiler, layout) = (Compiler::from(&device.context.instance.settings), layout.to_abi());
+        if let Some(PipelineCache(cache)) = cache {
+            compiler = compiler.with_cache(cache.clone(), &BUILD_UUID);
+        }
+        Self { device, flags, compiler: compiler.about(&layout), layout, has_compiled: AtomicBool::new(false) }
+    }
+
+    /// Whether some stage was not in the cache.
+    pub fn has_compiled(&self) -> bool {
+        self.has_compiled.load(Relaxed)
+    }
+
+    pub unsafe fn bind(&self, info: &vk::PipelineShaderStageCreateInfo, stage: ir::Stage) -> Result<BoundStage> {
+        let (device, messengers) = (self.device, &self.device.context.messengers);
+        let inline_module;
+        // SAFETY: the structure's handle, chain and pointers are valid.
+        let (module, name, specialization, required) = unsafe {
+            let module = match (ShaderModule::try_get(info.module), ffi::find(info.p_next)) {
+                (Some(module), _) => module,
+                (None, Some(info)) => {
+                    inline_module = ShaderModule::new(device, info)?;
+                    &inline_module
+                }
+                (None, None) => return Err(messengers.fail("a shader stage has no module")),
+            };
+            let required = ffi::find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next);
+            (module, ffi::string(info.p_name), specialization(device, info.p_specialization_info.as_ref())?, required)
+        };
+        let subgroup_size =
+            required.map_or(device.context.instance.settings.subgroup_size, |it| it.required_subgroup_size);
+        if !SUBGROUP_SIZES.contains(&subgroup_size) {
+            return Err(
+                messengers.fail(format_args!("the subgroup size {subgroup_size} is none of {SUBGROUP_SIZES:?}"))
+            );
+        }
+        let (entry_point, specialization, capabilities) = (&*name, &specialization[..], &device.capabilities);
+        let options = spirv::Options { entry_point, stage, specialization, capabilities, subgroup_size };
+        let translate = || spirv::translate(&module.words, &options).map_err(|error| messengers.fail(error));
+
+        let compiler = self.compiler.about((&module.words, entry_point, stage, specialization, subgroup_size));
+        let shader = compiler.remember(|| {
+            self.has_compiled.store(true, Relaxed);
+            if self.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
+                return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
+            }
+            Bound::new(translate()?, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
+        })?;
+        let captures = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
+        let capture = captures.then(|| self.capture(translate()?)).transpose()?;
+        Ok(BoundStage { shader, compiler, executable: Executable { stage: info.stage, subgroup_size, capture } })
+    }
+
+    /// Compiles a stage whose code depends on no other stage and on no state.
+    pub unsafe fn compile(
+        &self,
+        info: &vk::PipelineShaderStageCreateInfo,
+        stage: ir::Stage,
+    ) -> Result<(Arc<Variants>, Executable)> {
+        // SAFETY: the stage is valid.
+        let BoundStage { shader, compiler, executable } = unsafe { self.bind(info, stage) }?;
+        let variants = Variants::new(shader, compiler).map_err(|_| {
+            self.device.context.messengers.error(NO_EXECUTABLE_MEMORY);
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY
+        })?;
+        Ok((Arc::new(variants), executable))
+    }
+
+    fn capture(&self, shader: ir::Shader) -> Result<Capture> {
+        if shader.stage != ir::Stage::Compute && !shader.stage.is_ray_tracing() {
+            return Ok(Capture::Translated(Box::new(shader)));
+        }
+        let inspection = Inspection::new(shader, &self.layout, self.compiler.options());
+        Ok(Capture::Compiled(Box::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
+    }
+}
+
+/// The id and the bits of each specialisation constant.
+unsafe fn specialization(device: &Device, info: Option<&vk::SpecializationInfo>) -> Result<Vec<(u32, u64)>> {
+    let Some(info) = info else { return Ok(Vec::new()) };
+    // SAFETY: the structure's arrays are valid.
+    let (entries, data) = unsafe {
+        let size = u32::try_from(info.data_size).unwrap_or(u32::MAX);
+        (ffi::slice(info.p_map_entries, info.map_entry_count), ffi::slice(info.p_data.cast::<u8>(), size))
+    };
+    let read = |entry: &vk::SpecializationMapEntry| {
+        let id = entry.constant_id;
+        let bytes = data.get(entry.offset as usize..).and_then(|rest| rest.get(..entry.size)).ok_or_else(|| {
+            device.context.messengers.fail(format_args!("specialisation constant {id} lies outside its data"))
+        })?;
+        Ok((id, bytes.iter().take(size_of::<u64>()).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    };
+    entries.iter().map(read).collect()
+}

@@ -1,0 +1,98 @@
+//! What the compiler has made, kept so that it need not be made again.
+
+use parking_lot::RwLock;
+use serde::{Serialize, de::DeserializeOwned};
+use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::sync::Arc;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
+
+/// A hash of everything that a result depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key(u128);
+
+impl Key {
+    /// The key of what depends on `what` as well.
+    pub fn and(self, what: impl Hash) -> Self {
+        let mut hasher = Xxh3Default::new();
+        (self, what).hash(&mut hasher);
+        Self(hasher.digest128())
+    }
+}
+
+/// Machine code and bound shaders, by key. Any thread may use it.
+///
+/// As data it is a run of entries, each with a checksum, a length, a key and a value. The checksum guards against
+/// damage and not against forgery: whoever can write the data can run code, as with a library on disk.
+#[derive(Default)]
+pub struct CodeCache(RwLock<BTreeMap<Key, Arc<[u8]>>>);
+
+const CHECKSUM: usize = size_of::<u128>();
+const LENGTH: usize = size_of::<u64>();
+const VALUE_START: usize = CHECKSUM + LENGTH + size_of::<Key>();
+
+impl CodeCache {
+    /// A cache of the entries in `data`, up to the first that is damaged or cut short.
+    pub fn from_data(mut data: &[u8]) -> Self {
+        Self(RwLock::new(std::iter::from_fn(|| take_entry(&mut data)).collect()))
+    }
+
+    /// The entries, which joined together are its data.
+    pub fn entries(&self) -> Vec<Arc<[u8]>> {
+        self.0.read().values().cloned().collect()
+    }
+
+    /// Adds the entries of another cache.
+    pub fn merge(&self, other: &Self) {
+        let entries = other.0.read().clone();
+        self.0.write().extend(entries);
+    }
+
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
+        let entry = self.0.read().get(&key)?.clone();
+        postcard::from_bytes(&entry[VALUE_START..]).ok()
+    }
+
+    pub(crate) fn insert(&self, key: Key, value: &impl Serialize) {
+        let mut entry = postcard::to_extend(value, vec![0; VALUE_START]).expect("a vector takes any value");
+        let len = entry.len() as u64;
+        entry[CHECKSUM..VALUE_START].copy_from_slice(&[&len.to_le_bytes()[..], &key.0.to_le_bytes()].concat());
+        let checksum = xxh3_128(&entry[CHECKSUM..]);
+        entry[..CHECKSUM].copy_from_slice(&checksum.to_le_bytes());
+        self.0.write().insert(key, entry.into());
+    }
+}
+
+fn take_entry(data: &mut &[u8]) -> Option<(Key, Arc<[u8]>)> {
+    let len = u64::from_le_bytes(*data.get(CHECKSUM..)?.first_chunk()?);
+    let entry = data.split_off(..usize::try_from(len).ok()?)?;
+    let (&checksum, rest) = entry.split_first_chunk()?;
+    let key = Key(u128::from_le_bytes(*rest.get(LENGTH..)?.first_chunk()?));
+    (u128::from_le_bytes(checksum) == xxh3_128(rest)).then(|| (key, entry.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_that_is_cut_or_changed_gives_only_what_is_whole() {
+        let (cache, keys) = (CodeCache::default(), [1, 2].map(Key));
+        keys.iter().for_each(|&key| cache.insert(key, &format!("{key:?}")));
+        let (entries, data) = (cache.entries(), cache.entries().concat());
+        let found = |data: &[u8]| {
+            let cache = CodeCache::from_data(data);
+            keys.iter().filter_map(|&key| cache.get::<String>(key)).collect::<Vec<_>>()
+        };
+        assert_eq!(found(&data), ["Key(1)", "Key(2)"]);
+        for at in 0..data.len() {
+            let whole = &["Key(1)"][..usize::from(at >= entries[0].len())];
+            assert_eq!(found(&data[..at]), whole);
+            for bit in 0..8 {
+                let mut changed = data.clone();
+                changed[at] ^= 1 << bit;
+                assert_eq!(found(&changed), whole);
+            }
+        }
+    }
+}
