@@ -7,10 +7,12 @@ use opencl3::kernel::ExecuteKernel;
 use opencl3::memory::{self, CL_MEM_COPY_HOST_PTR};
 use opencl3::{context, device, kernel, platform, program, types::CL_BLOCKING};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tachylite_compute::{Buffer, Module, Range};
 use tachylite_harness::tools;
 
+/// Long enough for the system to spread new threads over its cores.
+const WARM_UP: Duration = Duration::from_millis(300);
 const RUNS: usize = 15;
 /// How many results are worked out again.
 const CHECKED: usize = 200;
@@ -81,11 +83,15 @@ pub const KERNELS: [Workload; 4] = [
     },
 ];
 
-/// The median milliseconds of a run, after one that warms up, and the output.
+/// The median milliseconds of a run, after a warm-up, and the output.
 type Measured = anyhow::Result<(f64, Vec<f32>)>;
 
 fn time(mut run: impl FnMut() -> anyhow::Result<()>) -> anyhow::Result<f64> {
+    let start = Instant::now();
     run()?;
+    while start.elapsed() < WARM_UP {
+        run()?;
+    }
     let times = (0..RUNS).map(|_| {
         let start = Instant::now();
         run().map(|()| start.elapsed().as_secs_f64() * 1e3)
