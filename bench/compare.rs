@@ -4,6 +4,9 @@
 //! cargo bench -- /usr/share/vulkan/icd.d/lvp_icd.x86_64.json --only sgemm,nbody --rounds 3
 //! ```
 
+#[cfg(target_arch = "x86_64")]
+mod by_hand;
+mod compiling;
 mod drawing;
 mod job;
 mod kernels;
@@ -32,14 +35,22 @@ fn measure_here(wanted: &str) -> anyhow::Result<Times> {
     if let Some((_, workload)) = rays::Workload::ALL.into_iter().find(|&(name, _)| name == wanted) {
         return workload.measure();
     }
-    let (_, define) = WORKLOADS.iter().find(|&&(name, _)| name == wanted).expect("the parser checked the name");
+    job_of(wanted).measure()
+}
+
+fn job_of(workload: &str) -> job::Job {
+    let (_, define) = WORKLOADS.iter().find(|&&(name, _)| name == workload).expect("the parser checked the name");
     let mut job = job::Job::new();
     define(&mut job);
-    job.measure()
+    job
 }
 
 fn command() -> Command {
-    let all_names = PossibleValuesParser::new(names().chain(KERNELS.map(|kernel| kernel.name)));
+    let all_names = PossibleValuesParser::new(names().chain(KERNELS.map(|kernel| kernel.name)).chain([
+        "by_hand",
+        "compiling",
+        "threads",
+    ]));
     let names = || PossibleValuesParser::new(names());
     Command::new("compare").bin_name("cargo bench --").args([
         arg!([MANIFEST] ... "The ICD manifests of drivers to compare with").value_parser(value_parser!(PathBuf)),
@@ -53,10 +64,11 @@ fn command() -> Command {
 }
 
 /// Runs one workload in a fresh process that sees only one driver, and has no shader cache.
-fn measure(manifest: &Path, workload: &str) -> anyhow::Result<Times> {
+fn measure(manifest: &Path, workload: &str, settings: &[(&str, &str)]) -> anyhow::Result<Times> {
     let output = process::Command::new(env::current_exe()?)
         .args(["--measure", workload])
         .envs(tools::loader_environment(manifest))
+        .envs(settings.iter().copied())
         .env("MESA_SHADER_CACHE_DISABLE", "true")
         .output()?;
     ensure!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
@@ -71,7 +83,10 @@ fn measure(manifest: &Path, workload: &str) -> anyhow::Result<Times> {
 fn measure_all(manifests: &[PathBuf], workload: &str, rounds: u32) -> Vec<anyhow::Result<Times>> {
     let mut samples: Vec<_> = manifests.iter().map(|_| Vec::new()).collect();
     for _ in 0..rounds {
-        samples.iter_mut().zip(manifests).for_each(|(samples, manifest)| samples.push(measure(manifest, workload)));
+        samples
+            .iter_mut()
+            .zip(manifests)
+            .for_each(|(samples, manifest)| samples.push(measure(manifest, workload, &[])));
     }
     let summarize = |samples: Vec<anyhow::Result<Times>>| {
         let samples: Vec<_> = samples.into_iter().collect::<Result<_, _>>()?;
@@ -128,6 +143,41 @@ fn compare(manifests: &[PathBuf], workloads: &[&str], rounds: u32) -> anyhow::Re
     Ok(())
 }
 
+/// Prints the medians of two steady times for each workload, measured in turn, and the second over the first.
+fn side_by_side<'a>(
+    titles: [&str; 3],
+    workloads: impl IntoIterator<Item = (&'a str, impl Fn() -> anyhow::Result<[f64; 2]>)>,
+    rounds: u32,
+) -> anyhow::Result<()> {
+    println!("\nSteady milliseconds.\n");
+    print_row("", titles.map(String::from));
+    for (name, measure) in workloads {
+        let samples: Vec<_> = (0..rounds).map(|_| measure()).collect::<Result<_, _>>()?;
+        let [first, second] = [0, 1].map(|side| median(samples.iter().map(|both| both[side]).collect()));
+        print_row(name, [format!("{first:.2}"), format!("{second:.2}"), format!("{:.2}x", second / first)]);
+    }
+    Ok(())
+}
+
+#[cfg(target_arch = "x86_64")]
+fn against_hand_written(ours: &Path, rounds: u32) -> anyhow::Result<()> {
+    ensure!(is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"), "this CPU lacks AVX2 or FMA");
+    let both = |(name, routine): (&'static str, by_hand::Routine)| {
+        // SAFETY: the CPU has those features.
+        let (job, routine) =
+            (job_of(name), move |buffers: &mut [Vec<u32>], push: &[u32]| unsafe { routine(buffers, push) });
+        (name, move || Ok([job.measure_by_hand(routine)?, measure(ours, name, &[])?[0]]))
+    };
+    side_by_side(["by hand", "tachylite", "ours / by hand"], by_hand::ROUTINES.into_iter().map(both), rounds)
+}
+
+fn against_one_thread(ours: &Path, rounds: u32) -> anyhow::Result<()> {
+    let both =
+        |name| move || Ok([measure(ours, name, &[])?[0], measure(ours, name, &[("TACHYLITE_THREADS", "1")])?[0]]);
+    let unbound_by_memory = ["hash", "mandelbrot", "nbody", "raymarch", "sgemm", "layers", "mesh", "ray_cutout"];
+    side_by_side(["all threads", "one thread", "one / all"], unbound_by_memory.map(|name| (name, both(name))), rounds)
+}
+
 fn main() -> anyhow::Result<()> {
     let arguments = command().get_matches();
     if let Some(wanted) = arguments.get_one::<String>("measure") {
@@ -148,6 +198,16 @@ fn main() -> anyhow::Result<()> {
     let rounds = *arguments.get_one("rounds").expect("it has a default");
     if !workloads.is_empty() {
         compare(&manifests, &workloads, rounds)?;
+    }
+    #[cfg(target_arch = "x86_64")]
+    if is_chosen("by_hand") {
+        against_hand_written(&manifests[0], rounds)?;
+    }
+    if is_chosen("threads") {
+        against_one_thread(&manifests[0], rounds)?;
+    }
+    if is_chosen("compiling") {
+        compiling::report()?;
     }
     if kernels.is_empty() { Ok(()) } else { kernels::compare(&kernels, rounds) }
 }

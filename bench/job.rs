@@ -3,11 +3,12 @@
 use anyhow::ensure;
 use ash::vk::{self, BufferUsageFlags as Usage};
 use glam::Vec4;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use tachylite_harness::tools::{self, stage_of, to_bytes, to_words};
-use tachylite_harness::{Buffer, Dispatch, Draw, Gpu, GpuOptions, KernelOptions};
+use tachylite_harness::{Dispatch, Draw, Gpu, GpuOptions, KernelOptions};
 
 const UNWRITTEN: u32 = 0xCDCD_CDCD;
 const MIN_SUBMITS: usize = 5;
@@ -189,9 +190,9 @@ impl Job {
         });
     }
 
-    fn check(&self, buffers: &[Buffer]) -> anyhow::Result<()> {
+    fn check(&self, read: impl Fn(usize) -> Vec<u32>) -> anyhow::Result<()> {
         for &Check { buffer: BufferId(id), ref accepts, outliers } in &self.checks {
-            let words = to_words(&buffers[id].read());
+            let words = read(id);
             let wrong: Vec<_> = (0..words.len()).filter(|&index| !accepts(index, words[index])).collect();
             ensure!(
                 wrong.len() as f64 <= outliers * words.len() as f64
@@ -203,6 +204,20 @@ impl Job {
             );
         }
         Ok(())
+    }
+
+    /// The steady time of a routine that does the job's one dispatch without a driver.
+    pub fn measure_by_hand(&self, routine: impl Fn(&mut [Vec<u32>], &[u32])) -> anyhow::Result<f64> {
+        let initial: Vec<_> = self.contents.iter().map(|bytes| to_words(bytes)).collect();
+        let (buffers, push_constants) = (RefCell::new(initial.clone()), to_words(&self.steps[0].push_constants));
+        let steady = steady_time(|| {
+            let buffers = &mut *buffers.borrow_mut();
+            self.checks.iter().for_each(|check| buffers[check.buffer.0].copy_from_slice(&initial[check.buffer.0]));
+            let start = Instant::now();
+            routine(buffers, &push_constants);
+            anyhow::Ok(milliseconds(start))
+        })?;
+        self.check(|id| buffers.borrow()[id].clone()).map(|()| steady)
     }
 
     /// Runs the job on the loader's first driver, with only the features that it needs: robust access would slow the
@@ -272,7 +287,7 @@ impl Job {
             if let Some((target, (picture, _))) = target.as_ref().zip(self.picture) {
                 target.copy_to(&buffers[picture.0])?;
             }
-            self.check(&buffers)
+            self.check(|id| to_words(&buffers[id].read()))
         };
         let submit = || {
             self.checks.iter().for_each(|check| buffers[check.buffer.0].write(&self.contents[check.buffer.0]));

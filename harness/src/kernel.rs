@@ -35,23 +35,37 @@ pub struct Kernel<'a> {
 impl Gpu {
     /// Compiles a SPIR-V module.
     pub fn kernel(&self, words: &[u32], options: &KernelOptions) -> Result<Kernel<'_>, Error> {
+        Ok(self.kernels(&[(words, options)])?.remove(0))
+    }
+
+    /// Compiles several modules in one call.
+    pub fn kernels(&self, modules: &[(&[u32], &KernelOptions)]) -> Result<Vec<Kernel<'_>>, Error> {
         const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
-        let mut kernel = self.unfinished_kernel(COMPUTE, options.buffers, options.images)?;
+        let most_constants = modules.iter().map(|(_, options)| options.constants.len() as u32).max().unwrap_or(0);
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: id * 4, size: 4 };
-        let entries: Vec<_> = (0..options.constants.len() as u32).map(entry).collect();
-        let data: Vec<_> = options.constants.iter().flat_map(|value| value.to_ne_bytes()).collect();
-        let specialization = vk::SpecializationInfo::default().map_entries(&entries).data(&data);
-        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-        let mut stage = kernel.add_stage(COMPUTE, words)?.specialization_info(&specialization);
-        if let Some(size) = options.subgroup_size {
-            required.required_subgroup_size = size;
-            stage = stage.push_next(&mut required);
+        let entries: Vec<_> = (0..most_constants).map(entry).collect();
+        let mut extras = Vec::from_iter(modules.iter().map(|&(_, &KernelOptions { constants, .. })| {
+            let specialization = vk::SpecializationInfo::default().map_entries(&entries[..constants.len()]);
+            let required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+            (specialization.data(bytemuck::cast_slice(constants)), required)
+        }));
+        let (mut kernels, mut infos) = (Vec::new(), Vec::new());
+        for (&(words, options), (specialization, required)) in modules.iter().zip(&mut extras) {
+            let kernel = kernels.push_mut(self.unfinished_kernel(COMPUTE, options.buffers, options.images)?);
+            let mut stage = kernel.add_stage(COMPUTE, words)?.specialization_info(specialization);
+            if let Some(size) = options.subgroup_size {
+                required.required_subgroup_size = size;
+                stage = stage.push_next(required);
+            }
+            infos.push(vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout));
         }
-        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout);
-        // SAFETY: the structure is valid, and its handles are live.
-        let pipelines = unsafe { self.device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None) };
-        kernel.pipeline = check("vkCreateComputePipelines", pipelines.map_err(|(_, code)| code))?[0];
-        Ok(kernel)
+        // SAFETY: the structures are valid, and their handles are live.
+        let (pipelines, outcome) = match unsafe { self.device.create_compute_pipelines(self.cache(), &infos, None) } {
+            Ok(pipelines) => (pipelines, Ok(())),
+            Err((some, code)) => (some, Err(code)),
+        };
+        kernels.iter_mut().zip(pipelines).for_each(|(kernel, pipeline)| kernel.pipeline = pipeline);
+        check("vkCreateComputePipelines", outcome).map(|()| kernels)
     }
 
     /// A kernel that has only its layout.

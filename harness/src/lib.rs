@@ -7,6 +7,7 @@
 
 mod batch;
 mod buffer;
+mod cache;
 mod image;
 mod kernel;
 mod mesh;
@@ -26,6 +27,7 @@ pub use target::Target;
 
 use ash::prelude::VkResult;
 use ash::vk;
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::fmt;
 use std::marker::PhantomData;
@@ -71,6 +73,7 @@ pub struct Gpu {
     device: ash::Device,
     physical: vk::PhysicalDevice,
     family: u32,
+    cache: Cell<vk::PipelineCache>,
     instance: OwnedInstance,
     _one_thread: PhantomData<*const ()>,
 }
@@ -131,7 +134,7 @@ impl Gpu {
                 .enabled_extension_names(&of_device)
                 .push_next(&mut features);
             let device = check("vkCreateDevice", instance.raw.create_device(physical, &info, None))?;
-            Ok(Self { device, physical, family, instance, _one_thread: PhantomData })
+            Ok(Self { device, physical, family, cache: Cell::default(), instance, _one_thread: PhantomData })
         }
     }
 
@@ -174,6 +177,9 @@ impl Gpu {
 impl Drop for Gpu {
     fn drop(&mut self) {
         // SAFETY: the device's objects borrowed it, so they are gone, and batches wait for their work.
-        unsafe { self.device.destroy_device(None) };
+        unsafe {
+            self.device.destroy_pipeline_cache(self.cache(), None);
+            self.device.destroy_device(None);
+        }
     }
 }

@@ -93,7 +93,7 @@ impl Gpu {
         let (commands, count) = (self.ray_commands(), groups.len());
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         let handles = unsafe {
-            let pipelines = commands.create_ray_tracing_pipelines(Default::default(), Default::default(), &infos, None);
+            let pipelines = commands.create_ray_tracing_pipelines(Default::default(), self.cache(), &infos, None);
             kernel.pipeline = check("vkCreateRayTracingPipelinesKHR", pipelines.map_err(|(_, code)| code))?[0];
             commands.get_ray_tracing_shader_group_handles(kernel.pipeline, 0, count as u32, count * HANDLE_BYTES)
         };

@@ -110,7 +110,7 @@ impl<'a> Target<'a> {
             .layout(kernel.layout)
             .render_pass(self.render_pass);
         // SAFETY: the structure is valid, and its handles are live.
-        let pipelines = unsafe { self.gpu.device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) };
+        let pipelines = unsafe { self.gpu.device.create_graphics_pipelines(self.gpu.cache(), &[info], None) };
         kernel.pipeline = check("vkCreateGraphicsPipelines", pipelines.map_err(|(_, code)| code))?[0];
         Ok(kernel)
     }

@@ -195,7 +195,7 @@ impl<'a> Canvas<'a> {
             .subpass(recipe.subpass.1)
             .push_next(&mut formats);
         // SAFETY: valid usage.
-        let created = unsafe { device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) };
+        let created = unsafe { device.create_graphics_pipelines(session.gpu.cache(), &[info], None) };
         let raw = session.own(created.map(|all| all[0]).map_err(|(_, code)| code), ash::Device::destroy_pipeline);
         Pipeline { raw, layout }
     }

@@ -5,6 +5,7 @@ mod allocation;
 mod amplification;
 mod arithmetic;
 mod bad_input;
+mod cache;
 mod canvas;
 mod commands;
 mod compressed;

@@ -26,6 +26,20 @@ fn the_language_works_under_each_setting() {
 }
 
 #[test]
+fn the_perf_map_names_generated_code() {
+    if std::env::var_os("TACHYLITE_PERF_MAP").is_none() {
+        rerun(&[("TACHYLITE_PERF_MAP", "1")], &["--exact", std::thread::current().name().unwrap()]);
+        return;
+    }
+    rasterization::sensitive_picture(&Session::new());
+    let path = format!("/tmp/perf-{}.map", std::process::id());
+    let map = std::fs::read_to_string(&path).unwrap();
+    std::fs::remove_file(path).unwrap();
+    let line = map.lines().find_map(|line| line.strip_suffix(" fragment shader \"main\"")).expect(&map);
+    assert!(line.split(' ').map(|number| u64::from_str_radix(number, 16).unwrap() > 64).eq([true; 2]), "{map}");
+}
+
+#[test]
 fn no_back_end_thread_count_or_wave_width_changes_a_bit() {
     const CHILD: &str = "TACHYLITE_TEST_CHILD";
     let session = Session::new();
