@@ -55,7 +55,7 @@ impl Workload {
     /// The cold time is that of the pipeline and of one workgroup or ray. A driver's first build is not part of it.
     pub fn measure(self) -> anyhow::Result<Times> {
         // SAFETY: this is the system's Vulkan loader.
-        let gpu = Gpu::with_rays(&unsafe { ash::Entry::load() }?, &[])?;
+        let gpu = Gpu::with_rays(&unsafe { ash::Entry::load() }?, &[], &[])?;
         let (mut random, mut mesh) = (fastrand::Rng::with_seed(1), Mesh::knot(1000, 25));
         random.shuffle(&mut mesh.indices);
         let knot = gpu.unbuilt_structure(&[mesh.geometry(false)], BuildFlags::PREFER_FAST_TRACE)?;

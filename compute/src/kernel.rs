@@ -1,11 +1,12 @@
 //! OpenCL kernels.
 
+use crate::device::Device;
 use crate::{Arg, Buffer, Error, Module, Printed, Range, Result, Stage, Type, ensure};
 use std::collections::HashMap;
 use tachylite::abi::Layout;
 use tachylite::ir::Addresses;
 use tachylite::spirv::{self, Launch, ParameterKind};
-use tachylite_runtime::{Dispatcher, Program};
+use tachylite_runtime::Program;
 
 /// The room for one run's calls of `printf`. Only what is used takes memory.
 const LOG_BYTES: usize = 64 << 20;
@@ -21,7 +22,7 @@ pub struct Kernel {
     outline: spirv::Kernel,
     globals: Buffer,
     programs: HashMap<Launch, Program>,
-    dispatcher: Dispatcher,
+    device: Device,
 }
 
 /// The arguments of a run, by how they are supplied.
@@ -35,8 +36,8 @@ struct Supplied<'a> {
 impl Kernel {
     pub(crate) fn new(module: Module, name: String) -> Result<Self> {
         let outline = module.translate(&name, Stage::Kernel, None)?;
-        let (globals, dispatcher) = (Buffer::from_slice(&outline.globals)?, module.dispatcher());
-        Ok(Self { module, name, outline, globals, programs: HashMap::new(), dispatcher })
+        let (globals, device) = (Buffer::from_slice(&outline.globals)?, module.device());
+        Ok(Self { module, name, outline, globals, programs: HashMap::new(), device })
     }
 
     /// Its name and its parameters, such as `scale(global f32*, f32)`.
@@ -73,10 +74,8 @@ impl Kernel {
         const _: () = assert!(spirv::Kernel::ARGUMENTS == 1 && spirv::Kernel::LOG == 2 && Addresses::GLOBALS == 4);
         let mut memories = vec![&mut values.0, &mut log.0, &mut unused.0, &mut self.globals.0];
         memories.extend(buffers.into_iter().map(|buffer| &mut buffer.0));
-        let constants = range.to_bytes();
-        self.dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
         for (launch, count) in dispatches {
-            self.dispatcher.run(&self.programs[&launch], count, &mut memories).map_err(Error::new)?;
+            self.device.run(&self.programs[&launch], count, &range.to_bytes(), &mut memories)?;
         }
         let strings = addresses.map_or(0, |addresses| addresses.start(Addresses::CONSTANT));
         Ok(Printed::read(log.as_slice(), &self.outline.shader.data, strings))

@@ -19,6 +19,7 @@
 
 mod arguments;
 mod buffer;
+mod device;
 mod kernel;
 mod module;
 mod range;

@@ -1,9 +1,10 @@
 //! A SPIR-V module, and the choice of an entry point.
 
+use crate::device::Device;
 use crate::{Error, Kernel, Result, Settings, Shader, Stage, Type, ensure};
 use tachylite::spirv::{self, Declarations};
 use tachylite::{abi, ir};
-use tachylite_runtime::{Cancellation, Dispatcher, FloatMode, Program, Workers};
+use tachylite_runtime::{Compiler, FloatMode, Program};
 
 /// A SPIR-V module, with the values of its specialisation constants.
 #[derive(Clone)]
@@ -99,10 +100,10 @@ impl Module {
     pub(crate) fn compile(&self, shader: ir::Shader, layout: &abi::Layout) -> Result<Program> {
         let (options, _mode) = (self.settings.compiler_options(), FloatMode::enter());
         let lowered = tachylite::lower(shader, layout, &options).map_err(Error::new)?;
-        Program::new(&lowered, &options, self.settings.backend).map_err(Error::new)
+        Compiler::from(&self.settings).program((), || lowered).map_err(Error::new)
     }
 
-    pub(crate) fn dispatcher(&self) -> Dispatcher {
-        Dispatcher::new(Workers::shared(self.settings.threads), Cancellation::default())
+    pub(crate) fn device(&self) -> Device {
+        Device::new(&self.settings)
     }
 }

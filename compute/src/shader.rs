@@ -1,5 +1,6 @@
 //! Vulkan compute shaders that work on buffers.
 
+use crate::device::Device;
 use crate::{Buffer, Error, Module, Result, Stage, ensure};
 use std::collections::BTreeSet;
 use tachylite::abi::{self, Layout, PUSH_CONSTANT_BYTES};
@@ -24,7 +25,7 @@ pub struct Shader {
     resources: Vec<(Resource, Variable)>,
     push_bytes: Option<u32>,
     program: Option<(Layout, Program)>,
-    dispatcher: Dispatcher,
+    device: Device,
 }
 
 impl Shader {
@@ -44,8 +45,8 @@ impl Shader {
             );
         }
         let push_bytes = shader.variables.iter().filter(|it| it.mode == Mode::PushConstant).map(|it| it.size).max();
-        let dispatcher = module.dispatcher();
-        Ok(Self { module, shader, resources, push_bytes, program: None, dispatcher })
+        let device = module.device();
+        Ok(Self { module, shader, resources, push_bytes, program: None, device })
     }
 
     /// Its name and what it uses, such as `main(0.0: storage buffer, 8 bytes of push constants)`.
@@ -89,11 +90,8 @@ impl Shader {
         };
         let (_, program) = self.program.insert((layout, program));
 
-        let constants = self.dispatcher.push_constants_mut();
-        constants.fill(0);
-        constants[..push_constants.len()].copy_from_slice(push_constants);
         let mut memories: Vec<_> = bindings.into_iter().map(|each| &mut each.buffer.0).collect();
-        self.dispatcher.run(program, groups, &mut memories).map_err(Error::new)
+        self.device.run(program, groups, push_constants, &mut memories)
     }
 
     fn check_bindings(&self, bindings: &[Binding]) -> Result<()> {

@@ -100,6 +100,10 @@ impl Gpu {
 }
 
 impl Kernel<'_> {
+    /// The pipeline's handle, for calls that this crate does not wrap.
+    pub fn raw(&self) -> vk::Pipeline {
+        self.pipeline
+    }
     pub(crate) fn add_stage<'b>(
         &mut self,
         stage: vk::ShaderStageFlags,

@@ -36,13 +36,17 @@ pub(crate) struct Tables<'a> {
 }
 
 impl Gpu {
-    /// Creates a device that has ray queries and ray tracing pipelines.
-    pub fn with_rays(entry: &ash::Entry, instance_extensions: &[&CStr]) -> Result<Self, Error> {
+    /// Creates a device that has ray queries and ray tracing pipelines, and any more device extensions.
+    pub fn with_rays(
+        entry: &ash::Entry,
+        instance_extensions: &[&CStr],
+        more_extensions: &[&CStr],
+    ) -> Result<Self, Error> {
         let mut structures = vk::PhysicalDeviceAccelerationStructureFeaturesKHR::default();
         let mut queries = vk::PhysicalDeviceRayQueryFeaturesKHR::default();
         let mut pipelines = vk::PhysicalDeviceRayTracingPipelineFeaturesKHR::default();
         let mut clock = vk::PhysicalDeviceShaderClockFeaturesKHR::default();
-        let device_extensions = &[
+        let own = [
             khr::acceleration_structure::NAME,
             khr::deferred_host_operations::NAME,
             khr::pipeline_library::NAME,
@@ -50,6 +54,7 @@ impl Gpu {
             khr::ray_tracing_pipeline::NAME,
             khr::shader_clock::NAME,
         ];
+        let device_extensions = &[&own, more_extensions].concat();
         let features = Some(vec![
             &mut structures as &mut dyn vk::ExtendsPhysicalDeviceFeatures2,
             &mut queries,

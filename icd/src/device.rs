@@ -104,3 +104,18 @@ pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2, out: Out<vk::Queue>)
 pub fn wait_idle(device: &Device) -> Result {
     queue::wait_idle(device.queue())
 }
+
+/// The cause of a loss is all that there is to tell: no address is involved, and there is no vendor's data.
+pub unsafe fn fault(
+    device: &Device,
+    counts: &mut vk::DeviceFaultCountsEXT,
+    info: *mut vk::DeviceFaultInfoEXT,
+) -> Result {
+    (counts.address_info_count, counts.vendor_info_count, counts.vendor_binary_size) = (0, 0, 0);
+    // SAFETY: the structure is null or valid.
+    if let Some(info) = unsafe { info.as_mut() } {
+        let cause = device.context.monitor.cancellation.cause().unwrap_or_default();
+        info.description = ffi::fixed_string(&cause[..cause.floor_char_boundary(vk::MAX_DESCRIPTION_SIZE - 1)]);
+    }
+    Ok(())
+}

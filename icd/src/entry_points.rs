@@ -430,14 +430,17 @@ commands! {
         PFN_vkCmdWriteTimestamp2 / 4 => record::write_timestamp::<vk::PipelineStageFlags2>,
     }
     Device(ext::debug_utils) {
-        PFN_vkSetDebugUtilsObjectNameEXT / 2 => messenger::annotate,
-        PFN_vkSetDebugUtilsObjectTagEXT / 2 => messenger::annotate,
+        PFN_vkSetDebugUtilsObjectNameEXT / 2 => messenger::name,
+        PFN_vkSetDebugUtilsObjectTagEXT / 2 => messenger::tag,
         PFN_vkQueueBeginDebugUtilsLabelEXT / 2 => messenger::label::<vk::Queue>,
         PFN_vkQueueInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::Queue>,
         PFN_vkQueueEndDebugUtilsLabelEXT / 1 => messenger::end_label::<vk::Queue>,
         PFN_vkCmdBeginDebugUtilsLabelEXT / 2 => messenger::label::<vk::CommandBuffer>,
         PFN_vkCmdInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::CommandBuffer>,
         PFN_vkCmdEndDebugUtilsLabelEXT / 1 => messenger::end_label::<vk::CommandBuffer>,
+    }
+    Device(ext::device_fault) {
+        PFN_vkGetDeviceFaultInfoEXT / 3 => device::fault,
     }
     Device(ext::extended_dynamic_state2) {
         PFN_vkCmdSetLogicOpEXT / 2 => dynamic::logic_op,

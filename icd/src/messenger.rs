@@ -105,9 +105,20 @@ pub fn submit(instance: &Instance, severity: Severity, kind: Kind, data: &vk::De
     instance.context.messengers.send(severity, kind, data);
 }
 
-// Names, tags and labels are for layers and tools. None of our messages refers to an object.
+/// Pipelines are the only objects that our messages refer to.
+pub unsafe fn name(_: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> Result {
+    if info.object_type == vk::ObjectType::PIPELINE {
+        // SAFETY: the object is live, and the name is null or a C string.
+        unsafe {
+            crate::pipeline::set_name(vk::Handle::from_raw(info.object_handle), &ffi::string(info.p_object_name))
+        };
+    }
+    Ok(())
+}
 
-pub fn annotate<Info>(_: vk::Device, _: *const Info) -> Result {
+// Tags and labels are for layers and tools.
+
+pub fn tag(_: vk::Device, _: &vk::DebugUtilsObjectTagInfoEXT) -> Result {
     Ok(())
 }
 

@@ -11,6 +11,7 @@ use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use tachylite_runtime::Watchdog;
 
 /// The thread compiles variants, so it gets the stack that a main thread has.
 const STACK_BYTES: usize = 8 << 20;
@@ -81,6 +82,10 @@ impl Shared {
     /// Runs steps until the device is lost or destroyed.
     fn serve(&self) -> Result {
         let monitor = &self.context.monitor;
+        let _watchdog =
+            Watchdog::start(monitor.cancellation.clone(), self.context.instance.settings.timeout).map_err(|why| {
+                self.context.messengers.fail(format_args!("the device is lost: no thread to time shaders: {why}"))
+            })?;
         let mut executor = Executor::new(&self.context);
         let mut steps = Vec::new();
         loop {

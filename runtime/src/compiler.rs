@@ -2,7 +2,7 @@
 
 use crate::cache::{CodeCache, Key};
 use crate::program::Compiled;
-use crate::{Backend, FloatMode, OutOfMemory, Program, Settings};
+use crate::{Backend, FloatMode, OutOfMemory, PipelineName, Program, Settings};
 use serde::{Serialize, de::DeserializeOwned};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -16,6 +16,7 @@ pub struct Compiler {
     has_perf_map: bool,
     cache: Option<Arc<CodeCache>>,
     key: Key,
+    pipeline: PipelineName,
 }
 
 impl Hash for Compiler {
@@ -37,13 +38,25 @@ impl Compiler {
     /// If `backend` is not available on this CPU.
     pub fn new(options: Options, backend: Backend) -> Self {
         assert!(backend.is_available(), "this CPU cannot run the {} back end", backend.name());
-        Self { options, backend, has_perf_map: false, cache: None, key: Key::default() }
+        Self {
+            options,
+            backend,
+            has_perf_map: false,
+            cache: None,
+            key: Key::default(),
+            pipeline: PipelineName::default(),
+        }
     }
 
     /// The same, with a cache. `build` must differ between any two builds of the compiler.
     pub fn with_cache(self, cache: Arc<CodeCache>, build: &[u8]) -> Self {
         // A back end needs one fixed set of CPU features, so it stands for them.
         Self { key: Key::default().and((build, self.options, self.backend)), cache: Some(cache), ..self }
+    }
+
+    /// The name of the pipeline that its programs belong to.
+    pub fn pipeline(&self) -> &PipelineName {
+        &self.pipeline
     }
 
     /// The options that shaders are to be bound with.
@@ -78,6 +91,6 @@ impl Compiler {
             let (lowered, facts) = lower();
             Ok((Compiled::new(&lowered, &self.options, self.backend)?, facts))
         })?;
-        Ok((compiled.load(self.has_perf_map)?, facts))
+        Ok((compiled.load(self.pipeline.clone(), self.has_perf_map)?, facts))
     }
 }

@@ -20,6 +20,7 @@ pub mod rays;
 mod settings;
 mod span;
 mod variants;
+mod watchdog;
 mod workers;
 
 pub use address_space::{AddressSpace, Allocations};
@@ -34,6 +35,7 @@ pub use print::{Printed, escape_controls};
 pub use program::Program;
 pub use settings::{Backend, SUBGROUP_SIZES, Settings, SettingsError};
 pub use variants::Variants;
+pub use watchdog::{PipelineName, Watchdog};
 pub use workers::Workers;
 
 /// The numbers of the bits that are set, lowest first.

@@ -1,6 +1,7 @@
 //! A shader that is ready to run, and the memory that it runs in.
 
 use crate::code_memory::CodeMemory;
+use crate::watchdog::{Label, PipelineName, Pulse};
 use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, interpreter};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -9,6 +10,7 @@ use tachylite::{Options, abi, ir, x86};
 
 /// A compute shader, compiled for one back end.
 pub struct Program {
+    label: Label,
     engine: Engine,
     invocations: u32,
     workgroup_bytes: usize,
@@ -56,7 +58,7 @@ impl Compiled {
         Ok(Self { name, code, invocations: lowered.invocations(), workgroup_bytes, frame_bytes })
     }
 
-    pub fn load(self, has_perf_map: bool) -> Result<Program, OutOfMemory> {
+    pub fn load(self, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
         let Self { name, code, invocations, workgroup_bytes, frame_bytes } = self;
         let engine = match code {
             Code::Native(bytes) => Engine::Native(CodeMemory::new(&bytes)?),
@@ -65,7 +67,15 @@ impl Compiled {
         if let (Engine::Native(code), true) = (&engine, has_perf_map) {
             code.add_to_perf_map(&name);
         }
-        Ok(Program { engine, invocations, workgroup_bytes, frame_bytes, workgroup_nanos: Program::UNMEASURED.into() })
+        let label = Label::new(name, pipeline);
+        Ok(Program {
+            label,
+            engine,
+            invocations,
+            workgroup_bytes,
+            frame_bytes,
+            workgroup_nanos: Program::UNMEASURED.into(),
+        })
     }
 }
 
@@ -109,6 +119,7 @@ impl Program {
 #[derive(Default)]
 pub(crate) struct Frame {
     memory: Option<Memory>,
+    pulse: Option<Pulse>,
     scratch: interpreter::Scratch,
     /// For shaders that call each other: one for each level.
     pub nested: Vec<Frame>,
@@ -123,7 +134,9 @@ impl Frame {
         };
         // SAFETY: the memory is aligned for a header, and `frame_bytes` includes one.
         unsafe { memory.cast::<abi::Header>().copy_from_nonoverlapping(header, 1) };
-        Ok(Runner { program, memory, scratch: &mut self.scratch, _mode: FloatMode::enter() })
+        let pulse = self.pulse.get_or_insert_with(Pulse::new);
+        pulse.prepare(header.cancel, &program.label);
+        Ok(Runner { program, memory, pulse, scratch: &mut self.scratch, _mode: FloatMode::enter() })
     }
 }
 
@@ -131,6 +144,7 @@ impl Frame {
 pub(crate) struct Runner<'a> {
     program: &'a Program,
     memory: *mut u8,
+    pulse: &'a Pulse,
     scratch: &'a mut interpreter::Scratch,
     _mode: FloatMode,
 }
@@ -161,6 +175,7 @@ impl Runner<'_> {
     /// The addresses in the header must be valid, as [`abi`] describes.
     pub unsafe fn run(&mut self, workgroup_id: [u32; 3]) {
         let header = self.memory.cast::<abi::Header>();
+        self.pulse.beat();
         // SAFETY: `prepare` made the frame large enough for this program and wrote its header, and a `Compiler`
         // checked the CPU. The caller vouches for the rest.
         unsafe {
@@ -175,5 +190,6 @@ impl Runner<'_> {
                 Engine::Interpreted(shader) => interpreter::run_workgroup(shader, &*header, self.scratch),
             }
         }
+        self.pulse.beat();
     }
 }

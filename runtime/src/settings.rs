@@ -2,11 +2,15 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::time::Duration;
 
 /// The sizes that a subgroup, or a wave, may have.
 pub const SUBGROUP_SIZES: [u32; 3] = [8, 16, 32];
 
 const MAX_THREADS: usize = 1024;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many times longer the interpreter gets by default.
+const INTERPRETER_PATIENCE: u32 = 50;
 
 /// What runs shaders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +70,8 @@ pub struct Settings {
     pub wave_lanes: Option<u32>,
     /// `TACHYLITE_PERF_MAP`: whether to tell `perf` the names of generated code.
     pub has_perf_map: bool,
+    /// `TACHYLITE_TIMEOUT`: how long one workgroup, tile or batch of rays may run, if there is a limit.
+    pub timeout: Option<Duration>,
 }
 
 impl Settings {
@@ -84,8 +90,12 @@ impl Settings {
             if Backend::Avx2.is_available() { "avx2 or interpreter" } else { "interpreter, as this CPU lacks AVX2" };
         let threads = format!("a number from 1 to {MAX_THREADS}");
         let version = "up to four numbers, such as 1.3.0.0";
+        let backend = read(&lookup, "TACHYLITE_BACKEND", backends, parse_backend)?.unwrap_or_else(Backend::detect);
+        let default_timeout = DEFAULT_TIMEOUT * if backend == Backend::Interpreter { INTERPRETER_PATIENCE } else { 1 };
+        let timeout = read(&lookup, "TACHYLITE_TIMEOUT", "a number of seconds, or 0 for never", parse_seconds)?;
         Ok(Self {
-            backend: read(&lookup, "TACHYLITE_BACKEND", backends, parse_backend)?.unwrap_or_else(Backend::detect),
+            backend,
+            timeout: Some(timeout.unwrap_or(default_timeout)).filter(|timeout| !timeout.is_zero()),
             threads: read(&lookup, "TACHYLITE_THREADS", &threads, parse_threads)?.unwrap_or_else(usable_cores),
             subgroup_size: read(&lookup, "TACHYLITE_SUBGROUP_SIZE", "8, 16 or 32", parse_lanes)?.unwrap_or(8),
             conformance_version: read(&lookup, "TACHYLITE_CONFORMANCE_VERSION", version, parse_version)?
@@ -113,6 +123,10 @@ fn usable_cores() -> usize {
 
 fn parse_backend(text: &str) -> Option<Backend> {
     [Backend::Avx2, Backend::Interpreter].into_iter().find(|backend| backend.name() == text && backend.is_available())
+}
+
+fn parse_seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
 }
 
 fn parse_switch(text: &str) -> Option<bool> {
@@ -167,6 +181,9 @@ mod tests {
         assert_eq!(with("TACHYLITE_SUBGROUP_SIZE", "").unwrap().subgroup_size, 8);
         assert_eq!(with("TACHYLITE_CONFORMANCE_VERSION", "1.3").unwrap().conformance_version, [1, 3, 0, 0]);
         assert_eq!(with("TACHYLITE_WAVE_LANES", "16").unwrap().wave_lanes, Some(16));
+        assert_eq!(with("TACHYLITE_TIMEOUT", "1.5").unwrap().timeout, Some(Duration::from_millis(1500)));
+        assert_eq!(with("TACHYLITE_TIMEOUT", "0").unwrap().timeout, None);
+        assert_eq!(with("TACHYLITE_BACKEND", "interpreter").unwrap().timeout, Some(Duration::from_secs(3000)));
     }
 
     #[test]
@@ -178,6 +195,8 @@ mod tests {
             ("TACHYLITE_SUBGROUP_SIZE", "64"),
             ("TACHYLITE_CONFORMANCE_VERSION", "1.2.3.4.5"),
             ("TACHYLITE_WAVE_LANES", "wide"),
+            ("TACHYLITE_TIMEOUT", "-1"),
+            ("TACHYLITE_PERF_MAP", "yes"),
         ] {
             let message = with(variable, value).unwrap_err().to_string();
             assert!(message.starts_with(&format!("{variable} is \"{value}\", but must be ")), "{message}");

@@ -14,6 +14,7 @@ mod descriptors;
 mod draws;
 mod execution;
 mod feedback;
+mod hangs;
 mod image;
 mod image_descriptors;
 mod invocations;

@@ -95,7 +95,7 @@ impl Session {
     }
 
     pub fn with_rays() -> Self {
-        Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME]).unwrap())
+        Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME], &[ext::device_fault::NAME]).unwrap())
     }
 
     fn on(gpu: Gpu) -> Self {

@@ -4,6 +4,8 @@ use crate::session::Session;
 use crate::{invocations, rasterization, shaders};
 use std::process::Command;
 
+const CHILD: &str = "TACHYLITE_TEST_CHILD";
+
 /// Runs the tests that `arguments` select, and returns what they wrote to standard error.
 pub fn rerun(environment: &[(&str, &str)], arguments: &[&str]) -> String {
     let mut command = Command::new(std::env::current_exe().unwrap());
@@ -11,6 +13,15 @@ pub fn rerun(environment: &[(&str, &str)], arguments: &[&str]) -> String {
     let [report, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success() && !report.contains(" 0 passed"), "with {environment:?}:\n{report}{errors}");
     errors
+}
+
+/// Runs the calling test again in each environment, unless this is one of those runs.
+pub fn is_rerun_with(environments: &[&[(&str, &str)]]) -> bool {
+    let is_rerun = std::env::var_os(CHILD).is_some();
+    for &environment in environments.iter().filter(|_| !is_rerun) {
+        rerun(&[environment, &[(CHILD, "1")]].concat(), &["--exact", std::thread::current().name().unwrap()]);
+    }
+    is_rerun
 }
 
 #[test]
@@ -27,8 +38,7 @@ fn the_language_works_under_each_setting() {
 
 #[test]
 fn the_perf_map_names_generated_code() {
-    if std::env::var_os("TACHYLITE_PERF_MAP").is_none() {
-        rerun(&[("TACHYLITE_PERF_MAP", "1")], &["--exact", std::thread::current().name().unwrap()]);
+    if !is_rerun_with(&[&[("TACHYLITE_PERF_MAP", "1")]]) {
         return;
     }
     rasterization::sensitive_picture(&Session::new());
@@ -41,7 +51,6 @@ fn the_perf_map_names_generated_code() {
 
 #[test]
 fn no_back_end_thread_count_or_wave_width_changes_a_bit() {
-    const CHILD: &str = "TACHYLITE_TEST_CHILD";
     let session = Session::new();
     let outputs = &invocations::run(&session, &shaders::compile("language/repeatable.comp"), None, &[])[0];
     let text =

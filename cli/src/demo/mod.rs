@@ -38,7 +38,7 @@ pub fn run(arguments: &ArgMatches) -> anyhow::Result<String> {
     let [width, height, samples] =
         ["width", "height", "samples"].map(|name| *arguments.get_one(name).expect("it has a default"));
     let threads = Settings::from_env()?.threads;
-    let gpu = Gpu::with_rays(&vulkan_tachylite::entry(), &[])?;
+    let gpu = Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[])?;
     let picture = match arguments.get_one::<String>("scene").expect("it has a default").as_str() {
         "rays" => rays::render(&gpu, [width, height], samples)?,
         _ => lattice::render(&gpu, [width, height])?,

@@ -324,6 +324,7 @@ const OFFERS: &[Offer] = offers! {
         (PhysicalDeviceCustomBorderColorFeaturesEXT) { custom_border_colors, custom_border_color_without_format }
     };
     ext::depth_clip_enable { (PhysicalDeviceDepthClipEnableFeaturesEXT) { depth_clip_enable } };
+    ext::device_fault { (PhysicalDeviceFaultFeaturesEXT) { device_fault } };
     ext::image_2d_view_of_3d {
         (PhysicalDeviceImage2DViewOf3DFeaturesEXT) { image2_d_view_of3_d, sampler2_d_view_of3_d }
     };

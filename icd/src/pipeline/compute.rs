@@ -1,6 +1,6 @@
 //! Compute pipelines.
 
-use super::{CreateInfo, Creation, Kind, Pipeline};
+use super::{CreateInfo, Creation, Executable, Kind};
 use crate::Result;
 use ash::vk;
 use std::ffi::c_void;
@@ -11,9 +11,9 @@ impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
         (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, creation: &Creation) -> Result<Pipeline> {
+    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)> {
         // SAFETY: the stage is valid.
         let (variants, executable) = unsafe { creation.compile(&self.stage, ir::Stage::Compute) }?;
-        Ok(Pipeline { kind: Kind::Compute(variants), executables: vec![executable] })
+        Ok((Kind::Compute(variants), vec![executable]))
     }
 }

@@ -1,6 +1,6 @@
 //! Graphics pipelines. Their shaders are translated and bound here, and compiled when a draw's state is known.
 
-use super::{CreateInfo, Creation, Kind, Pipeline};
+use super::{CreateInfo, Creation, Executable, Kind};
 use crate::Result;
 
 use crate::ffi::{self, Object};
@@ -37,7 +37,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
         (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, creation: &Creation) -> Result<Pipeline> {
+    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)> {
         let messengers = &creation.device.context.messengers;
         // SAFETY: the create info is valid.
         let (fixed_function, stages) = unsafe {
@@ -78,6 +78,6 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
         }
         let shaders = raster::Shaders { vertex, tessellation: control.zip(evaluation), geometry, fragment };
         let shaders = Arc::new(raster::Pipeline::new(shaders, compiler).map_err(|cause| messengers.fail(cause))?);
-        Ok(Pipeline { kind: Kind::Graphics(Arc::new(GraphicsPipeline { shaders, fixed_function })), executables })
+        Ok((Kind::Graphics(Arc::new(GraphicsPipeline { shaders, fixed_function })), executables))
     }
 }

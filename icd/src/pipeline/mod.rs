@@ -22,15 +22,23 @@ use stage::Creation;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Instant;
-use tachylite_runtime::{Variants, Workers};
+use tachylite_runtime::{PipelineName, Variants, Workers};
 
 pub const NO_EXECUTABLE_MEMORY: &str = "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none";
 
 pub struct Pipeline {
     pub kind: Kind,
     executables: Vec<Executable>,
+    name: PipelineName,
 }
 object!(Pipeline, vk::Pipeline);
+
+/// Has messages call a pipeline by the application's name for it, or with none by its handle.
+pub unsafe fn set_name(handle: vk::Pipeline, name: &str) {
+    let name = if name.is_empty() { format!("{:#x}", vk::Handle::as_raw(handle)) } else { format!("{name:?}") };
+    // SAFETY: the pipeline is live.
+    unsafe { Pipeline::get(handle) }.name.set(name);
+}
 
 pub enum Kind {
     Compute(Arc<Variants>),
@@ -45,7 +53,7 @@ pub trait CreateInfo {
 
     /// # Safety
     /// The structure must be valid.
-    unsafe fn compile(&self, creation: &Creation) -> Result<Pipeline>;
+    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)>;
 }
 
 /// What `compile` makes of each of an application's structures, on as many threads as are free.
@@ -77,6 +85,8 @@ unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl Cr
         let creation = Creation::new(device, cache, PipelineLayout::get(layout), flags);
         (info.compile(&creation), creation)
     };
+    let name = creation.compiler.pipeline().clone();
+    let pipeline = pipeline.map(|(kind, executables)| Pipeline { kind, executables, name });
     let is_hit = cache.is_some() && !creation.has_compiled();
     let flags = if is_hit { Feedback::VALID | Feedback::APPLICATION_PIPELINE_CACHE_HIT } else { Feedback::VALID };
     let feedback = vk::PipelineCreationFeedback { flags, duration: start.elapsed().as_nanos() as u64 };
@@ -111,6 +121,9 @@ pub unsafe fn create<Info: CreateInfo>(
         let outcomes = in_parallel(device, infos, |info| compile(device, cache, info));
         for (index, Outcome { pipeline, flags, feedback }) in outcomes.into_iter().enumerate() {
             let created = pipeline.and_then(|it| device.create(allocator, New::from_raw(out.add(index)), it));
+            if created.is_ok() {
+                set_name(*out.add(index), "");
+            }
             give_feedback(infos[index].common().0, created.map(|()| feedback).unwrap_or_default());
             if created.is_err() {
                 // An error outranks the status that compiling was required.

@@ -2,7 +2,7 @@
 
 use super::cache::PipelineCache;
 use super::deferred::DeferredOperation;
-use super::{CreateInfo, Creation, Kind, Pipeline, in_parallel};
+use super::{CreateInfo, Creation, Executable, Kind, Pipeline, in_parallel};
 use crate::Result;
 
 use crate::device::Device;
@@ -46,7 +46,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, creation: &Creation) -> Result<Pipeline> {
+    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)> {
         let Creation { device, flags, .. } = *creation;
         // SAFETY: the arrays are valid.
         let (stages, groups, libraries) = unsafe {
@@ -78,7 +78,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         ray_flags.set(RayFlags::SKIP_AAB_BS_KHR, flags.contains(Flags::RAY_TRACING_SKIP_AABBS));
         let depth = self.max_pipeline_ray_recursion_depth;
         let pipeline = rays::Pipeline::new(shaders, groups.collect(), &libraries, depth, ray_flags.bits());
-        Ok(Pipeline { kind: Kind::RayTracing(Arc::new(pipeline)), executables })
+        Ok((Kind::RayTracing(Arc::new(pipeline)), executables))
     }
 }
 
