@@ -218,13 +218,14 @@ const PARTS: &[Part] = parts! { |settings|
         max_transform_feedback_buffers: Capture::BUFFERS as u32,
         max_transform_feedback_buffer_size: limits::MAX_ALLOCATION_BYTES,
         max_transform_feedback_stream_data_size: Capture::MOST_STRIDE,
-        max_transform_feedback_buffer_data_size: 512,
+        max_transform_feedback_buffer_data_size: Capture::MOST_STRIDE,
         max_transform_feedback_buffer_data_stride: Capture::MOST_STRIDE,
         transform_feedback_queries: vk::TRUE,
         transform_feedback_streams_lines_triangles: vk::TRUE,
         transform_feedback_rasterization_stream_select: vk::TRUE,
         transform_feedback_draw: vk::TRUE,
     }
+    (PhysicalDeviceMaintenance5PropertiesKHR) { polygon_mode_point_size: vk::TRUE }
     (PhysicalDeviceVertexAttributeDivisorPropertiesEXT) { max_vertex_attrib_divisor: u32::MAX }
     (PhysicalDevicePushDescriptorPropertiesKHR) { max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS }
     (PhysicalDeviceRobustness2PropertiesEXT) {
@@ -232,7 +233,7 @@ const PARTS: &[Part] = parts! { |settings|
         robust_uniform_buffer_access_size_alignment: 1,
     }
     (PhysicalDevicePointClippingProperties, PhysicalDeviceProtectedMemoryProperties,
-    PhysicalDeviceShaderIntegerDotProductProperties, PhysicalDeviceMaintenance5PropertiesKHR) {}
+    PhysicalDeviceShaderIntegerDotProductProperties) {}
 };
 
 /// Fills in the property structures of an output chain.
