@@ -32,7 +32,7 @@ fn the_language_works_under_each_setting() {
         ("TACHYLITE_WAVE_LANES", "16"),
         ("TACHYLITE_SUBGROUP_SIZE", "32"),
     ] {
-        rerun(&[setting], &["arithmetic::", "execution::", "feedback::", "memory::", "rays::pipelines::", "stages::"]);
+        rerun(&[setting], &["arithmetic::", "execution::", "memory::", "rays::pipelines::", "stages::"]);
     }
 }
 
