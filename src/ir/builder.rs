@@ -4,8 +4,8 @@
 use super::simplify::simplify;
 use super::{Access, AtomicOp, Effect, Flags, Function, Inst, Op, SystemValue, Type, Value, Values};
 use super::{evaluate, from_f64};
-use rustc_hash::FxHashMap;
-use std::collections::hash_map::Entry;
+use hashbrown::hash_table::{Entry, HashTable};
+use std::hash::Hasher;
 
 /// How hard a [`Builder`] tries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,21 +20,25 @@ pub enum Effort {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Label(u32);
 
-/// What makes two instructions the same value.
-#[derive(PartialEq, Eq)]
-struct Key {
-    op: Op,
-    ty: Type,
-    flags: Flags,
-    args: [Value; 3],
-    imm: u64,
-}
+/// The instructions that can be reused. It holds only their positions, which keeps it in cache for a large function.
+struct Numbering(HashTable<Value>);
 
-impl std::hash::Hash for Key {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        let [a, b, c] = self.args.map(|arg| u64::from(arg.0));
-        state.write_u64(self.imm ^ ((self.op as u64) << 56) ^ (c << 28));
-        state.write_u64(a | b << 32);
+impl Numbering {
+    /// The place of the instruction that has the same value as a new one.
+    #[inline]
+    fn entry(&mut self, function: &Function, inst: &Inst, args: &[Value]) -> Entry<'_, Value> {
+        let identity = |inst: &Inst| (inst.op, inst.imm, inst.ty, inst.flags);
+        let is_same =
+            |&known: &Value| identity(&function[known]) == identity(inst) && function.args(known).iter().eq(args);
+        self.0.entry(Self::hash(inst, args), is_same, |&known| Self::hash(&function[known], function.args(known)))
+    }
+
+    #[inline]
+    fn hash(inst: &Inst, args: &[Value]) -> u64 {
+        let mut hasher = rustc_hash::FxHasher::default();
+        hasher.write_u64(inst.imm ^ (inst.op as u64) << 56);
+        args.iter().for_each(|arg| hasher.write_u32(arg.0));
+        hasher.finish()
     }
 }
 
@@ -57,7 +61,7 @@ enum Scope {
 pub struct Builder {
     function: Function,
     effort: Effort,
-    numbering: FxHashMap<Key, Value>,
+    numbering: Numbering,
     scopes: Vec<Scope>,
     scope_of: Vec<u32>,
     open: Vec<Construct>,
@@ -76,7 +80,7 @@ impl Builder {
         Self {
             function: Function::with_capacity(expected_len),
             effort,
-            numbering: FxHashMap::with_capacity_and_hasher(expected_len, Default::default()),
+            numbering: Numbering(HashTable::with_capacity(expected_len)),
             scopes: vec![Scope::Open],
             scope_of: Vec::with_capacity(expected_len),
             open: Vec::new(),
@@ -122,12 +126,12 @@ impl Builder {
 
     /// A constant, from the low bits of `bits`.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        let imm = bits & ty.mask();
-        let key = Key { op: Op::Const, ty, flags: Flags::default(), args: Default::default(), imm };
-        *self.numbering.entry(key).or_insert_with(|| {
+        let inst = Inst::new(Op::Const, ty, bits & ty.mask());
+        let known = self.numbering.entry(&self.function, &inst, &[]).or_insert_with(|| {
             self.scope_of.push(0);
-            self.function.push(Inst::new(Op::Const, ty, imm), &[])
-        })
+            self.function.push(inst, &[])
+        });
+        *known.get()
     }
 
     /// A boolean constant.
@@ -253,17 +257,15 @@ impl Builder {
     }
 
     fn number(&mut self, inst: Inst, args: &[Value]) -> Value {
-        let padded = std::array::from_fn(|at| args.get(at).copied().unwrap_or_default());
-        let key = Key { op: inst.op, ty: inst.ty, flags: inst.flags, args: padded, imm: inst.imm };
         let fresh = self.function.end();
-        match self.numbering.entry(key) {
+        match self.numbering.entry(&self.function, &inst, args) {
             Entry::Occupied(mut entry) => {
                 let known = *entry.get();
                 let current = known >= self.memory_changed || inst.is_pure();
                 if current && is_open(&self.scopes, self.scope_of[known.index()]) {
                     return known;
                 }
-                entry.insert(fresh);
+                *entry.get_mut() = fresh;
             }
             Entry::Vacant(entry) => _ = entry.insert(fresh),
         }

@@ -1,26 +1,40 @@
 //! Chooses how many lanes a wave has.
 //!
 //! Two registers a value hide the latency of dependent arithmetic and halve the scalar work, as long as the values
-//! still fit in registers and addresses stay affine.
+//! still fit in registers and addresses stay affine. Loops of nothing but arithmetic gain even where neither holds:
+//! they wait for results, and spills fit in the gaps.
 
 use crate::ir::{Function, Op, PerValue, Shader, SystemValue, Value};
 
 /// The most vectors that the hottest code may have live at once for a wave of two registers.
 const MOST_PRESSURE_FOR_16: i32 = 10;
+/// The same, where loops do only arithmetic.
+const MOST_ARITHMETIC_PRESSURE_FOR_16: i32 = 24;
 
 pub(super) fn choose_lanes(shader: &Shader) -> u32 {
     let function = shader.entry();
     let is_subgroup_op = |value| matches!(function[value].op, Op::Ballot | Op::SetInactive);
     let [row, ..] = shader.workgroup_size;
     // A wave that spans rows has no stride, and what one subgroup agrees on is uniform only in a wave of its own.
-    let keeps_shapes =
-        (row.is_multiple_of(16) || row == shader.invocations()) && !function.values().any(is_subgroup_op);
+    let keeps_shapes = row.is_multiple_of(16) || row == shader.invocations();
     let is_filled = shader.invocations().next_multiple_of(8).is_multiple_of(16) || shader.invocations() > 64;
-    if keeps_shapes && is_filled && hottest_pressure(function) <= MOST_PRESSURE_FOR_16 { 16 } else { 8 }
+    if !is_filled || function.values().any(is_subgroup_op) {
+        return 8;
+    }
+    let Profile { pressure, is_arithmetic } = profile(function);
+    let gains = keeps_shapes && pressure <= MOST_PRESSURE_FOR_16
+        || is_arithmetic && pressure <= MOST_ARITHMETIC_PRESSURE_FOR_16;
+    if gains { 16 } else { 8 }
 }
 
-/// Roughly how many vectors the most deeply nested loops keep live at once, apart from those that they only read.
-fn hottest_pressure(function: &Function) -> i32 {
+struct Profile {
+    /// Roughly how many vectors the most deeply nested loops keep live at once, apart from those that they only read.
+    pressure: i32,
+    /// Whether most of the work is in loops, where the lanes access no memory of their own choosing.
+    is_arithmetic: bool,
+}
+
+fn profile(function: &Function) -> Profile {
     #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
     enum Kind {
         Uniform,
@@ -56,5 +70,11 @@ fn hottest_pressure(function: &Function) -> i32 {
             most = most.max(live);
         }
     }
-    most
+    let varying =
+        || function.values().filter(|&value| function.args(value).iter().any(|&arg| kinds[arg] != Kind::Uniform));
+    let is_access = |&value: &Value| matches!(function[value].op, Op::Read | Op::Write | Op::Update | Op::RequestAt);
+    let in_loops = varying().filter(|&value| depths[value] > 0).count();
+    let is_arithmetic = varying().filter(is_access).all(|access| depths[access] == 0)
+        && 4 * varying().filter(is_access).count() < in_loops;
+    Profile { pressure: most, is_arithmetic }
 }

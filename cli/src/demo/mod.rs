@@ -29,7 +29,7 @@ pub fn command() -> Command {
         arg!(--height <PIXELS> "The picture's height").value_parser(pixels()).default_value("720"),
         arg!(--samples <COUNT> "The paths through each pixel of the rays scene")
             .value_parser(value_parser!(u32).range(1..))
-            .default_value("32"),
+            .default_value("16"),
     ])
 }
 
