@@ -47,17 +47,14 @@ fn with_device(test: impl FnOnce(&ash::Instance, &ash::Device)) -> Vec<String> {
 
 #[test]
 fn a_capability_that_is_not_offered_gives_a_null_handle_and_one_message() {
-    let words = [0x0723_0203, 0x1_0000, 0, 1, 0, 2 << 16 | 17, tachylite::spirv::Capability::RayTracingKHR as u32];
+    let words = [0x0723_0203, 0x1_0000, 0, 1, 0, 2 << 16 | 17, tachylite::spirv::Capability::Kernel as u32];
     // SAFETY: the driver promises to refuse any words.
     let messages = with_device(|_, device| unsafe {
         let (info, mut module) = (vk::ShaderModuleCreateInfo::default().code(&words), vk::Handle::from_raw(1));
         let result = (device.fp_v1_0().create_shader_module)(device.handle(), &info, std::ptr::null(), &mut module);
         assert_eq!((result, module), (vk::Result::ERROR_UNKNOWN, vk::ShaderModule::null()));
     });
-    assert!(
-        matches!(&messages[..], [only] if only.contains("RayTracingKHR") && only.contains("word 5")),
-        "{messages:?}"
-    );
+    assert!(matches!(&messages[..], [only] if only.contains("Kernel") && only.contains("word 5")), "{messages:?}");
 }
 
 #[test]
