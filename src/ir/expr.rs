@@ -7,7 +7,7 @@ use std::ops;
 /// A builder that expressions share.
 pub struct Code(RefCell<Builder>);
 
-/// A value of any type. Operators and methods choose their operation by it; integers are signed, but for `>>`.
+/// A value of any type. Operators and methods choose their operation by it; integers are signed, but for `/` and `>>`.
 #[derive(Clone, Copy)]
 pub struct Expr<'c> {
     pub code: &'c Code,
