@@ -127,14 +127,30 @@ impl Gpu {
 impl Batch<'_> {
     /// Runs the commands, and waits for them.
     pub fn run(&self) -> Result<(), Error> {
-        let (device, commands) = (&self.gpu.device, [self.commands]);
+        // SAFETY: the wait follows.
+        unsafe { self.submit() }.and_then(|()| self.wait())
+    }
+
+    /// Starts the commands.
+    ///
+    /// # Safety
+    /// The caller must [`wait`](Self::wait) before it drops the batch or submits it again.
+    pub unsafe fn submit(&self) -> Result<(), Error> {
+        let commands = [self.commands];
         let submit = vk::SubmitInfo::default().command_buffers(&commands);
         // SAFETY: the batch borrows all that it uses, and no other thread has the queue.
-        unsafe {
-            let queue = device.get_device_queue(self.gpu.family, 0);
-            check("vkQueueSubmit", device.queue_submit(queue, &[submit], vk::Fence::null()))?;
-            check("vkQueueWaitIdle", device.queue_wait_idle(queue))
-        }
+        check("vkQueueSubmit", unsafe { self.gpu.device.queue_submit(self.queue(), &[submit], vk::Fence::null()) })
+    }
+
+    /// Waits for all that has been submitted.
+    pub fn wait(&self) -> Result<(), Error> {
+        // SAFETY: no other thread has the queue.
+        check("vkQueueWaitIdle", unsafe { self.gpu.device.queue_wait_idle(self.queue()) })
+    }
+
+    fn queue(&self) -> vk::Queue {
+        // SAFETY: the device was made with that queue.
+        unsafe { self.gpu.device.get_device_queue(self.gpu.family, 0) }
     }
 
     fn bind(

@@ -11,6 +11,7 @@ mod cache;
 mod image;
 mod kernel;
 mod mesh;
+mod messages;
 mod rays;
 mod structure;
 mod target;
@@ -21,6 +22,7 @@ pub use buffer::Buffer;
 pub use image::Image;
 pub use kernel::{Kernel, KernelOptions};
 pub use mesh::{Crossing, Mesh};
+pub use messages::Messages;
 pub use rays::{RayOptions, Record};
 pub use structure::{Geometry, Instance, Structure};
 pub use target::Target;
@@ -80,12 +82,14 @@ pub struct Gpu {
 
 struct OwnedInstance {
     raw: ash::Instance,
+    listeners: Vec<messages::Listener>,
     /// Keeps the library loaded.
-    _entry: ash::Entry,
+    entry: ash::Entry,
 }
 
 impl Drop for OwnedInstance {
     fn drop(&mut self) {
+        self.listeners.clear();
         // SAFETY: any device was destroyed first.
         unsafe { self.raw.destroy_instance(None) };
     }
@@ -108,7 +112,7 @@ impl Gpu {
             let info =
                 vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&of_instance);
             let raw = check("vkCreateInstance", entry.create_instance(&info, None))?;
-            let instance = OwnedInstance { raw, _entry: entry.clone() };
+            let instance = OwnedInstance { raw, listeners: Vec::new(), entry: entry.clone() };
             let devices = check("vkEnumeratePhysicalDevices", instance.raw.enumerate_physical_devices())?;
             let physical = *devices.first().ok_or(missing("vkEnumeratePhysicalDevices"))?;
             let families = instance.raw.get_physical_device_queue_family_properties(physical);

@@ -2,47 +2,16 @@
 
 use ash::{ext, vk};
 use std::ffi::c_void;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use tachylite_harness::{Gpu, GpuOptions};
 
 /// Runs `test` on a new device, and returns the driver's messages.
 fn with_device(test: impl FnOnce(&ash::Instance, &ash::Device)) -> Vec<String> {
-    unsafe extern "system" fn listen(
-        _: vk::DebugUtilsMessageSeverityFlagsEXT,
-        _: vk::DebugUtilsMessageTypeFlagsEXT,
-        data: *const vk::DebugUtilsMessengerCallbackDataEXT,
-        messages: *mut c_void,
-    ) -> vk::Bool32 {
-        // SAFETY: the driver passes a message, and the list that was registered below.
-        let (text, messages) = unsafe { ((*data).message_as_c_str(), &*messages.cast::<Mutex<Vec<String>>>()) };
-        messages.lock().unwrap().push(text.unwrap().to_string_lossy().into());
-        vk::FALSE
-    }
-    let (entry, messages) = (vulkan_tachylite::entry(), Mutex::new(Vec::new()));
-    let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
-    let extensions = [ext::debug_utils::NAME.as_ptr()];
-    let listener = vk::DebugUtilsMessengerCreateInfoEXT::default()
-        .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
-        .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL)
-        .pfn_user_callback(Some(listen))
-        .user_data((&raw const messages).cast_mut().cast());
-    let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
-    // SAFETY: valid usage.
-    unsafe {
-        let info =
-            vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
-        let instance = entry.create_instance(&info, None).unwrap();
-        let debug = ext::debug_utils::Instance::new(&entry, &instance);
-        let messenger = debug.create_debug_utils_messenger(&listener, None).unwrap();
-        let physical = instance.enumerate_physical_devices().unwrap()[0];
-        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
-        let device = instance.create_device(physical, &info, None).unwrap();
-        test(&instance, &device);
-        device.destroy_device(None);
-        debug.destroy_debug_utils_messenger(messenger, None);
-        instance.destroy_instance(None);
-    }
-    messages.into_inner().unwrap()
+    let options = GpuOptions { instance_extensions: &[ext::debug_utils::NAME], ..Default::default() };
+    let mut gpu = Gpu::with_options(&vulkan_tachylite::entry(), options).unwrap();
+    let messages = gpu.listen(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR).unwrap();
+    test(gpu.instance(), gpu.device());
+    messages.take()
 }
 
 #[test]

@@ -3,9 +3,8 @@
 use ash::prelude::VkResult;
 use ash::{ext, khr, vk};
 use std::cell::RefCell;
-use std::ffi::c_void;
-use std::sync::{LazyLock, Mutex};
-use tachylite_harness::{Buffer, Gpu, GpuOptions, tools};
+use std::sync::LazyLock;
+use tachylite_harness::{Buffer, Gpu, GpuOptions, Messages, tools};
 
 pub const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
 pub const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
@@ -30,22 +29,13 @@ pub struct Session {
     pub gpu: Gpu,
     pub device: ash::Device,
     pub queue: vk::Queue,
-    messenger: vk::DebugUtilsMessengerEXT,
-    messages: Box<Mutex<Vec<String>>>,
     destructors: RefCell<Vec<Box<dyn FnOnce()>>>,
+    /// It comes last, since the validation layer reports leaked objects as the device goes.
+    unheard: Unheard,
 }
 
-unsafe extern "system" fn listen(
-    _: vk::DebugUtilsMessageSeverityFlagsEXT,
-    _: vk::DebugUtilsMessageTypeFlagsEXT,
-    data: *const vk::DebugUtilsMessengerCallbackDataEXT,
-    messages: *mut c_void,
-) -> vk::Bool32 {
-    // SAFETY: the caller passes a message, and the list that the session registered.
-    let (text, messages) = unsafe { ((*data).message_as_c_str(), &*messages.cast::<Mutex<Vec<String>>>()) };
-    messages.lock().unwrap().push(text.unwrap().to_string_lossy().into());
-    vk::FALSE
-}
+/// Errors that must all have been taken when this is dropped.
+struct Unheard(Messages);
 
 impl Session {
     pub fn new() -> Self {
@@ -98,25 +88,18 @@ impl Session {
         Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME], &[ext::device_fault::NAME]).unwrap())
     }
 
-    fn on(gpu: Gpu) -> Self {
+    fn on(mut gpu: Gpu) -> Self {
         assert!(gpu.name().starts_with("Tachylite"), "the loader chose {}", gpu.name());
 
-        let messages = Box::<Mutex<Vec<String>>>::default();
-        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
-            .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
-            .message_type(vk::DebugUtilsMessageTypeFlagsEXT::GENERAL | vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
-            .pfn_user_callback(Some(listen))
-            .user_data((&raw const *messages).cast_mut().cast());
-        let (debug, device) = (ext::debug_utils::Instance::new(&LOADER, gpu.instance()), gpu.device().clone());
-        // SAFETY: the list outlives the messenger, and the device has that queue.
-        let (messenger, queue) =
-            unsafe { (debug.create_debug_utils_messenger(&info, None).unwrap(), device.get_device_queue(0, 0)) };
-        Self { gpu, device, queue, messenger, messages, destructors: RefCell::default() }
+        let messages = gpu.listen(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR).unwrap();
+        // SAFETY: the device has that queue.
+        let (device, queue) = (gpu.device().clone(), unsafe { gpu.device().get_device_queue(0, 0) });
+        Self { gpu, device, queue, destructors: RefCell::default(), unheard: Unheard(messages) }
     }
 
     /// The errors that were reported since the last call.
     pub fn take_messages(&self) -> Vec<String> {
-        std::mem::take(&mut self.messages.lock().unwrap())
+        self.unheard.0.take()
     }
 
     /// Unwraps a new object, which will be destroyed with the session.
@@ -275,17 +258,19 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        let messages = self.take_messages();
-        // SAFETY: the messenger is ours.
-        unsafe {
-            let debug = ext::debug_utils::Instance::new(&LOADER, self.gpu.instance());
-            debug.destroy_debug_utils_messenger(self.messenger, None);
-        }
         // A test that failed may have left work on the queue, so its objects are leaked.
+        if !std::thread::panicking() {
+            self.destructors.take().into_iter().rev().for_each(|destroy| destroy());
+        }
+    }
+}
+
+impl Drop for Unheard {
+    fn drop(&mut self) {
+        let messages = self.0.take();
         if std::thread::panicking() {
             return eprintln!("the driver said {messages:?}");
         }
-        self.destructors.take().into_iter().rev().for_each(|destroy| destroy());
         assert!(messages.is_empty(), "the driver said {messages:?}");
     }
 }

@@ -1,0 +1,58 @@
+//! Reads damaged pipeline caches.
+//!
+//! An input is a byte and then a cache's data. If the byte is odd, the first entry's checksum is made right, so that
+//! its value is decoded. Such a forged entry is never run: the checksum is all that guards against damage there.
+
+use crate::compile::Run;
+use std::convert::Infallible;
+use std::sync::Arc;
+use tachylite::Bound;
+use tachylite_runtime::{Backend, CodeCache, Compiler};
+use xxhash_rust::xxh3::xxh3_128;
+
+const BACKENDS: [Backend; 2] = [Backend::Avx2, Backend::Interpreter];
+
+fn compilers(cache: &Arc<CodeCache>) -> impl Iterator<Item = Compiler> {
+    let available = BACKENDS.into_iter().filter(|backend| backend.is_available());
+    available.map(|backend| Compiler::new(Default::default(), backend).with_cache(cache.clone(), b"fuzz"))
+}
+
+/// The inputs that hold what a compute shader leaves in a cache: each entry alone, and then all of them.
+pub fn seeds(module: &[u32]) -> Vec<Vec<u8>> {
+    let (cache, bound) = (Arc::default(), Run::new(module).bind(module).expect("a seed compiles"));
+    for compiler in compilers(&cache) {
+        let Ok(_) = compiler.remember(|| Ok::<_, Infallible>(bound.clone()));
+        compiler.program((), || bound.general()).unwrap();
+    }
+    let entries = cache.entries();
+    let forged = entries.iter().map(|entry| [&[1], &entry[..]].concat());
+    forged.chain([[&[0], &entries.concat()[..]].concat()]).collect()
+}
+
+/// Reads an input, looks up what [`seeds`] would have put in it, and gives the number of entries.
+pub fn read(input: &[u8]) -> usize {
+    let Some((&choice, data)) = input.split_first() else { return 0 };
+    let mut data = data.to_vec();
+    if choice & 1 == 1 {
+        forge(&mut data);
+    }
+    let cache = Arc::new(CodeCache::from_data(&data));
+    let (entries, copy) = (cache.entries(), CodeCache::default());
+    copy.merge(&CodeCache::from_data(&entries.concat()));
+    assert!(copy.entries() == entries && entries.concat().len() <= data.len());
+
+    for compiler in compilers(&cache) {
+        _ = compiler.remember::<Bound, ()>(|| Err(()));
+        _ = compiler.program((), || "return".parse().expect("it is a shader"));
+    }
+    entries.len()
+}
+
+/// Makes all the data one entry, with the right length and checksum.
+fn forge(data: &mut [u8]) -> Option<()> {
+    let len = data.len() as u64;
+    let (checksum, rest) = data.split_first_chunk_mut()?;
+    *rest.first_chunk_mut()? = len.to_le_bytes();
+    *checksum = xxh3_128(rest).to_le_bytes();
+    Some(())
+}

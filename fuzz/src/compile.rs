@@ -1,0 +1,116 @@
+//! Takes an input through the whole compiler, as the driver would.
+
+use crate::module::{self, CHOICES};
+use crate::state::{self, any};
+use fastrand::Rng;
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+use tachylite::graphics::*;
+use tachylite::ir::{self, PrimitiveModes, Shader, Stage};
+use tachylite::spirv::{self, Capabilities, Capability, Declarations, Kernel, Launch};
+use tachylite::{Bound, Options, abi, x86};
+
+/// More than any driver offers, since the front end promises to survive any table.
+static CAPABILITIES: LazyLock<Capabilities> = LazyLock::new(|| (0..1 << 13).filter_map(Capability::from_u32).collect());
+
+/// Compiles an input, and gives the stages that became machine code. A refusal is no fault, and a panic is.
+pub fn compile(input: &[u32]) -> Vec<Stage> {
+    let mut run = Run::new(input);
+    let shaders: Vec<_> = module::split(input).take(5).filter_map(|words| run.bind(words)).collect();
+    for shader in shaders.iter().filter(|it| it.stage().has_workgroups() || it.stage().is_ray_tracing()) {
+        run.finish(shader, |shader, _| shader);
+    }
+    run.link(|stage| shaders.iter().find(|shader| shader.stage() == stage));
+    run.compiled
+}
+
+pub struct Run {
+    random: Rng,
+    options: Options,
+    compiled: Vec<Stage>,
+}
+
+impl Run {
+    pub fn new(input: &[u32]) -> Self {
+        let mut random = Rng::with_seed(input.get(CHOICES).map_or(0, |&word| word.into()));
+        let wave_lanes = any(&mut random, &[None, None, None, Some(8), Some(16), Some(32)]);
+        let options = Options { optimize: random.u8(..4) != 0, wave_lanes };
+        Self { random, options, compiled: Vec::new() }
+    }
+
+    pub fn bind(&mut self, words: &[u32]) -> Option<Bound> {
+        let random = &mut self.random;
+        let constants = Declarations::read(words).map(|it| it.constants).unwrap_or_default();
+        spirv::check(words, &CAPABILITIES).ok()?;
+        let (name, stage) = spirv::entry_points(words).ok()?.into_iter().next()?;
+        let bits = [0, 1, 2, 3, 64, 1 << 31, u64::MAX];
+        let specialization: Vec<_> =
+            constants.keys().filter_map(|&id| (random.u8(..4) == 0).then(|| (id, any(random, &bits)))).collect();
+        let capabilities = if stage == Stage::Kernel { &Kernel::capabilities() } else { &*CAPABILITIES };
+        let subgroup_size = any(random, &[8, 8, 16, 32]);
+        let options =
+            spirv::Options { entry_point: &name, stage, specialization: &specialization, capabilities, subgroup_size };
+        let size = any(random, &[[1, 1, 1], [7, 3, 1], [64, 1, 1]]);
+        let launch =
+            Launch { enqueued_size: size, workgroup_size: size, local_bytes: vec![256], has_offset: random.bool() };
+        let launch = Some(&launch).filter(|_| stage == Stage::Kernel);
+        let shader = spirv::translate_kernel(words, &options, launch).ok()?.shader;
+        verify(&shader);
+        let layout = layout(&shader, random);
+        Bound::new(shader, &layout, &self.options).ok()
+    }
+
+    /// Compiles the kernel that `make` builds around a variant of a shader.
+    fn finish(&mut self, bound: &Bound, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
+        let known = if self.random.u8(..4) == 0 { &[] } else { bound.image_handles() };
+        let statics: Vec<_> = known.iter().map(|_| state::statics(&mut self.random)).collect();
+        let kernel = make(bound.variant(&statics), &mut self.random);
+        verify(&kernel);
+        let code = x86::compile(&tachylite::widen(&kernel, &self.options));
+        assert!(code.text_len > 0);
+        self.compiled.push(bound.stage());
+    }
+
+    /// Compiles the graphics stages that there are, each for the next one.
+    fn link<'a>(&mut self, find: impl Fn(Stage) -> Option<&'a Bound>) -> Option<()> {
+        let [vertex, geometry, fragment] = [Stage::Vertex, Stage::Geometry, Stage::Fragment].map(&find);
+        let tessellation = find(Stage::TessellationControl).zip(find(Stage::TessellationEvaluation));
+        let (control, evaluation) = tessellation.unzip();
+        let last = Linkage::to_rasterizer(geometry.or(evaluation).or(vertex)?, fragment);
+        let linkage_to = |next: Option<&Bound>| next.map_or_else(|| last.clone(), Linkage::to_stage);
+        if let Some(vertex) = vertex {
+            let linkage = linkage_to(control.or(geometry));
+            self.finish(vertex, |shader, random| vertex_kernel(&shader, &linkage, &state::attributes(random)));
+        }
+        if let Some((control, evaluation)) = tessellation {
+            let link = Tessellation::new(control, evaluation).ok()?;
+            let vertices = self.random.u32(1..=PrimitiveModes::MOST_PATCH_VERTICES);
+            self.finish(control, |shader, _| control_kernel(&shader, &link, vertices));
+            self.finish(evaluation, |shader, _| evaluation_kernel(&shader, &link, &linkage_to(geometry)));
+        }
+        if let Some(geometry) = geometry {
+            self.finish(geometry, |shader, _| geometry_kernel(&shader, &Emission::new(geometry), &last));
+        }
+        self.finish(fragment?, |shader, random| {
+            let (output, formats) = (state::output(random), state::formats(random));
+            fragment_kernel(Some(&shader), &last, &output, &formats, random.bool()).shader
+        });
+        Some(())
+    }
+}
+
+fn verify(shader: &Shader) {
+    ir::verify(shader).unwrap_or_else(|why| panic!("{why}\n{shader}"));
+}
+
+/// A layout that mostly suits the shader. Some bindings are missing, and some have the wrong size.
+fn layout(shader: &Shader, random: &mut Rng) -> abi::Layout {
+    let resources = shader.variables.iter().filter_map(|variable| variable.resource);
+    let counts: BTreeMap<_, _> = resources.map(|it| ((it.set, it.binding), it.count.clamp(1, 64))).collect();
+    let binding = |(((set, binding), count), number): (_, u32)| {
+        let count = any(random, &[count, count, count, count, 0, 3]);
+        let first = abi::handle(abi::ALLOCATION_TABLE + 1, 64 * number);
+        (random.u8(..16) != 0).then_some(abi::Binding { set, binding, first, count })
+    };
+    abi::Layout { bindings: counts.into_iter().zip(0u32..).filter_map(binding).collect() }
+}

@@ -1,0 +1,63 @@
+//! The project's own shaders, as inputs.
+
+use crate::module::Module;
+use std::path::{Path, PathBuf};
+use tachylite_harness::tools;
+use walkdir::WalkDir;
+
+/// Sources that hold several shaders, each with its stage and the macro that chooses it.
+const PARTS: [(&str, &[(&str, &str)]); 3] = [
+    ("demo_rays.glsl", &[("rgen", "rgen"), ("rmiss", "rmiss"), ("rint", "rint"), ("rchit", "rchit")]),
+    ("bench/rays.glsl", &[("comp", "comp"), ("rgen", "rgen"), ("rahit", "rahit"), ("rchit", "rchit")]),
+    (
+        "tests/rays/pipeline.glsl",
+        &[
+            ("rgen", "CALL"),
+            ("rmiss", "MISS"),
+            ("rcall", "CALLABLE"),
+            ("rint", "SLAB"),
+            ("rchit", "RECURSE"),
+            ("rahit", "JUDGE"),
+        ],
+    ),
+];
+
+/// An input for each entry point in those files under `shaders/` whose path from there is `wanted`. With `both_ways`,
+/// each comes a second time: optimised, or for a kernel with narrow addresses.
+pub fn seeds(wanted: impl Fn(&str) -> bool, both_ways: bool) -> Vec<Vec<u32>> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders");
+    let mut inputs = Vec::new();
+    for path in WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path()) {
+        let name = path.strip_prefix(&root).unwrap().to_str().unwrap();
+        for second in [false, true].into_iter().filter(|&second| wanted(name) && (both_ways || !second)) {
+            inputs.extend(inputs_of(&root, name, second).unwrap_or_else(|why| panic!("{name}: {why}")));
+        }
+    }
+    inputs
+}
+
+fn inputs_of(root: &Path, name: &str, second: bool) -> std::io::Result<Vec<Vec<u32>>> {
+    let path = root.join(name);
+    let glsl = |path: &Path, arguments: &[&str]| {
+        let words = tools::glslang(path, &[&["--target-env", "vulkan1.2"], arguments].concat())?;
+        if second { tools::optimize(&words) } else { Ok(words) }
+    };
+    // A stage that cannot be compiled alone follows the one before it.
+    let after = |before: PathBuf| Ok(vec![[glsl(&before, &[])?, glsl(&path, &[])?].concat()]);
+    let sibling = |stage| Some(path.with_extension(stage)).filter(|path| path.exists());
+    match path.extension().and_then(|it| it.to_str()).unwrap_or_default() {
+        "comp" | "vert" | "geom" => Ok(vec![glsl(&path, &[])?]),
+        "tese" => after(path.with_extension("tesc")),
+        "frag" => after(sibling("geom").or(sibling("vert")).unwrap_or(root.join("tests/draw/plain.vert"))),
+        "glsl" => {
+            let parts = PARTS.iter().filter(|(source, _)| *source == name).flat_map(|(_, parts)| *parts);
+            parts.map(|(stage, choice)| glsl(&path, &["-S", stage, &format!("-D{choice}")])).collect()
+        }
+        "spvasm" => Ok(vec![tools::assemble(&path)?]),
+        "cl" => {
+            let words = tools::opencl(&path, if second { 32 } else { 64 }, &["-w", "-DT=float"])?;
+            Ok(Module::parse(&words).iter().flat_map(Module::by_entry_point).map(|it| it.to_words()).collect())
+        }
+        _ => Ok(Vec::new()),
+    }
+}

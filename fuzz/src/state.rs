@@ -1,0 +1,98 @@
+//! Random state of the kinds that the driver compiles into a shader.
+
+use fastrand::Rng;
+use std::array::from_fn;
+use tachylite::graphics::*;
+use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, State, Statics, Tiling, View};
+
+pub fn any<T: Copy>(random: &mut Rng, items: &[T]) -> T {
+    items[random.usize(..items.len())]
+}
+
+fn maybe<T>(random: &mut Rng, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
+    random.bool().then(|| make(random))
+}
+
+fn format(random: &mut Rng, fits: impl Fn(Format) -> bool) -> Format {
+    std::iter::repeat_with(|| any(random, Format::ALL)).find(|&format| fits(format)).expect("it has no end")
+}
+
+fn compare(random: &mut Rng) -> Compare {
+    any(random, &[Compare::Never, Compare::Less, Compare::NotEqual, Compare::GreaterOrEqual, Compare::Always])
+}
+
+/// A descriptor, which need not suit the shader's declaration.
+pub fn statics(random: &mut Rng) -> Statics {
+    use AddressMode::*;
+    let view = View {
+        tiling: any(random, &[Tiling::Linear, Tiling::Tiled]),
+        samples: any(random, &[1, 1, 1, 4]),
+        levels: random.u32(1..3),
+        ..View::packed(any(random, Format::ALL), [4; 3])
+    };
+    let [mag_filter, min_filter, mip_filter] = from_fn(|_| any(random, &[Filter::Nearest, Filter::Linear]));
+    let mut state = State::default();
+    state.set_view(Some(&view), 1);
+    state.set_sampler(&Sampler {
+        mag_filter,
+        min_filter,
+        mip_filter,
+        address: from_fn(|_| any(random, &[Repeat, MirroredRepeat, ClampToEdge, ClampToBorder, MirrorClampToEdge])),
+        max_anisotropy: any(random, &[1.0, 1.0, 8.0]),
+        compare: compare(random),
+        reduction: any(random, &[Reduction::Average, Reduction::Min]),
+        unnormalized: random.u8(..4) == 0,
+        seamed_cubes: random.bool(),
+        ..Sampler::default()
+    });
+    state.statics()
+}
+
+pub fn attributes(random: &mut Rng) -> Vec<Attribute> {
+    let attribute = |random: &mut Rng, location| Attribute {
+        location,
+        format: format(random, Format::is_vertex_format),
+        per_instance: random.bool(),
+    };
+    [0, 1, 2, 3, 30].into_iter().filter_map(|location| maybe(random, |random| attribute(random, location))).collect()
+}
+
+pub fn formats(random: &mut Rng) -> Formats {
+    let is_color = |format: Format| format.is_convertible() && format.info().depth.or(format.info().stencil).is_none();
+    let mut formats = Formats {
+        depth: maybe(random, |random| format(random, |it| it.info().depth == Some(it))),
+        stencil: maybe(random, |random| format(random, |it| it.info().stencil == Some(it))),
+        ..Formats::default()
+    };
+    for attachment in [0, random.usize(..COLOR_ATTACHMENTS)] {
+        formats.colors[attachment] = Some(format(random, is_color));
+    }
+    formats
+}
+
+pub fn output(random: &mut Rng) -> OutputState {
+    let equation = |random: &mut Rng| {
+        let [source, destination] = from_fn(|_| any(random, BlendFactor::ALL));
+        Equation { source, destination, op: any(random, BlendOp::ALL) }
+    };
+    let face = |random: &mut Rng| {
+        let [fail, depth_fail, pass] = from_fn(|_| any(random, StencilOp::ALL));
+        StencilFace { compare: compare(random), fail, depth_fail, pass }
+    };
+    OutputState {
+        samples: any(random, &[1, 1, 1, 2, 4, 8]),
+        sample_shading: random.bool(),
+        alpha_to_coverage: random.bool(),
+        alpha_to_one: random.bool(),
+        depth_test: maybe(random, compare),
+        depth_write: random.bool(),
+        depth_bounds: random.bool(),
+        stencil: maybe(random, |random| from_fn(|_| face(random))),
+        logic_op: maybe(random, |random| any(random, LogicOp::ALL)).filter(|_| random.bool()),
+        blends: from_fn(|_| Blend {
+            equations: maybe(random, |random| from_fn(|_| equation(random))),
+            write_mask: random.u8(..16) | any(random, &[0, 15]),
+        }),
+        counts_samples: random.bool(),
+    }
+}

@@ -1,0 +1,124 @@
+//! The driver as a guest: among many threads, on small stacks, and when it is unloaded or its process ends.
+
+use crate::session::{COMPUTE, LOADER, STAGE, Session, words};
+use crate::settings::{is_rerun_with, rerun};
+use crate::{rasterization, shaders};
+use ash::vk;
+use std::sync::{Barrier, Mutex};
+use std::thread;
+use std::time::Duration;
+use tachylite_harness::{Batch, Buffer, Dispatch, Gpu, KernelOptions};
+
+const THREADS: usize = 8;
+
+#[test]
+fn eight_threads_compile_record_and_submit_on_one_device() {
+    let (session, code) = (Session::new(), shaders::compile("api/mark.comp"));
+    session.gpu.use_cache(Some(&[])).unwrap();
+    let grids = [(); THREADS].map(|()| session.buffer(&[0; 64]));
+    let sets = grids.each_ref().map(|grid| session.set_of(grid));
+    let (device, cache, layout) = (&session.device, session.gpu.cache(), session.layout(&[sets[0].0]));
+    let (stage, queue) = (session.pipeline_info(&code, layout).stage.module, Mutex::new(session.queue));
+    let start = Barrier::new(THREADS);
+    // SAFETY: valid usage. Each thread has its own pool, set and buffer, and the queue has a lock.
+    let append = |set, digit: u32| unsafe {
+        let stage = vk::PipelineShaderStageCreateInfo::default().stage(STAGE).module(stage).name(c"main");
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
+        let cache = if digit.is_multiple_of(2) { cache } else { vk::PipelineCache::null() };
+        let pipeline = device.create_compute_pipelines(cache, &[info], None).unwrap()[0];
+        let pool = device.create_command_pool(&Default::default(), None).unwrap();
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+        let commands = device.allocate_command_buffers(&info).unwrap();
+        device.begin_command_buffer(commands[0], &Default::default()).unwrap();
+        device.cmd_bind_pipeline(commands[0], COMPUTE, pipeline);
+        device.cmd_bind_descriptor_sets(commands[0], COMPUTE, layout, 0, &[set], &[]);
+        device.cmd_push_constants(commands[0], layout, STAGE, 0, &digit.to_ne_bytes());
+        device.cmd_dispatch(commands[0], 4, 4, 4);
+        device.end_command_buffer(commands[0]).unwrap();
+        let fence = device.create_fence(&Default::default(), None).unwrap();
+        let submit = vk::SubmitInfo::default().command_buffers(&commands);
+        device.queue_submit(*queue.lock().unwrap(), &[submit], fence).unwrap();
+        device.wait_for_fences(&[fence], true, u64::MAX).unwrap();
+        device.destroy_fence(fence, None);
+        device.destroy_command_pool(pool, None);
+        device.destroy_pipeline(pipeline, None);
+    };
+    thread::scope(|scope| {
+        for (first, (_, set)) in (1..).zip(sets) {
+            let (start, append) = (&start, &append);
+            scope.spawn(move || {
+                start.wait();
+                [first, 1, 2, 3, 4, 5, 6, 7, 8].into_iter().for_each(|digit| append(set, digit));
+            });
+        }
+    });
+    for (first, grid) in (1..).zip(&grids) {
+        assert_eq!(words(grid), [first * 100_000_000 + 12_345_678; 64]);
+    }
+}
+
+#[test]
+fn eight_devices_draw_at_once() {
+    let draw = || format!("{:?}", rasterization::sensitive_picture(&Session::new()));
+    let pictures = thread::scope(|scope| [(); THREADS].map(|()| scope.spawn(draw)).map(|it| it.join().unwrap()));
+    assert!(pictures.iter().all(|picture| *picture == pictures[0]));
+}
+
+/// Calls `then` with a batch that runs for as long as the buffer's word is zero.
+fn with_endless_work(gpu: &Gpu, then: impl FnOnce(&Batch, &Buffer)) {
+    let (code, go) = (shaders::compile_part("api/endless.glsl", "comp", "comp"), gpu.buffer(&[0; 4]).unwrap());
+    let kernel = &gpu.kernel(&code, &KernelOptions { buffers: 1, ..Default::default() }).unwrap();
+    let dispatch = Dispatch { kernel, buffers: &[&go], images: &[], push_constants: &[], workgroups: [9; 3] };
+    then(&gpu.record(&[dispatch]).unwrap(), &go);
+}
+
+/// Submits a batch, and gives its shader time to start.
+fn start(batch: &Batch) {
+    // SAFETY: the callers wait for the batch, or end the process, before they drop it.
+    unsafe { batch.submit() }.unwrap();
+    thread::sleep(Duration::from_millis(50));
+}
+
+#[test]
+fn a_process_may_end_with_work_in_flight() {
+    if is_rerun_with(&[&[("TACHYLITE_THREADS", "4")], &[("TACHYLITE_BACKEND", "interpreter")]]) {
+        with_endless_work(&Gpu::new(&LOADER).unwrap(), |batch, _| {
+            start(batch);
+            std::process::exit(0);
+        });
+    }
+}
+
+#[test]
+fn the_library_may_be_unloaded_at_any_time() {
+    if !is_rerun_with(&[&[("TACHYLITE_THREADS", "4")]]) {
+        return;
+    }
+    let path = std::env::current_exe().unwrap().with_file_name("libvulkan_tachylite.so");
+    // Each thread ends after its `dlclose`, which is when thread-local destructors would run into unmapped code.
+    for is_in_flight in [false, true, false] {
+        let session = || {
+            // SAFETY: the library is the driver, and that is its function's type.
+            let (library, entry) = unsafe {
+                let library = libloading::Library::new(&path).unwrap();
+                let get_instance_proc_addr = *library.get(b"vk_icdGetInstanceProcAddr").unwrap();
+                (library, ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }))
+            };
+            let mut library = Some(library);
+            with_endless_work(&Gpu::new(&entry).unwrap(), |batch, go| {
+                start(batch);
+                library.take_if(|_| is_in_flight);
+                go.write(&[1; 4]);
+                batch.wait().unwrap();
+            });
+        };
+        thread::scope(|scope| scope.spawn(session).join().unwrap());
+    }
+}
+
+#[test]
+fn the_validation_layer_finds_nothing() {
+    let skipped = ["lifetimes::the", "settings::", "bad_input::"];
+    let arguments: Vec<_> = skipped.into_iter().flat_map(|name| ["--skip", name]).collect();
+    rerun(&[("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")], &arguments);
+}
