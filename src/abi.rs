@@ -43,6 +43,11 @@ pub struct Buffer {
     pub size: u64,
 }
 
+impl Buffer {
+    /// A null descriptor that the application wrote. Only checked mode tells it from one that was never written.
+    pub const EMPTY: Self = Self { base: FRAME_ALIGN as u64, size: 0 };
+}
+
 /// An array of [`Buffer`] records.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,13 @@
-//! How a shader of any stage prints: it appends records to a *log*, which the host turns into text afterwards.
+//! How a shader prints. A kernel appends records to a *log*, which the host sorts and turns into text afterwards.
+//! `DebugPrintf` hands the runtime a *message* at once, so what a shader printed is not lost if it never ends.
 //!
 //! A log is a buffer of 64-bit words that starts as zeros. The first counts the bytes that records have asked for. A
 //! record is its length in words, two words that put it in order, the address of its format, and for each argument a
 //! [`Tag`] and the components. A record that does not fit is dropped.
+//!
+//! A message is also made of 64-bit words: the length of its format in bytes, the format, and arguments as in a record.
 
-use crate::ir::{AtomicOp, Builder, Mode, Op, Type, Value, Values};
+use crate::ir::{AtomicOp, Builder, Mode, Op, Service, Type, Value, Values};
 
 /// The words of a record before its arguments.
 pub const RECORD_HEADER_WORDS: usize = 4;
@@ -37,12 +40,7 @@ impl Tag {
 pub(crate) fn append(b: &mut Builder, log: u32, order: [Value; 4], format: Value, arguments: &[Values]) -> Value {
     let mut words =
         vec![b.pack(Type::I64, order[1], order[0]), b.pack(Type::I64, order[3], order[2]), widen(b, format)];
-    for argument in arguments {
-        let ty = b.ty(argument[0]);
-        let tag = Tag { is_float: ty.is_float(), bits: ty.bits() as u8, len: argument.len() as u8 };
-        words.push(b.constant(Type::I64, tag.encode()));
-        words.extend(argument.iter().map(|&component| widen(b, component)));
-    }
+    push_arguments(b, &mut words, arguments);
     let len = words.len() as u64 + 1;
     words.insert(0, b.constant(Type::I64, len));
 
@@ -64,6 +62,29 @@ pub(crate) fn append(b: &mut Builder, log: u32, order: [Value; 4], format: Value
     fits
 }
 
+/// Builds a message in the private memory at `pointer` and has it printed. Gives the bytes that it takes.
+pub(crate) fn send(b: &mut Builder, pointer: Value, format: &str, arguments: &[Values]) -> u32 {
+    let pack = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+    let text = [format.len() as u64].into_iter().chain(format.as_bytes().chunks(8).map(pack));
+    let mut words = text.map(|word| b.constant(Type::I64, word)).collect();
+    push_arguments(b, &mut words, arguments);
+    for (at, &word) in (0..).zip(&words) {
+        let place = b.emit(Op::DerefMember, b.ty(pointer), &[pointer], 8 * at);
+        b.store(place, word);
+    }
+    b.emit(Op::Request, Type::Void, &[pointer], Service::Print.encode(2 * words.len() as u32));
+    8 * words.len() as u32
+}
+
+fn push_arguments(b: &mut Builder, words: &mut Vec<Value>, arguments: &[Values]) {
+    for argument in arguments {
+        let ty = b.ty(argument[0]);
+        let tag = Tag { is_float: ty.is_float(), bits: 8 * ty.bytes() as u8, len: argument.len() as u8 };
+        words.push(b.constant(Type::I64, tag.encode()));
+        words.extend(argument.iter().map(|&component| widen(b, component)));
+    }
+}
+
 fn widen(b: &mut Builder, value: Value) -> Value {
     match b.ty(value) {
         Type::Bool => {
@@ -71,6 +92,9 @@ fn widen(b: &mut Builder, value: Value) -> Value {
             b.select(value, one, zero)
         }
         ty if ty.is_float() => b.fconvert(Type::F64, value),
-        _ => b.uconvert(Type::I64, value),
+        ty => {
+            let bits = b.bitcast(ty.as_int(), value);
+            b.uconvert(Type::I64, bits)
+        }
     }
 }

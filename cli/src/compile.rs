@@ -33,7 +33,7 @@ pub fn command() -> Command {
 pub fn run(arguments: &ArgMatches) -> anyhow::Result<String> {
     let settings = Settings::from_env()?;
     let path: &PathBuf = arguments.get_one("FILE").expect("it is required");
-    emit(read_module(path)?, arguments, &settings).with_context(|| path.display().to_string())
+    emit(read_module(path, settings)?, arguments, &settings).with_context(|| path.display().to_string())
 }
 
 fn emit(mut module: Module, arguments: &ArgMatches, settings: &Settings) -> anyhow::Result<String> {
@@ -60,8 +60,7 @@ fn emit(mut module: Module, arguments: &ArgMatches, settings: &Settings) -> anyh
     })
 }
 
-pub fn read_module(path: &Path) -> anyhow::Result<Module> {
-    let settings = Settings::from_env()?;
+pub fn read_module(path: &Path, settings: Settings) -> anyhow::Result<Module> {
     let read = || {
         let mut bytes = Vec::new();
         File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;

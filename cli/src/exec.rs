@@ -1,42 +1,67 @@
 //! `tachylite exec`: runs a program with this driver as the only one that the Vulkan loader sees.
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use ash::vk;
 use clap::{ArgMatches, Command, arg, value_parser};
-use std::convert::Infallible;
+
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
+use std::time::Duration;
 use std::{env, fmt, fs, io};
+use tachylite_runtime::Settings;
 
 const LIBRARY: &str = "libvulkan_tachylite.so";
+/// How often `--check` looks for new reports.
+const LOG_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn command() -> Command {
-    Command::new("exec").about("Run a Vulkan program on this driver alone").arg(
-        arg!(<PROGRAM> ... "The program and its arguments")
-            .value_parser(value_parser!(OsString))
-            .trailing_var_arg(true),
-    )
+    Command::new("exec")
+        .about("Run a Vulkan program on this driver alone")
+        .arg(arg!(--check "Report what its shaders do wrong, and fail if there is any such thing"))
+        .arg(
+            arg!(<PROGRAM> ... "The program and its arguments")
+                .value_parser(value_parser!(OsString))
+                .trailing_var_arg(true),
+        )
 }
 
-/// Returns only if the program did not start.
-pub fn run(arguments: &ArgMatches) -> anyhow::Result<Infallible> {
+/// Without `--check`, it returns only if the program did not start.
+pub fn run(arguments: &ArgMatches) -> anyhow::Result<ExitCode> {
     // The program would report a bad setting only as a failure to initialise.
-    tachylite_runtime::Settings::from_env()?;
+    Settings::from_env()?;
     let manifest = write_manifest(&find_library()?)?;
     let mut words = arguments.get_many::<OsString>("PROGRAM").into_iter().flatten();
     let program = words.next().expect("it is required");
-    let cause = process::Command::new(program)
+    let mut command = process::Command::new(program);
+    command
         .args(words)
         .env("VK_DRIVER_FILES", &manifest)
         .env("VK_ICD_FILENAMES", &manifest) // The same, for loaders before 1.3.207.
         .env_remove("VK_ADD_DRIVER_FILES")
         .env_remove("VK_LOADER_DRIVERS_SELECT")
-        .env_remove("VK_LOADER_DRIVERS_DISABLE")
-        .exec();
-    Err(NotStarted { program: program.clone(), cause }.into())
+        .env_remove("VK_LOADER_DRIVERS_DISABLE");
+    let not_started = |cause| NotStarted { program: program.clone(), cause };
+    if !arguments.get_flag("check") {
+        return Err(not_started(command.exec()).into());
+    }
+    // Reports come through a file, since the program's messenger may drop them, and its children may make them.
+    let mut log = tempfile::NamedTempFile::new().context("cannot make a file for the reports")?;
+    let mut child =
+        command.env(Settings::CHECK, "1").env(Settings::CHECK_LOG, log.path()).spawn().map_err(not_started)?;
+    let mut has_reports = false;
+    let status = loop {
+        let status = child.try_wait()?;
+        has_reports |= io::copy(&mut log, &mut io::stderr())? != 0;
+        match status {
+            Some(status) => break status,
+            None => std::thread::sleep(LOG_INTERVAL),
+        }
+    };
+    ensure!(!has_reports || !status.success(), crate::CHECK_FAILED);
+    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
 }
 
 /// The driver that was built or installed with this command. `cargo run` updates only the one in `deps`.

@@ -9,6 +9,8 @@ mod run;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+const CHECK_FAILED: &str = "the check failed; see the reports above";
+
 fn command() -> clap::Command {
     clap::Command::new("tachylite")
         .version(env!("CARGO_PKG_VERSION"))
@@ -21,7 +23,10 @@ fn command() -> clap::Command {
 fn main() -> ExitCode {
     let report = match command().get_matches().subcommand() {
         Some(("demo", arguments)) => demo::run(arguments),
-        Some(("exec", arguments)) => exec::run(arguments).map(|never| match never {}),
+        Some(("exec", arguments)) => match exec::run(arguments) {
+            Ok(code) => return code,
+            Err(error) => Err(error),
+        },
         Some(("run", arguments)) => run::run(arguments),
         Some(("compile", arguments)) => compile::run(arguments),
         Some(("info", _)) => info::run(),

@@ -1,6 +1,6 @@
 //! OpenCL kernels.
 
-use crate::device::Device;
+use crate::device::{Device, LOG_BYTES};
 use crate::{Arg, Buffer, Error, Module, Printed, Range, Result, Stage, Type, ensure};
 use std::collections::HashMap;
 use tachylite::abi::Layout;
@@ -8,8 +8,6 @@ use tachylite::ir::Addresses;
 use tachylite::spirv::{self, Launch, ParameterKind};
 use tachylite_runtime::Program;
 
-/// The room for one run's calls of `printf`. Only what is used takes memory.
-const LOG_BYTES: usize = 64 << 20;
 /// The most programs that a kernel keeps between runs.
 const MOST_PROGRAMS: usize = 64;
 
@@ -74,11 +72,18 @@ impl Kernel {
         const _: () = assert!(spirv::Kernel::ARGUMENTS == 1 && spirv::Kernel::LOG == 2 && Addresses::GLOBALS == 4);
         let mut memories = vec![&mut values.0, &mut log.0, &mut unused.0, &mut self.globals.0];
         memories.extend(buffers.into_iter().map(|buffer| &mut buffer.0));
-        for (launch, count) in dispatches {
-            self.device.run(&self.programs[&launch], count, &range.to_bytes(), &mut memories)?;
-        }
+        let said = self.device.session(&range.to_bytes(), |dispatcher| {
+            dispatches
+                .iter()
+                .try_for_each(|(launch, count)| dispatcher.run(&self.programs[launch], *count, &mut memories))
+        })?;
         let strings = addresses.map_or(0, |addresses| addresses.start(Addresses::CONSTANT));
-        Ok(Printed::read(log.as_slice(), &self.outline.shader.data, strings))
+        let logged = Printed::read(log.as_slice(), &self.outline.shader.data, strings);
+        Ok(Printed {
+            text: logged.text + &said.text,
+            is_incomplete: logged.is_incomplete || said.is_incomplete,
+            reports: said.reports,
+        })
     }
 
     fn sort<'a>(&self, arguments: Vec<Arg<'a>>) -> Result<Supplied<'a>> {

@@ -74,7 +74,8 @@ impl Module {
     /// The IR of an entry point of any stage, for looking at.
     pub fn to_ir(&self, name: Option<&str>) -> Result<ir::Shader> {
         let (name, stage) = self.entry_point(name)?;
-        Ok(self.translate(&name, stage, None)?.shader)
+        let plain = Self { settings: Settings { is_checked: false, ..self.settings }, ..self.clone() };
+        Ok(plain.translate(&name, stage, None)?.shader)
     }
 
     fn entry_point_of(&self, wanted: Stage, name: Option<&str>) -> Result<String> {
@@ -92,6 +93,7 @@ impl Module {
             specialization: &self.specialization,
             capabilities: &capabilities,
             subgroup_size: self.settings.subgroup_size,
+            is_checked: self.settings.is_checked,
         };
         let _mode = FloatMode::enter();
         spirv::translate_kernel(&self.words, &options, launch).map_err(Error::new)

@@ -1,7 +1,7 @@
 //! Vulkan compute shaders that work on buffers.
 
 use crate::device::Device;
-use crate::{Buffer, Error, Module, Result, Stage, ensure};
+use crate::{Buffer, Error, Module, Printed, Result, Stage, ensure};
 use std::collections::BTreeSet;
 use tachylite::abi::{self, Layout, PUSH_CONSTANT_BYTES};
 use tachylite::ir::{self, Mode, Op, Resource, Variable};
@@ -66,13 +66,13 @@ impl Shader {
         tachylite_runtime::escape_controls(&format!("{}({})", self.shader.name, parts.join(", ")))
     }
 
-    /// Runs so many workgroups along each axis. After an error, none has run.
+    /// Runs so many workgroups along each axis, and gives what they printed. After an error, none has run.
     pub fn run<'a>(
         &mut self,
         groups: [u32; 3],
         bindings: impl IntoIterator<Item = Binding<'a>>,
         push_constants: &[u8],
-    ) -> Result<()> {
+    ) -> Result<Printed> {
         let mut bindings: Vec<_> = bindings.into_iter().collect();
         bindings.sort_by_key(|each| (each.set, each.binding));
         let checked = self.check_bindings(&bindings).and_then(|()| self.check_push_constants(push_constants.len()));
@@ -91,7 +91,7 @@ impl Shader {
         let (_, program) = self.program.insert((layout, program));
 
         let mut memories: Vec<_> = bindings.into_iter().map(|each| &mut each.buffer.0).collect();
-        self.device.run(program, groups, push_constants, &mut memories)
+        self.device.session(push_constants, |dispatcher| dispatcher.run(program, groups, &mut memories))
     }
 
     fn check_bindings(&self, bindings: &[Binding]) -> Result<()> {

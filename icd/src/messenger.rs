@@ -6,10 +6,12 @@ use crate::instance::Instance;
 use ash::vk;
 use ash::vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
 use parking_lot::Mutex;
-use std::ffi::{CString, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::fmt::Display;
+use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
+use tachylite_runtime::{Message, Settings};
 
 /// An application's callback, and what it wants to hear.
 pub struct Listener {
@@ -49,13 +51,48 @@ impl Messengers {
 
     /// Reports an error.
     pub fn error(&self, message: impl Display) {
-        let message = format!("tachylite: {message}").replace('\0', "\\0");
-        let text = CString::new(message.as_str()).unwrap_or_default();
-        let data = vk::DebugUtilsMessengerCallbackDataEXT::default().message_id_name(c"tachylite").message(&text);
-        if !self.send(Severity::ERROR, Kind::GENERAL, &data) {
-            // With standard error closed there is nobody left to tell.
-            let _ = std::io::stderr().write_all((message + "\n").as_bytes());
+        let message = format!("tachylite: {message}");
+        if !self.offer(Severity::ERROR, Kind::GENERAL, c"tachylite", &message) {
+            write_line(std::io::stderr(), &message);
         }
+    }
+
+    /// Passes on what a device's shaders have to say.
+    pub fn pass_on(&self, message: Message) {
+        let kinds = Kind::GENERAL | Kind::VALIDATION;
+        match message {
+            Message::Lost(cause) => self.error(format_args!("the device is lost: {cause}")),
+            Message::Printed(text) => {
+                // Applications know the validation layer's by the end of this name.
+                if !self.offer(Severity::INFO, kinds, c"TACHYLITE-DEBUG-PRINTF", text) {
+                    write_line(std::io::stderr(), text);
+                }
+            }
+            Message::Report(report) => {
+                let report = format!("tachylite: {report}");
+                let is_heard = self.offer(Severity::ERROR, kinds, c"TACHYLITE-CHECK", &report);
+                let path = std::env::var_os(Settings::CHECK_LOG).filter(|path| !path.is_empty());
+                match path.map(|path| File::options().create(true).append(true).open(path)) {
+                    Some(Ok(log)) => write_line(log, &report),
+                    Some(Err(why)) => write_line(
+                        std::io::stderr(),
+                        &format!("{report}\ntachylite: cannot open {}: {why}", Settings::CHECK_LOG),
+                    ),
+                    None if is_heard => {}
+                    None => write_line(std::io::stderr(), &report),
+                }
+            }
+        }
+    }
+
+    /// [`Self::send`] for a message of our own.
+    fn offer(&self, severity: Severity, kind: Kind, name: &CStr, message: &str) -> bool {
+        let text = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
+        self.send(
+            severity,
+            kind,
+            &vk::DebugUtilsMessengerCallbackDataEXT::default().message_id_name(name).message(&text),
+        )
     }
 
     /// Returns whether anybody listened.
@@ -70,6 +107,11 @@ impl Messengers {
         }
         !listeners.is_empty()
     }
+}
+
+/// It takes one write, so lines from several threads stay whole. If that fails there is nobody left to tell.
+fn write_line(mut out: impl Write, text: &str) {
+    let _ = out.write_all(format!("{}\n", text.strip_suffix('\n').unwrap_or(text)).as_bytes());
 }
 
 pub struct Messenger {

@@ -102,8 +102,12 @@ impl Shared {
                             semaphore.counter.set(0);
                         }
                     }
-                    // SAFETY: the application keeps what a pending command buffer uses alive.
-                    Step::Run(recording) => unsafe { executor.run(&recording) }?,
+                    Step::Run(recording) => {
+                        // SAFETY: the application keeps what a pending command buffer uses alive.
+                        let outcome = unsafe { executor.run(&recording) };
+                        monitor.cancellation.report_findings();
+                        outcome?
+                    }
                     Step::Signal(counter, value) => monitor.signal(&counter, value),
                     Step::Present(presentation) => {
                         presentation.show();

@@ -9,7 +9,7 @@ use parking_lot::{Condvar, Mutex};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use tachylite_runtime::Cancellation;
+use tachylite_runtime::{Cancellation, Message};
 
 /// The timeout that never passes.
 pub const FOREVER: u64 = u64::MAX;
@@ -23,9 +23,9 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// A monitor that tells `messengers` why its device is lost.
+    /// A monitor that tells `messengers` what its shaders have to say, and why its device is lost.
     pub fn new(messengers: Arc<Messengers>) -> Self {
-        let report = move |cause: &str| messengers.error(format_args!("the device is lost: {cause}"));
+        let report = move |message: Message| messengers.pass_on(message);
         Self { lock: Mutex::default(), changed: Condvar::new(), cancellation: Cancellation::reporting(report) }
     }
     /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].

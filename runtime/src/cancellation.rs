@@ -1,5 +1,6 @@
 //! Stopping a device's work, and saying why.
 
+use crate::journal::{Journal, Message};
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -9,21 +10,25 @@ use tachylite::abi;
 #[derive(Clone, Default)]
 pub struct Cancellation(Arc<Flag>);
 
-type Reporter = Box<dyn Fn(&str) + Send + Sync>;
-
 /// Shaders know it by the address of its first word.
 #[repr(C)]
 #[derive(Default)]
 pub(crate) struct Flag {
     raised: AtomicU32,
     cause: OnceLock<String>,
-    report: Option<Reporter>,
+    pub journal: Journal,
 }
 
 impl Cancellation {
-    /// A flag that tells `report` the cause of the first fault, before anybody can see it raised.
-    pub fn reporting(report: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Flag { report: Some(Box::new(report)), ..Flag::default() }))
+    /// A flag whose shaders `listener` hears from, on any thread. It learns the cause of the first fault before anybody
+    /// can see the flag raised.
+    pub fn reporting(listener: impl Fn(Message) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Flag { journal: Journal::new(Box::new(listener)), ..Flag::default() }))
+    }
+
+    /// Tells the listener what checked mode has found since the last call, and had not found before.
+    pub fn report_findings(&self) {
+        self.0.journal.report();
     }
 
     /// Raises the flag.
@@ -70,7 +75,7 @@ impl Flag {
         if !self.is_raised() {
             self.cause.get_or_init(|| {
                 let cause = cause.to_string();
-                self.report.iter().for_each(|report| report(&cause));
+                self.journal.tell(Message::Lost(&cause));
                 cause
             });
             self.raised.store(1, Relaxed);

@@ -1,9 +1,9 @@
 //! The runtime's side of a [`Service`]: what happens when a running shader calls out.
 
-use crate::Backend;
 use crate::cancellation::Flag;
 use crate::rays::{Batch, Fault, Tracer};
 use crate::span::Addresses;
+use crate::{Backend, Message};
 use bytemuck::Pod;
 use std::mem::offset_of;
 use std::sync::LazyLock;
@@ -101,6 +101,7 @@ pub(crate) unsafe fn serve(
             let now = clock_nanos();
             return invocations.for_each(|(_, words)| words.write(0, &[now as u32, (now >> 32) as u32]));
         }
+        (Service::Print, _) => return invocations.for_each(|(_, words)| print(flag, words)),
         (Service::Proceed, _) => {
             let mut tracer = Tracer::new(addresses, backend, flag);
             invocations.into_iter().try_for_each(|(_, words)| proceed(&mut tracer, words))
@@ -109,6 +110,12 @@ pub(crate) unsafe fn serve(
         (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
     };
     outcome.unwrap_or_else(|fault| flag.fail(fault));
+}
+
+#[cold]
+fn print(flag: &Flag, words: Words) {
+    let text = crate::print::message_text(&bytemuck::pod_collect_to_vec(&words.iter().collect::<Vec<_>>()));
+    flag.journal.tell(Message::Printed(&text));
 }
 
 /// Advances the query in some words. Most are fresh and then finish, and those need few of their words moved.

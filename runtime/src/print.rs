@@ -1,4 +1,4 @@
-//! Turns the log that [`tachylite::print`] describes into text, by the rules of OpenCL's `printf`.
+//! Turns the logs and messages that [`tachylite::print`] describes into text, by the rules of OpenCL's `printf`.
 
 use fish_printf::{Arg, printf_c_locale};
 use tachylite::print::{RECORD_HEADER_WORDS, Tag};
@@ -6,13 +6,15 @@ use tachylite::print::{RECORD_HEADER_WORDS, Tag};
 /// The largest field width or precision.
 const MOST_DIGITS: usize = 4096;
 
-/// What a shader printed.
+/// What a shader printed, and what checked mode said of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Printed {
     /// The text, as [`escape_controls`] leaves it.
     pub text: String,
     /// Whether some calls found the log full.
     pub is_incomplete: bool,
+    /// The reports of checked mode.
+    pub reports: Vec<String>,
 }
 
 impl Printed {
@@ -27,10 +29,21 @@ impl Printed {
             rest = &rest[record.len()..];
         }
         records.sort_by_key(|&(order, ..)| order);
-        let mut printer = Printer { data, address, out: Vec::new() };
-        records.into_iter().for_each(|(_, format, arguments)| printer.record(format, arguments));
-        Self { text: escape_controls(&String::from_utf8_lossy(&printer.out)), is_incomplete }
+        let mut printer = Printer { data, address, separator: b",", out: Vec::new() };
+        records.into_iter().for_each(|(_, format, arguments)| printer.record(printer.string(format), arguments));
+        Self { text: printer.finish(), is_incomplete, reports: Vec::new() }
     }
+}
+
+/// The text of a `DebugPrintf`.
+pub(crate) fn message_text(message: &[u64]) -> String {
+    let Some((&len, rest)) = message.split_first() else { return String::new() };
+    let (format, arguments) = rest.split_at_checked(len.div_ceil(8) as usize).unwrap_or_default();
+    let format = String::from_utf8_lossy(bytemuck::cast_slice(format).get(..len as usize).unwrap_or_default());
+    let mut printer = Printer { data: &[], address: 0, separator: b", ", out: Vec::new() };
+    // The validation layer takes either spelling.
+    printer.record(format.replace("%ul", "%lu").as_bytes(), arguments);
+    printer.finish()
 }
 
 /// Makes text from a module safe for a terminal: control characters but newline and tab become escapes such as `\x1b`.
@@ -85,6 +98,8 @@ impl Conversion {
 struct Printer<'a> {
     data: &'a [u8],
     address: u64,
+    /// What stands between the components of a vector.
+    separator: &'a [u8],
     out: Vec<u8>,
 }
 
@@ -94,8 +109,11 @@ impl<'a> Printer<'a> {
         bytes.split(|&byte| byte == 0).next().unwrap_or_default()
     }
 
-    fn record(&mut self, format: u64, mut arguments: &[u64]) {
-        let mut rest = self.string(format);
+    fn finish(self) -> String {
+        escape_controls(&String::from_utf8_lossy(&self.out))
+    }
+
+    fn record(&mut self, mut rest: &[u8], mut arguments: &[u64]) {
         while let Some(&byte) = rest.split_off_first() {
             let (mut after, start) = (rest, self.out.len());
             match byte {
@@ -118,7 +136,7 @@ impl<'a> Printer<'a> {
     fn argument(&mut self, conversion: &Conversion, arguments: &mut &[u64]) -> Option<()> {
         let tag = Tag::decode(*arguments.split_off_first()?);
         for (at, &word) in arguments.split_off(..usize::from(tag.len))?.iter().enumerate() {
-            self.out.extend((at != 0).then_some(b','));
+            self.out.extend(if at == 0 { &[] } else { self.separator });
             self.component(conversion, tag, word)?;
         }
         Some(())

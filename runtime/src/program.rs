@@ -43,11 +43,11 @@ enum Code {
 impl Compiled {
     pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
         let (code, frame_bytes) = match backend {
-            Backend::Avx2 => {
+            Backend::Avx2 if lowered.checks.is_none() => {
                 let code = x86::compile(&tachylite::widen(lowered, options));
                 (Code::Native(code.bytes), code.frame_bytes)
             }
-            Backend::Interpreter => (Code::Interpreted(Box::new(lowered.clone())), 0),
+            _ => (Code::Interpreted(Box::new(lowered.clone())), 0),
         };
         if frame_bytes > abi::MOST_FRAME_BYTES {
             return Err(OutOfMemory);
@@ -187,7 +187,9 @@ impl Runner<'_> {
                     }
                     code.call(self.memory);
                 }
-                Engine::Interpreted(shader) => interpreter::run_workgroup(shader, &*header, self.scratch),
+                Engine::Interpreted(shader) => {
+                    interpreter::run_workgroup(shader, || self.program.label.describe(), &*header, self.scratch)
+                }
             }
         }
         self.pulse.beat();

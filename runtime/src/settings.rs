@@ -11,6 +11,8 @@ const MAX_THREADS: usize = 1024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How many times longer the interpreter gets by default.
 const INTERPRETER_PATIENCE: u32 = 50;
+/// The same for checked mode.
+const CHECKED_PATIENCE: u32 = 100;
 
 /// What runs shaders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,9 +74,16 @@ pub struct Settings {
     pub has_perf_map: bool,
     /// `TACHYLITE_TIMEOUT`: how long one workgroup, tile or batch of rays may run, if there is a limit.
     pub timeout: Option<Duration>,
+    /// `TACHYLITE_CHECK`: whether to report what shaders do wrong. They then run on the interpreter.
+    pub is_checked: bool,
 }
 
 impl Settings {
+    /// The variable that turns checked mode on.
+    pub const CHECK: &str = "TACHYLITE_CHECK";
+    /// The variable that names a file for the driver to append checked mode's reports to.
+    pub const CHECK_LOG: &str = "TACHYLITE_CHECK_LOG";
+
     /// What these settings ask of the compiler.
     pub fn compiler_options(&self) -> tachylite::Options {
         tachylite::Options { wave_lanes: self.wave_lanes, ..Default::default() }
@@ -85,17 +94,28 @@ impl Settings {
         Self::from_lookup(|name| std::env::var_os(name))
     }
 
+    /// Reads the process's environment as if it turned checked mode on.
+    pub fn checked_from_env() -> Result<Self, SettingsError> {
+        Self::from_lookup(|name| if name == Self::CHECK { Some("1".into()) } else { std::env::var_os(name) })
+    }
+
     fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self, SettingsError> {
         let backends =
             if Backend::Avx2.is_available() { "avx2 or interpreter" } else { "interpreter, as this CPU lacks AVX2" };
         let threads = format!("a number from 1 to {MAX_THREADS}");
         let version = "up to four numbers, such as 1.3.0.0";
         let backend = read(&lookup, "TACHYLITE_BACKEND", backends, parse_backend)?.unwrap_or_else(Backend::detect);
-        let default_timeout = DEFAULT_TIMEOUT * if backend == Backend::Interpreter { INTERPRETER_PATIENCE } else { 1 };
+        let is_checked = read(&lookup, Self::CHECK, "0 or 1", parse_switch)?.unwrap_or(false);
+        let (backend, patience) = match backend {
+            _ if is_checked => (Backend::Interpreter, CHECKED_PATIENCE),
+            Backend::Interpreter => (backend, INTERPRETER_PATIENCE),
+            Backend::Avx2 => (backend, 1),
+        };
         let timeout = read(&lookup, "TACHYLITE_TIMEOUT", "a number of seconds, or 0 for never", parse_seconds)?;
         Ok(Self {
             backend,
-            timeout: Some(timeout.unwrap_or(default_timeout)).filter(|timeout| !timeout.is_zero()),
+            is_checked,
+            timeout: Some(timeout.unwrap_or(DEFAULT_TIMEOUT * patience)).filter(|timeout| !timeout.is_zero()),
             threads: read(&lookup, "TACHYLITE_THREADS", &threads, parse_threads)?.unwrap_or_else(usable_cores),
             subgroup_size: read(&lookup, "TACHYLITE_SUBGROUP_SIZE", "8, 16 or 32", parse_lanes)?.unwrap_or(8),
             conformance_version: read(&lookup, "TACHYLITE_CONFORMANCE_VERSION", version, parse_version)?
@@ -184,6 +204,8 @@ mod tests {
         assert_eq!(with("TACHYLITE_TIMEOUT", "1.5").unwrap().timeout, Some(Duration::from_millis(1500)));
         assert_eq!(with("TACHYLITE_TIMEOUT", "0").unwrap().timeout, None);
         assert_eq!(with("TACHYLITE_BACKEND", "interpreter").unwrap().timeout, Some(Duration::from_secs(3000)));
+        let checked = with("TACHYLITE_CHECK", "1").unwrap();
+        assert_eq!((checked.backend, checked.timeout), (Backend::Interpreter, Some(Duration::from_secs(6000))));
     }
 
     #[test]
@@ -197,6 +219,7 @@ mod tests {
             ("TACHYLITE_WAVE_LANES", "wide"),
             ("TACHYLITE_TIMEOUT", "-1"),
             ("TACHYLITE_PERF_MAP", "yes"),
+            ("TACHYLITE_CHECK", "on"),
         ] {
             let message = with(variable, value).unwrap_err().to_string();
             assert!(message.starts_with(&format!("{variable} is \"{value}\", but must be ")), "{message}");

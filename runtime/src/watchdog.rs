@@ -41,6 +41,10 @@ impl Label {
         Self(number)
     }
 
+    pub fn describe(&self) -> String {
+        Self::text(self.0).unwrap_or_default()
+    }
+
     fn text(number: u64) -> Option<String> {
         let (shader, PipelineName(pipeline)) = LABELS.lock().get(&number)?.clone();
         Some(pipeline.lock().as_ref().map_or(shader.clone(), |pipeline| format!("{shader} of pipeline {pipeline}")))

@@ -2,8 +2,8 @@
 
 use super::{Linkage, Record};
 use crate::ir::{
-    Access, Builder, Code, Effort, Expr, Function, Mode, Op, Rewriter, Shader, Slot, Stage, Type, Value, Values,
-    Variable,
+    Access, Builder, Code, Effort, Expr, Function, Inst, Mode, Op, Rewriter, Service, Shader, Slot, Stage, Type, Value,
+    Values, Variable,
 };
 use crate::passes::{promote::promote, run, sweep::sweep};
 use crate::wave::clear_private_memory;
@@ -23,7 +23,7 @@ impl Traits {
         let (function, mut traits) = (shader.entry(), Self::default());
         for inst in function.values().map(|value| &function[value]) {
             match inst.op {
-                Op::Write | Op::Update => traits.writes_memory |= inst.access().mode.is_buffer(),
+                _ if is_visible(inst) => traits.writes_memory = true,
                 Op::Demote | Op::Terminate => traits.discards = true,
                 Op::Loop => traits.loops = true,
                 Op::Ballot | Op::Shuffle | Op::ShuffleUp => traits.sees_subgroup = true,
@@ -39,6 +39,15 @@ impl Traits {
         let yes = number.code.literal(true);
         number.code.build(|b| b.store(is_live, yes.value));
         if self.writes_memory || self.sees_subgroup { number.lt(count) } else { yes }
+    }
+}
+
+/// Whether an instruction has an effect outside its invocation, which helpers and padding must not have.
+fn is_visible(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Write | Op::Update => inst.access().mode.is_buffer(),
+        Op::RequestAt => matches!(Service::decode(inst.imm), Some((Service::Print, _))),
+        op => op == Op::Check,
     }
 }
 
@@ -85,6 +94,7 @@ pub(super) fn build_kernel_with<const N: usize>(
     if let Some(shader) = shader {
         (kernel.data, kernel.lines, kernel.private_bytes) =
             (shader.data.clone(), shader.lines.clone(), shader.private_bytes);
+        kernel.checks.clone_from(&shader.checks);
     }
 
     let mut b = Builder::new(Effort::Simplify, 512 + shader.map_or(0, |shader| shader.entry().len()));
@@ -147,7 +157,7 @@ pub(super) fn invoke<'c>(
                     let live = b.load(Type::Bool, is_live);
                     b.not(live)
                 }
-                Op::Write | Op::Update if inst.access().mode.is_buffer() => {
+                _ if is_visible(inst) => {
                     let (live, count) = (b.load(Type::Bool, is_live), usize::from(inst.op == Op::Update));
                     let otherwise: Values = (0..count).map(|_| b.constant(inst.ty, 0)).collect();
                     let old = b.when(live, &otherwise, |b| {

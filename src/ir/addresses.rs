@@ -52,7 +52,12 @@ impl Addresses {
         self.start(3) / 4
     }
 
-    /// The region that an address is in, or just before, as an `i32`.
+    /// The region that an address is in, or just before.
+    pub fn region_of(self, address: u64) -> u32 {
+        ((address.wrapping_add(self.start(1) - self.most_bytes()) & self.ty().mask()) >> self.offset_bits) as u32
+    }
+
+    /// [`Self::region_of`] as code, which gives an `i32`.
     pub(crate) fn region(self, b: &mut Builder, address: Value) -> Value {
         let top = if self.ty() == Type::I64 { b.high(address) } else { address };
         let raised = b.with_constant(Op::Iadd, top, 1 << (self.offset_bits % 32) >> 2);

@@ -2,7 +2,7 @@
 //! Every pass writes its output through here, so these optimisations need no passes of their own.
 
 use super::simplify::simplify;
-use super::{Access, AtomicOp, Effect, Flags, Function, Inst, Op, SystemValue, Type, Value, Values};
+use super::{Access, AtomicOp, Checks, Effect, Flags, Function, Inst, Op, SystemValue, Type, Value, Values};
 use super::{evaluate, from_f64};
 use hashbrown::hash_table::{Entry, HashTable};
 use std::hash::Hasher;
@@ -243,8 +243,10 @@ impl Builder {
             Op::Bitcast | Op::Uconvert | Op::Sconvert | Op::Fconvert if self.ty(args[0]) == inst.ty => Some(args[0]),
             Op::Select if let Some(condition) = self.as_constant(args[0]) => Some(args[2 - condition as usize]),
             Op::DerefElement if let Some(index) = self.as_constant(args[1]) => {
-                let bytes = (index as u32).wrapping_mul(inst.imm as u32);
-                Some(self.emit(Op::DerefMember, inst.ty, &args[..1], bytes.into()))
+                let (index, (stride, length)) = (index as u32, inst.element());
+                // Checked mode keeps an index that it may have to report.
+                let is_safe = length == 0 || index < length && length != Checks::RUN_TIME_LENGTH;
+                is_safe.then(|| self.emit(Op::DerefMember, inst.ty, &args[..1], index.wrapping_mul(stride).into()))
             }
             Op::DerefMember if inst.imm == 0 => Some(args[0]),
             Op::DerefMember if let Some([base]) = self.function.matches(args[0], Op::DerefMember) => {

@@ -69,6 +69,12 @@ impl Inst {
         Access::decode(self.imm)
     }
 
+    /// The stride of a `deref_element`, and in checked mode the length of its array, or else zero.
+    #[inline]
+    pub fn element(&self) -> (u32, u32) {
+        (self.imm as u32, (self.imm >> 32) as u32)
+    }
+
     /// The description of an image instruction.
     pub fn image(&self) -> ImageAccess {
         ImageAccess::decode(self.imm)

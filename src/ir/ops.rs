@@ -325,7 +325,7 @@ operations! {
         DerefVar "deref_var"() -> Ptr, Variable, Pure;
         /// A pointer advanced by the immediate's bytes. Offsets wrap at 2^32.
         DerefMember "deref_member"(Same) -> Ptr, Number, Pure;
-        /// A pointer advanced by an index times the immediate's bytes.
+        /// A pointer advanced by an index times a stride; see [`super::Inst::element`].
         DerefElement "deref_element"(Same, I32) -> Ptr, Number, Pure;
         /// The physical address of a variable; see [`super::Addresses`].
         AddressOf "address_of"() -> Int, Variable, Pure;
@@ -346,6 +346,10 @@ operations! {
         Atomic "atomic"(Ptr, Same, Same) -> Any, Access, Writes;
         /// Reads, writes, samples or measures an image. Its immediate says which operands and `part`s it has.
         Image "image"(Rest) -> VOID, Image, Pinned;
+        /// Checked mode: the module is about to access what a pointer points to. See [`super::Verb::encode`].
+        Touch "touch"(Ptr) -> VOID, Number, Writes;
+        /// Checked mode: has the interpreter make one of [`super::Checks::sites`].
+        Check "check"(Rest) -> VOID, Number, Writes;
 
         /// The size of the buffer with a handle.
         BufferSize "buffer_size"(I32) -> I32, None, Pure;

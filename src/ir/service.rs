@@ -30,6 +30,8 @@ named_enum! {
         Ignore = "ignore",
         /// Accepts the candidate hit, and ends the traversal.
         Terminate = "terminate",
+        /// Prints the message that [`crate::print`] describes.
+        Print = "print",
     }
 }
 

@@ -1,6 +1,6 @@
 //! A whole shader: its functions, its variables and what the stage needs to know.
 
-use super::{Addresses, FragmentModes, Function, Mode, Primitives, Stage};
+use super::{Addresses, Checks, FragmentModes, Function, Mode, Primitives, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -31,6 +31,8 @@ pub struct Shader {
     pub private_bytes: u32,
     /// The source lines that instructions refer to.
     pub lines: Vec<SourceLine>,
+    /// What checked mode looks at. Only the interpreter can run a shader that has this.
+    pub checks: Option<Checks>,
 }
 
 impl Shader {
@@ -50,6 +52,7 @@ impl Shader {
             workgroup_bytes: 0,
             private_bytes: 0,
             lines: Vec::new(),
+            checks: None,
         }
     }
 

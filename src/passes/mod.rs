@@ -1,6 +1,7 @@
 //! Lowerings and optimisations on invocation code, one to a file.
 
 mod addresses;
+mod checks;
 mod descriptors;
 mod fuse;
 pub(crate) mod hoist;
@@ -28,6 +29,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
     inline::inline(&mut shader)?;
     check(&shader, "inline");
+    checks::lower_checks(&mut shader, layout);
     if shader.stage.is_ray_tracing() {
         crate::rays::stage::lower_stage(&mut shader)?;
         check(&shader, "rays");

@@ -7,7 +7,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::Shape;
 use super::values::Class;
-use crate::ir::{AtomicOp, Builder, Op, Stage, Type, Value};
+use crate::ir::{AtomicOp, Builder, Op, Stage, Type, Value, Verb};
 use crate::math;
 use spirv::{MemorySemantics, Op as Spv, Scope};
 
@@ -54,6 +54,7 @@ impl Translator<'_> {
         let on_both = matches!(op, Spv::AtomicLoad | Spv::AtomicStore | Spv::AtomicExchange);
         ensure!(on_both || on_floats == ty.is_float(), "the operation does not apply to {ty:?}");
 
+        self.touch(Verb::Update, pointer.value, ty.bytes());
         self.fence_if(semantics, MemorySemantics::RELEASE);
         let old = self.unordered_atomic(op, pointer, ty, operands)?;
         self.fence_if(semantics, MemorySemantics::ACQUIRE);
@@ -79,10 +80,15 @@ impl Translator<'_> {
             Spv::AtomicIDecrement => self.b.constant(ty, u64::MAX),
             _ => self.scalar(operands.word()?, Class::Exactly(ty))?,
         };
+        // A wider access is made in pieces, so it needs a real atomic operation. Checked mode must see that it is one.
+        let (is_plain, is_checked) = (ty.bits() == 32 && !self.is_checked(), self.is_checked());
+        let retry = |b: &mut Builder, combine| {
+            let guess = if is_checked { b.constant(ty.as_int(), 0) } else { b.load(ty.as_int(), address) };
+            retry_until_exchanged(b, address, guess, value, combine)
+        };
         let combine = match op {
-            // A wider access is made in pieces, so it needs a real atomic operation.
-            Spv::AtomicLoad if ty.bits() == 32 => return Ok(self.load(pointer)?[0]),
-            Spv::AtomicStore if ty.bits() == 32 => return self.store(pointer, &[value]).map(|()| value),
+            Spv::AtomicLoad if is_plain => return Ok(self.load(pointer)?[0]),
+            Spv::AtomicStore if is_plain => return self.store(pointer, &[value]).map(|()| value),
             Spv::AtomicLoad | Spv::AtomicIAdd | Spv::AtomicIIncrement | Spv::AtomicIDecrement => AtomicOp::Add,
             Spv::AtomicStore | Spv::AtomicExchange | Spv::AtomicFlagTestAndSet | Spv::AtomicFlagClear => {
                 AtomicOp::Exchange
@@ -103,8 +109,8 @@ impl Translator<'_> {
                 return Ok(self.b.atomic(AtomicOp::CompareExchange, address, value, Some(expected)));
             }
             Spv::AtomicFAddEXT => return Ok(self.b.atomic(AtomicOp::Fadd, address, value, None)),
-            Spv::AtomicFMinEXT => return Ok(retry_until_exchanged(&mut self.b, address, value, math::nmin)),
-            Spv::AtomicFMaxEXT => return Ok(retry_until_exchanged(&mut self.b, address, value, math::nmax)),
+            Spv::AtomicFMinEXT => return Ok(retry(&mut self.b, math::nmin)),
+            Spv::AtomicFMaxEXT => return Ok(retry(&mut self.b, math::nmax)),
             _ => fail!("the instruction is not supported"),
         };
         let bits = self.b.bitcast(ty.as_int(), value);
@@ -117,11 +123,12 @@ impl Translator<'_> {
 fn retry_until_exchanged(
     b: &mut Builder,
     address: Value,
+    guess: Value,
     value: Value,
     combine: fn(&mut Builder, Value, Value) -> Value,
 ) -> Value {
     let (ty, int) = (b.ty(value), b.ty(value).as_int());
-    let (guess, done) = (b.load(int, address), b.begin_block());
+    let done = b.begin_block();
     let (again, expected) = b.begin_loop(&[guess]);
     let current = b.bitcast(ty, expected[0]);
     let combined = combine(b, current, value);

@@ -91,7 +91,7 @@ impl Translator<'_> {
         self.b.i32(u32::MAX >> (32 - self.shader.subgroup_size))
     }
 
-    fn built_in(&mut self, built_in: BuiltIn) -> Result<Values> {
+    pub fn built_in(&mut self, built_in: BuiltIn) -> Result<Values> {
         let stage = self.shader.stage;
         Ok(match built_in {
             BuiltIn::DeviceIndex => smallvec![self.b.i32(0)],

@@ -122,6 +122,7 @@ impl<'a> Translator<'a> {
         ensure!(declared.has_body, "function {:?} has no body, and modules are not linked", self.ids.name(declared.id));
         let cfg = Cfg::read(self, declared.body)?;
         if is_entry {
+            self.identify_invocation()?;
             self.copy_inputs_in()?;
             self.initialize_globals()?;
             self.await_initialized_outputs();

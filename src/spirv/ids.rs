@@ -47,6 +47,7 @@ pub enum InstructionSet {
     Glsl450,
     OpenCl,
     ShaderDebugInfo,
+    DebugPrintf,
     /// A set whose instructions have no effect.
     Ignored,
     Unsupported,

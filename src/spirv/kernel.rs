@@ -167,6 +167,9 @@ impl Translator<'_> {
                 let (kind, address) = match pointer.class {
                     StorageClass::CrossWorkgroup | StorageClass::UniformConstant => {
                         space = if pointer.class == StorageClass::CrossWorkgroup { "global " } else { "constant " };
+                        if let Some(checks) = &mut self.shader.checks {
+                            checks.buffer_parameters.push((self.kernel.parameters.len() + 1, self.ids.name(id)));
+                        }
                         let start = addresses.start(Addresses::GLOBALS + 1 + buffers as u32);
                         (ParameterKind::Buffer, self.b.constant(pointer.ir, start))
                     }

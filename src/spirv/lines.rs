@@ -9,11 +9,21 @@ use rustc_hash::FxHashMap;
 use spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op as Spv};
 use std::sync::Arc;
 
+/// The one instruction of `NonSemantic.DebugPrintf`.
+const DEBUG_PRINTF: u32 = 1;
+
 #[derive(Default)]
 pub struct Lines {
     strings: Vec<Arc<str>>,
     /// From a string and a line number to the number that instructions carry.
     numbers: FxHashMap<(u32, u32), u32>,
+}
+
+impl Lines {
+    /// The text of a [`Def::String`].
+    pub fn string(&self, index: u32) -> &str {
+        &self.strings[index as usize]
+    }
 }
 
 impl Translator<'_> {
@@ -29,12 +39,15 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Takes in an `OpExtInst` if it has no effect on the program, and says whether it did.
+    /// Takes in an `OpExtInst` if its set is non-semantic, and says whether it did.
     pub fn non_semantic(&mut self, mut operands: Operands) -> Result<bool> {
         let [_, id, set, number] = operands.words()?;
         match self.ids.get(set) {
             Def::Import(InstructionSet::ShaderDebugInfo) => {}
-            Def::Import(set) => return Ok(matches!(set, InstructionSet::Ignored)),
+            Def::Import(InstructionSet::DebugPrintf) if number == DEBUG_PRINTF => {
+                return self.debug_printf(operands).map(|()| true);
+            }
+            Def::Import(set) => return Ok(matches!(set, InstructionSet::Ignored | InstructionSet::DebugPrintf)),
             _ => return self.ids.mismatch(set, "an instruction set"),
         }
         match (DebugOp::from_u32(number), operands.rest()) {

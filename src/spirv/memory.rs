@@ -8,7 +8,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{Leaf, Leaves, Shape};
 use super::values::Class;
-use crate::ir::{Access, Mode, Op, Type, Value, Values};
+use crate::ir::{Access, Mode, Op, Type, Value, Values, Verb};
 use spirv::MemoryAccess;
 
 /// A copy of more parts than this loops over its arrays.
@@ -90,11 +90,17 @@ impl Translator<'_> {
     }
 
     /// The scalars that `pointer` points to, their kind of memory, and whether accesses to them are volatile.
-    fn locate(&mut self, pointer: &mut Pointer) -> Result<(Leaves, Mode, bool)> {
+    fn locate(&mut self, verb: Verb, pointer: &mut Pointer) -> Result<(Leaves, Mode, bool)> {
         let mode = self.enter_memory(pointer)?;
         let shared = !mode.is_per_invocation() && !mode.is_read_only();
         let volatile = shared && (pointer.volatile || self.types[pointer.pointee].volatile);
-        Ok((self.leaves(pointer.pointee, self.layout(mode))?, mode, volatile))
+        let leaves = self.leaves(pointer.pointee, self.layout(mode))?;
+        if self.is_checked()
+            && let Some(bytes) = leaves.iter().map(|leaf| leaf.offset.saturating_add(leaf.ty.bytes())).max()
+        {
+            self.touch(verb, pointer.value, bytes);
+        }
+        Ok((leaves, mode, volatile))
     }
 
     pub fn load(&mut self, pointer: Pointer) -> Result<Values> {
@@ -105,7 +111,7 @@ impl Translator<'_> {
         if self.is_descriptor(pointer)? {
             return self.load_descriptors(pointer.value, pointer.pointee);
         }
-        let (leaves, mode, volatile) = self.locate(&mut pointer)?;
+        let (leaves, mode, volatile) = self.locate(Verb::Read, &mut pointer)?;
         let values = leaves.iter().map(|&leaf| {
             let ty = self.piece_type(mode, leaf, align);
             let pieces = (0..leaf.ty.bytes()).step_by(ty.bytes() as usize).map(|at| {
@@ -123,7 +129,7 @@ impl Translator<'_> {
     }
 
     fn store_aligned(&mut self, mut pointer: Pointer, values: &[Value], align: Option<u32>) -> Result<()> {
-        let (leaves, mode, volatile) = self.locate(&mut pointer)?;
+        let (leaves, mode, volatile) = self.locate(Verb::Write, &mut pointer)?;
         ensure!(!mode.is_read_only(), "{} memory cannot be written", mode.name());
         self.check_type(values, pointer.pointee)?;
         self.note_store(pointer)?;

@@ -19,6 +19,7 @@ mod composites;
 mod constants;
 mod control_flow;
 mod conversions;
+mod debugging;
 mod declarations;
 mod entry_point;
 mod fragment;
@@ -75,6 +76,8 @@ pub struct Options<'a> {
     pub capabilities: &'a Capabilities,
     /// The invocations in a subgroup: 8, 16 or 32.
     pub subgroup_size: u32,
+    /// Whether to translate for checked mode; see [`crate::ir::Checks`].
+    pub is_checked: bool,
 }
 
 /// Translates one entry point and everything that it reaches.

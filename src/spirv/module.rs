@@ -108,6 +108,7 @@ fn instruction_set(name: &str) -> InstructionSet {
     match name {
         "GLSL.std.450" => InstructionSet::Glsl450,
         "NonSemantic.Shader.DebugInfo.100" => InstructionSet::ShaderDebugInfo,
+        "NonSemantic.DebugPrintf" => InstructionSet::DebugPrintf,
         "OpenCL.std" => InstructionSet::OpenCl,
         "DebugInfo" | "OpenCL.DebugInfo.100" | "SPIRV.debug" => InstructionSet::Ignored,
         _ if name.starts_with("NonSemantic.") => InstructionSet::Ignored,

@@ -8,7 +8,7 @@ use super::translator::Translator;
 use super::types::{Layout, Shape, TypeId};
 use super::values::Class;
 use super::{Capability, Result, limits};
-use crate::ir::{Addresses, Mode, Op, Type, Value, Values, Variable};
+use crate::ir::{Addresses, Mode, Op, Type, Value, Values, Variable, Verb};
 use spirv::{AddressingModel, MemorySemantics, Op as Spv, StorageClass};
 
 /// The alignment of a variable outside the functions: that of the largest vector.
@@ -256,6 +256,8 @@ impl Translator<'_> {
     /// Copies `size` bytes in pieces of up to `widest`.
     pub fn copy_pieces(&mut self, to: End, from: End, size: u32, widest: u32) {
         let (to, from) = (self.deref(to, size), self.deref(from, size));
+        self.touch(Verb::Read, from, size);
+        self.touch(Verb::Write, to, size);
         let (mut pieces, mut at) = (Vec::new(), 0);
         for ty in [Type::I64, Type::I32, Type::I16, Type::I8].into_iter().filter(|ty| ty.bytes() <= widest) {
             while size - at >= ty.bytes() {

@@ -7,7 +7,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{Block, Layout, PointerType, Shape, TypeId};
 use super::values::Class;
-use crate::ir::{Mode, Op, Type, Value};
+use crate::ir::{Checks, Mode, Op, Type, Value, Verb};
 use spirv::{Op as Spv, StorageClass};
 
 /// A pointer, with what its access chain knows beyond its type.
@@ -85,9 +85,15 @@ impl Translator<'_> {
         self.b.emit(Op::DerefMember, self.b.ty(pointer), &[pointer], bytes.into())
     }
 
-    /// `pointer` advanced by `index` strides.
-    fn advance(&mut self, pointer: Value, index: Value, stride: u32) -> Value {
-        self.b.emit(Op::DerefElement, self.b.ty(pointer), &[pointer, index], stride.into())
+    /// `pointer` advanced by `index` strides. Checked mode holds the index to any `length` but zero.
+    fn advance(&mut self, pointer: Value, index: Value, stride: u32, length: u32) -> Value {
+        let length = if self.is_checked() { length } else { 0 };
+        self.b.emit(
+            Op::DerefElement,
+            self.b.ty(pointer),
+            &[pointer, index],
+            u64::from(length) << 32 | u64::from(stride),
+        )
     }
 
     /// `resource` advanced by `index` times the buffers in an `element`.
@@ -110,7 +116,10 @@ impl Translator<'_> {
         ensure!(!self.is_address(pointer.ty), "the instruction does not take a physical address");
         if let Some(sequence) = self.types[pointer.pointee].sequence() {
             let value = match self.b.ty(pointer.value).mode() {
-                Some(mode) => self.advance(pointer.value, index, sequence.stride[self.layout(mode)]),
+                Some(mode) => {
+                    let length = if sequence.len == 0 { Checks::RUN_TIME_LENGTH } else { sequence.len };
+                    self.advance(pointer.value, index, sequence.stride[self.layout(mode)], length)
+                }
                 None => self.reindex(pointer.value, index, sequence.element),
             };
             return Ok(Pointer { pointee: sequence.element, value, ..pointer });
@@ -149,7 +158,7 @@ impl Translator<'_> {
             let index = self.index(operands.word()?)?;
             pointer.value = match self.b.ty(pointer.value).mode() {
                 _ if self.b.as_constant(index) == Some(0) => pointer.value,
-                Some(mode) => self.advance(pointer.value, index, self.array_stride(pointer, mode)?),
+                Some(mode) => self.advance(pointer.value, index, self.array_stride(pointer, mode)?, 0),
                 None => self.reindex(pointer.value, index, pointer.pointee),
             };
         }
@@ -189,8 +198,10 @@ impl Translator<'_> {
         else {
             fail!("the member is not an array in a buffer");
         };
+        let stride = sequence.stride[Layout::Explicit];
+        self.touch(Verb::Use, array.value, 0);
         let bytes = self.b.emit(Op::BytesLeft, Type::I32, &[array.value], 0);
-        let len = self.b.with_constant(Op::Udiv, bytes, sequence.stride[Layout::Explicit].into());
+        let len = self.b.with_constant(Op::Udiv, bytes, stride.into());
         Ok(self.b.uconvert(self.component(ty, Class::Int)?, len))
     }
 }

@@ -1,5 +1,6 @@
 //! The state of a translation. The other files add its methods, one subject each.
 
+use super::debugging::Debugging;
 use super::entry_point::{EntryPoint, Modes};
 use super::error::Place;
 use super::functions::Functions;
@@ -37,6 +38,7 @@ pub struct Translator<'a> {
     pub entry: Option<EntryPoint>,
     pub modes: Modes,
     pub kernel: KernelState,
+    pub debugging: Debugging,
 
     /// Builds the current function. Before the first, it folds the module's constants.
     pub b: Builder,
@@ -51,7 +53,10 @@ impl<'a> Translator<'a> {
         Self {
             module,
             options,
-            shader: Shader::new(options.entry_point, options.stage, options.subgroup_size),
+            shader: Shader {
+                checks: options.is_checked.then(Default::default),
+                ..Shader::new(options.entry_point, options.stage, options.subgroup_size)
+            },
             place: Place::default(),
             budget: Budget::new(),
             ids: Ids::new(module.bound, module.len() / WORDS_PER_INSTRUCTION),
@@ -64,6 +69,7 @@ impl<'a> Translator<'a> {
             entry: None,
             modes: Modes::default(),
             kernel: KernelState::default(),
+            debugging: Debugging::default(),
             b: Builder::new(Effort::Fold, 0),
             scalars: Vec::new(),
             carriers: BTreeMap::new(),

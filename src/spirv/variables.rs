@@ -31,6 +31,12 @@ impl Translator<'_> {
         let class = operands.enumerant("storage class", StorageClass::from_u32)?;
         ensure!(class != StorageClass::Function, "a Function variable must be in a function");
         let given = operands.optional();
+        if self.is_checked()
+            && class == StorageClass::Workgroup
+            && given.is_some_and(|given| !matches!(self.ids.get(given), Def::Zero { undefined: true, .. }))
+        {
+            self.debugging.initialized.insert(id);
+        }
         if self.is_address(ty) {
             return self.declare_addressed_global(ty, id, given);
         }
@@ -166,6 +172,11 @@ impl Translator<'_> {
         let Global { id, ty, variable, .. } = self.globals[index as usize];
         let variable = variable.map_or_else(|| self.add_variable(id, ty), Ok)?;
         self.globals[index as usize].variable = Some(variable);
+        if let Some(checks) = &mut self.shader.checks
+            && self.debugging.initialized.remove(&id)
+        {
+            checks.initialized.push(variable);
+        }
         Ok(variable)
     }
 

@@ -99,7 +99,14 @@ pub fn capabilities_except(missing: &[Capability]) -> Capabilities {
 }
 
 pub fn options(capabilities: &Capabilities) -> Options<'_> {
-    Options { entry_point: "main", stage: Stage::Compute, specialization: &[], capabilities, subgroup_size: 8 }
+    Options {
+        entry_point: "main",
+        stage: Stage::Compute,
+        specialization: &[],
+        capabilities,
+        subgroup_size: 8,
+        is_checked: false,
+    }
 }
 
 /// Translates a module, and verifies the result if there is one.

@@ -11,7 +11,7 @@ use clap::{ArgAction, ArgMatches, Command, arg, value_parser};
 use files::Files;
 use std::path::PathBuf;
 use std::str::FromStr;
-use tachylite_compute::{Arg, Binding, Buffer, Module, Range, Stage};
+use tachylite_compute::{Arg, Binding, Buffer, Module, Printed, Range, Settings, Stage};
 
 const USAGE: &str = "\
 tachylite run K.spv [--entry NAME] --global X[,Y[,Z]] [--local X[,Y[,Z]]] [--offset X[,Y[,Z]]] [--arg ARG]...
@@ -50,6 +50,7 @@ pub fn command() -> Command {
         .args([
             arg!(<FILE> "The SPIR-V module").value_parser(value_parser!(PathBuf)),
             arg!(--entry <NAME> "The entry point, if the module has several"),
+            arg!(--check "Report what the code does wrong, and fail if there is any such thing"),
             arg!(--spec <"ID=V"> "A specialisation constant").value_parser(parse_constant).action(ArgAction::Append),
         ])
         .args(for_kernel.map(|option| option.help_heading("For a kernel")))
@@ -59,20 +60,28 @@ pub fn command() -> Command {
 pub fn run(options: &ArgMatches) -> anyhow::Result<String> {
     let path: &PathBuf = options.get_one("FILE").expect("it is required");
     let in_module = || path.display().to_string();
-    let mut module = read_module(path)?;
+    let settings = if options.get_flag("check") { Settings::checked_from_env() } else { Settings::from_env() }?;
+    let mut module = read_module(path, settings)?;
     for (id, text) in many::<(u32, String)>(options, "spec") {
         let bits = numbers::parse_constant(module.constant_type(*id)?, text);
         module.specialize(*id, bits.with_context(|| format!("specialisation constant {id}"))?)?;
     }
     let (name, stage) =
         module.entry_point(options.get_one::<String>("entry").map(String::as_str)).with_context(in_module)?;
-    match stage {
+    let printed = match stage {
         Stage::Kernel => run_kernel(&module, &name, options, in_module),
-        _ => run_shader(&module, &name, options, in_module).map(|()| String::new()),
+        _ => run_shader(&module, &name, options, in_module),
+    }?;
+    crate::print(&printed.text)?;
+    if printed.is_incomplete {
+        eprintln!("tachylite: more was printed than the log holds, so some of that is missing");
     }
+    printed.reports.iter().for_each(|report| eprintln!("tachylite: {report}"));
+    ensure!(printed.reports.is_empty() || !options.get_flag("check"), crate::CHECK_FAILED);
+    Ok(String::new())
 }
 
-fn run_kernel(module: &Module, name: &str, options: &ArgMatches, path: impl Fn() -> String) -> anyhow::Result<String> {
+fn run_kernel(module: &Module, name: &str, options: &ArgMatches, path: impl Fn() -> String) -> anyhow::Result<Printed> {
     let mut kernel = module.kernel(Some(name)).with_context(path)?;
     let is_for_shader = ["groups", "bind", "push"].iter().any(|id| options.contains_id(id));
     let (Some(global), false) = (options.get_one::<Vec<u32>>("global"), is_for_shader) else {
@@ -93,14 +102,10 @@ fn run_kernel(module: &Module, name: &str, options: &ArgMatches, path: impl Fn()
     });
     let printed = kernel.run(&range, arguments)?;
     drop(buffers);
-    files.save()?;
-    if printed.is_incomplete {
-        eprintln!("tachylite: the kernel printed more than its log holds, so some of that is missing");
-    }
-    Ok(printed.text)
+    files.save().map(|()| printed)
 }
 
-fn run_shader(module: &Module, name: &str, options: &ArgMatches, path: impl Fn() -> String) -> anyhow::Result<()> {
+fn run_shader(module: &Module, name: &str, options: &ArgMatches, path: impl Fn() -> String) -> anyhow::Result<Printed> {
     let mut shader = module.shader(Some(name)).with_context(path)?;
     let is_for_kernel = ["global", "local", "offset", "arg"].iter().any(|id| options.contains_id(id));
     let (Some(groups), false) = (options.get_one::<Vec<u32>>("groups"), is_for_kernel) else {
@@ -131,8 +136,8 @@ fn run_shader(module: &Module, name: &str, options: &ArgMatches, path: impl Fn()
         let buffer = if let Argument::File(_) = argument { from_files.next() } else { literals.next() };
         Binding { set, binding, buffer: buffer.expect("each argument has a buffer") }
     });
-    shader.run([0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1)), bindings, &push)?;
-    files.save()
+    let printed = shader.run([0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1)), bindings, &push)?;
+    files.save().map(|()| printed)
 }
 
 fn many<'a, T: Clone + Send + Sync + 'static>(options: &'a ArgMatches, id: &str) -> impl Iterator<Item = &'a T> {

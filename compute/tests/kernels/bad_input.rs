@@ -85,6 +85,7 @@ fn damaged_modules_never_panic() {
             }
             let entry_point = &random.choice(&entries).unwrap().0;
             let options = spirv::Options {
+                is_checked: false,
                 entry_point,
                 stage: Stage::Kernel,
                 specialization: &[],

@@ -23,7 +23,7 @@ pub struct BufferDescriptor {
 impl BufferDescriptor {
     /// The record for shaders, given a dynamic offset.
     pub fn record(self, offset: u32) -> abi::Buffer {
-        subrange(self.rest, offset.into(), self.range)
+        if self.rest.size == 0 { self.rest } else { subrange(self.rest, offset.into(), self.range) }
     }
 }
 

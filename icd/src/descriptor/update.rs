@@ -11,6 +11,7 @@ use crate::image::sampler::Sampler;
 use crate::image::view::{BufferView, ImageView};
 use ash::vk;
 use std::ffi::c_void;
+use tachylite::abi;
 use tachylite_runtime::image::ImageDescriptor;
 
 /// Reads the members of `info` that count. The others may hold anything.
@@ -41,12 +42,15 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
                 _ if entry.descriptor_type == vk::DescriptorType::ACCELERATION_STRUCTURE_KHR => {
                     let rest =
                         acceleration_structure::bytes(item.cast::<vk::AccelerationStructureKHR>().read_unaligned());
+                    let rest = if rest.size == 0 { abi::Buffer::EMPTY } else { rest };
                     Element::Buffer(BufferDescriptor { rest, range: rest.size })
                 }
                 Kind::Buffer | Kind::DynamicBuffer => {
                     let info = item.cast::<vk::DescriptorBufferInfo>().read_unaligned();
                     let range = |size| Buffer::try_get(info.buffer).map(|it| it.range(info.offset, size));
-                    let (rest, range) = range(vk::WHOLE_SIZE).zip(range(info.range)).unwrap_or_default();
+                    let (rest, range) = range(vk::WHOLE_SIZE)
+                        .zip(range(info.range))
+                        .unwrap_or((abi::Buffer::EMPTY, abi::Buffer::EMPTY));
                     Element::Buffer(BufferDescriptor { rest, range: range.size })
                 }
                 Kind::InlineBlock => Element::Byte(*data.cast::<u8>().add(index)),

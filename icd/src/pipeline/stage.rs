@@ -71,19 +71,24 @@ impl<'a> Creation<'a> {
             );
         }
         let (entry_point, specialization, capabilities) = (&*name, &specialization[..], &device.capabilities);
-        let options = spirv::Options { entry_point, stage, specialization, capabilities, subgroup_size };
-        let translate = || spirv::translate(&module.words, &options).map_err(|error| messengers.fail(error));
+        let translate = |is_checked| {
+            let options =
+                spirv::Options { entry_point, stage, specialization, capabilities, subgroup_size, is_checked };
+            spirv::translate(&module.words, &options).map_err(|error| messengers.fail(error))
+        };
 
-        let compiler = self.compiler.about((&module.words, entry_point, stage, specialization, subgroup_size));
+        let is_checked = device.context.instance.settings.is_checked;
+        let compiler =
+            self.compiler.about((&module.words, entry_point, stage, specialization, subgroup_size, is_checked));
         let shader = compiler.remember(|| {
             self.has_compiled.store(true, Relaxed);
             if self.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
                 return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
             }
-            Bound::new(translate()?, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
+            Bound::new(translate(is_checked)?, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
         })?;
         let captures = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
-        let capture = captures.then(|| self.capture(translate()?)).transpose()?;
+        let capture = captures.then(|| self.capture(translate(false)?)).transpose()?;
         Ok(BoundStage { shader, compiler, executable: Executable { stage: info.stage, subgroup_size, capture } })
     }
 

@@ -42,7 +42,7 @@ impl<'a> Memories<'a> {
         unsafe { AtomicU32::from_ptr(self.header.cancel as *mut u32) }.load(Relaxed) != 0
     }
 
-    fn buffer(&self, handle: u32) -> Buffer {
+    pub(super) fn buffer(&self, handle: u32) -> Buffer {
         let table = self.header.tables[(handle >> HANDLE_INDEX_BITS) as usize];
         let index = u64::from(handle % (1 << HANDLE_INDEX_BITS)).min(table.len);
         // SAFETY: a table has `len + 1` records.

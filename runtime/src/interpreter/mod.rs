@@ -2,13 +2,22 @@
 //!
 //! A whole workgroup runs in lock step, which leaves a barrier nothing to do. A lane that branches out of a block
 //! waits at the block's `end`, and when no lane is active, execution skips to the first place where one waits.
+//!
+//! It is the engine of checked mode too: a [`Checker`] looks on, and changes nothing.
 
+mod bounds;
+mod checker;
 mod memory;
+mod races;
 mod registers;
+mod reports;
 #[cfg(test)]
 mod tests;
 
+use crate::cancellation::Flag;
+use checker::Checker;
 use memory::{Memories, Storage};
+use races::Shadow;
 use registers::Registers;
 use std::sync::atomic::{Ordering, fence};
 use tachylite::abi::Header;
@@ -19,14 +28,15 @@ use tachylite::ir::{Effect, Function, Op, Service, Shader, SystemValue, Value, e
 pub(crate) struct Scratch {
     storage: Storage,
     registers: Registers,
+    shadow: Shadow,
 }
 
-/// Runs the workgroup that `header` names.
+/// Runs the workgroup that `header` names. Reports call the shader what `name` gives.
 ///
 /// # Safety
 ///
 /// Every address in `header`, and in the tables that it leads to, must be valid as [`tachylite::abi`] describes.
-pub(crate) unsafe fn run_workgroup(shader: &Shader, header: &Header, scratch: &mut Scratch) {
+pub(crate) unsafe fn run_workgroup(shader: &Shader, name: impl Fn() -> String, header: &Header, scratch: &mut Scratch) {
     let invocations = shader.invocations() as usize;
     let mut lanes = vec![Lane::Active; invocations];
     lanes.resize(invocations.next_multiple_of(shader.subgroup_size as usize), Lane::Absent);
@@ -34,10 +44,15 @@ pub(crate) unsafe fn run_workgroup(shader: &Shader, header: &Header, scratch: &m
     // SAFETY: the caller vouches for the header.
     let memories = unsafe { Memories::new(shader, header, &mut scratch.storage) };
     let (function, subgroup_size) = (shader.entry(), shader.subgroup_size as usize);
-    let mut machine = Machine { function, header, subgroup_size, memories, registers: &mut scratch.registers, lanes };
+    let (registers, checker) = (&mut scratch.registers, Checker::new(shader, &mut scratch.shadow));
+    let mut machine = Machine { function, header, subgroup_size, memories, registers, lanes, checker };
     let mut position = Some(Value(0));
     while let Some(value) = position {
         position = machine.step(value);
+    }
+    for (heading, finding) in machine.checker.into_iter().flat_map(|it| it.tally.into_findings(shader, &name)) {
+        // SAFETY: the caller vouches for the header.
+        unsafe { Flag::of(header) }.journal.note(heading, finding);
     }
 }
 
@@ -50,6 +65,10 @@ enum Lane {
     Absent,
 }
 
+fn active(lanes: &[Lane]) -> impl Iterator<Item = usize> {
+    (0..lanes.len()).filter(|&lane| lanes[lane] == Lane::Active)
+}
+
 struct Machine<'a> {
     function: &'a Function,
     header: &'a Header,
@@ -57,6 +76,7 @@ struct Machine<'a> {
     memories: Memories<'a>,
     registers: &'a mut Registers,
     lanes: Vec<Lane>,
+    checker: Option<Checker<'a>>,
 }
 
 impl Machine<'_> {
@@ -79,7 +99,17 @@ impl Machine<'_> {
                 .iter_mut()
                 .filter(|lane| **lane == Lane::Waiting(value))
                 .for_each(|lane| *lane = Lane::Active),
-            Op::Fence | Op::Barrier => fence(Ordering::SeqCst),
+            Op::Fence | Op::Barrier => {
+                fence(Ordering::SeqCst);
+                match &mut self.checker {
+                    Some(checker) if inst.op == Op::Fence => checker.fence(&self.lanes),
+                    Some(checker) => checker.barrier(inst.line, &self.lanes),
+                    None => {}
+                }
+            }
+            Op::Check => {
+                self.checker.iter_mut().for_each(|it| it.check(value, &self.lanes, self.registers, &self.memories))
+            }
             Op::Read | Op::Write | Op::Update => self.access(value),
             Op::RequestAt => return self.request(value),
             op if inst.effect() == Effect::Arithmetic => {
@@ -125,9 +155,12 @@ impl Machine<'_> {
     fn access(&mut self, value: Value) {
         let (inst, args) = (&self.function[value], self.function.args(value));
         let (access, everywhere) = (inst.access(), inst.is_pure());
-        self.registers.map(value, args, |lane, [handle, offset, operand, expected]| {
+        self.registers.map(value, args, |lane, operands @ [handle, offset, operand, expected]| {
             if !everywhere && self.lanes[lane] != Lane::Active {
                 return 0;
+            }
+            if let Some(checker) = self.checker.as_mut().filter(|_| !everywhere) {
+                checker.access(inst, lane, operands, &self.memories);
             }
             let (region, offset) = (self.memories.region(access.mode, handle as u32, lane), offset as u32);
             match (inst.op, access.atomic) {
@@ -145,9 +178,8 @@ impl Machine<'_> {
     fn request(&mut self, value: Value) -> Option<Value> {
         let (service, words) = Service::decode(self.function[value].imm).expect("the immediate is a service");
         let offset = |lane| self.registers.get(self.function.args(value)[1], lane) as u32;
-        let active = (0..self.lanes.len()).filter(|&lane| self.lanes[lane] == Lane::Active);
-        let invocations =
-            active.filter_map(|lane| Some((lane, self.memories.private_words(lane, offset(lane), words)?)));
+        let invocations = active(&self.lanes)
+            .filter_map(|lane| Some((lane, self.memories.private_words(lane, offset(lane), words)?)));
         // SAFETY: this thread is running the header's workgroup.
         unsafe { crate::host::serve(self.header, crate::Backend::Interpreter, service, invocations) };
         (!self.memories.is_cancelled()).then_some(value.next())

@@ -212,7 +212,14 @@ pub fn translate(declarations: &str, body: &str) -> ir::Shader {
     ));
     let capabilities = &(0..1 << 13).filter_map(spirv::Capability::from_u32).collect();
     let stage = ir::Stage::Compute;
-    let options = spirv::Options { entry_point: "main", stage, specialization: &[], capabilities, subgroup_size: 8 };
+    let options = spirv::Options {
+        entry_point: "main",
+        stage,
+        specialization: &[],
+        capabilities,
+        subgroup_size: 8,
+        is_checked: false,
+    };
     spirv::translate(&words, &options).unwrap_or_else(|why| panic!("{why}"))
 }
 

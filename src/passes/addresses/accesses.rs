@@ -122,6 +122,13 @@ impl Resolver<'_> {
         }
         let new = match (inst.op, site) {
             (_, Some(site)) => self.access(value, site),
+            (Op::Check, _)
+                if let [deref] = *function.args(value)
+                    && function[deref].op == Op::DerefAddress
+                    && self.is_settled(deref) =>
+            {
+                self.check(deref, inst.imm)
+            }
             (Op::AddressOf, _) if let Some(start) = self.plan.starts[inst.imm as usize] => {
                 self.r.b.constant(inst.ty, start)
             }
@@ -136,6 +143,21 @@ impl Resolver<'_> {
             _ => return self.r.copy(value),
         };
         self.r.set(value, new);
+    }
+
+    /// Gives a [`crate::ir::Check::Address`] its operands.
+    fn check(&mut self, deref: Value, site: u64) -> Value {
+        let (ty, source) = (self.plan.addresses.ty(), self.origins.of[deref].source);
+        let (start, variable) = match source {
+            Source::Variable(at) if let Some(start) = self.plan.starts[at as usize] => (Some(start), at),
+            Source::Region(region) => (Some(self.plan.addresses.start(region)), u32::MAX),
+            _ => (None, u32::MAX),
+        };
+        let stack = self.plan.wholes.map_or(0, |[stack, _]| self.shader.variables[stack as usize].size);
+        let (address, root) = (self.r.get(self.r.old.args(deref)[0]), self.r.get(self.chains[deref].root));
+        let b = &mut self.r.b;
+        let args = [address, start.map_or(root, |start| b.constant(ty, start)), b.i32(variable), b.i32(stack)];
+        b.emit(Op::Check, Type::Void, &args, site)
     }
 
     fn sum(&mut self, address: Value) -> Value {
@@ -169,7 +191,8 @@ impl Resolver<'_> {
             match inst.op {
                 Op::Store => self.defer(target.guard, [pointer, operands[0]], access),
                 // Every read is safe, and one that is not in a block can be merged with its neighbours.
-                Op::Load if is_narrowed => {
+                // Checked mode would take one that is turned off for the shader's own.
+                Op::Load if is_narrowed && self.shader.checks.is_none() => {
                     let loaded = emit(&mut self.r.b);
                     result = self.r.b.select(target.guard, loaded, result);
                 }

@@ -46,8 +46,7 @@ impl Origin {
     const UNKNOWN: Self = Self { source: Source::Several, modes: Modes(u32::MAX) };
 
     fn of_constant(addresses: Addresses, address: u64) -> Self {
-        let raised = address.wrapping_add(addresses.start(1) - addresses.most_bytes()) & addresses.ty().mask();
-        let region = (raised >> addresses.offset_bits) as u32;
+        let region = addresses.region_of(address);
         let mode = match region {
             0 => return Self::NULL,
             Addresses::PRIVATE => Mode::Function,

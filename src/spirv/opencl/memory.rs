@@ -1,7 +1,7 @@
 //! `vload`, `vstore` and `printf`.
 
 use super::{Cl, Class, Operands, Result, Translator, TypeId};
-use crate::ir::{Stage, Type, Values};
+use crate::ir::{Stage, Type, Values, Verb};
 use crate::spirv::Kernel;
 use crate::{math, print};
 use smallvec::smallvec;
@@ -23,6 +23,7 @@ impl Translator<'_> {
         let address =
             self.advance_address(start, index, stored.bytes() * if is_aligned { len.next_power_of_two() } else { len });
         let pointer = self.deref((address, mode), stored.bytes() * len);
+        self.touch(if is_load { Verb::Read } else { Verb::Write }, pointer, stored.bytes() * len);
         let Some(data) = data else {
             let components = (0..len).map(|at| {
                 let place = self.offset(pointer, at * stored.bytes());

@@ -1,0 +1,187 @@
+//! Checked mode: whether an access stays inside what it names.
+
+use super::memory::Memories;
+use super::reports::{Fault, binding_name, variable_name};
+use tachylite::abi::{ALLOCATION_TABLE, HANDLE_INDEX_BITS};
+use tachylite::ir::{Addresses, Check, Checks, Mode, Root, Shader, Verb};
+
+pub(super) struct Bounds<'a> {
+    pub shader: &'a Shader,
+    pub checks: &'a Checks,
+    pub memories: &'a Memories<'a>,
+}
+
+type Verdict = Result<(), Fault>;
+
+impl Bounds<'_> {
+    /// Makes a check on one lane's operands.
+    pub fn check(&self, check: &Check, operands: &[u64]) -> Verdict {
+        match (check, operands) {
+            (&Check::Memory { verb, bytes, ref root, ref lengths }, &[element, start, offset, ref indices @ ..]) => {
+                let place = Place { verb, root, element: element as u32, handle: (start >> 32) as u32 };
+                self.memory(place, bytes, (offset as i64).wrapping_add((start as u32).into()), indices, lengths)
+            }
+            (&Check::Image { verb, ref root }, &[element, handle, ref pairs @ ..]) => {
+                self.image(Place { verb, root, element: element as u32, handle: handle as u32 }, pairs.as_chunks().0)
+            }
+            (&Check::Address { verb, bytes }, &[address, root, variable, stack]) => {
+                self.address(verb, bytes, [address, root], variable as usize, stack)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn name(&self, place: Place) -> String {
+        let has_handle = |at: &usize| {
+            let binding = &self.checks.bindings[*at];
+            place.handle.wrapping_sub(binding.first) < binding.count
+        };
+        match *place.root {
+            Root::Variable(ref variable) => variable_name(variable),
+            Root::Binding(at) => binding_name(&self.checks.bindings[at]),
+            Root::Unknown(Mode::Global) => "device memory".into(),
+            Root::Unknown(Mode::Workgroup) => "workgroup memory".into(),
+            Root::Unknown(Mode::Uniform) if self.shader.stage.is_ray_tracing() => "the shader record".into(),
+            Root::Unknown(_) => (0..self.checks.bindings.len())
+                .find(has_handle)
+                .map_or("a descriptor".into(), |at| binding_name(&self.checks.bindings[at])),
+        }
+    }
+
+    fn out_of_range(&self, place: Place, mut detail: String) -> Verdict {
+        if matches!(*place.root, Root::Binding(at) if self.checks.bindings[at].count > 1) {
+            detail += &format!(", in descriptor {}", place.element);
+        }
+        let in_workgroup = matches!(place.root, Root::Unknown(Mode::Workgroup))
+            || matches!(place.root, Root::Variable(variable) if variable.mode == Mode::Workgroup);
+        Err(Fault { in_workgroup, ..Fault::out_of_range(place.verb, &self.name(place), detail) })
+    }
+
+    /// The size of a descriptor's record. That of a null descriptor is zero.
+    fn descriptor(&self, place: Place) -> Result<u64, Fault> {
+        let (record, index) = (self.memories.buffer(place.handle), place.element as i32);
+        let count = if let Root::Binding(at) = *place.root { Some(self.checks.bindings[at].count) } else { None };
+        let (what, detail) = match count {
+            _ if record.base != 0 => return Ok(record.size),
+            None => ("unbound descriptor", "uses it".into()),
+            Some(0) => ("unbound descriptor", "uses it, but the pipeline layout lacks it".into()),
+            Some(count) if place.element >= count => {
+                ("out-of-range descriptor", format!("uses descriptor {index} of {count}"))
+            }
+            Some(count) => ("unbound descriptor", format!("uses descriptor {index} of {count}, which holds nothing")),
+        };
+        Err(Fault::new(format!("{what} in {}", self.name(place)), detail))
+    }
+
+    fn memory(&self, place: Place, bytes: u32, offset: i64, indices: &[u64], lengths: &[u32]) -> Verdict {
+        let size = match *place.root {
+            // Its arrays bound every way into it.
+            Root::Variable(ref variable) if variable.mode.is_per_invocation() => u64::MAX,
+            Root::Variable(ref variable) => variable.size.into(),
+            Root::Unknown(Mode::Workgroup) => self.shader.workgroup_bytes.into(),
+            Root::Unknown(Mode::Global) => self.allocation(place, offset)?,
+            _ => match self.descriptor(place)? {
+                0 => return Ok(()),
+                size => size,
+            },
+        };
+
+        for (&index, &length) in indices.iter().zip(lengths) {
+            if index >= length.into() && length != Checks::RUN_TIME_LENGTH {
+                return self
+                    .out_of_range(place, format!("{} index {} of {length} elements", does(place.verb), index as i32));
+            }
+        }
+        let is_negative = indices.iter().any(|&index| (index as i32) < 0);
+        if place.verb == Verb::Use || !is_negative && fits(offset, bytes, size) {
+            return Ok(());
+        }
+        let index = indices.first().map_or(String::new(), |&index| format!("index {}, which is ", index as i32));
+        self.out_of_range(place, format!("{} {index}{}", does(place.verb), range(offset, bytes, size)))
+    }
+
+    /// The size of the allocation that a device address is in.
+    fn allocation(&self, place: Place, offset: i64) -> Result<u64, Fault> {
+        match self.memories.buffer(place.handle).size {
+            size if size != 0 && place.handle >> HANDLE_INDEX_BITS == ALLOCATION_TABLE => Ok(size),
+            _ => Err(stray(place.verb, (u64::from(place.handle) << 32).wrapping_add_signed(offset))),
+        }
+    }
+
+    fn image(&self, place: Place, pairs: &[[u64; 2]]) -> Verdict {
+        self.descriptor(place)?;
+        let &[[level, levels], [sample, samples], ref coordinates @ ..] = pairs else { return Ok(()) };
+        let list = |side: usize, between| {
+            coordinates.iter().map(|pair| (pair[side] as i32).to_string()).collect::<Vec<_>>().join(between)
+        };
+        let detail = match () {
+            // Only a null descriptor has no levels.
+            _ if levels == 0 || pairs.iter().all(|[number, limit]| number < limit) => return Ok(()),
+            _ if level >= levels => format!("level {} of {levels}", level as i32),
+            _ if sample >= samples => format!("sample {} of {samples}", sample as i32),
+            _ => format!("texel ({}) of {}", list(0, ", "), list(1, " x ")),
+        };
+        self.out_of_range(place, format!("{} {detail}", does(place.verb)))
+    }
+
+    fn address(&self, verb: Verb, bytes: u32, [address, root]: [u64; 2], variable: usize, stack: u64) -> Verdict {
+        let Some(addresses) = self.shader.addresses else { return Ok(()) };
+        let (region, variable) = (addresses.region_of(root), self.shader.variables.get(variable));
+        let parameter = region.checked_sub(Addresses::GLOBALS + 1);
+        let parameter = parameter.and_then(|at| self.checks.buffer_parameters.get(at as usize));
+        let size = match (variable, region) {
+            (Some(variable), _) => variable.size.into(),
+            (_, Addresses::PRIVATE) => stack,
+            (_, Addresses::WORKGROUP) => self.shader.workgroup_bytes.into(),
+            (_, Addresses::CONSTANT) => self.shader.data.len() as u64,
+            _ if parameter.is_some() || region == Addresses::GLOBALS => self.memories.buffer(region).size,
+            _ => return Err(stray(verb, address)),
+        };
+        let start = if variable.is_some() { root } else { addresses.start(region) };
+        let offset = addresses.ty().signed(address.wrapping_sub(start));
+        if fits(offset, bytes, size) {
+            return Ok(());
+        }
+        let name = match (variable, parameter, region) {
+            (Some(variable), ..) => variable_name(variable),
+            (_, Some((number, name)), _) if name.is_empty() => format!("argument {number}"),
+            (_, Some((number, name)), _) => format!("{name:?} (argument {number})"),
+            (.., Addresses::PRIVATE) => "private memory".into(),
+            (.., Addresses::WORKGROUP) => "workgroup memory".into(),
+            (.., Addresses::CONSTANT) => "constant memory".into(),
+            _ => "the global variables".into(),
+        };
+        let index = match offset.checked_rem(bytes.into()) {
+            Some(0) => format!("index {}, which is ", offset / i64::from(bytes)),
+            _ => String::new(),
+        };
+        Err(Fault::out_of_range(verb, &name, format!("{} {index}{}", does(verb), range(offset, bytes, size))))
+    }
+}
+
+/// What an access names.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    verb: Verb,
+    root: &'a Root,
+    /// The index in the binding.
+    element: u32,
+    handle: u32,
+}
+
+fn fits(offset: i64, bytes: u32, size: u64) -> bool {
+    u64::try_from(offset).is_ok_and(|offset| offset + u64::from(bytes) <= size)
+}
+
+fn does(verb: Verb) -> String {
+    format!("{}s", verb.name())
+}
+
+fn range(offset: i64, bytes: u32, size: u64) -> String {
+    format!("{bytes} bytes at offset {offset} of {size}")
+}
+
+fn stray(verb: Verb, address: u64) -> Fault {
+    let detail = format!("{} address {address:#x}, which is in no allocation", does(verb));
+    Fault::new(format!("{} at a stray address", verb.name()), detail)
+}

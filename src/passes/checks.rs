@@ -1,0 +1,159 @@
+//! Turns each `touch` and each image instruction into a `check` of all that led to it.
+//!
+//! A check never takes a pointer to an invocation's own memory, so the same variables are promoted as without it.
+
+use crate::abi::Layout;
+use crate::ir::{Builder, Check, CheckedBinding, Checks, Effort, ImageAccess, ImageOp, ImageOperand, Mode, Op};
+use crate::ir::{Resource, Rewriter, Root, Shader, Type, Value, Values, Variable, Verb, rewrite};
+use smallvec::smallvec;
+use std::collections::BTreeMap;
+
+pub(super) fn lower_checks(shader: &mut Shader, layout: &Layout) {
+    let Some(mut checks) = shader.checks.take() else { return };
+    checks.bindings = bindings(&shader.variables, layout);
+    let mut lowering = Lowering { variables: &shader.variables, checks: &mut checks };
+    let lowered = rewrite(shader.entry(), Effort::Fold, |rewriter, value| match rewriter.old[value].op {
+        Op::Touch => {
+            lowering.touch(rewriter, value);
+            Some(Value::default())
+        }
+        Op::Image => {
+            lowering.image(rewriter, value);
+            None
+        }
+        _ => None,
+    });
+    shader.set_entry(lowered);
+    shader.checks = Some(checks);
+}
+
+/// In the order of their sets and numbers.
+fn bindings(variables: &[Variable], layout: &Layout) -> Vec<CheckedBinding> {
+    let mut names: BTreeMap<_, &str> = BTreeMap::new();
+    for variable in variables {
+        if let Some(Resource { set, binding, .. }) = variable.resource {
+            names.entry((set, binding)).and_modify(|aliased| *aliased = "").or_insert(&variable.name);
+        }
+    }
+    let describe = |((set, binding), name): (_, &str)| {
+        let given = layout.bindings.iter().find(|it| (it.set, it.binding) == (set, binding));
+        let (first, count) = given.map_or((0, 0), |it| (it.first, it.count));
+        CheckedBinding { set, binding, name: name.to_owned(), first, count }
+    };
+    names.into_iter().map(describe).collect()
+}
+
+struct Lowering<'a> {
+    variables: &'a [Variable],
+    checks: &'a mut Checks,
+}
+
+impl Lowering<'_> {
+    fn emit(&mut self, b: &mut Builder, check: Check, args: &[Value]) {
+        b.emit(Op::Check, Type::Void, args, self.checks.add(check));
+    }
+
+    fn touch(&mut self, rewriter: &mut Rewriter, touch: Value) {
+        let function = rewriter.old;
+        let ((verb, bytes), mut pointer) = (Verb::decode(function[touch].imm), function.args(touch)[0]);
+        if function[pointer].op == Op::DerefAddress {
+            // The `addresses` pass finds the operands.
+            let pointer = rewriter.get(pointer);
+            return self.emit(&mut rewriter.b, Check::Address { verb, bytes }, &[pointer]);
+        }
+        let mode = function[pointer].ty.mode().expect("a touch takes a pointer");
+        let (mut offset, mut indices, mut lengths) = (rewriter.b.constant(Type::I64, 0), Values::new(), Vec::new());
+        let mut is_constant = true;
+        loop {
+            let (inst, args) = (&function[pointer], function.args(pointer));
+            let step = match inst.op {
+                Op::DerefMember => rewriter.b.constant(Type::I64, inst.imm as i32 as u64),
+                Op::DerefElement => {
+                    let (index, (stride, length)) = (rewriter.get(args[1]), inst.element());
+                    if length != 0 {
+                        indices.insert(0, index);
+                        lengths.insert(0, length);
+                    }
+                    is_constant = false;
+                    let index = rewriter.b.sconvert(Type::I64, index);
+                    rewriter.b.with_constant(Op::Imul, index, stride.into())
+                }
+                // An acceleration structure is the bits of its descriptor's pointer.
+                Op::Bitcast => rewriter.b.constant(Type::I64, 0),
+                _ => break,
+            };
+            (offset, pointer) = (rewriter.b.iadd(offset, step), args[0]);
+        }
+        let (none, null) = (rewriter.b.i32(0), rewriter.b.constant(Type::I64, 0));
+        let ((root, index), start) = match function[pointer].op {
+            Op::DerefVar => {
+                let (variable, known) =
+                    (&self.variables[function[pointer].imm as usize], rewriter.b.as_constant(offset));
+                // The variable of a window has no size of its own.
+                if is_constant && (mode.is_per_invocation() || known.is_some_and(|at| at < variable.size.into())) {
+                    return;
+                }
+                ((Root::Variable(variable.clone()), none), null)
+            }
+            Op::LoadDescriptor => (self.descriptor(rewriter, function.args(pointer)[0], mode), rewriter.get(pointer)),
+            // A texel was checked when it was located.
+            _ if matches!(mode, Mode::Image | Mode::PushConstant) || mode.is_per_invocation() || verb == Verb::Use => {
+                return;
+            }
+            _ => ((Root::Unknown(mode), none), rewriter.get(pointer)),
+        };
+        let args: Values = [index, start, offset].into_iter().chain(indices).collect();
+        self.emit(&mut rewriter.b, Check::Memory { verb, bytes, root, lengths }, &args);
+    }
+
+    /// The binding that an old resource derives from, and its index there.
+    fn descriptor(&self, rewriter: &mut Rewriter, mut resource: Value, mode: Mode) -> (Root, Value) {
+        let (function, mut index) = (rewriter.old, rewriter.b.i32(0));
+        while let Some([first, distance]) = function.matches(resource, Op::ResourceReindex) {
+            let distance = rewriter.get(distance);
+            (resource, index) = (first, rewriter.b.iadd(index, distance));
+        }
+        let Some([first]) = function.matches(resource, Op::ResourceIndex) else { return (Root::Unknown(mode), index) };
+        let (first, imm) = (rewriter.get(first), function[resource].imm);
+        let found =
+            self.checks.bindings.binary_search_by_key(&imm, |it| u64::from(it.set) << 32 | u64::from(it.binding));
+        (found.map_or(Root::Unknown(mode), Root::Binding), rewriter.b.iadd(first, index))
+    }
+
+    fn image(&mut self, rewriter: &mut Rewriter, value: Value) {
+        let (access, old_args) = (rewriter.old[value].image(), rewriter.old.args(value));
+        let verb = match access.op {
+            ImageOp::Read | ImageOp::Fetch => Verb::Read,
+            ImageOp::Write => Verb::Write,
+            ImageOp::Locate => Verb::Update,
+            _ => Verb::Use,
+        };
+        let image = access.group(old_args, ImageOperand::Image)[0];
+        let sampler = access.group(old_args, ImageOperand::Sampler).iter().find(|&&sampler| sampler != image);
+        for (resource, mode) in [(image, Mode::Image)].into_iter().chain(sampler.map(|&it| (it, Mode::Sampler))) {
+            let (root, index) = self.descriptor(rewriter, resource, mode);
+            let mut args: Values = smallvec![index, rewriter.get(resource)];
+            if verb != Verb::Use {
+                let operands = rewriter.args(value);
+                args.extend(texel_limits(&mut rewriter.b, access, &operands));
+            }
+            self.emit(&mut rewriter.b, Check::Image { verb, root }, &args);
+        }
+    }
+}
+
+/// The level, the sample and the coordinates of an instruction's texel, each followed by its limit.
+fn texel_limits(b: &mut Builder, access: ImageAccess, args: &[Value]) -> Values {
+    let (group, zero) = (|operand| access.group(args, operand), b.i32(0));
+    let [image, level, sample] =
+        [ImageOperand::Image, ImageOperand::Lod, ImageOperand::Sample].map(|it| *group(it).first().unwrap_or(&zero));
+    let query = |op| ImageAccess::new(op, access.dimension, access.arrayed, Type::I32);
+    let mut ask = |query: ImageAccess, args: &[Value]| b.emit_parts(Op::Image, &query.results(), args, query.encode());
+    let [levels, samples] = [ImageOp::Levels, ImageOp::Samples].map(|op| ask(query(op), &[image])[0]);
+    let extent = ask(query(ImageOp::Size).with(ImageOperand::Lod), &[image, level]);
+    let mut pairs: Values = smallvec![level, levels, sample, samples];
+    for (axis, (&coordinate, limit)) in group(ImageOperand::Coordinates).iter().zip(extent).enumerate() {
+        pairs.extend([b.iadd(coordinate, *group(ImageOperand::Offset).get(axis).unwrap_or(&zero)), limit]);
+    }
+    pairs
+}
