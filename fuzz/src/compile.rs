@@ -27,6 +27,7 @@ pub fn compile(input: &[u32]) -> Vec<Stage> {
 pub struct Run {
     random: Rng,
     options: Options,
+    is_checked: bool,
     compiled: Vec<Stage>,
 }
 
@@ -35,7 +36,7 @@ impl Run {
         let mut random = Rng::with_seed(input.get(CHOICES).map_or(0, |&word| word.into()));
         let wave_lanes = any(&mut random, &[None, None, None, Some(8), Some(16), Some(32)]);
         let options = Options { optimize: random.u8(..4) != 0, wave_lanes };
-        Self { random, options, compiled: Vec::new() }
+        Self { is_checked: random.clone().u8(..8) == 0, random, options, compiled: Vec::new() }
     }
 
     pub fn bind(&mut self, words: &[u32]) -> Option<Bound> {
@@ -48,8 +49,14 @@ impl Run {
             constants.keys().filter_map(|&id| (random.u8(..4) == 0).then(|| (id, any(random, &bits)))).collect();
         let capabilities = if stage == Stage::Kernel { &Kernel::capabilities() } else { &*CAPABILITIES };
         let subgroup_size = any(random, &[8, 8, 16, 32]);
-        let options =
-            spirv::Options { entry_point: &name, stage, specialization: &specialization, capabilities, subgroup_size };
+        let options = spirv::Options {
+            entry_point: &name,
+            stage,
+            specialization: &specialization,
+            capabilities,
+            subgroup_size,
+            is_checked: self.is_checked,
+        };
         let size = any(random, &[[1, 1, 1], [7, 3, 1], [64, 1, 1]]);
         let launch =
             Launch { enqueued_size: size, workgroup_size: size, local_bytes: vec![256], has_offset: random.bool() };
@@ -66,8 +73,7 @@ impl Run {
         let statics: Vec<_> = known.iter().map(|_| state::statics(&mut self.random)).collect();
         let kernel = make(bound.variant(&statics), &mut self.random);
         verify(&kernel);
-        let code = x86::compile(&tachylite::widen(&kernel, &self.options));
-        assert!(code.text_len > 0);
+        assert!(self.is_checked || x86::compile(&tachylite::widen(&kernel, &self.options)).text_len > 0);
         self.compiled.push(bound.stage());
     }
 

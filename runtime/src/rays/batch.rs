@@ -271,7 +271,9 @@ impl Batch<'_> {
                 Service::Report => queue.reports.push((call.task, words)),
                 Service::Ignore => task.verdict = Verdict::Ignore,
                 Service::Terminate => task.verdict = Verdict::Terminate,
-                Service::Clock | Service::Print | Service::Proceed | Service::Resume => unreachable!("{service:?} is served elsewhere"),
+                Service::Clock | Service::Print | Service::Proceed | Service::Resume => {
+                    unreachable!("{service:?} is served elsewhere")
+                }
             }
         }
         Ok(())
