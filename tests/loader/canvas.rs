@@ -192,8 +192,8 @@ impl<'a> Canvas<'a> {
             .dynamic_state(&dynamic)
             .layout(layout)
             .render_pass(recipe.subpass.0)
-            .subpass(recipe.subpass.1)
-            .push_next(&mut formats);
+            .subpass(recipe.subpass.1);
+        let info = if info.render_pass == vk::RenderPass::null() { info.push_next(&mut formats) } else { info };
         // SAFETY: valid usage.
         let created = unsafe { device.create_graphics_pipelines(session.gpu.cache(), &[info], None) };
         let raw = session.own(created.map(|all| all[0]).map_err(|(_, code)| code), ash::Device::destroy_pipeline);

@@ -63,8 +63,8 @@ impl<'a> Image<'a> {
     pub fn range(&self) -> vk::ImageSubresourceRange {
         vk::ImageSubresourceRange::default()
             .aspect_mask(self.aspect)
-            .level_count(vk::REMAINING_MIP_LEVELS)
-            .layer_count(vk::REMAINING_ARRAY_LAYERS)
+            .level_count(if self.info.mip_levels == 1 { 1 } else { vk::REMAINING_MIP_LEVELS })
+            .layer_count(if self.info.array_layers == 1 { 1 } else { vk::REMAINING_ARRAY_LAYERS })
     }
 
     /// Every layer of a level.

@@ -118,7 +118,17 @@ fn the_library_may_be_unloaded_at_any_time() {
 
 #[test]
 fn the_validation_layer_finds_nothing() {
-    let skipped = ["lifetimes::the", "settings::", "bad_input::"];
-    let arguments: Vec<_> = skipped.into_iter().flat_map(|name| ["--skip", name]).collect();
+    // These break Vulkan's rules on purpose.
+    let misuse =
+        ["bad_input::", "::exhausted_memory", "::a_region_that_does_not_fit", "::a_retired_swapchain", "_or_nothing"];
+    // The layer takes the commands of a lost device to be pending for ever.
+    let losses =
+        ["hangs::", "_loses_the_device", "::rays_recurse_to", "::callable_shaders_nest", "_that_was_overwritten"];
+    // It loses the handle of a library whose creation could have been deferred, and was not.
+    let deferral = ["::a_deferred_pipeline_of_libraries"];
+    // These repeat the others, bypass the loader, or measure the process.
+    let others = ["settings::", "lifetimes::the", "lifetimes::eight_devices", "amplification::"];
+    let arguments: Vec<_> =
+        [&misuse[..], &losses, &deferral, &others].concat().into_iter().flat_map(|name| ["--skip", name]).collect();
     rerun(&[("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")], &arguments);
 }

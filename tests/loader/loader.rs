@@ -19,6 +19,7 @@ mod image;
 mod image_descriptors;
 mod invocations;
 mod library;
+mod lifetimes;
 mod memory;
 mod passes;
 mod pipelines;

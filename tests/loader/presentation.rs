@@ -70,6 +70,8 @@ impl<'a> Surface<'a> {
         // SAFETY: valid usage.
         let raw = unsafe { self.of_swapchain.create_swapchain(&info, None) }.unwrap();
         self.swapchains.borrow_mut().push(raw);
+        // SAFETY: valid usage. The validation layer tracks only images that it has seen.
+        assert_eq!(unsafe { self.of_swapchain.get_swapchain_images(raw) }.unwrap().len(), 2);
         Swapchain { surface: self, raw, size }
     }
 }

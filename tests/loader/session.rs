@@ -85,7 +85,8 @@ impl Session {
     }
 
     pub fn with_rays() -> Self {
-        Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME], &[ext::device_fault::NAME]).unwrap())
+        let more = [ext::conditional_rendering::NAME, ext::device_fault::NAME, ext::transform_feedback::NAME];
+        Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME], &more).unwrap())
     }
 
     fn on(mut gpu: Gpu) -> Self {
@@ -128,9 +129,9 @@ impl Session {
         self.own(created, ash::Device::destroy_descriptor_set_layout)
     }
 
-    /// A layout with four bytes of push constants.
+    /// A layout with 128 bytes of push constants.
     pub fn layout(&self, sets: &[vk::DescriptorSetLayout]) -> vk::PipelineLayout {
-        let ranges = [vk::PushConstantRange { stage_flags: STAGE, offset: 0, size: 4 }];
+        let ranges = [vk::PushConstantRange { stage_flags: STAGE, offset: 0, size: 128 }];
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(sets).push_constant_ranges(&ranges);
         // SAFETY: valid usage.
         self.own(unsafe { self.device.create_pipeline_layout(&info, None) }, ash::Device::destroy_pipeline_layout)

@@ -4,6 +4,7 @@
 
 layout(lines, invocations = 3) in;
 layout(line_strip, max_vertices = 3) out;
+layout(location = 2) flat out vec4 flat_color;
 
 void main() {
     tally(2);

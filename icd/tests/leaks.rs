@@ -1,0 +1,109 @@
+//! Nothing is left behind by devices and pipelines. The driver runs in process, so its allocations can be counted, and
+//! this file has one test, so that nothing else allocates.
+
+use ash::vk::ShaderStageFlags as Stages;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::OnceCell;
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use tachylite_harness::{Dispatch, Draw, Gpu, KernelOptions, RayOptions, Record, tools};
+
+const ROUNDS: u32 = 10_000;
+/// Graphics and ray tracing pipelines take far longer to compile, so they come only once in so many rounds.
+const RARELY: u32 = 250;
+
+struct Counting(AtomicUsize);
+
+#[global_allocator]
+static HEAP: Counting = Counting(AtomicUsize::new(0));
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        self.0.fetch_add(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        self.0.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[derive(Debug)]
+struct Holdings {
+    heap_bytes: usize,
+    mapped_bytes: usize,
+    code_bytes: usize,
+    threads: usize,
+    descriptors: usize,
+}
+
+impl Holdings {
+    fn now() -> Self {
+        let (heap_bytes, maps) = (HEAP.0.load(Relaxed), fs::read_to_string("/proc/self/maps").unwrap());
+        let bytes = |wanted: &str| {
+            let addresses =
+                |line: &str| [0, 1].map(|at| usize::from_str_radix(line.split(['-', ' ']).nth(at).unwrap(), 16));
+            maps.lines().filter(|line| line.contains(wanted)).map(addresses).map(|[a, b]| b.unwrap() - a.unwrap()).sum()
+        };
+        let count = |folder| fs::read_dir(folder).unwrap().count();
+        // A thread stays listed for a moment after it has been joined.
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        let (threads, descriptors) = (count("/proc/self/task"), count("/proc/self/fd"));
+        Self { heap_bytes, mapped_bytes: bytes(""), code_bytes: bytes(" r-xp "), threads, descriptors }
+    }
+}
+
+/// Checks that `round` gives back all that it takes, once it has warmed up.
+fn assert_steady(rounds: u32, round: impl Fn(u32)) {
+    (0..2).for_each(|_| round(0));
+    let before = Holdings::now();
+    (1..=rounds).for_each(round);
+    let after = Holdings::now();
+    let exact = |it: &Holdings| (it.code_bytes, it.threads, it.descriptors);
+    // Tables that grow to their busiest moment, and the C library's spare stacks, differ by less than any leak would.
+    let is_near = after.heap_bytes < before.heap_bytes + 4096 && after.mapped_bytes < before.mapped_bytes + (24 << 20);
+    assert!(exact(&before) == exact(&after) && is_near, "{before:?} became {after:?}");
+}
+
+#[test]
+fn ten_thousand_rounds_leak_nothing() {
+    // SAFETY: it only sets a limit. Otherwise glibc may map an arena of 64 MB for any new thread.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/tests/api/endless.glsl");
+    let module = |stage, choice| tools::glslang(&source, &["--target-env", "vulkan1.2", "-S", stage, choice]).unwrap();
+    let [compute, vertex, fragment, generation] =
+        [("comp", "-Dplain"), ("vert", "-Dcover"), ("frag", "-Dfrag"), ("rgen", "-Drgen")].map(|(a, b)| module(a, b));
+
+    let cache = OnceCell::<Vec<u8>>::new();
+    let work = |gpu: &Gpu, round: u32| {
+        // It is large enough to be mapped on its own.
+        let go = gpu.buffer(&[1; 256 << 10]).unwrap();
+        let (buffers, push_constants) = (&[&go], &[]);
+        let run = |kernel| {
+            let dispatch = Dispatch { kernel: &kernel, buffers, images: &[], push_constants, workgroups: [4, 1, 1] };
+            gpu.record(&[dispatch]).unwrap().run().unwrap();
+        };
+        // Most rounds load their code from a cache, which is far quicker than an unoptimised compiler.
+        gpu.use_cache(Some(if round.is_multiple_of(10) { &[] } else { cache.get().unwrap() })).unwrap();
+        run(gpu.kernel(&compute, &KernelOptions { buffers: 1, ..Default::default() }).unwrap());
+        cache.get_or_init(|| gpu.cache_data().unwrap());
+        if round.is_multiple_of(RARELY) {
+            let target = gpu.target([200, 200], true).unwrap();
+            let kernel = &target.kernel(&[(Stages::VERTEX, &vertex), (Stages::FRAGMENT, &fragment)], 3, 1).unwrap();
+            let draw = Draw { kernel, buffers, push_constants, indices: None, counts: [3, 1] };
+            gpu.record_pass(&target, &[draw]).unwrap().run().unwrap();
+            let records = [Record { shaders: &[(Stages::RAYGEN_KHR, &generation)], data: &[] }];
+            run(gpu.ray_kernel(&RayOptions { tables: [&records, &[], &[], &[]], recursion: 0, buffers: 1 }).unwrap());
+        }
+    };
+    let open = || Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[]).unwrap();
+    assert_steady(ROUNDS, |round| work(&open(), round));
+    // A device's end would hide what it had hoarded.
+    let gpu = open();
+    assert_steady(ROUNDS / 10, |round| work(&gpu, round));
+}
