@@ -35,6 +35,7 @@ pub use physical_device::offer::capabilities;
 
 use ash::vk;
 use std::ffi::c_char;
+use std::ops::RangeInclusive;
 
 /// A command's outcome. As in `ash`, every code but `VK_SUCCESS` is an `Err`.
 type Result<T = ()> = std::result::Result<T, vk::Result>;
@@ -42,19 +43,21 @@ type Result<T = ()> = std::result::Result<T, vk::Result>;
 /// The Vulkan version that the driver implements.
 pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
 
-const LOADER_INTERFACE_VERSION: u32 = 7;
+/// The versions of the loader's interface that the driver speaks. Older loaders know only Vulkan 1.0, and the oldest
+/// pass surfaces of their own making.
+const LOADER_INTERFACES: RangeInclusive<u32> = 5..=7;
 
-/// This driver, in this process, with no loader and no layers.
+/// This driver, in this process, with no loader and no layers. `examples/in_process.rs` runs a shader on it.
 pub fn entry() -> ash::Entry {
     // SAFETY: the function behaves as `vkGetInstanceProcAddr`, and lives as long as the program.
     unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr: vk_icdGetInstanceProcAddr }) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(version: *mut u32) -> vk::Result {
-    // SAFETY: the loader passes the newest version that it knows.
-    unsafe { *version = LOADER_INTERFACE_VERSION.min(*version) };
-    vk::Result::SUCCESS
+extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(version: &mut u32) -> vk::Result {
+    // The loader passes the newest version that it knows.
+    *version = (*version).min(*LOADER_INTERFACES.end());
+    if LOADER_INTERFACES.contains(version) { vk::Result::SUCCESS } else { vk::Result::ERROR_INCOMPATIBLE_DRIVER }
 }
 
 #[unsafe(no_mangle)]
@@ -82,4 +85,16 @@ unsafe extern "system" fn vk_icdGetPhysicalDeviceProcAddr(
 ) -> vk::PFN_vkVoidFunction {
     // SAFETY: the name is a C string.
     ffi::guard(|| entry_points::for_physical_device(&unsafe { ffi::string(name) }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn negotiation_settles_on_the_older_version_or_refuses() {
+        let negotiate =
+            |mut version| vk_icdNegotiateLoaderICDInterfaceVersion(&mut version).result_with_success(version);
+        assert_eq!([4, 5, 7, 8].map(negotiate), [Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER), Ok(5), Ok(7), Ok(7)]);
+    }
 }
