@@ -40,6 +40,11 @@ trait Window {
         Ok(vk::CompositeAlphaFlagsKHR::OPAQUE | vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED)
     }
 
+    /// Whether an image must have been shown by the time that `vkQueuePresentKHR` returns.
+    fn is_synchronous(&self) -> bool {
+        false
+    }
+
     /// Prepares to show the images of a swapchain, whose rows are `row_pitch` bytes apart.
     fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Screen>>;
 }

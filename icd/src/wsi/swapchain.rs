@@ -9,7 +9,7 @@ use crate::image::Image;
 use crate::queue::{Queue, Step};
 use crate::sync::{FOREVER, Fence, Semaphore};
 use ash::vk;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use tachylite_runtime::Memory;
@@ -19,6 +19,8 @@ pub struct Swapchain {
     context: Arc<DeviceContext>,
     images: Vec<Owned<Image>>,
     shared: Arc<Shared>,
+    /// Whether presenting waits until the image has been shown.
+    is_synchronous: bool,
 }
 object!(Swapchain, vk::SwapchainKHR);
 
@@ -72,14 +74,21 @@ impl Swapchain {
         let mut state = self.shared.state.lock();
         queue.enqueue(vec![Step::Present(Presentation { shared: self.shared.clone(), index })], None)?;
         state.queued += 1;
+        if self.is_synchronous {
+            MutexGuard::unlocked(&mut state, || self.wait_until_shown())?;
+        }
         state.status
+    }
+
+    fn wait_until_shown(&self) -> Result {
+        self.context.monitor.wait_until(FOREVER, || self.shared.state.lock().queued == 0)
     }
 }
 
 impl Drop for Swapchain {
     fn drop(&mut self) {
         // A lost device shows nothing more.
-        let _ = self.context.monitor.wait_until(FOREVER, || self.shared.state.lock().queued == 0);
+        let _ = self.wait_until_shown();
         self.shared.screen.lock().take();
     }
 }
@@ -130,7 +139,8 @@ pub unsafe fn create(
         screen: Mutex::new(Some(window.open(info, row_pitch)?)),
         state: Mutex::new(State { free: (0..count).collect(), queued: 0, status: Ok(()), is_retired: false }),
     });
-    device.create(allocator, out, Swapchain { context: device.context.clone(), images, shared })
+    let (context, is_synchronous) = (device.context.clone(), window.is_synchronous());
+    device.create(allocator, out, Swapchain { context, images, shared, is_synchronous })
 }
 
 pub unsafe fn images(_: vk::Device, swapchain: &Swapchain, count: &mut u32, out: *mut vk::Image) -> Result {

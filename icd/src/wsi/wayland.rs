@@ -187,6 +187,11 @@ impl Window for WaylandWindow {
         &[vk::PresentModeKHR::MAILBOX, vk::PresentModeKHR::FIFO]
     }
 
+    /// Vulkan promises that the commit reaches the compositor before any later request of the application's.
+    fn is_synchronous(&self) -> bool {
+        true
+    }
+
     fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Screen>> {
         let Self { client, display, surface } = *self;
         // SAFETY: the display is live.
