@@ -1,14 +1,12 @@
-//! Values with operators, whose literals take the type of the value that they meet.
+//! Expressions for any width. An [`Expr`] takes only 32-bit literals, and a [`Number`] wraps one so that a literal takes
+//! the type of the value that it meets.
 
-use crate::ir::{Builder, Code, Kind, Op, Type, Value};
+use crate::ir::{Builder, Code, Expr, Kind, Op, Type, Value};
 use std::ops::{self, Range};
 
-/// A value of any type. Integers are signed, but for `>>`.
+/// A value of any type. Its operators and comparisons mean what those of [`Expr`] do.
 #[derive(Clone, Copy)]
-pub(crate) struct Number<'c> {
-    code: &'c Code,
-    value: Value,
-}
+pub(crate) struct Number<'c>(Expr<'c>);
 
 /// A number or a literal.
 pub(crate) trait Operand<'c>: Copy {
@@ -34,12 +32,12 @@ impl<'c> Operand<'c> for i64 {
 }
 
 macro_rules! operators {
-    ($($trait:ident $name:ident: $int:ident, $float:ident;)*) => {
+    ($($trait:ident $name:ident),*) => {
         $(impl<'c, T: Operand<'c>> ops::$trait<T> for Number<'c> {
             type Output = Self;
 
             fn $name(self, other: T) -> Self {
-                self.binary(if self.ty().is_float() { Op::$float } else { Op::$int }, other)
+                Self(self.0.$name(self.like(other).0))
             }
         }
 
@@ -47,29 +45,27 @@ macro_rules! operators {
             type Output = Number<'c>;
 
             fn $name(self, other: Number<'c>) -> Number<'c> {
-                other.like(self).binary(Op::$float, other)
+                other.like(self).$name(other)
             }
         })*
     };
 }
 
-operators! {
-    Add add: Iadd, Fadd;
-    Sub sub: Isub, Fsub;
-    Mul mul: Imul, Fmul;
-    Div div: Sdiv, Fdiv;
-    BitAnd bitand: And, And;
-    BitOr bitor: Or, Or;
-    BitXor bitxor: Xor, Xor;
-    Shl shl: Shl, Shl;
-    Shr shr: Ushr, Ushr;
+operators!(Add add, Sub sub, Mul mul, Div div, BitAnd bitand, BitOr bitor, Shl shl, Shr shr);
+
+impl<'c, T: Operand<'c>> ops::BitXor<T> for Number<'c> {
+    type Output = Self;
+
+    fn bitxor(self, other: T) -> Self {
+        self.binary(Op::Xor, other)
+    }
 }
 
 impl ops::Not for Number<'_> {
     type Output = Self;
 
     fn not(self) -> Self {
-        self.with(Builder::not)
+        Self(!self.0)
     }
 }
 
@@ -77,46 +73,43 @@ impl ops::Neg for Number<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
-        if self.ty().is_float() { self.with(Builder::fneg) } else { self.like(0) - self }
+        if self.ty().is_float() { Self(-self.0) } else { self.like(0) - self }
     }
 }
 
 macro_rules! comparisons {
-    ($($name:ident: $int:ident, $float:ident;)*) => {
+    ($($name:ident)*) => {
         $(pub fn $name(self, other: impl Operand<'c>) -> Self {
-            self.binary(if self.ty().is_float() { Op::$float } else { Op::$int }, other)
+            Self(self.0.$name(self.like(other).0))
         })*
     };
 }
 
 impl<'c> Number<'c> {
-    comparisons! {
-        eq: Ieq, Feq;
-        ne: Ine, Fne;
-        lt: Slt, Flt;
-        le: Sle, Fle;
-    }
+    comparisons!(eq ne lt le gt);
 
     pub fn new(code: &'c Code, value: Value) -> Self {
-        Self { code, value }
+        Self(code.wrap(value))
     }
 
     pub fn value(self) -> Value {
-        self.value
+        self.0.value
     }
 
     /// What `build` makes of this value.
     pub fn with(self, build: impl FnOnce(&mut Builder, Value) -> Value) -> Self {
-        Self { value: self.code.build(|b| build(b, self.value)), ..self }
+        let Expr { code, value } = self.0;
+        Self::new(code, code.build(|b| build(b, value)))
     }
 
     /// The two values that `build` makes of this one.
     pub fn with_two(self, build: impl FnOnce(&mut Builder, Value) -> (Value, Value)) -> [Self; 2] {
-        <[Value; 2]>::from(self.code.build(|b| build(b, self.value))).map(|value| Self { value, ..self })
+        let Expr { code, value } = self.0;
+        <[Value; 2]>::from(code.build(|b| build(b, value))).map(|value| Self::new(code, value))
     }
 
     pub fn ty(self) -> Type {
-        self.code.build(|b| b.ty(self.value))
+        self.0.ty()
     }
 
     /// One of two choices, by this float's width.
@@ -137,15 +130,11 @@ impl<'c> Number<'c> {
     pub fn binary(self, op: Op, other: impl Operand<'c>) -> Self {
         let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { self.ty() };
         let other = self.like(other);
-        self.with(|b, x| b.emit(op, ty, &[x, other.value], 0))
+        self.with(|b, x| b.emit(op, ty, &[x, other.value()], 0))
     }
 
     pub fn convert(self, op: Op, ty: Type) -> Self {
-        self.with(|b, x| b.emit(op, ty, &[x], 0))
-    }
-
-    pub fn gt(self, other: impl Operand<'c>) -> Self {
-        self.like(other).lt(self)
+        Self(self.0.unary(op, ty))
     }
 
     pub fn ge(self, other: impl Operand<'c>) -> Self {
@@ -154,17 +143,17 @@ impl<'c> Number<'c> {
 
     /// A NaN stays one.
     pub fn at_most(self, bound: impl Operand<'c>) -> Self {
-        self.like(bound).binary(if self.ty().is_float() { Op::Fmin } else { Op::Smin }, self)
+        Self(self.like(bound).0.min(self.0))
     }
 
     /// A NaN stays one.
     pub fn at_least(self, bound: impl Operand<'c>) -> Self {
-        self.like(bound).binary(if self.ty().is_float() { Op::Fmax } else { Op::Smax }, self)
+        Self(self.like(bound).0.max(self.0))
     }
 
     /// `yes` where this condition holds, else `no`.
     pub fn select(self, yes: Self, no: Self) -> Self {
-        self.with(|b, condition| b.select(condition, yes.value, no.value))
+        Self(self.0.select(yes.0, no.0))
     }
 
     /// This, but `other` where `condition` holds.
@@ -174,8 +163,7 @@ impl<'c> Number<'c> {
 
     /// Runs `then` only where this condition holds.
     pub fn when<const N: usize>(self, otherwise: [Self; N], then: impl FnOnce() -> [Self; N]) -> [Self; N] {
-        let wrap = |each: Self| self.code.wrap(each.value);
-        wrap(self).when(otherwise.map(wrap), || then().map(wrap)).map(|expr| Self { value: expr.value, ..self })
+        self.0.when(otherwise.map(|each| each.0), || then().map(|each| each.0)).map(Self)
     }
 
     /// Applies `step` to `state` for as long as `goes_on` holds.
@@ -184,11 +172,11 @@ impl<'c> Number<'c> {
         goes_on: impl FnOnce([Self; N]) -> Self,
         step: impl FnOnce([Self; N]) -> [Self; N],
     ) -> [Self; N] {
-        let (code, types) = (state[0].code, state.map(Self::ty));
-        let wrap = |values: &[Value]| std::array::from_fn(|at| Self { code, value: values[at] });
+        let (code, types) = (state[0].0.code, state.map(Self::ty));
+        let wrap = |values: &[Value]| std::array::from_fn(|at| Self::new(code, values[at]));
         let (done, (again, phis)) = code.build(|b| (b.begin_block(), b.begin_loop(&state.map(Self::value))));
         let stops = !goes_on(wrap(&phis));
-        code.build(|b| b.branch_if(stops.value, done, &phis));
+        code.build(|b| b.branch_if(stops.value(), done, &phis));
         let next = step(wrap(&phis)).map(Self::value);
         wrap(&code.build(|b| {
             b.branch(again, &next);
@@ -200,13 +188,13 @@ impl<'c> Number<'c> {
     /// `self * factor + addend`, rounded once.
     pub fn mul_add(self, factor: impl Operand<'c>, addend: impl Operand<'c>) -> Self {
         let (factor, addend) = (self.like(factor), self.like(addend));
-        self.with(|b, x| b.ffma(x, factor.value, addend.value))
+        self.with(|b, x| b.ffma(x, factor.value(), addend.value()))
     }
 
     /// `self - x * factor`, rounded once.
     pub fn minus_product(self, x: Self, factor: impl Operand<'c>) -> Self {
         let factor = self.like(factor);
-        self.with(|b, minuend| b.ffnma(x.value, factor.value, minuend))
+        self.with(|b, minuend| b.ffnma(x.value(), factor.value(), minuend))
     }
 
     /// The polynomial whose coefficients, lowest power first, `coefficient` gives for `terms`.
@@ -275,6 +263,6 @@ impl<'c> Number<'c> {
             return ((self + 127) << 23).convert(Op::Bitcast, ty);
         }
         let zero = self.like(0);
-        ((self + 1023) << 20).with(|b, high| b.pack(ty, zero.value, high))
+        ((self + 1023) << 20).with(|b, high| b.pack(ty, zero.value(), high))
     }
 }
