@@ -1,6 +1,7 @@
 //! The capability table.
 
 use super::Result;
+use super::translator::Translator;
 use spirv::Capability;
 use std::collections::BTreeSet;
 
@@ -30,5 +31,12 @@ impl Capabilities {
 impl FromIterator<Capability> for Capabilities {
     fn from_iter<I: IntoIterator<Item = Capability>>(capabilities: I) -> Self {
         Self(capabilities.into_iter().collect())
+    }
+}
+
+impl Translator<'_> {
+    /// Refuses what the device does not offer, even if the module has not declared that it needs it.
+    pub fn require(&self, capability: Capability) -> Result<()> {
+        self.options.capabilities.admit(capability as u32).map(drop)
     }
 }

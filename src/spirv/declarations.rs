@@ -27,6 +27,13 @@ impl Declarations {
             let decoration = |id, kind: Decoration| decorations.get(&(id, kind as u32)).copied();
             match (op, operands.rest()) {
                 (Spv::Decorate, &[id, kind, value]) => _ = decorations.insert((id, kind), value),
+                (Spv::GroupDecorate, &[group, ref ids @ ..]) => {
+                    let kinds = [Decoration::SpecId, Decoration::DescriptorSet, Decoration::Binding];
+                    for (kind, value) in kinds.map(|kind| Some((kind, decoration(group, kind)?))).into_iter().flatten()
+                    {
+                        decorations.extend(ids.iter().map(|&id| ((id, kind as u32), value)));
+                    }
+                }
                 (Spv::TypeBool, &[id]) => _ = types.insert(id, Type::Bool),
                 (Spv::TypeInt | Spv::TypeFloat, _) => {
                     let id = operands.word()?;

@@ -1,13 +1,12 @@
 //! The GLSL.std.450 extended instructions. The elementary functions come from [`crate::math`].
 
 use super::Result;
-use super::alu::{fold, negate};
-use super::conversions::regroup;
+use super::alu::negate;
 use super::linear_algebra::{dot, scale};
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
-use super::values::Class::{Exactly, Float, Int};
+use super::values::Class::{Float, Int};
 use crate::ir::{Builder, Op, Type, Value, Values};
 use crate::math;
 use smallvec::smallvec;
@@ -146,30 +145,6 @@ impl Translator<'_> {
         Ok(first)
     }
 
-    fn packing(&mut self, op: Glsl, operand: u32) -> Result<Values> {
-        let (from, len) = match op {
-            Glsl::PackSnorm4x8 | Glsl::PackUnorm4x8 => (Type::F32, 4),
-            Glsl::PackSnorm2x16 | Glsl::PackUnorm2x16 | Glsl::PackHalf2x16 => (Type::F32, 2),
-            Glsl::PackDouble2x32 => (Type::I32, 2),
-            Glsl::UnpackDouble2x32 => (Type::F64, 1),
-            _ => (Type::I32, 1),
-        };
-        let x = self.vector_of(operand, Exactly(from), len)?;
-        let b = &mut self.b;
-        Ok(match op {
-            Glsl::PackDouble2x32 => regroup(b, &x, Type::F64),
-            Glsl::UnpackDouble2x32 => regroup(b, &x, Type::I32),
-            Glsl::PackHalf2x16 => pack(b, &x, |b, x, _| b.pack_half(x)),
-            Glsl::PackUnorm4x8 | Glsl::PackUnorm2x16 => pack(b, &x, to_unorm),
-            Glsl::PackSnorm4x8 | Glsl::PackSnorm2x16 => pack(b, &x, to_snorm),
-            Glsl::UnpackHalf2x16 => unpack(b, x[0], 16, Op::Ushr, |b, field, _| b.unpack_half(field)),
-            Glsl::UnpackUnorm4x8 => unpack(b, x[0], 8, Op::Ushr, from_unorm),
-            Glsl::UnpackUnorm2x16 => unpack(b, x[0], 16, Op::Ushr, from_unorm),
-            Glsl::UnpackSnorm4x8 => unpack(b, x[0], 8, Op::Sshr, from_snorm),
-            _ => unpack(b, x[0], 16, Op::Sshr, from_snorm),
-        })
-    }
-
     fn geometry(&mut self, op: Glsl, mut operands: Operands) -> Result<Values> {
         Ok(match op {
             Glsl::Length => {
@@ -218,7 +193,7 @@ impl Translator<'_> {
 }
 
 /// `op` of a float and a constant.
-fn with_float(b: &mut Builder, op: Op, x: Value, number: f64) -> Value {
+pub fn with_float(b: &mut Builder, op: Op, x: Value, number: f64) -> Value {
     let constant = b.float(b.ty(x), number);
     b.emit(op, b.ty(x), &[x, constant], 0)
 }
@@ -230,7 +205,7 @@ fn subtract_from(b: &mut Builder, number: f64, x: Value) -> Value {
 }
 
 /// `x` clamped to the range from `low` to one. A NaN becomes `low`.
-fn saturate(b: &mut Builder, x: Value, low: f64) -> Value {
+pub fn saturate(b: &mut Builder, x: Value, low: f64) -> Value {
     let raised = with_float(b, Op::Fmax, x, low);
     with_float(b, Op::Fmin, raised, 1.0)
 }
@@ -292,56 +267,4 @@ pub fn find_bit(b: &mut Builder, op: Glsl, mut x: Value) -> Value {
     }
     let zeros = b.clz(x);
     b.isub(top, zeros)
-}
-
-/// Converts between a float and a field of some number of bits.
-type Codec = fn(&mut Builder, Value, u64) -> Value;
-
-fn pack(b: &mut Builder, components: &[Value], encode: Codec) -> Values {
-    let bits = 32 / components.len() as u64;
-    let fields = (0..).zip(components).map(|(at, &x)| {
-        let field = encode(b, x, bits);
-        b.with_constant(Op::Shl, field, at * bits)
-    });
-    let fields: Values = fields.collect();
-    smallvec![fold(b, Op::Or, &fields)]
-}
-
-fn unpack(b: &mut Builder, word: Value, bits: u64, shift_right: Op, decode: Codec) -> Values {
-    let components = (1..=32 / bits).map(|count| {
-        let at_top = b.with_constant(Op::Shl, word, 32 - count * bits);
-        let field = b.with_constant(shift_right, at_top, 32 - bits);
-        decode(b, field, bits)
-    });
-    components.collect()
-}
-
-fn ones(bits: u64) -> u64 {
-    (1 << bits) - 1
-}
-
-fn quantize(b: &mut Builder, x: Value, low: f64, steps: u64) -> Value {
-    let clamped = saturate(b, x, low);
-    let scaled = with_float(b, Op::Fmul, clamped, steps as f64);
-    let rounded = b.round_even(scaled);
-    b.ftos(Type::I32, rounded)
-}
-
-fn to_unorm(b: &mut Builder, x: Value, bits: u64) -> Value {
-    quantize(b, x, 0.0, ones(bits))
-}
-
-fn to_snorm(b: &mut Builder, x: Value, bits: u64) -> Value {
-    let signed = quantize(b, x, -1.0, ones(bits - 1));
-    b.with_constant(Op::And, signed, ones(bits))
-}
-
-fn from_unorm(b: &mut Builder, field: Value, bits: u64) -> Value {
-    let number = b.stof(Type::F32, field);
-    with_float(b, Op::Fdiv, number, ones(bits) as f64)
-}
-
-fn from_snorm(b: &mut Builder, field: Value, bits: u64) -> Value {
-    let ratio = from_unorm(b, field, bits - 1);
-    with_float(b, Op::Fmax, ratio, -1.0)
 }

@@ -38,6 +38,7 @@ mod loops;
 mod memory;
 mod module;
 mod opencl;
+mod packing;
 mod physical;
 mod pointers;
 mod primitives;
@@ -50,7 +51,7 @@ mod types;
 mod values;
 mod variables;
 
-pub use ::spirv::{Capability, RayFlags};
+pub use ::spirv::{Capability, MAGIC_NUMBER, RayFlags};
 pub use capabilities::Capabilities;
 pub use declarations::Declarations;
 pub use error::Error;

@@ -171,11 +171,6 @@ impl Translator<'_> {
         Ok(if scalars == 1 { smallvec![self.b.pack(Type::I64, low, high)] } else { smallvec![low, high] })
     }
 
-    /// Refuses what the device does not offer, even if the module has not declared that it needs it.
-    pub fn require(&self, capability: Capability) -> Result<()> {
-        self.options.capabilities.admit(capability as u32).map(drop)
-    }
-
     fn query(&mut self, id: Id) -> Result<RayQuery> {
         self.require(Capability::RayQueryKHR)?;
         let pointer = self.pointer(id)?;

@@ -80,7 +80,6 @@ pub fn port(built_in: u32, stage: Stage, direction: Direction) -> Option<(Port, 
         (BuiltIn::FragCoord, Fragment, In) => (Port::FragCoord, 4),
         (BuiltIn::FrontFacing, Fragment, In) => (Port::FrontFacing, 1),
         (BuiltIn::PointCoord, Fragment, In) => (Port::PointCoord, 2),
-
         (BuiltIn::SampleId, Fragment, In) => (Port::SampleId, 1),
         (BuiltIn::SamplePosition, Fragment, In) => (Port::SamplePosition, 2),
         (BuiltIn::SampleMask, Fragment, _) => (Port::SampleMask, 1),
