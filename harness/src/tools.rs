@@ -34,14 +34,25 @@ pub fn glslang(source: &Path, arguments: &[&str]) -> io::Result<Vec<u32>> {
     run(Command::new("glslangValidator").args(arguments).args(["--quiet", "-o", "/dev/stdout"]).arg(source), &[])
 }
 
+/// The same for GLSL text of the stage with this file extension.
+pub fn glslang_text(source: &str, stage: &str, arguments: &[&str]) -> io::Result<Vec<u32>> {
+    let mut glslang = Command::new("glslangValidator");
+    run(glslang.args(arguments).args(["--quiet", "-o", "/dev/stdout", "--stdin", "-S", stage]), source.as_bytes())
+}
+
 /// Assembles SPIR-V 1.5 with `spirv-as`.
 pub fn assemble(source: &Path) -> io::Result<Vec<u32>> {
-    run(Command::new("spirv-as").args(["--target-env", "spv1.5", "-o", "-"]).arg(source), &[])
+    assemble_text(&fs::read_to_string(source)?, "1.5")
+}
+
+/// The same for text, and any version.
+pub fn assemble_text(source: &str, version: &str) -> io::Result<Vec<u32>> {
+    run(Command::new("spirv-as").args(["--target-env", &format!("spv{version}"), "-o", "-", "-"]), source.as_bytes())
 }
 
 /// Validates a module and optimises it, with `spirv-opt -O`.
 pub fn optimize(module: &[u32]) -> io::Result<Vec<u32>> {
-    run(Command::new("spirv-opt").args(["-O", "--scalar-block-layout", "-o", "-", "-"]), module)
+    run(Command::new("spirv-opt").args(["-O", "--scalar-block-layout", "-o", "-", "-"]), &to_bytes(module))
 }
 
 /// Compiles OpenCL C with `clang-15` and `llvm-spirv-15`, for addresses of 32 or 64 bits. `arguments` go to the first.
@@ -50,16 +61,16 @@ pub fn opencl(source: &Path, address_bits: u32, arguments: &[&str]) -> io::Resul
     let mut clang = Command::new("clang-15");
     clang.args(["-c", "-x", "cl", "-cl-std=CL2.0", "-target", target, "-O0", "-emit-llvm", "-o", "-"]);
     let bitcode = run(clang.args(["-Xclang", "-no-opaque-pointers"]).args(arguments).arg(source), &[])?;
-    run(Command::new("llvm-spirv-15").args(["-", "-o", "-"]), &bitcode)
+    run(Command::new("llvm-spirv-15").args(["-", "-o", "-"]), &to_bytes(&bitcode))
 }
 
 /// Runs a tool that reads all of its input and then prints a module.
-fn run(command: &mut Command, input: &[u32]) -> io::Result<Vec<u32>> {
+fn run(command: &mut Command, input: &[u8]) -> io::Result<Vec<u32>> {
     let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let tool = command.get_program().display();
     let mut child =
         started.map_err(|why| io::Error::other(format!("cannot run {tool}, which scripts/test installs: {why}")))?;
-    child.stdin.take().expect("it is piped").write_all(&to_bytes(input))?;
+    child.stdin.take().expect("it is piped").write_all(input)?;
     let output = child.wait_with_output()?;
     if !output.status.success() {
         let message = [output.stdout, output.stderr].concat();

@@ -67,6 +67,12 @@ fn a_capability_is_refused_by_name_just_when_the_table_lacks_it() {
 }
 
 #[test]
+fn declarations_include_what_a_group_decorates() {
+    let declarations = spirv::Declarations::read(&several_entry_points("1.3", "%used")).unwrap();
+    assert_eq!(declarations.bindings, [(3, 1), (3, 2)].into());
+}
+
+#[test]
 fn an_entry_point_is_chosen_by_name_and_stage() {
     let (words, capabilities) = (several_entry_points("1.3", "%used"), capabilities_except(&[]));
     assert_eq!(
@@ -148,9 +154,9 @@ fn an_error_gives_the_source_line_from_either_kind_of_debug_information() {
             words[0] = sparseTexelFetchARB(picture, ivec2(0), 0, texel);
         }";
     for flag in ["-g", "-gVS"] {
-        let words = glsl_with(&[flag], source);
+        let words = glsl_with("comp", &[flag], source);
         assert_refused(&words, "the instruction is not supported");
-        assert_refused(&words, ".comp:4)");
+        assert_refused(&words, "stdin:4)");
     }
 }
 

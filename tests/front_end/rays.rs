@@ -17,7 +17,7 @@ const CLOSEST_HIT: &str = "#extension GL_EXT_ray_tracing : require
     }";
 
 fn translate(stage: Stage, suffix: &str, text: &str, missing: &[Capability]) -> Result<Shader, Error> {
-    translate_with(&glsl_with(&["-S", suffix], text), &Options { stage, ..options(&capabilities_except(missing)) })
+    translate_with(&glsl_with(suffix, &[], text), &Options { stage, ..options(&capabilities_except(missing)) })
 }
 
 #[test]

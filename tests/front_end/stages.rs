@@ -14,7 +14,7 @@ pub fn module(stage: Stage, text: &str) -> Vec<u32> {
         Stage::TessellationEvaluation => "tese",
         _ => &stage.name()[..4],
     };
-    glsl_with(&["-S", suffix], &format!("{extensions}{text}"))
+    glsl_with(suffix, &[], &format!("{extensions}{text}"))
 }
 
 pub fn try_translate(stage: Stage, text: &str) -> Result<Shader, Error> {

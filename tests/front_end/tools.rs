@@ -1,34 +1,19 @@
 //! Makes modules from text, and translates them.
 
-use std::process::Command;
-use std::sync::atomic::{AtomicU32, Ordering};
 use tachylite::ir::{self, Shader, Stage};
 use tachylite::spirv::{self, Capabilities, Capability, Error, Options};
-
-/// Runs a tool that turns one file into a module.
-fn run_tool(tool: &str, arguments: &[&str], input: &[u8]) -> Vec<u32> {
-    static RUNS: AtomicU32 = AtomicU32::new(0);
-    let run = RUNS.fetch_add(1, Ordering::Relaxed);
-    let [source, target] = ["comp", "spv"]
-        .map(|kind| format!("{}/front-{}-{run}.{kind}", env!("CARGO_TARGET_TMPDIR"), std::process::id()));
-    std::fs::write(&source, input).unwrap();
-    let output = Command::new(tool).args(arguments).args([&source, "-o", &target]).output().expect(tool);
-    assert!(output.status.success(), "{tool}: {}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-    let bytes = std::fs::read(&target).unwrap();
-    [source, target].iter().try_for_each(std::fs::remove_file).unwrap();
-    bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
-}
+use tachylite_harness::tools;
 
 pub fn assemble(version: &str, text: &str) -> Vec<u32> {
-    run_tool("spirv-as", &["--target-env", &format!("spv{version}")], text.as_bytes())
+    tools::assemble_text(text, version).unwrap_or_else(|why| panic!("{why}"))
 }
 
 /// Compiles a compute shader in which `words` is the buffer at binding 0.
 pub fn glsl(text: &str) -> Vec<u32> {
-    glsl_with(&[], text)
+    glsl_with("comp", &[], text)
 }
 
-pub fn glsl_with(arguments: &[&str], text: &str) -> Vec<u32> {
+pub fn glsl_with(stage: &str, arguments: &[&str], text: &str) -> Vec<u32> {
     let extensions = [
         "EXT_shader_explicit_arithmetic_types",
         "EXT_scalar_block_layout",
@@ -46,12 +31,12 @@ pub fn glsl_with(arguments: &[&str], text: &str) -> Vec<u32> {
     let extensions = extensions.map(|name| format!("#extension GL_{name} : enable\n")).concat();
     let source =
         format!("#version 460\n{extensions}layout(binding = 0) buffer Words {{ uint words[]; }};\n#line 1\n{text}");
-    run_tool("glslangValidator", &[&["--target-env", "vulkan1.2"], arguments].concat(), source.as_bytes())
+    let arguments = [&["--target-env", "vulkan1.2"], arguments].concat();
+    tools::glslang_text(&source, stage, &arguments).unwrap_or_else(|why| panic!("{why}"))
 }
 
 pub fn optimized(words: &[u32]) -> Vec<u32> {
-    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
-    run_tool("spirv-opt", &["-O", "--scalar-block-layout"], &bytes)
+    tools::optimize(words).unwrap_or_else(|why| panic!("{why}"))
 }
 
 /// A module around the blocks of `main`. Its first block is open, `%a` and `%b` hold the first two words

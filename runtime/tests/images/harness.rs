@@ -1,11 +1,9 @@
 //! Lays out images, and runs shaders on them in every way.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 use tachylite::image::{Format, Level, Sampler, State, Tiling, View};
 use tachylite::{Bound, Options, abi, ir, spirv};
+use tachylite_harness::tools;
 use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
 
 /// An image, all of it in view, and the sampler that goes with it.
@@ -196,7 +194,7 @@ pub fn translate(declarations: &str, body: &str) -> ir::Shader {
         "EXT_shader_image_load_formatted",
     ];
     let extensions = extensions.map(|name| format!("#extension GL_{name} : enable\n")).concat();
-    let words = compile(&format!(
+    let source = format!(
         "#version 460\n{extensions}#define BIND(n) layout(set = 1, binding = n) uniform
         layout(local_size_x = {WORKGROUP_SIZE}) in;
         layout(binding = 0) buffer Items {{ uvec4 items[][3]; }};
@@ -209,7 +207,9 @@ pub fn translate(declarations: &str, body: &str) -> ir::Shader {
             {body}
             items[id][0] = result;
         }}"
-    ));
+    );
+    let words =
+        tools::glslang_text(&source, "comp", &["--target-env", "vulkan1.2"]).unwrap_or_else(|why| panic!("{why}"));
     let capabilities = &(0..1 << 13).filter_map(spirv::Capability::from_u32).collect();
     let stage = ir::Stage::Compute;
     let options = spirv::Options {
@@ -221,22 +221,4 @@ pub fn translate(declarations: &str, body: &str) -> ir::Shader {
         is_checked: false,
     };
     spirv::translate(&words, &options).unwrap_or_else(|why| panic!("{why}"))
-}
-
-fn compile(source: &str) -> Vec<u32> {
-    static RUNS: AtomicU32 = AtomicU32::new(0);
-    let run = RUNS.fetch_add(1, Ordering::Relaxed);
-    let target = format!("{}/images-{}-{run}.spv", env!("CARGO_TARGET_TMPDIR"), std::process::id());
-    let mut tool = Command::new("glslangValidator")
-        .args(["--target-env", "vulkan1.2", "--stdin", "-S", "comp", "-o", &target])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .expect("glslangValidator");
-    tool.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
-    let output = tool.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
-    let bytes = std::fs::read(&target).unwrap();
-    std::fs::remove_file(target).unwrap();
-    bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
 }
