@@ -1,73 +1,87 @@
 //! `tachylite compile`: shows the compiler's work on a SPIR-V module.
 
-use anyhow::{Context, ensure};
-use clap::{ArgAction, ArgMatches, Command, arg, value_parser};
+use crate::module::ModuleOptions;
+use anyhow::{bail, ensure};
+use clap::ValueEnum;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
 use std::time::Instant;
-use tachylite::{Options, abi, ir};
+use tachylite::{abi, ir};
 use tachylite_compute::Module;
 use tachylite_runtime::Settings;
 use vulkan_tachylite::Inspection;
 
-const MAX_FILE_BYTES: u64 = 256 << 20;
 /// The descriptors that a run-time array is taken to have.
 const RUNTIME_ARRAY_LEN: u32 = 1024;
 
-pub fn command() -> Command {
-    Command::new("compile").about("Show the compiler's work on a SPIR-V module").args([
-        arg!(<FILE> "The module").value_parser(value_parser!(PathBuf)),
-        arg!(--emit <STAGE> "What to print")
-            .value_parser(["ir", "lowered", "wave", "asm", "stats"])
-            .default_value("stats"),
-        arg!(--entry <NAME> "The entry point, if the module has several"),
-        arg!(--constant <"ID=VALUE"> "A specialisation constant: an integer, a 32-bit float or a boolean")
-            .value_parser(parse_constant)
-            .action(ArgAction::Append),
-        arg!(--"no-optimize" "Skip the optional passes"),
-    ])
+const EXAMPLES: &str = "\
+Examples:
+  tachylite compile shader.spv --emit asm
+  tachylite compile shader.spv --spec 0=64 --emit stats --json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[command(flatten)]
+    module: ModuleOptions,
+    /// What to print
+    #[arg(long, value_name = "STAGE", default_value = "stats")]
+    emit: Stage,
+    /// Skip the optional passes
+    #[arg(long)]
+    no_optimize: bool,
+    /// Print the statistics as JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn run(arguments: &ArgMatches) -> anyhow::Result<String> {
-    let settings = Settings::from_env()?;
-    let path: &PathBuf = arguments.get_one("FILE").expect("it is required");
-    emit(read_module(path, settings)?, arguments, &settings).with_context(|| path.display().to_string())
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Stage {
+    Ir,
+    Lowered,
+    Wave,
+    Asm,
+    Stats,
 }
 
-fn emit(mut module: Module, arguments: &ArgMatches, settings: &Settings) -> anyhow::Result<String> {
-    for &(id, bits) in arguments.get_many("constant").into_iter().flatten() {
-        module.specialize(id, bits)?;
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    if options.json && options.emit != Stage::Stats {
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "--json goes only with --emit stats\n").exit();
     }
-    let options = Options { optimize: !arguments.get_flag("no-optimize"), wave_lanes: settings.wave_lanes };
-
-    let start = Instant::now();
-    let shader = module.to_ir(arguments.get_one::<String>("entry").map(String::as_str))?;
-    let layout = layout_of(&shader)?;
-    // Each stage runs only if it is asked for, so that a later one cannot stand in the way of looking.
-    Ok(match arguments.get_one::<String>("emit").expect("it has a default").as_str() {
-        "ir" => shader.to_string(),
-        "lowered" => tachylite::lower(shader, &layout, &options)?.to_string(),
-        "wave" => tachylite::widen(&tachylite::lower(shader, &layout, &options)?, &options).to_string(),
-        "asm" => Inspection::new(shader, &layout, &options)?.assembly(),
-        _ => {
-            let inspection = Inspection::new(shader, &layout, &options)?;
-            let time = ("Microseconds", start.elapsed().as_micros() as u64);
-            let rows = inspection.statistics().map(|statistic| (statistic.name, statistic.value)).chain([time]);
-            rows.map(|(name, value)| format!("{name:16}{value:>9}\n")).collect()
-        }
-    })
+    let settings = Settings::from_env()?;
+    let module = options.module.read(settings)?;
+    crate::print(&options.module.blame(emit(&module, options, &settings))?)
 }
 
-pub fn read_module(path: &Path, settings: Settings) -> anyhow::Result<Module> {
-    let read = || {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-        Ok(Module::with_settings(&bytes, settings)?)
+fn emit(module: &Module, options: &Options, settings: &Settings) -> anyhow::Result<String> {
+    let choices = tachylite::Options { optimize: !options.no_optimize, ..settings.compiler_options() };
+    let start = Instant::now();
+    let shader = module.to_ir(options.module.entry.as_deref())?;
+    let layout = layout_of(&shader)?;
+    let (is_whole, stage) = (Inspection::suits(shader.stage), shader.stage.name());
+    // Each stage runs only if it is asked for, so that a later one cannot stand in the way of looking.
+    let mut statistics = match options.emit {
+        Stage::Ir => return Ok(shader.to_string()),
+        Stage::Lowered => return Ok(tachylite::lower(shader, &layout, &choices)?.to_string()),
+        Stage::Wave | Stage::Asm if !is_whole => {
+            bail!("a {stage} shader is compiled with the state of each draw; it has only --emit ir, lowered and stats")
+        }
+        Stage::Wave => return Ok(tachylite::widen(&tachylite::lower(shader, &layout, &choices)?, &choices).to_string()),
+        Stage::Asm => return Ok(Inspection::new(shader, &layout, &choices)?.assembly()),
+        Stage::Stats if is_whole => {
+            Inspection::new(shader, &layout, &choices)?.statistics().map(|it| (it.name, it.value)).collect()
+        }
+        Stage::Stats => {
+            let lowered = tachylite::lower(shader, &layout, &choices)?;
+            vec![("IR instructions", lowered.entry().len() as u64), ("Private bytes", lowered.private_bytes.into())]
+        }
     };
-    read().with_context(|| path.display().to_string())
+    statistics.push(("Microseconds", start.elapsed().as_micros() as u64));
+    Ok(if options.json {
+        let members = statistics.into_iter().map(|(name, value)| (name.to_lowercase().replace(' ', "_"), value));
+        serde_json::to_string_pretty(&BTreeMap::from_iter(members))? + "\n"
+    } else {
+        statistics.into_iter().map(|(name, value)| format!("{name:16}{value:>9}\n")).collect()
+    })
 }
 
 /// A layout with just the shader's own resources, one after another in one table.
@@ -84,15 +98,4 @@ fn layout_of(shader: &ir::Shader) -> anyhow::Result<abi::Layout> {
         ensure!(next >> abi::HANDLE_INDEX_BITS == 0, "set {set}, binding {binding}: too many descriptors");
     }
     Ok(layout)
-}
-
-fn parse_constant(text: &str) -> Result<(u32, u64), &'static str> {
-    let parse = |(id, value): (&str, &str)| {
-        let bits = (value.parse::<u64>().ok())
-            .or_else(|| value.parse().ok().map(i64::cast_unsigned))
-            .or_else(|| value.parse::<bool>().ok().map(u64::from))
-            .or_else(|| value.parse::<f32>().ok().map(|float| float.to_bits().into()));
-        id.parse().ok().zip(bits)
-    };
-    text.split_once('=').and_then(parse).ok_or("expected ID=VALUE, such as 0=64, 1=0.5 or 2=true")
 }

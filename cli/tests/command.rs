@@ -1,8 +1,10 @@
 //! The `tachylite` command, as a user runs it.
 
 use std::process::Command;
+use tachylite_harness::tools;
 
 const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shaders/demo.spv");
+const SQUARE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shaders/square.spv");
 
 /// The exit code, and what was written to standard output and then to standard error.
 fn tachylite(arguments: &[&str], environment: &[(&str, &str)]) -> (i32, String) {
@@ -56,6 +58,16 @@ fn compile_shows_each_stage() {
 }
 
 #[test]
+fn compile_takes_a_graphics_shader_as_far_as_it_goes_without_a_draw() {
+    let module = tools::glslang_text("#version 450\nvoid main() { gl_Position = vec4(1); }", "vert", &["-V"]).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, tools::to_bytes(&module)).unwrap();
+    for (stage, code, text) in [("lowered", 0, "output"), ("stats", 0, "IR instructions"), ("asm", 1, "each draw")] {
+        expect(&["compile", file.path().to_str().unwrap(), "--emit", stage], &[], code, text);
+    }
+}
+
+#[test]
 fn info_shows_the_settings_and_the_capabilities() {
     expect(&["info"], &[("TACHYLITE_BACKEND", "interpreter")], 0, "Tachylite (interpreter)");
     expect(&["info"], &[], 0, "VariablePointers");
@@ -70,8 +82,67 @@ fn exec_passes_on_the_manifest_and_the_status() {
 #[test]
 fn mistakes_are_named() {
     expect(&["compile", "no-such.spv"], &[], 1, "no-such.spv: No such file");
-    expect(&["compile", "Cargo.toml"], &[], 1, "word");
+    expect(&["compile", DEMO, "--emit", "asm", "--json"], &[], 2, "--json goes only with --emit stats");
     expect(&["compile", DEMO, "--entry", "other"], &[], 1, "the module has: main");
     expect(&["compile", DEMO, "--emit", "llvm"], &[], 2, "possible values");
     expect(&["info"], &[("TACHYLITE_THREADS", "none")], 1, "TACHYLITE_THREADS");
+    expect(&["env"], &[("TACHYLITE_TIMEOUT", "soon")], 1, "TACHYLITE_TIMEOUT");
+    expect(&["exec", "true"], &[("TACHYLITE_BACKEND", "llvm")], 125, "TACHYLITE_BACKEND");
+}
+
+#[test]
+fn json_has_numbers_as_numbers() {
+    let json = |arguments| serde_json::from_str::<serde_json::Value>(&tachylite(arguments, ELSEWHERE).1).unwrap();
+    let info = json(&["info", "--json"]);
+    assert!(info["threads"] == 3 && info["backend"] == "interpreter", "{info}");
+    assert!(info["extensions"].as_array().unwrap().contains(&"VK_KHR_swapchain".into()));
+    let statistics = json(&["compile", SQUARE, "--emit", "stats", "--json"]);
+    assert!(statistics["invocations"] == 64 && statistics["code_bytes"].as_u64() > Some(0), "{statistics}");
+}
+
+#[test]
+fn help_has_examples_and_completions_have_options() {
+    for subcommand in ["exec", "env", "info", "demo", "run", "compile", "completions"] {
+        expect(&[subcommand, "--help"], &[], 0, &format!("tachylite {subcommand} "));
+        expect(&[subcommand, "--help"], &[], 0, "Examples:");
+    }
+    expect(&["--version"], &[], 0, concat!("tachylite ", env!("CARGO_PKG_VERSION")));
+    expect(&["completions", "bash"], &[], 0, "--no-optimize");
+}
+
+#[test]
+fn a_file_that_is_no_module_is_called_what_it_is() {
+    let glsl = include_str!("../../shaders/square.comp");
+    let from_windows = format!("\u{feff}{}", glsl.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = from_windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let module = std::fs::read(SQUARE).unwrap();
+    for (contents, expected) in [
+        (&b""[..], "an empty file"),
+        (glsl.as_bytes(), "GLSL source, not a SPIR-V binary; compile it: glslangValidator"),
+        (&utf16, "GLSL source"),
+        (b"OpCapability Shader\nOpSource GLSL 450 %1 \"#version 450\"", "assemble it: spirv-as"),
+        (include_bytes!("../../shaders/saxpy.cl"), "OpenCL C source"),
+        (include_bytes!("../../shaders/tests/producers/survey.hlsl"), "HLSL source"),
+        (include_bytes!("../../shaders/tests/producers/survey.wgsl"), "WGSL source"),
+        (b"BC\xc0\xde\x35\x14\0\0", "LLVM bitcode"),
+        (b"\x7fELF\x02\x01\x01\0", "binary data of another kind"),
+        (b"Hello", "this is text"),
+        (&module[..module.len() - 1], "end inside a word"),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, contents).unwrap();
+        for subcommand in ["compile", "run"] {
+            expect(&[subcommand, file.path().to_str().unwrap()], &[], 1, expected);
+        }
+    }
+}
+
+#[test]
+fn a_module_in_the_other_byte_order_is_read() {
+    let (mut module, file) = (std::fs::read(SQUARE).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    module.chunks_mut(4).for_each(<[u8]>::reverse);
+    std::fs::write(&file, module).unwrap();
+    let [swapped, plain] =
+        [file.path().to_str().unwrap(), SQUARE].map(|it| tachylite(&["compile", it, "--emit=ir"], &[]));
+    assert!(swapped == plain && plain.0 == 0, "{swapped:?}");
 }

@@ -44,7 +44,9 @@ impl Kernel {
         tachylite_runtime::escape_controls(&format!("{}({})", self.name, parameters.join(", ")))
     }
 
-    /// Runs every work-item of `range`, and gives what they printed. After an error, none has run.
+    /// Runs every work-item of `range`, and gives what they printed.
+    ///
+    /// After a timeout the buffers hold what was written so far. After any other error nothing has run.
     pub fn run<'a>(&mut self, range: &Range, arguments: impl IntoIterator<Item = Arg<'a>>) -> Result<Printed> {
         let with_signature = |error| Error::new(format_args!("{error}\nthe kernel is {}", self.signature()));
         let Supplied { buffers, local_bytes, values } =

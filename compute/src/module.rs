@@ -16,7 +16,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// The module in the bytes of a `.spv` file. The `TACHYLITE_*` environment variables say how it is run.
+    /// The module in the bytes of a `.spv` file, in either byte order. The `TACHYLITE_*` environment variables say how
+    /// it is run.
     pub fn new(bytes: &[u8]) -> Result<Self> {
         Self::with_settings(bytes, Settings::from_env().map_err(Error::new)?)
     }
@@ -26,7 +27,9 @@ impl Module {
         ensure!(settings.backend.is_available(), "this CPU cannot run the {} back end", settings.backend.name());
         let (words, rest) = bytes.as_chunks();
         ensure!(rest.is_empty(), "not SPIR-V: its {} bytes end inside a word, at word {}", bytes.len(), words.len());
-        let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
+        let is_big_endian = words.first() == Some(&spirv::MAGIC_NUMBER.to_be_bytes());
+        let word = if is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+        let words: Vec<u32> = words.iter().copied().map(word).collect();
         let declarations = Declarations::read(&words).map_err(Error::new)?;
         Ok(Self { words, settings, declarations, specialization: Vec::new() })
     }

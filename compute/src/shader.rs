@@ -66,7 +66,9 @@ impl Shader {
         tachylite_runtime::escape_controls(&format!("{}({})", self.shader.name, parts.join(", ")))
     }
 
-    /// Runs so many workgroups along each axis, and gives what they printed. After an error, none has run.
+    /// Runs so many workgroups along each axis, and gives what they printed.
+    ///
+    /// After a timeout the buffers hold what was written so far. After any other error nothing has run.
     pub fn run<'a>(
         &mut self,
         groups: [u32; 3],

@@ -21,6 +21,7 @@ impl Buffer {
     pub fn address(&self, offset: u64) -> u64 {
         if self.device_address == 0 { 0 } else { self.device_address.wrapping_add(offset) }
     }
+
     /// At most `size` bytes from `offset` on, as far as they are in the buffer.
     pub fn range(&self, offset: u64, size: u64) -> abi::Buffer {
         memory::subrange(self.bytes, offset, size)

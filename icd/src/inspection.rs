@@ -28,8 +28,17 @@ pub struct Statistic {
 }
 
 impl Inspection {
+    /// Whether a shader of this stage can be compiled alone. The code of a graphics stage depends on each draw's state.
+    pub fn suits(stage: ir::Stage) -> bool {
+        stage.has_workgroups() || stage.is_ray_tracing()
+    }
+
     /// Compiles `translated`, and keeps every stage.
+    ///
+    /// # Panics
+    /// Unless this [suits](Self::suits) its stage.
     pub fn new(translated: ir::Shader, layout: &abi::Layout, options: &Options) -> Result<Self, LimitError> {
+        assert!(Self::suits(translated.stage), "a {} shader cannot be compiled alone", translated.stage.name());
         let lowered = tachylite::lower(translated.clone(), layout, options)?;
         let wave = tachylite::widen(&lowered, options);
         let code = x86::compile(&wave);

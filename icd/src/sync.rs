@@ -28,6 +28,7 @@ impl Monitor {
         let report = move |message: Message| messengers.pass_on(message);
         Self { lock: Mutex::default(), changed: Condvar::new(), cancellation: Cancellation::reporting(report) }
     }
+
     /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].
     pub fn wait_until(&self, timeout: u64, mut condition: impl FnMut() -> bool) -> Result {
         let deadline = Instant::now().checked_add(Duration::from_nanos(timeout)).filter(|_| timeout != FOREVER);

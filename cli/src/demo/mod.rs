@@ -4,12 +4,15 @@ mod lattice;
 mod rays;
 
 use anyhow::Context;
-use clap::{ArgMatches, Command, arg, value_parser};
+use clap::{ValueEnum, value_parser};
 use std::io::Cursor;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tachylite_harness::Gpu;
 use tachylite_runtime::Settings;
+
+const SIDES: RangeInclusive<i64> = 1..=16384;
 
 /// What a scene gives.
 struct Picture {
@@ -18,34 +21,47 @@ struct Picture {
     running: Duration,
 }
 
-pub fn command() -> Command {
-    let pixels = || value_parser!(u32).range(1..=16384);
-    Command::new("demo").about("Render a picture").args([
-        arg!(--scene <NAME> "A lattice, ray marched by a compute shader, or a path-traced still life")
-            .value_parser(["lattice", "rays"])
-            .default_value("lattice"),
-        arg!(-o --output <FILE> "The PNG to write").value_parser(value_parser!(PathBuf)).default_value("tachylite.png"),
-        arg!(--width <PIXELS> "The picture's width").value_parser(pixels()).default_value("1280"),
-        arg!(--height <PIXELS> "The picture's height").value_parser(pixels()).default_value("720"),
-        arg!(--samples <COUNT> "The paths through each pixel of the rays scene")
-            .value_parser(value_parser!(u32).range(1..))
-            .default_value("16"),
-    ])
+const EXAMPLES: &str = "\
+Examples:
+  tachylite demo
+  tachylite demo --scene rays --samples 64 -o rays.png";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    /// A lattice, ray marched by a compute shader, or a path-traced still life
+    #[arg(long, value_name = "NAME", default_value = "lattice")]
+    scene: Scene,
+    /// The PNG to write
+    #[arg(short, long, value_name = "FILE", default_value = "tachylite.png")]
+    output: PathBuf,
+    /// The picture's width
+    #[arg(long, value_name = "PIXELS", default_value_t = 1280, value_parser = value_parser!(u32).range(SIDES))]
+    width: u32,
+    /// The picture's height
+    #[arg(long, value_name = "PIXELS", default_value_t = 720, value_parser = value_parser!(u32).range(SIDES))]
+    height: u32,
+    /// The paths through each pixel of the rays scene
+    #[arg(long, value_name = "COUNT", default_value_t = 16, value_parser = value_parser!(u32).range(1..))]
+    samples: u32,
 }
 
-pub fn run(arguments: &ArgMatches) -> anyhow::Result<String> {
-    let output: &PathBuf = arguments.get_one("output").expect("it has a default");
-    let [width, height, samples] =
-        ["width", "height", "samples"].map(|name| *arguments.get_one(name).expect("it has a default"));
+#[derive(Clone, Copy, ValueEnum)]
+enum Scene {
+    Lattice,
+    Rays,
+}
+
+pub fn run(&Options { scene, ref output, width, height, samples }: &Options) -> anyhow::Result<()> {
     let threads = Settings::from_env()?.threads;
     let gpu = Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[])?;
-    let picture = match arguments.get_one::<String>("scene").expect("it has a default").as_str() {
-        "rays" => rays::render(&gpu, [width, height], samples)?,
-        _ => lattice::render(&gpu, [width, height])?,
+    let picture = match scene {
+        Scene::Lattice => lattice::render(&gpu, [width, height])?,
+        Scene::Rays => rays::render(&gpu, [width, height], samples)?,
     };
     write_png(output, width, height, &picture.rgba).with_context(|| format!("cannot write {}", output.display()))?;
     let [compile_ms, run_ms] = [picture.compiling, picture.running].map(|time| time.as_secs_f64() * 1e3);
-    Ok(format!(
+    crate::print(&format!(
         "device   {}, threads: {threads}\n\
          compile  {compile_ms:.1} ms\n\
          run      {run_ms:.1} ms\n\

@@ -1,6 +1,6 @@
 //! The grammar of ARG.
 
-use super::numbers::Number;
+use crate::numbers::Number;
 use anyhow::{Context, ensure};
 use std::path::PathBuf;
 use std::str::FromStr;

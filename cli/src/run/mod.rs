@@ -2,16 +2,13 @@
 
 mod arguments;
 mod files;
-mod numbers;
 
-use crate::compile::read_module;
+use crate::module::ModuleOptions;
 use anyhow::{Context, bail, ensure};
-use arguments::Argument;
-use clap::{ArgAction, ArgMatches, Command, arg, value_parser};
+use arguments::{Argument, Values};
 use files::Files;
-use std::path::PathBuf;
 use std::str::FromStr;
-use tachylite_compute::{Arg, Binding, Buffer, Module, Printed, Range, Settings, Stage};
+use tachylite_compute::{Arg, Binding, Buffer, Kernel, Printed, Range, Settings, Shader, Stage};
 
 const USAGE: &str = "\
 tachylite run K.spv [--entry NAME] --global X[,Y[,Z]] [--local X[,Y[,Z]]] [--offset X[,Y[,Z]]] [--arg ARG]...
@@ -25,77 +22,87 @@ ARG is one of:
   local:BYTES          Local memory
   TYPE:V[,V...]        A scalar, a vector or a struct
 TYPE is i8, i16, i32, i64, u8, u16, u32, u64, f16, f32 or f64.
-A FILE named *.npy is a NumPy array, and any other is raw bytes.";
+A FILE named *.npy is a NumPy array, and any other is raw bytes.
 
-pub fn command() -> Command {
-    let for_kernel = [
-        arg!(--global <"X[,Y[,Z]]"> "The work-items along each axis").value_parser(parse_axes::<u32>),
-        arg!(--local <"X[,Y[,Z]]"> "The size of a workgroup").value_parser(parse_axes::<u32>),
-        arg!(--offset <"X[,Y[,Z]]"> "The first global id").value_parser(parse_axes::<u64>),
-        arg!(--arg <ARG> "The next argument").value_parser(Argument::from_str).action(ArgAction::Append),
-    ];
-    let for_shader = [
-        arg!(--groups <"X[,Y[,Z]]"> "The workgroups along each axis").value_parser(parse_axes::<u32>),
-        arg!(--bind <"SET.BINDING=ARG"> "A buffer; repeat a binding to fill an array")
-            .value_parser(parse_binding)
-            .action(ArgAction::Append),
-        arg!(--push <"TYPE:V[,V...]"> "The next push constants, aligned to their type")
-            .value_parser(arguments::parse_values)
-            .action(ArgAction::Append),
-    ];
-    Command::new("run")
-        .about("Run an OpenCL kernel or a Vulkan compute shader on files")
-        .override_usage(USAGE)
-        .after_help(ARGUMENTS)
-        .args([
-            arg!(<FILE> "The SPIR-V module").value_parser(value_parser!(PathBuf)),
-            arg!(--entry <NAME> "The entry point, if the module has several"),
-            arg!(--check "Report what the code does wrong, and fail if there is any such thing"),
-            arg!(--spec <"ID=V"> "A specialisation constant").value_parser(parse_constant).action(ArgAction::Append),
-        ])
-        .args(for_kernel.map(|option| option.help_heading("For a kernel")))
-        .args(for_shader.map(|option| option.help_heading("For a shader")))
+Examples:
+  tachylite run saxpy.spv --global 1024 --arg f32:2 --arg in:x.npy --arg inout:y.npy
+  tachylite run square.spv --groups 16 --bind 0.0=inout:numbers.npy";
+
+/// One to three numbers. The alias keeps clap from taking them for a repeated option.
+type Axes<T> = Vec<T>;
+
+#[derive(clap::Args)]
+#[command(override_usage = USAGE, after_help = ARGUMENTS)]
+pub struct Options {
+    #[command(flatten)]
+    module: ModuleOptions,
+    /// Report what the code does wrong, and fail if there is any such thing
+    #[arg(long)]
+    check: bool,
+    #[command(flatten, next_help_heading = "For a kernel")]
+    kernel: Option<KernelOptions>,
+    #[command(flatten, next_help_heading = "For a shader")]
+    shader: Option<ShaderOptions>,
 }
 
-pub fn run(options: &ArgMatches) -> anyhow::Result<String> {
-    let path: &PathBuf = options.get_one("FILE").expect("it is required");
-    let in_module = || path.display().to_string();
-    let settings = if options.get_flag("check") { Settings::checked_from_env() } else { Settings::from_env() }?;
-    let mut module = read_module(path, settings)?;
-    for (id, text) in many::<(u32, String)>(options, "spec") {
-        let bits = numbers::parse_constant(module.constant_type(*id)?, text);
-        module.specialize(*id, bits.with_context(|| format!("specialisation constant {id}"))?)?;
-    }
-    let (name, stage) =
-        module.entry_point(options.get_one::<String>("entry").map(String::as_str)).with_context(in_module)?;
-    let printed = match stage {
-        Stage::Kernel => run_kernel(&module, &name, options, in_module),
-        _ => run_shader(&module, &name, options, in_module),
+#[derive(clap::Args)]
+struct KernelOptions {
+    /// The work-items along each axis
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_axes::<u32>)]
+    global: Option<Axes<u32>>,
+    /// The size of a workgroup
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_axes::<u32>)]
+    local: Option<Axes<u32>>,
+    /// The first global id
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_axes::<u64>)]
+    offset: Option<Axes<u64>>,
+    /// The next argument
+    #[arg(long)]
+    arg: Vec<Argument>,
+}
+
+#[derive(clap::Args)]
+struct ShaderOptions {
+    /// The workgroups along each axis
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_axes::<u32>)]
+    groups: Option<Axes<u32>>,
+    /// A buffer; repeat a binding to fill an array
+    #[arg(long, value_name = "SET.BINDING=ARG", value_parser = parse_binding)]
+    bind: Vec<(u32, u32, Argument)>,
+    /// The next push constants, aligned to their type
+    #[arg(long, value_name = "TYPE:V[,V...]", value_parser = arguments::parse_values)]
+    push: Vec<Values>,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    let settings = if options.check { Settings::checked_from_env() } else { Settings::from_env() }?;
+    let (source, module) = (&options.module, options.module.read(settings)?);
+    let printed = match source.blame(module.entry_point(source.entry.as_deref()))? {
+        (name, Stage::Kernel) => run_kernel(source.blame(module.kernel(Some(&name)))?, options),
+        (name, _) => run_shader(source.blame(module.shader(Some(&name)))?, options),
     }?;
     crate::print(&printed.text)?;
     if printed.is_incomplete {
         eprintln!("tachylite: more was printed than the log holds, so some of that is missing");
     }
     printed.reports.iter().for_each(|report| eprintln!("tachylite: {report}"));
-    ensure!(printed.reports.is_empty() || !options.get_flag("check"), crate::CHECK_FAILED);
-    Ok(String::new())
+    ensure!(printed.reports.is_empty() || !options.check, crate::CHECK_FAILED);
+    Ok(())
 }
 
-fn run_kernel(module: &Module, name: &str, options: &ArgMatches, path: impl Fn() -> String) -> anyhow::Result<Printed> {
-    let mut kernel = module.kernel(Some(name)).with_context(path)?;
-    let is_for_shader = ["groups", "bind", "push"].iter().any(|id| options.contains_id(id));
-    let (Some(global), false) = (options.get_one::<Vec<u32>>("global"), is_for_shader) else {
+fn run_kernel(mut kernel: Kernel, options: &Options) -> anyhow::Result<Printed> {
+    let (Some(KernelOptions { global: Some(global), local, offset, arg }), None) = (&options.kernel, &options.shader)
+    else {
         bail!(
             "an OpenCL kernel needs --global, and takes --arg but not --groups, --bind or --push\nthe kernel is {}",
             kernel.signature()
         );
     };
-    let range = Range::new(global.clone())
-        .local(options.get_one::<Vec<u32>>("local").cloned().unwrap_or_default())
-        .offset(options.get_one::<Vec<u64>>("offset").cloned().unwrap_or_default());
-    let mut files = Files::open(many(options, "arg"))?;
+    let range =
+        Range::new(global.clone()).local(local.clone().unwrap_or_default()).offset(offset.clone().unwrap_or_default());
+    let mut files = Files::open(arg.iter())?;
     let mut buffers = files.buffers();
-    let arguments = many(options, "arg").map(|argument| match argument {
+    let arguments = arg.iter().map(|argument| match argument {
         Argument::File(_) => Arg::Buffer(buffers.next().expect("each file has a buffer")),
         &Argument::Local(bytes) => Arg::Local(bytes),
         Argument::Values(ty, bytes) => Arg::Value(*ty, bytes.clone()),
@@ -105,23 +112,20 @@ fn run_kernel(module: &Module, name: &str, options: &ArgMatches, path: impl Fn()
     files.save().map(|()| printed)
 }
 
-fn run_shader(module: &Module, name: &str, options: &ArgMatches, path: impl Fn() -> String) -> anyhow::Result<Printed> {
-    let mut shader = module.shader(Some(name)).with_context(path)?;
-    let is_for_kernel = ["global", "local", "offset", "arg"].iter().any(|id| options.contains_id(id));
-    let (Some(groups), false) = (options.get_one::<Vec<u32>>("groups"), is_for_kernel) else {
+fn run_shader(mut shader: Shader, options: &Options) -> anyhow::Result<Printed> {
+    let (Some(ShaderOptions { groups: Some(groups), bind, push }), None) = (&options.shader, &options.kernel) else {
         bail!(
             "a Vulkan shader needs --groups, and takes --bind but not --global, --local, --offset or --arg\nthe shader is {}",
             shader.signature()
         );
     };
-    let mut push = Vec::new();
-    for (ty, bytes) in many::<arguments::Values>(options, "push") {
-        push.resize(push.len().next_multiple_of(ty.bytes() as usize), 0);
-        push.extend(bytes);
+    let mut constants = Vec::new();
+    for (ty, bytes) in push {
+        constants.resize(constants.len().next_multiple_of(ty.bytes() as usize), 0);
+        constants.extend(bytes);
     }
-    let given = || many::<(u32, u32, Argument)>(options, "bind");
     let mut literals = Vec::new();
-    for (set, binding, argument) in given() {
+    for (set, binding, argument) in bind {
         match argument {
             Argument::Local(_) => {
                 bail!("{set}.{binding} needs a buffer, not local memory\nthe shader is {}", shader.signature())
@@ -130,18 +134,14 @@ fn run_shader(module: &Module, name: &str, options: &ArgMatches, path: impl Fn()
             Argument::File(_) => {}
         }
     }
-    let mut files = Files::open(given().map(|(.., argument)| argument))?;
+    let mut files = Files::open(bind.iter().map(|(.., argument)| argument))?;
     let (mut from_files, mut literals) = (files.buffers(), literals.iter_mut());
-    let bindings = given().map(move |&(set, binding, ref argument)| {
+    let bindings = bind.iter().map(move |&(set, binding, ref argument)| {
         let buffer = if let Argument::File(_) = argument { from_files.next() } else { literals.next() };
         Binding { set, binding, buffer: buffer.expect("each argument has a buffer") }
     });
-    let printed = shader.run([0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1)), bindings, &push)?;
+    let printed = shader.run([0, 1, 2].map(|axis| groups.get(axis).copied().unwrap_or(1)), bindings, &constants)?;
     files.save().map(|()| printed)
-}
-
-fn many<'a, T: Clone + Send + Sync + 'static>(options: &'a ArgMatches, id: &str) -> impl Iterator<Item = &'a T> {
-    options.get_many(id).into_iter().flatten()
 }
 
 fn parse_axes<T: FromStr<Err = std::num::ParseIntError>>(text: &str) -> anyhow::Result<Vec<T>> {
@@ -158,9 +158,4 @@ fn parse_binding(text: &str) -> anyhow::Result<(u32, u32, Argument)> {
     };
     let (set, binding, argument) = split().context("expected SET.BINDING=ARG, such as 0.1=in:a.npy")?;
     Ok((set, binding, argument.parse()?))
-}
-
-fn parse_constant(text: &str) -> anyhow::Result<(u32, String)> {
-    let parsed = text.split_once('=').and_then(|(id, value)| Some((id.parse().ok()?, value.to_owned())));
-    parsed.context("expected ID=V, such as 0=64, 1=0.5 or 2=true")
 }

@@ -205,6 +205,7 @@ const PARTS: &[Part] = parts! { |settings|
         shader_group_base_alignment: rays::HANDLE_BYTES as u32,
         max_ray_dispatch_invocation_count: 1 << 30,
         shader_group_handle_alignment: 16,
+        // The limit is in bytes, and each byte may be a scalar that takes a word.
         max_ray_hit_attribute_size: tachylite::abi::rays::ATTRIBUTE_WORDS as u32,
     }
     (PhysicalDeviceCustomBorderColorPropertiesEXT) { max_custom_border_color_samplers: MAX_DESCRIPTORS }

@@ -2,7 +2,6 @@
 
 use super::{CreateInfo, Creation, Executable, Kind};
 use crate::Result;
-
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use crate::graphics::settings::FixedFunction;

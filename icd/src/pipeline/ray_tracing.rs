@@ -4,7 +4,6 @@ use super::cache::PipelineCache;
 use super::deferred::DeferredOperation;
 use super::{CreateInfo, Creation, Executable, Kind, Pipeline, in_parallel};
 use crate::Result;
-
 use crate::device::Device;
 use crate::ffi::{self, Allocator, Object};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};

@@ -108,7 +108,7 @@ impl<'a> Creation<'a> {
     }
 
     fn capture(&self, shader: ir::Shader) -> Result<Capture> {
-        if shader.stage != ir::Stage::Compute && !shader.stage.is_ray_tracing() {
+        if !Inspection::suits(shader.stage) {
             return Ok(Capture::Translated(Box::new(shader)));
         }
         let inspection = Inspection::new(shader, &self.layout, self.compiler.options());

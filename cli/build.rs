@@ -1,0 +1,38 @@
+//! With the `bundled` feature, builds the driver's library for the command to carry.
+//!
+//! Stable Cargo cannot hand one package's library to another as a file, so this runs Cargo again.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=build.rs");
+    if !cfg!(feature = "bundled") {
+        return Ok(());
+    }
+    for source in ["Cargo.lock", "Cargo.toml", "src", "runtime", "icd"] {
+        println!("cargo::rerun-if-changed=../{source}");
+    }
+    let (folder, target, profile) = (env::var("OUT_DIR")?, env::var("TARGET")?, env::var("PROFILE")?);
+    let status = Command::new(env::var("CARGO")?)
+        .args(["build", "--locked", "--package", "tachylite-icd", "--target", &target])
+        .args((profile == "release").then_some("--release"))
+        // The Cargo that runs this script has its own folders locked.
+        .envs(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name, &folder)))
+        // Debugging information would be most of the command's size.
+        .envs(["CARGO_PROFILE_DEV_DEBUG", "CARGO_PROFILE_RELEASE_DEBUG"].map(|name| (name, "false")))
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()?;
+    if !status.success() {
+        return Err("the driver's library did not build".into());
+    }
+
+    let library = Path::new(&folder).join(target).join(profile).join("libvulkan_tachylite.so");
+    let mut hasher = DefaultHasher::new();
+    fs::read(&library)?.hash(&mut hasher);
+    println!("cargo::rustc-env=BUNDLED_LIBRARY={}", library.display());
+    println!("cargo::rustc-env=BUNDLED_HASH={:016x}", hasher.finish());
+    Ok(())
+}
