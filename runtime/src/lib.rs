@@ -19,6 +19,7 @@ mod program;
 pub mod raster;
 pub mod rays;
 mod settings;
+mod simd;
 mod span;
 mod variants;
 mod watchdog;

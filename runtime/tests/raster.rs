@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use tachylite::graphics::{Attribute, Blend, BlendFactor, BlendOp, Equation, OutputState, sample_positions};
-use tachylite::image::{Format, Level, Tiling};
+use tachylite::image::{Format, Level};
 use tachylite::ir::{Builder, Effort, Interpolation, Op, Port, Shader, Slot, Stage, Type};
 use tachylite::{Bound, Options, abi};
 use tachylite_runtime::raster::*;
@@ -28,6 +28,24 @@ fn copying(stage: Stage, interpolation: Interpolation, copies: &[(Slot, Slot)]) 
 
 /// The sum at each sample, sample by sample and then row by row.
 fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce(&mut State)) -> Vec<f32> {
+    draw_with(vertices, samples, backend, |state, _| adjust(state))
+}
+
+fn plane_of(picture: &Memory) -> Plane {
+    let level = Level { offset: 0, row_pitch: 4 * SIDE, layer_pitch: 0, sample_pitch: 4 * SIDE * SIDE };
+    Plane { memory: picture.record(), format: Format::R32_SFLOAT, level }
+}
+
+fn floats_of(picture: &mut Memory) -> Vec<f32> {
+    picture.bytes_mut().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+}
+
+fn draw_with(
+    vertices: &[Vertex],
+    samples: u32,
+    backend: Backend,
+    adjust: impl FnOnce(&mut State, &mut Target),
+) -> Vec<f32> {
     let location = |index| Slot::new(Port::Location, index);
     let mut copies: Vec<_> = (0..4).map(|index| (location(index), Slot::new(Port::Position, index))).collect();
     copies.push((location(4), location(0)));
@@ -61,15 +79,13 @@ fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce
         },
         ..State::default()
     };
-    adjust(&mut state);
 
     let mut picture = Memory::new((4 * SIDE * SIDE * samples) as usize).unwrap();
-    let level = Level { offset: 0, row_pitch: 4 * SIDE, layer_pitch: 0, sample_pitch: 4 * SIDE * SIDE };
     let mut target = Target { samples, area, layers: 1, ..Target::default() };
-    target.colors[0] =
-        Some(Plane { memory: picture.record(), format: Format::R32_SFLOAT, tiling: Tiling::Linear, level });
+    target.colors[0] = Some(plane_of(&picture));
+    adjust(&mut state, &mut target);
     let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(3)), Cancellation::default());
-    let mut renderer = Renderer::default();
+    let mut renderer = Renderer::new(tachylite_runtime::Compiler::new(Options::default(), backend));
     let draw = Draw { count: vertices.len() as u32, instances: 1, ..Draw::default() };
     // SAFETY: the picture and the vertices outlive the pass.
     unsafe {
@@ -77,7 +93,7 @@ fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce
         renderer.draw(&mut dispatcher, &pipeline, &Arc::new(state), draw).unwrap();
     }
     renderer.end(&mut dispatcher).unwrap();
-    picture.bytes_mut().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+    floats_of(&mut picture)
 }
 
 /// Numbers from -1 to 1.
@@ -154,6 +170,23 @@ fn clipped_triangles_cover_and_interpolate_as_homogeneous_coordinates_say() {
                 assert!((f64::from(got) - want).abs() < 0.01, "round {round}, sample {at}: {got} for {want}");
             }
         }
+    }
+}
+
+#[test]
+fn a_resolve_averages_the_samples_whether_they_are_kept_or_not() {
+    let triangle = [at_pixel(3.3, 1.7), at_pixel(140.2, 30.6), at_pixel(50.9, 148.1)];
+    let pixels = (SIDE * SIDE) as usize;
+    let samples = draw(&triangle, 4, Backend::detect(), |_| {});
+    let averages = Vec::from_iter((0..pixels).map(|at| samples[at..].iter().step_by(pixels).sum::<f32>() / 4.0));
+    assert!(averages.contains(&0.25));
+    for discards in [vec![], vec![Aspect::Color(0)]] {
+        let (mut resolved, is_kept) = (Memory::new(4 * pixels).unwrap(), discards.is_empty());
+        let stored = draw_with(&triangle, 4, Backend::detect(), |_, target| {
+            (target.resolves, target.discards) = (vec![(Aspect::Color(0), plane_of(&resolved))], discards);
+        });
+        assert!(floats_of(&mut resolved) == averages);
+        assert!(stored == if is_kept { samples.clone() } else { vec![0.0; 4 * pixels] });
     }
 }
 

@@ -3,10 +3,8 @@
 use super::blend::{ALPHA, Color, ColorWrite};
 use super::depth_stencil::Tests;
 use super::interpolate::{Fragments, sample_offset};
-use super::stage::{Outputs, Traits, argument, build_kernel, fixed, invoke, output_instructions, write};
-use super::{
-    COLOR_ATTACHMENTS, Formats, FragmentArguments, Linkage, OutputState, Primitive, Record, Stamp, TileLayout,
-};
+use super::stage::{Entry, Outputs, Traits, build_kernel, invoke, output_instructions, size_of_record, write};
+use super::{COLOR_ATTACHMENTS, Formats, Linkage, MOST_SAMPLES, OutputState, Primitive, Record, Stamp, TileLayout};
 use crate::ir::{Access, Code, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
 use std::array::from_fn;
 use std::mem::offset_of;
@@ -30,10 +28,10 @@ pub struct FragmentKernel {
 /// One sample of a stamp's pixels in the tile.
 #[derive(Clone, Copy)]
 pub(super) struct Pixels<'c> {
-    layout: TileLayout,
-    /// Each lane's offset in a sheet.
-    place: Expr<'c>,
-    sample: u32,
+    pub layout: TileLayout,
+    /// Each lane's offset in a sheet, which keeps every access within the tile.
+    pub place: Expr<'c>,
+    pub sample: u32,
 }
 
 impl<'c> Pixels<'c> {
@@ -41,17 +39,18 @@ impl<'c> Pixels<'c> {
         self.place + 4 * self.layout.sheet(attachment, word, self.sample)
     }
 
+    fn access() -> Access {
+        Access { is_bounded: true, ..Access::new(Mode::Storage, Type::I32) }
+    }
+
     pub fn read(&self, attachment: usize, word: u32) -> Expr<'c> {
-        self.place.code.read(
-            Access::new(Mode::Storage, Type::I32),
-            Record::Tile.handle(),
-            self.offset(attachment, word),
-        )
+        self.place.code.read(Self::access(), Record::Tile.handle(), self.offset(attachment, word))
     }
 
     /// Writes all lanes. One thread has the tile, so those that do not change it can write back what they read.
     pub fn write(&self, attachment: usize, word: u32, bits: Expr<'c>) {
-        write(Record::Tile, self.offset(attachment, word), bits);
+        let args = [bits.code.literal(Record::Tile.handle()), self.offset(attachment, word), bits].map(|arg| arg.value);
+        bits.code.emit(Op::Write, Type::Void, &args, Self::access().encode());
     }
 }
 
@@ -79,6 +78,7 @@ pub fn fragment_kernel(
     formats: &Formats,
     smooth_lines: bool,
 ) -> FragmentKernel {
+    assert!(state.samples as usize <= MOST_SAMPLES, "the tile has room for every sample");
     let written: Vec<Slot> = shader
         .iter()
         .flat_map(|shader| output_instructions(shader.entry()).map(|at| Slot::decode(shader.entry()[at].imm).0))
@@ -113,13 +113,16 @@ pub fn fragment_kernel(
         tests_first,
         rehearses_tests: !tests_first && may_test_early && tests.failing_is_harmless(),
     };
-    let is_short =
-        !traits.sees_subgroup && state.samples == 1 && shader.is_none_or(|shader| shader.entry().len() <= SHORT_SHADER);
-    let lanes = shader.map_or(8, |shader| shader.subgroup_size).max(if is_short { 16 } else { 8 });
+    let is_short = shader.is_none_or(|shader| shader.entry().len() <= SHORT_SHADER);
+    // A second register fills the gaps in sampling, whose steps wait for each other. It is wasted on small triangles, but
+    // those mostly have a depth test.
+    let gains = traits.samples_textures || state.samples == 1 && (is_short || state.depth_test.is_none());
+    let is_wide = gains && !traits.sees_subgroup;
+    let lanes = shader.map_or(8, |shader| shader.subgroup_size).max(if is_wide { 16 } else { 8 });
     let colors = kernel.colors.iter().fold(0, |bits, color| bits | 1 << color.attachment);
     let [uses, writes] = tests.attachments().map(|bits| bits | colors);
     FragmentKernel {
-        shader: build_kernel(shader, lanes, |code, is_live| kernel.build(code, is_live)),
+        shader: build_kernel(shader, lanes, |code, is_live| kernel.build(code, lanes, is_live)),
         per_sample: kernel.per_sample,
         uses,
         writes,
@@ -127,22 +130,26 @@ pub fn fragment_kernel(
 }
 
 impl Kernel<'_> {
-    fn build(&self, code: &Code, is_live: Value) {
+    fn build(&self, code: &Code, lanes: u32, is_live: Value) {
         let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
-        let stamp_bytes = size_of::<Stamp>() as u32 + 4 * if self.per_sample { 2 } else { self.state.samples };
-        let count = argument(code, Type::I32, offset_of!(FragmentArguments, count));
-        let [passed] = code.repeat(count, [code.literal(0)], |number, [passed]| {
-            [self.stamp(number * stamp_bytes, lane, is_live, passed)]
-        });
+        let bytes = size_of::<Stamp>() as u32 + 4 * if self.per_sample { 2 } else { self.state.samples };
+        let last_sample = if self.per_sample { self.state.samples - 1 } else { 0 };
+        let last_place = 4 * (self.layout.sheet(0, 0, last_sample) + TileLayout::EXTENT.pow(2) - lanes);
+        let [passed] =
+            code.repeat(size_of_record(code, Record::Work) / bytes, [code.literal(0)], |number, [passed]| {
+                let stamp = Entry::new(Record::Work, number * bytes, bytes as usize);
+                let place = stamp.field(code, Type::I32, offset_of!(Stamp, place)).unsigned_min(last_place) + lane * 4;
+                [self.stamp(stamp, place, lane, is_live, passed)]
+            });
         if self.state.counts_samples {
             write(Record::Counts, lane * 4, passed);
         }
     }
 
-    /// Handles the stamp at an offset, and adds the samples that pass to `count`.
-    fn stamp<'c>(&self, at: Expr<'c>, lane: Expr<'c>, is_live: Value, count: Expr<'c>) -> Expr<'c> {
-        let code = at.code;
-        let field = |ty, field| fixed(ty, Record::Work, at, field);
+    /// Handles a stamp whose lanes are at `place` in the tile, and adds the samples that pass to `count`.
+    fn stamp<'c>(&self, stamp: Entry, place: Expr<'c>, lane: Expr<'c>, is_live: Value, count: Expr<'c>) -> Expr<'c> {
+        let code = lane.code;
+        let field = |ty, field| stamp.field(code, ty, field);
         let extra = |word: u32| field(Type::I32, size_of::<Stamp>() + 4 * word as usize);
         let samples = 0..if self.per_sample { 1 } else { self.state.samples };
         let mut covered: Vec<Expr> =
@@ -160,7 +167,11 @@ impl Kernel<'_> {
         let fragments = Fragments {
             linkage: self.linkage,
             samples: self.state.samples,
-            primitive: field(Type::I32, offset_of!(Stamp, primitive)).value,
+            primitive: Entry::new(
+                Record::Primitives,
+                field(Type::I32, offset_of!(Stamp, primitive)),
+                size_of::<Primitive>(),
+            ),
             pixel: [(corner & 0xffff) + in_stamp[0], (corner >> 16) + in_stamp[1]].map(|coordinate| coordinate.value),
             centre: from_fn(|axis| {
                 (field(Type::F32, offset_of!(Stamp, from_origin) + 4 * axis) + in_stamp[axis].to_float()).value
@@ -168,7 +179,7 @@ impl Kernel<'_> {
             sample: shaded_sample.map(|sample| sample.value),
             coverage: as_bits(&covered).value,
         };
-        let place = field(Type::I32, offset_of!(Stamp, place)) + lane * 4;
+
         let pixels = |sample| Pixels { layout: self.layout, place, sample };
         let test = |covered: &mut [Expr<'c>], replaced: Option<Expr<'c>>, commits| {
             let is_front = fragments.field(code, Type::I32, offset_of!(Primitive, is_front)).ne(0);

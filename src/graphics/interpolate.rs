@@ -3,18 +3,33 @@
 //! An input is interpolated straight from the three shaded vertices, with weights that are relative to the primitive as
 //! it was before clipping. So no input costs any set-up, and clipping makes no new vertices.
 
-use super::stage::{argument, fixed};
+use super::stage::{Entry, argument};
 use super::{FragmentArguments, Linkage, Primitive, Record, sample_positions};
 use crate::ir::{Code, Expr, Interpolation, Op, Port, Slot, Type, Value};
 use std::mem::offset_of;
+
+/// Where in a [`Primitive`] a quantity's value at the origin is, and its steps along x and y.
+type Gradient = [usize; 3];
+
+const fn gradient(first: usize, stride: usize) -> Gradient {
+    [first, first + stride, first + 2 * stride]
+}
+
+const fn nth_gradient(number: usize) -> Gradient {
+    gradient(offset_of!(Primitive, gradients) + 4 * number, size_of::<[f32; 4]>())
+}
+
+const DEPTH: Gradient = nth_gradient(0);
+const INVERSE_W: Gradient = nth_gradient(1);
+const WEIGHTS: [Gradient; 2] = [nth_gradient(2), nth_gradient(3)];
+const ACROSS: Gradient = gradient(offset_of!(Primitive, across), 4);
 
 /// Where a stamp's lanes are.
 #[derive(Clone, Copy)]
 pub(super) struct Fragments<'a> {
     pub linkage: &'a Linkage,
     pub samples: u32,
-    /// The offset of the [`Primitive`].
-    pub primitive: Value,
+    pub primitive: Entry,
     /// The pixel's column and row.
     pub pixel: [Value; 2],
     /// From the primitive's origin to the pixel's centre.
@@ -37,7 +52,7 @@ pub(super) fn sample_offset(samples: u32, sample: Expr<'_>) -> [Expr<'_>; 2] {
 
 impl Fragments<'_> {
     pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
-        fixed(ty, Record::Primitives, code.wrap(self.primitive), field)
+        self.primitive.field(code, ty, field)
     }
 
     /// From the pixel's centre to where the shader runs.
@@ -45,8 +60,8 @@ impl Fragments<'_> {
         self.sample.map(|sample| sample_offset(self.samples, code.wrap(sample)))
     }
 
-    fn gradient<'c>(&self, code: &'c Code, field: usize, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
-        let [origin, along_x, along_y] = [0, 4, 8].map(|at| self.field(code, Type::F32, field + at));
+    fn gradient<'c>(&self, code: &'c Code, fields: Gradient, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+        let [origin, along_x, along_y] = fields.map(|field| self.field(code, Type::F32, field));
         let [x, y] = [0, 1].map(|axis| {
             offset.map_or(code.wrap(self.centre[axis]), |offset| code.wrap(self.centre[axis]) + offset[axis])
         });
@@ -55,12 +70,12 @@ impl Fragments<'_> {
 
     /// The depth at an offset from the pixel's centre.
     pub fn depth<'c>(&self, code: &'c Code, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
-        self.clamp_depth(self.gradient(code, offset_of!(Primitive, depth), offset))
+        self.clamp_depth(self.gradient(code, DEPTH, offset))
     }
 
     /// How much of its pixel a smooth line covers.
     pub fn line_coverage<'c>(&self, code: &'c Code) -> Expr<'c> {
-        let distance = self.gradient(code, offset_of!(Primitive, across), None).abs();
+        let distance = self.gradient(code, ACROSS, None).abs();
         (self.field(code, Type::F32, offset_of!(Primitive, reach)) - distance).clamp(0.0, 1.0)
     }
 
@@ -71,7 +86,8 @@ impl Fragments<'_> {
     }
 
     fn vertex_word<'c>(&self, code: &'c Code, ty: Type, vertex_field: usize, word: usize) -> Expr<'c> {
-        fixed(ty, Record::Vertices, self.field(code, Type::I32, vertex_field), 4 * word)
+        let offset = self.field(code, Type::I32, vertex_field);
+        Entry::new(Record::Vertices, offset, 4 * self.linkage.words()).field(code, ty, 4 * word)
     }
 
     /// The weights of the second and the third vertex.
@@ -83,13 +99,13 @@ impl Fragments<'_> {
     ) -> [Expr<'c>; 2] {
         const W: usize = 3;
         [0, 1].map(|at| {
-            let over_w = self.gradient(code, offset_of!(Primitive, weights) + 12 * at, offset);
+            let over_w = self.gradient(code, WEIGHTS[at], offset);
             over_w
                 * match interpolation {
                     Interpolation::Linear => {
                         self.vertex_word(code, Type::F32, offset_of!(Primitive, vertices) + 4 * (at + 1), W)
                     }
-                    _ => self.gradient(code, offset_of!(Primitive, inverse_w), offset).recip(),
+                    _ => self.gradient(code, INVERSE_W, offset).recip(),
                 }
         })
     }
@@ -128,7 +144,7 @@ impl Fragments<'_> {
         match (port, index) {
             (Port::FragCoord, 0 | 1) => code.wrap(self.pixel[axis]).to_float() + in_pixel(),
             (Port::FragCoord, 2) => self.depth(code, offset),
-            (Port::FragCoord, _) => self.gradient(code, offset_of!(Primitive, inverse_w), offset),
+            (Port::FragCoord, _) => self.gradient(code, INVERSE_W, offset),
             (Port::PointCoord, _) => self.weights(code, Interpolation::Perspective, offset)[axis],
             (Port::FrontFacing, _) => self.field(code, Type::I32, offset_of!(Primitive, is_front)),
             (Port::PrimitiveId, _) => self.field(code, Type::I32, offset_of!(Primitive, id)),

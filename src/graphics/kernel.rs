@@ -10,7 +10,8 @@ pub const KERNEL_TABLE: u32 = TABLE_COUNT as u32 - 1;
 /// No kernel has more lanes. Lists of vertices and primitives are padded to a multiple.
 pub const MOST_LANES: usize = 32;
 
-/// The records of [`KERNEL_TABLE`].
+/// The records of [`KERNEL_TABLE`]. A fragment kernel does not check that its stamps, primitives and vertices are at least
+/// one each, nor that the tile has room for [`super::MOST_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record {
     /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
@@ -84,8 +85,6 @@ pub struct DomainPoint {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FragmentArguments {
-    /// The number of stamps, at least one.
-    pub count: u32,
     /// The view.
     pub view_index: u32,
     /// The layer of the tile.
@@ -105,14 +104,11 @@ pub type Gradient = [f32; 3];
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Primitive {
-    /// The depth.
-    pub depth: Gradient,
     /// What depths are clamped to.
     pub depth_range: [f32; 2],
-    /// The reciprocal of `w`.
-    pub inverse_w: Gradient,
-    /// The weights of the second and the third vertex, over `w`. For a point, they are its coordinates.
-    pub weights: [Gradient; 2],
+    /// At the origin, and then the steps along x and y: the depth, the reciprocal of `w`, and the weights of the second and
+    /// the third vertex over `w`. For a point, those are its coordinates.
+    pub gradients: [[f32; 4]; 3],
     /// The offsets of the vertices in [`Record::Vertices`].
     pub vertices: [u32; 3],
     /// The offset of the one that flat inputs come from.
@@ -131,7 +127,7 @@ pub struct Primitive {
 /// sample, with a bit for each lane that covers it; but a kernel that runs per sample has one such word, and then the
 /// sample's number.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct Stamp {
     /// The offset of its [`Primitive`].
     pub primitive: u32,
@@ -146,12 +142,6 @@ pub struct Stamp {
 impl Stamp {
     /// The width of a stamp.
     pub const WIDTH: u32 = 4;
-
-    /// The stamp as it lies in memory.
-    #[inline]
-    pub fn words(self) -> [u32; 5] {
-        [self.primitive, self.place, self.pixel, self.from_origin[0].to_bits(), self.from_origin[1].to_bits()]
-    }
 
     /// The column and row of a lane's pixel. Each four lanes are a quad.
     pub const fn pixel_of(lane: u32) -> [u32; 2] {

@@ -16,6 +16,7 @@ pub(super) struct Traits {
     pub loops: bool,
     /// It depends on the size of its subgroup, beyond having whole quads.
     pub sees_subgroup: bool,
+    pub samples_textures: bool,
 }
 
 impl Traits {
@@ -24,6 +25,7 @@ impl Traits {
         for inst in function.values().map(|value| &function[value]) {
             match inst.op {
                 _ if is_visible(inst) => traits.writes_memory = true,
+                Op::Read => traits.samples_textures |= inst.access().mode == Mode::Texture,
                 Op::Demote | Op::Terminate => traits.discards = true,
                 Op::Loop => traits.loops = true,
                 Op::Ballot | Op::Shuffle | Op::ShuffleUp => traits.sees_subgroup = true,
@@ -188,6 +190,31 @@ pub(super) fn invoke<'c>(
 pub(super) fn fixed<'c>(ty: Type, record: Record, offset: Expr<'c>, field: usize) -> Expr<'c> {
     let args = [offset.code.literal(record.handle()).value, (offset + field as u32).value];
     offset.code.emit(Op::Read, ty, &args, Access::new(Mode::Uniform, ty).encode())
+}
+
+/// An entry of one of the kernel's records, which has at least one and does not change while the kernel runs. Its offset
+/// is clamped once, so its words need no checks.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    record: Record,
+    offset: Value,
+    bytes: usize,
+}
+
+impl Entry {
+    pub fn new(record: Record, offset: Expr, bytes: usize) -> Self {
+        Self { record, offset: offset.unsigned_min(size_of_record(offset.code, record) - bytes as u32).value, bytes }
+    }
+
+    pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
+        assert!(field + ty.bytes() as usize <= self.bytes, "a field lies in its entry");
+        let args = [code.literal(self.record.handle()).value, (code.wrap(self.offset) + field as u32).value];
+        code.emit(Op::Read, ty, &args, Access { is_bounded: true, ..Access::new(Mode::Uniform, ty) }.encode())
+    }
+}
+
+pub(super) fn size_of_record(code: &Code, record: Record) -> Expr<'_> {
+    code.emit(Op::BufferSize, Type::I32, &[code.literal(record.handle()).value], 0)
 }
 
 /// A field of the kernel's arguments.

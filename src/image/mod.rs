@@ -11,7 +11,7 @@
 //! |---|---|
 //! | the descriptor's | the [`State`] |
 //! | that plus `records_apart` | the texel memory, to which [`Level::offset`] is relative |
-//! | that plus twice `records_apart` | the image's [`Level`]s, from level zero; unread if the view has one level |
+//! | that plus twice `records_apart` | the image's [`LevelTable`]; unread if the view has one level |
 //!
 //! A null record, like a state of zeros, is the null descriptor.
 //!
@@ -28,6 +28,6 @@ mod transfer;
 
 pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
-pub use layout::{Level, Tiling};
+pub use layout::{Level, LevelTable, TEXEL_PADDING};
 pub use state::{AddressMode, Compare, Filter, Reduction, Sampler, State, Statics, Swizzle, View};
 pub use transfer::{Region, Transfer, encode_color};

@@ -1,6 +1,6 @@
 //! Views and samplers, and the words that describe them to a shader.
 
-use super::{Channel, Format, Level, Tiling};
+use super::{Channel, Format, Level};
 
 /// Where a component of a view comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,8 +31,7 @@ pub struct View {
     pub format: Format,
     /// The components of what is sampled or fetched. Storage images ignore it.
     pub swizzle: [Swizzle; 4],
-    /// The order of texels.
-    pub tiling: Tiling,
+
     /// The samples in a texel.
     pub samples: u32,
     /// The width, the height, and the depth or the number of layers (six to a cube), all of the view's first level.
@@ -49,13 +48,13 @@ pub struct View {
 }
 
 impl View {
-    /// A view of one level of linear, single-sampled texels that are packed from the start of their memory.
+    /// A view of one level of single-sampled texels that are packed from the start of their memory.
     pub fn packed(format: Format, extent: [u32; 3]) -> Self {
         let row_pitch = extent[0].wrapping_mul(format.info().block_bytes);
         Self {
             format,
             swizzle: Swizzle::IDENTITY,
-            tiling: Tiling::Linear,
+
             samples: 1,
             extent,
             base_layer: 0,
@@ -211,7 +210,7 @@ pub(crate) struct Field {
 impl Field {
     pub const TEXEL_BYTES: Self = Self::new(Word::Texel, 0, 5);
     pub const NUMERIC: Self = Self::new(Word::Texel, 5, 4);
-    pub const TILE_SHIFT: Self = Self::new(Word::Arrangement, 12, 2);
+    pub const SKIPS_LAYERS: Self = Self::new(Word::Arrangement, 12, 1);
     pub const SAMPLES: Self = Self::new(Word::Arrangement, 14, 7);
     pub const IS_MIPMAPPED: Self = Self::new(Word::Arrangement, 21, 1);
     pub const MAG_FILTER: Self = Self::new(Word::Sampling, 9, 1);
@@ -268,9 +267,11 @@ impl State {
         for (component, &source) in view.swizzle.iter().enumerate() {
             self.set(Field::swizzle(component), source as u32);
         }
-        self.set(Field::TILE_SHIFT, view.tiling.shift());
+
         self.set(Field::SAMPLES, view.samples);
         self.set(Field::IS_MIPMAPPED, (view.levels > 1).into());
+        // Only the table of levels leaves the base layer out.
+        self.set(Field::SKIPS_LAYERS, (view.levels > 1 && view.base_layer > 0).into());
         let Level { offset, row_pitch, layer_pitch, sample_pitch } = view.first_level;
         let offset = offset.wrapping_add(view.base_layer.wrapping_mul(layer_pitch));
         self.set_words(Word::RecordsApart, &[records_apart]);

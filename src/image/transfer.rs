@@ -1,6 +1,6 @@
 //! The conversions that transfer commands need, made from the code that shaders use.
 
-use super::generate::{Codec, Descriptor, Filtering, Lookup, Texels};
+use super::generate::{Codec, Descriptor, Filtering, Lookup, Texels, average};
 use super::state::Field;
 use super::{AddressMode, Filter, Format, Numeric, Sampler, State, Statics};
 use crate::ir::{Access, Builder, Code, Dimension, Effort, Expr, Mode, Op, Shader, Stage, SystemValue, Type};
@@ -124,15 +124,7 @@ fn blit<'c>(source: Texels<'c>, [x, y, z]: [Expr<'c>; 3], filter: Filter, is_vol
 fn resolve<'c>(source: Texels<'c>, position: [Expr<'c>; 3], ty: Type) -> [Expr<'c>; 4] {
     let load = |sample: u32| source.load(source.locate(&position, 3, None, Some(source.view.code.literal(sample))), ty);
     match source.view.field(Field::SAMPLES).constant() {
-        Some(samples @ 2..) if ty.is_float() => {
-            // Scaling first keeps the sum finite, and adding in pairs keeps equal samples exact.
-            let mut terms: Vec<_> = (0..samples).map(|sample| load(sample).map(|part| part / samples as f32)).collect();
-            while let [first, second, ..] = terms[..] {
-                terms.drain(..2);
-                terms.push(from_fn(|at| first[at] + second[at]));
-            }
-            terms[0]
-        }
+        Some(samples @ 2..) if ty.is_float() => average((0..samples).map(load).collect()),
         _ => load(0),
     }
 }

@@ -61,6 +61,8 @@ pub struct Access {
     pub bytes: u8,
     /// Other invocations may be watching, so the access is neither merged with another nor dropped.
     pub volatile: bool,
+    /// The generator that made it has seen to its bounds, so native code need not check them. No shader's access is.
+    pub is_bounded: bool,
     /// Wave code: the bytes from one lane's address to the next, when the offset is uniform.
     pub stride: u16,
 }
@@ -69,24 +71,41 @@ impl Access {
     /// A plain access to a value of type `ty`.
     pub fn new(mode: Mode, ty: super::Type) -> Self {
         let narrowest = if mode.is_per_invocation() { 4 } else { 1 };
-        Self { mode, atomic: None, bytes: ty.bytes().max(narrowest) as u8, volatile: false, stride: 0 }
+        Self {
+            mode,
+            atomic: None,
+            bytes: ty.bytes().max(narrowest) as u8,
+            volatile: false,
+            is_bounded: false,
+            stride: 0,
+        }
     }
 
     /// The form that an instruction's immediate holds.
     pub fn encode(self) -> u64 {
         let [low, high] = self.stride.to_le_bytes();
         let atomic = self.atomic.map_or(u8::MAX, |op| op as u8);
-        u64::from_le_bytes([self.mode as u8, atomic, self.bytes, self.volatile.into(), low, high, 0, 0])
+        u64::from_le_bytes([
+            self.mode as u8,
+            atomic,
+            self.bytes,
+            self.volatile.into(),
+            low,
+            high,
+            self.is_bounded.into(),
+            0,
+        ])
     }
 
     /// The inverse of [`Self::encode`].
     pub fn decode(imm: u64) -> Self {
-        let [mode, atomic, bytes, volatile, low, high, ..] = imm.to_le_bytes();
+        let [mode, atomic, bytes, volatile, low, high, is_bounded, _] = imm.to_le_bytes();
         Self {
             mode: Mode::ALL[usize::from(mode)],
             atomic: AtomicOp::ALL.get(usize::from(atomic)).copied(),
             bytes,
             volatile: volatile != 0,
+            is_bounded: is_bounded != 0,
             stride: u16::from_le_bytes([low, high]),
         }
     }

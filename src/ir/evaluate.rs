@@ -38,6 +38,9 @@ pub fn evaluate(op: Op, ty: Type, from: Type, [a, b, c]: [u64; 3]) -> u64 {
         Op::Ctz => a.trailing_zeros().min(width).into(),
         Op::BitReverse => a.reverse_bits() >> (64 - width),
 
+        Op::MultiplyHalves => (a * b) & 0xffff | ((a >> 16) * (b >> 16)) << 16,
+        Op::HighBytes => a >> 8 & 0x00ff_00ff,
+
         Op::Ieq => (a == b).into(),
         Op::Ine => (a != b).into(),
         Op::Slt => (signed_a < signed_b).into(),

@@ -136,6 +136,7 @@ operators! {
     Div div: Udiv, Fdiv;
     BitAnd bitand: And, And;
     BitOr bitor: Or, Or;
+    BitXor bitxor: Xor, Xor;
     Shl shl: Shl, Shl;
     Shr shr: Ushr, Ushr;
 }
@@ -168,6 +169,7 @@ impl<'c> Expr<'c> {
         lt: Slt, Flt;
         le: Sle, Fle;
         unsigned_lt: Ult, Ult;
+        multiply_halves: MultiplyHalves, MultiplyHalves;
     }
 
     pub fn ty(self) -> Type {
@@ -206,7 +208,11 @@ impl<'c> Expr<'c> {
     /// The polynomial with these coefficients, lowest power first.
     pub fn polynomial(self, coefficients: &[f32]) -> Self {
         let terms = coefficients.iter().rev().map(|&coefficient| self.code.literal(coefficient));
-        terms.reduce(|sum, term| sum.mul_add(self, term)).expect("a polynomial has a coefficient")
+        terms.reduce(|sum, term| self.mul_add(sum, term)).expect("a polynomial has a coefficient")
+    }
+
+    pub fn high_bytes(self) -> Self {
+        self.unary(Op::HighBytes, Type::I32)
     }
 
     pub fn abs(self) -> Self {

@@ -253,7 +253,11 @@ operations! {
         Low low(a: Any) -> I32;
         /// The high 32 bits of a 64-bit value.
         High high(a: Any) -> I32;
-        /// The half whose bits are the low 16 of `bits`, widened. The upper 16 must be zero.
+        /// The wrapping products of the low 16 bits of two words, and of the high 16.
+MultiplyHalves multiply_halves(a: I32, b: I32) -> I32;
+/// Each 16 bits of a word shifted right by eight.
+HighBytes high_bytes(a: I32) -> I32;
+/// The half whose bits are the low 16 of `bits`, widened. The upper 16 must be zero.
         UnpackHalf unpack_half(bits: I32) -> F32;
         /// The bits of the nearest half, zero-extended.
         PackHalf pack_half(a: F32) -> I32;
@@ -456,9 +460,13 @@ operations! {
         /// are often consecutive.
         Gather "gather"(I64, I32) -> Any, Access, Reads;
         /// Wave code: an unchecked read of two to four words by every lane, at a base plus the lane's offset. The offsets
-        /// lie in the frame, at the immediate. A `part` follows for each word.
-        GatherRows "gather_rows"(I64) -> VOID, Number, Pinned;
-        /// Wave code: one unchecked atomic add or compare-exchange at (base, offset).
+        /// lie in the frame, at the immediate. A `part` follows for each word. The second operand, a constant, says that
+/// later waves will probably read further on, in the direction from the first lane to the last.
+GatherRows "gather_rows"(I64, BOOL) -> VOID, Number, Pinned;
+        /// Wave code: each lane's word of an unchecked table that does not change, by (base, index). The immediate is
+/// its length, 8 or 16, and indices are taken modulo that.
+LookUp "look_up"(I64, I32) -> Any, Number, Pure;
+/// Wave code: one unchecked atomic add or compare-exchange at (base, offset).
         Locked "locked"(I64, I32, Same, Same) -> Int, Access, Writes;
     }
 }

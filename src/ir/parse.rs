@@ -114,6 +114,7 @@ impl<'a> Words<'a> {
             bytes: self.number()?,
             atomic: self.optional(AtomicOp::from_name),
             volatile: self.eat("volatile"),
+            is_bounded: self.eat("bounded"),
             stride: if self.eat("stride") { self.number()? } else { 0 },
         })
     }
@@ -296,7 +297,7 @@ fn @1
   %0: i32 = system [local_index]
   %1: resource = resource_index [1 2] %0
   %2: *workgroup = deref_var [$0]
-  %3: i32 = atomic [workgroup 4 compare_exchange volatile stride=4] %2, 1, %0
+  %3: i32 = atomic [workgroup 4 compare_exchange volatile bounded stride=4] %2, 1, %0
   block L0
     loop L1 0:i64
       %4: i64 = phi

@@ -73,6 +73,9 @@ impl Display for Access {
         if self.volatile {
             out.write_str(" volatile")?;
         }
+        if self.is_bounded {
+            out.write_str(" bounded")?;
+        }
         if self.stride != 0 {
             write!(out, " stride={}", self.stride)?;
         }

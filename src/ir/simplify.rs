@@ -13,12 +13,21 @@ pub(super) fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Opt
         }
         [x, y] if x == y => with_itself(b, op, ty, x),
         [x, y] if let Some(constant) = b.as_constant(y) => with_constant(b, op, x, constant),
+        [x, y]
+            if op == Op::Slt
+                && let Some([condition, yes, no]) = b.function().matches(y, Op::Select) =>
+        {
+            let [limit, yes, no] = [b.as_constant(x)?, b.as_constant(yes)?, b.as_constant(no)?];
+            let [yes, no] = [yes, no].map(|arm| b.bool(evaluate(op, ty, b.ty(x), [limit, arm, 0]) != 0));
+            Some(b.select(condition, yes, no))
+        }
         [x, y] if matches!(op, Op::Iadd | Op::Or) => {
             // An index that was taken apart and is put together again.
             let [(left, first), (right, second)] =
                 [b.function().matches_constant(x, Op::And)?, b.function().matches_constant(y, Op::And)?];
             (left == right && first & second == 0).then(|| b.with_constant(Op::And, left, first | second))
         }
+        [x, y, zero] if op == Op::Ffma && b.as_constant(zero) == Some(1 << (ty.bits() - 1)) => Some(b.fmul(x, y)),
         [condition, yes, no] if op == Op::Select => select(b, condition, yes, no),
         _ => None,
     }
@@ -87,6 +96,12 @@ fn with_constant(b: &mut Builder, op: Op, x: Value, constant: u64) -> Option<Val
                 && dropped == constant =>
         {
             b.with_constant(Op::And, y, u64::MAX << constant)
+        }
+        Op::Shl
+            if let Some((y, kept)) = b.function().matches_constant(x, Op::And)
+                && (!kept << constant) & ty.mask() == 0 =>
+        {
+            b.with_constant(op, y, constant)
         }
         Op::Imul if constant.is_power_of_two() => b.with_constant(Op::Shl, x, log2),
         Op::Udiv if constant.is_power_of_two() => b.with_constant(Op::Ushr, x, log2),

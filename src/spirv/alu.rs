@@ -65,8 +65,23 @@ fn binary(op: Spv) -> Option<(Op, Class, Form)> {
     })
 }
 
+/// Three or more singles with one divisor share its reciprocal, which is within the error that Vulkan allows. Shorter
+/// vectors are often indices, where an exact quotient matters more.
+fn divide(b: &mut Builder, x: &[Value], y: &[Value]) -> Values {
+    if y.len() < 3 || y.iter().any(|&divisor| divisor != y[0]) || b.ty(y[0]) != Type::F32 || b.flags.exact {
+        return x.iter().zip(y).map(|(&x, &y)| b.fdiv(x, y)).collect();
+    }
+    let one = b.float(Type::F32, 1.0);
+    let reciprocal = b.fdiv(one, y[0]);
+    x.iter().map(|&x| b.fmul(x, reciprocal)).collect()
+}
+
 impl Translator<'_> {
     pub fn alu(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        if op == Spv::FDiv && self.shader.stage != Stage::Kernel {
+            let [x, y] = self.vectors(&mut operands, Float)?;
+            return Ok(divide(&mut self.b, &x, &y));
+        }
         if let Some((op, class, form)) = binary(op) {
             return self.map(operands, class, &|b, [x, y]| {
                 let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { b.ty(x) };

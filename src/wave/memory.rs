@@ -79,6 +79,10 @@ impl Target {
             }
             Mode::Uniform | Mode::Storage | Mode::Global | Mode::Image | Mode::Texture | Mode::Sampler => {
                 let base = buffer_field(b, handle, Type::I64, offset_of!(Buffer, base));
+                if access.is_bounded {
+                    let constant = b.constant(Type::I64, constant.into());
+                    return Self { access, base: b.iadd(base, constant), size: None, offset: dynamic };
+                }
                 let size = buffer_field(b, handle, Type::I32, offset_of!(Buffer, size));
                 return Self { access, base, size: Some(size), offset: dynamic.plus(b, constant) };
             }
@@ -189,9 +193,11 @@ impl Target {
         }
         let offsets = self.offset.vector(b);
         if self.access.mode == Mode::Texture {
-            let (base, offsets) = self.clamp(b, offsets, 4 * types.len() as u32);
+            // The later words may come from the padding.
+            let (base, offsets) = self.clamp(b, offsets, 4);
             let stashed = lanes::put_in_stash(b, frame, offsets);
-            return b.emit_parts(Op::GatherRows, types, &[base], stashed);
+            let prefetches = b.bool(true);
+            return b.emit_parts(Op::GatherRows, types, &[base, prefetches], stashed);
         }
         let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);
         let done = b.begin_block();
@@ -208,8 +214,31 @@ impl Target {
         let zero = b.i32(0);
         let offsets = b.select(mask, offsets, zero);
         let stashed = lanes::put_in_stash(b, frame, offsets);
-        let words = b.emit_parts(Op::GatherRows, types, &[self.base], stashed);
+        let prefetches = b.bool(false);
+        let words = b.emit_parts(Op::GatherRows, types, &[self.base, prefetches], stashed);
         b.end_block(done, &words)
+    }
+
+    /// Reads consecutive words, each at `start` plus four times an index below `len`, from a table held in registers.
+    pub fn look_up(&self, b: &mut Builder, types: &[Type], start: u32, indices: Value, len: u32) -> Values {
+        let component = |(at, &ty): (u32, &Type)| {
+            let (first, zero) = (b.i32(start + 4 * at), b.i32(0));
+            let skipped = b.pack(Type::I64, first, zero);
+            let mut table = b.iadd(self.base, skipped);
+            if let Some(size) = self.size {
+                // A table that starts in bounds ends within the padding. For one that does not, any memory will do.
+                let (starts_inside, frame) = (b.ult(first, size), b.emit(Op::FrameAddress, Type::I64, &[], 0));
+                table = b.select(starts_inside, table, frame);
+            }
+            let word = b.emit(Op::LookUp, ty, &[table, indices], len.into());
+            if self.access.mode == Mode::Texture {
+                return word;
+            }
+            let (offsets, all) = (self.offset.plus(b, 4 * at).vector(b), b.bool(true));
+            let (is_inside, zero) = (self.in_bounds(b, offsets, 4, all), b.constant(ty, 0));
+            b.select(is_inside, word, zero)
+        };
+        (0..).zip(types).map(component).collect()
     }
 
     /// A base and offsets at which `bytes` can be read: lanes that stray get the last place, or zeros if there is none.

@@ -2,7 +2,7 @@
 //!
 //! A uniform or affine value becomes its first lane's scalar, and is spread into a vector only where one is needed.
 
-use super::coalesce::Groups;
+use super::coalesce::{Group, Groups};
 use super::divergence::{Divergence, Shape};
 use super::frame::Frame;
 use super::lanes::{for_each_distinct, spread};
@@ -155,6 +155,18 @@ impl<'a> Operations<'a> {
         for_each_distinct(&mut self.rewriter.b, self.frame, mask, keys, types, body)
     }
 
+    /// If a read picks among so few words that registers can hold them: each lane's index, and the table's length.
+    fn table_indices(&mut self, group: &Group, access: Access) -> Option<(Value, u32)> {
+        let dynamic = group.dynamic.filter(|&dynamic| self.divergence.shape(dynamic) == Shape::Varying)?;
+        let (index, shift) = self.rewriter.old.matches_constant(dynamic, Op::Shl)?;
+        let len = [8, 16].into_iter().find(|len| self.ranges.most[dynamic] < 4 * len)?;
+        let fits = access.mode.is_read_only() && access.bytes == 4 && group.constant < 1 << 31;
+        (fits && (2..32).contains(&shift)).then(|| {
+            let index = self.vector(index);
+            (self.rewriter.b.with_constant(Op::Shl, index, shift - 2), len)
+        })
+    }
+
     fn access(&mut self, value: Value, mask: Value) {
         let Some(group) = self.groups.led_by(value).cloned() else { return };
         let (function, frame) = (self.rewriter.old, self.frame);
@@ -180,8 +192,10 @@ impl<'a> Operations<'a> {
             Op::Read => {
                 let types: SmallVec<[Type; 16]> =
                     group.members.iter().map(|member| member.map_or(inst.ty, |read| function[read].ty)).collect();
-                let loaded = self.per_distinct(args[0], mask, &types, |b, handle, mask| {
-                    target(b, handle).load_rows(b, frame, &types, mask)
+                let table = self.table_indices(&group, access);
+                let loaded = self.per_distinct(args[0], mask, &types, |b, handle, mask| match table {
+                    Some((indices, len)) => target(b, handle).look_up(b, &types, group.constant, indices, len),
+                    None => target(b, handle).load_rows(b, frame, &types, mask),
                 });
                 for (member, new) in group.members.into_iter().zip(loaded) {
                     member.inspect(|&read| self.rewriter.set(read, new));

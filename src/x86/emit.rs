@@ -269,6 +269,7 @@ impl Emitter<'_> {
             Opcode::Address => self.a.lea(true, to(), address(inst)),
             Opcode::DataAddress => self.a.lea(true, to(), Rm::Relative(self.data, 0)),
             Opcode::LoadScalar { bytes } => self.a.load(bytes, to(), address(inst)),
+            Opcode::Prefetch => self.a.scalar(false, &[0x0f, 0x18], 1, address(inst)),
             Opcode::StoreScalar { bytes } => self.a.store(bytes, address(inst), register(c)),
             Opcode::Locked { wide } => {
                 const LOCK: u8 = 0xf0;

@@ -157,6 +157,8 @@ pub(super) enum Opcode {
     LoadScalar {
         bytes: u8,
     },
+    /// Asks for the address, which may be anything.
+    Prefetch,
     /// Stores `c` at the address.
     StoreScalar {
         bytes: u8,

@@ -76,6 +76,7 @@ instructions! {
     VPEXTRW = 1 3 0x15 NARROW IMM;
     VPEXTRD = 1 3 0x16 NARROW IMM;
     VBROADCASTSS = 1 2 0x18;
+    VBROADCASTSD = 1 2 0x19;
     VPMOVZXBD = 1 2 0x31;
     VPMOVZXWD = 1 2 0x33;
     VPTEST = 1 2 0x17;
@@ -88,6 +89,7 @@ instructions! {
     VUNPCKHPS = 0 1 0x15;
     VSHUFPS = 0 1 0xc6 IMM;
     VPSHUFD = 1 1 0x70 IMM;
+    VPSHUFB = 1 2 0x00;
     VPERMILPS = 1 2 0x0c;
     VPERMD = 1 2 0x36;
     VPERMQ = 1 3 0x00 WIDE IMM;
@@ -98,6 +100,7 @@ instructions! {
     VPADDD = 1 1 0xfe COMMUTES;
     VPSUBD = 1 1 0xfa;
     VPMULLD = 1 2 0x40 COMMUTES;
+    VPMULLW = 1 1 0xd5 COMMUTES;
     VPMULUDQ = 1 1 0xf4 COMMUTES;
     VPMULDQ = 1 2 0x28 COMMUTES;
     VPMINSD = 1 2 0x39 COMMUTES;

@@ -50,6 +50,18 @@ fn extended_arithmetic() {
 }
 
 #[test]
+fn a_long_vector_shares_the_reciprocal_of_its_divisor_unless_it_is_precise() {
+    let divisions = |statement: &str| {
+        let operands = "vec4 v = vec4(words[0], words[1], words[2], words[3]); float w = words[4];";
+        let shader =
+            translate(&glsl(&format!("void main() {{ {operands} {statement}; words[0] = uint(length(q)); }}")));
+        shader.entry().values().filter(|&value| shader.entry()[value].op == Op::Fdiv).count()
+    };
+    let statements = ["vec3 q = v.xyz / w", "vec2 q = v.xy / w", "precise vec3 q = v.xyz / w", "vec4 q = v / v.wzyx"];
+    assert_eq!(statements.map(divisions), [1, 2, 3, 4]);
+}
+
+#[test]
 fn floats() {
     check(&[
         "!(nan < 1) && !(nan >= 1) && nan != nan && f + 2 > 1",

@@ -46,7 +46,7 @@ impl<'a> Executor<'a> {
             context,
             bindings: std::array::from_fn(|_| Bindings::new(dispatcher())),
             transfers: TransferEngine::new(dispatcher(), settings.into()),
-            renderer: Renderer::default(),
+            renderer: Renderer::new(settings.into()),
             pass: None,
             discards: false,
             compute_invocations: 0,

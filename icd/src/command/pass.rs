@@ -74,7 +74,11 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
             if it.load_op == vk::AttachmentLoadOp::CLEAR && !info.flags.contains(vk::RenderingFlags::RESUMING) {
                 rendering.clear(aspect, it.clear_value);
             }
-            let resolves = !it.resolve_mode.is_empty() && !info.flags.contains(vk::RenderingFlags::SUSPENDING);
+            let ends = !info.flags.contains(vk::RenderingFlags::SUSPENDING);
+            if ends && it.store_op == vk::AttachmentStoreOp::DONT_CARE {
+                rendering.discard(aspect);
+            }
+            let resolves = ends && !it.resolve_mode.is_empty();
             if resolves && let Some(to) = ImageView::try_get(it.resolve_image_view) {
                 rendering.resolve(aspect, &view.attachment, &to.attachment)?;
             }

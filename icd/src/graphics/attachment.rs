@@ -68,7 +68,7 @@ pub struct Rendering {
     pub target: Target,
     /// The renderer's first work.
     pub clears: Vec<Clear>,
-    /// Resolves.
+    /// What decodes the compressed blocks that were drawn to.
     pub after: Vec<Operation>,
 }
 
@@ -119,13 +119,20 @@ impl Rendering {
     pub fn resolve(&mut self, aspect: Aspect, from: &Attachment, to: &Attachment) -> Result<(), RegionError> {
         let Some((from, to)) = from.plane(aspect).zip(to.plane(aspect)) else { return Ok(()) };
         let views = self.target.view_mask;
-        for (from, to) in self.windows(from, views).zip(self.windows(to, views)) {
-            self.after.push(match aspect {
-                Aspect::Color(_) => Operation::resolve(from?, to?)?,
-                Aspect::Depth | Aspect::Stencil => Operation::copy(from?.first_sample(), to?)?,
-            });
+        self.windows(to, views).try_for_each(|window| window.map(drop))?;
+        if (from.format(), to.samples()) != (to.format(), 1) {
+            return Err(RegionError::Incompatible);
         }
+        self.target.resolves.push((aspect, to.plane()));
         Ok(())
+    }
+
+    /// Says that a plane that is attached need not be kept. Colours of one sample are kept all the same, since some programs
+    /// count on that by mistake, and there is less to gain.
+    pub fn discard(&mut self, aspect: Aspect) {
+        if self.target.samples > 1 || !matches!(aspect, Aspect::Color(_)) {
+            self.target.discards.push(aspect);
+        }
     }
 
     /// The render area in each of `views`, or with none in all the layers at once.

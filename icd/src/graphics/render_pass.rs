@@ -39,6 +39,8 @@ pub struct Subpass {
     /// The attachments that are used other than as targets.
     others: Vec<usize>,
     loads: Vec<Load>,
+    /// The targets that nothing needs afterwards.
+    discards: Vec<Aspect>,
 }
 
 const DEPTH_STENCIL: [Aspect; 2] = [Aspect::Depth, Aspect::Stencil];
@@ -185,6 +187,7 @@ impl Instance {
                 rendering.clear_before(plane.aspect, attachment(plane.attachment)?, views, value)?;
             }
         }
+        subpass.discards.iter().for_each(|&aspect| rendering.discard(aspect));
         for &(from, to) in &subpass.resolves {
             rendering.resolve(from.aspect, attachment(from.attachment)?, attachment(to)?)?;
         }
@@ -192,10 +195,11 @@ impl Instance {
     }
 }
 
-/// `load_ops` has each attachment's operation, and that for its stencil.
+/// `load_ops` and `store_ops` have each attachment's operation, and that for its stencil.
 fn render_pass(
     device: &Device,
     load_ops: &[[vk::AttachmentLoadOp; 2]],
+    store_ops: &[[vk::AttachmentStoreOp; 2]],
     descriptions: impl Iterator<Item = Description>,
 ) -> Result<RenderPass> {
     let mut loaded = vec![0; load_ops.len()];
@@ -211,7 +215,14 @@ fn render_pass(
         subpass.add_loads(load_ops, &mut loaded);
         Ok(subpass)
     });
-    subpasses.collect::<Result<_>>().map(RenderPass)
+    let mut subpasses: Vec<Subpass> = subpasses.collect::<Result<_>>()?;
+    // An earlier subpass's targets may be read later, also under another attachment that aliases them.
+    if let Some(last) = subpasses.last_mut() {
+        let op = |plane: &Use| store_ops[plane.attachment][usize::from(plane.aspect == Aspect::Stencil)];
+        let unwanted = last.targets.iter().filter(|plane| op(plane) == vk::AttachmentStoreOp::DONT_CARE);
+        last.discards = unwanted.map(|plane| plane.aspect).collect();
+    }
+    Ok(RenderPass(subpasses.into()))
 }
 
 pub unsafe fn create(
@@ -226,8 +237,14 @@ pub unsafe fn create(
         let mut view_masks = ffi::slice(multiview.p_view_masks, multiview.subpass_count).iter().copied();
         let attachments = ffi::slice(info.p_attachments, info.attachment_count);
         let load_ops: Vec<_> = attachments.iter().map(|it| [it.load_op, it.stencil_load_op]).collect();
+        let store_ops: Vec<_> = attachments.iter().map(|it| [it.store_op, it.stencil_store_op]).collect();
         let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
-        render_pass(device, &load_ops, subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)))
+        render_pass(
+            device,
+            &load_ops,
+            &store_ops,
+            subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)),
+        )
     };
     device.create(allocator, out, created?)
 }
@@ -247,8 +264,9 @@ pub unsafe fn create2(
         };
         let attachments = ffi::slice(info.p_attachments, info.attachment_count);
         let load_ops: Vec<_> = attachments.iter().map(|it| [it.load_op, it.stencil_load_op]).collect();
+        let store_ops: Vec<_> = attachments.iter().map(|it| [it.store_op, it.stencil_store_op]).collect();
         let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
-        render_pass(device, &load_ops, subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))))
+        render_pass(device, &load_ops, &store_ops, subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))))
     };
     device.create(allocator, out, created?)
 }

@@ -13,7 +13,7 @@ use crate::wsi::swapchain::Swapchain;
 use ash::vk;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
-use tachylite::image::{Format, Tiling};
+use tachylite::image::Format;
 use tachylite_runtime::Memory;
 use tachylite_runtime::image::{self as texels, Aspect, Decoding, ImageLayout, ImageShape};
 
@@ -93,16 +93,13 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     let swapchain = unsafe { ffi::find::<vk::ImageSwapchainCreateInfoKHR>(info.p_next) };
     let is_presentable = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
     let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL && !is_presentable;
-    // Tiles suit filters. Everything else goes along rows.
-    let is_texture = usage & !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST) == Usage::SAMPLED;
-    let is_tiled = is_optimal && is_texture && info.image_type != vk::ImageType::TYPE_1D && samples == 1;
     let decoding = match is_optimal && usage.intersects(Usage::SAMPLED | Usage::TRANSFER_SRC) {
         true if info.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT) => Decoding::EitherSign,
         true => Decoding::Own,
         false => Decoding::Never,
     };
-    let tiling = if is_tiled { Tiling::Tiled } else { Tiling::Linear };
-    Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, tiling, decoding }))
+
+    Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal, decoding }))
 }
 
 pub unsafe fn create(device: &Device, info: &vk::ImageCreateInfo, allocator: Allocator, out: New<vk::Image>) -> Result {

@@ -2,7 +2,11 @@
 
 use super::RegionError;
 use crate::Memory;
-use tachylite::image::{Format, Level, Numeric, Tiling};
+use tachylite::image::{Format, Level, LevelTable, Numeric, TEXEL_PADDING};
+
+const CACHE_LINE: u64 = 64;
+/// Rows that are a multiple of this apart crowd into a few sets of the cache, unless a line is left between them.
+const CROWDING_PITCH: u64 = 512;
 
 /// Names a plane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,8 +57,8 @@ pub struct ImageShape {
     pub levels: u32,
     /// The samples in a texel.
     pub samples: u32,
-    /// The order of uncompressed texels. Blocks are always linear, and each decodes to one tile.
-    pub tiling: Tiling,
+    /// Whether rows may have gaps between them, which can make them quicker to go down.
+    pub spreads_rows: bool,
     /// Which decoded planes a compressed image has.
     pub decoding: Decoding,
 }
@@ -84,7 +88,6 @@ impl ImageShape {
 pub(super) struct Plane {
     aspect: Aspect,
     pub format: Format,
-    pub tiling: Tiling,
     pub levels: Vec<Level>,
     /// The offset past its last byte.
     pub end: u64,
@@ -98,21 +101,21 @@ pub struct ImageLayout {
 }
 
 impl ImageLayout {
-    /// Lays an image out, with no more levels than a 32-bit extent could have.
+    /// Lays an image out, with no more levels than a [`LevelTable`] holds.
     pub fn new(shape: ImageShape) -> Self {
-        let shape = ImageShape { levels: shape.levels.min(u32::BITS), ..shape };
+        let shape = ImageShape { levels: shape.levels.min(LevelTable::LEVELS as u32), ..shape };
         let mut layout = Self { shape, planes: Vec::new(), size: 0 };
         let info = shape.format.info();
         for (aspect, format) in [(Aspect::Depth, info.depth), (Aspect::Stencil, info.stencil)] {
             if let Some(format) = format {
-                layout.add_plane(aspect, format, shape.tiling);
+                layout.add_plane(aspect, format);
             }
         }
         if layout.planes.is_empty() {
-            layout.add_plane(Aspect::Color, shape.format, info.decoded.map_or(shape.tiling, |_| Tiling::Linear));
+            layout.add_plane(Aspect::Color, shape.format);
         }
         for format in shape.decodings() {
-            layout.add_plane(Aspect::readable(format), format.info().decoded.unwrap_or(format), Tiling::Tiled);
+            layout.add_plane(Aspect::readable(format), format.info().decoded.unwrap_or(format));
         }
         layout
     }
@@ -136,12 +139,14 @@ impl ImageLayout {
         self.planes.iter().position(|plane| plane.aspect == aspect).ok_or(RegionError::NoSuchAspect)
     }
 
-    fn add_plane(&mut self, aspect: Aspect, format: Format, tiling: Tiling) {
-        let tile = u64::from(tiling.tile_extent());
+    fn add_plane(&mut self, aspect: Aspect, format: Format) {
+        let block_bytes = format.info().block_bytes;
         let place = |level| {
             let [width, height, layers] = self.shape.blocks(format, level).map(u64::from);
-            let row_pitch = width.div_ceil(tile) * tile * tile * u64::from(format.info().block_bytes);
-            let layer_pitch = row_pitch.saturating_mul(height.div_ceil(tile));
+            let row_bytes = width * u64::from(block_bytes);
+            let is_spread = self.shape.spreads_rows && height > 1 && row_bytes.is_multiple_of(CROWDING_PITCH);
+            let row_pitch = row_bytes + if is_spread { CACHE_LINE } else { 0 };
+            let layer_pitch = row_pitch.saturating_mul(height);
             let sample_pitch = layer_pitch.saturating_mul(layers);
             let offset = self.size.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX);
             self.size = offset.saturating_add(sample_pitch.saturating_mul(self.shape.samples.into()));
@@ -150,7 +155,10 @@ impl ImageLayout {
             Level { offset, row_pitch, layer_pitch, sample_pitch }
         };
         let levels = (0..self.shape.levels).map(place).collect();
-        self.planes.push(Plane { aspect, format, tiling, levels, end: self.size });
+        if block_bytes < TEXEL_PADDING {
+            self.size = self.size.saturating_add(TEXEL_PADDING.into());
+        }
+        self.planes.push(Plane { aspect, format, levels, end: self.size });
     }
 }
 
@@ -159,20 +167,27 @@ mod tests {
     use super::*;
 
     fn shape(format: Format, extent: [u32; 3]) -> ImageShape {
-        let (tiling, decoding) = (Tiling::Tiled, Decoding::EitherSign);
-        ImageShape { format, extent, layers: 2, levels: 2, samples: 1, tiling, decoding }
+        ImageShape {
+            format,
+            extent,
+            layers: 2,
+            levels: 2,
+            samples: 1,
+            spreads_rows: true,
+            decoding: Decoding::EitherSign,
+        }
     }
 
     #[test]
-    fn planes_follow_each_other_in_whole_tiles() {
-        let layout = ImageLayout::new(shape(Format::D24_UNORM_S8_UINT, [9, 5, 1]));
+    fn planes_follow_each_other_and_crowded_rows_are_spread() {
+        let layout = ImageLayout::new(shape(Format::D24_UNORM_S8_UINT, [128, 5, 1]));
         let level = |aspect, level| layout.level(aspect, level).map(|it| [it.offset, it.row_pitch, it.layer_pitch]);
-        assert_eq!(level(Aspect::Depth, 0), Ok([0, 192, 384]));
-        assert_eq!(level(Aspect::Depth, 1), Ok([768, 64, 64]));
-        assert_eq!(level(Aspect::Stencil, 0), Ok([896, 48, 96]));
+        assert_eq!(level(Aspect::Depth, 0), Ok([0, 576, 2880]));
+        assert_eq!(level(Aspect::Depth, 1), Ok([5760, 256, 512]));
+        assert_eq!(level(Aspect::Stencil, 0), Ok([6784, 128, 640]));
         assert_eq!(level(Aspect::Stencil, 2), Err(RegionError::NoSuchLevel));
         assert_eq!(level(Aspect::Color, 0), Err(RegionError::NoSuchAspect));
-        assert_eq!(layout.size(), 1088 + 32);
+        assert_eq!(layout.size(), 8064 + 256 + 4);
     }
 
     #[test]

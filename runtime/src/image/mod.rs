@@ -15,7 +15,7 @@ pub use transfer::{Operation, TransferEngine};
 use crate::{Memory, OutOfMemory};
 use std::ops::Range;
 use tachylite::abi;
-use tachylite::image::{Format, Level, State, Swizzle, View};
+use tachylite::image::{Format, LevelTable, State, Swizzle, View};
 
 /// What a descriptor set holds for an image view, a texel buffer or a sampler. The default is the null descriptor.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,10 +51,9 @@ impl Image {
         if layout.size > Memory::MAX_LEN as u64 {
             return Err(OutOfMemory);
         }
-        let levels: Vec<Level> = layout.planes.iter().flat_map(|plane| &plane.levels).copied().collect();
-        let level_tables = Memory::new(size_of_val(&levels[..]))?;
-        // SAFETY: the memory was just made to hold them.
-        unsafe { level_tables.as_ptr().cast::<Level>().copy_from_nonoverlapping(levels.as_ptr(), levels.len()) };
+        let tables: Vec<_> = layout.planes.iter().map(|plane| LevelTable::new(&plane.levels)).collect();
+        let mut level_tables = Memory::new(size_of_val(&tables[..]))?;
+        level_tables.bytes_mut().copy_from_slice(bytemuck::cast_slice(&tables));
         Ok(Self { layout, level_tables, memory: abi::Buffer::default() })
     }
 
@@ -78,7 +77,7 @@ impl Image {
         let place = *plane.levels.get(level as usize).ok_or(RegionError::NoSuchLevel)?;
         let shape = &self.layout.shape;
         let extent = shape.blocks(plane.format, level);
-        Surface::new(self.memory, plane.format, plane.tiling, shape.samples, place, extent)
+        Surface::new(self.memory, plane.format, shape.samples, place, extent)
     }
 
     /// A view of some levels and layers, or slices. `format` stands in for a colour plane's own.
@@ -105,7 +104,7 @@ impl Image {
         }
         let view = View { format, swizzle, base_level: levels.start, levels: levels.end - levels.start, ..first };
         let plane = self.layout.plane_index(aspect)?;
-        let size = u64::from(level_count) * size_of::<Level>() as u64;
+        let size = size_of::<LevelTable>() as u64;
         let table = abi::Buffer { base: self.level_tables.record().base + plane as u64 * size, size };
         let texels = abi::Buffer { size: self.memory.size.min(self.layout.planes[plane].end), ..self.memory };
         Ok(ImageDescriptor { levels: table, ..ImageDescriptor::new(&view, texels) })

@@ -4,7 +4,7 @@ use crate::raster::Plane;
 use std::fmt;
 use std::ops::Range;
 use tachylite::abi;
-use tachylite::image::{Format, Level, Swizzle, Tiling, View};
+use tachylite::image::{Format, Level, Swizzle, View};
 
 /// Why a part of an image cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,6 @@ pub struct Surface {
     pub(super) samples: u32,
     pub(super) origin: [u32; 3],
     pub(super) extent: [u32; 3],
-    tiling: Tiling,
     level: Level,
 }
 
@@ -67,29 +66,28 @@ impl Surface {
         // A pitch that saturates is either never stepped over, or leads outside any memory.
         let row_pitch = pitch[0].saturating_mul(format.info().block_bytes);
         let level = Level { row_pitch, layer_pitch: row_pitch.saturating_mul(pitch[1]), ..Level::default() };
-        Self::new(memory, format, Tiling::Linear, 1, level, extent)
+        Self::new(memory, format, 1, level, extent)
     }
 
     pub(super) fn new(
         memory: abi::Buffer,
         format: Format,
-        tiling: Tiling,
         samples: u32,
         level: Level,
         extent: [u32; 3],
     ) -> Result<Self, RegionError> {
-        let (block_bytes, tile) = (format.info().block_bytes, tiling.tile_extent());
+        let block_bytes = format.info().block_bytes;
         let [width, height, layers] = extent;
         let steps = |count: u32, pitch: u32| u128::from(count.saturating_sub(1)) * u128::from(pitch);
         let end = u128::from(level.offset)
             + steps(samples, level.sample_pitch)
             + steps(layers, level.layer_pitch)
-            + steps(height.div_ceil(tile), level.row_pitch)
-            + u128::from(width.div_ceil(tile)) * u128::from(tile * tile * block_bytes);
+            + steps(height, level.row_pitch)
+            + u128::from(width) * u128::from(block_bytes);
         if end > memory.size.into() {
             return Err(RegionError::OutsideMemory);
         }
-        Ok(Self { memory, format, block_bytes, samples, origin: [0; 3], extent, tiling, level })
+        Ok(Self { memory, format, block_bytes, samples, origin: [0; 3], extent, level })
     }
 
     /// The format of its blocks.
@@ -121,7 +119,7 @@ impl Surface {
     /// Its layers, to be drawn to. A plane cannot leave out the first columns or rows.
     pub fn plane(&self) -> Plane {
         let level = Level { offset: self.level.offset + self.origin[2] * self.level.layer_pitch, ..self.level };
-        Plane { memory: self.memory, format: self.format, tiling: self.tiling, level }
+        Plane { memory: self.memory, format: self.format, level }
     }
 
     /// A part of it.
@@ -144,7 +142,6 @@ impl Surface {
         View {
             format: self.format,
             swizzle: Swizzle::IDENTITY,
-            tiling: self.tiling,
             samples: self.samples,
             extent: [x + self.extent[0], y + self.extent[1], self.extent[2]],
             base_layer,
@@ -165,14 +162,15 @@ impl Surface {
         Row { y: (index % height) as u32, z: (layer % layers) as u32, sample: (layer / layers) as u32 }
     }
 
-    /// The address of block `x` of a row, and how many blocks from there on lie together inside the surface.
+    /// The address of a row's first block.
     #[inline]
-    pub(super) fn run(&self, x: u32, Row { y, z, sample }: Row) -> (*mut u8, u32) {
-        let at = [self.origin[0] + x, self.origin[1] + y, self.origin[2] + z];
-        let offset = self.level.texel_offset(self.tiling, self.block_bytes, at, sample);
-        let (rest, tile) = (self.extent[0] - x, self.tiling.tile_extent());
-        let count = if self.tiling == Tiling::Linear { rest } else { rest.min(tile - (at[0] & (tile - 1))) };
-        ((self.memory.base as *mut u8).wrapping_add(offset), count)
+    pub(super) fn start_of(&self, Row { y, z, sample }: Row) -> *mut u8 {
+        let at = [self.origin[0], self.origin[1] + y, self.origin[2] + z];
+        (self.memory.base as *mut u8).wrapping_add(self.level.texel_offset(self.block_bytes, at, sample))
+    }
+
+    pub(super) fn row_bytes(&self) -> usize {
+        self.extent[0] as usize * self.block_bytes as usize
     }
 }
 
@@ -196,7 +194,7 @@ mod tests {
     #[test]
     fn a_window_cannot_wrap_around() {
         let whole = Surface::in_buffer(abi::Buffer { base: 64, size: 16 }, Format::R8_UINT, [4, 4], [4, 4, 1]).unwrap();
-        assert_eq!(whole.window([1, 2, 0], [3, 2, 1]).unwrap().run(1, whole.row(1)), (78 as *mut u8, 2));
+        assert_eq!(whole.window([1, 2, 0], [3, 2, 1]).unwrap().start_of(whole.row(1)), 77 as *mut u8);
         assert_eq!(whole.window([u32::MAX, 0, 0], [2, 1, 1]).unwrap_err(), RegionError::OutsideImage);
     }
 }

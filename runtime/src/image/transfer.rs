@@ -15,6 +15,8 @@ const BYTES_PER_NANO: u64 = 4;
 const DECODE_NANOS: u64 = 30;
 /// The size of a clear's run of texels: a multiple of every texel's size.
 const PATTERN_BYTES: usize = 96 * 16;
+/// What a block decodes to at most: 4×4 texels of four halves.
+const LARGEST_TILE_BYTES: usize = 128;
 /// The most programs that are kept. Past that, the cache starts afresh.
 const MAX_PROGRAMS: usize = 256;
 /// The table of a conversion's descriptors.
@@ -72,7 +74,7 @@ impl Operation {
         Self::convert(Transfer::Resolve, [from, to], Region { source: corners(from), target: corners(to) })
     }
 
-    /// Decodes `blocks` into the tiles at the same places of `level`, a whole level of a decoded plane.
+    /// Decodes `blocks` into the texels at the same places of `level`, a whole level of a decoded plane.
     pub(super) fn decode(format: Format, blocks: Surface, level: Surface) -> Self {
         Self(Step::Decode { format, blocks, level })
     }
@@ -99,62 +101,34 @@ fn plain_format(bytes: u32) -> Option<Format> {
     [R8_UINT, R16_UINT, R32_UINT, R32G32_UINT, R32G32B32A32_UINT].into_iter().find(|it| it.info().block_bytes == bytes)
 }
 
-/// Copies with no call for the sizes that a tile's row has.
-///
-/// # Safety
-/// Both ranges must be alive.
-#[inline]
-unsafe fn copy_run(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match bytes {
-            4 => to.copy_from(from, 4),
-            8 => to.copy_from(from, 8),
-            16 => to.copy_from(from, 16),
-            32 => to.copy_from(from, 32),
-            _ => to.copy_from(from, bytes),
-        }
-    }
-}
-
-/// # Safety
-/// The surfaces must be alive, be of one size, and have the row.
-unsafe fn copy_row(from: &Surface, to: &Surface, row: Row) {
-    let mut x = 0;
-    while x < to.extent[0] {
-        let ((source, readable), (target, writable)) = (from.run(x, row), to.run(x, row));
-        let count = readable.min(writable);
-        // SAFETY: a run lies inside its surface.
-        unsafe { copy_run(source, target, count as usize * to.block_bytes as usize) };
-        x += count;
-    }
-}
-
 /// # Safety
 /// The surface must be alive and have the row.
 unsafe fn fill_row(to: &Surface, row: Row, pattern: &[u8; PATTERN_BYTES]) {
-    let (mut x, longest) = (0, PATTERN_BYTES as u32 / to.block_bytes);
-    while x < to.extent[0] {
-        let (target, writable) = to.run(x, row);
-        let count = writable.min(longest);
-        // SAFETY: a run lies inside its surface, and this one is no longer than the pattern.
-        unsafe { copy_run(pattern.as_ptr(), target, (count * to.block_bytes) as usize) };
-        x += count;
+    let (start, bytes) = (to.start_of(row), to.row_bytes());
+    for at in (0..bytes).step_by(PATTERN_BYTES) {
+        // SAFETY: this lies in the row, and is no longer than the pattern.
+        unsafe { start.add(at).copy_from_nonoverlapping(pattern.as_ptr(), PATTERN_BYTES.min(bytes - at)) };
     }
 }
 
 /// # Safety
-/// The surfaces must be alive, `blocks` must have the row, and `level` a tile for each of its blocks.
+/// The surfaces must be alive, `blocks` must have the row, and `level` must be the whole level that it decodes to.
 unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: Row) {
     let decode = decoder(format).expect("only compressed formats have decoded planes");
     let ([left, top, layer], side) = (blocks.origin, format.info().block_extent);
-    let texel_row = Row { y: (top + row.y) * side, z: layer + row.z, sample: 0 };
-    for x in 0..blocks.extent[0] {
-        let (block, tile) = (blocks.run(x, row).0, level.run((left + x) * side, texel_row).0);
-        // SAFETY: a surface has whole tiles, the planes do not overlap, and no other row has this tile.
-        unsafe {
-            let block = std::slice::from_raw_parts(block, blocks.block_bytes as usize);
-            decode(block, std::slice::from_raw_parts_mut(tile, (side * side * level.block_bytes) as usize));
+    let (block_bytes, tile_pitch) = (blocks.block_bytes as usize, (side * level.block_bytes) as usize);
+    // SAFETY: the row lies inside its surface, and nothing writes it meanwhile.
+    let encoded = unsafe { std::slice::from_raw_parts(blocks.start_of(row), blocks.row_bytes()) };
+    let rows = (top + row.y) * side..level.extent[1].min((top + row.y + 1) * side);
+    let mut tile = [0; LARGEST_TILE_BYTES];
+    for (column, block) in (left as usize..).zip(encoded.chunks_exact(block_bytes)) {
+        decode(block, &mut tile[..side as usize * tile_pitch]);
+        // A block at the edge may have more texels than the level.
+        let bytes = tile_pitch.min(level.row_bytes() - column * tile_pitch);
+        for (y, texels) in rows.clone().zip(tile.chunks(tile_pitch)) {
+            let start = level.start_of(Row { y, z: layer + row.z, sample: 0 });
+            // SAFETY: this lies in a row of the level, which no other row of blocks decodes to.
+            unsafe { start.add(column * tile_pitch).copy_from_nonoverlapping(texels.as_ptr(), bytes) };
         }
     }
 }
@@ -183,7 +157,9 @@ impl TransferEngine {
         let nanos = |surface: &Surface| u64::from(surface.extent[0]) * u64::from(surface.block_bytes) / BYTES_PER_NANO;
         match &operation.0 {
             // SAFETY: the caller's promise, and the surfaces are of one size.
-            Step::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe { copy_row(from, to, row) }),
+            Step::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe {
+                to.start_of(row).copy_from(from.start_of(row), to.row_bytes())
+            }),
             Step::Clear { to, texel } => {
                 let mut pattern = [0; PATTERN_BYTES];
                 pattern.chunks_exact_mut(to.block_bytes as usize).for_each(|it| it.copy_from_slice(&texel[..it.len()]));

@@ -127,16 +127,32 @@ impl Draw {
         self.indices.map_or(self.first, |indices| indices.vertex_offset as u32)
     }
 
-    /// Calls `visit` with the vertex at each of some positions of the draw.
+    /// Appends the vertex at each of some positions of the draw.
     ///
     /// # Safety
     /// The index buffer must be valid.
-    #[inline]
-    pub(super) unsafe fn for_each_vertex(&self, positions: Range<u32>, mut visit: impl FnMut(u32)) {
-        let base = self.base_vertex();
-        // SAFETY: the caller's promise.
-        positions
-            .for_each(|position| visit(unsafe { self.stored_index(position) }.unwrap_or(position).wrapping_add(base)));
+    #[inline(always)]
+    pub(super) unsafe fn read_vertices(&self, positions: Range<u32>, vertices: &mut Vec<u32>) {
+        let (base, end) = (self.base_vertex(), vertices.len() + positions.len());
+        let Some(indices) = self.indices else { return vertices.extend(positions.map(|at| at.wrapping_add(base))) };
+        let offset = |position: u32| {
+            ((u64::from(self.first) + u64::from(position)) * u64::from(indices.bytes)).min(indices.buffer.size) as usize
+        };
+        let (start, len) = (offset(positions.start), offset(positions.end) - offset(positions.start));
+        if len != 0 {
+            // SAFETY: the bytes lie in the buffer.
+            let bytes = unsafe { std::slice::from_raw_parts((indices.buffer.base as *const u8).add(start), len) };
+            match indices.bytes {
+                4 => vertices
+                    .extend(bytes.as_chunks().0.iter().map(|&index| base.wrapping_add(u32::from_le_bytes(index)))),
+                2 => vertices.extend(
+                    bytes.as_chunks().0.iter().map(|&index| base.wrapping_add(u16::from_le_bytes(index).into())),
+                ),
+                _ => vertices.extend(bytes.iter().map(|&index| base.wrapping_add(index.into()))),
+            }
+        }
+        // An index past the buffer is zero.
+        vertices.resize(end, base);
     }
 
     /// The position at which the strip that starts at `start` ends, if primitives restart.

@@ -5,7 +5,8 @@ use super::clip::{CUTTING, Projected, SIDES, Volume, Weights};
 use super::geometry::Context;
 use super::scene::Call;
 use super::setup::{Corner, Kind, Outline, PIXEL, Shape, Source, doubled_area, major_axis};
-use super::{LineMode, MOST_WIDTH, PolygonMode, Rect};
+use super::{LineMode, MOST_WIDTH, PolygonMode, Rect, SUBPIXEL_BITS};
+use fearless_simd::{i32x4, i64x2, prelude::*};
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 
@@ -44,7 +45,7 @@ pub(super) struct Binner<'a> {
     /// Whether none has a layer, an id or a depth bias of its own.
     has_plain_source: bool,
     /// The pixels of the strip that the stipple has already used.
-    pub stippled: f32,
+    stippled: f32,
     /// The primitives that were not wholly clipped away.
     pub unclipped: u64,
 }
@@ -77,41 +78,73 @@ impl<'a> Binner<'a> {
         vertices.map(|vertex| &self.bins.vertices[vertex.word..])
     }
 
-    /// Takes a primitive. Most triangles of a fine mesh lie within the view volume and need nothing special, and many of
-    /// those are culled or slip between the samples.
+    /// Takes the primitives of a strip or a patch, whose ids go up in steps. Most triangles of a fine mesh lie within the view
+    /// volume and need nothing special, and many of those are culled or slip between the samples.
     #[inline(always)]
-    pub fn take(&mut self, slots: [u32; 3], projected: &[Projected], id: u32) {
-        let (a, b, c) = (&projected[slots[0] as usize], &projected[slots[1] as usize], &projected[slots[2] as usize]);
-        // The position of a vertex outside the volume may be too large to compute with.
-        if !self.is_plain || a.outside | b.outside | c.outside != 0 {
-            return self.primitive(slots, projected, id);
-        }
+    pub fn take_all<S: Simd>(
+        &mut self,
+        simd: S,
+        primitives: &[[u32; 3]],
+        projected: &[Projected],
+        first_id: u32,
+        id_step: u32,
+    ) {
         let Call { pipeline, state, .. } = self.context.call;
-        let positions = [a.corner.position, b.corner.position, c.corner.position];
-        let (area, bounds) = (
-            doubled_area(positions),
-            Outline::triangle(positions).bounds(state.output.samples).intersect(self.allowed),
-        );
-        let is_front = (area > 0) == state.front_is_clockwise;
-        if state.culls[usize::from(!is_front)] | (area == 0) | bounds.is_empty() {
-            self.unclipped += 1;
-            return;
+        let (is_plain, has_plain_source, front_is_clockwise) =
+            (self.is_plain, self.has_plain_source, state.front_is_clockwise);
+        // For an area that is negative, and for one that is positive.
+        let culls = [state.culls[usize::from(front_is_clockwise)], state.culls[usize::from(!front_is_clockwise)]];
+        let (first_offset, vertex_bytes) = (4 * self.first_word as u32, 4 * pipeline.words.count as u32);
+        let provoking = if state.last_vertex_provokes { 2 } else { 0 };
+        let [below, above] = Outline::margins(state.output.samples);
+        let Rect { min: [left, top], max: [right, bottom] } = self.allowed;
+        let vector = |numbers| i32x4::load_array(simd, numbers);
+        let (margins, least) = (vector([below, below, above, above]), vector([left, top, i32::MIN, i32::MIN]));
+        let greatest = vector([i32::MAX, i32::MAX, right, bottom]);
+        self.stippled = 0.0;
+        self.unclipped += primitives.len() as u64;
+        for (number, &slots) in (0u32..).zip(primitives) {
+            let (a, b, c) =
+                (&projected[slots[0] as usize], &projected[slots[1] as usize], &projected[slots[2] as usize]);
+            let id = first_id.wrapping_add(number * id_step);
+            // The position of a vertex outside the volume may be too large to compute with.
+            if !is_plain || a.outside | b.outside | c.outside != 0 {
+                self.primitive(slots, projected, id);
+                continue;
+            }
+            let area = doubled_area([a.corner.position, b.corner.position, c.corner.position]);
+            if culls[usize::from(area > 0)] {
+                continue;
+            }
+            let (a, b, c) =
+                (vector(bytemuck::cast(a.corner)), vector(bytemuck::cast(b.corner)), vector(bytemuck::cast(c.corner)));
+            let (low, high): (i64x2<S>, i64x2<S>) = (a.min(b).min(c).bitcast(), a.max(b).max(c).bitcast());
+            let extremes: i32x4<S> = low.zip_low(high).bitcast();
+            let [left, top, right, bottom] =
+                ((extremes + margins) >> SUBPIXEL_BITS).max(least).min(greatest).to_array();
+            if (area == 0) | (left >= right) | (top >= bottom) {
+                continue;
+            }
+            if !has_plain_source {
+                self.primitive(slots, projected, id);
+                continue;
+            }
+            let offset = |slot: u32| first_offset + slot * vertex_bytes;
+            let [second, third] = select_unpredictable(area < 0, [slots[2], slots[1]], [slots[1], slots[2]]);
+            let is_front = (area > 0) == front_is_clockwise;
+            let shape = Shape {
+                kind: Kind::Triangle,
+                corners: [
+                    bytemuck::cast(a.to_array()),
+                    projected[second as usize].corner,
+                    projected[third as usize].corner,
+                ],
+                vertices: [offset(slots[0]), offset(second), offset(third)],
+                weights: None,
+                source: Source { provoking: offset(slots[provoking]), id, depth_bias: 0.0, viewport: 0, is_front },
+            };
+            self.bins.add(shape, Rect { min: [left, top], max: [right, bottom] }, self.layer);
         }
-        if !self.has_plain_source {
-            return self.primitive(slots, projected, id);
-        }
-        self.unclipped += 1;
-        let offset = |slot: u32| 4 * (self.first_word as u32 + slot * pipeline.words.count as u32);
-        let [second, third] = select_unpredictable(area < 0, [slots[2], slots[1]], [slots[1], slots[2]]);
-        let provoking = offset(slots[if state.last_vertex_provokes { 2 } else { 0 }]);
-        let shape = Shape {
-            kind: Kind::Triangle,
-            corners: [a.corner, projected[second as usize].corner, projected[third as usize].corner],
-            vertices: [offset(slots[0]), offset(second), offset(third)],
-            weights: None,
-            source: Source { provoking, id, depth_bias: 0.0, viewport: 0, is_front },
-        };
-        self.bins.add(shape, bounds, self.layer);
     }
 
     #[inline(never)]
@@ -124,6 +157,7 @@ impl<'a> Binner<'a> {
         if let Some(word) = pipeline.words.layer.filter(|_| target.view_mask == 0) {
             self.layer = self.bins.vertices[provoking + word];
             if self.layer >= target.layers {
+                self.unclipped -= 1;
                 return;
             }
         }
@@ -136,9 +170,9 @@ impl<'a> Binner<'a> {
                 .map(|vertex| Vertex { projected: self.volume.project(&self.bins.vertices[vertex.word..]), ..vertex });
         }
         if Volume::drops(vertices.map(|vertex| vertex.projected.outside)) {
+            self.unclipped -= 1;
             return;
         }
-        self.unclipped += 1;
         let source =
             Source { provoking: 4 * provoking as u32, id, depth_bias: 0.0, viewport: self.viewport, is_front: true };
         match topology.corners() {

@@ -7,9 +7,9 @@ use super::Rect;
 use super::feedback::Captured;
 use super::mesh::Vertices;
 use super::setup::Shape;
+use fearless_simd::{prelude::*, u8x64};
 use std::ops::Range;
 use tachylite::graphics::TileLayout;
-use wide::u8x16;
 
 /// The entries that a tile tests at once.
 const SCANNED: usize = u64::BITS as usize;
@@ -85,6 +85,7 @@ pub(super) struct Bins {
     pub entries: Vec<Entry>,
     /// The first and the last column of each entry of the finished jobs, and then [`SCANNED`] more.
     columns: [Vec<u8>; 2],
+    unsorted: Vec<Entry>,
     pub segments: Vec<Segment>,
     /// For transform feedback, the word at which each vertex of each primitive starts.
     pub captured_vertices: Vec<u32>,
@@ -101,16 +102,13 @@ impl Bins {
     }
 
     /// Adds the shapes that some entries have in a column to `selected`.
-    pub fn select<'a>(&'a self, entries: &Range<u32>, column: u8, selected: &mut Vec<&'a Shape>) {
-        let (column, end) = (u8x16::splat(column), entries.end as usize);
+    #[inline(always)]
+    pub fn select<'a, S: Simd>(&'a self, simd: S, entries: &Range<u32>, column: u8, selected: &mut Vec<&'a Shape>) {
+        let (column, end) = (u8x64::splat(simd, column), entries.end as usize);
         // Which entries those are can be a toss-up, so many are tested for each branch.
         for first in (entries.start as usize..end).step_by(SCANNED) {
-            let [firsts, lasts] = self.columns.each_ref().map(|columns| columns[first..][..SCANNED].as_chunks().0);
-            let mut found = (0..SCANNED / 16).fold(0, |found, at| {
-                let nearest = column.max(u8x16::from_array(firsts[at])).min(u8x16::from_array(lasts[at]));
-                let is_inside = nearest.simd_eq(column);
-                found | u64::from(is_inside.to_bitmask()) << (16 * at)
-            });
+            let load = |end: usize| u8x64::from_slice(simd, &self.columns[end][first..][..SCANNED]);
+            let mut found = column.max(load(0)).min(load(1)).simd_eq(column).to_bitmask();
             found &= u64::MAX >> SCANNED.saturating_sub(end - first);
             while found != 0 {
                 selected.push(&self.shapes[self.entries[first + found.trailing_zeros() as usize].shape as usize]);
@@ -121,7 +119,7 @@ impl Bins {
 
     /// Sorts the entries from `first` on, which are all of one job, into its segments.
     pub fn finish_job(&mut self, step: u32, first: usize) {
-        self.entries[first..].sort_by_key(|entry| entry.row);
+        sort_by_row(&mut self.entries[first..], &mut self.unsorted);
         for (end, columns) in self.columns.iter_mut().enumerate() {
             columns.truncate(first);
             columns.extend(self.entries[first..].iter().map(|entry| [entry.columns.0, entry.columns.1][end]));
@@ -144,5 +142,27 @@ impl Bins {
         self.weights.clear();
         self.entries.clear();
         self.segments.clear();
+    }
+}
+
+/// A stable sort. It counts where the rows lie close together, as those of one layer do.
+fn sort_by_row(entries: &mut [Entry], unsorted: &mut Vec<Entry>) {
+    const MOST_ROWS: usize = 64;
+    let (first, last) =
+        entries.iter().fold((u32::MAX, 0), |(first, last), it| (first.min(it.row.0), last.max(it.row.0)));
+    if first >= last {
+        return;
+    }
+    if entries.len() < MOST_ROWS || (last - first) as usize >= MOST_ROWS {
+        return entries.sort_by_key(|entry| entry.row);
+    }
+    let mut places = [0; MOST_ROWS];
+    let rank = |entry: &Entry| (entry.row.0 - first) as usize % MOST_ROWS;
+    entries.iter().for_each(|entry| places[rank(entry)] += 1);
+    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+    entries.clone_into(unsorted);
+    for entry in unsorted {
+        entries[places[rank(entry)]] = *entry;
+        places[rank(entry)] += 1;
     }
 }

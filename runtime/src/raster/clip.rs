@@ -4,8 +4,9 @@
 //! cut makes no vertex, only a corner that knows its weights in the original.
 
 use super::pipeline::VertexWords;
-use super::setup::Corner;
+use super::setup::{Corner, PIXEL};
 use super::{MOST_PIXELS, SUBPIXEL_BITS, State, Viewport};
+use fearless_simd::{f32x4, i32x4, prelude::*};
 use smallvec::{SmallVec, smallvec};
 
 /// The least and greatest window coordinate. No edge is then long enough to overflow the arithmetic within a tile.
@@ -67,7 +68,33 @@ impl<'a> Volume<'a> {
         }
     }
 
+    /// Projects vertices that lie so many `words` apart. Most are well inside everything, which one comparison shows.
     #[inline(always)]
+    pub fn project_all<S: Simd>(&self, simd: S, vertices: &[u32], words: usize, projected: &mut [Projected]) {
+        let vector = |numbers| f32x4::load_array(simd, numbers);
+        let ([left, top, near], [width, height, depth], [least, greatest]) = (self.centre, self.scale, GUARD_BAND);
+        let (centre, scale) = (vector([left, top, near, -0.0]), vector([width, height, depth, 1.0]));
+        let (low, high) =
+            (vector([least, least, f32::MIN, f32::MIN_POSITIVE]), vector([greatest, greatest, f32::MAX, f32::MAX]));
+        let is_position = vector([1.0, 1.0, 0.0, 0.0]).simd_gt(0.0);
+        let is_depth = vector([0.0, 0.0, 1.0, 0.0]).simd_gt(0.0);
+        let has_distances = !self.words.clip_distances.is_empty() || !self.words.cull_distances.is_empty();
+        for (vertex, projected) in vertices.chunks_exact(words).zip(projected) {
+            let place = f32x4::from_slice(simd, bytemuck::cast_slice(&vertex[..4]));
+            let (w, one) = (f32x4::splat(simd, float(vertex, 3)), f32x4::splat(simd, 1.0));
+            let on_screen = is_depth.select(place, one) / w * is_position.select(place, one) * scale + centre;
+            let is_in_volume = place.simd_le(w) & place.simd_ge(w * vector([-1.0, -1.0, 0.0, 0.0]));
+            if has_distances || !(is_in_volume & on_screen.simd_ge(low) & on_screen.simd_le(high)).all_true() {
+                *projected = self.project(vertex);
+                continue;
+            }
+            let snapped: i32x4<S> = (on_screen * PIXEL as f32).round_ties_even().to_int();
+            let corner = is_position.select(snapped, on_screen.bitcast()).to_array();
+            *projected = Projected { corner: bytemuck::cast(corner), outside: 0 };
+        }
+    }
+
+    #[inline(never)]
     pub fn project(&self, vertex: &[u32]) -> Projected {
         let [x, y, z, w] = [0, 1, 2, 3].map(|word| float(vertex, word));
         let inverse_w = 1.0 / w;

@@ -1,253 +1,328 @@
 //! Which samples of a tile a shape covers.
 
-use super::setup::{Kind, Outline, PIXEL, Position, Shape, major_axis};
-use super::{LineMode, Rect, SUBPIXEL_BITS, State};
+use super::setup::{Outline, PIXEL};
+use super::{Rect, SUBPIXEL_BITS};
+use fearless_simd::{i8x32, i16x16, i32x8, prelude::*};
 use tachylite::graphics::{Stamp, sample_positions};
-use wide::{i8x16, i16x8, i32x4};
 
-/// A shape is small if it lies within so many pixels of its first stamp.
-const SMALL: i32 = 16;
+const WIDTH: i32 = Stamp::WIDTH as i32;
 /// A shape is tiny if it is no more than so many pixels wide and high. At the samples of its bounds, an edge's function
 /// is at most the area of a box of one more, which fits in 16 bits.
 const TINY: i32 = 10;
 /// The width and height of the blocks in which a tiny shape is tested: two columns of 32 lanes.
 const BLOCK: i32 = 8;
+/// Any other shape is tested in squares of so many stamps a side.
+const SQUARE: usize = 8;
 
-/// An edge that passes through the pixels at hand. A sample is inside where `along_x * x + along_y * y + start` is not
-/// negative, with x and y counted in pixels from the first stamp.
-#[derive(Clone, Copy)]
-struct Edge<const SAMPLES: usize> {
-    along_x: i32,
-    along_y: i32,
-    starts: [i32; SAMPLES],
-    /// What each pixel of a quad adds.
-    in_quad: i32x4,
-}
-
-/// The lanes of a stamp whose column, and whose row, is below each number.
-const LANES_BEFORE: [[u32; 9]; 2] = {
+/// The lanes of a block whose column, and whose row, is below each number. A stamp has the first of them.
+const LANES_BEFORE: [[u64; BLOCK as usize + 1]; 2] = {
     let mut table = [[0; 9]; 2];
     let mut case = 0;
-    while case < 2 * 9 * 32 {
-        let (axis, limit, lane) = (case / 32 / 9, case / 32 % 9, case as u32 % 32);
-        table[axis][limit] |= ((Stamp::pixel_of(lane)[axis] < limit as u32) as u32) << lane;
+    while case < 2 * 9 * 64 {
+        let (axis, limit, lane) = (case / 64 / 9, case / 64 % 9, case as u32 % 64);
+        let [x, y] = Stamp::pixel_of(lane % 32);
+        table[axis][limit] |= (([x + lane / 32 * Stamp::WIDTH, y][axis] < limit as u32) as u64) << lane;
         case += 1;
     }
     table
 };
 
-/// Calls `emit` with the top left pixel of each stamp of `LANES` pixels in which `outline` covers something of
-/// `pixels`, and for each sample, the lanes that are covered. `pixels` lies in one tile.
+/// The column and the row of a stamp's first sixteen lanes.
+const PLACES: [[i16; 16]; 2] = {
+    let (mut places, mut lane) = ([[0; 16]; 2], 0);
+    while lane < 16 {
+        let [x, y] = Stamp::pixel_of(lane as u32);
+        (places[0][lane], places[1][lane], lane) = (x as i16, y as i16, lane + 1);
+    }
+    places
+};
+
+/// Takes stamps: the top left pixel of each, and for each sample the lanes that are covered, which may be none.
+pub(super) trait Sink<const SAMPLES: usize> {
+    fn stamp(&mut self, pixel: [i32; 2], covered: [u32; SAMPLES]);
+}
+
+/// Gives `sink` the stamps of so many `lanes` in which `outline` may cover something of `pixels`. Those lie in one tile.
 #[inline(always)]
-pub(super) fn for_each_stamp<const LANES: usize, const SAMPLES: usize>(
+pub(super) fn cover<S: Simd, const SAMPLES: usize>(
+    simd: S,
     outline: &Outline,
     pixels: Rect,
-    emit: impl FnMut([i32; 2], [u32; SAMPLES]),
+    lanes: u32,
+    sink: &mut impl Sink<SAMPLES>,
 ) {
-    let first = [0, 1].map(|axis| pixels.min[axis] & !(stamp_extent(LANES)[axis] - 1));
     let [least, greatest] = outline.extremes();
     if (greatest[0] - least[0]).max(greatest[1] - least[1]) <= TINY * PIXEL {
-        cover_blocks::<LANES, SAMPLES>(outline, pixels, first, emit);
+        cover_blocks(simd, outline, pixels, lanes, sink);
+    } else if outline.count == 3 {
+        cover_squares::<S, SAMPLES, 3>(simd, outline, pixels, lanes, sink);
     } else {
-        cover_stamps::<LANES, SAMPLES>(outline, pixels, first, emit);
+        cover_squares::<S, SAMPLES, 4>(simd, outline, pixels, lanes, sink);
     }
 }
 
-const fn stamp_extent(lanes: usize) -> [i32; 2] {
-    [Stamp::WIDTH as i32, lanes as i32 / Stamp::WIDTH as i32]
+/// The top left pixel of the first stamp.
+#[inline(always)]
+fn first_stamp(pixels: Rect, lanes: u32) -> [i32; 2] {
+    [pixels.min[0] & -WIDTH, pixels.min[1] & -(lanes as i32 / WIDTH)]
 }
 
-/// The steps of a side's function along x and y, and its value at each sample of the pixel `first`.
+/// The steps of a side's function along x and y, and its value at each sample of the pixel `first`. A sample is inside
+/// where the function is not negative.
 #[inline(always)]
 fn edge_function<const SAMPLES: usize>(outline: &Outline, side: usize, first: [i32; 2]) -> ([i32; 2], [i64; SAMPLES]) {
     let (from, to) = (outline.corners[side], outline.corners[(side + 1) % 4]);
     let (along_x, along_y) = (from[1] - to[1], to[0] - from[0]);
     // A sample that lies exactly on an edge belongs to the shape if that is a left or a top edge.
     let excludes_itself = i64::from((along_x < 0) | (along_x == 0) & (along_y <= 0));
-    let starts = std::array::from_fn(|sample| {
-        let place = sample_positions(if outline.covers_whole_pixels { 1 } else { SAMPLES as u32 });
-        let [x, y] = [0, 1]
-            .map(|axis| first[axis] * PIXEL + i32::from(place[sample % place.len()][axis]) * (PIXEL / 16) - from[axis]);
-        (i64::from(along_x) * i64::from(x) + i64::from(along_y) * i64::from(y) - excludes_itself) >> SUBPIXEL_BITS
-    });
+    let mut starts = [0; SAMPLES];
+    for (start, &place) in starts.iter_mut().zip(sample_positions(SAMPLES as u32)) {
+        let place = if SAMPLES > 1 && outline.covers_whole_pixels { sample_positions(1)[0] } else { place };
+        let along = |axis: usize| i64::from(first[axis] * PIXEL + i32::from(place[axis]) * (PIXEL / 16) - from[axis]);
+        *start = (i64::from(along_x) * along(0) + i64::from(along_y) * along(1) - excludes_itself) >> SUBPIXEL_BITS;
+    }
     ([along_x, along_y], starts)
 }
 
-/// The lanes whose column or row lies in `pixels`, of a stamp that starts `at` and has this `extent` along the axis.
+/// The lanes whose column or row lies in `pixels`, of a block or a stamp that starts `at`.
 #[inline(always)]
-fn lanes_within(pixels: Rect, axis: usize, at: i32, extent: i32) -> u32 {
-    let before = |limit: i32| LANES_BEFORE[axis][(limit - at).clamp(0, extent) as usize];
+fn lanes_within(pixels: Rect, axis: usize, at: i32) -> u64 {
+    let before = |limit: i32| LANES_BEFORE[axis][(limit - at).clamp(0, BLOCK) as usize];
     before(pixels.max[axis]) & !before(pixels.min[axis])
 }
 
 /// The way of a tiny shape. It mostly lies in one block, which is tested whole and without a branch.
 #[inline(always)]
-fn cover_blocks<const LANES: usize, const SAMPLES: usize>(
+fn cover_blocks<S: Simd, const SAMPLES: usize>(
+    simd: S,
     outline: &Outline,
     pixels: Rect,
-    first: [i32; 2],
-    mut emit: impl FnMut([i32; 2], [u32; SAMPLES]),
+    lanes: u32,
+    sink: &mut impl Sink<SAMPLES>,
 ) {
-    const WIDTH: i32 = Stamp::WIDTH as i32;
-    let [columns, rows] = const {
-        let (mut places, mut lane) = ([[0; 8]; 2], 0);
-        while lane < 8 {
-            let [x, y] = Stamp::pixel_of(lane as u32);
-            (places[0][lane], places[1][lane], lane) = (x as i16, y as i16, lane + 1);
-        }
-        [i16x8::from_array(places[0]), i16x8::from_array(places[1])]
-    };
+    let (columns, rows) = (i16x16::load_array(simd, PLACES[0]), i16x16::load_array(simd, PLACES[1]));
+    let first = first_stamp(pixels, lanes);
     let mut block = first;
     while block[1] < pixels.max[1] {
-        // For each sample and each eight lanes, the sign says whether any edge leaves it out.
-        let mut outside = [[i16x8::ZERO; 8]; SAMPLES];
-        let mut apply = |side| {
-            let (along, starts) = edge_function::<SAMPLES>(outline, side, block);
-            let [along_x, along_y] = along.map(|step| i16x8::splat(step as i16));
-            for (outside, start) in outside.iter_mut().zip(starts) {
-                let mut values = i16x8::splat(start as i16) + along_x * columns + along_y * rows;
-                for pair_of_rows in 0..4 {
-                    outside[pair_of_rows] |= values;
-                    outside[4 + pair_of_rows] |= values + (along_x << WIDTH.ilog2());
-                    values += along_y + along_y;
-                }
+        // For each sample and each quarter of the block, the sign says whether any edge leaves a lane out.
+        let mut outside = [[i16x16::splat(simd, 0); 4]; SAMPLES];
+        for side in 0..4 {
+            if side == 3 && outline.count == 3 {
+                break;
             }
-        };
-        (0..3).for_each(&mut apply);
-        (3..outline.count).for_each(apply);
-        let in_rows = lanes_within(pixels, 1, block[1], BLOCK);
-        let [left, right] =
-            [0, WIDTH].map(|column| u64::from(in_rows & lanes_within(pixels, 0, block[0] + column, WIDTH)));
-        let covered = outside.map(|outside| {
-            (0..4).fold(left | right << 32, |covered, at| {
-                let signs = i8x16::from_i16x16_saturate(wide::bytemuck::cast([outside[2 * at], outside[2 * at + 1]]))
-                    .to_bitmask();
-                covered & !(u64::from(signs) << (16 * at))
-            })
-        });
-        let (mut waiting, all_lanes) = (covered.iter().fold(0, |any, lanes| any | lanes), u64::MAX >> (64 - LANES));
+            let ([along_x, along_y], starts) = edge_function::<SAMPLES>(outline, side, block);
+            let (along_x, along_y) = (i16x16::splat(simd, along_x as i16), i16x16::splat(simd, along_y as i16));
+            let (in_quarter, right, down) = (along_x * columns + along_y * rows, along_x << 2, along_y << 2);
+            for (outside, start) in outside.iter_mut().zip(starts) {
+                let values = in_quarter + start as i16;
+                outside[0] |= values;
+                outside[1] |= values + down;
+                outside[2] |= values + right;
+                outside[3] |= values + down + right;
+            }
+        }
+        let mut covered = [lanes_within(pixels, 0, block[0]) & lanes_within(pixels, 1, block[1]); SAMPLES];
+        for (covered, outside) in covered.iter_mut().zip(outside) {
+            for column in 0..2 {
+                let signs: i8x32<S> = outside[2 * column].saturating_narrow(outside[2 * column + 1]);
+                *covered &= !(signs.simd_lt(0).to_bitmask() << (32 * column));
+            }
+        }
+        let (mut waiting, all_lanes) = (covered.iter().fold(0, |any, lanes| any | lanes), u64::MAX >> (64 - lanes));
         while waiting != 0 {
-            let lane = waiting.trailing_zeros() & !(LANES as u32 - 1);
+            let lane = waiting.trailing_zeros() & !(lanes - 1);
             waiting &= !(all_lanes << lane);
-            let pixel = [block[0] + lane as i32 / 32 * WIDTH, block[1] + lane as i32 % 32 / WIDTH];
-            emit(pixel, covered.map(|lanes| (lanes >> lane & all_lanes) as u32));
+            let mut own = [0; SAMPLES];
+            own.iter_mut().zip(covered).for_each(|(own, lanes)| *own = (lanes >> lane & all_lanes) as u32);
+            sink.stamp([block[0] + lane as i32 / 32 * WIDTH, block[1] + lane as i32 % 32 / WIDTH], own);
         }
         block =
             if block[0] + BLOCK < pixels.max[0] { [block[0] + BLOCK, block[1]] } else { [first[0], block[1] + BLOCK] };
     }
 }
 
-#[inline(always)]
-fn cover_stamps<const LANES: usize, const SAMPLES: usize>(
-    outline: &Outline,
-    pixels: Rect,
-    first: [i32; 2],
-    mut emit: impl FnMut([i32; 2], [u32; SAMPLES]),
-) {
-    let extent = stamp_extent(LANES);
-    let is_small = outline
-        .corners
-        .iter()
-        .all(|corner| (0..2).all(|axis| (corner[axis] - first[axis] * PIXEL).abs() < SMALL * PIXEL));
-    let mut edges = [Edge { along_x: 0, along_y: 0, starts: [0; SAMPLES], in_quad: i32x4::ZERO }; 4];
-    let (mut count, mut is_outside) = (0, false);
-    for side in 0..outline.count {
-        let ([along_x, along_y], starts) = edge_function::<SAMPLES>(outline, side, first);
-        let [across, down] = [(along_x, 0), (along_y, 1)]
-            .map(|(step, axis)| i64::from(step) * i64::from(pixels.max[axis] - 1 - first[axis]));
-        is_outside |= starts.iter().all(|start| start + across.max(0) + down.max(0) < 0);
-        let edge = &mut edges[count];
-        (edge.along_x, edge.along_y, edge.in_quad) =
-            (along_x, along_y, i32x4::from_array([0, along_x, along_y, along_x + along_y]));
-        edge.starts = starts.map(|start| start as i32);
-        // An edge that everything is inside drops out, and the numbers of the others are small. For a small shape, a
-        // count that varies would cost more in mispredicted branches than it saves.
-        count += usize::from(is_small || starts.iter().any(|start| start + across.min(0) + down.min(0) < 0));
-    }
-    if is_outside {
-        return;
-    }
+/// An edge that passes through the pixels at hand, or all zeros for one that everything is inside.
+#[derive(Clone, Copy)]
+struct Edge<S: Simd, const SAMPLES: usize> {
+    /// From one stamp to the next, along x and y.
+    steps: [i32; 2],
+    /// The greatest value in the first stamp, and how far below that the least one is.
+    best: i32,
+    spread: i32,
+    /// What each sample of a stamp's first eight lanes has over the greatest value.
+    lanes: [i32x8<S>; SAMPLES],
+    /// What the next eight have over those.
+    next_lanes: i32,
+}
 
-    let mut y = first[1];
-    while y < pixels.max[1] {
-        let (rows, mut x) = (lanes_within(pixels, 1, y, extent[1]), first[0]);
-        while x < pixels.max[0] {
-            let mut covered = [rows & lanes_within(pixels, 0, x, extent[0]); SAMPLES];
-            for edge in &edges[..count] {
-                let corner = edge.along_x * (x - first[0]) + edge.along_y * (y - first[1]);
-                for (covered, start) in covered.iter_mut().zip(edge.starts) {
-                    let first_quad = i32x4::splat(corner + start) + edge.in_quad;
-                    for quad in 0..LANES as i32 / 4 {
-                        let values = first_quad + i32x4::splat(2 * (quad % 2 * edge.along_x + quad / 2 * edge.along_y));
-                        *covered &= !(values.to_bitmask() << (4 * quad));
-                    }
-                }
-            }
-            if covered != [0; SAMPLES] {
-                emit([x, y], covered);
-            }
-            x += extent[0];
+impl<S: Simd, const SAMPLES: usize> Edge<S, SAMPLES> {
+    /// Nothing if all of `pixels` is outside.
+    #[inline(always)]
+    fn new(simd: S, outline: &Outline, side: usize, pixels: Rect, lanes: u32) -> Option<Self> {
+        let (first, height) = (first_stamp(pixels, lanes), lanes as i32 / WIDTH);
+        let (along, starts) = edge_function::<SAMPLES>(outline, side, first);
+        let (least, most) = starts.iter().fold((i64::MAX, i64::MIN), |(low, high), &at| (low.min(at), high.max(at)));
+        let over_pixels = |axis: usize| i64::from(along[axis]) * i64::from(pixels.max[axis] - 1 - first[axis]);
+        let (across, down) = (over_pixels(0), over_pixels(1));
+        if most + across.max(0) + down.max(0) < 0 {
+            return None;
         }
-        y += extent[1];
+        // Only the numbers of an edge that passes through are sure to be small.
+        let kept = -i32::from(least + across.min(0) + down.min(0) < 0);
+        let (along_x, along_y) = (along[0] & kept, along[1] & kept);
+        let (across, down) = (along_x * (WIDTH - 1), along_y * (height - 1));
+        let to_best = across.max(0) + down.max(0);
+        let (columns, rows) =
+            (i16x16::load_array(simd, PLACES[0]).widen().0, i16x16::load_array(simd, PLACES[1]).widen().0);
+        let mut lanes = [columns * along_x + rows * along_y - to_best; SAMPLES];
+        lanes.iter_mut().zip(starts).for_each(|(lanes, start)| *lanes += (start - most) as i32 & kept);
+        Some(Self {
+            steps: [along_x * WIDTH, along_y * height],
+            best: (most as i32 & kept) + to_best,
+            spread: ((most - least) as i32 & kept) + across.abs() + down.abs(),
+            lanes,
+            next_lanes: 2 * along_y,
+        })
     }
 }
 
-/// The lanes of the stamp at `pixel` that fall into gaps of a line's stipple.
-#[cold]
-#[inline(never)]
-pub(super) fn stipple_gaps(shape: &Shape, state: &State, pixel: [i32; 2], lanes: u32) -> u32 {
-    let (Kind::Line { stippled }, Some(stipple)) = (shape.kind, state.stipple) else { return 0 };
-    let (from, to): (Position, Position) = (shape.corners[0].position, shape.corners[1].position);
-    let along = [0, 1].map(|axis| (to[axis] - from[axis]) as f32);
-    let direction = match state.line_mode {
-        LineMode::Bresenham => [0, 1].map(|axis| if axis == major_axis(from, to) { along[axis].signum() } else { 0.0 }),
-        LineMode::Rectangular | LineMode::Smooth => {
-            along.map(|step| step / (along[0] * along[0] + along[1] * along[1]).sqrt())
-        }
+#[inline(always)]
+fn negative_lanes<S: Simd>(values: i32x8<S>) -> u64 {
+    values.simd_lt(0).to_bitmask()
+}
+
+/// The way of any shape. A row of stamps at a time is sorted into those outside, those inside and the rest, and only
+/// the rest are tested sample by sample.
+#[inline(always)]
+fn cover_squares<S: Simd, const SAMPLES: usize, const EDGES: usize>(
+    simd: S,
+    outline: &Outline,
+    pixels: Rect,
+    lanes: u32,
+    sink: &mut impl Sink<SAMPLES>,
+) {
+    let zero = i32x8::splat(simd, 0);
+    let mut edges = [Edge { steps: [0; 2], best: 0, spread: 0, lanes: [zero; SAMPLES], next_lanes: 0 }; EDGES];
+    for (side, edge) in edges.iter_mut().enumerate() {
+        let Some(passing) = Edge::new(simd, outline, side, pixels, lanes) else { return };
+        *edge = passing;
+    }
+    let (first, height, all_lanes) = (first_stamp(pixels, lanes), lanes as i32 / WIDTH, u32::MAX >> (32 - lanes));
+    let last = [(pixels.max[0] - 1 - first[0]) / WIDTH, (pixels.max[1] - 1 - first[1]) >> height.ilog2()];
+    // The lanes that lie in `pixels`, of the first and of the last column and row.
+    let rim = |axis: usize, extent: i32| {
+        let within = |at: i32| lanes_within(pixels, axis, first[axis] + at * extent) as u32;
+        [within(0), within(last[axis])]
     };
-    (0..lanes).fold(0, |gaps, lane| {
-        let centre = [0, 1].map(|axis| (pixel[axis] + Stamp::pixel_of(lane)[axis] as i32) * PIXEL + PIXEL / 2);
-        let [x, y] = [0, 1].map(|axis| (centre[axis] - from[axis]) as f32 / PIXEL as f32 * direction[axis]);
-        let bit = (stippled + x + y) as u32 / stipple.factor.max(1) % u16::BITS;
-        gaps | u32::from(stipple.pattern >> bit & 1 == 0) << lane
-    })
+    let rims = [rim(0, WIDTH), rim(1, height)];
+    let within = |axis: usize, at: i32| {
+        (rims[axis][0] | -i32::from(at != 0) as u32) & (rims[axis][1] | -i32::from(at != last[axis]) as u32)
+    };
+
+    let mut corner = [0; 2];
+    while corner[1] <= last[1] {
+        let columns = i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]) + corner[0];
+        let (mut row_values, mut best) = ([zero; EDGES], [[[0; SQUARE]; EDGES]; SQUARE]);
+        for (values, edge) in row_values.iter_mut().zip(&edges) {
+            *values = columns * edge.steps[0] + edge.best.wrapping_add(corner[1] * edge.steps[1]);
+        }
+        let past_the_last = negative_lanes(i32x8::splat(simd, last[0]) - columns);
+        let (mut waiting, mut partial) = (0, 0);
+        for (row, best) in best.iter_mut().enumerate().take((last[1] - corner[1] + 1) as usize) {
+            let (mut any_best, mut any_worst) = (zero, zero);
+            for ((values, best), edge) in row_values.iter_mut().zip(best).zip(&edges) {
+                *best = values.to_array();
+                any_best |= *values;
+                any_worst |= *values - edge.spread;
+                *values += edge.steps[1];
+            }
+            waiting |= ((negative_lanes(any_best) | past_the_last) ^ 0xff) << (SQUARE * row);
+            partial |= negative_lanes(any_worst) << (SQUARE * row);
+        }
+        while waiting != 0 {
+            let at = waiting.trailing_zeros() as usize;
+            waiting &= waiting - 1;
+            let [column, row] = [corner[0] + (at % SQUARE) as i32, corner[1] + (at / SQUARE) as i32];
+            let mut covered = [all_lanes & within(0, column) & within(1, row); SAMPLES];
+            if partial >> at & 1 != 0 {
+                let mut values = [zero; EDGES];
+                for (values, best) in values.iter_mut().zip(&best[at / SQUARE]) {
+                    *values = i32x8::splat(simd, best[at % SQUARE]);
+                }
+                for first_lane in (0..lanes).step_by(8) {
+                    for (sample, covered) in covered.iter_mut().enumerate() {
+                        let mut outside = zero;
+                        values.iter().zip(&edges).for_each(|(&values, edge)| outside |= values + edge.lanes[sample]);
+                        *covered &= !((negative_lanes(outside) as u32) << first_lane);
+                    }
+                    values.iter_mut().zip(&edges).for_each(|(values, edge)| *values += edge.next_lanes);
+                }
+            }
+            sink.stamp([first[0] + column * WIDTH, first[1] + row * height], covered);
+        }
+        let side = SQUARE as i32;
+        corner = if corner[0] + side <= last[0] { [corner[0] + side, corner[1]] } else { [0, corner[1] + side] };
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::raster::setup::doubled_area;
+    use std::collections::BTreeSet;
 
-    fn compare<const LANES: usize, const SAMPLES: usize>(outline: &Outline) {
-        let pixels = outline.bounds(SAMPLES as u32);
-        let first = [0, 1].map(|axis| pixels.min[axis] & !(stamp_extent(LANES)[axis] - 1));
-        let (mut by_blocks, mut by_stamps) = (Vec::new(), Vec::new());
-        cover_blocks::<LANES, SAMPLES>(outline, pixels, first, |at, lanes| by_blocks.push((at, lanes)));
-        cover_stamps::<LANES, SAMPLES>(outline, pixels, first, |at, lanes| by_stamps.push((at, lanes)));
-        by_blocks.sort_unstable();
-        by_stamps.sort_unstable();
-        assert_eq!(by_blocks, by_stamps, "{LANES} lanes of {outline:?}");
+    /// Each covered sample, after its pixel.
+    #[derive(Default)]
+    struct Samples(BTreeSet<[i32; 3]>);
+
+    impl<const SAMPLES: usize> Sink<SAMPLES> for Samples {
+        fn stamp(&mut self, [x, y]: [i32; 2], covered: [u32; SAMPLES]) {
+            for (sample, lane) in (0..).zip(covered).flat_map(|(at, lanes)| crate::bits(lanes).map(move |it| (at, it)))
+            {
+                let [column, row] = Stamp::pixel_of(lane as u32);
+                assert!(self.0.insert([x + column as i32, y + row as i32, sample]));
+            }
+        }
+    }
+
+    fn compare<const SAMPLES: usize>(outline: &Outline, scissor: Rect, lanes: u32) {
+        let pixels = outline.bounds(SAMPLES as u32).intersect(scissor);
+        if pixels.is_empty() {
+            return;
+        }
+        let mut expected = BTreeSet::new();
+        for (x, y) in (pixels.min[0]..pixels.max[0]).flat_map(|x| (pixels.min[1]..pixels.max[1]).map(move |y| (x, y))) {
+            let sides = [0, 1, 2].map(|side| edge_function::<SAMPLES>(outline, side, [x, y]).1);
+            let inside = (0..SAMPLES).filter(|&sample| sides.iter().all(|values| values[sample] >= 0));
+            expected.extend(inside.map(|sample| [x, y, sample as i32]));
+        }
+        for level in [fearless_simd::Level::baseline(), fearless_simd::Level::new()] {
+            let mut found = Samples::default();
+            fearless_simd::dispatch!(level, simd => cover::<_, SAMPLES>(simd, outline, pixels, lanes, &mut found));
+            assert_eq!(found.0, expected, "{lanes} lanes of {outline:?} in {scissor:?}");
+        }
     }
 
     #[test]
-    fn sixteen_bits_are_enough_for_any_tiny_triangle() {
-        let mut seed = 1u64;
-        let mut below = |bound: i32| {
-            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            (seed >> 33) as i32 % bound
-        };
-        for _ in 0..3000 {
+    fn vectors_agree_with_wide_arithmetic_on_triangles_of_every_size() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for case in 0..1200 {
+            let side = [TINY, TINY, TINY, TINY, 20, 20, 100, 30_000][case % 8] * PIXEL;
             // Corners often lie on the rim of the largest box, and on samples.
-            let origin = [(); 2].map(|()| below(16 * 8) * PIXEL / 16);
+            let origin = [(); 2].map(|()| random.i32(0..64 * 16) * PIXEL / 16 - side / 2);
             let mut corners =
-                [origin; 3].map(|at| at.map(|at| at + (below(16 * PIXEL) - 3 * PIXEL).clamp(0, TINY * PIXEL)));
+                [origin; 3].map(|at| at.map(|at| at + random.i32(-side / 3..side * 4 / 3).clamp(0, side)));
             if doubled_area(corners) < 0 {
                 corners.swap(1, 2);
             }
-            let outline = Outline::triangle(corners);
-            compare::<8, 1>(&outline);
-            compare::<16, 1>(&outline);
-            compare::<32, 8>(&outline);
+            let scissor =
+                Rect { min: [random.i32(0..9), random.i32(0..9)], max: [random.i32(40..=64), random.i32(40..=64)] };
+            let (outline, lanes) = (Outline::triangle(corners), 8 << random.u32(0..3));
+            if random.u8(0..4) == 0 {
+                compare::<8>(&outline, scissor, lanes)
+            } else {
+                compare::<1>(&outline, scissor, lanes)
+            }
         }
     }
 }

@@ -1,9 +1,8 @@
 //! Shares tasks out among the threads, and lends each its working memory.
 
 use super::Statistics;
-
 use super::geometry::Geometry;
-use super::shading::Stamps;
+use super::stamps::Stamps;
 use crate::program::Frame;
 use crate::{Dispatcher, FloatMode, Memory, OutOfMemory};
 use parking_lot::Mutex;
@@ -12,7 +11,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 #[derive(Default)]
 pub(super) struct Workspace {
     pub geometry: Geometry,
-
     pub stamps: Stamps,
     pub tile: Option<Memory>,
     pub statistics: Statistics,

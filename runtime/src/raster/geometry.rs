@@ -10,8 +10,9 @@ use super::patches::{Patches, Share, Tessellating};
 use super::scene::{Call, Piece, Run};
 use super::shading::{Kernel, VertexWork, shade_vertices};
 use super::strips::Strips;
-use super::{Statistics, Target};
+use super::{Statistics, Target, Topology};
 use crate::program::Frame;
+use crate::simd::vectorized;
 use crate::{OutOfMemory, Program};
 
 /// What stays the same throughout a job.
@@ -112,12 +113,14 @@ impl Geometry {
             assembled.start(&bins.vertices);
             for run in runs {
                 // SAFETY: the index buffer is valid.
-                let slot = unsafe { listing.add(call, run) };
+                let slots = unsafe { listing.add(call, run) };
                 assembled.start_group(run.earlier.wrapping_add(run.primitives.start));
-                assembled.primitives.extend(run.primitives.clone().map(|number| {
-                    let [a, b, c] = topology.positions(number, last_provokes);
-                    [slot(a), slot(b), slot(c)]
-                }));
+                if topology == Topology::TriangleList {
+                    assembled.primitives.extend_from_slice(slots.all.as_chunks().0);
+                } else {
+                    let corners = |number| topology.positions(number, last_provokes).map(|position| slots.at(position));
+                    assembled.primitives.extend(run.primitives.clone().map(corners));
+                }
             }
             statistics.vertex_invocations += listing.indices.len() as u64;
             let work = VertexWork { indices: &mut listing.indices, instance: runs[0].instance, view };
@@ -205,20 +208,19 @@ impl Assembled {
         let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return };
 
         let volume = Volume::new(&pipeline.words, state, viewport);
-        let vertices = bins.vertices[self.first_word..bins.vertices.used].chunks_exact(pipeline.words.count);
-        self.projected.clear();
-        self.projected.extend(vertices.map(|vertex| volume.project(vertex)));
-        let mut binner = Binner::new(context, bins, self.first_word);
-        let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
-        for (&(first, mut id), end) in self.groups.iter().zip(ends) {
-            binner.stippled = 0.0;
-            for &slots in &self.primitives[first..end] {
-                binner.take(slots, &self.projected, id);
-                id = id.wrapping_add(id_step);
+        let (vertices, words) = (self.first_word..bins.vertices.used, pipeline.words.count);
+        self.projected.resize(self.projected.len().max(vertices.len() / words), Projected::default());
+        let unclipped = vectorized!(simd => {
+            volume.project_all(simd, &bins.vertices[vertices], words, &mut self.projected);
+            let mut binner = Binner::new(context, bins, self.first_word);
+            let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
+            for (&(first, id), end) in self.groups.iter().zip(ends) {
+                binner.take_all(simd, &self.primitives[first..end], &self.projected, id, id_step);
             }
-        }
+            binner.unclipped
+        });
         statistics.clipping_invocations += self.primitives.len() as u64;
-        statistics.clipping_primitives += binner.unclipped;
+        statistics.clipping_primitives += unclipped;
     }
 
     fn capture(&self, Context { call, step, .. }: Context, stream: u32, bins: &mut Bins) {

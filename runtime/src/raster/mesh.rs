@@ -90,11 +90,11 @@ impl Mesh {
             listing.indices.clear();
             for run in runs {
                 // SAFETY: the caller's promise.
-                let slot = unsafe { listing.add(call, run) };
+                let slots = unsafe { listing.add(call, run) };
                 for number in run.primitives.clone() {
                     self.primitives.push(run.earlier.wrapping_add(number));
                     state.topology.for_each_position(number, run.in_strip, state.last_vertex_provokes, |position| {
-                        self.primitives.push(4 * (first + slot(position) * words as u32));
+                        self.primitives.push(4 * (first + slots.at(position) * words as u32));
                     });
                 }
             }

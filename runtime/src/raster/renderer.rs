@@ -5,16 +5,18 @@ use super::crew::Crew;
 use super::feedback::{self, FeedbackBuffers, Transfer};
 use super::geometry::{Context, Input};
 use super::patches::{Batch, Patches, TASK_PATCHES};
+use super::resolve::Resolver;
 use super::scene::{Call, Clear, Piece, Run, Scene, Step};
 use super::shading::Painter;
 use super::tile::Tile;
 use super::{Aspect, Draw, MOST_PIXELS, Pipeline, Rect, State, Statistics, Target};
-use crate::{Dispatcher, OutOfMemory};
+use crate::simd::vectorized;
+use crate::{Compiler, Dispatcher, OutOfMemory};
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use tachylite::graphics::{Formats, TileLayout};
+use tachylite::graphics::Formats;
 use tachylite::image::encode_color;
 
 /// A scene with fewer primitives, and with fewer steps in all its tiles, is not worth waking threads for.
@@ -29,7 +31,6 @@ const MOST_EMITTED_VERTICES: usize = 1 << 17;
 const MOST_STIPPLED_LINES: u32 = 1 << 16;
 
 /// Draws, for one queue.
-#[derive(Default)]
 pub struct Renderer {
     target: Target,
     formats: Formats,
@@ -41,9 +42,29 @@ pub struct Renderer {
     crew: Crew,
     idle_bins: Mutex<Vec<Bins>>,
     statistics: Statistics,
+    resolver: Resolver,
+    /// A bit for each attachment that the scene need not store, since it ends the pass.
+    discarded: u32,
 }
 
 impl Renderer {
+    /// A renderer that makes its own kernels with `compiler`.
+    pub fn new(compiler: Compiler) -> Self {
+        Self {
+            target: Target::default(),
+            formats: Formats::default(),
+            scene: Scene::default(),
+            batch: Batch::default(),
+            patches: Patches::default(),
+            feedback: None,
+            crew: Crew::default(),
+            idle_bins: Mutex::default(),
+            statistics: Statistics::default(),
+            resolver: Resolver::new(compiler),
+            discarded: 0,
+        }
+    }
+
     /// Starts a pass.
     ///
     /// # Safety
@@ -62,20 +83,19 @@ impl Renderer {
     /// Sets part of an attachment to a `value` as [`encode_color`] takes it. With multiview, the views are cleared
     /// instead of `layers`.
     pub fn clear(&mut self, aspect: Aspect, value: [u32; 4], rect: Rect, layers: Range<u32>) {
-        let attachment = match aspect {
-            Aspect::Color(color) => color,
-            Aspect::Depth => TileLayout::DEPTH,
-            Aspect::Stencil => TileLayout::STENCIL,
-        };
-        let rect = rect.intersect(self.target.area);
+        let (attachment, rect) = (aspect.number(), rect.intersect(self.target.area));
         let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return };
         let bytes = encode_color(plane.format, value);
         let words = std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]));
-        let clear = |layers| Step::Clear(Clear { attachment, words, rect, layers });
+        self.add_for_layers(layers, |layers| Step::Clear(Clear { attachment, words, rect, layers }));
+    }
+
+    /// Adds a step for some layers, or with multiview one for each view.
+    fn add_for_layers(&mut self, layers: Range<u32>, step: impl Fn(Range<u32>) -> Step) {
         if self.target.view_mask == 0 {
-            self.scene.steps.push(clear(layers.start..layers.end.min(self.target.layers)));
+            self.scene.steps.push(step(layers.start..layers.end.min(self.target.layers)));
         } else {
-            self.scene.steps.extend(self.views().map(|view| clear(view..view + 1)));
+            self.scene.steps.extend(self.views().map(|view| step(view..view + 1)));
         }
     }
 
@@ -253,8 +273,14 @@ impl Renderer {
 
     /// Flushes, and ends the pass.
     pub fn end(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        let result = self.flush(dispatcher);
-        (self.target, self.feedback) = (Target::default(), None);
+        self.discarded = self.target.discards.iter().fold(0, |bits, aspect| bits | 1 << aspect.number());
+        let result = self.resolver.prepare(&self.target).and_then(|has_resolves| {
+            if has_resolves && !self.target.area.is_empty() {
+                self.add_for_layers(0..self.target.layers, Step::Resolve);
+            }
+            self.flush(dispatcher)
+        });
+        (self.target, self.feedback, self.discarded) = (Target::default(), None, 0);
         result
     }
 
@@ -311,7 +337,7 @@ impl Renderer {
         let Self { scene, feedback: Some(buffers), statistics, crew, .. } = self else { return Ok(()) };
         let call_of = |step: u32| match &scene.steps[step as usize] {
             Step::Job(job) => &scene.calls[job.call],
-            Step::Clear(_) => unreachable!("only jobs capture"),
+            Step::Clear(_) | Step::Resolve(_) => unreachable!("only jobs capture"),
         };
         let transfers = feedback::plan(buffers, bins, call_of, statistics);
         let is_large = transfers.iter().map(Transfer::vertices).sum::<usize>() >= SHARED_CAPTURES;
@@ -325,6 +351,8 @@ impl Renderer {
 
     fn run_tiles(&self, dispatcher: &mut Dispatcher, steps: Range<usize>, bins: &[Bins]) -> Result<usize, OutOfMemory> {
         let Self { scene, target, .. } = self;
+        let (discarded, header) =
+            (if steps.end == scene.steps.len() { self.discarded } else { 0 }, *dispatcher.header());
         let segments = self.sorted_segments(steps, bins);
         let rows = segments.chunk_by(|a, b| a.row == b.row);
         let tiles: Vec<(&[Segment], u8)> = rows
@@ -338,14 +366,19 @@ impl Renderer {
             for (row, column) in tasks.map(|task| tiles[task]) {
                 tile.move_to(row[0].row.tile(column), row[0].row.layer());
                 shapes.clear();
-                for segment in row.iter().filter(|segment| segment.columns.contains(column)) {
+                vectorized!(simd => for segment in row.iter().filter(|segment| segment.columns.contains(column)) {
                     let first = shapes.len();
-                    bins[segment.bins as usize].select(&segment.entries, column, &mut shapes);
+                    bins[segment.bins as usize].select(simd, &segment.entries, column, &mut shapes);
                     work.push((segment, first..shapes.len()));
-                }
+                });
+                let mut resolves = false;
                 for (segment, own) in work.drain(..) {
                     let job = match &scene.steps[segment.step as usize] {
                         Step::Job(job) => job,
+                        Step::Resolve(_) => {
+                            resolves = true;
+                            continue;
+                        }
                         Step::Clear(clear) => {
                             tile.clear(clear.attachment, clear.words, clear.rect);
                             continue;
@@ -364,29 +397,29 @@ impl Renderer {
                             .paint(&shapes, own)
                     }?;
                 }
-                tile.store();
+                tile.store(discarded);
+                if resolves {
+                    self.resolver.run(&mut tile, frame, &header)?;
+                }
             }
             Ok(())
         })
     }
 
-    /// The jobs' segments and the clears', by row and then in the order of the commands.
+    /// The jobs' segments and the other steps', by row and then in the order of the commands.
     fn sorted_segments(&self, steps: Range<usize>, bins: &[Bins]) -> Vec<Segment> {
         let mut segments = Vec::new();
         for (number, bins) in (0..).zip(bins) {
             segments.extend(bins.segments.iter().map(|segment| Segment { bins: number, ..segment.clone() }));
         }
-        for (step, clear) in (steps.start as u32..).zip(&self.scene.steps[steps]) {
-            if let Step::Clear(Clear { rect, layers, .. }) = clear {
-                let rows = layers.clone().flat_map(|layer| Row::all_of(*rect, layer));
-                segments.extend(rows.map(|row| Segment {
-                    row,
-                    step,
-                    columns: Columns::of(*rect),
-                    bins: 0,
-                    entries: 0..0,
-                }));
-            }
+        for (step, what) in (steps.start as u32..).zip(&self.scene.steps[steps]) {
+            let (rect, layers) = match what {
+                Step::Job(_) => continue,
+                Step::Clear(Clear { rect, layers, .. }) => (*rect, layers),
+                Step::Resolve(layers) => (self.target.area, layers),
+            };
+            let rows = layers.clone().flat_map(|layer| Row::all_of(rect, layer));
+            segments.extend(rows.map(|row| Segment { row, step, columns: Columns::of(rect), bins: 0, entries: 0..0 }));
         }
         segments.sort_unstable_by_key(|segment| (segment.row, segment.step));
         segments

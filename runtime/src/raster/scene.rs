@@ -75,6 +75,8 @@ pub(super) struct Clear {
 pub(super) enum Step {
     Job(Job),
     Clear(Clear),
+    /// The last step of a pass that has resolves, for some of its layers.
+    Resolve(Range<u32>),
 }
 
 #[derive(Default)]

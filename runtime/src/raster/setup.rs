@@ -1,9 +1,10 @@
 //! What is rasterised: a triangle, a line or a point on the screen, and its outline and gradients.
 
 use super::{DepthBias, LineMode, Rect, SUBPIXEL_BITS, State};
+use fearless_simd::{f32x4, f64x4, prelude::*};
+use std::ops::{Add, Mul, Sub};
 use tachylite::graphics::{Gradient, Primitive};
 use tachylite::image::Format;
-use wide::f64x4;
 
 /// The subpixel steps in a pixel.
 pub(super) const PIXEL: i32 = 1 << SUBPIXEL_BITS;
@@ -11,7 +12,8 @@ pub(super) const PIXEL: i32 = 1 << SUBPIXEL_BITS;
 /// A place in subpixel steps.
 pub(super) type Position = [i32; 2];
 
-#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 pub(super) struct Corner {
     pub position: Position,
     pub depth: f32,
@@ -82,15 +84,22 @@ impl Outline {
         Self { corners, count: 4, covers_whole_pixels }
     }
 
-    /// The pixels that have a sample within its bounding box.
-    #[inline]
-    pub fn bounds(&self, samples: u32) -> Rect {
+    /// What to add to the least and to the greatest coordinate, before rounding down to the pixels of [`Self::bounds`].
+    #[inline(always)]
+    pub fn margins(samples: u32) -> [i32; 2] {
         // How far from its pixel's centre a sample may be.
-        let reach = if samples == 1 || self.covers_whole_pixels { 0 } else { PIXEL * 7 / 16 };
-        let [least, greatest] = self.extremes();
+        let reach = if samples == 1 { 0 } else { PIXEL * 7 / 16 };
+        [PIXEL / 2 - reach - 1, PIXEL / 2 + reach]
+    }
+
+    /// The pixels that have a sample within its bounding box.
+    #[inline(always)]
+    pub fn bounds(&self, samples: u32) -> Rect {
+        let ([least, greatest], [below, above]) =
+            (self.extremes(), Self::margins(if self.covers_whole_pixels { 1 } else { samples }));
         Rect {
-            min: least.map(|at| (at + PIXEL / 2 - reach - 1) >> SUBPIXEL_BITS),
-            max: greatest.map(|at| (at + PIXEL / 2 + reach) >> SUBPIXEL_BITS),
+            min: least.map(|at| (at + below) >> SUBPIXEL_BITS),
+            max: greatest.map(|at| (at + above) >> SUBPIXEL_BITS),
         }
     }
 
@@ -154,31 +163,31 @@ struct Basis {
 }
 
 impl Basis {
-    #[inline]
+    #[inline(always)]
     fn new([a, b, c]: [Position; 3], origin: Position) -> Self {
         let scale = f64::from(PIXEL) / doubled_area([a, b, c]) as f64;
-        let steps = [[c[1] - a[1], a[0] - c[0]], [a[1] - b[1], b[0] - a[0]]]
-            .map(|steps| steps.map(|step| f64::from(step) * scale));
-        Self { steps, to_origin: [0, 1].map(|axis| f64::from(origin[axis] - a[axis]) / f64::from(PIXEL)) }
+        let (step, to_origin) =
+            (|steps: i32| f64::from(steps) * scale, |steps: i32| f64::from(steps) / f64::from(PIXEL));
+        Self {
+            steps: [[step(c[1] - a[1]), step(a[0] - c[0])], [step(a[1] - b[1]), step(b[0] - a[0])]],
+            to_origin: [to_origin(origin[0] - a[0]), to_origin(origin[1] - a[1])],
+        }
     }
 
-    #[inline]
-    fn gradient(&self, values: [f32; 3]) -> Gradient {
-        self.gradients(values.map(|value| [value; 4]))[0]
-    }
-
-    /// The gradients of four quantities at once.
+    /// The value at the origin and the steps along x and y, of one quantity or of a vector of them.
     #[inline(always)]
-    fn gradients(&self, [first, second, third]: [[f32; 4]; 3]) -> [Gradient; 4] {
-        let widen = |values: [f32; 4]| f64x4::from_array(values.map(f64::from));
-        let first = widen(first);
-        let (to_second, to_third) = (widen(second) - first, widen(third) - first);
-        let along = |axis: usize| to_second * self.steps[0][axis] + to_third * self.steps[1][axis];
-        let (x, y) = (along(0), along(1));
-        let (origin, x, y) =
-            ((first + x * self.to_origin[0] + y * self.to_origin[1]).to_array(), x.to_array(), y.to_array());
-        let of = |at: usize| [origin[at] as f32, x[at] as f32, y[at] as f32];
-        [of(0), of(1), of(2), of(3)]
+    fn gradient<T>(&self, [first, second, third]: [T; 3]) -> [T; 3]
+    where
+        T: Copy + Add<Output = T> + Sub<Output = T> + Mul<f64, Output = T>,
+    {
+        let (to_second, to_third) = (second - first, third - first);
+        let x = to_second * self.steps[0][0] + to_third * self.steps[1][0];
+        let y = to_second * self.steps[0][1] + to_third * self.steps[1][1];
+        [first + x * self.to_origin[0] + y * self.to_origin[1], x, y]
+    }
+
+    fn single_gradient(&self, values: [f32; 3]) -> Gradient {
+        self.gradient(values.map(f64::from)).map(|number| number as f32)
     }
 }
 
@@ -186,7 +195,7 @@ impl DepthBias {
     /// The bias of a triangle whose area is not zero.
     pub(super) fn of(&self, corners: [Corner; 3], format: Option<Format>) -> f32 {
         let depths = corners.map(|corner| corner.depth);
-        let [_, x, y] = Basis::new(corners.map(|corner| corner.position), corners[0].position).gradient(depths);
+        let [_, x, y] = Basis::new(corners.map(|corner| corner.position), corners[0].position).single_gradient(depths);
         let step = match format {
             Some(Format::D32_SFLOAT) | None => {
                 const EXPONENT: u32 = 0x7f80_0000;
@@ -227,21 +236,31 @@ impl Shape {
         }
     }
 
-    /// What a kernel interpolates from, with gradients that start at `origin`.
+    /// Fills in what a kernel interpolates from, with gradients that start at `origin`.
     #[inline(always)]
-    pub fn primitive(&self, state: &State, weights: &[[[f32; 2]; 3]], origin: Position) -> Primitive {
+    pub fn describe<S: Simd>(
+        &self,
+        simd: S,
+        state: &State,
+        weights: &[[[f32; 2]; 3]],
+        origin: Position,
+        primitive: &mut Primitive,
+    ) {
         let mut corners = self.corners;
         let mut weights = self.weights.map_or([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], |at| weights[at as usize]);
-        let ([x, y], mut line_length) = (corners[0].position, None);
+        let [x, y] = corners[0].position;
+        (primitive.across, primitive.reach) = ([0.0; 3], 1.0);
         match self.kind {
             Kind::Triangle => {}
             // Nothing changes across a line, so a third corner to its side has the first one's values.
             Kind::Line { .. } => {
                 let [to_x, to_y] = corners[1].position;
                 let [across, down] = [to_x - x, to_y - y].map(|steps| steps as f32 / PIXEL as f32);
-                line_length = Some((across * across + down * down).sqrt());
                 (corners[2], weights[2]) =
                     (Corner { position: [x + y - to_y, y + to_x - x], ..corners[0] }, weights[0]);
+                let basis = Basis::new(corners.map(|corner| corner.position), origin);
+                primitive.across = basis.single_gradient([0.0, 0.0, (across * across + down * down).sqrt()]);
+                primitive.reach = (state.line_width + 1.0) / 2.0;
             }
             Kind::Point { size } => {
                 let half = half_extent(size);
@@ -249,26 +268,26 @@ impl Shape {
                     .map(|position| Corner { position, ..corners[0] });
             }
         }
-        let basis = Basis::new(corners.map(|corner| corner.position), origin);
-        let values = |at: usize| {
-            let Corner { depth, inverse_w, .. } = corners[at];
-            [depth, inverse_w, weights[at][0] * inverse_w, weights[at][1] * inverse_w]
-        };
-        let [mut depth, inverse_w, second, third] = basis.gradients([values(0), values(1), values(2)]);
-        depth[0] += self.source.depth_bias;
-        let [near, far] = state.viewports[usize::from(self.source.viewport)].depth;
-        Primitive {
-            depth,
-            depth_range: if state.depth_clamp { [near.min(far), near.max(far)] } else { [0.0, 1.0] },
-            inverse_w,
-            weights: [second, third],
-            vertices: self.vertices,
-            provoking: self.source.provoking,
-            is_front: self.source.is_front.into(),
-            id: self.source.id,
-            across: line_length.map_or([0.0; 3], |length| basis.gradient([0.0, 0.0, length])),
-            reach: line_length.map_or(1.0, |_| (state.line_width + 1.0) / 2.0),
+        let mut values = [f64x4::splat(simd, 0.0); 3];
+        for ((values, Corner { depth, inverse_w, .. }), [second, third]) in values.iter_mut().zip(corners).zip(weights)
+        {
+            let own = f32x4::load_array(simd, [depth, inverse_w, inverse_w, inverse_w])
+                * f32x4::load_array(simd, [1.0, 1.0, second, third]);
+            *values = own.combine(own).widen().0;
         }
+        let gradients =
+            Basis::new([corners[0].position, corners[1].position, corners[2].position], origin).gradient(values);
+        for (single, double) in primitive.gradients.iter_mut().zip(gradients) {
+            *single = double.narrow(double).split().0.to_array();
+        }
+        primitive.gradients[0][0] += self.source.depth_bias;
+        primitive.depth_range = [0.0, 1.0];
+        if state.depth_clamp {
+            let [near, far] = state.viewports[usize::from(self.source.viewport)].depth;
+            primitive.depth_range = [near.min(far), near.max(far)];
+        }
+        (primitive.vertices, primitive.provoking) = (self.vertices, self.source.provoking);
+        (primitive.is_front, primitive.id) = (self.source.is_front.into(), self.source.id);
     }
 }
 

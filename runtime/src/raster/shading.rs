@@ -2,53 +2,37 @@
 
 use super::binner::allowed_pixels;
 use super::bins::Bins;
-use super::coverage::{for_each_stamp, stipple_gaps};
+use super::coverage::cover;
 use super::geometry::Context;
 use super::mesh::Vertices;
 use super::pipeline::FragmentProgram;
 use super::scene::Call;
 use super::setup::{Kind, PIXEL, Shape};
+use super::stamps::Stamps;
 use super::tile::Tile;
-use super::{Rect, Statistics, StencilValues};
+use super::{Statistics, StencilValues};
 use crate::program::Frame;
+use crate::simd::{prefetch, vectorized};
 use crate::{OutOfMemory, Program};
+use fearless_simd::Simd;
 use std::ops::Range;
 use tachylite::abi::{BUFFER_PADDING, Buffer, Table};
-use tachylite::graphics::{
-    FragmentArguments, KERNEL_TABLE, MOST_LANES, Primitive, PrimitiveArguments, Record, Stamp, TileLayout,
-    VertexArguments,
-};
+use tachylite::graphics::{FragmentArguments, KERNEL_TABLE, MOST_LANES, PrimitiveArguments, Record, VertexArguments};
 use tachylite::ir::Slot;
 
-/// The kernel runs once there are this many words of stamps, or so many primitives: both stay in the nearest cache.
-const MOST_STAMP_WORDS: usize = 2048;
-const MOST_PRIMITIVES: usize = 64;
 /// A tile's shapes may lie far apart, and were made by any thread, so they are asked for this far ahead.
 const SHAPES_AHEAD: usize = 4;
 
-/// Starts to bring both ends of some items into the cache.
-#[inline(always)]
-fn prefetch<T>(items: &[T]) {
-    let bytes = items.as_ptr().cast::<i8>();
-    for _place in [bytes, bytes.wrapping_add(size_of_val(items)).wrapping_sub(1)] {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place)
-        };
-    }
-}
-
 /// A value with the padding that a buffer needs after it.
 #[repr(C)]
-struct Padded<T>(T, [u8; BUFFER_PADDING]);
+pub(super) struct Padded<T>(T, [u8; BUFFER_PADDING]);
 
 impl<T> Padded<T> {
-    fn new(value: T) -> Self {
+    pub fn new(value: T) -> Self {
         Self(value, [0; BUFFER_PADDING])
     }
 
-    fn record(&mut self) -> Buffer {
+    pub fn record(&mut self) -> Buffer {
         Buffer { base: (&raw mut *self).expose_provenance() as u64, size: size_of::<T>() as u64 }
     }
 }
@@ -149,14 +133,6 @@ pub(super) unsafe fn shade_vertices(
     unsafe { Kernel { frame, program: &call.kernels.vertex, call }.run(1, &records) }
 }
 
-/// One thread's stamps that wait for the kernel, and their primitives.
-#[derive(Default)]
-pub(super) struct Stamps {
-    words: Vec<u32>,
-    count: u32,
-    primitives: Vec<Primitive>,
-}
-
 /// Draws one job's shapes in one tile.
 pub(super) struct Painter<'a, 'tile> {
     pub context: Context<'a>,
@@ -174,97 +150,72 @@ impl Painter<'_, '_> {
     /// # Safety
     /// The memory that the call names must be valid.
     pub unsafe fn paint(&mut self, shapes: &[&Shape], own: Range<usize>) -> Result<(), OutOfMemory> {
-        let stamp = match self.kernel.program.invocations() {
-            8 => Self::stamper::<8>,
-            16 => Self::stamper::<16>,
-            _ => Self::stamper::<32>,
-        }(self.context.call.state.output.samples);
+        let mut waiting = own;
+        while !waiting.is_empty() {
+            waiting.start = match self.context.call.state.output.samples {
+                2 => vectorized!(simd => self.stamp::<_, 2>(simd, shapes, waiting.clone())),
+                4 => vectorized!(simd => self.stamp::<_, 4>(simd, shapes, waiting.clone())),
+                8 => vectorized!(simd => self.stamp::<_, 8>(simd, shapes, waiting.clone())),
+                _ => vectorized!(simd => self.stamp::<_, 1>(simd, shapes, waiting.clone())),
+            };
+            // SAFETY: the caller's promise.
+            unsafe { self.run() }?;
+        }
+        Ok(())
+    }
+
+    /// Makes the stamps of some shapes, until there are enough to shade, and says which shape comes next.
+    #[inline(always)]
+    fn stamp<S: Simd, const SAMPLES: usize>(&mut self, simd: S, shapes: &[&Shape], own: Range<usize>) -> usize {
+        let (state, bins, tile) = (&*self.context.call.state, self.bins, self.tile.pixels);
+        let (lanes, vertex_words) = (self.kernel.program.invocations(), self.context.call.pipeline.words.count);
+        let sample_bytes = self.kernel.per_sample.then(|| 4 * self.tile.layout.sheet(0, 0, 1));
+        let needs_refining =
+            state.stipple.is_some() || !state.sample_mask & ((1 << SAMPLES) - 1) != 0 || sample_bytes.is_some();
         let mut allowed = None;
-        for (at, &shape) in own.clone().zip(&shapes[own]) {
+        for (at, &shape) in own.clone().zip(&shapes[own.clone()]) {
+            if self.stamps.is_full() {
+                return at;
+            }
             if let Some(&later) = shapes.get(at + SHAPES_AHEAD) {
                 prefetch(std::slice::from_ref(later));
             }
             let key = (shape.source.viewport, matches!(shape.kind, Kind::Triangle));
             allowed.take_if(|(known, _)| *known != key);
             let (_, allowed) = *allowed.get_or_insert_with(|| (key, allowed_pixels(self.context, key.0, shape.kind)));
-            stamp(self, shape, allowed);
-            if self.stamps.words.len() >= MOST_STAMP_WORDS || self.stamps.primitives.len() >= MOST_PRIMITIVES {
-                // SAFETY: the caller's promise.
-                unsafe { self.run() }?;
+            let outline = shape.outline(state);
+            // The origin is near, for precision, and does not depend on the scissor, so that depths never do.
+            let bounds = outline.bounds(SAMPLES as u32).intersect(tile);
+            let (pixels, origin) = (bounds.intersect(allowed), bounds.min);
+            if pixels.is_empty() {
+                continue;
             }
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.run() }
-    }
-
-    fn stamper<const LANES: usize>(samples: u32) -> fn(&mut Self, &Shape, Rect) {
-        match samples {
-            2 => Self::stamp::<LANES, 2>,
-            4 => Self::stamp::<LANES, 4>,
-            8 => Self::stamp::<LANES, 8>,
-            _ => Self::stamp::<LANES, 1>,
-        }
-    }
-
-    fn stamp<const LANES: usize, const SAMPLES: usize>(&mut self, shape: &Shape, allowed: Rect) {
-        let (state, stamps) = (&*self.context.call.state, &mut *self.stamps);
-        let outline = shape.outline(state);
-        // The origin is near, for precision, and does not depend on the scissor, so that depths never do.
-        let bounds = outline.bounds(SAMPLES as u32).intersect(self.tile.pixels);
-        let (pixels, origin) = (bounds.intersect(allowed), bounds.min);
-        let (primitive, count_before) = (size_of_val(stamps.primitives.as_slice()) as u32, stamps.count);
-        let (sample_bytes, per_sample) = (4 * self.tile.layout.sheet(0, 0, 1), self.kernel.per_sample);
-        let mut invocations = 0;
-        if pixels.is_empty() {
-            return;
-        }
-        for_each_stamp::<LANES, SAMPLES>(
-            &outline,
-            pixels,
-            #[inline(always)]
-            |pixel @ [x, y], mut covered| {
-                if state.stipple.is_some() || !state.sample_mask & ((1 << SAMPLES) - 1) != 0 {
-                    let gaps = stipple_gaps(shape, state, pixel, LANES as u32);
-                    (0..).zip(&mut covered).for_each(|(sample, lanes)| {
-                        *lanes &= if state.sample_mask >> sample & 1 != 0 { !gaps } else { 0 }
-                    });
-                }
-                let [x, y] = [x as u32, y as u32];
-                let place = 4 * TileLayout::pixel(x % TileLayout::EXTENT, y % TileLayout::EXTENT);
-                let from_origin = [0, 1].map(|axis| (pixel[axis] - origin[axis]) as f32);
-                let mut push = |place, rest: &[u32], lanes: u32| {
-                    if lanes != 0 {
-                        stamps.words.extend(Stamp { primitive, place, pixel: x | y << 16, from_origin }.words());
-                        stamps.words.extend_from_slice(rest);
-                        stamps.count += 1;
-                        invocations += lanes.count_ones();
+            for offset in shape.vertices {
+                prefetch(&bins.vertices[offset as usize / 4..][..vertex_words]);
+            }
+            self.stamps.add(
+                origin,
+                #[inline(always)]
+                |primitive, writer| {
+                    let (centre, start) =
+                        ([origin[0] * PIXEL + PIXEL / 2, origin[1] * PIXEL + PIXEL / 2], writer.len());
+                    shape.describe(simd, state, &bins.weights, centre, primitive);
+                    cover::<S, SAMPLES>(simd, &outline, pixels, lanes, writer);
+                    if needs_refining {
+                        writer.refine::<SAMPLES>(start, shape, state, sample_bytes);
                     }
-                };
-                if SAMPLES > 1 && per_sample {
-                    (0..)
-                        .zip(covered)
-                        .for_each(|(sample, lanes)| push(place + sample * sample_bytes, &[lanes, sample], lanes));
-                } else {
-                    push(place, &covered, covered.iter().fold(0, |any, lanes| any | lanes));
-                }
-            },
-        );
-        if stamps.count != count_before {
-            let words = self.context.call.pipeline.words.count;
-            shape.vertices.iter().for_each(|&offset| prefetch(&self.bins.vertices[offset as usize / 4..][..words]));
-            stamps.primitives.push(shape.primitive(state, &self.bins.weights, origin.map(|at| at * PIXEL + PIXEL / 2)));
-            self.statistics.fragment_invocations += if self.kernel.has_shader { invocations.into() } else { 0 };
+                },
+            );
         }
+        own.end
     }
 
     unsafe fn run(&mut self) -> Result<(), OutOfMemory> {
-        if self.stamps.count == 0 {
-            return Ok(());
-        }
-        let (call, stamps) = (self.context.call, &mut *self.stamps);
+        let Some((invocations, [stamps, primitives])) = self.stamps.take() else { return Ok(()) };
+        let call = self.context.call;
+        self.statistics.fragment_invocations += if self.kernel.has_shader { invocations.into() } else { 0 };
         self.tile.prepare(self.kernel.uses, self.kernel.writes);
         let mut arguments = Padded::new(FragmentArguments {
-            count: std::mem::take(&mut stamps.count),
             view_index: self.context.view,
             layer: self.tile.layer,
             blend_constants: call.state.blend_constants,
@@ -277,15 +228,15 @@ impl Painter<'_, '_> {
         let mut counts = Padded::new([0u32; MOST_LANES]);
         let mut records = [Buffer::default(); Record::Attributes as usize + 1];
         records[Record::Arguments as usize] = arguments.record();
-        records[Record::Work as usize] = record_of(&mut stamps.words);
+        records[Record::Work as usize] = stamps;
         records[Record::Vertices as usize] = self.bins.vertices.record();
-        records[Record::Primitives as usize] = record_of(&mut stamps.primitives);
+        records[Record::Primitives as usize] = primitives;
         records[Record::Tile as usize] = self.tile.memory.record();
         records[Record::Counts as usize] = counts.record();
-        // SAFETY: the call's memory is valid, and the records name what is borrowed here.
+        // SAFETY: the call's memory is valid, and the records name what is borrowed here. A stamp has a primitive, that
+        // has vertices of the kernel's linkage, and the kernel was made for the tile's formats.
         let result = unsafe { Kernel { frame: self.frame, program: &self.kernel.program, call }.run(1, &records) };
-        stamps.words.clear();
-        stamps.primitives.clear();
+
         self.statistics.samples_passed += u64::from(counts.0.iter().fold(0u32, |sum, &count| sum.wrapping_add(count)));
         result
     }

@@ -2,7 +2,7 @@
 
 use tachylite::abi::Buffer;
 use tachylite::graphics::{Attribute, COLOR_ATTACHMENTS, OutputState};
-use tachylite::image::{Format, Level, Tiling};
+use tachylite::image::{Format, Level};
 use tachylite::ir::Capture;
 
 /// The most viewports.
@@ -45,8 +45,7 @@ pub struct Plane {
     pub memory: Buffer,
     /// The format of the plane: never one of depth and stencil together.
     pub format: Format,
-    /// The order of its texels.
-    pub tiling: Tiling,
+
     /// Its place, with the offset of the first layer that is drawn to.
     pub level: Level,
 }
@@ -68,6 +67,11 @@ pub struct Target {
     pub layers: u32,
     /// With multiview, a bit for each view, which is drawn to the layer of that number. Otherwise zero.
     pub view_mask: u32,
+    /// The planes that get the average of an attachment's samples when the pass ends, or its first one if it holds integers,
+    /// depth or stencil. Each has its attachment's format.
+    pub resolves: Vec<(Aspect, Plane)>,
+    /// The attachments whose contents do not matter once the pass has ended.
+    pub discards: Vec<Aspect>,
 }
 
 /// One of a target's planes.

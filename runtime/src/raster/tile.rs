@@ -1,11 +1,27 @@
 //! A thread's copy of one tile of the attachments. Each is loaded when something first needs it, and stored if it has
 //! changed, so a clear costs no read and a pass moves each pixel once.
 
-use super::{Plane, Rect, Target};
+use super::{Aspect, Plane, Rect, Target};
+use crate::simd::{prefetch_line, vectorized};
 use crate::{Memory, OutOfMemory};
-use tachylite::graphics::{Formats, TileLayout};
+use fearless_simd::{prelude::*, u32x4, u64x2};
+use std::ptr::{read_unaligned, write_unaligned};
+use tachylite::graphics::{Formats, MOST_SAMPLES, TileLayout};
 
+/// A tile's rows are too short for the CPU to see a pattern in, so they are asked for this far ahead.
+const ROWS_AHEAD: usize = 6;
 const ATTACHMENTS: usize = TileLayout::STENCIL + 1;
+
+impl Aspect {
+    /// Its number in a [`TileLayout`].
+    pub(super) fn number(self) -> usize {
+        match self {
+            Self::Color(color) => color,
+            Self::Depth => TileLayout::DEPTH,
+            Self::Stencil => TileLayout::STENCIL,
+        }
+    }
+}
 
 impl Target {
     pub(super) fn formats(&self) -> Formats {
@@ -38,7 +54,8 @@ impl<'a> Tile<'a> {
     /// Starts with no pixels. `memory` is replaced if it is too small.
     pub fn new(target: &'a Target, memory: &'a mut Option<Memory>) -> Result<Self, OutOfMemory> {
         let layout = TileLayout::new(&target.formats());
-        let bytes = 4 * layout.sheet(0, 0, target.samples) as usize;
+        // Kernels count on this much, whatever samples their pipeline claims. Pages that are never touched cost nothing.
+        let bytes = 4 * layout.sheet(0, 0, MOST_SAMPLES as u32) as usize;
         memory.take_if(|memory| memory.size() < bytes);
         let memory = match memory {
             Some(memory) => memory,
@@ -69,9 +86,14 @@ impl<'a> Tile<'a> {
         self.changed |= changed;
     }
 
-    /// Writes back what has changed.
-    pub fn store(&mut self) {
-        self.transfer::<true>(self.changed);
+    /// Writes back what has changed, but for the attachments in `discarded`.
+    pub fn store(&mut self, discarded: u32) {
+        self.transfer::<true>(self.changed & !discarded);
+    }
+
+    /// Writes an attachment's first sample to a plane of its format.
+    pub fn store_first_sample(&mut self, attachment: usize, plane: &Plane) {
+        self.transfer_sample::<true>(attachment, plane, 0);
     }
 
     pub fn clear(&mut self, attachment: usize, words: [u32; 4], rect: Rect) {
@@ -97,18 +119,23 @@ impl<'a> Tile<'a> {
     fn transfer<const STORES: bool>(&mut self, attachments: u32) {
         for attachment in (0..ATTACHMENTS).filter(|attachment| attachments >> attachment & 1 != 0) {
             let Some(plane) = self.target.plane(attachment) else { continue };
-            let texel_bytes = plane.format.info().block_bytes;
-            for sample in 0..self.target.samples {
-                for word in 0..TileLayout::sheets_of(plane.format) {
-                    let texels = Texels { plane, texel_bytes, pixels: self.pixels, layer: self.layer, sample, word };
-                    let sheet = self.sheet(attachment, word, sample);
-                    match texel_bytes - 4 * word {
-                        1 => texels.transfer::<STORES, 1>(sheet),
-                        2 => texels.transfer::<STORES, 2>(sheet),
-                        3 => texels.transfer::<STORES, 3>(sheet),
-                        _ => texels.transfer::<STORES, 4>(sheet),
-                    }
-                }
+            (0..self.target.samples).for_each(|sample| self.transfer_sample::<STORES>(attachment, plane, sample));
+        }
+    }
+
+    fn transfer_sample<const STORES: bool>(&mut self, attachment: usize, plane: &Plane, sample: u32) {
+        let (texel_bytes, Rect { min, max }) = (plane.format.info().block_bytes, self.pixels);
+        for word in 0..TileLayout::sheets_of(plane.format) {
+            let texels = Texels { plane, texel_bytes, pixels: self.pixels, layer: self.layer, sample, word };
+            let sheet = self.sheet(attachment, word, sample);
+            if texel_bytes == 4 && (min[0] | max[0]) % 4 == 0 && (min[1] | max[1]) % 2 == 0 {
+                return vectorized!(simd => texels.transfer_quads::<_, STORES>(simd, sheet));
+            }
+            match texel_bytes - 4 * word {
+                1 => texels.transfer::<STORES, 1>(sheet),
+                2 => texels.transfer::<STORES, 2>(sheet),
+                3 => texels.transfer::<STORES, 3>(sheet),
+                _ => texels.transfer::<STORES, 4>(sheet),
             }
         }
     }
@@ -130,43 +157,66 @@ struct Texels<'a> {
 }
 
 impl Texels<'_> {
+    /// The address of a row's first texel, if all of the row lies in the plane's memory.
+    #[inline(always)]
+    fn row(&self, y: i32) -> Option<*mut u8> {
+        let (Plane { memory, level, .. }, Rect { min, max }) = (self.plane, self.pixels);
+        let start = level.texel_offset(self.texel_bytes, [min[0] as u32, y as u32, self.layer], self.sample);
+        let end = start as u64 + (max[0] - min[0]) as u64 * u64::from(self.texel_bytes);
+        (end <= memory.size).then_some((memory.base as *mut u8).wrapping_add(start))
+    }
+
     /// Moves `BYTES` of each texel to or from a sheet.
     fn transfer<const STORES: bool, const BYTES: usize>(&self, sheet: &mut [u32]) {
-        let (Plane { memory, level, tiling, .. }, Rect { min, max }) = (*self.plane, self.pixels);
-        let offset = |x: i32, y: i32| {
-            level.texel_offset(tiling, self.texel_bytes, [x as u32, y as u32, self.layer], self.sample)
-        };
-        // Four texels lie together in either tiling, and two in a sheet.
-        let (run_bytes, has_whole_runs) =
-            (offset(4, 0) - offset(0, 0), self.texel_bytes == 4 && (min[0] | max[0]) % 4 == 0);
-        let copy = |texel: usize, word: *mut u32, bytes: usize| {
-            let (texel, word) = ((memory.base as *mut u8).wrapping_add(texel), word.cast::<u8>());
-            // SAFETY: the row was checked against the plane's memory, which is valid during a pass, and the callers
-            // pass words of the sheet.
-            unsafe {
+        let Rect { min, max } = self.pixels;
+        for (y, row) in (min[1]..max[1]).filter_map(|y| Some((y, self.row(y)?))) {
+            for (at, x) in (min[0]..max[0]).enumerate() {
+                let texel =
+                    row.wrapping_add(at * self.texel_bytes as usize + 4 * self.word as usize).cast::<[u8; BYTES]>();
+                let (word, mut bytes) = (&mut sheet[word_of(x, y)], [0; 4]);
                 if STORES {
-                    texel.copy_from_nonoverlapping(word, bytes)
+                    // SAFETY: the row lies in the plane's memory, which is valid during a pass.
+                    unsafe { texel.write(std::array::from_fn(|byte| word.to_le_bytes()[byte])) };
                 } else {
-                    word.copy_from_nonoverlapping(texel, bytes)
+                    // SAFETY: as above.
+                    bytes[..BYTES].copy_from_slice(&unsafe { texel.read() });
+                    *word = u32::from_le_bytes(bytes);
                 }
             }
+        }
+    }
+
+    /// Moves texels of one word that make whole pairs of quads.
+    #[inline(always)]
+    fn transfer_quads<S: Simd, const STORES: bool>(&self, simd: S, sheet: &mut [u32]) {
+        let Rect { min, max } = self.pixels;
+        // Exchanges the second half of one with the first half of the other, which takes rows to quads and back.
+        let exchange = |first: [u32; 4], second: [u32; 4]| {
+            let first: u64x2<S> = u32x4::load_array(simd, first).bitcast();
+            let second: u64x2<S> = u32x4::load_array(simd, second).bitcast();
+            [
+                first.zip_low(second).bitcast::<u32x4<S>>().to_array(),
+                first.zip_high(second).bitcast::<u32x4<S>>().to_array(),
+            ]
         };
-        for y in (min[1]..max[1]).filter(|&y| (offset(max[0] - 1, y) + self.texel_bytes as usize) as u64 <= memory.size)
-        {
-            if has_whole_runs {
-                let (start, words) = (offset(min[0], y), &mut sheet[word_of(min[0], y)..]);
-                for (run, words) in words.chunks_mut(word_of(4, 0)).take((max[0] - min[0]) as usize / 4).enumerate() {
-                    copy(start + run * run_bytes, words[..2].as_mut_ptr(), 8);
-                    copy(start + run * run_bytes + 8, words[4..6].as_mut_ptr(), 8);
+        let ahead = ROWS_AHEAD * self.plane.level.row_pitch as usize;
+        for y in (min[1]..max[1]).step_by(2) {
+            let (Some(upper), Some(lower)) = (self.row(y), self.row(y + 1)) else { continue };
+            let stamps = sheet[word_of(min[0], y)..].chunks_mut(word_of(4, 0));
+            for (at, words) in stamps.take((max[0] - min[0]) as usize / 4).enumerate() {
+                let (upper, lower) = (upper.wrapping_add(16 * at), lower.wrapping_add(16 * at));
+                prefetch_line(if at % 2 == 0 { upper } else { lower }.wrapping_add(ahead));
+                let (upper, lower, quads) = (upper.cast(), lower.cast(), &mut words.as_chunks_mut().0[..2]);
+                // SAFETY: both rows lie in the plane's memory, which is valid during a pass.
+                unsafe {
+                    if STORES {
+                        let rows = exchange(quads[0], quads[1]);
+                        write_unaligned(upper, rows[0]);
+                        write_unaligned(lower, rows[1]);
+                    } else {
+                        quads.copy_from_slice(&exchange(read_unaligned(upper), read_unaligned(lower)));
+                    }
                 }
-                continue;
-            }
-            for x in min[0]..max[0] {
-                let word = &mut sheet[word_of(x, y)];
-                if !STORES {
-                    *word = 0;
-                }
-                copy(offset(x, y) + 4 * self.word as usize, word, BYTES);
             }
         }
     }

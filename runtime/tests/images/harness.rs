@@ -1,7 +1,7 @@
 //! Lays out images, and runs shaders on them in every way.
 
 use std::sync::Arc;
-use tachylite::image::{Format, Level, Sampler, State, Tiling, View};
+use tachylite::image::{Format, Level, LevelTable, Sampler, State, TEXEL_PADDING, View};
 use tachylite::{Bound, Options, abi, ir, spirv};
 use tachylite_harness::tools;
 use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
@@ -17,7 +17,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// One linear level of these texels.
+    /// One level of these texels.
     pub fn packed(format: Format, extent: [u32; 3], bytes: &[u8]) -> Self {
         let mut image = Self::blank(View::packed(format, extent), false);
         image.bytes[..bytes.len()].copy_from_slice(bytes);
@@ -28,9 +28,9 @@ impl Image {
     pub fn blank(view: View, is_volume: bool) -> Self {
         let mut image = Self { view, sampler: Sampler::default(), levels: Vec::new(), bytes: Vec::new(), is_volume };
         for level in 0..view.levels {
-            let ([width, height, depth], tile) = (image.extent(level), view.tiling.tile_extent());
-            let row_pitch = width.next_multiple_of(tile) * tile * view.format.info().block_bytes;
-            let layer_pitch = row_pitch * height.div_ceil(tile);
+            let [width, height, depth] = image.extent(level);
+            let row_pitch = width * view.format.info().block_bytes;
+            let layer_pitch = row_pitch * height;
             let offset = image.bytes.len() as u32;
             image.levels.push(Level { offset, row_pitch, layer_pitch, sample_pitch: layer_pitch * depth });
             image.bytes.resize((offset + layer_pitch * depth * view.samples) as usize, 0);
@@ -39,9 +39,9 @@ impl Image {
         image
     }
 
-    /// Tiled `R32_SFLOAT` texels, which `value` gives from their level and position.
+    /// `R32_SFLOAT` texels, which `value` gives from their level and position.
     pub fn floats(extent: [u32; 3], levels: u32, value: impl Fn(u32, [u32; 3]) -> f32) -> Self {
-        let view = View { levels, tiling: Tiling::Tiled, ..View::packed(Format::R32_SFLOAT, extent) };
+        let view = View { levels, ..View::packed(Format::R32_SFLOAT, extent) };
         let mut image = Self::blank(view, false);
         for level in 0..levels {
             for at in positions(image.extent(level)) {
@@ -60,7 +60,7 @@ impl Image {
     /// Which bytes a texel has.
     pub fn texel(&self, level: u32, at: [u32; 3], sample: u32) -> std::ops::Range<usize> {
         let size = self.view.format.info().block_bytes;
-        let start = self.levels[level as usize].texel_offset(self.view.tiling, size, at, sample);
+        let start = self.levels[level as usize].texel_offset(size, at, sample);
         start..start + size as usize
     }
 
@@ -99,12 +99,11 @@ pub fn run_all<'a>(
     buffer: &mut Vec<u8>,
     images: &mut [Image],
 ) {
-    let table = |level: &Level| bytes_of(&[level.offset, level.row_pitch, level.layer_pitch, level.sample_pitch]);
     let before: Vec<Vec<u8>> = [buffer.clone()]
         .into_iter()
         .chain(images.iter().map(|image| bytes_of(&image.state(images.len()).0)))
-        .chain(images.iter().map(|image| image.bytes.clone()))
-        .chain(images.iter().map(|image| image.levels.iter().flat_map(table).collect()))
+        .chain(images.iter().map(|image| [&image.bytes[..], &[0xff; TEXEL_PADDING as usize]].concat()))
+        .chain(images.iter().map(|image| bytemuck::bytes_of(&LevelTable::new(&image.levels)).to_vec()))
         .collect();
     let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(1)), Cancellation::default());
     dispatcher.push_constants_mut()[..pushed.len()].copy_from_slice(pushed);
@@ -119,7 +118,7 @@ pub fn run_all<'a>(
         assert!(other == after, "program {} differs from the first with {:?}", number + 1, images[0].view);
     }
     let texels = &after[1 + images.len()..];
-    images.iter_mut().zip(texels).for_each(|(image, bytes)| image.bytes.clone_from(bytes));
+    images.iter_mut().zip(texels).for_each(|(image, bytes)| image.bytes = bytes[..image.bytes.len()].to_vec());
     buffer.clone_from(&after[0]);
 }
 

@@ -4,7 +4,7 @@ use crate::harness::{Image, Kernel, floats};
 use crate::model::{self, Point, are_close};
 use crate::random::Random;
 use std::array::from_fn;
-use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, Swizzle, Tiling, View};
+use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, Swizzle, View};
 use tachylite::ir::Op;
 
 fn trilinear() -> Sampler {
@@ -20,15 +20,21 @@ fn fraction(random: &mut Random, low: i32, high: i32, steps: u32) -> f32 {
 fn random_image(random: &mut Random, axes: usize) -> Image {
     use AddressMode::*;
     use Format::*;
-    let format =
-        random.pick(&[R8G8B8A8_UNORM, B8G8R8A8_UNORM, R8G8B8_SRGB, R16G16_UNORM, R5G6B5_UNORM_PACK16, A8_UNORM]);
+    let format = random.pick(&[
+        R8G8B8A8_UNORM,
+        B8G8R8A8_UNORM,
+        R8G8B8_SRGB,
+        R16G16_UNORM,
+        R16G16B16A16_UNORM,
+        R5G6B5_UNORM_PACK16,
+        A8_UNORM,
+    ]);
     let mut extent = from_fn(|_| 1 + random.below(11));
     extent[1] = if axes == 1 { 1 } else { extent[1] };
     let shuffled =
         from_fn(|_| random.pick(&[Swizzle::Zero, Swizzle::One, Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A]));
     let view = View {
         swizzle: random.pick(&[Swizzle::IDENTITY, Swizzle::IDENTITY, shuffled]),
-        tiling: random.pick(&[Tiling::Linear, Tiling::Tiled]),
         levels: 1 + random.below(4),
         ..View::packed(format, extent)
     };
@@ -60,14 +66,16 @@ fn random_image(random: &mut Random, axes: usize) -> Image {
 
 #[test]
 fn random_samplers_agree_with_the_specification() {
+    // Without an offset, the common address modes take a shorter way.
     let shapes = [
-        (1, 12, "sampler1DArray", "fa.xw, fb.x, -3"),
-        (2, 40, "sampler2DArray", "fa.xyw, fb.x, ivec2(-3, 7)"),
-        (3, 12, "sampler3D", "fa.xyz, fb.x, ivec3(-3, 7, 1)"),
+        (1, 12, "sampler1DArray", "textureLodOffset(picture, fa.xw, fb.x, -3)", [-3, 0, 0]),
+        (2, 24, "sampler2DArray", "textureLodOffset(picture, fa.xyw, fb.x, ivec2(-3, 7))", [-3, 7, 0]),
+        (2, 40, "sampler2DArray", "textureLod(picture, fa.xyw, fb.x)", [0; 3]),
+        (3, 12, "sampler3D", "textureLodOffset(picture, fa.xyz, fb.x, ivec3(-3, 7, 1))", [-3, 7, 1]),
     ];
     let mut random = Random(2);
-    for (axes, images, ty, operands) in shapes {
-        let kernel = Kernel::sampling(ty, &format!("textureLodOffset(picture, {operands})"));
+    for (axes, images, ty, call, offset) in shapes {
+        let kernel = Kernel::sampling(ty, call);
         for _ in 0..images {
             let image = random_image(&mut random, axes);
             let ranges = [(-2, 3, 64), (-2, 3, 64), (-2, 3, 64), (-1, 12, 2), (-2, 4, 8)];
@@ -76,11 +84,8 @@ fn random_samplers_agree_with_the_specification() {
             let found = kernel.run_floats(&image, &cases.iter().map(|case| floats(case)).collect::<Vec<_>>());
             let is_rgba8 = image.view.format.name().ends_with("8A8_UNORM");
             for (case, found) in cases.iter().zip(found) {
-                let wanted = model::sample(
-                    &image,
-                    Point { position: &case[..axes], layer: case[3], offset: &[-3, 7, 1] },
-                    case[4],
-                );
+                let wanted =
+                    model::sample(&image, Point { position: &case[..axes], layer: case[3], offset: &offset }, case[4]);
                 let is_right = are_close(found, wanted, if is_rgba8 && axes == 2 { 1.0 / 255.0 } else { 5e-5 });
                 assert!(is_right, "{found:?} for {wanted:?} at {case:?} in {:?} with {:?}", image.view, image.sampler);
             }
@@ -123,9 +128,19 @@ fn rgba8_is_filtered_with_integers() {
     let variant = kernel.variant(&[image]);
     let entry = variant.entry();
     let is_texel_read = |&value: &_| entry[value].op == Op::Read && entry[value].access().mode.name() == "texture";
-    assert_eq!(entry.values().filter(is_texel_read).count(), 4);
+    // Two more are for waves that wrap around the edge.
+    assert_eq!(entry.values().filter(is_texel_read).count(), 4 + 2);
     // One conversion for each channel, and one for each axis.
     assert_eq!(entry.values().filter(|&value| entry[value].op == Op::StoF).count(), 6);
+}
+
+#[test]
+fn weights_may_round_up_to_the_whole() {
+    let sampler = Sampler { address: [AddressMode::MirroredRepeat; 3], ..trilinear() };
+    let texels = [[0; 4], [0; 4], [0; 4], [255; 4]];
+    let image = Image { sampler, ..Image::packed(Format::R8G8B8A8_UNORM, [2, 2, 1], texels.as_flattened()) };
+    let kernel = Kernel::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
+    assert_eq!(kernel.run_floats(&image, &[floats(&[0.7499, 0.7499])]), [[1.0; 4]]);
 }
 
 /// An image whose texels hold the number of their level.

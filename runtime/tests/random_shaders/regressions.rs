@@ -41,3 +41,16 @@ fn a_loop_need_not_repeat() {
         %again: i32 = atomic [storage 4 add] %own, %square, 0";
     check(body, &[], [0, 2, 8, 18, 32, 50, 72, 98]);
 }
+
+#[test]
+fn a_small_table_may_end_early() {
+    let body = "%table: *uniform = load_descriptor %first
+        %scrambled: i32 = imul %lane, 5
+        %index: i32 = and %scrambled, 15
+        %pointer: *uniform = deref_element [4] %table, %index
+        %word: i32 = load [uniform 4] %pointer
+        store [storage 4] %own, %word";
+    let table = Vec::from_iter((100..110u32).flat_map(u32::to_le_bytes));
+    check(body, &table, [100, 105, 0, 0, 104, 109, 0, 103]);
+    check(body, &[], [0; 8]);
+}

@@ -1,7 +1,7 @@
 //! A descriptor's state, as generated code sees it.
 
 use crate::image::state::{Field, WORDS, Word};
-use crate::image::{Format, Level, State, Statics};
+use crate::image::{Format, LevelTable, State, Statics};
 use crate::ir::{Access, Code, Expr, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
@@ -95,23 +95,23 @@ impl<'c> Descriptor<'c> {
         let [width, height, depth, offset, row_pitch, layer_pitch] =
             self.flag(Field::IS_MIPMAPPED).when(otherwise, || {
                 let table = self.texels() + self.word(Word::RecordsApart);
-                let row = (self.word(Word::BaseLevel) + level) * size_of::<Level>() as u32;
-                let [offset, row_pitch, layer_pitch] =
-                    [offset_of!(Level, offset), offset_of!(Level, row_pitch), offset_of!(Level, layer_pitch)]
-                        .map(|field| self.code.read(Access::new(Mode::Texture, Type::I32), table, row + field as u32));
+                let entry = ((self.word(Word::BaseLevel) + level) & (LevelTable::LEVELS as u32 - 1)) * 4;
+                let [offset, row_pitch, layer_pitch] = [
+                    offset_of!(LevelTable, offsets),
+                    offset_of!(LevelTable, row_pitches),
+                    offset_of!(LevelTable, layer_pitches),
+                ]
+                .map(|field| self.code.read(Access::new(Mode::Texture, Type::I32), table, entry + field as u32));
+                let skipped = self.flag(Field::SKIPS_LAYERS).select(self.word(Word::BaseLayer) * layer_pitch, 0);
                 let [width, height, depth] =
                     from_fn(|axis| if axis < axes { (first.extent[axis] >> level).max(1) } else { first.extent[axis] });
-                [width, height, depth, offset + self.word(Word::BaseLayer) * layer_pitch, row_pitch, layer_pitch]
+                [width, height, depth, offset + skipped, row_pitch, layer_pitch]
             });
         Surface { extent: [width, height, depth], offset, row_pitch, layer_pitch }
     }
 
-    /// What [`Level::texel_offset`] computes. Each axis has its own term, which a filter's texels then share.
+    /// What [`crate::image::Level::texel_offset`] computes. Each axis has its own term, which a filter's texels then share.
     pub fn texel_offset(&self, surface: &Surface<'c>, [x, y, z]: [Expr<'c>; 3]) -> Expr<'c> {
-        let (shift, bytes) = (self.field(Field::TILE_SHIFT), self.field(Field::TEXEL_BYTES));
-        let mask = (self.code.literal(1) << shift) - 1;
-        let column = (((x & !mask) << shift) + (x & mask)) * bytes;
-        let row = (y >> shift) * surface.row_pitch + (y & mask) * (bytes << shift);
-        surface.offset + z * surface.layer_pitch + row + column
+        (surface.offset + z * surface.layer_pitch + x * self.field(Field::TEXEL_BYTES)) + y * surface.row_pitch
     }
 }

@@ -1,11 +1,11 @@
 //! Combines texels.
 
-use super::codec::Texel;
+use super::codec::{Texel, Words};
 use super::descriptor::{Descriptor, Surface};
 use super::footprint::{Footprint, Kind, Point, Tap, WHOLE};
 use super::texels::Texels;
 use crate::image::state::{Field, Word};
-use crate::image::{AddressMode, Compare, Numeric, Reduction, Sampler};
+use crate::image::{AddressMode, Compare, Numeric, Reduction};
 use crate::ir::{Dimension, Expr, Op, Type};
 use std::array::from_fn;
 
@@ -47,7 +47,7 @@ impl<'c> Filtering<'c> {
         }
         let reduction = self.sampler.field(Field::REDUCTION);
         let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));
-        let neutral = is_average.select(0.0, is_min.select(f32::INFINITY, f32::NEG_INFINITY));
+        let neutral = is_average.select(-0.0, is_min.select(f32::INFINITY, f32::NEG_INFINITY));
         self.repeat(count, most, [neutral; 4], |index, results| {
             let (texel, weight) = term(index);
             from_fn(|at| {
@@ -71,9 +71,10 @@ impl<'c> Filtering<'c> {
         let linear = || {
             let footprint = footprint(Kind::Linear);
             let in_floats = || {
+                let read = footprint.read_in_pairs(&self.texels, surface, false);
                 self.reduce(code.literal(footprint.taps()), footprint.taps(), |index| {
                     let tap = footprint.tap(index);
-                    (self.texel(surface, tap), tap.weight)
+                    (self.decode(self.words(surface, &footprint, &read, index), tap), tap.weight)
                 })
             };
             self.allows_fixed_point(point.dimension).branch(|| self.in_fixed_point(surface, &footprint), in_floats)
@@ -106,9 +107,27 @@ impl<'c> Filtering<'c> {
         })
     }
 
-    /// A texel or the border, after any depth comparison.
+    /// The words of a tap, which may have been `read` already.
+    fn words(
+        &self,
+        surface: &Surface<'c>,
+        footprint: &Footprint<'c>,
+        read: &Option<Vec<Words<'c>>>,
+        index: Expr<'c>,
+    ) -> Words<'c> {
+        match read.as_ref().zip(index.constant()) {
+            Some((read, index)) => read[index as usize],
+            None => self.texels.words_at(surface, footprint.tap(index).position),
+        }
+    }
+
     fn texel(&self, surface: &Surface<'c>, tap: Tap<'c>) -> Texel<'c> {
-        let inside = self.texels.decode_at(surface, tap.position, self.ty);
+        self.decode(self.texels.words_at(surface, tap.position), tap)
+    }
+
+    /// A tap's texel or the border, after any depth comparison.
+    fn decode(&self, words: Words<'c>, tap: Tap<'c>) -> Texel<'c> {
+        let inside = self.texels.codec.decode(words, self.ty);
         let mut texel: Texel = from_fn(|at| tap.is_border.select(self.border(at), inside[at]));
         if let Some(reference) = self.reference {
             texel[0] = self.passes(reference, texel[0]).select(1.0, 0.0);
@@ -127,9 +146,11 @@ impl<'c> Filtering<'c> {
     fn passes(&self, reference: Expr<'c>, depth: Expr<'c>) -> Expr<'c> {
         let reference = self.texels.codec.is(&[Numeric::Unorm]).select(reference.clamp(0.0, 1.0), reference);
         let accepts = |outcome: Compare| (self.sampler.field(Field::COMPARE) & outcome as u32).ne(0);
-        accepts(Compare::Less) & reference.lt(depth)
-            | accepts(Compare::Equal) & reference.eq(depth)
-            | accepts(Compare::Greater) & reference.gt(depth)
+        let (less, equal, greater) = (accepts(Compare::Less), accepts(Compare::Equal), accepts(Compare::Greater));
+        // Each test that is known ahead is then a single comparison.
+        let is_below = less & equal.select(reference.le(depth), reference.lt(depth));
+        let is_above = greater & equal.select(depth.le(reference), depth.lt(reference));
+        is_below | is_above | equal & !(less | greater) & reference.eq(depth)
     }
 
     fn allows_fixed_point(&self, dimension: Dimension) -> Expr<'c> {
@@ -143,16 +164,38 @@ impl<'c> Filtering<'c> {
     /// A bilinear filter of RGBA8 texels, two channels to a multiplication. The four weights add up to [`WHOLE`], so
     /// each channel's sum fits 16 bits, and rounding them costs at most one step, on a chequerboard.
     fn in_fixed_point(&self, surface: &Surface<'c>, footprint: &Footprint<'c>) -> Texel<'c> {
-        const EVEN_BYTES: u32 = 0x00ff_00ff;
+        const BOTH_HALVES: u32 = 0x0001_0001;
+        const EVEN_BYTES: u32 = 0xff * BOTH_HALVES;
+        const _: () = assert!(WHOLE == 1 << u8::BITS);
         let code = self.sampler.code;
+        let read = footprint.read_in_pairs(&self.texels, surface, true);
+        let twice = |weight: Expr<'c>| weight | weight << 16;
         let [right, below] = [0, 1].map(|axis| footprint.weight(axis));
-        let both = (right * below + WHOLE / 2) >> Sampler::WEIGHT_BITS;
-        let weights = [both - right - below + WHOLE, right - both, below - both, both];
-        let [even, odd] = (0..4).zip(weights).fold([code.literal(0); 2], |[even, odd], (index, weight)| {
-            let word = self.texels.word_at(surface, footprint.tap(code.literal(index)).position);
-            [even + (word & EVEN_BYTES) * weight, odd + ((word >> 8) & EVEN_BYTES) * weight]
+        let unpacked = twice((right * below + WHOLE / 2) >> u8::BITS);
+        let [right, below] = [right, below].map(twice);
+        let packed = (right.multiply_halves(below) + WHOLE / 2 * BOTH_HALVES).high_bytes();
+        let both = footprint.weights_fit_bytes().select(packed, unpacked);
+        let only_right = right - both;
+        let weights = [code.literal(WHOLE * BOTH_HALVES) - below - only_right, only_right, below - both, both];
+        let [even, odd] = (0..4u32).zip(weights).fold([code.literal(0); 2], |[even, odd], (index, weight)| {
+            let word = match &read {
+                Some(read) => read[index as usize][0],
+                None => self.texels.word_at(surface, footprint.tap(code.literal(index)).position),
+            };
+            [even + (word & EVEN_BYTES).multiply_halves(weight), odd + word.high_bytes().multiply_halves(weight)]
         });
         let sums = self.texels.codec.arrange_bytes([even & 0xffff, odd & 0xffff, even >> 16, odd >> 16]);
         sums.map(|sum| sum.to_float() * (1.0 / (255 * WHOLE) as f32))
     }
+}
+
+/// The average of a pixel's samples. Scaling first keeps the sum finite, and adding in pairs keeps equal samples exact.
+pub fn average(mut samples: Vec<Texel<'_>>) -> Texel<'_> {
+    let count = samples.len() as f32;
+    samples.iter_mut().for_each(|sample| *sample = sample.map(|part| part / count));
+    while let [first, second, ..] = samples[..] {
+        samples.drain(..2);
+        samples.push(from_fn(|at| first[at] + second[at]));
+    }
+    samples[0]
 }

@@ -1,12 +1,14 @@
 //! Finds the texels of one level that a filter reads, and their weights.
 
-use super::codec::ROUNDER;
+use super::codec::{ROUNDER, Words};
 use super::cube;
 use super::descriptor::{Descriptor, Surface};
+use super::texels::Texels;
 use crate::image::state::Field;
 use crate::image::{AddressMode, Sampler};
 use crate::ir::{Dimension, Expr, Type};
 use smallvec::SmallVec;
+use std::array::from_fn;
 
 /// The sum of a filter's weights along one axis.
 pub const WHOLE: u32 = 1 << Sampler::WEIGHT_BITS;
@@ -40,6 +42,10 @@ struct Span<'c> {
     is_outside: [Expr<'c>; 2],
     /// The second one's share of [`WHOLE`].
     weight: Expr<'c>,
+    /// Whether the second is always the first or the one after it.
+    is_clamped: Expr<'c>,
+    /// Whether it also has no weight where it is the first.
+    is_plain: Expr<'c>,
 }
 
 /// One texel of a footprint.
@@ -96,7 +102,14 @@ impl<'c> Footprint<'c> {
                 & (kind == Kind::Linear && offset.is_empty());
             let [first, second, first_is_outside, second_is_outside, weight] =
                 is_plain.branch(|| plain_span(position, scale, extent, repeats), any_span);
-            Span { texels: [first, second], is_outside: [first_is_outside, second_is_outside], weight }
+            let is_clamped = mode.eq(AddressMode::ClampToEdge as u32) | mode.eq(AddressMode::ClampToBorder as u32);
+            Span {
+                texels: [first, second],
+                is_outside: [first_is_outside, second_is_outside],
+                weight,
+                is_clamped,
+                is_plain,
+            }
         };
         Self { spans: (0..point.dimension.axes()).map(span).collect(), point, width: surface.extent[0], crosses_edges }
     }
@@ -109,6 +122,51 @@ impl<'c> Footprint<'c> {
     /// The second neighbour's share of [`WHOLE`] along an axis.
     pub fn weight(&self, axis: usize) -> Expr<'c> {
         self.spans[axis].weight
+    }
+
+    /// Whether every weight is short of [`WHOLE`].
+    pub fn weights_fit_bytes(&self) -> Expr<'c> {
+        self.spans.iter().fold(self.width.code.literal(true), |all, span| all & span.is_plain)
+    }
+
+    /// The words of every tap, if they can be read two at a time, which halves the gathers. With `are_integers`, a
+    /// tap of no weight may have any bits.
+    pub fn read_in_pairs(
+        &self,
+        texels: &Texels<'c>,
+        surface: &Surface<'c>,
+        are_integers: bool,
+    ) -> Option<Vec<Words<'c>>> {
+        let (code, across) = (self.width.code, self.spans[0]);
+        let bytes = texels.bytes_if_pairs_fit().filter(|_| self.crosses_edges.constant() == Some(0))?;
+        let position = |tap: u32| self.tap(code.literal(tap)).position;
+        let mut words = Vec::new();
+        for first in (0..self.taps()).step_by(4) {
+            let rows = [first, (first + 2) % self.taps()];
+            let [[top, next_top], [bottom, next_bottom]] =
+                rows.map(|row| texels.pair_at(surface, position(row), bytes));
+            let join = |top: Words<'c>, bottom: Words<'c>| [top[0], top[1], bottom[0], bottom[1]];
+            let (own, next) = (join(top, bottom), join(next_top, next_bottom));
+            let [left, right] = across.texels;
+            let at_edge = || {
+                let stays = left.eq(right) & !(across.is_plain & are_integers);
+                from_fn(|at| stays.select(own[at], next[at]))
+            };
+            let wrapped = || {
+                // Where a plain span repeats, only its last texel lacks the next, and the first is all that it can need.
+                let is_apart = across.is_plain.select(left.eq(self.width - 1), right.ne(left + 1));
+                is_apart.when(next, || {
+                    let [top, bottom] = rows.map(|row| {
+                        let [x, y, z] = position(row + 1);
+                        texels.words_at(surface, [across.is_plain.select(0, x), y, z])
+                    });
+                    join(top, bottom)
+                })
+            };
+            let ([a, b, c, d], zero) = (across.is_clamped.branch(at_edge, wrapped), code.literal(0));
+            words.extend([top, [a, b, zero, zero], bottom, [c, d, zero, zero]]);
+        }
+        Some(words)
     }
 
     /// The texel that is the second neighbour along the axes whose bits are set in `index`.

@@ -11,8 +11,8 @@ mod footprint;
 mod sample;
 mod texels;
 
-pub(crate) use codec::Codec;
 pub(super) use descriptor::Descriptor;
+pub(crate) use {codec::Codec, filter::average};
 pub(super) use {filter::Filtering, sample::Lookup, texels::Texels};
 
 use super::Statics;

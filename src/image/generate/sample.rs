@@ -1,11 +1,11 @@
 //! Sampling and gathering: from a shader's coordinates to levels of detail and points in them.
 
-use super::codec::{Texel, swizzle};
+use super::codec::{ROUNDER, Texel, swizzle};
 use super::cube::Face;
 use super::filter::Filtering;
 use super::footprint::{Point, WHOLE};
 use crate::image::state::{Field, Word};
-use crate::image::{Reduction, Sampler};
+use crate::image::{LevelTable, Reduction, Sampler};
 use crate::ir::{Dimension, Expr, Type};
 
 use std::array::from_fn;
@@ -44,7 +44,7 @@ fn vector<'c>(components: &[Expr<'c>]) -> Vector<'c> {
 /// two, and finite.
 fn rough_log2(number: Expr<'_>) -> Expr<'_> {
     let bits = number.bitcast(Type::I32);
-    let (exponent, one) = (((bits >> 23 & 0xff) - 127).to_float(), 1f32.to_bits());
+    let (exponent, one) = (((bits >> 23) - 127).to_float(), 1f32.to_bits());
     let fraction = (bits & 0x7f_ffff | one).bitcast(Type::F32) - 1.0;
     fraction.polynomial(&[1.422_863_8, -0.582_085_5, 0.159_221_7]).mul_add(fraction, exponent)
 }
@@ -52,13 +52,13 @@ fn rough_log2(number: Expr<'_>) -> Expr<'_> {
 impl<'c> Filtering<'c> {
     pub fn sample(&self, lookup: Lookup<'_, 'c>) -> Texel<'c> {
         let (point, Coverage { lod, parts, length }) = (self.point(lookup), self.coverage(lookup));
-        let lod = self.clamp_lod(lod + self.bias(lookup), lookup);
+        let lod = lod + self.bias(lookup);
         let share = parts.to_float().recip();
         let texel = self.reduce(parts, Sampler::MAX_ANISOTROPY as u32, |part| {
             let along = (part.to_float() + 0.5).mul_add(share, -0.5);
             let moved = |axis: usize| length[axis].mul_add(along, point.position[axis]);
             let position = from_fn(|axis| parts.eq(1).select(point.position[axis], moved(axis)));
-            (self.between_levels(Point { position, ..point }, lookup.offset, lod), share)
+            (self.between_levels(Point { position, ..point }, lookup, lod), share)
         });
         self.finish(texel)
     }
@@ -73,8 +73,7 @@ impl<'c> Filtering<'c> {
         let levels = self.texels.view.word(Word::Levels);
         // A null descriptor has no levels, and every query of it gives zero.
         let lod = levels.eq(0).select(0.0, self.coverage(lookup).lod + self.bias(lookup));
-        let last = (levels - 1).to_float();
-        let level = self.clamp_lod(lod, lookup).min(last).max(0.0);
+        let level = self.level_of(lod, lookup);
         [self.sampler.flag(Field::MIP_FILTER).select(level, (level - 0.5).ceil().abs()), lod]
     }
 
@@ -83,9 +82,16 @@ impl<'c> Filtering<'c> {
         bias.clamp(-Sampler::MAX_LOD_BIAS, Sampler::MAX_LOD_BIAS)
     }
 
-    fn clamp_lod(&self, lod: Expr<'c>, lookup: Lookup<'_, 'c>) -> Expr<'c> {
-        let least = lookup.min_lod.into_iter().fold(self.sampler.float(Word::MinLod), Expr::max);
-        lod.clamp(least, self.sampler.float(Word::MaxLod))
+    /// The least and the greatest level of detail.
+    fn lod_limits(&self, lookup: Lookup<'_, 'c>) -> [Expr<'c>; 2] {
+        [lookup.min_lod.into_iter().fold(self.sampler.float(Word::MinLod), Expr::max), self.sampler.float(Word::MaxLod)]
+    }
+
+    /// The level of the view for a level of detail. Clamping the limits leaves one clamp to do in each lane.
+    fn level_of(&self, lod: Expr<'c>, lookup: Lookup<'_, 'c>) -> Expr<'c> {
+        let last = (self.texels.view.word(Word::Levels) - 1).to_float();
+        let [least, greatest] = self.lod_limits(lookup).map(|limit| limit.min(last).max(0.0));
+        lod.clamp(least, greatest)
     }
 
     fn finish(&self, texel: Texel<'c>) -> Texel<'c> {
@@ -134,7 +140,9 @@ impl<'c> Filtering<'c> {
         // Lengths stay squared until the logarithm.
         let [in_x, in_y] = gradients.map(|gradient| {
             let texels = (0..lookup.dimension.axes()).map(|axis| gradient[axis] * extent[axis].to_float());
-            texels.fold(zero, |sum, along| along.mul_add(along, sum))
+            texels
+                .fold(None, |sum, along| Some(sum.map_or(along * along, |sum| along.mul_add(along, sum))))
+                .unwrap_or(zero)
         });
         let major = in_x.max(in_y);
         let is_anisotropic =
@@ -149,20 +157,23 @@ impl<'c> Filtering<'c> {
         Coverage { lod, parts, length: from_fn(|axis| in_x.lt(in_y).select(gradients[1][axis], gradients[0][axis])) }
     }
 
-    fn between_levels(&self, point: Point<'c>, offset: &[Expr<'c>], lod: Expr<'c>) -> Texel<'c> {
+    fn between_levels(&self, point: Point<'c>, lookup: Lookup<'_, 'c>, lod: Expr<'c>) -> Texel<'c> {
         let (sampler, view) = (&self.sampler, &self.texels.view);
-        let is_linear = lod.gt(0.0).select(sampler.flag(Field::MIN_FILTER), sampler.flag(Field::MAG_FILTER));
+        let [least, greatest] = self.lod_limits(lookup);
+        let is_linear =
+            lod.clamp(least, greatest).gt(0.0).select(sampler.flag(Field::MIN_FILTER), sampler.flag(Field::MAG_FILTER));
         let is_mipmapped = view.flag(Field::IS_MIPMAPPED);
         let blends = is_mipmapped & sampler.flag(Field::MIP_FILTER) & self.ty.is_float();
-        let level = lod.clamp(0.0, (view.word(Word::Levels) - 1).to_float());
-        let stepped = (level * WHOLE as f32).round() * (1.0 / WHOLE as f32);
-        let first = blends.select(stepped.floor(), (level - 0.5).ceil());
-        let fraction = stepped - first;
-        let first = is_mipmapped.select(first.to_int(), 0);
+        let level = self.level_of(lod, lookup);
+        let steps = level.mul_add(WHOLE as f32, ROUNDER).bitcast(Type::I32);
+        let first = blends.select(steps >> Sampler::WEIGHT_BITS, (level - 0.5).ceil().to_int());
+        let (first, weight) = (is_mipmapped.select(first & (LevelTable::LEVELS as u32 - 1), 0), steps & (WHOLE - 1));
+        let fraction = weight.to_float() * (1.0 / WHOLE as f32);
         let reduction = sampler.field(Field::REDUCTION);
         let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));
-        self.repeat((blends & fraction.gt(0.0)).select(2, 1), 2, [lod.code.number(self.ty, 0); 4], |index, finer| {
-            let texel = self.level(&view.surface(first + index, point.dimension.axes()), point, offset, is_linear);
+        self.repeat((blends & weight.gt(0)).select(2, 1), 2, [lod.code.number(self.ty, 0); 4], |index, finer| {
+            let texel =
+                self.level(&view.surface(first + index, point.dimension.axes()), point, lookup.offset, is_linear);
             if !self.ty.is_float() {
                 return texel;
             }

@@ -59,14 +59,29 @@ impl<'c> Texels<'c> {
         self.codec.complete(self.codec.decode(words, ty))
     }
 
-    /// The channels of a texel that is known to exist.
-    pub fn decode_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3], ty: Type) -> Texel<'c> {
-        self.codec.decode(self.read_words(self.view.texel_offset(surface, position)), ty)
+    /// The words of a texel that is known to exist.
+    pub fn words_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3]) -> Words<'c> {
+        self.read_words(self.view.texel_offset(surface, position))
     }
 
-    /// The first word of a texel that is known to exist.
+    /// The first of them.
     pub fn word_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3]) -> Expr<'c> {
         self.read(self.view.texel_offset(surface, position), 4)
+    }
+
+    /// The size of a texel, if it is known and two of them can be read as one.
+    pub fn bytes_if_pairs_fit(&self) -> Option<u32> {
+        self.codec.bytes.constant().filter(|bytes| matches!(bytes, 1 | 2 | 4 | 8))
+    }
+
+    /// The words of a texel of so many `bytes` that is known to exist, and of whatever follows it in memory.
+    pub fn pair_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3], bytes: u32) -> [Words<'c>; 2] {
+        let (offset, zero) = (self.view.texel_offset(surface, position), self.view.code.literal(0));
+        if bytes < 4 {
+            let both = self.read(offset, 2 * bytes as u8);
+            return [both & ((1u32 << (8 * bytes)) - 1), both >> (8 * bytes)].map(|word| [word, zero, zero, zero]);
+        }
+        [offset, offset + bytes].map(|offset| self.read_words(offset))
     }
 
     pub fn store(&self, place: Place<'c>, texel: Texel<'c>) {

@@ -4,8 +4,13 @@ use super::vector::EVEN_AND_ODD;
 use super::{Regs, Selector};
 use crate::ir::{AtomicOp, Op, Type, Value};
 use crate::wave::UNCHECKED;
-use crate::x86::machine::{Opcode, Pattern, Reg, Window, all_lanes};
+use crate::x86::machine::{Alu, Opcode, Pattern, Reg, Window, all_lanes};
 use crate::x86::vex::{self, Vex};
+
+/// How many times its own span ahead a wave prefetches texels.
+const WAVES_AHEAD: usize = 2;
+/// Two of these and a window's span still fit an instruction.
+const MOST_DISPLACEMENT: u64 = 1 << 29;
 
 #[derive(Clone, Copy)]
 struct Address {
@@ -31,6 +36,12 @@ impl Selector<'_> {
             Op::LoadLanes => self.load_lanes(value),
             Op::StoreLanes => self.store_lanes(value),
             Op::GatherRows => self.gather_rows(value),
+            Op::LookUp => {
+                let (table, indices) = (self.base(args[0]), self.vectors(args[1]));
+                let table: smallvec::SmallVec<[Reg; 2]> =
+                    (0..inst.imm as usize / 8).map(|at| self.load(vex::VMOVUPS, table.plus(32 * at))).collect();
+                self.regs[value] = self.each_register(value, |s, part| s.look_up(&table, indices[part]));
+            }
             Op::Gather => {
                 let (Address { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
                 let dense = if inst.access().stride == 0 {
@@ -58,6 +69,9 @@ impl Selector<'_> {
             inst if inst.op == Op::FrameAddress => {
                 Address { base: Reg::FRAME, index: Reg::NONE, displacement: inst.imm as i32 }
             }
+            _ if let Some((base, bytes @ ..MOST_DISPLACEMENT)) = self.function.matches_constant(base, Op::Iadd) => {
+                Address { base: self.scalar(base), index: Reg::NONE, displacement: bytes as i32 }
+            }
             _ => Address { base: self.scalar(base), index: Reg::NONE, displacement: 0 },
         }
     }
@@ -65,7 +79,7 @@ impl Selector<'_> {
     fn address(&mut self, base: Value, offset: Value) -> Address {
         let base = self.base(base);
         match self.function.constant(offset) {
-            Some(bytes) if bytes < 1 << 30 => base.plus(bytes as usize),
+            Some(bytes @ ..MOST_DISPLACEMENT) => base.plus(bytes as usize),
             _ => Address { index: self.scalar(offset), ..base },
         }
     }
@@ -110,6 +124,10 @@ impl Selector<'_> {
     }
 
     fn load_uniform(&mut self, value: Value, address: Address, bytes: u8) {
+        if self.function[value].ty == Type::I32 && bytes == 4 {
+            let all = self.load(vex::VBROADCASTSS, address);
+            self.broadcasts.insert(value, all);
+        }
         self.regs[value] = if self.function[value].ty.is_float() {
             [self.load(vex::VBROADCASTSS, address); 8]
         } else {
@@ -166,20 +184,43 @@ impl Selector<'_> {
     }
 
     fn gather_rows(&mut self, value: Value) {
-        let (base, offsets) = (self.base(self.function.args(value)[0]), self.function[value].imm as i32);
+        let args = self.function.args(value);
+        let (base, offsets) = (self.base(args[0]), self.function[value].imm as i32);
+        let offset_of = |s: &mut Self, lane: i32| {
+            s.scalar_result(Opcode::LoadScalar { bytes: 4 }, &[Reg::FRAME], offsets + 4 * lane)
+        };
+        let last = self.lanes as i32 - 1;
+        let ahead = (self.function.constant(args[1]) == Some(1)).then(|| {
+            let [first, last] = [0, last].map(|lane| offset_of(self, lane));
+            let span = self.alu(Alu::Sub, true, last, first);
+            [(); WAVES_AHEAD].into_iter().fold(base.base, |place, ()| self.alu(Alu::Add, true, place, span))
+        });
         for part in 0..self.parts() {
-            let rows = [0, 1, 2, 3].map(|row| {
-                let [low, high] = [row, row + 4].map(|lane| {
-                    let index = self.scalar_result(
-                        Opcode::LoadScalar { bytes: 4 },
-                        &[Reg::FRAME],
-                        offsets + 4 * (8 * part as i32 + lane),
-                    );
-                    Address { index, ..base }
+            let lane = |s: &mut Self, lane: i32| {
+                let index = offset_of(s, 8 * part as i32 + lane);
+                // In a stamp of pixels, these lanes are each in another row and column.
+                if let Some(ahead) = ahead.filter(|_| [[0, 3], [4, 7]][part % 2].contains(&lane)) {
+                    s.effect(Opcode::Prefetch, &[ahead, index], base.displacement);
+                }
+                Address { index, ..base }
+            };
+            let components = if self.function.parts(value).len() == 2 {
+                let [first, second] = [[0, 1, 4, 5], [2, 3, 6, 7]].map(|lanes| {
+                    (0..4).fold(Reg::NONE, |pairs, at| {
+                        let address = lane(self, lanes[at]);
+                        let pair = self.load(vex::VBROADCASTSD, address);
+                        if at == 0 { pair } else { self.binary_with(vex::VPBLENDD, pairs, pair, 0b11 << (2 * at)) }
+                    })
                 });
-                self.load_two_lanes(low, high)
-            });
-            let components = self.transpose(rows);
+                let [even, odd] = EVEN_AND_ODD.map(|words| self.binary_with(vex::VSHUFPS, first, second, words));
+                [even, odd, Reg::NONE, Reg::NONE]
+            } else {
+                let rows = [0, 1, 2, 3].map(|row| {
+                    let [low, high] = [row, row + 4].map(|at| lane(self, at));
+                    self.load_two_lanes(low, high)
+                });
+                self.transpose(rows)
+            };
             self.function.parts(value).zip(components).for_each(|(component, reg)| self.regs[component][part] = reg);
         }
     }

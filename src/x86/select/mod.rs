@@ -27,6 +27,8 @@ struct Selector<'a> {
     regs: PerValue<Regs>,
     /// The bitwise complement of a vector, where that is at hand.
     complements: FxHashMap<Value, Regs>,
+    /// A word from memory in every lane, which is quicker to load again than to move from a general register.
+    broadcasts: FxHashMap<Value, Reg>,
     labels: PerValue<u32>,
     pooled: FxHashMap<[u32; 8], u32>,
     constants: FxHashMap<(Place, bool), Reg>,
@@ -42,6 +44,7 @@ pub(super) fn select(wave: &Wave) -> Code {
         varying: varying_values(function),
         regs: PerValue::new(function, Regs::default()),
         complements: FxHashMap::default(),
+        broadcasts: FxHashMap::default(),
         labels: PerValue::new(function, 0),
         pooled: FxHashMap::default(),
         constants: FxHashMap::default(),
@@ -73,9 +76,8 @@ fn varying_values(function: &Function) -> PerValue<bool> {
                 Op::Phi => continue,
                 Op::Part => varying[Value(value.0 - 1)],
                 Op::LoadLanes => inst.access().stride != 0,
-                Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => {
-                    true
-                }
+                Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::LookUp => true,
+                Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => true,
                 Op::LaneBits | Op::AnyLane => false,
                 _ => args.iter().any(|&arg| varying[arg]),
             };
@@ -111,11 +113,14 @@ impl Selector<'_> {
             Op::Poll => self.effect(Opcode::Poll, &[], 0),
             Op::CallHost => self.effect(Opcode::CallHost, &[], 0),
             Op::Return => self.effect(Opcode::Return, &[], 0),
-            Op::Peek | Op::LoadLanes | Op::StoreLanes | Op::Gather | Op::GatherRows | Op::Locked => {
+            Op::Peek | Op::LoadLanes | Op::StoreLanes | Op::Gather | Op::GatherRows | Op::LookUp | Op::Locked => {
                 self.select_memory(value)
             }
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
-            _ if self.is_scalar(value) && !args.iter().any(|&arg| function[arg].ty.is_float()) => {
+            op if self.is_scalar(value)
+                && !matches!(op, Op::MultiplyHalves | Op::HighBytes)
+                && !args.iter().any(|&arg| function[arg].ty.is_float()) =>
+            {
                 self.regs[value][0] = self.select_scalar(value);
             }
             _ => {
@@ -212,6 +217,9 @@ impl Selector<'_> {
         }
         if !self.is_scalar(value) {
             return self.regs[value];
+        }
+        if let Some(&all) = self.broadcasts.get(&value) {
+            return [all; 8];
         }
         let mut word = self.scalar(value);
         if ty == Type::Bool {

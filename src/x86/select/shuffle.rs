@@ -54,7 +54,7 @@ impl Selector<'_> {
     }
 
     /// The words that `indices` name in a table of one, two or four registers, modulo its size.
-    fn look_up(&mut self, table: &[Reg], indices: Reg) -> Reg {
+    pub(super) fn look_up(&mut self, table: &[Reg], indices: Reg) -> Reg {
         if let [only] = *table {
             return self.binary(vex::VPERMD, indices, only);
         }

@@ -26,6 +26,14 @@ impl Selector<'_> {
             Op::Iadd => self.lanewise(value, vex::VPADDD),
             Op::Isub => self.lanewise(value, vex::VPSUBD),
             Op::Imul => self.lanewise(value, vex::VPMULLD),
+            Op::MultiplyHalves => self.lanewise(value, vex::VPMULLW),
+            Op::HighBytes => {
+                let (words, bytes) = (
+                    self.vectors(args[0]),
+                    self.vector_constant(std::array::from_fn(|lane| 0x8003_8001 + lane as u32 % 4 * 0x0004_0004)),
+                );
+                self.each_register(value, |s, at| s.binary(vex::VPSHUFB, words[at], bytes))
+            }
             Op::Umulhi => self.multiply_high(value, vex::VPMULUDQ),
             Op::Smulhi => self.multiply_high(value, vex::VPMULDQ),
             Op::Smin => self.lanewise(value, vex::VPMINSD),

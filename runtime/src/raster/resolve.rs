@@ -1,0 +1,84 @@
+//! Resolves a pass's multisampled attachments tile by tile, so that their samples need not go to memory and back.
+
+use super::shading::Padded;
+use super::tile::Tile;
+use super::{Aspect, Plane, Target};
+use crate::program::Frame;
+use crate::{Compiler, OutOfMemory, Program};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use tachylite::abi::{Buffer, Header, Table};
+use tachylite::graphics::{KERNEL_TABLE, Record, TileLayout, resolve_kernel};
+use tachylite::image::Format;
+
+/// The most kernels that are kept. Past that, the cache starts afresh.
+const MOST_KERNELS: usize = 256;
+
+/// The resolves of the pass that is ending.
+pub(super) struct Resolver {
+    compiler: Compiler,
+    /// By format, samples and sheets.
+    kernels: FxHashMap<(Format, u32, u32), Arc<Program>>,
+    resolves: Vec<Resolve>,
+}
+
+struct Resolve {
+    attachment: usize,
+    to: Plane,
+    /// What averages the samples, unless the first one is taken.
+    kernel: Option<Arc<Program>>,
+}
+
+impl Resolver {
+    pub fn new(compiler: Compiler) -> Self {
+        Self { compiler, kernels: FxHashMap::default(), resolves: Vec::new() }
+    }
+
+    /// Gets ready for the resolves of `target`, and says whether it has any.
+    pub fn prepare(&mut self, target: &Target) -> Result<bool, OutOfMemory> {
+        self.resolves.clear();
+        if self.kernels.len() > MOST_KERNELS {
+            self.kernels.clear();
+        }
+        for &(aspect, to) in &target.resolves {
+            let (attachment, format) = (aspect.number(), to.format);
+            if target.plane(attachment).is_none_or(|from| from.format != format) {
+                continue;
+            }
+            let averages =
+                matches!(aspect, Aspect::Color(_)) && !format.info().numeric.is_integer() && format.is_convertible();
+            let key @ (_, samples, sheets) = (format, target.samples, TileLayout::new(&target.formats()).sheets);
+            let kernel = match self.kernels.entry(key) {
+                _ if !averages => None,
+                Entry::Occupied(known) => Some(known.get().clone()),
+                Entry::Vacant(new) => {
+                    let program = self.compiler.program((), || resolve_kernel(format, samples, sheets))?;
+                    Some(new.insert(Arc::new(program)).clone())
+                }
+            };
+            self.resolves.push(Resolve { attachment, to, kernel });
+        }
+        Ok(!self.resolves.is_empty())
+    }
+
+    /// Resolves a tile. That changes its first sample, so it must have been stored.
+    pub fn run(&self, tile: &mut Tile, frame: &mut Frame, header: &Header) -> Result<(), OutOfMemory> {
+        for Resolve { attachment, to, kernel } in &self.resolves {
+            tile.prepare(1 << attachment, 0);
+            if let Some(kernel) = kernel {
+                let mut first_sheet = Padded::new(tile.layout.first_sheets[*attachment]);
+                let mut records = [Buffer::default(); Record::Attributes as usize + 1];
+                records[Record::Arguments as usize] = first_sheet.record();
+                records[Record::Tile as usize] = tile.memory.record();
+                let mut runner = frame.prepare(kernel, header)?;
+                runner
+                    .set_table(KERNEL_TABLE, Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 });
+                // SAFETY: the kernel uses only these records, and was made for the tile's layout.
+                unsafe { runner.run([0; 3]) };
+            }
+            tile.store_first_sample(*attachment, to);
+        }
+        Ok(())
+    }
+}

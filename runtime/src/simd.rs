@@ -1,0 +1,50 @@
+//! Runs the rasteriser's inner loops with AVX2 where the CPU has it. They give the same bits either way.
+
+/// Evaluates `$body` with `$simd` as a token of the instructions in use. Only what is inlined into it gets them.
+#[cfg(target_arch = "x86_64")]
+macro_rules! vectorized {
+    ($simd:ident => $body:expr) => {{
+        use fearless_simd::{Level, Simd};
+        // The library's own dispatch would also compile the body for two levels that gain nothing here.
+        match Level::new().as_avx2() {
+            Some($simd) => $simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ),
+            None => {
+                let $simd = Level::baseline().as_sse2().expect("every x86-64 CPU has SSE2");
+                $simd.vectorize(
+                    #[inline(always)]
+                    || $body,
+                )
+            }
+        }
+    }};
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+macro_rules! vectorized {
+    ($simd:ident => $body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
+    };
+}
+
+pub(crate) use vectorized;
+
+/// Starts to bring both ends of some items into the cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T]) {
+    let bytes = items.as_ptr().cast::<u8>();
+    prefetch_line(bytes);
+    prefetch_line(bytes.wrapping_add(size_of_val(items)).wrapping_sub(1));
+}
+
+/// Starts to bring any address into the cache.
+#[inline(always)]
+pub(crate) fn prefetch_line(_place: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place.cast())
+    };
+}
