@@ -5,6 +5,7 @@ use crate::image::Statics;
 use crate::ir::Shader;
 use crate::limits::IMAGE_INSTRUCTIONS;
 use crate::passes::images::{constant_handles, image_instructions};
+use crate::passes::pack;
 use crate::{LimitError, Options, passes};
 
 /// A shader that is lowered but for its image instructions, from which variants are made.
@@ -43,6 +44,13 @@ impl Bound {
     /// increasing order. Each is [`crate::abi::Binding::first`] plus an index below the binding's count.
     pub fn image_handles(&self) -> &[u32] {
         &self.handles
+    }
+
+    /// If the workgroups are too small to fill a wave: a shader with one workgroup for each run of them along x, and the
+    /// length of a run. It suits dispatches that start at zero along x, and must be told their true count.
+    pub fn packed(&self) -> Option<(Self, u32)> {
+        let count = pack::packing(&self.shader)?;
+        Some((Self { shader: pack::pack(&self.shader, count), handles: self.handles.clone(), ..*self }, count))
     }
 
     /// The general path: a lowered shader that works with any descriptors.

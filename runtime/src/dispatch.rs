@@ -36,6 +36,12 @@ impl Grid {
         self.count.iter().fold(1, |product: u64, &count| product.saturating_mul(count.into())).min(1 << 62)
     }
 
+    /// The grid with one workgroup for each run of so many along x.
+    pub(crate) fn packed(self, packs: u32) -> Self {
+        let [x, y, z] = self.count;
+        Self { count: [x.div_ceil(packs), y, z], ..self }
+    }
+
     /// The workgroups of a range of linear indices, where x runs fastest.
     fn ids(self, range: Range<u64>) -> impl Iterator<Item = [u32; 3]> {
         let [width, height, _] = self.count;
@@ -109,11 +115,12 @@ impl Dispatcher {
     /// # Safety
     /// The tables, and the buffers that the program uses, must be valid as [`abi`] describes.
     pub unsafe fn dispatch(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
+        self.header.workgroup_count = grid.count;
+        let grid = grid.packed(program.packs);
         let total = grid.workgroups();
         if total == 0 {
             return Ok(());
         }
-        self.header.workgroup_count = grid.count;
         let (header, cancellation) = (&self.header, &self.cancellation);
         let run = |runner: &mut Runner, range: Range<u64>| {
             for id in grid.ids(range).take_while(|_| !cancellation.is_cancelled()) {
@@ -196,6 +203,10 @@ impl Dispatcher {
             0 | 1 => work(&mut self.frame),
             threads => self.workers.share(threads - 1, work, || work(&mut self.frame)),
         }
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.workers.threads()
     }
 
     pub(crate) fn header(&self) -> &abi::Header {

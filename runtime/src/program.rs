@@ -12,7 +12,9 @@ use tachylite::{Options, abi, ir, x86};
 pub struct Program {
     label: Label,
     engine: Engine,
+    /// In each of a dispatch's workgroups, of which one run does so many.
     invocations: u32,
+    pub(crate) packs: u32,
     workgroup_bytes: usize,
     frame_bytes: usize,
     /// What a workgroup is expected to take. It starts high, so that an unknown shader gets all the workers.
@@ -72,6 +74,7 @@ impl Compiled {
             label,
             engine,
             invocations,
+            packs: 1,
             workgroup_bytes,
             frame_bytes,
             workgroup_nanos: Program::UNMEASURED.into(),
@@ -93,6 +96,11 @@ impl Program {
     /// The invocations in a workgroup.
     pub fn invocations(&self) -> u32 {
         self.invocations
+    }
+
+    /// Says that it came from [`tachylite::Bound::packed`].
+    pub(crate) fn packing(self, packs: u32) -> Self {
+        Self { invocations: self.invocations / packs, packs, ..self }
     }
 
     pub(crate) fn backend(&self) -> Backend {

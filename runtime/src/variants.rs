@@ -1,13 +1,17 @@
 //! The programs of one shader, of which the descriptors choose one when it is dispatched.
 
-use crate::{Compiler, OutOfMemory, Program};
+use crate::{Compiler, Dispatcher, Grid, OutOfMemory, Program};
 use smallvec::SmallVec;
 use std::sync::OnceLock;
 use tachylite::image::Statics;
 use tachylite::{Bound, abi};
 
 /// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
-pub struct Variants(Choice);
+pub struct Variants {
+    choice: Choice,
+    /// The programs for large dispatches of small workgroups.
+    packed: Option<Box<Cache>>,
+}
 
 enum Choice {
     Fixed(Program),
@@ -17,6 +21,8 @@ enum Choice {
 struct Cache {
     bound: Bound,
     compiler: Compiler,
+    /// How many of a dispatch's workgroups each of the programs' own stands for.
+    packs: u32,
     /// Filled in order and never emptied, so finding a program takes no lock.
     variants: [OnceLock<Variant>; Variants::MAX],
     general: OnceLock<Result<Program, OutOfMemory>>,
@@ -33,27 +39,42 @@ impl Variants {
 
     /// The programs of `bound`, which is what `compiler` is about.
     pub fn new(bound: Bound, compiler: Compiler) -> Result<Self, OutOfMemory> {
-        Ok(Self(if bound.uses_images() {
-            let (variants, general) = Default::default();
-            Choice::ByImages(Box::new(Cache { bound, compiler, variants, general }))
+        let packed = bound.packed().map(|(bound, packs)| Cache::new(bound, compiler.about("packed"), packs));
+        let choice = if bound.uses_images() {
+            Choice::ByImages(Cache::new(bound, compiler, 1))
         } else {
             Choice::Fixed(compiler.program((), || bound.general())?)
-        }))
+        };
+        Ok(Self { choice, packed })
     }
 
     /// Whether the shader has any image instructions.
     pub fn uses_images(&self) -> bool {
-        matches!(self.0, Choice::ByImages(_))
+        matches!(self.choice, Choice::ByImages(_))
     }
 
     /// The program for the descriptors whose static words `statics_of` gives, by handle.
     pub fn choose(&self, statics_of: impl Fn(u32) -> Statics) -> Result<&Program, OutOfMemory> {
-        match &self.0 {
+        match &self.choice {
             Choice::Fixed(program) => Ok(program),
-            Choice::ByImages(cache) => {
-                let statics: SmallVec<[_; 8]> = cache.bound.image_handles().iter().copied().map(statics_of).collect();
-                cache.find(&statics).as_ref().map_err(|&error| error)
-            }
+            Choice::ByImages(cache) => cache.choose(statics_of),
+        }
+    }
+
+    /// As [`Self::choose`], for one dispatch. Small workgroups share waves if there are enough to keep all threads busy.
+    pub fn choose_for_grid(
+        &self,
+        grid: Grid,
+        dispatcher: &Dispatcher,
+        statics_of: impl Fn(u32) -> Statics,
+    ) -> Result<&Program, OutOfMemory> {
+        let gains = |packs: u32| {
+            let packed = grid.packed(packs).workgroups();
+            grid.base[0] == 0 && grid.count[0] >= packs / 4 && packed >= dispatcher.threads() as u64
+        };
+        match self.packed.as_ref().filter(|cache| gains(cache.packs)) {
+            Some(cache) => cache.choose(statics_of),
+            None => self.choose(statics_of),
         }
     }
 
@@ -79,6 +100,16 @@ pub(crate) unsafe fn read_statics<'a>(bound: &'a Bound, header: &'a abi::Header)
 }
 
 impl Cache {
+    fn new(bound: Bound, compiler: Compiler, packs: u32) -> Box<Self> {
+        let (variants, general) = Default::default();
+        Box::new(Self { bound, compiler, packs, variants, general })
+    }
+
+    fn choose(&self, statics_of: impl Fn(u32) -> Statics) -> Result<&Program, OutOfMemory> {
+        let statics: SmallVec<[_; 8]> = self.bound.image_handles().iter().copied().map(statics_of).collect();
+        self.find(&statics).as_ref().map_err(|&error| error)
+    }
+
     fn find(&self, statics: &[Statics]) -> &Result<Program, OutOfMemory> {
         let specialize = || Variant { statics: statics.into(), program: self.compile(statics) };
         match self.variants.iter().map(|slot| slot.get_or_init(specialize)).find(|it| *it.statics == *statics) {
@@ -88,6 +119,6 @@ impl Cache {
     }
 
     fn compile(&self, statics: &[Statics]) -> Result<Program, OutOfMemory> {
-        self.compiler.program(statics, || self.bound.variant(statics))
+        self.compiler.program(statics, || self.bound.variant(statics)).map(|program| program.packing(self.packs))
     }
 }

@@ -1,8 +1,8 @@
 //! Whole dispatches of small lowered shaders, on every back end and on several numbers of threads.
 
 use std::sync::Arc;
-use tachylite::{Options, ir};
-use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
+use tachylite::{Bound, Options, ir};
+use tachylite_runtime::{Backend, Cancellation, Compiler, Dispatcher, Grid, Memory, Program, Variants, Workers};
 
 /// The program of `text` for each back end, where `BUFFER` is the handle of the one buffer.
 fn programs(text: &str) -> impl Iterator<Item = Program> {
@@ -37,6 +37,56 @@ fn each_workgroup_runs_once_with_fresh_workgroup_memory() {
             }
         }
     }
+}
+
+#[test]
+fn small_workgroups_share_waves_and_keep_their_own_ids() {
+    let body = "%x: i32 = system [workgroup_id_x]
+        %y: i32 = system [workgroup_id_y]
+        %width: i32 = system [workgroup_count_x]
+        %local: i32 = system [local_index]
+        %row: i32 = imul %y, %width
+        %index: i32 = iadd %row, %x
+        %set: resource = resource_index [0 0] 0
+        %words: *storage = load_descriptor %set
+        %own: *storage = deref_element [4] %words, %index
+        %bit: i32 = shl 1, %local
+        %old: i32 = atomic [storage 4 add] %own, %bit, 0
+        return";
+    let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(2)), Cancellation::default());
+    for (size, backend) in [(1, Backend::detect()), (3, Backend::detect()), (4, Backend::Interpreter)] {
+        let (shader, options) = (format!("workgroup_size {size} 1 1\n{body}").parse().unwrap(), Options::default());
+        let bound = Bound::new(shader, &Dispatcher::plain_layout(1), &options).unwrap();
+        let variants = Variants::new(bound, Compiler::new(options, backend)).unwrap();
+        let plain = variants.choose(|_| unreachable!()).unwrap();
+        for (count, is_packed) in [([1, 300, 1], false), ([131, 3, 1], true), ([256, 1, 1], true)] {
+            let program =
+                variants.choose_for_grid(Grid { base: [0; 3], count }, &dispatcher, |_| unreachable!()).unwrap();
+            assert_eq!((!std::ptr::eq(program, plain), program.invocations()), (is_packed, size));
+            let mut buffers = [Memory::new(4 * 512).unwrap()];
+            dispatcher.run(program, count, &mut buffers).unwrap();
+            let word = |at| if at < count[0] * count[1] { (1u32 << size) - 1 } else { 0 };
+            assert!(buffers[0].bytes_mut() == Vec::from_iter((0..512).flat_map(|at| word(at).to_ne_bytes())));
+        }
+    }
+}
+
+#[test]
+fn workgroups_that_may_wait_for_each_other_keep_their_own_waves() {
+    let text = "%x: i32 = system [workgroup_id_x]
+        %set: resource = resource_index [0 0] 0
+        %lock: *storage = load_descriptor %set
+        block out
+            loop again
+                %holder: i32 = atomic [storage 4 exchange] %lock, %x, 0
+                %is_free: bool = ieq %holder, 0
+                br out %is_free
+                br again true
+            end
+        end
+        return";
+    let bound = Bound::new(text.parse().unwrap(), &Dispatcher::plain_layout(1), &Options::default()).unwrap();
+    assert!(bound.packed().is_none());
 }
 
 #[test]

@@ -1,11 +1,10 @@
 //! Builds a function from front to back, folding constants, numbering values and pruning control flow as it goes.
 //! Every pass writes its output through here, so these optimisations need no passes of their own.
 
+use super::numbering::Numbering;
 use super::simplify::simplify;
 use super::{Access, AtomicOp, Checks, Effect, Flags, Function, Inst, Op, SystemValue, Type, Value, Values};
 use super::{evaluate, from_f64};
-use hashbrown::hash_table::{Entry, HashTable};
-use std::hash::Hasher;
 
 /// How hard a [`Builder`] tries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,28 +18,6 @@ pub enum Effort {
 /// An open `block` or `loop`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Label(u32);
-
-/// The instructions that can be reused. It holds only their positions, which keeps it in cache for a large function.
-struct Numbering(HashTable<Value>);
-
-impl Numbering {
-    /// The place of the instruction that has the same value as a new one.
-    #[inline]
-    fn entry(&mut self, function: &Function, inst: &Inst, args: &[Value]) -> Entry<'_, Value> {
-        let identity = |inst: &Inst| (inst.op, inst.imm, inst.ty, inst.flags);
-        let is_same =
-            |&known: &Value| identity(&function[known]) == identity(inst) && function.args(known).iter().eq(args);
-        self.0.entry(Self::hash(inst, args), is_same, |&known| Self::hash(&function[known], function.args(known)))
-    }
-
-    #[inline]
-    fn hash(inst: &Inst, args: &[Value]) -> u64 {
-        let mut hasher = rustc_hash::FxHasher::default();
-        hasher.write_u64(inst.imm ^ (inst.op as u64) << 56);
-        args.iter().for_each(|arg| hasher.write_u32(arg.0));
-        hasher.finish()
-    }
-}
 
 struct Construct {
     /// The `block` or `loop` instruction; none for a construct that is never entered.
@@ -80,7 +57,7 @@ impl Builder {
         Self {
             function: Function::with_capacity(expected_len),
             effort,
-            numbering: Numbering(HashTable::with_capacity(expected_len)),
+            numbering: Numbering::new(expected_len),
             scopes: vec![Scope::Open],
             scope_of: Vec::with_capacity(expected_len),
             open: Vec::new(),
@@ -127,11 +104,10 @@ impl Builder {
     /// A constant, from the low bits of `bits`.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let inst = Inst::new(Op::Const, ty, bits & ty.mask());
-        let known = self.numbering.entry(&self.function, &inst, &[]).or_insert_with(|| {
+        self.numbering.find_or_note(&self.function, &inst, &[], |_| true).unwrap_or_else(|| {
             self.scope_of.push(0);
             self.function.push(inst, &[])
-        });
-        *known.get()
+        })
     }
 
     /// A boolean constant.
@@ -259,19 +235,10 @@ impl Builder {
     }
 
     fn number(&mut self, inst: Inst, args: &[Value]) -> Value {
-        let fresh = self.function.end();
-        match self.numbering.entry(&self.function, &inst, args) {
-            Entry::Occupied(mut entry) => {
-                let known = *entry.get();
-                let current = known >= self.memory_changed || inst.is_pure();
-                if current && is_open(&self.scopes, self.scope_of[known.index()]) {
-                    return known;
-                }
-                *entry.get_mut() = fresh;
-            }
-            Entry::Vacant(entry) => _ = entry.insert(fresh),
-        }
-        self.push(inst, args)
+        let is_usable = |known: Value| {
+            (known >= self.memory_changed || inst.is_pure()) && is_open(&self.scopes, self.scope_of[known.index()])
+        };
+        self.numbering.find_or_note(&self.function, &inst, args, is_usable).unwrap_or_else(|| self.push(inst, args))
     }
 
     fn push(&mut self, inst: Inst, args: &[Value]) -> Value {

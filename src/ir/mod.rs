@@ -12,6 +12,7 @@ mod expr;
 mod function;
 mod image;
 mod io;
+mod numbering;
 mod ops;
 mod parse;
 mod primitives;

@@ -64,8 +64,10 @@ impl<'a> Rewriter<'a> {
     /// The new value that stands for an old one.
     #[inline]
     pub fn get(&mut self, value: Value) -> Value {
-        let inst = &self.old[value];
-        if inst.op == Op::Const { self.b.constant(inst.ty, inst.imm) } else { self.values[value] }
+        if self.values[value] == Value(0) && self.old[value].op == Op::Const {
+            self.values[value] = self.b.constant(self.old[value].ty, self.old[value].imm);
+        }
+        self.values[value]
     }
 
     /// Makes `new` stand for `value`.

@@ -140,6 +140,12 @@ fn select(b: &mut Builder, condition: Value, yes: Value, no: Value) -> Option<Va
     if let Some([opposite]) = b.function().matches(condition, Op::Not) {
         return Some(b.select(opposite, no, yes));
     }
+    // The minimum and the maximum are defined as these choices.
+    match b.function().matches(condition, Op::Flt).filter(|_| b.ty(yes) != Type::F16) {
+        Some(compared) if compared == [yes, no] => return Some(b.fmin(yes, no)),
+        Some(compared) if compared == [no, yes] => return Some(b.fmax(yes, no)),
+        _ => {}
+    }
     if b.ty(yes) != Type::Bool {
         return None;
     }

@@ -13,6 +13,17 @@ pub(super) fn fuse(function: &Function) -> Function {
             return None;
         }
         let [left, right] = function.matches(value, inst.op)?;
+        let difference = |value: Value| {
+            let [first, second] = function.matches(value, Op::Fsub).filter(|_| !function[value].flags.exact)?;
+            factors(first).zip(factors(second))
+        };
+        // Half of a complex multiply-add, or of a rotation and a shift.
+        let chain = difference(left).zip(Some(right)).or(difference(right).zip(Some(left)));
+        if let (Op::Fadd, Some((([a, b], [c, d]), addend))) = (inst.op, chain) {
+            let [a, b, c, d, addend] = [a, b, c, d, addend].map(|arg| rewriter.get(arg));
+            let rest = rewriter.b.ffnma(c, d, addend);
+            return Some(rewriter.b.ffma(a, b, rest));
+        }
         // With two products, fuse the right one: in a sum of products that keeps one chain.
         let (op, [a, b], addend) = match (inst.op, factors(left), factors(right)) {
             (Op::Fadd, _, Some(product)) => (Op::Ffma, product, left),

@@ -8,6 +8,7 @@ pub(crate) mod hoist;
 pub(crate) mod images;
 mod inline;
 pub(crate) mod legalize;
+pub(crate) mod pack;
 mod pointers;
 pub(crate) mod promote;
 pub(crate) mod sweep;

@@ -5,7 +5,7 @@ use crate::abi::{FRAME_ALIGN, WORKGROUP_MEMORY_OFFSET};
 use crate::ir::Shader;
 
 /// The most words that a loop over the lanes reads and writes for each: an offset, and three 64-bit values.
-const STASH_ROWS: u64 = 7;
+pub(super) const STASH_ROWS: u32 = 7;
 
 /// Offsets from the start of the frame, and sizes.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +42,7 @@ impl Frame {
             workgroup_bytes: shader.workgroup_bytes,
             data_bytes: shader.data.len() as u32,
             uniform_slots: take(4 * u64::from(storage.uniform_slots)),
-            stash: take(STASH_ROWS * 4 * u64::from(lanes)),
+            stash: take((STASH_ROWS * 4 * lanes).into()),
             slots: take(slot_bytes * u64::from(storage.slots)),
             slot_bytes,
             private: take(owners * u64::from(shader.private_bytes)),
@@ -63,7 +63,7 @@ impl Frame {
 
     /// A word for each lane, through which vectors pass to scalar code and back.
     pub fn stash_row(&self, row: u32) -> u64 {
-        debug_assert!(u64::from(row) < STASH_ROWS);
+        debug_assert!(row < STASH_ROWS);
         self.stash + 4 * u64::from(row * self.lanes)
     }
 }

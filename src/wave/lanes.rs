@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::memory::{Offset, Target};
-use crate::ir::{Access, Builder, Mode, Op, Type, Value, Values};
+use crate::ir::{Access, Builder, Label, Mode, Op, Type, Value, Values};
 
 /// The vector whose lanes are `first + lane * stride`.
 pub(super) fn spread(b: &mut Builder, first: Value, stride: u32) -> Value {
@@ -47,6 +47,28 @@ pub(super) fn put_in_stash(b: &mut Builder, frame: &Frame, vector: Value) -> u64
     frame.stash_row(0)
 }
 
+/// One lane's word of a vector, given that lane's offset in a row of the stash.
+pub(super) fn word_of_lane(b: &mut Builder, frame: &Frame, vector: Value, lane_offset: Value) -> Value {
+    as_scalar(b, vector).unwrap_or_else(|| {
+        put_in_stash(b, frame, vector);
+        stash(b, frame, 0, Some(lane_offset)).load(b, &[b.ty(vector)])[0]
+    })
+}
+
+fn as_scalar(b: &Builder, vector: Value) -> Option<Value> {
+    b.function().matches(vector, Op::Splat).map(|[value]| value).or(b.as_constant(vector).map(|_| vector))
+}
+
+/// The offset in a row of the stash of the highest lane of `mask`. With no lane, the wave goes to `otherwise`.
+pub(super) fn highest_lane(b: &mut Builder, mask: Value, otherwise: Label) -> Value {
+    let bits = b.emit(Op::LaneBits, Type::I32, &[mask], 0);
+    let is_empty = b.with_constant(Op::Ieq, bits, 0);
+    b.branch_if(is_empty, otherwise, &[]);
+    let above = b.clz(bits);
+    let lane = b.with_constant(Op::Xor, above, 31);
+    b.with_constant(Op::Shl, lane, 2)
+}
+
 /// The offset in a row of the stash of the lowest lane among `bits`.
 fn lowest_lane_offset(b: &mut Builder, bits: Value) -> Value {
     let lane = b.ctz(bits);
@@ -64,12 +86,9 @@ pub(super) fn for_each_lane(
     body: impl FnOnce(&mut Builder, &[Value]) -> Values,
 ) -> Values {
     let (all, zero) = (b.bool(true), b.i32(0));
-    let scalar = |b: &Builder, vector: Value| {
-        b.function().matches(vector, Op::Splat).map(|[value]| value).or(b.as_constant(vector).map(|_| vector))
-    };
     let output_rows = inputs.len() as u32..inputs.len() as u32 + outputs;
     for (row, &input) in (0..).zip(inputs) {
-        if scalar(b, input).is_none() {
+        if as_scalar(b, input).is_none() {
             stash(b, frame, row, None).store(b, frame, &[input], false, all);
         }
     }
@@ -85,7 +104,7 @@ pub(super) fn for_each_lane(
     let at = Some(lowest_lane_offset(b, carried[0]));
     let lane: Values = (0..)
         .zip(inputs)
-        .map(|(row, &input)| scalar(b, input).unwrap_or_else(|| stash(b, frame, row, at).load(b, &[b.ty(input)])[0]))
+        .map(|(row, &input)| as_scalar(b, input).unwrap_or_else(|| stash(b, frame, row, at).load(b, &[b.ty(input)])[0]))
         .collect();
     for (row, result) in output_rows.clone().zip(body(b, &lane)) {
         stash(b, frame, row, at).store(b, frame, &[result], true, all);
@@ -113,10 +132,9 @@ pub(super) fn for_each_distinct(
     let initial: Values = [mask].into_iter().chain(types.iter().map(|&ty| b.constant(ty, 0))).collect();
     let done = b.begin_block();
     let (repeat, carried) = b.begin_loop(&initial);
-    put_in_stash(b, frame, keys);
     let bits = b.emit(Op::LaneBits, Type::I32, &carried[..1], 0);
-    let at = Some(lowest_lane_offset(b, bits));
-    let key = stash(b, frame, 0, at).load(b, &[Type::I32])[0];
+    let lowest = lowest_lane_offset(b, bits);
+    let key = word_of_lane(b, frame, keys, lowest);
     let everywhere = spread(b, key, 0);
     let has_key = b.ieq(keys, everywhere);
     let served = b.and(carried[0], has_key);

@@ -175,19 +175,20 @@ impl Masks<'_> {
             return;
         }
         let condition = self.operations.vector(condition);
-        let b = &mut self.operations.rewriter.b;
-        let (taking, staying) = (b.and(self.mask, condition), without(b, self.mask, condition));
+        let taking = self.operations.rewriter.b.and(self.mask, condition);
         let leaves_loop = self.open[target..].iter().any(|construct| function[construct.opener].op == Op::Loop);
         let blends = self.open[target].results.iter().zip(&function.args(branch)[1..]);
         let blends = blends.filter(|&(result, &value)| result.background != Some(value)).count();
         let guard = (leaves_loop && blends >= BLENDS_WORTH_A_JUMP).then(|| {
+            let staying = without(&mut self.operations.rewriter.b, self.mask, condition);
             let is_taken = any(&mut self.operations.rewriter.b, taking);
-            self.begin_if(is_taken)
+            (self.begin_if(is_taken), staying)
         });
         self.blend(branch, taking, true);
-        self.mask = staying;
+        // Coming after the blends, the new mask can have the old one's register.
+        self.mask = guard.map_or_else(|| without(&mut self.operations.rewriter.b, self.mask, condition), |it| it.1);
         self.skip_if_empty(branch);
-        guard.inspect(|&guard| _ = self.operations.rewriter.b.end_block(guard, &[]));
+        guard.inspect(|&(guard, _)| _ = self.operations.rewriter.b.end_block(guard, &[]));
     }
 
     fn begin_if(&mut self, condition: Value) -> Label {

@@ -1,13 +1,12 @@
-//! Bounded memory accesses for a whole wave: contiguous or strided where the address is affine, and gathers or loops
-//! over the lanes where it is not.
+//! Bounded memory accesses for a whole wave: contiguous or strided where the address is affine, and gathers or
+//! scatters where it is not.
 
 use super::frame::Frame;
-use super::lanes::{self, for_each_lane};
-use super::{UNCHECKED, words};
+use super::{UNCHECKED, lanes};
 use crate::abi::{
     ALLOCATION_TABLE, Buffer, HANDLE_INDEX_BITS, Header, PUSH_CONSTANT_BYTES, Table, WORKGROUP_MEMORY_OFFSET,
 };
-use crate::ir::{Access, AtomicOp, Builder, Mode, Op, Type, Value, Values};
+use crate::ir::{Access, Builder, Mode, Op, Type, Value, Values};
 use smallvec::SmallVec;
 use std::mem::offset_of;
 
@@ -49,10 +48,10 @@ impl Offset {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Target {
     pub access: Access,
-    base: Value,
+    pub base: Value,
     /// Nothing if the access is known to be in bounds.
-    size: Option<Value>,
-    offset: Offset,
+    pub size: Option<Value>,
+    pub offset: Offset,
 }
 
 /// The `base` or `size` field of the record with a uniform handle.
@@ -155,12 +154,12 @@ impl Target {
     }
 
     /// One lane's place, which is known to be in bounds.
-    fn at(&self, offset: Value) -> Self {
+    pub fn at(&self, offset: Value) -> Self {
         Self { size: None, offset: Offset::Affine { first: offset, stride: 0 }, ..*self }
     }
 
     /// The lanes of `mask` whose `bytes` at `offsets` lie in bounds.
-    fn in_bounds(&self, b: &mut Builder, offsets: Value, bytes: u32, mask: Value) -> Value {
+    pub fn in_bounds(&self, b: &mut Builder, offsets: Value, bytes: u32, mask: Value) -> Value {
         let Some(size) = self.size else { return mask };
         let size = b.with_constant(Op::Umax, size, (bytes - 1).into());
         let limit = b.with_constant(Op::Isub, size, (bytes - 1).into());
@@ -261,7 +260,6 @@ impl Target {
             let (base, safe) = self.clamp(b, offsets, bytes);
             let (word, is_inside, zero) =
                 (b.emit(Op::Gather, ty, &[base, safe], access), b.ieq(safe, offsets), b.constant(ty, 0));
-
             let word = if self.access.mode == Mode::Texture { word } else { b.select(is_inside, word, zero) };
             if bytes < 4 { b.with_constant(Op::And, word, (1 << (8 * bytes)) - 1) } else { word }
         };
@@ -290,96 +288,7 @@ impl Target {
             }
             _ => {}
         }
-        let offsets = self.offset.vector(b);
-        // Several components may be partly in bounds, so each lane checks for itself.
-        let is_checked_ahead = values.len() == 1;
-        let mask = if is_checked_ahead { self.in_bounds(b, offsets, bytes, mask) } else { mask };
-        let inputs: Values =
-            [offsets].into_iter().chain(values.iter().map(|&value| b.bitcast(Type::I32, value))).collect();
-        for_each_lane(b, frame, mask, &inputs, 0, |b, lane| {
-            let size = self.size.filter(|_| !is_checked_ahead);
-            Self { size, ..self.at(lane[0]) }.store(b, frame, &lane[1..], true, all);
-            Values::new()
-        });
-    }
-
-    /// Carries out an atomic operation, lane by lane. Gives the old contents if they are `wanted`.
-    pub fn update(
-        &self,
-        b: &mut Builder,
-        frame: &Frame,
-        [value, expected]: [Value; 2],
-        wanted: bool,
-        mask: Value,
-    ) -> Value {
-        let ty = b.ty(value);
-        let offsets = self.offset.vector(b);
-        let mask = self.in_bounds(b, offsets, ty.bytes(), mask);
-        let misalignment = b.with_constant(Op::And, offsets, (ty.bytes() - 1).into());
-        let is_aligned = b.with_constant(Op::Ieq, misalignment, 0);
-        let mask = b.and(mask, is_aligned);
-        let count = ty.bytes() as usize / 4;
-        let inputs: Values =
-            [offsets].into_iter().chain(words::split(b, value)).chain(words::split(b, expected)).collect();
-        let outputs = if wanted { count as u32 } else { 0 };
-        let old = for_each_lane(b, frame, mask, &inputs, outputs, |b, lane| {
-            let [value, expected] =
-                [1, 1 + count].map(|first| words::join(b, ty, |_, word| lane[first + word as usize]));
-            let old = self.at(lane[0]).update_one(b, frame, lane[0], value, expected);
-            words::split(b, old)
-        });
-        if wanted { words::join(b, ty, |_, word| old[word as usize]) } else { b.constant(ty, 0) }
-    }
-
-    fn update_one(&self, b: &mut Builder, frame: &Frame, offset: Value, value: Value, expected: Value) -> Value {
-        let (ty, all) = (b.ty(value), b.bool(true));
-        let op = self.access.atomic.expect("an update is atomic");
-        let plain = Self { access: Access { bytes: 4, ..self.access }, ..*self };
-        let read = |b: &mut Builder| {
-            let words = plain.load(b, &[words::word_type(ty); 2][..ty.bytes() as usize / 4]);
-            words::join(b, ty, |_, word| words[word as usize])
-        };
-        let combine = |b: &mut Builder, old: Value| match op.combiner() {
-            Some(combiner) => b.emit(combiner, ty, &[old, value], 0),
-            None if op == AtomicOp::Exchange => value,
-            None => {
-                let is_expected = b.ieq(old, expected);
-                b.select(is_expected, value, old)
-            }
-        };
-        let locked = |b: &mut Builder, op: AtomicOp, value: Value, expected: Value| {
-            b.emit(
-                Op::Locked,
-                b.ty(value),
-                &[self.base, offset, value, expected],
-                Access { atomic: Some(op), ..self.access }.encode(),
-            )
-        };
-        if !self.access.mode.is_buffer() {
-            // One thread runs the workgroup, so plain arithmetic is atomic enough.
-            let old = read(b);
-            let new = combine(b, old);
-            let words = words::split(b, new);
-            plain.store(b, frame, &words, true, all);
-            return old;
-        }
-        if matches!(op, AtomicOp::Add | AtomicOp::CompareExchange) {
-            return locked(b, op, value, expected);
-        }
-        let done = b.begin_block();
-        let (retry, _) = b.begin_loop(&[]);
-        let old = read(b);
-        let new = combine(b, old);
-        let [old_bits, new_bits] = [old, new].map(|value| {
-            let words = words::split(b, value);
-            words::join(b, ty.as_int(), |_, word| words[word as usize])
-        });
-        let seen = locked(b, AtomicOp::CompareExchange, new_bits, old_bits);
-        let succeeded = b.ieq(seen, old_bits);
-        b.branch_if(succeeded, done, &[old]);
-        b.branch(retry, &[]);
-        b.end_loop(retry);
-        b.end_block_of(&[ty])[0]
+        self.scatter(b, frame, values, mask);
     }
 }
 

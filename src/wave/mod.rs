@@ -1,6 +1,7 @@
 //! Invocation code becomes wave code: one function that runs a whole workgroup, with uniform control flow, explicit
 //! masks, and memory accesses in the forms that vector units have. It is still the same IR.
 
+mod atomics;
 mod coalesce;
 mod divergence;
 mod frame;
@@ -11,8 +12,10 @@ mod operations;
 mod phases;
 mod ranges;
 mod request;
+mod scatter;
 mod sink;
 mod spine;
+mod strides;
 mod width;
 mod words;
 

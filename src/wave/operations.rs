@@ -8,13 +8,12 @@ use super::frame::Frame;
 use super::lanes::{for_each_distinct, spread};
 use super::memory::{Offset, Place, Target, buffer_field};
 use super::ranges::Ranges;
+use super::strides::usual_strides;
 use crate::abi::{Buffer, Header};
 use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Rewriter, SystemValue, Type, Value, Values};
+use crate::passes::legalize::{Spread, divide};
 use smallvec::SmallVec;
 use std::mem::offset_of;
-
-/// How many instructions back an address is followed to guess its stride.
-const STRIDE_SEARCH_DEPTH: u32 = 6;
 
 pub(super) struct Operations<'a> {
     pub rewriter: Rewriter<'a>,
@@ -22,6 +21,7 @@ pub(super) struct Operations<'a> {
     pub frame: &'a Frame,
     subgroup_size: u32,
     ranges: Ranges,
+    usual_strides: PerValue<Option<u32>>,
     groups: Groups,
     is_used: PerValue<bool>,
 }
@@ -36,6 +36,7 @@ impl<'a> Operations<'a> {
             frame,
             subgroup_size,
             ranges: Ranges::new(function, divergence, frame.lanes),
+            usual_strides: usual_strides(function, divergence, frame.lanes),
             groups: Groups::new(function, divergence),
             is_used,
         }
@@ -56,25 +57,6 @@ impl<'a> Operations<'a> {
         self.divergence.shape(value).stride().map_or(Offset::Varying { offsets: new, often_dense: false }, |stride| {
             Offset::Affine { first: new, stride }
         })
-    }
-
-    /// The stride that a value has in most waves: all but those in which it is clamped or wraps around.
-    fn usual_stride(&self, value: Value, depth: u32) -> Option<u32> {
-        if let Some(stride) = self.divergence.shape(value).stride() {
-            return Some(stride);
-        }
-        let function = self.rewriter.old;
-        let (&[a, b], depth) = (function.args(value).first_chunk()?, depth.checked_sub(1)?);
-        let (stride, constant) = (|arg| self.usual_stride(arg, depth), || function.constant(b).map(|bits| bits as u32));
-        match function[value].op {
-            Op::Iadd => Some(stride(a)?.wrapping_add(stride(b)?)),
-            Op::Shl => Some(stride(a)?.wrapping_shl(constant()?)),
-            Op::Imul => Some(stride(a)?.wrapping_mul(constant()?)),
-            Op::Smin | Op::Smax | Op::Umin | Op::Umax => Some(stride(a)?.max(stride(b)?)),
-            Op::Urem if constant()? > self.frame.lanes => stride(a),
-            Op::And if constant()?.trailing_ones() > self.frame.lanes.ilog2() => stride(a),
-            _ => None,
-        }
     }
 
     /// Translates one instruction for the lanes in `mask`.
@@ -105,6 +87,14 @@ impl<'a> Operations<'a> {
                 let [active, inactive] = [0, 1].map(|at| self.vector(args[at]));
                 self.rewriter.b.select(mask, active, inactive)
             }
+            Op::Udiv | Op::Urem | Op::Sdiv | Op::Srem if self.divergence.shape(args[1]).is_uniform() => {
+                let (dividend, spread): (_, Spread) = match self.divergence.shape(value) {
+                    Shape::Varying => (self.vector(args[0]), |b, scalar| spread(b, scalar, 0)),
+                    Shape::Affine { .. } => (self.rewriter.get(args[0]), |_, scalar| scalar),
+                };
+                let divisor = self.rewriter.get(args[1]);
+                divide(&mut self.rewriter.b, inst.op, dividend, divisor, Some(spread))
+            }
             op => {
                 let args = match self.divergence.shape(value) {
                     Shape::Varying => args.iter().map(|&arg| self.vector(arg)).collect(),
@@ -112,12 +102,7 @@ impl<'a> Operations<'a> {
                 };
                 let b = &mut self.rewriter.b;
                 match op {
-                    Op::Udiv => divide(b, args[0], args[1]),
-                    Op::Urem => {
-                        let quotient = divide(b, args[0], args[1]);
-                        let multiple = b.imul(quotient, args[1]);
-                        b.isub(args[0], multiple)
-                    }
+                    Op::Udiv | Op::Urem | Op::Sdiv | Op::Srem => divide(b, op, args[0], args[1], None),
                     _ => b.emit(op, inst.ty, &args, inst.imm),
                 }
             }
@@ -175,10 +160,9 @@ impl<'a> Operations<'a> {
         let place = Place {
             dynamic: match group.dynamic {
                 Some(dynamic) => match self.offset(dynamic) {
-                    Offset::Varying { offsets, .. } => Offset::Varying {
-                        offsets,
-                        often_dense: self.usual_stride(dynamic, STRIDE_SEARCH_DEPTH) == Some(4),
-                    },
+                    Offset::Varying { offsets, .. } => {
+                        Offset::Varying { offsets, often_dense: self.usual_strides[dynamic] == Some(4) }
+                    }
                     affine => affine,
                 },
                 None => Offset::Affine { first: self.rewriter.b.i32(0), stride: 0 },
@@ -264,25 +248,4 @@ fn system_value(b: &mut Builder, which: SystemValue) -> Value {
     };
     let args = [b.emit(Op::FrameAddress, Type::I64, &[], 0), b.i32(0)];
     b.emit(Op::Peek, Type::I32, &args, offset as u64)
-}
-
-/// Unsigned division by a constant as a multiplication, after Granlund and Montgomery, "Division by Invariant Integers
-/// using Multiplication". It happens this late so that the shape of a quotient can be known.
-fn divide(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
-    let divisor = b.as_constant(divisor).expect("only division by a constant is legal");
-    if divisor.is_power_of_two() {
-        return b.with_constant(Op::Ushr, dividend, divisor.ilog2().into());
-    }
-    let shift = u64::from(divisor.ilog2());
-    let multiplier = (1u64 << (32 + shift)).div_ceil(divisor);
-    let rough = if multiplier * divisor - (1 << (32 + shift)) <= 1 << shift {
-        b.with_constant(Op::Umulhi, dividend, multiplier)
-    } else {
-        // The multiplier needs 33 bits, so its top bit becomes an addition.
-        let high = b.with_constant(Op::Umulhi, dividend, (((2 << shift) - divisor) << 32) / divisor + 1);
-        let rest = b.isub(dividend, high);
-        let half = b.with_constant(Op::Ushr, rest, 1);
-        b.iadd(half, high)
-    };
-    b.with_constant(Op::Ushr, rough, shift)
 }

@@ -182,6 +182,10 @@ impl Assembler {
         self.legacy(None, wide, &[opcode], op as u8, to, &operand.to_le_bytes()[..length]);
     }
 
+    pub fn leading_zeros(&mut self, to: u8, of: Rm) {
+        self.legacy(Some(0xf3), false, &[0x0f, 0xbd], to, of, &[]);
+    }
+
     pub fn trailing_zeros(&mut self, to: u8, of: Rm) {
         self.legacy(Some(0xf3), false, &[0x0f, 0xbc], to, of, &[]);
     }

@@ -253,6 +253,7 @@ impl Emitter<'_> {
                     0,
                 );
             }
+            Opcode::LeadingZeros => self.a.leading_zeros(to(), self.rm(a)),
             Opcode::TrailingZeros => self.a.trailing_zeros(to(), self.rm(a)),
             Opcode::Truncate => self.a.load(4, to(), self.rm(a)),
             Opcode::Set(test, cc) => {

@@ -145,6 +145,7 @@ pub(super) enum Opcode {
         kind: Shift,
         wide: bool,
     },
+    LeadingZeros,
     TrailingZeros,
     /// The low 32 bits of `a`.
     Truncate,

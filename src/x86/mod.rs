@@ -1,4 +1,4 @@
-//! The back end for x86-64 with AVX2, FMA, F16C, BMI1 and BMI2.
+//! The back end for x86-64 with AVX2, FMA, F16C, BMI1, BMI2 and LZCNT.
 
 mod allocate;
 mod assembler;

@@ -168,7 +168,7 @@ impl<'a> Executor<'a> {
         let shader = shader.ok_or_else(|| self.lose_device("a dispatch has no pipeline"))?;
         let bindings = &self.bindings[BindPoint::Compute as usize];
         // SAFETY: the caller's promise.
-        let program = shader.choose(|handle| unsafe { bindings.statics(handle) });
+        let program = shader.choose_for_grid(grid, &bindings.dispatcher, |handle| unsafe { bindings.statics(handle) });
         let program = program.map_err(|_| self.lose_device(NO_EXECUTABLE_MEMORY))?;
         let allocations = self.context.address_space.snapshot();
         let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::Compute as usize];

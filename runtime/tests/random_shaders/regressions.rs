@@ -54,3 +54,35 @@ fn a_small_table_may_end_early() {
     check(body, &table, [100, 105, 0, 0, 104, 109, 0, 103]);
     check(body, &[], [0; 8]);
 }
+
+#[test]
+fn lanes_that_share_an_atomic_word_see_it_in_turn() {
+    let body = "%word: *storage = deref_element [4] %input, 0
+        %is_idle: bool = ieq %lane, 2
+        block out
+            br out %is_idle
+            %sum: i32 = atomic [storage 4 add] %word, %lane, 0
+            %step: i32 = imul %lane, -20
+            %least: i32 = atomic [storage 4 smin] %word, %step, 0
+            %both: i32 = iadd %sum, %least
+            store [storage 4] %own, %both
+            br out true
+        end";
+    let [sums, minima] = [[100, 100, 0, 101, 104, 108, 113, 119], [126, 0, 0, -20, -60, -80, -100, -120]];
+    check(body, &100u32.to_le_bytes(), std::array::from_fn(|lane| i32::cast_unsigned(sums[lane] + minima[lane])));
+    check(body, &[], [0; 8]);
+}
+
+#[test]
+fn the_highest_active_lane_wins_a_scatter() {
+    let body = "%square: i32 = imul %lane, %lane
+        %index: i32 = and %square, 7
+        %pointer: *storage = deref_element [4] %output, %index
+        %is_idle: bool = ult 5, %lane
+        block out
+            br out %is_idle
+            store [storage 4] %pointer, %lane
+            br out true
+        end";
+    check(body, &[], [4, 5, 0, 0, 2, 0, 0, 0]);
+}

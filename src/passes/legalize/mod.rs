@@ -6,11 +6,12 @@
 //! | `f16` | its bits in an `i32`, with arithmetic in `f32` |
 //! | `i64` | two `i32`s, packed only around an `update` |
 //!
-//! Of the operations on `i32`, bit counts and reversal go, and division stays only as `udiv` and `urem` by a constant
-//! that is not zero. Conversions stay only between floats and signed 32-bit integers, and between float widths. Reads,
+//! Of the operations on `i32`, bit counts and reversal go, and so does signed division by a constant. Other division
+//! is left for wave formation to [`divide`]. Conversions stay only between floats and signed 32-bit integers, and between float widths. Reads,
 //! writes and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
 
 mod convert;
+mod division;
 mod half;
 mod movement;
 mod narrow;
@@ -22,6 +23,8 @@ mod word;
 use crate::ir::{Builder, Effect, Effort, Function, Op, PerValue, Rewriter, Type, Value, Values};
 use smallvec::{SmallVec, smallvec};
 use wide::Pair;
+
+pub(crate) use division::{Spread, divide};
 
 pub(crate) fn legalize(function: &Function, effort: Effort) -> Function {
     if function.values().all(|value| is_legal(function, value)) {
@@ -43,9 +46,9 @@ fn is_legal(function: &Function, value: Value) -> bool {
     is_native(ty)
         && args.iter().all(|&arg| is_native(function[arg].ty))
         && match function[value].op {
-            Op::Sdiv | Op::Srem | Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse => false,
+            Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse => false,
             Op::UtoF | Op::FtoU | Op::Uconvert | Op::Sconvert => false,
-            Op::Udiv | Op::Urem => function.constant(args[1]).is_some_and(|divisor| divisor != 0),
+            Op::Sdiv | Op::Srem => function.constant(args[1]).is_none(),
             Op::Read | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => is_word(ty),
             Op::Write => is_word(function[args[2]].ty),
             _ => true,

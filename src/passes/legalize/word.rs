@@ -1,7 +1,7 @@
 //! The 32-bit integer operations that vector units lack.
 
 use super::apply;
-use super::convert::{saturated_word, unsigned_to_float};
+use super::division::of_magnitudes;
 use crate::ir::{Builder, Kind, Op, Type, Value};
 
 const F32_FRACTION_BITS: u64 = 23;
@@ -10,15 +10,7 @@ const F32_BIAS: u32 = 127;
 /// Any integer operation on words. One with a single operand ignores `y`.
 pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
     match (op, b.as_constant(y)) {
-        (Op::Udiv | Op::Urem, Some(1..)) => apply(b, op, &[x, y]),
-        (Op::Sdiv | Op::Srem, Some(1..)) => divide_magnitudes(b, op, x, y),
-        (Op::Udiv, _) => unsigned_quotient(b, x, y),
-        (Op::Sdiv, _) => signed_quotient(b, x, y),
-        (Op::Urem | Op::Srem, _) => {
-            let quotient = if op == Op::Urem { unsigned_quotient(b, x, y) } else { signed_quotient(b, x, y) };
-            let product = b.imul(quotient, y);
-            b.isub(x, product)
-        }
+        (Op::Sdiv | Op::Srem, Some(_)) => of_magnitudes(b, op, x, y, |b, op, x, y| apply(b, op, &[x, y])),
         (Op::Popcount, _) => popcount(b, x),
         (Op::Clz, _) => leading_zeros(b, x),
         (Op::Ctz, _) => trailing_zeros(b, x),
@@ -40,32 +32,9 @@ pub(super) fn from_bool(b: &mut Builder, condition: Value) -> Value {
     b.select(condition, one, zero)
 }
 
-fn negate_by(b: &mut Builder, x: Value, mask: Value) -> Value {
+pub(super) fn negate_by(b: &mut Builder, x: Value, mask: Value) -> Value {
     let flipped = b.xor(x, mask);
     b.isub(flipped, mask)
-}
-
-fn divide_magnitudes(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
-    let (x_sign, y_sign) = (sign_mask(b, x), sign_mask(b, y));
-    let (x, y) = (negate_by(b, x, x_sign), negate_by(b, y, y_sign));
-    let (magnitude, sign) = if op == Op::Sdiv { (b.udiv(x, y), b.xor(x_sign, y_sign)) } else { (b.urem(x, y), x_sign) };
-    negate_by(b, magnitude, sign)
-}
-
-/// A double holds any word, and its rounded quotient never crosses an integer.
-fn unsigned_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
-    let [x, y] = [x, y].map(|word| unsigned_to_float(b, Type::F64, word));
-    let quotient = b.fdiv(x, y);
-    saturated_word(b, quotient)
-}
-
-fn signed_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
-    let [dividend, divisor] = [x, y].map(|word| b.stof(Type::F64, word));
-    let quotient = b.fdiv(dividend, divisor);
-    let whole = b.ftos(Type::I32, quotient);
-    let (by_zero, sign, all_ones) = (b.with_constant(Op::Ieq, y, 0), sign_mask(b, x), b.i32(u32::MAX));
-    let defined = negate_by(b, all_ones, sign);
-    b.select(by_zero, defined, whole)
 }
 
 /// The mask of the lower of each two neighbouring fields of `width` bits.

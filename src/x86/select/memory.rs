@@ -36,6 +36,7 @@ impl Selector<'_> {
             Op::LoadLanes => self.load_lanes(value),
             Op::StoreLanes => self.store_lanes(value),
             Op::GatherRows => self.gather_rows(value),
+            Op::ScatterRows => self.scatter_rows(value),
             Op::LookUp => {
                 let (table, indices) = (self.base(args[0]), self.vectors(args[1]));
                 let table: smallvec::SmallVec<[Reg; 2]> =
@@ -186,18 +187,15 @@ impl Selector<'_> {
     fn gather_rows(&mut self, value: Value) {
         let args = self.function.args(value);
         let (base, offsets) = (self.base(args[0]), self.function[value].imm as i32);
-        let offset_of = |s: &mut Self, lane: i32| {
-            s.scalar_result(Opcode::LoadScalar { bytes: 4 }, &[Reg::FRAME], offsets + 4 * lane)
-        };
-        let last = self.lanes as i32 - 1;
+        let last = self.lanes as usize - 1;
         let ahead = (self.function.constant(args[1]) == Some(1)).then(|| {
-            let [first, last] = [0, last].map(|lane| offset_of(self, lane));
+            let [first, last] = [0, last].map(|lane| self.offset_of(offsets, lane));
             let span = self.alu(Alu::Sub, true, last, first);
             [(); WAVES_AHEAD].into_iter().fold(base.base, |place, ()| self.alu(Alu::Add, true, place, span))
         });
         for part in 0..self.parts() {
-            let lane = |s: &mut Self, lane: i32| {
-                let index = offset_of(s, 8 * part as i32 + lane);
+            let lane = |s: &mut Self, lane: usize| {
+                let index = s.offset_of(offsets, 8 * part + lane);
                 // In a stamp of pixels, these lanes are each in another row and column.
                 if let Some(ahead) = ahead.filter(|_| [[0, 3], [4, 7]][part % 2].contains(&lane)) {
                     s.effect(Opcode::Prefetch, &[ahead, index], base.displacement);
@@ -263,7 +261,8 @@ impl Selector<'_> {
                 } else if is_dense {
                     self.store(vex::VMOVUPS_STORE, address, components[0], 0);
                 } else {
-                    self.store_part(address, pattern, &components);
+                    let lanes = std::array::from_fn(|lane| address.plus(lane * pattern.stride as usize));
+                    self.store_part(lanes, pattern.bytes, &components);
                 }
             }
         }
@@ -283,9 +282,25 @@ impl Selector<'_> {
         }
     }
 
+    fn scatter_rows(&mut self, value: Value) {
+        let (args, bytes) = (self.function.args(value), self.function[value].access().bytes);
+        let (base, offsets) = (self.base(args[0]), self.function[args[1]].imm as i32);
+        let values: smallvec::SmallVec<[Regs; 4]> = args[2..].iter().map(|&value| self.vectors(value)).collect();
+        for part in 0..self.parts() {
+            let lanes = std::array::from_fn(|lane| Address { index: self.offset_of(offsets, 8 * part + lane), ..base });
+            let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
+            self.store_part(lanes, bytes, &components);
+        }
+    }
+
+    /// A lane's word of the offsets at `start` in the frame.
+    fn offset_of(&mut self, start: i32, lane: usize) -> Reg {
+        self.scalar_result(Opcode::LoadScalar { bytes: 4 }, &[Reg::FRAME], start + 4 * lane as i32)
+    }
+
     /// Stores the components of eight lanes, and nothing between them.
-    fn store_part(&mut self, address: Address, pattern: Pattern, components: &[Reg]) {
-        let lane = |lane: usize| address.plus(lane * pattern.stride as usize);
+    fn store_part(&mut self, lanes: [Address; 8], bytes: u8, components: &[Reg]) {
+        let lane = |lane: usize| lanes[lane];
         match *components {
             [a, b, c, d] => {
                 let rows = self.transpose([a, b, c, d]);
@@ -293,8 +308,8 @@ impl Selector<'_> {
                 (0..4).for_each(|at| self.store(vex::VEXTRACTF128, lane(at + 4), rows[at], 1));
             }
             [a, b, c] => {
-                self.store_part(address, pattern, &[a, b]);
-                self.store_part(address.plus(8), pattern, &[c]);
+                self.store_part(lanes, bytes, &[a, b]);
+                self.store_part(lanes.map(|lane| lane.plus(8)), bytes, &[c]);
             }
             [a, b] => {
                 let [low, high] = [vex::VUNPCKLPS, vex::VUNPCKHPS].map(|vex| self.binary(vex, a, b));
@@ -305,8 +320,8 @@ impl Selector<'_> {
             }
             _ => {
                 let halves = [components[0], self.upper_half(components[0])];
-                let vex = [vex::VPEXTRB, vex::VPEXTRW, vex::VPEXTRD][pattern.bytes.ilog2() as usize];
-                (0..8).for_each(|at| self.store(vex, lane(at), halves[at / 4], at as u8 % 4 * (4 / pattern.bytes)));
+                let vex = [vex::VPEXTRB, vex::VPEXTRW, vex::VPEXTRD][bytes.ilog2() as usize];
+                (0..8).for_each(|at| self.store(vex, lane(at), halves[at / 4], at as u8 % 4 * (4 / bytes)));
             }
         }
     }

@@ -56,6 +56,7 @@ impl Selector<'_> {
             Op::Smax => choose(self, Cc::LESS, b, a),
             Op::Umin => choose(self, Cc::BELOW, a, b),
             Op::Umax => choose(self, Cc::BELOW, b, a),
+            Op::Clz => self.scalar_result(Opcode::LeadingZeros, &[a], 0),
             Op::Ctz => self.scalar_result(Opcode::TrailingZeros, &[a], 0),
             Op::Low => self.scalar_result(Opcode::Truncate, &[a], 0),
             Op::High => self.high_word(a),

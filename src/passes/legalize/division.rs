@@ -1,0 +1,92 @@
+//! Division of words. Wave formation asks for it, since the best way depends on whether lanes share the divisor.
+
+use super::convert::{saturated_word, unsigned_to_float};
+use super::word::{negate_by, sign_mask};
+use crate::ir::{Builder, Op, Type, Value};
+
+/// A quotient or a remainder, signed or not. With `spread`, all lanes have the same divisor, which is a scalar.
+pub(crate) fn divide(b: &mut Builder, op: Op, x: Value, y: Value, spread: Option<Spread>) -> Value {
+    let quotient = match (op, b.as_constant(y), spread) {
+        (Op::Udiv | Op::Urem, Some(divisor @ 1..), _) => by_constant(b, x, divisor),
+        (Op::Udiv | Op::Urem, _, Some(spread)) => return by_shared(b, op, x, y, spread),
+        (Op::Udiv | Op::Urem, ..) => unsigned_quotient(b, x, y),
+        (.., Some(spread)) => return of_magnitudes(b, op, x, y, |b, op, x, y| by_shared(b, op, x, y, spread)),
+        _ => signed_quotient(b, x, y),
+    };
+    if matches!(op, Op::Udiv | Op::Sdiv) {
+        return quotient;
+    }
+    let multiple = b.imul(quotient, y);
+    b.isub(x, multiple)
+}
+
+/// Gives a scalar the dividend's shape.
+pub(crate) type Spread = fn(&mut Builder, Value) -> Value;
+
+/// A signed quotient or remainder, from the `unsigned` one of the magnitudes.
+pub(super) fn of_magnitudes(
+    b: &mut Builder,
+    op: Op,
+    x: Value,
+    y: Value,
+    unsigned: impl FnOnce(&mut Builder, Op, Value, Value) -> Value,
+) -> Value {
+    let (x_sign, y_sign) = (sign_mask(b, x), sign_mask(b, y));
+    let (x, y) = (negate_by(b, x, x_sign), negate_by(b, y, y_sign));
+    let (op, sign) = if op == Op::Sdiv { (Op::Udiv, b.xor(x_sign, y_sign)) } else { (Op::Urem, x_sign) };
+    let magnitude = unsigned(b, op, x, y);
+    negate_by(b, magnitude, sign)
+}
+
+/// A multiplication, after Granlund and Montgomery, "Division by Invariant Integers using Multiplication".
+fn by_constant(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
+    let shift = u64::from(divisor.ilog2());
+    if divisor.is_power_of_two() {
+        return b.with_constant(Op::Ushr, dividend, shift);
+    }
+    let multiplier = (1u64 << (32 + shift)).div_ceil(divisor);
+    let rough = if multiplier * divisor - (1 << (32 + shift)) <= 1 << shift {
+        b.with_constant(Op::Umulhi, dividend, multiplier)
+    } else {
+        // The multiplier needs 33 bits, so its top bit becomes an addition.
+        let high = b.with_constant(Op::Umulhi, dividend, (((2 << shift) - divisor) << 32) / divisor + 1);
+        let rest = b.isub(dividend, high);
+        let half = b.with_constant(Op::Ushr, rest, 1);
+        b.iadd(half, high)
+    };
+    b.with_constant(Op::Ushr, rough, shift)
+}
+
+/// A multiplication by a reciprocal, which loops need not work out again. It leaves the quotient at most one short.
+fn by_shared(b: &mut Builder, op: Op, x: Value, y: Value, spread: Spread) -> Value {
+    let (all_ones, zero, by_zero) = (b.i32(u32::MAX), b.i32(0), b.with_constant(Op::Ieq, y, 0));
+    let (reciprocal, undefined) = (unsigned_quotient(b, all_ones, y), b.select(by_zero, all_ones, zero));
+    let [y, reciprocal, undefined] = [y, reciprocal, undefined].map(|scalar| spread(b, scalar));
+    let rough = b.umulhi(x, reciprocal);
+    let multiple = b.imul(rough, y);
+    let rest = b.isub(x, multiple);
+    if op == Op::Urem {
+        let less = b.isub(rest, y);
+        return b.umin(rest, less);
+    }
+    let is_short = b.ule(y, rest);
+    let correction = b.select(is_short, all_ones, zero);
+    let quotient = b.isub(rough, correction);
+    b.or(quotient, undefined)
+}
+
+/// A double holds any word, and its rounded quotient never crosses an integer.
+fn unsigned_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
+    let [x, y] = [x, y].map(|word| unsigned_to_float(b, Type::F64, word));
+    let quotient = b.fdiv(x, y);
+    saturated_word(b, quotient)
+}
+
+fn signed_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
+    let [dividend, divisor] = [x, y].map(|word| b.stof(Type::F64, word));
+    let quotient = b.fdiv(dividend, divisor);
+    let whole = b.ftos(Type::I32, quotient);
+    let (by_zero, sign, all_ones) = (b.with_constant(Op::Ieq, y, 0), sign_mask(b, x), b.i32(u32::MAX));
+    let defined = negate_by(b, all_ones, sign);
+    b.select(by_zero, defined, whole)
+}

@@ -1,0 +1,63 @@
+//! Lets one workgroup stand for a run of small ones along x, so that they fill its waves.
+
+use crate::ir::{Effort, Function, Mode, Op, Rewriter, Shader, Stage, SystemValue, Type};
+
+/// A workgroup with fewer invocations than this leaves lanes empty.
+const NARROWEST_WAVE: u32 = 8;
+const PACKED_INVOCATIONS: u32 = 64;
+
+/// How many of a shader's workgroups can run as one, if that gains anything and nothing could tell.
+pub(crate) fn packing(shader: &Shader) -> Option<u32> {
+    if shader.stage != Stage::Compute || shader.invocations() >= NARROWEST_WAVE || shader.checks.is_some() {
+        return None;
+    }
+    let function = shader.entry();
+    let (mut loops, mut differs_along_x) = (0, false);
+    for inst in function.values().map(|value| &function[value]) {
+        match inst.op {
+            Op::Loop => loops += 1,
+            Op::End if function[inst.label()].op == Op::Loop => loops -= 1,
+            Op::System => differs_along_x |= inst.imm == SystemValue::WorkgroupIdX as u64,
+            Op::Barrier | Op::Ballot | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => return None,
+            Op::Read | Op::Write | Op::Update if inst.access().mode == Mode::Workgroup => return None,
+            // One workgroup may be waiting for another, which lanes of one wave cannot do.
+            Op::Update if loops > 0 => return None,
+            Op::Image if loops > 0 && inst.image().volatile => return None,
+            Op::Read if loops > 0 && inst.access().volatile => return None,
+            _ => {}
+        }
+    }
+    differs_along_x.then(|| PACKED_INVOCATIONS / shader.invocations())
+}
+
+/// The shader whose workgroup `x` does the work of the `count` from `count * x` on, as far as the dispatch has them.
+pub(crate) fn pack(shader: &Shader, count: u32) -> Shader {
+    let workgroup_size = [count * shader.invocations(), 1, 1];
+    Shader { workgroup_size, functions: vec![packed(shader.entry(), shader.invocations(), count)], ..shader.clone() }
+}
+
+fn packed(function: &Function, invocations: u32, count: u32) -> Function {
+    let mut rewriter = Rewriter::new(function, Effort::Simplify);
+    let b = &mut rewriter.b;
+    let [index, run, limit] =
+        [SystemValue::LocalIndex, SystemValue::WorkgroupIdX, SystemValue::WorkgroupCountX].map(|which| b.system(which));
+    let [in_run, own_index] = [Op::Udiv, Op::Urem].map(|op| b.with_constant(op, index, invocations.into()));
+    let first = b.with_constant(Op::Imul, run, count.into());
+    let own_workgroup = b.iadd(first, in_run);
+    let (done, is_past) = (b.begin_block(), b.ule(limit, own_workgroup));
+    b.branch_if(is_past, done, &[]);
+    for value in function.values() {
+        let inst = &function[value];
+        match inst.op {
+            _ if !rewriter.visit(value) => {}
+            Op::System if inst.imm == SystemValue::LocalIndex as u64 => rewriter.set(value, own_index),
+            Op::System if inst.imm == SystemValue::WorkgroupIdX as u64 => rewriter.set(value, own_workgroup),
+            Op::Return => rewriter.b.branch(done, &[]),
+            _ => rewriter.copy(value),
+        }
+    }
+    let mut b = rewriter.b;
+    b.end_block(done, &[]);
+    b.emit(Op::Return, Type::Void, &[], 0);
+    b.finish()
+}
