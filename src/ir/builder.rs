@@ -43,6 +43,8 @@ pub struct Builder {
     scope_of: Vec<u32>,
     open: Vec<Construct>,
     reachable: bool,
+    /// The last block that closed with a single branch to it, directly within it: that branch, and the block's scope.
+    skipped: Option<(Value, u32)>,
     /// Reads that lie before this position may be stale.
     memory_changed: Value,
     /// The flags that new arithmetic gets.
@@ -62,6 +64,7 @@ impl Builder {
             scope_of: Vec::with_capacity(expected_len),
             open: Vec::new(),
             reachable: true,
+            skipped: None,
             memory_changed: Value(0),
             flags: Flags::default(),
             line: 0,
@@ -282,10 +285,35 @@ impl Builder {
             return;
         }
         let opener = self.open[target.0 as usize].opener.expect("reachable code lies in reachable constructs");
+        if known.is_some() && self.function[opener].op == Op::Block && self.thread(target, opener, values) {
+            self.reachable = false;
+            return;
+        }
         let args: Values = std::iter::once(condition).chain(values.iter().copied()).collect();
         let branch = self.emit(Op::Branch, Type::Void, &args, opener.0.into());
         self.open[target.0 as usize].branches.push(branch);
         self.reachable = known.is_none();
+    }
+
+    /// `block { br_if c here; ...; br elsewhere } br target`, which is how `if (c) ... else break` arrives, needs no block:
+    /// the one branch to it can go straight to the target.
+    fn thread(&mut self, target: Label, opener: Value, values: &[Value]) -> bool {
+        let Some((only, scope)) = self.skipped.take() else { return false };
+        let block = self.function[only].label();
+        let end = self.function[block].label();
+        let is_next =
+            (end.0 + 1..self.function.end().0).all(|at| matches!(self.function[Value(at)].op, Op::Const | Op::Nop));
+        if !is_next || values.iter().any(|&value| value > only) {
+            return false;
+        }
+        let args: Values = [self.function.args(only)[0]].iter().chain(values).copied().collect();
+        self.function.set_args(only, &args);
+        self.function[only].imm = opener.0.into();
+        [block, end].into_iter().for_each(|bracket| self.function.remove(bracket));
+        self.scopes[scope as usize] = Scope::Merged(self.current_scope());
+        let branches = &mut self.open[target.0 as usize].branches;
+        branches.insert(branches.partition_point(|&earlier| earlier < only), only);
+        true
     }
 
     /// Closes the innermost construct, a loop. The last thing in it must be an unconditional branch.
@@ -313,7 +341,16 @@ impl Builder {
         if let Some(results) = self.dissolve_if_needless().or_else(|| self.flatten_if_cheap()) {
             return results;
         }
-        let branches = self.close().branches;
+        if self.open.last().is_some_and(|block| block.opener.is_some() && block.branches.is_empty()) {
+            self.dissolve();
+            return types.iter().map(|&ty| self.constant(ty, 0)).collect();
+        }
+        let Construct { branches, scope, .. } = self.close();
+        if let [only] = branches[..]
+            && resolve(&self.scopes, self.scope_of[only.index()]) == scope
+        {
+            self.skipped = Some((only, scope));
+        }
         self.reachable = !branches.is_empty();
         let mut results: Values = types.iter().map(|&ty| self.emit(Op::Phi, ty, &[], 0)).collect();
         if let Some((&first, others)) = branches.split_first() {
@@ -379,6 +416,10 @@ impl Builder {
             match function[at].op {
                 Op::Const | Op::Nop => {}
                 Op::Branch if function[at].label() == opener => {}
+                // A constant place in memory that never changes is read once, outside all loops.
+                Op::Read
+                    if function[at].is_pure() && function.args(at).iter().all(|&arg| function[arg].op == Op::Const) => {
+                }
                 Op::Fdiv | Op::Fsqrt | Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem => return None,
                 _ if function[at].effect() == Effect::Arithmetic && cost < MOST_INSTRUCTIONS => cost += 1,
                 _ => return None,

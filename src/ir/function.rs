@@ -152,6 +152,12 @@ impl Function {
         value
     }
 
+    /// Gives an instruction other operands.
+    pub(super) fn set_args(&mut self, value: Value, args: &[Value]) {
+        (self[value].first_arg, self[value].arg_count) = (self.args.len() as u32, args.len() as u32);
+        self.args.extend(args.iter().copied());
+    }
+
     /// Turns an instruction into a `nop`.
     pub fn remove(&mut self, value: Value) {
         self[value] = Inst::new(Op::Nop, Type::Void, 0);

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod checks;
+mod countdowns;
 mod descriptors;
 mod fuse;
 pub(crate) mod hoist;
@@ -18,6 +19,7 @@ mod tests;
 mod unroll;
 mod variables;
 mod windows;
+mod zeros;
 
 use crate::abi::Layout;
 use crate::image::Statics;
@@ -46,6 +48,13 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     // From here on, no pass changes a result.
     let effort = options.effort();
     if options.optimize {
+        if let Some(simpler) = countdowns::drop_countdowns(shader.entry()) {
+            run(&mut shader, "countdowns", |_| simpler);
+        }
+        // Checked mode must see that the memory was initialised.
+        if shader.checks.is_none() {
+            zeros::drop_initial_zeros(&mut shader.functions[0]);
+        }
         run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), effort));
         if let Some(unrolled) = unroll::unroll(shader.entry()) {
             run(&mut shader, "unroll", |_| unrolled);

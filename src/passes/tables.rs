@@ -1,17 +1,57 @@
 //! Moves look-up tables to constant data.
 //!
-//! An indexed constant array arrives as a variable that is filled before each use. One that is filled with constants
-//! in straight-line code, and only read after that, never needs writing at all.
+//! An indexed constant array arrives as a variable that is filled before each use, and perhaps cleared first. One that
+//! always gets the same constants in straight-line code, and is only read after that, never needs writing at all.
 
 use super::variables::{for_each_in_scope, own_place, places};
 use crate::ir::{Access, Mode, Op, Shader, Type, Value};
+use rustc_hash::FxHashSet;
 
-#[derive(Clone, Copy)]
-enum State {
-    Untouched,
-    Filling { scope_end: Value },
-    Table { scope_end: Value },
-    Variable,
+/// A store of a constant: its offset, its bytes and its bits.
+type Entry = (u32, u8, u64);
+
+/// A variable that may still turn out to be a table.
+#[derive(Clone, Default)]
+struct Table {
+    /// What its first filling stores, but for zeros.
+    entries: Vec<Entry>,
+    filled_words: FxHashSet<u32>,
+    is_read: bool,
+    stores: u32,
+    /// How many of the entries the latest filling has stored, and where the scope of that ends.
+    progress: (usize, Value),
+    /// Up to here, the variable is sure to have been filled.
+    filled_until: Value,
+}
+
+impl Table {
+    /// Takes note of a store in the scope that ends at `here`, and says whether this is still a table.
+    fn store(&mut self, entry @ (offset, bytes, bits): Entry, here: Value) -> bool {
+        self.stores += 1;
+        let words = offset / 4..(offset + u32::from(bytes)).div_ceil(4);
+        let is_new = words.clone().all(|word| !self.filled_words.contains(&word));
+        if bits == 0 {
+            return is_new;
+        }
+        let (stored, scope) = self.progress;
+        if is_new && !self.is_read && self.entries.len() == stored && (stored == 0 || scope == here) {
+            self.entries.push(entry);
+            self.filled_words.extend(words);
+            (self.progress, self.filled_until) = ((stored + 1, here), here);
+            return true;
+        }
+        let stored = if self.entries.first() == Some(&entry) { 0 } else { stored };
+        self.progress = (stored + 1, here);
+        if stored + 1 == self.entries.len() {
+            self.filled_until = self.filled_until.max(here);
+        }
+        self.entries.get(stored) == Some(&entry) && (stored == 0 || scope == here)
+    }
+
+    fn load(&mut self, position: Value) -> bool {
+        self.is_read = true;
+        self.entries.is_empty() || position < self.filled_until
+    }
 }
 
 /// A larger variable is not worth its size in the code, if only a little of it is filled.
@@ -21,30 +61,24 @@ pub(super) fn find_tables(shader: &mut Shader) {
     let Shader { functions, variables, data, .. } = shader;
     let function = functions.last_mut().expect("a shader has an entry point");
     let places = places(function);
-    let mut states = vec![(State::Untouched, 0); variables.len()];
+    let mut tables = vec![Some(Table::default()); variables.len()];
     for_each_in_scope(function, |value, here| {
         let Some(place) = own_place(function, &places, value) else { return };
-        let (state, stores) = &mut states[place.variable as usize];
-        let inst = &function[value];
-        let size = variables[place.variable as usize].size;
-        let fills = inst.op == Op::Store
-            && function.constant(function.args(value)[1]).is_some()
-            && place
-                .offset
-                .is_some_and(|at| at.is_multiple_of(4) && at < size && size - at >= inst.access().bytes.into());
-        *stores += u32::from(fills);
-        *state = match *state {
-            State::Untouched if fills => State::Filling { scope_end: here },
-            State::Filling { scope_end } if fills && here == scope_end => *state,
-            State::Filling { scope_end } | State::Table { scope_end } if inst.op == Op::Load && value < scope_end => {
-                State::Table { scope_end }
-            }
-            _ => State::Variable,
+        let (inst, size) = (&function[value], variables[place.variable as usize].size);
+        let entry = || {
+            let (offset, bytes) = (place.offset?, inst.access().bytes);
+            let fits = offset.is_multiple_of(4) && offset < size && size - offset >= bytes.into();
+            Some((offset, bytes, function.constant(function.args(value)[1]).filter(|_| fits)?))
         };
+        tables[place.variable as usize].take_if(|table| match inst.op {
+            Op::Store => !entry().is_some_and(|entry| table.store(entry, here)),
+            Op::Load => !table.load(value),
+            _ => true,
+        });
     });
 
-    for (variable, (state, stores)) in variables.iter_mut().zip(states) {
-        if matches!(state, State::Table { .. }) && variable.size / MOST_BYTES_PER_STORE <= stores {
+    for (variable, table) in variables.iter_mut().zip(tables) {
+        if table.is_some_and(|table| table.is_read && (variable.size / MOST_BYTES_PER_STORE).max(1) <= table.stores) {
             variable.mode = Mode::Constant;
             variable.offset = Some(data.len() as u32);
             data.resize(data.len() + variable.size.next_multiple_of(4) as usize, 0);

@@ -13,6 +13,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
     let entry = shader.entry();
     let function = match pass {
         "descriptors" => descriptors::lower_descriptors(entry, &layout, Effort::Simplify),
+        "countdowns" => countdowns::drop_countdowns(entry).unwrap_or_else(|| entry.clone()),
         "fuse" => fuse::fuse(entry),
         "hoist" => hoist::hoist(entry),
         "legalize" => legalize::legalize(entry, Effort::Simplify),
@@ -27,6 +28,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
                 "pointers" => pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
                 "tables" => tables::find_tables(&mut shader),
                 "windows" => windows::lower_windows(&mut shader),
+                "zeros" => zeros::drop_initial_zeros(&mut shader.functions[0]),
                 _ => shader = crate::widen(&shader, &Options { optimize: true, wave_lanes: Some(8) }).shader,
             }
             shader.entry().clone()
@@ -65,7 +67,8 @@ macro_rules! file_tests {
     };
 }
 
-file_tests!(addresses descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll windows);
+file_tests!(addresses countdowns descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll);
+file_tests!(windows zeros);
 // Wave formation's steps share their analyses, so each is seen through the whole of it.
 file_tests!(wave_masks wave_memory wave_phases);
 

@@ -1,0 +1,86 @@
+//! Drops the test of a 64-bit counter that would take centuries to reach zero.
+//!
+//! Compilers for the web give each loop such a counter, in two words, so that no loop is formally endless. Left in, it
+//! takes two registers, and hides the loop's true count from unrolling.
+
+use crate::ir::{Effort, Function, Op, Type, Value, Values, rewrite};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// A high word of at least this takes 2^63 steps to run out.
+const LEAST_HIGH_WORD: u64 = 1 << 31;
+/// A counter has two states for each construct that carries it. Giving up past this many keeps the pass linear.
+const MOST_STATES: usize = 128;
+
+/// The high and the low word of a counter.
+type State = [Value; 2];
+
+/// Returns nothing if there is no such test.
+pub(super) fn drop_countdowns(function: &Function) -> Option<Function> {
+    let is_zero = |test: Value| function.matches_constant(test, Op::Ieq).filter(|it| it.1 == 0).map(|it| it.0);
+    let words = |value: Value| {
+        let [first, second] = function.matches(value, Op::And).filter(|_| function[value].ty == Type::Bool)?;
+        Some((value, [is_zero(first)?, is_zero(second)?]))
+    };
+    let tests = Vec::from_iter(function.values().filter_map(words));
+    tests.first()?;
+    let counters = Counters::new(function);
+    let never_holds = |&(_, [a, b]): &(Value, State)| counters.stays_large([a, b]) || counters.stays_large([b, a]);
+    let dropped: FxHashSet<Value> = tests.into_iter().filter(never_holds).map(|(test, _)| test).collect();
+    (!dropped.is_empty()).then(|| {
+        rewrite(function, Effort::Fold, |rewriter, value| dropped.contains(&value).then(|| rewriter.b.bool(false)))
+    })
+}
+
+struct Counters<'a> {
+    function: &'a Function,
+    /// For each `phi`, its construct and what it may be, edge by edge.
+    phis: FxHashMap<Value, (Value, Values)>,
+}
+
+impl<'a> Counters<'a> {
+    fn new(function: &'a Function) -> Self {
+        let mut phis: FxHashMap<Value, (Value, Values)> = FxHashMap::default();
+        for value in function.values() {
+            let (construct, passed) = match function[value].op {
+                Op::Loop => (value, function.args(value)),
+                Op::Branch => (function[value].label(), &function.args(value)[1..]),
+                _ => continue,
+            };
+            for (phi, &arg) in function.phis(construct).zip(passed) {
+                phis.entry(phi).or_insert_with(|| (construct, Values::new())).1.push(arg);
+            }
+        }
+        Self { function, phis }
+    }
+
+    /// Whether every way to a state starts with a large number, and takes one away at a time.
+    fn stays_large(&self, state: State) -> bool {
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![state]);
+        while let Some(state @ [high, low]) = pending.pop() {
+            let is_large = self.function.constant(high).is_some_and(|bits| bits >= LEAST_HIGH_WORD);
+            if self.function[low].ty != Type::I32 || seen.len() > MOST_STATES {
+                return false;
+            }
+            match (self.phis.get(&high), self.phis.get(&low)) {
+                _ if is_large || !seen.insert(state) => {}
+                (Some((construct, highs)), Some((same, lows))) if construct == same => {
+                    pending.extend(highs.iter().zip(lows).map(|(&high, &low)| [high, low]));
+                }
+                _ if let Some(earlier) = self.before_step(state) => pending.push(earlier),
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// The state that is one more than this one, if that is how this one came about.
+    fn before_step(&self, [high, low]: State) -> Option<State> {
+        let function = self.function;
+        let (earlier_low, 1) = function.matches_constant(low, Op::Isub)? else { return None };
+        let [earlier_high, borrow] = function.matches(high, Op::Isub)?;
+        let [wraps, one, zero] = function.matches(borrow, Op::Select)?;
+        let is_borrow = [one, zero].map(|arm| function.constant(arm)) == [Some(1), Some(0)]
+            && [(earlier_low, 0), (low, u32::MAX.into())].contains(&function.matches_constant(wraps, Op::Ieq)?);
+        is_borrow.then_some([earlier_high, earlier_low])
+    }
+}
