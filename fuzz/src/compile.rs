@@ -18,7 +18,8 @@ pub fn compile(input: &[u32]) -> Vec<Stage> {
     let mut run = Run::new(input);
     let shaders: Vec<_> = module::split(input).take(5).filter_map(|words| run.bind(words)).collect();
     for shader in shaders.iter().filter(|it| it.stage().has_workgroups() || it.stage().is_ray_tracing()) {
-        run.finish(shader, |shader, _| shader);
+        let packed = shader.packed().filter(|_| run.random.bool());
+        run.finish(packed.as_ref().map_or(shader, |(packed, _)| packed), |shader, _| shader);
     }
     run.link(|stage| shaders.iter().find(|shader| shader.stage() == stage));
     run.compiled

@@ -6,9 +6,11 @@ use tachylite_harness::tools;
 use walkdir::WalkDir;
 
 /// Sources that hold several shaders, each with its stage and the macro that chooses it.
-const PARTS: [(&str, &[(&str, &str)]); 3] = [
+const PARTS: [(&str, &[(&str, &str)]); 5] = [
     ("demo_rays.glsl", &[("rgen", "rgen"), ("rmiss", "rmiss"), ("rint", "rint"), ("rchit", "rchit")]),
     ("bench/rays.glsl", &[("comp", "comp"), ("rgen", "rgen"), ("rahit", "rahit"), ("rchit", "rchit")]),
+    ("tests/debugging/print.glsl", &[("comp", "SUBJECT"), ("rmiss", "SUBJECT")]),
+    ("tests/debugging/wild.glsl", &[("comp", "SUBJECT"), ("vert", "SUBJECT")]),
     (
         "tests/rays/pipeline.glsl",
         &[
@@ -38,8 +40,9 @@ pub fn seeds(wanted: impl Fn(&str) -> bool, both_ways: bool) -> Vec<Vec<u32>> {
 
 fn inputs_of(root: &Path, name: &str, second: bool) -> std::io::Result<Vec<Vec<u32>>> {
     let path = root.join(name);
+    let lines: &[_] = if name.starts_with("tests/debugging/") { &["-g"] } else { &[] };
     let glsl = |path: &Path, arguments: &[&str]| {
-        let words = tools::glslang(path, &[&["--target-env", "vulkan1.2"], arguments].concat())?;
+        let words = tools::glslang(path, &[&["--target-env", "vulkan1.2"], lines, arguments].concat())?;
         if second { tools::optimize(&words) } else { Ok(words) }
     };
     // A stage that cannot be compiled alone follows the one before it.

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use std::array::from_fn;
 use tachylite::graphics::*;
-use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, State, Statics, Tiling, View};
+use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, State, Statics, View};
 
 pub fn any<T: Copy>(random: &mut Rng, items: &[T]) -> T {
     items[random.usize(..items.len())]
@@ -25,7 +25,7 @@ fn compare(random: &mut Rng) -> Compare {
 pub fn statics(random: &mut Rng) -> Statics {
     use AddressMode::*;
     let view = View {
-        tiling: any(random, &[Tiling::Linear, Tiling::Tiled]),
+        base_layer: random.u32(..2),
         samples: any(random, &[1, 1, 1, 4]),
         levels: random.u32(1..3),
         ..View::packed(any(random, Format::ALL), [4; 3])
