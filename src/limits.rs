@@ -11,6 +11,8 @@ pub(crate) struct Limit {
 
 pub(crate) const INLINED_SIZE: Limit = Limit { what: "instructions after inlining", most: 2_000_000 };
 pub(crate) const IMAGE_INSTRUCTIONS: Limit = Limit { what: "image instructions after inlining", most: 8192 };
+pub(crate) const NESTING: Limit = Limit { what: "levels of nesting after inlining", most: 4096 };
+pub(crate) const WORK: Limit = Limit { what: "units of work to compile", most: 1 << 24 };
 pub(crate) const PRIVATE_MEMORY: Limit = Limit { what: "bytes of private memory for an invocation", most: 256 << 10 };
 pub(crate) const HIT_ATTRIBUTES: Limit =
     Limit { what: "words of hit attributes", most: crate::abi::rays::ATTRIBUTE_WORDS as u64 };
@@ -20,6 +22,8 @@ pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup mem
 pub const WORKGROUP_BYTES: u32 = 1 << 20;
 
 impl Limit {
+    pub(crate) const NONE: Self = Self { what: "", most: u64::MAX };
+
     pub(crate) fn check(self, needed: u64) -> Result<(), LimitError> {
         if needed <= self.most { Ok(()) } else { Err(LimitError { limit: self, needed }) }
     }
@@ -34,7 +38,8 @@ pub struct LimitError {
 
 impl fmt::Display for LimitError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "the shader needs {} {}, and the limit is {}", self.needed, self.limit.what, self.limit.most)
+        let Self { limit: Limit { what, most }, needed } = self;
+        write!(f, "the shader needs at least {needed} {what}, and the limit is {most}")
     }
 }
 

@@ -19,11 +19,13 @@ mod tests;
 mod unroll;
 mod variables;
 mod windows;
+mod work;
 mod zeros;
 
 use crate::abi::Layout;
 use crate::image::Statics;
 use crate::ir::{Effort, Function, Shader};
+use crate::limits::WORK;
 use crate::{LimitError, Options};
 
 /// Turns a translated shader into one function that reaches memory by handles and offsets. Only its image
@@ -32,6 +34,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
     inline::inline(&mut shader)?;
     check(&shader, "inline");
+    work::check_work(shader.entry())?;
     checks::lower_checks(&mut shader, layout);
     if shader.stage.is_ray_tracing() {
         crate::rays::stage::lower_stage(&mut shader)?;
@@ -40,7 +43,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     windows::lower_windows(&mut shader);
     check(&shader, "windows");
     addresses::lower_addresses(&mut shader)?;
-    run(&mut shader, "promote", |shader| promote::promote(shader.entry(), &shader.variables, Effort::Fold));
+    promote_within_limit(&mut shader, Effort::Fold)?;
     tables::find_tables(&mut shader);
     check(&shader, "tables");
     run(&mut shader, "fuse", |shader| fuse::fuse(shader.entry()));
@@ -58,13 +61,21 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
         run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), effort));
         if let Some(unrolled) = unroll::unroll(shader.entry()) {
             run(&mut shader, "unroll", |_| unrolled);
-            run(&mut shader, "promote", |shader| promote::promote(shader.entry(), &shader.variables, effort));
+            // Arrays that would be too much work to free stay in memory.
+            _ = promote_within_limit(&mut shader, effort);
         }
     }
     run(&mut shader, "descriptors", |shader| descriptors::lower_descriptors(shader.entry(), layout, effort));
     pointers::lower_pointers(&mut shader, effort)?;
     check(&shader, "pointers");
+    work::check_work(shader.entry())?;
     Ok(shader)
+}
+
+fn promote_within_limit(shader: &mut Shader, effort: Effort) -> Result<(), LimitError> {
+    let promoted = promote::promote_within(shader.entry(), &shader.variables, effort, WORK)?;
+    run(shader, "promote", |_| promoted);
+    Ok(())
 }
 
 /// Finishes lowering a shader that has image instructions. `known` gives the static words behind a handle.

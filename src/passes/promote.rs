@@ -4,7 +4,9 @@
 //! frontiers to find: a construct carries the scalars that are written inside it and may be read afterwards.
 
 use super::variables::{Place, for_each_in_scope, own_place, places};
+use super::work::PASSED;
 use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Type, Value, Values, Variable};
+use crate::limits::{Limit, LimitError};
 use rustc_hash::FxHashMap;
 
 /// One scalar of a variable.
@@ -22,7 +24,8 @@ struct Slot {
 #[derive(Clone, Default)]
 struct VariableUse {
     stays_in_memory: bool,
-    declared: Option<Value>,
+    /// Its `declare`, and where the scope of that ends.
+    declared: Option<(Value, Value)>,
 }
 
 struct Analysis {
@@ -31,9 +34,20 @@ struct Analysis {
     slot_of: PerValue<Option<u32>>,
 }
 
+/// For the variables that the compiler makes itself, whose cost the shader has been charged already.
 pub(crate) fn promote(function: &Function, variables: &[Variable], effort: Effort) -> Function {
+    promote_within(function, variables, effort, Limit::NONE).expect("there is no limit")
+}
+
+/// The result can be quadratic in size, so it is not made if the values that its branches pass are too much `work`.
+pub(super) fn promote_within(
+    function: &Function,
+    variables: &[Variable],
+    effort: Effort,
+    work: Limit,
+) -> Result<Function, LimitError> {
     let analysis = Analysis::new(function, variables);
-    let carried = analysis.carried_slots(function);
+    let carried = analysis.carried_slots(function, work)?;
     let carried_by = |construct: Value| carried.get(&construct).map_or(&[][..], Vec::as_slice);
     let mut rewriter = Rewriter::new(function, effort);
     let mut held: Vec<Option<Value>> = vec![None; analysis.slots.len()];
@@ -87,7 +101,7 @@ pub(crate) fn promote(function: &Function, variables: &[Variable], effort: Effor
             _ => rewriter.copy(value),
         }
     }
-    rewriter.b.finish()
+    Ok(rewriter.b.finish())
 }
 
 impl Analysis {
@@ -100,7 +114,7 @@ impl Analysis {
         for_each_in_scope(function, |value, scope_end| {
             let inst = &function[value];
             if inst.op == Op::Declare {
-                variables[inst.imm as usize].declared = Some(value);
+                variables[inst.imm as usize].declared = Some((value, scope_end));
             }
             let Some(place) = own_place(function, &places, value) else { return };
             let usage = &mut variables[place.variable as usize];
@@ -131,7 +145,9 @@ impl Analysis {
             let upper_half = Place { offset: place.offset.map(|offset| offset + 4), ..*place };
             usage.stays_in_memory |= slot.ty.bytes() == 8 && slot_at.contains_key(&upper_half);
             let starts_with_store = slot.first_dominates_until.is_some_and(|end| slot.last < end);
-            slot.born = if starts_with_store { slot.first } else { usage.declared.unwrap_or(Value(0)) };
+            // A pointer may outlive its variable's scope: it can be returned, or come from a misplaced `OpVariable`.
+            let declared = usage.declared.filter(|&(at, end)| at < slot.first && slot.last < end);
+            slot.born = if starts_with_store { slot.first } else { declared.map_or(Value(0), |(at, _)| at) };
         }
         for value in function.values() {
             slot_of[value].take_if(|slot| variables[slots[*slot as usize].variable as usize].stays_in_memory);
@@ -140,7 +156,8 @@ impl Analysis {
     }
 
     /// The slots that each construct carries.
-    fn carried_slots(&self, function: &Function) -> FxHashMap<Value, Vec<u32>> {
+    fn carried_slots(&self, function: &Function, work: Limit) -> Result<FxHashMap<Value, Vec<u32>>, LimitError> {
+        let (mut phis, mut targets) = (0, Vec::new());
         let mut carried: FxHashMap<Value, Vec<u32>> = FxHashMap::default();
         let mut last_store = vec![Value(0); self.slots.len()];
         // Each open construct, with the innermost loop that is or surrounds it.
@@ -150,18 +167,23 @@ impl Analysis {
                 (Op::Loop, _) => open.push((value, Some(value))),
                 (Op::Block, _) => open.push((value, open.last().and_then(|&(_, around)| around))),
                 (Op::End, _) => _ = open.pop(),
+                (Op::Branch, _) => targets.push(function[value].label()),
                 (Op::Store, Some(number)) => {
                     let slot = &self.slots[number as usize];
                     let settled = std::mem::replace(&mut last_store[number as usize], value).max(slot.born);
                     for &(construct, around) in open.iter().rev().take_while(|&&(construct, _)| construct >= settled) {
                         if slot.last > function[construct].label() || around.is_some_and(|around| around >= slot.born) {
                             carried.entry(construct).or_default().push(number);
+                            phis += 1;
                         }
                     }
+                    work.check(phis * PASSED)?;
                 }
                 _ => {}
             }
         }
-        carried
+        let passed: usize = targets.iter().filter_map(|target| carried.get(target)).map(Vec::len).sum();
+        work.check(passed as u64 * PASSED)?;
+        Ok(carried)
     }
 }

@@ -72,14 +72,40 @@ file_tests!(windows zeros);
 // Wave formation's steps share their analyses, so each is seen through the whole of it.
 file_tests!(wave_masks wave_memory wave_phases);
 
+/// A function, and so many more that each do `step` with a call of the one before in place of `CALL`.
+fn chain(first: &str, length: usize, step: &str) -> String {
+    let link = |callee| format!("fn @{}\n{}\nreturn\n", callee + 1, step.replace("CALL", &format!("call [@{callee}]")));
+    format!("fn @0\n{first}\nreturn\n{}", (0..length).map(link).collect::<String>())
+}
+
+/// So many variables are written in a block with as many exits, each of which has to pass them all.
+fn tangle(count: usize) -> String {
+    let each = |text: &str| (0..count).map(|at| text.replace('#', &at.to_string())).collect::<String>();
+    let variables = each("var $# private 4\n");
+    let pointers = each("%1#: *private = deref_var [$#]\n");
+    let exits = each("store [private 4] %1#, %0\n%2#: bool = ieq %0, #\nbr L0 %2#\n");
+    let uses = each("%3#: i32 = load [private 4] %1#\nwrite [storage 4] 1, 0, %3#\n");
+    format!(
+        "{variables}fn @0\n%0: i32 = system [local_index]\n{pointers}block L0\n{exits}br L0 true\nend\n{uses}return"
+    )
+}
+
 #[test]
 fn a_shader_that_grows_past_a_limit_is_refused_by_name() {
-    let calls = (0..40).map(|callee| format!("fn @{}\ncall [@{callee}]\ncall [@{callee}]\nreturn\n", callee + 1));
-    let doubling = format!("fn @0\nfence\nreturn\n{}", calls.collect::<String>());
+    let lower = |text: &str| crate::lower(text.parse().unwrap(), &Layout::default(), &Options::default());
     let hoarding = "var $0 private 1000000\nfn @0\n%0: *private = deref_var [$0]\n%1: i32 = system [local_index]\n\
                     %2: *private = deref_element [4] %0, %1\nstore [private 4] %2, 1\nreturn";
-    for (text, limit) in [(doubling.as_str(), "instructions after inlining"), (hoarding, "private memory")] {
-        let error = crate::lower(text.parse().unwrap(), &Layout::default(), &Options::default()).unwrap_err();
+    let division = "%0: i64 = read [storage 8] 1, 0\n%1: i64 = udiv 7, %0\nwrite [storage 8] 1, 0, %1";
+    let guarded = "block L0\n%0: i32 = read [storage 4] 1, 0\n%1: bool = ieq %0, 0\nbr L0 %1\nCALL\nbr L0 true\nend";
+    for (text, limit) in [
+        (chain("fence", 40, "CALL\nCALL"), "instructions after inlining"),
+        (chain("fence", 5000, guarded), "levels of nesting after inlining"),
+        (chain(division, 16, "CALL\nCALL"), "units of work"),
+        (tangle(3000), "units of work"),
+        (hoarding.into(), "private memory"),
+    ] {
+        let error = lower(&text).map(drop).unwrap_err();
         assert!(error.to_string().contains(limit), "{error}");
     }
+    lower(&tangle(100)).unwrap();
 }

@@ -8,7 +8,7 @@ mod accesses;
 mod origins;
 mod words;
 
-use super::{promote::promote, run, sweep::sweep};
+use super::{promote_within_limit, run, sweep::sweep};
 use crate::LimitError;
 use crate::ir::{Addresses, Effort, Mode, Shader, Variable};
 use crate::limits::PRIVATE_MEMORY;
@@ -42,7 +42,7 @@ pub(super) fn lower_addresses(shader: &mut Shader) -> Result<(), LimitError> {
         if round > 0 && starts.iter().all(Option::is_none) {
             break;
         }
-        resolve(shader, &origins, &Plan { addresses, starts, wholes: None });
+        resolve(shader, &origins, &Plan { addresses, starts, wholes: None })?;
     }
 
     let origins = Origins::new(shader, addresses);
@@ -56,8 +56,7 @@ pub(super) fn lower_addresses(shader: &mut Shader) -> Result<(), LimitError> {
     shader.data.extend([0; 3]);
     let data = Variable { offset: Some(0), ..Variable::new(Mode::Constant, shader.data.len() as u32) };
     let wholes = [Variable::new(Mode::Function, stack as u32), data].map(|whole| shader.add_variable(whole));
-    resolve(shader, &origins, &Plan { addresses, starts, wholes: Some(wholes) });
-    Ok(())
+    resolve(shader, &origins, &Plan { addresses, starts, wholes: Some(wholes) })
 }
 
 /// Takes room for a variable at `end`, and gives its offset.
@@ -68,7 +67,7 @@ fn place(end: &mut u64, variable: &Variable) -> u64 {
     start
 }
 
-fn resolve(shader: &mut Shader, origins: &Origins, plan: &Plan) {
+fn resolve(shader: &mut Shader, origins: &Origins, plan: &Plan) -> Result<(), LimitError> {
     run(shader, "addresses", |shader| accesses::resolve_accesses(shader, origins, plan));
     // Private memory is made of words.
     for (variable, start) in shader.variables.iter_mut().zip(&plan.starts) {
@@ -76,6 +75,7 @@ fn resolve(shader: &mut Shader, origins: &Origins, plan: &Plan) {
             variable.size = variable.size.saturating_add(3) & !3;
         }
     }
-    run(shader, "promote", |shader| promote(shader.entry(), &shader.variables, Effort::Fold));
+    promote_within_limit(shader, Effort::Fold)?;
     run(shader, "sweep", |shader| sweep(shader.entry(), Effort::Simplify));
+    Ok(())
 }
