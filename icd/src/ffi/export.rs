@@ -3,6 +3,7 @@
 use crate::Result;
 use ash::vk;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use tachylite_runtime::FloatMode;
 
 /// What a C function returns.
 pub trait Return {
@@ -47,8 +48,11 @@ impl IntoRaw<vk::Result> for Result {
     }
 }
 
-/// Runs `body`, and turns a panic into a failure. The panic hook has already said what happened.
+/// Runs `body` in the default floating-point mode, and turns a panic into a failure. The panic hook has already said
+/// what happened.
 pub fn guard<R: Return>(body: impl FnOnce() -> R) -> R {
+    // The threads that a command starts inherit the mode.
+    let _mode = FloatMode::enter();
     catch_unwind(AssertUnwindSafe(body)).unwrap_or(R::FAILURE)
 }
 
