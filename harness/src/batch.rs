@@ -173,6 +173,9 @@ impl Batch<'_> {
             if !push_constants.is_empty() {
                 device.cmd_push_constants(commands, kernel.layout, kernel.stages, 0, push_constants);
             }
+            if let Some(set) = kernel.shared_set {
+                device.cmd_bind_descriptor_sets(commands, point, kernel.layout, 1, &[set], &[]);
+            }
             if buffers.is_empty() && images.is_empty() {
                 return Ok(());
             }

@@ -27,12 +27,18 @@ pub struct Kernel<'a> {
     pub(crate) stages: vk::ShaderStageFlags,
     modules: Vec<vk::ShaderModule>,
     pub(crate) set_layout: vk::DescriptorSetLayout,
+    pub(crate) shared_set: Option<vk::DescriptorSet>,
     pub(crate) layout: vk::PipelineLayout,
     pub(crate) pipeline: vk::Pipeline,
     pub(crate) tables: Option<crate::rays::Tables<'a>>,
 }
 
 impl Gpu {
+    /// Gives the kernels that are made from now on a set of the caller's, as set 1. It must outlive them.
+    pub fn share_set(&self, layout: vk::DescriptorSetLayout, set: vk::DescriptorSet) {
+        self.shared_set.set(Some((layout, set)));
+    }
+
     /// Compiles a SPIR-V module.
     pub fn kernel(&self, words: &[u32], options: &KernelOptions) -> Result<Kernel<'_>, Error> {
         Ok(self.kernels(&[(words, options)])?.remove(0))
@@ -85,13 +91,24 @@ impl Gpu {
         let push_constants = [vk::PushConstantRange { stage_flags: stages, offset: 0, size: PUSH_CONSTANT_BYTES }];
         let device = &self.device;
         let (modules, set_layout, layout, pipeline) = Default::default();
-        let mut kernel =
-            Kernel { gpu: self, buffers, images, stages, modules, set_layout, layout, pipeline, tables: None };
+        let (shared_layout, shared_set) = self.shared_set.get().unzip();
+        let mut kernel = Kernel {
+            gpu: self,
+            buffers,
+            images,
+            stages,
+            modules,
+            set_layout,
+            shared_set,
+            layout,
+            pipeline,
+            tables: None,
+        };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
             kernel.set_layout = check("vkCreateDescriptorSetLayout", device.create_descriptor_set_layout(&info, None))?;
-            let sets = [kernel.set_layout];
+            let sets = Vec::from_iter([kernel.set_layout].into_iter().chain(shared_layout));
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push_constants);
             kernel.layout = check("vkCreatePipelineLayout", device.create_pipeline_layout(&info, None))?;
         }

@@ -76,6 +76,7 @@ pub struct Gpu {
     physical: vk::PhysicalDevice,
     family: u32,
     cache: Cell<vk::PipelineCache>,
+    shared_set: Cell<Option<(vk::DescriptorSetLayout, vk::DescriptorSet)>>,
     instance: OwnedInstance,
     _one_thread: PhantomData<*const ()>,
 }
@@ -138,7 +139,15 @@ impl Gpu {
                 .enabled_extension_names(&of_device)
                 .push_next(&mut features);
             let device = check("vkCreateDevice", instance.raw.create_device(physical, &info, None))?;
-            Ok(Self { device, physical, family, cache: Cell::default(), instance, _one_thread: PhantomData })
+            Ok(Self {
+                device,
+                physical,
+                family,
+                cache: Cell::default(),
+                shared_set: Cell::default(),
+                instance,
+                _one_thread: PhantomData,
+            })
         }
     }
 

@@ -1,43 +1,14 @@
 //! A shader that does not end loses its device, and no more than that.
 
+use crate::everywhere::{Arguments, STAGES, Stage};
 use crate::session::Session;
 use crate::settings::is_rerun_with;
-use crate::shaders::compile_part;
-use ash::vk::{self, ShaderStageFlags as Stages};
-use tachylite_harness::{Dispatch, Draw, Error, Kernel, KernelOptions, RayOptions, Record};
+use ash::vk;
+use tachylite_harness::Error;
 
 /// Runs a pipeline whose `stage` goes on for as long as `go` is zero.
-fn run(session: &Session, stage: &str, go: u32) -> Result<(), Error> {
-    let module = |stage, choice| compile_part("api/endless.glsl", stage, choice);
-    let (gpu, endless, word) = (&session.gpu, module(stage, stage), session.buffer(&[go]));
-    let name = |kernel: &Kernel| {
-        let info = vk::DebugUtilsObjectNameInfoEXT::default().object_handle(kernel.raw()).object_name(c"spin\x1b[2J");
-        // SAFETY: valid usage.
-        unsafe { ash::ext::debug_utils::Device::new(gpu.instance(), gpu.device()).set_debug_utils_object_name(&info) }
-            .unwrap();
-    };
-    let (target, buffers) = (gpu.target([8, 8], false)?, &[&word]);
-    let kernel = match stage {
-        "comp" => gpu.kernel(&endless, &KernelOptions { buffers: 1, ..Default::default() }),
-        "vert" => target.kernel(&[(Stages::VERTEX, &endless)], 3, 1),
-        "frag" => target.kernel(&[(Stages::VERTEX, &module("vert", "cover")), (Stages::FRAGMENT, &endless)], 3, 1),
-        _ => {
-            let shaders = [(Stages::RAYGEN_KHR, &module("rgen", "rgen")[..]), (Stages::CALLABLE_KHR, &endless)];
-            let [generation, callable] = [0, 1].map(|at| [Record { shaders: &shaders[at..=at], data: &[] }]);
-            gpu.ray_kernel(&RayOptions { tables: [&generation, &[], &[], &callable], recursion: 0, buffers: 1 })
-        }
-    }?;
-    name(&kernel);
-    if let "vert" | "frag" = stage {
-        gpu.record_pass(
-            &target,
-            &[Draw { kernel: &kernel, buffers, push_constants: &[], indices: None, counts: [3, 1] }],
-        )?
-        .run()
-    } else {
-        gpu.record(&[Dispatch { kernel: &kernel, buffers, images: &[], push_constants: &[], workgroups: [9; 3] }])?
-            .run()
-    }
+fn run(session: &Session, stage: Stage, go: u32) -> Result<(), Error> {
+    stage.run(session, "endless.glsl", &session.buffer(&[go]), &[Arguments::default()])
 }
 
 fn fault_description(session: &Session) -> String {
@@ -60,20 +31,20 @@ fn fault_description(session: &Session) -> String {
 
 #[test]
 fn an_endless_shader_loses_the_device_and_is_named() {
-    if !is_rerun_with(&[
-        &[("TACHYLITE_TIMEOUT", "0.3")],
-        &[("TACHYLITE_TIMEOUT", "0.3"), ("TACHYLITE_BACKEND", "interpreter")],
-    ]) {
+    const TIMEOUT: (&str, &str) = ("TACHYLITE_TIMEOUT", "0.3");
+    if !is_rerun_with(&[&[TIMEOUT], &[TIMEOUT, ("TACHYLITE_CHECK", "1")]]) {
         return;
     }
-    for (suffix, stage) in [("comp", "compute"), ("vert", "vertex"), ("frag", "fragment"), ("rcall", "callable")] {
+    for stage in STAGES {
         let session = Session::with_rays();
-        assert_eq!(run(&session, suffix, 0).unwrap_err().code, vk::Result::ERROR_DEVICE_LOST);
-        let cause = format!(
-            r#"{stage} shader "main" of pipeline "spin\u{{1b}}[2J" has run for 0.3 s without ending (TACHYLITE_TIMEOUT)"#
-        );
-        assert_eq!(session.take_messages(), [format!("tachylite: the device is lost: {cause}")]);
+        assert_eq!(run(&session, stage, 0).unwrap_err().code, vk::Result::ERROR_DEVICE_LOST);
+        let cause = format!("{} has run for 0.3 s without ending (TACHYLITE_TIMEOUT)", stage.label());
+        let mut messages = session.take_messages();
+        // One invocation waits alone at the compute shader's barrier, and checked mode says so afterwards.
+        let report = messages.pop_if(|last| last.starts_with("tachylite: barrier that not all invocations reach"));
+        assert_eq!(report.is_some(), stage.suffix == "comp" && std::env::var_os("TACHYLITE_CHECK").is_some());
+        assert_eq!(messages, [format!("tachylite: the device is lost: {cause}")]);
         assert_eq!(fault_description(&session), cause);
     }
-    run(&Session::with_rays(), "comp", 1).unwrap();
+    run(&Session::with_rays(), STAGES[0], 1).unwrap();
 }

@@ -64,6 +64,21 @@ fn eight_devices_draw_at_once() {
     assert!(pictures.iter().all(|picture| *picture == pictures[0]));
 }
 
+#[test]
+fn the_deepest_nesting_compiles_on_a_small_stack() {
+    let code = shaders::compile_with("api/deep.glsl", &["-S", "comp"]);
+    let run = || {
+        let session = Session::new();
+        let kernel = &session.gpu.kernel(&code, &KernelOptions { buffers: 1, ..Default::default() }).unwrap();
+        let depths = session.buffer(&[0, 1, 700, 5000]);
+        let dispatch = Dispatch { kernel, buffers: &[&depths], images: &[], push_constants: &[], workgroups: [1; 3] };
+        session.gpu.record(&[dispatch]).unwrap().run().unwrap();
+        words(&depths)
+    };
+    let small = thread::Builder::new().stack_size(128 << 10);
+    assert_eq!(thread::scope(|scope| small.spawn_scoped(scope, run).unwrap().join().unwrap()), [0, 1, 700, 1000]);
+}
+
 /// Calls `then` with a batch that runs for as long as the buffer's word is zero.
 fn with_endless_work(gpu: &Gpu, then: impl FnOnce(&Batch, &Buffer)) {
     let (code, go) = (shaders::compile_part("api/endless.glsl", "comp", "comp"), gpu.buffer(&[0; 4]).unwrap());
@@ -119,15 +134,21 @@ fn the_library_may_be_unloaded_at_any_time() {
 #[test]
 fn the_validation_layer_finds_nothing() {
     // These break Vulkan's rules on purpose.
-    let misuse =
-        ["bad_input::", "::exhausted_memory", "::a_region_that_does_not_fit", "::a_retired_swapchain", "_or_nothing"];
+    let misuse = [
+        "bad_input::",
+        "::exhausted_memory",
+        "::a_region_that_does_not_fit",
+        "::a_retired_swapchain",
+        "_or_nothing",
+        "debugging::",
+    ];
     // The layer takes the commands of a lost device to be pending for ever.
     let losses =
         ["hangs::", "_loses_the_device", "::rays_recurse_to", "::callable_shaders_nest", "_that_was_overwritten"];
     // It loses the handle of a library whose creation could have been deferred, and was not.
     let deferral = ["::a_deferred_pipeline_of_libraries"];
     // These repeat the others, bypass the loader, or measure the process.
-    let others = ["settings::", "lifetimes::the", "lifetimes::eight_devices", "amplification::"];
+    let others = ["settings::", "same_bits::", "lifetimes::the", "lifetimes::eight_devices", "amplification::"];
     let arguments: Vec<_> =
         [&misuse[..], &losses, &deferral, &others].concat().into_iter().flat_map(|name| ["--skip", name]).collect();
     rerun(&[("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")], &arguments);

@@ -1,6 +1,7 @@
 //! Which samples a primitive covers, what they are given, and what becomes of them.
 
 use crate::canvas::*;
+use crate::same_bits::as_host;
 use crate::session::Session;
 use ash::vk;
 
@@ -253,7 +254,9 @@ pub fn sensitive_picture(session: &Session) -> Vec<u32> {
             [[x, y, 1.4 * random.f32() - 0.2, 0.8 + 0.4 * random.f32()], [random.f32(); 4]]
         }));
     }
-    let (canvas, depth_stencil) = (Canvas::new(session), depth_test(vk::CompareOp::LESS));
-    canvas.draw(Recipe { fragment: "draw/interpolated.frag", depth_stencil, ..Recipe::additive() }, &vertices);
+    let (canvas, depth_stencil) = (as_host(|| Canvas::new(session)), depth_test(vk::CompareOp::LESS));
+    as_host(|| {
+        canvas.draw(Recipe { fragment: "draw/interpolated.frag", depth_stencil, ..Recipe::additive() }, &vertices)
+    });
     canvas.colors().as_flattened().iter().chain(&canvas.depths()).map(|value| value.to_bits()).collect()
 }

@@ -1,10 +1,10 @@
 //! The driver reads its settings from the environment, so these tests run others in a child process.
 
+use crate::rasterization;
 use crate::session::Session;
-use crate::{invocations, rasterization, shaders};
 use std::process::Command;
 
-const CHILD: &str = "TACHYLITE_TEST_CHILD";
+pub const CHILD: &str = "TACHYLITE_TEST_CHILD";
 
 /// Runs the tests that `arguments` select, and returns what they wrote to standard error.
 pub fn rerun(environment: &[(&str, &str)], arguments: &[&str]) -> String {
@@ -47,29 +47,4 @@ fn the_perf_map_names_generated_code() {
     std::fs::remove_file(path).unwrap();
     let line = map.lines().find_map(|line| line.strip_suffix(" fragment shader \"main\"")).expect(&map);
     assert!(line.split(' ').map(|number| u64::from_str_radix(number, 16).unwrap() > 64).eq([true; 2]), "{map}");
-}
-
-#[test]
-fn no_back_end_thread_count_or_wave_width_changes_a_bit() {
-    let session = Session::new();
-    let outputs = &invocations::run(&session, &shaders::compile("language/repeatable.comp"), None, &[])[0];
-    let text =
-        format!("{outputs:?}{:?}{:?}", rasterization::sensitive_picture(&session), crate::rays::sensitive_hits());
-    if std::env::var_os(CHILD).is_some() {
-        return eprint!("{}\n{text}", session.gpu.name());
-    }
-    assert!(!outputs[..9 * invocations::TOTAL].contains(&invocations::UNWRITTEN));
-    for setting in [
-        ("TACHYLITE_BACKEND", "interpreter"),
-        ("TACHYLITE_THREADS", "1"),
-        ("TACHYLITE_THREADS", "3"),
-        ("TACHYLITE_THREADS", "7"),
-        ("TACHYLITE_WAVE_LANES", "8"),
-        ("TACHYLITE_WAVE_LANES", "32"),
-    ] {
-        let printed = rerun(&[setting, (CHILD, "1")], &["--exact", std::thread::current().name().unwrap()]);
-        let (device, theirs) = printed.split_once('\n').unwrap();
-        assert!(setting.0 != "TACHYLITE_BACKEND" || device.contains(setting.1), "{device}");
-        assert!(theirs == text, "{setting:?} changes the results");
-    }
 }

@@ -3,14 +3,19 @@
 use std::path::{Path, PathBuf};
 use tachylite_harness::tools;
 
-fn path(name: &str) -> PathBuf {
+pub fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shaders/tests").join(name)
 }
 
 /// Compiles the shader that a macro chooses from a source, for the stage with this file suffix.
 pub fn compile_part(name: &str, stage: &str, choice: &str) -> Vec<u32> {
-    let arguments = ["--target-env", "vulkan1.2", "-S", stage, &format!("-D{choice}")];
-    tools::glslang(&path(name), &arguments).unwrap_or_else(|why| panic!("{why}"))
+    compile_with(name, &["-S", stage, &format!("-D{choice}")])
+}
+
+/// Compiles GLSL with more arguments.
+pub fn compile_with(name: &str, arguments: &[&str]) -> Vec<u32> {
+    tools::glslang(&path(name), &[&["--target-env", "vulkan1.2"], arguments].concat())
+        .unwrap_or_else(|why| panic!("{why}"))
 }
 
 /// Compiles a source with the producer that its extension names.

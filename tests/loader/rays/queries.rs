@@ -1,6 +1,7 @@
 //! Ray queries, and so the traversal.
 
 use super::{FIRST_HIT, Found, NO_OPAQUE, OPAQUE, Ray, cast, triangles, try_cast, wall};
+use crate::same_bits::as_host;
 use crate::session::{STORAGE, Session, binding, range, write};
 use crate::shaders;
 use ash::vk::{self, GeometryInstanceFlagsKHR as InstanceFlags};
@@ -30,12 +31,12 @@ fn thicket(knot: &Structure) -> (Vec<Instance>, Vec<Ray>) {
 
 /// Hits whose bits would show any difference in a structure's shape, in the order of its traversal, or in rounding.
 pub fn sensitive_hits() -> Vec<u8> {
-    let (session, mesh) = (Session::with_rays(), Mesh::knot(300, 12));
-    let knot = session.gpu.structure(&[mesh.geometry(false)]).unwrap();
+    let (session, mesh) = (as_host(Session::with_rays), Mesh::knot(300, 12));
+    let knot = as_host(|| session.gpu.structure(&[mesh.geometry(false)])).unwrap();
     let (instances, rays) = thicket(&knot);
-    let world = session.gpu.structure(&[Geometry::Instances(&instances)]).unwrap();
+    let world = as_host(|| session.gpu.structure(&[Geometry::Instances(&instances)])).unwrap();
     let rays: Vec<_> = rays.iter().flat_map(|&ray| [ray, Ray { flags: FIRST_HIT | OPAQUE, ..ray }]).collect();
-    [bytemuck::cast_slice(&cast(&session, &world, &rays)), &knot.storage().read()[..]].concat()
+    [bytemuck::cast_slice(&as_host(|| cast(&session, &world, &rays))), &knot.storage().read()[..]].concat()
 }
 
 #[test]

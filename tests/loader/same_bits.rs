@@ -1,0 +1,64 @@
+//! Nothing about how a program is run changes a bit of what it computes, draws or traces.
+
+use crate::session::Session;
+use crate::settings::{CHILD, rerun};
+use crate::{invocations, rasterization, rays, shaders};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+/// A value of MXCSR for the tests to call the driver with.
+const FLOAT_MODE: &str = "TACHYLITE_TEST_MXCSR";
+
+/// Runs `calls` in the floating-point mode of an application that has changed it. They must not compute with floats
+/// themselves. The driver has to leave the mode as it found it.
+pub fn as_host<T>(calls: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if let Ok(mode) = std::env::var(FLOAT_MODE) {
+        const STICKY_FLAGS: u32 = 0x3f;
+        let swap = |new: u32| {
+            let mut old = 0u32;
+            // SAFETY: this only exchanges MXCSR.
+            unsafe { std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut old, in(reg) &raw const new) };
+            old & !STICKY_FLAGS
+        };
+        let mode = u32::from_str_radix(&mode, 16).unwrap();
+        let (own, result) = (swap(mode), calls());
+        assert_eq!(swap(own), mode);
+        return result;
+    }
+    calls()
+}
+
+fn hash(output: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(output)
+}
+
+#[test]
+fn no_back_end_thread_count_wave_width_or_rounding_mode_changes_a_bit() {
+    let (session, module) = (as_host(Session::new), shaders::compile("language/repeatable.comp"));
+    let outputs = as_host(|| invocations::run(&session, &module, None, &[])).remove(0);
+    assert!(!outputs[..9 * invocations::TOTAL].contains(&invocations::UNWRITTEN));
+    let [compute, raster, rays] =
+        [hash(outputs), hash(rasterization::sensitive_picture(&session)), hash(rays::sensitive_hits())];
+    let hashes = format!("compute {compute:x}, raster {raster:x}, rays {rays:x}");
+    if std::env::var_os(CHILD).is_some() {
+        return eprint!("{}\n{hashes}", session.gpu.name());
+    }
+    for setting in [
+        ("TACHYLITE_BACKEND", "interpreter"),
+        ("TACHYLITE_CHECK", "1"),
+        ("TACHYLITE_THREADS", "1"),
+        ("TACHYLITE_THREADS", "2"),
+        ("TACHYLITE_THREADS", "7"),
+        ("TACHYLITE_WAVE_LANES", "8"),
+        ("TACHYLITE_WAVE_LANES", "16"),
+        ("TACHYLITE_WAVE_LANES", "32"),
+        // Rounding up; and rounding towards zero with denormals flushed, and traps on invalid operations and overflow.
+        (FLOAT_MODE, "5f80"),
+        (FLOAT_MODE, "f940"),
+    ] {
+        let printed = rerun(&[setting, (CHILD, "1")], &["--exact", std::thread::current().name().unwrap()]);
+        let (device, theirs) = printed.split_once('\n').unwrap();
+        assert!(setting.0 != "TACHYLITE_BACKEND" || device.contains(setting.1), "{device}");
+        assert_eq!(theirs, hashes, "with {setting:?}");
+    }
+}
