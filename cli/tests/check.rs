@@ -1,0 +1,64 @@
+//! `--check`, as docs/debugging.md shows it.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+use tachylite_harness::{Dispatch, Gpu, KernelOptions, tools};
+
+const TACHYLITE: &str = env!("CARGO_BIN_EXE_tachylite");
+const FAILED: &str = "tachylite: the check failed; see the reports above\n";
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+#[test]
+fn the_walk_through_shows_what_its_commands_print() {
+    let (folder, page) = (tempfile::tempdir().unwrap(), fs::read_to_string(root().join("docs/debugging.md")).unwrap());
+    let example = fs::read_to_string(root().join("shaders/examples/sum.comp")).unwrap();
+    assert!(page.contains(&example));
+    fs::write(folder.path().join("sum.comp"), example).unwrap();
+    let path = format!("{}:{}", Path::new(TACHYLITE).parent().unwrap().display(), env::var("PATH").unwrap());
+    let sessions = page.split("```console\n$ ").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    let steps: Vec<_> = sessions.flat_map(|session| session.split("$ ")).collect();
+    assert!(steps.iter().any(|step| step.contains(FAILED)));
+    for (line, shown) in steps.iter().map(|step| step.split_once('\n').unwrap()) {
+        let output = Command::new("sh").args(["-c", line]).current_dir(&folder).env("PATH", &path).output().unwrap();
+        assert_eq!(String::from_utf8([output.stdout, output.stderr].concat()).unwrap(), shown, "{line}");
+        assert_eq!(output.status.success(), !shown.contains(FAILED), "{line}");
+    }
+}
+
+/// The exit code and standard error of `tachylite exec --check`.
+fn exec(program: &[&str]) -> (i32, String) {
+    let output = Command::new(TACHYLITE).args(["exec", "--check", "--"]).args(program).output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn exec_fails_after_a_report_that_the_program_ignores() {
+    if env::var_os("TACHYLITE_CHECK").is_none() {
+        let (test, thread) = (env::current_exe().unwrap(), std::thread::current());
+        let (code, errors) = exec(&[test.to_str().unwrap(), "--exact", thread.name().unwrap()]);
+        assert!(code == 1 && errors.starts_with("tachylite: race on") && errors.ends_with(FAILED), "{errors}");
+        return;
+    }
+    let gpu = Gpu::new(&vulkan_tachylite::entry()).unwrap();
+    let module = tools::glslang(&root().join("shaders/examples/sum.comp"), &["-V"]).unwrap();
+    let kernel = &gpu.kernel(&module, &KernelOptions { buffers: 2, ..Default::default() }).unwrap();
+    let [numbers, sums] = [256, 4].map(|bytes| gpu.buffer(&vec![0; bytes]).unwrap());
+    let buffers = &[&numbers, &sums];
+    let dispatch = Dispatch { kernel, buffers, images: &[], push_constants: &[], workgroups: [1; 3] };
+    gpu.record(&[dispatch]).unwrap().run().unwrap();
+}
+
+#[test]
+fn exec_passes_on_the_status_when_there_is_no_report() {
+    assert_eq!(exec(&["sh", "-c", "exit 7"]), (7, String::new()));
+    let folder = tempfile::tempdir().unwrap();
+    let picture = folder.path().join("demo.png");
+    let demo = [TACHYLITE, "demo", "--width", "4", "--height", "3", "-o", picture.to_str().unwrap()];
+    for scene in [&[][..], &["--scene", "rays", "--samples", "1"]] {
+        assert_eq!(exec(&[&demo, scene].concat()), (0, String::new()));
+    }
+}
