@@ -46,8 +46,8 @@ impl Run {
         spirv::check(words, &CAPABILITIES).ok()?;
         let (name, stage) = spirv::entry_points(words).ok()?.into_iter().next()?;
         let bits = [0, 1, 2, 3, 64, 1 << 31, u64::MAX];
-        let specialization: Vec<_> =
-            constants.keys().filter_map(|&id| (random.u8(..4) == 0).then(|| (id, any(random, &bits)))).collect();
+        let mut specialization = Vec::from_iter(constants.keys().map(|&id| (id, any(random, &bits))));
+        specialization.retain(|_| random.u8(..4) == 0);
         let capabilities = if stage == Stage::Kernel { &Kernel::capabilities() } else { &*CAPABILITIES };
         let subgroup_size = any(random, &[8, 8, 16, 32]);
         let options = spirv::Options {
