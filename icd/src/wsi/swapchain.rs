@@ -204,3 +204,55 @@ pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR) -> Result {
         worst
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ffi::FromRaw;
+    use crate::instance::Instance;
+    use crate::wsi::Window;
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    use tachylite_harness::Gpu;
+
+    /// A synchronous window that takes a while to show anything, and says when it has.
+    #[derive(Clone, Default)]
+    struct Slow(Arc<AtomicBool>);
+
+    impl Window for Slow {
+        fn is_synchronous(&self) -> bool {
+            true
+        }
+
+        fn open(&self, _: &vk::SwapchainCreateInfoKHR, _: u32) -> Result<Box<dyn Screen>> {
+            Ok(Box::new(self.clone()))
+        }
+    }
+
+    impl Screen for Slow {
+        fn show(&mut self, _: &[u8]) -> Result {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            self.0.store(true, SeqCst);
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_synchronous_window_has_its_image_when_presenting_returns() {
+        let (gpu, window) = (Gpu::new(&crate::entry()).unwrap(), Slow::default());
+        let (mut surface, mut swapchain) = Default::default();
+        // SAFETY: the handles are live, and each is destroyed once, before its parent.
+        unsafe {
+            let (instance, device) = (Instance::get(gpu.instance().handle()), Device::get(gpu.device().handle()));
+            Surface::create(instance, Ok(window.clone()), device.allocator, New::from_raw(&raw mut surface)).unwrap();
+            let info = vk::SwapchainCreateInfoKHR::default().surface(surface).image_format(window.formats()[0]);
+            let info = info.image_extent(vk::Extent2D { width: 1, height: 1 }).image_array_layers(1);
+            create(device, &info, device.allocator, New::from_raw(&raw mut swapchain)).unwrap();
+            let mut index = std::mem::MaybeUninit::uninit();
+            acquire(device, Swapchain::get(swapchain), 0, None, None, &mut index).unwrap();
+            Swapchain::get(swapchain).present(device.queue(), index.assume_init()).unwrap();
+            assert!(window.0.load(SeqCst));
+            ffi::destroy::<Swapchain>(swapchain);
+            ffi::destroy::<Surface>(surface);
+        }
+    }
+}
