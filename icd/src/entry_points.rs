@@ -1,7 +1,8 @@
 //! Every command: who may ask for it, and the function that implements it.
 
 use crate::acceleration_structure::{self, AccelerationStructure};
-use crate::command::{self, condition, draw, dynamic, feedback, pass, rays, record, transfer};
+use crate::command::{self, barriers, buffers, condition, descriptors, dispatch, draw, dynamic};
+use crate::command::{feedback, pass, queries, rays, transfer};
 use crate::descriptor::{self, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
@@ -272,15 +273,15 @@ commands! {
         PFN_vkBeginCommandBuffer / 2 => command::begin,
         PFN_vkEndCommandBuffer / 1 => command::end,
         PFN_vkResetCommandBuffer / 2 => command::reset,
-        PFN_vkCmdExecuteCommands / 3 => record::execute_commands,
-        PFN_vkCmdBindPipeline / 3 => record::bind_pipeline,
-        PFN_vkCmdBindDescriptorSets / 8 => record::bind_descriptor_sets,
-        PFN_vkCmdPushConstants / 6 => record::push_constants,
-        PFN_vkCmdDispatch / 4 => record::dispatch,
-        PFN_vkCmdDispatchIndirect / 3 => record::dispatch_indirect,
-        PFN_vkCmdCopyBuffer / 5 => record::copy_buffer,
-        PFN_vkCmdUpdateBuffer / 5 => record::update_buffer,
-        PFN_vkCmdFillBuffer / 5 => record::fill_buffer,
+        PFN_vkCmdExecuteCommands / 3 => command::execute_commands,
+        PFN_vkCmdBindPipeline / 3 => command::bind_pipeline,
+        PFN_vkCmdBindDescriptorSets / 8 => descriptors::bind_descriptor_sets,
+        PFN_vkCmdPushConstants / 6 => descriptors::push_constants,
+        PFN_vkCmdDispatch / 4 => dispatch::direct,
+        PFN_vkCmdDispatchIndirect / 3 => dispatch::indirect,
+        PFN_vkCmdCopyBuffer / 5 => buffers::copy_buffer,
+        PFN_vkCmdUpdateBuffer / 5 => buffers::update_buffer,
+        PFN_vkCmdFillBuffer / 5 => buffers::fill_buffer,
         PFN_vkCmdCopyImage / 7 => transfer::copy_image::<vk::ImageCopy>,
         PFN_vkCmdBlitImage / 8 => transfer::blit_image::<vk::ImageBlit>,
         PFN_vkCmdResolveImage / 7 => transfer::resolve_image::<vk::ImageResolve>,
@@ -288,15 +289,15 @@ commands! {
         PFN_vkCmdCopyImageToBuffer / 6 => transfer::copy_image_to_buffer::<vk::BufferImageCopy>,
         PFN_vkCmdClearColorImage / 6 => transfer::clear_color,
         PFN_vkCmdClearDepthStencilImage / 6 => transfer::clear_depth_stencil,
-        PFN_vkCmdSetEvent / 3 => record::set_event::<vk::PipelineStageFlags>,
-        PFN_vkCmdResetEvent / 3 => record::reset_event::<vk::PipelineStageFlags>,
-        PFN_vkCmdWaitEvents / 11 => record::wait_events,
-        PFN_vkCmdPipelineBarrier / 10 => record::pipeline_barrier,
-        PFN_vkCmdBeginQuery / 4 => record::begin_query,
-        PFN_vkCmdEndQuery / 3 => record::end_query,
-        PFN_vkCmdResetQueryPool / 4 => record::reset_queries,
-        PFN_vkCmdWriteTimestamp / 4 => record::write_timestamp::<vk::PipelineStageFlags>,
-        PFN_vkCmdCopyQueryPoolResults / 8 => record::copy_query_results,
+        PFN_vkCmdSetEvent / 3 => barriers::set_event::<vk::PipelineStageFlags>,
+        PFN_vkCmdResetEvent / 3 => barriers::reset_event::<vk::PipelineStageFlags>,
+        PFN_vkCmdWaitEvents / 11 => barriers::wait_events,
+        PFN_vkCmdPipelineBarrier / 10 => barriers::pipeline_barrier,
+        PFN_vkCmdBeginQuery / 4 => queries::begin_query,
+        PFN_vkCmdEndQuery / 3 => queries::end_query,
+        PFN_vkCmdResetQueryPool / 4 => queries::reset_queries,
+        PFN_vkCmdWriteTimestamp / 4 => queries::write_timestamp::<vk::PipelineStageFlags>,
+        PFN_vkCmdCopyQueryPoolResults / 8 => queries::copy_query_results,
 
         PFN_vkCreateFramebuffer / 4 => render_pass::create_framebuffer,
         PFN_vkDestroyFramebuffer / 3 => destroy::<render_pass::Framebuffer>,
@@ -338,8 +339,8 @@ commands! {
     }
     Device(1; khr::device_group) {
         PFN_vkGetDeviceGroupPeerMemoryFeatures / 5 => memory::peer_features,
-        PFN_vkCmdSetDeviceMask / 2 => record::set_device_mask,
-        PFN_vkCmdDispatchBase / 7 => record::dispatch_base,
+        PFN_vkCmdSetDeviceMask / 2 => command::set_device_mask,
+        PFN_vkCmdDispatchBase / 7 => dispatch::with_base,
     }
     Device(1; khr::get_memory_requirements2) {
         PFN_vkGetBufferMemoryRequirements2 / 3 => buffer::requirements2,
@@ -405,7 +406,7 @@ commands! {
         PFN_vkGetPrivateData / 5 => private_data::get,
     }
     Device(3; khr::copy_commands2) {
-        PFN_vkCmdCopyBuffer2 / 2 => record::copy_buffer2,
+        PFN_vkCmdCopyBuffer2 / 2 => buffers::copy_buffer2,
         PFN_vkCmdCopyImage2 / 2 => transfer::copy_image2,
         PFN_vkCmdBlitImage2 / 2 => transfer::blit_image2,
         PFN_vkCmdResolveImage2 / 2 => transfer::resolve_image2,
@@ -423,11 +424,11 @@ commands! {
     }
     Device(3; khr::synchronization2) {
         PFN_vkQueueSubmit2 / 4 => queue::submit2,
-        PFN_vkCmdSetEvent2 / 3 => record::set_event::<&vk::DependencyInfo>,
-        PFN_vkCmdResetEvent2 / 3 => record::reset_event::<vk::PipelineStageFlags2>,
-        PFN_vkCmdWaitEvents2 / 4 => record::wait_events2,
-        PFN_vkCmdPipelineBarrier2 / 2 => record::pipeline_barrier2,
-        PFN_vkCmdWriteTimestamp2 / 4 => record::write_timestamp::<vk::PipelineStageFlags2>,
+        PFN_vkCmdSetEvent2 / 3 => barriers::set_event::<&vk::DependencyInfo>,
+        PFN_vkCmdResetEvent2 / 3 => barriers::reset_event::<vk::PipelineStageFlags2>,
+        PFN_vkCmdWaitEvents2 / 4 => barriers::wait_events2,
+        PFN_vkCmdPipelineBarrier2 / 2 => barriers::pipeline_barrier2,
+        PFN_vkCmdWriteTimestamp2 / 4 => queries::write_timestamp::<vk::PipelineStageFlags2>,
     }
     Device(ext::debug_utils) {
         PFN_vkSetDebugUtilsObjectNameEXT / 2 => messenger::name,
@@ -454,8 +455,8 @@ commands! {
         PFN_vkCmdBindTransformFeedbackBuffersEXT / 6 => feedback::bind_buffers,
         PFN_vkCmdBeginTransformFeedbackEXT / 5 => feedback::begin,
         PFN_vkCmdEndTransformFeedbackEXT / 5 => feedback::end,
-        PFN_vkCmdBeginQueryIndexedEXT / 5 => record::begin_stream_query,
-        PFN_vkCmdEndQueryIndexedEXT / 4 => record::end_stream_query,
+        PFN_vkCmdBeginQueryIndexedEXT / 5 => queries::begin_stream_query,
+        PFN_vkCmdEndQueryIndexedEXT / 4 => queries::end_stream_query,
         PFN_vkCmdDrawIndirectByteCountEXT / 7 => draw::captured,
     }
     Device(ext::line_rasterization) {
@@ -507,8 +508,8 @@ commands! {
         PFN_vkGetPipelineExecutableInternalRepresentationsKHR / 4 => executable::representations,
     }
     Device(khr::push_descriptor) {
-        PFN_vkCmdPushDescriptorSetKHR / 6 => record::push_descriptors,
-        PFN_vkCmdPushDescriptorSetWithTemplateKHR / 5 => record::push_descriptors_with_template,
+        PFN_vkCmdPushDescriptorSetKHR / 6 => descriptors::push_descriptors,
+        PFN_vkCmdPushDescriptorSetWithTemplateKHR / 5 => descriptors::push_descriptors_with_template,
     }
 }
 

@@ -1,9 +1,9 @@
 //! Conditional rendering. The predicate is read once, when it begins.
 
-use super::draw::words;
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::Object;
+use crate::memory::words;
 use ash::vk;
 use tachylite::abi;
 

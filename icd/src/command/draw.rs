@@ -6,7 +6,7 @@ use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::graphics::settings::Settings;
 use crate::graphics::vertex_input::PerBinding;
-use crate::memory::subrange;
+use crate::memory::{subrange, words};
 use crate::pipeline::GraphicsPipeline;
 use ash::vk;
 use std::sync::Arc;
@@ -79,15 +79,6 @@ pub struct Indirect {
     most: u32,
     /// Where the number of draws is, if it may be less than the most.
     count: Option<abi::Buffer>,
-}
-
-/// The first words of a range, if it has so many.
-///
-/// # Safety
-/// It must be alive.
-pub(super) unsafe fn words<const N: usize>(range: abi::Buffer) -> Option<[u32; N]> {
-    // SAFETY: the caller's promise.
-    (range.size >= size_of::<[u32; N]>() as u64).then(|| unsafe { (range.base as *const [u32; N]).read_unaligned() })
 }
 
 impl Indirect {

@@ -6,6 +6,7 @@ use crate::Result;
 use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
 use crate::image::view::WritableBlocks;
+use crate::memory::{copy, fill, words};
 use crate::pipeline::NO_EXECUTABLE_MEMORY;
 use crate::query::Counts;
 use crate::sync::FOREVER;
@@ -113,9 +114,7 @@ impl<'a> Executor<'a> {
                 &Command::Dispatch(grid) => unsafe { self.dispatch(shader, grid) }?,
                 // SAFETY: the caller's promise.
                 &Command::DispatchIndirect(arguments) => unsafe {
-                    let mut count = [0u32; 3];
-                    copy(arguments, abi::Buffer { base: &raw mut count as u64, size: size_of_val(&count) as u64 });
-                    self.dispatch(shader, Grid { base: [0; 3], count })?;
+                    self.dispatch(shader, Grid { base: [0; 3], count: words(arguments).unwrap_or_default() })?;
                 },
                 // SAFETY: the caller's promise.
                 &Command::Copy { from, to } => unsafe { copy(from, to) },
@@ -291,26 +290,5 @@ impl<'a> Executor<'a> {
         // SAFETY: the caller's promise.
         unsafe { self.transfers.run(operation) }.map_err(|_| self.lose_device(NO_EXECUTABLE_MEMORY))?;
         self.context.monitor.check()
-    }
-}
-
-/// Copies as many bytes as both ranges have.
-///
-/// # Safety
-/// Both must be alive.
-unsafe fn copy(from: abi::Buffer, to: abi::Buffer) {
-    // SAFETY: the caller's promise. A null range is empty, and an empty copy touches nothing.
-    unsafe { (to.base as *mut u8).copy_from(from.base as *const u8, from.size.min(to.size) as usize) }
-}
-
-/// Fills the whole words of a range.
-///
-/// # Safety
-/// It must be alive.
-unsafe fn fill(to: abi::Buffer, word: u32) {
-    if to.size != 0 {
-        // SAFETY: the caller's promise, and nothing else may use the range during the command.
-        unsafe { std::slice::from_raw_parts_mut(to.base as *mut [u8; 4], to.size as usize / 4) }
-            .fill(word.to_ne_bytes());
     }
 }

@@ -1,9 +1,9 @@
 //! The commands of transform feedback.
 
-use super::draw::words;
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
+use crate::memory::words;
 use ash::vk;
 use tachylite::abi;
 use tachylite::ir::Capture;

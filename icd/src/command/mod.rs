@@ -1,15 +1,19 @@
 //! Command buffers. Commands are recorded as plain values, which `execute` runs on the queue's thread.
 
+pub mod barriers;
 mod bindings;
+pub mod buffers;
 pub mod condition;
+pub mod descriptors;
+pub mod dispatch;
 pub mod draw;
 pub mod dynamic;
 mod execute;
 pub mod feedback;
 pub mod pass;
 pub mod pool;
+pub mod queries;
 pub mod rays;
-pub mod record;
 pub mod transfer;
 
 pub use execute::Executor;
@@ -17,9 +21,10 @@ pub use execute::Executor;
 use crate::Result;
 use crate::descriptor::{BoundSet, DescriptorSet};
 use crate::device::DeviceContext;
-use crate::ffi::object;
+use crate::ffi::{self, Object, object};
 use crate::graphics::attachment::Clear;
 use crate::graphics::render_pass;
+use crate::pipeline::{Kind, Pipeline};
 use crate::query::{Queries, Readback};
 use crate::sync::Counter;
 use ash::vk;
@@ -242,4 +247,25 @@ pub fn end(buffer: &mut CommandBuffer) -> Result {
 pub fn reset(buffer: &mut CommandBuffer, _: vk::CommandBufferResetFlags) -> Result {
     buffer.clear();
     Ok(())
+}
+
+pub unsafe fn execute_commands(commands: &mut CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer) {
+    // SAFETY: the array holds other live command buffers.
+    for secondary in unsafe { ffi::slice(secondaries, count).iter().map(|&handle| CommandBuffer::get(handle)) } {
+        match secondary.executable() {
+            Ok(recording) => commands.push(Command::Execute(recording)),
+            Err(error) => commands.fail(error),
+        }
+    }
+}
+
+/// A device group has one device.
+pub fn set_device_mask(_: vk::CommandBuffer, _: u32) {}
+
+pub fn bind_pipeline(commands: &mut CommandBuffer, _: vk::PipelineBindPoint, pipeline: &Pipeline) {
+    match &pipeline.kind {
+        Kind::Compute(shader) => commands.push(Command::BindShader(shader.clone())),
+        Kind::RayTracing(pipeline) => commands.ray_pipeline = Some(pipeline.clone()),
+        Kind::Graphics(pipeline) => commands.drawing.bind(pipeline),
+    }
 }
