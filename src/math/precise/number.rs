@@ -51,15 +51,7 @@ macro_rules! operators {
     };
 }
 
-operators!(Add add, Sub sub, Mul mul, Div div, BitAnd bitand, BitOr bitor, Shl shl, Shr shr);
-
-impl<'c, T: Operand<'c>> ops::BitXor<T> for Number<'c> {
-    type Output = Self;
-
-    fn bitxor(self, other: T) -> Self {
-        self.binary(Op::Xor, other)
-    }
-}
+operators!(Add add, Sub sub, Mul mul, Div div, BitAnd bitand, BitOr bitor, BitXor bitxor, Shl shl, Shr shr);
 
 impl ops::Not for Number<'_> {
     type Output = Self;
