@@ -97,11 +97,9 @@ fn draw_with(
 }
 
 /// Numbers from -1 to 1.
-fn numbers(mut seed: u64) -> impl FnMut() -> f32 {
-    move || {
-        seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (seed >> 40) as f32 / (1 << 23) as f32 - 1.0
-    }
+fn numbers(seed: u64) -> impl FnMut() -> f32 {
+    let mut random = fastrand::Rng::with_seed(seed);
+    move || 2.0 * random.f32() - 1.0
 }
 
 fn at_pixel(x: f32, y: f32) -> Vertex {

@@ -2,7 +2,7 @@
 
 use crate::harness::{Image, Kernel, bytes_of, translate, words};
 use crate::model::{channel, decode, fields};
-use crate::random::Random;
+use fastrand::Rng;
 use tachylite::image::{Format, Numeric, encode_color};
 use tachylite::ir::Op;
 
@@ -79,9 +79,9 @@ const TEXELS: u32 = 256;
 fn check_round_trips(kernel: &Kernel, formats: impl Iterator<Item = Format>, number: fn(u32) -> f64) {
     let inputs: Vec<_> = (0..TEXELS).map(|at| words(&[at])).collect();
     for format in formats {
-        let (mut random, size) = (Random(format as u64), format.info().block_bytes);
+        let (mut random, size) = (Rng::with_seed(format as u64), format.info().block_bytes);
         // Each byte of a texel takes every value.
-        let steps: Vec<_> = (0..size).map(|_| (random.below(256), random.below(256) | 1)).collect();
+        let steps: Vec<_> = (0..size).map(|_| (random.u32(..256), random.u32(..256) | 1)).collect();
         let texel = |at: u32| steps.iter().map(move |(start, step)| (start + at * step) as u8);
         let bytes: Vec<u8> = (0..TEXELS).flat_map(texel).collect();
         let mut images = [&bytes[..], &[]].map(|bytes| Image::packed(format, [TEXELS, 1, 1], bytes));
@@ -132,9 +132,10 @@ fn every_integer_format_decodes_and_survives_a_round_trip() {
 #[test]
 fn every_float_format_encodes_to_the_nearest_texel() {
     let kernel = Kernel::new("BIND(0) writeonly image1D to;", "imageStore(to, int(id), fa);");
-    let mut random = Random(1);
+    let mut random = Rng::with_seed(1);
     for format in convertible(|numeric| !numeric.is_integer()) {
-        let mut number = || (random.below(1 << 24) as f32 / 1.2e7 - 0.2) * random.pick(&[1.0, 1.0, 1e-4, 0.01, 300.0]);
+        let mut number =
+            || (random.u32(..1 << 24) as f32 / 1.2e7 - 0.2) * random.choice([1.0, 1.0, 1e-4, 0.01, 300.0]).unwrap();
         let colors: Vec<[f32; 4]> = (0..64).map(|_| std::array::from_fn(|_| number())).collect();
         let inputs: Vec<_> = colors.iter().map(|color| words(&color.map(f32::to_bits))).collect();
         let mut images = [Image::packed(format, [64, 1, 1], &[])];

@@ -5,8 +5,5 @@ mod formats;
 mod harness;
 mod instructions;
 mod model;
-#[path = "../random_shaders/random.rs"]
-#[allow(dead_code)] // The random-shader test uses the rest of it.
-mod random;
 mod sampling;
 mod transfers;

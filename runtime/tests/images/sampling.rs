@@ -2,7 +2,7 @@
 
 use crate::harness::{Image, Kernel, floats};
 use crate::model::{self, Point, are_close};
-use crate::random::Random;
+use fastrand::Rng;
 use std::array::from_fn;
 use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, Swizzle, View};
 use tachylite::ir::Op;
@@ -13,52 +13,53 @@ fn trilinear() -> Sampler {
 }
 
 /// A multiple of `1 / steps` between two whole numbers. With few steps, filters have no weights to round.
-fn fraction(random: &mut Random, low: i32, high: i32, steps: u32) -> f32 {
-    low as f32 + random.below((high - low) as u32 * steps + 1) as f32 / steps as f32
+fn fraction(random: &mut Rng, low: i32, high: i32, steps: u32) -> f32 {
+    low as f32 + random.u32(..(high - low) as u32 * steps + 1) as f32 / steps as f32
 }
 
-fn random_image(random: &mut Random, axes: usize) -> Image {
+fn random_image(random: &mut Rng, axes: usize) -> Image {
     use AddressMode::*;
     use Format::*;
-    let format = random.pick(&[
-        R8G8B8A8_UNORM,
-        B8G8R8A8_UNORM,
-        R8G8B8_SRGB,
-        R16G16_UNORM,
-        R16G16B16A16_UNORM,
-        R5G6B5_UNORM_PACK16,
-        A8_UNORM,
-    ]);
-    let mut extent = from_fn(|_| 1 + random.below(11));
+    let format = random
+        .choice([
+            R8G8B8A8_UNORM,
+            B8G8R8A8_UNORM,
+            R8G8B8_SRGB,
+            R16G16_UNORM,
+            R16G16B16A16_UNORM,
+            R5G6B5_UNORM_PACK16,
+            A8_UNORM,
+        ])
+        .unwrap();
+    let mut extent = from_fn(|_| 1 + random.u32(..11));
     extent[1] = if axes == 1 { 1 } else { extent[1] };
-    let shuffled =
-        from_fn(|_| random.pick(&[Swizzle::Zero, Swizzle::One, Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A]));
+    let shuffled = from_fn(|_| {
+        random.choice([Swizzle::Zero, Swizzle::One, Swizzle::R, Swizzle::G, Swizzle::B, Swizzle::A]).unwrap()
+    });
     let view = View {
-        swizzle: random.pick(&[Swizzle::IDENTITY, Swizzle::IDENTITY, shuffled]),
-        levels: 1 + random.below(4),
+        swizzle: random.choice([Swizzle::IDENTITY, Swizzle::IDENTITY, shuffled]).unwrap(),
+        levels: 1 + random.u32(..4),
         ..View::packed(format, extent)
     };
     let mut image = Image::blank(view, axes == 3);
-    image.bytes.fill_with(|| random.bits() as u8);
+    image.bytes.fill_with(|| random.u8(..));
     let [mag_filter, min_filter, mip_filter] =
-        from_fn(|_| random.pick(&[Filter::Nearest, Filter::Linear, Filter::Linear]));
+        from_fn(|_| random.choice([Filter::Nearest, Filter::Linear, Filter::Linear]).unwrap());
     image.sampler = Sampler {
         mag_filter,
         min_filter,
         mip_filter,
-        address: from_fn(|_| random.pick(&[Repeat, MirroredRepeat, ClampToEdge, ClampToBorder, MirrorClampToEdge])),
+        address: from_fn(|_| {
+            random.choice([Repeat, MirroredRepeat, ClampToEdge, ClampToBorder, MirrorClampToEdge]).unwrap()
+        }),
         lod_bias: fraction(random, -1, 1, 4),
         min_lod: fraction(random, -2, 1, 4),
         max_lod: fraction(random, 1, 5, 4),
-        reduction: random.pick(&[
-            Reduction::Average,
-            Reduction::Average,
-            Reduction::Average,
-            Reduction::Min,
-            Reduction::Max,
-        ]),
+        reduction: random
+            .choice([Reduction::Average, Reduction::Average, Reduction::Average, Reduction::Min, Reduction::Max])
+            .unwrap(),
         border: from_fn(|_| fraction(random, 0, 1, 8).to_bits()),
-        unnormalized: random.one_in(8),
+        unnormalized: random.u32(..8) == 0,
         ..Sampler::default()
     };
     image
@@ -73,7 +74,7 @@ fn random_samplers_agree_with_the_specification() {
         (2, 40, "sampler2DArray", "textureLod(picture, fa.xyw, fb.x)", [0; 3]),
         (3, 12, "sampler3D", "textureLodOffset(picture, fa.xyz, fb.x, ivec3(-3, 7, 1))", [-3, 7, 1]),
     ];
-    let mut random = Random(2);
+    let mut random = Rng::with_seed(2);
     for (axes, images, ty, call, offset) in shapes {
         let kernel = Kernel::sampling(ty, call);
         for _ in 0..images {
@@ -100,7 +101,7 @@ fn gathers_agree_with_the_specification() {
         "sampler2D",
         "textureGatherOffsets(picture, fa.xy, ivec2[](ivec2(0, 1), ivec2(-8, 2), ivec2(3, 3), ivec2(7, -4)), 3)",
     );
-    let mut random = Random(3);
+    let mut random = Rng::with_seed(3);
     for _ in 0..10 {
         let image = random_image(&mut random, 2);
         let case =
