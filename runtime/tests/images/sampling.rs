@@ -45,13 +45,15 @@ fn random_image(random: &mut Rng, axes: usize) -> Image {
     image.bytes.fill_with(|| random.u8(..));
     let [mag_filter, min_filter, mip_filter] =
         from_fn(|_| random.choice([Filter::Nearest, Filter::Linear, Filter::Linear]).unwrap());
+    let unnormalized = random.u32(..8) == 0;
+    // Vulkan lets coordinates count texels only where they are clamped.
+    let modes = [ClampToEdge, ClampToBorder, Repeat, MirroredRepeat, MirrorClampToEdge];
+    let modes = if unnormalized { &modes[..2] } else { &modes };
     image.sampler = Sampler {
         mag_filter,
         min_filter,
         mip_filter,
-        address: from_fn(|_| {
-            random.choice([Repeat, MirroredRepeat, ClampToEdge, ClampToBorder, MirrorClampToEdge]).unwrap()
-        }),
+        address: from_fn(|_| *random.choice(modes).unwrap()),
         lod_bias: fraction(random, -1, 1, 4),
         min_lod: fraction(random, -2, 1, 4),
         max_lod: fraction(random, 1, 5, 4),
@@ -59,7 +61,7 @@ fn random_image(random: &mut Rng, axes: usize) -> Image {
             .choice([Reduction::Average, Reduction::Average, Reduction::Average, Reduction::Min, Reduction::Max])
             .unwrap(),
         border: from_fn(|_| fraction(random, 0, 1, 8).to_bits()),
-        unnormalized: random.u32(..8) == 0,
+        unnormalized,
         ..Sampler::default()
     };
     image
