@@ -6,12 +6,14 @@
 
 #[cfg(target_arch = "x86_64")]
 mod by_hand;
+mod chart;
 mod compiling;
 mod drawing;
 mod job;
 mod kernels;
 mod raymarch;
 mod rays;
+mod starting;
 mod workloads;
 
 use anyhow::{Context, bail, ensure};
@@ -20,14 +22,21 @@ use clap::{Command, arg, value_parser};
 use job::{Times, median};
 use kernels::KERNELS;
 use std::path::{Path, PathBuf};
-use std::{env, process};
+use std::{env, fs, process};
 use tachylite_harness::tools;
-use workloads::WORKLOADS;
+use workloads::{COMPUTE, GRAPHICS};
 
 const COLUMN: usize = 20;
 
+/// The workloads' names, in the groups that have a mean.
+fn suites() -> [Vec<&'static str>; 3] {
+    let [compute, graphics] = [COMPUTE, GRAPHICS].map(|suite| suite.iter().map(|&(name, _)| name).collect());
+    [compute, graphics, rays::Workload::ALL.map(|(name, _)| name).into()]
+}
+
+/// All that `--measure` takes.
 fn names() -> impl Iterator<Item = &'static str> {
-    WORKLOADS.iter().map(|&(name, _)| name).chain(rays::Workload::ALL.map(|(name, _)| name))
+    suites().into_iter().flatten().chain([starting::NAME])
 }
 
 /// Runs one workload on the loader's first driver.
@@ -35,11 +44,12 @@ fn measure_here(wanted: &str) -> anyhow::Result<Times> {
     if let Some((_, workload)) = rays::Workload::ALL.into_iter().find(|&(name, _)| name == wanted) {
         return workload.measure();
     }
-    job_of(wanted).measure()
+    if wanted == starting::NAME { starting::measure() } else { job_of(wanted).measure() }
 }
 
 fn job_of(workload: &str) -> job::Job {
-    let (_, define) = WORKLOADS.iter().find(|&&(name, _)| name == workload).expect("the parser checked the name");
+    let (_, define) =
+        COMPUTE.iter().chain(GRAPHICS).find(|&&(name, _)| name == workload).expect("the parser checked the name");
     let mut job = job::Job::new();
     define(&mut job);
     job
@@ -58,6 +68,7 @@ fn command() -> Command {
         arg!(--rounds <N> "Fresh processes for each figure")
             .value_parser(value_parser!(u32).range(1..))
             .default_value("1"),
+        arg!(--chart <FILE> "Draw the ratios as an SVG picture").value_parser(value_parser!(PathBuf)),
         arg!(--measure <NAME> "Run one workload in this process, on the loader's first driver").value_parser(names()),
         arg!(--bench).hide(true), // Cargo passes it.
     ])
@@ -103,44 +114,47 @@ fn ratios(results: &[anyhow::Result<Times>]) -> Option<Times> {
 }
 
 fn print_row(label: &str, cells: impl IntoIterator<Item = String>) {
-    println!("{label:<12}{}", String::from_iter(cells.into_iter().map(|cell| format!("  {cell:>COLUMN$.COLUMN$}"))));
+    println!("{label:<14}{}", String::from_iter(cells.into_iter().map(|cell| format!("  {cell:>COLUMN$.COLUMN$}"))));
 }
 
 fn pair([steady, cold]: Times, unit: &str) -> String {
     format!("{steady:.2}{unit} {:>9}", format!("{cold:.2}{unit}"))
 }
 
-fn compare(manifests: &[PathBuf], workloads: &[&str], rounds: u32) -> anyhow::Result<()> {
+/// Prints a table of two figures for each driver, and gives each workload's ratios.
+fn compare<'a>(
+    manifests: &[PathBuf],
+    [first, second]: [&str; 2],
+    workloads: &[&'a str],
+    rounds: u32,
+) -> anyhow::Result<Vec<(&'a str, Times)>> {
     let names: Vec<_> =
         manifests.iter().map(|path| path.file_stem().unwrap_or_default().display().to_string()).collect();
     let ratio_title = (names.len() > 1).then(|| "best peer / ours".to_owned());
     let titles: Vec<_> = names.iter().cloned().chain(ratio_title).collect();
-    println!(
-        "Milliseconds. Steady is one submit after a warm-up; cold is compiling and running a little of each shader.\n"
-    );
+    println!();
     print_row("", titles.clone());
-    print_row("", titles.iter().map(|_| format!("steady {:>9}", "cold")));
+    print_row("", titles.iter().map(|_| format!("{first} {second:>9}")));
 
     let (mut all_ratios, mut failures, mut ours_passed) = (Vec::new(), Vec::new(), true);
-    for workload in workloads {
+    for &workload in workloads {
         let results = measure_all(manifests, workload, rounds);
         let cells = results.iter().map(|result| result.as_ref().map_or("failed".into(), |&times| pair(times, "")));
         let ratios = ratios(&results);
         print_row(workload, cells.chain(ratios.map(|ratios| pair(ratios, "x"))));
-        all_ratios.extend(ratios);
+        all_ratios.extend(ratios.map(|ratios| (workload, ratios)));
         ours_passed &= results[0].is_ok();
         let describe =
             |(name, result): (_, anyhow::Result<_>)| Some(format!("{workload} on {name}: {}", result.err()?));
         failures.extend(names.iter().zip(results).filter_map(describe));
     }
-    if let count @ 1.. = all_ratios.len() {
-        let [steady, cold] =
-            [0, 1].map(|kind| (all_ratios.iter().map(|it| it[kind].ln()).sum::<f64>() / count as f64).exp());
-        println!("\nGeometric means over {count} workloads: {steady:.2}x steady, {cold:.2}x cold");
+    if let count @ 2.. = all_ratios.len() {
+        let mean = |kind: usize| (all_ratios.iter().map(|(_, it)| it[kind].ln()).sum::<f64>() / count as f64).exp();
+        print_row("geometric mean", names.iter().map(|_| String::new()).chain([pair([0, 1].map(mean), "x")]));
     }
     failures.iter().for_each(|failure| eprintln!("{failure}"));
     ensure!(ours_passed, "Tachylite failed a workload");
-    Ok(())
+    Ok(all_ratios)
 }
 
 /// Prints the medians of two steady times for each workload, measured in turn, and the second over the first.
@@ -193,11 +207,21 @@ fn main() -> anyhow::Result<()> {
         manifests.push(found.with_context(|| format!("no manifest at {}; --only chooses workloads", path.display()))?);
     }
     let is_chosen = |name: &str| arguments.get_many::<String>("only").is_none_or(|mut only| only.any(|it| it == name));
-    let workloads: Vec<_> = names().filter(|name| is_chosen(name)).collect();
     let kernels: Vec<_> = KERNELS.iter().filter(|kernel| is_chosen(kernel.name)).collect();
     let rounds = *arguments.get_one("rounds").expect("it has a default");
-    if !workloads.is_empty() {
-        compare(&manifests, &workloads, rounds)?;
+    let mut all_ratios = Vec::new();
+    for mut suite in suites() {
+        suite.retain(|name| is_chosen(name));
+        if !suite.is_empty() {
+            all_ratios.extend(compare(&manifests, ["steady ms", "cold ms"], &suite, rounds)?);
+        }
+    }
+    if let Some(path) = arguments.get_one::<PathBuf>("chart") {
+        fs::write(users_folder.join(path), chart::chart(&all_ratios)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if is_chosen(starting::NAME) {
+        compare(&manifests, ["start ms", "peak MB"], &[starting::NAME], rounds)?;
     }
     #[cfg(target_arch = "x86_64")]
     if is_chosen("by_hand") {

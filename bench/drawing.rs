@@ -2,6 +2,7 @@
 
 use crate::job::{Job, PICTURE};
 use glam::{Mat2, Vec2, Vec3, Vec4, vec2, vec3};
+use std::f32::consts::TAU;
 use tachylite_harness::tools::to_bytes;
 
 const WIDTH: usize = PICTURE[0] as usize;
@@ -19,16 +20,35 @@ fn over(below: Vec4, above: Vec4) -> Vec4 {
     below.lerp(above.with_w(1.0), above.w)
 }
 
-pub fn layers(job: &mut Job) {
+/// Blends layers that cover the screen. `shade` does what the fragment shader does with its coordinates.
+fn draw_layers(job: &mut Job, fragment: &str, shade: fn(Vec2) -> Vec3) {
     const LAYERS: u32 = 8;
-    job.draw("layers", "layers", [3, LAYERS], None, &[], &[]);
+    job.draw("layers", fragment, [3, LAYERS], None, &[], &[]);
     let color = |corner: Vec2, layer: f32| {
-        let uv = Mat2::from_angle(0.4 * layer) * corner / (1.0 + 0.25 * corner.y) * (0.7 + 0.25 * layer);
-        let wave = (2.0 * (3.0 * uv).fract_gl() - 1.0).abs();
-        vec3(wave.x, wave.y, wave.x * wave.y).extend(0.6)
+        shade(Mat2::from_angle(0.4 * layer) * corner / (1.0 + 0.25 * corner.y) * (0.7 + 0.25 * layer)).extend(0.6)
     };
     let pixel = |corner| (0..LAYERS).fold(Vec4::ZERO, |below, layer| over(below, color(corner, layer as f32)));
     job.expect_picture(false, centres().map(pixel).collect());
+}
+
+pub fn layers(job: &mut Job) {
+    draw_layers(job, "layers", |uv| {
+        let wave = (2.0 * (3.0 * uv).fract_gl() - 1.0).abs();
+        wave.extend(wave.x * wave.y)
+    });
+}
+
+pub fn textures(job: &mut Job) {
+    const SIDE: u32 = 1024;
+    // So smooth that filtering any level in use gives it back.
+    let pattern = |uv: Vec2| 0.5 + 0.5 * (TAU * uv.extend(uv.x + uv.y)).map(f32::sin);
+    let level = |side: u32| {
+        let centre = move |at: u32| (vec2((at % side) as f32, (at / side) as f32) + 0.5) / side as f32;
+        (0..side * side).flat_map(move |at| pattern(centre(at)).extend(1.0).to_array())
+    };
+    let components = (0..=SIDE.ilog2()).flat_map(|number| level(SIDE >> number));
+    job.texture = Some((SIDE, job.bytes(components.map(|component| (255.0 * component).round() as u8).collect())));
+    draw_layers(job, "textures", pattern);
 }
 
 pub fn mesh(job: &mut Job) {

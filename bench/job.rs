@@ -52,6 +52,8 @@ pub struct Job {
     checks: Vec<Check>,
     /// If the job draws, the buffer that the picture is copied to, and whether there is a depth test.
     picture: Option<(BufferId, bool)>,
+    /// The side and the levels of a texture that every step can sample.
+    pub texture: Option<(u32, BufferId)>,
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
@@ -75,8 +77,8 @@ pub fn milliseconds(since: Instant) -> f64 {
 
 impl Job {
     pub fn new() -> Self {
-        let (contents, steps, checks, picture) = Default::default();
-        Self { random: fastrand::Rng::with_seed(1), contents, steps, checks, picture }
+        let (contents, steps, checks, picture, texture) = Default::default();
+        Self { random: fastrand::Rng::with_seed(1), contents, steps, checks, picture, texture }
     }
 
     pub fn random_words(&mut self, count: usize) -> Vec<u32> {
@@ -230,8 +232,10 @@ impl Job {
         // SAFETY: this is the system's Vulkan loader.
         let gpu =
             Gpu::with_options(&unsafe { ash::Entry::load() }?, GpuOptions { core_features, ..Default::default() })?;
-        let buffer = |contents: &Vec<u8>| gpu.buffer_with_usage(contents, Usage::INDEX_BUFFER | Usage::TRANSFER_DST);
+        let usage = Usage::INDEX_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let buffer = |contents: &Vec<u8>| gpu.buffer_with_usage(contents, usage);
         let buffers = self.contents.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;
+        let _texture = self.texture.map(|(side, levels)| gpu.share_texture(side, &buffers[levels.0])).transpose()?;
         let target = self.picture.map(|(_, has_depth)| gpu.target(PICTURE, has_depth)).transpose()?;
         let bindings: Vec<Vec<_>> =
             self.steps.iter().map(|step| step.buffers.iter().map(|id| &buffers[id.0]).collect()).collect();

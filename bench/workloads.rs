@@ -1,6 +1,6 @@
 //! The inputs and the reference results of each workload. Its shader says what it stresses.
 
-use crate::drawing::{layers, mesh, sprites, terrain, widgets};
+use crate::drawing::{layers, mesh, sprites, terrain, textures, widgets};
 use crate::job::{BufferId, Job};
 use crate::raymarch::raymarch;
 use glam::{DVec2, Vec4, dvec2};
@@ -14,8 +14,17 @@ macro_rules! workloads {
     ($($name:ident)*) => { &[$((stringify!($name), $name)),*] };
 }
 
-pub const WORKLOADS: &[Workload] = workloads![dispatches hash histogram mandelbrot matvec_q4 nbody raymarch reduce saxpy scan sgemm spmv
-    layers mesh sprites terrain widgets];
+pub const COMPUTE: &[Workload] =
+    workloads![collatz dispatches hash histogram mandelbrot matvec_q4 nbody raymarch reduce saxpy scan sgemm sort spmv];
+pub const GRAPHICS: &[Workload] = workloads![layers mesh sprites terrain textures widgets];
+
+fn collatz(job: &mut Job) {
+    const COUNT: u32 = 65_535;
+    let numbers = job.words(&Vec::from_iter(1..=COUNT));
+    job.dispatch("collatz", [COUNT as usize, 1], &[numbers], &[]);
+    let next = |&n: &u32| (n > 1).then(|| if n % 2 == 0 { n / 2 } else { 3 * n + 1 });
+    job.expect_words(numbers, (1..=COUNT).map(|n| successors(Some(n), next).count() as u32 - 1).collect());
+}
 
 fn dispatches(job: &mut Job) {
     const WORDS: u32 = 256;
@@ -147,6 +156,15 @@ fn sgemm(job: &mut Job) {
     let element =
         |at: usize| (0..SIZE).map(|k| f64::from(a[at - at % SIZE + k]) * f64::from(b[k * SIZE + at % SIZE])).sum();
     job.expect_floats(buffers[2], (0..SIZE * SIZE).map(element).collect(), 2e-4);
+}
+
+fn sort(job: &mut Job) {
+    const RUN: usize = 512;
+    let mut keys = job.random_words(1 << 20);
+    let buffer = job.words(&keys);
+    job.dispatch("sort", [keys.len() / RUN, 1], &[buffer], &[]);
+    keys.chunks_mut(RUN).for_each(<[u32]>::sort_unstable);
+    job.expect_words(buffer, keys);
 }
 
 fn spmv(job: &mut Job) {

@@ -1,4 +1,4 @@
-//! Two-dimensional images of one level.
+//! Two-dimensional images.
 
 use crate::{Buffer, Error, Gpu, check};
 use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
@@ -7,13 +7,14 @@ use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 pub struct Image<'a> {
     gpu: &'a Gpu,
     extent: vk::Extent2D,
+    levels: u32,
     raw: vk::Image,
     memory: vk::DeviceMemory,
     pub(crate) view: vk::ImageView,
 }
 
 fn whole(aspect: vk::ImageAspectFlags) -> vk::ImageSubresourceRange {
-    vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(1).layer_count(1)
+    vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(vk::REMAINING_MIP_LEVELS).layer_count(1)
 }
 
 impl Gpu {
@@ -21,13 +22,25 @@ impl Gpu {
     ///
     /// # Panics
     /// If the buffer's size is not the image's.
-    pub fn image(&self, [width, height]: [u32; 2], contents: &Buffer) -> Result<Image<'_>, Error> {
-        let (usage, aspect) = (Usage::STORAGE | Usage::TRANSFER_SRC | Usage::TRANSFER_DST, vk::ImageAspectFlags::COLOR);
-        let image = self.blank_image(vk::Extent2D { width, height }, vk::Format::R8G8B8A8_UNORM, usage, aspect)?;
+    pub fn image(&self, size: [u32; 2], contents: &Buffer) -> Result<Image<'_>, Error> {
+        self.filled_image(size, 1, Usage::STORAGE | Usage::TRANSFER_SRC, contents)
+    }
+
+    /// An image of 8-bit RGBA in the general layout. `contents` holds each level after the one before.
+    pub(crate) fn filled_image(
+        &self,
+        [width, height]: [u32; 2],
+        levels: u32,
+        usage: Usage,
+        contents: &Buffer,
+    ) -> Result<Image<'_>, Error> {
+        let (extent, aspect) = (vk::Extent2D { width, height }, vk::ImageAspectFlags::COLOR);
+        let image =
+            self.blank_image(extent, levels, vk::Format::R8G8B8A8_UNORM, usage | Usage::TRANSFER_DST, aspect)?;
         let barrier = vk::ImageMemoryBarrier::default().image(image.raw).subresource_range(whole(aspect));
         let barriers = [barrier.new_layout(Layout::GENERAL).dst_access_mask(vk::AccessFlags::TRANSFER_WRITE)];
-        let (device, regions, all) = (&self.device, [image.region(contents)], vk::PipelineStageFlags::ALL_COMMANDS);
-        // SAFETY: the command buffer is recording, and the region fits both sides.
+        let (device, regions, all) = (&self.device, image.regions(contents), vk::PipelineStageFlags::ALL_COMMANDS);
+        // SAFETY: the command buffer is recording, and the regions fit both sides.
         let batch = self.batch(0, 0, |batch| unsafe {
             device.cmd_pipeline_barrier(batch.commands, all, all, Default::default(), &[], &[], &barriers);
             device.cmd_copy_buffer_to_image(batch.commands, contents.raw(), image.raw, Layout::GENERAL, &regions);
@@ -41,14 +54,15 @@ impl Gpu {
     pub(crate) fn blank_image(
         &self,
         extent: vk::Extent2D,
+        levels: u32,
         format: vk::Format,
         usage: Usage,
         aspect: vk::ImageAspectFlags,
     ) -> Result<Image<'_>, Error> {
         let (device, (raw, memory, view)) = (&self.device, Default::default());
-        let mut image = Image { gpu: self, extent, raw, memory, view };
+        let mut image = Image { gpu: self, extent, levels, raw, memory, view };
         let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D).format(format).usage(usage);
-        let info = info.extent(extent.into()).mip_levels(1).array_layers(1).samples(vk::SampleCountFlags::TYPE_1);
+        let info = info.extent(extent.into()).mip_levels(levels).array_layers(1).samples(vk::SampleCountFlags::TYPE_1);
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
             image.raw = check("vkCreateImage", device.create_image(&info, None))?;
@@ -75,10 +89,10 @@ impl Image<'_> {
     }
 
     pub(crate) fn copy_from_layout(&self, layout: Layout, buffer: &Buffer) -> Result<(), Error> {
-        let (device, regions) = (&self.gpu.device, [self.region(buffer)]);
+        let (device, regions) = (&self.gpu.device, self.regions(buffer));
         let batch = self.gpu.batch(0, 0, |batch| {
             batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
-            // SAFETY: the command buffer is recording, and the region fits both sides.
+            // SAFETY: the command buffer is recording, and the regions fit both sides.
             unsafe { device.cmd_copy_image_to_buffer(batch.commands, self.raw, layout, buffer.raw(), &regions) };
             batch.barrier(vk::PipelineStageFlags::TRANSFER);
             Ok(())
@@ -86,10 +100,17 @@ impl Image<'_> {
         batch?.run()
     }
 
-    fn region(&self, buffer: &Buffer) -> vk::BufferImageCopy {
-        assert_eq!(buffer.size as u64, 4 * u64::from(self.extent.width) * u64::from(self.extent.height));
+    fn regions(&self, buffer: &Buffer) -> Vec<vk::BufferImageCopy> {
         let layers = vk::ImageSubresourceLayers::default().aspect_mask(vk::ImageAspectFlags::COLOR).layer_count(1);
-        vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent.into())
+        let mut end = 0;
+        let regions = Vec::from_iter((0..self.levels).map(|level| {
+            let [width, height] = [self.extent.width, self.extent.height].map(|side| (side >> level).max(1));
+            let region = vk::BufferImageCopy::default().buffer_offset(end).image_subresource(layers.mip_level(level));
+            end += 4 * u64::from(width) * u64::from(height);
+            region.image_extent(vk::Extent3D { width, height, depth: 1 })
+        }));
+        assert_eq!(buffer.size as u64, end, "the buffer must be as large as the image");
+        regions
     }
 }
 

@@ -121,6 +121,7 @@ impl Kernel<'_> {
     pub fn raw(&self) -> vk::Pipeline {
         self.pipeline
     }
+
     pub(crate) fn add_stage<'b>(
         &mut self,
         stage: vk::ShaderStageFlags,

@@ -15,6 +15,7 @@ mod messages;
 mod rays;
 mod structure;
 mod target;
+mod texture;
 pub mod tools;
 
 pub use batch::{Batch, Dispatch, Draw};
@@ -26,6 +27,7 @@ pub use messages::Messages;
 pub use rays::{RayOptions, Record};
 pub use structure::{Geometry, Instance, Structure};
 pub use target::Target;
+pub use texture::Texture;
 
 use ash::prelude::VkResult;
 use ash::vk;

@@ -54,7 +54,7 @@ impl<'a> Target<'a> {
         usage: vk::ImageUsageFlags,
         aspect: vk::ImageAspectFlags,
     ) -> Result<(), Error> {
-        self.gpu.blank_image(self.extent, format, usage, aspect).map(|image| self.attachments.push(image))
+        self.gpu.blank_image(self.extent, 1, format, usage, aspect).map(|image| self.attachments.push(image))
     }
 
     /// Compiles shaders, which share so many storage buffers, to draw lists of patches, points, lines or triangles of
