@@ -7,7 +7,7 @@ use crate::ir::{Effect, Function, Mode, Op, PerValue, Value};
 use smallvec::SmallVec;
 
 /// The most words that one lane moves at once.
-const VECTOR_WORDS: u32 = 4;
+pub(super) const VECTOR_WORDS: u32 = 4;
 /// The most words of a uniform read that share a check.
 const UNIFORM_WORDS: u32 = 16;
 

@@ -1,6 +1,7 @@
 //! Invocation code becomes wave code: one function that runs a whole workgroup, with uniform control flow, explicit
 //! masks, and memory accesses in the forms that vector units have. It is still the same IR.
 
+mod ahead;
 mod atomics;
 mod coalesce;
 mod divergence;
@@ -66,7 +67,14 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
 
     let frame = Frame::new(&shader, lanes, storage);
     let mut variables = Vec::new();
-    let divergence = Divergence::new(shader.entry(), Scope::Wave { lanes, subgroup_size });
+    let scope = Scope::Wave { lanes, subgroup_size };
+    let mut divergence = Divergence::new(shader.entry(), scope);
+    if options.optimize
+        && let Some(unrolled) = ahead::read_ahead(shader.entry(), &divergence, lanes)
+    {
+        run(&mut shader, "ahead", |_| sweep(&unrolled, effort));
+        divergence = Divergence::new(shader.entry(), scope);
+    }
     let masked =
         masks::apply_masks(Operations::new(shader.entry(), &divergence, &frame, subgroup_size), &mut variables);
     shader.variables = variables;

@@ -2,9 +2,11 @@
 //!
 //! Two registers a value hide the latency of dependent arithmetic and halve the scalar work, as long as the values
 //! still fit in registers and addresses stay affine. Loops of nothing but arithmetic gain even where neither holds:
-//! they wait for results, and spills fit in the gaps.
+//! they wait for results, and spills fit in the gaps. Lanes that walk along runs from a list, such as the rows of a sparse
+//! matrix, lose: the runs differ in length, and a wave takes as long as its longest.
 
-use crate::ir::{Function, Op, PerValue, Shader, SystemValue, Value};
+use super::ahead::find_walks;
+use crate::ir::{Function, Inst, Op, PerValue, Shader, SystemValue, Value};
 
 /// The most vectors that the hottest code may have live at once for a wave of two registers.
 const MOST_PRESSURE_FOR_16: i32 = 10;
@@ -24,7 +26,33 @@ pub(super) fn choose_lanes(shader: &Shader) -> u32 {
     let Profile { pressure, is_arithmetic } = profile(function);
     let gains = keeps_shapes && pressure <= MOST_PRESSURE_FOR_16
         || is_arithmetic && pressure <= MOST_ARITHMETIC_PRESSURE_FOR_16;
-    if gains { 16 } else { 8 }
+    if gains && !walks_listed_runs(function) { 16 } else { 8 }
+}
+
+/// Whether lanes walk along memory from places that they each read from it.
+fn walks_listed_runs(function: &Function) -> bool {
+    let walks = find_walks(function);
+    if walks.is_empty() {
+        return false;
+    }
+    // Whether a value depends on the invocation, and whether on what the invocation read, when its loop starts.
+    let (mut is_own, mut is_listed) = (PerValue::new(function, false), PerValue::new(function, false));
+    for value in function.values() {
+        let (inst, args) = (&function[value], function.args(value));
+        if inst.op == Op::Loop {
+            for (phi, &arg) in function.phis(value).zip(args) {
+                (is_own[phi], is_listed[phi]) = (is_own[arg], is_listed[arg]);
+            }
+        } else if inst.op != Op::Phi {
+            is_own[value] = is_local_index(inst) || args.iter().any(|&arg| is_own[arg]);
+            is_listed[value] = inst.op == Op::Read && is_own[value] || args.iter().any(|&arg| is_listed[arg]);
+        }
+    }
+    walks.values().flatten().any(|&read| is_listed[function.args(read)[1]])
+}
+
+fn is_local_index(inst: &Inst) -> bool {
+    inst.op == Op::System && inst.imm == SystemValue::LocalIndex as u64
 }
 
 struct Profile {
@@ -53,7 +81,7 @@ fn profile(function: &Function) -> Profile {
         depths[value] = depth;
         args.iter().for_each(|&arg| last_use[arg] = value);
         kinds[value] = match (inst.op, args.iter().map(|&arg| kinds[arg]).max().unwrap_or(Kind::Uniform)) {
-            (Op::System, _) if inst.imm == SystemValue::LocalIndex as u64 => Kind::Index,
+            _ if is_local_index(inst) => Kind::Index,
             (Op::Phi, _) => Kind::Vector,
             (Op::Iadd | Op::Isub | Op::Imul | Op::Shl | Op::Ushr | Op::And, kind) | (_, kind @ Kind::Uniform) => kind,
             _ => Kind::Vector,

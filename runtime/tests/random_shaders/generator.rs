@@ -63,7 +63,7 @@ const WORKGROUP_SIZES: [[u32; 3]; 12] = [
 type Statement = fn(&mut Generator);
 
 /// Each kind of statement, and its weight.
-const STATEMENTS: [(Statement, usize); 19] = [
+const STATEMENTS: [(Statement, usize); 20] = [
     (Generator::arithmetic, 8),
     (Generator::pressure, 1),
     (Generator::conditional, 4),
@@ -77,6 +77,7 @@ const STATEMENTS: [(Statement, usize); 19] = [
     (Generator::exchange, 2),
     (Generator::tally, 1),
     (Generator::look_up, 1),
+    (Generator::walk, 1),
     (Generator::count, 1),
     (Generator::contend, 1),
     (Generator::broadcast_store, 1),

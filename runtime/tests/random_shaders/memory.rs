@@ -167,6 +167,24 @@ impl Generator {
         }
     }
 
+    /// Folds a run of an input's words, which may go past its end, in a loop that writes nothing.
+    pub fn walk(&mut self) {
+        let (ty, uniform) = (self.scalar_type(), self.random.one_in(3));
+        let (start, count, zero) = (self.readable(ty, false), self.index(uniform), self.b.i32(0));
+        let (count, initial) = (self.b.with_constant(Op::Urem, count, 11), self.b.constant(ty.as_int(), 0));
+        let done = self.b.begin_block();
+        let (repeat, carried) = self.b.begin_loop(&[zero, initial]);
+        let is_done = self.b.ule(count, carried[0]);
+        self.b.branch_if(is_done, done, &carried[1..]);
+        let pointer = element(&mut self.b, start, carried[0], 4, 0);
+        let (word, scaled) = (self.b.load(ty.as_int(), pointer), self.b.with_constant(Op::Imul, carried[1], 3));
+        let next = [self.b.with_constant(Op::Iadd, carried[0], 1), self.b.iadd(scaled, word)];
+        self.b.branch(repeat, &next);
+        self.b.end_loop(repeat);
+        let folded = self.b.end_block_of(&[ty.as_int()])[0];
+        self.observe(folded);
+    }
+
     /// A type, and a run of components that fits in `room` bytes: its offset and its length.
     fn run_within(&mut self, room: u32) -> (Type, u32, u32) {
         let ty = self.scalar_type();
