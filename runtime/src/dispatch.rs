@@ -1,7 +1,7 @@
 //! Running a grid of workgroups, alone or with the workers.
 
 use crate::program::{Frame, Runner};
-use crate::span::Addresses;
+use crate::span::{Addresses, table_of};
 use crate::workers::map_with;
 use crate::{Cancellation, Memory, OutOfMemory, Program, Workers};
 use std::borrow::BorrowMut;
@@ -234,11 +234,9 @@ impl Dispatcher {
         let null = abi::Buffer::default();
         let records: Vec<_> =
             [null].into_iter().chain(buffers.iter_mut().map(|each| each.borrow_mut().record())).chain([null]).collect();
-        let table =
-            |records: &[abi::Buffer]| abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 };
         self.clear_tables();
-        self.set_table(abi::ALLOCATION_TABLE, table(&records));
-        self.set_table(PLAIN_TABLE, table(&records[1..]));
+        self.set_table(abi::ALLOCATION_TABLE, table_of(&records));
+        self.set_table(PLAIN_TABLE, table_of(&records[1..]));
         // SAFETY: both tables end in a null record, and name only memory that is borrowed exclusively.
         let result = unsafe { self.dispatch(program, Grid { base: [0; 3], count }) };
         self.clear_tables();

@@ -3,6 +3,7 @@
 //! Shaders and the application may write such memory at any time, so it is never borrowed: values are copied out, and
 //! then checked like any other input.
 
+use crate::simd::prefetch_line;
 use bytemuck::Pod;
 use std::marker::PhantomData;
 use tachylite::abi;
@@ -67,11 +68,8 @@ impl Span<'_> {
     /// Says that some cache lines will soon be read. They need not be in the span.
     #[inline(always)]
     pub fn prefetch(self, offset: usize, lines: usize) {
-        #[cfg(target_arch = "x86_64")]
         for line in 0..lines {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: a prefetch reads nothing, and cannot fault.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.base.wrapping_add(offset + 64 * line).cast()) };
+            prefetch_line(self.base.wrapping_add(offset + 64 * line));
         }
     }
 
@@ -80,6 +78,11 @@ impl Span<'_> {
         // SAFETY: both ranges are in their spans.
         self.part(0, source.len).map(|place| unsafe { place.base.copy_from(source.base, source.len) })
     }
+}
+
+/// The table of some records, of which the last is the null one that closes it.
+pub(crate) fn table_of(records: &[abi::Buffer]) -> abi::Table {
+    abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 }
 }
 
 /// Follows pointers and device addresses, as shaders do.
@@ -100,14 +103,19 @@ impl<'a> Addresses<'a> {
         state.map_or_else(Statics::default, |state| unsafe { state.base.cast::<State>().read_unaligned() }.statics())
     }
 
-    /// From an address to the end of its buffer.
+    /// The record that a handle selects.
     #[inline]
-    pub fn span(self, address: u64) -> Span<'a> {
-        let handle = (address >> 32) as u32;
+    pub fn record(self, handle: u32) -> abi::Buffer {
         let table = self.0[(handle >> abi::HANDLE_INDEX_BITS) as usize];
         let index = u64::from(handle % (1 << abi::HANDLE_INDEX_BITS)).min(table.len);
         // SAFETY: the promise of `new`, and a table has `len + 1` records.
-        unsafe { Span::new((table.records as *const abi::Buffer).add(index as usize).read()) }
-            .skip(address as u32 as usize)
+        unsafe { (table.records as *const abi::Buffer).add(index as usize).read() }
+    }
+
+    /// From an address to the end of its buffer.
+    #[inline]
+    pub fn span(self, address: u64) -> Span<'a> {
+        // SAFETY: the promise of `new`.
+        unsafe { Span::new(self.record((address >> 32) as u32)) }.skip(address as u32 as usize)
     }
 }

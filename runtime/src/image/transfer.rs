@@ -3,6 +3,7 @@
 use super::compressed::decoder;
 use super::surface::Row;
 use super::{RegionError, Surface};
+use crate::span::table_of;
 use crate::{Compiler, Dispatcher, FloatMode, Grid, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -210,8 +211,7 @@ impl TransferEngine {
         };
         let constants = region.push_constants();
         self.dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
-        self.dispatcher
-            .set_table(TABLE, abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 });
+        self.dispatcher.set_table(TABLE, table_of(&records));
         // SAFETY: the table ends in a null record and outlives the dispatch, and the caller vouches for the texels.
         let result = unsafe { self.dispatcher.dispatch(program, Grid { base: [0; 3], count: region.workgroups() }) };
         self.dispatcher.clear_tables();

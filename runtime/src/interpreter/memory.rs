@@ -1,10 +1,11 @@
 //! Bounded access to each kind of memory. The interpreter follows addresses only here.
 
 use crate::host::Words;
+use crate::span::Addresses;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
-use tachylite::abi::{Buffer, HANDLE_INDEX_BITS, Header};
+use tachylite::abi::{Buffer, Header};
 use tachylite::ir::{AtomicOp, Mode, Shader, Type, evaluate};
 
 /// Workgroup memory, and after it each invocation's private memory. All are aligned for any atomic.
@@ -43,14 +44,8 @@ impl<'a> Memories<'a> {
     }
 
     pub(super) fn buffer(&self, handle: u32) -> Buffer {
-        let table = self.header.tables[(handle >> HANDLE_INDEX_BITS) as usize];
-        let index = u64::from(handle % (1 << HANDLE_INDEX_BITS)).min(table.len);
-        // SAFETY: a table has `len + 1` records.
-        unsafe { (table.records as *const Buffer).add(index as usize).read() }
-    }
-
-    pub(super) fn buffer_size(&self, handle: u32) -> u64 {
-        self.buffer(handle).size
+        // SAFETY: the promise of `new`.
+        unsafe { Addresses::new(&self.header.tables) }.record(handle)
     }
 
     /// Some words of a lane's private memory, if they are in bounds.

@@ -130,7 +130,7 @@ impl Machine<'_> {
                     })
                 });
             }
-            Op::BufferSize => self.registers.map(value, args, |_, [handle]| self.memories.buffer_size(handle as u32)),
+            Op::BufferSize => self.registers.map(value, args, |_, [handle]| self.memories.buffer(handle as u32).size),
             _ => self.across_lanes(value),
         }
         Some(value.next())

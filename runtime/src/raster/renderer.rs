@@ -76,8 +76,7 @@ impl Renderer {
     }
 
     fn views(&self) -> impl Iterator<Item = u32> + use<> {
-        let mask = self.target.view_mask.max(1);
-        (0..u32::BITS - mask.leading_zeros()).filter(move |view| mask >> view & 1 != 0)
+        crate::bits(self.target.view_mask.max(1)).map(|view| view as u32)
     }
 
     /// Sets part of an attachment to a `value` as [`encode_color`] takes it. With multiview, the views are cleared

@@ -13,10 +13,11 @@ use super::tile::Tile;
 use super::{Statistics, StencilValues};
 use crate::program::Frame;
 use crate::simd::{prefetch, vectorized};
+use crate::span::table_of;
 use crate::{OutOfMemory, Program};
 use fearless_simd::Simd;
 use std::ops::Range;
-use tachylite::abi::{BUFFER_PADDING, Buffer, Table};
+use tachylite::abi::{BUFFER_PADDING, Buffer};
 use tachylite::graphics::{FragmentArguments, KERNEL_TABLE, MOST_LANES, PrimitiveArguments, Record, VertexArguments};
 use tachylite::ir::Slot;
 
@@ -55,7 +56,7 @@ impl Kernel<'_> {
     /// The call's memory and the records must be valid, and the last record null.
     unsafe fn run(&mut self, workgroups: u32, records: &[Buffer]) -> Result<(), OutOfMemory> {
         let mut runner = self.frame.prepare(self.program, &self.call.header)?;
-        runner.set_table(KERNEL_TABLE, Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 });
+        runner.set_table(KERNEL_TABLE, table_of(records));
         // SAFETY: the caller's promise.
         (0..workgroups).for_each(|workgroup| unsafe { runner.run([workgroup, 0, 0]) });
         Ok(())

@@ -10,7 +10,6 @@ use tachylite::graphics::{Formats, MOST_SAMPLES, TileLayout};
 
 /// A tile's rows are too short for the CPU to see a pattern in, so they are asked for this far ahead.
 const ROWS_AHEAD: usize = 6;
-const ATTACHMENTS: usize = TileLayout::STENCIL + 1;
 
 impl Aspect {
     /// Its number in a [`TileLayout`].
@@ -70,13 +69,7 @@ impl<'a> Tile<'a> {
 
     fn sheet(&mut self, attachment: usize, word: u32, sample: u32) -> &mut [u32] {
         let start = self.layout.sheet(attachment, word, sample) as usize;
-        // SAFETY: `new` made the memory large enough for every sheet, it is aligned, and no kernel is running.
-        unsafe {
-            std::slice::from_raw_parts_mut(
-                self.memory.as_ptr().cast::<u32>().add(start),
-                TileLayout::SHEET_WORDS as usize,
-            )
-        }
+        &mut bytemuck::cast_slice_mut(self.memory.bytes_mut())[start..][..TileLayout::SHEET_WORDS as usize]
     }
 
     /// Makes sure that the attachments in `used` are present, and notes that those in `changed` will change.
@@ -117,7 +110,7 @@ impl<'a> Tile<'a> {
     }
 
     fn transfer<const STORES: bool>(&mut self, attachments: u32) {
-        for attachment in (0..ATTACHMENTS).filter(|attachment| attachments >> attachment & 1 != 0) {
+        for attachment in crate::bits(attachments) {
             let Some(plane) = self.target.plane(attachment) else { continue };
             (0..self.target.samples).for_each(|sample| self.transfer_sample::<STORES>(attachment, plane, sample));
         }

@@ -273,7 +273,7 @@ mod tests {
         let records = buffers.iter().map(|it| abi::Buffer { base: it.as_ptr() as u64, size: it.len() as u64 });
         let records: Vec<_> =
             [abi::Buffer::default()].into_iter().chain(records).chain([abi::Buffer::default()]).collect();
-        let tables = [abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 }; abi::TABLE_COUNT];
+        let tables = [crate::span::table_of(&records); abi::TABLE_COUNT];
         // SAFETY: the records are those of the buffers, which are only read.
         let source = Geometry { primitives, range, is_opaque: true }.source(unsafe { Addresses::new(&tables) });
         source.primitive(0).unwrap().map(|(_, bounds)| bounds)
