@@ -5,9 +5,10 @@
 
 use crate::simd::prefetch_line;
 use bytemuck::Pod;
+use smallvec::SmallVec;
 use std::marker::PhantomData;
-use tachylite::abi;
 use tachylite::image::{State, Statics};
+use tachylite::{Bound, abi};
 
 /// A range of an application's memory.
 #[derive(Clone, Copy)]
@@ -96,11 +97,14 @@ impl<'a> Addresses<'a> {
         Self(tables)
     }
 
-    /// The static words of the image descriptor with a handle.
-    pub fn statics(self, handle: u32) -> Statics {
-        let state = self.span(u64::from(handle) << 32).part(0, size_of::<State>());
-        // SAFETY: the bytes are in the span, and a state is made of words.
-        state.map_or_else(Statics::default, |state| unsafe { state.base.cast::<State>().read_unaligned() }.statics())
+    /// The static words of each image descriptor that a shader names.
+    pub fn statics(self, shader: &Bound) -> SmallVec<[Statics; 8]> {
+        let of_handle = |&handle: &u32| {
+            let state = self.span(u64::from(handle) << 32).part(0, size_of::<State>())?;
+            // SAFETY: the bytes are in the span, and a state is made of words.
+            Some(unsafe { state.base.cast::<State>().read_unaligned() }.statics())
+        };
+        shader.image_handles().iter().map(of_handle).map(Option::unwrap_or_default).collect()
     }
 
     /// The record that a handle selects.

@@ -1,10 +1,14 @@
 //! The programs of one shader, of which the descriptors choose one when it is dispatched.
 
+use crate::span::Addresses;
 use crate::{Compiler, Dispatcher, Grid, OutOfMemory, Program};
-use smallvec::SmallVec;
+
 use std::sync::OnceLock;
+use tachylite::Bound;
 use tachylite::image::Statics;
-use tachylite::{Bound, abi};
+
+/// The most variants of one shader. Descriptors that fit none of them take the general path.
+const MOST_VARIANTS: usize = 16;
 
 /// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
 pub struct Variants {
@@ -24,7 +28,7 @@ struct Cache {
     /// How many of a dispatch's workgroups each of the programs' own stands for.
     packs: u32,
     /// Filled in order and never emptied, so finding a program takes no lock.
-    variants: [OnceLock<Variant>; Variants::MAX],
+    variants: [OnceLock<Variant>; MOST_VARIANTS],
     general: OnceLock<Result<Program, OutOfMemory>>,
 }
 
@@ -34,9 +38,6 @@ struct Variant {
 }
 
 impl Variants {
-    /// The most variants of one shader. Descriptors that fit none of them take the general path.
-    pub const MAX: usize = 16;
-
     /// The programs of `bound`, which is what `compiler` is about.
     pub fn new(bound: Bound, compiler: Compiler) -> Result<Self, OutOfMemory> {
         let packed = bound.packed().map(|(bound, packs)| Cache::new(bound, compiler.about("packed"), packs));
@@ -53,50 +54,31 @@ impl Variants {
         matches!(self.choice, Choice::ByImages(_))
     }
 
-    /// The program for the descriptors whose static words `statics_of` gives, by handle.
-    pub fn choose(&self, statics_of: impl Fn(u32) -> Statics) -> Result<&Program, OutOfMemory> {
+    /// The program for the descriptors in some tables.
+    pub(crate) fn choose(&self, addresses: Addresses) -> Result<&Program, OutOfMemory> {
         match &self.choice {
             Choice::Fixed(program) => Ok(program),
-            Choice::ByImages(cache) => cache.choose(statics_of),
+            Choice::ByImages(cache) => cache.choose(addresses),
         }
     }
 
-    /// As [`Self::choose`], for one dispatch. Small workgroups share waves if there are enough to keep all threads busy.
-    pub fn choose_for_grid(
-        &self,
-        grid: Grid,
-        dispatcher: &Dispatcher,
-        statics_of: impl Fn(u32) -> Statics,
-    ) -> Result<&Program, OutOfMemory> {
+    /// The program for a dispatch with the dispatcher's present tables. Small workgroups share waves if there are enough
+    /// to keep all threads busy.
+    ///
+    /// # Safety
+    /// As for [`Dispatcher::dispatch`].
+    pub unsafe fn choose_for_grid(&self, grid: Grid, dispatcher: &Dispatcher) -> Result<&Program, OutOfMemory> {
         let gains = |packs: u32| {
             let packed = grid.packed(packs).workgroups();
             grid.base[0] == 0 && grid.count[0] >= packs / 4 && packed >= dispatcher.threads() as u64
         };
+        // SAFETY: the caller's promise.
+        let addresses = unsafe { dispatcher.addresses() };
         match self.packed.as_ref().filter(|cache| gains(cache.packs)) {
-            Some(cache) => cache.choose(statics_of),
-            None => self.choose(statics_of),
+            Some(cache) => cache.choose(addresses),
+            None => self.choose(addresses),
         }
     }
-
-    /// The program for the descriptors in a header's tables.
-    ///
-    /// # Safety
-    /// As for [`read_statics`].
-    pub(crate) unsafe fn choose_for(&self, header: &abi::Header) -> Result<&Program, OutOfMemory> {
-        // SAFETY: the caller's promise.
-        let addresses = unsafe { crate::span::Addresses::new(&header.tables) };
-        self.choose(|handle| addresses.statics(handle))
-    }
-}
-
-/// The static words of the descriptors that `bound` names.
-///
-/// # Safety
-/// The header's tables, and the states that they point to, must be valid while the result is used.
-pub(crate) unsafe fn read_statics<'a>(bound: &'a Bound, header: &'a abi::Header) -> impl Iterator<Item = Statics> + 'a {
-    // SAFETY: the caller's promise.
-    let addresses = unsafe { crate::span::Addresses::new(&header.tables) };
-    bound.image_handles().iter().map(move |&handle| addresses.statics(handle))
 }
 
 impl Cache {
@@ -105,8 +87,8 @@ impl Cache {
         Box::new(Self { bound, compiler, packs, variants, general })
     }
 
-    fn choose(&self, statics_of: impl Fn(u32) -> Statics) -> Result<&Program, OutOfMemory> {
-        let statics: SmallVec<[_; 8]> = self.bound.image_handles().iter().copied().map(statics_of).collect();
+    fn choose(&self, addresses: Addresses) -> Result<&Program, OutOfMemory> {
+        let statics = addresses.statics(&self.bound);
         self.find(&statics).as_ref().map_err(|&error| error)
     }
 

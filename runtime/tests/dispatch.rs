@@ -58,10 +58,13 @@ fn small_workgroups_share_waves_and_keep_their_own_ids() {
         let (shader, options) = (format!("workgroup_size {size} 1 1\n{body}").parse().unwrap(), Options::default());
         let bound = Bound::new(shader, &Dispatcher::plain_layout(1), &options).unwrap();
         let variants = Variants::new(bound, Compiler::new(options, backend)).unwrap();
-        let plain = variants.choose(|_| unreachable!()).unwrap();
+        let choose = |count, dispatcher: &Dispatcher| {
+            // SAFETY: the dispatcher's tables are empty between runs.
+            unsafe { variants.choose_for_grid(Grid { base: [0; 3], count }, dispatcher) }.unwrap()
+        };
+        let plain = choose([1; 3], &dispatcher);
         for (count, is_packed) in [([1, 300, 1], false), ([131, 3, 1], true), ([256, 1, 1], true)] {
-            let program =
-                variants.choose_for_grid(Grid { base: [0; 3], count }, &dispatcher, |_| unreachable!()).unwrap();
+            let program = choose(count, &dispatcher);
             assert_eq!((!std::ptr::eq(program, plain), program.invocations()), (is_packed, size));
             let mut buffers = [Memory::new(4 * 512).unwrap()];
             dispatcher.run(program, count, &mut buffers).unwrap();

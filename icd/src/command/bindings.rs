@@ -2,7 +2,7 @@
 
 use crate::descriptor::{BoundSet, DYNAMIC_TABLE};
 use tachylite::abi;
-use tachylite::image::Statics;
+
 use tachylite_runtime::Dispatcher;
 
 pub struct Bindings {
@@ -30,18 +30,6 @@ impl Bindings {
     pub fn bind_dynamic_buffers(&mut self, records: &[abi::Buffer]) {
         let table = abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 };
         self.dispatcher.set_table(DYNAMIC_TABLE, table);
-    }
-
-    /// The static words of the descriptor with a handle.
-    ///
-    /// # Safety
-    /// The sets must be alive.
-    pub unsafe fn statics(&self, handle: u32) -> Statics {
-        let table = handle >> abi::HANDLE_INDEX_BITS;
-        // SAFETY: the caller's promise.
-        self.sets[table as usize]
-            .and_then(|set| unsafe { set.statics(handle - abi::handle(table, 0)) })
-            .unwrap_or_default()
     }
 
     /// Whether any set has a view with this record of texel memory.

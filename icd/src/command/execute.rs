@@ -165,14 +165,14 @@ impl<'a> Executor<'a> {
     /// The sets that are bound, and the resources that the shader uses, must be alive.
     unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid) -> Result {
         let shader = shader.ok_or_else(|| self.lose_device("a dispatch has no pipeline"))?;
-        let bindings = &self.bindings[BindPoint::Compute as usize];
-        // SAFETY: the caller's promise.
-        let program = shader.choose_for_grid(grid, &bindings.dispatcher, |handle| unsafe { bindings.statics(handle) });
-        let program = program.map_err(|_| self.lose_device(NO_EXECUTABLE_MEMORY))?;
         let allocations = self.context.address_space.snapshot();
-        let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::Compute as usize];
+        let dispatcher = &mut self.bindings[BindPoint::Compute as usize].dispatcher;
         dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
+        let Ok(program) = (unsafe { shader.choose_for_grid(grid, dispatcher) }) else {
+            return Err(self.lose_device(NO_EXECUTABLE_MEMORY));
+        };
+        // SAFETY: as above.
         unsafe { dispatcher.dispatch(program, grid) }.map_err(|_| self.lose_device("no memory to run a shader in"))?;
         if shader.uses_images() {
             // SAFETY: the caller's promise.

@@ -7,7 +7,7 @@ use crate::memory::subrange;
 use ash::vk;
 use std::sync::Arc;
 use tachylite::abi;
-use tachylite::image::{State, Statics};
+use tachylite::image::State;
 use tachylite_runtime::Memory;
 use tachylite_runtime::image::ImageDescriptor;
 
@@ -52,15 +52,6 @@ impl BoundSet {
     fn state(&self, index: u32) -> Option<*mut State> {
         let offset = u64::from(index) * size_of::<State>() as u64;
         (offset < self.states.size).then(|| (self.states.base + offset) as *mut State)
-    }
-
-    /// The static words of the descriptor with this record. They are a copy, so a stale descriptor does no harm.
-    ///
-    /// # Safety
-    /// The set must be alive.
-    pub unsafe fn statics(&self, index: u32) -> Option<Statics> {
-        // SAFETY: the caller's promise. If the application is writing it, the shader does not use it.
-        self.state(index).map(|state| unsafe { state.read_volatile() }.statics())
     }
 
     /// Whether any view in the set has this record of texel memory.

@@ -3,13 +3,13 @@
 use super::feedback::Captures;
 use super::scene::JOB_PRIMITIVES;
 use super::{LineMode, State, Topology};
+use crate::span::Addresses;
 use crate::{Compiler, OutOfMemory, Program};
 use parking_lot::Mutex;
 use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::Bound;
-use tachylite::abi::Header;
 use tachylite::graphics::{
     Attribute, Emission, Formats, Linkage, OutputState, Tessellation, control_kernel, evaluation_kernel,
     fragment_kernel, geometry_kernel, vertex_kernel,
@@ -106,18 +106,14 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
         Self(Mutex::default())
     }
 
-    /// # Safety
-    /// The header's tables must be valid.
-    unsafe fn get(
+    fn get(
         &self,
         bound: Option<&Bound>,
-        header: &Header,
+        addresses: Addresses,
         is_for: impl Fn(&Key) -> bool,
         compile: impl FnOnce(&[Statics]) -> Result<(Key, Kernel), OutOfMemory>,
     ) -> Result<Arc<Kernel>, OutOfMemory> {
-        // SAFETY: the caller's promise.
-        let mut statics =
-            bound.map_or(Vec::new(), |bound| unsafe { crate::variants::read_statics(bound, header) }.collect());
+        let mut statics = bound.map(|bound| addresses.statics(bound)).unwrap_or_default();
         let mut kernels = self.0.lock();
         let find = |statics: &[Statics]| kernels.iter().find(|(state, images, _)| images == statics && is_for(state));
         if find(&statics).is_none() && kernels.len() >= MOST_VARIANTS {
@@ -127,7 +123,7 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
             return Ok(kernel.clone());
         }
         let (state, kernel) = compile(&statics)?;
-        Ok(kernels.push_mut((state, statics, Arc::new(kernel))).2.clone())
+        Ok(kernels.push_mut((state, statics.into_vec(), Arc::new(kernel))).2.clone())
     }
 }
 
@@ -240,13 +236,10 @@ impl Pipeline {
 
     /// The kernel of a stage before the rasteriser. If none is known for this state, `key` gives that and `make` its
     /// code.
-    ///
-    /// # Safety
-    /// The header's tables must be valid.
-    unsafe fn kernel<Key: Hash>(
+    fn kernel<Key: Hash>(
         &self,
         (bound, kernels): (&Bound, &Kernels<Key, Program>),
-        header: &Header,
+        addresses: Addresses,
         (is_for, key): (impl Fn(&Key) -> bool, impl FnOnce() -> Key),
         make: impl FnOnce(&Shader, &Key) -> Shader,
     ) -> Result<Arc<Program>, OutOfMemory> {
@@ -256,50 +249,42 @@ impl Pipeline {
                 self.compiler.program((bound.stage(), &key, statics), || make(&bound.variant(statics), &key))?;
             Ok((key, program))
         };
-        // SAFETY: the caller's promise.
-        unsafe { kernels.get(Some(bound), header, is_for, compile) }
+        kernels.get(Some(bound), addresses, is_for, compile)
     }
 
-    /// # Safety
-    /// The header's tables must be valid.
-    pub(super) unsafe fn kernels(
+    pub(super) fn kernels(
         &self,
-        header: &Header,
+        addresses: Addresses,
         state: &State,
         formats: &Formats,
     ) -> Result<CallKernels, OutOfMemory> {
         let (attributes, vertices) = (state.sources.iter().map(|source| source.attribute), state.topology.vertices());
-        // SAFETY: the caller's promise.
-        unsafe {
-            let Stage { shader, outputs, kernels } = &self.vertex;
-            let is_for = |known: &Vec<Attribute>| known.iter().copied().eq(attributes.clone());
-            let make = |shader: &Shader, attributes: &Vec<Attribute>| vertex_kernel(shader, outputs, attributes);
-            let vertex = self.kernel((shader, kernels), header, (is_for, || attributes.clone().collect()), make)?;
-            let mut all = CallKernels { vertex, control: None, evaluation: None, geometry: None, fragment: None };
-            let stateless = (|_: &()| true, || ());
-            if let Some(TessellationStages { link, control, control_kernels, evaluation }) = &self.tessellation {
-                let (key, make) = ((|&known: &u32| known == vertices, || vertices), |shader: &Shader, _: &u32| {
-                    control_kernel(shader, link, vertices)
-                });
-                all.control = Some(self.kernel((control, control_kernels), header, key, make)?);
-                let make = |shader: &Shader, _: &()| evaluation_kernel(shader, link, &evaluation.outputs);
-                all.evaluation =
-                    Some(self.kernel((&evaluation.shader, &evaluation.kernels), header, stateless, make)?);
-            }
-            if let Some((Stage { shader, outputs, kernels }, emission)) = &self.geometry {
-                let make = |shader: &Shader, _: &()| geometry_kernel(shader, emission, outputs);
-                all.geometry = Some(self.kernel((shader, kernels), header, stateless, make)?);
-            }
-            all.fragment = (!state.discards).then(|| self.fragment_program(header, state, formats)).transpose()?;
-            Ok(all)
+        let Stage { shader, outputs, kernels } = &self.vertex;
+        let is_for = |known: &Vec<Attribute>| known.iter().copied().eq(attributes.clone());
+        let make = |shader: &Shader, attributes: &Vec<Attribute>| vertex_kernel(shader, outputs, attributes);
+        let vertex = self.kernel((shader, kernels), addresses, (is_for, || attributes.clone().collect()), make)?;
+        let mut all = CallKernels { vertex, control: None, evaluation: None, geometry: None, fragment: None };
+        let stateless = (|_: &()| true, || ());
+        if let Some(TessellationStages { link, control, control_kernels, evaluation }) = &self.tessellation {
+            let (key, make) = ((|&known: &u32| known == vertices, || vertices), |shader: &Shader, _: &u32| {
+                control_kernel(shader, link, vertices)
+            });
+            all.control = Some(self.kernel((control, control_kernels), addresses, key, make)?);
+            let make = |shader: &Shader, _: &()| evaluation_kernel(shader, link, &evaluation.outputs);
+            all.evaluation =
+                Some(self.kernel((&evaluation.shader, &evaluation.kernels), addresses, stateless, make)?);
         }
+        if let Some((Stage { shader, outputs, kernels }, emission)) = &self.geometry {
+            let make = |shader: &Shader, _: &()| geometry_kernel(shader, emission, outputs);
+            all.geometry = Some(self.kernel((shader, kernels), addresses, stateless, make)?);
+        }
+        all.fragment = (!state.discards).then(|| self.fragment_program(addresses, state, formats)).transpose()?;
+        Ok(all)
     }
 
-    /// # Safety
-    /// The header's tables must be valid.
-    unsafe fn fragment_program(
+    fn fragment_program(
         &self,
-        header: &Header,
+        addresses: Addresses,
         state: &State,
         formats: &Formats,
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
@@ -313,7 +298,6 @@ impl Pipeline {
                 })?;
             Ok((key, FragmentProgram { program, has_shader: self.fragment.is_some(), per_sample, uses, writes }))
         };
-        // SAFETY: the caller's promise.
-        unsafe { self.fragment_kernels.get(self.fragment.as_ref(), header, |known| *known == key, compile) }
+        self.fragment_kernels.get(self.fragment.as_ref(), addresses, |known| *known == key, compile)
     }
 }

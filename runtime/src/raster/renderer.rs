@@ -115,12 +115,11 @@ impl Renderer {
         else {
             return Ok(());
         };
-        let header = *dispatcher.header();
         // SAFETY: the caller's promise.
-        let kernels = unsafe { pipeline.kernels(&header, state, &self.formats) }?;
+        let kernels = pipeline.kernels(unsafe { dispatcher.addresses() }, state, &self.formats)?;
         let is_captured = self.feedback.is_some();
         self.scene.calls.push(Call {
-            header,
+            header: *dispatcher.header(),
             pipeline: pipeline.clone(),
             state: state.clone(),
             draw,

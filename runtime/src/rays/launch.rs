@@ -57,10 +57,8 @@ impl Pipeline {
     pub unsafe fn launch(&self, dispatcher: &mut Dispatcher, tables: ShaderTables, size: [u32; 3]) {
         let header = &{ *dispatcher.header() };
         // SAFETY: the caller's promise, and the dispatcher keeps its flag alive.
-        let (addresses, flag, programs) = unsafe {
-            let programs = self.shaders.iter().map(|shader| shader.variants.choose_for(header));
-            (Addresses::new(&header.tables), Flag::of(header), programs.collect::<Result<Vec<_>, _>>())
-        };
+        let (addresses, flag) = unsafe { (Addresses::new(&header.tables), Flag::of(header)) };
+        let programs: Result<Vec<_>, _> = self.shaders.iter().map(|shader| shader.variants.choose(addresses)).collect();
         let Ok(programs) = programs else { return flag.fail(Fault::OutOfMemory) };
         let backend = programs.first().map_or(Backend::Interpreter, |program| program.backend());
         let launch = Launch { pipeline: self, programs, header, addresses, flag, size, tables, backend };
