@@ -98,6 +98,9 @@ impl Geometry {
     }
 
     /// The way of a call that has only a vertex shader.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
     unsafe fn draw_runs(
         &mut self,
         frame: &mut Frame,
@@ -132,6 +135,9 @@ impl Geometry {
     }
 
     /// Tessellates pieces of patches, into the mesh if there is a geometry shader and otherwise into the bins.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
     unsafe fn evaluate(
         &mut self,
         frame: &mut Frame,

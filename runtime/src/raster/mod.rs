@@ -11,6 +11,7 @@ mod clip;
 mod coverage;
 mod crew;
 mod feedback;
+mod flush;
 mod geometry;
 mod listing;
 mod mesh;

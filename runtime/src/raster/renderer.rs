@@ -1,32 +1,20 @@
-//! Collects a pass's commands into scenes, and shares each scene out among the threads.
+//! Collects a pass's commands into scenes, and flushes each when it is full.
 
-use super::bins::{Bins, Columns, Row, Segment};
+use super::bins::Bins;
 use super::crew::Crew;
-use super::feedback::{self, FeedbackBuffers, Transfer};
-use super::geometry::{Context, Input};
+use super::feedback::FeedbackBuffers;
+use super::flush::Flush;
 use super::patches::{Batch, Patches, TASK_PATCHES};
 use super::resolve::Resolver;
 use super::scene::{Call, Clear, Piece, Run, Scene, Step};
-use super::shading::Painter;
-use super::tile::Tile;
 use super::{Aspect, Draw, MOST_PIXELS, Pipeline, Rect, State, Statistics, Target};
-use crate::simd::vectorized;
 use crate::{Compiler, Dispatcher, OutOfMemory};
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tachylite::graphics::Formats;
 use tachylite::image::encode_color;
 
-/// A scene with fewer primitives, and with fewer steps in all its tiles, is not worth waking threads for.
-const SHARED_PRIMITIVES: u32 = 256;
-const SHARED_TILES: usize = 2;
-/// Nor is capturing fewer vertices than this.
-const SHARED_CAPTURES: usize = 1 << 13;
-/// What geometry shaders emit is not known until they have run. Once it is this many vertices, the tiles take the steps
-/// so far before any more jobs start.
-const MOST_EMITTED_VERTICES: usize = 1 << 17;
 /// A stippled strip is one job, since its pattern runs on; but past this many lines the pattern starts again.
 const MOST_STIPPLED_LINES: u32 = 1 << 16;
 
@@ -43,8 +31,6 @@ pub struct Renderer {
     idle_bins: Mutex<Vec<Bins>>,
     statistics: Statistics,
     resolver: Resolver,
-    /// A bit for each attachment that the scene need not store, since it ends the pass.
-    discarded: u32,
 }
 
 impl Renderer {
@@ -61,7 +47,6 @@ impl Renderer {
             idle_bins: Mutex::default(),
             statistics: Statistics::default(),
             resolver: Resolver::new(compiler),
-            discarded: 0,
         }
     }
 
@@ -241,18 +226,16 @@ impl Renderer {
 
     /// Carries out all the clears and draws so far.
     pub fn flush(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        let (mut bins, mut result) = (Vec::new(), Ok(0));
-        while let Ok(done) = result
-            && done < self.scene.steps.len()
-            && !dispatcher.cancellation().is_cancelled()
-        {
-            result = self.run_steps(dispatcher, done, &mut bins);
-            bins.iter_mut().for_each(Bins::clear);
-            self.idle_bins.get_mut().append(&mut bins);
-        }
-        self.crew.collect(&mut self.statistics);
-        self.scene.clear();
-        result.map(drop)
+        self.flush_discarding(dispatcher, 0)
+    }
+
+    fn flush_discarding(&mut self, dispatcher: &mut Dispatcher, discarded: u32) -> Result<(), OutOfMemory> {
+        let Self { scene, patches, target, crew, idle_bins, resolver, feedback, statistics, .. } = self;
+        let flush = Flush { scene, patches, target, crew, idle_bins, resolver, discarded };
+        let result = flush.run(dispatcher, feedback.as_mut(), statistics);
+        crew.collect(statistics);
+        scene.clear();
+        result
     }
 
     /// Has the draws from now on captured.
@@ -271,155 +254,19 @@ impl Renderer {
 
     /// Flushes, and ends the pass.
     pub fn end(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        self.discarded = self.target.discards.iter().fold(0, |bits, aspect| bits | 1 << aspect.number());
+        let discarded = self.target.discards.iter().fold(0, |bits, aspect| bits | 1 << aspect.number());
         let result = self.resolver.prepare(&self.target).and_then(|has_resolves| {
             if has_resolves && !self.target.area.is_empty() {
                 self.add_for_layers(0..self.target.layers, Step::Resolve);
             }
-            self.flush(dispatcher)
+            self.flush_discarding(dispatcher, discarded)
         });
-        (self.target, self.feedback, self.discarded) = (Target::default(), None, 0);
+        (self.target, self.feedback) = (Target::default(), None);
         result
     }
 
     /// The work that has been done up to the last flush.
     pub fn statistics(&self) -> Statistics {
         self.statistics
-    }
-
-    /// Carries out the scene's steps from `first` on, as far as the memory for them allows, and says where it stopped.
-    fn run_steps(
-        &mut self,
-        dispatcher: &mut Dispatcher,
-        first: usize,
-        bins: &mut Vec<Bins>,
-    ) -> Result<usize, OutOfMemory> {
-        let steps = first..first + self.run_jobs(dispatcher, first, bins)?;
-        self.capture(dispatcher, bins)?;
-        self.run_tiles(dispatcher, steps.clone(), bins)?;
-        Ok(steps.end)
-    }
-
-    fn run_jobs(&self, dispatcher: &mut Dispatcher, first: usize, bins: &mut Vec<Bins>) -> Result<usize, OutOfMemory> {
-        let Self { scene, target, .. } = self;
-        let (filled, emitted) = (Mutex::new(bins), AtomicUsize::new(0));
-        self.crew.share(
-            dispatcher,
-            scene.steps.len() - first,
-            scene.load >= SHARED_PRIMITIVES,
-            |frame, workspace, steps| {
-                let mut bins = self.idle_bins.lock().pop().unwrap_or_default();
-                while emitted.load(Relaxed) < MOST_EMITTED_VERTICES
-                    && let Some(step) = steps.next().map(|step| first + step)
-                {
-                    let Step::Job(job) = &scene.steps[step] else { continue };
-                    let context = Context { call: &scene.calls[job.call], target, view: job.view, step: step as u32 };
-                    let input = match context.call.pipeline.tessellation() {
-                        Some(_) => Input::Pieces(&scene.pieces[job.parts.clone()], &self.patches),
-                        None => Input::Runs(&scene.runs[job.parts.clone()]),
-                    };
-                    let first_entry = bins.entries.len();
-                    // SAFETY: whoever drew keeps the call's memory valid until now.
-                    let vertices =
-                        unsafe { workspace.geometry.run(frame, context, input, &mut bins, &mut workspace.statistics) }?;
-                    emitted.fetch_add(vertices, Relaxed);
-                    bins.finish_job(context.step, first_entry);
-                }
-                filled.lock().push(bins);
-                Ok(())
-            },
-        )
-    }
-
-    fn capture(&mut self, dispatcher: &mut Dispatcher, bins: &[Bins]) -> Result<(), OutOfMemory> {
-        let Self { scene, feedback: Some(buffers), statistics, crew, .. } = self else { return Ok(()) };
-        let call_of = |step: u32| match &scene.steps[step as usize] {
-            Step::Job(job) => &scene.calls[job.call],
-            Step::Clear(_) | Step::Resolve(_) => unreachable!("only jobs capture"),
-        };
-        let transfers = feedback::plan(buffers, bins, call_of, statistics);
-        let is_large = transfers.iter().map(Transfer::vertices).sum::<usize>() >= SHARED_CAPTURES;
-        crew.share(dispatcher, transfers.len(), is_large, |_, _, tasks| {
-            // SAFETY: whoever began transform feedback keeps its buffers valid until now.
-            tasks.for_each(|task| unsafe { transfers[task].run() });
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    fn run_tiles(&self, dispatcher: &mut Dispatcher, steps: Range<usize>, bins: &[Bins]) -> Result<usize, OutOfMemory> {
-        let Self { scene, target, .. } = self;
-        let (discarded, header) =
-            (if steps.end == scene.steps.len() { self.discarded } else { 0 }, *dispatcher.header());
-        let segments = self.sorted_segments(steps, bins);
-        let rows = segments.chunk_by(|a, b| a.row == b.row);
-        let tiles: Vec<(&[Segment], u8)> = rows
-            .flat_map(|row| {
-                let Columns(first, last) = row.iter().fold(row[0].columns, |all, segment| all.union(segment.columns));
-                (first..=last).map(move |column| (row, column))
-            })
-            .collect();
-        self.crew.share(dispatcher, tiles.len(), tiles.len() >= SHARED_TILES, |frame, workspace, tasks| {
-            let (mut tile, mut shapes, mut work) = (Tile::new(target, &mut workspace.tile)?, Vec::new(), Vec::new());
-            for (row, column) in tasks.map(|task| tiles[task]) {
-                tile.move_to(row[0].row.tile(column), row[0].row.layer());
-                shapes.clear();
-                vectorized!(simd => for segment in row.iter().filter(|segment| segment.columns.contains(column)) {
-                    let first = shapes.len();
-                    bins[segment.bins as usize].select(simd, &segment.entries, column, &mut shapes);
-                    work.push((segment, first..shapes.len()));
-                });
-                let mut resolves = false;
-                for (segment, own) in work.drain(..) {
-                    let job = match &scene.steps[segment.step as usize] {
-                        Step::Job(job) => job,
-                        Step::Resolve(_) => {
-                            resolves = true;
-                            continue;
-                        }
-                        Step::Clear(clear) => {
-                            tile.clear(clear.attachment, clear.words, clear.rect);
-                            continue;
-                        }
-                    };
-                    let (call, bins) = (&scene.calls[job.call], &bins[segment.bins as usize]);
-                    let Some(kernel) = &call.kernels.fragment else { continue };
-                    let (context, stamps, statistics) = (
-                        Context { call, target, view: job.view, step: segment.step },
-                        &mut workspace.stamps,
-                        &mut workspace.statistics,
-                    );
-                    // SAFETY: whoever drew keeps the call's memory valid until now.
-                    unsafe {
-                        Painter { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }
-                            .paint(&shapes, own)
-                    }?;
-                }
-                tile.store(discarded);
-                if resolves {
-                    self.resolver.run(&mut tile, frame, &header)?;
-                }
-            }
-            Ok(())
-        })
-    }
-
-    /// The jobs' segments and the other steps', by row and then in the order of the commands.
-    fn sorted_segments(&self, steps: Range<usize>, bins: &[Bins]) -> Vec<Segment> {
-        let mut segments = Vec::new();
-        for (number, bins) in (0..).zip(bins) {
-            segments.extend(bins.segments.iter().map(|segment| Segment { bins: number, ..segment.clone() }));
-        }
-        for (step, what) in (steps.start as u32..).zip(&self.scene.steps[steps]) {
-            let (rect, layers) = match what {
-                Step::Job(_) => continue,
-                Step::Clear(Clear { rect, layers, .. }) => (*rect, layers),
-                Step::Resolve(layers) => (self.target.area, layers),
-            };
-            let rows = layers.clone().flat_map(|layer| Row::all_of(rect, layer));
-            segments.extend(rows.map(|row| Segment { row, step, columns: Columns::of(rect), bins: 0, entries: 0..0 }));
-        }
-        segments.sort_unstable_by_key(|segment| (segment.row, segment.step));
-        segments
     }
 }

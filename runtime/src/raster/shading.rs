@@ -211,6 +211,10 @@ impl Painter<'_, '_> {
         own.end
     }
 
+    /// Shades the stamps that are waiting.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
     unsafe fn run(&mut self) -> Result<(), OutOfMemory> {
         let Some((invocations, [stamps, primitives])) = self.stamps.take() else { return Ok(()) };
         let call = self.context.call;
