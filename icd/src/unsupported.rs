@@ -1,7 +1,7 @@
 //! Commands of features that the device does not offer. They exist, and fail with a message.
 
 use crate::Result;
-use crate::command::CommandBuffer;
+
 use crate::device::Device;
 use crate::ffi::{Allocator, New, Object};
 use crate::messenger::Messengers;
@@ -30,14 +30,6 @@ impl Refuse for vk::Queue {
     unsafe fn refuse(self, command: &str) {
         // SAFETY: the caller's promise.
         let _ = report(&unsafe { Queue::get(self) }.context().messengers, command);
-    }
-}
-
-impl Refuse for vk::CommandBuffer {
-    unsafe fn refuse(self, command: &str) {
-        // SAFETY: the caller's promise, and recording is externally synchronised.
-        let commands = unsafe { CommandBuffer::get_mut(self) };
-        commands.fail(report(&commands.context.messengers, command));
     }
 }
 

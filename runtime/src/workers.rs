@@ -66,7 +66,7 @@ impl Workers {
     }
 
     /// How many threads share a job.
-    pub fn threads(&self) -> usize {
+    pub(crate) fn threads(&self) -> usize {
         self.threads.len() + 1
     }
 

@@ -144,7 +144,7 @@ struct Latest {
 }
 
 pub struct CommandBuffer {
-    pub context: Arc<DeviceContext>,
+    context: Arc<DeviceContext>,
     /// What has been recorded since the last begin.
     recording: Recording,
     /// The first failure since then, which ending reports.
@@ -194,7 +194,7 @@ impl CommandBuffer {
     }
 
     /// Spoils the recording.
-    pub fn fail(&mut self, error: vk::Result) {
+    fn fail(&mut self, error: vk::Result) {
         self.status = self.status.and(Err(error));
     }
 

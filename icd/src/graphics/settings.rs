@@ -172,11 +172,6 @@ impl FixedFunction {
         }
     }
 
-    /// The samples that are rasterised.
-    pub fn samples(&self) -> u32 {
-        self.base.output.samples
-    }
-
     unsafe fn read_tessellation(&mut self, it: &vk::PipelineTessellationStateCreateInfo) {
         self.settings.patch_vertices = it.patch_control_points;
         // SAFETY: the chain is valid.

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use crate::graphics::settings::FixedFunction;
-use crate::physical_device::limits::MAX_SAMPLES;
+
 use ash::vk::{self, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -45,10 +45,6 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
         let patch_vertices = fixed_function.patch_vertices();
         if patch_vertices > ir::PrimitiveModes::MOST_PATCH_VERTICES {
             return Err(messengers.fail(format_args!("a patch cannot have {patch_vertices} control points")));
-        }
-        let samples = fixed_function.samples();
-        if !samples.is_power_of_two() || samples > MAX_SAMPLES {
-            return Err(messengers.fail(format_args!("a pipeline cannot rasterise {samples} samples")));
         }
 
         let [mut vertex, mut control, mut evaluation, mut geometry, mut fragment] = [const { None }; _];

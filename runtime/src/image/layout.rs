@@ -65,7 +65,7 @@ pub struct ImageShape {
 
 impl ImageShape {
     /// The extent of a level in blocks of `format`. Layers count as the third axis.
-    pub fn blocks(&self, format: Format, level: u32) -> [u32; 3] {
+    pub(super) fn blocks(&self, format: Format, level: u32) -> [u32; 3] {
         let [width, height, depth] = self.extent.map(|side| side.unbounded_shr(level).max(1));
         let block = format.info().block_extent;
         [width.div_ceil(block), height.div_ceil(block), depth.saturating_mul(self.layers)]

@@ -105,11 +105,6 @@ impl Surface {
         self.samples
     }
 
-    /// Only the first sample of each texel.
-    pub fn first_sample(self) -> Self {
-        Self { samples: 1, ..self }
-    }
-
     /// The same blocks, taken to be in another format of their size.
     pub fn reinterpret(self, format: Format) -> Result<Self, RegionError> {
         let fits = format.info().block_bytes == self.block_bytes;

@@ -25,7 +25,7 @@ pub struct Rect {
 
 impl Rect {
     /// The pixels that are in both.
-    pub fn intersect(self, other: Self) -> Self {
+    pub(super) fn intersect(self, other: Self) -> Self {
         Self {
             min: [0, 1].map(|at| self.min[at].max(other.min[at])),
             max: [0, 1].map(|at| self.max[at].min(other.max[at])),
@@ -33,7 +33,7 @@ impl Rect {
     }
 
     /// Whether it has no pixel.
-    pub fn is_empty(self) -> bool {
+    pub(super) fn is_empty(self) -> bool {
         self.min[0] >= self.max[0] || self.min[1] >= self.max[1]
     }
 }

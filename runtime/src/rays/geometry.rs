@@ -114,7 +114,7 @@ pub(super) enum Primitive {
 
 impl Geometry {
     /// The kind of its primitives.
-    pub fn shape(&self) -> Shape {
+    pub(super) fn shape(&self) -> Shape {
         match self.primitives {
             Primitives::Triangles(_) => Shape::Triangles,
             Primitives::Boxes { .. } => Shape::Boxes,
