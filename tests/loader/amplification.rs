@@ -31,5 +31,15 @@ fn memory_stays_bounded_and_no_primitive_is_lost() {
     expect(canvas.colors(), |x, y| topmost(&[(square, RED.map(|it| 600.0 * it))], x, y));
     canvas.draw(recipe(&shaders, Topology::PATCH_LIST, Recipe::additive()), &finest);
     expect(canvas.colors(), |x, y| topmost(&[(square, [2.0 * 64.0 * 64.0; 4])], x, y));
+
+    // So would these draws, which have too few vertices for a triangle.
+    const DRAWS: u32 = 100_000;
+    let (pipeline, vertices) = (canvas.pipeline(Recipe::additive()), canvas.vertices(&finest));
+    let arguments = session.buffer(&[2, 1, 0, 0].repeat(DRAWS as usize));
+    canvas.run(|commands| {
+        canvas.bind(commands, pipeline, &vertices, [0; 2]);
+        // SAFETY: valid usage.
+        unsafe { session.device.cmd_draw_indirect(commands, arguments.raw(), 0, DRAWS, 16) };
+    });
     assert!(peak_memory() - before < 60, "{before} MB grew to {}", peak_memory());
 }

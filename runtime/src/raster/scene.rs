@@ -93,7 +93,8 @@ pub(super) struct Scene {
 
 impl Scene {
     pub fn is_full(&self) -> bool {
-        self.primitives >= MOST_PRIMITIVES || self.steps.len() >= MOST_STEPS
+        // A call with no whole primitive, or whose patches are all discarded, adds no step.
+        self.primitives >= MOST_PRIMITIVES || self.steps.len().max(self.calls.len()) >= MOST_STEPS
     }
 
     /// Adds a run of the last call.
