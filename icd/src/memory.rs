@@ -50,27 +50,6 @@ pub unsafe fn words<const N: usize>(range: abi::Buffer) -> Option<[u32; N]> {
     (range.size >= size_of::<[u32; N]>() as u64).then(|| unsafe { (range.base as *const [u32; N]).read_unaligned() })
 }
 
-/// Copies as many bytes as both ranges have.
-///
-/// # Safety
-/// Both must be alive.
-pub unsafe fn copy(from: abi::Buffer, to: abi::Buffer) {
-    // SAFETY: the caller's promise. A null range is empty, and an empty copy touches nothing.
-    unsafe { (to.base as *mut u8).copy_from(from.base as *const u8, from.size.min(to.size) as usize) }
-}
-
-/// Fills the whole words of a range.
-///
-/// # Safety
-/// It must be alive.
-pub unsafe fn fill(to: abi::Buffer, word: u32) {
-    if to.size != 0 {
-        // SAFETY: the caller's promise, and nothing else may use the range during the command.
-        unsafe { std::slice::from_raw_parts_mut(to.base as *mut [u8; 4], to.size as usize / 4) }
-            .fill(word.to_ne_bytes());
-    }
-}
-
 /// The requirements of a resource of `size` bytes.
 pub fn requirements(size: u64) -> vk::MemoryRequirements {
     vk::MemoryRequirements { size, alignment: Memory::ALIGN as u64, memory_type_bits: 1 }

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 mod address_space;
+mod buffers;
 mod cache;
 mod cancellation;
 mod code_memory;

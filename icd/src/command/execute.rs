@@ -6,7 +6,7 @@ use crate::Result;
 use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
 use crate::image::view::WritableBlocks;
-use crate::memory::{copy, fill, words};
+use crate::memory::words;
 use crate::pipeline::NO_EXECUTABLE_MEMORY;
 use crate::query::Counts;
 use crate::sync::FOREVER;
@@ -117,14 +117,14 @@ impl<'a> Executor<'a> {
                     self.dispatch(shader, Grid { base: [0; 3], count: words(arguments).unwrap_or_default() })?;
                 },
                 // SAFETY: the caller's promise.
-                &Command::Copy { from, to } => unsafe { copy(from, to) },
+                &Command::Copy { from, to } => unsafe { self.dispatcher().copy(from, to) },
                 Command::Update { to, bytes } => {
                     let from = abi::Buffer { base: recording.data[bytes.clone()].as_ptr() as u64, size: to.size };
                     // SAFETY: the caller's promise, and as many bytes were recorded as the destination has.
-                    unsafe { copy(from, *to) };
+                    unsafe { self.dispatcher().copy(from, *to) };
                 }
                 // SAFETY: the caller's promise.
-                &Command::Fill { to, word } => unsafe { fill(to, word) },
+                &Command::Fill { to, word } => unsafe { self.dispatcher().fill(to, word) },
                 // SAFETY: the caller's promise.
                 Command::Transfer(operation) => unsafe { self.transfer(operation) }?,
                 // SAFETY: the caller's promise.
@@ -150,6 +150,11 @@ impl<'a> Executor<'a> {
             }
         }
         Ok(())
+    }
+
+    /// For work that needs the threads and no tables.
+    fn dispatcher(&self) -> &Dispatcher {
+        &self.bindings[BindPoint::Compute as usize].dispatcher
     }
 
     fn counts(&self, stream: u32) -> Counts {

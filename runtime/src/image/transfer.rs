@@ -3,6 +3,7 @@
 use super::compressed::decoder;
 use super::surface::Row;
 use super::{RegionError, Surface};
+use crate::buffers::BYTES_PER_NANO;
 use crate::span::table_of;
 use crate::{Compiler, Dispatcher, FloatMode, Grid, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
@@ -10,8 +11,6 @@ use std::collections::hash_map::Entry;
 use tachylite::abi;
 use tachylite::image::{Filter, Format, Region, State, Statics, Transfer, encode_color};
 
-/// About how many bytes one thread moves in a nanosecond.
-const BYTES_PER_NANO: u64 = 4;
 /// About what decoding a block takes.
 const DECODE_NANOS: u64 = 30;
 /// The size of a clear's run of texels: a multiple of every texel's size.
