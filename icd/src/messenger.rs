@@ -5,11 +5,13 @@ use crate::ffi::{self, Allocator, New, object};
 use crate::instance::Instance;
 use ash::vk;
 use ash::vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
-use parking_lot::Mutex;
+use parking_lot::RwLock;
+use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_void};
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use tachylite_runtime::{Message, Settings};
 
@@ -21,14 +23,29 @@ pub struct Listener {
     user_data: *mut c_void,
 }
 
-// SAFETY: Vulkan lets the driver call the callback, with its data, on any thread.
+// SAFETY: a callback must bear being called from several threads at once. Vulkan has those be the application's, but
+// what happens on the queue belongs to no call, and comes from the driver's.
 unsafe impl Send for Listener {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Listener {}
 
-/// The listeners of one instance.
+/// The listeners of one instance. Callbacks run under the lock, so none outlasts the destruction of its messenger.
 #[derive(Default)]
-pub struct Messengers(Mutex<Vec<Arc<Listener>>>);
+pub struct Messengers(RwLock<Vec<Arc<Listener>>>);
+
+thread_local! {
+    /// The errors of the innermost [`hold_errors`] on this thread.
+    static HELD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, and gives the errors that it would have reported. A command's errors must reach the callbacks on the
+/// thread that called the command, whichever thread found them.
+pub fn hold_errors<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let outer = HELD.replace(Some(Vec::new()));
+    let result = catch_unwind(AssertUnwindSafe(work));
+    let errors = HELD.replace(outer).unwrap_or_default();
+    (result.unwrap_or_else(|payload| resume_unwind(payload)), errors)
+}
 
 impl Messengers {
     /// Adds a listener.
@@ -39,7 +56,7 @@ impl Messengers {
             callback: info.pfn_user_callback,
             user_data: info.p_user_data,
         });
-        self.0.lock().push(listener.clone());
+        self.0.write().push(listener.clone());
         listener
     }
 
@@ -51,6 +68,11 @@ impl Messengers {
 
     /// Reports an error.
     pub fn error(&self, message: impl Display) {
+        let hold = |held: &RefCell<Option<Vec<_>>>| held.borrow_mut().as_mut().map(|all| all.push(message.to_string()));
+        // An application may call us from a destructor, after this thread has lost its variables.
+        if let Ok(Some(())) = HELD.try_with(hold) {
+            return;
+        }
         let message = format!("tachylite: {message}");
         if !self.offer(Severity::ERROR, Kind::GENERAL, c"tachylite", &message) {
             write_line(std::io::stderr(), &message);
@@ -97,15 +119,16 @@ impl Messengers {
 
     /// Returns whether anybody listened.
     fn send(&self, severity: Severity, kind: Kind, data: &vk::DebugUtilsMessengerCallbackDataEXT) -> bool {
-        let mut listeners = self.0.lock().clone();
-        listeners.retain(|listener| listener.severities.intersects(severity) && listener.kinds.intersects(kind));
-        for listener in &listeners {
+        let is_interested = |it: &&Arc<Listener>| it.severities.intersects(severity) && it.kinds.intersects(kind);
+        let mut is_heard = false;
+        for listener in self.0.read().iter().filter(is_interested) {
             if let Some(callback) = listener.callback {
-                // SAFETY: the application gave us the callback and its data for this.
+                // SAFETY: the application gave us the callback and its data for this, and its messenger still exists.
                 unsafe { callback(severity, kind, data, listener.user_data) };
             }
+            is_heard = true;
         }
-        !listeners.is_empty()
+        is_heard
     }
 }
 
@@ -122,7 +145,7 @@ object!(Messenger, vk::DebugUtilsMessengerEXT);
 
 impl Drop for Messenger {
     fn drop(&mut self) {
-        self.messengers.0.lock().retain(|listener| !Arc::ptr_eq(listener, &self.listener));
+        self.messengers.0.write().retain(|listener| !Arc::ptr_eq(listener, &self.listener));
     }
 }
 
@@ -167,3 +190,52 @@ pub fn tag(_: vk::Device, _: &vk::DebugUtilsObjectTagInfoEXT) -> Result {
 pub fn label<H: vk::Handle>(_: H, _: &vk::DebugUtilsLabelEXT) {}
 
 pub fn end_label<H: vk::Handle>(_: H) {}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use std::sync::Barrier;
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    /// Has `heard` called for each error, until the result is dropped.
+    ///
+    /// # Safety
+    /// `heard` must outlive the result.
+    pub unsafe fn on_error<F: Fn() + Sync>(messengers: &Arc<Messengers>, heard: &F) -> Messenger {
+        unsafe extern "system" fn callback<F: Fn()>(
+            _: Severity,
+            _: Kind,
+            _: *const vk::DebugUtilsMessengerCallbackDataEXT,
+            heard: *mut c_void,
+        ) -> vk::Bool32 {
+            // SAFETY: the data is the closure.
+            unsafe { (*heard.cast::<F>())() };
+            vk::FALSE
+        }
+        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(Severity::ERROR)
+            .message_type(Kind::GENERAL)
+            .pfn_user_callback(Some(callback::<F>))
+            .user_data(std::ptr::from_ref(heard).cast_mut().cast());
+        // SAFETY: the caller's promise.
+        Messenger { messengers: messengers.clone(), listener: unsafe { messengers.listen(&info) } }
+    }
+
+    #[test]
+    fn no_callback_outlasts_its_messenger() {
+        let (messengers, has_started, has_ended) = (Arc::default(), Barrier::new(2), AtomicBool::new(false));
+        let slow = || {
+            has_started.wait();
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            has_ended.store(true, SeqCst);
+        };
+        // SAFETY: the closure outlives the messenger.
+        let messenger = unsafe { on_error(&messengers, &slow) };
+        std::thread::scope(|scope| {
+            scope.spawn(|| messengers.error("from the queue"));
+            has_started.wait();
+            drop(messenger);
+            assert!(has_ended.load(SeqCst));
+        });
+    }
+}

@@ -15,6 +15,7 @@ use crate::Result;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, FromRaw, New, Object, object};
+use crate::messenger::hold_errors;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, PipelineCreationFeedbackFlags as Feedback};
 use cache::PipelineCache;
 use executable::Executable;
@@ -64,9 +65,12 @@ unsafe fn in_parallel<Info, T: Send>(device: &Device, infos: &[Info], compile: i
     struct Shared<T>(T);
     // SAFETY: the caller's promise. The application may not change any of it during the command.
     unsafe impl<T> Sync for Shared<T> {}
-    let shared = &Shared(|index: usize| compile(&infos[index]));
+    let shared = &Shared(|index: usize| hold_errors(|| compile(&infos[index])));
     let workers = Workers::shared(device.context.instance.settings.threads);
-    workers.map((0..infos.len()).collect(), move |index| { shared }.0(index))
+    let (made, errors): (_, Vec<_>) =
+        workers.map((0..infos.len()).collect(), move |index| { shared }.0(index)).into_iter().unzip();
+    errors.into_iter().flatten().for_each(|error| device.context.messengers.error(error));
+    made
 }
 
 /// One pipeline of a command, before it has a handle.
@@ -137,4 +141,30 @@ pub unsafe fn create<Info: CreateInfo>(
         }
     }
     result
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::messenger::tests::on_error;
+    use parking_lot::Mutex;
+    use std::thread;
+    use tachylite_harness::Gpu;
+
+    #[test]
+    fn errors_of_parallel_compiles_reach_the_calling_thread() {
+        let (gpu, heard) = (Gpu::new(&crate::entry()).unwrap(), Mutex::new(Vec::new()));
+        let note = || heard.lock().push(thread::current().id());
+        // SAFETY: the device is live, the closure outlives its messenger, and nothing is written to the lists.
+        unsafe {
+            let device = Device::get(gpu.device().handle());
+            let _messenger = on_error(&device.context.messengers, &note);
+            let fail = |(): &()| {
+                thread::sleep(std::time::Duration::from_millis(10));
+                device.context.messengers.error("a bad stage");
+            };
+            in_parallel(device, &[(); 4], |()| in_parallel(device, &[(); 2], fail));
+        }
+        assert_eq!(heard.into_inner(), [thread::current().id(); 8]);
+    }
 }
