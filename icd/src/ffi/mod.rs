@@ -6,7 +6,7 @@ mod pool;
 
 pub use export::guard;
 pub(crate) use object::object;
-pub use object::{Allocator, New, Object, Owned, destroy, header};
+pub use object::{Allocator, New, Object, Owned, destroy, header, is_ours};
 pub use pool::Pool;
 
 use crate::Result;

@@ -27,6 +27,15 @@ pub unsafe fn header<'a>(handle: u64) -> &'a Header {
     unsafe { &*(handle as *const Header) }
 }
 
+/// Whether a handle that is not dispatchable is one of ours, and not one of the loader's.
+///
+/// # Safety
+/// It must be the address of a live object of either, which has at least a word.
+pub unsafe fn is_ours(handle: u64) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { (handle as *const usize).read() == LOADER_MAGIC }
+}
+
 #[repr(C)]
 struct Slot<T> {
     header: Header,

@@ -6,15 +6,27 @@ use crate::Result;
 use crate::ffi::{self, Allocator, New, Object, Out, object};
 use crate::instance::Instance;
 use crate::physical_device::format::image_limits;
-use ash::vk;
+use ash::vk::{self, Handle};
 
 /// One image can be drawn while another is copied out.
 pub(super) const MIN_IMAGES: u32 = 2;
 pub(super) const MAX_IMAGES: u32 = 64;
 
-/// It has no window if the window system's library is missing.
+/// It has no window if the window system's library is missing, or if we do not know that system.
 pub struct Surface(Option<Box<dyn Window>>);
-object!(Surface, vk::SurfaceKHR);
+object!(@argument Surface, vk::SurfaceKHR: &Surface => get);
+
+impl Object for Surface {
+    type Handle = vk::SurfaceKHR;
+    const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::OBJECT;
+
+    /// For a kind of surface that only another driver offers, many loaders pass an object of their own.
+    unsafe fn try_get<'a>(handle: vk::SurfaceKHR) -> Option<&'a Self> {
+        const FOREIGN: &Surface = &Surface(None);
+        // SAFETY: the handle is live, and is followed as a surface only if it is one of ours.
+        Self::address(handle).map(|it| unsafe { if ffi::is_ours(handle.as_raw()) { it.as_ref() } else { FOREIGN } })
+    }
+}
 
 impl Surface {
     pub(super) fn create(
@@ -148,4 +160,24 @@ pub fn group_capabilities(_: vk::Device, out: &mut vk::DeviceGroupPresentCapabil
 pub fn group_present_modes(_: vk::Device, _: vk::SurfaceKHR, out: Out<vk::DeviceGroupPresentModeFlagsKHR>) -> Result {
     out.write(vk::DeviceGroupPresentModeFlagsKHR::LOCAL);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_surface_of_the_loaders_making_is_not_supported() {
+        const DISPLAY_PLATFORM: u64 = 8;
+        let mut foreign = [u64::MAX; 32];
+        foreign[0] = DISPLAY_PLATFORM;
+        let handle = vk::SurfaceKHR::from_raw(foreign.as_ptr() as u64);
+        let mut is_supported = std::mem::MaybeUninit::new(vk::TRUE);
+        // SAFETY: the handle is the address of what starts as a loader's surface does, and the flag has a value.
+        unsafe {
+            let surface: &Surface = ffi::FromRaw::from_raw(handle);
+            support(vk::PhysicalDevice::null(), 0, surface, &mut is_supported).unwrap();
+            assert_eq!((is_supported.assume_init(), surface.capabilities().err()), (vk::FALSE, Some(LOST)));
+        }
+    }
 }
