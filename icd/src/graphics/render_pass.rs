@@ -60,6 +60,23 @@ struct Description {
     depth_stencil_resolve: Option<(u32, [vk::ResolveModeFlags; 2])>,
 }
 
+/// What is done with an attachment at its first use and after its last. The second of each pair is for its stencil.
+struct Ops {
+    load: [vk::AttachmentLoadOp; 2],
+    store: [vk::AttachmentStoreOp; 2],
+}
+
+/// The [`Ops`] of each attachment of a `VkRenderPassCreateInfo` or a `VkRenderPassCreateInfo2`.
+macro_rules! ops {
+    ($info:ident) => {
+        Vec::from_iter(
+            ffi::slice($info.p_attachments, $info.attachment_count)
+                .iter()
+                .map(|it| Ops { load: [it.load_op, it.stencil_load_op], store: [it.store_op, it.stencil_store_op] }),
+        )
+    };
+}
+
 /// The [`Description`] of a `VkSubpassDescription` or a `VkSubpassDescription2`, whose members have the same names.
 macro_rules! describe {
     ($subpass:ident, $view_mask:expr, $depth_stencil_resolve:expr) => {{
@@ -114,12 +131,12 @@ impl Subpass {
     }
 
     /// Adds the clears of the attachments that it is the first to use. `loaded` has the views of each that were used.
-    fn add_loads(&mut self, load_ops: &[[vk::AttachmentLoadOp; 2]], loaded: &mut [u32]) {
+    fn add_loads(&mut self, ops: &[Ops], loaded: &mut [u32]) {
         let all_views = self.view_mask.max(1);
         for attachment in self.attachments().collect::<Vec<_>>() {
             let new_views = all_views & !loaded[attachment];
             loaded[attachment] |= new_views;
-            let [main_op, stencil_op] = load_ops[attachment];
+            let [main_op, stencil_op] = ops[attachment].load;
             let mut targets = self.targets.iter().filter(|plane| plane.attachment == attachment).map(|it| it.aspect);
             let target = targets.next();
             let is_only_drawn = new_views == all_views && !self.others.contains(&attachment);
@@ -195,30 +212,24 @@ impl Instance {
     }
 }
 
-/// `load_ops` and `store_ops` have each attachment's operation, and that for its stencil.
-fn render_pass(
-    device: &Device,
-    load_ops: &[[vk::AttachmentLoadOp; 2]],
-    store_ops: &[[vk::AttachmentStoreOp; 2]],
-    descriptions: impl Iterator<Item = Description>,
-) -> Result<RenderPass> {
-    let mut loaded = vec![0; load_ops.len()];
+fn render_pass(device: &Device, ops: &[Ops], descriptions: impl Iterator<Item = Description>) -> Result<RenderPass> {
+    let mut loaded = vec![0; ops.len()];
     let subpasses = descriptions.enumerate().map(|(index, description)| {
         let fail = |cause| Err(device.context.messengers.fail(format_args!("subpass {index} {cause}")));
         let mut subpass = Subpass::new(&description);
         if description.colors.len() > COLOR_ATTACHMENTS {
             return fail(format_args!("has more than {COLOR_ATTACHMENTS} colour attachments"));
         }
-        if subpass.attachments().any(|attachment| attachment >= load_ops.len()) {
+        if subpass.attachments().any(|attachment| attachment >= ops.len()) {
             return fail(format_args!("uses an attachment that its render pass lacks"));
         }
-        subpass.add_loads(load_ops, &mut loaded);
+        subpass.add_loads(ops, &mut loaded);
         Ok(subpass)
     });
     let mut subpasses: Vec<Subpass> = subpasses.collect::<Result<_>>()?;
     // An earlier subpass's targets may be read later, also under another attachment that aliases them.
     if let Some(last) = subpasses.last_mut() {
-        let op = |plane: &Use| store_ops[plane.attachment][usize::from(plane.aspect == Aspect::Stencil)];
+        let op = |plane: &Use| ops[plane.attachment].store[usize::from(plane.aspect == Aspect::Stencil)];
         let unwanted = last.targets.iter().filter(|plane| op(plane) == vk::AttachmentStoreOp::DONT_CARE);
         last.discards = unwanted.map(|plane| plane.aspect).collect();
     }
@@ -235,16 +246,9 @@ pub unsafe fn create(
     let created = unsafe {
         let multiview = ffi::find::<vk::RenderPassMultiviewCreateInfo>(info.p_next).copied().unwrap_or_default();
         let mut view_masks = ffi::slice(multiview.p_view_masks, multiview.subpass_count).iter().copied();
-        let attachments = ffi::slice(info.p_attachments, info.attachment_count);
-        let load_ops: Vec<_> = attachments.iter().map(|it| [it.load_op, it.stencil_load_op]).collect();
-        let store_ops: Vec<_> = attachments.iter().map(|it| [it.store_op, it.stencil_store_op]).collect();
+
         let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
-        render_pass(
-            device,
-            &load_ops,
-            &store_ops,
-            subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)),
-        )
+        render_pass(device, &ops!(info), subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)))
     };
     device.create(allocator, out, created?)
 }
@@ -262,11 +266,9 @@ pub unsafe fn create2(
             let to = it.p_depth_stencil_resolve_attachment.as_ref()?.attachment;
             Some((to, [it.depth_resolve_mode, it.stencil_resolve_mode]))
         };
-        let attachments = ffi::slice(info.p_attachments, info.attachment_count);
-        let load_ops: Vec<_> = attachments.iter().map(|it| [it.load_op, it.stencil_load_op]).collect();
-        let store_ops: Vec<_> = attachments.iter().map(|it| [it.store_op, it.stencil_store_op]).collect();
+
         let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
-        render_pass(device, &load_ops, &store_ops, subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))))
+        render_pass(device, &ops!(info), subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))))
     };
     device.create(allocator, out, created?)
 }
