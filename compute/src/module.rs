@@ -4,7 +4,7 @@ use crate::device::Device;
 use crate::{Error, Kernel, Result, Settings, Shader, Stage, Type, ensure};
 use tachylite::spirv::{self, Declarations};
 use tachylite::{abi, ir};
-use tachylite_runtime::{Compiler, FloatMode, Program};
+use tachylite_runtime::{Compiler, FloatMode, Program, SUBGROUP_SIZES};
 
 /// A SPIR-V module, with the values of its specialisation constants.
 #[derive(Clone)]
@@ -25,6 +25,12 @@ impl Module {
     /// Like [`Self::new`], whatever the environment says.
     pub fn with_settings(bytes: &[u8], settings: Settings) -> Result<Self> {
         ensure!(settings.backend.is_available(), "this CPU cannot run the {} back end", settings.backend.name());
+        for lanes in [settings.subgroup_size].into_iter().chain(settings.wave_lanes) {
+            ensure!(
+                SUBGROUP_SIZES.contains(&lanes),
+                "a subgroup or a wave cannot have {lanes} lanes, only {SUBGROUP_SIZES:?}"
+            );
+        }
         let (words, rest) = bytes.as_chunks();
         ensure!(rest.is_empty(), "not SPIR-V: its {} bytes end inside a word, at word {}", bytes.len(), words.len());
         let is_big_endian = words.first() == Some(&spirv::MAGIC_NUMBER.to_be_bytes());

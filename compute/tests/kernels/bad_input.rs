@@ -3,7 +3,7 @@
 use crate::tools::{compile, source};
 use tachylite::ir::Stage;
 use tachylite::spirv;
-use tachylite_compute::{Arg, Buffer, Module, Range};
+use tachylite_compute::{Arg, Buffer, Module, Range, Settings};
 
 #[test]
 fn what_is_not_supported_is_named() {
@@ -99,4 +99,13 @@ fn damaged_modules_never_panic() {
         }
     }
     assert!(accepted > rounds / 4, "only {accepted} damaged modules got as far as the passes");
+}
+
+#[test]
+fn settings_that_no_code_can_have_are_refused() {
+    let usual = Settings::from_env().unwrap();
+    for settings in [Settings { subgroup_size: 0, ..usual }, Settings { wave_lanes: Some(64), ..usual }] {
+        let message = Module::with_settings(&[], settings).err().unwrap().to_string();
+        assert!(message.contains("a subgroup or a wave cannot have"), "{message}");
+    }
 }
