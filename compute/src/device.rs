@@ -1,7 +1,8 @@
 //! Runs programs, within the time that the settings allow.
 
 use crate::{Error, Printed, Result};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use parking_lot::Mutex;
+use std::sync::Arc;
 use std::time::Duration;
 use tachylite_runtime::{Cancellation, Dispatcher, Message, OutOfMemory, Settings, Watchdog, Workers};
 
@@ -29,13 +30,13 @@ impl Device {
     ) -> Result<Printed> {
         let printed = Arc::new(Mutex::new(Printed::default()));
         let heard = printed.clone();
-        let cancellation = Cancellation::reporting(move |message| hear(&mut lock(&heard), message));
+        let cancellation = Cancellation::reporting(move |message| hear(&mut heard.lock(), message));
         let _watchdog = Watchdog::start(cancellation.clone(), self.timeout).map_err(Error::new)?;
         let mut dispatcher = Dispatcher::new(self.workers.clone(), cancellation.clone());
         dispatcher.push_constants_mut()[..push.len()].copy_from_slice(push);
         work(&mut dispatcher).map_err(Error::new)?;
         cancellation.report_findings();
-        let printed = std::mem::take(&mut *lock(&printed));
+        let printed = std::mem::take(&mut *printed.lock());
         let Some(cause) = cancellation.cause() else { return Ok(printed) };
         // What a shader said on its way into an endless loop is often the clue.
         let lines: Vec<_> = printed.text.lines().collect();
@@ -45,10 +46,6 @@ impl Device {
             .chain(printed.reports.iter().map(String::as_str));
         Err(Error::new([cause].into_iter().chain(said).collect::<Vec<_>>().join("\n")))
     }
-}
-
-fn lock(printed: &Mutex<Printed>) -> MutexGuard<'_, Printed> {
-    printed.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn hear(printed: &mut Printed, message: Message) {
