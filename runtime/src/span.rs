@@ -99,12 +99,19 @@ impl<'a> Addresses<'a> {
 
     /// The static words of each image descriptor that a shader names.
     pub fn statics(self, shader: &Bound) -> SmallVec<[Statics; 8]> {
-        let of_handle = |&handle: &u32| {
-            let state = self.span(u64::from(handle) << 32).part(0, size_of::<State>())?;
-            // SAFETY: the bytes are in the span, and a state is made of words.
-            Some(unsafe { state.base.cast::<State>().read_unaligned() }.statics())
-        };
-        shader.image_handles().iter().map(of_handle).map(Option::unwrap_or_default).collect()
+        shader
+            .image_handles()
+            .iter()
+            .map(|&handle| self.state(handle).as_ref().map(State::statics).unwrap_or_default())
+            .collect()
+    }
+
+    fn state(self, handle: u32) -> Option<State> {
+        // The application may be writing a descriptor that the shader will not use. Its record changes only once, from
+        // null, but may be seen with its size and without its address.
+        let place = self.span(u64::from(handle) << 32).part(0, size_of::<State>()).filter(|it| !it.base.is_null())?;
+        // SAFETY: the bytes are in the span, and a state is made of words.
+        Some(unsafe { place.base.cast::<State>().read_unaligned() })
     }
 
     /// The record that a handle selects.
@@ -121,5 +128,18 @@ impl<'a> Addresses<'a> {
     pub fn span(self, address: u64) -> Span<'a> {
         // SAFETY: the promise of `new`.
         unsafe { Span::new(self.record((address >> 32) as u32)) }.skip(address as u32 as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_half_written_descriptor_has_no_state() {
+        let records = [abi::Buffer { base: 0, size: size_of::<State>() as u64 }, abi::Buffer::default()];
+        let tables = [table_of(&records); abi::TABLE_COUNT];
+        // SAFETY: the table is closed, and its record is not followed.
+        assert!(unsafe { Addresses::new(&tables) }.state(0).is_none());
     }
 }
