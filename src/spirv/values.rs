@@ -1,12 +1,13 @@
 //! Fetches operands and records results. The builder trusts its caller, so types are checked here: an operand as it
 //! is fetched, and a result against its declared type.
 
-use super::Result;
 use super::ids::{Def, Id};
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Shape, TypeId};
+use super::types::{Layout, Leaves, Shape, TypeId};
+use super::{Result, limits};
 use crate::ir::{Builder, Effort, Function, Mode, Op, Rewriter, Type, Value, Values, Variable};
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// How long a chain of pointer arithmetic is repeated, at most, to keep its result out of a variable.
@@ -40,6 +41,30 @@ impl Class {
 }
 
 impl Translator<'_> {
+    /// Checks that there can be values of `ty`, and pays for a walk over one.
+    #[inline]
+    pub fn admit_value(&mut self, ty: TypeId) -> Result<()> {
+        let info = &self.types[ty];
+        if let Some(obstacle) = info.obstacle {
+            fail!("{obstacle}");
+        }
+        ensure!(info.parts <= limits::COMPOSITE_PARTS, "a value passes the limit of {} parts", limits::COMPOSITE_PARTS);
+        self.budget.spend(info.parts as usize)
+    }
+
+    /// The scalars of a value of type `ty`, and their places in `layout`.
+    pub fn leaves(&mut self, ty: TypeId, layout: Layout) -> Result<Leaves> {
+        self.admit_value(ty)?;
+        let mut leaves = Leaves::new();
+        self.types.flatten(ty, layout, 0, &mut leaves);
+        Ok(leaves)
+    }
+
+    /// The types of the scalars of a value of type `ty`.
+    pub fn scalar_types(&mut self, ty: TypeId) -> Result<SmallVec<[Type; 16]>> {
+        Ok(self.leaves(ty, Layout::Words)?.iter().map(|leaf| leaf.ty).collect())
+    }
+
     #[inline]
     pub fn type_of(&self, id: Id) -> Result<TypeId> {
         match self.ids.get(id) {

@@ -2,13 +2,10 @@
 
 mod allocate;
 mod assembler;
-mod copies;
 mod emit;
-mod layout;
 mod machine;
 mod select;
 mod vex;
-mod windows;
 
 use crate::wave::Wave;
 

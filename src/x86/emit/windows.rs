@@ -1,12 +1,14 @@
-//! The slow path of a [`Window`]: routines that move each component between memory and the frame's buffer, if it is
-//! in bounds. They are shared by all windows with the same pattern, and preserve every register but the scratch one.
+//! The check of a [`Window`], and its slow path: routines that move each component between memory and the frame's
+//! buffer, if it is in bounds. They are shared by all windows with the same pattern, and preserve every register but
+//! the scratch one.
 
-use super::assembler::{Assembler, FRAME, Mark, Rm, SCRATCH};
-use super::machine::{Alu, Cc, Pattern, Window};
+use super::{Emitter, NARROW, WIDE, register};
+use crate::x86::assembler::{Assembler, FRAME, Mark, Rm, SCRATCH};
+use crate::x86::machine::{Alu, Cc, Class, Inst, Pattern, Place, Window, all_lanes};
 
 /// What a window tells the routine, as 64-bit fields in the frame.
 #[derive(Clone, Copy)]
-pub(super) enum Field {
+enum Field {
     Base,
     Size,
     Offset,
@@ -32,11 +34,11 @@ impl Windows {
         widest.map_or(0, |span| (FIELD_BYTES + span) as u64 + crate::abi::BUFFER_PADDING as u64)
     }
 
-    pub fn field(&self, field: Field) -> Rm {
+    fn field(&self, field: Field) -> Rm {
         Rm::at(FRAME, self.start + 8 * field as i32)
     }
 
-    pub fn buffer(&self) -> i32 {
+    fn buffer(&self) -> i32 {
         self.start + FIELD_BYTES
     }
 
@@ -100,5 +102,62 @@ impl Windows {
         a.bind(done);
         saved.into_iter().rev().for_each(|register| a.pop(register));
         a.ret();
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn open_window(&mut self, inst: &Inst<Place>) {
+        let window = self.code.windows[inst.imm as usize];
+        let (end, [_, size, offset, lane_bits, _]) = (register(inst.dst), inst.src);
+        let span = window.pattern.span();
+        match offset {
+            Place::Register(offset) if window.constant == 0 => self.a.lea(true, end, Rm::at(offset, span)),
+            _ => {
+                if let Place::Register(offset) = offset {
+                    self.a.lea(false, end, Rm::at(offset, window.constant as i32));
+                } else {
+                    self.copy(Class::Scalar, inst.dst, offset);
+                    self.a.alu_immediate(Alu::Add, false, Rm::Register(end), window.constant as i32);
+                }
+                self.a.alu_immediate(Alu::Add, true, Rm::Register(end), span);
+            }
+        }
+        let back = self.detour_if(WIDE, inst.dst, size, Cc::ABOVE, inst);
+        if window.needs_all_lanes {
+            let entry = self.detours[self.detours.len() - 1].entry;
+            self.branch(NARROW, lane_bits, Place::Immediate(all_lanes(self.lanes)), Cc::NOT_EQUAL, entry);
+        }
+        self.a.bind(back);
+    }
+
+    /// Makes a window end where the frame's buffer does. That is never within the memory's size, which is how closing
+    /// the window tells.
+    pub(super) fn redirect_window(&mut self, inst: &Inst<Place>) {
+        let window = self.code.windows[inst.imm as usize];
+        let (end, [base, size, _, lane_bits, _]) = (register(inst.dst), inst.src);
+        let span = window.pattern.span();
+        for (field, place, addend) in [
+            (Field::Base, base, window.displacement),
+            (Field::Size, size, 0),
+            (Field::Offset, inst.dst, -span),
+            (Field::LaneBits, lane_bits, 0),
+        ] {
+            let from = match place {
+                Place::Register(from) if addend == 0 => from,
+                _ => {
+                    self.copy(Class::Scalar, Place::Register(SCRATCH), place);
+                    if addend != 0 {
+                        self.a.alu_immediate(Alu::Add, true, Rm::Register(SCRATCH), addend);
+                    }
+                    SCRATCH
+                }
+            };
+            self.a.store(8, self.windows.field(field), from);
+        }
+        if !window.pattern.is_store {
+            self.windows.call(&mut self.a, window.pattern);
+        }
+        self.a.lea(true, end, Rm::at(FRAME, self.windows.buffer() + span));
+        self.a.alu(Alu::Sub, true, end, self.windows.field(Field::Base));
     }
 }

@@ -1,7 +1,7 @@
 //! Decides what lies in the straight path of the code.
 
-use super::allocate::Allocation;
-use super::machine::{Code, Opcode};
+use crate::x86::allocate::Allocation;
+use crate::x86::machine::{Code, Opcode};
 
 /// If the branch at `position` only skips code that leaves the loop: the position just after that code. Such an exit
 /// belongs out of line, since it runs once and the branch would be taken on every other iteration.
