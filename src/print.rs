@@ -46,7 +46,7 @@ pub(crate) fn append(b: &mut Builder, log: u32, order: [Value; 4], format: Value
 
     let ty = Type::Ptr(Mode::Global);
     let (counter, bytes) = (b.constant(ty, u64::from(log) << 32), b.constant(Type::I64, 8 * len));
-    let (start, records) = (b.atomic(AtomicOp::Add, counter, bytes, None), b.emit(Op::DerefMember, ty, &[counter], 8));
+    let (start, records) = (b.atomic(AtomicOp::Add, counter, bytes, None), b.member(counter, 8));
     let (end, room) = (b.iadd(start, bytes), b.emit(Op::BytesLeft, Type::I32, &[records], 0));
     let room = b.uconvert(Type::I64, room);
     let fits = b.ule(end, room);
@@ -54,7 +54,7 @@ pub(crate) fn append(b: &mut Builder, log: u32, order: [Value; 4], format: Value
         let start = b.low(start);
         let record = b.emit(Op::DerefElement, ty, &[records, start], 1);
         for (at, word) in (0..).zip(words) {
-            let place = b.emit(Op::DerefMember, ty, &[record], 8 * at);
+            let place = b.member(record, 8 * at);
             b.store(place, word);
         }
         Values::new()
@@ -69,7 +69,7 @@ pub(crate) fn send(b: &mut Builder, pointer: Value, format: &str, arguments: &[V
     let mut words = text.map(|word| b.constant(Type::I64, word)).collect();
     push_arguments(b, &mut words, arguments);
     for (at, &word) in (0..).zip(&words) {
-        let place = b.emit(Op::DerefMember, b.ty(pointer), &[pointer], 8 * at);
+        let place = b.member(pointer, 8 * at);
         b.store(place, word);
     }
     b.emit(Op::Request, Type::Void, &[pointer], Service::Print.encode(2 * words.len() as u32));
@@ -87,10 +87,7 @@ fn push_arguments(b: &mut Builder, words: &mut Vec<Value>, arguments: &[Values])
 
 fn widen(b: &mut Builder, value: Value) -> Value {
     match b.ty(value) {
-        Type::Bool => {
-            let [one, zero] = [1, 0].map(|bits| b.constant(Type::I64, bits));
-            b.select(value, one, zero)
-        }
+        Type::Bool => b.bool_to_int(Type::I64, value),
         ty if ty.is_float() => b.fconvert(Type::F64, value),
         ty => {
             let bits = b.bitcast(ty.as_int(), value);

@@ -26,10 +26,7 @@ impl ColorWrite {
     pub fn apply<'c>(&self, pixels: Pixels<'c>, passed: Expr<'c>, sources: [Color<'c>; 2]) {
         let (code, info) = (passed.code, self.format.info());
         let (codec, sheets) = (Codec::of(code, self.format), TileLayout::sheets_of(self.format));
-        let old: [Expr; 4] =
-            from_fn(
-                |word| if (word as u32) < sheets { pixels.read(self.attachment, word as u32) } else { code.literal(0) },
-            );
+        let old = pixels.read_texel(self.attachment, sheets);
         let sources = sources.map(|color| color.map(|bits| bits.bitcast(shader_type(info.numeric))));
         let color = match self.blend.equations {
             Some(equations) if self.logic_op.is_none() && !info.numeric.is_integer() => {

@@ -3,7 +3,8 @@
 use super::blend::{ALPHA, Color, ColorWrite};
 use super::depth_stencil::Tests;
 use super::interpolate::{Fragments, sample_offset};
-use super::stage::{Entry, Outputs, Traits, build_kernel, invoke, output_instructions, size_of_record, write};
+use super::linkage::slots;
+use super::stage::{Entry, Outputs, Traits, build_kernel, invoke, size_of_record, write};
 use super::{COLOR_ATTACHMENTS, Formats, Linkage, MOST_SAMPLES, OutputState, Primitive, Record, Stamp, TileLayout};
 use crate::ir::{Access, Code, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
 use std::array::from_fn;
@@ -47,10 +48,14 @@ impl<'c> Pixels<'c> {
         self.place.code.read(Self::access(), Record::Tile.handle(), self.offset(attachment, word))
     }
 
+    /// The words of a texel that takes so many sheets, padded with zeros.
+    pub fn read_texel(&self, attachment: usize, sheets: u32) -> [Expr<'c>; 4] {
+        [0, 1, 2, 3].map(|word| if word < sheets { self.read(attachment, word) } else { self.place.code.literal(0) })
+    }
+
     /// Writes all lanes. One thread has the tile, so those that do not change it can write back what they read.
     pub fn write(&self, attachment: usize, word: u32, bits: Expr<'c>) {
-        let args = [bits.code.literal(Record::Tile.handle()), self.offset(attachment, word), bits].map(|arg| arg.value);
-        bits.code.emit(Op::Write, Type::Void, &args, Self::access().encode());
+        bits.code.write(Self::access(), Record::Tile.handle(), self.offset(attachment, word), bits);
     }
 }
 
@@ -79,10 +84,7 @@ pub fn fragment_kernel(
     smooth_lines: bool,
 ) -> FragmentKernel {
     assert!(state.samples as usize <= MOST_SAMPLES, "the tile has room for every sample");
-    let written: Vec<Slot> = shader
-        .iter()
-        .flat_map(|shader| output_instructions(shader.entry()).map(|at| Slot::decode(shader.entry()[at].imm).0))
-        .collect();
+    let written = shader.map_or(Vec::new(), |shader| slots(shader, &[Op::Output]));
     let writes = |port| written.iter().any(|slot| slot.port == port);
     let color = |(attachment, format): (usize, &Option<_>)| {
         let is_written =
@@ -131,7 +133,7 @@ pub fn fragment_kernel(
 
 impl Kernel<'_> {
     fn build(&self, code: &Code, lanes: u32, is_live: Value) {
-        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let lane = code.system(SystemValue::LocalIndex);
         let bytes = size_of::<Stamp>() as u32 + 4 * if self.per_sample { 2 } else { self.state.samples };
         let last_sample = if self.per_sample { self.state.samples - 1 } else { 0 };
         let last_place = 4 * (self.layout.sheet(0, 0, last_sample) + TileLayout::EXTENT.pow(2) - lanes);

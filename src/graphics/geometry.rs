@@ -63,7 +63,7 @@ pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) 
     let (&Emission { lanes, invocations, most_vertices, .. }, traits) = (emission, Traits::of(shader));
     // `cuts` has a bit for each stream whose next vertex starts a strip.
     build_kernel_with(Some(shader), lanes, |code, [is_live, emitted, cuts]| {
-        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
         let get = |code: &Code, variable: Value| code.build(|b| b.load(Type::I32, variable));
         let set = |code: &Code, variable: Value, value: Value| code.build(|b| b.store(variable, value));

@@ -4,8 +4,7 @@ use super::TileLayout;
 use super::fragment::Pixels;
 use super::stage::{argument, build_kernel};
 use crate::image::{Codec, Format, generate::average};
-use crate::ir::{Expr, Shader, SystemValue, Type};
-use std::array::from_fn;
+use crate::ir::{Shader, SystemValue, Type};
 
 const LANES: u32 = 16;
 
@@ -14,17 +13,11 @@ const LANES: u32 = 16;
 pub fn resolve_kernel(format: Format, samples: u32, sheets: u32) -> Shader {
     let (layout, own_sheets) = (TileLayout { sheets, ..TileLayout::default() }, TileLayout::sheets_of(format));
     build_kernel(None, LANES, |code, _| {
-        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let lane = code.system(SystemValue::LocalIndex);
         let start = argument(code, Type::I32, 0).unsigned_min(sheets - own_sheets) * (4 * TileLayout::SHEET_WORDS);
         code.repeat(code.literal(TileLayout::EXTENT.pow(2) / LANES), [], |wave, []| {
             let pixels = |sample| Pixels { layout, place: start + (wave * LANES + lane) * 4, sample };
-            let texel =
-                |sample| -> [Expr; 4] {
-                    from_fn(|word| {
-                        if (word as u32) < own_sheets { pixels(sample).read(0, word as u32) } else { code.literal(0) }
-                    })
-                };
-            let texels: Vec<_> = (0..samples).map(texel).collect();
+            let texels: Vec<_> = (0..samples).map(|sample| pixels(sample).read_texel(0, own_sheets)).collect();
             let words = texels.iter().flat_map(|texel| texel.iter().zip(texels[0]));
             let differences = words.fold(code.literal(0), |bits, (&word, first)| bits | (word ^ first));
             differences.ne(0).when([], || {

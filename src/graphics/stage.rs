@@ -2,8 +2,8 @@
 
 use super::{Linkage, Record};
 use crate::ir::{
-    Access, Builder, Code, Effort, Expr, Function, Inst, Mode, Op, Rewriter, Service, Shader, Slot, Stage, Type, Value,
-    Values, Variable,
+    Access, Builder, Code, Effort, Expr, Inst, Mode, Op, Rewriter, Service, Shader, Slot, Stage, Type, Value, Values,
+    Variable,
 };
 use crate::passes::{promote::promote, run, sweep::sweep};
 use crate::wave::clear_private_memory;
@@ -75,10 +75,6 @@ impl<'c> Outputs<'c> {
     }
 }
 
-pub(super) fn output_instructions(function: &Function) -> impl Iterator<Item = Value> + Clone {
-    (0..function.end().0).map(Value).filter(|&value| function[value].op == Op::Output)
-}
-
 /// A kernel of so many lanes with `shader`'s memory, if there is a shader. `body` gets a pointer to a `bool` of its own.
 pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnce(&Code, Value)) -> Shader {
     build_kernel_with(shader, lanes, |code, [flag]| body(code, flag))
@@ -101,7 +97,7 @@ pub(super) fn build_kernel_with<const N: usize>(
 
     let mut b = Builder::new(Effort::Simplify, 512 + shader.map_or(0, |shader| shader.entry().len()));
     let variables = [(); N].map(|()| kernel.add_variable(Variable::new(Mode::Function, 4)));
-    let pointers = variables.map(|variable| b.emit(Op::DerefVar, Type::Ptr(Mode::Function), &[], variable));
+    let pointers = variables.map(|variable| b.variable(Mode::Function, variable));
     Code::with(&mut b, |code| body(code, pointers));
     b.emit(Op::Return, Type::Void, &[], 0);
     kernel.functions.push(b.finish());
@@ -122,11 +118,12 @@ pub(super) fn invoke<'c>(
 ) -> Outputs<'c> {
     let function = shader.entry();
     let emits = shader.stage == Stage::Geometry;
-    let outputs = output_instructions(function)
+    let outputs = function
+        .find_all(Op::Output)
         .filter(|_| !emits)
         .map(|output| (Slot::decode(function[output].imm).0, function.args(output)[0]));
     let results = runs.code.build(|b| {
-        let mut rewriter = Rewriter::onto(function, std::mem::replace(b, Builder::new(Effort::Fold, 0)));
+        let mut rewriter = Rewriter::onto(function, b.take());
         let zeros: Values = outputs.clone().map(|(_, value)| rewriter.b.constant(function[value].ty, 0)).collect();
         let (done, idle) = (rewriter.b.begin_block(), rewriter.b.not(runs.value));
         rewriter.b.branch_if(idle, done, &zeros);
@@ -223,6 +220,5 @@ pub(super) fn argument(code: &Code, ty: Type, field: usize) -> Expr<'_> {
 }
 
 pub(super) fn write(record: Record, offset: Expr, word: Expr) {
-    let args = [offset.code.literal(record.handle()).value, offset.value, word.value];
-    offset.code.emit(Op::Write, Type::Void, &args, Access::new(Mode::Storage, Type::I32).encode());
+    offset.code.write(Access::new(Mode::Storage, Type::I32), record.handle(), offset, word);
 }

@@ -85,11 +85,11 @@ impl Tessellation {
 pub fn control_kernel(shader: &Shader, tessellation: &Tessellation, vertices: u32) -> Shader {
     let (&Tessellation { lanes, rows, .. }, traits) = (tessellation, Traits::of(shader));
     let mut kernel = build_kernel(Some(shader), lanes, |code, is_live| {
-        let [index, wave] = [SystemValue::LocalIndex, SystemValue::WorkgroupIdX].map(|it| code.build(|b| b.system(it)));
-        let (lane, invocation) = (code.wrap(index) & (lanes - 1), code.wrap(index) >> lanes.ilog2());
-        let number = code.wrap(wave) * lanes + lane;
+        let [index, wave] = [SystemValue::LocalIndex, SystemValue::WorkgroupIdX].map(|it| code.system(it));
+        let (lane, invocation) = (index & (lanes - 1), index >> lanes.ilog2());
+        let number = wave * lanes + lane;
         let patch = Listed { shader, number: number.value, vertices, invocation: invocation.value };
-        let first_row = (code.wrap(wave) * (rows * lanes) + lane).value;
+        let first_row = (wave * (rows * lanes) + lane).value;
         let runs = traits.runs(number, argument(code, Type::I32, offset_of!(PrimitiveArguments, count)), is_live);
         invoke(shader, runs, is_live, |code, op, imm, args| {
             let offset = || code.wrap(first_row) * 4 + place_in(code.wrap(args[0]), rows - 1, 4 * lanes);
@@ -114,7 +114,7 @@ pub fn evaluation_kernel(shader: &Shader, tessellation: &Tessellation, linkage: 
     let (lanes, traits) = (shader.subgroup_size, Traits::of(shader));
     let vertex_words = shader.primitives.window(WindowKind::VertexInputs).len() as u32;
     build_kernel(Some(shader), lanes, |code, is_live| {
-        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;

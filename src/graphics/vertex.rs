@@ -11,7 +11,7 @@ use std::mem::offset_of;
 pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute]) -> Shader {
     let (lanes, traits) = (shader.subgroup_size, Traits::of(shader));
     build_kernel(Some(shader), lanes, |code, is_live| {
-        let lane = code.wrap(code.build(|b| b.system(SystemValue::LocalIndex)));
+        let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(VertexArguments, count));
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;

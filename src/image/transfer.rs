@@ -92,8 +92,7 @@ impl Transfer {
 
 fn invocation_id(code: &Code) -> [Expr<'_>; 3] {
     use SystemValue::{LocalIndex, WorkgroupIdX, WorkgroupIdY, WorkgroupIdZ};
-    let [index, x, y, z] =
-        [LocalIndex, WorkgroupIdX, WorkgroupIdY, WorkgroupIdZ].map(|which| code.wrap(code.build(|b| b.system(which))));
+    let [index, x, y, z] = [LocalIndex, WorkgroupIdX, WorkgroupIdY, WorkgroupIdZ].map(|which| code.system(which));
     let [width, height, _] = WORKGROUP_SIZE;
     [x * width + (index & (width - 1)), y * height + index / width, z]
 }

@@ -1,6 +1,6 @@
 //! The immediate of a memory operation.
 
-use super::Mode;
+use super::{Builder, Mode, Op, Type, Value};
 
 named_enum! {
     /// How an atomic operation combines memory with its operand.
@@ -32,8 +32,7 @@ named_enum! {
 
 impl AtomicOp {
     /// The operation that gives the new contents from the old and the operand. The exchanges have none.
-    pub fn combiner(self) -> Option<super::Op> {
-        use super::Op;
+    pub fn combiner(self) -> Option<Op> {
         Some(match self {
             Self::Add => Op::Iadd,
             Self::Smin => Op::Smin,
@@ -46,6 +45,20 @@ impl AtomicOp {
             Self::Fadd => Op::Fadd,
             Self::Exchange | Self::CompareExchange => return None,
         })
+    }
+}
+
+impl Builder {
+    /// What an atomic operation leaves in memory that held `old`.
+    pub(crate) fn after_atomic(&mut self, op: AtomicOp, old: Value, operand: Value, expected: Value) -> Value {
+        match op.combiner() {
+            Some(combiner) => self.apply(combiner, &[old, operand]),
+            None if op == AtomicOp::Exchange => operand,
+            None => {
+                let is_expected = self.ieq(old, expected);
+                self.select(is_expected, operand, old)
+            }
+        }
     }
 }
 
@@ -69,7 +82,7 @@ pub struct Access {
 
 impl Access {
     /// A plain access to a value of type `ty`.
-    pub fn new(mode: Mode, ty: super::Type) -> Self {
+    pub fn new(mode: Mode, ty: Type) -> Self {
         let narrowest = if mode.is_per_invocation() { 4 } else { 1 };
         Self {
             mode,

@@ -1,6 +1,6 @@
 //! Values with operators, so that a generator reads like the arithmetic that it builds.
 
-use super::{Access, Builder, Effort, Kind, Op, Type, Value, Values};
+use super::{Access, Builder, Op, SystemValue, Type, Value, Values};
 use std::cell::RefCell;
 use std::ops;
 
@@ -45,7 +45,7 @@ literals! {
 impl Code {
     /// Lends `b` to `generate`.
     pub fn with<T>(b: &mut Builder, generate: impl FnOnce(&Self) -> T) -> T {
-        let code = Self(RefCell::new(std::mem::replace(b, Builder::new(Effort::Fold, 0))));
+        let code = Self(RefCell::new(b.take()));
         let result = generate(&code);
         *b = code.0.into_inner();
         result
@@ -72,9 +72,17 @@ impl Code {
         self.wrap(self.build(|b| b.emit(op, ty, args, imm)))
     }
 
+    pub fn system(&self, which: SystemValue) -> Expr<'_> {
+        self.wrap(self.build(|b| b.system(which)))
+    }
+
     /// Reads a word, or less, zero-extended.
     pub fn read(&self, access: Access, handle: impl Operand, offset: impl Operand) -> Expr<'_> {
         self.emit(Op::Read, Type::I32, &[handle.to_value(self), offset.to_value(self)], access.encode())
+    }
+
+    pub fn write(&self, access: Access, handle: impl Operand, offset: Expr, word: Expr) {
+        self.emit(Op::Write, Type::Void, &[handle.to_value(self), offset.value, word.value], access.encode());
     }
 
     /// Runs `body` on its own results, with an index from zero up to `count`, which is at least one.
@@ -185,10 +193,9 @@ impl<'c> Expr<'c> {
     }
 
     fn binary(self, on_integers: Op, on_floats: Op, other: impl Operand) -> Self {
-        let ty = self.ty();
-        let op = if ty.is_float() { on_floats } else { on_integers };
-        let result = if let Kind::Is(fixed) = op.info().result { fixed } else { ty };
-        self.code.emit(op, result, &[self.value, other.to_value(self.code)], 0)
+        let op = if self.ty().is_float() { on_floats } else { on_integers };
+        let args = [self.value, other.to_value(self.code)];
+        self.code.wrap(self.code.build(|b| b.apply(op, &args)))
     }
 
     pub fn gt(self, other: impl Operand) -> Self {

@@ -138,10 +138,7 @@ impl Builder {
         let only = match self.ty(value) {
             Type::I64 | Type::F64 => return Values::from_slice(&[self.low(value), self.high(value)]),
             Type::F16 | Type::F32 => self.fconvert(Type::F32, value),
-            Type::Bool => {
-                let [one, zero] = [1, 0].map(|bits| self.i32(bits));
-                self.select(value, one, zero)
-            }
+            Type::Bool => self.bool_to_int(Type::I32, value),
             _ if is_signed => self.sconvert(Type::I32, value),
             _ => self.uconvert(Type::I32, value),
         };

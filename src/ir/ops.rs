@@ -1,7 +1,7 @@
 //! The table of operations. The builder's methods, the text form and the verifier's type rules derive from it, and
 //! [`super::evaluate`] gives the arithmetic ones their meaning.
 
-use super::{Builder, Type, Value};
+use super::{Builder, Type, Value, from_f64};
 
 /// The types that an operand or a result may have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -479,6 +479,20 @@ impl Op {
     #[inline]
     pub fn info(self) -> &'static OpInfo {
         &TABLE[self as usize]
+    }
+
+    /// For an operation that reduces, the bits of the value with which it leaves its other operand alone.
+    pub(crate) fn identity(self, ty: Type) -> u64 {
+        match self {
+            Self::Imul => 1,
+            Self::Umin | Self::And => ty.mask(),
+            Self::Smin => ty.mask() >> 1,
+            Self::Smax => 1 << (ty.bits() - 1),
+            Self::Fmul => from_f64(ty, 1.0),
+            Self::Fmin => from_f64(ty, f64::INFINITY),
+            Self::Fmax => from_f64(ty, f64::NEG_INFINITY),
+            _ => 0,
+        }
     }
 
     /// Whether swapping the two operands never changes the result. Floats do not qualify: the first NaN wins.

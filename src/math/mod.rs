@@ -21,10 +21,10 @@ pub(crate) use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
 pub(crate) use representation::{frexp, ldexp, quantize_to_f16};
 pub(crate) use trigonometric::{acos, asin, atan, atan2, cos, sin, tan};
 
-use crate::ir::{Builder, Op, Type, Value, from_f64};
+use crate::ir::{Builder, Op, Type, Value};
 
 /// Adding this to a single of magnitude below 2^22 rounds it to an integer, which is left in the sum's low bits.
-const ROUNDER: f32 = (3 << 22) as f32;
+pub(crate) const ROUNDER: f32 = (3 << 22) as f32;
 
 /// Builds code that later passes may not fuse: its rounding is part of its design.
 fn exactly<T>(b: &mut Builder, build: impl FnOnce(&mut Builder) -> T) -> T {
@@ -55,13 +55,13 @@ fn like(b: &mut Builder, model: Value, number: f32) -> Value {
 
 /// `op` of `x` and a constant.
 fn with(b: &mut Builder, op: Op, x: Value, number: f32) -> Value {
-    b.with_constant(op, x, from_f64(b.ty(x), number.into()))
+    b.with_float(op, x, number.into())
 }
 
 /// `op` of a constant and `x`. In this order, `fmin` and `fmax` keep a NaN.
 fn onto(b: &mut Builder, op: Op, number: f32, x: Value) -> Value {
     let constant = like(b, x, number);
-    b.emit(op, b.ty(x), &[constant, x], 0)
+    b.apply(op, &[constant, x])
 }
 
 fn exceeds(b: &mut Builder, x: Value, bound: f32) -> Value {
@@ -98,7 +98,7 @@ fn bits_of(b: &mut Builder, x: Value) -> Value {
 /// The integer operation `op` of a float's bits and `operand`, as a float.
 fn on_bits(b: &mut Builder, op: Op, x: Value, operand: Value) -> Value {
     let bits = bits_of(b, x);
-    let result = b.emit(op, b.ty(bits), &[bits, operand], 0);
+    let result = b.apply(op, &[bits, operand]);
     b.bitcast(b.ty(x), result)
 }
 

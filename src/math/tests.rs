@@ -2,7 +2,7 @@
 //! routine to its result.
 
 use super::*;
-use crate::ir::{Effort, to_f64};
+use crate::ir::{Effort, from_f64, to_f64};
 use Type::{F16, F32, F64};
 use spirv::FPRoundingMode;
 

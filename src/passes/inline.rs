@@ -56,7 +56,7 @@ pub(super) fn inline(shader: &mut Shader) -> Result<(), LimitError> {
             Op::Return if !callers.is_empty() => current.returned = rewriter.args(value),
             Op::Call => {
                 let arguments = rewriter.args(value);
-                let b = std::mem::replace(&mut rewriter.b, Builder::new(Effort::Fold, 0));
+                let b = rewriter.b.take();
                 let callee = Activation::new(&functions[inst.imm as usize], b, arguments);
                 callers.push(std::mem::replace(&mut current, callee));
             }

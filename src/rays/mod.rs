@@ -12,7 +12,7 @@ pub(crate) struct Record(pub Value);
 
 impl Record {
     fn field(self, b: &mut Builder, offset: usize) -> Self {
-        Self(b.emit(Op::DerefMember, b.ty(self.0), &[self.0], offset as u64))
+        Self(b.member(self.0, offset as u32))
     }
 
     pub fn load(self, b: &mut Builder, ty: Type, offset: usize) -> Value {

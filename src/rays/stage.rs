@@ -35,7 +35,7 @@ pub(crate) fn lower_stage(shader: &mut Shader) -> Result<(), LimitError> {
     let (index, count) = (b.system(SystemValue::LocalIndex), b.system(SystemValue::WorkgroupCountX));
     let is_spare = b.ule(count, index);
     b.branch_if(is_spare, done, &[]);
-    let [invocation, call] = own.map(|variable| Record(b.emit(Op::DerefVar, Type::Ptr(Mode::Private), &[], variable)));
+    let [invocation, call] = own.map(|variable| Record(b.variable(Mode::Private, variable)));
     invocation.request(b, Service::Enter, size_of::<Invocation>());
     let [call_data, attributes] = [Mode::CallData, Mode::HitAttribute].map(|mode| variables(b, shader, mode));
     for &(variable, bytes) in &call_data {
@@ -68,7 +68,7 @@ pub(crate) fn lower_stage(shader: &mut Shader) -> Result<(), LimitError> {
 
 fn variables(b: &mut Builder, shader: &Shader, mode: Mode) -> Vec<Memory> {
     let of_mode = (0..).zip(&shader.variables).filter(|(_, variable)| variable.mode == mode);
-    of_mode.map(|(at, it)| (Record(b.emit(Op::DerefVar, Type::Ptr(mode), &[], at)), it.size as usize)).collect()
+    of_mode.map(|(at, it)| (Record(b.variable(mode, at)), it.size as usize)).collect()
 }
 
 impl Lowering {

@@ -5,7 +5,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::Class::{self, Bool, Float, Int};
-use crate::ir::{Builder, Kind, Op, Stage, Type, Value, Values, to_f64};
+use crate::ir::{Builder, Op, Stage, Type, Value, Values, to_f64};
 use crate::math::{self, precise};
 use smallvec::smallvec;
 use spirv::Op as Spv;
@@ -84,9 +84,8 @@ impl Translator<'_> {
         }
         if let Some((op, class, form)) = binary(op) {
             return self.map(operands, class, &|b, [x, y]| {
-                let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { b.ty(x) };
                 let args = if matches!(form, Form::Swapped | Form::SwappedAndNegated) { [y, x] } else { [x, y] };
-                let result = b.emit(op, ty, &args, 0);
+                let result = b.apply(op, &args);
                 if matches!(form, Form::Negated | Form::SwappedAndNegated) { b.not(result) } else { result }
             });
         }
@@ -154,7 +153,7 @@ impl Translator<'_> {
         let (ty, counts) = (self.b.ty(bases[0]), self.vector_of(operands.word()?, Int, bases.len())?);
         let shifted = bases.iter().zip(counts).map(|(&base, count)| {
             let count = self.b.uconvert(ty, count);
-            self.b.emit(op, ty, &[base, count], 0)
+            self.b.apply(op, &[base, count])
         });
         Ok(shifted.collect())
     }
@@ -236,7 +235,7 @@ fn dot_components(b: &mut Builder, vector: &[Value], extend: Op, to: Type) -> Va
 
 /// Combines values from left to right. There must be at least one.
 pub fn fold(b: &mut Builder, op: Op, values: &[Value]) -> Value {
-    values[1..].iter().fold(values[0], |left, &right| b.emit(op, b.ty(left), &[left, right], 0))
+    values[1..].iter().fold(values[0], |left, &right| b.apply(op, &[left, right]))
 }
 
 pub fn negate(b: &mut Builder, x: Value) -> Value {
@@ -290,8 +289,7 @@ fn extended(b: &mut Builder, op: Spv, x: Value, y: Value) -> (Value, Value) {
             (sum, b.ult(sum, x))
         }
     };
-    let [one, zero] = [1, 0].map(|bits| b.constant(b.ty(x), bits));
-    (low, b.select(wrapped, one, zero))
+    (low, b.bool_to_int(b.ty(x), wrapped))
 }
 
 pub fn saturating_add(b: &mut Builder, signed: bool, x: Value, y: Value) -> Value {

@@ -56,7 +56,7 @@ impl Translator<'_> {
     pub fn input_pointer(&mut self, input: Input) -> Result<Pointer> {
         let (_, pointee) = self.pointer_type(input.ty)?;
         let variable = self.shader.add_variable(Variable::new(Mode::Private, self.types[pointee].size[Layout::Words]));
-        let value = self.b.emit(Op::DerefVar, Type::Ptr(Mode::Private), &[], variable);
+        let value = self.b.variable(Mode::Private, variable);
         let pointer = Pointer { ty: input.ty, pointee, value, volatile: false };
         let values = self.load_input(input)?;
         self.store(pointer, &values)?;

@@ -281,7 +281,7 @@ impl Walk<'_, '_> {
         let first = b.with_constant(compare, selector, arm.literals[0]);
         arm.literals[1..].iter().fold(first, |others, &literal| {
             let this = b.with_constant(compare, selector, literal);
-            b.emit(combine, Type::Bool, &[others, this], 0)
+            b.apply(combine, &[others, this])
         })
     }
 

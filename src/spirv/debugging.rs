@@ -65,7 +65,7 @@ impl Translator<'_> {
         }
         let message = Variable::new(Mode::Private, 0);
         let variable = *self.debugging.message.get_or_insert_with(|| self.shader.add_variable(message));
-        let pointer = self.b.emit(Op::DerefVar, Type::Ptr(Mode::Private), &[], variable);
+        let pointer = self.b.variable(Mode::Private, variable);
         let bytes = print::send(&mut self.b, pointer, self.lines.string(format), &arguments);
         let size = &mut self.shader.variables[variable as usize].size;
         *size = bytes.max(*size);

@@ -88,7 +88,7 @@ impl<'a> Translator<'a> {
         ensure!(is_plain, "an entry point can have no parameters and no result");
         self.translate_function(entry.clone(), true)?;
         // The entry point stays open until it is known which outputs the other functions store to.
-        let open = (self.take_builder(), std::mem::take(&mut self.carriers), self.place);
+        let open = (self.b.take(), std::mem::take(&mut self.carriers), self.place);
         let entry_len = open.0.function().len();
         self.functions.instructions = entry_len;
         let mut functions = vec![Function::default()];
@@ -133,14 +133,10 @@ impl<'a> Translator<'a> {
 
     fn finish_function(&mut self, results: &[Value]) -> Function {
         self.b.emit(Op::Return, Type::Void, results, 0);
-        let function = self.take_builder().finish();
+        let function = self.b.take().finish();
         let function = self.store_carried_values(function);
         self.functions.instructions += function.len();
         function
-    }
-
-    fn take_builder(&mut self) -> Builder {
-        std::mem::replace(&mut self.b, Builder::new(Effort::Fold, 0))
     }
 
     fn parameter(&mut self, ty: TypeId) -> Result<Values> {

@@ -28,8 +28,8 @@ fn unary(op: Glsl) -> Option<(Unary, bool)> {
         Glsl::FSign => (math::fsign, true),
         Glsl::Fract => (math::fract, true),
         Glsl::InverseSqrt => (math::inverse_sqrt, true),
-        Glsl::Radians => (|b, x| with_float(b, Op::Fmul, x, PI / 180.0), false),
-        Glsl::Degrees => (|b, x| with_float(b, Op::Fmul, x, 180.0 / PI), false),
+        Glsl::Radians => (|b, x| b.with_float(Op::Fmul, x, PI / 180.0), false),
+        Glsl::Degrees => (|b, x| b.with_float(Op::Fmul, x, 180.0 / PI), false),
         Glsl::Sin => (math::sin, false),
         Glsl::Cos => (math::cos, false),
         Glsl::Tan => (math::tan, false),
@@ -192,12 +192,6 @@ impl Translator<'_> {
     }
 }
 
-/// `op` of a float and a constant.
-pub fn with_float(b: &mut Builder, op: Op, x: Value, number: f64) -> Value {
-    let constant = b.float(b.ty(x), number);
-    b.emit(op, b.ty(x), &[x, constant], 0)
-}
-
 /// `number - x`.
 fn subtract_from(b: &mut Builder, number: f64, x: Value) -> Value {
     let constant = b.float(b.ty(x), number);
@@ -206,8 +200,8 @@ fn subtract_from(b: &mut Builder, number: f64, x: Value) -> Value {
 
 /// `x` clamped to the range from `low` to one. A NaN becomes `low`.
 pub fn saturate(b: &mut Builder, x: Value, low: f64) -> Value {
-    let raised = with_float(b, Op::Fmax, x, low);
-    with_float(b, Op::Fmin, raised, 1.0)
+    let raised = b.with_float(Op::Fmax, x, low);
+    b.with_float(Op::Fmin, raised, 1.0)
 }
 
 fn mix(b: &mut Builder, [x, y, weight]: [Value; 3]) -> Value {
@@ -224,7 +218,7 @@ fn smooth_step(b: &mut Builder, [low, high, x]: [Value; 3]) -> Value {
     let (part, whole) = (b.fsub(x, low), b.fsub(high, low));
     let ratio = b.fdiv(part, whole);
     let t = saturate(b, ratio, 0.0);
-    let (square, twice) = (b.fmul(t, t), with_float(b, Op::Fmul, t, 2.0));
+    let (square, twice) = (b.fmul(t, t), b.with_float(Op::Fmul, t, 2.0));
     let rest = subtract_from(b, 3.0, twice);
     b.fmul(square, rest)
 }

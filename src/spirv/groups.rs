@@ -2,7 +2,6 @@
 
 use super::Result;
 use super::reader::Operands;
-use super::subgroup::identity;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::Class;
@@ -51,7 +50,7 @@ impl Translator<'_> {
             }
             let total = self.combine(op, GroupOperation::Reduce, value, lanes)?;
             let earlier = self.join_subgroups(op, total, true);
-            Ok(self.b.emit(op, self.b.ty(own), &[earlier, own], 0))
+            Ok(self.b.apply(op, &[earlier, own]))
         });
         combined.collect()
     }
@@ -60,7 +59,7 @@ impl Translator<'_> {
     fn exchange_slot(&mut self, subgroup: Value) -> Value {
         let slots = Variable::new(Mode::Workgroup, 8 * self.shader.invocations().div_ceil(self.shader.subgroup_size));
         let variable = *self.kernel.exchange.get_or_insert_with(|| self.shader.add_variable(slots));
-        let start = self.b.emit(Op::DerefVar, Type::Ptr(Mode::Workgroup), &[], variable);
+        let start = self.b.variable(Mode::Workgroup, variable);
         self.b.emit(Op::DerefElement, self.b.ty(start), &[start, subgroup], 8)
     }
 
@@ -71,12 +70,12 @@ impl Translator<'_> {
         let slot = self.exchange_slot(own);
         self.b.store(slot, total);
         self.kernel_barrier();
-        let (first, neutral) = (self.b.i32(0), self.b.constant(ty, identity(op, ty)));
+        let (first, neutral) = (self.b.i32(0), self.b.constant(ty, op.identity(ty)));
         let end = if only_earlier { own } else { self.b.i32(self.shader.invocations().div_ceil(lanes)) };
         let joined = self.count_up(first, end, 1, &[neutral], |this, subgroup, so_far| {
             let slot = this.exchange_slot(subgroup);
             let total = this.b.load(ty, slot);
-            smallvec![this.b.emit(op, ty, &[so_far[0], total], 0)]
+            smallvec![this.b.apply(op, &[so_far[0], total])]
         });
         self.kernel_barrier();
         joined[0]

@@ -150,8 +150,8 @@ pub fn centroid_offset(b: &mut Builder) -> [Value; 2] {
 
 impl Scalar {
     fn pointer(&self, b: &mut Builder, variable: u64) -> Value {
-        let start = b.emit(Op::DerefVar, Type::Ptr(Mode::Private), &[], variable);
-        b.emit(Op::DerefMember, b.ty(start), &[start], self.offset.into())
+        let start = b.variable(Mode::Private, variable);
+        b.member(start, self.offset)
     }
 
     /// Its words, low first.

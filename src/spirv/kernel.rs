@@ -192,7 +192,7 @@ impl Translator<'_> {
             _ => {
                 let ((kind, source), leaves) = (self.next_value(ty)?, self.leaves(ty, Layout::Explicit)?);
                 let load = |leaf: &Leaf| {
-                    let place = self.offset(source, leaf.offset);
+                    let place = self.b.member(source, leaf.offset);
                     self.b.load(leaf.ty, place)
                 };
                 (kind, leaves.iter().map(load).collect())
@@ -301,7 +301,7 @@ impl Translator<'_> {
     fn barriers_passed(&mut self) -> Value {
         let counter = Variable::new(Mode::Private, 4);
         let variable = *self.kernel.barriers_passed.get_or_insert_with(|| self.shader.add_variable(counter));
-        self.b.emit(Op::DerefVar, Type::Ptr(Mode::Private), &[], variable)
+        self.b.variable(Mode::Private, variable)
     }
 
     pub fn kernel_barrier(&mut self) {

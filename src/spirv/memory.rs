@@ -115,7 +115,7 @@ impl Translator<'_> {
         let values = leaves.iter().map(|&leaf| {
             let ty = self.piece_type(mode, leaf, align);
             let pieces = (0..leaf.ty.bytes()).step_by(ty.bytes() as usize).map(|at| {
-                let address = self.offset(pointer.value, leaf.offset.wrapping_add(at));
+                let address = self.b.member(pointer.value, leaf.offset.wrapping_add(at));
                 self.b.emit(Op::Load, ty, &[address], Access { volatile, ..Access::new(mode, ty) }.encode())
             });
             let pieces: Values = pieces.collect();
@@ -136,7 +136,7 @@ impl Translator<'_> {
         for (&leaf, &value) in leaves.iter().zip(values) {
             let ty = self.piece_type(mode, leaf, align);
             for (at, piece) in (0..).step_by(ty.bytes() as usize).zip(regroup(&mut self.b, &[value], ty)) {
-                let address = self.offset(pointer.value, leaf.offset.wrapping_add(at));
+                let address = self.b.member(pointer.value, leaf.offset.wrapping_add(at));
                 self.b.emit(
                     Op::Store,
                     Type::Void,

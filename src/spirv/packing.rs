@@ -3,7 +3,7 @@
 use super::Result;
 use super::alu::fold;
 use super::conversions::regroup;
-use super::glsl450::{saturate, with_float};
+use super::glsl450::saturate;
 use super::translator::Translator;
 use super::values::Class::Exactly;
 use crate::ir::{Builder, Op, Type, Value, Values};
@@ -64,7 +64,7 @@ fn ones(bits: u64) -> u64 {
 
 fn quantize(b: &mut Builder, x: Value, low: f64, steps: u64) -> Value {
     let clamped = saturate(b, x, low);
-    let scaled = with_float(b, Op::Fmul, clamped, steps as f64);
+    let scaled = b.with_float(Op::Fmul, clamped, steps as f64);
     let rounded = b.round_even(scaled);
     b.ftos(Type::I32, rounded)
 }
@@ -80,10 +80,10 @@ fn to_snorm(b: &mut Builder, x: Value, bits: u64) -> Value {
 
 fn from_unorm(b: &mut Builder, field: Value, bits: u64) -> Value {
     let number = b.stof(Type::F32, field);
-    with_float(b, Op::Fdiv, number, ones(bits) as f64)
+    b.with_float(Op::Fdiv, number, ones(bits) as f64)
 }
 
 fn from_snorm(b: &mut Builder, field: Value, bits: u64) -> Value {
     let ratio = from_unorm(b, field, bits - 1);
-    with_float(b, Op::Fmax, ratio, -1.0)
+    b.with_float(Op::Fmax, ratio, -1.0)
 }

@@ -261,13 +261,13 @@ impl Translator<'_> {
         let (mut pieces, mut at) = (Vec::new(), 0);
         for ty in [Type::I64, Type::I32, Type::I16, Type::I8].into_iter().filter(|ty| ty.bytes() <= widest) {
             while size - at >= ty.bytes() {
-                let source = self.offset(from, at);
+                let source = self.b.member(from, at);
                 pieces.push((at, self.b.load(ty, source)));
                 at += ty.bytes();
             }
         }
         for (at, piece) in pieces {
-            let target = self.offset(to, at);
+            let target = self.b.member(to, at);
             self.b.store(target, piece);
         }
     }

@@ -80,11 +80,6 @@ impl Translator<'_> {
         Ok(mode)
     }
 
-    /// `pointer` advanced by some bytes.
-    pub fn offset(&mut self, pointer: Value, bytes: u32) -> Value {
-        self.b.emit(Op::DerefMember, self.b.ty(pointer), &[pointer], bytes.into())
-    }
-
     /// `pointer` advanced by `index` strides. Checked mode holds the index to any `length` but zero.
     fn advance(&mut self, pointer: Value, index: Value, stride: u32, length: u32) -> Value {
         let length = if self.is_checked() { length } else { 0 };
@@ -128,7 +123,7 @@ impl Translator<'_> {
         let Shape::Struct(members) = &self.types[pointer.pointee].shape else { fail!("there are too many indices") };
         let Some(index) = self.b.as_constant(index) else { fail!("an index into a struct must be constant") };
         let Some(&member) = members.get(index as usize) else { fail!("index {index} is out of range") };
-        let value = self.offset(pointer.value, member.offset[self.layout(mode)]);
+        let value = self.b.member(pointer.value, member.offset[self.layout(mode)]);
         Ok(Pointer { pointee: member.ty, value, volatile: pointer.volatile || member.volatile, ..pointer })
     }
 

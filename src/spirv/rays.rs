@@ -165,7 +165,7 @@ impl Translator<'_> {
     pub fn read_clock(&mut self, scalars: u32) -> Result<Values> {
         self.require(Capability::ShaderClockKHR)?;
         let variable = self.shader.add_variable(Variable::new(Mode::Private, 8));
-        let time = Record(self.b.emit(Op::DerefVar, Type::Ptr(Mode::Private), &[], variable));
+        let time = Record(self.b.variable(Mode::Private, variable));
         time.request(&mut self.b, Service::Clock, 8);
         let [low, high] = [0, 4].map(|offset| time.load(&mut self.b, Type::I32, offset));
         Ok(if scalars == 1 { smallvec![self.b.pack(Type::I64, low, high)] } else { smallvec![low, high] })

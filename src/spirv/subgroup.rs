@@ -9,7 +9,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::Class;
-use crate::ir::{Op, Type, Value, Values, from_f64};
+use crate::ir::{Op, Type, Value, Values};
 use smallvec::smallvec;
 use spirv::{BuiltIn, GlslStd450Op as Glsl, GroupOperation, Op as Spv, Scope};
 
@@ -34,20 +34,6 @@ fn combiner(op: Spv) -> Option<(Op, Class)> {
         Spv::GroupNonUniformLogicalXor => (Op::Xor, Class::Bool),
         _ => return None,
     })
-}
-
-/// The bits of the value that `op` leaves its other operand alone with.
-pub fn identity(op: Op, ty: Type) -> u64 {
-    match op {
-        Op::Imul => 1,
-        Op::Umin | Op::And => ty.mask(),
-        Op::Smin => ty.mask() >> 1,
-        Op::Smax => 1 << (ty.bits() - 1),
-        Op::Fmul => from_f64(ty, 1.0),
-        Op::Fmin => from_f64(ty, f64::INFINITY),
-        Op::Fmax => from_f64(ty, f64::NEG_INFINITY),
-        _ => 0,
-    }
 }
 
 impl Translator<'_> {
@@ -232,7 +218,7 @@ impl Translator<'_> {
 
     /// The reduction or the scan of `value` over the active lanes.
     pub fn combine(&mut self, op: Op, operation: GroupOperation, mut value: Value, cluster: u32) -> Result<Value> {
-        let neutral = identity(op, self.b.ty(value));
+        let neutral = op.identity(self.b.ty(value));
         if matches!(op, Op::Fmin | Op::Fmax) {
             // This turns a NaN into the identity, so that it is ignored.
             value = self.b.with_constant(op, value, neutral);
@@ -253,7 +239,7 @@ impl Translator<'_> {
         let ty = self.b.ty(value);
         for step in 0..cluster.ilog2() {
             let other = self.shuffle_xor(value, 1 << step);
-            value = self.b.emit(op, ty, &[value, other], 0);
+            value = self.b.apply(op, &[value, other]);
         }
         if !ty.is_float() || cluster == 1 {
             return value;
@@ -267,14 +253,14 @@ impl Translator<'_> {
     fn scan(&mut self, op: Op, value: Value) -> Value {
         (0..self.shader.subgroup_size.ilog2()).fold(value, |value, step| {
             let earlier = self.shuffle_up(op, value, 1 << step);
-            self.b.emit(op, self.b.ty(value), &[earlier, value], 0)
+            self.b.apply(op, &[earlier, value])
         })
     }
 
     /// The value of the lane `distance` below, or else the identity of `op`.
     fn shuffle_up(&mut self, op: Op, value: Value, distance: u64) -> Value {
         let ty = self.b.ty(value);
-        let neutral = self.b.constant(ty, identity(op, ty));
+        let neutral = self.b.constant(ty, op.identity(ty));
         self.b.emit(Op::ShuffleUp, ty, &[value, neutral], distance)
     }
 }

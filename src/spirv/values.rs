@@ -216,7 +216,7 @@ impl Translator<'_> {
         }
         let variable = Variable::new(Mode::Function, inst.ty.bytes().max(4));
         let carrier = *self.carriers.entry(value).or_insert_with(|| self.shader.add_variable(variable));
-        let pointer = self.b.emit(Op::DerefVar, Type::Ptr(Mode::Function), &[], carrier);
+        let pointer = self.b.variable(Mode::Function, carrier);
         self.b.load(inst.ty, pointer)
     }
 
@@ -232,7 +232,7 @@ impl Translator<'_> {
                 rewriter.copy(value);
             }
             if let Some((_, carrier)) = carriers.next_if(|&(carried, _)| carried == value) {
-                let pointer = rewriter.b.emit(Op::DerefVar, Type::Ptr(Mode::Function), &[], carrier);
+                let pointer = rewriter.b.variable(Mode::Function, carrier);
                 let value = rewriter.get(value);
                 rewriter.b.store(pointer, value);
             }

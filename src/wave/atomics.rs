@@ -6,17 +6,6 @@ use super::memory::{Offset, Target};
 use super::words;
 use crate::ir::{Access, AtomicOp, Builder, Mode, Op, Type, Value, Values};
 
-/// The word that an operation leaves any other unchanged with, if the order of its operands does not matter.
-fn identity(op: AtomicOp) -> Option<u32> {
-    match op {
-        AtomicOp::Add | AtomicOp::Or | AtomicOp::Xor | AtomicOp::Umax => Some(0),
-        AtomicOp::And | AtomicOp::Umin => Some(u32::MAX),
-        AtomicOp::Smin => Some(i32::MAX.cast_unsigned()),
-        AtomicOp::Smax => Some(i32::MIN.cast_unsigned()),
-        AtomicOp::Fadd | AtomicOp::Exchange | AtomicOp::CompareExchange => None,
-    }
-}
-
 impl Target {
     /// Carries out an atomic operation. Gives the old contents if they are `wanted`.
     pub fn update(
@@ -35,9 +24,10 @@ impl Target {
         let mask = b.and(mask, is_aligned);
         if let (Offset::Affine { stride: 0, .. }, Type::I32) = (self.offset, ty)
             && self.access.mode.is_buffer()
-            && let Some(identity) = self.access.atomic.and_then(identity)
+            // A sum of floats depends on how it is grouped.
+            && let Some(combiner) = self.access.atomic.and_then(AtomicOp::combiner).filter(|&op| op != Op::Fadd)
         {
-            return self.update_together(b, frame, [value, expected], identity, wanted, mask);
+            return self.update_together(b, frame, [value, expected], combiner, wanted, mask);
         }
         let count = ty.bytes() as usize / 4;
         let inputs: Values =
@@ -58,12 +48,12 @@ impl Target {
         b: &mut Builder,
         frame: &Frame,
         operands: [Value; 2],
-        identity: u32,
+        combiner: Op,
         wanted: bool,
         mask: Value,
     ) -> Value {
         let Offset::Affine { first: offset, .. } = self.offset else { unreachable!("the lanes share a word") };
-        let (identity, zero, all) = (b.i32(identity), b.i32(0), b.bool(true));
+        let (identity, zero, all) = (b.constant(Type::I32, combiner.identity(Type::I32)), b.i32(0), b.bool(true));
         let (access, start) = (Access { mode: Mode::Private, ..self.access }, frame.stash_row(STASH_ROWS - 1));
         let total = Self::in_frame(b, access, start, Offset::Affine { first: zero, stride: 0 });
         total.store(b, frame, &[identity], true, all);
@@ -74,9 +64,8 @@ impl Target {
         let total = total.load(b, &[Type::I32])[0];
         let old = self.at(offset).update_one(b, frame, offset, total, zero);
         let old = b.end_block(done, &[old])[0];
-        let combiner = self.access.atomic.and_then(AtomicOp::combiner).expect("it has an identity");
         let old = lanes::spread(b, old, 0);
-        let seen = b.emit(combiner, Type::I32, &[old, of_lower_lanes], 0);
+        let seen = b.apply(combiner, &[old, of_lower_lanes]);
         b.select(mask, seen, zero)
     }
 
@@ -87,14 +76,6 @@ impl Target {
         let read = |b: &mut Builder| {
             let words = plain.load(b, &[words::word_type(ty); 2][..ty.bytes() as usize / 4]);
             words::join(b, ty, |_, word| words[word as usize])
-        };
-        let combine = |b: &mut Builder, old: Value| match op.combiner() {
-            Some(combiner) => b.emit(combiner, ty, &[old, value], 0),
-            None if op == AtomicOp::Exchange => value,
-            None => {
-                let is_expected = b.ieq(old, expected);
-                b.select(is_expected, value, old)
-            }
         };
         let locked = |b: &mut Builder, op: AtomicOp, value: Value, expected: Value| {
             b.emit(
@@ -107,7 +88,7 @@ impl Target {
         if !self.access.mode.is_buffer() {
             // One thread runs the workgroup, so plain arithmetic is atomic enough.
             let old = read(b);
-            let new = combine(b, old);
+            let new = b.after_atomic(op, old, value, expected);
             let words = words::split(b, new);
             plain.store(b, frame, &words, true, all);
             return old;
@@ -118,7 +99,7 @@ impl Target {
         let done = b.begin_block();
         let (retry, _) = b.begin_loop(&[]);
         let old = read(b);
-        let new = combine(b, old);
+        let new = b.after_atomic(op, old, value, expected);
         let [old_bits, new_bits] = [old, new].map(|value| {
             let words = words::split(b, value);
             words::join(b, ty.as_int(), |_, word| words[word as usize])

@@ -65,7 +65,7 @@ impl Masks<'_> {
         self.variables.push(Variable::new(Mode::Function, ty.bytes()));
         let (number, b) = (self.variables.len() as u64 - 1, &mut self.operations.rewriter.b);
         b.emit(Op::Declare, Type::Void, &[], number);
-        b.emit(Op::DerefVar, Type::Ptr(Mode::Function), &[], number)
+        b.variable(Mode::Function, number)
     }
 
     /// The values that a uniform branch or a loop's entry passes, each in the shape of its `phi`.

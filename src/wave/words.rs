@@ -1,6 +1,6 @@
 //! Values as the 32-bit words that memory holds.
 
-use crate::ir::{Builder, Type, Value, Values};
+use crate::ir::{Builder, Op, Type, Value, Values};
 
 /// The type in which each word of a `ty` travels. Floats stay floats, which keeps them in vector registers.
 pub(super) fn word_type(ty: Type) -> Type {
@@ -9,10 +9,7 @@ pub(super) fn word_type(ty: Type) -> Type {
 
 pub(super) fn split(b: &mut Builder, value: Value) -> Values {
     match b.ty(value) {
-        Type::Bool => {
-            let (one, zero) = (b.i32(1), b.i32(0));
-            Values::from_slice(&[b.select(value, one, zero)])
-        }
+        Type::Bool => Values::from_slice(&[b.bool_to_int(Type::I32, value)]),
         Type::I64 | Type::F64 => Values::from_slice(&[b.low(value), b.high(value)]),
         _ => Values::from_slice(&[value]),
     }
@@ -22,10 +19,7 @@ pub(super) fn split(b: &mut Builder, value: Value) -> Values {
 pub(super) fn join(b: &mut Builder, ty: Type, mut word: impl FnMut(&mut Builder, u32) -> Value) -> Value {
     let first = word(b, 0);
     match ty {
-        Type::Bool => {
-            let zero = b.i32(0);
-            b.ine(first, zero)
-        }
+        Type::Bool => b.with_constant(Op::Ine, first, 0),
         Type::I64 | Type::F64 => {
             let second = word(b, 1);
             b.pack(ty, first, second)

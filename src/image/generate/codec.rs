@@ -4,6 +4,7 @@ use super::descriptor::Descriptor;
 use crate::image::state::Field;
 use crate::image::{Format, Numeric, State, Swizzle};
 use crate::ir::{Code, Expr, Op, Type};
+use crate::math::ROUNDER;
 use std::array::from_fn;
 
 /// Red, green, blue and alpha.
@@ -14,8 +15,6 @@ pub type Words<'c> = [Expr<'c>; 4];
 const ALPHA: usize = 3;
 const F32_FRACTION_BITS: u32 = 23;
 const F32_BIAS: u32 = 127;
-/// Adding this to a single of magnitude below 2^22 rounds it to an integer, which is left in the sum's low bits.
-pub const ROUNDER: f32 = (3 << 22) as f32;
 /// A shared exponent of this makes the mantissas plain integers.
 const SHARED_BIAS: u32 = 15 + SHARED_MANTISSA_BITS;
 const SHARED_MANTISSA_BITS: u32 = 9;

@@ -1,12 +1,13 @@
 //! Finds the texels of one level that a filter reads, and their weights.
 
-use super::codec::{ROUNDER, Words};
+use super::codec::Words;
 use super::cube;
 use super::descriptor::{Descriptor, Surface};
 use super::texels::Texels;
 use crate::image::state::Field;
 use crate::image::{AddressMode, Sampler};
 use crate::ir::{Dimension, Expr, Type};
+use crate::math::ROUNDER;
 use smallvec::SmallVec;
 use std::array::from_fn;
 

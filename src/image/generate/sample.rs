@@ -1,6 +1,6 @@
 //! Sampling and gathering: from a shader's coordinates to levels of detail and points in them.
 
-use super::codec::{ROUNDER, Texel, swizzle};
+use super::codec::{Texel, swizzle};
 use super::cube::Face;
 use super::filter::Filtering;
 use super::footprint::{Point, WHOLE};
@@ -8,6 +8,7 @@ use crate::image::state::{Field, Word};
 use crate::image::{LevelTable, Reduction, Sampler};
 use crate::ir::{Dimension, Expr, Type};
 
+use crate::math::ROUNDER;
 use std::array::from_fn;
 
 pub const CUBE_FACES: u32 = 6;

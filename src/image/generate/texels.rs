@@ -3,7 +3,7 @@
 use super::codec::{Codec, Texel, Words};
 use super::descriptor::{Descriptor, Surface};
 use crate::image::state::{Field, Word};
-use crate::ir::{Access, Expr, Mode, Op, Type};
+use crate::ir::{Access, Expr, Mode, Type};
 use std::array::from_fn;
 
 /// A view and its memory.
@@ -90,8 +90,7 @@ impl<'c> Texels<'c> {
             for Piece { exists, start, bytes } in self.pieces() {
                 exists.when([], || {
                     let value = (start >> 2).pick(&words) >> ((start & 3) * 8);
-                    let args = [handle, place.offset + start, value].map(|arg| arg.value);
-                    code.emit(Op::Write, Type::Void, &args, Access { bytes, ..self.access }.encode());
+                    code.write(Access { bytes, ..self.access }, handle, place.offset + start, value);
                     []
                 });
             }

@@ -5,7 +5,9 @@ mod constructs;
 
 use super::numbering::Numbering;
 use super::simplify::simplify;
-use super::{Access, AtomicOp, Checks, Effect, Flags, Function, Inst, Op, SystemValue, Type, Value, Values};
+use super::{
+    Access, AtomicOp, Checks, Effect, Flags, Function, Inst, Kind, Mode, Op, SystemValue, Type, Value, Values,
+};
 use super::{evaluate, from_f64};
 pub use constructs::Label;
 use constructs::{Construct, Scope, is_open};
@@ -54,6 +56,11 @@ impl Builder {
             flags: Flags::default(),
             line: 0,
         }
+    }
+
+    /// Moves the builder out of its place, and leaves an empty one there.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(Effort::Fold, 0))
     }
 
     /// The finished function.
@@ -108,12 +115,27 @@ impl Builder {
         self.constant(ty, from_f64(ty, number))
     }
 
+    /// Arithmetic whose result has the type that the table fixes, or else that of the first operand.
+    pub(crate) fn apply(&mut self, op: Op, args: &[Value]) -> Value {
+        let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { self.ty(args[0]) };
+        self.emit(op, ty, args, 0)
+    }
+
     /// `op` of a value and a constant of the same type.
     pub fn with_constant(&mut self, op: Op, value: Value, bits: u64) -> Value {
-        let ty = self.ty(value);
-        let constant = self.constant(ty, bits);
-        let result = if let super::Kind::Is(fixed) = op.info().result { fixed } else { ty };
-        self.emit(op, result, &[value, constant], 0)
+        let constant = self.constant(self.ty(value), bits);
+        self.apply(op, &[value, constant])
+    }
+
+    /// `op` of a float and the constant of its type that is nearest to `number`.
+    pub(crate) fn with_float(&mut self, op: Op, value: Value, number: f64) -> Value {
+        self.with_constant(op, value, from_f64(self.ty(value), number))
+    }
+
+    /// One where `condition` holds, else zero.
+    pub(crate) fn bool_to_int(&mut self, ty: Type, condition: Value) -> Value {
+        let [one, zero] = [1, 0].map(|bits| self.constant(ty, bits));
+        self.select(condition, one, zero)
     }
 
     /// `yes` where `condition` holds, else `no`.
@@ -124,6 +146,16 @@ impl Builder {
     /// A system value.
     pub fn system(&mut self, which: SystemValue) -> Value {
         self.emit(Op::System, Type::I32, &[], which as u64)
+    }
+
+    /// The pointer to the start of a variable.
+    pub(crate) fn variable(&mut self, mode: Mode, variable: u64) -> Value {
+        self.emit(Op::DerefVar, Type::Ptr(mode), &[], variable)
+    }
+
+    /// `pointer` advanced by some bytes.
+    pub(crate) fn member(&mut self, pointer: Value, bytes: u32) -> Value {
+        self.emit(Op::DerefMember, self.ty(pointer), &[pointer], bytes.into())
     }
 
     /// A plain read through a pointer.

@@ -1,7 +1,7 @@
 //! Expressions for any width. An [`Expr`] takes only 32-bit literals, and a [`Number`] wraps one so that a literal takes
 //! the type of the value that it meets.
 
-use crate::ir::{Builder, Code, Expr, Kind, Op, Type, Value};
+use crate::ir::{Builder, Code, Expr, Op, Type, Value};
 use std::ops::{self, Range};
 
 /// A value of any type. Its operators and comparisons mean what those of [`Expr`] do.
@@ -120,9 +120,8 @@ impl<'c> Number<'c> {
     }
 
     pub fn binary(self, op: Op, other: impl Operand<'c>) -> Self {
-        let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { self.ty() };
         let other = self.like(other);
-        self.with(|b, x| b.emit(op, ty, &[x, other.value()], 0))
+        self.with(|b, x| b.apply(op, &[x, other.value()]))
     }
 
     pub fn convert(self, op: Op, ty: Type) -> Self {

@@ -217,7 +217,7 @@ impl Resolver<'_> {
         let b = &mut self.r.b;
         match (target.mode, self.plan.wholes) {
             (Mode::Constant, Some([_, data])) => {
-                let start = b.emit(Op::DerefVar, Type::Ptr(Mode::Constant), &[], data);
+                let start = b.variable(Mode::Constant, data);
                 b.emit(Op::DerefElement, b.ty(start), &[start, target.offset], 1)
             }
             (mode, _) => {

@@ -1,6 +1,6 @@
 //! Accesses of any size to private memory, which is made of words.
 
-use crate::ir::{AtomicOp, Builder, Inst, Mode, Op, Type, Value};
+use crate::ir::{Builder, Inst, Mode, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
 /// The parts of variables that are accessed in pieces of less than 64 bits. Wider accesses to them are split, so that
@@ -40,13 +40,7 @@ impl Place {
     pub fn access(self, b: &mut Builder, inst: &Inst, operands: &[Value]) -> Option<Value> {
         let old = (inst.op != Op::Store).then(|| self.load(b, inst.ty));
         let new = match (old, inst.access().atomic) {
-            (Some(old), Some(op)) if let Some(combiner) = op.combiner() => {
-                b.emit(combiner, inst.ty, &[old, operands[0]], 0)
-            }
-            (Some(old), Some(AtomicOp::CompareExchange)) => {
-                let is_expected = b.ieq(old, operands[1]);
-                b.select(is_expected, operands[0], old)
-            }
+            (Some(old), Some(op)) => b.after_atomic(op, old, operands[0], operands[1]),
             (Some(_), None) => return old,
             _ => operands[0],
         };
@@ -54,11 +48,10 @@ impl Place {
         old
     }
 
-    fn word(self, b: &mut Builder, index: u64) -> Value {
-        let ty = Type::Ptr(Mode::Function);
-        let (start, offset) = (b.emit(Op::DerefVar, ty, &[], self.variable), b.with_constant(Op::And, self.offset, !3));
-        let first = b.emit(Op::DerefElement, ty, &[start, offset], 1);
-        b.emit(Op::DerefMember, ty, &[first], 4 * index)
+    fn word(self, b: &mut Builder, index: u32) -> Value {
+        let (start, offset) = (b.variable(Mode::Function, self.variable), b.with_constant(Op::And, self.offset, !3));
+        let first = b.emit(Op::DerefElement, b.ty(start), &[start, offset], 1);
+        b.member(first, 4 * index)
     }
 
     /// How far up its word a narrow value lies.

@@ -2,7 +2,6 @@
 
 use super::narrow::{sign_extend, truncate};
 use super::wide::Pair;
-use super::with_float;
 use super::word::sign_mask;
 use crate::ir::{Builder, Op, SystemValue, Type, Value, Values};
 use smallvec::smallvec;
@@ -106,7 +105,7 @@ pub(super) fn unsigned_to_float(b: &mut Builder, to: Type, word: Value) -> Value
     if to == Type::F64 {
         let lowered = b.with_constant(Op::Xor, word, SIGN);
         let double = b.stof(to, lowered);
-        return with_float(b, Op::Fadd, double, TWO_TO_31);
+        return b.with_float(Op::Fadd, double, TWO_TO_31);
     }
     let halves = [b.with_constant(Op::Ushr, word, 16), b.with_constant(Op::And, word, 0xffff)];
     let ([high, low], scale) = (halves.map(|half| b.stof(to, half)), b.float(to, 65536.0));
@@ -131,7 +130,7 @@ fn pair_to_single(b: &mut Builder, x: Pair, is_signed: bool) -> Value {
 }
 
 fn float_to_integer(b: &mut Builder, to: Type, x: Value, is_signed: bool) -> Values {
-    let x = if is_signed { x } else { with_float(b, Op::Fmax, x, 0.0) };
+    let x = if is_signed { x } else { b.with_float(Op::Fmax, x, 0.0) };
     if to != Type::I64 {
         let word = match b.ty(x) {
             _ if is_signed => b.ftos(Type::I32, x),
@@ -145,7 +144,7 @@ fn float_to_integer(b: &mut Builder, to: Type, x: Value, is_signed: bool) -> Val
     if is_signed {
         // Out of range, the high half is already that of the least integer.
         let (magnitude, zero) = (b.fabs(double), b.i32(0));
-        let fits = with_float(b, Op::Flt, magnitude, TWO_TO_31 * TWO_TO_32);
+        let fits = b.with_float(Op::Flt, magnitude, TWO_TO_31 * TWO_TO_32);
         return smallvec![b.select(fits, pair.low, zero), pair.high];
     }
     let limit = b.float(Type::F64, TWO_TO_32 * TWO_TO_32);
@@ -156,7 +155,7 @@ fn float_to_integer(b: &mut Builder, to: Type, x: Value, is_signed: bool) -> Val
 /// Truncates a single that is neither negative nor a NaN, saturating.
 fn single_to_unsigned(b: &mut Builder, x: Value) -> Value {
     // From 2^31 on, the first conversion gives just the top bit and the second the rest.
-    let excess = with_float(b, Op::Fsub, x, TWO_TO_31);
+    let excess = b.with_float(Op::Fsub, x, TWO_TO_31);
     let [small, rest] = [x, excess].map(|float| b.ftos(Type::I32, float));
     let rest = b.with_constant(Op::Smax, rest, 0);
     let (word, limit, all_ones) = (b.or(small, rest), b.float(Type::F32, TWO_TO_32), b.i32(u32::MAX));
@@ -166,14 +165,14 @@ fn single_to_unsigned(b: &mut Builder, x: Value) -> Value {
 
 /// Truncates a double that is not negative. One that is too large, or a NaN, gives all ones.
 pub(super) fn saturated_word(b: &mut Builder, x: Value) -> Value {
-    let capped = with_float(b, Op::Fmin, x, u32::MAX.into());
+    let capped = b.with_float(Op::Fmin, x, u32::MAX.into());
     let whole = b.trunc(capped);
     whole_to_word(b, whole)
 }
 
 /// The word for a whole double in the unsigned range.
 fn whole_to_word(b: &mut Builder, x: Value) -> Value {
-    let lowered = with_float(b, Op::Fsub, x, TWO_TO_31);
+    let lowered = b.with_float(Op::Fsub, x, TWO_TO_31);
     let word = b.ftos(Type::I32, lowered);
     b.with_constant(Op::Xor, word, SIGN)
 }
@@ -181,7 +180,7 @@ fn whole_to_word(b: &mut Builder, x: Value) -> Value {
 /// Truncates a double that is in the range of a 64-bit integer.
 pub(super) fn split_double(b: &mut Builder, x: Value, is_signed: bool) -> Pair {
     let whole = b.trunc(x);
-    let scaled = with_float(b, Op::Fmul, whole, 1.0 / TWO_TO_32);
+    let scaled = b.with_float(Op::Fmul, whole, 1.0 / TWO_TO_32);
     let (high, scale) = (b.floor(scaled), b.float(Type::F64, TWO_TO_32));
     let low = b.ffnma(high, scale, whole);
     Pair { low: whole_to_word(b, low), high: if is_signed { b.ftos(Type::I32, high) } else { whole_to_word(b, high) } }

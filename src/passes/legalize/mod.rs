@@ -64,16 +64,6 @@ fn piece_types(ty: Type) -> SmallVec<[Type; 2]> {
     }
 }
 
-/// `op` of operands that have the result's type.
-fn apply(b: &mut Builder, op: Op, args: &[Value]) -> Value {
-    b.emit(op, b.ty(args[0]), args, 0)
-}
-
-/// `op` of a float and a constant.
-fn with_float(b: &mut Builder, op: Op, x: Value, number: f64) -> Value {
-    b.with_constant(op, x, crate::ir::from_f64(b.ty(x), number))
-}
-
 struct Legalizer<'a> {
     /// Maps each old value to its first piece.
     r: Rewriter<'a>,
@@ -166,7 +156,7 @@ fn arithmetic(b: &mut Builder, op: Op, ty: Type, from: Type, args: &[Value]) -> 
             match from {
                 Type::I64 => wide::arithmetic(b, op, Pair::from(args), Pair::from(&args[args.len() - 2..])),
                 Type::I32 => smallvec![word::arithmetic(b, op, first, last)],
-                Type::F16 => smallvec![half::arithmetic(b, op, ty, args)],
+                Type::F16 => smallvec![half::arithmetic(b, op, args)],
                 _ => smallvec![narrow::arithmetic(b, op, from, first, last)],
             }
         }

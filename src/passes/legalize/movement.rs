@@ -2,14 +2,13 @@
 
 use super::narrow::truncate;
 use super::wide::Pair;
-use super::word::from_bool;
 use crate::ir::{Access, Builder, Inst, Op, Type, Value, Values};
 use smallvec::smallvec;
 
 /// The words that hold the pieces of a `ty`.
 fn to_words(b: &mut Builder, ty: Type, pieces: &[Value]) -> Values {
     match ty {
-        Type::Bool => smallvec![from_bool(b, pieces[0])],
+        Type::Bool => smallvec![b.bool_to_int(Type::I32, pieces[0])],
         Type::F64 => Pair::unpack(b, pieces[0]).into(),
         _ => pieces.into(),
     }

@@ -1,8 +1,7 @@
 //! 64-bit integers, as pairs of words.
 
-use super::apply;
 use super::convert::{pair_to_double, split_double};
-use super::word::{self, from_bool, sign_mask};
+use super::word::{self, sign_mask};
 use crate::ir::{Builder, Op, Type, Value, Values};
 use smallvec::smallvec;
 
@@ -83,7 +82,7 @@ fn compare(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Value {
     let (low_op, high_op) = match op {
         Op::Ieq | Op::Ine => {
             let halves = each(b, op, x, y);
-            return apply(b, if op == Op::Ieq { Op::And } else { Op::Or }, &[halves.low, halves.high]);
+            return b.apply(if op == Op::Ieq { Op::And } else { Op::Or }, &[halves.low, halves.high]);
         }
         Op::Slt => (Op::Ult, Op::Slt),
         Op::Sle => (Op::Ule, Op::Slt),
@@ -97,14 +96,14 @@ fn compare(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Value {
 fn add(b: &mut Builder, x: Pair, y: Pair) -> Pair {
     let sum = each(b, Op::Iadd, x, y);
     let wrapped = b.ult(sum.low, y.low);
-    let carry = from_bool(b, wrapped);
+    let carry = b.bool_to_int(Type::I32, wrapped);
     Pair { high: b.iadd(sum.high, carry), ..sum }
 }
 
 fn subtract(b: &mut Builder, x: Pair, y: Pair) -> Pair {
     let difference = each(b, Op::Isub, x, y);
     let wrapped = b.ult(x.low, y.low);
-    let borrow = from_bool(b, wrapped);
+    let borrow = b.bool_to_int(Type::I32, wrapped);
     Pair { high: b.isub(difference.high, borrow), ..difference }
 }
 
@@ -161,7 +160,7 @@ fn divide(b: &mut Builder, x: Pair, y: Pair) -> (Pair, Pair) {
         part
     });
     let (fits_again, reduced) = (compare(b, Op::Ule, y, remainder), subtract(b, remainder, y));
-    let last = from_bool(b, fits_again);
+    let last = b.bool_to_int(Type::I32, fits_again);
     let small = Pair { low: b.iadd(second.low, last), high: b.i32(0) };
     let (quotient, divisor_bits) = (add(b, first, small), b.or(y.low, y.high));
     let by_zero = b.with_constant(Op::Ieq, divisor_bits, 0);
@@ -191,10 +190,10 @@ fn shift(b: &mut Builder, op: Op, x: Pair, count: Value) -> Pair {
         // In two steps, since a shift by 32 would be none at all.
         None => {
             let (started, rest) = (b.with_constant(against, source, 1), b.not(count));
-            apply(b, against, &[started, rest])
+            b.apply(against, &[started, rest])
         }
     };
-    let (moved, staying) = (apply(b, op, &[source, count]), apply(b, along, &[target, count]));
+    let (moved, staying) = (b.apply(op, &[source, count]), b.apply(along, &[target, count]));
     let (merged, fill) = (b.or(staying, crossing), if op == Op::Sshr { sign_mask(b, source) } else { b.i32(0) });
     let whole_word = b.with_constant(Op::And, count, 32);
     let is_far = b.with_constant(Op::Ine, whole_word, 0);

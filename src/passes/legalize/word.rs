@@ -1,8 +1,7 @@
 //! The 32-bit integer operations that vector units lack.
 
-use super::apply;
 use super::division::of_magnitudes;
-use crate::ir::{Builder, Kind, Op, Type, Value};
+use crate::ir::{Builder, Op, Type, Value};
 
 const F32_FRACTION_BITS: u64 = 23;
 const F32_BIAS: u32 = 127;
@@ -10,26 +9,19 @@ const F32_BIAS: u32 = 127;
 /// Any integer operation on words. One with a single operand ignores `y`.
 pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
     match (op, b.as_constant(y)) {
-        (Op::Sdiv | Op::Srem, Some(_)) => of_magnitudes(b, op, x, y, |b, op, x, y| apply(b, op, &[x, y])),
+        (Op::Sdiv | Op::Srem, Some(_)) => of_magnitudes(b, op, x, y, |b, op, x, y| b.apply(op, &[x, y])),
         (Op::Popcount, _) => popcount(b, x),
         (Op::Clz, _) => leading_zeros(b, x),
         (Op::Ctz, _) => trailing_zeros(b, x),
         (Op::BitReverse, _) => reverse(b, x),
         (Op::Not, _) => b.not(x),
-        _ if op.info().result == Kind::Is(Type::Bool) => b.emit(op, Type::Bool, &[x, y], 0),
-        _ => apply(b, op, &[x, y]),
+        _ => b.apply(op, &[x, y]),
     }
 }
 
 /// All ones where `x` is negative, else zero.
 pub(super) fn sign_mask(b: &mut Builder, x: Value) -> Value {
     b.with_constant(Op::Sshr, x, 31)
-}
-
-/// One where `condition` holds, else zero.
-pub(super) fn from_bool(b: &mut Builder, condition: Value) -> Value {
-    let (one, zero) = (b.i32(1), b.i32(0));
-    b.select(condition, one, zero)
 }
 
 pub(super) fn negate_by(b: &mut Builder, x: Value, mask: Value) -> Value {

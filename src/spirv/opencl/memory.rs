@@ -26,7 +26,7 @@ impl Translator<'_> {
         self.touch(if is_load { Verb::Read } else { Verb::Write }, pointer, stored.bytes() * len);
         let Some(data) = data else {
             let components = (0..len).map(|at| {
-                let place = self.offset(pointer, at * stored.bytes());
+                let place = self.b.member(pointer, at * stored.bytes());
                 let loaded = self.b.load(stored, place);
                 if is_plain { loaded } else { self.b.fconvert(component, loaded) }
             });
@@ -45,7 +45,7 @@ impl Translator<'_> {
             values.iter_mut().for_each(|value| *value = math::convert_rounded(&mut self.b, stored, *value, rounding));
         }
         for (at, value) in (0..).zip(values) {
-            let place = self.offset(pointer, at * stored.bytes());
+            let place = self.b.member(pointer, at * stored.bytes());
             self.b.store(place, value);
         }
         Ok(Values::new())

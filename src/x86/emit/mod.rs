@@ -12,9 +12,8 @@ use super::vex;
 use crate::abi::{BUFFER_PADDING, FRAME_ALIGN};
 use crate::wave::Wave;
 use layout::{skipped_back_edge, skipped_exit};
-use windows::Windows;
-
 use std::ops::Range;
+use windows::Windows;
 
 const NARROW: Test = Test::Compare { wide: false };
 const WIDE: Test = Test::Compare { wide: true };
