@@ -2,9 +2,9 @@
 
 use crate::abi::Layout;
 use crate::image::Statics;
-use crate::ir::Shader;
+use crate::ir::{Op, Shader, Stage};
 use crate::limits::IMAGE_INSTRUCTIONS;
-use crate::passes::images::{constant_handles, image_instructions};
+use crate::passes::images::constant_handles;
 use crate::passes::pack;
 use crate::{LimitError, Options, passes};
 
@@ -20,7 +20,7 @@ impl Bound {
     /// Does all of [`lower`] that does not depend on descriptors, which is all that can fail.
     pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
         let shader = passes::bind(shader, layout, options)?;
-        let count = image_instructions(shader.entry()).count();
+        let count = shader.entry().find_all(Op::Image).count();
         IMAGE_INSTRUCTIONS.check(count as u64)?;
         let handles = if count == 0 { Vec::new() } else { constant_handles(shader.entry(), layout) };
         Ok(Self { shader, handles, uses_images: count != 0 })
@@ -31,7 +31,7 @@ impl Bound {
     }
 
     /// The stage.
-    pub fn stage(&self) -> crate::ir::Stage {
+    pub fn stage(&self) -> Stage {
         self.shader.stage
     }
 

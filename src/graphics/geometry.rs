@@ -35,7 +35,7 @@ impl Emission {
     /// What a geometry shader declares.
     pub fn new(geometry: &Bound) -> Self {
         let (function, modes) = (geometry.shader().entry(), geometry.shader().primitives.modes);
-        let emits = function.values().filter(|&value| function[value].op == Op::EmitVertex);
+        let emits = function.find_all(Op::EmitVertex);
         Self {
             input_vertices: match modes.takes {
                 Some(PrimitiveKind::Lines) => 2,

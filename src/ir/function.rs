@@ -1,6 +1,6 @@
 //! A function: one flat list of instructions, in which constructs nest like brackets.
 
-use super::{Access, Effect, ImageAccess, ImageOp, Op, Type};
+use super::{Access, Effect, ImageAccess, ImageOp, Op, SystemValue, Type};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
 
@@ -97,6 +97,11 @@ impl Inst {
         matches!(self.effect(), Effect::Arithmetic | Effect::Pure)
     }
 
+    /// Whether it gives this system value.
+    pub(crate) fn is_system(&self, which: SystemValue) -> bool {
+        self.op == Op::System && self.imm == which as u64
+    }
+
     fn arg_range(&self) -> Range<usize> {
         self.first_arg as usize..(self.first_arg + self.arg_count) as usize
     }
@@ -136,6 +141,11 @@ impl Function {
     /// Every instruction, in order.
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
         (0..self.insts.len() as u32).map(Value)
+    }
+
+    /// The instructions with one operation, in order.
+    pub(crate) fn find_all(&self, op: Op) -> impl DoubleEndedIterator<Item = Value> + Clone {
+        (0..self.end().0).map(Value).filter(move |&value| self[value].op == op)
     }
 
     /// The instructions strictly between a `block` or `loop` and its `end`.
@@ -206,6 +216,31 @@ impl Function {
         (first.0..first.0 + count as u32).map(Value)
     }
 
+    /// For a `loop` or a `br`: the construct whose `phi`s it feeds, and the values that it passes them.
+    #[inline]
+    pub(crate) fn edge(&self, value: Value) -> Option<(Value, &[Value])> {
+        match self[value].op {
+            Op::Loop => Some((value, self.args(value))),
+            Op::Branch => Some((self[value].label(), &self.args(value)[1..])),
+            _ => None,
+        }
+    }
+
+    /// Follows a pointer back to its variable, if nothing but offsets and indices lie between.
+    pub(crate) fn path(&self, mut pointer: Value) -> Option<Path> {
+        let (mut offset, mut indices) = (0u32, SmallVec::new());
+        loop {
+            let (inst, args) = (&self[pointer], self.args(pointer));
+            match inst.op {
+                Op::DerefVar => return Some(Path { variable: inst.imm, offset, indices }),
+                Op::DerefMember => offset = offset.wrapping_add(inst.imm as u32),
+                Op::DerefElement => indices.push((args[1], inst.element().0)),
+                _ => return None,
+            }
+            pointer = args[0];
+        }
+    }
+
     /// The branch that repeats a loop.
     pub fn back_edge(&self, construct: Value) -> Option<Value> {
         let last = self.body(construct).rev().find(|&value| !matches!(self[value].op, Op::Const | Op::Nop))?;
@@ -232,6 +267,15 @@ impl IndexMut<Value> for Function {
     fn index_mut(&mut self, value: Value) -> &mut Inst {
         &mut self.insts[value.index()]
     }
+}
+
+/// Where in a variable a pointer points.
+pub(crate) struct Path {
+    pub variable: u64,
+    /// The offset when all dynamic indices are zero.
+    pub offset: u32,
+    /// Each dynamic index, and its stride.
+    pub indices: SmallVec<[(Value, u32); 2]>,
 }
 
 /// A side table with an entry for each instruction of a function.

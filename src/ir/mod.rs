@@ -30,6 +30,7 @@ pub use builder::{Builder, Effort, Label};
 pub use checks::{Check, CheckedBinding, Checks, Root, Verb};
 pub use evaluate::{evaluate, from_f64, to_f64};
 pub(crate) use expr::{Code, Expr};
+pub(crate) use function::Path;
 pub use function::{Flags, Function, Inst, PerValue, Value, Values};
 pub use image::{Dimension, ImageAccess, ImageOp, ImageOperand};
 pub use io::{FragmentModes, Interpolation, Port, Slot};

@@ -193,10 +193,10 @@ impl Verifier<'_> {
             }
             Op::Call => {
                 let callee = &self.callees[inst.imm as usize];
-                let params = callee.values().filter(|&each| callee[each].op == Op::Param);
+                let params = callee.find_all(Op::Param);
                 let passed = types(function, args.iter().copied());
                 require(passed.eq(types(callee, params)), "the operands do not match the parameters")?;
-                let Some(exit) = callee.values().rfind(|&each| callee[each].op == Op::Return) else { return Ok(()) };
+                let Some(exit) = callee.find_all(Op::Return).next_back() else { return Ok(()) };
                 let returned = types(callee, callee.args(exit).iter().copied());
                 require(returned.eq(types(function, function.parts(value))), "the parts do not match the results")
             }

@@ -40,12 +40,7 @@ struct Counters<'a> {
 impl<'a> Counters<'a> {
     fn new(function: &'a Function) -> Self {
         let mut phis: FxHashMap<Value, (Value, Values)> = FxHashMap::default();
-        for value in function.values() {
-            let (construct, passed) = match function[value].op {
-                Op::Loop => (value, function.args(value)),
-                Op::Branch => (function[value].label(), &function.args(value)[1..]),
-                _ => continue,
-            };
+        for (construct, passed) in function.values().filter_map(|value| function.edge(value)) {
             for (phi, &arg) in function.phis(construct).zip(passed) {
                 phis.entry(phi).or_insert_with(|| (construct, Values::new())).1.push(arg);
             }

@@ -4,17 +4,14 @@ use crate::abi::Layout;
 use crate::image::{Statics, generate};
 use crate::ir::{Effort, Function, ImageOperand, Op, Value, rewrite};
 
-pub(crate) fn image_instructions(function: &Function) -> impl Iterator<Item = Value> {
-    function.values().filter(|&value| function[value].op == Op::Image)
-}
-
 /// The descriptors of the layout that image instructions name by constant handles, in increasing order.
 pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32> {
     let descriptors = |value: Value| {
         let access = function[value].image();
         [ImageOperand::Image, ImageOperand::Sampler].map(|operand| access.group(function.args(value), operand))
     };
-    let mut handles: Vec<u32> = image_instructions(function)
+    let mut handles: Vec<u32> = function
+        .find_all(Op::Image)
         .flat_map(descriptors)
         .flatten()
         .filter_map(|&descriptor| Some(function.constant(descriptor)? as u32))

@@ -76,7 +76,7 @@ pub(super) fn inline(shader: &mut Shader) -> Result<(), LimitError> {
 fn inlined_size(functions: &[Function]) -> u64 {
     let mut sizes: Vec<u64> = Vec::with_capacity(functions.len());
     for function in functions {
-        let calls = function.values().filter(|&value| function[value].op == Op::Call);
+        let calls = function.find_all(Op::Call);
         let size =
             calls.fold(function.len() as u64, |size, call| size.saturating_add(sizes[function[call].imm as usize]));
         sizes.push(size);

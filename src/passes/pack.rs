@@ -17,7 +17,7 @@ pub(crate) fn packing(shader: &Shader) -> Option<u32> {
         match inst.op {
             Op::Loop => loops += 1,
             Op::End if function[inst.label()].op == Op::Loop => loops -= 1,
-            Op::System => differs_along_x |= inst.imm == SystemValue::WorkgroupIdX as u64,
+            _ if inst.is_system(SystemValue::WorkgroupIdX) => differs_along_x = true,
             Op::Barrier | Op::Ballot | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => return None,
             Op::Read | Op::Write | Op::Update if inst.access().mode == Mode::Workgroup => return None,
             // One workgroup may be waiting for another, which lanes of one wave cannot do.
@@ -50,8 +50,8 @@ fn packed(function: &Function, invocations: u32, count: u32) -> Function {
         let inst = &function[value];
         match inst.op {
             _ if !rewriter.visit(value) => {}
-            Op::System if inst.imm == SystemValue::LocalIndex as u64 => rewriter.set(value, own_index),
-            Op::System if inst.imm == SystemValue::WorkgroupIdX as u64 => rewriter.set(value, own_workgroup),
+            _ if inst.is_system(SystemValue::LocalIndex) => rewriter.set(value, own_index),
+            _ if inst.is_system(SystemValue::WorkgroupIdX) => rewriter.set(value, own_workgroup),
             Op::Return => rewriter.b.branch(done, &[]),
             _ => rewriter.copy(value),
         }

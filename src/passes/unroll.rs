@@ -15,7 +15,7 @@ const MOST_GROWTH: usize = 50_000;
 
 /// Returns nothing if no loop was unrolled.
 pub(super) fn unroll(function: &Function) -> Option<Function> {
-    function.values().find(|&value| function[value].op == Op::Loop)?;
+    function.find_all(Op::Loop).next()?;
     let mut rewriter = Rewriter::new(function, Effort::Simplify);
     let mut known = PerValue::new(function, None);
     // The loops being unrolled, each with the repeats that it has left.

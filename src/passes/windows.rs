@@ -2,7 +2,7 @@
 //! words that those reach. A control shader's patch has its own outputs first, and then each vertex's.
 
 use crate::ir::{
-    Builder, Effort, Function, Op, PrimitiveModes, Shader, Slot, Type, Value, Window, WindowKind, rewrite,
+    Builder, Effort, Function, Op, Path, PrimitiveModes, Shader, Slot, Type, Value, Window, WindowKind, rewrite,
 };
 use smallvec::SmallVec;
 
@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 const NOWHERE: u32 = 1 << 20;
 
 /// Where a load or a store goes. Each dynamic index comes with its stride in words.
-struct Path {
+struct Target {
     window: usize,
     /// The vertex and the word when all dynamic indices are zero.
     vertex: u32,
@@ -19,26 +19,18 @@ struct Path {
     word_indices: SmallVec<[(Value, u32); 1]>,
 }
 
-fn path(function: &Function, windows: &[Window], access: Value) -> Option<Path> {
+fn target(function: &Function, windows: &[Window], access: Value) -> Option<Target> {
     if !matches!(function[access].op, Op::Load | Op::Store) {
         return None;
     }
-    let (mut pointer, mut offset, mut indices) = (function.args(access)[0], 0u32, SmallVec::<[_; 1]>::new());
-    while function[pointer].op != Op::DerefVar {
-        let (inst, args) = (&function[pointer], function.args(pointer));
-        match inst.op {
-            Op::DerefMember => offset = offset.wrapping_add(inst.imm as u32),
-            Op::DerefElement => indices.push((args[1], inst.imm as u32 / 4)),
-            _ => return None,
-        }
-        pointer = args[0];
-    }
-    let window = windows.iter().position(|window| window.variable == Some(function[pointer].imm))?;
+    let Path { variable, offset, indices } = function.path(function.args(access)[0])?;
+    let window = windows.iter().position(|window| window.variable == Some(variable))?;
     let (words, is_arrayed) = (windows[window].slots.len() as u32, windows[window].kind != WindowKind::PatchOutputs);
-    let (vertex_indices, word_indices) = indices.into_iter().partition(|&(_, stride)| is_arrayed && stride == words);
+    let in_words = indices.into_iter().map(|(index, stride)| (index, stride / 4));
+    let (vertex_indices, word_indices) = in_words.partition(|&(_, stride)| is_arrayed && stride == words);
     let (vertex, word) =
         if is_arrayed { ((offset / 4).checked_div(words)?, offset / 4 % words) } else { (0, offset / 4) };
-    Some(Path { window, vertex, word: word as usize, vertex_indices, word_indices })
+    Some(Target { window, vertex, word: word as usize, vertex_indices, word_indices })
 }
 
 fn accessed_type(function: &Function, access: Value) -> Type {
@@ -49,10 +41,10 @@ fn accessed_type(function: &Function, access: Value) -> Type {
 fn lay_out(function: &Function, windows: &[Window]) -> (Vec<Window>, Vec<Vec<u32>>) {
     let mut used: Vec<Vec<bool>> = windows.iter().map(|window| vec![false; window.slots.len()]).collect();
     for access in function.values() {
-        if let Some(path) = path(function, windows, access) {
+        if let Some(target) = target(function, windows, access) {
             let words = accessed_type(function, access).bytes().div_ceil(4) as usize;
-            let reach = if path.word_indices.is_empty() { words } else { usize::MAX };
-            used[path.window].iter_mut().skip(path.word).take(reach).for_each(|used| *used = true);
+            let reach = if target.word_indices.is_empty() { words } else { usize::MAX };
+            used[target.window].iter_mut().skip(target.word).take(reach).for_each(|used| *used = true);
         }
     }
     let mut merged: Vec<Window> =
@@ -77,15 +69,15 @@ pub(super) fn lower_windows(shader: &mut Shader) {
     let (mut merged, places) = lay_out(function, windows);
     let len = |kind: WindowKind| merged[kind as usize].slots.len() as u64;
     let lowered = rewrite(function, Effort::Fold, |rewriter, access| {
-        let path = path(function, windows, access)?;
-        let (kind, places, ty) = (windows[path.window].kind, &places[path.window], accessed_type(function, access));
-        let mut vertex = rewriter.b.i32(path.vertex);
-        for &(index, _) in &path.vertex_indices {
+        let target = target(function, windows, access)?;
+        let (kind, places, ty) = (windows[target.window].kind, &places[target.window], accessed_type(function, access));
+        let mut vertex = rewriter.b.i32(target.vertex);
+        for &(index, _) in &target.vertex_indices {
             let index = rewriter.get(index);
             vertex = rewriter.b.iadd(vertex, index);
         }
         let mut step = rewriter.b.i32(0);
-        for &(index, stride) in &path.word_indices {
+        for &(index, stride) in &target.word_indices {
             let index = rewriter.get(index);
             let words = rewriter.b.with_constant(Op::Imul, index, stride.into());
             step = rewriter.b.iadd(step, words);
@@ -93,7 +85,7 @@ pub(super) fn lower_windows(shader: &mut Shader) {
         let stored = function.args(access).get(1).map(|&stored| rewriter.get(stored));
         let b = &mut rewriter.b;
         let word = |b: &mut Builder, at: u8| {
-            let first = path.word + usize::from(at);
+            let first = target.word + usize::from(at);
             let is_inside = b.with_constant(Op::Ult, step, places.len().saturating_sub(first) as u64);
             let inside = b.with_constant(Op::Iadd, step, places.get(first).map_or(0, |&place| place.into()));
             let nowhere = b.i32(NOWHERE);

@@ -10,7 +10,7 @@ use crate::ir::{Mode, Op, Stage, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Decoration};
 
-const WORKGROUP_ID: [SystemValue; 3] =
+pub const WORKGROUP_ID: [SystemValue; 3] =
     [SystemValue::WorkgroupIdX, SystemValue::WorkgroupIdY, SystemValue::WorkgroupIdZ];
 const WORKGROUP_COUNT: [SystemValue; 3] =
     [SystemValue::WorkgroupCountX, SystemValue::WorkgroupCountY, SystemValue::WorkgroupCountZ];

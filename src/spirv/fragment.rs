@@ -103,7 +103,7 @@ impl Translator<'_> {
             }
         };
         let leaves = self.leaves(pointer.pointee, Layout::Words)?;
-        let path = self.path(pointer.value);
+        let path = self.b.function().path(pointer.value);
         let Some((scalars, path)) = path.and_then(|path| Some((self.interface.inputs.get(&path.variable)?, path)))
         else {
             fail!("only an input variable, or a part of one, can be interpolated");

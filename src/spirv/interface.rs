@@ -8,8 +8,7 @@ use super::pointers::Pointer;
 use super::slots::{Direction, Scalar, port};
 use super::translator::Translator;
 use super::types::{Layout, TypeId};
-use crate::ir::{Builder, Interpolation, Mode, Op, Port, Slot, Stage, Type, Value};
-use smallvec::SmallVec;
+use crate::ir::{Builder, Interpolation, Mode, Op, Path, Port, Slot, Stage, Type, Value};
 use spirv::Decoration;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,15 +31,6 @@ impl Interface {
         let all = self.outputs.iter().flat_map(|(&variable, scalars)| scalars.iter().map(move |&it| (variable, it)));
         all.filter(|(variable, scalar)| self.written.contains(&(*variable, scalar.group))).collect()
     }
-}
-
-/// Where in a private variable a pointer points.
-pub struct Path {
-    pub variable: u64,
-    /// The offset when all dynamic indices are zero.
-    pub offset: u32,
-    /// Each dynamic index, and its stride.
-    pub indices: SmallVec<[(Value, u32); 2]>,
 }
 
 impl Translator<'_> {
@@ -77,26 +67,10 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Follows a pointer back to its variable, unless it comes from a parameter.
-    pub fn path(&self, mut pointer: Value) -> Option<Path> {
-        let function = self.b.function();
-        let (mut offset, mut indices) = (0u32, SmallVec::new());
-        loop {
-            let (inst, args) = (&function[pointer], function.args(pointer));
-            match inst.op {
-                Op::DerefVar => return Some(Path { variable: inst.imm, offset, indices }),
-                Op::DerefMember => offset = offset.wrapping_add(inst.imm as u32),
-                Op::DerefElement => indices.push((args[1], inst.imm as u32)),
-                _ => return None,
-            }
-            pointer = args[0];
-        }
-    }
-
     /// Notes that what `pointer` points to may be stored to, in case that is an output.
     pub fn note_store(&mut self, pointer: Pointer) -> Result<()> {
         if self.b.ty(pointer.value) == Type::Ptr(Mode::Private)
-            && let Some(Path { variable, offset, .. }) = self.path(pointer.value)
+            && let Some(Path { variable, offset, .. }) = self.b.function().path(pointer.value)
             && let Some(scalars) = self.interface.outputs.get(&variable)
         {
             self.budget.spend(scalars.len())?;

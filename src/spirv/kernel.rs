@@ -3,6 +3,7 @@
 //! The sizes of a workgroup and of its `local` arguments are compiled in. The rest of the [`Range`] is in the push
 //! constants, and the arguments that are passed by value are in one buffer.
 
+use super::built_ins::WORKGROUP_ID;
 use super::ids::Id;
 use super::translator::Translator;
 use super::types::{Layout, Leaf, Shape, TypeId};
@@ -245,9 +246,7 @@ impl Translator<'_> {
             BuiltIn::GlobalSize => self.range_field(Type::I32, offset_of!(Range, size), axis),
             BuiltIn::GlobalOffset => self.range_field(Type::I64, offset_of!(Range, offset), axis),
             BuiltIn::EnqueuedWorkgroupSize => self.b.i32(enqueued),
-            BuiltIn::WorkgroupId if own == enqueued => {
-                self.b.system([SystemValue::WorkgroupIdX, SystemValue::WorkgroupIdY, SystemValue::WorkgroupIdZ][axis])
-            }
+            BuiltIn::WorkgroupId if own == enqueued => self.b.system(WORKGROUP_ID[axis]),
             BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups => {
                 let size = self.along(BuiltIn::GlobalSize, axis);
                 let last_item = self.b.with_constant(Op::Isub, size, 1);

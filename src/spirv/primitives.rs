@@ -132,7 +132,7 @@ impl Translator<'_> {
             "{vertices} vertices of {words} words pass the limit of {EMITTED_WORDS} words"
         );
         for function in functions {
-            let emits = function.values().filter(|&value| function[value].op == Op::EmitVertex).count();
+            let emits = function.find_all(Op::EmitVertex).count();
             // Each word takes several instructions, which count as much as any others.
             self.budget.spend(32 * emits * words)?;
             if emits != 0 {

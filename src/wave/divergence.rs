@@ -145,7 +145,7 @@ impl Divergence {
         match (inst.op, scope) {
             (Op::Const, _) => Shape::Affine { stride: 0, zeros: (inst.imm as u32).trailing_zeros() },
             (Op::Lane, _) => Shape::Affine { stride: inst.imm as u32, zeros: 32 },
-            (Op::System, _) if inst.imm == SystemValue::LocalIndex as u64 => Shape::Varying,
+            _ if inst.is_system(SystemValue::LocalIndex) => Shape::Varying,
             (Op::Ballot, Scope::Wave { lanes, subgroup_size }) if lanes == subgroup_size => UNIFORM,
             (Op::Read, _) if inst.access().mode.is_per_invocation() => Shape::Varying,
             (Op::Read, Scope::Workgroup { .. }) if inst.access().volatile => Shape::Varying,

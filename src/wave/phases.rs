@@ -55,7 +55,7 @@ pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Stora
     let storage = Storage {
         slots: spine.slots + u32::from(parks),
         uniform_slots: spine.uniform_slots + u32::from(parks),
-        private_per_wave: function.values().any(|value| function[value].op == Op::Barrier),
+        private_per_wave: function.find_all(Op::Barrier).next().is_some(),
     };
     let mut phases = Phases {
         rewriter: Rewriter::new(function, Effort::Simplify),
@@ -160,8 +160,7 @@ impl Phases<'_> {
             .args(branch)
             .first()
             .filter(|_| function[branch].op == Op::Branch && function[branch].label() == block)?;
-        let is_index =
-            |value: Value| function[value].op == Op::System && function[value].imm == SystemValue::LocalIndex as u64;
+        let is_index = |value: Value| function[value].is_system(SystemValue::LocalIndex);
         let (op, bound) = match (function[condition].op, function.args(condition)) {
             (op @ (Op::Ule | Op::Ult | Op::Sle | Op::Slt), &[bound, index]) if is_index(index) => (op, bound),
             (Op::Ine, &[index, bound]) if is_index(index) => (Op::Ult, bound),
@@ -186,7 +185,7 @@ impl Phases<'_> {
         let mut args = self.fetch_all(self.rewriter.old.args(value));
         let b = &mut self.rewriter.b;
         let new = match inst.op {
-            Op::System if inst.imm == SystemValue::LocalIndex as u64 => local_index(b, first),
+            _ if inst.is_system(SystemValue::LocalIndex) => local_index(b, first),
             Op::Barrier => b.emit(Op::Fence, Type::Void, &[], 0),
             Op::Read | Op::Write | Op::Update | Op::RequestAt
                 if inst.op == Op::RequestAt || inst.access().mode.is_per_invocation() =>
@@ -213,8 +212,7 @@ impl Phases<'_> {
         let construct = if matches!(inst.op, Op::End | Op::Branch) { inst.label() } else { value };
         let args = function.args(value);
         let mut spine_args = Values::new();
-        if matches!(inst.op, Op::Loop | Op::Branch) {
-            let passed = &args[usize::from(inst.op == Op::Branch)..];
+        if let Some((_, passed)) = function.edge(value) {
             self.pass_to_slots(construct, passed, value);
             self.leave();
             if inst.op == Op::Branch && function[construct].op == Op::Loop {

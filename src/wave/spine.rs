@@ -106,8 +106,7 @@ impl Spine {
                 Op::Const => self.homes[value] = Home::Spine,
                 Op::Block | Op::Loop if !is_event => depth_off_spine += 1,
                 Op::End if !is_event => depth_off_spine -= 1,
-                Op::Loop => self.place_phis(function, value),
-                Op::Block => self.place_phis(function, value),
+                Op::Block | Op::Loop => self.place_phis(function, value),
                 _ if depth_off_spine == 0 && self.may_recompute(function, value) => {
                     let total = 1 + args.iter().map(|&arg| cost[arg]).sum::<u32>();
                     if total <= MOST_RECOMPUTED {
@@ -117,8 +116,7 @@ impl Spine {
                 _ => {}
             }
             args.iter().for_each(|&arg| needed[arg] |= self.phase[arg] != self.phase[value]);
-            if is_event && matches!(inst.op, Op::Loop | Op::Branch) {
-                let (construct, passed) = if inst.op == Op::Loop { (value, args) } else { (inst.label(), &args[1..]) };
+            if is_event && let Some((construct, passed)) = function.edge(value) {
                 let to_spine = function.phis(construct).zip(passed).filter(|&(phi, _)| self.homes[phi] == Home::Spine);
                 to_spine.for_each(|(_, &arg)| needed[arg] = true);
                 args[..args.len() - passed.len()].iter().for_each(|&condition| needed[condition] = true);
@@ -144,9 +142,8 @@ impl Spine {
     /// What a loop carries can stay where it is after the loop, if that is all that its exit passes on.
     fn share_exit_slots(&mut self, function: &Function) {
         let mut branches_to = PerValue::new(function, 0u32);
-        let branches = || function.values().filter(|&value| function[value].op == Op::Branch);
-        branches().for_each(|branch| branches_to[function[branch].label()] += 1);
-        for branch in branches() {
+        function.find_all(Op::Branch).for_each(|branch| branches_to[function[branch].label()] += 1);
+        for branch in function.find_all(Op::Branch) {
             let block = function[branch].label();
             if function[block].op != Op::Block || branches_to[block] != 1 || !self.is_event(function, branch) {
                 continue;

@@ -22,7 +22,7 @@ impl Reg {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Class {
     /// A general register. A 32-bit value is always zero-extended.
     Scalar,

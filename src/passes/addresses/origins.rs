@@ -128,10 +128,10 @@ impl Origins {
 /// Visits each operand of an instruction, with the value that inherits its origin, if there is one.
 fn for_each_operand(function: &Function, value: Value, mut visit: impl FnMut(Value, Option<Value>)) {
     let (inst, args) = (&function[value], function.args(value));
-    let phis = |construct| function.phis(construct).map(Some);
     match inst.op {
-        Op::Loop => args.iter().zip(phis(value)).for_each(|(&arg, phi)| visit(arg, phi)),
-        Op::Branch => args[1..].iter().zip(phis(inst.label())).for_each(|(&arg, phi)| visit(arg, phi)),
+        _ if let Some((construct, passed)) = function.edge(value) => {
+            passed.iter().zip(function.phis(construct)).for_each(|(&arg, phi)| visit(arg, Some(phi)));
+        }
         Op::Select => args[1..].iter().for_each(|&arg| visit(arg, Some(value))),
         Op::Advance | Op::DerefAddress => {
             args.iter().zip([Some(value), None]).for_each(|(&arg, heir)| visit(arg, heir));

@@ -92,8 +92,7 @@ fn is_below_2_to_31(b: &Builder, word: Value) -> bool {
         (Op::Udiv, Some(divisor)) => divisor > 1,
         (Op::Ushr, Some(count)) => count % 32 != 0,
         (Op::Read, _) => inst.access().bytes < 4,
-        (Op::System, _) => inst.imm == SystemValue::LocalIndex as u64,
-        _ => false,
+        _ => inst.is_system(SystemValue::LocalIndex),
     }
 }
 

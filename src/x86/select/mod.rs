@@ -31,7 +31,7 @@ struct Selector<'a> {
     broadcasts: FxHashMap<Value, Reg>,
     labels: PerValue<u32>,
     pooled: FxHashMap<[u32; 8], u32>,
-    constants: FxHashMap<(Place, bool), Reg>,
+    constants: FxHashMap<(Place, Class), Reg>,
 }
 
 pub(super) fn select(wave: &Wave) -> Code {
@@ -64,9 +64,7 @@ fn varying_values(function: &Function) -> PerValue<bool> {
         for value in function.values() {
             let (inst, args) = (&function[value], function.args(value));
             varying[value] = match inst.op {
-                Op::Loop | Op::Branch => {
-                    let (construct, passed) =
-                        if inst.op == Op::Loop { (value, args) } else { (inst.label(), &args[1..]) };
+                _ if let Some((construct, passed)) = function.edge(value) => {
                     for (phi, &arg) in function.phis(construct).zip(passed) {
                         again |= varying[arg] && !varying[phi] && phi < value;
                         varying[phi] |= varying[arg];
@@ -251,7 +249,7 @@ impl Selector<'_> {
     }
 
     fn constant(&mut self, home: Place, class: Class) -> Reg {
-        *self.constants.entry((home, class == Class::Vector)).or_insert_with(|| {
+        *self.constants.entry((home, class)).or_insert_with(|| {
             self.code.regs.push(RegInfo { class, home });
             Reg(self.code.regs.len() as u32 - 1)
         })
