@@ -170,7 +170,7 @@ impl Format {
     }
 
     /// The format that a shader's image type declares, unless that is `Unknown`.
-    pub fn from_spirv(format: ImageFormat) -> Option<Self> {
+    pub(crate) fn from_spirv(format: ImageFormat) -> Option<Self> {
         use ImageFormat::*;
         Some(match format {
             Unknown => return None,

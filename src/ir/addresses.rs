@@ -20,7 +20,7 @@ impl Addresses {
     pub const GLOBALS: u32 = 4;
 
     /// The form of 64-bit addresses. Regions lie so far apart that no stray index leads from one to the next.
-    pub const WIDE: Self = Self { offset_bits: 48 };
+    pub(crate) const WIDE: Self = Self { offset_bits: 48 };
 
     /// The form of 32-bit addresses that has room for the global variables and so many more buffers.
     pub fn narrow(buffers: u32) -> Self {

@@ -21,12 +21,12 @@ named_enum! {
 
 impl Verb {
     /// The immediate of a `touch` of so many bytes.
-    pub fn encode(self, bytes: u32) -> u64 {
+    pub(crate) fn encode(self, bytes: u32) -> u64 {
         (self as u64) << 32 | u64::from(bytes)
     }
 
     /// The inverse of [`Self::encode`].
-    pub fn decode(imm: u64) -> (Self, u32) {
+    pub(crate) fn decode(imm: u64) -> (Self, u32) {
         (Self::ALL[(imm >> 32) as usize], imm as u32)
     }
 }
@@ -49,7 +49,7 @@ impl Checks {
     pub const RUN_TIME_LENGTH: u32 = 1 << 31;
 
     /// Adds a site, and gives the immediate that picks it.
-    pub fn add(&mut self, check: Check) -> u64 {
+    pub(crate) fn add(&mut self, check: Check) -> u64 {
         self.sites.push(check);
         self.sites.len() as u64 - 1
     }

@@ -119,7 +119,7 @@ pub struct Function {
 
 impl Function {
     /// An empty function with room for `len` instructions.
-    pub fn with_capacity(len: usize) -> Self {
+    pub(crate) fn with_capacity(len: usize) -> Self {
         Self { insts: Vec::with_capacity(len), args: Vec::with_capacity(2 * len) }
     }
 
@@ -194,7 +194,7 @@ impl Function {
 
     /// `value` as `op` of something and a constant.
     #[inline]
-    pub fn matches_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
+    pub(crate) fn matches_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
         let [a, b] = self.matches(value, op)?;
         Some((a, self.constant(b)?))
     }
@@ -242,13 +242,13 @@ impl Function {
     }
 
     /// The branch that repeats a loop.
-    pub fn back_edge(&self, construct: Value) -> Option<Value> {
+    pub(crate) fn back_edge(&self, construct: Value) -> Option<Value> {
         let last = self.body(construct).rev().find(|&value| !matches!(self[value].op, Op::Const | Op::Nop))?;
         (self[last].op == Op::Branch && self[last].label() == construct).then_some(last)
     }
 
     /// Whether a `br` is always taken.
-    pub fn is_unconditional(&self, branch: Value) -> bool {
+    pub(crate) fn is_unconditional(&self, branch: Value) -> bool {
         self.constant(self.args(branch)[0]) == Some(1)
     }
 }

@@ -33,7 +33,7 @@ named_enum! {
 
 impl ImageOp {
     /// Whether it takes a sampler, and so has floats for coordinates.
-    pub const fn needs_sampler(self) -> bool {
+    pub(crate) const fn needs_sampler(self) -> bool {
         matches!(self, Self::Sample | Self::Gather | Self::Lod)
     }
 }
@@ -59,7 +59,7 @@ impl Dimension {
     }
 
     /// The components of a position or a gradient, not counting a layer.
-    pub const fn coordinates(self) -> usize {
+    pub(crate) const fn coordinates(self) -> usize {
         match self {
             Self::One => 1,
             Self::Two => 2,
@@ -138,7 +138,7 @@ impl ImageAccess {
     }
 
     /// The same with one more group of operands.
-    pub fn with(self, operand: ImageOperand) -> Self {
+    pub(crate) fn with(self, operand: ImageOperand) -> Self {
         Self { operands: self.operands | 1 << operand as u32, ..self }
     }
 

@@ -94,7 +94,7 @@ impl Slot {
     /// How many clip distances there may be, and how many cull distances.
     pub const DISTANCES: u8 = 8;
     /// A word that nothing fills.
-    pub const PADDING: Self = Self::new(Port::Padding, 0);
+    pub(crate) const PADDING: Self = Self::new(Port::Padding, 0);
 
     /// Word `index` of `port`.
     pub const fn new(port: Port, index: u8) -> Self {

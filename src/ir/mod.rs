@@ -38,7 +38,7 @@ pub use ops::{Effect, Imm, Kind, Op, OpInfo};
 pub use parse::ParseError;
 pub use primitives::{Capture, PrimitiveKind, PrimitiveModes, Primitives, Spacing, VertexOrder, Window, WindowKind};
 pub use rays::RayValue;
-pub use rewriter::{Rewriter, rewrite};
+pub(crate) use rewriter::{Rewriter, rewrite};
 pub use service::Service;
 pub use shader::{Resource, Shader, SourceLine, Variable};
 pub use types::{Mode, Stage, SystemValue, Type};

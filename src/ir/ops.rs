@@ -350,7 +350,8 @@ HighBytes high_bytes(a: I32) -> I32;
         Atomic "atomic"(Ptr, Same, Same) -> Any, Access, Writes;
         /// Reads, writes, samples or measures an image. Its immediate says which operands and `part`s it has.
         Image "image"(Rest) -> VOID, Image, Pinned;
-        /// Checked mode: the module is about to access what a pointer points to. See [`super::Verb::encode`].
+        /// Checked mode: the module is about to access what a pointer points to. The immediate has a
+        /// [`super::Verb`] (high half) and the bytes (low half).
         Touch "touch"(Ptr) -> VOID, Number, Writes;
         /// Checked mode: has the interpreter make one of [`super::Checks::sites`].
         Check "check"(Rest) -> VOID, Number, Writes;
@@ -496,7 +497,7 @@ impl Op {
     }
 
     /// Whether swapping the two operands never changes the result. Floats do not qualify: the first NaN wins.
-    pub fn is_commutative(self) -> bool {
+    pub(crate) fn is_commutative(self) -> bool {
         use Op::*;
         matches!(
             self,

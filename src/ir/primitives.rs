@@ -70,7 +70,7 @@ impl PrimitiveModes {
     pub const MOST_INVOCATIONS: u32 = 32;
 
     /// These modes, and those of the other tessellation stage where these are silent.
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         Self {
             takes: self.takes.or(other.takes),
             output_vertices: self.output_vertices.or(other.output_vertices),

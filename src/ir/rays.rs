@@ -48,7 +48,7 @@ named_enum! {
 
 impl RayValue {
     /// The type of its components, and how many there are.
-    pub fn signature(self) -> (Type, u8) {
+    pub(crate) fn signature(self) -> (Type, u8) {
         match self {
             Self::LaunchId | Self::LaunchSize => (Type::I32, 3),
             Self::ShaderRecord => (Type::Ptr(Mode::Uniform), 1),
@@ -61,12 +61,12 @@ impl RayValue {
     }
 
     /// The immediate that names one of its components.
-    pub fn encode(self, component: u8) -> u64 {
+    pub(crate) fn encode(self, component: u8) -> u64 {
         u16::from_le_bytes([self as u8, component]).into()
     }
 
     /// The inverse of [`Self::encode`].
-    pub fn decode(imm: u64) -> Option<(Self, u8)> {
+    pub(crate) fn decode(imm: u64) -> Option<(Self, u8)> {
         let [value, component, ..] = imm.to_le_bytes();
         Some((*Self::ALL.get(usize::from(value))?, component)).filter(|(value, _)| component < value.signature().1)
     }

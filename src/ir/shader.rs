@@ -62,7 +62,7 @@ impl Shader {
     }
 
     /// Replaces the entry point.
-    pub fn set_entry(&mut self, function: Function) {
+    pub(crate) fn set_entry(&mut self, function: Function) {
         *self.functions.last_mut().expect("a shader has an entry point") = function;
     }
 

@@ -75,7 +75,7 @@ impl Mode {
     }
 
     /// Whether a pointer's handle selects the memory.
-    pub const fn is_buffer(self) -> bool {
+    pub(crate) const fn is_buffer(self) -> bool {
         matches!(self, Self::Uniform | Self::Storage | Self::Global | Self::Image | Self::Texture | Self::Sampler)
     }
 }

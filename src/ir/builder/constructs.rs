@@ -24,7 +24,7 @@ pub(super) enum Scope {
 
 impl Builder {
     /// Whether `value` may be used at the current position.
-    pub fn is_visible(&self, value: Value) -> bool {
+    pub(crate) fn is_visible(&self, value: Value) -> bool {
         is_open(&self.scopes, self.scope_of[value.index()])
     }
 

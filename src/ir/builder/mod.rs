@@ -82,7 +82,7 @@ impl Builder {
 
     /// The bits of a value that is constant.
     #[inline]
-    pub fn as_constant(&self, value: Value) -> Option<u64> {
+    pub(crate) fn as_constant(&self, value: Value) -> Option<u64> {
         self.function.constant(value)
     }
 
@@ -111,7 +111,7 @@ impl Builder {
     }
 
     /// The constant of float type `ty` that is nearest to `number`.
-    pub fn float(&mut self, ty: Type, number: f64) -> Value {
+    pub(crate) fn float(&mut self, ty: Type, number: f64) -> Value {
         self.constant(ty, from_f64(ty, number))
     }
 
