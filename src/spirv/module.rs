@@ -76,6 +76,7 @@ impl<'a> Translator<'a> {
             | Spv::TypeImage
             | Spv::TypeSampler
             | Spv::TypeEvent
+            | Spv::TypeOpaque
             | Spv::TypeSampledImage
             | Spv::TypeAccelerationStructureKHR
             | Spv::TypeRayQueryKHR => self.declare_type(op, operands),

@@ -161,6 +161,32 @@ fn an_error_gives_the_source_line_from_either_kind_of_debug_information() {
 }
 
 #[test]
+fn a_kernel_may_point_to_a_struct_that_is_only_declared() {
+    let translate = |body: &str| {
+        let text = format!(
+            r#"OpCapability Addresses
+            OpCapability Kernel
+            OpMemoryModel Physical64 OpenCL
+            OpEntryPoint Kernel %main "main"
+            %void = OpTypeVoid
+            %hidden = OpTypeOpaque "struct.Hidden"
+            %pointer = OpTypePointer CrossWorkgroup %hidden
+            %signature = OpTypeFunction %void %pointer
+            %main = OpFunction %void None %signature
+            %argument = OpFunctionParameter %pointer
+            %entry = OpLabel
+            {body}
+            OpReturn
+            OpFunctionEnd"#
+        );
+        let capabilities = spirv::Kernel::capabilities();
+        translate_with(&assemble("1.0", &text), &Options { stage: Stage::Kernel, ..options(&capabilities) })
+    };
+    translate("").unwrap();
+    assert!(translate("%contents = OpLoad %hidden %argument").unwrap_err().to_string().contains("only declared"));
+}
+
+#[test]
 fn sparse_ids_reach_the_universal_limit() {
     let mut words = module("", "OpStore %out %c3\nOpReturn");
     words[3] = spirv::limits::ID_BOUND;

@@ -230,6 +230,7 @@ impl Translator<'_> {
                 self.types.pointer(class, pointee, array_stride)
             }
             Spv::TypeEvent => TypeInfo::scalar(self.addresses()?.ty()),
+            Spv::TypeOpaque => TypeInfo::opaque("a struct that is only declared has no contents"),
             Spv::TypeFunction => TypeInfo::opaque("a function is not a value"),
             Spv::TypeImage => match self.image_type(operands)? {
                 Some(image) => TypeInfo::resources(Shape::Image(image), 1),
