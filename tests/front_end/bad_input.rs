@@ -87,11 +87,8 @@ fn a_mutated_module_is_refused_or_gives_sound_ir() {
         }";
     let tangle = glsl(control_flow::TANGLE);
     let capabilities = capabilities_except(&[]);
-    let mut state = 0x2545_f491_4f6c_dd1du64;
-    let mut below = |bound: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (state >> 33) as usize % bound
-    };
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut below = |bound: usize| random.usize(..bound);
     let compute = [optimized(&tangle), tangle, glsl(memory::LAYOUTS), glsl(subgroups), crate::images::choosing()];
     let graphics = [
         (Stage::Vertex, stages::PACKED_OUTPUTS),

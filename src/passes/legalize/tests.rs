@@ -1,39 +1,31 @@
 use super::*;
 use crate::ir::{Inst, Kind, Shader, evaluate, from_f64, verify};
 use Type::{Bool, F16, F32, F64, I8, I16, I32, I64};
+use fastrand::Rng;
 
 const TYPES: [Type; 8] = [Bool, I8, I16, I32, I64, F16, F32, F64];
 
-struct Random(u64);
-
-impl Random {
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-        (self.0 ^ self.0 >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
-    }
-
-    /// Mostly numbers that lie next to a power of two or to a tie in rounding.
-    fn value(&mut self, ty: Type) -> u64 {
-        let (bits, nudge) = (self.next(), [0, 0, 1, u64::MAX][self.next() as usize % 4]);
-        let [first, second] = [(); 2].map(|()| self.next() % u64::from(ty.bits()));
-        let integer = match self.next() % 6 {
-            0 => bits,
-            1 => (bits & ty.mask()) >> first,
-            2 => 0,
-            3 => 1 << first,
-            4 => 1 << first | 1 << first >> 24,
-            _ => bits >> first << first >> second,
-        };
-        let number = match self.next() % 8 {
-            0..3 if ty.is_float() => from_f64(ty, (self.next() % 67) as f64 * 0.5),
-            3 if ty.is_float() => from_f64(ty, ((self.next() % 66) as f64).exp2()),
-            4 if ty.is_float() => from_f64(ty, [f64::INFINITY, 1.0 + 1.0 / 2048.0, bits as f64][first as usize % 3]),
-            _ => integer,
-        };
-        let number = number.wrapping_add(nudge);
-        let negated = if ty.is_float() { number ^ 1 << (ty.bits() - 1) } else { number.wrapping_neg() };
-        (if self.next().is_multiple_of(3) { negated } else { number }) & ty.mask()
-    }
+/// Mostly numbers that lie next to a power of two or to a tie in rounding.
+fn sample(random: &mut Rng, ty: Type) -> u64 {
+    let (bits, nudge) = (random.u64(..), [0, 0, 1, u64::MAX][random.usize(..4)]);
+    let [first, second] = [(); 2].map(|()| random.u64(..u64::from(ty.bits())));
+    let integer = match random.u8(..6) {
+        0 => bits,
+        1 => (bits & ty.mask()) >> first,
+        2 => 0,
+        3 => 1 << first,
+        4 => 1 << first | 1 << first >> 24,
+        _ => bits >> first << first >> second,
+    };
+    let number = match random.u8(..8) {
+        0..3 if ty.is_float() => from_f64(ty, f64::from(random.u8(..67)) * 0.5),
+        3 if ty.is_float() => from_f64(ty, (f64::from(random.u8(..66))).exp2()),
+        4 if ty.is_float() => from_f64(ty, [f64::INFINITY, 1.0 + 1.0 / 2048.0, bits as f64][first as usize % 3]),
+        _ => integer,
+    };
+    let number = number.wrapping_add(nudge);
+    let negated = if ty.is_float() { number ^ 1 << (ty.bits() - 1) } else { number.wrapping_neg() };
+    (if random.u8(..3) == 0 { negated } else { number }) & ty.mask()
 }
 
 /// `op` of words that arrive as parameters, or of a constant as its last operand; none if the types do not fit.
@@ -83,14 +75,14 @@ fn run(function: &Function, inputs: &[u64]) -> u64 {
     unreachable!("the function returns")
 }
 
-fn check(op: Op, ty: Type, operands: &[Type], random: &mut Random) {
-    let constants = (0..12).map(|_| Some(random.value(operands[operands.len() - 1]))).collect::<Vec<_>>();
+fn check(op: Op, ty: Type, operands: &[Type], random: &mut Rng) {
+    let constants = (0..12).map(|_| Some(sample(random, operands[operands.len() - 1]))).collect::<Vec<_>>();
     for (round, constant) in [None, None].into_iter().chain(constants).enumerate() {
         let Some(function) = function_of(op, ty, operands, constant) else { return };
         let legal = legalize(&function, [Effort::Fold, Effort::Simplify][round % 2]);
         assert!(legal.values().all(|value| is_legal(&legal, value)), "{function}became\n{legal}");
         for _ in 0..if constant.is_some() { 8 } else { 200 } {
-            let mut inputs = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&ty| random.value(ty)));
+            let mut inputs = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&ty| sample(random, ty)));
             inputs[operands.len() - 1] = constant.unwrap_or(inputs[operands.len() - 1]);
             let want = evaluate(op, ty, operands[0], inputs);
             assert_eq!(run(&legal, &inputs), want, "{inputs:x?} in\n{function}which became\n{legal}");
@@ -100,7 +92,7 @@ fn check(op: Op, ty: Type, operands: &[Type], random: &mut Random) {
 
 #[test]
 fn every_arithmetic_operation_keeps_its_bits() {
-    let mut random = Random(1);
+    let mut random = Rng::with_seed(1);
     for &op in Op::ALL.iter().filter(|op| op.info().effect == Effect::Arithmetic) {
         for (ty, from) in TYPES.into_iter().flat_map(|ty| TYPES.map(|from| (ty, from))) {
             let operand = |kind: &Kind| match *kind {
