@@ -46,8 +46,8 @@ impl Bound {
         &self.handles
     }
 
-    /// If the workgroups are too small to fill a wave: a shader with one workgroup for each run of them along x, and the
-    /// length of a run. It suits dispatches that start at zero along x, and must be told their true count.
+    /// If the workgroups are too small to fill a wave: a shader with one workgroup for each run of them along x, and
+    /// the length of a run. It suits dispatches that start at zero along x, and must be told their true count.
     pub fn packed(&self) -> Option<(Self, u32)> {
         let count = pack::packing(&self.shader)?;
         Some((Self { shader: pack::pack(&self.shader, count), handles: self.handles.clone(), ..*self }, count))

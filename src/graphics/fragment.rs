@@ -75,7 +75,7 @@ struct Kernel<'a> {
     rehearses_tests: bool,
 }
 
-/// The kernel for a lowered fragment shader, or for none. With `smooth_lines`, coverage scales the first colour's alpha.
+/// The kernel for a lowered fragment shader, if any. With `smooth_lines`, coverage scales the first colour's alpha.
 pub fn fragment_kernel(
     shader: Option<&Shader>,
     linkage: &Linkage,
@@ -116,8 +116,8 @@ pub fn fragment_kernel(
         rehearses_tests: !tests_first && may_test_early && tests.failing_is_harmless(),
     };
     let is_short = shader.is_none_or(|shader| shader.entry().len() <= SHORT_SHADER);
-    // A second register fills the gaps in sampling, whose steps wait for each other. It is wasted on small triangles, but
-    // those mostly have a depth test.
+    // A second register fills the gaps in sampling, whose steps wait for each other. It is wasted on small triangles,
+    // but those mostly have a depth test.
     let gains = traits.samples_textures || state.samples == 1 && (is_short || state.depth_test.is_none());
     let is_wide = gains && !traits.sees_subgroup;
     let lanes = shader.map_or(8, |shader| shader.subgroup_size).max(if is_wide { 16 } else { 8 });

@@ -10,8 +10,8 @@ pub const KERNEL_TABLE: u32 = TABLE_COUNT as u32 - 1;
 /// No kernel has more lanes. Lists of vertices and primitives are padded to a multiple.
 pub const MOST_LANES: usize = 32;
 
-/// The records of [`KERNEL_TABLE`]. A fragment kernel does not check that its stamps, primitives and vertices are at least
-/// one each, nor that the tile has room for [`super::MOST_SAMPLES`].
+/// The records of [`KERNEL_TABLE`]. A fragment kernel does not check that its stamps, primitives and vertices are at
+/// least one each, nor that the tile has room for [`super::MOST_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record {
     /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
@@ -106,8 +106,8 @@ pub type Gradient = [f32; 3];
 pub struct Primitive {
     /// What depths are clamped to.
     pub depth_range: [f32; 2],
-    /// At the origin, and then the steps along x and y: the depth, the reciprocal of `w`, and the weights of the second and
-    /// the third vertex over `w`. For a point, those are its coordinates.
+    /// At the origin, and then the steps along x and y: the depth, the reciprocal of `w`, and the weights of the second
+    /// and the third vertex over `w`. For a point, those are its coordinates.
     pub gradients: [[f32; 4]; 3],
     /// The offsets of the vertices in [`Record::Vertices`].
     pub vertices: [u32; 3],

@@ -8,8 +8,8 @@ use crate::ir::{Shader, SystemValue, Type};
 
 const LANES: u32 = 16;
 
-/// A kernel that leaves the average of each pixel in its first sample. `format` has floats, and a sample of the tile has
-/// so many `sheets`. Its one argument is the number of the attachment's first sheet.
+/// A kernel that leaves the average of each pixel in its first sample. `format` has floats, and a sample of the tile
+/// has so many `sheets`. Its one argument is the number of the attachment's first sheet.
 pub fn resolve_kernel(format: Format, samples: u32, sheets: u32) -> Shader {
     let (layout, own_sheets) = (TileLayout { sheets, ..TileLayout::default() }, TileLayout::sheets_of(format));
     build_kernel(None, LANES, |code, _| {

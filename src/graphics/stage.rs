@@ -35,8 +35,8 @@ impl Traits {
         traits
     }
 
-    /// Makes every lane live, and says which ones run the shader on entry `number` of a list. The list is padded with a real
-    /// entry, so running the padding is harmless unless it shows.
+    /// Makes every lane live, and says which ones run the shader on entry `number` of a list. The list is padded with a
+    /// real entry, so running the padding is harmless unless it shows.
     pub fn runs<'c>(self, number: Expr<'c>, count: Expr<'c>, is_live: Value) -> Expr<'c> {
         let yes = number.code.literal(true);
         number.code.build(|b| b.store(is_live, yes.value));
@@ -75,7 +75,7 @@ impl<'c> Outputs<'c> {
     }
 }
 
-/// A kernel of so many lanes with `shader`'s memory, if there is a shader. `body` gets a pointer to a `bool` of its own.
+/// A kernel of so many lanes, with the memory of any `shader`. `body` gets a pointer to a `bool` of its own.
 pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnce(&Code, Value)) -> Shader {
     build_kernel_with(shader, lanes, |code, [flag]| body(code, flag))
 }
@@ -189,8 +189,8 @@ pub(super) fn fixed<'c>(ty: Type, record: Record, offset: Expr<'c>, field: usize
     offset.code.emit(Op::Read, ty, &args, Access::new(Mode::Uniform, ty).encode())
 }
 
-/// An entry of one of the kernel's records, which has at least one and does not change while the kernel runs. Its offset
-/// is clamped once, so its words need no checks.
+/// An entry of one of the kernel's records, which has at least one and does not change while the kernel runs. Its
+/// offset is clamped once, so its words need no checks.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
     record: Record,

@@ -42,7 +42,8 @@ numbered! {
 numbered! {
     /// `VkLogicOp`.
     LogicOp {
-        Clear And AndReverse Copy AndInverted NoOp Xor Or Nor Equivalent Invert OrReverse CopyInverted OrInverted Nand Set
+        Clear And AndReverse Copy AndInverted NoOp Xor Or Nor Equivalent Invert OrReverse
+        CopyInverted OrInverted Nand Set
     }
 }
 

@@ -13,7 +13,8 @@ use std::mem::offset_of;
 /// What a control shader and an evaluation shader settle between them.
 ///
 /// The control kernel leaves *rows*: for each wave of patches, and each word of a patch, a word for each lane. The last
-/// row stays zero. The evaluation kernel reads a patch as its number followed by the words that [`Self::sources`] picks.
+/// row stays zero. The evaluation kernel reads a patch as its number followed by the words that [`Self::sources`]
+/// picks.
 #[derive(Clone, Debug)]
 pub struct Tessellation {
     /// Triangles, quads or isolines.

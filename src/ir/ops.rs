@@ -457,15 +457,15 @@ HighBytes high_bytes(a: I32) -> I32;
         LoadLanes "load_lanes"(I64, I32, I32) -> VOID, Access, Reads;
         /// Wave code: the write that matches `load_lanes`, by the lanes in a mask.
         StoreLanes "store_lanes"(I64, I32, I32, BOOL, Rest) -> VOID, Access, Writes;
-        /// Wave code: an unchecked read of a word at (base, offset) by every lane. A stride of four says that the offsets
-        /// are often consecutive.
+        /// Wave code: an unchecked read of a word at (base, offset) by every lane. A stride of four says that the
+        /// offsets are often consecutive.
         Gather "gather"(I64, I32) -> Any, Access, Reads;
-        /// Wave code: an unchecked read of two to four words by every lane, at a base plus the lane's offset. The offsets
-        /// lie in the frame, at the immediate. A `part` follows for each word. The second operand, a constant, says that
-        /// later waves will probably read further on, in the direction from the first lane to the last.
+        /// Wave code: an unchecked read of two to four words by every lane, at a base plus the lane's offset. The
+        /// offsets lie in the frame, at the immediate. A `part` follows for each word. The second operand, a constant,
+        /// says that later waves will probably read further on, in the direction from the first lane to the last.
         GatherRows "gather_rows"(I64, BOOL) -> VOID, Number, Pinned;
-        /// Wave code: an unchecked write of consecutive components by every lane, lowest first, at a base plus the lane's
-        /// offset. The second operand, a constant, says where in the frame the offsets lie.
+        /// Wave code: an unchecked write of consecutive components by every lane, lowest first, at a base plus the
+        /// lane's offset. The second operand, a constant, says where in the frame the offsets lie.
         ScatterRows "scatter_rows"(I64, I32, Rest) -> VOID, Access, Writes;
         /// Wave code: each lane's word of an unchecked table that does not change, by (base, index). The immediate is
         /// its length, 8 or 16, and indices are taken modulo that.

@@ -1,8 +1,8 @@
 //! Mathematical functions, written with the IR's operations so that every back end gives the same bits.
 //!
-//! All are free of branches, and right for infinities, NaNs, signed zeros and denormals. The transcendental ones take
-//! singles and halves, the rest every width. Polynomials are minimax fits (Lawson's iteration), rounded to singles one
-//! coefficient at a time. They have the accuracy that Vulkan asks for, and [`precise`] has that of OpenCL.
+//! Those in [`precise`] have the accuracy of OpenCL. The others have that of Vulkan, are free of branches, and are
+//! right for infinities, NaNs, signed zeros and denormals. The transcendental ones take singles and halves, the rest
+//! every width. Polynomials are minimax fits (Lawson's iteration), rounded to singles one coefficient at a time.
 
 mod basic;
 mod conversions;

@@ -31,7 +31,7 @@ impl Target {
             b.end_block_of(&[]);
         }
         let inside = self.in_bounds(b, offsets, bytes * values.len() as u32, mask);
-        // Others would see a volatile write that is repeated, and a lane that strays may still have components in bounds.
+        // Others would see a volatile write that is repeated, and a stray lane may still have components in bounds.
         let by_lane = b.begin_block();
         let needs_loop = if values.len() == 1 || self.size.is_none() || self.access.volatile {
             b.bool(self.access.volatile)

@@ -129,7 +129,7 @@ pub(super) enum Opcode {
     Store(Vex, u8),
     /// Stores `c` in the lanes of mask `d`, plainly if the wave's lane bits `e` are all set.
     StoreMasked,
-    /// Words from an address whose `b` is a vector. With `c`, the offsets of consecutive words, it tests for those first.
+    /// Words from an address whose `b` is a vector. With `c`, the offsets of consecutive words, it tries those first.
     Gather,
 
     Alu {

@@ -40,7 +40,7 @@ fn direction<'c>(layer: Expr<'c>, [across, down, out]: [Expr<'c>; 3]) -> [Expr<'
     ]
 }
 
-/// Moves a texel that lies just off its face onto the neighbouring one. Off a corner, it becomes one of the three there.
+/// Moves a texel that lies just off its face onto the next one. Off a corner, it becomes one of the three there.
 pub fn cross_edge<'c>([x, y, layer]: [Expr<'c>; 3], size: Expr<'c>) -> [Expr<'c>; 3] {
     (!(x.unsigned_lt(size) & y.unsigned_lt(size))).when([x, y, layer], || {
         // In half texels from the centre, the coordinate that is off the face is the greatest of the three.

@@ -110,7 +110,7 @@ impl<'c> Descriptor<'c> {
         Surface { extent: [width, height, depth], offset, row_pitch, layer_pitch }
     }
 
-    /// What [`crate::image::Level::texel_offset`] computes. Each axis has its own term, which a filter's texels then share.
+    /// What [`crate::image::Level::texel_offset`] computes. Each axis has its own term, which a filter's texels share.
     pub fn texel_offset(&self, surface: &Surface<'c>, [x, y, z]: [Expr<'c>; 3]) -> Expr<'c> {
         (surface.offset + z * surface.layer_pitch + x * self.field(Field::TEXEL_BYTES)) + y * surface.row_pitch
     }

@@ -154,7 +154,7 @@ impl<'c> Footprint<'c> {
                 from_fn(|at| stays.select(own[at], next[at]))
             };
             let wrapped = || {
-                // Where a plain span repeats, only its last texel lacks the next, and the first is all that it can need.
+                // Where a plain span repeats, only its last texel lacks the next, and that needs only the first.
                 let is_apart = across.is_plain.select(left.eq(self.width - 1), right.ne(left + 1));
                 is_apart.when(next, || {
                     let [top, bottom] = rows.map(|row| {

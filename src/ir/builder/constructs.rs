@@ -74,8 +74,8 @@ impl Builder {
         self.reachable = known.is_none();
     }
 
-    /// `block { br_if c here; ...; br elsewhere } br target`, which is how `if (c) ... else break` arrives, needs no block:
-    /// the one branch to it can go straight to the target.
+    /// `block { br_if c here; ...; br elsewhere } br target`, which is how `if (c) ... else break` arrives, needs no
+    /// block: the one branch to it can go straight to the target.
     fn thread(&mut self, target: Label, opener: Value, values: &[Value]) -> bool {
         let Some((only, scope)) = self.skipped.take() else { return false };
         let block = self.function[only].label();

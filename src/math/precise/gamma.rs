@@ -34,7 +34,7 @@ fn ln_factorial(x: Number) -> Twofold {
         + series
 }
 
-/// `ln(|gamma(x)|)` for a finite `x` that is no pole, and a number with the sign of `gamma(x)`, which at a pole is zero.
+/// `ln(|gamma(x)|)` for a finite `x` that is no pole, and a number with the sign of `gamma(x)`, or zero at a pole.
 fn logarithm_and_sign(x: Number) -> (Twofold, Number) {
     let x = x.to_float(Type::F64);
     // Just below zero the function is 1 / x as well, and a denormal sine would have lost its precision.

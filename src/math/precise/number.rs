@@ -1,5 +1,5 @@
-//! Expressions for any width. An [`Expr`] takes only 32-bit literals, and a [`Number`] wraps one so that a literal takes
-//! the type of the value that it meets.
+//! Expressions for any width. An [`Expr`] takes only 32-bit literals, and a [`Number`] wraps one so that a literal
+//! takes the type of the value that it meets.
 
 use crate::ir::{Builder, Code, Expr, Op, Type, Value};
 use std::ops::{self, Range};

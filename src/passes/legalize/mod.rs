@@ -7,8 +7,8 @@
 //! | `i64` | two `i32`s, packed only around an `update` |
 //!
 //! Of the operations on `i32`, bit counts and reversal go, and so does signed division by a constant. Other division
-//! is left for wave formation to [`divide`]. Conversions stay only between floats and signed 32-bit integers, and between float widths. Reads,
-//! writes and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
+//! is left for wave formation to [`divide`]. Conversions stay only between floats and signed 32-bit integers, and
+//! between float widths. Reads, writes and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
 
 mod convert;
 mod division;

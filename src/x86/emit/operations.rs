@@ -154,8 +154,8 @@ impl Emitter<'_> {
         self.a.vex(vex::VMASKMOVPS_STORE, register(inst.src[2]), VECTOR_SCRATCH, address(inst), 0);
     }
 
-    /// Loads one lane at a time. That beats `vpgatherdd` on AMD's processors, and several times over on those of Intel's
-    /// whose microcode guards against Gather Data Sampling.
+    /// Loads one lane at a time. That beats `vpgatherdd` on AMD's processors, and several times over on those of
+    /// Intel's whose microcode guards against Gather Data Sampling.
     pub(super) fn gather(&mut self, inst: &Inst<Place>) {
         let (to, base) = (register(inst.dst), register(inst.src[0]));
         let offsets = self.slot_offset(Reg::NONE);
