@@ -121,7 +121,7 @@ impl Workload {
             kernel.run(&range, buffers.iter_mut().map(Into::into).chain([(self.size as i32).into()]))?;
             Ok(())
         })?;
-        Ok((milliseconds, buffers[0].as_slice().to_vec()))
+        Ok((milliseconds, buffers[0].as_mut_slice().to_vec()))
     }
 
     fn on_pocl(&self, inputs: &[Vec<f32>]) -> Measured {

@@ -10,6 +10,6 @@ fn main() -> Result<(), Error> {
     let mut x = Buffer::from_slice(&[1.0f32, 2.0, 3.0, 4.0])?;
     let mut y = Buffer::from_slice(&[0.5f32; 4])?;
     kernel.run(&Range::new([4]), [10.0f32.into(), (&mut x).into(), (&mut y).into()])?;
-    println!("{} gave {:?}", kernel.signature(), y.as_slice::<f32>());
+    println!("{} gave {:?}", kernel.signature(), y.as_mut_slice::<f32>());
     Ok(())
 }

@@ -69,7 +69,7 @@ impl Arg<'_> {
             Self::Value(ty, bytes) if components.is_none_or(|(wanted, _)| *ty == wanted) => {
                 (&bytes[..], components.map_or(size, |(ty, len)| len * ty.bytes()))
             }
-            Self::Buffer(buffer) if components.is_none() => (&*buffer.as_slice(), size),
+            Self::Buffer(buffer) if components.is_none() => (&*buffer.as_mut_slice(), size),
             _ => return None,
         };
         [size as usize, unpadded as usize].contains(&bytes.len()).then_some(bytes)

@@ -33,7 +33,7 @@ impl Buffer {
     ///
     /// # Panics
     /// If `T` is empty, or aligned to more than 64 bytes.
-    pub fn as_slice<T: Pod>(&mut self) -> &mut [T] {
+    pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
         let len = self.size() / size_of::<T>() * size_of::<T>();
         bytemuck::cast_slice_mut(&mut self.0.bytes_mut()[..len])
     }

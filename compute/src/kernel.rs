@@ -80,7 +80,7 @@ impl Kernel {
                 .try_for_each(|(launch, count)| dispatcher.run(&self.programs[launch], *count, &mut memories))
         })?;
         let strings = addresses.map_or(0, |addresses| addresses.start(Addresses::CONSTANT));
-        let logged = Printed::read(log.as_slice(), &self.outline.shader.data, strings);
+        let logged = Printed::read(log.as_mut_slice(), &self.outline.shader.data, strings);
         Ok(Printed {
             text: logged.text + &said.text,
             is_incomplete: logged.is_incomplete || said.is_incomplete,

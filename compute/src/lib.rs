@@ -7,7 +7,7 @@
 //! let mut kernel = Module::new(&std::fs::read("scale.spv")?)?.kernel(None)?;
 //! let mut numbers = Buffer::from_slice(&[1.0f32, 2.0, 3.0])?;
 //! kernel.run(&Range::new([3]), [(&mut numbers).into(), 10.0f32.into()])?;
-//! assert_eq!(numbers.as_slice::<f32>(), [10.0, 20.0, 30.0]);
+//! assert_eq!(numbers.as_mut_slice::<f32>(), [10.0, 20.0, 30.0]);
 //! # Ok(())
 //! # }
 //! ```

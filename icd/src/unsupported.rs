@@ -1,7 +1,6 @@
 //! Commands of features that the device does not offer. They exist, and fail with a message.
 
 use crate::Result;
-
 use crate::device::Device;
 use crate::ffi::{Allocator, New, Object};
 use crate::messenger::Messengers;

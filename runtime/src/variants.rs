@@ -2,7 +2,6 @@
 
 use crate::span::Addresses;
 use crate::{Compiler, Dispatcher, Grid, OutOfMemory, Program};
-
 use std::sync::OnceLock;
 use tachylite::Bound;
 use tachylite::image::Statics;

@@ -6,7 +6,6 @@
 use crate::Cancellation;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
-
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};

@@ -125,7 +125,7 @@ impl Contents {
 
     fn swap(&mut self) {
         if let Some(size) = self.swapped {
-            self.buffer.as_slice::<u8>().chunks_mut(size).for_each(<[u8]>::reverse);
+            self.buffer.as_mut_slice::<u8>().chunks_mut(size).for_each(<[u8]>::reverse);
         }
     }
 
@@ -134,7 +134,7 @@ impl Contents {
         let draft = draft_for(target)?;
         let mut file = draft.as_ref().map_or_else(|| File::create(target), |draft| draft.as_file().try_clone())?;
         file.write_all(&self.header)?;
-        file.write_all(self.buffer.as_slice())?;
+        file.write_all(self.buffer.as_mut_slice())?;
         Ok(draft)
     }
 }

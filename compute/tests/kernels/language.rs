@@ -14,7 +14,7 @@ fn check(file: &str, arguments: &[&str]) {
             let [mut report, mut memory] = [8, 4096].map(|bytes| Buffer::zeroed(bytes).unwrap());
             let arguments = [(&mut report).into(), (&mut memory).into(), Arg::Local(1024), 0.into()];
             kernel.run(&Range::new([ITEMS]).local([ITEMS]), arguments).unwrap();
-            let &mut [line, passed] = report.as_slice::<u32>() else { unreachable!() };
+            let &mut [line, passed] = report.as_mut_slice::<u32>() else { unreachable!() };
             assert!(line != 0 || passed >= ITEMS && passed.is_multiple_of(ITEMS), "{name}, {way}: {passed} checks ran");
             if line != 0 {
                 eprintln!("{file}:{line} fails with {way}");
@@ -63,8 +63,11 @@ fn what_only_assembly_has() {
     let bytes = tools::to_bytes(&tools::assemble(&source("assembled.spvasm")).unwrap());
     let x = 0xffff_0000_8001_0f07u64;
     let mut words = Buffer::from_slice(&[x; 16]).unwrap();
-    words.as_slice::<u64>()[3] = 0;
+    words.as_mut_slice::<u64>()[3] = 0;
     Module::new(&bytes).unwrap().kernel(None).unwrap().run(&Range::new([1]), [(&mut words).into()]).unwrap();
     let floats = [7.0, -1e30, -1e30 % 7.0, (-1e30f64).rem_euclid(7.0)].map(f64::to_bits);
-    assert_eq!(words.as_slice::<u64>(), [[x; 4], [3, 7, 9, 25], floats, [-3i64 as u64, x << 32 | 8, 2, 0]].concat());
+    assert_eq!(
+        words.as_mut_slice::<u64>(),
+        [[x; 4], [3, 7, 9, 25], floats, [-3i64 as u64, x << 32 | 8, 2, 0]].concat()
+    );
 }

@@ -34,7 +34,7 @@ fn ids_have_the_width_of_an_address() {
             Module::new(&compile(&source("running.cl"), bits, &["-w"])).unwrap().kernel(Some("built_ins")).unwrap();
         let mut out = Buffer::zeroed(8 * 52).unwrap();
         match kernel.run(&Range::new([2]).offset([u32::MAX.into()]), [(&mut out).into()]) {
-            Ok(_) => assert!(fits && out.as_slice::<u64>()[26] == 1 << 32),
+            Ok(_) => assert!(fits && out.as_mut_slice::<u64>()[26] == 1 << 32),
             Err(error) => assert!(!fits && error.to_string().contains("past 4294967295"), "{error}"),
         }
     }
@@ -57,7 +57,7 @@ fn arguments_of_every_kind_arrive() {
             (1u64 << 50).into(),
         ];
         kernel.run(&Range::new([3]), arguments).unwrap();
-        out.as_slice::<f64>().to_vec()
+        out.as_mut_slice::<f64>().to_vec()
     });
     let row = |b, part, entry| [-3.0, b, 7.0, part, 0.25, entry, 0.5, 2f64.powi(50)];
     assert_eq!(got, [row(1.5, 30.0, 301.0), row(2.5, 30.0, 201.0), row(3.5, 31.0, 101.0)].concat());
@@ -78,7 +78,7 @@ fn global_variables_last_from_run_to_run() {
         [(); 3].map(|()| {
             let mut out = Buffer::zeroed(4).unwrap();
             kernel.run(&Range::new([1]), [(&mut out).into()]).unwrap();
-            out.as_slice::<i32>()[0]
+            out.as_mut_slice::<i32>()[0]
         })
     });
     assert_eq!(counts, [1, 2, 3]);
@@ -98,7 +98,7 @@ fn printf_knows_opencls_conversions() {
     let (printed, status) = MODULES.agreed("formats", |kernel, _| {
         let mut status = Buffer::from_slice(&[9]).unwrap();
         let printed = kernel.run(&Range::new([1]), [(&mut status).into(), 42.into(), 1.25f32.into()]).unwrap();
-        (printed, status.as_slice::<i32>()[0])
+        (printed, status.as_mut_slice::<i32>()[0])
     });
     let want = [
         "-42|   42|42   |0x2a|002A|52|-114|65494|-1099511627776|18446744073709551615|A|%",

@@ -55,7 +55,7 @@ impl Modules {
         self.agreed(name, |kernel, _| {
             let mut buffers = contents.map(|words| Buffer::from_slice(words).unwrap());
             kernel.run(range, buffers.iter_mut().map(Into::into)).unwrap();
-            buffers.map(|mut buffer| buffer.as_slice().to_vec())
+            buffers.map(|mut buffer| buffer.as_mut_slice().to_vec())
         })
     }
 }

@@ -2,7 +2,6 @@
 
 use crate::descriptor::{BoundSet, DYNAMIC_TABLE};
 use tachylite::abi;
-
 use tachylite_runtime::Dispatcher;
 
 pub struct Bindings {

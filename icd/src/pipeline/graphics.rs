@@ -5,7 +5,6 @@ use crate::Result;
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use crate::graphics::settings::FixedFunction;
-
 use ash::vk::{self, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
