@@ -34,8 +34,8 @@ type Walks = SmallVec<[Value; 4]>;
 /// The loops that could read ahead, with their walks.
 pub(super) fn find_walks(function: &Function) -> FxHashMap<Value, Walks> {
     let mut steps = PerValue::new(function, None);
-    let loops = function.values().filter(|&value| function[value].op == Op::Loop);
-    loops.filter_map(|construct| Some((construct, walks_in(function, construct, &mut steps)?))).collect()
+    let with_walks = |construct| Some((construct, walks_in(function, construct, &mut steps)?));
+    function.find_all(Op::Loop).filter_map(with_walks).collect()
 }
 
 /// Returns nothing unless the loop has walks, is small, and has no loop or write in it. `steps` is scratch space for

@@ -2,11 +2,11 @@
 //!
 //! Two registers a value hide the latency of dependent arithmetic and halve the scalar work, as long as the values
 //! still fit in registers and addresses stay affine. Loops of nothing but arithmetic gain even where neither holds:
-//! they wait for results, and spills fit in the gaps. Lanes that walk along runs from a list, such as the rows of a sparse
-//! matrix, lose: the runs differ in length, and a wave takes as long as its longest.
+//! they wait for results, and spills fit in the gaps. Lanes that walk along runs from a list, such as the rows of a
+//! sparse matrix, lose: the runs differ in length, and a wave takes as long as its longest.
 
 use super::ahead::find_walks;
-use crate::ir::{Function, Inst, Op, PerValue, Shader, SystemValue, Value};
+use crate::ir::{Function, Op, PerValue, Shader, SystemValue, Value};
 
 /// The most vectors that the hottest code may have live at once for a wave of two registers.
 const MOST_PRESSURE_FOR_16: i32 = 10;
@@ -44,15 +44,11 @@ fn walks_listed_runs(function: &Function) -> bool {
                 (is_own[phi], is_listed[phi]) = (is_own[arg], is_listed[arg]);
             }
         } else if inst.op != Op::Phi {
-            is_own[value] = is_local_index(inst) || args.iter().any(|&arg| is_own[arg]);
+            is_own[value] = inst.is_system(SystemValue::LocalIndex) || args.iter().any(|&arg| is_own[arg]);
             is_listed[value] = inst.op == Op::Read && is_own[value] || args.iter().any(|&arg| is_listed[arg]);
         }
     }
     walks.values().flatten().any(|&read| is_listed[function.args(read)[1]])
-}
-
-fn is_local_index(inst: &Inst) -> bool {
-    inst.op == Op::System && inst.imm == SystemValue::LocalIndex as u64
 }
 
 struct Profile {
@@ -81,7 +77,7 @@ fn profile(function: &Function) -> Profile {
         depths[value] = depth;
         args.iter().for_each(|&arg| last_use[arg] = value);
         kinds[value] = match (inst.op, args.iter().map(|&arg| kinds[arg]).max().unwrap_or(Kind::Uniform)) {
-            _ if is_local_index(inst) => Kind::Index,
+            _ if inst.is_system(SystemValue::LocalIndex) => Kind::Index,
             (Op::Phi, _) => Kind::Vector,
             (Op::Iadd | Op::Isub | Op::Imul | Op::Shl | Op::Ushr | Op::And, kind) | (_, kind @ Kind::Uniform) => kind,
             _ => Kind::Vector,
