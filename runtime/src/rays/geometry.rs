@@ -123,14 +123,16 @@ impl Geometry {
     }
 
     pub(super) fn source<'a>(&self, addresses: Addresses<'a>) -> Source<'a> {
-        let start = |address| addresses.span(address).skip(self.range.offset as usize);
+        // An address may lie before its buffer until the range's offsets have been added.
+        let past = |address: u64, bytes: u64| addresses.span(address.wrapping_add(bytes));
+        let start = |address| past(address, self.range.offset.into());
         match self.primitives {
             Primitives::Triangles(layout) => {
-                let vertices =
-                    if layout.index_bytes == 0 { start(layout.vertices) } else { addresses.span(layout.vertices) };
-                let matrix = || addresses.span(layout.transform).get_or_zero(self.range.transform_offset as usize);
+                let offset = if layout.index_bytes == 0 { self.range.offset } else { 0 };
+                let skipped = u64::from(offset) + u64::from(self.range.first_vertex) * u64::from(layout.stride);
+                let matrix = || past(layout.transform, self.range.transform_offset.into()).get_or_zero(0);
                 Source::Triangles(Mesh {
-                    vertices: vertices.skip(self.range.first_vertex as usize * layout.stride as usize),
+                    vertices: past(layout.vertices, skipped),
                     indices: start(layout.indices),
                     layout,
                     transform: (layout.transform != 0).then(matrix),
@@ -324,6 +326,10 @@ mod tests {
             corners(Triangles { stride: 16, ..LIST }, Range { offset: 16, ..range }),
             [[4.0, 1.0, 0.0], [6.0, 1.0, 0.0]]
         );
+        let [vertices, indices, transform] = [1, 2, 3].map(|buffer: u64| (buffer << 32) - 64);
+        let early = Triangles { vertices, indices, transform, ..indexed };
+        let range = Range { count: 1, offset: 66, first_vertex: 7, transform_offset: 112 };
+        assert_eq!(corners(early, range), [[8.0, 8.0, 1.0], [16.0, 8.0, 1.0]]);
     }
 
     #[test]
