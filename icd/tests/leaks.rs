@@ -60,20 +60,30 @@ impl Holdings {
 
 /// Checks that `round` gives back all that it takes, once it has warmed up.
 fn assert_steady(rounds: u32, round: impl Fn(u32)) {
+    const SPELLS: usize = 4;
     (0..2).for_each(|_| round(0));
-    let before = Holdings::now();
-    (1..=rounds).for_each(round);
+    let (before, mut numbers) = (Holdings::now(), 1..);
+    let growths: [isize; SPELLS] = std::array::from_fn(|_| {
+        let start = HEAP.0.load(Relaxed);
+        numbers.by_ref().take(rounds as usize / SPELLS).for_each(&round);
+        HEAP.0.load(Relaxed).wrapping_sub(start).cast_signed()
+    });
     let after = Holdings::now();
     let exact = |it: &Holdings| (it.code_bytes, it.threads, it.descriptors);
-    // Tables that grow to their busiest moment, and the C library's spare stacks, differ by less than any leak would.
-    let is_near = after.heap_bytes < before.heap_bytes + 4096 && after.mapped_bytes < before.mapped_bytes + (24 << 20);
-    assert!(exact(&before) == exact(&after) && is_near, "{before:?} became {after:?}");
+    // A worker gets its frame with its first job, whenever that is, and the C library keeps spare stacks. Those are
+    // bounded, and a leak would show in every spell.
+    let is_bounded =
+        after.heap_bytes < before.heap_bytes + (64 << 10) && after.mapped_bytes < before.mapped_bytes + (24 << 20);
+    let is_steady = growths.iter().any(|&bytes| bytes <= 0);
+    assert!(exact(&before) == exact(&after) && is_bounded && is_steady, "{before:?} became {after:?}, by {growths:?}");
 }
 
 #[test]
 fn ten_thousand_rounds_leak_nothing() {
     // SAFETY: it only sets a limit. Otherwise glibc may map an arena of 64 MB for any new thread.
     unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    // SAFETY: this is the only test, so no other thread reads the environment.
+    unsafe { std::env::set_var("TACHYLITE_THREADS", "2") };
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/tests/api/endless.glsl");
     let module = |stage, choice| tools::glslang(&source, &["--target-env", "vulkan1.2", "-S", stage, choice]).unwrap();
     let [compute, vertex, fragment, generation] =
