@@ -220,6 +220,8 @@ impl Target {
 
     /// Reads consecutive words, each at `start` plus four times an index below `len`, from a table held in registers.
     pub fn look_up(&self, b: &mut Builder, types: &[Type], start: u32, indices: Value, len: u32) -> Values {
+        // The base of an unchecked place has the constant part of the offset in it already.
+        let start = if self.size.is_some() { start } else { 0 };
         let component = |(at, &ty): (u32, &Type)| {
             let (first, zero) = (b.i32(start + 4 * at), b.i32(0));
             let skipped = b.pack(Type::I64, first, zero);

@@ -56,6 +56,20 @@ fn a_small_table_may_end_early() {
 }
 
 #[test]
+fn a_table_that_needs_no_check_starts_in_the_right_place() {
+    let body = "var $0 push_constant 256 offset=0
+        %constants: *push_constant = deref_var [$0]
+        %square: i32 = imul %lane, %lane
+        %bit: i32 = and %square, 1
+        %zero: i32 = ushr %bit, 3
+        %element: *push_constant = deref_element [4] %constants, %zero
+        %pointer: *push_constant = deref_member [8] %element
+        %word: i32 = load [push_constant 4] %pointer
+        store [storage 4] %own, %word";
+    check(body, &Vec::from_iter((100..110u32).flat_map(u32::to_le_bytes)), [102; 8]);
+}
+
+#[test]
 fn lanes_that_share_an_atomic_word_see_it_in_turn() {
     let body = "%word: *storage = deref_element [4] %input, 0
         %is_idle: bool = ieq %lane, 2
