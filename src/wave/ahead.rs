@@ -84,17 +84,16 @@ fn walks_in(function: &Function, construct: Value, steps: &mut PerValue<Option<u
 
 fn unroll(function: &Function, walks: &FxHashMap<Value, Walks>) -> Function {
     let mut rewriter = Rewriter::new(function, Effort::Simplify);
-    let mut next = Value(0);
-    while next < function.end() {
-        let value = next;
-        next = value.next();
-        if !rewriter.visit(value) {
+    // The body of a loop that walks is copied along with the loop.
+    let mut resume = Value(0);
+    for value in function.values() {
+        if value < resume || !rewriter.visit(value) {
             continue;
         }
         rewriter.copy(value);
         if let Some(reads) = walks.get(&value) {
-            next = function.back_edge(value).expect("a loop that walks repeats");
-            copy_iterations(&mut rewriter, value, next, reads);
+            resume = function.back_edge(value).expect("a loop that walks repeats");
+            copy_iterations(&mut rewriter, value, resume, reads);
         }
     }
     rewriter.b.finish()
