@@ -2,6 +2,7 @@
 
 mod pipelines;
 mod queries;
+mod stored;
 mod structures;
 
 pub use queries::sensitive_hits;

@@ -57,7 +57,7 @@ fn serialize<'a>(session: &'a Session, structure: &Structure) -> Buffer<'a> {
 }
 
 /// Deserialises into a structure that has room for `like`.
-fn deserialize<'a>(session: &'a Session, data: &Buffer, like: Geometry) -> Structure<'a> {
+pub(super) fn deserialize<'a>(session: &'a Session, data: &Buffer, like: Geometry) -> Structure<'a> {
     let (commands, version) = (session.gpu.structure_commands(), *data.read().first_chunk().unwrap());
     // SAFETY: valid usage.
     let compatibility = unsafe {
