@@ -7,7 +7,7 @@ macro_rules! formats {
     ($($name:ident = $number:literal,)*) => {
         /// A texel format. Names and numbers are those of `VkFormat`.
         #[allow(non_camel_case_types)]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Format {
             $(#[doc = concat!("`VK_FORMAT_", stringify!($name), "`.")] $name = $number,)*
         }
@@ -135,10 +135,21 @@ impl Format {
         Self::ALL.binary_search_by_key(&number, |&format| format as i32).ok()
     }
 
+    /// A small number that identifies the format in a descriptor or an instruction. Zero stands for no format.
+    pub(crate) fn id(self) -> u8 {
+        const _: () = assert!(Format::ALL.len() <= u8::MAX as usize);
+        Self::position(self as i32).expect("every format is listed") as u8 + 1
+    }
+
+    /// The format with an id, as [`crate::ir::ImageOp::Format`] gives it.
+    pub fn from_id(id: u8) -> Option<Self> {
+        Self::ALL.get(usize::from(id).checked_sub(1)?).copied()
+    }
+
     /// The format's row of the table.
     pub fn info(self) -> &'static FormatInfo {
         static TABLE: LazyLock<Vec<FormatInfo>> = LazyLock::new(|| Format::ALL.iter().map(|f| f.describe()).collect());
-        &TABLE[Self::position(self as i32).expect("every format is listed")]
+        &TABLE[usize::from(self.id() - 1)]
     }
 
     /// Whether a [`super::View`] can have this format, for reading, sampling and writing alike. That leaves out

@@ -210,6 +210,7 @@ pub(crate) struct Field {
 impl Field {
     pub const TEXEL_BYTES: Self = Self::new(Word::Texel, 0, 5);
     pub const NUMERIC: Self = Self::new(Word::Texel, 5, 4);
+    pub const FORMAT: Self = Self::new(Word::Texel, 9, 8);
     pub const SKIPS_LAYERS: Self = Self::new(Word::Arrangement, 12, 1);
     pub const SAMPLES: Self = Self::new(Word::Arrangement, 14, 7);
     pub const IS_MIPMAPPED: Self = Self::new(Word::Arrangement, 21, 1);
@@ -313,6 +314,7 @@ impl State {
         if channels[0].bits == 64 {
             channels[..2].copy_from_slice(&[0, 32].map(|offset| Channel { offset, bits: 32 }));
         }
+        self.set(Field::FORMAT, format.id().into());
         self.set(Field::TEXEL_BYTES, info.block_bytes);
         self.set(Field::NUMERIC, info.numeric as u32);
         for (at, channel) in channels.into_iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use super::generate::{Codec, Descriptor, Filtering, Lookup, Texels, average};
 use super::state::Field;
-use super::{AddressMode, Filter, Format, Numeric, Sampler, State, Statics};
+use super::{AddressMode, Filter, Format, Sampler, State, Statics};
 use crate::ir::{Access, Builder, Code, Dimension, Effort, Expr, Mode, Op, Shader, Stage, SystemValue, Type};
 use crate::passes::{run, sweep::sweep};
 use std::array::from_fn;
@@ -19,9 +19,7 @@ pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
         return bytes;
     }
     let words = Code::with(&mut Builder::new(Effort::Fold, 0), |code| {
-        let codec = Codec::of(code, format);
-        let ty = if info.numeric.is_integer() { Type::I32 } else { Type::F32 };
-        let words = codec.encode(color.map(|bits| code.literal(bits).bitcast(ty)));
+        let words = Codec::of(code, format).encode(color.map(|bits| code.literal(bits)));
         words.map(|word| word.constant().expect("constants fold").to_le_bytes())
     });
     bytes[..16].copy_from_slice(words.as_flattened());
@@ -70,7 +68,7 @@ impl Transfer {
         let id = invocation_id(code);
         let position: [Expr; 3] = from_fn(|axis| to[0][axis].min(to[1][axis]) + id[axis]);
         let is_inside = |axis: usize| position[axis].lt(to[0][axis].max(to[1][axis]));
-        let is_integer = source.codec.is(&[Numeric::Uint, Numeric::Sint]).constant() == Some(1);
+        let is_integer = source.codec.is_integer().constant() == Some(1);
         let ty = if is_integer { Type::I32 } else { Type::F32 };
         (is_inside(0) & is_inside(1)).when([], || {
             let texel = match self {

@@ -3,6 +3,7 @@
 //! The front end puts a `touch` before each access that the module makes, and gives each index the length of its array.
 //! Lowering turns those into `check`s. So nothing that the compiler adds, moves or merges later is ever checked.
 
+use crate::image::Format;
 use serde::{Deserialize, Serialize};
 
 named_enum! {
@@ -105,6 +106,18 @@ pub enum Check {
         verb: Verb,
         /// What the descriptor derives from.
         root: Root,
+    },
+    /// The format that an image instruction expects. The operands are the index in the binding, the descriptor, and
+    /// the id of the view's format.
+    Format {
+        /// What it does.
+        verb: Verb,
+        /// What the descriptor derives from.
+        root: Root,
+        /// The format that a storage image is declared to have.
+        declared: Option<Format>,
+        /// The type of a texel's components, unless the instruction only locates the texel.
+        texel: Option<super::Type>,
     },
     /// An access at a physical address. The operands are the address, one in the region that it is meant for, the
     /// number of its variable or all ones, and the size of the private region.

@@ -207,6 +207,10 @@ impl<'c> Expr<'c> {
         self.max(low).min(high)
     }
 
+    pub fn zero_if_nan(self) -> Self {
+        self.eq(self).select(self, 0.0)
+    }
+
     /// `self * factor + addend`, rounded once.
     pub fn mul_add(self, factor: impl Operand, addend: impl Operand) -> Self {
         self.code.emit(Op::Ffma, Type::F32, &[self.value, factor.to_value(self.code), addend.to_value(self.code)], 0)

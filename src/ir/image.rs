@@ -28,6 +28,8 @@ named_enum! {
         Levels = "levels",
         /// Gives the number of samples.
         Samples = "samples",
+        /// Gives the id of the view's format, for checked mode.
+        Format = "format",
     }
 }
 
@@ -112,9 +114,10 @@ pub struct ImageAccess {
     pub dimension: Dimension,
     /// Whether the image has layers.
     pub arrayed: bool,
-    /// The type of a texel's components: `f32`, `i32` or `i64`. The format decides whether integers are signed.
+    /// The type of a texel's components: `f32`, `i32` or `i64`. The view's format decides what their bits mean.
     pub texel: Type,
-    /// The format that a storage image is declared to have. It overrides the view's.
+    /// The format that a storage image is declared to have. The view's own format decides the result, and this
+    /// one only says which is likely.
     pub format: Option<Format>,
     /// As in [`super::Access::volatile`].
     pub volatile: bool,
@@ -127,7 +130,7 @@ impl ImageAccess {
     pub fn new(op: ImageOp, dimension: Dimension, arrayed: bool, texel: Type) -> Self {
         use ImageOperand::{Component, Coordinates, Image, Sampler, Texel};
         let needed: &[_] = match op {
-            ImageOp::Size | ImageOp::Levels | ImageOp::Samples => &[Image],
+            ImageOp::Size | ImageOp::Levels | ImageOp::Samples | ImageOp::Format => &[Image],
             ImageOp::Read | ImageOp::Locate | ImageOp::Fetch => &[Image, Coordinates],
             ImageOp::Write => &[Image, Coordinates, Texel],
             ImageOp::Sample | ImageOp::Lod => &[Image, Sampler, Coordinates],
@@ -179,7 +182,7 @@ impl ImageAccess {
             ImageOp::Read | ImageOp::Fetch | ImageOp::Sample | ImageOp::Gather => smallvec![self.texel; 4],
             ImageOp::Lod => smallvec![Type::F32; 2],
             ImageOp::Size => smallvec![Type::I32; self.dimension.axes() + usize::from(self.arrayed)],
-            ImageOp::Levels | ImageOp::Samples => smallvec![Type::I32],
+            ImageOp::Levels | ImageOp::Samples | ImageOp::Format => smallvec![Type::I32],
         }
     }
 
@@ -187,7 +190,7 @@ impl ImageAccess {
     pub fn encode(self) -> u64 {
         let texel = TEXEL_TYPES.iter().position(|&(ty, _)| ty == self.texel).expect("a texel has a texel type") as u8;
         let flags = u8::from(self.arrayed) | u8::from(self.volatile) << 1 | texel << 2;
-        let format = Format::ALL.iter().position(|&format| Some(format) == self.format).map_or(u8::MAX, |at| at as u8);
+        let format = self.format.map_or(0, Format::id);
         let [low, high] = self.operands.to_le_bytes();
         u64::from_le_bytes([self.op as u8, self.dimension as u8, flags, format, low, high, 0, 0])
     }
@@ -200,7 +203,7 @@ impl ImageAccess {
             dimension: Dimension::ALL[usize::from(dimension)],
             arrayed: flags & 1 != 0,
             texel: TEXEL_TYPES[usize::from(flags >> 2)].0,
-            format: Format::ALL.get(usize::from(format)).copied(),
+            format: Format::from_id(format),
             volatile: flags & 2 != 0,
             operands: u16::from_le_bytes([low, high]),
         }

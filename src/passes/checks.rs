@@ -139,6 +139,21 @@ impl Lowering<'_> {
             }
             self.emit(&mut rewriter.b, Check::Image { verb, root }, &args);
         }
+        self.format(rewriter, access, image);
+    }
+
+    /// Compares the view's format with what an instruction that reaches texels expects.
+    fn format(&mut self, rewriter: &mut Rewriter, access: ImageAccess, image: Value) {
+        let (verb, texel) = match access.op {
+            ImageOp::Read | ImageOp::Fetch | ImageOp::Sample | ImageOp::Gather => (Verb::Read, Some(access.texel)),
+            ImageOp::Write => (Verb::Write, Some(access.texel)),
+            ImageOp::Locate => (Verb::Update, None),
+            ImageOp::Lod | ImageOp::Size | ImageOp::Levels | ImageOp::Samples | ImageOp::Format => return,
+        };
+        let ((root, index), image) = (self.descriptor(rewriter, image, Mode::Image), rewriter.get(image));
+        let query = ImageAccess::new(ImageOp::Format, access.dimension, access.arrayed, Type::I32);
+        let id = rewriter.b.emit_parts(Op::Image, &query.results(), &[image], query.encode())[0];
+        self.emit(&mut rewriter.b, Check::Format { verb, root, declared: access.format, texel }, &[index, image, id]);
     }
 }
 

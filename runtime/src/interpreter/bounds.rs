@@ -1,9 +1,10 @@
-//! Checked mode: whether an access stays inside what it names.
+//! Checked mode: whether an access stays inside what it names, and expects the format that is there.
 
 use super::memory::Memories;
 use super::reports::{Fault, binding_name, variable_name};
 use tachylite::abi::{ALLOCATION_TABLE, HANDLE_INDEX_BITS};
-use tachylite::ir::{Addresses, Check, Checks, Mode, Root, Shader, Verb};
+use tachylite::image::Format;
+use tachylite::ir::{Addresses, Check, Checks, Mode, Root, Shader, Type, Verb};
 
 pub(super) struct Bounds<'a> {
     pub shader: &'a Shader,
@@ -23,6 +24,11 @@ impl Bounds<'_> {
             }
             (&Check::Image { verb, ref root }, &[element, handle, ref pairs @ ..]) => {
                 self.image(Place { verb, root, element: element as u32, handle: handle as u32 }, pairs.as_chunks().0)
+            }
+            (&Check::Format { verb, ref root, declared, texel }, &[element, handle, id]) => {
+                let place = Place { verb, root, element: element as u32, handle: handle as u32 };
+                // A null descriptor has no format.
+                Format::from_id(id as u8).map_or(Ok(()), |format| self.format(place, format, declared, texel))
             }
             (&Check::Address { verb, bytes }, &[address, root, variable, stack]) => {
                 self.address(verb, bytes, [address, root], variable as usize, stack)
@@ -48,10 +54,14 @@ impl Bounds<'_> {
         }
     }
 
-    fn out_of_range(&self, place: Place, mut detail: String) -> Verdict {
-        if matches!(*place.root, Root::Binding(at) if self.checks.bindings[at].count > 1) {
-            detail += &format!(", in descriptor {}", place.element);
-        }
+    /// Adds which descriptor is meant, if the binding has several.
+    fn with_element(&self, place: Place, detail: String) -> String {
+        let is_array = matches!(*place.root, Root::Binding(at) if self.checks.bindings[at].count > 1);
+        if is_array { format!("{detail}, in descriptor {}", place.element) } else { detail }
+    }
+
+    fn out_of_range(&self, place: Place, detail: String) -> Verdict {
+        let detail = self.with_element(place, detail);
         let in_workgroup = matches!(place.root, Root::Unknown(Mode::Workgroup))
             || matches!(place.root, Root::Variable(variable) if variable.mode == Mode::Workgroup);
         Err(Fault { in_workgroup, ..Fault::out_of_range(place.verb, &self.name(place), detail) })
@@ -122,6 +132,19 @@ impl Bounds<'_> {
             _ => format!("texel ({}) of {}", list(0, ", "), list(1, " x ")),
         };
         self.out_of_range(place, format!("{} {detail}", does(place.verb)))
+    }
+
+    fn format(&self, place: Place, format: Format, declared: Option<Format>, texel: Option<Type>) -> Verdict {
+        let expected = match (declared, texel) {
+            (Some(declared), _) if declared != format => declared.name(),
+            (_, Some(Type::F32)) if format.info().numeric.is_integer() => "floats",
+            (_, Some(Type::I32)) if !format.info().numeric.is_integer() => "integers",
+            (_, Some(Type::I32)) if format.info().channels[0].bits == 64 => "32-bit integers",
+            (_, Some(Type::I64)) if format.info().channels[0].bits != 64 => "64-bit integers",
+            _ => return Ok(()),
+        };
+        let detail = format!("{} a view of {} as {expected}", does(place.verb), format.name());
+        Err(Fault::new(format!("mismatched format of {}", self.name(place)), self.with_element(place, detail)))
     }
 
     fn address(&self, verb: Verb, bytes: u32, [address, root]: [u64; 2], variable: usize, stack: u64) -> Verdict {

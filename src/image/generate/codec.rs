@@ -41,6 +41,12 @@ impl<'c> Channel<'c> {
         self.mask() >> self.is_signed.select(1, 0)
     }
 
+    /// The nearest integer that the channel can hold.
+    fn saturate(self, value: Expr<'c>) -> Expr<'c> {
+        let most = self.most();
+        self.bits.eq(32).select(value, self.is_signed.select(value.clamp(!most, most), value.unsigned_min(most)))
+    }
+
     fn extract(self, words: Words<'c>) -> Expr<'c> {
         let (word, shift) = ((self.offset >> 5).pick(&words), self.offset & 31);
         let signed = (word << (self.spare_bits() - shift)).signed_shr(self.spare_bits());
@@ -82,6 +88,10 @@ impl<'c> Codec<'c> {
         is_among(self.numeric, kinds)
     }
 
+    pub fn is_integer(&self) -> Expr<'c> {
+        self.is(&[Numeric::Uint, Numeric::Sint])
+    }
+
     /// Whether the format is known while generating, so that decoding is short.
     pub fn is_static(&self) -> bool {
         self.numeric.constant().is_some()
@@ -97,26 +107,37 @@ impl<'c> Codec<'c> {
         self.channels.map(|channel| (channel.offset >> 3).pick(&bytes))
     }
 
-    /// The channels as numbers of type `ty`. Those that the format lacks mean nothing until [`Self::complete`].
+    /// The channels as values of type `ty`. Those that the format lacks mean nothing until [`Self::complete`].
+    ///
+    /// The format alone decides between integers and floats, as on a GPU: a shader that expects the other kind gets
+    /// the bits.
     pub fn decode(&self, words: Words<'c>, ty: Type) -> Texel<'c> {
         if ty == Type::I64 {
             return [self.bytes.code.emit(Op::Pack, ty, &[words[0].value, words[1].value], 0); 4];
         }
         let raw = self.channels.map(|channel| channel.extract(words));
-        if ty == Type::I32 {
-            return raw;
+        let floats = || {
+            self.by_kind(
+                || self.decode_fixed(raw),
+                || from_fn(|at| self.decode_float(self.channels[at], raw[at])),
+                || raw.map(|mantissa| mantissa.to_float() * power_of_two(raw[ALPHA] - SHARED_BIAS)),
+            )
+        };
+        if ty.is_float() { floats() } else { (!self.is_integer()).when(raw, || floats().map(|it| it.bitcast(ty))) }
+    }
+
+    /// The format's one, an integer or a float, in a value of type `ty`.
+    fn one(&self, ty: Type) -> Expr<'c> {
+        match ty {
+            Type::I64 => self.bytes.code.number(ty, 1),
+            _ => self.is_integer().select(1, 1f32.to_bits()).bitcast(ty),
         }
-        self.by_kind(
-            || self.decode_fixed(raw),
-            || from_fn(|at| self.decode_float(self.channels[at], raw[at])),
-            || raw.map(|mantissa| mantissa.to_float() * power_of_two(raw[ALPHA] - SHARED_BIAS)),
-        )
     }
 
     /// Supplies the channels that the format lacks. A null descriptor has no alpha either.
     pub fn complete(&self, texel: Texel<'c>) -> Texel<'c> {
         let (code, ty) = (self.bytes.code, texel[0].ty());
-        let (zero, one) = (code.number(ty, 0), code.number(ty, 1));
+        let (zero, one) = (code.number(ty, 0), self.one(ty));
         from_fn(|at| {
             let is_missing = self.channels[at].bits.eq(0) | (ty == Type::I64 && at > 0);
             if at == ALPHA {
@@ -127,38 +148,47 @@ impl<'c> Codec<'c> {
         })
     }
 
-    /// The words of the texel that is nearest to some numbers.
+    /// The components of a view, from the complete channels of its format.
+    pub fn swizzle(&self, view: &Descriptor<'c>, [r, g, b, a]: Texel<'c>) -> Texel<'c> {
+        const _: () = assert!(Swizzle::Zero as u8 == 0 && Swizzle::One as u8 == 1 && Swizzle::A as u8 == 5);
+        let sources = [view.code.number(r.ty(), 0), self.one(r.ty()), r, g, b, a];
+        from_fn(|component| view.field(Field::swizzle(component)).pick(&sources))
+    }
+
+    /// The words of the texel that is nearest to some numbers. As in [`Self::decode`], the format decides whether their
+    /// bits are integers or floats.
     pub fn encode(&self, texel: Texel<'c>) -> Words<'c> {
         let zero = self.bytes.code.literal(0);
-        let raw = match texel[0].ty() {
-            Type::I64 => return [texel[0].unary(Op::Low, Type::I32), texel[0].unary(Op::High, Type::I32), zero, zero],
-            Type::I32 => from_fn(|at| {
-                let (most, value) = (self.channels[at].most(), texel[at]);
-                let clamped = self.channels[at].is_signed.select(value.clamp(!most, most), value.unsigned_min(most));
-                self.channels[at].bits.eq(32).select(value, clamped)
-            }),
-            _ => self.by_kind(
+        if texel[0].ty() == Type::I64 {
+            return [texel[0].unary(Op::Low, Type::I32), texel[0].unary(Op::High, Type::I32), zero, zero];
+        }
+        let integers = || from_fn(|at| self.channels[at].saturate(texel[at].bitcast(Type::I32)));
+        let floats = || {
+            let texel = texel.map(|it| it.bitcast(Type::F32));
+            self.by_kind(
                 || self.encode_fixed(texel),
                 || from_fn(|at| self.encode_float(self.channels[at], texel[at])),
                 || encode_shared_exponent(texel),
-            ),
+            )
         };
+        let raw = self.is_integer().branch(integers, floats);
         self.channels.iter().zip(raw).fold([zero; 4], |words, (channel, value)| channel.insert(words, value))
     }
 
-    /// Keeps floats within what a normalised format can hold.
+    /// Keeps floats within what a normalised format can hold. A NaN becomes zero.
     pub fn saturate(&self, value: Expr<'c>) -> Expr<'c> {
-        let least = self.is(&[Numeric::Snorm]).select(-1.0, 0.0);
-        self.is(&[Numeric::Unorm, Numeric::Snorm, Numeric::Srgb]).select(value.clamp(least, 1.0), value)
+        let raised = self.is(&[Numeric::Snorm]).select(value.zero_if_nan().max(-1.0), value.max(0.0));
+        self.is(&[Numeric::Unorm, Numeric::Snorm, Numeric::Srgb]).select(raised.min(1.0), value)
     }
 
+    /// Generates the arm for the format's kind. Integers take that of floats, which keeps the bits of a single.
     fn by_kind(
         &self,
         fixed: impl FnOnce() -> Texel<'c>,
         float: impl FnOnce() -> Texel<'c>,
         shared_exponent: impl FnOnce() -> Texel<'c>,
     ) -> Texel<'c> {
-        self.is(&[Numeric::Sfloat, Numeric::Ufloat])
+        self.is(&[Numeric::Sfloat, Numeric::Ufloat, Numeric::Uint, Numeric::Sint])
             .branch(float, || self.is(&[Numeric::SharedExponent]).branch(shared_exponent, fixed))
     }
 
@@ -187,7 +217,7 @@ impl<'c> Codec<'c> {
             let (channel, number) = (self.channels[at], texel[at]);
             let most = channel.most().to_float();
             let least = channel.is_signed.select(is_scaled.select(-most - 1.0, -1.0), 0.0);
-            let number = channel.is_signed.select(number.eq(number).select(number, 0.0), number);
+            let number = channel.is_signed.select(number.zero_if_nan(), number);
             let (number, scale) = (number.clamp(least, is_scaled.select(most, 1.0)), is_scaled.select(1.0, most));
             let rounded = number.mul_add(scale, ROUNDER).bitcast(Type::I32);
             // Only depth, which is in red's place, is too wide for that. Its product was rounded twice.
@@ -201,7 +231,7 @@ impl<'c> Codec<'c> {
     /// An unsigned float is a half without its sign and its lowest bits.
     fn decode_float(&self, channel: Channel<'c>, raw: Expr<'c>) -> Expr<'c> {
         let half = self.is(&[Numeric::Ufloat]).select(raw << (-channel.bits + 15), raw) & 0xffff;
-        channel.bits.eq(32).select(raw.bitcast(Type::F32), half.unary(Op::UnpackHalf, Type::F32))
+        (channel.bits.eq(32) | self.is_integer()).select(raw.bitcast(Type::F32), half.unary(Op::UnpackHalf, Type::F32))
     }
 
     fn encode_float(&self, channel: Channel<'c>, number: Expr<'c>) -> Expr<'c> {
@@ -216,13 +246,6 @@ impl<'c> Codec<'c> {
             [number.eq(number).select(half >> (-channel.bits + 15), channel.mask())]
         })[0]
     }
-}
-
-/// The components of a view, from the complete channels of its format.
-pub fn swizzle<'c>(view: &Descriptor<'c>, [r, g, b, a]: Texel<'c>) -> Texel<'c> {
-    const _: () = assert!(Swizzle::Zero as u8 == 0 && Swizzle::One as u8 == 1 && Swizzle::A as u8 == 5);
-    let sources = [view.code.number(r.ty(), 0), view.code.number(r.ty(), 1), r, g, b, a];
-    from_fn(|component| view.field(Field::swizzle(component)).pick(&sources))
 }
 
 fn is_among<'c>(numeric: Expr<'c>, kinds: &[Numeric]) -> Expr<'c> {

@@ -15,8 +15,8 @@ pub(super) use descriptor::Descriptor;
 pub(crate) use {codec::Codec, filter::average};
 pub(super) use {filter::Filtering, sample::Lookup, texels::Texels};
 
-use super::Statics;
 use super::state::{Field, Word};
+use super::{Format, Statics};
 use crate::ir::{Builder, Code, Dimension, Expr, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
 use smallvec::{SmallVec, smallvec};
 
@@ -39,13 +39,13 @@ fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Op
     let group = |operand| access.group(args, operand);
     let single = |operand| group(operand).first().copied();
     let descriptor = |operand| Descriptor::new(group(operand)[0], group(operand)[0].constant().and_then(known));
-    let view = access.format.into_iter().fold(descriptor(ImageOperand::Image), Descriptor::with_format);
+    let view = descriptor(ImageOperand::Image);
     let is_storage = matches!(access.op, ImageOp::Read | ImageOp::Write);
     let texels = Texels::new(view, if is_storage { Mode::Image } else { Mode::Texture }, access.volatile);
     let (coordinates, offset) = (group(ImageOperand::Coordinates), group(ImageOperand::Offset));
     let lod = single(ImageOperand::Lod);
 
-    let place = || {
+    let place = |texels: &Texels<'c>| {
         let mut moved = Exprs::from_slice(coordinates);
         moved.iter_mut().zip(offset).for_each(|(coordinate, &offset)| *coordinate = *coordinate + offset);
         texels.locate(&moved, access.dimension.axes(), lod, single(ImageOperand::Sample))
@@ -58,15 +58,20 @@ fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Op
     let bias = single(ImageOperand::Bias);
     let lookup = Lookup { dimension: access.dimension, coordinates, lod, gradients, bias, min_lod, offset };
     match access.op {
-        ImageOp::Read => texels.load(place(), access.texel).into(),
-        ImageOp::Fetch => codec::swizzle(&view, texels.load(place(), access.texel)).into(),
+        ImageOp::Read => expecting(access.format, texels, |texels| texels.load(place(texels), access.texel)).into(),
+        ImageOp::Fetch => texels.codec.swizzle(&view, texels.load(place(&texels), access.texel)).into(),
         ImageOp::Write => {
-            texels.store(place(), std::array::from_fn(|at| group(ImageOperand::Texel)[at]));
+            expecting(access.format, texels, |texels| {
+                texels.store(place(texels), std::array::from_fn(|at| group(ImageOperand::Texel)[at]));
+                []
+            });
             smallvec![]
         }
         ImageOp::Locate => {
-            let place = place();
-            smallvec![place.exists.select(place.offset, u32::MAX), view.texels()]
+            // An atomic that is wider than the view's texels would reach their neighbours, so it is dropped.
+            let (place, width) = (place(&texels), access.format.map_or(4, |format| format.info().block_bytes));
+            let fits = (texels.codec.bytes & (width - 1)).eq(0);
+            smallvec![(place.exists & fits).select(place.offset, u32::MAX), view.texels()]
         }
         ImageOp::Sample => filtering().sample(lookup).into(),
         ImageOp::Gather => {
@@ -76,7 +81,20 @@ fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Op
         ImageOp::Size => size(&view, access, lod),
         ImageOp::Levels => smallvec![view.word(Word::Levels)],
         ImageOp::Samples => smallvec![view.field(Field::SAMPLES)],
+        ImageOp::Format => smallvec![view.field(Field::FORMAT)],
     }
+}
+
+/// Generates an access in the view's format. Where that is known only at run time, the `declared` format gets a
+/// specialised copy of the access, since the view nearly always has it.
+fn expecting<'c, const N: usize>(
+    declared: Option<Format>,
+    texels: Texels<'c>,
+    access: impl Fn(&Texels<'c>) -> [Expr<'c>; N],
+) -> [Expr<'c>; N] {
+    let Some(format) = declared else { return access(&texels) };
+    let is_declared = texels.view.field(Field::FORMAT).eq(u32::from(format.id()));
+    is_declared.branch(|| access(&texels.with_format(format)), || access(&texels))
 }
 
 fn size<'c>(view: &Descriptor<'c>, access: ImageAccess, level: Option<Expr<'c>>) -> Exprs<'c> {

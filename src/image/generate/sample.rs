@@ -1,6 +1,6 @@
 //! Sampling and gathering: from a shader's coordinates to levels of detail and points in them.
 
-use super::codec::{Texel, swizzle};
+use super::codec::Texel;
 use super::cube::Face;
 use super::filter::Filtering;
 use super::footprint::{Point, WHOLE};
@@ -96,7 +96,7 @@ impl<'c> Filtering<'c> {
     }
 
     fn finish(&self, texel: Texel<'c>) -> Texel<'c> {
-        swizzle(&self.texels.view, self.texels.codec.complete(texel))
+        self.texels.codec.swizzle(&self.texels.view, self.texels.codec.complete(texel))
     }
 
     fn point(&self, Lookup { dimension, coordinates, .. }: Lookup<'_, 'c>) -> Point<'c> {

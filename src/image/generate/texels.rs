@@ -2,6 +2,7 @@
 
 use super::codec::{Codec, Texel, Words};
 use super::descriptor::{Descriptor, Surface};
+use crate::image::Format;
 use crate::image::state::{Field, Word};
 use crate::ir::{Access, Expr, Mode, Type};
 use std::array::from_fn;
@@ -25,6 +26,11 @@ impl<'c> Texels<'c> {
     pub fn new(view: Descriptor<'c>, mode: Mode, volatile: bool) -> Self {
         let volatile = volatile && !mode.is_read_only();
         Self { view, codec: Codec::new(&view), access: Access { volatile, ..Access::new(mode, Type::I32) } }
+    }
+
+    /// The same view, once it is known to have `format`.
+    pub fn with_format(&self, format: Format) -> Self {
+        Self::new(self.view.with_format(format), self.access.mode, self.access.volatile)
     }
 
     /// Finds a texel by its integer coordinates, of which the first `axes` are not a layer.
