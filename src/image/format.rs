@@ -267,6 +267,11 @@ fn parse_channels(name: &str) -> (u32, [Channel; 4]) {
     let layout: String = name.split('_').take_while(|word| parse_numeric(word).is_none()).collect();
     let widths = layout.split(char::is_alphabetic).filter_map(|digits| digits.parse::<u8>().ok());
     let mut fields: Vec<_> = layout.chars().filter(char::is_ascii_alphabetic).zip(widths).collect();
+    // The padding below a channel, as in `R10X6`, counts as part of it. GPUs treat these formats as 16-bit ones, and
+    // video players rely on that to keep samples in the low bits.
+    while let Some(at) = (1..fields.len()).find(|&at| fields[at].0 == 'X') {
+        fields[at - 1].1 += fields.remove(at).1;
+    }
     if name.contains("PACK") {
         let per_word = fields.len() / if name.contains("2PACK") { 2 } else { 1 };
         fields.chunks_mut(per_word).for_each(<[_]>::reverse);
