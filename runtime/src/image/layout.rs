@@ -8,6 +8,15 @@ const CACHE_LINE: u64 = 64;
 /// Rows that are a multiple of this apart crowd into a few sets of the cache, unless a line is left between them.
 const CROWDING_PITCH: u64 = 512;
 
+/// The pitch of rows that would crowd the cache is a line past the multiple. Slightly longer rows get that pitch too,
+/// because `maintenance4` promises that a larger image never needs less memory.
+fn spread(row_bytes: u64) -> u64 {
+    match row_bytes / CROWDING_PITCH {
+        0 => row_bytes,
+        multiple => row_bytes.max(multiple * CROWDING_PITCH + CACHE_LINE),
+    }
+}
+
 /// Names a plane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
@@ -144,8 +153,7 @@ impl ImageLayout {
         let place = |level| {
             let [width, height, layers] = self.shape.blocks(format, level).map(u64::from);
             let row_bytes = width * u64::from(block_bytes);
-            let is_spread = self.shape.spreads_rows && height > 1 && row_bytes.is_multiple_of(CROWDING_PITCH);
-            let row_pitch = row_bytes + if is_spread { CACHE_LINE } else { 0 };
+            let row_pitch = if self.shape.spreads_rows && height > 1 { spread(row_bytes) } else { row_bytes };
             let layer_pitch = row_pitch.saturating_mul(height);
             let sample_pitch = layer_pitch.saturating_mul(layers);
             let offset = self.size.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX);
@@ -194,6 +202,26 @@ mod tests {
     fn only_formats_that_differ_by_sign_are_decoded_twice() {
         let planes = |format| ImageLayout::new(shape(format, [4, 4, 1])).planes.len();
         assert_eq!([Format::R8_SNORM, Format::BC1_RGB_SRGB_BLOCK, Format::BC5_UNORM_BLOCK].map(planes), [1, 2, 3]);
+    }
+
+    #[test]
+    fn a_larger_image_never_needs_less_memory() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for &format in Format::ALL {
+            for grown in 0..6 {
+                let mut counts = [1100, 600, 4, 4, 12, 8].map(|most| random.u32(1..=most));
+                let (spreads_rows, mut before) = (grown == 0 || random.bool(), 0);
+                for count in 1..=[1100, 40, 10, 10, 12, 8][grown] {
+                    counts[grown] = count;
+                    let [width, height, depth, layers, levels, samples] = counts;
+                    let shape =
+                        ImageShape { layers, levels, samples, spreads_rows, ..shape(format, [width, height, depth]) };
+                    let size = ImageLayout::new(shape).size();
+                    assert!(size >= before, "{shape:?}");
+                    before = size;
+                }
+            }
+        }
     }
 
     #[test]
