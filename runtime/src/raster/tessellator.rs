@@ -131,7 +131,7 @@ impl Tessellator {
         match self.domain {
             PrimitiveKind::Isolines => pattern.isolines(&divide(0), &divide(1)),
             PrimitiveKind::Quads => pattern.quad([1, 2, 3, 0].map(divide), [4, 5].map(divide)),
-            _ => pattern.triangle([1, 2, 0].map(divide), &divide(4)),
+            _ => pattern.triangle([0, 1, 2].map(divide), &divide(4)),
         }
         if self.point_mode {
             pattern.primitives.clear();
@@ -142,7 +142,8 @@ impl Tessellator {
     }
 }
 
-/// Points that run once around the domain, from the corner at (0, 0) along v = 0.
+/// Points that run once around the domain: a quad's from (0, 0) along v = 0, and a triangle's from (0, 1) along u = 0.
+/// Vulkan leaves the order open, but where points overlap, programs expect the one that Direct3D gave to GPUs.
 #[derive(Clone, Copy)]
 struct Ring<const SIDES: usize> {
     first: usize,
@@ -222,7 +223,7 @@ impl Pattern {
     /// A point of a triangle, from the weights of the corner at which a side ends and of the one across from it.
     fn point_by_side(&mut self, side: usize, end: u32, opposite: u32) {
         let start = ONE - end - opposite;
-        self.point([[end, opposite], [start, end], [opposite, start]][side]);
+        self.point([[opposite, start], [end, opposite], [start, end]][side]);
     }
 
     fn triangle(&mut self, edges: [Division; 3], inner: &Division) {
@@ -352,6 +353,17 @@ mod tests {
                 assert_eq!(*first, places, "{tessellator:?} {levels:?}");
             }
         }
+    }
+
+    #[test]
+    fn the_points_of_a_triangle_start_at_v_and_end_at_u() {
+        let (tessellator, _) = cases(PrimitiveKind::Triangles, true).next().unwrap();
+        let in_order = |levels| {
+            let Pattern { points, primitives } = pattern(tessellator, levels);
+            Vec::from_iter(primitives.iter().map(|&[point, ..]| points[usize::from(point)]))
+        };
+        assert_eq!(in_order([1.0; 6]), [[0.0, 1.0], [0.0, 0.0], [1.0, 0.0]]);
+        assert_eq!(in_order([2.0, 1.0, 1.0, 1.0, 1.0, 1.0])[..4], [[0.0, 1.0], [0.0, 0.5], [0.0, 0.0], [1.0, 0.0]]);
     }
 
     #[test]
