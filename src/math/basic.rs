@@ -63,6 +63,23 @@ fn remainder(b: &mut Builder, x: Value, y: Value, round: fn(&mut Builder, Value)
     })
 }
 
+/// The minimum, ignoring a NaN as GPUs do. Of two zeros it is either.
+pub(crate) fn min_number(b: &mut Builder, x: Value, y: Value) -> Value {
+    ignoring_nan(b, x, y, Builder::fmin)
+}
+
+/// The maximum, ignoring a NaN as GPUs do. Of two zeros it is either.
+pub(crate) fn max_number(b: &mut Builder, x: Value, y: Value) -> Value {
+    ignoring_nan(b, x, y, Builder::fmax)
+}
+
+/// `pick` already ignores a NaN in its first operand. A constant goes second, so that the test of that one folds away.
+fn ignoring_nan(b: &mut Builder, x: Value, y: Value, pick: fn(&mut Builder, Value, Value) -> Value) -> Value {
+    let (x, y) = if b.as_constant(x).is_some() { (y, x) } else { (x, y) };
+    let (picked, missing) = (pick(b, x, y), is_nan(b, y));
+    b.select(missing, x, picked)
+}
+
 /// The minimum, ignoring a NaN. Negative zero is below positive zero.
 pub(crate) fn nmin(b: &mut Builder, x: Value, y: Value) -> Value {
     extreme(b, x, y, Builder::fmin, Op::Or)

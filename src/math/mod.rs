@@ -14,7 +14,9 @@ mod representation;
 mod tests;
 mod trigonometric;
 
-pub(crate) use basic::{fmod, fract, frem, fsign, inverse_sqrt, is_inf, is_nan, modf, nmax, nmin};
+pub(crate) use basic::{
+    fmod, fract, frem, fsign, inverse_sqrt, is_inf, is_nan, max_number, min_number, modf, nmax, nmin,
+};
 pub(crate) use conversions::{convert_rounded, float_to_integer, integer_to_float, saturate_integer};
 pub(crate) use exponential::{exp, exp2, log, log2, pow};
 pub(crate) use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};

@@ -70,15 +70,15 @@ impl Translator<'_> {
                 let function: Binary = if op == Glsl::Pow { math::pow } else { math::atan2 };
                 self.map(operands, Float, &|b, [x, y]| function(b, x, y))
             }
-            Glsl::FMin => self.map(operands, Float, &|b, [x, y]| b.fmin(y, x)),
-            Glsl::FMax => self.map(operands, Float, &|b, [x, y]| b.fmax(y, x)),
+            Glsl::FMin => self.map(operands, Float, &|b, [x, y]| math::min_number(b, x, y)),
+            Glsl::FMax => self.map(operands, Float, &|b, [x, y]| math::max_number(b, x, y)),
             Glsl::NMin => self.map(operands, Float, &|b, [x, y]| math::nmin(b, x, y)),
             Glsl::NMax => self.map(operands, Float, &|b, [x, y]| math::nmax(b, x, y)),
             Glsl::UMin => self.map(operands, Int, &|b, [x, y]| b.umin(x, y)),
             Glsl::UMax => self.map(operands, Int, &|b, [x, y]| b.umax(x, y)),
             Glsl::SMin => self.map(operands, Int, &|b, [x, y]| b.smin(x, y)),
             Glsl::SMax => self.map(operands, Int, &|b, [x, y]| b.smax(x, y)),
-            Glsl::FClamp => self.map(operands, Float, &clamp(Builder::fmin, Builder::fmax)),
+            Glsl::FClamp => self.map(operands, Float, &clamp(math::min_number, math::max_number)),
             Glsl::NClamp => self.map(operands, Float, &clamp(math::nmin, math::nmax)),
             Glsl::UClamp => self.map(operands, Int, &clamp(Builder::umin, Builder::umax)),
             Glsl::SClamp => self.map(operands, Int, &clamp(Builder::smin, Builder::smax)),

@@ -36,6 +36,17 @@ fn integers() {
 }
 
 #[test]
+fn min_max_and_clamp_ignore_a_nan() {
+    check(&[
+        "max(nan, 0.0) == 0 && max(0.0, nan) == 0 && min(nan, 1.0) == 1 && min(1.0, nan) == 1",
+        "max(nan, f - 2) == -2 && max(f - 2, nan) == -2 && min(nan, f + 2) == 2 && min(f + 2, nan) == 2",
+        "max(double(nan), f + 3) == 3 && min(float16_t(f + 3), float16_t(nan)) == 3.0hf",
+        "clamp(nan, 0.0, 1.0) == 0 && clamp(f + 2, nan, 5.0) == 2 && clamp(f + 2, 0.0, nan) == 2",
+        "isnan(max(nan, -nan)) && max(f + 1, f + 2) == 2 && min(3.0, f + 2) == 2",
+    ]);
+}
+
+#[test]
 fn extended_arithmetic() {
     let source = "void main() {
         uint x = words[0], y = words[1];
