@@ -107,6 +107,11 @@ impl Program {
         if let Engine::Native(_) = self.engine { Backend::Avx2 } else { Backend::Interpreter }
     }
 
+    /// What reports call it, if it was compiled for checked mode.
+    pub(crate) fn name_if_checked(&self) -> Option<String> {
+        matches!(&self.engine, Engine::Interpreted(shader) if shader.checks.is_some()).then(|| self.label.describe())
+    }
+
     /// The nanoseconds that a workgroup is expected to take: at least one.
     pub(crate) fn expected_nanos(&self) -> u64 {
         self.workgroup_nanos.load(Relaxed).max(1).into()

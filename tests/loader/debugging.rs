@@ -8,7 +8,7 @@ use crate::shaders;
 use ash::vk::{self, DescriptorType as Type, ImageUsageFlags as Usage};
 use tachylite_harness::{Buffer, Dispatch, KernelOptions, tools};
 
-const CHECKED: &[(&str, &str)] = &[("TACHYLITE_CHECK", "1")];
+pub const CHECKED: &[(&str, &str)] = &[("TACHYLITE_CHECK", "1")];
 const FILL: u32 = 0x5a5a_5a5a;
 
 /// What `wild.glsl` reaches through set 1. Its buffers are ranges of one, with words between them that are not its own.

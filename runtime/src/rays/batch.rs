@@ -4,7 +4,7 @@
 //! shader, and each shader runs once, on a batch of those that chose it.
 
 use super::launch::Launch;
-use super::{Fault, halves, joined};
+use super::{Fault, MOST_RECURSION, halves, joined};
 use crate::host::Words;
 use crate::program::Frame;
 use smallvec::SmallVec;
@@ -284,8 +284,11 @@ impl Batch<'_> {
         let Queue { mut rays, mut callees, mut calls, reports } = std::mem::take(&mut self.queue);
         if !rays.is_empty() {
             let Level { launch, depth, ref mut frames } = self.below;
-            if depth == launch.pipeline.most_recursion {
-                return Err(Fault::Recursion(depth));
+            // GPUs only size their stacks by the pipeline's depth, and programs that state too little mostly run.
+            if depth == MOST_RECURSION {
+                return Err(Fault::Recursion);
+            } else if depth == launch.pipeline.most_recursion {
+                launch.note_recursion(self.calls[0].shader, rays.iter().map(|ray| ray.launch_id));
             }
             Level { launch, depth: depth + 1, frames }.trace(&mut rays)?;
         }

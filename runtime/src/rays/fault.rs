@@ -1,5 +1,6 @@
 //! What can go wrong with rays.
 
+use super::MOST_RECURSION;
 use super::launch::MOST_NESTING;
 use crate::OutOfMemory;
 use std::fmt;
@@ -23,8 +24,8 @@ pub enum Fault {
     TooSmall(u64),
     /// A shader binding table holds a handle of another pipeline, or no handle.
     ForeignHandle,
-    /// Rays are traced more deeply than the pipeline's limit.
-    Recursion(u32),
+    /// Rays are traced more deeply than the device's limit.
+    Recursion,
     /// Callable shaders call each other too deeply.
     Nesting,
     /// The host refused to give memory.
@@ -52,9 +53,7 @@ impl fmt::Display for Fault {
                 write!(f, "an acceleration structure needs {bytes} bytes, and its place has fewer")
             }
             Self::ForeignHandle => f.write_str("a shader binding table holds a handle that is not this pipeline's"),
-            Self::Recursion(limit) => {
-                write!(f, "rays recurse past the pipeline's maxPipelineRayRecursionDepth of {limit}")
-            }
+            Self::Recursion => write!(f, "rays recurse past the device's maxRayRecursionDepth of {MOST_RECURSION}"),
             Self::Nesting => write!(f, "ray tracing shaders call each other past the limit of {MOST_NESTING} levels"),
             Self::OutOfMemory => f.write_str("no memory to build acceleration structures or trace rays in"),
         }

@@ -4,6 +4,7 @@ use super::batch::{Call, Level, Task};
 use super::pipeline::{HANDLE_BYTES, Pipeline};
 use super::{Fault, Tracer};
 use crate::cancellation::Flag;
+use crate::journal::{Finding, Heading};
 use crate::program::Frame;
 use crate::span::Addresses;
 use crate::{Backend, Dispatcher, FloatMode, Program};
@@ -95,6 +96,18 @@ impl Launch<'_> {
         let offset = record.saturating_mul(stride);
         let shader = self.pipeline.shader(self.addresses.span(address).get_or_zero(offset as usize), stage)?;
         Ok(shader.map(|shader| Call { shader, task, record: address + offset + HANDLE_BYTES as u64 }))
+    }
+
+    /// In checked mode, reports that some invocations of a shader trace rays past the pipeline's depth.
+    #[cold]
+    pub fn note_recursion(&self, shader: u32, ids: impl Iterator<Item = [u32; 3]>) {
+        let Some(shader) = self.programs[shader as usize].name_if_checked() else { return };
+        let heading = Heading { shader, line: None, title: "recursion past maxPipelineRayRecursionDepth".into() };
+        let limit = self.pipeline.most_recursion;
+        for [x, y, z] in ids {
+            let example = format!("launch index ({x}, {y}, {z}) traces a ray at depth {} of {limit}", limit + 1);
+            self.flag.journal.note(heading.clone(), Finding { count: 1, rank: [z, y, x].map(u64::from), example });
+        }
     }
 
     pub fn tracer(&self) -> Tracer<'_> {

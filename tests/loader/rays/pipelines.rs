@@ -1,7 +1,9 @@
 //! Ray tracing pipelines, with the shaders of `shaders/tests/rays/pipeline.glsl`.
 
 use super::{FIRST_HIT, OPAQUE, SKIP_CLOSEST_HIT, assert_lost, triangles, wall};
+use crate::debugging::CHECKED;
 use crate::session::{STORAGE, Session, binding, range, write};
+use crate::settings::is_rerun_with;
 use crate::shaders;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::{Pod, Zeroable};
@@ -138,20 +140,32 @@ fn an_intersection_shader_learns_what_became_of_each_report() {
     assert_eq!(outcome(&[], 0, 0), (0, [0.0; 5]));
 }
 
+/// Launches rays that recurse to a `depth`, in a pipeline that states a `limit`.
+fn recurse_to(session: &Session, depth: u32, limit: u32) -> Result<Vec<Payload>, Error> {
+    let [_part, world] = scene(session, &[triangles(&[wall(1.0)], true)]);
+    let kernel = kernel(session, [&[(&[generate()], 0)], &[], &[(&[], 0), (&[recurse()], 0)], &[]], limit);
+    launch(session, &kernel, [12, 9, 1], &push_constants(world.address(), 0, depth))
+}
+
 #[test]
 fn rays_recurse_to_the_limit_and_no_further() {
-    for (limit, depth) in [(31, 31), (4, 5)] {
-        let session = Session::with_rays();
-        let [_part, world] = scene(&session, &[triangles(&[wall(1.0)], true)]);
-        let kernel = kernel(&session, [&[(&[generate()], 0)], &[], &[(&[], 0), (&[recurse()], 0)], &[]], limit);
-        let outcome = launch(&session, &kernel, [12, 9, 1], &push_constants(world.address(), 0, depth));
-        if depth > limit {
-            assert_lost(&session, outcome, "maxPipelineRayRecursionDepth of 4");
-            continue;
-        }
-        for (index, payload) in outcome.unwrap().into_iter().enumerate() {
-            assert_eq!((payload.depth, payload.log[0]), if index % 12 < 2 { (0, 0.0) } else { (31, 496.0) });
-        }
+    let session = Session::with_rays();
+    for (index, payload) in recurse_to(&session, 31, 31).unwrap().into_iter().enumerate() {
+        assert_eq!((payload.depth, payload.log[0]), if index % 12 < 2 { (0, 0.0) } else { (31, 496.0) });
+    }
+    assert_lost(&session, recurse_to(&session, 32, 31), "maxRayRecursionDepth of 31");
+}
+
+#[test]
+fn rays_recurse_past_the_pipelines_depth_and_checked_mode_says_so() {
+    is_rerun_with(&[CHECKED]);
+    let session = Session::with_rays();
+    assert_eq!(recurse_to(&session, 5, 2).unwrap(), recurse_to(&session, 5, 5).unwrap());
+    let messages = session.take_messages();
+    assert_eq!(messages.len(), usize::from(std::env::var_os(CHECKED[0].0).is_some()), "{messages:?}");
+    for message in messages {
+        assert!(message.starts_with("tachylite: recursion past maxPipelineRayRecursionDepth\n  90 times"), "{message}");
+        assert!(message.ends_with("launch index (2, 0, 0) traces a ray at depth 3 of 2"), "{message}");
     }
 }
 
