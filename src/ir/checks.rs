@@ -100,7 +100,8 @@ pub enum Check {
         lengths: Vec<u32>,
     },
     /// A use of an image or a sampler. The operands are the index in the binding, the descriptor, and for a single
-    /// texel some pairs of a number and its limit: the level, the sample and each coordinate.
+    /// texel some pairs of a number and its limit: the level, the sample and each coordinate. A query of
+    /// a level's size has only the first pair.
     Image {
         /// What it does.
         verb: Verb,

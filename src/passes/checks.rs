@@ -136,6 +136,9 @@ impl Lowering<'_> {
             if verb != Verb::Use {
                 let operands = rewriter.args(value);
                 args.extend(texel_limits(&mut rewriter.b, access, &operands));
+            } else if let (ImageOp::Size, &[level]) = (access.op, access.group(old_args, ImageOperand::Lod)) {
+                let (level, levels) = (rewriter.get(level), query(&mut rewriter.b, access, ImageOp::Levels, args[1]));
+                args.extend([level, levels]);
             }
             self.emit(&mut rewriter.b, Check::Image { verb, root }, &args);
         }
@@ -151,10 +154,15 @@ impl Lowering<'_> {
             ImageOp::Lod | ImageOp::Size | ImageOp::Levels | ImageOp::Samples | ImageOp::Format => return,
         };
         let ((root, index), image) = (self.descriptor(rewriter, image, Mode::Image), rewriter.get(image));
-        let query = ImageAccess::new(ImageOp::Format, access.dimension, access.arrayed, Type::I32);
-        let id = rewriter.b.emit_parts(Op::Image, &query.results(), &[image], query.encode())[0];
+        let id = query(&mut rewriter.b, access, ImageOp::Format, image);
         self.emit(&mut rewriter.b, Check::Format { verb, root, declared: access.format, texel }, &[index, image, id]);
     }
+}
+
+/// One number about the image that `access` reaches.
+fn query(b: &mut Builder, access: ImageAccess, op: ImageOp, image: Value) -> Value {
+    let query = ImageAccess::new(op, access.dimension, access.arrayed, Type::I32);
+    b.emit_parts(Op::Image, &query.results(), &[image], query.encode())[0]
 }
 
 /// The level, the sample and the coordinates of an instruction's texel, each followed by its limit.
@@ -162,10 +170,9 @@ fn texel_limits(b: &mut Builder, access: ImageAccess, args: &[Value]) -> Values 
     let (group, zero) = (|operand| access.group(args, operand), b.i32(0));
     let [image, level, sample] =
         [ImageOperand::Image, ImageOperand::Lod, ImageOperand::Sample].map(|it| *group(it).first().unwrap_or(&zero));
-    let query = |op| ImageAccess::new(op, access.dimension, access.arrayed, Type::I32);
-    let mut ask = |query: ImageAccess, args: &[Value]| b.emit_parts(Op::Image, &query.results(), args, query.encode());
-    let [levels, samples] = [ImageOp::Levels, ImageOp::Samples].map(|op| ask(query(op), &[image])[0]);
-    let extent = ask(query(ImageOp::Size).with(ImageOperand::Lod), &[image, level]);
+    let [levels, samples] = [ImageOp::Levels, ImageOp::Samples].map(|op| query(b, access, op, image));
+    let size = ImageAccess::new(ImageOp::Size, access.dimension, access.arrayed, Type::I32).with(ImageOperand::Lod);
+    let extent = b.emit_parts(Op::Image, &size.results(), &[image, level], size.encode());
     let mut pairs: Values = smallvec![level, levels, sample, samples];
     for (axis, (&coordinate, limit)) in group(ImageOperand::Coordinates).iter().zip(extent).enumerate() {
         pairs.extend([b.iadd(coordinate, *group(ImageOperand::Offset).get(axis).unwrap_or(&zero)), limit]);

@@ -1,7 +1,7 @@
 //! Wild accesses harm nothing, checked mode says what they were, and shaders can print.
 
 use crate::everywhere::{self, Arguments, STAGES};
-use crate::image::{self, Image};
+use crate::image::{self, Image, ImageShader};
 use crate::session::{STORAGE, Session, binding, range, words, write};
 use crate::settings::{is_rerun_with, rerun};
 use crate::shaders;
@@ -136,9 +136,40 @@ fn checked_mode_tells_races_from_sharing() {
 }
 
 #[test]
+fn checked_mode_reports_a_view_that_a_shader_mistakes() {
+    if !is_rerun_with(&[CHECKED]) {
+        return;
+    }
+    let (session, name) = (Session::new(), "debugging/views.comp");
+    let image =
+        Image::new(&session, image::describe(vk::Format::R8G8B8A8_UNORM, [1; 3], Usage::STORAGE | Usage::SAMPLED));
+    let types = [Type::STORAGE_IMAGE, Type::COMBINED_IMAGE_SAMPLER];
+    let bindings = [0, 1, 2, 3].map(|at| binding(at, types[at as usize / 2], 1));
+    let layout = session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings));
+    let (set, view) = (session.set(layout), [image.view().sampler(image::sampler(&session, Default::default()))]);
+    session.update(&bindings.map(|it| write(set, it.binding, it.descriptor_type).image_info(&view)));
+    let shader = ImageShader::new(&session, name, &[0], layout);
+    session.run(|commands| shader.dispatch(commands, Some(set), [1; 3]));
+    let (messages, remarks) = (session.take_messages(), remarks(name, |_| true));
+    assert_eq!(messages.len(), remarks.len(), "{messages:#?}");
+    for (.., text) in remarks {
+        let (title, detail) = text.split_once(": ").unwrap();
+        assert!(messages.iter().any(|it| it.contains(title) && it.ends_with(detail)), "{text}: {messages:#?}");
+    }
+}
+
+#[test]
 fn correct_shaders_raise_no_report() {
     // A report fails the session that hears it.
-    let tests = ["arithmetic::", "execution::", "memory::", "derivatives::", "rays::pipelines::", "stages::"];
+    let tests = [
+        "arithmetic::",
+        "execution::",
+        "memory::",
+        "image_descriptors::a",
+        "derivatives::",
+        "rays::pipelines::",
+        "stages::",
+    ];
     // Two of those stray on purpose, and one takes too long here.
     let skipped = ["::out_of_bounds", "::device_addresses", "::emitted_strips"].map(|name| ["--skip", name]);
     rerun(CHECKED, &[&tests, skipped.as_flattened()].concat());

@@ -120,7 +120,8 @@ impl Bounds<'_> {
 
     fn image(&self, place: Place, pairs: &[[u64; 2]]) -> Verdict {
         self.descriptor(place)?;
-        let &[[level, levels], [sample, samples], ref coordinates @ ..] = pairs else { return Ok(()) };
+        let &[[level, levels], ref in_level @ ..] = pairs else { return Ok(()) };
+        let (&[sample, samples], coordinates) = in_level.split_first().unwrap_or((&[0, 1], &[]));
         let list = |side: usize, between| {
             coordinates.iter().map(|pair| (pair[side] as i32).to_string()).collect::<Vec<_>>().join(between)
         };

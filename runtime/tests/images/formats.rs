@@ -46,6 +46,7 @@ fn known_colours_have_known_bytes() {
         (A8B8G8R8_SNORM_PACK32, [-3.0, 1.0, f32::NAN, 0.5], &[0x81, 0x7f, 0, 64]),
         (A8_UNORM, [0.0, 0.0, 0.0, 0.2], &[51]),
         (R4G4_UNORM_PACK8, [1.0, 0.2, 0.0, 0.0], &[0xf3]),
+        (R10X6_UNORM_PACK16, [877.0 / 65535.0, 0.0, 0.0, 0.0], &[0x6d, 0x03]),
         (R5G6B5_UNORM_PACK16, [1.0, 0.0, 0.0, 0.0], &[0x00, 0xf8]),
         (A1B5G5R5_UNORM_PACK16, [1.0, 0.0, 0.0, 1.0], &[0x1f, 0x80]),
         (A4R4G4B4_UNORM_PACK16, [0.2, 0.4, 0.6, 0.8], &[0x69, 0xc3]),
@@ -107,8 +108,12 @@ fn check_round_trips(kernel: &Kernel, formats: impl Iterator<Item = Format>, num
 }
 
 fn copying(sign: &str, bits: &str) -> Kernel {
+    copying_as("", sign, bits)
+}
+
+fn copying_as(layout: &str, sign: &str, bits: &str) -> Kernel {
     Kernel::new(
-        &format!("BIND(0) readonly {sign}image1D from; BIND(1) writeonly {sign}image1D to;"),
+        &format!("{layout} BIND(0) readonly {sign}image1D from; {layout} BIND(1) writeonly {sign}image1D to;"),
         &format!(
             "{sign}vec4 texel = imageLoad(from, int(a.x)); imageStore(to, int(a.x), texel); result = {bits}(texel);"
         ),
@@ -127,6 +132,32 @@ fn every_integer_format_decodes_and_survives_a_round_trip() {
     check_round_trips(&copying("i", "uvec4"), convertible(|numeric| numeric == Numeric::Sint), |bits| {
         (bits as i32).into()
     });
+}
+
+#[test]
+fn the_view_decides_the_format_whatever_the_shader_declares() {
+    use Format::*;
+    let floats = [R8_UNORM, R8G8B8A8_UNORM, B8G8R8A8_UNORM, R16G16_SFLOAT, R16G16B16A16_SFLOAT, R32G32B32A32_SFLOAT];
+    for layout in ["layout(r8)", "layout(rgba16f)"] {
+        let kernel = copying_as(layout, "", "floatBitsToUint");
+        check_round_trips(&kernel, floats.into_iter(), |bits| f32::from_bits(bits).into());
+        // Where the shader has floats for integers, or the other way round, the bits pass as they are.
+        check_round_trips(&kernel, [R8G8_UINT, R32_UINT].into_iter(), f64::from);
+    }
+    let kernel = copying_as("layout(r32ui)", "u", "uvec4");
+    check_round_trips(&kernel, [R8_UINT, R32_UINT, R16G16B16A16_UINT].into_iter(), f64::from);
+    check_round_trips(&kernel, [R8G8_SINT].into_iter(), |bits| (bits as i32).into());
+    check_round_trips(&kernel, [R8G8B8A8_UNORM, R32_SFLOAT].into_iter(), |bits| f32::from_bits(bits).into());
+}
+
+#[test]
+fn padded_channels_keep_their_low_bits() {
+    use Format::*;
+    let kernel = Kernel::sampling("sampler1D", "texelFetch(picture, int(a.x), 0)");
+    let inputs: Vec<_> = (0..64).map(|at| words(&[at])).collect();
+    let read = |format| kernel.run_floats(&Image::packed(format, [256, 1, 1], &Vec::from_iter(0..=255)), &inputs);
+    assert_eq!([R10X6_UNORM_PACK16, R12X4_UNORM_PACK16].map(read), [R16_UNORM; 2].map(read));
+    assert_eq!([R10X6G10X6_UNORM_2PACK16, R12X4G12X4_UNORM_2PACK16].map(read), [R16G16_UNORM; 2].map(read));
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn fetches_check_their_level_and_sample() {
 #[test]
 fn a_null_descriptor_gives_zeros() {
     let kernel = Kernel::new(
-        "BIND(0) sampler2D sampled; BIND(0) image2D stored;",
+        "BIND(0) sampler2D sampled; layout(r32f) BIND(0) image2D stored;",
         "imageStore(stored, ivec2(0), vec4(1));
         vec4 texels = textureLod(sampled, fa.xy, 1) + texelFetch(sampled, ivec2(0), 0) + imageLoad(stored, ivec2(0));
         result = floatBitsToUint(texels) + textureSize(sampled, 0).x + textureQueryLevels(sampled);",
@@ -96,8 +96,10 @@ fn sizes_shrink_with_levels_but_layers_do_not() {
         result = uvec4(textureSize(cubes, lod).yz, textureSize(volume, lod).z, textureSize(rows, lod).y);
         result.x += 100 * textureQueryLevels(cubes);",
     );
-    let found = kernel.run(&mut [Image::floats([5, 5, 12], 4, |_, _| 0.0)], &[0, 1, 3].map(|lod| words(&[lod])));
-    assert_eq!(found, [[405, 2, 12, 12], [402, 2, 6, 12], [401, 2, 1, 12]]);
+    let levels = [0, 1, 3, 4, 32, MINUS_ONE].map(|lod| words(&[lod]));
+    let found = kernel.run(&mut [Image::floats([5, 5, 12], 4, |_, _| 0.0)], &levels);
+    assert_eq!(found[..3], [[405, 2, 12, 12], [402, 2, 6, 12], [401, 2, 1, 12]]);
+    assert_eq!(found[3..], [[400, 0, 0, 0]; 3]);
 }
 
 #[test]
@@ -116,6 +118,16 @@ fn atomics_reach_their_texel() {
     assert_eq!(kernel.run(&mut images, &[words(&[12]), words(&[7])]), [[5, 6, 0, 0], [12, 12, 0, 0]]);
     assert_eq!(images[0].bytes, bytes_of(&[20, 12, 8, 4, 7, 12]));
     assert_eq!(images[1].bytes, bytes_of(&[0, 1f32.to_bits()]));
+}
+
+#[test]
+fn an_atomic_finds_its_texel_by_the_view_and_leaves_the_others_alone() {
+    let kernel = Kernel::new("layout(r32ui) BIND(0) uimageBuffer texels;", "imageAtomicAdd(texels, 1, 0x1010101);");
+    for (format, wanted) in [(Format::R8G8B8A8_UNORM, 0b10), (Format::R32G32_UINT, 0b100), (Format::R16_UINT, 0)] {
+        let mut images = [Image::packed(format, [8, 1, 1], &[])];
+        kernel.run(&mut images, &[words(&[])]);
+        assert_eq!(images[0].bytes[..16], bytes_of(&[0, 1, 2, 3].map(|word| (wanted >> word & 1) * 0x101_0101)));
+    }
 }
 
 #[test]

@@ -101,5 +101,6 @@ fn size<'c>(view: &Descriptor<'c>, access: ImageAccess, level: Option<Expr<'c>>)
     let (axes, level) = (access.dimension.axes(), level.unwrap_or(view.code.literal(0)));
     let extent = view.surface(level, axes).extent;
     let layers = if access.dimension == Dimension::Cube { extent[2] / sample::CUBE_FACES } else { extent[2] };
-    extent[..axes].iter().copied().chain(access.arrayed.then_some(layers)).collect()
+    let exists = level.eq(0) | level.unsigned_lt(view.word(Word::Levels));
+    extent[..axes].iter().copied().chain(access.arrayed.then_some(layers)).map(|size| exists.select(size, 0)).collect()
 }
