@@ -7,3 +7,4 @@ mod instructions;
 mod model;
 mod sampling;
 mod transfers;
+mod wild;

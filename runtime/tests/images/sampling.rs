@@ -17,7 +17,7 @@ fn fraction(random: &mut Rng, low: i32, high: i32, steps: u32) -> f32 {
     low as f32 + random.u32(..(high - low) as u32 * steps + 1) as f32 / steps as f32
 }
 
-fn random_image(random: &mut Rng, axes: usize) -> Image {
+pub fn random_image(random: &mut Rng, axes: usize) -> Image {
     use AddressMode::*;
     use Format::*;
     let format = random
@@ -249,15 +249,4 @@ fn cubes_have_no_seams() {
     }
     image.sampler = Sampler { seamed_cubes: true, address: [AddressMode::ClampToEdge; 3], ..trilinear() };
     assert_eq!(kernel.run_red(&image, &[&[1.0, 1.0, 1.0]]), [number([3, 0, 10])]);
-}
-
-#[test]
-fn wild_coordinates_stay_in_the_image() {
-    let kernel = Kernel::sampling("sampler2DArray", "textureLod(picture, fa.xyz, fa.w)");
-    let mut image = Image::floats([5, 3, 2], 3, |_, _| 7.0);
-    for mode in [AddressMode::Repeat, AddressMode::MirroredRepeat, AddressMode::MirrorClampToEdge] {
-        image.sampler = Sampler { address: [mode; 3], max_lod: 9.0, ..Sampler::default() };
-        let cases: [&[f32]; 4] = [&[f32::NAN; 4], &[f32::INFINITY; 4], &[-3e38; 4], &[1e9; 4]];
-        assert_eq!(kernel.run_red(&image, &cases), [7.0; 4]);
-    }
 }

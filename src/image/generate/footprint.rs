@@ -80,6 +80,8 @@ impl<'c> Footprint<'c> {
         let span = |axis: usize| {
             let extent = surface.extent[axis];
             let (position, size) = (point.position[axis], extent.to_float());
+            // Anisotropic taps, and directions that are zero or not finite, can lie far off a cube's face.
+            let position = crosses_edges.select(position.clamp(0.0, 1.0), position);
             let scale = sampler.flag(Field::IS_UNNORMALIZED).select(1.0, size);
             let mode = is_seamless.select(AddressMode::ClampToEdge as u32, sampler.field(Field::address(axis)));
             let any_span = || {
@@ -87,12 +89,12 @@ impl<'c> Footprint<'c> {
                     Kind::Nearest => position * scale,
                     _ => position.mul_add(scale, -0.5),
                 };
-                let weight = ((at - at.floor()) * WHOLE as f32).round();
+                let weight = (fraction(at) * WHOLE as f32).round();
                 let first = offset.get(axis).map_or(at.floor(), |offset| at.floor() + offset.to_float());
                 let marks_outside = crosses_edges | mode.eq(AddressMode::ClampToBorder as u32);
                 let [first, second] = [first, first + 1.0].map(|texel| {
                     let inside = wrap(mode, texel, size);
-                    let kept = crosses_edges.select(texel.clamp(-1.0, size), inside);
+                    let kept = crosses_edges.select(texel, inside);
                     (kept.to_int(), marks_outside & inside.ne(texel))
                 });
                 [first.0, second.0, first.1, second.1, weight.to_int()]
@@ -200,10 +202,16 @@ impl<'c> Footprint<'c> {
     }
 }
 
+/// The fractional part of a coordinate. That of a NaN or an infinity is zero, which keeps taps inside the image and
+/// their weights finite.
+fn fraction(coordinate: Expr) -> Expr {
+    (coordinate - coordinate.floor()).max(0.0)
+}
+
 /// The words of a [`Span`] that repeats or is clamped to the edge, which most are, in fixed point.
 fn plain_span<'c>(position: Expr<'c>, scale: Expr<'c>, extent: Expr<'c>, repeats: Expr<'c>) -> [Expr<'c>; 5] {
     let (last, inside) = (extent - 1, position.code.literal(false));
-    let position = repeats.select(position - position.floor(), position);
+    let position = repeats.select(fraction(position), position);
     let rounded = position.mul_add(scale * WHOLE as f32, ROUNDER - (WHOLE / 2) as f32);
     let rounded = repeats.select(rounded, rounded.clamp(ROUNDER, last.to_float().mul_add(WHOLE as f32, ROUNDER)));
     let steps = rounded.bitcast(Type::I32) - ROUNDER.to_bits();

@@ -85,7 +85,8 @@ impl<'c> Filtering<'c> {
 
     /// The least and the greatest level of detail.
     fn lod_limits(&self, lookup: Lookup<'_, 'c>) -> [Expr<'c>; 2] {
-        [lookup.min_lod.into_iter().fold(self.sampler.float(Word::MinLod), Expr::max), self.sampler.float(Word::MaxLod)]
+        let [least, greatest] = [Word::MinLod, Word::MaxLod].map(|word| self.sampler.float(word));
+        [lookup.min_lod.map_or(least, |given| given.max(least)), greatest]
     }
 
     /// The level of the view for a level of detail. Clamping the limits leaves one clamp to do in each lane.
