@@ -34,8 +34,8 @@ impl ColorWrite {
                     from_fn(|at| argument(code, Type::F32, offset_of!(FragmentArguments, blend_constants) + 4 * at));
                 let [source, second, constant] =
                     [sources[0], sources[1], constant].map(|color| color.map(|value| codec.saturate(value)));
-                let terms =
-                    Terms { source, second, constant, destination: codec.complete(codec.decode(old, Type::F32)) };
+                let destination = codec.complete(codec.decode(old, Type::F32));
+                let terms = Terms { source, second, constant, destination, is_snorm: info.numeric == Numeric::Snorm };
                 from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at))
             }
             _ => sources[0],
@@ -56,6 +56,7 @@ struct Terms<'c> {
     second: Color<'c>,
     constant: Color<'c>,
     destination: Color<'c>,
+    is_snorm: bool,
 }
 
 impl<'c> Terms<'c> {
@@ -97,7 +98,11 @@ impl<'c> Terms<'c> {
             SrcAlphaSaturate if at == ALPHA => one,
             SrcAlphaSaturate => self.source[ALPHA].min(one - self.destination[ALPHA]),
             // Each of the rest is one minus the factor that is numbered just before it.
-            _ => one - self.factor(BlendFactor::ALL[factor as usize - 1], at),
+            _ => {
+                let complement = one - self.factor(BlendFactor::ALL[factor as usize - 1], at);
+                // Factors are clamped to a normalised format's range. Only the complement of a negative one leaves it.
+                if self.is_snorm { complement.min(one) } else { complement }
+            }
         }
     }
 }

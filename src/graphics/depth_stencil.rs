@@ -52,19 +52,22 @@ impl Tests {
     ) -> Expr<'c> {
         let code = covered.code;
         let stored = || pixels.read(TileLayout::DEPTH, 0);
-        let decoded = |format| Codec::of(code, format).decode([stored(); 4], Type::F32)[0];
+        // Depths are compared in the attachment's format, so a bound passes the depth that it would be stored as.
+        let encode = |format, depth| Codec::of(code, format).encode([depth; 4])[0];
+        let test = |format: Format, compare, encoded: Expr<'c>| match format {
+            Format::D32_SFLOAT => passes(compare, encoded.bitcast(Type::F32), stored().bitcast(Type::F32)),
+            _ => passes(compare, encoded, stored() & ((1u32 << format.info().channels[0].bits) - 1)),
+        };
         let mut covered = covered;
         if let Some(format) = self.bounds {
-            let [least, greatest] =
-                [0, 4].map(|at| argument(code, Type::F32, offset_of!(FragmentArguments, depth_bounds) + at));
-            covered = covered & least.le(decoded(format)) & decoded(format).le(greatest);
-        }
-        let encoded = self.depth.map(|(format, _)| Codec::of(code, format).encode([depth; 4])[0]);
-        let depth_passes = match self.depth.zip(encoded) {
-            Some(((Format::D32_SFLOAT, compare), _)) => passes(compare, depth, stored().bitcast(Type::F32)),
-            Some(((format, compare), encoded)) => {
-                passes(compare, encoded, stored() & ((1u32 << format.info().channels[0].bits) - 1))
+            for (at, compare) in [(0, Compare::LessOrEqual), (4, Compare::GreaterOrEqual)] {
+                let bound = argument(code, Type::F32, offset_of!(FragmentArguments, depth_bounds) + at);
+                covered = covered & test(format, compare, encode(format, bound));
             }
+        }
+        let encoded = self.depth.map(|(format, _)| encode(format, depth));
+        let depth_passes = match self.depth.zip(encoded) {
+            Some(((format, compare), encoded)) => test(format, compare, encoded),
             None => code.literal(true),
         };
         let before = encoded.filter(|_| commits && self.writes_depth).map(|encoded| (encoded, stored()));
