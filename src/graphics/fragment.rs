@@ -5,7 +5,9 @@ use super::depth_stencil::Tests;
 use super::interpolate::{Fragments, sample_offset};
 use super::linkage::slots;
 use super::stage::{Entry, Outputs, Traits, build_kernel, invoke, size_of_record, write};
-use super::{COLOR_ATTACHMENTS, Formats, Linkage, MOST_SAMPLES, OutputState, Primitive, Record, Stamp, TileLayout};
+use super::{
+    COLOR_ATTACHMENTS, Formats, Linkage, MOST_SAMPLES, OutputState, Primitive, RasterState, Record, Stamp, TileLayout,
+};
 use crate::ir::{Access, Code, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
 use std::array::from_fn;
 use std::mem::offset_of;
@@ -68,20 +70,20 @@ struct Kernel<'a> {
     tests: Tests,
     colors: Vec<ColorWrite>,
     per_sample: bool,
-    smooth_lines: bool,
+    raster: RasterState,
     /// Whether the tests are done with before the shader runs.
     tests_first: bool,
     /// Whether they also run before it, without effect, to spare it the samples that will fail.
     rehearses_tests: bool,
 }
 
-/// The kernel for a lowered fragment shader, if any. With `smooth_lines`, coverage scales the first colour's alpha.
+/// The kernel for a lowered fragment shader, if any.
 pub fn fragment_kernel(
     shader: Option<&Shader>,
     linkage: &Linkage,
     state: &OutputState,
     formats: &Formats,
-    smooth_lines: bool,
+    raster: RasterState,
 ) -> FragmentKernel {
     assert!(state.samples as usize <= MOST_SAMPLES, "the tile has room for every sample");
     let written = shader.map_or(Vec::new(), |shader| slots(shader, &[Op::Output]));
@@ -111,7 +113,7 @@ pub fn fragment_kernel(
         tests,
         colors: formats.colors.iter().enumerate().filter_map(color).collect(),
         per_sample: state.samples > 1 && shader.is_some() && (state.sample_shading || modes.per_sample),
-        smooth_lines,
+        raster,
         tests_first,
         rehearses_tests: !tests_first && may_test_early && tests.failing_is_harmless(),
     };
@@ -169,6 +171,7 @@ impl Kernel<'_> {
         let fragments = Fragments {
             linkage: self.linkage,
             samples: self.state.samples,
+            has_depth_bias: self.raster.depth_bias,
             primitive: Entry::new(
                 Record::Primitives,
                 field(Type::I32, offset_of!(Stamp, primitive)),
@@ -210,7 +213,7 @@ impl Kernel<'_> {
             let outputs = self.shade(fragments, has_fragment, is_live);
             let mut sources: Vec<Color> =
                 (0..=COLOR_ATTACHMENTS).map(|location| color_output(code, &outputs, location)).collect();
-            if self.smooth_lines && self.is_float(0) {
+            if self.raster.smooth_lines && self.is_float(0) {
                 sources[0][ALPHA] = sources[0][ALPHA].bitcast(Type::F32) * fragments.line_coverage(code);
             }
             let survives = if self.traits.discards {

@@ -29,6 +29,7 @@ const ACROSS: Gradient = gradient(offset_of!(Primitive, across), 4);
 pub(super) struct Fragments<'a> {
     pub linkage: &'a Linkage,
     pub samples: u32,
+    pub has_depth_bias: bool,
     pub primitive: Entry,
     /// The pixel's column and row.
     pub pixel: [Value; 2],
@@ -60,17 +61,29 @@ impl Fragments<'_> {
         self.sample.map(|sample| sample_offset(self.samples, code.wrap(sample)))
     }
 
+    /// From the primitive's origin to an offset from the pixel's centre.
+    fn position<'c>(&self, code: &'c Code, offset: Option<[Expr<'c>; 2]>) -> [Expr<'c>; 2] {
+        let centre = self.centre.map(|at| code.wrap(at));
+        offset.map_or(centre, |offset| [0, 1].map(|axis| centre[axis] + offset[axis]))
+    }
+
     fn gradient<'c>(&self, code: &'c Code, fields: Gradient, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let [origin, along_x, along_y] = fields.map(|field| self.field(code, Type::F32, field));
-        let [x, y] = [0, 1].map(|axis| {
-            offset.map_or(code.wrap(self.centre[axis]), |offset| code.wrap(self.centre[axis]) + offset[axis])
-        });
+        let [x, y] = self.position(code, offset);
         x.mul_add(along_x, y.mul_add(along_y, origin))
     }
 
     /// The depth at an offset from the pixel's centre.
     pub fn depth<'c>(&self, code: &'c Code, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
-        self.clamp_depth(self.gradient(code, DEPTH, offset))
+        let depth = self.gradient(code, DEPTH, offset);
+        let bias = || self.field(code, Type::F32, offset_of!(Primitive, depth_bias));
+        self.clamp_depth(if self.has_depth_bias { depth + bias() } else { depth })
+    }
+
+    fn point_coord<'c>(&self, code: &'c Code, axis: usize, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+        let [origin, step] = [offset_of!(Primitive, point_coord) + 4 * axis, offset_of!(Primitive, point_step)]
+            .map(|field| self.field(code, Type::F32, field));
+        self.position(code, offset)[axis].mul_add(step, origin)
     }
 
     /// How much of its pixel a smooth line covers.
@@ -145,7 +158,7 @@ impl Fragments<'_> {
             (Port::FragCoord, 0 | 1) => code.wrap(self.pixel[axis]).to_float() + in_pixel(),
             (Port::FragCoord, 2) => self.depth(code, offset),
             (Port::FragCoord, _) => self.gradient(code, INVERSE_W, offset),
-            (Port::PointCoord, _) => self.weights(code, Interpolation::Perspective, offset)[axis],
+            (Port::PointCoord, _) => self.point_coord(code, axis, offset),
             (Port::FrontFacing, _) => self.field(code, Type::I32, offset_of!(Primitive, is_front)),
             (Port::PrimitiveId, _) => self.field(code, Type::I32, offset_of!(Primitive, id)),
             (Port::ViewIndex, _) => argument(code, Type::I32, offset_of!(FragmentArguments, view_index)),

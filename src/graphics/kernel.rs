@@ -107,7 +107,7 @@ pub struct Primitive {
     /// What depths are clamped to.
     pub depth_range: [f32; 2],
     /// At the origin, and then the steps along x and y: the depth, the reciprocal of `w`, and the weights of the second
-    /// and the third vertex over `w`. For a point, those are its coordinates.
+    /// and the third vertex over `w`.
     pub gradients: [[f32; 4]; 3],
     /// The offsets of the vertices in [`Record::Vertices`].
     pub vertices: [u32; 3],
@@ -121,6 +121,12 @@ pub struct Primitive {
     pub across: Gradient,
     /// The distance at which nothing is covered any more. It is one for everything else.
     pub reach: f32,
+    /// For a point, `PointCoord` at the origin.
+    pub point_coord: [f32; 2],
+    /// For a point, the step of `PointCoord` from one pixel to the next.
+    pub point_step: f32,
+    /// Added to each depth after it is interpolated. In the gradient, a small bias would be lost to rounding.
+    pub depth_bias: f32,
 }
 
 /// A block of pixels of one primitive: four wide, with a pixel for each of the kernel's lanes. A word follows for each

@@ -112,6 +112,15 @@ pub struct OutputState {
     pub counts_samples: bool,
 }
 
+/// The state of rasterisation that a fragment kernel depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RasterState {
+    /// Whether lines are smooth, so that their coverage scales the first colour's alpha.
+    pub smooth_lines: bool,
+    /// Whether depth bias is on.
+    pub depth_bias: bool,
+}
+
 /// The formats of the planes that are drawn to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Formats {

@@ -1,7 +1,7 @@
 //! Culls and clips primitives, and bins what is left of them.
 
 use super::bins::Bins;
-use super::clip::{CUTTING, Projected, SIDES, Volume, Weights};
+use super::clip::{CUTTING, GUARDS, Planes, Projected, SIDES, VERTICES, Volume, Weights, interpolate};
 use super::geometry::Context;
 use super::scene::Call;
 use super::setup::{Corner, Kind, Outline, PIXEL, Shape, Source, doubled_area, major_axis};
@@ -179,15 +179,24 @@ impl<'a> Binner<'a> {
             3 => self.triangle(vertices, source),
             2 => {
                 self.stippled = if topology.is_list() { 0.0 } else { self.stippled };
-                self.line(vertices[0], vertices[1], source);
+                let [from, to, _] = vertices;
+                let planes = (from.projected.outside | to.projected.outside) & (CUTTING | SIDES);
+                self.line([from, to, from], planes, [VERTICES[0], VERTICES[1]], source);
             }
             _ => self.point(vertices[0], source),
         }
     }
 
-    /// Says which way a triangle faces and what its bias is, unless it is culled.
+    /// Says which way a polygon faces and what its bias is, unless it is culled. `triangle` is the largest piece of it,
+    /// and has that `area`.
     #[inline]
-    fn face(&self, corners: [Corner; 3], area: i64, source: Source) -> Option<Source> {
+    fn face(
+        &self,
+        depths: impl Iterator<Item = f32>,
+        triangle: [Corner; 3],
+        area: i64,
+        source: Source,
+    ) -> Option<Source> {
         let state = &self.context.call.state;
         let is_front = area != 0 && (area > 0) == state.front_is_clockwise;
         if state.culls[usize::from(!is_front)] {
@@ -196,7 +205,7 @@ impl<'a> Binner<'a> {
         let format = self.context.target.depth.map(|plane| plane.format);
         Some(Source {
             is_front,
-            depth_bias: state.depth_bias.filter(|_| area != 0).map_or(0.0, |bias| bias.of(corners, format)),
+            depth_bias: state.depth_bias.map_or(0.0, |bias| bias.of(triangle, depths, format)),
             ..source
         })
     }
@@ -207,8 +216,9 @@ impl<'a> Binner<'a> {
         if planes != 0 {
             return self.cut_triangle(vertices, planes, source);
         }
-        let area = doubled_area(vertices.map(|vertex| vertex.projected.corner.position));
-        let Some(source) = self.face(vertices.map(|vertex| vertex.projected.corner), area, source) else { return };
+        let corners = vertices.map(|vertex| vertex.projected.corner);
+        let area = doubled_area(corners.map(|corner| corner.position));
+        let Some(source) = self.face(corners.iter().map(|corner| corner.depth), corners, area, source) else { return };
         if self.context.call.state.polygon_mode != PolygonMode::Fill {
             return self.wireframe(vertices, source);
         }
@@ -230,7 +240,8 @@ impl<'a> Binner<'a> {
         let area = |piece: &[(Corner, Weights); 3]| doubled_area(piece.map(|(corner, _)| corner.position));
         // Snapping may turn a sliver over, so the largest piece speaks for all.
         let Some(largest) = pieces.clone().max_by_key(|piece| area(piece).abs()) else { return };
-        let Some(source) = self.face(largest.map(|(corner, _)| corner), area(&largest), source) else { return };
+        let depths = corners.iter().map(|(corner, _)| corner.depth);
+        let Some(source) = self.face(depths, largest.map(|(corner, _)| corner), area(&largest), source) else { return };
         if self.context.call.state.polygon_mode != PolygonMode::Fill {
             return self.wireframe(vertices, source);
         }
@@ -242,22 +253,27 @@ impl<'a> Binner<'a> {
         }
     }
 
+    /// Draws the edges or the vertices of what clipping leaves of a triangle. The depth planes and the clip distances
+    /// make new ones. The sides of the view volume only cut them off, as on GPUs, whose guard band hides any there.
     #[cold]
     fn wireframe(&mut self, vertices: [Vertex; 3], source: Source) {
+        let outside = vertices.iter().fold(0, |planes, vertex| planes | vertex.projected.outside);
+        let polygon = self.volume.cut_triangle(outside & CUTTING & !GUARDS, self.words_of(vertices));
+        let sides = outside & (SIDES | GUARDS);
         self.stippled = 0.0;
-        for at in 0..3 {
-            match self.context.call.state.polygon_mode {
-                PolygonMode::Point => self.point(vertices[at], source),
-                _ => self.line(vertices[at], vertices[(at + 1) % 3], source),
+        for (&place, &next) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
+            match (self.context.call.state.polygon_mode, VERTICES.iter().position(|&vertex| vertex == place)) {
+                (PolygonMode::Point, Some(vertex)) => self.point(vertices[vertex], source),
+                (PolygonMode::Point, None) => self.point_between(vertices, sides, place, source),
+                _ => self.line(vertices, sides, [place, next], source),
             }
         }
     }
 
-    fn line(&mut self, from: Vertex, to: Vertex, source: Source) {
-        let vertices = [from, to, from];
-        let (words, planes) =
-            (self.words_of(vertices), (from.projected.outside | to.projected.outside) & (CUTTING | SIDES));
-        let Some(places) = self.volume.cut_line(planes, words) else { return };
+    /// Draws what lies inside `planes` of the line between two places.
+    fn line(&mut self, vertices: [Vertex; 3], planes: Planes, ends: [Weights; 2], source: Source) {
+        let words = self.words_of(vertices);
+        let Some(places) = self.volume.cut_line(planes, words, ends) else { return };
         let [Some(start), Some(end)] = places.map(|place| Some((self.volume.corner_at(place, words)?, place))) else {
             return;
         };
@@ -275,20 +291,26 @@ impl<'a> Binner<'a> {
 
     fn point(&mut self, vertex: Vertex, source: Source) {
         if vertex.projected.outside & (CUTTING | SIDES) == 0 {
-            let size = self
-                .context
-                .call
-                .pipeline
-                .words
-                .point_size
-                .map_or(1.0, |word| f32::from_bits(self.bins.vertices[vertex.word + word]));
-            self.add(
-                Kind::Point { size: if size > 1.0 { size.min(MOST_WIDTH) } else { 1.0 } },
-                [vertex; 3],
-                None,
-                source,
-            );
+            let kind = self.point_of_size(|word| f32::from_bits(self.bins.vertices[vertex.word + word]));
+            self.add(kind, [vertex; 3], None, source);
         }
+    }
+
+    /// Draws a point at a place that clipping has made, if it is inside `planes`.
+    fn point_between(&mut self, vertices: [Vertex; 3], planes: Planes, place: Weights, source: Source) {
+        let words = self.words_of(vertices);
+        if self.volume.contains(planes, words, place)
+            && let Some(corner) = self.volume.corner_at(place, words)
+        {
+            let kind = self.point_of_size(|word| interpolate(place, words, word) as f32);
+            self.add(kind, vertices, Some([(corner, place); 3]), source);
+        }
+    }
+
+    /// A point whose size is what `read` gives for the word of `PointSize`.
+    fn point_of_size(&self, read: impl FnOnce(usize) -> f32) -> Kind {
+        let size = self.context.call.pipeline.words.point_size.map_or(1.0, read);
+        Kind::Point { size: if size > 1.0 { size.min(MOST_WIDTH) } else { 1.0 } }
     }
 
     /// Bins a shape whose corners are its vertices, unless they were `cut`.

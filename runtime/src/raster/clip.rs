@@ -7,7 +7,7 @@ use super::pipeline::VertexWords;
 use super::setup::{Corner, PIXEL};
 use super::{MOST_PIXELS, SUBPIXEL_BITS, State, Viewport};
 use fearless_simd::{f32x4, i32x4, prelude::*};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The least and greatest window coordinate. No edge is then long enough to overflow the arithmetic within a tile.
 const GUARD_BAND: [f32; 2] = [-(MOST_PIXELS as f32) / 2.0 + 512.0, 1.5 * MOST_PIXELS as f32 - 512.0];
@@ -19,7 +19,7 @@ pub(super) const SIDES: Planes = 0xf;
 const NEAR: Planes = 1 << 4;
 const FAR: Planes = 1 << 5;
 const FIRST_GUARD: u32 = 6;
-const GUARDS: Planes = 0xf << FIRST_GUARD;
+pub(super) const GUARDS: Planes = 0xf << FIRST_GUARD;
 const FIRST_CLIP_DISTANCE: u32 = 10;
 const FIRST_CULL_DISTANCE: u32 = 18;
 /// The planes that cut triangles.
@@ -30,6 +30,8 @@ pub(super) const NOWHERE: Planes = 1 << 31;
 /// A place in a primitive: the weight of each vertex.
 pub(super) type Weights = [f64; 3];
 pub(super) type Polygon = SmallVec<[Weights; 8]>;
+/// The places of the vertices themselves.
+pub(super) const VERTICES: [Weights; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 /// A vertex on the screen. The corner means nothing if it is outside a guard plane.
 #[derive(Clone, Copy, Default)]
@@ -148,13 +150,15 @@ impl<'a> Volume<'a> {
 
     /// What lies inside `planes` of a triangle, after Sutherland and Hodgman.
     pub fn cut_triangle(&self, planes: Planes, vertices: [&[u32]; 3]) -> Polygon {
-        let mut polygon: Polygon = smallvec![[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+        let mut polygon = Polygon::from_slice(&VERTICES);
         for distances in self.distances(planes, vertices) {
             let mut kept = Polygon::new();
             for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
-                let [starts_inside, ends_inside] = [from, to].map(|at| mix(at, distances) >= 0.0);
+                let [start, end] = [from, to].map(|at| mix(at, distances));
+                let starts_inside = start >= 0.0;
                 kept.extend(starts_inside.then_some(from));
-                if starts_inside != ends_inside {
+                // A corner that lies on the plane is its own crossing.
+                if starts_inside != (end >= 0.0) && start != 0.0 && end != 0.0 {
                     // Always from the inside, so that triangles agree on the edges that they share.
                     kept.push(if starts_inside {
                         crossing(from, to, distances)
@@ -168,9 +172,9 @@ impl<'a> Volume<'a> {
         polygon
     }
 
-    /// The ends of what lies inside `planes` of the line between the first two vertices.
-    pub fn cut_line(&self, planes: Planes, vertices: [&[u32]; 3]) -> Option<[Weights; 2]> {
-        self.distances(planes, vertices).try_fold([[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]], |[from, to], distances| {
+    /// The ends of what lies inside `planes` of the line between two places.
+    pub fn cut_line(&self, planes: Planes, vertices: [&[u32]; 3], ends: [Weights; 2]) -> Option<[Weights; 2]> {
+        self.distances(planes, vertices).try_fold(ends, |[from, to], distances| {
             match [from, to].map(|at| mix(at, distances) >= 0.0) {
                 [true, true] => Some([from, to]),
                 [true, false] => Some([from, crossing(from, to, distances)]),
@@ -178,6 +182,11 @@ impl<'a> Volume<'a> {
                 [false, false] => None,
             }
         })
+    }
+
+    /// Whether a place lies inside all of `planes`.
+    pub fn contains(&self, planes: Planes, vertices: [&[u32]; 3], place: Weights) -> bool {
+        self.distances(planes, vertices).all(|distances| mix(place, distances) >= 0.0)
     }
 
     /// The corner at a place that is inside the guard planes, unless that is the eye itself.
@@ -189,7 +198,7 @@ impl<'a> Volume<'a> {
                 return Some(projected.corner);
             }
         }
-        let [x, y, z, w] = [0, 1, 2, 3].map(|word| mix(place, vertices.map(|vertex| float(vertex, word).into())));
+        let [x, y, z, w] = [0, 1, 2, 3].map(|word| interpolate(place, vertices, word));
         let [left, top, depth] = [(x, 0), (y, 1), (z, 2)]
             .map(|(at, axis)| at / w * f64::from(self.scale[axis]) + f64::from(self.centre[axis]));
         let position = [left, top].map(|at| snap(at.clamp(GUARD_BAND[0].into(), GUARD_BAND[1].into())));
@@ -199,6 +208,11 @@ impl<'a> Volume<'a> {
             inverse_w: (1.0 / w) as f32,
         })
     }
+}
+
+/// The value of one of the vertices' words at a place.
+pub(super) fn interpolate(place: Weights, vertices: [&[u32]; 3], word: usize) -> f64 {
+    mix(place, vertices.map(|vertex| float(vertex, word).into()))
 }
 
 fn mix(weights: Weights, values: [f64; 3]) -> f64 {

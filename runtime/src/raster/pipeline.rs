@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use tachylite::Bound;
 use tachylite::graphics::{
-    Attribute, Emission, Formats, Linkage, OutputState, Tessellation, control_kernel, evaluation_kernel,
+    Attribute, Emission, Formats, Linkage, OutputState, RasterState, Tessellation, control_kernel, evaluation_kernel,
     fragment_kernel, geometry_kernel, vertex_kernel,
 };
 use tachylite::image::Statics;
@@ -40,7 +40,7 @@ pub struct Pipeline {
     tessellation: Option<TessellationStages>,
     geometry: Option<(Stage<()>, Emission)>,
     fragment: Option<Bound>,
-    fragment_kernels: Kernels<(OutputState, Formats, bool), FragmentProgram>,
+    fragment_kernels: Kernels<(OutputState, Formats, RasterState), FragmentProgram>,
     /// That of the last stage before the rasteriser.
     linkage: Linkage,
     pub(super) words: VertexWords,
@@ -288,7 +288,9 @@ impl Pipeline {
         state: &State,
         formats: &Formats,
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
-        let key = (state.output, *formats, state.line_mode == LineMode::Smooth);
+        let raster =
+            RasterState { smooth_lines: state.line_mode == LineMode::Smooth, depth_bias: state.depth_bias.is_some() };
+        let key = (state.output, *formats, raster);
         let compile = |statics: &[Statics]| {
             let (program, (per_sample, uses, writes)) =
                 self.compiler.program_with_facts((ir::Stage::Fragment, key, statics), || {

@@ -191,19 +191,29 @@ impl Basis {
     }
 }
 
+/// The minimum resolvable difference of a polygon's depths: a bias that changes every depth that is stored.
+fn resolvable_difference(format: Option<Format>, depths: impl Iterator<Item = f32>) -> f32 {
+    match format {
+        Some(Format::D32_SFLOAT) | None => {
+            const EXPONENT: u32 = 0x7f80_0000;
+            let greatest = depths.fold(f32::MIN_POSITIVE.to_bits(), |most, depth| most.max(depth.to_bits() & EXPONENT));
+            f32::from_bits(greatest) * f32::EPSILON
+        }
+        // One step of the format, and enough to outweigh the rounding of the sum. Vulkan allows up to two steps.
+        Some(format) => 1.0 / (1u32 << format.info().channels[0].bits) as f32 + f32::EPSILON / 2.0,
+    }
+}
+
 impl DepthBias {
-    /// The bias of a triangle whose area is not zero.
-    pub(super) fn of(&self, corners: [Corner; 3], format: Option<Format>) -> f32 {
-        let depths = corners.map(|corner| corner.depth);
-        let [_, x, y] = Basis::new(corners.map(|corner| corner.position), corners[0].position).single_gradient(depths);
-        let step = match format {
-            Some(Format::D32_SFLOAT) | None => {
-                const EXPONENT: u32 = 0x7f80_0000;
-                f32::from_bits(depths.iter().fold(0, |most, depth| most.max(depth.to_bits() & EXPONENT))) * f32::EPSILON
-            }
-            Some(format) => 1.0 / ((1u32 << format.info().channels[0].bits) - 1) as f32,
+    /// The bias of a polygon that has these `depths` at its corners, and lies in the plane of `triangle`.
+    pub(super) fn of(&self, triangle: [Corner; 3], depths: impl Iterator<Item = f32>, format: Option<Format>) -> f32 {
+        let positions = triangle.map(|corner| corner.position);
+        // A polygon with no area has no slope, though its edges and vertices can still be drawn.
+        let [_, x, y] = match doubled_area(positions) {
+            0 => [0.0; 3],
+            _ => Basis::new(positions, positions[0]).single_gradient(triangle.map(|corner| corner.depth)),
         };
-        let bias = x.abs().max(y.abs()) * self.slope + step * self.constant;
+        let bias = x.abs().max(y.abs()) * self.slope + resolvable_difference(format, depths) * self.constant;
         if self.clamp > 0.0 {
             bias.min(self.clamp)
         } else if self.clamp < 0.0 {
@@ -250,6 +260,7 @@ impl Shape {
         let mut weights = self.weights.map_or([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], |at| weights[at as usize]);
         let [x, y] = corners[0].position;
         (primitive.across, primitive.reach) = ([0.0; 3], 1.0);
+        (primitive.point_coord, primitive.point_step) = ([0.0; 2], 0.0);
         match self.kind {
             Kind::Triangle => {}
             // Nothing changes across a line, so a third corner to its side has the first one's values.
@@ -266,6 +277,10 @@ impl Shape {
                 let half = half_extent(size);
                 corners = [[x - half, y - half], [x + half, y - half], [x - half, y + half]]
                     .map(|position| Corner { position, ..corners[0] });
+                weights = [weights[0]; 3];
+                let side = (2 * half) as f32;
+                primitive.point_coord = [0, 1].map(|axis| (origin[axis] - corners[0].position[axis]) as f32 / side);
+                primitive.point_step = PIXEL as f32 / side;
             }
         }
         let mut values = [f64x4::splat(simd, 0.0); 3];
@@ -280,7 +295,7 @@ impl Shape {
         for (single, double) in primitive.gradients.iter_mut().zip(gradients) {
             *single = double.narrow(double).split().0.to_array();
         }
-        primitive.gradients[0][0] += self.source.depth_bias;
+        primitive.depth_bias = self.source.depth_bias;
         primitive.depth_range = [0.0, 1.0];
         if state.depth_clamp {
             let [near, far] = state.viewports[usize::from(self.source.viewport)].depth;
