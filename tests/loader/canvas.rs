@@ -128,10 +128,19 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn with(session: &'a Session, samples: Samples, view_mask: u32) -> Self {
+        Self::create(session, [COLOR_FORMAT, DEPTH_FORMAT], samples, view_mask)
+    }
+
+    /// A canvas of other formats, whose images are read as they are.
+    pub fn of(session: &'a Session, color: vk::Format, depth_stencil: vk::Format) -> Self {
+        Self::create(session, [color, depth_stencil], Samples::TYPE_1, 0)
+    }
+
+    fn create(session: &'a Session, formats: [vk::Format; 2], samples: Samples, view_mask: u32) -> Self {
         let extent = [WIDTH as u32, HEIGHT as u32, view_mask.max(1).ilog2() + 1];
         let image = |format, usage| Image::new(session, describe(format, extent, usage).samples(samples));
-        let color = image(COLOR_FORMAT, Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT);
-        let depth_stencil = image(DEPTH_FORMAT, Usage::DEPTH_STENCIL_ATTACHMENT);
+        let color = image(formats[0], Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT);
+        let depth_stencil = image(formats[1], Usage::DEPTH_STENCIL_ATTACHMENT);
         let ty = if view_mask == 0 { vk::ImageViewType::TYPE_2D } else { vk::ImageViewType::TYPE_2D_ARRAY };
         let views = [color, depth_stencil].map(|image| image.view_with(|info| info.view_type = ty).image_view);
         Self { session, color, depth_stencil, views, view_mask }
@@ -176,9 +185,9 @@ impl<'a> Canvas<'a> {
         let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(recipe.dynamic);
         let mut formats = vk::PipelineRenderingCreateInfo::default()
             .view_mask(self.view_mask)
-            .color_attachment_formats(&[COLOR_FORMAT])
-            .depth_attachment_format(DEPTH_FORMAT)
-            .stencil_attachment_format(DEPTH_FORMAT);
+            .color_attachment_formats(std::slice::from_ref(&self.color.info.format))
+            .depth_attachment_format(self.depth_stencil.info.format)
+            .stencil_attachment_format(self.depth_stencil.info.format);
         let info = vk::GraphicsPipelineCreateInfo::default()
             .stages(&stages)
             .vertex_input_state(&input)
@@ -262,11 +271,19 @@ impl<'a> Canvas<'a> {
 
     /// Runs a pass of one draw.
     pub fn draw(&self, recipe: Recipe, vertices: &[Vertex]) {
-        let (pipeline, buffer) = (self.pipeline(recipe), self.vertices(vertices));
+        self.draw_all(&[(recipe, vertices)]);
+    }
+
+    /// Runs a pass of several draws.
+    pub fn draw_all(&self, draws: &[(Recipe, &[Vertex])]) {
+        let prepare = |&(recipe, vertices): &(Recipe, &[_])| (self.pipeline(recipe), self.vertices(vertices));
+        let prepared = Vec::from_iter(draws.iter().map(prepare));
         self.run(|commands| {
-            self.bind(commands, pipeline, &buffer, [0; 2]);
-            // SAFETY: valid usage.
-            unsafe { self.session.device.cmd_draw(commands, vertices.len() as u32, 1, 0, 0) };
+            for ((pipeline, buffer), (_, vertices)) in prepared.iter().zip(draws) {
+                self.bind(commands, *pipeline, buffer, [0; 2]);
+                // SAFETY: valid usage.
+                unsafe { self.session.device.cmd_draw(commands, vertices.len() as u32, 1, 0, 0) };
+            }
         });
     }
 

@@ -4,6 +4,7 @@
 mod allocation;
 mod amplification;
 mod arithmetic;
+mod attachments;
 mod bad_input;
 mod cache;
 mod canvas;
@@ -16,6 +17,7 @@ mod draws;
 mod everywhere;
 mod execution;
 mod feedback;
+mod formats;
 mod hangs;
 mod image;
 mod image_descriptors;

@@ -112,7 +112,7 @@ fn inputs_are_interpolated_in_each_way() {
     }
 }
 
-fn depth_test(op: vk::CompareOp) -> vk::PipelineDepthStencilStateCreateInfo<'static> {
+pub fn depth_test(op: vk::CompareOp) -> vk::PipelineDepthStencilStateCreateInfo<'static> {
     let state = vk::PipelineDepthStencilStateCreateInfo::default();
     state.depth_test_enable(true).depth_write_enable(true).depth_compare_op(op)
 }
@@ -186,6 +186,40 @@ fn blending_uses_both_equations_the_constants_and_the_write_mask() {
         [red, green, old[2], new[3] * (1.0 - CONSTANTS[3]) + old[3] * new[3]]
     };
     expect(canvas.colors(), |x, y| fragments_at(x, y).fold(BLANK, step));
+}
+
+/// Draws a triangle in a polygon mode. Depth, or else a clip distance, cuts it down the middle of column 48. Its
+/// smooth colour is each place's coordinates.
+fn draw_cut(canvas: &Canvas, mode: vk::PolygonMode, by_depth: bool) {
+    let corner = |[x, y]: [f32; 2]| {
+        let distance = (48.5 - x) / 64.0;
+        vertex([x, y], if by_depth { distance } else { 0.5 }, [x, y, 1.0, if by_depth { 1.0 } else { distance }])
+    };
+    let (shaders, plain) = (&["draw/clipped.vert"], Recipe::default());
+    let rasterization = plain.rasterization.polygon_mode(mode);
+    let corners = [[16.5, 16.5], [80.5, 48.5], [16.5, 80.5]].map(corner);
+    canvas.draw(Recipe { shaders, fragment: "draw/smooth.frag", rasterization, ..plain }, &corners);
+}
+
+#[test]
+fn polygon_modes_apply_to_what_clipping_leaves() {
+    let session = Session::new();
+    let canvas = Canvas::new(&session);
+    let drawn = || Vec::from_iter(pixels(canvas.colors()).filter(|it| it.2 != BLANK));
+    let is_near = |&(x, y, color): &(i32, i32, Color)| {
+        (color[0] - x as f32 - 0.5).abs() < 0.6 && (color[1] - y as f32 - 0.5).abs() < 0.6
+    };
+    for by_depth in [false, true] {
+        draw_cut(&canvas, vk::PolygonMode::POINT, by_depth);
+        let points = drawn();
+        assert_eq!(Vec::from_iter(points.iter().map(|it| [it.0, it.1])), [[16, 16], [48, 32], [48, 64], [16, 80]]);
+        draw_cut(&canvas, vk::PolygonMode::LINE, by_depth);
+        let lines = drawn();
+        for y in 34..63 {
+            assert_eq!(Vec::from_iter(lines.iter().filter(|it| it.1 == y).map(|it| it.0)), [16, 48], "in row {y}");
+        }
+        assert_eq!(points.iter().chain(&lines).find(|it| !is_near(it)), None);
+    }
 }
 
 #[test]
