@@ -3,7 +3,7 @@
 use crate::abi::Layout;
 use crate::image::Statics;
 use crate::ir::{Op, Shader, Stage};
-use crate::limits::IMAGE_INSTRUCTIONS;
+use crate::limits::{IMAGE_INSTRUCTIONS, INLINED_SIZE};
 use crate::passes::images::constant_handles;
 use crate::passes::pack;
 use crate::{LimitError, Options, passes};
@@ -24,6 +24,19 @@ impl Bound {
         IMAGE_INSTRUCTIONS.check(count as u64)?;
         let handles = if count == 0 { Vec::new() } else { constant_handles(shader.entry(), layout) };
         Ok(Self { shader, handles, uses_images: count != 0 })
+    }
+
+    /// About how many instructions [`Self::new`] will hold at once, for callers that must find memory for them.
+    pub fn expected_size(shader: &Shader) -> usize {
+        // A shader that is past the limit is refused before it grows.
+        let size = passes::inline::inlined_size(&shader.functions);
+        INLINED_SIZE.check(size).map_or(0, |()| size as usize)
+    }
+
+    /// About how many instructions its largest variant has.
+    pub fn expected_variant_size(&self) -> usize {
+        const GENERAL_IMAGE_INSTRUCTIONS: usize = 1500;
+        self.shader.entry().len() + self.shader.entry().find_all(Op::Image).count() * GENERAL_IMAGE_INSTRUCTIONS
     }
 
     pub(crate) fn shader(&self) -> &Shader {

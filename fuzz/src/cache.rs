@@ -24,7 +24,7 @@ pub fn seeds(module: &[u32]) -> Vec<Vec<u8>> {
         let Ok(_) = compiler.remember(|| Ok::<_, Infallible>(bound.clone()));
         compiler.program((), || bound.general()).unwrap();
     }
-    let entries = cache.entries();
+    let entries = cache.entries().unwrap();
     let forged = entries.iter().map(|entry| [&[1], &entry[..]].concat());
     forged.chain([[&[0], &entries.concat()[..]].concat()]).collect()
 }
@@ -36,10 +36,10 @@ pub fn read(input: &[u8]) -> usize {
     if choice & 1 == 1 {
         forge(&mut data);
     }
-    let cache = Arc::new(CodeCache::from_data(&data));
-    let (entries, copy) = (cache.entries(), CodeCache::default());
-    copy.merge(&CodeCache::from_data(&entries.concat()));
-    assert!(copy.entries() == entries && entries.concat().len() <= data.len());
+    let cache = Arc::new(CodeCache::from_data(&data).unwrap());
+    let (entries, copy) = (cache.entries().unwrap(), CodeCache::default());
+    copy.merge(&CodeCache::from_data(&entries.concat()).unwrap()).unwrap();
+    assert!(copy.entries().unwrap() == entries && entries.concat().len() <= data.len());
 
     for compiler in compilers(&cache) {
         _ = compiler.remember::<Bound, ()>(|| Err(()));

@@ -50,8 +50,11 @@ unsafe fn geometries<'a>(
 ) -> impl Iterator<Item = &'a vk::AccelerationStructureGeometryKHR<'a>> {
     // SAFETY: one array is null and the other is valid, as are the pointers in it.
     unsafe {
-        let pointers = ffi::slice(info.pp_geometries, info.geometry_count);
-        ffi::slice(info.p_geometries, info.geometry_count).iter().chain(pointers.iter().map(|&pointer| &*pointer))
+        let pointers = ffi::optional_slice(info.pp_geometries, info.geometry_count);
+        let count = if pointers.is_empty() { info.geometry_count } else { 0 };
+        ffi::slice(info.p_geometries, count)
+            .iter()
+            .chain(pointers.iter().map(|&pointer| &*ffi::required(pointer.cast_mut())))
     }
 }
 
@@ -138,7 +141,8 @@ pub unsafe fn compatibility(
     out: Out<vk::AccelerationStructureCompatibilityKHR>,
 ) {
     // SAFETY: the data is two UUIDs.
-    let [_driver, format] = unsafe { *info.p_version_data.cast::<[[u8; vk::UUID_SIZE]; 2]>() };
+    let [_driver, format] =
+        unsafe { *ffi::required(info.p_version_data.cast_mut()).cast::<[[u8; vk::UUID_SIZE]; 2]>() };
     out.write(if format == rays::FORMAT_UUID {
         vk::AccelerationStructureCompatibilityKHR::COMPATIBLE
     } else {

@@ -6,8 +6,8 @@ use crate::physical_device::PhysicalDevice;
 use crate::{API_VERSION, Result};
 use ash::{ext, khr, vk};
 use std::ffi::{CStr, c_char};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use tachylite_runtime::Settings;
 
 /// An extension's name and revision.
@@ -39,13 +39,13 @@ const EXTENSIONS: [Extension; 12] = [
 /// What an instance shares with everything under it.
 pub struct InstanceContext {
     pub settings: Settings,
+    /// `TACHYLITE_DUMP`: where to save shader modules.
+    pub dump_folder: Option<PathBuf>,
     pub messengers: Arc<Messengers>,
     pub allocator: Allocator,
     /// The minor version of Vulkan that the application asked for.
     pub minor_version: u32,
     pub extensions: Vec<&'static CStr>,
-    /// The bytes of device memory that are allocated.
-    pub heap_usage: AtomicU64,
 }
 
 pub struct Instance {
@@ -72,7 +72,7 @@ pub unsafe fn enable_extensions(
     offered: impl Iterator<Item = Extension> + Clone,
 ) -> Result<Vec<&'static CStr>> {
     // SAFETY: the application passes `count` C strings.
-    let names = unsafe { ffi::slice(names, count).iter().map(|&name| CStr::from_ptr(name)) };
+    let names = unsafe { ffi::slice(names, count).iter().map(|&name| CStr::from_ptr(ffi::required(name.cast_mut()))) };
     let look_up = |wanted| offered.clone().map(|(name, _)| name).find(|&name| name == wanted);
     names.map(look_up).collect::<Option<_>>().ok_or(vk::Result::ERROR_EXTENSION_NOT_PRESENT)
 }
@@ -110,11 +110,11 @@ pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: Allocator, out: N
     };
     let context = Arc::new(InstanceContext {
         settings,
+        dump_folder: std::env::var_os("TACHYLITE_DUMP").filter(|path| !path.is_empty()).map(PathBuf::from),
         messengers: Arc::default(),
         allocator,
         minor_version: application.map_or(0, |application| vk::api_version_minor(application.api_version)),
         extensions,
-        heap_usage: AtomicU64::new(0),
     });
     let physical_device = Owned::new(allocator, PhysicalDevice { instance: context.clone() })?;
     out.create(allocator, Instance { context, physical_device })

@@ -13,6 +13,7 @@ mod buffer;
 mod command;
 mod descriptor;
 mod device;
+mod dispatchable;
 mod entry_points;
 mod ffi;
 mod graphics;
@@ -66,7 +67,7 @@ unsafe extern "system" fn vk_icdGetInstanceProcAddr(
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
     // SAFETY: the instance is null or live, and the name is a C string.
-    ffi::guard(|| unsafe {
+    let look_up = || unsafe {
         let name = ffi::string(name);
         let function = match &*name {
             "vk_icdNegotiateLoaderICDInterfaceVersion" => vk_icdNegotiateLoaderICDInterfaceVersion as *const (),
@@ -75,16 +76,18 @@ unsafe extern "system" fn vk_icdGetInstanceProcAddr(
             _ => return entry_points::for_instance(ffi::FromRaw::from_raw(instance), &name),
         };
         std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(function)
-    })
+    };
+    // SAFETY: the instance is null or live.
+    unsafe { ffi::guard("vkGetInstanceProcAddr", instance, look_up) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "system" fn vk_icdGetPhysicalDeviceProcAddr(
-    _: vk::Instance,
+    instance: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the name is a C string.
-    ffi::guard(|| entry_points::for_physical_device(&unsafe { ffi::string(name) }))
+    // SAFETY: the instance is null or live, and the name is a C string.
+    unsafe { ffi::guard("vkGetInstanceProcAddr", instance, || entry_points::for_physical_device(&ffi::string(name))) }
 }
 
 #[cfg(test)]

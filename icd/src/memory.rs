@@ -3,10 +3,10 @@
 use crate::Result;
 use crate::device::{Device, DeviceContext};
 use crate::ffi::{self, Allocator, New, Out, object};
+use crate::physical_device::heap::Reservation;
 use ash::vk;
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use tachylite::abi;
 use tachylite_runtime::Memory;
 
@@ -15,6 +15,7 @@ pub struct DeviceMemory {
     pub memory: Arc<Memory>,
     /// The device address, if one was asked for.
     pub address: Option<u64>,
+    _reservation: Reservation,
 }
 object!(DeviceMemory, vk::DeviceMemory);
 
@@ -26,7 +27,6 @@ impl DeviceMemory {
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        self.context.instance.heap_usage.fetch_sub(self.record().size, Relaxed);
         if let Some(address) = self.address {
             self.context.address_space.remove(address);
         }
@@ -76,18 +76,12 @@ pub unsafe fn allocate(
     let flags = unsafe { ffi::find::<vk::MemoryAllocateFlagsInfo>(info.p_next) };
     let addressable = flags.is_some_and(|info| info.flags.contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS));
 
-    let context = device.context.clone();
+    let (context, _reservation) = (device.context.clone(), Reservation::new(info.allocation_size)?);
     let size = usize::try_from(info.allocation_size).map_err(|_| EXHAUSTED)?;
     let memory = Arc::new(Memory::new(size).map_err(|_| EXHAUSTED)?);
     let address =
         addressable.then(|| context.address_space.insert(memory.clone())).transpose().map_err(|_| EXHAUSTED)?;
-    let usage = context.instance.heap_usage.fetch_add(info.allocation_size, Relaxed) + info.allocation_size;
-    let memory = DeviceMemory { context, memory, address };
-    // The kernel promises more than it has, and would kill the process when the pages were touched.
-    if usage > crate::physical_device::heap_bytes() {
-        return Err(EXHAUSTED);
-    }
-    device.create(allocator, out, memory)
+    device.create(allocator, out, DeviceMemory { context, memory, address, _reservation })
 }
 
 pub fn map(

@@ -1,9 +1,10 @@
 //! Messages to the user: through `VK_EXT_debug_utils` if a messenger listens, and otherwise on standard error.
 
 use crate::Result;
-use crate::ffi::{self, Allocator, New, object};
+use crate::ffi::{self, Allocator, New, Object, object};
 use crate::instance::Instance;
-use ash::vk;
+use crate::pipeline::{self, module::ShaderModule};
+use ash::vk::{self, Handle};
 use ash::vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
 use parking_lot::RwLock;
 use std::cell::RefCell;
@@ -13,6 +14,7 @@ use std::fs::File;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use tachylite_runtime::fallible::headroom;
 use tachylite_runtime::{Message, Settings};
 
 /// An application's callback, and what it wants to hear.
@@ -66,14 +68,28 @@ impl Messengers {
         vk::Result::ERROR_UNKNOWN
     }
 
-    /// Reports an error.
+    /// Runs `work`, and puts `subject` before each error that it reports.
+    pub fn about<T>(&self, subject: impl Display, work: impl FnOnce() -> T) -> T {
+        let (result, errors) = hold_errors(work);
+        errors.into_iter().for_each(|error| self.error(format_args!("{subject}: {error}")));
+        result
+    }
+
+    /// Reports an error, as one of the command that this thread is in.
     pub fn error(&self, message: impl Display) {
+        // With no memory even for a message, the command's result has to speak for itself.
+        if headroom().is_err() {
+            return;
+        }
         let hold = |held: &RefCell<Option<Vec<_>>>| held.borrow_mut().as_mut().map(|all| all.push(message.to_string()));
         // An application may call us from a destructor, after this thread has lost its variables.
         if let Ok(Some(())) = HELD.try_with(hold) {
             return;
         }
-        let message = format!("tachylite: {message}");
+        let message = match ffi::current_command() {
+            Some(command) => format!("tachylite: {command}: {message}"),
+            None => format!("tachylite: {message}"),
+        };
         if !self.offer(Severity::ERROR, Kind::GENERAL, c"tachylite", &message) {
             write_line(std::io::stderr(), &message);
         }
@@ -170,13 +186,17 @@ pub fn submit(instance: &Instance, severity: Severity, kind: Kind, data: &vk::De
     instance.context.messengers.send(severity, kind, data);
 }
 
-/// Pipelines are the only objects that our messages refer to.
+/// Pipelines and shader modules are the only objects that our messages refer to.
 pub unsafe fn name(_: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> Result {
-    if info.object_type == vk::ObjectType::PIPELINE {
-        // SAFETY: the object is live, and the name is null or a C string.
-        unsafe {
-            crate::pipeline::set_name(vk::Handle::from_raw(info.object_handle), &ffi::string(info.p_object_name))
-        };
+    headroom().map_err(ffi::no_memory)?;
+    // SAFETY: the object is live, and the name is null or a C string.
+    unsafe {
+        let (handle, name) = (info.object_handle, ffi::string(info.p_object_name));
+        match info.object_type {
+            vk::ObjectType::PIPELINE => pipeline::set_name(Handle::from_raw(handle), &name),
+            vk::ObjectType::SHADER_MODULE => ShaderModule::get(Handle::from_raw(handle)).name.set_debug_name(&name),
+            _ => {}
+        }
     }
     Ok(())
 }

@@ -3,18 +3,17 @@
 use crate::Result;
 use crate::command::{CommandBuffer, Executor, Recording};
 use crate::device::DeviceContext;
-use crate::ffi::{self, Object, object};
+use crate::ffi::{self, Object, no_memory, object};
 use crate::sync::{Counter, FOREVER, Fence, Semaphore};
 use crate::wsi::swapchain::Presentation;
 use ash::vk;
 use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use tachylite_runtime::Watchdog;
-
-/// The thread compiles variants, so it gets the stack that a main thread has.
-const STACK_BYTES: usize = 8 << 20;
+use tachylite_runtime::fallible::TryGrow;
+use tachylite_runtime::os::spawn_thread;
 
 pub struct Queue {
     shared: Arc<Shared>,
@@ -27,6 +26,10 @@ struct Shared {
     pending: Mutex<Vec<Step>>,
     /// Notified when steps are added, and when the device stops.
     has_work: Condvar,
+    /// The steps that have been added so far. It changes under the lock of `pending`.
+    submitted: Counter,
+    /// How many of them are done.
+    finished: Counter,
 }
 
 /// A submission is a series of these.
@@ -39,9 +42,10 @@ pub enum Step {
 
 impl Queue {
     pub fn start(context: Arc<DeviceContext>) -> Result<Self> {
-        let shared = Arc::new(Shared { context, pending: Mutex::default(), has_work: Condvar::new() });
+        let ((pending, has_work), [submitted, finished]) = (Default::default(), [0; 2].map(Counter::new));
+        let shared = Arc::new(Shared { context, pending, has_work, submitted, finished });
         let served = shared.clone();
-        let thread = thread::Builder::new().name("tachylite-queue".into()).stack_size(STACK_BYTES).spawn(move || {
+        let thread = spawn_thread("tachylite-queue", move || {
             // Whatever ends the thread early, nobody may be left waiting for it.
             let _ = catch_unwind(AssertUnwindSafe(|| served.serve()));
             served.context.monitor.lose_device();
@@ -56,7 +60,8 @@ impl Queue {
     pub fn enqueue(&self, steps: Vec<Step>, fence: Option<&Fence>) -> Result {
         self.context().monitor.check()?;
         let mut pending = self.shared.pending.lock();
-        pending.try_reserve(steps.len() + 1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        pending.try_grow(steps.len() + 1).map_err(no_memory)?;
+        self.shared.submitted.set(self.shared.submitted.get() + steps.len() as u64 + u64::from(fence.is_some()));
         pending.extend(steps);
         pending.extend(fence.map(|fence| Step::Signal(fence.0.clone(), 1)));
         drop(pending);
@@ -92,6 +97,7 @@ impl Shared {
             let mut pending = self.pending.lock();
             self.has_work.wait_while(&mut pending, |pending| pending.is_empty() && monitor.check().is_ok());
             std::mem::swap(&mut steps, &mut pending);
+            let submitted = self.submitted.get();
             drop(pending);
             monitor.check()?;
             for step in steps.drain(..) {
@@ -115,6 +121,7 @@ impl Shared {
                     }
                 }
             }
+            monitor.signal(&self.finished, submitted);
         }
     }
 }
@@ -131,13 +138,14 @@ unsafe fn add_batch(
         let semaphore = unsafe { Semaphore::get(semaphore) };
         (semaphore.clone(), if semaphore.is_timeline { value } else { 1 })
     };
-    steps.extend(waits.map(resolve).map(|(semaphore, value)| Step::Wait(semaphore, value)));
+    steps.try_extend(waits.map(resolve).map(|(semaphore, value)| Step::Wait(semaphore, value))).map_err(no_memory)?;
     for buffer in buffers {
         // SAFETY: the command buffer is live.
-        steps.push(Step::Run(unsafe { CommandBuffer::get(buffer) }.executable()?));
+        steps.try_push(Step::Run(unsafe { CommandBuffer::get(buffer) }.executable()?)).map_err(no_memory)?;
     }
-    steps.extend(signals.map(resolve).map(|(semaphore, value)| Step::Signal(semaphore.counter, value)));
-    Ok(())
+    steps
+        .try_extend(signals.map(resolve).map(|(semaphore, value)| Step::Signal(semaphore.counter, value)))
+        .map_err(no_memory)
 }
 
 pub unsafe fn submit(queue: &Queue, count: u32, batches: *const vk::SubmitInfo, fence: Option<&Fence>) -> Result {
@@ -186,8 +194,9 @@ pub unsafe fn submit2(queue: &Queue, count: u32, batches: *const vk::SubmitInfo2
     queue.enqueue(steps, fence)
 }
 
+/// It allocates nothing, since an application that is short of memory must wait before it can free any.
 pub fn wait_idle(queue: &Queue) -> Result {
-    let fence = Fence(Counter::new(0));
-    queue.enqueue(Vec::new(), Some(&fence))?;
-    queue.context().monitor.wait_until(FOREVER, || fence.0.get() != 0)
+    let (Shared { submitted, finished, .. }, monitor) = (&*queue.shared, &queue.context().monitor);
+    monitor.check()?;
+    monitor.wait_until(FOREVER, || finished.get() >= submitted.get())
 }

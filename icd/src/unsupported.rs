@@ -1,39 +1,22 @@
 //! Commands of features that the device does not offer. They exist, and fail with a message.
 
 use crate::Result;
-use crate::device::Device;
-use crate::ffi::{Allocator, New, Object};
-use crate::messenger::Messengers;
-use crate::queue::Queue;
+use crate::ffi::{Allocator, FirstArgument, New};
 use ash::vk::{self, Handle};
 
-fn report(messengers: &Messengers, what: &str) -> vk::Result {
-    messengers.fail(format_args!("{what} is not supported: the device does not offer its feature"))
-}
-
-/// The first argument of a command that can be refused.
-pub trait Refuse {
-    /// # Safety
-    /// The handle must be live.
-    unsafe fn refuse(self, command: &str);
-}
-
-impl Refuse for vk::Device {
-    unsafe fn refuse(self, command: &str) {
-        // SAFETY: the caller's promise.
-        let _ = report(&unsafe { Device::get(self) }.context.messengers, command);
+/// # Safety
+/// The handle must be null or live.
+pub unsafe fn refuse(handle: impl FirstArgument) -> Result {
+    // SAFETY: the caller's promise.
+    if let Some(messengers) = unsafe { handle.messengers() } {
+        messengers.error("it is not supported: the device does not offer its feature");
     }
+    Err(vk::Result::ERROR_UNKNOWN)
 }
 
-impl Refuse for vk::Queue {
-    unsafe fn refuse(self, command: &str) {
-        // SAFETY: the caller's promise.
-        let _ = report(&unsafe { Queue::get(self) }.context().messengers, command);
-    }
-}
-
-pub fn create<Info, H: Handle>(device: &Device, _: *const Info, _: Allocator, _: New<H>) -> Result {
-    Err(report(&device.context.messengers, &format!("creating a VK_OBJECT_TYPE_{:?}", H::TYPE)))
+pub unsafe fn create<Info, H: Handle>(device: vk::Device, _: *const Info, _: Allocator, _: New<H>) -> Result {
+    // SAFETY: the device is live.
+    unsafe { refuse(device) }
 }
 
 /// The handle can only be null.

@@ -107,3 +107,86 @@ fn objects_use_the_allocation_callbacks_and_survive_their_failure() {
     });
     assert_eq!(ALLOWANCE.load(Relaxed), 1);
 }
+
+#[test]
+fn a_null_handle_or_pointer_fails_its_command_with_a_message() {
+    const FAILED: vk::Result = vk::Result::ERROR_UNKNOWN;
+    // SAFETY: the driver promises to refuse nulls.
+    let messages = with_device(|_, device| unsafe {
+        let samplers = [vk::Sampler::null()];
+        let bindings = [vk::DescriptorSetLayoutBinding::default().immutable_samplers(&samplers)];
+        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        assert_eq!(device.create_descriptor_set_layout(&info, None), Err(FAILED));
+        let (raw, mut fence) = (device.fp_v1_0(), vk::Fence::null());
+        assert_eq!((raw.create_fence)(device.handle(), std::ptr::null(), std::ptr::null(), &mut fence), FAILED);
+        assert_eq!((raw.reset_fences)(device.handle(), 1, std::ptr::null()), FAILED);
+        // These are compiled on several threads.
+        let created = device.create_compute_pipelines(vk::PipelineCache::null(), &[Default::default(); 4], None);
+        assert_eq!(created, Err((vec![vk::Pipeline::null(); 4], FAILED)));
+
+        let pool = device.create_command_pool(&Default::default(), None).unwrap();
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+        let commands = device.allocate_command_buffers(&info).unwrap()[0];
+        device.begin_command_buffer(commands, &Default::default()).unwrap();
+        device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, vk::Pipeline::null());
+        // That this has no pipeline is only a consequence, and is not reported.
+        device.cmd_draw(commands, 3, 1, 0, 0);
+        assert_eq!(device.end_command_buffer(commands), Err(FAILED));
+        device.destroy_command_pool(pool, None);
+    });
+    let expected = [
+        "vkCreateDescriptorSetLayout: a required VkSampler is VK_NULL_HANDLE",
+        "vkCreateFence: a required pointer to VkFenceCreateInfo is NULL",
+        "vkResetFences: a required pointer to VkFence is NULL",
+        "vkCreateComputePipelines: a required VkPipelineLayout is VK_NULL_HANDLE",
+        "vkCmdBindPipeline: a required VkPipeline is VK_NULL_HANDLE",
+    ];
+    assert_eq!(messages, expected.map(|message| format!("tachylite: {message}")));
+}
+
+#[test]
+fn the_heaps_usage_counts_every_instance_of_the_process() {
+    const BYTES: u64 = 256 << 20;
+    let [one, other] = [(); 2].map(|()| Gpu::new(&vulkan_tachylite::entry()).unwrap());
+    let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+    let mut properties = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut budget);
+    // SAFETY: valid usage.
+    unsafe {
+        let info = vk::MemoryAllocateInfo::default().allocation_size(BYTES);
+        let memory = one.device().allocate_memory(&info, None).unwrap();
+        other.instance().get_physical_device_memory_properties2(other.physical(), &mut properties);
+        one.device().free_memory(memory, None);
+    }
+    let size = properties.memory_properties.memory_heaps[0].size;
+    assert!([BYTES, budget.heap_usage[0], budget.heap_budget[0], size].is_sorted());
+}
+
+#[test]
+fn a_structure_of_the_most_instances_fits_in_a_buffer_and_no_indexing_claims_to_be_native() {
+    let gpu = Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[]).unwrap();
+    let mut structures = vk::PhysicalDeviceAccelerationStructurePropertiesKHR::default();
+    let mut indexing = vk::PhysicalDeviceDescriptorIndexingProperties::default();
+    let mut buffers = vk::PhysicalDeviceMaintenance4Properties::default();
+    let all = vk::PhysicalDeviceProperties2::default();
+    let mut all = all.push_next(&mut structures).push_next(&mut indexing).push_next(&mut buffers);
+    let geometries = [vk::AccelerationStructureGeometryKHR::default().geometry_type(vk::GeometryTypeKHR::INSTANCES)];
+    let info = vk::AccelerationStructureBuildGeometryInfoKHR::default().geometries(&geometries);
+    let mut sizes = vk::AccelerationStructureBuildSizesInfoKHR::default();
+    // SAFETY: valid usage.
+    unsafe {
+        gpu.instance().get_physical_device_properties2(gpu.physical(), &mut all);
+        let (on_device, counts) =
+            (vk::AccelerationStructureBuildTypeKHR::DEVICE, [structures.max_instance_count as u32]);
+        gpu.structure_commands().get_acceleration_structure_build_sizes(on_device, &info, &counts, &mut sizes);
+    }
+    assert!(sizes.acceleration_structure_size <= buffers.max_buffer_size);
+    // A wave serves one descriptor at a time.
+    let native = [
+        indexing.shader_uniform_buffer_array_non_uniform_indexing_native,
+        indexing.shader_storage_buffer_array_non_uniform_indexing_native,
+        indexing.shader_sampled_image_array_non_uniform_indexing_native,
+        indexing.shader_storage_image_array_non_uniform_indexing_native,
+        indexing.shader_input_attachment_array_non_uniform_indexing_native,
+    ];
+    assert_eq!(native, [vk::FALSE; 5]);
+}

@@ -1,5 +1,7 @@
 //! What the compiler has made, kept so that it need not be made again.
 
+use crate::OutOfMemory;
+use crate::fallible::{room_for, try_collect};
 use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
@@ -27,25 +29,32 @@ impl Key {
 #[derive(Default)]
 pub struct CodeCache(RwLock<BTreeMap<Key, Arc<[u8]>>>);
 
+/// A bound on what the map needs for an entry, in nodes that may be half empty.
+const BYTES_PER_KEY: usize = 3 * size_of::<(Key, Arc<[u8]>)>();
+
 const CHECKSUM: usize = size_of::<u128>();
 const LENGTH: usize = size_of::<u64>();
 const VALUE_START: usize = CHECKSUM + LENGTH + size_of::<Key>();
 
 impl CodeCache {
     /// A cache of the entries in `data`, up to the first that is damaged or cut short.
-    pub fn from_data(mut data: &[u8]) -> Self {
-        Self(RwLock::new(std::iter::from_fn(|| take_entry(&mut data)).collect()))
+    pub fn from_data(mut data: &[u8]) -> Result<Self, OutOfMemory> {
+        // No entry is smaller than the bookkeeping for it.
+        room_for(2 * data.len())?;
+        Ok(Self(RwLock::new(std::iter::from_fn(|| take_entry(&mut data)).collect())))
     }
 
     /// The entries, which joined together are its data.
-    pub fn entries(&self) -> Vec<Arc<[u8]>> {
-        self.0.read().values().cloned().collect()
+    pub fn entries(&self) -> Result<Vec<Arc<[u8]>>, OutOfMemory> {
+        try_collect(self.0.read().values().cloned())
     }
 
     /// Adds the entries of another cache.
-    pub fn merge(&self, other: &Self) {
-        let entries = other.0.read().clone();
+    pub fn merge(&self, other: &Self) -> Result<(), OutOfMemory> {
+        let entries = try_collect(other.0.read().iter().map(|(&key, entry)| (key, entry.clone())))?;
+        room_for(entries.len() * BYTES_PER_KEY)?;
         self.0.write().extend(entries);
+        Ok(())
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
@@ -79,9 +88,10 @@ mod tests {
     fn data_that_is_cut_or_changed_gives_only_what_is_whole() {
         let (cache, keys) = (CodeCache::default(), [1, 2].map(Key));
         keys.iter().for_each(|&key| cache.insert(key, &format!("{key:?}")));
-        let (entries, data) = (cache.entries(), cache.entries().concat());
+        let entries = cache.entries().unwrap();
+        let data = entries.concat();
         let found = |data: &[u8]| {
-            let cache = CodeCache::from_data(data);
+            let cache = CodeCache::from_data(data).unwrap();
             keys.iter().filter_map(|&key| cache.get::<String>(key)).collect::<Vec<_>>()
         };
         assert_eq!(found(&data), ["Key(1)", "Key(2)"]);

@@ -74,7 +74,8 @@ impl Flag {
     pub fn fail(&self, cause: impl Display) {
         if !self.is_raised() {
             self.cause.get_or_init(|| {
-                let cause = cause.to_string();
+                // The cause may be that there is no memory, even for its text.
+                let cause = crate::fallible::headroom().map(|()| cause.to_string()).unwrap_or_default();
                 self.journal.tell(Message::Lost(&cause));
                 cause
             });

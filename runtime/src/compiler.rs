@@ -1,12 +1,20 @@
 //! Makes programs as the settings ask, and remembers them if there is a cache.
 
 use crate::cache::{CodeCache, Key};
+use crate::fallible::Claim;
 use crate::program::Compiled;
 use crate::{Backend, FloatMode, OutOfMemory, PipelineName, Program, Settings};
 use serde::{Serialize, de::DeserializeOwned};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use tachylite::{Options, ir};
+use tachylite::{Bound, Options, ir};
+
+/// The memory for the code that the compiler generates around any shader: fixed-function stages, sampling and maths.
+const GENERATOR_BYTES: usize = 1 << 20;
+/// The memory that the passes hold at once, for each instruction.
+const BYTES_PER_INSTRUCTION: usize = 512;
+/// The memory that the front end holds at once, for each word of a module.
+const BYTES_PER_WORD: usize = 256;
 
 /// How to compile. It also carries the key of all that is known so far about what will be compiled.
 #[derive(Clone)]
@@ -17,6 +25,8 @@ pub struct Compiler {
     cache: Option<Arc<CodeCache>>,
     key: Key,
     pipeline: PipelineName,
+    /// The memory that making a variant is expected to need.
+    working_bytes: usize,
 }
 
 impl Hash for Compiler {
@@ -45,6 +55,7 @@ impl Compiler {
             cache: None,
             key: Key::default(),
             pipeline: PipelineName::default(),
+            working_bytes: GENERATOR_BYTES,
         }
     }
 
@@ -52,6 +63,31 @@ impl Compiler {
     pub fn with_cache(self, cache: Arc<CodeCache>, build: &[u8]) -> Self {
         // A back end needs one fixed set of CPU features, so it stands for them.
         Self { key: Key::default().and((build, self.options, self.backend)), cache: Some(cache), ..self }
+    }
+
+    /// Claims the memory to translate a module.
+    pub fn claim_to_translate(words: &[u32]) -> Result<Claim, OutOfMemory> {
+        Claim::new(GENERATOR_BYTES + words.len() * BYTES_PER_WORD)
+    }
+
+    /// Claims the memory to bind a shader to its layout.
+    pub fn claim_to_bind(shader: &ir::Shader) -> Result<Claim, OutOfMemory> {
+        Claim::new(GENERATOR_BYTES + Bound::expected_size(shader) * BYTES_PER_INSTRUCTION)
+    }
+
+    /// The same, for making variants of `shader`.
+    pub fn sized_for(self, shader: &Bound) -> Self {
+        Self { working_bytes: GENERATOR_BYTES + shader.expected_variant_size() * BYTES_PER_INSTRUCTION, ..self }
+    }
+
+    /// The same, for results that depend on the shader that `stage` is about as well.
+    pub fn linked_with(&self, stage: &Self) -> Self {
+        Self { working_bytes: self.working_bytes.max(stage.working_bytes), ..self.about(stage) }
+    }
+
+    /// Claims the memory to make a variant.
+    pub(crate) fn claim_memory(&self) -> Result<Claim, OutOfMemory> {
+        Claim::new(self.working_bytes)
     }
 
     /// The name of the pipeline that its programs belong to.
@@ -87,9 +123,11 @@ impl Compiler {
         variant: impl Hash,
         lower: impl FnOnce() -> (ir::Shader, Facts),
     ) -> Result<(Program, Facts), OutOfMemory> {
+        let claim = self.claim_memory()?;
         let (compiled, facts) = self.about(("program", variant)).remember(|| {
             let (lowered, facts) = lower();
-            Ok((Compiled::new(&lowered, &self.options, self.backend)?, facts))
+            drop(claim);
+            Ok::<_, OutOfMemory>((Compiled::new(&lowered, &self.options, self.backend)?, facts))
         })?;
         Ok((compiled.load(self.pipeline.clone(), self.has_perf_map)?, facts))
     }

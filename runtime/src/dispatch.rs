@@ -186,7 +186,12 @@ impl Dispatcher {
     }
 
     /// What `work` makes of each item, in order. Each is expected to take `nanos`. Once cancelled, some may be missing.
-    pub(crate) fn map<T: Send, U: Send>(&self, items: Vec<T>, nanos: u64, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    pub(crate) fn map<T: Send, U: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        nanos: u64,
+        work: impl Fn(T) -> U + Sync,
+    ) -> Result<Vec<U>, OutOfMemory> {
         map_with(items, work, |total, each| self.for_each(total, nanos, each))
     }
 

@@ -109,7 +109,15 @@ pub(crate) unsafe fn serve(
         (_, Some(batch)) => batch.serve(service, invocations),
         (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
     };
-    outcome.unwrap_or_else(|fault| flag.fail(fault));
+    outcome.unwrap_or_else(|fault| fail(flag, header, fault));
+}
+
+#[cold]
+fn fail(flag: &Flag, header: &Header, fault: Fault) {
+    match crate::watchdog::running_shader(header) {
+        Some(shader) => flag.fail(format_args!("{shader}: {fault}")),
+        None => flag.fail(fault),
+    }
 }
 
 #[cold]

@@ -1,6 +1,6 @@
 //! Memory that shaders can reach.
 
-use memmap2::{MmapMut, MmapRaw};
+use crate::os::Mapping;
 use std::alloc::{self, Layout};
 use std::fmt;
 use std::ptr::NonNull;
@@ -8,7 +8,6 @@ use tachylite::abi;
 
 /// From this size on, memory comes from the kernel, which zeroes pages only when they are touched.
 const MAP_THRESHOLD: usize = 128 << 10;
-const HUGE_PAGE: usize = 2 << 20;
 
 /// The host refused to give memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +30,7 @@ pub struct Memory {
 
 enum Source {
     Heap(Layout),
-    Kernel { _mapping: MmapRaw },
+    Kernel { _mapping: Mapping },
 }
 
 // SAFETY: a `Memory` owns its bytes, and a shared reference to it gives only raw pointers.
@@ -84,16 +83,8 @@ fn from_heap(len: usize) -> Result<(*mut u8, Source), OutOfMemory> {
 }
 
 fn from_kernel(len: usize) -> Result<(*mut u8, Source), OutOfMemory> {
-    // Only aligned runs can become huge pages. The slack is never touched, so it costs only address space.
-    let slack = if len >= HUGE_PAGE { HUGE_PAGE } else { 0 };
-    let mapping = MmapRaw::from(MmapMut::map_anon(len + slack).map_err(|_| OutOfMemory)?);
-    let skip = if slack == 0 { 0 } else { mapping.as_ptr().align_offset(HUGE_PAGE) };
-    #[cfg(target_os = "linux")]
-    if slack != 0 {
-        // Only advice: a kernel without huge pages refuses it.
-        let _ = mapping.advise_range(memmap2::Advice::HugePage, skip, len / HUGE_PAGE * HUGE_PAGE);
-    }
-    Ok((mapping.as_mut_ptr().wrapping_add(skip), Source::Kernel { _mapping: mapping }))
+    let mapping = Mapping::new(len)?;
+    Ok((mapping.as_ptr(), Source::Kernel { _mapping: mapping }))
 }
 
 impl Drop for Memory {
@@ -111,7 +102,7 @@ mod tests {
 
     #[test]
     fn memory_is_aligned_zeroed_and_padded() {
-        for len in [0, 1, MAP_THRESHOLD - 1, MAP_THRESHOLD, HUGE_PAGE, HUGE_PAGE + 4095] {
+        for len in [0, 1, MAP_THRESHOLD - 1, MAP_THRESHOLD, 2 << 20, (2 << 20) + 4095] {
             let memory = Memory::new(len).unwrap();
             assert_eq!(memory.as_ptr().align_offset(Memory::ALIGN), 0);
             // SAFETY: the padding belongs to the allocation.

@@ -1,12 +1,19 @@
 //! A shader that is ready to run, and the memory that it runs in.
 
-use crate::code_memory::CodeMemory;
-use crate::watchdog::{Label, PipelineName, Pulse};
-use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, interpreter};
+use crate::cancellation::Flag;
+use crate::fallible::Claim;
+use crate::label::{Label, PipelineName};
+use crate::os::CodeMemory;
+use crate::watchdog::Pulse;
+use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, fallible, interpreter};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use tachylite::{Options, abi, ir, x86};
+
+/// A bound on the memory that the back end holds at once, for each instruction of lowered IR.
+const BYTES_PER_INSTRUCTION: usize = 1 << 10;
 
 /// A compute shader, compiled for one back end.
 pub struct Program {
@@ -30,6 +37,7 @@ enum Engine {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Compiled {
     name: String,
+    stage: ir::Stage,
     code: Code,
     invocations: u32,
     workgroup_bytes: usize,
@@ -44,6 +52,7 @@ enum Code {
 
 impl Compiled {
     pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
+        let _claim = Claim::new(lowered.entry().len() * BYTES_PER_INSTRUCTION)?;
         let (code, frame_bytes) = match backend {
             Backend::Avx2 if lowered.checks.is_none() => {
                 let code = x86::compile(&tachylite::widen(lowered, options));
@@ -57,11 +66,11 @@ impl Compiled {
         let workgroup_bytes = lowered.workgroup_bytes as usize;
         let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes);
         let name = format!("{} shader {:?}", lowered.stage.name().replace('_', " "), lowered.name);
-        Ok(Self { name, code, invocations: lowered.invocations(), workgroup_bytes, frame_bytes })
+        Ok(Self { name, stage: lowered.stage, code, invocations: lowered.invocations(), workgroup_bytes, frame_bytes })
     }
 
     pub fn load(self, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
-        let Self { name, code, invocations, workgroup_bytes, frame_bytes } = self;
+        let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes } = self;
         let engine = match code {
             Code::Native(bytes) => Engine::Native(CodeMemory::new(&bytes)?),
             Code::Interpreted(shader) => Engine::Interpreted(shader),
@@ -69,7 +78,7 @@ impl Compiled {
         if let (Engine::Native(code), true) = (&engine, has_perf_map) {
             code.add_to_perf_map(&name);
         }
-        let label = Label::new(name, pipeline);
+        let label = Label::new(name, stage, pipeline);
         Ok(Program {
             label,
             engine,
@@ -143,12 +152,17 @@ impl Frame {
     pub fn prepare<'a>(&'a mut self, program: &'a Program, header: &abi::Header) -> Result<Runner<'a>, OutOfMemory> {
         let memory = match &mut self.memory {
             Some(memory) if memory.size() >= program.frame_bytes => memory.as_ptr(),
-            outgrown => outgrown.insert(Memory::new(program.frame_bytes)?).as_ptr(),
+            outgrown => {
+                *outgrown = None;
+                let memory = Memory::new(program.frame_bytes)?;
+                fallible::headroom()?;
+                outgrown.insert(memory).as_ptr()
+            }
         };
         // SAFETY: the memory is aligned for a header, and `frame_bytes` includes one.
         unsafe { memory.cast::<abi::Header>().copy_from_nonoverlapping(header, 1) };
         let pulse = self.pulse.get_or_insert_with(Pulse::new);
-        pulse.prepare(header.cancel, &program.label);
+        pulse.prepare(memory.addr() as u64, header.cancel, &program.label);
         Ok(Runner { program, memory, pulse, scratch: &mut self.scratch, _mode: FloatMode::enter() })
     }
 }
@@ -201,7 +215,10 @@ impl Runner<'_> {
                     code.call(self.memory);
                 }
                 Engine::Interpreted(shader) => {
-                    interpreter::run_workgroup(shader, || self.program.label.describe(), &*header, self.scratch)
+                    let name = || self.program.label.describe();
+                    if interpreter::run_workgroup(shader, name, &*header, self.scratch).is_err() {
+                        Flag::of(&*header).fail(fmt::from_fn(|f| write!(f, "{}: out of host memory", name())));
+                    }
                 }
             }
         }

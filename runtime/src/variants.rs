@@ -1,7 +1,7 @@
 //! The programs of one shader, of which the descriptors choose one when it is dispatched.
 
 use crate::span::Addresses;
-use crate::{Compiler, Dispatcher, Grid, OutOfMemory, Program};
+use crate::{Compiler, Dispatcher, Grid, OutOfMemory, PipelineName, Program};
 use std::sync::OnceLock;
 use tachylite::Bound;
 use tachylite::image::Statics;
@@ -11,6 +11,7 @@ const MOST_VARIANTS: usize = 16;
 
 /// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
 pub struct Variants {
+    pipeline: PipelineName,
     choice: Choice,
     /// The programs for large dispatches of small workgroups.
     packed: Option<Box<Cache>>,
@@ -39,13 +40,20 @@ struct Variant {
 impl Variants {
     /// The programs of `bound`, which is what `compiler` is about.
     pub fn new(bound: Bound, compiler: Compiler) -> Result<Self, OutOfMemory> {
-        let packed = bound.packed().map(|(bound, packs)| Cache::new(bound, compiler.about("packed"), packs));
+        let packed = compiler.claim_memory().map(|_claim| bound.packed())?;
+        let packed = packed.map(|(bound, packs)| Cache::new(bound, compiler.about("packed"), packs));
+        let pipeline = compiler.pipeline().clone();
         let choice = if bound.uses_images() {
             Choice::ByImages(Cache::new(bound, compiler, 1))
         } else {
             Choice::Fixed(compiler.program((), || bound.general())?)
         };
-        Ok(Self { choice, packed })
+        Ok(Self { pipeline, choice, packed })
+    }
+
+    /// The name of its pipeline.
+    pub fn pipeline(&self) -> &PipelineName {
+        &self.pipeline
     }
 
     /// Whether the shader has any image instructions.

@@ -3,58 +3,21 @@
 //! Each frame has a pulse, which beats as a workgroup starts and as it ends. A thread looks at the pulses a few times
 //! in each timeout, so a workgroup pays two plain stores and nobody reads a clock for it.
 
-use crate::Cancellation;
+use crate::label::Label;
+use crate::os::spawn_thread;
+use crate::{Cancellation, fallible};
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
+use tachylite::abi::Header;
 
 /// The looks in one timeout. Time is counted in looks, so a process that was stopped or asleep has not used it up.
 const LOOKS: u32 = 8;
 
 static PULSES: Mutex<Vec<Weak<Beats>>> = Mutex::new(Vec::new());
-static LABELS: Mutex<BTreeMap<u64, (String, PipelineName)>> = Mutex::new(BTreeMap::new());
-
-/// What messages call a pipeline. Clones share it, since applications name a pipeline after they have made it.
-#[derive(Clone, Default)]
-pub struct PipelineName(Arc<Mutex<Option<String>>>);
-
-impl PipelineName {
-    /// Replaces it.
-    pub fn set(&self, name: String) {
-        *self.0.lock() = Some(name);
-    }
-}
-
-/// A program's name. The watchdog knows it by number, as it may not borrow from a thread that could finish at any time.
-pub(crate) struct Label(u64);
-
-impl Label {
-    pub fn new(shader: String, pipeline: PipelineName) -> Self {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let number = SERIAL.fetch_add(1, Relaxed);
-        LABELS.lock().insert(number, (shader, pipeline));
-        Self(number)
-    }
-
-    pub fn describe(&self) -> String {
-        Self::text(self.0).unwrap_or_default()
-    }
-
-    fn text(number: u64) -> Option<String> {
-        let (shader, PipelineName(pipeline)) = LABELS.lock().get(&number)?.clone();
-        Some(pipeline.lock().as_ref().map_or(shader.clone(), |pipeline| format!("{shader} of pipeline {pipeline}")))
-    }
-}
-
-impl Drop for Label {
-    fn drop(&mut self) {
-        LABELS.lock().remove(&self.0);
-    }
-}
 
 /// Only the frame's own thread writes it, so it shares its cache lines with nothing else.
 #[repr(align(128))]
@@ -65,6 +28,8 @@ struct Beats {
     /// The address of the flag that would stop it.
     flag: AtomicU64,
     label: AtomicU64,
+    /// The address of the frame's header.
+    header: AtomicU64,
 }
 
 pub(crate) struct Pulse(Arc<Beats>);
@@ -78,17 +43,26 @@ impl Pulse {
     }
 
     /// Says what the workgroups that follow belong to.
-    pub fn prepare(&self, flag: u64, label: &Label) {
+    pub fn prepare(&self, header: u64, flag: u64, label: &Label) {
         // A panic may have ended a workgroup with no second beat.
         self.0.count.store(self.0.count.load(Relaxed).next_multiple_of(2), Relaxed);
         self.0.flag.store(flag, Relaxed);
-        self.0.label.store(label.0, Relaxed);
+        self.0.label.store(label.number(), Relaxed);
+        self.0.header.store(header, Relaxed);
     }
 
     #[inline]
     pub fn beat(&self) {
         self.0.count.store(self.0.count.load(Relaxed) + 1, Relaxed);
     }
+}
+
+/// What messages call the shader that this thread is running in the frame of `header`.
+pub(crate) fn running_shader(header: &Header) -> Option<String> {
+    let address = std::ptr::from_ref(header).addr() as u64;
+    let is_running = |beats: &Arc<Beats>| beats.header.load(Relaxed) == address && beats.count.load(Relaxed) % 2 == 1;
+    let beats = PULSES.lock().iter().filter_map(Weak::upgrade).find(is_running)?;
+    Label::text(beats.label.load(Relaxed))
 }
 
 /// Watches the shaders of one [`Cancellation`] until it is dropped.
@@ -99,9 +73,13 @@ impl Watchdog {
     pub fn start(cancellation: Cancellation, timeout: Option<Duration>) -> std::io::Result<Self> {
         let Some(timeout) = timeout else { return Ok(Self(None)) };
         let (alive, dropped) = mpsc::channel();
-        let thread = thread::Builder::new().name("tachylite-watch".into()).spawn(move || {
+        let thread = spawn_thread("tachylite-watch", move || {
             let mut running = Running::default();
             while dropped.recv_timeout(timeout / LOOKS) == Err(RecvTimeoutError::Timeout) {
+                // Skipping a look only delays the timeout.
+                if fallible::headroom().is_err() {
+                    continue;
+                }
                 if let Some(shader) = running.look(cancellation.address()).and_then(Label::text) {
                     let seconds = timeout.as_secs_f64();
                     cancellation

@@ -3,13 +3,16 @@
 //! The thread that has a job *opens* it, works on it too, and then *closes* it. Workers join only an open job, and the
 //! owner waits only for those that joined, so a worker that is slow to wake delays nobody.
 
+use crate::OutOfMemory;
+use crate::fallible::{TryGrow, try_collect};
+use crate::os::spawn_thread;
 use crate::program::Frame;
 use parking_lot::Mutex;
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// How long a thread spins before it sleeps: about what going to sleep and being woken would cost.
@@ -48,7 +51,7 @@ impl Workers {
         let shared = Arc::new(Shared::default());
         let spawn = |index| {
             let shared = shared.clone();
-            thread::Builder::new().name(format!("tachylite-{index}")).spawn(move || shared.work()).ok()
+            spawn_thread(&format!("tachylite-{index}"), move || shared.work()).ok()
         };
         let threads = (1..threads.min(JOINED as usize)).map_while(spawn).collect();
         Self { shared, threads, owner: Mutex::new(()) }
@@ -71,7 +74,11 @@ impl Workers {
     }
 
     /// What `work` makes of each item, in order. Each should be worth waking a thread for.
-    pub fn map<T: Send, U: Send>(&self, items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    pub fn map<T: Send, U: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> U + Sync,
+    ) -> Result<Vec<U>, OutOfMemory> {
         map_with(items, work, |total, each| {
             let next = AtomicU64::new(0);
             let drain =
@@ -100,16 +107,19 @@ impl Workers {
 
 /// What `work` makes of each item, up to the first whose index `for_each` leaves out.
 pub(crate) fn map_with<T: Send, U: Send>(
-    items: Vec<T>,
+    items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> U + Sync,
     for_each: impl FnOnce(u64, &(dyn Fn(u64) + Sync)),
-) -> Vec<U> {
-    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+) -> Result<Vec<U>, OutOfMemory> {
+    let slots = try_collect(items.into_iter().map(|item| Mutex::new((Some(item), None))))?;
     for_each(slots.len() as u64, &|index| {
         let (_mode, (item, result)) = (crate::FloatMode::enter(), &mut *slots[index as usize].lock());
         *result = item.take().map(&work);
     });
-    slots.into_iter().map_while(|slot| slot.into_inner().1).collect()
+    let mut results = Vec::new();
+    results.try_grow(slots.len())?;
+    results.extend(slots.into_iter().map_while(|slot| slot.into_inner().1));
+    Ok(results)
 }
 
 impl Drop for Workers {

@@ -73,7 +73,7 @@ pub(super) fn inline(shader: &mut Shader) -> Result<(), LimitError> {
     Ok(())
 }
 
-fn inlined_size(functions: &[Function]) -> u64 {
+pub(crate) fn inlined_size(functions: &[Function]) -> u64 {
     let mut sizes: Vec<u64> = Vec::with_capacity(functions.len());
     for function in functions {
         let calls = function.find_all(Op::Call);

@@ -7,7 +7,7 @@ mod descriptors;
 mod fuse;
 pub(crate) mod hoist;
 pub(crate) mod images;
-mod inline;
+pub(crate) mod inline;
 pub(crate) mod legalize;
 pub(crate) mod pack;
 mod pointers;

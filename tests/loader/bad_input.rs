@@ -1,10 +1,14 @@
 //! A bad module gives `VK_ERROR_UNKNOWN`, a null handle, and one message with the cause and the place.
 
 use crate::session::{STAGE, STORAGE, Session, binding};
+use crate::settings::{CHILD, is_rerun_with};
 use crate::shaders;
 use ash::vk::{self, Handle};
 use std::ffi::CStr;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::ptr::null;
+use tachylite_harness::tools;
 
 const HEADER_WORDS: usize = 5;
 const OP_CAPABILITY: u32 = 17;
@@ -102,4 +106,36 @@ fn a_damaged_module_compiles_or_is_refused_with_a_place() {
         }
     }
     assert!(refused > 100, "only {refused} were refused");
+}
+
+#[test]
+fn a_message_names_the_command_the_pipeline_the_stage_and_the_saved_module() {
+    if std::env::var_os(CHILD).is_none() {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("dump-{}", std::process::id()));
+        is_rerun_with(&[&[("TACHYLITE_DUMP", folder.join("new").to_str().unwrap())]]);
+        return fs::remove_dir_all(folder).unwrap();
+    }
+    let (session, folder) = (Session::with_rays(), PathBuf::from(std::env::var_os("TACHYLITE_DUMP").unwrap()));
+    // Checks the text around the module's file, and gives that file's words.
+    let saved = |message: &str, before: &str, after: &str| {
+        let (file, rest) = message.strip_prefix(before).expect(message).split_at("0123456789abcdef.spv".len());
+        assert!(rest.starts_with(after), "{message}");
+        tools::to_words(&fs::read(folder.join(file)).unwrap())
+    };
+    let message = refusal(&session, &[7; 8], c"main").unwrap();
+    assert_eq!(saved(&message, "tachylite: vkCreateShaderModule: module ", ": "), [7; 8]);
+
+    let ((good, at), set) = (good_module(), [binding(0, STORAGE, 1)]);
+    let bad = [&good[..at + 3], &[4321], &good[at + 4..]].concat();
+    let layout = session.layout(&[session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&set))]);
+    let first = session.pipeline_info(&good, layout);
+    let mut inline = vk::ShaderModuleCreateInfo::default().code(&bad);
+    let mut name = vk::DebugUtilsObjectNameInfoEXT::default().object_name(c"blur");
+    let second = first.stage(first.stage.module(vk::ShaderModule::null()).push_next(&mut inline).push_next(&mut name));
+    // SAFETY: the driver promises to refuse any words.
+    let created = unsafe { session.device.create_compute_pipelines(vk::PipelineCache::null(), &[first, second], None) };
+    session.own(Ok(created.unwrap_err().0[0]), ash::Device::destroy_pipeline);
+    let before = "tachylite: vkCreateComputePipelines: pCreateInfos[1]: compute shader \"main\" of module ";
+    assert_eq!(saved(&session.take_messages().concat(), before, " (\"blur\"): "), bad);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
 }

@@ -3,7 +3,7 @@
 use crate::session::{COMPUTE, STAGE, STORAGE, Session, binding, words};
 use crate::shaders;
 use ash::vk::{self, PipelineCreationFeedbackFlags as Feedback};
-use tachylite_harness::{Dispatch, KernelOptions};
+use tachylite_harness::{Dispatch, Kernel, KernelOptions};
 
 fn cache_of(session: &Session, data: &[u8]) -> vk::PipelineCache {
     let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
@@ -93,29 +93,29 @@ fn whatever_changes_the_code_misses() {
 }
 
 #[test]
-fn code_that_is_compiled_at_first_use_joins_the_cache() {
+fn code_that_is_compiled_at_first_use_joins_the_cache_but_not_between_two_queries() {
     let session = Session::new();
     let (gpu, module) = (&session.gpu, shaders::compile("api/paint.comp"));
-    // Whether the cache grew when the pipeline ran, and the texel that it wrote.
-    let paint = || {
+    let create = || gpu.kernel(&module, &KernelOptions { buffers: 1, images: 1, ..Default::default() }).unwrap();
+    let paint = |kernel: &Kernel| {
         let texel = session.buffer(&[0]);
         let image = gpu.image([1, 1], &texel).unwrap();
-        let kernel = gpu.kernel(&module, &KernelOptions { buffers: 1, images: 1, ..Default::default() }).unwrap();
-        let before = gpu.cache_data().unwrap().len();
-        let dispatch = Dispatch {
-            kernel: &kernel,
-            buffers: &[&texel],
-            images: &[&image],
-            push_constants: &[],
-            workgroups: [1; 3],
-        };
+        let dispatch =
+            Dispatch { kernel, buffers: &[&texel], images: &[&image], push_constants: &[], workgroups: [1; 3] };
         gpu.record(&[dispatch]).unwrap().run().unwrap();
-        (gpu.cache_data().unwrap().len() > before, f32::from_bits(words(&texel)[0]))
+        assert_eq!(f32::from_bits(words(&texel)[0]), 1.0);
+        gpu.cache_data().unwrap()
     };
     gpu.use_cache(Some(&[])).unwrap();
-    assert_eq!(paint(), (true, 1.0));
-    gpu.use_cache(Some(&gpu.cache_data().unwrap())).unwrap();
-    assert_eq!(paint(), (false, 1.0));
+    let (kernel, unused) = (create(), gpu.cache_data().unwrap());
+    assert!(paint(&kernel) == unused);
+    drop(create());
+    let used = gpu.cache_data().unwrap();
+    assert!(used.len() > unused.len());
+    for start in [&[][..], &used] {
+        gpu.use_cache(Some(start)).unwrap();
+        assert!(paint(&create()) == used);
+    }
 }
 
 #[test]

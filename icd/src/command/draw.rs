@@ -51,11 +51,16 @@ impl Drawing {
         &mut self.inputs
     }
 
+    /// The state of the present pipeline and inputs, if it has been made.
+    fn known_state(&self) -> Option<&Arc<State>> {
+        let pipeline = self.pipeline.as_ref()?;
+        self.recent.iter().find(|(recent, _)| Arc::ptr_eq(recent, pipeline)).map(|(_, state)| state)
+    }
+
     /// The command that binds the present pipeline and state, if there is a pipeline.
     fn binding(&mut self) -> Option<Command> {
         let pipeline = self.pipeline.as_ref()?;
-        let known = self.recent.iter().find(|(recent, _)| Arc::ptr_eq(recent, pipeline));
-        let state = known.map(|(_, state)| state.clone()).unwrap_or_else(|| {
+        let state = self.known_state().cloned().unwrap_or_else(|| {
             let Inputs { settings, vertex_buffers, counts_samples } = &self.inputs;
             let state = Arc::new(pipeline.fixed_function.state(settings, vertex_buffers, *counts_samples));
             self.recent.truncate(RECENT_STATES - 1);
@@ -126,14 +131,19 @@ impl Captured {
 }
 
 fn push_draw(commands: &mut CommandBuffer, draw: Command) {
-    if !commands.drawing.is_recorded {
+    push_state(commands);
+    commands.push(draw);
+}
+
+/// Records the pipeline and the state for a draw, if they have changed.
+fn push_state(commands: &mut CommandBuffer) {
+    if !commands.drawing.is_recorded && (commands.drawing.known_state().is_some() || commands.has_room_for(0)) {
         let Some(binding) = commands.drawing.binding() else {
             return commands.refuse("a draw has no pipeline");
         };
         commands.drawing.is_recorded = true;
         commands.push(binding);
     }
-    commands.push(draw);
 }
 
 pub unsafe fn bind_vertex_buffers(
@@ -157,8 +167,13 @@ pub unsafe fn bind_vertex_buffers2(
     strides: *const u64,
 ) {
     // SAFETY: the arrays are valid, but for the last two, which may be null.
-    let (buffers, [offsets, sizes, strides]) =
-        unsafe { (ffi::slice(buffers, count), [offsets, sizes, strides].map(|array| ffi::slice(array, count))) };
+    let (buffers, offsets, [sizes, strides]) = unsafe {
+        (
+            ffi::slice(buffers, count),
+            ffi::slice(offsets, count),
+            [sizes, strides].map(|it| ffi::optional_slice(it, count)),
+        )
+    };
     let Inputs { settings, vertex_buffers, .. } = commands.drawing.edit();
     let places = vertex_buffers.iter_mut().zip(&mut settings.strides).skip(first as usize);
     for (index, ((range, stride), (&buffer, &offset))) in places.zip(buffers.iter().zip(offsets)).enumerate() {
@@ -213,7 +228,8 @@ fn push_indirect<const INDEXED: bool>(
     stride: u32,
 ) {
     let indices = INDEXED.then(|| commands.drawing.indices());
-    push_draw(commands, Command::DrawIndirect(Box::new(Indirect { indices, arguments, stride, most, count })));
+    push_state(commands);
+    commands.push_boxed(Indirect { indices, arguments, stride, most, count }, Command::DrawIndirect);
 }
 
 pub fn indirect<const INDEXED: bool>(commands: &mut CommandBuffer, buffer: &Buffer, at: u64, count: u32, stride: u32) {

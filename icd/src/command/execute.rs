@@ -7,7 +7,7 @@ use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
 use crate::image::view::WritableBlocks;
 use crate::memory::words;
-use crate::pipeline::NO_EXECUTABLE_MEMORY;
+use crate::pipeline::memory_shortage;
 use crate::query::Counts;
 use crate::sync::FOREVER;
 use ash::vk;
@@ -16,8 +16,6 @@ use tachylite::abi;
 use tachylite_runtime::image::{Operation, TransferEngine};
 use tachylite_runtime::raster::{self, Draw, Renderer};
 use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, Workers, clock_nanos};
-
-const NO_MEMORY_TO_DRAW: &str = "no memory to draw in, or the system refused executable memory";
 
 pub struct Executor<'a> {
     context: &'a DeviceContext,
@@ -92,7 +90,8 @@ impl<'a> Executor<'a> {
                 Command::Clear(clear) | Command::ClearAttachment(clear) => {
                     let &Clear { aspect, value, rect, ref layers } = clear;
                     if self.pass.is_some() {
-                        self.renderer.clear(aspect, value, rect, layers.clone());
+                        let cleared = self.renderer.clear(aspect, value, rect, layers.clone());
+                        cleared.map_err(|_| self.out_of_memory("a render pass"))?;
                     }
                 }
                 // SAFETY: the caller's promise.
@@ -166,6 +165,10 @@ impl<'a> Executor<'a> {
         vk::Result::ERROR_DEVICE_LOST
     }
 
+    fn out_of_memory(&self, work: impl std::fmt::Display) -> vk::Result {
+        self.lose_device(format_args!("{work}: {}", memory_shortage()))
+    }
+
     /// # Safety
     /// The sets that are bound, and the resources that the shader uses, must be alive.
     unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid) -> Result {
@@ -175,10 +178,11 @@ impl<'a> Executor<'a> {
         dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
         let Ok(program) = (unsafe { shader.choose_for_grid(grid, dispatcher) }) else {
-            return Err(self.lose_device(NO_EXECUTABLE_MEMORY));
+            return Err(self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())));
         };
         // SAFETY: as above.
-        unsafe { dispatcher.dispatch(program, grid) }.map_err(|_| self.lose_device("no memory to run a shader in"))?;
+        unsafe { dispatcher.dispatch(program, grid) }
+            .map_err(|_| self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())))?;
         if shader.uses_images() {
             // SAFETY: the caller's promise.
             unsafe { self.decode_bound(BindPoint::Compute) }?;
@@ -214,14 +218,14 @@ impl<'a> Executor<'a> {
         bindings.dispatcher.set_table(abi::ALLOCATION_TABLE, pass.allocations.table());
         // SAFETY: the caller's promise, and the pass keeps the table of allocations alive.
         unsafe { self.renderer.draw(&mut bindings.dispatcher, pipeline, state, draw) }
-            .map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))
+            .map_err(|_| self.out_of_memory(format_args!("a draw with {}", pipeline.name())))
     }
 
     /// # Safety
     /// The counters must be alive.
     unsafe fn end_feedback(&mut self, counters: &feedback::PerBuffer) -> Result {
         let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
-        let buffers = self.renderer.end_feedback(dispatcher).map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))?;
+        let buffers = self.renderer.end_feedback(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         // SAFETY: the caller's promise.
         unsafe { feedback::save_counters(counters, buffers) };
         self.context.monitor.check()
@@ -230,7 +234,7 @@ impl<'a> Executor<'a> {
     fn flush(&mut self) -> Result {
         if self.pass.is_some() {
             let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
-            self.renderer.flush(dispatcher).map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))?;
+            self.renderer.flush(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         }
         self.context.monitor.check()
     }
@@ -240,7 +244,7 @@ impl<'a> Executor<'a> {
     unsafe fn end_pass(&mut self) -> Result {
         let Some(pass) = self.pass.take() else { return Ok(()) };
         let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
-        self.renderer.end(dispatcher).map_err(|_| self.lose_device(NO_MEMORY_TO_DRAW))?;
+        self.renderer.end(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         // SAFETY: the caller's promise.
         unsafe { self.decode(&pass.written) }.and(self.context.monitor.check())
     }
@@ -253,7 +257,7 @@ impl<'a> Executor<'a> {
         dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
         unsafe {
-            work.run(dispatcher).map_err(|fault| self.lose_device(fault))?;
+            work.run(dispatcher).map_err(|fault| self.lose_device(format_args!("{}: {fault}", work.command())))?;
             if work.runs_shaders() {
                 self.decode_bound(BindPoint::RayTracing)?;
             }
@@ -293,7 +297,7 @@ impl<'a> Executor<'a> {
     /// The operation's memory must be alive.
     unsafe fn transfer(&mut self, operation: &Operation) -> Result {
         // SAFETY: the caller's promise.
-        unsafe { self.transfers.run(operation) }.map_err(|_| self.lose_device(NO_EXECUTABLE_MEMORY))?;
+        unsafe { self.transfers.run(operation) }.map_err(|_| self.out_of_memory("a transfer of an image"))?;
         self.context.monitor.check()
     }
 }

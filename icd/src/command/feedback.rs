@@ -70,8 +70,8 @@ pub unsafe fn bind_buffers(
 ) {
     // SAFETY: the arrays are valid, but for the sizes, which may be null.
     unsafe {
-        let (buffers, [offsets, sizes]) =
-            (ffi::slice(buffers, count), [offsets, sizes].map(|it| ffi::slice(it, count)));
+        let (buffers, offsets, sizes) =
+            (ffi::slice(buffers, count), ffi::slice(offsets, count), ffi::optional_slice(sizes, count));
         let size = |index: usize| sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
         store_ranges(&mut commands.drawing.feedback_buffers, first, buffers, offsets, size);
     }
@@ -80,7 +80,10 @@ pub unsafe fn bind_buffers(
 unsafe fn counters(first: u32, count: u32, buffers: *const vk::Buffer, offsets: *const u64) -> PerBuffer {
     let mut counters = PerBuffer::default();
     // SAFETY: the arrays are valid or null.
-    unsafe { store_ranges(&mut counters, first, ffi::slice(buffers, count), ffi::slice(offsets, count), |_| 4) };
+    unsafe {
+        let (buffers, offsets) = (ffi::optional_slice(buffers, count), ffi::optional_slice(offsets, count));
+        store_ranges(&mut counters, first, buffers, offsets, |_| 4);
+    }
     counters
 }
 
@@ -93,7 +96,7 @@ pub unsafe fn begin(
 ) {
     // SAFETY: the arrays are passed on.
     let counters = unsafe { counters(first, count, buffers, offsets) };
-    commands.push(Command::BeginFeedback(Box::new(Start { buffers: commands.drawing.feedback_buffers, counters })));
+    commands.push_boxed(Start { buffers: commands.drawing.feedback_buffers, counters }, Command::BeginFeedback);
 }
 
 pub unsafe fn end(
@@ -104,5 +107,5 @@ pub unsafe fn end(
     offsets: *const u64,
 ) {
     // SAFETY: the arrays are passed on.
-    commands.push(Command::EndFeedback(Box::new(unsafe { counters(first, count, buffers, offsets) })));
+    commands.push_boxed(unsafe { counters(first, count, buffers, offsets) }, Command::EndFeedback);
 }

@@ -24,6 +24,7 @@ use crate::device::DeviceContext;
 use crate::ffi::{self, Object, object};
 use crate::graphics::attachment::Clear;
 use crate::graphics::render_pass;
+use crate::messenger::Messengers;
 use crate::pipeline::{Kind, Pipeline};
 use crate::query::{Queries, Readback};
 use crate::sync::Counter;
@@ -32,9 +33,10 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi;
+use tachylite_runtime::fallible::{TryGrow, room_for, try_box};
 use tachylite_runtime::image::Operation;
 use tachylite_runtime::raster::{self, Draw, Target};
-use tachylite_runtime::{Grid, Variants};
+use tachylite_runtime::{Grid, OutOfMemory, Variants};
 
 /// A kind of pipeline. Each has descriptors and push constants of its own.
 #[derive(Clone, Copy)]
@@ -193,9 +195,29 @@ impl CommandBuffer {
         }
     }
 
-    /// Spoils the recording.
-    fn fail(&mut self, error: vk::Result) {
+    /// Spoils the recording, and frees it. Until the buffer is reset, commands return at once.
+    #[cold]
+    pub fn fail(&mut self, error: vk::Result) {
         self.status = self.status.and(Err(error));
+        (self.recording, self.latest) = Default::default();
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status.is_err()
+    }
+
+    pub fn messengers(&self) -> &Messengers {
+        &self.context.messengers
+    }
+
+    /// What an allocation gave. If it failed, so does the recording.
+    fn allocated<T>(&mut self, outcome: std::result::Result<T, OutOfMemory>) -> Option<T> {
+        outcome.map_err(|error| self.fail(ffi::no_memory(error))).ok()
+    }
+
+    /// Whether there is memory for lists of so many bytes, and a few small ones. If not, the recording fails.
+    fn has_room_for(&mut self, bytes: usize) -> bool {
+        self.allocated(room_for(bytes)).is_some()
     }
 
     /// The finished recording.
@@ -205,17 +227,26 @@ impl CommandBuffer {
     }
 
     fn push(&mut self, command: Command) {
-        match self.recording.commands.try_reserve(1) {
-            Ok(()) => self.recording.commands.push(command),
-            Err(_) => self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
+        if !self.has_failed() {
+            let pushed = self.recording.commands.try_push(command);
+            self.allocated(pushed);
+        }
+    }
+
+    /// Records a command that keeps its arguments out of line.
+    fn push_boxed<T>(&mut self, arguments: T, command: impl FnOnce(Box<T>) -> Command) {
+        if !self.has_failed()
+            && let Some(arguments) = self.allocated(try_box(arguments))
+        {
+            self.push(command(arguments));
         }
     }
 
     /// Records a command that carries a copy of `bytes`.
     fn push_with_data(&mut self, bytes: &[u8], command: impl FnOnce(Range<usize>) -> Command) {
         let data = &mut self.recording.data;
-        if data.try_reserve(bytes.len()).is_err() {
-            return self.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+        if let Err(error) = data.try_grow(bytes.len()) {
+            return self.fail(ffi::no_memory(error));
         }
         let range = data.len()..data.len() + bytes.len();
         data.extend_from_slice(bytes);
@@ -239,6 +270,7 @@ pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInf
 }
 
 pub fn end(buffer: &mut CommandBuffer) -> Result {
+    buffer.has_room_for(0);
     buffer.status?;
     buffer.ended = Some(Arc::new(std::mem::take(&mut buffer.recording)));
     Ok(())

@@ -38,7 +38,7 @@ impl Pass {
 }
 
 fn push_all(commands: &mut CommandBuffer, operations: Vec<Operation>) {
-    operations.into_iter().for_each(|operation| commands.push(Command::Transfer(Box::new(operation))));
+    operations.into_iter().for_each(|operation| commands.push_boxed(operation, Command::Transfer));
 }
 
 fn begin(commands: &mut CommandBuffer, plan: Result<Rendering, RegionError>) {
@@ -48,7 +48,7 @@ fn begin(commands: &mut CommandBuffer, plan: Result<Rendering, RegionError>) {
     };
     push_all(commands, before);
     commands.pass = Some(Pass { view_mask: target.view_mask, after });
-    commands.push(Command::BeginPass(Box::new(target)));
+    commands.push_boxed(target, Command::BeginPass);
     clears.into_iter().for_each(|clear| commands.push(Command::Clear(clear)));
 }
 
@@ -88,18 +88,25 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
 }
 
 pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::RenderingInfo) {
-    // SAFETY: the structure is valid.
-    begin(commands, unsafe { plan(info) });
+    if commands.has_room_for(0) {
+        // SAFETY: the structure is valid.
+        begin(commands, unsafe { plan(info) });
+    }
 }
 
 pub unsafe fn begin_render_pass<Contents>(commands: &mut CommandBuffer, info: &vk::RenderPassBeginInfo, _: Contents) {
-    // SAFETY: the structure is valid.
-    commands.render_pass = Some(unsafe { Instance::new(info) });
-    next_subpass(commands, vk::SubpassContents::INLINE);
+    if commands.has_room_for(0) {
+        // SAFETY: the structure is valid.
+        commands.render_pass = Some(unsafe { Instance::new(info) });
+        next_subpass(commands, vk::SubpassContents::INLINE);
+    }
 }
 
 pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
     end(commands);
+    if !commands.has_room_for(0) {
+        return;
+    }
     match commands.render_pass.as_mut().and_then(Instance::next_subpass) {
         Some(plan) => begin(commands, plan),
         None => commands.refuse("there is no next subpass"),

@@ -64,5 +64,5 @@ pub fn copy_query_results(
 ) {
     let destination = buffer.range(offset, vk::WHOLE_SIZE);
     let readback = Readback { queries: query::range(first, count), destination, stride, flags };
-    commands.push(Command::CopyQueryResults(pool.0.clone(), Box::new(readback)));
+    commands.push_boxed(readback, |readback| Command::CopyQueryResults(pool.0.clone(), readback));
 }

@@ -11,7 +11,8 @@ use ash::vk;
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::Dispatcher;
-use tachylite_runtime::rays::{Build, Copy, Fault, Pipeline, Range, Region, ShaderTables, Sizes};
+use tachylite_runtime::fallible::room_for;
+use tachylite_runtime::rays::{Build, Copy, Fault, Geometry, Pipeline, Range, Region, ShaderTables, Sizes};
 
 pub enum Work {
     Build(Build),
@@ -30,6 +31,20 @@ pub enum Work {
 }
 
 impl Work {
+    /// The command that recorded it.
+    pub fn command(&self) -> &'static str {
+        match self {
+            Self::Build(_) => "vkCmdBuildAccelerationStructuresKHR",
+            Self::BuildIndirect(..) => "vkCmdBuildAccelerationStructuresIndirectKHR",
+            Self::Copy(Copy::Clone { .. }) => "vkCmdCopyAccelerationStructureKHR",
+            Self::Copy(Copy::Serialize { .. }) => "vkCmdCopyAccelerationStructureToMemoryKHR",
+            Self::Copy(Copy::Deserialize { .. }) => "vkCmdCopyMemoryToAccelerationStructureKHR",
+            Self::Measure { .. } => "vkCmdWriteAccelerationStructuresPropertiesKHR",
+            Self::Trace(..) => "vkCmdTraceRaysKHR",
+            Self::TraceIndirect(..) => "vkCmdTraceRaysIndirectKHR",
+        }
+    }
+
     pub fn runs_shaders(&self) -> bool {
         matches!(self, Self::Trace(..) | Self::TraceIndirect(..))
     }
@@ -42,6 +57,7 @@ impl Work {
             match self {
                 Self::Build(build) => build.run(dispatcher)?,
                 Self::BuildIndirect(build, ranges, stride) => {
+                    room_for(size_of_val(&build.geometries[..]))?;
                     let mut build = build.clone();
                     for (index, geometry) in build.geometries.iter_mut().enumerate() {
                         geometry.range = dispatcher.read(*ranges, index * *stride as usize);
@@ -65,7 +81,7 @@ impl Work {
 
 impl CommandBuffer {
     fn push_rays(&mut self, work: Work) {
-        self.push(Command::Rays(Box::new(work)));
+        self.push_boxed(work, Command::Rays);
     }
 }
 
@@ -76,6 +92,10 @@ unsafe fn push_builds(
     work: impl Fn(Build, usize) -> Work,
 ) {
     for (index, info) in infos.iter().enumerate() {
+        // The list of geometries doubles as it grows.
+        if !commands.has_room_for(3 * info.geometry_count as usize * size_of::<Geometry>()) {
+            return;
+        }
         // SAFETY: the structure is valid.
         match unsafe { read_build(info) } {
             Ok(build) => commands.push_rays(work(build, index)),
@@ -94,7 +114,7 @@ pub unsafe fn build(
     // SAFETY: the arrays are valid, and each build has a range for each geometry.
     unsafe {
         push_builds(commands, ffi::slice(infos, count), |mut build, index| {
-            let ranges = ffi::slice(*ranges.add(index), build.geometries.len() as u32);
+            let ranges = ffi::slice(ffi::slice(ranges, count)[index], build.geometries.len() as u32);
             for (geometry, range) in build.geometries.iter_mut().zip(ranges) {
                 geometry.range = Range {
                     count: range.primitive_count,
@@ -118,7 +138,8 @@ pub unsafe fn build_indirect(
 ) {
     // SAFETY: the arrays have an item for each build.
     unsafe {
-        let work = |build, index| Work::BuildIndirect(build, *addresses.add(index), *strides.add(index));
+        let (addresses, strides) = (ffi::slice(addresses, count), ffi::slice(strides, count));
+        let work = |build, index: usize| Work::BuildIndirect(build, addresses[index], strides[index]);
         push_builds(commands, ffi::slice(infos, count), work);
     }
 }

@@ -58,7 +58,7 @@ unsafe fn each_region<Given: Upgrade<Newer>, Newer>(
 }
 
 fn push(commands: &mut CommandBuffer, operation: Outcome<Operation>) -> Outcome {
-    operation.map(|operation| commands.push(Command::Transfer(Box::new(operation))))
+    operation.map(|operation| commands.push_boxed(operation, Command::Transfer))
 }
 
 /// The layers that `part` names, or all the slices of a 3D image.

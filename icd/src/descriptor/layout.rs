@@ -105,7 +105,7 @@ unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<
     // SAFETY: the structure's array and chain are valid.
     let (given, flags) = unsafe {
         let flags = ffi::find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.p_next);
-        let flags = flags.map_or(&[][..], |flags| ffi::slice(flags.p_binding_flags, flags.binding_count));
+        let flags = flags.map_or(&[][..], |flags| ffi::optional_slice(flags.p_binding_flags, flags.binding_count));
         (ffi::slice(info.p_bindings, info.binding_count), flags)
     };
     let mut bindings = ffi::try_vec(given.len())?;
@@ -115,7 +115,7 @@ unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<
         if let Kind::Image { has_sampler: true, .. } = kind {
             // SAFETY: for these types the array is null or holds live samplers.
             unsafe {
-                let handles = ffi::slice(binding.p_immutable_samplers, count);
+                let handles = ffi::optional_slice(binding.p_immutable_samplers, count);
                 immutable_samplers = ffi::try_vec(handles.len())?;
                 immutable_samplers.extend(handles.iter().map(|&sampler| Sampler::get(sampler).0));
             }

@@ -1,14 +1,15 @@
-//! Makes a C function out of a Rust one: converts the arguments and the result, and stops panics.
+//! Makes a C function out of a Rust one: converts the arguments and the result, and guards the call.
 
+use super::FromRaw;
 use crate::Result;
 use ash::vk;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use tachylite_runtime::FloatMode;
 
 /// What a C function returns.
-pub trait Return {
+pub trait Return: Sized {
     /// Its result after a failure that has no better description.
     const FAILURE: Self;
+    /// Its result when the host has no memory.
+    const NO_MEMORY: Self = Self::FAILURE;
 }
 
 impl Return for () {
@@ -25,6 +26,7 @@ impl Return for u64 {
 
 impl Return for vk::Result {
     const FAILURE: Self = Self::ERROR_UNKNOWN;
+    const NO_MEMORY: Self = Self::ERROR_OUT_OF_HOST_MEMORY;
 }
 
 impl Return for vk::PFN_vkVoidFunction {
@@ -48,12 +50,24 @@ impl IntoRaw<vk::Result> for Result {
     }
 }
 
-/// Runs `body` in the default floating-point mode, and turns a panic into a failure. The panic hook has already said
-/// what happened.
-pub fn guard<R: Return>(body: impl FnOnce() -> R) -> R {
-    // The threads that a command starts inherit the mode.
-    let _mode = FloatMode::enter();
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or(R::FAILURE)
+/// Converts an argument, and notes whether it is for a new object.
+///
+/// # Safety
+/// As for [`FromRaw::from_raw`].
+#[inline(always)]
+pub unsafe fn convert<Raw, T: FromRaw<Raw>>(raw: Raw, creates_object: &mut bool) -> T {
+    *creates_object |= T::CREATES_OBJECT;
+    // SAFETY: the caller's promise.
+    unsafe { T::from_raw(raw) }
+}
+
+/// Whether the command with this signature is recorded in a command buffer.
+pub const fn is_recorded(signature: &str) -> bool {
+    matches!(command_name(signature).as_bytes(), [b'v', b'k', b'C', b'm', b'd', ..])
+}
+
+pub const fn command_name(signature: &str) -> &str {
+    signature.split_at("PFN_".len()).1
 }
 
 /// For each number of arguments, defines a function that takes a C signature (as the type of a `None`) and a closure
@@ -68,7 +82,7 @@ macro_rules! exporters {
                 const { assert!(size_of::<Body>() == 0) };
                 // SAFETY: the closure is empty and `Copy`, so this is a copy of the one that was exported.
                 let body: Body = unsafe { std::mem::zeroed() };
-                guard(|| body($($arg),*))
+                body($($arg),*)
             }
             // SAFETY: Vulkan passes every function around under this one type.
             unsafe { std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(call::<$($Arg,)* R, Body> as *const ()) }
@@ -102,18 +116,37 @@ macro_rules! export {
     ($pfn:ident / 8 $($rest:tt)*) => { export!(@ $pfn of8[a b c d e f g h] $($rest)*) };
     ($pfn:ident / 10 $($rest:tt)*) => { export!(@ $pfn of10[a b c d e f g h i j] $($rest)*) };
     ($pfn:ident / 11 $($rest:tt)*) => { export!(@ $pfn of11[a b c d e f g h i j k] $($rest)*) };
-    (@ $pfn:ident $exporter:ident[$($arg:ident)*] => $function:expr) => {
-        $crate::ffi::export::$exporter(None::<vk::$pfn>, |$($arg),*| {
+    (@ $pfn:ident $exporter:ident[$first:ident $($arg:ident)*] => $function:expr) => {
+        $crate::ffi::export::$exporter(None::<vk::$pfn>, |$first, $($arg),*| {
+            use $crate::ffi::export::{IntoRaw, Return, command_name, convert, is_recorded};
+            use $crate::ffi::FirstArgument;
             // SAFETY: the application follows the command's valid usage, which the argument types restate.
-            $crate::ffi::export::IntoRaw::into_raw(unsafe { $function($($crate::ffi::FromRaw::from_raw($arg)),*) })
+            unsafe {
+                if const { is_recorded(stringify!($pfn)) } && FirstArgument::has_failed($first) {
+                    return Return::FAILURE;
+                }
+                $crate::ffi::guard(const { command_name(stringify!($pfn)) }, $first, || {
+                    let mut creates_object = false;
+                    let $first = convert($first, &mut creates_object);
+                    $(let $arg = convert($arg, &mut creates_object);)*
+                    if creates_object && tachylite_runtime::fallible::headroom().is_err() {
+                        return Return::NO_MEMORY;
+                    }
+                    IntoRaw::into_raw($function($first, $($arg),*))
+                })
+            }
         })
     };
     (@ $pfn:ident $exporter:ident[$first:ident $($arg:ident)*]) => {
         $crate::ffi::export::$exporter(None::<vk::$pfn>, |$first, $($arg),*| {
             $(let _ = $arg;)*
             // SAFETY: the first argument is a live handle.
-            unsafe { $crate::unsupported::Refuse::refuse($first, &stringify!($pfn)["PFN_".len()..]) };
-            $crate::ffi::export::Return::FAILURE
+            unsafe {
+                $crate::ffi::guard($crate::ffi::export::command_name(stringify!($pfn)), $first, || {
+                    let _ = $crate::unsupported::refuse($first);
+                    $crate::ffi::export::Return::FAILURE
+                })
+            }
         })
     };
 }

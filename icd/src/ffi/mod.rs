@@ -1,10 +1,11 @@
 //! The C boundary: arguments, arrays, structure chains and handles become Rust values here.
 
+mod call;
 pub mod export;
 mod object;
 mod pool;
 
-pub use export::guard;
+pub use call::{FirstArgument, current_command, guard, required};
 pub(crate) use object::object;
 pub use object::{Allocator, New, Object, Owned, destroy, header, is_ours};
 pub use pool::Pool;
@@ -14,9 +15,13 @@ use ash::vk::{self, TaggedStructure};
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
+use tachylite_runtime::OutOfMemory;
 
 /// A type that a command can take in place of the C argument `Raw`.
 pub trait FromRaw<Raw> {
+    /// Whether a command that takes it creates an object, and so may not start unless there is memory for a small one.
+    const CREATES_OBJECT: bool = false;
+
     /// # Safety
     /// Vulkan must promise of `raw` what the Rust type does, for as long as the value is used.
     unsafe fn from_raw(raw: Raw) -> Self;
@@ -31,14 +36,14 @@ impl<T> FromRaw<T> for T {
 impl<T> FromRaw<*const T> for &T {
     unsafe fn from_raw(raw: *const T) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { &*raw }
+        unsafe { &*required(raw.cast_mut()) }
     }
 }
 
 impl<T> FromRaw<*mut T> for &mut T {
     unsafe fn from_raw(raw: *mut T) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { &mut *raw }
+        unsafe { &mut *required(raw) }
     }
 }
 
@@ -48,17 +53,46 @@ pub type Out<'a, T> = &'a mut MaybeUninit<T>;
 impl<T> FromRaw<*mut T> for Out<'_, T> {
     unsafe fn from_raw(raw: *mut T) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { &mut *raw.cast() }
+        unsafe { &mut *required(raw).cast() }
     }
 }
 
-/// A C array. The pointer is ignored if the count is zero, and a null pointer is an empty array.
+/// A C array. The pointer is ignored if the count is zero, and otherwise [`required`].
 ///
 /// # Safety
-/// Otherwise it must point to `count` items.
+/// It must be null or point to `count` items.
 pub unsafe fn slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
     // SAFETY: the caller's promise.
-    if count == 0 || items.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(items, count as usize) } }
+    if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(required(items.cast_mut()), count as usize) } }
+}
+
+/// A C array that Vulkan lets be null whatever the count. It is then empty.
+///
+/// # Safety
+/// As for [`slice()`].
+pub unsafe fn optional_slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if items.is_null() { &[] } else { unsafe { slice(items, count) } }
+}
+
+/// An array for a command to return handles in, filled with null ones.
+///
+/// # Safety
+/// It must be null or have room for `count` handles.
+pub unsafe fn null_handles<'a, H: vk::Handle>(out: *mut H, count: u32) -> &'a mut [H] {
+    if count == 0 {
+        return &mut [];
+    }
+    // SAFETY: the caller's promise, and null is all zeros.
+    unsafe {
+        required(out).write_bytes(0, count as usize);
+        std::slice::from_raw_parts_mut(out, count as usize)
+    }
+}
+
+/// The result of a command that has run out of the host's memory.
+pub fn no_memory(_: OutOfMemory) -> vk::Result {
+    vk::Result::ERROR_OUT_OF_HOST_MEMORY
 }
 
 /// A C string, where null is empty.

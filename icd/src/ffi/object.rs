@@ -1,6 +1,7 @@
 //! Vulkan objects. A handle is the address of a [`Header`], which the Rust value follows.
 
-use super::FromRaw;
+use super::call::refuse_null_handle;
+use super::{FromRaw, required};
 use crate::Result;
 use crate::private_data::PrivateData;
 use ash::vk::{self, Handle};
@@ -24,7 +25,7 @@ pub struct Header {
 /// The handle must be live.
 pub unsafe fn header<'a>(handle: u64) -> &'a Header {
     // SAFETY: the caller's promise.
-    unsafe { &*(handle as *const Header) }
+    unsafe { &*required(handle as *mut Header) }
 }
 
 /// Whether a handle that is not dispatchable is one of ours, and not one of the loader's.
@@ -64,14 +65,14 @@ pub trait Object: Sized {
     /// The handle must be live.
     unsafe fn get<'a>(handle: Self::Handle) -> &'a Self {
         // SAFETY: the caller's promise.
-        unsafe { Self::try_get(handle) }.expect("a required handle is null")
+        unsafe { Self::try_get(handle) }.unwrap_or_else(|| refuse_null_handle::<Self::Handle>())
     }
 
     /// # Safety
     /// The handle must be live, and externally synchronised.
     unsafe fn get_mut<'a>(handle: Self::Handle) -> &'a mut Self {
         // SAFETY: the caller's promise.
-        unsafe { Self::address(handle).expect("a required handle is null").as_mut() }
+        unsafe { Self::address(handle).unwrap_or_else(|| refuse_null_handle::<Self::Handle>()).as_mut() }
     }
 }
 
@@ -182,10 +183,12 @@ impl<T: Object> Drop for Owned<T> {
 pub struct New<'a, H>(&'a mut H);
 
 impl<H: Handle> FromRaw<*mut H> for New<'_, H> {
+    const CREATES_OBJECT: bool = true;
+
     unsafe fn from_raw(raw: *mut H) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
-            raw.write(<H as Handle>::from_raw(0));
+            required(raw).write(<H as Handle>::from_raw(0));
             Self(&mut *raw)
         }
     }

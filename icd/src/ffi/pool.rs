@@ -4,6 +4,7 @@ use super::{Allocator, Object, Owned};
 use crate::Result;
 use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
+use tachylite_runtime::fallible::headroom;
 
 pub struct Pool<T: Object> {
     allocator: Allocator,
@@ -24,14 +25,11 @@ impl<T: Object> Pool<T> {
     /// # Safety
     /// `out` must have room for `count` handles.
     pub unsafe fn allocate(&mut self, count: u32, out: *mut T::Handle, make: impl Fn(usize) -> Result<T>) -> Result {
-        let count = count as usize;
-        // SAFETY: the caller's promise, and null is all zeros.
-        let handles = unsafe {
-            out.write_bytes(0, count);
-            std::slice::from_raw_parts_mut(out, count)
-        };
-        self.objects.try_reserve(count).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        // SAFETY: the caller's promise.
+        let handles = unsafe { super::null_handles(out, count) };
+        self.objects.try_reserve(handles.len()).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         let result = handles.iter_mut().enumerate().try_for_each(|(index, handle)| {
+            headroom().map_err(super::no_memory)?;
             let object = Owned::new(self.allocator, make(index)?)?;
             *handle = object.handle();
             self.objects.insert(handle.as_raw(), object);

@@ -8,6 +8,7 @@ use crate::image::view::ImageView;
 use ash::vk;
 use std::sync::Arc;
 use tachylite::graphics::COLOR_ATTACHMENTS;
+use tachylite_runtime::fallible::room_for;
 use tachylite_runtime::image::RegionError;
 use tachylite_runtime::raster::Aspect;
 
@@ -82,12 +83,12 @@ macro_rules! describe {
     ($subpass:ident, $view_mask:expr, $depth_stencil_resolve:expr) => {{
         let (inputs, colors) = ($subpass.input_attachment_count, $subpass.color_attachment_count);
         let lists = [
-            ($subpass.p_input_attachments, inputs),
-            ($subpass.p_color_attachments, colors),
-            ($subpass.p_resolve_attachments, colors),
+            ffi::slice($subpass.p_input_attachments, inputs),
+            ffi::slice($subpass.p_color_attachments, colors),
+            ffi::optional_slice($subpass.p_resolve_attachments, colors),
         ];
         let [inputs, colors, color_resolves] =
-            lists.map(|(references, count)| ffi::slice(references, count).iter().map(|it| it.attachment).collect());
+            lists.map(|references| references.iter().map(|it| it.attachment).collect());
         Description {
             view_mask: $view_mask,
             inputs,
@@ -212,8 +213,12 @@ impl Instance {
     }
 }
 
+/// A bound on the memory that a subpass holds.
+const BYTES_PER_SUBPASS: usize = 2 << 10;
+
 fn render_pass(device: &Device, ops: &[Ops], descriptions: impl Iterator<Item = Description>) -> Result<RenderPass> {
     let mut loaded = vec![0; ops.len()];
+    room_for(descriptions.size_hint().0 * BYTES_PER_SUBPASS).map_err(ffi::no_memory)?;
     let subpasses = descriptions.enumerate().map(|(index, description)| {
         let fail = |cause| Err(device.context.messengers.fail(format_args!("subpass {index} {cause}")));
         let mut subpass = Subpass::new(&description);

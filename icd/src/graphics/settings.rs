@@ -259,7 +259,7 @@ impl FixedFunction {
         self.has_logic_op = is_set(it.logic_op_enable);
         (self.settings.logic_op, self.settings.blend_constants) = (it.logic_op, it.blend_constants);
         // SAFETY: the array is valid.
-        let attachments = unsafe { ffi::slice(it.p_attachments, it.attachment_count) };
+        let attachments = unsafe { ffi::optional_slice(it.p_attachments, it.attachment_count) };
         for (place, blend) in self.base.output.blends.iter_mut().zip(attachments.iter().map(blend)) {
             // A logic operation turns blending off, even for formats to which it does not apply.
             *place = Blend { equations: blend.equations.filter(|_| !self.has_logic_op), ..blend };

@@ -122,7 +122,12 @@ pub unsafe fn requirements_for_info(
     out: &mut vk::MemoryRequirements2,
 ) {
     // SAFETY: the create info and the chain are valid.
-    unsafe { memory::fill_requirements(layout_of(device, &*info.p_create_info).map_or(u64::MAX, |it| it.size()), out) }
+    unsafe {
+        memory::fill_requirements(
+            layout_of(device, &*ffi::required(info.p_create_info.cast_mut())).map_or(u64::MAX, |it| it.size()),
+            out,
+        )
+    }
 }
 
 // No image is sparse.
@@ -191,6 +196,11 @@ pub unsafe fn subresource_layout_for_info(
     out: &mut vk::SubresourceLayout2KHR,
 ) {
     // SAFETY: the structure's pointers are valid.
-    let (layout, part) = unsafe { (layout_of(device, &*info.p_create_info), &*info.p_subresource) };
+    let (layout, part) = unsafe {
+        (
+            layout_of(device, &*ffi::required(info.p_create_info.cast_mut())),
+            &*ffi::required(info.p_subresource.cast_mut()),
+        )
+    };
     out.subresource_layout = layout.map(|layout| place(&layout, &part.image_subresource)).unwrap_or_default();
 }

@@ -125,11 +125,6 @@ const PARTS: &[Part] = parts! { |settings|
     }
     (PhysicalDeviceDescriptorIndexingProperties, PhysicalDeviceVulkan12Properties) {
         max_update_after_bind_descriptors_in_all_pools: u32::MAX,
-        shader_uniform_buffer_array_non_uniform_indexing_native: vk::TRUE,
-        shader_storage_buffer_array_non_uniform_indexing_native: vk::TRUE,
-        shader_sampled_image_array_non_uniform_indexing_native: vk::TRUE,
-        shader_storage_image_array_non_uniform_indexing_native: vk::TRUE,
-        shader_input_attachment_array_non_uniform_indexing_native: vk::TRUE,
         robust_buffer_access_update_after_bind: vk::TRUE,
         max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
         max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
@@ -190,8 +185,8 @@ const PARTS: &[Part] = parts! { |settings|
 
     (PhysicalDeviceAccelerationStructurePropertiesKHR) {
         max_geometry_count: 1 << 24,
-        max_instance_count: 1 << 24,
-        max_primitive_count: rays::MOST_PRIMITIVES,
+        max_instance_count: rays::MAX_INSTANCES,
+        max_primitive_count: rays::MAX_PRIMITIVES,
         max_per_stage_descriptor_acceleration_structures: MAX_DESCRIPTORS,
         max_per_stage_descriptor_update_after_bind_acceleration_structures: MAX_DESCRIPTORS,
         max_descriptor_set_acceleration_structures: MAX_DESCRIPTORS,

@@ -2,6 +2,7 @@
 
 pub mod description;
 pub mod format;
+pub mod heap;
 pub mod limits;
 pub mod offer;
 
@@ -10,25 +11,12 @@ use crate::ffi::{self, Out, object};
 use crate::instance::{self, InstanceContext};
 use ash::vk;
 use std::ffi::c_char;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 pub struct PhysicalDevice {
     pub instance: Arc<InstanceContext>,
 }
 object!(PhysicalDevice, vk::PhysicalDevice, INSTANCE);
-
-/// The size of the one heap: the host's memory, or the largest allocation if that is unknown.
-pub fn heap_bytes() -> u64 {
-    static BYTES: LazyLock<u64> = LazyLock::new(|| host_memory("MemTotal:").unwrap_or(limits::MAX_ALLOCATION_BYTES));
-    *BYTES
-}
-
-fn host_memory(field: &str) -> Option<u64> {
-    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let kibibytes = report.lines().find_map(|line| line.strip_prefix(field))?.split_whitespace().next()?;
-    kibibytes.parse::<u64>().ok()?.checked_mul(1024)
-}
 
 fn queue_family() -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
@@ -44,7 +32,7 @@ fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
     let property_flags = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
     vk::PhysicalDeviceMemoryProperties::default()
         .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
-        .memory_heaps(&[vk::MemoryHeap { size: heap_bytes(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL }])
+        .memory_heaps(&[vk::MemoryHeap { size: heap::size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL }])
 }
 
 pub unsafe fn extensions(
@@ -104,14 +92,12 @@ pub fn memory(_: vk::PhysicalDevice, out: Out<vk::PhysicalDeviceMemoryProperties
     out.write(memory_properties());
 }
 
-pub unsafe fn memory2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties2) {
+pub unsafe fn memory2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties2) {
     out.memory_properties = memory_properties();
     // SAFETY: the chain is valid.
     if let Some(budget) = unsafe { ffi::find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) } {
-        let usage = device.instance.heap_usage.load(Relaxed);
         (budget.heap_usage, budget.heap_budget) = Default::default();
-        budget.heap_usage[0] = usage;
-        budget.heap_budget[0] = heap_bytes().min(usage + host_memory("MemAvailable:").unwrap_or(heap_bytes()));
+        (budget.heap_usage[0], budget.heap_budget[0]) = heap::usage_and_budget();
     }
 }
 

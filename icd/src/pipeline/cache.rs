@@ -2,15 +2,29 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, object};
+use crate::ffi::{self, Allocator, New, Object, no_memory, object};
 use crate::physical_device::description;
 use ash::vk;
+use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite_runtime::CodeCache;
+use tachylite_runtime::fallible::headroom;
 
-pub struct PipelineCache(pub Arc<CodeCache>);
+pub struct PipelineCache {
+    pub code: Arc<CodeCache>,
+    /// The entries at the first query since the last command that modifies the cache. Vulkan has later queries give the
+    /// same data, whatever draws and dispatches have compiled in between.
+    snapshot: Mutex<Option<Vec<Arc<[u8]>>>>,
+}
 object!(PipelineCache, vk::PipelineCache);
+
+impl PipelineCache {
+    /// Lets the next query see all that has been added.
+    pub fn mark_modified(&self) {
+        *self.snapshot.lock() = None;
+    }
+}
 
 /// A `VkPipelineCacheHeaderVersionOne`, which is little-endian on any host.
 fn header(device: &Device) -> Vec<u8> {
@@ -27,20 +41,28 @@ pub unsafe fn create(
     out: New<vk::PipelineCache>,
 ) -> Result {
     // SAFETY: the application passes at least so many bytes.
-    let data =
-        unsafe { ffi::slice(info.p_initial_data.cast::<u8>(), info.initial_data_size.try_into().unwrap_or(u32::MAX)) };
+    let data = unsafe {
+        ffi::optional_slice(info.p_initial_data.cast::<u8>(), info.initial_data_size.try_into().unwrap_or(u32::MAX))
+    };
     let entries = data.strip_prefix(&header(device)[..]).unwrap_or_default();
-    device.create(allocator, out, PipelineCache(Arc::new(CodeCache::from_data(entries))))
+    let code = Arc::new(CodeCache::from_data(entries).map_err(no_memory)?);
+    device.create(allocator, out, PipelineCache { code, snapshot: Mutex::default() })
 }
 
 pub unsafe fn data(device: &Device, cache: &PipelineCache, size: &mut usize, out: *mut c_void) -> Result {
-    let mut pieces = [header(device).into()].into_iter().chain(cache.0.entries());
+    headroom().map_err(no_memory)?;
+    let (header, mut snapshot) = (header(device), cache.snapshot.lock());
+    let entries = match &mut *snapshot {
+        Some(entries) => entries,
+        none => none.insert(cache.code.entries().map_err(no_memory)?),
+    };
+    let mut pieces = [&header[..]].into_iter().chain(entries.iter().map(|entry| &entry[..]));
     let room = std::mem::take(size);
     if out.is_null() {
         *size = pieces.map(|piece| piece.len()).sum();
         return Ok(());
     }
-    pieces.try_for_each(|piece: Arc<[u8]>| {
+    pieces.try_for_each(|piece| {
         if piece.len() > room - *size {
             return Err(vk::Result::INCOMPLETE);
         }
@@ -53,6 +75,8 @@ pub unsafe fn data(device: &Device, cache: &PipelineCache, size: &mut usize, out
 
 pub unsafe fn merge(_: vk::Device, cache: &PipelineCache, count: u32, others: *const vk::PipelineCache) -> Result {
     // SAFETY: the array holds live caches.
-    unsafe { ffi::slice(others, count).iter().for_each(|&other| cache.0.merge(&PipelineCache::get(other).0)) };
-    Ok(())
+    let mut others = unsafe { ffi::slice(others, count).iter().map(|&other| PipelineCache::get(other)) };
+    let merged = others.try_for_each(|other| cache.code.merge(&other.code));
+    cache.mark_modified();
+    merged.map_err(no_memory)
 }

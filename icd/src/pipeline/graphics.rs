@@ -24,7 +24,7 @@ unsafe fn attachments(info: &vk::GraphicsPipelineCreateInfo) -> [bool; 2] {
             return subpasses.get(info.subpass as usize).map(|it| it.has_color_and_depth_stencil()).unwrap_or_default();
         }
         let it = ffi::find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
-        let colors = ffi::slice(it.p_color_attachment_formats, it.color_attachment_count);
+        let colors = ffi::optional_slice(it.p_color_attachment_formats, it.color_attachment_count);
         [colors, &[it.depth_attachment_format, it.stencil_attachment_format]]
             .map(|formats| formats.iter().any(|&format| format != vk::Format::UNDEFINED))
     }
@@ -64,7 +64,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             // SAFETY: the stage is valid.
             let stage = unsafe { creation.bind(info, stage) }?;
             executables.push(stage.executable);
-            (*bound, compiler) = (Some(stage.shader), compiler.about(stage.compiler));
+            (*bound, compiler) = (Some(stage.shader), compiler.linked_with(&stage.compiler));
         }
         let vertex = vertex.ok_or_else(|| messengers.fail("a graphics pipeline has no vertex shader"))?;
         if control.is_some() != evaluation.is_some() {

@@ -14,7 +14,7 @@ pub use graphics::GraphicsPipeline;
 use crate::Result;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, FromRaw, New, Object, object};
+use crate::ffi::{self, Allocator, FromRaw, New, Object, no_memory, object};
 use crate::messenger::hold_errors;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, PipelineCreationFeedbackFlags as Feedback};
 use cache::PipelineCache;
@@ -23,9 +23,16 @@ use stage::Creation;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Instant;
-use tachylite_runtime::{PipelineName, Variants, Workers};
+use tachylite_runtime::{PipelineName, Variants, Workers, fallible, os};
 
-pub const NO_EXECUTABLE_MEMORY: &str = "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none";
+/// The cause to give when work that may compile a shader has failed for want of memory.
+pub fn memory_shortage() -> &'static str {
+    if os::is_executable_memory_refused() {
+        "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none"
+    } else {
+        "out of host memory"
+    }
+}
 
 pub struct Pipeline {
     pub kind: Kind,
@@ -57,20 +64,26 @@ pub trait CreateInfo {
     unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)>;
 }
 
-/// What `compile` makes of each of an application's structures, on as many threads as are free.
+/// What `compile` makes of each structure in an application's array, on as many threads as are free. Errors name the
+/// structure as an element of `array`.
 ///
 /// # Safety
 /// It may only read them, and what they point to.
-unsafe fn in_parallel<Info, T: Send>(device: &Device, infos: &[Info], compile: impl Fn(&Info) -> T) -> Vec<T> {
+unsafe fn in_parallel<Info, T: Send>(
+    device: &Device,
+    (array, infos): (&str, &[Info]),
+    compile: impl Fn(&Info) -> T,
+) -> Result<Vec<T>> {
     struct Shared<T>(T);
     // SAFETY: the caller's promise. The application may not change any of it during the command.
     unsafe impl<T> Sync for Shared<T> {}
     let shared = &Shared(|index: usize| hold_errors(|| compile(&infos[index])));
     let workers = Workers::shared(device.context.instance.settings.threads);
-    let (made, errors): (_, Vec<_>) =
-        workers.map((0..infos.len()).collect(), move |index| { shared }.0(index)).into_iter().unzip();
-    errors.into_iter().flatten().for_each(|error| device.context.messengers.error(error));
-    made
+    let outcomes = workers.map(0..infos.len(), move |index| { shared }.0(index)).map_err(no_memory)?;
+    for (index, (_, errors)) in outcomes.iter().enumerate() {
+        errors.iter().for_each(|error| device.context.messengers.error(format_args!("{array}[{index}]: {error}")));
+    }
+    fallible::try_collect(outcomes.into_iter().map(|(made, _)| made)).map_err(no_memory)
 }
 
 /// One pipeline of a command, before it has a handle.
@@ -80,13 +93,13 @@ struct Outcome {
     feedback: vk::PipelineCreationFeedback,
 }
 
-unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl CreateInfo) -> Outcome {
+unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl CreateInfo) -> Result<Outcome> {
     let (start, (chain, flags, layout)) = (Instant::now(), info.common());
     // SAFETY: the structure is valid, and its layout is live.
     let (pipeline, creation) = unsafe {
         let wide = ffi::find::<vk::PipelineCreateFlags2CreateInfoKHR>(chain);
         let flags = wide.map_or(Flags::from_raw(flags.as_raw().into()), |wide| wide.flags);
-        let creation = Creation::new(device, cache, PipelineLayout::get(layout), flags);
+        let creation = Creation::new(device, cache, PipelineLayout::get(layout), flags)?;
         (info.compile(&creation), creation)
     };
     let name = creation.compiler.pipeline().clone();
@@ -94,7 +107,7 @@ unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl Cr
     let is_hit = cache.is_some() && !creation.has_compiled();
     let flags = if is_hit { Feedback::VALID | Feedback::APPLICATION_PIPELINE_CACHE_HIT } else { Feedback::VALID };
     let feedback = vk::PipelineCreationFeedback { flags, duration: start.elapsed().as_nanos() as u64 };
-    Outcome { pipeline, flags: creation.flags, feedback }
+    Ok(Outcome { pipeline, flags: creation.flags, feedback })
 }
 
 /// Answers any request for feedback in `chain`.
@@ -102,9 +115,9 @@ unsafe fn give_feedback(chain: *const c_void, feedback: vk::PipelineCreationFeed
     // SAFETY: the chain is valid, and the request has room for its answers.
     unsafe {
         let Some(request) = ffi::find::<vk::PipelineCreationFeedbackCreateInfo>(chain) else { return };
-        request.p_pipeline_creation_feedback.write(feedback);
+        ffi::required(request.p_pipeline_creation_feedback).write(feedback);
         for stage in 0..request.pipeline_stage_creation_feedback_count as usize {
-            request.p_pipeline_stage_creation_feedbacks.add(stage).write(feedback);
+            ffi::required(request.p_pipeline_stage_creation_feedbacks).add(stage).write(feedback);
         }
     }
 }
@@ -118,15 +131,19 @@ pub unsafe fn create<Info: CreateInfo>(
     out: *mut vk::Pipeline,
 ) -> Result {
     let mut result = Ok(());
-    // SAFETY: there are `count` valid create infos, and room for as many handles. Null is all zeros.
+    // SAFETY: there are `count` valid create infos, and room for as many handles.
     unsafe {
-        out.write_bytes(0, count as usize);
+        let handles = ffi::null_handles(out, count);
         let infos = ffi::slice(infos, count);
-        let outcomes = in_parallel(device, infos, |info| compile(device, cache, info));
-        for (index, Outcome { pipeline, flags, feedback }) in outcomes.into_iter().enumerate() {
-            let created = pipeline.and_then(|it| device.create(allocator, New::from_raw(out.add(index)), it));
+        fallible::headroom().map_err(no_memory)?;
+        let outcomes = in_parallel(device, ("pCreateInfos", infos), |info| compile(device, cache, info));
+        cache.inspect(|cache| cache.mark_modified());
+        for (index, outcome) in outcomes?.into_iter().enumerate() {
+            let Outcome { pipeline, flags, feedback } = outcome?;
+            let pipeline = pipeline.and_then(|it| fallible::headroom().map(|()| it).map_err(no_memory));
+            let created = pipeline.and_then(|it| device.create(allocator, New::from_raw(&raw mut handles[index]), it));
             if created.is_ok() {
-                set_name(*out.add(index), "");
+                set_name(handles[index], "");
             }
             give_feedback(infos[index].common().0, created.map(|()| feedback).unwrap_or_default());
             if created.is_err() {
@@ -163,7 +180,7 @@ mod tests {
                 thread::sleep(std::time::Duration::from_millis(10));
                 device.context.messengers.error("a bad stage");
             };
-            in_parallel(device, &[(); 4], |()| in_parallel(device, &[(); 2], fail));
+            in_parallel(device, ("outer", &[(); 4]), |()| in_parallel(device, ("inner", &[(); 2]), fail)).unwrap();
         }
         assert_eq!(heard.into_inner(), [thread::current().id(); 8]);
     }

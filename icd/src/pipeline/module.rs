@@ -4,29 +4,70 @@ use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, object};
 use ash::vk;
+use parking_lot::Mutex;
+use std::io::{self, Write};
+use std::path::Path;
+use std::{fmt, fs};
+use tachylite_runtime::fallible::try_collect;
+use xxhash_rust::xxh3::xxh3_64;
 
 pub struct ShaderModule {
     pub words: Vec<u32>,
+    pub name: ModuleName,
 }
 object!(ShaderModule, vk::ShaderModule);
 
+/// What messages call a module: the file that `TACHYLITE_DUMP` saves it in, and any name that the application gave it.
+pub struct ModuleName {
+    hash: u64,
+    debug_name: Mutex<String>,
+}
+
+impl ModuleName {
+    /// The same for the same code, in every run.
+    pub fn file(&self) -> String {
+        format!("{:016x}.spv", self.hash)
+    }
+
+    pub fn set_debug_name(&self, name: &str) {
+        name.clone_into(&mut self.debug_name.lock());
+    }
+}
+
+impl fmt::Display for ModuleName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "module {}", self.file())?;
+        let debug_name = self.debug_name.lock();
+        if debug_name.is_empty() { Ok(()) } else { write!(f, " ({debug_name:?})") }
+    }
+}
+
 impl ShaderModule {
     pub unsafe fn new(device: &Device, info: &vk::ShaderModuleCreateInfo) -> Result<Self> {
-        let messengers = &device.context.messengers;
-        let (size, count) = (info.code_size, info.code_size / size_of::<u32>());
-        if size != count * size_of::<u32>() {
-            return Err(messengers.fail(format_args!("SPIR-V of {size} bytes ends inside a word, at word {count}")));
+        let (messengers, size) = (&device.context.messengers, info.code_size);
+        // SAFETY: the application passes `size` bytes. They are read as bytes, since programs often forget to align them.
+        let bytes = unsafe { std::slice::from_raw_parts(ffi::required(info.p_code.cast_mut()).cast::<u8>(), size) };
+        let name = ModuleName { hash: xxh3_64(bytes), debug_name: Mutex::default() };
+        // A module that is refused is the one that its user most wants to see.
+        if let Some(folder) = &device.context.instance.dump_folder
+            && let Err(why) = dump(folder, &name.file(), bytes)
+        {
+            messengers.error(format_args!("cannot save {name} in {} (TACHYLITE_DUMP): {why}", folder.display()));
         }
-        let mut words: Vec<u32> = ffi::try_vec(count)?;
-        // SAFETY: the application passes `size` bytes, which fill the room that was reserved. They are copied as bytes,
-        // since programs often forget to align them.
-        unsafe {
-            words.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(info.p_code.cast(), size);
-            words.set_len(count);
-        }
-        tachylite::spirv::check(&words, &device.capabilities).map_err(|error| messengers.fail(error))?;
-        Ok(Self { words })
+        let fail = |cause: &dyn fmt::Display| messengers.fail(format_args!("{name}: {cause}"));
+        let (whole, []) = bytes.as_chunks() else {
+            return Err(fail(&format_args!("SPIR-V of {size} bytes ends inside a word, at word {}", size / 4)));
+        };
+        let words = try_collect(whole.iter().copied().map(u32::from_ne_bytes)).map_err(ffi::no_memory)?;
+        tachylite::spirv::check(&words, &device.capabilities).map_err(|error| fail(&error))?;
+        Ok(Self { words, name })
     }
+}
+
+/// Saves a module. It is never truncated, since other threads and processes may be writing the same bytes to it.
+fn dump(folder: &Path, file: &str, bytes: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    fs::File::options().write(true).create(true).truncate(false).open(folder.join(file))?.write_all(bytes)
 }
 
 pub unsafe fn create(

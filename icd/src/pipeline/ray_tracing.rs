@@ -64,7 +64,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         };
         // SAFETY: compiling only reads a stage.
         let (shaders, executables) =
-            unsafe { in_parallel(device, stages, compile) }.into_iter().collect::<Result<_>>()?;
+            unsafe { in_parallel(device, ("pStages", stages), compile) }?.into_iter().collect::<Result<_>>()?;
         let groups = groups.iter().map(|group| match group.ty {
             vk::RayTracingShaderGroupTypeKHR::GENERAL => vec![group.general_shader],
             _ => vec![group.closest_hit_shader, group.any_hit_shader, group.intersection_shader],
@@ -76,7 +76,8 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         ray_flags.set(RayFlags::SKIP_TRIANGLES_KHR, flags.contains(Flags::RAY_TRACING_SKIP_TRIANGLES));
         ray_flags.set(RayFlags::SKIP_AAB_BS_KHR, flags.contains(Flags::RAY_TRACING_SKIP_AABBS));
         let depth = self.max_pipeline_ray_recursion_depth;
-        let pipeline = rays::Pipeline::new(shaders, groups.collect(), &libraries, depth, ray_flags.bits());
+        let pipeline =
+            rays::Pipeline::new(shaders, groups, &libraries, depth, ray_flags.bits()).map_err(ffi::no_memory)?;
         Ok((Kind::RayTracing(Arc::new(pipeline)), executables))
     }
 }
@@ -108,7 +109,12 @@ pub unsafe fn group_handles(
         let group = u64::from(first) + index as u64;
         let missing = || device.context.messengers.fail(format_args!("the pipeline has no shader group {group}"));
         // SAFETY: the application gave us `size` bytes.
-        unsafe { data.cast::<[u8; HANDLE_BYTES]>().add(index).write(pipeline.handle(group).ok_or_else(missing)?) };
+        unsafe {
+            ffi::required(data)
+                .cast::<[u8; HANDLE_BYTES]>()
+                .add(index)
+                .write(pipeline.handle(group).ok_or_else(missing)?)
+        };
     }
     Ok(())
 }

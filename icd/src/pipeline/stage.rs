@@ -1,19 +1,23 @@
 //! Takes the shader stages of one pipeline as far as they can go before a draw or a dispatch.
 
-use super::NO_EXECUTABLE_MEMORY;
 use super::cache::PipelineCache;
 use super::executable::{Capture, Executable};
+use super::memory_shortage;
 use super::module::ShaderModule;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
-use crate::ffi::{self, Object};
+use crate::ffi::{self, Object, no_memory};
 use crate::physical_device::description::BUILD_UUID;
 use crate::{Inspection, Result};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tachylite::{Bound, abi, ir, spirv};
-use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants};
+use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants, fallible};
+
+/// A bound on the memory that a binding takes in the compiler's form of a layout, while the list grows.
+const BYTES_PER_BINDING: usize = 4 * size_of::<abi::Binding>();
 
 /// The making of one pipeline.
 pub struct Creation<'a> {
@@ -27,19 +31,26 @@ pub struct Creation<'a> {
 /// A stage that is bound to the pipeline's layout.
 pub struct BoundStage {
     pub shader: Bound,
-    /// It is about this stage.
+    /// Its key covers this stage's module, entry point and specialisation.
     pub compiler: Compiler,
     pub executable: Executable,
 }
 
 impl<'a> Creation<'a> {
-    pub fn new(device: &'a Device, cache: Option<&PipelineCache>, layout: &PipelineLayout, flags: Flags) -> Self {
+    pub fn new(
+        device: &'a Device,
+        cache: Option<&PipelineCache>,
+        layout: &PipelineLayout,
+        flags: Flags,
+    ) -> Result<Self> {
+        fallible::room_for(layout.sets.iter().map(|set| set.bindings.len()).sum::<usize>() * BYTES_PER_BINDING)
+            .map_err(no_memory)?;
         // Programs ask for no optimisation to save time, which it does not here.
         let (mut compiler, layout) = (Compiler::from(&device.context.instance.settings), layout.to_abi());
-        if let Some(PipelineCache(cache)) = cache {
-            compiler = compiler.with_cache(cache.clone(), &BUILD_UUID);
+        if let Some(cache) = cache {
+            compiler = compiler.with_cache(cache.code.clone(), &BUILD_UUID);
         }
-        Self { device, flags, compiler: compiler.about(&layout), layout, has_compiled: AtomicBool::new(false) }
+        Ok(Self { device, flags, compiler: compiler.about(&layout), layout, has_compiled: AtomicBool::new(false) })
     }
 
     /// Whether some stage was not in the cache.
@@ -48,20 +59,54 @@ impl<'a> Creation<'a> {
     }
 
     pub unsafe fn bind(&self, info: &vk::PipelineShaderStageCreateInfo, stage: ir::Stage) -> Result<BoundStage> {
+        // SAFETY: the stage is valid.
+        unsafe { self.with_module(info, stage, |module| self.bind_module(info, stage, module)) }
+    }
+
+    /// Runs `work` on a stage's module. Its errors name the stage, the entry point and the module.
+    unsafe fn with_module<T>(
+        &self,
+        info: &vk::PipelineShaderStageCreateInfo,
+        stage: ir::Stage,
+        work: impl FnOnce(&ShaderModule) -> Result<T>,
+    ) -> Result<T> {
         let (device, messengers) = (self.device, &self.device.context.messengers);
+        // SAFETY: the name is a C string.
+        let entry_point = unsafe { ffi::string(ffi::required(info.p_name.cast_mut())) };
+        let stage_name = &fmt::from_fn(|f| write!(f, "{} shader {entry_point:?}", stage.name().replace('_', " ")));
         let inline_module;
-        // SAFETY: the structure's handle, chain and pointers are valid.
-        let (module, name, specialization, required) = unsafe {
-            let module = match (ShaderModule::try_get(info.module), ffi::find(info.p_next)) {
+        // SAFETY: the structure's handle and chain are valid.
+        let module = unsafe {
+            match (ShaderModule::try_get(info.module), ffi::find(info.p_next)) {
                 (Some(module), _) => module,
-                (None, Some(info)) => {
-                    inline_module = ShaderModule::new(device, info)?;
+                (None, Some(code)) => {
+                    inline_module = messengers.about(stage_name, || ShaderModule::new(device, code))?;
+                    if let Some(name) = ffi::find::<vk::DebugUtilsObjectNameInfoEXT>(info.p_next) {
+                        inline_module.name.set_debug_name(&ffi::string(name.p_object_name));
+                    }
                     &inline_module
                 }
-                (None, None) => return Err(messengers.fail("a shader stage has no module")),
-            };
+                (None, None) => return Err(messengers.fail(format_args!("{stage_name} has no module"))),
+            }
+        };
+        if device.context.instance.dump_folder.is_some() {
+            self.compiler.pipeline().add_module(stage, module.name.file());
+        }
+        messengers.about(format_args!("{stage_name} of {}", module.name), || work(module))
+    }
+
+    unsafe fn bind_module(
+        &self,
+        info: &vk::PipelineShaderStageCreateInfo,
+        stage: ir::Stage,
+        module: &ShaderModule,
+    ) -> Result<BoundStage> {
+        let (device, messengers) = (self.device, &self.device.context.messengers);
+        let claim = Compiler::claim_to_translate(&module.words).map_err(no_memory)?;
+        // SAFETY: the structure's chain and pointers are valid.
+        let (name, specialization, required) = unsafe {
             let required = ffi::find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next);
-            (module, ffi::string(info.p_name), specialization(device, info.p_specialization_info.as_ref())?, required)
+            (ffi::string(info.p_name), specialization(device, info.p_specialization_info.as_ref())?, required)
         };
         let subgroup_size =
             required.map_or(device.context.instance.settings.subgroup_size, |it| it.required_subgroup_size);
@@ -85,8 +130,12 @@ impl<'a> Creation<'a> {
             if self.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
                 return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
             }
-            Bound::new(translate(is_checked)?, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
+            let shader = translate(is_checked)?;
+            drop(claim);
+            let _claim = Compiler::claim_to_bind(&shader).map_err(no_memory)?;
+            Bound::new(shader, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
         })?;
+        let compiler = compiler.sized_for(&shader);
         let captures = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
         let capture = captures.then(|| self.capture(translate(false)?)).transpose()?;
         Ok(BoundStage { shader, compiler, executable: Executable { stage: info.stage, subgroup_size, capture } })
@@ -98,13 +147,17 @@ impl<'a> Creation<'a> {
         info: &vk::PipelineShaderStageCreateInfo,
         stage: ir::Stage,
     ) -> Result<(Arc<Variants>, Executable)> {
+        let compile = |module: &_| {
+            // SAFETY: the stage is valid.
+            let BoundStage { shader, compiler, executable } = unsafe { self.bind_module(info, stage, module) }?;
+            let variants = Variants::new(shader, compiler).map_err(|error| {
+                self.device.context.messengers.error(memory_shortage());
+                no_memory(error)
+            })?;
+            Ok((Arc::new(variants), executable))
+        };
         // SAFETY: the stage is valid.
-        let BoundStage { shader, compiler, executable } = unsafe { self.bind(info, stage) }?;
-        let variants = Variants::new(shader, compiler).map_err(|_| {
-            self.device.context.messengers.error(NO_EXECUTABLE_MEMORY);
-            vk::Result::ERROR_OUT_OF_HOST_MEMORY
-        })?;
-        Ok((Arc::new(variants), executable))
+        unsafe { self.with_module(info, stage, compile) }
     }
 
     fn capture(&self, shader: ir::Shader) -> Result<Capture> {

@@ -6,6 +6,7 @@ use super::races::{Access, Hazard, Kind, Shadow};
 use super::registers::Registers;
 use super::reports::{Fault, Identity, Tally, at_line, invocation_name, variable_name};
 use super::{Lane, active};
+use crate::OutOfMemory;
 use smallvec::SmallVec;
 use tachylite::ir::{AtomicOp, Check, Checks, Inst, Mode, Op, Shader, Stage, Type, Value};
 
@@ -21,11 +22,11 @@ pub(super) struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     /// Nothing, unless the shader was translated for checked mode.
-    pub fn new(shader: &'a Shader, shadow: &'a mut Shadow) -> Option<Self> {
-        let checks = shader.checks.as_ref()?;
-        shadow.begin(shader, checks);
+    pub fn new(shader: &'a Shader, shadow: &'a mut Shadow) -> Result<Option<Self>, OutOfMemory> {
+        let Some(checks) = &shader.checks else { return Ok(None) };
+        shadow.begin(shader, checks)?;
         let identities = vec![Identity::default(); shader.invocations() as usize];
-        Some(Self { shader, checks, shadow, identities, has_strayed: false, tally: Tally::default() })
+        Ok(Some(Self { shader, checks, shadow, identities, has_strayed: false, tally: Tally::default() }))
     }
 
     /// Runs a `check`.

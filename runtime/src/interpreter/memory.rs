@@ -1,5 +1,7 @@
 //! Bounded access to each kind of memory. The interpreter follows addresses only here.
 
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use crate::host::Words;
 use crate::span::Addresses;
 use std::marker::PhantomData;
@@ -30,12 +32,18 @@ impl<'a> Memories<'a> {
     /// # Safety
     ///
     /// As for [`super::run_workgroup`], for as long as the result lives.
-    pub(super) unsafe fn new(shader: &'a Shader, header: &'a Header, storage: &'a mut Storage) -> Self {
+    pub(super) unsafe fn new(
+        shader: &'a Shader,
+        header: &'a Header,
+        storage: &'a mut Storage,
+    ) -> Result<Self, OutOfMemory> {
         let shared = cells(shader.workgroup_bytes);
         storage.0.clear();
-        storage.0.resize_with(shared + shader.invocations() as usize * cells(shader.private_bytes), Default::default);
+        let len = shared + shader.invocations() as usize * cells(shader.private_bytes);
+        storage.0.try_grow(len)?;
+        storage.0.resize_with(len, Default::default);
         let (workgroup, private) = storage.0.split_at(shared);
-        Self { shader, header, workgroup, private }
+        Ok(Self { shader, header, workgroup, private })
     }
 
     pub(super) fn is_cancelled(&self) -> bool {

@@ -15,6 +15,7 @@ mod reports;
 mod tests;
 
 use crate::cancellation::Flag;
+use crate::{OutOfMemory, fallible};
 use checker::Checker;
 use memory::{Memories, Storage};
 use races::Shadow;
@@ -22,6 +23,10 @@ use registers::Registers;
 use std::sync::atomic::{Ordering, fence};
 use tachylite::abi::Header;
 use tachylite::ir::{Effect, Function, Op, Service, Shader, SystemValue, Value, evaluate};
+
+/// Bounds on the tables that each run of a workgroup makes afresh.
+const BYTES_PER_INSTRUCTION: usize = 64;
+const BYTES_PER_LANE: usize = 128;
 
 /// What running a workgroup needs, kept so that the next one can reuse the allocations.
 #[derive(Default)]
@@ -36,15 +41,21 @@ pub(crate) struct Scratch {
 /// # Safety
 ///
 /// Every address in `header`, and in the tables that it leads to, must be valid as [`tachylite::abi`] describes.
-pub(crate) unsafe fn run_workgroup(shader: &Shader, name: impl Fn() -> String, header: &Header, scratch: &mut Scratch) {
+pub(crate) unsafe fn run_workgroup(
+    shader: &Shader,
+    name: impl Fn() -> String,
+    header: &Header,
+    scratch: &mut Scratch,
+) -> Result<(), OutOfMemory> {
+    fallible::room_for(shader.entry().len() * BYTES_PER_INSTRUCTION + shader.invocations() as usize * BYTES_PER_LANE)?;
     let invocations = shader.invocations() as usize;
     let mut lanes = vec![Lane::Active; invocations];
     lanes.resize(invocations.next_multiple_of(shader.subgroup_size as usize), Lane::Absent);
-    scratch.registers.prepare(shader.entry(), lanes.len());
+    scratch.registers.prepare(shader.entry(), lanes.len())?;
     // SAFETY: the caller vouches for the header.
-    let memories = unsafe { Memories::new(shader, header, &mut scratch.storage) };
+    let memories = unsafe { Memories::new(shader, header, &mut scratch.storage) }?;
     let (function, subgroup_size) = (shader.entry(), shader.subgroup_size as usize);
-    let (registers, checker) = (&mut scratch.registers, Checker::new(shader, &mut scratch.shadow));
+    let (registers, checker) = (&mut scratch.registers, Checker::new(shader, &mut scratch.shadow)?);
     let mut machine = Machine { function, header, subgroup_size, memories, registers, lanes, checker };
     let mut position = Some(Value(0));
     while let Some(value) = position {
@@ -54,6 +65,7 @@ pub(crate) unsafe fn run_workgroup(shader: &Shader, name: impl Fn() -> String, h
         // SAFETY: the caller vouches for the header.
         unsafe { Flag::of(header) }.journal.note(heading, finding);
     }
+    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

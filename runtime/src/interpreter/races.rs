@@ -8,6 +8,8 @@
 //!
 //! The last two take more for ordered than the memory model does. That can hide a race, and cannot make one up.
 
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use std::ops::Range;
 use tachylite::ir::{Checks, Mode, Op, Shader, Stage, Verb};
 
@@ -100,13 +102,13 @@ pub(super) struct Shadow {
 
 impl Shadow {
     /// Starts a workgroup.
-    pub fn begin(&mut self, shader: &Shader, checks: &Checks) {
+    pub fn begin(&mut self, shader: &Shader, checks: &Checks) -> Result<(), OutOfMemory> {
         let function = shader.entry();
         let accesses = function.values().filter(|&at| matches!(function[at].op, Op::Read | Op::Write));
         let sizes = accesses.map(|at| function[at].access()).filter(|it| it.mode == Mode::Workgroup).map(|it| it.bytes);
         // A kernel's packed structures put words anywhere.
         self.grain = if shader.stage == Stage::Kernel { 1 } else { sizes.fold(4, u8::min).into() };
-        self.cells.resize(shader.workgroup_bytes.div_ceil(self.grain) as usize, Cell::default());
+        self.cells.try_resize(shader.workgroup_bytes.div_ceil(self.grain) as usize, Cell::default())?;
         self.subgroup_size = shader.subgroup_size;
         self.subgroups.resize(shader.invocations().div_ceil(shader.subgroup_size) as usize, Subgroup::default());
         self.barrier();
@@ -116,6 +118,7 @@ impl Shadow {
             let cells = self.cells_of(&(start..start + variable.size));
             self.cells.get_mut(cells).into_iter().flatten().for_each(|cell| cell.written = self.now);
         }
+        Ok(())
     }
 
     pub fn barrier(&mut self) {

@@ -1,6 +1,8 @@
 //! Where values are kept: a row for each, with a column for each lane. A row is reused after its value's last use, so
 //! that a long shader with a large workgroup needs little memory.
 
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use tachylite::ir::{Function, Op, PerValue, Value};
 
 #[derive(Default)]
@@ -14,17 +16,18 @@ pub(super) struct Registers {
 
 impl Registers {
     /// Gives every value of `function` a row, and fills those of the constants.
-    pub(super) fn prepare(&mut self, function: &Function, lanes: usize) {
+    pub(super) fn prepare(&mut self, function: &Function, lanes: usize) -> Result<(), OutOfMemory> {
         let (rows, count) = assign_rows(function);
         self.lanes = lanes;
         self.starts.clear();
         self.starts.extend(function.values().map(|value| rows[value] * lanes));
-        self.cells.resize(count * lanes, 0);
+        self.cells.try_resize(count * lanes, 0)?;
         for value in function.values() {
             if let Some(bits) = function.constant(value) {
                 self.fill(value, |_, _| bits);
             }
         }
+        Ok(())
     }
 
     pub(super) fn get(&self, value: Value, lane: usize) -> u64 {

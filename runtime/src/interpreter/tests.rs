@@ -18,7 +18,7 @@ fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u3
         push_constants: [7; PUSH_CONSTANT_BYTES],
     };
     // SAFETY: the addresses are those of the locals above.
-    unsafe { run_workgroup(&shader, String::new, &header, &mut Scratch::default()) };
+    unsafe { run_workgroup(&shader, String::new, &header, &mut Scratch::default()) }.unwrap();
     words
 }
 

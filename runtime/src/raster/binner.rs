@@ -328,7 +328,7 @@ impl<'a> Binner<'a> {
             if let Kind::Triangle = kind { self.allowed } else { allowed_pixels(self.context, self.viewport, kind) };
         let bounds = shape.outline(state).bounds(state.output.samples).intersect(allowed);
         if !bounds.is_empty() {
-            self.bins.weights.extend(cut.map(|cut| cut.map(|(_, [_, second, third])| [second as f32, third as f32])));
+            self.bins.add_weights(cut.map(|cut| cut.map(|(_, [_, second, third])| [second as f32, third as f32])));
             self.bins.add(shape, bounds, self.layer);
         }
     }

@@ -7,6 +7,8 @@ use super::Rect;
 use super::feedback::Captured;
 use super::mesh::Vertices;
 use super::setup::Shape;
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use fearless_simd::{prelude::*, u8x64};
 use std::ops::Range;
 use tachylite::graphics::TileLayout;
@@ -90,6 +92,9 @@ pub(super) struct Bins {
     /// For transform feedback, the word at which each vertex of each primitive starts.
     pub captured_vertices: Vec<u32>,
     pub captured: Vec<Captured>,
+    /// Whether a shape was dropped for lack of memory. The job then fails at its end, which keeps results out of the
+    /// loops that bin.
+    is_exhausted: bool,
 }
 
 impl Bins {
@@ -97,31 +102,50 @@ impl Bins {
     #[inline(always)]
     pub fn add(&mut self, shape: Shape, bounds: Rect, layer: u32) {
         let (number, columns) = (self.shapes.len() as u32, Columns::of(bounds));
-        self.shapes.push(shape);
-        Row::all_of(bounds, layer).for_each(|row| self.entries.push(Entry { row, shape: number, columns }));
+        let mut entries = Row::all_of(bounds, layer).map(|row| Entry { row, shape: number, columns });
+        if self.shapes.try_push(shape).and_then(|()| entries.try_for_each(|it| self.entries.try_push(it))).is_err() {
+            self.is_exhausted = true;
+        }
+    }
+
+    /// Adds the weights of a piece of a clipped primitive.
+    pub fn add_weights(&mut self, weights: Option<[[f32; 2]; 3]>) {
+        self.is_exhausted |= self.weights.try_extend(weights).is_err();
     }
 
     /// Adds the shapes that some entries have in a column to `selected`.
     #[inline(always)]
-    pub fn select<'a, S: Simd>(&'a self, simd: S, entries: &Range<u32>, column: u8, selected: &mut Vec<&'a Shape>) {
+    pub fn select<'a, S: Simd>(
+        &'a self,
+        simd: S,
+        entries: &Range<u32>,
+        column: u8,
+        selected: &mut Vec<&'a Shape>,
+    ) -> Result<(), OutOfMemory> {
         let (column, end) = (u8x64::splat(simd, column), entries.end as usize);
         // Which entries those are can be a toss-up, so many are tested for each branch.
         for first in (entries.start as usize..end).step_by(SCANNED) {
             let load = |end: usize| u8x64::from_slice(simd, &self.columns[end][first..][..SCANNED]);
             let mut found = column.max(load(0)).min(load(1)).simd_eq(column).to_bitmask();
             found &= u64::MAX >> SCANNED.saturating_sub(end - first);
+            selected.try_grow(SCANNED)?;
             while found != 0 {
                 selected.push(&self.shapes[self.entries[first + found.trailing_zeros() as usize].shape as usize]);
                 found &= found - 1;
             }
         }
+        Ok(())
     }
 
     /// Sorts the entries from `first` on, which are all of one job, into its segments.
-    pub fn finish_job(&mut self, step: u32, first: usize) {
-        sort_by_row(&mut self.entries[first..], &mut self.unsorted);
+    pub fn finish_job(&mut self, step: u32, first: usize) -> Result<(), OutOfMemory> {
+        if self.is_exhausted {
+            return Err(OutOfMemory);
+        }
+        sort_by_row(&mut self.entries[first..], &mut self.unsorted)?;
         for (end, columns) in self.columns.iter_mut().enumerate() {
             columns.truncate(first);
+            columns.try_grow(self.entries.len() - first + SCANNED)?;
             columns.extend(self.entries[first..].iter().map(|entry| [entry.columns.0, entry.columns.1][end]));
             columns.extend([0; SCANNED]);
         }
@@ -129,9 +153,10 @@ impl Bins {
         for entries in self.entries[first..].chunk_by(|a, b| a.row == b.row) {
             let columns = entries.iter().fold(entries[0].columns, |all, entry| all.union(entry.columns));
             let end = start + entries.len() as u32;
-            self.segments.push(Segment { row: entries[0].row, step, columns, bins: 0, entries: start..end });
+            self.segments.try_push(Segment { row: entries[0].row, step, columns, bins: 0, entries: start..end })?;
             start = end;
         }
+        Ok(())
     }
 
     pub fn clear(&mut self) {
@@ -145,24 +170,29 @@ impl Bins {
     }
 }
 
-/// A stable sort. It counts where the rows lie close together, as those of one layer do.
-fn sort_by_row(entries: &mut [Entry], unsorted: &mut Vec<Entry>) {
+/// Sorts by row and then by shape. It counts where the rows lie close together, as those of one layer do.
+fn sort_by_row(entries: &mut [Entry], unsorted: &mut Vec<Entry>) -> Result<(), OutOfMemory> {
     const MOST_ROWS: usize = 64;
     let (first, last) =
         entries.iter().fold((u32::MAX, 0), |(first, last), it| (first.min(it.row.0), last.max(it.row.0)));
     if first >= last {
-        return;
+        return Ok(());
     }
     if entries.len() < MOST_ROWS || (last - first) as usize >= MOST_ROWS {
-        return entries.sort_by_key(|entry| entry.row);
+        // A stable sort would allocate.
+        entries.sort_unstable_by_key(|entry| u64::from(entry.row.0) << 32 | u64::from(entry.shape));
+        return Ok(());
     }
     let mut places = [0; MOST_ROWS];
     let rank = |entry: &Entry| (entry.row.0 - first) as usize % MOST_ROWS;
     entries.iter().for_each(|entry| places[rank(entry)] += 1);
     places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
-    entries.clone_into(unsorted);
+    unsorted.clear();
+    unsorted.try_grow(entries.len())?;
+    unsorted.extend_from_slice(entries);
     for entry in unsorted {
         entries[places[rank(entry)]] = *entry;
         places[rank(entry)] += 1;
     }
+    Ok(())
 }

@@ -3,10 +3,14 @@
 use super::Statistics;
 use super::geometry::Geometry;
 use super::stamps::Stamps;
+use crate::fallible::{self, TryGrow};
 use crate::program::Frame;
 use crate::{Dispatcher, FloatMode, Memory, OutOfMemory};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// A bound on the lists of fixed length that a workspace starts with.
+const NEW_WORKSPACE_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Workspace {
@@ -34,15 +38,25 @@ impl Crew {
     ) -> Result<usize, OutOfMemory> {
         let (next, result, cancellation) = (AtomicUsize::new(0), Mutex::new(Ok(())), dispatcher.cancellation().clone());
         dispatcher.share(if worth_sharing { count } else { 1 }, &|frame| {
-            let (_mode, mut workspace) = (FloatMode::enter(), self.idle.lock().pop().unwrap_or_default());
+            let _mode = FloatMode::enter();
             let mut tasks = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
                 .take_while(|&task| task < count && !cancellation.is_cancelled());
-            if let Err(error) = work(frame, &mut workspace, &mut tasks) {
-                *result.lock() = Err(error);
+            let outcome = self.take_workspace().and_then(|mut workspace| {
+                work(frame, &mut workspace, &mut tasks)?;
+                self.idle.lock().try_push(workspace)
+            });
+            if outcome.is_err() {
+                // The other threads stop too.
+                next.store(count, Relaxed);
+                *result.lock() = outcome;
             }
-            self.idle.lock().push(workspace);
         });
         result.into_inner().map(|()| next.into_inner().min(count))
+    }
+
+    fn take_workspace(&self) -> Result<Workspace, OutOfMemory> {
+        let idle = self.idle.lock().pop();
+        idle.map_or_else(|| fallible::room_for(NEW_WORKSPACE_BYTES).map(|()| Workspace::default()), Ok)
     }
 
     /// Adds what the threads have counted to `total`.

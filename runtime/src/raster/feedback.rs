@@ -6,6 +6,8 @@
 use super::Statistics;
 use super::bins::Bins;
 use super::scene::Call;
+use crate::OutOfMemory;
+use crate::fallible::{TryGrow, try_collect};
 use std::ops::Range;
 use tachylite::abi::Buffer;
 use tachylite::ir::Capture;
@@ -54,9 +56,10 @@ pub(super) fn plan<'a>(
     bins: &'a [Bins],
     call_of: impl Fn(u32) -> &'a Call,
     statistics: &mut Statistics,
-) -> Vec<Transfer<'a>> {
-    let mut all: Vec<_> = bins.iter().flat_map(|bins| bins.captured.iter().map(move |it| (it, bins))).collect();
-    all.sort_by_key(|(captured, _)| captured.step);
+) -> Result<Vec<Transfer<'a>>, OutOfMemory> {
+    let mut all = try_collect(bins.iter().flat_map(|bins| bins.captured.iter().map(move |it| (it, bins))))?;
+    // All of a step's vertices are in the same bins, in order.
+    all.sort_unstable_by_key(|(captured, _)| (captured.step, captured.vertices.start));
     let mut transfers = Vec::new();
     for (Captured { step, stream, vertices }, bins) in all {
         let call = call_of(*step);
@@ -73,11 +76,11 @@ pub(super) fn plan<'a>(
         for captures in captures {
             let Some(FeedbackBuffer { range, offset }) = &mut buffers[captures.buffer] else { continue };
             let vertices = &bins.captured_vertices[vertices.start..][..written * corners];
-            transfers.push(Transfer { captures, bins, vertices, address: range.base + u64::from(*offset) });
+            transfers.try_push(Transfer { captures, bins, vertices, address: range.base + u64::from(*offset) })?;
             *offset += vertices.len() as u32 * captures.stride;
         }
     }
-    transfers
+    Ok(transfers)
 }
 
 impl Transfer<'_> {

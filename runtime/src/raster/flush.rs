@@ -10,6 +10,7 @@ use super::scene::{Clear, Scene, Step};
 use super::shading::Painter;
 use super::tile::Tile;
 use super::{Statistics, Target};
+use crate::fallible::{TryGrow, try_collect};
 use crate::simd::vectorized;
 use crate::{Dispatcher, OutOfMemory};
 use parking_lot::Mutex;
@@ -52,7 +53,7 @@ impl Flush<'_> {
             }
             self.run_tiles(dispatcher, steps, &bins)?;
             bins.iter_mut().for_each(Bins::clear);
-            self.idle_bins.lock().append(&mut bins);
+            self.idle_bins.lock().try_extend(bins.drain(..))?;
         }
         Ok(())
     }
@@ -81,10 +82,9 @@ impl Flush<'_> {
                     let vertices =
                         unsafe { workspace.geometry.run(frame, context, input, &mut bins, &mut workspace.statistics) }?;
                     emitted.fetch_add(vertices, Relaxed);
-                    bins.finish_job(context.step, first_entry);
+                    bins.finish_job(context.step, first_entry)?;
                 }
-                filled.lock().push(bins);
-                Ok(())
+                filled.lock().try_push(bins)
             },
         )
     }
@@ -101,7 +101,7 @@ impl Flush<'_> {
             Step::Job(job) => &scene.calls[job.call],
             Step::Clear(_) | Step::Resolve(_) => unreachable!("only jobs capture"),
         };
-        let transfers = feedback::plan(buffers, bins, call_of, statistics);
+        let transfers = feedback::plan(buffers, bins, call_of, statistics)?;
         let is_large = transfers.iter().map(Transfer::vertices).sum::<usize>() >= SHARED_CAPTURES;
         crew.share(dispatcher, transfers.len(), is_large, |_, _, tasks| {
             // SAFETY: whoever began transform feedback keeps its buffers valid until now.
@@ -115,25 +115,26 @@ impl Flush<'_> {
         let Self { scene, target, .. } = *self;
         let (discarded, header) =
             (if steps.end == scene.steps.len() { self.discarded } else { 0 }, *dispatcher.header());
-        let segments = self.sorted_segments(steps, bins);
+        let segments = self.sorted_segments(steps, bins)?;
         let rows = segments.chunk_by(|a, b| a.row == b.row);
-        let tiles: Vec<(&[Segment], u8)> = rows
-            .flat_map(|row| {
-                let Columns(first, last) = row.iter().fold(row[0].columns, |all, segment| all.union(segment.columns));
-                (first..=last).map(move |column| (row, column))
-            })
-            .collect();
+        let tiles = try_collect(rows.flat_map(|row| {
+            let Columns(first, last) = row.iter().fold(row[0].columns, |all, segment| all.union(segment.columns));
+            (first..=last).map(move |column| (row, column))
+        }))?;
         self.crew.share(dispatcher, tiles.len(), tiles.len() >= SHARED_TILES, |frame, workspace, tasks| {
             let Workspace { tile, stamps, statistics, .. } = workspace;
             let (mut tile, mut shapes, mut work) = (Tile::new(target, tile)?, Vec::new(), Vec::new());
             for (row, column) in tasks.map(|task| tiles[task]) {
                 tile.move_to(row[0].row.tile(column), row[0].row.layer());
                 shapes.clear();
-                vectorized!(simd => for segment in row.iter().filter(|segment| segment.columns.contains(column)) {
-                    let first = shapes.len();
-                    bins[segment.bins as usize].select(simd, &segment.entries, column, &mut shapes);
-                    work.push((segment, first..shapes.len()));
-                });
+                vectorized!(simd => {
+                    for segment in row.iter().filter(|segment| segment.columns.contains(column)) {
+                        let first = shapes.len();
+                        bins[segment.bins as usize].select(simd, &segment.entries, column, &mut shapes)?;
+                        work.try_push((segment, first..shapes.len()))?;
+                    }
+                    Ok::<_, OutOfMemory>(())
+                })?;
                 let mut resolves = false;
                 for (segment, own) in work.drain(..) {
                     let job = match &scene.steps[segment.step as usize] {
@@ -166,10 +167,10 @@ impl Flush<'_> {
     }
 
     /// The jobs' segments and the other steps', by row and then in the order of the commands.
-    fn sorted_segments(&self, steps: Range<usize>, bins: &[Bins]) -> Vec<Segment> {
+    fn sorted_segments(&self, steps: Range<usize>, bins: &[Bins]) -> Result<Vec<Segment>, OutOfMemory> {
         let mut segments = Vec::new();
         for (number, bins) in (0..).zip(bins) {
-            segments.extend(bins.segments.iter().map(|segment| Segment { bins: number, ..segment.clone() }));
+            segments.try_extend(bins.segments.iter().map(|segment| Segment { bins: number, ..segment.clone() }))?;
         }
         for (step, what) in (steps.start as u32..).zip(&self.scene.steps[steps]) {
             let (rect, layers) = match what {
@@ -178,9 +179,15 @@ impl Flush<'_> {
                 Step::Resolve(layers) => (self.target.area, layers),
             };
             let rows = layers.clone().flat_map(|layer| Row::all_of(rect, layer));
-            segments.extend(rows.map(|row| Segment { row, step, columns: Columns::of(rect), bins: 0, entries: 0..0 }));
+            segments.try_extend(rows.map(|row| Segment {
+                row,
+                step,
+                columns: Columns::of(rect),
+                bins: 0,
+                entries: 0..0,
+            }))?;
         }
         segments.sort_unstable_by_key(|segment| (segment.row, segment.step));
-        segments
+        Ok(segments)
     }
 }

@@ -11,6 +11,7 @@ use super::scene::{Call, Piece, Run};
 use super::shading::{Kernel, VertexWork, shade_vertices};
 use super::strips::Strips;
 use super::{Statistics, Target, Topology};
+use crate::fallible::TryGrow;
 use crate::program::Frame;
 use crate::simd::vectorized;
 use crate::{OutOfMemory, Program};
@@ -116,8 +117,9 @@ impl Geometry {
             assembled.start(&bins.vertices);
             for run in runs {
                 // SAFETY: the index buffer is valid.
-                let slots = unsafe { listing.add(call, run) };
-                assembled.start_group(run.earlier.wrapping_add(run.primitives.start));
+                let slots = unsafe { listing.add(call, run) }?;
+                assembled.start_group(run.earlier.wrapping_add(run.primitives.start))?;
+                assembled.primitives.try_grow(run.primitives.len())?;
                 if topology == Topology::TriangleList {
                     assembled.primitives.extend_from_slice(slots.all.as_chunks().0);
                 } else {
@@ -129,7 +131,7 @@ impl Geometry {
             let work = VertexWork { indices: &mut listing.indices, instance: runs[0].instance, view };
             // SAFETY: the call's memory is valid.
             unsafe { shade_vertices(frame, call, work, &mut bins.vertices) }?;
-            assembled.finish(context, 0, 1, bins, statistics);
+            assembled.finish(context, 0, 1, bins, statistics)?;
         }
         Ok(())
     }
@@ -153,24 +155,27 @@ impl Geometry {
         if let Some(emission) = call.pipeline.emission() {
             mesh.clear();
             tessellating.tessellate(call, patches, pieces, |id, primitives, first| {
+                mesh.primitives.try_grow(primitives.len() * (1 + emission.input_vertices as usize))?;
                 for points in primitives {
                     let offsets = points.map(|point| 4 * words as u32 * (first + u32::from(point)));
                     mesh.primitives.push(id);
                     mesh.primitives.extend(&offsets[..emission.input_vertices as usize]);
                 }
-            });
+                Ok(())
+            })?;
             // SAFETY: the call's memory is valid.
             return unsafe { tessellating.evaluate(kernel, view, patches, (&mut mesh.vertices, words), statistics) };
         }
         assembled.start(&bins.vertices);
         tessellating.tessellate(call, patches, pieces, |id, primitives, first| {
-            assembled.start_group(id);
-            assembled.primitives.extend(primitives.iter().map(|points| points.map(|point| first + u32::from(point))));
-        });
+            assembled.start_group(id)?;
+            assembled
+                .primitives
+                .try_extend(primitives.iter().map(|points| points.map(|point| first + u32::from(point))))
+        })?;
         // SAFETY: the call's memory is valid.
         unsafe { tessellating.evaluate(kernel, view, patches, (&mut bins.vertices, words), statistics) }?;
-        assembled.finish(context, 0, 0, bins, statistics);
-        Ok(())
+        assembled.finish(context, 0, 0, bins, statistics)
     }
 }
 
@@ -193,8 +198,8 @@ impl Assembled {
         self.groups.clear();
     }
 
-    pub fn start_group(&mut self, first_id: u32) {
-        self.groups.push((self.primitives.len(), first_id));
+    pub fn start_group(&mut self, first_id: u32) -> Result<(), OutOfMemory> {
+        self.groups.try_push((self.primitives.len(), first_id))
     }
 
     /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
@@ -205,17 +210,17 @@ impl Assembled {
         id_step: u32,
         bins: &mut Bins,
         statistics: &mut Statistics,
-    ) {
+    ) -> Result<(), OutOfMemory> {
         let Call { pipeline, state, kernels, .. } = context.call;
         if context.call.is_captured {
-            self.capture(context, stream, bins);
+            self.capture(context, stream, bins)?;
         }
         let is_rasterized = kernels.fragment.is_some() && stream == state.rasterized_stream;
-        let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return };
+        let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return Ok(()) };
 
         let volume = Volume::new(&pipeline.words, state, viewport);
         let (vertices, words) = (self.first_word..bins.vertices.used, pipeline.words.count);
-        self.projected.resize(self.projected.len().max(vertices.len() / words), Projected::default());
+        self.projected.try_resize(self.projected.len().max(vertices.len() / words), Projected::default())?;
         let unclipped = vectorized!(simd => {
             volume.project_all(simd, &bins.vertices[vertices], words, &mut self.projected);
             let mut binner = Binner::new(context, bins, self.first_word);
@@ -227,16 +232,19 @@ impl Assembled {
         });
         statistics.clipping_invocations += self.primitives.len() as u64;
         statistics.clipping_primitives += unclipped;
+        Ok(())
     }
 
-    fn capture(&self, Context { call, step, .. }: Context, stream: u32, bins: &mut Bins) {
+    fn capture(&self, Context { call, step, .. }: Context, stream: u32, bins: &mut Bins) -> Result<(), OutOfMemory> {
         let (first, words) = (bins.captured_vertices.len(), call.pipeline.words.count as u32);
         let slots = self.primitives.iter().flat_map(|slots| &slots[..call.topology.corners()]);
+        bins.captured_vertices.try_grow(self.primitives.len() * call.topology.corners())?;
         bins.captured_vertices.extend(slots.map(|slot| self.first_word as u32 + slot * words));
         let end = bins.captured_vertices.len();
         match bins.captured.last_mut() {
             Some(last) if (last.step, last.stream) == (step, stream) => last.vertices.end = end,
-            _ => bins.captured.push(Captured { step, stream, vertices: first..end }),
+            _ => bins.captured.try_push(Captured { step, stream, vertices: first..end })?,
         }
+        Ok(())
     }
 }

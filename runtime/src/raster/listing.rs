@@ -2,6 +2,8 @@
 
 use super::Topology;
 use super::scene::{Call, Run};
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use crate::simd::vectorized;
 use std::hint::select_unpredictable;
 
@@ -38,11 +40,14 @@ impl Listing {
     ///
     /// # Safety
     /// The index buffer must be valid.
-    pub unsafe fn add(&mut self, call: &Call, run: &Run) -> Slots<'_> {
+    pub unsafe fn add(&mut self, call: &Call, run: &Run) -> Result<Slots<'_>, OutOfMemory> {
         let span = call.state.topology.span(&run.primitives, run.in_strip);
         let hub = (call.state.topology == Topology::TriangleFan).then_some(0..1);
-        self.table.resize(TABLE_LEN, 0);
+        self.table.try_resize(TABLE_LEN, 0)?;
         self.slots.clear();
+        // The loops below write one place past the vertices, which may include a hub.
+        self.slots.try_grow(span.len() + 1)?;
+        self.indices.try_grow(span.len() + 2)?;
         vectorized!(_simd => {
             for positions in [span.clone()].into_iter().chain(hub) {
                 // SAFETY: the caller's promise.
@@ -54,7 +59,7 @@ impl Listing {
                 _ => self.list_scattered(),
             }
         });
-        Slots { all: &self.slots, first_position: span.start }
+        Ok(Slots { all: &self.slots, first_position: span.start })
     }
 
     /// Lists vertices that all lie among `count` from the `least` on, in their order. No step waits for the one before.

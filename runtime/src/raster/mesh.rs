@@ -5,6 +5,7 @@ use super::listing::Listing;
 use super::scene::{Call, Run};
 use super::shading::{VertexWork, shade_vertices};
 use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use crate::program::Frame;
 use std::ops::{Deref, DerefMut};
 use tachylite::abi::{BUFFER_PADDING, Buffer};
@@ -20,13 +21,13 @@ pub(super) struct Vertices {
 
 impl Vertices {
     /// Adds vertices of so many words each. The record has room for them to be padded to whole waves.
-    pub fn append(&mut self, count: usize, words: usize) -> Buffer {
+    pub fn append(&mut self, count: usize, words: usize) -> Result<Buffer, OutOfMemory> {
         let (start, room) = (self.used, count.next_multiple_of(MOST_LANES) * words);
-        self.used += count * words;
         if self.words.len() < start + room + BUFFER_PADDING / 4 {
-            self.words.resize(start + room + BUFFER_PADDING / 4, 0);
+            self.words.try_resize(start + room + BUFFER_PADDING / 4, 0)?;
         }
-        Buffer { base: self.words[start..].as_mut_ptr().expose_provenance() as u64, size: 4 * room as u64 }
+        self.used += count * words;
+        Ok(Buffer { base: self.words[start..].as_mut_ptr().expose_provenance() as u64, size: 4 * room as u64 })
     }
 
     /// A record for reading all that is in use. Appending left the padding after it.
@@ -64,10 +65,11 @@ impl Mesh {
     }
 
     /// Fills whole waves with copies of the first primitive, and gives the number of true ones.
-    pub fn pad(&mut self, vertices: usize) -> usize {
+    pub fn pad(&mut self, vertices: usize) -> Result<usize, OutOfMemory> {
+        self.primitives.try_grow(MOST_LANES * (1 + vertices))?;
         let count = self.primitives.len() / (1 + vertices);
         (count..count.next_multiple_of(MOST_LANES)).for_each(|_| self.primitives.extend_from_within(..=vertices));
-        count
+        Ok(count)
     }
 
     /// Becomes the primitives of some runs, as the vertex shader leaves them.
@@ -90,7 +92,8 @@ impl Mesh {
             listing.indices.clear();
             for run in runs {
                 // SAFETY: the caller's promise.
-                let slots = unsafe { listing.add(call, run) };
+                let slots = unsafe { listing.add(call, run) }?;
+                self.primitives.try_grow(run.primitives.len() * (1 + state.topology.vertices() as usize))?;
                 for number in run.primitives.clone() {
                     self.primitives.push(run.earlier.wrapping_add(number));
                     state.topology.for_each_position(number, run.in_strip, state.last_vertex_provokes, |position| {

@@ -8,8 +8,10 @@ use super::mesh::{Mesh, Vertices};
 use super::scene::{Call, Piece, Run};
 use super::shading::{Kernel, record_of};
 use super::tessellator::{Levels, Patterns};
+use crate::fallible::{TryGrow, try_collect};
 use crate::program::Frame;
 use crate::{OutOfMemory, Program};
+use parking_lot::Mutex;
 use std::ops::Range;
 use tachylite::graphics::{DomainPoint, MOST_LANES, Record};
 
@@ -35,17 +37,18 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub fn add(&mut self, view: u32, run: Run) {
+    pub fn add(&mut self, view: u32, run: Run) -> Result<(), OutOfMemory> {
         let (at, patches) = (self.runs.len(), run.primitives.len());
-        self.runs.push(run);
+        self.runs.try_push(run)?;
         self.patches += patches;
         match self.tasks.last_mut() {
             Some(task) if task.view == view && task.patches + patches <= TASK_PATCHES as usize => {
                 task.runs.end += 1;
                 task.patches += patches;
             }
-            _ => self.tasks.push(Task { view, runs: at..at + 1, patches }),
+            _ => self.tasks.try_push(Task { view, runs: at..at + 1, patches })?,
         }
+        Ok(())
     }
 
     pub fn is_full(&self, patch_words: usize) -> bool {
@@ -86,17 +89,17 @@ impl Patches {
     }
 
     /// Adds room for a batch, and gives each task's share.
-    pub fn append(&mut self, batch: &Batch, patch_words: usize) -> Vec<Share<'_>> {
+    pub fn append(&mut self, batch: &Batch, patch_words: usize) -> Result<Vec<Mutex<Share<'_>>>, OutOfMemory> {
         let (first, first_word) = (self.patches.len(), self.words.used);
-        self.patches.resize(first + batch.patches, Patch::default());
-        self.words.append(batch.patches, patch_words);
+        self.patches.try_resize(first + batch.patches, Patch::default())?;
+        self.words.append(batch.patches, patch_words)?;
         let (mut patches, mut words) = (&mut self.patches[first..], &mut self.words[first_word..]);
         let share = |task: &Task| {
             let (patches, words) =
                 (patches.split_off_mut(..task.patches), words.split_off_mut(..task.patches * patch_words));
             patches.zip(words).map(|(patches, words)| Share { patches, words }).expect("the tasks add up to the batch")
         };
-        batch.tasks.iter().map(share).collect()
+        try_collect(batch.tasks.iter().map(share).map(Mutex::new))
     }
 }
 
@@ -131,14 +134,14 @@ impl Tessellating {
         share: &mut Share,
     ) -> Result<(), OutOfMemory> {
         let (link, tessellator) = call.tessellation().expect("the call tessellates");
-        let (count, lanes) = (mesh.pad(call.state.topology.vertices() as usize), link.lanes as usize);
+        let (count, lanes) = (mesh.pad(call.state.topology.vertices() as usize)?, link.lanes as usize);
         let (waves, wave_words) = (count.div_ceil(lanes), link.rows as usize * lanes);
         self.rows.clear();
-        self.rows.resize(waves * wave_words, 0);
+        self.rows.try_resize(waves * wave_words, 0)?;
         let records = [
-            (Record::Work, record_of(&mut mesh.primitives)),
+            (Record::Work, record_of(&mut mesh.primitives)?),
             (Record::Inputs, mesh.vertices.record()),
-            (Record::Vertices, record_of(&mut self.rows)),
+            (Record::Vertices, record_of(&mut self.rows)?),
         ];
         // SAFETY: the caller's promise, and the records name what is borrowed here.
         unsafe { Kernel { frame, program, call }.run_on_primitives(count, view, waves as u32, &records) }?;
@@ -164,21 +167,22 @@ impl Tessellating {
         call: &Call,
         patches: &Patches,
         pieces: &[Piece],
-        mut visit: impl FnMut(u32, &[[u16; 3]], u32),
-    ) {
+        mut visit: impl FnMut(u32, &[[u16; 3]], u32) -> Result<(), OutOfMemory>,
+    ) -> Result<(), OutOfMemory> {
         let (_, tessellator) = call.tessellation().expect("the call tessellates");
         self.points.clear();
         for piece in pieces {
-            let pattern = self.patterns.get(tessellator, patches.patches[piece.patch as usize].levels);
+            let pattern = self.patterns.get(tessellator, patches.patches[piece.patch as usize].levels)?;
+            self.points.try_grow(pattern.points.len())?;
             let (id, first) = (patches.words[piece.word as usize], self.points.len() as u32);
             let point = |place| DomainPoint { patch: 4 * piece.word, place };
             if piece.primitives.len() == pattern.primitives.len() {
                 self.points.extend(pattern.points.iter().copied().map(point));
-                visit(id, &pattern.primitives, first);
+                visit(id, &pattern.primitives, first)?;
                 continue;
             }
             self.listed.clear();
-            self.listed.resize(pattern.points.len(), None);
+            self.listed.try_resize(pattern.points.len(), None)?;
             for primitive in &pattern.primitives[piece.primitives.start as usize..piece.primitives.end as usize] {
                 let slots = primitive.map(usize::from).map(|at| {
                     *self.listed[at].get_or_insert_with(|| {
@@ -186,9 +190,10 @@ impl Tessellating {
                         self.points.len() as u32 - 1 - first
                     }) as u16
                 });
-                visit(id, &[slots], first);
+                visit(id, &[slots], first)?;
             }
         }
+        Ok(())
     }
 
     /// Runs the evaluation shader on the points that were listed, and adds the vertices of so many `words`.
@@ -205,11 +210,11 @@ impl Tessellating {
     ) -> Result<(), OutOfMemory> {
         let count = self.points.len();
         statistics.evaluation_invocations += count as u64;
-        self.points.resize(count.next_multiple_of(MOST_LANES), self.points[count - 1]);
+        self.points.try_resize(count.next_multiple_of(MOST_LANES), self.points[count - 1])?;
         let records = [
-            (Record::Work, record_of(&mut self.points)),
+            (Record::Work, record_of(&mut self.points)?),
             (Record::Inputs, patches.words.record()),
-            (Record::Vertices, vertices.append(count, words)),
+            (Record::Vertices, vertices.append(count, words)?),
         ];
         // SAFETY: the caller's promise, and the records name what is borrowed here.
         unsafe { kernel.run_on_primitives(count, view, 1, &records) }

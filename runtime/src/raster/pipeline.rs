@@ -4,7 +4,7 @@ use super::feedback::Captures;
 use super::scene::JOB_PRIMITIVES;
 use super::{LineMode, State, Topology};
 use crate::span::Addresses;
-use crate::{Compiler, OutOfMemory, Program};
+use crate::{Compiler, OutOfMemory, PipelineName, Program};
 use parking_lot::Mutex;
 use std::hash::Hash;
 use std::ops::Range;
@@ -190,6 +190,11 @@ impl Pipeline {
             job_primitives,
             compiler,
         })
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &PipelineName {
+        self.compiler.pipeline()
     }
 
     pub(super) fn tessellation(&self) -> Option<&Tessellation> {

@@ -8,6 +8,7 @@ use super::patches::{Batch, Patches, TASK_PATCHES};
 use super::resolve::Resolver;
 use super::scene::{Call, Clear, Piece, Run, Scene, Step};
 use super::{Aspect, Draw, MOST_PIXELS, Pipeline, Rect, State, Statistics, Target};
+use crate::fallible::TryGrow;
 use crate::{Compiler, Dispatcher, OutOfMemory};
 use parking_lot::Mutex;
 use std::ops::Range;
@@ -66,20 +67,26 @@ impl Renderer {
 
     /// Sets part of an attachment to a `value` as [`encode_color`] takes it. With multiview, the views are cleared
     /// instead of `layers`.
-    pub fn clear(&mut self, aspect: Aspect, value: [u32; 4], rect: Rect, layers: Range<u32>) {
+    pub fn clear(
+        &mut self,
+        aspect: Aspect,
+        value: [u32; 4],
+        rect: Rect,
+        layers: Range<u32>,
+    ) -> Result<(), OutOfMemory> {
         let (attachment, rect) = (aspect.number(), rect.intersect(self.target.area));
-        let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return };
+        let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return Ok(()) };
         let bytes = encode_color(plane.format, value);
         let words = std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]));
-        self.add_for_layers(layers, |layers| Step::Clear(Clear { attachment, words, rect, layers }));
+        self.add_for_layers(layers, |layers| Step::Clear(Clear { attachment, words, rect, layers }))
     }
 
     /// Adds a step for some layers, or with multiview one for each view.
-    fn add_for_layers(&mut self, layers: Range<u32>, step: impl Fn(Range<u32>) -> Step) {
+    fn add_for_layers(&mut self, layers: Range<u32>, step: impl Fn(Range<u32>) -> Step) -> Result<(), OutOfMemory> {
         if self.target.view_mask == 0 {
-            self.scene.steps.push(step(layers.start..layers.end.min(self.target.layers)));
+            self.scene.steps.try_push(step(layers.start..layers.end.min(self.target.layers)))
         } else {
-            self.scene.steps.extend(self.views().map(|view| step(view..view + 1)));
+            self.scene.steps.try_extend(self.views().map(|view| step(view..view + 1)))
         }
     }
 
@@ -103,7 +110,7 @@ impl Renderer {
         // SAFETY: the caller's promise.
         let kernels = pipeline.kernels(unsafe { dispatcher.addresses() }, state, &self.formats)?;
         let is_captured = self.feedback.is_some();
-        self.scene.calls.push(Call {
+        self.scene.calls.try_push(Call {
             header: *dispatcher.header(),
             pipeline: pipeline.clone(),
             state: state.clone(),
@@ -111,7 +118,7 @@ impl Renderer {
             kernels,
             topology,
             is_captured,
-        });
+        })?;
         self.batch.clear();
         let longest_run = match (pipeline.tessellation(), pipeline.emission()) {
             (Some(_), _) => TASK_PATCHES,
@@ -134,7 +141,7 @@ impl Renderer {
                         earlier,
                     };
                     if let Some(link) = pipeline.tessellation() {
-                        self.batch.add(view, run);
+                        self.batch.add(view, run)?;
                         if self.batch.is_full(link.patch_words()) {
                             self.run_batch(dispatcher)?;
                         }
@@ -142,7 +149,7 @@ impl Renderer {
                         if self.scene.is_full() {
                             self.flush_within_call(dispatcher)?;
                         }
-                        self.scene.add_run(view, run);
+                        self.scene.add_run(view, run)?;
                     }
                 }
                 self.statistics.vertices += u64::from(end - strip);
@@ -172,7 +179,7 @@ impl Renderer {
             call.kernels.control.as_deref().zip(call.pipeline.tessellation()).expect("the call tessellates");
         let (mut patch, mut word, patch_words) =
             (self.patches.patches.len() as u32, self.patches.words.used as u32, link.patch_words());
-        let shares: Vec<_> = self.patches.append(batch, patch_words).into_iter().map(Mutex::new).collect();
+        let shares = self.patches.append(batch, patch_words)?;
         self.crew.share(
             dispatcher,
             shares.len(),
@@ -208,7 +215,7 @@ impl Renderer {
                         self.flush_within_call(dispatcher)?;
                     }
                     let primitives = first..count.min(first.saturating_add(longest_piece));
-                    self.scene.add_piece(self.batch.tasks[task].view, Piece { patch, word, primitives });
+                    self.scene.add_piece(self.batch.tasks[task].view, Piece { patch, word, primitives })?;
                 }
                 (patch, word) = (patch + 1, word + patch_words as u32);
             }
@@ -257,7 +264,7 @@ impl Renderer {
         let discarded = self.target.discards.iter().fold(0, |bits, aspect| bits | 1 << aspect.number());
         let result = self.resolver.prepare(&self.target).and_then(|has_resolves| {
             if has_resolves && !self.target.area.is_empty() {
-                self.add_for_layers(0..self.target.layers, Step::Resolve);
+                self.add_for_layers(0..self.target.layers, Step::Resolve)?;
             }
             self.flush_discarding(dispatcher, discarded)
         });

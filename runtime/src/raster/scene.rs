@@ -3,6 +3,8 @@
 use super::pipeline::CallKernels;
 use super::tessellator::Tessellator;
 use super::{Draw, Pipeline, Rect, State, Topology};
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi::Header;
@@ -98,18 +100,18 @@ impl Scene {
     }
 
     /// Adds a run of the last call.
-    pub fn add_run(&mut self, view: u32, run: Run) {
-        self.add_part(view, self.runs.len(), run.primitives.len() as u32);
-        self.runs.push(run);
+    pub fn add_run(&mut self, view: u32, run: Run) -> Result<(), OutOfMemory> {
+        self.add_part(view, self.runs.len(), run.primitives.len() as u32)?;
+        self.runs.try_push(run)
     }
 
     /// Adds a piece of the last call.
-    pub fn add_piece(&mut self, view: u32, piece: Piece) {
-        self.add_part(view, self.pieces.len(), piece.primitives.len() as u32);
-        self.pieces.push(piece);
+    pub fn add_piece(&mut self, view: u32, piece: Piece) -> Result<(), OutOfMemory> {
+        self.add_part(view, self.pieces.len(), piece.primitives.len() as u32)?;
+        self.pieces.try_push(piece)
     }
 
-    fn add_part(&mut self, view: u32, at: usize, count: u32) {
+    fn add_part(&mut self, view: u32, at: usize, count: u32) -> Result<(), OutOfMemory> {
         let call = self.calls.len() - 1;
         let most = self.calls[call].pipeline.job_primitives;
         self.primitives += count;
@@ -119,8 +121,9 @@ impl Scene {
                 job.parts.end += 1;
                 job.primitives += count;
             }
-            _ => self.steps.push(Step::Job(Job { call, view, parts: at..at + 1, primitives: count })),
+            _ => self.steps.try_push(Step::Job(Job { call, view, parts: at..at + 1, primitives: count }))?,
         }
+        Ok(())
     }
 
     pub fn clear(&mut self) {

@@ -11,6 +11,7 @@ use super::setup::{Kind, PIXEL, Shape};
 use super::stamps::Stamps;
 use super::tile::Tile;
 use super::{Statistics, StencilValues};
+use crate::fallible::TryGrow;
 use crate::program::Frame;
 use crate::simd::{prefetch, vectorized};
 use crate::span::table_of;
@@ -39,9 +40,9 @@ impl<T> Padded<T> {
 }
 
 /// A record of `items`, which get room for the padding.
-pub(super) fn record_of<T>(items: &mut Vec<T>) -> Buffer {
-    items.reserve(BUFFER_PADDING.div_ceil(size_of::<T>()));
-    Buffer { base: items.as_mut_ptr().expose_provenance() as u64, size: size_of_val(items.as_slice()) as u64 }
+pub(super) fn record_of<T>(items: &mut Vec<T>) -> Result<Buffer, OutOfMemory> {
+    items.try_grow(BUFFER_PADDING.div_ceil(size_of::<T>()))?;
+    Ok(Buffer { base: items.as_mut_ptr().expose_provenance() as u64, size: size_of_val(items.as_slice()) as u64 })
 }
 
 /// One of a call's kernels, and the frame that it runs in.
@@ -102,7 +103,7 @@ pub(super) unsafe fn shade_vertices(
 ) -> Result<(), OutOfMemory> {
     let VertexWork { indices, instance, view } = work;
     let count = indices.len();
-    indices.resize(count.next_multiple_of(MOST_LANES), indices[0]);
+    indices.try_resize(count.next_multiple_of(MOST_LANES), indices[0])?;
     let mut records = [Buffer::default(); Record::Attributes as usize + Slot::LOCATIONS as usize + 1];
     let mut arguments = Padded::new(VertexArguments {
         count: count as u32,
@@ -128,8 +129,8 @@ pub(super) unsafe fn shade_vertices(
         records[Record::Attributes as usize + location] = buffer;
     }
     records[Record::Arguments as usize] = arguments.record();
-    records[Record::Work as usize] = record_of(indices);
-    records[Record::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words());
+    records[Record::Work as usize] = record_of(indices)?;
+    records[Record::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
     // SAFETY: the caller's promise, and the records name what is borrowed here.
     unsafe { Kernel { frame, program: &call.kernels.vertex, call }.run(1, &records) }
 }

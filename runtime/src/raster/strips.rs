@@ -5,6 +5,7 @@ use super::mesh::{Mesh, Vertices};
 use super::shading::{Kernel, record_of};
 use super::{Statistics, bins::Bins};
 use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use tachylite::abi::Buffer;
 use tachylite::graphics::{Emission, Record};
 use tachylite::ir::Capture;
@@ -38,8 +39,8 @@ impl Strips {
         let (lanes, first_word) = (emission.lanes as usize, bins.vertices.used);
         let wave_places = (emission.invocations * emission.rows()) as usize * lanes;
         let chunk = (CHUNK_WORDS / (wave_places * words)).max(1) * lanes;
-        let total = mesh.pad(emission.input_vertices as usize);
-        let list = record_of(&mut mesh.primitives);
+        let total = mesh.pad(emission.input_vertices as usize)?;
+        let list = record_of(&mut mesh.primitives)?;
         for first in (0..total).step_by(chunk) {
             let count = chunk.min(total - first);
             let places = count.div_ceil(lanes) * wave_places;
@@ -48,16 +49,16 @@ impl Strips {
             let records = [
                 (Record::Work, Buffer { base: list.base + skipped, size: list.size - skipped }),
                 (Record::Inputs, mesh.vertices.record()),
-                (Record::Vertices, self.vertices.append(places, words)),
-                (Record::Tags, self.tags.append(places, 1)),
+                (Record::Vertices, self.vertices.append(places, words)?),
+                (Record::Tags, self.tags.append(places, 1)?),
             ];
             // SAFETY: the caller's promise, and the records name what is borrowed here.
             unsafe { kernel.run_on_primitives(count, context.view, 1, &records) }?;
             for stream in (0..Capture::STREAMS as u32).filter(|stream| emission.streams >> stream & 1 != 0) {
                 assembled.start(&bins.vertices);
-                self.assemble(context, emission, count, stream, assembled, &mut bins.vertices);
+                self.assemble(context, emission, count, stream, assembled, &mut bins.vertices)?;
                 statistics.geometry_primitives += assembled.primitives.len() as u64;
-                assembled.finish(context, stream, 0, bins, statistics);
+                assembled.finish(context, stream, 0, bins, statistics)?;
             }
         }
         statistics.geometry_invocations += total as u64 * u64::from(emission.invocations);
@@ -73,12 +74,13 @@ impl Strips {
         stream: u32,
         assembled: &mut Assembled,
         vertices: &mut Vertices,
-    ) {
+    ) -> Result<(), OutOfMemory> {
         let (lanes, invocations, most) =
             (emission.lanes as usize, emission.invocations as usize, emission.most_vertices as usize);
         let (words, corners) = (call.pipeline.words.count, call.topology.corners() as u32);
         let (first_word, mut slot) = (vertices.used, 0u32);
-        vertices.append(count * invocations * most, words);
+        vertices.append(count * invocations * most, words)?;
+        assembled.primitives.try_grow(count * invocations * most)?;
         let (from, to) = (self.vertices.as_chunks::<4>().0, vertices[first_word..].as_chunks_mut::<4>().0);
         for (wave, lane) in (0..count).map(|primitive| (primitive >> lanes.ilog2(), primitive & (lanes - 1))) {
             for invocation in 0..invocations {
@@ -98,7 +100,7 @@ impl Strips {
                     if let Some(number) = (slot - strip).checked_sub(corners) {
                         // Only a line's stipple needs to know where a strip starts.
                         if number == 0 && (corners == 2 || assembled.primitives.is_empty()) {
-                            assembled.start_group(0);
+                            assembled.start_group(0)?;
                         }
                         let positions = call.topology.positions(number, call.state.last_vertex_provokes);
                         assembled.primitives.push(positions.map(|position| strip + position));
@@ -107,5 +109,6 @@ impl Strips {
             }
         }
         vertices.used = first_word + slot as usize * words;
+        Ok(())
     }
 }

@@ -3,6 +3,8 @@
 //! Coordinates are whole multiples of 2^-22, so one minus any of them is exact. The second half of an edge is the mirror
 //! image of the first, and depends on that edge's level alone, so patches that share an edge agree on its points.
 
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use tachylite::graphics::Tessellation;
 use tachylite::ir::{PrimitiveKind, Spacing, VertexOrder};
@@ -253,15 +255,21 @@ impl Pattern {
 pub(super) struct Patterns(Vec<(Option<(Tessellator, Levels)>, Pattern)>);
 
 impl Patterns {
-    pub fn get(&mut self, tessellator: Tessellator, levels: Levels) -> &Pattern {
+    pub fn get(&mut self, tessellator: Tessellator, levels: Levels) -> Result<&Pattern, OutOfMemory> {
+        self.0.try_grow(CACHED_PATTERNS - self.0.len())?;
         self.0.resize_with(CACHED_PATTERNS, Default::default);
         let mut hasher = DefaultHasher::new();
         levels.0.map(f32::to_bits).hash(&mut hasher);
         let (key, pattern) = &mut self.0[hasher.finish() as usize % CACHED_PATTERNS];
-        if key.replace((tessellator, levels)) != Some((tessellator, levels)) {
+        if *key != Some((tessellator, levels)) {
+            // No pattern has more than three points for each of its primitives.
+            let primitives = tessellator.primitives(levels) as usize;
+            pattern.primitives.try_grow(primitives.saturating_sub(pattern.primitives.len()))?;
+            pattern.points.try_grow((3 * primitives).saturating_sub(pattern.points.len()))?;
             tessellator.generate(levels, pattern);
+            *key = Some((tessellator, levels));
         }
-        pattern
+        Ok(pattern)
     }
 }
 

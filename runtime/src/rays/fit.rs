@@ -6,6 +6,7 @@ use super::build::PRIMITIVE_NANOS;
 use super::geometry::{Primitive, Source};
 use super::layout::{Header, Id, LEAF, Leaf, Node, ROOT, Shape, Tree, WIDTH};
 use crate::Dispatcher;
+use crate::fallible::TryGrow;
 use std::mem::offset_of;
 use tachylite::abi::rays::Instance;
 
@@ -23,8 +24,12 @@ pub fn fit(tree: Tree, sources: &[Source], dispatcher: &Dispatcher) -> Result<()
         Ok(all)
     };
     let nanos = (WIDTH * tree.shape.leaf_capacity()) as u64 * PRIMITIVE_NANOS;
-    let fitted = dispatcher.map((0..tree.nodes as usize).collect(), nanos, fit_leaves);
-    let mut bounds: Vec<Bounds> = fitted.into_iter().collect::<Result<_, Fault>>()?;
+    let fitted: Vec<Result<_, Fault>> = dispatcher.map(0..tree.nodes as usize, nanos, fit_leaves)?;
+    let mut bounds = Vec::new();
+    bounds.try_grow(fitted.len())?;
+    for node in fitted {
+        bounds.push(node?);
+    }
     for index in (0..bounds.len()).rev() {
         for (slot, child) in children(index).into_iter().enumerate().filter(|&(_, it)| it != 0 && it & LEAF == 0) {
             let below = *bounds.get(child.wrapping_sub(ROOT) as usize / size_of::<Node>()).ok_or(Fault::Damaged)?;

@@ -10,8 +10,11 @@ use tachylite::abi::rays::Instance;
 
 /// The children of a node, and the triangles of a leaf.
 pub const WIDTH: usize = 8;
-/// The most primitives in one structure. Not all of them fit in an allocation.
-pub const MOST_PRIMITIVES: u64 = 1 << 29;
+/// The limit on a bottom-level structure's primitives, which is the least that Vulkan allows. The size of an allocation
+/// is the tighter limit: it holds about 80 million.
+pub const MAX_PRIMITIVES: u64 = (1 << 29) - 1;
+/// The limit on a top-level structure's instances.
+pub const MAX_INSTANCES: u64 = 1 << 24;
 
 /// The root is a node, even over one leaf or none.
 pub const ROOT: u32 = size_of::<Header>() as u32;

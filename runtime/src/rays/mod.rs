@@ -22,7 +22,7 @@ pub use copy::{Copy, FORMAT_UUID, Sizes};
 pub use fault::Fault;
 pub use geometry::{Geometry, Primitives, Range, Triangles, is_vertex_format};
 pub use launch::{Region, ShaderTables};
-pub use layout::{MOST_PRIMITIVES, Shape};
+pub use layout::{MAX_INSTANCES, MAX_PRIMITIVES, Shape};
 pub use pipeline::{HANDLE_BYTES, MOST_RECURSION, Pipeline, Shader};
 pub(crate) use tracer::Tracer;
 

@@ -1,7 +1,7 @@
 //! A ray tracing pipeline: its shaders, their groups, and the handles that name those.
 
 use super::Fault;
-use crate::Variants;
+use crate::{OutOfMemory, Variants, fallible};
 use bytemuck::{Pod, Zeroable};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,6 +11,9 @@ use tachylite::ir::Stage;
 pub const HANDLE_BYTES: usize = size_of::<Handle>();
 /// The greatest depth of rays that a pipeline may ask for.
 pub const MOST_RECURSION: u32 = 31;
+
+/// A bound on the memory that a pipeline needs for each of its groups and shaders.
+const BYTES_PER_GROUP: usize = 128;
 
 /// A compiled shader of a ray tracing stage.
 #[derive(Clone)]
@@ -49,12 +52,15 @@ impl Pipeline {
     /// A pipeline whose groups list their shaders by number. The groups of `libraries` follow its own.
     pub fn new(
         mut shaders: Vec<Shader>,
-        mut groups: Vec<Vec<u32>>,
+        groups: impl ExactSizeIterator<Item = Vec<u32>>,
         libraries: &[&Self],
         most_recursion: u32,
         ray_flags: u32,
-    ) -> Self {
+    ) -> Result<Self, OutOfMemory> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
+        let linked: usize = libraries.iter().map(|library| library.groups.len() + library.shaders.len()).sum();
+        fallible::room_for((groups.len() + shaders.len() + linked) * BYTES_PER_GROUP)?;
+        let mut groups: Vec<_> = groups.collect();
         groups.iter_mut().for_each(|group| group.retain(|&shader| (shader as usize) < shaders.len()));
         for library in libraries {
             let first = shaders.len() as u32;
@@ -62,7 +68,7 @@ impl Pipeline {
             shaders.extend_from_slice(&library.shaders);
         }
         let (serial, most_recursion) = (SERIAL.fetch_add(1, Relaxed), most_recursion.min(MOST_RECURSION));
-        Self { serial, shaders, groups, most_recursion, ray_flags }
+        Ok(Self { serial, shaders, groups, most_recursion, ray_flags })
     }
 
     /// The handle of a group, if there is such a group.

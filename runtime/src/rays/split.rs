@@ -1,4 +1,4 @@
-//! Divides primitives among a node's children, by the surface-area heuristic over bins.
+//! Divides primitives among a node's children.
 //!
 //! The result depends on the primitives alone, so a structure has the same shape however many threads build it.
 
@@ -19,8 +19,62 @@ pub struct Reference {
     pub id: Id,
 }
 
-/// Reorders `references` into runs, one for each child. There are [`WIDTH`] of them, unless all fit in leaves.
-pub fn divide(references: &mut [Reference], leaf_capacity: usize, depth: usize) -> SmallVec<[&mut [Reference]; WIDTH]> {
+/// The primitives of each child of a node.
+type Runs<'a> = SmallVec<[&'a mut [Reference]; WIDTH]>;
+
+/// A way to divide primitives.
+#[derive(Clone, Copy)]
+pub enum Split {
+    /// By the surface-area heuristic over bins, which gives the fastest trees.
+    SurfaceArea,
+    /// Into full subtrees, which gives the smallest. It is for structures that might not fit in an allocation otherwise.
+    Dense,
+}
+
+impl Split {
+    /// Reorders `references` into runs, one for each child.
+    pub fn divide(self, references: &mut [Reference], leaf_capacity: usize, depth: usize) -> Runs<'_> {
+        match self {
+            Self::SurfaceArea => divide_by_area(references, leaf_capacity, depth),
+            Self::Dense => divide_densely(references, leaf_capacity),
+        }
+    }
+}
+
+/// Every run but the last fills a whole subtree.
+fn divide_densely(references: &mut [Reference], leaf_capacity: usize) -> Runs<'_> {
+    let mut subtree = leaf_capacity;
+    while subtree * WIDTH < references.len() {
+        subtree *= WIDTH;
+    }
+    order_by_medians(references, subtree);
+    references.chunks_mut(subtree).collect()
+}
+
+/// Makes each run of `len` primitives compact, by halving the runs along the longest axis until one is left.
+fn order_by_medians(references: &mut [Reference], len: usize) {
+    let middle = references.len().div_ceil(len) / 2 * len;
+    if middle == 0 {
+        return;
+    }
+    let centres = around_centres(references.iter());
+    let extent = (centres.high - centres.low).to_array();
+    let axis = (1..3).fold(0, |longest, axis| if extent[axis] > extent[longest] { axis } else { longest });
+    let place = |reference: &Reference| reference.bounds.centre().to_array()[axis];
+    references.select_nth_unstable_by(middle, |a, b| place(a).total_cmp(&place(b)));
+    let (left, right) = references.split_at_mut(middle);
+    order_by_medians(left, len);
+    order_by_medians(right, len);
+}
+
+#[inline]
+fn around_centres<'a>(references: impl Iterator<Item = &'a Reference>) -> Bounds {
+    let centres = references.map(|it| it.bounds.centre());
+    centres.fold(Bounds::EMPTY, |all, centre| all.union(Bounds { low: centre, high: centre }))
+}
+
+/// There are [`WIDTH`] runs, unless all fit in leaves.
+fn divide_by_area(references: &mut [Reference], leaf_capacity: usize, depth: usize) -> Runs<'_> {
     // Each with how much dividing it is worth.
     let mut runs: SmallVec<[(f32, &mut [Reference]); WIDTH]> = SmallVec::new();
     runs.extend(Some((0.0, references)).filter(|(_, run)| !run.is_empty()));
@@ -71,8 +125,7 @@ impl Plane {
         // An odd step keeps the sample from falling in with the rows of a grid.
         let step = (references.len() / SAMPLES) | 1;
         let sample = references.iter().step_by(step);
-        let centres = sample.clone().map(|it| it.bounds.centre());
-        let centres = centres.fold(Bounds::EMPTY, |all, centre| all.union(Bounds { low: centre, high: centre }));
+        let centres = around_centres(sample.clone());
         let count = MOST_BINS.min(4 + references.len() / 8);
         let bins = Bins { start: centres.low, scale: count as f32 / (centres.high - centres.low), count };
 

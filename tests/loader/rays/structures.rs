@@ -187,7 +187,7 @@ fn an_address_with_no_structure_loses_the_device() {
             (session.gpu.structure(&[triangles(&[wall(1.0)], true)]).unwrap(), session.buffer(&[1; 99]));
         let (world, rays) = (world_of(&session, &part), [Ray::at(1.0, 1.0)]);
         match case {
-            0 => assert_lost(&session, try_cast(&session, plain.address(), &rays), "no top-level"),
+            0 => assert_lost(&session, try_cast(&session, plain.address(), &rays), "shader \"main\" of pipeline 0x"),
             1 => assert_lost(&session, try_cast(&session, 0x0123_4567_89ab_cdef, &rays), "no top-level"),
             2 => {
                 let instance = Instance { structure: world.address(), ..Instance::new(&part, 1.0, [0.0; 3]) };

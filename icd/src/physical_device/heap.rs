@@ -1,0 +1,45 @@
+//! The one memory heap, which is the host's memory. All the instances of a process share it.
+
+use super::limits::MAX_ALLOCATION_BYTES;
+use crate::Result;
+use ash::vk;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use tachylite_runtime::fallible::headroom;
+use tachylite_runtime::os::MemoryLimits;
+
+static USAGE: AtomicU64 = AtomicU64::new(0);
+
+fn limits() -> Option<MemoryLimits> {
+    headroom().ok().and_then(|()| MemoryLimits::read())
+}
+
+/// The memory of the machine or the container, or the largest allocation if that is unknown.
+pub fn size() -> u64 {
+    static BYTES: LazyLock<u64> = LazyLock::new(|| limits().map_or(MAX_ALLOCATION_BYTES, |limits| limits.total));
+    *BYTES
+}
+
+/// The bytes of device memory that the process has, and its budget.
+pub fn usage_and_budget() -> (u64, u64) {
+    let usage = USAGE.load(Relaxed);
+    // Vulkan does not allow a budget of zero.
+    (usage, limits().map_or(size(), |limits| (usage + limits.available).clamp(1, size())))
+}
+
+/// Bytes that count as used while this lives.
+pub struct Reservation(u64);
+
+impl Reservation {
+    /// Fails if the heap is too small. The kernel would promise more than it has, and kill the process on use.
+    pub fn new(bytes: u64) -> Result<Self> {
+        let add = |usage: u64| usage.checked_add(bytes).filter(|&usage| usage <= size());
+        USAGE.try_update(Relaxed, Relaxed, add).map(|_| Self(bytes)).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        USAGE.fetch_sub(self.0, Relaxed);
+    }
+}

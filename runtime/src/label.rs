@@ -1,0 +1,78 @@
+//! What messages call pipelines and their shaders.
+
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use tachylite::ir::Stage;
+
+static LABELS: Mutex<BTreeMap<u64, (String, Stage, PipelineName)>> = Mutex::new(BTreeMap::new());
+
+/// What messages call a pipeline. Clones share it, since applications name a pipeline after they have made it.
+#[derive(Clone, Default)]
+pub struct PipelineName(Arc<Mutex<Names>>);
+
+#[derive(Default)]
+struct Names {
+    pipeline: Option<String>,
+    modules: Vec<(Stage, String)>,
+}
+
+impl PipelineName {
+    /// Replaces it.
+    pub fn set(&self, name: String) {
+        self.0.lock().pipeline = Some(name);
+    }
+
+    /// Has messages about the pipeline's shaders of one stage name a module too.
+    pub fn add_module(&self, stage: Stage, name: String) {
+        self.0.lock().modules.push((stage, name));
+    }
+}
+
+impl fmt::Display for PipelineName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "pipeline {}", self.0.lock().pipeline.as_deref().unwrap_or("with no name"))
+    }
+}
+
+/// A program's name. The watchdog knows it by number, as it may not borrow from a thread that could finish at any time.
+pub(crate) struct Label(u64);
+
+impl Label {
+    pub fn new(shader: String, stage: Stage, pipeline: PipelineName) -> Self {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let number = SERIAL.fetch_add(1, Relaxed);
+        LABELS.lock().insert(number, (shader, stage, pipeline));
+        Self(number)
+    }
+
+    pub fn number(&self) -> u64 {
+        self.0
+    }
+
+    pub fn describe(&self) -> String {
+        Self::text(self.0).unwrap_or_default()
+    }
+
+    /// The description of the label with this number, if it still exists.
+    pub fn text(number: u64) -> Option<String> {
+        let (mut text, stage, PipelineName(names)) = LABELS.lock().get(&number)?.clone();
+        let Names { pipeline, modules } = &*names.lock();
+        if let Some(pipeline) = pipeline {
+            text += &format!(" of pipeline {pipeline}");
+        }
+        let modules: Vec<_> = modules.iter().filter(|it| it.0 == stage).map(|(_, name)| name.as_str()).collect();
+        if !modules.is_empty() {
+            text += &format!(" (module {})", modules.join(" or "));
+        }
+        Some(text)
+    }
+}
+
+impl Drop for Label {
+    fn drop(&mut self) {
+        LABELS.lock().remove(&self.0);
+    }
+}

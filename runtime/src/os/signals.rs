@@ -1,0 +1,93 @@
+//! Signal masks, and passing signals on to a child process.
+
+use libc::c_int;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+/// The signals that an instruction raises on its own thread. If one is blocked, the kernel kills the process without
+/// calling the application's crash handler.
+const SYNCHRONOUS: [c_int; 6] = [libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSEGV, libc::SIGSYS, libc::SIGTRAP];
+/// The signals that stop and resume a job. A shell must see its own child obey them.
+const JOB_CONTROL: [c_int; 4] = [libc::SIGCONT, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+/// The signals that a terminal sends to every process of its foreground job.
+const FROM_TERMINAL: [c_int; 3] = [libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH];
+
+/// While this lives, its thread blocks the asynchronous signals.
+pub(super) struct BlockedSignals {
+    blocked: libc::sigset_t,
+    previous: libc::sigset_t,
+}
+
+impl BlockedSignals {
+    pub fn all_but(exceptions: &[c_int]) -> Self {
+        let [mut blocked, mut previous] = [MaybeUninit::zeroed(); 2];
+        // SAFETY: both pointers are to signal sets, which are plain bits.
+        unsafe {
+            libc::sigfillset(blocked.as_mut_ptr());
+            SYNCHRONOUS.iter().chain(exceptions).for_each(|&signal| _ = libc::sigdelset(blocked.as_mut_ptr(), signal));
+            libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), previous.as_mut_ptr());
+            Self { blocked: blocked.assume_init(), previous: previous.assume_init() }
+        }
+    }
+
+    /// Takes a blocked signal, if one comes in time.
+    fn take(&self, timeout: Duration) -> Option<libc::siginfo_t> {
+        let timeout = libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos() as _ };
+        let mut info = MaybeUninit::zeroed();
+        // SAFETY: the pointers are valid, and zeros are a valid `siginfo_t`.
+        unsafe { (libc::sigtimedwait(&self.blocked, info.as_mut_ptr(), &timeout) > 0).then(|| info.assume_init()) }
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        set_mask(&self.previous);
+    }
+}
+
+fn set_mask(mask: &libc::sigset_t) {
+    // SAFETY: the set is valid, and the old mask is not asked for.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, std::ptr::null_mut()) };
+}
+
+/// A child process that gets the signals sent to this one, as if it had replaced it. This process must have one thread.
+pub struct SignalRelay {
+    child: Child,
+    signals: BlockedSignals,
+}
+
+impl SignalRelay {
+    /// Starts the child.
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        // Unlike a handler, blocking leaves the child what this process ignores, as under `nohup`.
+        let signals = BlockedSignals::all_but(&JOB_CONTROL);
+        let mask = signals.previous;
+        // SAFETY: the closure makes two system calls, which is safe between `fork` and `exec`.
+        unsafe {
+            command.pre_exec(move || {
+                set_mask(&mask);
+                // The one signal that ends this process cannot be caught and passed on.
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+                Ok(())
+            })
+        };
+        Ok(Self { child: command.spawn()?, signals })
+    }
+
+    /// Waits for a signal for at most `timeout`, and gives the child's status if it has ended.
+    pub fn wait_timeout(&mut self, timeout: Duration) -> io::Result<Option<ExitStatus>> {
+        let signal = self.signals.take(timeout);
+        let status = self.child.try_wait()?;
+        if let (None, Some(libc::siginfo_t { si_signo, si_code, .. })) = (status, signal) {
+            let has_reached_child = si_code == libc::SI_KERNEL && FROM_TERMINAL.contains(&si_signo);
+            if !has_reached_child && ![libc::SIGCHLD, libc::SIGPIPE].contains(&si_signo) {
+                // SAFETY: the child has not been reaped, so its id is still its own.
+                unsafe { libc::kill(self.child.id().cast_signed(), si_signo) };
+            }
+        }
+        Ok(status)
+    }
+}
