@@ -8,6 +8,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 use tachylite_runtime::Settings;
+use tachylite_runtime::os::SignalRelay;
 
 /// How often `--check` looks for new reports.
 const LOG_INTERVAL: Duration = Duration::from_millis(50);
@@ -55,17 +56,16 @@ fn start(options: &Options) -> anyhow::Result<ExitCode> {
 fn check(mut command: Command) -> anyhow::Result<ExitCode> {
     // Reports come through a file, since the program's messenger may drop them, and its children may make them.
     let mut log = tempfile::NamedTempFile::new().context("cannot make a file for the reports")?;
-    let mut child = match command.env(Settings::CHECK, "1").env(Settings::CHECK_LOG, log.path()).spawn() {
+    let mut child = match SignalRelay::spawn(command.env(Settings::CHECK, "1").env(Settings::CHECK_LOG, log.path())) {
         Ok(child) => child,
         Err(cause) => return Ok(not_started(cause, &command)),
     };
     let mut has_reports = false;
     let status = loop {
-        let status = child.try_wait()?;
+        let status = child.wait_timeout(LOG_INTERVAL)?;
         has_reports |= io::copy(&mut log, &mut io::stderr())? != 0;
-        match status {
-            Some(status) => break status,
-            None => std::thread::sleep(LOG_INTERVAL),
+        if let Some(status) = status {
+            break status;
         }
     };
     if has_reports && status.success() {
