@@ -1,6 +1,7 @@
-//! Blending and the depth tests, where they depend on the attachment's format.
+//! What attachments keep, and the blending and depth tests that depend on their formats.
 
 use crate::canvas::*;
+use crate::image::GENERAL;
 use crate::rasterization::depth_test;
 use crate::session::Session;
 use ash::vk::{self, BlendFactor as Factor, CompareOp, Format};
@@ -69,4 +70,24 @@ fn blend_factors_are_clamped_to_a_signed_normalised_range() {
         canvas.draw_all(&[(plain, &rectangle(ALL, 0.5, old)), (Recipe { blend, ..plain }, &rectangle(ALL, 0.5, new))]);
         assert_eq!(canvas.color.read(0, 4)[..3], wanted.map(i8::cast_unsigned), "{factor:?}");
     }
+}
+
+#[test]
+fn depth_and_stencil_that_can_be_read_outlast_a_pass_that_need_not_store_them() {
+    let session = Session::new();
+    let (canvas, device) = (Canvas::new(&session), &session.device);
+    let attachment = vk::RenderingAttachmentInfo::default()
+        .image_view(canvas.views[1])
+        .image_layout(GENERAL)
+        .load_op(vk::AttachmentLoadOp::CLEAR)
+        .clear_value(vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 0.25, stencil: 9 } })
+        .store_op(vk::AttachmentStoreOp::DONT_CARE);
+    let info = vk::RenderingInfo::default().render_area(WHOLE).layer_count(1);
+    // SAFETY: valid usage.
+    session.run(|commands| unsafe {
+        device.cmd_begin_rendering(commands, &info.depth_attachment(&attachment).stencil_attachment(&attachment));
+        device.cmd_end_rendering(commands);
+    });
+    expect(canvas.depths(), |_, _| 0.25);
+    expect(canvas.stencils(), |_, _| 9);
 }

@@ -16,6 +16,8 @@ pub struct Attachment {
     stencil: Option<Surface>,
     /// If its texels are an image's compressed blocks, what decodes them.
     decoding: Vec<Operation>,
+    /// Whether its image can be sampled or copied from.
+    is_readable: bool,
 }
 
 impl Attachment {
@@ -29,6 +31,7 @@ impl Attachment {
             depth: plane(image::Aspect::Depth)?,
             stencil: plane(image::Aspect::Stencil)?,
             decoding: decoding.collect::<Result<_, _>>()?,
+            is_readable: image.usage.intersects(vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_SRC),
         })
     }
 
@@ -70,13 +73,15 @@ pub struct Rendering {
     pub clears: Vec<Clear>,
     /// What decodes the compressed blocks that were drawn to.
     pub after: Vec<Operation>,
+    /// The planes that are stored whatever their store operation says.
+    kept: Vec<Aspect>,
 }
 
 impl Rendering {
     /// A pass with no attachments yet.
     pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
         let target = Target { samples: 1, area: super::rect(area), layers, view_mask, ..Target::default() };
-        Self { before: Vec::new(), target, clears: Vec::new(), after: Vec::new() }
+        Self { before: Vec::new(), target, clears: Vec::new(), after: Vec::new(), kept: Vec::new() }
     }
 
     /// Draws to one plane of `attachment`, if it has that plane.
@@ -91,6 +96,10 @@ impl Rendering {
             Aspect::Stencil => &mut self.target.stencil,
         } = Some(surface.plane());
         self.after.extend_from_slice(&attachment.decoding);
+        // Desktop GPUs keep what a pass need not store, and programs read it by mistake. Samples cost too much to keep.
+        if surface.samples() == 1 && (matches!(aspect, Aspect::Color(_)) || attachment.is_readable) {
+            self.kept.push(aspect);
+        }
         Ok(())
     }
 
@@ -127,10 +136,9 @@ impl Rendering {
         Ok(())
     }
 
-    /// Says that a plane that is attached need not be kept. Colours of one sample are kept all the same, since some programs
-    /// count on that by mistake, and there is less to gain.
+    /// Says that a plane that is attached need not be kept.
     pub fn discard(&mut self, aspect: Aspect) {
-        if self.target.samples > 1 || !matches!(aspect, Aspect::Color(_)) {
+        if !self.kept.contains(&aspect) {
             self.target.discards.push(aspect);
         }
     }

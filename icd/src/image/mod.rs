@@ -20,7 +20,7 @@ use tachylite_runtime::image::{self as texels, Aspect, Decoding, ImageLayout, Im
 pub struct Image {
     pub texels: texels::Image,
     pub is_volume: bool,
-    usage: vk::ImageUsageFlags,
+    pub usage: vk::ImageUsageFlags,
     memory: Weak<Memory>,
 }
 object!(Image, vk::Image);
