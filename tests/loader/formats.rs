@@ -4,6 +4,7 @@ use crate::canvas::{Canvas, DEPTH_FORMAT, HEIGHT, Recipe, WIDTH, rectangle};
 use crate::image::{GENERAL, Image, describe, float_bytes, offset, run_with_image, sampler};
 use crate::session::Session;
 use ash::vk::{self, DescriptorType as Type, Format, FormatFeatureFlags as Features, ImageUsageFlags as Usage};
+use std::collections::BTreeSet;
 
 /// The size of a texel, which is the pitch of a linear image that is one texel wide.
 fn texel_bytes(session: &Session, format: Format) -> usize {
@@ -13,29 +14,33 @@ fn texel_bytes(session: &Session, format: Format) -> usize {
     unsafe { session.device.get_image_subresource_layout(image.raw, part) }.row_pitch as usize
 }
 
+/// The runtime's tests convert every format, so one of each size is enough here.
 #[test]
-fn blending_into_any_format_that_offers_it_gives_what_a_clear_does() {
+fn blending_into_texels_of_any_size_gives_what_a_clear_does() {
     const COLOR: [f32; 4] = [0.1875, 0.4375, 0.8125, 0.6875];
     let session = Session::new();
     let (device, gpu) = (&session.device, &session.gpu);
     let vertices = rectangle([0, 0, WIDTH, HEIGHT], 0.5, COLOR);
-    let mut tried = 0;
+    let mut sizes = BTreeSet::new();
     for format in (1..=Format::E5B9G9R9_UFLOAT_PACK32.as_raw()).map(Format::from_raw) {
         // SAFETY: valid usage.
         let properties = unsafe { gpu.instance().get_physical_device_format_properties(gpu.physical(), format) };
         if !properties.optimal_tiling_features.contains(Features::COLOR_ATTACHMENT_BLEND) {
             continue;
         }
-        let (canvas, bytes) = (Canvas::of(&session, format, DEPTH_FORMAT), texel_bytes(&session, format));
+        let bytes = texel_bytes(&session, format);
+        if !sizes.insert(bytes) {
+            continue;
+        }
+        let canvas = Canvas::of(&session, format, DEPTH_FORMAT);
         canvas.draw(Recipe::additive(), &vertices);
         let (image, color) = (canvas.color, vk::ClearColorValue { float32: COLOR });
         let drawn = image.read(0, bytes);
         // SAFETY: valid usage.
         session.run(|it| unsafe { device.cmd_clear_color_image(it, image.raw, GENERAL, &color, &[image.range()]) });
         assert!(drawn == image.read(0, bytes), "{format:?}");
-        tried += 1;
     }
-    assert!(tried > 40);
+    assert_eq!(Vec::from_iter(sizes), [1, 2, 3, 4, 6, 8, 12, 16]);
 }
 
 /// Only the last texels of each image are touched, so the largest take next to no memory.
