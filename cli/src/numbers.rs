@@ -6,7 +6,7 @@ use std::str::FromStr;
 use tachylite::ir::{Type, from_f64, to_f64};
 
 /// A TYPE.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Number {
     /// `i`, `u` or `f`, as in NumPy too.
     pub letter: char,

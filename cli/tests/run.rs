@@ -64,10 +64,9 @@ fn a_kernel_reads_and_writes_arrays() {
     assert_eq!(written.shape(), [5]);
     assert_eq!(written.into_vec::<f32>().unwrap(), [0.0, -1.0, -1.5, -2.0, 0.0]);
 
-    // An array keeps its header, whatever that says, and another file is just bytes.
+    // An array keeps its header, and another file is just bytes.
     folder.write("raw", &floats(&[10.0; 4]));
-    for (descr, shape) in
-        [("'<f4'", "(2, 2)"), ("'|u1'", "(16,)"), ("[('a', '<f4'), ('b', '<c8'), ('c', '<f4')]", "()")]
+    for (descr, shape) in [("'<f4'", "(2, 2)"), ("'|V4'", "(4,)"), ("[('a', '<f4'), ('b', '<c8'), ('c', '<f4')]", "()")]
     {
         folder.write("y.npy", &array(descr, shape, &floats(&[1.0; 4])));
         folder.run("saxpy.spv --global 4 --local 2 --arg f32:2 --arg in:raw --arg inout:y.npy").unwrap();
@@ -76,6 +75,95 @@ fn a_kernel_reads_and_writes_arrays() {
     folder.write("big.npy", &array("'>f4'", "(1,)", &1f32.to_be_bytes()));
     folder.run("saxpy.spv --global 1 --arg f32:2 --arg in:raw --arg inout:big.npy").unwrap();
     assert_eq!(folder.read("big.npy"), array("'>f4'", "(1,)", &21f32.to_be_bytes()));
+}
+
+fn fortran(array: Vec<u8>) -> Vec<u8> {
+    let at = array.windows(5).position(|word| word == b"False").unwrap();
+    [&array[..at], b"True ", &array[at + 5..]].concat()
+}
+
+/// Whole numbers as the items of a plain type such as `<f8`.
+fn encode(descr: &str, numbers: &[i32]) -> Vec<u8> {
+    let encode = |&number: &i32| {
+        let mut bytes = match &descr[1..] {
+            "f4" => (number as f32).to_le_bytes().to_vec(),
+            "f8" => f64::from(number).to_le_bytes().to_vec(),
+            _ => i64::from(number).to_le_bytes()[..descr[2..].parse().unwrap()].to_vec(),
+        };
+        if descr.starts_with('>') {
+            bytes.reverse();
+        }
+        bytes
+    };
+    numbers.iter().flat_map(encode).collect()
+}
+
+#[test]
+fn an_array_of_any_type_and_order_works_like_a_clean_one_and_keeps_its_form() {
+    let folder = Folder::new();
+    // Each item of this 2 × 3 × 2 array is its index in C order.
+    let (by_rows, by_columns) = (std::array::from_fn(|at| at as i32), [0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11]);
+    folder.write("steps", &encode("<f4", &by_rows));
+    for descr in ["<f4", ">f4", "<f8", ">f8", "<i8", ">i2", "|u1", "<u4"] {
+        for (stored, reorder) in [(by_rows, (|same| same) as fn(_) -> _), (by_columns, fortran)] {
+            let file = |scale| {
+                reorder(array(&format!("'{descr}'"), "(2, 3, 2)", &encode(descr, &stored.map(|it| scale * it))))
+            };
+            folder.write("a.npy", &file(1));
+            folder.run("saxpy.spv --global 12 --arg f32:1 --arg in:a.npy --arg out:o:f32:12").unwrap();
+            assert_eq!(folder.read("o"), folder.read("steps"), "{descr}");
+            folder.run("saxpy.spv --global 12 --arg f32:2 --arg in:steps --arg inout:a.npy").unwrap();
+            assert_eq!(folder.read("a.npy"), file(3), "{descr}");
+        }
+    }
+    let text = "{'descr': '<f8', 'fortran_order': False, 'shape': (2,), }\n";
+    let with_version = |version| {
+        [b"\x93NUMPY", &[version, 0, text.len() as u8, 0, 0, 0], text.as_bytes(), &encode("<f8", &[0, 1])].concat()
+    };
+    for file in [
+        with_version(2),
+        with_version(3),
+        array("'|b1'", "(2,)", &[0, 1]),
+        array("'<f2'", "(2,)", &[0, 0, 0, 0x3c]),
+        array("'>c16'", "()", &encode(">f8", &[0, 1])),
+        array("[('a', '<f8'), ('b', '>f8')]", "(1,)", &[encode("<f8", &[0]), encode(">f8", &[1])].concat()),
+    ] {
+        folder.write("a.npy", &file);
+        folder.run("saxpy.spv --global 2 --arg f32:1 --arg in:a.npy --arg out:o:f32:2").unwrap();
+        assert_eq!(folder.read("o"), floats(&[0.0, 1.0]));
+    }
+}
+
+#[test]
+fn a_result_is_saved_in_its_files_type_unless_that_would_lose_it() {
+    let folder = Folder::new();
+    folder.run("saxpy.spv --global 2 --arg f32:0.5 --arg in:x.npy --arg out:y.npy:f64:2").unwrap();
+    assert_eq!(npyz::NpyFile::new(&folder.read("y.npy")[..]).unwrap().into_vec::<f64>().unwrap(), [0.5, 1.0]);
+    folder.write("y.npy", &fortran(array("'<i8'", "(2, 2)", &encode("<i8", &[10, 30, 20, 40]))));
+    folder.run("saxpy.spv --global 4 --arg f32:0.5 --arg in:x.npy --arg inout:y.npy").unwrap();
+    let written = folder.read("y.npy");
+    let written = npyz::NpyFile::new(&written[..]).unwrap();
+    assert_eq!((written.shape(), written.order()), (&[2, 2][..], npyz::Order::C));
+    assert_eq!(written.into_vec::<f32>().unwrap(), [10.5, 21.0, 31.5, 42.0]);
+}
+
+#[test]
+fn a_shaders_arrays_take_the_types_and_signs_of_its_blocks() {
+    let folder = Folder::new();
+    let source = "#version 460
+        layout(binding = 0) buffer Numbers { uint numbers[]; };
+        layout(binding = 1) buffer Mixed { int shift; float unused; };
+        void main() { numbers[0] <<= shift; }";
+    folder.write("s.spv", &tools::to_bytes(&tools::glslang_text(source, "comp", &["-V"]).unwrap()));
+    let run = "s.spv --groups 1 --bind 0.0=inout:n.npy --bind 0.1=in:m.npy";
+    folder.write("n.npy", &array("'<i8'", "(1,)", &encode("<i8", &[1])));
+    folder.write("m.npy", &array("[('shift', '>i4'), ('unused', '<f4')]", "()", &encode(">i4", &[31, 0])));
+    folder.run(run).unwrap();
+    assert_eq!(folder.read("n.npy"), array("'<i8'", "(1,)", &(1i64 << 31).to_le_bytes()));
+    folder.write("m.npy", &array("[('shift', '<i8'), ('unused', '<f8')]", "()", &[0; 16]));
+    folder.refuses(run, "the code expects int32, float32");
+    folder.write("n.npy", &array("'<i8'", "(2,)", &encode("<i8", &[1, -1])));
+    folder.refuses(run, "expects uint32, which cannot hold -1 (at flat index 1)");
 }
 
 #[test]
@@ -114,7 +202,14 @@ fn a_failed_run_changes_no_file() {
     folder.write("y.npy", b"precious");
     folder.write("short.npy", &array("'<f4'", "(5,)", &[0; 16]));
     folder.write("objects.npy", &array("'|O'", "(1,)", &[0; 8]));
+    folder.write("tenth.npy", &array("'<f8'", "(1,)", &0.1f64.to_le_bytes()));
+    folder.write("odd.npy", &array("'<i4'", "(1,)", &encode("<i4", &[(1 << 24) + 1])));
+    folder.write("text.npy", &array("'<U1'", "(1,)", b"1\0\0\0"));
     for (first, second, expected) in [
+        ("f32:2", "in:tenth.npy", "is float64 and the code expects float32, which cannot hold 0.1"),
+        ("f32:2", "in:odd.npy", "cannot hold 16777217"),
+        ("f32:2", "in:text.npy", "dtype is '<U1', and the code expects float32"),
+        ("f32:2", "in:all.npz", "each needs a .npy file"),
         (
             "i32:2",
             "in:x.npy",
@@ -138,7 +233,7 @@ fn a_failed_run_changes_no_file() {
     }
     folder.refuses("saxpy.spv --groups 4", "needs --global");
     assert_eq!(folder.read("y.npy"), b"precious");
-    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 5);
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 8);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! OpenCL kernels.
 
 use crate::device::{Device, LOG_BYTES};
-use crate::{Arg, Buffer, Error, Module, Printed, Range, Result, Stage, Type, ensure};
+use crate::{Arg, Buffer, Error, Module, NumberType, Printed, Range, Result, Stage, Type, ensure};
 use std::collections::HashMap;
 use tachylite::abi::Layout;
 use tachylite::ir::Addresses;
@@ -42,6 +42,11 @@ impl Kernel {
     pub fn signature(&self) -> String {
         let parameters: Vec<_> = self.outline.parameters.iter().map(|each| each.declaration.as_str()).collect();
         tachylite_runtime::escape_controls(&format!("{}({})", self.name, parameters.join(", ")))
+    }
+
+    /// The types of the numbers that a parameter, counted from zero, points to. There are none if it is no pointer.
+    pub fn parameter_contents(&self, index: usize) -> Vec<NumberType> {
+        self.module.declarations.parameter_contents(&self.name, index)
     }
 
     /// Runs every work-item of `range`, and gives what they printed.

@@ -32,6 +32,7 @@ pub use module::Module;
 pub use range::Range;
 pub use shader::{Binding, Shader};
 pub use tachylite::ir::{Stage, Type};
+pub use tachylite::spirv::NumberType;
 pub use tachylite_runtime::{Backend, Printed, Settings};
 
 use std::fmt;

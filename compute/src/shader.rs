@@ -1,7 +1,7 @@
 //! Vulkan compute shaders that work on buffers.
 
 use crate::device::Device;
-use crate::{Buffer, Error, Module, Printed, Result, Stage, ensure};
+use crate::{Buffer, Error, Module, NumberType, Printed, Result, Stage, ensure};
 use std::collections::BTreeSet;
 use tachylite::abi::{self, Layout, PUSH_CONSTANT_BYTES};
 use tachylite::ir::{self, Mode, Op, Resource, Variable};
@@ -64,6 +64,11 @@ impl Shader {
         let push = self.push_bytes.map(|bytes| format!("{bytes} bytes of push constants"));
         let parts: Vec<_> = self.resources.iter().map(resource).chain(push).collect();
         tachylite_runtime::escape_controls(&format!("{}({})", self.shader.name, parts.join(", ")))
+    }
+
+    /// The types of the numbers in the buffers of a binding.
+    pub fn binding_contents(&self, set: u32, binding: u32) -> Vec<NumberType> {
+        self.module.declarations.binding_contents(set, binding)
     }
 
     /// Runs so many workgroups along each axis, and gives what they printed.

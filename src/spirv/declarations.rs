@@ -1,6 +1,7 @@
 //! What a module offers to whoever runs it, whether or not an entry point uses it.
 
 use super::Result;
+use super::contents::{Contents, NumberType};
 use super::reader::Module;
 use super::types::number_type;
 use crate::ir::Type;
@@ -16,6 +17,9 @@ pub struct Declarations {
     pub bindings: BTreeSet<(u32, u32)>,
     /// Whether there is a block of push constants.
     pub has_push_constants: bool,
+    contents: Contents,
+    /// The set, the binding and the type of each variable that has a binding.
+    resources: Vec<(u32, u32, u32)>,
 }
 
 impl Declarations {
@@ -42,14 +46,28 @@ impl Declarations {
                 (Spv::SpecConstant | Spv::SpecConstantTrue | Spv::SpecConstantFalse, &[ty, id, ..]) => {
                     found.constants.extend(decoration(id, Decoration::SpecId).zip(types.get(&ty).copied()));
                 }
-                (Spv::Variable, &[_, id, class, ..]) => {
+                (Spv::Variable, &[ty, id, class, ..]) => {
                     found.has_push_constants |= class == StorageClass::PushConstant as u32;
                     let set = decoration(id, Decoration::DescriptorSet).unwrap_or(0);
-                    found.bindings.extend(decoration(id, Decoration::Binding).map(|binding| (set, binding)));
+                    if let Some(binding) = decoration(id, Decoration::Binding) {
+                        found.bindings.insert((set, binding));
+                        found.resources.push((set, binding, ty));
+                    }
                 }
                 _ => {}
             }
         }
-        Ok(found)
+        Ok(Self { contents: Contents::read(words)?, ..found })
+    }
+
+    /// The types of the numbers in the buffers of a binding. Variables that alias it may repeat some.
+    pub fn binding_contents(&self, set: u32, binding: u32) -> Vec<NumberType> {
+        let variables = self.resources.iter().filter(|it| (it.0, it.1) == (set, binding));
+        variables.flat_map(|&(.., ty)| self.contents.behind(ty)).copied().collect()
+    }
+
+    /// The types of the numbers that a kernel's parameter points to.
+    pub fn parameter_contents(&self, kernel: &str, index: usize) -> Vec<NumberType> {
+        self.contents.behind_parameter(kernel, index).to_vec()
     }
 }

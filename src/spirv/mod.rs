@@ -17,6 +17,7 @@ mod capabilities;
 mod cfg;
 mod composites;
 mod constants;
+mod contents;
 mod control_flow;
 mod conversions;
 mod debugging;
@@ -53,6 +54,7 @@ mod variables;
 
 pub use ::spirv::{Capability, MAGIC_NUMBER, RayFlags};
 pub use capabilities::Capabilities;
+pub use contents::NumberType;
 pub use declarations::Declarations;
 pub use error::Error;
 pub use kernel::{Kernel, Launch, Parameter, ParameterKind, Range};

@@ -1,17 +1,15 @@
 //! The files behind buffers: NumPy arrays or raw bytes.
 
 use super::arguments::{Argument, Direction, FileArgument};
+use super::npy::{Array, MAX_HEADER_BYTES};
 use anyhow::{Context, bail, ensure};
-use npyz::{DType, Endianness, NpyHeader, TypeChar, WriteOptions, WriterBuilder};
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tachylite_compute::Buffer;
+use tachylite_compute::{Buffer, NumberType};
+use tachylite_runtime::escape_controls;
 use tempfile::NamedTempFile;
-
-/// The room for an array's header.
-const MOST_HEADER_BYTES: usize = 1 << 20;
 
 pub struct Files(Vec<Entry>);
 
@@ -22,19 +20,19 @@ struct Entry {
 }
 
 struct Contents {
-    header: Vec<u8>,
+    /// None for raw bytes.
+    array: Option<Array>,
     buffer: Buffer,
-    /// The size of the elements, if the file has them big-endian.
-    swapped: Option<usize>,
 }
 
 impl Files {
-    /// Reads the inputs, and makes sure that the outputs can be written, without touching them.
-    pub fn open<'a>(arguments: impl Iterator<Item = &'a Argument>) -> anyhow::Result<Self> {
+    /// Reads the inputs, and makes sure that the outputs can be written, without touching them. Each argument comes
+    /// with the types of the numbers that the code expects there.
+    pub fn open<'a>(arguments: impl Iterator<Item = (&'a Argument, Vec<NumberType>)>) -> anyhow::Result<Self> {
         let mut entries: Vec<Entry> = Vec::new();
-        for argument in arguments {
+        for (argument, wanted) in arguments {
             let Argument::File(file) = argument else { continue };
-            let entry = Entry::open(file).with_context(|| file.path.display().to_string())?;
+            let entry = Entry::open(file, &wanted).with_context(|| file.path.display().to_string())?;
             let is_taken = entry.target.is_some() && entries.iter().any(|other| other.target == entry.target);
             ensure!(!is_taken, "{} is the output of two arguments", file.path.display());
             entries.push(entry);
@@ -63,25 +61,8 @@ impl Files {
 }
 
 impl Entry {
-    fn open(&FileArgument { ref path, direction }: &FileArgument) -> anyhow::Result<Self> {
-        let is_array = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"));
-        let contents = match direction {
-            Direction::In | Direction::InOut => Contents::read(path, is_array)?,
-            Direction::Out(number, count) => {
-                let buffer = Buffer::zeroed(count.saturating_mul(number.ty.bytes().into()) as usize)?;
-                let mut header = Vec::new();
-                if is_array {
-                    let order = if number.ty.bytes() == 1 { '|' } else { '<' };
-                    let dtype = DType::Plain(format!("{order}{}{}", number.letter, number.ty.bytes()).parse()?);
-                    WriteOptions::new_header_only()
-                        .dtype(dtype)
-                        .shape(&[count])
-                        .writer(&mut header)
-                        .write_header_only()?;
-                }
-                Contents { header, buffer, swapped: None }
-            }
-        };
+    fn open(file @ FileArgument { path, direction }: &FileArgument, wanted: &[NumberType]) -> anyhow::Result<Self> {
+        let contents = Contents::open(file, wanted)?;
         if let Direction::In = direction {
             return Ok(Self { contents, target: None });
         }
@@ -112,53 +93,38 @@ fn draft_for(target: &Path) -> anyhow::Result<Option<NamedTempFile>> {
 }
 
 impl Contents {
-    fn read(path: &Path, is_array: bool) -> anyhow::Result<Self> {
-        let (file, most, mut bytes) = (File::open(path)?, (Buffer::MOST_BYTES + MOST_HEADER_BYTES) as u64, Vec::new());
-        ensure!(file.metadata()?.len() <= most, "it passes the limit of {} bytes for a buffer", Buffer::MOST_BYTES);
-        file.take(most).read_to_end(&mut bytes)?;
-        let (header_len, swapped) = if is_array { inspect_array(&bytes)? } else { (0, None) };
-        let (header, data) = bytes.split_at(header_len);
-        let mut contents = Self { header: header.into(), buffer: Buffer::from_slice(data)?, swapped };
-        contents.swap();
-        Ok(contents)
+    fn open(FileArgument { path, direction }: &FileArgument, wanted: &[NumberType]) -> anyhow::Result<Self> {
+        let has_extension = |name| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(name));
+        ensure!(!has_extension("npz"), "it is a ZIP archive of arrays; each needs a .npy file of its own");
+        let raw = |buffer| Self { array: None, buffer };
+        let array = |(array, buffer)| Self { array: Some(array), buffer };
+        Ok(match (*direction, has_extension("npy")) {
+            (Direction::Out(number, count), true) => array(Array::zeros(number, count, wanted)?),
+            (Direction::Out(number, count), false) => {
+                raw(Buffer::zeroed(count.saturating_mul(number.ty.bytes().into()) as usize)?)
+            }
+            (_, true) => array(Array::read(&read(path)?, wanted)?),
+            (_, false) => raw(Buffer::from_slice(&read(path)?)?),
+        })
     }
 
-    fn swap(&mut self) {
-        if let Some(size) = self.swapped {
-            self.buffer.as_mut_slice::<u8>().chunks_mut(size).for_each(<[u8]>::reverse);
-        }
-    }
-
-    fn write(mut self, target: &Path) -> anyhow::Result<Option<NamedTempFile>> {
-        self.swap();
+    fn write(self, target: &Path) -> anyhow::Result<Option<NamedTempFile>> {
+        let note = |note| eprintln!("tachylite: {}: {note}", escape_controls(&target.to_string_lossy()));
+        let (header, mut buffer) = match self.array {
+            Some(array) => array.write(self.buffer, note)?,
+            None => (Vec::new(), self.buffer),
+        };
         let draft = draft_for(target)?;
         let mut file = draft.as_ref().map_or_else(|| File::create(target), |draft| draft.as_file().try_clone())?;
-        file.write_all(&self.header)?;
-        file.write_all(self.buffer.as_mut_slice())?;
+        file.write_all(&header)?;
+        file.write_all(buffer.as_mut_slice())?;
         Ok(draft)
     }
 }
 
-/// Checks a `.npy` file. Gives the size of its header, and that of its elements if they are big-endian.
-fn inspect_array(bytes: &[u8]) -> anyhow::Result<(usize, Option<usize>)> {
-    let start = &bytes[..bytes.len().min(MOST_HEADER_BYTES)];
-    let mut rest = start;
-    let header = NpyHeader::from_reader(&mut rest).context("it is not a NumPy array")?;
-    let (header_len, dtype) = (start.len() - rest.len(), header.dtype());
-    let Some(size) = dtype.num_bytes().filter(|_| !dtype.uses_pickled_array()) else {
-        bail!("the array holds Python objects, not numbers");
-    };
-    let needed = header.shape().iter().fold(size as u64, |bytes, &len| bytes.saturating_mul(len));
-    let found = (bytes.len() - header_len) as u64;
-    ensure!(found == needed, "the array's header promises {needed} bytes, but {found} follow it");
-    let swapped = match &dtype {
-        DType::Plain(plain) if plain.endianness() == Endianness::Big => match plain.type_char() {
-            TypeChar::Complex => Some(size / 2),
-            TypeChar::UnicodeStr => Some(4),
-            _ => Some(size),
-        },
-        _ if dtype.descr().contains("'>") => bail!("the array has big-endian fields; save it as little-endian"),
-        _ => None,
-    };
-    Ok((header_len, swapped.filter(|&size| size > 1)))
+fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let (file, most, mut bytes) = (File::open(path)?, (Buffer::MOST_BYTES + MAX_HEADER_BYTES) as u64, Vec::new());
+    ensure!(file.metadata()?.len() <= most, "it passes the limit of {} bytes for a buffer", Buffer::MOST_BYTES);
+    file.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -1,7 +1,9 @@
 //! `tachylite run`: runs an OpenCL kernel or a Vulkan compute shader on files.
 
 mod arguments;
+mod conversion;
 mod files;
+mod npy;
 
 use crate::module::ModuleOptions;
 use anyhow::{Context, bail, ensure};
@@ -22,7 +24,8 @@ ARG is one of:
   local:BYTES          Local memory
   TYPE:V[,V...]        A scalar, a vector or a struct
 TYPE is i8, i16, i32, i64, u8, u16, u32, u64, f16, f32 or f64.
-A FILE named *.npy is a NumPy array, and any other is raw bytes.
+A FILE named *.npy is a NumPy array, which is converted to the parameter's type if that loses nothing.
+Any other is raw bytes.
 
 Examples:
   tachylite run saxpy.spv --global 1024 --arg f32:2 --arg in:x.npy --arg inout:y.npy
@@ -100,7 +103,7 @@ fn run_kernel(mut kernel: Kernel, options: &Options) -> anyhow::Result<Printed> 
     };
     let range =
         Range::new(global.clone()).local(local.clone().unwrap_or_default()).offset(offset.clone().unwrap_or_default());
-    let mut files = Files::open(arg.iter())?;
+    let mut files = Files::open(arg.iter().zip((0..).map(|index| kernel.parameter_contents(index))))?;
     let mut buffers = files.buffers();
     let arguments = arg.iter().map(|argument| match argument {
         Argument::File(_) => Arg::Buffer(buffers.next().expect("each file has a buffer")),
@@ -134,7 +137,8 @@ fn run_shader(mut shader: Shader, options: &Options) -> anyhow::Result<Printed> 
             Argument::File(_) => {}
         }
     }
-    let mut files = Files::open(bind.iter().map(|(.., argument)| argument))?;
+    let mut files =
+        Files::open(bind.iter().map(|(set, binding, argument)| (argument, shader.binding_contents(*set, *binding))))?;
     let (mut from_files, mut literals) = (files.buffers(), literals.iter_mut());
     let bindings = bind.iter().map(move |&(set, binding, ref argument)| {
         let buffer = if let Argument::File(_) = argument { from_files.next() } else { literals.next() };

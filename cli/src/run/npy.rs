@@ -1,0 +1,222 @@
+//! NumPy's `.npy` files. The code sees an array in C order, little-endian, and as the type that it declares.
+
+use super::conversion::Element;
+use crate::numbers::Number;
+use anyhow::{Context, bail, ensure};
+use npyz::{DType, Endianness, Field, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
+use tachylite_compute::{Buffer, NumberType, Type};
+
+/// The room for a header.
+pub const MAX_HEADER_BYTES: usize = 1 << 20;
+
+/// How an array is stored in its file.
+pub struct Array {
+    header: Vec<u8>,
+    dtype: DType,
+    shape: Vec<u64>,
+    order: Order,
+    /// The type of its numbers in the file and in the buffer, if those differ.
+    conversion: Option<(Element, Number)>,
+}
+
+impl Array {
+    /// Reads a file for code that expects numbers of the `wanted` types.
+    pub fn read(bytes: &[u8], wanted: &[NumberType]) -> anyhow::Result<(Self, Buffer)> {
+        let start = &bytes[..bytes.len().min(MAX_HEADER_BYTES)];
+        let mut rest = start;
+        let parsed = NpyHeader::from_reader(&mut rest).context("it is not a NumPy array")?;
+        let ((header, data), dtype) = (bytes.split_at(start.len() - rest.len()), parsed.dtype());
+        let Some(size) = dtype.num_bytes().filter(|_| !dtype.uses_pickled_array()) else {
+            bail!("the array holds Python objects, not numbers");
+        };
+        let needed = parsed.shape().iter().fold(size as u64, |bytes, &len| bytes.saturating_mul(len));
+        ensure!(
+            data.len() as u64 == needed,
+            "the array's header promises {needed} bytes, but {} follow it",
+            data.len()
+        );
+
+        let (shape, order) = (parsed.shape().into(), parsed.order());
+        let array = Self { header: header.into(), dtype, shape, order, conversion: None };
+        let mut buffer = Buffer::from_slice(data)?;
+        let items = buffer.as_mut_slice::<u8>();
+        if order == Order::Fortran {
+            transpose(data, array.shape.iter().copied(), items);
+        }
+        swap_big_endian(&array.dtype, items);
+        array.convert(buffer, wanted)
+    }
+
+    /// A new array of `count` zeros.
+    pub fn zeros(number: Number, count: u64, wanted: &[NumberType]) -> anyhow::Result<(Self, Buffer)> {
+        let buffer = Buffer::zeroed(count.saturating_mul(number.ty.bytes().into()) as usize)?;
+        Self::new(plain(number)?, vec![count])?.convert(buffer, wanted)
+    }
+
+    fn new(dtype: DType, shape: Vec<u64>) -> anyhow::Result<Self> {
+        let mut header = Vec::new();
+        WriteOptions::new_header_only().dtype(dtype.clone()).shape(&shape).writer(&mut header).write_header_only()?;
+        Ok(Self { header, dtype, shape, order: Order::C, conversion: None })
+    }
+
+    /// Gives the numbers in `buffer` the type that is wanted, or says why they cannot have it.
+    fn convert(self, mut buffer: Buffer, wanted: &[NumberType]) -> anyhow::Result<(Self, Buffer)> {
+        let Some(&first) = wanted.first() else { return Ok((self, buffer)) };
+        let (scalars, is_mixed) = (scalars(&self.dtype), wanted.iter().any(|other| other.ty != first.ty));
+        // Bytes are the one way to fill a struct of several types from a plain array.
+        let fits = |ty| wanted.iter().any(|it| it.ty == ty) || is_mixed && ty == Type::I8;
+        if scalars.iter().all(|scalar| scalar.type_char() == TypeChar::RawData || storage(scalar).is_some_and(fits)) {
+            return Ok((self, buffer));
+        }
+        let is_uniform = |&from: &Element| !is_mixed && scalars.iter().all(|other| element(other) == Some(from));
+        let Some(from) = element(scalars[0]).filter(is_uniform) else {
+            let wanted: Vec<_> = wanted.iter().map(|&it| Element::Number(choices(it, None)[0]).to_string()).collect();
+            let (dtype, wanted) = (self.dtype.descr(), wanted.join(", "));
+            bail!(
+                "the array's dtype is {dtype}, and the code expects {wanted}; to pass its bytes, save it with tofile"
+            );
+        };
+
+        let is_signed = first.is_signed.filter(|_| wanted.iter().all(|other| other.is_signed == first.is_signed));
+        let [likely, other] = choices(NumberType { is_signed, ..first }, Some(from));
+        let stored = buffer.as_mut_slice::<u8>();
+        let mut converted = Buffer::zeroed(stored.len() / from.bytes() * first.ty.bytes() as usize)?;
+        let mut attempt = |to| from.convert(stored, Element::Number(to), converted.as_mut_slice()).map(|()| to);
+        match attempt(likely)
+            .or_else(|failure| attempt(other).map_err(|later| std::cmp::max_by_key(later, failure, |it| it.0)))
+        {
+            Ok(to) => Ok((Self { conversion: Some((from, to)), ..self }, converted)),
+            Err((index, value)) => {
+                let to = Element::Number(likely);
+                bail!(
+                    "the array is {from} and the code expects {to}, which cannot hold {value} (at flat index {index}); \
+                     if that may change, save it with astype(np.{to})"
+                )
+            }
+        }
+    }
+
+    /// The header and the data that store `buffer`. If the file's type would lose something, they have the buffer's
+    /// instead, and `on_new_type` is told.
+    pub fn write(self, mut buffer: Buffer, on_new_type: impl FnOnce(String)) -> anyhow::Result<(Vec<u8>, Buffer)> {
+        if let Some((stored, number)) = self.conversion {
+            let (from, results) = (Element::Number(number), buffer.as_mut_slice::<u8>());
+            let mut converted = Buffer::zeroed(results.len() / from.bytes() * stored.bytes())?;
+            if let Err((_, value)) = from.convert(results, stored, converted.as_mut_slice()) {
+                on_new_type(format!("{stored} cannot hold the result {value}, so the array is now {from}"));
+                return Ok((Self::new(retyped(&self.dtype, number)?, self.shape)?.header, buffer));
+            }
+            buffer = converted;
+        }
+        swap_big_endian(&self.dtype, buffer.as_mut_slice());
+        if self.order == Order::Fortran {
+            let mut transposed = Buffer::zeroed(buffer.size())?;
+            transpose(buffer.as_mut_slice(), self.shape.iter().copied().rev(), transposed.as_mut_slice());
+            buffer = transposed;
+        }
+        Ok((self.header, buffer))
+    }
+}
+
+/// The two types to try for numbers that come from `from`. They differ if the code gives its integers no sign.
+fn choices(NumberType { ty, is_signed }: NumberType, from: Option<Element>) -> [Number; 2] {
+    let letters = match (is_signed, from) {
+        _ if ty.is_float() => ['f'; 2],
+        (Some(true), _) => ['i'; 2],
+        (Some(false), _) => ['u'; 2],
+        (None, Some(Element::Number(Number { letter: 'u', .. }))) => ['u', 'i'],
+        (None, _) => ['i', 'u'],
+    };
+    letters.map(|letter| Number { letter, ty })
+}
+
+fn plain(number: Number) -> anyhow::Result<DType> {
+    let order = if number.ty.bytes() == 1 { '|' } else { '<' };
+    Ok(DType::Plain(format!("{order}{}{}", number.letter, number.ty.bytes()).parse()?))
+}
+
+/// The same structure, of other numbers.
+fn retyped(dtype: &DType, number: Number) -> anyhow::Result<DType> {
+    Ok(match dtype {
+        DType::Plain(scalar) if scalar.type_char() == TypeChar::Complex => match number.ty {
+            Type::F32 | Type::F64 => DType::Plain(format!("<c{}", 2 * number.ty.bytes()).parse()?),
+            _ => {
+                let part = |name: &str| plain(number).map(|dtype| Field { name: name.into(), dtype });
+                DType::Record(vec![part("real")?, part("imag")?])
+            }
+        },
+        DType::Plain(_) => plain(number)?,
+        DType::Array(len, item) => DType::Array(*len, retyped(item, number)?.into()),
+        DType::Record(fields) => {
+            let field = |it: &Field| retyped(&it.dtype, number).map(|dtype| Field { name: it.name.clone(), dtype });
+            DType::Record(fields.iter().map(field).collect::<Result<_, _>>()?)
+        }
+    })
+}
+
+/// The plain types in an item.
+fn scalars(dtype: &DType) -> Vec<&TypeStr> {
+    match dtype {
+        DType::Plain(scalar) => vec![scalar],
+        DType::Array(_, item) => scalars(item),
+        DType::Record(fields) => fields.iter().flat_map(|field| scalars(&field.dtype)).collect(),
+    }
+}
+
+/// The bytes that a plain type's byte order applies to: one part of a complex number, or one character of a string.
+fn word_bytes(scalar: &TypeStr) -> usize {
+    match scalar.type_char() {
+        TypeChar::Complex => scalar.size_field() as usize / 2,
+        TypeChar::UnicodeStr => 4,
+        TypeChar::ByteStr | TypeChar::RawData => 1,
+        _ => scalar.size_field() as usize,
+    }
+}
+
+/// The type of a plain type's words, if the code could have it.
+fn storage(scalar: &TypeStr) -> Option<Type> {
+    let letter = if let TypeChar::Float | TypeChar::Complex = scalar.type_char() { 'f' } else { 'u' };
+    format!("{letter}{}", 8 * word_bytes(scalar)).parse().ok().map(|number: Number| number.ty)
+}
+
+/// The type of a plain type's numbers, if it has those.
+fn element(scalar: &TypeStr) -> Option<Element> {
+    let letter = match scalar.type_char() {
+        TypeChar::Bool => return Some(Element::Bool),
+        TypeChar::Int => 'i',
+        TypeChar::Uint => 'u',
+        TypeChar::Float | TypeChar::Complex => 'f',
+        _ => return None,
+    };
+    storage(scalar).map(|ty| Element::Number(Number { letter, ty }))
+}
+
+/// Reverses the bytes of the big-endian numbers in some items.
+fn swap_big_endian(dtype: &DType, items: &mut [u8]) {
+    match dtype {
+        _ if items.is_empty() || scalars(dtype).iter().all(|it| it.endianness() != Endianness::Big) => {}
+        DType::Plain(scalar) => items.chunks_mut(word_bytes(scalar)).for_each(<[u8]>::reverse),
+        DType::Array(_, item) => swap_big_endian(item, items),
+        DType::Record(fields) => {
+            let size = |dtype: &DType| dtype.num_bytes().expect("the whole item has a size");
+            for mut item in items.chunks_mut(size(dtype)) {
+                for field in fields {
+                    swap_big_endian(&field.dtype, item.split_off_mut(..size(&field.dtype)).unwrap_or_default());
+                }
+            }
+        }
+    }
+}
+
+/// Reverses the axes of an array. `lengths` starts with the axis along which the items of `from` are consecutive.
+fn transpose(from: &[u8], lengths: impl Iterator<Item = u64>, to: &mut [u8]) {
+    if from.is_empty() {
+        return;
+    }
+    let lengths: Vec<_> = lengths.map(|len| len as usize).collect();
+    let size = from.len() / lengths.iter().product::<usize>();
+    for (index, item) in from.chunks(size).enumerate() {
+        let (_, place) = lengths.iter().fold((index, 0), |(rest, place), len| (rest / len, place * len + rest % len));
+        to[place * size..][..size].copy_from_slice(item);
+    }
+}
