@@ -42,7 +42,7 @@ fn push_all(commands: &mut CommandBuffer, operations: Vec<Operation>) {
 }
 
 fn begin(commands: &mut CommandBuffer, plan: Result<Rendering, RegionError>) {
-    let Rendering { before, target, clears, after } = match plan {
+    let Rendering { before, target, clears, after, .. } = match plan {
         Ok(rendering) => rendering,
         Err(error) => return commands.refuse(format_args!("a pass does not fit its attachments: {error}")),
     };
