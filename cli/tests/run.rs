@@ -160,6 +160,8 @@ fn a_shaders_arrays_take_the_types_and_signs_of_its_blocks() {
     folder.write("m.npy", &array("[('shift', '>i4'), ('unused', '<f4')]", "()", &encode(">i4", &[31, 0])));
     folder.run(run).unwrap();
     assert_eq!(folder.read("n.npy"), array("'<i8'", "(1,)", &(1i64 << 31).to_le_bytes()));
+    folder.write("m.npy", &array("[('flag', '|u1'), ('shift', '<i4'), ('unused', '<f4')]", "()", &[0; 9]));
+    folder.refuses(run, "align=True");
     folder.write("m.npy", &array("[('shift', '<i8'), ('unused', '<f8')]", "()", &[0; 16]));
     folder.refuses(run, "the code expects int32, float32");
     folder.write("n.npy", &array("'<i8'", "(2,)", &encode("<i8", &[1, -1])));

@@ -5,9 +5,9 @@ use super::entry_point::EntryPoint;
 use super::reader::Module;
 use super::types::number_type;
 use crate::ir::Type;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
-use spirv::{Capability, Op as Spv};
+use spirv::{Capability, Decoration, Op as Spv};
 
 /// A scalar type in a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct NumberType {
     pub ty: Type,
     /// Whether a shader's integer is signed. The integers of OpenCL kernels do not say.
     pub is_signed: Option<bool>,
+    /// Whether it is in a packed struct, and so need not be aligned to its size.
+    pub is_packed: bool,
 }
 
 /// Each scalar type that occurs in a type, once.
@@ -26,6 +28,7 @@ type NumberTypes = SmallVec<[NumberType; 2]>;
 pub(super) struct Contents {
     of_type: FxHashMap<u32, NumberTypes>,
     pointees: FxHashMap<u32, u32>,
+    packed_structs: FxHashSet<u32>,
     /// The name and the function of each.
     entry_points: Vec<(String, u32)>,
     /// The types of each function's parameters.
@@ -42,12 +45,16 @@ impl Contents {
                 (Spv::EntryPoint, &[_, function, ..]) => {
                     found.entry_points.push((EntryPoint::read(operands)?.name, function));
                 }
+                (Spv::Decorate, &[id, kind]) if kind == Decoration::CPacked as u32 => {
+                    _ = found.packed_structs.insert(id)
+                }
                 (Spv::TypeInt | Spv::TypeFloat, &[id, _, ref sign @ ..]) => {
                     operands.word()?;
                     let is_signed = (op == Spv::TypeInt && !is_kernel).then(|| sign == [1]);
-                    found
-                        .of_type
-                        .extend(number_type(op, operands).map(|ty| (id, smallvec![NumberType { ty, is_signed }])));
+                    found.of_type.extend(
+                        number_type(op, operands)
+                            .map(|ty| (id, smallvec![NumberType { ty, is_signed, is_packed: false }])),
+                    );
                 }
                 (Spv::TypeVector | Spv::TypeMatrix | Spv::TypeArray | Spv::TypeRuntimeArray, &[id, element, ..]) => {
                     found.add_composite(id, &[element]);
@@ -55,7 +62,9 @@ impl Contents {
                 (Spv::TypeStruct, &[id, ref members @ ..]) => found.add_composite(id, members),
                 (Spv::TypePointer, &[id, _, pointee]) => {
                     found.pointees.insert(id, pointee);
-                    found.of_type.insert(id, smallvec![NumberType { ty: Type::I64, is_signed: None }]);
+                    found
+                        .of_type
+                        .insert(id, smallvec![NumberType { ty: Type::I64, is_signed: None, is_packed: false }]);
                 }
                 (Spv::Function, &[_, id, ..]) => function = id,
                 (Spv::FunctionParameter, &[ty, _]) => found.parameters.entry(function).or_default().push(ty),
@@ -68,8 +77,9 @@ impl Contents {
     fn add_composite(&mut self, id: u32, parts: &[u32]) {
         let mut all = NumberTypes::new();
         for number in parts.iter().filter_map(|part| self.of_type.get(part)).flatten() {
-            if !all.contains(number) {
-                all.push(*number);
+            let number = NumberType { is_packed: number.is_packed || self.packed_structs.contains(&id), ..*number };
+            if !all.contains(&number) {
+                all.push(number);
             }
         }
         self.of_type.insert(id, all);

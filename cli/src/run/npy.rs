@@ -66,6 +66,10 @@ impl Array {
         // Bytes are the one way to fill a struct of several types from a plain array.
         let fits = |ty| wanted.iter().any(|it| it.ty == ty) || is_mixed && ty == Type::I8;
         if scalars.iter().all(|scalar| scalar.type_char() == TypeChar::RawData || storage(scalar).is_some_and(fits)) {
+            ensure!(
+                is_aligned(&self.dtype, 0) || wanted.iter().any(|it| it.is_packed),
+                "the array's records are packed, and the code's struct has padding; make the dtype with align=True"
+            );
             return Ok((self, buffer));
         }
         let is_uniform = |&from: &Element| !is_mixed && scalars.iter().all(|other| element(other) == Some(from));
@@ -119,7 +123,7 @@ impl Array {
 }
 
 /// The two types to try for numbers that come from `from`. They differ if the code gives its integers no sign.
-fn choices(NumberType { ty, is_signed }: NumberType, from: Option<Element>) -> [Number; 2] {
+fn choices(NumberType { ty, is_signed, .. }: NumberType, from: Option<Element>) -> [Number; 2] {
     let letters = match (is_signed, from) {
         _ if ty.is_float() => ['f'; 2],
         (Some(true), _) => ['i'; 2],
@@ -173,6 +177,23 @@ fn word_bytes(scalar: &TypeStr) -> usize {
     }
 }
 
+/// Whether each number is aligned to its size, in a run of items that starts at `offset`.
+fn is_aligned(dtype: &DType, offset: usize) -> bool {
+    match dtype {
+        DType::Plain(scalar) => offset.is_multiple_of(word_bytes(scalar)),
+        DType::Array(_, item) => is_aligned(item, offset),
+        DType::Record(fields) => {
+            let next = |at, field: &Field| is_aligned(&field.dtype, at).then(|| at + item_bytes(&field.dtype));
+            fields.iter().try_fold(offset, next).is_some()
+                && scalars(dtype).into_iter().all(|scalar| item_bytes(dtype).is_multiple_of(word_bytes(scalar)))
+        }
+    }
+}
+
+fn item_bytes(dtype: &DType) -> usize {
+    dtype.num_bytes().expect("the array's items have a size")
+}
+
 /// The type of a plain type's words, if the code could have it.
 fn storage(scalar: &TypeStr) -> Option<Type> {
     let letter = if let TypeChar::Float | TypeChar::Complex = scalar.type_char() { 'f' } else { 'u' };
@@ -198,10 +219,9 @@ fn swap_big_endian(dtype: &DType, items: &mut [u8]) {
         DType::Plain(scalar) => items.chunks_mut(word_bytes(scalar)).for_each(<[u8]>::reverse),
         DType::Array(_, item) => swap_big_endian(item, items),
         DType::Record(fields) => {
-            let size = |dtype: &DType| dtype.num_bytes().expect("the whole item has a size");
-            for mut item in items.chunks_mut(size(dtype)) {
+            for mut item in items.chunks_mut(item_bytes(dtype)) {
                 for field in fields {
-                    swap_big_endian(&field.dtype, item.split_off_mut(..size(&field.dtype)).unwrap_or_default());
+                    swap_big_endian(&field.dtype, item.split_off_mut(..item_bytes(&field.dtype)).unwrap_or_default());
                 }
             }
         }
