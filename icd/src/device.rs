@@ -60,14 +60,16 @@ pub unsafe fn create(
     allocator: Allocator,
     out: New<vk::Device>,
 ) -> Result {
+    let messengers = &physical.instance.messengers;
     // SAFETY: the structure's pointers are valid.
     let extensions = unsafe {
-        offer::check_features(info.p_next)?;
+        offer::check_features(messengers, info.p_next)?;
         if let Some(&features) = info.p_enabled_features.as_ref() {
             let features = vk::PhysicalDeviceFeatures2::default().features(features);
-            offer::check_features((&raw const features).cast())?;
+            offer::check_features(messengers, (&raw const features).cast())?;
         }
-        instance::enable_extensions(info.pp_enabled_extension_names, info.enabled_extension_count, offer::extensions())?
+        let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);
+        instance::enable_extensions(messengers, names, count, offer::extensions())?
     };
     let context = Arc::new(DeviceContext {
         instance: physical.instance.clone(),

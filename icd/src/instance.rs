@@ -67,14 +67,20 @@ pub fn offers(extension: &CStr) -> bool {
 
 /// Looks each of `names` up among the `offered` extensions.
 pub unsafe fn enable_extensions(
+    messengers: &Messengers,
     names: *const *const c_char,
     count: u32,
     offered: impl Iterator<Item = Extension> + Clone,
 ) -> Result<Vec<&'static CStr>> {
     // SAFETY: the application passes `count` C strings.
     let names = unsafe { ffi::slice(names, count).iter().map(|&name| CStr::from_ptr(ffi::required(name.cast_mut()))) };
-    let look_up = |wanted| offered.clone().map(|(name, _)| name).find(|&name| name == wanted);
-    names.map(look_up).collect::<Option<_>>().ok_or(vk::Result::ERROR_EXTENSION_NOT_PRESENT)
+    let look_up = |wanted: &CStr| {
+        offered.clone().map(|(name, _)| name).find(|&name| name == wanted).ok_or_else(|| {
+            messengers.error(format_args!("the extension {wanted:?} is not offered"));
+            vk::Result::ERROR_EXTENSION_NOT_PRESENT
+        })
+    };
+    names.map(look_up).collect()
 }
 
 /// Enumerates the `offered` extensions. A driver has no layers.
@@ -96,17 +102,17 @@ pub unsafe fn enumerate_extensions(
 }
 
 pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: Allocator, out: New<vk::Instance>) -> Result {
+    let messengers = Messengers::default();
+    // SAFETY: the chain is valid, and its messenger works during this call.
+    unsafe { ffi::find(info.p_next).map(|listener| messengers.listen(listener)) };
     let settings = Settings::from_env().map_err(|error| {
-        let messengers = Messengers::default();
-        // SAFETY: the chain is valid, and its messenger works during this call.
-        unsafe { ffi::find(info.p_next).map(|listener| messengers.listen(listener)) };
         messengers.error(error);
         vk::Result::ERROR_INITIALIZATION_FAILED
     })?;
     // SAFETY: the structure's pointers are valid.
     let (application, extensions) = unsafe {
         let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);
-        (info.p_application_info.as_ref(), enable_extensions(names, count, EXTENSIONS.into_iter())?)
+        (info.p_application_info.as_ref(), enable_extensions(&messengers, names, count, EXTENSIONS.into_iter())?)
     };
     let context = Arc::new(InstanceContext {
         settings,

@@ -1,5 +1,6 @@
 //! A bad module gives `VK_ERROR_UNKNOWN`, a null handle, and one message with the cause and the place.
 
+use crate::everywhere::{Arguments, STAGES};
 use crate::session::{STAGE, STORAGE, Session, binding};
 use crate::settings::{CHILD, is_rerun_with};
 use crate::shaders;
@@ -112,7 +113,7 @@ fn a_damaged_module_compiles_or_is_refused_with_a_place() {
 fn a_message_names_the_command_the_pipeline_the_stage_and_the_saved_module() {
     if std::env::var_os(CHILD).is_none() {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("dump-{}", std::process::id()));
-        is_rerun_with(&[&[("TACHYLITE_DUMP", folder.join("new").to_str().unwrap())]]);
+        is_rerun_with(&[&[("TACHYLITE_DUMP", folder.join("new").to_str().unwrap()), ("TACHYLITE_TIMEOUT", "0.3")]]);
         return fs::remove_dir_all(folder).unwrap();
     }
     let (session, folder) = (Session::with_rays(), PathBuf::from(std::env::var_os("TACHYLITE_DUMP").unwrap()));
@@ -138,4 +139,9 @@ fn a_message_names_the_command_the_pipeline_the_stage_and_the_saved_module() {
     let before = "tachylite: vkCreateComputePipelines: pCreateInfos[1]: compute shader \"main\" of module ";
     assert_eq!(saved(&session.take_messages().concat(), before, " (\"blur\"): "), bad);
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
+
+    let fragment = STAGES.into_iter().find(|stage| stage.suffix == "frag").unwrap();
+    fragment.run(&session, "endless.glsl", &session.buffer(&[0]), &[Arguments::default()]).unwrap_err();
+    let before = format!("tachylite: the device is lost: {} (module ", fragment.label());
+    assert_eq!(saved(&session.take_messages().concat(), &before, ") has run")[0], good[0]);
 }

@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::ffi::{self, Shape, shape};
 use crate::instance::{Extension, extension};
+use crate::messenger::Messengers;
 use ash::{ext, khr, vk};
 use std::ffi::c_void;
 use tachylite::spirv::{Capabilities, Capability};
@@ -16,6 +17,8 @@ struct Offer {
 
 /// Members of one feature structure that are true.
 struct Features {
+    /// Without Vulkan's prefix.
+    structure: &'static str,
     shape: Shape,
     offsets: &'static [usize],
     capabilities: &'static [Capability],
@@ -37,6 +40,7 @@ macro_rules! offers {
     (@extension $vendor:ident $name:ident) => { Some(extension!($vendor::$name)) };
     (@features $structure:ident { $($($member:ident).+ $([$($capability:ident)*])?),* $(,)? }) => {
         Features {
+            structure: stringify!($structure),
             shape: shape!($structure),
             offsets: &[$(std::mem::offset_of!(vk::$structure, $($member).+)),*],
             capabilities: &[$($($(Capability::$capability,)*)?)*],
@@ -461,13 +465,16 @@ pub unsafe fn fill_features(chain: *mut c_void) {
 }
 
 /// Checks that the feature structures of an input chain ask only for what is offered.
-pub unsafe fn check_features(chain: *const c_void) -> Result {
+pub unsafe fn check_features(messengers: &Messengers, chain: *const c_void) -> Result {
     // SAFETY: the chain is valid, a structure has the shape of its type, and all of its members are booleans.
     unsafe {
         for (ty, node) in ffi::chain(chain) {
             let Some((shape, offered)) = features_of(ty) else { continue };
             let mut members = (Shape::START..shape.end).step_by(size_of::<vk::Bool32>());
-            if members.any(|at| node.byte_add(at).cast::<vk::Bool32>().read() != vk::FALSE && !offered.contains(&at)) {
+            let is_refused = |at| node.byte_add(at).cast::<vk::Bool32>().read() != vk::FALSE && !offered.contains(&at);
+            if let Some((index, it)) = members.position(is_refused).zip(all_features().find(|it| it.shape.ty == ty)) {
+                let (number, structure) = (index + 1, it.structure);
+                messengers.error(format_args!("the device does not offer feature number {number} of Vk{structure}"));
                 return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
             }
         }

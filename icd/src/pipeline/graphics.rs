@@ -5,7 +5,7 @@ use crate::Result;
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use crate::graphics::settings::FixedFunction;
-use ash::vk::{self, ShaderStageFlags as Stages};
+use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite::ir;
@@ -30,6 +30,21 @@ unsafe fn attachments(info: &vk::GraphicsPipelineCreateInfo) -> [bool; 2] {
     }
 }
 
+/// The extension that this kind of pipeline belongs to, if it is one that the device lacks.
+unsafe fn missing_extension(info: &vk::GraphicsPipelineCreateInfo, flags: Flags) -> Option<&'static str> {
+    // SAFETY: the array and the chain are valid.
+    let (stages, libraries) = unsafe {
+        (ffi::slice(info.p_stages, info.stage_count), ffi::find::<vk::PipelineLibraryCreateInfoKHR>(info.p_next))
+    };
+    if stages.iter().any(|it| it.stage.intersects(Stages::TASK_EXT | Stages::MESH_EXT)) {
+        Some("mesh shaders (VK_EXT_mesh_shader)")
+    } else if flags.contains(Flags::LIBRARY) || libraries.is_some_and(|it| it.library_count != 0) {
+        Some("VK_EXT_graphics_pipeline_library")
+    } else {
+        None
+    }
+}
+
 impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
     fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
         (self.p_next, self.flags, self.layout)
@@ -39,6 +54,10 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
         let messengers = &creation.device.context.messengers;
         // SAFETY: the create info is valid.
         let (fixed_function, stages) = unsafe {
+            // Such a pipeline lacks state as well, which is only a consequence.
+            if let Some(extension) = missing_extension(self, creation.flags) {
+                return Err(messengers.fail(format_args!("it needs {extension}, which the device does not offer")));
+            }
             (FixedFunction::new(messengers, self, || attachments(self))?, ffi::slice(self.p_stages, self.stage_count))
         };
         let patch_vertices = fixed_function.patch_vertices();

@@ -14,10 +14,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tachylite::{Bound, abi, ir, spirv};
-use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants, fallible};
+use tachylite_runtime::fallible::{self, Claim};
+use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants};
 
 /// A bound on the memory that a binding takes in the compiler's form of a layout, while the list grows.
 const BYTES_PER_BINDING: usize = 4 * size_of::<abi::Binding>();
+
+/// A bound on the memory for keeping a shader at every stage of its compilation.
+const CAPTURE_BYTES_PER_INSTRUCTION: usize = 2 << 10;
 
 /// The making of one pipeline.
 pub struct Creation<'a> {
@@ -137,7 +141,12 @@ impl<'a> Creation<'a> {
         })?;
         let compiler = compiler.sized_for(&shader);
         let captures = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
-        let capture = captures.then(|| self.capture(translate(false)?)).transpose()?;
+        let capture = || {
+            let _claim =
+                Claim::new(shader.expected_variant_size() * CAPTURE_BYTES_PER_INSTRUCTION).map_err(no_memory)?;
+            self.capture(translate(false)?)
+        };
+        let capture = captures.then(capture).transpose()?;
         Ok(BoundStage { shader, compiler, executable: Executable { stage: info.stage, subgroup_size, capture } })
     }
 
