@@ -6,9 +6,15 @@
 //!
 //! A shader names a buffer by a 32-bit *handle*: a table and an index into it. Any handle is safe to use, because
 //! the index is clamped to the table's closing null record. A pointer is a handle (high half) and a byte offset (low
-//! half), and a device address is such a pointer into [`ALLOCATION_TABLE`].
+//! half).
+//!
+//! Only the first two tables hold host addresses, and the runtime alone writes them. The others hold descriptors, which
+//! name memory by *device address*: an index into [`ALLOCATION_TABLE`] and an offset. So any bytes are a safe
+//! descriptor, and one whose memory was freed is the null buffer.
 
 pub mod rays;
+
+pub use crate::image::ImageDescriptor;
 
 /// The alignment of a frame.
 pub const FRAME_ALIGN: usize = 64;
@@ -25,8 +31,26 @@ pub const BUFFER_PADDING: usize = 64;
 pub const TABLE_COUNT: usize = 16;
 /// The low bits of a handle, which index its table.
 pub const HANDLE_INDEX_BITS: u32 = 28;
-/// The table of device allocations. Its first record is null, so that handle 0 is the null buffer.
+/// The table of device allocations, as [`Buffer`]s. Its first record is null, so that handle 0 is the null buffer.
 pub const ALLOCATION_TABLE: u32 = 0;
+/// The table of the [`Buffer`]s that the runtime shares with a graphics kernel.
+pub const RUNTIME_TABLE: u32 = 1;
+/// From this table on, each record starts with a [`BufferDescriptor`].
+pub const FIRST_DESCRIPTOR_TABLE: u32 = 2;
+
+/// Allocations lie `2^ALLOCATION_SHIFT` apart. That is four times the largest size, so an address that is up to 4 GiB
+/// before or after its allocation still tells which one it belongs to.
+pub const ALLOCATION_SHIFT: u32 = 34;
+
+/// The device address of the first byte of an allocation.
+pub const fn allocation_address(index: u32) -> u64 {
+    (index as u64) << ALLOCATION_SHIFT
+}
+
+/// The index of the allocation that a device address is in, or near.
+pub const fn allocation_of(address: u64) -> u32 {
+    (address.wrapping_add(1 << 32) >> ALLOCATION_SHIFT) as u32
+}
 
 /// The handle of record `index` in table `table`.
 pub const fn handle(table: u32, index: u32) -> u32 {
@@ -44,18 +68,59 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// A null descriptor that the application wrote. Only checked mode tells it from one that was never written.
-    pub const EMPTY: Self = Self { base: FRAME_ALIGN as u64, size: 0 };
+    /// At most `size` bytes from `offset` on, so `VK_WHOLE_SIZE` needs no special case. An empty range is null.
+    pub fn subrange(self, offset: u64, size: u64) -> Self {
+        match size.min(self.size.saturating_sub(offset)) {
+            0 => Self::default(),
+            size => Self { base: self.base + offset, size },
+        }
+    }
 }
 
-/// An array of [`Buffer`] records.
+/// A range of device memory. Shaders see the part of it that lies in a live allocation.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct BufferDescriptor {
+    /// The device address of the first byte.
+    pub address: u64,
+    /// The size in bytes.
+    pub size: u32,
+    /// Not zero once the application has written it. Checked mode reports the use of one that it has not.
+    pub is_written: u32,
+}
+
+impl BufferDescriptor {
+    /// The null descriptor, as an application writes it.
+    pub const NULL: Self = Self::new(0, 0);
+
+    /// The descriptor of `size` bytes at `address`.
+    pub const fn new(address: u64, size: u32) -> Self {
+        Self { address, size, is_written: 1 }
+    }
+
+    /// At most `size` bytes from `offset` on.
+    pub fn subrange(self, offset: u64, size: u64) -> Self {
+        let offset = offset.min(self.size.into());
+        Self {
+            address: self.address.wrapping_add(offset),
+            size: size.min(u64::from(self.size) - offset) as u32,
+            ..self
+        }
+    }
+}
+
+/// An array of records: [`Buffer`]s, [`BufferDescriptor`]s or [`ImageDescriptor`]s.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Table {
-    /// The host address of `len + 1` records, the last of them null. An unused table has just that one.
+    /// The host address of `len + 1` records, the last of them all zeros. An unused table has just that one.
+    /// [`BUFFER_PADDING`] follows a table of image descriptors.
     pub records: u64,
     /// The number of records before the closing one, below 2^28.
-    pub len: u64,
+    pub len: u32,
+    /// The size of a record. A table with any image, sampler or acceleration structure has that of an
+    /// [`ImageDescriptor`], which starts with a buffer descriptor and so serves for buffers too.
+    pub stride: u32,
 }
 
 /// What a wave asks of the runtime, for some words of its private memory.
@@ -86,6 +151,8 @@ pub struct Header {
     pub host: u64,
     /// The runtime's own, for what that function needs to know.
     pub context: u64,
+    /// The host address of as many zeros as an [`ImageDescriptor`] and [`BUFFER_PADDING`] take.
+    pub zeros: u64,
     /// The shader writes this before it calls [`Self::host`].
     pub request: Request,
     /// The workgroup to run, including any base.

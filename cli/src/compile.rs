@@ -93,7 +93,12 @@ fn layout_of(shader: &ir::Shader) -> anyhow::Result<abi::Layout> {
     }
     let (mut layout, mut next) = (abi::Layout::default(), 0u32);
     for ((set, binding), count) in counts {
-        layout.bindings.push(abi::Binding { set, binding, first: abi::handle(abi::ALLOCATION_TABLE + 1, next), count });
+        layout.bindings.push(abi::Binding {
+            set,
+            binding,
+            first: abi::handle(abi::FIRST_DESCRIPTOR_TABLE, next),
+            count,
+        });
         next = next.saturating_add(count);
         ensure!(next >> abi::HANDLE_INDEX_BITS == 0, "set {set}, binding {binding}: too many descriptors");
     }

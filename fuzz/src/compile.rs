@@ -116,7 +116,7 @@ fn layout(shader: &Shader, random: &mut Rng) -> abi::Layout {
     let counts: BTreeMap<_, _> = resources.map(|it| ((it.set, it.binding), it.count.clamp(1, 64))).collect();
     let binding = |(((set, binding), count), number): (_, u32)| {
         let count = any(random, &[count, count, count, count, 0, 3]);
-        let first = abi::handle(abi::ALLOCATION_TABLE + 1, 64 * number);
+        let first = abi::handle(abi::FIRST_DESCRIPTOR_TABLE, 64 * number);
         (random.u8(..16) != 0).then_some(abi::Binding { set, binding, first, count })
     };
     abi::Layout { bindings: counts.into_iter().zip(0u32..).filter_map(binding).collect() }

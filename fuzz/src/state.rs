@@ -31,8 +31,7 @@ pub fn statics(random: &mut Rng) -> Statics {
         ..View::packed(any(random, Format::ALL), [4; 3])
     };
     let [mag_filter, min_filter, mip_filter] = from_fn(|_| any(random, &[Filter::Nearest, Filter::Linear]));
-    let mut state = State::default();
-    state.set_view(Some(&view), 1);
+    let mut state = State::of_view(&view);
     state.set_sampler(&Sampler {
         mag_filter,
         min_filter,

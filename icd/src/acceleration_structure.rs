@@ -27,6 +27,13 @@ pub unsafe fn bytes(handle: vk::AccelerationStructureKHR) -> abi::Buffer {
         .unwrap_or_default()
 }
 
+/// The descriptor of a structure, which is null if the handle is.
+pub unsafe fn descriptor(handle: vk::AccelerationStructureKHR) -> abi::BufferDescriptor {
+    // SAFETY: the structure is live or null, and its buffer lives as long as it is used.
+    unsafe { AccelerationStructure::try_get(handle).map(|it| Buffer::get(it.buffer).descriptor(it.offset, it.size)) }
+        .unwrap_or(abi::BufferDescriptor::NULL)
+}
+
 pub fn create(
     device: &Device,
     info: &vk::AccelerationStructureCreateInfoKHR,
@@ -38,10 +45,7 @@ pub fn create(
 
 pub unsafe fn device_address(_: vk::Device, info: &vk::AccelerationStructureDeviceAddressInfoKHR) -> u64 {
     // SAFETY: the structure and its buffer are live.
-    unsafe {
-        let structure = AccelerationStructure::get(info.acceleration_structure);
-        Buffer::get(structure.buffer).address(structure.offset)
-    }
+    unsafe { descriptor(info.acceleration_structure) }.address
 }
 
 /// The geometries of a build, from whichever of its two arrays it has.

@@ -12,19 +12,20 @@ pub struct Buffer {
     size: u64,
     /// The memory that is bound, or null.
     bytes: abi::Buffer,
-    device_address: u64,
+    /// The same memory, as shaders name it.
+    descriptor: abi::BufferDescriptor,
 }
 object!(Buffer, vk::Buffer);
 
 impl Buffer {
-    /// The device address of a byte, or zero if the memory has none.
-    pub fn address(&self, offset: u64) -> u64 {
-        if self.device_address == 0 { 0 } else { self.device_address.wrapping_add(offset) }
+    /// The descriptor of at most `size` bytes from `offset` on.
+    pub fn descriptor(&self, offset: u64, size: u64) -> abi::BufferDescriptor {
+        self.descriptor.subrange(offset, size)
     }
 
     /// At most `size` bytes from `offset` on, as far as they are in the buffer.
     pub fn range(&self, offset: u64, size: u64) -> abi::Buffer {
-        memory::subrange(self.bytes, offset, size)
+        self.bytes.subrange(offset, size)
     }
 }
 
@@ -32,7 +33,8 @@ pub fn create(device: &Device, info: &vk::BufferCreateInfo, allocator: Allocator
     if info.size > MAX_ALLOCATION_BYTES {
         return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
     }
-    device.create(allocator, out, Buffer { size: info.size, bytes: abi::Buffer::default(), device_address: 0 })
+    let buffer = Buffer { size: info.size, bytes: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL };
+    device.create(allocator, out, buffer)
 }
 
 pub fn requirements(_: vk::Device, buffer: &Buffer, out: Out<vk::MemoryRequirements>) {
@@ -58,8 +60,8 @@ pub unsafe fn requirements_for_info(
 }
 
 pub fn bind(_: vk::Device, buffer: &mut Buffer, memory: &DeviceMemory, offset: u64) -> Result {
-    buffer.bytes = memory::subrange(memory.record(), offset, buffer.size);
-    buffer.device_address = memory.address.map_or(0, |address| address.wrapping_add(offset));
+    buffer.bytes = memory.record().subrange(offset, buffer.size);
+    buffer.descriptor = memory.allocation.descriptor().subrange(offset, buffer.size);
     Ok(())
 }
 
@@ -74,5 +76,5 @@ pub unsafe fn bind2(device: vk::Device, count: u32, infos: *const vk::BindBuffer
 
 pub unsafe fn device_address(_: vk::Device, info: &vk::BufferDeviceAddressInfo) -> u64 {
     // SAFETY: the buffer is live.
-    unsafe { Buffer::get(info.buffer) }.device_address
+    unsafe { Buffer::get(info.buffer) }.descriptor.address
 }

@@ -1,43 +1,23 @@
 //! Device memory, which is plain host memory: always mapped and always coherent.
 
 use crate::Result;
-use crate::device::{Device, DeviceContext};
+use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Out, object};
 use crate::physical_device::heap::Reservation;
 use ash::vk;
 use std::ffi::c_void;
-use std::sync::Arc;
 use tachylite::abi;
-use tachylite_runtime::Memory;
+use tachylite_runtime::{Allocation, Memory};
 
 pub struct DeviceMemory {
-    context: Arc<DeviceContext>,
-    pub memory: Arc<Memory>,
-    /// The device address, if one was asked for.
-    pub address: Option<u64>,
+    pub allocation: Allocation,
     _reservation: Reservation,
 }
 object!(DeviceMemory, vk::DeviceMemory);
 
 impl DeviceMemory {
     pub fn record(&self) -> abi::Buffer {
-        self.memory.record()
-    }
-}
-
-impl Drop for DeviceMemory {
-    fn drop(&mut self) {
-        if let Some(address) = self.address {
-            self.context.address_space.remove(address);
-        }
-    }
-}
-
-/// The part of `whole` that starts at `offset` and has at most `size` bytes, so `VK_WHOLE_SIZE` needs no special case.
-pub fn subrange(whole: abi::Buffer, offset: u64, size: u64) -> abi::Buffer {
-    match size.min(whole.size.saturating_sub(offset)) {
-        0 => abi::Buffer::default(),
-        size => abi::Buffer { base: whole.base + offset, size },
+        self.allocation.memory().record()
     }
 }
 
@@ -65,23 +45,17 @@ pub unsafe fn fill_requirements(size: u64, out: &mut vk::MemoryRequirements2) {
     }
 }
 
-pub unsafe fn allocate(
+pub fn allocate(
     device: &Device,
     info: &vk::MemoryAllocateInfo,
     allocator: Allocator,
     out: New<vk::DeviceMemory>,
 ) -> Result {
     const EXHAUSTED: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
-    // SAFETY: the chain is valid.
-    let flags = unsafe { ffi::find::<vk::MemoryAllocateFlagsInfo>(info.p_next) };
-    let addressable = flags.is_some_and(|info| info.flags.contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS));
-
-    let (context, _reservation) = (device.context.clone(), Reservation::new(info.allocation_size)?);
+    let _reservation = Reservation::new(info.allocation_size)?;
     let size = usize::try_from(info.allocation_size).map_err(|_| EXHAUSTED)?;
-    let memory = Arc::new(Memory::new(size).map_err(|_| EXHAUSTED)?);
-    let address =
-        addressable.then(|| context.address_space.insert(memory.clone())).transpose().map_err(|_| EXHAUSTED)?;
-    device.create(allocator, out, DeviceMemory { context, memory, address, _reservation })
+    let allocation = device.context.address_space.allocate(size).map_err(|_| EXHAUSTED)?;
+    device.create(allocator, out, DeviceMemory { allocation, _reservation })
 }
 
 pub fn map(
@@ -92,7 +66,7 @@ pub fn map(
     _: vk::MemoryMapFlags,
     out: Out<*mut c_void>,
 ) -> Result {
-    out.write(memory.memory.as_ptr().wrapping_add(offset as usize).cast());
+    out.write(memory.allocation.memory().as_ptr().wrapping_add(offset as usize).cast());
     Ok(())
 }
 

@@ -149,7 +149,7 @@ impl Queries {
             let availability = flags.contains(Flags::WITH_AVAILABILITY).then(|| is_available(state).into());
             for (index, value) in (0..).zip(values.chain([availability])) {
                 let offset = position.saturating_mul(stride).saturating_add(index * width);
-                let place = crate::memory::subrange(destination, offset, width);
+                let place = destination.subrange(offset, width);
                 if let Some(value) = value.filter(|_| place.size == width) {
                     // SAFETY: the place is inside the destination.
                     unsafe { (place.base as *mut u8).copy_from(value.to_le_bytes().as_ptr(), width as usize) };

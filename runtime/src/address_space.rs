@@ -1,17 +1,29 @@
-//! Device addresses: the high half picks an allocation from a table, and the low half is an offset into it.
+//! A device's table of allocations, through which every descriptor and device address reaches memory.
 //!
 //! A shader can forge any address, so the table must not change under it, and the memory that the table names must
 //! not be freed under it. A dispatch therefore holds a snapshot, which is copied only if an allocation comes or goes
 //! meanwhile.
 
-use crate::{Memory, OutOfMemory};
+use crate::{Memory, OutOfMemory, table_of};
 use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use tachylite::abi;
 
-/// The allocations of one device that have addresses.
+/// A freed entry is reused only after so many others have been freed. Until then a stale descriptor or address reads
+/// zero, instead of reaching whatever was allocated next.
+const QUARANTINE: usize = 1024;
+
+/// The allocations of one device. A clone shares them.
+#[derive(Clone, Default)]
+pub struct AddressSpace(Arc<Mutex<Entries>>);
+
 #[derive(Default)]
-pub struct AddressSpace(Mutex<Arc<Allocations>>);
+struct Entries {
+    current: Arc<Allocations>,
+    /// The oldest comes first. It has room for every entry, so that freeing memory cannot fail.
+    vacant: VecDeque<u32>,
+}
 
 /// The allocation table at one moment. It keeps its memory alive.
 #[derive(Clone)]
@@ -20,59 +32,84 @@ pub struct Allocations {
     records: Vec<abi::Buffer>,
     /// The memory of each record but the last.
     owners: Vec<Option<Arc<Memory>>>,
-    vacant: Vec<u32>,
 }
 
 impl Default for Allocations {
     fn default() -> Self {
-        Self { records: vec![abi::Buffer::default(); 2], owners: vec![None], vacant: Vec::new() }
+        Self { records: vec![abi::Buffer::default(); 2], owners: vec![None] }
     }
 }
 
 impl Allocations {
     /// The table for [`abi::ALLOCATION_TABLE`], valid while `self` is.
     pub fn table(&self) -> abi::Table {
-        abi::Table { records: self.records.as_ptr() as u64, len: self.owners.len() as u64 }
+        table_of(&self.records)
     }
+}
 
-    fn grow(&mut self) -> Result<u32, OutOfMemory> {
-        if self.records.len() >> abi::HANDLE_INDEX_BITS != 0 {
+impl Entries {
+    fn take_vacant(&mut self) -> Result<u32, OutOfMemory> {
+        if self.vacant.len() > QUARANTINE {
+            return self.vacant.pop_front().ok_or(OutOfMemory);
+        }
+        let Allocations { records, owners } = Arc::make_mut(&mut self.current);
+        if records.len() >> abi::HANDLE_INDEX_BITS != 0 {
             return Err(OutOfMemory);
         }
-        self.records.try_reserve(1).and(self.owners.try_reserve(1)).map_err(|_| OutOfMemory)?;
-        self.records.push(abi::Buffer::default());
-        self.owners.push(None);
-        Ok(self.owners.len() as u32 - 1)
+        let room = self.vacant.try_reserve(owners.len() - self.vacant.len());
+        room.and(records.try_reserve(1)).and(owners.try_reserve(1)).map_err(|_| OutOfMemory)?;
+        records.push(abi::Buffer::default());
+        owners.push(None);
+        Ok(owners.len() as u32 - 1)
     }
 
     fn set(&mut self, index: u32, memory: Option<Arc<Memory>>) {
-        self.records[index as usize] = memory.as_deref().map(Memory::record).unwrap_or_default();
-        self.owners[index as usize] = memory;
+        let allocations = Arc::make_mut(&mut self.current);
+        allocations.records[index as usize] = memory.as_deref().map(Memory::record).unwrap_or_default();
+        allocations.owners[index as usize] = memory;
     }
 }
 
 impl AddressSpace {
-    /// Makes `memory` reachable by later dispatches, and returns the address of its first byte.
-    pub fn insert(&self, memory: Arc<Memory>) -> Result<u64, OutOfMemory> {
-        let mut current = self.0.lock();
-        let allocations = Arc::make_mut(&mut current);
-        let index = allocations.vacant.pop().map_or_else(|| allocations.grow(), Ok)?;
-        allocations.set(index, Some(memory));
-        Ok(u64::from(abi::handle(abi::ALLOCATION_TABLE, index)) << 32)
-    }
-
-    /// Undoes the [`Self::insert`] that returned `address`.
-    pub fn remove(&self, address: u64) {
-        let index = (address >> 32) as u32 - abi::handle(abi::ALLOCATION_TABLE, 0);
-        let mut current = self.0.lock();
-        let allocations = Arc::make_mut(&mut current);
-        allocations.set(index, None);
-        allocations.vacant.push(index);
+    /// Allocates `len` bytes that later dispatches can reach.
+    pub fn allocate(&self, len: usize) -> Result<Allocation, OutOfMemory> {
+        let memory = Arc::new(Memory::new(len)?);
+        let mut entries = self.0.lock();
+        let index = entries.take_vacant()?;
+        entries.set(index, Some(memory.clone()));
+        Ok(Allocation { space: self.clone(), memory, index })
     }
 
     /// The table as it is now.
     pub fn snapshot(&self) -> Arc<Allocations> {
-        self.0.lock().clone()
+        self.0.lock().current.clone()
+    }
+}
+
+/// Memory that has a device address. Dropping it empties its entry in the table.
+pub struct Allocation {
+    space: AddressSpace,
+    memory: Arc<Memory>,
+    index: u32,
+}
+
+impl Allocation {
+    /// The host's side of it.
+    pub fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
+    /// The device's side of it.
+    pub fn descriptor(&self) -> abi::BufferDescriptor {
+        abi::BufferDescriptor::new(abi::allocation_address(self.index), self.memory.size() as u32)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let mut entries = self.space.0.lock();
+        entries.set(self.index, None);
+        entries.vacant.push_back(self.index);
     }
 }
 
@@ -83,20 +120,23 @@ mod tests {
     #[test]
     fn a_snapshot_outlives_changes() {
         let space = AddressSpace::default();
-        let memory = Arc::new(Memory::new(100).unwrap());
-        let (record, watcher) = (memory.record(), Arc::downgrade(&memory));
-        let address = space.insert(memory).unwrap();
-        assert_eq!(address, 1 << 32);
+        let allocation = space.allocate(100).unwrap();
+        let (record, watcher) = (allocation.memory().record(), Arc::downgrade(allocation.memory()));
 
         let snapshot = space.snapshot();
-        space.remove(address);
+        drop(allocation);
         let null = abi::Buffer::default();
         assert_eq!(snapshot.records, [null, record, null]);
         assert_eq!(space.snapshot().records, [null; 3]);
         assert!(watcher.upgrade().is_some());
         drop(snapshot);
         assert!(watcher.upgrade().is_none());
+    }
 
-        assert_eq!(space.insert(Arc::new(Memory::new(1).unwrap())), Ok(address));
+    #[test]
+    fn an_entry_is_reused_after_its_quarantine() {
+        let space = AddressSpace::default();
+        let indices: Vec<_> = (0..2 * QUARANTINE + 2).map(|_| space.allocate(1).unwrap().index as usize).collect();
+        assert_eq!(indices, Vec::from_iter((1..=QUARANTINE + 1).chain(1..=QUARANTINE + 1)));
     }
 }

@@ -1,7 +1,7 @@
 //! Running a grid of workgroups, alone or with the workers.
 
 use crate::program::{Frame, Runner};
-use crate::span::{Addresses, table_of};
+use crate::tables::{Addresses, ZEROS, empty_table, table_of};
 use crate::workers::map_with;
 use crate::{Cancellation, Memory, OutOfMemory, Program, Workers};
 use std::borrow::BorrowMut;
@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
-use tachylite::abi;
+use tachylite::abi::{self, BufferDescriptor, ImageDescriptor};
 
 /// Work that is expected to take less than this is not worth moving to other cores.
 const SHARE_NANOS: u64 = 10_000;
@@ -18,8 +18,8 @@ const CHUNK_NANOS: u64 = 2_000;
 /// A chunk is at most this fraction of a thread's share of the remaining work, so that uneven work evens out.
 const CHUNKS_PER_THREAD: u64 = 8;
 
-/// The table that [`Dispatcher::run`] puts its buffers in.
-const PLAIN_TABLE: u32 = 1;
+/// The table that [`Dispatcher::run`] puts its descriptors in.
+const PLAIN_TABLE: u32 = abi::FIRST_DESCRIPTOR_TABLE;
 
 /// A box of workgroups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,7 @@ impl Dispatcher {
             cancel: cancellation.address(),
             host: crate::host::entry_address(),
             context: 0,
+            zeros: ZEROS.as_ptr() as u64,
             request: abi::Request::default(),
             workgroup_id: [0; 3],
             workgroup_count: [0; 3],
@@ -228,30 +229,59 @@ impl Dispatcher {
         abi::Layout { bindings: (0..buffers).map(binding).collect() }
     }
 
-    /// Runs a program that was lowered against [`Self::plain_layout`], and leaves the tables empty. Buffer `n` is
-    /// also at device address `(n + 1) << 32`.
+    /// The descriptor of all of buffer `n` in [`Self::run`], which is allocation `n + 1`.
+    pub const fn plain_descriptor(n: u32) -> BufferDescriptor {
+        BufferDescriptor::new(abi::allocation_address(n + 1), u32::MAX)
+    }
+
+    /// Runs a program that was lowered against [`Self::plain_layout`], and leaves the tables empty.
     pub fn run(
         &mut self,
         program: &Program,
         count: [u32; 3],
         buffers: &mut [impl BorrowMut<Memory>],
     ) -> Result<(), OutOfMemory> {
-        let null = abi::Buffer::default();
-        let records: Vec<_> =
-            [null].into_iter().chain(buffers.iter_mut().map(|each| each.borrow_mut().record())).chain([null]).collect();
+        let descriptors: Vec<_> = (0..buffers.len() as u32).map(|n| Self::plain_descriptor(n).into()).collect();
+        self.run_with_descriptors(program, count, buffers, &descriptors)
+    }
+
+    /// As [`Self::run`], but binding `n` has descriptor `n`. These name the buffers by [`Self::plain_descriptor`].
+    pub fn run_with_descriptors(
+        &mut self,
+        program: &Program,
+        count: [u32; 3],
+        buffers: &mut [impl BorrowMut<Memory>],
+        descriptors: &[ImageDescriptor],
+    ) -> Result<(), OutOfMemory> {
+        let buffers = buffers.iter_mut().map(|buffer| buffer.borrow_mut().record());
+        // SAFETY: the buffers are borrowed exclusively.
+        unsafe { self.run_on_host_memory(program, count, buffers, descriptors) }
+    }
+
+    /// As [`Self::run_with_descriptors`].
+    ///
+    /// # Safety
+    /// The buffers must be valid as [`abi`] describes.
+    pub(crate) unsafe fn run_on_host_memory(
+        &mut self,
+        program: &Program,
+        count: [u32; 3],
+        buffers: impl IntoIterator<Item = abi::Buffer>,
+        descriptors: &[ImageDescriptor],
+    ) -> Result<(), OutOfMemory> {
+        let null = [abi::Buffer::default()];
+        let allocations: Vec<_> = null.into_iter().chain(buffers).chain(null).collect();
+        // After the closing record comes one more, as the padding.
+        const { assert!(size_of::<ImageDescriptor>() >= abi::BUFFER_PADDING) };
+        let padded = [descriptors, &[ImageDescriptor::default(); 2]].concat();
         self.clear_tables();
-        self.set_table(abi::ALLOCATION_TABLE, table_of(&records));
-        self.set_table(PLAIN_TABLE, table_of(&records[1..]));
-        // SAFETY: both tables end in a null record, and name only memory that is borrowed exclusively.
+        self.set_table(abi::ALLOCATION_TABLE, table_of(&allocations));
+        self.set_table(PLAIN_TABLE, table_of(&padded[..=descriptors.len()]));
+        // SAFETY: both tables are closed and outlive the dispatch, and the caller vouches for the buffers.
         let result = unsafe { self.dispatch(program, Grid { base: [0; 3], count }) };
         self.clear_tables();
         result
     }
-}
-
-fn empty_table() -> abi::Table {
-    static NULL: abi::Buffer = abi::Buffer { base: 0, size: 0 };
-    abi::Table { records: &raw const NULL as u64, len: 0 }
 }
 
 /// Hands out runs of consecutive workgroups: long ones first, and shorter ones towards the end.

@@ -2,7 +2,7 @@
 
 use crate::cancellation::Flag;
 use crate::rays::{Batch, Fault, Tracer};
-use crate::span::Addresses;
+use crate::tables::Addresses;
 use crate::{Backend, Message};
 use bytemuck::Pod;
 use std::mem::offset_of;

@@ -1,6 +1,6 @@
 //! The programs of one shader, of which the descriptors choose one when it is dispatched.
 
-use crate::span::Addresses;
+use crate::tables::Addresses;
 use crate::{Compiler, Dispatcher, Grid, OutOfMemory, PipelineName, Program};
 use std::sync::OnceLock;
 use tachylite::Bound;

@@ -1,16 +1,14 @@
 //! The memory that kernels share with the rasteriser.
 
 use super::{COLOR_ATTACHMENTS, Formats};
-use crate::abi::{TABLE_COUNT, handle};
+use crate::abi::{RUNTIME_TABLE, handle};
 use crate::image::Format;
 use crate::ir::Slot;
 
-/// The table of a kernel's [`Record`]s.
-pub const KERNEL_TABLE: u32 = TABLE_COUNT as u32 - 1;
 /// No kernel has more lanes. Lists of vertices and primitives are padded to a multiple.
 pub const MOST_LANES: usize = 32;
 
-/// The records of [`KERNEL_TABLE`]. A fragment kernel does not check that its stamps, primitives and vertices are at
+/// The records of [`RUNTIME_TABLE`]. A fragment kernel does not check that its stamps, primitives and vertices are at
 /// least one each, nor that the tile has room for [`super::MOST_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record {
@@ -36,7 +34,7 @@ pub enum Record {
 
 impl Record {
     pub(super) const fn handle(self) -> u32 {
-        handle(KERNEL_TABLE, self as u32)
+        handle(RUNTIME_TABLE, self as u32)
     }
 }
 

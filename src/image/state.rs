@@ -174,7 +174,6 @@ pub(crate) enum Word {
     Arrangement,
     Sampling,
 
-    RecordsApart,
     Width,
     Height,
     Depth,
@@ -194,10 +193,12 @@ pub(crate) enum Word {
     BorderG,
     BorderB,
     BorderA,
+    /// Keeps a descriptor's size a multiple of its alignment.
+    Padding,
 }
 
-const STATIC_WORDS: usize = Word::RecordsApart as usize;
-pub(super) const WORDS: usize = Word::BorderA as usize + 1;
+const STATIC_WORDS: usize = Word::Width as usize;
+pub(super) const WORDS: usize = Word::Padding as usize + 1;
 
 /// Some bits of a static word.
 #[derive(Clone, Copy, Debug)]
@@ -250,7 +251,7 @@ pub struct Statics(pub(super) [u32; STATIC_WORDS]);
 
 /// What a shader knows of a descriptor: a view part and a sampler part. The default is the null descriptor.
 #[repr(transparent)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct State(pub [u32; WORDS]);
 
 impl State {
@@ -259,11 +260,16 @@ impl State {
         Statics(std::array::from_fn(|at| self.0[at]))
     }
 
-    /// Replaces the view part. `records_apart` leads from the descriptor's record to the other two.
-    pub fn set_view(&mut self, view: Option<&View>, records_apart: u32) {
-        self.0[..Word::Sampling as usize].fill(0);
-        self.0[Word::RecordsApart as usize..Word::LodBias as usize].fill(0);
-        let Some(view) = view.filter(|view| view.format.is_viewable()) else { return };
+    /// The state of a view, with no sampler. A format that is not viewable gives the null descriptor's.
+    pub fn of_view(view: &View) -> Self {
+        let mut state = Self::default();
+        if view.format.is_viewable() {
+            state.set_view(view);
+        }
+        state
+    }
+
+    fn set_view(&mut self, view: &View) {
         self.set_format(view.format);
         for (component, &source) in view.swizzle.iter().enumerate() {
             self.set(Field::swizzle(component), source as u32);
@@ -275,17 +281,9 @@ impl State {
         self.set(Field::SKIPS_LAYERS, (view.levels > 1 && view.base_layer > 0).into());
         let Level { offset, row_pitch, layer_pitch, sample_pitch } = view.first_level;
         let offset = offset.wrapping_add(view.base_layer.wrapping_mul(layer_pitch));
-        self.set_words(Word::RecordsApart, &[records_apart]);
         self.set_words(Word::Width, &view.extent);
         self.set_words(Word::Offset, &[offset, row_pitch, layer_pitch, sample_pitch]);
         self.set_words(Word::BaseLayer, &[view.base_layer, view.base_level, view.levels]);
-    }
-
-    /// Changes what [`Self::set_view`] was given for `records_apart`, as when a descriptor is copied to another set.
-    pub fn set_records_apart(&mut self, records_apart: u32) {
-        if self.0[Word::Texel as usize] != 0 {
-            self.set_words(Word::RecordsApart, &[records_apart]);
-        }
     }
 
     /// Replaces the sampler part.

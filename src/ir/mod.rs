@@ -7,6 +7,7 @@ mod access;
 mod addresses;
 mod builder;
 mod checks;
+mod device_address;
 mod evaluate;
 mod expr;
 mod function;

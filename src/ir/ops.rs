@@ -327,7 +327,8 @@ HighBytes high_bytes(a: I32) -> I32;
         Declare "declare"() -> VOID, Variable, Writes;
         /// The start of a variable that has no descriptor.
         DerefVar "deref_var"() -> Ptr, Variable, Pure;
-        /// A pointer advanced by the immediate's bytes. Offsets wrap at 2^32.
+        /// A pointer advanced by the immediate's bytes, which are signed. Offsets wrap at 2^32, but a `global` pointer is
+        /// a device address, and carries into its high half.
         DerefMember "deref_member"(Same) -> Ptr, Number, Pure;
         /// A pointer advanced by an index times a stride; see [`super::Inst::element`].
         DerefElement "deref_element"(Same, I32) -> Ptr, Number, Pure;

@@ -41,7 +41,7 @@ named_enum! {
         Uniform = "uniform",
         /// A buffer reached through a descriptor.
         Storage = "storage",
-        /// A buffer reached through a device address.
+        /// Memory reached through a device address. Once lowered, its handle is the index of an allocation.
         Global = "global",
         /// A storage image or storage texel buffer.
         Image = "image",
@@ -50,6 +50,8 @@ named_enum! {
         Texture = "texture",
         /// A sampler. It has a descriptor but no memory.
         Sampler = "sampler",
+        /// A descriptor's own bytes, as an [`crate::abi::ImageDescriptor`]. Those of a table of buffers read as zeros.
+        Descriptor = "descriptor",
         /// The push constants.
         PushConstant = "push_constant",
         /// The shader's own read-only data.
@@ -66,7 +68,8 @@ named_enum! {
 impl Mode {
     /// Whether nothing writes this memory while the shader runs, so that reading it is a pure operation.
     pub const fn is_read_only(self) -> bool {
-        matches!(self, Self::Uniform | Self::Texture | Self::Sampler | Self::PushConstant | Self::Constant)
+        use Mode::*;
+        matches!(self, Uniform | Texture | Sampler | Descriptor | PushConstant | Constant)
     }
 
     /// Whether each invocation has its own copy. Such memory is made of 32-bit words: a narrower value fills one.
@@ -76,7 +79,8 @@ impl Mode {
 
     /// Whether a pointer's handle selects the memory.
     pub(crate) const fn is_buffer(self) -> bool {
-        matches!(self, Self::Uniform | Self::Storage | Self::Global | Self::Image | Self::Texture | Self::Sampler)
+        use Mode::*;
+        matches!(self, Uniform | Storage | Global | Image | Texture | Sampler | Descriptor)
     }
 }
 

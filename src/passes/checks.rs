@@ -78,8 +78,6 @@ impl Lowering<'_> {
                     let index = rewriter.b.sconvert(Type::I64, index);
                     rewriter.b.with_constant(Op::Imul, index, stride.into())
                 }
-                // An acceleration structure is the bits of its descriptor's pointer.
-                Op::Bitcast => rewriter.b.constant(Type::I64, 0),
                 _ => break,
             };
             (offset, pointer) = (rewriter.b.iadd(offset, step), args[0]);

@@ -1,4 +1,8 @@
 //! Lays out the variables that remain, and turns pointers into integers: a handle above a byte offset.
+//!
+//! A device address is a true 64-bit number instead, and may start below its buffer as long as the access does not.
+//! An access takes its allocation from the address at which its access chain starts, and adds only the low halves. So
+//! lanes that share that address share a buffer, and consecutive indices stay consecutive.
 
 use super::variables::{Place, own_place, places};
 use crate::LimitError;
@@ -16,6 +20,8 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
     let mut function = shader.functions.pop().expect("a shader has an entry point");
     let places = places(&function);
     lay_out(shader, &function, &places)?;
+    // A kernel's `global` pointers were given their handles by the `addresses` pass.
+    let roots = if shader.addresses.is_none() { address_roots(&function) } else { PerValue::new(&function, None) };
     for value in function.values() {
         let inst = &mut function[value];
         if matches!(inst.ty, Type::Ptr(_) | Type::Resource) {
@@ -38,6 +44,7 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
             return None;
         }
         let args = rewriter.args(value);
+        let root = function.args(value).first().and_then(|&pointer| roots[pointer]).map(|root| rewriter.get(root));
         let b = &mut rewriter.b;
         if inst.op == Op::DerefVar {
             let variable = &shader.variables[inst.imm as usize];
@@ -45,18 +52,21 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
             return Some(b.constant(Type::I64, u64::from(VARIABLE_HANDLE) << 32 | u64::from(start)));
         }
         let variable = || places[function.args(value)[0]].map(|place| &shader.variables[place.variable as usize]);
-        let (offset, handle) = (b.low(args[0]), b.high(args[0]));
+        let (offset, high) = (b.low(args[0]), b.high(root.unwrap_or(args[0])));
         Some(match inst.op {
-            Op::DerefMember => {
-                let offset = b.with_constant(Op::Iadd, offset, inst.imm);
-                b.pack(Type::I64, offset, handle)
-            }
-            Op::DerefElement => {
-                let bytes = b.with_constant(Op::Imul, args[1], inst.imm);
+            Op::DerefMember | Op::DerefElement => {
+                let (index, stride) = match inst.op {
+                    Op::DerefMember => (b.i32(inst.imm as u32), 1),
+                    _ => (args[1], inst.element().0.into()),
+                };
+                let bytes = if stride == 1 { index } else { b.with_constant(Op::Imul, index, stride) };
                 let offset = b.iadd(offset, bytes);
-                b.pack(Type::I64, offset, handle)
+                // Only an address that is stored, compared or merged by a `phi` keeps this code alive.
+                let high = if root.is_some() { high_word_after(b, args[0], index, stride) } else { high };
+                b.pack(Type::I64, offset, high)
             }
             Op::BytesLeft => {
+                let handle = if root.is_some() { b.allocation_handle(high) } else { high };
                 let size = b.emit(Op::BufferSize, Type::I32, &[handle], 0);
                 let end = b.umax(size, offset);
                 b.isub(end, offset)
@@ -81,7 +91,11 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
                 if access.mode.is_per_invocation() {
                     access.mode = Mode::Private;
                 }
-                let handle = if access.mode.is_buffer() { handle } else { b.i32(0) };
+                let handle = match root {
+                    Some(_) => b.allocation_index(high),
+                    None if access.mode.is_buffer() => high,
+                    None => b.i32(0),
+                };
                 let args: Values = [handle, offset].into_iter().chain(args[1..].iter().copied()).collect();
                 let op = match inst.op {
                     Op::Load => Op::Read,
@@ -94,6 +108,24 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
     });
     shader.functions.push(lowered);
     Ok(())
+}
+
+/// For each device address, the one at which its access chain starts.
+fn address_roots(function: &Function) -> PerValue<Option<Value>> {
+    let mut roots = PerValue::new(function, None);
+    for value in function.values().filter(|&value| function[value].ty == Type::Ptr(Mode::Global)) {
+        let is_derived = matches!(function[value].op, Op::DerefMember | Op::DerefElement);
+        roots[value] = if is_derived { roots[function.args(value)[0]] } else { Some(value) };
+    }
+    roots
+}
+
+/// The high word of `address + index * stride`, where the index is signed.
+fn high_word_after(b: &mut Builder, address: Value, index: Value, stride: u64) -> Value {
+    let index = b.sconvert(Type::I64, index);
+    let bytes = b.with_constant(Op::Imul, index, stride);
+    let sum = b.iadd(address, bytes);
+    b.high(sum)
 }
 
 /// Whether a stray access must stay out of the neighbouring variables. Which of those are still in memory depends on

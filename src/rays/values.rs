@@ -51,10 +51,10 @@ impl Subject {
     }
 
     fn instance(self, b: &mut Builder) -> Record {
-        let [start, handle] = [0, 4].map(|at| self.ray.load(b, Type::I32, offset_of!(Ray, structure) + at));
+        let [start, high] = [0, 4].map(|at| self.ray.load(b, Type::I32, offset_of!(Ray, structure) + at));
         let distance = self.hit.load(b, Type::I32, offset_of!(Hit, instance));
         let offset = b.iadd(start, distance);
-        Record(b.pack(Type::Ptr(Mode::Global), offset, handle))
+        Record(b.pack(Type::Ptr(Mode::Global), offset, high))
     }
 
     fn element(self, b: &mut Builder, matrix: usize, row: usize, column: usize) -> Value {
@@ -78,7 +78,8 @@ pub(super) fn system_value(b: &mut Builder, invocation: Record, which: RayValue,
         RayValue::LaunchId => word(b, offset_of!(Invocation, launch_id), component),
         RayValue::LaunchSize => word(b, offset_of!(Invocation, launch_size), component),
         RayValue::ShaderRecord => {
-            let [offset, handle] = [0, 1].map(|half| word(b, offset_of!(Invocation, record), half));
+            let [offset, high] = [0, 1].map(|half| word(b, offset_of!(Invocation, record), half));
+            let handle = b.allocation_handle(high);
             b.pack(which.signature().0, offset, handle)
         }
         _ => {

@@ -12,7 +12,7 @@ use super::translator::Translator;
 use super::types::{Shape, TypeId};
 use super::values::Class;
 use crate::image::Format;
-use crate::ir::{Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Port, Stage, Type, Value, Values};
+use crate::ir::{Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Port, Stage, Type, Value, Values, Verb};
 use smallvec::smallvec;
 use spirv::{Dim, ImageFormat, ImageOperands, Op as Spv};
 
@@ -71,9 +71,11 @@ impl Translator<'_> {
         for index in 0..count {
             let index = self.b.i32(index);
             let mut descriptor = if count == 1 { resource } else { self.reindex(resource, index, element) };
-            if mode == Mode::Global {
-                let structure = self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[descriptor], 0);
-                descriptor = self.b.bitcast(Type::I64, structure);
+            if mode == Mode::Descriptor {
+                // An acceleration structure is the device address with which its descriptor starts.
+                let bytes = self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[descriptor], 0);
+                self.touch(Verb::Use, bytes, 0);
+                descriptor = self.b.load(Type::I64, bytes);
             }
             values.extend(std::iter::repeat_n(descriptor, self.types[element].scalars as usize));
         }
@@ -85,7 +87,7 @@ impl Translator<'_> {
         match self.types[ty].shape {
             Shape::Image(image) | Shape::SampledImage(image) => Ok(image.mode),
             Shape::Sampler => Ok(Mode::Sampler),
-            Shape::AccelerationStructure => Ok(Mode::Global),
+            Shape::AccelerationStructure => Ok(Mode::Descriptor),
             Shape::Opaque if let Some(obstacle) = self.types[ty].obstacle => fail!("{obstacle}"),
             _ => fail!("storage class UniformConstant can only hold images, samplers and acceleration structures"),
         }

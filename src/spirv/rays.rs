@@ -6,7 +6,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{Layout, Shape};
 use super::values::Class;
-use crate::ir::{Mode, Op, RayValue, Service, Stage, Type, Value, Values, Variable, Verb};
+use crate::ir::{Mode, Op, RayValue, Service, Stage, Type, Value, Values, Variable};
 use crate::rays::Record;
 use crate::rays::query::{self, Intersection, RayQuery};
 use smallvec::smallvec;
@@ -186,10 +186,6 @@ impl Translator<'_> {
         let [origin, t_min, direction, t_max] = operands.words()?;
         let (origin, direction) = (self.vector_of(origin, FLOAT, 3)?, self.vector_of(direction, FLOAT, 3)?);
         let structure = self.value(structure)?[0];
-        if self.is_checked() {
-            let pointer = self.b.bitcast(Type::Ptr(Mode::Global), structure);
-            self.touch(Verb::Use, pointer, 0);
-        }
         Ok(query::Operands {
             structure,
             flags: self.scalar(flags, WORD)?,

@@ -2,10 +2,9 @@
 //! scatters where it is not.
 
 use super::frame::Frame;
+use super::handles::{self, HostRange};
 use super::{UNCHECKED, lanes};
-use crate::abi::{
-    ALLOCATION_TABLE, Buffer, HANDLE_INDEX_BITS, Header, PUSH_CONSTANT_BYTES, Table, WORKGROUP_MEMORY_OFFSET,
-};
+use crate::abi::{Header, ImageDescriptor, PUSH_CONSTANT_BYTES, WORKGROUP_MEMORY_OFFSET};
 use crate::ir::{Access, Builder, Mode, Op, Type, Value, Values};
 use smallvec::SmallVec;
 use std::mem::offset_of;
@@ -54,19 +53,6 @@ pub(super) struct Target {
     pub offset: Offset,
 }
 
-/// The `base` or `size` field of the record with a uniform handle.
-pub(super) fn buffer_field(b: &mut Builder, handle: Value, ty: Type, field: usize) -> Value {
-    let tables = b.emit(Op::FrameAddress, Type::I64, &[], offset_of!(Header, tables) as u64);
-    let table = b.with_constant(Op::Ushr, handle, HANDLE_INDEX_BITS.into());
-    let table = b.with_constant(Op::Imul, table, size_of::<Table>() as u64);
-    let records = b.emit(Op::Peek, Type::I64, &[tables, table], offset_of!(Table, records) as u64);
-    let len = b.emit(Op::Peek, Type::I32, &[tables, table], offset_of!(Table, len) as u64);
-    let index = b.with_constant(Op::And, handle, (1 << HANDLE_INDEX_BITS) - 1);
-    let index = b.umin(index, len);
-    let record = b.with_constant(Op::Imul, index, size_of::<Buffer>() as u64);
-    b.emit(Op::Peek, ty, &[records, record], field as u64)
-}
-
 impl Target {
     /// A place in the memory that a mode and a uniform handle select.
     pub fn new(b: &mut Builder, frame: &Frame, access: Access, handle: Value, place: Place) -> Self {
@@ -77,13 +63,21 @@ impl Target {
                 return Self::private(b, frame, access, handle, offset);
             }
             Mode::Uniform | Mode::Storage | Mode::Global | Mode::Image | Mode::Texture | Mode::Sampler => {
-                let base = buffer_field(b, handle, Type::I64, offset_of!(Buffer, base));
+                let HostRange { base, size } = match access.mode {
+                    Mode::Global => handles::allocation(b, handle),
+                    _ => handles::buffer(b, handle),
+                };
                 if access.is_bounded {
-                    let constant = b.constant(Type::I64, constant.into());
-                    return Self { access, base: b.iadd(base, constant), size: None, offset: dynamic };
+                    return Self::unchecked(b, access, base, constant, dynamic);
                 }
-                let size = buffer_field(b, handle, Type::I32, offset_of!(Buffer, size));
                 return Self { access, base, size: Some(size), offset: dynamic.plus(b, constant) };
+            }
+            Mode::Descriptor => {
+                let (base, size) = (handles::image_descriptor(b, handle), size_of::<ImageDescriptor>() as u32);
+                if most == 0 && constant.saturating_add(extent) <= size {
+                    return Self::unchecked(b, access, base, constant, dynamic);
+                }
+                return Self { access, base, size: Some(b.i32(size)), offset: dynamic.plus(b, constant) };
             }
             Mode::Workgroup => (Some(WORKGROUP_MEMORY_OFFSET), frame.workgroup_bytes),
             Mode::PushConstant => (Some(offset_of!(Header, push_constants)), PUSH_CONSTANT_BYTES as u32),
@@ -108,6 +102,17 @@ impl Target {
                 }
             }
         }
+    }
+
+    fn unchecked(b: &mut Builder, access: Access, base: Value, constant: u32, offset: Offset) -> Self {
+        let constant = b.constant(Type::I64, constant.into());
+        Self { access, base: b.iadd(base, constant), size: None, offset }
+    }
+
+    /// Whether the generated code that reads this memory keeps within it, unless its descriptor is invalid. A stray
+    /// read then only has to be harmless, and need not give zero.
+    fn may_clamp(&self) -> bool {
+        matches!(self.access.mode, Mode::Texture | Mode::Descriptor)
     }
 
     /// Unchecked memory of the frame.
@@ -191,7 +196,7 @@ impl Target {
             return self.load(b, types);
         }
         let offsets = self.offset.vector(b);
-        if self.access.mode == Mode::Texture {
+        if self.may_clamp() {
             // The later words may come from the padding.
             let (base, offsets) = self.clamp(b, offsets, 4);
             let stashed = lanes::put_in_stash(b, frame, offsets);
@@ -232,7 +237,7 @@ impl Target {
                 table = b.select(starts_inside, table, frame);
             }
             let word = b.emit(Op::LookUp, ty, &[table, indices], len.into());
-            if self.access.mode == Mode::Texture {
+            if self.may_clamp() {
                 return word;
             }
             let (offsets, all) = (self.offset.plus(b, 4 * at).vector(b), b.bool(true));
@@ -243,10 +248,9 @@ impl Target {
     }
 
     /// A base and offsets at which `bytes` can be read: lanes that stray get the last place, or zeros if there is none.
-    /// That is all that a texture needs, since the code that reads one keeps within it unless its descriptor is stale.
     fn clamp(&self, b: &mut Builder, offsets: Value, bytes: u32) -> (Value, Value) {
         let Some(size) = self.size else { return (self.base, offsets) };
-        let (is_empty, zeros) = (b.with_constant(Op::Ult, size, bytes.into()), zeros_address(b));
+        let (is_empty, zeros) = (b.with_constant(Op::Ult, size, bytes.into()), handles::zeros(b));
         let size = b.with_constant(Op::Umax, size, bytes.into());
         let last = b.with_constant(Op::Isub, size, bytes.into());
         let last = lanes::spread(b, last, 0);
@@ -262,7 +266,7 @@ impl Target {
             let (base, safe) = self.clamp(b, offsets, bytes);
             let (word, is_inside, zero) =
                 (b.emit(Op::Gather, ty, &[base, safe], access), b.ieq(safe, offsets), b.constant(ty, 0));
-            let word = if self.access.mode == Mode::Texture { word } else { b.select(is_inside, word, zero) };
+            let word = if self.may_clamp() { word } else { b.select(is_inside, word, zero) };
             if bytes < 4 { b.with_constant(Op::And, word, (1 << (8 * bytes)) - 1) } else { word }
         };
         (0..).zip(types).map(component).collect()
@@ -303,11 +307,4 @@ pub(super) struct Place {
     pub constant: u32,
     /// The bytes that a lane accesses.
     pub extent: u32,
-}
-
-/// The address of some zeros: the null record that starts the table of allocations.
-fn zeros_address(b: &mut Builder) -> Value {
-    let (table, zero) = (offset_of!(Header, tables) + ALLOCATION_TABLE as usize * size_of::<Table>(), b.i32(0));
-    let table = b.emit(Op::FrameAddress, Type::I64, &[], table as u64);
-    b.emit(Op::Peek, Type::I64, &[table, zero], offset_of!(Table, records) as u64)
 }

@@ -6,6 +6,7 @@ mod atomics;
 mod coalesce;
 mod divergence;
 mod frame;
+mod handles;
 mod lanes;
 mod masks;
 mod memory;

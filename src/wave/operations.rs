@@ -5,11 +5,12 @@
 use super::coalesce::{Group, Groups};
 use super::divergence::{Divergence, Shape};
 use super::frame::Frame;
+use super::handles;
 use super::lanes::{for_each_distinct, spread};
-use super::memory::{Offset, Place, Target, buffer_field};
+use super::memory::{Offset, Place, Target};
 use super::ranges::Ranges;
 use super::strides::usual_strides;
-use crate::abi::{Buffer, Header};
+use crate::abi::Header;
 use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Rewriter, SystemValue, Type, Value, Values};
 use crate::passes::legalize::{Spread, divide};
 use smallvec::SmallVec;
@@ -75,7 +76,7 @@ impl<'a> Operations<'a> {
                 return;
             }
             Op::BufferSize => self.per_distinct(args[0], mask, &[Type::I32], |b, handle, _| {
-                Values::from_slice(&[buffer_field(b, handle, Type::I32, offset_of!(Buffer, size))])
+                Values::from_slice(&[handles::buffer(b, handle).size])
             })[0],
             _ if inst.ty == Type::I32 && matches!(self.divergence.shape(value), Shape::Affine { zeros: 32, .. }) => {
                 self.rewriter.b.i32(0)

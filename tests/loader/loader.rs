@@ -35,6 +35,7 @@ mod session;
 mod settings;
 mod shaders;
 mod stages;
+mod stale_descriptors;
 mod synchronization;
 mod transfers;
 mod x_server;

@@ -86,6 +86,21 @@ fn device_addresses_into_different_allocations() {
 }
 
 #[test]
+fn an_address_below_its_buffer_carries_into_it() {
+    let (session, counting) = (Session::new(), Vec::from_iter(0..TOTAL as u32));
+    let buffers = [(); 3].map(|()| session.buffer(&[UNWRITTEN; 2 * TOTAL]));
+    let module = shaders::compile("language/carry.comp");
+    for distance in [1, 100, (1 << 30) - 1] {
+        buffers[1].write(&to_bytes(&[&counting[..], &[UNWRITTEN; TOTAL]].concat()));
+        let below = buffers[1].address() - 4 * u64::from(distance);
+        let outputs = &run(&session, &module, None, &[&[below as u32, (below >> 32) as u32, distance]])[0];
+        compare("carry", outputs, |id| results![id, id]);
+        let untouched = vec![UNWRITTEN; 2 * TOTAL];
+        assert_eq!(buffers.each_ref().map(words), [untouched.clone(), counting.repeat(2), untouched]);
+    }
+}
+
+#[test]
 fn out_of_bounds_reads_give_zero_and_writes_are_dropped() {
     let few: Vec<_> = (100..113).collect();
     let written: Vec<_> = (0..51).collect();

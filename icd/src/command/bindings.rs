@@ -2,7 +2,7 @@
 
 use crate::descriptor::{BoundSet, DYNAMIC_TABLE};
 use tachylite::abi;
-use tachylite_runtime::Dispatcher;
+use tachylite_runtime::{Dispatcher, table_of};
 
 pub struct Bindings {
     pub dispatcher: Dispatcher,
@@ -26,16 +26,15 @@ impl Bindings {
     }
 
     /// The last record closes the table.
-    pub fn bind_dynamic_buffers(&mut self, records: &[abi::Buffer]) {
-        let table = abi::Table { records: records.as_ptr() as u64, len: records.len() as u64 - 1 };
-        self.dispatcher.set_table(DYNAMIC_TABLE, table);
+    pub fn bind_dynamic_buffers(&mut self, records: &[abi::BufferDescriptor]) {
+        self.dispatcher.set_table(DYNAMIC_TABLE, table_of(records));
     }
 
-    /// Whether any set has a view with this record of texel memory.
+    /// Whether any set has a view with this texel memory.
     ///
     /// # Safety
     /// The sets must be alive.
-    pub unsafe fn has_view_of(&self, texels: abi::Buffer) -> bool {
+    pub unsafe fn has_view_of(&self, texels: abi::BufferDescriptor) -> bool {
         // SAFETY: the caller's promise.
         self.sets.iter().flatten().any(|set| unsafe { set.has_view_of(texels) })
     }

@@ -13,7 +13,7 @@ use std::ffi::c_void;
 use tachylite::abi;
 
 /// Binds a new table of dynamic buffers: the latest one, with `changes` made to it. They are in order of index.
-fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes: &[(usize, abi::Buffer)]) {
+fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes: &[(usize, abi::BufferDescriptor)]) {
     let Some(&(last, _)) = changes.last() else { return };
     let (records, latest) =
         (&mut commands.recording.dynamic_buffers, &mut commands.latest[point as usize].dynamic_buffers);
@@ -22,7 +22,7 @@ fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes:
         return commands.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
     }
     records.extend_from_within(std::mem::replace(latest, start..start + len));
-    records.resize(start + len + 1, abi::Buffer::default());
+    records.resize(start + len + 1, abi::BufferDescriptor::default());
     changes.iter().for_each(|&(index, record)| records[start + index] = record);
     commands.push(Command::BindDynamicBuffers(point, start..start + len + 1));
 }
@@ -45,7 +45,7 @@ pub unsafe fn bind_descriptor_sets(
         let Some(set) = (unsafe { DescriptorSet::try_get(set) }) else { continue };
         commands.push(Command::BindSet { point, index: descriptor::set_table(number), set: set.bound });
         let buffers = (layout.first_dynamic_buffer(number) as usize..).zip(set.dynamic_buffers());
-        changes.extend(buffers.zip(&mut offsets).map(|((index, buffer), &offset)| (index, buffer.record(offset))));
+        changes.extend(buffers.zip(&mut offsets).map(|((index, buffer), &offset)| (index, buffer.descriptor(offset))));
     }
     bind_dynamic_buffers(commands, point, &changes);
 }
@@ -61,7 +61,9 @@ fn push_set(
     let point = BindPoint::from(bind_point);
     let pushed = &mut commands.recording.pushed_sets;
     let room: Result = pushed.try_reserve(1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY);
-    match room.and_then(|()| DescriptorSet::new(layout.sets[number as usize].clone(), 0)) {
+    match room
+        .and_then(|()| DescriptorSet::new(layout.sets[number as usize].clone(), 0, &commands.context.address_space))
+    {
         Ok(set) => {
             if let Some(earlier) = commands.latest[point as usize].pushed_set.replace(pushed.len()) {
                 // SAFETY: no set of a recording is in use while it is made.

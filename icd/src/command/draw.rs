@@ -6,7 +6,7 @@ use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::graphics::settings::Settings;
 use crate::graphics::vertex_input::PerBinding;
-use crate::memory::{subrange, words};
+use crate::memory::words;
 use crate::pipeline::GraphicsPipeline;
 use ash::vk;
 use std::sync::Arc;
@@ -95,7 +95,7 @@ impl Indirect {
         // SAFETY: the caller's promise.
         let count = self.count.map_or(self.most, |count| unsafe { words(count) }.map_or(0, |[count]| count));
         (0..count.min(self.most)).map_while(|index| {
-            let arguments = subrange(self.arguments, u64::from(index) * u64::from(self.stride), vk::WHOLE_SIZE);
+            let arguments = self.arguments.subrange(u64::from(index) * u64::from(self.stride), vk::WHOLE_SIZE);
             let Some(indices) = self.indices else {
                 // SAFETY: the caller's promise.
                 let [count, instances, first, first_instance] = unsafe { words(arguments) }?;

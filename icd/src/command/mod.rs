@@ -134,7 +134,7 @@ pub struct Recording {
     /// The push descriptors, as they stood after each push.
     pushed_sets: Vec<DescriptorSet>,
     /// The table of dynamic buffers, as it stood after each change. Draws use theirs long after the next is bound.
-    dynamic_buffers: Vec<abi::Buffer>,
+    dynamic_buffers: Vec<abi::BufferDescriptor>,
 }
 
 /// Where a bind point's latest descriptors are in a [`Recording`].

@@ -13,7 +13,6 @@ use tachylite::{abi, image};
 /// How a type of descriptor is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// A buffer, or the range of one that an acceleration structure fills.
     Buffer,
     DynamicBuffer,
     /// Its count is in bytes.
@@ -24,13 +23,15 @@ pub enum Kind {
         has_sampler: bool,
     },
     TexelBuffer,
+    AccelerationStructure,
 }
 
 impl Kind {
     pub fn of(ty: vk::DescriptorType) -> Self {
         use vk::DescriptorType as Type;
         match ty {
-            Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER | Type::ACCELERATION_STRUCTURE_KHR => Self::Buffer,
+            Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER => Self::Buffer,
+            Type::ACCELERATION_STRUCTURE_KHR => Self::AccelerationStructure,
             Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC => Self::DynamicBuffer,
             Type::INLINE_UNIFORM_BLOCK => Self::InlineBlock,
             Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => Self::TexelBuffer,
@@ -39,9 +40,10 @@ impl Kind {
         }
     }
 
-    /// Whether shaders know its descriptors by a [`State`](tachylite::image::State).
-    pub fn has_state(self) -> bool {
-        matches!(self, Self::Image { .. } | Self::TexelBuffer)
+    /// Whether shaders read the descriptor's own bytes, which makes every record of its set an
+    /// [`ImageDescriptor`](abi::ImageDescriptor).
+    pub fn is_read_by_shaders(self) -> bool {
+        matches!(self, Self::Image { .. } | Self::TexelBuffer | Self::AccelerationStructure)
     }
 }
 

@@ -1,9 +1,8 @@
 //! Descriptors.
 //!
-//! A set is an array of [`abi::Buffer`] records, and a bound set is one of the shader's tables. An inline uniform
-//! block is a record that points at bytes in its set. Dynamic buffers are copied, with their offsets applied, into one
-//! more table when they are bound. A set with images, samplers or texel buffers has three times the records, for the
-//! texels and the levels that go with each, and holds a copy of each one's state.
+//! A set is an array of descriptors, and a bound set is one of the shader's tables. Descriptors are plain bytes that name
+//! memory by device address, so none can dangle. An inline uniform block is a buffer in an allocation of its set's.
+//! Dynamic buffers are copied, with their offsets applied, into one more table when they are bound.
 
 mod layout;
 pub mod pool;
@@ -17,7 +16,7 @@ use crate::physical_device::limits::MAX_BOUND_SETS;
 use tachylite::abi;
 
 /// The table of the dynamic buffers of all bound sets, in order.
-pub const DYNAMIC_TABLE: u32 = abi::ALLOCATION_TABLE + 1;
+pub const DYNAMIC_TABLE: u32 = abi::FIRST_DESCRIPTOR_TABLE;
 
 /// The table of bound set number `set`.
 pub const fn set_table(set: u32) -> u32 {

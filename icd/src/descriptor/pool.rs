@@ -27,7 +27,7 @@ pub fn reset(_: vk::Device, pool: &mut DescriptorPool, _: vk::DescriptorPoolRese
     Ok(())
 }
 
-pub unsafe fn allocate(_: vk::Device, info: &vk::DescriptorSetAllocateInfo, out: *mut vk::DescriptorSet) -> Result {
+pub unsafe fn allocate(device: &Device, info: &vk::DescriptorSetAllocateInfo, out: *mut vk::DescriptorSet) -> Result {
     // SAFETY: the structure is valid, the pool is externally synchronised, and there is room for each handle.
     unsafe {
         let pool = DescriptorPool::get_mut(info.descriptor_pool);
@@ -40,7 +40,7 @@ pub unsafe fn allocate(_: vk::Device, info: &vk::DescriptorSetAllocateInfo, out:
                 return Err(vk::Result::ERROR_OUT_OF_POOL_MEMORY);
             }
             let layout = DescriptorSetLayout::get(layouts[index]).0.clone();
-            DescriptorSet::new(layout, counts.get(index).copied().unwrap_or(0))
+            DescriptorSet::new(layout, counts.get(index).copied().unwrap_or(0), &device.context.address_space)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Writing descriptors: one by one, by copying, or through a template.
 
 use super::layout::Kind;
-use super::set::{BufferDescriptor, DescriptorSet, Element};
+use super::set::{BufferRange, DescriptorSet, Element};
 use crate::Result;
 use crate::acceleration_structure;
 use crate::buffer::Buffer;
@@ -11,8 +11,7 @@ use crate::image::sampler::Sampler;
 use crate::image::view::{BufferView, ImageView};
 use ash::vk;
 use std::ffi::c_void;
-use tachylite::abi;
-use tachylite_runtime::image::ImageDescriptor;
+use tachylite::abi::{BufferDescriptor, ImageDescriptor};
 
 /// Reads the members of `info` that count. The others may hold anything.
 unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_sampler: bool) -> ImageDescriptor {
@@ -23,7 +22,7 @@ unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_s
             has_sampler.then(|| Sampler::try_get((&raw const (*info).sampler).read_unaligned())).flatten(),
         )
     };
-    let mut descriptor = view.map(|view| view.descriptor).unwrap_or_default();
+    let mut descriptor = view.map_or_else(|| BufferDescriptor::NULL.into(), |view| view.descriptor);
     if let Some(sampler) = sampler {
         descriptor.state.set_sampler(&sampler.0);
     }
@@ -39,28 +38,24 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
         // SAFETY: the data holds a value of the entry's type for each element, and the elements are not in use.
         unsafe {
             let element = match Kind::of(entry.descriptor_type) {
-                _ if entry.descriptor_type == vk::DescriptorType::ACCELERATION_STRUCTURE_KHR => {
-                    let rest =
-                        acceleration_structure::bytes(item.cast::<vk::AccelerationStructureKHR>().read_unaligned());
-                    let rest = if rest.size == 0 { abi::Buffer::EMPTY } else { rest };
-                    Element::Buffer(BufferDescriptor { rest, range: rest.size })
+                Kind::AccelerationStructure => {
+                    let structure = item.cast::<vk::AccelerationStructureKHR>().read_unaligned();
+                    Element::Buffer(acceleration_structure::descriptor(structure).into())
                 }
                 Kind::Buffer | Kind::DynamicBuffer => {
                     let info = item.cast::<vk::DescriptorBufferInfo>().read_unaligned();
-                    let range = |size| Buffer::try_get(info.buffer).map(|it| it.range(info.offset, size));
-                    let (rest, range) = range(vk::WHOLE_SIZE)
-                        .zip(range(info.range))
-                        .unwrap_or((abi::Buffer::EMPTY, abi::Buffer::EMPTY));
-                    Element::Buffer(BufferDescriptor { rest, range: range.size })
+                    let rest = Buffer::try_get(info.buffer)
+                        .map_or(BufferDescriptor::NULL, |buffer| buffer.descriptor(info.offset, vk::WHOLE_SIZE));
+                    Element::Buffer(BufferRange { rest, size: rest.subrange(0, info.range).size })
                 }
                 Kind::InlineBlock => Element::Byte(*data.cast::<u8>().add(index)),
                 Kind::Image { has_view, has_sampler } => {
                     let has_sampler = has_sampler && target.0.immutable_samplers.is_empty();
-                    Element::Image(read_image(item.cast(), has_view, has_sampler))
+                    Element::Image(&read_image(item.cast(), has_view, has_sampler))
                 }
                 Kind::TexelBuffer => {
                     let view = BufferView::try_get(item.cast::<vk::BufferView>().read_unaligned());
-                    Element::Image(view.map(|view| view.0).unwrap_or_default())
+                    Element::Image(&view.map_or_else(|| BufferDescriptor::NULL.into(), |view| view.0))
                 }
             };
             set.write(target, element);
@@ -71,7 +66,7 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
 /// Applies a write to `set`, whichever set it names.
 pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
     let (data, stride) = match Kind::of(write.descriptor_type) {
-        _ if write.descriptor_type == vk::DescriptorType::ACCELERATION_STRUCTURE_KHR => {
+        Kind::AccelerationStructure => {
             // SAFETY: the chain is valid.
             let Some(list) = (unsafe { ffi::find::<vk::WriteDescriptorSetAccelerationStructureKHR>(write.p_next) })
             else {

@@ -2,7 +2,6 @@
 
 use crate::Result;
 use crate::ffi;
-use crate::memory::subrange;
 use crate::messenger::Messengers;
 use crate::physical_device::limits::MAX_VERTEX_BINDINGS;
 use ash::vk;
@@ -25,7 +24,7 @@ pub struct VertexInput {
 
 impl VertexInput {
     pub fn source(&self, buffers: &PerBinding<abi::Buffer>, strides: &PerBinding<u32>) -> VertexSource {
-        let buffer = subrange(buffers[self.binding], self.offset.into(), vk::WHOLE_SIZE);
+        let buffer = buffers[self.binding].subrange(self.offset.into(), vk::WHOLE_SIZE);
         VertexSource { attribute: self.attribute, buffer, stride: strides[self.binding], divisor: self.divisor }
     }
 }

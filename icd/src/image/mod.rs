@@ -14,8 +14,8 @@ use ash::vk;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 use tachylite::image::Format;
-use tachylite_runtime::Memory;
 use tachylite_runtime::image::{self as texels, Aspect, Decoding, ImageLayout, ImageShape};
+use tachylite_runtime::{Allocation, Memory};
 
 pub struct Image {
     pub texels: texels::Image,
@@ -36,9 +36,9 @@ impl Image {
         Ok(Self { texels, is_volume, usage, memory: Weak::new() })
     }
 
-    pub fn bind(&mut self, device: &Device, memory: &Arc<Memory>, offset: u64) -> Result {
-        self.memory = Arc::downgrade(memory);
-        let bound = self.texels.bind(memory::subrange(memory.record(), offset, vk::WHOLE_SIZE));
+    pub fn bind(&mut self, device: &Device, allocation: &Allocation, offset: u64) -> Result {
+        self.memory = Arc::downgrade(allocation.memory());
+        let bound = self.texels.bind(allocation, offset);
         bound.map_err(|error| device.context.messengers.fail(format_args!("an image cannot be bound: {error}")))
     }
 
@@ -146,7 +146,7 @@ pub fn sparse_requirements2<Info>(
 }
 
 pub fn bind(device: &Device, image: &mut Image, memory: &DeviceMemory, offset: u64) -> Result {
-    image.bind(device, &memory.memory, offset)
+    image.bind(device, &memory.allocation, offset)
 }
 
 pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemoryInfo) -> Result {

@@ -10,9 +10,9 @@ use ash::vk;
 use parking_lot::Mutex;
 use std::sync::{Arc, Weak};
 use tachylite::abi;
-use tachylite::image::{Format, Swizzle, View};
+use tachylite::image::{Format, ImageDescriptor, Swizzle, View};
 use tachylite_runtime::Memory;
-use tachylite_runtime::image::{Aspect, ImageDescriptor, Operation, RegionError};
+use tachylite_runtime::image::{Aspect, Operation, RegionError};
 
 const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
     vk::ImageUsageFlags::COLOR_ATTACHMENT.as_raw()
@@ -29,8 +29,8 @@ object!(ImageView, vk::ImageView);
 
 /// Compressed blocks that shaders can write, through a view that takes each for a texel.
 pub struct WritableBlocks {
-    /// The view's record of texel memory, by which it is found in a set.
-    pub texels: abi::Buffer,
+    /// The view's texel memory, by which it is found in a set.
+    pub texels: abi::BufferDescriptor,
     pub memory: Weak<Memory>,
     /// What decodes the blocks.
     pub decoding: Vec<Operation>,
@@ -130,7 +130,7 @@ pub unsafe fn create_buffer_view(
 ) -> Result {
     let format = format_of(device, info.format)?;
     // SAFETY: the buffer is live.
-    let texels = unsafe { Buffer::get(info.buffer) }.range(info.offset, info.range);
-    let view = View::packed(format, [texels.size as u32 / format.info().block_bytes, 1, 1]);
+    let texels = unsafe { Buffer::get(info.buffer) }.descriptor(info.offset, info.range);
+    let view = View::packed(format, [texels.size / format.info().block_bytes, 1, 1]);
     device.create(allocator, out, BufferView(ImageDescriptor::new(&view, texels)))
 }

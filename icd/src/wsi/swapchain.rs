@@ -12,7 +12,7 @@ use ash::vk;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::VecDeque;
 use std::sync::Arc;
-use tachylite_runtime::Memory;
+use tachylite_runtime::Allocation;
 use tachylite_runtime::image::Aspect;
 
 pub struct Swapchain {
@@ -26,7 +26,7 @@ object!(Swapchain, vk::SwapchainKHR);
 
 /// What the queue's thread needs.
 struct Shared {
-    memories: Vec<Arc<Memory>>,
+    memories: Vec<Allocation>,
     /// The size of the rows at the start of each memory.
     frame_bytes: usize,
     /// The window may be gone as soon as the swapchain is, so this is taken away then.
@@ -53,7 +53,8 @@ impl Presentation {
     pub fn show(self) {
         let Shared { memories, frame_bytes, screen, state } = &*self.shared;
         // SAFETY: the memory is that large, and nothing writes an image while it is presented.
-        let pixels = unsafe { std::slice::from_raw_parts(memories[self.index as usize].as_ptr(), *frame_bytes) };
+        let pixels =
+            unsafe { std::slice::from_raw_parts(memories[self.index as usize].memory().as_ptr(), *frame_bytes) };
         let shown = screen.lock().as_mut().map_or(Ok(()), |screen| screen.show(pixels));
         let mut state = state.lock();
         state.status = state.status.and(shown);
@@ -64,7 +65,7 @@ impl Presentation {
 
 impl Swapchain {
     /// The memory of one of the images.
-    pub fn memory(&self, index: u32) -> Result<&Arc<Memory>> {
+    pub fn memory(&self, index: u32) -> Result<&Allocation> {
         let missing = || self.context.messengers.fail(format_args!("the swapchain has no image {index}"));
         self.shared.memories.get(index as usize).ok_or_else(missing)
     }
@@ -127,8 +128,8 @@ pub unsafe fn create(
         let mut image = unsafe { Image::new(device, &image_info) }?;
         let layout = image.texels.layout();
         row_pitch = layout.level(Aspect::Color, 0).expect("it is a colour image").row_pitch;
-        let memory = Memory::new(layout.size() as usize).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
-        let memory = Arc::new(memory);
+        let memory = device.context.address_space.allocate(layout.size() as usize);
+        let memory = memory.map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         image.bind(device, &memory, 0)?;
         images.push(Owned::new(allocator.or(device.allocator), image)?);
         memories.push(memory);

@@ -12,37 +12,17 @@ pub use layout::{Aspect, Decoding, ImageLayout, ImageShape};
 pub use surface::{RegionError, Surface};
 pub use transfer::{Operation, TransferEngine};
 
-use crate::{Memory, OutOfMemory};
+use crate::{Allocation, Memory, OutOfMemory};
 use std::ops::Range;
 use tachylite::abi;
-use tachylite::image::{Format, LevelTable, State, Swizzle, View};
-
-/// What a descriptor set holds for an image view, a texel buffer or a sampler. The default is the null descriptor.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ImageDescriptor {
-    /// The view and the sampler. The set that stores it says how far apart its records are.
-    pub state: State,
-    /// The texel memory.
-    pub texels: abi::Buffer,
-    /// The table of levels.
-    pub levels: abi::Buffer,
-}
-
-impl ImageDescriptor {
-    /// The descriptor of a view that needs no table of levels.
-    pub fn new(view: &View, texels: abi::Buffer) -> Self {
-        let mut state = State::default();
-        state.set_view(Some(view), 0);
-        Self { state, texels, levels: abi::Buffer::default() }
-    }
-}
+use tachylite::image::{Format, ImageDescriptor, LevelTable, Swizzle, View};
 
 /// An image, which may be bound to memory.
 pub struct Image {
     layout: ImageLayout,
-    /// Each plane's levels, for shaders. They could write to it, so the host never reads it.
-    level_tables: Memory,
     memory: abi::Buffer,
+    /// The same memory, as shaders name it.
+    descriptor: abi::BufferDescriptor,
 }
 
 impl Image {
@@ -51,10 +31,7 @@ impl Image {
         if layout.size > Memory::MAX_LEN as u64 {
             return Err(OutOfMemory);
         }
-        let tables: Vec<_> = layout.planes.iter().map(|plane| LevelTable::new(&plane.levels)).collect();
-        let mut level_tables = Memory::new(size_of_val(&tables[..]))?;
-        level_tables.bytes_mut().copy_from_slice(bytemuck::cast_slice(&tables));
-        Ok(Self { layout, level_tables, memory: abi::Buffer::default() })
+        Ok(Self { layout, memory: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL })
     }
 
     /// Where its texels lie.
@@ -62,12 +39,13 @@ impl Image {
         &self.layout
     }
 
-    /// Places the image at the start of `memory`.
-    pub fn bind(&mut self, memory: abi::Buffer) -> Result<(), RegionError> {
+    /// Places the image at an offset in an allocation.
+    pub fn bind(&mut self, allocation: &Allocation, offset: u64) -> Result<(), RegionError> {
+        let memory = allocation.memory().record().subrange(offset, self.layout.size);
         if memory.size < self.layout.size {
             return Err(RegionError::OutsideMemory);
         }
-        self.memory = abi::Buffer { size: self.layout.size, ..memory };
+        (self.memory, self.descriptor) = (memory, allocation.descriptor().subrange(offset, memory.size));
         Ok(())
     }
 
@@ -103,11 +81,9 @@ impl Image {
             return Err(RegionError::Incompatible);
         }
         let view = View { format, swizzle, base_level: levels.start, levels: levels.end - levels.start, ..first };
-        let plane = self.layout.plane_index(aspect)?;
-        let size = size_of::<LevelTable>() as u64;
-        let table = abi::Buffer { base: self.level_tables.record().base + plane as u64 * size, size };
-        let texels = abi::Buffer { size: self.memory.size.min(self.layout.planes[plane].end), ..self.memory };
-        Ok(ImageDescriptor { levels: table, ..ImageDescriptor::new(&view, texels) })
+        let plane = &self.layout.planes[self.layout.plane_index(aspect)?];
+        let texels = self.descriptor.subrange(0, plane.end);
+        Ok(ImageDescriptor { levels: LevelTable::new(&plane.levels), ..ImageDescriptor::new(&view, texels) })
     }
 
     /// What brings the decoded planes, if any, up to date with `blocks`: a part of `level` of the colour plane.

@@ -4,12 +4,10 @@ use super::compressed::decoder;
 use super::surface::Row;
 use super::{RegionError, Surface};
 use crate::buffers::BYTES_PER_NANO;
-use crate::span::table_of;
-use crate::{Compiler, Dispatcher, FloatMode, Grid, OutOfMemory, Program};
+use crate::{Compiler, Dispatcher, FloatMode, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
-use tachylite::abi;
-use tachylite::image::{Filter, Format, Region, State, Statics, Transfer, encode_color};
+use tachylite::image::{Filter, Format, ImageDescriptor, Region, Statics, Transfer, encode_color};
 
 /// About what decoding a block takes.
 const DECODE_NANOS: u64 = 30;
@@ -19,8 +17,6 @@ const PATTERN_BYTES: usize = 96 * 16;
 const LARGEST_TILE_BYTES: usize = 128;
 /// The most programs that are kept. Past that, the cache starts afresh.
 const MAX_PROGRAMS: usize = 256;
-/// The table of a conversion's descriptors.
-const TABLE: u32 = abi::ALLOCATION_TABLE + 1;
 
 /// One step of a transfer command. Its surfaces have been checked against each other.
 #[derive(Clone, Debug)]
@@ -185,18 +181,9 @@ impl TransferEngine {
         surfaces: &[Surface; 2],
         region: &Region,
     ) -> Result<(), OutOfMemory> {
-        // The third state is the padding that any buffer needs.
-        let mut states = [State::default(); 3];
-        const { assert!(size_of::<State>() >= abi::BUFFER_PADDING) };
-        let mut records = [abi::Buffer::default(); 7];
-        for (at, surface) in surfaces.iter().enumerate() {
-            states[at].set_view(Some(&surface.view()), 2);
-            records[at + 2] = surface.memory;
-        }
-        let statics = [states[0].statics(), states[1].statics()];
-        for (at, record) in records[..2].iter_mut().enumerate() {
-            *record = abi::Buffer { base: states.as_ptr().wrapping_add(at) as u64, size: size_of::<State>() as u64 };
-        }
+        let descriptors =
+            [0, 1].map(|at| ImageDescriptor::new(&surfaces[at].view(), Dispatcher::plain_descriptor(at as u32)));
+        let statics = descriptors.each_ref().map(|descriptor| descriptor.state.statics());
 
         if self.programs.len() > MAX_PROGRAMS {
             self.programs.clear();
@@ -204,16 +191,15 @@ impl TransferEngine {
         let program = match self.programs.entry((transfer, statics)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let shader = || transfer.shader([0, 1].map(|index| abi::handle(TABLE, index)), statics);
+                let bindings = Dispatcher::plain_layout(2).bindings;
+                let shader = || transfer.shader([0, 1].map(|at| bindings[at].first), statics);
                 new.insert(self.compiler.program((), shader)?)
             }
         };
         let constants = region.push_constants();
         self.dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
-        self.dispatcher.set_table(TABLE, table_of(&records));
-        // SAFETY: the table ends in a null record and outlives the dispatch, and the caller vouches for the texels.
-        let result = unsafe { self.dispatcher.dispatch(program, Grid { base: [0; 3], count: region.workgroups() }) };
-        self.dispatcher.clear_tables();
-        result
+        let texels = surfaces.iter().map(|surface| surface.memory);
+        // SAFETY: the caller vouches for the texels.
+        unsafe { self.dispatcher.run_on_host_memory(program, region.workgroups(), texels, &descriptors) }
     }
 }

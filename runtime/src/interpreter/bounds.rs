@@ -2,7 +2,7 @@
 
 use super::memory::Memories;
 use super::reports::{Fault, binding_name, variable_name};
-use tachylite::abi::{ALLOCATION_TABLE, HANDLE_INDEX_BITS};
+use tachylite::abi::{allocation_address, allocation_of};
 use tachylite::image::Format;
 use tachylite::ir::{Addresses, Check, Checks, Mode, Root, Shader, Type, Verb};
 
@@ -19,8 +19,14 @@ impl Bounds<'_> {
     pub fn check(&self, check: &Check, operands: &[u64]) -> Verdict {
         match (check, operands) {
             (&Check::Memory { verb, bytes, ref root, ref lengths }, &[element, start, offset, ref indices @ ..]) => {
-                let place = Place { verb, root, element: element as u32, handle: (start >> 32) as u32 };
-                self.memory(place, bytes, (offset as i64).wrapping_add((start as u32).into()), indices, lengths)
+                let (handle, start) = match root {
+                    Root::Unknown(Mode::Global) => {
+                        (allocation_of(start), start.wrapping_sub(allocation_address(allocation_of(start))))
+                    }
+                    _ => ((start >> 32) as u32, (start as u32).into()),
+                };
+                let place = Place { verb, root, element: element as u32, handle };
+                self.memory(place, bytes, offset.wrapping_add(start) as i64, indices, lengths)
             }
             (&Check::Image { verb, ref root }, &[element, handle, ref pairs @ ..]) => {
                 self.image(Place { verb, root, element: element as u32, handle: handle as u32 }, pairs.as_chunks().0)
@@ -67,12 +73,15 @@ impl Bounds<'_> {
         Err(Fault { in_workgroup, ..Fault::out_of_range(place.verb, &self.name(place), detail) })
     }
 
-    /// The size of a descriptor's record. That of a null descriptor is zero.
+    /// The size of a descriptor's memory. That of a null descriptor is zero.
     fn descriptor(&self, place: Place) -> Result<u64, Fault> {
-        let (record, index) = (self.memories.buffer(place.handle), place.element as i32);
+        let (addresses, index) = (self.memories.addresses(), place.element as i32);
+        let (descriptor, size) = (addresses.descriptor(place.handle), addresses.buffer(place.handle).size);
         let count = if let Root::Binding(at) = *place.root { Some(self.checks.bindings[at].count) } else { None };
+        let written = descriptor.filter(|descriptor| descriptor.is_written != 0);
         let (what, detail) = match count {
-            _ if record.base != 0 => return Ok(record.size),
+            _ if size != 0 || written.is_some_and(|descriptor| descriptor.size == 0) => return Ok(size),
+            _ if written.is_some() => ("stale descriptor", format!("uses descriptor {index}, whose memory was freed")),
             None => ("unbound descriptor", "uses it".into()),
             Some(0) => ("unbound descriptor", "uses it, but the pipeline layout lacks it".into()),
             Some(count) if place.element >= count => {
@@ -112,9 +121,9 @@ impl Bounds<'_> {
 
     /// The size of the allocation that a device address is in.
     fn allocation(&self, place: Place, offset: i64) -> Result<u64, Fault> {
-        match self.memories.buffer(place.handle).size {
-            size if size != 0 && place.handle >> HANDLE_INDEX_BITS == ALLOCATION_TABLE => Ok(size),
-            _ => Err(stray(place.verb, (u64::from(place.handle) << 32).wrapping_add_signed(offset))),
+        match self.memories.addresses().allocation(place.handle).size {
+            0 => Err(stray(place.verb, allocation_address(place.handle).wrapping_add_signed(offset))),
+            size => Ok(size),
         }
     }
 
@@ -158,7 +167,9 @@ impl Bounds<'_> {
             (_, Addresses::PRIVATE) => stack,
             (_, Addresses::WORKGROUP) => self.shader.workgroup_bytes.into(),
             (_, Addresses::CONSTANT) => self.shader.data.len() as u64,
-            _ if parameter.is_some() || region == Addresses::GLOBALS => self.memories.buffer(region).size,
+            _ if parameter.is_some() || region == Addresses::GLOBALS => {
+                self.memories.addresses().allocation(region).size
+            }
             _ => return Err(stray(verb, address)),
         };
         let start = if variable.is_some() { root } else { addresses.start(region) };

@@ -3,7 +3,7 @@
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::host::Words;
-use crate::span::Addresses;
+use crate::tables::Addresses;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
@@ -51,9 +51,9 @@ impl<'a> Memories<'a> {
         unsafe { AtomicU32::from_ptr(self.header.cancel as *mut u32) }.load(Relaxed) != 0
     }
 
-    pub(super) fn buffer(&self, handle: u32) -> Buffer {
+    pub(super) fn addresses(&self) -> Addresses<'a> {
         // SAFETY: the promise of `new`.
-        unsafe { Addresses::new(&self.header.tables) }.record(handle)
+        unsafe { Addresses::new(&self.header.tables) }
     }
 
     /// Some words of a lane's private memory, if they are in bounds.
@@ -66,11 +66,13 @@ impl<'a> Memories<'a> {
 
     /// The memory that `lane` means by a mode and a handle.
     pub(super) fn region(&self, mode: Mode, handle: u32, lane: usize) -> Region<'a> {
+        let parts = |buffer: Buffer| (buffer.base as *const u8, buffer.size);
         let (base, size) = match mode {
-            Mode::Uniform | Mode::Storage | Mode::Global | Mode::Image | Mode::Texture | Mode::Sampler => {
-                let buffer = self.buffer(handle);
-                (buffer.base as *const u8, buffer.size)
+            Mode::Uniform | Mode::Storage | Mode::Image | Mode::Texture | Mode::Sampler => {
+                parts(self.addresses().buffer(handle))
             }
+            Mode::Global => parts(self.addresses().allocation(handle)),
+            Mode::Descriptor => parts(self.addresses().image_descriptor(handle)),
             Mode::Function | Mode::Private | Mode::CallData | Mode::HitAttribute => {
                 let len = cells(self.shader.private_bytes);
                 (self.private[lane * len..][..len].as_ptr().cast(), self.shader.private_bytes.into())

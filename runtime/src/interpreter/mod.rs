@@ -142,7 +142,9 @@ impl Machine<'_> {
                     })
                 });
             }
-            Op::BufferSize => self.registers.map(value, args, |_, [handle]| self.memories.buffer(handle as u32).size),
+            Op::BufferSize => {
+                self.registers.map(value, args, |_, [handle]| self.memories.addresses().buffer(handle as u32).size)
+            }
             _ => self.across_lanes(value),
         }
         Some(value.next())

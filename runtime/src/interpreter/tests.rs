@@ -1,5 +1,5 @@
 use super::*;
-use tachylite::abi::{Buffer, PUSH_CONSTANT_BYTES, TABLE_COUNT, Table};
+use tachylite::abi::{Buffer, PUSH_CONSTANT_BYTES, TABLE_COUNT};
 
 /// Runs `text` with `words` as buffer 0, and `%lane` and `%at` (four times that) defined.
 fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u32) -> [u32; N] {
@@ -11,10 +11,11 @@ fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u3
         cancel: &raw const cancel as u64,
         host: 0,
         context: 0,
+        zeros: 0,
         request: Default::default(),
         workgroup_id: [0; 3],
         workgroup_count: [1; 3],
-        tables: [Table { records: records.as_ptr() as u64, len: 1 }; TABLE_COUNT],
+        tables: [crate::table_of(&records); TABLE_COUNT],
         push_constants: [7; PUSH_CONSTANT_BYTES],
     };
     // SAFETY: the addresses are those of the locals above.

@@ -3,7 +3,7 @@
 use super::feedback::Captures;
 use super::scene::JOB_PRIMITIVES;
 use super::{LineMode, State, Topology};
-use crate::span::Addresses;
+use crate::tables::Addresses;
 use crate::{Compiler, OutOfMemory, PipelineName, Program};
 use parking_lot::Mutex;
 use std::hash::Hash;

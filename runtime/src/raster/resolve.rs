@@ -4,13 +4,13 @@ use super::shading::Padded;
 use super::tile::Tile;
 use super::{Aspect, Plane, Target};
 use crate::program::Frame;
-use crate::span::table_of;
+use crate::tables::table_of;
 use crate::{Compiler, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
-use tachylite::abi::{Buffer, Header};
-use tachylite::graphics::{KERNEL_TABLE, Record, TileLayout, resolve_kernel};
+use tachylite::abi::{Buffer, Header, RUNTIME_TABLE};
+use tachylite::graphics::{Record, TileLayout, resolve_kernel};
 use tachylite::image::Format;
 
 /// The most kernels that are kept. Past that, the cache starts afresh.
@@ -73,7 +73,7 @@ impl Resolver {
                 records[Record::Arguments as usize] = first_sheet.record();
                 records[Record::Tile as usize] = tile.memory.record();
                 let mut runner = frame.prepare(kernel, header)?;
-                runner.set_table(KERNEL_TABLE, table_of(&records));
+                runner.set_table(RUNTIME_TABLE, table_of(&records));
                 // SAFETY: the kernel uses only these records, and was made for the tile's layout.
                 unsafe { runner.run([0; 3]) };
             }

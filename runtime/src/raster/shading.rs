@@ -14,12 +14,12 @@ use super::{Statistics, StencilValues};
 use crate::fallible::TryGrow;
 use crate::program::Frame;
 use crate::simd::{prefetch, vectorized};
-use crate::span::table_of;
+use crate::tables::table_of;
 use crate::{OutOfMemory, Program};
 use fearless_simd::Simd;
 use std::ops::Range;
-use tachylite::abi::{BUFFER_PADDING, Buffer};
-use tachylite::graphics::{FragmentArguments, KERNEL_TABLE, MOST_LANES, PrimitiveArguments, Record, VertexArguments};
+use tachylite::abi::{BUFFER_PADDING, Buffer, RUNTIME_TABLE};
+use tachylite::graphics::{FragmentArguments, MOST_LANES, PrimitiveArguments, Record, VertexArguments};
 use tachylite::ir::Slot;
 
 /// A tile's shapes may lie far apart, and were made by any thread, so they are asked for this far ahead.
@@ -57,7 +57,7 @@ impl Kernel<'_> {
     /// The call's memory and the records must be valid, and the last record null.
     unsafe fn run(&mut self, workgroups: u32, records: &[Buffer]) -> Result<(), OutOfMemory> {
         let mut runner = self.frame.prepare(self.program, &self.call.header)?;
-        runner.set_table(KERNEL_TABLE, table_of(records));
+        runner.set_table(RUNTIME_TABLE, table_of(records));
         // SAFETY: the caller's promise.
         (0..workgroups).for_each(|workgroup| unsafe { runner.run([workgroup, 0, 0]) });
         Ok(())

@@ -3,7 +3,8 @@
 use super::bounds::Bounds;
 use super::layout::{Header, Shape, Tree};
 use super::{Fault, joined};
-use crate::span::{Addresses, Span};
+use crate::span::Span;
+use crate::tables::Addresses;
 use bytemuck::{Pod, Zeroable};
 use tachylite::abi::rays::{Instance, Transform};
 use tachylite::image::{Format, Numeric};
@@ -268,21 +269,21 @@ fn inverse(transform: &Transform) -> Transform {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tachylite::abi;
+    use tachylite::abi::{self, allocation_address as address};
 
-    /// The first primitive, where address `n << 32` is the start of buffer `n - 1`.
+    /// The first primitive, where allocation `n` is buffer `n - 1`.
     fn first(primitives: Primitives, range: Range, buffers: &[&[u8]]) -> Option<Bounds> {
         let records = buffers.iter().map(|it| abi::Buffer { base: it.as_ptr() as u64, size: it.len() as u64 });
         let records: Vec<_> =
             [abi::Buffer::default()].into_iter().chain(records).chain([abi::Buffer::default()]).collect();
-        let tables = [crate::span::table_of(&records); abi::TABLE_COUNT];
+        let tables = [crate::table_of(&records); abi::TABLE_COUNT];
         // SAFETY: the records are those of the buffers, which are only read.
         let source = Geometry { primitives, range, is_opaque: true }.source(unsafe { Addresses::new(&tables) });
         source.primitive(0).unwrap().map(|(_, bounds)| bounds)
     }
 
     const LIST: Triangles = Triangles {
-        vertices: 1 << 32,
+        vertices: address(1),
         stride: 0,
         format: Format::R32G32B32_SFLOAT,
         indices: 0,
@@ -318,7 +319,7 @@ mod tests {
             [Transform::default(), [[2.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 7.0], [0.0, 1.0, 0.0, 0.0]]];
         let buffers =
             [bytemuck::cast_slice(&vertices), bytemuck::bytes_of(&[8u16, 1, 5, 2]), bytemuck::bytes_of(&matrices)];
-        let indexed = Triangles { stride: 16, indices: 2 << 32, index_bytes: 2, transform: 3 << 32, ..LIST };
+        let indexed = Triangles { stride: 16, indices: address(2), index_bytes: 2, transform: address(3), ..LIST };
         let range = Range { count: 1, offset: 2, first_vertex: 3, transform_offset: 48 };
         let corners = |list, range| first(Primitives::Triangles(list), range, &buffers).unwrap().corners();
         assert_eq!(corners(indexed, range), [[8.0, 8.0, 1.0], [16.0, 8.0, 1.0]]);
@@ -326,7 +327,7 @@ mod tests {
             corners(Triangles { stride: 16, ..LIST }, Range { offset: 16, ..range }),
             [[4.0, 1.0, 0.0], [6.0, 1.0, 0.0]]
         );
-        let [vertices, indices, transform] = [1, 2, 3].map(|buffer: u64| (buffer << 32) - 64);
+        let [vertices, indices, transform] = [1, 2, 3].map(|buffer| address(buffer) - 64);
         let early = Triangles { vertices, indices, transform, ..indexed };
         let range = Range { count: 1, offset: 66, first_vertex: 7, transform_offset: 112 };
         assert_eq!(corners(early, range), [[8.0, 8.0, 1.0], [16.0, 8.0, 1.0]]);
@@ -339,11 +340,11 @@ mod tests {
         let transform = [[1.0, 0.0, 0.0, 5.0], [0.0, -2.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
         let records =
             [InstanceRecord::zeroed(), InstanceRecord { transform, structure: [0, 3], ..InstanceRecord::zeroed() }];
-        let buffers =
-            [bytemuck::bytes_of(&[0u64, 2 << 32 | 64]), bytemuck::bytes_of(&records), bytemuck::bytes_of(&header)];
+        let pointers = [0, address(2) + 64];
+        let buffers = [bytemuck::bytes_of(&pointers), bytemuck::bytes_of(&records), bytemuck::bytes_of(&header)];
         let at = |offset| {
             first(
-                Primitives::Instances { address: 1 << 32, are_pointers: true },
+                Primitives::Instances { address: address(1), are_pointers: true },
                 Range { offset, ..Range::default() },
                 &buffers,
             )

@@ -6,7 +6,7 @@ use super::{Fault, Tracer};
 use crate::cancellation::Flag;
 use crate::journal::{Finding, Heading};
 use crate::program::Frame;
-use crate::span::Addresses;
+use crate::tables::Addresses;
 use crate::{Backend, Dispatcher, FloatMode, Program};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi::{Header, rays::BATCH};

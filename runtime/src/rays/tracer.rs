@@ -8,10 +8,9 @@ use super::walk::{Line, Stack, Walk};
 use super::{Fault, joined};
 use crate::Backend;
 use crate::cancellation::Flag;
-use crate::span::Addresses;
+use crate::tables::Addresses;
 use std::ops::ControlFlow::{self, Break, Continue};
 use tachylite::abi::rays::{BACK_FACE, FRONT_FACE, Hit, Instance, Query};
-use tachylite::abi::{ALLOCATION_TABLE, HANDLE_INDEX_BITS};
 use tachylite::spirv::RayFlags;
 
 // Vulkan's geometry instance flags.
@@ -107,14 +106,15 @@ impl<'a> Tracer<'a> {
     }
 }
 
-/// The structure at an address. A null address or a null descriptor has none, and that is no fault.
+/// The structure at an address. A null address has none, and that is no fault.
 fn top_level(addresses: Addresses, address: u64) -> Result<Option<Tree>, Fault> {
-    let (span, is_descriptor) =
-        (addresses.span(address), (address >> 32) as u32 >> HANDLE_INDEX_BITS != ALLOCATION_TABLE);
-    if address == 0 || is_descriptor && span.len() == 0 {
+    if address == 0 {
         return Ok(None);
     }
-    Tree::open(span).filter(|tree| tree.shape == Shape::Instances).map(Some).ok_or(Fault::NotTopLevel)
+    Tree::open(addresses.span(address))
+        .filter(|tree| tree.shape == Shape::Instances)
+        .map(Some)
+        .ok_or(Fault::NotTopLevel)
 }
 
 /// An infinite far end would take in the boxes that a ray passes in parallel.

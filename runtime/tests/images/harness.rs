@@ -1,7 +1,7 @@
 //! Lays out images, and runs shaders on them in every way.
 
 use std::sync::Arc;
-use tachylite::image::{Format, Level, LevelTable, Sampler, State, TEXEL_PADDING, View};
+use tachylite::image::{Format, ImageDescriptor, Level, LevelTable, Sampler, State, TEXEL_PADDING, View};
 use tachylite::{Bound, Options, abi, ir, spirv};
 use tachylite_harness::tools;
 use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
@@ -64,9 +64,8 @@ impl Image {
         start..start + size as usize
     }
 
-    pub fn state(&self, records_apart: usize) -> State {
-        let mut state = State::default();
-        state.set_view(Some(&self.view), records_apart as u32);
+    pub fn state(&self) -> State {
+        let mut state = State::of_view(&self.view);
         state.set_sampler(&self.sampler);
         state
     }
@@ -101,23 +100,28 @@ pub fn run_all<'a>(
 ) {
     let before: Vec<Vec<u8>> = [buffer.clone()]
         .into_iter()
-        .chain(images.iter().map(|image| bytes_of(&image.state(images.len()).0)))
         .chain(images.iter().map(|image| [&image.bytes[..], &[0xff; TEXEL_PADDING as usize]].concat()))
-        .chain(images.iter().map(|image| bytemuck::bytes_of(&LevelTable::new(&image.levels)).to_vec()))
         .collect();
+    let describe = |(number, image): (u32, &Image)| ImageDescriptor {
+        texels: Dispatcher::plain_descriptor(number),
+        state: image.state(),
+        levels: LevelTable::new(&image.levels),
+    };
+    let descriptors: Vec<_> =
+        [Dispatcher::plain_descriptor(0).into()].into_iter().chain((1..).zip(&*images).map(describe)).collect();
     let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(1)), Cancellation::default());
     dispatcher.push_constants_mut()[..pushed.len()].copy_from_slice(pushed);
     let mut outcomes = programs.into_iter().map(|program| {
         let mut memories: Vec<_> = before.iter().map(|bytes| Memory::new(bytes.len()).unwrap()).collect();
         memories.iter_mut().zip(&before).for_each(|(memory, bytes)| memory.bytes_mut().copy_from_slice(bytes));
-        dispatcher.run(program, workgroups, &mut memories).unwrap();
+        dispatcher.run_with_descriptors(program, workgroups, &mut memories, &descriptors).unwrap();
         memories.iter_mut().map(|memory| memory.bytes_mut().to_vec()).collect::<Vec<_>>()
     });
     let after = outcomes.next().expect("there is a program");
     for (number, other) in outcomes.enumerate() {
         assert!(other == after, "program {} differs from the first with {:?}", number + 1, images[0].view);
     }
-    let texels = &after[1 + images.len()..];
+    let texels = &after[1..];
     images.iter_mut().zip(texels).for_each(|(image, bytes)| image.bytes = bytes[..image.bytes.len()].to_vec());
     buffer.clone_from(&after[0]);
 }
@@ -157,7 +161,7 @@ impl Kernel {
     }
 
     pub fn variant(&self, images: &[Image]) -> ir::Shader {
-        let statics = |&at: &u32| images[(at - handle(1)) as usize].state(0).statics();
+        let statics = |&at: &u32| images[(at - handle(1)) as usize].state().statics();
         self.bound.variant(&self.bound.image_handles().iter().map(statics).collect::<Vec<_>>())
     }
 

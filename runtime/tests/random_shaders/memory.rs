@@ -92,9 +92,13 @@ impl Generator {
         let number = self.b.with_constant(Op::Iadd, which, first.into());
         let zero = self.b.i32(0);
         if mode == Mode::Global {
-            let handle = self.b.with_constant(Op::Iadd, number, 1);
-            let address = self.b.pack(Type::I64, zero, handle);
-            return self.b.bitcast(Type::Ptr(mode), address);
+            let allocation = self.b.with_constant(Op::Iadd, number, 1);
+            let high = self.b.with_constant(Op::Shl, allocation, (tachylite::abi::ALLOCATION_SHIFT - 32).into());
+            // The address may start below its buffer.
+            let (start, below) = (self.b.pack(Type::I64, zero, high), self.random.pick(&[0, 0, 4, 1 << 30]));
+            let address = self.b.with_constant(Op::Isub, start, below.into());
+            let pointer = self.b.bitcast(Type::Ptr(mode), address);
+            return member(&mut self.b, pointer, below);
         }
         if self.random.one_in(6) {
             let start = self.b.i32(first);

@@ -1,7 +1,7 @@
 //! A descriptor's state, as generated code sees it.
 
 use crate::image::state::{Field, WORDS, Word};
-use crate::image::{Format, LevelTable, State, Statics};
+use crate::image::{Format, ImageDescriptor, LevelTable, State, Statics};
 use crate::ir::{Access, Code, Expr, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
@@ -24,8 +24,9 @@ pub struct Surface<'c> {
     layer_pitch: Expr<'c>,
 }
 
+/// A word of a descriptor's own bytes.
 fn read_word<'c>(handle: Expr<'c>, offset: Expr<'c>) -> Expr<'c> {
-    handle.code.read(Access::new(Mode::Uniform, Type::I32), handle, offset)
+    handle.code.read(Access::new(Mode::Descriptor, Type::I32), handle, offset)
 }
 
 impl<'c> Descriptor<'c> {
@@ -34,7 +35,7 @@ impl<'c> Descriptor<'c> {
         let code = handle.code;
         let words = from_fn(|at| match statics.as_ref().and_then(|statics| statics.0.get(at)) {
             Some(&word) => code.literal(word),
-            None => read_word(handle, code.literal(4 * at as u32)),
+            None => read_word(handle, code.literal((offset_of!(ImageDescriptor, state) + 4 * at) as u32)),
         });
         Self { code, handle, words }
     }
@@ -72,7 +73,7 @@ impl<'c> Descriptor<'c> {
 
     /// The handle of the texel memory.
     pub fn texels(&self) -> Expr<'c> {
-        self.handle + self.word(Word::RecordsApart)
+        self.handle
     }
 
     pub fn first_surface(&self) -> Surface<'c> {
@@ -94,14 +95,13 @@ impl<'c> Descriptor<'c> {
         let otherwise = [width, height, depth, first.offset, first.row_pitch, first.layer_pitch];
         let [width, height, depth, offset, row_pitch, layer_pitch] =
             self.flag(Field::IS_MIPMAPPED).when(otherwise, || {
-                let table = self.texels() + self.word(Word::RecordsApart);
                 let entry = ((self.word(Word::BaseLevel) + level) & (LevelTable::LEVELS as u32 - 1)) * 4;
                 let [offset, row_pitch, layer_pitch] = [
-                    offset_of!(LevelTable, offsets),
-                    offset_of!(LevelTable, row_pitches),
-                    offset_of!(LevelTable, layer_pitches),
+                    offset_of!(ImageDescriptor, levels.offsets),
+                    offset_of!(ImageDescriptor, levels.row_pitches),
+                    offset_of!(ImageDescriptor, levels.layer_pitches),
                 ]
-                .map(|field| self.code.read(Access::new(Mode::Texture, Type::I32), table, entry + field as u32));
+                .map(|field| read_word(self.handle, entry + field as u32));
                 let skipped = self.flag(Field::SKIPS_LAYERS).select(self.word(Word::BaseLayer) * layer_pitch, 0);
                 let [width, height, depth] =
                     from_fn(|axis| if axis < axes { (first.extent[axis] >> level).max(1) } else { first.extent[axis] });

@@ -237,12 +237,13 @@ impl Builder {
                 let (index, (stride, length)) = (index as u32, inst.element());
                 // Checked mode keeps an index that it may have to report.
                 let is_safe = length == 0 || index < length && length != Checks::RUN_TIME_LENGTH;
-                is_safe.then(|| self.emit(Op::DerefMember, inst.ty, &args[..1], index.wrapping_mul(stride).into()))
+                let bytes = member_offset(inst.ty, i64::from(index as i32) * i64::from(stride)).filter(|_| is_safe)?;
+                Some(self.emit(Op::DerefMember, inst.ty, &args[..1], bytes))
             }
             Op::DerefMember if inst.imm == 0 => Some(args[0]),
             Op::DerefMember if let Some([base]) = self.function.matches(args[0], Op::DerefMember) => {
-                let bytes = (self.function[args[0]].imm as u32).wrapping_add(inst.imm as u32);
-                Some(self.emit(Op::DerefMember, inst.ty, &[base], bytes.into()))
+                let bytes = [self.function[args[0]].imm, inst.imm].map(|bytes| i64::from(bytes as i32));
+                Some(self.emit(Op::DerefMember, inst.ty, &[base], member_offset(inst.ty, bytes[0] + bytes[1])?))
             }
             _ if self.effort == Effort::Simplify => simplify(self, inst.op, inst.ty, args),
             _ => None,
@@ -260,4 +261,9 @@ impl Builder {
         self.scope_of.push(self.current_scope());
         self.function.push(inst, args)
     }
+}
+
+/// The immediate of a `deref_member` that advances a pointer by so many bytes. Offsets wrap, and addresses do not.
+fn member_offset(pointer: Type, bytes: i64) -> Option<u64> {
+    (pointer != Type::Ptr(Mode::Global) || i32::try_from(bytes).is_ok()).then_some((bytes as u32).into())
 }
