@@ -100,7 +100,8 @@ impl Run {
         }
         self.finish(fragment?, |shader, random| {
             let (output, formats) = (state::output(random), state::formats(random));
-            fragment_kernel(Some(&shader), &last, &output, &formats, random.bool()).shader
+            let raster = RasterState { smooth_lines: random.bool(), depth_bias: random.bool() };
+            fragment_kernel(Some(&shader), &last, &output, &formats, raster).shader
         });
         Some(())
     }
