@@ -13,7 +13,7 @@ pub(crate) const INLINED_SIZE: Limit = Limit { what: "instructions after inlinin
 pub(crate) const IMAGE_INSTRUCTIONS: Limit = Limit { what: "image instructions after inlining", most: 8192 };
 pub(crate) const NESTING: Limit = Limit { what: "levels of nesting after inlining", most: 4096 };
 pub(crate) const WORK: Limit = Limit { what: "units of work to compile", most: 1 << 24 };
-pub(crate) const PRIVATE_MEMORY: Limit = Limit { what: "bytes of private memory for an invocation", most: 256 << 10 };
+pub(crate) const PRIVATE_MEMORY: Limit = Limit { what: "bytes of private memory for an invocation", most: 16 << 20 };
 pub(crate) const HIT_ATTRIBUTES: Limit =
     Limit { what: "words of hit attributes", most: crate::abi::rays::ATTRIBUTE_WORDS as u64 };
 pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", most: WORKGROUP_BYTES as u64 };
@@ -22,8 +22,6 @@ pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup mem
 pub const WORKGROUP_BYTES: u32 = 1 << 20;
 
 impl Limit {
-    pub(crate) const NONE: Self = Self { what: "", most: u64::MAX };
-
     pub(crate) fn check(self, needed: u64) -> Result<(), LimitError> {
         if needed <= self.most { Ok(()) } else { Err(LimitError { limit: self, needed }) }
     }

@@ -201,8 +201,16 @@ impl Function {
 
     /// The `phi`s of a `block` or `loop`.
     pub fn phis(&self, construct: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
-        let anchor = if self[construct].op == Op::Block { self[construct].label() } else { construct };
-        self.run_after(anchor, Op::Phi)
+        self.run_after(self.phi_anchor(construct), Op::Phi)
+    }
+
+    /// One of the `phi`s of a `block` or `loop`, which must have it.
+    pub(crate) fn phi(&self, construct: Value, at: u32) -> Value {
+        Value(self.phi_anchor(construct).0 + 1 + at)
+    }
+
+    fn phi_anchor(&self, construct: Value) -> Value {
+        if self[construct].op == Op::Block { self[construct].label() } else { construct }
     }
 
     /// The `part`s of an instruction with several results.

@@ -23,6 +23,7 @@ mod rewriter;
 mod service;
 mod shader;
 mod simplify;
+mod uses;
 mod verify;
 
 pub use access::{Access, AtomicOp};
@@ -43,4 +44,5 @@ pub(crate) use rewriter::{Rewriter, rewrite};
 pub use service::Service;
 pub use shader::{Resource, Shader, SourceLine, Variable};
 pub use types::{Mode, Stage, SystemValue, Type};
+pub(crate) use uses::Uses;
 pub use verify::{VerifyError, verify};

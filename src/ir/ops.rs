@@ -323,7 +323,8 @@ HighBytes high_bytes(a: I32) -> I32;
         ResourceReindex "resource_reindex"(RESOURCE, I32) -> RESOURCE, None, Pure;
         /// The start of a descriptor's buffer.
         LoadDescriptor "load_descriptor"(RESOURCE) -> Ptr, None, Pure;
-        /// Starts the life of a function variable: what it held before no longer matters.
+        /// Starts the life of a function variable: what it held before no longer matters. One that the `overlay` pass
+        /// leaves also clears it.
         Declare "declare"() -> VOID, Variable, Writes;
         /// The start of a variable that has no descriptor.
         DerefVar "deref_var"() -> Ptr, Variable, Pure;
@@ -345,6 +346,11 @@ HighBytes high_bytes(a: I32) -> I32;
         /// Writes through a pointer. Out of bounds, each 32-bit or narrower piece is dropped. Where lanes write the
         /// same place, the highest wins.
         Store "store"(Ptr, Any) -> VOID, Access, Writes;
+        /// Copies the immediate's bytes, which are whole words, to an invocation's own memory from its own or from
+        /// constant data. The target comes first, and the two are the same or do not overlap.
+        Copy "copy"(Ptr, Ptr) -> VOID, Number, Writes;
+        /// Zeroes the immediate's bytes, which are whole words, of an invocation's own memory.
+        Clear "clear"(Ptr) -> VOID, Number, Writes;
         /// Combines memory with a 32 or 64-bit value, lowest lane first, and gives what was there. The last operand
         /// is the expected value of a compare-exchange, and zero otherwise. Out of bounds or misaligned, it gives
         /// zero and changes nothing.

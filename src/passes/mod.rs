@@ -2,6 +2,7 @@
 
 mod addresses;
 mod checks;
+mod copies;
 mod countdowns;
 mod descriptors;
 mod fuse;
@@ -9,6 +10,7 @@ pub(crate) mod hoist;
 pub(crate) mod images;
 pub(crate) mod inline;
 pub(crate) mod legalize;
+mod overlay;
 pub(crate) mod pack;
 mod pointers;
 pub(crate) mod promote;
@@ -25,7 +27,6 @@ mod zeros;
 use crate::abi::Layout;
 use crate::image::Statics;
 use crate::ir::{Effort, Function, Shader};
-use crate::limits::WORK;
 use crate::{LimitError, Options};
 
 /// Turns a translated shader into one function that reaches memory by handles and offsets. Only its image
@@ -36,6 +37,8 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     check(&shader, "inline");
     work::check_work(shader.entry())?;
     checks::lower_checks(&mut shader, layout);
+    copies::lower_copies(&mut shader);
+    check(&shader, "copies");
     if shader.stage.is_ray_tracing() {
         crate::rays::stage::lower_stage(&mut shader)?;
         check(&shader, "rays");
@@ -46,6 +49,8 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     promote_within_limit(&mut shader, Effort::Fold)?;
     tables::find_tables(&mut shader);
     check(&shader, "tables");
+    overlay::overlay_variables(&mut shader);
+    check(&shader, "overlay");
     run(&mut shader, "fuse", |shader| fuse::fuse(shader.entry()));
 
     // From here on, no pass changes a result.
@@ -59,7 +64,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
             zeros::drop_initial_zeros(&mut shader.functions[0]);
         }
         run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), effort));
-        if let Some(unrolled) = unroll::unroll(shader.entry()) {
+        if let Some(unrolled) = unroll::unroll(shader.entry(), &shader.variables) {
             run(&mut shader, "unroll", |_| unrolled);
             // Arrays that would be too much work to free stay in memory.
             _ = promote_within_limit(&mut shader, effort);
@@ -73,7 +78,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
 }
 
 fn promote_within_limit(shader: &mut Shader, effort: Effort) -> Result<(), LimitError> {
-    let promoted = promote::promote_within(shader.entry(), &shader.variables, effort, WORK)?;
+    let promoted = promote::promote_where_cheap(shader.entry(), &shader.variables, effort)?;
     run(shader, "promote", |_| promoted);
     Ok(())
 }

@@ -30,6 +30,10 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
     }
     let lowered = rewrite(&function, effort, |rewriter, value| {
         let inst = &function[value];
+        if inst.op == Op::Declare {
+            clear(&mut rewriter.b, &shader.variables[inst.imm as usize]);
+            return Some(Value::default());
+        }
         if !matches!(
             inst.op,
             Op::DerefVar
@@ -141,14 +145,19 @@ fn lay_out(shader: &mut Shader, function: &Function, places: &PerValue<Option<Pl
             used[place.variable as usize] = true;
         }
     }
-    let placed = shader.variables.iter().filter(|variable| variable.mode == Mode::Workgroup);
-    let ends = placed.filter_map(|variable| Some(u64::from(variable.offset?) + u64::from(variable.size)));
-    let (mut workgroup, mut private) = (ends.max().unwrap_or(0), 0u64);
+    // The `overlay` pass has placed some function variables, which may have been promoted since.
+    for (variable, &used) in shader.variables.iter_mut().zip(&used) {
+        variable.offset.take_if(|_| !used && variable.mode == Mode::Function);
+    }
+    let [mut workgroup, mut private] = [Mode::Workgroup, Mode::Function].map(|mode| {
+        let placed = shader.variables.iter().filter(|variable| variable.mode == mode);
+        placed.filter_map(|variable| Some(u64::from(variable.offset?) + u64::from(variable.size))).max().unwrap_or(0)
+    });
     for (variable, used) in shader.variables.iter_mut().zip(used) {
         let (end, alignment) = match variable.mode {
             // Every workgroup variable counts, so that where it lies does not depend on the optimiser.
             Mode::Workgroup if variable.offset.is_none() => (&mut workgroup, 32),
-            mode if used && mode.is_per_invocation() => (&mut private, 4),
+            mode if used && mode.is_per_invocation() && variable.offset.is_none() => (&mut private, 4),
             _ => continue,
         };
         let start = end.next_multiple_of(alignment);
@@ -160,6 +169,16 @@ fn lay_out(shader: &mut Shader, function: &Function, places: &PerValue<Option<Pl
     shader.workgroup_bytes = workgroup as u32;
     shader.private_bytes = private.next_multiple_of(4) as u32;
     Ok(())
+}
+
+/// Zeroes a private variable, if it is in memory.
+fn clear(b: &mut Builder, variable: &Variable) {
+    let Some(start) = variable.offset else { return };
+    b.repeat(variable.size.div_ceil(4), |b, index| {
+        let (bytes, zero) = (b.with_constant(Op::Shl, index, 2), b.i32(0));
+        let offset = b.with_constant(Op::Iadd, bytes, start.into());
+        b.emit(Op::Write, Type::Void, &[zero, offset, zero], Access::new(Mode::Private, Type::I32).encode());
+    });
 }
 
 /// The offset in its mode's memory of an access at `offset` in `variable`.

@@ -2,12 +2,20 @@
 //!
 //! A variable qualifies when every access has a constant offset. With structured control flow there are no dominance
 //! frontiers to find: a construct carries the scalars that are written inside it and may be read afterwards.
+//!
+//! Every branch to a construct passes all that it carries. A switch whose cases each write another variable would grow
+//! as the square, so a variable that is passed far more often than it is accessed stays in memory.
 
 use super::variables::{Place, for_each_in_scope, own_place, places};
 use super::work::PASSED;
 use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Type, Value, Values, Variable};
-use crate::limits::{Limit, LimitError};
+use crate::limits::{LimitError, WORK};
 use rustc_hash::FxHashMap;
+
+/// Branches may pass so many values before any variable is kept in memory for its cost.
+const MAX_FREELY_PASSED: u64 = 1 << 14;
+/// After that, how often a variable may be passed for each access to it.
+const MAX_PASSED_PER_ACCESS: u64 = 48;
 
 /// One scalar of a variable.
 struct Slot {
@@ -24,30 +32,46 @@ struct Slot {
 #[derive(Clone, Default)]
 struct VariableUse {
     stays_in_memory: bool,
+    /// Its accesses may not have come into view yet.
+    has_address: bool,
+    accesses: u64,
+    /// Its slots.
+    slots: Vec<u32>,
     /// Its `declare`, and where the scope of that ends.
     declared: Option<(Value, Value)>,
 }
 
 struct Analysis {
+    variables: Vec<VariableUse>,
     slots: Vec<Slot>,
     /// The slot of each load and store that goes away.
     slot_of: PerValue<Option<u32>>,
 }
 
-/// For the variables that the compiler makes itself, whose cost the shader has been charged already.
+/// The slots that each construct carries.
+type Carried = FxHashMap<Value, Vec<u32>>;
+
+/// Promotes every variable that qualifies. It is for those that the compiler makes itself, whose cost the shader has
+/// been charged already.
 pub(crate) fn promote(function: &Function, variables: &[Variable], effort: Effort) -> Function {
-    promote_within(function, variables, effort, Limit::NONE).expect("there is no limit")
+    let mut analysis = Analysis::new(function, variables);
+    let (carried, _) = analysis.carried_slots(function, u64::MAX);
+    rewrite_as_ssa(function, &analysis, &carried, effort)
 }
 
-/// The result can be quadratic in size, so it is not made if the values that its branches pass are too much `work`.
-pub(super) fn promote_within(
+/// Promotes a module's variables, as far as the result stays in proportion to the function.
+pub(super) fn promote_where_cheap(
     function: &Function,
     variables: &[Variable],
     effort: Effort,
-    work: Limit,
 ) -> Result<Function, LimitError> {
-    let analysis = Analysis::new(function, variables);
-    let carried = analysis.carried_slots(function, work)?;
+    let mut analysis = Analysis::new(function, variables);
+    let (carried, passed) = analysis.carried_slots(function, MAX_FREELY_PASSED);
+    WORK.check(passed * PASSED)?;
+    Ok(rewrite_as_ssa(function, &analysis, &carried, effort))
+}
+
+fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, effort: Effort) -> Function {
     let carried_by = |construct: Value| carried.get(&construct).map_or(&[][..], Vec::as_slice);
     let mut rewriter = Rewriter::new(function, effort);
     let mut held: Vec<Option<Value>> = vec![None; analysis.slots.len()];
@@ -79,8 +103,10 @@ pub(super) fn promote_within(
                 let stored = rewriter.get(function.args(value)[1]);
                 held[slot as usize] = Some(rewriter.b.bitcast(analysis.slots[slot as usize].ty, stored));
             }
-            // A slot is born empty, and no construct around its declaration carries it.
-            (Op::Declare, _) => {}
+            (Op::Declare, _) => match &analysis.variables[inst.imm as usize] {
+                usage if usage.stays_in_memory || usage.has_address => rewriter.copy(value),
+                usage => usage.slots.iter().for_each(|&slot| held[slot as usize] = None),
+            },
             (Op::Loop, _) => {
                 let initial = args_and_carried(&mut rewriter, &held, value, value);
                 let (label, phis) = rewriter.b.begin_loop(&initial);
@@ -101,7 +127,7 @@ pub(super) fn promote_within(
             _ => rewriter.copy(value),
         }
     }
-    Ok(rewriter.b.finish())
+    rewriter.b.finish()
 }
 
 impl Analysis {
@@ -113,8 +139,10 @@ impl Analysis {
         let mut slot_at: FxHashMap<Place, u32> = FxHashMap::default();
         for_each_in_scope(function, |value, scope_end| {
             let inst = &function[value];
-            if inst.op == Op::Declare {
-                variables[inst.imm as usize].declared = Some((value, scope_end));
+            match inst.op {
+                Op::Declare => variables[inst.imm as usize].declared = Some((value, scope_end)),
+                Op::AddressOf => variables[inst.imm as usize].has_address = true,
+                _ => {}
             }
             let Some(place) = own_place(function, &places, value) else { return };
             let usage = &mut variables[place.variable as usize];
@@ -130,8 +158,10 @@ impl Analysis {
                 let first_dominates_until = (inst.op == Op::Store).then_some(scope_end);
                 let variable = place.variable;
                 slots.push(Slot { variable, ty, first: value, first_dominates_until, last: value, born: Value(0) });
+                usage.slots.push(slots.len() as u32 - 1);
                 slots.len() as u32 - 1
             });
+            usage.accesses += 1;
             let slot = &mut slots[number as usize];
             slot.last = value;
             usage.stays_in_memory |= slot.ty.bits() != ty.bits();
@@ -149,41 +179,52 @@ impl Analysis {
             let declared = usage.declared.filter(|&(at, end)| at < slot.first && slot.last < end);
             slot.born = if starts_with_store { slot.first } else { declared.map_or(Value(0), |(at, _)| at) };
         }
-        for value in function.values() {
-            slot_of[value].take_if(|slot| variables[slots[*slot as usize].variable as usize].stays_in_memory);
-        }
-        Self { slots, slot_of }
+        Self { variables, slots, slot_of }
     }
 
-    /// The slots that each construct carries.
-    fn carried_slots(&self, function: &Function, work: Limit) -> Result<FxHashMap<Value, Vec<u32>>, LimitError> {
-        let (mut phis, mut targets) = (0, Vec::new());
-        let mut carried: FxHashMap<Value, Vec<u32>> = FxHashMap::default();
-        let mut last_store = vec![Value(0); self.slots.len()];
+    /// Settles which variables stay in memory. Gives what the constructs carry, and how many values branches then pass.
+    fn carried_slots(&mut self, function: &Function, freely_passed: u64) -> (Carried, u64) {
+        let Self { variables, slots, slot_of } = self;
+        let mut branches_to = PerValue::new(function, 0u32);
+        function.find_all(Op::Branch).for_each(|branch| branches_to[function[branch].label()] += 1);
+        let (mut carried, mut all_passed, mut passed) = (Carried::default(), 0, vec![0; variables.len()]);
+        let mut last_store = vec![Value(0); slots.len()];
         // Each open construct, with the innermost loop that is or surrounds it.
         let mut open: Vec<(Value, Option<Value>)> = Vec::new();
+        let mut carriers = Vec::new();
         for value in function.values() {
-            match (function[value].op, self.slot_of[value]) {
+            match (function[value].op, slot_of[value]) {
                 (Op::Loop, _) => open.push((value, Some(value))),
                 (Op::Block, _) => open.push((value, open.last().and_then(|&(_, around)| around))),
                 (Op::End, _) => _ = open.pop(),
-                (Op::Branch, _) => targets.push(function[value].label()),
                 (Op::Store, Some(number)) => {
-                    let slot = &self.slots[number as usize];
-                    let settled = std::mem::replace(&mut last_store[number as usize], value).max(slot.born);
-                    for &(construct, around) in open.iter().rev().take_while(|&&(construct, _)| construct >= settled) {
-                        if slot.last > function[construct].label() || around.is_some_and(|around| around >= slot.born) {
-                            carried.entry(construct).or_default().push(number);
-                            phis += 1;
-                        }
+                    let slot = &slots[number as usize];
+                    let (usage, passed) = (&mut variables[slot.variable as usize], &mut passed[slot.variable as usize]);
+                    if usage.stays_in_memory {
+                        continue;
                     }
-                    work.check(phis * PASSED)?;
+                    let settled = std::mem::replace(&mut last_store[number as usize], value).max(slot.born);
+                    let is_read_later = |&&(construct, around): &&(Value, Option<Value>)| {
+                        slot.last > function[construct].label() || around.is_some_and(|around| around >= slot.born)
+                    };
+                    let entered = open.iter().rev().take_while(|&&(construct, _)| construct >= settled);
+                    carriers.clear();
+                    carriers.extend(entered.filter(is_read_later).map(|&(construct, _)| construct));
+                    let cost: u64 = carriers.iter().map(|&construct| u64::from(branches_to[construct].max(1))).sum();
+                    if all_passed + cost > freely_passed && *passed + cost > MAX_PASSED_PER_ACCESS * usage.accesses {
+                        usage.stays_in_memory = true;
+                        all_passed -= *passed;
+                        continue;
+                    }
+                    (all_passed, *passed) = (all_passed + cost, *passed + cost);
+                    carriers.iter().for_each(|&construct| carried.entry(construct).or_default().push(number));
                 }
                 _ => {}
             }
         }
-        let passed: usize = targets.iter().filter_map(|target| carried.get(target)).map(Vec::len).sum();
-        work.check(passed as u64 * PASSED)?;
-        Ok(carried)
+        let stays_in_memory = |slot: u32| variables[slots[slot as usize].variable as usize].stays_in_memory;
+        carried.values_mut().for_each(|slots| slots.retain(|&slot| !stays_in_memory(slot)));
+        function.values().for_each(|value| _ = slot_of[value].take_if(|&mut slot| stays_in_memory(slot)));
+        (carried, all_passed)
     }
 }

@@ -1,10 +1,11 @@
 //! Moves look-up tables to constant data.
 //!
-//! An indexed constant array arrives as a variable that is filled before each use, and perhaps cleared first. One that
-//! always gets the same constants in straight-line code, and is only read after that, never needs writing at all.
+//! A small constant array that is indexed arrives as a variable that is filled before each use, and perhaps cleared
+//! first. One that always gets the same constants in straight-line code, and is only read after that, never needs
+//! writing at all. A large one arrives as a `copy`, which [`super::copies`] sees to.
 
 use super::variables::{for_each_in_scope, own_place, places};
-use crate::ir::{Access, Mode, Op, Shader, Type, Value};
+use crate::ir::{Access, Function, Mode, Op, Shader, Type, Value};
 use rustc_hash::FxHashSet;
 
 /// A store of a constant: its offset, its bytes and its bits.
@@ -97,8 +98,17 @@ pub(super) fn find_tables(shader: &mut Shader) {
                 data[(start + offset) as usize..][..bytes].copy_from_slice(&bits[..bytes]);
                 function.remove(value);
             }
-            (Op::Load, _) => function[value].imm = Access::new(Mode::Constant, inst.ty).encode(),
-            _ => function[value].ty = Type::Ptr(Mode::Constant),
+            _ => retype_as_constant(function, value),
         }
+    }
+}
+
+/// Adapts a `load` or a pointer to its variable having become constant data.
+pub(super) fn retype_as_constant(function: &mut Function, value: Value) {
+    let inst = &mut function[value];
+    if inst.op == Op::Load {
+        inst.imm = Access::new(Mode::Constant, inst.ty).encode();
+    } else {
+        inst.ty = Type::Ptr(Mode::Constant);
     }
 }

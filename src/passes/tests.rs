@@ -20,10 +20,12 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
         "promote" => promote::promote(entry, &shader.variables, Effort::Fold),
         "simplify" => sweep::sweep(entry, Effort::Simplify),
         "sweep" => sweep::sweep(entry, Effort::Fold),
-        "unroll" => unroll::unroll(entry).unwrap_or_else(|| entry.clone()),
+        "unroll" => unroll::unroll(entry, &shader.variables).unwrap_or_else(|| entry.clone()),
         _ => {
             match pass {
                 "addresses" => addresses::lower_addresses(&mut shader).unwrap(),
+                "copies" => copies::lower_copies(&mut shader),
+                "overlay" => overlay::overlay_variables(&mut shader),
                 "inline" => inline::inline(&mut shader).unwrap(),
                 "pointers" => pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
                 "tables" => tables::find_tables(&mut shader),
@@ -68,7 +70,7 @@ macro_rules! file_tests {
 }
 
 file_tests!(addresses countdowns descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll);
-file_tests!(windows zeros);
+file_tests!(copies overlay windows zeros);
 // Wave formation's steps share their analyses, so each is seen through the whole of it.
 file_tests!(wave_masks wave_memory wave_phases);
 
@@ -93,7 +95,7 @@ fn tangle(count: usize) -> String {
 #[test]
 fn a_shader_that_grows_past_a_limit_is_refused_by_name() {
     let lower = |text: &str| crate::lower(text.parse().unwrap(), &Layout::default(), &Options::default());
-    let hoarding = "var $0 private 1000000\nfn @0\n%0: *private = deref_var [$0]\n%1: i32 = system [local_index]\n\
+    let hoarding = "var $0 private 16777220\nfn @0\n%0: *private = deref_var [$0]\n%1: i32 = system [local_index]\n\
                     %2: *private = deref_element [4] %0, %1\nstore [private 4] %2, 1\nreturn";
     let division = "%0: i64 = read [storage 8] 1, 0\n%1: i64 = udiv 7, %0\nwrite [storage 8] 1, 0, %1";
     let guarded = "block L0\n%0: i32 = read [storage 4] 1, 0\n%1: bool = ieq %0, 0\nbr L0 %1\nCALL\nbr L0 true\nend";
@@ -101,11 +103,18 @@ fn a_shader_that_grows_past_a_limit_is_refused_by_name() {
         (chain("fence", 40, "CALL\nCALL"), "instructions after inlining"),
         (chain("fence", 5000, guarded), "levels of nesting after inlining"),
         (chain(division, 16, "CALL\nCALL"), "units of work"),
-        (tangle(3000), "units of work"),
         (hoarding.into(), "private memory"),
     ] {
         let error = lower(&text).map(drop).unwrap_err();
         assert!(error.to_string().contains(limit), "{error}");
     }
-    lower(&tangle(100)).unwrap();
+}
+
+#[test]
+fn variables_that_many_branches_would_pass_stay_in_memory() {
+    let lower = |count| crate::lower(tangle(count).parse().unwrap(), &Layout::default(), &Options::default()).unwrap();
+    assert_eq!(lower(100).private_bytes, 0);
+    let function = lower(3000).functions.remove(0);
+    let operands: usize = function.values().map(|value| function.args(value).len()).sum();
+    assert!(operands < 200_000, "{operands}");
 }

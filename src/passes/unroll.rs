@@ -3,7 +3,8 @@
 //!
 //! The trip count comes from running the loop on what is known, so the shape of its counter does not matter.
 
-use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Value, evaluate};
+use super::variables::{Place, own_place, places};
+use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Value, Variable, evaluate};
 use smallvec::SmallVec;
 
 /// The most instructions that a loop may become for no reason but its own overhead.
@@ -12,10 +13,50 @@ const SMALL: usize = 200;
 const LARGE: usize = 8192;
 /// The most instructions that unrolling may add to a function.
 const MOST_GROWTH: usize = 50_000;
+/// An array of more bytes than this is copied or cleared by a loop, unless that is all that keeps it in memory.
+const MAX_UNROLLED_COPY_BYTES: u32 = 1024;
+
+/// Decides how large each loop may become.
+struct Budgets<'a> {
+    variables: &'a [Variable],
+    places: PerValue<Option<Place>>,
+    /// For each variable, whether some read of it has an index that is not constant.
+    is_indexed: Vec<bool>,
+}
+
+impl<'a> Budgets<'a> {
+    fn new(function: &Function, variables: &'a [Variable]) -> Self {
+        let (places, mut is_indexed) = (places(function), vec![false; variables.len()]);
+        for place in function.find_all(Op::Load).filter_map(|load| own_place(function, &places, load)) {
+            is_indexed[place.variable as usize] |= place.offset.is_none();
+        }
+        Self { variables, places, is_indexed }
+    }
+
+    fn of(&self, function: &Function, construct: Value) -> usize {
+        let indexes_array = |at: Value| {
+            function[at].op == Op::DerefElement && function[at].ty.mode().is_some_and(Mode::is_per_invocation)
+        };
+        if !function.body(construct).any(indexes_array) {
+            return SMALL;
+        }
+        let mut stores = function.body(construct).filter(|&at| function[at].op == Op::Store);
+        let is_plain = |store: Value| matches!(function[function.args(store)[1]].op, Op::Load | Op::Const);
+        let Some(first) = stores.next().filter(|&first| is_plain(first) && stores.all(is_plain)) else { return LARGE };
+        let target = own_place(function, &self.places, first).map(|place| place.variable as usize);
+        match target.filter(|&variable| self.variables[variable].size > MAX_UNROLLED_COPY_BYTES) {
+            Some(variable) if self.is_indexed[variable] => SMALL,
+            // Once it is promoted, only the elements that are read are left of the copy.
+            Some(_) => MOST_GROWTH,
+            None => LARGE,
+        }
+    }
+}
 
 /// Returns nothing if no loop was unrolled.
-pub(super) fn unroll(function: &Function) -> Option<Function> {
+pub(super) fn unroll(function: &Function, variables: &[Variable]) -> Option<Function> {
     function.find_all(Op::Loop).next()?;
+    let budgets = Budgets::new(function, variables);
     let mut rewriter = Rewriter::new(function, Effort::Simplify);
     let mut known = PerValue::new(function, None);
     // The loops being unrolled, each with the repeats that it has left.
@@ -33,7 +74,7 @@ pub(super) fn unroll(function: &Function) -> Option<Function> {
         match (inst.op, innermost) {
             (Op::Loop, _)
                 if rewriter.b.function().len() < function.len() + MOST_GROWTH
-                    && let Some(repeats) = worthwhile_repeats(&mut rewriter, &mut known, value) =>
+                    && let Some(repeats) = worthwhile_repeats(&mut rewriter, &mut known, value, budgets.of(function, value)) =>
             {
                 let initial = rewriter.args(value);
                 rewriter.set_all(function.phis(value), &initial);
@@ -62,13 +103,10 @@ pub(super) fn unroll(function: &Function) -> Option<Function> {
 }
 
 /// How often the loop repeats at most, if that is known and unrolling pays.
-fn worthwhile_repeats(rewriter: &mut Rewriter, known: &mut PerValue<Option<u64>>, construct: Value) -> Option<usize> {
+fn worthwhile_repeats(rewriter: &mut Rewriter, known: &mut PerValue<Option<u64>>, construct: Value, budget: usize) -> Option<usize> {
     let function = rewriter.old;
     let back_edge = function.back_edge(construct)?;
     let size = function.body(construct).filter(|&at| !matches!(function[at].op, Op::Const | Op::Nop | Op::Phi)).count();
-    let indexes_array =
-        |at: Value| function[at].op == Op::DerefElement && function[at].ty.mode().is_some_and(Mode::is_per_invocation);
-    let budget = if function.body(construct).any(indexes_array) { LARGE } else { SMALL };
     let mut trial = Trial { rewriter, known, construct, frees_array: false };
     let mut carried = trial.lookup_all(function.args(construct));
     for repeats in 0..=budget / size {

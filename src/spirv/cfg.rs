@@ -6,6 +6,7 @@
 //! everything in their construct, so lanes meet where SPIR-V says they do. A kernel declares no constructs, so there
 //! [`super::loops`] finds the loops and their exits, and lanes meet as early as they can.
 
+use super::fallthrough::Sources;
 use super::ids::{Def, Id};
 use super::limits::Budget;
 use super::reader::{Instruction, Instructions};
@@ -20,10 +21,12 @@ use spirv::Op as Spv;
 #[derive(Clone)]
 pub struct Arm {
     pub target: usize,
-    /// The values of the selector for which it is taken. A block's last arm takes all that are left.
+    /// The values of the selector for which it is taken.
     pub literals: SmallVec<[u64; 1]>,
     /// If the target is a dispatcher, which of its arms leads on.
     pub entry: usize,
+    /// It is taken for all the values that no other arm has.
+    pub is_default: bool,
 }
 
 #[derive(Clone)]
@@ -42,6 +45,10 @@ pub struct Block<'a> {
     /// It has no instructions. It takes an entry's number and the phis of all entries, and branches to that one.
     pub is_dispatcher: bool,
     pub is_join: bool,
+    /// How many of its first arms are in chains of cases that fall through; see [`super::fallthrough`].
+    pub chained_arms: usize,
+    /// It is a case in such a chain, and not the first.
+    pub is_fallen_into: bool,
     /// The joins that it immediately dominates, the last to run first.
     pub joins: SmallVec<[usize; 2]>,
     /// Its place in reverse postorder.
@@ -79,7 +86,10 @@ impl<'a> Cfg<'a> {
             cfg.find_loops(reachable, &mut translator.budget)?;
         }
         let order = cfg.reverse_postorder();
-        cfg.find_joins(&order, &mut translator.budget)?;
+        let sources = cfg.find_joins(&order, &mut translator.budget)?;
+        if has_switch {
+            cfg.chain_cases(&sources);
+        }
         Ok(cfg)
     }
 
@@ -104,22 +114,27 @@ impl<'a> Cfg<'a> {
     }
 
     /// Back edges change no dominator in a reducible graph, so one pass finds them all. They are named by rank.
-    fn find_joins(&mut self, order: &[usize], budget: &mut Budget) -> Result<()> {
+    /// Gives the ways into each block.
+    fn find_joins(&mut self, order: &[usize], budget: &mut Budget) -> Result<Vec<Sources>> {
         let mut dominators: Vec<Option<usize>> = vec![None; order.len()];
+        let mut sources = vec![Sources::Dominator; self.blocks.len()];
         for (rank, &block) in order.iter().enumerate() {
             for index in 0.. {
                 let Some(successor) = self.blocks[block].successor(index) else { break };
                 let is_exit = index < self.blocks[block].exits.len();
-                let successor = &mut self.blocks[successor];
+                let (sources, successor) = (&mut sources[successor], &mut self.blocks[successor]);
                 if successor.rank <= rank {
                     continue;
                 }
                 successor.is_join |= is_exit || dominators[successor.rank].is_some();
                 let (mut a, mut b) = (dominators[successor.rank].unwrap_or(rank), rank);
+                let (known, mut below) = (a, None);
                 while a != b {
                     budget.spend(1)?;
+                    below = Some(order[a.max(b)]);
                     (a, b) = (a.min(b), dominators[a.max(b)].expect("only the entry has no dominator"));
                 }
+                *sources = if is_exit || a != known { Sources::Several } else { sources.and(below) };
                 dominators[successor.rank] = Some(a);
             }
         }
@@ -128,7 +143,7 @@ impl<'a> Cfg<'a> {
                 self.blocks[order[dominator]].joins.push(block);
             }
         }
-        Ok(())
+        Ok(sources)
     }
 }
 
@@ -187,6 +202,8 @@ impl<'a> Translator<'a> {
                 is_loop,
                 is_dispatcher,
                 is_join,
+                chained_arms: 0,
+                is_fallen_into: false,
                 joins,
                 rank,
             });
@@ -256,10 +273,11 @@ impl<'a> Translator<'a> {
                 target: same[0].0,
                 literals: same.iter().map(|&(_, literal)| literal).collect(),
                 entry: 0,
+                is_default: false,
             });
         }
         // The zero makes the two arms of a conditional branch interchangeable.
-        block.arms.push(Arm { target: default, literals: smallvec![0], entry: 0 });
+        block.arms.push(Arm { target: default, literals: smallvec![0], entry: 0, is_default: true });
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Instructions that only rearrange the scalars of values.
 
 use super::Result;
+use super::ids::Def;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{Shape, TypeId};
@@ -28,7 +29,11 @@ impl Translator<'_> {
                 let composite = operands.word()?;
                 let (part, range) = self.find_part(self.type_of(composite)?, operands.rest())?;
                 self.admit_value(part)?;
-                self.slice(composite, range)
+                match self.ids.get(composite) {
+                    Def::Stored { place, .. } => self.part_at(place, operands.rest()).and_then(|part| self.load(part)),
+                    Def::Zero { .. } => Ok(self.scalar_types(part)?.iter().map(|&ty| self.b.constant(ty, 0)).collect()),
+                    _ => self.slice(composite, range),
+                }
             }
             Spv::CompositeInsert => {
                 let [object, composite] = operands.words()?;
@@ -77,7 +82,7 @@ impl Translator<'_> {
     }
 
     /// The type of the part of a `ty` that `indices` lead to, and its place among the scalars.
-    fn find_part(&self, mut ty: TypeId, indices: &[u32]) -> Result<(TypeId, Range<usize>)> {
+    pub fn find_part(&self, mut ty: TypeId, indices: &[u32]) -> Result<(TypeId, Range<usize>)> {
         let mut first = 0;
         for &index in indices {
             let info = &self.types[ty];

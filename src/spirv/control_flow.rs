@@ -2,6 +2,7 @@
 //! list rather than on the call stack, which deep nesting would overflow.
 
 use super::cfg::{Arm, Cfg, is_terminator};
+use super::ids::Id;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::Class;
@@ -9,6 +10,9 @@ use super::{Result, limits};
 use crate::ir::{Label, Op, Type, Value, Values};
 use rustc_hash::FxHashMap;
 use spirv::Op as Spv;
+
+/// A phi with more operands than this is looked up in a table.
+const MAX_SEARCHED_PHI: usize = 16;
 
 enum Task {
     /// Translate a block, given the values of its phis.
@@ -19,6 +23,8 @@ enum Task {
     Repeat(usize, Label),
     /// Close the IR block that other lanes skipped an arm by, and go on with the next arm.
     Skip(Label, Choice),
+    /// Close the IR block around a case that falls through, and go on with the case that it falls into.
+    FallThrough(Choice),
 }
 
 /// The arms of a block that are still to be taken.
@@ -39,6 +45,8 @@ struct Walk<'t, 'a> {
     labels: Vec<Option<Label>>,
     /// For each dispatcher, what it passes along each of its arms.
     dispatched: FxHashMap<usize, Vec<Values>>,
+    /// The value of each large phi, by its offset in the module, for each block that it lists.
+    incoming: FxHashMap<usize, FxHashMap<Id, Id>>,
     /// The IR block around the whole body.
     exit: Label,
     result: TypeId,
@@ -47,10 +55,10 @@ struct Walk<'t, 'a> {
 impl<'a> Translator<'a> {
     /// Translates the blocks of a function, and gives what it returns.
     pub fn translate_body(&mut self, cfg: &Cfg<'a>, result: TypeId) -> Result<Values> {
-        let types = self.scalar_types(result)?;
+        let types = self.result_types(result)?;
         let exit = self.b.begin_block();
         let (tasks, labels) = (vec![Task::Enter(0, Values::new())], vec![None; cfg.blocks.len()]);
-        Walk { t: self, cfg, tasks, labels, dispatched: FxHashMap::default(), exit, result }.run()?;
+        Walk { t: self, cfg, tasks, labels, dispatched: FxHashMap::default(), incoming: FxHashMap::default(), exit, result }.run()?;
         Ok(self.b.end_block_of(&types))
     }
 }
@@ -73,7 +81,16 @@ impl Walk<'_, '_> {
                 }
                 Task::Skip(label, choice) => {
                     self.t.b.end_block(label, &[]);
-                    self.choose(choice)?;
+                    if self.t.b.is_reachable() {
+                        self.choose(choice)?;
+                    }
+                }
+                Task::FallThrough(choice) => {
+                    let mut phis = self.close(self.cfg.blocks[choice.block].arms[choice.next].target)?;
+                    if self.t.b.is_reachable() {
+                        let runs = phis.remove(0);
+                        self.run_chained_case(choice, runs, phis)?;
+                    }
                 }
             }
             self.t.check_size()?;
@@ -86,9 +103,13 @@ impl Walk<'_, '_> {
     /// The types of the scalars that a branch to `block` passes.
     fn phi_types(&mut self, block: usize) -> Result<Vec<Type>> {
         let mut types = Vec::from_iter(self.cfg.blocks[block].is_dispatcher.then_some(Type::I32));
+        types.extend(self.cfg.blocks[block].is_fallen_into.then_some(Type::Bool));
         for mut phi in self.cfg.blocks[block].phis.iter().copied() {
             self.t.place = phi.place();
-            types.extend(self.t.scalar_types(self.t.ids.ty(phi.operands.word()?)?)?);
+            let ty = self.t.ids.ty(phi.operands.word()?)?;
+            if !self.t.is_edited_in_memory(ty) {
+                types.extend(self.t.scalar_types(ty)?);
+            }
         }
         ensure!(types.len() <= limits::INSTRUCTIONS, "the phis pass the limit of {} scalars", limits::INSTRUCTIONS);
         Ok(types)
@@ -159,6 +180,10 @@ impl Walk<'_, '_> {
         for mut phi in self.cfg.blocks[block].phis.iter().copied() {
             self.t.place = phi.place();
             let (ty, id) = (self.t.ids.ty(phi.operands.word()?)?, phi.operands.word()?);
+            if self.t.is_edited_in_memory(ty) {
+                self.t.define_stored_phi(id, ty)?;
+                continue;
+            }
             let Some(own) = values.split_off(..self.t.types[ty].scalars as usize) else {
                 fail!("a function's first block cannot have a phi");
             };
@@ -174,7 +199,9 @@ impl Walk<'_, '_> {
         }
         let target = &self.cfg.blocks[arm.target];
         if !target.is_dispatcher {
-            return self.phi_values(from, arm.target);
+            let mut values = self.phi_values(from, arm.target)?;
+            values.insert_many(0, target.is_fallen_into.then(|| self.t.b.bool(true)));
+            return Ok(values);
         }
         self.t.budget.spend(target.arms.len())?;
         let mut values = Values::from_elem(self.t.b.i32(arm.entry as u32), 1);
@@ -194,13 +221,21 @@ impl Walk<'_, '_> {
         let mut values = Values::new();
         for mut phi in self.cfg.blocks[to].phis.iter().copied() {
             self.t.place = phi.place();
-            let [ty, _] = phi.operands.words()?;
+            let (ty, id) = (self.t.ids.ty(phi.operands.word()?)?, phi.operands.word()?);
             let (pairs, _) = phi.operands.rest().as_chunks();
-            let Some(at) = pairs.iter().position(|&[_, parent]| parent == from) else {
-                fail!("the phi has no value for block %{from}");
+            let mut pairs = pairs.iter().map(|&[value, parent]| (parent, value));
+            let value = if pairs.len() > MAX_SEARCHED_PHI {
+                self.incoming.entry(phi.offset).or_insert_with(|| pairs.collect()).get(&from).copied()
+            } else {
+                pairs.find(|&(parent, _)| parent == from).map(|(_, value)| value)
             };
-            self.t.budget.spend(at)?;
-            values.extend(self.t.value_of(pairs[at][0], self.t.ids.ty(ty)?)?);
+            let Some(value) = value else { fail!("the phi has no value for block %{from}") };
+            if self.t.is_edited_in_memory(ty) {
+                let place = self.t.incoming_place(id, ty)?;
+                self.t.store_value(place, value, None)?;
+            } else {
+                values.extend(self.t.value_of(value, ty)?);
+            }
             self.t.check_size()?;
         }
         self.t.place = place;
@@ -224,18 +259,17 @@ impl Walk<'_, '_> {
                 let selector = self.t.scalar(operands.word()?, Class::Int)?;
                 return self.choose(Choice { block: index, selector, next: 0, swapped: false });
             }
-            Spv::Return => Values::new(),
-            Spv::ReturnValue => self.t.value(operands.word()?)?,
+            Spv::Return => self.t.check_type(&[], self.result).map(|()| Values::new())?,
+            Spv::ReturnValue => self.t.return_value(operands.word()?, self.result)?,
             op => {
                 match op {
                     Spv::Unreachable => {}
                     Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR => _ = self.t.ray_instruction(op, operands)?,
                     _ => _ = self.t.coverage(Op::Terminate, Type::Void)?,
                 }
-                self.t.scalar_types(self.result)?.iter().map(|&ty| self.t.b.constant(ty, 0)).collect()
+                self.t.result_types(self.result)?.iter().map(|&ty| self.t.b.constant(ty, 0)).collect()
             }
         };
-        self.t.check_type(&results, self.result)?;
         self.t.b.branch(self.exit, &results);
         Ok(())
     }
@@ -245,6 +279,10 @@ impl Walk<'_, '_> {
         let from = choice.block;
         let block = &self.cfg.blocks[from];
         self.t.place = block.terminator.place();
+        if choice.next < block.chained_arms {
+            let (runs, phis) = self.enter_chain(choice)?;
+            return self.run_chained_case(choice, runs, phis);
+        }
         loop {
             let arm = &block.arms[choice.next ^ usize::from(choice.swapped)];
             choice.next += 1;
@@ -269,6 +307,45 @@ impl Walk<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Whether the switch itself picks the next arm, which is in a chain, and the values that it passes along that arm.
+    fn enter_chain(&mut self, Choice { block, selector, next, .. }: Choice) -> Result<(Value, Values)> {
+        let arms = &self.cfg.blocks[block].arms;
+        let is_picked = if arms[next].is_default {
+            let always = self.t.b.bool(true);
+            arms.iter().filter(|arm| !arm.is_default).fold(always, |others, arm| {
+                let is_passed_over = self.selects(selector, arm, false);
+                self.t.b.and(others, is_passed_over)
+            })
+        } else {
+            self.selects(selector, &arms[next], true)
+        };
+        Ok((is_picked, self.phi_values(block, arms[next].target)?))
+    }
+
+    /// Translates the case of the next arm, for the lanes in which `runs` holds. The others skip it.
+    fn run_chained_case(&mut self, choice: Choice, runs: Value, phis: Values) -> Result<()> {
+        let arms = &self.cfg.blocks[choice.block].arms;
+        let rest = Choice { next: choice.next + 1, ..choice };
+        if let Some(following) = arms.get(rest.next) {
+            let (label, mut passed) = (self.t.b.begin_block(), Values::new());
+            if self.cfg.blocks[following.target].is_fallen_into {
+                let is_picked;
+                (is_picked, passed) = self.enter_chain(rest)?;
+                passed.insert(0, is_picked);
+                self.labels[following.target] = Some(label);
+                self.tasks.push(Task::FallThrough(rest));
+            } else {
+                self.tasks.push(Task::Skip(label, rest));
+            }
+            let skips = self.t.b.not(runs);
+            self.t.b.branch_if(skips, label, &passed);
+        }
+        if self.t.b.is_reachable() {
+            self.tasks.push(Task::Enter(arms[choice.next].target, phis));
+        }
+        Ok(())
     }
 
     /// Whether `selector` picks `arm`, or, unless `wanted`, whether it does not.

@@ -11,7 +11,7 @@ use super::translator::{Translator, WORDS_PER_INSTRUCTION};
 use super::types::{Shape, TypeId};
 use super::{Result, limits};
 use crate::ir::{Builder, Effort, Function, Mode, Op, Stage, Type, Value, Values};
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use spirv::{Decoration, FunctionParameterAttribute, Op as Spv, StorageClass};
 
 #[derive(Default)]
@@ -22,6 +22,8 @@ pub struct Functions<'a> {
     reached: Vec<usize>,
     /// The IR instructions of the finished functions.
     instructions: usize,
+    /// Where the current function puts its result, if that is large. Callers pass it before the arguments.
+    result_place: Option<Pointer>,
 }
 
 #[derive(Clone)]
@@ -111,6 +113,9 @@ impl<'a> Translator<'a> {
         self.scalars.clear();
         self.b = Builder::new(Effort::Fold, (2 * declared.words / WORDS_PER_INSTRUCTION).min(limits::INSTRUCTIONS));
         self.place = declared.place;
+        self.aggregates.enter_function(declared.body.clone());
+        self.functions.result_place =
+            self.is_large(declared.result).then(|| self.place_parameter(declared.result)).transpose()?;
         let mut arguments = Vec::new();
         for &(ty, id) in &declared.parameters {
             arguments.push(if is_entry { self.kernel_argument(ty, id)? } else { self.parameter(ty)? });
@@ -142,14 +147,36 @@ impl<'a> Translator<'a> {
     fn parameter(&mut self, ty: TypeId) -> Result<Values> {
         let types = if let Shape::Pointer(pointer) = self.types[ty].shape {
             smallvec![pointer.ir]
+        } else if self.is_large(ty) {
+            smallvec![Type::Ptr(self.temporary_mode())]
         } else {
             self.scalar_types(ty)?
         };
         Ok(types.iter().map(|&ty| self.b.emit(Op::Param, ty, &[], 0)).collect())
     }
 
+    fn place_parameter(&mut self, ty: TypeId) -> Result<Pointer> {
+        let value = self.parameter(ty)?[0];
+        self.own_pointer(ty, value)
+    }
+
+    /// The types of the scalars that a function with a result of type `ty` returns.
+    pub fn result_types(&mut self, ty: TypeId) -> Result<SmallVec<[Type; 16]>> {
+        if self.is_large(ty) { Ok(SmallVec::new()) } else { self.scalar_types(ty) }
+    }
+
+    /// Translates the operand of an `OpReturnValue`, and gives the scalars to return.
+    pub fn return_value(&mut self, id: Id, ty: TypeId) -> Result<Values> {
+        let Some(place) = self.functions.result_place else { return self.value_of(id, ty) };
+        self.store_value(place, id, None).map(|()| Values::new())
+    }
+
     /// `is_callers` says that what a by-value pointer points to is not yet this function's own.
     fn define_parameter(&mut self, ty: TypeId, id: Id, values: &[Value], is_callers: bool) -> Result<()> {
+        if is_callers && self.is_large(ty) {
+            let place = self.own_pointer(ty, values[0])?;
+            return self.ids.define(id, Def::Stored { ty, place });
+        }
         let Shape::Pointer(_) = self.types[ty].shape else { return self.define(id, ty, values) };
         let ((_, pointee), mut value) = (self.pointer_type(ty)?, values[0]);
         if is_callers && self.is_address(ty) && self.is_passed_by_value(id) {
@@ -176,11 +203,14 @@ impl<'a> Translator<'a> {
         !self.functions.reached.is_empty()
     }
 
-    pub fn call(&mut self, mut operands: Operands) -> Result<Values> {
+    /// Translates an `OpFunctionCall`. A large result goes to `result_place`.
+    pub fn call(&mut self, mut operands: Operands, result_place: Option<Pointer>) -> Result<Values> {
         let (callee, reached_as) = self.reach(operands.word()?)?;
         let (given, needed) = (operands.rest().len(), self.functions.declared[callee].parameters.len());
         ensure!(given == needed, "the call has {given} arguments where {needed} are needed");
-        let mut args = Values::new();
+        let result = self.functions.declared[callee].result;
+        ensure!(self.is_large(result) == result_place.is_some(), "the call's type differs from the function's");
+        let mut args: Values = result_place.iter().map(|place| place.value).collect();
         for (at, &argument) in operands.rest().iter().enumerate() {
             let (ty, _) = self.functions.declared[callee].parameters[at];
             if let Shape::Pointer(expected) = self.types[ty].shape {
@@ -188,11 +218,13 @@ impl<'a> Translator<'a> {
                 ensure!(self.b.ty(pointer.value) == expected.ir, "argument {at} points to the wrong kind of memory");
                 self.note_store(pointer)?;
                 args.push(pointer.value);
+            } else if self.is_large(ty) {
+                args.push(self.aggregate_argument(argument, ty)?);
             } else {
                 args.extend(self.value_of(argument, ty)?);
             }
         }
-        let results = self.scalar_types(self.functions.declared[callee].result)?;
+        let results = self.result_types(result)?;
         Ok(self.b.emit_parts(Op::Call, &results, &args, reached_as as u64))
     }
 

@@ -32,10 +32,15 @@ pub enum Def {
     String(u32),
     /// Something that a module may declare but not use, with the reason.
     Unusable(&'static str),
-    /// A result, whose scalars start at `first`. Like the next two, it belongs to one function.
+    /// A result, whose scalars start at `first`. Like the next three, it belongs to one function.
     Value {
         ty: TypeId,
         first: u32,
+    },
+    /// A large result, which lies in memory that does not change while the result is in use.
+    Stored {
+        ty: TypeId,
+        place: Pointer,
     },
     Pointer(Pointer),
     Block(u32),

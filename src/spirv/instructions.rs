@@ -61,10 +61,11 @@ impl Translator<'_> {
             {
                 return self.ids.define(id, pointer);
             }
+            _ if self.is_large(ty) && self.translate_aggregate(op, ty, id, operands)? => return Ok(()),
             Spv::ImageTexelPointer => self.image(op, ty, operands)?,
             _ if is_within(op, Spv::SampledImage, Spv::ImageQuerySamples) => self.image(op, ty, operands)?,
             Spv::Load => self.translate_load(operands)?,
-            Spv::FunctionCall => self.call(operands)?,
+            Spv::FunctionCall => self.call(operands, None)?,
             Spv::ArrayLength => smallvec![self.array_length(ty, operands)?],
             Spv::PtrEqual | Spv::PtrNotEqual | Spv::PtrDiff => smallvec![self.compare_pointers(op, ty, operands)?],
             _ if is_within(op, Spv::ConvertFToU, Spv::FConvert) => {

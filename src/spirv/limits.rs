@@ -10,7 +10,7 @@ pub const ID_BOUND: u32 = 4_194_303;
 pub const TYPES: usize = 1 << 18;
 /// How deeply composite types nest.
 pub const TYPE_DEPTH: u32 = 256;
-/// The scalars and inner composites in one value. A variable may be larger, if it is never loaded whole.
+/// The scalars and inner composites in a composite constant, or in any other value that is taken apart into scalars.
 pub const COMPOSITE_PARTS: u32 = 1 << 18;
 /// The blocks in a function.
 pub const BLOCKS: usize = 1 << 18;

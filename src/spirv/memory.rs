@@ -6,13 +6,10 @@ use super::ids::{Def, Id};
 use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Leaf, Leaves, Shape};
+use super::types::{Leaf, Leaves};
 use super::values::Class;
 use crate::ir::{Access, Mode, Op, Type, Value, Values, Verb};
 use spirv::MemoryAccess;
-
-/// A copy of more parts than this loops over its arrays.
-const LARGEST_UNROLLED_COPY: u32 = 1024;
 
 /// What a set of memory operands says.
 #[derive(Clone, Copy, Default)]
@@ -40,15 +37,20 @@ impl Translator<'_> {
         if let Def::Input(input) = self.ids.get(id) {
             return self.load_input(input);
         }
+        let (pointer, align) = self.access_operands(id, operands)?;
+        self.load_aligned(pointer, align)
+    }
+
+    /// The pointer `id` as the memory operands that follow it qualify it, and the alignment that they state.
+    pub fn access_operands(&mut self, id: Id, mut operands: Operands) -> Result<(Pointer, Option<u32>)> {
         let hints = hints(&mut operands)?.unwrap_or_default();
-        let pointer = self.accessed(id, hints)?;
-        self.load_aligned(pointer, hints.align)
+        Ok((self.accessed(id, hints)?, hints.align))
     }
 
     pub fn translate_store(&mut self, mut operands: Operands) -> Result<()> {
-        let ([pointer, value], hints) = (operands.words()?, hints(&mut operands)?.unwrap_or_default());
-        let (pointer, values) = (self.accessed(pointer, hints)?, self.value(value)?);
-        self.store_aligned(pointer, &values, hints.align)
+        let [pointer, value] = operands.words()?;
+        let (pointer, align) = self.access_operands(pointer, operands)?;
+        self.store_value(pointer, value, align)
     }
 
     pub fn translate_copy(&mut self, mut operands: Operands) -> Result<()> {
@@ -62,7 +64,7 @@ impl Translator<'_> {
             return self.copy_bytes(to, from, size, first | second);
         }
         let (to, from) = (self.accessed(to, first)?, self.accessed(from, second)?);
-        self.copy(to, from)
+        self.copy(to, Some(from), None)
     }
 
     pub fn translate_sized_copy(&mut self, mut operands: Operands) -> Result<()> {
@@ -107,7 +109,7 @@ impl Translator<'_> {
         self.load_aligned(pointer, None)
     }
 
-    fn load_aligned(&mut self, mut pointer: Pointer, align: Option<u32>) -> Result<Values> {
+    pub fn load_aligned(&mut self, mut pointer: Pointer, align: Option<u32>) -> Result<Values> {
         if self.is_descriptor(pointer)? {
             return self.load_descriptors(pointer.value, pointer.pointee);
         }
@@ -128,7 +130,7 @@ impl Translator<'_> {
         self.store_aligned(pointer, values, None)
     }
 
-    fn store_aligned(&mut self, mut pointer: Pointer, values: &[Value], align: Option<u32>) -> Result<()> {
+    pub fn store_aligned(&mut self, mut pointer: Pointer, values: &[Value], align: Option<u32>) -> Result<()> {
         let (leaves, mode, volatile) = self.locate(Verb::Write, &mut pointer)?;
         ensure!(!mode.is_read_only(), "{} memory cannot be written", mode.name());
         self.check_type(values, pointer.pointee)?;
@@ -146,39 +148,5 @@ impl Translator<'_> {
             }
         }
         Ok(())
-    }
-
-    fn copy(&mut self, to: Pointer, from: Pointer) -> Result<()> {
-        self.check_size()?;
-        let (target, source) = (&self.types[to.pointee], &self.types[from.pointee]);
-        match (&target.shape, &source.shape) {
-            _ if source.parts <= LARGEST_UNROLLED_COPY || source.obstacle.is_some() => {
-                let values = self.load(from)?;
-                self.store(to, &values)
-            }
-            (Shape::Struct(target), Shape::Struct(source)) if target.len() == source.len() => (0..source.len() as u32)
-                .try_for_each(|member| {
-                    let index = self.b.i32(member);
-                    self.copy_part(to, from, index)
-                }),
-            (&Shape::Array(target), &Shape::Array(source)) if target.len == source.len => {
-                let (done, zero) = (self.b.begin_block(), self.b.i32(0));
-                let (again, index) = self.b.begin_loop(&[zero]);
-                self.copy_part(to, from, index[0])?;
-                let next = self.b.with_constant(Op::Iadd, index[0], 1);
-                let finished = self.b.with_constant(Op::Ieq, next, source.len.into());
-                self.b.branch_if(finished, done, &[]);
-                self.b.branch(again, &[next]);
-                self.b.end_loop(again);
-                self.b.end_block_of(&[]);
-                Ok(())
-            }
-            _ => fail!("the source and the target have different types"),
-        }
-    }
-
-    fn copy_part(&mut self, to: Pointer, from: Pointer, index: Value) -> Result<()> {
-        let (to, from) = (self.descend(to, index)?, self.descend(from, index)?);
-        self.copy(to, from)
     }
 }

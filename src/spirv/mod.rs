@@ -1,7 +1,8 @@
 //! The SPIR-V front end: one entry point of a module becomes an [`ir::Shader`](crate::ir::Shader).
 //!
 //! One walk over the module takes in its types, constants and variables. Then each function that the entry point
-//! reaches is translated, with every vector, matrix and aggregate taken apart into a flat run of scalars.
+//! reaches is translated, with every vector, matrix and aggregate taken apart into a flat run of scalars. Only large
+//! aggregates stay in memory.
 //!
 //! The input is not trusted. Whatever it holds, the result is an [`Error`] or IR that verifies, and the work is bounded
 //! by [`limits`]. This is no validator, though: it ignores code that cannot run, and accepts an invalid module whose
@@ -10,6 +11,7 @@
 #[macro_use]
 mod error;
 
+mod aggregates;
 mod alu;
 mod atomics;
 mod built_ins;
@@ -20,9 +22,11 @@ mod constants;
 mod contents;
 mod control_flow;
 mod conversions;
+mod copies;
 mod debugging;
 mod declarations;
 mod entry_point;
+mod fallthrough;
 mod fragment;
 mod functions;
 mod glsl450;
@@ -35,6 +39,7 @@ mod kernel;
 pub mod limits;
 mod linear_algebra;
 mod lines;
+mod live_ranges;
 mod loops;
 mod memory;
 mod module;

@@ -169,21 +169,24 @@ impl Translator<'_> {
             address = self.advance_address(address, index, self.size_of(ty));
         }
         for &index in operands.rest() {
-            let mut index = self.scalar(index, Class::Int)?;
-            let stride;
-            (ty, stride) = match (&self.types[ty].shape, self.types[ty].sequence()) {
-                (_, Some(sequence)) => (sequence.element, sequence.stride[Layout::Explicit]),
-                (Shape::Struct(members), _) => {
-                    let Some(at) = self.b.as_constant(index) else { fail!("an index into a struct must be constant") };
-                    let Some(member) = members.get(at as usize) else { fail!("index {at} is out of range") };
-                    index = self.b.i32(1);
-                    (member.ty, member.offset[Layout::Explicit])
-                }
-                _ => fail!("there are too many indices"),
-            };
-            address = self.advance_address(address, index, stride);
+            let index = self.scalar(index, Class::Int)?;
+            let (part, index, stride) = self.address_step(ty, index)?;
+            (ty, address) = (part, self.advance_address(address, index, stride));
         }
         Ok(address)
+    }
+
+    /// The type of an element or a member of a `ty`, and the index and the stride that lead to it.
+    pub fn address_step(&mut self, ty: TypeId, index: Value) -> Result<(TypeId, Value, u32)> {
+        match (&self.types[ty].shape, self.types[ty].sequence()) {
+            (_, Some(sequence)) => Ok((sequence.element, index, sequence.stride[Layout::Explicit])),
+            (Shape::Struct(members), _) => {
+                let Some(at) = self.b.as_constant(index) else { fail!("an index into a struct must be constant") };
+                let Some(member) = members.get(at as usize) else { fail!("index {at} is out of range") };
+                Ok((member.ty, self.b.i32(1), member.offset[Layout::Explicit]))
+            }
+            _ => fail!("there are too many indices"),
+        }
     }
 
     /// Translates `OpPtrEqual`, `OpPtrNotEqual` and `OpPtrDiff`.

@@ -35,7 +35,7 @@ impl Translator<'_> {
 
     pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
         match self.ids.get(id) {
-            Def::Pointer(pointer) => Ok(Pointer { value: self.visible(pointer.value), ..pointer }),
+            Def::Pointer(pointer) => Ok(self.visible_pointer(pointer)),
             Def::Global(index) => self.global_pointer(index),
             Def::Input(input) => self.input_pointer(input),
             _ => {
@@ -46,10 +46,15 @@ impl Translator<'_> {
         }
     }
 
+    /// `pointer`, or a copy that may be used here.
+    pub fn visible_pointer(&mut self, pointer: Pointer) -> Pointer {
+        Pointer { value: self.visible(pointer.value), ..pointer }
+    }
+
     pub fn layout(&self, mode: Mode) -> Layout {
         match mode {
             _ if self.shader.addresses.is_some() && mode != Mode::Private => Layout::Explicit,
-            _ if mode.is_per_invocation() => Layout::Words,
+            _ if mode.is_per_invocation() || mode == Mode::Constant => Layout::Words,
             Mode::Workgroup if !self.modes.explicit_workgroup_layout => Layout::Natural,
             _ => Layout::Explicit,
         }

@@ -77,6 +77,11 @@ impl Instructions<'_> {
         self.offset
     }
 
+    /// The instructions from a later word of the module on.
+    pub fn starting_at(&self, offset: usize) -> Self {
+        Self { offset, ..*self }
+    }
+
     #[cold]
     fn malformed(&self, opcode: u32, len: usize) -> Error {
         let op = Spv::from_u32(opcode);

@@ -1,5 +1,6 @@
 //! The state of a translation. The other files add its methods, one subject each.
 
+use super::aggregates::Aggregates;
 use super::debugging::Debugging;
 use super::entry_point::{EntryPoint, Modes};
 use super::error::Place;
@@ -39,6 +40,7 @@ pub struct Translator<'a> {
     pub modes: Modes,
     pub kernel: KernelState,
     pub debugging: Debugging,
+    pub aggregates: Aggregates<'a>,
 
     /// Builds the current function. Before the first, it folds the module's constants.
     pub b: Builder,
@@ -70,6 +72,7 @@ impl<'a> Translator<'a> {
             modes: Modes::default(),
             kernel: KernelState::default(),
             debugging: Debugging::default(),
+            aggregates: Aggregates::default(),
             b: Builder::new(Effort::Fold, 0),
             scalars: Vec::new(),
             carriers: BTreeMap::new(),

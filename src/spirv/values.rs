@@ -68,7 +68,7 @@ impl Translator<'_> {
     #[inline]
     pub fn type_of(&self, id: Id) -> Result<TypeId> {
         match self.ids.get(id) {
-            Def::Value { ty, .. } | Def::Constant { ty, .. } | Def::Zero { ty, .. } => Ok(ty),
+            Def::Value { ty, .. } | Def::Constant { ty, .. } | Def::Zero { ty, .. } | Def::Stored { ty, .. } => Ok(ty),
             Def::Pointer(pointer) => Ok(pointer.ty),
             Def::Input(input) => Ok(input.ty),
             Def::Global(index) => Ok(self.globals[index as usize].ty),
@@ -101,6 +101,10 @@ impl Translator<'_> {
                 self.constants[first as usize..][range].iter().map(|&(ty, bits)| self.b.constant(ty, bits)).collect()
             }
             Def::Zero { ty, .. } => self.scalar_types(ty)?[range].iter().map(|&ty| self.b.constant(ty, 0)).collect(),
+            Def::Stored { place, .. } => {
+                let place = self.visible_pointer(place);
+                self.load(place)?[range].into()
+            }
             _ => Values::from_elem(self.pointer(id)?.value, 1),
         })
     }

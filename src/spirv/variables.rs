@@ -202,8 +202,8 @@ impl Translator<'_> {
         for index in 0..self.globals.len() {
             if let Global { initializer: Some(initializer), place, .. } = self.globals[index] {
                 self.place = place;
-                let (pointer, values) = (self.global_pointer(index as u32)?, self.value(initializer)?);
-                self.store(pointer, &values)?;
+                let pointer = self.global_pointer(index as u32)?;
+                self.store_value(pointer, initializer, None)?;
                 self.check_size()?;
             }
         }
@@ -221,8 +221,7 @@ impl Translator<'_> {
         if let Some(initializer) = operands.optional()
             && !matches!(self.ids.get(initializer), Def::Zero { undefined: true, .. })
         {
-            let values = self.value(initializer)?;
-            self.store(pointer, &values)?;
+            self.store_value(pointer, initializer, None)?;
         }
         self.ids.define(id, Def::Pointer(pointer))
     }

@@ -4,7 +4,7 @@
 //! until the others have got there. A branch is partial if its condition varies, or if it leaves a block in which
 //! lanes are parked.
 
-use crate::ir::{Effect, Function, Op, PerValue, SystemValue, Type, Value};
+use crate::ir::{Effect, Function, Op, PerValue, SystemValue, Type, Uses, Value};
 
 /// How a value differs between lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub(super) enum Shape {
 }
 
 const UNIFORM: Shape = Shape::Affine { stride: 0, zeros: 0 };
+/// Most functions are settled after so many sweeps, and never need their uses listed.
+const MAX_PLAIN_SWEEPS: u32 = 4;
 
 impl Shape {
     pub fn is_uniform(self) -> bool {
@@ -63,7 +65,13 @@ impl Divergence {
             parked_from: PerValue::new(function, None),
             loses_lanes: PerValue::new(function, false),
         };
-        while divergence.sweep(function, scope) {}
+        let (mut sweeps, mut uses) = (1, None);
+        while divergence.sweep(function, scope) {
+            if sweeps >= MAX_PLAIN_SWEEPS {
+                divergence.propagate(function, scope, uses.get_or_insert_with(|| Uses::new(function)));
+            }
+            sweeps += 1;
+        }
         divergence
     }
 
@@ -131,6 +139,26 @@ impl Divergence {
             }
         }
         again
+    }
+
+    /// Follows the shapes of the `phi`s to all that depends on them. A sweep gets only one step further around a loop,
+    /// so a chain of `phi`s, as in a shift register, would take a sweep for each.
+    fn propagate(&mut self, function: &Function, scope: Scope, uses: &Uses) {
+        let mut pending: Vec<Value> = function.find_all(Op::Phi).collect();
+        while let Some(value) = pending.pop() {
+            let shape = self.shape(value);
+            for next in uses.dependants(function, value) {
+                let inst = &function[next];
+                match inst.op {
+                    Op::Branch if !shape.is_uniform() && !self.partial[next] => {
+                        pending.extend(function.phis(inst.label()).filter(|&phi| self.widen(phi, Shape::Varying)));
+                    }
+                    _ if inst.ty == Type::Void => {}
+                    Op::Phi => pending.extend(self.widen(next, shape).then_some(next)),
+                    _ => pending.extend(self.widen(next, self.transfer(function, scope, next)).then_some(next)),
+                }
+            }
+        }
     }
 
     fn widen(&mut self, value: Value, shape: Shape) -> bool {

@@ -71,7 +71,11 @@ fn deep_nesting_needs_little_stack() {
 fn limits_are_named() {
     assert_refused(&nested_selections(limits::NESTING_DEPTH + 1), "levels of nesting");
     assert_refused(&nested_arrays(limits::TYPE_DEPTH as usize + 1, "%c1", ""), "a type passes the limit");
-    assert_refused(&nested_arrays(10, "%c4", "%r = OpLoad %t10 %v"), "a value passes the limit");
+    let constants = chain(10, |n, m| {
+        format!("%t{n} = OpTypeArray %t{m} %c4\n%k{n} = OpConstantComposite %t{n} %k{m} %k{m} %k{m} %k{m}")
+    });
+    let constants = format!("%t0 = OpTypeInt 16 0\n%k0 = OpConstant %t0 1\n{constants}");
+    assert_refused(&module(&constants, "OpReturn"), "a value passes the limit");
     assert_refused(&nested_arrays(20, "%c4", "OpCopyMemory %v %v"), "passes the limit of 4 GiB");
     assert_refused(&glsl("layout(local_size_x = 1024, local_size_y = 1024) in; void main() {}"), "invocations");
 }

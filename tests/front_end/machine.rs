@@ -1,7 +1,7 @@
 //! Runs one invocation of the front end's output as it is, so that no pass can hide a fault or be blamed for one.
 
 use std::collections::HashMap;
-use tachylite::ir::{AtomicOp, Effect, Function, Inst, Op, PerValue, Shader, SystemValue, Type, Value, evaluate};
+use tachylite::ir::{AtomicOp, Effect, Function, Inst, Mode, Op, PerValue, Shader, SystemValue, Type, Value, evaluate};
 use tachylite::ir::{Slot, from_f64, to_f64};
 
 /// A pointer's high half names its memory: a variable, or one of these plus a descriptor's index in its binding.
@@ -24,7 +24,11 @@ pub fn run(shader: &Shader, words: &[u32]) -> Vec<u32> {
 /// Like [`run`], for any invocation of the workgroup (2, 3, 4).
 pub fn run_as(local_index: u64, shader: &Shader, words: &[u32]) -> Vec<u32> {
     let start = BUFFERS << 32;
-    let memory = (start..).zip(words.iter().flat_map(|word| word.to_le_bytes())).collect();
+    let mut memory: HashMap<u64, u8> = (start..).zip(words.iter().flat_map(|word| word.to_le_bytes())).collect();
+    for (number, variable) in (1..).zip(&shader.variables).filter(|(_, variable)| variable.mode == Mode::Constant) {
+        let data = &shader.data[variable.offset.unwrap() as usize..][..variable.size as usize];
+        memory.extend((number << 32..).zip(data.iter().copied()));
+    }
     let mut machine =
         Machine { shader, memory, buffer_bytes: size_of_val(words) as u64, local_index, outputs: Vec::new() };
     machine.call(shader.entry(), &[]);
@@ -72,6 +76,9 @@ impl Machine<'_> {
                     passed = Vec::from(&args[1..]).into_iter();
                 }
                 Op::Store => self.write(args[0], inst.access().bytes, args[1]),
+                Op::Copy | Op::Clear => (0..inst.imm).step_by(4).for_each(|at| {
+                    self.write(args[0] + at, 4, args.get(1).map_or(0, |&source| self.read(source + at, 4)));
+                }),
                 Op::Output => self.outputs.push((Slot::decode(inst.imm).0, args[0] as u32)),
                 _ if inst.ty == Type::Void => {}
                 op => {

@@ -152,6 +152,30 @@ impl Builder {
         self.end_block(block, &values)
     }
 
+    /// Runs `body` with each 32-bit index below `count`.
+    pub(crate) fn repeat(&mut self, count: u32, body: impl FnOnce(&mut Self, Value)) {
+        let (repeat, index) = self.begin_repeat(count);
+        body(self, index);
+        self.end_repeat(repeat, index);
+    }
+
+    /// Opens a loop over the 32-bit indices below `count`, and gives it with its index.
+    pub(crate) fn begin_repeat(&mut self, count: u32) -> (Label, Value) {
+        let (done, zero, count) = (self.begin_block(), self.i32(0), self.i32(count));
+        let (repeat, index) = self.begin_loop(&[zero]);
+        let is_over = self.ule(count, index[0]);
+        self.branch_if(is_over, done, &[]);
+        (repeat, index[0])
+    }
+
+    /// Closes what [`Self::begin_repeat`] opened.
+    pub(crate) fn end_repeat(&mut self, repeat: Label, index: Value) {
+        let next = self.with_constant(Op::Iadd, index, 1);
+        self.branch(repeat, &[next]);
+        self.end_loop(repeat);
+        self.end_block_of(&[]);
+    }
+
     /// Removes a block that has one branch to it, if that is its last or can be made so.
     fn dissolve_if_needless(&mut self) -> Option<Values> {
         let construct = self.open.last()?;

@@ -152,6 +152,11 @@ impl Types {
         Ok(if self.address.is_some() { info.padded(align) } else { info })
     }
 
+    /// A type for pointers to the translator's own variables.
+    pub fn add_private_pointer(&mut self, pointee: TypeId) -> Result<TypeId> {
+        self.add(self.pointer(StorageClass::Private, Some(pointee), None))
+    }
+
     fn pointer(&self, class: StorageClass, pointee: Option<TypeId>, array_stride: Option<u32>) -> TypeInfo {
         let to_block = pointee.is_some_and(|pointee| self[pointee].block.is_some());
         let ir = match class {

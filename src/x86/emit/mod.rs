@@ -12,6 +12,7 @@ use super::vex;
 use crate::abi::{BUFFER_PADDING, FRAME_ALIGN};
 use crate::wave::Wave;
 use layout::{skipped_back_edge, skipped_exit};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use windows::Windows;
 
@@ -174,14 +175,10 @@ impl Emitter<'_> {
         for class in [Class::Scalar, Class::Vector] {
             let copies = self.allocation.copies[edge].iter().filter(|copy| copy.class == class);
             // Values may share a slot, and then they must go by one name.
-            let mut names: Vec<(u32, Place)> = Vec::new();
+            let mut names: FxHashMap<u32, Place> = FxHashMap::default();
             let mut name = |place: Place| match place {
                 Place::Slot(reg) if let Some(slot) = self.allocation.slots[reg.index()] => {
-                    let at = names.partition_point(|&(known, _)| known < slot);
-                    if names.get(at).is_none_or(|&(known, _)| known != slot) {
-                        names.insert(at, (slot, place));
-                    }
-                    names[at].1
+                    *names.entry(slot).or_insert(place)
                 }
                 _ => place,
             };

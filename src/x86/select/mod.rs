@@ -11,7 +11,7 @@ mod vector;
 
 use super::machine::{Alu, Class, Code, Edge, Inst, Label, Opcode, Place, Reg, RegInfo};
 use super::vex::{self, Vex};
-use crate::ir::{Function, Op, PerValue, Type, Value};
+use crate::ir::{Function, Op, PerValue, Type, Uses, Value};
 use crate::wave::Wave;
 use rustc_hash::FxHashMap;
 
@@ -57,31 +57,44 @@ pub(super) fn select(wave: &Wave) -> Code {
     selector.code
 }
 
+/// Which values are vectors: those that make lanes differ, and all that depend on them.
 fn varying_values(function: &Function) -> PerValue<bool> {
     let mut varying = PerValue::new(function, false);
-    let mut again = true;
-    while std::mem::take(&mut again) {
-        for value in function.values() {
-            let (inst, args) = (&function[value], function.args(value));
-            varying[value] = match inst.op {
-                _ if let Some((construct, passed)) = function.edge(value) => {
-                    for (phi, &arg) in function.phis(construct).zip(passed) {
-                        again |= varying[arg] && !varying[phi] && phi < value;
-                        varying[phi] |= varying[arg];
-                    }
-                    continue;
-                }
-                Op::Phi => continue,
-                Op::Part => varying[Value(value.0 - 1)],
-                Op::LoadLanes => inst.access().stride != 0,
-                Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::LookUp => true,
-                Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => true,
-                Op::LaneBits | Op::AnyLane => false,
-                _ => args.iter().any(|&arg| varying[arg]),
-            };
+    // The `phi`s of loops that became vectors only at their back edge.
+    let mut late = Vec::new();
+    for value in function.values() {
+        if let Some((construct, passed)) = function.edge(value) {
+            for (phi, &arg) in function.phis(construct).zip(passed) {
+                late.extend((varying[arg] && !varying[phi] && phi < value).then_some(phi));
+                varying[phi] |= varying[arg];
+            }
+        } else if function[value].op == Op::Part {
+            varying[value] = varying[Value(value.0 - 1)];
+        } else {
+            let inherited = || function.args(value).iter().any(|&arg| varying[arg]);
+            varying[value] = varying[value] || makes_vector(&function[value]).unwrap_or_else(inherited);
+        }
+    }
+    if !late.is_empty() {
+        let uses = Uses::new(function);
+        while let Some(value) = late.pop() {
+            for next in uses.dependants(function, value).filter(|&next| makes_vector(&function[next]).is_none()) {
+                late.extend((!std::mem::replace(&mut varying[next], true)).then_some(next));
+            }
         }
     }
     varying
+}
+
+/// Whether an instruction's results are vectors, if that does not depend on its operands.
+fn makes_vector(inst: &crate::ir::Inst) -> Option<bool> {
+    match inst.op {
+        Op::LoadLanes => Some(inst.access().stride != 0),
+        Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::LookUp => Some(true),
+        Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => Some(true),
+        Op::LaneBits | Op::AnyLane | Op::Branch => Some(false),
+        _ => None,
+    }
 }
 
 impl Selector<'_> {
