@@ -137,8 +137,8 @@ pub struct Request {
     pub first: u32,
     /// A bit for each lane that asks.
     pub active: u32,
-    /// Where the words start in the frame.
-    pub offset: u32,
+    /// The host address of the words, low half first.
+    pub address: [u32; 2],
 }
 
 /// The start of a frame: what the caller tells the shader.
@@ -153,6 +153,9 @@ pub struct Header {
     pub context: u64,
     /// The host address of as many zeros as an [`ImageDescriptor`] and [`BUFFER_PADDING`] take.
     pub zeros: u64,
+    /// The host address of the shader's private memory, if that is too large for the frame; see
+    /// [`crate::x86::Code::private_bytes`]. It is aligned like a frame, and may hold anything.
+    pub private_memory: u64,
     /// The shader writes this before it calls [`Self::host`].
     pub request: Request,
     /// The workgroup to run, including any base.

@@ -48,6 +48,11 @@ impl Bound {
         self.shader.stage
     }
 
+    /// The private memory of one invocation.
+    pub fn private_bytes(&self) -> u32 {
+        self.shader.private_bytes
+    }
+
     /// Whether there are any image instructions.
     pub fn uses_images(&self) -> bool {
         self.uses_images

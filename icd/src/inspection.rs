@@ -74,7 +74,11 @@ impl Inspection {
             ("Data bytes", "The size of the constants that follow them", (code.bytes.len() - code.text_len) as u64),
             ("Workgroup bytes", "The size of workgroup memory", lowered.workgroup_bytes.into()),
             ("Private bytes", "One invocation's variables that stayed in memory", lowered.private_bytes.into()),
-            ("Frame bytes", "All the memory that a worker needs to run a workgroup", code.frame_bytes as u64),
+            (
+                "Frame bytes",
+                "All the memory that a worker needs to run a workgroup",
+                (code.frame_bytes + code.private_bytes) as u64,
+            ),
         ]
         .into_iter()
         .map(|(name, description, value)| Statistic { name, description, value })

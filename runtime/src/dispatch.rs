@@ -78,6 +78,7 @@ impl Dispatcher {
             host: crate::host::entry_address(),
             context: 0,
             zeros: ZEROS.as_ptr() as u64,
+            private_memory: 0,
             request: abi::Request::default(),
             workgroup_id: [0; 3],
             workgroup_count: [0; 3],

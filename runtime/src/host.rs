@@ -151,11 +151,11 @@ fn proceed(tracer: &mut Tracer, words: Words) -> Result<(), Fault> {
 pub(crate) fn entry_address() -> u64 {
     /// Generated code exists only on x86-64 Unix, where this is the convention that it expects.
     unsafe extern "C" fn entry(frame: *mut u8) {
-        // SAFETY: generated code passes its frame, and a request for words that lie in it.
+        // SAFETY: generated code passes its frame, and a request for words of its private memory.
         unsafe {
             let header = &*frame.cast::<Header>();
             let request = header.request;
-            let rows = frame.add(request.offset as usize).cast::<u32>();
+            let rows = bytemuck::cast::<_, u64>(request.address) as *mut u32;
             let lanes = crate::bits(request.active)
                 .map(|lane| (request.first as usize + lane, Words::new(rows.add(lane), request.lanes, request.words)));
             let serve = || serve(header, Backend::Avx2, Service::ALL[request.service as usize], lanes);

@@ -17,6 +17,7 @@ mod label;
 mod memory;
 pub mod os;
 mod print;
+mod private_memory;
 mod program;
 pub mod raster;
 pub mod rays;

@@ -49,6 +49,11 @@ impl Memory {
         if len > Self::MAX_LEN {
             return Err(OutOfMemory);
         }
+        Self::of_any_size(len)
+    }
+
+    /// Allocates memory that no one offset spans, and that may therefore be larger than [`Self::MAX_LEN`].
+    pub(crate) fn of_any_size(len: usize) -> Result<Self, OutOfMemory> {
         let padded = len + abi::BUFFER_PADDING;
         let (start, source) = if len < MAP_THRESHOLD { from_heap(padded)? } else { from_kernel(padded)? };
         Ok(Self { start: NonNull::new(start).ok_or(OutOfMemory)?, len, source })

@@ -4,6 +4,7 @@ use crate::cancellation::Flag;
 use crate::fallible::Claim;
 use crate::label::{Label, PipelineName};
 use crate::os::CodeMemory;
+use crate::private_memory::PrivateMemory;
 use crate::watchdog::Pulse;
 use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, fallible, interpreter};
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,7 @@ pub struct Program {
     pub(crate) packs: u32,
     workgroup_bytes: usize,
     frame_bytes: usize,
+    private_bytes: usize,
     /// What a workgroup is expected to take. It starts high, so that an unknown shader gets all the workers.
     workgroup_nanos: AtomicU32,
 }
@@ -42,6 +44,7 @@ pub(crate) struct Compiled {
     invocations: u32,
     workgroup_bytes: usize,
     frame_bytes: usize,
+    private_bytes: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,12 +56,12 @@ enum Code {
 impl Compiled {
     pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
         let _claim = Claim::new(lowered.entry().len() * BYTES_PER_INSTRUCTION)?;
-        let (code, frame_bytes) = match backend {
+        let (code, frame_bytes, private_bytes) = match backend {
             Backend::Avx2 if lowered.checks.is_none() => {
                 let code = x86::compile(&tachylite::widen(lowered, options));
-                (Code::Native(code.bytes), code.frame_bytes)
+                (Code::Native(code.bytes), code.frame_bytes, code.private_bytes)
             }
-            _ => (Code::Interpreted(Box::new(lowered.clone())), 0),
+            _ => (Code::Interpreted(Box::new(lowered.clone())), 0, 0),
         };
         if frame_bytes > abi::MOST_FRAME_BYTES {
             return Err(OutOfMemory);
@@ -66,11 +69,11 @@ impl Compiled {
         let workgroup_bytes = lowered.workgroup_bytes as usize;
         let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes);
         let name = format!("{} shader {:?}", lowered.stage.name().replace('_', " "), lowered.name);
-        Ok(Self { name, stage: lowered.stage, code, invocations: lowered.invocations(), workgroup_bytes, frame_bytes })
+        Ok(Self { name, stage: lowered.stage, code, invocations: lowered.invocations(), workgroup_bytes, frame_bytes, private_bytes })
     }
 
     pub fn load(self, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
-        let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes } = self;
+        let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes, private_bytes } = self;
         let engine = match code {
             Code::Native(bytes) => Engine::Native(CodeMemory::new(&bytes)?),
             Code::Interpreted(shader) => Engine::Interpreted(shader),
@@ -86,6 +89,7 @@ impl Compiled {
             packs: 1,
             workgroup_bytes,
             frame_bytes,
+            private_bytes,
             workgroup_nanos: Program::UNMEASURED.into(),
         })
     }
@@ -143,7 +147,7 @@ pub(crate) struct Frame {
     memory: Option<Memory>,
     pulse: Option<Pulse>,
     scratch: interpreter::Scratch,
-    /// For shaders that call each other: one for each level.
+    /// For shaders that call each other: the frames that no level is using. The outermost level's is last.
     pub nested: Vec<Frame>,
 }
 
@@ -159,11 +163,16 @@ impl Frame {
                 outgrown.insert(memory).as_ptr()
             }
         };
+        let private = (program.private_bytes != 0).then(|| PrivateMemory::new(program.private_bytes)).transpose()?;
         // SAFETY: the memory is aligned for a header, and `frame_bytes` includes one.
-        unsafe { memory.cast::<abi::Header>().copy_from_nonoverlapping(header, 1) };
+        unsafe {
+            let own = memory.cast::<abi::Header>();
+            own.copy_from_nonoverlapping(header, 1);
+            (*own).private_memory = private.as_ref().map_or(0, |private| private.memory.as_ptr() as u64);
+        }
         let pulse = self.pulse.get_or_insert_with(Pulse::new);
         pulse.prepare(memory.addr() as u64, header.cancel, &program.label);
-        Ok(Runner { program, memory, pulse, scratch: &mut self.scratch, _mode: FloatMode::enter() })
+        Ok(Runner { program, memory, pulse, scratch: &mut self.scratch, _private: private, _mode: FloatMode::enter() })
     }
 }
 
@@ -173,6 +182,8 @@ pub(crate) struct Runner<'a> {
     memory: *mut u8,
     pulse: &'a Pulse,
     scratch: &'a mut interpreter::Scratch,
+    /// Private memory that is too large to keep from one dispatch to the next.
+    _private: Option<PrivateMemory>,
     _mode: FloatMode,
 }
 

@@ -15,6 +15,8 @@ pub struct Variants {
     choice: Choice,
     /// The programs for large dispatches of small workgroups.
     packed: Option<Box<Cache>>,
+    /// The private memory of one invocation.
+    pub(crate) private_bytes: u32,
 }
 
 enum Choice {
@@ -42,13 +44,13 @@ impl Variants {
     pub fn new(bound: Bound, compiler: Compiler) -> Result<Self, OutOfMemory> {
         let packed = compiler.claim_memory().map(|_claim| bound.packed())?;
         let packed = packed.map(|(bound, packs)| Cache::new(bound, compiler.about("packed"), packs));
-        let pipeline = compiler.pipeline().clone();
+        let (pipeline, private_bytes) = (compiler.pipeline().clone(), bound.private_bytes());
         let choice = if bound.uses_images() {
             Choice::ByImages(Cache::new(bound, compiler, 1))
         } else {
             Choice::Fixed(compiler.program((), || bound.general())?)
         };
-        Ok(Self { pipeline, choice, packed })
+        Ok(Self { pipeline, choice, packed, private_bytes })
     }
 
     /// The name of its pipeline.

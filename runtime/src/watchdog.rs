@@ -37,7 +37,9 @@ pub(crate) struct Pulse(Arc<Beats>);
 impl Pulse {
     pub fn new() -> Self {
         let (beats, mut pulses) = (Arc::default(), PULSES.lock());
-        pulses.retain(|pulse| pulse.strong_count() != 0);
+        if pulses.len() == pulses.capacity() {
+            pulses.retain(|pulse| pulse.strong_count() != 0);
+        }
         pulses.push(Arc::downgrade(&beats));
         Self(beats)
     }

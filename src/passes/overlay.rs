@@ -51,7 +51,13 @@ pub(super) fn overlay_variables(shader: &mut Shader) {
         let life = |&(variable, mentions): &(usize, Mentions)| {
             let declared = if ends_in_loops { mentions.declared } else { Value(0) };
             let (start, end) = interval(function, &parents, declared, mentions.accesses?);
-            Some(Life { variable, start, end, bytes: u64::from(variables[variable].size).next_multiple_of(4), offset: 0 })
+            Some(Life {
+                variable,
+                start,
+                end,
+                bytes: u64::from(variables[variable].size).next_multiple_of(4),
+                offset: 0,
+            })
         };
         let mut lives: Vec<Life> = mentions.iter().filter_map(life).collect();
         let (apart, together) = (lives.iter().map(|life| life.bytes).sum::<u64>(), assign_offsets(&mut lives));

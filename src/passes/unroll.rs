@@ -74,7 +74,8 @@ pub(super) fn unroll(function: &Function, variables: &[Variable]) -> Option<Func
         match (inst.op, innermost) {
             (Op::Loop, _)
                 if rewriter.b.function().len() < function.len() + MOST_GROWTH
-                    && let Some(repeats) = worthwhile_repeats(&mut rewriter, &mut known, value, budgets.of(function, value)) =>
+                    && let Some(repeats) =
+                        worthwhile_repeats(&mut rewriter, &mut known, value, budgets.of(function, value)) =>
             {
                 let initial = rewriter.args(value);
                 rewriter.set_all(function.phis(value), &initial);
@@ -103,7 +104,12 @@ pub(super) fn unroll(function: &Function, variables: &[Variable]) -> Option<Func
 }
 
 /// How often the loop repeats at most, if that is known and unrolling pays.
-fn worthwhile_repeats(rewriter: &mut Rewriter, known: &mut PerValue<Option<u64>>, construct: Value, budget: usize) -> Option<usize> {
+fn worthwhile_repeats(
+    rewriter: &mut Rewriter,
+    known: &mut PerValue<Option<u64>>,
+    construct: Value,
+    budget: usize,
+) -> Option<usize> {
     let function = rewriter.old;
     let back_edge = function.back_edge(construct)?;
     let size = function.body(construct).filter(|&at| !matches!(function[at].op, Op::Const | Op::Nop | Op::Phi)).count();

@@ -3,13 +3,13 @@
 //! Such a value lies in a temporary variable, which is written only where the value is defined. A load needs none while
 //! its source cannot change. An instruction that has no case here reads all of the scalars.
 
+use super::Result;
 use super::ids::{Def, Id};
 use super::live_ranges::LiveRanges;
 use super::pointers::Pointer;
 use super::reader::{Instructions, Operands};
 use super::translator::Translator;
 use super::types::{Layout, Shape, TypeId};
-use super::Result;
 use super::values::Class;
 use crate::ir::{Mode, Op, Type, Value, Variable};
 use rustc_hash::FxHashMap;
@@ -80,7 +80,9 @@ impl Translator<'_> {
                 self.find_part(self.type_of(composite)?, operands.rest())?;
                 match self.ids.get(composite) {
                     Def::Stored { place, .. } => Some(self.part_at(place, operands.rest())?),
-                    Def::Zero { undefined, .. } => return self.ids.define(id, Def::Zero { ty, undefined }).map(|()| true),
+                    Def::Zero { undefined, .. } => {
+                        return self.ids.define(id, Def::Zero { ty, undefined }).map(|()| true);
+                    }
                     _ => None,
                 }
             }

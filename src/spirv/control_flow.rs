@@ -58,7 +58,17 @@ impl<'a> Translator<'a> {
         let types = self.result_types(result)?;
         let exit = self.b.begin_block();
         let (tasks, labels) = (vec![Task::Enter(0, Values::new())], vec![None; cfg.blocks.len()]);
-        Walk { t: self, cfg, tasks, labels, dispatched: FxHashMap::default(), incoming: FxHashMap::default(), exit, result }.run()?;
+        Walk {
+            t: self,
+            cfg,
+            tasks,
+            labels,
+            dispatched: FxHashMap::default(),
+            incoming: FxHashMap::default(),
+            exit,
+            result,
+        }
+        .run()?;
         Ok(self.b.end_block_of(&types))
     }
 }

@@ -44,7 +44,13 @@ impl<'a> LiveRanges<'a> {
 
     /// Whether `id`, which is defined at `offset`, and the parts that are taken from it are last used before anything
     /// that may write memory, or with `may_end_with_store` by the first such instruction, if that is an `OpStore`.
-    pub fn ends_before_write(&self, id: Id, offset: usize, may_end_with_store: bool, budget: &mut Budget) -> Result<bool> {
+    pub fn ends_before_write(
+        &self,
+        id: Id,
+        offset: usize,
+        may_end_with_store: bool,
+        budget: &mut Budget,
+    ) -> Result<bool> {
         let last_use = |id: Id| self.last_use.get(&id).copied().unwrap_or(usize::MAX);
         let (mut end, mut parts) = (last_use(id), FxHashSet::from_iter([id]));
         for instruction in self.body.starting_at(offset).skip(1) {

@@ -102,7 +102,12 @@ impl Cfg<'_> {
             }
         }
         sources.push(all_sources);
-        let arms = (0..).zip(&entries).map(|(number, &target)| Arm { target, literals: smallvec![number], entry: 0, is_default: false });
+        let arms = (0..).zip(&entries).map(|(number, &target)| Arm {
+            target,
+            literals: smallvec![number],
+            entry: 0,
+            is_default: false,
+        });
         let phis = entries.iter().flat_map(|&entry| self.blocks[entry].phis.iter().copied()).collect();
         self.blocks.push(Block { arms: arms.collect(), phis, is_dispatcher: true, ..self.blocks[entries[0]].clone() });
         Ok(dispatcher)

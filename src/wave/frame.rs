@@ -1,11 +1,15 @@
 //! Where wave code keeps things in the frame.
 
 use super::phases::Storage;
-use crate::abi::{FRAME_ALIGN, WORKGROUP_MEMORY_OFFSET};
-use crate::ir::Shader;
+use crate::abi::{FRAME_ALIGN, Header, WORKGROUP_MEMORY_OFFSET};
+use crate::ir::{Builder, Op, Shader, Type, Value};
+use std::mem::offset_of;
 
 /// The most words that a loop over the lanes reads and writes for each: an offset, and three 64-bit values.
 pub(super) const STASH_ROWS: u32 = 7;
+/// A thread keeps its frame, and code reaches into it with 32-bit displacements. So a workgroup with more private memory
+/// than this has it in an allocation of its own.
+const MAX_PRIVATE_BYTES_IN_FRAME: u64 = 32 << 20;
 
 /// Offsets from the start of the frame, and sizes.
 #[derive(Clone, Copy, Debug)]
@@ -17,10 +21,13 @@ pub(super) struct Frame {
     stash: u64,
     slots: u64,
     slot_bytes: u64,
-    pub private: u64,
+    /// Where private memory starts, unless it lies outside the frame.
+    pub private: Option<u64>,
+    /// The private memory that lies outside the frame.
+    pub outside_bytes: u64,
     /// For one invocation.
     pub private_bytes: u32,
-    pub private_per_wave: bool,
+    private_per_wave: bool,
     pub end: u64,
 }
 
@@ -36,6 +43,8 @@ impl Frame {
         // An odd number of cache lines, so that a wave's slots do not all fall into one set of the cache.
         let slot_bytes = (4 * padded).next_multiple_of(64) | 64;
         let owners = if storage.private_per_wave { padded } else { lanes.into() };
+        let all_private = owners * u64::from(shader.private_bytes);
+        let is_inside = all_private <= MAX_PRIVATE_BYTES_IN_FRAME;
         take(shader.workgroup_bytes.into());
         Self {
             lanes,
@@ -45,11 +54,36 @@ impl Frame {
             stash: take((STASH_ROWS * 4 * lanes).into()),
             slots: take(slot_bytes * u64::from(storage.slots)),
             slot_bytes,
-            private: take(owners * u64::from(shader.private_bytes)),
+            private: is_inside.then(|| take(all_private)),
+            outside_bytes: if is_inside { 0 } else { all_private },
             private_bytes: shader.private_bytes,
             private_per_wave: storage.private_per_wave,
             end,
         }
+    }
+
+    /// The low word of the offset in private memory of the wave that starts at an index.
+    pub fn private_offset(&self, b: &mut Builder, wave: Value) -> Value {
+        b.with_constant(Op::Imul, wave, self.private_stride())
+    }
+
+    /// The host address of the private memory of the wave that starts at an index.
+    pub fn private_address(&self, b: &mut Builder, wave: Value) -> Value {
+        let (low, zero) = (self.private_offset(b, wave), b.i32(0));
+        let (start, high) = match self.private {
+            Some(start) => (b.emit(Op::FrameAddress, Type::I64, &[], start), zero),
+            None => {
+                let header = b.emit(Op::FrameAddress, Type::I64, &[], 0);
+                let start = b.emit(Op::Peek, Type::I64, &[header, zero], offset_of!(Header, private_memory) as u64);
+                (start, b.with_constant(Op::Umulhi, wave, self.private_stride()))
+            }
+        };
+        let offset = b.pack(Type::I64, low, high);
+        b.iadd(start, offset)
+    }
+
+    fn private_stride(&self) -> u64 {
+        if self.private_per_wave { self.private_bytes.into() } else { 0 }
     }
 
     pub fn uniform_slot(&self, slot: u64) -> u64 {

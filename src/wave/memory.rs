@@ -122,7 +122,6 @@ impl Target {
 
     /// Private memory holds each word of all of a wave's lanes together.
     fn private(b: &mut Builder, frame: &Frame, access: Access, wave: Value, offset: Offset) -> Self {
-        let own = b.with_constant(Op::Imul, wave, if frame.private_per_wave { frame.private_bytes.into() } else { 0 });
         let row = |b: &mut Builder, offset: Value| {
             let word = b.with_constant(Op::And, offset, !3);
             let word = b.with_constant(Op::Umin, word, frame.private_bytes.into());
@@ -137,14 +136,13 @@ impl Target {
             }
         };
         let size = frame.private_bytes * frame.lanes;
-        if let Offset::Affine { first, stride } = offset
+        if let (Offset::Affine { first, stride }, Some(start)) = (offset, frame.private)
             && let Some(row) = b.as_constant(first).filter(|&row| row < size.into())
         {
-            return Self::in_frame(b, access, frame.private + row, Offset::Affine { first: own, stride });
+            let first = frame.private_offset(b, wave);
+            return Self::in_frame(b, access, start + row, Offset::Affine { first, stride });
         }
-        let (start, zero) = (b.emit(Op::FrameAddress, Type::I64, &[], frame.private), b.i32(0));
-        let own = b.pack(Type::I64, own, zero);
-        Self { access, base: b.iadd(start, own), size: Some(b.i32(size)), offset }
+        Self { access, base: frame.private_address(b, wave), size: Some(b.i32(size)), offset }
     }
 
     /// The uniform offset and the operands that `load_lanes` and `store_lanes` share, if they can do this access.

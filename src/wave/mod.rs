@@ -45,6 +45,8 @@ pub struct Wave {
     pub(crate) shader: Shader,
     /// How much of the frame the code uses. What follows is the back end's.
     pub(crate) frame_bytes: u64,
+    /// The private memory that it needs outside the frame.
+    pub(crate) private_bytes: u64,
 }
 
 impl fmt::Display for Wave {
@@ -89,5 +91,5 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
         run(&mut shader, "hoist", |shader| hoist(shader.entry()));
         run(&mut shader, "sink", |shader| sink::sink_reads(shader.entry()));
     }
-    Wave { lanes, shader, frame_bytes: frame.end }
+    Wave { lanes, shader, frame_bytes: frame.end, private_bytes: frame.outside_bytes }
 }

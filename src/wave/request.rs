@@ -14,9 +14,9 @@ pub(super) fn request(b: &mut Builder, frame: &Frame, imm: u64, first: Value, of
     let offset = b.with_constant(Op::And, offset, !3);
     let is_inside = b.with_constant(Op::Ule, offset, last);
     b.when(is_inside, &[], |b| {
-        let own = b.with_constant(Op::Imul, first, if frame.private_per_wave { frame.private_bytes.into() } else { 0 });
-        let row = b.with_constant(Op::Imul, offset, frame.lanes.into());
-        let row = b.iadd(own, row);
+        let (row, zero) = (b.with_constant(Op::Imul, offset, frame.lanes.into()), b.i32(0));
+        let (start, row) = (frame.private_address(b, first), b.pack(Type::I64, row, zero));
+        let address = b.iadd(start, row);
         // In the order of `abi::Request`.
         let fields = [
             b.i32(service as u32),
@@ -24,7 +24,8 @@ pub(super) fn request(b: &mut Builder, frame: &Frame, imm: u64, first: Value, of
             b.i32(frame.lanes),
             first,
             b.emit(Op::LaneBits, Type::I32, &[mask], 0),
-            b.with_constant(Op::Iadd, row, frame.private),
+            b.low(address),
+            b.high(address),
         ];
         let (start, all) = (Offset::Affine { first: b.i32(0), stride: 0 }, b.bool(true));
         let place =

@@ -19,6 +19,8 @@ pub struct Code {
     pub text_len: usize,
     /// The size of the frame that it needs; see [`crate::abi`].
     pub frame_bytes: usize,
+    /// The size of the memory that it needs at [`crate::abi::Header::private_memory`]. For most shaders it is zero.
+    pub private_bytes: usize,
     /// How many values it keeps in the frame for lack of registers.
     pub spills: u32,
     /// How many instructions it has, without its slow paths.

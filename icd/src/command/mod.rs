@@ -156,6 +156,7 @@ pub struct CommandBuffer {
     /// For each [`BindPoint`].
     latest: [Latest; BindPoint::COUNT],
     ray_pipeline: Option<Arc<tachylite_runtime::rays::Pipeline>>,
+    ray_stack_bytes: u32,
     drawing: draw::Drawing,
     pass: Option<pass::Pass>,
     render_pass: Option<render_pass::Instance>,
@@ -173,6 +174,7 @@ impl CommandBuffer {
             is_secondary,
             latest,
             ray_pipeline: None,
+            ray_stack_bytes: 0,
             drawing,
             pass,
             render_pass,

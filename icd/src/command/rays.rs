@@ -25,9 +25,16 @@ pub enum Work {
         query: usize,
         is_serialized: bool,
     },
-    Trace(Arc<Pipeline>, ShaderTables, [u32; 3]),
+    Trace(Launch, [u32; 3]),
     /// The size is at a device address.
-    TraceIndirect(Arc<Pipeline>, ShaderTables, u64),
+    TraceIndirect(Launch, u64),
+}
+
+/// A launch of rays, but for its size.
+pub struct Launch {
+    pipeline: Arc<Pipeline>,
+    tables: ShaderTables,
+    stack_bytes: u32,
 }
 
 impl Work {
@@ -69,9 +76,11 @@ impl Work {
                     let Sizes { compacted, serialized } = Sizes::of(*structure)?;
                     pool.write(*query..query + 1, if *is_serialized { serialized } else { compacted });
                 }
-                Self::Trace(pipeline, tables, size) => pipeline.launch(dispatcher, *tables, *size),
-                Self::TraceIndirect(pipeline, tables, size) => {
-                    pipeline.launch(dispatcher, *tables, dispatcher.read(*size, 0))
+                Self::Trace(Launch { pipeline, tables, stack_bytes }, size) => {
+                    pipeline.launch(dispatcher, *tables, *size, *stack_bytes)
+                }
+                Self::TraceIndirect(Launch { pipeline, tables, stack_bytes }, size) => {
+                    pipeline.launch(dispatcher, *tables, dispatcher.read(*size, 0), *stack_bytes)
                 }
             }
         }
@@ -180,15 +189,12 @@ pub unsafe fn write_properties(
 
 type Table<'a> = &'a vk::StridedDeviceAddressRegionKHR;
 
-fn push_trace(
-    commands: &mut CommandBuffer,
-    tables: [Table; 4],
-    work: impl FnOnce(Arc<Pipeline>, ShaderTables) -> Work,
-) {
+fn push_trace(commands: &mut CommandBuffer, tables: [Table; 4], work: impl FnOnce(Launch) -> Work) {
     let [ray_generation, miss, hit, callable] =
         tables.map(|it| Region { address: it.device_address, stride: it.stride });
+    let (tables, stack_bytes) = (ShaderTables { ray_generation, miss, hit, callable }, commands.ray_stack_bytes);
     match commands.ray_pipeline.clone() {
-        Some(pipeline) => commands.push_rays(work(pipeline, ShaderTables { ray_generation, miss, hit, callable })),
+        Some(pipeline) => commands.push_rays(work(Launch { pipeline, tables, stack_bytes })),
         None => commands.refuse("rays are traced with no ray tracing pipeline bound"),
     }
 }
@@ -203,9 +209,7 @@ pub fn trace(
     y: u32,
     z: u32,
 ) {
-    push_trace(commands, [generation, miss, hit, callable], |pipeline, tables| {
-        Work::Trace(pipeline, tables, [x, y, z])
-    });
+    push_trace(commands, [generation, miss, hit, callable], |launch| Work::Trace(launch, [x, y, z]));
 }
 
 pub fn trace_indirect(
@@ -216,10 +220,9 @@ pub fn trace_indirect(
     callable: Table,
     size: u64,
 ) {
-    push_trace(commands, [generation, miss, hit, callable], |pipeline, tables| {
-        Work::TraceIndirect(pipeline, tables, size)
-    });
+    push_trace(commands, [generation, miss, hit, callable], |launch| Work::TraceIndirect(launch, size));
 }
 
-/// Shaders need no stack of the application's choosing.
-pub fn set_stack_size(_: vk::CommandBuffer, _: u32) {}
+pub fn set_stack_size(commands: &mut CommandBuffer, bytes: u32) {
+    commands.ray_stack_bytes = bytes;
+}

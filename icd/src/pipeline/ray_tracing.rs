@@ -119,7 +119,12 @@ pub unsafe fn group_handles(
     Ok(())
 }
 
-/// Each level of calls gets a frame of the driver's when it is first reached, so a shader needs no stack.
-pub fn group_stack_size(_: vk::Device, _: &Pipeline, _: u32, _: vk::ShaderGroupShaderKHR) -> u64 {
-    0
+pub fn group_stack_size(device: &Device, pipeline: &Pipeline, group: u32, shader: vk::ShaderGroupShaderKHR) -> u64 {
+    let stages: &[Stage] = match shader {
+        vk::ShaderGroupShaderKHR::CLOSEST_HIT => &[Stage::ClosestHit],
+        vk::ShaderGroupShaderKHR::ANY_HIT => &[Stage::AnyHit],
+        vk::ShaderGroupShaderKHR::INTERSECTION => &[Stage::Intersection],
+        _ => &[Stage::RayGeneration, Stage::Miss, Stage::Callable],
+    };
+    pipeline.rays(device).map_or(0, |pipeline| pipeline.group_stack_bytes(group, stages))
 }

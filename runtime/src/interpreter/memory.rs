@@ -1,7 +1,7 @@
 //! Bounded access to each kind of memory. The interpreter follows addresses only here.
 
 use crate::OutOfMemory;
-use crate::fallible::TryGrow;
+use crate::private_memory::PrivateMemory;
 use crate::host::Words;
 use crate::tables::Addresses;
 use std::marker::PhantomData;
@@ -10,9 +10,20 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use tachylite::abi::{Buffer, Header};
 use tachylite::ir::{AtomicOp, Mode, Shader, Type, evaluate};
 
-/// Workgroup memory, and after it each invocation's private memory. All are aligned for any atomic.
-#[derive(Default)]
-pub(super) struct Storage(Vec<AtomicU64>);
+/// Zeroed workgroup memory, and after it each invocation's private memory. All are aligned for any atomic.
+pub(super) struct Storage(PrivateMemory);
+
+impl Storage {
+    pub(super) fn new(shader: &Shader) -> Result<Self, OutOfMemory> {
+        let cells = cells(shader.workgroup_bytes) + shader.invocations() as usize * cells(shader.private_bytes);
+        PrivateMemory::new(cells * size_of::<AtomicU64>()).map(Self)
+    }
+
+    fn cells(&self) -> &[AtomicU64] {
+        // SAFETY: the memory is aligned and initialised, and nothing else reaches it.
+        unsafe { std::slice::from_raw_parts(self.0.memory.as_ptr().cast(), self.0.memory.size() / size_of::<AtomicU64>()) }
+    }
+}
 
 /// Everything that one workgroup can reach.
 pub(super) struct Memories<'a> {
@@ -27,23 +38,12 @@ fn cells(bytes: u32) -> usize {
 }
 
 impl<'a> Memories<'a> {
-    /// Zeroes the workgroup's own memory.
-    ///
     /// # Safety
     ///
     /// As for [`super::run_workgroup`], for as long as the result lives.
-    pub(super) unsafe fn new(
-        shader: &'a Shader,
-        header: &'a Header,
-        storage: &'a mut Storage,
-    ) -> Result<Self, OutOfMemory> {
-        let shared = cells(shader.workgroup_bytes);
-        storage.0.clear();
-        let len = shared + shader.invocations() as usize * cells(shader.private_bytes);
-        storage.0.try_grow(len)?;
-        storage.0.resize_with(len, Default::default);
-        let (workgroup, private) = storage.0.split_at(shared);
-        Ok(Self { shader, header, workgroup, private })
+    pub(super) unsafe fn new(shader: &'a Shader, header: &'a Header, storage: &'a Storage) -> Self {
+        let (workgroup, private) = storage.cells().split_at(cells(shader.workgroup_bytes));
+        Self { shader, header, workgroup, private }
     }
 
     pub(super) fn is_cancelled(&self) -> bool {

@@ -31,7 +31,6 @@ const BYTES_PER_LANE: usize = 128;
 /// What running a workgroup needs, kept so that the next one can reuse the allocations.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    storage: Storage,
     registers: Registers,
     shadow: Shadow,
 }
@@ -52,8 +51,9 @@ pub(crate) unsafe fn run_workgroup(
     let mut lanes = vec![Lane::Active; invocations];
     lanes.resize(invocations.next_multiple_of(shader.subgroup_size as usize), Lane::Absent);
     scratch.registers.prepare(shader.entry(), lanes.len())?;
+    let storage = Storage::new(shader)?;
     // SAFETY: the caller vouches for the header.
-    let memories = unsafe { Memories::new(shader, header, &mut scratch.storage) }?;
+    let memories = unsafe { Memories::new(shader, header, &storage) };
     let (function, subgroup_size) = (shader.entry(), shader.subgroup_size as usize);
     let (registers, checker) = (&mut scratch.registers, Checker::new(shader, &mut scratch.shadow)?);
     let mut machine = Machine { function, header, subgroup_size, memories, registers, lanes, checker };

@@ -12,6 +12,7 @@ fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u3
         host: 0,
         context: 0,
         zeros: 0,
+        private_memory: 0,
         request: Default::default(),
         workgroup_id: [0; 3],
         workgroup_count: [1; 3],

@@ -13,6 +13,10 @@ use tachylite::abi::rays::{Hit, Instance, Invocation, Query, Report, Trace};
 use tachylite::ir::{Service, Stage};
 use tachylite::spirv::RayFlags;
 
+/// More of the thread's own stack than one level of calls takes. With less left, it goes on in a new segment.
+const LEVEL_STACK_BYTES: usize = 256 << 10;
+const STACK_SEGMENT_BYTES: usize = 2 << 20;
+
 /// A ray, or the work of a ray generation or callable shader. Several shaders may run for it in turn.
 #[derive(Default)]
 pub(super) struct Task {
@@ -101,8 +105,10 @@ pub(super) struct Level<'a> {
     pub launch: &'a Launch<'a>,
     /// How many rays deep it is.
     pub depth: u32,
-    /// Its own, and then those of the levels below.
-    pub frames: &'a mut [Frame],
+    /// What the levels above have left of the stack.
+    pub stack_left: u64,
+    /// The frames that those are not using.
+    pub frames: &'a mut Vec<Frame>,
 }
 
 impl Level<'_> {
@@ -111,10 +117,12 @@ impl Level<'_> {
         let launch = self.launch;
         calls.sort_unstable_by_key(|call| (call.shader, call.task));
         for calls in calls.chunk_by(|a, b| a.shader == b.shader).take_while(|_| !launch.flag.is_raised()) {
-            let (frame, frames) = self.frames.split_first_mut().ok_or(Fault::Nesting)?;
             let shader = calls[0].shader as usize;
+            let stack_left = self.stack_left.checked_sub(launch.pipeline.shaders[shader].stack_bytes());
+            let stack_left = stack_left.ok_or(Fault::StackOverflow(launch.stack_bytes))?;
+            let mut frame = self.frames.pop().unwrap_or_default();
             let mut batch = Batch {
-                below: Level { launch, depth: self.depth, frames },
+                below: Level { launch, depth: self.depth, stack_left, frames: self.frames },
                 stage: launch.pipeline.shaders[shader].stage,
                 tasks,
                 calls,
@@ -123,6 +131,8 @@ impl Level<'_> {
             let mut runner = frame.prepare(launch.programs[shader], launch.header)?;
             // SAFETY: a launch has a valid header, and the batch is left alone until the shader has returned.
             unsafe { runner.run_batch(calls.len() as u32, &raw mut batch as u64) };
+            drop(runner);
+            self.frames.push(frame);
         }
         Ok(())
     }
@@ -232,7 +242,7 @@ pub(crate) struct Batch<'a> {
 impl Batch<'_> {
     pub fn serve(&mut self, service: Service, invocations: impl Iterator<Item = (usize, Words)>) -> Result<(), Fault> {
         if service == Service::Resume {
-            return self.resume();
+            return stacker::maybe_grow(LEVEL_STACK_BYTES, STACK_SEGMENT_BYTES, || self.resume());
         }
         let (launch, queue) = (self.below.launch, &mut self.queue);
         for (index, words) in invocations {
@@ -283,14 +293,14 @@ impl Batch<'_> {
     fn resume(&mut self) -> Result<(), Fault> {
         let Queue { mut rays, mut callees, mut calls, reports } = std::mem::take(&mut self.queue);
         if !rays.is_empty() {
-            let Level { launch, depth, ref mut frames } = self.below;
+            let Level { launch, depth, stack_left, ref mut frames } = self.below;
             // GPUs only size their stacks by the pipeline's depth, and programs that state too little mostly run.
             if depth == MOST_RECURSION {
                 return Err(Fault::Recursion);
             } else if depth == launch.pipeline.most_recursion {
                 launch.note_recursion(self.calls[0].shader, rays.iter().map(|ray| ray.launch_id));
             }
-            Level { launch, depth: depth + 1, frames }.trace(&mut rays)?;
+            Level { launch, depth: depth + 1, stack_left, frames }.trace(&mut rays)?;
         }
         self.below.run(&mut callees, &mut calls)?;
         self.below.report(self.tasks, &reports)

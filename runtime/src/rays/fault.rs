@@ -1,7 +1,6 @@
 //! What can go wrong with rays.
 
 use super::MOST_RECURSION;
-use super::launch::MOST_NESTING;
 use crate::OutOfMemory;
 use std::fmt;
 
@@ -26,8 +25,8 @@ pub enum Fault {
     ForeignHandle,
     /// Rays are traced more deeply than the device's limit.
     Recursion,
-    /// Callable shaders call each other too deeply.
-    Nesting,
+    /// The shaders that are waiting for each other need more than so many bytes of stack.
+    StackOverflow(u64),
     /// The host refused to give memory.
     OutOfMemory,
 }
@@ -54,7 +53,11 @@ impl fmt::Display for Fault {
             }
             Self::ForeignHandle => f.write_str("a shader binding table holds a handle that is not this pipeline's"),
             Self::Recursion => write!(f, "rays recurse past the device's maxRayRecursionDepth of {MOST_RECURSION}"),
-            Self::Nesting => write!(f, "ray tracing shaders call each other past the limit of {MOST_NESTING} levels"),
+            Self::StackOverflow(bytes) => write!(
+                f,
+                "ray tracing shaders call each other so deeply that they overflow their stack of {bytes} bytes; \
+                 vkCmdSetRayTracingPipelineStackSizeKHR sets a larger one"
+            ),
             Self::OutOfMemory => f.write_str("no memory to build acceleration structures or trace rays in"),
         }
     }

@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi::{Header, rays::BATCH};
 use tachylite::ir::Stage;
 
-/// The most shaders that may be waiting for each other, callable ones included.
-pub(super) const MOST_NESTING: usize = 128;
+/// How many frames a thread keeps after a launch.
+const MAX_KEPT_FRAMES: usize = 64;
 
 /// A shader binding table.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,42 +46,46 @@ pub(super) struct Launch<'a> {
     pub addresses: Addresses<'a>,
     pub flag: &'a Flag,
     pub size: [u32; 3],
+    /// For each ray generation invocation.
+    pub stack_bytes: u64,
     tables: ShaderTables,
     backend: Backend,
 }
 
 impl Pipeline {
-    /// Runs the ray generation shader `size` times. A fault cancels the dispatcher.
+    /// Runs the ray generation shader `size` times, with a stack of at least `stack_bytes`. A fault cancels the
+    /// dispatcher.
     ///
     /// # Safety
     /// As for [`Dispatcher::dispatch`].
-    pub unsafe fn launch(&self, dispatcher: &mut Dispatcher, tables: ShaderTables, size: [u32; 3]) {
+    pub unsafe fn launch(&self, dispatcher: &mut Dispatcher, tables: ShaderTables, size: [u32; 3], stack_bytes: u32) {
         let header = &{ *dispatcher.header() };
         // SAFETY: the caller's promise, and the dispatcher keeps its flag alive.
         let (addresses, flag) = unsafe { (Addresses::new(&header.tables), Flag::of(header)) };
         let programs: Result<Vec<_>, _> = self.shaders.iter().map(|shader| shader.variants.choose(addresses)).collect();
         let Ok(programs) = programs else { return flag.fail(Fault::OutOfMemory) };
         let backend = programs.first().map_or(Backend::Interpreter, |program| program.backend());
-        let launch = Launch { pipeline: self, programs, header, addresses, flag, size, tables, backend };
+        let stack_bytes = self.stack_bytes(stack_bytes);
+        let launch = Launch { pipeline: self, programs, header, addresses, flag, size, stack_bytes, tables, backend };
         let (tiles, next) = (Tiles::new(size), AtomicU64::new(0));
         dispatcher.share(tiles.count().try_into().unwrap_or(usize::MAX), &|frame| {
             let _mode = FloatMode::enter();
-            frame.nested.resize_with(MOST_NESTING, Frame::default);
             let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
                 .take_while(|&tile| tile < tiles.count() && !flag.is_raised());
             let outcome = claimed.try_for_each(|tile| launch.generate(tiles.ids(tile), &mut frame.nested));
+            frame.nested.drain(..frame.nested.len().saturating_sub(MAX_KEPT_FRAMES));
             outcome.unwrap_or_else(|fault| flag.fail(fault));
         });
     }
 }
 
 impl Launch<'_> {
-    fn generate(&self, ids: impl Iterator<Item = [u32; 3]>, frames: &mut [Frame]) -> Result<(), Fault> {
+    fn generate(&self, ids: impl Iterator<Item = [u32; 3]>, frames: &mut Vec<Frame>) -> Result<(), Fault> {
         let Some(call) = self.call(Stage::RayGeneration, 0, 0)? else { return Ok(()) };
         let mut tasks = Vec::with_capacity(BATCH as usize);
         tasks.extend(ids.map(Task::new));
         let mut calls: Vec<Call> = (0..tasks.len()).map(|task| Call { task, ..call }).collect();
-        Level { launch: self, depth: 0, frames }.run(&mut tasks, &mut calls)
+        Level { launch: self, depth: 0, stack_left: self.stack_bytes, frames }.run(&mut tasks, &mut calls)
     }
 
     /// The call, for a task, of the shader that a record has for a stage. A record outside its buffer has none.

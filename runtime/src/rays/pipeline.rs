@@ -11,6 +11,10 @@ use tachylite::ir::Stage;
 pub const HANDLE_BYTES: usize = size_of::<Handle>();
 /// The greatest depth of rays that a pipeline may ask for.
 pub const MOST_RECURSION: u32 = 31;
+/// About what the runtime keeps for each invocation that is running or waiting, beside its private memory.
+const CALL_BYTES: u64 = 512;
+/// The stack that a launch has beyond what Vulkan promises, since programs that ask for too little mostly run on GPUs.
+const SPARE_STACK_BYTES: u64 = 2 << 20;
 
 /// A bound on the memory that a pipeline needs for each of its groups and shaders.
 const BYTES_PER_GROUP: usize = 128;
@@ -22,6 +26,13 @@ pub struct Shader {
     pub stage: Stage,
     /// Its programs.
     pub variants: Arc<Variants>,
+}
+
+impl Shader {
+    /// What an invocation takes of the stack until it returns.
+    pub(super) fn stack_bytes(&self) -> u64 {
+        u64::from(self.variants.private_bytes) + CALL_BYTES
+    }
 }
 
 /// A ray tracing pipeline, or a library for one.
@@ -75,6 +86,19 @@ impl Pipeline {
     pub fn handle(&self, group: u64) -> Option<[u8; HANDLE_BYTES]> {
         let handle = Handle { pipeline: self.serial, group, mark: MARK };
         (group < self.groups.len() as u64).then(|| bytemuck::cast(handle))
+    }
+
+    /// The stack size of a group's shader for one of some stages, or zero if it has none.
+    pub fn group_stack_bytes(&self, group: u32, stages: &[Stage]) -> u64 {
+        let shaders = self.groups.get(group as usize).into_iter().flatten().map(|&it| &self.shaders[it as usize]);
+        shaders.filter(|shader| stages.contains(&shader.stage)).map(Shader::stack_bytes).max().unwrap_or(0)
+    }
+
+    /// The stack that the shaders of a launch may take for one ray generation invocation, if it has `requested` so much.
+    pub(super) fn stack_bytes(&self, requested: u32) -> u64 {
+        // No less than Vulkan's default: ray generation, each level of rays, an any-hit shader and two callable ones.
+        let largest = self.shaders.iter().map(Shader::stack_bytes).max().unwrap_or(0);
+        (largest * u64::from(self.most_recursion + 4)).max(requested.into()) + SPARE_STACK_BYTES
     }
 
     /// The number of a group's shader for a stage. A handle of zeros has none.

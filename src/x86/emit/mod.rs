@@ -84,7 +84,14 @@ pub(super) fn emit(wave: &Wave, code: &Code, allocation: &Allocation) -> super::
     // The spare slot comes last.
     let frame_bytes = (slots_start + SLOT_BYTES * (u64::from(allocation.slot_count) + 1)) as usize;
     let spills = allocation.slots.iter().flatten().count() as u32;
-    super::Code { bytes: a.finish(), text_len, frame_bytes, spills, instructions }
+    super::Code {
+        bytes: a.finish(),
+        text_len,
+        frame_bytes,
+        private_bytes: wave.private_bytes as usize,
+        spills,
+        instructions,
+    }
 }
 
 fn register(place: Place) -> u8 {
