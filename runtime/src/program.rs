@@ -69,7 +69,15 @@ impl Compiled {
         let workgroup_bytes = lowered.workgroup_bytes as usize;
         let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes);
         let name = format!("{} shader {:?}", lowered.stage.name().replace('_', " "), lowered.name);
-        Ok(Self { name, stage: lowered.stage, code, invocations: lowered.invocations(), workgroup_bytes, frame_bytes, private_bytes })
+        Ok(Self {
+            name,
+            stage: lowered.stage,
+            code,
+            invocations: lowered.invocations(),
+            workgroup_bytes,
+            frame_bytes,
+            private_bytes,
+        })
     }
 
     pub fn load(self, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {

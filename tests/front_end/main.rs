@@ -3,6 +3,7 @@
 mod arithmetic;
 mod bad_input;
 mod control_flow;
+mod growth;
 mod images;
 mod machine;
 mod memory;

@@ -22,6 +22,7 @@ mod hangs;
 mod image;
 mod image_descriptors;
 mod invocations;
+mod large_shaders;
 mod library;
 mod lifetimes;
 mod memory;

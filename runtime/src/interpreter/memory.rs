@@ -1,8 +1,8 @@
 //! Bounded access to each kind of memory. The interpreter follows addresses only here.
 
 use crate::OutOfMemory;
-use crate::private_memory::PrivateMemory;
 use crate::host::Words;
+use crate::private_memory::PrivateMemory;
 use crate::tables::Addresses;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -21,7 +21,9 @@ impl Storage {
 
     fn cells(&self) -> &[AtomicU64] {
         // SAFETY: the memory is aligned and initialised, and nothing else reaches it.
-        unsafe { std::slice::from_raw_parts(self.0.memory.as_ptr().cast(), self.0.memory.size() / size_of::<AtomicU64>()) }
+        unsafe {
+            std::slice::from_raw_parts(self.0.memory.as_ptr().cast(), self.0.memory.size() / size_of::<AtomicU64>())
+        }
     }
 }
 

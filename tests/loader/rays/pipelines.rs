@@ -177,7 +177,12 @@ fn callable_shaders_nest_within_a_limit() {
     for (index, payload) in results.into_iter().enumerate() {
         assert_eq!(payload.log[0], [0.0, 211.0, 1112.0, 21112.0][index % 4], "invocation {index}");
     }
-    assert_lost(&session, launch(&session, &kernel, [2, 1, 1], &push_constants(0, 0, u32::MAX)), "limit of 128 levels");
+    assert_eq!(launch(&session, &kernel, [2, 1, 1], &push_constants(0, 0, 2000)).unwrap()[1].depth, 2001);
+    assert_lost(
+        &session,
+        launch(&session, &kernel, [2, 1, 1], &push_constants(0, 0, u32::MAX)),
+        "overflow their stack",
+    );
 }
 
 #[test]
