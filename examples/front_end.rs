@@ -14,7 +14,7 @@ const TABLE: [Capability; 4] = [Capability::Shader, Capability::Matrix, Capabili
 /// Translates each entry point of a module.
 fn translate(module: &[u8], capabilities: &Capabilities) -> Result<Vec<Shader>, spirv::Error> {
     let words: Vec<u32> = module.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    let mut shaders = Vec::new();
+    let (index, mut shaders) = (spirv::Index::new(&words)?, Vec::new());
     for (name, stage) in spirv::entry_points(&words)? {
         let options = Options {
             entry_point: &name,
@@ -24,7 +24,7 @@ fn translate(module: &[u8], capabilities: &Capabilities) -> Result<Vec<Shader>, 
             subgroup_size: 32,
             is_checked: false,
         };
-        shaders.push(spirv::translate(&words, &options)?);
+        shaders.push(index.excerpt(&words, &name).translate(&options)?);
     }
     Ok(shaders)
 }

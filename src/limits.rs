@@ -13,7 +13,9 @@ pub(crate) const INLINED_SIZE: Limit = Limit { what: "instructions after inlinin
 pub(crate) const IMAGE_INSTRUCTIONS: Limit = Limit { what: "image instructions after inlining", most: 8192 };
 pub(crate) const NESTING: Limit = Limit { what: "levels of nesting after inlining", most: 4096 };
 pub(crate) const WORK: Limit = Limit { what: "units of work to compile", most: 1 << 24 };
-pub(crate) const PRIVATE_MEMORY: Limit = Limit { what: "bytes of private memory for an invocation", most: 16 << 20 };
+/// 16 MiB for the shader's arrays, and a little for what the compiler adds, such as a ray's records.
+pub(crate) const PRIVATE_MEMORY: Limit =
+    Limit { what: "bytes of private memory for an invocation", most: (16 << 20) + (64 << 10) };
 pub(crate) const HIT_ATTRIBUTES: Limit =
     Limit { what: "words of hit attributes", most: crate::abi::rays::ATTRIBUTE_WORDS as u64 };
 pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", most: WORKGROUP_BYTES as u64 };

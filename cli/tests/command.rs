@@ -90,6 +90,39 @@ fn mistakes_are_named() {
     expect(&["exec", "true"], &[("TACHYLITE_BACKEND", "llvm")], 125, "TACHYLITE_BACKEND");
 }
 
+/// Writes a module with a capability and an empty `main` in some stages, and gives its path.
+fn module_with(capability: &str, stages: &[&str], more_words: &[u32]) -> String {
+    let entries: String = stages.iter().map(|stage| format!("OpEntryPoint {stage} %main \"main\"\n")).collect();
+    let text = format!(
+        "OpCapability {capability}\nOpMemoryModel Logical GLSL450\n{entries}OpExecutionMode %main LocalSize 1 1 1
+        %void = OpTypeVoid\n%procedure = OpTypeFunction %void
+        %main = OpFunction %void None %procedure\n%entry = OpLabel\nOpReturn\nOpFunctionEnd"
+    );
+    let path = format!("{}/{capability}-{}.spv", env!("CARGO_TARGET_TMPDIR"), stages.concat());
+    let words = [&tools::assemble_text(&text, "1.4").unwrap(), more_words].concat();
+    std::fs::write(&path, tools::to_bytes(&words)).unwrap();
+    path
+}
+
+#[test]
+fn a_stage_tells_entry_points_of_one_name_apart() {
+    let path = &module_with("Shader", &["Vertex", "Fragment", "GLCompute"], &[]);
+    expect(&["compile", path], &[], 1, "the module has: main:vertex, main:fragment, main:compute");
+    expect(&["compile", path, "--emit", "ir", "--entry", "main:fragment"], &[], 0, "\"main\" fragment");
+    expect(&["compile", path, "--emit", "ir", "--entry", "main"], &[], 0, "\"main\" compute");
+    expect(&["run", path, "--groups", "1", "--entry", "main:compute"], &[], 0, "");
+    expect(&["run", path, "--groups", "1", "--entry", "main:vertex"], &[], 1, "main is a vertex entry point");
+    let path = &module_with("Shader", &["Vertex", "Fragment"], &[]);
+    expect(&["compile", path, "--entry", "main"], &[], 1, "choose an entry point");
+}
+
+#[test]
+fn the_stage_or_the_capability_that_is_lacking_is_named() {
+    expect(&["compile", &module_with("Shader", &["MeshEXT"], &[])], &[], 1, "mesh shaders are not supported");
+    let unknown_opcode = module_with("SparseResidency", &["GLCompute"], &[0x0001_fff0]);
+    expect(&["compile", &unknown_opcode], &[], 1, "capability SparseResidency is not supported");
+}
+
 #[test]
 fn json_has_numbers_as_numbers() {
     let json = |arguments| serde_json::from_str::<serde_json::Value>(&tachylite(arguments, ELSEWHERE).1).unwrap();

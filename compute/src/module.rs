@@ -2,16 +2,18 @@
 
 use crate::device::Device;
 use crate::{Error, Kernel, Result, Settings, Shader, Stage, Type, ensure};
-use tachylite::spirv::{self, Declarations};
+use std::sync::Arc;
+use tachylite::spirv::{self, Declarations, DeclaredEntryPoint, Index};
 use tachylite::{abi, ir};
 use tachylite_runtime::{Compiler, FloatMode, Program, SUBGROUP_SIZES};
 
 /// A SPIR-V module, with the values of its specialisation constants.
 #[derive(Clone)]
 pub struct Module {
-    words: Vec<u32>,
+    words: Arc<[u32]>,
+    index: Arc<Index>,
     settings: Settings,
-    pub(crate) declarations: Declarations,
+    pub(crate) declarations: Arc<Declarations>,
     specialization: Vec<(u32, u64)>,
 }
 
@@ -35,22 +37,51 @@ impl Module {
         ensure!(rest.is_empty(), "not SPIR-V: its {} bytes end inside a word, at word {}", bytes.len(), words.len());
         let is_big_endian = words.first() == Some(&spirv::MAGIC_NUMBER.to_be_bytes());
         let word = if is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
-        let words: Vec<u32> = words.iter().copied().map(word).collect();
-        let declarations = Declarations::read(&words).map_err(Error::new)?;
-        Ok(Self { words, settings, declarations, specialization: Vec::new() })
+        let words: Arc<[u32]> = words.iter().copied().map(word).collect();
+        // An instruction that cannot be read most likely comes with a capability that we lack, which says more.
+        let first_cause = |error| {
+            let (shaders, kernels) = (vulkan_tachylite::capabilities(), spirv::Kernel::capabilities());
+            Error::new(spirv::check(&words, &shaders.iter().chain(kernels.iter()).collect()).err().unwrap_or(error))
+        };
+        let declarations = Arc::new(Declarations::read(&words).map_err(first_cause)?);
+        let index = Arc::new(Index::new(&words).map_err(first_cause)?);
+        Ok(Self { words, index, settings, declarations, specialization: Vec::new() })
     }
 
     /// The name and the stage of the entry point with this name, or of the only one.
+    ///
+    /// Where stages share a name, `NAME:STAGE` chooses one, as in `main:vertex`. The name alone is that of the compute
+    /// shader or the kernel. This holds for every method that takes a name.
     pub fn entry_point(&self, name: Option<&str>) -> Result<(String, Stage)> {
-        let mut found = spirv::entry_points(&self.words).map_err(Error::new)?;
-        let names = found.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-        ensure!(!found.is_empty(), "the module has no entry point");
-        let Some(name) = name else {
-            ensure!(found.len() == 1, "choose an entry point; the module has: {names}");
-            return Ok(found.remove(0));
+        self.choose_entry_point(name, Stage::has_workgroups)
+    }
+
+    fn choose_entry_point(&self, name: Option<&str>, is_preferred: impl Fn(Stage) -> bool) -> Result<(String, Stage)> {
+        ensure!(!self.index.entry_points().is_empty(), "the module has no entry point");
+        let mut found: Vec<_> = name.map_or(self.index.entry_points(), |name| self.index.named(name)).iter().collect();
+        if let (true, Some((name, stage))) = (found.is_empty(), name.and_then(|name| name.rsplit_once(':'))) {
+            found.extend(self.index.named(name).iter().filter(|entry| entry.stage_name == stage));
+        }
+        let Some(&&DeclaredEntryPoint { name: ref first, stage_name, .. }) = found.first() else {
+            let (name, all) = (name.unwrap_or_default(), self.list_entry_points());
+            return Err(Error::new(format_args!("no entry point is named {name}; the module has: {all}")));
         };
-        let named = found.into_iter().filter(|(each, _)| each == name).min_by_key(|(_, stage)| !stage.has_workgroups());
-        named.ok_or_else(|| Error::new(format_args!("no entry point is named {name}; the module has: {names}")))
+        let mut found: Vec<_> = found.iter().filter_map(|entry| Some((&entry.name, entry.stage?))).collect();
+        ensure!(!found.is_empty(), "{first} is a {stage_name} entry point, and {stage_name} shaders are not supported");
+        if name.is_some() && found.iter().any(|&(_, stage)| is_preferred(stage)) {
+            found.retain(|&(_, stage)| is_preferred(stage));
+        }
+        ensure!(found.len() == 1, "choose an entry point; the module has: {}", self.list_entry_points());
+        Ok((found[0].0.clone(), found[0].1))
+    }
+
+    /// The names that choose each entry point.
+    fn list_entry_points(&self) -> String {
+        let describe = |entry: &DeclaredEntryPoint| match self.index.named(&entry.name) {
+            [_] => entry.name.clone(),
+            _ => format!("{}:{}", entry.name, entry.stage_name),
+        };
+        self.index.entry_points().iter().map(describe).collect::<Vec<_>>().join(", ")
     }
 
     /// The type of the specialisation constant with this id.
@@ -88,7 +119,7 @@ impl Module {
     }
 
     fn entry_point_of(&self, wanted: Stage, name: Option<&str>) -> Result<String> {
-        let (name, stage) = self.entry_point(name)?;
+        let (name, stage) = self.choose_entry_point(name, |stage| stage == wanted)?;
         ensure!(stage == wanted, "{name} is a {} entry point, not a {} one", stage.name(), wanted.name());
         Ok(name)
     }
@@ -105,7 +136,7 @@ impl Module {
             is_checked: self.settings.is_checked,
         };
         let _mode = FloatMode::enter();
-        spirv::translate_kernel(&self.words, &options, launch).map_err(Error::new)
+        self.index.excerpt(&self.words, name).translate_kernel(&options, launch).map_err(Error::new)
     }
 
     pub(crate) fn compile(&self, shader: ir::Shader, layout: &abi::Layout) -> Result<Program> {

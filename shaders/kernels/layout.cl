@@ -108,3 +108,17 @@ TEST(halves_are_loaded_and_stored) {
     CHECK(bits[16] == 0x4400 && bits[19] == 0 && bits[20] == 1 && bits[22] == 0xbc00);
     CHECK_ALL(vloada_half3(4, halves), float3, 4, 8, id);
 }
+
+int scratch_sum(int seed) {
+    int words[100000];
+    words[seed] = seed;
+    words[99999 - seed] = 1;
+    return words[seed] + words[99999 - seed];
+}
+
+TEST(large_arrays) {
+    int kept[100000];
+    kept[id + zero] = scratch_sum(id);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    CHECK(kept[id] + scratch_sum(id + 1) == 2 * id + 3);
+}

@@ -6,12 +6,14 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::{Result, limits};
 use crate::ir::Stage;
-use spirv::{ExecutionMode, ExecutionModel};
+use spirv::{ExecutionMode, ExecutionModel, Op as Spv};
 
 pub struct EntryPoint {
     pub name: String,
     /// None for a stage that the IR lacks.
     pub stage: Option<Stage>,
+    /// What messages call the stage.
+    pub stage_name: &'static str,
     function: Id,
     /// The listed global variables, sorted.
     interface: Vec<Id>,
@@ -21,7 +23,8 @@ pub struct EntryPoint {
 impl EntryPoint {
     /// Reads the operands of an `OpEntryPoint`.
     pub fn read(mut operands: Operands) -> Result<Self> {
-        let stage = match ExecutionModel::from_u32(operands.word()?) {
+        let model = ExecutionModel::from_u32(operands.word()?);
+        let stage = match model {
             Some(ExecutionModel::GLCompute) => Some(Stage::Compute),
             Some(ExecutionModel::Kernel) => Some(Stage::Kernel),
             Some(ExecutionModel::Vertex) => Some(Stage::Vertex),
@@ -37,10 +40,16 @@ impl EntryPoint {
             Some(ExecutionModel::CallableKHR) => Some(Stage::Callable),
             _ => None,
         };
+        let stage_name = match (stage, model) {
+            (Some(stage), _) => stage.name(),
+            (_, Some(ExecutionModel::MeshEXT | ExecutionModel::MeshNV)) => "mesh",
+            (_, Some(ExecutionModel::TaskEXT | ExecutionModel::TaskNV)) => "task",
+            _ => "unknown",
+        };
         let (function, name) = (operands.word()?, operands.string()?);
         let mut interface = operands.rest().to_vec();
         interface.sort_unstable();
-        Ok(Self { name, stage, function, interface, place: Place::default() })
+        Ok(Self { name, stage, stage_name, function, interface, place: Place::default() })
     }
 
     pub fn lists(&self, variable: Id) -> bool {
@@ -107,7 +116,8 @@ impl Translator<'_> {
     pub fn settle_entry_point(&mut self) -> Result<Id> {
         (self.place, self.b.line) = (Place::default(), 0);
         let Some(entry) = &self.entry else {
-            fail!("the module has no {} entry point named {:?}", self.options.stage.name(), self.options.entry_point);
+            let (stage, name) = (self.options.stage.name(), self.options.entry_point);
+            fail!("the module has no {stage} entry point named {name:?}; it has {}", self.list_entry_points()?);
         };
         let function = entry.function;
         self.place = entry.place;
@@ -121,6 +131,22 @@ impl Translator<'_> {
             self.settle_workgroup_size()?;
         }
         Ok(function)
+    }
+
+    /// The first few entry points with their stages, starting with any that have the name that was asked for.
+    fn list_entry_points(&self) -> Result<String> {
+        const MAX_LISTED: usize = 8;
+        let mut entries = Vec::new();
+        self.module
+            .for_each(Spv::EntryPoint, |operands| EntryPoint::read(operands).map(|entry| entries.push(entry)))?;
+        entries.sort_by_key(|entry| entry.name != self.options.entry_point);
+        let describe = |entry: &EntryPoint| format!("{:?} ({})", entry.name, entry.stage_name);
+        let listed = entries.iter().take(MAX_LISTED).map(describe).collect::<Vec<_>>().join(", ");
+        Ok(match entries.len() {
+            0 => "none".into(),
+            1..=MAX_LISTED => listed,
+            count => format!("{listed} and {} more", count - MAX_LISTED),
+        })
     }
 
     fn settle_workgroup_size(&mut self) -> Result<()> {

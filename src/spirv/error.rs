@@ -56,6 +56,14 @@ impl Error {
         self
     }
 
+    /// The same error, at the offset that `moved` makes of its own.
+    pub(super) fn moved(mut self, moved: impl FnOnce(usize) -> usize) -> Self {
+        if let Some(place) = &mut self.0.place {
+            place.offset = moved(place.offset);
+        }
+        self
+    }
+
     /// The index of the first word of the instruction at fault; zero for a fault of the whole module.
     pub fn word_offset(&self) -> usize {
         self.0.place.unwrap_or_default().offset

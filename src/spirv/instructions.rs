@@ -46,7 +46,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn translate_result(&mut self, op: Spv, ty: TypeId, id: Id, mut operands: Operands) -> Result<()> {
+    fn translate_result(&mut self, op: Spv, ty: TypeId, id: Id, operands: Operands) -> Result<()> {
         let rounding = self.apply_decorations(id);
         let values = match op {
             Spv::Undef => return self.ids.define(id, Def::Zero { ty, undefined: true }),
@@ -71,15 +71,7 @@ impl Translator<'_> {
             _ if is_within(op, Spv::ConvertFToU, Spv::FConvert) => {
                 self.convert_number(op, ty, operands, rounding, self.ids.has(id, Decoration::SaturatedConversion))?
             }
-            Spv::ExtInst => match self.ids.get(operands.word()?) {
-                Def::Import(InstructionSet::Glsl450) => {
-                    self.glsl450(operands.enumerant("GLSL.std.450 instruction", GlslStd450Op::from_u32)?, ty, operands)?
-                }
-                Def::Import(InstructionSet::OpenCl) => {
-                    self.opencl(operands.enumerant("OpenCL.std instruction", OpenclStd100Op::from_u32)?, ty, operands)?
-                }
-                _ => fail!("the extended instruction set is not supported"),
-            },
+            Spv::ExtInst => self.extended_instruction(ty, operands)?,
             Spv::ReportIntersectionKHR => smallvec![self.ray_instruction(op, operands)?],
             Spv::RayQueryProceedKHR => self.change_query(op, operands)?,
             _ if let Some(property) = super::rays::Property::of(op) => self.read_query(property, operands)?,
@@ -107,6 +99,20 @@ impl Translator<'_> {
             _ => self.compute(op, ty, operands)?,
         };
         self.define(id, ty, &values)
+    }
+
+    fn extended_instruction(&mut self, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        let set = operands.word()?;
+        match self.ids.get(set) {
+            Def::Import(InstructionSet::Glsl450) => {
+                self.glsl450(operands.enumerant("GLSL.std.450 instruction", GlslStd450Op::from_u32)?, ty, operands)
+            }
+            Def::Import(InstructionSet::OpenCl) => {
+                self.opencl(operands.enumerant("OpenCL.std instruction", OpenclStd100Op::from_u32)?, ty, operands)
+            }
+            Def::Import(_) => fail!("the extended instruction set {:?} is not supported", self.ids.name(set)),
+            _ => self.ids.mismatch(set, "an extended instruction set"),
+        }
     }
 
     /// Translates an instruction whose result depends on its operands alone.

@@ -33,6 +33,7 @@ mod glsl450;
 mod groups;
 mod ids;
 mod images;
+mod index;
 mod instructions;
 mod interface;
 mod kernel;
@@ -62,6 +63,7 @@ pub use capabilities::Capabilities;
 pub use contents::NumberType;
 pub use declarations::Declarations;
 pub use error::Error;
+pub use index::{DeclaredEntryPoint, Excerpt, Index};
 pub use kernel::{Kernel, Launch, Parameter, ParameterKind, Range};
 
 use crate::ir::{Shader, Stage};

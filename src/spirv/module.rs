@@ -27,7 +27,11 @@ impl<'a> Translator<'a> {
                 AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64 => Ok(()),
                 model => self.declare_physical_addressing(model),
             },
-            Spv::ExtInstImport => self.ids.define(operands.word()?, Def::Import(instruction_set(&operands.string()?))),
+            Spv::ExtInstImport => {
+                let id = operands.word()?;
+                self.ids.set_name(id, operands)?;
+                self.ids.define(id, Def::Import(instruction_set(&operands.string()?)))
+            }
             Spv::EntryPoint => self.declare_entry_point(operands),
             Spv::ExecutionMode | Spv::ExecutionModeId => self.declare_execution_mode(operands),
 

@@ -4,7 +4,7 @@ use super::error::Place;
 use super::{Error, Result, limits};
 use spirv::Op as Spv;
 
-const HEADER_WORDS: usize = 5;
+pub const HEADER_WORDS: usize = 5;
 
 /// A module whose header is sound.
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 use crate::machine::run;
 use crate::tools::*;
 use tachylite::ir::Shader;
+use tachylite::spirv::Options;
 
 fn lower(words: &[u32]) -> Shader {
     tachylite::lower(translate(words), &Default::default(), &Default::default()).unwrap()
@@ -79,7 +80,8 @@ fn large_values_move_in_loops() {
             uint cleared[5000] = {};
             cleared[words[1]] = 1;
             tile = cleared;
-            records[1] = words[2] == 0 ? change(records[0]) : records[2];
+            Large other = records[2];
+            records[1] = words[2] == 0 ? change(records[0]) : other;
         }",
     );
     for words in [optimized(&words), words] {
@@ -135,4 +137,40 @@ fn a_large_value_keeps_what_was_loaded() {
     let shader = translate(&module(declarations, body));
     assert!(size(&shader) < 300);
     assert_eq!([[0, 0], [0, 1], [1, 0], [1, 1]].map(|words| run(&shader, &words)[0]), [5, 7, 7, 5]);
+}
+
+#[test]
+fn an_entry_point_costs_its_own_size_among_many() {
+    const COUNT: usize = 300;
+    let part = |text: &str| each(COUNT, |n| text.replace('#', &n.to_string()));
+    let text = [
+        "OpCapability Shader\nOpMemoryModel Logical GLSL450\n".into(),
+        part("OpEntryPoint GLCompute %main# \"main#\" %buffer#\n"),
+        part("OpExecutionMode %main# LocalSize 1 1 1\n"),
+        part("OpName %buffer# \"buffer#\"\n"),
+        part("OpDecorate %buffer# Binding #\n"),
+        "OpDecorate %size BuiltIn WorkgroupSize\nOpDecorate %block Block\nOpMemberDecorate %block 0 Offset 4
+        %void = OpTypeVoid\n%procedure = OpTypeFunction %void\n%int = OpTypeInt 32 0\n%triple = OpTypeVector %int 3
+        %block = OpTypeStruct %int\n%pointer = OpTypePointer StorageBuffer %block\n"
+            .into(),
+        part("%c# = OpConstant %int #\n%v# = OpConstantComposite %block %c#\n"),
+        part("%buffer# = OpVariable %pointer StorageBuffer\n"),
+        "%size = OpConstantComposite %triple %c1 %c2 %c3\n".into(),
+        part(
+            "%main# = OpFunction %void None %procedure\n%a# = OpLabel\n%r# = OpFunctionCall %void %callee#
+            OpReturn\nOpFunctionEnd
+            %callee# = OpFunction %void None %procedure\n%b# = OpLabel\nOpStore %buffer# %v#\nOpReturn\nOpFunctionEnd\n",
+        )
+        .replace("OpStore %buffer9 %v9", "OpStore %buffer9 %void"),
+    ];
+    let (words, capabilities) = (assemble("1.4", &text.concat()), capabilities_except(&[]));
+    let index = tachylite::spirv::Index::new(&words).unwrap();
+    for entry_point in ["main0", "main9", "main299", "absent"] {
+        let (excerpt, options) =
+            (index.excerpt(&words, entry_point), Options { entry_point, ..options(&capabilities) });
+        let [part, whole] = [excerpt.translate(&options), translate_with(&words, &options)];
+        assert_eq!(part.is_ok(), matches!(entry_point, "main0" | "main299"));
+        assert_eq!(part.map(|shader| shader.to_string()), whole.map(|shader| shader.to_string()));
+        assert!(excerpt.words().len() < 300 || entry_point == "absent");
+    }
 }

@@ -82,7 +82,15 @@ fn an_entry_point_is_chosen_by_name_and_stage() {
     let named = |entry_point| translate_with(&words, &Options { entry_point, ..options(&capabilities) });
     assert_eq!(named("main").unwrap().workgroup_size, [4; 3]);
     assert_eq!(named("other").unwrap().workgroup_size, [2, 1, 1]);
-    assert!(named("absent").unwrap_err().to_string().contains("no compute entry point named \"absent\""));
+    let expected =
+        r#"no compute entry point named "absent"; it has "main" (vertex), "other" (compute), "main" (compute)"#;
+    assert!(named("absent").unwrap_err().to_string().contains(expected));
+}
+
+#[test]
+fn an_instruction_set_that_is_not_supported_is_named() {
+    let words = module(r#"%set = OpExtInstImport "SPV_AMD_gcn_shader""#, "%r = OpExtInst %int %set TimeAMD\nOpReturn");
+    assert_refused(&words, r#"the extended instruction set "SPV_AMD_gcn_shader" is not supported"#);
 }
 
 #[test]

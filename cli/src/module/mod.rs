@@ -15,8 +15,8 @@ const MOST_FILE_BYTES: u64 = 256 << 20;
 pub struct ModuleOptions {
     /// The SPIR-V module
     file: PathBuf,
-    /// The entry point, if the module has several
-    #[arg(long, value_name = "NAME")]
+    /// The entry point, if the module has several. Where stages share a name, add one, as in main:vertex
+    #[arg(long, value_name = "NAME[:STAGE]")]
     pub entry: Option<String>,
     /// A specialisation constant, with a value of its own type
     #[arg(long, alias = "constant", value_name = "ID=V", value_parser = split_constant)]

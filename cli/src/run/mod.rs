@@ -80,9 +80,10 @@ struct ShaderOptions {
 pub fn run(options: &Options) -> anyhow::Result<()> {
     let settings = if options.check { Settings::checked_from_env() } else { Settings::from_env() }?;
     let (source, module) = (&options.module, options.module.read(settings)?);
-    let printed = match source.blame(module.entry_point(source.entry.as_deref()))? {
-        (name, Stage::Kernel) => run_kernel(source.blame(module.kernel(Some(&name)))?, options),
-        (name, _) => run_shader(source.blame(module.shader(Some(&name)))?, options),
+    let entry = source.entry.as_deref();
+    let printed = match source.blame(module.entry_point(entry))? {
+        (_, Stage::Kernel) => run_kernel(source.blame(module.kernel(entry))?, options),
+        _ => run_shader(source.blame(module.shader(entry))?, options),
     }?;
     crate::print(&printed.text)?;
     if printed.is_incomplete {

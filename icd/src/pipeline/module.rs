@@ -8,11 +8,16 @@ use parking_lot::Mutex;
 use std::io::{self, Write};
 use std::path::Path;
 use std::{fmt, fs};
-use tachylite_runtime::fallible::try_collect;
+use tachylite::spirv;
+use tachylite_runtime::fallible::{room_for, try_collect};
 use xxhash_rust::xxh3::xxh3_64;
+
+/// About the most memory that indexing takes.
+const INDEX_BYTES_PER_WORD: usize = 12;
 
 pub struct ShaderModule {
     pub words: Vec<u32>,
+    pub index: spirv::Index,
     pub name: ModuleName,
 }
 object!(ShaderModule, vk::ShaderModule);
@@ -59,8 +64,10 @@ impl ShaderModule {
             return Err(fail(&format_args!("SPIR-V of {size} bytes ends inside a word, at word {}", size / 4)));
         };
         let words = try_collect(whole.iter().copied().map(u32::from_ne_bytes)).map_err(ffi::no_memory)?;
-        tachylite::spirv::check(&words, &device.capabilities).map_err(|error| fail(&error))?;
-        Ok(Self { words, name })
+        spirv::check(&words, &device.capabilities).map_err(|error| fail(&error))?;
+        room_for(INDEX_BYTES_PER_WORD * words.len()).map_err(ffi::no_memory)?;
+        let index = spirv::Index::new(&words).map_err(|error| fail(&error))?;
+        Ok(Self { words, index, name })
     }
 }
 

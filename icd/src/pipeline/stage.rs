@@ -106,12 +106,13 @@ impl<'a> Creation<'a> {
         module: &ShaderModule,
     ) -> Result<BoundStage> {
         let (device, messengers) = (self.device, &self.device.context.messengers);
-        let claim = Compiler::claim_to_translate(&module.words).map_err(no_memory)?;
         // SAFETY: the structure's chain and pointers are valid.
         let (name, specialization, required) = unsafe {
             let required = ffi::find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next);
             (ffi::string(info.p_name), specialization(device, info.p_specialization_info.as_ref())?, required)
         };
+        let excerpt = module.index.excerpt(&module.words, &name);
+        let claim = Compiler::claim_to_translate(excerpt.words()).map_err(no_memory)?;
         let subgroup_size =
             required.map_or(device.context.instance.settings.subgroup_size, |it| it.required_subgroup_size);
         if !SUBGROUP_SIZES.contains(&subgroup_size) {
@@ -123,12 +124,12 @@ impl<'a> Creation<'a> {
         let translate = |is_checked| {
             let options =
                 spirv::Options { entry_point, stage, specialization, capabilities, subgroup_size, is_checked };
-            spirv::translate(&module.words, &options).map_err(|error| messengers.fail(error))
+            excerpt.translate(&options).map_err(|error| messengers.fail(error))
         };
 
         let is_checked = device.context.instance.settings.is_checked;
         let compiler =
-            self.compiler.about((&module.words, entry_point, stage, specialization, subgroup_size, is_checked));
+            self.compiler.about((excerpt.words(), entry_point, stage, specialization, subgroup_size, is_checked));
         let shader = compiler.remember(|| {
             self.has_compiled.store(true, Relaxed);
             if self.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {

@@ -100,3 +100,28 @@ fn the_highest_active_lane_wins_a_scatter() {
         end";
     check(body, &[], [4, 5, 0, 0, 2, 0, 0, 0]);
 }
+
+#[test]
+fn a_long_shift_register_varies_throughout() {
+    const LEN: usize = 40;
+    let each = |text: fn(usize) -> String| (1..LEN).map(text).collect::<String>();
+    let body = format!(
+        "block out
+            loop again 0, 0{}
+                %turn: i32 = phi
+                %r0: i32 = phi
+                {}
+                %is_over: bool = ieq %turn, {LEN}
+                br out %is_over, %r0
+                %next: i32 = iadd %turn, 1
+                br again true, %next{}, %lane
+            end
+        end
+        %result: i32 = phi
+        store [storage 4] %own, %result",
+        each(|_| ", 0".into()),
+        each(|at| format!("%r{at}: i32 = phi\n")),
+        each(|at| format!(", %r{at}")),
+    );
+    check(&body, &[], [0, 1, 2, 3, 4, 5, 6, 7]);
+}

@@ -237,6 +237,8 @@ fn a_deferred_pipeline_of_libraries_traces_an_indirect_size() {
             session.own(Ok(create(generate(), Default::default(), &[library])), ash::Device::destroy_pipeline);
         device.destroy_pipeline(library, None);
         deferral.destroy_deferred_operation(operation, None);
+        let stack_size = |group, shader| commands.get_ray_tracing_shader_group_stack_size(pipeline, group, shader);
+        assert!(stack_size(1, vk::ShaderGroupShaderKHR::GENERAL) > size_of::<Payload>() as u64);
 
         let handles = commands.get_ray_tracing_shader_group_handles(pipeline, 0, 2, 64).unwrap();
         let usage = vk::BufferUsageFlags::SHADER_BINDING_TABLE_KHR | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;

@@ -1,0 +1,199 @@
+//! Cuts a module of many entry points down to what one of them needs, so that translating each costs its own size and
+//! not the module's.
+//!
+//! Most operands are not decoded: any word that equals an id counts as a use of it, which can only keep too much.
+
+use super::entry_point::EntryPoint;
+use super::ids::Id;
+use super::instructions::is_within;
+use super::reader::{HEADER_WORDS, Instruction, Module};
+use super::{Kernel, Launch, Options, Result};
+use crate::ir::{Shader, Stage};
+use rustc_hash::FxHashSet;
+use spirv::{BuiltIn, Decoration, Op as Spv};
+use std::borrow::Cow;
+
+/// A module with no more entry points than this is translated whole.
+const MAX_UNINDEXED_ENTRY_POINTS: usize = 4;
+
+/// Some whole instructions, by their first word and the word after their last.
+type Span = (u32, u32);
+
+/// An entry point that a module declares.
+#[derive(Clone, Debug)]
+pub struct DeclaredEntryPoint {
+    /// Its name.
+    pub name: String,
+    /// Its stage, unless that is not supported.
+    pub stage: Option<Stage>,
+    /// What messages call the stage.
+    pub stage_name: &'static str,
+    span: Span,
+}
+
+/// Where a module's entry points are, and if there are many, the instructions about each id.
+#[derive(Clone, Debug, Default)]
+pub struct Index {
+    /// Sorted by name.
+    entry_points: Vec<DeclaredEntryPoint>,
+    /// The instructions that every entry point needs.
+    common: Vec<Span>,
+    /// What defines, names or decorates an id, sorted by that.
+    about: Vec<(Id, Span)>,
+    /// The functions, sorted by id.
+    functions: Vec<(Id, Span)>,
+}
+
+/// A module that has all that some entry points of another one need.
+pub struct Excerpt<'a> {
+    words: Cow<'a, [u32]>,
+    /// Where each run of words starts, here and in the original.
+    origins: Vec<(usize, usize)>,
+}
+
+impl Index {
+    /// Indexes a module.
+    pub fn new(words: &[u32]) -> Result<Self> {
+        let (module, mut index) = (Module::new(words)?, Self::default());
+        // An instruction that cannot be read is left for translation, which first finds any capability that we lack.
+        for instruction in module.instructions().map_while(Result::ok).take_while(|it| it.op != Spv::Function) {
+            if instruction.op == Spv::EntryPoint {
+                let entry = EntryPoint::read(instruction.operands).map_err(|it| it.at(instruction.place(), None))?;
+                let EntryPoint { name, stage, stage_name, .. } = entry;
+                index.entry_points.push(DeclaredEntryPoint { name, stage, stage_name, span: span_of(&instruction) });
+            }
+        }
+        index.entry_points.sort_by(|a, b| a.name.cmp(&b.name));
+        if index.entry_points.len() > MAX_UNINDEXED_ENTRY_POINTS && index.file_instructions(module).is_err() {
+            index.functions.clear();
+        }
+        Ok(index)
+    }
+
+    fn file_instructions(&mut self, module: Module) -> Result<()> {
+        const WORKGROUP_SIZE: [u32; 2] = [Decoration::BuiltIn as u32, BuiltIn::WorkgroupSize as u32];
+        let mut instructions = module.instructions();
+        while let Some(instruction) = instructions.next().transpose()? {
+            let (span, mut operands) = (span_of(&instruction), instruction.operands);
+            match instruction.op {
+                Spv::EntryPoint | Spv::Line | Spv::NoLine | Spv::Source | Spv::SourceContinued => {}
+                Spv::Function => {
+                    while instructions.next().transpose()?.is_some_and(|it| it.op != Spv::FunctionEnd) {}
+                    self.functions.push((operands.words::<2>()?[1], (span.0, instructions.offset() as u32)));
+                }
+                // It applies to every entry point, though none need name it.
+                Spv::Decorate if operands.rest().get(1..) == Some(&WORKGROUP_SIZE) => self.common.push(span),
+                op if has_subject_first(op) => self.about.push((operands.word()?, span)),
+                op if has_result_type(op) => self.about.push((operands.words::<2>()?[1], span)),
+                _ => self.common.push(span),
+            }
+        }
+        self.about.sort_unstable();
+        self.functions.sort_unstable();
+        Ok(())
+    }
+
+    /// All the entry points, sorted by name.
+    pub fn entry_points(&self) -> &[DeclaredEntryPoint] {
+        &self.entry_points
+    }
+
+    /// The entry points with a name.
+    pub fn named(&self, name: &str) -> &[DeclaredEntryPoint] {
+        let rest = &self.entry_points[self.entry_points.partition_point(|entry| *entry.name < *name)..];
+        &rest[..rest.partition_point(|entry| entry.name == name)]
+    }
+
+    /// What the entry points with a name need of `words`.
+    ///
+    /// # Panics
+    /// It may, if `words` is not the module that was indexed.
+    pub fn excerpt<'a>(&self, words: &'a [u32], name: &str) -> Excerpt<'a> {
+        let entries = self.named(name);
+        let (Ok(module), false) = (Module::new(words), self.functions.is_empty() || entries.is_empty()) else {
+            return Excerpt { words: words.into(), origins: Vec::new() };
+        };
+        let mut spans: Vec<Span> = entries.iter().map(|entry| entry.span).chain(self.common.iter().copied()).collect();
+        let (mut used, mut called, mut scanned) = (FxHashSet::default(), FxHashSet::default(), 0);
+        while let Some(&(start, end)) = spans.get(scanned) {
+            scanned += 1;
+            let instructions = module.instructions().starting_at(start as usize).map_while(Result::ok);
+            for Instruction { op, operands, .. } in instructions.take_while(|it| it.offset < end as usize) {
+                if let (Spv::EntryPoint, &[_, callee, ..]) | (Spv::FunctionCall, &[_, _, callee, ..]) =
+                    (op, operands.rest())
+                    && called.insert(callee)
+                {
+                    spans.extend(filed_under(&self.functions, callee));
+                }
+                for &id in possible_ids(op, operands.rest()).iter().filter(|&&id| used.insert(id)) {
+                    spans.extend(filed_under(&self.about, id));
+                }
+            }
+        }
+        spans.sort_unstable();
+        let (mut kept, mut origins) = (words[..HEADER_WORDS].to_vec(), Vec::with_capacity(spans.len()));
+        for (start, end) in spans {
+            origins.push((kept.len(), start as usize));
+            kept.extend(&words[start as usize..end as usize]);
+        }
+        Excerpt { words: kept.into(), origins }
+    }
+}
+
+impl Excerpt<'_> {
+    /// The words of the module.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// As [`super::translate`]. An error has its place in the original module.
+    pub fn translate(&self, options: &Options) -> Result<Shader> {
+        super::translate(&self.words, options).map_err(|error| error.moved(|offset| self.origin(offset)))
+    }
+
+    /// As [`super::translate_kernel`]. An error has its place in the original module.
+    pub fn translate_kernel(&self, options: &Options, launch: Option<&Launch>) -> Result<Kernel> {
+        super::translate_kernel(&self.words, options, launch).map_err(|error| error.moved(|offset| self.origin(offset)))
+    }
+
+    fn origin(&self, offset: usize) -> usize {
+        let earlier = &self.origins[..self.origins.partition_point(|&(here, _)| here <= offset)];
+        earlier.last().map_or(offset, |&(here, original)| offset - here + original)
+    }
+}
+
+fn span_of(instruction: &Instruction) -> Span {
+    (instruction.offset as u32, (instruction.offset + 1 + instruction.operands.rest().len()) as u32)
+}
+
+fn filed_under(table: &[(Id, Span)], id: Id) -> impl Iterator<Item = Span> {
+    let rest = &table[table.partition_point(|&(other, _)| other < id)..];
+    rest.iter().take_while(move |&&(other, _)| other == id).map(|&(_, span)| span)
+}
+
+/// Whether the first operand of an instruction outside the functions is the id that it defines or describes.
+fn has_subject_first(op: Spv) -> bool {
+    use Spv::*;
+    is_within(op, TypeVoid, TypeForwardPointer)
+        || matches!(op, TypeAccelerationStructureKHR | TypeRayQueryKHR | String | ExtInstImport | DecorationGroup)
+        || matches!(op, Name | MemberName | ExecutionMode | ExecutionModeId)
+        || matches!(op, Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString)
+}
+
+/// Whether an instruction outside the functions starts with a type and the id that it defines.
+fn has_result_type(op: Spv) -> bool {
+    is_within(op, Spv::ConstantTrue, Spv::SpecConstantOp)
+        || matches!(op, Spv::Undef | Spv::Variable | Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR)
+}
+
+/// The operands, less the literals that most often look like ids.
+fn possible_ids(op: Spv, operands: &[u32]) -> &[u32] {
+    use Spv::*;
+    let count = match op {
+        Capability | MemoryModel => 0,
+        Line | Name | MemberName | Decorate | MemberDecorate | ExecutionMode | GroupDecorate | GroupMemberDecorate => 1,
+        Constant | SpecConstant => 2,
+        _ => operands.len(),
+    };
+    &operands[..count.min(operands.len())]
+}
