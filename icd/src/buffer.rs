@@ -8,8 +8,11 @@ use crate::physical_device::limits::MAX_ALLOCATION_BYTES;
 use ash::vk;
 use tachylite::abi;
 
+/// What the device address of an acceleration structure must be a multiple of. Its offset in its buffer is one already.
+const STRUCTURE_ALIGNMENT: u64 = 256;
+
 pub struct Buffer {
-    size: u64,
+    requirements: vk::MemoryRequirements,
     /// The memory that is bound, or null.
     bytes: abi::Buffer,
     /// The same memory, as shaders name it.
@@ -29,16 +32,33 @@ impl Buffer {
     }
 }
 
-pub fn create(device: &Device, info: &vk::BufferCreateInfo, allocator: Allocator, out: New<vk::Buffer>) -> Result {
+unsafe fn requirements_of(info: &vk::BufferCreateInfo) -> vk::MemoryRequirements {
+    // SAFETY: the chain is valid.
+    let holds_structures = match unsafe { ffi::find::<vk::BufferUsageFlags2CreateInfoKHR>(info.p_next) } {
+        Some(wide) => wide.usage.contains(vk::BufferUsageFlags2KHR::ACCELERATION_STRUCTURE_STORAGE),
+        None => info.usage.contains(vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR),
+    };
+    let plain = memory::requirements(info.size);
+    if holds_structures { plain.alignment(STRUCTURE_ALIGNMENT) } else { plain }
+}
+
+pub unsafe fn create(
+    device: &Device,
+    info: &vk::BufferCreateInfo,
+    allocator: Allocator,
+    out: New<vk::Buffer>,
+) -> Result {
     if info.size > MAX_ALLOCATION_BYTES {
         return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
     }
-    let buffer = Buffer { size: info.size, bytes: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL };
+    // SAFETY: the structure is valid.
+    let requirements = unsafe { requirements_of(info) };
+    let buffer = Buffer { requirements, bytes: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL };
     device.create(allocator, out, buffer)
 }
 
 pub fn requirements(_: vk::Device, buffer: &Buffer, out: Out<vk::MemoryRequirements>) {
-    out.write(memory::requirements(buffer.size));
+    out.write(buffer.requirements);
 }
 
 pub unsafe fn requirements2(
@@ -47,7 +67,7 @@ pub unsafe fn requirements2(
     out: &mut vk::MemoryRequirements2,
 ) {
     // SAFETY: the buffer is live and the chain is valid.
-    unsafe { memory::fill_requirements(Buffer::get(info.buffer).size, out) }
+    unsafe { memory::fill_requirements(Buffer::get(info.buffer).requirements, out) }
 }
 
 pub unsafe fn requirements_for_info(
@@ -56,12 +76,12 @@ pub unsafe fn requirements_for_info(
     out: &mut vk::MemoryRequirements2,
 ) {
     // SAFETY: the create info and the chain are valid.
-    unsafe { memory::fill_requirements((*info.p_create_info).size, out) }
+    unsafe { memory::fill_requirements(requirements_of(&*ffi::required(info.p_create_info.cast_mut())), out) }
 }
 
 pub fn bind(_: vk::Device, buffer: &mut Buffer, memory: &DeviceMemory, offset: u64) -> Result {
-    buffer.bytes = memory.record().subrange(offset, buffer.size);
-    buffer.descriptor = memory.allocation.descriptor().subrange(offset, buffer.size);
+    buffer.bytes = memory.record().subrange(offset, buffer.requirements.size);
+    buffer.descriptor = memory.allocation.descriptor().subrange(offset, buffer.requirements.size);
     Ok(())
 }
 

@@ -30,14 +30,14 @@ pub unsafe fn words<const N: usize>(range: abi::Buffer) -> Option<[u32; N]> {
     (range.size >= size_of::<[u32; N]>() as u64).then(|| unsafe { (range.base as *const [u32; N]).read_unaligned() })
 }
 
-/// The requirements of a resource of `size` bytes.
+/// The requirements of a resource of `size` bytes that has no stricter alignment than memory itself.
 pub fn requirements(size: u64) -> vk::MemoryRequirements {
     vk::MemoryRequirements { size, alignment: Memory::ALIGN as u64, memory_type_bits: 1 }
 }
 
-/// Answers a query for those requirements.
-pub unsafe fn fill_requirements(size: u64, out: &mut vk::MemoryRequirements2) {
-    out.memory_requirements = requirements(size);
+/// Answers a query for a resource's requirements.
+pub unsafe fn fill_requirements(requirements: vk::MemoryRequirements, out: &mut vk::MemoryRequirements2) {
+    out.memory_requirements = requirements;
     // SAFETY: the chain is valid.
     if let Some(dedicated) = unsafe { ffi::find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) } {
         dedicated.prefers_dedicated_allocation = vk::FALSE;

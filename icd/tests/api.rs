@@ -219,3 +219,29 @@ fn what_the_device_lacks_is_named_before_its_consequences() {
     ];
     assert!(messages.len() == 4 && messages.iter().zip(expected).all(|(it, part)| it.contains(part)), "{messages:?}");
 }
+
+#[test]
+fn a_buffer_for_acceleration_structures_aligns_their_addresses() {
+    let gpu = Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[]).unwrap();
+    let (device, plain) = (gpu.device(), vk::BufferCreateInfo::default().size(1024));
+    let mut wide =
+        vk::BufferUsageFlags2CreateInfoKHR::default().usage(vk::BufferUsageFlags2KHR::ACCELERATION_STRUCTURE_STORAGE);
+    for info in [plain.usage(vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR), plain.push_next(&mut wide)] {
+        // SAFETY: valid usage, but that this driver gives an address to all memory.
+        unsafe {
+            let (buffer, mut foreseen) = (device.create_buffer(&info, None).unwrap(), Default::default());
+            let vk::MemoryRequirements { size, alignment, .. } = device.get_buffer_memory_requirements(buffer);
+            let query = vk::DeviceBufferMemoryRequirements::default().create_info(&info);
+            device.get_device_buffer_memory_requirements(&query, &mut foreseen);
+            assert_eq!(foreseen.memory_requirements.alignment, alignment);
+
+            let room = vk::MemoryAllocateInfo::default().allocation_size(alignment + size);
+            let memory = device.allocate_memory(&room, None).unwrap();
+            device.bind_buffer_memory(buffer, memory, alignment).unwrap();
+            let address = device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer));
+            assert!(address != 0 && address.is_multiple_of(256), "{address:#x}");
+            device.destroy_buffer(buffer, None);
+            device.free_memory(memory, None);
+        }
+    }
+}

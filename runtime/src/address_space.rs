@@ -4,7 +4,7 @@
 //! not be freed under it. A dispatch therefore holds a snapshot, which is copied only if an allocation comes or goes
 //! meanwhile.
 
-use crate::{Memory, OutOfMemory, table_of};
+use crate::{Memory, OutOfMemory, fallible, table_of};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -71,10 +71,18 @@ impl Entries {
 }
 
 impl AddressSpace {
+    /// The allocations that an application can count on. The rest of the table is for the driver's own.
+    pub const MAX_ALLOCATIONS: u32 = 1 << (abi::HANDLE_INDEX_BITS - 1);
+
     /// Allocates `len` bytes that later dispatches can reach.
     pub fn allocate(&self, len: usize) -> Result<Allocation, OutOfMemory> {
         let memory = Arc::new(Memory::new(len)?);
         let mut entries = self.0.lock();
+        if Arc::strong_count(&entries.current) > 1 {
+            // A snapshot is held, so the table will be copied.
+            let Allocations { records, owners } = &*entries.current;
+            fallible::room_for(size_of_val(&records[..]) + size_of_val(&owners[..]))?;
+        }
         let index = entries.take_vacant()?;
         entries.set(index, Some(memory.clone()));
         Ok(Allocation { space: self.clone(), memory, index })

@@ -3,7 +3,6 @@
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
 use super::{BindPoint, Command, CommandBuffer};
-use crate::Result;
 use crate::descriptor::update::{self, Template};
 use crate::descriptor::{self, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
@@ -11,6 +10,7 @@ use crate::pipeline::ray_tracing::RAY_STAGES;
 use ash::vk;
 use std::ffi::c_void;
 use tachylite::abi;
+use tachylite_runtime::fallible::TryGrow;
 
 /// Binds a new table of dynamic buffers: the latest one, with `changes` made to it. They are in order of index.
 fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes: &[(usize, abi::BufferDescriptor)]) {
@@ -18,8 +18,8 @@ fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes:
     let (records, latest) =
         (&mut commands.recording.dynamic_buffers, &mut commands.latest[point as usize].dynamic_buffers);
     let (start, len) = (records.len(), latest.len().max(last + 1));
-    if records.try_reserve(len + 1).is_err() {
-        return commands.fail(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+    if let Err(error) = records.try_grow(len + 1) {
+        return commands.fail(ffi::no_memory(error));
     }
     records.extend_from_within(std::mem::replace(latest, start..start + len));
     records.resize(start + len + 1, abi::BufferDescriptor::default());
@@ -38,6 +38,9 @@ pub unsafe fn bind_descriptor_sets(
     offsets: *const u32,
 ) {
     let (point, mut changes) = (bind_point.into(), Vec::new());
+    if commands.allocated(changes.try_grow(offset_count as usize)).is_none() {
+        return;
+    }
     // SAFETY: the arrays are valid.
     let (sets, mut offsets) = unsafe { (ffi::slice(sets, set_count), ffi::slice(offsets, offset_count).iter()) };
     for (number, &set) in (first_set..layout.sets.len() as u32).zip(sets) {
@@ -60,7 +63,7 @@ fn push_set(
 ) {
     let point = BindPoint::from(bind_point);
     let pushed = &mut commands.recording.pushed_sets;
-    let room: Result = pushed.try_reserve(1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+    let room = pushed.try_grow(1).map_err(ffi::no_memory);
     match room
         .and_then(|()| DescriptorSet::new(layout.sets[number as usize].clone(), 0, &commands.context.address_space))
     {

@@ -31,10 +31,11 @@ unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_s
 
 /// Applies one template entry, whose offset and stride are into `data`. Every write becomes one of these.
 unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, data: *const c_void) {
-    let data = data.wrapping_byte_add(entry.offset);
     let targets = set.layout.elements(entry.dst_binding, entry.dst_array_element);
     for (index, target) in targets.take(entry.descriptor_count as usize).enumerate() {
-        let item = data.wrapping_byte_add(index.wrapping_mul(entry.stride));
+        let item = ffi::required(data.cast_mut())
+            .wrapping_byte_add(entry.offset)
+            .wrapping_byte_add(index.wrapping_mul(entry.stride));
         // SAFETY: the data holds a value of the entry's type for each element, and the elements are not in use.
         unsafe {
             let element = match Kind::of(entry.descriptor_type) {
@@ -48,7 +49,7 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
                         .map_or(BufferDescriptor::NULL, |buffer| buffer.descriptor(info.offset, vk::WHOLE_SIZE));
                     Element::Buffer(BufferRange { rest, size: rest.subrange(0, info.range).size })
                 }
-                Kind::InlineBlock => Element::Byte(*data.cast::<u8>().add(index)),
+                Kind::InlineBlock => Element::Byte(*data.cast::<u8>().add(entry.offset + index)),
                 Kind::Image { has_view, has_sampler } => {
                     let has_sampler = has_sampler && target.0.immutable_samplers.is_empty();
                     Element::Image(&read_image(item.cast(), has_view, has_sampler))

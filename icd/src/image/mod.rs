@@ -113,7 +113,7 @@ pub fn requirements(_: vk::Device, image: &Image, out: Out<vk::MemoryRequirement
 
 pub unsafe fn requirements2(_: vk::Device, info: &vk::ImageMemoryRequirementsInfo2, out: &mut vk::MemoryRequirements2) {
     // SAFETY: the image is live and the chain is valid.
-    unsafe { memory::fill_requirements(Image::get(info.image).texels.layout().size(), out) }
+    unsafe { memory::fill_requirements(memory::requirements(Image::get(info.image).texels.layout().size()), out) }
 }
 
 pub unsafe fn requirements_for_info(
@@ -123,10 +123,8 @@ pub unsafe fn requirements_for_info(
 ) {
     // SAFETY: the create info and the chain are valid.
     unsafe {
-        memory::fill_requirements(
-            layout_of(device, &*ffi::required(info.p_create_info.cast_mut())).map_or(u64::MAX, |it| it.size()),
-            out,
-        )
+        let size = layout_of(device, &*ffi::required(info.p_create_info.cast_mut())).map_or(u64::MAX, |it| it.size());
+        memory::fill_requirements(memory::requirements(size), out)
     }
 }
 

@@ -5,7 +5,7 @@ use tachylite::abi;
 use tachylite::graphics::{COLOR_ATTACHMENTS, MOST_SAMPLES};
 use tachylite::image::Sampler;
 use tachylite::ir::{PrimitiveModes, Slot};
-use tachylite_runtime::{Memory, raster};
+use tachylite_runtime::{AddressSpace, Memory, raster};
 
 pub const MAX_BOUND_SETS: u32 = 8;
 /// The limit on descriptors of any kind, in a set or in a stage.
@@ -32,7 +32,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_uniform_buffer_range: 1 << 30,
         max_storage_buffer_range: MAX_ALLOCATION_BYTES as u32,
         max_push_constants_size: abi::PUSH_CONSTANT_BYTES as u32,
-        max_memory_allocation_count: u32::MAX,
+        max_memory_allocation_count: AddressSpace::MAX_ALLOCATIONS,
         buffer_image_granularity: 1,
         min_memory_map_alignment: Memory::ALIGN,
         min_texel_buffer_offset_alignment: BUFFER_OFFSET_ALIGNMENT,
