@@ -511,7 +511,7 @@ mod tests {
     fn a_feature_that_is_not_offered_is_refused() {
         let check = |features: vk::PhysicalDeviceVulkan11Features| {
             // SAFETY: the chain is this one structure.
-            unsafe { check_features((&raw const features).cast()) }
+            unsafe { check_features(&Messengers::default(), (&raw const features).cast()) }
         };
         let offered = vk::PhysicalDeviceVulkan11Features::default().variable_pointers(true);
         assert_eq!(check(offered), Ok(()));
