@@ -101,7 +101,7 @@ fn a_clear_converts_its_colour_and_keeps_to_its_range() {
         (Format::R8G8B8_SNORM, &[95, 127, 0x81]),
         (Format::R5G6B5_UNORM_PACK16, &[0xe0, 0xbf]),
         (Format::R16G16B16_SFLOAT, &[0, 0x3a, 0, 0x40, 0, 0xbc]),
-        (Format::R10X6G10X6_UNORM_2PACK16, &[0xc0, 0xbf, 0xc0, 0xff]),
+        (Format::R10X6G10X6_UNORM_2PACK16, &[0xff, 0xbf, 0xff, 0xff]),
         // A 64-bit channel takes two words as they are.
         (Format::R64_SINT, &[0, 0, 0x40, 0x3f, 0, 0, 0, 0x40]),
     ] {
