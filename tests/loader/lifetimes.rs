@@ -141,6 +141,7 @@ fn the_validation_layer_finds_nothing() {
         "::a_retired_swapchain",
         "_or_nothing",
         "debugging::",
+        "stale_descriptors::",
     ];
     // The layer takes the commands of a lost device to be pending for ever.
     let losses =

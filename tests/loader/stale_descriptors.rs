@@ -66,7 +66,7 @@ fn a_descriptor_of_freed_memory_is_null() {
         session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings).push_next(&mut flags));
     let (shader, set) = (ImageShader::new(&session, "api/stale.comp", &[0; 10], layout), session.set(layout));
     let sum_of = |uses: u32| {
-        shader.buffer.write(&to_bytes(&[uses, 3]));
+        shader.buffer.write(&to_bytes(&[uses, 3, 0, 0, 0, 0, 0, 0, 0, 0]));
         session.run(|commands| shader.dispatch(commands, Some(set), [1; 3]));
         words(&shader.buffer)[2]
     };

@@ -338,8 +338,10 @@ mod tests {
         let mut header = Header::new(Shape::Boxes, size_of::<Header>() as u32, 0, 0);
         header.bounds = [[0.0; 3], [1.0; 3]];
         let transform = [[1.0, 0.0, 0.0, 5.0], [0.0, -2.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
-        let records =
-            [InstanceRecord::zeroed(), InstanceRecord { transform, structure: [0, 3], ..InstanceRecord::zeroed() }];
+        let records = [
+            InstanceRecord::zeroed(),
+            InstanceRecord { transform, structure: crate::rays::halves(address(3)), ..InstanceRecord::zeroed() },
+        ];
         let pointers = [0, address(2) + 64];
         let buffers = [bytemuck::bytes_of(&pointers), bytemuck::bytes_of(&records), bytemuck::bytes_of(&header)];
         let at = |offset| {
