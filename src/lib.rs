@@ -29,7 +29,8 @@ pub use wave::widen;
 pub struct Options {
     /// Whether to run the optional passes.
     pub optimize: bool,
-    /// The lanes in a wave: 8, 16 or 32, and raised to the subgroup size. By default each shader gets its own choice.
+    /// The lanes in a wave: 8, 16 or 32. It is raised to the subgroup size where subgroup operations need that. By
+    /// default each shader gets its own choice.
     pub wave_lanes: Option<u32>,
 }
 

@@ -117,7 +117,7 @@ impl Settings {
             is_checked,
             timeout: Some(timeout.unwrap_or(DEFAULT_TIMEOUT * patience)).filter(|timeout| !timeout.is_zero()),
             threads: read(&lookup, "TACHYLITE_THREADS", &threads, parse_threads)?.unwrap_or_else(usable_cores),
-            subgroup_size: read(&lookup, "TACHYLITE_SUBGROUP_SIZE", "8, 16 or 32", parse_lanes)?.unwrap_or(8),
+            subgroup_size: read(&lookup, "TACHYLITE_SUBGROUP_SIZE", "8, 16 or 32", parse_lanes)?.unwrap_or(32),
             conformance_version: read(&lookup, "TACHYLITE_CONFORMANCE_VERSION", version, parse_version)?
                 .unwrap_or_default(),
             wave_lanes: read(&lookup, "TACHYLITE_WAVE_LANES", "8, 16 or 32", parse_lanes)?,
@@ -197,8 +197,8 @@ mod tests {
     fn good_values_are_taken() {
         assert_eq!(with("TACHYLITE_BACKEND", "interpreter").unwrap().backend, Backend::Interpreter);
         assert_eq!(with("TACHYLITE_THREADS", "3").unwrap().threads, 3);
-        assert_eq!(with("TACHYLITE_SUBGROUP_SIZE", "32").unwrap().subgroup_size, 32);
-        assert_eq!(with("TACHYLITE_SUBGROUP_SIZE", "").unwrap().subgroup_size, 8);
+        assert_eq!(with("TACHYLITE_SUBGROUP_SIZE", "8").unwrap().subgroup_size, 8);
+        assert_eq!(with("TACHYLITE_SUBGROUP_SIZE", "").unwrap().subgroup_size, 32);
         assert_eq!(with("TACHYLITE_CONFORMANCE_VERSION", "1.3").unwrap().conformance_version, [1, 3, 0, 0]);
         assert_eq!(with("TACHYLITE_WAVE_LANES", "16").unwrap().wave_lanes, Some(16));
         assert_eq!(with("TACHYLITE_TIMEOUT", "1.5").unwrap().timeout, Some(Duration::from_millis(1500)));

@@ -60,6 +60,8 @@ named_enum! {
         CallData = "call_data",
         /// What an intersection shader, or the test of a triangle, says about a hit.
         HitAttribute = "hit_attribute",
+        /// Wave code: where the waves of one subgroup leave values for each other.
+        Exchange = "exchange",
         /// Function, workgroup or global memory, whichever a physical address turns out to be in.
         Generic = "generic",
     }

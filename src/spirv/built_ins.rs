@@ -88,14 +88,14 @@ impl Translator<'_> {
 
     /// A bit for each lane of a subgroup.
     pub fn subgroup_mask(&mut self) -> Value {
-        self.b.i32(u32::MAX >> (32 - self.shader.subgroup_size))
+        self.b.i32(u32::MAX >> (32 - self.options.subgroup_size))
     }
 
     pub fn built_in(&mut self, built_in: BuiltIn) -> Result<Values> {
         let stage = self.shader.stage;
         Ok(match built_in {
             BuiltIn::DeviceIndex => smallvec![self.b.i32(0)],
-            BuiltIn::SubgroupSize => smallvec![self.b.i32(self.shader.subgroup_size)],
+            BuiltIn::SubgroupSize => smallvec![self.b.i32(self.options.subgroup_size)],
             BuiltIn::SubgroupLocalInvocationId => smallvec![self.lane()],
             BuiltIn::SubgroupEqMask
             | BuiltIn::SubgroupGeMask

@@ -130,6 +130,9 @@ impl Translator<'_> {
         if self.shader.stage.has_workgroups() {
             self.settle_workgroup_size()?;
         }
+        // A subgroup may be partly filled. Lanes that can never be active take no room in a wave, nor part in a sum.
+        let filled = if self.shader.stage.has_workgroups() { self.shader.invocations().next_power_of_two() } else { 0 };
+        self.shader.subgroup_size = filled.clamp(8, self.options.subgroup_size);
         Ok(function)
     }
 

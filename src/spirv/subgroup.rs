@@ -152,7 +152,16 @@ impl Translator<'_> {
     /// What `value` is in `lane`; zero if that is inactive.
     pub fn read_lane(&mut self, value: Value, lane: Value) -> Value {
         let filled = self.set_inactive(value, 0);
-        self.b.emit(Op::Shuffle, self.b.ty(value), &[filled, lane], 0)
+        let found = self.b.emit(Op::Shuffle, self.b.ty(value), &[filled, lane], 0);
+        // The bits in which the lanes that are never active differ from the others.
+        let absent_bits = self.options.subgroup_size - self.shader.subgroup_size;
+        if absent_bits == 0 {
+            return found;
+        }
+        let (absence, zero) =
+            (self.b.with_constant(Op::And, lane, absent_bits.into()), self.b.constant(self.b.ty(value), 0));
+        let is_present = self.b.with_constant(Op::Ieq, absence, 0);
+        self.b.select(is_present, found, zero)
     }
 
     fn shuffle_xor(&mut self, value: Value, mask: u64) -> Value {
@@ -169,8 +178,8 @@ impl Translator<'_> {
             operand = self.b.with_constant(Op::Iadd, operand, 1);
         }
         let flips = matches!(op, Spv::GroupNonUniformShuffleXor | Spv::GroupNonUniformQuadSwap);
-        if flips && let Some(mask) = self.b.as_constant(operand) {
-            let mask = mask % u64::from(self.shader.subgroup_size);
+        let mask = self.b.as_constant(operand).map(|mask| mask % u64::from(self.options.subgroup_size));
+        if flips && let Some(mask) = mask.filter(|&mask| mask < self.shader.subgroup_size.into()) {
             let flipped = vector.iter().map(|&value| {
                 let filled = self.set_inactive(value, 0);
                 if mask == 0 { value } else { self.shuffle_xor(filled, mask) }
@@ -194,7 +203,7 @@ impl Translator<'_> {
 
     /// The lane at `place`, modulo `size`, in this lane's cluster of that size.
     fn within_cluster(&mut self, place: Value, size: u32) -> Value {
-        if size == self.shader.subgroup_size {
+        if size == self.options.subgroup_size {
             return place;
         }
         let (lane, low_bits) = (self.lane(), u64::from(size - 1));
@@ -204,15 +213,15 @@ impl Translator<'_> {
     }
 
     fn cluster_size(&self, operand: Option<Id>) -> Result<u32> {
-        let size = operand.map_or(Ok(self.shader.subgroup_size), |id| self.constant_u32(id))?;
+        let size = operand.map_or(Ok(self.options.subgroup_size), |id| self.constant_u32(id))?;
         ensure!(size.is_power_of_two(), "a cluster's size must be a power of two");
-        Ok(size.min(self.shader.subgroup_size))
+        Ok(size.min(self.options.subgroup_size))
     }
 
     fn combine_lanes(&mut self, op: Op, class: Class, mut operands: Operands) -> Result<Values> {
         let operation = operands.enumerant("group operation", GroupOperation::from_u32)?;
         let vector = self.vector(operands.word()?, class)?;
-        let cluster = self.cluster_size(operands.optional())?;
+        let cluster = self.cluster_size(operands.optional())?.min(self.shader.subgroup_size);
         vector.into_iter().map(|value| self.combine(op, operation, value, cluster)).collect()
     }
 

@@ -17,6 +17,8 @@ pub(super) struct Frame {
     pub lanes: u32,
     pub workgroup_bytes: u32,
     pub data_bytes: u32,
+    pub exchange: u64,
+    pub exchange_bytes: u32,
     uniform_slots: u64,
     stash: u64,
     slots: u64,
@@ -32,7 +34,7 @@ pub(super) struct Frame {
 }
 
 impl Frame {
-    pub fn new(shader: &Shader, lanes: u32, storage: Storage) -> Self {
+    pub fn new(shader: &Shader, lanes: u32, storage: Storage, exchange_bytes: u32) -> Self {
         let mut end = WORKGROUP_MEMORY_OFFSET as u64;
         let mut take = |bytes: u64| {
             let start = end;
@@ -50,6 +52,8 @@ impl Frame {
             lanes,
             workgroup_bytes: shader.workgroup_bytes,
             data_bytes: shader.data.len() as u32,
+            exchange: take(exchange_bytes.into()),
+            exchange_bytes,
             uniform_slots: take(4 * u64::from(storage.uniform_slots)),
             stash: take((STASH_ROWS * 4 * lanes).into()),
             slots: take(slot_bytes * u64::from(storage.slots)),

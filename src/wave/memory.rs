@@ -80,6 +80,7 @@ impl Target {
                 return Self { access, base, size: Some(b.i32(size)), offset: dynamic.plus(b, constant) };
             }
             Mode::Workgroup => (Some(WORKGROUP_MEMORY_OFFSET), frame.workgroup_bytes),
+            Mode::Exchange => (Some(frame.exchange as usize), frame.exchange_bytes),
             Mode::PushConstant => (Some(offset_of!(Header, push_constants)), PUSH_CONSTANT_BYTES as u32),
             Mode::Constant => (None, frame.data_bytes),
             Mode::Generic => unreachable!("lowered code has no generic pointers"),

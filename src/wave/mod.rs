@@ -18,6 +18,7 @@ mod scatter;
 mod sink;
 mod spine;
 mod strides;
+mod subgroups;
 mod width;
 mod words;
 
@@ -28,6 +29,7 @@ use divergence::{Divergence, Scope};
 use frame::Frame;
 use operations::Operations;
 use std::fmt;
+use subgroups::Crossings;
 
 pub(crate) use phases::clear_private_memory;
 
@@ -63,12 +65,24 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     run(&mut shader, "legalize", |shader| legalize(shader.entry(), effort));
     run(&mut shader, "sweep", |shader| sweep(shader.entry(), effort));
 
-    let subgroup_size = shader.subgroup_size;
-    let lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(&shader)).max(subgroup_size);
+    let mut lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(&shader));
+    let mut exchange_bytes = 0;
+    if let Some(crossings) = Crossings::find(&shader, lanes) {
+        if (options.wave_lanes.is_some() || crossings.are_rare()) && crossings.are_convergent() {
+            let lowered = crossings.lower();
+            exchange_bytes = crossings.exchange_bytes();
+            run(&mut shader, "subgroups", |_| lowered);
+        } else {
+            lanes = shader.subgroup_size;
+        }
+    }
+    // From here on, lanes cooperate only within a wave.
+    let subgroup_size = shader.subgroup_size.min(lanes);
+    shader.subgroup_size = subgroup_size;
     let (phased, storage) = phases::split_into_phases(&shader, lanes);
     run(&mut shader, "phases", |_| phased);
 
-    let frame = Frame::new(&shader, lanes, storage);
+    let frame = Frame::new(&shader, lanes, storage, exchange_bytes);
     let mut variables = Vec::new();
     let scope = Scope::Wave { lanes, subgroup_size };
     let mut divergence = Divergence::new(shader.entry(), scope);

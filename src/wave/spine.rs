@@ -36,19 +36,25 @@ pub(super) struct Spine {
     pub uniform_slots: u32,
 }
 
+/// Marks the blocks and loops that contain an instruction which `is_wanted`.
+pub(super) fn constructs_around(function: &Function, is_wanted: impl Fn(Value) -> bool) -> PerValue<bool> {
+    let mut contains = PerValue::new(function, false);
+    let mut open = Vec::new();
+    for value in function.values() {
+        match function[value].op {
+            Op::Block | Op::Loop => open.push(value),
+            Op::End => _ = open.pop(),
+            _ if is_wanted(value) => open.iter().for_each(|&construct| contains[construct] = true),
+            _ => {}
+        }
+    }
+    contains
+}
+
 impl Spine {
     /// With `one_wave`, barriers have nobody to wait for and the spine is empty.
     pub fn new(function: &Function, one_wave: bool) -> Self {
-        let mut contains = PerValue::new(function, false);
-        let mut open = Vec::new();
-        for value in function.values() {
-            match function[value].op {
-                Op::Block | Op::Loop => open.push(value),
-                Op::End => _ = open.pop(),
-                Op::Barrier if !one_wave => open.iter().for_each(|&construct| contains[construct] = true),
-                _ => {}
-            }
-        }
+        let contains = constructs_around(function, |value| !one_wave && function[value].op == Op::Barrier);
         let mut spine = Self {
             divergence: Divergence::new(function, Scope::Workgroup { together: &contains }),
             contains,

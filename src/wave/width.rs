@@ -20,7 +20,7 @@ pub(super) fn choose_lanes(shader: &Shader) -> u32 {
     // A wave that spans rows has no stride, and what one subgroup agrees on is uniform only in a wave of its own.
     let keeps_shapes = row.is_multiple_of(16) || row == shader.invocations();
     let is_filled = shader.invocations().next_multiple_of(8).is_multiple_of(16) || shader.invocations() > 64;
-    if !is_filled || function.values().any(is_subgroup_op) {
+    if !is_filled || shader.subgroup_size == 8 && function.values().any(is_subgroup_op) {
         return 8;
     }
     let Profile { pressure, is_arithmetic } = profile(function);

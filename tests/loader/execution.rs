@@ -1,9 +1,10 @@
 //! Control flow, barriers and subgroups, and the same program from each producer.
 
 use crate::invocations::{Expected, GROUP, INPUTS, check, compare, reals, results, run, workgroup};
-use crate::session::Session;
+use crate::session::{Session, words};
 use crate::shaders;
 use std::iter::successors;
+use tachylite_harness::{Dispatch, KernelOptions};
 
 #[test]
 fn divergent_control_flow() {
@@ -78,12 +79,45 @@ fn subgroup_model(size: usize, id: usize) -> Vec<Expected> {
 #[test]
 fn subgroups_of_the_default_size_and_of_each_required_size() {
     let session = Session::new();
-    let default = std::env::var("TACHYLITE_SUBGROUP_SIZE").map_or(8, |size| size.parse().unwrap());
+    let default = std::env::var("TACHYLITE_SUBGROUP_SIZE").map_or(32, |size| size.parse().unwrap());
     for (label, module) in shaders::builds("language/subgroups.comp") {
         for required in [None, Some(8), Some(16), Some(32)] {
             let (outputs, size) = (&run(&session, &module, required, &[])[0], required.unwrap_or(default));
             compare(&format!("{label}, size {required:?}"), outputs, |id| subgroup_model(size as usize, id));
         }
+    }
+}
+
+#[test]
+fn subgroups_of_32_span_several_waves_or_are_partly_filled() {
+    let session = Session::new();
+    let options = KernelOptions { buffers: 1, subgroup_size: Some(32), ..Default::default() };
+    for size in [8, 16, 32, 96] {
+        let module = shaders::compile_with("language/convergent_subgroups.comp", &[&format!("-DSIZE={size}")]);
+        let (kernel, results) =
+            (&session.gpu.kernel(&module, &options).unwrap(), session.buffer(&vec![2; 8 * size as usize]));
+        let dispatch = Dispatch { kernel, buffers: &[&results], images: &[], push_constants: &[], workgroups: [1; 3] };
+        session.gpu.record(&[dispatch]).unwrap().run().unwrap();
+
+        // A lane that is not there reads as zero.
+        let steps = |own: u32| (0..2).flat_map(move |outer| (0..own % 5).map(move |_| outer));
+        let x = |own: u32| if own < size { steps(own).fold(own + 1, |x, outer| x * 3 + outer) } else { 0 };
+        let model = |own: u32| {
+            let lanes = own & !31..size.min((own | 31) + 1);
+            let ballot = lanes.clone().filter(|&lane| x(lane) % 3 == 0).map(|lane| 1 << (lane % 32)).sum();
+            let (sum, before) = (lanes.clone().map(x).sum(), (lanes.start..own).map(x).sum());
+            [
+                32,
+                sum,
+                before,
+                x(own ^ 31),
+                ballot,
+                x(own ^ 19),
+                lanes.map(x).max().unwrap(),
+                x(own ^ (size.min(32) / 2)),
+            ]
+        };
+        assert_eq!(words(&results), Vec::from_iter((0..size).flat_map(model)), "{size} invocations");
     }
 }
 

@@ -30,7 +30,7 @@ fn the_language_works_under_each_setting() {
         ("TACHYLITE_BACKEND", "interpreter"),
         ("TACHYLITE_WAVE_LANES", "8"),
         ("TACHYLITE_WAVE_LANES", "16"),
-        ("TACHYLITE_SUBGROUP_SIZE", "32"),
+        ("TACHYLITE_SUBGROUP_SIZE", "8"),
     ] {
         rerun(&[setting], &["arithmetic::", "execution::", "memory::", "rays::pipelines::", "stages::"]);
     }

@@ -82,7 +82,7 @@ impl<'a> Memories<'a> {
             Mode::Workgroup => (self.workgroup.as_ptr().cast(), self.shader.workgroup_bytes.into()),
             Mode::PushConstant => (self.header.push_constants.as_ptr(), self.header.push_constants.len() as u64),
             Mode::Constant => (self.shader.data.as_ptr(), self.shader.data.len() as u64),
-            Mode::Generic => unreachable!("lowered code has no generic pointers"),
+            Mode::Generic | Mode::Exchange => unreachable!("lowered code has no {} memory", mode.name()),
         };
         Region { mode, base: base.cast_mut(), size, lifetime: PhantomData }
     }

@@ -260,9 +260,9 @@ impl Generator {
         self.remember(old, false);
     }
 
-    /// The lanes of a subgroup write one place, which they do in a defined order.
+    /// The lanes of the narrowest wave write one place, which they do in a defined order.
     pub fn contend(&mut self) {
-        let (size, local) = (self.shader.subgroup_size, self.local_index());
+        let (size, local) = (8, self.local_index());
         let subgroups = self.shader.invocations().div_ceil(size);
         let subgroup = if subgroups == 1 { self.b.i32(0) } else { self.b.with_constant(Op::Udiv, local, size.into()) };
         let (index, ty) = (self.across_workgroups(subgroup, subgroups), self.scalar_type());
