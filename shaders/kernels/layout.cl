@@ -122,3 +122,11 @@ TEST(large_arrays) {
     barrier(CLK_LOCAL_MEM_FENCE);
     CHECK(kept[id] + scratch_sum(id + 1) == 2 * id + 3);
 }
+
+TEST(variables_have_the_alignment_that_they_ask_for) {
+    local char first[3], wide[3] __attribute__((aligned(256)));
+    char second[3], own[3] __attribute__((aligned(512)));
+    // The addresses go through memory, since clang would fold a test of them.
+    volatile size_t addresses[] = {(size_t)first, (size_t)wide, (size_t)second, (size_t)own};
+    CHECK(addresses[1 + zero] % 256 == 0 && addresses[3 + zero] % 512 == 0);
+}

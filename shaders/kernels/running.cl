@@ -54,3 +54,12 @@ kernel void order(void) {
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int at = 0; at < get_local_id(0) % 3; at++) printf("b%d.%d ", (int)get_global_id(0), at);
 }
+
+kernel void orders(global atomic_int *flags, global int *out) {
+    atomic_store_explicit(flags, 1, memory_order_seq_cst, memory_scope_device);
+    atomic_store_explicit(flags + 1, 1, memory_order_release, memory_scope_device);
+    atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, memory_scope_device);
+    atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, memory_scope_work_group);
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    *out = atomic_load_explicit(flags + 2, memory_order_seq_cst, memory_scope_device);
+}

@@ -373,6 +373,8 @@ HighBytes high_bytes(a: I32) -> I32;
         Update "update"(I32, I32, Same, Same) -> Any, Access, Writes;
         /// No access to shared memory moves across this.
         Fence "fence"() -> VOID, None, Writes;
+        /// Makes earlier writes visible to other workgroups before any later read, which a `fence` does not.
+        StoreLoadFence "store_load_fence"() -> VOID, None, Writes;
         /// A fence at which the whole workgroup meets.
         Barrier "barrier"() -> VOID, None, Writes;
 

@@ -101,6 +101,9 @@ impl<'a> Words<'a> {
         if self.eat("offset") {
             variable.offset = Some(self.number()?);
         }
+        if self.eat("alignment") {
+            variable.alignment = self.number()?;
+        }
         if self.eat("descriptors") {
             variable.resource = Some(Resource { set: self.number()?, binding: self.number()?, count: self.number()? });
         }

@@ -146,6 +146,9 @@ fn write_header(out: &mut impl fmt::Write, shader: &Shader) -> fmt::Result {
         if let Some(offset) = variable.offset {
             write!(out, " offset={offset}")?;
         }
+        if variable.alignment != 1 {
+            write!(out, " alignment={}", variable.alignment)?;
+        }
         if let Some(resource) = variable.resource {
             write!(out, " descriptors={} {} {}", resource.set, resource.binding, resource.count)?;
         }

@@ -11,7 +11,7 @@ pub struct Shader {
     pub stage: Stage,
     /// The invocations in a workgroup, along each axis.
     pub workgroup_size: [u32; 3],
-    /// The invocations in a subgroup: 8, 16 or 32.
+    /// The lanes of a subgroup that can be active: 8, 16 or 32. The size that the shader sees may be larger.
     pub subgroup_size: u32,
     /// The form of its physical addresses, if it has any.
     pub addresses: Option<Addresses>,
@@ -90,6 +90,8 @@ pub struct Variable {
     /// Where it starts in its mode's memory, if that is settled: push constants and explicitly laid out workgroup
     /// blocks start at zero. The others are placed when pointers are lowered.
     pub offset: Option<u32>,
+    /// What its physical address must be a multiple of, if the module asks for more than its type needs; or one.
+    pub alignment: u32,
     /// The descriptors of a resource.
     pub resource: Option<Resource>,
     /// Sixteen bits of precision would do.
@@ -99,7 +101,7 @@ pub struct Variable {
 impl Variable {
     /// A nameless variable that is not yet placed.
     pub fn new(mode: Mode, size: u32) -> Self {
-        Self { name: String::new(), mode, size, offset: None, resource: None, relaxed: false }
+        Self { name: String::new(), mode, size, offset: None, alignment: 1, resource: None, relaxed: false }
     }
 }
 

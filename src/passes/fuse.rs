@@ -2,9 +2,10 @@
 //!
 //! This changes results, so it looks at nothing that a later optimisation could change, such as use counts.
 
-use crate::ir::{Effort, Function, Op, Type, Value, rewrite};
+use crate::ir::{Effort, Function, Op, Stage, Type, Value, rewrite};
 
-pub(super) fn fuse(function: &Function) -> Function {
+/// Vulkan lets a sum be reassociated too, and OpenCL does not.
+pub(super) fn fuse(function: &Function, stage: Stage) -> Function {
     let factors = |value: Value| function.matches::<2>(value, Op::Fmul).filter(|_| !function[value].flags.exact);
     rewrite(function, Effort::Fold, |rewriter, value| {
         let inst = &function[value];
@@ -18,7 +19,8 @@ pub(super) fn fuse(function: &Function) -> Function {
             factors(first).zip(factors(second))
         };
         // Half of a complex multiply-add, or of a rotation and a shift.
-        let chain = difference(left).zip(Some(right)).or(difference(right).zip(Some(left)));
+        let chain =
+            difference(left).zip(Some(right)).or(difference(right).zip(Some(left))).filter(|_| stage != Stage::Kernel);
         if let (Op::Fadd, Some((([a, b], [c, d]), addend))) = (inst.op, chain) {
             let [a, b, c, d, addend] = [a, b, c, d, addend].map(|arg| rewriter.get(arg));
             let rest = rewriter.b.ffnma(c, d, addend);

@@ -51,7 +51,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     check(&shader, "tables");
     overlay::overlay_variables(&mut shader);
     check(&shader, "overlay");
-    run(&mut shader, "fuse", |shader| fuse::fuse(shader.entry()));
+    run(&mut shader, "fuse", |shader| fuse::fuse(shader.entry(), shader.stage));
 
     // From here on, no pass changes a result.
     let effort = options.effort();

@@ -14,7 +14,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
     let function = match pass {
         "descriptors" => descriptors::lower_descriptors(entry, &layout, Effort::Simplify),
         "countdowns" => countdowns::drop_countdowns(entry).unwrap_or_else(|| entry.clone()),
-        "fuse" => fuse::fuse(entry),
+        "fuse" => fuse::fuse(entry, shader.stage),
         "hoist" => hoist::hoist(entry),
         "legalize" => legalize::legalize(entry, Effort::Simplify),
         "promote" => promote::promote(entry, &shader.variables, Effort::Fold),

@@ -14,8 +14,12 @@ use spirv::{MemorySemantics, Op as Spv, Scope};
 const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
 
 impl Translator<'_> {
-    pub fn control_barrier(&mut self, mut operands: Operands) -> Result<()> {
-        let op = match Scope::from_u32(self.constant_u32(operands.word()?)?) {
+    pub fn control_barrier(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
+        let scope = self.constant_u32(operands.word()?)?;
+        if op == Spv::ControlBarrier {
+            self.order_sequentially(operands.words()?);
+        }
+        let op = match Scope::from_u32(scope) {
             Some(Scope::Workgroup) if self.shader.stage == Stage::Kernel => {
                 self.kernel_barrier();
                 return Ok(());
@@ -31,13 +35,34 @@ impl Translator<'_> {
         Ok(())
     }
 
-    pub fn fence(&mut self) {
+    pub fn memory_barrier(&mut self, mut operands: Operands) -> Result<()> {
+        self.order_sequentially(operands.words()?);
+        self.fence();
+        Ok(())
+    }
+
+    /// Keeps a later read from passing an earlier write, if the semantics are sequentially consistent. One thread runs
+    /// a workgroup, so narrower scopes need nothing.
+    fn order_sequentially(&mut self, [scope, semantics]: [Id; 2]) {
+        let scope = self.constant_u32(scope).ok().and_then(Scope::from_u32);
+        let is_local = matches!(scope, Some(Scope::Workgroup | Scope::Subgroup | Scope::Invocation));
+        if !is_local && self.semantics(semantics).contains(MemorySemantics::SEQUENTIALLY_CONSISTENT) {
+            self.b.emit(Op::StoreLoadFence, Type::Void, &[], 0);
+        }
+    }
+
+    fn semantics(&self, id: Id) -> MemorySemantics {
+        // Semantics that are not constant may be the strongest.
+        self.constant_u32(id).map_or(BOTH_WAYS, MemorySemantics::from_bits_retain)
+    }
+
+    fn fence(&mut self) {
         self.b.emit(Op::Fence, Type::Void, &[], 0);
     }
 
     /// Translates any `OpAtomic*`, and gives what the memory held. For a store, that means nothing.
     pub fn atomic(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
-        let [pointer, _scope, semantics] = operands.words()?;
+        let [pointer, scope, semantics] = operands.words()?;
         let mut pointer = Pointer { volatile: true, ..self.pointer(pointer)? };
         let mode = self.enter_memory(&mut pointer)?;
         let Shape::Scalar(ty @ (Type::I32 | Type::I64 | Type::F32 | Type::F64)) = self.types[pointer.pointee].shape
@@ -57,14 +82,16 @@ impl Translator<'_> {
         self.touch(Verb::Update, pointer.value, ty.bytes());
         self.fence_if(semantics, MemorySemantics::RELEASE);
         let old = self.unordered_atomic(op, pointer, ty, operands)?;
+        // A store may be a plain one. The other operations that write are locked, and so are ordered already.
+        if op == Spv::AtomicStore {
+            self.order_sequentially([scope, semantics]);
+        }
         self.fence_if(semantics, MemorySemantics::ACQUIRE);
         Ok(if op == Spv::AtomicFlagTestAndSet { self.b.with_constant(Op::Ine, old, 0) } else { old })
     }
 
     fn fence_if(&mut self, semantics: Id, order: MemorySemantics) {
-        // Semantics that are not constant may be the strongest.
-        let semantics = self.constant_u32(semantics).map_or(BOTH_WAYS, MemorySemantics::from_bits_retain);
-        if semantics.intersects(order | BOTH_WAYS) {
+        if self.semantics(semantics).intersects(order | BOTH_WAYS) {
             self.fence();
         }
     }

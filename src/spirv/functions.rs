@@ -180,7 +180,7 @@ impl<'a> Translator<'a> {
         let Shape::Pointer(_) = self.types[ty].shape else { return self.define(id, ty, values) };
         let ((_, pointee), mut value) = (self.pointer_type(ty)?, values[0]);
         if is_callers && self.is_address(ty) && self.is_passed_by_value(id) {
-            value = self.private_copy((value, Mode::Generic), pointee)?;
+            value = self.private_copy(id, (value, Mode::Generic), pointee)?;
         }
         self.ids.define(id, Def::Pointer(Pointer { ty, pointee, value, volatile: self.is_volatile(id) }))
     }
@@ -190,9 +190,9 @@ impl<'a> Translator<'a> {
         self.ids.decorations(id).any(|each| each.kind == Decoration::FuncParamAttr && each.value == by_value)
     }
 
-    /// The address of a new function variable that holds a copy of a `ty`.
-    pub fn private_copy(&mut self, source: End, ty: TypeId) -> Result<Value> {
-        let variable = self.add_addressed_variable(String::new(), StorageClass::Function, self.size_of(ty))?;
+    /// The address of a new function variable that holds a copy of a `ty`, for the parameter `id`.
+    pub fn private_copy(&mut self, id: Id, source: End, ty: TypeId) -> Result<Value> {
+        let variable = self.add_addressed_variable(id, StorageClass::Function, self.size_of(ty))?;
         let (copy, size) = (self.start_of(variable, self.addresses()?.ty()), self.b.i32(self.size_of(ty)));
         self.copy_bytes((copy, Mode::Function), source, size, self.types[ty].align)?;
         Ok(copy)

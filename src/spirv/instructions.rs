@@ -23,11 +23,11 @@ impl Translator<'_> {
             Spv::CopyMemorySized => self.translate_sized_copy(operands)?,
             Spv::ImageWrite => self.image_write(operands)?,
             Spv::AtomicStore | Spv::AtomicFlagClear => _ = self.atomic(op, operands)?,
-            Spv::ControlBarrier | Spv::GroupWaitEvents => self.control_barrier(operands)?,
+            Spv::ControlBarrier | Spv::GroupWaitEvents => self.control_barrier(op, operands)?,
             Spv::EmitVertex | Spv::EndPrimitive | Spv::EmitStreamVertex | Spv::EndStreamPrimitive => {
                 self.emit_to_stream(op, operands)?
             }
-            Spv::MemoryBarrier => self.fence(),
+            Spv::MemoryBarrier => self.memory_barrier(operands)?,
             Spv::TraceRayKHR | Spv::ExecuteCallableKHR => _ = self.ray_instruction(op, operands)?,
             _ if is_within(op, Spv::RayQueryInitializeKHR, Spv::RayQueryConfirmIntersectionKHR) => {
                 self.change_query(op, operands)?;

@@ -178,13 +178,12 @@ impl Translator<'_> {
                         space = "local ";
                         let size =
                             self.kernel.launch.as_ref().and_then(|launch| launch.local_bytes.get(locals).copied());
-                        let variable =
-                            self.add_addressed_variable(self.ids.name(id), pointer.class, size.unwrap_or(0))?;
+                        let variable = self.add_addressed_variable(id, pointer.class, size.unwrap_or(0))?;
                         (ParameterKind::Local, self.start_of(variable, pointer.ir))
                     }
                     StorageClass::Function if self.is_passed_by_value(id) => {
                         let (kind, source) = self.next_value(shown)?;
-                        (kind, self.private_copy((source, Mode::Uniform), shown)?)
+                        (kind, self.private_copy(id, (source, Mode::Uniform), shown)?)
                     }
                     class => fail!("a kernel cannot take a pointer in storage class {class:?}"),
                 };
@@ -268,7 +267,7 @@ impl Translator<'_> {
 
     /// The built-ins that only kernels have, or that mean something else there, at any width.
     pub fn kernel_built_in(&mut self, built_in: BuiltIn) -> Option<Values> {
-        let (invocations, lanes) = (self.shader.invocations(), self.shader.subgroup_size);
+        let (invocations, lanes) = (self.shader.invocations(), self.options.subgroup_size);
         let enqueued = self.enqueued_size().into_iter().fold(1, u32::saturating_mul);
         Some(smallvec![match built_in {
             BuiltIn::GlobalSize

@@ -50,11 +50,10 @@ impl<'a> Translator<'a> {
             | Spv::MemberName
             | Spv::ModuleProcessed
             | Spv::DecorationGroup
-            | Spv::DecorateId
             | Spv::DecorateString
             | Spv::MemberDecorateString => Ok(()),
 
-            Spv::Decorate => self.decorate(operands.word()?, None, operands),
+            Spv::Decorate | Spv::DecorateId => self.decorate(operands.word()?, None, operands),
             Spv::MemberDecorate => self.decorate(operands.word()?, Some(operands.word()?), operands),
             Spv::GroupDecorate | Spv::GroupMemberDecorate => {
                 let group = operands.word()?;

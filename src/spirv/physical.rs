@@ -9,7 +9,7 @@ use super::types::{Layout, Shape, TypeId};
 use super::values::Class;
 use super::{Capability, Result, limits};
 use crate::ir::{Addresses, Mode, Op, Type, Value, Values, Variable, Verb};
-use spirv::{AddressingModel, MemorySemantics, Op as Spv, StorageClass};
+use spirv::{AddressingModel, Decoration, MemorySemantics, Op as Spv, StorageClass};
 
 /// The alignment of a variable outside the functions: that of the largest vector.
 const ALIGNMENT: u32 = 128;
@@ -108,8 +108,13 @@ impl Translator<'_> {
         self.b.emit(if ty.is_int() { Op::Advance } else { Op::DerefElement }, ty, &[address, index], stride.into())
     }
 
-    /// Adds a variable of `size` bytes that has an address.
-    pub fn add_addressed_variable(&mut self, name: String, class: StorageClass, size: u32) -> Result<u64> {
+    /// Adds a variable of `size` bytes that has an address, for the variable or the parameter `id`.
+    pub fn add_addressed_variable(&mut self, id: Id, class: StorageClass, size: u32) -> Result<u64> {
+        let alignment = match self.ids.decoration(id, Decoration::AlignmentId) {
+            Some(constant) => self.constant_u32(constant)?,
+            None => self.ids.decoration(id, Decoration::Alignment).unwrap_or(1),
+        };
+        ensure!(alignment.is_power_of_two(), "an alignment of {alignment} is not a power of two");
         let most = self.addresses()?.most_bytes().min(limits::VARIABLE_BYTES);
         let (mode, used) = match class {
             StorageClass::Function => (Mode::Function, 0),
@@ -118,17 +123,22 @@ impl Translator<'_> {
             StorageClass::CrossWorkgroup => (Mode::Global, self.kernel.globals.len()),
             _ => fail!("a variable cannot be in storage class {class:?}"),
         };
-        let offset = (used as u32).next_multiple_of(size.clamp(1, ALIGNMENT).next_power_of_two());
-        let end = u64::from(offset) + u64::from(size);
-        ensure!(end <= most, "the {} variables pass the limit of {most} bytes", mode.name());
+        let offset = (used as u64).next_multiple_of(size.clamp(1, ALIGNMENT).next_power_of_two().max(alignment).into());
+        let end = offset + u64::from(size);
+        ensure!(end.max(alignment.into()) <= most, "the {} variables pass the limit of {most} bytes", mode.name());
         match mode {
             Mode::Workgroup => self.kernel.workgroup_bytes = end as u32,
             Mode::Constant => self.shader.data.resize(end as usize, 0),
             Mode::Global => self.kernel.globals.resize(end as usize, 0),
             _ => {}
         }
-        let offset = (mode != Mode::Function).then_some(offset);
-        Ok(self.shader.add_variable(Variable { name, offset, ..Variable::new(mode, size) }))
+        let offset = (mode != Mode::Function).then_some(offset as u32);
+        Ok(self.shader.add_variable(Variable {
+            name: self.ids.name(id),
+            offset,
+            alignment,
+            ..Variable::new(mode, size)
+        }))
     }
 
     /// The pointer to a variable, as a value of type `ty`.

@@ -144,7 +144,7 @@ impl Translator<'_> {
     fn add_variable(&mut self, id: Id, ty: TypeId) -> Result<u64> {
         let (pointer, pointee) = self.pointer_type(ty)?;
         if self.is_address(ty) {
-            return self.add_addressed_variable(self.ids.name(id), pointer.class, self.size_of(pointee));
+            return self.add_addressed_variable(id, pointer.class, self.size_of(pointee));
         }
         let (mode, contents, resource) = match pointer.ir.mode() {
             Some(mode) => (mode, pointee, None),
@@ -165,7 +165,7 @@ impl Translator<'_> {
         let aliased = mode == Mode::Workgroup && self.modes.explicit_workgroup_layout && info.block.is_some();
         let offset = (aliased || mode == Mode::PushConstant).then_some(0);
         let (name, relaxed) = (self.ids.name(id), self.ids.has(id, Decoration::RelaxedPrecision));
-        Ok(self.shader.add_variable(Variable { name, mode, size, offset, resource, relaxed }))
+        Ok(self.shader.add_variable(Variable { name, offset, resource, relaxed, ..Variable::new(mode, size) }))
     }
 
     fn global_variable(&mut self, index: u32) -> Result<u64> {

@@ -169,6 +169,9 @@ pub(super) enum Opcode {
         wide: bool,
     },
 
+    /// Waits until earlier stores are visible to other cores.
+    StoreLoadFence,
+
     /// Checks window `imm` at base `a`, size `b` and offset `c`, for the lanes with bits `d`. Gives the offset of its
     /// end, from `a`.
     OpenWindow,

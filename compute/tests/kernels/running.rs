@@ -132,3 +132,17 @@ fn unoptimized_variables_become_values_and_generic_pointers_get_one_mode() {
         assert_eq!(lowered.private_bytes, 0);
     }
 }
+
+#[test]
+fn only_sequential_consistency_across_workgroups_costs_a_fence() {
+    let module = Module::new(&compile(&source("running.cl"), 64, &["-w"])).unwrap();
+    let lowered =
+        tachylite::lower(module.to_ir(Some("orders")).unwrap(), &Default::default(), &Default::default()).unwrap();
+    let wave = tachylite::widen(&lowered, &Default::default()).to_string();
+    let ops =
+        wave.lines().filter_map(|line| ["store_lanes", "store_load_fence"].into_iter().find(|op| line.contains(op)));
+    assert_eq!(
+        Vec::from_iter(ops),
+        ["store_lanes", "store_load_fence", "store_lanes", "store_load_fence", "store_lanes"]
+    );
+}

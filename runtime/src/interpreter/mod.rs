@@ -111,6 +111,7 @@ impl Machine<'_> {
                 .iter_mut()
                 .filter(|lane| **lane == Lane::Waiting(value))
                 .for_each(|lane| *lane = Lane::Active),
+            Op::StoreLoadFence => fence(Ordering::SeqCst),
             Op::Fence | Op::Barrier => {
                 fence(Ordering::SeqCst);
                 match &mut self.checker {

@@ -62,7 +62,7 @@ pub(super) fn lower_addresses(shader: &mut Shader) -> Result<(), LimitError> {
 /// Takes room for a variable at `end`, and gives its offset.
 fn place(end: &mut u64, variable: &Variable) -> u64 {
     let size = u64::from(variable.size).max(4);
-    let start = end.next_multiple_of(size.next_power_of_two().min(MOST_ALIGNMENT));
+    let start = end.next_multiple_of(size.next_power_of_two().min(MOST_ALIGNMENT).max(variable.alignment.into()));
     *end = start + size.next_multiple_of(4);
     start
 }

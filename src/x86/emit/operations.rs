@@ -94,6 +94,10 @@ impl Emitter<'_> {
                 self.a.legacy(Some(LOCK), wide, &[0x0f, opcode], reg, address(inst), &[]);
                 self.copy(Class::Scalar, dst, Place::Register(SCRATCH));
             }
+            Opcode::StoreLoadFence => {
+                const MFENCE: [u8; 3] = [0x0f, 0xae, 0xf0];
+                self.a.raw(&MFENCE);
+            }
 
             Opcode::OpenWindow => self.open_window(inst),
             Opcode::CloseWindow => {

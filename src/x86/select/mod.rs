@@ -121,6 +121,7 @@ impl Selector<'_> {
                     self.effect(Opcode::Branch(test, cc), &operands, edge);
                 }
             }
+            Op::StoreLoadFence => self.effect(Opcode::StoreLoadFence, &[], 0),
             Op::Poll => self.effect(Opcode::Poll, &[], 0),
             Op::CallHost => self.effect(Opcode::CallHost, &[], 0),
             Op::Return => self.effect(Opcode::Return, &[], 0),
