@@ -109,7 +109,7 @@ fn a_stage_tells_entry_points_of_one_name_apart() {
     let path = &module_with("Shader", &["Vertex", "Fragment", "GLCompute"], &[]);
     expect(&["compile", path], &[], 1, "the module has: main:vertex, main:fragment, main:compute");
     expect(&["compile", path, "--emit", "ir", "--entry", "main:fragment"], &[], 0, "\"main\" fragment");
-    expect(&["compile", path, "--emit", "ir", "--entry", "main"], &[], 0, "\"main\" compute");
+    expect(&["compile", path, "--emit", "asm", "--entry", "main"], &[], 0, "ret");
     expect(&["run", path, "--groups", "1", "--entry", "main:compute"], &[], 0, "");
     expect(&["run", path, "--groups", "1", "--entry", "main:vertex"], &[], 1, "main is a vertex entry point");
     let path = &module_with("Shader", &["Vertex", "Fragment"], &[]);

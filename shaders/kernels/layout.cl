@@ -130,3 +130,13 @@ TEST(variables_have_the_alignment_that_they_ask_for) {
     volatile size_t addresses[] = {(size_t)first, (size_t)wide, (size_t)second, (size_t)own};
     CHECK(addresses[1 + zero] % 256 == 0 && addresses[3 + zero] % 512 == 0);
 }
+
+#define ONE_CASE(n) case n: steps += 1 + (steps & 1);
+#define FIVE_CASES(n) ONE_CASE(n) ONE_CASE(n + 1) ONE_CASE(n + 2) ONE_CASE(n + 3) ONE_CASE(n + 4)
+#define TWENTY_CASES(n) FIVE_CASES(n) FIVE_CASES(n + 5) FIVE_CASES(n + 10) FIVE_CASES(n + 15)
+
+TEST(long_switch) {
+    int steps = 1, first = 3 * id;
+    switch (first) { TWENTY_CASES(0) TWENTY_CASES(20) break; default: steps = 0; }
+    CHECK(steps == (first < 40 ? 81 - 2 * first : 0));
+}

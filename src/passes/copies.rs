@@ -3,6 +3,7 @@
 //! Compilers index a constant array by copying it to a variable first, at each use. A variable that only ever receives
 //! one piece of constant data becomes another name for that data. The other copies and clears become loops.
 
+use super::pointers::constant_data;
 use super::tables::retype_as_constant;
 use super::variables::{Place, for_each_in_scope, places};
 use crate::ir::{Builder, Effort, Function, Mode, Op, PerValue, Shader, Type, Value, Variable, rewrite};
@@ -17,7 +18,7 @@ struct Candidate {
 }
 
 pub(super) fn lower_copies(shader: &mut Shader) {
-    let Shader { functions, variables, .. } = shader;
+    let Shader { functions, variables, data, .. } = shader;
     let function = functions.last_mut().expect("a shader has an entry point");
     if !function.values().any(|value| matches!(function[value].op, Op::Copy | Op::Clear)) {
         return;
@@ -33,12 +34,43 @@ pub(super) fn lower_copies(shader: &mut Shader) {
             _ => {}
         }
     }
-    *function = expand_to_loops(function);
+    drop_initial_clears(function, &places, variables);
+    *function = rewrite(function, Effort::Fold, |rewriter, value| match function[value].op {
+        Op::Copy | Op::Clear => {
+            let args = rewriter.args(value);
+            copy_words(&mut rewriter.b, args[0], args.get(1).copied(), function[value].imm as u32 / 4);
+            Some(Value::default())
+        }
+        // Later passes must see these as the constants that they were before they became data.
+        Op::Load if let Some(Place { variable, offset: Some(offset) }) = places[function.args(value)[0]] => {
+            let (inst, variable) = (&function[value], &variables[variable as usize]);
+            let own = data.get(variable.offset? as usize..)?.get(..variable.size as usize)?;
+            constant_data(own, inst.access(), inst.ty, offset.into()).map(|bits| rewriter.b.constant(inst.ty, bits))
+        }
+        _ => None,
+    });
+}
+
+fn is_own(variable: &Variable) -> bool {
+    matches!(variable.mode, Mode::Function | Mode::Private)
+}
+
+/// Drops each `clear` that comes before any other use of its variable, which starts as zeros.
+fn drop_initial_clears(function: &mut Function, places: &PerValue<Option<Place>>, variables: &[Variable]) {
+    let (mut is_fresh, mut loops_end): (Vec<bool>, _) = (variables.iter().map(is_own).collect(), Value(0));
+    for value in function.values() {
+        let variables = || function.args(value).iter().filter_map(|&arg| Some(places[arg]?.variable as usize));
+        match function[value].op {
+            Op::Loop => loops_end = loops_end.max(function[value].label()),
+            Op::DerefMember | Op::DerefElement => {}
+            Op::Clear if value >= loops_end && variables().any(|variable| is_fresh[variable]) => function.remove(value),
+            _ => variables().for_each(|variable| is_fresh[variable] = false),
+        }
+    }
 }
 
 /// Moves each variable that is only a copy of constant data to where that data lies.
 fn alias_constant_data(function: &Function, places: &PerValue<Option<Place>>, variables: &mut [Variable]) {
-    let is_own = |variable: &Variable| matches!(variable.mode, Mode::Function | Mode::Private);
     let mut candidates: Vec<_> = variables.iter().map(|variable| is_own(variable).then(Candidate::default)).collect();
     // In the order of their first copies, so that a source comes before what is copied from it.
     let mut filled = Vec::new();
@@ -75,22 +107,15 @@ fn alias_constant_data(function: &Function, places: &PerValue<Option<Place>>, va
     }
 }
 
-fn expand_to_loops(function: &Function) -> Function {
-    rewrite(function, Effort::Fold, |rewriter, value| {
-        let inst = &function[value];
-        if !matches!(inst.op, Op::Copy | Op::Clear) {
-            return None;
-        }
-        let args = rewriter.args(value);
-        rewriter.b.repeat(inst.imm as u32 / 4, |b, index| {
-            let word_at = |b: &mut Builder, start| b.emit(Op::DerefElement, b.ty(start), &[start, index], 4);
-            let word = match args.get(1).map(|&source| word_at(b, source)) {
-                Some(source) => b.load(Type::I32, source),
-                None => b.i32(0),
-            };
-            let target = word_at(b, args[0]);
-            b.store(target, word);
-        });
-        Some(Value::default())
-    })
+/// Copies from `source`, or else writes zeros.
+fn copy_words(b: &mut Builder, target: Value, source: Option<Value>, count: u32) {
+    b.repeat(count, |b, index| {
+        let word_at = |b: &mut Builder, start| b.emit(Op::DerefElement, b.ty(start), &[start, index], 4);
+        let word = match source.map(|source| word_at(b, source)) {
+            Some(source) => b.load(Type::I32, source),
+            None => b.i32(0),
+        };
+        let target = word_at(b, target);
+        b.store(target, word);
+    });
 }

@@ -191,7 +191,8 @@ fn confine(b: &mut Builder, offset: Value, variable: Option<&Variable>, bytes: u
     b.select(inside, moved, nowhere)
 }
 
-fn constant_data(data: &[u8], access: Access, ty: Type, offset: u64) -> Option<u64> {
+/// What a read of constant memory gives, if `access` is one and lies in `data`.
+pub(super) fn constant_data(data: &[u8], access: Access, ty: Type, offset: u64) -> Option<u64> {
     let bytes = data.get(offset as usize..)?.get(..access.bytes.into()).filter(|_| access.mode == Mode::Constant)?;
     let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     Some(if ty == Type::Bool { (bits != 0).into() } else { bits })

@@ -15,6 +15,8 @@ const LARGE: usize = 8192;
 const MOST_GROWTH: usize = 50_000;
 /// An array of more bytes than this is copied or cleared by a loop, unless that is all that keeps it in memory.
 const MAX_UNROLLED_COPY_BYTES: u32 = 1024;
+/// A copy of more bytes than this would not fit in [`MOST_GROWTH`].
+const MAX_PROMOTED_COPY_BYTES: u32 = 32 << 10;
 
 /// Decides how large each loop may become.
 struct Budgets<'a> {
@@ -43,12 +45,15 @@ impl<'a> Budgets<'a> {
         let mut stores = function.body(construct).filter(|&at| function[at].op == Op::Store);
         let is_plain = |store: Value| matches!(function[function.args(store)[1]].op, Op::Load | Op::Const);
         let Some(first) = stores.next().filter(|&first| is_plain(first) && stores.all(is_plain)) else { return LARGE };
-        let target = own_place(function, &self.places, first).map(|place| place.variable as usize);
-        match target.filter(|&variable| self.variables[variable].size > MAX_UNROLLED_COPY_BYTES) {
-            Some(variable) if self.is_indexed[variable] => SMALL,
+        let large = |access: Value| {
+            let variable = own_place(function, &self.places, access)?.variable as usize;
+            Some((variable, self.variables[variable].size)).filter(|&(_, size)| size > MAX_UNROLLED_COPY_BYTES)
+        };
+        match large(first) {
             // Once it is promoted, only the elements that are read are left of the copy.
-            Some(_) => MOST_GROWTH,
-            None => LARGE,
+            Some((target, size)) if !self.is_indexed[target] && size <= MAX_PROMOTED_COPY_BYTES => MOST_GROWTH,
+            None if large(function.args(first)[1]).is_none() => LARGE,
+            _ => SMALL,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Drops the zeros with which a shader clears its workgroup memory, which starts as zeros.
 
-use crate::ir::{Function, Mode, Op, Type, Value};
+use crate::ir::{Effect, Effort, Function, Mode, Op, Type, Value, rewrite};
+use rustc_hash::FxHashSet;
 
 pub(super) fn drop_initial_zeros(function: &mut Function) {
     let (mut zeros, mut loops) = (Vec::new(), Vec::new());
@@ -23,5 +24,34 @@ pub(super) fn drop_initial_zeros(function: &mut Function) {
             _ => {}
         }
     }
+    let Some(&last) = zeros.last() else { return };
     zeros.into_iter().for_each(|zero| function.remove(zero));
+    // A large array is cleared by a loop, which now does nothing. Inner loops come first.
+    let mut exits = FxHashSet::default();
+    for construct in function.find_all(Op::Loop).rev().filter(|&construct| construct < last) {
+        exits.extend(exit_of_idle_loop(function, construct, &exits));
+    }
+    if !exits.is_empty() {
+        *function = rewrite(function, Effort::Fold, |rewriter, value| {
+            exits.contains(&value).then(|| rewriter.b.branch(rewriter.label(rewriter.old[value].label()), &[]))?;
+            Some(Value::default())
+        });
+    }
+}
+
+/// If a loop only counts up to a constant, around loops with the known `exits`: the branch that leaves it.
+fn exit_of_idle_loop(function: &Function, construct: Value, exits: &FxHashSet<Value>) -> Option<Value> {
+    let back_edge = function.back_edge(construct)?;
+    let (exit, counter) = (function.body(construct).find(|&at| function[at].op == Op::Branch)?, construct.next());
+    let (&[condition], &[_, next]) = (function.args(exit), function.args(back_edge)) else { return None };
+    let [limit, tested] = function.matches(condition, Op::Ule)?;
+    let counts = function.matches_constant(next, Op::Iadd) == Some((counter, 1)) && tested == counter;
+    let is_idle = |at: Value| match function[at].op {
+        Op::Branch if exits.contains(&at) => function[at].label() > construct,
+        Op::Branch => at == exit || function[function[at].label()].op == Op::Loop,
+        Op::Loop => function.body(at).find(|&it| function[it].op == Op::Branch).is_some_and(|it| exits.contains(&it)),
+        _ => function[at].effect() != Effect::Writes,
+    };
+    let leaves = function[exit].label() < construct && function.constant(limit).is_some();
+    (counts && leaves && function.body(construct).all(is_idle)).then_some(exit)
 }

@@ -118,7 +118,15 @@ impl<'a> Cfg<'a> {
     fn find_joins(&mut self, order: &[usize], budget: &mut Budget) -> Result<Vec<Sources>> {
         let mut dominators: Vec<Option<usize>> = vec![None; order.len()];
         let mut sources = vec![Sources::Dominator; self.blocks.len()];
+        // Each block's depth, and a far dominator, by Myers's skew-binary scheme. With those, a loop that has thousands
+        // of breaks does not climb its whole body for each.
+        let mut far: Vec<(u32, usize)> = Vec::with_capacity(order.len());
         for (rank, &block) in order.iter().enumerate() {
+            far.push(dominators[rank].map_or((0, 0), |parent| {
+                let (depth, first) = far[parent];
+                let (middle, second) = far[first];
+                (depth + 1, if depth - middle == middle - far[second].0 { second } else { parent })
+            }));
             for index in 0.. {
                 let Some(successor) = self.blocks[block].successor(index) else { break };
                 let is_exit = index < self.blocks[block].exits.len();
@@ -131,8 +139,9 @@ impl<'a> Cfg<'a> {
                 let (known, mut below) = (a, None);
                 while a != b {
                     budget.spend(1)?;
-                    below = Some(order[a.max(b)]);
-                    (a, b) = (a.min(b), dominators[a.max(b)].expect("only the entry has no dominator"));
+                    let (low, high) = (a.min(b), a.max(b));
+                    let parent = dominators[high].expect("only the entry has no dominator");
+                    (a, b, below) = (low, if far[high].1 > low { far[high].1 } else { parent }, Some(order[high]));
                 }
                 *sources = if is_exit || a != known { Sources::Several } else { sources.and(below) };
                 dominators[successor.rank] = Some(a);

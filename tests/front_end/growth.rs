@@ -2,7 +2,7 @@
 
 use crate::machine::run;
 use crate::tools::*;
-use tachylite::ir::Shader;
+use tachylite::ir::{Op, Shader};
 use tachylite::spirv::Options;
 
 fn lower(words: &[u32]) -> Shader {
@@ -173,4 +173,44 @@ fn an_entry_point_costs_its_own_size_among_many() {
         assert_eq!(part.map(|shader| shader.to_string()), whole.map(|shader| shader.to_string()));
         assert!(excerpt.words().len() < 300 || entry_point == "absent");
     }
+}
+
+#[test]
+fn clearing_what_starts_as_zeros_costs_nothing() {
+    let declarations = "%hundred = OpConstant %int 100
+        %row = OpTypeArray %int %hundred
+        %tile = OpTypeArray %row %hundred
+        %shared_pointer = OpTypePointer Workgroup %tile
+        %own_pointer = OpTypePointer Function %tile
+        %null = OpConstantNull %tile
+        %shared = OpVariable %shared_pointer Workgroup";
+    let body = "%own = OpVariable %own_pointer Function %null
+        OpStore %shared %null
+        %element = OpAccessChain %local_pointer %own %a %b
+        OpStore %element %a
+        OpReturn";
+    let function = lower(&module(declarations, body)).functions.remove(0);
+    assert!(function.values().all(|value| function[value].op != Op::Loop));
+}
+
+#[test]
+fn a_table_that_is_copied_by_value_stays_one() {
+    let entries = each(100, |n| format!("{n},"));
+    let shader = lower(&glsl(&format!(
+        "uint table[] = {{{entries}}};
+        uint pick(uint copy[100], uint x) {{ return copy[x]; }}
+        void main() {{ words[0] = pick(table, words[0]); }}"
+    )));
+    assert_eq!(shader.private_bytes, 0);
+}
+
+#[test]
+fn a_loop_may_have_thousands_of_breaks() {
+    let tests = each(8000, |n| format!("%b{n} = OpLabel\nOpBranchConditional %stop %done %b{}\n", n + 1));
+    let body = format!(
+        "%stop = OpIEqual %bool %a %b\nOpBranch %header
+        %header = OpLabel\nOpLoopMerge %done %b8000 None\nOpBranch %b0
+        {tests}%b8000 = OpLabel\nOpBranch %header\n%done = OpLabel\nOpStore %out %c7\nOpReturn"
+    );
+    assert_eq!(run(&translate(&module("", &body)), &[1, 1])[0], 7);
 }

@@ -71,3 +71,12 @@ fn what_only_assembly_has() {
         [[x; 4], [3, 7, 9, 25], floats, [-3i64 as u64, x << 32 | 8, 2, 0]].concat()
     );
 }
+
+#[test]
+fn large_values() {
+    let bytes = tools::to_bytes(&tools::assemble(&source("aggregates.spvasm")).unwrap());
+    let record: Vec<u8> = (0..20_001).map(|at| (at % 251) as u8).collect();
+    let mut records = Buffer::from_slice(&record.repeat(2)).unwrap();
+    Module::new(&bytes).unwrap().kernel(None).unwrap().run(&Range::new([1]), [(&mut records).into()]).unwrap();
+    assert!(records.as_mut_slice::<u8>() == [&[0; 20_001][..], &[77], &record[1..]].concat());
+}
