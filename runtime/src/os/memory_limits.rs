@@ -1,5 +1,6 @@
 //! How much memory the process may use: the machine's, or less if its control group has a limit.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use sysinfo::{CGroupLimits, MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// The memory of the machine, or of the container that the process is in.
@@ -14,12 +15,14 @@ pub struct MemoryLimits {
 impl MemoryLimits {
     /// Asks the system, which may not say.
     pub fn read() -> Option<Self> {
-        let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+        /// Finding the group takes many reads, and programs ask for their budget in every frame.
+        static IS_UNLIMITED: AtomicBool = AtomicBool::new(false);
+
+        let mut system = System::new().ok()?;
         system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-        let only_the_process = ProcessRefreshKind::nothing().without_tasks();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, only_the_process);
         let machine = Self { total: system.total_memory(), available: system.available_memory() };
-        let group = system.process(pid).and_then(|process| process.cgroup_limits());
+        let group = if IS_UNLIMITED.load(Relaxed) { None } else { control_group(&mut system) };
+        IS_UNLIMITED.store(group.as_ref().is_none_or(|group| group.total_memory >= machine.total), Relaxed);
         Some(group.map_or(machine, |group| machine.within(&group))).filter(|limits| limits.total != 0)
     }
 
@@ -28,6 +31,13 @@ impl MemoryLimits {
         let unused = group.total_memory.saturating_sub(group.rss);
         Self { total: self.total.min(group.total_memory), available: self.available.min(unused) }
     }
+}
+
+/// The tightest limits of the process's control group and of those above it.
+fn control_group(system: &mut System) -> Option<CGroupLimits> {
+    let (pid, only_the_process) = (sysinfo::get_current_pid().ok()?, ProcessRefreshKind::nothing().without_tasks());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, only_the_process);
+    system.process(pid)?.cgroup_limits()
 }
 
 #[cfg(test)]
