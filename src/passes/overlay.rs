@@ -32,6 +32,8 @@ struct Life {
     end: Value,
     bytes: u64,
     offset: u64,
+    /// Whether its memory may not be zeros at its start, as it is in a loop or follows another life.
+    needs_clearing: bool,
 }
 
 pub(super) fn overlay_variables(shader: &mut Shader) {
@@ -57,6 +59,7 @@ pub(super) fn overlay_variables(shader: &mut Shader) {
                 end,
                 bytes: u64::from(variables[variable].size).next_multiple_of(4),
                 offset: 0,
+                needs_clearing: around(&parents, start).any(|it| function[it].op == Op::Loop),
             })
         };
         let mut lives: Vec<Life> = mentions.iter().filter_map(life).collect();
@@ -69,7 +72,7 @@ pub(super) fn overlay_variables(shader: &mut Shader) {
     };
     let Some((_, lives)) = chosen else { return };
     lives.iter().for_each(|life| variables[life.variable].offset = Some(life.offset as u32));
-    let mut unborn = lives.iter().peekable();
+    let mut unborn = lives.iter().filter(|life| life.needs_clearing).peekable();
     *function = rewrite(function, Effort::Fold, |rewriter, value| {
         while let Some(life) = unborn.next_if(|life| life.start <= value) {
             rewriter.b.emit(Op::Declare, Type::Void, &[], life.variable as u64);
@@ -112,6 +115,11 @@ fn parents(function: &Function) -> PerValue<Option<Value>> {
     parents
 }
 
+/// The constructs around an instruction, the innermost first.
+fn around(parents: &PerValue<Option<Value>>, value: Value) -> impl Iterator<Item = Value> {
+    std::iter::successors(parents[value], |&construct| parents[construct])
+}
+
 /// The positions at which a variable may hold something that is read later. That takes in the whole of every loop that
 /// accesses it, unless it is declared anew in each iteration.
 fn interval(
@@ -120,11 +128,11 @@ fn interval(
     declared: Value,
     (first, last): (Value, Value),
 ) -> (Value, Value) {
-    let around = |value: Value| std::iter::successors(parents[value], |&construct| parents[construct]);
     let is_loop = |construct: Value| function[construct].op == Op::Loop;
     let is_left = |construct: Value| function[construct].label() < last;
-    let start = around(first).filter(|&it| is_left(it) || is_loop(it) && it >= declared).last().unwrap_or(first);
-    let last_loop = around(last).filter(|&it| is_loop(it) && it >= start).last();
+    let start =
+        around(parents, first).filter(|&it| is_left(it) || is_loop(it) && it >= declared).last().unwrap_or(first);
+    let last_loop = around(parents, last).filter(|&it| is_loop(it) && it >= start).last();
     (start, last_loop.map_or(last, |it| function[it].label()))
 }
 
@@ -139,7 +147,9 @@ fn assign_offsets(lives: &mut [Life]) -> u64 {
             live.pop_first();
             heap.free(offset, bytes);
         }
+        let used = heap.peak;
         life.offset = heap.allocate(life.bytes);
+        life.needs_clearing |= life.offset < used;
         live.insert((life.end, life.offset, life.bytes));
     }
     heap.peak
