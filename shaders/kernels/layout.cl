@@ -140,3 +140,19 @@ TEST(long_switch) {
     switch (first) { TWENTY_CASES(0) TWENTY_CASES(20) break; default: steps = 0; }
     CHECK(steps == (first < 40 ? 81 - 2 * first : 0));
 }
+
+// Its address escapes. A hundred of them would pass the limit on private memory, if each had a place of its own.
+__attribute__((noinline)) int escaping_scratch(int *outer, int seed) {
+    int words[45000];
+    int *volatile chosen = seed & 1 ? words : outer;
+    chosen[seed & 3] = seed;
+    return chosen[seed & 3];
+}
+
+#define TEN_TIMES(x) x x x x x x x x x x
+
+TEST(calls_share_a_stack) {
+    int outer[5] = {0, 0, 0, 0, id};
+    CHECK(escaping_scratch(outer, id) == id && outer[4] == id && outer[id & 3] == (id & 1 ? 0 : id));
+    if (zero) { TEN_TIMES(TEN_TIMES(CHECK(escaping_scratch(outer, id));)) }
+}

@@ -108,7 +108,7 @@ fn alias_constant_data(function: &Function, places: &PerValue<Option<Place>>, va
 }
 
 /// Copies from `source`, or else writes zeros.
-fn copy_words(b: &mut Builder, target: Value, source: Option<Value>, count: u32) {
+pub(super) fn copy_words(b: &mut Builder, target: Value, source: Option<Value>, count: u32) {
     b.repeat(count, |b, index| {
         let word_at = |b: &mut Builder, start| b.emit(Op::DerefElement, b.ty(start), &[start, index], 4);
         let word = match source.map(|source| word_at(b, source)) {

@@ -5,9 +5,31 @@ use crate::ir::{Builder, Effort, Function, Imm, Mode, Op, Rewriter, Shader, Valu
 use crate::limits::INLINED_SIZE;
 use rustc_hash::FxHashMap;
 
+/// The calls that were inlined, numbered in the order of their starts. Number zero is the entry point.
+#[derive(Default)]
+pub(super) struct CallTree {
+    /// The caller of each of the others.
+    callers: Vec<usize>,
+    owners: FxHashMap<usize, usize>,
+}
+
+impl CallTree {
+    /// For each call, the one that made it.
+    pub fn callers(&self) -> impl Iterator<Item = Option<usize>> {
+        std::iter::once(None).chain(self.callers.iter().copied().map(Some))
+    }
+
+    /// The call that a function variable belongs to.
+    pub fn owner(&self, variable: usize) -> usize {
+        self.owners.get(&variable).copied().unwrap_or(0)
+    }
+}
+
 /// A function that is being copied. Callers wait in a list, so call depth costs no stack.
 struct Activation<'a> {
     rewriter: Rewriter<'a>,
+    /// Its number in the [`CallTree`].
+    number: usize,
     next: Value,
     arguments: <Values as IntoIterator>::IntoIter,
     /// Each copy gets variables of its own, so that how one copy indexes them does not hold back another.
@@ -16,22 +38,23 @@ struct Activation<'a> {
 }
 
 impl<'a> Activation<'a> {
-    fn new(function: &'a Function, b: Builder, arguments: Values) -> Self {
+    fn new(function: &'a Function, number: usize, b: Builder, arguments: Values) -> Self {
         let rewriter = Rewriter::onto(function, b);
         let arguments = arguments.into_iter();
-        Self { rewriter, next: Value(0), arguments, variables: FxHashMap::default(), returned: Values::new() }
+        Self { rewriter, number, next: Value(0), arguments, variables: FxHashMap::default(), returned: Values::new() }
     }
 }
 
-pub(super) fn inline(shader: &mut Shader) -> Result<(), LimitError> {
+pub(super) fn inline(shader: &mut Shader) -> Result<CallTree, LimitError> {
     let size = inlined_size(&shader.functions);
     INLINED_SIZE.check(size)?;
+    let mut calls = CallTree::default();
     if shader.functions.len() == 1 {
-        return Ok(());
+        return Ok(calls);
     }
     let functions = std::mem::take(&mut shader.functions);
     let entry = functions.last().expect("a shader has an entry point");
-    let mut current = Activation::new(entry, Builder::new(Effort::Fold, size as usize), Values::new());
+    let mut current = Activation::new(entry, 0, Builder::new(Effort::Fold, size as usize), Values::new());
     let mut callers: Vec<Activation> = Vec::new();
     loop {
         let (old, value) = (current.rewriter.old, current.next);
@@ -57,12 +80,14 @@ pub(super) fn inline(shader: &mut Shader) -> Result<(), LimitError> {
             Op::Call => {
                 let arguments = rewriter.args(value);
                 let b = rewriter.b.take();
-                let callee = Activation::new(&functions[inst.imm as usize], b, arguments);
+                calls.callers.push(current.number);
+                let callee = Activation::new(&functions[inst.imm as usize], calls.callers.len(), b, arguments);
                 callers.push(std::mem::replace(&mut current, callee));
             }
             op if op.info().imm == Imm::Variable && shader.variables[inst.imm as usize].mode == Mode::Function => {
                 let own = current.variables.entry(inst.imm);
                 let own = *own.or_insert_with(|| shader.add_variable(shader.variables[inst.imm as usize].clone()));
+                calls.owners.insert(own as usize, current.number);
                 let new = rewriter.b.emit(op, inst.ty, &[], own);
                 rewriter.set(value, new);
             }
@@ -70,7 +95,7 @@ pub(super) fn inline(shader: &mut Shader) -> Result<(), LimitError> {
         }
     }
     shader.functions = vec![current.rewriter.b.finish()];
-    Ok(())
+    Ok(calls)
 }
 
 pub(crate) fn inlined_size(functions: &[Function]) -> u64 {

@@ -33,7 +33,7 @@ use crate::{LimitError, Options};
 /// instructions are left to lower.
 pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
     // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
-    inline::inline(&mut shader)?;
+    let calls = inline::inline(&mut shader)?;
     check(&shader, "inline");
     work::check_work(shader.entry())?;
     checks::lower_checks(&mut shader, layout);
@@ -45,7 +45,7 @@ pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Re
     }
     windows::lower_windows(&mut shader);
     check(&shader, "windows");
-    addresses::lower_addresses(&mut shader)?;
+    addresses::lower_addresses(&mut shader, &calls)?;
     promote_within_limit(&mut shader, Effort::Fold)?;
     tables::find_tables(&mut shader);
     check(&shader, "tables");

@@ -13,7 +13,7 @@ const MIN_VARIABLE_BYTES: u32 = 64;
 /// The least that sharing must save.
 const MIN_SAVING: u64 = 4 << 10;
 /// The least that it must save to be worth clearing variables in every iteration of a loop.
-const MIN_SAVING_IN_LOOPS: u64 = 256 << 10;
+pub(super) const MIN_SAVING_IN_LOOPS: u64 = 256 << 10;
 
 /// Where a variable is mentioned.
 #[derive(Clone, Copy, Default)]

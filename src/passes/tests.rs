@@ -23,10 +23,10 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
         "unroll" => unroll::unroll(entry, &shader.variables).unwrap_or_else(|| entry.clone()),
         _ => {
             match pass {
-                "addresses" => addresses::lower_addresses(&mut shader).unwrap(),
+                "addresses" => addresses::lower_addresses(&mut shader, &Default::default()).unwrap(),
                 "copies" => copies::lower_copies(&mut shader),
                 "overlay" => overlay::overlay_variables(&mut shader),
-                "inline" => inline::inline(&mut shader).unwrap(),
+                "inline" => _ = inline::inline(&mut shader).unwrap(),
                 "pointers" => pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
                 "tables" => tables::find_tables(&mut shader),
                 "windows" => windows::lower_windows(&mut shader),

@@ -6,13 +6,16 @@
 
 mod accesses;
 mod origins;
+mod stack;
 mod words;
 
+use super::inline::CallTree;
 use super::{promote_within_limit, run, sweep::sweep};
 use crate::LimitError;
 use crate::ir::{Addresses, Effort, Mode, Shader, Variable};
 use crate::limits::PRIVATE_MEMORY;
 use origins::Origins;
+use stack::Stack;
 
 /// How many variables, each holding the address of the next, are seen through.
 const MOST_ROUNDS: usize = 8;
@@ -28,7 +31,7 @@ struct Plan {
     wholes: Option<[u64; 2]>,
 }
 
-pub(super) fn lower_addresses(shader: &mut Shader) -> Result<(), LimitError> {
+pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(), LimitError> {
     let Some(addresses) = shader.addresses else { return Ok(()) };
     // Nothing is looked up by the address of a variable that does not escape. It only has to differ from the others.
     let (half, mut taken) = (addresses.start(1).min(1 << 31) / 2, 0);
@@ -45,17 +48,19 @@ pub(super) fn lower_addresses(shader: &mut Shader) -> Result<(), LimitError> {
         resolve(shader, &origins, &Plan { addresses, starts, wholes: None })?;
     }
 
-    let origins = Origins::new(shader, addresses);
+    let stack =
+        Stack::new(&shader.variables, Origins::new(shader, addresses).function_variables(true).collect(), calls);
+    PRIVATE_MEMORY.check(stack.bytes)?;
     let start = |variable: &Variable| Some(addresses.start_of(variable.mode)? + u64::from(variable.offset?));
-    let (mut starts, mut stack): (Vec<_>, _) = (shader.variables.iter().map(start).collect(), 0);
-    for variable in origins.function_variables(true) {
-        starts[variable] = Some(addresses.start(Addresses::PRIVATE) + place(&mut stack, &shader.variables[variable]));
+    let mut starts: Vec<_> = shader.variables.iter().map(start).collect();
+    for (&variable, offset) in &stack.offsets {
+        starts[variable] = Some(addresses.start(Addresses::PRIVATE) + offset);
     }
-    PRIVATE_MEMORY.check(stack)?;
+    let stack = stack.add_to(shader);
     // A read of constant memory wants room for a word.
     shader.data.extend([0; 3]);
     let data = Variable { offset: Some(0), ..Variable::new(Mode::Constant, shader.data.len() as u32) };
-    let wholes = [Variable::new(Mode::Function, stack as u32), data].map(|whole| shader.add_variable(whole));
+    let (origins, wholes) = (Origins::new(shader, addresses), [stack, shader.add_variable(data)]);
     resolve(shader, &origins, &Plan { addresses, starts, wholes: Some(wholes) })
 }
 

@@ -1,0 +1,57 @@
+//! Lays out the variables whose addresses escape.
+//!
+//! Any access may reach one of those, so it is live for the whole of its call. Each has a place of its own, unless that
+//! takes much more than a real stack, on which calls that follow each other use the same memory.
+
+use super::place;
+use crate::ir::{Effort, Mode, Op, Shader, Value, Variable, rewrite};
+use crate::passes::copies::copy_words;
+use crate::passes::inline::CallTree;
+use crate::passes::overlay::MIN_SAVING_IN_LOOPS;
+use rustc_hash::FxHashMap;
+
+pub struct Stack {
+    pub offsets: FxHashMap<usize, u64>,
+    pub bytes: u64,
+    /// Whether some variables have the same place.
+    is_shared: bool,
+}
+
+impl Stack {
+    pub fn new(variables: &[Variable], mut escaping: Vec<usize>, calls: &CallTree) -> Self {
+        let mut bytes = 0;
+        let offsets = escaping.iter().map(|&variable| (variable, place(&mut bytes, &variables[variable]))).collect();
+        let apart = Self { offsets, bytes, is_shared: false };
+
+        escaping.sort_by_key(|&variable| calls.owner(variable));
+        let (mut escaping, mut offsets) = (escaping.into_iter().peekable(), FxHashMap::default());
+        // Where the variables of each call end.
+        let mut ends: Vec<u64> = Vec::new();
+        for (call, caller) in calls.callers().enumerate() {
+            let mut end = caller.map_or(0, |caller| ends[caller]);
+            while let Some(variable) = escaping.next_if(|&variable| calls.owner(variable) == call) {
+                offsets.insert(variable, place(&mut end, &variables[variable]));
+            }
+            ends.push(end);
+        }
+        let shared = Self { offsets, bytes: ends.into_iter().max().unwrap_or(0), is_shared: true };
+        if shared.bytes + MIN_SAVING_IN_LOOPS <= apart.bytes { shared } else { apart }
+    }
+
+    /// Adds the variable that stands for the whole stack, and has each call clear what another may have left there.
+    pub fn add_to(&self, shader: &mut Shader) -> u64 {
+        let whole = shader.add_variable(Variable::new(Mode::Function, self.bytes as u32));
+        if self.is_shared {
+            let function = shader.entry();
+            let cleared = rewrite(function, Effort::Fold, |rewriter, value| {
+                let variable = (function[value].op == Op::Declare).then_some(function[value].imm as usize)?;
+                let (&offset, start) = (self.offsets.get(&variable)?, rewriter.b.variable(Mode::Function, whole));
+                let own = rewriter.b.member(start, offset as u32);
+                copy_words(&mut rewriter.b, own, None, shader.variables[variable].size.div_ceil(4));
+                Some(Value::default())
+            });
+            shader.set_entry(cleared);
+        }
+        whole
+    }
+}
