@@ -48,11 +48,11 @@ fn walk(selector: u32, mut x: u32) -> u32 {
                 49..65 => x = cases(x, selector, 65),
                 _ => {
                     x = cases(x, selector, 16);
-                    if selector < 16 && x % 2 == 0 {
+                    if selector < 16 && x.is_multiple_of(2) {
                         break 'switch;
                     }
                     x = cases(x, selector.max(16), 32);
-                    if selector < 32 && x % 3 == 0 {
+                    if selector < 32 && x.is_multiple_of(3) {
                         continue 'turns;
                     }
                     x = cases(x.wrapping_add(1000), 32, 48);
