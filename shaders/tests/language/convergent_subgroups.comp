@@ -3,6 +3,9 @@
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
+#ifndef SIZE
+#define SIZE 64
+#endif
 layout(local_size_x = SIZE) in;
 layout(binding = 0) buffer Results { uvec4 results[][2]; };
 shared uint words[SIZE];
