@@ -23,34 +23,38 @@ impl Selector<'_> {
     }
 
     /// One part of a fixed permutation of the wave. Lanes that `from` gives no source get `fill`.
+    ///
+    /// No two lanes take the same position of different registers, in a rotation, a butterfly or a broadcast. So the
+    /// registers are blended first, and one permute moves the words.
     fn permute(&mut self, source: &Regs, part: usize, fill: Reg, from: impl Fn(usize) -> Option<usize>) -> Reg {
         let from: [Option<usize>; 8] = std::array::from_fn(|lane| from(8 * part + lane));
-        let mut result = fill;
+        let mut merged = Reg::NONE;
         for (other, &reg) in source[..self.parts()].iter().enumerate() {
-            let taken = from.map(|lane| lane.filter(|lane| lane / 8 == other).map(|lane| lane % 8));
-            let lanes = (0..8).filter(|&lane| taken[lane].is_some()).fold(0u8, |lanes, lane| lanes | 1 << lane);
-            if lanes == 0 {
-                continue;
-            }
-            let indices: [u32; 8] = std::array::from_fn(|lane| taken[lane].unwrap_or(lane) as u32);
-            let moved = if (0..).zip(indices).all(|(lane, index)| lane == index) {
-                reg
+            let positions =
+                from.iter().flatten().filter(|&lane| lane / 8 == other).fold(0, |all, lane| all | 1 << (lane % 8));
+            merged = self.blend_lanes(positions, reg, merged);
+        }
+        let indices: [u32; 8] = std::array::from_fn(|lane| (from[lane].unwrap_or(lane) % 8) as u32);
+        if (0..).zip(indices).any(|(lane, index)| lane != index) {
+            let stays_in_half = (0..).zip(indices).all(|(lane, index)| lane / 4 == index / 4);
+            let indices = self.vector_constant(indices);
+            merged = if stays_in_half {
+                self.binary(vex::VPERMILPS, merged, indices)
             } else {
-                let stays_in_half = (0..).zip(indices).all(|(lane, index)| lane / 4 == index / 4);
-                let indices = self.vector_constant(indices);
-                if stays_in_half {
-                    self.binary(vex::VPERMILPS, reg, indices)
-                } else {
-                    self.binary(vex::VPERMD, indices, reg)
-                }
-            };
-            result = if lanes == u8::MAX || result == Reg::NONE {
-                moved
-            } else {
-                self.binary_with(vex::VPBLENDD, moved, result, !lanes)
+                self.binary(vex::VPERMD, indices, merged)
             };
         }
-        result
+        let moved = (0..8).filter(|&lane| from[lane].is_some()).fold(0, |all, lane| all | 1 << lane);
+        self.blend_lanes(moved, merged, fill)
+    }
+
+    /// `chosen` in the lanes whose bits are set, and `other`, if there is one, in the rest.
+    fn blend_lanes(&mut self, lanes: u8, chosen: Reg, other: Reg) -> Reg {
+        match lanes {
+            0 => other,
+            _ if lanes == u8::MAX || other == Reg::NONE => chosen,
+            _ => self.binary_with(vex::VPBLENDD, chosen, other, !lanes),
+        }
     }
 
     /// The words that `indices` name in a table of one, two or four registers, modulo its size.
