@@ -7,7 +7,8 @@ use crate::abi::{
     ALLOCATION_SHIFT, ALLOCATION_TABLE, Buffer, BufferDescriptor, FIRST_DESCRIPTOR_TABLE, HANDLE_INDEX_BITS, Header,
     ImageDescriptor, Table,
 };
-use crate::ir::{Builder, Op, Type, Value};
+use crate::ir::{Builder, Function, Mode, Op, Type, Value};
+use rustc_hash::FxHashSet;
 use std::mem::offset_of;
 
 /// A range of host memory.
@@ -50,6 +51,24 @@ impl Record {
         let offset = b.umin(offset, whole.size);
         let rest = b.isub(whole.size, offset);
         HostRange { base: advance(b, whole.base, offset), size: b.umin(size, rest) }
+    }
+}
+
+/// Resolves the constant handles of `function` at the start of its wave code. Value numbering then finds the results
+/// in every phase and branch, where keeping them costs less than following a descriptor again.
+pub(super) fn resolve_constant_handles(b: &mut Builder, function: &Function) {
+    let mut seen = FxHashSet::default();
+    for value in function.values().filter(|&value| matches!(function[value].op, Op::Read | Op::Write | Op::Update)) {
+        let mode = function[value].access().mode;
+        if let Some(handle) = function.constant(function.args(value)[0])
+            && mode.is_buffer()
+            && handle as u32 >> HANDLE_INDEX_BITS >= FIRST_DESCRIPTOR_TABLE
+            && !matches!(mode, Mode::Global | Mode::Descriptor)
+            && seen.insert(handle)
+        {
+            let handle = b.i32(handle as u32);
+            buffer(b, handle);
+        }
     }
 }
 

@@ -31,8 +31,10 @@ impl<'a> Operations<'a> {
     pub fn new(function: &'a Function, divergence: &'a Divergence, frame: &'a Frame, subgroup_size: u32) -> Self {
         let mut is_used = PerValue::new(function, false);
         function.values().flat_map(|value| function.args(value)).for_each(|&arg| is_used[arg] = true);
+        let mut b = Builder::new(Effort::Simplify, 2 * function.len());
+        handles::resolve_constant_handles(&mut b, function);
         Self {
-            rewriter: Rewriter::onto(function, Builder::new(Effort::Simplify, 2 * function.len())),
+            rewriter: Rewriter::onto(function, b),
             divergence,
             frame,
             subgroup_size,
