@@ -31,6 +31,7 @@ fn survive(starts: &[&str], stages: usize) {
 #[test]
 fn compute_shaders() {
     survive(&["tests/language/c", "tests/language/variable", "tests/api/paint", "tests/api/indexing"], 1);
+    survive(&["tests/language/aggregates", "tests/language/fallthrough"], 1);
 }
 
 #[test]
