@@ -19,7 +19,7 @@ pub use crate::image::ImageDescriptor;
 /// The alignment of a frame.
 pub const FRAME_ALIGN: usize = 64;
 /// Code that asks for a larger frame than this cannot address all of it, and must not be run.
-pub const MOST_FRAME_BYTES: usize = 1 << 30;
+pub const MAX_FRAME_BYTES: usize = 1 << 30;
 /// Where a frame's workgroup memory starts. The caller zeroes it before each workgroup.
 pub const WORKGROUP_MEMORY_OFFSET: usize = size_of::<Header>();
 /// The size of push constant memory.

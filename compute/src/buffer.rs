@@ -9,11 +9,11 @@ pub struct Buffer(pub(crate) Memory);
 
 impl Buffer {
     /// The size of the largest.
-    pub const MOST_BYTES: usize = Memory::MAX_LEN;
+    pub const MAX_BYTES: usize = Memory::MAX_LEN;
 
     /// So many zero bytes.
     pub fn zeroed(bytes: usize) -> Result<Self> {
-        ensure!(bytes <= Self::MOST_BYTES, "a buffer of {bytes} bytes passes the limit of {}", Self::MOST_BYTES);
+        ensure!(bytes <= Self::MAX_BYTES, "a buffer of {bytes} bytes passes the limit of {}", Self::MAX_BYTES);
         Memory::new(bytes).map(Self).map_err(Error::new)
     }
 

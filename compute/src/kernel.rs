@@ -9,7 +9,7 @@ use tachylite::spirv::{self, Launch, ParameterKind};
 use tachylite_runtime::Program;
 
 /// The most programs that a kernel keeps between runs.
-const MOST_PROGRAMS: usize = 64;
+const MAX_PROGRAMS: usize = 64;
 
 /// An OpenCL kernel. It is compiled at its first run with each workgroup size, and its module's `global` variables
 /// keep their values from run to run.
@@ -60,7 +60,7 @@ impl Kernel {
         let last_id = addresses.map_or(Type::I32, Addresses::ty).mask();
         let (range, enqueued_size) = range.settle(self.outline.required_size, last_id)?;
 
-        if self.programs.len() > MOST_PROGRAMS {
+        if self.programs.len() > MAX_PROGRAMS {
             self.programs.clear();
         }
         let mut dispatches = Vec::new();
@@ -96,7 +96,7 @@ impl Kernel {
     fn sort<'a>(&self, arguments: Vec<Arg<'a>>) -> Result<Supplied<'a>> {
         let (given, needed) = (arguments.len(), self.outline.parameters.len());
         ensure!(given == needed, "the number of arguments is {given}, but must be {needed}");
-        let most_bytes = self.outline.shader.addresses.map_or(0, Addresses::most_bytes);
+        let max_bytes = self.outline.shader.addresses.map_or(0, Addresses::max_bytes);
         let mut supplied = Supplied::default();
         for (number, (parameter, mut argument)) in (1..).zip(self.outline.parameters.iter().zip(arguments)) {
             if let ParameterKind::Value { offset, size, components } = parameter.kind
@@ -110,8 +110,8 @@ impl Kernel {
                 (ParameterKind::Buffer, Arg::Buffer(buffer)) => {
                     let size = buffer.size() as u64;
                     ensure!(
-                        size <= most_bytes,
-                        "argument {number} has {size} bytes, and 32-bit addresses leave it {most_bytes}"
+                        size <= max_bytes,
+                        "argument {number} has {size} bytes, and 32-bit addresses leave it {max_bytes}"
                     );
                     supplied.buffers.push(buffer);
                 }

@@ -91,7 +91,7 @@ impl Run {
         }
         if let Some((control, evaluation)) = tessellation {
             let link = Tessellation::new(control, evaluation).ok()?;
-            let vertices = self.random.u32(1..=PrimitiveModes::MOST_PATCH_VERTICES);
+            let vertices = self.random.u32(1..=PrimitiveModes::MAX_PATCH_VERTICES);
             self.finish(control, |shader, _| control_kernel(&shader, &link, vertices));
             self.finish(evaluation, |shader, _| evaluation_kernel(&shader, &link, &linkage_to(geometry)));
         }

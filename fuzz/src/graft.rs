@@ -7,7 +7,7 @@ use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
 /// The most instructions that come along with one.
-const MOST_COPIES: usize = 64;
+const MAX_COPIES: usize = 64;
 
 struct Graft<'a> {
     host: &'a mut Module,
@@ -47,7 +47,7 @@ impl Graft<'_> {
         if let Some(&known) = self.ids.get(&id) {
             return Some(known);
         }
-        let from = self.donor.place_of(id).filter(|_| self.ids.len() < MOST_COPIES)?;
+        let from = self.donor.place_of(id).filter(|_| self.ids.len() < MAX_COPIES)?;
         self.ids.insert(id, 0);
         let ty = self.donor.code[from].result_type().filter(|_| from >= self.donor.first_function());
         let own = ty.and_then(|ty| self.import(ty)).and_then(|ty| {

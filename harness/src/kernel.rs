@@ -47,9 +47,9 @@ impl Gpu {
     /// Compiles several modules in one call.
     pub fn kernels(&self, modules: &[(&[u32], &KernelOptions)]) -> Result<Vec<Kernel<'_>>, Error> {
         const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
-        let most_constants = modules.iter().map(|(_, options)| options.constants.len() as u32).max().unwrap_or(0);
+        let max_constants = modules.iter().map(|(_, options)| options.constants.len() as u32).max().unwrap_or(0);
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: id * 4, size: 4 };
-        let entries: Vec<_> = (0..most_constants).map(entry).collect();
+        let entries: Vec<_> = (0..max_constants).map(entry).collect();
         let mut extras = Vec::from_iter(modules.iter().map(|&(_, &KernelOptions { constants, .. })| {
             let specialization = vk::SpecializationInfo::default().map_entries(&entries[..constants.len()]);
             let required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();

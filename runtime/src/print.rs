@@ -4,7 +4,7 @@ use fish_printf::{Arg, printf_c_locale};
 use tachylite::print::{RECORD_HEADER_WORDS, Tag};
 
 /// The largest field width or precision.
-const MOST_DIGITS: usize = 4096;
+const MAX_DIGITS: usize = 4096;
 
 /// What a shader printed, and what checked mode said of it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -79,7 +79,7 @@ impl Conversion {
         let number = |text: &mut &[u8]| {
             run(text, b"0123456789")
                 .bytes()
-                .fold(0, |high, digit| MOST_DIGITS.min(10 * high + usize::from(digit - b'0')))
+                .fold(0, |high, digit| MAX_DIGITS.min(10 * high + usize::from(digit - b'0')))
         };
         let (flags, width) = (run(text, b"-+ #0").to_owned(), number(text));
         let precision = (!run(text, b".").is_empty()).then(|| number(text));

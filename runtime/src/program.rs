@@ -63,7 +63,7 @@ impl Compiled {
             }
             _ => (Code::Interpreted(Box::new(lowered.clone())), 0, 0),
         };
-        if frame_bytes > abi::MOST_FRAME_BYTES {
+        if frame_bytes > abi::MAX_FRAME_BYTES {
             return Err(OutOfMemory);
         }
         let workgroup_bytes = lowered.workgroup_bytes as usize;

@@ -7,7 +7,7 @@ use tachylite::Bound;
 use tachylite::image::Statics;
 
 /// The most variants of one shader. Descriptors that fit none of them take the general path.
-const MOST_VARIANTS: usize = 16;
+const MAX_VARIANTS: usize = 16;
 
 /// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
 pub struct Variants {
@@ -30,7 +30,7 @@ struct Cache {
     /// How many of a dispatch's workgroups each of the programs' own stands for.
     packs: u32,
     /// Filled in order and never emptied, so finding a program takes no lock.
-    variants: [OnceLock<Variant>; MOST_VARIANTS],
+    variants: [OnceLock<Variant>; MAX_VARIANTS],
     general: OnceLock<Result<Program, OutOfMemory>>,
 }
 

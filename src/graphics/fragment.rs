@@ -6,7 +6,7 @@ use super::interpolate::{Fragments, sample_offset};
 use super::linkage::slots;
 use super::stage::{Entry, Outputs, Traits, build_kernel, invoke, size_of_record, write};
 use super::{
-    COLOR_ATTACHMENTS, Formats, Linkage, MOST_SAMPLES, OutputState, Primitive, RasterState, Record, Stamp, TileLayout,
+    COLOR_ATTACHMENTS, Formats, Linkage, MAX_SAMPLES, OutputState, Primitive, RasterState, Record, Stamp, TileLayout,
 };
 use crate::ir::{Access, Code, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
 use std::array::from_fn;
@@ -85,7 +85,7 @@ pub fn fragment_kernel(
     formats: &Formats,
     raster: RasterState,
 ) -> FragmentKernel {
-    assert!(state.samples as usize <= MOST_SAMPLES, "the tile has room for every sample");
+    assert!(state.samples as usize <= MAX_SAMPLES, "the tile has room for every sample");
     let written = shader.map_or(Vec::new(), |shader| slots(shader, &[Op::Output]));
     let writes = |port| written.iter().any(|slot| slot.port == port);
     let color = |(attachment, format): (usize, &Option<_>)| {

@@ -19,7 +19,7 @@ pub struct Emission {
     /// What it emits strips of.
     pub emits: PrimitiveKind,
     /// The most vertices that an invocation emits.
-    pub most_vertices: u32,
+    pub max_vertices: u32,
     /// The invocations for each primitive.
     pub invocations: u32,
     /// A bit for each stream that it emits to.
@@ -45,7 +45,7 @@ impl Emission {
                 _ => 1,
             },
             emits: modes.emits.unwrap_or(PrimitiveKind::Points),
-            most_vertices: modes.output_vertices.unwrap_or(0),
+            max_vertices: modes.output_vertices.unwrap_or(0),
             invocations: modes.invocations.unwrap_or(1),
             streams: emits.fold(0, |streams, emit| streams | 1 << function[emit].imm),
             lanes: geometry.shader().subgroup_size,
@@ -54,13 +54,13 @@ impl Emission {
 
     /// The rows of one invocation of a wave.
     pub fn rows(&self) -> u32 {
-        self.most_vertices + 1
+        self.max_vertices + 1
     }
 }
 
 /// The kernel for a lowered geometry shader.
 pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) -> Shader {
-    let (&Emission { lanes, invocations, most_vertices, .. }, traits) = (emission, Traits::of(shader));
+    let (&Emission { lanes, invocations, max_vertices, .. }, traits) = (emission, Traits::of(shader));
     // `cuts` has a bit for each stream whose next vertex starts a strip.
     build_kernel_with(Some(shader), lanes, |code, [is_live, emitted, cuts]| {
         let lane = code.system(SystemValue::LocalIndex);
@@ -86,14 +86,14 @@ pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) 
                             Outputs(outputs.drain(..).map(|(slot, word)| (slot, code.wrap(word))).collect())
                                 .store(linkage, place);
                             write(Record::Tags, place * 4, ((before >> stream & 1) * Emission::STARTS_STRIP) | stream);
-                            set(code, emitted, (row + 1).unsigned_min(most_vertices).value);
+                            set(code, emitted, (row + 1).unsigned_min(max_vertices).value);
                             set(code, cuts, (before & !(1u32 << stream)).value);
                         }
                         _ => return primitive.read(code, op, imm, args).value,
                     }
                     Value::default()
                 });
-                write(Record::Tags, (first_row + most_vertices * lanes) * 4, code.wrap(get(code, emitted)));
+                write(Record::Tags, (first_row + max_vertices * lanes) * 4, code.wrap(get(code, emitted)));
                 []
             })
         });

@@ -6,10 +6,10 @@ use crate::image::Format;
 use crate::ir::Slot;
 
 /// No kernel has more lanes. Lists of vertices and primitives are padded to a multiple.
-pub const MOST_LANES: usize = 32;
+pub const MAX_LANES: usize = 32;
 
 /// The records of [`RUNTIME_TABLE`]. A fragment kernel does not check that its stamps, primitives and vertices are at
-/// least one each, nor that the tile has room for [`super::MOST_SAMPLES`].
+/// least one each, nor that the tile has room for [`super::MAX_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record {
     /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
@@ -211,6 +211,6 @@ impl TileLayout {
     #[inline]
     pub const fn pixel(x: u32, y: u32) -> u32 {
         let stamp = y / 8 * (Self::EXTENT / Stamp::WIDTH) + x / Stamp::WIDTH;
-        stamp * MOST_LANES as u32 + ((y & 6) << 2 | (x & 2 | y & 1) << 1 | x & 1)
+        stamp * MAX_LANES as u32 + ((y & 6) << 2 | (x & 2 | y & 1) << 1 | x & 1)
     }
 }

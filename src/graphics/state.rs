@@ -5,7 +5,7 @@ use crate::image::{Compare, Format};
 /// The most colour attachments.
 pub const COLOR_ATTACHMENTS: usize = 8;
 /// The most samples in a pixel.
-pub const MOST_SAMPLES: usize = 8;
+pub const MAX_SAMPLES: usize = 8;
 
 macro_rules! numbered {
     ($(#[$meta:meta])* $name:ident { $first:ident $($variant:ident)* }) => {

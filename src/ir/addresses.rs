@@ -48,13 +48,13 @@ impl Addresses {
     }
 
     /// The most bytes in a region. What lies past them counts as before the next, where C programs often point.
-    pub fn most_bytes(self) -> u64 {
+    pub fn max_bytes(self) -> u64 {
         self.start(3) / 4
     }
 
     /// The region that an address is in, or just before.
     pub fn region_of(self, address: u64) -> u32 {
-        ((address.wrapping_add(self.start(1) - self.most_bytes()) & self.ty().mask()) >> self.offset_bits) as u32
+        ((address.wrapping_add(self.start(1) - self.max_bytes()) & self.ty().mask()) >> self.offset_bits) as u32
     }
 
     /// [`Self::region_of`] as code, which gives an `i32`.

@@ -63,11 +63,11 @@ pub struct PrimitiveModes {
 
 impl PrimitiveModes {
     /// The most vertices in a patch.
-    pub const MOST_PATCH_VERTICES: u32 = 32;
+    pub const MAX_PATCH_VERTICES: u32 = 32;
     /// The most vertices that a geometry shader may declare.
-    pub const MOST_EMITTED_VERTICES: u32 = 1024;
+    pub const MAX_EMITTED_VERTICES: u32 = 1024;
     /// The most invocations of a geometry shader for one primitive.
-    pub const MOST_INVOCATIONS: u32 = 32;
+    pub const MAX_INVOCATIONS: u32 = 32;
 
     /// These modes, and those of the other tessellation stage where these are silent.
     pub(crate) fn or(self, other: Self) -> Self {
@@ -129,7 +129,7 @@ impl Capture {
     /// How many buffers there are.
     pub const BUFFERS: usize = 4;
     /// The largest stride.
-    pub const MOST_STRIDE: u32 = 2048;
+    pub const MAX_STRIDE: u32 = 2048;
 }
 
 /// All that a shader says about primitives.

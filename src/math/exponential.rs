@@ -19,7 +19,7 @@ const LOG: [f32; 8] = [1.0, -0.5000032, 0.33334714, -0.24971287, 0.1990692, -0.1
 const FRACTION_BITS: u64 = 23;
 const BIAS: f32 = 127.0;
 /// The largest constant exponent for which [`pow`] multiplies.
-const MOST_FACTORS: f64 = 256.0;
+const MAX_FACTORS: f64 = 256.0;
 
 pub(crate) fn exp2(b: &mut Builder, x: Value) -> Value {
     widened(b, [x], |b, [x]| {
@@ -131,7 +131,7 @@ fn logarithm(b: &mut Builder, x: Value, combine: fn(&mut Builder, Value, Value) 
 /// `exp2(y * log2(x))`, or a product where `y` is a small whole constant.
 pub(crate) fn pow(b: &mut Builder, x: Value, y: Value) -> Value {
     widened(b, [x, y], |b, [x, y]| match b.as_constant(y).map(|bits| to_f64(b.ty(y), bits)) {
-        Some(count) if (1.0..=MOST_FACTORS).contains(&count) && count.fract() == 0.0 => product(b, x, count as u32),
+        Some(count) if (1.0..=MAX_FACTORS).contains(&count) && count.fract() == 0.0 => product(b, x, count as u32),
         _ => {
             let logarithm = log2(b, x);
             let exponent = b.fmul(logarithm, y);

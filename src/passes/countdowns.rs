@@ -7,9 +7,9 @@ use crate::ir::{Effort, Function, Op, Type, Value, Values, rewrite};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A high word of at least this takes 2^63 steps to run out.
-const LEAST_HIGH_WORD: u64 = 1 << 31;
+const MIN_HIGH_WORD: u64 = 1 << 31;
 /// A counter has two states for each construct that carries it. Giving up past this many keeps the pass linear.
-const MOST_STATES: usize = 128;
+const MAX_STATES: usize = 128;
 
 /// The high and the low word of a counter.
 type State = [Value; 2];
@@ -52,8 +52,8 @@ impl<'a> Counters<'a> {
     fn stays_large(&self, state: State) -> bool {
         let (mut seen, mut pending) = (FxHashSet::default(), vec![state]);
         while let Some(state @ [high, low]) = pending.pop() {
-            let is_large = self.function.constant(high).is_some_and(|bits| bits >= LEAST_HIGH_WORD);
-            if self.function[low].ty != Type::I32 || seen.len() > MOST_STATES {
+            let is_large = self.function.constant(high).is_some_and(|bits| bits >= MIN_HIGH_WORD);
+            if self.function[low].ty != Type::I32 || seen.len() > MAX_STATES {
                 return false;
             }
             match (self.phis.get(&high), self.phis.get(&low)) {

@@ -56,7 +56,7 @@ impl Table {
 }
 
 /// A larger variable is not worth its size in the code, if only a little of it is filled.
-const MOST_BYTES_PER_STORE: u32 = 64;
+const MAX_BYTES_PER_STORE: u32 = 64;
 
 pub(super) fn find_tables(shader: &mut Shader) {
     let Shader { functions, variables, data, .. } = shader;
@@ -79,7 +79,7 @@ pub(super) fn find_tables(shader: &mut Shader) {
     });
 
     for (variable, table) in variables.iter_mut().zip(tables) {
-        if table.is_some_and(|table| table.is_read && (variable.size / MOST_BYTES_PER_STORE).max(1) <= table.stores) {
+        if table.is_some_and(|table| table.is_read && (variable.size / MAX_BYTES_PER_STORE).max(1) <= table.stores) {
             variable.mode = Mode::Constant;
             variable.offset = Some(data.len() as u32);
             data.resize(data.len() + variable.size.next_multiple_of(4) as usize, 0);

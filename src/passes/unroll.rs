@@ -12,10 +12,10 @@ const SMALL: usize = 200;
 /// The most instructions that a loop may become in order to free an array.
 const LARGE: usize = 8192;
 /// The most instructions that unrolling may add to a function.
-const MOST_GROWTH: usize = 50_000;
+const MAX_GROWTH: usize = 50_000;
 /// An array of more bytes than this is copied or cleared by a loop, unless that is all that keeps it in memory.
 const MAX_UNROLLED_COPY_BYTES: u32 = 1024;
-/// A copy of more bytes than this would not fit in [`MOST_GROWTH`].
+/// A copy of more bytes than this would not fit in [`MAX_GROWTH`].
 const MAX_PROMOTED_COPY_BYTES: u32 = 32 << 10;
 
 /// Decides how large each loop may become.
@@ -51,7 +51,7 @@ impl<'a> Budgets<'a> {
         };
         match large(first) {
             // Once it is promoted, only the elements that are read are left of the copy.
-            Some((target, size)) if !self.is_indexed[target] && size <= MAX_PROMOTED_COPY_BYTES => MOST_GROWTH,
+            Some((target, size)) if !self.is_indexed[target] && size <= MAX_PROMOTED_COPY_BYTES => MAX_GROWTH,
             None if large(function.args(first)[1]).is_none() => LARGE,
             _ => SMALL,
         }
@@ -78,7 +78,7 @@ pub(super) fn unroll(function: &Function, variables: &[Variable]) -> Option<Func
         let innermost = unrolling.last_mut().filter(|(construct, _)| *construct == inst.label());
         match (inst.op, innermost) {
             (Op::Loop, _)
-                if rewriter.b.function().len() < function.len() + MOST_GROWTH
+                if rewriter.b.function().len() < function.len() + MAX_GROWTH
                     && let Some(repeats) =
                         worthwhile_repeats(&mut rewriter, &mut known, value, budgets.of(function, value)) =>
             {

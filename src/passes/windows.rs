@@ -93,7 +93,7 @@ pub(super) fn lower_windows(shader: &mut Shader) {
             if kind != WindowKind::VertexOutputs {
                 return word;
             }
-            let vertex = b.with_constant(Op::Umin, vertex, PrimitiveModes::MOST_PATCH_VERTICES.into());
+            let vertex = b.with_constant(Op::Umin, vertex, PrimitiveModes::MAX_PATCH_VERTICES.into());
             let start = b.with_constant(Op::Imul, vertex, len(kind));
             let word = b.with_constant(Op::Iadd, word, len(WindowKind::PatchOutputs));
             b.iadd(start, word)

@@ -14,7 +14,7 @@ use spirv::{AddressingModel, Decoration, MemorySemantics, Op as Spv, StorageClas
 /// The alignment of a variable outside the functions: that of the largest vector.
 const ALIGNMENT: u32 = 128;
 /// A copy of more pieces than this is a loop.
-const MOST_UNROLLED_PIECES: u64 = 512;
+const MAX_UNROLLED_PIECES: u64 = 512;
 
 /// The mode of the pointers through which a storage class is accessed, if it has addresses.
 pub fn addressed_mode(class: StorageClass) -> Option<Mode> {
@@ -115,7 +115,7 @@ impl Translator<'_> {
             None => self.ids.decoration(id, Decoration::Alignment).unwrap_or(1),
         };
         ensure!(alignment.is_power_of_two(), "an alignment of {alignment} is not a power of two");
-        let most = self.addresses()?.most_bytes().min(limits::VARIABLE_BYTES);
+        let most = self.addresses()?.max_bytes().min(limits::VARIABLE_BYTES);
         let (mode, used) = match class {
             StorageClass::Function => (Mode::Function, 0),
             StorageClass::Workgroup => (Mode::Workgroup, self.kernel.workgroup_bytes as usize),
@@ -249,7 +249,7 @@ impl Translator<'_> {
     pub fn copy_bytes(&mut self, to: End, from: End, size: Value, align: u32) -> Result<()> {
         ensure!(!to.1.is_read_only(), "constant memory cannot be written");
         let piece = 1u32 << align.trailing_zeros().min(3);
-        if let Some(size) = self.b.as_constant(size).filter(|size| size / u64::from(piece) <= MOST_UNROLLED_PIECES) {
+        if let Some(size) = self.b.as_constant(size).filter(|size| size / u64::from(piece) <= MAX_UNROLLED_PIECES) {
             self.copy_pieces(to, from, size as u32, piece);
             return Ok(());
         }

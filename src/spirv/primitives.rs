@@ -42,7 +42,7 @@ impl Translator<'_> {
                 Mode::VertexOrderCw => modes.vertex_order = Some(VertexOrder::Clockwise),
                 Mode::VertexOrderCcw => modes.vertex_order = Some(VertexOrder::CounterClockwise),
                 Mode::PointMode => modes.point_mode = true,
-                Mode::OutputVertices => modes.output_vertices = count(1, PrimitiveModes::MOST_PATCH_VERTICES)?,
+                Mode::OutputVertices => modes.output_vertices = count(1, PrimitiveModes::MAX_PATCH_VERTICES)?,
                 _ => {}
             },
             _ if is_geometry => match mode {
@@ -53,8 +53,8 @@ impl Translator<'_> {
                 Mode::OutputPoints => modes.emits = Some(Points),
                 Mode::OutputLineStrip => modes.emits = Some(Lines),
                 Mode::OutputTriangleStrip => modes.emits = Some(Triangles),
-                Mode::OutputVertices => modes.output_vertices = count(0, PrimitiveModes::MOST_EMITTED_VERTICES)?,
-                Mode::Invocations => modes.invocations = count(1, PrimitiveModes::MOST_INVOCATIONS)?,
+                Mode::OutputVertices => modes.output_vertices = count(0, PrimitiveModes::MAX_EMITTED_VERTICES)?,
+                Mode::Invocations => modes.invocations = count(1, PrimitiveModes::MAX_INVOCATIONS)?,
                 _ => {}
             },
             _ => {}

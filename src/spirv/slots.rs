@@ -255,7 +255,7 @@ impl Walk<'_, '_> {
             "XfbBuffer {buffer} passes the limit of {} buffers",
             Capture::BUFFERS
         );
-        ensure!(stride <= Capture::MOST_STRIDE, "XfbStride {stride} passes the limit of {}", Capture::MOST_STRIDE);
+        ensure!(stride <= Capture::MAX_STRIDE, "XfbStride {stride} passes the limit of {}", Capture::MAX_STRIDE);
         ensure!(
             offset.saturating_add(4) <= stride,
             "a captured word at offset {offset} passes its XfbStride of {stride}"

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// The most instructions in a loop that is unrolled. In a longer one, the reads are a small part.
-const MOST_INSTRUCTIONS: usize = 96;
+const MAX_INSTRUCTIONS: usize = 96;
 
 /// Returns nothing if there is no such loop.
 pub(super) fn read_ahead(function: &Function, divergence: &Divergence, lanes: u32) -> Option<Function> {
@@ -42,7 +42,7 @@ pub(super) fn find_walks(function: &Function) -> FxHashMap<Value, Walks> {
 /// what each value gains in an iteration.
 fn walks_in(function: &Function, construct: Value, steps: &mut PerValue<Option<u32>>) -> Option<Walks> {
     let back_edge = function.back_edge(construct)?;
-    if back_edge.index() - construct.index() > MOST_INSTRUCTIONS {
+    if back_edge.index() - construct.index() > MAX_INSTRUCTIONS {
         return None;
     }
     let (mut walks, mut depth) = (Walks::new(), 0);

@@ -2,7 +2,7 @@
 //! in wide loads and stores.
 
 use super::divergence::Divergence;
-use super::memory::MOST_STRIDE;
+use super::memory::MAX_STRIDE;
 use crate::ir::{Effect, Function, Mode, Op, PerValue, Value};
 use smallvec::SmallVec;
 
@@ -107,15 +107,15 @@ impl Groups {
         while let Some(&(start, first)) = rest.first() {
             let is_read = function[first].op == Op::Read;
             let stride = start.dynamic.map_or(Some(0), |dynamic| divergence.shape(dynamic).stride());
-            let most_words = match stride {
+            let max_words = match stride {
                 Some(0) if is_read => UNIFORM_WORDS,
-                Some(stride @ ..=MOST_STRIDE) => (stride / 4).clamp(1, VECTOR_WORDS),
+                Some(stride @ ..=MAX_STRIDE) => (stride / 4).clamp(1, VECTOR_WORDS),
                 _ => VECTOR_WORDS,
             };
             let mut members: SmallVec<[Option<Value>; 4]> = SmallVec::new();
             while let Some(&(address, access)) = rest.first().filter(|(address, _)| address.shares_base(start)) {
                 let distance = address.constant - start.constant;
-                if !distance.is_multiple_of(4) || distance / 4 >= most_words || distance / 4 < members.len() as u32 {
+                if !distance.is_multiple_of(4) || distance / 4 >= max_words || distance / 4 < members.len() as u32 {
                     break;
                 }
                 members.resize(distance as usize / 4, None);

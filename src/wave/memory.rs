@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::mem::offset_of;
 
 /// The widest stride that is accessed as one stretch of memory.
-pub(super) const MOST_STRIDE: u32 = 512;
+pub(super) const MAX_STRIDE: u32 = 512;
 
 /// The offsets of a wave's lanes.
 #[derive(Clone, Copy, Debug)]
@@ -148,7 +148,7 @@ impl Target {
 
     /// The uniform offset and the operands that `load_lanes` and `store_lanes` share, if they can do this access.
     fn as_stretch(&self, b: &mut Builder) -> Option<([Value; 3], Access)> {
-        let Offset::Affine { first, stride: stride @ ..=MOST_STRIDE } = self.offset else { return None };
+        let Offset::Affine { first, stride: stride @ ..=MAX_STRIDE } = self.offset else { return None };
         // Lanes that overlap share bytes of the stretch, but need not be in bounds together.
         if (1..self.access.bytes.into()).contains(&stride) {
             return None;

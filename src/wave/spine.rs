@@ -8,7 +8,7 @@ use super::divergence::{Divergence, Scope};
 use crate::ir::{Effect, Function, Op, PerValue, Type, Value};
 
 /// The most instructions that computing a value again may take.
-const MOST_RECOMPUTED: u32 = 40;
+const MAX_RECOMPUTED: u32 = 40;
 
 /// Where a phase finds a value that it did not define.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,7 +115,7 @@ impl Spine {
                 Op::Block | Op::Loop => self.place_phis(function, value),
                 _ if depth_off_spine == 0 && self.may_recompute(function, value) => {
                     let total = 1 + args.iter().map(|&arg| cost[arg]).sum::<u32>();
-                    if total <= MOST_RECOMPUTED {
+                    if total <= MAX_RECOMPUTED {
                         (cost[value], self.homes[value]) = (total, Home::Recomputed);
                     }
                 }

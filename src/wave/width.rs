@@ -9,9 +9,9 @@ use super::ahead::find_walks;
 use crate::ir::{Function, Op, PerValue, Shader, SystemValue, Value};
 
 /// The most vectors that the hottest code may have live at once for a wave of two registers.
-const MOST_PRESSURE_FOR_16: i32 = 10;
+const MAX_PRESSURE_FOR_16: i32 = 10;
 /// The same, where loops do only arithmetic.
-const MOST_ARITHMETIC_PRESSURE_FOR_16: i32 = 24;
+const MAX_ARITHMETIC_PRESSURE_FOR_16: i32 = 24;
 
 pub(super) fn choose_lanes(shader: &Shader) -> u32 {
     let function = shader.entry();
@@ -24,8 +24,8 @@ pub(super) fn choose_lanes(shader: &Shader) -> u32 {
         return 8;
     }
     let Profile { pressure, is_arithmetic } = profile(function);
-    let gains = keeps_shapes && pressure <= MOST_PRESSURE_FOR_16
-        || is_arithmetic && pressure <= MOST_ARITHMETIC_PRESSURE_FOR_16;
+    let gains =
+        keeps_shapes && pressure <= MAX_PRESSURE_FOR_16 || is_arithmetic && pressure <= MAX_ARITHMETIC_PRESSURE_FOR_16;
     if gains && !walks_listed_runs(function) { 16 } else { 8 }
 }
 

@@ -228,13 +228,13 @@ impl Opcode {
     }
 }
 
-pub(super) const MOST_SOURCES: usize = 5;
+pub(super) const MAX_SOURCES: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Inst<R> {
     pub op: Opcode,
     pub dst: R,
-    pub src: [R; MOST_SOURCES],
+    pub src: [R; MAX_SOURCES],
     pub imm: i32,
 }
 

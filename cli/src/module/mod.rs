@@ -9,7 +9,7 @@ use std::io::Read;
 use std::path::PathBuf;
 use tachylite_compute::{Module, Settings};
 
-const MOST_FILE_BYTES: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct ModuleOptions {
@@ -41,8 +41,8 @@ impl ModuleOptions {
 
     fn read_file(&self, settings: Settings) -> anyhow::Result<Module> {
         let mut bytes = Vec::new();
-        File::open(&self.file)?.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MOST_FILE_BYTES, "the file is larger than {} MiB", MOST_FILE_BYTES >> 20);
+        File::open(&self.file)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
         if let Some(advice) = mistaken::advice(&bytes) {
             bail!(advice);
         }

@@ -123,8 +123,8 @@ impl Contents {
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let (file, most, mut bytes) = (File::open(path)?, (Buffer::MOST_BYTES + MAX_HEADER_BYTES) as u64, Vec::new());
-    ensure!(file.metadata()?.len() <= most, "it passes the limit of {} bytes for a buffer", Buffer::MOST_BYTES);
+    let (file, most, mut bytes) = (File::open(path)?, (Buffer::MAX_BYTES + MAX_HEADER_BYTES) as u64, Vec::new());
+    ensure!(file.metadata()?.len() <= most, "it passes the limit of {} bytes for a buffer", Buffer::MAX_BYTES);
     file.take(most).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

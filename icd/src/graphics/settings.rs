@@ -10,7 +10,7 @@ use crate::messenger::Messengers;
 use ash::vk;
 use tachylite::abi;
 use tachylite::graphics::{
-    Blend, BlendFactor, BlendOp, Equation, LogicOp, MOST_SAMPLES, OutputState, StencilFace, StencilOp,
+    Blend, BlendFactor, BlendOp, Equation, LogicOp, MAX_SAMPLES, OutputState, StencilFace, StencilOp,
 };
 use tachylite_runtime::raster::{
     DepthBias, LineMode, PolygonMode, State, StencilValues, Stipple, Topology, VIEWPORTS, Viewport,
@@ -232,7 +232,7 @@ impl FixedFunction {
 
     unsafe fn read_multisample(&mut self, it: &vk::PipelineMultisampleStateCreateInfo) {
         let output = &mut self.base.output;
-        output.samples = it.rasterization_samples.as_raw().clamp(1, MOST_SAMPLES as u32).next_power_of_two();
+        output.samples = it.rasterization_samples.as_raw().clamp(1, MAX_SAMPLES as u32).next_power_of_two();
         output.sample_shading = is_set(it.sample_shading_enable) && it.min_sample_shading * output.samples as f32 > 1.0;
         output.alpha_to_coverage = is_set(it.alpha_to_coverage_enable);
         output.alpha_to_one = is_set(it.alpha_to_one_enable);

@@ -195,7 +195,7 @@ const PARTS: &[Part] = parts! { |settings|
     }
     (PhysicalDeviceRayTracingPipelinePropertiesKHR) {
         shader_group_handle_size: rays::HANDLE_BYTES as u32,
-        max_ray_recursion_depth: rays::MOST_RECURSION,
+        max_ray_recursion_depth: rays::MAX_RECURSION,
         max_shader_group_stride: 1 << 16,
         shader_group_base_alignment: rays::HANDLE_BYTES as u32,
         max_ray_dispatch_invocation_count: 1 << 30,
@@ -213,9 +213,9 @@ const PARTS: &[Part] = parts! { |settings|
         max_transform_feedback_streams: Capture::STREAMS as u32,
         max_transform_feedback_buffers: Capture::BUFFERS as u32,
         max_transform_feedback_buffer_size: limits::MAX_ALLOCATION_BYTES,
-        max_transform_feedback_stream_data_size: Capture::MOST_STRIDE,
-        max_transform_feedback_buffer_data_size: Capture::MOST_STRIDE,
-        max_transform_feedback_buffer_data_stride: Capture::MOST_STRIDE,
+        max_transform_feedback_stream_data_size: Capture::MAX_STRIDE,
+        max_transform_feedback_buffer_data_size: Capture::MAX_STRIDE,
+        max_transform_feedback_buffer_data_stride: Capture::MAX_STRIDE,
         transform_feedback_queries: vk::TRUE,
         transform_feedback_streams_lines_triangles: vk::TRUE,
         transform_feedback_rasterization_stream_select: vk::TRUE,

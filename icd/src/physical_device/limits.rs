@@ -2,7 +2,7 @@
 
 use ash::vk;
 use tachylite::abi;
-use tachylite::graphics::{COLOR_ATTACHMENTS, MOST_SAMPLES};
+use tachylite::graphics::{self, COLOR_ATTACHMENTS};
 use tachylite::image::Sampler;
 use tachylite::ir::{PrimitiveModes, Slot};
 use tachylite_runtime::{AddressSpace, Memory, raster};
@@ -20,14 +20,14 @@ pub const BUFFER_OFFSET_ALIGNMENT: u64 = 16;
 pub const MAX_IMAGE_SIDE: u32 = 16384;
 pub const MAX_VOLUME_SIDE: u32 = 4096;
 pub const MAX_IMAGE_LAYERS: u32 = 2048;
-pub const MAX_SAMPLES: u32 = MOST_SAMPLES as u32;
+pub const MAX_SAMPLES: u32 = graphics::MAX_SAMPLES as u32;
 pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(2 * MAX_SAMPLES - 1);
 
 pub const MAX_VERTEX_BINDINGS: usize = 32;
 
 pub fn limits() -> vk::PhysicalDeviceLimits {
     let (locations, distances) = (u32::from(Slot::LOCATIONS), u32::from(Slot::DISTANCES));
-    let (pixels, subpixel) = (raster::MOST_PIXELS, 1.0 / (1 << raster::SUBPIXEL_BITS) as f32);
+    let (pixels, subpixel) = (raster::MAX_PIXELS, 1.0 / (1 << raster::SUBPIXEL_BITS) as f32);
     vk::PhysicalDeviceLimits {
         max_uniform_buffer_range: 1 << 30,
         max_storage_buffer_range: MAX_ALLOCATION_BYTES as u32,
@@ -89,18 +89,18 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
         max_vertex_output_components: 4 * locations,
-        max_tessellation_generation_level: raster::MOST_LEVEL,
-        max_tessellation_patch_size: PrimitiveModes::MOST_PATCH_VERTICES,
+        max_tessellation_generation_level: raster::MAX_LEVEL,
+        max_tessellation_patch_size: PrimitiveModes::MAX_PATCH_VERTICES,
         max_tessellation_control_per_vertex_input_components: 4 * locations,
         max_tessellation_control_per_vertex_output_components: 4 * locations,
         max_tessellation_control_per_patch_output_components: 4 * locations,
         max_tessellation_control_total_output_components: 4096,
         max_tessellation_evaluation_input_components: 4 * locations,
         max_tessellation_evaluation_output_components: 4 * locations,
-        max_geometry_shader_invocations: PrimitiveModes::MOST_INVOCATIONS,
+        max_geometry_shader_invocations: PrimitiveModes::MAX_INVOCATIONS,
         max_geometry_input_components: 4 * locations,
         max_geometry_output_components: 4 * locations,
-        max_geometry_output_vertices: PrimitiveModes::MOST_EMITTED_VERTICES,
+        max_geometry_output_vertices: PrimitiveModes::MAX_EMITTED_VERTICES,
         max_geometry_total_output_components: 1024,
         max_fragment_input_components: 4 * locations,
         max_fragment_output_attachments: COLOR_ATTACHMENTS as u32,
@@ -132,8 +132,8 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         min_interpolation_offset: -2.0,
         max_interpolation_offset: 2.0,
         sub_pixel_interpolation_offset_bits: raster::SUBPIXEL_BITS,
-        point_size_range: [1.0, raster::MOST_WIDTH],
-        line_width_range: [1.0, raster::MOST_WIDTH],
+        point_size_range: [1.0, raster::MAX_WIDTH],
+        line_width_range: [1.0, raster::MAX_WIDTH],
         point_size_granularity: 2.0 * subpixel,
         line_width_granularity: 2.0 * subpixel,
         strict_lines: vk::TRUE,

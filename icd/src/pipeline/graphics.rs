@@ -61,7 +61,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             (FixedFunction::new(messengers, self, || attachments(self))?, ffi::slice(self.p_stages, self.stage_count))
         };
         let patch_vertices = fixed_function.patch_vertices();
-        if patch_vertices > ir::PrimitiveModes::MOST_PATCH_VERTICES {
+        if patch_vertices > ir::PrimitiveModes::MAX_PATCH_VERTICES {
             return Err(messengers.fail(format_args!("a patch cannot have {patch_vertices} control points")));
         }
 

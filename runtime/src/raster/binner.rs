@@ -5,7 +5,7 @@ use super::clip::{CUTTING, GUARDS, Planes, Projected, SIDES, VERTICES, Volume, W
 use super::geometry::Context;
 use super::scene::Call;
 use super::setup::{Corner, Kind, Outline, PIXEL, Shape, Source, doubled_area, major_axis};
-use super::{LineMode, MOST_WIDTH, PolygonMode, Rect, SUBPIXEL_BITS};
+use super::{LineMode, MAX_WIDTH, PolygonMode, Rect, SUBPIXEL_BITS};
 use fearless_simd::{i32x4, i64x2, prelude::*};
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
@@ -310,7 +310,7 @@ impl<'a> Binner<'a> {
     /// A point whose size is what `read` gives for the word of `PointSize`.
     fn point_of_size(&self, read: impl FnOnce(usize) -> f32) -> Kind {
         let size = self.context.call.pipeline.words.point_size.map_or(1.0, read);
-        Kind::Point { size: if size > 1.0 { size.min(MOST_WIDTH) } else { 1.0 } }
+        Kind::Point { size: if size > 1.0 { size.min(MAX_WIDTH) } else { 1.0 } }
     }
 
     /// Bins a shape whose corners are its vertices, unless they were `cut`.

@@ -34,7 +34,7 @@ impl Columns {
     }
 }
 
-const _: () = assert!(super::MOST_PIXELS / TileLayout::EXTENT <= 1 << u8::BITS);
+const _: () = assert!(super::MAX_PIXELS / TileLayout::EXTENT <= 1 << u8::BITS);
 
 fn tile_of(pixel: i32) -> u32 {
     pixel as u32 / TileLayout::EXTENT
@@ -172,19 +172,19 @@ impl Bins {
 
 /// Sorts by row and then by shape. It counts where the rows lie close together, as those of one layer do.
 fn sort_by_row(entries: &mut [Entry], unsorted: &mut Vec<Entry>) -> Result<(), OutOfMemory> {
-    const MOST_ROWS: usize = 64;
+    const MAX_ROWS: usize = 64;
     let (first, last) =
         entries.iter().fold((u32::MAX, 0), |(first, last), it| (first.min(it.row.0), last.max(it.row.0)));
     if first >= last {
         return Ok(());
     }
-    if entries.len() < MOST_ROWS || (last - first) as usize >= MOST_ROWS {
+    if entries.len() < MAX_ROWS || (last - first) as usize >= MAX_ROWS {
         // A stable sort would allocate.
         entries.sort_unstable_by_key(|entry| u64::from(entry.row.0) << 32 | u64::from(entry.shape));
         return Ok(());
     }
-    let mut places = [0; MOST_ROWS];
-    let rank = |entry: &Entry| (entry.row.0 - first) as usize % MOST_ROWS;
+    let mut places = [0; MAX_ROWS];
+    let rank = |entry: &Entry| (entry.row.0 - first) as usize % MAX_ROWS;
     entries.iter().for_each(|entry| places[rank(entry)] += 1);
     places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
     unsorted.clear();

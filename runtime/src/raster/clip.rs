@@ -5,12 +5,12 @@
 
 use super::pipeline::VertexWords;
 use super::setup::{Corner, PIXEL};
-use super::{MOST_PIXELS, SUBPIXEL_BITS, State, Viewport};
+use super::{MAX_PIXELS, SUBPIXEL_BITS, State, Viewport};
 use fearless_simd::{f32x4, i32x4, prelude::*};
 use smallvec::SmallVec;
 
 /// The least and greatest window coordinate. No edge is then long enough to overflow the arithmetic within a tile.
-const GUARD_BAND: [f32; 2] = [-(MOST_PIXELS as f32) / 2.0 + 512.0, 1.5 * MOST_PIXELS as f32 - 512.0];
+const GUARD_BAND: [f32; 2] = [-(MAX_PIXELS as f32) / 2.0 + 512.0, 1.5 * MAX_PIXELS as f32 - 512.0];
 
 /// A set of planes that a vertex lies outside.
 pub(super) type Planes = u32;

@@ -23,7 +23,7 @@ const SHARED_CAPTURES: usize = 1 << 13;
 const SHARED_TILES: usize = 2;
 /// What geometry shaders emit is not known until they have run. Once it is this many vertices, the tiles take the steps
 /// so far before any more jobs start.
-const MOST_EMITTED_VERTICES: usize = 1 << 17;
+const MAX_EMITTED_VERTICES: usize = 1 << 17;
 
 /// What the threads share while they carry out a scene.
 pub(super) struct Flush<'a> {
@@ -68,7 +68,7 @@ impl Flush<'_> {
             scene.load >= SHARED_PRIMITIVES,
             |frame, workspace, steps| {
                 let mut bins = self.idle_bins.lock().pop().unwrap_or_default();
-                while emitted.load(Relaxed) < MOST_EMITTED_VERTICES
+                while emitted.load(Relaxed) < MAX_EMITTED_VERTICES
                     && let Some(step) = steps.next().map(|step| first + step)
                 {
                     let Step::Job(job) = &scene.steps[step] else { continue };

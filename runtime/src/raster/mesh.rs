@@ -9,7 +9,7 @@ use crate::fallible::TryGrow;
 use crate::program::Frame;
 use std::ops::{Deref, DerefMut};
 use tachylite::abi::{BUFFER_PADDING, Buffer};
-use tachylite::graphics::MOST_LANES;
+use tachylite::graphics::MAX_LANES;
 
 /// The words of shaded vertices. Memory is kept when they are cleared, and need not be zeroed again.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Vertices {
 impl Vertices {
     /// Adds vertices of so many words each. The record has room for them to be padded to whole waves.
     pub fn append(&mut self, count: usize, words: usize) -> Result<Buffer, OutOfMemory> {
-        let (start, room) = (self.used, count.next_multiple_of(MOST_LANES) * words);
+        let (start, room) = (self.used, count.next_multiple_of(MAX_LANES) * words);
         if self.words.len() < start + room + BUFFER_PADDING / 4 {
             self.words.try_resize(start + room + BUFFER_PADDING / 4, 0)?;
         }
@@ -66,9 +66,9 @@ impl Mesh {
 
     /// Fills whole waves with copies of the first primitive, and gives the number of true ones.
     pub fn pad(&mut self, vertices: usize) -> Result<usize, OutOfMemory> {
-        self.primitives.try_grow(MOST_LANES * (1 + vertices))?;
+        self.primitives.try_grow(MAX_LANES * (1 + vertices))?;
         let count = self.primitives.len() / (1 + vertices);
-        (count..count.next_multiple_of(MOST_LANES)).for_each(|_| self.primitives.extend_from_within(..=vertices));
+        (count..count.next_multiple_of(MAX_LANES)).for_each(|_| self.primitives.extend_from_within(..=vertices));
         Ok(count)
     }
 

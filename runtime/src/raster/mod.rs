@@ -32,4 +32,4 @@ pub use feedback::{FeedbackBuffer, FeedbackBuffers};
 pub use pipeline::{Pipeline, Shaders};
 pub use renderer::Renderer;
 pub use state::*;
-pub use tessellator::MOST_LEVEL;
+pub use tessellator::MAX_LEVEL;

@@ -13,13 +13,13 @@ use crate::program::Frame;
 use crate::{OutOfMemory, Program};
 use parking_lot::Mutex;
 use std::ops::Range;
-use tachylite::graphics::{DomainPoint, MOST_LANES, Record};
+use tachylite::graphics::{DomainPoint, MAX_LANES, Record};
 
 /// A task of the control stage takes runs until it has this many patches.
 pub(super) const TASK_PATCHES: u32 = 256;
 /// A batch is run at this many patches or words, and the scene is flushed once its patches have as many.
-const MOST_PATCHES: usize = 1 << 14;
-const MOST_WORDS: usize = 1 << 19;
+const MAX_PATCHES: usize = 1 << 14;
+const MAX_WORDS: usize = 1 << 19;
 
 /// Some runs of one view.
 pub(super) struct Task {
@@ -52,7 +52,7 @@ impl Batch {
     }
 
     pub fn is_full(&self, patch_words: usize) -> bool {
-        self.patches >= MOST_PATCHES || self.patches * patch_words >= MOST_WORDS
+        self.patches >= MAX_PATCHES || self.patches * patch_words >= MAX_WORDS
     }
 
     pub fn clear(&mut self) {
@@ -80,7 +80,7 @@ pub(super) struct Patches {
 
 impl Patches {
     pub fn is_full(&self) -> bool {
-        self.patches.len() >= MOST_PATCHES || self.words.used >= MOST_WORDS
+        self.patches.len() >= MAX_PATCHES || self.words.used >= MAX_WORDS
     }
 
     pub fn clear(&mut self) {
@@ -210,7 +210,7 @@ impl Tessellating {
     ) -> Result<(), OutOfMemory> {
         let count = self.points.len();
         statistics.evaluation_invocations += count as u64;
-        self.points.try_resize(count.next_multiple_of(MOST_LANES), self.points[count - 1])?;
+        self.points.try_resize(count.next_multiple_of(MAX_LANES), self.points[count - 1])?;
         let records = [
             (Record::Work, record_of(&mut self.points)?),
             (Record::Inputs, patches.words.record()),

@@ -18,7 +18,7 @@ use tachylite::image::Statics;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 
 /// A stage with this many kernels makes no more for particular images.
-const MOST_VARIANTS: usize = 32;
+const MAX_VARIANTS: usize = 32;
 /// A job has no more waves of primitives than could make a geometry shader emit about this many vertices.
 const JOB_EMITTED_VERTICES: u32 = 1 << 14;
 
@@ -116,7 +116,7 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
         let mut statics = bound.map(|bound| addresses.statics(bound)).unwrap_or_default();
         let mut kernels = self.0.lock();
         let find = |statics: &[Statics]| kernels.iter().find(|(state, images, _)| images == statics && is_for(state));
-        if find(&statics).is_none() && kernels.len() >= MOST_VARIANTS {
+        if find(&statics).is_none() && kernels.len() >= MAX_VARIANTS {
             statics.clear();
         }
         if let Some((_, _, kernel)) = find(&statics) {
@@ -221,7 +221,7 @@ impl Pipeline {
             (None, Topology::PatchList(_)) => return None,
             (None, _) => drawn,
             (Some(link), Topology::PatchList(_))
-                if (1..=PrimitiveModes::MOST_PATCH_VERTICES).contains(&drawn.vertices()) =>
+                if (1..=PrimitiveModes::MAX_PATCH_VERTICES).contains(&drawn.vertices()) =>
             {
                 match link.domain {
                     _ if link.point_mode => Topology::PointList,

@@ -7,7 +7,7 @@ use super::flush::Flush;
 use super::patches::{Batch, Patches, TASK_PATCHES};
 use super::resolve::Resolver;
 use super::scene::{Call, Clear, Piece, Run, Scene, Step};
-use super::{Aspect, Draw, MOST_PIXELS, Pipeline, Rect, State, Statistics, Target};
+use super::{Aspect, Draw, MAX_PIXELS, Pipeline, Rect, State, Statistics, Target};
 use crate::fallible::TryGrow;
 use crate::{Compiler, Dispatcher, OutOfMemory};
 use parking_lot::Mutex;
@@ -17,7 +17,7 @@ use tachylite::graphics::Formats;
 use tachylite::image::encode_color;
 
 /// A stippled strip is one job, since its pattern runs on; but past this many lines the pattern starts again.
-const MOST_STIPPLED_LINES: u32 = 1 << 16;
+const MAX_STIPPLED_LINES: u32 = 1 << 16;
 
 /// Draws, for one queue.
 pub struct Renderer {
@@ -56,7 +56,7 @@ impl Renderer {
     /// # Safety
     /// The target's memory must be valid until [`Self::end`].
     pub unsafe fn begin(&mut self, mut target: Target) {
-        target.area = target.area.intersect(Rect { min: [0; 2], max: [MOST_PIXELS as i32; 2] });
+        target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
         (self.formats, self.target, self.feedback) = (target.formats(), target, None);
     }
@@ -122,7 +122,7 @@ impl Renderer {
         self.batch.clear();
         let longest_run = match (pipeline.tessellation(), pipeline.emission()) {
             (Some(_), _) => TASK_PATCHES,
-            (None, None) if state.stipple.is_some() && topology.corners() == 2 => MOST_STIPPLED_LINES,
+            (None, None) if state.stipple.is_some() && topology.corners() == 2 => MAX_STIPPLED_LINES,
             (None, _) => pipeline.job_primitives,
         };
         for (view, instance) in self.views().flat_map(|view| (0..draw.instances).map(move |instance| (view, instance)))

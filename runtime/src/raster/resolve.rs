@@ -14,7 +14,7 @@ use tachylite::graphics::{Record, TileLayout, resolve_kernel};
 use tachylite::image::Format;
 
 /// The most kernels that are kept. Past that, the cache starts afresh.
-const MOST_KERNELS: usize = 256;
+const MAX_KERNELS: usize = 256;
 
 /// The resolves of the pass that is ending.
 pub(super) struct Resolver {
@@ -39,7 +39,7 @@ impl Resolver {
     /// Gets ready for the resolves of `target`, and says whether it has any.
     pub fn prepare(&mut self, target: &Target) -> Result<bool, OutOfMemory> {
         self.resolves.clear();
-        if self.kernels.len() > MOST_KERNELS {
+        if self.kernels.len() > MAX_KERNELS {
             self.kernels.clear();
         }
         for &(aspect, to) in &target.resolves {

@@ -13,8 +13,8 @@ use tachylite::graphics::Tessellation;
 /// A job takes primitives until it has this many, or fewer if a geometry shader may emit much for each.
 pub(super) const JOB_PRIMITIVES: u32 = 1024;
 /// A scene is flushed at this many primitives, few enough that their vertices are still cached for the tiles.
-const MOST_PRIMITIVES: u32 = 1 << 16;
-const MOST_STEPS: usize = 1 << 12;
+const MAX_PRIMITIVES: u32 = 1 << 16;
+const MAX_STEPS: usize = 1 << 12;
 
 /// A draw, with everything that it was given.
 #[derive(Clone)]
@@ -96,7 +96,7 @@ pub(super) struct Scene {
 impl Scene {
     pub fn is_full(&self) -> bool {
         // A call with no whole primitive, or whose patches are all discarded, adds no step.
-        self.primitives >= MOST_PRIMITIVES || self.steps.len().max(self.calls.len()) >= MOST_STEPS
+        self.primitives >= MAX_PRIMITIVES || self.steps.len().max(self.calls.len()) >= MAX_STEPS
     }
 
     /// Adds a run of the last call.

@@ -228,7 +228,7 @@ impl Shape {
     #[inline(always)]
     pub fn outline(&self, state: &State) -> Outline {
         let [a, b, c] = self.corners.map(|corner| corner.position);
-        let width = || state.line_width.clamp(0.0, super::MOST_WIDTH);
+        let width = || state.line_width.clamp(0.0, super::MAX_WIDTH);
         match self.kind {
             Kind::Triangle => Outline::triangle([a, b, c]),
             Kind::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),

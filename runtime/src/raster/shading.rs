@@ -19,7 +19,7 @@ use crate::{OutOfMemory, Program};
 use fearless_simd::Simd;
 use std::ops::Range;
 use tachylite::abi::{BUFFER_PADDING, Buffer, RUNTIME_TABLE};
-use tachylite::graphics::{FragmentArguments, MOST_LANES, PrimitiveArguments, Record, VertexArguments};
+use tachylite::graphics::{FragmentArguments, MAX_LANES, PrimitiveArguments, Record, VertexArguments};
 use tachylite::ir::Slot;
 
 /// A tile's shapes may lie far apart, and were made by any thread, so they are asked for this far ahead.
@@ -103,7 +103,7 @@ pub(super) unsafe fn shade_vertices(
 ) -> Result<(), OutOfMemory> {
     let VertexWork { indices, instance, view } = work;
     let count = indices.len();
-    indices.try_resize(count.next_multiple_of(MOST_LANES), indices[0])?;
+    indices.try_resize(count.next_multiple_of(MAX_LANES), indices[0])?;
     let mut records = [Buffer::default(); Record::Attributes as usize + Slot::LOCATIONS as usize + 1];
     let mut arguments = Padded::new(VertexArguments {
         count: count as u32,
@@ -231,7 +231,7 @@ impl Painter<'_, '_> {
                 .stencil
                 .map(|StencilValues { reference, compare_mask, write_mask }| [reference, compare_mask, write_mask]),
         });
-        let mut counts = Padded::new([0u32; MOST_LANES]);
+        let mut counts = Padded::new([0u32; MAX_LANES]);
         let mut records = [Buffer::default(); Record::Attributes as usize + 1];
         records[Record::Arguments as usize] = arguments.record();
         records[Record::Work as usize] = stamps;

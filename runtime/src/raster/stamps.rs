@@ -4,14 +4,14 @@ use super::coverage::Sink;
 use super::setup::{Kind, PIXEL, Position, Shape, major_axis};
 use super::{LineMode, State};
 use tachylite::abi::{BUFFER_PADDING, Buffer};
-use tachylite::graphics::{MOST_SAMPLES, Primitive, Stamp, TileLayout};
+use tachylite::graphics::{MAX_SAMPLES, Primitive, Stamp, TileLayout};
 
 /// The kernel runs once there are this many words of stamps, or so many primitives: both stay in the nearest cache.
-const MOST_WORDS: usize = 2048;
-const MOST_PRIMITIVES: usize = 64;
+const MAX_WORDS: usize = 2048;
+const MAX_PRIMITIVES: usize = 64;
 const HEAD_WORDS: usize = size_of::<Stamp>() / 4;
 /// What one shape can add: the narrowest stamps all over a tile, each once for every sample.
-const MOST_SHAPE_WORDS: usize = TileLayout::EXTENT.pow(2) as usize / 8 * MOST_SAMPLES * (HEAD_WORDS + 2);
+const MAX_SHAPE_WORDS: usize = TileLayout::EXTENT.pow(2) as usize / 8 * MAX_SAMPLES * (HEAD_WORDS + 2);
 
 /// One thread's stamps that wait for the kernel. Its lists never grow, so adding to them takes no branch.
 pub(super) struct Stamps {
@@ -25,9 +25,9 @@ pub(super) struct Stamps {
 
 impl Default for Stamps {
     fn default() -> Self {
-        let words = vec![0; MOST_WORDS + MOST_SHAPE_WORDS + HEAD_WORDS + MOST_SAMPLES + BUFFER_PADDING / 4];
+        let words = vec![0; MAX_WORDS + MAX_SHAPE_WORDS + HEAD_WORDS + MAX_SAMPLES + BUFFER_PADDING / 4];
         const { assert!(size_of::<Primitive>() >= BUFFER_PADDING) };
-        let primitives = vec![Primitive::default(); MOST_PRIMITIVES + 1];
+        let primitives = vec![Primitive::default(); MAX_PRIMITIVES + 1];
         Self { words, len: 0, primitives, primitive_count: 0, invocations: 0 }
     }
 }
@@ -112,7 +112,7 @@ impl Stamps {
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.len >= MOST_WORDS || self.primitive_count >= MOST_PRIMITIVES
+        self.len >= MAX_WORDS || self.primitive_count >= MAX_PRIMITIVES
     }
 
     /// Empties the lists, if there is any stamp. Gives the invocations, and records of the stamps and of the primitives

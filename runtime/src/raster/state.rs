@@ -10,9 +10,9 @@ pub const VIEWPORTS: usize = 16;
 /// The bits of a pixel that vertices are snapped to.
 pub const SUBPIXEL_BITS: u32 = 8;
 /// The largest width and height of a framebuffer and of a viewport.
-pub const MOST_PIXELS: u32 = 16384;
+pub const MAX_PIXELS: u32 = 16384;
 /// The largest point and the widest line.
-pub const MOST_WIDTH: f32 = 256.0;
+pub const MAX_WIDTH: f32 = 256.0;
 
 /// The pixels from `min` up to, but not including, `max`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

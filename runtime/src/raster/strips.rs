@@ -76,7 +76,7 @@ impl Strips {
         vertices: &mut Vertices,
     ) -> Result<(), OutOfMemory> {
         let (lanes, invocations, most) =
-            (emission.lanes as usize, emission.invocations as usize, emission.most_vertices as usize);
+            (emission.lanes as usize, emission.invocations as usize, emission.max_vertices as usize);
         let (words, corners) = (call.pipeline.words.count, call.topology.corners() as u32);
         let (first_word, mut slot) = (vertices.used, 0u32);
         vertices.append(count * invocations * most, words)?;

@@ -10,7 +10,7 @@ use tachylite::graphics::Tessellation;
 use tachylite::ir::{PrimitiveKind, Spacing, VertexOrder};
 
 /// The highest tessellation level.
-pub const MOST_LEVEL: u32 = 64;
+pub const MAX_LEVEL: u32 = 64;
 /// The coordinate 1.0.
 const ONE: u32 = 1 << 22;
 /// What an inner level of one becomes when anything else is divided. Its short segments round to nothing.
@@ -43,7 +43,7 @@ pub(super) struct Pattern {
 /// The places that divide an edge, ends included.
 struct Division {
     segments: usize,
-    places: [u32; MOST_LEVEL as usize + 1],
+    places: [u32; MAX_LEVEL as usize + 1],
 }
 
 fn segments(level: f32, spacing: Spacing) -> usize {
@@ -91,7 +91,7 @@ impl Tessellator {
         if !given[outer.clone()].iter().all(|&level| level > 0.0) {
             return None;
         }
-        let (mut levels, most) = ([1.0; 6], MOST_LEVEL as f32);
+        let (mut levels, most) = ([1.0; 6], MAX_LEVEL as f32);
         for at in outer.chain(inner.clone()) {
             // `max` also replaces a NaN.
             let level = given[at].max(1.0);

@@ -6,7 +6,7 @@ use crate::simd::{prefetch_line, vectorized};
 use crate::{Memory, OutOfMemory};
 use fearless_simd::{prelude::*, u32x4, u64x2};
 use std::ptr::{read_unaligned, write_unaligned};
-use tachylite::graphics::{Formats, MOST_SAMPLES, TileLayout};
+use tachylite::graphics::{Formats, MAX_SAMPLES, TileLayout};
 
 /// A tile's rows are too short for the CPU to see a pattern in, so they are asked for this far ahead.
 const ROWS_AHEAD: usize = 6;
@@ -54,7 +54,7 @@ impl<'a> Tile<'a> {
     pub fn new(target: &'a Target, memory: &'a mut Option<Memory>) -> Result<Self, OutOfMemory> {
         let layout = TileLayout::new(&target.formats());
         // Kernels count on this much, whatever samples their pipeline claims. Pages that are never touched cost nothing.
-        let bytes = 4 * layout.sheet(0, 0, MOST_SAMPLES as u32) as usize;
+        let bytes = 4 * layout.sheet(0, 0, MAX_SAMPLES as u32) as usize;
         memory.take_if(|memory| memory.size() < bytes);
         let memory = match memory {
             Some(memory) => memory,

@@ -4,7 +4,7 @@
 //! shader, and each shader runs once, on a batch of those that chose it.
 
 use super::launch::Launch;
-use super::{Fault, MOST_RECURSION, halves, joined};
+use super::{Fault, MAX_RECURSION, halves, joined};
 use crate::host::Words;
 use crate::program::Frame;
 use smallvec::SmallVec;
@@ -295,9 +295,9 @@ impl Batch<'_> {
         if !rays.is_empty() {
             let Level { launch, depth, stack_left, ref mut frames } = self.below;
             // GPUs only size their stacks by the pipeline's depth, and programs that state too little mostly run.
-            if depth == MOST_RECURSION {
+            if depth == MAX_RECURSION {
                 return Err(Fault::Recursion);
-            } else if depth == launch.pipeline.most_recursion {
+            } else if depth == launch.pipeline.max_recursion {
                 launch.note_recursion(self.calls[0].shader, rays.iter().map(|ray| ray.launch_id));
             }
             Level { launch, depth: depth + 1, stack_left, frames }.trace(&mut rays)?;

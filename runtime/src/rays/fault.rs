@@ -1,6 +1,6 @@
 //! What can go wrong with rays.
 
-use super::MOST_RECURSION;
+use super::MAX_RECURSION;
 use crate::OutOfMemory;
 use std::fmt;
 
@@ -52,7 +52,7 @@ impl fmt::Display for Fault {
                 write!(f, "an acceleration structure needs {bytes} bytes, and its place has fewer")
             }
             Self::ForeignHandle => f.write_str("a shader binding table holds a handle that is not this pipeline's"),
-            Self::Recursion => write!(f, "rays recurse past the device's maxRayRecursionDepth of {MOST_RECURSION}"),
+            Self::Recursion => write!(f, "rays recurse past the device's maxRayRecursionDepth of {MAX_RECURSION}"),
             Self::StackOverflow(bytes) => write!(
                 f,
                 "ray tracing shaders call each other so deeply that they overflow their stack of {bytes} bytes; \

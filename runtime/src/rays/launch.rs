@@ -107,7 +107,7 @@ impl Launch<'_> {
     pub fn note_recursion(&self, shader: u32, ids: impl Iterator<Item = [u32; 3]>) {
         let Some(shader) = self.programs[shader as usize].name_if_checked() else { return };
         let heading = Heading { shader, line: None, title: "recursion past maxPipelineRayRecursionDepth".into() };
-        let limit = self.pipeline.most_recursion;
+        let limit = self.pipeline.max_recursion;
         for [x, y, z] in ids {
             let example = format!("launch index ({x}, {y}, {z}) traces a ray at depth {} of {limit}", limit + 1);
             self.flag.journal.note(heading.clone(), Finding { count: 1, rank: [z, y, x].map(u64::from), example });

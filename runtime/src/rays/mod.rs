@@ -23,7 +23,7 @@ pub use fault::Fault;
 pub use geometry::{Geometry, Primitives, Range, Triangles, is_vertex_format};
 pub use launch::{Region, ShaderTables};
 pub use layout::{MAX_INSTANCES, MAX_PRIMITIVES, Shape};
-pub use pipeline::{HANDLE_BYTES, MOST_RECURSION, Pipeline, Shader};
+pub use pipeline::{HANDLE_BYTES, MAX_RECURSION, Pipeline, Shader};
 pub(crate) use tracer::Tracer;
 
 /// A 64-bit value from its halves, low first.

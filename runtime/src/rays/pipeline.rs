@@ -10,7 +10,7 @@ use tachylite::ir::Stage;
 /// The size of a shader group's handle.
 pub const HANDLE_BYTES: usize = size_of::<Handle>();
 /// The greatest depth of rays that a pipeline may ask for.
-pub const MOST_RECURSION: u32 = 31;
+pub const MAX_RECURSION: u32 = 31;
 /// About what the runtime keeps for each invocation that is running or waiting, beside its private memory.
 const CALL_BYTES: u64 = 512;
 /// The stack that a launch has beyond what Vulkan promises, since programs that ask for too little mostly run on GPUs.
@@ -42,7 +42,7 @@ pub struct Pipeline {
     pub(super) shaders: Vec<Shader>,
     /// The numbers of each group's shaders.
     groups: Vec<Vec<u32>>,
-    pub(super) most_recursion: u32,
+    pub(super) max_recursion: u32,
     /// Ray flags that every ray is traced with.
     pub(super) ray_flags: u32,
 }
@@ -65,7 +65,7 @@ impl Pipeline {
         mut shaders: Vec<Shader>,
         groups: impl ExactSizeIterator<Item = Vec<u32>>,
         libraries: &[&Self],
-        most_recursion: u32,
+        max_recursion: u32,
         ray_flags: u32,
     ) -> Result<Self, OutOfMemory> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
@@ -78,8 +78,8 @@ impl Pipeline {
             groups.extend(library.groups.iter().map(|group| group.iter().map(|shader| first + shader).collect()));
             shaders.extend_from_slice(&library.shaders);
         }
-        let (serial, most_recursion) = (SERIAL.fetch_add(1, Relaxed), most_recursion.min(MOST_RECURSION));
-        Ok(Self { serial, shaders, groups, most_recursion, ray_flags })
+        let (serial, max_recursion) = (SERIAL.fetch_add(1, Relaxed), max_recursion.min(MAX_RECURSION));
+        Ok(Self { serial, shaders, groups, max_recursion, ray_flags })
     }
 
     /// The handle of a group, if there is such a group.
@@ -98,7 +98,7 @@ impl Pipeline {
     pub(super) fn stack_bytes(&self, requested: u32) -> u64 {
         // No less than Vulkan's default: ray generation, each level of rays, an any-hit shader and two callable ones.
         let largest = self.shaders.iter().map(Shader::stack_bytes).max().unwrap_or(0);
-        (largest * u64::from(self.most_recursion + 4)).max(requested.into()) + SPARE_STACK_BYTES
+        (largest * u64::from(self.max_recursion + 4)).max(requested.into()) + SPARE_STACK_BYTES
     }
 
     /// The number of a group's shader for a stage. A handle of zeros has none.

@@ -7,7 +7,7 @@ use super::layout::{Id, WIDTH};
 use smallvec::SmallVec;
 use wide::f32x4;
 
-const MOST_BINS: usize = 16;
+const MAX_BINS: usize = 16;
 /// A plane is chosen from about this many primitives, however many it divides.
 const SAMPLES: usize = 256;
 /// Nodes this deep are divided evenly, which bounds the depth of any tree.
@@ -126,14 +126,14 @@ impl Plane {
         let step = (references.len() / SAMPLES) | 1;
         let sample = references.iter().step_by(step);
         let centres = around_centres(sample.clone());
-        let count = MOST_BINS.min(4 + references.len() / 8);
+        let count = MAX_BINS.min(4 + references.len() / 8);
         let bins = Bins { start: centres.low, scale: count as f32 / (centres.high - centres.low), count };
 
-        let (mut bounds, mut counts) = ([[Bounds::EMPTY; MOST_BINS]; 3], [[0u32; MOST_BINS]; 3]);
+        let (mut bounds, mut counts) = ([[Bounds::EMPTY; MAX_BINS]; 3], [[0u32; MAX_BINS]; 3]);
         for reference in sample {
             let chosen = bins.of(reference);
             for axis in 0..3 {
-                let bin = chosen[axis] as usize % MOST_BINS;
+                let bin = chosen[axis] as usize % MAX_BINS;
                 bounds[axis][bin] = bounds[axis][bin].union(reference.bounds);
                 counts[axis][bin] += 1;
             }
@@ -144,7 +144,7 @@ impl Plane {
         let leaves = |count: u32| ((count * step + (1 << shift) - 1) >> shift) as f32;
         let (mut best, mut least) = (None, f32::INFINITY);
         for axis in 0..3 {
-            let mut rights = [(0.0, 0); MOST_BINS];
+            let mut rights = [(0.0, 0); MAX_BINS];
             let (mut all, mut inside) = (Bounds::EMPTY, 0);
             for bin in (1..count).rev() {
                 (all, inside) = (all.union(bounds[axis][bin]), inside + counts[axis][bin]);

@@ -5,7 +5,7 @@ use crate::generator::{Generator, Want};
 use tachylite::ir::{Builder, Effort, Label, Op, Type, Value};
 
 const DEEPEST: usize = 7;
-const MOST_NESTED_LOOPS: usize = 3;
+const MAX_NESTED_LOOPS: usize = 3;
 
 /// An open block.
 #[derive(Clone)]
@@ -183,7 +183,7 @@ impl Generator {
 
     /// A counted loop, tested at the top or at the bottom.
     pub fn repeat(&mut self) {
-        if self.exits.iter().filter(|exit| exit.ends_loop).count() >= MOST_NESTED_LOOPS {
+        if self.exits.iter().filter(|exit| exit.ends_loop).count() >= MAX_NESTED_LOOPS {
             return;
         }
         self.construct(|this, uniform| {

@@ -30,9 +30,9 @@ impl<'c> Filtering<'c> {
         initial: Texel<'c>,
         body: impl Fn(Expr<'c>, Texel<'c>) -> Texel<'c>,
     ) -> Texel<'c> {
-        const MOST_COPIES: u32 = 8;
+        const MAX_COPIES: u32 = 8;
         let code = count.code;
-        if !self.texels.codec.is_static() || most > MOST_COPIES {
+        if !self.texels.codec.is_static() || most > MAX_COPIES {
             return code.repeat(count.min(most), initial, body);
         }
         let first = body(code.literal(0), initial);

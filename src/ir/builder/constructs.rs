@@ -210,7 +210,7 @@ impl Builder {
 
     /// Turns a block of a few pure instructions, which is only left for its own end, into selects.
     fn flatten_if_cheap(&mut self) -> Option<Values> {
-        const MOST_INSTRUCTIONS: usize = 8;
+        const MAX_INSTRUCTIONS: usize = 8;
         let construct = self.open.last().filter(|_| self.effort == Effort::Simplify)?;
         let (opener, (&last, earlier)) = (construct.opener?, construct.branches.split_last()?);
         let function = &self.function;
@@ -224,7 +224,7 @@ impl Builder {
                     if function[at].is_pure() && function.args(at).iter().all(|&arg| function[arg].op == Op::Const) => {
                 }
                 Op::Fdiv | Op::Fsqrt | Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem => return None,
-                _ if function[at].effect() == Effect::Arithmetic && cost < MOST_INSTRUCTIONS => cost += 1,
+                _ if function[at].effect() == Effect::Arithmetic && cost < MAX_INSTRUCTIONS => cost += 1,
                 _ => return None,
             }
         }

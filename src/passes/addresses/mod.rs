@@ -18,9 +18,9 @@ use origins::Origins;
 use stack::Stack;
 
 /// How many variables, each holding the address of the next, are seen through.
-const MOST_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 8;
 /// The alignment of the largest vector.
-const MOST_ALIGNMENT: u64 = 128;
+const MAX_ALIGNMENT: u64 = 128;
 
 /// Where variables lie, as far as that is settled.
 struct Plan {
@@ -35,7 +35,7 @@ pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(
     let Some(addresses) = shader.addresses else { return Ok(()) };
     // Nothing is looked up by the address of a variable that does not escape. It only has to differ from the others.
     let (half, mut taken) = (addresses.start(1).min(1 << 31) / 2, 0);
-    for round in 0..MOST_ROUNDS {
+    for round in 0..MAX_ROUNDS {
         let origins = Origins::new(shader, addresses);
         let mut starts = vec![None; shader.variables.len()];
         for variable in origins.function_variables(false) {
@@ -67,7 +67,7 @@ pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(
 /// Takes room for a variable at `end`, and gives its offset.
 fn place(end: &mut u64, variable: &Variable) -> u64 {
     let size = u64::from(variable.size).max(4);
-    let start = end.next_multiple_of(size.next_power_of_two().min(MOST_ALIGNMENT).max(variable.alignment.into()));
+    let start = end.next_multiple_of(size.next_power_of_two().min(MAX_ALIGNMENT).max(variable.alignment.into()));
     *end = start + size.next_multiple_of(4);
     start
 }

@@ -10,7 +10,7 @@ mod liveness;
 mod slots;
 
 use super::assembler::{CALLEE_SAVED, FRAME, SCRATCH, STACK, VECTOR_SCRATCH};
-use super::machine::{Class, Code, Inst, MOST_SOURCES, Opcode, Place, Reg};
+use super::machine::{Class, Code, Inst, MAX_SOURCES, Opcode, Place, Reg};
 use liveness::Liveness;
 
 /// A set of registers: the general ones in the low half, and the vector ones in the high.
@@ -184,7 +184,7 @@ impl Allocator<'_> {
     }
 
     fn push(&mut self, op: Opcode, dst: Place, from: Place, defines: Reg) {
-        let mut src = [Place::None; MOST_SOURCES];
+        let mut src = [Place::None; MAX_SOURCES];
         src[0] = from;
         self.insts.push(Placed { inst: Inst { op, dst, src, imm: 0 }, defines });
     }

@@ -10,7 +10,7 @@ use crate::x86::vex::{self, Vex};
 /// How many times its own span ahead a wave prefetches texels.
 const WAVES_AHEAD: usize = 2;
 /// Two of these and a window's span still fit an instruction.
-const MOST_DISPLACEMENT: u64 = 1 << 29;
+const MAX_DISPLACEMENT: u64 = 1 << 29;
 
 #[derive(Clone, Copy)]
 struct Address {
@@ -70,7 +70,7 @@ impl Selector<'_> {
             inst if inst.op == Op::FrameAddress => {
                 Address { base: Reg::FRAME, index: Reg::NONE, displacement: inst.imm as i32 }
             }
-            _ if let Some((base, bytes @ ..MOST_DISPLACEMENT)) = self.function.matches_constant(base, Op::Iadd) => {
+            _ if let Some((base, bytes @ ..MAX_DISPLACEMENT)) = self.function.matches_constant(base, Op::Iadd) => {
                 Address { base: self.scalar(base), index: Reg::NONE, displacement: bytes as i32 }
             }
             _ => Address { base: self.scalar(base), index: Reg::NONE, displacement: 0 },
@@ -80,7 +80,7 @@ impl Selector<'_> {
     fn address(&mut self, base: Value, offset: Value) -> Address {
         let base = self.base(base);
         match self.function.constant(offset) {
-            Some(bytes @ ..MOST_DISPLACEMENT) => base.plus(bytes as usize),
+            Some(bytes @ ..MAX_DISPLACEMENT) => base.plus(bytes as usize),
             _ => Address { index: self.scalar(offset), ..base },
         }
     }
