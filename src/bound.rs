@@ -1,7 +1,7 @@
 //! A shader that has met its pipeline layout, and has yet to meet its images.
 
 use crate::abi::Layout;
-use crate::image::Statics;
+use crate::image::StaticState;
 use crate::ir::{Op, Shader, Stage};
 use crate::limits::{IMAGE_INSTRUCTIONS, INLINED_SIZE};
 use crate::passes::images::constant_handles;
@@ -78,8 +78,8 @@ impl Bound {
 
     /// A lowered shader for descriptors with these static words, one for each of [`Self::image_handles`]. With other
     /// descriptors it is still safe to run.
-    pub fn variant(&self, statics: &[Statics]) -> Shader {
-        let known = |handle| statics.get(self.handles.binary_search(&handle).ok()?).copied();
+    pub fn variant(&self, static_state: &[StaticState]) -> Shader {
+        let known = |handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied();
         if self.uses_images { passes::specialize(self.shader.clone(), &known) } else { self.shader.clone() }
     }
 }

@@ -71,8 +71,8 @@ impl Run {
     /// Compiles the kernel that `make` builds around a variant of a shader.
     fn finish(&mut self, bound: &Bound, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
         let known = if self.random.u8(..4) == 0 { &[] } else { bound.image_handles() };
-        let statics: Vec<_> = known.iter().map(|_| state::statics(&mut self.random)).collect();
-        let kernel = make(bound.variant(&statics), &mut self.random);
+        let static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
+        let kernel = make(bound.variant(&static_state), &mut self.random);
         verify(&kernel);
         assert!(self.is_checked || x86::compile(&tachylite::widen(&kernel, &self.options)).text_len > 0);
         self.compiled.push(bound.stage());

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use std::array::from_fn;
 use tachylite::graphics::*;
-use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, State, Statics, View};
+use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, State, StaticState, View};
 
 pub fn any<T: Copy>(random: &mut Rng, items: &[T]) -> T {
     items[random.usize(..items.len())]
@@ -22,7 +22,7 @@ fn compare(random: &mut Rng) -> Compare {
 }
 
 /// A descriptor, which need not suit the shader's declaration.
-pub fn statics(random: &mut Rng) -> Statics {
+pub fn static_state(random: &mut Rng) -> StaticState {
     use AddressMode::*;
     let view = View {
         base_layer: random.u32(..2),
@@ -44,7 +44,7 @@ pub fn statics(random: &mut Rng) -> Statics {
         seamed_cubes: random.bool(),
         ..Sampler::default()
     });
-    state.statics()
+    state.static_state()
 }
 
 pub fn attributes(random: &mut Rng) -> Vec<Attribute> {

@@ -4,7 +4,7 @@ use crate::span::Span;
 use smallvec::SmallVec;
 use tachylite::Bound;
 use tachylite::abi::{self, BufferDescriptor, ImageDescriptor};
-use tachylite::image::{State, Statics};
+use tachylite::image::{State, StaticState};
 
 /// What [`abi::Header::zeros`] points to. They are words, so that they are aligned for any record.
 pub(crate) static ZEROS: [u64; ZERO_BYTES / 8] = [0; _];
@@ -32,10 +32,10 @@ impl<'a> Addresses<'a> {
     }
 
     /// The static words of each image descriptor that a shader names.
-    pub fn statics(self, shader: &Bound) -> SmallVec<[Statics; 8]> {
+    pub fn static_state(self, shader: &Bound) -> SmallVec<[StaticState; 8]> {
         let state =
             |handle| self.descriptor_bytes(handle).get_or_zero::<State>(std::mem::offset_of!(ImageDescriptor, state));
-        shader.image_handles().iter().map(|&handle| state(handle).statics()).collect()
+        shader.image_handles().iter().map(|&handle| state(handle).static_state()).collect()
     }
 
     /// The bytes of record `index` of a table, or of the closing one.

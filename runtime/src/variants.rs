@@ -4,7 +4,7 @@ use crate::tables::Addresses;
 use crate::{Compiler, Dispatcher, Grid, OutOfMemory, PipelineName, Program};
 use std::sync::OnceLock;
 use tachylite::Bound;
-use tachylite::image::Statics;
+use tachylite::image::StaticState;
 
 /// The most variants of one shader. Descriptors that fit none of them take the general path.
 const MAX_VARIANTS: usize = 16;
@@ -35,7 +35,7 @@ struct Cache {
 }
 
 struct Variant {
-    statics: Box<[Statics]>,
+    static_state: Box<[StaticState]>,
     program: Result<Program, OutOfMemory>,
 }
 
@@ -97,19 +97,22 @@ impl Cache {
     }
 
     fn choose(&self, addresses: Addresses) -> Result<&Program, OutOfMemory> {
-        let statics = addresses.statics(&self.bound);
-        self.find(&statics).as_ref().map_err(|&error| error)
+        let static_state = addresses.static_state(&self.bound);
+        self.find(&static_state).as_ref().map_err(|&error| error)
     }
 
-    fn find(&self, statics: &[Statics]) -> &Result<Program, OutOfMemory> {
-        let specialize = || Variant { statics: statics.into(), program: self.compile(statics) };
-        match self.variants.iter().map(|slot| slot.get_or_init(specialize)).find(|it| *it.statics == *statics) {
+    fn find(&self, static_state: &[StaticState]) -> &Result<Program, OutOfMemory> {
+        let specialize = || Variant { static_state: static_state.into(), program: self.compile(static_state) };
+        match self.variants.iter().map(|slot| slot.get_or_init(specialize)).find(|it| *it.static_state == *static_state)
+        {
             Some(variant) => &variant.program,
             None => self.general.get_or_init(|| self.compile(&[])),
         }
     }
 
-    fn compile(&self, statics: &[Statics]) -> Result<Program, OutOfMemory> {
-        self.compiler.program(statics, || self.bound.variant(statics)).map(|program| program.packing(self.packs))
+    fn compile(&self, static_state: &[StaticState]) -> Result<Program, OutOfMemory> {
+        self.compiler
+            .program(static_state, || self.bound.variant(static_state))
+            .map(|program| program.packing(self.packs))
     }
 }

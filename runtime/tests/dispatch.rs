@@ -21,9 +21,9 @@ fn each_workgroup_runs_once_with_fresh_workgroup_memory() {
         %row: i32 = imul %y, %width
         %index: i32 = iadd %row, %x
         %at: i32 = shl %index, 2
-        %stale: i32 = update [workgroup 4 add] 0, 0, 1000, 0
+        %stale: i32 = atomic_at [workgroup 4 add] 0, 0, 1000, 0
         %step: i32 = iadd %stale, 1
-        %old: i32 = update [storage 4 add] BUFFER, %at, %step, 0
+        %old: i32 = atomic_at [storage 4 add] BUFFER, %at, %step, 0
         return";
     for program in programs(text) {
         for threads in [1, 2, 5] {
@@ -94,7 +94,7 @@ fn workgroups_that_may_wait_for_each_other_keep_their_own_waves() {
 
 #[test]
 fn cancelling_ends_an_endless_dispatch() {
-    let text = "loop again\n%old: i32 = update [storage 4 add] BUFFER, 0, 1, 0\nbr again true\nend";
+    let text = "loop again\n%old: i32 = atomic_at [storage 4 add] BUFFER, 0, 1, 0\nbr again true\nend";
     for program in programs(text) {
         let cancellation = Cancellation::default();
         let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(2)), cancellation.clone());

@@ -25,7 +25,7 @@ impl Traits {
         for inst in function.values().map(|value| &function[value]) {
             match inst.op {
                 _ if is_visible(inst) => traits.writes_memory = true,
-                Op::Read => traits.samples_textures |= inst.access().mode == Mode::Texture,
+                Op::LoadAt => traits.samples_textures |= inst.access().mode == Mode::Texture,
                 Op::Demote | Op::Terminate => traits.discards = true,
                 Op::Loop => traits.loops = true,
                 Op::Ballot | Op::Shuffle | Op::ShuffleUp => traits.sees_subgroup = true,
@@ -47,7 +47,7 @@ impl Traits {
 /// Whether an instruction has an effect outside its invocation, which helpers and padding must not have.
 fn is_visible(inst: &Inst) -> bool {
     match inst.op {
-        Op::Write | Op::Update => inst.access().mode.is_buffer(),
+        Op::StoreAt | Op::AtomicAt => inst.access().mode.is_buffer(),
         Op::RequestAt => matches!(Service::decode(inst.imm), Some((Service::Print, _))),
         op => op == Op::Check,
     }
@@ -157,7 +157,7 @@ pub(super) fn invoke<'c>(
                     b.not(live)
                 }
                 _ if is_visible(inst) => {
-                    let (live, count) = (b.load(Type::Bool, is_live), usize::from(inst.op == Op::Update));
+                    let (live, count) = (b.load(Type::Bool, is_live), usize::from(inst.op == Op::AtomicAt));
                     let otherwise: Values = (0..count).map(|_| b.constant(inst.ty, 0)).collect();
                     let old = b.when(live, &otherwise, |b| {
                         Values::from_slice(&[b.emit(inst.op, inst.ty, &args, inst.imm)][..count])
@@ -186,7 +186,7 @@ pub(super) fn invoke<'c>(
 /// A word of one of the kernel's records that does not change while it runs.
 pub(super) fn fixed<'c>(ty: Type, record: Record, offset: Expr<'c>, field: usize) -> Expr<'c> {
     let args = [offset.code.literal(record.handle()).value, (offset + field as u32).value];
-    offset.code.emit(Op::Read, ty, &args, Access::new(Mode::Uniform, ty).encode())
+    offset.code.emit(Op::LoadAt, ty, &args, Access::new(Mode::Uniform, ty).encode())
 }
 
 /// An entry of one of the kernel's records, which has at least one and does not change while the kernel runs. Its
@@ -206,7 +206,7 @@ impl Entry {
     pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
         assert!(field + ty.bytes() as usize <= self.bytes, "a field lies in its entry");
         let args = [code.literal(self.record.handle()).value, (code.wrap(self.offset) + field as u32).value];
-        code.emit(Op::Read, ty, &args, Access { is_bounded: true, ..Access::new(Mode::Uniform, ty) }.encode())
+        code.emit(Op::LoadAt, ty, &args, Access { is_bounded: true, ..Access::new(Mode::Uniform, ty) }.encode())
     }
 }
 

@@ -247,7 +247,7 @@ impl Field {
 
 /// The part of a [`State`] that decides which code a shader needs: the key of a variant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Statics(pub(super) [u32; STATIC_WORDS]);
+pub struct StaticState(pub(super) [u32; STATIC_WORDS]);
 
 /// What a shader knows of a descriptor: a view part and a sampler part. The default is the null descriptor.
 #[repr(transparent)]
@@ -256,8 +256,8 @@ pub struct State(pub [u32; WORDS]);
 
 impl State {
     /// The words that select a variant.
-    pub fn statics(&self) -> Statics {
-        Statics(std::array::from_fn(|at| self.0[at]))
+    pub fn static_state(&self) -> StaticState {
+        StaticState(std::array::from_fn(|at| self.0[at]))
     }
 
     /// The state of a view, with no sampler. A format that is not viewable gives the null descriptor's.

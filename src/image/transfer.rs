@@ -2,7 +2,7 @@
 
 use super::generate::{Codec, Descriptor, Filtering, Lookup, Texels, average};
 use super::state::Field;
-use super::{AddressMode, Filter, Format, Sampler, State, Statics};
+use super::{AddressMode, Filter, Format, Sampler, State, StaticState};
 use crate::ir::{Access, Builder, Code, Dimension, Effort, Expr, Mode, Op, Shader, Stage, SystemValue, Type};
 use crate::passes::{run, sweep::sweep};
 use std::array::from_fn;
@@ -47,10 +47,10 @@ pub enum Transfer {
 impl Transfer {
     /// The shader, in the form that [`crate::lower`] gives, for the source's and the target's descriptor. A
     /// [`Region`] says how to dispatch it.
-    pub fn shader(self, handles: [u32; 2], statics: [Statics; 2]) -> Shader {
+    pub fn shader(self, handles: [u32; 2], static_state: [StaticState; 2]) -> Shader {
         let mut b = Builder::new(Effort::Simplify, 0);
         Code::with(&mut b, |code| {
-            let view = |at: usize| Descriptor::new(code.literal(handles[at]), Some(statics[at]));
+            let view = |at: usize| Descriptor::new(code.literal(handles[at]), Some(static_state[at]));
             self.generate(code, Texels::new(view(0), Mode::Texture, false), Texels::new(view(1), Mode::Image, false));
         });
         b.emit(Op::Return, Type::Void, &[], 0);

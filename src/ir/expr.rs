@@ -78,11 +78,11 @@ impl Code {
 
     /// Reads a word, or less, zero-extended.
     pub fn read(&self, access: Access, handle: impl Operand, offset: impl Operand) -> Expr<'_> {
-        self.emit(Op::Read, Type::I32, &[handle.to_value(self), offset.to_value(self)], access.encode())
+        self.emit(Op::LoadAt, Type::I32, &[handle.to_value(self), offset.to_value(self)], access.encode())
     }
 
     pub fn write(&self, access: Access, handle: impl Operand, offset: Expr, word: Expr) {
-        self.emit(Op::Write, Type::Void, &[handle.to_value(self), offset.value, word.value], access.encode());
+        self.emit(Op::StoreAt, Type::Void, &[handle.to_value(self), offset.value, word.value], access.encode());
     }
 
     /// Runs `body` on its own results, with an index from zero up to `count`, which is at least one.

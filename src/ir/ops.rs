@@ -366,11 +366,11 @@ HighBytes high_bytes(a: I32) -> I32;
         /// The size of the buffer with a handle.
         BufferSize "buffer_size"(I32) -> I32, None, Pure;
         /// `load` at a handle and an offset. The handle is zero in modes that are not buffers.
-        Read "read"(I32, I32) -> Any, Access, Reads;
+        LoadAt "load_at"(I32, I32) -> Any, Access, Reads;
         /// `store` at a handle and an offset.
-        Write "write"(I32, I32, Any) -> VOID, Access, Writes;
+        StoreAt "store_at"(I32, I32, Any) -> VOID, Access, Writes;
         /// `atomic` at a handle and an offset.
-        Update "update"(I32, I32, Same, Same) -> Any, Access, Writes;
+        AtomicAt "atomic_at"(I32, I32, Same, Same) -> Any, Access, Writes;
         /// No access to shared memory moves across this.
         Fence "fence"() -> VOID, None, Writes;
         /// Makes earlier writes visible to other workgroups before any later read, which a `fence` does not.
@@ -460,7 +460,7 @@ HighBytes high_bytes(a: I32) -> I32;
         /// Wave code: the host address of the shader's constant data.
         DataAddress "data_address"() -> I64, None, Pure;
         /// Wave code: reads unchanging memory, unchecked, at a host address plus an offset plus the immediate.
-        Peek "peek"(I64, I32) -> Any, Number, Pure;
+        LoadInvariant "load_invariant"(I64, I32) -> Any, Number, Pure;
         /// Wave code: a bounded read at (base, size, uniform offset), with lanes a stride apart. A `part` follows for
         /// each of its consecutive components. A constant size of all ones says that it is known to be in bounds.
         LoadLanes "load_lanes"(I64, I32, I32) -> VOID, Access, Reads;

@@ -128,7 +128,7 @@ fn possible_bits(b: &Builder, x: Value) -> u64 {
             evaluate(op, ty, ty, [ty.mask(), constant, 0])
         }
         Op::PackHalf => 0xffff,
-        Op::Read => u64::MAX >> (64 - 8 * function[x].access().bytes) & ty.mask(),
+        Op::LoadAt => u64::MAX >> (64 - 8 * function[x].access().bytes) & ty.mask(),
         _ => ty.mask(),
     }
 }

@@ -1,7 +1,7 @@
 //! Replaces image instructions with the code that carries them out.
 
 use crate::abi::Layout;
-use crate::image::{Statics, generate};
+use crate::image::{StaticState, generate};
 use crate::ir::{Effort, Function, ImageOperand, Op, Value, rewrite};
 
 /// The descriptors of the layout that image instructions name by constant handles, in increasing order.
@@ -23,7 +23,7 @@ pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32>
 }
 
 /// `known` gives the static words of the descriptor with a handle, where a variant is to rely on them.
-pub(super) fn lower_images(function: &Function, known: &dyn Fn(u32) -> Option<Statics>) -> Function {
+pub(super) fn lower_images(function: &Function, known: &dyn Fn(u32) -> Option<StaticState>) -> Function {
     // Specialising is nothing but folding, so the algebraic rules are not optional.
     rewrite(function, Effort::Simplify, |rewriter, value| {
         if function[value].op != Op::Image {

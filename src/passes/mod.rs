@@ -25,7 +25,7 @@ mod work;
 mod zeros;
 
 use crate::abi::Layout;
-use crate::image::Statics;
+use crate::image::StaticState;
 use crate::ir::{Effort, Function, Shader};
 use crate::{LimitError, Options};
 
@@ -84,7 +84,7 @@ fn promote_within_limit(shader: &mut Shader, effort: Effort) -> Result<(), Limit
 }
 
 /// Finishes lowering a shader that has image instructions. `known` gives the static words behind a handle.
-pub(crate) fn specialize(mut shader: Shader, known: &dyn Fn(u32) -> Option<Statics>) -> Shader {
+pub(crate) fn specialize(mut shader: Shader, known: &dyn Fn(u32) -> Option<StaticState>) -> Shader {
     run(&mut shader, "images", |shader| images::lower_images(shader.entry(), known));
     run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), Effort::Simplify));
     shader

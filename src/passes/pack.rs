@@ -19,11 +19,11 @@ pub(crate) fn packing(shader: &Shader) -> Option<u32> {
             Op::End if function[inst.label()].op == Op::Loop => loops -= 1,
             _ if inst.is_system(SystemValue::WorkgroupIdX) => differs_along_x = true,
             Op::Barrier | Op::Ballot | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => return None,
-            Op::Read | Op::Write | Op::Update if inst.access().mode == Mode::Workgroup => return None,
+            Op::LoadAt | Op::StoreAt | Op::AtomicAt if inst.access().mode == Mode::Workgroup => return None,
             // One workgroup may be waiting for another, which lanes of one wave cannot do.
-            Op::Update if loops > 0 => return None,
+            Op::AtomicAt if loops > 0 => return None,
             Op::Image if loops > 0 && inst.image().volatile => return None,
-            Op::Read if loops > 0 && inst.access().volatile => return None,
+            Op::LoadAt if loops > 0 && inst.access().volatile => return None,
             _ => {}
         }
     }

@@ -102,9 +102,9 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
                 };
                 let args: Values = [handle, offset].into_iter().chain(args[1..].iter().copied()).collect();
                 let op = match inst.op {
-                    Op::Load => Op::Read,
-                    Op::Store => Op::Write,
-                    _ => Op::Update,
+                    Op::Load => Op::LoadAt,
+                    Op::Store => Op::StoreAt,
+                    _ => Op::AtomicAt,
                 };
                 b.emit(op, inst.ty, &args, access.encode())
             }
@@ -177,7 +177,7 @@ fn clear(b: &mut Builder, variable: &Variable) {
     b.repeat(variable.size.div_ceil(4), |b, index| {
         let (bytes, zero) = (b.with_constant(Op::Shl, index, 2), b.i32(0));
         let offset = b.with_constant(Op::Iadd, bytes, start.into());
-        b.emit(Op::Write, Type::Void, &[zero, offset, zero], Access::new(Mode::Private, Type::I32).encode());
+        b.emit(Op::StoreAt, Type::Void, &[zero, offset, zero], Access::new(Mode::Private, Type::I32).encode());
     });
 }
 

@@ -97,8 +97,8 @@ fn a_shader_that_grows_past_a_limit_is_refused_by_name() {
     let lower = |text: &str| crate::lower(text.parse().unwrap(), &Layout::default(), &Options::default());
     let hoarding = "var $0 private 20000000\nfn @0\n%0: *private = deref_var [$0]\n%1: i32 = system [local_index]\n\
                     %2: *private = deref_element [4] %0, %1\nstore [private 4] %2, 1\nreturn";
-    let division = "%0: i64 = read [storage 8] 1, 0\n%1: i64 = udiv 7, %0\nwrite [storage 8] 1, 0, %1";
-    let guarded = "block L0\n%0: i32 = read [storage 4] 1, 0\n%1: bool = ieq %0, 0\nbr L0 %1\nCALL\nbr L0 true\nend";
+    let division = "%0: i64 = load_at [storage 8] 1, 0\n%1: i64 = udiv 7, %0\nwrite [storage 8] 1, 0, %1";
+    let guarded = "block L0\n%0: i32 = load_at [storage 4] 1, 0\n%1: bool = ieq %0, 0\nbr L0 %1\nCALL\nbr L0 true\nend";
     for (text, limit) in [
         (chain("fence", 40, "CALL\nCALL"), "instructions after inlining"),
         (chain("fence", 5000, guarded), "levels of nesting after inlining"),

@@ -66,7 +66,7 @@ fn weight(inst: &Inst) -> u64 {
     match inst.op {
         Op::Const | Op::Nop => 0,
         Op::Load | Op::Store if inst.access().mode.is_per_invocation() => 2,
-        Op::Load | Op::Store | Op::Atomic | Op::Read | Op::Write | Op::Update | Op::Barrier => ACCESS,
+        Op::Load | Op::Store | Op::Atomic | Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::Barrier => ACCESS,
         Op::Interpolate | Op::Output | Op::VertexInput | Op::ReadPatch | Op::WritePatch | Op::EmitVertex => ACCESS,
         Op::Trace | Op::ExecuteCallable | Op::ReportIntersection | Op::Request | Op::RequestAt => 4 * ACCESS,
         Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem if inst.ty == Type::I64 => WIDE_DIVISION,

@@ -63,7 +63,7 @@ fn walks_in(function: &Function, construct: Value, steps: &mut PerValue<Option<u
                 None
             }
             Op::Const => Some(0),
-            Op::Read => {
+            Op::LoadAt => {
                 let access = inst.access();
                 let is_shared = matches!(access.mode, Mode::Uniform | Mode::Storage | Mode::Global | Mode::Workgroup);
                 let may_stray = is_shared && !access.is_bounded && !access.volatile;
@@ -120,7 +120,7 @@ fn copy_iterations(rewriter: &mut Rewriter, construct: Value, back_edge: Value, 
                 let (args, inst) = (rewriter.args(value), &function[value]);
                 std::array::from_fn(|word| {
                     let offset = rewriter.b.with_constant(Op::Iadd, args[1], 4 * word as u64);
-                    rewriter.b.emit(Op::Read, inst.ty, &[args[0], offset], inst.imm)
+                    rewriter.b.emit(Op::LoadAt, inst.ty, &[args[0], offset], inst.imm)
                 })
             });
             rewriter.set(value, ahead[iteration]);

@@ -18,7 +18,7 @@ pub(super) struct Group {
     pub dynamic: Option<Value>,
     /// The constant part of the first component's offset.
     pub constant: u32,
-    /// The `read` or `write` of each component. Reads may leave gaps.
+    /// The `load_at` or `store_at` of each component. Reads may leave gaps.
     pub members: SmallVec<[Option<Value>; 4]>,
 }
 
@@ -59,7 +59,7 @@ impl Groups {
         let mut writes: Vec<(Address, Value)> = Vec::new();
         for value in function.values() {
             let inst = &function[value];
-            if !matches!(inst.op, Op::Read | Op::Write | Op::Update) {
+            if !matches!(inst.op, Op::LoadAt | Op::StoreAt | Op::AtomicAt) {
                 if matches!(inst.effect(), Effect::Control | Effect::Writes) {
                     groups.form(function, divergence, &mut reads);
                     groups.form(function, divergence, &mut writes);
@@ -68,25 +68,25 @@ impl Groups {
             }
             let (access, address) = (inst.access(), Address::of(function, value));
             let may_merge =
-                inst.op != Op::Update && access.bytes == 4 && !access.volatile && !access.mode.is_per_invocation();
+                inst.op != Op::AtomicAt && access.bytes == 4 && !access.volatile && !access.mode.is_per_invocation();
             let may_alias = |&(other, _): &(Address, Value)| {
                 other.mode == access.mode || (other.mode.is_buffer() && access.mode.is_buffer())
             };
-            if access.volatile || inst.op != Op::Read && !access.mode.is_per_invocation() {
+            if access.volatile || inst.op != Op::LoadAt && !access.mode.is_per_invocation() {
                 groups.form(function, divergence, &mut reads);
             }
             // Writes stay in order unless they go on to the next word.
             let continues = may_merge
-                && inst.op == Op::Write
+                && inst.op == Op::StoreAt
                 && writes.last().is_some_and(|&(last, _)| {
                     last.shares_base(address) && last.constant.checked_add(4) == Some(address.constant)
                 });
-            if !continues && (inst.op != Op::Read || access.volatile || writes.last().is_some_and(may_alias)) {
+            if !continues && (inst.op != Op::LoadAt || access.volatile || writes.last().is_some_and(may_alias)) {
                 groups.form(function, divergence, &mut writes);
             }
             match inst.op {
                 _ if !may_merge => groups.form(function, divergence, &mut vec![(address, value)]),
-                Op::Read => reads.push((address, value)),
+                Op::LoadAt => reads.push((address, value)),
                 _ => writes.push((address, value)),
             }
         }
@@ -105,7 +105,7 @@ impl Groups {
         accesses.sort_unstable();
         let mut rest = &accesses[..];
         while let Some(&(start, first)) = rest.first() {
-            let is_read = function[first].op == Op::Read;
+            let is_read = function[first].op == Op::LoadAt;
             let stride = start.dynamic.map_or(Some(0), |dynamic| divergence.shape(dynamic).stride());
             let max_words = match stride {
                 Some(0) if is_read => UNIFORM_WORDS,

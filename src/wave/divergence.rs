@@ -175,10 +175,16 @@ impl Divergence {
             (Op::Lane, _) => Shape::Affine { stride: inst.imm as u32, zeros: 32 },
             _ if inst.is_system(SystemValue::LocalIndex) => Shape::Varying,
             (Op::Ballot, Scope::Wave { lanes, subgroup_size }) if lanes == subgroup_size => UNIFORM,
-            (Op::Read, _) if inst.access().mode.is_per_invocation() => Shape::Varying,
-            (Op::Read, Scope::Workgroup { .. }) if inst.access().volatile => Shape::Varying,
+            (Op::LoadAt, _) if inst.access().mode.is_per_invocation() => Shape::Varying,
+            (Op::LoadAt, Scope::Workgroup { .. }) if inst.access().volatile => Shape::Varying,
             (
-                Op::Ballot | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp | Op::Update | Op::Restore,
+                Op::Ballot
+                | Op::SetInactive
+                | Op::Shuffle
+                | Op::ShuffleXor
+                | Op::ShuffleUp
+                | Op::AtomicAt
+                | Op::Restore,
                 _,
             ) => Shape::Varying,
             (Op::Select, _) if self.shape(args[0]).is_uniform() => self.shape(args[1]).join(self.shape(args[2])),

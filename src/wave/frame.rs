@@ -78,7 +78,8 @@ impl Frame {
             Some(start) => (b.emit(Op::FrameAddress, Type::I64, &[], start), zero),
             None => {
                 let header = b.emit(Op::FrameAddress, Type::I64, &[], 0);
-                let start = b.emit(Op::Peek, Type::I64, &[header, zero], offset_of!(Header, private_memory) as u64);
+                let start =
+                    b.emit(Op::LoadInvariant, Type::I64, &[header, zero], offset_of!(Header, private_memory) as u64);
                 (start, b.with_constant(Op::Umulhi, wave, self.private_stride()))
             }
         };

@@ -18,7 +18,7 @@ pub(super) struct HostRange {
     pub size: Value,
 }
 
-/// A record of a table, as the operands of a `peek`.
+/// A record of a table, as the operands of a `load_invariant`.
 #[derive(Clone, Copy)]
 struct Record([Value; 2]);
 
@@ -32,7 +32,7 @@ impl Record {
     }
 
     fn field(self, b: &mut Builder, ty: Type, offset: usize) -> Value {
-        b.emit(Op::Peek, ty, &self.0, offset as u64)
+        b.emit(Op::LoadInvariant, ty, &self.0, offset as u64)
     }
 
     fn as_buffer(self, b: &mut Builder) -> HostRange {
@@ -58,7 +58,9 @@ impl Record {
 /// in every phase and branch, where keeping them costs less than following a descriptor again.
 pub(super) fn resolve_constant_handles(b: &mut Builder, function: &Function) {
     let mut seen = FxHashSet::default();
-    for value in function.values().filter(|&value| matches!(function[value].op, Op::Read | Op::Write | Op::Update)) {
+    for value in
+        function.values().filter(|&value| matches!(function[value].op, Op::LoadAt | Op::StoreAt | Op::AtomicAt))
+    {
         let mode = function[value].access().mode;
         if let Some(handle) = function.constant(function.args(value)[0])
             && mode.is_buffer()
@@ -106,7 +108,7 @@ pub(super) fn image_descriptor(b: &mut Builder, handle: Value) -> Value {
 /// The host address of [`Header::zeros`].
 pub(super) fn zeros(b: &mut Builder) -> Value {
     let args = [b.emit(Op::FrameAddress, Type::I64, &[], 0), b.i32(0)];
-    b.emit(Op::Peek, Type::I64, &args, offset_of!(Header, zeros) as u64)
+    b.emit(Op::LoadInvariant, Type::I64, &args, offset_of!(Header, zeros) as u64)
 }
 
 /// A handle's table and index.
@@ -118,7 +120,7 @@ fn split(b: &mut Builder, handle: Value) -> (Value, Value) {
 fn table_field(b: &mut Builder, table: Value, ty: Type, field: usize) -> Value {
     let tables = b.emit(Op::FrameAddress, Type::I64, &[], offset_of!(Header, tables) as u64);
     let table = b.with_constant(Op::Imul, table, size_of::<Table>() as u64);
-    b.emit(Op::Peek, ty, &[tables, table], field as u64)
+    b.emit(Op::LoadInvariant, ty, &[tables, table], field as u64)
 }
 
 fn advance(b: &mut Builder, base: Value, offset: Value) -> Value {

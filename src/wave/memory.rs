@@ -180,7 +180,7 @@ impl Target {
                 return (0..)
                     .step_by(4)
                     .zip(types)
-                    .map(|(at, &ty)| b.emit(Op::Peek, ty, &[args[0], args[2]], at))
+                    .map(|(at, &ty)| b.emit(Op::LoadInvariant, ty, &[args[0], args[2]], at))
                     .collect();
             }
             return b.emit_parts(Op::LoadLanes, types, &args, access.encode());

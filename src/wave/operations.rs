@@ -67,7 +67,7 @@ impl<'a> Operations<'a> {
         let function = self.rewriter.old;
         let (inst, args) = (&function[value], function.args(value));
         let new = match inst.op {
-            Op::Read | Op::Write | Op::Update => return self.access(value, mask),
+            Op::LoadAt | Op::StoreAt | Op::AtomicAt => return self.access(value, mask),
             Op::Save | Op::Restore | Op::SaveUniform | Op::RestoreUniform => return self.slot(value, mask),
             Op::RequestAt => {
                 let (frame, first) = (self.frame, self.rewriter.get(args[0]));
@@ -176,7 +176,7 @@ impl<'a> Operations<'a> {
         };
         let target = |b: &mut Builder, handle| Target::new(b, frame, access, handle, place);
         match inst.op {
-            Op::Read => {
+            Op::LoadAt => {
                 let types: SmallVec<[Type; 16]> =
                     group.members.iter().map(|member| member.map_or(inst.ty, |read| function[read].ty)).collect();
                 let table = self.table_indices(&group, access);
@@ -188,7 +188,7 @@ impl<'a> Operations<'a> {
                     member.inspect(|&read| self.rewriter.set(read, new));
                 }
             }
-            Op::Write => {
+            Op::StoreAt => {
                 let written: Values = group.members.iter().flatten().map(|&write| function.args(write)[2]).collect();
                 let is_uniform = written.iter().chain(&args[..2]).all(|&old| self.divergence.shape(old).is_uniform());
                 let values: Values = written
@@ -250,5 +250,5 @@ fn system_value(b: &mut Builder, which: SystemValue) -> Value {
         SystemValue::WorkgroupCountZ => count + 8,
     };
     let args = [b.emit(Op::FrameAddress, Type::I64, &[], 0), b.i32(0)];
-    b.emit(Op::Peek, Type::I32, &args, offset as u64)
+    b.emit(Op::LoadInvariant, Type::I32, &args, offset as u64)
 }

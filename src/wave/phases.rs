@@ -92,7 +92,7 @@ pub(crate) fn clear_private_memory(b: &mut Builder, wave: Value, bytes: u32) {
     let zero = b.i32(0);
     let done = b.begin_block();
     let (repeat, offset) = b.begin_loop(&[zero]);
-    b.emit(Op::Write, Type::Void, &[wave, offset[0], zero], Access::new(Mode::Private, Type::I32).encode());
+    b.emit(Op::StoreAt, Type::Void, &[wave, offset[0], zero], Access::new(Mode::Private, Type::I32).encode());
     let next = b.with_constant(Op::Iadd, offset[0], 4);
     let is_last = b.with_constant(Op::Ieq, next, bytes.into());
     b.branch_if(is_last, done, &[]);
@@ -187,7 +187,7 @@ impl Phases<'_> {
         let new = match inst.op {
             _ if inst.is_system(SystemValue::LocalIndex) => local_index(b, first),
             Op::Barrier => b.emit(Op::Fence, Type::Void, &[], 0),
-            Op::Read | Op::Write | Op::Update | Op::RequestAt
+            Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::RequestAt
                 if inst.op == Op::RequestAt || inst.access().mode.is_per_invocation() =>
             {
                 // The handle of private memory says whose it is.

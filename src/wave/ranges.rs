@@ -62,7 +62,7 @@ impl Ranges {
                         Op::Udiv => function.constant(args[1]).and_then(|by| most(0).checked_div(by as u32)),
                         Op::Urem => function.constant(args[1]).and_then(|by| (by as u32).checked_sub(1)),
                         Op::Select => Some(most(1).max(most(2))),
-                        Op::Read => Some(u32::MAX >> (32 - 8 * inst.access().bytes)),
+                        Op::LoadAt => Some(u32::MAX >> (32 - 8 * inst.access().bytes)),
                         _ => None,
                     }
                     .unwrap_or(u32::MAX);

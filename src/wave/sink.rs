@@ -11,8 +11,11 @@ struct Sinker<'a> {
 impl Sinker<'_> {
     fn results(&self, read: Value) -> impl Iterator<Item = Value> + use<> {
         let function = self.rewriter.old;
-        let (own, parts) =
-            if function[read].op == Op::Peek { (Some(read), None) } else { (None, Some(function.parts(read))) };
+        let (own, parts) = if function[read].op == Op::LoadInvariant {
+            (Some(read), None)
+        } else {
+            (None, Some(function.parts(read)))
+        };
         own.into_iter().chain(parts.into_iter().flatten())
     }
 
@@ -44,7 +47,7 @@ pub(super) fn sink_reads(function: &Function) -> Function {
         }
         let waiting = match inst.op {
             Op::LoadLanes if !inst.access().volatile => &mut reads,
-            Op::Peek => &mut peeks,
+            Op::LoadInvariant => &mut peeks,
             _ => {
                 if sinker.rewriter.visit(value) {
                     sinker.rewriter.copy(value);

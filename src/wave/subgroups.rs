@@ -181,10 +181,10 @@ fn access(bytes: u32) -> u64 {
 
 fn write(b: &mut Builder, offset: Value, start: u32, bytes: u32, value: Value) {
     let args = [b.i32(0), b.with_constant(Op::Iadd, offset, start.into()), value];
-    b.emit(Op::Write, Type::Void, &args, access(bytes));
+    b.emit(Op::StoreAt, Type::Void, &args, access(bytes));
 }
 
 fn read(b: &mut Builder, offset: Value, start: u32, bytes: u32, ty: Type) -> Value {
     let args = [b.i32(0), b.with_constant(Op::Iadd, offset, start.into())];
-    b.emit(Op::Read, ty, &args, access(bytes))
+    b.emit(Op::LoadAt, ty, &args, access(bytes))
 }

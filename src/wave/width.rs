@@ -45,7 +45,7 @@ fn walks_listed_runs(function: &Function) -> bool {
             }
         } else if inst.op != Op::Phi {
             is_own[value] = inst.is_system(SystemValue::LocalIndex) || args.iter().any(|&arg| is_own[arg]);
-            is_listed[value] = inst.op == Op::Read && is_own[value] || args.iter().any(|&arg| is_listed[arg]);
+            is_listed[value] = inst.op == Op::LoadAt && is_own[value] || args.iter().any(|&arg| is_listed[arg]);
         }
     }
     walks.values().flatten().any(|&read| is_listed[function.args(read)[1]])
@@ -96,7 +96,8 @@ fn profile(function: &Function) -> Profile {
     }
     let varying =
         || function.values().filter(|&value| function.args(value).iter().any(|&arg| kinds[arg] != Kind::Uniform));
-    let is_access = |&value: &Value| matches!(function[value].op, Op::Read | Op::Write | Op::Update | Op::RequestAt);
+    let is_access =
+        |&value: &Value| matches!(function[value].op, Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::RequestAt);
     let in_loops = varying().filter(|&value| depths[value] > 0).count();
     let is_arithmetic = varying().filter(is_access).all(|access| depths[access] == 0)
         && 4 * varying().filter(is_access).count() < in_loops;

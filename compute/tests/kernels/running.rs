@@ -127,7 +127,7 @@ fn unoptimized_variables_become_values_and_generic_pointers_get_one_mode() {
         let module = Module::new(&compile(&source("../bench/nbody.cl"), bits, &[])).unwrap();
         let lowered = tachylite::lower(module.to_ir(None).unwrap(), &Default::default(), &Default::default()).unwrap();
         let function = lowered.entry();
-        let reads = function.values().filter(|&value| function[value].op == Op::Read);
+        let reads = function.values().filter(|&value| function[value].op == Op::LoadAt);
         assert!(reads.map(|read| function.args(read)[0]).all(|handle| function.constant(handle).is_some()));
         assert_eq!(lowered.private_bytes, 0);
     }

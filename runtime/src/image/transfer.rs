@@ -7,7 +7,7 @@ use crate::buffers::BYTES_PER_NANO;
 use crate::{Compiler, Dispatcher, FloatMode, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
-use tachylite::image::{Filter, Format, ImageDescriptor, Region, Statics, Transfer, encode_color};
+use tachylite::image::{Filter, Format, ImageDescriptor, Region, StaticState, Transfer, encode_color};
 
 /// About what decoding a block takes.
 const DECODE_NANOS: u64 = 30;
@@ -133,7 +133,7 @@ unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: Row
 pub struct TransferEngine {
     dispatcher: Dispatcher,
     compiler: Compiler,
-    programs: FxHashMap<(Transfer, [Statics; 2]), Program>,
+    programs: FxHashMap<(Transfer, [StaticState; 2]), Program>,
 }
 
 impl TransferEngine {
@@ -183,16 +183,16 @@ impl TransferEngine {
     ) -> Result<(), OutOfMemory> {
         let descriptors =
             [0, 1].map(|at| ImageDescriptor::new(&surfaces[at].view(), Dispatcher::plain_descriptor(at as u32)));
-        let statics = descriptors.each_ref().map(|descriptor| descriptor.state.statics());
+        let static_state = descriptors.each_ref().map(|descriptor| descriptor.state.static_state());
 
         if self.programs.len() > MAX_PROGRAMS {
             self.programs.clear();
         }
-        let program = match self.programs.entry((transfer, statics)) {
+        let program = match self.programs.entry((transfer, static_state)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let bindings = Dispatcher::plain_layout(2).bindings;
-                let shader = || transfer.shader([0, 1].map(|at| bindings[at].first), statics);
+                let shader = || transfer.shader([0, 1].map(|at| bindings[at].first), static_state);
                 new.insert(self.compiler.program((), shader)?)
             }
         };

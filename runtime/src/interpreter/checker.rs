@@ -68,7 +68,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Looks at a `read`, `write` or `update` that a lane is about to make.
+    /// Looks at a `load_at`, `store_at` or `atomic_at` that a lane is about to make.
     pub fn access(&mut self, inst: &Inst, lane: usize, operands: [u64; 4], memories: &Memories) {
         let (access, [handle, offset, operand, expected]) = (inst.access(), operands);
         if access.mode != Mode::Workgroup && access.atomic.is_none() {
@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
         }
         let held = memories.region(access.mode, handle as u32, lane).read(offset as u32, access.bytes, Type::I64);
         let kind = match access.atomic {
-            None if inst.op == Op::Read => Kind::Read,
+            None if inst.op == Op::LoadAt => Kind::Read,
             None => Kind::Write,
             Some(AtomicOp::Add) if operand == 0 => Kind::AtomicRead,
             Some(AtomicOp::CompareExchange) if held != expected => Kind::AtomicRead,

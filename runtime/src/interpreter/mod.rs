@@ -123,7 +123,7 @@ impl Machine<'_> {
             Op::Check => {
                 self.checker.iter_mut().for_each(|it| it.check(value, &self.lanes, self.registers, &self.memories))
             }
-            Op::Read | Op::Write | Op::Update => self.access(value),
+            Op::LoadAt | Op::StoreAt | Op::AtomicAt => self.access(value),
             Op::RequestAt => return self.request(value),
             op if inst.effect() == Effect::Arithmetic => {
                 let from = function[args[0]].ty;
@@ -180,7 +180,7 @@ impl Machine<'_> {
             let (region, offset) = (self.memories.region(access.mode, handle as u32, lane), offset as u32);
             match (inst.op, access.atomic) {
                 (_, Some(atomic)) => region.update(offset, atomic, inst.ty, operand, expected),
-                (Op::Read, _) => region.read(offset, access.bytes, inst.ty),
+                (Op::LoadAt, _) => region.read(offset, access.bytes, inst.ty),
                 _ => {
                     region.write(offset, access.bytes, operand);
                     0

@@ -104,7 +104,7 @@ impl Shadow {
     /// Starts a workgroup.
     pub fn begin(&mut self, shader: &Shader, checks: &Checks) -> Result<(), OutOfMemory> {
         let function = shader.entry();
-        let accesses = function.values().filter(|&at| matches!(function[at].op, Op::Read | Op::Write));
+        let accesses = function.values().filter(|&at| matches!(function[at].op, Op::LoadAt | Op::StoreAt));
         let sizes = accesses.map(|at| function[at].access()).filter(|it| it.mode == Mode::Workgroup).map(|it| it.bytes);
         // A kernel's packed structures put words anywhere.
         self.grain = if shader.stage == Stage::Kernel { 1 } else { sizes.fold(4, u8::min).into() };

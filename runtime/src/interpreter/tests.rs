@@ -39,7 +39,7 @@ fn lanes_leave_a_loop_with_their_own_values() {
         end
         end
         %result: i32 = phi
-        write [storage 4] 0, %at, %result
+        store_at [storage 4] 0, %at, %result
         return";
     assert_eq!(run("workgroup_size 7 1 1", fibonacci, [99; 8], 0), [0, 1, 1, 2, 3, 5, 8, 99]);
 }
@@ -54,7 +54,7 @@ fn subgroup_operations_see_only_active_lanes() {
             %partner: i32 = shuffle_xor [1] %own
             %high: i32 = shl %mask, 4
             %both: i32 = or %high, %partner
-            write [storage 4] 0, %at, %both
+            store_at [storage 4] 0, %at, %both
             br out true
         end
         return";
@@ -64,32 +64,32 @@ fn subgroup_operations_see_only_active_lanes() {
 
 #[test]
 fn each_word_is_bounded_on_its_own() {
-    let text = "%straddling: i64 = read [storage 8] 0, 12
-        write [storage 8] 0, 0, %straddling
-        write [storage 8] 0, -4, 0x500000006:i64
-        %null: i32 = read [storage 4] 77, 0
-        write [storage 4] 0, 13, %null
-        %pushed: i16 = read [push_constant 2] 0, 254
-        write [storage 2] 0, 9, %pushed
+    let text = "%straddling: i64 = load_at [storage 8] 0, 12
+        store_at [storage 8] 0, 0, %straddling
+        store_at [storage 8] 0, -4, 0x500000006:i64
+        %null: i32 = load_at [storage 4] 77, 0
+        store_at [storage 4] 0, 13, %null
+        %pushed: i16 = load_at [push_constant 2] 0, 254
+        store_at [storage 2] 0, 9, %pushed
         return";
     assert_eq!(run("", text, [1, 2, 3, 4], 0), [5, 0, 0x070703, 4]);
 }
 
 #[test]
 fn atomics_go_in_lane_order_and_private_memory_is_not_shared() {
-    let text = "%ticket: i32 = update [workgroup 4 add] 0, 4, 10, 0
-        %misaligned: i32 = update [workgroup 4 add] 0, 2, 1, 0
-        write [private 4] 0, 7, %ticket
+    let text = "%ticket: i32 = atomic_at [workgroup 4 add] 0, 4, 10, 0
+        %misaligned: i32 = atomic_at [workgroup 4 add] 0, 2, 1, 0
+        store_at [private 4] 0, 7, %ticket
         barrier
-        %kept: i32 = read [private 4] 0, 4
+        %kept: i32 = load_at [private 4] 0, 4
         %sum: i32 = iadd %kept, %misaligned
-        write [storage 4] 0, %at, %sum
+        store_at [storage 4] 0, %at, %sum
         return";
     assert_eq!(run("workgroup_size 3 1 1\nworkgroup_bytes 8\nprivate_bytes 8", text, [9; 3], 0), [0, 10, 20]);
 }
 
 #[test]
 fn cancelling_ends_an_endless_loop() {
-    let text = "loop again\n%old: i32 = update [storage 4 add] 0, 0, 1, 0\nbr again true\nend";
+    let text = "loop again\n%old: i32 = atomic_at [storage 4 add] 0, 0, 1, 0\nbr again true\nend";
     assert_eq!(run("", text, [0], 1), [1]);
 }

@@ -14,7 +14,7 @@ use tachylite::graphics::{
     Attribute, Emission, Formats, Linkage, OutputState, RasterState, Tessellation, control_kernel, evaluation_kernel,
     fragment_kernel, geometry_kernel, vertex_kernel,
 };
-use tachylite::image::Statics;
+use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 
 /// A stage with this many kernels makes no more for particular images.
@@ -99,7 +99,7 @@ pub(super) struct FragmentProgram {
 /// Kernels by state and by the images that they are for, where none means any.
 struct Kernels<Key, Kernel>(Mutex<Vec<Variant<Key, Kernel>>>);
 
-type Variant<Key, Kernel> = (Key, Vec<Statics>, Arc<Kernel>);
+type Variant<Key, Kernel> = (Key, Vec<StaticState>, Arc<Kernel>);
 
 impl<Key, Kernel> Kernels<Key, Kernel> {
     fn new() -> Self {
@@ -111,19 +111,21 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
         bound: Option<&Bound>,
         addresses: Addresses,
         is_for: impl Fn(&Key) -> bool,
-        compile: impl FnOnce(&[Statics]) -> Result<(Key, Kernel), OutOfMemory>,
+        compile: impl FnOnce(&[StaticState]) -> Result<(Key, Kernel), OutOfMemory>,
     ) -> Result<Arc<Kernel>, OutOfMemory> {
-        let mut statics = bound.map(|bound| addresses.statics(bound)).unwrap_or_default();
+        let mut static_state = bound.map(|bound| addresses.static_state(bound)).unwrap_or_default();
         let mut kernels = self.0.lock();
-        let find = |statics: &[Statics]| kernels.iter().find(|(state, images, _)| images == statics && is_for(state));
-        if find(&statics).is_none() && kernels.len() >= MAX_VARIANTS {
-            statics.clear();
+        let find = |static_state: &[StaticState]| {
+            kernels.iter().find(|(state, images, _)| images == static_state && is_for(state))
+        };
+        if find(&static_state).is_none() && kernels.len() >= MAX_VARIANTS {
+            static_state.clear();
         }
-        if let Some((_, _, kernel)) = find(&statics) {
+        if let Some((_, _, kernel)) = find(&static_state) {
             return Ok(kernel.clone());
         }
-        let (state, kernel) = compile(&statics)?;
-        Ok(kernels.push_mut((state, statics.into_vec(), Arc::new(kernel))).2.clone())
+        let (state, kernel) = compile(&static_state)?;
+        Ok(kernels.push_mut((state, static_state.into_vec(), Arc::new(kernel))).2.clone())
     }
 }
 
@@ -248,10 +250,11 @@ impl Pipeline {
         (is_for, key): (impl Fn(&Key) -> bool, impl FnOnce() -> Key),
         make: impl FnOnce(&Shader, &Key) -> Shader,
     ) -> Result<Arc<Program>, OutOfMemory> {
-        let compile = |statics: &[Statics]| {
+        let compile = |static_state: &[StaticState]| {
             let key = key();
-            let program =
-                self.compiler.program((bound.stage(), &key, statics), || make(&bound.variant(statics), &key))?;
+            let program = self
+                .compiler
+                .program((bound.stage(), &key, static_state), || make(&bound.variant(static_state), &key))?;
             Ok((key, program))
         };
         kernels.get(Some(bound), addresses, is_for, compile)
@@ -296,10 +299,10 @@ impl Pipeline {
         let raster =
             RasterState { smooth_lines: state.line_mode == LineMode::Smooth, depth_bias: state.depth_bias.is_some() };
         let key = (state.output, *formats, raster);
-        let compile = |statics: &[Statics]| {
+        let compile = |static_state: &[StaticState]| {
             let (program, (per_sample, uses, writes)) =
-                self.compiler.program_with_facts((ir::Stage::Fragment, key, statics), || {
-                    let shader = self.fragment.as_ref().map(|bound| bound.variant(statics));
+                self.compiler.program_with_facts((ir::Stage::Fragment, key, static_state), || {
+                    let shader = self.fragment.as_ref().map(|bound| bound.variant(static_state));
                     let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2);
                     (kernel.shader, (kernel.per_sample, kernel.uses, kernel.writes))
                 })?;

@@ -161,8 +161,8 @@ impl Kernel {
     }
 
     pub fn variant(&self, images: &[Image]) -> ir::Shader {
-        let statics = |&at: &u32| images[(at - handle(1)) as usize].state().statics();
-        self.bound.variant(&self.bound.image_handles().iter().map(statics).collect::<Vec<_>>())
+        let static_state = |&at: &u32| images[(at - handle(1)) as usize].state().static_state();
+        self.bound.variant(&self.bound.image_handles().iter().map(static_state).collect::<Vec<_>>())
     }
 
     pub fn run(&self, images: &mut [Image], inputs: &[Inputs]) -> Vec<[u32; 4]> {

@@ -130,7 +130,7 @@ fn rgba8_is_filtered_with_integers() {
     assert_eq!(kernel.run_floats(&image, &[floats(&[0.37, 0.81])]), [[1.0; 4]]);
     let variant = kernel.variant(&[image]);
     let entry = variant.entry();
-    let is_texel_read = |&value: &_| entry[value].op == Op::Read && entry[value].access().mode.name() == "texture";
+    let is_texel_read = |&value: &_| entry[value].op == Op::LoadAt && entry[value].access().mode.name() == "texture";
     // Two more are for waves that wrap around the edge.
     assert_eq!(entry.values().filter(is_texel_read).count(), 4 + 2);
     // One conversion for each channel, and one for each axis.

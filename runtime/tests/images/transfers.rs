@@ -6,7 +6,7 @@ use tachylite::image::{Filter, Format, Region, Transfer, View};
 /// What a transfer leaves in a blank image.
 fn transferred(transfer: Transfer, source: Image, format: Format, extent: [u32; 3], region: Region) -> Vec<u8> {
     let mut images = [source, Image::packed(format, extent, &[])];
-    let shader = transfer.shader([handle(1), handle(2)], images.each_ref().map(|image| image.state().statics()));
+    let shader = transfer.shader([handle(1), handle(2)], images.each_ref().map(|image| image.state().static_state()));
     run_all(&programs(&shader), region.workgroups(), &region.push_constants(), &mut vec![0], &mut images);
     images[1].bytes.clone()
 }

@@ -1,7 +1,7 @@
 //! A descriptor's state, as generated code sees it.
 
 use crate::image::state::{Field, WORDS, Word};
-use crate::image::{Format, ImageDescriptor, LevelTable, State, Statics};
+use crate::image::{Format, ImageDescriptor, LevelTable, State, StaticState};
 use crate::ir::{Access, Code, Expr, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
@@ -31,9 +31,9 @@ fn read_word<'c>(handle: Expr<'c>, offset: Expr<'c>) -> Expr<'c> {
 
 impl<'c> Descriptor<'c> {
     /// The state behind a handle. All of it is read in one place, so that the reads merge.
-    pub fn new(handle: Expr<'c>, statics: Option<Statics>) -> Self {
+    pub fn new(handle: Expr<'c>, static_state: Option<StaticState>) -> Self {
         let code = handle.code;
-        let words = from_fn(|at| match statics.as_ref().and_then(|statics| statics.0.get(at)) {
+        let words = from_fn(|at| match static_state.as_ref().and_then(|static_state| static_state.0.get(at)) {
             Some(&word) => code.literal(word),
             None => read_word(handle, code.literal((offset_of!(ImageDescriptor, state) + 4 * at) as u32)),
         });

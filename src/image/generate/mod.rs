@@ -16,7 +16,7 @@ pub(crate) use {codec::Codec, filter::average};
 pub(super) use {filter::Filtering, sample::Lookup, texels::Texels};
 
 use super::state::{Field, Word};
-use super::{Format, Statics};
+use super::{Format, StaticState};
 use crate::ir::{Builder, Code, Dimension, Expr, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
 use smallvec::{SmallVec, smallvec};
 
@@ -27,7 +27,7 @@ pub(crate) fn instruction(
     b: &mut Builder,
     access: ImageAccess,
     args: &[Value],
-    known: &dyn Fn(u32) -> Option<Statics>,
+    known: &dyn Fn(u32) -> Option<StaticState>,
 ) -> Values {
     Code::with(b, |code| {
         let args: Vec<_> = args.iter().map(|&arg| code.wrap(arg)).collect();
@@ -35,7 +35,7 @@ pub(crate) fn instruction(
     })
 }
 
-fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Option<Statics>) -> Exprs<'c> {
+fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Option<StaticState>) -> Exprs<'c> {
     let group = |operand| access.group(args, operand);
     let single = |operand| group(operand).first().copied();
     let descriptor = |operand| Descriptor::new(group(operand)[0], group(operand)[0].constant().and_then(known));

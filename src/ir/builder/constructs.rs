@@ -220,7 +220,7 @@ impl Builder {
                 Op::Const | Op::Nop => {}
                 Op::Branch if function[at].label() == opener => {}
                 // A constant place in memory that never changes is read once, outside all loops.
-                Op::Read
+                Op::LoadAt
                     if function[at].is_pure() && function.args(at).iter().all(|&arg| function[arg].op == Op::Const) => {
                 }
                 Op::Fdiv | Op::Fsqrt | Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem => return None,

@@ -91,7 +91,7 @@ fn is_below_2_to_31(b: &Builder, word: Value) -> bool {
         (Op::Urem, Some(divisor)) => (1..=SIGN).contains(&divisor),
         (Op::Udiv, Some(divisor)) => divisor > 1,
         (Op::Ushr, Some(count)) => count % 32 != 0,
-        (Op::Read, _) => inst.access().bytes < 4,
+        (Op::LoadAt, _) => inst.access().bytes < 4,
         _ => inst.is_system(SystemValue::LocalIndex),
     }
 }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `i8`, `i16` | an `i32`, zero-extended |
 //! | `f16` | its bits in an `i32`, with arithmetic in `f32` |
-//! | `i64` | two `i32`s, packed only around an `update` |
+//! | `i64` | two `i32`s, packed only around an `atomic_at` |
 //!
 //! Of the operations on `i32`, bit counts and reversal go, and so does signed division by a constant. Other division
 //! is left for wave formation to [`divide`]. Conversions stay only between floats and signed 32-bit integers, and
@@ -49,8 +49,8 @@ fn is_legal(function: &Function, value: Value) -> bool {
             Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse => false,
             Op::UtoF | Op::FtoU | Op::Uconvert | Op::Sconvert => false,
             Op::Sdiv | Op::Srem => function.constant(args[1]).is_none(),
-            Op::Read | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => is_word(ty),
-            Op::Write => is_word(function[args[2]].ty),
+            Op::LoadAt | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => is_word(ty),
+            Op::StoreAt => is_word(function[args[2]].ty),
             _ => true,
         }
 }
@@ -120,12 +120,12 @@ impl Legalizer<'_> {
                 self.define(phis, &results);
             }
             Op::Branch => self.r.b.branch_if(args[0], self.r.label(inst.label()), &args[1..]),
-            Op::Write => movement::write(&mut self.r.b, inst.access(), old[old.args(value)[2]].ty, &args),
+            Op::StoreAt => movement::write(&mut self.r.b, inst.access(), old[old.args(value)[2]].ty, &args),
             op => {
                 let b = &mut self.r.b;
                 let result = match op {
-                    Op::Read => movement::read(b, inst.access(), inst.ty, &args),
-                    Op::Update => movement::update(b, inst, &args),
+                    Op::LoadAt => movement::read(b, inst.access(), inst.ty, &args),
+                    Op::AtomicAt => movement::update(b, inst, &args),
                     _ if inst.effect() == Effect::Arithmetic => {
                         arithmetic(b, op, inst.ty, old[old.args(value)[0]].ty, &args)
                     }

@@ -32,7 +32,7 @@ fn word_accesses(b: &mut Builder, access: Access, ty: Type, offset: Value) -> (u
 pub(super) fn read(b: &mut Builder, access: Access, ty: Type, args: &[Value]) -> Values {
     let (imm, offsets) = word_accesses(b, access, ty, args[1]);
     let mut words: Values =
-        offsets.iter().map(|&offset| b.emit(Op::Read, Type::I32, &[args[0], offset], imm)).collect();
+        offsets.iter().map(|&offset| b.emit(Op::LoadAt, Type::I32, &[args[0], offset], imm)).collect();
     if u32::from(access.bytes) > ty.bytes() {
         words[0] = truncate(b, ty, words[0]);
     }
@@ -42,14 +42,14 @@ pub(super) fn read(b: &mut Builder, access: Access, ty: Type, args: &[Value]) ->
 pub(super) fn write(b: &mut Builder, access: Access, ty: Type, args: &[Value]) {
     let (imm, offsets) = word_accesses(b, access, ty, args[1]);
     for (offset, word) in offsets.into_iter().zip(to_words(b, ty, &args[2..])) {
-        b.emit(Op::Write, Type::Void, &[args[0], offset, word], imm);
+        b.emit(Op::StoreAt, Type::Void, &[args[0], offset, word], imm);
     }
 }
 
 /// An atomic operation on an `i64`, which cannot be split.
 pub(super) fn update(b: &mut Builder, inst: &Inst, args: &[Value]) -> Values {
     let [value, expected] = [2, 4].map(|at| b.pack(inst.ty, args[at], args[at + 1]));
-    let old = b.emit(Op::Update, inst.ty, &[args[0], args[1], value, expected], inst.imm);
+    let old = b.emit(Op::AtomicAt, inst.ty, &[args[0], args[1], value, expected], inst.imm);
     Pair::unpack(b, old).into()
 }
 

@@ -115,24 +115,24 @@ fn legalized(text: &str) -> String {
 #[test]
 fn memory_is_moved_in_words() {
     let text = "%at: i32 = system [local_index]
-        %wide: f64 = read [storage 8] 1, %at
-        %narrow: i8 = read [private 4] 0, %at
-        %flag: bool = read [workgroup 4] 0, %at
-        write [storage 1] 1, %at, %narrow
-        write [storage 4] 1, %at, %flag
+        %wide: f64 = load_at [storage 8] 1, %at
+        %narrow: i8 = load_at [private 4] 0, %at
+        %flag: bool = load_at [workgroup 4] 0, %at
+        store_at [storage 1] 1, %at, %narrow
+        store_at [storage 4] 1, %at, %flag
         return";
     let expected = "%0: i32 = system [local_index]
 %1: i32 = iadd %0, 4
-%2: i32 = read [storage 4] 1, %0
-%3: i32 = read [storage 4] 1, %1
+%2: i32 = load_at [storage 4] 1, %0
+%3: i32 = load_at [storage 4] 1, %1
 %4: f64 = pack %2, %3
-%5: i32 = read [private 4] 0, %0
+%5: i32 = load_at [private 4] 0, %0
 %6: i32 = and %5, 255
-%7: i32 = read [workgroup 4] 0, %0
+%7: i32 = load_at [workgroup 4] 0, %0
 %8: bool = ine %7, 0
-write [storage 1] 1, %0, %6
+store_at [storage 1] 1, %0, %6
 %9: i32 = select %8, 1, 0
-write [storage 4] 1, %0, %9
+store_at [storage 4] 1, %0, %9
 return
 ";
     assert_eq!(legalized(text), expected);

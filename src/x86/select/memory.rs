@@ -29,7 +29,7 @@ impl Selector<'_> {
     pub(super) fn select_memory(&mut self, value: Value) {
         let (inst, args) = (&self.function[value], self.function.args(value));
         match inst.op {
-            Op::Peek => {
+            Op::LoadInvariant => {
                 let address = self.address(args[0], args[1]).plus(inst.imm as usize);
                 self.load_uniform(value, address, inst.ty.bytes() as u8);
             }

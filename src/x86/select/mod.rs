@@ -125,7 +125,7 @@ impl Selector<'_> {
             Op::Poll => self.effect(Opcode::Poll, &[], 0),
             Op::CallHost => self.effect(Opcode::CallHost, &[], 0),
             Op::Return => self.effect(Opcode::Return, &[], 0),
-            Op::Peek | Op::LoadLanes | Op::Gather | Op::GatherRows | Op::LookUp => self.select_memory(value),
+            Op::LoadInvariant | Op::LoadLanes | Op::Gather | Op::GatherRows | Op::LookUp => self.select_memory(value),
             Op::StoreLanes | Op::ScatterRows | Op::Locked => self.select_memory(value),
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
             op if self.is_scalar(value)
