@@ -4,8 +4,8 @@ use crate::abi::Layout;
 use crate::image::StaticState;
 use crate::ir::{Op, Shader, Stage};
 use crate::limits::{IMAGE_INSTRUCTIONS, INLINED_SIZE};
-use crate::passes::images::constant_handles;
-use crate::passes::pack;
+use crate::passes::lower_images::constant_handles;
+use crate::passes::pack_workgroups;
 use crate::{LimitError, Options, passes};
 
 /// A shader that is lowered but for its image instructions, from which variants are made.
@@ -29,7 +29,7 @@ impl Bound {
     /// About how many instructions [`Self::new`] will hold at once, for callers that must find memory for them.
     pub fn expected_size(shader: &Shader) -> usize {
         // A shader that is past the limit is refused before it grows.
-        let size = passes::inline::inlined_size(&shader.functions);
+        let size = passes::inline_functions::inlined_size(&shader.functions);
         INLINED_SIZE.check(size).map_or(0, |()| size as usize)
     }
 
@@ -67,8 +67,11 @@ impl Bound {
     /// If the workgroups are too small to fill a wave: a shader with one workgroup for each run of them along x, and
     /// the length of a run. It suits dispatches that start at zero along x, and must be told their true count.
     pub fn packed(&self) -> Option<(Self, u32)> {
-        let count = pack::packing(&self.shader)?;
-        Some((Self { shader: pack::pack(&self.shader, count), handles: self.handles.clone(), ..*self }, count))
+        let count = pack_workgroups::packing(&self.shader)?;
+        Some((
+            Self { shader: pack_workgroups::pack(&self.shader, count), handles: self.handles.clone(), ..*self },
+            count,
+        ))
     }
 
     /// The general path: a lowered shader that works with any descriptors.

@@ -5,7 +5,7 @@ use crate::ir::{
     Access, Builder, Code, Effort, Expr, Inst, Mode, Op, Rewriter, Service, Shader, Slot, Stage, Type, Value, Values,
     Variable,
 };
-use crate::passes::{promote::promote, run, sweep::sweep};
+use crate::passes::{lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, run};
 use crate::wave::clear_private_memory;
 
 /// What a shader does that the code around it must allow for.
@@ -101,8 +101,10 @@ pub(super) fn build_kernel_with<const N: usize>(
     Code::with(&mut b, |code| body(code, pointers));
     b.emit(Op::Return, Type::Void, &[], 0);
     kernel.functions.push(b.finish());
-    run(&mut kernel, "promote", |kernel| promote(kernel.entry(), &kernel.variables, Effort::Simplify));
-    run(&mut kernel, "sweep", |kernel| sweep(kernel.entry(), Effort::Fold));
+    run(&mut kernel, "lower_vars_to_ssa", |kernel| {
+        lower_vars_to_ssa(kernel.entry(), &kernel.variables, Effort::Simplify)
+    });
+    run(&mut kernel, "opt_dce", |kernel| opt_dce(kernel.entry(), Effort::Fold));
     kernel.variables.clear();
     kernel
 }

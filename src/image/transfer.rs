@@ -4,7 +4,7 @@ use super::generate::{Codec, Descriptor, Filtering, Lookup, Texels, average};
 use super::state::Field;
 use super::{AddressMode, Filter, Format, Sampler, State, StaticState};
 use crate::ir::{Access, Builder, Code, Dimension, Effort, Expr, Mode, Op, Shader, Stage, SystemValue, Type};
-use crate::passes::{run, sweep::sweep};
+use crate::passes::{opt_dce::opt_dce, run};
 use std::array::from_fn;
 
 /// The bytes of one texel, of which the first `block_bytes` count.
@@ -57,7 +57,7 @@ impl Transfer {
         let functions = vec![b.finish()];
         let mut shader =
             Shader { workgroup_size: WORKGROUP_SIZE, functions, ..Shader::new("transfer", Stage::Compute, 8) };
-        run(&mut shader, "transfer", |shader| sweep(shader.entry(), Effort::Simplify));
+        run(&mut shader, "transfer", |shader| opt_dce(shader.entry(), Effort::Simplify));
         shader
     }
 

@@ -323,7 +323,7 @@ HighBytes high_bytes(a: I32) -> I32;
         ResourceReindex "resource_reindex"(RESOURCE, I32) -> RESOURCE, None, Pure;
         /// The start of a descriptor's buffer.
         LoadDescriptor "load_descriptor"(RESOURCE) -> Ptr, None, Pure;
-        /// Starts the life of a function variable: what it held before no longer matters. One that the `overlay` pass
+        /// Starts the life of a function variable: what it held before no longer matters. One that the `color_private_memory` pass
         /// leaves also clears it.
         Declare "declare"() -> VOID, Variable, Writes;
         /// The start of a variable that has no descriptor.

@@ -1,28 +1,28 @@
 //! Lowerings and optimisations on invocation code, one to a file.
 
-mod addresses;
-mod checks;
-mod copies;
-mod countdowns;
-mod descriptors;
-mod fuse;
-pub(crate) mod hoist;
-pub(crate) mod images;
-pub(crate) mod inline;
+mod color_private_memory;
+mod compile_cost;
+mod deref_analysis;
+mod fuse_ffma;
+pub(crate) mod inline_functions;
 pub(crate) mod legalize;
-mod overlay;
-pub(crate) mod pack;
-mod pointers;
-pub(crate) mod promote;
-pub(crate) mod sweep;
-mod tables;
+mod lower_addresses;
+mod lower_arrayed_io;
+mod lower_checks;
+mod lower_constant_arrays;
+mod lower_copies;
+mod lower_descriptors;
+pub(crate) mod lower_images;
+mod lower_pointers;
+pub(crate) mod lower_vars_to_ssa;
+pub(crate) mod opt_dce;
+pub(crate) mod opt_licm;
+mod opt_loop_bound_counters;
+mod opt_loop_unroll;
+mod opt_workgroup_zero_init;
+pub(crate) mod pack_workgroups;
 #[cfg(test)]
 mod tests;
-mod unroll;
-mod variables;
-mod windows;
-mod work;
-mod zeros;
 
 use crate::abi::Layout;
 use crate::image::StaticState;
@@ -33,60 +33,62 @@ use crate::{LimitError, Options};
 /// instructions are left to lower.
 pub(crate) fn bind(mut shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
     // These decide what undefined variables hold and which multiplies are fused, so no option changes them.
-    let calls = inline::inline(&mut shader)?;
-    check(&shader, "inline");
-    work::check_work(shader.entry())?;
-    checks::lower_checks(&mut shader, layout);
-    copies::lower_copies(&mut shader);
-    check(&shader, "copies");
+    let calls = inline_functions::inline_functions(&mut shader)?;
+    check(&shader, "inline_functions");
+    compile_cost::check_work(shader.entry())?;
+    lower_checks::lower_checks(&mut shader, layout);
+    lower_copies::lower_copies(&mut shader);
+    check(&shader, "lower_copies");
     if shader.stage.is_ray_tracing() {
         crate::rays::stage::lower_stage(&mut shader)?;
         check(&shader, "rays");
     }
-    windows::lower_windows(&mut shader);
-    check(&shader, "windows");
-    addresses::lower_addresses(&mut shader, &calls)?;
+    lower_arrayed_io::lower_arrayed_io(&mut shader);
+    check(&shader, "lower_arrayed_io");
+    lower_addresses::lower_addresses(&mut shader, &calls)?;
     promote_within_limit(&mut shader, Effort::Fold)?;
-    tables::find_tables(&mut shader);
-    check(&shader, "tables");
-    overlay::overlay_variables(&mut shader);
-    check(&shader, "overlay");
-    run(&mut shader, "fuse", |shader| fuse::fuse(shader.entry(), shader.stage));
+    lower_constant_arrays::lower_constant_arrays(&mut shader);
+    check(&shader, "lower_constant_arrays");
+    color_private_memory::color_private_memory(&mut shader);
+    check(&shader, "color_private_memory");
+    run(&mut shader, "fuse_ffma", |shader| fuse_ffma::fuse_ffma(shader.entry(), shader.stage));
 
     // From here on, no pass changes a result.
     let effort = options.effort();
     if options.optimize {
-        if let Some(simpler) = countdowns::drop_countdowns(shader.entry()) {
-            run(&mut shader, "countdowns", |_| simpler);
+        if let Some(simpler) = opt_loop_bound_counters::opt_loop_bound_counters(shader.entry()) {
+            run(&mut shader, "opt_loop_bound_counters", |_| simpler);
         }
         // Checked mode must see that the memory was initialised.
         if shader.checks.is_none() {
-            zeros::drop_initial_zeros(&mut shader.functions[0]);
+            opt_workgroup_zero_init::opt_workgroup_zero_init(&mut shader.functions[0]);
         }
-        run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), effort));
-        if let Some(unrolled) = unroll::unroll(shader.entry(), &shader.variables) {
-            run(&mut shader, "unroll", |_| unrolled);
+        run(&mut shader, "opt_dce", |shader| opt_dce::opt_dce(shader.entry(), effort));
+        if let Some(unrolled) = opt_loop_unroll::opt_loop_unroll(shader.entry(), &shader.variables) {
+            run(&mut shader, "opt_loop_unroll", |_| unrolled);
             // Arrays that would be too much work to free stay in memory.
             _ = promote_within_limit(&mut shader, effort);
         }
     }
-    run(&mut shader, "descriptors", |shader| descriptors::lower_descriptors(shader.entry(), layout, effort));
-    pointers::lower_pointers(&mut shader, effort)?;
-    check(&shader, "pointers");
-    work::check_work(shader.entry())?;
+    run(&mut shader, "lower_descriptors", |shader| {
+        lower_descriptors::lower_descriptors(shader.entry(), layout, effort)
+    });
+    lower_pointers::lower_pointers(&mut shader, effort)?;
+    check(&shader, "lower_pointers");
+    compile_cost::check_work(shader.entry())?;
     Ok(shader)
 }
 
 fn promote_within_limit(shader: &mut Shader, effort: Effort) -> Result<(), LimitError> {
-    let promoted = promote::promote_where_cheap(shader.entry(), &shader.variables, effort)?;
-    run(shader, "promote", |_| promoted);
+    let promoted = lower_vars_to_ssa::promote_where_cheap(shader.entry(), &shader.variables, effort)?;
+    run(shader, "lower_vars_to_ssa", |_| promoted);
     Ok(())
 }
 
 /// Finishes lowering a shader that has image instructions. `known` gives the static words behind a handle.
 pub(crate) fn specialize(mut shader: Shader, known: &dyn Fn(u32) -> Option<StaticState>) -> Shader {
-    run(&mut shader, "images", |shader| images::lower_images(shader.entry(), known));
-    run(&mut shader, "sweep", |shader| sweep::sweep(shader.entry(), Effort::Simplify));
+    run(&mut shader, "lower_images", |shader| lower_images::lower_images(shader.entry(), known));
+    run(&mut shader, "opt_dce", |shader| opt_dce::opt_dce(shader.entry(), Effort::Simplify));
     shader
 }
 

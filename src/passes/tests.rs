@@ -12,32 +12,36 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
     let layout = Layout { bindings: vec![Binding { set: 0, binding: 1, first: handle(2, 4), count: 3 }] };
     let entry = shader.entry();
     let function = match pass {
-        "descriptors" => descriptors::lower_descriptors(entry, &layout, Effort::Simplify),
-        "countdowns" => countdowns::drop_countdowns(entry).unwrap_or_else(|| entry.clone()),
-        "fuse" => fuse::fuse(entry, shader.stage),
-        "hoist" => hoist::hoist(entry),
+        "lower_descriptors" => lower_descriptors::lower_descriptors(entry, &layout, Effort::Simplify),
+        "opt_loop_bound_counters" => {
+            opt_loop_bound_counters::opt_loop_bound_counters(entry).unwrap_or_else(|| entry.clone())
+        }
+        "fuse_ffma" => fuse_ffma::fuse_ffma(entry, shader.stage),
+        "opt_licm" => opt_licm::opt_licm(entry),
         "legalize" => legalize::legalize(entry, Effort::Simplify),
-        "promote" => promote::promote(entry, &shader.variables, Effort::Fold),
-        "simplify" => sweep::sweep(entry, Effort::Simplify),
-        "sweep" => sweep::sweep(entry, Effort::Fold),
-        "unroll" => unroll::unroll(entry, &shader.variables).unwrap_or_else(|| entry.clone()),
+        "lower_vars_to_ssa" => lower_vars_to_ssa::lower_vars_to_ssa(entry, &shader.variables, Effort::Fold),
+        "simplify" => opt_dce::opt_dce(entry, Effort::Simplify),
+        "opt_dce" => opt_dce::opt_dce(entry, Effort::Fold),
+        "opt_loop_unroll" => {
+            opt_loop_unroll::opt_loop_unroll(entry, &shader.variables).unwrap_or_else(|| entry.clone())
+        }
         _ => {
             match pass {
-                "addresses" => addresses::lower_addresses(&mut shader, &Default::default()).unwrap(),
-                "copies" => copies::lower_copies(&mut shader),
-                "overlay" => overlay::overlay_variables(&mut shader),
-                "inline" => _ = inline::inline(&mut shader).unwrap(),
-                "pointers" => pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
-                "tables" => tables::find_tables(&mut shader),
-                "windows" => windows::lower_windows(&mut shader),
-                "zeros" => zeros::drop_initial_zeros(&mut shader.functions[0]),
+                "lower_addresses" => lower_addresses::lower_addresses(&mut shader, &Default::default()).unwrap(),
+                "lower_copies" => lower_copies::lower_copies(&mut shader),
+                "color_private_memory" => color_private_memory::color_private_memory(&mut shader),
+                "inline_functions" => _ = inline_functions::inline_functions(&mut shader).unwrap(),
+                "lower_pointers" => lower_pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
+                "lower_constant_arrays" => lower_constant_arrays::lower_constant_arrays(&mut shader),
+                "lower_arrayed_io" => lower_arrayed_io::lower_arrayed_io(&mut shader),
+                "opt_workgroup_zero_init" => opt_workgroup_zero_init::opt_workgroup_zero_init(&mut shader.functions[0]),
                 _ => shader = crate::widen(&shader, &Options { optimize: true, wave_lanes: Some(8) }).shader,
             }
             shader.entry().clone()
         }
     };
     // What a pass leaves dead would only clutter the expectation.
-    shader.set_entry(sweep::sweep(&function, Effort::Fold));
+    shader.set_entry(opt_dce::opt_dce(&function, Effort::Fold));
     crate::ir::verify(&shader).unwrap();
     shader
 }
@@ -69,8 +73,8 @@ macro_rules! file_tests {
     };
 }
 
-file_tests!(addresses countdowns descriptors fuse hoist inline legalize pointers promote simplify sweep tables unroll);
-file_tests!(copies overlay windows zeros);
+file_tests!(lower_addresses opt_loop_bound_counters lower_descriptors fuse_ffma opt_licm inline_functions legalize lower_pointers lower_vars_to_ssa simplify opt_dce lower_constant_arrays opt_loop_unroll);
+file_tests!(lower_copies color_private_memory lower_arrayed_io opt_workgroup_zero_init);
 // Wave formation's steps share their analyses, so each is seen through the whole of it.
 file_tests!(wave_masks wave_memory wave_phases);
 

@@ -1,7 +1,7 @@
 //! Finds the host memory behind a uniform handle, as [`crate::abi`] defines it.
 //!
 //! Every read here is of a table whose index was clamped, so all of this code may run where the shader's access does
-//! not: `hoist` moves it out of loops and branches.
+//! not: `opt_licm` moves it out of loops and branches.
 
 use crate::abi::{
     ALLOCATION_SHIFT, ALLOCATION_TABLE, Buffer, BufferDescriptor, FIRST_DESCRIPTOR_TABLE, HANDLE_INDEX_BITS, Header,

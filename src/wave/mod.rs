@@ -24,7 +24,9 @@ mod words;
 
 use crate::Options;
 use crate::ir::{Effort, Shader};
-use crate::passes::{hoist::hoist, legalize::legalize, promote::promote, run, sweep::sweep};
+use crate::passes::{
+    legalize::legalize, lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, opt_licm::opt_licm, run,
+};
 use divergence::{Divergence, Scope};
 use frame::Frame;
 use operations::Operations;
@@ -61,9 +63,9 @@ impl fmt::Display for Wave {
 pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     // The rules that undo the packing of halves and the splatting of constants are not optional here.
     let effort = Effort::Simplify;
-    let mut shader = Shader { functions: vec![sweep(lowered.entry(), options.effort())], ..lowered.clone() };
+    let mut shader = Shader { functions: vec![opt_dce(lowered.entry(), options.effort())], ..lowered.clone() };
     run(&mut shader, "legalize", |shader| legalize(shader.entry(), effort));
-    run(&mut shader, "sweep", |shader| sweep(shader.entry(), effort));
+    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), effort));
 
     let mut lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(&shader));
     let mut exchange_bytes = 0;
@@ -89,7 +91,7 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     if options.optimize
         && let Some(unrolled) = ahead::read_ahead(shader.entry(), &divergence, lanes)
     {
-        run(&mut shader, "ahead", |_| sweep(&unrolled, effort));
+        run(&mut shader, "ahead", |_| opt_dce(&unrolled, effort));
         divergence = Divergence::new(shader.entry(), scope);
     }
     let masked =
@@ -97,12 +99,12 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     shader.variables = variables;
     run(&mut shader, "masks", |_| masked);
     if !shader.variables.is_empty() {
-        run(&mut shader, "promote", |shader| promote(shader.entry(), &shader.variables, effort));
+        run(&mut shader, "lower_vars_to_ssa", |shader| lower_vars_to_ssa(shader.entry(), &shader.variables, effort));
     }
-    run(&mut shader, "sweep", |shader| sweep(shader.entry(), effort));
+    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), effort));
     shader.variables.clear();
     if options.optimize {
-        run(&mut shader, "hoist", |shader| hoist(shader.entry()));
+        run(&mut shader, "opt_licm", |shader| opt_licm(shader.entry()));
         run(&mut shader, "sink", |shader| sink::sink_reads(shader.entry()));
     }
     Wave { lanes, shader, frame_bytes: frame.end, private_bytes: frame.outside_bytes }

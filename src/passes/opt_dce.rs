@@ -3,7 +3,7 @@
 use crate::ir::{Effect, Effort, Function, Op, PerValue, Rewriter, Value, Values};
 use rustc_hash::FxHashMap;
 
-pub(crate) fn sweep(function: &Function, effort: Effort) -> Function {
+pub(crate) fn opt_dce(function: &Function, effort: Effort) -> Function {
     let live = live_values(function);
     let mut rewriter = Rewriter::new(function, effort);
     // Whether the `phi` at some position of a construct stays one.

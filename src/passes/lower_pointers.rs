@@ -4,7 +4,7 @@
 //! An access takes its allocation from the address at which its access chain starts, and adds only the low halves. So
 //! lanes that share that address share a buffer, and consecutive indices stay consecutive.
 
-use super::variables::{Place, own_place, places};
+use super::deref_analysis::{Place, own_place, places};
 use crate::LimitError;
 use crate::ir::{
     Access, Builder, Effort, Function, Mode, Op, PerValue, Service, Shader, Type, Value, Values, Variable, rewrite,
@@ -20,7 +20,7 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
     let mut function = shader.functions.pop().expect("a shader has an entry point");
     let places = places(&function);
     lay_out(shader, &function, &places)?;
-    // A kernel's `global` pointers were given their handles by the `addresses` pass.
+    // A kernel's `global` pointers were given their handles by the `lower_addresses` pass.
     let roots = if shader.addresses.is_none() { address_roots(&function) } else { PerValue::new(&function, None) };
     for value in function.values() {
         let inst = &mut function[value];
@@ -145,7 +145,7 @@ fn lay_out(shader: &mut Shader, function: &Function, places: &PerValue<Option<Pl
             used[place.variable as usize] = true;
         }
     }
-    // The `overlay` pass has placed some function variables, which may have been promoted since.
+    // The `color_private_memory` pass has placed some function variables, which may have been promoted since.
     for (variable, &used) in shader.variables.iter_mut().zip(&used) {
         variable.offset.take_if(|_| !used && variable.mode == Mode::Function);
     }

@@ -4,7 +4,7 @@
 //! where its life starts, which clears it. All other `declare`s go, so the other variables keep what they hold from one
 //! iteration of a loop to the next, and cost nothing there.
 
-use super::variables::{own_place, places};
+use super::deref_analysis::{own_place, places};
 use crate::ir::{Effort, Function, Mode, Op, PerValue, Service, Shader, Type, Value, Variable, rewrite};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,7 +36,7 @@ struct Life {
     needs_clearing: bool,
 }
 
-pub(super) fn overlay_variables(shader: &mut Shader) {
+pub(super) fn color_private_memory(shader: &mut Shader) {
     let Shader { functions, variables, .. } = shader;
     let function = functions.last_mut().expect("a shader has an entry point");
     let mentions = find_mentions(function, variables);

@@ -3,9 +3,9 @@
 //! Compilers index a constant array by copying it to a variable first, at each use. A variable that only ever receives
 //! one piece of constant data becomes another name for that data. The other copies and clears become loops.
 
-use super::pointers::constant_data;
-use super::tables::retype_as_constant;
-use super::variables::{Place, for_each_in_scope, places};
+use super::deref_analysis::{Place, for_each_in_scope, places};
+use super::lower_constant_arrays::retype_as_constant;
+use super::lower_pointers::constant_data;
 use crate::ir::{Builder, Effort, Function, Mode, Op, PerValue, Shader, Type, Value, Variable, rewrite};
 
 /// What is known of a variable that may still turn out to be a copy of constant data.

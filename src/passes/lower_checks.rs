@@ -57,7 +57,7 @@ impl Lowering<'_> {
         let function = rewriter.old;
         let ((verb, bytes), mut pointer) = (Verb::decode(function[touch].imm), function.args(touch)[0]);
         if function[pointer].op == Op::DerefAddress {
-            // The `addresses` pass finds the operands.
+            // The `lower_addresses` pass finds the operands.
             let pointer = rewriter.get(pointer);
             return self.emit(&mut rewriter.b, Check::Address { verb, bytes }, &[pointer]);
         }

@@ -9,8 +9,8 @@ mod origins;
 mod stack;
 mod words;
 
-use super::inline::CallTree;
-use super::{promote_within_limit, run, sweep::sweep};
+use super::inline_functions::CallTree;
+use super::{opt_dce::opt_dce, promote_within_limit, run};
 use crate::LimitError;
 use crate::ir::{Addresses, Effort, Mode, Shader, Variable};
 use crate::limits::PRIVATE_MEMORY;
@@ -73,7 +73,7 @@ fn place(end: &mut u64, variable: &Variable) -> u64 {
 }
 
 fn resolve(shader: &mut Shader, origins: &Origins, plan: &Plan) -> Result<(), LimitError> {
-    run(shader, "addresses", |shader| accesses::resolve_accesses(shader, origins, plan));
+    run(shader, "lower_addresses", |shader| accesses::resolve_accesses(shader, origins, plan));
     // Private memory is made of words.
     for (variable, start) in shader.variables.iter_mut().zip(&plan.starts) {
         if variable.mode == Mode::Function && start.is_some() {
@@ -81,6 +81,6 @@ fn resolve(shader: &mut Shader, origins: &Origins, plan: &Plan) -> Result<(), Li
         }
     }
     promote_within_limit(shader, Effort::Fold)?;
-    run(shader, "sweep", |shader| sweep(shader.entry(), Effort::Simplify));
+    run(shader, "opt_dce", |shader| opt_dce(shader.entry(), Effort::Simplify));
     Ok(())
 }

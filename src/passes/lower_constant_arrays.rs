@@ -4,7 +4,7 @@
 //! first. One that always gets the same constants in straight-line code, and is only read after that, never needs
 //! writing at all. A large one arrives as a `copy`, which [`super::copies`] sees to.
 
-use super::variables::{for_each_in_scope, own_place, places};
+use super::deref_analysis::{for_each_in_scope, own_place, places};
 use crate::ir::{Access, Function, Mode, Op, Shader, Type, Value};
 use rustc_hash::FxHashSet;
 
@@ -58,7 +58,7 @@ impl Table {
 /// A larger variable is not worth its size in the code, if only a little of it is filled.
 const MAX_BYTES_PER_STORE: u32 = 64;
 
-pub(super) fn find_tables(shader: &mut Shader) {
+pub(super) fn lower_constant_arrays(shader: &mut Shader) {
     let Shader { functions, variables, data, .. } = shader;
     let function = functions.last_mut().expect("a shader has an entry point");
     let places = places(function);

@@ -5,9 +5,9 @@
 
 use super::place;
 use crate::ir::{Effort, Mode, Op, Shader, Value, Variable, rewrite};
-use crate::passes::copies::copy_words;
-use crate::passes::inline::CallTree;
-use crate::passes::overlay::MIN_SAVING_IN_LOOPS;
+use crate::passes::color_private_memory::MIN_SAVING_IN_LOOPS;
+use crate::passes::inline_functions::CallTree;
+use crate::passes::lower_copies::copy_words;
 use rustc_hash::FxHashMap;
 
 pub struct Stack {

@@ -6,8 +6,8 @@
 //! Every branch to a construct passes all that it carries. A switch whose cases each write another variable would grow
 //! as the square, so a variable that is passed far more often than it is accessed stays in memory.
 
-use super::variables::{Place, for_each_in_scope, own_place, places};
-use super::work::PASSED;
+use super::compile_cost::PASSED;
+use super::deref_analysis::{Place, for_each_in_scope, own_place, places};
 use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Type, Value, Values, Variable};
 use crate::limits::{LimitError, WORK};
 use rustc_hash::FxHashMap;
@@ -53,7 +53,7 @@ type Carried = FxHashMap<Value, Vec<u32>>;
 
 /// Promotes every variable that qualifies. It is for those that the compiler makes itself, whose cost the shader has
 /// been charged already.
-pub(crate) fn promote(function: &Function, variables: &[Variable], effort: Effort) -> Function {
+pub(crate) fn lower_vars_to_ssa(function: &Function, variables: &[Variable], effort: Effort) -> Function {
     let mut analysis = Analysis::new(function, variables);
     let (carried, _) = analysis.carried_slots(function, u64::MAX);
     rewrite_as_ssa(function, &analysis, &carried, effort)

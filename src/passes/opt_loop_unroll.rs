@@ -3,7 +3,7 @@
 //!
 //! The trip count comes from running the loop on what is known, so the shape of its counter does not matter.
 
-use super::variables::{Place, own_place, places};
+use super::deref_analysis::{Place, own_place, places};
 use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Value, Variable, evaluate};
 use smallvec::SmallVec;
 
@@ -59,7 +59,7 @@ impl<'a> Budgets<'a> {
 }
 
 /// Returns nothing if no loop was unrolled.
-pub(super) fn unroll(function: &Function, variables: &[Variable]) -> Option<Function> {
+pub(super) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Option<Function> {
     function.find_all(Op::Loop).next()?;
     let budgets = Budgets::new(function, variables);
     let mut rewriter = Rewriter::new(function, Effort::Simplify);

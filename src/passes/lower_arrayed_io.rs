@@ -61,7 +61,7 @@ fn lay_out(function: &Function, windows: &[Window]) -> (Vec<Window>, Vec<Vec<u32
     (merged, places)
 }
 
-pub(super) fn lower_windows(shader: &mut Shader) {
+pub(super) fn lower_arrayed_io(shader: &mut Shader) {
     let (function, windows) = (shader.entry(), &shader.primitives.windows);
     if windows.is_empty() {
         return;

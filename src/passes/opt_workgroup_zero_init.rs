@@ -3,7 +3,7 @@
 use crate::ir::{Effect, Effort, Function, Mode, Op, Type, Value, rewrite};
 use rustc_hash::FxHashSet;
 
-pub(super) fn drop_initial_zeros(function: &mut Function) {
+pub(super) fn opt_workgroup_zero_init(function: &mut Function) {
     let (mut zeros, mut loops) = (Vec::new(), Vec::new());
     for value in function.values() {
         let inst = &function[value];

@@ -5,7 +5,7 @@
 use crate::ir::{Effort, Function, Op, Stage, Type, Value, rewrite};
 
 /// Vulkan lets a sum be reassociated too, and OpenCL does not.
-pub(super) fn fuse(function: &Function, stage: Stage) -> Function {
+pub(super) fn fuse_ffma(function: &Function, stage: Stage) -> Function {
     let factors = |value: Value| function.matches::<2>(value, Op::Fmul).filter(|_| !function[value].flags.exact);
     rewrite(function, Effort::Fold, |rewriter, value| {
         let inst = &function[value];

@@ -3,7 +3,7 @@
 use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
-pub(crate) fn hoist(function: &Function) -> Function {
+pub(crate) fn opt_licm(function: &Function) -> Function {
     // How many loops surround each instruction's new place.
     let mut depth = PerValue::new(function, 0u32);
     let mut moved = PerValue::new(function, false);

@@ -45,7 +45,7 @@ impl<'a> Activation<'a> {
     }
 }
 
-pub(super) fn inline(shader: &mut Shader) -> Result<CallTree, LimitError> {
+pub(super) fn inline_functions(shader: &mut Shader) -> Result<CallTree, LimitError> {
     let size = inlined_size(&shader.functions);
     INLINED_SIZE.check(size)?;
     let mut calls = CallTree::default();
