@@ -243,11 +243,9 @@ impl Translator<'_> {
             return Ok(None);
         }
         if !self.aggregates.constants.contains_key(&id) {
-            let (values, mut bytes) = (self.value(id)?, Vec::new());
-            for value in values {
-                let Some(bits) = self.b.as_constant(value) else { return Ok(None) };
-                bytes.extend(&bits.to_le_bytes()[..self.b.ty(value).bytes().max(4) as usize]);
-            }
+            let Some(scalars) = self.constant_scalars(id)? else { return Ok(None) };
+            let words = |(ty, bits): (Type, u64)| bits.to_le_bytes().into_iter().take(ty.bytes().max(4) as usize);
+            let mut bytes: Vec<u8> = scalars.into_iter().flat_map(words).collect();
             let offset = Some(self.shader.data.len() as u32);
             let variable = Variable { offset, ..Variable::new(Mode::Constant, bytes.len() as u32) };
             self.shader.data.append(&mut bytes);
@@ -255,5 +253,14 @@ impl Translator<'_> {
         }
         let value = self.b.variable(Mode::Constant, self.aggregates.constants[&id]);
         self.own_pointer(ty, value).map(Some)
+    }
+
+    /// The scalars of a value, if all are constant. Those of a module's constant do not become instructions, which
+    /// would count again for each inlined copy of the function.
+    fn constant_scalars(&mut self, id: Id) -> Result<Option<Vec<(Type, u64)>>> {
+        if let Def::Constant { ty, first } = self.ids.get(id) {
+            return Ok(Some(self.constants[first as usize..][..self.types[ty].scalars as usize].to_vec()));
+        }
+        Ok(self.value(id)?.into_iter().map(|value| Some((self.b.ty(value), self.b.as_constant(value)?))).collect())
     }
 }

@@ -57,13 +57,16 @@ fn arrays_that_are_never_live_together_share_memory() {
 fn a_constant_table_is_stored_once() {
     for (ty, len, bytes) in [("uint", 100, 400), ("uint64_t", 256, 2048), ("uint8_t", 2000, 8000)] {
         let entries = each(len, |n| format!("{ty}({}),", n % 200));
-        let shader = lower(&glsl(&format!(
+        let words = glsl(&format!(
             "const {ty} T[] = {{{entries}}};
             {ty} pick({ty} table[{len}], uint x) {{ return table[x]; }}
             uint f(uint x) {{ return uint(T[x] + pick(T, x + 1)); }}
             void main() {{ uint x = words[0]; {} words[0] = x; }}",
             "x = f(x);".repeat(100)
-        )));
+        ));
+        // What a function has counts for each call of it.
+        assert!(translate(&words).functions.iter().rev().skip(1).all(|callee| callee.len() < 50));
+        let shader = lower(&words);
         assert_eq!((shader.data.len(), shader.private_bytes), (bytes, 0));
         assert!(size(&shader) < 10_000, "{}", size(&shader));
     }
