@@ -1,16 +1,16 @@
 //! The contract between a compiled shader and whoever runs it.
 //!
-//! A shader runs in a *frame*: memory of the caller's, aligned to [`FRAME_ALIGN`], that starts with a [`Header`].
-//! Workgroup memory follows at [`WORKGROUP_MEMORY_OFFSET`], and the rest is the shader's own. One call runs one
-//! workgroup. Host addresses appear as `u64`, since this crate never follows them.
+//! A shader runs in a *frame*: working memory that the caller owns, aligned to [`FRAME_ALIGN`], which starts with a
+//! [`Header`]. Workgroup memory follows at [`WORKGROUP_MEMORY_OFFSET`], and the compiler lays out the rest. One call
+//! runs one workgroup. Host addresses appear as `u64`, since this crate never dereferences them.
 //!
-//! A shader names a buffer by a 32-bit *handle*: a table and an index into it. Any handle is safe to use, because
-//! the index is clamped to the table's closing null record. A pointer is a handle (high half) and a byte offset (low
-//! half).
+//! A shader names a buffer by a 32-bit *handle*: a table number and an index into that table. Any handle is safe to
+//! use, because the index is clamped to the null record that ends each table. A pointer is a handle (high half) and a
+//! byte offset (low half).
 //!
 //! Only the first two tables hold host addresses, and the runtime alone writes them. The others hold descriptors, which
 //! name memory by *device address*: an index into [`ALLOCATION_TABLE`] and an offset. So any bytes are a safe
-//! descriptor, and one whose memory was freed is the null buffer.
+//! descriptor, and a descriptor whose memory was freed acts as the null buffer.
 
 pub mod rays;
 
@@ -33,13 +33,13 @@ pub const TABLE_COUNT: usize = 16;
 pub const HANDLE_INDEX_BITS: u32 = 28;
 /// The table of device allocations, as [`Buffer`]s. Its first record is null, so that handle 0 is the null buffer.
 pub const ALLOCATION_TABLE: u32 = 0;
-/// The table of the [`Buffer`]s that the runtime shares with a graphics kernel.
+/// The table of the [`Buffer`]s that the rasteriser shares with a stage kernel.
 pub const RUNTIME_TABLE: u32 = 1;
 /// From this table on, each record starts with a [`BufferDescriptor`].
 pub const FIRST_DESCRIPTOR_TABLE: u32 = 2;
 
-/// Allocations lie `2^ALLOCATION_SHIFT` apart. That is four times the largest size, so an address that is up to 4 GiB
-/// before or after its allocation still tells which one it belongs to.
+/// Allocations lie `2^ALLOCATION_SHIFT` apart in the device address space. That is four times the maximum size, so an
+/// address up to 4 GiB before or after an allocation still identifies it.
 pub const ALLOCATION_SHIFT: u32 = 34;
 
 /// The device address of the first byte of an allocation.
@@ -85,12 +85,13 @@ pub struct BufferDescriptor {
     pub address: u64,
     /// The size in bytes.
     pub size: u32,
-    /// Not zero once the application has written it. Checked mode reports the use of one that it has not.
+    /// Nonzero once the application has written the descriptor. Checked mode reports the use of an unwritten
+    /// descriptor.
     pub is_written: u32,
 }
 
 impl BufferDescriptor {
-    /// The null descriptor, as an application writes it.
+    /// The null descriptor of `VK_EXT_robustness2`, which counts as written.
     pub const NULL: Self = Self::new(0, 0);
 
     /// The descriptor of `size` bytes at `address`.
@@ -113,52 +114,53 @@ impl BufferDescriptor {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct Table {
-    /// The host address of `len + 1` records, the last of them all zeros. An unused table has just that one.
-    /// [`BUFFER_PADDING`] follows a table of image descriptors.
+    /// The host address of `len + 1` records, the last of which is all zeros. An unused table has only that null
+    /// record. [`BUFFER_PADDING`] follows a table of image descriptors.
     pub records: u64,
-    /// The number of records before the closing one, below 2^28.
+    /// The number of records before the null record, below 2^28.
     pub len: u32,
-    /// The size of a record. A table with any image, sampler or acceleration structure has that of an
+    /// The size of a record. In a table with any image, sampler or acceleration structure, it is the size of an
     /// [`ImageDescriptor`], which starts with a buffer descriptor and so serves for buffers too.
     pub stride: u32,
 }
 
-/// What a wave asks of the runtime, for some words of its private memory.
+/// The arguments of a call from a wave to the runtime. The service reads and writes words of the lanes' private memory.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request {
     /// The number of a [`crate::ir::Service`].
     pub service: u32,
-    /// How many words each lane has.
+    /// How many words each lane passes.
     pub words: u32,
-    /// The lanes in the wave. One word of all of them lies together.
+    /// The lanes in the wave. The words are interleaved: word `w` of lane `l` is at index `w * lanes + l`.
     pub lanes: u32,
-    /// The index in the workgroup of the wave's first invocation.
+    /// The local invocation index of the wave's first lane.
     pub first: u32,
-    /// A bit for each lane that asks.
+    /// The mask of the lanes that make the request.
     pub active: u32,
     /// The host address of the words, low half first.
     pub address: [u32; 2],
 }
 
-/// The start of a frame: what the caller tells the shader.
+/// The start of a frame: the arguments that the caller passes to the shader.
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
-    /// The host address of a 32-bit word. Loops poll it, and the shader returns early once it is not zero.
+    /// The host address of a 32-bit cancellation flag. Loops poll the flag, and the shader returns early once it is
+    /// set.
     pub cancel: u64,
     /// The host address of an `extern "sysv64" fn(frame: *mut u8)` that serves [`Self::request`].
     pub host: u64,
-    /// The runtime's own, for what that function needs to know.
+    /// Opaque data for [`Self::host`]. Generated code never touches it.
     pub context: u64,
-    /// The host address of as many zeros as an [`ImageDescriptor`] and [`BUFFER_PADDING`] take.
+    /// The host address of a block of zeros as large as an [`ImageDescriptor`] plus [`BUFFER_PADDING`].
     pub zeros: u64,
     /// The host address of the shader's private memory, if that is too large for the frame; see
     /// [`crate::x86::Code::private_bytes`]. It is aligned like a frame, and may hold anything.
     pub private_memory: u64,
     /// The shader writes this before it calls [`Self::host`].
     pub request: Request,
-    /// The workgroup to run, including any base.
+    /// The workgroup to run, including the base of `vkCmdDispatchBase`.
     pub workgroup_id: [u32; 3],
     /// The size of the dispatch.
     pub workgroup_count: [u32; 3],
@@ -177,7 +179,7 @@ pub struct Binding {
     pub binding: u32,
     /// The handle of the first descriptor. The others follow it.
     pub first: u32,
-    /// The number of descriptors. A larger index gives the null buffer.
+    /// The number of descriptors. An index past them gives the null buffer.
     pub count: u32,
 }
 

@@ -1,4 +1,4 @@
-//! A shader that has met its pipeline layout, and has yet to meet its images.
+//! The result of lowering a shader against its pipeline layout, from which variants are made for particular images.
 
 use crate::abi::Layout;
 use crate::image::StaticState;
@@ -8,7 +8,8 @@ use crate::passes::lower_images::constant_handles;
 use crate::passes::pack_workgroups;
 use crate::{LimitError, Options, passes};
 
-/// A shader that is lowered but for its image instructions, from which variants are made.
+/// A shader that is lowered except for its image instructions. A *variant* lowers those for the formats and sampler
+/// state of particular descriptors.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Bound {
     shader: Shader,
@@ -17,23 +18,23 @@ pub struct Bound {
 }
 
 impl Bound {
-    /// Does all of [`lower`] that does not depend on descriptors, which is all that can fail.
+    /// Runs every step of [`lower`] that does not depend on descriptors. No later step can fail.
     pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
-        let shader = passes::bind(shader, layout, options)?;
+        let shader = passes::prepare(shader, layout, options)?;
         let count = shader.entry().find_all(Op::Image).count();
         IMAGE_INSTRUCTIONS.check(count as u64)?;
         let handles = if count == 0 { Vec::new() } else { constant_handles(shader.entry(), layout) };
         Ok(Self { shader, handles, uses_images: count != 0 })
     }
 
-    /// About how many instructions [`Self::new`] will hold at once, for callers that must find memory for them.
+    /// Estimates the peak number of instructions in [`Self::new`], so that callers can reserve memory first.
     pub fn expected_size(shader: &Shader) -> usize {
         // A shader that is past the limit is refused before it grows.
         let size = passes::inline_functions::inlined_size(&shader.functions);
         INLINED_SIZE.check(size).map_or(0, |()| size as usize)
     }
 
-    /// About how many instructions its largest variant has.
+    /// Estimates the number of instructions in the largest variant.
     pub fn expected_variant_size(&self) -> usize {
         const GENERAL_IMAGE_INSTRUCTIONS: usize = 1500;
         self.shader.entry().len() + self.shader.entry().find_all(Op::Image).count() * GENERAL_IMAGE_INSTRUCTIONS
@@ -48,7 +49,7 @@ impl Bound {
         self.shader.stage
     }
 
-    /// The private memory of one invocation.
+    /// The size of one invocation's private memory.
     pub fn private_bytes(&self) -> u32 {
         self.shader.private_bytes
     }
@@ -64,8 +65,8 @@ impl Bound {
         &self.handles
     }
 
-    /// If the workgroups are too small to fill a wave: a shader with one workgroup for each run of them along x, and
-    /// the length of a run. It suits dispatches that start at zero along x, and must be told their true count.
+    /// If the workgroups are too small to fill a wave: a shader that runs several consecutive workgroups along x as
+    /// one, and how many. Its dispatches must start at zero along x, and pass the original workgroup count.
     pub fn packed(&self) -> Option<(Self, u32)> {
         let count = pack_workgroups::packing(&self.shader)?;
         Some((
@@ -79,15 +80,15 @@ impl Bound {
         self.variant(&[])
     }
 
-    /// A lowered shader for descriptors with these static words, one for each of [`Self::image_handles`]. With other
-    /// descriptors it is still safe to run.
+    /// A lowered shader specialised for `static_state`, which has an entry for each of [`Self::image_handles`]. With
+    /// descriptors that do not match, the variant is still safe to run.
     pub fn variant(&self, static_state: &[StaticState]) -> Shader {
         let known = |handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied();
         if self.uses_images { passes::specialize(self.shader.clone(), &known) } else { self.shader.clone() }
     }
 }
 
-/// Turns a translated shader into one function that reaches memory by handles and offsets: the form that the
+/// Turns a translated shader into one function that addresses memory by handles and offsets: the form that the
 /// interpreter runs and that [`crate::widen`] takes. Images take the general path.
 pub fn lower(shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
     let bound = Bound::new(shader, layout, options)?;

@@ -24,13 +24,13 @@ pub use bound::{Bound, lower};
 pub use limits::{LimitError, WORKGROUP_BYTES};
 pub use wave::widen;
 
-/// Choices that change the code, and never its results.
+/// Compiler options. They change the generated code, but never its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     /// Whether to run the optional passes.
     pub optimize: bool,
     /// The lanes in a wave: 8, 16 or 32. It is raised to the subgroup size where subgroup operations need that. By
-    /// default each shader gets its own choice.
+    /// default, the compiler chooses for each shader.
     pub wave_lanes: Option<u32>,
 }
 
@@ -41,7 +41,7 @@ impl Default for Options {
 }
 
 impl Options {
-    fn effort(&self) -> ir::Effort {
+    fn opt_level(&self) -> ir::Effort {
         if self.optimize { ir::Effort::Simplify } else { ir::Effort::Fold }
     }
 }

@@ -1,8 +1,9 @@
-//! How a shader prints. A kernel appends records to a *log*, which the host sorts and turns into text afterwards.
-//! `DebugPrintf` hands the runtime a *message* at once, so what a shader printed is not lost if it never ends.
+//! The formats in which shaders print, and the code that writes them. OpenCL's `printf` appends records to a *log*,
+//! which the host sorts and formats afterwards. `DebugPrintf` hands the runtime a *message* at once, so that the output
+//! is not lost if the shader never ends.
 //!
-//! A log is a buffer of 64-bit words that starts as zeros. The first counts the bytes that records have asked for. A
-//! record is its length in words, two words that put it in order, the address of its format, and for each argument a
+//! A log is a buffer of 64-bit words that starts as zeros. The first word counts the bytes that records have reserved.
+//! A record is its length in words, a sort key of two words, the address of its format string, and for each argument a
 //! [`Tag`] and the components. A record that does not fit is dropped.
 //!
 //! A message is also made of 64-bit words: the length of its format in bytes, the format, and arguments as in a record.
@@ -12,7 +13,7 @@ use crate::ir::{AtomicOp, Builder, Mode, Op, Service, Type, Value, Values};
 /// The words of a record before its arguments.
 pub const RECORD_HEADER_WORDS: usize = 4;
 
-/// What an argument is.
+/// The type of an argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tag {
     /// Whether its components are floats, which the log holds as doubles. Anything else is zero-extended.
@@ -35,8 +36,8 @@ impl Tag {
     }
 }
 
-/// Appends a record to the log whose handle is `log`, and says whether it fitted. Records are printed by their
-/// `order`, which is four words with the most significant first, and then as they were made.
+/// Emits code that appends a record to the log whose handle is `log`, and gives whether it fitted. Records are printed
+/// sorted by `order`, a key of four words with the most significant first, and otherwise in the order of appending.
 pub(crate) fn append(b: &mut Builder, log: u32, order: [Value; 4], format: Value, arguments: &[Values]) -> Value {
     let mut words =
         vec![b.pack(Type::I64, order[1], order[0]), b.pack(Type::I64, order[3], order[2]), widen(b, format)];
@@ -54,23 +55,23 @@ pub(crate) fn append(b: &mut Builder, log: u32, order: [Value; 4], format: Value
         let start = b.low(start);
         let record = b.emit(Op::DerefElement, ty, &[records, start], 1);
         for (at, word) in (0..).zip(words) {
-            let place = b.member(record, 8 * at);
-            b.store(place, word);
+            let address = b.member(record, 8 * at);
+            b.store(address, word);
         }
         Values::new()
     });
     fits
 }
 
-/// Builds a message in the private memory at `pointer` and has it printed. Gives the bytes that it takes.
+/// Emits code that builds a message in the private memory at `pointer` and has it printed. Returns the message's size.
 pub(crate) fn send(b: &mut Builder, pointer: Value, format: &str, arguments: &[Values]) -> u32 {
     let pack = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
     let text = [format.len() as u64].into_iter().chain(format.as_bytes().chunks(8).map(pack));
     let mut words = text.map(|word| b.constant(Type::I64, word)).collect();
     push_arguments(b, &mut words, arguments);
     for (at, &word) in (0..).zip(&words) {
-        let place = b.member(pointer, 8 * at);
-        b.store(place, word);
+        let address = b.member(pointer, 8 * at);
+        b.store(address, word);
     }
     b.emit(Op::Request, Type::Void, &[pointer], Service::Print.encode(2 * words.len() as u32));
     8 * words.len() as u32

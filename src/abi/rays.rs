@@ -1,35 +1,36 @@
-//! The records through which shaders and the runtime talk about rays. All are made of 32-bit words.
+//! The records that ray tracing shaders and the runtime exchange. All are made of 32-bit words.
 
 use bytemuck::{Pod, Zeroable};
 
-/// The invocations that one call of a ray tracing shader can run. The width of its dispatch says how many it does.
+/// The maximum number of invocations in one call of a ray tracing shader. The caller passes the actual number as the x
+/// of the workgroup count.
 pub const BATCH: u32 = 64;
-/// The most words that hit attributes can fill: 32 bytes, of which each may take a word of private memory.
+/// The maximum words of hit attributes: there are up to 32 bytes, and each may take a word of private memory.
 pub const ATTRIBUTE_WORDS: usize = 32;
 
-/// The hit kind of a triangle's front.
+/// The hit kind of a front-facing triangle.
 pub const FRONT_FACE: u32 = 0xfe;
-/// The hit kind of a triangle's back.
+/// The hit kind of a back-facing triangle.
 pub const BACK_FACE: u32 = 0xff;
 
-/// An affine map, row by row.
+/// An affine transform, row by row.
 pub type Transform = [[f32; 4]; 3];
 
-/// What a shader says of a ray, but for its far end.
+/// A ray, without its `t_max`: traversal shortens that, and keeps it in [`Hit::t`].
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Ray {
-    /// A pointer to the top-level structure, low half first.
+    /// A pointer to the top-level acceleration structure, low half first.
     pub structure: [u32; 2],
     /// SPIR-V's ray flags.
     pub flags: u32,
-    /// Only instances that share one of its low eight bits are seen.
+    /// An instance is skipped unless its mask shares one of the low eight bits.
     pub cull_mask: u32,
     /// In world space.
     pub origin: [f32; 3],
-    /// The near end.
+    /// The minimum distance of a hit.
     pub t_min: f32,
-    /// In world space, and of any length.
+    /// In world space, and not necessarily normalised.
     pub direction: [f32; 3],
 }
 
@@ -39,17 +40,17 @@ pub struct Ray {
 pub struct Hit {
     /// [`Self::NONE`], [`Self::TRIANGLE`] or [`Self::BOX`].
     pub shape: u32,
-    /// The distance along the ray. With no hit, or a box that is only a candidate, it is the ray's far end.
+    /// The distance along the ray. With no hit, or for a box that is only a candidate, it is the ray's `t_max`.
     pub t: f32,
     /// The weights of a triangle's second and third vertex.
     pub barycentrics: [f32; 2],
-    /// The bytes from the start of the top-level structure to the [`Instance`].
+    /// The byte offset of the [`Instance`] in the top-level structure.
     pub instance: u32,
-    /// The geometry's number in its structure.
+    /// The geometry's index in its bottom-level structure.
     pub geometry: u32,
-    /// The primitive's number in its geometry.
+    /// The primitive's index in its geometry.
     pub primitive: u32,
-    /// A face, or what an intersection shader reported.
+    /// The hit kind: [`FRONT_FACE`], [`BACK_FACE`], or what an intersection shader reported.
     pub kind: u32,
     /// One if the primitive is opaque to this ray.
     pub is_opaque: u32,
@@ -60,11 +61,12 @@ impl Hit {
     pub const NONE: u32 = 0;
     /// A triangle.
     pub const TRIANGLE: u32 = 1;
-    /// A box, or what a shader found in one.
+    /// An axis-aligned bounding box, or the intersection that a shader generated in it.
     pub const BOX: u32 = 2;
 }
 
-/// A traversal. It has no stack: the place at which it stopped is enough to go on from. All zeros is a finished one.
+/// The state of a traversal, which can be suspended. It needs no stack, since [`Self::cursor`] is enough to resume
+/// from. All zeros is a finished query.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Query {
@@ -76,16 +78,16 @@ pub struct Query {
     pub committed: Hit,
     /// While suspended: the hit that awaits a shader's decision.
     pub candidate: Hit,
-    /// While suspended: the candidate's leaf, and the place in it of the next primitive.
+    /// While suspended: the candidate's leaf, and the position in that leaf of the next primitive to test.
     pub cursor: [u32; 2],
 }
 
 impl Query {
     /// The committed hit is final.
     pub const FINISHED: u32 = 0;
-    /// It has not started.
+    /// Traversal has not started.
     pub const FRESH: u32 = 1;
-    /// It has a candidate.
+    /// Traversal has stopped at a candidate.
     pub const SUSPENDED: u32 = 2;
 }
 
@@ -101,49 +103,49 @@ pub struct Instance {
     pub flags: u32,
     /// The inverse of [`Self::object_to_world`].
     pub world_to_object: Transform,
-    /// As the application gave it.
+    /// The transform that the application gave.
     pub object_to_world: Transform,
-    /// Its number in the build.
+    /// The instance's index in the build: `InstanceId`.
     pub index: u32,
-    /// The application's number for it.
+    /// Vulkan's `instanceCustomIndex`.
     pub custom_index: u32,
-    /// Its first hit record.
+    /// Vulkan's `instanceShaderBindingTableRecordOffset`.
     pub record_offset: u32,
 }
 
-/// What an invocation of a ray tracing shader is told.
+/// The inputs of one invocation of a ray tracing shader, from which its built-ins are read.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Invocation {
-    /// The ray generation invocation that it works for.
+    /// `LaunchIdKHR`.
     pub launch_id: [u32; 3],
-    /// How many of those there are.
+    /// `LaunchSizeKHR`.
     pub launch_size: [u32; 3],
-    /// The device address of its shader record's data, low half first.
+    /// The device address of the data in the shader's binding table record, low half first.
     pub record: [u32; 2],
     /// The ray, in the stages that have one.
     pub ray: Ray,
-    /// The hit that it is about.
+    /// The hit that an intersection, any-hit or closest-hit shader runs for.
     pub hit: Hit,
 }
 
-/// A ray to trace, and how to find its shaders.
+/// The operands of `OpTraceRayKHR`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Trace {
     /// The ray.
     pub ray: Ray,
-    /// Its far end.
+    /// The maximum distance of a hit.
     pub t_max: f32,
-    /// Its low four bits are added to the number of a hit record.
+    /// The shader binding table offset. Only the low four bits count.
     pub record_offset: u32,
-    /// Its low four bits are the records from one geometry's to the next.
+    /// The shader binding table stride, in records per geometry. Only the low four bits count.
     pub record_stride: u32,
-    /// Its low sixteen bits are the number of the miss record.
+    /// The index of the miss record. Only the low sixteen bits count.
     pub miss_index: u32,
 }
 
-/// A hit that an intersection shader has found, and then the answer.
+/// The operands of `OpReportIntersectionKHR`, followed by the runtime's answer.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Report {
@@ -153,6 +155,6 @@ pub struct Report {
     pub kind: u32,
     /// One if the hit was committed.
     pub is_accepted: u32,
-    /// One if the traversal ended with it.
+    /// One if the hit ended the traversal.
     pub is_last: u32,
 }

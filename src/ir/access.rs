@@ -1,4 +1,4 @@
-//! The immediate of a memory operation.
+//! Describes a load, a store or an atomic operation, in a form that fits an instruction's immediate.
 
 use super::{Builder, Mode, Op, Type, Value};
 
@@ -72,9 +72,10 @@ pub struct Access {
     /// The bytes of one component in memory. Where that is narrower than the value's type, reads zero-extend and
     /// writes truncate.
     pub bytes: u8,
-    /// Other invocations may be watching, so the access is neither merged with another nor dropped.
+    /// Other invocations may observe the access, so it is neither merged with another nor dropped.
     pub volatile: bool,
-    /// The generator that made it has seen to its bounds, so native code need not check them. No shader's access is.
+    /// The driver's own code generator guarantees that the access is in bounds, so native code does not check it. Never
+    /// set on an access that comes from SPIR-V.
     pub is_bounded: bool,
     /// Wave code: the bytes from one lane's address to the next, when the offset is uniform.
     pub stride: u16,

@@ -1,28 +1,29 @@
-//! Physical addresses: integers whose high bits pick a *region* of memory, and whose low bits are an offset into it.
+//! Physical addresses, as OpenCL kernels use them: integers whose high bits select a *region* of memory, and whose low
+//! bits are an offset into that region.
 
 use super::{Builder, Mode, Op, Type, Value};
 
-/// The form of a shader's physical addresses.
+/// How a shader's physical addresses divide into region and offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Addresses {
-    /// How many low bits are the offset. An address with fewer than 32 of them is an `i32`, and any other an `i64`.
+    /// How many low bits are the offset. An address is an `i32` if this is below 32, and an `i64` otherwise.
     pub offset_bits: u32,
 }
 
 impl Addresses {
-    /// The region of an invocation's own memory. The one below it is empty, so zero is null.
+    /// The region of private memory. Region zero is empty, so that address zero is null.
     pub const PRIVATE: u32 = 1;
     /// The region of workgroup memory.
     pub const WORKGROUP: u32 = 2;
     /// The region of the shader's constant data.
     pub const CONSTANT: u32 = 3;
-    /// The region of the module's global variables. This and each later one is the buffer whose handle it equals.
+    /// The region of the module's global variables. From here on, a region's number is also the handle of its buffer.
     pub const GLOBALS: u32 = 4;
 
-    /// The form of 64-bit addresses. Regions lie so far apart that no stray index leads from one to the next.
+    /// The format of 64-bit addresses. Regions lie so far apart that no out-of-range index leads from one to the next.
     pub(crate) const WIDE: Self = Self { offset_bits: 48 };
 
-    /// The form of 32-bit addresses that has room for the global variables and so many more buffers.
+    /// The 32-bit format with the largest regions that has room for the global variables and `buffers` buffers.
     pub fn narrow(buffers: u32) -> Self {
         Self { offset_bits: (Self::GLOBALS + buffers).leading_zeros() }
     }
@@ -47,7 +48,8 @@ impl Addresses {
         }))
     }
 
-    /// The most bytes in a region. What lies past them counts as before the next, where C programs often point.
+    /// The maximum size of a region: three quarters of the distance between regions. The last quarter counts as lying
+    /// before the next region, because C programs often point just before an array.
     pub fn max_bytes(self) -> u64 {
         self.start(3) / 4
     }
@@ -57,7 +59,7 @@ impl Addresses {
         ((address.wrapping_add(self.start(1) - self.max_bytes()) & self.ty().mask()) >> self.offset_bits) as u32
     }
 
-    /// [`Self::region_of`] as code, which gives an `i32`.
+    /// Emits [`Self::region_of`], with an `i32` result.
     pub(crate) fn region(self, b: &mut Builder, address: Value) -> Value {
         let top = if self.ty() == Type::I64 { b.high(address) } else { address };
         let raised = b.with_constant(Op::Iadd, top, 1 << (self.offset_bits % 32) >> 2);

@@ -1,7 +1,8 @@
-//! What a shader that is translated for checked mode asks the interpreter to look at.
+//! The run-time checks of checked mode, which the interpreter carries out.
 //!
-//! The front end puts a `touch` before each access that the module makes, and gives each index the length of its array.
-//! Lowering turns those into `check`s. So nothing that the compiler adds, moves or merges later is ever checked.
+//! The front end puts a `mark_access` before each access that the module makes, and gives each index the length of its
+//! array. `lower_checks` turns the marks into `check`s. So the checks are those of the module's own accesses, whatever
+//! the compiler adds, moves or merges later.
 
 use crate::image::Format;
 use serde::{Deserialize, Serialize};
@@ -9,19 +10,19 @@ use serde::{Deserialize, Serialize};
 named_enum! {
     /// What an instruction does with memory or a descriptor.
     Verb {
-        /// It reads.
+        /// A load.
         Read = "read",
-        /// It writes.
+        /// A store.
         Write = "write",
-        /// It is atomic.
+        /// An atomic operation.
         Update = "update",
-        /// It needs only the descriptor.
+        /// A use that needs a valid descriptor but no particular element, such as a size query.
         Use = "use",
     }
 }
 
 impl Verb {
-    /// The immediate of a `touch` of so many bytes.
+    /// The immediate of a `mark_access` for an access of `bytes` bytes.
     pub(crate) fn encode(self, bytes: u32) -> u64 {
         (self as u64) << 32 | u64::from(bytes)
     }
@@ -35,7 +36,7 @@ impl Verb {
 /// The checks of one shader, and the names that their reports need.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Checks {
-    /// What the immediate of a `check` picks.
+    /// The checks, indexed by the immediate of a `check` instruction.
     pub sites: Vec<Check>,
     /// The bindings that the shader declares.
     pub bindings: Vec<CheckedBinding>,
@@ -49,7 +50,7 @@ impl Checks {
     /// The length that a `deref_element` gives a run-time array. Only negative indices are past it.
     pub const RUN_TIME_LENGTH: u32 = 1 << 31;
 
-    /// Adds a site, and gives the immediate that picks it.
+    /// Adds a check, and returns the immediate that refers to it.
     pub(crate) fn add(&mut self, check: Check) -> u64 {
         self.sites.push(check);
         self.sites.len() as u64 - 1
@@ -63,47 +64,47 @@ pub struct CheckedBinding {
     pub set: u32,
     /// The binding number.
     pub binding: u32,
-    /// The name of its variable, if it has just one.
+    /// The name of its variable; empty if several variables alias the binding.
     pub name: String,
     /// The handle of its first descriptor.
     pub first: u32,
-    /// The number of its descriptors. If the layout lacks it, there are none.
+    /// The number of its descriptors; zero if the layout lacks the binding.
     pub count: u32,
 }
 
-/// What a pointer or a descriptor derives from.
+/// The variable or binding at which an access chain starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Root {
     /// A variable that has no descriptor.
     Variable(super::Variable),
-    /// One of [`Checks::bindings`].
+    /// An index into [`Checks::bindings`].
     Binding(usize),
-    /// Something that is known only by its value, in memory of this mode.
+    /// A pointer or descriptor whose source is known only at run time, into memory of this mode.
     Unknown(super::Mode),
 }
 
-/// What a `check` looks at, which decides its operands.
+/// What a `check` instruction verifies. Each kind has its own operands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Check {
-    /// Nothing: the operands are what reports call the invocation. They depend on the stage.
+    /// Verifies nothing. The operands identify the invocation in reports, and depend on the stage.
     Identity,
-    /// An access through a pointer. The operands are the index in the binding, the root's pointer, the 64-bit offset
-    /// from there, and the indices that `lengths` bound.
+    /// An access through a pointer. The operands are the descriptor's index in its binding, the root's pointer, the
+    /// 64-bit offset from the root, and an array index for each of `lengths`.
     Memory {
-        /// What it does.
+        /// The type of access.
         verb: Verb,
-        /// How many bytes it reaches.
+        /// The size of the access.
         bytes: u32,
         /// What the pointer derives from.
         root: Root,
-        /// The lengths of the arrays on the way, outermost first.
+        /// The lengths of the arrays that the access chain indexes, outermost first.
         lengths: Vec<u32>,
     },
-    /// A use of an image or a sampler. The operands are the index in the binding, the descriptor, and for a single
-    /// texel some pairs of a number and its limit: the level, the sample and each coordinate. A query of
-    /// a level's size has only the first pair.
+    /// A use of an image or a sampler. The operands are the descriptor's index in its binding and the descriptor. An
+    /// access to a single texel adds (value, limit) pairs for the mip level, the sample and each coordinate. A query of
+    /// a level's size adds only the first pair.
     Image {
-        /// What it does.
+        /// The type of access.
         verb: Verb,
         /// What the descriptor derives from.
         root: Root,
@@ -111,7 +112,7 @@ pub enum Check {
     /// The format that an image instruction expects. The operands are the index in the binding, the descriptor, and
     /// the id of the view's format.
     Format {
-        /// What it does.
+        /// The type of access.
         verb: Verb,
         /// What the descriptor derives from.
         root: Root,
@@ -120,12 +121,12 @@ pub enum Check {
         /// The type of a texel's components, unless the instruction only locates the texel.
         texel: Option<super::Type>,
     },
-    /// An access at a physical address. The operands are the address, one in the region that it is meant for, the
-    /// number of its variable or all ones, and the size of the private region.
+    /// An access at a physical address. The operands are the address, an address in the region that it derives from,
+    /// the index of its variable (all ones if unknown), and the size of the private region.
     Address {
-        /// What it does.
+        /// The type of access.
         verb: Verb,
-        /// How many bytes it reaches.
+        /// The size of the access.
         bytes: u32,
     },
 }

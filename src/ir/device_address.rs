@@ -1,4 +1,4 @@
-//! Device addresses, as code. [`crate::abi`] defines them.
+//! Emits the code that decodes a device address. [`crate::abi`] defines the format.
 
 use super::{Builder, Op, Value};
 use crate::abi::{ALLOCATION_SHIFT, ALLOCATION_TABLE, HANDLE_INDEX_BITS};
@@ -10,7 +10,7 @@ impl Builder {
         self.with_constant(Op::Ushr, rounded, (ALLOCATION_SHIFT - 32).into())
     }
 
-    /// The same as a handle, which must not reach into another table.
+    /// The handle of an address's allocation. The index is clamped so that it cannot overflow into the table number.
     pub(crate) fn allocation_handle(&mut self, high: Value) -> Value {
         const { assert!(ALLOCATION_TABLE == 0) };
         let index = self.allocation_index(high);

@@ -65,7 +65,7 @@ pub fn evaluate(op: Op, ty: Type, from: Type, [a, b, c]: [u64; 3]) -> u64 {
         Op::UnpackHalf => convert_float(Type::F16, Type::F32, a & 0xffff),
         Op::PackHalf => convert_float(Type::F32, Type::F16, a),
         Op::Fconvert => convert_float(from, ty, a),
-        // A detour through a double would round a 64-bit integer twice. Halves overflow before that matters.
+        // Converting through a double would round a 64-bit integer twice. Halves overflow before that matters.
         Op::StoF if ty == Type::F32 => (signed_a as f32).to_bits().into(),
         Op::UtoF if ty == Type::F32 => (a as f32).to_bits().into(),
         Op::StoF => from_f64(ty, signed_a as f64),
@@ -77,7 +77,7 @@ pub fn evaluate(op: Op, ty: Type, from: Type, [a, b, c]: [u64; 3]) -> u64 {
         }
         Op::FtoU if ty == Type::I64 => to_f64(from, a) as u64,
         Op::FtoU => (to_f64(from, a) as u32).into(),
-        _ => rounded(op, ty, [a, b, c]),
+        _ => float_arithmetic(op, ty, [a, b, c]),
     };
     bits & ty.mask()
 }
@@ -92,7 +92,7 @@ fn signed_quotient(a: i64, b: i64) -> u64 {
 }
 
 /// The float operations that round and that propagate NaNs.
-fn rounded(op: Op, ty: Type, args: [u64; 3]) -> u64 {
+fn float_arithmetic(op: Op, ty: Type, args: [u64; 3]) -> u64 {
     macro_rules! compute {
         ($args:expr) => {{
             let [a, b, c] = $args;
@@ -163,7 +163,7 @@ pub fn to_f64(ty: Type, bits: u64) -> f64 {
 pub fn from_f64(ty: Type, number: f64) -> u64 {
     match ty {
         Type::F16 => {
-            // Rounding to odd on the way through a single makes the second rounding the only one that counts.
+            // Round to odd on the way through `f32`, which avoids the error of double rounding.
             const DROPPED: u64 = (1 << 29) - 1;
             let bits = number.to_bits();
             let odd = bits & !DROPPED | u64::from(bits & DROPPED != 0) << 29;

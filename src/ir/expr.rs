@@ -1,13 +1,14 @@
-//! Values with operators, so that a generator reads like the arithmetic that it builds.
+//! IR values with overloaded operators, so that a code generator reads like the arithmetic that it emits.
 
 use super::{Access, Builder, Op, SystemValue, Type, Value, Values};
 use std::cell::RefCell;
 use std::ops;
 
-/// A builder that expressions share.
+/// A [`Builder`] in a cell, so that many [`Expr`]s can emit into it.
 pub struct Code(RefCell<Builder>);
 
-/// A value of any type. Operators and methods choose their operation by it; integers are signed, but for `/` and `>>`.
+/// An IR value and its builder. Operators and methods choose the integer or the float operation by the value's type.
+/// Integers are signed, except in `/` and `>>`.
 #[derive(Clone, Copy)]
 pub struct Expr<'c> {
     pub code: &'c Code,
@@ -15,11 +16,11 @@ pub struct Expr<'c> {
 }
 
 /// An expression or a literal.
-pub trait Operand: Copy {
+pub trait ToValue: Copy {
     fn to_value(self, code: &Code) -> Value;
 }
 
-impl Operand for Expr<'_> {
+impl ToValue for Expr<'_> {
     fn to_value(self, _: &Code) -> Value {
         self.value
     }
@@ -27,7 +28,7 @@ impl Operand for Expr<'_> {
 
 macro_rules! literals {
     ($($rust:ty => $ty:ident, $bits:expr;)*) => {
-        $(impl Operand for $rust {
+        $(impl ToValue for $rust {
             fn to_value(self, code: &Code) -> Value {
                 code.build(|b| b.constant(Type::$ty, $bits(self).into()))
             }
@@ -43,7 +44,7 @@ literals! {
 }
 
 impl Code {
-    /// Lends `b` to `generate`.
+    /// Runs `generate` with an expression builder that emits into `b`.
     pub fn with<T>(b: &mut Builder, generate: impl FnOnce(&Self) -> T) -> T {
         let code = Self(RefCell::new(b.take()));
         let result = generate(&code);
@@ -51,6 +52,7 @@ impl Code {
         result
     }
 
+    /// Gives `build` the underlying builder. It must not evaluate any [`Expr`] meanwhile.
     pub fn build<T>(&self, build: impl FnOnce(&mut Builder) -> T) -> T {
         build(&mut self.0.borrow_mut())
     }
@@ -59,7 +61,7 @@ impl Code {
         Expr { code: self, value }
     }
 
-    pub fn literal(&self, literal: impl Operand) -> Expr<'_> {
+    pub fn literal(&self, literal: impl ToValue) -> Expr<'_> {
         self.wrap(literal.to_value(self))
     }
 
@@ -76,16 +78,17 @@ impl Code {
         self.wrap(self.build(|b| b.system(which)))
     }
 
-    /// Reads a word, or less, zero-extended.
-    pub fn read(&self, access: Access, handle: impl Operand, offset: impl Operand) -> Expr<'_> {
+    /// Loads up to 32 bits, zero-extended.
+    pub fn read(&self, access: Access, handle: impl ToValue, offset: impl ToValue) -> Expr<'_> {
         self.emit(Op::LoadAt, Type::I32, &[handle.to_value(self), offset.to_value(self)], access.encode())
     }
 
-    pub fn write(&self, access: Access, handle: impl Operand, offset: Expr, word: Expr) {
+    pub fn write(&self, access: Access, handle: impl ToValue, offset: Expr, word: Expr) {
         self.emit(Op::StoreAt, Type::Void, &[handle.to_value(self), offset.value, word.value], access.encode());
     }
 
-    /// Runs `body` on its own results, with an index from zero up to `count`, which is at least one.
+    /// Emits a loop that runs `body` for each index below `count`, which must be at least one. Each iteration gets the
+    /// results of the one before, starting with `initial`.
     pub fn repeat<'c, const N: usize>(
         &'c self,
         count: Expr<'c>,
@@ -119,7 +122,7 @@ fn values<const N: usize>(exprs: [Expr; N]) -> [Value; N] {
 /// Defines methods of two operands, each from its operation on integers and on floats.
 macro_rules! binary {
     ($visibility:vis, $($name:ident: $int:ident, $float:ident;)*) => {
-        $($visibility fn $name(self, other: impl Operand) -> Self {
+        $($visibility fn $name(self, other: impl ToValue) -> Self {
             self.binary(Op::$int, Op::$float, other)
         })*
     };
@@ -127,7 +130,7 @@ macro_rules! binary {
 
 macro_rules! operators {
     ($($trait:ident $name:ident: $int:ident, $float:ident;)*) => {
-        $(impl<T: Operand> ops::$trait<T> for Expr<'_> {
+        $(impl<T: ToValue> ops::$trait<T> for Expr<'_> {
             type Output = Self;
 
             fn $name(self, other: T) -> Self {
@@ -192,18 +195,18 @@ impl<'c> Expr<'c> {
         self.code.emit(op, ty, &[self.value], 0)
     }
 
-    fn binary(self, on_integers: Op, on_floats: Op, other: impl Operand) -> Self {
+    fn binary(self, on_integers: Op, on_floats: Op, other: impl ToValue) -> Self {
         let op = if self.ty().is_float() { on_floats } else { on_integers };
         let args = [self.value, other.to_value(self.code)];
         self.code.wrap(self.code.build(|b| b.apply(op, &args)))
     }
 
-    pub fn gt(self, other: impl Operand) -> Self {
+    pub fn gt(self, other: impl ToValue) -> Self {
         self.code.literal(other).lt(self)
     }
 
     /// A NaN gives `low`.
-    pub fn clamp(self, low: impl Operand, high: impl Operand) -> Self {
+    pub fn clamp(self, low: impl ToValue, high: impl ToValue) -> Self {
         self.max(low).min(high)
     }
 
@@ -212,7 +215,7 @@ impl<'c> Expr<'c> {
     }
 
     /// `self * factor + addend`, rounded once.
-    pub fn mul_add(self, factor: impl Operand, addend: impl Operand) -> Self {
+    pub fn mul_add(self, factor: impl ToValue, addend: impl ToValue) -> Self {
         self.code.emit(Op::Ffma, Type::F32, &[self.value, factor.to_value(self.code), addend.to_value(self.code)], 0)
     }
 
@@ -263,17 +266,18 @@ impl<'c> Expr<'c> {
     }
 
     /// `yes` where this condition holds, else `no`.
-    pub fn select(self, yes: impl Operand, no: impl Operand) -> Self {
+    pub fn select(self, yes: impl ToValue, no: impl ToValue) -> Self {
         let (yes, no) = (yes.to_value(self.code), no.to_value(self.code));
         self.code.wrap(self.code.build(|b| b.select(self.value, yes, no)))
     }
 
-    /// The choice that this index names; past the end, the first.
+    /// `choices[self]`, as a chain of selects. An index out of range gives the first choice.
     pub fn pick(self, choices: &[Self]) -> Self {
         (1u32..).zip(&choices[1..]).fold(choices[0], |chosen, (at, &choice)| self.eq(at).select(choice, chosen))
     }
 
-    /// Like [`Self::select`], but runs only the arm that is needed, and generates only that one if it is known.
+    /// An if/else. Unlike [`Self::select`], it runs only the arm that is needed, and emits only that arm if the
+    /// condition is constant.
     pub fn branch<const N: usize>(self, yes: impl FnOnce() -> [Self; N], no: impl FnOnce() -> [Self; N]) -> [Self; N] {
         if let Some(holds) = self.constant() {
             return if holds != 0 { yes() } else { no() };
@@ -289,7 +293,7 @@ impl<'c> Expr<'c> {
         code.wrap_all(&code.build(|b| b.end_block(done, &results)))
     }
 
-    /// A [`Self::branch`] whose second arm is ready.
+    /// An `if` with no `else`: where the condition is false, the results are `otherwise`.
     pub fn when<const N: usize>(self, otherwise: [Self; N], then: impl FnOnce() -> [Self; N]) -> [Self; N] {
         if let Some(holds) = self.constant() {
             return if holds != 0 { then() } else { otherwise };

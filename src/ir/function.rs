@@ -25,19 +25,19 @@ impl Value {
     }
 }
 
-/// What the source said about an arithmetic instruction.
+/// The precision that the module asks of an arithmetic instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Flags {
-    /// It may not be fused or rewritten in a way that changes its value.
+    /// `NoContraction`: the instruction may not be fused or rewritten in a way that changes its value.
     pub exact: bool,
-    /// Sixteen bits of precision would do.
+    /// `RelaxedPrecision`: sixteen bits would do.
     pub relaxed: bool,
 }
 
 /// One instruction. [`Function::args`] gives its operands.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Inst {
-    /// What it does.
+    /// The operation.
     pub op: Op,
     /// The type of its result.
     pub ty: Type,
@@ -69,7 +69,7 @@ impl Inst {
         Access::decode(self.imm)
     }
 
-    /// The stride of a `deref_element`, and in checked mode the length of its array, or else zero.
+    /// For a `deref_element`: its stride, and the length of its array. The length is zero outside checked mode.
     #[inline]
     pub fn element(&self) -> (u32, u32) {
         (self.imm as u32, (self.imm >> 32) as u32)
@@ -91,13 +91,13 @@ impl Inst {
         }
     }
 
-    /// Whether it may run anywhere that its operands are visible.
+    /// Whether the instruction may be moved to anywhere that its operands are visible.
     #[inline]
     pub fn is_pure(&self) -> bool {
         matches!(self.effect(), Effect::Arithmetic | Effect::Pure)
     }
 
-    /// Whether it gives this system value.
+    /// Whether the instruction reads the system value `which`.
     pub(crate) fn is_system(&self, which: SystemValue) -> bool {
         self.op == Op::System && self.imm == which as u64
     }
@@ -162,7 +162,7 @@ impl Function {
         value
     }
 
-    /// Gives an instruction other operands.
+    /// Replaces an instruction's operands.
     pub(super) fn set_args(&mut self, value: Value, args: &[Value]) {
         (self[value].first_arg, self[value].arg_count) = (self.args.len() as u32, args.len() as u32);
         self.args.extend(args.iter().copied());
@@ -192,7 +192,7 @@ impl Function {
         if self[value].op == op { self.args(value).try_into().ok() } else { None }
     }
 
-    /// `value` as `op` of something and a constant.
+    /// If `value` is `op` with a constant second operand: the first operand and the constant.
     #[inline]
     pub(crate) fn matches_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
         let [a, b] = self.matches(value, op)?;
@@ -204,7 +204,7 @@ impl Function {
         self.run_after(self.phi_anchor(construct), Op::Phi)
     }
 
-    /// One of the `phi`s of a `block` or `loop`, which must have it.
+    /// The `phi` at position `at` of a `block` or `loop`.
     pub(crate) fn phi(&self, construct: Value, at: u32) -> Value {
         Value(self.phi_anchor(construct).0 + 1 + at)
     }
@@ -218,6 +218,7 @@ impl Function {
         self.run_after(value, Op::Part)
     }
 
+    /// The consecutive `op` instructions that directly follow `anchor`.
     fn run_after(&self, anchor: Value, op: Op) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
         let first = anchor.next();
         let count = self.insts[first.index()..].iter().take_while(|inst| inst.op == op).count();
@@ -234,7 +235,7 @@ impl Function {
         }
     }
 
-    /// Follows a pointer back to its variable, if nothing but offsets and indices lie between.
+    /// Follows a pointer back to its variable, if only `deref_member`s and `deref_element`s lie between.
     pub(crate) fn path(&self, mut pointer: Value) -> Option<Path> {
         let (mut offset, mut indices) = (0u32, SmallVec::new());
         loop {
@@ -277,7 +278,7 @@ impl IndexMut<Value> for Function {
     }
 }
 
-/// Where in a variable a pointer points.
+/// A deref chain, flattened: a variable, a constant offset and the dynamic indices.
 pub(crate) struct Path {
     pub variable: u64,
     /// The offset when all dynamic indices are zero.

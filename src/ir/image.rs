@@ -1,4 +1,4 @@
-//! The immediate of an image instruction.
+//! Describes an image instruction: its operation, its image type and its operands, in a form that fits an immediate.
 
 use super::Type;
 use crate::image::Format;
@@ -8,23 +8,23 @@ use std::fmt;
 named_enum! {
     /// What an image instruction does. Texels have four components.
     ImageOp {
-        /// Gives a texel of a storage image.
+        /// Reads a texel of a storage image.
         Read = "read",
-        /// Replaces a texel of a storage image.
+        /// Writes a texel of a storage image.
         Write = "write",
-        /// Gives the offset and the handle of a storage image's texel.
+        /// `OpImageTexelPointer`: gives the offset and the handle of a storage image's texel, for an atomic operation.
         Locate = "locate",
-        /// Gives a texel of a sampled image.
+        /// Reads a texel of a sampled image, with no sampler.
         Fetch = "fetch",
         /// Gives a filtered texel.
         Sample = "sample",
         /// Gives one component of four texels.
         Gather = "gather",
-        /// Gives the level that a sample would read, and then its level of detail before any clamping.
+        /// `OpImageQueryLod`: gives the mip level that a sample would read, and the level of detail before clamping.
         Lod = "lod",
         /// Gives the extent along each axis, and then the length of an array.
         Size = "size",
-        /// Gives the number of levels.
+        /// Gives the number of mip levels.
         Levels = "levels",
         /// Gives the number of samples.
         Samples = "samples",
@@ -41,15 +41,15 @@ impl ImageOp {
 }
 
 named_enum! {
-    /// The shape of an image. A texel buffer is a 1D image.
+    /// SPIR-V's `Dim`. A texel buffer is a 1D image.
     Dimension {
-        /// A row.
+        /// 1D.
         One = "1d",
-        /// A rectangle.
+        /// 2D.
         Two = "2d",
-        /// A box.
+        /// 3D.
         Three = "3d",
-        /// Six squares. Only sampling, gathering and sizes tell them from a 2D array.
+        /// A cube map. Except in sampling, gathering and size queries, it acts as a 2D array.
         Cube = "cube",
     }
 }
@@ -71,7 +71,7 @@ impl Dimension {
 }
 
 named_enum! {
-    /// A group of operands of an image instruction. Those that it has come in this order.
+    /// A group of operands of an image instruction. The groups that are present come in this order.
     ImageOperand {
         /// The image's descriptor.
         Image = "image",
@@ -87,13 +87,13 @@ named_enum! {
         Gradients = "gradients",
         /// What to add to the level of detail.
         Bias = "bias",
-        /// The least level of detail.
+        /// The minimum level of detail.
         MinLod = "min_lod",
         /// Texels to add along each axis.
         Offset = "offset",
         /// An offset for each of a gather's texels.
         Offsets = "offsets",
-        /// The sample's number.
+        /// The sample index.
         Sample = "sample",
         /// The component to gather.
         Component = "component",
@@ -108,16 +108,15 @@ const TEXEL_TYPES: [(Type, &str); 3] = [(Type::F32, "f32"), (Type::I32, "i32"), 
 /// Describes an image instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ImageAccess {
-    /// What it does.
+    /// The operation.
     pub op: ImageOp,
-    /// The image's shape.
+    /// The image's dimensionality.
     pub dimension: Dimension,
     /// Whether the image has layers.
     pub arrayed: bool,
     /// The type of a texel's components: `f32`, `i32` or `i64`. The view's format decides what their bits mean.
     pub texel: Type,
-    /// The format that a storage image is declared to have. The view's own format decides the result, and this
-    /// one only says which is likely.
+    /// The format that a storage image is declared to have. It is only a hint: the view's format decides the result.
     pub format: Option<Format>,
     /// As in [`super::Access::volatile`].
     pub volatile: bool,
@@ -126,7 +125,7 @@ pub struct ImageAccess {
 }
 
 impl ImageAccess {
-    /// An instruction with just the operands that `op` cannot do without.
+    /// An instruction with only the operands that `op` requires.
     pub fn new(op: ImageOp, dimension: Dimension, arrayed: bool, texel: Type) -> Self {
         use ImageOperand::{Component, Coordinates, Image, Sampler, Texel};
         let needed: &[_] = match op {
@@ -140,7 +139,7 @@ impl ImageAccess {
         needed.iter().fold(bare, |access, &operand| access.with(operand))
     }
 
-    /// The same with one more group of operands.
+    /// Adds a group of operands.
     pub(crate) fn with(self, operand: ImageOperand) -> Self {
         Self { operands: self.operands | 1 << operand as u32, ..self }
     }
@@ -166,7 +165,7 @@ impl ImageAccess {
         }
     }
 
-    /// One group of an instruction's operands; empty if it has none such.
+    /// The operands in `args` that belong to one group; empty if the instruction lacks the group.
     pub fn group<T>(self, args: &[T], operand: ImageOperand) -> &[T] {
         let len = |wanted: &dyn Fn(ImageOperand) -> bool| {
             self.operands().filter(|&each| wanted(each)).map(|each| self.signature(each).1).sum()
@@ -209,7 +208,7 @@ impl ImageAccess {
         }
     }
 
-    /// The same with what a word of the text form says, if it is one of those that follow the dimension.
+    /// Applies one of the words that follow the dimension in the text form. Returns `None` for any other word.
     pub(super) fn with_word(self, word: &str) -> Option<Self> {
         Some(match word {
             "array" => Self { arrayed: true, ..self },

@@ -1,12 +1,13 @@
-//! What passes into and out of the graphics stages, a 32-bit word at a time.
+//! The inputs and outputs of the graphics stages, which are addressed in 32-bit words.
 
 use super::{Builder, Op, Type, Value, Values};
 
 named_enum! {
-    /// A family of words. All but `Location` are built in, and a word's index is its component or array element.
+    /// A built-in input or output, or all user-defined ones together. A [`Slot`] selects one word of a port: for a
+    /// built-in, a component or an array element.
     Port {
-        /// The application's own: the index is four times the location, plus the component. A 64-bit value takes two
-        /// words, low first, and a 16-bit one is widened. A second blend source is at location 8.
+        /// User-defined variables. The index is four times the location, plus the component. A 64-bit value takes two
+        /// words, low first, and a 16-bit value is widened. The second source of dual-source blending is at location 8.
         Location = "location",
         /// The clip coordinates.
         Position = "position",
@@ -20,17 +21,17 @@ named_enum! {
         Layer = "layer",
         /// The viewport in use.
         ViewportIndex = "viewport_index",
-        /// The vertex's number, with the base.
+        /// The vertex index, including the base vertex.
         VertexIndex = "vertex_index",
-        /// The instance's number, with the base.
+        /// The instance index, including the base instance.
         InstanceIndex = "instance_index",
         /// The draw's first vertex or vertex offset.
         BaseVertex = "base_vertex",
         /// The draw's first instance.
         BaseInstance = "base_instance",
-        /// The draw's number in its command.
+        /// The draw's index in a multi-draw or indirect command.
         DrawIndex = "draw_index",
-        /// The view that is drawn.
+        /// The multiview view.
         ViewIndex = "view_index",
         /// The layer of an input attachment that belongs to this fragment: the view, or else the layer drawn to.
         AttachmentLayer = "attachment_layer",
@@ -38,43 +39,43 @@ named_enum! {
         FragCoord = "frag_coord",
         /// One on a front face, else zero.
         FrontFacing = "front_facing",
-        /// The place in a point.
+        /// The fragment's position within a point.
         PointCoord = "point_coord",
-        /// The primitive's number in its instance.
+        /// The primitive's index in its instance.
         PrimitiveId = "primitive_id",
         /// The sample that is shaded.
         SampleId = "sample_id",
-        /// Where in its pixel that sample lies.
+        /// The position of the shaded sample within its pixel.
         SamplePosition = "sample_position",
         /// The samples that are covered.
         SampleMask = "sample_mask",
-        /// From the pixel's centre to its centroid.
+        /// The offset from the pixel's centre to its centroid.
         CentroidOffset = "centroid_offset",
         /// The depth that replaces the fragment's.
         FragDepth = "frag_depth",
-        /// Which of its primitive's invocations this is.
+        /// The invocation's index within its patch or primitive.
         InvocationId = "invocation_id",
         /// The number of vertices in the input patch.
         PatchVertices = "patch_vertices",
-        /// Into how many segments each edge of the patch is divided.
+        /// The outer tessellation levels.
         TessLevelOuter = "tess_level_outer",
-        /// The same for its inside.
+        /// The inner tessellation levels.
         TessLevelInner = "tess_level_inner",
-        /// The vertex's place in its patch.
+        /// The vertex's coordinates in the tessellation domain.
         TessCoord = "tess_coord",
-        /// Room that nothing fills.
+        /// A gap in a variable, which no stage writes.
         Padding = "padding",
     }
 }
 
 named_enum! {
-    /// How a fragment's input follows from its primitive's vertices.
+    /// How a fragment shader's input is interpolated.
     Interpolation {
-        /// It is the provoking vertex's. Outputs, and inputs that come from no vertex, say this too.
+        /// The provoking vertex's value. Outputs, and inputs that come from no vertex, are marked flat too.
         Flat = "flat",
-        /// Linear in clip space.
+        /// Perspective-correct.
         Perspective = "perspective",
-        /// Linear on the screen.
+        /// Linear in screen space: `NoPerspective`.
         Linear = "linear",
     }
 }
@@ -82,18 +83,18 @@ named_enum! {
 /// One word of a stage's interface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Slot {
-    /// Its family.
+    /// The built-in, or [`Port::Location`].
     pub port: Port,
-    /// Its place in the family.
+    /// The word's index in the port.
     pub index: u8,
 }
 
 impl Slot {
     /// How many locations there are.
     pub const LOCATIONS: u8 = 32;
-    /// How many clip distances there may be, and how many cull distances.
+    /// The maximum number of clip distances, and of cull distances.
     pub const DISTANCES: u8 = 8;
-    /// A word that nothing fills.
+    /// A word that no stage writes.
     pub(crate) const PADDING: Self = Self::new(Port::Padding, 0);
 
     /// Word `index` of `port`.
@@ -119,7 +120,7 @@ impl Slot {
 }
 
 impl Builder {
-    /// The scalar of type `ty` that a port holds. `word` gives its first or its second word, as the type it is told.
+    /// Assembles a scalar of type `ty` from its one or two interface words. `word(b, ty, i)` loads word `i` as `ty`.
     pub(crate) fn join_port_words(&mut self, ty: Type, word: impl Fn(&mut Self, Type, u8) -> Value) -> Value {
         let low = word(self, if matches!(ty, Type::F16 | Type::F32) { Type::F32 } else { Type::I32 }, 0);
         match ty {
@@ -133,7 +134,7 @@ impl Builder {
         }
     }
 
-    /// The words that a port holds a scalar in.
+    /// The inverse of [`Self::join_port_words`].
     pub(crate) fn split_port_words(&mut self, value: Value, is_signed: bool) -> Values {
         let only = match self.ty(value) {
             Type::I64 | Type::F64 => return Values::from_slice(&[self.low(value), self.high(value)]),
@@ -146,11 +147,11 @@ impl Builder {
     }
 }
 
-/// What a fragment shader asks of the stages around it.
+/// The execution modes of a fragment shader.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct FragmentModes {
-    /// Depth and stencil are tested and written before it runs.
+    /// `EarlyFragmentTests`: depth and stencil are tested and written before the shader runs.
     pub early_tests: bool,
-    /// It runs for each sample, because it declares something that differs between them.
+    /// The shader runs for each sample, because it declares an input that differs between samples.
     pub per_sample: bool,
 }

@@ -49,7 +49,7 @@ pub enum Imm {
     Slot,
     /// A component of a [`super::RayValue`].
     RayValue,
-    /// A [`super::Service`], and the words that it works on.
+    /// A [`super::Service`], and the number of words that it works on.
     Service,
     /// An [`super::Access`].
     Access,
@@ -67,7 +67,7 @@ pub enum Effect {
     Pure,
     /// Reads memory.
     Reads,
-    /// Depends on its place or on which lanes are active, and can be dropped when unused.
+    /// Depends on its position or on which lanes are active, so it cannot move. It can be dropped when unused.
     Pinned,
     /// Writes or orders memory.
     Writes,
@@ -98,6 +98,9 @@ const I64: Kind = Kind::Is(Type::I64);
 const F32: Kind = Kind::Is(Type::F32);
 const RESOURCE: Kind = Kind::Is(Type::Resource);
 
+// Declares `Op`, the table, and a `Builder` method for each arithmetic operation. In `same`, the operands and the
+// result share one type. In `fixed`, the result's type is given here. In `convert`, the caller chooses it. `other` rows
+// give the operands, the result, the immediate and the effect, and get no method.
 macro_rules! operations {
     (
         same { $($(#[$sd:meta])* $so:ident $sn:ident($s0:ident $(, $sa:ident)*): $sk:expr;)* }
@@ -253,11 +256,11 @@ operations! {
         Low low(a: Any) -> I32;
         /// The high 32 bits of a 64-bit value.
         High high(a: Any) -> I32;
-        /// The wrapping products of the low 16 bits of two words, and of the high 16.
+        /// Two packed 16-bit multiplications, each keeping the low 16 bits of its product.
 MultiplyHalves multiply_halves(a: I32, b: I32) -> I32;
-/// Each 16 bits of a word shifted right by eight.
+/// Two packed 16-bit shifts right by eight.
 HighBytes high_bytes(a: I32) -> I32;
-/// The half whose bits are the low 16 of `bits`, widened. The upper 16 must be zero.
+/// Converts the half in the low 16 bits of `bits` to a single. The upper 16 bits must be zero.
         UnpackHalf unpack_half(bits: I32) -> F32;
         /// The bits of the nearest half, zero-extended.
         PackHalf pack_half(a: F32) -> I32;
@@ -274,8 +277,8 @@ HighBytes high_bytes(a: I32) -> I32;
         StoF stof(a: Int) -> Float;
         /// The float nearest to an unsigned integer.
         UtoF utof(a: Int) -> Float;
-        /// Truncates to a signed integer. NaN and values out of range give the least integer. A result under 32 bits
-        /// is the 32-bit one, truncated.
+        /// Truncates to a signed integer. NaN and values out of range give the minimum integer. A result under 32 bits
+        /// is the 32-bit result, truncated.
         FtoS ftos(a: Float) -> Int;
         /// Truncates to an unsigned integer, saturating; NaN gives zero. A result under 32 bits is the 32-bit one,
         /// truncated.
@@ -296,7 +299,7 @@ HighBytes high_bytes(a: I32) -> I32;
         /// What a removed instruction leaves behind.
         Nop "nop"() -> VOID, None, Pinned;
 
-        /// Opens a block. Lanes leave it only by branching, and those that branch to it meet again at its `end`.
+        /// Opens a block. Lanes leave it only by branching, and those that branch to it reconverge at its `end`.
         Block "block"() -> VOID, Label, Control;
         /// Opens a loop. The operands are the first values of the `phi`s that follow. Lanes leave it only by
         /// branching to an enclosing block.
@@ -312,55 +315,58 @@ HighBytes high_bytes(a: I32) -> I32;
         Param "param"() -> Any, None, Pinned;
         /// Calls a function. A `part` follows for each value that it returns.
         Call "call"(Rest) -> VOID, Function, Writes;
-        /// One of several results. It directly follows their instruction or another `part`.
+        /// A projection: one result of an instruction that has several. It directly follows that instruction or another
+        /// `proj`.
         Part "part"() -> Any, None, Pinned;
-        /// Ends a function, outside every construct. It is missing only where that place cannot be reached.
+        /// Ends a function, outside every construct. It is missing only where the end is unreachable.
         Return "return"(Rest) -> VOID, None, Control;
 
-        /// One descriptor of a binding.
+        /// The descriptor at an array index of a binding.
         ResourceIndex "resource_index"(I32) -> RESOURCE, Binding, Pure;
-        /// The descriptor that lies some places after another.
+        /// Advances a descriptor's array index by the second operand.
         ResourceReindex "resource_reindex"(RESOURCE, I32) -> RESOURCE, None, Pure;
         /// The start of a descriptor's buffer.
         LoadDescriptor "load_descriptor"(RESOURCE) -> Ptr, None, Pure;
-        /// Starts the life of a function variable: what it held before no longer matters. One that the `color_private_memory` pass
-        /// leaves also clears it.
+        /// Starts the lifetime of a function variable, whose earlier contents are dead. The `declare`s that remain
+        /// after `color_private_memory` also zero their variable.
         Declare "declare"() -> VOID, Variable, Writes;
         /// The start of a variable that has no descriptor.
         DerefVar "deref_var"() -> Ptr, Variable, Pure;
-        /// A pointer advanced by the immediate's bytes, which are signed. Offsets wrap at 2^32, but a `global` pointer is
-        /// a device address, and carries into its high half.
+        /// A pointer advanced by the immediate's bytes, which are signed. Offsets wrap at 2^32, but a `global` pointer
+        /// is a device address, and carries into its high half.
         DerefMember "deref_member"(Same) -> Ptr, Number, Pure;
         /// A pointer advanced by an index times a stride; see [`super::Inst::element`].
         DerefElement "deref_element"(Same, I32) -> Ptr, Number, Pure;
         /// The physical address of a variable; see [`super::Addresses`].
         AddressOf "address_of"() -> Int, Variable, Pure;
-        /// An address plus an index times the immediate's bytes. Unlike a sum, it points into the same memory.
+        /// An address plus an index times the immediate's bytes, like LLVM's `getelementptr`. Unlike an `iadd`, it
+        /// keeps the address's provenance.
         Advance "advance"(Same, Same) -> Int, Number, Pure;
-        /// The pointer for an access to the immediate's bytes at an address. Only a `deref_member` may come between.
+        /// Turns an address into a pointer, for an access of the immediate's bytes. Only a `deref_member` may come
+        /// between it and the access.
         DerefAddress "deref_address"(Int) -> Ptr, Number, Pure;
         /// The bytes from a pointer to the end of its buffer; zero past the end.
         BytesLeft "bytes_left"(Ptr) -> I32, None, Pure;
         /// Reads through a pointer. Out of bounds, each 32-bit or narrower piece reads as zero.
         Load "load"(Ptr) -> Any, Access, Reads;
         /// Writes through a pointer. Out of bounds, each 32-bit or narrower piece is dropped. Where lanes write the
-        /// same place, the highest wins.
+        /// same address, the highest lane wins.
         Store "store"(Ptr, Any) -> VOID, Access, Writes;
-        /// Copies the immediate's bytes, which are whole words, to an invocation's own memory from its own or from
-        /// constant data. The target comes first, and the two are the same or do not overlap.
+        /// Copies the immediate's bytes, which are whole words, to private memory from private or constant memory. The
+        /// destination comes first. The two ranges are identical or disjoint.
         Copy "copy"(Ptr, Ptr) -> VOID, Number, Writes;
-        /// Zeroes the immediate's bytes, which are whole words, of an invocation's own memory.
+        /// Zeroes the immediate's bytes, which are whole words, of private memory.
         Clear "clear"(Ptr) -> VOID, Number, Writes;
         /// Combines memory with a 32 or 64-bit value, lowest lane first, and gives what was there. The last operand
         /// is the expected value of a compare-exchange, and zero otherwise. Out of bounds or misaligned, it gives
         /// zero and changes nothing.
         Atomic "atomic"(Ptr, Same, Same) -> Any, Access, Writes;
-        /// Reads, writes, samples or measures an image. Its immediate says which operands and `part`s it has.
+        /// Reads, writes, samples or queries an image. Its immediate says which operands and `proj`s it has.
         Image "image"(Rest) -> VOID, Image, Pinned;
-        /// Checked mode: the module is about to access what a pointer points to. The immediate has a
-        /// [`super::Verb`] (high half) and the bytes (low half).
+        /// Checked mode: marks that the module is about to access memory through a pointer. The immediate has an
+        /// [`super::AccessType`] (high half) and the size in bytes (low half).
         Touch "touch"(Ptr) -> VOID, Number, Writes;
-        /// Checked mode: has the interpreter make one of [`super::Checks::sites`].
+        /// Checked mode: the interpreter carries out the check of [`super::Checks::sites`] that the immediate indexes.
         Check "check"(Rest) -> VOID, Number, Writes;
 
         /// The size of the buffer with a handle.
@@ -371,18 +377,19 @@ HighBytes high_bytes(a: I32) -> I32;
         StoreAt "store_at"(I32, I32, Any) -> VOID, Access, Writes;
         /// `atomic` at a handle and an offset.
         AtomicAt "atomic_at"(I32, I32, Same, Same) -> Any, Access, Writes;
-        /// No access to shared memory moves across this.
+        /// A memory barrier: no access to shared memory moves across it.
         Fence "fence"() -> VOID, None, Writes;
         /// Makes earlier writes visible to other workgroups before any later read, which a `fence` does not.
         StoreLoadFence "store_load_fence"() -> VOID, None, Writes;
-        /// A fence at which the whole workgroup meets.
+        /// A control barrier for the workgroup, which is also a `fence`.
         Barrier "barrier"() -> VOID, None, Writes;
 
-        /// An `i32` or `f32` input of a graphics stage, at the pixel's centre or the sample that is shaded.
+        /// An `i32` or `f32` input of a graphics stage. A fragment's is taken at the pixel's centre or the shaded
+        /// sample.
         Input "input"() -> Any, Slot, Pure;
         /// A fragment's input at an offset from its pixel's centre.
         Interpolate "interpolate"(F32, F32) -> F32, Slot, Pure;
-        /// From a pixel's centre to one of its samples, along the immediate's axis.
+        /// The offset from a pixel's centre to the operand's sample, along the immediate's axis.
         SampleOffset "sample_offset"(I32) -> F32, Number, Pure;
         /// Sets an `i32` or `f32` output. These lie just before an `emit_vertex`, or in the other stages outside every
         /// construct of the entry point, just before it returns.
@@ -391,33 +398,33 @@ HighBytes high_bytes(a: I32) -> I32;
         VertexInput "vertex_input"(I32, I32) -> Any, None, Pure;
         /// A word of the outputs that a patch's control invocations share. Out of range it is zero.
         ReadPatch "read_patch"(I32) -> Any, None, Reads;
-        /// Sets such a word, if it is in range.
+        /// Writes a word of those shared outputs, if it is in range.
         WritePatch "write_patch"(I32, Any) -> VOID, None, Writes;
         /// Adds a vertex of the `output`s just before it to the immediate's stream, unless the shader has emitted as
         /// many as it declared.
         EmitVertex "emit_vertex"() -> VOID, Number, Writes;
         /// Ends the strip of the immediate's stream.
         EndPrimitive "end_primitive"() -> VOID, Number, Writes;
-        /// Makes the invocation a helper: it runs on, but changes no memory and yields no fragment.
+        /// Demotes the invocation to a helper: it keeps running, but changes no memory and yields no fragment.
         Demote "demote"() -> VOID, None, Writes;
         /// Ends the invocation, which yields no fragment.
         Terminate "terminate"() -> VOID, None, Writes;
-        /// Whether the invocation is a helper by now.
+        /// Whether the invocation is a helper at this point.
         IsHelper "is_helper"() -> BOOL, None, Pinned;
 
         /// A system value of a ray tracing stage.
         RayValue "ray_value"() -> Any, RayValue, Pinned;
-        /// Traces a ray, with a payload of the immediate's bytes. The words of an [`crate::abi::rays::Trace`] follow.
+        /// Traces a ray, with a payload of the immediate's bytes. The other operands are a [`crate::abi::rays::Trace`].
         Trace "trace"(Ptr, Rest) -> VOID, Number, Writes;
-        /// Runs the callable shader whose record has a number, with data of the immediate's bytes.
+        /// Runs the callable shader with a record index, passing callable data of the immediate's bytes.
         ExecuteCallable "execute_callable"(Ptr, I32) -> VOID, Number, Writes;
-        /// Offers a hit at a distance and of a kind, and says whether it was accepted.
+        /// Reports an intersection with a distance and a hit kind, and gives whether it was accepted.
         ReportIntersection "report_intersection"(F32, I32) -> BOOL, None, Writes;
         /// Drops the candidate hit, and ends the invocation.
         IgnoreIntersection "ignore_intersection"() -> VOID, None, Writes;
         /// Accepts the candidate hit, and ends the traversal and the invocation.
         TerminateRay "terminate_ray"() -> VOID, None, Writes;
-        /// Has the runtime work on words of the invocation's own memory. Out of bounds, it does nothing.
+        /// Calls a [`super::Service`] of the runtime on words of private memory. Out of bounds, it does nothing.
         Request "request"(Ptr) -> VOID, Service, Writes;
         /// `request` at a handle, which is zero, and an offset.
         RequestAt "request_at"(I32, I32) -> VOID, Service, Writes;
@@ -425,62 +432,63 @@ HighBytes high_bytes(a: I32) -> I32;
         /// A bit for each active lane of the subgroup in which the operand is true.
         Ballot "ballot"(BOOL) -> I32, None, Pinned;
         /// The first operand in active lanes and the second, a constant, in the others. Shuffles read inactive lanes
-        /// too, so what they move must come from this, through arithmetic and other shuffles alone.
+        /// too, so their source must come from a `set_inactive`, through arithmetic and other shuffles alone.
         SetInactive "set_inactive"(Same, Same) -> Any, None, Pinned;
-        /// The first operand of the subgroup's lane that the second names, modulo the subgroup size.
+        /// The first operand's value in the lane whose index is the second operand, modulo the subgroup size.
         Shuffle "shuffle"(Same, I32) -> Any, None, Pure;
         /// The operand of the lane whose number is this lane's xor the immediate, which is below the subgroup size.
         ShuffleXor "shuffle_xor"(Same) -> Any, Number, Pure;
-        /// The first operand of the lane that is the immediate below this one, or the second operand, a constant,
-        /// where the subgroup has no such lane.
+        /// The first operand's value in the lane whose index is lower by the immediate. Where the subgroup has no such
+        /// lane, the second operand, a constant.
         ShuffleUp "shuffle_up"(Same, Same) -> Any, Number, Pure;
 
         /// Wave code: the lane's number in the wave, times the immediate.
         Lane "lane"() -> I32, Number, Pure;
-        /// Wave code: keeps a value for a later phase, in the immediate's slot of the wave that starts at an index.
+        /// Wave code: saves a value across a barrier, in the immediate's slot. The first operand is the local
+        /// invocation index of the wave's first lane.
         Save "save"(I32, Any) -> VOID, Number, Writes;
-        /// Wave code: what `save` kept.
+        /// Wave code: loads what `save` stored.
         Restore "restore"(I32) -> Any, Number, Pinned;
-        /// Wave code: `save` of a value that the whole workgroup agrees on.
+        /// Wave code: `save` of a value that is uniform across the workgroup.
         SaveUniform "save_uniform"(Any) -> VOID, Number, Writes;
-        /// Wave code: what `save_uniform` kept.
+        /// Wave code: loads what `save_uniform` stored.
         RestoreUniform "restore_uniform"() -> Any, Number, Pinned;
         /// Wave code: a uniform value copied to every lane.
         Splat "splat"(Same) -> Any, None, Pure;
-        /// Wave code: a uniform bit for each lane of the wave in which the operand is true.
+        /// Wave code: a mask as a uniform integer, with a bit for each lane of the wave.
         LaneBits "lane_bits"(BOOL) -> I32, None, Pure;
         /// Wave code: whether the operand is true in any lane of the wave.
         AnyLane "any_lane"(BOOL) -> BOOL, None, Pure;
         /// Wave code: returns from the shader if it was cancelled.
         Poll "poll"() -> VOID, None, Writes;
-        /// Wave code: has the runtime serve the request in the frame's header.
+        /// Wave code: calls the runtime to serve [`crate::abi::Header::request`].
         CallHost "call_host"() -> VOID, None, Writes;
         /// Wave code: the host address of the frame, plus the immediate.
         FrameAddress "frame_address"() -> I64, Number, Pure;
         /// Wave code: the host address of the shader's constant data.
         DataAddress "data_address"() -> I64, None, Pure;
-        /// Wave code: reads unchanging memory, unchecked, at a host address plus an offset plus the immediate.
+        /// Wave code: an unchecked load of read-only memory, at a host address plus an offset plus the immediate.
         LoadInvariant "load_invariant"(I64, I32) -> Any, Number, Pure;
-        /// Wave code: a bounded read at (base, size, uniform offset), with lanes a stride apart. A `part` follows for
-        /// each of its consecutive components. A constant size of all ones says that it is known to be in bounds.
+        /// Wave code: a bounds-checked strided load at (base, size, uniform offset). A `proj` follows for each
+        /// consecutive component. A constant size of all ones means that the access is known to be in bounds.
         LoadLanes "load_lanes"(I64, I32, I32) -> VOID, Access, Reads;
-        /// Wave code: the write that matches `load_lanes`, by the lanes in a mask.
+        /// Wave code: the store that matches `load_lanes`, for the lanes in a mask.
         StoreLanes "store_lanes"(I64, I32, I32, BOOL, Rest) -> VOID, Access, Writes;
-        /// Wave code: an unchecked read of a word at (base, offset) by every lane. A stride of four says that the
-        /// offsets are often consecutive.
+        /// Wave code: an unchecked load of a word at (base, offset) by every lane. A stride of four is a hint that the
+        /// offsets are likely to be contiguous.
         Gather "gather"(I64, I32) -> Any, Access, Reads;
-        /// Wave code: an unchecked read of two to four words by every lane, at a base plus the lane's offset. The
-        /// offsets lie in the frame, at the immediate. A `part` follows for each word. The second operand, a constant,
-        /// says that later waves will probably read further on, in the direction from the first lane to the last.
+        /// Wave code: an unchecked load of a *row* of two to four consecutive words by every lane, at a base plus the
+        /// lane's offset. The offsets are in the frame, at the immediate. A `proj` follows for each word. The second
+        /// operand, a constant, asks for prefetching in the direction from the first lane to the last.
         GatherRows "gather_rows"(I64, BOOL) -> VOID, Number, Pinned;
         /// Wave code: an unchecked write of consecutive components by every lane, lowest first, at a base plus the
         /// lane's offset. The second operand, a constant, says where in the frame the offsets lie.
         ScatterRows "scatter_rows"(I64, I32, Rest) -> VOID, Access, Writes;
-        /// Wave code: each lane's word of an unchecked table that does not change, by (base, index). The immediate is
-        /// its length, 8 or 16, and indices are taken modulo that.
-        LookUp "look_up"(I64, I32) -> Any, Number, Pure;
-        /// Wave code: one unchecked atomic add or compare-exchange at (base, offset).
-        Locked "locked"(I64, I32, Same, Same) -> Int, Access, Writes;
+        /// Wave code: each lane's word of a small read-only table, by (base, index), with no bounds check. The
+        /// immediate is the table's length, 8 or 16, and indices are taken modulo that.
+        TableLookup "table_lookup"(I64, I32) -> Any, Number, Pure;
+        /// Wave code: a single unchecked atomic add or compare-exchange at (base, offset), as the CPU provides it.
+        ScalarAtomic "scalar_atomic"(I64, I32, Same, Same) -> Int, Access, Writes;
     }
 }
 
@@ -491,7 +499,7 @@ impl Op {
         &TABLE[self as usize]
     }
 
-    /// For an operation that reduces, the bits of the value with which it leaves its other operand alone.
+    /// The bits of the identity element of a reduction operation.
     pub(crate) fn identity(self, ty: Type) -> u64 {
         match self {
             Self::Imul => 1,

@@ -1,5 +1,5 @@
-//! Reads the text form that [`super::print`] describes. Values and labels may have any names, and `;` starts a
-//! comment. Instructions are kept as they are written: checking them is for [`super::verify()`].
+//! Parses the text form that [`super::print`] describes. Values and labels may have any names, and `;` starts a
+//! comment. Nothing is folded or checked: that is for [`super::verify()`].
 
 use super::print::{TYPE_NAMES, blank_shader, implied_type};
 use super::{Access, AtomicOp, Function, Imm, Inst, Mode, Op, Resource, Shader, SourceLine, Stage, SystemValue};
@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use std::fmt;
 use std::str::FromStr;
 
-/// Why a text is not a shader.
+/// A syntax error in the text form.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParseError {
     line: usize,
@@ -30,7 +30,7 @@ impl FromStr for Shader {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let mut parser = Parser { shader: blank_shader(), body: None };
         for (index, line) in text.lines().enumerate() {
-            parser.line(Words::new(line)).map_err(|cause| ParseError { line: index + 1, cause })?;
+            parser.line(Tokens::new(line)).map_err(|cause| ParseError { line: index + 1, cause })?;
         }
         parser.finish_function().map_err(|cause| ParseError { line: text.lines().count(), cause })?;
         Ok(parser.shader)
@@ -39,14 +39,14 @@ impl FromStr for Shader {
 
 pub(super) type Parsed<T> = Result<T, String>;
 
-/// What is left of a line. Punctuation only separates words.
-pub(super) struct Words<'a>(std::iter::Peekable<std::vec::IntoIter<&'a str>>);
+/// The remaining tokens of a line. Punctuation only separates tokens.
+pub(super) struct Tokens<'a>(std::iter::Peekable<std::vec::IntoIter<&'a str>>);
 
-impl<'a> Words<'a> {
+impl<'a> Tokens<'a> {
     fn new(line: &'a str) -> Self {
         let code = line.split_once(';').map_or(line, |(code, _)| code);
-        let words = code.split([' ', '\t', ',', '=', '[', ']']).filter(|word| !word.is_empty());
-        Self(words.collect::<Vec<_>>().into_iter().peekable())
+        let tokens = code.split([' ', '\t', ',', '=', '[', ']']).filter(|word| !word.is_empty());
+        Self(tokens.collect::<Vec<_>>().into_iter().peekable())
     }
 
     fn eat(&mut self, word: &str) -> bool {
@@ -74,7 +74,7 @@ impl<'a> Words<'a> {
         self.expect(&format!("`{sigil}` and a number"), |word| word.strip_prefix(sigil)?.parse().ok())
     }
 
-    /// The index in a declaration, which must be the next one.
+    /// Consumes the index in a declaration. Declarations are numbered in order, so it must equal `next`.
     fn declared(&mut self, sigil: char, next: usize) -> Parsed<()> {
         let name = format!("{sigil}{next}");
         self.expect(&format!("`{name}`"), |word| (word == name).then_some(()))
@@ -134,40 +134,42 @@ impl<'a> Words<'a> {
 
 struct Parser<'a> {
     shader: Shader,
-    body: Option<Body<'a>>,
+    body: Option<FunctionParser<'a>>,
 }
 
 impl<'a> Parser<'a> {
-    fn line(&mut self, mut words: Words<'a>) -> Parsed<()> {
-        let Some(first) = words.0.next() else { return Ok(()) };
+    fn line(&mut self, mut tokens: Tokens<'a>) -> Parsed<()> {
+        let Some(first) = tokens.0.next() else { return Ok(()) };
         let shader = &mut self.shader;
         match first {
-            "shader" => (shader.name, shader.stage) = (words.quoted()?, words.expect("a stage", Stage::from_name)?),
+            "shader" => (shader.name, shader.stage) = (tokens.quoted()?, tokens.expect("a stage", Stage::from_name)?),
             "early_tests" => shader.fragment.early_tests = true,
             "per_sample" => shader.fragment.per_sample = true,
-            "workgroup_size" => shader.workgroup_size = [words.number()?, words.number()?, words.number()?],
-            "subgroup_size" => shader.subgroup_size = words.number()?,
-            "address_offset_bits" => shader.addresses = Some(super::Addresses { offset_bits: words.number()? }),
-            "workgroup_bytes" => shader.workgroup_bytes = words.number()?,
-            "private_bytes" => shader.private_bytes = words.number()?,
-            "data" => shader.data.extend(std::iter::from_fn(|| words.optional(|hex| u8::from_str_radix(hex, 16).ok()))),
+            "workgroup_size" => shader.workgroup_size = [tokens.number()?, tokens.number()?, tokens.number()?],
+            "subgroup_size" => shader.subgroup_size = tokens.number()?,
+            "address_offset_bits" => shader.addresses = Some(super::Addresses { offset_bits: tokens.number()? }),
+            "workgroup_bytes" => shader.workgroup_bytes = tokens.number()?,
+            "private_bytes" => shader.private_bytes = tokens.number()?,
+            "data" => {
+                shader.data.extend(std::iter::from_fn(|| tokens.optional(|hex| u8::from_str_radix(hex, 16).ok())))
+            }
             "source" => {
-                words.declared('!', shader.lines.len() + 1)?;
-                shader.lines.push(SourceLine { file: words.quoted()?.into(), line: words.number()? });
+                tokens.declared('!', shader.lines.len() + 1)?;
+                shader.lines.push(SourceLine { file: tokens.quoted()?.into(), line: tokens.number()? });
             }
             "var" => {
-                words.declared('$', shader.variables.len())?;
-                shader.add_variable(words.variable()?);
+                tokens.declared('$', shader.variables.len())?;
+                shader.add_variable(tokens.variable()?);
             }
             "fn" => {
                 self.finish_function()?;
-                words.declared('@', self.shader.functions.len())?;
-                self.body = Some(Body::default());
+                tokens.declared('@', self.shader.functions.len())?;
+                self.body = Some(FunctionParser::default());
             }
-            _ if shader.primitives.read_line(first, &mut words)? => {}
-            _ => self.body.get_or_insert_default().instruction(first, &mut words)?,
+            _ if shader.primitives.read_line(first, &mut tokens)? => {}
+            _ => self.body.get_or_insert_default().instruction(first, &mut tokens)?,
         }
-        words.0.next().map_or(Ok(()), |word| Err(format!("unexpected `{word}`")))
+        tokens.0.next().map_or(Ok(()), |word| Err(format!("unexpected `{word}`")))
     }
 
     fn finish_function(&mut self) -> Parsed<()> {
@@ -177,26 +179,26 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// A function that is being read.
+/// The state of the function that is being parsed.
 #[derive(Default)]
-struct Body<'a> {
+struct FunctionParser<'a> {
     function: Function,
     values: FxHashMap<&'a str, Value>,
     constants: FxHashMap<(Type, u64), Value>,
     open: Vec<(&'a str, Value)>,
 }
 
-impl<'a> Body<'a> {
-    fn instruction(&mut self, first: &'a str, words: &mut Words<'a>) -> Parsed<()> {
+impl<'a> FunctionParser<'a> {
+    fn instruction(&mut self, first: &'a str, tokens: &mut Tokens<'a>) -> Parsed<()> {
         let name = first.strip_suffix(':');
         let (ty, op) = match name {
-            Some(_) => (words.expect("a type", type_named)?, words.expect("an operation", op_named)?),
+            Some(_) => (tokens.expect("a type", type_named)?, tokens.expect("an operation", op_named)?),
             None => (Type::Void, op_named(first).ok_or_else(|| format!("expected an operation, found `{first}`"))?),
         };
-        let opened = matches!(op, Op::Block | Op::Loop).then(|| words.expect("a label", Some)).transpose()?;
-        let mut inst = Inst::new(op, ty, if opened.is_some() { 0 } else { self.imm(op, words)? });
+        let opened = matches!(op, Op::Block | Op::Loop).then(|| tokens.expect("a label", Some)).transpose()?;
+        let mut inst = Inst::new(op, ty, if opened.is_some() { 0 } else { self.imm(op, tokens)? });
         let mut args = Vec::new();
-        for word in words.0.by_ref() {
+        for word in tokens.0.by_ref() {
             match word {
                 "exact" => inst.flags.exact = true,
                 "relaxed" => inst.flags.relaxed = true,
@@ -215,25 +217,25 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn imm(&mut self, op: Op, words: &mut Words<'a>) -> Parsed<u64> {
+    fn imm(&mut self, op: Op, tokens: &mut Tokens<'a>) -> Parsed<u64> {
         Ok(match op.info().imm {
             Imm::None => 0,
-            Imm::Bits | Imm::Number => words.number()?,
+            Imm::Bits | Imm::Number => tokens.number()?,
             Imm::Label if op == Op::End => self.open.pop().ok_or("there is nothing to `end`")?.1.0.into(),
             Imm::Label => {
                 let find = |word| self.open.iter().rfind(|&&(label, _)| label == word);
-                words.expect("the label of an open construct", find)?.1.0.into()
+                tokens.expect("the label of an open construct", find)?.1.0.into()
             }
-            Imm::Slot => Slot::new(words.expect("a port", Port::from_name)?, words.number()?)
-                .encode(words.optional(Interpolation::from_name).unwrap_or(Interpolation::Flat)),
-            Imm::Variable => words.index('$')?,
-            Imm::Function => words.index('@')?,
-            Imm::Binding => u64::from(words.number::<u32>()?) << 32 | u64::from(words.number::<u32>()?),
-            Imm::SystemValue => words.expect("a system value", SystemValue::from_name)? as u64,
-            Imm::RayValue => words.expect("a ray value", super::RayValue::from_name)?.encode(words.number()?),
-            Imm::Service => words.expect("a service", super::Service::from_name)?.encode(words.number()?),
-            Imm::Image => words.image()?.encode(),
-            Imm::Access => words.access()?.encode(),
+            Imm::Slot => Slot::new(tokens.expect("a port", Port::from_name)?, tokens.number()?)
+                .encode(tokens.optional(Interpolation::from_name).unwrap_or(Interpolation::Flat)),
+            Imm::Variable => tokens.index('$')?,
+            Imm::Function => tokens.index('@')?,
+            Imm::Binding => u64::from(tokens.number::<u32>()?) << 32 | u64::from(tokens.number::<u32>()?),
+            Imm::SystemValue => tokens.expect("a system value", SystemValue::from_name)? as u64,
+            Imm::RayValue => tokens.expect("a ray value", super::RayValue::from_name)?.encode(tokens.number()?),
+            Imm::Service => tokens.expect("a service", super::Service::from_name)?.encode(tokens.number()?),
+            Imm::Image => tokens.image()?.encode(),
+            Imm::Access => tokens.access()?.encode(),
         })
     }
 

@@ -1,12 +1,12 @@
-//! What a shader before the rasteriser says about primitives: the ones that it takes and makes, the variables through
-//! which it sees their vertices, and the outputs that transform feedback keeps.
+//! What the pre-rasterisation stages declare about primitives: their execution modes, their per-vertex and per-patch
+//! variables, and the outputs that transform feedback captures.
 
-use super::parse::{Parsed, Words};
+use super::parse::{Parsed, Tokens};
 use super::{Port, Slot};
 use std::fmt;
 
 named_enum! {
-    /// What a geometry shader takes or emits strips of, or the domain that a tessellator divides.
+    /// A geometry shader's input or output primitive, or a tessellation domain.
     #[expect(missing_docs, reason = "SPIR-V defines each")]
     PrimitiveKind {
         Points = "points",
@@ -42,14 +42,14 @@ named_enum! {
     }
 }
 
-/// The execution modes of a tessellation or geometry shader. Those that it does not state are absent.
+/// The execution modes of a tessellation or geometry shader. Modes that the module does not declare are `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct PrimitiveModes {
     /// A geometry shader's input, or the tessellator's domain.
     pub takes: Option<PrimitiveKind>,
     /// A geometry shader's output.
     pub emits: Option<PrimitiveKind>,
-    /// The vertices of the patch that the control stage makes, or the most that a geometry shader emits.
+    /// The size of the control shader's output patch, or the maximum vertices that a geometry shader emits.
     pub output_vertices: Option<u32>,
     /// How often a geometry shader runs for each primitive.
     pub invocations: Option<u32>,
@@ -57,19 +57,19 @@ pub struct PrimitiveModes {
     pub spacing: Option<Spacing>,
     /// How triangles wind.
     pub vertex_order: Option<VertexOrder>,
-    /// Whether the tessellator makes a point of each vertex instead.
+    /// Whether the tessellator generates points instead of lines or triangles.
     pub point_mode: bool,
 }
 
 impl PrimitiveModes {
-    /// The most vertices in a patch.
+    /// The maximum vertices in a patch.
     pub const MAX_PATCH_VERTICES: u32 = 32;
-    /// The most vertices that a geometry shader may declare.
+    /// The maximum vertices that a geometry shader may declare.
     pub const MAX_EMITTED_VERTICES: u32 = 1024;
-    /// The most invocations of a geometry shader for one primitive.
+    /// The maximum invocations of a geometry shader for one primitive.
     pub const MAX_INVOCATIONS: u32 = 32;
 
-    /// These modes, and those of the other tessellation stage where these are silent.
+    /// Merges the modes of the two tessellation stages, either of which may declare each. `self` wins.
     pub(crate) fn or(self, other: Self) -> Self {
         Self {
             takes: self.takes.or(other.takes),
@@ -83,7 +83,7 @@ impl PrimitiveModes {
 }
 
 named_enum! {
-    /// What a [`Window`] shows.
+    /// Which interface an [`ArrayedIo`] belongs to.
     WindowKind {
         /// The inputs of each vertex of the patch or primitive.
         VertexInputs = "vertex_inputs",
@@ -94,32 +94,33 @@ named_enum! {
     }
 }
 
-/// Inputs or outputs that belong to a primitive and not to one invocation, and so are never copied.
+/// Inputs or outputs that belong to a patch or primitive and not to one invocation. They are accessed in place, and
+/// never copied to private memory.
 ///
-/// The front end gives each such variable a window. Lowering replaces the accesses to them, and leaves one window of
-/// each kind, which has no variable and lays out the words that are in use.
+/// The front end makes an entry for each such variable. `lower_arrayed_io` replaces the accesses to the variables, and
+/// leaves one entry of each kind, which has no variable and lists the words that are in use.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Window {
-    /// What it shows.
+    /// The interface.
     pub kind: WindowKind,
-    /// The private variable that stands for it: an array with an element for each vertex, unless it is of the patch.
+    /// The private variable that stands for it until lowering: an array by vertex, except for per-patch outputs.
     pub variable: Option<u64>,
     /// The words of one vertex, or of the patch.
     pub slots: Vec<Slot>,
 }
 
-/// An output word that transform feedback keeps.
+/// An output word that transform feedback captures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Capture {
-    /// The word.
+    /// The output.
     pub slot: Slot,
-    /// The stream whose vertices have it.
+    /// The vertex stream.
     pub stream: u8,
-    /// The buffer that it goes to.
+    /// `XfbBuffer`.
     pub buffer: u8,
-    /// Its place among a vertex's bytes there.
+    /// The byte offset within a vertex in the buffer.
     pub offset: u32,
-    /// The bytes from one vertex to the next there.
+    /// `XfbStride`.
     pub stride: u32,
 }
 
@@ -132,48 +133,48 @@ impl Capture {
     pub const MAX_STRIDE: u32 = 2048;
 }
 
-/// All that a shader says about primitives.
+/// Everything that a shader declares about primitives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Primitives {
+pub struct PrimitiveInfo {
     /// Its execution modes.
     pub modes: PrimitiveModes,
-    /// Its windows.
+    /// Its per-vertex and per-patch variables.
     pub windows: Vec<Window>,
-    /// What transform feedback keeps, if the shader has the `Xfb` mode.
+    /// What transform feedback captures, if the shader has the `Xfb` mode.
     pub captures: Vec<Capture>,
 }
 
-impl Primitives {
-    /// Once the shader is lowered, the words of a kind of window.
+impl PrimitiveInfo {
+    /// The words in use in one interface. The shader must be lowered.
     pub fn window(&self, kind: WindowKind) -> &[Slot] {
         self.windows.iter().find(|window| window.kind == kind).map_or(&[], |window| &window.slots)
     }
 
-    /// Reads a header line of the text form, if `first` starts one of ours.
-    pub(super) fn read_line(&mut self, first: &str, words: &mut Words) -> Parsed<bool> {
+    /// Parses a header line of the text form. Returns `false` if `first` is not a keyword of this type.
+    pub(super) fn read_line(&mut self, first: &str, tokens: &mut Tokens) -> Parsed<bool> {
         let modes = &mut self.modes;
         match first {
-            "takes" => modes.takes = Some(words.expect("a primitive", PrimitiveKind::from_name)?),
-            "emits" => modes.emits = Some(words.expect("a primitive", PrimitiveKind::from_name)?),
-            "output_vertices" => modes.output_vertices = Some(words.number()?),
-            "invocations" => modes.invocations = Some(words.number()?),
-            "spacing" => modes.spacing = Some(words.expect("a spacing", Spacing::from_name)?),
-            "vertex_order" => modes.vertex_order = Some(words.expect("an order", VertexOrder::from_name)?),
+            "takes" => modes.takes = Some(tokens.expect("a primitive", PrimitiveKind::from_name)?),
+            "emits" => modes.emits = Some(tokens.expect("a primitive", PrimitiveKind::from_name)?),
+            "output_vertices" => modes.output_vertices = Some(tokens.number()?),
+            "invocations" => modes.invocations = Some(tokens.number()?),
+            "spacing" => modes.spacing = Some(tokens.expect("a spacing", Spacing::from_name)?),
+            "vertex_order" => modes.vertex_order = Some(tokens.expect("an order", VertexOrder::from_name)?),
             "point_mode" => modes.point_mode = true,
             "window" => {
-                let kind = words.expect("a kind of window", WindowKind::from_name)?;
-                let (variable, mut slots) = (words.index('$').ok(), Vec::new());
-                while let Some(port) = words.optional(Port::from_name) {
-                    slots.push(Slot::new(port, words.number()?));
+                let kind = tokens.expect("a kind of window", WindowKind::from_name)?;
+                let (variable, mut slots) = (tokens.index('$').ok(), Vec::new());
+                while let Some(port) = tokens.optional(Port::from_name) {
+                    slots.push(Slot::new(port, tokens.number()?));
                 }
                 self.windows.push(Window { kind, variable, slots });
             }
             "capture" => self.captures.push(Capture {
-                slot: Slot::new(words.expect("a port", Port::from_name)?, words.number()?),
-                stream: field(words, "stream")?,
-                buffer: field(words, "buffer")?,
-                offset: field(words, "offset")?,
-                stride: field(words, "stride")?,
+                slot: Slot::new(tokens.expect("a port", Port::from_name)?, tokens.number()?),
+                stream: field(tokens, "stream")?,
+                buffer: field(tokens, "buffer")?,
+                offset: field(tokens, "offset")?,
+                stride: field(tokens, "stride")?,
             }),
             _ => return Ok(false),
         }
@@ -181,13 +182,13 @@ impl Primitives {
     }
 }
 
-fn field<T: std::str::FromStr>(words: &mut Words, name: &str) -> Parsed<T> {
-    words.expect(&format!("`{name}`"), |word| (word == name).then_some(()))?;
-    words.number()
+fn field<T: std::str::FromStr>(tokens: &mut Tokens, name: &str) -> Parsed<T> {
+    tokens.expect(&format!("`{name}`"), |word| (word == name).then_some(()))?;
+    tokens.number()
 }
 
 /// Header lines of the text form.
-impl fmt::Display for Primitives {
+impl fmt::Display for PrimitiveInfo {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         fn line(out: &mut fmt::Formatter, name: &str, value: Option<impl fmt::Display>) -> fmt::Result {
             value.map_or(Ok(()), |value| writeln!(out, "{name} {value}"))

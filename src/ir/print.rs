@@ -1,4 +1,4 @@
-//! The text form, which [`super::parse`] reads back.
+//! Prints the IR's text form, which [`super::parse`] reads back.
 //!
 //! ```text
 //! workgroup_size 64 1 1
@@ -18,8 +18,8 @@
 //! ```
 //!
 //! A header line appears only where it differs from [`blank_shader`], and a lone function with no header is just its
-//! instructions. A constant is written where it is used, followed by its type (`1:i64`) unless the operation or its
-//! looks imply that. In hexadecimal, a float is its bits.
+//! instructions. A constant is written where it is used, followed by its type (`1:i64`) unless the operation or the
+//! literal's spelling implies the type. A float in hexadecimal is its bits.
 
 use super::{Access, Function, Imm, Inst, Kind, Op, PerValue, Shader, Stage, SystemValue, Type, Value, to_f64};
 use super::{Interpolation, Slot};
@@ -157,7 +157,7 @@ fn write_header(out: &mut impl fmt::Write, shader: &Shader) -> fmt::Result {
     Ok(())
 }
 
-/// A name in quotes. Its bytes that could end a word are escaped as in a URL.
+/// A name in quotes. Bytes that could end a token are percent-encoded.
 struct Quoted<'a>(&'a str);
 
 impl Display for Quoted<'_> {
@@ -188,7 +188,7 @@ fn literal(ty: Type, bits: u64) -> String {
 /// Writes a function, even one that breaks the verifier's rules.
 pub(super) struct Printer<'a> {
     function: &'a Function,
-    /// The number of each value and of each construct, counted apart.
+    /// The printed number of each value and each label. The two are numbered separately.
     numbers: PerValue<u32>,
 }
 

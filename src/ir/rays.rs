@@ -1,15 +1,15 @@
-//! What a shader can learn about a ray.
+//! The built-in values of the ray tracing stages and of ray queries.
 
 use super::{Mode, Type};
 
 named_enum! {
     /// A system value of the ray tracing stages, or a property of a ray query. A matrix has four columns of three.
     RayValue {
-        /// The ray generation invocation's place in the launch.
+        /// The ray generation invocation's coordinates in the launch.
         LaunchId = "launch_id",
         /// The size of the launch.
         LaunchSize = "launch_size",
-        /// A pointer to the read-only data of the shader's record.
+        /// A pointer to the read-only data in the shader's binding table record.
         ShaderRecord = "shader_record",
         /// The ray's origin.
         WorldOrigin = "world_origin",
@@ -19,27 +19,27 @@ named_enum! {
         ObjectOrigin = "object_origin",
         /// The direction in the instance's space.
         ObjectDirection = "object_direction",
-        /// The ray's near end.
+        /// The ray's minimum distance.
         TMin = "t_min",
-        /// The distance of the hit, or else the ray's far end.
+        /// The distance of the hit, or with no hit the ray's maximum distance.
         TMax = "t_max",
         /// The ray flags.
         Flags = "flags",
-        /// The instance's matrix.
+        /// The instance's transform.
         ObjectToWorld = "object_to_world",
-        /// Its inverse.
+        /// The inverse of the instance's transform.
         WorldToObject = "world_to_object",
-        /// The instance's number in its structure.
+        /// The instance's index in its top-level structure.
         InstanceId = "instance_id",
-        /// The application's number for the instance.
+        /// The instance's `instanceCustomIndex`.
         CustomIndex = "custom_index",
-        /// The instance's first hit record.
+        /// The instance's `instanceShaderBindingTableRecordOffset`.
         RecordOffset = "record_offset",
-        /// The geometry's number in its structure.
+        /// The geometry's index in its bottom-level structure.
         GeometryIndex = "geometry_index",
-        /// The primitive's number in its geometry.
+        /// The primitive's index in its geometry.
         PrimitiveId = "primitive_id",
-        /// A face, or what an intersection shader reported.
+        /// A triangle's facing, or the kind that an intersection shader reported.
         HitKind = "hit_kind",
         /// The weights of a triangle's second and third vertex.
         Barycentrics = "barycentrics",

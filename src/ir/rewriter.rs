@@ -1,4 +1,4 @@
-//! The frame of a pass: reads one function and builds another.
+//! The skeleton of a pass: reads one function, builds another, and maps old values and labels to new ones.
 
 use super::{Builder, Effort, Function, Label, Op, PerValue, Type, Value, Values};
 use smallvec::SmallVec;
@@ -13,14 +13,14 @@ pub struct Rewriter<'a> {
     labels: PerValue<Label>,
 }
 
-/// Rebuilds `old`. `replace` sees each reachable instruction but `phi`s and `part`s, and returns what stands for it
-/// (any value, if it has no result), or `None` to have it copied.
+/// Rebuilds `old`. `replace` sees each reachable instruction except `phi`s and `proj`s. It returns the instruction's
+/// replacement (any value, if there is no result), or `None` to have the instruction copied.
 pub fn rewrite(
     old: &Function,
-    effort: Effort,
+    opt_level: Effort,
     mut replace: impl FnMut(&mut Rewriter, Value) -> Option<Value>,
 ) -> Function {
-    let mut rewriter = Rewriter::new(old, effort);
+    let mut rewriter = Rewriter::new(old, opt_level);
     for value in old.values() {
         if rewriter.visit(value) {
             match replace(&mut rewriter, value) {
@@ -34,17 +34,18 @@ pub fn rewrite(
 
 impl<'a> Rewriter<'a> {
     /// Starts on `old`.
-    pub fn new(old: &'a Function, effort: Effort) -> Self {
-        Self::onto(old, Builder::new(effort, old.len()))
+    pub fn new(old: &'a Function, opt_level: Effort) -> Self {
+        Self::onto(old, Builder::new(opt_level, old.len()))
     }
 
-    /// Starts on `old`, appending to a function that is under way.
+    /// Starts on `old`, appending to the function that `b` is building.
     pub fn onto(old: &'a Function, b: Builder) -> Self {
         Self { old, b, values: PerValue::new(old, Value(0)), labels: PerValue::new(old, Label::default()) }
     }
 
-    /// Takes over an instruction's flags and line, and says whether it needs handling. Constants are made on first
-    /// use, `phi`s and `part`s go with their instruction, and unreachable code keeps only its brackets.
+    /// Gives the builder an instruction's flags and source line, and returns whether the caller must translate the
+    /// instruction. It need not for constants, which are made on first use, for `phi`s and `proj`s, which are handled
+    /// with their owner, or for unreachable code other than `end`s.
     #[inline]
     pub fn visit(&mut self, value: Value) -> bool {
         let inst = &self.old[value];
@@ -97,7 +98,7 @@ impl<'a> Rewriter<'a> {
         self.labels[construct] = label;
     }
 
-    /// The types of some old values.
+    /// The types of old values.
     pub fn types(&self, values: impl Iterator<Item = Value>) -> SmallVec<[Type; 16]> {
         values.map(|value| self.old[value].ty).collect()
     }

@@ -1,30 +1,31 @@
-//! What a running shader can ask of the runtime.
+//! The services that a running shader can call in the runtime.
 
 named_enum! {
-    /// Work that the runtime does for each active invocation, on some words of its private memory. The records are
-    /// those of [`crate::abi::rays`].
+    /// Work that the runtime does for each active invocation, on words of the invocation's private memory. The records
+    /// named here are those of [`crate::abi::rays`].
     Service {
         /// Writes the time in nanoseconds, low half first.
         Clock = "clock",
         /// Advances a `Query` to its next candidate, or to its end.
         Proceed = "proceed",
-        /// Writes the `Invocation`.
+        /// Writes the `Invocation` record, at the start of a ray tracing shader.
         Enter = "enter",
-        /// Copies the caller's payload or callable data in.
+        /// Copies the caller's payload or callable data into private memory.
         TakeCallData = "take_call_data",
-        /// Copies it back.
+        /// Copies the payload or callable data back to the caller.
         ReturnCallData = "return_call_data",
-        /// Copies the hit's attributes in.
+        /// Copies the hit attributes into private memory.
         TakeAttributes = "take_attributes",
-        /// Names the payload, callable data or hit attributes of the next `trace`, `call` or `report`.
+        /// Tells the runtime where the payload, callable data or hit attributes of the next `trace`, `call` or `report`
+        /// are. The runtime keeps using that memory after this request.
         Lend = "lend",
         /// Queues a `Trace`.
         Trace = "trace",
-        /// Queues a call of the callable shader whose record has this number.
+        /// Queues a call of the callable shader with this record index.
         Call = "call",
         /// Queues a `Report`.
         Report = "report",
-        /// Carries out all that the workgroup has queued.
+        /// Runs all the traces, calls and reports that the workgroup has queued.
         Resume = "resume",
         /// Drops the candidate hit.
         Ignore = "ignore",
@@ -36,7 +37,7 @@ named_enum! {
 }
 
 impl Service {
-    /// The immediate that asks for it on so many words.
+    /// The immediate that requests this service on `words` words.
     pub fn encode(self, words: u32) -> u64 {
         u64::from(words) << 32 | self as u64
     }

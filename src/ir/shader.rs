@@ -1,6 +1,6 @@
-//! A whole shader: its functions, its variables and what the stage needs to know.
+//! A whole shader: its functions, its variables and its execution modes.
 
-use super::{Addresses, Checks, FragmentModes, Function, Mode, Primitives, Stage};
+use super::{Addresses, Checks, FragmentModes, Function, Mode, PrimitiveInfo, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -13,12 +13,12 @@ pub struct Shader {
     pub workgroup_size: [u32; 3],
     /// The lanes of a subgroup that can be active: 8, 16 or 32. The size that the shader sees may be larger.
     pub subgroup_size: u32,
-    /// The form of its physical addresses, if it has any.
+    /// The format of its physical addresses, if it has any.
     pub addresses: Option<Addresses>,
-    /// What a fragment shader asks for.
+    /// A fragment shader's execution modes.
     pub fragment: FragmentModes,
-    /// What a shader before the rasteriser asks for.
-    pub primitives: Primitives,
+    /// What a pre-rasterisation shader declares about primitives.
+    pub primitives: PrimitiveInfo,
     /// The entry point comes last, and a function calls only earlier ones.
     pub functions: Vec<Function>,
     /// Resources stay here for reflection, although no instruction refers to them.
@@ -31,7 +31,7 @@ pub struct Shader {
     pub private_bytes: u32,
     /// The source lines that instructions refer to.
     pub lines: Vec<SourceLine>,
-    /// What checked mode looks at. Only the interpreter can run a shader that has this.
+    /// The checks of checked mode. Only the interpreter can run a shader that has them.
     pub checks: Option<Checks>,
 }
 
@@ -45,7 +45,7 @@ impl Shader {
             subgroup_size,
             addresses: None,
             fragment: FragmentModes::default(),
-            primitives: Primitives::default(),
+            primitives: PrimitiveInfo::default(),
             functions: Vec::new(),
             variables: Vec::new(),
             data: Vec::new(),
@@ -81,20 +81,20 @@ impl Shader {
 /// A piece of memory that the shader declares.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Variable {
-    /// The name in the source, or nothing.
+    /// The name in the source; empty if there is none.
     pub name: String,
     /// The kind of memory.
     pub mode: Mode,
     /// The size in bytes; for a resource, without any run-time array.
     pub size: u32,
-    /// Where it starts in its mode's memory, if that is settled: push constants and explicitly laid out workgroup
-    /// blocks start at zero. The others are placed when pointers are lowered.
+    /// The offset in its mode's memory, once assigned. Push constants and explicitly laid out workgroup blocks start at
+    /// zero, and `lower_pointers` places what is still unassigned.
     pub offset: Option<u32>,
-    /// What its physical address must be a multiple of, if the module asks for more than its type needs; or one.
+    /// The alignment of its physical address, if the module asks for more than the type needs; otherwise one.
     pub alignment: u32,
     /// The descriptors of a resource.
     pub resource: Option<Resource>,
-    /// Sixteen bits of precision would do.
+    /// `RelaxedPrecision`: sixteen bits would do.
     pub relaxed: bool,
 }
 
@@ -116,7 +116,7 @@ pub struct Resource {
     pub count: u32,
 }
 
-/// A place in the shader's source.
+/// A line of the shader's source.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct SourceLine {
     /// The file's name, as the module gives it.

@@ -1,5 +1,5 @@
-//! Algebraic rules. None of them changes a result's bits, so floats have few. The builder has already moved the
-//! constant of a commutative operation to the right.
+//! Algebraic simplification, which the builder applies to each new instruction. No rule changes a result's bits, so
+//! floats have few rules. The builder has already moved the constant of a commutative operation to the right.
 
 use super::{Builder, Op, Type, Value, evaluate, to_f64};
 
@@ -11,7 +11,7 @@ pub(super) fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Opt
             let ([low], [high]) = (b.function().matches(x, Op::Low)?, b.function().matches(y, Op::High)?);
             (low == high && b.ty(low) == ty).then_some(low)
         }
-        [x, y] if x == y => with_itself(b, op, ty, x),
+        [x, y] if x == y => equal_operands(b, op, ty, x),
         [x, y] if let Some(constant) = b.as_constant(y) => with_constant(b, op, x, constant),
         [x, y]
             if op == Op::Slt
@@ -22,7 +22,7 @@ pub(super) fn simplify(b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Opt
             Some(b.select(condition, yes, no))
         }
         [x, y] if matches!(op, Op::Iadd | Op::Or) => {
-            // An index that was taken apart and is put together again.
+            // `(x & a) + (x & b)` is `x & (a | b)` for disjoint masks: an index that was split and is joined again.
             let [(left, first), (right, second)] =
                 [b.function().matches_constant(x, Op::And)?, b.function().matches_constant(y, Op::And)?];
             (left == right && first & second == 0).then(|| b.with_constant(Op::And, left, first | second))
@@ -57,7 +57,7 @@ fn unary(b: &mut Builder, op: Op, ty: Type, x: Value) -> Option<Value> {
     })
 }
 
-fn with_itself(b: &mut Builder, op: Op, ty: Type, x: Value) -> Option<Value> {
+fn equal_operands(b: &mut Builder, op: Op, ty: Type, x: Value) -> Option<Value> {
     Some(match op {
         Op::And | Op::Or | Op::Smin | Op::Smax | Op::Umin | Op::Umax | Op::Fmin | Op::Fmax => x,
         Op::Isub | Op::Xor | Op::Ine | Op::Slt | Op::Ult => b.constant(ty, 0),
@@ -120,7 +120,7 @@ fn with_constant(b: &mut Builder, op: Op, x: Value, constant: u64) -> Option<Val
     })
 }
 
-/// The bits of `x` that its own operation does not clear.
+/// A mask of the bits that may be set in `x`, judged from its defining instruction alone.
 fn possible_bits(b: &Builder, x: Value) -> u64 {
     let (function, ty) = (b.function(), b.ty(x));
     match function[x].op {
@@ -140,7 +140,7 @@ fn select(b: &mut Builder, condition: Value, yes: Value, no: Value) -> Option<Va
     if let Some([opposite]) = b.function().matches(condition, Op::Not) {
         return Some(b.select(opposite, no, yes));
     }
-    // The minimum and the maximum are defined as these choices.
+    // `fmin` and `fmax` are defined as exactly these selects.
     match b.function().matches(condition, Op::Flt).filter(|_| b.ty(yes) != Type::F16) {
         Some(compared) if compared == [yes, no] => return Some(b.fmin(yes, no)),
         Some(compared) if compared == [no, yes] => return Some(b.fmax(yes, no)),

@@ -29,11 +29,12 @@ macro_rules! named_enum {
 }
 
 named_enum! {
-    /// The kind of memory that a variable lives in or a pointer points to.
+    /// The kind of memory that a variable lives in or a pointer points to: NIR's variable mode, or SPIR-V's storage
+    /// class.
     Mode {
-        /// One invocation's, for one call of a function.
+        /// Private to an invocation, for one call of a function.
         Function = "function",
-        /// One invocation's.
+        /// Private to an invocation.
         Private = "private",
         /// Shared by a workgroup. It starts as zeros.
         Workgroup = "workgroup",
@@ -50,7 +51,8 @@ named_enum! {
         Texture = "texture",
         /// A sampler. It has a descriptor but no memory.
         Sampler = "sampler",
-        /// A descriptor's own bytes, as an [`crate::abi::ImageDescriptor`]. Those of a table of buffers read as zeros.
+        /// A descriptor's own bytes, as an [`crate::abi::ImageDescriptor`]. In a table with only buffers, they read as
+        /// zeros.
         Descriptor = "descriptor",
         /// The push constants.
         PushConstant = "push_constant",
@@ -58,9 +60,9 @@ named_enum! {
         Constant = "constant",
         /// The payload or callable data of the shader that called this one.
         CallData = "call_data",
-        /// What an intersection shader, or the test of a triangle, says about a hit.
+        /// The hit attributes of an intersection shader or of the built-in triangle test.
         HitAttribute = "hit_attribute",
-        /// Wave code: where the waves of one subgroup leave values for each other.
+        /// Wave code: memory through which the waves of one subgroup exchange values.
         Exchange = "exchange",
         /// Function, workgroup or global memory, whichever a physical address turns out to be in.
         Generic = "generic",
@@ -101,17 +103,17 @@ named_enum! {
         Geometry = "geometry",
         /// A fragment shader. Each four lanes are a quad of pixels, row by row.
         Fragment = "fragment",
-        /// The shader that a launch of rays starts with.
+        /// A ray generation shader.
         RayGeneration = "ray_generation",
-        /// It finds the hits in a box.
+        /// An intersection shader.
         Intersection = "intersection",
-        /// It accepts or ignores a hit that is not opaque.
+        /// An any-hit shader.
         AnyHit = "any_hit",
-        /// It runs for the hit that a ray ends at.
+        /// A closest-hit shader.
         ClosestHit = "closest_hit",
-        /// It runs for a ray that hits nothing.
+        /// A miss shader.
         Miss = "miss",
-        /// Other ray tracing shaders call it by number.
+        /// A callable shader.
         Callable = "callable",
         /// An OpenCL kernel.
         Kernel = "kernel",
@@ -134,7 +136,7 @@ impl Stage {
 named_enum! {
     /// A 32-bit integer that the caller supplies. The front end derives the other built-in variables from these.
     SystemValue {
-        /// The invocation's place in its workgroup. A subgroup is an aligned run of these.
+        /// `LocalInvocationIndex`. A subgroup is an aligned run of these indices.
         LocalIndex = "local_index",
         /// The workgroup's first coordinate.
         WorkgroupIdX = "workgroup_id_x",

@@ -1,11 +1,12 @@
-//! Def-use chains, for analyses that follow a change instead of sweeping the function again.
+//! Def-use chains, for worklist analyses that follow a change instead of visiting the whole function again.
 
 use super::{Function, Op, Value};
 
 /// The instructions that use each value.
 pub(crate) struct Uses {
-    /// Where each value's uses start in `uses`. One more entry closes the last.
+    /// Where each value's uses start in `uses`. A final entry ends the last value's.
     starts: Vec<u32>,
+    /// Each use, as the user and the operand's position.
     uses: Vec<(Value, u32)>,
 }
 

@@ -3,18 +3,18 @@
 //! - Operands and results have the number and the types that the table of operations gives. A `bitcast` keeps the
 //!   width, `low`, `high` and `pack` work on 64 bits, and operands that the table calls constant are.
 //! - A physical address has the shader's address width.
-//! - An immediate is in range. An access has its pointer's mode, is atomic just where its operation is, and does not
+//! - An immediate is in range. An access has its pointer's mode, is atomic exactly if its operation is, and does not
 //!   write memory that is read-only.
-//! - Constructs nest like brackets, each pair refers to each other, and a branch's target is open.
+//! - Constructs nest like brackets, an opener and its `end` refer to each other, and a branch's target is open.
 //! - An operand is defined earlier, and not in a construct that has ended unless it is a constant.
-//! - `param`s come first, `phi`s directly follow a `loop` or a block's `end`, and `part`s their instruction.
+//! - `param`s come first, `phi`s directly follow a `loop` or a block's `end`, and `proj`s their instruction.
 //! - A `loop`, and every branch, has an operand of the right type for each `phi`.
 //! - A branch to a loop is unconditional and directly in its body, so it is the last and the only one.
-//! - No lane gets to an `end` or to the end of a function: before it comes an unconditional branch, a `return` or a
-//!   construct that is never left. Where no lane gets, there are only constants and `nop`s.
+//! - Control never falls into an `end` or off the end of a function: before it comes an unconditional branch, a
+//!   `return` or a construct that is never left. Unreachable code has only constants and `nop`s.
 //! - A `return` is outside every construct.
-//! - A call goes to an earlier function, with its parameters, and has a `part` for each value that it returns.
-//! - An `image` has the operands and the `part`s that its immediate describes.
+//! - A call goes to an earlier function, matches its parameters, and has a `proj` for each value that it returns.
+//! - An `image` has the operands and the `proj`s that its immediate describes.
 
 use super::print::Printer;
 use super::{Effect, Function, Imm, Kind, Op, PerValue, Shader, Slot, SystemValue, Type, Value};
@@ -23,13 +23,13 @@ use std::fmt;
 /// A broken rule, and the instruction that breaks it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VerifyError {
-    place: String,
+    location: String,
     cause: &'static str,
 }
 
 impl fmt::Display for VerifyError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}: {}", self.place, self.cause)
+        write!(out, "{}: {}", self.location, self.cause)
     }
 }
 
@@ -38,7 +38,7 @@ impl std::error::Error for VerifyError {}
 /// Checks that a shader is well formed.
 pub fn verify(shader: &Shader) -> Result<(), VerifyError> {
     if shader.functions.is_empty() {
-        return Err(VerifyError { place: "shader".into(), cause: "there is no entry point" });
+        return Err(VerifyError { location: "shader".into(), cause: "there is no entry point" });
     }
     for (index, function) in shader.functions.iter().enumerate() {
         let mut verifier = Verifier {
@@ -48,24 +48,24 @@ pub fn verify(shader: &Shader) -> Result<(), VerifyError> {
             open: Vec::new(),
             visible_until: PerValue::new(function, function.end()),
             reachable: true,
-            started: false,
+            is_past_params: false,
         };
         for value in function.values() {
             verifier.instruction(value).map_err(|cause| VerifyError {
-                place: format!("fn @{index}, `{}`", Printer::new(function).inst(value)),
+                location: format!("fn @{index}, `{}`", Printer::new(function).inst(value)),
                 cause,
             })?;
         }
         require(verifier.open.is_empty(), "a construct is never closed")
             .and(require(!verifier.reachable, "the `return` is missing"))
-            .map_err(|cause| VerifyError { place: format!("fn @{index}"), cause })?;
+            .map_err(|cause| VerifyError { location: format!("fn @{index}"), cause })?;
     }
     Ok(())
 }
 
-type Checked = Result<(), &'static str>;
+type RuleResult = Result<(), &'static str>;
 
-fn require(holds: bool, cause: &'static str) -> Checked {
+fn require(holds: bool, cause: &'static str) -> RuleResult {
     if holds { Ok(()) } else { Err(cause) }
 }
 
@@ -85,12 +85,12 @@ struct Verifier<'a> {
     open: Vec<Construct>,
     visible_until: PerValue<Value>,
     reachable: bool,
-    /// Whether the parameters are over.
-    started: bool,
+    /// Whether an instruction other than a `param` has been seen.
+    is_past_params: bool,
 }
 
 impl Verifier<'_> {
-    fn instruction(&mut self, value: Value) -> Checked {
+    fn instruction(&mut self, value: Value) -> RuleResult {
         let function = self.function;
         for &arg in function.args(value) {
             require(arg < value && function[arg].ty != Type::Void, "an operand is not an earlier value")?;
@@ -108,7 +108,7 @@ impl Verifier<'_> {
         self.structure(value)
     }
 
-    fn signature(&self, value: Value) -> Checked {
+    fn signature(&self, value: Value) -> RuleResult {
         let (inst, args) = (&self.function[value], self.function.args(value));
         let info = inst.op.info();
         let fits = |kind, ty: Type| match kind {
@@ -131,7 +131,7 @@ impl Verifier<'_> {
         require(typed, "an operand has the wrong type")
     }
 
-    fn immediate(&self, value: Value) -> Checked {
+    fn immediate(&self, value: Value) -> RuleResult {
         let inst = &self.function[value];
         let below = |len: usize| inst.imm < len as u64;
         let in_range = match inst.op.info().imm {
@@ -150,7 +150,7 @@ impl Verifier<'_> {
         require(in_range, "the immediate is out of range")
     }
 
-    fn access(&self, value: Value) -> Checked {
+    fn access(&self, value: Value) -> RuleResult {
         let inst = &self.function[value];
         let (info, access) = (inst.op.info(), inst.access());
         let writes = info.effect == Effect::Writes;
@@ -164,7 +164,7 @@ impl Verifier<'_> {
     }
 
     /// The rules that the table cannot express.
-    fn operation(&self, value: Value) -> Checked {
+    fn operation(&self, value: Value) -> RuleResult {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
         match inst.op {
@@ -204,14 +204,14 @@ impl Verifier<'_> {
         }
     }
 
-    fn structure(&mut self, value: Value) -> Checked {
+    fn structure(&mut self, value: Value) -> RuleResult {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
         let previous = value.0.checked_sub(1).map(|at| function[Value(at)].op);
         require(self.reachable || inst.op == Op::End, "no lane gets here")?;
-        self.started |= inst.op != Op::Param;
+        self.is_past_params |= inst.op != Op::Param;
         match inst.op {
-            Op::Param => require(!self.started, "a parameter comes late")?,
+            Op::Param => require(!self.is_past_params, "a parameter comes late")?,
             Op::Phi => require(matches!(previous, Some(Op::Loop | Op::End | Op::Phi)), "the phi has no construct")?,
             Op::Part => require(
                 matches!(previous, Some(Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows | Op::Part)),
@@ -222,7 +222,7 @@ impl Verifier<'_> {
                 require(end.op == Op::End && end.label() == value, "the construct's label is not its `end`")?;
                 self.open.push(Construct { opener: value, is_target: false });
                 if inst.op == Op::Loop {
-                    self.feeds(value, args)?;
+                    self.check_phi_args(value, args)?;
                 }
             }
             Op::End => {
@@ -240,7 +240,7 @@ impl Verifier<'_> {
                 if function[inst.label()].op == Op::Loop {
                     require(!self.reachable && depth + 1 == self.open.len(), "the back edge does not end its loop")?;
                 }
-                self.feeds(inst.label(), &args[1..])?;
+                self.check_phi_args(inst.label(), &args[1..])?;
             }
             Op::Return => {
                 require(self.open.is_empty(), "a construct is open")?;
@@ -251,7 +251,8 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    fn feeds(&self, construct: Value, values: &[Value]) -> Checked {
+    /// Checks that `values` have the types of the construct's `phi`s.
+    fn check_phi_args(&self, construct: Value, values: &[Value]) -> RuleResult {
         let phis = types(self.function, self.function.phis(construct));
         require(phis.eq(types(self.function, values.iter().copied())), "the operands do not match the phis")
     }

@@ -1,4 +1,5 @@
-//! Blocks, loops and branches. A block that turns out to be needless or cheap is taken out again as it closes.
+//! Builds blocks, loops and branches. As a block closes, it is removed if it is redundant, or if-converted into selects
+//! if it is cheap.
 
 use super::{Builder, Effort};
 use crate::ir::{Effect, Inst, Op, Type, Value, Values};
@@ -7,18 +8,22 @@ use crate::ir::{Effect, Inst, Op, Type, Value, Values};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Label(u32);
 
+/// The state of an open `block` or `loop`.
 pub(super) struct Construct {
     /// The `block` or `loop` instruction; none for a construct that is never entered.
     opener: Option<Value>,
+    /// An index into `Builder::scopes`.
     scope: u32,
+    /// The branches to this construct so far, in order.
     branches: Values,
 }
 
+/// Whether the values that were defined in a construct are still visible.
 #[derive(Clone, Copy)]
-pub(super) enum Scope {
+pub(super) enum ScopeState {
     Open,
     Closed,
-    /// The construct turned out to be needless, and its values belong to this scope.
+    /// The construct was removed, and its values now belong to the scope with this index.
     Merged(u32),
 }
 
@@ -40,14 +45,14 @@ impl Builder {
     /// Opens a loop, and gives the values that it carries.
     pub fn begin_loop(&mut self, initial: &[Value]) -> (Label, Values) {
         let label = self.begin(Op::Loop, initial);
-        self.memory_changed = self.function.end();
+        self.last_clobber = self.function.end();
         (label, initial.iter().map(|&value| self.emit(Op::Phi, self.ty(value), &[], 0)).collect())
     }
 
     fn begin(&mut self, op: Op, args: &[Value]) -> Label {
         let opener = self.reachable.then(|| self.emit(op, Type::Void, args, 0));
         self.open.push(Construct { opener, scope: self.scopes.len() as u32, branches: Values::new() });
-        self.scopes.push(Scope::Open);
+        self.scopes.push(ScopeState::Open);
         Label(self.open.len() as u32 - 1)
     }
 
@@ -64,7 +69,7 @@ impl Builder {
             return;
         }
         let opener = self.open[target.0 as usize].opener.expect("reachable code lies in reachable constructs");
-        if known.is_some() && self.function[opener].op == Op::Block && self.thread(target, opener, values) {
+        if known.is_some() && self.function[opener].op == Op::Block && self.thread_jump(target, opener, values) {
             self.reachable = false;
             return;
         }
@@ -74,10 +79,10 @@ impl Builder {
         self.reachable = known.is_none();
     }
 
-    /// `block { br_if c here; ...; br elsewhere } br target`, which is how `if (c) ... else break` arrives, needs no
-    /// block: the one branch to it can go straight to the target.
-    fn thread(&mut self, target: Label, opener: Value, values: &[Value]) -> bool {
-        let Some((only, scope)) = self.skipped.take() else { return false };
+    /// Jump threading. `if (c) ... else break` arrives as `block { br_if c here; ...; br elsewhere } br target`. The
+    /// only branch to the block can go straight to `target`, so the block is removed. Returns whether that was done.
+    fn thread_jump(&mut self, target: Label, opener: Value, values: &[Value]) -> bool {
+        let Some((only, scope)) = self.threadable.take() else { return false };
         let block = self.function[only].label();
         let end = self.function[block].label();
         let is_next =
@@ -89,7 +94,7 @@ impl Builder {
         self.function.set_args(only, &args);
         self.function[only].imm = opener.0.into();
         [block, end].into_iter().for_each(|bracket| self.function.remove(bracket));
-        self.scopes[scope as usize] = Scope::Merged(self.current_scope());
+        self.scopes[scope as usize] = ScopeState::Merged(self.current_scope());
         let branches = &mut self.open[target.0 as usize].branches;
         branches.insert(branches.partition_point(|&earlier| earlier < only), only);
         true
@@ -106,7 +111,7 @@ impl Builder {
     pub fn end_block(&mut self, label: Label, values: &[Value]) -> Values {
         debug_assert_eq!(label.0 as usize + 1, self.open.len());
         if self.reachable && self.open[label.0 as usize].branches.is_empty() {
-            self.dissolve();
+            self.unwrap_block();
             return values.into();
         }
         self.branch(label, values);
@@ -114,21 +119,21 @@ impl Builder {
         self.end_block_of(&types)
     }
 
-    /// Closes the innermost construct, a block with results of these types whose end no lane gets to.
+    /// Closes the innermost construct, a block with results of these types. No lane may fall off its end.
     pub fn end_block_of(&mut self, types: &[Type]) -> Values {
         debug_assert!(!self.reachable);
-        if let Some(results) = self.dissolve_if_needless().or_else(|| self.flatten_if_cheap()) {
+        if let Some(results) = self.unwrap_if_redundant().or_else(|| self.if_convert()) {
             return results;
         }
         if self.open.last().is_some_and(|block| block.opener.is_some() && block.branches.is_empty()) {
-            self.dissolve();
+            self.unwrap_block();
             return types.iter().map(|&ty| self.constant(ty, 0)).collect();
         }
         let Construct { branches, scope, .. } = self.close();
         if let [only] = branches[..]
             && resolve(&self.scopes, self.scope_of[only.index()]) == scope
         {
-            self.skipped = Some((only, scope));
+            self.threadable = Some((only, scope));
         }
         self.reachable = !branches.is_empty();
         let mut results: Values = types.iter().map(|&ty| self.emit(Op::Phi, ty, &[], 0)).collect();
@@ -159,7 +164,7 @@ impl Builder {
         self.end_repeat(repeat, index);
     }
 
-    /// Opens a loop over the 32-bit indices below `count`, and gives it with its index.
+    /// Opens a loop over the 32-bit indices below `count`, and returns its label and its index.
     pub(crate) fn begin_repeat(&mut self, count: u32) -> (Label, Value) {
         let (done, zero, count) = (self.begin_block(), self.i32(0), self.i32(count));
         let (repeat, index) = self.begin_loop(&[zero]);
@@ -176,8 +181,9 @@ impl Builder {
         self.end_block_of(&[]);
     }
 
-    /// Removes a block that has one branch to it, if that is its last or can be made so.
-    fn dissolve_if_needless(&mut self) -> Option<Values> {
+    /// Removes the innermost block if the only branch to it comes last, or is followed only by a branch elsewhere.
+    /// Returns the block's results.
+    fn unwrap_if_redundant(&mut self) -> Option<Values> {
         let construct = self.open.last()?;
         let [only] = construct.branches[..] else { return None };
         if resolve(&self.scopes, self.scope_of[only.index()]) != construct.scope {
@@ -193,7 +199,7 @@ impl Builder {
         }
         let condition = function.args(only)[0];
         self.function.remove(only);
-        self.dissolve();
+        self.unwrap_block();
         self.reachable = true;
         // `block { br_if c here; br elsewhere }`, which is how `if (...) break` arrives, is `br_if !c elsewhere`.
         if let Some(escape) = escape {
@@ -208,10 +214,11 @@ impl Builder {
         Some(results)
     }
 
-    /// Turns a block of a few pure instructions, which is only left for its own end, into selects.
-    fn flatten_if_cheap(&mut self) -> Option<Values> {
+    /// If-conversion: turns the innermost block into selects, if it has only a few pure instructions and no branch to
+    /// an outer construct. Returns the block's results.
+    fn if_convert(&mut self) -> Option<Values> {
         const MAX_INSTRUCTIONS: usize = 8;
-        let construct = self.open.last().filter(|_| self.effort == Effort::Simplify)?;
+        let construct = self.open.last().filter(|_| self.opt_level == Effort::Simplify)?;
         let (opener, (&last, earlier)) = (construct.opener?, construct.branches.split_last()?);
         let function = &self.function;
         let mut cost = earlier.len() * (function.args(last).len() - 1) / 2;
@@ -219,7 +226,7 @@ impl Builder {
             match function[at].op {
                 Op::Const | Op::Nop => {}
                 Op::Branch if function[at].label() == opener => {}
-                // A constant place in memory that never changes is read once, outside all loops.
+                // A load of read-only memory at a constant address is free, since it will be hoisted out of all loops.
                 Op::LoadAt
                     if function[at].is_pure() && function.args(at).iter().all(|&arg| function[arg].op == Op::Const) => {
                 }
@@ -231,7 +238,7 @@ impl Builder {
         let mut results: Values = function.args(last)[1..].into();
         let earlier: Values = earlier.into();
         self.function.remove(last);
-        self.dissolve();
+        self.unwrap_block();
         self.reachable = true;
         for &branch in earlier.iter().rev() {
             let args: Values = self.function.args(branch).into();
@@ -243,15 +250,16 @@ impl Builder {
         Some(results)
     }
 
-    fn dissolve(&mut self) {
+    /// Removes the innermost block's opener, and merges its body into the enclosing construct.
+    fn unwrap_block(&mut self) {
         let construct = self.open.pop().expect("a construct is open");
         self.function.remove(construct.opener.expect("the block was entered"));
-        self.scopes[construct.scope as usize] = Scope::Merged(self.current_scope());
+        self.scopes[construct.scope as usize] = ScopeState::Merged(self.current_scope());
     }
 
     fn close(&mut self) -> Construct {
         let construct = self.open.pop().expect("a construct is open");
-        self.scopes[construct.scope as usize] = Scope::Closed;
+        self.scopes[construct.scope as usize] = ScopeState::Closed;
         if let Some(opener) = construct.opener {
             let end = self.push(Inst::new(Op::End, Type::Void, opener.0.into()), &[]);
             self.function[opener].imm = end.0.into();
@@ -260,13 +268,14 @@ impl Builder {
     }
 }
 
-fn resolve(scopes: &[Scope], mut scope: u32) -> u32 {
-    while let Scope::Merged(parent) = scopes[scope as usize] {
+/// Follows merged scopes to the scope that absorbed them.
+fn resolve(scopes: &[ScopeState], mut scope: u32) -> u32 {
+    while let ScopeState::Merged(parent) = scopes[scope as usize] {
         scope = parent;
     }
     scope
 }
 
-pub(super) fn is_open(scopes: &[Scope], scope: u32) -> bool {
-    matches!(scopes[resolve(scopes, scope) as usize], Scope::Open)
+pub(super) fn is_open(scopes: &[ScopeState], scope: u32) -> bool {
+    matches!(scopes[resolve(scopes, scope) as usize], ScopeState::Open)
 }

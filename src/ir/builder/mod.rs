@@ -1,39 +1,42 @@
-//! Builds a function from front to back, folding constants, numbering values and pruning control flow as it goes.
-//! Every pass writes its output through here, so these optimisations need no passes of their own.
+//! Builds a function from front to back, with constant folding, value numbering and control-flow simplification on the
+//! way. Every pass writes its output through the builder, so these optimisations need no passes of their own.
 
 mod constructs;
 
-use super::numbering::Numbering;
 use super::simplify::simplify;
+use super::value_numbering::ValueNumbering;
 use super::{
     Access, AtomicOp, Checks, Effect, Flags, Function, Inst, Kind, Mode, Op, SystemValue, Type, Value, Values,
 };
 use super::{evaluate, from_f64};
 pub use constructs::Label;
-use constructs::{Construct, Scope, is_open};
+use constructs::{Construct, ScopeState, is_open};
 
-/// How hard a [`Builder`] tries.
+/// Which optimisations a [`Builder`] applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
-    /// Fold constants and reuse pure values.
+    /// Constant folding, and value numbering of pure instructions.
     Fold,
-    /// Also apply algebraic rules, and reuse reads of memory that nothing has written since.
+    /// Also algebraic rules, if-conversion, and reuse of loads with no store since.
     Simplify,
 }
 
 /// Builds a [`Function`]. In unreachable code it emits nothing, and gives zeros as results.
 pub struct Builder {
     function: Function,
-    effort: Effort,
-    numbering: Numbering,
-    scopes: Vec<Scope>,
+    opt_level: Effort,
+    value_numbering: ValueNumbering,
+    /// One for the function, and one for each construct that was ever opened.
+    scopes: Vec<ScopeState>,
+    /// For each instruction, the index of the scope that defines it.
     scope_of: Vec<u32>,
     open: Vec<Construct>,
     reachable: bool,
-    /// The last block that closed with a single branch to it, directly within it: that branch, and the block's scope.
-    skipped: Option<(Value, u32)>,
-    /// Reads that lie before this position may be stale.
-    memory_changed: Value,
+    /// The candidate for jump threading. For the last block that closed with a single branch to it, directly in its
+    /// body: that branch, and the block's scope.
+    threadable: Option<(Value, u32)>,
+    /// The latest store or loop header. Loads before this position may be stale.
+    last_clobber: Value,
     /// The flags that new arithmetic gets.
     pub flags: Flags,
     /// The source line that new instructions get; see [`Inst::line`].
@@ -42,23 +45,23 @@ pub struct Builder {
 
 impl Builder {
     /// A builder for a function of about `expected_len` instructions.
-    pub fn new(effort: Effort, expected_len: usize) -> Self {
+    pub fn new(opt_level: Effort, expected_len: usize) -> Self {
         Self {
             function: Function::with_capacity(expected_len),
-            effort,
-            numbering: Numbering::new(expected_len),
-            scopes: vec![Scope::Open],
+            opt_level,
+            value_numbering: ValueNumbering::new(expected_len),
+            scopes: vec![ScopeState::Open],
             scope_of: Vec::with_capacity(expected_len),
             open: Vec::new(),
             reachable: true,
-            skipped: None,
-            memory_changed: Value(0),
+            threadable: None,
+            last_clobber: Value(0),
             flags: Flags::default(),
             line: 0,
         }
     }
 
-    /// Moves the builder out of its place, and leaves an empty one there.
+    /// Like [`std::mem::take`].
     pub(crate) fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(Effort::Fold, 0))
     }
@@ -69,7 +72,7 @@ impl Builder {
         self.function
     }
 
-    /// What has been built so far.
+    /// The function built so far.
     pub fn function(&self) -> &Function {
         &self.function
     }
@@ -86,7 +89,7 @@ impl Builder {
         self.function.constant(value)
     }
 
-    /// Whether any lane can get to the current position.
+    /// Whether the current position is reachable.
     pub fn is_reachable(&self) -> bool {
         self.reachable
     }
@@ -94,7 +97,7 @@ impl Builder {
     /// A constant, from the low bits of `bits`.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         let inst = Inst::new(Op::Const, ty, bits & ty.mask());
-        self.numbering.find_or_note(&self.function, &inst, &[], |_| true).unwrap_or_else(|| {
+        self.value_numbering.find_or_insert(&self.function, &inst, &[], |_| true).unwrap_or_else(|| {
             self.scope_of.push(0);
             self.function.push(inst, &[])
         })
@@ -115,7 +118,8 @@ impl Builder {
         self.constant(ty, from_f64(ty, number))
     }
 
-    /// Arithmetic whose result has the type that the table fixes, or else that of the first operand.
+    /// Emits an arithmetic operation. The result has the type that the operation table gives, or else the first
+    /// operand's.
     pub(crate) fn apply(&mut self, op: Op, args: &[Value]) -> Value {
         let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { self.ty(args[0]) };
         self.emit(op, ty, args, 0)
@@ -181,7 +185,7 @@ impl Builder {
         Access::new(self.ty(pointer).mode().expect("memory is accessed through a pointer"), ty)
     }
 
-    /// Emits any operation but control flow and `part`, or finds a value that equals it.
+    /// Emits any operation except control flow and `proj`, or returns an equal value that already exists.
     pub fn emit(&mut self, op: Op, ty: Type, args: &[Value], imm: u64) -> Value {
         let mut inst = Inst::new(op, ty, imm);
         inst.line = self.line;
@@ -193,17 +197,19 @@ impl Builder {
         }
         match inst.effect() {
             Effect::Arithmetic => self.arithmetic(inst, args),
-            Effect::Pure if ty != Type::Void => self.rewritten(&inst, args).unwrap_or_else(|| self.number(inst, args)),
-            Effect::Reads if ty != Type::Void && self.effort == Effort::Simplify => self.number(inst, args),
+            Effect::Pure if ty != Type::Void => {
+                self.simplified(&inst, args).unwrap_or_else(|| self.find_or_push(inst, args))
+            }
+            Effect::Reads if ty != Type::Void && self.opt_level == Effort::Simplify => self.find_or_push(inst, args),
             Effect::Writes => {
-                self.memory_changed = self.function.end();
+                self.last_clobber = self.function.end();
                 self.push(inst, args)
             }
             _ => self.push(inst, args),
         }
     }
 
-    /// Emits an operation with several results, and its `part`s.
+    /// Emits an operation with several results, followed by a `proj` for each.
     pub fn emit_parts(&mut self, op: Op, types: &[Type], args: &[Value], imm: u64) -> Values {
         self.emit(op, Type::Void, args, imm);
         types.iter().map(|&ty| self.emit(Op::Part, ty, &[], 0)).collect()
@@ -214,7 +220,7 @@ impl Builder {
             let bits = std::array::from_fn(|at| args.get(at).map_or(0, |&arg| self.function[arg].imm));
             return self.constant(inst.ty, evaluate(inst.op, inst.ty, self.ty(args[0]), bits));
         }
-        // Constants go last, and other operands in order of definition.
+        // Canonical order for commutative operations: constants last, and other operands in order of definition.
         let rank = |value: Value| (self.function[value].op == Op::Const, value);
         let swapped;
         let args = match *args {
@@ -224,12 +230,13 @@ impl Builder {
             }
             _ => args,
         };
-        // Only floats can be inexact, and flags on the rest would keep equal values apart.
+        // `exact` means something only for floats. On other types it would only defeat value numbering.
         inst.flags = Flags { exact: self.flags.exact && inst.ty.is_float(), ..self.flags };
-        self.rewritten(&inst, args).unwrap_or_else(|| self.number(inst, args))
+        self.simplified(&inst, args).unwrap_or_else(|| self.find_or_push(inst, args))
     }
 
-    fn rewritten(&mut self, inst: &Inst, args: &[Value]) -> Option<Value> {
+    /// A simpler equivalent of the instruction, from the rules that always apply and then from the algebraic rules.
+    fn simplified(&mut self, inst: &Inst, args: &[Value]) -> Option<Value> {
         match inst.op {
             Op::Bitcast | Op::Uconvert | Op::Sconvert | Op::Fconvert if self.ty(args[0]) == inst.ty => Some(args[0]),
             Op::Select if let Some(condition) = self.as_constant(args[0]) => Some(args[2 - condition as usize]),
@@ -245,16 +252,20 @@ impl Builder {
                 let bytes = [self.function[args[0]].imm, inst.imm].map(|bytes| i64::from(bytes as i32));
                 Some(self.emit(Op::DerefMember, inst.ty, &[base], member_offset(inst.ty, bytes[0] + bytes[1])?))
             }
-            _ if self.effort == Effort::Simplify => simplify(self, inst.op, inst.ty, args),
+            _ if self.opt_level == Effort::Simplify => simplify(self, inst.op, inst.ty, args),
             _ => None,
         }
     }
 
-    fn number(&mut self, inst: Inst, args: &[Value]) -> Value {
+    /// Value numbering: returns an earlier identical instruction that is still visible and valid, or else appends
+    /// `inst`.
+    fn find_or_push(&mut self, inst: Inst, args: &[Value]) -> Value {
         let is_usable = |known: Value| {
-            (known >= self.memory_changed || inst.is_pure()) && is_open(&self.scopes, self.scope_of[known.index()])
+            (known >= self.last_clobber || inst.is_pure()) && is_open(&self.scopes, self.scope_of[known.index()])
         };
-        self.numbering.find_or_note(&self.function, &inst, args, is_usable).unwrap_or_else(|| self.push(inst, args))
+        self.value_numbering
+            .find_or_insert(&self.function, &inst, args, is_usable)
+            .unwrap_or_else(|| self.push(inst, args))
     }
 
     fn push(&mut self, inst: Inst, args: &[Value]) -> Value {
@@ -263,7 +274,8 @@ impl Builder {
     }
 }
 
-/// The immediate of a `deref_member` that advances a pointer by so many bytes. Offsets wrap, and addresses do not.
+/// The immediate of a `deref_member` that advances a pointer by `bytes`. Offsets wrap at 2^32, but device addresses do
+/// not, so a `global` pointer has none if `bytes` does not fit.
 fn member_offset(pointer: Type, bytes: i64) -> Option<u64> {
     (pointer != Type::Ptr(Mode::Global) || i32::try_from(bytes).is_ok()).then_some((bytes as u32).into())
 }
