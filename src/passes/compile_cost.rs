@@ -1,29 +1,29 @@
-//! Estimates the work of compiling a function, so that a shader that would take minutes or gigabytes is refused while
-//! that is still quick. The number of instructions does not tell: some grow a hundredfold, and what a branch passes is
-//! blended at every level that it leaves.
+//! Estimates the cost of compiling a function, so that a shader that would take minutes or gigabytes is refused early.
+//! The number of instructions is not enough: some expand a hundredfold, and a value that a branch passes is blended at
+//! every level of nesting that the branch leaves.
 
 use crate::LimitError;
 use crate::ir::{Function, Inst, Op, Type, Value};
 use crate::limits::{NESTING, WORK};
 
-// A unit is about one machine instruction.
-const ACCESS: u64 = 16;
+// Costs are in units of about one machine instruction.
+const ACCESS_COST: u64 = 16;
 /// For arithmetic that vector units lack.
-const EMULATED: u64 = 32;
-const WIDE_DIVISION: u64 = 256;
+const EMULATED_COST: u64 = 32;
+const WIDE_DIVISION_COST: u64 = 256;
 /// For each value that a branch passes.
-pub(super) const PASSED: u64 = 4;
-/// Passes sweep a loop's body so many times, and finding its shapes may take one more sweep for each `phi`.
-const SWEEPS: u64 = 4;
-/// The instructions that are swept in a unit.
-const SWEPT: u64 = 64;
+pub(super) const BRANCH_ARGUMENT_COST: u64 = 4;
+/// How many times passes visit a loop's body. Divergence analysis may take one more visit for each `phi`.
+const LOOP_VISITS: u64 = 4;
+/// How many instructions can be visited for one unit.
+const VISITS_PER_UNIT: u64 = 64;
 
 struct Construct {
     opener: Value,
     last_branch: Value,
-    /// The branches to it, or that leave it.
+    /// The number of branches that target the construct or leave it.
     branches: u64,
-    /// Its `phi`s, and those of the outer blocks that it is left for, which travel with its own.
+    /// The number of its `phi`s, plus those of the outer blocks that branches from inside it target.
     carried: u64,
 }
 
@@ -31,7 +31,7 @@ pub(super) fn check_work(function: &Function) -> Result<(), LimitError> {
     let (mut work, mut open) = (0, Vec::<Construct>::new());
     for value in function.values() {
         let inst = &function[value];
-        work += weight(inst);
+        work += cost(inst);
         match inst.op {
             Op::Block | Op::Loop => {
                 let carried = function.phis(value).len() as u64;
@@ -40,8 +40,8 @@ pub(super) fn check_work(function: &Function) -> Result<(), LimitError> {
             }
             Op::Branch => {
                 let target = open.partition_point(|it| it.opener < inst.label());
-                let settled = std::mem::replace(&mut open[target].last_branch, value);
-                for left in open.iter_mut().rev().take_while(|it| it.opener > settled) {
+                let previous_branch = std::mem::replace(&mut open[target].last_branch, value);
+                for left in open.iter_mut().rev().take_while(|it| it.opener > previous_branch) {
                     left.carried += function.args(value).len() as u64 - 1;
                 }
                 open[target].branches += 1;
@@ -51,9 +51,10 @@ pub(super) fn check_work(function: &Function) -> Result<(), LimitError> {
             }
             Op::End => {
                 let Construct { opener, branches, carried, .. } = open.pop().expect("a construct is open");
-                work += PASSED * carried * branches;
+                work += BRANCH_ARGUMENT_COST * carried * branches;
                 if function[opener].op == Op::Loop {
-                    work += (SWEEPS + function.phis(opener).len() as u64) * u64::from(value.0 - opener.0) / SWEPT;
+                    work += (LOOP_VISITS + function.phis(opener).len() as u64) * u64::from(value.0 - opener.0)
+                        / VISITS_PER_UNIT;
                 }
             }
             _ => {}
@@ -62,16 +63,16 @@ pub(super) fn check_work(function: &Function) -> Result<(), LimitError> {
     WORK.check(work)
 }
 
-fn weight(inst: &Inst) -> u64 {
+fn cost(inst: &Inst) -> u64 {
     match inst.op {
         Op::Const | Op::Nop => 0,
         Op::Load | Op::Store if inst.access().mode.is_per_invocation() => 2,
-        Op::Load | Op::Store | Op::Atomic | Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::Barrier => ACCESS,
-        Op::Interpolate | Op::Output | Op::VertexInput | Op::ReadPatch | Op::WritePatch | Op::EmitVertex => ACCESS,
-        Op::Trace | Op::ExecuteCallable | Op::ReportIntersection | Op::Request | Op::RequestAt => 4 * ACCESS,
-        Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem if inst.ty == Type::I64 => WIDE_DIVISION,
-        Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem | Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse => EMULATED,
-        Op::Fconvert | Op::StoF | Op::UtoF | Op::FtoS | Op::FtoU | Op::Shuffle => EMULATED,
+        Op::Load | Op::Store | Op::Atomic | Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::Barrier => ACCESS_COST,
+        Op::Interpolate | Op::Output | Op::VertexInput | Op::ReadPatch | Op::WritePatch | Op::EmitVertex => ACCESS_COST,
+        Op::Trace | Op::ExecuteCallable | Op::ReportIntersection | Op::Request | Op::RequestAt => 4 * ACCESS_COST,
+        Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem if inst.ty == Type::I64 => WIDE_DIVISION_COST,
+        Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem | Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse => EMULATED_COST,
+        Op::Fconvert | Op::StoF | Op::UtoF | Op::FtoS | Op::FtoU | Op::Shuffle => EMULATED_COST,
         _ => 1,
     }
 }

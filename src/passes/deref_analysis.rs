@@ -1,31 +1,32 @@
-//! Where pointers point, as far as their deref chains show.
+//! Resolves pointers to a variable and an offset by following their deref chains. The passes on variables share this.
 
 use crate::ir::{Function, Op, PerValue, Value};
 
-/// A place in a variable.
+/// The variable that a pointer points into, and where.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct DerefLocation {
     pub variable: u32,
     /// The offset in bytes, if it is constant.
     pub offset: Option<u32>,
 }
 
-/// The place of each pointer that derives from a `deref_var`. Pointers to per-invocation memory always do.
-pub(super) fn places(function: &Function) -> PerValue<Option<Place>> {
-    let mut places: PerValue<Option<Place>> = PerValue::new(function, None);
+/// The location of each pointer that derives from a `deref_var`. Pointers to per-invocation memory always do.
+pub(super) fn deref_locations(function: &Function) -> PerValue<Option<DerefLocation>> {
+    let mut locations: PerValue<Option<DerefLocation>> = PerValue::new(function, None);
     for value in function.values() {
         let inst = &function[value];
-        let parent = || places[function.args(value)[0]];
-        places[value] = match inst.op {
-            Op::DerefVar => Some(Place { variable: inst.imm as u32, offset: Some(0) }),
-            Op::DerefMember => {
-                parent().map(|place| Place { offset: place.offset.map(|at| at.wrapping_add(inst.imm as u32)), ..place })
-            }
-            Op::DerefElement => parent().map(|place| Place { offset: None, ..place }),
+        let parent = || locations[function.args(value)[0]];
+        locations[value] = match inst.op {
+            Op::DerefVar => Some(DerefLocation { variable: inst.imm as u32, offset: Some(0) }),
+            Op::DerefMember => parent().map(|location| DerefLocation {
+                offset: location.offset.map(|at| at.wrapping_add(inst.imm as u32)),
+                ..location
+            }),
+            Op::DerefElement => parent().map(|location| DerefLocation { offset: None, ..location }),
             _ => continue,
         };
     }
-    places
+    locations
 }
 
 /// Calls `visit` with each instruction and the position at which the construct around it ends. An instruction
@@ -41,10 +42,14 @@ pub(super) fn for_each_in_scope(function: &Function, mut visit: impl FnMut(Value
     }
 }
 
-/// The place in per-invocation memory that an instruction accesses, if any.
-pub(super) fn own_place(function: &Function, places: &PerValue<Option<Place>>, value: Value) -> Option<Place> {
+/// The location in per-invocation memory that an instruction accesses, if any.
+pub(super) fn private_location(
+    function: &Function,
+    locations: &PerValue<Option<DerefLocation>>,
+    value: Value,
+) -> Option<DerefLocation> {
     let inst = &function[value];
     let is_access = matches!(inst.op, Op::Load | Op::Store | Op::Atomic);
-    let is_own = inst.op == Op::Request || is_access && inst.access().mode.is_per_invocation();
-    if is_own { places[function.args(value)[0]] } else { None }
+    let is_private = inst.op == Op::Request || is_access && inst.access().mode.is_per_invocation();
+    if is_private { locations[function.args(value)[0]] } else { None }
 }

@@ -1,10 +1,10 @@
-//! Fuses multiplies into the adds and subtracts that use them, unless either is exact.
+//! Contracts multiplies and the adds or subtracts that use them into fused multiply-adds, unless either is `exact`.
 //!
-//! This changes results, so it looks at nothing that a later optimisation could change, such as use counts.
+//! Fusing changes results, so the pass ignores everything that an optional pass could change, such as use counts.
 
 use crate::ir::{Effort, Function, Op, Stage, Type, Value, rewrite};
 
-/// Vulkan lets a sum be reassociated too, and OpenCL does not.
+/// `stage` matters because Vulkan also allows a sum to be reassociated, and OpenCL does not.
 pub(super) fn fuse_ffma(function: &Function, stage: Stage) -> Function {
     let factors = |value: Value| function.matches::<2>(value, Op::Fmul).filter(|_| !function[value].flags.exact);
     rewrite(function, Effort::Fold, |rewriter, value| {
@@ -18,7 +18,8 @@ pub(super) fn fuse_ffma(function: &Function, stage: Stage) -> Function {
             let [first, second] = function.matches(value, Op::Fsub).filter(|_| !function[value].flags.exact)?;
             factors(first).zip(factors(second))
         };
-        // Half of a complex multiply-add, or of a rotation and a shift.
+        // `(a * b - c * d) + e`, as in a complex multiply-add or a 2D rotation and translation, becomes two fused
+        // steps.
         let chain =
             difference(left).zip(Some(right)).or(difference(right).zip(Some(left))).filter(|_| stage != Stage::Kernel);
         if let (Op::Fadd, Some((([a, b], [c, d]), addend))) = (inst.op, chain) {
@@ -26,7 +27,7 @@ pub(super) fn fuse_ffma(function: &Function, stage: Stage) -> Function {
             let rest = rewriter.b.ffnma(c, d, addend);
             return Some(rewriter.b.ffma(a, b, rest));
         }
-        // With two products, fuse the right one: in a sum of products that keeps one chain.
+        // With two products, fuse the right-hand one, so that a sum of products becomes a single chain.
         let (op, [a, b], addend) = match (inst.op, factors(left), factors(right)) {
             (Op::Fadd, _, Some(product)) => (Op::Ffma, product, left),
             (Op::Fadd, Some(product), _) => (Op::Ffma, product, right),

@@ -1,20 +1,21 @@
-//! Copies every called function into the entry point.
+//! Inlines every call, leaving the entry point as the only function.
 
 use crate::LimitError;
 use crate::ir::{Builder, Effort, Function, Imm, Mode, Op, Rewriter, Shader, Value, Values};
 use crate::limits::INLINED_SIZE;
 use rustc_hash::FxHashMap;
 
-/// The calls that were inlined, numbered in the order of their starts. Number zero is the entry point.
+/// The inlined calls, numbered in pre-order. Number zero is the entry point.
 #[derive(Default)]
 pub(super) struct CallTree {
-    /// The caller of each of the others.
+    /// The caller of each call from number one on.
     callers: Vec<usize>,
+    /// The call that each function variable belongs to.
     owners: FxHashMap<usize, usize>,
 }
 
 impl CallTree {
-    /// For each call, the one that made it.
+    /// The caller of each call; `None` for the entry point.
     pub fn callers(&self) -> impl Iterator<Item = Option<usize>> {
         std::iter::once(None).chain(self.callers.iter().copied().map(Some))
     }
@@ -25,14 +26,14 @@ impl CallTree {
     }
 }
 
-/// A function that is being copied. Callers wait in a list, so call depth costs no stack.
+/// A function that is being inlined. Callers wait on an explicit stack, so deep calls cannot overflow the thread's.
 struct Activation<'a> {
     rewriter: Rewriter<'a>,
     /// Its number in the [`CallTree`].
     number: usize,
     next: Value,
     arguments: <Values as IntoIterator>::IntoIter,
-    /// Each copy gets variables of its own, so that how one copy indexes them does not hold back another.
+    /// Each call gets its own variables, so that dynamic indexing in one call does not keep another's in memory.
     variables: FxHashMap<u64, u64>,
     returned: Values,
 }
@@ -98,6 +99,7 @@ pub(super) fn inline_functions(shader: &mut Shader) -> Result<CallTree, LimitErr
     Ok(calls)
 }
 
+/// The number of instructions in the entry point after inlining, computed without inlining.
 pub(crate) fn inlined_size(functions: &[Function]) -> u64 {
     let mut sizes: Vec<u64> = Vec::with_capacity(functions.len());
     for function in functions {

@@ -1,16 +1,18 @@
-//! Turns accesses to the variables of [`Window`]s into `vertex_input`, `read_patch` and `write_patch`, and lays out the
-//! words that those reach. A control shader's patch has its own outputs first, and then each vertex's.
+//! Turns accesses to per-vertex and per-patch variables ([`ArrayedIo`]) into `vertex_input`, `read_patch` and
+//! `write_patch`, and packs the words that are used. A control shader's outputs are laid out with the per-patch words
+//! first, and then each vertex's.
 
 use crate::ir::{
     Builder, Effort, Function, Op, Path, PrimitiveModes, Shader, Slot, Type, Value, Window, WindowKind, rewrite,
 };
 use smallvec::SmallVec;
 
-/// A word that lies beyond every vertex and patch.
-const NOWHERE: u32 = 1 << 20;
+/// A word index that is out of range for every vertex and patch.
+const OUT_OF_BOUNDS: u32 = 1 << 20;
 
-/// Where a load or a store goes. Each dynamic index comes with its stride in words.
-struct Target {
+/// A decoded load or store of an interface variable. Each dynamic index comes with its stride in words.
+struct IoAccess {
+    /// An index into the shader's list of [`ArrayedIo`].
     window: usize,
     /// The vertex and the word when all dynamic indices are zero.
     vertex: u32,
@@ -19,7 +21,7 @@ struct Target {
     word_indices: SmallVec<[(Value, u32); 1]>,
 }
 
-fn target(function: &Function, windows: &[Window], access: Value) -> Option<Target> {
+fn decode_access(function: &Function, windows: &[Window], access: Value) -> Option<IoAccess> {
     if !matches!(function[access].op, Op::Load | Op::Store) {
         return None;
     }
@@ -30,35 +32,36 @@ fn target(function: &Function, windows: &[Window], access: Value) -> Option<Targ
     let (vertex_indices, word_indices) = in_words.partition(|&(_, stride)| is_arrayed && stride == words);
     let (vertex, word) =
         if is_arrayed { ((offset / 4).checked_div(words)?, offset / 4 % words) } else { (0, offset / 4) };
-    Some(Target { window, vertex, word: word as usize, vertex_indices, word_indices })
+    Some(IoAccess { window, vertex, word: word as usize, vertex_indices, word_indices })
 }
 
 fn accessed_type(function: &Function, access: Value) -> Type {
     function.args(access).get(1).map_or(function[access].ty, |&stored| function[stored].ty)
 }
 
-/// One window of each kind, and for each word of each of the old ones, its place there.
+/// Merges the variables of each kind, keeping only the words that are accessed. Also returns, for each word of each
+/// variable, its index in the merged layout.
 fn lay_out(function: &Function, windows: &[Window]) -> (Vec<Window>, Vec<Vec<u32>>) {
     let mut used: Vec<Vec<bool>> = windows.iter().map(|window| vec![false; window.slots.len()]).collect();
     for access in function.values() {
-        if let Some(target) = target(function, windows, access) {
+        if let Some(io_access) = decode_access(function, windows, access) {
             let words = accessed_type(function, access).bytes().div_ceil(4) as usize;
-            let reach = if target.word_indices.is_empty() { words } else { usize::MAX };
-            used[target.window].iter_mut().skip(target.word).take(reach).for_each(|used| *used = true);
+            let reach = if io_access.word_indices.is_empty() { words } else { usize::MAX };
+            used[io_access.window].iter_mut().skip(io_access.word).take(reach).for_each(|used| *used = true);
         }
     }
     let mut merged: Vec<Window> =
         WindowKind::ALL.iter().map(|&kind| Window { kind, variable: None, slots: Vec::new() }).collect();
-    let places = windows.iter().zip(used).map(|(window, used)| {
+    let packed_indices = windows.iter().zip(used).map(|(window, used)| {
         let kept = &mut merged[window.kind as usize].slots;
-        let place = |(&slot, is_used): (&Slot, bool)| {
+        let packed_index = |(&slot, is_used): (&Slot, bool)| {
             kept.extend(is_used.then_some(slot));
-            if is_used { kept.len() as u32 - 1 } else { NOWHERE }
+            if is_used { kept.len() as u32 - 1 } else { OUT_OF_BOUNDS }
         };
-        window.slots.iter().zip(used).map(place).collect()
+        window.slots.iter().zip(used).map(packed_index).collect()
     });
-    let places = places.collect();
-    (merged, places)
+    let packed_indices = packed_indices.collect();
+    (merged, packed_indices)
 }
 
 pub(super) fn lower_arrayed_io(shader: &mut Shader) {
@@ -66,18 +69,19 @@ pub(super) fn lower_arrayed_io(shader: &mut Shader) {
     if windows.is_empty() {
         return;
     }
-    let (mut merged, places) = lay_out(function, windows);
+    let (mut merged, packed_indices) = lay_out(function, windows);
     let len = |kind: WindowKind| merged[kind as usize].slots.len() as u64;
     let lowered = rewrite(function, Effort::Fold, |rewriter, access| {
-        let target = target(function, windows, access)?;
-        let (kind, places, ty) = (windows[target.window].kind, &places[target.window], accessed_type(function, access));
-        let mut vertex = rewriter.b.i32(target.vertex);
-        for &(index, _) in &target.vertex_indices {
+        let io_access = decode_access(function, windows, access)?;
+        let (kind, packed_indices, ty) =
+            (windows[io_access.window].kind, &packed_indices[io_access.window], accessed_type(function, access));
+        let mut vertex = rewriter.b.i32(io_access.vertex);
+        for &(index, _) in &io_access.vertex_indices {
             let index = rewriter.get(index);
             vertex = rewriter.b.iadd(vertex, index);
         }
         let mut step = rewriter.b.i32(0);
-        for &(index, stride) in &target.word_indices {
+        for &(index, stride) in &io_access.word_indices {
             let index = rewriter.get(index);
             let words = rewriter.b.with_constant(Op::Imul, index, stride.into());
             step = rewriter.b.iadd(step, words);
@@ -85,11 +89,15 @@ pub(super) fn lower_arrayed_io(shader: &mut Shader) {
         let stored = function.args(access).get(1).map(|&stored| rewriter.get(stored));
         let b = &mut rewriter.b;
         let word = |b: &mut Builder, at: u8| {
-            let first = target.word + usize::from(at);
-            let is_inside = b.with_constant(Op::Ult, step, places.len().saturating_sub(first) as u64);
-            let inside = b.with_constant(Op::Iadd, step, places.get(first).map_or(0, |&place| place.into()));
-            let nowhere = b.i32(NOWHERE);
-            let word = b.select(is_inside, inside, nowhere);
+            let first = io_access.word + usize::from(at);
+            let is_inside = b.with_constant(Op::Ult, step, packed_indices.len().saturating_sub(first) as u64);
+            let inside = b.with_constant(
+                Op::Iadd,
+                step,
+                packed_indices.get(first).map_or(0, |&packed_index| packed_index.into()),
+            );
+            let out_of_bounds = b.i32(OUT_OF_BOUNDS);
+            let word = b.select(is_inside, inside, out_of_bounds);
             if kind != WindowKind::VertexOutputs {
                 return word;
             }

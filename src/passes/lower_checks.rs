@@ -1,6 +1,6 @@
-//! Turns each `touch` and each image instruction into a `check` of all that led to it.
+//! Turns each `mark_access` into a `check` of its whole access chain, and adds checks before each image instruction.
 //!
-//! A check never takes a pointer to an invocation's own memory, so the same variables are promoted as without it.
+//! A check never takes a pointer to private memory, so the same variables are promoted to SSA as in unchecked mode.
 
 use crate::abi::Layout;
 use crate::ir::{Builder, Check, CheckedBinding, Checks, Effort, ImageAccess, ImageOp, ImageOperand, Mode, Op};
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub(super) fn lower_checks(shader: &mut Shader, layout: &Layout) {
     let Some(mut checks) = shader.checks.take() else { return };
     checks.bindings = bindings(&shader.variables, layout);
-    let mut lowering = Lowering { variables: &shader.variables, checks: &mut checks };
+    let mut lowering = CheckLowering { variables: &shader.variables, checks: &mut checks };
     let lowered = rewrite(shader.entry(), Effort::Fold, |rewriter, value| match rewriter.old[value].op {
         Op::Touch => {
             lowering.touch(rewriter, value);
@@ -27,7 +27,7 @@ pub(super) fn lower_checks(shader: &mut Shader, layout: &Layout) {
     shader.checks = Some(checks);
 }
 
-/// In the order of their sets and numbers.
+/// The shader's bindings, sorted by set and binding number.
 fn bindings(variables: &[Variable], layout: &Layout) -> Vec<CheckedBinding> {
     let mut names: BTreeMap<_, &str> = BTreeMap::new();
     for variable in variables {
@@ -43,12 +43,12 @@ fn bindings(variables: &[Variable], layout: &Layout) -> Vec<CheckedBinding> {
     names.into_iter().map(describe).collect()
 }
 
-struct Lowering<'a> {
+struct CheckLowering<'a> {
     variables: &'a [Variable],
     checks: &'a mut Checks,
 }
 
-impl Lowering<'_> {
+impl CheckLowering<'_> {
     fn emit(&mut self, b: &mut Builder, check: Check, args: &[Value]) {
         b.emit(Op::Check, Type::Void, args, self.checks.add(check));
     }
@@ -87,7 +87,7 @@ impl Lowering<'_> {
             Op::DerefVar => {
                 let (variable, known) =
                     (&self.variables[function[pointer].imm as usize], rewriter.b.as_constant(offset));
-                // The variable of a window has no size of its own.
+                // The variable of an `ArrayedIo` has no size of its own.
                 if is_constant && (mode.is_per_invocation() || known.is_some_and(|at| at < variable.size.into())) {
                     return;
                 }
@@ -104,7 +104,7 @@ impl Lowering<'_> {
         self.emit(&mut rewriter.b, Check::Memory { verb, bytes, root, lengths }, &args);
     }
 
-    /// The binding that an old resource derives from, and its index there.
+    /// The binding that a descriptor of the old function derives from, and its array index in that binding.
     fn descriptor(&self, rewriter: &mut Rewriter, mut resource: Value, mode: Mode) -> (Root, Value) {
         let (function, mut index) = (rewriter.old, rewriter.b.i32(0));
         while let Some([first, distance]) = function.matches(resource, Op::ResourceReindex) {
@@ -143,7 +143,7 @@ impl Lowering<'_> {
         self.format(rewriter, access, image);
     }
 
-    /// Compares the view's format with what an instruction that reaches texels expects.
+    /// Checks the view's format against what an instruction that accesses texels expects.
     fn format(&mut self, rewriter: &mut Rewriter, access: ImageAccess, image: Value) {
         let (verb, texel) = match access.op {
             ImageOp::Read | ImageOp::Fetch | ImageOp::Sample | ImageOp::Gather => (Verb::Read, Some(access.texel)),
@@ -157,7 +157,7 @@ impl Lowering<'_> {
     }
 }
 
-/// One number about the image that `access` reaches.
+/// Emits a query with one result on the image of `access`.
 fn query(b: &mut Builder, access: ImageAccess, op: ImageOp, image: Value) -> Value {
     let query = ImageAccess::new(op, access.dimension, access.arrayed, Type::I32);
     b.emit_parts(Op::Image, &query.results(), &[image], query.encode())[0]

@@ -1,9 +1,9 @@
 //! Lowers `copy` and `clear`.
 //!
-//! Compilers index a constant array by copying it to a variable first, at each use. A variable that only ever receives
-//! one piece of constant data becomes another name for that data. The other copies and clears become loops.
+//! Shader compilers index a constant array by copying it to a variable first, at each use. A variable that only ever
+//! receives one range of constant data becomes an alias of that data. The other copies and clears become loops.
 
-use super::deref_analysis::{Place, for_each_in_scope, places};
+use super::deref_analysis::{DerefLocation, deref_locations, for_each_in_scope};
 use super::lower_constant_arrays::retype_as_constant;
 use super::lower_pointers::constant_data;
 use crate::ir::{Builder, Effort, Function, Mode, Op, PerValue, Shader, Type, Value, Variable, rewrite};
@@ -13,7 +13,7 @@ use crate::ir::{Builder, Effort, Function, Mode, Op, PerValue, Shader, Type, Val
 struct Candidate {
     /// The variable and the offset that it is copied from.
     source: Option<(u32, u32)>,
-    /// Up to here, it is sure to have been copied to.
+    /// Up to this position, a copy to the variable dominates.
     filled_until: Value,
 }
 
@@ -23,26 +23,26 @@ pub(super) fn lower_copies(shader: &mut Shader) {
     if !function.values().any(|value| matches!(function[value].op, Op::Copy | Op::Clear)) {
         return;
     }
-    let places = places(function);
-    alias_constant_data(function, &places, variables);
+    let locations = deref_locations(function);
+    alias_constant_data(function, &locations, variables);
     for value in function.values() {
         let is_write = matches!(function[value].op, Op::Store | Op::Copy | Op::Clear);
         let pointer = if is_write || function[value].op == Op::Load { function.args(value)[0] } else { value };
-        match places[pointer].map(|place| variables[place.variable as usize].mode) {
+        match locations[pointer].map(|location| variables[location.variable as usize].mode) {
             Some(Mode::Constant) if is_write => function.remove(value),
             Some(Mode::Constant) => retype_as_constant(function, value),
             _ => {}
         }
     }
-    drop_initial_clears(function, &places, variables);
+    drop_initial_clears(function, &locations, variables);
     *function = rewrite(function, Effort::Fold, |rewriter, value| match function[value].op {
         Op::Copy | Op::Clear => {
             let args = rewriter.args(value);
             copy_words(&mut rewriter.b, args[0], args.get(1).copied(), function[value].imm as u32 / 4);
             Some(Value::default())
         }
-        // Later passes must see these as the constants that they were before they became data.
-        Op::Load if let Some(Place { variable, offset: Some(offset) }) = places[function.args(value)[0]] => {
+        // Fold loads at constant offsets, so that later passes see constants and not memory.
+        Op::Load if let Some(DerefLocation { variable, offset: Some(offset) }) = locations[function.args(value)[0]] => {
             let (inst, variable) = (&function[value], &variables[variable as usize]);
             let own = data.get(variable.offset? as usize..)?.get(..variable.size as usize)?;
             constant_data(own, inst.access(), inst.ty, offset.into()).map(|bits| rewriter.b.constant(inst.ty, bits))
@@ -51,15 +51,15 @@ pub(super) fn lower_copies(shader: &mut Shader) {
     });
 }
 
-fn is_own(variable: &Variable) -> bool {
+fn is_private(variable: &Variable) -> bool {
     matches!(variable.mode, Mode::Function | Mode::Private)
 }
 
 /// Drops each `clear` that comes before any other use of its variable, which starts as zeros.
-fn drop_initial_clears(function: &mut Function, places: &PerValue<Option<Place>>, variables: &[Variable]) {
-    let (mut is_fresh, mut loops_end): (Vec<bool>, _) = (variables.iter().map(is_own).collect(), Value(0));
+fn drop_initial_clears(function: &mut Function, locations: &PerValue<Option<DerefLocation>>, variables: &[Variable]) {
+    let (mut is_fresh, mut loops_end): (Vec<bool>, _) = (variables.iter().map(is_private).collect(), Value(0));
     for value in function.values() {
-        let variables = || function.args(value).iter().filter_map(|&arg| Some(places[arg]?.variable as usize));
+        let variables = || function.args(value).iter().filter_map(|&arg| Some(locations[arg]?.variable as usize));
         match function[value].op {
             Op::Loop => loops_end = loops_end.max(function[value].label()),
             Op::DerefMember | Op::DerefElement => {}
@@ -69,15 +69,16 @@ fn drop_initial_clears(function: &mut Function, places: &PerValue<Option<Place>>
     }
 }
 
-/// Moves each variable that is only a copy of constant data to where that data lies.
-fn alias_constant_data(function: &Function, places: &PerValue<Option<Place>>, variables: &mut [Variable]) {
-    let mut candidates: Vec<_> = variables.iter().map(|variable| is_own(variable).then(Candidate::default)).collect();
+/// Turns each variable that is only ever a copy of constant data into an alias of that data.
+fn alias_constant_data(function: &Function, locations: &PerValue<Option<DerefLocation>>, variables: &mut [Variable]) {
+    let mut candidates: Vec<_> =
+        variables.iter().map(|variable| is_private(variable).then(Candidate::default)).collect();
     // In the order of their first copies, so that a source comes before what is copied from it.
     let mut filled = Vec::new();
     for_each_in_scope(function, |value, scope_end| {
         let (inst, args) = (&function[value], function.args(value));
         for (at, &arg) in args.iter().enumerate().rev() {
-            let Some(Place { variable, offset }) = places[arg] else { continue };
+            let Some(DerefLocation { variable, offset }) = locations[arg] else { continue };
             let is_whole = offset == Some(0) && inst.imm == variables[variable as usize].size.into();
             candidates[variable as usize].take_if(|candidate| match (inst.op, at) {
                 (Op::DerefMember | Op::DerefElement, _) => false,
@@ -85,7 +86,7 @@ fn alias_constant_data(function: &Function, places: &PerValue<Option<Place>>, va
                 // Every read comes after a whole copy, so nothing sees what is written before the first.
                 (Op::Store | Op::Clear, 0) => candidate.source.is_some(),
                 (Op::Copy, _) if is_whole => {
-                    let source = places[args[1]].and_then(|place| Some((place.variable, place.offset?)));
+                    let source = locations[args[1]].and_then(|location| Some((location.variable, location.offset?)));
                     if candidate.source.is_none() {
                         candidate.source = source;
                         filled.push(variable as usize);
@@ -107,7 +108,7 @@ fn alias_constant_data(function: &Function, places: &PerValue<Option<Place>>, va
     }
 }
 
-/// Copies from `source`, or else writes zeros.
+/// Emits a loop that copies `count` words from `source`, or writes zeros if there is no source.
 pub(super) fn copy_words(b: &mut Builder, target: Value, source: Option<Value>, count: u32) {
     b.repeat(count, |b, index| {
         let word_at = |b: &mut Builder, start| b.emit(Op::DerefElement, b.ty(start), &[start, index], 4);

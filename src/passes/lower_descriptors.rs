@@ -3,8 +3,8 @@
 use crate::abi::Layout;
 use crate::ir::{Effort, Function, Op, Type, rewrite};
 
-pub(super) fn lower_descriptors(function: &Function, layout: &Layout, effort: Effort) -> Function {
-    rewrite(function, effort, |rewriter, value| {
+pub(super) fn lower_descriptors(function: &Function, layout: &Layout, opt_level: Effort) -> Function {
+    rewrite(function, opt_level, |rewriter, value| {
         let inst = &function[value];
         if !matches!(inst.op, Op::ResourceIndex | Op::ResourceReindex | Op::LoadDescriptor) {
             return None;
@@ -17,8 +17,8 @@ pub(super) fn lower_descriptors(function: &Function, layout: &Layout, effort: Ef
             Op::LoadDescriptor => return Some(b.pack(inst.ty, zero, first)),
             Op::ResourceReindex => b.iadd(first, args[1]),
             _ => {
-                let place = ((inst.imm >> 32) as u32, inst.imm as u32);
-                let binding = layout.bindings.iter().find(|binding| (binding.set, binding.binding) == place);
+                let set_and_binding = ((inst.imm >> 32) as u32, inst.imm as u32);
+                let binding = layout.bindings.iter().find(|binding| (binding.set, binding.binding) == set_and_binding);
                 binding.map_or(zero, |binding| {
                     let exists = b.with_constant(Op::Ult, first, binding.count.into());
                     let handle = b.with_constant(Op::Iadd, first, binding.first.into());

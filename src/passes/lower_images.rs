@@ -1,4 +1,4 @@
-//! Replaces image instructions with the code that carries them out.
+//! Replaces image instructions with arithmetic, loads and stores, from the generator in [`crate::image`].
 
 use crate::abi::Layout;
 use crate::image::{StaticState, generate};
@@ -22,9 +22,9 @@ pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32>
     handles
 }
 
-/// `known` gives the static words of the descriptor with a handle, where a variant is to rely on them.
+/// `known` gives the static state of the descriptor with a handle, if this variant is specialised for it.
 pub(super) fn lower_images(function: &Function, known: &dyn Fn(u32) -> Option<StaticState>) -> Function {
-    // Specialising is nothing but folding, so the algebraic rules are not optional.
+    // Specialisation relies on folding, so the algebraic rules are not optional here.
     rewrite(function, Effort::Simplify, |rewriter, value| {
         if function[value].op != Op::Image {
             return None;

@@ -1,25 +1,26 @@
-//! Lays out the variables that remain, and turns pointers into integers: a handle above a byte offset.
+//! Lays out the variables that are still in memory, and turns pointers into integers: a handle in the high half and a
+//! byte offset in the low half. Loads, stores and atomics become their `_at` forms.
 //!
-//! A device address is a true 64-bit number instead, and may start below its buffer as long as the access does not.
-//! An access takes its allocation from the address at which its access chain starts, and adds only the low halves. So
-//! lanes that share that address share a buffer, and consecutive indices stay consecutive.
+//! A `global` pointer is a 64-bit device address instead, and may point below its buffer as long as the access does
+//! not. An access takes its allocation from the address at which its access chain starts, and adds only the low halves.
+//! So lanes that share that address share a buffer, and consecutive indices stay consecutive.
 
-use super::deref_analysis::{Place, own_place, places};
+use super::deref_analysis::{DerefLocation, deref_locations, private_location};
 use crate::LimitError;
 use crate::ir::{
     Access, Builder, Effort, Function, Mode, Op, PerValue, Service, Shader, Type, Value, Values, Variable, rewrite,
 };
 use crate::limits::{PRIVATE_MEMORY, WORKGROUP_MEMORY};
 
-/// An offset that lies beyond all private and constant memory.
-const NOWHERE: u32 = 1 << 31;
-/// The handle of a pointer into a variable. It only keeps such pointers apart from null.
+/// An offset that is out of bounds in all private and constant memory.
+const OUT_OF_BOUNDS: u32 = 1 << 31;
+/// The handle of a pointer into a variable. Its only purpose is to make such pointers differ from null.
 const VARIABLE_HANDLE: u32 = 1;
 
-pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), LimitError> {
+pub(super) fn lower_pointers(shader: &mut Shader, opt_level: Effort) -> Result<(), LimitError> {
     let mut function = shader.functions.pop().expect("a shader has an entry point");
-    let places = places(&function);
-    lay_out(shader, &function, &places)?;
+    let locations = deref_locations(&function);
+    lay_out(shader, &function, &locations)?;
     // A kernel's `global` pointers were given their handles by the `lower_addresses` pass.
     let roots = if shader.addresses.is_none() { address_roots(&function) } else { PerValue::new(&function, None) };
     for value in function.values() {
@@ -28,7 +29,7 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
             inst.ty = inst.ty.as_int();
         }
     }
-    let lowered = rewrite(&function, effort, |rewriter, value| {
+    let lowered = rewrite(&function, opt_level, |rewriter, value| {
         let inst = &function[value];
         if inst.op == Op::Declare {
             clear(&mut rewriter.b, &shader.variables[inst.imm as usize]);
@@ -52,10 +53,11 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
         let b = &mut rewriter.b;
         if inst.op == Op::DerefVar {
             let variable = &shader.variables[inst.imm as usize];
-            let start = if is_bounded_alone(variable.mode) { 0 } else { variable.offset.unwrap_or(0) };
+            let start = if has_own_bounds(variable.mode) { 0 } else { variable.offset.unwrap_or(0) };
             return Some(b.constant(Type::I64, u64::from(VARIABLE_HANDLE) << 32 | u64::from(start)));
         }
-        let variable = || places[function.args(value)[0]].map(|place| &shader.variables[place.variable as usize]);
+        let variable =
+            || locations[function.args(value)[0]].map(|location| &shader.variables[location.variable as usize]);
         let (offset, high) = (b.low(args[0]), b.high(root.unwrap_or(args[0])));
         Some(match inst.op {
             Op::DerefMember | Op::DerefElement => {
@@ -77,15 +79,15 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
             }
             Op::Request => {
                 let (_, words) = Service::decode(inst.imm).expect("the immediate is a service");
-                let args = [b.i32(0), confine(b, offset, variable(), words.saturating_mul(4))];
+                let args = [b.i32(0), bounded_offset(b, offset, variable(), words.saturating_mul(4))];
                 b.emit(Op::RequestAt, Type::Void, &args, inst.imm)
             }
             _ => {
                 let mut access = inst.access();
                 let mut offset = with_constant_outermost(b, offset);
-                if is_bounded_alone(access.mode) {
-                    // A narrow value has the same room in a table as it had in the variable that the table came from.
-                    offset = confine(b, offset, variable(), access.bytes.max(4).into());
+                if has_own_bounds(access.mode) {
+                    // A narrow value takes a whole word in a constant array, as it did in the private variable before.
+                    offset = bounded_offset(b, offset, variable(), access.bytes.max(4).into());
                 }
                 if let Some(bits) =
                     b.as_constant(offset).and_then(|at| constant_data(&shader.data, access, inst.ty, at))
@@ -114,7 +116,7 @@ pub(super) fn lower_pointers(shader: &mut Shader, effort: Effort) -> Result<(), 
     Ok(())
 }
 
-/// For each device address, the one at which its access chain starts.
+/// For each `global` pointer, the pointer at which its access chain starts.
 fn address_roots(function: &Function) -> PerValue<Option<Value>> {
     let mut roots = PerValue::new(function, None);
     for value in function.values().filter(|&value| function[value].ty == Type::Ptr(Mode::Global)) {
@@ -132,17 +134,21 @@ fn high_word_after(b: &mut Builder, address: Value, index: Value, stride: u64) -
     b.high(sum)
 }
 
-/// Whether a stray access must stay out of the neighbouring variables. Which of those are still in memory depends on
-/// the optimiser, and results may not.
-fn is_bounded_alone(mode: Mode) -> bool {
+/// Whether accesses are checked against their own variable's bounds, and not only the whole memory's. Which neighbours
+/// are still in memory depends on the optimiser, and results must not.
+fn has_own_bounds(mode: Mode) -> bool {
     mode.is_per_invocation() || mode == Mode::Constant
 }
 
-fn lay_out(shader: &mut Shader, function: &Function, places: &PerValue<Option<Place>>) -> Result<(), LimitError> {
+fn lay_out(
+    shader: &mut Shader,
+    function: &Function,
+    locations: &PerValue<Option<DerefLocation>>,
+) -> Result<(), LimitError> {
     let mut used = vec![false; shader.variables.len()];
     for value in function.values() {
-        if let Some(place) = own_place(function, places, value) {
-            used[place.variable as usize] = true;
+        if let Some(location) = private_location(function, locations, value) {
+            used[location.variable as usize] = true;
         }
     }
     // The `color_private_memory` pass has placed some function variables, which may have been promoted since.
@@ -181,24 +187,24 @@ fn clear(b: &mut Builder, variable: &Variable) {
     });
 }
 
-/// The offset in its mode's memory of an access at `offset` in `variable`.
-fn confine(b: &mut Builder, offset: Value, variable: Option<&Variable>, bytes: u32) -> Value {
-    let nowhere = b.i32(NOWHERE);
+/// Turns an offset in `variable` into an offset in its mode's memory, or `OUT_OF_BOUNDS` if `bytes` there do not fit.
+fn bounded_offset(b: &mut Builder, offset: Value, variable: Option<&Variable>, bytes: u32) -> Value {
+    let out_of_bounds = b.i32(OUT_OF_BOUNDS);
     let room = variable.and_then(|variable| variable.size.checked_sub(bytes));
-    let (Some(last), Some(start)) = (room, variable.and_then(|variable| variable.offset)) else { return nowhere };
+    let (Some(last), Some(start)) = (room, variable.and_then(|variable| variable.offset)) else { return out_of_bounds };
     let inside = b.with_constant(Op::Ule, offset, last.into());
     let moved = b.with_constant(Op::Iadd, offset, start.into());
-    b.select(inside, moved, nowhere)
+    b.select(inside, moved, out_of_bounds)
 }
 
-/// What a read of constant memory gives, if `access` is one and lies in `data`.
+/// Folds a load, if `access` reads constant memory and lies within `data`.
 pub(super) fn constant_data(data: &[u8], access: Access, ty: Type, offset: u64) -> Option<u64> {
     let bytes = data.get(offset as usize..)?.get(..access.bytes.into()).filter(|_| access.mode == Mode::Constant)?;
     let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     Some(if ty == Type::Bool { (bits != 0).into() } else { bits })
 }
 
-/// Rewrites an offset as `something + constant`, so that neighbouring accesses share the something.
+/// Reassociates an offset as `base + constant`, so that neighbouring accesses visibly share their base.
 fn with_constant_outermost(b: &mut Builder, offset: Value) -> Value {
     const DEPTH: u32 = 6;
     match split_constant(b, offset, DEPTH) {

@@ -1,41 +1,42 @@
-//! Splits per-invocation variables into scalars and turns those into SSA values.
+//! Scalar replacement of aggregates and SSA construction (mem2reg) for per-invocation variables.
 //!
 //! A variable qualifies when every access has a constant offset. With structured control flow there are no dominance
-//! frontiers to find: a construct carries the scalars that are written inside it and may be read afterwards.
+//! frontiers to find: a construct gets a `phi` for, or *carries*, each scalar that is written inside it and may be read
+//! afterwards.
 //!
-//! Every branch to a construct passes all that it carries. A switch whose cases each write another variable would grow
-//! as the square, so a variable that is passed far more often than it is accessed stays in memory.
+//! Every branch to a construct passes all that the construct carries. For a switch whose cases each write a different
+//! variable that is quadratic, so a variable that is passed far more often than it is accessed stays in memory.
 
-use super::compile_cost::PASSED;
-use super::deref_analysis::{Place, for_each_in_scope, own_place, places};
+use super::compile_cost::BRANCH_ARGUMENT_COST;
+use super::deref_analysis::{DerefLocation, deref_locations, for_each_in_scope, private_location};
 use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Type, Value, Values, Variable};
 use crate::limits::{LimitError, WORK};
 use rustc_hash::FxHashMap;
 
-/// Branches may pass so many values before any variable is kept in memory for its cost.
+/// How many values branches may pass in all before any variable is kept in memory for its cost.
 const MAX_FREELY_PASSED: u64 = 1 << 14;
-/// After that, how often a variable may be passed for each access to it.
+/// Beyond that total, how often a variable may be passed for each access to it.
 const MAX_PASSED_PER_ACCESS: u64 = 48;
 
 /// One scalar of a variable.
-struct Slot {
+struct ScalarSlot {
     variable: u32,
     ty: Type,
     /// Its first access and, if that is a store, where the store's scope ends.
     first: Value,
     first_dominates_until: Option<Value>,
     last: Value,
-    /// Nothing that it held before this position is ever read.
-    born: Value,
+    /// The scalar is dead before this position.
+    live_from: Value,
 }
 
 #[derive(Clone, Default)]
 struct VariableUse {
     stays_in_memory: bool,
-    /// Its accesses may not have come into view yet.
+    /// An `address_of` names it, so it may have accesses that `lower_addresses` has not resolved yet.
     has_address: bool,
     accesses: u64,
-    /// Its slots.
+    /// Indices into `Analysis::slots`.
     slots: Vec<u32>,
     /// Its `declare`, and where the scope of that ends.
     declared: Option<(Value, Value)>,
@@ -43,50 +44,51 @@ struct VariableUse {
 
 struct Analysis {
     variables: Vec<VariableUse>,
-    slots: Vec<Slot>,
-    /// The slot of each load and store that goes away.
+    slots: Vec<ScalarSlot>,
+    /// The slot of each load and store that is promoted.
     slot_of: PerValue<Option<u32>>,
 }
 
 /// The slots that each construct carries.
 type Carried = FxHashMap<Value, Vec<u32>>;
 
-/// Promotes every variable that qualifies. It is for those that the compiler makes itself, whose cost the shader has
-/// been charged already.
-pub(crate) fn lower_vars_to_ssa(function: &Function, variables: &[Variable], effort: Effort) -> Function {
+/// Promotes every variable that qualifies, with no limit on cost. It is for variables that the compiler made itself,
+/// which `compile_cost` has already counted.
+pub(crate) fn lower_vars_to_ssa(function: &Function, variables: &[Variable], opt_level: Effort) -> Function {
     let mut analysis = Analysis::new(function, variables);
     let (carried, _) = analysis.carried_slots(function, u64::MAX);
-    rewrite_as_ssa(function, &analysis, &carried, effort)
+    rewrite_as_ssa(function, &analysis, &carried, opt_level)
 }
 
-/// Promotes a module's variables, as far as the result stays in proportion to the function.
+/// Promotes a module's variables, except those that would make the function grow out of proportion.
 pub(super) fn promote_where_cheap(
     function: &Function,
     variables: &[Variable],
-    effort: Effort,
+    opt_level: Effort,
 ) -> Result<Function, LimitError> {
     let mut analysis = Analysis::new(function, variables);
     let (carried, passed) = analysis.carried_slots(function, MAX_FREELY_PASSED);
-    WORK.check(passed * PASSED)?;
-    Ok(rewrite_as_ssa(function, &analysis, &carried, effort))
+    WORK.check(passed * BRANCH_ARGUMENT_COST)?;
+    Ok(rewrite_as_ssa(function, &analysis, &carried, opt_level))
 }
 
-fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, effort: Effort) -> Function {
+fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, opt_level: Effort) -> Function {
     let carried_by = |construct: Value| carried.get(&construct).map_or(&[][..], Vec::as_slice);
-    let mut rewriter = Rewriter::new(function, effort);
-    let mut held: Vec<Option<Value>> = vec![None; analysis.slots.len()];
-    let read = |rewriter: &mut Rewriter, held: &[Option<Value>], slot: u32| {
-        held[slot as usize].unwrap_or_else(|| rewriter.b.constant(analysis.slots[slot as usize].ty, 0))
+    let mut rewriter = Rewriter::new(function, opt_level);
+    let mut current_values: Vec<Option<Value>> = vec![None; analysis.slots.len()];
+    let read = |rewriter: &mut Rewriter, current_values: &[Option<Value>], slot: u32| {
+        current_values[slot as usize].unwrap_or_else(|| rewriter.b.constant(analysis.slots[slot as usize].ty, 0))
     };
-    let args_and_carried = |rewriter: &mut Rewriter, held: &[Option<Value>], value: Value, construct: Value| {
-        let mut args = rewriter.args(value);
-        args.extend(carried_by(construct).iter().map(|&slot| read(rewriter, held, slot)));
-        args
-    };
-    let bind = |rewriter: &mut Rewriter, held: &mut [Option<Value>], construct: Value, new: Values| {
+    let args_and_carried =
+        |rewriter: &mut Rewriter, current_values: &[Option<Value>], value: Value, construct: Value| {
+            let mut args = rewriter.args(value);
+            args.extend(carried_by(construct).iter().map(|&slot| read(rewriter, current_values, slot)));
+            args
+        };
+    let bind = |rewriter: &mut Rewriter, current_values: &mut [Option<Value>], construct: Value, new: Values| {
         let (own, added) = new.split_at(function.phis(construct).len());
         rewriter.set_all(function.phis(construct), own);
-        carried_by(construct).iter().zip(added).for_each(|(&slot, &value)| held[slot as usize] = Some(value));
+        carried_by(construct).iter().zip(added).for_each(|(&slot, &value)| current_values[slot as usize] = Some(value));
     };
     for value in function.values() {
         if !rewriter.visit(value) {
@@ -95,26 +97,26 @@ fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, e
         let inst = &function[value];
         match (inst.op, analysis.slot_of[value]) {
             (Op::Load, Some(slot)) => {
-                let loaded = read(&mut rewriter, &held, slot);
+                let loaded = read(&mut rewriter, &current_values, slot);
                 let loaded = rewriter.b.bitcast(inst.ty, loaded);
                 rewriter.set(value, loaded);
             }
             (Op::Store, Some(slot)) => {
                 let stored = rewriter.get(function.args(value)[1]);
-                held[slot as usize] = Some(rewriter.b.bitcast(analysis.slots[slot as usize].ty, stored));
+                current_values[slot as usize] = Some(rewriter.b.bitcast(analysis.slots[slot as usize].ty, stored));
             }
             (Op::Declare, _) => match &analysis.variables[inst.imm as usize] {
                 usage if usage.stays_in_memory || usage.has_address => rewriter.copy(value),
-                usage => usage.slots.iter().for_each(|&slot| held[slot as usize] = None),
+                usage => usage.slots.iter().for_each(|&slot| current_values[slot as usize] = None),
             },
             (Op::Loop, _) => {
-                let initial = args_and_carried(&mut rewriter, &held, value, value);
+                let initial = args_and_carried(&mut rewriter, &current_values, value, value);
                 let (label, phis) = rewriter.b.begin_loop(&initial);
                 rewriter.set_label(value, label);
-                bind(&mut rewriter, &mut held, value, phis);
+                bind(&mut rewriter, &mut current_values, value, phis);
             }
             (Op::Branch, _) => {
-                let args = args_and_carried(&mut rewriter, &held, value, inst.label());
+                let args = args_and_carried(&mut rewriter, &current_values, value, inst.label());
                 rewriter.b.branch_if(args[0], rewriter.label(inst.label()), &args[1..]);
             }
             (Op::End, _) if function[inst.label()].op == Op::Block => {
@@ -122,7 +124,7 @@ fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, e
                 let mut types = rewriter.types(function.phis(block));
                 types.extend(carried_by(block).iter().map(|&slot| analysis.slots[slot as usize].ty));
                 let results = rewriter.b.end_block_of(&types);
-                bind(&mut rewriter, &mut held, block, results);
+                bind(&mut rewriter, &mut current_values, block, results);
             }
             _ => rewriter.copy(value),
         }
@@ -132,11 +134,11 @@ fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, e
 
 impl Analysis {
     fn new(function: &Function, declared: &[Variable]) -> Self {
-        let places = places(function);
+        let locations = deref_locations(function);
         let mut variables = vec![VariableUse::default(); declared.len()];
-        let mut slots: Vec<Slot> = Vec::new();
+        let mut slots: Vec<ScalarSlot> = Vec::new();
         let mut slot_of = PerValue::new(function, None);
-        let mut slot_at: FxHashMap<Place, u32> = FxHashMap::default();
+        let mut slot_at: FxHashMap<DerefLocation, u32> = FxHashMap::default();
         for_each_in_scope(function, |value, scope_end| {
             let inst = &function[value];
             match inst.op {
@@ -144,20 +146,27 @@ impl Analysis {
                 Op::AddressOf => variables[inst.imm as usize].has_address = true,
                 _ => {}
             }
-            let Some(place) = own_place(function, &places, value) else { return };
-            let usage = &mut variables[place.variable as usize];
+            let Some(location) = private_location(function, &locations, value) else { return };
+            let usage = &mut variables[location.variable as usize];
             let ty = if inst.op == Op::Store { function[function.args(value)[1]].ty } else { inst.ty };
-            let size = u64::from(declared[place.variable as usize].size);
+            let size = u64::from(declared[location.variable as usize].size);
             let fits =
                 |offset: u32| offset.is_multiple_of(4) && u64::from(offset) + u64::from(inst.access().bytes) <= size;
-            if matches!(inst.op, Op::Atomic | Op::Request) || !place.offset.is_some_and(fits) {
+            if matches!(inst.op, Op::Atomic | Op::Request) || !location.offset.is_some_and(fits) {
                 usage.stays_in_memory = true;
                 return;
             }
-            let number = *slot_at.entry(place).or_insert_with(|| {
+            let number = *slot_at.entry(location).or_insert_with(|| {
                 let first_dominates_until = (inst.op == Op::Store).then_some(scope_end);
-                let variable = place.variable;
-                slots.push(Slot { variable, ty, first: value, first_dominates_until, last: value, born: Value(0) });
+                let variable = location.variable;
+                slots.push(ScalarSlot {
+                    variable,
+                    ty,
+                    first: value,
+                    first_dominates_until,
+                    last: value,
+                    live_from: Value(0),
+                });
                 usage.slots.push(slots.len() as u32 - 1);
                 slots.len() as u32 - 1
             });
@@ -169,20 +178,20 @@ impl Analysis {
             slot.ty = if ty.is_float() { ty } else { slot.ty };
             slot_of[value] = Some(number);
         });
-        for (place, &number) in &slot_at {
+        for (location, &number) in &slot_at {
             let slot = &mut slots[number as usize];
-            let usage = &mut variables[place.variable as usize];
-            let upper_half = Place { offset: place.offset.map(|offset| offset + 4), ..*place };
+            let usage = &mut variables[location.variable as usize];
+            let upper_half = DerefLocation { offset: location.offset.map(|offset| offset + 4), ..*location };
             usage.stays_in_memory |= slot.ty.bytes() == 8 && slot_at.contains_key(&upper_half);
             let starts_with_store = slot.first_dominates_until.is_some_and(|end| slot.last < end);
             // A pointer may outlive its variable's scope: it can be returned, or come from a misplaced `OpVariable`.
             let declared = usage.declared.filter(|&(at, end)| at < slot.first && slot.last < end);
-            slot.born = if starts_with_store { slot.first } else { declared.map_or(Value(0), |(at, _)| at) };
+            slot.live_from = if starts_with_store { slot.first } else { declared.map_or(Value(0), |(at, _)| at) };
         }
         Self { variables, slots, slot_of }
     }
 
-    /// Settles which variables stay in memory. Gives what the constructs carry, and how many values branches then pass.
+    /// Decides which variables stay in memory. Returns what each construct carries, and how many values branches pass.
     fn carried_slots(&mut self, function: &Function, freely_passed: u64) -> (Carried, u64) {
         let Self { variables, slots, slot_of } = self;
         let mut branches_to = PerValue::new(function, 0u32);
@@ -203,9 +212,9 @@ impl Analysis {
                     if usage.stays_in_memory {
                         continue;
                     }
-                    let settled = std::mem::replace(&mut last_store[number as usize], value).max(slot.born);
+                    let settled = std::mem::replace(&mut last_store[number as usize], value).max(slot.live_from);
                     let is_read_later = |&&(construct, around): &&(Value, Option<Value>)| {
-                        slot.last > function[construct].label() || around.is_some_and(|around| around >= slot.born)
+                        slot.last > function[construct].label() || around.is_some_and(|around| around >= slot.live_from)
                     };
                     let entered = open.iter().rev().take_while(|&&(construct, _)| construct >= settled);
                     carriers.clear();

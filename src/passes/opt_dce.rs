@@ -1,12 +1,12 @@
-//! Drops dead code, dead and unchanging `phi`s, and loops that never repeat.
+//! Dead code elimination. It also removes `phi`s that a loop never changes, and unwraps loops that never repeat.
 
 use crate::ir::{Effect, Effort, Function, Op, PerValue, Rewriter, Value, Values};
 use rustc_hash::FxHashMap;
 
-pub(crate) fn opt_dce(function: &Function, effort: Effort) -> Function {
+pub(crate) fn opt_dce(function: &Function, opt_level: Effort) -> Function {
     let live = live_values(function);
-    let mut rewriter = Rewriter::new(function, effort);
-    // Whether the `phi` at some position of a construct stays one.
+    let mut rewriter = Rewriter::new(function, opt_level);
+    // Whether the `phi` at position `at` of a construct is kept.
     let stays = |construct: Value, at: usize, phi: Value| {
         let changes = |edge: Value| function.args(edge)[at + 1] != phi;
         live[phi] && (function[construct].op == Op::Block || function.back_edge(construct).is_some_and(changes))
@@ -51,7 +51,7 @@ pub(crate) fn opt_dce(function: &Function, effort: Effort) -> Function {
     rewriter.b.finish()
 }
 
-/// Which instructions have an effect or lead to one.
+/// Marks the instructions that have side effects, and all that those depend on.
 pub(crate) fn live_values(function: &Function) -> PerValue<bool> {
     let mut branches: FxHashMap<Value, Values> = FxHashMap::default();
     // For a `phi` or `part`: the instruction that it follows, and its position after that.

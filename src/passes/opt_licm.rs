@@ -1,10 +1,11 @@
-//! Moves pure instructions out of the loops in which they do not change.
+//! Loop-invariant code motion: hoists each pure instruction out of all the loops in which its operands do not change.
+//! Pure instructions cannot fault, so they are hoisted out of conditional code too.
 
 use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
 pub(crate) fn opt_licm(function: &Function) -> Function {
-    // How many loops surround each instruction's new place.
+    // The loop depth of each instruction after hoisting.
     let mut depth = PerValue::new(function, 0u32);
     let mut moved = PerValue::new(function, false);
     let mut before: FxHashMap<Value, Vec<Value>> = FxHashMap::default();

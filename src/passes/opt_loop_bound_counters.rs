@@ -1,20 +1,20 @@
-//! Drops the test of a 64-bit counter that would take centuries to reach zero.
+//! Removes the exit test of a 64-bit loop counter that would take centuries to reach zero.
 //!
-//! Compilers for the web give each loop such a counter, in two words, so that no loop is formally endless. Left in, it
-//! takes two registers, and hides the loop's true count from unrolling.
+//! WebGPU's shader compilers give each loop such a counter, in two words, so that no loop is formally infinite. Left
+//! in, it takes two registers, and hides the loop's real trip count from unrolling.
 
 use crate::ir::{Effort, Function, Op, Type, Value, Values, rewrite};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A high word of at least this takes 2^63 steps to run out.
+/// With a high word of at least this, a counter takes 2^63 steps to run out.
 const MIN_HIGH_WORD: u64 = 1 << 31;
-/// A counter has two states for each construct that carries it. Giving up past this many keeps the pass linear.
-const MAX_STATES: usize = 128;
+/// The search visits two pairs of values for each construct that carries the counter. This cap keeps the pass linear.
+const MAX_VISITED: usize = 128;
 
 /// The high and the low word of a counter.
-type State = [Value; 2];
+type CounterWords = [Value; 2];
 
-/// Returns nothing if there is no such test.
+/// Returns `None` if there is no such test.
 pub(super) fn opt_loop_bound_counters(function: &Function) -> Option<Function> {
     let is_zero = |test: Value| function.matches_constant(test, Op::Ieq).filter(|it| it.1 == 0).map(|it| it.0);
     let words = |value: Value| {
@@ -24,7 +24,8 @@ pub(super) fn opt_loop_bound_counters(function: &Function) -> Option<Function> {
     let tests = Vec::from_iter(function.values().filter_map(words));
     tests.first()?;
     let counters = Counters::new(function);
-    let never_holds = |&(_, [a, b]): &(Value, State)| counters.stays_large([a, b]) || counters.stays_large([b, a]);
+    let never_holds =
+        |&(_, [a, b]): &(Value, CounterWords)| counters.stays_large([a, b]) || counters.stays_large([b, a]);
     let dropped: FxHashSet<Value> = tests.into_iter().filter(never_holds).map(|(test, _)| test).collect();
     (!dropped.is_empty()).then(|| {
         rewrite(function, Effort::Fold, |rewriter, value| dropped.contains(&value).then(|| rewriter.b.bool(false)))
@@ -33,7 +34,7 @@ pub(super) fn opt_loop_bound_counters(function: &Function) -> Option<Function> {
 
 struct Counters<'a> {
     function: &'a Function,
-    /// For each `phi`, its construct and what it may be, edge by edge.
+    /// For each `phi`, its construct and its incoming values, edge by edge.
     phis: FxHashMap<Value, (Value, Values)>,
 }
 
@@ -48,28 +49,28 @@ impl<'a> Counters<'a> {
         Self { function, phis }
     }
 
-    /// Whether every way to a state starts with a large number, and takes one away at a time.
-    fn stays_large(&self, state: State) -> bool {
-        let (mut seen, mut pending) = (FxHashSet::default(), vec![state]);
-        while let Some(state @ [high, low]) = pending.pop() {
+    /// Whether on every path the counter starts as a large constant and is only decremented by one.
+    fn stays_large(&self, counter: CounterWords) -> bool {
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![counter]);
+        while let Some(counter @ [high, low]) = pending.pop() {
             let is_large = self.function.constant(high).is_some_and(|bits| bits >= MIN_HIGH_WORD);
-            if self.function[low].ty != Type::I32 || seen.len() > MAX_STATES {
+            if self.function[low].ty != Type::I32 || seen.len() > MAX_VISITED {
                 return false;
             }
             match (self.phis.get(&high), self.phis.get(&low)) {
-                _ if is_large || !seen.insert(state) => {}
+                _ if is_large || !seen.insert(counter) => {}
                 (Some((construct, highs)), Some((same, lows))) if construct == same => {
                     pending.extend(highs.iter().zip(lows).map(|(&high, &low)| [high, low]));
                 }
-                _ if let Some(earlier) = self.before_step(state) => pending.push(earlier),
+                _ if let Some(earlier) = self.before_decrement(counter) => pending.push(earlier),
                 _ => return false,
             }
         }
         true
     }
 
-    /// The state that is one more than this one, if that is how this one came about.
-    fn before_step(&self, [high, low]: State) -> Option<State> {
+    /// If these words are the result of a 64-bit decrement: the words before it.
+    fn before_decrement(&self, [high, low]: CounterWords) -> Option<CounterWords> {
         let function = self.function;
         let (earlier_low, 1) = function.matches_constant(low, Op::Isub)? else { return None };
         let [earlier_high, borrow] = function.matches(high, Op::Isub)?;

@@ -1,38 +1,39 @@
-//! Unrolls loops whose trip count is constant, when they are small or when that turns indices into per-invocation
-//! arrays into constants, so that the arrays can be promoted.
+//! Fully unrolls loops whose trip count is constant, when they are small or when that turns indices into per-invocation
+//! arrays into constants, so that the arrays can be promoted to SSA.
 //!
-//! The trip count comes from running the loop on what is known, so the shape of its counter does not matter.
+//! The trip count comes from simulating the loop on its constants, not from induction variable analysis, so the counter
+//! may change in any way.
 
-use super::deref_analysis::{Place, own_place, places};
+use super::deref_analysis::{DerefLocation, deref_locations, private_location};
 use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Value, Variable, evaluate};
 use smallvec::SmallVec;
 
-/// The most instructions that a loop may become for no reason but its own overhead.
-const SMALL: usize = 200;
-/// The most instructions that a loop may become in order to free an array.
-const LARGE: usize = 8192;
-/// The most instructions that unrolling may add to a function.
+/// The maximum size after unrolling, where the only gain is the loop's overhead.
+const MAX_SMALL_LOOP: usize = 200;
+/// The maximum size after unrolling, where that lets an array be promoted.
+const MAX_ARRAY_LOOP: usize = 8192;
+/// The maximum instructions that unrolling may add to a function.
 const MAX_GROWTH: usize = 50_000;
-/// An array of more bytes than this is copied or cleared by a loop, unless that is all that keeps it in memory.
+/// A loop that copies or clears a larger array stays a loop, unless it alone keeps the array in memory.
 const MAX_UNROLLED_COPY_BYTES: u32 = 1024;
 /// A copy of more bytes than this would not fit in [`MAX_GROWTH`].
 const MAX_PROMOTED_COPY_BYTES: u32 = 32 << 10;
 
-/// Decides how large each loop may become.
-struct Budgets<'a> {
+/// Decides how many instructions each loop may become.
+struct SizeLimits<'a> {
     variables: &'a [Variable],
-    places: PerValue<Option<Place>>,
+    locations: PerValue<Option<DerefLocation>>,
     /// For each variable, whether some read of it has an index that is not constant.
     is_indexed: Vec<bool>,
 }
 
-impl<'a> Budgets<'a> {
+impl<'a> SizeLimits<'a> {
     fn new(function: &Function, variables: &'a [Variable]) -> Self {
-        let (places, mut is_indexed) = (places(function), vec![false; variables.len()]);
-        for place in function.find_all(Op::Load).filter_map(|load| own_place(function, &places, load)) {
-            is_indexed[place.variable as usize] |= place.offset.is_none();
+        let (locations, mut is_indexed) = (deref_locations(function), vec![false; variables.len()]);
+        for location in function.find_all(Op::Load).filter_map(|load| private_location(function, &locations, load)) {
+            is_indexed[location.variable as usize] |= location.offset.is_none();
         }
-        Self { variables, places, is_indexed }
+        Self { variables, locations, is_indexed }
     }
 
     fn of(&self, function: &Function, construct: Value) -> usize {
@@ -40,28 +41,30 @@ impl<'a> Budgets<'a> {
             function[at].op == Op::DerefElement && function[at].ty.mode().is_some_and(Mode::is_per_invocation)
         };
         if !function.body(construct).any(indexes_array) {
-            return SMALL;
+            return MAX_SMALL_LOOP;
         }
         let mut stores = function.body(construct).filter(|&at| function[at].op == Op::Store);
         let is_plain = |store: Value| matches!(function[function.args(store)[1]].op, Op::Load | Op::Const);
-        let Some(first) = stores.next().filter(|&first| is_plain(first) && stores.all(is_plain)) else { return LARGE };
+        let Some(first) = stores.next().filter(|&first| is_plain(first) && stores.all(is_plain)) else {
+            return MAX_ARRAY_LOOP;
+        };
         let large = |access: Value| {
-            let variable = own_place(function, &self.places, access)?.variable as usize;
+            let variable = private_location(function, &self.locations, access)?.variable as usize;
             Some((variable, self.variables[variable].size)).filter(|&(_, size)| size > MAX_UNROLLED_COPY_BYTES)
         };
         match large(first) {
-            // Once it is promoted, only the elements that are read are left of the copy.
+            // After promotion, only the elements that are read remain of the copy.
             Some((target, size)) if !self.is_indexed[target] && size <= MAX_PROMOTED_COPY_BYTES => MAX_GROWTH,
-            None if large(function.args(first)[1]).is_none() => LARGE,
-            _ => SMALL,
+            None if large(function.args(first)[1]).is_none() => MAX_ARRAY_LOOP,
+            _ => MAX_SMALL_LOOP,
         }
     }
 }
 
-/// Returns nothing if no loop was unrolled.
+/// Returns `None` if no loop was unrolled.
 pub(super) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Option<Function> {
     function.find_all(Op::Loop).next()?;
-    let budgets = Budgets::new(function, variables);
+    let limits = SizeLimits::new(function, variables);
     let mut rewriter = Rewriter::new(function, Effort::Simplify);
     let mut known = PerValue::new(function, None);
     // The loops being unrolled, each with the repeats that it has left.
@@ -80,7 +83,7 @@ pub(super) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Op
             (Op::Loop, _)
                 if rewriter.b.function().len() < function.len() + MAX_GROWTH
                     && let Some(repeats) =
-                        worthwhile_repeats(&mut rewriter, &mut known, value, budgets.of(function, value)) =>
+                        worthwhile_repeats(&mut rewriter, &mut known, value, limits.of(function, value)) =>
             {
                 let initial = rewriter.args(value);
                 rewriter.set_all(function.phis(value), &initial);
@@ -94,7 +97,7 @@ pub(super) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Op
                     *left = fewer;
                     rewriter.set_all(function.phis(construct), &args[1..]);
                 } else {
-                    // The builder folded less than the trial run did, so the rest stays a loop.
+                    // The builder folded less than the simulation did, so the remaining iterations stay a loop.
                     unrolling.pop();
                     let (label, phis) = rewriter.b.begin_loop(&args[1..]);
                     rewriter.set_label(construct, label);
@@ -108,7 +111,7 @@ pub(super) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Op
     changed.then(|| rewriter.b.finish())
 }
 
-/// How often the loop repeats at most, if that is known and unrolling pays.
+/// The maximum number of times that the back edge is taken, if that is known and unrolling is worthwhile.
 fn worthwhile_repeats(
     rewriter: &mut Rewriter,
     known: &mut PerValue<Option<u64>>,
@@ -118,17 +121,19 @@ fn worthwhile_repeats(
     let function = rewriter.old;
     let back_edge = function.back_edge(construct)?;
     let size = function.body(construct).filter(|&at| !matches!(function[at].op, Op::Const | Op::Nop | Op::Phi)).count();
-    let mut trial = Trial { rewriter, known, construct, frees_array: false };
-    let mut carried = trial.lookup_all(function.args(construct));
+    let mut simulation = Simulation { rewriter, known, construct, unblocks_promotion: false };
+    let mut carried = simulation.lookup_all(function.args(construct));
     for repeats in 0..=budget / size {
-        function.phis(construct).zip(&carried).for_each(|(phi, &bits)| trial.known[phi] = bits);
-        if !trial.reaches(back_edge) {
+        function.phis(construct).zip(&carried).for_each(|(phi, &bits)| simulation.known[phi] = bits);
+        if !simulation.reaches(back_edge) {
             let has_inner_loop = function.body(construct).any(|at| function[at].op == Op::Loop);
-            return (trial.frees_array || repeats <= 1 || (repeats * size <= SMALL && !has_inner_loop))
+            return (simulation.unblocks_promotion
+                || repeats <= 1
+                || (repeats * size <= MAX_SMALL_LOOP && !has_inner_loop))
                 .then_some(repeats);
         }
-        let next = trial.lookup_all(&function.args(back_edge)[1..]);
-        if next == carried || (!trial.frees_array && repeats * size > SMALL) {
+        let next = simulation.lookup_all(&function.args(back_edge)[1..]);
+        if next == carried || (!simulation.unblocks_promotion && repeats * size > MAX_SMALL_LOOP) {
             return None;
         }
         carried = next;
@@ -136,17 +141,18 @@ fn worthwhile_repeats(
     None
 }
 
-/// A run of a loop's body on the values that are constant.
-struct Trial<'a, 'b> {
+/// Simulates a loop's body, tracking only the values that are constant.
+struct Simulation<'a, 'b> {
     rewriter: &'a mut Rewriter<'b>,
     known: &'a mut PerValue<Option<u64>>,
     construct: Value,
-    frees_array: bool,
+    /// Whether an index into a per-invocation array that depends on the loop turned out constant.
+    unblocks_promotion: bool,
 }
 
-type Known = SmallVec<[Option<u64>; 8]>;
+type KnownValues = SmallVec<[Option<u64>; 8]>;
 
-impl Trial<'_, '_> {
+impl Simulation<'_, '_> {
     fn lookup(&mut self, value: Value) -> Option<u64> {
         if value > self.construct && self.rewriter.old[value].op != Op::Const {
             return self.known[value];
@@ -155,16 +161,17 @@ impl Trial<'_, '_> {
         self.rewriter.b.as_constant(new)
     }
 
-    fn lookup_all(&mut self, values: &[Value]) -> Known {
+    fn lookup_all(&mut self, values: &[Value]) -> KnownValues {
         values.iter().map(|&value| self.lookup(value)).collect()
     }
 
-    /// Runs one iteration, and says whether it may get to the back edge. Inner loops run once, knowing no `phi`.
+    /// Simulates one iteration, and returns whether it may reach the back edge. Inner loops run once, with unknown
+    /// `phi`s.
     fn reaches(&mut self, back_edge: Value) -> bool {
         let function = self.rewriter.old;
         let mut reachable = true;
         // The open inner constructs, each with what all the branches to it so far agree on.
-        let mut open: Vec<(Value, Option<Known>)> = Vec::new();
+        let mut open: Vec<(Value, Option<KnownValues>)> = Vec::new();
         for value in (self.construct.0 + 1..back_edge.0).map(Value) {
             let (inst, args) = (&function[value], function.args(value));
             match inst.op {
@@ -192,7 +199,7 @@ impl Trial<'_, '_> {
                     }
                 }
                 Op::DerefElement if inst.ty.mode().is_some_and(Mode::is_per_invocation) => {
-                    self.frees_array |= args[1] > self.construct && self.lookup(args[1]).is_some();
+                    self.unblocks_promotion |= args[1] > self.construct && self.lookup(args[1]).is_some();
                 }
                 _ if inst.effect() == Effect::Arithmetic => {
                     let mut bits = [0; 3];

@@ -1,4 +1,4 @@
-//! Drops the zeros with which a shader clears its workgroup memory, which starts as zeros.
+//! Removes the stores with which a shader zeroes its workgroup memory, since the runtime has already zeroed it.
 
 use crate::ir::{Effect, Effort, Function, Mode, Op, Type, Value, rewrite};
 use rustc_hash::FxHashSet;
@@ -15,7 +15,7 @@ pub(super) fn opt_workgroup_zero_init(function: &mut Function) {
                     || inst.access().volatile
                     || function.constant(function.args(value)[1]) != Some(0)
                 {
-                    // Whatever shares a loop with this write may come after it.
+                    // A zero store in the same loop as this write may run after it, so must stay.
                     zeros.retain(|&zero: &Value| loops.first().is_none_or(|&start| zero < start));
                     break;
                 }
@@ -26,10 +26,10 @@ pub(super) fn opt_workgroup_zero_init(function: &mut Function) {
     }
     let Some(&last) = zeros.last() else { return };
     zeros.into_iter().for_each(|zero| function.remove(zero));
-    // A large array is cleared by a loop, which now does nothing. Inner loops come first.
+    // A large array is cleared by a loop, which is now empty. Inner loops are visited first.
     let mut exits = FxHashSet::default();
     for construct in function.find_all(Op::Loop).rev().filter(|&construct| construct < last) {
-        exits.extend(exit_of_idle_loop(function, construct, &exits));
+        exits.extend(exit_of_empty_loop(function, construct, &exits));
     }
     if !exits.is_empty() {
         *function = rewrite(function, Effort::Fold, |rewriter, value| {
@@ -39,8 +39,9 @@ pub(super) fn opt_workgroup_zero_init(function: &mut Function) {
     }
 }
 
-/// If a loop only counts up to a constant, around loops with the known `exits`: the branch that leaves it.
-fn exit_of_idle_loop(function: &Function, construct: Value, exits: &FxHashSet<Value>) -> Option<Value> {
+/// If a loop does nothing but count up to a constant: the branch that leaves it. `exits` has those of its empty inner
+/// loops.
+fn exit_of_empty_loop(function: &Function, construct: Value, exits: &FxHashSet<Value>) -> Option<Value> {
     let back_edge = function.back_edge(construct)?;
     let (exit, counter) = (function.body(construct).find(|&at| function[at].op == Op::Branch)?, construct.next());
     let (&[condition], &[_, next]) = (function.args(exit), function.args(back_edge)) else { return None };

@@ -1,14 +1,14 @@
-//! Lets one workgroup stand for a run of small ones along x, so that they fill its waves.
+//! Merges consecutive small workgroups along x into one, so that they fill its waves.
 
 use crate::ir::{Effort, Function, Mode, Op, Rewriter, Shader, Stage, SystemValue, Type};
 
 /// A workgroup with fewer invocations than this leaves lanes empty.
-const NARROWEST_WAVE: u32 = 8;
+const MIN_WAVE_LANES: u32 = 8;
 const PACKED_INVOCATIONS: u32 = 64;
 
-/// How many of a shader's workgroups can run as one, if that gains anything and nothing could tell.
+/// How many workgroups to merge, if that fills more lanes and the shader cannot observe it.
 pub(crate) fn packing(shader: &Shader) -> Option<u32> {
-    if shader.stage != Stage::Compute || shader.invocations() >= NARROWEST_WAVE || shader.checks.is_some() {
+    if shader.stage != Stage::Compute || shader.invocations() >= MIN_WAVE_LANES || shader.checks.is_some() {
         return None;
     }
     let function = shader.entry();
@@ -20,7 +20,7 @@ pub(crate) fn packing(shader: &Shader) -> Option<u32> {
             _ if inst.is_system(SystemValue::WorkgroupIdX) => differs_along_x = true,
             Op::Barrier | Op::Ballot | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => return None,
             Op::LoadAt | Op::StoreAt | Op::AtomicAt if inst.access().mode == Mode::Workgroup => return None,
-            // One workgroup may be waiting for another, which lanes of one wave cannot do.
+            // One workgroup may be spin-waiting for another, which would deadlock as lanes of one wave.
             Op::AtomicAt if loops > 0 => return None,
             Op::Image if loops > 0 && inst.image().volatile => return None,
             Op::LoadAt if loops > 0 && inst.access().volatile => return None,
@@ -30,7 +30,8 @@ pub(crate) fn packing(shader: &Shader) -> Option<u32> {
     differs_along_x.then(|| PACKED_INVOCATIONS / shader.invocations())
 }
 
-/// The shader whose workgroup `x` does the work of the `count` from `count * x` on, as far as the dispatch has them.
+/// A shader whose workgroup `x` does the work of the original workgroups `count * x..count * (x + 1)`. Those past the
+/// end of the dispatch are skipped.
 pub(crate) fn pack(shader: &Shader, count: u32) -> Shader {
     let workgroup_size = [count * shader.invocations(), 1, 1];
     Shader { workgroup_size, functions: vec![packed(shader.entry(), shader.invocations(), count)], ..shader.clone() }

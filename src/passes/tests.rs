@@ -73,24 +73,26 @@ macro_rules! file_tests {
     };
 }
 
-file_tests!(lower_addresses opt_loop_bound_counters lower_descriptors fuse_ffma opt_licm inline_functions legalize lower_pointers lower_vars_to_ssa simplify opt_dce lower_constant_arrays opt_loop_unroll);
+file_tests!(lower_addresses opt_loop_bound_counters lower_descriptors fuse_ffma opt_licm inline_functions);
+file_tests!(legalize lower_pointers lower_vars_to_ssa simplify opt_dce lower_constant_arrays opt_loop_unroll);
 file_tests!(lower_copies color_private_memory lower_arrayed_io opt_workgroup_zero_init);
-// Wave formation's steps share their analyses, so each is seen through the whole of it.
+// The steps of `widen` share their analyses, so each is tested by running the whole of `widen`.
 file_tests!(wave_masks wave_memory wave_phases);
 
-/// A function, and so many more that each do `step` with a call of the one before in place of `CALL`.
-fn chain(first: &str, length: usize, step: &str) -> String {
+/// `length + 1` functions. The first has the body `first`, and each other has `step`, with `CALL` replaced by a call of
+/// the function before it.
+fn call_chain(first: &str, length: usize, step: &str) -> String {
     let link = |callee| format!("fn @{}\n{}\nreturn\n", callee + 1, step.replace("CALL", &format!("call [@{callee}]")));
     format!("fn @0\n{first}\nreturn\n{}", (0..length).map(link).collect::<String>())
 }
 
-/// So many variables are written in a block with as many exits, each of which has to pass them all.
-fn tangle(count: usize) -> String {
+/// A block that writes `count` variables and has `count` exits, each of which would have to pass them all.
+fn many_exits(count: usize) -> String {
     let each = |text: &str| (0..count).map(|at| text.replace('#', &at.to_string())).collect::<String>();
     let variables = each("var $# private 4\n");
     let pointers = each("%1#: *private = deref_var [$#]\n");
     let exits = each("store [private 4] %1#, %0\n%2#: bool = ieq %0, #\nbr L0 %2#\n");
-    let uses = each("%3#: i32 = load [private 4] %1#\nwrite [storage 4] 1, 0, %3#\n");
+    let uses = each("%3#: i32 = load [private 4] %1#\nstore_at [storage 4] 1, 0, %3#\n");
     format!(
         "{variables}fn @0\n%0: i32 = system [local_index]\n{pointers}block L0\n{exits}br L0 true\nend\n{uses}return"
     )
@@ -99,15 +101,15 @@ fn tangle(count: usize) -> String {
 #[test]
 fn a_shader_that_grows_past_a_limit_is_refused_by_name() {
     let lower = |text: &str| crate::lower(text.parse().unwrap(), &Layout::default(), &Options::default());
-    let hoarding = "var $0 private 20000000\nfn @0\n%0: *private = deref_var [$0]\n%1: i32 = system [local_index]\n\
+    let huge_array = "var $0 private 20000000\nfn @0\n%0: *private = deref_var [$0]\n%1: i32 = system [local_index]\n\
                     %2: *private = deref_element [4] %0, %1\nstore [private 4] %2, 1\nreturn";
-    let division = "%0: i64 = load_at [storage 8] 1, 0\n%1: i64 = udiv 7, %0\nwrite [storage 8] 1, 0, %1";
+    let division = "%0: i64 = load_at [storage 8] 1, 0\n%1: i64 = udiv 7, %0\nstore_at [storage 8] 1, 0, %1";
     let guarded = "block L0\n%0: i32 = load_at [storage 4] 1, 0\n%1: bool = ieq %0, 0\nbr L0 %1\nCALL\nbr L0 true\nend";
     for (text, limit) in [
-        (chain("fence", 40, "CALL\nCALL"), "instructions after inlining"),
-        (chain("fence", 5000, guarded), "levels of nesting after inlining"),
-        (chain(division, 16, "CALL\nCALL"), "units of work"),
-        (hoarding.into(), "private memory"),
+        (call_chain("fence", 40, "CALL\nCALL"), "instructions after inlining"),
+        (call_chain("fence", 5000, guarded), "levels of nesting after inlining"),
+        (call_chain(division, 16, "CALL\nCALL"), "units of work"),
+        (huge_array.into(), "private memory"),
     ] {
         let error = lower(&text).map(drop).unwrap_err();
         assert!(error.to_string().contains(limit), "{error}");
@@ -116,7 +118,8 @@ fn a_shader_that_grows_past_a_limit_is_refused_by_name() {
 
 #[test]
 fn variables_that_many_branches_would_pass_stay_in_memory() {
-    let lower = |count| crate::lower(tangle(count).parse().unwrap(), &Layout::default(), &Options::default()).unwrap();
+    let lower =
+        |count| crate::lower(many_exits(count).parse().unwrap(), &Layout::default(), &Options::default()).unwrap();
     assert_eq!(lower(100).private_bytes, 0);
     let function = lower(3000).functions.remove(0);
     let operands: usize = function.values().map(|value| function.args(value).len()).sum();

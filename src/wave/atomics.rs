@@ -1,17 +1,17 @@
-//! Atomic operations for a whole wave. They take effect lane by lane, lowest first.
+//! Wave code for atomic operations. They take effect lane by lane, lowest first.
 
-use super::frame::{Frame, STASH_ROWS};
+use super::frame::{FrameLayout, STAGING_ROWS};
 use super::lanes::{self, for_each_lane};
-use super::memory::{Offset, Target};
+use super::memory::{LaneOffsets, WaveAccess};
 use super::words;
 use crate::ir::{Access, AtomicOp, Builder, Mode, Op, Type, Value, Values};
 
-impl Target {
-    /// Carries out an atomic operation. Gives the old contents if they are `wanted`.
-    pub fn update(
+impl WaveAccess {
+    /// Emits an atomic operation for the lanes in `mask`. Gives the old contents if they are `wanted`, and else zero.
+    pub fn atomic(
         &self,
         b: &mut Builder,
-        frame: &Frame,
+        frame: &FrameLayout,
         [value, expected]: [Value; 2],
         wanted: bool,
         mask: Value,
@@ -22,12 +22,12 @@ impl Target {
         let misalignment = b.with_constant(Op::And, offsets, (ty.bytes() - 1).into());
         let is_aligned = b.with_constant(Op::Ieq, misalignment, 0);
         let mask = b.and(mask, is_aligned);
-        if let (Offset::Affine { stride: 0, .. }, Type::I32) = (self.offset, ty)
+        if let (LaneOffsets::Affine { stride: 0, .. }, Type::I32) = (self.offset, ty)
             && self.access.mode.is_buffer()
             // A sum of floats depends on how it is grouped.
             && let Some(combiner) = self.access.atomic.and_then(AtomicOp::combiner).filter(|&op| op != Op::Fadd)
         {
-            return self.update_together(b, frame, [value, expected], combiner, wanted, mask);
+            return self.atomic_combined(b, frame, [value, expected], combiner, wanted, mask);
         }
         let count = ty.bytes() as usize / 4;
         let inputs: Values =
@@ -36,40 +36,49 @@ impl Target {
         let old = for_each_lane(b, frame, mask, &inputs, outputs, |b, lane| {
             let [value, expected] =
                 [1, 1 + count].map(|first| words::join(b, ty, |_, word| lane[first + word as usize]));
-            let old = self.at(lane[0]).update_one(b, frame, lane[0], value, expected);
+            let old = self.at(lane[0]).atomic_scalar(b, frame, lane[0], value, expected);
             words::split(b, old)
         });
         if wanted { words::join(b, ty, |_, word| old[word as usize]) } else { b.constant(ty, 0) }
     }
 
-    /// The lanes combine their operands in the frame, so that the word which they share is locked only once.
-    fn update_together(
+    /// For lanes that share one address: they combine their operands in the frame first, so that the wave needs only
+    /// one locked instruction. Each lane's result is the old contents combined with the operands of the lower lanes.
+    fn atomic_combined(
         &self,
         b: &mut Builder,
-        frame: &Frame,
+        frame: &FrameLayout,
         operands: [Value; 2],
         combiner: Op,
         wanted: bool,
         mask: Value,
     ) -> Value {
-        let Offset::Affine { first: offset, .. } = self.offset else { unreachable!("the lanes share a word") };
+        let LaneOffsets::Affine { first: offset, .. } = self.offset else { unreachable!("the lanes share a word") };
         let (identity, zero, all) = (b.constant(Type::I32, combiner.identity(Type::I32)), b.i32(0), b.bool(true));
-        let (access, start) = (Access { mode: Mode::Private, ..self.access }, frame.stash_row(STASH_ROWS - 1));
-        let total = Self::in_frame(b, access, start, Offset::Affine { first: zero, stride: 0 });
+        let (access, start) = (Access { mode: Mode::Private, ..self.access }, frame.staging_row(STAGING_ROWS - 1));
+        let total = Self::in_frame(b, access, start, LaneOffsets::Affine { first: zero, stride: 0 });
         total.store(b, frame, &[identity], true, all);
-        let of_lower_lanes = total.update(b, frame, operands, wanted, mask);
+        let of_lower_lanes = total.atomic(b, frame, operands, wanted, mask);
 
         let (done, is_empty) = (b.begin_block(), lanes::none(b, mask));
         b.branch_if(is_empty, done, &[zero]);
         let total = total.load(b, &[Type::I32])[0];
-        let old = self.at(offset).update_one(b, frame, offset, total, zero);
+        let old = self.at(offset).atomic_scalar(b, frame, offset, total, zero);
         let old = b.end_block(done, &[old])[0];
-        let old = lanes::spread(b, old, 0);
+        let old = lanes::affine_vector(b, old, 0);
         let seen = b.apply(combiner, &[old, of_lower_lanes]);
         b.select(mask, seen, zero)
     }
 
-    fn update_one(&self, b: &mut Builder, frame: &Frame, offset: Value, value: Value, expected: Value) -> Value {
+    /// One scalar atomic operation. Those that the CPU lacks become a compare-exchange loop.
+    fn atomic_scalar(
+        &self,
+        b: &mut Builder,
+        frame: &FrameLayout,
+        offset: Value,
+        value: Value,
+        expected: Value,
+    ) -> Value {
         let (ty, all) = (b.ty(value), b.bool(true));
         let op = self.access.atomic.expect("an update is atomic");
         let plain = Self { access: Access { bytes: 4, ..self.access }, ..*self };
@@ -79,7 +88,7 @@ impl Target {
         };
         let locked = |b: &mut Builder, op: AtomicOp, value: Value, expected: Value| {
             b.emit(
-                Op::Locked,
+                Op::ScalarAtomic,
                 b.ty(value),
                 &[self.base, offset, value, expected],
                 Access { atomic: Some(op), ..self.access }.encode(),
@@ -105,7 +114,8 @@ impl Target {
             words::join(b, ty.as_int(), |_, word| words[word as usize])
         });
         if ty.bytes() == 4 {
-            // Minima, maxima and flags seldom change. A word is read whole, and x86 orders that read well enough.
+            // Minima, maxima and flags seldom change, so skip the locked write. On x86, an aligned 32-bit load is
+            // atomic and ordered well enough.
             let is_same = b.ieq(new_bits, old_bits);
             b.branch_if(is_same, done, &[old]);
         }

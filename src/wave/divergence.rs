@@ -1,28 +1,30 @@
-//! Finds how values differ between the lanes that run together, and which branches can split those lanes.
+//! Divergence analysis: finds how values differ between the lanes that run together, and which branches split those
+//! lanes. It is an optimistic data-flow analysis over uniform, affine and varying values, as in Sampaio et al.,
+//! "Divergence Analysis". It also tracks alignment, which keeps values affine through masks, shifts and divisions.
 //!
-//! A *partial* branch is one that only some of the lanes in its target take. They wait, *parked*, at the target's end
-//! until the others have got there. A branch is partial if its condition varies, or if it leaves a block in which
-//! lanes are parked.
+//! A branch is *partial* if only some of the lanes inside its target may take it. Those lanes wait, *parked*, at the
+//! target's end until the others get there. So a branch is partial if its condition varies, or if it leaves a block in
+//! which lanes are parked.
 
 use crate::ir::{Effect, Function, Op, PerValue, SystemValue, Type, Uses, Value};
 
 /// How a value differs between lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Shape {
-    /// `base + lane * stride` modulo 2^32, where the base is a multiple of `2^zeros`. With stride zero the value is
-    /// uniform, and may have any type.
+pub(super) enum VectorShape {
+    /// `base + lane * stride` modulo 2^32, where the base is a multiple of `2^align_log2`. With stride zero the value
+    /// is uniform, and may have any type.
     Affine {
         stride: u32,
-        zeros: u32,
+        align_log2: u32,
     },
     Varying,
 }
 
-const UNIFORM: Shape = Shape::Affine { stride: 0, zeros: 0 };
-/// Most functions are settled after so many sweeps, and never need their uses listed.
+const UNIFORM: VectorShape = VectorShape::Affine { stride: 0, align_log2: 0 };
+/// Most functions reach the fixed point within this many sweeps, and never need def-use chains.
 const MAX_PLAIN_SWEEPS: u32 = 4;
 
-impl Shape {
+impl VectorShape {
     pub fn is_uniform(self) -> bool {
         self.stride() == Some(0)
     }
@@ -33,8 +35,10 @@ impl Shape {
 
     fn join(self, other: Self) -> Self {
         match (self, other) {
-            (Self::Affine { stride, zeros }, Self::Affine { stride: same, zeros: more }) if stride == same => {
-                Self::Affine { stride, zeros: zeros.min(more) }
+            (Self::Affine { stride, align_log2 }, Self::Affine { stride: same, align_log2: more })
+                if stride == same =>
+            {
+                Self::Affine { stride, align_log2: align_log2.min(more) }
             }
             _ => Self::Varying,
         }
@@ -43,22 +47,24 @@ impl Shape {
 
 /// The lanes that run together.
 #[derive(Clone, Copy)]
-pub(super) enum Scope<'a> {
-    /// A wave of so many lanes.
+pub(super) enum LaneGroup<'a> {
+    /// One wave.
     Wave { lanes: u32, subgroup_size: u32 },
-    /// A whole workgroup, which moves as one only through the marked constructs.
+    /// A whole workgroup, which runs in step only through the constructs that are marked in `together`.
     Workgroup { together: &'a PerValue<bool> },
 }
 
 pub(super) struct Divergence {
-    shapes: PerValue<Option<Shape>>,
+    /// `None` is the bottom of the lattice: not reached yet.
+    shapes: PerValue<Option<VectorShape>>,
     partial: PerValue<bool>,
+    /// For a block, the earliest position at which lanes may become parked at it.
     parked_from: PerValue<Option<Value>>,
     loses_lanes: PerValue<bool>,
 }
 
 impl Divergence {
-    pub fn new(function: &Function, scope: Scope) -> Self {
+    pub fn new(function: &Function, scope: LaneGroup) -> Self {
         let mut divergence = Self {
             shapes: PerValue::new(function, None),
             partial: PerValue::new(function, false),
@@ -75,8 +81,8 @@ impl Divergence {
         divergence
     }
 
-    /// An affine value equals what its instruction makes of the bases of its operands.
-    pub fn shape(&self, value: Value) -> Shape {
+    /// An affine value's base is its instruction applied to the bases of its operands, so wave code computes only that.
+    pub fn shape(&self, value: Value) -> VectorShape {
         self.shapes[value].unwrap_or(UNIFORM)
     }
 
@@ -90,7 +96,7 @@ impl Divergence {
     }
 
     /// Whether lanes may already be parked in `block` when the instruction at `position` starts.
-    pub fn holds_lanes(&self, block: Value, position: Value) -> bool {
+    pub fn has_parked_lanes(&self, block: Value, position: Value) -> bool {
         self.parked_from[block].is_some_and(|from| from < position)
     }
 
@@ -99,8 +105,8 @@ impl Divergence {
         self.loses_lanes[construct]
     }
 
-    /// One pass from the optimistic side. Says whether it learned something about code that it had passed.
-    fn sweep(&mut self, function: &Function, scope: Scope) -> bool {
+    /// One forward pass. Returns whether something changed behind the current position, so that another is needed.
+    fn sweep(&mut self, function: &Function, scope: LaneGroup) -> bool {
         let mut again = false;
         let mut open = Vec::new();
         for value in function.values() {
@@ -109,41 +115,42 @@ impl Divergence {
                 Op::Block => open.push(value),
                 Op::Loop => {
                     open.push(value);
-                    function.phis(value).zip(args).for_each(|(phi, &arg)| _ = self.widen(phi, self.shape(arg)));
+                    function.phis(value).zip(args).for_each(|(phi, &arg)| _ = self.join_into(phi, self.shape(arg)));
                 }
                 Op::End => _ = open.pop(),
                 Op::Branch => {
                     let target = inst.label();
                     let between = &open[open.iter().rposition(|&at| at == target).expect("a target is open") + 1..];
-                    let from_within = matches!(scope, Scope::Workgroup { together }
+                    let from_within = matches!(scope, LaneGroup::Workgroup { together }
                         if together[target] && between.iter().any(|&at| !together[at]));
                     if !self.partial[value]
                         && (from_within
                             || !self.shape(args[0]).is_uniform()
-                            || between.iter().any(|&block| self.holds_lanes(block, value)))
+                            || between.iter().any(|&block| self.has_parked_lanes(block, value)))
                     {
                         self.partial[value] = true;
                         between.iter().for_each(|&construct| self.loses_lanes[construct] = true);
+                        // A lane that parks inside a loop is already parked at the loop's start in later iterations.
                         let from = between.iter().copied().find(|&at| function[at].op == Op::Loop).unwrap_or(value);
                         self.parked_from[target] = Some(self.parked_from[target].map_or(from, |known| known.min(from)));
                         again |= from != value;
                     }
                     for (phi, &arg) in function.phis(target).zip(&args[1..]) {
-                        let shape = if self.partial[value] { Shape::Varying } else { self.shape(arg) };
-                        again |= self.widen(phi, shape) && phi < value;
+                        let shape = if self.partial[value] { VectorShape::Varying } else { self.shape(arg) };
+                        again |= self.join_into(phi, shape) && phi < value;
                     }
                 }
                 Op::Phi => {}
                 _ if inst.ty == Type::Void => {}
-                _ => _ = self.widen(value, self.transfer(function, scope, value)),
+                _ => _ = self.join_into(value, self.transfer(function, scope, value)),
             }
         }
         again
     }
 
-    /// Follows the shapes of the `phi`s to all that depends on them. A sweep gets only one step further around a loop,
-    /// so a chain of `phi`s, as in a shift register, would take a sweep for each.
-    fn propagate(&mut self, function: &Function, scope: Scope, uses: &Uses) {
+    /// Propagates the shapes of the `phi`s with a worklist. A sweep gets only one step further around a loop, so a
+    /// chain of `phi`s, as in a shift register, would take a sweep for each.
+    fn propagate(&mut self, function: &Function, scope: LaneGroup, uses: &Uses) {
         let mut pending: Vec<Value> = function.find_all(Op::Phi).collect();
         while let Some(value) = pending.pop() {
             let shape = self.shape(value);
@@ -151,32 +158,36 @@ impl Divergence {
                 let inst = &function[next];
                 match inst.op {
                     Op::Branch if !shape.is_uniform() && !self.partial[next] => {
-                        pending.extend(function.phis(inst.label()).filter(|&phi| self.widen(phi, Shape::Varying)));
+                        pending.extend(
+                            function.phis(inst.label()).filter(|&phi| self.join_into(phi, VectorShape::Varying)),
+                        );
                     }
                     _ if inst.ty == Type::Void => {}
-                    Op::Phi => pending.extend(self.widen(next, shape).then_some(next)),
-                    _ => pending.extend(self.widen(next, self.transfer(function, scope, next)).then_some(next)),
+                    Op::Phi => pending.extend(self.join_into(next, shape).then_some(next)),
+                    _ => pending.extend(self.join_into(next, self.transfer(function, scope, next)).then_some(next)),
                 }
             }
         }
     }
 
-    fn widen(&mut self, value: Value, shape: Shape) -> bool {
+    /// Joins `shape` into the value's shape, and returns whether that changed.
+    fn join_into(&mut self, value: Value, shape: VectorShape) -> bool {
         let joined = Some(self.shapes[value].map_or(shape, |known| known.join(shape)));
         std::mem::replace(&mut self.shapes[value], joined) != joined
     }
 
-    fn transfer(&self, function: &Function, scope: Scope, value: Value) -> Shape {
+    /// The transfer function: an instruction's shape, from its operands'.
+    fn transfer(&self, function: &Function, scope: LaneGroup, value: Value) -> VectorShape {
         let (inst, args) = (&function[value], function.args(value));
         let all_uniform = args.iter().all(|&arg| self.shape(arg).is_uniform());
-        let plain = if all_uniform { UNIFORM } else { Shape::Varying };
+        let plain = if all_uniform { UNIFORM } else { VectorShape::Varying };
         match (inst.op, scope) {
-            (Op::Const, _) => Shape::Affine { stride: 0, zeros: (inst.imm as u32).trailing_zeros() },
-            (Op::Lane, _) => Shape::Affine { stride: inst.imm as u32, zeros: 32 },
-            _ if inst.is_system(SystemValue::LocalIndex) => Shape::Varying,
-            (Op::Ballot, Scope::Wave { lanes, subgroup_size }) if lanes == subgroup_size => UNIFORM,
-            (Op::LoadAt, _) if inst.access().mode.is_per_invocation() => Shape::Varying,
-            (Op::LoadAt, Scope::Workgroup { .. }) if inst.access().volatile => Shape::Varying,
+            (Op::Const, _) => VectorShape::Affine { stride: 0, align_log2: (inst.imm as u32).trailing_zeros() },
+            (Op::Lane, _) => VectorShape::Affine { stride: inst.imm as u32, align_log2: 32 },
+            _ if inst.is_system(SystemValue::LocalIndex) => VectorShape::Varying,
+            (Op::Ballot, LaneGroup::Wave { lanes, subgroup_size }) if lanes == subgroup_size => UNIFORM,
+            (Op::LoadAt, _) if inst.access().mode.is_per_invocation() => VectorShape::Varying,
+            (Op::LoadAt, LaneGroup::Workgroup { .. }) if inst.access().volatile => VectorShape::Varying,
             (
                 Op::Ballot
                 | Op::SetInactive
@@ -186,9 +197,9 @@ impl Divergence {
                 | Op::AtomicAt
                 | Op::Restore,
                 _,
-            ) => Shape::Varying,
+            ) => VectorShape::Varying,
             (Op::Select, _) if self.shape(args[0]).is_uniform() => self.shape(args[1]).join(self.shape(args[2])),
-            (op, Scope::Wave { lanes, .. })
+            (op, LaneGroup::Wave { lanes, .. })
                 if let [a, b] = *args
                     && function[a].ty == Type::I32
                     && op.info().effect == Effect::Arithmetic =>
@@ -200,38 +211,47 @@ impl Divergence {
     }
 }
 
-/// What is known of a binary operation on 32-bit integers, beyond its being uniform if its operands are.
-fn affine_result(op: Op, a: Shape, b: Shape, constant: Option<u64>, lanes: u32) -> Option<Shape> {
-    let (Shape::Affine { stride, zeros }, Shape::Affine { stride: b_stride, zeros: b_zeros }) = (a, b) else {
+/// The transfer function of a binary operation on 32-bit integers. `None` means that no special rule applies.
+fn affine_result(op: Op, a: VectorShape, b: VectorShape, constant: Option<u64>, lanes: u32) -> Option<VectorShape> {
+    let (
+        VectorShape::Affine { stride, align_log2 },
+        VectorShape::Affine { stride: b_stride, align_log2: b_align_log2 },
+    ) = (a, b)
+    else {
         return None;
     };
-    let affine = |stride, zeros: u32| Some(Shape::Affine { stride, zeros: zeros.min(32) });
-    // The low bits in which the lanes differ, if the base has none of them set, so that no lane carries out of them.
-    let own_bits = |stride: u32, zeros: u32| {
+    let affine = |stride, align_log2: u32| Some(VectorShape::Affine { stride, align_log2: align_log2.min(32) });
+    // The number of low bits in which the lanes differ, if those bits are zero in the base, so that no lane carries out
+    // of them.
+    let lane_bits = |stride: u32, align_log2: u32| {
         let bits = 32 - stride.checked_mul(lanes - 1)?.leading_zeros();
-        (bits <= zeros).then_some(bits)
+        (bits <= align_log2).then_some(bits)
     };
     let constant = constant.map(|bits| bits as u32);
     match op {
-        Op::Iadd => affine(stride.wrapping_add(b_stride), zeros.min(b_zeros)),
-        Op::Isub => affine(stride.wrapping_sub(b_stride), zeros.min(b_zeros)),
-        Op::Imul if stride == 0 && b_stride == 0 => affine(0, zeros + b_zeros),
-        Op::Imul => affine(stride.wrapping_mul(constant?), zeros + b_zeros),
-        Op::Shl => affine(stride.wrapping_shl(constant?), zeros + constant? % 32),
+        Op::Iadd => affine(stride.wrapping_add(b_stride), align_log2.min(b_align_log2)),
+        Op::Isub => affine(stride.wrapping_sub(b_stride), align_log2.min(b_align_log2)),
+        Op::Imul if stride == 0 && b_stride == 0 => affine(0, align_log2 + b_align_log2),
+        Op::Imul => affine(stride.wrapping_mul(constant?), align_log2 + b_align_log2),
+        Op::Shl => affine(stride.wrapping_shl(constant?), align_log2 + constant? % 32),
         Op::Ushr => {
-            let (count, bits) = (constant? % 32, own_bits(stride, zeros)?);
+            let (count, bits) = (constant? % 32, lane_bits(stride, align_log2)?);
             let exact = count >= bits || count <= stride.trailing_zeros();
-            exact.then(|| Shape::Affine { stride: stride >> count, zeros: zeros.saturating_sub(count) })
+            exact.then(|| VectorShape::Affine { stride: stride >> count, align_log2: align_log2.saturating_sub(count) })
         }
-        Op::And if b_stride == 0 && own_bits(stride, zeros)? <= b_zeros => affine(0, zeros.max(b_zeros)),
-        Op::And if own_bits(stride, zeros)? <= constant?.trailing_ones() => {
-            affine(stride, (constant? & u32::MAX.unbounded_shl(zeros)).trailing_zeros())
+        Op::And if b_stride == 0 && lane_bits(stride, align_log2)? <= b_align_log2 => {
+            affine(0, align_log2.max(b_align_log2))
         }
-        Op::Or | Op::Xor | Op::Urem if b_stride == 0 && own_bits(stride, zeros)? <= b_zeros => {
-            affine(stride, zeros.min(b_zeros))
+        Op::And if lane_bits(stride, align_log2)? <= constant?.trailing_ones() => {
+            affine(stride, (constant? & u32::MAX.unbounded_shl(align_log2)).trailing_zeros())
         }
-        Op::Udiv | Op::Ult | Op::Slt if b_stride == 0 && own_bits(stride, zeros)? <= b_zeros.min(31) => Some(UNIFORM),
-        Op::Ule | Op::Sle if stride == 0 && own_bits(b_stride, b_zeros)? <= zeros.min(31) => Some(UNIFORM),
+        Op::Or | Op::Xor | Op::Urem if b_stride == 0 && lane_bits(stride, align_log2)? <= b_align_log2 => {
+            affine(stride, align_log2.min(b_align_log2))
+        }
+        Op::Udiv | Op::Ult | Op::Slt if b_stride == 0 && lane_bits(stride, align_log2)? <= b_align_log2.min(31) => {
+            Some(UNIFORM)
+        }
+        Op::Ule | Op::Sle if stride == 0 && lane_bits(b_stride, b_align_log2)? <= align_log2.min(31) => Some(UNIFORM),
         _ => None,
     }
 }

@@ -1,7 +1,7 @@
-//! Finds the host memory behind a uniform handle, as [`crate::abi`] defines it.
+//! Emits the code that resolves a uniform handle to host memory, through the tables that [`crate::abi`] defines.
 //!
-//! Every read here is of a table whose index was clamped, so all of this code may run where the shader's access does
-//! not: `opt_licm` moves it out of loops and branches.
+//! Every load here is from a table with a clamped index, so this code is safe to run speculatively: `opt_licm` hoists
+//! it out of loops and branches.
 
 use crate::abi::{
     ALLOCATION_SHIFT, ALLOCATION_TABLE, Buffer, BufferDescriptor, FIRST_DESCRIPTOR_TABLE, HANDLE_INDEX_BITS, Header,
@@ -20,10 +20,10 @@ pub(super) struct HostRange {
 
 /// A record of a table, as the operands of a `load_invariant`.
 #[derive(Clone, Copy)]
-struct Record([Value; 2]);
+struct TableRecord([Value; 2]);
 
-impl Record {
-    /// Record `index` of a table, or the closing one.
+impl TableRecord {
+    /// Record `index` of a table, or the null record at its end if `index` is out of range.
     fn new(b: &mut Builder, table: Value, index: Value, stride: Value) -> Self {
         let records = table_field(b, table, Type::I64, offset_of!(Table, records));
         let len = table_field(b, table, Type::I32, offset_of!(Table, len));
@@ -35,6 +35,7 @@ impl Record {
         b.emit(Op::LoadInvariant, ty, &self.0, offset as u64)
     }
 
+    /// Reads the record as a [`Buffer`].
     fn as_buffer(self, b: &mut Builder) -> HostRange {
         HostRange {
             base: self.field(b, Type::I64, offset_of!(Buffer, base)),
@@ -42,7 +43,7 @@ impl Record {
         }
     }
 
-    /// The part of a descriptor's range that lies in its allocation.
+    /// Reads the record as a [`BufferDescriptor`], and clamps its range to its allocation.
     fn as_descriptor(self, b: &mut Builder) -> HostRange {
         let [offset, high] = [0, 4].map(|half| self.field(b, Type::I32, offset_of!(BufferDescriptor, address) + half));
         let size = self.field(b, Type::I32, offset_of!(BufferDescriptor, size));
@@ -74,10 +75,10 @@ pub(super) fn resolve_constant_handles(b: &mut Builder, function: &Function) {
     }
 }
 
-/// The allocation with an index.
+/// The memory of the allocation with this index.
 pub(super) fn allocation(b: &mut Builder, index: Value) -> HostRange {
     let (table, stride) = (b.i32(ALLOCATION_TABLE), b.i32(size_of::<Buffer>() as u32));
-    Record::new(b, table, index, stride).as_buffer(b)
+    TableRecord::new(b, table, index, stride).as_buffer(b)
 }
 
 /// The memory that a handle names.
@@ -87,7 +88,7 @@ pub(super) fn buffer(b: &mut Builder, handle: Value) -> HostRange {
     let (direct_stride, stride) =
         (b.i32(size_of::<Buffer>() as u32), table_field(b, table, Type::I32, offset_of!(Table, stride)));
     let stride = if b.as_constant(is_direct) == Some(1) { direct_stride } else { stride };
-    let record = Record::new(b, table, index, stride);
+    let record = TableRecord::new(b, table, index, stride);
     let (direct, described) = (record.as_buffer(b), record.as_descriptor(b));
     HostRange {
         base: b.select(is_direct, direct.base, described.base),
@@ -95,11 +96,11 @@ pub(super) fn buffer(b: &mut Builder, handle: Value) -> HostRange {
     }
 }
 
-/// The host address of the [`ImageDescriptor`] with a handle, or of zeros if its table holds none.
+/// The host address of the [`ImageDescriptor`] with a handle, or of zeros if its table has no image descriptors.
 pub(super) fn image_descriptor(b: &mut Builder, handle: Value) -> Value {
     let (table, index) = split(b, handle);
     let wanted = b.i32(size_of::<ImageDescriptor>() as u32);
-    let Record([records, offset]) = Record::new(b, table, index, wanted);
+    let TableRecord([records, offset]) = TableRecord::new(b, table, index, wanted);
     let stride = table_field(b, table, Type::I32, offset_of!(Table, stride));
     let (has_images, descriptor, zeros) = (b.ieq(stride, wanted), advance(b, records, offset), zeros(b));
     b.select(has_images, descriptor, zeros)

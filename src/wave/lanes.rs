@@ -1,11 +1,12 @@
-//! Ways between a wave's vectors and scalar code.
+//! Helpers for masks, and for moving between vectors and scalar code. Single lanes are reached through the frame's
+//! staging area, since the IR has no lane extract or insert.
 
-use super::frame::Frame;
-use super::memory::{Offset, Target};
+use super::frame::FrameLayout;
+use super::memory::{LaneOffsets, WaveAccess};
 use crate::ir::{Access, Builder, Label, Mode, Op, Type, Value, Values};
 
 /// The vector whose lanes are `first + lane * stride`.
-pub(super) fn spread(b: &mut Builder, first: Value, stride: u32) -> Value {
+pub(super) fn affine_vector(b: &mut Builder, first: Value, stride: u32) -> Value {
     // A uniform float already fills a vector register.
     let ty = b.ty(first);
     let all = if ty.is_float() { first } else { b.emit(Op::Splat, ty, &[first], 0) };
@@ -31,35 +32,36 @@ pub(super) fn without(b: &mut Builder, mask: Value, other: Value) -> Value {
     b.and(mask, rest)
 }
 
-/// A row of the stash, whole or at one lane's offset.
-fn stash(b: &mut Builder, frame: &Frame, row: u32, lane_offset: Option<Value>) -> Target {
-    let offset = Offset::Affine {
+/// An access to a row of the staging area: the whole row, or the one word at `lane_offset`.
+fn staging(b: &mut Builder, frame: &FrameLayout, row: u32, lane_offset: Option<Value>) -> WaveAccess {
+    let offset = LaneOffsets::Affine {
         first: lane_offset.unwrap_or_else(|| b.i32(0)),
         stride: if lane_offset.is_some() { 0 } else { 4 },
     };
-    Target::in_frame(b, Access::new(Mode::Private, Type::I32), frame.stash_row(row), offset)
+    WaveAccess::in_frame(b, Access::new(Mode::Private, Type::I32), frame.staging_row(row), offset)
 }
 
-/// Writes a vector to the stash's first row, and says where in the frame that is.
-pub(super) fn put_in_stash(b: &mut Builder, frame: &Frame, vector: Value) -> u64 {
+/// Writes a vector to the first row of the staging area, and returns that row's offset in the frame.
+pub(super) fn stage_vector(b: &mut Builder, frame: &FrameLayout, vector: Value) -> u64 {
     let all = b.bool(true);
-    stash(b, frame, 0, None).store(b, frame, &[vector], false, all);
-    frame.stash_row(0)
+    staging(b, frame, 0, None).store(b, frame, &[vector], false, all);
+    frame.staging_row(0)
 }
 
-/// One lane's word of a vector, given that lane's offset in a row of the stash.
-pub(super) fn word_of_lane(b: &mut Builder, frame: &Frame, vector: Value, lane_offset: Value) -> Value {
+/// Extracts one lane of a vector. `lane_offset` is four times the lane's index.
+pub(super) fn extract_lane(b: &mut Builder, frame: &FrameLayout, vector: Value, lane_offset: Value) -> Value {
     as_scalar(b, vector).unwrap_or_else(|| {
-        put_in_stash(b, frame, vector);
-        stash(b, frame, 0, Some(lane_offset)).load(b, &[b.ty(vector)])[0]
+        stage_vector(b, frame, vector);
+        staging(b, frame, 0, Some(lane_offset)).load(b, &[b.ty(vector)])[0]
     })
 }
 
+/// The scalar behind a `splat` or a constant.
 fn as_scalar(b: &Builder, vector: Value) -> Option<Value> {
     b.function().matches(vector, Op::Splat).map(|[value]| value).or(b.as_constant(vector).map(|_| vector))
 }
 
-/// The offset in a row of the stash of the highest lane of `mask`. With no lane, the wave goes to `otherwise`.
+/// Four times the index of the highest lane in `mask`. If the mask is empty, the wave branches to `otherwise`.
 pub(super) fn highest_lane(b: &mut Builder, mask: Value, otherwise: Label) -> Value {
     let bits = b.emit(Op::LaneBits, Type::I32, &[mask], 0);
     let is_empty = b.with_constant(Op::Ieq, bits, 0);
@@ -69,17 +71,17 @@ pub(super) fn highest_lane(b: &mut Builder, mask: Value, otherwise: Label) -> Va
     b.with_constant(Op::Shl, lane, 2)
 }
 
-/// The offset in a row of the stash of the lowest lane among `bits`.
+/// Four times the index of the lowest lane in `bits`.
 fn lowest_lane_offset(b: &mut Builder, bits: Value) -> Value {
     let lane = b.ctz(bits);
     b.with_constant(Op::Shl, lane, 2)
 }
 
-/// Runs `body` for each lane of `mask`, lowest first, on that lane's words of `inputs`. Gives the first `outputs`
-/// words that it returns as vectors, with zero in the other lanes.
+/// Emits a scalar loop that runs `body` for each lane of `mask`, lowest first, on that lane's words of `inputs`. The
+/// first `outputs` results of `body` are collected into vectors, with zero in the other lanes.
 pub(super) fn for_each_lane(
     b: &mut Builder,
-    frame: &Frame,
+    frame: &FrameLayout,
     mask: Value,
     inputs: &[Value],
     outputs: u32,
@@ -89,11 +91,11 @@ pub(super) fn for_each_lane(
     let output_rows = inputs.len() as u32..inputs.len() as u32 + outputs;
     for (row, &input) in (0..).zip(inputs) {
         if as_scalar(b, input).is_none() {
-            stash(b, frame, row, None).store(b, frame, &[input], false, all);
+            staging(b, frame, row, None).store(b, frame, &[input], false, all);
         }
     }
     for row in output_rows.clone() {
-        stash(b, frame, row, None).store(b, frame, &[zero], true, all);
+        staging(b, frame, row, None).store(b, frame, &[zero], true, all);
     }
 
     let bits = b.emit(Op::LaneBits, Type::I32, &[mask], 0);
@@ -104,10 +106,12 @@ pub(super) fn for_each_lane(
     let at = Some(lowest_lane_offset(b, carried[0]));
     let lane: Values = (0..)
         .zip(inputs)
-        .map(|(row, &input)| as_scalar(b, input).unwrap_or_else(|| stash(b, frame, row, at).load(b, &[b.ty(input)])[0]))
+        .map(|(row, &input)| {
+            as_scalar(b, input).unwrap_or_else(|| staging(b, frame, row, at).load(b, &[b.ty(input)])[0])
+        })
         .collect();
     for (row, result) in output_rows.clone().zip(body(b, &lane)) {
-        stash(b, frame, row, at).store(b, frame, &[result], true, all);
+        staging(b, frame, row, at).store(b, frame, &[result], true, all);
     }
     let below = b.with_constant(Op::Isub, carried[0], 1);
     let rest = b.and(carried[0], below);
@@ -116,14 +120,15 @@ pub(super) fn for_each_lane(
     b.branch(repeat, &[rest]);
     b.end_loop(repeat);
     b.end_block_of(&[]);
-    output_rows.map(|row| stash(b, frame, row, None).load(b, &[Type::I32])[0]).collect()
+    output_rows.map(|row| staging(b, frame, row, None).load(b, &[Type::I32])[0]).collect()
 }
 
-/// Runs `body` once for each distinct value that `keys` has in the lanes of `mask`, which may not be empty. It gets
-/// that value and the lanes that have it, and those lanes keep its results.
-pub(super) fn for_each_distinct(
+/// Emits a *waterfall loop*: runs `body` once for each distinct value that `keys` has in the lanes of `mask`, which
+/// must not be empty. `body` gets the value as a scalar and the mask of the lanes that have it, and those lanes keep
+/// its results.
+pub(super) fn waterfall_loop(
     b: &mut Builder,
-    frame: &Frame,
+    frame: &FrameLayout,
     mask: Value,
     keys: Value,
     types: &[Type],
@@ -134,8 +139,8 @@ pub(super) fn for_each_distinct(
     let (repeat, carried) = b.begin_loop(&initial);
     let bits = b.emit(Op::LaneBits, Type::I32, &carried[..1], 0);
     let lowest = lowest_lane_offset(b, bits);
-    let key = word_of_lane(b, frame, keys, lowest);
-    let everywhere = spread(b, key, 0);
+    let key = extract_lane(b, frame, keys, lowest);
+    let everywhere = affine_vector(b, key, 0);
     let has_key = b.ieq(keys, everywhere);
     let served = b.and(carried[0], has_key);
     let results = body(b, key, served);

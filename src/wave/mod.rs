@@ -1,24 +1,25 @@
-//! Invocation code becomes wave code: one function that runs a whole workgroup, with uniform control flow, explicit
-//! masks, and memory accesses in the forms that vector units have. It is still the same IR.
+//! The SPMD vectoriser. It turns the code of one invocation into *wave code*: one function that runs a whole workgroup,
+//! with uniform control flow, explicit masks, and memory accesses in the forms that vector units have. Wave code is
+//! still the same IR. [`widen`] lists the steps.
 
-mod ahead;
 mod atomics;
-mod coalesce;
 mod divergence;
 mod frame;
+mod group_accesses;
 mod handles;
 mod lanes;
-mod masks;
+mod likely_strides;
+mod lower_subgroups;
 mod memory;
-mod operations;
-mod phases;
-mod ranges;
+mod opt_sink;
+mod predication;
+mod range_analysis;
+mod read_ahead;
 mod request;
 mod scatter;
-mod sink;
 mod spine;
-mod strides;
-mod subgroups;
+mod split_phases;
+mod vectorize;
 mod width;
 mod words;
 
@@ -27,13 +28,13 @@ use crate::ir::{Effort, Shader};
 use crate::passes::{
     legalize::legalize, lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, opt_licm::opt_licm, run,
 };
-use divergence::{Divergence, Scope};
-use frame::Frame;
-use operations::Operations;
+use divergence::{Divergence, LaneGroup};
+use frame::FrameLayout;
+use lower_subgroups::CrossWaveOps;
 use std::fmt;
-use subgroups::Crossings;
+use vectorize::Vectorizer;
 
-pub(crate) use phases::clear_private_memory;
+pub(crate) use split_phases::clear_private_memory;
 
 /// As the constant size of a `load_lanes` or `store_lanes`: the access is known to be in bounds.
 pub(crate) const UNCHECKED: u32 = u32::MAX;
@@ -47,9 +48,9 @@ pub struct Wave {
     /// The lanes in a wave: 8, 16 or 32.
     pub lanes: u32,
     pub(crate) shader: Shader,
-    /// How much of the frame the code uses. What follows is the back end's.
+    /// How much of the frame the code uses. The back end may use what follows.
     pub(crate) frame_bytes: u64,
-    /// The private memory that it needs outside the frame.
+    /// The size of the private memory that it needs outside the frame.
     pub(crate) private_bytes: u64,
 }
 
@@ -61,19 +62,19 @@ impl fmt::Display for Wave {
 
 /// Turns what [`crate::lower`] gives into wave code.
 pub fn widen(lowered: &Shader, options: &Options) -> Wave {
-    // The rules that undo the packing of halves and the splatting of constants are not optional here.
-    let effort = Effort::Simplify;
-    let mut shader = Shader { functions: vec![opt_dce(lowered.entry(), options.effort())], ..lowered.clone() };
-    run(&mut shader, "legalize", |shader| legalize(shader.entry(), effort));
-    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), effort));
+    // The algebraic rules that undo `pack` and `splat` are not optional here.
+    let opt_level = Effort::Simplify;
+    let mut shader = Shader { functions: vec![opt_dce(lowered.entry(), options.opt_level())], ..lowered.clone() };
+    run(&mut shader, "legalize", |shader| legalize(shader.entry(), opt_level));
+    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), opt_level));
 
     let mut lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(&shader));
     let mut exchange_bytes = 0;
-    if let Some(crossings) = Crossings::find(&shader, lanes) {
-        if (options.wave_lanes.is_some() || crossings.are_rare()) && crossings.are_convergent() {
-            let lowered = crossings.lower();
-            exchange_bytes = crossings.exchange_bytes();
-            run(&mut shader, "subgroups", |_| lowered);
+    if let Some(cross_wave_ops) = CrossWaveOps::find(&shader, lanes) {
+        if (options.wave_lanes.is_some() || cross_wave_ops.are_rare()) && cross_wave_ops.are_convergent() {
+            let lowered = cross_wave_ops.lower();
+            exchange_bytes = cross_wave_ops.exchange_bytes();
+            run(&mut shader, "lower_subgroups", |_| lowered);
         } else {
             lanes = shader.subgroup_size;
         }
@@ -81,31 +82,31 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     // From here on, lanes cooperate only within a wave.
     let subgroup_size = shader.subgroup_size.min(lanes);
     shader.subgroup_size = subgroup_size;
-    let (phased, storage) = phases::split_into_phases(&shader, lanes);
-    run(&mut shader, "phases", |_| phased);
+    let (phased, storage) = split_phases::split_into_phases(&shader, lanes);
+    run(&mut shader, "split_phases", |_| phased);
 
-    let frame = Frame::new(&shader, lanes, storage, exchange_bytes);
+    let frame = FrameLayout::new(&shader, lanes, storage, exchange_bytes);
     let mut variables = Vec::new();
-    let scope = Scope::Wave { lanes, subgroup_size };
+    let scope = LaneGroup::Wave { lanes, subgroup_size };
     let mut divergence = Divergence::new(shader.entry(), scope);
     if options.optimize
-        && let Some(unrolled) = ahead::read_ahead(shader.entry(), &divergence, lanes)
+        && let Some(unrolled) = read_ahead::read_ahead(shader.entry(), &divergence, lanes)
     {
-        run(&mut shader, "ahead", |_| opt_dce(&unrolled, effort));
+        run(&mut shader, "read_ahead", |_| opt_dce(&unrolled, opt_level));
         divergence = Divergence::new(shader.entry(), scope);
     }
     let masked =
-        masks::apply_masks(Operations::new(shader.entry(), &divergence, &frame, subgroup_size), &mut variables);
+        predication::predicate(Vectorizer::new(shader.entry(), &divergence, &frame, subgroup_size), &mut variables);
     shader.variables = variables;
-    run(&mut shader, "masks", |_| masked);
+    run(&mut shader, "predication", |_| masked);
     if !shader.variables.is_empty() {
-        run(&mut shader, "lower_vars_to_ssa", |shader| lower_vars_to_ssa(shader.entry(), &shader.variables, effort));
+        run(&mut shader, "lower_vars_to_ssa", |shader| lower_vars_to_ssa(shader.entry(), &shader.variables, opt_level));
     }
-    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), effort));
+    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), opt_level));
     shader.variables.clear();
     if options.optimize {
         run(&mut shader, "opt_licm", |shader| opt_licm(shader.entry()));
-        run(&mut shader, "sink", |shader| sink::sink_reads(shader.entry()));
+        run(&mut shader, "opt_sink", |shader| opt_sink::opt_sink(shader.entry()));
     }
     Wave { lanes, shader, frame_bytes: frame.end, private_bytes: frame.outside_bytes }
 }

@@ -1,14 +1,14 @@
-//! Hands a wave's request to the runtime.
+//! Wave code for `request_at`: fills in [`Header::request`] and calls the runtime.
 
-use super::frame::Frame;
-use super::memory::{Offset, Target};
+use super::frame::FrameLayout;
+use super::memory::{LaneOffsets, WaveAccess};
 use crate::abi::Header;
 use crate::ir::{Access, Builder, Mode, Op, Service, Type, Value, Values};
 use std::mem::offset_of;
 
-/// Asks for a service on the private memory at a uniform offset, for the lanes in `mask` of the wave that starts at
-/// the index `first`.
-pub(super) fn request(b: &mut Builder, frame: &Frame, imm: u64, first: Value, offset: Value, mask: Value) {
+/// Requests a service on the private memory at a uniform `offset`, for the lanes in `mask`. `first` is the local
+/// invocation index of the wave's first lane.
+pub(super) fn request(b: &mut Builder, frame: &FrameLayout, imm: u64, first: Value, offset: Value, mask: Value) {
     let (service, words) = Service::decode(imm).expect("the immediate is a service");
     let Some(last) = u64::from(frame.private_bytes).checked_sub(4 * u64::from(words)) else { return };
     let offset = b.with_constant(Op::And, offset, !3);
@@ -27,10 +27,10 @@ pub(super) fn request(b: &mut Builder, frame: &Frame, imm: u64, first: Value, of
             b.low(address),
             b.high(address),
         ];
-        let (start, all) = (Offset::Affine { first: b.i32(0), stride: 0 }, b.bool(true));
-        let place =
-            Target::in_frame(b, Access::new(Mode::Private, Type::I32), offset_of!(Header, request) as u64, start);
-        place.store(b, frame, &fields, true, all);
+        let (start, all) = (LaneOffsets::Affine { first: b.i32(0), stride: 0 }, b.bool(true));
+        let header =
+            WaveAccess::in_frame(b, Access::new(Mode::Private, Type::I32), offset_of!(Header, request) as u64, start);
+        header.store(b, frame, &fields, true, all);
         b.emit(Op::CallHost, Type::Void, &[], 0);
         b.emit(Op::Poll, Type::Void, &[], 0);
         Values::new()

@@ -1,27 +1,30 @@
-//! Writes whose addresses have no stride that is known. Where lanes write to one place, the highest wins.
+//! Wave code for stores that cannot be strided. Where lanes write to the same address, the highest lane wins.
 
-use super::frame::Frame;
+use super::frame::FrameLayout;
 use super::lanes::{self, for_each_lane};
-use super::memory::{Offset, Target};
+use super::memory::{LaneOffsets, WaveAccess};
 use crate::ir::{Builder, Op, Type, Value, Values};
 
-impl Target {
-    /// Writes consecutive components at any offsets.
-    pub fn scatter(&self, b: &mut Builder, frame: &Frame, values: &[Value], mask: Value) {
+impl WaveAccess {
+    /// Stores consecutive components at any offsets. It tries, in order: one scalar store if all lanes share the
+    /// address, a contiguous store if a run-time test allows, a branch-free scatter, and a loop over the lanes.
+    pub fn scatter(&self, b: &mut Builder, frame: &FrameLayout, values: &[Value], mask: Value) {
         let (offsets, bytes) = (self.offset.vector(b), u32::from(self.access.bytes));
         let done = b.begin_block();
-        if let Offset::Affine { stride: 0, .. } = self.offset {
+        if let LaneOffsets::Affine { stride: 0, .. } = self.offset {
             let last = lanes::highest_lane(b, mask, done);
-            let words: Values = values.iter().map(|&value| lanes::word_of_lane(b, frame, value, last)).collect();
+            let words: Values = values.iter().map(|&value| lanes::extract_lane(b, frame, value, last)).collect();
             let all = b.bool(true);
             self.store(b, frame, &words, true, all);
             b.end_block(done, &[]);
             return;
         }
-        if matches!(self.offset, Offset::Varying { often_dense: true, .. }) && bytes * values.len() as u32 == 4 {
+        if matches!(self.offset, LaneOffsets::Varying { likely_contiguous: true, .. })
+            && bytes * values.len() as u32 == 4
+        {
             let (sparse, zero) = (b.begin_block(), b.i32(0));
-            let first = lanes::word_of_lane(b, frame, offsets, zero);
-            let offset = Offset::Affine { first, stride: 4 };
+            let first = lanes::extract_lane(b, frame, offsets, zero);
+            let offset = LaneOffsets::Affine { first, stride: 4 };
             let consecutive = offset.vector(b);
             let differs = b.ine(offsets, consecutive);
             let is_sparse = lanes::any(b, differs);
@@ -31,27 +34,29 @@ impl Target {
             b.end_block_of(&[]);
         }
         let inside = self.in_bounds(b, offsets, bytes * values.len() as u32, mask);
-        // Others would see a volatile write that is repeated, and a stray lane may still have components in bounds.
+        // The branch-free scatter repeats stores, which a volatile access must not. It also drops whole lanes, although
+        // a lane that is out of bounds may have some components in bounds.
         let by_lane = b.begin_block();
         let needs_loop = if values.len() == 1 || self.size.is_none() || self.access.volatile {
             b.bool(self.access.volatile)
         } else {
-            let straying = lanes::without(b, mask, inside);
-            lanes::any(b, straying)
+            let out_of_bounds = lanes::without(b, mask, inside);
+            lanes::any(b, out_of_bounds)
         };
         b.branch_if(needs_loop, by_lane, &[]);
         let mut rows: Values = [offsets].iter().chain(values).copied().collect();
         if b.as_constant(inside) != Some(1) {
-            // The other lanes repeat the highest one's write, which spares a branch for each.
+            // Inactive and out-of-bounds lanes repeat the highest valid lane's store, which saves a branch for each
+            // lane.
             let last = lanes::highest_lane(b, inside, done);
             for row in &mut rows {
-                let word = lanes::word_of_lane(b, frame, *row, last);
-                let everywhere = lanes::spread(b, word, 0);
+                let word = lanes::extract_lane(b, frame, *row, last);
+                let everywhere = lanes::affine_vector(b, word, 0);
                 *row = b.select(inside, *row, everywhere);
             }
         }
-        let stashed = lanes::put_in_stash(b, frame, rows[0]);
-        rows[0] = b.i32(stashed as u32);
+        let staged = lanes::stage_vector(b, frame, rows[0]);
+        rows[0] = b.i32(staged as u32);
         rows.insert(0, self.base);
         b.emit(Op::ScatterRows, Type::Void, &rows, self.access.encode());
         b.branch(done, &[]);

@@ -1,27 +1,27 @@
-//! Plans how a workgroup is cut into phases.
+//! Plans how barriers split a workgroup's code into phases. [`super::split_phases`] carries out the plan.
 //!
-//! The constructs that contain a barrier make up the *spine*, which the workgroup runs once, as a whole. The code
-//! between two of the spine's events is a *phase*: a loop over the waves. A value that a later phase needs is computed
-//! again if that is cheap, and saved if not.
+//! The constructs that contain a barrier make up the *spine*, which the workgroup runs once, as a whole. The spine's
+//! openers, `end`s and uniform branches are its *events*. The code between two events or barriers is a *phase*: a loop
+//! over the waves. A value that a later phase needs is rematerialised if that is cheap, and saved in the frame if not.
 
-use super::divergence::{Divergence, Scope};
+use super::divergence::{Divergence, LaneGroup};
 use crate::ir::{Effect, Function, Op, PerValue, Type, Value};
 
-/// The most instructions that computing a value again may take.
-const MAX_RECOMPUTED: u32 = 40;
+/// The maximum instructions that rematerialising a value may take.
+const MAX_REMATERIALIZED: u32 = 40;
 
-/// Where a phase finds a value that it did not define.
+/// How a value gets to the phases that use it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Home {
+pub(super) enum ValueStorage {
     /// No other phase needs it.
     Local,
-    /// It is a constant or a uniform `phi` of the spine, visible as it is.
+    /// It is a constant or a uniform `phi` of the spine, and so visible in every phase.
     Spine,
-    /// It is computed from its operands.
-    Recomputed,
-    /// It is saved for each invocation, starting at this word.
+    /// Each phase that needs it computes it again from its operands.
+    Rematerialized,
+    /// It is saved for each invocation, starting at this slot.
     Slot(u32),
-    /// It is saved once for the workgroup, starting at this word.
+    /// It is saved once for the workgroup, starting at this uniform slot.
     UniformSlot(u32),
 }
 
@@ -31,12 +31,12 @@ pub(super) struct Spine {
     pub divergence: Divergence,
     /// The phase that each instruction runs in, or that ends with it.
     pub phase: PerValue<u32>,
-    pub homes: PerValue<Home>,
+    pub storage_of: PerValue<ValueStorage>,
     pub slots: u32,
     pub uniform_slots: u32,
 }
 
-/// Marks the blocks and loops that contain an instruction which `is_wanted`.
+/// Marks the blocks and loops that contain an instruction for which `is_wanted` holds.
 pub(super) fn constructs_around(function: &Function, is_wanted: impl Fn(Value) -> bool) -> PerValue<bool> {
     let mut contains = PerValue::new(function, false);
     let mut open = Vec::new();
@@ -52,19 +52,19 @@ pub(super) fn constructs_around(function: &Function, is_wanted: impl Fn(Value) -
 }
 
 impl Spine {
-    /// With `one_wave`, barriers have nobody to wait for and the spine is empty.
+    /// With `one_wave`, the workgroup is a single wave, so barriers need no waiting and the spine is empty.
     pub fn new(function: &Function, one_wave: bool) -> Self {
         let contains = constructs_around(function, |value| !one_wave && function[value].op == Op::Barrier);
         let mut spine = Self {
-            divergence: Divergence::new(function, Scope::Workgroup { together: &contains }),
+            divergence: Divergence::new(function, LaneGroup::Workgroup { together: &contains }),
             contains,
             phase: PerValue::new(function, 0),
-            homes: PerValue::new(function, Home::Local),
+            storage_of: PerValue::new(function, ValueStorage::Local),
             slots: 0,
             uniform_slots: 0,
         };
         if !one_wave && spine.number_phases(function) {
-            spine.find_homes(function);
+            spine.assign_storage(function);
         }
         spine
     }
@@ -80,7 +80,7 @@ impl Spine {
         }
     }
 
-    /// Says whether there is any barrier.
+    /// Assigns each instruction to a phase, and returns whether there is any barrier.
     fn number_phases(&mut self, function: &Function) -> bool {
         let (mut phase, mut barrier_ahead, mut any_barrier) = (0, false, false);
         for value in function.values() {
@@ -101,7 +101,7 @@ impl Spine {
         any_barrier
     }
 
-    fn find_homes(&mut self, function: &Function) {
+    fn assign_storage(&mut self, function: &Function) {
         let mut cost = PerValue::new(function, 0);
         let mut needed = PerValue::new(function, false);
         let mut depth_off_spine = 0;
@@ -109,29 +109,34 @@ impl Spine {
             let (inst, args) = (&function[value], function.args(value));
             let is_event = self.is_event(function, value);
             match inst.op {
-                Op::Const => self.homes[value] = Home::Spine,
+                Op::Const => self.storage_of[value] = ValueStorage::Spine,
                 Op::Block | Op::Loop if !is_event => depth_off_spine += 1,
                 Op::End if !is_event => depth_off_spine -= 1,
                 Op::Block | Op::Loop => self.place_phis(function, value),
-                _ if depth_off_spine == 0 && self.may_recompute(function, value) => {
+                _ if depth_off_spine == 0 && self.may_rematerialize(function, value) => {
                     let total = 1 + args.iter().map(|&arg| cost[arg]).sum::<u32>();
-                    if total <= MAX_RECOMPUTED {
-                        (cost[value], self.homes[value]) = (total, Home::Recomputed);
+                    if total <= MAX_REMATERIALIZED {
+                        (cost[value], self.storage_of[value]) = (total, ValueStorage::Rematerialized);
                     }
                 }
                 _ => {}
             }
             args.iter().for_each(|&arg| needed[arg] |= self.phase[arg] != self.phase[value]);
             if is_event && let Some((construct, passed)) = function.edge(value) {
-                let to_spine = function.phis(construct).zip(passed).filter(|&(phi, _)| self.homes[phi] == Home::Spine);
+                let to_spine = function
+                    .phis(construct)
+                    .zip(passed)
+                    .filter(|&(phi, _)| self.storage_of[phi] == ValueStorage::Spine);
                 to_spine.for_each(|(_, &arg)| needed[arg] = true);
                 args[..args.len() - passed.len()].iter().for_each(|&condition| needed[condition] = true);
             }
         }
         for value in function.values().rev() {
-            match self.homes[value] {
-                Home::Recomputed if needed[value] => function.args(value).iter().for_each(|&arg| needed[arg] = true),
-                Home::Local if needed[value] => self.homes[value] = self.new_slot(function, value),
+            match self.storage_of[value] {
+                ValueStorage::Rematerialized if needed[value] => {
+                    function.args(value).iter().for_each(|&arg| needed[arg] = true)
+                }
+                ValueStorage::Local if needed[value] => self.storage_of[value] = self.new_slot(function, value),
                 _ => {}
             }
         }
@@ -141,11 +146,12 @@ impl Spine {
     fn place_phis(&mut self, function: &Function, construct: Value) {
         for phi in function.phis(construct) {
             let is_uniform = self.divergence.shape(phi).is_uniform();
-            self.homes[phi] = if is_uniform { Home::Spine } else { self.new_slot(function, phi) };
+            self.storage_of[phi] = if is_uniform { ValueStorage::Spine } else { self.new_slot(function, phi) };
         }
     }
 
-    /// What a loop carries can stay where it is after the loop, if that is all that its exit passes on.
+    /// Slot coalescing: a block with a single branch to it, such as a loop's exit, reuses the slots of the values
+    /// passed.
     fn share_exit_slots(&mut self, function: &Function) {
         let mut branches_to = PerValue::new(function, 0u32);
         function.find_all(Op::Branch).for_each(|branch| branches_to[function[branch].label()] += 1);
@@ -155,34 +161,34 @@ impl Spine {
                 continue;
             }
             for (phi, &arg) in function.phis(block).zip(&function.args(branch)[1..]) {
-                if let (Home::Slot(_), Home::Slot(_)) = (self.homes[phi], self.homes[arg])
+                if let (ValueStorage::Slot(_), ValueStorage::Slot(_)) = (self.storage_of[phi], self.storage_of[arg])
                     && arg > block
                 {
-                    self.homes[phi] = self.homes[arg];
+                    self.storage_of[phi] = self.storage_of[arg];
                 }
             }
         }
     }
 
-    /// Whatever is uniform and pure, and integer arithmetic on the invocation's index: a saved address would no longer
-    /// be known to be affine.
-    fn may_recompute(&self, function: &Function, value: Value) -> bool {
+    /// Uniform pure values are rematerialised. So is integer arithmetic on the invocation's index, because an address
+    /// that was saved and restored would no longer be known to be affine.
+    fn may_rematerialize(&self, function: &Function, value: Value) -> bool {
         let inst = &function[value];
         let is_uniform = |value: Value| self.divergence.shape(value).is_uniform();
-        let is_at_hand = |&arg: &Value| is_uniform(arg) || self.homes[arg] == Home::Recomputed;
+        let is_at_hand = |&arg: &Value| is_uniform(arg) || self.storage_of[arg] == ValueStorage::Rematerialized;
         let is_index = inst.effect() == Effect::Arithmetic && matches!(inst.ty, Type::I32 | Type::Bool);
         inst.op == Op::System
             || inst.is_pure() && (is_uniform(value) || is_index && function.args(value).iter().all(is_at_hand))
     }
 
-    fn new_slot(&mut self, function: &Function, value: Value) -> Home {
+    fn new_slot(&mut self, function: &Function, value: Value) -> ValueStorage {
         let words = function[value].ty.bytes() / 4;
         if self.divergence.shape(value).is_uniform() {
             self.uniform_slots += words;
-            Home::UniformSlot(self.uniform_slots - words)
+            ValueStorage::UniformSlot(self.uniform_slots - words)
         } else {
             self.slots += words;
-            Home::Slot(self.slots - words)
+            ValueStorage::Slot(self.slots - words)
         }
     }
 }

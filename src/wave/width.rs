@@ -1,72 +1,74 @@
-//! Chooses how many lanes a wave has.
+//! The heuristic that chooses between waves of 8 and of 16 lanes.
 //!
-//! Two registers a value hide the latency of dependent arithmetic and halve the scalar work, as long as the values
-//! still fit in registers and addresses stay affine. Loops of nothing but arithmetic gain even where neither holds:
-//! they wait for results, and spills fit in the gaps. Lanes that walk along runs from a list, such as the rows of a
-//! sparse matrix, lose: the runs differ in length, and a wave takes as long as its longest.
+//! Sixteen lanes, two registers for each value, hide the latency of dependent arithmetic and halve the scalar work, as
+//! long as the values still fit in registers and addresses stay affine. Loops of pure arithmetic gain even where
+//! neither holds: they are bound by latency, so spills are free. Loops over ranges that each lane loads from memory,
+//! such as the rows of a sparse matrix, lose: the ranges differ in length, and a wave takes as long as its longest.
 
-use super::ahead::find_walks;
+use super::read_ahead::find_sequential_loads;
 use crate::ir::{Function, Op, PerValue, Shader, SystemValue, Value};
 
-/// The most vectors that the hottest code may have live at once for a wave of two registers.
+/// The maximum register pressure, in live vectors of the innermost loops, at which 16 lanes are chosen.
 const MAX_PRESSURE_FOR_16: i32 = 10;
-/// The same, where loops do only arithmetic.
+/// The same limit for shaders whose loops do only arithmetic.
 const MAX_ARITHMETIC_PRESSURE_FOR_16: i32 = 24;
 
 pub(super) fn choose_lanes(shader: &Shader) -> u32 {
     let function = shader.entry();
     let is_subgroup_op = |value| matches!(function[value].op, Op::Ballot | Op::SetInactive);
     let [row, ..] = shader.workgroup_size;
-    // A wave that spans rows has no stride, and what one subgroup agrees on is uniform only in a wave of its own.
+    // In a wave that spans rows of the workgroup, x is not affine. And a subgroup's uniform values are uniform in the
+    // wave only if the wave has no other subgroup.
     let keeps_shapes = row.is_multiple_of(16) || row == shader.invocations();
     let is_filled = shader.invocations().next_multiple_of(8).is_multiple_of(16) || shader.invocations() > 64;
     if !is_filled || shader.subgroup_size == 8 && function.values().any(is_subgroup_op) {
         return 8;
     }
-    let Profile { pressure, is_arithmetic } = profile(function);
+    let LoopProfile { pressure, is_arithmetic } = profile(function);
     let gains =
         keeps_shapes && pressure <= MAX_PRESSURE_FOR_16 || is_arithmetic && pressure <= MAX_ARITHMETIC_PRESSURE_FOR_16;
-    if gains && !walks_listed_runs(function) { 16 } else { 8 }
+    if gains && !has_indirect_ranges(function) { 16 } else { 8 }
 }
 
-/// Whether lanes walk along memory from places that they each read from it.
-fn walks_listed_runs(function: &Function) -> bool {
-    let walks = find_walks(function);
-    if walks.is_empty() {
+/// Whether a loop reads sequentially from a start offset that each lane has loaded from memory.
+fn has_indirect_ranges(function: &Function) -> bool {
+    let sequential = find_sequential_loads(function);
+    if sequential.is_empty() {
         return false;
     }
-    // Whether a value depends on the invocation, and whether on what the invocation read, when its loop starts.
-    let (mut is_own, mut is_listed) = (PerValue::new(function, false), PerValue::new(function, false));
+    // Whether a value depends on the invocation's index, and whether on a load that does. Back edges are ignored.
+    let (mut is_per_lane, mut is_indirect) = (PerValue::new(function, false), PerValue::new(function, false));
     for value in function.values() {
         let (inst, args) = (&function[value], function.args(value));
         if inst.op == Op::Loop {
             for (phi, &arg) in function.phis(value).zip(args) {
-                (is_own[phi], is_listed[phi]) = (is_own[arg], is_listed[arg]);
+                (is_per_lane[phi], is_indirect[phi]) = (is_per_lane[arg], is_indirect[arg]);
             }
         } else if inst.op != Op::Phi {
-            is_own[value] = inst.is_system(SystemValue::LocalIndex) || args.iter().any(|&arg| is_own[arg]);
-            is_listed[value] = inst.op == Op::LoadAt && is_own[value] || args.iter().any(|&arg| is_listed[arg]);
+            is_per_lane[value] = inst.is_system(SystemValue::LocalIndex) || args.iter().any(|&arg| is_per_lane[arg]);
+            is_indirect[value] =
+                inst.op == Op::LoadAt && is_per_lane[value] || args.iter().any(|&arg| is_indirect[arg]);
         }
     }
-    walks.values().flatten().any(|&read| is_listed[function.args(read)[1]])
+    sequential.values().flatten().any(|&read| is_indirect[function.args(read)[1]])
 }
 
-struct Profile {
-    /// Roughly how many vectors the most deeply nested loops keep live at once, apart from those that they only read.
+struct LoopProfile {
+    /// An estimate of the vectors that are live at once in the most deeply nested loops, not counting loop invariants.
     pressure: i32,
-    /// Whether most of the work is in loops, where the lanes access no memory of their own choosing.
+    /// Whether most of the work is in loops, and no loop has a non-uniform memory access.
     is_arithmetic: bool,
 }
 
-fn profile(function: &Function) -> Profile {
+fn profile(function: &Function) -> LoopProfile {
     #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-    enum Kind {
+    enum ValueClass {
         Uniform,
         /// Probably affine, and so a scalar too.
         Index,
         Vector,
     }
-    let mut kinds = PerValue::new(function, Kind::Uniform);
+    let mut classes = PerValue::new(function, ValueClass::Uniform);
     let mut depths = PerValue::new(function, 0);
     let mut last_use = PerValue::new(function, Value(0));
     let mut depth = 0;
@@ -76,30 +78,32 @@ fn profile(function: &Function) -> Profile {
             i32::from(inst.op == Op::Loop) - i32::from(inst.op == Op::End && function[inst.label()].op == Op::Loop);
         depths[value] = depth;
         args.iter().for_each(|&arg| last_use[arg] = value);
-        kinds[value] = match (inst.op, args.iter().map(|&arg| kinds[arg]).max().unwrap_or(Kind::Uniform)) {
-            _ if inst.is_system(SystemValue::LocalIndex) => Kind::Index,
-            (Op::Phi, _) => Kind::Vector,
-            (Op::Iadd | Op::Isub | Op::Imul | Op::Shl | Op::Ushr | Op::And, kind) | (_, kind @ Kind::Uniform) => kind,
-            _ => Kind::Vector,
+        classes[value] = match (inst.op, args.iter().map(|&arg| classes[arg]).max().unwrap_or(ValueClass::Uniform)) {
+            _ if inst.is_system(SystemValue::LocalIndex) => ValueClass::Index,
+            (Op::Phi, _) => ValueClass::Vector,
+            (Op::Iadd | Op::Isub | Op::Imul | Op::Shl | Op::Ushr | Op::And, class)
+            | (_, class @ ValueClass::Uniform) => class,
+            _ => ValueClass::Vector,
         };
     }
     let deepest = function.values().map(|value| depths[value]).max().unwrap_or(0);
     let mut ending = PerValue::new(function, 0);
-    let (mut live, mut most) = (0, 0);
+    let (mut live, mut peak) = (0, 0);
     for value in function.values() {
         live -= ending[value];
-        if kinds[value] == Kind::Vector && depths[value] == deepest && last_use[value] > value {
+        if classes[value] == ValueClass::Vector && depths[value] == deepest && last_use[value] > value {
             live += 1;
             ending[last_use[value]] += 1;
-            most = most.max(live);
+            peak = peak.max(live);
         }
     }
-    let varying =
-        || function.values().filter(|&value| function.args(value).iter().any(|&arg| kinds[arg] != Kind::Uniform));
+    let varying = || {
+        function.values().filter(|&value| function.args(value).iter().any(|&arg| classes[arg] != ValueClass::Uniform))
+    };
     let is_access =
         |&value: &Value| matches!(function[value].op, Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::RequestAt);
     let in_loops = varying().filter(|&value| depths[value] > 0).count();
     let is_arithmetic = varying().filter(is_access).all(|access| depths[access] == 0)
         && 4 * varying().filter(is_access).count() < in_loops;
-    Profile { pressure: most, is_arithmetic }
+    LoopProfile { pressure: peak, is_arithmetic }
 }

@@ -1,8 +1,8 @@
-//! Values as the 32-bit words that memory holds.
+//! Splits values into 32-bit words and joins them again, for saving them in the frame.
 
 use crate::ir::{Builder, Op, Type, Value, Values};
 
-/// The type in which each word of a `ty` travels. Floats stay floats, which keeps them in vector registers.
+/// The type of each word of a `ty`. An `f32` stays a float, which keeps it in vector registers.
 pub(super) fn word_type(ty: Type) -> Type {
     if ty == Type::F32 { ty } else { Type::I32 }
 }
@@ -15,7 +15,7 @@ pub(super) fn split(b: &mut Builder, value: Value) -> Values {
     }
 }
 
-/// A `ty` from the words that `word` gives, by number.
+/// The inverse of [`split`]. `word(b, i)` supplies word `i`.
 pub(super) fn join(b: &mut Builder, ty: Type, mut word: impl FnMut(&mut Builder, u32) -> Value) -> Value {
     let first = word(b, 0);
     match ty {

@@ -1,22 +1,22 @@
-//! Encodes instructions, and patches jumps and references to data.
+//! Encodes x86-64 instructions, and resolves jumps and RIP-relative references to labels.
 
 use super::machine::{Alu, Cc};
 use super::vex::Vex;
 
-/// `rax`, which holds no value from one instruction to the next.
+/// `rax`, which is never allocated: the expansion of any machine instruction may use it.
 pub(super) const SCRATCH: u8 = 0;
-/// `rbx`.
+/// `rbx`, which holds the address of the frame.
 pub(super) const FRAME: u8 = 3;
 /// `rbx`, `rbp` and `r12` to `r15`.
 pub(super) const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
 /// `rsp`.
 pub(super) const STACK: u8 = 4;
-/// `ymm15`, which holds no value from one instruction to the next.
+/// `ymm15`, which is never allocated: the expansion of any machine instruction may use it.
 pub(super) const VECTOR_SCRATCH: u8 = 15;
 
-/// A place in the code or the data that may not be known yet.
+/// A position in the code or the data, which may be referred to before it is bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Mark(u32);
+pub(super) struct AsmLabel(u32);
 
 /// An `r/m` operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,8 +27,8 @@ pub(super) enum Rm {
         index: Option<u8>,
         displacement: i32,
     },
-    /// So many bytes past a mark.
-    Relative(Mark, i32),
+    /// RIP-relative: a label plus a byte offset.
+    Relative(AsmLabel, i32),
 }
 
 impl Rm {
@@ -40,7 +40,7 @@ impl Rm {
         Self::Memory { base, index: Some(index), displacement }
     }
 
-    /// The `X` and `B` bits.
+    /// The `X` and `B` bits of a REX or VEX prefix.
     fn extension_bits(self) -> u8 {
         match self {
             Self::Register(register) => register >> 3,
@@ -54,31 +54,31 @@ impl Rm {
 pub(super) struct Assembler {
     pub bytes: Vec<u8>,
     pub instructions: u32,
-    marks: Vec<Option<u32>>,
-    /// Where a 32-bit field lies that is to have its mark's distance added.
-    patches: Vec<(u32, Mark)>,
+    label_offsets: Vec<Option<u32>>,
+    /// Fixups: the offset of each 32-bit field to which the distance to a label is added in the end.
+    fixups: Vec<(u32, AsmLabel)>,
 }
 
 impl Assembler {
-    pub fn new_mark(&mut self) -> Mark {
-        self.marks.push(None);
-        Mark(self.marks.len() as u32 - 1)
+    pub fn new_asm_label(&mut self) -> AsmLabel {
+        self.label_offsets.push(None);
+        AsmLabel(self.label_offsets.len() as u32 - 1)
     }
 
-    pub fn bind(&mut self, mark: Mark) {
-        self.marks[mark.0 as usize] = Some(self.bytes.len() as u32);
+    pub fn bind(&mut self, label: AsmLabel) {
+        self.label_offsets[label.0 as usize] = Some(self.bytes.len() as u32);
     }
 
-    pub fn mark_here(&mut self) -> Mark {
-        let mark = self.new_mark();
-        self.bind(mark);
-        mark
+    pub fn asm_label_here(&mut self) -> AsmLabel {
+        let label = self.new_asm_label();
+        self.bind(label);
+        label
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        for (at, mark) in self.patches {
+        for (at, label) in self.fixups {
             let field: &mut [u8; 4] = self.bytes[at as usize..].first_chunk_mut().expect("a patch has four bytes");
-            let distance = self.marks[mark.0 as usize].expect("a mark in use is bound").wrapping_sub(at + 4);
+            let distance = self.label_offsets[label.0 as usize].expect("a mark in use is bound").wrapping_sub(at + 4);
             *field = u32::from_le_bytes(*field).wrapping_add(distance).to_le_bytes();
         }
         self.bytes
@@ -90,18 +90,20 @@ impl Assembler {
         self.bytes.extend_from_slice(bytes);
     }
 
-    fn distance_to(&mut self, mark: Mark, addend: i32) {
-        self.patches.push((self.bytes.len() as u32, mark));
+    /// Emits a 32-bit relative displacement, to be fixed up.
+    fn distance_to(&mut self, label: AsmLabel, addend: i32) {
+        self.fixups.push((self.bytes.len() as u32, label));
         self.bytes.extend(addend.to_le_bytes());
     }
 
+    /// Emits the ModRM byte, any SIB byte and displacement, and the immediate.
     fn operands(&mut self, reg: u8, rm: Rm, immediate: &[u8]) {
         let reg = (reg & 7) << 3;
         match rm {
             Rm::Register(register) => self.bytes.push(0xc0 | reg | register & 7),
-            Rm::Relative(mark, offset) => {
+            Rm::Relative(label, offset) => {
                 self.bytes.push(reg | 5);
-                self.distance_to(mark, offset - immediate.len() as i32);
+                self.distance_to(label, offset - immediate.len() as i32);
             }
             Rm::Memory { base, index, displacement } => {
                 let (mode, length) = match i8::try_from(displacement) {
@@ -120,7 +122,7 @@ impl Assembler {
         self.bytes.extend_from_slice(immediate);
     }
 
-    /// An instruction in the old encoding. `reg` is a register or an opcode extension.
+    /// An instruction in the legacy (non-VEX) encoding. `reg` is a register or an opcode extension.
     pub fn legacy(&mut self, prefix: Option<u8>, wide: bool, opcode: &[u8], reg: u8, rm: Rm, immediate: &[u8]) {
         self.instructions += 1;
         self.bytes.extend(prefix);
@@ -137,7 +139,7 @@ impl Assembler {
         self.legacy(None, wide, opcode, reg, rm, &[]);
     }
 
-    /// A VEX instruction. `other` is zero where the instruction has no such operand.
+    /// A VEX instruction. `other` is the `vvvv` operand, or zero where the instruction has none.
     pub fn vex(&mut self, vex: Vex, reg: u8, other: u8, rm: Rm, immediate: u8) {
         self.instructions += 1;
         let tail = (!other & 15) << 3 | u8::from(vex.is_long()) << 2 | vex.prefix;
@@ -163,7 +165,7 @@ impl Assembler {
         self.legacy((bytes == 2).then_some(0x66), bytes == 8, &[if bytes == 1 { 0x88 } else { 0x89 }], from, to, &[]);
     }
 
-    /// Leaves the flags alone.
+    /// A `mov`, which leaves the flags alone.
     pub fn load_immediate(&mut self, to: u8, bits: u32) {
         self.register_in_opcode(0xb8, to);
         self.bytes.extend(bits.to_le_bytes());
@@ -206,9 +208,9 @@ impl Assembler {
         self.raw(&[0x41, opcode | register & 7][usize::from(register < 8)..]);
     }
 
-    /// Jumps always, or on a condition.
-    pub fn jump(&mut self, condition: Option<Cc>, to: Mark) {
-        let back = self.marks[to.0 as usize]
+    /// A jump, conditional if there is a `condition`. Only backward jumps get the short form.
+    pub fn jump(&mut self, condition: Option<Cc>, to: AsmLabel) {
+        let back = self.label_offsets[to.0 as usize]
             .and_then(|target| i8::try_from(i64::from(target) - self.bytes.len() as i64 - 2).ok());
         if let Some(distance) = back {
             return self.raw(&[condition.map_or(0xeb, |cc| 0x70 | cc.0), distance as u8]);
@@ -220,24 +222,25 @@ impl Assembler {
         self.distance_to(to, 0);
     }
 
-    /// Emits `test` and a jump so that together they neither cross nor end at a 32-byte boundary. Processors from
-    /// Skylake to Cascade Lake do not cache the decoded form of code around a jump that does.
-    pub fn jump_within_line(&mut self, condition: Option<Cc>, to: Mark, test: impl Fn(&mut Self)) {
-        const LINE: usize = 32;
-        let (start, patches, instructions) = (self.bytes.len(), self.patches.len(), self.instructions);
+    /// Emits `test` and a jump so that together they neither cross nor end at a 32-byte boundary. This avoids Intel's
+    /// JCC erratum: processors from Skylake to Cascade Lake keep the code around such a jump out of their micro-op
+    /// cache.
+    pub fn jump_aligned(&mut self, condition: Option<Cc>, to: AsmLabel, test: impl Fn(&mut Self)) {
+        const BOUNDARY: usize = 32;
+        let (start, fixups, instructions) = (self.bytes.len(), self.fixups.len(), self.instructions);
         test(self);
         self.jump(condition, to);
-        if start / LINE != self.bytes.len() / LINE {
+        if start / BOUNDARY != self.bytes.len() / BOUNDARY {
             self.bytes.truncate(start);
-            self.patches.truncate(patches);
+            self.fixups.truncate(fixups);
             self.instructions = instructions;
-            self.align(LINE);
+            self.align(BOUNDARY);
             test(self);
             self.jump(condition, to);
         }
     }
 
-    pub fn call(&mut self, to: Mark) {
+    pub fn call(&mut self, to: AsmLabel) {
         self.raw(&[0xe8]);
         self.distance_to(to, 0);
     }
@@ -246,7 +249,7 @@ impl Assembler {
         self.raw(&[0xc3]);
     }
 
-    /// Pads with instructions that do nothing.
+    /// Pads with multi-byte `nop`s.
     pub fn align(&mut self, alignment: usize) {
         const NOPS: [&[u8]; 8] = [
             &[0x90],

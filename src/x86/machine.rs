@@ -1,4 +1,5 @@
-//! Machine code before and after register allocation: a flat list of instructions in SSA form, with labels.
+//! The machine IR, before and after register allocation: a flat list of instructions in SSA form, whose labels have
+//! parameters instead of `phi`s.
 
 use super::vex::Vex;
 use std::ops::Range;
@@ -16,27 +17,27 @@ impl Reg {
         self.0 as usize
     }
 
-    /// Whether it is the allocator's to place.
+    /// Whether the allocator assigns it a register, as it does all but `NONE` and `FRAME`.
     pub fn is_virtual(self) -> bool {
         self > Self::FRAME
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Class {
+pub(super) enum RegClass {
     /// A general register. A 32-bit value is always zero-extended.
     Scalar,
     Vector,
 }
 
-/// Where a value is.
+/// Where an operand is after register allocation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) enum Place {
+pub(super) enum Location {
     #[default]
     None,
     /// A register of the value's class.
     Register(u8),
-    /// The frame slot of a virtual register.
+    /// The spill slot of a virtual register.
     Slot(Reg),
     /// An entry of the constant pool.
     Pool(u32),
@@ -46,12 +47,12 @@ pub(super) enum Place {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RegInfo {
-    pub class: Class,
-    /// Where it is when in no register. A constant has no definition, and is never stored.
-    pub home: Place,
+    pub class: RegClass,
+    /// Where the value is when it is not in a register. A constant has no defining instruction, and is never spilled.
+    pub spill_location: Location,
 }
 
-/// The low four bits of a conditional opcode.
+/// A condition code: the low four bits of a `jcc`, `setcc` or `cmovcc` opcode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Cc(pub u8);
 
@@ -78,15 +79,15 @@ impl Cc {
     }
 }
 
-/// What sets the flags, from the first two sources.
+/// The instruction that sets the flags, from the first two sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Test {
+pub(super) enum FlagTest {
     Compare {
         wide: bool,
     },
-    /// "Equal" if no lane has its sign set in both, and "below" if none has it set in the second alone.
+    /// `vtestps`: "equal" if no lane has its sign set in both, and "below" if none has it set in the second alone.
     Lanes,
-    /// "Equal" if no bit is set in both vectors.
+    /// `vptest`: "equal" if no bit is set in both vectors.
     Bits,
 }
 
@@ -108,12 +109,12 @@ pub(super) enum Shift {
     Arithmetic,
 }
 
-/// An operation. `a` to `e` name the sources, and an *address* is `a + b + imm`.
+/// A machine operation. `a` to `e` name the sources, and an *address* is `a + b + imm`. `wide` means 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Opcode {
     /// `op a, b`, or `op b` with no `a`.
     Vector(Vex),
-    /// An instruction whose result is its `r/m` operand, of `a`.
+    /// An instruction on `a` whose destination is its `r/m` operand, such as `vextractf128`.
     Extract(Vex),
     /// `a` shifted by `imm`.
     VectorShift(Shift),
@@ -127,9 +128,10 @@ pub(super) enum Opcode {
     Load(Vex, u8),
     /// `op address, c`, with an 8-bit immediate.
     Store(Vex, u8),
-    /// Stores `c` in the lanes of mask `d`, plainly if the wave's lane bits `e` are all set.
+    /// Stores `c` in the lanes of mask `d`. If the wave's lane bits `e` are all set, a plain store is used.
     StoreMasked,
-    /// Words from an address whose `b` is a vector. With `c`, the offsets of consecutive words, it tries those first.
+    /// Gathers words from an address whose `b` is a vector. If `c` is given, it holds the offsets of consecutive words,
+    /// and a contiguous load is tried first.
     Gather,
 
     Alu {
@@ -150,88 +152,90 @@ pub(super) enum Opcode {
     /// The low 32 bits of `a`.
     Truncate,
     /// One if the test holds, else zero.
-    Set(Test, Cc),
+    Set(FlagTest, Cc),
     /// `c` if the test holds, else `d`.
-    Choose(Test, Cc),
+    Cmov(FlagTest, Cc),
+    /// `lea` of the address.
     Address,
+    /// The address of the shader's constant data.
     DataAddress,
     LoadScalar {
         bytes: u8,
     },
-    /// Asks for the address, which may be anything.
+    /// Prefetches the address, which need not be valid.
     Prefetch,
     /// Stores `c` at the address.
     StoreScalar {
         bytes: u8,
     },
     /// Adds `c` at the address, or replaces `d` by `c` there, atomically. Gives the old contents.
-    Locked {
+    Atomic {
         wide: bool,
     },
 
     /// Waits until earlier stores are visible to other cores.
     StoreLoadFence,
 
-    /// Checks window `imm` at base `a`, size `b` and offset `c`, for the lanes with bits `d`. Gives the offset of its
-    /// end, from `a`.
-    OpenWindow,
-    /// Finishes the stores to window `imm`, which ends at `a`, in memory of size `b`.
-    CloseWindow,
+    /// Starts an access with bounds check `imm`, at base `a`, size `b` and offset `c`, for the lanes with bits `d`.
+    /// Gives the offset of the access's end from `a`, relative to which the loads or stores are addressed.
+    BeginAccess,
+    /// Finishes the stores with bounds check `imm`: drains the bounce buffer if the end offset `a` is past size `b`.
+    EndAccess,
 
+    /// Returns from the shader if it was cancelled.
     Poll,
-    /// Calls the runtime, which keeps only the registers that C functions do.
+    /// Calls the runtime, which preserves only the callee-saved registers.
     CallHost,
     /// Defines label `imm`.
     Label,
     /// Takes edge `imm`.
     Jump,
     /// Takes edge `imm` if the test holds.
-    Branch(Test, Cc),
+    Branch(FlagTest, Cc),
     Return,
     /// After allocation: a copy of `a`.
-    Move(Class),
-    /// After allocation: says that a label's parameter is now in a register.
-    Arrive,
+    Move(RegClass),
+    /// After allocation: defines a label's parameter in its register. It emits nothing but the parameter's spill, if
+    /// any.
+    DefineParam,
 }
 
 impl Opcode {
-    /// A bit for each source that need not be in a register.
-    pub fn flexible_sources(self) -> u8 {
+    /// A bit for each source that may be a memory operand or an immediate.
+    pub fn memory_sources(self) -> u8 {
         match self {
             Self::Vector(vex) if vex.takes_memory() => 0b10,
-            Self::Blend | Self::Alu { .. } | Self::Multiply | Self::Set(..) | Self::Choose(..) | Self::Branch(..) => {
-                0b10
-            }
-            Self::CloseWindow => 0b10,
+            Self::Blend | Self::Alu { .. } | Self::Multiply | Self::Set(..) | Self::Cmov(..) | Self::Branch(..) => 0b10,
+            Self::EndAccess => 0b10,
             Self::Fused(_) => 0b110,
             Self::Gather => 0b100,
             Self::Broadcast | Self::Truncate => 0b1,
             Self::StoreMasked => 0b11000,
-            Self::OpenWindow => 0b1111,
+            Self::BeginAccess => 0b1111,
             _ => 0,
         }
     }
 
-    /// The sources that the result may replace at no cost, best first. Any other register costs a copy.
-    pub fn overwritten_sources(self) -> &'static [usize] {
+    /// The sources whose register the result should reuse, best first. Any other register costs a copy.
+    pub fn tied_sources(self) -> &'static [usize] {
         match self {
             Self::Fused(_) => &[2, 0, 1],
             Self::Alu { .. } | Self::Multiply | Self::Shift { .. } => &[0],
-            Self::Choose(..) => &[3, 2],
+            Self::Cmov(..) => &[3, 2],
             _ => &[],
         }
     }
 
-    /// Whether the result is written while the sources are still needed.
-    pub fn clobbers_early(self) -> bool {
-        self == Self::OpenWindow
+    /// Whether the result is written while the sources are still needed, and so must not share a register with them.
+    pub fn is_early_clobber(self) -> bool {
+        self == Self::BeginAccess
     }
 }
 
 pub(super) const MAX_SOURCES: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Inst<R> {
+pub(super) struct MachineInst<R> {
     pub op: Opcode,
     pub dst: R,
     pub src: [R; MAX_SOURCES],
@@ -239,8 +243,8 @@ pub(super) struct Inst<R> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Label {
-    /// A range of [`Code::lists`].
+pub(super) struct LabelInfo {
+    /// A range of [`MachineFunction::lists`].
     pub params: Range<usize>,
     pub is_loop: bool,
 }
@@ -248,26 +252,26 @@ pub(super) struct Label {
 #[derive(Clone, Debug)]
 pub(super) struct Edge {
     pub label: usize,
-    /// A range of [`Code::lists`].
+    /// A range of [`MachineFunction::lists`].
     pub args: Range<usize>,
 }
 
-/// A stretch of memory that a wave accesses with plain loads or stores, after one check of its end. If the check
-/// fails, they go to a buffer in the frame instead, which a routine fills or empties lane by lane.
+/// The bounds check of a strided access: one comparison of its end offset covers all lanes, and plain loads or stores
+/// follow. If the check fails, those go to a bounce buffer in the frame, which is filled or drained lane by lane.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Window {
-    pub pattern: Pattern,
+pub(super) struct BoundsCheck {
+    pub pattern: AccessPattern,
     /// Added to the base register.
     pub displacement: i32,
     /// Added to the offset, modulo 2^32.
     pub constant: u32,
-    /// Whether inactive lanes also send the stores to the buffer.
+    /// Whether the stores also go to the bounce buffer when any lane is inactive, because they cannot be masked.
     pub needs_all_lanes: bool,
 }
 
-/// Which bytes of a window are accessed.
+/// Which bytes a strided access touches: for each lane, `components` components of `bytes` bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Pattern {
+pub(super) struct AccessPattern {
     pub is_store: bool,
     pub lanes: u32,
     pub stride: u32,
@@ -275,32 +279,35 @@ pub(super) struct Pattern {
     pub bytes: u8,
 }
 
-impl Pattern {
+impl AccessPattern {
+    /// The bytes from the start of the first lane to the end of the last.
     pub fn span(self) -> i32 {
         ((self.lanes - 1) * self.stride + self.components * u32::from(self.bytes)) as i32
     }
 }
 
-/// A bit for each of so many lanes.
+/// The bit mask of a full wave.
 pub(super) fn all_lanes(lanes: u32) -> u32 {
     u32::MAX >> (32 - lanes)
 }
 
 /// A function with virtual registers.
 #[derive(Debug, Default)]
-pub(super) struct Code {
-    pub insts: Vec<Inst<Reg>>,
+pub(super) struct MachineFunction {
+    pub insts: Vec<MachineInst<Reg>>,
     pub regs: Vec<RegInfo>,
-    pub labels: Vec<Label>,
+    pub labels: Vec<LabelInfo>,
     pub edges: Vec<Edge>,
+    /// The storage for label parameters and edge arguments.
     pub lists: Vec<Reg>,
-    pub windows: Vec<Window>,
+    pub bounds_checks: Vec<BoundsCheck>,
+    /// The constant pool.
     pub pool: Vec<[u32; 8]>,
 }
 
-impl Code {
+impl MachineFunction {
     /// The arguments of the edge that an instruction takes, if any.
-    pub fn edge_args(&self, inst: &Inst<Reg>) -> &[Reg] {
+    pub fn edge_args(&self, inst: &MachineInst<Reg>) -> &[Reg] {
         match inst.op {
             Opcode::Jump | Opcode::Branch(..) => &self.lists[self.edges[inst.imm as usize].args.clone()],
             _ => &[],
@@ -312,20 +319,21 @@ impl Code {
     }
 
     /// The virtual registers that an instruction reads.
-    pub fn uses<'a>(&'a self, inst: &'a Inst<Reg>) -> impl Iterator<Item = Reg> + 'a {
+    pub fn uses<'a>(&'a self, inst: &'a MachineInst<Reg>) -> impl Iterator<Item = Reg> + 'a {
         inst.src.iter().chain(self.edge_args(inst)).copied().filter(|reg| reg.is_virtual())
     }
 
     pub fn is_constant(&self, reg: Reg) -> bool {
-        !matches!(self.regs[reg.index()].home, Place::Slot(_))
+        !matches!(self.regs[reg.index()].spill_location, Location::Slot(_))
     }
 
-    /// Selection offers several forms of a value and leaves it to this to drop those that nothing took.
-    pub fn drop_unused(&mut self) {
+    /// Dead code elimination. Instruction selection emits several forms of some values, and relies on this to drop
+    /// those that are not used.
+    pub fn remove_dead_code(&mut self) {
         let mut used = vec![false; self.regs.len()];
         let mut keep = vec![false; self.insts.len()];
         for (inst, keep) in self.insts.iter().zip(&mut keep).rev() {
-            *keep = inst.dst == Reg::NONE || used[inst.dst.index()] || matches!(inst.op, Opcode::Locked { .. });
+            *keep = inst.dst == Reg::NONE || used[inst.dst.index()] || matches!(inst.op, Opcode::Atomic { .. });
             if *keep {
                 self.uses(inst).for_each(|reg| used[reg.index()] = true);
             }

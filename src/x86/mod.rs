@@ -9,7 +9,7 @@ mod vex;
 
 use crate::wave::Wave;
 
-/// A compiled shader. It is position independent and holds no address of any process.
+/// A compiled shader. It is position independent and holds no host address, so it can be cached on disk.
 #[derive(Clone, Debug)]
 pub struct Code {
     /// The instructions, then their constants. Mapped at a multiple of 64, the start is an
@@ -21,13 +21,13 @@ pub struct Code {
     pub frame_bytes: usize,
     /// The size of the memory that it needs at [`crate::abi::Header::private_memory`]. For most shaders it is zero.
     pub private_bytes: usize,
-    /// How many values it keeps in the frame for lack of registers.
+    /// How many values are spilled.
     pub spills: u32,
     /// How many instructions it has, without its slow paths.
     pub instructions: u32,
 }
 
-/// Compiles wave code.
+/// Compiles wave code: instruction selection, register allocation and emission.
 pub fn compile(wave: &Wave) -> Code {
     let code = select::select(wave);
     let allocation = allocate::allocate(&code);

@@ -1,4 +1,4 @@
-//! The VEX-encoded instructions in use.
+//! The table of the VEX-encoded instructions that the back end uses.
 
 /// How to encode one instruction, and what its operands allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +11,9 @@ pub(super) struct Vex {
     flags: u8,
 }
 
+/// `VEX.L` is zero: 128 bits, or a scalar.
 const NARROW: u8 = 1;
+/// `VEX.W` is one.
 const WIDE: u8 = 2;
 const IMM: u8 = 4;
 const COMMUTES: u8 = 8;
@@ -60,7 +62,7 @@ macro_rules! instructions {
     };
 }
 
-// The name up to any underscore is the mnemonic. Then come the prefix, the map and the opcode.
+// Each row is `NAME = prefix map opcode flags`. The name up to any underscore is the mnemonic.
 instructions! {
     VMOVUPS = 0 1 0x10;
     VMOVUPS_STORE = 0 1 0x11;

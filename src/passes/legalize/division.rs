@@ -1,16 +1,17 @@
-//! Division of words. Wave formation asks for it, since the best way depends on whether lanes share the divisor.
+//! Expands 32-bit integer division, which vector units lack. `wave` calls this after divergence analysis, since the
+//! best method depends on whether the divisor is uniform.
 
 use super::convert::{saturated_word, unsigned_to_float};
 use super::word::{negate_by, sign_mask};
 use crate::ir::{Builder, Op, Type, Value};
 
-/// A quotient or a remainder, signed or not. With `spread`, all lanes have the same divisor, which is a scalar.
-pub(crate) fn divide(b: &mut Builder, op: Op, x: Value, y: Value, spread: Option<Spread>) -> Value {
-    let quotient = match (op, b.as_constant(y), spread) {
+/// Emits a signed or unsigned quotient or remainder. If `broadcast` is given, `y` is a uniform scalar.
+pub(crate) fn divide(b: &mut Builder, op: Op, x: Value, y: Value, broadcast: Option<BroadcastFn>) -> Value {
+    let quotient = match (op, b.as_constant(y), broadcast) {
         (Op::Udiv | Op::Urem, Some(divisor @ 1..), _) => by_constant(b, x, divisor),
-        (Op::Udiv | Op::Urem, _, Some(spread)) => return by_shared(b, op, x, y, spread),
+        (Op::Udiv | Op::Urem, _, Some(broadcast)) => return by_uniform(b, op, x, y, broadcast),
         (Op::Udiv | Op::Urem, ..) => unsigned_quotient(b, x, y),
-        (.., Some(spread)) => return of_magnitudes(b, op, x, y, |b, op, x, y| by_shared(b, op, x, y, spread)),
+        (.., Some(broadcast)) => return of_magnitudes(b, op, x, y, |b, op, x, y| by_uniform(b, op, x, y, broadcast)),
         _ => signed_quotient(b, x, y),
     };
     if matches!(op, Op::Udiv | Op::Sdiv) {
@@ -20,8 +21,8 @@ pub(crate) fn divide(b: &mut Builder, op: Op, x: Value, y: Value, spread: Option
     b.isub(x, multiple)
 }
 
-/// Gives a scalar the dividend's shape.
-pub(crate) type Spread = fn(&mut Builder, Value) -> Value;
+/// Turns a scalar into a vector if the dividend is a vector, and otherwise leaves it alone.
+pub(crate) type BroadcastFn = fn(&mut Builder, Value) -> Value;
 
 /// A signed quotient or remainder, from the `unsigned` one of the magnitudes.
 pub(super) fn of_magnitudes(
@@ -38,7 +39,7 @@ pub(super) fn of_magnitudes(
     negate_by(b, magnitude, sign)
 }
 
-/// A multiplication, after Granlund and Montgomery, "Division by Invariant Integers using Multiplication".
+/// Multiplies by a magic number, after Granlund and Montgomery, "Division by Invariant Integers using Multiplication".
 fn by_constant(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
     let shift = u64::from(divisor.ilog2());
     if divisor.is_power_of_two() {
@@ -57,11 +58,12 @@ fn by_constant(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
     b.with_constant(Op::Ushr, rough, shift)
 }
 
-/// A multiplication by a reciprocal, which loops need not work out again. It leaves the quotient at most one short.
-fn by_shared(b: &mut Builder, op: Op, x: Value, y: Value, spread: Spread) -> Value {
+/// Multiplies by a fixed-point reciprocal of a uniform divisor, which can be hoisted out of loops. The estimate is at
+/// most one too small, and is then corrected.
+fn by_uniform(b: &mut Builder, op: Op, x: Value, y: Value, broadcast: BroadcastFn) -> Value {
     let (all_ones, zero, by_zero) = (b.i32(u32::MAX), b.i32(0), b.with_constant(Op::Ieq, y, 0));
     let (reciprocal, undefined) = (unsigned_quotient(b, all_ones, y), b.select(by_zero, all_ones, zero));
-    let [y, reciprocal, undefined] = [y, reciprocal, undefined].map(|scalar| spread(b, scalar));
+    let [y, reciprocal, undefined] = [y, reciprocal, undefined].map(|scalar| broadcast(b, scalar));
     let rough = b.umulhi(x, reciprocal);
     let multiple = b.imul(rough, y);
     let rest = b.isub(x, multiple);
@@ -75,7 +77,7 @@ fn by_shared(b: &mut Builder, op: Op, x: Value, y: Value, spread: Spread) -> Val
     b.or(quotient, undefined)
 }
 
-/// A double holds any word, and its rounded quotient never crosses an integer.
+/// Divides in double precision. A double holds any `u32`, and rounding never takes the quotient across an integer.
 fn unsigned_quotient(b: &mut Builder, x: Value, y: Value) -> Value {
     let [x, y] = [x, y].map(|word| unsigned_to_float(b, Type::F64, word));
     let quotient = b.fdiv(x, y);

@@ -1,4 +1,4 @@
-//! Halves, as their bits in a word.
+//! Legalises `f16`: a value is its bits in an `i32`, and arithmetic is done in `f32`.
 
 use crate::ir::{Builder, Op, Type, Value, Values};
 
@@ -6,7 +6,7 @@ const SIGN: u64 = 0x8000;
 
 /// Any float operation on halves.
 pub(super) fn arithmetic(b: &mut Builder, op: Op, args: &[Value]) -> Value {
-    // Those that only move bits must not make a signalling NaN quiet, as conversion would.
+    // Operations that only move bits must not make a signalling NaN quiet, as a conversion would.
     match op {
         Op::Fneg => b.with_constant(Op::Xor, args[0], SIGN),
         Op::Fabs => b.with_constant(Op::And, args[0], SIGN - 1),

@@ -1,4 +1,5 @@
-//! Rewrites lowered code with the few types and operations that a back end has, keeping every bit of every result.
+//! Type and operation legalisation: rewrites lowered code with only what a back end supports, keeping every bit of
+//! every result. The legal values that stand for an original value are its *pieces*.
 //!
 //! | Type | Becomes |
 //! |---|---|
@@ -6,9 +7,9 @@
 //! | `f16` | its bits in an `i32`, with arithmetic in `f32` |
 //! | `i64` | two `i32`s, packed only around an `atomic_at` |
 //!
-//! Of the operations on `i32`, bit counts and reversal go, and so does signed division by a constant. Other division
-//! is left for wave formation to [`divide`]. Conversions stay only between floats and signed 32-bit integers, and
-//! between float widths. Reads, writes and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
+//! On `i32`, bit counts, bit reversal and signed division by a constant are expanded. Other division is left until
+//! `wave` calls [`divide`]. The only conversions left are between floats and signed 32-bit integers, and between float
+//! widths. Loads, stores and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
 
 mod convert;
 mod division;
@@ -22,15 +23,15 @@ mod word;
 
 use crate::ir::{Builder, Effect, Effort, Function, Op, PerValue, Rewriter, Type, Value, Values};
 use smallvec::{SmallVec, smallvec};
-use wide::Pair;
+use wide::WordPair;
 
-pub(crate) use division::{Spread, divide};
+pub(crate) use division::{BroadcastFn, divide};
 
-pub(crate) fn legalize(function: &Function, effort: Effort) -> Function {
+pub(crate) fn legalize(function: &Function, opt_level: Effort) -> Function {
     if function.values().all(|value| is_legal(function, value)) {
         return function.clone();
     }
-    let mut legalizer = Legalizer { r: Rewriter::new(function, effort), highs: PerValue::new(function, Value(0)) };
+    let mut legalizer = Legalizer { r: Rewriter::new(function, opt_level), highs: PerValue::new(function, Value(0)) };
     for value in function.values() {
         if legalizer.r.visit(value) {
             legalizer.instruction(value);
@@ -72,7 +73,7 @@ struct Legalizer<'a> {
 }
 
 impl Legalizer<'_> {
-    /// The pieces of some old values, one after another.
+    /// The pieces of old values, concatenated.
     fn pieces(&mut self, values: &[Value]) -> Values {
         let mut pieces = Values::new();
         for &value in values {
@@ -88,7 +89,7 @@ impl Legalizer<'_> {
         pieces
     }
 
-    /// The inverse of [`Self::pieces`].
+    /// Records the pieces of old values: the inverse of [`Self::pieces`].
     fn define(&mut self, values: impl IntoIterator<Item = Value>, pieces: &[Value]) {
         let mut at = 0;
         for value in values {
@@ -120,12 +121,12 @@ impl Legalizer<'_> {
                 self.define(phis, &results);
             }
             Op::Branch => self.r.b.branch_if(args[0], self.r.label(inst.label()), &args[1..]),
-            Op::StoreAt => movement::write(&mut self.r.b, inst.access(), old[old.args(value)[2]].ty, &args),
+            Op::StoreAt => movement::store(&mut self.r.b, inst.access(), old[old.args(value)[2]].ty, &args),
             op => {
                 let b = &mut self.r.b;
                 let result = match op {
-                    Op::LoadAt => movement::read(b, inst.access(), inst.ty, &args),
-                    Op::AtomicAt => movement::update(b, inst, &args),
+                    Op::LoadAt => movement::load(b, inst.access(), inst.ty, &args),
+                    Op::AtomicAt => movement::atomic(b, inst, &args),
                     _ if inst.effect() == Effect::Arithmetic => {
                         arithmetic(b, op, inst.ty, old[old.args(value)[0]].ty, &args)
                     }
@@ -154,7 +155,7 @@ fn arithmetic(b: &mut Builder, op: Op, ty: Type, from: Type, args: &[Value]) -> 
             // An operation with one operand ignores the second.
             let (first, last) = (args[0], args[args.len() - 1]);
             match from {
-                Type::I64 => wide::arithmetic(b, op, Pair::from(args), Pair::from(&args[args.len() - 2..])),
+                Type::I64 => wide::arithmetic(b, op, WordPair::from(args), WordPair::from(&args[args.len() - 2..])),
                 Type::I32 => smallvec![word::arithmetic(b, op, first, last)],
                 Type::F16 => smallvec![half::arithmetic(b, op, args)],
                 _ => smallvec![narrow::arithmetic(b, op, from, first, last)],

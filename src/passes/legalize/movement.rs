@@ -1,7 +1,7 @@
-//! Memory accesses and shuffles, which move 32-bit words.
+//! Legalises memory accesses and shuffles, so that each moves one 32-bit word.
 
 use super::narrow::truncate;
-use super::wide::Pair;
+use super::wide::WordPair;
 use crate::ir::{Access, Builder, Inst, Op, Type, Value, Values};
 use smallvec::smallvec;
 
@@ -9,7 +9,7 @@ use smallvec::smallvec;
 fn to_words(b: &mut Builder, ty: Type, pieces: &[Value]) -> Values {
     match ty {
         Type::Bool => smallvec![b.bool_to_int(Type::I32, pieces[0])],
-        Type::F64 => Pair::unpack(b, pieces[0]).into(),
+        Type::F64 => WordPair::unpack(b, pieces[0]).into(),
         _ => pieces.into(),
     }
 }
@@ -29,7 +29,7 @@ fn word_accesses(b: &mut Builder, access: Access, ty: Type, offset: Value) -> (u
     (Access { bytes: access.bytes.min(4), ..access }.encode(), std::iter::once(offset).chain(second).collect())
 }
 
-pub(super) fn read(b: &mut Builder, access: Access, ty: Type, args: &[Value]) -> Values {
+pub(super) fn load(b: &mut Builder, access: Access, ty: Type, args: &[Value]) -> Values {
     let (imm, offsets) = word_accesses(b, access, ty, args[1]);
     let mut words: Values =
         offsets.iter().map(|&offset| b.emit(Op::LoadAt, Type::I32, &[args[0], offset], imm)).collect();
@@ -39,7 +39,7 @@ pub(super) fn read(b: &mut Builder, access: Access, ty: Type, args: &[Value]) ->
     from_words(b, ty, words)
 }
 
-pub(super) fn write(b: &mut Builder, access: Access, ty: Type, args: &[Value]) {
+pub(super) fn store(b: &mut Builder, access: Access, ty: Type, args: &[Value]) {
     let (imm, offsets) = word_accesses(b, access, ty, args[1]);
     for (offset, word) in offsets.into_iter().zip(to_words(b, ty, &args[2..])) {
         b.emit(Op::StoreAt, Type::Void, &[args[0], offset, word], imm);
@@ -47,10 +47,10 @@ pub(super) fn write(b: &mut Builder, access: Access, ty: Type, args: &[Value]) {
 }
 
 /// An atomic operation on an `i64`, which cannot be split.
-pub(super) fn update(b: &mut Builder, inst: &Inst, args: &[Value]) -> Values {
+pub(super) fn atomic(b: &mut Builder, inst: &Inst, args: &[Value]) -> Values {
     let [value, expected] = [2, 4].map(|at| b.pack(inst.ty, args[at], args[at + 1]));
     let old = b.emit(Op::AtomicAt, inst.ty, &[args[0], args[1], value, expected], inst.imm);
-    Pair::unpack(b, old).into()
+    WordPair::unpack(b, old).into()
 }
 
 /// `set_inactive` or a shuffle.

@@ -1,9 +1,9 @@
-//! 8 and 16-bit integers, as zero-extended words.
+//! Legalises 8 and 16-bit integers, as zero-extended 32-bit words.
 
 use super::word;
 use crate::ir::{Builder, Op, Type, Value};
 
-/// The word that is the signed value of `x`, a `ty`.
+/// Sign-extends `x`, of type `ty`, to 32 bits.
 pub(super) fn sign_extend(b: &mut Builder, ty: Type, x: Value) -> Value {
     if ty.bits() >= 32 {
         return x;
@@ -13,7 +13,7 @@ pub(super) fn sign_extend(b: &mut Builder, ty: Type, x: Value) -> Value {
     b.with_constant(Op::Sshr, raised, unused)
 }
 
-/// The `ty` in the low bits of a word.
+/// Keeps the low bits of a word that make up a `ty`.
 pub(super) fn truncate(b: &mut Builder, ty: Type, x: Value) -> Value {
     if ty.bits() >= 32 { x } else { b.with_constant(Op::And, x, ty.mask()) }
 }

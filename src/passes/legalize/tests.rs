@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 const TYPES: [Type; 8] = [Bool, I8, I16, I32, I64, F16, F32, F64];
 
-/// Mostly numbers that lie next to a power of two or to a tie in rounding.
+/// A random value of `ty`, biased towards numbers next to a power of two or to a tie in rounding.
 fn sample(random: &mut Rng, ty: Type) -> u64 {
     let (bits, nudge) = (random.u64(..), [0, 0, 1, u64::MAX][random.usize(..4)]);
     let [first, second] = [(); 2].map(|()| random.u64(..u64::from(ty.bits())));
@@ -28,7 +28,8 @@ fn sample(random: &mut Rng, ty: Type) -> u64 {
     (if random.u8(..3) == 0 { negated } else { number }) & ty.mask()
 }
 
-/// `op` of words that arrive as parameters, or of a constant as its last operand; none if the types do not fit.
+/// A function that applies `op` to its parameters, with `constant` as the last operand if given. `None` if the types do
+/// not suit `op`.
 fn function_of(op: Op, ty: Type, operands: &[Type], constant: Option<u64>) -> Option<Function> {
     let mut function = Function::default();
     let mut push = |op, ty, args: &[Value], imm| function.push(Inst::new(op, ty, imm), args);

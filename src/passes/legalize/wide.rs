@@ -1,4 +1,4 @@
-//! 64-bit integers, as pairs of words.
+//! Legalises 64-bit integers, as pairs of 32-bit words.
 
 use super::convert::{pair_to_double, split_double};
 use super::word::{self, sign_mask};
@@ -6,24 +6,24 @@ use crate::ir::{Builder, Op, Type, Value, Values};
 use smallvec::smallvec;
 
 #[derive(Clone, Copy)]
-pub(super) struct Pair {
+pub(super) struct WordPair {
     pub low: Value,
     pub high: Value,
 }
 
-impl From<&[Value]> for Pair {
+impl From<&[Value]> for WordPair {
     fn from(pieces: &[Value]) -> Self {
         Self { low: pieces[0], high: pieces[1] }
     }
 }
 
-impl From<Pair> for Values {
-    fn from(pair: Pair) -> Self {
+impl From<WordPair> for Values {
+    fn from(pair: WordPair) -> Self {
         smallvec![pair.low, pair.high]
     }
 }
 
-impl Pair {
+impl WordPair {
     pub(super) fn zero_extended(b: &mut Builder, low: Value) -> Self {
         Self { low, high: b.i32(0) }
     }
@@ -33,7 +33,7 @@ impl Pair {
         Self { low: b.low(value), high: b.high(value) }
     }
 
-    /// All ones where `condition` holds, else the same.
+    /// All ones where `condition` holds, else `self`.
     pub(super) fn saturate_if(self, b: &mut Builder, condition: Value) -> Self {
         let all_ones = b.i32(u32::MAX);
         select(b, condition, Self::twice(all_ones), self)
@@ -45,7 +45,7 @@ impl Pair {
 }
 
 /// Any integer operation. One with a single operand ignores `y`.
-pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Values {
+pub(super) fn arithmetic(b: &mut Builder, op: Op, x: WordPair, y: WordPair) -> Values {
     let result = match op {
         Op::Ieq | Op::Ine | Op::Slt | Op::Sle | Op::Ult | Op::Ule => return smallvec![compare(b, op, x, y)],
         Op::Iadd => add(b, x, y),
@@ -62,7 +62,7 @@ pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Values {
         }
         Op::Shl | Op::Ushr | Op::Sshr => shift(b, op, x, y.low),
         Op::Popcount | Op::Clz | Op::Ctz => count_bits(b, op, x),
-        Op::BitReverse => each(b, op, Pair { low: x.high, high: x.low }, y),
+        Op::BitReverse => each(b, op, WordPair { low: x.high, high: x.low }, y),
         Op::And | Op::Or | Op::Xor | Op::Not => each(b, op, x, y),
         _ => unreachable!("{op:?} is not an operation on integers"),
     };
@@ -70,15 +70,15 @@ pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Values {
 }
 
 /// `op` of the low halves, and of the high halves.
-fn each(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Pair {
-    Pair { low: word::arithmetic(b, op, x.low, y.low), high: word::arithmetic(b, op, x.high, y.high) }
+fn each(b: &mut Builder, op: Op, x: WordPair, y: WordPair) -> WordPair {
+    WordPair { low: word::arithmetic(b, op, x.low, y.low), high: word::arithmetic(b, op, x.high, y.high) }
 }
 
-fn select(b: &mut Builder, condition: Value, yes: Pair, no: Pair) -> Pair {
-    Pair { low: b.select(condition, yes.low, no.low), high: b.select(condition, yes.high, no.high) }
+fn select(b: &mut Builder, condition: Value, yes: WordPair, no: WordPair) -> WordPair {
+    WordPair { low: b.select(condition, yes.low, no.low), high: b.select(condition, yes.high, no.high) }
 }
 
-fn compare(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Value {
+fn compare(b: &mut Builder, op: Op, x: WordPair, y: WordPair) -> Value {
     let (low_op, high_op) = match op {
         Op::Ieq | Op::Ine => {
             let halves = each(b, op, x, y);
@@ -93,49 +93,49 @@ fn compare(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Value {
     b.select(is_tie, low, high)
 }
 
-fn add(b: &mut Builder, x: Pair, y: Pair) -> Pair {
+fn add(b: &mut Builder, x: WordPair, y: WordPair) -> WordPair {
     let sum = each(b, Op::Iadd, x, y);
     let wrapped = b.ult(sum.low, y.low);
     let carry = b.bool_to_int(Type::I32, wrapped);
-    Pair { high: b.iadd(sum.high, carry), ..sum }
+    WordPair { high: b.iadd(sum.high, carry), ..sum }
 }
 
-fn subtract(b: &mut Builder, x: Pair, y: Pair) -> Pair {
+fn subtract(b: &mut Builder, x: WordPair, y: WordPair) -> WordPair {
     let difference = each(b, Op::Isub, x, y);
     let wrapped = b.ult(x.low, y.low);
     let borrow = b.bool_to_int(Type::I32, wrapped);
-    Pair { high: b.isub(difference.high, borrow), ..difference }
+    WordPair { high: b.isub(difference.high, borrow), ..difference }
 }
 
-fn full_product(b: &mut Builder, x: Value, y: Value) -> Pair {
-    Pair { low: b.imul(x, y), high: b.umulhi(x, y) }
+fn full_product(b: &mut Builder, x: Value, y: Value) -> WordPair {
+    WordPair { low: b.imul(x, y), high: b.umulhi(x, y) }
 }
 
-fn multiply(b: &mut Builder, x: Pair, y: Pair) -> Pair {
+fn multiply(b: &mut Builder, x: WordPair, y: WordPair) -> WordPair {
     let product = full_product(b, x.low, y.low);
     let (first, second) = (b.imul(x.low, y.high), b.imul(x.high, y.low));
     let cross = b.iadd(first, second);
-    Pair { high: b.iadd(product.high, cross), ..product }
+    WordPair { high: b.iadd(product.high, cross), ..product }
 }
 
 /// `x * y + z`, which always fits.
-fn multiply_add(b: &mut Builder, x: Value, y: Value, z: Value) -> Pair {
-    let (product, z) = (full_product(b, x, y), Pair::zero_extended(b, z));
+fn multiply_add(b: &mut Builder, x: Value, y: Value, z: Value) -> WordPair {
+    let (product, z) = (full_product(b, x, y), WordPair::zero_extended(b, z));
     add(b, product, z)
 }
 
-fn unsigned_high_product(b: &mut Builder, x: Pair, y: Pair) -> Pair {
+fn unsigned_high_product(b: &mut Builder, x: WordPair, y: WordPair) -> WordPair {
     let carry = b.umulhi(x.low, y.low);
     let first = multiply_add(b, x.high, y.low, carry);
     let second = multiply_add(b, x.low, y.high, first.low);
-    let (top, carry) = (multiply_add(b, x.high, y.high, first.high), Pair::zero_extended(b, second.high));
+    let (top, carry) = (multiply_add(b, x.high, y.high, first.high), WordPair::zero_extended(b, second.high));
     add(b, top, carry)
 }
 
-fn signed_high_product(b: &mut Builder, x: Pair, y: Pair) -> Pair {
+fn signed_high_product(b: &mut Builder, x: WordPair, y: WordPair) -> WordPair {
     let unsigned = unsigned_high_product(b, x, y);
     [(x, y), (y, x)].into_iter().fold(unsigned, |product, (one, other)| {
-        let sign = Pair::twice(sign_mask(b, one.high));
+        let sign = WordPair::twice(sign_mask(b, one.high));
         let excess = each(b, Op::And, other, sign);
         subtract(b, product, excess)
     })
@@ -143,10 +143,10 @@ fn signed_high_product(b: &mut Builder, x: Pair, y: Pair) -> Pair {
 
 /// The unsigned quotient and remainder.
 ///
-/// A double estimates the quotient of what remains, always from below and to about 49 bits. So two rounds leave less
-/// than twice the divisor.
-fn divide(b: &mut Builder, x: Pair, y: Pair) -> (Pair, Pair) {
-    // More than the four roundings in an estimate can make up for.
+/// Each round estimates the quotient of the remainder in double precision, always from below and to about 49 bits.
+/// After two rounds the remainder is less than twice the divisor, and one conditional subtraction finishes.
+fn divide(b: &mut Builder, x: WordPair, y: WordPair) -> (WordPair, WordPair) {
+    // Far enough below one that the four roundings in an estimate cannot make it too large.
     const UNDER_ONE: f64 = 1.0 - 4.0 * f64::EPSILON;
     let (under_one, divisor) = (b.float(Type::F64, UNDER_ONE), pair_to_double(b, y, false));
     let reciprocal = b.fdiv(under_one, divisor);
@@ -161,18 +161,19 @@ fn divide(b: &mut Builder, x: Pair, y: Pair) -> (Pair, Pair) {
     });
     let (fits_again, reduced) = (compare(b, Op::Ule, y, remainder), subtract(b, remainder, y));
     let last = b.bool_to_int(Type::I32, fits_again);
-    let small = Pair { low: b.iadd(second.low, last), high: b.i32(0) };
+    let small = WordPair { low: b.iadd(second.low, last), high: b.i32(0) };
     let (quotient, divisor_bits) = (add(b, first, small), b.or(y.low, y.high));
     let by_zero = b.with_constant(Op::Ieq, divisor_bits, 0);
     (quotient.saturate_if(b, by_zero), select(b, fits_again, reduced, remainder))
 }
 
-fn negate_by(b: &mut Builder, x: Pair, mask: Value) -> Pair {
-    let flipped = each(b, Op::Xor, x, Pair::twice(mask));
-    subtract(b, flipped, Pair::twice(mask))
+/// Negates `x` where `mask` is all ones.
+fn negate_by(b: &mut Builder, x: WordPair, mask: Value) -> WordPair {
+    let flipped = each(b, Op::Xor, x, WordPair::twice(mask));
+    subtract(b, flipped, WordPair::twice(mask))
 }
 
-fn divide_magnitudes(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Pair {
+fn divide_magnitudes(b: &mut Builder, op: Op, x: WordPair, y: WordPair) -> WordPair {
     let (x_sign, y_sign) = (sign_mask(b, x.high), sign_mask(b, y.high));
     let (x, y) = (negate_by(b, x, x_sign), negate_by(b, y, y_sign));
     let (quotient, remainder) = divide(b, x, y);
@@ -180,7 +181,7 @@ fn divide_magnitudes(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Pair {
     negate_by(b, magnitude, sign)
 }
 
-fn shift(b: &mut Builder, op: Op, x: Pair, count: Value) -> Pair {
+fn shift(b: &mut Builder, op: Op, x: WordPair, count: Value) -> WordPair {
     // Bits cross from the source half into the target half.
     let (source, target, along, against) =
         if op == Op::Shl { (x.low, x.high, Op::Shl, Op::Ushr) } else { (x.high, x.low, Op::Ushr, Op::Shl) };
@@ -198,10 +199,10 @@ fn shift(b: &mut Builder, op: Op, x: Pair, count: Value) -> Pair {
     let whole_word = b.with_constant(Op::And, count, 32);
     let is_far = b.with_constant(Op::Ine, whole_word, 0);
     let (source, target) = (b.select(is_far, fill, moved), b.select(is_far, moved, merged));
-    if op == Op::Shl { Pair { low: source, high: target } } else { Pair { low: target, high: source } }
+    if op == Op::Shl { WordPair { low: source, high: target } } else { WordPair { low: target, high: source } }
 }
 
-fn count_bits(b: &mut Builder, op: Op, x: Pair) -> Pair {
+fn count_bits(b: &mut Builder, op: Op, x: WordPair) -> WordPair {
     let counts = each(b, op, x, x);
     let mut count = b.iadd(counts.low, counts.high);
     if op != Op::Popcount {
@@ -209,5 +210,5 @@ fn count_bits(b: &mut Builder, op: Op, x: Pair) -> Pair {
         let is_empty = b.with_constant(Op::Ieq, nearer, 32);
         count = b.select(is_empty, count, nearer);
     }
-    Pair::zero_extended(b, count)
+    WordPair::zero_extended(b, count)
 }

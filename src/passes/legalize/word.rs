@@ -1,4 +1,5 @@
-//! The 32-bit integer operations that vector units lack.
+//! Expands the 32-bit integer operations that vector units lack. Leading and trailing zeros come from the exponent of a
+//! conversion to float.
 
 use super::division::of_magnitudes;
 use crate::ir::{Builder, Op, Type, Value};
@@ -24,17 +25,18 @@ pub(super) fn sign_mask(b: &mut Builder, x: Value) -> Value {
     b.with_constant(Op::Sshr, x, 31)
 }
 
+/// Negates `x` where `mask` is all ones.
 pub(super) fn negate_by(b: &mut Builder, x: Value, mask: Value) -> Value {
     let flipped = b.xor(x, mask);
     b.isub(flipped, mask)
 }
 
-/// The mask of the lower of each two neighbouring fields of `width` bits.
+/// A mask of every other field of `width` bits, starting with the lowest, such as `0x5555_5555` for width one.
 fn even_fields(width: u64) -> u64 {
     u64::from(u32::MAX) / ((1 << width) + 1)
 }
 
-/// The lower and the upper of each two neighbouring fields, both in the lower's place.
+/// The even and the odd fields of `width` bits, both in the even positions.
 fn split_fields(b: &mut Builder, x: Value, width: u64) -> [Value; 2] {
     [x, b.with_constant(Op::Ushr, x, width)].map(|fields| b.with_constant(Op::And, fields, even_fields(width)))
 }

@@ -1,32 +1,32 @@
-//! Rewrites the accesses whose memory a round has settled.
+//! Rewrites the accesses whose memory the current round has resolved, from physical addresses to pointers.
 //!
-//! An address is a *root* and the `advance`s after it. The root picks the memory and the rest only adds to a 32-bit
-//! offset, so lanes that share a root share a buffer, and consecutive indices stay consecutive. What that offset
-//! cannot show, such as an index that is 2^32 too large, is left to a *guard*, which turns the access off.
+//! An address is a *root* followed by `advance`s. The root selects the memory, and the `advance`s only add to a 32-bit
+//! offset. So lanes that share a root share a buffer, and consecutive indices stay consecutive. What the 32-bit offset
+//! cannot show, such as an index that is 2^32 too large, is tested by a *guard*, which disables the access.
 
-use super::Plan;
-use super::origins::{Origins, Source};
-use super::words::{Pieces, Place};
+use super::RoundPlan;
+use super::origins::{Origins, Provenance};
+use super::subword::{NarrowAccesses, PrivateLocation};
 use crate::ir::{Access, Addresses, Builder, Effort, Function, Mode, Op, PerValue, Rewriter, Shader, Type};
 use crate::ir::{Value, Values};
 
 /// How an address or a pointer derives from its root.
 #[derive(Clone, Copy)]
-struct Chain {
+struct AddressChain {
     root: Value,
-    /// The bytes from there, if they are constant.
+    /// The byte offset from the root, if it is constant.
     constant: Option<u32>,
 }
 
-/// What an access goes through: a `deref_address`, and a constant offset from it.
+/// The pointer of an access: a `deref_address`, and a constant offset from it.
 #[derive(Clone, Copy)]
-struct Site {
+struct AccessPointer {
     deref: Value,
     member: u32,
 }
 
-/// Memory of one mode, and a place in it.
-struct Target {
+/// Where an access goes if its address is in memory of `mode`. `guard` holds where that is so, and the access may run.
+struct GuardedPointer {
     mode: Mode,
     handle: Value,
     offset: Value,
@@ -34,52 +34,53 @@ struct Target {
 }
 
 /// The operands and the immediate of a `store`.
-type Store = ([Value; 2], Access);
+type PendingStore = ([Value; 2], Access);
 
-struct Resolver<'a> {
+struct AccessLowering<'a> {
     r: Rewriter<'a>,
     shader: &'a Shader,
     origins: &'a Origins,
-    plan: &'a Plan,
-    chains: PerValue<Chain>,
-    /// For each `advance`, the new 32-bit value of the bytes from its root.
-    sums: PerValue<Option<Value>>,
-    pieces: Pieces,
+    plan: &'a RoundPlan,
+    chains: PerValue<AddressChain>,
+    /// For each `advance`, its 32-bit byte offset from its root, as a value of the new function.
+    offsets_from_root: PerValue<Option<Value>>,
+    narrow_accesses: NarrowAccesses,
     has_one_workgroup_variable: bool,
-    /// Stores that wait for their neighbours, to share the block of this guard with them.
-    pending: Option<(Value, Vec<Store>)>,
+    /// Consecutive stores with the same guard, held back so that they can share one conditional block.
+    pending: Option<(Value, Vec<PendingStore>)>,
 }
 
-pub fn resolve_accesses(shader: &Shader, origins: &Origins, plan: &Plan) -> Function {
+pub fn resolve_accesses(shader: &Shader, origins: &Origins, plan: &RoundPlan) -> Function {
     let function = shader.entry();
-    let mut resolver = Resolver {
+    let mut lowering = AccessLowering {
         r: Rewriter::new(function, Effort::Fold),
         shader,
         origins,
         plan,
-        chains: PerValue::new(function, Chain { root: Value(0), constant: None }),
-        sums: PerValue::new(function, None),
-        pieces: Pieces::default(),
+        chains: PerValue::new(function, AddressChain { root: Value(0), constant: None }),
+        offsets_from_root: PerValue::new(function, None),
+        narrow_accesses: NarrowAccesses::default(),
         has_one_workgroup_variable: shader.variables.iter().filter(|each| each.mode == Mode::Workgroup).count() == 1,
         pending: None,
     };
-    function.values().for_each(|value| resolver.survey(value));
-    function.values().for_each(|value| resolver.instruction(value));
-    resolver.r.b.finish()
+    function.values().for_each(|value| lowering.analyze(value));
+    function.values().for_each(|value| lowering.instruction(value));
+    lowering.r.b.finish()
 }
 
-fn site(function: &Function, access: Value) -> Option<Site> {
+fn site(function: &Function, access: Value) -> Option<AccessPointer> {
     let is_access = matches!(function[access].op, Op::Load | Op::Store | Op::Atomic);
     let pointer = *function.args(access).first().filter(|_| is_access)?;
     let site = match function.matches(pointer, Op::DerefMember) {
-        Some([deref]) => Site { deref, member: function[pointer].imm as u32 },
-        None => Site { deref: pointer, member: 0 },
+        Some([deref]) => AccessPointer { deref, member: function[pointer].imm as u32 },
+        None => AccessPointer { deref: pointer, member: 0 },
     };
     (function[site.deref].op == Op::DerefAddress).then_some(site)
 }
 
-impl Resolver<'_> {
-    fn survey(&mut self, value: Value) {
+impl AccessLowering<'_> {
+    /// The first pass: finds each address's chain, and notes the narrow accesses to variables.
+    fn analyze(&mut self, value: Value) {
         let function = self.r.old;
         let (inst, args) = (&function[value], function.args(value));
         self.chains[value] = match inst.op {
@@ -87,33 +88,37 @@ impl Resolver<'_> {
             Op::Advance => {
                 let bytes = function.constant(args[1]).map(|index| index.wrapping_mul(inst.imm) as u32);
                 let parent = self.chains[args[0]];
-                Chain { constant: parent.constant.zip(bytes).map(|(at, bytes)| at.wrapping_add(bytes)), ..parent }
+                AddressChain {
+                    constant: parent.constant.zip(bytes).map(|(at, bytes)| at.wrapping_add(bytes)),
+                    ..parent
+                }
             }
-            _ => Chain { root: value, constant: Some(0) },
+            _ => AddressChain { root: value, constant: Some(0) },
         };
         if let Some(site) = site(function, value)
-            && let Source::Variable(variable) = self.origins.of[site.deref].source
+            && let Provenance::Variable(variable) = self.origins.of[site.deref].provenance
         {
             let ty = if inst.op == Op::Store { function[args[1]].ty } else { inst.ty };
-            self.pieces.note(variable, self.constant_offset(site), ty);
+            self.narrow_accesses.note(variable, self.constant_offset(site), ty);
         }
     }
 
-    /// Where in its variable an access is, if that is constant.
-    fn constant_offset(&self, site: Site) -> Option<u32> {
+    /// The offset of an access in its variable, if that is constant.
+    fn constant_offset(&self, site: AccessPointer) -> Option<u32> {
         let chain = self.chains[site.deref];
         Some(chain.constant.filter(|_| self.r.old[chain.root].op == Op::AddressOf)?.wrapping_add(site.member))
     }
 
-    /// Whether this round deals with the memory that `value` points into.
-    fn is_settled(&self, value: Value) -> bool {
+    /// Whether this round resolves the memory that `value` points into.
+    fn is_resolved(&self, value: Value) -> bool {
         let is_placed = |variable: u32| self.plan.starts[variable as usize].is_some();
-        self.plan.wholes.is_some() || matches!(self.origins.of[value].source, Source::Variable(it) if is_placed(it))
+        self.plan.stack_and_data.is_some()
+            || matches!(self.origins.of[value].provenance, Provenance::Variable(it) if is_placed(it))
     }
 
     fn instruction(&mut self, value: Value) {
         let function = self.r.old;
-        let (inst, site) = (&function[value], site(function, value).filter(|site| self.is_settled(site.deref)));
+        let (inst, site) = (&function[value], site(function, value).filter(|site| self.is_resolved(site.deref)));
         if !matches!(inst.op, Op::DerefMember | Op::Const | Op::Nop) && (inst.op != Op::Store || site.is_none()) {
             self.flush();
         }
@@ -125,19 +130,20 @@ impl Resolver<'_> {
             (Op::Check, _)
                 if let [deref] = *function.args(value)
                     && function[deref].op == Op::DerefAddress
-                    && self.is_settled(deref) =>
+                    && self.is_resolved(deref) =>
             {
                 self.check(deref, inst.imm)
             }
             (Op::AddressOf, _) if let Some(start) = self.plan.starts[inst.imm as usize] => {
                 self.r.b.constant(inst.ty, start)
             }
-            (Op::Advance, _) if self.is_settled(value) => {
+            (Op::Advance, _) if self.is_resolved(value) => {
                 let (args, before) = (self.r.args(value), self.sum(function.args(value)[0]));
                 let b = &mut self.r.b;
                 let index = b.uconvert(Type::I32, args[1]);
                 let [short, bytes] = [index, args[1]].map(|index| b.with_constant(Op::Imul, index, inst.imm));
-                self.sums[value] = Some(if b.as_constant(before) == Some(0) { short } else { b.iadd(before, short) });
+                self.offsets_from_root[value] =
+                    Some(if b.as_constant(before) == Some(0) { short } else { b.iadd(before, short) });
                 b.iadd(args[0], bytes)
             }
             _ => return self.r.copy(value),
@@ -147,24 +153,26 @@ impl Resolver<'_> {
 
     /// Gives a [`crate::ir::Check::Address`] its operands.
     fn check(&mut self, deref: Value, site: u64) -> Value {
-        let (ty, source) = (self.plan.addresses.ty(), self.origins.of[deref].source);
+        let (ty, source) = (self.plan.addresses.ty(), self.origins.of[deref].provenance);
         let (start, variable) = match source {
-            Source::Variable(at) if let Some(start) = self.plan.starts[at as usize] => (Some(start), at),
-            Source::Region(region) => (Some(self.plan.addresses.start(region)), u32::MAX),
+            Provenance::Variable(at) if let Some(start) = self.plan.starts[at as usize] => (Some(start), at),
+            Provenance::Region(region) => (Some(self.plan.addresses.start(region)), u32::MAX),
             _ => (None, u32::MAX),
         };
-        let stack = self.plan.wholes.map_or(0, |[stack, _]| self.shader.variables[stack as usize].size);
+        let stack = self.plan.stack_and_data.map_or(0, |[stack, _]| self.shader.variables[stack as usize].size);
         let (address, root) = (self.r.get(self.r.old.args(deref)[0]), self.r.get(self.chains[deref].root));
         let b = &mut self.r.b;
         let args = [address, start.map_or(root, |start| b.constant(ty, start)), b.i32(variable), b.i32(stack)];
         b.emit(Op::Check, Type::Void, &args, site)
     }
 
+    /// The 32-bit offset of an address from its root.
     fn sum(&mut self, address: Value) -> Value {
-        self.sums[address].unwrap_or_else(|| self.r.b.i32(0))
+        self.offsets_from_root[address].unwrap_or_else(|| self.r.b.i32(0))
     }
 
-    fn access(&mut self, value: Value, site: Site) -> Value {
+    /// Emits an access once for each mode that its address may be in, each under its guard.
+    fn access(&mut self, value: Value, site: AccessPointer) -> Value {
         let inst = self.r.old[value];
         let (operands, named) = (self.r.args(value), inst.access());
         let operands = &operands[1..];
@@ -172,29 +180,29 @@ impl Resolver<'_> {
         let modes = self.origins.of[site.deref].modes.reached_as(named.mode);
         let (is_narrowed, mut result) = (modes.clone().count() == 1, self.r.b.constant(ty, 0));
         for mode in modes {
-            let mut target = self.target(site, mode);
-            target.offset = self.r.b.with_constant(Op::Iadd, target.offset, site.member.into());
+            let mut guarded = self.guarded(site, mode);
+            guarded.offset = self.r.b.with_constant(Op::Iadd, guarded.offset, site.member.into());
             let run = |b: &mut Builder, result: Value, access: &dyn Fn(&mut Builder) -> Option<Value>| {
-                b.when(target.guard, &[result], |b| Values::from_slice(&[access(b).unwrap_or(result)]))[0]
+                b.when(guarded.guard, &[result], |b| Values::from_slice(&[access(b).unwrap_or(result)]))[0]
             };
             if mode == Mode::Function {
                 self.flush();
-                let place = self.private_place(site, target.offset);
-                result = run(&mut self.r.b, result, &|b| place.access(b, &inst, operands));
+                let location = self.private_location(site, guarded.offset);
+                result = run(&mut self.r.b, result, &|b| location.access(b, &inst, operands));
                 continue;
             }
-            let pointer = self.pointer(&target, named.mode);
+            let pointer = self.pointer(&guarded, named.mode);
             let plain = self.r.b.access(pointer, ty);
             let access = Access { atomic: named.atomic, volatile: named.volatile, ..plain };
             let args: Values = [pointer].into_iter().chain(operands.iter().copied()).collect();
             let emit = |b: &mut Builder| b.emit(inst.op, inst.ty, &args, access.encode());
             match inst.op {
-                Op::Store => self.defer(target.guard, [pointer, operands[0]], access),
-                // Every read is safe, and one that is not in a block can be merged with its neighbours.
-                // Checked mode would take one that is turned off for the shader's own.
+                Op::Store => self.defer(guarded.guard, [pointer, operands[0]], access),
+                // Any load is safe, so it runs unconditionally, which lets it merge with its neighbours. Not in checked
+                // mode, which would take a disabled load for one that the shader made.
                 Op::Load if is_narrowed && self.shader.checks.is_none() => {
                     let loaded = emit(&mut self.r.b);
-                    result = self.r.b.select(target.guard, loaded, result);
+                    result = self.r.b.select(guarded.guard, loaded, result);
                 }
                 _ => result = run(&mut self.r.b, result, &|b| Some(emit(b))),
             }
@@ -202,44 +210,44 @@ impl Resolver<'_> {
         result
     }
 
-    fn private_place(&self, site: Site, offset: Value) -> Place {
-        let (variable, is_split) = match (self.plan.wholes, self.origins.of[site.deref].source) {
+    fn private_location(&self, site: AccessPointer, offset: Value) -> PrivateLocation {
+        let (variable, is_split) = match (self.plan.stack_and_data, self.origins.of[site.deref].provenance) {
             (Some([stack, _]), _) => (stack, true),
-            (None, Source::Variable(variable)) => {
-                (variable.into(), self.pieces.splits(variable, self.constant_offset(site)))
+            (None, Provenance::Variable(variable)) => {
+                (variable.into(), self.narrow_accesses.splits(variable, self.constant_offset(site)))
             }
             _ => unreachable!("only the last round deals with unknown addresses"),
         };
-        Place { variable, variable_size: self.shader.variables[variable as usize].size, offset, is_split }
+        PrivateLocation { variable, variable_size: self.shader.variables[variable as usize].size, offset, is_split }
     }
 
-    fn pointer(&mut self, target: &Target, named: Mode) -> Value {
+    fn pointer(&mut self, guarded: &GuardedPointer, named: Mode) -> Value {
         let b = &mut self.r.b;
-        match (target.mode, self.plan.wholes) {
+        match (guarded.mode, self.plan.stack_and_data) {
             (Mode::Constant, Some([_, data])) => {
                 let start = b.variable(Mode::Constant, data);
-                b.emit(Op::DerefElement, b.ty(start), &[start, target.offset], 1)
+                b.emit(Op::DerefElement, b.ty(start), &[start, guarded.offset], 1)
             }
             (mode, _) => {
-                b.pack(Type::Ptr(if named == Mode::Uniform { named } else { mode }), target.offset, target.handle)
+                b.pack(Type::Ptr(if named == Mode::Uniform { named } else { mode }), guarded.offset, guarded.handle)
             }
         }
     }
 
     /// Where a `deref_address` points, supposing that it is into memory of `mode`.
-    fn target(&mut self, site: Site, mode: Mode) -> Target {
+    fn guarded(&mut self, site: AccessPointer, mode: Mode) -> GuardedPointer {
         let (function, addresses) = (self.r.old, self.plan.addresses);
         let (old_address, old_root) = (function.args(site.deref)[0], self.chains[site.deref].root);
-        let (root, sum, source) = (self.r.get(old_root), self.sum(old_address), self.origins.of[site.deref].source);
+        let (root, sum, source) = (self.r.get(old_root), self.sum(old_address), self.origins.of[site.deref].provenance);
         let b = &mut self.r.b;
         let variable = match source {
-            Source::Variable(at) => {
+            Provenance::Variable(at) => {
                 self.plan.starts[at as usize].map(|start| (&self.shader.variables[at as usize], start))
             }
             _ => None,
         };
         let known = variable.map_or(root, |(_, start)| b.constant(addresses.ty(), start));
-        let known = if let Source::Region(region) = source {
+        let known = if let Provenance::Region(region) = source {
             b.constant(addresses.ty(), addresses.start(region))
         } else {
             known
@@ -263,9 +271,9 @@ impl Resolver<'_> {
 
         if let Some((variable, start)) = variable {
             let within = b.with_constant(Op::Isub, offset, start % addresses.start(1));
-            if self.plan.wholes.is_none() {
+            if self.plan.stack_and_data.is_none() {
                 // Pointers into private memory are bounded by their variable when they are lowered.
-                return Target { mode, handle: region, offset: within, guard };
+                return GuardedPointer { mode, handle: region, offset: within, guard };
             }
             if mode != Mode::Workgroup || !self.has_one_workgroup_variable {
                 let room = (u64::from(variable.size) + 1).saturating_sub(function[site.deref].imm);
@@ -274,16 +282,16 @@ impl Resolver<'_> {
             }
         }
         if addresses.ty() == Type::I64 && (mode == Mode::Global || function[old_root].op != Op::AddressOf) {
-            let is_near = self.is_near(old_address, top);
-            guard = self.r.b.and(guard, is_near);
+            let has_high_word = self.has_high_word(old_address, top);
+            guard = self.r.b.and(guard, has_high_word);
         }
-        Target { mode, handle: region, offset, guard }
+        GuardedPointer { mode, handle: region, offset, guard }
     }
 
-    /// Whether the high word of an address is `top`.
-    fn is_near(&mut self, address: Value, top: Value) -> Value {
+    /// Emits a test that the high word of an address is `top`, which means that its offset fits in 32 bits.
+    fn has_high_word(&mut self, address: Value, top: Value) -> Value {
         let function = self.r.old;
-        // The usual address is a member of an element of an argument, and then the 32-bit index says it all.
+        // The usual address is `argument[index].member` with a 32-bit index, and then a test of the index is enough.
         let (element, member) = match function.matches_constant(address, Op::Advance) {
             Some((element, index)) => (element, index.wrapping_mul(function[address].imm)),
             None => (address, 0),
@@ -295,15 +303,16 @@ impl Resolver<'_> {
             && member < stride
             && function.constant(root).is_some_and(|root| Some(root) == self.r.b.as_constant(top).map(|top| top << 32))
         {
-            let most = if op == Op::Sconvert { 1 << 31 } else { u32::MAX.into() };
+            let max = if op == Op::Sconvert { 1 << 31 } else { u32::MAX.into() };
             let short = self.r.get(short);
-            return self.r.b.with_constant(Op::Ult, short, ((1 << 32) / stride).min(most));
+            return self.r.b.with_constant(Op::Ult, short, ((1 << 32) / stride).min(max));
         }
         let address = self.r.get(address);
         let high = self.r.b.high(address);
         self.r.b.ieq(high, top)
     }
 
+    /// Adds a store to the pending ones.
     fn defer(&mut self, guard: Value, args: [Value; 2], access: Access) {
         if self.pending.as_ref().is_some_and(|&(other, _)| other != guard) {
             self.flush();
@@ -311,6 +320,7 @@ impl Resolver<'_> {
         self.pending.get_or_insert((guard, Vec::new())).1.push((args, access));
     }
 
+    /// Emits the pending stores under their guard.
     fn flush(&mut self) {
         let Some((guard, stores)) = self.pending.take() else { return };
         self.r.b.when(guard, &[], |b| {

@@ -1,13 +1,13 @@
 //! Turns accesses at physical addresses into accesses through pointers of one mode each.
 //!
-//! Unoptimised C keeps every pointer in a variable, so this works in rounds. Each finds the function variables whose
-//! addresses go nowhere unseen, gives them ordinary pointers and promotes them, which brings the addresses that they
-//! held into view. The variables that are left *escape*: they share one stack, where any address can find them.
+//! Unoptimised C keeps every pointer in a variable, so the pass works in rounds. Each round finds the function
+//! variables whose addresses do not escape, gives them ordinary pointers and promotes them to SSA, which exposes the
+//! addresses that they held. The variables that are left share one stack, where any address can reach them.
 
 mod accesses;
 mod origins;
 mod stack;
-mod words;
+mod subword;
 
 use super::inline_functions::CallTree;
 use super::{opt_dce::opt_dce, promote_within_limit, run};
@@ -15,41 +15,41 @@ use crate::LimitError;
 use crate::ir::{Addresses, Effort, Mode, Shader, Variable};
 use crate::limits::PRIVATE_MEMORY;
 use origins::Origins;
-use stack::Stack;
+use stack::StackLayout;
 
-/// How many variables, each holding the address of the next, are seen through.
+/// The longest chain of variables, each holding the address of the next, that can be promoted.
 const MAX_ROUNDS: usize = 8;
 /// The alignment of the largest vector.
 const MAX_ALIGNMENT: u64 = 128;
 
-/// Where variables lie, as far as that is settled.
-struct Plan {
+/// The variables that one round resolves.
+struct RoundPlan {
     addresses: Addresses,
-    /// The address of each variable that this round deals with.
+    /// The address of each variable, or `None` if this round leaves it alone.
     starts: Vec<Option<u64>>,
-    /// In the last round, variables that stand for the whole stack and for all constant data.
-    wholes: Option<[u64; 2]>,
+    /// In the last round only: variables that stand for the whole stack and for all constant data.
+    stack_and_data: Option<[u64; 2]>,
 }
 
 pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(), LimitError> {
     let Some(addresses) = shader.addresses else { return Ok(()) };
-    // Nothing is looked up by the address of a variable that does not escape. It only has to differ from the others.
+    // The address of a variable that does not escape is never dereferenced. It only has to differ from the others.
     let (half, mut taken) = (addresses.start(1).min(1 << 31) / 2, 0);
     for round in 0..MAX_ROUNDS {
         let origins = Origins::new(shader, addresses);
         let mut starts = vec![None; shader.variables.len()];
         for variable in origins.function_variables(false) {
-            let offset = half + place(&mut taken, &shader.variables[variable]) % (half / 2);
+            let offset = half + allocate(&mut taken, &shader.variables[variable]) % (half / 2);
             starts[variable] = Some(addresses.start(Addresses::PRIVATE) + offset);
         }
         if round > 0 && starts.iter().all(Option::is_none) {
             break;
         }
-        resolve(shader, &origins, &Plan { addresses, starts, wholes: None })?;
+        resolve(shader, &origins, &RoundPlan { addresses, starts, stack_and_data: None })?;
     }
 
     let stack =
-        Stack::new(&shader.variables, Origins::new(shader, addresses).function_variables(true).collect(), calls);
+        StackLayout::new(&shader.variables, Origins::new(shader, addresses).function_variables(true).collect(), calls);
     PRIVATE_MEMORY.check(stack.bytes)?;
     let start = |variable: &Variable| Some(addresses.start_of(variable.mode)? + u64::from(variable.offset?));
     let mut starts: Vec<_> = shader.variables.iter().map(start).collect();
@@ -57,22 +57,23 @@ pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(
         starts[variable] = Some(addresses.start(Addresses::PRIVATE) + offset);
     }
     let stack = stack.add_to(shader);
-    // A read of constant memory wants room for a word.
+    // Padding, because a load from constant memory needs a whole word to be in bounds.
     shader.data.extend([0; 3]);
     let data = Variable { offset: Some(0), ..Variable::new(Mode::Constant, shader.data.len() as u32) };
-    let (origins, wholes) = (Origins::new(shader, addresses), [stack, shader.add_variable(data)]);
-    resolve(shader, &origins, &Plan { addresses, starts, wholes: Some(wholes) })
+    let (origins, stack_and_data) = (Origins::new(shader, addresses), [stack, shader.add_variable(data)]);
+    resolve(shader, &origins, &RoundPlan { addresses, starts, stack_and_data: Some(stack_and_data) })
 }
 
-/// Takes room for a variable at `end`, and gives its offset.
-fn place(end: &mut u64, variable: &Variable) -> u64 {
+/// Allocates a variable at `end`, advances `end`, and returns the variable's offset.
+fn allocate(end: &mut u64, variable: &Variable) -> u64 {
     let size = u64::from(variable.size).max(4);
     let start = end.next_multiple_of(size.next_power_of_two().min(MAX_ALIGNMENT).max(variable.alignment.into()));
     *end = start + size.next_multiple_of(4);
     start
 }
 
-fn resolve(shader: &mut Shader, origins: &Origins, plan: &Plan) -> Result<(), LimitError> {
+/// One round: rewrites the accesses, and promotes the variables that this frees.
+fn resolve(shader: &mut Shader, origins: &Origins, plan: &RoundPlan) -> Result<(), LimitError> {
     run(shader, "lower_addresses", |shader| accesses::resolve_accesses(shader, origins, plan));
     // Private memory is made of words.
     for (variable, start) in shader.variables.iter_mut().zip(&plan.starts) {

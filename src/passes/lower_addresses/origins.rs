@@ -1,20 +1,20 @@
-//! Which memory each address may point into, and which variables' addresses are lost from view.
+//! Points-to and escape analysis: which memory each address may point into, and which variables' addresses escape.
 
 use crate::ir::{Addresses, Function, Mode, Op, PerValue, Shader, Value, Values};
 use rustc_hash::FxHashMap;
 
 /// A set of the modes that have addresses. Every buffer counts as global.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Modes(u32);
+pub struct ModeSet(u32);
 
-impl Modes {
+impl ModeSet {
     const ALL: [Mode; 4] = [Mode::Global, Mode::Workgroup, Mode::Function, Mode::Constant];
 
     fn of(modes: &[Mode]) -> Self {
         Self(modes.iter().fold(0, |set, &mode| set | 1 << mode as u32))
     }
 
-    /// Those that a pointer of this mode may reach.
+    /// The modes in this set that a pointer of mode `pointer` may reach.
     pub fn reached_as(self, pointer: Mode) -> impl Iterator<Item = Mode> + Clone {
         let allowed = match pointer {
             Mode::Generic => Self::of(&[Mode::Global, Mode::Workgroup, Mode::Function]),
@@ -27,23 +27,24 @@ impl Modes {
 
 /// What an address was derived from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    /// Nothing but null.
+pub enum Provenance {
+    /// Only null: the bottom of the lattice.
     Null,
     Variable(u32),
     Region(u32),
+    /// More than one, or unknown: the top of the lattice.
     Several,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Origin {
-    pub source: Source,
-    pub modes: Modes,
+    pub provenance: Provenance,
+    pub modes: ModeSet,
 }
 
 impl Origin {
-    const NULL: Self = Self { source: Source::Null, modes: Modes(0) };
-    const UNKNOWN: Self = Self { source: Source::Several, modes: Modes(u32::MAX) };
+    const NULL: Self = Self { provenance: Provenance::Null, modes: ModeSet(0) };
+    const UNKNOWN: Self = Self { provenance: Provenance::Several, modes: ModeSet(u32::MAX) };
 
     fn of_constant(addresses: Addresses, address: u64) -> Self {
         let region = addresses.region_of(address);
@@ -54,16 +55,16 @@ impl Origin {
             Addresses::CONSTANT => Mode::Constant,
             _ => Mode::Global,
         };
-        Self { source: Source::Region(region), modes: Modes::of(&[mode]) }
+        Self { provenance: Provenance::Region(region), modes: ModeSet::of(&[mode]) }
     }
 
     fn join(self, other: Self) -> Self {
-        let source = match (self.source, other.source) {
-            (Source::Null, only) | (only, Source::Null) => only,
+        let provenance = match (self.provenance, other.provenance) {
+            (Provenance::Null, only) | (only, Provenance::Null) => only,
             (first, second) if first == second => first,
-            _ => Source::Several,
+            _ => Provenance::Several,
         };
-        Self { source, modes: Modes(self.modes.0 | other.modes.0) }
+        Self { provenance, modes: ModeSet(self.modes.0 | other.modes.0) }
     }
 }
 
@@ -78,7 +79,8 @@ impl Origins {
         let function = shader.entry();
         let mut of = PerValue::new(function, Origin::UNKNOWN);
         let mut escapes = vec![None; shader.variables.len()];
-        let mut heirs: FxHashMap<Value, Values> = FxHashMap::default();
+        // For each value, the values that inherit its origin.
+        let mut inheritors: FxHashMap<Value, Values> = FxHashMap::default();
         for value in function.values() {
             let inst = &function[value];
             match inst.op {
@@ -86,33 +88,34 @@ impl Origins {
                 Op::AddressOf => {
                     let mode = shader.variables[inst.imm as usize].mode;
                     escapes[inst.imm as usize] = (mode == Mode::Function).then_some(false);
-                    of[value] = Origin { source: Source::Variable(inst.imm as u32), modes: Modes::of(&[mode]) };
+                    of[value] =
+                        Origin { provenance: Provenance::Variable(inst.imm as u32), modes: ModeSet::of(&[mode]) };
                 }
                 Op::Phi | Op::Select | Op::Advance | Op::DerefAddress => of[value] = Origin::NULL,
                 _ => {}
             }
-            for_each_operand(function, value, |arg, heir| {
-                heir.into_iter().for_each(|it| heirs.entry(arg).or_default().push(it))
+            for_each_operand(function, value, |arg, inheritor| {
+                inheritor.into_iter().for_each(|it| inheritors.entry(arg).or_default().push(it))
             });
         }
 
-        let mut pending: Vec<Value> = heirs.keys().copied().collect();
+        let mut pending: Vec<Value> = inheritors.keys().copied().collect();
         while let Some(value) = pending.pop() {
-            for &heir in heirs.get(&value).into_iter().flatten() {
-                let joined = of[heir].join(of[value]);
-                if std::mem::replace(&mut of[heir], joined) != joined {
-                    pending.push(heir);
+            for &inheritor in inheritors.get(&value).into_iter().flatten() {
+                let joined = of[inheritor].join(of[value]);
+                if std::mem::replace(&mut of[inheritor], joined) != joined {
+                    pending.push(inheritor);
                 }
             }
         }
 
         let compares = |op| matches!(op, Op::Ieq | Op::Ine | Op::Ult | Op::Ule);
         for value in function.values().filter(|&value| !compares(function[value].op)) {
-            for_each_operand(function, value, |arg, heir| {
-                if let (Source::Variable(variable), None) = (of[arg].source, function[arg].ty.mode())
+            for_each_operand(function, value, |arg, inheritor| {
+                if let (Provenance::Variable(variable), None) = (of[arg].provenance, function[arg].ty.mode())
                     && let Some(escapes) = &mut escapes[variable as usize]
                 {
-                    *escapes |= heir.is_none_or(|heir| of[heir] != of[arg]);
+                    *escapes |= inheritor.is_none_or(|inheritor| of[inheritor] != of[arg]);
                 }
             });
         }
@@ -134,7 +137,7 @@ fn for_each_operand(function: &Function, value: Value, mut visit: impl FnMut(Val
         }
         Op::Select => args[1..].iter().for_each(|&arg| visit(arg, Some(value))),
         Op::Advance | Op::DerefAddress => {
-            args.iter().zip([Some(value), None]).for_each(|(&arg, heir)| visit(arg, heir));
+            args.iter().zip([Some(value), None]).for_each(|(&arg, inheritor)| visit(arg, inheritor));
         }
         _ => args.iter().for_each(|&arg| visit(arg, None)),
     }

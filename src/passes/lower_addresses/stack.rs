@@ -1,26 +1,26 @@
 //! Lays out the variables whose addresses escape.
 //!
-//! Any access may reach one of those, so it is live for the whole of its call. Each has a place of its own, unless that
-//! takes much more than a real stack, on which calls that follow each other use the same memory.
+//! Any access may reach an escaping variable, so it is live for the whole of its function's call. Each gets memory of
+//! its own, unless that takes much more than a real call stack, on which successive calls reuse the same memory.
 
-use super::place;
+use super::allocate;
 use crate::ir::{Effort, Mode, Op, Shader, Value, Variable, rewrite};
 use crate::passes::color_private_memory::MIN_SAVING_IN_LOOPS;
 use crate::passes::inline_functions::CallTree;
 use crate::passes::lower_copies::copy_words;
 use rustc_hash::FxHashMap;
 
-pub struct Stack {
+pub struct StackLayout {
     pub offsets: FxHashMap<usize, u64>,
     pub bytes: u64,
-    /// Whether some variables have the same place.
+    /// Whether variables of different calls overlap.
     is_shared: bool,
 }
 
-impl Stack {
+impl StackLayout {
     pub fn new(variables: &[Variable], mut escaping: Vec<usize>, calls: &CallTree) -> Self {
         let mut bytes = 0;
-        let offsets = escaping.iter().map(|&variable| (variable, place(&mut bytes, &variables[variable]))).collect();
+        let offsets = escaping.iter().map(|&variable| (variable, allocate(&mut bytes, &variables[variable]))).collect();
         let apart = Self { offsets, bytes, is_shared: false };
 
         escaping.sort_by_key(|&variable| calls.owner(variable));
@@ -30,7 +30,7 @@ impl Stack {
         for (call, caller) in calls.callers().enumerate() {
             let mut end = caller.map_or(0, |caller| ends[caller]);
             while let Some(variable) = escaping.next_if(|&variable| calls.owner(variable) == call) {
-                offsets.insert(variable, place(&mut end, &variables[variable]));
+                offsets.insert(variable, allocate(&mut end, &variables[variable]));
             }
             ends.push(end);
         }
@@ -38,7 +38,8 @@ impl Stack {
         if shared.bytes + MIN_SAVING_IN_LOOPS <= apart.bytes { shared } else { apart }
     }
 
-    /// Adds the variable that stands for the whole stack, and has each call clear what another may have left there.
+    /// Adds the variable that stands for the whole stack, and returns its index. On a shared stack, each variable is
+    /// also zeroed at its `declare`, since an earlier call may have written there.
     pub fn add_to(&self, shader: &mut Shader) -> u64 {
         let whole = shader.add_variable(Variable::new(Mode::Function, self.bytes as u32));
         if self.is_shared {

@@ -1,47 +1,50 @@
-//! Which values are in which registers at a label, and the copies that make it so on each edge.
+//! Register allocation at control-flow joins: chooses which values are in which registers at each label, and resolves
+//! each edge with the copies that bring that about.
 
-use super::{Allocator, Copy, Loop, NOWHERE, as_set, in_register, members, registers_of};
-use crate::x86::machine::{Class, Code, Inst, Opcode, Place, Reg};
+use super::{EdgeCopy, NO_REGISTER, OpenLoop, RegAllocator, as_set, in_register, members, registers_of};
+use crate::x86::machine::{Location, MachineFunction, MachineInst, Opcode, Reg, RegClass};
 use rustc_hash::FxHashMap;
 
-type Contents = [Reg; 32];
+/// The value in each physical register.
+type RegisterState = [Reg; 32];
 
-pub(super) struct Labels {
-    /// The edges to each label that lies ahead, with what the registers held there.
-    waiting: Vec<Vec<(usize, Contents)>>,
-    /// What the registers hold at the head of each loop.
-    heads: FxHashMap<usize, Contents>,
+pub(super) struct JoinStates {
+    /// For each label not reached yet, the edges to it so far, each with the register state at its source.
+    waiting: Vec<Vec<(usize, RegisterState)>>,
+    /// The register state at the header of each open loop.
+    heads: FxHashMap<usize, RegisterState>,
 }
 
-impl Labels {
-    pub fn new(code: &Code) -> Self {
+impl JoinStates {
+    pub fn new(code: &MachineFunction) -> Self {
         Self { waiting: vec![Vec::new(); code.labels.len()], heads: FxHashMap::default() }
     }
 }
 
-fn find(contents: &Contents, reg: Reg) -> u8 {
-    contents.iter().position(|&held| held == reg).map_or(NOWHERE, |register| register as u8)
+fn find(contents: &RegisterState, reg: Reg) -> u8 {
+    contents.iter().position(|&held| held == reg).map_or(NO_REGISTER, |register| register as u8)
 }
 
-impl Allocator<'_> {
-    /// Notes an edge that leaves from here.
-    pub(super) fn depart(&mut self, edge: usize) {
+impl RegAllocator<'_> {
+    /// Handles an edge that leaves the current position. A back edge is resolved now, and a forward edge at its label.
+    pub(super) fn leave_by_edge(&mut self, edge: usize) {
         let (label, contents) = (self.code.edges[edge].label, self.contents);
         match self.labels.heads.remove(&label) {
-            Some(head) => self.connect(edge, &contents, &head),
+            Some(head) => self.resolve_edge(edge, &contents, &head),
             None => self.labels.waiting[label].push((edge, contents)),
         }
     }
 
-    pub(super) fn arrive(&mut self, inst: &Inst<Reg>) {
+    /// Chooses the register state at a label, and resolves the forward edges to it.
+    pub(super) fn enter_label(&mut self, inst: &MachineInst<Reg>) {
         let (code, label) = (self.code, inst.imm as usize);
         let edges = std::mem::take(&mut self.labels.waiting[label]);
         members(self.occupied).for_each(|register| self.vacate(register));
-        self.insts.push(super::Placed {
-            inst: Inst { op: inst.op, dst: Place::None, src: Default::default(), imm: inst.imm },
+        self.insts.push(super::AllocatedInst {
+            inst: MachineInst { op: inst.op, dst: Location::None, src: Default::default(), imm: inst.imm },
             defines: Reg::NONE,
         });
-        // The last edge is the one that falls through, if any does, so it gets its way.
+        // Start from the last edge's state: if any edge falls through it is that one, and it should need no copies.
         let Some(&(last_edge, last)) = edges.last() else { return };
         let passed = &code.lists[code.edges[last_edge].args.clone()];
         let params = code.params(label).iter().zip(passed).map(|(&param, &arg)| (param, find(&last, arg)));
@@ -52,9 +55,9 @@ impl Allocator<'_> {
 
         let is_loop = code.labels[label].is_loop;
         if is_loop {
-            self.loops.push(Loop { start: self.position, end: self.live.edges_span[label].1, expected: 0 });
+            self.loops.push(OpenLoop { start: self.position, end: self.live.edges_span[label].1, expected: 0 });
         }
-        for class in [Class::Scalar, Class::Vector] {
+        for class in [RegClass::Scalar, RegClass::Vector] {
             let of_class = |values: &[(Reg, u8)]| {
                 values.iter().copied().filter(|&(reg, _)| self.class(reg) == class).collect::<Vec<_>>()
             };
@@ -65,51 +68,52 @@ impl Allocator<'_> {
             kept.append(&mut chosen);
             let room = registers_of(class).count_ones() as usize;
             if kept.len() > room {
-                kept.sort_by_cached_key(|&(reg, _)| self.distance(reg));
+                kept.sort_by_cached_key(|&(reg, _)| self.next_use_distance(reg));
                 kept.truncate(room);
             }
-            self.settle(class, &kept);
+            self.assign_registers(class, &kept);
         }
         for &param in code.params(label) {
             self.preferred[param.index()] = self.location[param.index()];
-            self.carried_in_slot[param.index()] = is_loop && self.location[param.index()] == NOWHERE;
-            if self.location[param.index()] != NOWHERE {
-                self.push(Opcode::Arrive, in_register(self.location[param.index()]), Place::None, param);
+            self.carried_in_slot[param.index()] = is_loop && self.location[param.index()] == NO_REGISTER;
+            if self.location[param.index()] != NO_REGISTER {
+                self.push(Opcode::DefineParam, in_register(self.location[param.index()]), Location::None, param);
             }
         }
         let here = self.contents;
-        edges.iter().for_each(|(edge, contents)| self.connect(*edge, contents, &here));
+        edges.iter().for_each(|(edge, contents)| self.resolve_edge(*edge, contents, &here));
         if let Some(current) = self.loops.last_mut().filter(|_| is_loop) {
             current.expected = self.occupied;
             self.labels.heads.insert(label, here);
         }
     }
 
-    /// Gives each value a register: the one that it comes with, if that is still free.
-    fn settle(&mut self, class: Class, values: &[(Reg, u8)]) {
+    /// Gives each value a register, preferring the one that it is paired with in `values`.
+    fn assign_registers(&mut self, class: RegClass, values: &[(Reg, u8)]) {
         for &(reg, register) in values {
             if as_set(register) & !self.occupied != 0 {
                 self.occupy(register, reg);
             }
         }
         for &(reg, _) in values {
-            if self.location[reg.index()] == NOWHERE {
+            if self.location[reg.index()] == NO_REGISTER {
                 let register = self.free_register(class, 0, as_set(self.preferred[reg.index()]));
                 self.occupy(register, reg);
             }
         }
     }
 
-    /// Cuts a loop's parameters down to those that get a register, and replaces `outer` by the values from outside
-    /// that stay in one throughout: first those that the loop uses most, as far as its own values leave room.
+    /// Chooses what is in registers at a loop header. Cuts `params` down to those that get a register. Replaces `outer`
+    /// by the values from outside that keep a register throughout, as far as the loop's own values leave room, with
+    /// those that the loop uses most coming first.
     fn choose_for_loop(
         &self,
-        class: Class,
+        class: RegClass,
         params: &mut Vec<(Reg, u8)>,
         outer: &mut Vec<(Reg, u8)>,
-        before: &Contents,
+        before: &RegisterState,
     ) {
-        let Loop { start, end, .. } = self.loops[self.loops.len() - 1];
+        let OpenLoop { start, end, .. } = self.loops[self.loops.len() - 1];
         let pressure =
             self.live.pressure[start as usize..=end as usize].iter().map(|counts| counts[class as usize] as usize);
         let passing_through =
@@ -118,7 +122,7 @@ impl Allocator<'_> {
         let room = registers_of(class).count_ones() as usize;
         if own > room {
             let for_temporaries = own.saturating_sub(params.len()).clamp(2, room / 2);
-            params.sort_by_cached_key(|&(reg, _)| self.distance(reg));
+            params.sort_by_cached_key(|&(reg, _)| self.next_use_distance(reg));
             params.truncate(room - for_temporaries);
         }
 
@@ -126,9 +130,9 @@ impl Allocator<'_> {
         for inst in &self.code.insts[start as usize..=end as usize] {
             for (at, &reg) in inst.src.iter().enumerate() {
                 if reg.is_virtual() && self.live.start[reg.index()] < start && self.class(reg) == class {
-                    let is_immediate = matches!(self.code.regs[reg.index()].home, Place::Immediate(_));
-                    let is_flexible = inst.op.flexible_sources() >> at & 1 != 0;
-                    *weights.entry(reg).or_default() += if is_flexible { u32::from(!is_immediate) } else { 3 };
+                    let is_immediate = matches!(self.code.regs[reg.index()].spill_location, Location::Immediate(_));
+                    let may_be_memory = inst.op.memory_sources() >> at & 1 != 0;
+                    *weights.entry(reg).or_default() += if may_be_memory { u32::from(!is_immediate) } else { 3 };
                 }
             }
         }
@@ -143,21 +147,21 @@ impl Allocator<'_> {
         outer.extend(used.iter().map(|&(reg, _)| (reg, find(before, reg))));
     }
 
-    /// Works out an edge's copies.
-    fn connect(&mut self, edge: usize, from: &Contents, to: &Contents) {
+    /// Computes the parallel copy that turns state `from` into state `to` and passes the edge's arguments.
+    fn resolve_edge(&mut self, edge: usize, from: &RegisterState, to: &RegisterState) {
         let code = self.code;
         let (params, args) = (code.params(code.edges[edge].label), &code.lists[code.edges[edge].args.clone()]);
-        let place = |allocator: &mut Self, contents: &Contents, reg: Reg| match find(contents, reg) {
-            NOWHERE => allocator.home(reg),
+        let locate = |allocator: &mut Self, contents: &RegisterState, reg: Reg| match find(contents, reg) {
+            NO_REGISTER => allocator.spill_location(reg),
             register => in_register(register),
         };
         let moved =
             to.iter().zip(from).filter(|&(reg, before)| reg != before && reg.is_virtual() && !params.contains(reg));
         let pairs = moved.map(|(&reg, _)| (reg, reg)).chain(params.iter().copied().zip(args.iter().copied()));
-        let copies = pairs.map(|(target, source)| Copy {
+        let copies = pairs.map(|(target, source)| EdgeCopy {
             class: self.class(target),
-            to: place(self, to, target),
-            from: place(self, from, source),
+            to: locate(self, to, target),
+            from: locate(self, from, source),
         });
         self.copies[edge] = copies.filter(|copy| copy.to != copy.from).collect();
     }

@@ -1,9 +1,10 @@
-//! Where each virtual register lives and is used.
+//! Live intervals, use positions and register pressure for the virtual registers.
 //!
-//! Control flow is structured and values leave a construct only as label parameters, so a register's life is one
-//! interval: from its definition to its last use, or to the end of the outermost loop that it enters and is used in.
+//! Control flow is structured and values leave a construct only as label parameters, so a register's live range is one
+//! interval: from its definition to its last use, or to the end of the outermost loop that uses it but does not define
+//! it.
 
-use crate::x86::machine::{Code, Opcode, Reg};
+use crate::x86::machine::{MachineFunction, Opcode, Reg};
 
 pub(super) struct Liveness {
     /// The position of each register's definition; zero for a constant.
@@ -15,14 +16,14 @@ pub(super) struct Liveness {
     pub passed_to: Vec<Reg>,
     /// The positions of all uses, by register and then in order.
     pub uses: Vec<u32>,
-    /// Where each register's uses start in `uses`; one more entry closes the last.
+    /// Where each register's uses start in `uses`. A final entry ends the last register's.
     pub first_use: Vec<u32>,
     /// For each position and class, how many registers that are not constants are live after it.
     pub pressure: Vec<[u32; 2]>,
 }
 
 impl Liveness {
-    pub fn new(code: &Code) -> Self {
+    pub fn new(code: &MachineFunction) -> Self {
         let count = code.regs.len();
         let mut live = Self {
             start: vec![0; count],
@@ -39,7 +40,7 @@ impl Liveness {
                 let label = code.edges[inst.imm as usize].label;
                 live.edges_span[label] = (live.edges_span[label].0.min(position), position);
                 for (&arg, &param) in code.edge_args(inst).iter().zip(code.params(label)) {
-                    // A back edge comes last, and matters most.
+                    // The last edge wins. That is the back edge if there is one, where a copy would cost most.
                     live.passed_to[arg.index()] = param;
                 }
             }
@@ -50,7 +51,7 @@ impl Liveness {
         live
     }
 
-    fn find_intervals(&mut self, code: &Code) {
+    fn find_intervals(&mut self, code: &MachineFunction) {
         self.uses = vec![0; self.first_use[code.regs.len()] as usize];
         let mut next_use = self.first_use.clone();
         let mut loops: Vec<(u32, u32)> = Vec::new();
@@ -75,7 +76,7 @@ impl Liveness {
         }
     }
 
-    fn count_pressure(&mut self, code: &Code) {
+    fn count_pressure(&mut self, code: &MachineFunction) {
         self.pressure = vec![[0u32; 2]; code.insts.len() + 1];
         for reg in (0..code.regs.len() as u32).map(Reg).filter(|&reg| !code.is_constant(reg)) {
             let class = code.regs[reg.index()].class as usize;

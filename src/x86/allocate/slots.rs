@@ -1,11 +1,11 @@
-//! Shares frame slots between values whose lives do not overlap.
+//! Assigns spill slots by linear scan, so that values whose live ranges do not overlap share a slot.
 
-use super::Allocator;
+use super::RegAllocator;
 use crate::x86::machine::Reg;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-impl Allocator<'_> {
+impl RegAllocator<'_> {
     /// The slot of each value that needs one, and the number of slots.
     pub(super) fn assign_slots(&self) -> (Vec<Option<u32>>, u32) {
         let (mut start, mut end) = (self.live.start.clone(), self.live.end.clone());
@@ -22,7 +22,7 @@ impl Allocator<'_> {
         let mut count = 0;
         let mut taken_until = BinaryHeap::new();
         for reg in spilled {
-            // A parameter's next value may go straight to its slot, once the present one is dead.
+            // A value that is passed to a spilled loop parameter can share the parameter's slot, once that is dead.
             let param = self.live.passed_to[reg];
             if param != Reg::NONE
                 && self.live.end[param.index()] <= start[reg]

@@ -1,11 +1,16 @@
-//! Decides what lies in the straight path of the code.
+//! Code layout: finds the jumps that can be inverted or dropped so that the common path falls through.
 
-use crate::x86::allocate::Allocation;
-use crate::x86::machine::{Code, Opcode};
+use crate::x86::allocate::RegAllocation;
+use crate::x86::machine::{MachineFunction, Opcode};
 
 /// If the branch at `position` only skips code that leaves the loop: the position just after that code. Such an exit
-/// belongs out of line, since it runs once and the branch would be taken on every other iteration.
-pub(super) fn skipped_exit(code: &Code, allocation: &Allocation, position: usize, loop_label: usize) -> Option<usize> {
+/// belongs out of line, since it runs once, and the branch around it would be taken in all the other iterations.
+pub(super) fn skipped_exit(
+    code: &MachineFunction,
+    allocation: &RegAllocation,
+    position: usize,
+    loop_label: usize,
+) -> Option<usize> {
     let insts = &allocation.insts;
     let edge = insts[position].inst.imm as usize;
     let is_control = |op| matches!(op, Opcode::Label | Opcode::Jump | Opcode::Branch(..));
@@ -16,8 +21,9 @@ pub(super) fn skipped_exit(code: &Code, allocation: &Allocation, position: usize
     (leaves && next.op == Opcode::Label && next.imm as usize == code.edges[edge].label).then_some(jump + 1)
 }
 
-/// If the instruction at `position` is a branch that only skips a loop's back edge: the loop's label.
-pub(super) fn skipped_back_edge(code: &Code, allocation: &Allocation, position: usize) -> Option<usize> {
+/// If the instruction at `position` is a branch that only skips a loop's back edge: the loop's label. The two can
+/// become one inverted branch to the loop's header.
+pub(super) fn skipped_back_edge(code: &MachineFunction, allocation: &RegAllocation, position: usize) -> Option<usize> {
     let [branch, jump] = allocation.insts[position..].first_chunk()?.each_ref().map(|placed| &placed.inst);
     if !matches!((branch.op, jump.op), (Opcode::Branch(..), Opcode::Jump)) {
         return None;
@@ -30,14 +36,14 @@ pub(super) fn skipped_back_edge(code: &Code, allocation: &Allocation, position: 
         .then_some(label)
 }
 
-/// Whether the code from `position` on gets to `label` without doing anything.
-pub(super) fn falls_into(code: &Code, allocation: &Allocation, position: usize, label: usize) -> bool {
+/// Whether control falls through from `position` to `label` with no code between.
+pub(super) fn falls_into(code: &MachineFunction, allocation: &RegAllocation, position: usize, label: usize) -> bool {
     for placed in &allocation.insts[position..] {
         let inst = &placed.inst;
         match inst.op {
             Opcode::Label if inst.imm as usize == label => return true,
             Opcode::Label if !code.labels[inst.imm as usize].is_loop => {}
-            Opcode::Arrive if allocation.slots[placed.defines.index()].is_none() => {}
+            Opcode::DefineParam if allocation.slots[placed.defines.index()].is_none() => {}
             _ => return false,
         }
     }

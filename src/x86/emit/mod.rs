@@ -1,79 +1,81 @@
-//! Lays out allocated code: the body, then its rarely run parts, then the constants.
+//! Emits allocated code: the prologue, body and epilogue, then the out-of-line code, then the constant pool and the
+//! shader's constant data.
 
-mod copies;
+mod bounds_checks;
 mod layout;
 mod operations;
-mod windows;
+mod parallel_copy;
 
-use super::allocate::{Allocation, Placed};
-use super::assembler::{Assembler, CALLEE_SAVED, FRAME, Mark, Rm, SCRATCH, VECTOR_SCRATCH};
-use super::machine::{Alu, Cc, Class, Code, Inst, Opcode, Place, Reg, Test};
+use super::allocate::{AllocatedInst, RegAllocation};
+use super::assembler::{AsmLabel, Assembler, CALLEE_SAVED, FRAME, Rm, SCRATCH, VECTOR_SCRATCH};
+use super::machine::{Alu, Cc, FlagTest, Location, MachineFunction, MachineInst, Opcode, Reg, RegClass};
 use super::vex;
 use crate::abi::{BUFFER_PADDING, FRAME_ALIGN};
 use crate::wave::Wave;
+use bounds_checks::BounceBuffer;
 use layout::{skipped_back_edge, skipped_exit};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use windows::Windows;
 
-const NARROW: Test = Test::Compare { wide: false };
-const WIDE: Test = Test::Compare { wide: true };
+const NARROW: FlagTest = FlagTest::Compare { wide: false };
+const WIDE: FlagTest = FlagTest::Compare { wide: true };
 const SLOT_BYTES: u64 = 32;
 const VZEROUPPER: [u8; 3] = [0xc5, 0xf8, 0x77];
 /// `rdi`.
 const FIRST_ARGUMENT: u8 = 7;
 
-/// Code that lies out of line.
-struct Detour {
-    entry: Mark,
-    way: Way,
+/// Rarely run code that is emitted after the body.
+struct OutOfLine {
+    entry: AsmLabel,
+    kind: OutOfLineKind,
 }
 
-enum Way {
-    /// The rare way through an instruction, and where it rejoins.
-    Through(Inst<Place>, Mark),
+enum OutOfLineKind {
+    /// The slow path of an instruction, or the edge copies of a branch, and the label at which it continues.
+    SlowPath(MachineInst<Location>, AsmLabel),
     /// Instructions that end by leaving a loop.
-    Exit(Range<usize>),
+    LoopExit(Range<usize>),
 }
 
 struct Emitter<'a> {
     a: Assembler,
-    code: &'a Code,
-    allocation: &'a Allocation,
+    code: &'a MachineFunction,
+    allocation: &'a RegAllocation,
     lanes: u32,
-    windows: Windows,
+    bounce_buffer: BounceBuffer,
     slots_start: u64,
-    labels: Vec<Mark>,
-    detours: Vec<Detour>,
-    exit: Mark,
-    pool: Mark,
-    data: Mark,
+    labels: Vec<AsmLabel>,
+    out_of_line: Vec<OutOfLine>,
+    exit: AsmLabel,
+    pool: AsmLabel,
+    data: AsmLabel,
 }
 
-pub(super) fn emit(wave: &Wave, code: &Code, allocation: &Allocation) -> super::Code {
+pub(super) fn emit(wave: &Wave, code: &MachineFunction, allocation: &RegAllocation) -> super::Code {
     let mut a = Assembler::default();
     a.bytes.reserve(8 * allocation.insts.len());
-    let slots_start = (wave.frame_bytes + Windows::frame_bytes(&code.windows)).next_multiple_of(FRAME_ALIGN as u64);
+    let slots_start =
+        (wave.frame_bytes + BounceBuffer::frame_bytes(&code.bounds_checks)).next_multiple_of(FRAME_ALIGN as u64);
     let mut emitter = Emitter {
         code,
         allocation,
         lanes: wave.lanes,
-        windows: Windows::new(wave.frame_bytes as i32),
+        bounce_buffer: BounceBuffer::new(wave.frame_bytes as i32),
         slots_start,
-        labels: code.labels.iter().map(|_| a.new_mark()).collect(),
-        detours: Vec::new(),
-        exit: a.new_mark(),
-        pool: a.new_mark(),
-        data: a.new_mark(),
+        labels: code.labels.iter().map(|_| a.new_asm_label()).collect(),
+        out_of_line: Vec::new(),
+        exit: a.new_asm_label(),
+        pool: a.new_asm_label(),
+        data: a.new_asm_label(),
         a,
     };
     emitter.body();
     let instructions = emitter.a.instructions;
-    while let Some(detour) = emitter.detours.pop() {
-        emitter.detour(detour);
+    while let Some(block) = emitter.out_of_line.pop() {
+        emitter.emit_out_of_line(block);
     }
-    let Emitter { mut a, windows, pool, data, .. } = emitter;
-    windows.emit_routines(&mut a);
+    let Emitter { mut a, bounce_buffer, pool, data, .. } = emitter;
+    bounce_buffer.emit_routines(&mut a);
 
     let text_len = a.bytes.len();
     a.align(FRAME_ALIGN);
@@ -94,10 +96,10 @@ pub(super) fn emit(wave: &Wave, code: &Code, allocation: &Allocation) -> super::
     }
 }
 
-fn register(place: Place) -> u8 {
-    match place {
-        Place::Register(register) => register,
-        Place::None => 0,
+fn register(location: Location) -> u8 {
+    match location {
+        Location::Register(register) => register,
+        Location::None => 0,
         _ => unreachable!("the allocator keeps this operand in a register"),
     }
 }
@@ -109,13 +111,13 @@ impl Emitter<'_> {
         let (code, allocation) = (self.code, self.allocation);
         let mut loops: Vec<usize> = Vec::new();
         let mut position = 0;
-        while let Some(Placed { inst, .. }) = allocation.insts.get(position) {
+        while let Some(AllocatedInst { inst, .. }) = allocation.insts.get(position) {
             if let (Opcode::Branch(test, cc), Some(&innermost)) = (inst.op, loops.last())
                 && let Some(after) = skipped_exit(code, allocation, position, innermost)
             {
-                let entry = self.a.new_mark();
+                let entry = self.a.new_asm_label();
                 self.branch(test, inst.src[0], inst.src[1], cc.inverted(), entry);
-                self.detours.push(Detour { entry, way: Way::Exit(position + 1..after) });
+                self.out_of_line.push(OutOfLine { entry, kind: OutOfLineKind::LoopExit(position + 1..after) });
                 self.edge_copies(inst.imm as usize);
                 position = after;
                 continue;
@@ -142,32 +144,34 @@ impl Emitter<'_> {
         self.a.ret();
     }
 
-    /// Where a value's slot is in the frame. A spare one stands for no value.
+    /// The frame offset of a value's spill slot. `Reg::NONE` gets a spare slot, for temporary use.
     fn slot_offset(&self, reg: Reg) -> i32 {
         let slot = self.allocation.slots[reg.index()].unwrap_or(self.allocation.slot_count);
         (self.slots_start + SLOT_BYTES * u64::from(slot)) as i32
     }
 
-    fn rm(&self, place: Place) -> Rm {
-        match place {
-            Place::Slot(reg) => Rm::at(FRAME, self.slot_offset(reg)),
-            Place::Pool(entry) => Rm::Relative(self.pool, 32 * entry as i32),
-            _ => Rm::Register(register(place)),
+    fn rm(&self, location: Location) -> Rm {
+        match location {
+            Location::Slot(reg) => Rm::at(FRAME, self.slot_offset(reg)),
+            Location::Pool(entry) => Rm::Relative(self.pool, 32 * entry as i32),
+            _ => Rm::Register(register(location)),
         }
     }
 
-    /// Leaves the flags alone.
-    fn copy(&mut self, class: Class, to: Place, from: Place) {
+    /// A move between any two locations. It leaves the flags alone.
+    fn copy(&mut self, class: RegClass, to: Location, from: Location) {
         match (to, from) {
             _ if to == from => {}
-            (Place::Register(to), Place::Immediate(bits)) => self.a.load_immediate(to, bits),
-            (Place::Register(to), _) if class == Class::Scalar => self.a.load(8, to, self.rm(from)),
-            (Place::Register(to), Place::Pool(entry)) if self.code.pool[entry as usize] == [0; 8] => self.zero(to),
-            (Place::Register(to), _) => self.a.vex(vex::VMOVUPS, to, 0, self.rm(from), 0),
-            (_, Place::Register(from)) if class == Class::Scalar => self.a.store(8, self.rm(to), from),
-            (_, Place::Register(from)) => self.a.vex(vex::VMOVUPS_STORE, from, 0, self.rm(to), 0),
+            (Location::Register(to), Location::Immediate(bits)) => self.a.load_immediate(to, bits),
+            (Location::Register(to), _) if class == RegClass::Scalar => self.a.load(8, to, self.rm(from)),
+            (Location::Register(to), Location::Pool(entry)) if self.code.pool[entry as usize] == [0; 8] => {
+                self.zero(to)
+            }
+            (Location::Register(to), _) => self.a.vex(vex::VMOVUPS, to, 0, self.rm(from), 0),
+            (_, Location::Register(from)) if class == RegClass::Scalar => self.a.store(8, self.rm(to), from),
+            (_, Location::Register(from)) => self.a.vex(vex::VMOVUPS_STORE, from, 0, self.rm(to), 0),
             _ => {
-                let scratch = Place::Register(if class == Class::Scalar { SCRATCH } else { VECTOR_SCRATCH });
+                let scratch = Location::Register(if class == RegClass::Scalar { SCRATCH } else { VECTOR_SCRATCH });
                 self.copy(class, scratch, from);
                 self.copy(class, to, scratch);
             }
@@ -179,65 +183,78 @@ impl Emitter<'_> {
     }
 
     fn edge_copies(&mut self, edge: usize) {
-        for class in [Class::Scalar, Class::Vector] {
+        for class in [RegClass::Scalar, RegClass::Vector] {
             let copies = self.allocation.copies[edge].iter().filter(|copy| copy.class == class);
-            // Values may share a slot, and then they must go by one name.
-            let mut names: FxHashMap<u32, Place> = FxHashMap::default();
-            let mut name = |place: Place| match place {
-                Place::Slot(reg) if let Some(slot) = self.allocation.slots[reg.index()] => {
-                    *names.entry(slot).or_insert(place)
+            // Values may share a slot. The parallel copy must see that as one location, so pick one name for each slot.
+            let mut names: FxHashMap<u32, Location> = FxHashMap::default();
+            let mut name = |location: Location| match location {
+                Location::Slot(reg) if let Some(slot) = self.allocation.slots[reg.index()] => {
+                    *names.entry(slot).or_insert(location)
                 }
-                _ => place,
+                _ => location,
             };
             let copies = copies.map(|copy| (name(copy.to), name(copy.from))).collect();
-            copies::in_order(copies, Place::Slot(Reg::NONE), |to, from| self.copy(class, to, from));
+            parallel_copy::sequentialize(copies, Location::Slot(Reg::NONE), |to, from| self.copy(class, to, from));
         }
     }
 
-    /// Emits the instruction at `position`. Unless it is `in_line`, the next one does not follow it.
+    /// Emits the instruction at `position`, and the spill of its result. Unless it is `in_line`, it cannot fall
+    /// through.
     fn instruction(&mut self, position: usize, in_line: bool) {
-        let Placed { inst, defines } = &self.allocation.insts[position];
+        let AllocatedInst { inst, defines } = &self.allocation.insts[position];
         self.operation(inst, in_line.then_some(position + 1));
         if self.allocation.slots[defines.index()].is_some() {
-            self.copy(self.code.regs[defines.index()].class, Place::Slot(*defines), inst.dst);
+            self.copy(self.code.regs[defines.index()].class, Location::Slot(*defines), inst.dst);
         }
     }
 
-    /// What sets the flags for a test.
-    fn test(&self, test: Test, a: Place, b: Place) -> impl Fn(&mut Assembler) + use<> {
-        let (first, second) = (self.rm(a), if let Place::Immediate(bits) = b { Err(bits) } else { Ok(self.rm(b)) });
+    /// A closure that emits the instruction which sets the flags. It may be called again after padding.
+    fn test(&self, test: FlagTest, a: Location, b: Location) -> impl Fn(&mut Assembler) + use<> {
+        let (first, second) = (self.rm(a), if let Location::Immediate(bits) = b { Err(bits) } else { Ok(self.rm(b)) });
         move |assembler| match (test, second) {
-            (Test::Compare { wide }, Ok(second)) => assembler.alu(Alu::Cmp, wide, register(a), second),
-            (Test::Compare { wide }, Err(bits)) => assembler.alu_immediate(Alu::Cmp, wide, first, bits as i32),
-            (Test::Bits, _) => assembler.vex(vex::VPTEST, register(a), 0, second.unwrap_or(first), 0),
-            (Test::Lanes, _) => assembler.vex(vex::VTESTPS, register(a), 0, second.unwrap_or(first), 0),
+            (FlagTest::Compare { wide }, Ok(second)) => assembler.alu(Alu::Cmp, wide, register(a), second),
+            (FlagTest::Compare { wide }, Err(bits)) => assembler.alu_immediate(Alu::Cmp, wide, first, bits as i32),
+            (FlagTest::Bits, _) => assembler.vex(vex::VPTEST, register(a), 0, second.unwrap_or(first), 0),
+            (FlagTest::Lanes, _) => assembler.vex(vex::VTESTPS, register(a), 0, second.unwrap_or(first), 0),
         }
     }
 
-    fn branch(&mut self, test: Test, a: Place, b: Place, cc: Cc, target: Mark) {
+    fn branch(&mut self, test: FlagTest, a: Location, b: Location, cc: Cc, target: AsmLabel) {
         let test = self.test(test, a, b);
-        self.a.jump_within_line(Some(cc), target, test);
+        self.a.jump_aligned(Some(cc), target, test);
     }
 
-    /// Branches to the rare way through `inst`, and gives the mark at which that rejoins.
-    fn detour_if(&mut self, test: Test, a: Place, b: Place, cc: Cc, inst: &Inst<Place>) -> Mark {
-        let (entry, back) = (self.a.new_mark(), self.a.new_mark());
+    /// Emits a conditional branch to the slow path of `inst`. The caller must bind the returned label, where that
+    /// rejoins.
+    fn slow_path_if(
+        &mut self,
+        test: FlagTest,
+        a: Location,
+        b: Location,
+        cc: Cc,
+        inst: &MachineInst<Location>,
+    ) -> AsmLabel {
+        let (entry, back) = (self.a.new_asm_label(), self.a.new_asm_label());
         self.branch(test, a, b, cc, entry);
-        self.detours.push(Detour { entry, way: Way::Through(*inst, back) });
+        self.out_of_line.push(OutOfLine { entry, kind: OutOfLineKind::SlowPath(*inst, back) });
         back
     }
 
-    fn detour(&mut self, Detour { entry, way }: Detour) {
+    fn emit_out_of_line(&mut self, OutOfLine { entry, kind }: OutOfLine) {
         self.a.bind(entry);
-        let (inst, back) = match way {
-            Way::Through(inst, back) => (inst, back),
-            Way::Exit(positions) => return positions.for_each(|position| self.instruction(position, false)),
+        let (inst, back) = match kind {
+            OutOfLineKind::SlowPath(inst, back) => (inst, back),
+            OutOfLineKind::LoopExit(positions) => {
+                return positions.for_each(|position| self.instruction(position, false));
+            }
         };
         match inst.op {
             Opcode::StoreMasked => self.store_masked(&inst),
             Opcode::Gather => self.gather(&inst),
-            Opcode::OpenWindow => self.redirect_window(&inst),
-            Opcode::CloseWindow => self.windows.call(&mut self.a, self.code.windows[inst.imm as usize].pattern),
+            Opcode::BeginAccess => self.redirect_to_bounce_buffer(&inst),
+            Opcode::EndAccess => {
+                self.bounce_buffer.call(&mut self.a, self.code.bounds_checks[inst.imm as usize].pattern)
+            }
             _ => self.edge_copies(inst.imm as usize),
         }
         self.a.jump(None, back);

@@ -1,21 +1,21 @@
-//! The x86 instructions that each operation becomes, now that its operands have places.
+//! Expands each machine instruction into x86 instructions, now that its operands have locations.
 
 use super::layout::falls_into;
-use super::{Detour, Emitter, FIRST_ARGUMENT, NARROW, VZEROUPPER, WIDE, Way, register};
+use super::{Emitter, FIRST_ARGUMENT, NARROW, OutOfLine, OutOfLineKind, VZEROUPPER, WIDE, register};
 use crate::abi::Header;
 use crate::x86::assembler::{FRAME, Rm, SCRATCH, VECTOR_SCRATCH};
-use crate::x86::machine::{Alu, Cc, Class, Inst, Opcode, Place, Reg, Shift, Test, all_lanes};
+use crate::x86::machine::{Alu, Cc, FlagTest, Location, MachineInst, Opcode, Reg, RegClass, Shift, all_lanes};
 use crate::x86::vex::{self, Vex};
 use std::mem::offset_of;
 
-fn address(inst: &Inst<Place>) -> Rm {
-    let index = (inst.src[1] != Place::None).then(|| register(inst.src[1]));
+fn address(inst: &MachineInst<Location>) -> Rm {
+    let index = (inst.src[1] != Location::None).then(|| register(inst.src[1]));
     Rm::Memory { base: register(inst.src[0]), index, displacement: inst.imm }
 }
 
 impl Emitter<'_> {
-    /// `next` is the position of the instruction that follows it in the code, if that is known.
-    pub(super) fn operation(&mut self, inst: &Inst<Place>, next: Option<usize>) {
+    /// `next` is the position of the instruction that this one falls through to; `None` in out-of-line code.
+    pub(super) fn operation(&mut self, inst: &MachineInst<Location>, next: Option<usize>) {
         let (dst, [a, b, c, d, e]) = (inst.dst, inst.src);
         let to = || register(dst);
         match inst.op {
@@ -26,7 +26,7 @@ impl Emitter<'_> {
             }
             Opcode::Blend => self.a.vex(vex::VBLENDVPS, to(), register(a), self.rm(b), register(c) << 4),
             Opcode::Fused(vex) => self.fused(vex, inst),
-            Opcode::Broadcast if let Place::Register(_) = a => {
+            Opcode::Broadcast if let Location::Register(_) = a => {
                 self.a.vex(vex::VMOVD, to(), 0, self.rm(a), 0);
                 self.a.vex(vex::VBROADCASTSS, to(), 0, self.rm(dst), 0);
             }
@@ -34,18 +34,19 @@ impl Emitter<'_> {
             Opcode::Load(vex, imm) => self.a.vex(vex, to(), register(c), address(inst), imm),
             Opcode::Store(vex, imm) => self.a.vex(vex, register(c), 0, address(inst), imm),
             Opcode::StoreMasked => {
-                let back = self.detour_if(NARROW, e, Place::Immediate(all_lanes(self.lanes)), Cc::NOT_EQUAL, inst);
+                let back =
+                    self.slow_path_if(NARROW, e, Location::Immediate(all_lanes(self.lanes)), Cc::NOT_EQUAL, inst);
                 self.a.vex(vex::VMOVUPS_STORE, register(c), 0, address(inst), 0);
                 self.a.bind(back);
             }
-            Opcode::Gather if c == Place::None => self.gather(inst),
-            Opcode::Gather => self.gather_unless_dense(inst),
+            Opcode::Gather if c == Location::None => self.gather(inst),
+            Opcode::Gather => self.gather_unless_contiguous(inst),
 
             Opcode::Alu { op, wide } => self.alu(op, wide, inst),
-            Opcode::Multiply if let Place::Immediate(by) = b => self.a.multiply_immediate(to(), self.rm(a), by),
+            Opcode::Multiply if let Location::Immediate(by) = b => self.a.multiply_immediate(to(), self.rm(a), by),
             Opcode::Multiply => {
                 let (first, second) = if dst == b { (b, a) } else { (a, b) };
-                self.copy(Class::Scalar, dst, first);
+                self.copy(RegClass::Scalar, dst, first);
                 self.a.scalar(false, &[0x0f, 0xaf], to(), self.rm(second));
             }
             Opcode::MultiplyHigh { signed } => {
@@ -55,8 +56,8 @@ impl Emitter<'_> {
                 self.a.scalar(true, &[0x0f, 0xaf], to(), Rm::Register(SCRATCH));
                 self.shift_immediate(Shift::Right, true, to(), 32);
             }
-            Opcode::Shift { kind, wide } if b == Place::None => {
-                self.copy(Class::Scalar, dst, a);
+            Opcode::Shift { kind, wide } if b == Location::None => {
+                self.copy(RegClass::Scalar, dst, a);
                 self.shift_immediate(kind, wide, to(), inst.imm as u8);
             }
             Opcode::Shift { kind, wide } => {
@@ -76,10 +77,10 @@ impl Emitter<'_> {
                 self.a.scalar(false, &[0x0f, 0x90 | cc.0], 0, Rm::Register(SCRATCH));
                 self.a.load(1, to(), Rm::Register(SCRATCH));
             }
-            Opcode::Choose(test, cc) => {
+            Opcode::Cmov(test, cc) => {
                 self.test(test, a, b)(&mut self.a);
                 let (cc, moved, kept) = if dst == c { (cc.inverted(), d, c) } else { (cc, c, d) };
-                self.copy(Class::Scalar, dst, kept);
+                self.copy(RegClass::Scalar, dst, kept);
                 self.a.scalar(true, &[0x0f, 0x40 | cc.0], to(), self.rm(moved));
             }
             Opcode::Address => self.a.lea(true, to(), address(inst)),
@@ -87,27 +88,28 @@ impl Emitter<'_> {
             Opcode::LoadScalar { bytes } => self.a.load(bytes, to(), address(inst)),
             Opcode::Prefetch => self.a.scalar(false, &[0x0f, 0x18], 1, address(inst)),
             Opcode::StoreScalar { bytes } => self.a.store(bytes, address(inst), register(c)),
-            Opcode::Locked { wide } => {
+            Opcode::Atomic { wide } => {
                 const LOCK: u8 = 0xf0;
-                let (first, opcode, reg) = if d == Place::None { (c, 0xc1, SCRATCH) } else { (d, 0xb1, register(c)) };
-                self.copy(Class::Scalar, Place::Register(SCRATCH), first);
+                let (first, opcode, reg) =
+                    if d == Location::None { (c, 0xc1, SCRATCH) } else { (d, 0xb1, register(c)) };
+                self.copy(RegClass::Scalar, Location::Register(SCRATCH), first);
                 self.a.legacy(Some(LOCK), wide, &[0x0f, opcode], reg, address(inst), &[]);
-                self.copy(Class::Scalar, dst, Place::Register(SCRATCH));
+                self.copy(RegClass::Scalar, dst, Location::Register(SCRATCH));
             }
             Opcode::StoreLoadFence => {
                 const MFENCE: [u8; 3] = [0x0f, 0xae, 0xf0];
                 self.a.raw(&MFENCE);
             }
 
-            Opcode::OpenWindow => self.open_window(inst),
-            Opcode::CloseWindow => {
-                let back = self.detour_if(WIDE, a, b, Cc::ABOVE, inst);
+            Opcode::BeginAccess => self.begin_access(inst),
+            Opcode::EndAccess => {
+                let back = self.slow_path_if(WIDE, a, b, Cc::ABOVE, inst);
                 self.a.bind(back);
             }
 
             Opcode::Poll => {
                 self.a.load(8, SCRATCH, Rm::at(FRAME, offset_of!(Header, cancel) as i32));
-                self.a.jump_within_line(Some(Cc::NOT_EQUAL), self.exit, |a| {
+                self.a.jump_aligned(Some(Cc::NOT_EQUAL), self.exit, |a| {
                     a.alu_immediate(Alu::Cmp, false, Rm::at(SCRATCH, 0), 0)
                 });
             }
@@ -135,35 +137,35 @@ impl Emitter<'_> {
                 self.edge_copies(inst.imm as usize);
                 let label = self.code.edges[inst.imm as usize].label;
                 if !next.is_some_and(|next| falls_into(self.code, self.allocation, next, label)) {
-                    self.a.jump_within_line(None, self.labels[label], |_| {});
+                    self.a.jump_aligned(None, self.labels[label], |_| {});
                 }
             }
             Opcode::Branch(test, cc) => {
                 let mut target = self.labels[self.code.edges[inst.imm as usize].label];
                 if !self.allocation.copies[inst.imm as usize].is_empty() {
-                    let way = Way::Through(*inst, target);
-                    target = self.a.new_mark();
-                    self.detours.push(Detour { entry: target, way });
+                    let kind = OutOfLineKind::SlowPath(*inst, target);
+                    target = self.a.new_asm_label();
+                    self.out_of_line.push(OutOfLine { entry: target, kind });
                 }
                 self.branch(test, a, b, cc, target);
             }
             Opcode::Return if next != Some(self.allocation.insts.len()) => self.a.jump(None, self.exit),
-            Opcode::Return | Opcode::Arrive => {}
+            Opcode::Return | Opcode::DefineParam => {}
             Opcode::Move(class) => self.copy(class, dst, a),
         }
     }
 
-    pub(super) fn store_masked(&mut self, inst: &Inst<Place>) {
-        self.copy(Class::Vector, Place::Register(VECTOR_SCRATCH), inst.src[3]);
+    pub(super) fn store_masked(&mut self, inst: &MachineInst<Location>) {
+        self.copy(RegClass::Vector, Location::Register(VECTOR_SCRATCH), inst.src[3]);
         self.a.vex(vex::VMASKMOVPS_STORE, register(inst.src[2]), VECTOR_SCRATCH, address(inst), 0);
     }
 
-    /// Loads one lane at a time. That beats `vpgatherdd` on AMD's processors, and several times over on those of
-    /// Intel's whose microcode guards against Gather Data Sampling.
-    pub(super) fn gather(&mut self, inst: &Inst<Place>) {
+    /// Gathers with a load and a blend for each lane. That beats `vpgatherdd` on AMD's processors, and several times
+    /// over on Intel's with the microcode mitigation for Gather Data Sampling.
+    pub(super) fn gather(&mut self, inst: &MachineInst<Location>) {
         let (to, base) = (register(inst.dst), register(inst.src[0]));
         let offsets = self.slot_offset(Reg::NONE);
-        self.copy(Class::Vector, Place::Slot(Reg::NONE), inst.src[1]);
+        self.copy(RegClass::Vector, Location::Slot(Reg::NONE), inst.src[1]);
         for lane in 0..8 {
             self.a.load(4, SCRATCH, Rm::at(FRAME, offsets + 4 * lane));
             self.a.vex(
@@ -179,20 +181,21 @@ impl Emitter<'_> {
         }
     }
 
-    fn gather_unless_dense(&mut self, inst: &Inst<Place>) {
+    /// A plain load if the offsets turn out to be those of consecutive words, with the gather as the slow path.
+    fn gather_unless_contiguous(&mut self, inst: &MachineInst<Location>) {
         let [base, offsets, steps, ..] = inst.src;
         self.a.vex(vex::VBROADCASTSS, VECTOR_SCRATCH, 0, self.rm(offsets), 0);
         self.a.vex(vex::VPADDD, VECTOR_SCRATCH, VECTOR_SCRATCH, self.rm(steps), 0);
         self.a.vex(vex::VPXOR, VECTOR_SCRATCH, VECTOR_SCRATCH, self.rm(offsets), 0);
-        let scratch = Place::Register(VECTOR_SCRATCH);
-        let back = self.detour_if(Test::Bits, scratch, scratch, Cc::NOT_EQUAL, inst);
+        let scratch = Location::Register(VECTOR_SCRATCH);
+        let back = self.slow_path_if(FlagTest::Bits, scratch, scratch, Cc::NOT_EQUAL, inst);
         self.a.vex(vex::VMOVD_OUT, register(offsets), 0, Rm::Register(SCRATCH), 0);
         self.a.vex(vex::VMOVUPS, register(inst.dst), 0, Rm::indexed(register(base), SCRATCH, inst.imm), 0);
         self.a.bind(back);
     }
 
-    /// Picks the form that overwrites a factor or the addend. Every choice keeps the order in which NaNs win.
-    fn fused(&mut self, form_132: Vex, inst: &Inst<Place>) {
+    /// Picks the 132, 213 or 231 form, by which source the result overwrites. Each keeps the order in which NaNs win.
+    fn fused(&mut self, form_132: Vex, inst: &MachineInst<Location>) {
         let (dst, [a, b, c, ..]) = (inst.dst, inst.src);
         let form = |step: u8| {
             let mut vex = form_132;
@@ -200,39 +203,39 @@ impl Emitter<'_> {
             vex
         };
         if dst == a && dst != c {
-            let addend = if let Place::Register(_) = c { c } else { Place::Register(VECTOR_SCRATCH) };
-            self.copy(Class::Vector, addend, c);
+            let addend = if let Location::Register(_) = c { c } else { Location::Register(VECTOR_SCRATCH) };
+            self.copy(RegClass::Vector, addend, c);
             self.a.vex(form_132, register(dst), register(addend), self.rm(b), 0);
         } else if dst == b && dst != c {
             self.a.vex(form(0x10), register(dst), register(a), self.rm(c), 0);
         } else {
-            self.copy(Class::Vector, dst, c);
+            self.copy(RegClass::Vector, dst, c);
             self.a.vex(form(0x20), register(dst), register(a), self.rm(b), 0);
         }
     }
 
-    fn alu(&mut self, op: Alu, wide: bool, inst: &Inst<Place>) {
+    fn alu(&mut self, op: Alu, wide: bool, inst: &MachineInst<Location>) {
         let (dst, [a, b, ..]) = (inst.dst, inst.src);
         match b {
-            Place::Immediate(bits) if op == Alu::Add && dst != a => {
+            Location::Immediate(bits) if op == Alu::Add && dst != a => {
                 self.a.lea(wide, register(dst), Rm::at(register(a), bits as i32))
             }
-            Place::Register(index) if op == Alu::Add && dst != a => {
+            Location::Register(index) if op == Alu::Add && dst != a => {
                 self.a.lea(wide, register(dst), Rm::indexed(register(a), index, 0))
             }
             _ if dst == b && op != Alu::Sub => self.alu_in_place(op, wide, dst, a),
             _ => {
-                let result = if dst == b { Place::Register(SCRATCH) } else { dst };
-                self.copy(Class::Scalar, result, a);
+                let result = if dst == b { Location::Register(SCRATCH) } else { dst };
+                self.copy(RegClass::Scalar, result, a);
                 self.alu_in_place(op, wide, result, b);
-                self.copy(Class::Scalar, dst, result);
+                self.copy(RegClass::Scalar, dst, result);
             }
         }
     }
 
-    fn alu_in_place(&mut self, op: Alu, wide: bool, to: Place, operand: Place) {
+    fn alu_in_place(&mut self, op: Alu, wide: bool, to: Location, operand: Location) {
         match operand {
-            Place::Immediate(bits) => self.a.alu_immediate(op, wide, self.rm(to), bits as i32),
+            Location::Immediate(bits) => self.a.alu_immediate(op, wide, self.rm(to), bits as i32),
             _ => self.a.alu(op, wide, register(to), self.rm(operand)),
         }
     }

@@ -1,25 +1,26 @@
-//! Loads and stores. A strided access becomes plain moves and shuffles; loads may read a little past what they need.
+//! Instruction selection for loads, stores and atomics. A strided access becomes plain moves and shuffles. Loads may
+//! read a little past what they need, into `BUFFER_PADDING`.
 
 use super::vector::EVEN_AND_ODD;
 use super::{Regs, Selector};
 use crate::ir::{AtomicOp, Op, Type, Value};
 use crate::wave::UNCHECKED;
-use crate::x86::machine::{Alu, Opcode, Pattern, Reg, Window, all_lanes};
+use crate::x86::machine::{AccessPattern, Alu, BoundsCheck, Opcode, Reg, all_lanes};
 use crate::x86::vex::{self, Vex};
 
-/// How many times its own span ahead a wave prefetches texels.
+/// The prefetch distance for texels, in multiples of the distance from a wave's first lane to its last.
 const WAVES_AHEAD: usize = 2;
-/// Two of these and a window's span still fit an instruction.
+/// Small enough that two such displacements and an access's span still fit in a signed 32-bit displacement.
 const MAX_DISPLACEMENT: u64 = 1 << 29;
 
 #[derive(Clone, Copy)]
-struct Address {
+struct AddressMode {
     base: Reg,
     index: Reg,
     displacement: i32,
 }
 
-impl Address {
+impl AddressMode {
     fn plus(self, bytes: usize) -> Self {
         Self { displacement: self.displacement.wrapping_add(bytes as i32), ..self }
     }
@@ -37,57 +38,57 @@ impl Selector<'_> {
             Op::StoreLanes => self.store_lanes(value),
             Op::GatherRows => self.gather_rows(value),
             Op::ScatterRows => self.scatter_rows(value),
-            Op::LookUp => {
+            Op::TableLookup => {
                 let (table, indices) = (self.base(args[0]), self.vectors(args[1]));
                 let table: smallvec::SmallVec<[Reg; 2]> =
                     (0..inst.imm as usize / 8).map(|at| self.load(vex::VMOVUPS, table.plus(32 * at))).collect();
-                self.regs[value] = self.each_register(value, |s, part| s.look_up(&table, indices[part]));
+                self.regs[value] = self.each_register(value, |s, part| s.table_lookup(&table, indices[part]));
             }
             Op::Gather => {
-                let (Address { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
-                let dense = if inst.access().stride == 0 {
+                let (AddressMode { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
+                let contiguous = if inst.access().stride == 0 {
                     Reg::NONE
                 } else {
                     self.vector_constant([0, 4, 8, 12, 16, 20, 24, 28])
                 };
                 self.regs[value] = self.each_register(value, |s, part| {
-                    s.vector_result(Opcode::Gather, &[base, offsets[part], dense], displacement)
+                    s.vector_result(Opcode::Gather, &[base, offsets[part], contiguous], displacement)
                 });
             }
             _ => {
-                let Address { base, index, displacement } = self.address(args[0], args[1]);
+                let AddressMode { base, index, displacement } = self.address(args[0], args[1]);
                 let compares = inst.access().atomic == Some(AtomicOp::CompareExchange);
                 let (operand, expected) =
                     (self.scalar(args[2]), if compares { self.scalar(args[3]) } else { Reg::NONE });
-                let op = Opcode::Locked { wide: inst.ty == Type::I64 };
+                let op = Opcode::Atomic { wide: inst.ty == Type::I64 };
                 self.regs[value][0] = self.scalar_result(op, &[base, index, operand, expected], displacement);
             }
         }
     }
 
-    fn base(&mut self, base: Value) -> Address {
+    fn base(&mut self, base: Value) -> AddressMode {
         match self.function[base] {
             inst if inst.op == Op::FrameAddress => {
-                Address { base: Reg::FRAME, index: Reg::NONE, displacement: inst.imm as i32 }
+                AddressMode { base: Reg::FRAME, index: Reg::NONE, displacement: inst.imm as i32 }
             }
             _ if let Some((base, bytes @ ..MAX_DISPLACEMENT)) = self.function.matches_constant(base, Op::Iadd) => {
-                Address { base: self.scalar(base), index: Reg::NONE, displacement: bytes as i32 }
+                AddressMode { base: self.scalar(base), index: Reg::NONE, displacement: bytes as i32 }
             }
-            _ => Address { base: self.scalar(base), index: Reg::NONE, displacement: 0 },
+            _ => AddressMode { base: self.scalar(base), index: Reg::NONE, displacement: 0 },
         }
     }
 
-    fn address(&mut self, base: Value, offset: Value) -> Address {
+    fn address(&mut self, base: Value, offset: Value) -> AddressMode {
         let base = self.base(base);
         match self.function.constant(offset) {
             Some(bytes @ ..MAX_DISPLACEMENT) => base.plus(bytes as usize),
-            _ => Address { index: self.scalar(offset), ..base },
+            _ => AddressMode { index: self.scalar(offset), ..base },
         }
     }
 
-    fn pattern(&self, value: Value, components: usize) -> Pattern {
+    fn pattern(&self, value: Value, components: usize) -> AccessPattern {
         let (inst, access) = (&self.function[value], self.function[value].access());
-        Pattern {
+        AccessPattern {
             is_store: inst.op == Op::StoreLanes,
             lanes: if access.stride == 0 { 1 } else { self.lanes },
             stride: access.stride.into(),
@@ -96,35 +97,36 @@ impl Selector<'_> {
         }
     }
 
-    /// The address of the first lane, and the window around it unless none is needed.
-    fn open_window(
+    /// Emits the bounds check of a strided access, unless it needs none. Returns the address of the first lane, and the
+    /// check's index.
+    fn begin_access(
         &mut self,
         args: &[Value],
-        pattern: Pattern,
+        pattern: AccessPattern,
         lane_bits: Reg,
         needs_all_lanes: bool,
-    ) -> (Address, Option<i32>) {
+    ) -> (AddressMode, Option<i32>) {
         if self.function.constant(args[1]) == Some(UNCHECKED.into()) {
             return (self.address(args[0], args[2]), None);
         }
-        let Address { base, displacement, .. } = self.base(args[0]);
+        let AddressMode { base, displacement, .. } = self.base(args[0]);
         let (offset, constant) = self.function.matches_constant(args[2], Op::Iadd).unwrap_or((args[2], 0));
         let sources = [base, self.scalar(args[1]), self.scalar(offset), lane_bits];
-        let window = self.code.windows.len() as i32;
-        self.code.windows.push(Window { pattern, displacement, constant: constant as u32, needs_all_lanes });
-        let end = self.scalar_result(Opcode::OpenWindow, &sources, window);
-        (Address { base, index: end, displacement: displacement.wrapping_sub(pattern.span()) }, Some(window))
+        let check = self.code.bounds_checks.len() as i32;
+        self.code.bounds_checks.push(BoundsCheck { pattern, displacement, constant: constant as u32, needs_all_lanes });
+        let end = self.scalar_result(Opcode::BeginAccess, &sources, check);
+        (AddressMode { base, index: end, displacement: displacement.wrapping_sub(pattern.span()) }, Some(check))
     }
 
-    fn load(&mut self, vex: Vex, address: Address) -> Reg {
+    fn load(&mut self, vex: Vex, address: AddressMode) -> Reg {
         self.vector_result(Opcode::Load(vex, 0), &[address.base, address.index], address.displacement)
     }
 
-    fn store(&mut self, vex: Vex, address: Address, reg: Reg, imm: u8) {
+    fn store(&mut self, vex: Vex, address: AddressMode, reg: Reg, imm: u8) {
         self.effect(Opcode::Store(vex, imm), &[address.base, address.index, reg], address.displacement);
     }
 
-    fn load_uniform(&mut self, value: Value, address: Address, bytes: u8) {
+    fn load_uniform(&mut self, value: Value, address: AddressMode, bytes: u8) {
         if self.function[value].ty == Type::I32 && bytes == 4 {
             let all = self.load(vex::VBROADCASTSS, address);
             self.broadcasts.insert(value, all);
@@ -140,7 +142,7 @@ impl Selector<'_> {
         let components = self.function.parts(value);
         let pattern = self.pattern(value, components.len());
         let lane_bits = self.immediate(all_lanes(pattern.lanes));
-        let (address, _) = self.open_window(self.function.args(value), pattern, lane_bits, false);
+        let (address, _) = self.begin_access(self.function.args(value), pattern, lane_bits, false);
         let stride = pattern.stride as usize;
         if stride == 0 {
             return components
@@ -153,8 +155,8 @@ impl Selector<'_> {
         }
     }
 
-    /// The components of eight lanes.
-    fn load_part(&mut self, address: Address, pattern: Pattern) -> [Reg; 4] {
+    /// Loads the components of eight lanes, with one register for each component.
+    fn load_part(&mut self, address: AddressMode, pattern: AccessPattern) -> [Reg; 4] {
         let stride = pattern.stride as usize;
         let lane = |lane: usize| address.plus(lane * stride);
         match (pattern.components, pattern.bytes, stride) {
@@ -196,11 +198,11 @@ impl Selector<'_> {
         for part in 0..self.parts() {
             let lane = |s: &mut Self, lane: usize| {
                 let index = s.offset_of(offsets, 8 * part + lane);
-                // In a stamp of pixels, these lanes are each in another row and column.
+                // Prefetch for only four of sixteen lanes, each of which is in a different row and column of a stamp.
                 if let Some(ahead) = ahead.filter(|_| [[0, 3], [4, 7]][part % 2].contains(&lane)) {
                     s.effect(Opcode::Prefetch, &[ahead, index], base.displacement);
                 }
-                Address { index, ..base }
+                AddressMode { index, ..base }
             };
             let components = if self.function.parts(value).len() == 2 {
                 let [first, second] = [[0, 1, 4, 5], [2, 3, 6, 7]].map(|lanes| {
@@ -223,12 +225,13 @@ impl Selector<'_> {
         }
     }
 
-    fn load_two_lanes(&mut self, low: Address, high: Address) -> Reg {
+    /// Loads 128 bits from each address, into the two halves of a register.
+    fn load_two_lanes(&mut self, low: AddressMode, high: AddressMode) -> Reg {
         let low = self.load(vex::VMOVUPS_128, low);
         self.vector_result(Opcode::Load(vex::VINSERTF128, 1), &[high.base, high.index, low], high.displacement)
     }
 
-    /// Transposes the four by four words in each half.
+    /// Transposes the 4×4 words in each 128-bit half.
     fn transpose(&mut self, [a, b, c, d]: [Reg; 4]) -> [Reg; 4] {
         let mut split = |x, y| EVEN_AND_ODD.map(|words| self.binary_with(vex::VSHUFPS, x, y, words));
         let ([even_ab, odd_ab], [even_cd, odd_cd]) = (split(a, b), split(c, d));
@@ -241,9 +244,9 @@ impl Selector<'_> {
         let (mask, values) = (args[3], &args[4..]);
         let pattern = self.pattern(value, values.len());
         let is_masked = self.function.constant(mask) != Some(1);
-        let is_dense = (pattern.components, pattern.bytes, pattern.stride) == (1, 4, 4);
+        let is_contiguous = (pattern.components, pattern.bytes, pattern.stride) == (1, 4, 4);
         let lane_bits = if is_masked { self.lane_bits(mask) } else { self.immediate(all_lanes(pattern.lanes)) };
-        let (address, window) = self.open_window(args, pattern, lane_bits, is_masked && !is_dense);
+        let (address, check) = self.begin_access(args, pattern, lane_bits, is_masked && !is_contiguous);
         if pattern.stride == 0 {
             values
                 .iter()
@@ -255,10 +258,10 @@ impl Selector<'_> {
             for part in 0..self.parts() {
                 let address = address.plus(8 * pattern.stride as usize * part);
                 let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
-                if is_dense && is_masked {
+                if is_contiguous && is_masked {
                     let sources = [address.base, address.index, components[0], mask[part], lane_bits];
                     self.effect(Opcode::StoreMasked, &sources, address.displacement);
-                } else if is_dense {
+                } else if is_contiguous {
                     self.store(vex::VMOVUPS_STORE, address, components[0], 0);
                 } else {
                     let lanes = std::array::from_fn(|lane| address.plus(lane * pattern.stride as usize));
@@ -266,13 +269,13 @@ impl Selector<'_> {
                 }
             }
         }
-        if let Some(window) = window {
+        if let Some(check) = check {
             let sources = [address.index, self.scalar(args[1])];
-            self.effect(Opcode::CloseWindow, &sources, window);
+            self.effect(Opcode::EndAccess, &sources, check);
         }
     }
 
-    fn store_uniform(&mut self, value: Value, address: Address, bytes: u8) {
+    fn store_uniform(&mut self, value: Value, address: AddressMode, bytes: u8) {
         if self.is_scalar(value) {
             let sources = [address.base, address.index, self.scalar(value)];
             self.effect(Opcode::StoreScalar { bytes }, &sources, address.displacement);
@@ -287,19 +290,20 @@ impl Selector<'_> {
         let (base, offsets) = (self.base(args[0]), self.function[args[1]].imm as i32);
         let values: smallvec::SmallVec<[Regs; 4]> = args[2..].iter().map(|&value| self.vectors(value)).collect();
         for part in 0..self.parts() {
-            let lanes = std::array::from_fn(|lane| Address { index: self.offset_of(offsets, 8 * part + lane), ..base });
+            let lanes =
+                std::array::from_fn(|lane| AddressMode { index: self.offset_of(offsets, 8 * part + lane), ..base });
             let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
             self.store_part(lanes, bytes, &components);
         }
     }
 
-    /// A lane's word of the offsets at `start` in the frame.
+    /// Loads a lane's word of the array of offsets at `start` in the frame.
     fn offset_of(&mut self, start: i32, lane: usize) -> Reg {
         self.scalar_result(Opcode::LoadScalar { bytes: 4 }, &[Reg::FRAME], start + 4 * lane as i32)
     }
 
-    /// Stores the components of eight lanes, and nothing between them.
-    fn store_part(&mut self, lanes: [Address; 8], bytes: u8, components: &[Reg]) {
+    /// Stores the components of eight lanes, leaving the bytes between lanes untouched.
+    fn store_part(&mut self, lanes: [AddressMode; 8], bytes: u8, components: &[Reg]) {
         let lane = |lane: usize| lanes[lane];
         match *components {
             [a, b, c, d] => {

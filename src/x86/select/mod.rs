@@ -1,15 +1,15 @@
-//! Instruction selection.
+//! Instruction selection: turns wave code into the machine IR, with virtual registers.
 //!
-//! A vector value takes one register for each eight lanes (a *part*), or two if it has 64 bits, and a mask has all
-//! bits set in its true lanes. Uniform integers and booleans live in general registers. A uniform float fills one
-//! part, which stands for all of them, so float arithmetic is selected in one way only.
+//! A vector value takes one register for each eight lanes (a *part*), or two if its type has 64 bits. A mask has all
+//! bits set in its true lanes. Uniform integers and booleans live in general registers. A uniform float is broadcast in
+//! one part, which stands for all of them, so float arithmetic needs no scalar patterns.
 
 mod memory;
 mod scalar;
 mod shuffle;
 mod vector;
 
-use super::machine::{Alu, Class, Code, Edge, Inst, Label, Opcode, Place, Reg, RegInfo};
+use super::machine::{Alu, Edge, LabelInfo, Location, MachineFunction, MachineInst, Opcode, Reg, RegClass, RegInfo};
 use super::vex::{self, Vex};
 use crate::ir::{Function, Op, PerValue, Type, Uses, Value};
 use crate::wave::Wave;
@@ -20,25 +20,27 @@ type Regs = [Reg; 8];
 
 struct Selector<'a> {
     function: &'a Function,
-    code: Code,
+    code: MachineFunction,
     lanes: u32,
     subgroup_size: u32,
     varying: PerValue<bool>,
     regs: PerValue<Regs>,
-    /// The bitwise complement of a vector, where that is at hand.
+    /// For a vector that was computed by inverting another, that other vector. `vpandn` and blends can use it directly.
     complements: FxHashMap<Value, Regs>,
-    /// A word from memory in every lane, which is quicker to load again than to move from a general register.
+    /// For a scalar that was loaded, a broadcast load of the same word, which is faster than a move from a general
+    /// register.
     broadcasts: FxHashMap<Value, Reg>,
     labels: PerValue<u32>,
+    /// The index of each vector in the constant pool.
     pooled: FxHashMap<[u32; 8], u32>,
-    constants: FxHashMap<(Place, Class), Reg>,
+    constants: FxHashMap<(Location, RegClass), Reg>,
 }
 
-pub(super) fn select(wave: &Wave) -> Code {
+pub(super) fn select(wave: &Wave) -> MachineFunction {
     let function = wave.shader.entry();
     let mut selector = Selector {
         function,
-        code: Code::default(),
+        code: MachineFunction::default(),
         lanes: wave.lanes,
         subgroup_size: wave.shader.subgroup_size,
         varying: varying_values(function),
@@ -50,14 +52,14 @@ pub(super) fn select(wave: &Wave) -> Code {
         constants: FxHashMap::default(),
     };
     selector.code.insts.reserve(function.len() * selector.parts());
-    let fixed = [Place::None, Place::Register(super::assembler::FRAME)];
-    selector.code.regs.extend(fixed.map(|home| RegInfo { class: Class::Scalar, home }));
+    let fixed = [Location::None, Location::Register(super::assembler::FRAME)];
+    selector.code.regs.extend(fixed.map(|spill_location| RegInfo { class: RegClass::Scalar, spill_location }));
     function.values().for_each(|value| selector.select(value));
-    selector.code.drop_unused();
+    selector.code.remove_dead_code();
     selector.code
 }
 
-/// Which values are vectors: those that make lanes differ, and all that depend on them.
+/// Which values are vectors: those whose instruction makes lanes differ, and all that depend on them.
 fn varying_values(function: &Function) -> PerValue<bool> {
     let mut varying = PerValue::new(function, false);
     // The `phi`s of loops that became vectors only at their back edge.
@@ -90,7 +92,7 @@ fn varying_values(function: &Function) -> PerValue<bool> {
 fn makes_vector(inst: &crate::ir::Inst) -> Option<bool> {
     match inst.op {
         Op::LoadLanes => Some(inst.access().stride != 0),
-        Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::LookUp => Some(true),
+        Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::TableLookup => Some(true),
         Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => Some(true),
         Op::LaneBits | Op::AnyLane | Op::Branch => Some(false),
         _ => None,
@@ -125,8 +127,10 @@ impl Selector<'_> {
             Op::Poll => self.effect(Opcode::Poll, &[], 0),
             Op::CallHost => self.effect(Opcode::CallHost, &[], 0),
             Op::Return => self.effect(Opcode::Return, &[], 0),
-            Op::LoadInvariant | Op::LoadLanes | Op::Gather | Op::GatherRows | Op::LookUp => self.select_memory(value),
-            Op::StoreLanes | Op::ScatterRows | Op::Locked => self.select_memory(value),
+            Op::LoadInvariant | Op::LoadLanes | Op::Gather | Op::GatherRows | Op::TableLookup => {
+                self.select_memory(value)
+            }
+            Op::StoreLanes | Op::ScatterRows | Op::ScalarAtomic => self.select_memory(value),
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
             op if self.is_scalar(value)
                 && !matches!(op, Op::MultiplyHalves | Op::HighBytes)
@@ -146,6 +150,7 @@ impl Selector<'_> {
         }
     }
 
+    /// Whether a value lives in a general register.
     fn is_scalar(&self, value: Value) -> bool {
         !self.varying[value] && !self.function[value].ty.is_float()
     }
@@ -178,10 +183,10 @@ impl Selector<'_> {
         let start = self.code.lists.len();
         for phi in self.function.phis(construct) {
             if self.is_scalar(phi) {
-                self.regs[phi][0] = self.new_reg(Class::Scalar);
+                self.regs[phi][0] = self.new_reg(RegClass::Scalar);
                 self.code.lists.push(self.regs[phi][0]);
             } else {
-                self.regs[phi] = self.each_register(phi, |selector, _| selector.new_reg(Class::Vector));
+                self.regs[phi] = self.each_register(phi, |selector, _| selector.new_reg(RegClass::Vector));
                 let count = self.register_count(phi);
                 self.code.lists.extend(&self.regs[phi][..count]);
             }
@@ -189,9 +194,10 @@ impl Selector<'_> {
         self.labels[construct] = self.code.labels.len() as u32;
         // A loop that never repeats is only a label with one edge.
         let is_loop = self.function[construct].op == Op::Loop && self.function.back_edge(construct).is_some();
-        self.code.labels.push(Label { params: start..self.code.lists.len(), is_loop });
+        self.code.labels.push(LabelInfo { params: start..self.code.lists.len(), is_loop });
     }
 
+    /// Adds an edge to a construct's label that passes these values, and returns its index.
     fn edge(&mut self, construct: Value, passed: &[Value]) -> i32 {
         let start = self.code.lists.len();
         for (phi, &value) in self.function.phis(construct).zip(passed) {
@@ -213,14 +219,14 @@ impl Selector<'_> {
         match self.function.constant(value) {
             Some(bits) if self.function[value].ty == Type::I64 => {
                 let entry = self.pool_entry(repeated(bits, Type::I64));
-                self.constant(entry, Class::Scalar)
+                self.constant(entry, RegClass::Scalar)
             }
             Some(bits) => self.immediate(bits as u32),
             None => self.regs[value][0],
         }
     }
 
-    /// Any value in vector registers.
+    /// The vector registers of any value. A scalar is broadcast.
     fn vectors(&mut self, value: Value) -> Regs {
         let ty = self.function[value].ty;
         if let Some(bits) = self.function.constant(value) {
@@ -247,51 +253,52 @@ impl Selector<'_> {
     }
 
     fn immediate(&mut self, bits: u32) -> Reg {
-        self.constant(Place::Immediate(bits), Class::Scalar)
+        self.constant(Location::Immediate(bits), RegClass::Scalar)
     }
 
     fn vector_constant(&mut self, words: [u32; 8]) -> Reg {
         let entry = self.pool_entry(words);
-        self.constant(entry, Class::Vector)
+        self.constant(entry, RegClass::Vector)
     }
 
-    fn pool_entry(&mut self, words: [u32; 8]) -> Place {
-        Place::Pool(*self.pooled.entry(words).or_insert_with(|| {
+    fn pool_entry(&mut self, words: [u32; 8]) -> Location {
+        Location::Pool(*self.pooled.entry(words).or_insert_with(|| {
             self.code.pool.push(words);
             self.code.pool.len() as u32 - 1
         }))
     }
 
-    fn constant(&mut self, home: Place, class: Class) -> Reg {
-        *self.constants.entry((home, class)).or_insert_with(|| {
-            self.code.regs.push(RegInfo { class, home });
+    fn constant(&mut self, spill_location: Location, class: RegClass) -> Reg {
+        *self.constants.entry((spill_location, class)).or_insert_with(|| {
+            self.code.regs.push(RegInfo { class, spill_location });
             Reg(self.code.regs.len() as u32 - 1)
         })
     }
 
-    fn new_reg(&mut self, class: Class) -> Reg {
+    fn new_reg(&mut self, class: RegClass) -> Reg {
         let reg = Reg(self.code.regs.len() as u32);
-        self.code.regs.push(RegInfo { class, home: Place::Slot(reg) });
+        self.code.regs.push(RegInfo { class, spill_location: Location::Slot(reg) });
         reg
     }
 
     fn push(&mut self, op: Opcode, dst: Reg, sources: &[Reg], imm: i32) -> Reg {
         let src = std::array::from_fn(|at| sources.get(at).copied().unwrap_or_default());
-        self.code.insts.push(Inst { op, dst, src, imm });
+        self.code.insts.push(MachineInst { op, dst, src, imm });
         dst
     }
 
+    /// Emits an instruction with no result.
     fn effect(&mut self, op: Opcode, sources: &[Reg], imm: i32) {
         self.push(op, Reg::NONE, sources, imm);
     }
 
     fn scalar_result(&mut self, op: Opcode, sources: &[Reg], imm: i32) -> Reg {
-        let dst = self.new_reg(Class::Scalar);
+        let dst = self.new_reg(RegClass::Scalar);
         self.push(op, dst, sources, imm)
     }
 
     fn vector_result(&mut self, op: Opcode, sources: &[Reg], imm: i32) -> Reg {
-        let dst = self.new_reg(Class::Vector);
+        let dst = self.new_reg(RegClass::Vector);
         self.push(op, dst, sources, imm)
     }
 
@@ -312,7 +319,7 @@ impl Selector<'_> {
     }
 }
 
-/// A register full of a constant.
+/// The words of a vector with a constant in every lane.
 fn repeated(bits: u64, ty: Type) -> [u32; 8] {
     match ty {
         Type::Bool => [(bits as u32).wrapping_neg(); 8],

@@ -1,8 +1,8 @@
-//! Uniform integers and conditions.
+//! Instruction selection for uniform integers and conditions, in general registers and the flags.
 
 use super::Selector;
 use crate::ir::{Op, Type, Value};
-use crate::x86::machine::{Alu, Cc, Opcode, Reg, Shift, Test};
+use crate::x86::machine::{Alu, Cc, FlagTest, Opcode, Reg, Shift};
 use crate::x86::vex;
 
 impl Selector<'_> {
@@ -21,7 +21,7 @@ impl Selector<'_> {
             Op::Select => {
                 let (test, cc, [a, b]) = self.condition(args[0]);
                 let [yes, no] = [1, 2].map(|at| self.scalar(args[at]));
-                return self.scalar_result(Opcode::Choose(test, cc), &[a, b, yes, no], 0);
+                return self.scalar_result(Opcode::Cmov(test, cc), &[a, b, yes, no], 0);
             }
             _ => {}
         }
@@ -32,7 +32,7 @@ impl Selector<'_> {
             None => selector.scalar_result(Opcode::Shift { kind, wide }, &[a, b], 0),
         };
         let choose = |selector: &mut Self, cc, yes, no| {
-            selector.scalar_result(Opcode::Choose(Test::Compare { wide }, cc), &[a, b, yes, no], 0)
+            selector.scalar_result(Opcode::Cmov(FlagTest::Compare { wide }, cc), &[a, b, yes, no], 0)
         };
         match inst.op {
             Op::Iadd => self.alu(Alu::Add, wide, a, b),
@@ -96,8 +96,9 @@ impl Selector<'_> {
         bits
     }
 
-    /// How to get a uniform boolean into the flags. A comparison is repeated where it is used.
-    pub(super) fn condition(&mut self, mut value: Value) -> (Test, Cc, [Reg; 2]) {
+    /// The test, condition code and operands that put a uniform boolean into the flags. Flags are not allocated, so a
+    /// comparison is repeated at each use.
+    pub(super) fn condition(&mut self, mut value: Value) -> (FlagTest, Cc, [Reg; 2]) {
         let function = self.function;
         let mut inverted = false;
         while let Some([opposite]) = function.matches(value, Op::Not) {
@@ -114,7 +115,7 @@ impl Selector<'_> {
             _ => None,
         };
         let (test, cc, operands) = if let Some(cc) = compared {
-            let test = Test::Compare { wide: function[args[0]].ty == Type::I64 };
+            let test = FlagTest::Compare { wide: function[args[0]].ty == Type::I64 };
             let [a, b] = [0, 1].map(|at| self.scalar(args[at]));
             if self.code.is_constant(a) { (test, cc.mirrored(), [b, a]) } else { (test, cc, [a, b]) }
         } else if let Some(&opposite) =
@@ -122,13 +123,13 @@ impl Selector<'_> {
         {
             let all =
                 opposite[1..self.parts()].iter().fold(opposite[0], |all, &part| self.binary(vex::VPAND, all, part));
-            (Test::Lanes, Cc::BELOW.inverted(), [all, self.vector_constant([u32::MAX; 8])])
+            (FlagTest::Lanes, Cc::BELOW.inverted(), [all, self.vector_constant([u32::MAX; 8])])
         } else if function[value].op == Op::AnyLane {
             let parts = self.vectors(args[0]);
             let any = parts[1..self.parts()].iter().fold(parts[0], |any, &part| self.binary(vex::VPOR, any, part));
-            (Test::Lanes, Cc::NOT_EQUAL, [any, any])
+            (FlagTest::Lanes, Cc::NOT_EQUAL, [any, any])
         } else {
-            (Test::Compare { wide: false }, Cc::NOT_EQUAL, [self.scalar(value), self.immediate(0)])
+            (FlagTest::Compare { wide: false }, Cc::NOT_EQUAL, [self.scalar(value), self.immediate(0)])
         };
         (test, if inverted { cc.inverted() } else { cc }, operands)
     }

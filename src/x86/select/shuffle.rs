@@ -1,4 +1,4 @@
-//! Moving words between the lanes of a subgroup.
+//! Instruction selection for subgroup shuffles.
 
 use super::{Regs, Selector};
 use crate::ir::{Op, Value};
@@ -18,14 +18,14 @@ impl Selector<'_> {
             _ if let Some(index) = fixed => {
                 s.permute(&source, part, Reg::NONE, |lane| Some(lane / size * size + index as usize % size))
             }
-            _ => s.look_up(&source[part / (size / 8) * (size / 8)..][..size / 8], second[part]),
+            _ => s.table_lookup(&source[part / (size / 8) * (size / 8)..][..size / 8], second[part]),
         })
     }
 
-    /// One part of a fixed permutation of the wave. Lanes that `from` gives no source get `fill`.
+    /// One part of a constant permutation of the wave. `from` gives each lane's source lane, or `None` for `fill`.
     ///
-    /// No two lanes take the same position of different registers, in a rotation, a butterfly or a broadcast. So the
-    /// registers are blended first, and one permute moves the words.
+    /// In a shift, a butterfly or a broadcast, no two lanes read the same position of different registers. So the
+    /// source registers are blended first, and one permute moves the words.
     fn permute(&mut self, source: &Regs, part: usize, fill: Reg, from: impl Fn(usize) -> Option<usize>) -> Reg {
         let from: [Option<usize>; 8] = std::array::from_fn(|lane| from(8 * part + lane));
         let mut merged = Reg::NONE;
@@ -57,13 +57,13 @@ impl Selector<'_> {
         }
     }
 
-    /// The words that `indices` name in a table of one, two or four registers, modulo its size.
-    pub(super) fn look_up(&mut self, table: &[Reg], indices: Reg) -> Reg {
+    /// Selects words by `indices` from a table of one, two or four registers, modulo its length.
+    pub(super) fn table_lookup(&mut self, table: &[Reg], indices: Reg) -> Reg {
         if let [only] = *table {
             return self.binary(vex::VPERMD, indices, only);
         }
         let (low, high) = table.split_at(table.len() / 2);
-        let [low, high] = [low, high].map(|half| self.look_up(half, indices));
+        let [low, high] = [low, high].map(|half| self.table_lookup(half, indices));
         let deciding_bit = (4 * table.len()).ilog2() as i32;
         let is_high = self.vector_result(Opcode::VectorShift(Shift::Left), &[indices], 31 - deciding_bit);
         self.vector_result(Opcode::Blend, &[low, high, is_high], 0)

@@ -1,6 +1,6 @@
-//! Arithmetic in vector registers.
+//! Instruction selection for arithmetic in vector registers.
 //!
-//! Float operands keep their order, since the first NaN wins, unless one is a constant that is no NaN.
+//! Float operands keep their order, since the first NaN wins, unless one is a constant other than a NaN.
 
 use super::{Regs, Selector, repeated};
 use crate::ir::{Op, Type, Value, to_f64};
@@ -101,7 +101,8 @@ impl Selector<'_> {
         }
     }
 
-    fn is_number(&self, value: Value) -> bool {
+    /// Whether a value is a constant other than a NaN.
+    fn is_non_nan_constant(&self, value: Value) -> bool {
         let ty = self.function[value].ty;
         self.function.constant(value).is_some_and(|bits| !to_f64(ty, bits).is_nan())
     }
@@ -110,7 +111,7 @@ impl Selector<'_> {
     fn operand_pair(&mut self, value: Value) -> [Regs; 2] {
         let args = self.function.args(value);
         let commutes = matches!(self.function[value].op, Op::Fadd | Op::Fmul | Op::Ffma | Op::Ffms | Op::Ffnma);
-        if commutes && self.is_number(args[0]) { [1, 0] } else { [0, 1] }.map(|at| self.vectors(args[at]))
+        if commutes && self.is_non_nan_constant(args[0]) { [1, 0] } else { [0, 1] }.map(|at| self.vectors(args[at]))
     }
 
     fn lanewise(&mut self, value: Value, vex: Vex) -> Regs {
@@ -123,6 +124,7 @@ impl Selector<'_> {
         self.each_register(value, |s, at| s.unary(vex, a[at], imm))
     }
 
+    /// A bitwise operation of the first operand and a constant.
     fn with_bits(&mut self, value: Value, vex: Vex, bits: u64) -> Regs {
         let a = self.vectors(self.function.args(value)[0]);
         let constant = self.vector_constant(repeated(bits, self.function[value].ty));
@@ -169,7 +171,7 @@ impl Selector<'_> {
         })
     }
 
-    /// Inverts `opposite`, and remembers it for the users that can take it as it is.
+    /// Computes `value` as the inverse of `opposite`, and records that for users that can take `opposite` directly.
     fn complement(&mut self, value: Value, opposite: Regs) -> Regs {
         self.complements.insert(value, opposite);
         let ones = self.vector_constant([u32::MAX; 8]);
@@ -206,6 +208,7 @@ impl Selector<'_> {
         if matches!(op, Op::Ine | Op::Sle | Op::Ult) { self.complement(value, regs) } else { regs }
     }
 
+    /// `predicate` is the immediate of `vcmpps`, and `mirrored` is the one for swapped operands.
     fn compare_floats(&mut self, value: Value, predicate: u8, mirrored: u8) -> Regs {
         let first = self.function.args(value)[0];
         let double = self.function[first].ty == Type::F64;
@@ -246,7 +249,7 @@ impl Selector<'_> {
         self.unary(vex::VPERMQ, mixed, SWAP_MIDDLE)
     }
 
-    /// The registers of a 64-bit `value` with these halves.
+    /// The registers of a 64-bit `value`, from vectors of its low and its high words.
     fn interleave(&mut self, value: Value, low: Regs, high: Regs) -> Regs {
         let mut spread = [Reg::NONE; 2];
         self.each_register(value, |s, at| {
@@ -273,7 +276,7 @@ impl Selector<'_> {
         })
     }
 
-    /// Eight floats as eight halves, side by side.
+    /// Converts eight floats to eight halves, packed into 128 bits.
     fn round_to_halves(&mut self, floats: Reg) -> Reg {
         self.vector_result(Opcode::Extract(vex::VCVTPS2PH), &[floats], 0)
     }

@@ -1,18 +1,18 @@
-//! Accesses of any size to private memory, which is made of words.
+//! Emulates loads and stores of any size in private memory, which can only be accessed in whole words.
 
 use crate::ir::{Builder, Inst, Mode, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
-/// The parts of variables that are accessed in pieces of less than 64 bits. Wider accesses to them are split, so that
-/// they can still be promoted.
+/// Records where variables are accessed in pieces of less than 64 bits. A 64-bit access that overlaps such a piece is
+/// split into words, so that the variable can still be promoted to SSA.
 #[derive(Default)]
-pub struct Pieces {
-    /// A variable and a pair of words, or none if that is not constant.
+pub struct NarrowAccesses {
+    /// A variable and the index of an 8-byte unit in it; `None` if the offset is not constant.
     pairs: FxHashSet<(u32, Option<u32>)>,
     variables: FxHashSet<u32>,
 }
 
-impl Pieces {
+impl NarrowAccesses {
     pub fn note(&mut self, variable: u32, offset: Option<u32>, ty: Type) {
         if ty.bytes() < 8 {
             self.pairs.insert((variable, offset.map(|offset| offset / 8)));
@@ -20,23 +20,25 @@ impl Pieces {
         }
     }
 
+    /// Whether a 64-bit access at `offset` must be split.
     pub fn splits(&self, variable: u32, offset: Option<u32>) -> bool {
         let Some(offset) = offset else { return self.variables.contains(&variable) };
         !offset.is_multiple_of(8) || [None, Some(offset / 8)].iter().any(|&pair| self.pairs.contains(&(variable, pair)))
     }
 }
 
-/// A place in a function variable, aligned for what is there.
+/// A naturally aligned location in a function variable.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct PrivateLocation {
     pub variable: u64,
     pub variable_size: u32,
     pub offset: Value,
+    /// Whether a 64-bit access is made as two words.
     pub is_split: bool,
 }
 
-impl Place {
-    /// Does what a `load`, a `store` or an `atomic` with these further operands would.
+impl PrivateLocation {
+    /// Emits the equivalent of `inst`, a `load`, `store` or `atomic`. `operands` are those after the pointer.
     pub fn access(self, b: &mut Builder, inst: &Inst, operands: &[Value]) -> Option<Value> {
         let old = (inst.op != Op::Store).then(|| self.load(b, inst.ty));
         let new = match (old, inst.access().atomic) {
@@ -54,7 +56,7 @@ impl Place {
         b.member(first, 4 * index)
     }
 
-    /// How far up its word a narrow value lies.
+    /// The bit position of a narrow value in its word.
     fn shift(self, b: &mut Builder, ty: Type) -> Value {
         let byte = b.with_constant(Op::And, self.offset, (4 - ty.bytes()).into());
         b.with_constant(Op::Shl, byte, 3)

@@ -1,25 +1,26 @@
-//! Upper bounds on 32-bit integers, which make bounds checks, comparisons and polls needless.
+//! Range analysis: unsigned upper bounds on 32-bit integers, in one forward pass. They remove bounds checks,
+//! comparisons and polls for cancellation.
 
-use super::divergence::{Divergence, Shape};
+use super::divergence::{Divergence, VectorShape};
 use crate::ir::{Function, Op, PerValue, Type, Value};
 
-/// A loop that repeats no more often than this, and has no loop inside, ends soon enough without polling.
-const SHORT_LOOP: u32 = 1 << 12;
+/// An innermost loop with fewer iterations than this ends soon enough without polling.
+const MAX_SHORT_LOOP: u32 = 1 << 12;
 
-pub(super) struct Ranges {
-    /// The largest unsigned value in any lane.
-    pub most: PerValue<u32>,
+pub(super) struct RangeAnalysis {
+    /// The maximum unsigned value in any lane.
+    pub upper_bound: PerValue<u32>,
     /// Whether a loop is sure to end soon.
     pub is_short: PerValue<bool>,
-    /// The result of a comparison that the bounds settle.
+    /// The result of each comparison that the bounds decide.
     pub outcome: PerValue<Option<bool>>,
 }
 
-impl Ranges {
+impl RangeAnalysis {
     pub fn new(function: &Function, divergence: &Divergence, lanes: u32) -> Self {
-        let (most, is_short) = (PerValue::new(function, u32::MAX), PerValue::new(function, false));
-        let mut ranges = Self { most, is_short, outcome: PerValue::new(function, None) };
-        // The loop that has had no branch yet: its first is one that every iteration passes.
+        let (upper_bound, is_short) = (PerValue::new(function, u32::MAX), PerValue::new(function, false));
+        let mut ranges = Self { upper_bound, is_short, outcome: PerValue::new(function, None) };
+        // The loop whose first branch is still to come. Every iteration reaches that branch, so it can bound a counter.
         let mut entered = None;
         let mut last_loop = None;
         // The counters that a loop's test has bounded. The bound holds for what is defined after the test.
@@ -29,39 +30,45 @@ impl Ranges {
             match inst.op {
                 Op::Loop => (entered, last_loop) = (Some(value), Some(value)),
                 Op::Branch if let Some(construct) = entered.take() => {
-                    if let Some((counter, most)) = tested_counter(function, divergence, construct, value) {
-                        bounded.push((counter, most));
-                        ranges.is_short[construct] = most < SHORT_LOOP;
+                    if let Some((counter, upper_bound)) = tested_counter(function, divergence, construct, value) {
+                        bounded.push((counter, upper_bound));
+                        ranges.is_short[construct] = upper_bound < MAX_SHORT_LOOP;
                     }
                 }
                 Op::End if function[inst.label()].op == Op::Loop => {
                     ranges.is_short[inst.label()] &= last_loop == Some(inst.label());
                     bounded.pop_if(|&mut (counter, _)| counter > inst.label());
                 }
-                Op::Ult if function.constant(args[1]).is_some_and(|limit| limit > ranges.most[args[0]].into()) => {
+                Op::Ult
+                    if function.constant(args[1]).is_some_and(|limit| limit > ranges.upper_bound[args[0]].into()) =>
+                {
                     ranges.outcome[value] = Some(true);
                 }
-                Op::Ule if function.constant(args[0]).is_some_and(|limit| limit > ranges.most[args[1]].into()) => {
+                Op::Ule
+                    if function.constant(args[0]).is_some_and(|limit| limit > ranges.upper_bound[args[1]].into()) =>
+                {
                     ranges.outcome[value] = Some(false);
                 }
                 _ if inst.ty == Type::I32 => {
-                    let most = |at: usize| {
+                    let upper_bound = |at: usize| {
                         let tested = bounded.iter().rfind(|&&(counter, _)| counter == args[at]);
-                        tested.map_or(ranges.most[args[at]], |&(_, most)| most)
+                        tested.map_or(ranges.upper_bound[args[at]], |&(_, upper_bound)| upper_bound)
                     };
                     let count = || function.constant(args[1]).map(|count| count as u32 % 32);
-                    ranges.most[value] = match inst.op {
+                    ranges.upper_bound[value] = match inst.op {
                         Op::Const => Some(inst.imm as u32),
                         Op::Lane => (inst.imm as u32).checked_mul(lanes - 1),
-                        Op::Iadd => most(0).checked_add(most(1)),
-                        Op::Imul => most(0).checked_mul(most(1)),
-                        Op::Shl => count().and_then(|count| most(0).checked_mul(1 << count)),
-                        Op::Ushr => Some(most(0) >> count().unwrap_or(0)),
-                        Op::And | Op::Umin => Some(most(0).min(most(1))),
-                        Op::Or | Op::Xor => Some(u32::MAX.unbounded_shr((most(0) | most(1)).leading_zeros())),
-                        Op::Udiv => function.constant(args[1]).and_then(|by| most(0).checked_div(by as u32)),
+                        Op::Iadd => upper_bound(0).checked_add(upper_bound(1)),
+                        Op::Imul => upper_bound(0).checked_mul(upper_bound(1)),
+                        Op::Shl => count().and_then(|count| upper_bound(0).checked_mul(1 << count)),
+                        Op::Ushr => Some(upper_bound(0) >> count().unwrap_or(0)),
+                        Op::And | Op::Umin => Some(upper_bound(0).min(upper_bound(1))),
+                        Op::Or | Op::Xor => {
+                            Some(u32::MAX.unbounded_shr((upper_bound(0) | upper_bound(1)).leading_zeros()))
+                        }
+                        Op::Udiv => function.constant(args[1]).and_then(|by| upper_bound(0).checked_div(by as u32)),
                         Op::Urem => function.constant(args[1]).and_then(|by| (by as u32).checked_sub(1)),
-                        Op::Select => Some(most(1).max(most(2))),
+                        Op::Select => Some(upper_bound(1).max(upper_bound(2))),
                         Op::LoadAt => Some(u32::MAX >> (32 - 8 * inst.access().bytes)),
                         _ => None,
                     }
@@ -74,8 +81,8 @@ impl Ranges {
     }
 }
 
-/// If `branch` leaves the loop once a uniform counter has climbed to a constant: the counter and its largest value in
-/// the rest of the body.
+/// If `branch` leaves the loop once a uniform induction variable has climbed to a constant: that variable, and its
+/// maximum in the rest of the body.
 fn tested_counter(
     function: &Function,
     divergence: &Divergence,
@@ -92,11 +99,11 @@ fn tested_counter(
     if stepped != counter || step == 0 || first.max(limit).max(step) >= 1 << 30 {
         return None;
     }
-    let most = match op {
+    let upper_bound = match op {
         Op::Ule | Op::Sle => (limit as u32).checked_sub(1)?,
         Op::Ult | Op::Slt => limit as u32,
         _ => return None,
     };
-    let Shape::Affine { stride: 0, zeros } = divergence.shape(counter) else { return None };
-    Some((counter, most & u32::MAX.unbounded_shl(zeros)))
+    let VectorShape::Affine { stride: 0, align_log2 } = divergence.shape(counter) else { return None };
+    Some((counter, upper_bound & u32::MAX.unbounded_shl(align_log2)))
 }

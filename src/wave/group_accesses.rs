@@ -1,19 +1,19 @@
-//! Groups accesses to neighbouring words, such as a vector's components, so that they share a bounds check and move
-//! in wide loads and stores.
+//! Groups accesses to adjacent words, such as a vector's components, so that they share a bounds check and become wide
+//! loads and stores. It is the analysis of NIR's `nir_opt_load_store_vectorize`, within straight-line code.
 
 use super::divergence::Divergence;
 use super::memory::MAX_STRIDE;
 use crate::ir::{Effect, Function, Mode, Op, PerValue, Value};
 use smallvec::SmallVec;
 
-/// The most words that one lane moves at once.
-pub(super) const VECTOR_WORDS: u32 = 4;
-/// The most words of a uniform read that share a check.
-const UNIFORM_WORDS: u32 = 16;
+/// The maximum words that one lane loads or stores at once.
+pub(super) const MAX_VECTOR_WORDS: u32 = 4;
+/// The maximum words of a uniform load that share a bounds check.
+const MAX_UNIFORM_WORDS: u32 = 16;
 
 /// Accesses to consecutive components.
 #[derive(Clone, Debug)]
-pub(super) struct Group {
+pub(super) struct AccessGroup {
     /// The part of the offset that is not constant, if there is one.
     pub dynamic: Option<Value>,
     /// The constant part of the first component's offset.
@@ -22,15 +22,16 @@ pub(super) struct Group {
     pub members: SmallVec<[Option<Value>; 4]>,
 }
 
+/// An access's address, with the constant part of its offset split off. Sorting brings neighbours together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Address {
+struct SplitAddress {
     mode: Mode,
     handle: Value,
     dynamic: Option<Value>,
     constant: u32,
 }
 
-impl Address {
+impl SplitAddress {
     fn of(function: &Function, access: Value) -> Self {
         let args = function.args(access);
         let (dynamic, constant) = match (function.constant(args[1]), function.matches_constant(args[1], Op::Iadd)) {
@@ -46,17 +47,18 @@ impl Address {
     }
 }
 
-pub(super) struct Groups {
-    groups: Vec<Group>,
-    /// The group that is carried out at an access: its first read, or its last write.
+pub(super) struct AccessGroups {
+    groups: Vec<AccessGroup>,
+    /// For a group's *leader*, the group's index. The whole group is emitted at its leader: its first load or last
+    /// store.
     led_by: PerValue<Option<u32>>,
 }
 
-impl Groups {
+impl AccessGroups {
     pub fn new(function: &Function, divergence: &Divergence) -> Self {
         let mut groups = Self { groups: Vec::new(), led_by: PerValue::new(function, None) };
-        let mut reads: Vec<(Address, Value)> = Vec::new();
-        let mut writes: Vec<(Address, Value)> = Vec::new();
+        let mut reads: Vec<(SplitAddress, Value)> = Vec::new();
+        let mut writes: Vec<(SplitAddress, Value)> = Vec::new();
         for value in function.values() {
             let inst = &function[value];
             if !matches!(inst.op, Op::LoadAt | Op::StoreAt | Op::AtomicAt) {
@@ -66,16 +68,16 @@ impl Groups {
                 }
                 continue;
             }
-            let (access, address) = (inst.access(), Address::of(function, value));
+            let (access, address) = (inst.access(), SplitAddress::of(function, value));
             let may_merge =
                 inst.op != Op::AtomicAt && access.bytes == 4 && !access.volatile && !access.mode.is_per_invocation();
-            let may_alias = |&(other, _): &(Address, Value)| {
+            let may_alias = |&(other, _): &(SplitAddress, Value)| {
                 other.mode == access.mode || (other.mode.is_buffer() && access.mode.is_buffer())
             };
             if access.volatile || inst.op != Op::LoadAt && !access.mode.is_per_invocation() {
                 groups.form(function, divergence, &mut reads);
             }
-            // Writes stay in order unless they go on to the next word.
+            // Stores keep their order, so a store joins a group only if it writes the next word.
             let continues = may_merge
                 && inst.op == Op::StoreAt
                 && writes.last().is_some_and(|&(last, _)| {
@@ -95,22 +97,22 @@ impl Groups {
         groups
     }
 
-    /// The group to carry out at `access`. The other members have none.
-    pub fn led_by(&self, access: Value) -> Option<&Group> {
+    /// The group to emit at `access`; `None` unless it is the leader.
+    pub fn led_by(&self, access: Value) -> Option<&AccessGroup> {
         self.led_by[access].map(|number| &self.groups[number as usize])
     }
 
-    /// Makes groups of accesses of one kind that may be freely reordered.
-    fn form(&mut self, function: &Function, divergence: &Divergence, accesses: &mut Vec<(Address, Value)>) {
+    /// Drains `accesses` into groups. They must be all loads or all stores, and free to be reordered.
+    fn form(&mut self, function: &Function, divergence: &Divergence, accesses: &mut Vec<(SplitAddress, Value)>) {
         accesses.sort_unstable();
         let mut rest = &accesses[..];
         while let Some(&(start, first)) = rest.first() {
             let is_read = function[first].op == Op::LoadAt;
             let stride = start.dynamic.map_or(Some(0), |dynamic| divergence.shape(dynamic).stride());
             let max_words = match stride {
-                Some(0) if is_read => UNIFORM_WORDS,
-                Some(stride @ ..=MAX_STRIDE) => (stride / 4).clamp(1, VECTOR_WORDS),
-                _ => VECTOR_WORDS,
+                Some(0) if is_read => MAX_UNIFORM_WORDS,
+                Some(stride @ ..=MAX_STRIDE) => (stride / 4).clamp(1, MAX_VECTOR_WORDS),
+                _ => MAX_VECTOR_WORDS,
             };
             let mut members: SmallVec<[Option<Value>; 4]> = SmallVec::new();
             while let Some(&(address, access)) = rest.first().filter(|(address, _)| address.shares_base(start)) {
@@ -125,7 +127,7 @@ impl Groups {
             let present = members.iter().flatten().copied();
             let leader = if is_read { present.min() } else { present.max() };
             self.led_by[leader.unwrap_or(first)] = Some(self.groups.len() as u32);
-            self.groups.push(Group { dynamic: start.dynamic, constant: start.constant, members });
+            self.groups.push(AccessGroup { dynamic: start.dynamic, constant: start.constant, members });
         }
         accesses.clear();
     }

@@ -1,30 +1,30 @@
-//! Turns the code of one invocation into the code of a workgroup, as [`Spine`] plans it: loops over the waves inside
-//! control flow that the workgroup runs once.
+//! Implements barriers by loop fission, as pocl and MCUDA do. The code of one invocation becomes the code of a
+//! workgroup, as [`Spine`] plans it: loops over the waves (*phases*) inside control flow that the workgroup runs once.
 //!
-//! Where invocations may disagree on a branch of the spine, the workgroup goes everywhere that any of them does. One
-//! that has branched notes which block it is parked at, and sits out the phases until that block ends. So no stack is
-//! switched, and a barrier that some invocations never reach cannot hang.
+//! Unlike those, it allows invocations to disagree on a branch of the spine. The workgroup then goes everywhere that
+//! any of them does. An invocation that has branched records the block that it is parked at, and skips the phases until
+//! that block ends. So no stack is switched, and a barrier that some invocations never reach cannot hang.
 
-use super::spine::{Home, Spine};
+use super::spine::{Spine, ValueStorage};
 use super::words;
 use crate::ir::{
     Access, Builder, Effort, Function, Label, Mode, Op, PerValue, Rewriter, Shader, SystemValue, Type, Value, Values,
 };
 
-/// What the phases need of the frame.
+/// The frame memory that the phases need.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Storage {
-    /// Words for each invocation.
+pub(super) struct PhaseMemory {
+    /// The words that each invocation saves across barriers.
     pub slots: u32,
-    /// Words for the workgroup.
+    /// The words that are saved once for the workgroup.
     pub uniform_slots: u32,
-    /// Whether each wave has private memory of its own, or the waves take turns.
+    /// Whether each wave needs its own private memory. With no barrier, waves run one after another and can share it.
     pub private_per_wave: bool,
 }
 
-/// The phase being written.
+/// The phase that is being emitted.
 struct Phase {
-    /// The block after the loop over the waves, and the loop.
+    /// The exit block of the loop over the waves, and that loop; `None` if the workgroup is a single wave.
     waves: Option<(Label, Label)>,
     /// The index of the wave's first invocation.
     first: Value,
@@ -32,32 +32,34 @@ struct Phase {
     body: Label,
 }
 
-struct Phases<'a> {
+struct PhaseSplitter<'a> {
     rewriter: Rewriter<'a>,
     spine: Spine,
     lanes: u32,
     invocations: u32,
     phase: Option<Phase>,
-    /// Counts phases and the gaps between them. A value's mapping holds only in the epoch that set it.
+    /// Incremented at each start and end of a phase. An old value's new value is valid only in the epoch that set it.
     epoch: u32,
+    /// The epoch in which each old value was last defined or restored.
     mapped_in: PerValue<u32>,
+    /// The open blocks of the spine.
     open_blocks: Vec<Value>,
-    /// The slot in which an invocation notes the block that it is parked at; zero while it runs.
+    /// The slot in which an invocation records the block that it is parked at; zero while it runs.
     parked_slot: u32,
     /// The uniform slot that says whether any invocation is still running.
     running_slot: u32,
 }
 
-pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Storage) {
+pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, PhaseMemory) {
     let function = shader.entry();
     let spine = Spine::new(function, shader.invocations() <= lanes);
     let parks = function.values().any(|value| spine.contains[value] && spine.divergence.is_divergent(value));
-    let storage = Storage {
+    let storage = PhaseMemory {
         slots: spine.slots + u32::from(parks),
         uniform_slots: spine.uniform_slots + u32::from(parks),
         private_per_wave: function.find_all(Op::Barrier).next().is_some(),
     };
-    let mut phases = Phases {
+    let mut splitter = PhaseSplitter {
         rewriter: Rewriter::new(function, Effort::Simplify),
         lanes,
         invocations: shader.invocations(),
@@ -69,22 +71,22 @@ pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Stora
         running_slot: spine.uniform_slots,
         spine,
     };
-    let done = phases.rewriter.b.begin_block();
+    let done = splitter.rewriter.b.begin_block();
     if parks {
-        phases.note_parked(0, Value(0));
+        splitter.set_parked(0, Value(0));
     }
     if shader.private_bytes > 0 {
-        let first = phases.enter(Value(0));
-        clear_private_memory(&mut phases.rewriter.b, first, shader.private_bytes);
+        let first = splitter.begin_phase(Value(0));
+        clear_private_memory(&mut splitter.rewriter.b, first, shader.private_bytes);
     }
-    phases.translate(done);
-    let mut b = phases.rewriter.b;
+    splitter.translate(done);
+    let mut b = splitter.rewriter.b;
     b.end_block(done, &[]);
     b.emit(Op::Return, Type::Void, &[], 0);
     (b.finish(), storage)
 }
 
-/// Zeroes the private memory of the wave that starts at an index.
+/// Zeroes a wave's private memory. `wave` is the local invocation index of its first lane.
 pub(crate) fn clear_private_memory(b: &mut Builder, wave: Value, bytes: u32) {
     if bytes == 0 {
         return;
@@ -101,32 +103,32 @@ pub(crate) fn clear_private_memory(b: &mut Builder, wave: Value, bytes: u32) {
     b.end_block_of(&[]);
 }
 
-impl Phases<'_> {
+impl PhaseSplitter<'_> {
     fn translate(&mut self, done: Label) {
         let function = self.rewriter.old;
         let (mut inner_loops_end, mut guarded_end) = (Value(0), None);
         for value in function.values() {
             if value.0 > 0 && self.spine.phase[value] != self.spine.phase[Value(value.0 - 1)] {
-                self.leave();
+                self.end_phase();
             }
             let inst = &function[value];
             if self.spine.is_event(function, value) {
                 self.event(value, done);
                 continue;
             }
-            let is_recomputed = self.spine.homes[value] == Home::Recomputed;
+            let is_rematerialized = self.spine.storage_of[value] == ValueStorage::Rematerialized;
             let is_idle = self.phase.is_none() && matches!(inst.op, Op::Barrier | Op::Fence);
-            if !self.rewriter.visit(value) || is_recomputed || is_idle {
+            if !self.rewriter.visit(value) || is_rematerialized || is_idle {
                 continue;
             }
             let guard = self.leading_guard(value);
-            let first = self.enter(value);
+            let first = self.begin_phase(value);
             if let Some((op, bound)) = guard {
                 self.stop_at_bound(op, bound, first);
                 guarded_end = Some(inst.label());
             }
             if inst.op == Op::Loop && value >= inner_loops_end {
-                // Nothing would lift the restoring of a value out of a loop afterwards.
+                // Restore values before the loop, since `opt_licm` cannot hoist a `restore` out of it later.
                 inner_loops_end = inst.label();
                 let used = function.body(value).flat_map(|at| function.args(at)).filter(|&&arg| arg < value);
                 used.for_each(|&arg| _ = self.fetch(arg));
@@ -142,14 +144,14 @@ impl Phases<'_> {
                 _ => self.defined(value),
             }
             if guarded_end == Some(value) {
-                self.leave();
+                self.end_phase();
             }
         }
-        self.leave();
+        self.end_phase();
     }
 
-    /// If `block` would start a phase, and is only for invocations up to some uniform bound, as each step of a
-    /// reduction is: a comparison of that bound with an index which holds for all later indices too.
+    /// Recognises a phase that starts with `if (local_index < bound)` for a uniform bound, as each step of a reduction
+    /// does. Returns `(op, bound)` such that `op(bound, index)` means that this index and all later ones skip `block`.
     fn leading_guard(&self, block: Value) -> Option<(Op, Value)> {
         let function = self.rewriter.old;
         if self.phase.is_some() || function[block].op != Op::Block || function.phis(block).len() > 0 {
@@ -166,11 +168,11 @@ impl Phases<'_> {
             (Op::Ine, &[index, bound]) if is_index(index) => (Op::Ult, bound),
             _ => return None,
         };
-        (self.spine.homes[bound] != Home::Local && self.spine.divergence.shape(bound).is_uniform())
+        (self.spine.storage_of[bound] != ValueStorage::Local && self.spine.divergence.shape(bound).is_uniform())
             .then_some((op, bound))
     }
 
-    /// Ends the loop over the waves at the first that lies wholly past a bound.
+    /// Exits the loop over the waves at the first wave that lies wholly past `bound`.
     fn stop_at_bound(&mut self, op: Op, bound: Value, first: Value) {
         if let Some(Phase { waves: Some((done, _)), .. }) = self.phase {
             let bound = self.fetch(bound);
@@ -179,7 +181,7 @@ impl Phases<'_> {
         }
     }
 
-    /// Copies an instruction that is no part of the spine.
+    /// Copies an instruction that is not part of the spine.
     fn copy(&mut self, value: Value, first: Value) {
         let inst = &self.rewriter.old[value];
         let mut args = self.fetch_all(self.rewriter.old.args(value));
@@ -190,7 +192,7 @@ impl Phases<'_> {
             Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::RequestAt
                 if inst.op == Op::RequestAt || inst.access().mode.is_per_invocation() =>
             {
-                // The handle of private memory says whose it is.
+                // For private memory, the handle operand identifies the wave.
                 args[0] = first;
                 b.emit(inst.op, inst.ty, &args, inst.imm)
             }
@@ -199,13 +201,14 @@ impl Phases<'_> {
         self.rewriter.set(value, new);
     }
 
-    /// Saves a new value, if a later phase needs it.
+    /// Records that an old value has just been translated, and saves it if a later phase needs it.
     fn defined(&mut self, value: Value) {
         self.mapped_in[value] = self.epoch;
         let new = self.rewriter.get(value);
-        self.save(self.spine.homes[value], new);
+        self.save(self.spine.storage_of[value], new);
     }
 
+    /// Translates a control-flow instruction of the spine, which runs between phases.
     fn event(&mut self, value: Value, done: Label) {
         let function = self.rewriter.old;
         let inst = &function[value];
@@ -214,20 +217,20 @@ impl Phases<'_> {
         let mut spine_args = Values::new();
         if let Some((_, passed)) = function.edge(value) {
             self.pass_to_slots(construct, passed, value);
-            self.leave();
+            self.end_phase();
             if inst.op == Op::Branch && function[construct].op == Op::Loop {
                 self.stop_if_all_parked(value);
             }
             for (phi, &arg) in function.phis(construct).zip(passed) {
-                if self.spine.homes[phi] == Home::Spine {
+                if self.spine.storage_of[phi] == ValueStorage::Spine {
                     spine_args.push(self.fetch(arg));
                 }
             }
         }
-        self.leave();
+        self.end_phase();
         let spine_phis: Values = match inst.op {
             Op::Return => Values::new(),
-            _ => function.phis(construct).filter(|&phi| self.spine.homes[phi] == Home::Spine).collect(),
+            _ => function.phis(construct).filter(|&phi| self.spine.storage_of[phi] == ValueStorage::Spine).collect(),
         };
         match inst.op {
             Op::Block => {
@@ -245,8 +248,8 @@ impl Phases<'_> {
                 self.rewriter.b.branch_if(condition, self.rewriter.label(construct), &spine_args);
             }
             Op::End => {
-                // If the workgroup gets here, none of its invocations does: they are all parked.
-                let next = self.holder(value).map_or(done, |block| self.rewriter.label(block));
+                // The workgroup can fall through to here only when all of its invocations are parked.
+                let next = self.innermost_parking_block(value).map_or(done, |block| self.rewriter.label(block));
                 self.rewriter.b.branch(next, &[]);
                 if function[construct].op == Op::Loop {
                     return self.rewriter.b.end_loop(self.rewriter.label(construct));
@@ -265,17 +268,17 @@ impl Phases<'_> {
         }
     }
 
-    /// Writes the values that a branch passes to the slots of its target's `phi`s, reading all of them first.
+    /// Writes the values that a branch passes to the slots of its target's `phi`s, as a parallel copy.
     fn pass_to_slots(&mut self, construct: Value, passed: &[Value], position: Value) {
         let mut moves = Vec::new();
         for (phi, &arg) in self.rewriter.old.phis(construct).zip(passed) {
-            let home = self.spine.homes[phi];
-            if home != Home::Spine && home != self.spine.homes[arg] {
-                self.enter(position);
-                moves.push((home, self.fetch(arg)));
+            let storage = self.spine.storage_of[phi];
+            if storage != ValueStorage::Spine && storage != self.spine.storage_of[arg] {
+                self.begin_phase(position);
+                moves.push((storage, self.fetch(arg)));
             }
         }
-        moves.into_iter().for_each(|(home, value)| self.save(home, value));
+        moves.into_iter().for_each(|(storage, value)| self.save(storage, value));
     }
 
     /// Translates a partial branch to a block of the spine.
@@ -287,51 +290,51 @@ impl Phases<'_> {
         let not_taken = self.rewriter.b.not(condition);
         self.rewriter.b.branch_if(not_taken, stays, &[]);
         self.pass_to_slots(block, &args[1..], branch);
-        self.note_parked(parking_number(block), branch);
+        self.set_parked(parking_number(block), branch);
         let body = self.phase.as_ref().expect("a partial branch lies in a phase").body;
         self.rewriter.b.branch(body, &[]);
         self.rewriter.b.end_block_of(&[]);
     }
 
-    fn note_parked(&mut self, number: u32, position: Value) {
-        self.enter(position);
+    fn set_parked(&mut self, number: u32, position: Value) {
+        self.begin_phase(position);
         let number = self.rewriter.b.i32(number);
-        self.save(Home::Slot(self.parked_slot), number);
+        self.save(ValueStorage::Slot(self.parked_slot), number);
     }
 
     /// Lets the invocations that are parked at `block` run again.
     fn resume(&mut self, block: Value) {
-        self.enter(Value(0));
-        let parked_at = self.restore(Home::Slot(self.parked_slot), Type::I32);
+        self.begin_phase(Value(0));
+        let parked_at = self.restore(ValueStorage::Slot(self.parked_slot), Type::I32);
         let b = &mut self.rewriter.b;
         let (is_here, zero) = (b.with_constant(Op::Ieq, parked_at, parking_number(block).into()), b.i32(0));
         let parked_at = b.select(is_here, zero, parked_at);
-        self.save(Home::Slot(self.parked_slot), parked_at);
-        self.leave();
+        self.save(ValueStorage::Slot(self.parked_slot), parked_at);
+        self.end_phase();
     }
 
-    /// Ends a loop of the spine once it has no invocation left.
+    /// Leaves a loop of the spine once all invocations are parked.
     fn stop_if_all_parked(&mut self, back_edge: Value) {
-        let Some(holder) = self.holder(back_edge) else { return };
-        let running = Home::UniformSlot(self.running_slot);
+        let Some(block) = self.innermost_parking_block(back_edge) else { return };
+        let running = ValueStorage::UniformSlot(self.running_slot);
         let (no, yes) = (self.rewriter.b.bool(false), self.rewriter.b.bool(true));
         self.save(running, no);
-        self.enter(back_edge);
+        self.begin_phase(back_edge);
         self.save(running, yes);
-        self.leave();
+        self.end_phase();
         let any = self.restore(running, Type::Bool);
         let none = self.rewriter.b.not(any);
-        self.rewriter.b.branch_if(none, self.rewriter.label(holder), &[]);
+        self.rewriter.b.branch_if(none, self.rewriter.label(block), &[]);
     }
 
     /// The innermost block of the spine at which invocations may be parked.
-    fn holder(&self, position: Value) -> Option<Value> {
-        self.open_blocks.iter().copied().rfind(|&block| self.spine.divergence.holds_lanes(block, position))
+    fn innermost_parking_block(&self, position: Value) -> Option<Value> {
+        self.open_blocks.iter().copied().rfind(|&block| self.spine.divergence.has_parked_lanes(block, position))
     }
 
-    /// Starts a phase for the invocations that run at `position`, unless one is under way. Gives the index of the
-    /// wave's first invocation.
-    fn enter(&mut self, position: Value) -> Value {
+    /// Starts a phase for the invocations that are running at `position`, unless a phase is already open. Returns the
+    /// index of the wave's first invocation.
+    fn begin_phase(&mut self, position: Value) -> Value {
         if let Some(phase) = &self.phase {
             return phase.first;
         }
@@ -353,15 +356,15 @@ impl Phases<'_> {
             b.branch_if(is_padding, body, &[]);
         }
         self.phase = Some(Phase { waves, first, body });
-        if self.holder(position).is_some() {
-            let is_parked = self.restore(Home::Slot(self.parked_slot), Type::Bool);
+        if self.innermost_parking_block(position).is_some() {
+            let is_parked = self.restore(ValueStorage::Slot(self.parked_slot), Type::Bool);
             self.rewriter.b.branch_if(is_parked, body, &[]);
         }
         first
     }
 
-    /// Ends the phase that is under way, if any.
-    fn leave(&mut self) {
+    /// Ends the open phase, if any.
+    fn end_phase(&mut self) {
         let Some(Phase { waves, first, body }) = self.phase.take() else { return };
         self.epoch += 1;
         let b = &mut self.rewriter.b;
@@ -378,33 +381,34 @@ impl Phases<'_> {
         values.iter().map(|&value| self.fetch(value)).collect()
     }
 
-    /// The new value for an old one, restored or computed again if need be.
+    /// The new value for an old one, restored or rematerialised if it comes from another phase.
     fn fetch(&mut self, value: Value) -> Value {
-        let (home, known) = (self.spine.homes[value], self.rewriter.get(value));
-        if matches!(home, Home::Local | Home::Spine)
+        let (storage, known) = (self.spine.storage_of[value], self.rewriter.get(value));
+        if matches!(storage, ValueStorage::Local | ValueStorage::Spine)
             || (self.mapped_in[value] == self.epoch && self.rewriter.b.is_visible(known))
         {
             return known;
         }
-        if home == Home::Recomputed {
+        if storage == ValueStorage::Rematerialized {
             self.copy(value, self.wave());
         } else {
-            let restored = self.restore(home, self.rewriter.old[value].ty);
+            let restored = self.restore(storage, self.rewriter.old[value].ty);
             self.rewriter.set(value, restored);
         }
         self.mapped_in[value] = self.epoch;
         self.rewriter.get(value)
     }
 
-    /// The index of the wave's first invocation. Between phases only uniform values are asked for, which ignore it.
+    /// The index of the wave's first invocation. Between phases it is a dummy, since only uniform values are used
+    /// there.
     fn wave(&self) -> Value {
         self.phase.as_ref().map_or(Value(0), |phase| phase.first)
     }
 
-    fn save(&mut self, home: Home, value: Value) {
-        let (op, slot, wave) = match home {
-            Home::Slot(slot) => (Op::Save, slot, Some(self.wave())),
-            Home::UniformSlot(slot) => (Op::SaveUniform, slot, None),
+    fn save(&mut self, storage: ValueStorage, value: Value) {
+        let (op, slot, wave) = match storage {
+            ValueStorage::Slot(slot) => (Op::Save, slot, Some(self.wave())),
+            ValueStorage::UniformSlot(slot) => (Op::SaveUniform, slot, None),
             _ => return,
         };
         let b = &mut self.rewriter.b;
@@ -414,10 +418,10 @@ impl Phases<'_> {
         }
     }
 
-    fn restore(&mut self, home: Home, ty: Type) -> Value {
-        let (op, slot, wave) = match home {
-            Home::Slot(slot) => (Op::Restore, slot, Some(self.wave())),
-            Home::UniformSlot(slot) => (Op::RestoreUniform, slot, None),
+    fn restore(&mut self, storage: ValueStorage, ty: Type) -> Value {
+        let (op, slot, wave) = match storage {
+            ValueStorage::Slot(slot) => (Op::Restore, slot, Some(self.wave())),
+            ValueStorage::UniformSlot(slot) => (Op::RestoreUniform, slot, None),
             _ => unreachable!("only slots are restored"),
         };
         words::join(&mut self.rewriter.b, ty, |b, word| {
@@ -431,6 +435,7 @@ fn local_index(b: &mut Builder, first: Value) -> Value {
     b.iadd(first, lane)
 }
 
+/// The nonzero number that identifies a block in `PhaseSplitter::parked_slot`.
 fn parking_number(block: Value) -> u32 {
     block.0 + 1
 }

@@ -1,10 +1,10 @@
-//! Moves reads down to their first use, so that what they load does not wait in a register.
+//! Sinks loads down to their first use within straight-line code, to reduce register pressure.
 
 use crate::ir::{Effect, Effort, Function, Op, PerValue, Rewriter, Value};
 
 struct Sinker<'a> {
     rewriter: Rewriter<'a>,
-    /// For each result of a read that has been passed but not copied, the read.
+    /// For each result of a load that is being held back, that load.
     read_of: PerValue<Option<Value>>,
 }
 
@@ -19,6 +19,7 @@ impl Sinker<'_> {
         own.into_iter().chain(parts.into_iter().flatten())
     }
 
+    /// Emits a load that was held back, unless it has been emitted already.
     fn release(&mut self, read: Value) {
         if self.results(read).any(|result| self.read_of[result].is_some()) {
             self.results(read).for_each(|result| self.read_of[result] = None);
@@ -28,10 +29,10 @@ impl Sinker<'_> {
     }
 }
 
-pub(super) fn sink_reads(function: &Function) -> Function {
+pub(super) fn opt_sink(function: &Function) -> Function {
     let mut sinker = Sinker { rewriter: Rewriter::new(function, Effort::Fold), read_of: PerValue::new(function, None) };
-    // The reads that wait, and the peeks, which no write can change.
-    let (mut reads, mut peeks): (Vec<Value>, Vec<Value>) = Default::default();
+    // The loads that are held back. Invariant loads may also sink past stores.
+    let (mut reads, mut invariant_loads): (Vec<Value>, Vec<Value>) = Default::default();
     for value in function.values() {
         let inst = &function[value];
         for &arg in function.args(value) {
@@ -43,11 +44,11 @@ pub(super) fn sink_reads(function: &Function) -> Function {
             reads.drain(..).for_each(|read| sinker.release(read));
         }
         if inst.effect() == Effect::Control {
-            peeks.drain(..).for_each(|peek| sinker.release(peek));
+            invariant_loads.drain(..).for_each(|load| sinker.release(load));
         }
         let waiting = match inst.op {
             Op::LoadLanes if !inst.access().volatile => &mut reads,
-            Op::LoadInvariant => &mut peeks,
+            Op::LoadInvariant => &mut invariant_loads,
             _ => {
                 if sinker.rewriter.visit(value) {
                     sinker.rewriter.copy(value);

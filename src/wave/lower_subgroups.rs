@@ -1,33 +1,33 @@
-//! Runs a subgroup in waves that are narrower than it.
+//! Lowers subgroup operations so that a subgroup can run as several narrower waves.
 //!
-//! A wave of 32 lanes needs four registers for each value, so most shaders spill in it. But the lanes of a subgroup
-//! only have to be in step where they cooperate. A shader that never does runs at any width. In one that does so
-//! seldom, such as in a reduction after its main loop, each operation that crosses waves becomes a write, a workgroup
-//! barrier and a read. That needs every invocation to take part, since shuffles also move the values of inactive lanes.
+//! A wave of 32 lanes needs four registers for each value, so most shaders spill at that width. But the lanes of a
+//! subgroup only have to be in step at subgroup operations and fences, so a shader with none runs at any width. Where
+//! they are rare, as in a reduction after the main loop, each one that crosses waves becomes an *exchange*: a store, a
+//! workgroup barrier and a load. Every invocation must reach it, since shuffles also move the values of inactive lanes.
 
-use super::divergence::{Divergence, Scope};
+use super::divergence::{Divergence, LaneGroup};
 use super::spine::constructs_around;
 use super::words;
 use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Shader, SystemValue, Type, Value, rewrite};
 
-/// About how many instructions of a wide wave lose as much to spills as one exchange costs.
+/// One exchange costs about as much as spills do in this many instructions of a wide wave.
 const EXCHANGE_COST: u64 = 32;
-/// How many times a loop is taken to run.
+/// The assumed trip count of a loop.
 const LOOP_WEIGHT: u64 = 8;
-/// Successive exchanges take turns in two buffers, so a wave may write one while others still read the last.
+/// Exchanges are double-buffered, so that a wave may write the next while other waves still read the last.
 const BUFFERS: u32 = 2;
 /// The words in the widest value.
 const WORDS: u32 = 2;
 
-/// The instructions at which lanes cooperate across waves of some width.
-pub(super) struct Crossings<'a> {
+/// The subgroup operations and fences of a shader that involve more than one wave of `lanes` lanes.
+pub(super) struct CrossWaveOps<'a> {
     shader: &'a Shader,
     lanes: u32,
     crosses: PerValue<bool>,
 }
 
-impl<'a> Crossings<'a> {
-    /// Nothing if the shader can run in waves of `lanes` as it is.
+impl<'a> CrossWaveOps<'a> {
+    /// `None` if the shader can run in waves of `lanes` as it is.
     pub fn find(shader: &'a Shader, lanes: u32) -> Option<Self> {
         if lanes >= shader.subgroup_size {
             return None;
@@ -44,7 +44,7 @@ impl<'a> Crossings<'a> {
         function.values().any(|value| crosses[value]).then_some(Self { shader, lanes, crosses })
     }
 
-    /// Whether they are few enough that exchanges should be faster than waves of a whole subgroup.
+    /// Whether the operations are so few that exchanges should be faster than waves as wide as the subgroup.
     pub fn are_rare(&self) -> bool {
         let function = self.shader.entry();
         let (mut depth, mut work, mut exchanges) = (0, 0, 0);
@@ -61,11 +61,11 @@ impl<'a> Crossings<'a> {
         exchanges * EXCHANGE_COST < work
     }
 
-    /// Whether every lane of every subgroup is active at each of them.
+    /// Whether every lane of every subgroup is active at each of the operations.
     pub fn are_convergent(&self) -> bool {
         let function = self.shader.entry();
         let together = constructs_around(function, |value| self.crosses[value] || function[value].op == Op::Barrier);
-        let divergence = Divergence::new(function, Scope::Workgroup { together: &together });
+        let divergence = Divergence::new(function, LaneGroup::Workgroup { together: &together });
         let mut open = Vec::new();
         let is_convergent = |value: Value| {
             match function[value].op {
@@ -73,7 +73,7 @@ impl<'a> Crossings<'a> {
                 Op::End => _ = open.pop(),
                 _ => {}
             }
-            !self.crosses[value] || !open.iter().any(|&block| divergence.holds_lanes(block, value))
+            !self.crosses[value] || !open.iter().any(|&block| divergence.has_parked_lanes(block, value))
         };
         self.shader.invocations().is_multiple_of(self.shader.subgroup_size) && function.values().all(is_convergent)
     }
@@ -83,12 +83,12 @@ impl<'a> Crossings<'a> {
         BUFFERS * WORDS * self.row_bytes()
     }
 
-    /// A word for each invocation, after room for `shuffle_up` to read below the first.
+    /// The size of one row: a word for each invocation, after padding for `shuffle_up` to read below the first.
     fn row_bytes(&self) -> u32 {
         4 * (self.shader.subgroup_size + self.shader.invocations())
     }
 
-    /// The same code for subgroups of one wave. The crossings must be convergent.
+    /// Replaces the operations with exchanges. [`Self::are_convergent`] must hold.
     pub fn lower(&self) -> Function {
         let (function, size, mut count) = (self.shader.entry(), self.shader.subgroup_size, 0);
         rewrite(function, Effort::Simplify, |rewriter, value| {
@@ -137,7 +137,7 @@ impl<'a> Crossings<'a> {
         })
     }
 
-    /// What `value` is in invocation `source - distance`, through the buffer at `start`.
+    /// Gives the `value` of invocation `source - distance`, passed through the buffer at `start`.
     fn exchange(&self, b: &mut Builder, value: Value, start: u32, source: Value, distance: u32) -> Value {
         let (ty, index) = (b.ty(value), b.system(SystemValue::LocalIndex));
         let [own, source] = [index, source].map(|index| b.with_constant(Op::Shl, index, 2));

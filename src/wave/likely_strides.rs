@@ -1,11 +1,12 @@
-//! Guesses which varying integers have a stride all the same, so that code can test for it as it runs.
+//! Guesses the likely stride of integers that divergence analysis finds varying. The guess affects only speed: code
+//! that relies on it tests for the stride at run time.
 
 use super::divergence::Divergence;
 use crate::ir::{Effect, Function, Op, PerValue, Type};
 
-/// The stride that each value has in most waves: all but those in which an index is clamped or wraps around. A uniform
-/// divisor or mask is taken to be large.
-pub(super) fn usual_strides(function: &Function, divergence: &Divergence, lanes: u32) -> PerValue<Option<u32>> {
+/// The stride that each value has in most waves, the exceptions being those in which an index is clamped or wraps
+/// around. A uniform divisor or mask that is not constant is assumed to be large.
+pub(super) fn likely_strides(function: &Function, divergence: &Divergence, lanes: u32) -> PerValue<Option<u32>> {
     let mut strides = PerValue::new(function, None);
     for value in function.values() {
         let (inst, args) = (&function[value], function.args(value));

@@ -1,34 +1,36 @@
-//! Translates what is not control flow from invocation code to wave code.
+//! Translates each instruction other than control flow into wave code, under the mask that [`super::predication`]
+//! gives.
 //!
-//! A uniform or affine value becomes its first lane's scalar, and is spread into a vector only where one is needed.
+//! A uniform or affine value becomes a scalar, its value in the first lane, and is expanded into a vector only where a
+//! user needs that.
 
-use super::coalesce::{Group, Groups};
-use super::divergence::{Divergence, Shape};
-use super::frame::Frame;
+use super::divergence::{Divergence, VectorShape};
+use super::frame::FrameLayout;
+use super::group_accesses::{AccessGroup, AccessGroups};
 use super::handles;
-use super::lanes::{for_each_distinct, spread};
-use super::memory::{Offset, Place, Target};
-use super::ranges::Ranges;
-use super::strides::usual_strides;
+use super::lanes::{affine_vector, waterfall_loop};
+use super::likely_strides::likely_strides;
+use super::memory::{AccessOffset, LaneOffsets, WaveAccess};
+use super::range_analysis::RangeAnalysis;
 use crate::abi::Header;
 use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Rewriter, SystemValue, Type, Value, Values};
-use crate::passes::legalize::{Spread, divide};
+use crate::passes::legalize::{BroadcastFn, divide};
 use smallvec::SmallVec;
 use std::mem::offset_of;
 
-pub(super) struct Operations<'a> {
+pub(super) struct Vectorizer<'a> {
     pub rewriter: Rewriter<'a>,
     pub divergence: &'a Divergence,
-    pub frame: &'a Frame,
+    pub frame: &'a FrameLayout,
     subgroup_size: u32,
-    ranges: Ranges,
-    usual_strides: PerValue<Option<u32>>,
-    groups: Groups,
+    ranges: RangeAnalysis,
+    likely_strides: PerValue<Option<u32>>,
+    groups: AccessGroups,
     is_used: PerValue<bool>,
 }
 
-impl<'a> Operations<'a> {
-    pub fn new(function: &'a Function, divergence: &'a Divergence, frame: &'a Frame, subgroup_size: u32) -> Self {
+impl<'a> Vectorizer<'a> {
+    pub fn new(function: &'a Function, divergence: &'a Divergence, frame: &'a FrameLayout, subgroup_size: u32) -> Self {
         let mut is_used = PerValue::new(function, false);
         function.values().flat_map(|value| function.args(value)).for_each(|&arg| is_used[arg] = true);
         let mut b = Builder::new(Effort::Simplify, 2 * function.len());
@@ -38,28 +40,29 @@ impl<'a> Operations<'a> {
             divergence,
             frame,
             subgroup_size,
-            ranges: Ranges::new(function, divergence, frame.lanes),
-            usual_strides: usual_strides(function, divergence, frame.lanes),
-            groups: Groups::new(function, divergence),
+            ranges: RangeAnalysis::new(function, divergence, frame.lanes),
+            likely_strides: likely_strides(function, divergence, frame.lanes),
+            groups: AccessGroups::new(function, divergence),
             is_used,
         }
     }
 
-    /// Whether a branch to `construct` must look for cancellation.
+    /// Whether a branch to `construct` must poll for cancellation.
     pub fn needs_poll(&self, construct: Value) -> bool {
         self.rewriter.old[construct].op == Op::Loop && !self.ranges.is_short[construct]
     }
 
-    /// An old value, with every lane present.
+    /// The new value for an old one, expanded into a vector.
     pub fn vector(&mut self, value: Value) -> Value {
         self.offset(value).vector(&mut self.rewriter.b)
     }
 
-    fn offset(&mut self, value: Value) -> Offset {
+    fn offset(&mut self, value: Value) -> LaneOffsets {
         let new = self.rewriter.get(value);
-        self.divergence.shape(value).stride().map_or(Offset::Varying { offsets: new, often_dense: false }, |stride| {
-            Offset::Affine { first: new, stride }
-        })
+        self.divergence.shape(value).stride().map_or(
+            LaneOffsets::Varying { offsets: new, likely_contiguous: false },
+            |stride| LaneOffsets::Affine { first: new, stride },
+        )
     }
 
     /// Translates one instruction for the lanes in `mask`.
@@ -71,16 +74,19 @@ impl<'a> Operations<'a> {
             Op::Save | Op::Restore | Op::SaveUniform | Op::RestoreUniform => return self.slot(value, mask),
             Op::RequestAt => {
                 let (frame, first) = (self.frame, self.rewriter.get(args[0]));
-                self.per_distinct(args[1], mask, &[], |b, offset, mask| {
+                self.with_uniform(args[1], mask, &[], |b, offset, mask| {
                     super::request::request(b, frame, inst.imm, first, offset, mask);
                     Values::new()
                 });
                 return;
             }
-            Op::BufferSize => self.per_distinct(args[0], mask, &[Type::I32], |b, handle, _| {
+            Op::BufferSize => self.with_uniform(args[0], mask, &[Type::I32], |b, handle, _| {
                 Values::from_slice(&[handles::buffer(b, handle).size])
             })[0],
-            _ if inst.ty == Type::I32 && matches!(self.divergence.shape(value), Shape::Affine { zeros: 32, .. }) => {
+            // A base with 32 trailing zeros is zero.
+            _ if inst.ty == Type::I32
+                && matches!(self.divergence.shape(value), VectorShape::Affine { align_log2: 32, .. }) =>
+            {
                 self.rewriter.b.i32(0)
             }
             _ if let Some(outcome) = self.ranges.outcome[value] => self.rewriter.b.bool(outcome),
@@ -91,17 +97,17 @@ impl<'a> Operations<'a> {
                 self.rewriter.b.select(mask, active, inactive)
             }
             Op::Udiv | Op::Urem | Op::Sdiv | Op::Srem if self.divergence.shape(args[1]).is_uniform() => {
-                let (dividend, spread): (_, Spread) = match self.divergence.shape(value) {
-                    Shape::Varying => (self.vector(args[0]), |b, scalar| spread(b, scalar, 0)),
-                    Shape::Affine { .. } => (self.rewriter.get(args[0]), |_, scalar| scalar),
+                let (dividend, broadcast): (_, BroadcastFn) = match self.divergence.shape(value) {
+                    VectorShape::Varying => (self.vector(args[0]), |b, scalar| affine_vector(b, scalar, 0)),
+                    VectorShape::Affine { .. } => (self.rewriter.get(args[0]), |_, scalar| scalar),
                 };
                 let divisor = self.rewriter.get(args[1]);
-                divide(&mut self.rewriter.b, inst.op, dividend, divisor, Some(spread))
+                divide(&mut self.rewriter.b, inst.op, dividend, divisor, Some(broadcast))
             }
             op => {
                 let args = match self.divergence.shape(value) {
-                    Shape::Varying => args.iter().map(|&arg| self.vector(arg)).collect(),
-                    Shape::Affine { .. } => self.rewriter.args(value),
+                    VectorShape::Varying => args.iter().map(|&arg| self.vector(arg)).collect(),
+                    VectorShape::Affine { .. } => self.rewriter.args(value),
                 };
                 let b = &mut self.rewriter.b;
                 match op {
@@ -121,14 +127,14 @@ impl<'a> Operations<'a> {
         if self.frame.lanes == self.subgroup_size {
             return bits;
         }
-        let (bits, lane) = (spread(b, bits, 0), b.emit(Op::Lane, Type::I32, &[], 1));
+        let (bits, lane) = (affine_vector(b, bits, 0), b.emit(Op::Lane, Type::I32, &[], 1));
         let first = b.with_constant(Op::And, lane, (!(self.subgroup_size - 1)).into());
         let own = b.ushr(bits, first);
         b.with_constant(Op::And, own, (1 << self.subgroup_size) - 1)
     }
 
-    /// Runs `body` with a uniform `key`, such as a handle, as often as it takes to serve the lanes in `mask`.
-    fn per_distinct(
+    /// Runs `body` with `key`, such as a handle, as a scalar: once if it is uniform, and else in a waterfall loop.
+    fn with_uniform(
         &mut self,
         key: Value,
         mask: Value,
@@ -140,14 +146,14 @@ impl<'a> Operations<'a> {
             return body(&mut self.rewriter.b, key, mask);
         }
         let keys = self.vector(key);
-        for_each_distinct(&mut self.rewriter.b, self.frame, mask, keys, types, body)
+        waterfall_loop(&mut self.rewriter.b, self.frame, mask, keys, types, body)
     }
 
-    /// If a read picks among so few words that registers can hold them: each lane's index, and the table's length.
-    fn table_indices(&mut self, group: &Group, access: Access) -> Option<(Value, u32)> {
-        let dynamic = group.dynamic.filter(|&dynamic| self.divergence.shape(dynamic) == Shape::Varying)?;
+    /// If a load indexes a read-only table that fits in registers: each lane's index, and the table's length.
+    fn table_indices(&mut self, group: &AccessGroup, access: Access) -> Option<(Value, u32)> {
+        let dynamic = group.dynamic.filter(|&dynamic| self.divergence.shape(dynamic) == VectorShape::Varying)?;
         let (index, shift) = self.rewriter.old.matches_constant(dynamic, Op::Shl)?;
-        let len = [8, 16].into_iter().find(|len| self.ranges.most[dynamic] < 4 * len)?;
+        let len = [8, 16].into_iter().find(|len| self.ranges.upper_bound[dynamic] < 4 * len)?;
         let fits = access.mode.is_read_only() && access.bytes == 4 && group.constant < 1 << 31;
         (fits && (2..32).contains(&shift)).then(|| {
             let index = self.vector(index);
@@ -155,34 +161,37 @@ impl<'a> Operations<'a> {
         })
     }
 
+    /// Translates a load, store or atomic, together with the rest of its group if it is the leader.
     fn access(&mut self, value: Value, mask: Value) {
         let Some(group) = self.groups.led_by(value).cloned() else { return };
         let (function, frame) = (self.rewriter.old, self.frame);
         let (inst, args) = (&function[value], function.args(value));
         let access = inst.access();
-        let place = Place {
+        let location = AccessOffset {
             dynamic: match group.dynamic {
                 Some(dynamic) => match self.offset(dynamic) {
-                    Offset::Varying { offsets, .. } => {
-                        Offset::Varying { offsets, often_dense: self.usual_strides[dynamic] == Some(4) }
+                    LaneOffsets::Varying { offsets, .. } => {
+                        LaneOffsets::Varying { offsets, likely_contiguous: self.likely_strides[dynamic] == Some(4) }
                     }
                     affine => affine,
                 },
-                None => Offset::Affine { first: self.rewriter.b.i32(0), stride: 0 },
+                None => LaneOffsets::Affine { first: self.rewriter.b.i32(0), stride: 0 },
             },
-            most: group.dynamic.map_or(0, |dynamic| self.ranges.most[dynamic]),
+            upper_bound: group.dynamic.map_or(0, |dynamic| self.ranges.upper_bound[dynamic]),
             constant: group.constant,
             extent: u32::from(access.bytes) * group.members.len() as u32,
         };
-        let target = |b: &mut Builder, handle| Target::new(b, frame, access, handle, place);
+        let wave_access = |b: &mut Builder, handle| WaveAccess::new(b, frame, access, handle, location);
         match inst.op {
             Op::LoadAt => {
                 let types: SmallVec<[Type; 16]> =
                     group.members.iter().map(|member| member.map_or(inst.ty, |read| function[read].ty)).collect();
                 let table = self.table_indices(&group, access);
-                let loaded = self.per_distinct(args[0], mask, &types, |b, handle, mask| match table {
-                    Some((indices, len)) => target(b, handle).look_up(b, &types, group.constant, indices, len),
-                    None => target(b, handle).load_rows(b, frame, &types, mask),
+                let loaded = self.with_uniform(args[0], mask, &types, |b, handle, mask| match table {
+                    Some((indices, len)) => {
+                        wave_access(b, handle).table_lookup(b, &types, group.constant, indices, len)
+                    }
+                    None => wave_access(b, handle).load_rows(b, frame, &types, mask),
                 });
                 for (member, new) in group.members.into_iter().zip(loaded) {
                     member.inspect(|&read| self.rewriter.set(read, new));
@@ -195,44 +204,45 @@ impl<'a> Operations<'a> {
                     .iter()
                     .map(|&old| if is_uniform { self.rewriter.get(old) } else { self.vector(old) })
                     .collect();
-                self.per_distinct(args[0], mask, &[], |b, handle, mask| {
-                    target(b, handle).store(b, frame, &values, is_uniform, mask);
+                self.with_uniform(args[0], mask, &[], |b, handle, mask| {
+                    wave_access(b, handle).store(b, frame, &values, is_uniform, mask);
                     Values::new()
                 });
             }
             _ => {
                 let (operands, wanted) = ([2, 3].map(|at| self.vector(args[at])), self.is_used[value]);
-                let old = self.per_distinct(args[0], mask, &[inst.ty], |b, handle, mask| {
-                    Values::from_slice(&[target(b, handle).update(b, frame, operands, wanted, mask)])
+                let old = self.with_uniform(args[0], mask, &[inst.ty], |b, handle, mask| {
+                    Values::from_slice(&[wave_access(b, handle).atomic(b, frame, operands, wanted, mask)])
                 });
                 self.rewriter.set(value, old[0]);
             }
         }
     }
 
-    /// Saves or restores a word that lives across a barrier.
+    /// Translates the save or restore of a word that lives across a barrier.
     fn slot(&mut self, value: Value, mask: Value) {
         let function = self.rewriter.old;
         let (inst, args) = (&function[value], function.args(value));
         let is_uniform = matches!(inst.op, Op::SaveUniform | Op::RestoreUniform);
         let (start, offset) = if is_uniform {
-            (self.frame.uniform_slot(inst.imm), Offset::Affine { first: self.rewriter.b.i32(0), stride: 0 })
+            (self.frame.uniform_slot(inst.imm), LaneOffsets::Affine { first: self.rewriter.b.i32(0), stride: 0 })
         } else {
             let wave = self.rewriter.get(args[0]);
             (
                 self.frame.slot(inst.imm),
-                Offset::Affine { first: self.rewriter.b.with_constant(Op::Shl, wave, 2), stride: 4 },
+                LaneOffsets::Affine { first: self.rewriter.b.with_constant(Op::Shl, wave, 2), stride: 4 },
             )
         };
-        let target = Target::in_frame(&mut self.rewriter.b, Access::new(Mode::Private, Type::I32), start, offset);
+        let wave_access =
+            WaveAccess::in_frame(&mut self.rewriter.b, Access::new(Mode::Private, Type::I32), start, offset);
         if inst.ty == Type::Void {
             let saved = args[args.len() - 1];
-            // What the whole workgroup agrees on may still have passed through a blend.
+            // A value that is uniform in the workgroup may still be a vector here, if it passed through a blend.
             let is_scalar = is_uniform && self.divergence.shape(saved).is_uniform();
             let saved = if is_scalar { self.rewriter.get(saved) } else { self.vector(saved) };
-            target.store(&mut self.rewriter.b, self.frame, &[saved], is_scalar, mask);
+            wave_access.store(&mut self.rewriter.b, self.frame, &[saved], is_scalar, mask);
         } else {
-            let restored = target.load(&mut self.rewriter.b, &[inst.ty]);
+            let restored = wave_access.load(&mut self.rewriter.b, &[inst.ty]);
             self.rewriter.set(value, restored[0]);
         }
     }

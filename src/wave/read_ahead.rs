@@ -1,51 +1,57 @@
-//! Where each lane walks along words of its own, such as a row of a matrix, reads four of them at once.
+//! Unrolls small loops in which each lane reads its own run of consecutive words, such as a row of a matrix, so that
+//! four words are loaded at once.
 //!
-//! The loop is unrolled, and its first copy reads for the others too. Those reads are neighbours, so they become one
-//! load for each lane, which costs about what one gather does. A read is bounded, so one that is too far does no harm.
+//! The first of the four unrolled iterations loads for the others too. Those loads are adjacent, so they merge into one
+//! wide load for each lane, which costs about as much as one gather. Loads are bounds-checked, so reading past the last
+//! iteration does no harm.
 
-use super::coalesce::VECTOR_WORDS;
 use super::divergence::Divergence;
-use super::strides::usual_strides;
+use super::group_accesses::MAX_VECTOR_WORDS;
+use super::likely_strides::likely_strides;
 use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// The most instructions in a loop that is unrolled. In a longer one, the reads are a small part.
+/// The maximum size of a loop that is unrolled. In a larger loop, the loads are a small part of the time.
 const MAX_INSTRUCTIONS: usize = 96;
 
-/// Returns nothing if there is no such loop.
+/// Returns `None` if there is no such loop.
 pub(super) fn read_ahead(function: &Function, divergence: &Divergence, lanes: u32) -> Option<Function> {
-    let mut walks = find_walks(function);
-    if walks.is_empty() {
+    let mut sequential = find_sequential_loads(function);
+    if sequential.is_empty() {
         return None;
     }
-    let strides = usual_strides(function, divergence, lanes);
-    walks.retain(|_, reads| {
-        // Lanes that are close together already share their loads.
-        reads.retain(|read| strides[function.args(*read)[1]].is_none_or(|stride| stride >= 4 * VECTOR_WORDS));
+    let strides = likely_strides(function, divergence, lanes);
+    sequential.retain(|_, reads| {
+        // Lanes with a small stride between them already share their loads.
+        reads.retain(|read| strides[function.args(*read)[1]].is_none_or(|stride| stride >= 4 * MAX_VECTOR_WORDS));
         !reads.is_empty()
     });
-    (!walks.is_empty()).then(|| unroll(function, &walks))
+    (!sequential.is_empty()).then(|| unroll(function, &sequential))
 }
 
-/// The reads that every iteration of a loop makes, each time of the next word.
-type Walks = SmallVec<[Value; 4]>;
+/// The loads that run in every iteration of a loop, at an offset that grows by one word each time.
+type SequentialLoads = SmallVec<[Value; 4]>;
 
-/// The loops that could read ahead, with their walks.
-pub(super) fn find_walks(function: &Function) -> FxHashMap<Value, Walks> {
+/// The loops that could read ahead, with their sequential loads.
+pub(super) fn find_sequential_loads(function: &Function) -> FxHashMap<Value, SequentialLoads> {
     let mut steps = PerValue::new(function, None);
-    let with_walks = |construct| Some((construct, walks_in(function, construct, &mut steps)?));
-    function.find_all(Op::Loop).filter_map(with_walks).collect()
+    let with_loads = |construct| Some((construct, sequential_loads_in(function, construct, &mut steps)?));
+    function.find_all(Op::Loop).filter_map(with_loads).collect()
 }
 
-/// Returns nothing unless the loop has walks, is small, and has no loop or write in it. `steps` is scratch space for
-/// what each value gains in an iteration.
-fn walks_in(function: &Function, construct: Value, steps: &mut PerValue<Option<u32>>) -> Option<Walks> {
+/// Returns `None` unless the loop has sequential loads, is small, and contains no loop or store. `steps` is scratch
+/// space for how much each value grows in an iteration.
+fn sequential_loads_in(
+    function: &Function,
+    construct: Value,
+    steps: &mut PerValue<Option<u32>>,
+) -> Option<SequentialLoads> {
     let back_edge = function.back_edge(construct)?;
     if back_edge.index() - construct.index() > MAX_INSTRUCTIONS {
         return None;
     }
-    let (mut walks, mut depth) = (Walks::new(), 0);
+    let (mut sequential, mut depth) = (SequentialLoads::new(), 0);
     for (phi, &next) in function.phis(construct).zip(&function.args(back_edge)[1..]) {
         let increment = function.matches_constant(next, Op::Iadd).filter(|&(from, _)| from == phi);
         steps[phi] = increment.filter(|_| function[phi].ty == Type::I32).map(|(_, step)| step as u32);
@@ -66,9 +72,9 @@ fn walks_in(function: &Function, construct: Value, steps: &mut PerValue<Option<u
             Op::LoadAt => {
                 let access = inst.access();
                 let is_shared = matches!(access.mode, Mode::Uniform | Mode::Storage | Mode::Global | Mode::Workgroup);
-                let may_stray = is_shared && !access.is_bounded && !access.volatile;
-                if depth == 0 && may_stray && access.bytes == 4 && [step(0), step(1)] == [Some(0), Some(4)] {
-                    walks.push(value);
+                let may_read_past = is_shared && !access.is_bounded && !access.volatile;
+                if depth == 0 && may_read_past && access.bytes == 4 && [step(0), step(1)] == [Some(0), Some(4)] {
+                    sequential.push(value);
                 }
                 (is_invariant && !access.volatile).then_some(0)
             }
@@ -79,20 +85,20 @@ fn walks_in(function: &Function, construct: Value, steps: &mut PerValue<Option<u
             _ => None,
         };
     }
-    (!walks.is_empty()).then_some(walks)
+    (!sequential.is_empty()).then_some(sequential)
 }
 
-fn unroll(function: &Function, walks: &FxHashMap<Value, Walks>) -> Function {
+fn unroll(function: &Function, sequential: &FxHashMap<Value, SequentialLoads>) -> Function {
     let mut rewriter = Rewriter::new(function, Effort::Simplify);
-    // The body of a loop that walks is copied along with the loop.
+    // `copy_iterations` handles the body of an unrolled loop, so skip to this position.
     let mut resume = Value(0);
     for value in function.values() {
         if value < resume || !rewriter.visit(value) {
             continue;
         }
         rewriter.copy(value);
-        if let Some(reads) = walks.get(&value) {
-            resume = function.back_edge(value).expect("a loop that walks repeats");
+        if let Some(reads) = sequential.get(&value) {
+            resume = function.back_edge(value).expect("a loop with sequential loads repeats");
             copy_iterations(&mut rewriter, value, resume, reads);
         }
     }
@@ -103,7 +109,7 @@ fn unroll(function: &Function, walks: &FxHashMap<Value, Walks>) -> Function {
 fn copy_iterations(rewriter: &mut Rewriter, construct: Value, back_edge: Value, reads: &[Value]) {
     let function = rewriter.old;
     let mut words = FxHashMap::default();
-    for iteration in 0..VECTOR_WORDS as usize {
+    for iteration in 0..MAX_VECTOR_WORDS as usize {
         if iteration > 0 && rewriter.b.is_reachable() {
             let carried = rewriter.args(back_edge);
             rewriter.set_all(function.phis(construct), &carried[1..]);
@@ -116,7 +122,7 @@ fn copy_iterations(rewriter: &mut Rewriter, construct: Value, back_edge: Value, 
                 rewriter.copy(value);
                 continue;
             }
-            let ahead: &[Value; VECTOR_WORDS as usize] = words.entry(value).or_insert_with(|| {
+            let ahead: &[Value; MAX_VECTOR_WORDS as usize] = words.entry(value).or_insert_with(|| {
                 let (args, inst) = (rewriter.args(value), &function[value]);
                 std::array::from_fn(|word| {
                     let offset = rewriter.b.with_constant(Op::Iadd, args[1], 4 * word as u64);

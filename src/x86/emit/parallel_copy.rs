@@ -1,10 +1,10 @@
-//! Orders copies that are meant to happen at once.
+//! Sequentialises a parallel copy, as in leaving SSA form.
 
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
-/// Calls `copy(to, from)` in an order that reads every place before writing it. Cycles go through `spare`.
-pub(super) fn in_order<P: Copy + Eq + Hash>(mut copies: Vec<(P, P)>, spare: P, mut copy: impl FnMut(P, P)) {
+/// Calls `copy(to, from)` in an order that reads every location before overwriting it. `spare` breaks cycles.
+pub(super) fn sequentialize<P: Copy + Eq + Hash>(mut copies: Vec<(P, P)>, spare: P, mut copy: impl FnMut(P, P)) {
     copies.retain(|(to, from)| to != from);
     let mut readers: FxHashMap<P, u32> = FxHashMap::default();
     copies.iter().for_each(|&(_, from)| *readers.entry(from).or_default() += 1);
@@ -34,11 +34,13 @@ pub(super) fn in_order<P: Copy + Eq + Hash>(mut copies: Vec<(P, P)>, spare: P, m
 #[cfg(test)]
 mod tests {
     #[test]
-    fn every_mapping_of_four_places_is_carried_out() {
+    fn every_mapping_of_four_locations_is_carried_out() {
         for mapping in 0..4usize.pow(4) {
-            let sources: Vec<usize> = (0..4).map(|place| mapping >> (2 * place) & 3).collect();
+            let sources: Vec<usize> = (0..4).map(|location| mapping >> (2 * location) & 3).collect();
             let mut contents = [0, 1, 2, 3, 9];
-            super::in_order(sources.iter().copied().enumerate().collect(), 4, |to, from| contents[to] = contents[from]);
+            super::sequentialize(sources.iter().copied().enumerate().collect(), 4, |to, from| {
+                contents[to] = contents[from]
+            });
             assert_eq!(contents[..4], sources);
         }
     }
