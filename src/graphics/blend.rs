@@ -1,6 +1,6 @@
-//! Blending, logic operations and write masks.
+//! Generates the colour output of a fragment kernel: blending, logic operations and write masks.
 
-use super::fragment::Pixels;
+use super::fragment::StampPixels;
 use super::stage::argument;
 use super::vertex::shader_type;
 use super::{Blend, BlendFactor, BlendOp, Equation, FragmentArguments, LogicOp, TileLayout};
@@ -22,8 +22,8 @@ pub(super) struct ColorWrite {
 }
 
 impl ColorWrite {
-    /// Writes one sample in the lanes that `passed`. `sources` are the shader's colour and its second one.
-    pub fn apply<'c>(&self, pixels: Pixels<'c>, passed: Expr<'c>, sources: [Color<'c>; 2]) {
+    /// Writes one sample in the lanes that `passed`. `sources` are the shader's two colours for dual-source blending.
+    pub fn apply<'c>(&self, pixels: StampPixels<'c>, passed: Expr<'c>, sources: [Color<'c>; 2]) {
         let (code, info) = (passed.code, self.format.info());
         let (codec, sheets) = (Codec::of(code, self.format), TileLayout::sheets_of(self.format));
         let old = pixels.read_texel(self.attachment, sheets);
@@ -35,7 +35,8 @@ impl ColorWrite {
                 let [source, second, constant] =
                     [sources[0], sources[1], constant].map(|color| color.map(|value| codec.saturate(value)));
                 let destination = codec.complete(codec.decode(old, Type::F32));
-                let terms = Terms { source, second, constant, destination, is_snorm: info.numeric == Numeric::Snorm };
+                let terms =
+                    BlendInputs { source, second, constant, destination, is_snorm: info.numeric == Numeric::Snorm };
                 from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at))
             }
             _ => sources[0],
@@ -44,14 +45,15 @@ impl ColorWrite {
         let kept_channels = (0..4).filter(|at| self.blend.write_mask >> at & 1 == 0).map(|at| info.channels[at]);
         let kept = kept_channels.fold(0u128, |bits, channel| bits | ((1 << channel.bits) - 1) << channel.offset);
         for (word, (new, old)) in (0..sheets).zip(codec.encode(color).into_iter().zip(old)) {
-            let new = self.logic_op.filter(|_| has_bits).map_or(new, |op| combine_bits(op, new, old));
+            let new = self.logic_op.filter(|_| has_bits).map_or(new, |op| apply_logic_op(op, new, old));
             let kept = (kept >> (32 * word)) as u32;
             pixels.write(self.attachment, word, passed.select(new & !kept | old & kept, old));
         }
     }
 }
 
-struct Terms<'c> {
+/// The four colours that blend factors are taken from. `second` is the second source of dual-source blending.
+struct BlendInputs<'c> {
     source: Color<'c>,
     second: Color<'c>,
     constant: Color<'c>,
@@ -59,7 +61,8 @@ struct Terms<'c> {
     is_snorm: bool,
 }
 
-impl<'c> Terms<'c> {
+impl<'c> BlendInputs<'c> {
+    /// Applies the blend equation to component `at`.
     fn blend(&self, equation: Equation, at: usize) -> Expr<'c> {
         let (source, destination) = (self.source[at], self.destination[at]);
         let terms = [(source, equation.source), (destination, equation.destination)];
@@ -97,18 +100,18 @@ impl<'c> Terms<'c> {
             Src1Alpha => self.second[ALPHA],
             SrcAlphaSaturate if at == ALPHA => one,
             SrcAlphaSaturate => self.source[ALPHA].min(one - self.destination[ALPHA]),
-            // Each of the rest is one minus the factor that is numbered just before it.
+            // Each remaining factor is `OneMinusX`, which Vulkan numbers directly after `X`.
             _ => {
                 let complement = one - self.factor(BlendFactor::ALL[factor as usize - 1], at);
-                // Factors are clamped to a normalised format's range. Only the complement of a negative one leaves it.
+                // Factors are clamped to a normalised format's range, which only one minus a negative value exceeds.
                 if self.is_snorm { complement.min(one) } else { complement }
             }
         }
     }
 }
 
-/// An operation's number is its truth table.
-fn combine_bits<'c>(op: LogicOp, source: Expr<'c>, destination: Expr<'c>) -> Expr<'c> {
+/// Applies a logic operation. The four bits of a `VkLogicOp`'s number are its truth table.
+fn apply_logic_op<'c>(op: LogicOp, source: Expr<'c>, destination: Expr<'c>) -> Expr<'c> {
     let cases = [source & destination, source & !destination, !source & destination, !source & !destination];
     let true_cases = (0..4).filter(|case| op as u32 >> case & 1 != 0);
     true_cases.fold(source.code.literal(0), |bits, case| bits | cases[case])

@@ -1,6 +1,6 @@
-//! The depth bounds, stencil and depth tests.
+//! Generates the depth bounds, stencil and depth tests of a fragment kernel.
 
-use super::fragment::Pixels;
+use super::fragment::StampPixels;
 use super::stage::argument;
 use super::{Formats, FragmentArguments, OutputState, StencilFace, StencilOp, TileLayout};
 use crate::image::{Codec, Compare, Format};
@@ -11,14 +11,14 @@ const STENCIL_MAX: u32 = 0xff;
 
 /// The tests that are on and have an attachment.
 #[derive(Clone, Copy)]
-pub(super) struct Tests {
+pub(super) struct DepthStencilTests {
     depth: Option<(Format, Compare)>,
     bounds: Option<Format>,
     stencil: Option<[StencilFace; 2]>,
     writes_depth: bool,
 }
 
-impl Tests {
+impl DepthStencilTests {
     pub fn new(state: &OutputState, formats: &Formats) -> Self {
         let depth = formats.depth.zip(state.depth_test);
         Self {
@@ -29,22 +29,24 @@ impl Tests {
         }
     }
 
-    /// A bit for each attachment that they read, and one for each that they write.
+    /// Two masks, numbered as in [`TileLayout`]: the attachments that the tests read, and those that they write.
     pub fn attachments(&self) -> [u32; 2] {
         let stencil = u32::from(self.stencil.is_some()) << TileLayout::STENCIL;
         [self.depth.is_some() || self.bounds.is_some(), self.writes_depth]
             .map(|depth| u32::from(depth) << TileLayout::DEPTH | stencil)
     }
 
-    /// Whether a sample that fails changes nothing, so that it can be dropped before it is known to exist.
-    pub fn failing_is_harmless(&self) -> bool {
+    /// Whether a failing sample leaves the stencil attachment unchanged. If so, it can be rejected before the shader
+    /// has decided whether to discard it.
+    pub fn failure_keeps_stencil(&self) -> bool {
         self.stencil.iter().flatten().all(|face| face.fail == StencilOp::Keep && face.depth_fail == StencilOp::Keep)
     }
 
-    /// Which of the `covered` lanes pass for one sample. If it `commits`, the attachments are updated.
+    /// Tests one sample, and returns which of the `covered` lanes pass. Only with `commits` are the attachments
+    /// updated.
     pub fn apply<'c>(
         &self,
-        pixels: Pixels<'c>,
+        pixels: StampPixels<'c>,
         covered: Expr<'c>,
         depth: Expr<'c>,
         is_front: Expr<'c>,
@@ -52,7 +54,7 @@ impl Tests {
     ) -> Expr<'c> {
         let code = covered.code;
         let stored = || pixels.read(TileLayout::DEPTH, 0);
-        // Depths are compared in the attachment's format, so a bound passes the depth that it would be stored as.
+        // Depths are compared in the attachment's format, so a bound is rounded just as the stored depth was.
         let encode = |format, depth| Codec::of(code, format).encode([depth; 4])[0];
         let test = |format: Format, compare, encoded: Expr<'c>| match format {
             Format::D32_SFLOAT => passes(compare, encoded.bitcast(Type::F32), stored().bitcast(Type::F32)),
@@ -81,7 +83,7 @@ impl Tests {
                     [0, 4, 8].map(|at| argument(code, Type::I32, field + at) & STENCIL_MAX);
                 let stencil_passes = passes(face.compare, reference & compared, old & compared);
                 let [fail, depth_fail, pass] =
-                    [face.fail, face.depth_fail, face.pass].map(|op| updated(op, old, reference));
+                    [face.fail, face.depth_fail, face.pass].map(|op| apply_stencil_op(op, old, reference));
                 let new = stencil_passes.select(depth_passes.select(pass, depth_fail), fail);
                 [stencil_passes, new & written | old & !written]
             };
@@ -112,7 +114,7 @@ fn passes<'c>(compare: Compare, new: Expr<'c>, old: Expr<'c>) -> Expr<'c> {
 }
 
 /// The new stencil value, of which only the low byte counts.
-fn updated<'c>(op: StencilOp, old: Expr<'c>, reference: Expr<'c>) -> Expr<'c> {
+fn apply_stencil_op<'c>(op: StencilOp, old: Expr<'c>, reference: Expr<'c>) -> Expr<'c> {
     match op {
         StencilOp::Keep => old,
         StencilOp::Zero => old.code.literal(0),

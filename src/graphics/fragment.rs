@@ -1,10 +1,11 @@
-//! The fragment kernel: for each stamp, the tests, the shader and the blending, in the order that the shader allows.
+//! Generates the fragment kernel: a loop over stamps that runs the depth and stencil tests, the shader and blending.
+//! The tests come before the shader (early Z) wherever that cannot be observed.
 
 use super::blend::{ALPHA, Color, ColorWrite};
-use super::depth_stencil::Tests;
-use super::interpolate::{Fragments, sample_offset};
+use super::depth_stencil::DepthStencilTests;
+use super::interpolate::{StampFragments, sample_offset};
 use super::linkage::slots;
-use super::stage::{Entry, Outputs, Traits, build_kernel, invoke, size_of_record, write};
+use super::stage::{BufferElement, Outputs, ShaderProperties, buffer_size, build_kernel, inline_shader, write};
 use super::{
     COLOR_ATTACHMENTS, Formats, Linkage, MAX_SAMPLES, OutputState, Primitive, RasterState, Record, Stamp, TileLayout,
 };
@@ -12,34 +13,34 @@ use crate::ir::{Access, Code, Expr, Mode, Op, Port, Shader, Slot, SystemValue, T
 use std::array::from_fn;
 use std::mem::offset_of;
 
-/// A shader of no more instructions than this is outweighed by the work around it, which a wider stamp shares.
+/// Up to this many instructions, a shader costs less than the work per stamp, so wider stamps pay off.
 const SHORT_SHADER: usize = 24;
 
-/// A fragment kernel, and what the rasteriser must know of it.
+/// A fragment kernel, and what the rasteriser needs to know to run it.
 #[derive(Clone, Debug)]
 pub struct FragmentKernel {
     /// The kernel. Its invocations are a stamp's pixels.
     pub shader: Shader,
-    /// Whether it takes a stamp for each sample.
+    /// Whether sample shading is on, so that the rasteriser must emit a separate stamp for each sample.
     pub per_sample: bool,
-    /// A bit for each attachment that it touches, numbered as in [`TileLayout`].
+    /// A bit for each attachment that the kernel reads or writes, numbered as in [`TileLayout`].
     pub uses: u32,
-    /// A bit for each attachment that it may change.
+    /// A bit for each attachment that the kernel may write.
     pub writes: u32,
 }
 
-/// One sample of a stamp's pixels in the tile.
+/// Addresses one sample of a stamp's pixels in the tile's memory.
 #[derive(Clone, Copy)]
-pub(super) struct Pixels<'c> {
+pub(super) struct StampPixels<'c> {
     pub layout: TileLayout,
-    /// Each lane's offset in a sheet, which keeps every access within the tile.
-    pub place: Expr<'c>,
+    /// Each lane's byte offset within a sheet. It is clamped already, so accesses need no bounds check.
+    pub tile_offset: Expr<'c>,
     pub sample: u32,
 }
 
-impl<'c> Pixels<'c> {
+impl<'c> StampPixels<'c> {
     fn offset(&self, attachment: usize, word: u32) -> Expr<'c> {
-        self.place + 4 * self.layout.sheet(attachment, word, self.sample)
+        self.tile_offset + 4 * self.layout.sheet(attachment, word, self.sample)
     }
 
     fn access() -> Access {
@@ -47,37 +48,39 @@ impl<'c> Pixels<'c> {
     }
 
     pub fn read(&self, attachment: usize, word: u32) -> Expr<'c> {
-        self.place.code.read(Self::access(), Record::Tile.handle(), self.offset(attachment, word))
+        self.tile_offset.code.read(Self::access(), Record::Tile.handle(), self.offset(attachment, word))
     }
 
-    /// The words of a texel that takes so many sheets, padded with zeros.
+    /// Reads a texel of `sheets` words, padded with zeros.
     pub fn read_texel(&self, attachment: usize, sheets: u32) -> [Expr<'c>; 4] {
-        [0, 1, 2, 3].map(|word| if word < sheets { self.read(attachment, word) } else { self.place.code.literal(0) })
+        [0, 1, 2, 3]
+            .map(|word| if word < sheets { self.read(attachment, word) } else { self.tile_offset.code.literal(0) })
     }
 
-    /// Writes all lanes. One thread has the tile, so those that do not change it can write back what they read.
+    /// Writes all lanes, unmasked. One thread owns the tile, so an uncovered lane can write back what it read.
     pub fn write(&self, attachment: usize, word: u32, bits: Expr<'c>) {
         bits.code.write(Self::access(), Record::Tile.handle(), self.offset(attachment, word), bits);
     }
 }
 
-struct Kernel<'a> {
+/// The inputs and decisions from which a fragment kernel is generated.
+struct FragmentKernelBuilder<'a> {
     shader: Option<&'a Shader>,
-    traits: Traits,
+    properties: ShaderProperties,
     linkage: &'a Linkage,
     state: &'a OutputState,
     layout: TileLayout,
-    tests: Tests,
+    tests: DepthStencilTests,
     colors: Vec<ColorWrite>,
     per_sample: bool,
     raster: RasterState,
-    /// Whether the tests are done with before the shader runs.
-    tests_first: bool,
-    /// Whether they also run before it, without effect, to spare it the samples that will fail.
-    rehearses_tests: bool,
+    /// Whether the depth and stencil tests, with their writes, run before the shader (early Z).
+    early_tests: bool,
+    /// Whether the tests run after the shader, but also read-only before it, to skip samples that will fail.
+    prechecks_tests: bool,
 }
 
-/// The kernel for a lowered fragment shader, if any.
+/// Generates the kernel for a lowered fragment shader. Without a shader, it only runs the tests.
 pub fn fragment_kernel(
     shader: Option<&Shader>,
     linkage: &Linkage,
@@ -99,14 +102,14 @@ pub fn fragment_kernel(
             logic_op: state.logic_op,
         })
     };
-    let (traits, modes) = shader.map(|shader| (Traits::of(shader), shader.fragment)).unwrap_or_default();
-    let tests = Tests::new(state, formats);
-    let may_test_early = !traits.writes_memory && !writes(Port::FragDepth);
-    let drops_samples = traits.discards || writes(Port::SampleMask) || state.alpha_to_coverage;
-    let tests_first = modes.early_tests || may_test_early && !drops_samples;
-    let kernel = Kernel {
+    let (properties, modes) = shader.map(|shader| (ShaderProperties::of(shader), shader.fragment)).unwrap_or_default();
+    let tests = DepthStencilTests::new(state, formats);
+    let may_test_early = !properties.writes_memory && !writes(Port::FragDepth);
+    let drops_samples = properties.discards || writes(Port::SampleMask) || state.alpha_to_coverage;
+    let early_tests = modes.early_tests || may_test_early && !drops_samples;
+    let kernel = FragmentKernelBuilder {
         shader,
-        traits,
+        properties,
         linkage,
         state,
         layout: TileLayout::new(formats),
@@ -114,14 +117,15 @@ pub fn fragment_kernel(
         colors: formats.colors.iter().enumerate().filter_map(color).collect(),
         per_sample: state.samples > 1 && shader.is_some() && (state.sample_shading || modes.per_sample),
         raster,
-        tests_first,
-        rehearses_tests: !tests_first && may_test_early && tests.failing_is_harmless(),
+        early_tests,
+        prechecks_tests: !early_tests && may_test_early && tests.failure_keeps_stencil(),
     };
     let is_short = shader.is_none_or(|shader| shader.entry().len() <= SHORT_SHADER);
-    // A second register fills the gaps in sampling, whose steps wait for each other. It is wasted on small triangles,
-    // but those mostly have a depth test.
-    let gains = traits.samples_textures || state.samples == 1 && (is_short || state.depth_test.is_none());
-    let is_wide = gains && !traits.sees_subgroup;
+    // Sixteen lanes hide the latency of texture sampling, whose steps depend on each other. The extra lanes are wasted
+    // on small triangles, but draws of those mostly have a depth test.
+    let benefits_from_width =
+        properties.samples_textures || state.samples == 1 && (is_short || state.depth_test.is_none());
+    let is_wide = benefits_from_width && !properties.uses_subgroup;
     let lanes = shader.map_or(8, |shader| shader.subgroup_size).max(if is_wide { 16 } else { 8 });
     let colors = kernel.colors.iter().fold(0, |bits, color| bits | 1 << color.attachment);
     let [uses, writes] = tests.attachments().map(|bits| bits | colors);
@@ -133,25 +137,34 @@ pub fn fragment_kernel(
     }
 }
 
-impl Kernel<'_> {
+impl FragmentKernelBuilder<'_> {
+    /// Generates the loop over the stamps.
     fn build(&self, code: &Code, lanes: u32, is_live: Value) {
         let lane = code.system(SystemValue::LocalIndex);
         let bytes = size_of::<Stamp>() as u32 + 4 * if self.per_sample { 2 } else { self.state.samples };
         let last_sample = if self.per_sample { self.state.samples - 1 } else { 0 };
-        let last_place = 4 * (self.layout.sheet(0, 0, last_sample) + TileLayout::EXTENT.pow(2) - lanes);
-        let [passed] =
-            code.repeat(size_of_record(code, Record::Work) / bytes, [code.literal(0)], |number, [passed]| {
-                let stamp = Entry::new(Record::Work, number * bytes, bytes as usize);
-                let place = stamp.field(code, Type::I32, offset_of!(Stamp, place)).unsigned_min(last_place) + lane * 4;
-                [self.stamp(stamp, place, lane, is_live, passed)]
-            });
+        let max_offset = 4 * (self.layout.sheet(0, 0, last_sample) + TileLayout::EXTENT.pow(2) - lanes);
+        let [passed] = code.repeat(buffer_size(code, Record::Work) / bytes, [code.literal(0)], |number, [passed]| {
+            let stamp = BufferElement::new(Record::Work, number * bytes, bytes as usize);
+            let tile_offset =
+                stamp.field(code, Type::I32, offset_of!(Stamp, place)).unsigned_min(max_offset) + lane * 4;
+            [self.stamp(stamp, tile_offset, lane, is_live, passed)]
+        });
         if self.state.counts_samples {
             write(Record::Counts, lane * 4, passed);
         }
     }
 
-    /// Handles a stamp whose lanes are at `place` in the tile, and adds the samples that pass to `count`.
-    fn stamp<'c>(&self, stamp: Entry, place: Expr<'c>, lane: Expr<'c>, is_live: Value, count: Expr<'c>) -> Expr<'c> {
+    /// Tests, shades and blends one stamp, whose lanes are at `tile_offset`. Returns `count` plus the samples that
+    /// pass.
+    fn stamp<'c>(
+        &self,
+        stamp: BufferElement,
+        tile_offset: Expr<'c>,
+        lane: Expr<'c>,
+        is_live: Value,
+        count: Expr<'c>,
+    ) -> Expr<'c> {
         let code = lane.code;
         let field = |ty, field| stamp.field(code, ty, field);
         let extra = |word: u32| field(Type::I32, size_of::<Stamp>() + 4 * word as usize);
@@ -168,11 +181,11 @@ impl Kernel<'_> {
 
         let in_stamp = [lane & 1 | lane >> 1 & 2, lane >> 1 & 1 | lane >> 2 & !1];
         let corner = field(Type::I32, offset_of!(Stamp, pixel));
-        let fragments = Fragments {
+        let fragments = StampFragments {
             linkage: self.linkage,
             samples: self.state.samples,
             has_depth_bias: self.raster.depth_bias,
-            primitive: Entry::new(
+            primitive: BufferElement::new(
                 Record::Primitives,
                 field(Type::I32, offset_of!(Stamp, primitive)),
                 size_of::<Primitive>(),
@@ -185,7 +198,7 @@ impl Kernel<'_> {
             coverage: as_bits(&covered).value,
         };
 
-        let pixels = |sample| Pixels { layout: self.layout, place, sample };
+        let pixels = |sample| StampPixels { layout: self.layout, tile_offset, sample };
         let test = |covered: &mut [Expr<'c>], replaced: Option<Expr<'c>>, commits| {
             let is_front = fragments.field(code, Type::I32, offset_of!(Primitive, is_front)).ne(0);
             for (sample, covered) in (0..).zip(covered) {
@@ -198,12 +211,12 @@ impl Kernel<'_> {
             }
         };
 
-        let tests_early = (self.tests_first || self.rehearses_tests) && self.tests.attachments()[0] != 0;
-        if tests_early {
-            test(&mut covered, None, self.tests_first);
+        let tests_before_shader = (self.early_tests || self.prechecks_tests) && self.tests.attachments()[0] != 0;
+        if tests_before_shader {
+            test(&mut covered, None, self.early_tests);
         }
         let has_fragment = covered.iter().fold(code.literal(false), |any, &covered| any | covered);
-        let any_left = if tests_early && self.shader.is_some() {
+        let any_left = if tests_before_shader && self.shader.is_some() {
             has_fragment.unary(Op::Ballot, Type::I32).ne(0)
         } else {
             code.literal(true)
@@ -216,7 +229,7 @@ impl Kernel<'_> {
             if self.raster.smooth_lines && self.is_float(0) {
                 sources[0][ALPHA] = sources[0][ALPHA].bitcast(Type::F32) * fragments.line_coverage(code);
             }
-            let survives = if self.traits.discards {
+            let survives = if self.properties.discards {
                 code.wrap(code.build(|b| b.load(Type::Bool, is_live)))
             } else {
                 code.literal(true)
@@ -229,7 +242,7 @@ impl Kernel<'_> {
                     .filter(|&location| self.is_float(location))
                     .for_each(|location| sources[location][ALPHA] = code.literal(1.0));
             }
-            if !self.tests_first {
+            if !self.early_tests {
                 test(&mut covered, outputs.get(Slot::new(Port::FragDepth, 0)), true);
             }
             for (color, (sample, &passed)) in
@@ -241,26 +254,27 @@ impl Kernel<'_> {
         })[0]
     }
 
-    /// Whether the colour at a location is not written to an attachment of integers.
+    /// Whether the colour at `location` counts as floats: true unless it is written to an integer attachment.
     fn is_float(&self, location: usize) -> bool {
         !self.colors.iter().any(|color| color.attachment == location && color.format.info().numeric.is_integer())
     }
 
-    fn shade<'c>(&self, fragments: Fragments, has_fragment: Expr<'c>, is_live: Value) -> Outputs<'c> {
+    fn shade<'c>(&self, fragments: StampFragments, has_fragment: Expr<'c>, is_live: Value) -> Outputs<'c> {
         let Some(shader) = self.shader else { return Outputs::none() };
         let code = has_fragment.code;
-        // With every lane running, no mask is needed. But a quad far from its primitive could keep a loop going.
-        let runs = if self.traits.loops || self.traits.sees_subgroup {
+        // Running every lane avoids masking. But inputs extrapolated far outside the primitive could make a loop
+        // endless, and subgroup operations would see the extra lanes, so such shaders run only in covered quads.
+        let runs = if self.properties.loops || self.properties.uses_subgroup {
             [1, 2]
                 .into_iter()
                 .fold(has_fragment, |any, other| any | code.emit(Op::ShuffleXor, Type::Bool, &[any.value], other))
         } else {
             code.literal(true)
         };
-        invoke(shader, runs, is_live, |code, op, imm, args| fragments.read(code, op, imm, args).value)
+        inline_shader(shader, runs, is_live, |code, op, imm, args| fragments.read(code, op, imm, args).value)
     }
 
-    /// Whether the shader's sample mask and its alpha leave a sample covered.
+    /// Whether `sample` stays covered after the shader's sample mask and alpha to coverage.
     fn keeps_sample<'c>(&self, outputs: &Outputs<'c>, alpha: Expr<'c>, sample: Expr<'c>) -> Expr<'c> {
         let mask = outputs.get(Slot::new(Port::SampleMask, 0));
         let kept = mask.map_or(sample.code.literal(true), |mask| (mask.bitcast(Type::I32) >> sample & 1).ne(0));
@@ -269,7 +283,7 @@ impl Kernel<'_> {
     }
 }
 
-/// The colour at a location. What the shader leaves out is opaque black.
+/// The shader's colour output at `location`. Components that it does not write come from opaque black.
 fn color_output<'c>(code: &'c Code, outputs: &Outputs<'c>, location: usize) -> Color<'c> {
     from_fn(|at| {
         let missing = code.literal(if at == ALPHA { 1.0 } else { 0.0 });

@@ -1,28 +1,28 @@
-//! The geometry kernel: a lane for each primitive, and a loop over the invocations.
+//! Generates the geometry kernel: each lane has one input primitive, and a loop runs the shader's invocations.
 
-use super::primitive::Listed;
-use super::stage::{Outputs, Traits, argument, build_kernel_with, invoke, write};
+use super::primitive::InputPrimitive;
+use super::stage::{Outputs, ShaderProperties, argument, build_kernel_with, inline_shader, write};
 use super::{Linkage, PrimitiveArguments, Record};
 use crate::Bound;
 use crate::ir::{Capture, Code, Op, PrimitiveKind, Shader, Slot, SystemValue, Type, Value};
 use std::mem::offset_of;
 
-/// What a geometry shader takes and emits.
+/// A geometry shader's execution modes, and the layout of its kernel's output.
 ///
-/// For each wave of primitives and each invocation, the kernel leaves [`Self::rows`] *rows*, each of a vertex and a tag
-/// for every lane. An invocation's vertices go to one row after another, so lanes that emit in step write together.
-/// The last row takes what is emitted beyond the declared number, and in the end its tag is the number of vertices.
+/// For each wave of primitives and each invocation, the kernel writes [`Self::rows`] *rows*. A row has a vertex and a
+/// tag for every lane. An invocation's `n`th vertex goes to row `n`, so lanes that emit in step write contiguously. The
+/// last row absorbs vertices beyond `max_vertices`, and its tag finally holds the number of vertices emitted.
 #[derive(Clone, Copy, Debug)]
 pub struct Emission {
     /// The vertices of an input primitive, adjacent ones included.
     pub input_vertices: u32,
-    /// What it emits strips of.
+    /// The output primitive: points, line strips or triangle strips.
     pub emits: PrimitiveKind,
-    /// The most vertices that an invocation emits.
+    /// The maximum number of vertices that an invocation emits.
     pub max_vertices: u32,
     /// The invocations for each primitive.
     pub invocations: u32,
-    /// A bit for each stream that it emits to.
+    /// A bit for each vertex stream that the shader emits to.
     pub streams: u8,
     /// The primitives in a wave.
     pub lanes: u32,
@@ -32,7 +32,7 @@ impl Emission {
     /// The bit of a tag which says that its vertex starts a strip. The bits below are its stream.
     pub const STARTS_STRIP: u32 = Capture::STREAMS as u32;
 
-    /// What a geometry shader declares.
+    /// Collects what a geometry shader declares.
     pub fn new(geometry: &Bound) -> Self {
         let (function, modes) = (geometry.shader().entry(), geometry.shader().primitives.modes);
         let emits = function.find_all(Op::EmitVertex);
@@ -52,7 +52,7 @@ impl Emission {
         }
     }
 
-    /// The rows of one invocation of a wave.
+    /// The number of output rows for one invocation of a wave.
     pub fn rows(&self) -> u32 {
         self.max_vertices + 1
     }
@@ -60,9 +60,9 @@ impl Emission {
 
 /// The kernel for a lowered geometry shader.
 pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) -> Shader {
-    let (&Emission { lanes, invocations, max_vertices, .. }, traits) = (emission, Traits::of(shader));
-    // `cuts` has a bit for each stream whose next vertex starts a strip.
-    build_kernel_with(Some(shader), lanes, |code, [is_live, emitted, cuts]| {
+    let (&Emission { lanes, invocations, max_vertices, .. }, properties) = (emission, ShaderProperties::of(shader));
+    // `strip_restarts` has a bit for each stream whose next vertex starts a strip.
+    build_kernel_with(Some(shader), lanes, |code, [is_live, emitted, strip_restarts]| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
         let get = |code: &Code, variable: Value| code.build(|b| b.load(Type::I32, variable));
@@ -71,23 +71,25 @@ pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) 
             code.repeat(code.literal(invocations), [], |invocation, []| {
                 let number = wave * lanes + lane;
                 let vertices = emission.input_vertices;
-                let primitive = Listed { shader, number: number.value, vertices, invocation: invocation.value };
+                let primitive = InputPrimitive { shader, number: number.value, vertices, invocation: invocation.value };
                 let first_row = (wave * invocations + invocation) * (emission.rows() * lanes) + lane;
                 set(code, emitted, code.literal(0).value);
-                set(code, cuts, code.literal(u32::MAX).value);
+                set(code, strip_restarts, code.literal(u32::MAX).value);
                 let (start, mut outputs) = (first_row.value, Vec::new());
-                invoke(shader, traits.runs(number, count, is_live), is_live, |code, op, imm, args| {
+                inline_shader(shader, properties.runs(number, count, is_live), is_live, |code, op, imm, args| {
                     match op {
                         Op::Output => outputs.push((Slot::decode(imm).0, args[0])),
-                        Op::EndPrimitive => set(code, cuts, (code.wrap(get(code, cuts)) | 1u32 << imm).value),
+                        Op::EndPrimitive => {
+                            set(code, strip_restarts, (code.wrap(get(code, strip_restarts)) | 1u32 << imm).value)
+                        }
                         Op::EmitVertex => {
-                            let (row, before) = (code.wrap(get(code, emitted)), code.wrap(get(code, cuts)));
-                            let (place, stream) = (code.wrap(start) + row * lanes, imm as u32);
+                            let (row, before) = (code.wrap(get(code, emitted)), code.wrap(get(code, strip_restarts)));
+                            let (vertex, stream) = (code.wrap(start) + row * lanes, imm as u32);
                             Outputs(outputs.drain(..).map(|(slot, word)| (slot, code.wrap(word))).collect())
-                                .store(linkage, place);
-                            write(Record::Tags, place * 4, ((before >> stream & 1) * Emission::STARTS_STRIP) | stream);
+                                .store(linkage, vertex);
+                            write(Record::Tags, vertex * 4, ((before >> stream & 1) * Emission::STARTS_STRIP) | stream);
                             set(code, emitted, (row + 1).unsigned_min(max_vertices).value);
-                            set(code, cuts, (before & !(1u32 << stream)).value);
+                            set(code, strip_restarts, (before & !(1u32 << stream)).value);
                         }
                         _ => return primitive.read(code, op, imm, args).value,
                     }

@@ -1,39 +1,39 @@
-//! A fragment's inputs.
+//! Generates the code that gives a fragment shader its inputs: interpolated attributes and built-ins.
 //!
-//! An input is interpolated straight from the three shaded vertices, with weights that are relative to the primitive as
-//! it was before clipping. So no input costs any set-up, and clipping makes no new vertices.
+//! An attribute is interpolated straight from the three shaded vertices, with barycentric weights that are relative to
+//! the unclipped primitive. So attributes need no plane equations at set-up, and clipping makes no new vertices.
 
-use super::stage::{Entry, argument};
+use super::stage::{BufferElement, argument};
 use super::{FragmentArguments, Linkage, Primitive, Record, sample_positions};
 use crate::ir::{Code, Expr, Interpolation, Op, Port, Slot, Type, Value};
 use std::mem::offset_of;
 
-/// Where in a [`Primitive`] a quantity's value at the origin is, and its steps along x and y.
-type Gradient = [usize; 3];
+/// The byte offsets in a [`Primitive`] of a plane equation: the value at the origin, and the steps along x and y.
+type GradientOffsets = [usize; 3];
 
-const fn gradient(first: usize, stride: usize) -> Gradient {
+const fn gradient(first: usize, stride: usize) -> GradientOffsets {
     [first, first + stride, first + 2 * stride]
 }
 
-const fn nth_gradient(number: usize) -> Gradient {
+const fn nth_gradient(number: usize) -> GradientOffsets {
     gradient(offset_of!(Primitive, gradients) + 4 * number, size_of::<[f32; 4]>())
 }
 
-const DEPTH: Gradient = nth_gradient(0);
-const INVERSE_W: Gradient = nth_gradient(1);
-const WEIGHTS: [Gradient; 2] = [nth_gradient(2), nth_gradient(3)];
-const ACROSS: Gradient = gradient(offset_of!(Primitive, across), 4);
+const DEPTH: GradientOffsets = nth_gradient(0);
+const INVERSE_W: GradientOffsets = nth_gradient(1);
+const WEIGHTS: [GradientOffsets; 2] = [nth_gradient(2), nth_gradient(3)];
+const LINE_DISTANCE: GradientOffsets = gradient(offset_of!(Primitive, across), 4);
 
-/// Where a stamp's lanes are.
+/// The fragments of one stamp, one for each lane: their positions, coverage and primitive.
 #[derive(Clone, Copy)]
-pub(super) struct Fragments<'a> {
+pub(super) struct StampFragments<'a> {
     pub linkage: &'a Linkage,
     pub samples: u32,
     pub has_depth_bias: bool,
-    pub primitive: Entry,
+    pub primitive: BufferElement,
     /// The pixel's column and row.
     pub pixel: [Value; 2],
-    /// From the primitive's origin to the pixel's centre.
+    /// The vector from the primitive's origin to the pixel's centre.
     pub centre: [Value; 2],
     /// The sample that is shaded, if the kernel runs per sample.
     pub sample: Option<Value>,
@@ -41,33 +41,34 @@ pub(super) struct Fragments<'a> {
     pub coverage: Value,
 }
 
-/// From a pixel's centre to one of its samples.
+/// The offset of a sample from its pixel's centre, in pixels.
 pub(super) fn sample_offset(samples: u32, sample: Expr<'_>) -> [Expr<'_>; 2] {
     [0, 1].map(|axis| {
-        // Four bits for each sample make one word.
+        // All positions along one axis fit in a word, at four bits each, so the table needs no memory.
         let sixteenths =
             sample_positions(samples).iter().rev().fold(0, |word, position| word << 4 | u32::from(position[axis]));
         ((sample.code.literal(sixteenths) >> ((sample & (samples - 1)) * 4)) & 15).to_float().mul_add(1.0 / 16.0, -0.5)
     })
 }
 
-impl Fragments<'_> {
+impl StampFragments<'_> {
     pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
         self.primitive.field(code, ty, field)
     }
 
-    /// From the pixel's centre to where the shader runs.
+    /// The offset from the pixel's centre at which the shader runs: the sample's with sample shading, else none.
     fn shading_offset<'c>(&self, code: &'c Code) -> Option<[Expr<'c>; 2]> {
         self.sample.map(|sample| sample_offset(self.samples, code.wrap(sample)))
     }
 
-    /// From the primitive's origin to an offset from the pixel's centre.
+    /// The position, relative to the primitive's origin, of the point at `offset` from the pixel's centre.
     fn position<'c>(&self, code: &'c Code, offset: Option<[Expr<'c>; 2]>) -> [Expr<'c>; 2] {
         let centre = self.centre.map(|at| code.wrap(at));
         offset.map_or(centre, |offset| [0, 1].map(|axis| centre[axis] + offset[axis]))
     }
 
-    fn gradient<'c>(&self, code: &'c Code, fields: Gradient, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+    /// Evaluates a plane equation at `offset` from the pixel's centre.
+    fn gradient<'c>(&self, code: &'c Code, fields: GradientOffsets, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let [origin, along_x, along_y] = fields.map(|field| self.field(code, Type::F32, field));
         let [x, y] = self.position(code, offset);
         x.mul_add(along_x, y.mul_add(along_y, origin))
@@ -86,24 +87,24 @@ impl Fragments<'_> {
         self.position(code, offset)[axis].mul_add(step, origin)
     }
 
-    /// How much of its pixel a smooth line covers.
+    /// The fraction of the pixel that a smooth (antialiased) line covers.
     pub fn line_coverage<'c>(&self, code: &'c Code) -> Expr<'c> {
-        let distance = self.gradient(code, ACROSS, None).abs();
+        let distance = self.gradient(code, LINE_DISTANCE, None).abs();
         (self.field(code, Type::F32, offset_of!(Primitive, reach)) - distance).clamp(0.0, 1.0)
     }
 
     pub fn clamp_depth<'c>(&self, depth: Expr<'c>) -> Expr<'c> {
-        let [least, greatest] =
-            [0, 4].map(|at| self.field(depth.code, Type::F32, offset_of!(Primitive, depth_range) + at));
-        depth.clamp(least, greatest)
+        let [min, max] = [0, 4].map(|at| self.field(depth.code, Type::F32, offset_of!(Primitive, depth_range) + at));
+        depth.clamp(min, max)
     }
 
+    /// Loads a word of the shaded vertex whose offset is in the primitive's field at `vertex_field`.
     fn vertex_word<'c>(&self, code: &'c Code, ty: Type, vertex_field: usize, word: usize) -> Expr<'c> {
         let offset = self.field(code, Type::I32, vertex_field);
-        Entry::new(Record::Vertices, offset, 4 * self.linkage.words()).field(code, ty, 4 * word)
+        BufferElement::new(Record::Vertices, offset, 4 * self.linkage.words()).field(code, ty, 4 * word)
     }
 
-    /// The weights of the second and the third vertex.
+    /// The barycentric weights of the second and the third vertex.
     fn weights<'c>(
         &self,
         code: &'c Code,
@@ -123,7 +124,8 @@ impl Fragments<'_> {
         })
     }
 
-    fn varying<'c>(&self, code: &'c Code, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+    /// Interpolates the input that the immediate `imm` names, or takes it from the provoking vertex if it is flat.
+    fn interpolate<'c>(&self, code: &'c Code, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let (slot, interpolation) = Slot::decode(imm);
         let Some(word) = self.linkage.word_of(slot) else { return code.literal(0) };
         if interpolation == Interpolation::Flat {
@@ -135,7 +137,8 @@ impl Fragments<'_> {
         to_third.mul_add(third - first, to_second.mul_add(second - first, first))
     }
 
-    /// The pixel's centre if it is wholly covered or not at all, else its first covered sample.
+    /// The offset for centroid interpolation: the centre of a fully covered or uncovered pixel, else its first covered
+    /// sample.
     fn centroid_offset<'c>(&self, code: &'c Code) -> [Expr<'c>; 2] {
         self.shading_offset(code).unwrap_or_else(|| {
             let coverage = code.wrap(self.coverage);
@@ -144,11 +147,11 @@ impl Fragments<'_> {
         })
     }
 
-    /// The bits of an `input`, `interpolate` or `sample_offset`.
+    /// Generates the value of an `input`, `interpolate` or `sample_offset` instruction. The caller casts its bits.
     pub fn read<'c>(&self, code: &'c Code, op: Op, imm: u64, args: &[Value]) -> Expr<'c> {
         match op {
             Op::SampleOffset => return sample_offset(self.samples, code.wrap(args[0]))[usize::from(imm != 0)],
-            Op::Interpolate => return self.varying(code, imm, Some([0, 1].map(|axis| code.wrap(args[axis])))),
+            Op::Interpolate => return self.interpolate(code, imm, Some([0, 1].map(|axis| code.wrap(args[axis])))),
             _ => {}
         }
         let (Slot { port, index }, offset) = (Slot::decode(imm).0, self.shading_offset(code));
@@ -167,7 +170,7 @@ impl Fragments<'_> {
             (Port::SamplePosition, _) => in_pixel(),
             (Port::SampleMask, 0) => code.wrap(self.coverage),
             (Port::CentroidOffset, _) => self.centroid_offset(code)[axis],
-            _ => self.varying(code, imm, offset),
+            _ => self.interpolate(code, imm, offset),
         }
     }
 }

@@ -1,16 +1,16 @@
-//! Which of a stage's outputs are kept, and where.
+//! Links adjacent graphics stages: decides which outputs of a stage are stored, and at which word of a vertex.
 
 use crate::Bound;
 use crate::ir::{Capture, Op, Port, Shader, Slot, WindowKind};
 
-/// The words of a shaded vertex.
+/// The layout of a shaded vertex: which output slot each of its words holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Linkage {
     pub(super) slots: Vec<Slot>,
     captures: Vec<Capture>,
 }
 
-/// The slots that some operations of a shader name, in order.
+/// The slots that the shader's instructions of the kinds `ops` read or write, sorted and without duplicates.
 pub(super) fn slots(shader: &Shader, ops: &[Op]) -> Vec<Slot> {
     let function = shader.entry();
     let mut slots: Vec<Slot> = function
@@ -24,8 +24,8 @@ pub(super) fn slots(shader: &Shader, ops: &[Op]) -> Vec<Slot> {
 }
 
 impl Linkage {
-    /// The linkage of the last shader before the rasteriser: its position, what else the rasteriser reads, and what
-    /// the fragment shader and transform feedback do.
+    /// The linkage of the last pre-rasterisation stage: the position first, then the other built-ins, and the locations
+    /// that the fragment shader or transform feedback reads.
     pub fn to_rasterizer(last: &Bound, fragment: Option<&Bound>) -> Self {
         let captures = last.shader().primitives.captures.clone();
         let mut read = fragment.map_or(Vec::new(), |fragment| slots(fragment.shader(), &[Op::Input, Op::Interpolate]));
@@ -39,17 +39,17 @@ impl Linkage {
         }
     }
 
-    /// The linkage of the shader before a control or a geometry shader, which is in the layout that this one reads.
+    /// The linkage of the stage before `next`, a tessellation control or geometry shader: the layout that `next` reads.
     pub fn to_stage(next: &Bound) -> Self {
         Self { slots: next.shader().primitives.window(WindowKind::VertexInputs).to_vec(), captures: Vec::new() }
     }
 
-    /// The words from one vertex to the next.
+    /// The stride between vertices, in words.
     pub fn words(&self) -> usize {
         self.slots.len().max(1).next_multiple_of(4)
     }
 
-    /// What transform feedback keeps.
+    /// The outputs that transform feedback captures.
     pub fn captures(&self) -> &[Capture] {
         &self.captures
     }
@@ -59,7 +59,7 @@ impl Linkage {
         self.slots.iter().position(|&kept| kept == slot)
     }
 
-    /// The words that hold a port's slots, which lie together.
+    /// The consecutive words that hold the slots of `port`.
     pub fn words_of(&self, port: Port) -> std::ops::Range<usize> {
         let first = self.slots.iter().position(|slot| slot.port == port).unwrap_or(0);
         first..first + self.slots.iter().filter(|slot| slot.port == port).count()

@@ -1,15 +1,15 @@
-//! Graphics stages as *kernels*: lowered shaders of the kind that compute has, with the fixed-function work around the
-//! application's shader compiled in. Back ends and the interpreter need to know nothing of graphics.
+//! Generates *stage kernels*: a graphics stage's shader compiled together with its fixed-function work, as an ordinary
+//! lowered compute shader. So back ends and the interpreter need to know nothing of graphics.
 //!
-//! A kernel is one wave that loops over a list: of vertices, of primitives, or of [`Stamp`]s of pixels. It finds the
-//! list, its arguments and its results through the [`Record`]s of one table.
+//! A stage kernel is one wave that loops over a list of vertices, primitives or [`Stamp`]s of pixels. It finds the
+//! list, its arguments and its outputs in the buffers that [`Record`] names.
 
 mod blend;
+mod buffers;
 mod depth_stencil;
 mod fragment;
 mod geometry;
 mod interpolate;
-mod kernel;
 mod linkage;
 mod primitive;
 mod resolve;
@@ -18,9 +18,9 @@ mod state;
 mod tessellation;
 mod vertex;
 
+pub use buffers::*;
 pub use fragment::{FragmentKernel, fragment_kernel};
 pub use geometry::{Emission, geometry_kernel};
-pub use kernel::*;
 pub use linkage::Linkage;
 pub use resolve::resolve_kernel;
 pub use state::*;

@@ -1,4 +1,4 @@
-//! Copies an application's shader into a kernel.
+//! What all stage kernels share: building the kernel, inlining the application's shader, and accessing buffers.
 
 use super::{Linkage, Record};
 use crate::ir::{
@@ -8,44 +8,45 @@ use crate::ir::{
 use crate::passes::{lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, run};
 use crate::wave::clear_private_memory;
 
-/// What a shader does that the code around it must allow for.
+/// The properties of a shader that the fixed-function code around it must allow for.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Traits {
+pub(super) struct ShaderProperties {
     pub writes_memory: bool,
     pub discards: bool,
     pub loops: bool,
-    /// It depends on the size of its subgroup, beyond having whole quads.
-    pub sees_subgroup: bool,
+    /// Whether the shader has subgroup operations that reach beyond a quad.
+    pub uses_subgroup: bool,
     pub samples_textures: bool,
 }
 
-impl Traits {
+impl ShaderProperties {
     pub fn of(shader: &Shader) -> Self {
-        let (function, mut traits) = (shader.entry(), Self::default());
+        let (function, mut properties) = (shader.entry(), Self::default());
         for inst in function.values().map(|value| &function[value]) {
             match inst.op {
-                _ if is_visible(inst) => traits.writes_memory = true,
-                Op::LoadAt => traits.samples_textures |= inst.access().mode == Mode::Texture,
-                Op::Demote | Op::Terminate => traits.discards = true,
-                Op::Loop => traits.loops = true,
-                Op::Ballot | Op::Shuffle | Op::ShuffleUp => traits.sees_subgroup = true,
+                _ if has_side_effect(inst) => properties.writes_memory = true,
+                Op::LoadAt => properties.samples_textures |= inst.access().mode == Mode::Texture,
+                Op::Demote | Op::Terminate => properties.discards = true,
+                Op::Loop => properties.loops = true,
+                Op::Ballot | Op::Shuffle | Op::ShuffleUp => properties.uses_subgroup = true,
                 _ => {}
             }
         }
-        traits
+        properties
     }
 
-    /// Makes every lane live, and says which ones run the shader on entry `number` of a list. The list is padded with a
-    /// real entry, so running the padding is harmless unless it shows.
+    /// Marks every lane live, and returns which lanes run the shader on item `number` of a list of `count`. The list is
+    /// padded with a valid item, so the padding is masked off only if side effects or subgroup operations could reveal
+    /// it.
     pub fn runs<'c>(self, number: Expr<'c>, count: Expr<'c>, is_live: Value) -> Expr<'c> {
         let yes = number.code.literal(true);
         number.code.build(|b| b.store(is_live, yes.value));
-        if self.writes_memory || self.sees_subgroup { number.lt(count) } else { yes }
+        if self.writes_memory || self.uses_subgroup { number.lt(count) } else { yes }
     }
 }
 
-/// Whether an instruction has an effect outside its invocation, which helpers and padding must not have.
-fn is_visible(inst: &Inst) -> bool {
+/// Whether an instruction has a side effect outside its invocation, which helper invocations and padding must not have.
+fn has_side_effect(inst: &Inst) -> bool {
     match inst.op {
         Op::StoreAt | Op::AtomicAt => inst.access().mode.is_buffer(),
         Op::RequestAt => matches!(Service::decode(inst.imm), Some((Service::Print, _))),
@@ -65,7 +66,7 @@ impl<'c> Outputs<'c> {
         self.0.iter().rfind(|(written, _)| *written == slot).map(|&(_, value)| value)
     }
 
-    /// Stores what the linkage keeps, as vertex `number`.
+    /// Stores the outputs that `linkage` keeps, as vertex `number`.
     pub fn store(&self, linkage: &Linkage, number: Expr<'c>) {
         let start = number * (4 * linkage.words() as u32);
         for word in 0..linkage.words() {
@@ -75,7 +76,8 @@ impl<'c> Outputs<'c> {
     }
 }
 
-/// A kernel of so many lanes, with the memory of any `shader`. `body` gets a pointer to a `bool` of its own.
+/// Builds a kernel of `lanes` lanes, with the constant data and private memory of `shader`. `body` generates its code,
+/// and gets a pointer to a `bool` variable for use as the `is_live` of [`inline_shader`].
 pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnce(&Code, Value)) -> Shader {
     build_kernel_with(shader, lanes, |code, [flag]| body(code, flag))
 }
@@ -109,14 +111,16 @@ pub(super) fn build_kernel_with<const N: usize>(
     kernel
 }
 
-/// Runs `shader` in the lanes where `runs` holds. Those where the `bool` at `is_live` is false are helpers, and
-/// discarding clears it. `port` stands in for the instructions that read the stage's inputs, and for those with which a
-/// control or geometry shader makes its outputs.
-pub(super) fn invoke<'c>(
+/// Inlines `shader`, to run in the lanes where `runs` holds, and returns its outputs.
+///
+/// Lanes in which the `bool` at `is_live` is false are helper invocations; discarding clears it. `lower_io` generates
+/// the replacement for each instruction that reads a stage input, and for those with which a tessellation control or
+/// geometry shader writes its outputs.
+pub(super) fn inline_shader<'c>(
     shader: &Shader,
     runs: Expr<'c>,
     is_live: Value,
-    mut port: impl FnMut(&Code, Op, u64, &[Value]) -> Value,
+    mut lower_io: impl FnMut(&Code, Op, u64, &[Value]) -> Value,
 ) -> Outputs<'c> {
     let function = shader.entry();
     let emits = shader.stage == Stage::Geometry;
@@ -139,12 +143,12 @@ pub(super) fn invoke<'c>(
             let (args, b) = (rewriter.args(value), &mut rewriter.b);
             let new = match inst.op {
                 Op::Input | Op::Interpolate | Op::SampleOffset | Op::VertexInput | Op::ReadPatch => {
-                    let word = Code::with(b, |code| port(code, inst.op, inst.imm, &args));
+                    let word = Code::with(b, |code| lower_io(code, inst.op, inst.imm, &args));
                     b.bitcast(inst.ty, word)
                 }
                 Op::Output if !emits => continue,
                 Op::Output | Op::WritePatch | Op::EmitVertex | Op::EndPrimitive => {
-                    Code::with(b, |code| port(code, inst.op, inst.imm, &args))
+                    Code::with(b, |code| lower_io(code, inst.op, inst.imm, &args))
                 }
                 Op::Return => continue,
                 Op::Demote | Op::Terminate => {
@@ -158,7 +162,7 @@ pub(super) fn invoke<'c>(
                     let live = b.load(Type::Bool, is_live);
                     b.not(live)
                 }
-                _ if is_visible(inst) => {
+                _ if has_side_effect(inst) => {
                     let (live, count) = (b.load(Type::Bool, is_live), usize::from(inst.op == Op::AtomicAt));
                     let otherwise: Values = (0..count).map(|_| b.constant(inst.ty, 0)).collect();
                     let old = b.when(live, &otherwise, |b| {
@@ -185,42 +189,42 @@ pub(super) fn invoke<'c>(
     Outputs(outputs.zip(results).map(|((slot, _), value)| (slot, runs.code.wrap(value))).collect())
 }
 
-/// A word of one of the kernel's records that does not change while it runs.
-pub(super) fn fixed<'c>(ty: Type, record: Record, offset: Expr<'c>, field: usize) -> Expr<'c> {
-    let args = [offset.code.literal(record.handle()).value, (offset + field as u32).value];
+/// Loads the word at `offset + field` of a buffer that does not change while the kernel runs.
+pub(super) fn load_uniform<'c>(ty: Type, buffer: Record, offset: Expr<'c>, field: usize) -> Expr<'c> {
+    let args = [offset.code.literal(buffer.handle()).value, (offset + field as u32).value];
     offset.code.emit(Op::LoadAt, ty, &args, Access::new(Mode::Uniform, ty).encode())
 }
 
-/// An entry of one of the kernel's records, which has at least one and does not change while the kernel runs. Its
-/// offset is clamped once, so its words need no checks.
+/// An element of a read-only kernel buffer, which must hold at least one. The element's offset is clamped once, so
+/// loads of its fields need no bounds checks.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
-    record: Record,
+pub(super) struct BufferElement {
+    buffer: Record,
     offset: Value,
     bytes: usize,
 }
 
-impl Entry {
-    pub fn new(record: Record, offset: Expr, bytes: usize) -> Self {
-        Self { record, offset: offset.unsigned_min(size_of_record(offset.code, record) - bytes as u32).value, bytes }
+impl BufferElement {
+    pub fn new(buffer: Record, offset: Expr, bytes: usize) -> Self {
+        Self { buffer, offset: offset.unsigned_min(buffer_size(offset.code, buffer) - bytes as u32).value, bytes }
     }
 
     pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
         assert!(field + ty.bytes() as usize <= self.bytes, "a field lies in its entry");
-        let args = [code.literal(self.record.handle()).value, (code.wrap(self.offset) + field as u32).value];
+        let args = [code.literal(self.buffer.handle()).value, (code.wrap(self.offset) + field as u32).value];
         code.emit(Op::LoadAt, ty, &args, Access { is_bounded: true, ..Access::new(Mode::Uniform, ty) }.encode())
     }
 }
 
-pub(super) fn size_of_record(code: &Code, record: Record) -> Expr<'_> {
-    code.emit(Op::BufferSize, Type::I32, &[code.literal(record.handle()).value], 0)
+pub(super) fn buffer_size(code: &Code, buffer: Record) -> Expr<'_> {
+    code.emit(Op::BufferSize, Type::I32, &[code.literal(buffer.handle()).value], 0)
 }
 
-/// A field of the kernel's arguments.
+/// Loads the field at byte offset `field` of the kernel's arguments.
 pub(super) fn argument(code: &Code, ty: Type, field: usize) -> Expr<'_> {
-    fixed(ty, Record::Arguments, code.literal(0), field)
+    load_uniform(ty, Record::Arguments, code.literal(0), field)
 }
 
-pub(super) fn write(record: Record, offset: Expr, word: Expr) {
-    offset.code.write(Access::new(Mode::Storage, Type::I32), record.handle(), offset, word);
+pub(super) fn write(buffer: Record, offset: Expr, word: Expr) {
+    offset.code.write(Access::new(Mode::Storage, Type::I32), buffer.handle(), offset, word);
 }

@@ -1,10 +1,11 @@
-//! The fixed-function state that is compiled into kernels. Enumerations have Vulkan's numbers, so `ALL` converts them.
+//! The fixed-function state that is compiled into stage kernels. Enumerations are numbered as in Vulkan, so indexing
+//! `ALL` converts a Vulkan value.
 
 use crate::image::{Compare, Format};
 
-/// The most colour attachments.
+/// The maximum number of colour attachments.
 pub const COLOR_ATTACHMENTS: usize = 8;
-/// The most samples in a pixel.
+/// The maximum number of samples in a pixel.
 pub const MAX_SAMPLES: usize = 8;
 
 macro_rules! numbered {
@@ -52,14 +53,14 @@ numbered! {
     StencilOp { Keep Zero Replace IncrementAndClamp DecrementAndClamp Invert IncrementAndWrap DecrementAndWrap }
 }
 
-/// How colour, or alpha, is combined with what is there.
+/// The blend equation for colour or for alpha.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Equation {
-    /// The weight of the fragment's.
+    /// The factor of the fragment's value.
     pub source: BlendFactor,
-    /// The weight of the attachment's.
+    /// The factor of the attachment's value.
     pub destination: BlendFactor,
-    /// What is done with the two.
+    /// How the two products are combined.
     pub op: BlendOp,
 }
 
@@ -72,16 +73,16 @@ pub struct Blend {
     pub write_mask: u8,
 }
 
-/// The stencil test of one face. Its masks and reference are arguments.
+/// The stencil state of one face. Its masks and reference are not compiled in; see [`super::FragmentArguments`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StencilFace {
-    /// When the reference passes against what is there.
+    /// How the reference is compared with the stored value.
     pub compare: Compare,
-    /// What happens when it fails.
+    /// The operation when the stencil test fails.
     pub fail: StencilOp,
-    /// What happens when it passes and the depth test fails.
+    /// The operation when the stencil test passes and the depth test fails.
     pub depth_fail: StencilOp,
-    /// What happens when both pass.
+    /// The operation when both tests pass.
     pub pass: StencilOp,
 }
 
@@ -92,9 +93,9 @@ pub struct OutputState {
     pub samples: u32,
     /// Whether the shader runs for each sample, even if it does not ask to.
     pub sample_shading: bool,
-    /// Whether the first colour's alpha takes samples away.
+    /// Whether the first colour's alpha generates a coverage mask.
     pub alpha_to_coverage: bool,
-    /// Whether alpha then becomes one.
+    /// Whether alpha is replaced by one, after alpha to coverage.
     pub alpha_to_one: bool,
     /// The depth test, if it is on.
     pub depth_test: Option<Compare>,
@@ -121,14 +122,14 @@ pub struct RasterState {
     pub depth_bias: bool,
 }
 
-/// The formats of the planes that are drawn to.
+/// The formats of the attachments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Formats {
-    /// The colour attachments'.
+    /// The format of each colour attachment.
     pub colors: [Option<Format>; COLOR_ATTACHMENTS],
-    /// The depth plane's.
+    /// The format of the depth plane.
     pub depth: Option<Format>,
-    /// The stencil plane's.
+    /// The format of the stencil plane.
     pub stencil: Option<Format>,
 }
 
@@ -139,6 +140,6 @@ pub struct Attribute {
     pub location: u8,
     /// The format in the buffer.
     pub format: Format,
-    /// Whether all the vertices of an instance have the same value.
+    /// Whether the input rate is per instance, rather than per vertex.
     pub per_instance: bool,
 }

@@ -1,8 +1,8 @@
-//! The kernels of the two tessellation stages, and the patch that passes between them.
+//! Generates the tessellation control and evaluation kernels, and lays out the patch data that passes between them.
 
 use super::linkage::slots;
-use super::primitive::{Listed, NOWHERE, place_in};
-use super::stage::{Traits, argument, build_kernel, fixed, invoke, write};
+use super::primitive::{InputPrimitive, OUT_OF_BOUNDS, element_offset};
+use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform, write};
 use super::{DomainPoint, Linkage, PrimitiveArguments, Record};
 use crate::Bound;
 use crate::ir::{
@@ -10,11 +10,11 @@ use crate::ir::{
 };
 use std::mem::offset_of;
 
-/// What a control shader and an evaluation shader settle between them.
+/// A linked pair of tessellation shaders: their merged execution modes, and the layout of a patch.
 ///
-/// The control kernel leaves *rows*: for each wave of patches, and each word of a patch, a word for each lane. The last
-/// row stays zero. The evaluation kernel reads a patch as its number followed by the words that [`Self::sources`]
-/// picks.
+/// For each wave of patches, the control kernel writes one *row* for each output word of a patch; a row has that word
+/// for every lane. The last row stays zero, for inputs that nothing writes. The evaluation kernel reads a patch as its
+/// `PrimitiveId` followed by the words from the rows in [`Self::sources`].
 #[derive(Clone, Debug)]
 pub struct Tessellation {
     /// Triangles, quads or isolines.
@@ -27,18 +27,18 @@ pub struct Tessellation {
     pub point_mode: bool,
     /// The patches in a wave.
     pub lanes: u32,
-    /// The rows of a wave.
+    /// The number of rows for each wave.
     pub rows: u32,
-    /// The rows of the four outer and the two inner levels.
+    /// The rows that hold the four outer and the two inner tessellation levels.
     pub levels: [u32; 6],
-    /// The rows that the evaluation shader reads: the patch's own, and then each vertex's.
+    /// The rows that the evaluation shader reads: the per-patch inputs, and then each vertex's.
     pub sources: Vec<u32>,
     vertices: u32,
     patch_inputs: Vec<Slot>,
 }
 
 impl Tessellation {
-    /// Links two shaders, or says which execution mode neither has.
+    /// Links two shaders. The error names a required execution mode that neither declares.
     pub fn new(control: &Bound, evaluation: &Bound) -> Result<Self, &'static str> {
         let (control, evaluation) = (control.shader(), evaluation.shader());
         let modes = control.primitives.modes.or(evaluation.primitives.modes);
@@ -73,27 +73,27 @@ impl Tessellation {
         })
     }
 
-    /// The words of a patch, as the evaluation kernel reads it.
+    /// The size of a patch in words, as the evaluation kernel reads it.
     pub fn patch_words(&self) -> usize {
         1 + self.sources.len()
     }
 }
 
-/// The kernel for a lowered control shader whose input patches have so many `vertices`.
+/// The kernel for a lowered control shader whose input patches have `vertices` control points.
 ///
-/// Its workgroup runs one wave of patches, with a wave of its own for each invocation. So the invocation's number is
-/// uniform, every lane is busy whatever the size of a patch, and a barrier is a workgroup's.
+/// Each lane has a patch, and the workgroup has one wave for each `InvocationId`. So that id is uniform, every lane is
+/// busy whatever the size of a patch, and the shader's barrier is an ordinary workgroup barrier.
 pub fn control_kernel(shader: &Shader, tessellation: &Tessellation, vertices: u32) -> Shader {
-    let (&Tessellation { lanes, rows, .. }, traits) = (tessellation, Traits::of(shader));
+    let (&Tessellation { lanes, rows, .. }, properties) = (tessellation, ShaderProperties::of(shader));
     let mut kernel = build_kernel(Some(shader), lanes, |code, is_live| {
         let [index, wave] = [SystemValue::LocalIndex, SystemValue::WorkgroupIdX].map(|it| code.system(it));
         let (lane, invocation) = (index & (lanes - 1), index >> lanes.ilog2());
         let number = wave * lanes + lane;
-        let patch = Listed { shader, number: number.value, vertices, invocation: invocation.value };
+        let patch = InputPrimitive { shader, number: number.value, vertices, invocation: invocation.value };
         let first_row = (wave * (rows * lanes) + lane).value;
-        let runs = traits.runs(number, argument(code, Type::I32, offset_of!(PrimitiveArguments, count)), is_live);
-        invoke(shader, runs, is_live, |code, op, imm, args| {
-            let offset = || code.wrap(first_row) * 4 + place_in(code.wrap(args[0]), rows - 1, 4 * lanes);
+        let runs = properties.runs(number, argument(code, Type::I32, offset_of!(PrimitiveArguments, count)), is_live);
+        inline_shader(shader, runs, is_live, |code, op, imm, args| {
+            let offset = || code.wrap(first_row) * 4 + element_offset(code.wrap(args[0]), rows - 1, 4 * lanes);
             match op {
                 Op::ReadPatch => {
                     code.read(Access::new(Mode::Storage, Type::I32), Record::Vertices.handle(), offset()).value
@@ -110,16 +110,16 @@ pub fn control_kernel(shader: &Shader, tessellation: &Tessellation, vertices: u3
     kernel
 }
 
-/// The kernel for a lowered evaluation shader. It takes [`DomainPoint`]s, and a wave may have those of several patches.
+/// The kernel for a lowered evaluation shader. It loops over [`DomainPoint`]s, and a wave may span several patches.
 pub fn evaluation_kernel(shader: &Shader, tessellation: &Tessellation, linkage: &Linkage) -> Shader {
-    let (lanes, traits) = (shader.subgroup_size, Traits::of(shader));
+    let (lanes, properties) = (shader.subgroup_size, ShaderProperties::of(shader));
     let vertex_words = shader.primitives.window(WindowKind::VertexInputs).len() as u32;
     build_kernel(Some(shader), lanes, |code, is_live| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;
-            let field = |ty, field| fixed(ty, Record::Work, number * size_of::<DomainPoint>() as u32, field);
+            let field = |ty, field| load_uniform(ty, Record::Work, number * size_of::<DomainPoint>() as u32, field);
             let patch = field(Type::I32, offset_of!(DomainPoint, patch)).value;
             let [u, v] = [0, 4].map(|at| field(Type::F32, offset_of!(DomainPoint, place) + at));
             let w = if tessellation.domain == PrimitiveKind::Triangles {
@@ -127,27 +127,27 @@ pub fn evaluation_kernel(shader: &Shader, tessellation: &Tessellation, linkage: 
             } else {
                 code.literal(0.0)
             };
-            let place = [u, v, w].map(|coordinate| coordinate.value);
+            let tess_coord = [u, v, w].map(|coordinate| coordinate.value);
             let read = |code: &Code, op, imm, args: &[_]| {
-                let word = |offset, word: usize| fixed(Type::I32, Record::Inputs, offset, 4 * word).value;
+                let word = |offset, word: usize| load_uniform(Type::I32, Record::Inputs, offset, 4 * word).value;
                 let patch = code.wrap(patch);
                 if op == Op::VertexInput {
                     let (vertex, at) = (code.wrap(args[0]), code.wrap(args[1]));
                     let is_inside = vertex.unsigned_lt(tessellation.vertices) & at.unsigned_lt(vertex_words);
                     let first = 1 + tessellation.patch_inputs.len() as u32;
                     let (vertex, at) = (vertex * (4 * vertex_words), (at + first) * 4);
-                    return word(patch + is_inside.select(vertex, NOWHERE) + is_inside.select(at, 0), 0);
+                    return word(patch + is_inside.select(vertex, OUT_OF_BOUNDS) + is_inside.select(at, 0), 0);
                 }
                 let (slot, _) = Slot::decode(imm);
                 match (slot.port, tessellation.patch_inputs.iter().position(|&each| each == slot)) {
                     (_, Some(at)) => word(patch, 1 + at),
                     (Port::PrimitiveId, _) => word(patch, 0),
-                    (Port::TessCoord, _) => place[usize::from(slot.index).min(2)],
+                    (Port::TessCoord, _) => tess_coord[usize::from(slot.index).min(2)],
                     (Port::PatchVertices, _) => code.literal(tessellation.vertices).value,
                     _ => argument(code, Type::I32, offset_of!(PrimitiveArguments, view_index)).value,
                 }
             };
-            invoke(shader, traits.runs(number, count, is_live), is_live, read).store(linkage, number);
+            inline_shader(shader, properties.runs(number, count, is_live), is_live, read).store(linkage, number);
             []
         });
     })

@@ -1,6 +1,6 @@
-//! The vertex kernel: fetches attributes, runs the shader, and stores what the linkage keeps.
+//! Generates the vertex kernel, which fetches attributes, runs the shader and stores the outputs that are needed.
 
-use super::stage::{Traits, argument, build_kernel, fixed, invoke};
+use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform};
 use super::{Attribute, Linkage, Record, VertexArguments};
 use crate::image::{Codec, Numeric};
 use crate::ir::{Access, Expr, Mode, Port, Shader, Slot, SystemValue, Type};
@@ -9,14 +9,14 @@ use std::mem::offset_of;
 
 /// The kernel for a lowered vertex shader.
 pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute]) -> Shader {
-    let (lanes, traits) = (shader.subgroup_size, Traits::of(shader));
+    let (lanes, properties) = (shader.subgroup_size, ShaderProperties::of(shader));
     build_kernel(Some(shader), lanes, |code, is_live| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(VertexArguments, count));
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;
-            let index = fixed(Type::I32, Record::Work, number * 4, 0).value;
-            let runs = traits.runs(number, count, is_live);
+            let index = load_uniform(Type::I32, Record::Work, number * 4, 0).value;
+            let runs = properties.runs(number, count, is_live);
             let fetched: Vec<(u8, _)> = attributes
                 .iter()
                 .flat_map(|attribute| {
@@ -24,7 +24,7 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
                     (4 * attribute.location..).zip(words.into_iter().map(|word| word.value))
                 })
                 .collect();
-            let outputs = invoke(shader, runs, is_live, |code, _, imm, _| {
+            let outputs = inline_shader(shader, runs, is_live, |code, _, imm, _| {
                 let (slot, _) = Slot::decode(imm);
                 let field = match slot.port {
                     Port::VertexIndex => return index,
@@ -46,7 +46,8 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
     })
 }
 
-/// The words that an attribute gives its location, and the next one if it has 64-bit channels.
+/// Fetches and decodes vertex `index` of an attribute: the words of its location, and of the next location if 64-bit
+/// channels need it. An index out of range reads zero bits.
 fn fetch(attribute: Attribute, index: Expr<'_>) -> Vec<Expr<'_>> {
     let (code, info) = (index.code, attribute.format.info());
     let field = offset_of!(VertexArguments, attributes) + 8 * usize::from(attribute.location);

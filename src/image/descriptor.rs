@@ -1,4 +1,4 @@
-//! The bytes of an image's descriptor.
+//! The memory layout of an image descriptor.
 
 use super::{LevelTable, State, View};
 use crate::abi::BufferDescriptor;
@@ -13,7 +13,7 @@ pub struct ImageDescriptor {
     pub texels: BufferDescriptor,
     /// The view and the sampler.
     pub state: State,
-    /// The image's levels. They are not read if the view has only one.
+    /// The image's mip levels. They are not read if the view has only one.
     pub levels: LevelTable,
 }
 
@@ -24,7 +24,7 @@ impl Default for ImageDescriptor {
 }
 
 impl From<BufferDescriptor> for ImageDescriptor {
-    /// A buffer's record in a table of image descriptors.
+    /// The descriptor of a plain buffer, for a table whose entries are image descriptors.
     fn from(texels: BufferDescriptor) -> Self {
         Self { texels, ..Self::default() }
     }

@@ -64,7 +64,7 @@ formats! {
     A1B5G5R5_UNORM_PACK16 = 1000470000, A8_UNORM = 1000470001,
 }
 
-/// What a channel's bits stand for.
+/// A format's numeric format: how the bits of a channel are interpreted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Numeric {
     /// A fraction from 0 to 1.
@@ -85,7 +85,7 @@ pub enum Numeric {
     Ufloat,
     /// Like `Unorm`, with the sRGB transfer function on all but alpha.
     Srgb,
-    /// A mantissa. Alpha's place holds the exponent of all three.
+    /// Three mantissas, with their shared exponent in the alpha channel.
     SharedExponent,
 }
 
@@ -105,7 +105,7 @@ pub struct Channel {
     pub bits: u8,
 }
 
-/// One row of the table.
+/// The layout and the numeric format of a [`Format`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FormatInfo {
     /// The size of a texel, or of a compressed block. For depth with stencil, the sum of the planes' sizes.
@@ -114,7 +114,7 @@ pub struct FormatInfo {
     pub block_extent: u32,
     /// Red, green, blue and alpha. Depth or stencil alone is red. Compressed formats and those of two planes have none.
     pub channels: [Channel; 4],
-    /// What the channels stand for; with two planes, what depth stands for.
+    /// The numeric format; for depth with stencil, that of depth.
     pub numeric: Numeric,
     /// The format of the depth plane, which is also how copies lay depth out in buffers.
     pub depth: Option<Format>,
@@ -146,7 +146,7 @@ impl Format {
         Self::ALL.get(usize::from(id).checked_sub(1)?).copied()
     }
 
-    /// The format's row of the table.
+    /// The format's layout, from a table that is built on first use.
     pub fn info(self) -> &'static FormatInfo {
         static TABLE: LazyLock<Vec<FormatInfo>> = LazyLock::new(|| Format::ALL.iter().map(|f| f.describe()).collect());
         &TABLE[usize::from(self.id() - 1)]
@@ -229,6 +229,7 @@ impl Format {
         })
     }
 
+    /// Derives the format's layout from its name.
     fn describe(self) -> FormatInfo {
         let name = self.name();
         let numeric = name.split('_').find_map(parse_numeric).expect("a name has a numeric kind");
@@ -286,6 +287,7 @@ fn parse_channels(name: &str) -> (u32, [Channel; 4]) {
     (end / 8, channels)
 }
 
+/// The format that a BC format is decoded to. `kind` is its name after `BC`.
 fn decoded(kind: &str, numeric: Numeric) -> Format {
     match (&kind[..1], numeric) {
         ("4", Numeric::Unorm) => Format::R8_UNORM,

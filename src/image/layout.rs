@@ -1,24 +1,24 @@
-//! Where texels lie in memory: row after row.
+//! The memory layout of images, which is linear: row after row.
 
-/// How many bytes must follow the last texel of an image that is filtered, if a texel is narrower than that. A filter
-/// reads each texel together with the next.
+/// The padding in bytes after the last texel of a filtered image whose texels are smaller than this. A filter reads
+/// each texel together with the next.
 pub const TEXEL_PADDING: u32 = 4;
 
-/// The place of one mip level of one plane, in bytes.
+/// The layout of one mip level of one plane, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Level {
     /// Where its first layer or slice starts.
     pub offset: u32,
-    /// From one row to the next.
+    /// The stride between rows.
     pub row_pitch: u32,
-    /// From one array layer, or one slice of a 3D image, to the next.
+    /// The stride between array layers, or between the slices of a 3D image.
     pub layer_pitch: u32,
-    /// From one sample of a texel to the next.
+    /// The stride between the samples of a texel.
     pub sample_pitch: u32,
 }
 
 impl Level {
-    /// Where a sample of the texel at `[x, y, layer or slice]` lies.
+    /// The byte offset of a sample of the texel at `[x, y, layer or slice]`.
     #[inline]
     pub const fn texel_offset(&self, texel_bytes: u32, [x, y, z]: [u32; 3], sample: u32) -> usize {
         self.offset as usize
@@ -29,7 +29,8 @@ impl Level {
     }
 }
 
-/// The levels of a plane, as shaders read them. Each field fits in two vector registers, so finding it takes no gather.
+/// The mip levels of a plane, as shaders read them. Each array fits in two vector registers, so a per-lane lookup is a
+/// permute and not a gather.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct LevelTable {
@@ -39,7 +40,7 @@ pub struct LevelTable {
 }
 
 impl LevelTable {
-    /// The most levels that an image may have.
+    /// The maximum number of mip levels in an image.
     pub const LEVELS: usize = 16;
 
     /// The table of these levels.

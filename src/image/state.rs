@@ -1,8 +1,8 @@
-//! Views and samplers, and the words that describe them to a shader.
+//! Image views and samplers, and their encoding as the words of a descriptor.
 
 use super::{Channel, Format, Level};
 
-/// Where a component of a view comes from.
+/// `VkComponentSwizzle`: where a component of a view comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Swizzle {
     /// Zero.
@@ -43,7 +43,7 @@ pub struct View {
     pub base_level: u32,
     /// The number of levels in view.
     pub levels: u32,
-    /// The image's level `base_level`, as its table has it: `base_layer` is not included.
+    /// The layout of the image's level `base_level`. Its offset does not include `base_layer`.
     pub first_level: Level,
 }
 
@@ -65,25 +65,25 @@ impl View {
     }
 }
 
-/// How neighbouring texels or levels are combined.
+/// `VkFilter` or `VkSamplerMipmapMode`: how neighbouring texels or mip levels are combined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Filter {
-    /// The nearest alone.
+    /// Takes the nearest.
     #[default]
     Nearest,
-    /// Those on both sides, by distance.
+    /// Interpolates linearly between the two neighbours.
     Linear,
 }
 
-/// What lies outside an image.
+/// `VkSamplerAddressMode`: what is sampled outside an image.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum AddressMode {
-    /// Copies of it.
+    /// The image repeats.
     #[default]
     Repeat,
-    /// Copies of it, every other one mirrored.
+    /// The image repeats, with every other copy mirrored.
     MirroredRepeat,
-    /// Its edge.
+    /// The nearest edge texel.
     ClampToEdge,
     /// The border colour.
     ClampToBorder,
@@ -91,7 +91,7 @@ pub enum AddressMode {
     MirrorClampToEdge,
 }
 
-/// When a reference passes against a texel's depth. The three bits stand for less, equal and greater.
+/// `VkCompareOp`. The three bits of its number accept less, equal and greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Compare {
     /// Never.
@@ -113,15 +113,15 @@ pub enum Compare {
     Always,
 }
 
-/// What a filter makes of its texels.
+/// `VkSamplerReductionMode`: how a filter combines its texels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Reduction {
-    /// Their weighted average.
+    /// The weighted average.
     #[default]
     Average,
-    /// The least of those with some weight.
+    /// The minimum of the texels with non-zero weight.
     Min,
-    /// The greatest of those with some weight.
+    /// The maximum of the texels with non-zero weight.
     Max,
 }
 
@@ -130,7 +130,7 @@ pub enum Reduction {
 pub struct Sampler {
     /// The filter where the level of detail is at most zero.
     pub mag_filter: Filter,
-    /// The filter elsewhere.
+    /// The filter where the level of detail is above zero.
     pub min_filter: Filter,
     /// The filter between levels.
     pub mip_filter: Filter,
@@ -138,11 +138,11 @@ pub struct Sampler {
     pub address: [AddressMode; 3],
     /// Added to the level of detail.
     pub lod_bias: f32,
-    /// The least level of detail.
+    /// The minimum level of detail.
     pub min_lod: f32,
-    /// The greatest level of detail.
+    /// The maximum level of detail.
     pub max_lod: f32,
-    /// The most taps along a footprint, up to [`Self::MAX_ANISOTROPY`]. One or less turns anisotropy off.
+    /// The maximum anisotropy, up to [`Self::MAX_ANISOTROPY`]. One or less turns anisotropic filtering off.
     pub max_anisotropy: f32,
     /// The test of instructions that have a depth reference.
     pub compare: Compare,
@@ -150,22 +150,22 @@ pub struct Sampler {
     pub reduction: Reduction,
     /// The border colour: the bits of floats or of integers, whichever the view has.
     pub border: [u32; 4],
-    /// Coordinates count texels.
+    /// Whether coordinates are in texels, rather than from 0 to 1.
     pub unnormalized: bool,
-    /// Cube faces are sampled as 2D images, with the address modes.
+    /// Whether cube maps are non-seamless: each face is sampled as a 2D image, with the address modes.
     pub seamed_cubes: bool,
 }
 
 impl Sampler {
-    /// The greatest anisotropy.
+    /// The limit on anisotropy.
     pub const MAX_ANISOTROPY: f32 = 16.0;
-    /// The greatest magnitude of the sampler's and the shader's bias together.
+    /// The limit on the magnitude of the sum of the sampler's and the shader's bias.
     pub const MAX_LOD_BIAS: f32 = 16.0;
-    /// The bits of a filter's weights, between texels and between levels.
+    /// The fractional bits of filter weights, between texels and between mip levels.
     pub const WEIGHT_BITS: u32 = 8;
 }
 
-/// The words of a state. The static ones come first.
+/// The words of a [`State`], in order. Those before `Width` are its [`StaticState`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Word {
     Texel,
@@ -200,19 +200,19 @@ pub(crate) enum Word {
 const STATIC_WORDS: usize = Word::Width as usize;
 pub(super) const WORDS: usize = Word::Padding as usize + 1;
 
-/// Some bits of a static word.
+/// A bit field in one of the static words.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Field {
+pub(crate) struct BitField {
     pub word: Word,
     pub shift: u32,
     pub bits: u32,
 }
 
-impl Field {
+impl BitField {
     pub const TEXEL_BYTES: Self = Self::new(Word::Texel, 0, 5);
     pub const NUMERIC: Self = Self::new(Word::Texel, 5, 4);
     pub const FORMAT: Self = Self::new(Word::Texel, 9, 8);
-    pub const SKIPS_LAYERS: Self = Self::new(Word::Arrangement, 12, 1);
+    pub const HAS_BASE_LAYER: Self = Self::new(Word::Arrangement, 12, 1);
     pub const SAMPLES: Self = Self::new(Word::Arrangement, 14, 7);
     pub const IS_MIPMAPPED: Self = Self::new(Word::Arrangement, 21, 1);
     pub const MAG_FILTER: Self = Self::new(Word::Sampling, 9, 1);
@@ -222,7 +222,7 @@ impl Field {
     pub const REDUCTION: Self = Self::new(Word::Sampling, 15, 2);
     pub const IS_ANISOTROPIC: Self = Self::new(Word::Sampling, 17, 1);
     pub const IS_UNNORMALIZED: Self = Self::new(Word::Sampling, 18, 1);
-    pub const HAS_SEAMS: Self = Self::new(Word::Sampling, 19, 1);
+    pub const IS_NON_SEAMLESS: Self = Self::new(Word::Sampling, 19, 1);
 
     const fn new(word: Word, shift: u32, bits: u32) -> Self {
         Self { word, shift, bits }
@@ -249,7 +249,7 @@ impl Field {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StaticState(pub(super) [u32; STATIC_WORDS]);
 
-/// What a shader knows of a descriptor: a view part and a sampler part. The default is the null descriptor.
+/// The view and the sampler of a descriptor, encoded for shaders to read. The default is the null descriptor.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct State(pub [u32; WORDS]);
@@ -272,13 +272,13 @@ impl State {
     fn set_view(&mut self, view: &View) {
         self.set_format(view.format);
         for (component, &source) in view.swizzle.iter().enumerate() {
-            self.set(Field::swizzle(component), source as u32);
+            self.set(BitField::swizzle(component), source as u32);
         }
 
-        self.set(Field::SAMPLES, view.samples);
-        self.set(Field::IS_MIPMAPPED, (view.levels > 1).into());
-        // Only the table of levels leaves the base layer out.
-        self.set(Field::SKIPS_LAYERS, (view.levels > 1 && view.base_layer > 0).into());
+        self.set(BitField::SAMPLES, view.samples);
+        self.set(BitField::IS_MIPMAPPED, (view.levels > 1).into());
+        // The level table's offsets exclude the base layer, so code that uses the table must add it.
+        self.set(BitField::HAS_BASE_LAYER, (view.levels > 1 && view.base_layer > 0).into());
         let Level { offset, row_pitch, layer_pitch, sample_pitch } = view.first_level;
         let offset = offset.wrapping_add(view.base_layer.wrapping_mul(layer_pitch));
         self.set_words(Word::Width, &view.extent);
@@ -289,16 +289,16 @@ impl State {
     /// Replaces the sampler part.
     pub fn set_sampler(&mut self, sampler: &Sampler) {
         for (axis, &mode) in sampler.address.iter().enumerate() {
-            self.set(Field::address(axis), mode as u32);
+            self.set(BitField::address(axis), mode as u32);
         }
-        self.set(Field::MAG_FILTER, sampler.mag_filter as u32);
-        self.set(Field::MIN_FILTER, sampler.min_filter as u32);
-        self.set(Field::MIP_FILTER, sampler.mip_filter as u32);
-        self.set(Field::COMPARE, sampler.compare as u32);
-        self.set(Field::REDUCTION, sampler.reduction as u32);
-        self.set(Field::IS_ANISOTROPIC, (sampler.max_anisotropy > 1.0).into());
-        self.set(Field::IS_UNNORMALIZED, sampler.unnormalized.into());
-        self.set(Field::HAS_SEAMS, sampler.seamed_cubes.into());
+        self.set(BitField::MAG_FILTER, sampler.mag_filter as u32);
+        self.set(BitField::MIN_FILTER, sampler.min_filter as u32);
+        self.set(BitField::MIP_FILTER, sampler.mip_filter as u32);
+        self.set(BitField::COMPARE, sampler.compare as u32);
+        self.set(BitField::REDUCTION, sampler.reduction as u32);
+        self.set(BitField::IS_ANISOTROPIC, (sampler.max_anisotropy > 1.0).into());
+        self.set(BitField::IS_UNNORMALIZED, sampler.unnormalized.into());
+        self.set(BitField::IS_NON_SEAMLESS, sampler.seamed_cubes.into());
         let numbers = [sampler.lod_bias, sampler.min_lod, sampler.max_lod, sampler.max_anisotropy];
         self.set_words(Word::LodBias, &numbers.map(f32::to_bits));
         self.set_words(Word::BorderR, &sampler.border);
@@ -312,16 +312,16 @@ impl State {
         if channels[0].bits == 64 {
             channels[..2].copy_from_slice(&[0, 32].map(|offset| Channel { offset, bits: 32 }));
         }
-        self.set(Field::FORMAT, format.id().into());
-        self.set(Field::TEXEL_BYTES, info.block_bytes);
-        self.set(Field::NUMERIC, info.numeric as u32);
+        self.set(BitField::FORMAT, format.id().into());
+        self.set(BitField::TEXEL_BYTES, info.block_bytes);
+        self.set(BitField::NUMERIC, info.numeric as u32);
         for (at, channel) in channels.into_iter().enumerate() {
-            self.set(Field::channel_offset(at), channel.offset.into());
-            self.set(Field::channel_bits(at), channel.bits.into());
+            self.set(BitField::channel_offset(at), channel.offset.into());
+            self.set(BitField::channel_bits(at), channel.bits.into());
         }
     }
 
-    fn set(&mut self, field: Field, value: u32) {
+    fn set(&mut self, field: BitField, value: u32) {
         let (word, mask) = (&mut self.0[field.word as usize], ((1 << field.bits) - 1) << field.shift);
         *word = *word & !mask | value << field.shift & mask;
     }

@@ -1,17 +1,17 @@
-//! The conversions that transfer commands need, made from the code that shaders use.
+//! Clear colours, blits and resolves for transfer commands, built from the same generators as image instructions.
 
-use super::generate::{Codec, Descriptor, Filtering, Lookup, Texels, average};
-use super::state::Field;
+use super::generate::{Codec, DescriptorWords, Filtering, SampleOperands, TexelAccess, average};
+use super::state::BitField;
 use super::{AddressMode, Filter, Format, Sampler, State, StaticState};
 use crate::ir::{Access, Builder, Code, Dimension, Effort, Expr, Mode, Op, Shader, Stage, SystemValue, Type};
 use crate::passes::{opt_dce::opt_dce, run};
 use std::array::from_fn;
 
-/// The bytes of one texel, of which the first `block_bytes` count.
+/// Encodes a clear colour as a texel, in the first `block_bytes` of the result.
 ///
 /// `color` holds the bits of four floats or four integers, as `VkClearColorValue` does; depth or stencil goes first.
-/// For 64-bit channels it holds just red and green, as they are.
-/// The format is any that has channels: neither compressed nor of two planes.
+/// For 64-bit channels it holds just red and green, which are copied. The format must not be compressed or have two
+/// planes.
 pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
     let (info, mut bytes) = (format.info(), [0; 32]);
     if info.channels[0].bits == 64 {
@@ -40,18 +40,22 @@ pub enum Transfer {
         /// Whether the source is a 3D image, so that the filter also works along the third axis.
         is_volume: bool,
     },
-    /// Averages the samples of each texel; of integers, takes the first.
+    /// Averages the samples of each texel. For integer formats it takes sample zero.
     Resolve,
 }
 
 impl Transfer {
-    /// The shader, in the form that [`crate::lower`] gives, for the source's and the target's descriptor. A
-    /// [`Region`] says how to dispatch it.
+    /// Generates the shader, in the form that [`crate::lower`] gives. Both arrays describe the source and then the
+    /// destination. A [`Region`] says how to dispatch it.
     pub fn shader(self, handles: [u32; 2], static_state: [StaticState; 2]) -> Shader {
         let mut b = Builder::new(Effort::Simplify, 0);
         Code::with(&mut b, |code| {
-            let view = |at: usize| Descriptor::new(code.literal(handles[at]), Some(static_state[at]));
-            self.generate(code, Texels::new(view(0), Mode::Texture, false), Texels::new(view(1), Mode::Image, false));
+            let view = |at: usize| DescriptorWords::new(code.literal(handles[at]), Some(static_state[at]));
+            self.generate(
+                code,
+                TexelAccess::new(view(0), Mode::Texture, false),
+                TexelAccess::new(view(1), Mode::Image, false),
+            );
         });
         b.emit(Op::Return, Type::Void, &[], 0);
         let functions = vec![b.finish()];
@@ -61,7 +65,7 @@ impl Transfer {
         shader
     }
 
-    fn generate<'c>(self, code: &'c Code, source: Texels<'c>, target: Texels<'c>) {
+    fn generate<'c>(self, code: &'c Code, source: TexelAccess<'c>, target: TexelAccess<'c>) {
         let pushed = |word: usize| code.read(Access::new(Mode::PushConstant, Type::I32), 0, 4 * word as u32);
         let [from, to]: [[[Expr; 3]; 2]; 2] =
             from_fn(|side| from_fn(|corner| from_fn(|axis| pushed(6 * side + 3 * corner + axis))));
@@ -95,7 +99,13 @@ fn invocation_id(code: &Code) -> [Expr<'_>; 3] {
     [x * width + (index & (width - 1)), y * height + index / width, z]
 }
 
-fn blit<'c>(source: Texels<'c>, [x, y, z]: [Expr<'c>; 3], filter: Filter, is_volume: bool, ty: Type) -> [Expr<'c>; 4] {
+fn blit<'c>(
+    source: TexelAccess<'c>,
+    [x, y, z]: [Expr<'c>; 3],
+    filter: Filter,
+    is_volume: bool,
+    ty: Type,
+) -> [Expr<'c>; 4] {
     let mut state = State::default();
     let address = [AddressMode::ClampToEdge; 3];
     state.set_sampler(&Sampler {
@@ -106,7 +116,7 @@ fn blit<'c>(source: Texels<'c>, [x, y, z]: [Expr<'c>; 3], filter: Filter, is_vol
         ..Sampler::default()
     });
     let (dimension, z) = if is_volume { (Dimension::Three, z) } else { (Dimension::Two, z.floor()) };
-    let lookup = Lookup {
+    let operands = SampleOperands {
         dimension,
         coordinates: &[x, y, z],
         lod: None,
@@ -115,12 +125,13 @@ fn blit<'c>(source: Texels<'c>, [x, y, z]: [Expr<'c>; 3], filter: Filter, is_vol
         min_lod: None,
         offset: &[],
     };
-    Filtering { texels: source, sampler: Descriptor::constant(x.code, &state), ty, reference: None }.sample(lookup)
+    Filtering { texels: source, sampler: DescriptorWords::constant(x.code, &state), ty, reference: None }
+        .sample(operands)
 }
 
-fn resolve<'c>(source: Texels<'c>, position: [Expr<'c>; 3], ty: Type) -> [Expr<'c>; 4] {
+fn resolve<'c>(source: TexelAccess<'c>, position: [Expr<'c>; 3], ty: Type) -> [Expr<'c>; 4] {
     let load = |sample: u32| source.load(source.locate(&position, 3, None, Some(source.view.code.literal(sample))), ty);
-    match source.view.field(Field::SAMPLES).constant() {
+    match source.view.field(BitField::SAMPLES).constant() {
         Some(samples @ 2..) if ty.is_float() => average((0..samples).map(load).collect()),
         _ => load(0),
     }

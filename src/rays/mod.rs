@@ -1,4 +1,5 @@
-//! Rays, as a shader sees them: records in its private memory, which the runtime works on when asked.
+//! The shader's side of ray tracing. Rays, hits and queries are structures in an invocation's private memory, which the
+//! runtime reads and updates when the shader makes a `request`.
 
 pub(crate) mod query;
 pub(crate) mod stage;
@@ -6,11 +7,11 @@ mod values;
 
 use crate::ir::{Builder, Op, Service, Type, Value};
 
-/// A pointer to one of the records of [`crate::abi::rays`].
+/// A pointer, in the IR, to a structure that is shared with the runtime, such as those of [`crate::abi::rays`].
 #[derive(Clone, Copy)]
-pub(crate) struct Record(pub Value);
+pub(crate) struct StructPointer(pub Value);
 
-impl Record {
+impl StructPointer {
     fn field(self, b: &mut Builder, offset: usize) -> Self {
         Self(b.member(self.0, offset as u32))
     }
@@ -28,12 +29,13 @@ impl Record {
         }
     }
 
-    /// Whether a word has this value.
-    fn holds(self, b: &mut Builder, offset: usize, bits: u32) -> Value {
+    /// Whether the word at `offset` equals `bits`.
+    fn equals(self, b: &mut Builder, offset: usize, bits: u32) -> Value {
         let word = self.load(b, Type::I32, offset);
         b.with_constant(Op::Ieq, word, bits.into())
     }
 
+    /// Calls the runtime's `service` on the `bytes` that this points to.
     pub fn request(self, b: &mut Builder, service: Service, bytes: usize) {
         b.emit(Op::Request, Type::Void, &[self.0], service.encode(bytes as u32 / 4));
     }

@@ -1,9 +1,9 @@
-//! Turns a shader of a ray tracing stage into a workgroup that runs a batch of invocations.
+//! Turns a shader of a ray tracing stage into a workgroup that runs a batch of invocations (wavefront ray tracing).
 //!
-//! An invocation that calls another shader queues the call and waits at a barrier. The runtime then has the calls of
-//! the whole batch before it, sorts them by shader, and runs each shader on as many lanes as have chosen it.
+//! An invocation that traces a ray or calls a shader queues the call and waits at a barrier. The runtime then has the
+//! calls of the whole batch, sorts them by shader, and runs each shader on all the lanes that need it.
 
-use super::Record;
+use super::StructPointer;
 use super::values::system_value;
 use crate::LimitError;
 use crate::abi::rays::{BATCH, Hit, Invocation, Report, Trace};
@@ -13,17 +13,19 @@ use crate::limits::HIT_ATTRIBUTES;
 use std::mem::offset_of;
 
 /// A variable, and its size in bytes.
-type Memory = (Record, usize);
+type SizedVariable = (StructPointer, usize);
 
-struct Lowering {
-    invocation: Record,
+/// The variables and the label that rewritten instructions refer to.
+struct StageLowering {
+    invocation: StructPointer,
     /// Holds a call while it is queued.
-    call: Record,
-    attributes: Option<Memory>,
+    call: StructPointer,
+    attributes: Option<SizedVariable>,
     /// A branch to this ends the invocation.
     body: Label,
 }
 
+/// Wraps the entry point in the requests that fetch and return its payload, and rewrites its ray instructions.
 pub(crate) fn lower_stage(shader: &mut Shader) -> Result<(), LimitError> {
     let function = shader.functions.pop().expect("a shader has an entry point");
     let own = [size_of::<Invocation>(), size_of::<Trace>()];
@@ -33,9 +35,9 @@ pub(crate) fn lower_stage(shader: &mut Shader) -> Result<(), LimitError> {
 
     let done = b.begin_block();
     let (index, count) = (b.system(SystemValue::LocalIndex), b.system(SystemValue::WorkgroupCountX));
-    let is_spare = b.ule(count, index);
-    b.branch_if(is_spare, done, &[]);
-    let [invocation, call] = own.map(|variable| Record(b.variable(Mode::Private, variable)));
+    let is_padding = b.ule(count, index);
+    b.branch_if(is_padding, done, &[]);
+    let [invocation, call] = own.map(|variable| StructPointer(b.variable(Mode::Private, variable)));
     invocation.request(b, Service::Enter, size_of::<Invocation>());
     let [call_data, attributes] = [Mode::CallData, Mode::HitAttribute].map(|mode| variables(b, shader, mode));
     for &(variable, bytes) in &call_data {
@@ -48,7 +50,7 @@ pub(crate) fn lower_stage(shader: &mut Shader) -> Result<(), LimitError> {
         }
     }
 
-    let lowering = Lowering { invocation, call, attributes: attributes.first().copied(), body: b.begin_block() };
+    let lowering = StageLowering { invocation, call, attributes: attributes.first().copied(), body: b.begin_block() };
     for value in function.values() {
         if rewriter.visit(value) {
             lowering.instruction(&mut rewriter, value);
@@ -66,12 +68,12 @@ pub(crate) fn lower_stage(shader: &mut Shader) -> Result<(), LimitError> {
     Ok(())
 }
 
-fn variables(b: &mut Builder, shader: &Shader, mode: Mode) -> Vec<Memory> {
+fn variables(b: &mut Builder, shader: &Shader, mode: Mode) -> Vec<SizedVariable> {
     let of_mode = (0..).zip(&shader.variables).filter(|(_, variable)| variable.mode == mode);
-    of_mode.map(|(at, it)| (Record(b.variable(mode, at)), it.size as usize)).collect()
+    of_mode.map(|(at, it)| (StructPointer(b.variable(mode, at)), it.size as usize)).collect()
 }
 
-impl Lowering {
+impl StageLowering {
     fn instruction(&self, rewriter: &mut Rewriter, value: Value) {
         let (inst, args) = (&rewriter.old[value], rewriter.args(value));
         let b = &mut rewriter.b;
@@ -83,7 +85,7 @@ impl Lowering {
             }
             Op::Trace | Op::ExecuteCallable => {
                 let service = if inst.op == Op::Trace { Service::Trace } else { Service::Call };
-                self.suspend(b, service, Some((Record(args[0]), inst.imm as usize)), &args[1..]);
+                self.suspend(b, service, Some((StructPointer(args[0]), inst.imm as usize)), &args[1..]);
             }
             Op::ReportIntersection => {
                 let is_accepted = self.report(b, args[0], args[1]);
@@ -98,7 +100,9 @@ impl Lowering {
         }
     }
 
-    fn suspend(&self, b: &mut Builder, service: Service, lent: Option<Memory>, words: &[Value]) {
+    /// Queues a call with the arguments `words`, and waits until the runtime has run it. `lent` is the payload, the
+    /// callable data or the hit attributes, which the callee gets access to.
+    fn suspend(&self, b: &mut Builder, service: Service, lent: Option<SizedVariable>, words: &[Value]) {
         if let Some((variable, bytes)) = lent {
             variable.request(b, Service::Lend, bytes);
         }
@@ -108,16 +112,18 @@ impl Lowering {
         self.call.request(b, Service::Resume, 0);
     }
 
+    /// `OpReportIntersectionKHR`. An accepted hit shortens the ray, and one that ends the traversal ends the
+    /// invocation.
     fn report(&self, b: &mut Builder, t: Value, kind: Value) -> Value {
         let no = b.i32(0);
         self.suspend(b, Service::Report, self.attributes, &[t, kind, no, no]);
-        let is_last = self.call.holds(b, offset_of!(Report, is_last), 1);
+        let is_last = self.call.equals(b, offset_of!(Report, is_last), 1);
         b.branch_if(is_last, self.body, &[]);
-        let is_accepted = self.call.holds(b, offset_of!(Report, is_accepted), 1);
-        let far_end = offset_of!(Invocation, hit) + offset_of!(Hit, t);
-        let before = self.invocation.load(b, Type::F32, far_end);
+        let is_accepted = self.call.equals(b, offset_of!(Report, is_accepted), 1);
+        let t_max_offset = offset_of!(Invocation, hit) + offset_of!(Hit, t);
+        let before = self.invocation.load(b, Type::F32, t_max_offset);
         let after = b.select(is_accepted, t, before);
-        self.invocation.store(b, far_end, &[after]);
+        self.invocation.store(b, t_max_offset, &[after]);
         is_accepted
     }
 }

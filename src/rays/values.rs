@@ -1,19 +1,19 @@
-//! Works out a [`RayValue`]. The runtime writes only what it has found; the rest is read from the instance, or
-//! computed, by the shaders that want it.
+//! Generates the loads and arithmetic behind each [`RayValue`]. The runtime writes only the ray and the hit; the rest
+//! is read from the instance, or computed, by the shaders that use it.
 
-use super::Record;
+use super::StructPointer;
 use crate::abi::rays::{Hit, Instance, Invocation, Ray};
 use crate::ir::{Builder, Mode, RayValue, Type, Value};
 use std::mem::offset_of;
 
-/// A ray, and a hit of it.
+/// Pointers to a ray and to one of its hits.
 #[derive(Clone, Copy)]
-pub(super) struct Subject {
-    pub ray: Record,
-    pub hit: Record,
+pub(super) struct RayHit {
+    pub ray: StructPointer,
+    pub hit: StructPointer,
 }
 
-impl Subject {
+impl RayHit {
     pub fn value(self, b: &mut Builder, which: RayValue, component: u8) -> Value {
         let component = usize::from(component);
         let (record, offset) = match which {
@@ -50,18 +50,20 @@ impl Subject {
         record.load(b, which.signature().0, offset + 4 * component)
     }
 
-    fn instance(self, b: &mut Builder) -> Record {
+    /// The instance that was hit. The hit holds its offset from the start of the acceleration structure.
+    fn instance(self, b: &mut Builder) -> StructPointer {
         let [start, high] = [0, 4].map(|at| self.ray.load(b, Type::I32, offset_of!(Ray, structure) + at));
         let distance = self.hit.load(b, Type::I32, offset_of!(Hit, instance));
         let offset = b.iadd(start, distance);
-        Record(b.pack(Type::Ptr(Mode::Global), offset, high))
+        StructPointer(b.pack(Type::Ptr(Mode::Global), offset, high))
     }
 
     fn element(self, b: &mut Builder, matrix: usize, row: usize, column: usize) -> Value {
         self.instance(b).load(b, Type::F32, matrix + 16 * row + 4 * column)
     }
 
-    /// Rounds as the traversal does, so that a shader sees the very ray that was tested.
+    /// One component of the ray's origin or direction in object space. It rounds as the traversal does, so that a
+    /// shader sees exactly the ray that was tested.
     fn in_object_space(self, b: &mut Builder, vector: usize, row: usize, translation: Value) -> Value {
         (0..3).fold(translation, |sum, column| {
             let factor = self.element(b, offset_of!(Instance, world_to_object), row, column);
@@ -72,7 +74,7 @@ impl Subject {
 }
 
 /// A system value, from the record that the runtime wrote when the invocation started.
-pub(super) fn system_value(b: &mut Builder, invocation: Record, which: RayValue, component: u8) -> Value {
+pub(super) fn system_value(b: &mut Builder, invocation: StructPointer, which: RayValue, component: u8) -> Value {
     let word = |b: &mut Builder, field: usize, at: u8| invocation.load(b, Type::I32, field + 4 * usize::from(at));
     match which {
         RayValue::LaunchId => word(b, offset_of!(Invocation, launch_id), component),
@@ -85,7 +87,7 @@ pub(super) fn system_value(b: &mut Builder, invocation: Record, which: RayValue,
         _ => {
             let [ray, hit] =
                 [offset_of!(Invocation, ray), offset_of!(Invocation, hit)].map(|at| invocation.field(b, at));
-            Subject { ray, hit }.value(b, which, component)
+            RayHit { ray, hit }.value(b, which, component)
         }
     }
 }

@@ -1,11 +1,11 @@
-//! The faces of a cube.
+//! Generates cube map face selection, and the step across an edge that seamless filtering needs.
 
 use crate::ir::Expr;
 
 /// The face that a direction points at.
 pub struct Face<'c> {
     is_z: Expr<'c>,
-    /// Whether y beats x. That only matters where z does not beat both.
+    /// Whether `|y| >= |x|`. That matters only where z is not the major axis.
     is_y: Expr<'c>,
     is_negative: Expr<'c>,
 }
@@ -17,12 +17,12 @@ impl<'c> Face<'c> {
         Self { is_z, is_y, is_negative: is_z.select(z, is_y.select(y, x)).lt(0.0) }
     }
 
-    /// Its layer in the cube.
+    /// The face's layer within its cube.
     pub fn layer(&self) -> Expr<'c> {
         self.is_z.select(4, self.is_y.select(2, 0)) + self.is_negative.select(1, 0)
     }
 
-    /// A vector's components across the face, down it, and out of it.
+    /// Transforms a vector to the face's axes: `sc`, `tc` and the major axis of the specification.
     pub fn orient(&self, [x, y, z]: [Expr<'c>; 3]) -> [Expr<'c>; 3] {
         let outward = |component: Expr<'c>| self.is_negative.select(-component, component);
         let choose = |on_x, on_y, on_z| self.is_z.select(on_z, self.is_y.select(on_y, on_x));
@@ -40,10 +40,11 @@ fn direction<'c>(layer: Expr<'c>, [across, down, out]: [Expr<'c>; 3]) -> [Expr<'
     ]
 }
 
-/// Moves a texel that lies just off its face onto the next one. Off a corner, it becomes one of the three there.
+/// Moves a texel that lies just off its face onto the adjacent face. Off a corner, it becomes one of the three texels
+/// that meet there.
 pub fn cross_edge<'c>([x, y, layer]: [Expr<'c>; 3], size: Expr<'c>) -> [Expr<'c>; 3] {
     (!(x.unsigned_lt(size) & y.unsigned_lt(size))).when([x, y, layer], || {
-        // In half texels from the centre, the coordinate that is off the face is the greatest of the three.
+        // Measured in half texels from the centre, the coordinate that is off the face becomes the major axis.
         let [across, down] = [x, y].map(|at| (at * 2 + 1 - size).to_float());
         let direction = direction(layer, [across, down, size.to_float()]);
         let face = Face::of(direction);

@@ -1,36 +1,38 @@
-//! A descriptor's state, as generated code sees it.
+//! Generates the reads of an image descriptor, and the addressing of mip levels and texels that follows from it.
 
-use crate::image::state::{Field, WORDS, Word};
+use crate::image::state::{BitField, WORDS, Word};
 use crate::image::{Format, ImageDescriptor, LevelTable, State, StaticState};
 use crate::ir::{Access, Code, Expr, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 
-/// The words of a state. Each is a constant or a read; those that go unused are swept away.
+/// A descriptor's [`State`] as values of the generated code. Each word is a constant or a load; dead code elimination
+/// removes the unused loads.
 #[derive(Clone, Copy)]
-pub struct Descriptor<'c> {
+pub struct DescriptorWords<'c> {
     pub code: &'c Code,
     handle: Expr<'c>,
     words: [Expr<'c>; WORDS],
 }
 
-/// The geometry of one level of a view.
+/// The extent and memory layout of one mip level of a view.
 #[derive(Clone, Copy)]
-pub struct Surface<'c> {
-    /// The third is a depth or a number of layers.
+pub struct LevelLayout<'c> {
+    /// The width, the height, and the depth or the number of layers.
     pub extent: [Expr<'c>; 3],
     offset: Expr<'c>,
     row_pitch: Expr<'c>,
     layer_pitch: Expr<'c>,
 }
 
-/// A word of a descriptor's own bytes.
+/// Loads a word of the descriptor itself, as opposed to its texels.
 fn read_word<'c>(handle: Expr<'c>, offset: Expr<'c>) -> Expr<'c> {
     handle.code.read(Access::new(Mode::Descriptor, Type::I32), handle, offset)
 }
 
-impl<'c> Descriptor<'c> {
-    /// The state behind a handle. All of it is read in one place, so that the reads merge.
+impl<'c> DescriptorWords<'c> {
+    /// The descriptor behind `handle`, with the words of `static_state` as constants. The other words are loaded side
+    /// by side, so that the loads can be merged.
     pub fn new(handle: Expr<'c>, static_state: Option<StaticState>) -> Self {
         let code = handle.code;
         let words = from_fn(|at| match static_state.as_ref().and_then(|static_state| static_state.0.get(at)) {
@@ -40,12 +42,12 @@ impl<'c> Descriptor<'c> {
         Self { code, handle, words }
     }
 
-    /// A state that is known in full, and has no memory.
+    /// A descriptor whose whole state is constant, and which has no texels.
     pub fn constant(code: &'c Code, state: &State) -> Self {
         Self { code, handle: code.literal(0), words: state.0.map(|word| code.literal(word)) }
     }
 
-    /// The same memory, taken to hold another format.
+    /// The same descriptor, with `format` as a constant in place of its own.
     pub fn with_format(mut self, format: Format) -> Self {
         let mut state = State::default();
         state.set_format(format);
@@ -63,11 +65,11 @@ impl<'c> Descriptor<'c> {
         self.word(word).bitcast(Type::F32)
     }
 
-    pub fn field(&self, field: Field) -> Expr<'c> {
+    pub fn field(&self, field: BitField) -> Expr<'c> {
         (self.word(field.word) >> field.shift) & ((1u32 << field.bits) - 1)
     }
 
-    pub fn flag(&self, field: Field) -> Expr<'c> {
+    pub fn flag(&self, field: BitField) -> Expr<'c> {
         self.field(field).ne(0)
     }
 
@@ -76,8 +78,8 @@ impl<'c> Descriptor<'c> {
         self.handle
     }
 
-    pub fn first_surface(&self) -> Surface<'c> {
-        Surface {
+    pub fn base_level_layout(&self) -> LevelLayout<'c> {
+        LevelLayout {
             extent: [Word::Width, Word::Height, Word::Depth].map(|word| self.word(word)),
             offset: self.word(Word::Offset),
             row_pitch: self.word(Word::RowPitch),
@@ -85,16 +87,16 @@ impl<'c> Descriptor<'c> {
         }
     }
 
-    /// A level of the view, in which the first `axes` axes have shrunk.
-    pub fn surface(&self, level: Expr<'c>, axes: usize) -> Surface<'c> {
-        let first = self.first_surface();
+    /// Mip level `level` of the view. Only the first `axes` axes shrink with the level.
+    pub fn level_layout(&self, level: Expr<'c>, axes: usize) -> LevelLayout<'c> {
+        let first = self.base_level_layout();
         if level.constant() == Some(0) {
             return first;
         }
         let [width, height, depth] = first.extent;
         let otherwise = [width, height, depth, first.offset, first.row_pitch, first.layer_pitch];
         let [width, height, depth, offset, row_pitch, layer_pitch] =
-            self.flag(Field::IS_MIPMAPPED).when(otherwise, || {
+            self.flag(BitField::IS_MIPMAPPED).when(otherwise, || {
                 let entry = ((self.word(Word::BaseLevel) + level) & (LevelTable::LEVELS as u32 - 1)) * 4;
                 let [offset, row_pitch, layer_pitch] = [
                     offset_of!(ImageDescriptor, levels.offsets),
@@ -102,16 +104,17 @@ impl<'c> Descriptor<'c> {
                     offset_of!(ImageDescriptor, levels.layer_pitches),
                 ]
                 .map(|field| read_word(self.handle, entry + field as u32));
-                let skipped = self.flag(Field::SKIPS_LAYERS).select(self.word(Word::BaseLayer) * layer_pitch, 0);
+                let skipped = self.flag(BitField::HAS_BASE_LAYER).select(self.word(Word::BaseLayer) * layer_pitch, 0);
                 let [width, height, depth] =
                     from_fn(|axis| if axis < axes { (first.extent[axis] >> level).max(1) } else { first.extent[axis] });
                 [width, height, depth, offset + skipped, row_pitch, layer_pitch]
             });
-        Surface { extent: [width, height, depth], offset, row_pitch, layer_pitch }
+        LevelLayout { extent: [width, height, depth], offset, row_pitch, layer_pitch }
     }
 
-    /// What [`crate::image::Level::texel_offset`] computes. Each axis has its own term, which a filter's texels share.
-    pub fn texel_offset(&self, surface: &Surface<'c>, [x, y, z]: [Expr<'c>; 3]) -> Expr<'c> {
-        (surface.offset + z * surface.layer_pitch + x * self.field(Field::TEXEL_BYTES)) + y * surface.row_pitch
+    /// Generates what [`crate::image::Level::texel_offset`] computes. Each axis is a separate term, so a filter's taps
+    /// share subexpressions.
+    pub fn texel_offset(&self, layout: &LevelLayout<'c>, [x, y, z]: [Expr<'c>; 3]) -> Expr<'c> {
+        (layout.offset + z * layout.layer_pitch + x * self.field(BitField::TEXEL_BYTES)) + y * layout.row_pitch
     }
 }

@@ -1,54 +1,61 @@
-//! Combines texels.
+//! Generates texel filtering within one mip level: nearest and linear filters, gathers, borders and depth comparison.
 
-use super::codec::{Texel, Words};
-use super::descriptor::{Descriptor, Surface};
-use super::footprint::{Footprint, Kind, Point, Tap, WHOLE};
-use super::texels::Texels;
-use crate::image::state::{Field, Word};
+use super::codec::{RawTexel, Texel};
+use super::descriptor::{DescriptorWords, LevelLayout};
+use super::footprint::{FilterKind, Footprint, SamplePoint, Tap, WEIGHT_ONE};
+use super::texels::TexelAccess;
+use crate::image::state::{BitField, Word};
 use crate::image::{AddressMode, Compare, Numeric, Reduction};
 use crate::ir::{Dimension, Expr, Op, Type};
 use std::array::from_fn;
 
-/// What stays the same throughout a sample or a gather.
+/// The state that is common to all taps of one sample or gather instruction.
 #[derive(Clone, Copy)]
 pub struct Filtering<'c> {
-    pub texels: Texels<'c>,
-    pub sampler: Descriptor<'c>,
-    /// The type of the results. Integers are never blended.
+    pub texels: TexelAccess<'c>,
+    pub sampler: DescriptorWords<'c>,
+    /// The type of the results. Integers are never filtered linearly.
     pub ty: Type,
     /// The depth to compare with.
     pub reference: Option<Expr<'c>>,
 }
 
 impl<'c> Filtering<'c> {
-    /// Runs `body` on its own results `count` times, which is from one to `most`. It is written out only where that
-    /// is short, so the general path holds one copy of it.
+    /// Folds `body` over `0..count`, where `count` is from one to `max_count`. The loop is unrolled only if it is short
+    /// and the format is constant, so the general path holds a single copy of `body`.
     pub fn repeat(
         &self,
         count: Expr<'c>,
-        most: u32,
+        max_count: u32,
         initial: Texel<'c>,
         body: impl Fn(Expr<'c>, Texel<'c>) -> Texel<'c>,
     ) -> Texel<'c> {
         const MAX_COPIES: u32 = 8;
         let code = count.code;
-        if !self.texels.codec.is_static() || most > MAX_COPIES {
-            return code.repeat(count.min(most), initial, body);
+        if !self.texels.codec.is_static() || max_count > MAX_COPIES {
+            return code.repeat(count.min(max_count), initial, body);
         }
         let first = body(code.literal(0), initial);
-        (1..most).fold(first, |results, index| count.gt(index).when(results, || body(code.literal(index), results)))
+        (1..max_count)
+            .fold(first, |results, index| count.gt(index).when(results, || body(code.literal(index), results)))
     }
 
-    /// The sampler's reduction of `count` texels, which `term` gives with their weights. A lone one keeps its bits.
-    pub fn reduce(&self, count: Expr<'c>, most: u32, term: impl Fn(Expr<'c>) -> (Texel<'c>, Expr<'c>)) -> Texel<'c> {
+    /// Applies the sampler's reduction mode to `count` texels, which `term` gives with their weights. A single texel
+    /// passes through bit for bit.
+    pub fn reduce(
+        &self,
+        count: Expr<'c>,
+        max_count: u32,
+        term: impl Fn(Expr<'c>) -> (Texel<'c>, Expr<'c>),
+    ) -> Texel<'c> {
         let code = count.code;
         if count.constant() == Some(1) {
             return term(code.literal(0)).0;
         }
-        let reduction = self.sampler.field(Field::REDUCTION);
+        let reduction = self.sampler.field(BitField::REDUCTION);
         let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));
         let neutral = is_average.select(-0.0, is_min.select(f32::INFINITY, f32::NEG_INFINITY));
-        self.repeat(count, most, [neutral; 4], |index, results| {
+        self.repeat(count, max_count, [neutral; 4], |index, results| {
             let (texel, weight) = term(index);
             from_fn(|at| {
                 let (new, old) = (texel[at], results[at]);
@@ -58,41 +65,42 @@ impl<'c> Filtering<'c> {
         })
     }
 
-    /// Filters one level. The result is not yet complete.
+    /// Filters one mip level. Missing channels and the component mapping are left to the caller.
     pub fn level(
         &self,
-        surface: &Surface<'c>,
-        point: Point<'c>,
+        layout: &LevelLayout<'c>,
+        point: SamplePoint<'c>,
         offset: &[Expr<'c>],
         is_linear: Expr<'c>,
     ) -> Texel<'c> {
         let code = is_linear.code;
-        let footprint = |kind| Footprint::new(&self.sampler, surface, point, offset, kind);
+        let footprint = |kind| Footprint::new(&self.sampler, layout, point, offset, kind);
         let linear = || {
-            let footprint = footprint(Kind::Linear);
+            let footprint = footprint(FilterKind::Linear);
             let in_floats = || {
-                let read = footprint.read_in_pairs(&self.texels, surface, false);
+                let read = footprint.read_in_pairs(&self.texels, layout, false);
                 self.reduce(code.literal(footprint.taps()), footprint.taps(), |index| {
                     let tap = footprint.tap(index);
-                    (self.decode(self.words(surface, &footprint, &read, index), tap), tap.weight)
+                    (self.decode(self.words(layout, &footprint, &read, index), tap), tap.weight)
                 })
             };
-            self.allows_fixed_point(point.dimension).branch(|| self.in_fixed_point(surface, &footprint), in_floats)
+            self.allows_fixed_point(point.dimension).branch(|| self.in_fixed_point(layout, &footprint), in_floats)
         };
-        let nearest = || self.texel(surface, footprint(Kind::Nearest).tap(code.literal(0)));
+        let nearest = || self.texel(layout, footprint(FilterKind::Nearest).tap(code.literal(0)));
         (is_linear & self.ty.is_float()).branch(linear, nearest)
     }
 
-    /// What `pick` makes of each of the four texels of a gather. With four `offsets`, each has a footprint of its own.
+    /// Gathers four texels, from each of which `pick` takes one component. With four `offsets`, each texel has its own
+    /// footprint.
     pub fn gather(
         &self,
-        point: Point<'c>,
+        point: SamplePoint<'c>,
         offset: &[Expr<'c>],
         offsets: &[Expr<'c>],
         pick: impl Fn(Texel<'c>) -> Expr<'c>,
     ) -> Texel<'c> {
-        let (code, surface) = (self.sampler.code, self.texels.view.first_surface());
-        let footprint = |offset: &[_]| Footprint::new(&self.sampler, &surface, point, offset, Kind::Gather);
+        let (code, layout) = (self.sampler.code, self.texels.view.base_level_layout());
+        let footprint = |offset: &[_]| Footprint::new(&self.sampler, &layout, point, offset, FilterKind::Gather);
         let shared = offsets.is_empty().then(|| footprint(offset));
         self.repeat(code.literal(4), 4, [code.number(self.ty, 0); 4], |index, results| {
             let tap = match &shared {
@@ -102,31 +110,31 @@ impl<'c> Filtering<'c> {
                     footprint(&own).tap(code.literal(0))
                 }
             };
-            let picked = pick(self.texel(&surface, tap));
+            let picked = pick(self.texel(&layout, tap));
             from_fn(|at| index.eq(at as u32).select(picked, results[at]))
         })
     }
 
-    /// The words of a tap, which may have been `read` already.
+    /// The raw texel of tap `index`, from `read` if the footprint has been read in pairs already.
     fn words(
         &self,
-        surface: &Surface<'c>,
+        layout: &LevelLayout<'c>,
         footprint: &Footprint<'c>,
-        read: &Option<Vec<Words<'c>>>,
+        read: &Option<Vec<RawTexel<'c>>>,
         index: Expr<'c>,
-    ) -> Words<'c> {
+    ) -> RawTexel<'c> {
         match read.as_ref().zip(index.constant()) {
             Some((read, index)) => read[index as usize],
-            None => self.texels.words_at(surface, footprint.tap(index).position),
+            None => self.texels.words_at(layout, footprint.tap(index).position),
         }
     }
 
-    fn texel(&self, surface: &Surface<'c>, tap: Tap<'c>) -> Texel<'c> {
-        self.decode(self.texels.words_at(surface, tap.position), tap)
+    fn texel(&self, layout: &LevelLayout<'c>, tap: Tap<'c>) -> Texel<'c> {
+        self.decode(self.texels.words_at(layout, tap.position), tap)
     }
 
-    /// A tap's texel or the border, after any depth comparison.
-    fn decode(&self, words: Words<'c>, tap: Tap<'c>) -> Texel<'c> {
+    /// Decodes a tap's texel, or takes the border colour, and applies any depth comparison.
+    fn decode(&self, words: RawTexel<'c>, tap: Tap<'c>) -> Texel<'c> {
         let inside = self.texels.codec.decode(words, self.ty);
         let mut texel: Texel = from_fn(|at| tap.is_border.select(self.border(at), inside[at]));
         if let Some(reference) = self.reference {
@@ -143,49 +151,51 @@ impl<'c> Filtering<'c> {
         }
     }
 
+    /// The depth comparison.
     fn passes(&self, reference: Expr<'c>, depth: Expr<'c>) -> Expr<'c> {
         let reference = self.texels.codec.is(&[Numeric::Unorm]).select(reference.clamp(0.0, 1.0), reference);
-        let accepts = |outcome: Compare| (self.sampler.field(Field::COMPARE) & outcome as u32).ne(0);
+        let accepts = |outcome: Compare| (self.sampler.field(BitField::COMPARE) & outcome as u32).ne(0);
         let (less, equal, greater) = (accepts(Compare::Less), accepts(Compare::Equal), accepts(Compare::Greater));
-        // Each test that is known ahead is then a single comparison.
+        // Written so that a constant compare operation folds to a single comparison.
         let is_below = less & equal.select(reference.le(depth), reference.lt(depth));
         let is_above = greater & equal.select(depth.le(reference), depth.lt(reference));
         is_below | is_above | equal & !(less | greater) & reference.eq(depth)
     }
 
     fn allows_fixed_point(&self, dimension: Dimension) -> Expr<'c> {
-        let has_border = |axis| self.sampler.field(Field::address(axis)).eq(AddressMode::ClampToBorder as u32);
+        let has_border = |axis| self.sampler.field(BitField::address(axis)).eq(AddressMode::ClampToBorder as u32);
         self.texels.codec.is_rgba8()
-            & self.sampler.field(Field::REDUCTION).eq(Reduction::Average as u32)
+            & self.sampler.field(BitField::REDUCTION).eq(Reduction::Average as u32)
             & !(has_border(0) | has_border(1))
             & (dimension == Dimension::Two && self.reference.is_none())
     }
 
-    /// A bilinear filter of RGBA8 texels, two channels to a multiplication. The four weights add up to [`WHOLE`], so
-    /// each channel's sum fits 16 bits, and rounding them costs at most one step, on a chequerboard.
-    fn in_fixed_point(&self, surface: &Surface<'c>, footprint: &Footprint<'c>) -> Texel<'c> {
+    /// A bilinear filter of RGBA8 texels in 16-bit fixed point, two channels to a multiplication (SWAR). The four
+    /// weights add up to [`WEIGHT_ONE`], so each channel's sum fits 16 bits. Rounding the weights costs at most one
+    /// 8-bit step, in the worst case of a chequerboard.
+    fn in_fixed_point(&self, layout: &LevelLayout<'c>, footprint: &Footprint<'c>) -> Texel<'c> {
         const BOTH_HALVES: u32 = 0x0001_0001;
         const EVEN_BYTES: u32 = 0xff * BOTH_HALVES;
-        const _: () = assert!(WHOLE == 1 << u8::BITS);
+        const _: () = assert!(WEIGHT_ONE == 1 << u8::BITS);
         let code = self.sampler.code;
-        let read = footprint.read_in_pairs(&self.texels, surface, true);
+        let read = footprint.read_in_pairs(&self.texels, layout, true);
         let twice = |weight: Expr<'c>| weight | weight << 16;
         let [right, below] = [0, 1].map(|axis| footprint.weight(axis));
-        let unpacked = twice((right * below + WHOLE / 2) >> u8::BITS);
+        let unpacked = twice((right * below + WEIGHT_ONE / 2) >> u8::BITS);
         let [right, below] = [right, below].map(twice);
-        let packed = (right.multiply_halves(below) + WHOLE / 2 * BOTH_HALVES).high_bytes();
+        let packed = (right.multiply_halves(below) + WEIGHT_ONE / 2 * BOTH_HALVES).high_bytes();
         let both = footprint.weights_fit_bytes().select(packed, unpacked);
         let only_right = right - both;
-        let weights = [code.literal(WHOLE * BOTH_HALVES) - below - only_right, only_right, below - both, both];
+        let weights = [code.literal(WEIGHT_ONE * BOTH_HALVES) - below - only_right, only_right, below - both, both];
         let [even, odd] = (0..4u32).zip(weights).fold([code.literal(0); 2], |[even, odd], (index, weight)| {
             let word = match &read {
                 Some(read) => read[index as usize][0],
-                None => self.texels.word_at(surface, footprint.tap(code.literal(index)).position),
+                None => self.texels.word_at(layout, footprint.tap(code.literal(index)).position),
             };
             [even + (word & EVEN_BYTES).multiply_halves(weight), odd + word.high_bytes().multiply_halves(weight)]
         });
         let sums = self.texels.codec.arrange_bytes([even & 0xffff, odd & 0xffff, even >> 16, odd >> 16]);
-        sums.map(|sum| sum.to_float() * (1.0 / (255 * WHOLE) as f32))
+        sums.map(|sum| sum.to_float() * (1.0 / (255 * WEIGHT_ONE) as f32))
     }
 }
 

@@ -1,7 +1,8 @@
-//! Generates the code of image instructions, after the "Image Operations" chapters of the Vulkan specification.
+//! Generates the code of image instructions, following the "Image Operations" chapters of the Vulkan specification.
 //!
-//! Every choice that a state makes is written as a select or a branch on its words. Where those are constants the
-//! builder folds the choice away, and nothing else tells a variant from the general path.
+//! Everything that depends on the view or the sampler is written as a select or a branch on the descriptor's words. In
+//! a variant those words are constants, and the builder folds the choice away. That is the only difference between a
+//! variant and the general path.
 
 mod codec;
 mod cube;
@@ -11,18 +12,18 @@ mod footprint;
 mod sample;
 mod texels;
 
-pub(super) use descriptor::Descriptor;
+pub(super) use descriptor::DescriptorWords;
 pub(crate) use {codec::Codec, filter::average};
-pub(super) use {filter::Filtering, sample::Lookup, texels::Texels};
+pub(super) use {filter::Filtering, sample::SampleOperands, texels::TexelAccess};
 
-use super::state::{Field, Word};
+use super::state::{BitField, Word};
 use super::{Format, StaticState};
 use crate::ir::{Builder, Code, Dimension, Expr, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
 use smallvec::{SmallVec, smallvec};
 
 type Exprs<'c> = SmallVec<[Expr<'c>; 4]>;
 
-/// Builds an image instruction and gives its results. `known` gives the static words behind a handle.
+/// Generates an image instruction and returns its results. `known` gives a constant handle's static state, if any.
 pub(crate) fn instruction(
     b: &mut Builder,
     access: ImageAccess,
@@ -38,14 +39,14 @@ pub(crate) fn instruction(
 fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Option<StaticState>) -> Exprs<'c> {
     let group = |operand| access.group(args, operand);
     let single = |operand| group(operand).first().copied();
-    let descriptor = |operand| Descriptor::new(group(operand)[0], group(operand)[0].constant().and_then(known));
+    let descriptor = |operand| DescriptorWords::new(group(operand)[0], group(operand)[0].constant().and_then(known));
     let view = descriptor(ImageOperand::Image);
     let is_storage = matches!(access.op, ImageOp::Read | ImageOp::Write);
-    let texels = Texels::new(view, if is_storage { Mode::Image } else { Mode::Texture }, access.volatile);
+    let texels = TexelAccess::new(view, if is_storage { Mode::Image } else { Mode::Texture }, access.volatile);
     let (coordinates, offset) = (group(ImageOperand::Coordinates), group(ImageOperand::Offset));
     let lod = single(ImageOperand::Lod);
 
-    let place = |texels: &Texels<'c>| {
+    let address = |texels: &TexelAccess<'c>| {
         let mut moved = Exprs::from_slice(coordinates);
         moved.iter_mut().zip(offset).for_each(|(coordinate, &offset)| *coordinate = *coordinate + offset);
         texels.locate(&moved, access.dimension.axes(), lod, single(ImageOperand::Sample))
@@ -56,50 +57,52 @@ fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Op
     };
     let (gradients, min_lod) = (group(ImageOperand::Gradients), single(ImageOperand::MinLod));
     let bias = single(ImageOperand::Bias);
-    let lookup = Lookup { dimension: access.dimension, coordinates, lod, gradients, bias, min_lod, offset };
+    let operands = SampleOperands { dimension: access.dimension, coordinates, lod, gradients, bias, min_lod, offset };
     match access.op {
-        ImageOp::Read => expecting(access.format, texels, |texels| texels.load(place(texels), access.texel)).into(),
-        ImageOp::Fetch => texels.codec.swizzle(&view, texels.load(place(&texels), access.texel)).into(),
+        ImageOp::Read => {
+            with_declared_format(access.format, texels, |texels| texels.load(address(texels), access.texel)).into()
+        }
+        ImageOp::Fetch => texels.codec.swizzle(&view, texels.load(address(&texels), access.texel)).into(),
         ImageOp::Write => {
-            expecting(access.format, texels, |texels| {
-                texels.store(place(texels), std::array::from_fn(|at| group(ImageOperand::Texel)[at]));
+            with_declared_format(access.format, texels, |texels| {
+                texels.store(address(texels), std::array::from_fn(|at| group(ImageOperand::Texel)[at]));
                 []
             });
             smallvec![]
         }
         ImageOp::Locate => {
             // An atomic that is wider than the view's texels would reach their neighbours, so it is dropped.
-            let (place, width) = (place(&texels), access.format.map_or(4, |format| format.info().block_bytes));
+            let (address, width) = (address(&texels), access.format.map_or(4, |format| format.info().block_bytes));
             let fits = (texels.codec.bytes & (width - 1)).eq(0);
-            smallvec![(place.exists & fits).select(place.offset, u32::MAX), view.texels()]
+            smallvec![(address.exists & fits).select(address.offset, u32::MAX), view.texels()]
         }
-        ImageOp::Sample => filtering().sample(lookup).into(),
-        ImageOp::Gather => {
-            filtering().gather_component(lookup, group(ImageOperand::Offsets), group(ImageOperand::Component)[0]).into()
-        }
-        ImageOp::Lod => Exprs::from_slice(&filtering().query_lod(lookup)),
+        ImageOp::Sample => filtering().sample(operands).into(),
+        ImageOp::Gather => filtering()
+            .gather_component(operands, group(ImageOperand::Offsets), group(ImageOperand::Component)[0])
+            .into(),
+        ImageOp::Lod => Exprs::from_slice(&filtering().query_lod(operands)),
         ImageOp::Size => size(&view, access, lod),
         ImageOp::Levels => smallvec![view.word(Word::Levels)],
-        ImageOp::Samples => smallvec![view.field(Field::SAMPLES)],
-        ImageOp::Format => smallvec![view.field(Field::FORMAT)],
+        ImageOp::Samples => smallvec![view.field(BitField::SAMPLES)],
+        ImageOp::Format => smallvec![view.field(BitField::FORMAT)],
     }
 }
 
 /// Generates an access in the view's format. Where that is known only at run time, the `declared` format gets a
 /// specialised copy of the access, since the view nearly always has it.
-fn expecting<'c, const N: usize>(
+fn with_declared_format<'c, const N: usize>(
     declared: Option<Format>,
-    texels: Texels<'c>,
-    access: impl Fn(&Texels<'c>) -> [Expr<'c>; N],
+    texels: TexelAccess<'c>,
+    access: impl Fn(&TexelAccess<'c>) -> [Expr<'c>; N],
 ) -> [Expr<'c>; N] {
     let Some(format) = declared else { return access(&texels) };
-    let is_declared = texels.view.field(Field::FORMAT).eq(u32::from(format.id()));
+    let is_declared = texels.view.field(BitField::FORMAT).eq(u32::from(format.id()));
     is_declared.branch(|| access(&texels.with_format(format)), || access(&texels))
 }
 
-fn size<'c>(view: &Descriptor<'c>, access: ImageAccess, level: Option<Expr<'c>>) -> Exprs<'c> {
+fn size<'c>(view: &DescriptorWords<'c>, access: ImageAccess, level: Option<Expr<'c>>) -> Exprs<'c> {
     let (axes, level) = (access.dimension.axes(), level.unwrap_or(view.code.literal(0)));
-    let extent = view.surface(level, axes).extent;
+    let extent = view.level_layout(level, axes).extent;
     let layers = if access.dimension == Dimension::Cube { extent[2] / sample::CUBE_FACES } else { extent[2] };
     let exists = level.eq(0) | level.unsigned_lt(view.word(Word::Levels));
     extent[..axes].iter().copied().chain(access.arrayed.then_some(layers)).map(|size| exists.select(size, 0)).collect()

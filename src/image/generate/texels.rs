@@ -1,29 +1,30 @@
-//! Reads and writes single texels.
+//! Generates the addressing, loads and stores of single texels.
 
-use super::codec::{Codec, Texel, Words};
-use super::descriptor::{Descriptor, Surface};
+use super::codec::{Codec, RawTexel, Texel};
+use super::descriptor::{DescriptorWords, LevelLayout};
 use crate::image::Format;
-use crate::image::state::{Field, Word};
+use crate::image::state::{BitField, Word};
 use crate::ir::{Access, Expr, Mode, Type};
 use std::array::from_fn;
 
-/// A view and its memory.
+/// Access to the texels of a view.
 #[derive(Clone, Copy)]
-pub struct Texels<'c> {
-    pub view: Descriptor<'c>,
+pub struct TexelAccess<'c> {
+    pub view: DescriptorWords<'c>,
     pub codec: Codec<'c>,
     access: Access,
 }
 
-/// A texel's place in memory. Keeping its validity apart leaves the offset affine where coordinates are.
+/// A texel's byte offset, and whether its coordinates are in range. Keeping the two apart leaves the offset affine
+/// where the coordinates are, so that neighbouring lanes load as a vector.
 #[derive(Clone, Copy)]
-pub struct Place<'c> {
+pub struct TexelAddress<'c> {
     pub offset: Expr<'c>,
     pub exists: Expr<'c>,
 }
 
-impl<'c> Texels<'c> {
-    pub fn new(view: Descriptor<'c>, mode: Mode, volatile: bool) -> Self {
+impl<'c> TexelAccess<'c> {
+    pub fn new(view: DescriptorWords<'c>, mode: Mode, volatile: bool) -> Self {
         let volatile = volatile && !mode.is_read_only();
         Self { view, codec: Codec::new(&view), access: Access { volatile, ..Access::new(mode, Type::I32) } }
     }
@@ -33,46 +34,46 @@ impl<'c> Texels<'c> {
         Self::new(self.view.with_format(format), self.access.mode, self.access.volatile)
     }
 
-    /// Finds a texel by its integer coordinates, of which the first `axes` are not a layer.
+    /// Addresses a texel by integer coordinates. The first `axes` are spatial, and any further one is the layer.
     pub fn locate(
         &self,
         coordinates: &[Expr<'c>],
         axes: usize,
         level: Option<Expr<'c>>,
         sample: Option<Expr<'c>>,
-    ) -> Place<'c> {
+    ) -> TexelAddress<'c> {
         let (view, zero) = (&self.view, self.view.code.literal(0));
-        let surface = view.surface(level.unwrap_or(zero), axes);
+        let layout = view.level_layout(level.unwrap_or(zero), axes);
         let (mut position, mut exists) = ([zero; 3], view.code.literal(true));
         for (at, &coordinate) in coordinates.iter().enumerate() {
             let axis = if at < axes { at } else { 2 };
             position[axis] = coordinate;
-            exists = exists & coordinate.unsigned_lt(surface.extent[axis]);
+            exists = exists & coordinate.unsigned_lt(layout.extent[axis]);
         }
-        let limits = [(level, view.word(Word::Levels)), (sample, view.field(Field::SAMPLES))];
+        let limits = [(level, view.word(Word::Levels)), (sample, view.field(BitField::SAMPLES))];
         for (index, limit) in limits {
             if let Some(index) = index.filter(|index| index.constant() != Some(0)) {
                 exists = exists & index.unsigned_lt(limit);
             }
         }
-        let offset = view.texel_offset(&surface, position) + sample.unwrap_or(zero) * view.word(Word::SamplePitch);
-        Place { offset, exists }
+        let offset = view.texel_offset(&layout, position) + sample.unwrap_or(zero) * view.word(Word::SamplePitch);
+        TexelAddress { offset, exists }
     }
 
-    /// The complete texel at a place. Where there is none, its memory counts as zeros.
-    pub fn load(&self, place: Place<'c>, ty: Type) -> Texel<'c> {
-        let words = self.read_words(place.offset).map(|word| place.exists.select(word, 0));
+    /// Loads and decodes a texel, with missing channels filled in. A texel out of range reads as zero bits.
+    pub fn load(&self, address: TexelAddress<'c>, ty: Type) -> Texel<'c> {
+        let words = self.read_words(address.offset).map(|word| address.exists.select(word, 0));
         self.codec.complete(self.codec.decode(words, ty))
     }
 
     /// The words of a texel that is known to exist.
-    pub fn words_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3]) -> Words<'c> {
-        self.read_words(self.view.texel_offset(surface, position))
+    pub fn words_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> RawTexel<'c> {
+        self.read_words(self.view.texel_offset(layout, position))
     }
 
-    /// The first of them.
-    pub fn word_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3]) -> Expr<'c> {
-        self.read(self.view.texel_offset(surface, position), 4)
+    /// The first word of a texel that is known to exist.
+    pub fn word_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> Expr<'c> {
+        self.read(self.view.texel_offset(layout, position), 4)
     }
 
     /// The size of a texel, if it is known and two of them can be read as one.
@@ -80,9 +81,9 @@ impl<'c> Texels<'c> {
         self.codec.bytes.constant().filter(|bytes| matches!(bytes, 1 | 2 | 4 | 8))
     }
 
-    /// The words of a texel of so many `bytes` that is known to exist, and of whatever follows it in memory.
-    pub fn pair_at(&self, surface: &Surface<'c>, position: [Expr<'c>; 3], bytes: u32) -> [Words<'c>; 2] {
-        let (offset, zero) = (self.view.texel_offset(surface, position), self.view.code.literal(0));
+    /// The words of a texel of size `bytes` that is known to exist, and of whatever follows it in memory.
+    pub fn pair_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3], bytes: u32) -> [RawTexel<'c>; 2] {
+        let (offset, zero) = (self.view.texel_offset(layout, position), self.view.code.literal(0));
         if bytes < 4 {
             let both = self.read(offset, 2 * bytes as u8);
             return [both & ((1u32 << (8 * bytes)) - 1), both >> (8 * bytes)].map(|word| [word, zero, zero, zero]);
@@ -90,13 +91,13 @@ impl<'c> Texels<'c> {
         [offset, offset + bytes].map(|offset| self.read_words(offset))
     }
 
-    pub fn store(&self, place: Place<'c>, texel: Texel<'c>) {
+    pub fn store(&self, address: TexelAddress<'c>, texel: Texel<'c>) {
         let (code, handle, words) = (self.view.code, self.view.texels(), self.codec.encode(texel));
-        place.exists.when([], || {
-            for Piece { exists, start, bytes } in self.pieces() {
+        address.exists.when([], || {
+            for PartialAccess { exists, start, bytes } in self.pieces() {
                 exists.when([], || {
                     let value = (start >> 2).pick(&words) >> ((start & 3) * 8);
-                    code.write(Access { bytes, ..self.access }, handle, place.offset + start, value);
+                    code.write(Access { bytes, ..self.access }, handle, address.offset + start, value);
                     []
                 });
             }
@@ -108,19 +109,19 @@ impl<'c> Texels<'c> {
         self.view.code.read(Access { bytes, ..self.access }, self.view.texels(), offset)
     }
 
-    fn read_words(&self, offset: Expr<'c>) -> Words<'c> {
+    fn read_words(&self, offset: Expr<'c>) -> RawTexel<'c> {
         let zero = self.view.code.literal(0);
-        self.pieces().into_iter().fold([zero; 4], |words, Piece { exists, start, bytes }| {
+        self.pieces().into_iter().fold([zero; 4], |words, PartialAccess { exists, start, bytes }| {
             let [piece] = exists.when([zero], || [self.read(offset + start, bytes) << ((start & 3) * 8)]);
             from_fn(|at| words[at] | (start >> 2).eq(at as u32).select(piece, 0))
         })
     }
 
     /// The accesses that cover a texel and nothing else: whole words, then two bytes, then one.
-    fn pieces(&self) -> [Piece<'c>; 6] {
+    fn pieces(&self) -> [PartialAccess<'c>; 6] {
         let size = self.codec.bytes;
-        let word = |start: u32| Piece { exists: size.gt(start + 3), start: size.code.literal(start), bytes: 4 };
-        let rest = |bytes: u8| Piece {
+        let word = |start: u32| PartialAccess { exists: size.gt(start + 3), start: size.code.literal(start), bytes: 4 };
+        let rest = |bytes: u8| PartialAccess {
             exists: (size & u32::from(bytes)).ne(0),
             start: size & !(2 * u32::from(bytes) - 1),
             bytes,
@@ -129,7 +130,8 @@ impl<'c> Texels<'c> {
     }
 }
 
-struct Piece<'c> {
+/// One memory access of a texel, which is made only if `exists` holds.
+struct PartialAccess<'c> {
     exists: Expr<'c>,
     start: Expr<'c>,
     bytes: u8,

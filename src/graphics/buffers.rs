@@ -1,24 +1,24 @@
-//! The memory that kernels share with the rasteriser.
+//! The layouts of the buffers through which the rasteriser and the stage kernels communicate.
 
 use super::{COLOR_ATTACHMENTS, Formats};
 use crate::abi::{RUNTIME_TABLE, handle};
 use crate::image::Format;
 use crate::ir::Slot;
 
-/// No kernel has more lanes. Lists of vertices and primitives are padded to a multiple.
+/// The maximum lanes of a stage kernel. Lists of vertices and primitives are padded to a multiple of it.
 pub const MAX_LANES: usize = 32;
 
-/// The records of [`RUNTIME_TABLE`]. A fragment kernel does not check that its stamps, primitives and vertices are at
-/// least one each, nor that the tile has room for [`super::MAX_SAMPLES`].
+/// The buffers that a stage kernel finds in [`RUNTIME_TABLE`]. A fragment kernel trusts that there is at least one
+/// stamp, one primitive and one vertex, and that the tile has room for [`super::MAX_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Record {
     /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
     Arguments,
-    /// The indices of the vertices, the primitives, the [`DomainPoint`]s or the [`Stamp`]s.
+    /// The list that the kernel loops over: vertex indices, primitives, [`DomainPoint`]s or [`Stamp`]s.
     Work,
-    /// Shaded vertices, as the [`super::Linkage`] lays them out; or a control shader's rows.
+    /// Shaded vertices, as the [`super::Linkage`] lays them out; or the output rows of a tessellation control kernel.
     Vertices,
-    /// What the stage before has made: shaded vertices, or patches.
+    /// The previous stage's output: shaded vertices, or patches.
     Inputs,
     /// The tags of the vertices that a geometry shader emits.
     Tags,
@@ -26,9 +26,9 @@ pub enum Record {
     Primitives,
     /// The tile, as [`TileLayout`] lays it out.
     Tile,
-    /// Where each lane leaves its count of the samples that passed.
+    /// For occlusion queries, each lane's count of the samples that passed.
     Counts,
-    /// The elements of the attribute at location zero. The other locations follow.
+    /// The vertex buffer of the attribute at location zero. Those of the other locations follow.
     Attributes,
 }
 
@@ -44,18 +44,18 @@ impl Record {
 pub struct VertexArguments {
     /// The number of vertices, at least one.
     pub count: u32,
-    /// The instance, with the base.
+    /// `InstanceIndex`, which includes the first instance.
     pub instance_index: u32,
     /// The draw's first vertex or vertex offset.
     pub base_vertex: u32,
     /// The draw's first instance.
     pub base_instance: u32,
-    /// The draw's number.
+    /// `DrawIndex`.
     pub draw_index: u32,
-    /// The view.
+    /// `ViewIndex`.
     pub view_index: u32,
-    /// For each location, the stride and the number of elements. An attribute that is per instance has its one
-    /// element at the start of its record.
+    /// For each location, the stride and the number of elements. For a per-instance attribute, the buffer starts at the
+    /// current instance's element.
     pub attributes: [[u32; 2]; Slot::LOCATIONS as usize],
 }
 
@@ -65,17 +65,17 @@ pub struct VertexArguments {
 pub struct PrimitiveArguments {
     /// The number of primitives or points, at least one.
     pub count: u32,
-    /// The view.
+    /// `ViewIndex`.
     pub view_index: u32,
 }
 
-/// Where an evaluation shader runs.
+/// A point of the tessellation domain, at which the evaluation shader runs.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct DomainPoint {
     /// The offset of the patch in [`Record::Inputs`].
     pub patch: u32,
-    /// The coordinates u and v.
+    /// The tessellation coordinates u and v.
     pub place: [f32; 2],
 }
 
@@ -83,63 +83,64 @@ pub struct DomainPoint {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FragmentArguments {
-    /// The view.
+    /// `ViewIndex`.
     pub view_index: u32,
-    /// The layer of the tile.
+    /// The attachment layer that the tile belongs to.
     pub layer: u32,
     /// The blend constants.
     pub blend_constants: [f32; 4],
-    /// The least and the greatest depth that pass the bounds test.
+    /// The minimum and the maximum depth that pass the depth bounds test.
     pub depth_bounds: [f32; 2],
-    /// The reference, the compare mask and the write mask, of the front and of the back.
+    /// The stencil reference, compare mask and write mask, of front faces and of back faces.
     pub stencil: [[u32; 3]; 2],
 }
 
-/// A quantity that is linear on the screen: its value at the origin, and its steps along x and y.
+/// A plane equation in screen space: the value at the primitive's origin, and the steps along x and y.
 pub type Gradient = [f32; 3];
 
-/// What the fragments of one primitive in one tile are interpolated from.
+/// The result of primitive set-up for one tile: all that the primitive's fragments there are interpolated from.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Primitive {
-    /// What depths are clamped to.
+    /// The minimum and the maximum that depths are clamped to.
     pub depth_range: [f32; 2],
-    /// At the origin, and then the steps along x and y: the depth, the reciprocal of `w`, and the weights of the second
-    /// and the third vertex over `w`.
+    /// Four plane equations, as their values at the origin, their steps along x and their steps along y. They give the
+    /// depth, `1 / w`, and the barycentric weights of the second and the third vertex divided by `w`.
     pub gradients: [[f32; 4]; 3],
     /// The offsets of the vertices in [`Record::Vertices`].
     pub vertices: [u32; 3],
-    /// The offset of the one that flat inputs come from.
+    /// The offset of the provoking vertex, which flat inputs come from.
     pub provoking: u32,
     /// One for a front face, else zero.
     pub is_front: u32,
-    /// Its number in its instance.
+    /// `PrimitiveId`.
     pub id: u32,
-    /// For a smooth line, the signed distance from its middle.
+    /// For a smooth line, the signed distance in pixels from its centre line.
     pub across: Gradient,
-    /// The distance at which nothing is covered any more. It is one for everything else.
+    /// The distance from a smooth line's centre line at which coverage falls to zero. For other primitives it is 1.
     pub reach: f32,
     /// For a point, `PointCoord` at the origin.
     pub point_coord: [f32; 2],
     /// For a point, the step of `PointCoord` from one pixel to the next.
     pub point_step: f32,
-    /// Added to each depth after it is interpolated. In the gradient, a small bias would be lost to rounding.
+    /// Added to each depth after interpolation. In the plane equation, a small bias would be lost to rounding.
     pub depth_bias: f32,
 }
 
-/// A block of pixels of one primitive: four wide, with a pixel for each of the kernel's lanes. A word follows for each
-/// sample, with a bit for each lane that covers it; but a kernel that runs per sample has one such word, and then the
-/// sample's number.
+/// A block of pixels of one primitive, four wide, with a pixel for each lane of the fragment kernel.
+///
+/// In the list, each stamp is followed by a coverage mask for each sample, with a bit for each lane. With sample
+/// shading it is followed by a single mask and the sample's index instead.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct Stamp {
     /// The offset of its [`Primitive`].
     pub primitive: u32,
-    /// The offset of its first word in the tile.
+    /// The byte offset of its first pixel in the tile's memory.
     pub place: u32,
     /// Its top left pixel, with x in the low half.
     pub pixel: u32,
-    /// From the primitive's origin to that pixel's centre.
+    /// The vector from the primitive's origin to that pixel's centre.
     pub from_origin: [f32; 2],
 }
 
@@ -147,13 +148,13 @@ impl Stamp {
     /// The width of a stamp.
     pub const WIDTH: u32 = 4;
 
-    /// The column and row of a lane's pixel. Each four lanes are a quad.
+    /// The column and row of a lane's pixel in the stamp. Each run of four lanes is a 2×2 quad.
     pub const fn pixel_of(lane: u32) -> [u32; 2] {
         [lane & 1 | lane >> 1 & 2, lane >> 1 & 1 | lane >> 2 & !1]
     }
 }
 
-/// The standard place of a sample, in sixteenths of a pixel from its top left corner.
+/// Vulkan's standard sample locations, in sixteenths of a pixel from its top left corner.
 #[inline]
 pub fn sample_positions(samples: u32) -> &'static [[u8; 2]] {
     match samples {
@@ -164,24 +165,26 @@ pub fn sample_positions(samples: u32) -> &'static [[u8; 2]] {
     }
 }
 
-/// The attachments of a tile while it is drawn: for each sample, a *sheet* for each word of each attachment's texel.
-/// A sheet has a word for each pixel, so that those of a stamp lie together in the order of its lanes.
+/// The memory layout of a tile's attachments while it is drawn, as a structure of arrays.
+///
+/// A *sheet* holds one 32-bit word for each pixel of the tile, ordered so that a stamp's pixels are consecutive and in
+/// lane order. Each sample has a sheet for each word of each attachment's texel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TileLayout {
     /// The first sheet of each colour attachment, then of depth and of stencil.
     pub first_sheets: [u32; COLOR_ATTACHMENTS + 2],
-    /// The sheets of one sample.
+    /// The number of sheets for each sample.
     pub sheets: u32,
 }
 
 impl TileLayout {
     /// The width and height of a tile.
     pub const EXTENT: u32 = 64;
-    /// From one sheet to the next. The extra cache line keeps a stamp's words in different sets of the cache.
+    /// The stride between sheets, in words. The extra cache line keeps a stamp's words in different cache sets.
     pub const SHEET_WORDS: u32 = Self::EXTENT * Self::EXTENT + 16;
-    /// The number of the depth attachment, after the colours.
+    /// The index of the depth attachment, after the colour attachments.
     pub const DEPTH: usize = COLOR_ATTACHMENTS;
-    /// The number of the stencil attachment.
+    /// The index of the stencil attachment.
     pub const STENCIL: usize = COLOR_ATTACHMENTS + 1;
 
     /// The layout for these attachments.
@@ -196,18 +199,18 @@ impl TileLayout {
         layout
     }
 
-    /// The sheets that a format takes.
+    /// The number of sheets that an attachment of this format takes for each sample.
     pub fn sheets_of(format: Format) -> u32 {
         format.info().block_bytes.div_ceil(4)
     }
 
-    /// The word at which a sheet starts.
+    /// The offset, in words, at which a sheet starts.
     #[inline]
     pub fn sheet(&self, attachment: usize, word: u32, sample: u32) -> u32 {
         (sample * self.sheets + self.first_sheets[attachment] + word) * Self::SHEET_WORDS
     }
 
-    /// The word of a pixel in a sheet.
+    /// The index of a pixel's word within a sheet.
     #[inline]
     pub const fn pixel(x: u32, y: u32) -> u32 {
         let stamp = y / 8 * (Self::EXTENT / Stamp::WIDTH) + x / Stamp::WIDTH;
