@@ -4,15 +4,20 @@ use super::precise::{Number, build};
 use crate::ir::{Builder, Op, Type, Value};
 use spirv::FPRoundingMode;
 
-/// The float that a rounding picks, given the nearest and on which side of the true value that lies.
-fn directed<'c>(nearest: Number<'c>, is_below: Number<'c>, is_above: Number<'c>, mode: FPRoundingMode) -> Number<'c> {
+/// Corrects a round-to-nearest result for the rounding `mode`, given whether it is below or above the exact value.
+fn round_directed<'c>(
+    nearest: Number<'c>,
+    is_below: Number<'c>,
+    is_above: Number<'c>,
+    mode: FPRoundingMode,
+) -> Number<'c> {
     let (bits, is_negative) = (nearest.bits(), nearest.has_sign_bit());
     let (outwards, inwards) = (bits + 1, bits - 1);
     let chosen = match mode {
         FPRoundingMode::RTE => bits,
-        FPRoundingMode::RTP => bits.unless(is_below, is_negative.select(inwards, outwards)),
-        FPRoundingMode::RTN => bits.unless(is_above, is_negative.select(outwards, inwards)),
-        FPRoundingMode::RTZ => bits.unless(is_negative.select(is_below, is_above), inwards),
+        FPRoundingMode::RTP => bits.replace_if(is_below, is_negative.select(inwards, outwards)),
+        FPRoundingMode::RTN => bits.replace_if(is_above, is_negative.select(outwards, inwards)),
+        FPRoundingMode::RTZ => bits.replace_if(is_negative.select(is_below, is_above), inwards),
     };
     chosen.convert(Op::Bitcast, nearest.ty())
 }
@@ -25,32 +30,32 @@ pub(crate) fn convert_rounded(b: &mut Builder, to: Type, x: Value, mode: FPRound
     build(b, &[x], |x| {
         let nearest = x[0].to_float(to);
         let back = nearest.to_float(x[0].ty());
-        vec![directed(nearest, back.lt(x[0]), back.gt(x[0]), mode)]
+        vec![round_directed(nearest, back.lt(x[0]), back.gt(x[0]), mode)]
     })[0]
 }
 
-/// The least integer of a type, and the number after its greatest.
+/// The minimum of an integer type, and its maximum plus one.
 fn range(ty: Type, is_signed: bool) -> (f64, f64) {
     let half = (1u64 << (ty.bits() - 1)) as f64;
     if is_signed { (-half, half) } else { (0.0, 2.0 * half) }
 }
 
-/// A float in a type that has room for the ends of any [`range`].
-fn roomy(x: Number) -> Number {
+/// Widens a half to a single, which can hold the ends of any [`range`].
+fn widen_half(x: Number) -> Number {
     if x.ty() == Type::F16 { x.to_float(Type::F32) } else { x }
 }
 
 pub(crate) fn integer_to_float(b: &mut Builder, to: Type, x: Value, is_signed: bool, mode: FPRoundingMode) -> Value {
-    let (there, back, less) = if is_signed { (Op::StoF, Op::FtoS, Op::Slt) } else { (Op::UtoF, Op::FtoU, Op::Ult) };
-    let nearest = b.emit(there, to, &[x], 0);
+    let (to_float, back, less) = if is_signed { (Op::StoF, Op::FtoS, Op::Slt) } else { (Op::UtoF, Op::FtoU, Op::Ult) };
+    let nearest = b.emit(to_float, to, &[x], 0);
     if mode == FPRoundingMode::RTE {
         return nearest;
     }
     build(b, &[x, nearest], |args| {
-        let (x, nearest, (least, end)) = (args[0], args[1], range(args[0].ty(), is_signed));
+        let (x, nearest, (min, end)) = (args[0], args[1], range(args[0].ty(), is_signed));
         let (too_low, too_high, back) =
-            (roomy(nearest).lt(least), roomy(nearest).ge(end), nearest.convert(back, x.ty()));
-        vec![directed(
+            (widen_half(nearest).lt(min), widen_half(nearest).ge(end), nearest.convert(back, x.ty()));
+        vec![round_directed(
             nearest,
             too_low | !too_high & back.binary(less, x),
             too_high | !too_low & x.binary(less, back),
@@ -59,7 +64,7 @@ pub(crate) fn integer_to_float(b: &mut Builder, to: Type, x: Value, is_signed: b
     })[0]
 }
 
-/// Without a rounding, it truncates. Saturating makes a NaN zero.
+/// Converts a float to an integer. Without a `rounding` it truncates. With `saturates`, a NaN becomes zero.
 pub(crate) fn float_to_integer(
     b: &mut Builder,
     to: Type,
@@ -78,21 +83,21 @@ pub(crate) fn float_to_integer(
     if !saturates {
         return plain;
     }
-    let ((least, end), most) = (range(to, is_signed), (to.mask() >> u32::from(is_signed)) as i64);
+    let ((min, end), max) = (range(to, is_signed), (to.mask() >> u32::from(is_signed)) as i64);
     build(b, &[whole, plain], |args| {
-        let whole = roomy(args[0]);
-        vec![args[1].unless(whole.lt(least), !most).unless(whole.ge(end), most).unless(whole.is_nan(), 0)]
+        let whole = widen_half(args[0]);
+        vec![args[1].replace_if(whole.lt(min), !max).replace_if(whole.ge(end), max).replace_if(whole.is_nan(), 0)]
     })[0]
 }
 
 /// The integer of type `to` that is nearest to `x`.
 pub(crate) fn saturate_integer(b: &mut Builder, to: Type, mut x: Value, from_signed: bool, to_signed: bool) -> Value {
-    let (from, most) = (b.ty(x), to.mask() >> u32::from(to_signed));
+    let (from, max) = (b.ty(x), to.mask() >> u32::from(to_signed));
     if from_signed && (!to_signed || to.bits() < from.bits()) {
-        x = b.with_constant(Op::Smax, x, if to_signed { !most } else { 0 });
+        x = b.with_constant(Op::Smax, x, if to_signed { !max } else { 0 });
     }
-    if most < from.mask() >> u32::from(from_signed) {
-        x = b.with_constant(if from_signed { Op::Smin } else { Op::Umin }, x, most);
+    if max < from.mask() >> u32::from(from_signed) {
+        x = b.with_constant(if from_signed { Op::Smin } else { Op::Umin }, x, max);
     }
     b.emit(if from_signed { Op::Sconvert } else { Op::Uconvert }, to, &[x], 0)
 }

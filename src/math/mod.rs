@@ -1,8 +1,8 @@
-//! Mathematical functions, written with the IR's operations so that every back end gives the same bits.
+//! Mathematical functions, generated from the IR's operations so that every back end gives the same bits.
 //!
-//! Those in [`precise`] have the accuracy of OpenCL. The others have that of Vulkan, are free of branches, and are
-//! right for infinities, NaNs, signed zeros and denormals. The transcendental ones take singles and halves, the rest
-//! every width. Polynomials are minimax fits (Lawson's iteration), rounded to singles one coefficient at a time.
+//! Those in [`precise`] have OpenCL's accuracy. The others have Vulkan's, are free of branches, and are correct for
+//! infinities, NaNs, signed zeros and denormals. The transcendental ones take singles and halves, the rest every width.
+//! Polynomials are minimax fits (Lawson's algorithm), rounded to singles one coefficient at a time.
 
 mod basic;
 mod conversions;
@@ -28,21 +28,21 @@ use crate::ir::{Builder, Op, Type, Value};
 /// Adding this to a single of magnitude below 2^22 rounds it to an integer, which is left in the sum's low bits.
 pub(crate) const ROUNDER: f32 = (3 << 22) as f32;
 
-/// Builds code that later passes may not fuse: its rounding is part of its design.
-fn exactly<T>(b: &mut Builder, build: impl FnOnce(&mut Builder) -> T) -> T {
+/// Builds code with the `exact` flag, so that later passes do not fuse it: its error analysis depends on each rounding.
+fn with_exact_flag<T>(b: &mut Builder, build: impl FnOnce(&mut Builder) -> T) -> T {
     let outer = std::mem::replace(&mut b.flags.exact, true);
     let result = build(b);
     b.flags.exact = outer;
     result
 }
 
-/// Like [`exactly`], but takes halves through singles.
-fn widened<const N: usize>(
+/// Like [`with_exact_flag`], but computes halves as singles.
+fn with_f16_widened<const N: usize>(
     b: &mut Builder,
     args: [Value; N],
     build: impl FnOnce(&mut Builder, [Value; N]) -> Value,
 ) -> Value {
-    exactly(b, |b| {
+    with_exact_flag(b, |b| {
         let ty = b.ty(args[0]);
         let args = args.map(|arg| if ty == Type::F16 { b.fconvert(Type::F32, arg) } else { arg });
         let result = build(b, args);
@@ -51,42 +51,42 @@ fn widened<const N: usize>(
 }
 
 /// A constant of the same type as `model`.
-fn like(b: &mut Builder, model: Value, number: f32) -> Value {
+fn constant_like(b: &mut Builder, model: Value, number: f32) -> Value {
     b.float(b.ty(model), number.into())
 }
 
-/// `op` of `x` and a constant.
-fn with(b: &mut Builder, op: Op, x: Value, number: f32) -> Value {
+/// `op(x, number)`.
+fn op_constant(b: &mut Builder, op: Op, x: Value, number: f32) -> Value {
     b.with_float(op, x, number.into())
 }
 
-/// `op` of a constant and `x`. In this order, `fmin` and `fmax` keep a NaN.
-fn onto(b: &mut Builder, op: Op, number: f32, x: Value) -> Value {
-    let constant = like(b, x, number);
+/// `op(number, x)`. In this order, `fmin` and `fmax` propagate a NaN in `x`.
+fn constant_op(b: &mut Builder, op: Op, number: f32, x: Value) -> Value {
+    let constant = constant_like(b, x, number);
     b.apply(op, &[constant, x])
 }
 
-fn exceeds(b: &mut Builder, x: Value, bound: f32) -> Value {
-    let bound = like(b, x, bound);
+fn is_greater(b: &mut Builder, x: Value, bound: f32) -> Value {
+    let bound = constant_like(b, x, bound);
     b.flt(bound, x)
 }
 
 fn clamp(b: &mut Builder, x: Value, low: f32, high: f32) -> Value {
-    let capped = onto(b, Op::Fmin, high, x);
-    onto(b, Op::Fmax, low, capped)
+    let capped = constant_op(b, Op::Fmin, high, x);
+    constant_op(b, Op::Fmax, low, capped)
 }
 
-/// The polynomial in `x` with these coefficients, lowest power first.
+/// The polynomial in `x` with these coefficients, lowest power first, by Horner's rule.
 fn polynomial(b: &mut Builder, x: Value, coefficients: &[f32]) -> Value {
     let (&highest, rest) = coefficients.split_last().expect("a polynomial has a coefficient");
-    let highest = like(b, x, highest);
+    let highest = constant_like(b, x, highest);
     rest.iter().rfold(highest, |sum, &coefficient| {
-        let coefficient = like(b, x, coefficient);
+        let coefficient = constant_like(b, x, coefficient);
         b.ffma(x, sum, coefficient)
     })
 }
 
-/// The same in the odd powers of `x`.
+/// A polynomial with only the odd powers of `x`.
 fn odd_polynomial(b: &mut Builder, x: Value, coefficients: &[f32]) -> Value {
     let square = b.fmul(x, x);
     let factor = polynomial(b, square, coefficients);
@@ -98,7 +98,7 @@ fn bits_of(b: &mut Builder, x: Value) -> Value {
 }
 
 /// The integer operation `op` of a float's bits and `operand`, as a float.
-fn on_bits(b: &mut Builder, op: Op, x: Value, operand: Value) -> Value {
+fn op_on_bits(b: &mut Builder, op: Op, x: Value, operand: Value) -> Value {
     let bits = bits_of(b, x);
     let result = b.apply(op, &[bits, operand]);
     b.bitcast(b.ty(x), result)
@@ -113,5 +113,5 @@ fn has_sign_bit(b: &mut Builder, x: Value) -> Value {
 fn with_sign_of(b: &mut Builder, magnitude: Value, x: Value) -> Value {
     let bits = bits_of(b, x);
     let sign = b.with_constant(Op::And, bits, 1 << (b.ty(x).bits() - 1));
-    on_bits(b, Op::Or, magnitude, sign)
+    op_on_bits(b, Op::Or, magnitude, sign)
 }

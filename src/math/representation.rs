@@ -1,6 +1,6 @@
-//! Functions of a float's exponent and precision.
+//! Functions of a float's representation: `ldexp`, `frexp` and quantising to half precision.
 
-use super::{bits_of, exactly, like, on_bits, with, with_sign_of};
+use super::{bits_of, constant_like, op_constant, op_on_bits, with_exact_flag, with_sign_of};
 use crate::ir::{Builder, Op, Type, Value};
 
 /// The width of a float type's fraction, and the bias of its exponent.
@@ -20,8 +20,8 @@ pub(crate) fn ldexp(b: &mut Builder, x: Value, exponent: Value) -> Value {
     let (fraction_bits, bias) = format(ty);
     let exponent = if b.ty(exponent) == Type::I64 { clamp_signed(b, exponent, -4 * bias, 4 * bias) } else { exponent };
     let mut rest = b.sconvert(Type::I32, exponent);
-    // Three normal factors span the whole range. The most extreme goes last, so that whatever an earlier one had to
-    // round ends as zero.
+    // Three normal powers of two span the whole range. The most extreme goes last, so that a product that an earlier
+    // factor had to round underflows to zero, and nothing is rounded twice.
     let steps: [Value; 3] = std::array::from_fn(|_| {
         let step = clamp_signed(b, rest, 1 - bias, bias);
         rest = b.isub(rest, step);
@@ -35,7 +35,7 @@ pub(crate) fn ldexp(b: &mut Builder, x: Value, exponent: Value) -> Value {
         let biased = b.uconvert(ty.as_int(), biased);
         let bits = b.with_constant(Op::Shl, biased, fraction_bits);
         let factor = b.bitcast(ty, bits);
-        exactly(b, |b| b.fmul(product, factor))
+        with_exact_flag(b, |b| b.fmul(product, factor))
     })
 }
 
@@ -44,9 +44,9 @@ pub(crate) fn ldexp(b: &mut Builder, x: Value, exponent: Value) -> Value {
 pub(crate) fn frexp(b: &mut Builder, x: Value) -> (Value, Value) {
     let ty = b.ty(x);
     let (fraction_bits, bias) = format(ty);
-    let (magnitude, least_normal) = (b.fabs(x), b.constant(ty, 1 << fraction_bits));
-    let is_denormal = b.flt(magnitude, least_normal);
-    let raised = exactly(b, |b| with(b, Op::Fmul, magnitude, (1u64 << fraction_bits) as f32));
+    let (magnitude, min_normal) = (b.fabs(x), b.constant(ty, 1 << fraction_bits));
+    let is_denormal = b.flt(magnitude, min_normal);
+    let raised = with_exact_flag(b, |b| op_constant(b, Op::Fmul, magnitude, (1u64 << fraction_bits) as f32));
     let normal = b.select(is_denormal, raised, magnitude);
     let bits = bits_of(b, normal);
 
@@ -56,11 +56,11 @@ pub(crate) fn frexp(b: &mut Builder, x: Value) -> (Value, Value) {
     let bias = b.select(is_denormal, raised_bias, plain_bias);
     let exponent = b.isub(field, bias);
 
-    let (half, fraction) = (like(b, x, 0.5), b.with_constant(Op::And, bits, (1 << fraction_bits) - 1));
-    let significand = on_bits(b, Op::Or, half, fraction);
+    let (half, fraction) = (constant_like(b, x, 0.5), b.with_constant(Op::And, bits, (1 << fraction_bits) - 1));
+    let significand = op_on_bits(b, Op::Or, half, fraction);
     let significand = with_sign_of(b, significand, x);
 
-    let (is_finite, is_not_zero) = (with(b, Op::Flt, magnitude, f32::INFINITY), with(b, Op::Fne, x, 0.0));
+    let (is_finite, is_not_zero) = (op_constant(b, Op::Flt, magnitude, f32::INFINITY), op_constant(b, Op::Fne, x, 0.0));
     let (is_ordinary, zero) = (b.and(is_finite, is_not_zero), b.i32(0));
     (b.select(is_ordinary, significand, x), b.select(is_ordinary, exponent, zero))
 }
@@ -69,8 +69,8 @@ pub(crate) fn frexp(b: &mut Builder, x: Value) -> (Value, Value) {
 pub(crate) fn quantize_to_f16(b: &mut Builder, x: Value) -> Value {
     let half = b.fconvert(Type::F16, x);
     let rounded = b.fconvert(b.ty(x), half);
-    let (magnitude, zero) = (b.fabs(rounded), like(b, x, 0.0));
-    let is_denormal = with(b, Op::Flt, magnitude, half::f16::MIN_POSITIVE.to_f32_const());
+    let (magnitude, zero) = (b.fabs(rounded), constant_like(b, x, 0.0));
+    let is_denormal = op_constant(b, Op::Flt, magnitude, half::f16::MIN_POSITIVE.to_f32_const());
     let zero = with_sign_of(b, zero, x);
     b.select(is_denormal, zero, rounded)
 }

@@ -21,12 +21,12 @@ fn round(ty: Type, number: f64) -> f64 {
     to_f64(ty, from_f64(ty, number))
 }
 
-/// The edge cases, and about `count` numbers spread over all bit patterns and as many over `-reach..reach`.
-fn samples(ty: Type, count: u64, reach: f64) -> impl Iterator<Item = f64> {
+/// The edge cases, about `count` numbers spread over all bit patterns, and as many spread over `-range..range`.
+fn samples(ty: Type, count: u64, range: f64) -> impl Iterator<Item = f64> {
     let spread = move |at: u64| at.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let extremes = [1, 3, (1 << ty.fraction_bits()) - 1, from_f64(ty, f64::INFINITY) - 1];
     let patterns = (0..count).map(move |at| spread(at) >> (64 - ty.bits())).chain(extremes);
-    let even = (0..count).map(move |at| round(ty, spread(at) as i64 as f64 / i64::MAX as f64 * reach));
+    let even = (0..count).map(move |at| round(ty, spread(at) as i64 as f64 / i64::MAX as f64 * range));
     patterns.map(move |bits| to_f64(ty, bits)).chain(even).chain(EDGES)
 }
 
@@ -34,7 +34,7 @@ fn same(a: f64, b: f64) -> bool {
     a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan()
 }
 
-/// The error in units of the last place of the true value. Zeros, infinities and NaNs must be just right.
+/// The error in ULPs of the true value. Zeros, infinities and NaNs must match exactly.
 fn ulps(ty: Type, got: f64, want: f64) -> f64 {
     let nearest = round(ty, want);
     if want == 0.0 || !nearest.is_finite() {
@@ -58,8 +58,8 @@ type Unary = fn(&mut Builder, Value) -> Value;
 
 #[test]
 fn unary_functions_are_within_their_bounds() {
-    type Case = (&'static str, Unary, fn(f64) -> f64, f64, f64);
-    let cases: [Case; 15] = [
+    type UnaryCase = (&'static str, Unary, fn(f64) -> f64, f64, f64);
+    let cases: [UnaryCase; 15] = [
         ("exp2", exp2, f64::exp2, 160.0, 2.5),
         ("exp", exp, f64::exp, 4.0, 7.0),
         ("exp", exp, f64::exp, 110.0, 7.0),
@@ -76,9 +76,9 @@ fn unary_functions_are_within_their_bounds() {
         ("atanh", atanh, f64::atanh, 1.0, 5.0),
         ("inverse_sqrt", inverse_sqrt, |x| 1.0 / x.sqrt(), 4.0, 1.5),
     ];
-    for (name, function, reference, reach, bound) in cases {
+    for (name, function, reference, range, bound) in cases {
         for (ty, count, bound) in [(F32, 1500, bound), (F16, 200, 0.51)] {
-            for x in samples(ty, count, reach) {
+            for x in samples(ty, count, range) {
                 let error = ulps(ty, fold(ty, [x], |b, [x]| function(b, x)), reference(x));
                 assert!(error <= bound, "{name}({x:e}) as {ty} is {error} ULP off");
             }
@@ -103,7 +103,7 @@ fn exponentials_and_logarithms_meet_vulkans_tighter_bounds() {
 }
 
 #[test]
-fn circular_functions_are_accurate_far_out_and_bounded_beyond() {
+fn trigonometric_functions_are_accurate_for_large_angles_and_bounded_beyond() {
     for x in samples(F32, 1000, 4.0).chain(samples(F32, 1000, 1e4)) {
         let [sine, cosine, tangent] = [sin, cos, tan].map(|function| fold(F32, [x], |b, [x]| function(b, x)));
         if !x.is_finite() {
@@ -121,8 +121,8 @@ fn circular_functions_are_accurate_far_out_and_bounded_beyond() {
     }
 }
 
-fn pairs(ty: Type, reach: f64) -> impl Iterator<Item = [f64; 2]> {
-    samples(ty, 14, reach).flat_map(move |x| samples(ty, 14, reach).map(move |y| [x, y]))
+fn pairs(ty: Type, range: f64) -> impl Iterator<Item = [f64; 2]> {
+    samples(ty, 14, range).flat_map(move |x| samples(ty, 14, range).map(move |y| [x, y]))
 }
 
 #[test]
@@ -177,8 +177,8 @@ fn ldexp_rounds_once() {
             ldexp(b, x, exponent)
         })
     };
-    for (ty, int, reach) in [(F16, Type::I8, 45), (F32, Type::I32, 290)] {
-        for (x, exponent) in samples(ty, 1500, 2.0).zip((-reach..reach).cycle()) {
+    for (ty, int, range) in [(F16, Type::I8, 45), (F32, Type::I32, 290)] {
+        for (x, exponent) in samples(ty, 1500, 2.0).zip((-range..range).cycle()) {
             assert!(same(scale(ty, x, int, exponent), round(ty, x * (exponent as f64).exp2())), "{x} {exponent}");
         }
     }
@@ -189,13 +189,13 @@ fn ldexp_rounds_once() {
 }
 
 #[test]
-fn extremes_ignore_nans_and_order_zeros() {
+fn nmin_and_nmax_ignore_nans_and_order_zeros() {
     for ty in [F16, F32, F64] {
         for [x, y] in pairs(ty, 2.0) {
             let numbers = || [x, y].into_iter().filter(|each| !each.is_nan());
-            let [least, most] = [nmin, nmax].map(|function| fold(ty, [x, y], |b, [x, y]| function(b, x, y)));
-            assert!(same(least, numbers().min_by(f64::total_cmp).unwrap_or(f64::NAN)), "{x} {y}");
-            assert!(same(most, numbers().max_by(f64::total_cmp).unwrap_or(f64::NAN)), "{x} {y}");
+            let [min, max] = [nmin, nmax].map(|function| fold(ty, [x, y], |b, [x, y]| function(b, x, y)));
+            assert!(same(min, numbers().min_by(f64::total_cmp).unwrap_or(f64::NAN)), "{x} {y}");
+            assert!(same(max, numbers().max_by(f64::total_cmp).unwrap_or(f64::NAN)), "{x} {y}");
         }
     }
 }

@@ -1,18 +1,18 @@
-//! Arithmetic, comparisons, logic and bit operations, component by component.
+//! Translates arithmetic, comparisons, logic and bit operations, component by component.
 
 use super::Result;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
-use super::values::Class::{self, Bool, Float, Int};
+use super::values::ScalarClass::{self, Bool, Float, Int};
 use crate::ir::{Builder, Op, Stage, Type, Value, Values, to_f64};
 use crate::math::{self, precise};
 use smallvec::smallvec;
 use spirv::Op as Spv;
 
-/// How an instruction with two operands differs from the IR operation that does its work.
+/// How a binary instruction maps to its IR operation: with the operands swapped, the result inverted, or both.
 #[derive(Clone, Copy)]
-enum Form {
+enum OperandForm {
     Direct,
     Swapped,
     Negated,
@@ -20,8 +20,8 @@ enum Form {
 }
 
 /// The instructions that are one IR operation on two operands.
-fn binary(op: Spv) -> Option<(Op, Class, Form)> {
-    use Form::*;
+fn binary(op: Spv) -> Option<(Op, ScalarClass, OperandForm)> {
+    use OperandForm::*;
     Some(match op {
         Spv::IAdd => (Op::Iadd, Int, Direct),
         Spv::ISub => (Op::Isub, Int, Direct),
@@ -65,8 +65,8 @@ fn binary(op: Spv) -> Option<(Op, Class, Form)> {
     })
 }
 
-/// Three or more singles with one divisor share its reciprocal, which is within the error that Vulkan allows. Shorter
-/// vectors are often indices, where an exact quotient matters more.
+/// Float division. Three or more `f32`s with one divisor are multiplied by its reciprocal, which is within the error
+/// that Vulkan allows. Shorter vectors are often indices, where an exact quotient matters more.
 fn divide(b: &mut Builder, x: &[Value], y: &[Value]) -> Values {
     if y.len() < 3 || y.iter().any(|&divisor| divisor != y[0]) || b.ty(y[0]) != Type::F32 || b.flags.exact {
         return x.iter().zip(y).map(|(&x, &y)| b.fdiv(x, y)).collect();
@@ -84,9 +84,14 @@ impl Translator<'_> {
         }
         if let Some((op, class, form)) = binary(op) {
             return self.map(operands, class, &|b, [x, y]| {
-                let args = if matches!(form, Form::Swapped | Form::SwappedAndNegated) { [y, x] } else { [x, y] };
+                let args =
+                    if matches!(form, OperandForm::Swapped | OperandForm::SwappedAndNegated) { [y, x] } else { [x, y] };
                 let result = b.apply(op, &args);
-                if matches!(form, Form::Negated | Form::SwappedAndNegated) { b.not(result) } else { result }
+                if matches!(form, OperandForm::Negated | OperandForm::SwappedAndNegated) {
+                    b.not(result)
+                } else {
+                    result
+                }
             });
         }
         match op {
@@ -213,15 +218,15 @@ impl Translator<'_> {
         if matches!(op, Spv::SDot | Spv::UDot | Spv::SUDot) {
             return Ok(smallvec![sum]);
         }
-        let accumulator = self.scalar(operands.word()?, Class::Exactly(to))?;
+        let accumulator = self.scalar(operands.word()?, ScalarClass::Exactly(to))?;
         Ok(smallvec![saturating_add(&mut self.b, first == Op::Sconvert, sum, accumulator)])
     }
 }
 
-/// The components of an operand of an integer dot product, extended to type `to`. A scalar is packed bytes.
+/// The components of an operand of an integer dot product, extended to type `to`. A scalar holds four packed bytes.
 fn dot_components(b: &mut Builder, vector: &[Value], extend: Op, to: Type) -> Values {
     match *vector {
-        // Shifting the bytes into place keeps the usual case free of narrow values.
+        // Extracting the bytes with 32-bit shifts avoids 8-bit values in the common case.
         [packed] if b.ty(packed) == Type::I32 => (0..4)
             .map(|byte| {
                 let at_top = b.with_constant(Op::Shl, packed, 24 - 8 * byte);
@@ -243,7 +248,7 @@ pub fn negate(b: &mut Builder, x: Value) -> Value {
     b.isub(zero, x)
 }
 
-/// The remainder that has the sign of `y`.
+/// `OpSMod`: the remainder that has the sign of `y`.
 fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
     let remainder = b.srem(x, y);
     let signs = b.xor(remainder, y);
@@ -254,11 +259,11 @@ fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
 
 /// `OpIsFinite`, `OpIsNormal` or `OpSignBitSet`.
 fn classify(b: &mut Builder, op: Spv, x: Value) -> Value {
-    let least_normal = to_f64(b.ty(x), 1 << b.ty(x).fraction_bits());
+    let min_normal = to_f64(b.ty(x), 1 << b.ty(x).fraction_bits());
     precise::build(b, &[x], |x| {
         vec![match op {
             Spv::IsFinite => x[0].is_finite(),
-            Spv::IsNormal => x[0].is_finite() & x[0].abs().ge(least_normal),
+            Spv::IsNormal => x[0].is_finite() & x[0].abs().ge(min_normal),
             _ => x[0].has_sign_bit(),
         }]
     })[0]

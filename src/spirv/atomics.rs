@@ -1,23 +1,25 @@
-//! Atomic operations and barriers.
+//! Translates atomic operations and barriers.
 
 use super::Result;
 use super::ids::Id;
 use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::Shape;
-use super::values::Class;
+use super::types::TypeKind;
+use super::values::ScalarClass;
 use crate::ir::{AtomicOp, Builder, Op, Stage, Type, Value, Verb};
 use crate::math;
 use spirv::{MemorySemantics, Op as Spv, Scope};
 
-const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+/// The memory semantics that both acquire and release.
+const ACQUIRE_AND_RELEASE: MemorySemantics =
+    MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
 
 impl Translator<'_> {
     pub fn control_barrier(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
         let scope = self.constant_u32(operands.word()?)?;
         if op == Spv::ControlBarrier {
-            self.order_sequentially(operands.words()?);
+            self.fence_if_sequential(operands.words()?);
         }
         let op = match Scope::from_u32(scope) {
             Some(Scope::Workgroup) if self.shader.stage == Stage::Kernel => {
@@ -27,7 +29,7 @@ impl Translator<'_> {
             Some(Scope::Workgroup) if self.shader.stage == Stage::Compute => Op::Barrier,
             Some(Scope::Workgroup) if self.shader.stage == Stage::TessellationControl => Op::Barrier,
             Some(Scope::Workgroup) => fail!("this stage has no workgroups"),
-            // A subgroup's lanes run in step.
+            // A subgroup's lanes run in lock step, so a fence is enough.
             Some(Scope::Subgroup | Scope::Invocation) => Op::Fence,
             _ => fail!("a barrier's execution scope must be Workgroup or Subgroup"),
         };
@@ -36,14 +38,14 @@ impl Translator<'_> {
     }
 
     pub fn memory_barrier(&mut self, mut operands: Operands) -> Result<()> {
-        self.order_sequentially(operands.words()?);
+        self.fence_if_sequential(operands.words()?);
         self.fence();
         Ok(())
     }
 
-    /// Keeps a later read from passing an earlier write, if the semantics are sequentially consistent. One thread runs
-    /// a workgroup, so narrower scopes need nothing.
-    fn order_sequentially(&mut self, [scope, semantics]: [Id; 2]) {
+    /// Emits a store-load fence if the semantics are sequentially consistent. One thread runs a whole workgroup, so
+    /// workgroup and narrower scopes need none.
+    fn fence_if_sequential(&mut self, [scope, semantics]: [Id; 2]) {
         let scope = self.constant_u32(scope).ok().and_then(Scope::from_u32);
         let is_local = matches!(scope, Some(Scope::Workgroup | Scope::Subgroup | Scope::Invocation));
         if !is_local && self.semantics(semantics).contains(MemorySemantics::SEQUENTIALLY_CONSISTENT) {
@@ -52,20 +54,20 @@ impl Translator<'_> {
     }
 
     fn semantics(&self, id: Id) -> MemorySemantics {
-        // Semantics that are not constant may be the strongest.
-        self.constant_u32(id).map_or(BOTH_WAYS, MemorySemantics::from_bits_retain)
+        // If the semantics are not constant, assume the strongest.
+        self.constant_u32(id).map_or(ACQUIRE_AND_RELEASE, MemorySemantics::from_bits_retain)
     }
 
     fn fence(&mut self) {
         self.b.emit(Op::Fence, Type::Void, &[], 0);
     }
 
-    /// Translates any `OpAtomic*`, and gives what the memory held. For a store, that means nothing.
+    /// Translates any `OpAtomic*`, and returns the old value. For a store, the result is meaningless.
     pub fn atomic(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
         let [pointer, scope, semantics] = operands.words()?;
         let mut pointer = Pointer { volatile: true, ..self.pointer(pointer)? };
-        let mode = self.enter_memory(&mut pointer)?;
-        let Shape::Scalar(ty @ (Type::I32 | Type::I64 | Type::F32 | Type::F64)) = self.types[pointer.pointee].shape
+        let mode = self.resolve_pointer(&mut pointer)?;
+        let TypeKind::Scalar(ty @ (Type::I32 | Type::I64 | Type::F32 | Type::F64)) = self.types[pointer.pointee].kind
         else {
             fail!("an atomic operation needs a number of 32 or 64 bits");
         };
@@ -82,20 +84,22 @@ impl Translator<'_> {
         self.touch(Verb::Update, pointer.value, ty.bytes());
         self.fence_if(semantics, MemorySemantics::RELEASE);
         let old = self.unordered_atomic(op, pointer, ty, operands)?;
-        // A store may be a plain one. The other operations that write are locked, and so are ordered already.
+        // An atomic store may become a plain store, which needs the fence. Read-modify-write operations are locked
+        // instructions, which are full fences already.
         if op == Spv::AtomicStore {
-            self.order_sequentially([scope, semantics]);
+            self.fence_if_sequential([scope, semantics]);
         }
         self.fence_if(semantics, MemorySemantics::ACQUIRE);
         Ok(if op == Spv::AtomicFlagTestAndSet { self.b.with_constant(Op::Ine, old, 0) } else { old })
     }
 
     fn fence_if(&mut self, semantics: Id, order: MemorySemantics) {
-        if self.semantics(semantics).intersects(order | BOTH_WAYS) {
+        if self.semantics(semantics).intersects(order | ACQUIRE_AND_RELEASE) {
             self.fence();
         }
     }
 
+    /// The memory access of an atomic operation, without the fences that its semantics need.
     fn unordered_atomic(&mut self, op: Spv, pointer: Pointer, ty: Type, mut operands: Operands) -> Result<Value> {
         let address = pointer.value;
         if matches!(op, Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak) {
@@ -105,13 +109,14 @@ impl Translator<'_> {
             Spv::AtomicLoad | Spv::AtomicFlagClear => self.b.constant(ty, 0),
             Spv::AtomicIIncrement | Spv::AtomicFlagTestAndSet => self.b.constant(ty, 1),
             Spv::AtomicIDecrement => self.b.constant(ty, u64::MAX),
-            _ => self.scalar(operands.word()?, Class::Exactly(ty))?,
+            _ => self.scalar(operands.word()?, ScalarClass::Exactly(ty))?,
         };
-        // A wider access is made in pieces, so it needs a real atomic operation. Checked mode must see that it is one.
+        // A plain 32-bit access is atomic. A 64-bit one would be split, so it needs a real atomic operation; and so
+        // does checked mode, which would otherwise report a race.
         let (is_plain, is_checked) = (ty.bits() == 32 && !self.is_checked(), self.is_checked());
         let retry = |b: &mut Builder, combine| {
             let guess = if is_checked { b.constant(ty.as_int(), 0) } else { b.load(ty.as_int(), address) };
-            retry_until_exchanged(b, address, guess, value, combine)
+            compare_exchange_loop(b, address, guess, value, combine)
         };
         let combine = match op {
             Spv::AtomicLoad if is_plain => return Ok(self.load(pointer)?[0]),
@@ -132,7 +137,7 @@ impl Translator<'_> {
                 return Ok(self.b.atomic(AtomicOp::Add, address, negated, None));
             }
             Spv::AtomicCompareExchange | Spv::AtomicCompareExchangeWeak => {
-                let expected = self.scalar(operands.word()?, Class::Exactly(ty))?;
+                let expected = self.scalar(operands.word()?, ScalarClass::Exactly(ty))?;
                 return Ok(self.b.atomic(AtomicOp::CompareExchange, address, value, Some(expected)));
             }
             Spv::AtomicFAddEXT => return Ok(self.b.atomic(AtomicOp::Fadd, address, value, None)),
@@ -147,7 +152,7 @@ impl Translator<'_> {
 }
 
 /// An atomic operation that the IR lacks, as a loop around a compare-exchange.
-fn retry_until_exchanged(
+fn compare_exchange_loop(
     b: &mut Builder,
     address: Value,
     guess: Value,

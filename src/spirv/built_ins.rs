@@ -1,11 +1,11 @@
-//! The built-in inputs that are functions of the system values. Each is computed where it is read and needs no memory.
+//! Built-in inputs that are computed from system values wherever they are read, and so need no variable.
 
 use super::Result;
 use super::ids::{Def, Id, Ids};
 use super::pointers::Pointer;
 use super::translator::Translator;
-use super::types::{Layout, TypeId};
-use super::values::Class;
+use super::types::{MemoryLayout, TypeId};
+use super::values::ScalarClass;
 use crate::ir::{Mode, Op, Stage, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Decoration};
@@ -17,15 +17,15 @@ const WORKGROUP_COUNT: [SystemValue; 3] =
 
 /// A pointer to a built-in input, or to one of its components.
 #[derive(Clone, Copy)]
-pub struct Input {
+pub struct BuiltInInput {
     /// The pointer's type.
     pub ty: TypeId,
     pub built_in: BuiltIn,
     pub component: Option<u32>,
 }
 
-impl Input {
-    /// What the `Input` variable `id` stands for.
+impl BuiltInInput {
+    /// The definition of the `Input` variable `id`.
     pub fn declare(ids: &Ids, id: Id, ty: TypeId) -> Def {
         match ids.decoration(id, Decoration::BuiltIn).and_then(BuiltIn::from_u32) {
             Some(built_in) => Def::Input(Self { ty, built_in, component: None }),
@@ -35,7 +35,7 @@ impl Input {
 }
 
 impl Translator<'_> {
-    pub fn load_input(&mut self, input: Input) -> Result<Values> {
+    pub fn load_input(&mut self, input: BuiltInInput) -> Result<Values> {
         let values = match self.shader.stage {
             Stage::Kernel => self.resized_built_in(input)?,
             _ => self.built_in(input.built_in)?,
@@ -45,17 +45,18 @@ impl Translator<'_> {
         Ok(smallvec![value])
     }
 
-    /// A kernel's built-in, with the width that its variable has. For most, that is the width of an address.
-    fn resized_built_in(&mut self, input: Input) -> Result<Values> {
-        let ty = self.component(self.pointer_type(input.ty)?.1, Class::Int)?;
+    /// A built-in of an OpenCL kernel, converted to the width of its variable, which is usually that of `size_t`.
+    fn resized_built_in(&mut self, input: BuiltInInput) -> Result<Values> {
+        let ty = self.component(self.pointer_type(input.ty)?.1, ScalarClass::Int)?;
         let values = self.kernel_built_in(input.built_in).map_or_else(|| self.built_in(input.built_in), Ok)?;
         Ok(values.into_iter().map(|value| self.b.uconvert(ty, value)).collect())
     }
 
     /// Copies an input to memory, for the rare uses that need its address.
-    pub fn input_pointer(&mut self, input: Input) -> Result<Pointer> {
+    pub fn input_pointer(&mut self, input: BuiltInInput) -> Result<Pointer> {
         let (_, pointee) = self.pointer_type(input.ty)?;
-        let variable = self.shader.add_variable(Variable::new(Mode::Private, self.types[pointee].size[Layout::Words]));
+        let variable =
+            self.shader.add_variable(Variable::new(Mode::Private, self.types[pointee].size[MemoryLayout::Words]));
         let value = self.b.variable(Mode::Private, variable);
         let pointer = Pointer { ty: input.ty, pointee, value, volatile: false };
         let values = self.load_input(input)?;
@@ -63,13 +64,13 @@ impl Translator<'_> {
         Ok(pointer)
     }
 
-    /// The invocation's place in its subgroup.
+    /// `SubgroupLocalInvocationId`.
     pub fn lane(&mut self) -> Value {
         let index = self.b.system(SystemValue::LocalIndex);
         self.b.with_constant(Op::And, index, (self.shader.subgroup_size - 1).into())
     }
 
-    /// A bit for each lane of a subgroup that stands to this one as one of the `Subgroup*Mask` built-ins says.
+    /// The first word of the `Subgroup*Mask` built-in `relation`.
     pub fn lane_mask(&mut self, relation: BuiltIn) -> Value {
         let (lane, all) = (self.lane(), self.subgroup_mask());
         let first =
@@ -106,7 +107,7 @@ impl Translator<'_> {
                 self.ballot_vector(mask)
             }
             BuiltIn::HelperInvocation if stage == Stage::Fragment => {
-                smallvec![self.coverage(Op::IsHelper, Type::Bool)?]
+                smallvec![self.fragment_op(Op::IsHelper, Type::Bool)?]
             }
             _ if stage.is_ray_tracing()
                 && let Some(which) = super::rays::system_value(built_in) =>

@@ -1,4 +1,4 @@
-//! The capability table.
+//! The capability table, which decides what a module may declare.
 
 use super::Result;
 use super::translator::Translator;
@@ -21,7 +21,7 @@ impl Capabilities {
     }
 
     /// Checks the operand of an `OpCapability`.
-    pub(super) fn admit(&self, number: u32) -> Result<Capability> {
+    pub(super) fn check_declared(&self, number: u32) -> Result<Capability> {
         let Some(capability) = Capability::from_u32(number) else { fail!("capability {number} is unknown") };
         ensure!(self.contains(capability), "capability {capability:?} is not supported");
         Ok(capability)
@@ -35,8 +35,8 @@ impl FromIterator<Capability> for Capabilities {
 }
 
 impl Translator<'_> {
-    /// Refuses what the device does not offer, even if the module has not declared that it needs it.
+    /// Fails unless the device offers `capability`, whether or not the module has declared it.
     pub fn require(&self, capability: Capability) -> Result<()> {
-        self.options.capabilities.admit(capability as u32).map(drop)
+        self.options.capabilities.check_declared(capability as u32).map(drop)
     }
 }

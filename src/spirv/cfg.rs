@@ -1,12 +1,13 @@
-//! A function's control-flow graph, and how it nests.
+//! Builds a function's control-flow graph, and plans how it nests as the IR's blocks and loops.
 //!
-//! The method is that of Ramsey's "Beyond Relooper" (ICFP 2022). A block with one way in is translated in the place
-//! of the branch to it. Any other is a *join*: it follows an IR block that its immediate dominator opens. Here a
-//! header also has edges to its merge block and its continue target, which always count as joins. That puts them after
-//! everything in their construct, so lanes meet where SPIR-V says they do. A kernel declares no constructs, so there
-//! [`super::loops`] finds the loops and their exits, and lanes meet as early as they can.
+//! The method is that of Ramsey's "Beyond Relooper" (ICFP 2022). A block with one forward predecessor is translated in
+//! place of the branch to it. Any other is a *join* (Ramsey's merge node): it follows an IR block that its immediate
+//! dominator opens. Unlike in the paper, a header also has edges to its merge block and its continue target, which
+//! always count as joins. That puts them after everything in their construct, so lanes reconverge where SPIR-V says. An
+//! OpenCL kernel declares no constructs, so there [`super::loops`] finds the loops and their exits, and lanes
+//! reconverge as early as they can.
 
-use super::fallthrough::Sources;
+use super::fallthrough::ForwardEdges;
 use super::ids::{Def, Id};
 use super::limits::Budget;
 use super::reader::{Instruction, Instructions};
@@ -17,59 +18,65 @@ use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 use spirv::Op as Spv;
 
-/// One way out of a block.
+/// An outgoing edge of a basic block.
 #[derive(Clone)]
-pub struct Arm {
+pub struct CfgEdge {
     pub target: usize,
-    /// The values of the selector for which it is taken.
+    /// The values of the branch condition or switch selector for which the edge is taken.
     pub literals: SmallVec<[u64; 1]>,
-    /// If the target is a dispatcher, which of its arms leads on.
+    /// If the target is a dispatcher, the index of the loop entry that this edge originally led to.
     pub entry: usize,
-    /// It is taken for all the values that no other arm has.
+    /// Whether the edge is taken for all values that no other edge lists.
     pub is_default: bool,
 }
 
+/// A basic block of a SPIR-V function.
 #[derive(Clone)]
-pub struct Block<'a> {
+pub struct BasicBlock<'a> {
     pub id: Id,
-    /// What follows the label.
+    /// The instructions after its `OpLabel`.
     pub body: Instructions<'a>,
     pub phis: Vec<Instruction<'a>>,
     pub terminator: Instruction<'a>,
-    pub header: Option<Instruction<'a>>,
-    /// No two lead to the same block.
-    pub arms: SmallVec<[Arm; 2]>,
-    /// The merge block and then the continue target, as far as there are any; or all the ways out of a kernel's loop.
+    /// Its `OpSelectionMerge` or `OpLoopMerge`.
+    pub merge: Option<Instruction<'a>>,
+    /// Its outgoing edges. No two have the same target.
+    pub edges: SmallVec<[CfgEdge; 2]>,
+    /// Its merge block and then its continue target, if it declares them; in an OpenCL kernel, all the exits of its
+    /// loop.
     pub exits: SmallVec<[usize; 2]>,
+    /// Whether it is a loop header.
     pub is_loop: bool,
-    /// It has no instructions. It takes an entry's number and the phis of all entries, and branches to that one.
+    /// Whether it is the synthetic header of an irreducible loop; see [`super::loops`]. A dispatcher has no
+    /// instructions. It receives the index of an entry and the phi values of all entries, and branches to that entry.
     pub is_dispatcher: bool,
     pub is_join: bool,
-    /// How many of its first arms are in chains of cases that fall through; see [`super::fallthrough`].
-    pub chained_arms: usize,
-    /// It is a case in such a chain, and not the first.
+    /// How many of its first edges lead to cases in fall-through chains; see [`super::fallthrough`].
+    pub chained_edges: usize,
+    /// Whether it is a case in such a chain, other than the first.
     pub is_fallen_into: bool,
-    /// The joins that it immediately dominates, the last to run first.
+    /// The joins that it immediately dominates, from the last in reverse postorder to the first.
     pub joins: SmallVec<[usize; 2]>,
-    /// Its place in reverse postorder.
-    pub rank: usize,
+    /// Its index in reverse postorder.
+    pub rpo_index: usize,
 }
 
-impl Block<'_> {
-    /// The blocks that follow the loop that this is the header of.
+impl BasicBlock<'_> {
+    /// For a loop header, the blocks that follow its loop.
     pub fn loop_exits(&self) -> &[usize] {
-        if self.header.is_some() { &self.exits[..1] } else { &self.exits }
+        if self.merge.is_some() { &self.exits[..1] } else { &self.exits }
     }
 
-    /// The exits and then the arms' targets. A depth-first walk in this order finishes with the exits first.
+    /// The exits, and then the edges' targets. A depth-first search in this order puts the exits last in reverse
+    /// postorder.
     fn successor(&self, index: usize) -> Option<usize> {
-        self.exits.get(index).copied().or_else(|| self.arms.get(index - self.exits.len()).map(|arm| arm.target))
+        self.exits.get(index).copied().or_else(|| self.edges.get(index - self.exits.len()).map(|edge| edge.target))
     }
 }
 
 /// The blocks of a function, the entry first.
 pub struct Cfg<'a> {
-    pub blocks: Vec<Block<'a>>,
+    pub blocks: Vec<BasicBlock<'a>>,
 }
 
 impl<'a> Cfg<'a> {
@@ -93,6 +100,7 @@ impl<'a> Cfg<'a> {
         Ok(cfg)
     }
 
+    /// Numbers the reachable blocks in reverse postorder, and returns them in that order.
     fn reverse_postorder(&mut self) -> Vec<usize> {
         let mut seen = vec![false; self.blocks.len()];
         let mut order = Vec::with_capacity(self.blocks.len());
@@ -109,42 +117,46 @@ impl<'a> Cfg<'a> {
             }
         }
         order.reverse();
-        order.iter().enumerate().for_each(|(rank, &block)| self.blocks[block].rank = rank);
+        order.iter().enumerate().for_each(|(rpo_index, &block)| self.blocks[block].rpo_index = rpo_index);
         order
     }
 
-    /// Back edges change no dominator in a reducible graph, so one pass finds them all. They are named by rank.
-    /// Gives the ways into each block.
-    fn find_joins(&mut self, order: &[usize], budget: &mut Budget) -> Result<Vec<Sources>> {
+    /// Finds the joins and hands each to its immediate dominator. Returns where each block's forward edges come from.
+    ///
+    /// This is the dominator algorithm of Cooper, Harvey and Kennedy. Back edges change no dominator in a reducible
+    /// graph, so one pass is enough. Within it, blocks are identified by their index in reverse postorder.
+    fn find_joins(&mut self, order: &[usize], budget: &mut Budget) -> Result<Vec<ForwardEdges>> {
         let mut dominators: Vec<Option<usize>> = vec![None; order.len()];
-        let mut sources = vec![Sources::Dominator; self.blocks.len()];
-        // Each block's depth, and a far dominator, by Myers's skew-binary scheme. With those, a loop that has thousands
-        // of breaks does not climb its whole body for each.
-        let mut far: Vec<(u32, usize)> = Vec::with_capacity(order.len());
-        for (rank, &block) in order.iter().enumerate() {
-            far.push(dominators[rank].map_or((0, 0), |parent| {
-                let (depth, first) = far[parent];
-                let (middle, second) = far[first];
-                (depth + 1, if depth - middle == middle - far[second].0 { second } else { parent })
+        let mut sources = vec![ForwardEdges::Dominator; self.blocks.len()];
+        // Each block's depth in the dominator tree, and a jump pointer to a distant ancestor (Myers's skew-binary
+        // scheme). These make common ancestors quick to find, so a loop with thousands of breaks does not take
+        // quadratic time.
+        let mut ancestors: Vec<(u32, usize)> = Vec::with_capacity(order.len());
+        for (rpo_index, &block) in order.iter().enumerate() {
+            ancestors.push(dominators[rpo_index].map_or((0, 0), |parent| {
+                let (depth, first) = ancestors[parent];
+                let (middle, second) = ancestors[first];
+                (depth + 1, if depth - middle == middle - ancestors[second].0 { second } else { parent })
             }));
             for index in 0.. {
                 let Some(successor) = self.blocks[block].successor(index) else { break };
                 let is_exit = index < self.blocks[block].exits.len();
                 let (sources, successor) = (&mut sources[successor], &mut self.blocks[successor]);
-                if successor.rank <= rank {
+                if successor.rpo_index <= rpo_index {
                     continue;
                 }
-                successor.is_join |= is_exit || dominators[successor.rank].is_some();
-                let (mut a, mut b) = (dominators[successor.rank].unwrap_or(rank), rank);
+                successor.is_join |= is_exit || dominators[successor.rpo_index].is_some();
+                let (mut a, mut b) = (dominators[successor.rpo_index].unwrap_or(rpo_index), rpo_index);
                 let (known, mut below) = (a, None);
                 while a != b {
                     budget.spend(1)?;
                     let (low, high) = (a.min(b), a.max(b));
                     let parent = dominators[high].expect("only the entry has no dominator");
-                    (a, b, below) = (low, if far[high].1 > low { far[high].1 } else { parent }, Some(order[high]));
+                    (a, b, below) =
+                        (low, if ancestors[high].1 > low { ancestors[high].1 } else { parent }, Some(order[high]));
                 }
-                *sources = if is_exit || a != known { Sources::Several } else { sources.and(below) };
-                dominators[successor.rank] = Some(a);
+                *sources = if is_exit || a != known { ForwardEdges::Several } else { sources.and(below) };
+                dominators[successor.rpo_index] = Some(a);
             }
         }
         for (&block, dominator) in order.iter().zip(dominators).rev() {
@@ -173,55 +185,55 @@ pub fn is_terminator(op: Spv) -> bool {
 }
 
 impl<'a> Translator<'a> {
-    fn read_blocks(&mut self, mut rest: Instructions<'a>) -> Result<Vec<Block<'a>>> {
+    fn read_blocks(&mut self, mut rest: Instructions<'a>) -> Result<Vec<BasicBlock<'a>>> {
         let mut blocks = Vec::new();
         while let Some(mut instruction) = rest.next().transpose()? {
             match instruction.op {
                 Spv::FunctionEnd => break,
                 Spv::FunctionParameter | Spv::Line | Spv::NoLine | Spv::Nop | Spv::ExtInst => continue,
-                _ => self.place = instruction.place(),
+                _ => self.position = instruction.position(),
             }
             ensure!(instruction.op == Spv::Label, "the instruction is outside any block");
             ensure!(blocks.len() < limits::BLOCKS, "the function passes the limit of {} blocks", limits::BLOCKS);
             let id = instruction.operands.word()?;
             self.ids.define(id, Def::Block(blocks.len() as u32))?;
-            let (body, mut phis, mut header) = (rest.clone(), Vec::new(), None);
+            let (body, mut phis, mut merge) = (rest.clone(), Vec::new(), None);
             let terminator = loop {
                 match rest.next().transpose()? {
                     Some(each) if is_terminator(each.op) => break each,
                     Some(each) if each.op == Spv::Phi => phis.push(each),
                     Some(each) if matches!(each.op, Spv::SelectionMerge | Spv::LoopMerge) => {
-                        // In a kernel, these only carry hints.
-                        header = Some(each).filter(|_| self.shader.stage != Stage::Kernel);
+                        // In an OpenCL kernel, merge instructions only carry hints.
+                        merge = Some(each).filter(|_| self.shader.stage != Stage::Kernel);
                     }
                     Some(each) if !matches!(each.op, Spv::Label | Spv::FunctionEnd) => {}
                     _ => fail!("block %{id} has no terminator"),
                 }
             };
-            let (arms, exits, joins, is_dispatcher, is_join, rank) = Default::default();
-            let is_loop = header.is_some_and(|header| header.op == Spv::LoopMerge);
-            blocks.push(Block {
+            let (edges, exits, joins, is_dispatcher, is_join, rpo_index) = Default::default();
+            let is_loop = merge.is_some_and(|merge| merge.op == Spv::LoopMerge);
+            blocks.push(BasicBlock {
                 id,
                 body,
                 phis,
                 terminator,
-                header,
-                arms,
+                merge,
+                edges,
                 exits,
                 is_loop,
                 is_dispatcher,
                 is_join,
-                chained_arms: 0,
+                chained_edges: 0,
                 is_fallen_into: false,
                 joins,
-                rank,
+                rpo_index,
             });
         }
         Ok(blocks)
     }
 
-    /// The function's 64-bit integers. A switch on one has literals of two words, and that must be known before
-    /// anything is translated. In a function, a type as the first operand is always a result's.
+    /// The ids of the function's 64-bit integers. A switch on one has two-word literals, which must be known before
+    /// anything is translated. Inside a function, a first operand that is a type is always a result type.
     fn wide_results(&self, body: Instructions) -> Result<FxHashSet<Id>> {
         let mut wide = FxHashSet::default();
         for instruction in body {
@@ -244,15 +256,15 @@ impl<'a> Translator<'a> {
         if let Def::Block(index) = self.ids.get(id) { Ok(index as usize) } else { self.ids.mismatch(id, "a block") }
     }
 
-    /// Finds a block's exits and arms.
-    fn link(&mut self, block: &mut Block, wide: &FxHashSet<Id>) -> Result<()> {
-        if let Some(mut header) = block.header {
-            self.place = header.place();
-            for _ in 0..if header.op == Spv::LoopMerge { 2 } else { 1 } {
-                block.exits.push(self.block_index(header.operands.word()?)?);
+    /// Fills in a block's exits and edges.
+    fn link(&mut self, block: &mut BasicBlock, wide: &FxHashSet<Id>) -> Result<()> {
+        if let Some(mut merge) = block.merge {
+            self.position = merge.position();
+            for _ in 0..if merge.op == Spv::LoopMerge { 2 } else { 1 } {
+                block.exits.push(self.block_index(merge.operands.word()?)?);
             }
         }
-        self.place = block.terminator.place();
+        self.position = block.terminator.position();
         let mut operands = block.terminator.operands;
         let mut cases: SmallVec<[(usize, u64); 1]> = SmallVec::new();
         let default = match block.terminator.op {
@@ -278,15 +290,15 @@ impl<'a> Translator<'a> {
         cases.retain(|&mut (target, _)| target != default);
         cases.sort_unstable();
         for same in cases.chunk_by(|a, b| a.0 == b.0) {
-            block.arms.push(Arm {
+            block.edges.push(CfgEdge {
                 target: same[0].0,
                 literals: same.iter().map(|&(_, literal)| literal).collect(),
                 entry: 0,
                 is_default: false,
             });
         }
-        // The zero makes the two arms of a conditional branch interchangeable.
-        block.arms.push(Arm { target: default, literals: smallvec![0], entry: 0, is_default: true });
+        // The literal zero (false) lets either edge of a conditional branch be tested first.
+        block.edges.push(CfgEdge { target: default, literals: smallvec![0], entry: 0, is_default: true });
         Ok(())
     }
 }

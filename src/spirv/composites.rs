@@ -1,17 +1,17 @@
-//! Instructions that only rearrange the scalars of values.
+//! Translates the instructions that only rearrange scalars: constructing, extracting, inserting, shuffling, selecting.
 
 use super::Result;
 use super::ids::Def;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Shape, TypeId};
-use super::values::Class;
+use super::types::{TypeId, TypeKind};
+use super::values::ScalarClass;
 use crate::ir::{Op, Values};
 use smallvec::smallvec;
 use spirv::Op as Spv;
 use std::ops::Range;
 
-/// The component of a shuffle that is left undefined.
+/// The `OpVectorShuffle` index of a component that is left undefined.
 const UNDEFINED_COMPONENT: u32 = u32::MAX;
 
 impl Translator<'_> {
@@ -28,9 +28,11 @@ impl Translator<'_> {
             Spv::CompositeExtract => {
                 let composite = operands.word()?;
                 let (part, range) = self.find_part(self.type_of(composite)?, operands.rest())?;
-                self.admit_value(part)?;
+                self.check_value_type(part)?;
                 match self.ids.get(composite) {
-                    Def::Stored { place, .. } => self.part_at(place, operands.rest()).and_then(|part| self.load(part)),
+                    Def::InMemory { storage, .. } => {
+                        self.part_at(storage, operands.rest()).and_then(|part| self.load(part))
+                    }
                     Def::Zero { .. } => Ok(self.scalar_types(part)?.iter().map(|&ty| self.b.constant(ty, 0)).collect()),
                     _ => self.slice(composite, range),
                 }
@@ -43,7 +45,7 @@ impl Translator<'_> {
                 Ok(values)
             }
             Spv::VectorShuffle => {
-                let mut both = self.vector(operands.word()?, Class::Any)?;
+                let mut both = self.vector(operands.word()?, ScalarClass::Any)?;
                 both.extend(self.vector(operands.word()?, self.class_of(&both))?);
                 let pick = |&index: &u32| match both.get(index as usize) {
                     Some(&value) => Ok(value),
@@ -53,14 +55,14 @@ impl Translator<'_> {
                 operands.rest().iter().map(pick).collect()
             }
             Spv::VectorExtractDynamic => {
-                let (vector, index) = (self.vector(operands.word()?, Class::Any)?, self.index(operands.word()?)?);
+                let (vector, index) = (self.vector(operands.word()?, ScalarClass::Any)?, self.index(operands.word()?)?);
                 Ok(smallvec![(1..).zip(&vector[1..]).fold(vector[0], |others, (at, &component)| {
                     let here = self.b.with_constant(Op::Ieq, index, at);
                     self.b.select(here, component, others)
                 })])
             }
             Spv::VectorInsertDynamic => {
-                let vector = self.vector(operands.word()?, Class::Any)?;
+                let vector = self.vector(operands.word()?, ScalarClass::Any)?;
                 let (new, index) =
                     (self.scalar(operands.word()?, self.class_of(&vector))?, self.index(operands.word()?)?);
                 let values = (0..).zip(vector).map(|(at, old)| {
@@ -71,7 +73,7 @@ impl Translator<'_> {
             }
             Spv::Select => {
                 let [condition, yes, no] = operands.words()?;
-                let (conditions, ty) = (self.vector(condition, Class::Bool)?, self.type_of(yes)?);
+                let (conditions, ty) = (self.vector(condition, ScalarClass::Bool)?, self.type_of(yes)?);
                 let (yes, no) = (self.value_of(yes, ty)?, self.value_of(no, ty)?);
                 ensure!(conditions.len() == 1 || conditions.len() == yes.len(), "the condition has the wrong size");
                 let values = conditions.iter().cycle().zip(yes.iter().zip(&no));
@@ -81,14 +83,14 @@ impl Translator<'_> {
         }
     }
 
-    /// The type of the part of a `ty` that `indices` lead to, and its place among the scalars.
+    /// The type of the part of a `ty` that `indices` select, and its range among the scalars of the whole.
     pub fn find_part(&self, mut ty: TypeId, indices: &[u32]) -> Result<(TypeId, Range<usize>)> {
         let mut first = 0;
         for &index in indices {
             let info = &self.types[ty];
             let before;
-            (ty, before) = match (&info.shape, info.sequence()) {
-                (Shape::Struct(members), _) if let Some(member) = members.get(index as usize) => {
+            (ty, before) = match (&info.kind, info.sequence()) {
+                (TypeKind::Struct(members), _) if let Some(member) = members.get(index as usize) => {
                     (member.ty, member.first_scalar)
                 }
                 (_, Some(each)) if index < each.len => {

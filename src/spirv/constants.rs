@@ -1,12 +1,12 @@
-//! Constants and specialisation constants. Those that are computed go through the ordinary translation of
-//! instructions, which folds them.
+//! Declares constants and specialisation constants. Composites and `OpSpecConstantOp` go through the ordinary
+//! translation of instructions, which constant-folds them.
 
 use super::Result;
 use super::entry_point::WorkgroupSize;
 use super::ids::{Def, Id};
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Shape, TypeId};
+use super::types::{TypeId, TypeKind};
 use crate::ir::Type;
 use spirv::{BuiltIn, Decoration, Op as Spv};
 
@@ -29,7 +29,7 @@ impl Translator<'_> {
     }
 
     fn declare_scalar(&mut self, op: Spv, ty: TypeId, id: Id, mut operands: Operands) -> Result<()> {
-        let Shape::Scalar(ty) = self.types[ty].shape else { fail!("the result type must be a scalar") };
+        let TypeKind::Scalar(ty) = self.types[ty].kind else { fail!("the result type must be a scalar") };
         let is_number = matches!(op, Spv::Constant | Spv::SpecConstant);
         ensure!(is_number != (ty == Type::Bool), "the result type does not suit the instruction");
         let default = match op {
@@ -46,7 +46,7 @@ impl Translator<'_> {
     }
 
     fn fold(&mut self, op: Spv, ty: TypeId, operands: Operands) -> Result<()> {
-        let values = self.compute(op, ty, operands)?;
+        let values = self.translate_pure(op, ty, operands)?;
         self.check_type(&values, ty)?;
         for value in values {
             let Some(bits) = self.b.as_constant(value) else { fail!("the result of Op{op:?} is not constant") };

@@ -1,31 +1,33 @@
-//! Conversions and bit casts.
+//! Translates conversions and bit casts.
 
 use super::Result;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Shape, TypeId};
-use super::values::Class;
+use super::types::{TypeId, TypeKind};
+use super::values::ScalarClass;
 use crate::ir::{Builder, Mode, Op, Type, Value, Values};
 use crate::math;
 use smallvec::smallvec;
 use spirv::{FPRoundingMode, Op as Spv};
 
-/// The only one of the IR's pointers whose bits a shader may see.
+/// A device address: the only IR pointer whose bits a shader may see.
 const ADDRESS: Type = Type::Ptr(Mode::Global);
 
 impl Translator<'_> {
     pub fn convert(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
         match op {
-            Spv::QuantizeToF16 => self.map(operands, Class::Exactly(Type::F32), &|b, [x]| math::quantize_to_f16(b, x)),
+            Spv::QuantizeToF16 => {
+                self.map(operands, ScalarClass::Exactly(Type::F32), &|b, [x]| math::quantize_to_f16(b, x))
+            }
             Spv::ConvertPtrToU => {
                 let id = operands.word()?;
                 let (from, pointer) = (self.bits_type(self.type_of(id)?), self.pointer(id)?.value);
                 let Ok(from) = from else { fail!("only a physical pointer has an address") };
                 let address = self.b.bitcast(from.as_int(), pointer);
-                Ok(smallvec![self.b.uconvert(self.component(ty, Class::Int)?, address)])
+                Ok(smallvec![self.b.uconvert(self.component(ty, ScalarClass::Int)?, address)])
             }
             Spv::ConvertUToPtr => {
-                let (number, to) = (self.scalar(operands.word()?, Class::Int)?, self.bits_type(ty)?);
+                let (number, to) = (self.scalar(operands.word()?, ScalarClass::Int)?, self.bits_type(ty)?);
                 let address = self.b.uconvert(to.as_int(), number);
                 Ok(smallvec![self.b.bitcast(to, address)])
             }
@@ -38,7 +40,7 @@ impl Translator<'_> {
                 let values = self.value(operand)?;
                 let same_size = from.bits() * values.len() as u32 == to.bits() * self.types[ty].scalars;
                 ensure!(same_size, "the operand and the result have different sizes");
-                Ok(regroup(&mut self.b, &values, to))
+                Ok(bitcast_vector(&mut self.b, &values, to))
             }
             _ => self.convert_number(op, ty, operands, None, false),
         }
@@ -54,10 +56,12 @@ impl Translator<'_> {
     ) -> Result<Values> {
         let is_signed = matches!(op, Spv::ConvertFToS | Spv::ConvertSToF | Spv::SConvert | Spv::SatConvertSToU);
         let (from, to) = match op {
-            Spv::ConvertFToU | Spv::ConvertFToS => (Class::Float, Class::Int),
-            Spv::ConvertSToF | Spv::ConvertUToF => (Class::Int, Class::Float),
-            Spv::UConvert | Spv::SConvert | Spv::SatConvertSToU | Spv::SatConvertUToS => (Class::Int, Class::Int),
-            Spv::FConvert => (Class::Float, Class::Float),
+            Spv::ConvertFToU | Spv::ConvertFToS => (ScalarClass::Float, ScalarClass::Int),
+            Spv::ConvertSToF | Spv::ConvertUToF => (ScalarClass::Int, ScalarClass::Float),
+            Spv::UConvert | Spv::SConvert | Spv::SatConvertSToU | Spv::SatConvertUToS => {
+                (ScalarClass::Int, ScalarClass::Int)
+            }
+            Spv::FConvert => (ScalarClass::Float, ScalarClass::Float),
             _ => fail!("the instruction is not supported"),
         };
         let (to, nearest) = (self.component(ty, to)?, rounding.unwrap_or(FPRoundingMode::RTE));
@@ -73,9 +77,9 @@ impl Translator<'_> {
 
     /// The scalar type of one side of a bit cast.
     fn bits_type(&self, ty: TypeId) -> Result<Type> {
-        let scalar = match self.types[ty].shape {
-            Shape::Pointer(pointer) => pointer.ir,
-            _ => self.component(ty, Class::Any)?,
+        let scalar = match self.types[ty].kind {
+            TypeKind::Pointer(pointer) => pointer.ir,
+            _ => self.component(ty, ScalarClass::Any)?,
         };
         ensure!(
             scalar.is_int() || scalar.is_float() || scalar == ADDRESS,
@@ -85,8 +89,8 @@ impl Translator<'_> {
     }
 }
 
-/// The bits of `values`, lowest first, as values of type `to`. They must fill a whole number of those.
-pub fn regroup(b: &mut Builder, values: &[Value], to: Type) -> Values {
+/// Reinterprets the bits of `values`, lowest first, as values of type `to`. The sizes must divide evenly.
+pub fn bitcast_vector(b: &mut Builder, values: &[Value], to: Type) -> Values {
     let from = b.ty(values[0]);
     if from.bits() > to.bits() {
         return values.iter().flat_map(|&value| split(b, value, to)).collect();
@@ -98,7 +102,7 @@ fn split(b: &mut Builder, value: Value, to: Type) -> Values {
     let from = b.ty(value);
     if from.bits() == 64 {
         let halves = [b.low(value), b.high(value)];
-        return regroup(b, &halves, to);
+        return bitcast_vector(b, &halves, to);
     }
     let bits = b.bitcast(from.as_int(), value);
     let pieces = (0..from.bits()).step_by(to.bits() as usize).map(|shift| {
@@ -114,7 +118,7 @@ fn join(b: &mut Builder, pieces: &[Value], to: Type) -> Value {
         return b.bitcast(to, whole);
     }
     if to.bits() == 64 {
-        let halves = regroup(b, pieces, Type::I32);
+        let halves = bitcast_vector(b, pieces, Type::I32);
         return b.pack(to, halves[0], halves[1]);
     }
     let from = b.ty(pieces[0]);

@@ -1,17 +1,18 @@
-//! Copies and clears aggregates in memory, with loops over their arrays.
+//! Copies and clears aggregates in memory, with loops over their arrays so that the code stays small.
 
 use super::Result;
 use super::pointers::Pointer;
 use super::translator::Translator;
-use super::types::{Layout, Shape};
+use super::types::{MemoryLayout, TypeKind};
 use crate::ir::{Mode, Op, Type, Value, Values, Verb};
 use spirv::StorageClass;
 
-/// Inside a large aggregate, a part with no more scalars and composites than this is copied without a loop.
-const MAX_UNROLLED_PARTS: u32 = 64;
+/// Inside a large aggregate, a part with at most this many nodes (scalars and composites) is copied without a loop.
+const MAX_UNROLLED_NODES: u32 = 64;
 
 impl Translator<'_> {
-    /// Copies what `from` points to, or else zeros. `align` is what the module says of whichever is a physical address.
+    /// Copies `from` to `to`; without a source, writes zeros. `align` is the declared alignment of whichever is a
+    /// physical address.
     pub fn copy(&mut self, to: Pointer, from: Option<Pointer>, align: Option<u32>) -> Result<()> {
         if !self.is_large(from.unwrap_or(to).pointee) || from.map_or(Ok(false), |from| self.is_descriptor(from))? {
             self.copy_scalars(to, from, align)
@@ -22,11 +23,11 @@ impl Translator<'_> {
         }
     }
 
-    /// Whether `pointer` is to words of an invocation's own memory or of constant data. A stage's inputs and outputs
-    /// only look so: their accesses have to name the scalars.
+    /// Whether `pointer` points to per-invocation memory or constant data in [`MemoryLayout::Words`], which can be
+    /// copied in bulk. Stage inputs and outputs are excluded, because accesses to them must identify each scalar.
     pub fn is_plain_words(&self, pointer: Pointer) -> Result<bool> {
         let is_own = |mode: Mode| mode.is_per_invocation() || mode == Mode::Constant;
-        Ok(self.b.ty(pointer.value).mode().is_some_and(|mode| is_own(mode) && self.layout(mode) == Layout::Words)
+        Ok(self.b.ty(pointer.value).mode().is_some_and(|mode| is_own(mode) && self.layout(mode) == MemoryLayout::Words)
             && !matches!(self.pointer_type(pointer.ty)?.0.class, StorageClass::Input | StorageClass::Output))
     }
 
@@ -35,7 +36,7 @@ impl Translator<'_> {
         if !self.is_plain_words(to)? || !from.map_or(Ok(true), |from| self.is_plain_words(from))? {
             return Ok(false);
         }
-        let [bytes, given] = [to, from.unwrap_or(to)].map(|it| self.types[it.pointee].size[Layout::Words]);
+        let [bytes, given] = [to, from.unwrap_or(to)].map(|it| self.types[it.pointee].size[MemoryLayout::Words]);
         ensure!(bytes == given, "the source and the target have different types");
         from.inspect(|from| self.touch(Verb::Read, from.value, bytes));
         self.touch(Verb::Write, to.value, bytes);
@@ -55,11 +56,11 @@ impl Translator<'_> {
 
     fn copy_parts(&mut self, to: Pointer, from: Option<Pointer>, align: Option<u32>) -> Result<()> {
         let (target, source) = (&self.types[to.pointee], &self.types[from.unwrap_or(to).pointee]);
-        if source.parts <= MAX_UNROLLED_PARTS {
+        if source.nodes <= MAX_UNROLLED_NODES {
             return self.copy_scalars(to, from, align);
         }
-        match (&target.shape, &source.shape) {
-            (Shape::Struct(target), Shape::Struct(source)) if target.len() == source.len() => {
+        match (&target.kind, &source.kind) {
+            (TypeKind::Struct(target), TypeKind::Struct(source)) if target.len() == source.len() => {
                 let members = source.len();
                 self.budget.spend(members)?;
                 (0..members as u32).try_for_each(|member| {
@@ -67,9 +68,10 @@ impl Translator<'_> {
                     self.copy_part(to, from, align, index)
                 })
             }
-            (&Shape::Array(target), &Shape::Array(source)) if target.len == source.len => {
-                // The stores in the loop have no constant offsets to tell which outputs they are to.
-                self.note_store(to)?;
+            (&TypeKind::Array(target), &TypeKind::Array(source)) if target.len == source.len => {
+                // The stores in the loop have dynamic offsets, so mark the whole array as written in case it is an
+                // output.
+                self.mark_output_written(to)?;
                 let (repeat, index) = self.b.begin_repeat(source.len);
                 self.copy_part(to, from, align, index)?;
                 self.b.end_repeat(repeat, index);
@@ -85,10 +87,11 @@ impl Translator<'_> {
         self.copy_parts(to, from, align)
     }
 
-    /// Like [`Self::descend`], but for physical addresses too, whose alignment it lowers to that of the part.
+    /// Like [`Self::element_pointer`], but also for physical addresses, for which it lowers `align` to the part's
+    /// alignment.
     fn part_of(&mut self, pointer: Pointer, index: Value, align: &mut Option<u32>) -> Result<Pointer> {
         if !self.is_address(pointer.ty) {
-            return self.descend(pointer, index);
+            return self.element_pointer(pointer, index);
         }
         let (pointee, index, stride) = self.address_step(pointer.pointee, index)?;
         *align = Some(align.unwrap_or(0) | stride);

@@ -1,12 +1,12 @@
-//! What helps to debug a shader: `DebugPrintf`, and the marks that checked mode needs.
+//! Debugging aids: `DebugPrintf`, and the instrumentation for checked mode.
 
 use super::Result;
 use super::ids::{Def, Id};
 use super::interface::flat_input;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::Shape;
-use super::values::Class;
+use super::types::TypeKind;
+use super::values::ScalarClass;
 use crate::ir::{Check, Mode, Op, Port, RayValue, Stage, Type, Value, Values, Variable, Verb};
 use crate::print;
 use spirv::BuiltIn;
@@ -25,7 +25,7 @@ impl Translator<'_> {
         self.shader.checks.is_some()
     }
 
-    /// Announces an access that the module makes.
+    /// In checked mode, emits the `touch` that marks an access made by the module itself.
     #[inline]
     pub fn touch(&mut self, verb: Verb, pointer: Value, bytes: u32) {
         if self.is_checked() {
@@ -33,7 +33,7 @@ impl Translator<'_> {
         }
     }
 
-    /// Gives the invocation the name that reports call it by.
+    /// In checked mode, records the ids or coordinates by which reports identify the invocation.
     pub fn identify_invocation(&mut self) -> Result<()> {
         let Some(checks) = &mut self.shader.checks else { return Ok(()) };
         let site = checks.add(Check::Identity);
@@ -53,15 +53,15 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Translates a `DebugPrintf` from its format on.
+    /// Translates a `DebugPrintf`. `operands` start at its format string.
     pub fn debug_printf(&mut self, mut operands: Operands) -> Result<()> {
         ensure!(self.has_reached_functions(), "the instruction must be in a function");
         let id = operands.word()?;
         let Def::String(format) = self.ids.get(id) else { return self.ids.mismatch(id, "a string") };
         let mut arguments = Vec::new();
         for &id in operands.rest() {
-            let is_pointer = matches!(self.types[self.type_of(id)?].shape, Shape::Pointer(_));
-            arguments.push(if is_pointer { self.value(id)? } else { self.vector(id, Class::Any)? });
+            let is_pointer = matches!(self.types[self.type_of(id)?].kind, TypeKind::Pointer(_));
+            arguments.push(if is_pointer { self.value(id)? } else { self.vector(id, ScalarClass::Any)? });
         }
         let message = Variable::new(Mode::Private, 0);
         let variable = *self.debugging.message.get_or_insert_with(|| self.shader.add_variable(message));

@@ -1,7 +1,7 @@
-//! What a module offers to whoever runs it, whether or not an entry point uses it.
+//! Reflection: the specialisation constants and resources that a module declares, whether or not they are used.
 
 use super::Result;
-use super::contents::{Contents, NumberType};
+use super::buffer_contents::{BufferContents, NumberType};
 use super::reader::Module;
 use super::types::number_type;
 use crate::ir::Type;
@@ -17,13 +17,13 @@ pub struct Declarations {
     pub bindings: BTreeSet<(u32, u32)>,
     /// Whether there is a block of push constants.
     pub has_push_constants: bool,
-    contents: Contents,
+    contents: BufferContents,
     /// The set, the binding and the type of each variable that has a binding.
     resources: Vec<(u32, u32, u32)>,
 }
 
 impl Declarations {
-    /// Reads them without translating anything.
+    /// Scans a module, without translating anything.
     pub fn read(words: &[u32]) -> Result<Self> {
         let (mut found, mut types, mut decorations) = (Self::default(), BTreeMap::new(), BTreeMap::new());
         for instruction in Module::new(words)?.instructions() {
@@ -57,16 +57,16 @@ impl Declarations {
                 _ => {}
             }
         }
-        Ok(Self { contents: Contents::read(words)?, ..found })
+        Ok(Self { contents: BufferContents::read(words)?, ..found })
     }
 
-    /// The types of the numbers in the buffers of a binding. Variables that alias it may repeat some.
+    /// The scalar types in the buffers of a binding. A type may be repeated if several variables alias the binding.
     pub fn binding_contents(&self, set: u32, binding: u32) -> Vec<NumberType> {
         let variables = self.resources.iter().filter(|it| (it.0, it.1) == (set, binding));
         variables.flat_map(|&(.., ty)| self.contents.behind(ty)).copied().collect()
     }
 
-    /// The types of the numbers that a kernel's parameter points to.
+    /// The scalar types that a parameter of an OpenCL kernel points to.
     pub fn parameter_contents(&self, kernel: &str, index: usize) -> Vec<NumberType> {
         self.contents.behind_parameter(kernel, index).to_vec()
     }

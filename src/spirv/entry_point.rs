@@ -1,6 +1,6 @@
-//! The chosen entry point and its execution modes.
+//! Finds the chosen entry point, and reads its execution modes.
 
-use super::error::Place;
+use super::error::ModulePosition;
 use super::ids::Id;
 use super::reader::Operands;
 use super::translator::Translator;
@@ -8,16 +8,17 @@ use super::{Result, limits};
 use crate::ir::Stage;
 use spirv::{ExecutionMode, ExecutionModel, Op as Spv};
 
+/// An `OpEntryPoint`.
 pub struct EntryPoint {
     pub name: String,
     /// None for a stage that the IR lacks.
     pub stage: Option<Stage>,
-    /// What messages call the stage.
+    /// The stage's name in messages.
     pub stage_name: &'static str,
     function: Id,
     /// The listed global variables, sorted.
     interface: Vec<Id>,
-    place: Place,
+    position: ModulePosition,
 }
 
 impl EntryPoint {
@@ -49,32 +50,33 @@ impl EntryPoint {
         let (function, name) = (operands.word()?, operands.string()?);
         let mut interface = operands.rest().to_vec();
         interface.sort_unstable();
-        Ok(Self { name, stage, stage_name, function, interface, place: Place::default() })
+        Ok(Self { name, stage, stage_name, function, interface, position: ModulePosition::default() })
     }
 
+    /// Whether the entry point's interface lists the global `variable`.
     pub fn lists(&self, variable: Id) -> bool {
         self.interface.binary_search(&variable).is_ok()
     }
 }
 
-/// What the module says about how the entry point runs.
+/// The entry point's execution modes, and other module-wide facts that affect its translation.
 #[derive(Default)]
-pub struct Modes {
+pub struct ExecutionModes {
     pub workgroup_size: Option<WorkgroupSize>,
-    /// No float operations may be fused.
+    /// Whether float operations must not be fused (contracted).
     pub exact: bool,
-    /// Workgroup variables are blocks, so decorations lay them out. Otherwise such decorations mean nothing.
+    /// Whether workgroup variables are blocks with an explicit layout. If not, layout decorations on them are ignored.
     pub explicit_workgroup_layout: bool,
     /// Whether some image variable is coherent or volatile.
     pub has_coherent_images: bool,
 }
 
-/// The ways to give a workgroup's size. The constants are declared after the modes that name them.
+/// The ways to declare the workgroup size. Constants are kept as ids, because they are defined after the modes.
 #[derive(Clone, Copy)]
 pub enum WorkgroupSize {
     Literals([u32; 3]),
     Constants([Id; 3]),
-    /// A constant vector that is decorated as the built-in. It overrides the modes.
+    /// A constant vector that is decorated `WorkgroupSize`. It overrides the execution modes.
     BuiltIn(Id),
 }
 
@@ -83,7 +85,7 @@ impl Translator<'_> {
         let entry = EntryPoint::read(operands)?;
         if entry.stage == Some(self.options.stage) && entry.name == self.options.entry_point {
             ensure!(self.entry.is_none(), "two entry points of one stage are named {:?}", entry.name);
-            self.entry = Some(EntryPoint { place: self.place, ..entry });
+            self.entry = Some(EntryPoint { position: self.position, ..entry });
         }
         Ok(())
     }
@@ -105,22 +107,22 @@ impl Translator<'_> {
             mode @ (ExecutionMode::OriginLowerLeft | ExecutionMode::PixelCenterInteger) if is_fragment => {
                 fail!("Vulkan does not allow execution mode {mode:?}")
             }
-            // What this leaves are hints, ask for what the IR always does, or are for another stage that shares the
-            // function.
+            // Of the remaining modes, those about primitives matter. The others are hints, ask for what the IR always
+            // does, or belong to another stage that shares the function.
             mode => self.declare_primitive_mode(mode, operands)?,
         }
         Ok(())
     }
 
-    /// Once the module has been read, settles the workgroup's size and gives the entry point's function.
-    pub fn settle_entry_point(&mut self) -> Result<Id> {
-        (self.place, self.b.line) = (Place::default(), 0);
+    /// Once the module has been read, fixes the workgroup and subgroup sizes and returns the entry point's function.
+    pub fn resolve_entry_point(&mut self) -> Result<Id> {
+        (self.position, self.b.line) = (ModulePosition::default(), 0);
         let Some(entry) = &self.entry else {
             let (stage, name) = (self.options.stage.name(), self.options.entry_point);
             fail!("the module has no {stage} entry point named {name:?}; it has {}", self.list_entry_points()?);
         };
         let function = entry.function;
-        self.place = entry.place;
+        self.position = entry.position;
         if self.shader.stage.is_ray_tracing() {
             self.require(spirv::Capability::RayTracingKHR)?;
         }
@@ -128,15 +130,15 @@ impl Translator<'_> {
             self.require(spirv::Capability::Kernel)?;
         }
         if self.shader.stage.has_workgroups() {
-            self.settle_workgroup_size()?;
+            self.resolve_workgroup_size()?;
         }
-        // A subgroup may be partly filled. Lanes that can never be active take no room in a wave, nor part in a sum.
+        // A subgroup may be partly filled. Lanes that can never be active are left out of waves and of reductions.
         let filled = if self.shader.stage.has_workgroups() { self.shader.invocations().next_power_of_two() } else { 0 };
         self.shader.subgroup_size = filled.clamp(8, self.options.subgroup_size);
         Ok(function)
     }
 
-    /// The first few entry points with their stages, starting with any that have the name that was asked for.
+    /// For an error message: the first few entry points and their stages, starting with any of the requested name.
     fn list_entry_points(&self) -> Result<String> {
         const MAX_LISTED: usize = 8;
         let mut entries = Vec::new();
@@ -152,7 +154,7 @@ impl Translator<'_> {
         })
     }
 
-    fn settle_workgroup_size(&mut self) -> Result<()> {
+    fn resolve_workgroup_size(&mut self) -> Result<()> {
         let declared = match self.modes.workgroup_size {
             Some(WorkgroupSize::Literals(size)) => Some(size),
             Some(WorkgroupSize::Constants([x, y, z])) => {

@@ -1,34 +1,35 @@
-//! What only a fragment shader can do: take derivatives, interpolate at a place of its choice, and discard.
+//! Translates what only fragment shaders have: derivatives, the `InterpolateAt` functions, and discarding.
 
 use super::Result;
 use super::interface::centroid_offset;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::Layout;
-use super::values::Class;
+use super::types::MemoryLayout;
+use super::values::ScalarClass;
 use crate::ir::{Builder, Op, Stage, SystemValue, Type, Value, Values};
 use spirv::{GlslStd450Op as Glsl, Op as Spv};
 
-/// An axis of the screen. Its value is the bit of a lane's number that tells neighbours along it apart.
+/// A screen axis. Its value is the bit of the lane index that differs between a quad's neighbours along it.
 #[derive(Clone, Copy)]
-pub enum Axis {
+pub enum ScreenAxis {
     X = 1,
     Y = 2,
 }
 
-/// An `f32` that the other lanes of its quad may read.
+/// An `f32` that is prepared for derivatives: the other lanes of its quad may read it, and it is zero in inactive
+/// lanes.
 #[derive(Clone, Copy)]
-pub struct Quad(Value);
+pub struct QuadValue(Value);
 
-impl Quad {
+impl QuadValue {
     pub fn new(b: &mut Builder, value: Value) -> Self {
         let (value, zero) = (b.fconvert(Type::F32, value), b.constant(Type::F32, 0));
         Self(b.emit(Op::SetInactive, Type::F32, &[value, zero], 0))
     }
 
-    /// The difference within the lane's own row or column. The first lane of each pair negates its value, so that one
-    /// sum gives both the same bits.
-    pub fn fine(self, b: &mut Builder, axis: Axis) -> Value {
+    /// The fine derivative: the difference within the lane's own row or column. The first lane of each pair negates its
+    /// value, so that one shuffle and one addition give both lanes the same bits.
+    pub fn fine(self, b: &mut Builder, axis: ScreenAxis) -> Value {
         let is_second = lane_bit(b, axis);
         let is_first = b.with_constant(Op::Xor, is_second, axis as u64);
         let sign = b.with_constant(Op::Shl, is_first, (axis as u32).leading_zeros().into());
@@ -39,9 +40,9 @@ impl Quad {
         b.fadd(own, other)
     }
 
-    /// The difference within the quad's first row or column.
-    fn coarse(self, b: &mut Builder, axis: Axis) -> Value {
-        let across = if let Axis::X = axis { Axis::Y } else { Axis::X };
+    /// The coarse derivative: the difference within the quad's first row or column.
+    fn coarse(self, b: &mut Builder, axis: ScreenAxis) -> Value {
+        let across = if let ScreenAxis::X = axis { ScreenAxis::Y } else { ScreenAxis::X };
         let (own, bit) = (self.fine(b, axis), lane_bit(b, across));
         let other = b.emit(Op::ShuffleXor, Type::F32, &[own], across as u64);
         let is_first = b.with_constant(Op::Ieq, bit, 0);
@@ -49,7 +50,7 @@ impl Quad {
     }
 }
 
-fn lane_bit(b: &mut Builder, axis: Axis) -> Value {
+fn lane_bit(b: &mut Builder, axis: ScreenAxis) -> Value {
     let index = b.system(SystemValue::LocalIndex);
     b.with_constant(Op::And, index, axis as u64)
 }
@@ -60,24 +61,24 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Emits `demote`, `terminate` or `is_helper`.
-    pub fn coverage(&mut self, op: Op, ty: Type) -> Result<Value> {
+    /// Emits `demote`, `terminate` or `is_helper`, after checking the stage.
+    pub fn fragment_op(&mut self, op: Op, ty: Type) -> Result<Value> {
         self.require_fragment()?;
         Ok(self.b.emit(op, ty, &[], 0))
     }
 
-    /// Translates `OpDPdx` and its kin. Where the choice is open, the fine derivative is the cheaper one.
+    /// Translates `OpDPdx` and its relatives. Where the choice is open it takes the fine derivative, which is cheaper.
     pub fn derivative(&mut self, op: Spv, operands: Operands) -> Result<Values> {
         self.require_fragment()?;
         let is_coarse = matches!(op, Spv::DPdxCoarse | Spv::DPdyCoarse | Spv::FwidthCoarse);
-        let along = if is_coarse { Quad::coarse } else { Quad::fine };
-        self.map(operands, Class::Float, &|b, [value]| {
-            let quad = Quad::new(b, value);
+        let along = if is_coarse { QuadValue::coarse } else { QuadValue::fine };
+        self.map(operands, ScalarClass::Float, &|b, [value]| {
+            let quad = QuadValue::new(b, value);
             let result = match op {
-                Spv::DPdx | Spv::DPdxFine | Spv::DPdxCoarse => along(quad, b, Axis::X),
-                Spv::DPdy | Spv::DPdyFine | Spv::DPdyCoarse => along(quad, b, Axis::Y),
+                Spv::DPdx | Spv::DPdxFine | Spv::DPdxCoarse => along(quad, b, ScreenAxis::X),
+                Spv::DPdy | Spv::DPdyFine | Spv::DPdyCoarse => along(quad, b, ScreenAxis::Y),
                 _ => {
-                    let [x, y] = [Axis::X, Axis::Y].map(|axis| along(quad, b, axis));
+                    let [x, y] = [ScreenAxis::X, ScreenAxis::Y].map(|axis| along(quad, b, axis));
                     let (x, y) = (b.fabs(x), b.fabs(y));
                     b.fadd(x, y)
                 }
@@ -90,19 +91,19 @@ impl Translator<'_> {
     pub fn interpolate(&mut self, op: Glsl, mut operands: Operands) -> Result<Values> {
         self.require_fragment()?;
         let pointer = self.pointer(operands.word()?)?;
-        let ty = self.component(pointer.pointee, Class::Float)?;
-        let place = match op {
+        let ty = self.component(pointer.pointee, ScalarClass::Float)?;
+        let offset = match op {
             Glsl::InterpolateAtCentroid => centroid_offset(&mut self.b),
             Glsl::InterpolateAtSample => {
                 let sample = self.index(operands.word()?)?;
                 [0, 1].map(|axis| self.b.emit(Op::SampleOffset, Type::F32, &[sample], axis))
             }
             _ => {
-                let offset = self.vector_of(operands.word()?, Class::Float, 2)?;
-                [0, 1].map(|axis| self.b.fconvert(Type::F32, offset[axis]))
+                let operand = self.vector_of(operands.word()?, ScalarClass::Float, 2)?;
+                [0, 1].map(|axis| self.b.fconvert(Type::F32, operand[axis]))
             }
         };
-        let leaves = self.leaves(pointer.pointee, Layout::Words)?;
+        let fields = self.fields(pointer.pointee, MemoryLayout::Words)?;
         let path = self.b.function().path(pointer.value);
         let Some((scalars, path)) = path.and_then(|path| Some((self.interface.inputs.get(&path.variable)?, path)))
         else {
@@ -110,7 +111,7 @@ impl Translator<'_> {
         };
         self.budget.spend(scalars.len())?;
 
-        // Dynamic indices choose among all the scalars that they could lead to.
+        // With dynamic indices, interpolate every scalar that they could reach, and select among the results.
         let b = &mut self.b;
         let distance = path.indices.iter().fold(b.i32(0), |sum, &(index, stride)| {
             let bytes = b.with_constant(Op::Imul, index, stride.into());
@@ -121,14 +122,14 @@ impl Translator<'_> {
             [(_, stride)] => bytes.is_multiple_of(stride),
             _ => true,
         };
-        let values = leaves.iter().map(|leaf| {
+        let values = fields.iter().map(|field| {
             let mut result = b.constant(ty, 0);
             for scalar in scalars.iter().filter(|scalar| scalar.ty == ty) {
-                if let Some(bytes) = scalar.offset.checked_sub(path.offset.wrapping_add(leaf.offset))
+                if let Some(bytes) = scalar.offset.checked_sub(path.offset.wrapping_add(field.offset))
                     && can_reach(bytes)
                 {
                     let is_chosen = b.with_constant(Op::Ieq, distance, bytes.into());
-                    let value = scalar.read(b, Some(place));
+                    let value = scalar.read(b, Some(offset));
                     result = b.select(is_chosen, value, result);
                 }
             }

@@ -1,14 +1,14 @@
-//! Functions and calls. A function is translated only once a call to it has been, so code that specialisation
-//! constants switch off costs nothing.
+//! Translates functions and calls. A function is translated only once a call to it has been, so code that
+//! specialisation constants switch off costs nothing.
 
 use super::cfg::Cfg;
-use super::error::Place;
+use super::error::ModulePosition;
 use super::ids::{Def, Id};
-use super::physical::End;
+use super::physical::ModeAddress;
 use super::pointers::Pointer;
 use super::reader::{Instruction, Instructions, Operands};
 use super::translator::{Translator, WORDS_PER_INSTRUCTION};
-use super::types::{Shape, TypeId};
+use super::types::{TypeId, TypeKind};
 use super::{Result, limits};
 use crate::ir::{Builder, Effort, Function, Mode, Op, Stage, Type, Value, Values};
 use smallvec::{SmallVec, smallvec};
@@ -16,20 +16,21 @@ use spirv::{Decoration, FunctionParameterAttribute, Op as Spv, StorageClass};
 
 #[derive(Default)]
 pub struct Functions<'a> {
-    declared: Vec<Declared<'a>>,
-    /// The declared functions that have been called, the entry point first. A `call` holds an index into this until
-    /// the functions are put in order.
+    declared: Vec<DeclaredFunction<'a>>,
+    /// The indices in `declared` of the functions that are called, the entry point first. Until the functions are
+    /// sorted, a `call`'s immediate is an index into this list.
     reached: Vec<usize>,
-    /// The IR instructions of the finished functions.
+    /// The number of IR instructions in the finished functions.
     instructions: usize,
-    /// Where the current function puts its result, if that is large. Callers pass it before the arguments.
-    result_place: Option<Pointer>,
+    /// Where the current function writes a large result. Callers pass this pointer before the arguments.
+    result_pointer: Option<Pointer>,
 }
 
+/// A function's signature, and its untranslated body.
 #[derive(Clone)]
-struct Declared<'a> {
+struct DeclaredFunction<'a> {
     id: Id,
-    place: Place,
+    position: ModulePosition,
     has_body: bool,
     result: TypeId,
     parameters: Vec<(TypeId, Id)>,
@@ -57,9 +58,9 @@ impl<'a> Translator<'a> {
         }
         self.ids.define(id, Def::Function(self.functions.declared.len() as u32))?;
         let words = rest.offset() - body.offset();
-        self.functions.declared.push(Declared {
+        self.functions.declared.push(DeclaredFunction {
             id,
-            place: self.place,
+            position: self.position,
             has_body,
             result,
             parameters,
@@ -70,7 +71,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// Queues a function for translation. Gives its index among the declared ones and among the reached ones.
+    /// Queues a function for translation. Returns its indices in `declared` and in `reached`.
     fn reach(&mut self, id: Id) -> Result<(usize, usize)> {
         let Def::Function(index) = self.ids.get(id) else { return self.ids.mismatch(id, "a function") };
         let Functions { declared, reached, .. } = &mut self.functions;
@@ -86,11 +87,11 @@ impl<'a> Translator<'a> {
         let entry = &self.functions.declared[entry];
         let may_take = self.shader.stage == Stage::Kernel;
         let is_plain =
-            (may_take || entry.parameters.is_empty()) && matches!(self.types[entry.result].shape, Shape::Void);
+            (may_take || entry.parameters.is_empty()) && matches!(self.types[entry.result].kind, TypeKind::Void);
         ensure!(is_plain, "an entry point can have no parameters and no result");
         self.translate_function(entry.clone(), true)?;
         // The entry point stays open until it is known which outputs the other functions store to.
-        let open = (self.b.take(), std::mem::take(&mut self.carriers), self.place);
+        let open = (self.b.take(), std::mem::take(&mut self.carriers), self.position);
         let entry_len = open.0.function().len();
         self.functions.instructions = entry_len;
         let mut functions = vec![Function::default()];
@@ -98,7 +99,7 @@ impl<'a> Translator<'a> {
             let results = self.translate_function(self.functions.declared[index].clone(), false)?;
             functions.push(self.finish_function(&results));
         }
-        (self.b, self.carriers, self.place) = open;
+        (self.b, self.carriers, self.position) = open;
         self.functions.instructions -= entry_len;
         self.copy_outputs_out()?;
         functions[0] = self.finish_function(&[]);
@@ -108,14 +109,14 @@ impl<'a> Translator<'a> {
     }
 
     /// Translates all of a function but its `return`, and gives its results.
-    fn translate_function(&mut self, declared: Declared<'a>, is_entry: bool) -> Result<Values> {
+    fn translate_function(&mut self, declared: DeclaredFunction<'a>, is_entry: bool) -> Result<Values> {
         self.ids.enter_function();
         self.scalars.clear();
         self.b = Builder::new(Effort::Fold, (2 * declared.words / WORDS_PER_INSTRUCTION).min(limits::INSTRUCTIONS));
-        self.place = declared.place;
+        self.position = declared.position;
         self.aggregates.enter_function(declared.body.clone());
-        self.functions.result_place =
-            self.is_large(declared.result).then(|| self.place_parameter(declared.result)).transpose()?;
+        self.functions.result_pointer =
+            self.is_large(declared.result).then(|| self.result_parameter(declared.result)).transpose()?;
         let mut arguments = Vec::new();
         for &(ty, id) in &declared.parameters {
             arguments.push(if is_entry { self.kernel_argument(ty, id)? } else { self.parameter(ty)? });
@@ -132,7 +133,7 @@ impl<'a> Translator<'a> {
             self.initialize_globals()?;
             self.await_initialized_outputs();
         }
-        self.place = declared.place;
+        self.position = declared.position;
         self.translate_body(&cfg, declared.result)
     }
 
@@ -145,7 +146,7 @@ impl<'a> Translator<'a> {
     }
 
     fn parameter(&mut self, ty: TypeId) -> Result<Values> {
-        let types = if let Shape::Pointer(pointer) = self.types[ty].shape {
+        let types = if let TypeKind::Pointer(pointer) = self.types[ty].kind {
             smallvec![pointer.ir]
         } else if self.is_large(ty) {
             smallvec![Type::Ptr(self.temporary_mode())]
@@ -155,9 +156,10 @@ impl<'a> Translator<'a> {
         Ok(types.iter().map(|&ty| self.b.emit(Op::Param, ty, &[], 0)).collect())
     }
 
-    fn place_parameter(&mut self, ty: TypeId) -> Result<Pointer> {
+    /// Adds the hidden parameter that points to where a large result goes.
+    fn result_parameter(&mut self, ty: TypeId) -> Result<Pointer> {
         let value = self.parameter(ty)?[0];
-        self.own_pointer(ty, value)
+        self.internal_pointer(ty, value)
     }
 
     /// The types of the scalars that a function with a result of type `ty` returns.
@@ -167,19 +169,20 @@ impl<'a> Translator<'a> {
 
     /// Translates the operand of an `OpReturnValue`, and gives the scalars to return.
     pub fn return_value(&mut self, id: Id, ty: TypeId) -> Result<Values> {
-        let Some(place) = self.functions.result_place else { return self.value_of(id, ty) };
-        self.store_value(place, id, None).map(|()| Values::new())
+        let Some(storage) = self.functions.result_pointer else { return self.value_of(id, ty) };
+        self.store_value(storage, id, None).map(|()| Values::new())
     }
 
-    /// `is_callers` says that what a by-value pointer points to is not yet this function's own.
-    fn define_parameter(&mut self, ty: TypeId, id: Id, values: &[Value], is_callers: bool) -> Result<()> {
-        if is_callers && self.is_large(ty) {
-            let place = self.own_pointer(ty, values[0])?;
-            return self.ids.define(id, Def::Stored { ty, place });
+    /// Defines a parameter's id. `is_called` is false for the entry point. Otherwise, large and by-value arguments
+    /// point into the caller's memory, and a by-value one is copied here.
+    fn define_parameter(&mut self, ty: TypeId, id: Id, values: &[Value], is_called: bool) -> Result<()> {
+        if is_called && self.is_large(ty) {
+            let storage = self.internal_pointer(ty, values[0])?;
+            return self.ids.define(id, Def::InMemory { ty, storage });
         }
-        let Shape::Pointer(_) = self.types[ty].shape else { return self.define(id, ty, values) };
+        let TypeKind::Pointer(_) = self.types[ty].kind else { return self.define(id, ty, values) };
         let ((_, pointee), mut value) = (self.pointer_type(ty)?, values[0]);
-        if is_callers && self.is_address(ty) && self.is_passed_by_value(id) {
+        if is_called && self.is_address(ty) && self.is_passed_by_value(id) {
             value = self.private_copy(id, (value, Mode::Generic), pointee)?;
         }
         self.ids.define(id, Def::Pointer(Pointer { ty, pointee, value, volatile: self.is_volatile(id) }))
@@ -190,33 +193,33 @@ impl<'a> Translator<'a> {
         self.ids.decorations(id).any(|each| each.kind == Decoration::FuncParamAttr && each.value == by_value)
     }
 
-    /// The address of a new function variable that holds a copy of a `ty`, for the parameter `id`.
-    pub fn private_copy(&mut self, id: Id, source: End, ty: TypeId) -> Result<Value> {
+    /// Copies a `ty` from `source` to a new function variable for the by-value parameter `id`, and returns its address.
+    pub fn private_copy(&mut self, id: Id, source: ModeAddress, ty: TypeId) -> Result<Value> {
         let variable = self.add_addressed_variable(id, StorageClass::Function, self.size_of(ty))?;
         let (copy, size) = (self.start_of(variable, self.addresses()?.ty()), self.b.i32(self.size_of(ty)));
         self.copy_bytes((copy, Mode::Function), source, size, self.types[ty].align)?;
         Ok(copy)
     }
 
-    /// Whether the module's constants are all known, and code is being translated.
+    /// Whether function bodies are being translated, as opposed to the module's constant expressions.
     pub fn has_reached_functions(&self) -> bool {
         !self.functions.reached.is_empty()
     }
 
-    /// Translates an `OpFunctionCall`. A large result goes to `result_place`.
-    pub fn call(&mut self, mut operands: Operands, result_place: Option<Pointer>) -> Result<Values> {
+    /// Translates an `OpFunctionCall`. A large result goes to `result_pointer`.
+    pub fn call(&mut self, mut operands: Operands, result_pointer: Option<Pointer>) -> Result<Values> {
         let (callee, reached_as) = self.reach(operands.word()?)?;
         let (given, needed) = (operands.rest().len(), self.functions.declared[callee].parameters.len());
         ensure!(given == needed, "the call has {given} arguments where {needed} are needed");
         let result = self.functions.declared[callee].result;
-        ensure!(self.is_large(result) == result_place.is_some(), "the call's type differs from the function's");
-        let mut args: Values = result_place.iter().map(|place| place.value).collect();
+        ensure!(self.is_large(result) == result_pointer.is_some(), "the call's type differs from the function's");
+        let mut args: Values = result_pointer.iter().map(|storage| storage.value).collect();
         for (at, &argument) in operands.rest().iter().enumerate() {
             let (ty, _) = self.functions.declared[callee].parameters[at];
-            if let Shape::Pointer(expected) = self.types[ty].shape {
+            if let TypeKind::Pointer(expected) = self.types[ty].kind {
                 let pointer = self.pointer(argument)?;
                 ensure!(self.b.ty(pointer.value) == expected.ir, "argument {at} points to the wrong kind of memory");
-                self.note_store(pointer)?;
+                self.mark_output_written(pointer)?;
                 args.push(pointer.value);
             } else if self.is_large(ty) {
                 args.push(self.aggregate_argument(argument, ty)?);
@@ -236,33 +239,33 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    /// Orders the functions as the IR wants them, by a depth-first walk from the entry point.
+    /// Sorts the functions so that callees come before their callers, as the IR requires, and refuses recursion.
     fn callees_first(&mut self, mut functions: Vec<Function>) -> Result<Vec<Function>> {
         #[derive(Clone, Copy)]
-        enum State {
+        enum VisitState {
             Unseen,
             Open,
             Placed(usize),
         }
-        let mut states = vec![State::Unseen; functions.len()];
+        let mut states = vec![VisitState::Unseen; functions.len()];
         let mut ordered = Vec::with_capacity(functions.len());
         let mut stack = vec![(0, Value(0))];
         while let Some((caller, from)) = stack.pop() {
-            states[caller] = State::Open;
+            states[caller] = VisitState::Open;
             let function = &mut functions[caller];
             let Some(call) = (from.0..function.end().0).map(Value).find(|&value| function[value].op == Op::Call) else {
-                states[caller] = State::Placed(ordered.len());
+                states[caller] = VisitState::Placed(ordered.len());
                 ordered.push(std::mem::take(function));
                 continue;
             };
             let callee = function[call].imm as usize;
             match states[callee] {
-                State::Unseen => stack.extend([(caller, call), (callee, Value(0))]),
-                State::Open => {
-                    self.place = self.functions.declared[self.functions.reached[callee]].place;
+                VisitState::Unseen => stack.extend([(caller, call), (callee, Value(0))]),
+                VisitState::Open => {
+                    self.position = self.functions.declared[self.functions.reached[callee]].position;
                     fail!("the function is recursive");
                 }
-                State::Placed(index) => {
+                VisitState::Placed(index) => {
                     function[call].imm = index as u64;
                     stack.push((caller, call.next()));
                 }

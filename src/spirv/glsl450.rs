@@ -1,4 +1,4 @@
-//! The GLSL.std.450 extended instructions. The elementary functions come from [`crate::math`].
+//! Translates the GLSL.std.450 extended instructions. The elementary functions come from [`crate::math`].
 
 use super::Result;
 use super::alu::negate;
@@ -6,18 +6,18 @@ use super::linear_algebra::{dot, scale};
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
-use super::values::Class::{Float, Int};
+use super::values::ScalarClass::{Float, Int};
 use crate::ir::{Builder, Op, Type, Value, Values};
 use crate::math;
 use smallvec::smallvec;
 use spirv::GlslStd450Op as Glsl;
 use std::f64::consts::PI;
 
-type Unary = fn(&mut Builder, Value) -> Value;
-type Binary = fn(&mut Builder, Value, Value) -> Value;
+type UnaryFn = fn(&mut Builder, Value) -> Value;
+type BinaryFn = fn(&mut Builder, Value, Value) -> Value;
 
 /// The functions of one float, with whether Vulkan allows them on doubles.
-fn unary(op: Glsl) -> Option<(Unary, bool)> {
+fn unary(op: Glsl) -> Option<(UnaryFn, bool)> {
     Some(match op {
         Glsl::Round | Glsl::RoundEven => (Builder::round_even, true),
         Glsl::Trunc => (Builder::trunc, true),
@@ -58,7 +58,7 @@ impl Translator<'_> {
             }
             return self.map(operands, Float, &|b, [x]| function(b, x));
         }
-        let clamp = |min: Binary, max: Binary| {
+        let clamp = |min: BinaryFn, max: BinaryFn| {
             move |b: &mut Builder, [x, low, high]: [Value; 3]| {
                 let raised = max(b, x, low);
                 min(b, raised, high)
@@ -67,7 +67,7 @@ impl Translator<'_> {
         match op {
             Glsl::Atan2 | Glsl::Pow => {
                 self.refuse_doubles(op, operands)?;
-                let function: Binary = if op == Glsl::Pow { math::pow } else { math::atan2 };
+                let function: BinaryFn = if op == Glsl::Pow { math::pow } else { math::atan2 };
                 self.map(operands, Float, &|b, [x, y]| function(b, x, y))
             }
             Glsl::FMin => self.map(operands, Float, &|b, [x, y]| math::min_number(b, x, y)),
@@ -97,8 +97,8 @@ impl Translator<'_> {
             Glsl::FindILsb | Glsl::FindSMsb | Glsl::FindUMsb => {
                 let to = self.component(ty, Int)?;
                 self.map(operands, Int, &|b, [x]| {
-                    let place = find_bit(b, op, x);
-                    b.sconvert(to, place)
+                    let index = find_bit(b, op, x);
+                    b.sconvert(to, index)
                 })
             }
             Glsl::Ldexp => {
@@ -123,7 +123,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// The instructions with two results, the second of which goes to a struct's member or through a pointer.
+    /// `Modf`, `Frexp` and their `Struct` forms, whose second result goes through a pointer or into a struct's member.
     fn decompose(&mut self, op: Glsl, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let x = self.vector(operands.word()?, Float)?;
         let pointer = if matches!(op, Glsl::Modf | Glsl::Frexp) { Some(self.pointer(operands.word()?)?) } else { None };
@@ -247,13 +247,13 @@ fn refract(b: &mut Builder, incident: &[Value], normal: &[Value], eta: Value) ->
     components.collect()
 }
 
-/// The place of the bit that one of the `Find*` instructions looks for, or -1.
+/// `FindILsb`, `FindSMsb` or `FindUMsb`: the index of the bit, or -1 if there is none.
 pub fn find_bit(b: &mut Builder, op: Glsl, mut x: Value) -> Value {
     let ty = b.ty(x);
     let top = b.constant(ty, (ty.bits() - 1).into());
     if op == Glsl::FindILsb {
-        let (place, none, missing) = (b.ctz(x), b.with_constant(Op::Ieq, x, 0), b.constant(ty, u64::MAX));
-        return b.select(none, missing, place);
+        let (index, none, missing) = (b.ctz(x), b.with_constant(Op::Ieq, x, 0), b.constant(ty, u64::MAX));
+        return b.select(none, missing, index);
     }
     if op == Glsl::FindSMsb {
         let sign = b.sshr(x, top);

@@ -1,10 +1,11 @@
-//! OpenCL's collectives and asynchronous copies. A workgroup's collective is its subgroups', joined in their order.
+//! Translates OpenCL's group collectives and asynchronous copies. A workgroup collective runs in each subgroup, and
+//! then combines the subgroups' results in order through workgroup memory.
 
 use super::Result;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
-use super::values::Class;
+use super::values::ScalarClass;
 use crate::ir::{Mode, Op, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{GroupOperation, Op as Spv, Scope};
@@ -23,20 +24,20 @@ impl Translator<'_> {
     pub fn collective(&mut self, op: Spv, mut operands: Operands) -> Result<Values> {
         let spans_workgroup = self.spans_workgroup(&mut operands)?;
         let (op, class) = match op {
-            Spv::GroupAll => (Op::And, Class::Bool),
-            Spv::GroupAny => (Op::Or, Class::Bool),
-            Spv::GroupIAdd => (Op::Iadd, Class::Int),
-            Spv::GroupUMin => (Op::Umin, Class::Int),
-            Spv::GroupSMin => (Op::Smin, Class::Int),
-            Spv::GroupUMax => (Op::Umax, Class::Int),
-            Spv::GroupSMax => (Op::Smax, Class::Int),
-            Spv::GroupFAdd => (Op::Fadd, Class::Float),
-            Spv::GroupFMin => (Op::Fmin, Class::Float),
-            Spv::GroupFMax => (Op::Fmax, Class::Float),
+            Spv::GroupAll => (Op::And, ScalarClass::Bool),
+            Spv::GroupAny => (Op::Or, ScalarClass::Bool),
+            Spv::GroupIAdd => (Op::Iadd, ScalarClass::Int),
+            Spv::GroupUMin => (Op::Umin, ScalarClass::Int),
+            Spv::GroupSMin => (Op::Smin, ScalarClass::Int),
+            Spv::GroupUMax => (Op::Umax, ScalarClass::Int),
+            Spv::GroupSMax => (Op::Smax, ScalarClass::Int),
+            Spv::GroupFAdd => (Op::Fadd, ScalarClass::Float),
+            Spv::GroupFMin => (Op::Fmin, ScalarClass::Float),
+            Spv::GroupFMax => (Op::Fmax, ScalarClass::Float),
             _ => return self.broadcast(spans_workgroup, operands),
         };
         let operation = match class {
-            Class::Bool => GroupOperation::Reduce,
+            ScalarClass::Bool => GroupOperation::Reduce,
             _ => operands.enumerant("group operation", GroupOperation::from_u32)?,
         };
         let (vector, lanes) = (self.vector(operands.word()?, class)?, self.shader.subgroup_size);
@@ -55,7 +56,7 @@ impl Translator<'_> {
         combined.collect()
     }
 
-    /// A place for one value of each subgroup.
+    /// The pointer to the slot of workgroup memory in which `subgroup` leaves its value.
     fn exchange_slot(&mut self, subgroup: Value) -> Value {
         let slots = Variable::new(Mode::Workgroup, 8 * self.shader.invocations().div_ceil(self.shader.subgroup_size));
         let variable = *self.kernel.exchange.get_or_insert_with(|| self.shader.add_variable(slots));
@@ -70,9 +71,9 @@ impl Translator<'_> {
         let slot = self.exchange_slot(own);
         self.b.store(slot, total);
         self.kernel_barrier();
-        let (first, neutral) = (self.b.i32(0), self.b.constant(ty, op.identity(ty)));
+        let (first, identity) = (self.b.i32(0), self.b.constant(ty, op.identity(ty)));
         let end = if only_earlier { own } else { self.b.i32(self.shader.invocations().div_ceil(lanes)) };
-        let joined = self.count_up(first, end, 1, &[neutral], |this, subgroup, so_far| {
+        let joined = self.emit_counted_loop(first, end, 1, &[identity], |this, subgroup, so_far| {
             let slot = this.exchange_slot(subgroup);
             let total = this.b.load(ty, slot);
             smallvec![this.b.apply(op, &[so_far[0], total])]
@@ -82,7 +83,8 @@ impl Translator<'_> {
     }
 
     fn broadcast(&mut self, spans_workgroup: bool, mut operands: Operands) -> Result<Values> {
-        let (vector, id) = (self.vector(operands.word()?, Class::Any)?, self.vector(operands.word()?, Class::Int)?);
+        let (vector, id) =
+            (self.vector(operands.word()?, ScalarClass::Any)?, self.vector(operands.word()?, ScalarClass::Int)?);
         ensure!(id.len() <= 3, "a local id cannot have {} components", id.len());
         let source = id.iter().zip(self.shader.workgroup_size).rfold(self.b.i32(0), |outer, (&id, size)| {
             let (first, id) = (self.b.with_constant(Op::Imul, outer, size.into()), self.b.uconvert(Type::I32, id));
@@ -106,24 +108,27 @@ impl Translator<'_> {
         Ok(shared.collect())
     }
 
-    /// The group shares the copy out and does it at once, so an event holds nothing and waiting for one is a barrier.
+    /// `OpGroupAsyncCopy`. The invocations share the copy and do it at once, so an event holds nothing and waiting for
+    /// one is just a barrier.
     pub fn async_copy(&mut self, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let (mut first, mut step) = (self.b.system(SystemValue::LocalIndex), self.shader.invocations());
         if !self.spans_workgroup(&mut operands)? {
-            // A last subgroup that is not full still has to copy everything.
+            // If the last subgroup is not full it must still copy everything, so then each invocation copies every
+            // element.
             let lanes = self.shader.subgroup_size;
             (first, step) = if step.is_multiple_of(lanes) { (self.lane(), lanes) } else { (self.b.i32(0), 1) };
         }
         let ((to, element), (from, _)) = (self.address(operands.word()?)?, self.address(operands.word()?)?);
         ensure!(!to.1.is_read_only(), "constant memory cannot be written");
-        self.component(element, Class::Any)?;
+        self.component(element, ScalarClass::Any)?;
         let (size, address) = (self.size_of(element), self.b.ty(to.0));
-        let numbers = [first, self.scalar(operands.word()?, Class::Int)?, self.scalar(operands.word()?, Class::Int)?];
+        let numbers =
+            [first, self.scalar(operands.word()?, ScalarClass::Int)?, self.scalar(operands.word()?, ScalarClass::Int)?];
         let [first, count, stride] = numbers.map(|number| self.b.uconvert(address, number));
         // No memory has more elements than this, and a 32-bit counter keeps the accesses consecutive.
         let count = self.b.with_constant(Op::Umin, count, i32::MAX as u64);
         let [first, count] = [first, count].map(|number| self.b.uconvert(Type::I32, number));
-        self.count_up(first, count, step, &[], |this, index, _| {
+        self.emit_counted_loop(first, count, step, &[], |this, index, _| {
             let dense = this.b.uconvert(address, index);
             let spread = if this.b.as_constant(stride) == Some(1) { dense } else { this.b.imul(dense, stride) };
             let [to, from] = [to, from].map(|(start, mode)| {

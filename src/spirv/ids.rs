@@ -1,7 +1,7 @@
-//! What each id stands for, and how it is decorated.
+//! The id table: each SPIR-V id's definition, name and decorations.
 
 use super::Result;
-use super::built_ins::Input;
+use super::built_ins::BuiltInInput;
 use super::limits::Budget;
 use super::pointers::Pointer;
 use super::reader::Operands;
@@ -10,7 +10,7 @@ use spirv::Decoration;
 
 pub type Id = u32;
 
-/// What an id stands for. The numbers index the translator's tables.
+/// An id's definition. The numbers are indices into the translator's tables.
 #[derive(Clone, Copy)]
 pub enum Def {
     Undefined,
@@ -20,27 +20,27 @@ pub enum Def {
         ty: TypeId,
         first: u32,
     },
-    /// A null or undefined value. It takes no room, however large its type.
+    /// A null or undefined value. It stores no scalars, however large its type.
     Zero {
         ty: TypeId,
         undefined: bool,
     },
     Global(u32),
-    Input(Input),
+    Input(BuiltInInput),
     Function(u32),
     Import(InstructionSet),
     String(u32),
     /// Something that a module may declare but not use, with the reason.
     Unusable(&'static str),
-    /// A result, whose scalars start at `first`. Like the next three, it belongs to one function.
+    /// An instruction's result, whose scalars start at `first`. Like the next three, it is local to one function.
     Value {
         ty: TypeId,
         first: u32,
     },
-    /// A large result, which lies in memory that does not change while the result is in use.
-    Stored {
+    /// A large value; see [`super::aggregates`]. Its memory does not change while it is live.
+    InMemory {
         ty: TypeId,
-        place: Pointer,
+        storage: Pointer,
     },
     Pointer(Pointer),
     Block(u32),
@@ -60,7 +60,7 @@ pub enum InstructionSet {
 
 /// One decoration of an id or of one of its members.
 #[derive(Clone, Copy)]
-pub struct Decorated {
+pub struct DecorationEntry {
     pub member: Option<u32>,
     pub kind: Decoration,
     /// The first operand, if there is one.
@@ -68,23 +68,23 @@ pub struct Decorated {
 }
 
 #[derive(Clone, Copy)]
-struct Entry<'a> {
+struct IdEntry<'a> {
     def: Def,
-    /// The function that was being translated when it was defined.
+    /// The number of the function that defines the id, or zero if it is global.
     owner: u32,
     last_decoration: Option<u32>,
     name: Option<Operands<'a>>,
 }
 
-const BLANK: Entry = Entry { def: Def::Undefined, owner: 0, last_decoration: None, name: None };
+const BLANK: IdEntry = IdEntry { def: Def::Undefined, owner: 0, last_decoration: None, name: None };
 
 pub struct Ids<'a> {
-    /// For each id, an index into `entries`, whose first stays blank. Ids may be sparse, so this is all that an
-    /// unused one costs.
+    /// For each id, an index into `entries`, whose first element stays blank. Ids may be sparse, and this is all that
+    /// an unused id costs.
     slots: Vec<u32>,
-    entries: Vec<Entry<'a>>,
-    /// Each links to the previous one of its id.
-    decorations: Vec<(Decorated, Option<u32>)>,
+    entries: Vec<IdEntry<'a>>,
+    /// The decorations of all ids, as linked lists: each has the index of the previous decoration of its id.
+    decorations: Vec<(DecorationEntry, Option<u32>)>,
     owner: u32,
 }
 
@@ -101,12 +101,12 @@ impl<'a> Ids<'a> {
     }
 
     #[inline]
-    fn entry(&self, id: Id) -> &Entry<'a> {
+    fn entry(&self, id: Id) -> &IdEntry<'a> {
         &self.entries[self.slots.get(id as usize).map_or(0, |&slot| slot as usize)]
     }
 
     #[inline]
-    fn entry_mut(&mut self, id: Id) -> Result<&mut Entry<'a>> {
+    fn entry_mut(&mut self, id: Id) -> Result<&mut IdEntry<'a>> {
         let bound = self.slots.len();
         let Some(slot) = self.slots.get_mut(id as usize) else { fail!("id %{id} is not below the bound {bound}") };
         if *slot == 0 {
@@ -136,7 +136,7 @@ impl<'a> Ids<'a> {
         if let Def::Type(ty) = self.get(id) { Ok(ty) } else { self.mismatch(id, "a type") }
     }
 
-    /// The error for an id that is not what its place calls for.
+    /// The error for an id that is not the `expected` kind of thing.
     #[cold]
     pub fn mismatch<T>(&self, id: Id, expected: &str) -> Result<T> {
         match self.get(id) {
@@ -151,12 +151,12 @@ impl<'a> Ids<'a> {
         Ok(())
     }
 
-    /// The name that `OpName` gave, or nothing.
+    /// The name from `OpName`, or an empty string.
     pub fn name(&self, id: Id) -> String {
         self.entry(id).name.and_then(|mut name| name.string().ok()).unwrap_or_default()
     }
 
-    pub fn decorate(&mut self, id: Id, decorated: Decorated) -> Result<()> {
+    pub fn decorate(&mut self, id: Id, decorated: DecorationEntry) -> Result<()> {
         let index = self.decorations.len() as u32;
         let previous = self.entry_mut(id)?.last_decoration.replace(index);
         self.decorations.push((decorated, previous));
@@ -167,12 +167,12 @@ impl<'a> Ids<'a> {
     pub fn apply_group(&mut self, group: Id, id: Id, member: Option<u32>, budget: &mut Budget) -> Result<()> {
         let decorations: Vec<_> = self.decorations(group).collect();
         budget.spend(size_of_val(&decorations[..]))?;
-        decorations.into_iter().try_for_each(|decorated| self.decorate(id, Decorated { member, ..decorated }))
+        decorations.into_iter().try_for_each(|decorated| self.decorate(id, DecorationEntry { member, ..decorated }))
     }
 
     /// The decorations of an id and its members.
     #[inline]
-    pub fn decorations(&self, id: Id) -> impl Iterator<Item = Decorated> {
+    pub fn decorations(&self, id: Id) -> impl Iterator<Item = DecorationEntry> {
         let link = |index: Option<u32>| index.map(|index| self.decorations[index as usize]);
         std::iter::successors(link(self.entry(id).last_decoration), move |&(_, previous)| link(previous))
             .map(|(decorated, _)| decorated)

@@ -1,16 +1,16 @@
-//! Image and sampler types, and the instructions that use them.
+//! Translates image and sampler types, and the instructions that use them.
 //!
-//! An image or a sampler is one resource, and a sampled image is an image and then a sampler.
+//! As a value, an image or a sampler is one IR resource. A sampled image is two: the image and then the sampler.
 
 use super::Result;
-use super::fragment::{Axis, Quad};
+use super::fragment::{QuadValue, ScreenAxis};
 use super::ids::Id;
 use super::instructions::is_within;
 use super::interface::flat_input;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Shape, TypeId};
-use super::values::Class;
+use super::types::{TypeId, TypeKind};
+use super::values::ScalarClass;
 use crate::image::Format;
 use crate::ir::{Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Port, Stage, Type, Value, Values, Verb};
 use smallvec::smallvec;
@@ -20,7 +20,7 @@ use spirv::{Dim, ImageFormat, ImageOperands, Op as Spv};
 pub struct ImageType {
     dimension: Dimension,
     arrayed: bool,
-    /// An input attachment, which is a 2D array that is read relative to the fragment.
+    /// Whether it is an input attachment, which is treated as a 2D array that is read relative to the fragment.
     is_attachment: bool,
     /// The format that a storage image declares.
     format: Option<Format>,
@@ -29,19 +29,19 @@ pub struct ImageType {
 }
 
 /// An image instruction whose operands are being collected.
-struct Request {
+struct ImageRequest {
     access: ImageAccess,
     groups: [Values; ImageOperand::ALL.len()],
 }
 
-impl Request {
+impl ImageRequest {
     fn group(&mut self, operand: ImageOperand) -> &mut Values {
         &mut self.groups[operand as usize]
     }
 }
 
 impl Translator<'_> {
-    /// Reads an `OpTypeImage`. An attachment that the stage cannot read gives nothing.
+    /// Reads an `OpTypeImage`. Returns none for an attachment that this stage cannot read.
     pub fn image_type(&self, mut operands: Operands) -> Result<Option<ImageType>> {
         let _sampled_type = self.ids.ty(operands.word()?)?;
         let dim = operands.enumerant("dimensionality", Dim::from_u32)?;
@@ -64,7 +64,7 @@ impl Translator<'_> {
 
     /// Loads the images, samplers or acceleration structures of type `ty` whose descriptors start at `resource`.
     pub fn load_descriptors(&mut self, resource: Value, ty: TypeId) -> Result<Values> {
-        self.admit_value(ty)?;
+        self.check_value_type(ty)?;
         let (element, count) = self.types.innermost(ty);
         let mode = self.descriptor_mode(element)?;
         let mut values = Values::new();
@@ -72,7 +72,7 @@ impl Translator<'_> {
             let index = self.b.i32(index);
             let mut descriptor = if count == 1 { resource } else { self.reindex(resource, index, element) };
             if mode == Mode::Descriptor {
-                // An acceleration structure is the device address with which its descriptor starts.
+                // An acceleration structure's value is the device address in the first bytes of its descriptor.
                 let bytes = self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[descriptor], 0);
                 self.touch(Verb::Use, bytes, 0);
                 descriptor = self.b.load(Type::I64, bytes);
@@ -84,11 +84,13 @@ impl Translator<'_> {
 
     /// The mode of a `UniformConstant` variable that holds one or more of `ty`.
     pub fn descriptor_mode(&self, ty: TypeId) -> Result<Mode> {
-        match self.types[ty].shape {
-            Shape::Image(image) | Shape::SampledImage(image) => Ok(image.mode),
-            Shape::Sampler => Ok(Mode::Sampler),
-            Shape::AccelerationStructure => Ok(Mode::Descriptor),
-            Shape::Opaque if let Some(obstacle) = self.types[ty].obstacle => fail!("{obstacle}"),
+        match self.types[ty].kind {
+            TypeKind::Image(image) | TypeKind::SampledImage(image) => Ok(image.mode),
+            TypeKind::Sampler => Ok(Mode::Sampler),
+            TypeKind::AccelerationStructure => Ok(Mode::Descriptor),
+            TypeKind::Opaque if let Some(unusable_reason) = self.types[ty].unusable_reason => {
+                fail!("{unusable_reason}")
+            }
             _ => fail!("storage class UniformConstant can only hold images, samplers and acceleration structures"),
         }
     }
@@ -110,12 +112,12 @@ impl Translator<'_> {
             self.add_operand(&mut request, ImageOperand::Lod, lod)?;
         }
         let results = self.emit_request(request)?;
-        self.convert_all(&results, self.component(ty, Class::Int)?)
+        self.convert_all(&results, self.component(ty, ScalarClass::Int)?)
     }
 
     pub fn image_write(&mut self, mut operands: Operands) -> Result<()> {
         let [image, coordinates, texel] = operands.words()?;
-        let given = self.vector(texel, Class::Any)?;
+        let given = self.vector(texel, ScalarClass::Any)?;
         let ty = texel_type(self.b.ty(given[0]))?;
         let mut request = self.request(ImageOp::Write, image, ty)?;
         self.add_operand(&mut request, ImageOperand::Coordinates, coordinates)?;
@@ -147,11 +149,11 @@ impl Translator<'_> {
             Spv::ImageDrefGather => (ImageOp::Gather, Some(Reference)),
             _ => fail!("the instruction is not supported"),
         };
-        let component = self.component(ty, Class::Any)?;
+        let component = self.component(ty, ScalarClass::Any)?;
         let mut request = self.request(kind, image, texel_type(component)?)?;
         let coordinates = operands.word()?;
         self.add_operand(&mut request, Coordinates, coordinates)?;
-        if let Shape::Image(ImageType { is_attachment: true, .. }) = self.types[self.type_of(image)?].shape {
+        if let TypeKind::Image(ImageType { is_attachment: true, .. }) = self.types[self.type_of(image)?].kind {
             ensure!(kind == ImageOp::Read, "an input attachment can only be read");
             self.move_to_fragment(request.group(Coordinates));
         }
@@ -183,23 +185,23 @@ impl Translator<'_> {
         coordinates.push(flat_input(&mut self.b, Type::I32, Port::AttachmentLayer, 0));
     }
 
-    /// Makes an implicit level of detail explicit.
-    fn add_derivatives(&mut self, request: &mut Request) -> Result<()> {
+    /// Makes an implicit level of detail explicit, by adding the coordinates' derivatives as gradients.
+    fn add_derivatives(&mut self, request: &mut ImageRequest) -> Result<()> {
         let has_quads = self.shader.stage == Stage::Fragment;
         ensure!(has_quads, "an implicit level of detail needs derivatives, which this stage lacks");
         let len = request.access.dimension.coordinates();
         let position = request.group(ImageOperand::Coordinates).iter().take(len);
-        let quads: Vec<_> = position.map(|&coordinate| Quad::new(&mut self.b, coordinate)).collect();
+        let quads: Vec<_> = position.map(|&coordinate| QuadValue::new(&mut self.b, coordinate)).collect();
         request.access = request.access.with(ImageOperand::Gradients);
-        for axis in [Axis::X, Axis::Y] {
+        for axis in [ScreenAxis::X, ScreenAxis::Y] {
             request.group(ImageOperand::Gradients).extend(quads.iter().map(|quad| quad.fine(&mut self.b, axis)));
         }
         Ok(())
     }
 
-    /// Divides the position and the reference by the coordinate that follows the position.
-    fn project(&mut self, request: &mut Request, coordinates: Id) -> Result<()> {
-        let coordinates = self.vector(coordinates, Class::Float)?;
+    /// For the `Proj` instructions, divides the coordinates and the depth reference by the extra coordinate.
+    fn project(&mut self, request: &mut ImageRequest, coordinates: Id) -> Result<()> {
+        let coordinates = self.vector(coordinates, ScalarClass::Float)?;
         let Some(&divisor) = coordinates.get(request.group(ImageOperand::Coordinates).len()) else {
             fail!("a projection needs one more coordinate");
         };
@@ -216,27 +218,27 @@ impl Translator<'_> {
         let mut request = self.request_on(ImageOp::Locate, pointer.pointee, &resources, Type::I32)?;
         self.add_operand(&mut request, ImageOperand::Coordinates, operands.word()?)?;
         self.add_operand(&mut request, ImageOperand::Sample, operands.word()?)?;
-        let place = self.emit_request(request)?;
-        Ok(smallvec![self.b.pack(Type::Ptr(Mode::Image), place[0], place[1])])
+        let address = self.emit_request(request)?;
+        Ok(smallvec![self.b.pack(Type::Ptr(Mode::Image), address[0], address[1])])
     }
 
-    /// An image, a sampler, or the image of a sampled image.
+    /// The IR resource of an image or a sampler. For a sampled image, that of its image.
     fn resource(&mut self, id: Id) -> Result<Value> {
         self.descriptor_mode(self.type_of(id)?)?;
         Ok(self.value(id)?[0])
     }
 
-    fn request(&mut self, op: ImageOp, image: Id, texel: Type) -> Result<Request> {
+    fn request(&mut self, op: ImageOp, image: Id, texel: Type) -> Result<ImageRequest> {
         let resources = self.value(image)?;
         self.request_on(op, self.type_of(image)?, &resources, texel)
     }
 
-    fn request_on(&self, op: ImageOp, ty: TypeId, resources: &[Value], texel: Type) -> Result<Request> {
+    fn request_on(&self, op: ImageOp, ty: TypeId, resources: &[Value], texel: Type) -> Result<ImageRequest> {
         let needs_sampler = op.needs_sampler();
-        let image = match self.types[ty].shape {
-            Shape::SampledImage(image) => image,
+        let image = match self.types[ty].kind {
+            TypeKind::SampledImage(image) => image,
             _ if needs_sampler => fail!("found another type where a sampled image is needed"),
-            Shape::Image(image) => image,
+            TypeKind::Image(image) => image,
             _ => fail!("found another type where an image is needed"),
         };
         ensure!(op != ImageOp::Gather || image.dimension.axes() == 2, "a gather needs a 2D or cube image");
@@ -246,16 +248,17 @@ impl Translator<'_> {
         };
         let mut access = ImageAccess::new(op, dimension, arrayed, texel);
         access.format = image.format;
-        // Which variable an image came from is not known here, and coherent ones are rare.
+        // It is not known here which variable an image came from, so one coherent image makes all accesses volatile.
+        // Such images are rare.
         access.volatile = self.modes.has_coherent_images && matches!(op, ImageOp::Read | ImageOp::Write);
-        let mut request = Request { access, groups: Default::default() };
+        let mut request = ImageRequest { access, groups: Default::default() };
         request.group(ImageOperand::Image).push(resources[0]);
         request.group(ImageOperand::Sampler).extend(needs_sampler.then(|| resources[1]));
         Ok(request)
     }
 
     /// Reads a mask of image operands, if there is one, and the operands that it announces.
-    fn add_optional_operands(&mut self, request: &mut Request, mut operands: Operands) -> Result<ImageOperands> {
+    fn add_optional_operands(&mut self, request: &mut ImageRequest, mut operands: Operands) -> Result<ImageOperands> {
         use ImageOperands as Flag;
         let flags = Flag::from_bits_retain(operands.optional().unwrap_or(0));
         for flag in (0..u32::BITS).map(|bit| Flag::from_bits_retain(1 << bit)).filter(|&flag| flags.contains(flag)) {
@@ -286,8 +289,8 @@ impl Translator<'_> {
         Ok(flags)
     }
 
-    /// Adds the scalars of `id` to a group. Components beyond those that the image needs are ignored.
-    fn add_operand(&mut self, request: &mut Request, operand: ImageOperand, id: Id) -> Result<()> {
+    /// Adds the scalars of `id` as `operand`. Components beyond those that the image needs are ignored.
+    fn add_operand(&mut self, request: &mut ImageRequest, operand: ImageOperand, id: Id) -> Result<()> {
         request.access = request.access.with(operand);
         let (ty, len) = request.access.signature(operand);
         let given = self.value(id)?;
@@ -301,7 +304,8 @@ impl Translator<'_> {
         self.convert_numbers(values, ty, false)
     }
 
-    /// Changes the width of floats or of integers. A 64-bit integer saturates, so as to stay out of range.
+    /// Converts floats or integers to the width of `ty`. A 64-bit integer saturates, so that a coordinate that is out
+    /// of range stays so.
     fn convert_numbers(&mut self, values: &[Value], ty: Type, is_signed: bool) -> Result<Values> {
         let b = &mut self.b;
         let convert = |&value: &Value| {
@@ -320,7 +324,7 @@ impl Translator<'_> {
         values.iter().map(convert).collect()
     }
 
-    fn emit_request(&mut self, Request { access, groups }: Request) -> Result<Values> {
+    fn emit_request(&mut self, ImageRequest { access, groups }: ImageRequest) -> Result<Values> {
         for operand in access.operands() {
             let (given, needed) = (groups[operand as usize].len(), access.signature(operand).1);
             ensure!(

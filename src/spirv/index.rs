@@ -1,7 +1,7 @@
-//! Cuts a module of many entry points down to what one of them needs, so that translating each costs its own size and
-//! not the module's.
+//! Slices a module of many entry points down to what one of them needs, so that the cost of translating each depends on
+//! its own size and not the module's.
 //!
-//! Most operands are not decoded: any word that equals an id counts as a use of it, which can only keep too much.
+//! Most operands are not decoded: any word that equals an id counts as a use of it, which at worst keeps too much.
 
 use super::entry_point::EntryPoint;
 use super::ids::Id;
@@ -16,8 +16,8 @@ use std::borrow::Cow;
 /// A module with no more entry points than this is translated whole.
 const MAX_UNINDEXED_ENTRY_POINTS: usize = 4;
 
-/// Some whole instructions, by their first word and the word after their last.
-type Span = (u32, u32);
+/// A run of whole instructions: the offset of its first word, and that of the word after its last.
+type WordRange = (u32, u32);
 
 /// An entry point that a module declares.
 #[derive(Clone, Debug)]
@@ -26,28 +26,28 @@ pub struct DeclaredEntryPoint {
     pub name: String,
     /// Its stage, unless that is not supported.
     pub stage: Option<Stage>,
-    /// What messages call the stage.
+    /// The stage's name in messages.
     pub stage_name: &'static str,
-    span: Span,
+    span: WordRange,
 }
 
-/// Where a module's entry points are, and if there are many, the instructions about each id.
+/// A module's entry points and, if there are many, the instructions that concern each id.
 #[derive(Clone, Debug, Default)]
 pub struct Index {
     /// Sorted by name.
     entry_points: Vec<DeclaredEntryPoint>,
     /// The instructions that every entry point needs.
-    common: Vec<Span>,
-    /// What defines, names or decorates an id, sorted by that.
-    about: Vec<(Id, Span)>,
+    common: Vec<WordRange>,
+    /// The instructions that define, name or decorate each id, sorted by id.
+    by_id: Vec<(Id, WordRange)>,
     /// The functions, sorted by id.
-    functions: Vec<(Id, Span)>,
+    functions: Vec<(Id, WordRange)>,
 }
 
-/// A module that has all that some entry points of another one need.
+/// A slice of a module: a smaller module with everything that the entry points of one name need.
 pub struct Excerpt<'a> {
     words: Cow<'a, [u32]>,
-    /// Where each run of words starts, here and in the original.
+    /// For each run of words, its offset here and in the original module.
     origins: Vec<(usize, usize)>,
 }
 
@@ -55,22 +55,23 @@ impl Index {
     /// Indexes a module.
     pub fn new(words: &[u32]) -> Result<Self> {
         let (module, mut index) = (Module::new(words)?, Self::default());
-        // An instruction that cannot be read is left for translation, which first finds any capability that we lack.
+        // A malformed instruction is left for translation to report, because a missing capability is a better error.
         for instruction in module.instructions().map_while(Result::ok).take_while(|it| it.op != Spv::Function) {
             if instruction.op == Spv::EntryPoint {
-                let entry = EntryPoint::read(instruction.operands).map_err(|it| it.at(instruction.place(), None))?;
+                let entry = EntryPoint::read(instruction.operands).map_err(|it| it.at(instruction.position(), None))?;
                 let EntryPoint { name, stage, stage_name, .. } = entry;
                 index.entry_points.push(DeclaredEntryPoint { name, stage, stage_name, span: span_of(&instruction) });
             }
         }
         index.entry_points.sort_by(|a, b| a.name.cmp(&b.name));
-        if index.entry_points.len() > MAX_UNINDEXED_ENTRY_POINTS && index.file_instructions(module).is_err() {
+        if index.entry_points.len() > MAX_UNINDEXED_ENTRY_POINTS && index.index_instructions(module).is_err() {
             index.functions.clear();
         }
         Ok(index)
     }
 
-    fn file_instructions(&mut self, module: Module) -> Result<()> {
+    /// Fills in `common`, `by_id` and `functions`.
+    fn index_instructions(&mut self, module: Module) -> Result<()> {
         const WORKGROUP_SIZE: [u32; 2] = [Decoration::BuiltIn as u32, BuiltIn::WorkgroupSize as u32];
         let mut instructions = module.instructions();
         while let Some(instruction) = instructions.next().transpose()? {
@@ -81,14 +82,14 @@ impl Index {
                     while instructions.next().transpose()?.is_some_and(|it| it.op != Spv::FunctionEnd) {}
                     self.functions.push((operands.words::<2>()?[1], (span.0, instructions.offset() as u32)));
                 }
-                // It applies to every entry point, though none need name it.
+                // The `WorkgroupSize` built-in applies to every entry point, even if none refers to it.
                 Spv::Decorate if operands.rest().get(1..) == Some(&WORKGROUP_SIZE) => self.common.push(span),
-                op if has_subject_first(op) => self.about.push((operands.word()?, span)),
-                op if has_result_type(op) => self.about.push((operands.words::<2>()?[1], span)),
+                op if has_subject_first(op) => self.by_id.push((operands.word()?, span)),
+                op if has_result_type(op) => self.by_id.push((operands.words::<2>()?[1], span)),
                 _ => self.common.push(span),
             }
         }
-        self.about.sort_unstable();
+        self.by_id.sort_unstable();
         self.functions.sort_unstable();
         Ok(())
     }
@@ -104,16 +105,17 @@ impl Index {
         &rest[..rest.partition_point(|entry| entry.name == name)]
     }
 
-    /// What the entry points with a name need of `words`.
+    /// The slice of `words` that the entry points called `name` need.
     ///
     /// # Panics
-    /// It may, if `words` is not the module that was indexed.
+    /// May panic if `words` is not the module that was indexed.
     pub fn excerpt<'a>(&self, words: &'a [u32], name: &str) -> Excerpt<'a> {
         let entries = self.named(name);
         let (Ok(module), false) = (Module::new(words), self.functions.is_empty() || entries.is_empty()) else {
             return Excerpt { words: words.into(), origins: Vec::new() };
         };
-        let mut spans: Vec<Span> = entries.iter().map(|entry| entry.span).chain(self.common.iter().copied()).collect();
+        let mut spans: Vec<WordRange> =
+            entries.iter().map(|entry| entry.span).chain(self.common.iter().copied()).collect();
         let (mut used, mut called, mut scanned) = (FxHashSet::default(), FxHashSet::default(), 0);
         while let Some(&(start, end)) = spans.get(scanned) {
             scanned += 1;
@@ -123,10 +125,10 @@ impl Index {
                     (op, operands.rest())
                     && called.insert(callee)
                 {
-                    spans.extend(filed_under(&self.functions, callee));
+                    spans.extend(ranges_of(&self.functions, callee));
                 }
                 for &id in possible_ids(op, operands.rest()).iter().filter(|&&id| used.insert(id)) {
-                    spans.extend(filed_under(&self.about, id));
+                    spans.extend(ranges_of(&self.by_id, id));
                 }
             }
         }
@@ -146,12 +148,12 @@ impl Excerpt<'_> {
         &self.words
     }
 
-    /// As [`super::translate`]. An error has its place in the original module.
+    /// As [`super::translate`]. An error's word offset refers to the original module.
     pub fn translate(&self, options: &Options) -> Result<Shader> {
         super::translate(&self.words, options).map_err(|error| error.moved(|offset| self.origin(offset)))
     }
 
-    /// As [`super::translate_kernel`]. An error has its place in the original module.
+    /// As [`super::translate_kernel`]. An error's word offset refers to the original module.
     pub fn translate_kernel(&self, options: &Options, launch: Option<&Launch>) -> Result<Kernel> {
         super::translate_kernel(&self.words, options, launch).map_err(|error| error.moved(|offset| self.origin(offset)))
     }
@@ -162,11 +164,11 @@ impl Excerpt<'_> {
     }
 }
 
-fn span_of(instruction: &Instruction) -> Span {
+fn span_of(instruction: &Instruction) -> WordRange {
     (instruction.offset as u32, (instruction.offset + 1 + instruction.operands.rest().len()) as u32)
 }
 
-fn filed_under(table: &[(Id, Span)], id: Id) -> impl Iterator<Item = Span> {
+fn ranges_of(table: &[(Id, WordRange)], id: Id) -> impl Iterator<Item = WordRange> {
     let rest = &table[table.partition_point(|&(other, _)| other < id)..];
     rest.iter().take_while(move |&&(other, _)| other == id).map(|&(_, span)| span)
 }
@@ -186,7 +188,7 @@ fn has_result_type(op: Spv) -> bool {
         || matches!(op, Spv::Undef | Spv::Variable | Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR)
 }
 
-/// The operands, less the literals that most often look like ids.
+/// The operands, without the literals that are most often mistaken for ids.
 fn possible_ids(op: Spv, operands: &[u32]) -> &[u32] {
     use Spv::*;
     let count = match op {

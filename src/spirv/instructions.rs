@@ -1,4 +1,4 @@
-//! Sends each instruction of a block to the code that translates it.
+//! Dispatches each instruction of a basic block to the code that translates it.
 
 use super::Result;
 use super::ids::{Def, Id, InstructionSet};
@@ -13,7 +13,7 @@ impl Translator<'_> {
     pub fn translate_instruction(&mut self, Instruction { op, mut operands, .. }: Instruction) -> Result<()> {
         self.b.flags = Flags::default();
         match op {
-            // The walk over the graph sees to these.
+            // `control_flow` handles these.
             Spv::Phi | Spv::SelectionMerge | Spv::LoopMerge => {}
             Spv::Nop | Spv::AssumeTrueKHR | Spv::LifetimeStart | Spv::LifetimeStop => {}
             Spv::Line | Spv::NoLine => self.set_line(op, operands)?,
@@ -32,7 +32,7 @@ impl Translator<'_> {
             _ if is_within(op, Spv::RayQueryInitializeKHR, Spv::RayQueryConfirmIntersectionKHR) => {
                 self.change_query(op, operands)?;
             }
-            Spv::DemoteToHelperInvocation => _ = self.coverage(Op::Demote, Type::Void)?,
+            Spv::DemoteToHelperInvocation => _ = self.fragment_op(Op::Demote, Type::Void)?,
             _ => {
                 let Some(first) = operands.optional() else { fail!("the instruction is not supported") };
                 let ty = match self.ids.get(first) {
@@ -77,7 +77,7 @@ impl Translator<'_> {
             _ if let Some(property) = super::rays::Property::of(op) => self.read_query(property, operands)?,
             Spv::ConvertUToAccelerationStructureKHR => self.structure_at(operands)?,
             Spv::ReadClockKHR => self.read_clock(self.types[ty].scalars)?,
-            Spv::IsHelperInvocationEXT => smallvec![self.coverage(Op::IsHelper, Type::Bool)?],
+            Spv::IsHelperInvocationEXT => smallvec![self.fragment_op(Op::IsHelper, Type::Bool)?],
             _ if is_within(op, Spv::DPdx, Spv::FwidthCoarse) => self.derivative(op, operands)?,
             _ if is_within(op, Spv::AtomicLoad, Spv::AtomicXor) => smallvec![self.atomic(op, operands)?],
             Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => smallvec![self.atomic(op, operands)?],
@@ -96,7 +96,7 @@ impl Translator<'_> {
             Spv::SubgroupAllKHR => self.unscoped_subgroup(Spv::GroupNonUniformAll, ty, operands)?,
             Spv::SubgroupAnyKHR => self.unscoped_subgroup(Spv::GroupNonUniformAny, ty, operands)?,
             Spv::SubgroupAllEqualKHR => self.unscoped_subgroup(Spv::GroupNonUniformAllEqual, ty, operands)?,
-            _ => self.compute(op, ty, operands)?,
+            _ => self.translate_pure(op, ty, operands)?,
         };
         self.define(id, ty, &values)
     }
@@ -115,8 +115,8 @@ impl Translator<'_> {
         }
     }
 
-    /// Translates an instruction whose result depends on its operands alone.
-    pub fn compute(&mut self, op: Spv, ty: TypeId, operands: Operands) -> Result<Values> {
+    /// Translates an instruction whose result depends on its operands alone. `OpSpecConstantOp` uses this too.
+    pub fn translate_pure(&mut self, op: Spv, ty: TypeId, operands: Operands) -> Result<Values> {
         match op {
             Spv::CopyLogical | Spv::Select | Spv::ExpectKHR => self.composite(op, operands),
             _ if is_within(op, Spv::VectorExtractDynamic, Spv::CopyObject) => self.composite(op, operands),
@@ -137,7 +137,7 @@ impl Translator<'_> {
         self.b.flags.exact = self.modes.exact;
         for decorated in self.ids.decorations(id) {
             match decorated.kind {
-                // In a kernel it only ever allows more.
+                // In an OpenCL kernel, this decoration only ever relaxes the rules.
                 Decoration::FPFastMathMode if self.shader.stage == Stage::Kernel => {}
                 Decoration::NoContraction | Decoration::FPFastMathMode => self.b.flags.exact = true,
                 Decoration::RelaxedPrecision => self.b.flags.relaxed = true,
@@ -153,7 +153,7 @@ fn is_access_chain(op: Spv) -> bool {
     matches!(op, Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain)
 }
 
-/// SPIR-V numbers related instructions consecutively.
+/// Whether `op` is in an inclusive range of opcodes. SPIR-V numbers related instructions consecutively.
 pub fn is_within(op: Spv, first: Spv, last: Spv) -> bool {
     (first as u32..=last as u32).contains(&(op as u32))
 }

@@ -1,13 +1,14 @@
-//! The inputs and outputs of the graphics stages. Each is a private variable: the entry point starts by filling the
-//! inputs and ends by emitting the outputs that are stored to. Promotion to SSA removes the copies.
-//! Those that belong to a whole primitive are windows instead; see [`super::primitives`].
+//! The inputs and outputs of the graphics stages. Each becomes a private variable: the entry point starts by filling
+//! the inputs, and ends by emitting the outputs that are stored to. `lower_vars_to_ssa` later removes the copies.
+//!
+//! Per-vertex arrays and per-patch outputs are *arrayed I/O* instead; see [`super::primitives`].
 
 use super::Result;
 use super::ids::Id;
 use super::pointers::Pointer;
-use super::slots::{Direction, Scalar, port};
+use super::slots::{IoDirection, IoScalar, port};
 use super::translator::Translator;
-use super::types::{Layout, TypeId};
+use super::types::{MemoryLayout, TypeId};
 use crate::ir::{Builder, Interpolation, Mode, Op, Path, Port, Slot, Stage, Type, Value};
 use spirv::Decoration;
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,27 +16,27 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Default)]
 pub struct Interface {
     /// The scalars of each input, by its index among the shader's variables.
-    pub inputs: BTreeMap<u64, Vec<Scalar>>,
-    outputs: BTreeMap<u64, Vec<Scalar>>,
-    /// The variable and the [`Scalar::group`] of the outputs that are stored to.
+    pub inputs: BTreeMap<u64, Vec<IoScalar>>,
+    outputs: BTreeMap<u64, Vec<IoScalar>>,
+    /// The variable and the [`IoScalar::group`] of the outputs that are stored to.
     written: BTreeSet<(u64, u32)>,
     /// Whether the entry point has the `Xfb` mode.
     pub is_captured: bool,
-    /// Whether an output that a patch's invocations share has an initialiser.
+    /// Whether an output that a patch's invocations share has an initialiser, which calls for a barrier.
     initializes_patch: bool,
 }
 
 impl Interface {
     /// The scalars that may be stored to, each with its variable.
-    pub fn written_outputs(&self) -> Vec<(u64, Scalar)> {
+    pub fn written_outputs(&self) -> Vec<(u64, IoScalar)> {
         let all = self.outputs.iter().flat_map(|(&variable, scalars)| scalars.iter().map(move |&it| (variable, it)));
         all.filter(|(variable, scalar)| self.written.contains(&(*variable, scalar.group))).collect()
     }
 }
 
 impl Translator<'_> {
-    /// Whether the input or output variable `id` is made of the stage's slots.
-    pub fn has_slots(&self, id: Id, direction: Direction) -> bool {
+    /// Whether the input or output variable `id` is passed in interface slots, rather than computed or unsupported.
+    pub fn has_slots(&self, id: Id, direction: IoDirection) -> bool {
         let stage = self.shader.stage;
         let built_in = self.ids.decoration(id, Decoration::BuiltIn);
         !stage.has_workgroups()
@@ -43,23 +44,23 @@ impl Translator<'_> {
             && built_in.is_none_or(|built_in| port(built_in, stage, direction).is_some())
     }
 
-    /// Makes `variable`, which `id` declares to hold a `ty`, an input.
+    /// Registers `variable`, the IR variable of `id`, as a stage input of type `ty`.
     pub fn declare_input(&mut self, id: Id, ty: TypeId, variable: u64) -> Result<()> {
-        if let Some(kind) = self.window_kind(id, ty, Direction::In) {
-            return self.declare_window(id, ty, variable, kind);
+        if let Some(kind) = self.arrayed_io_kind(id, ty, IoDirection::In) {
+            return self.declare_arrayed_io(id, ty, variable, kind);
         }
-        let scalars = self.assign_slots(id, ty, Direction::In)?;
+        let scalars = self.assign_slots(id, ty, IoDirection::In)?;
         self.interface.inputs.insert(variable, scalars);
         Ok(())
     }
 
-    /// Makes `variable`, which `id` declares to hold a `ty`, an output.
+    /// Registers `variable`, the IR variable of `id`, as a stage output of type `ty`.
     pub fn declare_output(&mut self, id: Id, ty: TypeId, variable: u64, is_initialized: bool) -> Result<()> {
-        if let Some(kind) = self.window_kind(id, ty, Direction::Out) {
+        if let Some(kind) = self.arrayed_io_kind(id, ty, IoDirection::Out) {
             self.interface.initializes_patch |= is_initialized;
-            return self.declare_window(id, ty, variable, kind);
+            return self.declare_arrayed_io(id, ty, variable, kind);
         }
-        let scalars = self.assign_slots(id, ty, Direction::Out)?;
+        let scalars = self.assign_slots(id, ty, IoDirection::Out)?;
         if is_initialized {
             self.interface.written.extend(scalars.iter().map(|scalar| (variable, scalar.group)));
         }
@@ -67,14 +68,14 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Notes that what `pointer` points to may be stored to, in case that is an output.
-    pub fn note_store(&mut self, pointer: Pointer) -> Result<()> {
+    /// If `pointer` points into an output variable, marks the scalars there as written.
+    pub fn mark_output_written(&mut self, pointer: Pointer) -> Result<()> {
         if self.b.ty(pointer.value) == Type::Ptr(Mode::Private)
             && let Some(Path { variable, offset, .. }) = self.b.function().path(pointer.value)
             && let Some(scalars) = self.interface.outputs.get(&variable)
         {
             self.budget.spend(scalars.len())?;
-            let stored = offset..offset.saturating_add(self.types[pointer.pointee].size[Layout::Words]);
+            let stored = offset..offset.saturating_add(self.types[pointer.pointee].size[MemoryLayout::Words]);
             let scalars = scalars.iter().filter(|scalar| stored.contains(&scalar.offset));
             self.interface.written.extend(scalars.map(|scalar| (variable, scalar.group)));
         }
@@ -93,7 +94,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Every invocation initialises a patch's outputs, which must not undo what another one has stored.
+    /// Every invocation initialises the patch's outputs. A barrier keeps a late one from overwriting another's stores.
     pub fn await_initialized_outputs(&mut self) {
         if self.interface.initializes_patch {
             self.b.emit(Op::Barrier, Type::Void, &[], 0);
@@ -102,7 +103,7 @@ impl Translator<'_> {
 
     /// Emits the outputs. Every function must have been translated, so that all stores are known.
     pub fn copy_outputs_out(&mut self) -> Result<()> {
-        // A geometry shader's go with its vertices.
+        // A geometry shader's outputs are emitted with each vertex instead.
         if self.shader.stage != Stage::Geometry {
             for (variable, scalar) in self.interface.written_outputs() {
                 scalar.copy_out(&mut self.b, variable);
@@ -122,19 +123,19 @@ pub fn centroid_offset(b: &mut Builder) -> [Value; 2] {
     [0, 1].map(|axis| flat_input(b, Type::F32, Port::CentroidOffset, axis))
 }
 
-impl Scalar {
+impl IoScalar {
     fn pointer(&self, b: &mut Builder, variable: u64) -> Value {
         let start = b.variable(Mode::Private, variable);
         b.member(start, self.offset)
     }
 
-    /// Its words, low first.
+    /// The slots of its words, the low word first.
     pub fn slots(&self) -> impl Iterator<Item = Slot> + use<> {
         let first = self.slot;
         (0..self.ty.bytes().div_ceil(4) as u8).map(move |at| Slot::new(first.port, first.index + at))
     }
 
-    /// Its value as an input, at an offset from the pixel's centre if there is one.
+    /// Reads it as an input, interpolated at `offset` from the pixel's centre if that is given.
     pub fn read(&self, b: &mut Builder, offset: Option<[Value; 2]>) -> Value {
         b.join_port_words(self.ty, |b, ty, at| {
             let word = Slot::new(self.slot.port, self.slot.index + at).encode(self.interpolation);

@@ -1,35 +1,35 @@
-//! OpenCL kernels: their parameters and their built-in variables, and how a caller supplies both.
+//! OpenCL kernels: their parameters and built-in variables, and how a caller supplies both.
 //!
-//! The sizes of a workgroup and of its `local` arguments are compiled in. The rest of the [`Range`] is in the push
-//! constants, and the arguments that are passed by value are in one buffer.
+//! The workgroup size and the sizes of `local` arguments are compiled in. The [`Range`] is in the push constants, and
+//! the by-value arguments are in one buffer.
 
 use super::built_ins::WORKGROUP_ID;
 use super::ids::Id;
 use super::translator::Translator;
-use super::types::{Layout, Leaf, Shape, TypeId};
+use super::types::{MemoryLayout, ScalarField, TypeId, TypeKind};
 use super::{Capabilities, Capability, Result, limits};
 use crate::ir::{Addresses, Mode, Op, Shader, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Op as Spv, StorageClass};
 use std::mem::offset_of;
 
-/// A kernel, translated for one [`Launch`].
+/// An OpenCL kernel, translated for one [`Launch`].
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// The code.
     pub shader: Shader,
-    /// What it takes.
+    /// Its parameters, in order.
     pub parameters: Vec<Parameter>,
-    /// What the buffer of the module's global variables starts as. Its handle is [`Addresses::GLOBALS`].
+    /// The initial contents of the buffer of program-scope global variables, whose handle is [`Addresses::GLOBALS`].
     pub globals: Vec<u8>,
-    /// The workgroup size that the module insists on.
+    /// The workgroup size that the module requires (`reqd_work_group_size`).
     pub required_size: Option<[u32; 3]>,
-    /// Whether it needs a log.
+    /// Whether it calls `printf`, and so needs the buffer [`Self::LOG`].
     pub prints: bool,
 }
 
 impl Kernel {
-    /// The handle of the buffer of by-value arguments. Like the log, it is not in reach of any address.
+    /// The handle of the buffer of by-value arguments. Like the log, no address can reach it.
     pub const ARGUMENTS: u32 = 1;
     /// The handle of the log that [`crate::print`] describes.
     pub const LOG: u32 = 2;
@@ -49,7 +49,7 @@ impl Kernel {
 /// One of a kernel's parameters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parameter {
-    /// Its type and any name, for people.
+    /// Its type and any name, for messages.
     pub declaration: String,
     /// How it is supplied.
     pub kind: ParameterKind,
@@ -58,27 +58,27 @@ pub struct Parameter {
 /// How an argument is supplied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ParameterKind {
-    /// As the next buffer after [`Addresses::GLOBALS`].
+    /// A `global` or `constant` pointer. Such buffers take the handles after [`Addresses::GLOBALS`], in order.
     Buffer,
-    /// As the next of [`Launch::local_bytes`].
+    /// A `local` pointer, whose size is the next of [`Launch::local_bytes`].
     Local,
-    /// As bytes of the buffer [`Kernel::ARGUMENTS`].
+    /// A by-value argument, as bytes of the buffer [`Kernel::ARGUMENTS`].
     Value {
-        /// Where they start.
+        /// Its byte offset in that buffer.
         offset: u32,
-        /// How many there are.
+        /// Its size in bytes.
         size: u32,
         /// The type and the number of the components of a scalar or a vector.
         components: Option<(Type, u32)>,
     },
 }
 
-/// What is compiled into a kernel.
+/// The parameters of a launch that are compiled into an OpenCL kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Launch {
-    /// The size of a workgroup, as it was asked for.
+    /// The requested workgroup size: OpenCL's enqueued local size.
     pub enqueued_size: [u32; 3],
-    /// The size of the workgroups that this code runs. Along an axis where it is less, they are the last ones.
+    /// The size of the workgroups that this code runs. It is smaller along an axis for the last, partial workgroups.
     pub workgroup_size: [u32; 3],
     /// The sizes of the `local` arguments. Any that are missing are empty.
     pub local_bytes: Vec<u32>,
@@ -86,27 +86,27 @@ pub struct Launch {
     pub has_offset: bool,
 }
 
-/// The work-items of a run.
+/// OpenCL's NDRange: the work-items of a launch.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Range {
-    /// How many axes were given.
+    /// The number of dimensions.
     pub dimensions: u32,
-    /// The work-items along each.
+    /// The global size along each axis.
     pub size: [u32; 3],
-    /// The first global id.
+    /// The global offset along each axis.
     pub offset: [u64; 3],
 }
 
 impl Range {
-    /// The start of the push constants.
+    /// The first bytes of the push constants.
     pub fn to_bytes(self) -> Vec<u8> {
         let words = [self.dimensions].into_iter().chain(self.size).flat_map(u32::to_le_bytes);
         words.chain(self.offset.into_iter().flat_map(u64::to_le_bytes)).collect()
     }
 }
 
-/// What is known of the kernel so far.
+/// The translator's state for an OpenCL kernel.
 #[derive(Default)]
 pub struct KernelState {
     pub launch: Option<Launch>,
@@ -129,7 +129,8 @@ impl KernelState {
 }
 
 impl Translator<'_> {
-    /// The parameters of the entry point, counted before the module has been read.
+    /// The number of the entry point's parameters. It scans the module, because the address layout needs the count
+    /// early.
     pub fn count_entry_parameters(&self) -> Result<u32> {
         let (mut entry, mut function, mut count) = (None, None, 0);
         for instruction in self.module.instructions() {
@@ -154,15 +155,15 @@ impl Translator<'_> {
         self.kernel.launch.as_ref().map_or(required.unwrap_or([1; 3]), |launch| launch.workgroup_size)
     }
 
-    /// The scalars of the argument for the entry point's next parameter.
+    /// Declares the entry point's next parameter, and returns the scalars of its argument.
     pub fn kernel_argument(&mut self, ty: TypeId, id: Id) -> Result<Values> {
         let (earlier, limit) = (&self.kernel.parameters, limits::KERNEL_PARAMETERS);
         ensure!(earlier.len() < limit as usize, "the kernel passes the limit of {limit} parameters");
         let [buffers, locals] = [ParameterKind::Buffer, ParameterKind::Local]
             .map(|kind| earlier.iter().filter(|each| each.kind == kind).count());
         let (mut shown, mut space) = (ty, "");
-        let (kind, values) = match self.types[ty].shape {
-            Shape::Pointer(pointer) => {
+        let (kind, values) = match self.types[ty].kind {
+            TypeKind::Pointer(pointer) => {
                 let addresses = self.addresses()?;
                 shown = self.pointer_type(ty)?.1;
                 let (kind, address) = match pointer.class {
@@ -190,12 +191,12 @@ impl Translator<'_> {
                 (kind, smallvec![address])
             }
             _ => {
-                let ((kind, source), leaves) = (self.next_value(ty)?, self.leaves(ty, Layout::Explicit)?);
-                let load = |leaf: &Leaf| {
-                    let place = self.b.member(source, leaf.offset);
-                    self.b.load(leaf.ty, place)
+                let ((kind, source), fields) = (self.next_value(ty)?, self.fields(ty, MemoryLayout::Explicit)?);
+                let load = |field: &ScalarField| {
+                    let pointer = self.b.member(source, field.offset);
+                    self.b.load(field.ty, pointer)
                 };
-                (kind, leaves.iter().map(load).collect())
+                (kind, fields.iter().map(load).collect())
             }
         };
         let star = if space.is_empty() { "" } else { "*" };
@@ -211,19 +212,20 @@ impl Translator<'_> {
         self.kernel.value_bytes = offset.saturating_add(size);
         ensure!(self.kernel.value_bytes <= limit, "the kernel's by-value arguments pass the limit of {limit} bytes");
         let info = &self.types[ty];
-        let is_plain = matches!(info.shape, Shape::Scalar(_) | Shape::Vector(_));
+        let is_plain = matches!(info.kind, TypeKind::Scalar(_) | TypeKind::Vector(_));
         let components = info.component.filter(|_| is_plain).map(|component| (component, info.scalars));
         let pointer = self.b.constant(Type::Ptr(Mode::Uniform), u64::from(Kernel::ARGUMENTS) << 32 | u64::from(offset));
         Ok((ParameterKind::Value { offset, size, components }, pointer))
     }
 
+    /// A type's name, for [`Parameter::declaration`].
     fn describe(&self, ty: TypeId) -> String {
-        match &self.types[ty].shape {
-            Shape::Scalar(scalar) => scalar.to_string(),
-            Shape::Vector(vector) => format!("{}x{}", self.describe(vector.element), vector.len),
-            Shape::Array(array) => format!("{}[{}]", self.describe(array.element), array.len),
-            Shape::Struct(_) => format!("struct of {} bytes", self.size_of(ty)),
-            Shape::Pointer(_) => "pointer".to_owned(),
+        match &self.types[ty].kind {
+            TypeKind::Scalar(scalar) => scalar.to_string(),
+            TypeKind::Vector(vector) => format!("{}x{}", self.describe(vector.element), vector.len),
+            TypeKind::Array(array) => format!("{}[{}]", self.describe(array.element), array.len),
+            TypeKind::Struct(_) => format!("struct of {} bytes", self.size_of(ty)),
+            TypeKind::Pointer(_) => "pointer".to_owned(),
             _ => "void".to_owned(),
         }
     }
@@ -237,9 +239,9 @@ impl Translator<'_> {
         self.kernel.launch.as_ref().map_or(self.shader.workgroup_size, |launch| launch.enqueued_size)
     }
 
-    /// One component of a built-in that has one for each axis. All but the offset and the ids that include it fit in
-    /// 32 bits, which keeps an index made of them cheap.
-    fn along(&mut self, built_in: BuiltIn, axis: usize) -> Value {
+    /// One component of a three-component built-in. All but the global offset, and ids that include it, stay 32 bits
+    /// wide, which keeps index arithmetic cheap.
+    fn axis_built_in(&mut self, built_in: BuiltIn, axis: usize) -> Value {
         let (enqueued, own) = (self.enqueued_size()[axis], self.shader.workgroup_size[axis]);
         match built_in {
             BuiltIn::GlobalSize => self.range_field(Type::I32, offset_of!(Range, size), axis),
@@ -247,25 +249,26 @@ impl Translator<'_> {
             BuiltIn::EnqueuedWorkgroupSize => self.b.i32(enqueued),
             BuiltIn::WorkgroupId if own == enqueued => self.b.system(WORKGROUP_ID[axis]),
             BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups => {
-                let size = self.along(BuiltIn::GlobalSize, axis);
+                let size = self.axis_built_in(BuiltIn::GlobalSize, axis);
                 let last_item = self.b.with_constant(Op::Isub, size, 1);
                 let last = self.b.with_constant(Op::Udiv, last_item, enqueued.into());
                 self.b.with_constant(Op::Iadd, last, (built_in == BuiltIn::NumWorkgroups).into())
             }
             _ => {
-                let (group, local) = (self.along(BuiltIn::WorkgroupId, axis), self.local_id(axis));
+                let (group, local) = (self.axis_built_in(BuiltIn::WorkgroupId, axis), self.local_id(axis));
                 let first = self.b.with_constant(Op::Imul, group, enqueued.into());
                 let id = self.b.iadd(first, local);
                 if built_in == BuiltIn::GlobalLinearId || self.kernel.launch.as_ref().is_none_or(|it| !it.has_offset) {
                     return id;
                 }
-                let (id, offset) = (self.b.uconvert(Type::I64, id), self.along(BuiltIn::GlobalOffset, axis));
+                let (id, offset) = (self.b.uconvert(Type::I64, id), self.axis_built_in(BuiltIn::GlobalOffset, axis));
                 self.b.iadd(offset, id)
             }
         }
     }
 
-    /// The built-ins that only kernels have, or that mean something else there, at any width.
+    /// The built-ins that only OpenCL kernels have, or that differ there. The caller converts them to the declared
+    /// width.
     pub fn kernel_built_in(&mut self, built_in: BuiltIn) -> Option<Values> {
         let (invocations, lanes) = (self.shader.invocations(), self.options.subgroup_size);
         let enqueued = self.enqueued_size().into_iter().fold(1, u32::saturating_mul);
@@ -275,9 +278,10 @@ impl Translator<'_> {
             | BuiltIn::EnqueuedWorkgroupSize
             | BuiltIn::WorkgroupId
             | BuiltIn::NumWorkgroups
-            | BuiltIn::GlobalInvocationId => return Some((0..3).map(|axis| self.along(built_in, axis)).collect()),
+            | BuiltIn::GlobalInvocationId =>
+                return Some((0..3).map(|axis| self.axis_built_in(built_in, axis)).collect()),
             BuiltIn::GlobalLinearId => (0..3).rfold(self.b.constant(Type::I64, 0), |outer, axis| {
-                let [size, id] = [BuiltIn::GlobalSize, built_in].map(|each| self.along(each, axis));
+                let [size, id] = [BuiltIn::GlobalSize, built_in].map(|each| self.axis_built_in(each, axis));
                 let [size, id] = [size, id].map(|word| self.b.uconvert(Type::I64, word));
                 let first = self.b.imul(outer, size);
                 self.b.iadd(first, id)
@@ -295,7 +299,7 @@ impl Translator<'_> {
         }])
     }
 
-    /// The variable that counts a work-item's barriers. Unless it prints, nothing reads that and it costs nothing.
+    /// The variable that counts a work-item's barriers, for [`Self::print_order`]. Without `printf` it is dead code.
     fn barriers_passed(&mut self) -> Value {
         let counter = Variable::new(Mode::Private, 4);
         let variable = *self.kernel.barriers_passed.get_or_insert_with(|| self.shader.add_variable(counter));
@@ -310,9 +314,10 @@ impl Translator<'_> {
         self.b.store(counter, after);
     }
 
-    /// What sorts printed records as if workgroups ran one by one, and their work-items one by one up to a barrier.
+    /// The sort key of a `printf` record. It orders output as if workgroups ran one by one, and their work-items one by
+    /// one from barrier to barrier.
     pub fn print_order(&mut self) -> [Value; 4] {
-        let [x, y, z] = [0, 1, 2].map(|axis| self.along(BuiltIn::WorkgroupId, axis));
+        let [x, y, z] = [0, 1, 2].map(|axis| self.axis_built_in(BuiltIn::WorkgroupId, axis));
         let (counter, index) = (self.barriers_passed(), self.b.system(SystemValue::LocalIndex));
         let (passed, index_bits) = (self.b.load(Type::I32, counter), limits::WORKGROUP_INVOCATIONS.ilog2());
         let phase = self.b.with_constant(Op::Umin, passed, (u32::MAX >> index_bits).into());

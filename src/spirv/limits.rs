@@ -1,4 +1,4 @@
-//! The most that the front end takes on. A module that passes a limit is refused.
+//! The front end's limits, which bound its time and memory. A module that exceeds one is refused.
 
 use super::Result;
 
@@ -26,7 +26,7 @@ pub const ARGUMENT_BYTES: u32 = 1 << 16;
 pub const VARIABLE_BYTES: u64 = 1 << 28;
 /// The IR instructions in all functions together.
 pub const INSTRUCTIONS: usize = 1 << 21;
-/// The steps of all work that the size of the module does not bound, such as copying the scalars of composites.
+/// The steps of all work that is not bounded by the size of the module, such as copying the scalars of composites.
 pub const STEPS: usize = 1 << 24;
 
 /// What is left of [`STEPS`].

@@ -1,17 +1,17 @@
-//! Products of vectors and matrices, determinants and inverses. Sums of products are plain chains, which a later pass
-//! fuses where that is allowed.
+//! Translates products of vectors and matrices, determinants and inverses. Sums of products are separate
+//! multiplications and additions, which `fuse_ffma` fuses later where that is allowed.
 
 use super::Result;
 use super::ids::Id;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::Shape;
-use super::values::Class;
+use super::types::TypeKind;
+use super::values::ScalarClass;
 use crate::ir::{Builder, Value, Values};
 use smallvec::smallvec;
 use spirv::Op as Spv;
 
-/// Floats, column by column.
+/// A matrix of floats, in column-major order.
 pub struct Matrix {
     values: Values,
     rows: usize,
@@ -40,7 +40,7 @@ impl Matrix {
         Self { values: kept.map(|(_, &value)| value).collect(), rows: self.rows - 1 }
     }
 
-    /// Expands along the first column. The builder shares the minors that come up more than once.
+    /// Laplace expansion along the first column. The builder's value numbering shares repeated minors.
     pub fn determinant(&self, b: &mut Builder) -> Value {
         if self.rows == 1 {
             return self.values[0];
@@ -55,6 +55,7 @@ impl Matrix {
         })
     }
 
+    /// The adjugate divided by the determinant.
     pub fn inverse(&self, b: &mut Builder) -> Values {
         let determinant = self.determinant(b);
         let one = b.float(b.ty(determinant), 1.0);
@@ -90,8 +91,8 @@ impl Translator<'_> {
         let second = operands.word()?;
         let left = match op {
             Spv::MatrixTimesScalar | Spv::MatrixTimesVector | Spv::MatrixTimesMatrix => self.matrix(first)?,
-            Spv::OuterProduct => Matrix::column(self.vector(first, Class::Float)?),
-            _ => Matrix::row(self.vector(first, Class::Float)?),
+            Spv::OuterProduct => Matrix::column(self.vector(first, ScalarClass::Float)?),
+            _ => Matrix::row(self.vector(first, ScalarClass::Float)?),
         };
         let class = self.class_of(&left.values);
         let right = match op {
@@ -113,7 +114,7 @@ impl Translator<'_> {
     }
 
     fn matrix(&mut self, id: Id) -> Result<Matrix> {
-        let Shape::Matrix(matrix) = self.types[self.type_of(id)?].shape else { fail!("id %{id} is not a matrix") };
+        let TypeKind::Matrix(matrix) = self.types[self.type_of(id)?].kind else { fail!("id %{id} is not a matrix") };
         Ok(Matrix { values: self.value(id)?, rows: self.types[matrix.element].scalars as usize })
     }
 

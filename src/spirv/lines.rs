@@ -1,4 +1,4 @@
-//! Source lines, from `OpLine` and from non-semantic debug information.
+//! Tracks source lines, from `OpLine` and from non-semantic debug information.
 
 use super::Result;
 use super::ids::{Def, Id, InstructionSet};
@@ -15,7 +15,7 @@ const DEBUG_PRINTF: u32 = 1;
 #[derive(Default)]
 pub struct Lines {
     strings: Vec<Arc<str>>,
-    /// From a string and a line number to the number that instructions carry.
+    /// Maps a file's string index and a line to the line id that IR instructions carry. Zero is no line.
     numbers: FxHashMap<(u32, u32), u32>,
 }
 
@@ -33,13 +33,13 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Takes in an `OpLine` or an `OpNoLine`.
+    /// Handles an `OpLine` or an `OpNoLine`.
     pub fn set_line(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
         self.b.line = if op == Spv::Line { self.line_number(operands.word()?, operands.word()?) } else { 0 };
         Ok(())
     }
 
-    /// Takes in an `OpExtInst` if its set is non-semantic, and says whether it did.
+    /// Handles an `OpExtInst` if its set is non-semantic, and returns whether it was.
     pub fn non_semantic(&mut self, mut operands: Operands) -> Result<bool> {
         let [_, id, set, number] = operands.words()?;
         match self.ids.get(set) {
@@ -51,7 +51,7 @@ impl Translator<'_> {
             _ => return self.ids.mismatch(set, "an instruction set"),
         }
         match (DebugOp::from_u32(number), operands.rest()) {
-            // A source stands for its file's name.
+            // A `DebugSource` is defined as its file name.
             (Some(DebugOp::DebugSource), &[file, ..]) if let name @ Def::String(_) = self.ids.get(file) => {
                 self.ids.define(id, name)?;
             }

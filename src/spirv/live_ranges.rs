@@ -1,6 +1,6 @@
-//! Finds whether a loaded value is used up before memory can change, so that it needs no copy.
+//! Finds whether a loaded large value is dead before memory can next be written, in which case it needs no copy.
 //!
-//! Operands are not decoded: any word that equals an id counts as a use of it, which can only cost a copy.
+//! Operands are not decoded: any word that equals an id counts as a use of it, which at worst costs a needless copy.
 
 use super::Result;
 use super::ids::Id;
@@ -12,9 +12,9 @@ use spirv::Op as Spv;
 
 pub struct LiveRanges<'a> {
     body: Instructions<'a>,
-    /// The offset of the last instruction that may use each id. A phi's use may come after anything.
+    /// The offset of the last instruction that may use each id. A use by a phi counts as the end of the function.
     last_use: FxHashMap<Id, usize>,
-    /// By offset: the results that share the memory of an operand, each with that operand.
+    /// By instruction offset, the large results that alias the memory of an operand: the result's id and the operand's.
     large_parts: FxHashMap<usize, (Id, Id)>,
 }
 
@@ -42,8 +42,8 @@ impl<'a> LiveRanges<'a> {
         Self { body, last_use, large_parts }
     }
 
-    /// Whether `id`, which is defined at `offset`, and the parts that are taken from it are last used before anything
-    /// that may write memory, or with `may_end_with_store` by the first such instruction, if that is an `OpStore`.
+    /// Whether `id`, defined at `offset`, and all parts extracted from it are dead before anything that may write
+    /// memory. With `may_end_with_store`, their last use may be the first such instruction if that is an `OpStore`.
     pub fn ends_before_write(
         &self,
         id: Id,
@@ -67,7 +67,7 @@ impl<'a> LiveRanges<'a> {
                 Spv::Line | Spv::NoLine | Spv::Load | Spv::AccessChain | Spv::InBoundsAccessChain => {}
                 Spv::CompositeConstruct | Spv::CompositeInsert | Spv::Select => {}
                 _ if is_within(op, Spv::ConvertFToU, Spv::FMod) => {}
-                // These copy the value before they change anything that it can be loaded from.
+                // These copy the value before they write any memory that it can have been loaded from.
                 Spv::ReturnValue | Spv::FunctionCall => return Ok(offset == end),
                 Spv::Store => return Ok(offset == end && may_end_with_store),
                 _ => return Ok(false),

@@ -1,34 +1,34 @@
-//! Loads, stores and copies.
+//! Translates loads, stores and copies.
 
 use super::Result;
-use super::conversions::regroup;
+use super::conversions::bitcast_vector;
 use super::ids::{Def, Id};
 use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Leaf, Leaves};
-use super::values::Class;
+use super::types::{ScalarField, ScalarFields};
+use super::values::ScalarClass;
 use crate::ir::{Access, Mode, Op, Type, Value, Values, Verb};
 use spirv::MemoryAccess;
 
-/// What a set of memory operands says.
+/// The memory operands of an access.
 #[derive(Clone, Copy, Default)]
-struct Hints {
-    /// Others may be watching the access.
-    is_watched: bool,
+struct MemoryOperands {
+    /// Whether the access is volatile, non-private, or made available or visible, so that it must really be made.
+    is_volatile: bool,
     align: Option<u32>,
 }
 
 /// Reads a set of memory operands, if there is one.
-fn hints(operands: &mut Operands) -> Result<Option<Hints>> {
+fn read_memory_operands(operands: &mut Operands) -> Result<Option<MemoryOperands>> {
     let Some(flags) = operands.optional().map(MemoryAccess::from_bits_retain) else { return Ok(None) };
     let align = flags.contains(MemoryAccess::ALIGNED).then(|| operands.word()).transpose()?;
     let scoped = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
     for _ in (flags & scoped).iter() {
         operands.word()?;
     }
-    let is_watched = flags.intersects(scoped | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER);
-    Ok(Some(Hints { is_watched, align }))
+    let is_volatile = flags.intersects(scoped | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER);
+    Ok(Some(MemoryOperands { is_volatile, align }))
 }
 
 impl Translator<'_> {
@@ -41,10 +41,10 @@ impl Translator<'_> {
         self.load_aligned(pointer, align)
     }
 
-    /// The pointer `id` as the memory operands that follow it qualify it, and the alignment that they state.
+    /// The pointer `id`, qualified by the memory operands that follow it, and the alignment that they declare.
     pub fn access_operands(&mut self, id: Id, mut operands: Operands) -> Result<(Pointer, Option<u32>)> {
-        let hints = hints(&mut operands)?.unwrap_or_default();
-        Ok((self.accessed(id, hints)?, hints.align))
+        let memory_operands = read_memory_operands(&mut operands)?.unwrap_or_default();
+        Ok((self.accessed(id, memory_operands)?, memory_operands.align))
     }
 
     pub fn translate_store(&mut self, mut operands: Operands) -> Result<()> {
@@ -55,11 +55,12 @@ impl Translator<'_> {
 
     pub fn translate_copy(&mut self, mut operands: Operands) -> Result<()> {
         let [to, from] = operands.words()?;
-        let first = hints(&mut operands)?.unwrap_or_default();
-        let second = hints(&mut operands)?.unwrap_or(first);
+        let first = read_memory_operands(&mut operands)?.unwrap_or_default();
+        let second = read_memory_operands(&mut operands)?.unwrap_or(first);
         if self.is_address(self.type_of(to)?) && self.is_address(self.type_of(from)?) {
             let ((to, ty), (from, _)) = (self.address(to)?, self.address(from)?);
-            let [first, second] = [first, second].map(|hints| hints.align.unwrap_or(self.types[ty].align));
+            let [first, second] =
+                [first, second].map(|memory_operands| memory_operands.align.unwrap_or(self.types[ty].align));
             let size = self.b.i32(self.size_of(ty));
             return self.copy_bytes(to, from, size, first | second);
         }
@@ -69,40 +70,41 @@ impl Translator<'_> {
 
     pub fn translate_sized_copy(&mut self, mut operands: Operands) -> Result<()> {
         let [to, from, size] = operands.words()?;
-        let first = hints(&mut operands)?.unwrap_or_default();
-        let second = hints(&mut operands)?.unwrap_or(first);
-        let ((to, _), (from, _), size) = (self.address(to)?, self.address(from)?, self.scalar(size, Class::Int)?);
+        let first = read_memory_operands(&mut operands)?.unwrap_or_default();
+        let second = read_memory_operands(&mut operands)?.unwrap_or(first);
+        let ((to, _), (from, _), size) = (self.address(to)?, self.address(from)?, self.scalar(size, ScalarClass::Int)?);
         self.copy_bytes(to, from, size, first.align.unwrap_or(1) | second.align.unwrap_or(1))
     }
 
-    fn accessed(&mut self, id: Id, hints: Hints) -> Result<Pointer> {
+    fn accessed(&mut self, id: Id, memory_operands: MemoryOperands) -> Result<Pointer> {
         let pointer = self.pointer(id)?;
-        Ok(Pointer { volatile: pointer.volatile || hints.is_watched, ..pointer })
+        Ok(Pointer { volatile: pointer.volatile || memory_operands.is_volatile, ..pointer })
     }
 
-    /// The type of the pieces in which a scalar is accessed. Private memory is made of words, so where an address may
-    /// lead there, a scalar that a packed struct has put across two of them is taken apart.
-    fn piece_type(&self, mode: Mode, leaf: Leaf, align: Option<u32>) -> Type {
+    /// The type of the pieces in which a scalar is accessed. Private memory is interleaved by lane in 32-bit words, so
+    /// where an address may point there, a misaligned scalar of a packed struct is split into narrower accesses.
+    fn piece_type(&self, mode: Mode, field: ScalarField, align: Option<u32>) -> Type {
         let may_be_private = self.shader.addresses.is_some() && matches!(mode, Mode::Function | Mode::Generic);
-        match (align.unwrap_or(0) | leaf.offset).trailing_zeros() {
-            0 if may_be_private && leaf.ty.bits() > 8 => Type::I8,
-            1 if may_be_private && leaf.ty.bits() > 16 => Type::I16,
-            _ => leaf.ty,
+        match (align.unwrap_or(0) | field.offset).trailing_zeros() {
+            0 if may_be_private && field.ty.bits() > 8 => Type::I8,
+            1 if may_be_private && field.ty.bits() > 16 => Type::I16,
+            _ => field.ty,
         }
     }
 
-    /// The scalars that `pointer` points to, their kind of memory, and whether accesses to them are volatile.
-    fn locate(&mut self, verb: Verb, pointer: &mut Pointer) -> Result<(Leaves, Mode, bool)> {
-        let mode = self.enter_memory(pointer)?;
+    /// Prepares an access through `pointer`. Returns the scalars that it points to, their mode, and whether they are
+    /// volatile.
+    fn prepare_access(&mut self, verb: Verb, pointer: &mut Pointer) -> Result<(ScalarFields, Mode, bool)> {
+        let mode = self.resolve_pointer(pointer)?;
         let shared = !mode.is_per_invocation() && !mode.is_read_only();
         let volatile = shared && (pointer.volatile || self.types[pointer.pointee].volatile);
-        let leaves = self.leaves(pointer.pointee, self.layout(mode))?;
+        let fields = self.fields(pointer.pointee, self.layout(mode))?;
         if self.is_checked()
-            && let Some(bytes) = leaves.iter().map(|leaf| leaf.offset.saturating_add(leaf.ty.bytes())).max()
+            && let Some(bytes) = fields.iter().map(|field| field.offset.saturating_add(field.ty.bytes())).max()
         {
             self.touch(verb, pointer.value, bytes);
         }
-        Ok((leaves, mode, volatile))
+        Ok((fields, mode, volatile))
     }
 
     pub fn load(&mut self, pointer: Pointer) -> Result<Values> {
@@ -113,15 +115,15 @@ impl Translator<'_> {
         if self.is_descriptor(pointer)? {
             return self.load_descriptors(pointer.value, pointer.pointee);
         }
-        let (leaves, mode, volatile) = self.locate(Verb::Read, &mut pointer)?;
-        let values = leaves.iter().map(|&leaf| {
-            let ty = self.piece_type(mode, leaf, align);
-            let pieces = (0..leaf.ty.bytes()).step_by(ty.bytes() as usize).map(|at| {
-                let address = self.b.member(pointer.value, leaf.offset.wrapping_add(at));
+        let (fields, mode, volatile) = self.prepare_access(Verb::Read, &mut pointer)?;
+        let values = fields.iter().map(|&field| {
+            let ty = self.piece_type(mode, field, align);
+            let pieces = (0..field.ty.bytes()).step_by(ty.bytes() as usize).map(|at| {
+                let address = self.b.member(pointer.value, field.offset.wrapping_add(at));
                 self.b.emit(Op::Load, ty, &[address], Access { volatile, ..Access::new(mode, ty) }.encode())
             });
             let pieces: Values = pieces.collect();
-            regroup(&mut self.b, &pieces, leaf.ty)[0]
+            bitcast_vector(&mut self.b, &pieces, field.ty)[0]
         });
         Ok(values.collect())
     }
@@ -131,14 +133,14 @@ impl Translator<'_> {
     }
 
     pub fn store_aligned(&mut self, mut pointer: Pointer, values: &[Value], align: Option<u32>) -> Result<()> {
-        let (leaves, mode, volatile) = self.locate(Verb::Write, &mut pointer)?;
+        let (fields, mode, volatile) = self.prepare_access(Verb::Write, &mut pointer)?;
         ensure!(!mode.is_read_only(), "{} memory cannot be written", mode.name());
         self.check_type(values, pointer.pointee)?;
-        self.note_store(pointer)?;
-        for (&leaf, &value) in leaves.iter().zip(values) {
-            let ty = self.piece_type(mode, leaf, align);
-            for (at, piece) in (0..).step_by(ty.bytes() as usize).zip(regroup(&mut self.b, &[value], ty)) {
-                let address = self.b.member(pointer.value, leaf.offset.wrapping_add(at));
+        self.mark_output_written(pointer)?;
+        for (&field, &value) in fields.iter().zip(values) {
+            let ty = self.piece_type(mode, field, align);
+            for (at, piece) in (0..).step_by(ty.bytes() as usize).zip(bitcast_vector(&mut self.b, &[value], ty)) {
+                let address = self.b.member(pointer.value, field.offset.wrapping_add(at));
                 self.b.emit(
                     Op::Store,
                     Type::Void,

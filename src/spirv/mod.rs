@@ -1,12 +1,12 @@
 //! The SPIR-V front end: one entry point of a module becomes an [`ir::Shader`](crate::ir::Shader).
 //!
-//! One walk over the module takes in its types, constants and variables. Then each function that the entry point
-//! reaches is translated, with every vector, matrix and aggregate taken apart into a flat run of scalars. Only large
+//! One pass over the module declares its types, constants and variables. Then each function that the entry point
+//! reaches is translated, with every vector, matrix and aggregate scalarised into a flat list of values. Only large
 //! aggregates stay in memory.
 //!
 //! The input is not trusted. Whatever it holds, the result is an [`Error`] or IR that verifies, and the work is bounded
-//! by [`limits`]. This is no validator, though: it ignores code that cannot run, and accepts an invalid module whose
-//! meaning is plain.
+//! by [`limits`]. This is not a validator, though: it ignores unreachable code, and accepts an invalid module whose
+//! meaning is clear.
 
 #[macro_use]
 mod error;
@@ -14,12 +14,12 @@ mod error;
 mod aggregates;
 mod alu;
 mod atomics;
+mod buffer_contents;
 mod built_ins;
 mod capabilities;
 mod cfg;
 mod composites;
 mod constants;
-mod contents;
 mod control_flow;
 mod conversions;
 mod copies;
@@ -59,8 +59,8 @@ mod values;
 mod variables;
 
 pub use ::spirv::{Capability, MAGIC_NUMBER, RayFlags};
+pub use buffer_contents::NumberType;
 pub use capabilities::Capabilities;
-pub use contents::NumberType;
 pub use declarations::Declarations;
 pub use error::Error;
 pub use index::{DeclaredEntryPoint, Excerpt, Index};
@@ -95,7 +95,8 @@ pub fn translate(words: &[u32], options: &Options) -> Result<Shader> {
     Ok(Translator::new(Module::new(words)?, options).run()?.shader)
 }
 
-/// Translates a kernel. Without a launch, its workgroups have the size that the module requires, or else one work-item.
+/// Translates an OpenCL kernel. Without a launch, its workgroups have the size that the module requires, or else one
+/// work-item.
 pub fn translate_kernel(words: &[u32], options: &Options, launch: Option<&Launch>) -> Result<Kernel> {
     let mut translator = Translator::new(Module::new(words)?, options);
     translator.kernel.launch = launch.cloned();
@@ -105,7 +106,8 @@ pub fn translate_kernel(words: &[u32], options: &Options, launch: Option<&Launch
 /// Checks what can be checked without choosing an entry point, and cheaply: the header, the framing of the
 /// instructions and the declared capabilities.
 pub fn check(words: &[u32], capabilities: &Capabilities) -> Result<()> {
-    Module::new(words)?.for_each(Spv::Capability, |mut operands| capabilities.admit(operands.word()?).map(drop))
+    Module::new(words)?
+        .for_each(Spv::Capability, |mut operands| capabilities.check_declared(operands.word()?).map(drop))
 }
 
 /// The module's entry points, leaving out those of stages that [`Stage`] lacks.

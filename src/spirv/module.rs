@@ -1,7 +1,7 @@
-//! The walk over everything outside the functions' bodies.
+//! The first pass over a module, which handles every instruction outside the functions' bodies.
 
 use super::Result;
-use super::ids::{Decorated, Def, Id, InstructionSet};
+use super::ids::{DecorationEntry, Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
 use spirv::{AddressingModel, Decoration, Op as Spv};
@@ -11,7 +11,7 @@ impl<'a> Translator<'a> {
         let mut instructions = self.module.instructions();
         while let Some(instruction) = instructions.next() {
             let instruction = instruction?;
-            self.place = instruction.place();
+            self.position = instruction.position();
             match instruction.op {
                 Spv::Function => self.declare_function(instruction, &mut instructions)?,
                 _ => self.declare(instruction)?,
@@ -22,7 +22,7 @@ impl<'a> Translator<'a> {
 
     fn declare(&mut self, Instruction { op, mut operands, .. }: Instruction<'a>) -> Result<()> {
         match op {
-            Spv::Capability => self.options.capabilities.admit(operands.word()?).map(drop),
+            Spv::Capability => self.options.capabilities.check_declared(operands.word()?).map(drop),
             Spv::MemoryModel => match operands.enumerant("addressing model", AddressingModel::from_u32)? {
                 AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64 => Ok(()),
                 model => self.declare_physical_addressing(model),
@@ -102,9 +102,9 @@ impl<'a> Translator<'a> {
     }
 
     fn decorate(&mut self, id: Id, member: Option<u32>, mut operands: Operands) -> Result<()> {
-        // A decoration that matters comes with a capability, so an unknown one is a hint.
+        // A decoration that affects results needs a capability, so an unknown one can only be a hint.
         let Some(kind) = Decoration::from_u32(operands.word()?) else { return Ok(()) };
-        self.ids.decorate(id, Decorated { member, kind, value: operands.optional().unwrap_or(0) })
+        self.ids.decorate(id, DecorationEntry { member, kind, value: operands.optional().unwrap_or(0) })
     }
 }
 

@@ -1,11 +1,11 @@
-//! The GLSL.std.450 instructions that pack floats into the fields of a word, and unpack them.
+//! Translates the GLSL.std.450 instructions that pack floats into the bit fields of a word, and unpack them.
 
 use super::Result;
 use super::alu::fold;
-use super::conversions::regroup;
+use super::conversions::bitcast_vector;
 use super::glsl450::saturate;
 use super::translator::Translator;
-use super::values::Class::Exactly;
+use super::values::ScalarClass::Exactly;
 use crate::ir::{Builder, Op, Type, Value, Values};
 use smallvec::smallvec;
 use spirv::GlslStd450Op as Glsl;
@@ -22,8 +22,8 @@ impl Translator<'_> {
         let x = self.vector_of(operand, Exactly(from), len)?;
         let b = &mut self.b;
         Ok(match op {
-            Glsl::PackDouble2x32 => regroup(b, &x, Type::F64),
-            Glsl::UnpackDouble2x32 => regroup(b, &x, Type::I32),
+            Glsl::PackDouble2x32 => bitcast_vector(b, &x, Type::F64),
+            Glsl::UnpackDouble2x32 => bitcast_vector(b, &x, Type::I32),
             Glsl::PackHalf2x16 => pack(b, &x, |b, x, _| b.pack_half(x)),
             Glsl::PackUnorm4x8 | Glsl::PackUnorm2x16 => pack(b, &x, to_unorm),
             Glsl::PackSnorm4x8 | Glsl::PackSnorm2x16 => pack(b, &x, to_snorm),
@@ -36,10 +36,10 @@ impl Translator<'_> {
     }
 }
 
-/// Converts between a float and a field of some number of bits.
-type Codec = fn(&mut Builder, Value, u64) -> Value;
+/// Converts between a float and a bit field of the given width.
+type FieldConversion = fn(&mut Builder, Value, u64) -> Value;
 
-fn pack(b: &mut Builder, components: &[Value], encode: Codec) -> Values {
+fn pack(b: &mut Builder, components: &[Value], encode: FieldConversion) -> Values {
     let bits = 32 / components.len() as u64;
     let fields = (0..).zip(components).map(|(at, &x)| {
         let field = encode(b, x, bits);
@@ -49,7 +49,7 @@ fn pack(b: &mut Builder, components: &[Value], encode: Codec) -> Values {
     smallvec![fold(b, Op::Or, &fields)]
 }
 
-fn unpack(b: &mut Builder, word: Value, bits: u64, shift_right: Op, decode: Codec) -> Values {
+fn unpack(b: &mut Builder, word: Value, bits: u64, shift_right: Op, decode: FieldConversion) -> Values {
     let components = (1..=32 / bits).map(|count| {
         let at_top = b.with_constant(Op::Shl, word, 32 - count * bits);
         let field = b.with_constant(shift_right, at_top, 32 - bits);

@@ -1,19 +1,19 @@
-//! Physical addressing. A pointer is an integer here, so it can be stored, compared and cast like any other, and it
-//! becomes one of the IR's pointers only for an access. Types are laid out as in C.
+//! Physical addressing, as OpenCL kernels use it. A pointer is an integer *address* here, so it can be stored, compared
+//! and cast like any other integer. It becomes an IR pointer only for an access. Types are laid out as in C.
 
 use super::ids::{Def, Id};
 use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Layout, Shape, TypeId};
-use super::values::Class;
+use super::types::{MemoryLayout, TypeId, TypeKind};
+use super::values::ScalarClass;
 use super::{Capability, Result, limits};
 use crate::ir::{Addresses, Mode, Op, Type, Value, Values, Variable, Verb};
 use spirv::{AddressingModel, Decoration, MemorySemantics, Op as Spv, StorageClass};
 
-/// The alignment of a variable outside the functions: that of the largest vector.
+/// The maximum natural alignment of a module-scope variable: that of the largest vector.
 const ALIGNMENT: u32 = 128;
-/// A copy of more pieces than this is a loop.
+/// A copy that needs more loads than this becomes a loop.
 const MAX_UNROLLED_PIECES: u64 = 512;
 
 /// The mode of the pointers through which a storage class is accessed, if it has addresses.
@@ -28,8 +28,8 @@ pub fn addressed_mode(class: StorageClass) -> Option<Mode> {
     })
 }
 
-/// One end of a copy: an address and its mode, or else one of the IR's pointers.
-pub type End = (Value, Mode);
+/// An address, or else an IR pointer, with the mode of the memory that it points into.
+pub type ModeAddress = (Value, Mode);
 
 impl Translator<'_> {
     pub fn declare_physical_addressing(&mut self, model: AddressingModel) -> Result<()> {
@@ -49,9 +49,9 @@ impl Translator<'_> {
         Ok(addresses)
     }
 
-    /// Whether `ty` is a pointer that is an address.
+    /// Whether `ty` is a pointer type whose values are integer addresses.
     pub fn is_address(&self, ty: TypeId) -> bool {
-        matches!(self.types[ty].shape, Shape::Pointer(pointer) if pointer.ir.is_int())
+        matches!(self.types[ty].kind, TypeKind::Pointer(pointer) if pointer.ir.is_int())
     }
 
     /// The mode and the pointee of an address's type.
@@ -64,29 +64,29 @@ impl Translator<'_> {
     }
 
     /// An address, with the mode and the type of what it points to.
-    pub fn address(&mut self, id: Id) -> Result<(End, TypeId)> {
+    pub fn address(&mut self, id: Id) -> Result<(ModeAddress, TypeId)> {
         let (mode, pointee) = self.address_type(self.type_of(id)?)?;
         Ok(((self.pointer(id)?.value, mode), pointee))
     }
 
     pub fn size_of(&self, ty: TypeId) -> u32 {
-        self.types[ty].size[Layout::Explicit]
+        self.types[ty].size[MemoryLayout::Explicit]
     }
 
     pub fn size_of_pointee(&mut self, ty: TypeId, mut operands: Operands) -> Result<Value> {
         let (_, pointee) = self.address_type(self.type_of(operands.word()?)?)?;
-        Ok(self.b.constant(self.component(ty, Class::Int)?, self.size_of(pointee).into()))
+        Ok(self.b.constant(self.component(ty, ScalarClass::Int)?, self.size_of(pointee).into()))
     }
 
-    /// Makes a pointer that is an address one of the IR's, and gives its mode.
-    pub fn enter_address(&mut self, pointer: &mut Pointer) -> Result<Mode> {
+    /// Turns `pointer` from an address into an IR pointer, and returns its mode.
+    pub fn resolve_address(&mut self, pointer: &mut Pointer) -> Result<Mode> {
         let (mode, _) = self.address_type(pointer.ty)?;
         pointer.value = self.deref((pointer.value, mode), self.size_of(pointer.pointee));
         Ok(mode)
     }
 
-    /// The pointer for an access to the `extent` bytes at an address.
-    pub fn deref(&mut self, (address, mode): End, extent: u32) -> Value {
+    /// The IR pointer for an access to the `extent` bytes at an address. An IR pointer is returned unchanged.
+    pub fn deref(&mut self, (address, mode): ModeAddress, extent: u32) -> Value {
         if self.b.ty(address).is_int() {
             self.b.emit(Op::DerefAddress, Type::Ptr(mode), &[address], extent.into())
         } else {
@@ -115,7 +115,7 @@ impl Translator<'_> {
             None => self.ids.decoration(id, Decoration::Alignment).unwrap_or(1),
         };
         ensure!(alignment.is_power_of_two(), "an alignment of {alignment} is not a power of two");
-        let most = self.addresses()?.max_bytes().min(limits::VARIABLE_BYTES);
+        let max_bytes = self.addresses()?.max_bytes().min(limits::VARIABLE_BYTES);
         let (mode, used) = match class {
             StorageClass::Function => (Mode::Function, 0),
             StorageClass::Workgroup => (Mode::Workgroup, self.kernel.workgroup_bytes as usize),
@@ -125,7 +125,11 @@ impl Translator<'_> {
         };
         let offset = (used as u64).next_multiple_of(size.clamp(1, ALIGNMENT).next_power_of_two().max(alignment).into());
         let end = offset + u64::from(size);
-        ensure!(end.max(alignment.into()) <= most, "the {} variables pass the limit of {most} bytes", mode.name());
+        ensure!(
+            end.max(alignment.into()) <= max_bytes,
+            "the {} variables pass the limit of {max_bytes} bytes",
+            mode.name()
+        );
         match mode {
             Mode::Workgroup => self.kernel.workgroup_bytes = end as u32,
             Mode::Constant => self.shader.data.resize(end as usize, 0),
@@ -153,17 +157,17 @@ impl Translator<'_> {
         }
     }
 
-    /// Writes what a constant or global variable starts as.
+    /// Writes the initialiser of a constant or global variable into the variable's initial bytes.
     pub fn initialize_addressed(&mut self, variable: u64, ty: TypeId, initializer: Id) -> Result<()> {
         if let Def::Zero { .. } = self.ids.get(initializer) {
             return Ok(());
         }
-        let (values, leaves) = (self.value_of(initializer, ty)?, self.leaves(ty, Layout::Explicit)?);
+        let (values, fields) = (self.value_of(initializer, ty)?, self.fields(ty, MemoryLayout::Explicit)?);
         let Variable { mode, offset, size, .. } = self.shader.variables[variable as usize];
         let memory = if mode == Mode::Constant { &mut self.shader.data } else { &mut self.kernel.globals };
         let memory = &mut memory[offset.unwrap_or(0) as usize..][..size as usize];
-        for (leaf, value) in leaves.iter().zip(values) {
-            let (start, len) = (leaf.offset as usize, leaf.ty.bytes() as usize);
+        for (field, value) in fields.iter().zip(values) {
+            let (start, len) = (field.offset as usize, field.ty.bytes() as usize);
             let (Some(bits), Some(room)) = (self.b.as_constant(value), memory.get_mut(start..start + len)) else {
                 fail!("the initialiser is not a constant that fits its variable");
             };
@@ -172,14 +176,15 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Translates an access chain whose base is an address.
     pub fn address_chain(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
         let ((mut address, _), mut ty) = self.address(operands.word()?)?;
         if matches!(op, Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain) {
-            let index = self.scalar(operands.word()?, Class::Int)?;
+            let index = self.scalar(operands.word()?, ScalarClass::Int)?;
             address = self.advance_address(address, index, self.size_of(ty));
         }
         for &index in operands.rest() {
-            let index = self.scalar(index, Class::Int)?;
+            let index = self.scalar(index, ScalarClass::Int)?;
             let (part, index, stride) = self.address_step(ty, index)?;
             (ty, address) = (part, self.advance_address(address, index, stride));
         }
@@ -188,12 +193,12 @@ impl Translator<'_> {
 
     /// The type of an element or a member of a `ty`, and the index and the stride that lead to it.
     pub fn address_step(&mut self, ty: TypeId, index: Value) -> Result<(TypeId, Value, u32)> {
-        match (&self.types[ty].shape, self.types[ty].sequence()) {
-            (_, Some(sequence)) => Ok((sequence.element, index, sequence.stride[Layout::Explicit])),
-            (Shape::Struct(members), _) => {
+        match (&self.types[ty].kind, self.types[ty].sequence()) {
+            (_, Some(sequence)) => Ok((sequence.element, index, sequence.stride[MemoryLayout::Explicit])),
+            (TypeKind::Struct(members), _) => {
                 let Some(at) = self.b.as_constant(index) else { fail!("an index into a struct must be constant") };
                 let Some(member) = members.get(at as usize) else { fail!("index {at} is out of range") };
-                Ok((member.ty, self.b.i32(1), member.offset[Layout::Explicit]))
+                Ok((member.ty, self.b.i32(1), member.offset[MemoryLayout::Explicit]))
             }
             _ => fail!("there are too many indices"),
         }
@@ -209,12 +214,12 @@ impl Translator<'_> {
             _ => {
                 let bytes = self.b.isub(left, right);
                 let elements = self.b.with_constant(Op::Sdiv, bytes, self.size_of(pointee).into());
-                self.b.sconvert(self.component(ty, Class::Int)?, elements)
+                self.b.sconvert(self.component(ty, ScalarClass::Int)?, elements)
             }
         })
     }
 
-    /// Whether an address is in the memory of a named storage class.
+    /// Whether an address lies in the memory of the storage class `class`.
     fn is_in_class(&mut self, address: Value, class: StorageClass) -> Result<Value> {
         let region = self.addresses()?.region(&mut self.b, address);
         let globals = self.b.i32(Addresses::GLOBALS);
@@ -226,7 +231,7 @@ impl Translator<'_> {
         })
     }
 
-    /// The casts to and from generic pointers, and the question of what one points into.
+    /// Translates the casts to and from generic pointers, and `OpGenericPtrMemSemantics`.
     pub fn generic_pointer(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
         let ((address, _), _) = self.address(operands.word()?)?;
         Ok(match op {
@@ -245,8 +250,8 @@ impl Translator<'_> {
         })
     }
 
-    /// Copies `size` bytes between places that are both aligned to `align`.
-    pub fn copy_bytes(&mut self, to: End, from: End, size: Value, align: u32) -> Result<()> {
+    /// Copies `size` bytes between addresses that are both aligned to the lowest set bit of `align`.
+    pub fn copy_bytes(&mut self, to: ModeAddress, from: ModeAddress, size: Value, align: u32) -> Result<()> {
         ensure!(!to.1.is_read_only(), "constant memory cannot be written");
         let piece = 1u32 << align.trailing_zeros().min(3);
         if let Some(size) = self.b.as_constant(size).filter(|size| size / u64::from(piece) <= MAX_UNROLLED_PIECES) {
@@ -257,7 +262,7 @@ impl Translator<'_> {
         let pieces = self.b.with_constant(Op::Ushr, size, piece.ilog2().into());
         let [zero, tail] = [0, !u64::from(piece - 1)].map(|mask| self.b.with_constant(Op::And, size, mask));
         for (first, end, piece) in [(zero, pieces, piece), (tail, size, 1)] {
-            self.count_up(first, end, 1, &[], |this, index, _| {
+            self.emit_counted_loop(first, end, 1, &[], |this, index, _| {
                 let [to, from] = [to, from].map(|(start, mode)| (this.advance_address(start, index, piece), mode));
                 this.copy_pieces(to, from, piece, piece);
                 Values::new()
@@ -266,8 +271,8 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Copies `size` bytes in pieces of up to `widest`.
-    pub fn copy_pieces(&mut self, to: End, from: End, size: u32, widest: u32) {
+    /// Copies `size` bytes with unrolled accesses of up to `widest` bytes. All loads come before the stores.
+    pub fn copy_pieces(&mut self, to: ModeAddress, from: ModeAddress, size: u32, widest: u32) {
         let (to, from) = (self.deref(to, size), self.deref(from, size));
         self.touch(Verb::Read, from, size);
         self.touch(Verb::Write, to, size);
@@ -285,8 +290,8 @@ impl Translator<'_> {
         }
     }
 
-    /// Runs `body` on its own results for each `step`th unsigned index from `first` up to `end`.
-    pub fn count_up(
+    /// Emits a loop that folds `body` over the unsigned indices `first`, `first + step` and so on, below `end`.
+    pub fn emit_counted_loop(
         &mut self,
         first: Value,
         end: Value,

@@ -1,12 +1,12 @@
-//! Pointers: access chains, comparisons and the lengths of run-time arrays.
+//! Translates logical pointers: access chains, comparisons and the lengths of run-time arrays.
 
 use super::Result;
-use super::built_ins::Input;
+use super::built_ins::BuiltInInput;
 use super::ids::{Def, Id};
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Block, Layout, PointerType, Shape, TypeId};
-use super::values::Class;
+use super::types::{BlockDecoration, MemoryLayout, PointerType, TypeId, TypeKind};
+use super::values::ScalarClass;
 use crate::ir::{Checks, Mode, Op, Type, Value, Verb};
 use spirv::{Op as Spv, StorageClass};
 
@@ -14,9 +14,9 @@ use spirv::{Op as Spv, StorageClass};
 #[derive(Clone, Copy)]
 pub struct Pointer {
     pub ty: TypeId,
-    /// What it points to. Within a matrix, this has the strides that the enclosing struct gave.
+    /// The pointee's type. Within a matrix, it has the strides that the enclosing struct's member declared.
     pub pointee: TypeId,
-    /// A resource while it points to whole buffers, and a pointer once it is inside one.
+    /// An IR resource while it points to whole buffers, and an IR pointer once it points inside one.
     pub value: Value,
     pub volatile: bool,
 }
@@ -25,17 +25,17 @@ impl Translator<'_> {
     /// A pointer type and its pointee.
     pub fn pointer_type(&self, ty: TypeId) -> Result<(PointerType, TypeId)> {
         let info = &self.types[ty];
-        match info.shape {
-            Shape::Pointer(pointer @ PointerType { pointee: Some(pointee), .. }) => Ok((pointer, pointee)),
-            Shape::Pointer(_) => fail!("a pointer type is only forward declared"),
-            Shape::Opaque if let Some(obstacle) = info.obstacle => fail!("{obstacle}"),
+        match info.kind {
+            TypeKind::Pointer(pointer @ PointerType { pointee: Some(pointee), .. }) => Ok((pointer, pointee)),
+            TypeKind::Pointer(_) => fail!("a pointer type is only forward declared"),
+            TypeKind::Opaque if let Some(unusable_reason) = info.unusable_reason => fail!("{unusable_reason}"),
             _ => fail!("found another type where a pointer is needed"),
         }
     }
 
     pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
         match self.ids.get(id) {
-            Def::Pointer(pointer) => Ok(self.visible_pointer(pointer)),
+            Def::Pointer(pointer) => Ok(self.pointer_in_scope(pointer)),
             Def::Global(index) => self.global_pointer(index),
             Def::Input(input) => self.input_pointer(input),
             _ => {
@@ -46,22 +46,23 @@ impl Translator<'_> {
         }
     }
 
-    /// `pointer`, or a copy that may be used here.
-    pub fn visible_pointer(&mut self, pointer: Pointer) -> Pointer {
-        Pointer { value: self.visible(pointer.value), ..pointer }
+    /// `pointer`, with its value brought into scope; see [`Self::in_scope`].
+    pub fn pointer_in_scope(&mut self, pointer: Pointer) -> Pointer {
+        Pointer { value: self.in_scope(pointer.value), ..pointer }
     }
 
-    pub fn layout(&self, mode: Mode) -> Layout {
+    /// The layout of variables in `mode`.
+    pub fn layout(&self, mode: Mode) -> MemoryLayout {
         match mode {
-            _ if self.shader.addresses.is_some() && mode != Mode::Private => Layout::Explicit,
-            _ if mode.is_per_invocation() || mode == Mode::Constant => Layout::Words,
-            Mode::Workgroup if !self.modes.explicit_workgroup_layout => Layout::Natural,
-            _ => Layout::Explicit,
+            _ if self.shader.addresses.is_some() && mode != Mode::Private => MemoryLayout::Explicit,
+            _ if mode.is_per_invocation() || mode == Mode::Constant => MemoryLayout::Words,
+            Mode::Workgroup if !self.modes.explicit_workgroup_layout => MemoryLayout::Natural,
+            _ => MemoryLayout::Explicit,
         }
     }
 
     pub fn buffer_mode(&self, class: StorageClass, block: TypeId) -> Mode {
-        let uniform = class == StorageClass::Uniform && self.types[block].block != Some(Block::Buffer);
+        let uniform = class == StorageClass::Uniform && self.types[block].block != Some(BlockDecoration::Buffer);
         if uniform { Mode::Uniform } else { Mode::Storage }
     }
 
@@ -70,13 +71,13 @@ impl Translator<'_> {
         Ok(self.pointer_type(pointer.ty)?.0.class == StorageClass::UniformConstant && !self.is_address(pointer.ty))
     }
 
-    /// Makes `pointer` point into memory, if it is still a resource, and gives the kind of memory.
-    pub fn enter_memory(&mut self, pointer: &mut Pointer) -> Result<Mode> {
+    /// Turns `pointer` into an IR pointer, if it is still a resource or an address, and returns its mode.
+    pub fn resolve_pointer(&mut self, pointer: &mut Pointer) -> Result<Mode> {
         if let Some(mode) = self.b.ty(pointer.value).mode() {
             return Ok(mode);
         }
         if self.is_address(pointer.ty) {
-            return self.enter_address(pointer);
+            return self.resolve_address(pointer);
         }
         ensure!(!self.is_descriptor(*pointer)?, "an image or a sampler is not memory");
         ensure!(self.types[pointer.pointee].sequence().is_none(), "an array of buffers cannot be accessed whole");
@@ -85,7 +86,8 @@ impl Translator<'_> {
         Ok(mode)
     }
 
-    /// `pointer` advanced by `index` strides. Checked mode holds the index to any `length` but zero.
+    /// `pointer` advanced by `index` strides. In checked mode the index is checked against `length`, unless that is
+    /// zero.
     fn advance(&mut self, pointer: Value, index: Value, stride: u32, length: u32) -> Value {
         let length = if self.is_checked() { length } else { 0 };
         self.b.emit(
@@ -96,7 +98,7 @@ impl Translator<'_> {
         )
     }
 
-    /// `resource` advanced by `index` times the buffers in an `element`.
+    /// `resource` advanced by `index` elements of a descriptor array, each of which may itself be an array.
     pub fn reindex(&mut self, resource: Value, mut index: Value, element: TypeId) -> Value {
         let (_, count) = self.types.innermost(element);
         if count != 1 {
@@ -112,7 +114,7 @@ impl Translator<'_> {
     }
 
     /// The pointer to an element or a member of what `pointer` points to.
-    pub fn descend(&mut self, mut pointer: Pointer, index: Value) -> Result<Pointer> {
+    pub fn element_pointer(&mut self, mut pointer: Pointer, index: Value) -> Result<Pointer> {
         ensure!(!self.is_address(pointer.ty), "the instruction does not take a physical address");
         if let Some(sequence) = self.types[pointer.pointee].sequence() {
             let value = match self.b.ty(pointer.value).mode() {
@@ -124,19 +126,19 @@ impl Translator<'_> {
             };
             return Ok(Pointer { pointee: sequence.element, value, ..pointer });
         }
-        let mode = self.enter_memory(&mut pointer)?;
-        let Shape::Struct(members) = &self.types[pointer.pointee].shape else { fail!("there are too many indices") };
+        let mode = self.resolve_pointer(&mut pointer)?;
+        let TypeKind::Struct(members) = &self.types[pointer.pointee].kind else { fail!("there are too many indices") };
         let Some(index) = self.b.as_constant(index) else { fail!("an index into a struct must be constant") };
         let Some(&member) = members.get(index as usize) else { fail!("index {index} is out of range") };
         let value = self.b.member(pointer.value, member.offset[self.layout(mode)]);
         Ok(Pointer { pointee: member.ty, value, volatile: pointer.volatile || member.volatile, ..pointer })
     }
 
-    /// The bytes from what `pointer` points to until the next element of its array.
+    /// The stride in bytes for pointer arithmetic on `pointer`.
     fn array_stride(&self, pointer: Pointer, mode: Mode) -> Result<u32> {
         ensure!(!mode.is_per_invocation(), "a pointer to a function or private variable allows no arithmetic");
         let layout = self.layout(mode);
-        let decorated = self.pointer_type(pointer.ty)?.0.array_stride.filter(|_| layout == Layout::Explicit);
+        let decorated = self.pointer_type(pointer.ty)?.0.array_stride.filter(|_| layout == MemoryLayout::Explicit);
         Ok(decorated.unwrap_or(self.types[pointer.pointee].stride()[layout]))
     }
 
@@ -146,12 +148,13 @@ impl Translator<'_> {
         let same_class = self.pointer_type(self.type_of(base)?)?.0.class == result.class;
         ensure!(same_class, "the result's storage class differs from the base's");
         let has_element = matches!(op, Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain);
-        if let (Def::Input(input @ Input { component: None, .. }), &[index]) = (self.ids.get(base), operands.rest())
+        if let (Def::Input(input @ BuiltInInput { component: None, .. }), &[index]) =
+            (self.ids.get(base), operands.rest())
             && !has_element
             && self.types[self.pointer_type(ty)?.1].scalars == 1
             && let Def::Constant { .. } = self.ids.get(index)
         {
-            return Ok(Def::Input(Input { ty, component: Some(self.constant_u32(index)?), ..input }));
+            return Ok(Def::Input(BuiltInInput { ty, component: Some(self.constant_u32(index)?), ..input }));
         }
         let mut pointer = self.pointer(base)?;
         if has_element {
@@ -164,7 +167,7 @@ impl Translator<'_> {
         }
         for &index in operands.rest() {
             let index = self.index(index)?;
-            pointer = self.descend(pointer, index)?;
+            pointer = self.element_pointer(pointer, index)?;
         }
         Ok(Def::Pointer(Pointer { ty, ..pointer }))
     }
@@ -175,7 +178,7 @@ impl Translator<'_> {
             return self.compare_addresses(op, ty, operands);
         }
         let (left, right) = (self.pointer(operands.word()?)?, self.pointer(operands.word()?)?);
-        self.admit_value(left.ty)?;
+        self.check_value_type(left.ty)?;
         let ir = self.b.ty(left.value);
         ensure!(ir == self.b.ty(right.value), "the pointers have different types");
         let [a, b] = [left, right].map(|pointer| self.b.bitcast(ir.as_int(), pointer.value));
@@ -187,21 +190,21 @@ impl Translator<'_> {
         };
         let distance = self.b.isub(a, b);
         let elements = self.b.with_constant(Op::Sdiv, distance, stride.into());
-        Ok(self.b.sconvert(self.component(ty, Class::Int)?, elements))
+        Ok(self.b.sconvert(self.component(ty, ScalarClass::Int)?, elements))
     }
 
     pub fn array_length(&mut self, ty: TypeId, mut operands: Operands) -> Result<Value> {
         let (block, member) = (self.pointer(operands.word()?)?, self.b.i32(operands.word()?));
-        let array = self.descend(block, member)?;
-        let (Shape::Array(sequence), Some(Mode::Uniform | Mode::Storage | Mode::Global)) =
-            (&self.types[array.pointee].shape, self.b.ty(array.value).mode())
+        let array = self.element_pointer(block, member)?;
+        let (TypeKind::Array(sequence), Some(Mode::Uniform | Mode::Storage | Mode::Global)) =
+            (&self.types[array.pointee].kind, self.b.ty(array.value).mode())
         else {
             fail!("the member is not an array in a buffer");
         };
-        let stride = sequence.stride[Layout::Explicit];
+        let stride = sequence.stride[MemoryLayout::Explicit];
         self.touch(Verb::Use, array.value, 0);
         let bytes = self.b.emit(Op::BytesLeft, Type::I32, &[array.value], 0);
         let len = self.b.with_constant(Op::Udiv, bytes, stride.into());
-        Ok(self.b.uconvert(self.component(ty, Class::Int)?, len))
+        Ok(self.b.uconvert(self.component(ty, ScalarClass::Int)?, len))
     }
 }

@@ -1,33 +1,35 @@
-//! What the tessellation and geometry stages add: their execution modes, the variables that hold a whole primitive's
-//! vertices, and emitting vertices.
+//! What the tessellation and geometry stages add: their execution modes, arrayed I/O, and emitting vertices.
+//!
+//! *Arrayed I/O* is the variables that hold an element for each vertex of a primitive, and a patch's own outputs. They
+//! are not copied like other inputs and outputs: `lower_arrayed_io` turns each access into a read or write of a word.
 
 use super::Result;
 use super::ids::Id;
 use super::reader::Operands;
-use super::slots::{Direction, port};
+use super::slots::{IoDirection, port};
 use super::translator::Translator;
-use super::types::{Layout, Shape, TypeId};
+use super::types::{MemoryLayout, TypeId, TypeKind};
 use crate::ir::{
     Capture, Effort, Function, Op, Port, PrimitiveKind, PrimitiveModes, Slot, Spacing, Stage, Type, VertexOrder,
     Window, WindowKind, rewrite,
 };
 use spirv::{Decoration, ExecutionMode, Op as Spv};
 
-/// The most words that the windows of one kind may have.
-const WINDOW_WORDS: usize = 512;
-/// The most words that one invocation of a geometry shader may declare that it emits.
-const EMITTED_WORDS: usize = 8192;
+/// The maximum words in the arrayed I/O variables of one kind.
+const MAX_ARRAYED_IO_WORDS: usize = 512;
+/// The maximum words that one invocation of a geometry shader may declare that it emits.
+const MAX_EMITTED_WORDS: usize = 8192;
 
 impl Translator<'_> {
-    /// Takes in an execution mode, if it is about primitives.
+    /// Records an execution mode if it concerns primitives, and otherwise ignores it.
     pub fn declare_primitive_mode(&mut self, mode: ExecutionMode, mut operands: Operands) -> Result<()> {
         use {ExecutionMode as Mode, PrimitiveKind::*};
         let (stage, modes) = (self.shader.stage, &mut self.shader.primitives.modes);
         let is_geometry = stage == Stage::Geometry;
         let is_tessellation = matches!(stage, Stage::TessellationControl | Stage::TessellationEvaluation);
-        let mut count = |least: u32, most: u32| {
+        let mut count = |min: u32, max: u32| {
             let count = operands.word()?;
-            ensure!((least..=most).contains(&count), "{mode:?} is {count}, and must be from {least} to {most}");
+            ensure!((min..=max).contains(&count), "{mode:?} is {count}, and must be from {min} to {max}");
             Ok(Some(count))
         };
         match mode {
@@ -62,40 +64,47 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// The kind of window that the input or output variable `id`, which holds a `ty`, needs.
-    pub fn window_kind(&self, id: Id, ty: TypeId, direction: Direction) -> Option<WindowKind> {
+    /// The kind of arrayed I/O that the input or output variable `id` of type `ty` is, if any.
+    pub fn arrayed_io_kind(&self, id: Id, ty: TypeId, direction: IoDirection) -> Option<WindowKind> {
         let stage = self.shader.stage;
         let built_in = self.ids.decoration(id, Decoration::BuiltIn).and_then(|it| port(it, stage, direction));
         let has_patch = |id| self.ids.decorations(id).any(|each| each.kind == Decoration::Patch);
-        let is_per_vertex = match (built_in, &self.types[self.types.innermost(ty).0].shape) {
+        let is_per_vertex = match (built_in, &self.types[self.types.innermost(ty).0].kind) {
             (Some((port, _)), _) => {
                 matches!(port, Port::Position | Port::PointSize | Port::ClipDistance | Port::CullDistance)
             }
-            (None, Shape::Struct(members)) if members.first().is_some_and(|member| has_patch(member.parent)) => false,
+            (None, TypeKind::Struct(members)) if members.first().is_some_and(|member| has_patch(member.parent)) => {
+                false
+            }
             (None, _) => !has_patch(id),
         };
         match (stage, direction) {
-            (Stage::TessellationControl, Direction::Out) if is_per_vertex => Some(WindowKind::VertexOutputs),
-            (Stage::TessellationControl, Direction::Out) => Some(WindowKind::PatchOutputs),
-            (Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry, Direction::In) => {
+            (Stage::TessellationControl, IoDirection::Out) if is_per_vertex => Some(WindowKind::VertexOutputs),
+            (Stage::TessellationControl, IoDirection::Out) => Some(WindowKind::PatchOutputs),
+            (Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry, IoDirection::In) => {
                 is_per_vertex.then_some(WindowKind::VertexInputs)
             }
             _ => None,
         }
     }
 
-    /// Makes `variable`, which `id` declares to hold a `ty`, a window.
-    pub fn declare_window(&mut self, id: Id, ty: TypeId, variable: u64, kind: WindowKind) -> Result<()> {
-        let ty = match (kind, &self.types[ty].shape) {
+    /// Registers `variable`, the IR variable of `id`, as arrayed I/O of type `ty`.
+    pub fn declare_arrayed_io(&mut self, id: Id, ty: TypeId, variable: u64, kind: WindowKind) -> Result<()> {
+        let ty = match (kind, &self.types[ty].kind) {
             (WindowKind::PatchOutputs, _) => ty,
-            (_, Shape::Array(vertices)) => vertices.element,
+            (_, TypeKind::Array(vertices)) => vertices.element,
             _ => fail!("variable %{id} must be an array, with an element for each vertex"),
         };
-        let direction = if kind == WindowKind::VertexInputs { Direction::In } else { Direction::Out };
-        let (scalars, words) = (self.assign_slots(id, ty, direction)?, self.types[ty].size[Layout::Words] as usize / 4);
+        let direction = if kind == WindowKind::VertexInputs { IoDirection::In } else { IoDirection::Out };
+        let (scalars, words) =
+            (self.assign_slots(id, ty, direction)?, self.types[ty].size[MemoryLayout::Words] as usize / 4);
         let windows = &mut self.shader.primitives.windows;
         let earlier: usize = windows.iter().filter(|it| it.kind == kind).map(|window| window.slots.len()).sum();
-        ensure!(earlier + words <= WINDOW_WORDS, "the {} pass the limit of {WINDOW_WORDS} words", kind.name());
+        ensure!(
+            earlier + words <= MAX_ARRAYED_IO_WORDS,
+            "the {} pass the limit of {MAX_ARRAYED_IO_WORDS} words",
+            kind.name()
+        );
         let mut slots = vec![Slot::PADDING; words];
         for scalar in scalars {
             slots[scalar.offset as usize / 4..].iter_mut().zip(scalar.slots()).for_each(|(word, slot)| *word = slot);
@@ -128,12 +137,12 @@ impl Translator<'_> {
         let outputs = self.interface.written_outputs();
         let words: usize = outputs.iter().map(|(_, scalar)| scalar.slots().count()).sum();
         ensure!(
-            words * vertices as usize <= EMITTED_WORDS,
-            "{vertices} vertices of {words} words pass the limit of {EMITTED_WORDS} words"
+            words * vertices as usize <= MAX_EMITTED_WORDS,
+            "{vertices} vertices of {words} words pass the limit of {MAX_EMITTED_WORDS} words"
         );
         for function in functions {
             let emits = function.find_all(Op::EmitVertex).count();
-            // Each word takes several instructions, which count as much as any others.
+            // Each emitted word takes several instructions, which count against the budget too.
             self.budget.spend(32 * emits * words)?;
             if emits != 0 {
                 *function = rewrite(function, Effort::Fold, |rewriter, value| {

@@ -1,21 +1,22 @@
-//! Ray tracing: the instructions and built-ins of its stages, and ray queries.
+//! Translates ray tracing: the instructions and built-ins of its stages, and ray queries. The shader clock is here too,
+//! because it also is a request to the runtime.
 
 use super::Result;
 use super::ids::Id;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{Layout, Shape};
-use super::values::Class;
+use super::types::{MemoryLayout, TypeKind};
+use super::values::ScalarClass;
 use crate::ir::{Mode, Op, RayValue, Service, Stage, Type, Value, Values, Variable};
-use crate::rays::Record;
+use crate::rays::StructPointer;
 use crate::rays::query::{self, Intersection, RayQuery};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Capability, Op as Spv};
 
-const WORD: Class = Class::Exactly(Type::I32);
-const FLOAT: Class = Class::Exactly(Type::F32);
+const WORD: ScalarClass = ScalarClass::Exactly(Type::I32);
+const FLOAT: ScalarClass = ScalarClass::Exactly(Type::F32);
 
-/// The system value that a built-in of the ray tracing stages is.
+/// The [`RayValue`] of a built-in of the ray tracing stages.
 pub fn system_value(built_in: BuiltIn) -> Option<RayValue> {
     Some(match built_in {
         BuiltIn::LaunchIdKHR => RayValue::LaunchId,
@@ -38,7 +39,7 @@ pub fn system_value(built_in: BuiltIn) -> Option<RayValue> {
     })
 }
 
-/// What an instruction that reads a ray query gives.
+/// What an `OpRayQueryGet*` instruction returns.
 #[derive(Clone, Copy)]
 pub enum Property {
     OfRay(RayValue),
@@ -112,7 +113,7 @@ impl Translator<'_> {
         let is_own = self.b.ty(data.value).mode().is_some_and(Mode::is_per_invocation);
         ensure!(is_own, "a payload or callable data must be a variable of the invocation");
         args.insert(0, data.value);
-        Ok(self.b.emit(op, Type::Void, &args, self.types[data.pointee].size[Layout::Words].into()))
+        Ok(self.b.emit(op, Type::Void, &args, self.types[data.pointee].size[MemoryLayout::Words].into()))
     }
 
     /// Translates an instruction that changes a ray query, and gives its result if it has one.
@@ -154,18 +155,18 @@ impl Translator<'_> {
     /// Translates `OpConvertUToAccelerationStructureKHR`, whose operand is 64 bits or two words.
     pub fn structure_at(&mut self, mut operands: Operands) -> Result<Values> {
         let id = operands.word()?;
-        if self.vector(id, Class::Int)?.len() == 1 {
-            return self.vector_of(id, Class::Exactly(Type::I64), 1);
+        if self.vector(id, ScalarClass::Int)?.len() == 1 {
+            return self.vector_of(id, ScalarClass::Exactly(Type::I64), 1);
         }
         let halves = self.vector_of(id, WORD, 2)?;
         Ok(smallvec![self.b.pack(Type::I64, halves[0], halves[1])])
     }
 
-    /// Translates `OpReadClockKHR` for a result of so many scalars. Every scope has the same clock.
+    /// Translates `OpReadClockKHR`, for a result of one or two `scalars`. Every scope has the same clock.
     pub fn read_clock(&mut self, scalars: u32) -> Result<Values> {
         self.require(Capability::ShaderClockKHR)?;
         let variable = self.shader.add_variable(Variable::new(Mode::Private, 8));
-        let time = Record(self.b.variable(Mode::Private, variable));
+        let time = StructPointer(self.b.variable(Mode::Private, variable));
         time.request(&mut self.b, Service::Clock, 8);
         let [low, high] = [0, 4].map(|offset| time.load(&mut self.b, Type::I32, offset));
         Ok(if scalars == 1 { smallvec![self.b.pack(Type::I64, low, high)] } else { smallvec![low, high] })
@@ -175,18 +176,21 @@ impl Translator<'_> {
         self.require(Capability::RayQueryKHR)?;
         let pointer = self.pointer(id)?;
         let is_own = self.b.ty(pointer.value).mode().is_some_and(Mode::is_per_invocation);
-        ensure!(is_own && matches!(self.types[pointer.pointee].shape, Shape::RayQuery), "id %{id} is not a ray query");
-        Ok(RayQuery(Record(pointer.value)))
+        ensure!(
+            is_own && matches!(self.types[pointer.pointee].kind, TypeKind::RayQuery),
+            "id %{id} is not a ray query"
+        );
+        Ok(RayQuery(StructPointer(pointer.value)))
     }
 
-    /// Reads the operands that place a ray.
-    fn ray(&mut self, [structure, flags, cull_mask]: [Id; 3], operands: &mut Operands) -> Result<query::Operands> {
-        let is_structure = matches!(self.types[self.type_of(structure)?].shape, Shape::AccelerationStructure);
+    /// Reads a ray's origin, interval and direction from `operands`, and resolves them with the three ids.
+    fn ray(&mut self, [structure, flags, cull_mask]: [Id; 3], operands: &mut Operands) -> Result<query::RayOperands> {
+        let is_structure = matches!(self.types[self.type_of(structure)?].kind, TypeKind::AccelerationStructure);
         ensure!(is_structure, "id %{structure} is not an acceleration structure");
         let [origin, t_min, direction, t_max] = operands.words()?;
         let (origin, direction) = (self.vector_of(origin, FLOAT, 3)?, self.vector_of(direction, FLOAT, 3)?);
         let structure = self.value(structure)?[0];
-        Ok(query::Operands {
+        Ok(query::RayOperands {
             structure,
             flags: self.scalar(flags, WORD)?,
             cull_mask: self.scalar(cull_mask, WORD)?,

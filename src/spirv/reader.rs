@@ -1,12 +1,12 @@
-//! Cuts a module's words into instructions, and instructions into operands.
+//! Splits a module's words into instructions, and instructions into operands.
 
-use super::error::Place;
+use super::error::ModulePosition;
 use super::{Error, Result, limits};
 use spirv::Op as Spv;
 
 pub const HEADER_WORDS: usize = 5;
 
-/// A module whose header is sound.
+/// A module whose header has been checked.
 #[derive(Clone, Copy)]
 pub struct Module<'a> {
     words: &'a [u32],
@@ -44,7 +44,7 @@ impl<'a> Module<'a> {
         for instruction in self.instructions() {
             let instruction = instruction?;
             if instruction.op == op {
-                visit(instruction.operands).map_err(|error| error.at(instruction.place(), None))?;
+                visit(instruction.operands).map_err(|error| error.at(instruction.position(), None))?;
             }
         }
         Ok(())
@@ -59,12 +59,12 @@ pub struct Instruction<'a> {
 }
 
 impl Instruction<'_> {
-    pub fn place(&self) -> Place {
-        Place { offset: self.offset, op: Some(self.op) }
+    pub fn position(&self) -> ModulePosition {
+        ModulePosition { offset: self.offset, op: Some(self.op) }
     }
 }
 
-/// The instructions from some point to the end of the module. An error does not advance it.
+/// An iterator over the instructions from some offset to the end of the module. It does not advance past an error.
 #[derive(Clone)]
 pub struct Instructions<'a> {
     words: &'a [u32],
@@ -90,7 +90,7 @@ impl Instructions<'_> {
             Some(_) => Error::new(format_args!("an instruction runs past the end of the module")),
             None => Error::new(format_args!("opcode {opcode} is unknown")),
         };
-        error.at(Place { offset: self.offset, op }, None)
+        error.at(ModulePosition { offset: self.offset, op }, None)
     }
 }
 
@@ -139,7 +139,7 @@ impl<'a> Operands<'a> {
         Ok(u64::from(high) << 32 | u64::from(low))
     }
 
-    /// A value of the enumeration that `decode` belongs to.
+    /// Reads an enumerant with `decode`. `what` names the enumeration in an error.
     pub fn enumerant<T>(&mut self, what: &str, decode: fn(u32) -> Option<T>) -> Result<T> {
         let word = self.word()?;
         let Some(value) = decode(word) else { fail!("{what} {word} is unknown") };

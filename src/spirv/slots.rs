@@ -1,39 +1,40 @@
-//! Assigns each scalar of an input or output variable its place in the stage's interface.
+//! Assigns each scalar of an input or output variable its slot in the stage's interface, and its place in transform
+//! feedback.
 
 use super::Result;
-use super::ids::{Decorated, Id};
+use super::ids::{DecorationEntry, Id};
 use super::translator::Translator;
-use super::types::{Layout, Shape, TypeId};
+use super::types::{MemoryLayout, TypeId, TypeKind};
 use crate::ir::{Capture, Interpolation, Port, Slot, Stage, Type};
 use spirv::{BuiltIn, Decoration};
 
-/// The location of the second blend source, which follows those of the colour attachments.
+/// The location given to the second source of dual-source blending, after those of the colour attachments.
 const SECOND_SOURCE: u32 = 8;
-/// Between the tessellation stages, a patch's own variables take locations besides those of its vertices.
+/// The locations between the tessellation stages, where per-patch variables come on top of per-vertex ones.
 const PATCH_LOCATIONS: u32 = 2 * Slot::LOCATIONS as u32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Direction {
+pub enum IoDirection {
     In,
     Out,
 }
 
-/// One scalar of a variable.
+/// One scalar of an input or output variable.
 #[derive(Clone, Copy)]
-pub struct Scalar {
-    /// Its place in the variable.
+pub struct IoScalar {
+    /// Its byte offset in the variable.
     pub offset: u32,
-    /// The offset of the built-in that it belongs to, or zero. Those that share this count as written together.
+    /// The offset of the built-in that it belongs to, or zero. Scalars with the same value count as written together.
     pub group: u32,
     pub ty: Type,
     pub signed: bool,
-    /// Its first word.
+    /// The slot of its first word.
     pub slot: Slot,
     pub interpolation: Interpolation,
     pub centroid: bool,
 }
 
-/// What the decorations of a variable, and of the members on the way to a scalar, say about it.
+/// The qualifiers that a scalar inherits from the decorations of its variable and of the enclosing members.
 #[derive(Clone, Copy, Default)]
 struct Qualifiers {
     built_in: Option<u32>,
@@ -42,16 +43,16 @@ struct Qualifiers {
     second_source: bool,
     interpolation: Option<Interpolation>,
     centroid: bool,
-    /// Whether it has an offset for transform feedback, to which the next three apply.
+    /// Whether transform feedback captures it, in which case the next three fields apply.
     is_captured: bool,
     stream: u32,
     buffer: u32,
     stride: u32,
 }
 
-/// The port of a built-in, and the most words that it has, where a stage has it.
-pub fn port(built_in: u32, stage: Stage, direction: Direction) -> Option<(Port, u8)> {
-    use {Direction::*, Stage::*};
+/// The port of a built-in and its maximum size in words, if the stage has it in that direction.
+pub fn port(built_in: u32, stage: Stage, direction: IoDirection) -> Option<(Port, u8)> {
+    use {IoDirection::*, Stage::*};
     let is_between = matches!(stage, TessellationControl | TessellationEvaluation | Geometry);
     let has_vertices = is_between || (stage, direction) == (Vertex, Out);
     let is_fragment_input = (stage, direction) == (Fragment, In);
@@ -88,38 +89,39 @@ pub fn port(built_in: u32, stage: Stage, direction: Direction) -> Option<(Port, 
     })
 }
 
-struct Walk<'t, 'a> {
+/// The state of assigning slots to one variable.
+struct SlotAssigner<'t, 'a> {
     t: &'t mut Translator<'a>,
-    direction: Direction,
+    direction: IoDirection,
     /// The next free location, once one has been given.
     location: Option<u32>,
     /// The next free byte of a vertex in a transform feedback buffer.
     capture_offset: u32,
-    scalars: Vec<Scalar>,
+    scalars: Vec<IoScalar>,
 }
 
 impl Translator<'_> {
-    /// The scalars of variable `id`, which holds a `ty`, in the order of their offsets. What its decorations ask of
-    /// the whole shader takes effect too.
-    pub fn assign_slots(&mut self, id: Id, ty: TypeId, direction: Direction) -> Result<Vec<Scalar>> {
-        self.admit_value(ty)?;
-        let mut walk = Walk { t: self, direction, location: None, capture_offset: 0, scalars: Vec::new() };
-        let qualifiers = walk.qualify(Qualifiers::default(), id, None, 0)?;
-        walk.visit(ty, 0, qualifiers)?;
-        Ok(walk.scalars)
+    /// The scalars of variable `id` of type `ty`, in the order of their offsets. Decorations that affect the whole
+    /// shader, such as `Sample` and `Invariant`, take effect too.
+    pub fn assign_slots(&mut self, id: Id, ty: TypeId, direction: IoDirection) -> Result<Vec<IoScalar>> {
+        self.check_value_type(ty)?;
+        let mut assigner = SlotAssigner { t: self, direction, location: None, capture_offset: 0, scalars: Vec::new() };
+        let qualifiers = assigner.qualify(Qualifiers::default(), id, None, 0)?;
+        assigner.visit(ty, 0, qualifiers)?;
+        Ok(assigner.scalars)
     }
 }
 
-impl Walk<'_, '_> {
-    fn is_fragment(&self, direction: Direction) -> bool {
+impl SlotAssigner<'_, '_> {
+    fn is_fragment(&self, direction: IoDirection) -> bool {
         self.t.shader.stage == Stage::Fragment && self.direction == direction
     }
 
     /// Adds the decorations of `id`, or of one of its members, which lies at `offset`.
     fn qualify(&mut self, mut known: Qualifiers, id: Id, member: Option<u32>, offset: u32) -> Result<Qualifiers> {
         self.t.budget.spend(self.t.ids.decorations(id).count())?;
-        let is_interpolated = self.is_fragment(Direction::In);
-        for Decorated { kind, value, .. } in self.t.ids.decorations(id).filter(|each| each.member == member) {
+        let is_interpolated = self.is_fragment(IoDirection::In);
+        for DecorationEntry { kind, value, .. } in self.t.ids.decorations(id).filter(|each| each.member == member) {
             match kind {
                 Decoration::BuiltIn => (known.built_in, known.group) = (Some(value), offset),
                 Decoration::Location => self.location = Some(value),
@@ -127,7 +129,7 @@ impl Walk<'_, '_> {
                 Decoration::Index => known.second_source = value != 0,
                 Decoration::Flat => known.interpolation = Some(Interpolation::Flat),
                 Decoration::NoPerspective => _ = known.interpolation.get_or_insert(Interpolation::Linear),
-                Decoration::Offset if self.t.interface.is_captured && self.direction == Direction::Out => {
+                Decoration::Offset if self.t.interface.is_captured && self.direction == IoDirection::Out => {
                     (known.is_captured, self.capture_offset) = (true, value)
                 }
                 Decoration::Stream => known.stream = value,
@@ -135,9 +137,9 @@ impl Walk<'_, '_> {
                 Decoration::XfbStride => known.stride = value,
                 Decoration::Centroid => known.centroid = true,
                 Decoration::Sample => self.t.shader.fragment.per_sample |= is_interpolated,
-                // Whether a product is fused depends on whether the variables that it passes through stay in memory,
-                // and code that has no bearing on this output can decide that.
-                Decoration::Invariant => self.t.modes.exact |= self.direction == Direction::Out,
+                // Whether a product is fused depends on whether its variables are promoted to SSA, which unrelated code
+                // can change. So an invariant output turns fusing off for the whole shader.
+                Decoration::Invariant => self.t.modes.exact |= self.direction == IoDirection::Out,
                 _ => {}
             }
         }
@@ -145,13 +147,13 @@ impl Walk<'_, '_> {
     }
 
     fn visit(&mut self, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
-        if qualifiers.is_captured && self.t.leaves(ty, Layout::Words)?.iter().any(|leaf| leaf.ty.bytes() == 8) {
+        if qualifiers.is_captured && self.t.fields(ty, MemoryLayout::Words)?.iter().any(|field| field.ty.bytes() == 8) {
             self.capture_offset = self.capture_offset.saturating_add(7) & !7;
         }
-        match (&self.t.types[ty].shape, qualifiers.built_in) {
+        match (&self.t.types[ty].kind, qualifiers.built_in) {
             (_, Some(built_in)) => self.built_in(built_in, ty, offset, qualifiers),
-            (Shape::Scalar(_) | Shape::Vector(_), _) => self.located(ty, offset, qualifiers),
-            (&(Shape::Matrix(each) | Shape::Array(each)), _) => {
+            (TypeKind::Scalar(_) | TypeKind::Vector(_), _) => self.assign_location(ty, offset, qualifiers),
+            (&(TypeKind::Matrix(each) | TypeKind::Array(each)), _) => {
                 // Each block of an array is captured in a buffer of its own.
                 let (element, count) = self.t.types.innermost(each.element);
                 let buffers = if self.t.types[element].block.is_some() { count } else { 0 };
@@ -159,13 +161,13 @@ impl Walk<'_, '_> {
                     let buffer = qualifiers.buffer.saturating_add(at.saturating_mul(buffers));
                     self.visit(
                         each.element,
-                        offset + at * each.stride[Layout::Words],
+                        offset + at * each.stride[MemoryLayout::Words],
                         Qualifiers { buffer, ..qualifiers },
                     )
                 })
             }
-            (Shape::Struct(members), _) => (0..).zip(members.clone()).try_for_each(|(index, member)| {
-                let offset = offset + member.offset[Layout::Words];
+            (TypeKind::Struct(members), _) => (0..).zip(members.clone()).try_for_each(|(index, member)| {
+                let offset = offset + member.offset[MemoryLayout::Words];
                 let qualifiers = self.qualify(qualifiers, member.parent, Some(index), offset)?;
                 self.visit(member.ty, offset, qualifiers)
             }),
@@ -174,7 +176,7 @@ impl Walk<'_, '_> {
     }
 
     fn built_in(&mut self, built_in: u32, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
-        // A block may have members that only a capability which the module does not declare would let it use.
+        // A block such as `gl_PerVertex` may declare built-ins that this stage cannot use. They are skipped.
         let Some((port, words)) = port(built_in, self.t.shader.stage, self.direction) else { return Ok(()) };
         let info = &self.t.types[ty];
         let is_float = matches!(
@@ -197,7 +199,7 @@ impl Walk<'_, '_> {
             _ => Type::I32,
         };
         ensure!(info.component == Some(needed), "built-in `{}` must be made of {needed:?}", port.name());
-        // A sample mask may be longer than any number of samples needs.
+        // `SampleMask` may be declared with more words than any sample count needs.
         let count = if port == Port::SampleMask { 1 } else { info.scalars };
         ensure!(count <= words.into(), "built-in `{}` passes the limit of {words} components", port.name());
         self.t.shader.fragment.per_sample |= matches!(port, Port::SampleId | Port::SamplePosition);
@@ -205,15 +207,15 @@ impl Walk<'_, '_> {
     }
 
     /// Places a scalar or a vector at the next location.
-    fn located(&mut self, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
+    fn assign_location(&mut self, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
         let Some(location) = self.location else { fail!("an input or an output has no location") };
         let info = &self.t.types[ty];
         ensure!(qualifiers.component < 4, "a location has no component {}", qualifiers.component);
-        let end = location.saturating_add((qualifiers.component + info.size[Layout::Words] / 4).div_ceil(4));
-        let is_color = self.is_fragment(Direction::Out);
+        let end = location.saturating_add((qualifiers.component + info.size[MemoryLayout::Words] / 4).div_ceil(4));
+        let is_color = self.is_fragment(IoDirection::Out);
         let limit = match (self.t.shader.stage, self.direction) {
             _ if is_color => SECOND_SOURCE,
-            (Stage::TessellationControl, Direction::Out) | (Stage::TessellationEvaluation, Direction::In) => {
+            (Stage::TessellationControl, IoDirection::Out) | (Stage::TessellationEvaluation, IoDirection::In) => {
                 PATCH_LOCATIONS
             }
             _ => Slot::LOCATIONS.into(),
@@ -225,10 +227,10 @@ impl Walk<'_, '_> {
         self.add(first, info.scalars, ty, offset, qualifiers)
     }
 
-    /// Gives consecutive slots to `count` scalars of a type that has only one kind.
+    /// Gives consecutive slots to the first `count` scalars of `ty`, which all have one type.
     fn add(&mut self, first: Slot, count: u32, ty: TypeId, offset: u32, qualifiers: Qualifiers) -> Result<()> {
         let (signed, ty) = (self.t.types[ty].signed, self.t.types[ty].component.expect("its scalars are of one type"));
-        let varies = self.is_fragment(Direction::In)
+        let varies = self.is_fragment(IoDirection::In)
             && matches!(ty, Type::F16 | Type::F32)
             && matches!(first.port, Port::Location | Port::ClipDistance | Port::CullDistance);
         let interpolation =
@@ -236,7 +238,7 @@ impl Walk<'_, '_> {
         let (words, Qualifiers { group, centroid, .. }) = (ty.bytes().div_ceil(4), qualifiers);
         self.scalars.extend((0..count).map(|at| {
             let slot = Slot::new(first.port, first.index + (at * words) as u8);
-            Scalar { offset: offset + 4 * at * words, group, ty, signed, slot, interpolation, centroid }
+            IoScalar { offset: offset + 4 * at * words, group, ty, signed, slot, interpolation, centroid }
         }));
         if qualifiers.is_captured {
             ensure!(ty.bytes() >= 4, "transform feedback captures only numbers of 32 or 64 bits");
@@ -246,7 +248,7 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    /// Has transform feedback keep a word, at the next offset.
+    /// Adds a word to what transform feedback captures, at the next offset.
     fn capture(&mut self, slot: Slot, Qualifiers { stream, buffer, stride, .. }: Qualifiers) -> Result<()> {
         let (offset, captures) = (self.capture_offset, &mut self.t.shader.primitives.captures);
         ensure!(stream < Capture::STREAMS as u32, "stream {stream} passes the limit of {} streams", Capture::STREAMS);

@@ -1,5 +1,5 @@
-//! Subgroup operations, built from ballots and shuffles. A subgroup has at most 32 lanes, so only the first word of a
-//! ballot is ever used.
+//! Translates subgroup operations into ballots and shuffles. A subgroup has at most 32 lanes, so only the first word of
+//! a ballot is ever used.
 
 use super::Result;
 use super::alu::fold;
@@ -8,30 +8,30 @@ use super::ids::Id;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
-use super::values::Class;
+use super::values::ScalarClass;
 use crate::ir::{Op, Type, Value, Values};
 use smallvec::smallvec;
 use spirv::{BuiltIn, GlslStd450Op as Glsl, GroupOperation, Op as Spv, Scope};
 
 /// The operation that an arithmetic instruction combines lanes with.
-fn combiner(op: Spv) -> Option<(Op, Class)> {
+fn combiner(op: Spv) -> Option<(Op, ScalarClass)> {
     Some(match op {
-        Spv::GroupNonUniformIAdd => (Op::Iadd, Class::Int),
-        Spv::GroupNonUniformIMul => (Op::Imul, Class::Int),
-        Spv::GroupNonUniformSMin => (Op::Smin, Class::Int),
-        Spv::GroupNonUniformSMax => (Op::Smax, Class::Int),
-        Spv::GroupNonUniformUMin => (Op::Umin, Class::Int),
-        Spv::GroupNonUniformUMax => (Op::Umax, Class::Int),
-        Spv::GroupNonUniformBitwiseAnd => (Op::And, Class::Int),
-        Spv::GroupNonUniformBitwiseOr => (Op::Or, Class::Int),
-        Spv::GroupNonUniformBitwiseXor => (Op::Xor, Class::Int),
-        Spv::GroupNonUniformFAdd => (Op::Fadd, Class::Float),
-        Spv::GroupNonUniformFMul => (Op::Fmul, Class::Float),
-        Spv::GroupNonUniformFMin => (Op::Fmin, Class::Float),
-        Spv::GroupNonUniformFMax => (Op::Fmax, Class::Float),
-        Spv::GroupNonUniformLogicalAnd => (Op::And, Class::Bool),
-        Spv::GroupNonUniformLogicalOr => (Op::Or, Class::Bool),
-        Spv::GroupNonUniformLogicalXor => (Op::Xor, Class::Bool),
+        Spv::GroupNonUniformIAdd => (Op::Iadd, ScalarClass::Int),
+        Spv::GroupNonUniformIMul => (Op::Imul, ScalarClass::Int),
+        Spv::GroupNonUniformSMin => (Op::Smin, ScalarClass::Int),
+        Spv::GroupNonUniformSMax => (Op::Smax, ScalarClass::Int),
+        Spv::GroupNonUniformUMin => (Op::Umin, ScalarClass::Int),
+        Spv::GroupNonUniformUMax => (Op::Umax, ScalarClass::Int),
+        Spv::GroupNonUniformBitwiseAnd => (Op::And, ScalarClass::Int),
+        Spv::GroupNonUniformBitwiseOr => (Op::Or, ScalarClass::Int),
+        Spv::GroupNonUniformBitwiseXor => (Op::Xor, ScalarClass::Int),
+        Spv::GroupNonUniformFAdd => (Op::Fadd, ScalarClass::Float),
+        Spv::GroupNonUniformFMul => (Op::Fmul, ScalarClass::Float),
+        Spv::GroupNonUniformFMin => (Op::Fmin, ScalarClass::Float),
+        Spv::GroupNonUniformFMax => (Op::Fmax, ScalarClass::Float),
+        Spv::GroupNonUniformLogicalAnd => (Op::And, ScalarClass::Bool),
+        Spv::GroupNonUniformLogicalOr => (Op::Or, ScalarClass::Bool),
+        Spv::GroupNonUniformLogicalXor => (Op::Xor, ScalarClass::Bool),
         _ => return None,
     })
 }
@@ -53,17 +53,17 @@ impl Translator<'_> {
                 self.b.ieq(first, lane)
             }
             Spv::GroupNonUniformAll => {
-                let predicate = self.scalar(operands.word()?, Class::Bool)?;
+                let predicate = self.scalar(operands.word()?, ScalarClass::Bool)?;
                 self.in_all_lanes(predicate)
             }
             Spv::GroupNonUniformAny => {
-                let predicate = self.scalar(operands.word()?, Class::Bool)?;
+                let predicate = self.scalar(operands.word()?, ScalarClass::Bool)?;
                 let lanes = self.ballot(predicate);
                 self.b.with_constant(Op::Ine, lanes, 0)
             }
             Spv::GroupNonUniformAllEqual => self.all_equal(operands.word()?)?,
             Spv::GroupNonUniformBallot => {
-                let predicate = self.scalar(operands.word()?, Class::Bool)?;
+                let predicate = self.scalar(operands.word()?, ScalarClass::Bool)?;
                 let lanes = self.ballot(predicate);
                 return Ok(self.ballot_vector(lanes));
             }
@@ -85,14 +85,14 @@ impl Translator<'_> {
                 let lanes = self.ballot_operand(operands.word()?)?;
                 let lanes = self.b.and(lanes, counted);
                 let count = self.b.popcount(lanes);
-                self.b.uconvert(self.component(ty, Class::Int)?, count)
+                self.b.uconvert(self.component(ty, ScalarClass::Int)?, count)
             }
             Spv::GroupNonUniformBallotFindLSB | Spv::GroupNonUniformBallotFindMSB => {
                 let (lanes, all) = (self.ballot_operand(operands.word()?)?, self.subgroup_mask());
                 let lanes = self.b.and(lanes, all);
                 let end = if op == Spv::GroupNonUniformBallotFindLSB { Glsl::FindILsb } else { Glsl::FindUMsb };
                 let lane = find_bit(&mut self.b, end, lanes);
-                self.b.sconvert(self.component(ty, Class::Int)?, lane)
+                self.b.sconvert(self.component(ty, ScalarClass::Int)?, lane)
             }
             _ => return self.exchange(op, operands),
         }])
@@ -105,7 +105,7 @@ impl Translator<'_> {
     }
 
     fn ballot_operand(&mut self, id: Id) -> Result<Value> {
-        Ok(self.vector_of(id, Class::Exactly(Type::I32), 4)?[0])
+        Ok(self.vector_of(id, ScalarClass::Exactly(Type::I32), 4)?[0])
     }
 
     fn ballot(&mut self, predicate: Value) -> Value {
@@ -125,7 +125,7 @@ impl Translator<'_> {
     }
 
     fn all_equal(&mut self, id: Id) -> Result<Value> {
-        let (vector, first) = (self.vector(id, Class::Any)?, self.first_lane());
+        let (vector, first) = (self.vector(id, ScalarClass::Any)?, self.first_lane());
         let equal = vector.iter().map(|&own| {
             let other = self.read_lane(own, first);
             match self.b.ty(own) {
@@ -149,11 +149,11 @@ impl Translator<'_> {
         self.b.emit(Op::SetInactive, ty, &[value, filler], 0)
     }
 
-    /// What `value` is in `lane`; zero if that is inactive.
+    /// The `value` of lane `lane`, or zero if that lane is inactive.
     pub fn read_lane(&mut self, value: Value, lane: Value) -> Value {
         let filled = self.set_inactive(value, 0);
         let found = self.b.emit(Op::Shuffle, self.b.ty(value), &[filled, lane], 0);
-        // The bits in which the lanes that are never active differ from the others.
+        // In a partly filled subgroup, these bits of a lane index are set only for lanes that do not exist.
         let absent_bits = self.options.subgroup_size - self.shader.subgroup_size;
         if absent_bits == 0 {
             return found;
@@ -168,13 +168,13 @@ impl Translator<'_> {
         self.b.emit(Op::ShuffleXor, self.b.ty(value), &[value], mask)
     }
 
-    /// The broadcasts, shuffles and quad operations: each lane reads one other.
+    /// The broadcasts, shuffles and quad operations, in which each lane reads the value of one other lane.
     fn exchange(&mut self, op: Spv, mut operands: Operands) -> Result<Values> {
-        let vector = self.vector(operands.word()?, Class::Any)?;
+        let vector = self.vector(operands.word()?, ScalarClass::Any)?;
         let mut operand =
             if op == Spv::GroupNonUniformBroadcastFirst { self.first_lane() } else { self.index(operands.word()?)? };
         if op == Spv::GroupNonUniformQuadSwap {
-            // The directions are horizontal, vertical and diagonal.
+            // Directions 0, 1 and 2 (horizontal, vertical, diagonal) flip the lane index by 1, 2 and 3.
             operand = self.b.with_constant(Op::Iadd, operand, 1);
         }
         let flips = matches!(op, Spv::GroupNonUniformShuffleXor | Spv::GroupNonUniformQuadSwap);
@@ -201,15 +201,15 @@ impl Translator<'_> {
         Ok(vector.iter().map(|&value| self.read_lane(value, source)).collect())
     }
 
-    /// The lane at `place`, modulo `size`, in this lane's cluster of that size.
-    fn within_cluster(&mut self, place: Value, size: u32) -> Value {
+    /// The lane with index `index`, modulo `size`, in this lane's cluster of that size.
+    fn within_cluster(&mut self, index: Value, size: u32) -> Value {
         if size == self.options.subgroup_size {
-            return place;
+            return index;
         }
         let (lane, low_bits) = (self.lane(), u64::from(size - 1));
-        let (first, place) =
-            (self.b.with_constant(Op::And, lane, !low_bits), self.b.with_constant(Op::And, place, low_bits));
-        self.b.or(first, place)
+        let (first, index) =
+            (self.b.with_constant(Op::And, lane, !low_bits), self.b.with_constant(Op::And, index, low_bits));
+        self.b.or(first, index)
     }
 
     fn cluster_size(&self, operand: Option<Id>) -> Result<u32> {
@@ -218,7 +218,7 @@ impl Translator<'_> {
         Ok(size.min(self.options.subgroup_size))
     }
 
-    fn combine_lanes(&mut self, op: Op, class: Class, mut operands: Operands) -> Result<Values> {
+    fn combine_lanes(&mut self, op: Op, class: ScalarClass, mut operands: Operands) -> Result<Values> {
         let operation = operands.enumerant("group operation", GroupOperation::from_u32)?;
         let vector = self.vector(operands.word()?, class)?;
         let cluster = self.cluster_size(operands.optional())?.min(self.shader.subgroup_size);
@@ -227,12 +227,12 @@ impl Translator<'_> {
 
     /// The reduction or the scan of `value` over the active lanes.
     pub fn combine(&mut self, op: Op, operation: GroupOperation, mut value: Value, cluster: u32) -> Result<Value> {
-        let neutral = op.identity(self.b.ty(value));
+        let identity = op.identity(self.b.ty(value));
         if matches!(op, Op::Fmin | Op::Fmax) {
             // This turns a NaN into the identity, so that it is ignored.
-            value = self.b.with_constant(op, value, neutral);
+            value = self.b.with_constant(op, value, identity);
         }
-        let filled = self.set_inactive(value, neutral);
+        let filled = self.set_inactive(value, identity);
         match operation {
             GroupOperation::Reduce | GroupOperation::ClusteredReduce => Ok(self.reduce(op, filled, cluster)),
             GroupOperation::InclusiveScan => Ok(self.scan(op, filled)),
@@ -244,6 +244,7 @@ impl Translator<'_> {
         }
     }
 
+    /// A butterfly reduction within clusters of `cluster` lanes.
     fn reduce(&mut self, op: Op, mut value: Value, cluster: u32) -> Value {
         let ty = self.b.ty(value);
         for step in 0..cluster.ilog2() {
@@ -253,12 +254,13 @@ impl Translator<'_> {
         if !ty.is_float() || cluster == 1 {
             return value;
         }
-        // The order of the operands decides between NaNs and between zeros, so all lanes take the first one's result.
+        // Operand order decides between NaNs and between signed zeros, so all lanes take the first lane's result.
         let zero = self.b.i32(0);
         let first = self.within_cluster(zero, cluster);
         self.b.emit(Op::Shuffle, ty, &[value, first], 0)
     }
 
+    /// An inclusive Hillis-Steele scan.
     fn scan(&mut self, op: Op, value: Value) -> Value {
         (0..self.shader.subgroup_size.ilog2()).fold(value, |value, step| {
             let earlier = self.shuffle_up(op, value, 1 << step);
@@ -269,7 +271,7 @@ impl Translator<'_> {
     /// The value of the lane `distance` below, or else the identity of `op`.
     fn shuffle_up(&mut self, op: Op, value: Value, distance: u64) -> Value {
         let ty = self.b.ty(value);
-        let neutral = self.b.constant(ty, op.identity(ty));
-        self.b.emit(Op::ShuffleUp, ty, &[value, neutral], distance)
+        let identity = self.b.constant(ty, op.identity(ty));
+        self.b.emit(Op::ShuffleUp, ty, &[value, identity], distance)
     }
 }

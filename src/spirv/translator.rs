@@ -1,9 +1,9 @@
-//! The state of a translation. The other files add its methods, one subject each.
+//! The state of a translation. The other files of this module add its methods, one subject each.
 
 use super::aggregates::Aggregates;
 use super::debugging::Debugging;
-use super::entry_point::{EntryPoint, Modes};
-use super::error::Place;
+use super::entry_point::{EntryPoint, ExecutionModes};
+use super::error::ModulePosition;
 use super::functions::Functions;
 use super::ids::Ids;
 use super::interface::Interface;
@@ -24,8 +24,8 @@ pub struct Translator<'a> {
     pub module: Module<'a>,
     pub options: &'a Options<'a>,
     pub shader: Shader,
-    /// The instruction that an error is about.
-    pub place: Place,
+    /// The current instruction, which an error will refer to.
+    pub position: ModulePosition,
     pub budget: Budget,
 
     pub ids: Ids<'a>,
@@ -37,16 +37,16 @@ pub struct Translator<'a> {
     pub functions: Functions<'a>,
     pub lines: Lines,
     pub entry: Option<EntryPoint>,
-    pub modes: Modes,
+    pub modes: ExecutionModes,
     pub kernel: KernelState,
     pub debugging: Debugging,
     pub aggregates: Aggregates<'a>,
 
     /// Builds the current function. Before the first, it folds the module's constants.
     pub b: Builder,
-    /// The scalars of the current function's results.
+    /// The scalars of the results of the current function's instructions.
     pub scalars: Vec<Value>,
-    /// The variables that carry values of the current function out of their constructs.
+    /// For each value that is used outside its construct, the variable that carries it there; see [`Self::in_scope`].
     pub carriers: BTreeMap<Value, u64>,
 }
 
@@ -59,7 +59,7 @@ impl<'a> Translator<'a> {
                 checks: options.is_checked.then(Default::default),
                 ..Shader::new(options.entry_point, options.stage, options.subgroup_size)
             },
-            place: Place::default(),
+            position: ModulePosition::default(),
             budget: Budget::new(),
             ids: Ids::new(module.bound, module.len() / WORDS_PER_INSTRUCTION),
             types: Types::default(),
@@ -69,7 +69,7 @@ impl<'a> Translator<'a> {
             functions: Functions::default(),
             lines: Lines::default(),
             entry: None,
-            modes: Modes::default(),
+            modes: ExecutionModes::default(),
             kernel: KernelState::default(),
             debugging: Debugging::default(),
             aggregates: Aggregates::default(),
@@ -82,7 +82,7 @@ impl<'a> Translator<'a> {
     pub fn run(mut self) -> Result<Self> {
         match self.translate() {
             Ok(()) => Ok(self),
-            Err(error) => Err(error.at(self.place, self.source_line())),
+            Err(error) => Err(error.at(self.position, self.source_line())),
         }
     }
 
@@ -90,7 +90,7 @@ impl<'a> Translator<'a> {
         let subgroup_size = self.options.subgroup_size;
         ensure!(matches!(subgroup_size, 8 | 16 | 32), "a subgroup size of {subgroup_size} is not supported");
         self.read_module()?;
-        let entry = self.settle_entry_point()?;
+        let entry = self.resolve_entry_point()?;
         self.translate_functions(entry)
     }
 }

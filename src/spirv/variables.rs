@@ -1,27 +1,27 @@
-//! Variables and their initialisers.
+//! Declares variables, and translates their initialisers.
 
 use super::Result;
-use super::built_ins::Input;
-use super::error::Place;
+use super::built_ins::BuiltInInput;
+use super::error::ModulePosition;
 use super::ids::{Def, Id};
 use super::pointers::Pointer;
 use super::reader::Operands;
-use super::slots::Direction;
+use super::slots::IoDirection;
 use super::translator::Translator;
-use super::types::{Shape, TypeId};
+use super::types::{TypeId, TypeKind};
 use crate::ir::{Mode, Op, Resource, Stage, Type, Variable};
 use spirv::{Decoration, StorageClass};
 
-/// A variable outside the functions.
+/// A module-scope variable.
 pub struct Global {
     /// The type of the pointer to it.
     pub ty: TypeId,
     id: Id,
-    place: Place,
+    position: ModulePosition,
     volatile: bool,
-    /// What a private variable starts as, unless that is zero like all memory.
+    /// A private variable's initialiser, unless that is zero, as all memory starts.
     initializer: Option<Id>,
-    /// Its index in the shader. Memory is not taken until it is used.
+    /// Its index among the shader's variables. It is added on first use, so an unused variable takes no memory.
     variable: Option<u64>,
 }
 
@@ -44,23 +44,23 @@ impl Translator<'_> {
 
         let must_be_listed =
             self.module.version >= (1, 4) || matches!(class, StorageClass::Input | StorageClass::Output);
-        // The LLVM translator does not list everything that a kernel uses.
+        // The SPIRV-LLVM translator does not list every variable that a kernel uses in its interface.
         if must_be_listed
             && self.shader.stage != Stage::Kernel
             && self.entry.as_ref().is_none_or(|entry| !entry.lists(id))
         {
             return self.ids.define(id, Def::Unusable("the entry point's interface does not list it"));
         }
-        if let (Shape::Opaque, Some(reason)) = (&self.types[ty].shape, self.types[ty].obstacle) {
+        if let (TypeKind::Opaque, Some(reason)) = (&self.types[ty].kind, self.types[ty].unusable_reason) {
             return self.ids.define(id, Def::Unusable(reason));
         }
         let (pointer, pointee) = self.pointer_type(ty)?;
         ensure!(pointer.class == class, "the variable's storage class differs from its type's");
         match class {
-            StorageClass::Input if !self.has_slots(id, Direction::In) => {
-                return self.ids.define(id, Input::declare(&self.ids, id, ty));
+            StorageClass::Input if !self.has_slots(id, IoDirection::In) => {
+                return self.ids.define(id, BuiltInInput::declare(&self.ids, id, ty));
             }
-            StorageClass::Output if !self.has_slots(id, Direction::Out) => {
+            StorageClass::Output if !self.has_slots(id, IoDirection::Out) => {
                 return self.ids.define(id, Def::Unusable("this stage has no such output"));
             }
             StorageClass::Workgroup if !self.shader.stage.has_workgroups() => {
@@ -83,7 +83,7 @@ impl Translator<'_> {
             StorageClass::UniformConstant => {
                 let (element, _) = self.types.innermost(pointee);
                 if self.descriptor_mode(element).is_err() {
-                    let reason = self.types[element].obstacle.unwrap_or("it is neither an image nor a sampler");
+                    let reason = self.types[element].unusable_reason.unwrap_or("it is neither an image nor a sampler");
                     return self.ids.define(id, Def::Unusable(reason));
                 }
                 self.modes.has_coherent_images |= self.is_volatile(id);
@@ -92,7 +92,7 @@ impl Translator<'_> {
         }
         let index = self.globals.len() as u32;
         let volatile = self.is_volatile(id);
-        self.globals.push(Global { ty, id, place: self.place, volatile, initializer, variable: None });
+        self.globals.push(Global { ty, id, position: self.position, volatile, initializer, variable: None });
         // Resources, inputs and outputs matter whether or not they are used.
         if pointer.ir == Type::Resource || matches!(class, StorageClass::Input | StorageClass::Output) {
             let variable = self.global_variable(index)?;
@@ -115,7 +115,7 @@ impl Translator<'_> {
             return self.ids.define(id, Def::Unusable("it is imported, and modules are not linked"));
         }
         let (index, volatile) = (self.globals.len() as u32, self.is_volatile(id));
-        self.globals.push(Global { ty, id, place: self.place, volatile, initializer: None, variable: None });
+        self.globals.push(Global { ty, id, position: self.position, volatile, initializer: None, variable: None });
         self.ids.define(id, Def::Global(index))?;
         if let Some(initializer) = initializer.filter(|_| !is_shared) {
             let variable = self.global_variable(index)?;
@@ -135,12 +135,12 @@ impl Translator<'_> {
         Ok((!is_zero).then_some(id))
     }
 
-    /// Whether a variable or a parameter is decorated as memory that others may be watching.
+    /// Whether a variable or a parameter is decorated `Coherent` or `Volatile`.
     pub fn is_volatile(&self, id: Id) -> bool {
         self.ids.decorations(id).any(|each| matches!(each.kind, Decoration::Coherent | Decoration::Volatile))
     }
 
-    /// Adds the variable that `id`, of pointer type `ty`, declares to the shader.
+    /// Adds an IR variable for the SPIR-V variable `id`, whose pointer type is `ty`.
     fn add_variable(&mut self, id: Id, ty: TypeId) -> Result<u64> {
         let (pointer, pointee) = self.pointer_type(ty)?;
         if self.is_address(ty) {
@@ -200,8 +200,8 @@ impl Translator<'_> {
     /// Emits the initialisers of private variables.
     pub fn initialize_globals(&mut self) -> Result<()> {
         for index in 0..self.globals.len() {
-            if let Global { initializer: Some(initializer), place, .. } = self.globals[index] {
-                self.place = place;
+            if let Global { initializer: Some(initializer), position, .. } = self.globals[index] {
+                self.position = position;
                 let pointer = self.global_pointer(index as u32)?;
                 self.store_value(pointer, initializer, None)?;
                 self.check_size()?;

@@ -1,10 +1,10 @@
-//! The instructions that the front end builds from several operations.
+//! Tests of the arithmetic instructions that the front end expands into several operations.
 
-use crate::machine::run;
+use crate::interpreter::run;
 use crate::tools::{glsl, module, translate};
 use tachylite::ir::{Flags, Op};
 
-/// Checks GLSL conditions. They can use `z` and `f`, an integer and a float zero that no compiler sees through.
+/// Checks that GLSL conditions hold. They can use `z` and `f`, an integer and a float zero that cannot be folded.
 fn check(conditions: &[&str]) {
     let stores: String = (0..).zip(conditions).map(|(at, each)| format!("words[{at}] = uint({each});\n")).collect();
     let source = format!(

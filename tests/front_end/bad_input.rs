@@ -1,4 +1,4 @@
-//! Malformed modules, and modules that pass a limit.
+//! Tests that malformed modules, and those that exceed a limit, are refused.
 
 use crate::tools::*;
 use crate::{control_flow, memory, stages};
@@ -40,7 +40,7 @@ fn wrong_ids_and_types() {
     }
 }
 
-/// `count` lines, each made from its own number and the one before.
+/// `count` lines of text, each made from its own number and the previous one.
 fn chain(count: usize, line: impl Fn(usize, usize) -> String) -> String {
     (1..=count).map(|at| line(at, at - 1) + "\n").collect()
 }
@@ -89,11 +89,17 @@ fn a_mutated_module_is_refused_or_gives_sound_ir() {
             barrier();
             words[0] = subgroupBroadcastFirst(bitfieldExtract(total, 3, 4));
         }";
-    let tangle = glsl(control_flow::TANGLE);
+    let nested_control_flow = glsl(control_flow::NESTED_CONTROL_FLOW);
     let capabilities = capabilities_except(&[]);
     let mut random = fastrand::Rng::with_seed(1);
     let mut below = |bound: usize| random.usize(..bound);
-    let compute = [optimized(&tangle), tangle, glsl(memory::LAYOUTS), glsl(subgroups), crate::images::choosing()];
+    let compute = [
+        optimized(&nested_control_flow),
+        nested_control_flow,
+        glsl(memory::LAYOUTS),
+        glsl(subgroups),
+        crate::images::image_from_select_and_phi(),
+    ];
     let graphics = [
         (Stage::Vertex, stages::PACKED_OUTPUTS),
         (Stage::Fragment, stages::INTERPOLANTS),

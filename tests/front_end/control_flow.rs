@@ -1,10 +1,11 @@
-//! Every shape of structured control flow, and functions.
+//! Tests of structured control flow and of functions.
 
-use crate::machine::run;
+use crate::interpreter::run;
 use crate::tools::{assert_refused, glsl, module, optimized, translate};
 use tachylite::ir::{Op, Shader};
 
-pub const TANGLE: &str = "
+/// A shader with nested loops, a switch that falls through, `break`, `continue` and early returns.
+pub const NESTED_CONTROL_FLOW: &str = "
     uint find(uint limit, inout uint steps) {
         for (uint i = 0; i < 9; i++) {
             if (i == 2) continue;
@@ -28,8 +29,8 @@ pub const TANGLE: &str = "
         words[0] = sum + steps;
     }";
 
-/// What [`TANGLE`] computes.
-fn tangle(start: u32) -> [u32; 2] {
+/// What [`NESTED_CONTROL_FLOW`] computes.
+fn nested_control_flow(start: u32) -> [u32; 2] {
     let (mut sum, mut steps) = (0, 0);
     for n in (0..=start).rev() {
         let mut find = || (0..9).filter(|&i| i != 2).inspect(|_| steps += 1).find(|i| i * i > n).unwrap_or(100);
@@ -54,9 +55,9 @@ fn results<const N: usize>(shader: &Shader, inputs: [[u32; 2]; N]) -> [u32; N] {
 
 #[test]
 fn loops_switches_and_returns() {
-    let plain = glsl(TANGLE);
+    let plain = glsl(NESTED_CONTROL_FLOW);
     for shader in [translate(&optimized(&plain)), translate(&plain)] {
-        (0..80).for_each(|n| assert_eq!(run(&shader, &[n, 0]), tangle(n), "{n}"));
+        (0..80).for_each(|n| assert_eq!(run(&shader, &[n, 0]), nested_control_flow(n), "{n}"));
     }
 }
 
@@ -78,7 +79,7 @@ fn phis_are_a_parallel_copy_and_outlive_their_loop() {
 }
 
 #[test]
-fn arms_may_meet_before_the_merge_block_and_come_in_any_order() {
+fn branches_may_join_before_the_merge_block_and_come_in_any_order() {
     let body = "%first = OpULessThan %bool %a %b
         OpSelectionMerge %merge None
         OpBranchConditional %first %then %else
@@ -137,7 +138,7 @@ fn a_wide_switch_with_an_unreachable_merge_block() {
     assert_eq!(results(&translate(&module("%long = OpTypeInt 64 0", body)), [[2, 31], [1, 0], [0, 0]]), [5, 6, 6]);
 }
 
-/// Lanes meet at the end of a block, so a subgroup operation's depth says with which lanes it runs.
+/// Lanes reconverge at the end of a construct, so where a subgroup operation is nested decides which lanes take part.
 #[test]
 fn code_before_a_break_stays_in_its_loop_and_code_after_the_loop_does_not() {
     let shader = translate(&glsl(

@@ -1,6 +1,6 @@
-//! Modules that are modest as written must stay so: what they grow into is in proportion to them.
+//! Tests that the size of the IR and of private memory stays in proportion to the size of the module.
 
-use crate::machine::run;
+use crate::interpreter::run;
 use crate::tools::*;
 use tachylite::ir::{Op, Shader};
 use tachylite::spirv::Options;
@@ -9,7 +9,7 @@ fn lower(words: &[u32]) -> Shader {
     tachylite::lower(translate(words), &Default::default(), &Default::default()).unwrap()
 }
 
-/// The instructions and their operands.
+/// The number of instructions plus the number of their operands.
 fn size(shader: &Shader) -> usize {
     shader.functions.iter().flat_map(|function| function.values().map(|value| 1 + function.args(value).len())).sum()
 }
@@ -97,7 +97,7 @@ fn large_values_move_in_loops() {
 }
 
 #[test]
-fn a_large_copy_of_which_little_is_read_is_not_made() {
+fn a_large_copy_that_is_barely_read_is_elided() {
     let shader = lower(&glsl(
         "struct Scene { vec4 colour; mat4 bones[128]; };
         layout(binding = 1) uniform Constants { Scene scene; };
@@ -143,7 +143,7 @@ fn a_large_value_keeps_what_was_loaded() {
 }
 
 #[test]
-fn an_entry_point_costs_its_own_size_among_many() {
+fn an_excerpt_holds_only_its_own_entry_point() {
     const COUNT: usize = 300;
     let part = |text: &str| each(COUNT, |n| text.replace('#', &n.to_string()));
     let text = [
@@ -179,7 +179,7 @@ fn an_entry_point_costs_its_own_size_among_many() {
 }
 
 #[test]
-fn clearing_what_starts_as_zeros_costs_nothing() {
+fn clearing_zero_initialized_memory_emits_no_loop() {
     let declarations = "%hundred = OpConstant %int 100
         %row = OpTypeArray %int %hundred
         %tile = OpTypeArray %row %hundred
@@ -197,7 +197,7 @@ fn clearing_what_starts_as_zeros_costs_nothing() {
 }
 
 #[test]
-fn a_table_that_is_copied_by_value_stays_one() {
+fn a_constant_table_passed_by_value_needs_no_private_memory() {
     let entries = each(100, |n| format!("{n},"));
     let shader = lower(&glsl(&format!(
         "uint table[] = {{{entries}}};

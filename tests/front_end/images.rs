@@ -1,4 +1,4 @@
-//! What the image tests of the runtime cannot say in GLSL.
+//! Tests of image instructions that GLSL cannot express, and that the runtime's image tests therefore miss.
 
 use crate::tools::{assert_refused, module, translate};
 use tachylite::abi::{Binding, Layout};
@@ -30,7 +30,7 @@ fn sampling(body: &str) -> Vec<u32> {
 }
 
 /// A module that chooses its sampled image by a select and a phi.
-pub fn choosing() -> Vec<u32> {
+pub fn image_from_select_and_phi() -> Vec<u32> {
     sampling(
         "%less = OpULessThan %bool %a %b
         %selected = OpSelect %combined %less %first %middle
@@ -54,7 +54,7 @@ fn constant_handles(words: &[u32]) -> Vec<u32> {
 #[test]
 fn only_descriptors_that_are_known_in_advance_select_variants() {
     assert_eq!(constant_handles(&sampling("%texel = OpImageSampleExplicitLod %v4 %last %origin Lod %zero")), [22]);
-    assert_eq!(constant_handles(&choosing()), []);
+    assert_eq!(constant_handles(&image_from_select_and_phi()), []);
 }
 
 #[test]

@@ -5,7 +5,7 @@ mod bad_input;
 mod control_flow;
 mod growth;
 mod images;
-mod machine;
+mod interpreter;
 mod memory;
 mod modules;
 mod primitives;

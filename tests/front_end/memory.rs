@@ -1,6 +1,6 @@
-//! Layouts, pointers, atomics and built-in inputs.
+//! Tests of layouts, pointers, atomics and built-in inputs.
 
-use crate::machine::{run, run_as};
+use crate::interpreter::{run, run_as};
 use crate::tools::{assert_refused, glsl, module, translate};
 use tachylite::ir::{Mode, Op};
 

@@ -1,6 +1,6 @@
-//! Capabilities, entry points, variables, constants and debug information.
+//! Tests of capabilities, entry points, variables, constants and debug information.
 
-use crate::machine::run;
+use crate::interpreter::run;
 use crate::tools::*;
 use tachylite::ir::{Mode, Op, Resource, Stage};
 use tachylite::spirv::{self, Capability, Options};

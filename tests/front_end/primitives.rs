@@ -1,4 +1,4 @@
-//! Tessellation and geometry shaders, and what transform feedback captures.
+//! Tests of tessellation and geometry shaders, and of transform feedback captures.
 
 use crate::stages::{translate, try_translate};
 use crate::tools::{assemble, capabilities_except, options, translate_with};
@@ -58,7 +58,7 @@ fn either_tessellation_stage_may_state_each_mode() {
 }
 
 #[test]
-fn arrayed_and_patch_variables_are_windows() {
+fn per_vertex_and_patch_variables_are_arrayed_io() {
     let windows = translate(TessellationControl, CONTROL).primitives.windows;
     let words = |kind| {
         let slots = windows.iter().filter(|window| window.kind == kind).flat_map(|window| &window.slots);
@@ -91,7 +91,7 @@ fn captures_are_packed_and_each_block_of_an_array_has_a_buffer() {
 }
 
 #[test]
-fn what_passes_a_limit_is_refused_by_name() {
+fn exceeded_limits_are_named() {
     let geometry = |mode| with_modes(Geometry, &["InputPoints", "OutputPoints", mode]);
     let wide = "layout(points) in; layout(points, max_vertices = 256) out; layout(location = 0) out mat4 many[3];
         void main() { many[0][0][0] = 1.0; EmitVertex(); }";

@@ -1,4 +1,4 @@
-//! The ray tracing stages and ray queries.
+//! Tests of the ray tracing stages and of ray queries.
 
 use crate::tools::{capabilities_except, glsl_with, options, translate_with};
 use tachylite::ir::{Mode, Shader, Stage};
@@ -21,7 +21,7 @@ fn translate(stage: Stage, suffix: &str, text: &str, missing: &[Capability]) -> 
 }
 
 #[test]
-fn the_storage_classes_land_on_few_modes() {
+fn ray_storage_classes_map_to_ir_modes() {
     let shader = translate(Stage::ClosestHit, "rchit", CLOSEST_HIT, &[]).unwrap();
     let mode = |name| shader.variables.iter().find(|variable| variable.name == name).map(|variable| variable.mode);
     let expected = [Mode::CallData, Mode::Private, Mode::Private, Mode::HitAttribute].map(Some);
@@ -33,7 +33,7 @@ fn the_storage_classes_land_on_few_modes() {
 }
 
 #[test]
-fn a_table_without_rays_refuses_them_by_name() {
+fn missing_ray_capabilities_are_refused_by_name() {
     let query = "#extension GL_EXT_ray_query : require
         void main() { rayQueryEXT query; words[0] = uint(rayQueryProceedEXT(query)); }";
     for (stage, suffix, text, capability) in [

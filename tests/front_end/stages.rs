@@ -1,6 +1,6 @@
-//! Vertex and fragment shaders.
+//! Tests of the inputs, outputs and special instructions of vertex and fragment shaders.
 
-use crate::machine::outputs;
+use crate::interpreter::outputs;
 use crate::subgroups::first_store;
 use crate::tools::{capabilities_except, glsl_with, options, translate_with};
 use tachylite::ir::Stage::{self, Fragment, Vertex};

@@ -1,11 +1,11 @@
-//! Subgroup operations, in a subgroup of which some lanes are inactive.
+//! Tests of subgroup operations, in a subgroup with some inactive lanes.
 
 use crate::tools::{glsl, translate};
 use tachylite::ir::{Effect, Op, PerValue, Shader, evaluate};
 
 const ACTIVE: [usize; 5] = [1, 2, 3, 6, 7];
 
-/// What a GLSL expression without branches gives in each active lane. `i` is the lane's number.
+/// The value of a branch-free GLSL expression in each active lane. `i` is the lane's index.
 fn in_lockstep(expression: &str) -> [u64; 5] {
     let source = format!(
         "#define i gl_SubgroupInvocationID
@@ -15,7 +15,7 @@ fn in_lockstep(expression: &str) -> [u64; 5] {
     first_store(&translate(&glsl(&source)), ACTIVE)
 }
 
-/// What the first store of a shader without branches stores in each of the active lanes.
+/// Runs a branch-free shader on eight lanes, and returns the value of its first store in each `active` lane.
 pub fn first_store<const N: usize>(shader: &Shader, active: [usize; N]) -> [u64; N] {
     let entry = shader.entry();
     let mut values = PerValue::new(entry, [0; 8]);
@@ -63,7 +63,7 @@ fn votes_and_ballots() {
 }
 
 #[test]
-fn exchanges() {
+fn broadcasts_and_shuffles() {
     check(&[
         ("subgroupBroadcastFirst(i + 10)", [11; 5]),
         ("subgroupShuffle(i + 10, 9 - i)", [0, 17, 16, 13, 12]),

@@ -1,4 +1,4 @@
-//! Makes modules from text, and translates them.
+//! Test helpers that compile or assemble modules from text, and translate them.
 
 use tachylite::ir::{self, Shader, Stage};
 use tachylite::spirv::{self, Capabilities, Capability, Error, Options};
@@ -39,8 +39,8 @@ pub fn optimized(words: &[u32]) -> Vec<u32> {
     tools::optimize(words).unwrap_or_else(|why| panic!("{why}"))
 }
 
-/// A module around the blocks of `main`. Its first block is open, `%a` and `%b` hold the first two words
-/// of the buffer, and `%out` points to the first.
+/// Assembles a compute module with `body` as the rest of `main`. Its first block is open, `%a` and `%b` hold the first
+/// two words of the buffer, and `%out` points to the first.
 pub fn module(declarations: &str, body: &str) -> Vec<u32> {
     let numbers: String = (0..8).map(|n| format!("%c{n} = OpConstant %int {n}\n")).collect();
     let variables = declarations.lines().filter_map(|line| line.split_once("= OpVariable"));

@@ -1,4 +1,4 @@
-//! Functions whose results need no rounding.
+//! OpenCL's functions whose results are exact or correctly rounded: remainders, rounding, exponents and `fma`.
 
 use super::Number;
 use crate::ir::{Op, Type, from_f64, to_f64};
@@ -12,18 +12,18 @@ const QUOTIENT_BITS: i64 = 7;
 /// The remainder of `|x| / |y|`, and the low bits of the quotient.
 fn long_division<'c>(x: Number<'c>, y: Number<'c>) -> [Number<'c>; 2] {
     let (divisor, exponent) = (y.abs(), |of: Number<'c>| of.with_two(math::frexp)[1]);
-    let dividend = x.abs().unless(x.is_infinite() | !divisor.gt(0.0), f64::NAN);
-    let least = exponent(divisor) + STEP_BITS;
+    let dividend = x.abs().replace_if(x.is_infinite() | !divisor.gt(0.0), f64::NAN);
+    let min_exponent = exponent(divisor) + STEP_BITS;
     Number::iterate(
-        [dividend, least.like(0)],
+        [dividend, min_exponent.like(0)],
         |[rest, _]| rest.ge(divisor),
         |[rest, quotient]| {
-            let shift = (exponent(rest) - least).at_least(0);
+            let shift = (exponent(rest) - min_exponent).max(0);
             let scaled = divisor.with(|b, divisor| math::ldexp(b, divisor, shift.value()));
-            // The rounded quotient may be one too large. Either way, what it leaves is exact.
+            // The rounded quotient may be one too large. Either way, the remainder is exact.
             let guess = (rest / scaled).trunc();
-            let digits = guess.unless(rest.minus_product(guess, scaled).lt(0.0), guess - 1.0);
-            [rest.minus_product(digits, scaled), quotient + (digits.to_int() << shift.at_most(QUOTIENT_BITS))]
+            let digits = guess.replace_if(rest.minus_product(guess, scaled).lt(0.0), guess - 1.0);
+            [rest.minus_product(digits, scaled), quotient + (digits.to_int() << shift.min(QUOTIENT_BITS))]
         },
     )
 }
@@ -36,45 +36,51 @@ pub(crate) fn fmod<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
 /// The remainder that has the sign of `y`.
 pub(crate) fn modulo<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
     let rest = fmod(x, y);
-    rest.unless((rest.has_sign_bit() ^ y.has_sign_bit()) & rest.ne(0.0), rest + y).abs().times_sign_of(y)
+    rest.replace_if((rest.has_sign_bit() ^ y.has_sign_bit()) & rest.ne(0.0), rest + y).abs().times_sign_of(y)
 }
 
-/// What the nearest quotient leaves, and that quotient's sign and low bits.
+/// The remainder for the nearest integer quotient, and that quotient's sign and low bits.
 pub(crate) fn remquo<'c>(x: Number<'c>, y: Number<'c>) -> [Number<'c>; 2] {
     let [rest, quotient] = long_division(x, y);
     let over = y.abs() - rest;
     let rounds_up = rest.gt(over) | rest.eq(over) & (quotient & 1).ne(0);
-    let quotient = quotient.unless(rounds_up, quotient + 1) & ((1 << QUOTIENT_BITS) - 1);
-    [rest.unless(rounds_up, -over).times_sign_of(x), quotient.unless(x.has_sign_bit() ^ y.has_sign_bit(), -quotient)]
+    let quotient = quotient.replace_if(rounds_up, quotient + 1) & ((1 << QUOTIENT_BITS) - 1);
+    [
+        rest.replace_if(rounds_up, -over).times_sign_of(x),
+        quotient.replace_if(x.has_sign_bit() ^ y.has_sign_bit(), -quotient),
+    ]
 }
 
 /// The nearest integer, with halves away from zero.
 pub(crate) fn round(x: Number) -> Number {
     let whole = x.trunc();
-    whole.unless((x - whole).abs().ge(0.5), whole + x.like(1.0).times_sign_of(x))
+    whole.replace_if((x - whole).abs().ge(0.5), whole + x.like(1.0).times_sign_of(x))
 }
 
-/// The part above the floor, which is below one, and the floor.
+/// `x - floor(x)`, kept below one, and `floor(x)`.
 pub(crate) fn fract(x: Number) -> [Number; 2] {
     let below_one = to_f64(x.ty(), from_f64(x.ty(), 1.0) - 1);
-    let fraction = (x - x.floor()).at_most(below_one);
-    [fraction.unless(x.eq(0.0) | x.is_infinite(), x.like(0.0).times_sign_of(x)), x.floor()]
+    let fraction = (x - x.floor()).min(below_one);
+    [fraction.replace_if(x.eq(0.0) | x.is_infinite(), x.like(0.0).times_sign_of(x)), x.floor()]
 }
 
 pub(crate) fn ilogb(x: Number) -> Number {
     let exponent = x.with_two(math::frexp)[1] - 1;
-    exponent.unless(x.eq(0.0), i64::from(i32::MIN)).unless(!x.is_finite(), i64::from(i32::MAX))
+    exponent.replace_if(x.eq(0.0), i64::from(i32::MIN)).replace_if(!x.is_finite(), i64::from(i32::MAX))
 }
 
 pub(crate) fn logb(x: Number) -> Number {
-    ilogb(x).to_float(x.ty()).unless(x.eq(0.0), f64::NEG_INFINITY).unless(!x.is_finite(), x.abs())
+    ilogb(x).to_float(x.ty()).replace_if(x.eq(0.0), f64::NEG_INFINITY).replace_if(!x.is_finite(), x.abs())
 }
 
 pub(crate) fn nextafter<'c>(x: Number<'c>, toward: Number<'c>) -> Number<'c> {
     let bits = x.bits();
     let stepped = (x.lt(toward) ^ x.has_sign_bit()).select(bits + 1, bits - 1).convert(Op::Bitcast, x.ty());
-    let least = bits.like(1).convert(Op::Bitcast, x.ty()).times_sign_of(toward);
-    stepped.unless(x.eq(0.0), least).unless(x.eq(toward), toward).unless(x.is_nan() | toward.is_nan(), x + toward)
+    let smallest = bits.like(1).convert(Op::Bitcast, x.ty()).times_sign_of(toward);
+    stepped
+        .replace_if(x.eq(0.0), smallest)
+        .replace_if(x.eq(toward), toward)
+        .replace_if(x.is_nan() | toward.is_nan(), x + toward)
 }
 
 /// `x * y + z`, rounded once at any width.

@@ -1,19 +1,19 @@
 //! Exponentials, logarithms, powers, roots and the hyperbolic functions.
 
-use super::twofold::{Constant, LN_2, Twofold};
+use super::double_word::{DoubleWord, LN_2, SplitConstant};
 use super::{Number, inverse_factorial};
 use crate::ir::Op;
 use crate::math;
 use std::f64::consts;
 
-const LN_10: Constant = [consts::LN_10, -2.1707562233822494e-16];
-const LOG2_E: Constant = [consts::LOG2_E, 2.0355273740931033e-17];
-const LOG10_E: Constant = [consts::LOG10_E, 1.098319650216765e-17];
-const THIRD: Constant = [1.0 / 3.0, 1.850371707708594e-17];
+const LN_10: SplitConstant = [consts::LN_10, -2.1707562233822494e-16];
+const LOG2_E: SplitConstant = [consts::LOG2_E, 2.0355273740931033e-17];
+const LOG10_E: SplitConstant = [consts::LOG10_E, 1.098319650216765e-17];
+const THIRD: SplitConstant = [1.0 / 3.0, 1.850371707708594e-17];
 
-/// `n` and `e^r - 1`, where `x = n * ln(2) + r` and `r` is small.
-fn reduce(x: Twofold) -> (Number, Number) {
-    let ln_2 = Twofold::constant(x.high, LN_2);
+/// Cody-Waite range reduction. Returns `n` and `e^r - 1`, where `x = n * ln(2) + r` and `r` is small.
+fn reduce(x: DoubleWord) -> (Number, Number) {
+    let ln_2 = DoubleWord::constant(x.high, LN_2);
     let n = (x.high * consts::LOG2_E).round_even();
     let (r, error) = (x.high.minus_product(n, ln_2.high), x.low.minus_product(n, ln_2.low));
     let curve = r * r * r.series(2..r.by_width(8, 14), inverse_factorial);
@@ -21,11 +21,11 @@ fn reduce(x: Twofold) -> (Number, Number) {
 }
 
 /// `e^x * 2^doublings`.
-pub(super) fn scaled_exp(x: Twofold, doublings: i64) -> Number {
+pub(super) fn scaled_exp(x: DoubleWord, doublings: i64) -> Number {
     let (ty, saturated) = (x.high.ty(), x.high.by_width(110.0, 760.0));
     let low = x.high.abs().lt(saturated).select(x.low, x.low.like(0.0));
-    let (n, excess) = reduce(Twofold { high: x.high.at_most(saturated).at_least(-saturated), low });
-    // Two factors reach the denormals and infinity, where one could not.
+    let (n, excess) = reduce(DoubleWord { high: x.high.min(saturated).max(-saturated), low });
+    // The power of two is applied as two factors, so that the result can be denormal or infinite.
     let first = n.binary(Op::Sshr, 1);
     (excess + 1.0) * first.power_of_two(ty) * (n - first + doublings).power_of_two(ty)
 }
@@ -35,33 +35,34 @@ pub(crate) fn exp(x: Number) -> Number {
 }
 
 pub(crate) fn exp2(x: Number) -> Number {
-    scaled_exp(Twofold::constant(x, LN_2) * x, 0)
+    scaled_exp(DoubleWord::constant(x, LN_2) * x, 0)
 }
 
 pub(crate) fn exp10(x: Number) -> Number {
-    scaled_exp(Twofold::constant(x, LN_10) * x, 0)
+    scaled_exp(DoubleWord::constant(x, LN_10) * x, 0)
 }
 
 pub(crate) fn expm1(x: Number) -> Number {
-    let (n, excess) = reduce(x.at_most(x.by_width(89.0, 710.0)).at_least(-40.0).into());
+    let (n, excess) = reduce(x.min(x.by_width(89.0, 710.0)).max(-40.0).into());
     let half = (n - 1).power_of_two(x.ty());
-    (half.mul_add(excess, half - 0.5) * 2.0).unless(x.abs().lt(1e-18), x)
+    (half.mul_add(excess, half - 0.5) * 2.0).replace_if(x.abs().lt(1e-18), x)
 }
 
 /// The natural logarithm.
-pub(super) fn ln(x: Number) -> Twofold {
+pub(super) fn ln(x: Number) -> DoubleWord {
     let [significand, exponent] = x.with_two(math::frexp);
     let is_low = significand.lt(consts::FRAC_1_SQRT_2);
-    let (m, exponent) = (significand.unless(is_low, significand * 2.0), exponent.unless(is_low, exponent - 1));
+    let (m, exponent) = (significand.replace_if(is_low, significand * 2.0), exponent.replace_if(is_low, exponent - 1));
     // ln(m) = 2 (s + s^3 / 3 + s^5 / 5 + ...)
-    let s = Twofold::from(m - 1.0) / Twofold::sum(m, m.like(1.0));
+    let s = DoubleWord::from(m - 1.0) / DoubleWord::sum(m, m.like(1.0));
     let square = s * s;
     let tail = square.high * square.high.series(2..x.by_width(7, 13), |n| 1.0 / f64::from(2 * n + 1));
-    let half = s + s * square * (Twofold::constant(x, THIRD) + tail);
-    let whole = Twofold::constant(x, LN_2) * exponent.to_float(x.ty());
-    let sum = (whole + Twofold { high: half.high * 2.0, low: half.low * 2.0 }).normalized();
-    let high = sum.high.unless(!x.is_finite(), x).unless(x.eq(0.0), f64::NEG_INFINITY).unless(x.lt(0.0), f64::NAN);
-    Twofold { high, ..sum }
+    let half = s + s * square * (DoubleWord::constant(x, THIRD) + tail);
+    let whole = DoubleWord::constant(x, LN_2) * exponent.to_float(x.ty());
+    let sum = (whole + DoubleWord { high: half.high * 2.0, low: half.low * 2.0 }).normalized();
+    let high =
+        sum.high.replace_if(!x.is_finite(), x).replace_if(x.eq(0.0), f64::NEG_INFINITY).replace_if(x.lt(0.0), f64::NAN);
+    DoubleWord { high, ..sum }
 }
 
 pub(crate) fn log(x: Number) -> Number {
@@ -77,9 +78,9 @@ pub(crate) fn log10(x: Number) -> Number {
 }
 
 pub(crate) fn log1p(x: Number) -> Number {
-    let sum = Twofold::sum(x, x.like(1.0));
+    let sum = DoubleWord::sum(x, x.like(1.0));
     let rough = ln(sum.high);
-    Twofold { low: rough.low + sum.low / sum.high, ..rough }.rounded().unless(x.eq(0.0), x)
+    DoubleWord { low: rough.low + sum.low / sum.high, ..rough }.rounded().replace_if(x.eq(0.0), x)
 }
 
 /// The power that is defined as `e^(y ln(x))`.
@@ -88,25 +89,25 @@ pub(crate) fn powr<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
 }
 
 pub(crate) fn pow<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
-    let magnitude = powr(x.abs(), y).unless(x.eq(-1.0) & y.is_infinite(), 1.0);
+    let magnitude = powr(x.abs(), y).replace_if(x.eq(-1.0) & y.is_infinite(), 1.0);
     let (is_whole, half) = (y.trunc().eq(y), y * 0.5);
-    let signed = magnitude.unless(is_whole & half.trunc().ne(half), magnitude.times_sign_of(x));
-    signed.unless(x.lt(0.0) & x.is_finite() & !is_whole, f64::NAN).unless(x.eq(1.0) | y.eq(0.0), 1.0)
+    let signed = magnitude.replace_if(is_whole & half.trunc().ne(half), magnitude.times_sign_of(x));
+    signed.replace_if(x.lt(0.0) & x.is_finite() & !is_whole, f64::NAN).replace_if(x.eq(1.0) | y.eq(0.0), 1.0)
 }
 
-/// A 32-bit integer, of which a single may not hold all.
-fn whole<'c>(n: Number<'c>, model: Number<'c>) -> Twofold<'c> {
-    Twofold::sum((n & !0xff).to_float(model.ty()), (n & 0xff).to_float(model.ty()))
+/// A 32-bit integer, exactly, in the float type of `model`. One single could not hold all its bits.
+fn integer_as_double_word<'c>(n: Number<'c>, model: Number<'c>) -> DoubleWord<'c> {
+    DoubleWord::sum((n & !0xff).to_float(model.ty()), (n & 0xff).to_float(model.ty()))
 }
 
 pub(crate) fn pown<'c>(x: Number<'c>, n: Number<'c>) -> Number<'c> {
-    let magnitude = scaled_exp(ln(x.abs()) * whole(n, x), 0);
-    magnitude.unless((n & 1).ne(0), magnitude.times_sign_of(x)).unless(n.eq(0), 1.0)
+    let magnitude = scaled_exp(ln(x.abs()) * integer_as_double_word(n, x), 0);
+    magnitude.replace_if((n & 1).ne(0), magnitude.times_sign_of(x)).replace_if(n.eq(0), 1.0)
 }
 
 pub(crate) fn rootn<'c>(x: Number<'c>, n: Number<'c>) -> Number<'c> {
-    let (magnitude, is_odd) = (scaled_exp(ln(x.abs()) / whole(n, x), 0), (n & 1).ne(0));
-    magnitude.unless(is_odd, magnitude.times_sign_of(x)).unless(n.eq(0) | x.lt(0.0) & !is_odd, f64::NAN)
+    let (magnitude, is_odd) = (scaled_exp(ln(x.abs()) / integer_as_double_word(n, x), 0), (n & 1).ne(0));
+    magnitude.replace_if(is_odd, magnitude.times_sign_of(x)).replace_if(n.eq(0) | x.lt(0.0) & !is_odd, f64::NAN)
 }
 
 pub(crate) fn cbrt(x: Number) -> Number {
@@ -116,7 +117,7 @@ pub(crate) fn cbrt(x: Number) -> Number {
 pub(crate) fn sinh(x: Number) -> Number {
     let (rising, square) = (scaled_exp(x.abs().into(), -1), x * x);
     let near_zero = (x * square).mul_add(square.series(1..x.by_width(6, 10), |n| inverse_factorial(2 * n + 1)), x);
-    (rising - 0.25 / rising).times_sign_of(x).unless(square.lt(1.0), near_zero)
+    (rising - 0.25 / rising).times_sign_of(x).replace_if(square.lt(1.0), near_zero)
 }
 
 pub(crate) fn cosh(x: Number) -> Number {
@@ -125,25 +126,26 @@ pub(crate) fn cosh(x: Number) -> Number {
 }
 
 pub(crate) fn tanh(x: Number) -> Number {
-    let excess = expm1(x.abs().at_most(20.0) * 2.0);
+    let excess = expm1(x.abs().min(20.0) * 2.0);
     (excess / (excess + 2.0)).times_sign_of(x)
 }
 
-/// `ln(1 + excess)`, or `ln(2 x)` where `x` is so large that they are the same and `excess` may have overflowed.
-fn area<'c>(x: Number<'c>, excess: Number<'c>) -> Number<'c> {
+/// `ln(1 + excess)`, the common form of `asinh` and `acosh`. For a huge `x` it is `ln(2 x)`, which is used instead
+/// because `excess` may have overflowed.
+fn inverse_hyperbolic<'c>(x: Number<'c>, excess: Number<'c>) -> Number<'c> {
     let is_huge = x.gt(1e18);
-    log1p(is_huge.select(x, excess)) + x.like(0.0).unless(is_huge, consts::LN_2)
+    log1p(is_huge.select(x, excess)) + x.like(0.0).replace_if(is_huge, consts::LN_2)
 }
 
 pub(crate) fn asinh(x: Number) -> Number {
-    area(x.abs(), x.abs() + x * x / (x.mul_add(x, 1.0).sqrt() + 1.0)).times_sign_of(x)
+    inverse_hyperbolic(x.abs(), x.abs() + x * x / (x.mul_add(x, 1.0).sqrt() + 1.0)).times_sign_of(x)
 }
 
 pub(crate) fn acosh(x: Number) -> Number {
-    area(x, x - 1.0 + x.mul_add(x, -1.0).sqrt()).unless(x.lt(1.0), f64::NAN)
+    inverse_hyperbolic(x, x - 1.0 + x.mul_add(x, -1.0).sqrt()).replace_if(x.lt(1.0), f64::NAN)
 }
 
 pub(crate) fn atanh(x: Number) -> Number {
     let magnitude = x.abs();
-    (log1p(magnitude * 2.0 / (1.0 - magnitude)) * 0.5).times_sign_of(x).unless(magnitude.gt(1.0), f64::NAN)
+    (log1p(magnitude * 2.0 / (1.0 - magnitude)) * 0.5).times_sign_of(x).replace_if(magnitude.gt(1.0), f64::NAN)
 }

@@ -1,35 +1,35 @@
-//! The functions that OpenCL bounds in ULPs over their whole range, for every float width.
+//! The math functions with OpenCL's accuracy, which is bounded in ULPs over their whole range, for every float width.
 //!
 //! One routine serves singles and doubles: a series gets as many terms as the width needs, and the few steps that need
-//! more than the width use a [`twofold::Twofold`]. Halves are computed as singles.
+//! extra precision use a [`double_word::DoubleWord`]. Halves are computed as singles.
 
-mod circular;
+mod double_word;
+mod erf;
 mod exact;
 mod exponential;
 mod gamma;
-mod gaussian;
 mod number;
 mod reduction;
-mod twofold;
+mod trigonometric;
 mod vectors;
 
-pub(crate) use circular::*;
+pub(crate) use erf::*;
 pub(crate) use exact::*;
 pub(crate) use exponential::*;
 pub(crate) use gamma::*;
-pub(crate) use gaussian::*;
 pub(crate) use number::Number;
+pub(crate) use trigonometric::*;
 pub(crate) use vectors::*;
 
 use crate::ir::{Builder, Code, Type, Value, Values};
 
-/// Builds what `function` makes of `args`, with the roundings as it writes them.
+/// Generates `function` of `args` with the `exact` flag, so that it rounds just as it is written.
 pub(crate) fn build(
     b: &mut Builder,
     args: &[Value],
     function: impl for<'c> FnOnce(&[Number<'c>]) -> Vec<Number<'c>>,
 ) -> Values {
-    super::exactly(b, |b| {
+    super::with_exact_flag(b, |b| {
         Code::with(b, |code| {
             let args: Vec<_> = args.iter().map(|&arg| Number::new(code, arg)).collect();
             function(&args).into_iter().map(Number::value).collect()
@@ -37,7 +37,7 @@ pub(crate) fn build(
     })
 }
 
-/// Like [`build`], with halves taken through singles.
+/// Like [`build`], but computes halves as singles.
 pub(crate) fn build_widened(
     b: &mut Builder,
     args: &[Value],

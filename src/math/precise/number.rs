@@ -1,5 +1,5 @@
-//! Expressions for any width. An [`Expr`] takes only 32-bit literals, and a [`Number`] wraps one so that a literal
-//! takes the type of the value that it meets.
+//! Width-generic expressions. An [`Expr`] takes only 32-bit literals; a [`Number`] wraps one so that a literal takes
+//! the type of the other operand.
 
 use crate::ir::{Builder, Code, Expr, Op, Type, Value};
 use std::ops::{self, Range};
@@ -8,32 +8,32 @@ use std::ops::{self, Range};
 #[derive(Clone, Copy)]
 pub(crate) struct Number<'c>(Expr<'c>);
 
-/// A number or a literal.
-pub(crate) trait Operand<'c>: Copy {
-    fn beside(self, other: Number<'c>) -> Number<'c>;
+/// A [`Number`], or a literal that takes the type of one.
+pub(crate) trait IntoNumber<'c>: Copy {
+    fn with_type_of(self, other: Number<'c>) -> Number<'c>;
 }
 
-impl<'c> Operand<'c> for Number<'c> {
-    fn beside(self, _: Self) -> Self {
+impl<'c> IntoNumber<'c> for Number<'c> {
+    fn with_type_of(self, _: Self) -> Self {
         self
     }
 }
 
-impl<'c> Operand<'c> for f64 {
-    fn beside(self, other: Number<'c>) -> Number<'c> {
+impl<'c> IntoNumber<'c> for f64 {
+    fn with_type_of(self, other: Number<'c>) -> Number<'c> {
         other.with(|b, model| b.float(b.ty(model), self))
     }
 }
 
-impl<'c> Operand<'c> for i64 {
-    fn beside(self, other: Number<'c>) -> Number<'c> {
+impl<'c> IntoNumber<'c> for i64 {
+    fn with_type_of(self, other: Number<'c>) -> Number<'c> {
         other.with(|b, model| b.constant(b.ty(model), self as u64))
     }
 }
 
 macro_rules! operators {
     ($($trait:ident $name:ident),*) => {
-        $(impl<'c, T: Operand<'c>> ops::$trait<T> for Number<'c> {
+        $(impl<'c, T: IntoNumber<'c>> ops::$trait<T> for Number<'c> {
             type Output = Self;
 
             fn $name(self, other: T) -> Self {
@@ -71,7 +71,7 @@ impl ops::Neg for Number<'_> {
 
 macro_rules! comparisons {
     ($($name:ident)*) => {
-        $(pub fn $name(self, other: impl Operand<'c>) -> Self {
+        $(pub fn $name(self, other: impl IntoNumber<'c>) -> Self {
             Self(self.0.$name(self.like(other).0))
         })*
     };
@@ -88,13 +88,13 @@ impl<'c> Number<'c> {
         self.0.value
     }
 
-    /// What `build` makes of this value.
+    /// Applies `build`, which works on the raw builder, to this value.
     pub fn with(self, build: impl FnOnce(&mut Builder, Value) -> Value) -> Self {
         let Expr { code, value } = self.0;
         Self::new(code, code.build(|b| build(b, value)))
     }
 
-    /// The two values that `build` makes of this one.
+    /// Like [`Self::with`], for two results.
     pub fn with_two(self, build: impl FnOnce(&mut Builder, Value) -> (Value, Value)) -> [Self; 2] {
         let Expr { code, value } = self.0;
         <[Value; 2]>::from(code.build(|b| build(b, value))).map(|value| Self::new(code, value))
@@ -110,16 +110,16 @@ impl<'c> Number<'c> {
     }
 
     /// A literal of the same type.
-    pub fn like(self, literal: impl Operand<'c>) -> Self {
-        literal.beside(self)
+    pub fn like(self, literal: impl IntoNumber<'c>) -> Self {
+        literal.with_type_of(self)
     }
 
-    /// An integer of any type, in the same code.
+    /// An integer constant of type `ty`. `self` only supplies the builder.
     pub fn integer(self, ty: Type, bits: i64) -> Self {
         self.with(|b, _| b.constant(ty, bits as u64))
     }
 
-    pub fn binary(self, op: Op, other: impl Operand<'c>) -> Self {
+    pub fn binary(self, op: Op, other: impl IntoNumber<'c>) -> Self {
         let other = self.like(other);
         self.with(|b, x| b.apply(op, &[x, other.value()]))
     }
@@ -128,17 +128,17 @@ impl<'c> Number<'c> {
         Self(self.0.unary(op, ty))
     }
 
-    pub fn ge(self, other: impl Operand<'c>) -> Self {
+    pub fn ge(self, other: impl IntoNumber<'c>) -> Self {
         self.like(other).le(self)
     }
 
-    /// A NaN stays one.
-    pub fn at_most(self, bound: impl Operand<'c>) -> Self {
+    /// The minimum of this and `bound`. A NaN in `self` is propagated.
+    pub fn min(self, bound: impl IntoNumber<'c>) -> Self {
         Self(self.like(bound).0.min(self.0))
     }
 
-    /// A NaN stays one.
-    pub fn at_least(self, bound: impl Operand<'c>) -> Self {
+    /// The maximum of this and `bound`. A NaN in `self` is propagated.
+    pub fn max(self, bound: impl IntoNumber<'c>) -> Self {
         Self(self.like(bound).0.max(self.0))
     }
 
@@ -147,8 +147,8 @@ impl<'c> Number<'c> {
         Self(self.0.select(yes.0, no.0))
     }
 
-    /// This, but `other` where `condition` holds.
-    pub fn unless(self, condition: Self, other: impl Operand<'c>) -> Self {
+    /// `other` where `condition` holds, else `self`.
+    pub fn replace_if(self, condition: Self, other: impl IntoNumber<'c>) -> Self {
         condition.select(self.like(other), self)
     }
 
@@ -157,16 +157,16 @@ impl<'c> Number<'c> {
         self.0.when(otherwise.map(|each| each.0), || then().map(|each| each.0)).map(Self)
     }
 
-    /// Applies `step` to `state` for as long as `goes_on` holds.
+    /// A `while` loop: applies `step` to `state` for as long as `condition` holds.
     pub fn iterate<const N: usize>(
         state: [Self; N],
-        goes_on: impl FnOnce([Self; N]) -> Self,
+        condition: impl FnOnce([Self; N]) -> Self,
         step: impl FnOnce([Self; N]) -> [Self; N],
     ) -> [Self; N] {
         let (code, types) = (state[0].0.code, state.map(Self::ty));
         let wrap = |values: &[Value]| std::array::from_fn(|at| Self::new(code, values[at]));
         let (done, (again, phis)) = code.build(|b| (b.begin_block(), b.begin_loop(&state.map(Self::value))));
-        let stops = !goes_on(wrap(&phis));
+        let stops = !condition(wrap(&phis));
         code.build(|b| b.branch_if(stops.value(), done, &phis));
         let next = step(wrap(&phis)).map(Self::value);
         wrap(&code.build(|b| {
@@ -177,13 +177,13 @@ impl<'c> Number<'c> {
     }
 
     /// `self * factor + addend`, rounded once.
-    pub fn mul_add(self, factor: impl Operand<'c>, addend: impl Operand<'c>) -> Self {
+    pub fn mul_add(self, factor: impl IntoNumber<'c>, addend: impl IntoNumber<'c>) -> Self {
         let (factor, addend) = (self.like(factor), self.like(addend));
         self.with(|b, x| b.ffma(x, factor.value(), addend.value()))
     }
 
     /// `self - x * factor`, rounded once.
-    pub fn minus_product(self, x: Self, factor: impl Operand<'c>) -> Self {
+    pub fn minus_product(self, x: Self, factor: impl IntoNumber<'c>) -> Self {
         let factor = self.like(factor);
         self.with(|b, minuend| b.ffnma(x.value(), factor.value(), minuend))
     }
@@ -248,7 +248,7 @@ impl<'c> Number<'c> {
         (self.bits() ^ sign).convert(Op::Bitcast, self.ty())
     }
 
-    /// Two to the power of this integer, which is the exponent of a normal single or double.
+    /// Two to the power of this integer, which must be the exponent of a normal number of type `ty`.
     pub fn power_of_two(self, ty: Type) -> Self {
         if ty == Type::F32 {
             return ((self + 127) << 23).convert(Op::Bitcast, ty);

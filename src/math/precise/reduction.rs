@@ -1,11 +1,11 @@
-//! Takes whole quarter turns out of an angle of any size.
+//! Range reduction by `pi/2` for angles of any size: Cody-Waite for moderate ones, Payne-Hanek beyond.
 
 use super::Number;
-use super::twofold::{PI, Twofold};
+use super::double_word::{DoubleWord, PI};
 use crate::ir::{Builder, Op, Type, from_f64, to_f64};
 use std::f64::consts::FRAC_2_PI;
 
-/// What the two doubles of [`PI`] leave.
+/// The third term of pi, after the two doubles of [`PI`].
 const PI_REST: f64 = -2.9947698097183397e-33;
 
 /// The bits of 2/pi, from 64 places before the point.
@@ -17,8 +17,8 @@ const TWO_OVER_PI: [u64; 20] = [
     0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab,
 ];
 
-/// The quarter turns in `x`, which is not negative, modulo four at least; and the angle that is left.
-pub fn quarter_turns(x: Number) -> [Number; 2] {
+/// Splits a non-negative `x` into `turns * pi/2 + angle`. Only the low two bits of `turns` are sure to be right.
+pub fn reduce_by_half_pi(x: Number) -> [Number; 2] {
     let turns = (x * FRAC_2_PI).round_even();
     let mut terms = [PI[0], PI[1], PI_REST].map(|term| term / 2.0);
     for at in 0..2 {
@@ -27,20 +27,21 @@ pub fn quarter_turns(x: Number) -> [Number; 2] {
     }
     let angle = terms.into_iter().fold(x, |rest, term| rest.minus_product(turns, term));
     (x.gt(x.by_width(1e5, 1e9)) & x.is_finite()).when([turns.to_int(), angle], || {
-        let [turns, angle] = far_out(x.to_float(Type::F64), x.by_width(2, 5));
+        let [turns, angle] = payne_hanek(x.to_float(Type::F64), x.by_width(2, 5));
         [turns, angle.to_float(x.ty())]
     })
 }
 
-/// Payne and Hanek's method: multiplies the significand by just those bits of 2/pi that matter modulo four. The first
-/// of them lies within `2^levels` words.
-fn far_out(x: Number, levels: u32) -> [Number; 2] {
+/// Payne-Hanek reduction: multiplies the significand by just those bits of 2/pi that matter modulo four. The first of
+/// them lies within the table's first `2^levels` words.
+fn payne_hanek(x: Number, levels: u32) -> [Number; 2] {
     let significand = x.bits() & ((1 << 52) - 1) | (1 << 52);
     let skipped = (x.with(Builder::high) >> 20) - (1023 + 52 + 2 - 64);
     let mut words: Vec<_> = TWO_OVER_PI.iter().map(|&word| significand.like(word as i64)).collect();
     for level in (0..levels).rev() {
         let moves = (skipped & (64 << level)).ne(0);
-        let moved = |at: usize| words.get(at + (1 << level)).map_or(words[at], |&later| words[at].unless(moves, later));
+        let moved =
+            |at: usize| words.get(at + (1 << level)).map_or(words[at], |&later| words[at].replace_if(moves, later));
         words = (0..3 + (1 << level)).map(moved).collect();
     }
     let shift = (skipped & 63).convert(Op::Uconvert, Type::I64);
@@ -49,12 +50,12 @@ fn far_out(x: Number, levels: u32) -> [Number; 2] {
     let carried = significand.binary(Op::Umulhi, third);
     let low = significand * second + carried;
     let high = significand * first + significand.binary(Op::Umulhi, second);
-    let high = high.unless(low.binary(Op::Ult, carried), high + 1);
+    let high = high.replace_if(low.binary(Op::Ult, carried), high + 1);
     let turns = (high + (1 << 61)) >> 62;
     let rest = high - (turns << 62);
 
     let mut scale = 1.0 / f64::from(1 << 30);
-    let mut fraction = Twofold::from(rest.with(Builder::high).to_float(Type::F64) * scale);
+    let mut fraction = DoubleWord::from(rest.with(Builder::high).to_float(Type::F64) * scale);
     for word in [rest.with(Builder::low), low.with(Builder::high), low.with(Builder::low)] {
         scale /= (1u64 << 32) as f64;
         fraction = fraction + word.convert(Op::UtoF, Type::F64) * scale;

@@ -1,4 +1,4 @@
-//! Lengths and directions, with no overflow or underflow on the way.
+//! Vector length and normalisation, scaled so that no intermediate result overflows or underflows.
 
 use super::Number;
 
@@ -16,26 +16,28 @@ fn scaled<'c>(vector: &[Number<'c>]) -> (Vec<Number<'c>>, Number<'c>) {
     let rough = square_sum(vector);
     let (bound, factor) =
         rough.by_width((1e30, f64::from_bits((1023 + 90) << 52)), (1e270, f64::from_bits((1023 + 600) << 52)));
-    let power = |up: f64| rough.like(1.0).unless(rough.gt(bound), 1.0 / up).unless(rough.lt(1.0 / bound), up);
+    let power = |up: f64| rough.like(1.0).replace_if(rough.gt(bound), 1.0 / up).replace_if(rough.lt(1.0 / bound), up);
     (vector.iter().map(|&x| x * power(factor)).collect(), power(1.0 / factor))
 }
 
 pub(crate) fn length<'c>(vector: &[Number<'c>]) -> Number<'c> {
     let (scaled, inverse) = scaled(vector);
-    (square_sum(&scaled).sqrt() * inverse).unless(any(vector, Number::is_infinite), f64::INFINITY)
+    (square_sum(&scaled).sqrt() * inverse).replace_if(any(vector, Number::is_infinite), f64::INFINITY)
 }
 
-/// Zeros stay as they are, and infinite components count as ones beside zeros.
+/// As OpenCL defines it: a zero vector is unchanged, and if any component is infinite, the infinite ones count as one
+/// and the others as zero.
 pub(crate) fn normalize<'c>(vector: &[Number<'c>]) -> Vec<Number<'c>> {
     let is_infinite = any(vector, Number::is_infinite);
-    let tamed =
-        |&x: &Number<'c>| x.unless(is_infinite, (x * 0.0).unless(x.is_infinite(), x.like(1.0).times_sign_of(x)));
+    let tamed = |&x: &Number<'c>| {
+        x.replace_if(is_infinite, (x * 0.0).replace_if(x.is_infinite(), x.like(1.0).times_sign_of(x)))
+    };
     fast_normalize(&scaled(&vector.iter().map(tamed).collect::<Vec<_>>()).0)
 }
 
 /// [`normalize`] of a vector whose squares are in range.
 pub(crate) fn fast_normalize<'c>(vector: &[Number<'c>]) -> Vec<Number<'c>> {
     let length = square_sum(vector).sqrt();
-    let factor = (1.0 / length).unless(length.eq(0.0), 1.0);
+    let factor = (1.0 / length).replace_if(length.eq(0.0), 1.0);
     vector.iter().map(|&x| x * factor).collect()
 }

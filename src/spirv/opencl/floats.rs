@@ -1,7 +1,7 @@
-//! The mathematical, common and geometric functions.
+//! OpenCL's math, common and geometric functions.
 
-use super::Function::{self, Of1, Of2, Of3};
-use super::{Cl, Class, Operands, Result, Translator, TypeId};
+use super::ScalarFunction::{self, Of1, Of2, Of3};
+use super::{Cl, Operands, Result, ScalarClass, Translator, TypeId};
 use crate::ir::{Builder, Op, Type, Value, Values, from_f64};
 use crate::math::{self, precise::*};
 use smallvec::smallvec;
@@ -15,15 +15,15 @@ fn fmin<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
     x.with(|b, x| math::nmin(b, x, y.value()))
 }
 
-/// The functions whose operands and result have one type, and which may take halves through singles.
-fn function(op: Cl) -> Option<Function> {
+/// The functions whose operands and result share a type, and for which halves may be computed as singles.
+fn function(op: Cl) -> Option<ScalarFunction> {
     Some(match op {
-        Cl::acos => Of1(|x| atan2(other_leg(x), x)),
+        Cl::acos => Of1(|x| atan2(sqrt_one_minus_square(x), x)),
         Cl::acosh => Of1(acosh),
-        Cl::acospi => Of1(|x| atan2pi(other_leg(x), x)),
-        Cl::asin => Of1(|x| atan2(x, other_leg(x))),
+        Cl::acospi => Of1(|x| atan2pi(sqrt_one_minus_square(x), x)),
+        Cl::asin => Of1(|x| atan2(x, sqrt_one_minus_square(x))),
         Cl::asinh => Of1(asinh),
-        Cl::asinpi => Of1(|x| atan2pi(x, other_leg(x))),
+        Cl::asinpi => Of1(|x| atan2pi(x, sqrt_one_minus_square(x))),
         Cl::atan => Of1(|x| atan2(x, x.like(1.0))),
         Cl::atan2 => Of2(atan2),
         Cl::atanh => Of1(atanh),
@@ -42,7 +42,7 @@ fn function(op: Cl) -> Option<Function> {
         Cl::exp10 | Cl::half_exp10 | Cl::native_exp10 => Of1(exp10),
         Cl::expm1 => Of1(expm1),
         Cl::fabs => Of1(|x| x.abs()),
-        Cl::fdim => Of2(|x, y| (x - y).unless(x.le(y), 0.0)),
+        Cl::fdim => Of2(|x, y| (x - y).replace_if(x.le(y), 0.0)),
         Cl::floor => Of1(|x| x.floor()),
         Cl::fmax => Of2(fmax),
         Cl::fmin => Of2(fmin),
@@ -54,8 +54,8 @@ fn function(op: Cl) -> Option<Function> {
         Cl::log10 | Cl::half_log10 | Cl::native_log10 => Of1(log10),
         Cl::log1p => Of1(log1p),
         Cl::logb => Of1(logb),
-        Cl::maxmag => Of2(|x, y| fmax(x, y).unless(x.abs().gt(y.abs()), x).unless(y.abs().gt(x.abs()), y)),
-        Cl::minmag => Of2(|x, y| fmin(x, y).unless(x.abs().lt(y.abs()), x).unless(y.abs().lt(x.abs()), y)),
+        Cl::maxmag => Of2(|x, y| fmax(x, y).replace_if(x.abs().gt(y.abs()), x).replace_if(y.abs().gt(x.abs()), y)),
+        Cl::minmag => Of2(|x, y| fmin(x, y).replace_if(x.abs().lt(y.abs()), x).replace_if(y.abs().lt(x.abs()), y)),
         Cl::pow => Of2(pow),
         Cl::powr | Cl::half_powr | Cl::native_powr => Of2(powr),
         Cl::remainder => Of2(|x, y| remquo(x, y)[0]),
@@ -76,21 +76,21 @@ fn function(op: Cl) -> Option<Function> {
         Cl::fclamp => Of3(|x, low, high| fmin(fmax(x, low), high)),
         Cl::degrees => Of1(|x| x * (180.0 / PI)),
         Cl::radians => Of1(|x| x * (PI / 180.0)),
-        Cl::fmax_common => Of2(|x, y| x.at_least(y)),
-        Cl::fmin_common => Of2(|x, y| x.at_most(y)),
+        Cl::fmax_common => Of2(|x, y| x.max(y)),
+        Cl::fmin_common => Of2(|x, y| x.min(y)),
         Cl::mix => Of3(|x, y, weight| x + (y - x) * weight),
-        Cl::step => Of2(|edge, x| x.like(1.0).unless(x.lt(edge), 0.0)),
+        Cl::step => Of2(|edge, x| x.like(1.0).replace_if(x.lt(edge), 0.0)),
         Cl::smoothstep => Of3(|low, high, x| {
-            let t = ((x - low) / (high - low)).at_least(0.0).at_most(1.0);
+            let t = ((x - low) / (high - low)).max(0.0).min(1.0);
             t * t * t.mul_add(-2.0, 3.0)
         }),
-        Cl::sign => Of1(|x| x.with(math::fsign).unless(x.is_nan(), 0.0)),
+        Cl::sign => Of1(|x| x.with(math::fsign).replace_if(x.is_nan(), 0.0)),
         _ => return None,
     })
 }
 
-/// The cheaper forms that singles and halves have, where the accuracy is ours to choose.
-fn native(op: Cl) -> Option<Function> {
+/// Cheaper, less accurate versions of the `native_` and `half_` functions, for singles and halves.
+fn native(op: Cl) -> Option<ScalarFunction> {
     Some(match op {
         Cl::native_cos => Of1(|x| x.with(math::cos)),
         Cl::native_sin => Of1(|x| x.with(math::sin)),
@@ -108,16 +108,18 @@ fn native(op: Cl) -> Option<Function> {
 
 impl Translator<'_> {
     pub(super) fn float_function(&mut self, op: Cl, ty: TypeId, mut operands: Operands) -> Result<Values> {
-        let result = self.component(ty, if op == Cl::ilogb { Class::Exactly(Type::I32) } else { Class::Float })?;
-        let (float, int) = (Class::Exactly(result), Class::Exactly(Type::I32));
-        let mut run = |classes: &[Class], each: &dyn Fn(&mut Builder, &[Value]) -> Values| {
+        let result =
+            self.component(ty, if op == Cl::ilogb { ScalarClass::Exactly(Type::I32) } else { ScalarClass::Float })?;
+        let (float, int) = (ScalarClass::Exactly(result), ScalarClass::Exactly(Type::I32));
+        let mut run = |classes: &[ScalarClass], each: &dyn Fn(&mut Builder, &[Value]) -> Values| {
             self.componentwise(ty, classes, &mut operands, each)
         };
         let [first, second] = match op {
             _ if let Some(function) = native(op).filter(|_| result != Type::F64).or_else(|| function(op)) => {
                 run(&[float; 3][..function.operands()], &|b, x| build_widened(b, x, |x| function.apply(x)))
             }
-            // Whether these two steps are fused is up to the module, as for any others.
+            // As for any other multiplication and addition, the module's contraction mode decides whether they are
+            // fused.
             Cl::mad => run(&[float; 3], &|b, x| {
                 let product = b.fmul(x[0], x[1]);
                 smallvec![b.fadd(product, x[2])]
@@ -127,8 +129,8 @@ impl Translator<'_> {
             Cl::pown => run(&[float, int], &|b, x| build_widened(b, x, |x| Of2(pown).apply(x))),
             Cl::rootn => run(&[float, int], &|b, x| build_widened(b, x, |x| Of2(rootn).apply(x))),
             Cl::ldexp => run(&[float, int], &|b, x| smallvec![math::ldexp(b, x[0], x[1])]),
-            Cl::ilogb => run(&[Class::Float], &|b, x| build_widened(b, x, |x| Of1(ilogb).apply(x))),
-            Cl::nan => run(&[Class::Int], &|b, x| {
+            Cl::ilogb => run(&[ScalarClass::Float], &|b, x| build_widened(b, x, |x| Of1(ilogb).apply(x))),
+            Cl::nan => run(&[ScalarClass::Int], &|b, x| {
                 let code = b.uconvert(result.as_int(), x[0]);
                 let bits = b.with_constant(Op::Or, code, from_f64(result, f64::NAN));
                 smallvec![b.bitcast(result, bits)]
@@ -149,7 +151,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn geometric(&mut self, op: Cl, mut operands: Operands) -> Result<Values> {
-        let mut args = self.vector(operands.word()?, Class::Float)?;
+        let mut args = self.vector(operands.word()?, ScalarClass::Float)?;
         let len = args.len();
         if matches!(op, Cl::cross | Cl::distance | Cl::fast_distance) {
             args.extend(self.vector_of(operands.word()?, self.class_of(&args), len)?);

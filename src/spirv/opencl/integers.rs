@@ -1,7 +1,7 @@
-//! The integer functions.
+//! OpenCL's integer functions.
 
-use super::Function::{self, Of1, Of2, Of3};
-use super::{Cl, Class, Operands, Result, Translator, TypeId};
+use super::ScalarFunction::{self, Of1, Of2, Of3};
+use super::{Cl, Operands, Result, ScalarClass, Translator, TypeId};
 use crate::ir::{Builder, Op, Value, Values};
 use crate::math::precise::{Number, build};
 use crate::spirv::alu::saturating_add;
@@ -11,32 +11,32 @@ fn sign_mask(x: Number) -> Number {
     x.binary(Op::Sshr, i64::from(x.ty().bits() - 1))
 }
 
-/// The greatest integer, or the least where `x` is negative.
+/// The value to saturate to: the minimum signed integer where `x` is negative, else the maximum.
 fn extreme(x: Number) -> Number {
     sign_mask(x) ^ (x.ty().mask() >> 1) as i64
 }
 
 fn signed_mad_sat<'c>(x: Number<'c>, y: Number<'c>, z: Number<'c>) -> Number<'c> {
     let (low, high) = (x * y + z, x.binary(Op::Smulhi, y) + sign_mask(z));
-    let high = high.unless(low.binary(Op::Ult, z), high + 1);
-    low.unless(high.ne(sign_mask(low)), extreme(high))
+    let high = high.replace_if(low.binary(Op::Ult, z), high + 1);
+    low.replace_if(high.ne(sign_mask(low)), extreme(high))
 }
 
-fn function(op: Cl) -> Option<Function> {
+fn function(op: Cl) -> Option<ScalarFunction> {
     Some(match op {
-        Cl::s_abs => Of1(|x| x.at_least(-x)),
+        Cl::s_abs => Of1(|x| x.max(-x)),
         Cl::u_abs => Of1(|x| x),
-        Cl::s_abs_diff => Of2(|x, y| x.at_least(y) - x.at_most(y)),
+        Cl::s_abs_diff => Of2(|x, y| x.max(y) - x.min(y)),
         Cl::u_abs_diff => Of2(|x, y| x.binary(Op::Umax, y) - x.binary(Op::Umin, y)),
         Cl::s_add_sat => Of2(|x, y| x.with(|b, x| saturating_add(b, true, x, y.value()))),
         Cl::u_add_sat => Of2(|x, y| x.with(|b, x| saturating_add(b, false, x, y.value()))),
-        Cl::s_sub_sat => Of2(|x, y| (x - y).unless(((x ^ y) & (x ^ (x - y))).lt(0), extreme(x))),
+        Cl::s_sub_sat => Of2(|x, y| (x - y).replace_if(((x ^ y) & (x ^ (x - y))).lt(0), extreme(x))),
         Cl::u_sub_sat => Of2(|x, y| x.binary(Op::Umax, y) - y),
         Cl::s_hadd => Of2(|x, y| (x & y) + (x ^ y).binary(Op::Sshr, 1)),
         Cl::u_hadd => Of2(|x, y| (x & y) + ((x ^ y) >> 1)),
         Cl::s_rhadd => Of2(|x, y| (x | y) - (x ^ y).binary(Op::Sshr, 1)),
         Cl::u_rhadd => Of2(|x, y| (x | y) - ((x ^ y) >> 1)),
-        Cl::s_clamp => Of3(|x, low, high| x.at_least(low).at_most(high)),
+        Cl::s_clamp => Of3(|x, low, high| x.max(low).min(high)),
         Cl::u_clamp => Of3(|x, low, high| x.binary(Op::Umax, low).binary(Op::Umin, high)),
         Cl::clz => Of1(|x| x.with(Builder::clz)),
         Cl::ctz => Of1(|x| x.with(Builder::ctz)),
@@ -47,14 +47,14 @@ fn function(op: Cl) -> Option<Function> {
         Cl::u_mad_hi => Of3(|x, y, z| x.binary(Op::Umulhi, y) + z),
         Cl::s_mad_sat => Of3(signed_mad_sat),
         Cl::u_mad_sat => {
-            Of3(|x, y, z| (x * y + z).unless(x.binary(Op::Umulhi, y).ne(0) | (x * y + z).binary(Op::Ult, z), -1))
+            Of3(|x, y, z| (x * y + z).replace_if(x.binary(Op::Umulhi, y).ne(0) | (x * y + z).binary(Op::Ult, z), -1))
         }
-        Cl::s_max => Of2(|x, y| x.at_least(y)),
-        Cl::s_min => Of2(|x, y| x.at_most(y)),
+        Cl::s_max => Of2(|x, y| x.max(y)),
+        Cl::s_min => Of2(|x, y| x.min(y)),
         Cl::u_max => Of2(|x, y| x.binary(Op::Umax, y)),
         Cl::u_min => Of2(|x, y| x.binary(Op::Umin, y)),
         Cl::rotate => Of2(|x, count| x << count | x >> -count),
-        // OpenCL leaves operands of more than 24 bits open.
+        // The result is implementation-defined for operands of more than 24 bits, so a full multiplication will do.
         Cl::s_mul24 | Cl::u_mul24 => Of2(|x, y| x * y),
         Cl::s_mad24 | Cl::u_mad24 => Of3(|x, y, z| x * y + z),
         _ => return None,
@@ -63,11 +63,11 @@ fn function(op: Cl) -> Option<Function> {
 
 impl Translator<'_> {
     pub(super) fn integer_function(&mut self, op: Cl, ty: TypeId, mut operands: Operands) -> Result<Values> {
-        let result = self.component(ty, Class::Int)?;
+        let result = self.component(ty, ScalarClass::Int)?;
         let (class, function) = match function(op) {
-            Some(function) => (Class::Exactly(result), function),
-            // What is left is `upsample`, whose operands are widened below.
-            None => (Class::Int, Of2(|high, low| high << i64::from(high.ty().bits() / 2) | low)),
+            Some(function) => (ScalarClass::Exactly(result), function),
+            // Only `upsample` remains. Its operands are widened below.
+            None => (ScalarClass::Int, Of2(|high, low| high << i64::from(high.ty().bits() / 2) | low)),
         };
         let each = |b: &mut Builder, args: &[Value]| {
             let args: Values = args.iter().map(|&arg| b.uconvert(result, arg)).collect();

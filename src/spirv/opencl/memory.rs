@@ -1,6 +1,6 @@
-//! `vload`, `vstore` and `printf`.
+//! OpenCL's `vload`, `vstore` and `printf`.
 
-use super::{Cl, Class, Operands, Result, Translator, TypeId};
+use super::{Cl, Operands, Result, ScalarClass, Translator, TypeId};
 use crate::ir::{Stage, Type, Values, Verb};
 use crate::spirv::Kernel;
 use crate::{math, print};
@@ -11,14 +11,15 @@ impl Translator<'_> {
     /// Every form of `vload` and `vstore`.
     pub(super) fn move_vector(&mut self, op: Cl, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let is_plain = matches!(op, Cl::vloadn | Cl::vstoren);
-        let class = if is_plain { Class::Any } else { Class::Float };
+        let class = if is_plain { ScalarClass::Any } else { ScalarClass::Float };
         let is_load = matches!(op, Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn);
         let data = if is_load { None } else { Some(operands.word()?) };
         let vector = data.map_or(Ok(ty), |id| self.type_of(id))?;
         let (component, len) = (self.component(vector, class)?, self.types[vector].scalars);
         let stored = if is_plain { component } else { Type::F16 };
 
-        let (index, ((start, mode), _)) = (self.scalar(operands.word()?, Class::Int)?, self.address(operands.word()?)?);
+        let (index, ((start, mode), _)) =
+            (self.scalar(operands.word()?, ScalarClass::Int)?, self.address(operands.word()?)?);
         let is_aligned = matches!(op, Cl::vloada_halfn | Cl::vstorea_halfn | Cl::vstorea_halfn_r);
         let address =
             self.advance_address(start, index, stored.bytes() * if is_aligned { len.next_power_of_two() } else { len });
@@ -26,8 +27,8 @@ impl Translator<'_> {
         self.touch(if is_load { Verb::Read } else { Verb::Write }, pointer, stored.bytes() * len);
         let Some(data) = data else {
             let components = (0..len).map(|at| {
-                let place = self.b.member(pointer, at * stored.bytes());
-                let loaded = self.b.load(stored, place);
+                let element = self.b.member(pointer, at * stored.bytes());
+                let loaded = self.b.load(stored, element);
                 if is_plain { loaded } else { self.b.fconvert(component, loaded) }
             });
             return Ok(components.collect());
@@ -45,8 +46,8 @@ impl Translator<'_> {
             values.iter_mut().for_each(|value| *value = math::convert_rounded(&mut self.b, stored, *value, rounding));
         }
         for (at, value) in (0..).zip(values) {
-            let place = self.b.member(pointer, at * stored.bytes());
-            self.b.store(place, value);
+            let element = self.b.member(pointer, at * stored.bytes());
+            self.b.store(element, value);
         }
         Ok(Values::new())
     }
@@ -55,7 +56,7 @@ impl Translator<'_> {
         ensure!(self.shader.stage == Stage::Kernel, "only a kernel can call printf");
         let ((format, _), _) = self.address(operands.word()?)?;
         let argument =
-            |&id| if self.is_address(self.type_of(id)?) { self.value(id) } else { self.vector(id, Class::Any) };
+            |&id| if self.is_address(self.type_of(id)?) { self.value(id) } else { self.vector(id, ScalarClass::Any) };
         let arguments: Vec<Values> = operands.rest().iter().map(argument).collect::<Result<_>>()?;
         self.kernel.prints = true;
         let order = self.print_order();

@@ -1,4 +1,4 @@
-//! The OpenCL.std extended instructions.
+//! Translates the OpenCL.std extended instructions.
 
 mod floats;
 mod integers;
@@ -8,24 +8,24 @@ use super::Result;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
-use super::values::Class;
+use super::values::ScalarClass;
 use crate::ir::{Builder, Op, Type, Value, Values};
 use crate::math::precise::{self, Number};
 use spirv::OpenclStd100Op as Cl;
 
-type Unary = for<'c> fn(Number<'c>) -> Number<'c>;
-type Binary = for<'c> fn(Number<'c>, Number<'c>) -> Number<'c>;
-type Ternary = for<'c> fn(Number<'c>, Number<'c>, Number<'c>) -> Number<'c>;
+type UnaryFn = for<'c> fn(Number<'c>) -> Number<'c>;
+type BinaryFn = for<'c> fn(Number<'c>, Number<'c>) -> Number<'c>;
+type TernaryFn = for<'c> fn(Number<'c>, Number<'c>, Number<'c>) -> Number<'c>;
 
-/// A function of one component of each operand.
+/// A scalar function of one, two or three operands, which is applied component by component.
 #[derive(Clone, Copy)]
-enum Function {
-    Of1(Unary),
-    Of2(Binary),
-    Of3(Ternary),
+enum ScalarFunction {
+    Of1(UnaryFn),
+    Of2(BinaryFn),
+    Of3(TernaryFn),
 }
 
-impl Function {
+impl ScalarFunction {
     fn operands(self) -> usize {
         match self {
             Self::Of1(_) => 1,
@@ -57,16 +57,17 @@ impl Translator<'_> {
         }
     }
 
-    /// Reads operands of these classes, and gives `each` their matching components. An operand is as long as the result
-    /// `ty`, or is a scalar that stands for all components. What `each` gives is gathered into one vector for each.
+    /// Reads operands of the given classes, and applies `each` component by component. An operand is as long as the
+    /// result type `ty`, or is a scalar that is broadcast. `each` returns one or two scalars, which form the two
+    /// vectors.
     fn componentwise(
         &mut self,
         ty: TypeId,
-        classes: &[Class],
+        classes: &[ScalarClass],
         operands: &mut Operands,
         each: &dyn Fn(&mut Builder, &[Value]) -> Values,
     ) -> Result<[Values; 2]> {
-        self.component(ty, Class::Any)?;
+        self.component(ty, ScalarClass::Any)?;
         let (len, mut vectors) = (self.types[ty].scalars as usize, Vec::new());
         for &class in classes {
             let vector = self.vector(operands.word()?, class)?;
@@ -86,27 +87,28 @@ impl Translator<'_> {
     }
 
     fn select_components(&mut self, op: Cl, ty: TypeId, operands: &mut Operands) -> Result<Values> {
-        let (component, is_vector) = (self.component(ty, Class::Any)?, self.types[ty].scalars > 1);
+        let (component, is_vector) = (self.component(ty, ScalarClass::Any)?, self.types[ty].scalars > 1);
         ensure!(component != Type::Bool, "the operands must be numbers");
-        let function: Ternary = match op {
+        let function: TernaryFn = match op {
             Cl::bitselect => {
                 |no, yes, mask| (no.bits() & !mask.bits() | yes.bits() & mask.bits()).convert(Op::Bitcast, no.ty())
             }
             _ if is_vector => |no, yes, mask| mask.lt(0).select(yes, no),
             _ => |no, yes, mask| mask.ne(0).select(yes, no),
         };
-        let class = Class::Exactly(component);
-        let classes = [class, class, if op == Cl::select { Class::Int } else { class }];
-        let each = |b: &mut Builder, args: &[Value]| precise::build(b, args, |x| Function::Of3(function).apply(x));
+        let class = ScalarClass::Exactly(component);
+        let classes = [class, class, if op == Cl::select { ScalarClass::Int } else { class }];
+        let each =
+            |b: &mut Builder, args: &[Value]| precise::build(b, args, |x| ScalarFunction::Of3(function).apply(x));
         self.componentwise(ty, &classes, operands, &each).map(|[result, _]| result)
     }
 
     fn shuffle(&mut self, op: Cl, mut operands: Operands) -> Result<Values> {
-        let mut source = self.vector(operands.word()?, Class::Any)?;
+        let mut source = self.vector(operands.word()?, ScalarClass::Any)?;
         if op == Cl::shuffle2 {
             source.extend(self.vector_of(operands.word()?, self.class_of(&source), source.len())?);
         }
-        let (mask, b) = (self.vector(operands.word()?, Class::Int)?, &mut self.b);
+        let (mask, b) = (self.vector(operands.word()?, ScalarClass::Int)?, &mut self.b);
         let pick = |index: Value| {
             let (index, mut left) = (b.uconvert(Type::I32, index), source.clone());
             // Each bit of the index halves the candidates, and higher bits are ignored.

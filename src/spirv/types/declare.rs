@@ -1,6 +1,8 @@
 //! Reads the `OpType*` instructions, and lays each type out.
 
-use super::{Block, Bytes, Layout, Member, PointerType, Sequence, Shape, TypeId, TypeInfo, Types};
+use super::{
+    BlockDecoration, LayoutBytes, Member, MemoryLayout, PointerType, Sequence, TypeId, TypeInfo, TypeKind, Types,
+};
 use crate::ir::{Mode, Type};
 use crate::spirv::ids::{Def, Id, Ids};
 use crate::spirv::physical::addressed_mode;
@@ -13,60 +15,67 @@ const ESCAPING_POINTER: &str =
     "a pointer to a function or private variable can only be accessed or passed to a function";
 
 impl TypeInfo {
-    fn empty(shape: Shape) -> Self {
-        let size = Bytes::default();
-        let (component, block, obstacle) = (None, None, None);
+    fn empty(kind: TypeKind) -> Self {
+        let size = LayoutBytes::default();
+        let (component, block, unusable_reason) = (None, None, None);
         Self {
-            shape,
+            kind,
             size,
             scalars: 0,
-            parts: 1,
+            nodes: 1,
             component,
             signed: false,
             block,
             volatile: false,
-            obstacle,
+            unusable_reason,
             align: 1,
             depth: 0,
         }
     }
 
-    fn opaque(obstacle: &'static str) -> Self {
-        Self { obstacle: Some(obstacle), ..Self::empty(Shape::Opaque) }
+    fn opaque(unusable_reason: &'static str) -> Self {
+        Self { unusable_reason: Some(unusable_reason), ..Self::empty(TypeKind::Opaque) }
     }
 
     fn scalar(ty: Type) -> Self {
-        let size = Bytes::new(|layout| if layout == Layout::Words { ty.bytes().max(4) } else { ty.bytes() });
-        Self { size, scalars: 1, component: Some(ty), align: ty.bytes(), ..Self::empty(Shape::Scalar(ty)) }
+        let size =
+            LayoutBytes::new(|layout| if layout == MemoryLayout::Words { ty.bytes().max(4) } else { ty.bytes() });
+        Self { size, scalars: 1, component: Some(ty), align: ty.bytes(), ..Self::empty(TypeKind::Scalar(ty)) }
     }
 
     fn pointer(pointer: PointerType) -> Self {
-        let obstacle = pointer.ir.mode().is_some_and(Mode::is_per_invocation).then_some(ESCAPING_POINTER);
-        Self { shape: Shape::Pointer(pointer), obstacle, ..Self::scalar(pointer.ir) }
+        let unusable_reason = pointer.ir.mode().is_some_and(Mode::is_per_invocation).then_some(ESCAPING_POINTER);
+        Self { kind: TypeKind::Pointer(pointer), unusable_reason, ..Self::scalar(pointer.ir) }
     }
 
-    fn resources(shape: Shape, scalars: u32) -> Self {
-        Self { shape, size: Bytes::new(|_| scalars * Type::Resource.bytes()), scalars, ..Self::scalar(Type::Resource) }
+    /// A type whose values are `scalars` IR resources.
+    fn resources(kind: TypeKind, scalars: u32) -> Self {
+        Self {
+            kind,
+            size: LayoutBytes::new(|_| scalars * Type::Resource.bytes()),
+            scalars,
+            ..Self::scalar(Type::Resource)
+        }
     }
 
-    /// As in C: aligned so, with its size a multiple of that.
+    /// The type with alignment `align`, and its size rounded up to a multiple of that, as in C.
     fn padded(self, align: u32) -> Self {
         Self { size: self.size.aligned(align), align, ..self }
     }
 
-    /// A query is plain words, so it may even be copied.
+    /// A ray query is laid out as plain words, so it can even be copied.
     fn ray_query() -> Self {
         let bytes = size_of::<crate::abi::rays::Query>() as u32;
-        let (size, scalars) = (Bytes::new(|_| bytes), bytes / 4);
-        Self { shape: Shape::RayQuery, size, scalars, parts: scalars, ..Self::scalar(Type::I32) }
+        let (size, scalars) = (LayoutBytes::new(|_| bytes), bytes / 4);
+        Self { kind: TypeKind::RayQuery, size, scalars, nodes: scalars, ..Self::scalar(Type::I32) }
     }
 
-    /// Accounts for `count` children of type `child`.
+    /// Adds `count` children of type `child` to the counts and properties of this composite.
     fn absorb(&mut self, child: &Self, count: u32) {
         self.scalars = self.scalars.saturating_add(child.scalars.saturating_mul(count));
-        self.parts = self.parts.saturating_add(child.parts.saturating_mul(count));
+        self.nodes = self.nodes.saturating_add(child.nodes.saturating_mul(count));
         self.volatile |= child.volatile;
-        self.obstacle = self.obstacle.or(child.obstacle);
+        self.unusable_reason = self.unusable_reason.or(child.unusable_reason);
         self.align = self.align.max(child.align);
         self.depth = self.depth.max(child.depth + 1);
     }
@@ -89,43 +98,45 @@ impl Types {
         Ok(TypeId(self.all.len() as u32 - 1))
     }
 
-    fn sequence(&self, shape: fn(Sequence) -> Shape, element: TypeId, len: u32, stride: Option<u32>) -> TypeInfo {
+    fn sequence(&self, kind: fn(Sequence) -> TypeKind, element: TypeId, len: u32, stride: Option<u32>) -> TypeInfo {
         let child = &self[element];
         let stride = child.stride().with_explicit(stride);
-        let mut info = TypeInfo::empty(shape(Sequence { element, len, stride }));
+        let mut info = TypeInfo::empty(kind(Sequence { element, len, stride }));
         info.absorb(child, len);
         (info.component, info.signed, info.block) = (child.component, child.signed, child.block);
         match len.checked_sub(1) {
-            Some(last) => info.size = Bytes::new(|at| stride[at].saturating_mul(last).saturating_add(child.size[at])),
-            None => info.obstacle = Some("an array without a length cannot be used whole"),
+            Some(last) => {
+                info.size = LayoutBytes::new(|at| stride[at].saturating_mul(last).saturating_add(child.size[at]))
+            }
+            None => info.unusable_reason = Some("an array without a length cannot be used whole"),
         }
         info
     }
 
-    /// `ty`, with the matrices that it is an array of laid out as a struct's member says.
+    /// A copy of `ty`, a matrix or an array of matrices, with a struct member's `MatrixStride` and `RowMajor` applied.
     fn with_matrix_stride(&mut self, ty: TypeId, stride: u32, row_major: bool) -> Result<TypeId> {
-        let info = match self[ty].shape {
-            Shape::Array(array) => {
+        let info = match self[ty].kind {
+            TypeKind::Array(array) => {
                 let element = self.with_matrix_stride(array.element, stride, row_major)?;
-                self.sequence(Shape::Array, element, array.len, Some(array.stride[Layout::Explicit]))
+                self.sequence(TypeKind::Array, element, array.len, Some(array.stride[MemoryLayout::Explicit]))
             }
-            Shape::Matrix(matrix) if row_major && let Shape::Vector(column) = self[matrix.element].shape => {
-                let spread = self.add(self.sequence(Shape::Vector, column.element, column.len, Some(stride)))?;
-                self.sequence(Shape::Matrix, spread, matrix.len, Some(column.stride[Layout::Explicit]))
+            TypeKind::Matrix(matrix) if row_major && let TypeKind::Vector(column) = self[matrix.element].kind => {
+                let spread = self.add(self.sequence(TypeKind::Vector, column.element, column.len, Some(stride)))?;
+                self.sequence(TypeKind::Matrix, spread, matrix.len, Some(column.stride[MemoryLayout::Explicit]))
             }
-            Shape::Matrix(matrix) => self.sequence(Shape::Matrix, matrix.element, matrix.len, Some(stride)),
+            TypeKind::Matrix(matrix) => self.sequence(TypeKind::Matrix, matrix.element, matrix.len, Some(stride)),
             _ => return Ok(ty),
         };
         self.add(info)
     }
 
     fn structure(&mut self, ids: &Ids, id: Id, member_types: &[Id]) -> Result<TypeInfo> {
-        let mut info = TypeInfo::empty(Shape::Void);
+        let mut info = TypeInfo::empty(TypeKind::Void);
         let mut decorations = vec![MemberDecorations::default(); member_types.len()];
         for decorated in ids.decorations(id) {
             match (decorated.kind, decorated.member.and_then(|member| decorations.get_mut(member as usize))) {
-                (Decoration::Block, None) => info.block = Some(Block::Plain),
-                (Decoration::BufferBlock, None) => info.block = Some(Block::Buffer),
+                (Decoration::Block, None) => info.block = Some(BlockDecoration::Plain),
+                (Decoration::BufferBlock, None) => info.block = Some(BlockDecoration::Buffer),
                 (Decoration::Offset, Some(member)) => member.offset = Some(decorated.value),
                 (Decoration::MatrixStride, Some(member)) => member.matrix_stride = Some(decorated.value),
                 (Decoration::RowMajor, Some(member)) => member.row_major = true,
@@ -143,12 +154,13 @@ impl Types {
             let child = &self[ty];
             let offset = info.size.aligned(if is_packed { 1 } else { child.align }).with_explicit(decorations.offset);
             members.push(Member { ty, offset, first_scalar: info.scalars, parent: id, volatile: decorations.volatile });
-            info.size = Bytes::new(|layout| info.size[layout].max(offset[layout].saturating_add(child.size[layout])));
+            info.size =
+                LayoutBytes::new(|layout| info.size[layout].max(offset[layout].saturating_add(child.size[layout])));
             info.volatile |= decorations.volatile;
             info.absorb(child, 1);
         }
         let align = if is_packed { 1 } else { info.align };
-        let info = TypeInfo { shape: Shape::Struct(members.into()), ..info };
+        let info = TypeInfo { kind: TypeKind::Struct(members.into()), ..info };
         Ok(if self.address.is_some() { info.padded(align) } else { info })
     }
 
@@ -182,37 +194,40 @@ impl Types {
 }
 
 impl Translator<'_> {
-    /// Takes in an `OpType*` instruction.
+    /// Declares the type of an `OpType*` instruction.
     pub fn declare_type(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
         let id = operands.word()?;
         let array_stride = self.ids.decoration(id, Decoration::ArrayStride);
         let info = match op {
-            Spv::TypeVoid => TypeInfo::empty(Shape::Void),
+            Spv::TypeVoid => TypeInfo::empty(TypeKind::Void),
             Spv::TypeBool => TypeInfo::scalar(Type::Bool),
             Spv::TypeInt | Spv::TypeFloat => {
                 TypeInfo { signed: operands.rest().get(1) == Some(&1), ..TypeInfo::scalar(number_type(op, operands)?) }
             }
             Spv::TypeVector => {
                 let (element, len) = (self.ids.ty(operands.word()?)?, operands.word()?);
-                ensure!(matches!(self.types[element].shape, Shape::Scalar(_)), "a vector's components must be scalars");
+                ensure!(
+                    matches!(self.types[element].kind, TypeKind::Scalar(_)),
+                    "a vector's components must be scalars"
+                );
                 let is_long = matches!(len, 8 | 16) && self.options.capabilities.contains(spirv::Capability::Vector16);
                 ensure!(is_long || (2..=4).contains(&len), "a vector cannot have {len} components");
-                let info = self.types.sequence(Shape::Vector, element, len, None);
-                let whole = info.size[Layout::Explicit].next_power_of_two();
+                let info = self.types.sequence(TypeKind::Vector, element, len, None);
+                let whole = info.size[MemoryLayout::Explicit].next_power_of_two();
                 if self.types.address.is_some() { info.padded(whole) } else { info }
             }
             Spv::TypeMatrix => {
                 let (column, len) = (self.ids.ty(operands.word()?)?, operands.word()?);
                 let info = &self.types[column];
-                let floats = matches!(info.shape, Shape::Vector(_)) && info.component.is_some_and(Type::is_float);
+                let floats = matches!(info.kind, TypeKind::Vector(_)) && info.component.is_some_and(Type::is_float);
                 ensure!(floats && info.scalars <= 4, "a matrix's columns must be vectors of floats");
                 ensure!((2..=4).contains(&len), "a matrix cannot have {len} columns");
-                self.types.sequence(Shape::Matrix, column, len, None)
+                self.types.sequence(TypeKind::Matrix, column, len, None)
             }
             Spv::TypeArray | Spv::TypeRuntimeArray => {
                 let element = self.ids.ty(operands.word()?)?;
                 let len = if op == Spv::TypeArray { self.constant_u32(operands.word()?)? } else { 0 };
-                self.types.sequence(Shape::Array, element, len, array_stride)
+                self.types.sequence(TypeKind::Array, element, len, array_stride)
             }
             Spv::TypeStruct => self.types.structure(&self.ids, id, operands.rest())?,
             Spv::TypeForwardPointer => {
@@ -225,7 +240,7 @@ impl Translator<'_> {
                 self.modes.explicit_workgroup_layout |= class == StorageClass::Workgroup
                     && pointee.is_some_and(|pointee| self.types[pointee].block.is_some());
                 if let Def::Type(TypeId(index)) = self.ids.get(id)
-                    && let Shape::Pointer(forward) = &mut self.types.all[index as usize].shape
+                    && let TypeKind::Pointer(forward) = &mut self.types.all[index as usize].kind
                     && forward.pointee.is_none()
                 {
                     ensure!(forward.class == class, "the storage class differs from the forward declaration's");
@@ -238,16 +253,16 @@ impl Translator<'_> {
             Spv::TypeOpaque => TypeInfo::opaque("a struct that is only declared has no contents"),
             Spv::TypeFunction => TypeInfo::opaque("a function is not a value"),
             Spv::TypeImage => match self.image_type(operands)? {
-                Some(image) => TypeInfo::resources(Shape::Image(image), 1),
+                Some(image) => TypeInfo::resources(TypeKind::Image(image), 1),
                 None => TypeInfo::opaque("attachments are not supported in this stage"),
             },
-            Spv::TypeSampler => TypeInfo::resources(Shape::Sampler, 1),
-            Spv::TypeSampledImage => match self.types[self.ids.ty(operands.word()?)?].shape {
-                Shape::Image(image) => TypeInfo::resources(Shape::SampledImage(image), 2),
+            Spv::TypeSampler => TypeInfo::resources(TypeKind::Sampler, 1),
+            Spv::TypeSampledImage => match self.types[self.ids.ty(operands.word()?)?].kind {
+                TypeKind::Image(image) => TypeInfo::resources(TypeKind::SampledImage(image), 2),
                 _ => TypeInfo::opaque("its image type cannot be sampled"),
             },
             Spv::TypeAccelerationStructureKHR => {
-                TypeInfo { shape: Shape::AccelerationStructure, ..TypeInfo::scalar(Type::I64) }
+                TypeInfo { kind: TypeKind::AccelerationStructure, ..TypeInfo::scalar(Type::I64) }
             }
             _ => TypeInfo::ray_query(),
         };
@@ -256,6 +271,7 @@ impl Translator<'_> {
     }
 }
 
+/// The IR type of an `OpTypeInt` or `OpTypeFloat`, from the operands after its id.
 pub fn number_type(op: Spv, mut operands: Operands) -> Result<Type> {
     let (integer, width) = (op == Spv::TypeInt, operands.word()?);
     ensure!(integer || operands.optional().is_none(), "only IEEE floats are supported");

@@ -1,4 +1,4 @@
-//! SPIR-V's types: the scalars that each is made of, and where those lie in memory.
+//! SPIR-V's types: the scalars that each is made of, and their offsets in each memory layout.
 
 mod declare;
 
@@ -16,8 +16,8 @@ pub struct TypeId(u32);
 
 /// A rule for placing scalars in memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
-    /// As the decorations say, and naturally where there are none.
+pub enum MemoryLayout {
+    /// As the decorations say, and like `Natural` where there are none.
     Explicit,
     /// In order, each aligned to its size.
     Natural,
@@ -25,51 +25,53 @@ pub enum Layout {
     Words,
 }
 
-/// A number of bytes in each layout. Sums saturate, and a variable of the greatest size is refused.
+/// A size or an offset in bytes, for each [`MemoryLayout`]. Sums saturate, and a variable whose size has done so is
+/// refused.
 #[derive(Clone, Copy, Default)]
-pub struct Bytes([u32; 3]);
+pub struct LayoutBytes([u32; 3]);
 
-impl Bytes {
-    fn new(bytes: impl Fn(Layout) -> u32) -> Self {
-        Self([Layout::Explicit, Layout::Natural, Layout::Words].map(bytes))
+impl LayoutBytes {
+    fn new(bytes: impl Fn(MemoryLayout) -> u32) -> Self {
+        Self([MemoryLayout::Explicit, MemoryLayout::Natural, MemoryLayout::Words].map(bytes))
     }
 
-    /// The first place from here at which something with the natural alignment `align` may start.
+    /// Rounds up to the natural alignment `align`, or in [`MemoryLayout::Words`] to a whole word.
     fn aligned(self, align: u32) -> Self {
-        let align = |layout| if layout == Layout::Words { 4 } else { align };
+        let align = |layout| if layout == MemoryLayout::Words { 4 } else { align };
         Self::new(|layout| self[layout].checked_next_multiple_of(align(layout)).unwrap_or(u32::MAX))
     }
 
     fn with_explicit(mut self, bytes: Option<u32>) -> Self {
-        self.0[Layout::Explicit as usize] = bytes.unwrap_or(self[Layout::Explicit]);
+        self.0[MemoryLayout::Explicit as usize] = bytes.unwrap_or(self[MemoryLayout::Explicit]);
         self
     }
 }
 
-impl Index<Layout> for Bytes {
+impl Index<MemoryLayout> for LayoutBytes {
     type Output = u32;
 
-    fn index(&self, layout: Layout) -> &u32 {
+    fn index(&self, layout: MemoryLayout) -> &u32 {
         &self.0[layout as usize]
     }
 }
 
-/// A vector, a matrix or an array.
+/// The element type, length and stride of a vector, a matrix or an array.
 #[derive(Clone, Copy)]
 pub struct Sequence {
     pub element: TypeId,
     /// Zero for a run-time array.
     pub len: u32,
-    pub stride: Bytes,
+    pub stride: LayoutBytes,
 }
 
 #[derive(Clone, Copy)]
 pub struct Member {
     /// For a matrix, or an array of them, a copy of the declared type that has this member's strides.
     pub ty: TypeId,
-    pub offset: Bytes,
+    pub offset: LayoutBytes,
+    /// The index of its first scalar among those of the struct.
     pub first_scalar: u32,
-    /// The struct, which has its decorations.
+    /// The id of the struct, which carries the member's decorations.
     pub parent: Id,
     pub volatile: bool,
 }
@@ -77,14 +79,14 @@ pub struct Member {
 #[derive(Clone, Copy)]
 pub struct PointerType {
     pub class: StorageClass,
-    /// A pointer, or a resource if it points to whole buffers, images or samplers.
+    /// The IR type of its values: a pointer, an integer address, or a resource if it points to whole descriptors.
     pub ir: Type,
     /// None while it is only forward declared.
     pub pointee: Option<TypeId>,
     pub array_stride: Option<u32>,
 }
 
-pub enum Shape {
+pub enum TypeKind {
     Void,
     Scalar(Type),
     Vector(Sequence),
@@ -101,53 +103,60 @@ pub enum Shape {
     Opaque,
 }
 
-/// How a struct is decorated as the contents of a buffer.
+/// The decoration that makes a struct an interface block.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Block {
+pub enum BlockDecoration {
     Plain,
     /// `BufferBlock`, which makes a `Uniform` variable a storage buffer.
     Buffer,
 }
 
+/// A type, with its layouts and what the translator needs to know of it.
 pub struct TypeInfo {
-    pub shape: Shape,
-    pub size: Bytes,
+    pub kind: TypeKind,
+    pub size: LayoutBytes,
     pub scalars: u32,
-    /// The scalars and composites in it, itself included: the cost of a walk over it.
-    pub parts: u32,
+    /// The nodes of its tree: the scalars and composites in it, itself included. This is the cost of a walk over a
+    /// value.
+    pub nodes: u32,
     /// The type of all its scalars, if it is a scalar or a sequence of them.
     pub component: Option<Type>,
     /// Whether those are integers that are declared signed.
     pub signed: bool,
     /// Set on a block and on arrays of blocks.
-    pub block: Option<Block>,
+    pub block: Option<BlockDecoration>,
     /// Whether a member at any depth is coherent or volatile.
     pub volatile: bool,
-    /// Why there can be no value of this type.
-    pub obstacle: Option<&'static str>,
+    /// If there can be no value of this type, the reason, as an error message.
+    pub unusable_reason: Option<&'static str>,
+    /// Its natural alignment in bytes.
     pub align: u32,
     depth: u32,
 }
 
 impl TypeInfo {
     pub fn sequence(&self) -> Option<Sequence> {
-        if let Shape::Vector(each) | Shape::Matrix(each) | Shape::Array(each) = self.shape { Some(each) } else { None }
+        if let TypeKind::Vector(each) | TypeKind::Matrix(each) | TypeKind::Array(each) = self.kind {
+            Some(each)
+        } else {
+            None
+        }
     }
 
     /// The distance between the elements of an undecorated array of this type.
-    pub fn stride(&self) -> Bytes {
+    pub fn stride(&self) -> LayoutBytes {
         self.size.aligned(self.align)
     }
 }
 
 /// One scalar of a type.
 #[derive(Clone, Copy)]
-pub struct Leaf {
+pub struct ScalarField {
     pub ty: Type,
     pub offset: u32,
 }
 
-pub type Leaves = SmallVec<[Leaf; 16]>;
+pub type ScalarFields = SmallVec<[ScalarField; 16]>;
 
 #[derive(Default)]
 pub struct Types {
@@ -167,42 +176,44 @@ impl Index<TypeId> for Types {
 
 impl Types {
     /// Appends the scalars of `ty`, which lies at `offset`.
-    pub fn flatten(&self, ty: TypeId, layout: Layout, offset: u32, leaves: &mut Leaves) {
-        match &self[ty].shape {
-            &Shape::Scalar(ty) | &Shape::Pointer(PointerType { ir: ty, .. }) => leaves.push(Leaf { ty, offset }),
-            Shape::Vector(each) | Shape::Matrix(each) | Shape::Array(each) => {
+    pub fn flatten(&self, ty: TypeId, layout: MemoryLayout, offset: u32, fields: &mut ScalarFields) {
+        match &self[ty].kind {
+            &TypeKind::Scalar(ty) | &TypeKind::Pointer(PointerType { ir: ty, .. }) => {
+                fields.push(ScalarField { ty, offset })
+            }
+            TypeKind::Vector(each) | TypeKind::Matrix(each) | TypeKind::Array(each) => {
                 for index in 0..each.len {
                     self.flatten(
                         each.element,
                         layout,
                         offset.wrapping_add(index.wrapping_mul(each.stride[layout])),
-                        leaves,
+                        fields,
                     );
                 }
             }
-            Shape::Struct(members) => {
+            TypeKind::Struct(members) => {
                 for member in members {
-                    self.flatten(member.ty, layout, offset.wrapping_add(member.offset[layout]), leaves);
+                    self.flatten(member.ty, layout, offset.wrapping_add(member.offset[layout]), fields);
                 }
             }
-            Shape::Image(_) | Shape::Sampler | Shape::SampledImage(_) => {
+            TypeKind::Image(_) | TypeKind::Sampler | TypeKind::SampledImage(_) => {
                 let offsets = (0..self[ty].scalars).map(|at| offset.wrapping_add(at * Type::Resource.bytes()));
-                leaves.extend(offsets.map(|offset| Leaf { ty: Type::Resource, offset }));
+                fields.extend(offsets.map(|offset| ScalarField { ty: Type::Resource, offset }));
             }
-            Shape::AccelerationStructure => leaves.push(Leaf { ty: Type::I64, offset }),
-            Shape::RayQuery => {
-                leaves.extend(
-                    (0..self[ty].scalars).map(|at| Leaf { ty: Type::I32, offset: offset.wrapping_add(4 * at) }),
+            TypeKind::AccelerationStructure => fields.push(ScalarField { ty: Type::I64, offset }),
+            TypeKind::RayQuery => {
+                fields.extend(
+                    (0..self[ty].scalars).map(|at| ScalarField { ty: Type::I32, offset: offset.wrapping_add(4 * at) }),
                 );
             }
-            Shape::Void | Shape::Opaque => {}
+            TypeKind::Void | TypeKind::Opaque => {}
         }
     }
 
-    /// The innermost element of nested arrays, and how many there are: zero if that is settled at run time.
+    /// The innermost element type of nested arrays, and the total number of elements: zero for a run-time array.
     pub fn innermost(&self, mut ty: TypeId) -> (TypeId, u32) {
         let mut count = 1u32;
-        while let Shape::Array(array) = self[ty].shape {
+        while let TypeKind::Array(array) = self[ty].kind {
             (ty, count) = (array.element, count.saturating_mul(array.len));
         }
         (ty, count)

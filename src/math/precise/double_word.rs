@@ -1,50 +1,50 @@
-//! Numbers of nearly twice a float's precision, as the sum of two floats.
+//! Double-word ("double-double") arithmetic: nearly twice a float's precision, as the unevaluated sum of two floats.
 
 use super::Number;
 use crate::ir::{from_f64, to_f64};
 use std::f64::consts;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-/// A constant as the nearest double and what that leaves.
-pub type Constant = [f64; 2];
+/// A constant as the nearest double and the remainder.
+pub type SplitConstant = [f64; 2];
 
-pub const PI: Constant = [consts::PI, 1.2246467991473532e-16];
-pub const LN_2: Constant = [consts::LN_2, 2.3190468138462996e-17];
+pub const PI: SplitConstant = [consts::PI, 1.2246467991473532e-16];
+pub const LN_2: SplitConstant = [consts::LN_2, 2.3190468138462996e-17];
 
 /// `high + low`. Where `high` is not finite, it is the value and `low` means nothing.
 #[derive(Clone, Copy)]
-pub struct Twofold<'c> {
+pub struct DoubleWord<'c> {
     pub high: Number<'c>,
     pub low: Number<'c>,
 }
 
-impl<'c> From<Number<'c>> for Twofold<'c> {
+impl<'c> From<Number<'c>> for DoubleWord<'c> {
     fn from(high: Number<'c>) -> Self {
         Self { high, low: high.like(0.0) }
     }
 }
 
-impl<'c> Twofold<'c> {
+impl<'c> DoubleWord<'c> {
     /// A constant with the width of `model`.
-    pub fn constant(model: Number<'c>, [first, second]: Constant) -> Self {
+    pub fn constant(model: Number<'c>, [first, second]: SplitConstant) -> Self {
         let high = to_f64(model.ty(), from_f64(model.ty(), first));
         Self { high: model.like(high), low: model.like(first - high + second) }
     }
 
-    /// The exact sum.
+    /// The exact sum (Knuth's TwoSum).
     pub fn sum(x: Number<'c>, y: Number<'c>) -> Self {
         let high = x + y;
         let taken = high - x;
         Self { high, low: (x - (high - taken)) + (y - taken) }
     }
 
-    /// The exact product.
+    /// The exact product (TwoProduct, with a fused multiply-add).
     pub fn product(x: Number<'c>, y: Number<'c>) -> Self {
         let high = x * y;
         Self { high, low: x.mul_add(y, -high) }
     }
 
-    /// The same finite number, with `high` as near to it as can be. `low` must be the smaller.
+    /// The same finite number, with `high` correctly rounded (Dekker's FastTwoSum). `low` must be the smaller term.
     pub fn normalized(self) -> Self {
         let high = self.high + self.low;
         Self { high, low: self.low - (high - self.high) }
@@ -54,13 +54,13 @@ impl<'c> Twofold<'c> {
         self.high.is_finite().select(self.high + self.low, self.high)
     }
 
-    /// This, but `other` where `condition` holds.
-    pub fn unless(self, condition: Number<'c>, other: Self) -> Self {
+    /// `other` where `condition` holds, else `self`.
+    pub fn replace_if(self, condition: Number<'c>, other: Self) -> Self {
         Self { high: condition.select(other.high, self.high), low: condition.select(other.low, self.low) }
     }
 }
 
-impl Add for Twofold<'_> {
+impl Add for DoubleWord<'_> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -69,7 +69,7 @@ impl Add for Twofold<'_> {
     }
 }
 
-impl<'c> Add<Number<'c>> for Twofold<'c> {
+impl<'c> Add<Number<'c>> for DoubleWord<'c> {
     type Output = Self;
 
     fn add(self, other: Number<'c>) -> Self {
@@ -78,7 +78,7 @@ impl<'c> Add<Number<'c>> for Twofold<'c> {
     }
 }
 
-impl Neg for Twofold<'_> {
+impl Neg for DoubleWord<'_> {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -86,7 +86,7 @@ impl Neg for Twofold<'_> {
     }
 }
 
-impl Sub for Twofold<'_> {
+impl Sub for DoubleWord<'_> {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -94,7 +94,7 @@ impl Sub for Twofold<'_> {
     }
 }
 
-impl Mul for Twofold<'_> {
+impl Mul for DoubleWord<'_> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
@@ -103,7 +103,7 @@ impl Mul for Twofold<'_> {
     }
 }
 
-impl<'c> Mul<Number<'c>> for Twofold<'c> {
+impl<'c> Mul<Number<'c>> for DoubleWord<'c> {
     type Output = Self;
 
     fn mul(self, other: Number<'c>) -> Self {
@@ -112,15 +112,15 @@ impl<'c> Mul<Number<'c>> for Twofold<'c> {
     }
 }
 
-impl Mul<Constant> for Twofold<'_> {
+impl Mul<SplitConstant> for DoubleWord<'_> {
     type Output = Self;
 
-    fn mul(self, other: Constant) -> Self {
+    fn mul(self, other: SplitConstant) -> Self {
         self * Self::constant(self.high, other)
     }
 }
 
-impl Div for Twofold<'_> {
+impl Div for DoubleWord<'_> {
     type Output = Self;
 
     fn div(self, other: Self) -> Self {

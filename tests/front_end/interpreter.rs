@@ -1,13 +1,14 @@
-//! Runs one invocation of the front end's output as it is, so that no pass can hide a fault or be blamed for one.
+//! A minimal interpreter for one invocation of the front end's output. It runs no pass, so that none can hide a front
+//! end bug or be blamed for one.
 
 use std::collections::HashMap;
 use tachylite::ir::{AtomicOp, Effect, Function, Inst, Mode, Op, PerValue, Shader, SystemValue, Type, Value, evaluate};
 use tachylite::ir::{Slot, from_f64, to_f64};
 
-/// A pointer's high half names its memory: a variable, or one of these plus a descriptor's index in its binding.
+/// A pointer's high word identifies its memory: a variable's index plus one, or this plus a descriptor's array index.
 const BUFFERS: u64 = 1 << 20;
 
-struct Machine<'a> {
+struct ScalarInterpreter<'a> {
     shader: &'a Shader,
     memory: HashMap<u64, u8>,
     buffer_bytes: u64,
@@ -21,7 +22,7 @@ pub fn run(shader: &Shader, words: &[u32]) -> Vec<u32> {
     run_as(0, shader, words)
 }
 
-/// Like [`run`], for any invocation of the workgroup (2, 3, 4).
+/// Like [`run`], for the invocation `local_index` of the workgroup whose id is (2, 3, 4).
 pub fn run_as(local_index: u64, shader: &Shader, words: &[u32]) -> Vec<u32> {
     let start = BUFFERS << 32;
     let mut memory: HashMap<u64, u8> = (start..).zip(words.iter().flat_map(|word| word.to_le_bytes())).collect();
@@ -29,22 +30,23 @@ pub fn run_as(local_index: u64, shader: &Shader, words: &[u32]) -> Vec<u32> {
         let data = &shader.data[variable.offset.unwrap() as usize..][..variable.size as usize];
         memory.extend((number << 32..).zip(data.iter().copied()));
     }
-    let mut machine =
-        Machine { shader, memory, buffer_bytes: size_of_val(words) as u64, local_index, outputs: Vec::new() };
-    machine.call(shader.entry(), &[]);
-    (start..).step_by(4).take(words.len()).map(|address| machine.read(address, 4) as u32).collect()
+    let mut interpreter =
+        ScalarInterpreter { shader, memory, buffer_bytes: size_of_val(words) as u64, local_index, outputs: Vec::new() };
+    interpreter.call(shader.entry(), &[]);
+    (start..).step_by(4).take(words.len()).map(|address| interpreter.read(address, 4) as u32).collect()
 }
 
 /// Runs a graphics stage and gives its outputs, in order. Each input word holds its own index, and grows by 1000 for
 /// each pixel to the right. Sample `n` is `n` pixels to the right.
 pub fn outputs(shader: &Shader) -> Vec<(Slot, u32)> {
-    let mut machine = Machine { shader, memory: HashMap::new(), buffer_bytes: 0, local_index: 0, outputs: Vec::new() };
-    machine.call(shader.entry(), &[]);
-    machine.outputs.sort();
-    machine.outputs
+    let mut interpreter =
+        ScalarInterpreter { shader, memory: HashMap::new(), buffer_bytes: 0, local_index: 0, outputs: Vec::new() };
+    interpreter.call(shader.entry(), &[]);
+    interpreter.outputs.sort();
+    interpreter.outputs
 }
 
-impl Machine<'_> {
+impl ScalarInterpreter<'_> {
     fn read(&self, address: u64, bytes: u8) -> u64 {
         (0..bytes)
             .rev()
@@ -57,7 +59,7 @@ impl Machine<'_> {
 
     fn call(&mut self, function: &Function, arguments: &[u64]) -> Vec<u64> {
         let mut values = PerValue::new(function, 0);
-        // What the next parameters, phis or parts receive.
+        // The values that the next `param`, `phi` or `part` instructions receive.
         let mut passed = Vec::from(arguments).into_iter();
         let mut next = Value(0);
         loop {

@@ -1,4 +1,4 @@
-//! The types of the numbers that a module expects in its buffers, so that a host can check the data that it passes.
+//! Reflection of the scalar types that a module expects in its buffers, so that a host can check the data it passes.
 
 use super::Result;
 use super::entry_point::EntryPoint;
@@ -14,28 +14,28 @@ use spirv::{Capability, Decoration, Op as Spv};
 pub struct NumberType {
     /// Its width, and whether it is a float.
     pub ty: Type,
-    /// Whether a shader's integer is signed. The integers of OpenCL kernels do not say.
+    /// Whether an integer is signed. OpenCL kernels do not declare signedness.
     pub is_signed: Option<bool>,
     /// Whether it is in a packed struct, and so need not be aligned to its size.
     pub is_packed: bool,
 }
 
-/// Each scalar type that occurs in a type, once.
+/// The distinct scalar types that occur in a type.
 type NumberTypes = SmallVec<[NumberType; 2]>;
 
-/// The scalar types behind a module's variables and parameters.
+/// The scalar types that a module's variables and parameters point to.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Contents {
+pub(super) struct BufferContents {
     of_type: FxHashMap<u32, NumberTypes>,
     pointees: FxHashMap<u32, u32>,
     packed_structs: FxHashSet<u32>,
-    /// The name and the function of each.
+    /// The name and the function id of each entry point.
     entry_points: Vec<(String, u32)>,
     /// The types of each function's parameters.
     parameters: FxHashMap<u32, Vec<u32>>,
 }
 
-impl Contents {
+impl BufferContents {
     pub fn read(words: &[u32]) -> Result<Self> {
         let (mut found, mut is_kernel, mut function) = (Self::default(), false, 0);
         for instruction in Module::new(words)?.instructions() {
@@ -85,7 +85,7 @@ impl Contents {
         self.of_type.insert(id, all);
     }
 
-    /// What a pointer of this type points to.
+    /// The scalar types in the pointee of the pointer type `pointer`.
     pub fn behind(&self, pointer: u32) -> &[NumberType] {
         self.pointees.get(&pointer).and_then(|pointee| self.of_type.get(pointee)).map_or(&[], |numbers| numbers)
     }
