@@ -10,27 +10,27 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use tachylite::abi;
 
-/// A freed entry is reused only after so many others have been freed. Until then a stale descriptor or address reads
+/// A freed entry is reused only after this many others have been freed. Until then a stale descriptor or address reads
 /// zero, instead of reaching whatever was allocated next.
 const QUARANTINE: usize = 1024;
 
-/// The allocations of one device. A clone shares them.
+/// The allocations of one device. Clones share the table.
 #[derive(Clone, Default)]
 pub struct AddressSpace(Arc<Mutex<Entries>>);
 
 #[derive(Default)]
 struct Entries {
     current: Arc<Allocations>,
-    /// The oldest comes first. It has room for every entry, so that freeing memory cannot fail.
+    /// The free entries, oldest first. Its capacity covers every entry, so that freeing memory cannot fail.
     vacant: VecDeque<u32>,
 }
 
 /// The allocation table at one moment. It keeps its memory alive.
 #[derive(Clone)]
 pub struct Allocations {
-    /// The first and the last are null.
+    /// The host range of each allocation. The first and the last are null.
     records: Vec<abi::Buffer>,
-    /// The memory of each record but the last.
+    /// Keeps alive the memory of each record but the last.
     owners: Vec<Option<Arc<Memory>>>,
 }
 
@@ -71,7 +71,7 @@ impl Entries {
 }
 
 impl AddressSpace {
-    /// The allocations that an application can count on. The rest of the table is for the driver's own.
+    /// The limit on an application's allocations. The rest of the table is for the driver's own.
     pub const MAX_ALLOCATIONS: u32 = 1 << (abi::HANDLE_INDEX_BITS - 1);
 
     /// Allocates `len` bytes that later dispatches can reach.
@@ -102,12 +102,12 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// The host's side of it.
+    /// The host memory.
     pub fn memory(&self) -> &Arc<Memory> {
         &self.memory
     }
 
-    /// The device's side of it.
+    /// A descriptor of the whole allocation, with its device address.
     pub fn descriptor(&self) -> abi::BufferDescriptor {
         abi::BufferDescriptor::new(abi::allocation_address(self.index), self.memory.size() as u32)
     }

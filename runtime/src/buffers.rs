@@ -1,24 +1,24 @@
 //! Copying and filling buffers, with the workers if they are large.
 
 use crate::Dispatcher;
-use crate::span::Span;
+use crate::span::ByteSpan;
 use std::ops::Range;
 use tachylite::abi::Buffer;
 
 /// About how many bytes one thread moves in a nanosecond.
 pub(crate) const BYTES_PER_NANO: u64 = 4;
-/// A thread's piece is a multiple of this, so a small transfer stays in the cache of the queue's thread.
-const GRAIN: usize = 1 << 20;
+/// A thread's piece is a multiple of this many bytes, so a small transfer stays on the queue's thread, in its cache.
+const PIECE_ALIGN: usize = 1 << 20;
 
 impl Dispatcher {
     /// Copies as many bytes as both ranges have, unless cancelled. They may overlap.
     ///
     /// # Safety
-    /// Both must be alive.
+    /// The memory of both ranges must be valid.
     pub unsafe fn copy(&self, from: Buffer, to: Buffer) {
         let (len, overlaps) = (from.size.min(to.size), from.base.abs_diff(to.base) < from.size.min(to.size));
-        // SAFETY: the caller's promise.
-        let [from, to] = [from, to].map(|buffer| unsafe { Span::new(buffer) });
+        // SAFETY: the caller guarantees that both ranges are valid.
+        let [from, to] = [from, to].map(|buffer| unsafe { ByteSpan::new(buffer) });
         let copy = |piece: Range<usize>| {
             from.part(piece.start, piece.len()).and_then(|bytes| to.skip(piece.start).copy_from(bytes));
         };
@@ -28,21 +28,21 @@ impl Dispatcher {
     /// Fills the whole words of a range, unless cancelled.
     ///
     /// # Safety
-    /// It must be alive, and nothing else may use it meanwhile.
+    /// The range's memory must be valid, and nothing else may use it meanwhile.
     pub unsafe fn fill(&self, to: Buffer, word: u32) {
         self.for_each_piece(to.size as usize, |piece| {
             let start = (to.base as *mut [u8; 4]).wrapping_byte_add(piece.start);
-            // SAFETY: the caller's promise, and no other thread has this piece.
+            // SAFETY: the caller guarantees exclusive use of the range, and no other thread has this piece.
             unsafe { std::slice::from_raw_parts_mut(start, piece.len() / 4) }.fill(word.to_ne_bytes());
         });
     }
 
     /// Cuts `len` bytes into at most one piece for each thread, since long runs are copied fastest. None is empty.
     fn for_each_piece(&self, len: usize, work: impl Fn(Range<usize>) + Sync) {
-        let longest = len.div_ceil(self.threads()).next_multiple_of(GRAIN).max(GRAIN);
-        self.for_each(len.div_ceil(longest) as u64, longest as u64 / BYTES_PER_NANO, |index| {
-            let start = index as usize * longest;
-            work(start..len.min(start + longest));
+        let piece_len = len.div_ceil(self.threads()).next_multiple_of(PIECE_ALIGN).max(PIECE_ALIGN);
+        self.for_each(len.div_ceil(piece_len) as u64, piece_len as u64 / BYTES_PER_NANO, |index| {
+            let start = index as usize * piece_len;
+            work(start..len.min(start + piece_len));
         });
     }
 }
@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn pieces_meet_and_stay_inside_their_range() {
         let dispatcher = Dispatcher::new(Workers::new(3).into(), Cancellation::default());
-        for len in [0, 7, GRAIN, 2 * GRAIN + 7] {
+        for len in [0, 7, PIECE_ALIGN, 2 * PIECE_ALIGN + 7] {
             let mut memory = Memory::new(2 * len + 9).unwrap();
             let range = |start: usize| Buffer { base: memory.record().base + start as u64, size: len as u64 };
             // SAFETY: the ranges lie in the memory, which nothing else uses.

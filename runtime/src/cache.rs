@@ -1,4 +1,4 @@
-//! What the compiler has made, kept so that it need not be made again.
+//! The storage behind pipeline caches: compiled code by key, and its serialised form.
 
 use crate::OutOfMemory;
 use crate::fallible::{room_for, try_collect};
@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 pub(crate) struct Key(u128);
 
 impl Key {
-    /// The key of what depends on `what` as well.
+    /// Extends the key with a further dependency.
     pub fn and(self, what: impl Hash) -> Self {
         let mut hasher = Xxh3Default::new();
         (self, what).hash(&mut hasher);
@@ -24,12 +24,12 @@ impl Key {
 
 /// Machine code and bound shaders, by key. Any thread may use it.
 ///
-/// As data it is a run of entries, each with a checksum, a length, a key and a value. The checksum guards against
-/// damage and not against forgery: whoever can write the data can run code, as with a library on disk.
+/// Serialised, it is a sequence of entries, each with a checksum, a length, a key and a value. The checksum guards
+/// against damage and not against forgery: whoever can write the data can run code, as with a library on disk.
 #[derive(Default)]
 pub struct CodeCache(RwLock<BTreeMap<Key, Arc<[u8]>>>);
 
-/// A bound on what the map needs for an entry, in nodes that may be half empty.
+/// An upper bound on the B-tree's memory for each entry, given that nodes may be half empty.
 const BYTES_PER_KEY: usize = 3 * size_of::<(Key, Arc<[u8]>)>();
 
 const CHECKSUM: usize = size_of::<u128>();
@@ -39,12 +39,12 @@ const VALUE_START: usize = CHECKSUM + LENGTH + size_of::<Key>();
 impl CodeCache {
     /// A cache of the entries in `data`, up to the first that is damaged or cut short.
     pub fn from_data(mut data: &[u8]) -> Result<Self, OutOfMemory> {
-        // No entry is smaller than the bookkeeping for it.
+        // The map's overhead for an entry is no more than the entry's own size.
         room_for(2 * data.len())?;
         Ok(Self(RwLock::new(std::iter::from_fn(|| take_entry(&mut data)).collect())))
     }
 
-    /// The entries, which joined together are its data.
+    /// The serialised entries. Concatenated, they are the input of [`Self::from_data`].
     pub fn entries(&self) -> Result<Vec<Arc<[u8]>>, OutOfMemory> {
         try_collect(self.0.read().values().cloned())
     }

@@ -1,34 +1,34 @@
-//! Stopping a device's work, and saying why.
+//! Cancelling a device's work, and recording the fault that lost the device.
 
-use crate::journal::{Journal, Message};
+use crate::message_log::{Message, MessageLog};
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use tachylite::abi;
 
-/// A flag that makes shaders return early. Clones share it, and it is never lowered.
+/// A flag that makes running shaders return early. Clones share it, and it is never reset.
 #[derive(Clone, Default)]
-pub struct Cancellation(Arc<Flag>);
+pub struct Cancellation(Arc<CancelFlag>);
 
-/// Shaders know it by the address of its first word.
+/// The state behind a [`Cancellation`]. Generated code polls `raised`, which must therefore be the first word.
 #[repr(C)]
 #[derive(Default)]
-pub(crate) struct Flag {
+pub(crate) struct CancelFlag {
     raised: AtomicU32,
     cause: OnceLock<String>,
-    pub journal: Journal,
+    pub message_log: MessageLog,
 }
 
 impl Cancellation {
-    /// A flag whose shaders `listener` hears from, on any thread. It learns the cause of the first fault before anybody
-    /// can see the flag raised.
+    /// A flag that sends the device's messages to `listener`, on any thread. The listener gets the cause of the first
+    /// fault before that fault raises the flag.
     pub fn reporting(listener: impl Fn(Message) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Flag { journal: Journal::new(Box::new(listener)), ..Flag::default() }))
+        Self(Arc::new(CancelFlag { message_log: MessageLog::new(Box::new(listener)), ..CancelFlag::default() }))
     }
 
-    /// Tells the listener what checked mode has found since the last call, and had not found before.
+    /// Sends the listener the new findings of checked mode.
     pub fn report_findings(&self) {
-        self.0.journal.report();
+        self.0.message_log.report();
     }
 
     /// Raises the flag.
@@ -57,11 +57,11 @@ impl Cancellation {
     }
 }
 
-impl Flag {
+impl CancelFlag {
     /// # Safety
     /// The header must have the [`Cancellation::address`] of a flag that is alive.
     pub unsafe fn of(header: &abi::Header) -> &Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the address is that of a live flag.
         unsafe { &*(header.cancel as *const Self) }
     }
 
@@ -69,14 +69,15 @@ impl Flag {
         self.raised.load(Relaxed) != 0
     }
 
-    /// What goes wrong after the flag is raised may be no more than a consequence, and is not reported.
+    /// Records and reports the first fault, and raises the flag. Later faults may be mere consequences, and are
+    /// ignored.
     #[cold]
     pub fn fail(&self, cause: impl Display) {
         if !self.is_raised() {
             self.cause.get_or_init(|| {
                 // The cause may be that there is no memory, even for its text.
                 let cause = crate::fallible::headroom().map(|()| cause.to_string()).unwrap_or_default();
-                self.journal.tell(Message::Lost(&cause));
+                self.message_log.send(Message::Lost(&cause));
                 cause
             });
             self.raised.store(1, Relaxed);

@@ -1,4 +1,4 @@
-//! Makes programs as the settings ask, and remembers them if there is a cache.
+//! Drives the compiler with the user's settings, and caches its results if there is a pipeline cache.
 
 use crate::cache::{CodeCache, Key};
 use crate::fallible::Claim;
@@ -9,14 +9,16 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use tachylite::{Bound, Options, ir};
 
-/// The memory for the code that the compiler generates around any shader: fixed-function stages, sampling and maths.
+/// An estimate of the memory for the code that is generated around any shader: fixed-function work, sampling and maths.
 const GENERATOR_BYTES: usize = 1 << 20;
-/// The memory that the passes hold at once, for each instruction.
+/// The passes' peak memory for each IR instruction.
 const BYTES_PER_INSTRUCTION: usize = 512;
-/// The memory that the front end holds at once, for each word of a module.
+/// The front end's peak memory for each word of a SPIR-V module.
 const BYTES_PER_WORD: usize = 256;
 
-/// How to compile. It also carries the key of all that is known so far about what will be compiled.
+/// Compile options, an optional cache, and a cache key.
+///
+/// The key grows as callers learn what will be compiled: each [`Self::about`] hashes in one more dependency.
 #[derive(Clone)]
 pub struct Compiler {
     options: Options,
@@ -25,7 +27,7 @@ pub struct Compiler {
     cache: Option<Arc<CodeCache>>,
     key: Key,
     pipeline: PipelineName,
-    /// The memory that making a variant is expected to need.
+    /// The memory that compiling a variant is expected to need.
     working_bytes: usize,
 }
 
@@ -59,9 +61,9 @@ impl Compiler {
         }
     }
 
-    /// The same, with a cache. `build` must differ between any two builds of the compiler.
+    /// Attaches a cache. `build` must differ between any two builds of the compiler.
     pub fn with_cache(self, cache: Arc<CodeCache>, build: &[u8]) -> Self {
-        // A back end needs one fixed set of CPU features, so it stands for them.
+        // A back end requires one fixed set of CPU features, so the key need not list them.
         Self { key: Key::default().and((build, self.options, self.backend)), cache: Some(cache), ..self }
     }
 
@@ -75,12 +77,12 @@ impl Compiler {
         Claim::new(GENERATOR_BYTES + Bound::expected_size(shader) * BYTES_PER_INSTRUCTION)
     }
 
-    /// The same, for making variants of `shader`.
+    /// Sets the memory estimate to that of compiling a variant of `shader`.
     pub fn sized_for(self, shader: &Bound) -> Self {
         Self { working_bytes: GENERATOR_BYTES + shader.expected_variant_size() * BYTES_PER_INSTRUCTION, ..self }
     }
 
-    /// The same, for results that depend on the shader that `stage` is about as well.
+    /// A copy for results that also depend on another shader stage, whose compiler is `stage`.
     pub fn linked_with(&self, stage: &Self) -> Self {
         Self { working_bytes: self.working_bytes.max(stage.working_bytes), ..self.about(stage) }
     }
@@ -100,24 +102,24 @@ impl Compiler {
         &self.options
     }
 
-    /// The same, for results that depend on `what` as well.
+    /// A copy whose cache key also covers `what`.
     pub fn about(&self, what: impl Hash) -> Self {
         Self { key: if self.cache.is_some() { self.key.and(what) } else { self.key }, ..self.clone() }
     }
 
-    /// What `make` gives, or gave before. It may depend only on what this compiler is about.
+    /// The cached result for the present key, or else that of `make`, which may depend only on what the key covers.
     pub fn remember<T: Serialize + DeserializeOwned, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let _mode = FloatMode::enter();
         let Some(cache) = &self.cache else { return make() };
         cache.get(self.key).map_or_else(|| make().inspect(|made| cache.insert(self.key, made)), Ok)
     }
 
-    /// The program of the shader that `lower` gives, which may depend on `variant` too.
+    /// Compiles the shader that `lower` gives, or finds it in the cache under the key extended with `variant`.
     pub fn program(&self, variant: impl Hash, lower: impl FnOnce() -> ir::Shader) -> Result<Program, OutOfMemory> {
         self.program_with_facts(variant, || (lower(), ())).map(|(program, ())| program)
     }
 
-    /// As [`Self::program`], with what else was learned in lowering.
+    /// As [`Self::program`], but `lower` also gives facts about the shader, which are cached with the code.
     pub(crate) fn program_with_facts<Facts: Serialize + DeserializeOwned>(
         &self,
         variant: impl Hash,

@@ -1,7 +1,7 @@
-//! Running a grid of workgroups, alone or with the workers.
+//! Runs a compute dispatch: a grid of workgroups, on the calling thread alone or shared with the worker pool.
 
 use crate::program::{Frame, Runner};
-use crate::tables::{Addresses, ZEROS, empty_table, table_of};
+use crate::tables::{AddressMap, ZEROS, empty_table, table_of};
 use crate::workers::map_with;
 use crate::{Cancellation, Memory, OutOfMemory, Program, Workers};
 use std::borrow::BorrowMut;
@@ -15,13 +15,13 @@ use tachylite::abi::{self, BufferDescriptor, ImageDescriptor};
 const SHARE_NANOS: u64 = 10_000;
 /// A chunk should take at least this long, to hide the cost of claiming it.
 const CHUNK_NANOS: u64 = 2_000;
-/// A chunk is at most this fraction of a thread's share of the remaining work, so that uneven work evens out.
+/// A chunk is about this fraction of a thread's share of the remaining work, so that uneven work balances out.
 const CHUNKS_PER_THREAD: u64 = 8;
 
 /// The table that [`Dispatcher::run`] puts its descriptors in.
 const PLAIN_TABLE: u32 = abi::FIRST_DESCRIPTOR_TABLE;
 
-/// A box of workgroups.
+/// The workgroups of a dispatch, as `vkCmdDispatchBase` gives them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     /// The first workgroup.
@@ -36,10 +36,10 @@ impl Grid {
         self.count.iter().fold(1, |product: u64, &count| product.saturating_mul(count.into())).min(1 << 62)
     }
 
-    /// The grid with one workgroup for each run of so many along x.
-    pub(crate) fn packed(self, packs: u32) -> Self {
+    /// The grid of a packed shader, each of whose workgroups does the work of `pack_size` neighbours along x.
+    pub(crate) fn packed(self, pack_size: u32) -> Self {
         let [x, y, z] = self.count;
-        Self { count: [x.div_ceil(packs), y, z], ..self }
+        Self { count: [x.div_ceil(pack_size), y, z], ..self }
     }
 
     /// The workgroups of a range of linear indices, where x runs fastest.
@@ -75,7 +75,7 @@ impl Dispatcher {
     pub fn new(workers: Arc<Workers>, cancellation: Cancellation) -> Self {
         let header = abi::Header {
             cancel: cancellation.address(),
-            host: crate::host::entry_address(),
+            host: crate::services::entry_address(),
             context: 0,
             zeros: ZEROS.as_ptr() as u64,
             private_memory: 0,
@@ -88,7 +88,7 @@ impl Dispatcher {
         Self { workers, cancellation, header, frame: Frame::default() }
     }
 
-    /// Chooses a table for the dispatches that follow.
+    /// Binds one of the header's tables for the dispatches that follow.
     pub fn set_table(&mut self, index: u32, table: abi::Table) {
         self.header.tables[index as usize] = table;
     }
@@ -103,12 +103,12 @@ impl Dispatcher {
         &mut self.header.push_constants
     }
 
-    /// What lies some bytes past a device address. Outside its buffer, that is zeros.
+    /// Reads a value `offset` bytes past a device address. Out of bounds, it reads as zeros.
     ///
     /// # Safety
     /// The table of allocations must be valid.
     pub unsafe fn read<T: bytemuck::Pod>(&self, address: u64, offset: usize) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the allocation table is valid.
         unsafe { self.addresses() }.span(address).get_or_zero(offset)
     }
 
@@ -118,7 +118,7 @@ impl Dispatcher {
     /// The tables, and the buffers that the program uses, must be valid as [`abi`] describes.
     pub unsafe fn dispatch(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
         self.header.workgroup_count = grid.count;
-        let grid = grid.packed(program.packs);
+        let grid = grid.packed(program.pack_size);
         let total = grid.workgroups();
         if total == 0 {
             return Ok(());
@@ -137,7 +137,8 @@ impl Dispatcher {
             return Ok(());
         }
 
-        // Work alone while the rest looks small. The cost can depend on the data, so check it at growing intervals.
+        // Work alone while the rest is too cheap to share. The cost can depend on the data, so measure it again at
+        // growing intervals.
         let start = Instant::now();
         let (mut done, mut nanos) = (0, program.expected_nanos());
         while total - done == 1 || (total - done).saturating_mul(nanos) < SHARE_NANOS {
@@ -159,7 +160,7 @@ impl Dispatcher {
                 workgroups += chunk.end - chunk.start;
                 run(runner, chunk);
             }
-            // Helpers measure too, since one may take all of the work, and then nobody else would learn its cost.
+            // Workers record their time too: one may take all the chunks, and then no other thread learns the cost.
             program.record_time(workgroups, start.elapsed());
         };
         let help = |frame: &mut Frame| {
@@ -187,7 +188,8 @@ impl Dispatcher {
         self.workers.share(total.min(threads) as usize - 1, &|_| drain(), drain);
     }
 
-    /// What `work` makes of each item, in order. Each is expected to take `nanos`. Once cancelled, some may be missing.
+    /// A parallel map that keeps the order. Each item is expected to take `nanos`. If cancelled, the result may be
+    /// short.
     pub(crate) fn map<T: Send, U: Send>(
         &self,
         items: impl IntoIterator<Item = T>,
@@ -199,12 +201,12 @@ impl Dispatcher {
 
     /// # Safety
     /// The tables, and the buffers that are reached through the result, must be valid as [`abi`] describes.
-    pub(crate) unsafe fn addresses(&self) -> Addresses<'_> {
-        // SAFETY: the caller's promise.
-        unsafe { Addresses::new(&self.header.tables) }
+    pub(crate) unsafe fn addresses(&self) -> AddressMap<'_> {
+        // SAFETY: the caller guarantees that the tables are valid.
+        unsafe { AddressMap::new(&self.header.tables) }
     }
 
-    /// Calls `work` on this thread, and on others that arrive in time, up to `threads` in all.
+    /// Calls `work` on this thread and on any workers that join before it returns, waking up to `threads - 1`.
     pub(crate) fn share(&mut self, threads: usize, work: &(dyn Fn(&mut Frame) + Sync)) {
         match threads.min(self.workers.threads()) {
             0 | 1 => work(&mut self.frame),
@@ -246,7 +248,8 @@ impl Dispatcher {
         self.run_with_descriptors(program, count, buffers, &descriptors)
     }
 
-    /// As [`Self::run`], but binding `n` has descriptor `n`. These name the buffers by [`Self::plain_descriptor`].
+    /// As [`Self::run`], but binding `n` has descriptor `n`. Descriptors refer to the buffers through
+    /// [`Self::plain_descriptor`].
     pub fn run_with_descriptors(
         &mut self,
         program: &Program,
@@ -259,7 +262,7 @@ impl Dispatcher {
         unsafe { self.run_on_host_memory(program, count, buffers, descriptors) }
     }
 
-    /// As [`Self::run_with_descriptors`].
+    /// As [`Self::run_with_descriptors`], with buffers given as raw host ranges.
     ///
     /// # Safety
     /// The buffers must be valid as [`abi`] describes.
@@ -272,37 +275,37 @@ impl Dispatcher {
     ) -> Result<(), OutOfMemory> {
         let null = [abi::Buffer::default()];
         let allocations: Vec<_> = null.into_iter().chain(buffers).chain(null).collect();
-        // After the closing record comes one more, as the padding.
+        // Two null descriptors: one terminates the table, and the other is the padding that a buffer needs.
         const { assert!(size_of::<ImageDescriptor>() >= abi::BUFFER_PADDING) };
         let padded = [descriptors, &[ImageDescriptor::default(); 2]].concat();
         self.clear_tables();
         self.set_table(abi::ALLOCATION_TABLE, table_of(&allocations));
         self.set_table(PLAIN_TABLE, table_of(&padded[..=descriptors.len()]));
-        // SAFETY: both tables are closed and outlive the dispatch, and the caller vouches for the buffers.
+        // SAFETY: both tables end in a null record and outlive the dispatch, and the caller vouches for the buffers.
         let result = unsafe { self.dispatch(program, Grid { base: [0; 3], count }) };
         self.clear_tables();
         result
     }
 }
 
-/// Hands out runs of consecutive workgroups: long ones first, and shorter ones towards the end.
+/// Guided self-scheduling: hands out ranges of consecutive workgroups, which shrink with the work that remains.
 #[repr(align(128))] // The counter bounces between cores, so it shares its cache lines with nothing else.
 struct Chunks {
     next: AtomicU64,
     end: u64,
     parts: u64,
-    shortest: u64,
+    min_len: u64,
 }
 
 impl Chunks {
     fn new(range: Range<u64>, threads: u64, workgroup_nanos: u64) -> Self {
         let fair_share = (range.end - range.start) / threads;
-        let shortest = (CHUNK_NANOS / workgroup_nanos).min(fair_share).max(1);
-        Self { next: AtomicU64::new(range.start), end: range.end, parts: threads * CHUNKS_PER_THREAD, shortest }
+        let min_len = (CHUNK_NANOS / workgroup_nanos).min(fair_share).max(1);
+        Self { next: AtomicU64::new(range.start), end: range.end, parts: threads * CHUNKS_PER_THREAD, min_len }
     }
 
     fn claim(&self) -> Option<Range<u64>> {
-        let after = |start: u64| self.end.min(start + ((self.end - start) / self.parts).max(self.shortest));
+        let after = |start: u64| self.end.min(start + ((self.end - start) / self.parts).max(self.min_len));
         let start = self.next.fetch_update(Relaxed, Relaxed, |start| (start < self.end).then(|| after(start))).ok()?;
         Some(start..after(start))
     }

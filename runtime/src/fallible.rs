@@ -1,4 +1,4 @@
-//! Running out of memory without aborting, which is what Rust's own collections do.
+//! Reports running out of memory as an error, where Rust's own collections would abort.
 //!
 //! There are two tools. A list whose length follows the application's input grows through [`TryGrow`]. Work that makes
 //! many allocations of its own, such as creating an object or compiling a shader, first asks the allocator for one
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Enough for one command's bookkeeping. From 64 KiB on, glibc would tidy its heap at each `free`.
 const HEADROOM_BYTES: usize = 60 << 10;
-/// What a large allocation must leave, for the small ones that all threads make before their next check.
+/// What a large allocation must leave free, for the small ones that all threads make before their next check.
 const MARGIN_BYTES: usize = 1 << 20;
 
 impl From<TryReserveError> for OutOfMemory {
@@ -19,6 +19,7 @@ impl From<TryReserveError> for OutOfMemory {
     }
 }
 
+/// Tests whether `bytes` can be allocated now, by allocating and freeing them.
 fn probe(bytes: usize) -> Result<(), OutOfMemory> {
     let mut block = Vec::<u8>::new();
     block.try_reserve_exact(bytes)?;
@@ -32,19 +33,20 @@ pub fn headroom() -> Result<(), OutOfMemory> {
     probe(HEADROOM_BYTES)
 }
 
-/// Fails unless there is memory for allocations of so many bytes in all, and for a few small ones after them.
+/// Fails unless there is memory for allocations of `bytes` in all, and for a few small ones after them.
 pub fn room_for(bytes: usize) -> Result<(), OutOfMemory> {
     probe(bytes.saturating_add(if bytes < HEADROOM_BYTES { HEADROOM_BYTES } else { MARGIN_BYTES }))
 }
 
-/// [`room_for`] long work. While it lives, other claims must find room beside it.
+/// As [`room_for`], for long-running work such as a compile. Live claims add up, so that concurrent work cannot count
+/// on the same free memory twice.
 #[must_use]
 pub struct Claim(usize);
 
 static CLAIMED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 impl Claim {
-    /// Claims the most bytes that the work is expected to hold at once.
+    /// Claims the work's expected peak memory.
     pub fn new(bytes: usize) -> Result<Self, OutOfMemory> {
         let (others, claim) = (CLAIMED_BYTES.fetch_add(bytes, Relaxed), Self(bytes));
         room_for(others.saturating_add(bytes)).map(|()| claim)
@@ -57,7 +59,7 @@ impl Drop for Claim {
     }
 }
 
-/// The growing methods of [`Vec`], for when memory may run out. While there is capacity they cost what those do.
+/// Fallible forms of the methods that grow a [`Vec`]. While there is capacity they cost no more than the originals.
 pub trait TryGrow<T> {
     /// Makes room for `count` more items, which may then be added in the ordinary way.
     fn try_grow(&mut self, count: usize) -> Result<(), OutOfMemory>;
@@ -92,9 +94,9 @@ impl<T> TryGrow<T> for Vec<T> {
     #[inline]
     fn try_extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), OutOfMemory> {
         let mut items = items.into_iter();
-        let (least, most) = items.size_hint();
-        self.try_grow(least)?;
-        if most != Some(least) {
+        let (min, max) = items.size_hint();
+        self.try_grow(min)?;
+        if max != Some(min) {
             return items.try_for_each(|item| self.try_push(item));
         }
         self.extend(items);

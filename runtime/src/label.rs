@@ -1,4 +1,4 @@
-//! What messages call pipelines and their shaders.
+//! The names by which messages refer to pipelines and their shaders.
 
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use tachylite::ir::Stage;
 
 static LABELS: Mutex<BTreeMap<u64, (String, Stage, PipelineName)>> = Mutex::new(BTreeMap::new());
 
-/// What messages call a pipeline. Clones share it, since applications name a pipeline after they have made it.
+/// A pipeline's debug name. Clones share it, since applications name a pipeline after they have created it.
 #[derive(Clone, Default)]
 pub struct PipelineName(Arc<Mutex<Names>>);
 
@@ -20,12 +20,12 @@ struct Names {
 }
 
 impl PipelineName {
-    /// Replaces it.
+    /// Sets or replaces the name.
     pub fn set(&self, name: String) {
         self.0.lock().pipeline = Some(name);
     }
 
-    /// Has messages about the pipeline's shaders of one stage name a module too.
+    /// Adds the debug name of a module, which messages about the shaders of `stage` then include.
     pub fn add_module(&self, stage: Stage, name: String) {
         self.0.lock().modules.push((stage, name));
     }
@@ -37,10 +37,11 @@ impl fmt::Display for PipelineName {
     }
 }
 
-/// A program's name. The watchdog knows it by number, as it may not borrow from a thread that could finish at any time.
-pub(crate) struct Label(u64);
+/// A program's description, kept in a global registry. The watchdog looks it up by number, since it cannot borrow from
+/// a program that may be dropped at any time.
+pub(crate) struct ShaderLabel(u64);
 
-impl Label {
+impl ShaderLabel {
     pub fn new(shader: String, stage: Stage, pipeline: PipelineName) -> Self {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let number = SERIAL.fetch_add(1, Relaxed);
@@ -71,7 +72,7 @@ impl Label {
     }
 }
 
-impl Drop for Label {
+impl Drop for ShaderLabel {
     fn drop(&mut self) {
         LABELS.lock().remove(&self.0);
     }

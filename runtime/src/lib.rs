@@ -1,4 +1,5 @@
-//! Tachylite's software GPU: memory, images, worker threads, and the dispatch of compiled shaders. It knows nothing of Vulkan.
+//! Tachylite's software GPU: memory, images, worker threads, compute dispatch, the rasteriser, ray tracing and the
+//! interpreter. It has no Vulkan types.
 
 #![warn(missing_docs)]
 
@@ -9,18 +10,18 @@ mod cancellation;
 mod compiler;
 mod dispatch;
 pub mod fallible;
-mod host;
 pub mod image;
 mod interpreter;
-mod journal;
 mod label;
 mod memory;
+mod message_log;
 pub mod os;
 mod print;
 mod private_memory;
 mod program;
 pub mod raster;
 pub mod rays;
+mod services;
 mod settings;
 mod simd;
 mod span;
@@ -34,20 +35,20 @@ pub use cache::CodeCache;
 pub use cancellation::Cancellation;
 pub use compiler::Compiler;
 pub use dispatch::{Dispatcher, Grid};
-pub use host::clock_nanos;
-pub use journal::Message;
 pub use label::PipelineName;
 pub use memory::{Memory, OutOfMemory};
+pub use message_log::Message;
 pub use os::FloatMode;
 pub use print::{Printed, escape_controls};
 pub use program::Program;
+pub use services::clock_nanos;
 pub use settings::{Backend, SUBGROUP_SIZES, Settings, SettingsError};
 pub use tables::table_of;
 pub use variants::Variants;
 pub use watchdog::Watchdog;
 pub use workers::Workers;
 
-/// The numbers of the bits that are set, lowest first.
+/// The indices of the set bits, lowest first.
 #[inline(always)]
 fn bits(mut set: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! Memory that shaders can reach.
+//! Host memory that shaders can reach: zeroed, aligned and padded.
 
 use crate::os::Mapping;
 use std::alloc::{self, Layout};
@@ -25,10 +25,10 @@ impl std::error::Error for OutOfMemory {}
 pub struct Memory {
     start: NonNull<u8>,
     len: usize,
-    source: Source,
+    backing: Backing,
 }
 
-enum Source {
+enum Backing {
     Heap(Layout),
     Kernel { _mapping: Mapping },
 }
@@ -39,7 +39,7 @@ unsafe impl Send for Memory {}
 unsafe impl Sync for Memory {}
 
 impl Memory {
-    /// The least alignment.
+    /// The guaranteed alignment.
     pub const ALIGN: usize = abi::FRAME_ALIGN;
     /// The largest size, since shaders use 32-bit offsets.
     pub const MAX_LEN: usize = u32::MAX as usize - (Self::ALIGN - 1);
@@ -52,11 +52,12 @@ impl Memory {
         Self::of_any_size(len)
     }
 
-    /// Allocates memory that no one offset spans, and that may therefore be larger than [`Self::MAX_LEN`].
+    /// As [`Self::new`], without the limit of [`Self::MAX_LEN`]: for memory that is not addressed by a single 32-bit
+    /// offset.
     pub(crate) fn of_any_size(len: usize) -> Result<Self, OutOfMemory> {
         let padded = len + abi::BUFFER_PADDING;
-        let (start, source) = if len < MAP_THRESHOLD { from_heap(padded)? } else { from_kernel(padded)? };
-        Ok(Self { start: NonNull::new(start).ok_or(OutOfMemory)?, len, source })
+        let (start, backing) = if len < MAP_THRESHOLD { from_heap(padded)? } else { from_kernel(padded)? };
+        Ok(Self { start: NonNull::new(start).ok_or(OutOfMemory)?, len, backing })
     }
 
     /// The first byte.
@@ -75,27 +76,27 @@ impl Memory {
         unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.len) }
     }
 
-    /// The record through which a shader reaches all of it.
+    /// The host range of the whole memory, as a table holds it.
     pub fn record(&self) -> abi::Buffer {
         abi::Buffer { base: self.as_ptr() as u64, size: self.len as u64 }
     }
 }
 
-fn from_heap(len: usize) -> Result<(*mut u8, Source), OutOfMemory> {
+fn from_heap(len: usize) -> Result<(*mut u8, Backing), OutOfMemory> {
     let layout = Layout::from_size_align(len, Memory::ALIGN).map_err(|_| OutOfMemory)?;
     // SAFETY: the padding keeps the size above zero.
-    Ok((unsafe { alloc::alloc_zeroed(layout) }, Source::Heap(layout)))
+    Ok((unsafe { alloc::alloc_zeroed(layout) }, Backing::Heap(layout)))
 }
 
-fn from_kernel(len: usize) -> Result<(*mut u8, Source), OutOfMemory> {
+fn from_kernel(len: usize) -> Result<(*mut u8, Backing), OutOfMemory> {
     let mapping = Mapping::new(len)?;
-    Ok((mapping.as_ptr(), Source::Kernel { _mapping: mapping }))
+    Ok((mapping.as_ptr(), Backing::Kernel { _mapping: mapping }))
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Source::Heap(layout) = self.source {
-            // SAFETY: `from_heap` allocated it with this layout.
+        if let Backing::Heap(layout) = self.backing {
+            // SAFETY: `from_heap` allocated the bytes with this layout.
             unsafe { alloc::dealloc(self.as_ptr(), layout) };
         }
     }

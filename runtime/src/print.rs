@@ -1,4 +1,5 @@
-//! Turns the logs and messages that [`tachylite::print`] describes into text, by the rules of OpenCL's `printf`.
+//! Formats the output of OpenCL's `printf` and of `debugPrintfEXT`, by the rules of the former. [`tachylite::print`]
+//! describes the raw logs and messages that shaders write.
 
 use fish_printf::{Arg, printf_c_locale};
 use tachylite::print::{RECORD_HEADER_WORDS, Tag};
@@ -6,7 +7,7 @@ use tachylite::print::{RECORD_HEADER_WORDS, Tag};
 /// The largest field width or precision.
 const MAX_DIGITS: usize = 4096;
 
-/// What a shader printed, and what checked mode said of it.
+/// What a dispatch printed, and what checked mode reported about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Printed {
     /// The text, as [`escape_controls`] leaves it.
@@ -29,9 +30,9 @@ impl Printed {
             rest = &rest[record.len()..];
         }
         records.sort_by_key(|&(order, ..)| order);
-        let mut printer = Printer { data, address, separator: b",", out: Vec::new() };
-        records.into_iter().for_each(|(_, format, arguments)| printer.record(printer.string(format), arguments));
-        Self { text: printer.finish(), is_incomplete, reports: Vec::new() }
+        let mut formatter = PrintfFormatter { data, address, separator: b",", out: Vec::new() };
+        records.into_iter().for_each(|(_, format, arguments)| formatter.format(formatter.string(format), arguments));
+        Self { text: formatter.finish(), is_incomplete, reports: Vec::new() }
     }
 }
 
@@ -40,10 +41,10 @@ pub(crate) fn message_text(message: &[u64]) -> String {
     let Some((&len, rest)) = message.split_first() else { return String::new() };
     let (format, arguments) = rest.split_at_checked(len.div_ceil(8) as usize).unwrap_or_default();
     let format = String::from_utf8_lossy(bytemuck::cast_slice(format).get(..len as usize).unwrap_or_default());
-    let mut printer = Printer { data: &[], address: 0, separator: b", ", out: Vec::new() };
-    // The validation layer takes either spelling.
-    printer.record(format.replace("%ul", "%lu").as_bytes(), arguments);
-    printer.finish()
+    let mut formatter = PrintfFormatter { data: &[], address: 0, separator: b", ", out: Vec::new() };
+    // The validation layer accepts `%ul` as well as `%lu`.
+    formatter.format(format.replace("%ul", "%lu").as_bytes(), arguments);
+    formatter.finish()
 }
 
 /// Makes text from a module safe for a terminal: control characters but newline and tab become escapes such as `\x1b`.
@@ -59,7 +60,7 @@ pub fn escape_controls(text: &str) -> String {
     escaped
 }
 
-/// `%[flags][width][.precision][vN][length]letter`.
+/// A conversion specification: `%[flags][width][.precision][vN][length]letter`.
 struct Conversion {
     flags: String,
     width: usize,
@@ -70,7 +71,7 @@ struct Conversion {
 }
 
 impl Conversion {
-    /// Takes one from the start of `text`, which follows the `%`.
+    /// Parses a specification from the start of `text`, which follows the `%`.
     fn take(text: &mut &[u8]) -> Option<Self> {
         fn run<'a>(text: &mut &'a [u8], set: &[u8]) -> &'a str {
             let len = text.iter().take_while(|byte| set.contains(byte)).count();
@@ -83,7 +84,7 @@ impl Conversion {
         };
         let (flags, width) = (run(text, b"-+ #0").to_owned(), number(text));
         let precision = (!run(text, b".").is_empty()).then(|| number(text));
-        // An argument says for itself how many components it has.
+        // The vector length is skipped, since each argument's tag holds its own.
         let is_vector = !run(text, b"v0123456789").is_empty();
         let bits = match run(text, b"hlzjt") {
             "hh" => 8,
@@ -95,7 +96,7 @@ impl Conversion {
     }
 }
 
-struct Printer<'a> {
+struct PrintfFormatter<'a> {
     data: &'a [u8],
     address: u64,
     /// What stands between the components of a vector.
@@ -103,7 +104,7 @@ struct Printer<'a> {
     out: Vec<u8>,
 }
 
-impl<'a> Printer<'a> {
+impl<'a> PrintfFormatter<'a> {
     fn string(&self, address: u64) -> &'a [u8] {
         let bytes = self.data.get(address.wrapping_sub(self.address) as usize..).unwrap_or(b"(null)");
         bytes.split(|&byte| byte == 0).next().unwrap_or_default()
@@ -113,7 +114,8 @@ impl<'a> Printer<'a> {
         escape_controls(&String::from_utf8_lossy(&self.out))
     }
 
-    fn record(&mut self, mut rest: &[u8], mut arguments: &[u64]) {
+    /// Formats one call: `rest` is its format string.
+    fn format(&mut self, mut rest: &[u8], mut arguments: &[u64]) {
         while let Some(&byte) = rest.split_off_first() {
             let (mut after, start) = (rest, self.out.len());
             match byte {

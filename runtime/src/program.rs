@@ -1,11 +1,11 @@
-//! A shader that is ready to run, and the memory that it runs in.
+//! A compiled shader ([`Program`]), and the per-thread memory that it runs in ([`Frame`]).
 
-use crate::cancellation::Flag;
+use crate::cancellation::CancelFlag;
 use crate::fallible::Claim;
-use crate::label::{Label, PipelineName};
+use crate::label::{PipelineName, ShaderLabel};
 use crate::os::CodeMemory;
 use crate::private_memory::PrivateMemory;
-use crate::watchdog::Pulse;
+use crate::watchdog::Heartbeat;
 use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, fallible, interpreter};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -13,24 +13,25 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use tachylite::{Options, abi, ir, x86};
 
-/// A bound on the memory that the back end holds at once, for each instruction of lowered IR.
+/// An upper bound on the back end's peak memory for each instruction of lowered IR.
 const BYTES_PER_INSTRUCTION: usize = 1 << 10;
 
-/// A compute shader, compiled for one back end.
+/// A lowered shader, compiled for one back end. Whatever its stage, it runs a workgroup at a time.
 pub struct Program {
-    label: Label,
-    engine: Engine,
-    /// In each of a dispatch's workgroups, of which one run does so many.
+    label: ShaderLabel,
+    executable: Executable,
+    /// The invocations in one of the application's workgroups.
     invocations: u32,
-    pub(crate) packs: u32,
+    /// How many of the application's workgroups one run does: more than one for a packed shader.
+    pub(crate) pack_size: u32,
     workgroup_bytes: usize,
     frame_bytes: usize,
     private_bytes: usize,
-    /// What a workgroup is expected to take. It starts high, so that an unknown shader gets all the workers.
+    /// The expected time of a workgroup. It starts high, so that an unmeasured shader gets all the workers.
     workgroup_nanos: AtomicU32,
 }
 
-enum Engine {
+enum Executable {
     Native(CodeMemory),
     Interpreted(Box<ir::Shader>),
 }
@@ -40,7 +41,7 @@ enum Engine {
 pub(crate) struct Compiled {
     name: String,
     stage: ir::Stage,
-    code: Code,
+    code: CompiledCode,
     invocations: u32,
     workgroup_bytes: usize,
     frame_bytes: usize,
@@ -48,7 +49,7 @@ pub(crate) struct Compiled {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Code {
+enum CompiledCode {
     Native(#[serde(with = "serde_bytes")] Vec<u8>),
     Interpreted(Box<ir::Shader>),
 }
@@ -59,9 +60,9 @@ impl Compiled {
         let (code, frame_bytes, private_bytes) = match backend {
             Backend::Avx2 if lowered.checks.is_none() => {
                 let code = x86::compile(&tachylite::widen(lowered, options));
-                (Code::Native(code.bytes), code.frame_bytes, code.private_bytes)
+                (CompiledCode::Native(code.bytes), code.frame_bytes, code.private_bytes)
             }
-            _ => (Code::Interpreted(Box::new(lowered.clone())), 0, 0),
+            _ => (CompiledCode::Interpreted(Box::new(lowered.clone())), 0, 0),
         };
         if frame_bytes > abi::MAX_FRAME_BYTES {
             return Err(OutOfMemory);
@@ -82,19 +83,19 @@ impl Compiled {
 
     pub fn load(self, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
         let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes, private_bytes } = self;
-        let engine = match code {
-            Code::Native(bytes) => Engine::Native(CodeMemory::new(&bytes)?),
-            Code::Interpreted(shader) => Engine::Interpreted(shader),
+        let executable = match code {
+            CompiledCode::Native(bytes) => Executable::Native(CodeMemory::new(&bytes)?),
+            CompiledCode::Interpreted(shader) => Executable::Interpreted(shader),
         };
-        if let (Engine::Native(code), true) = (&engine, has_perf_map) {
+        if let (Executable::Native(code), true) = (&executable, has_perf_map) {
             code.add_to_perf_map(&name);
         }
-        let label = Label::new(name, stage, pipeline);
+        let label = ShaderLabel::new(name, stage, pipeline);
         Ok(Program {
             label,
-            engine,
+            executable,
             invocations,
-            packs: 1,
+            pack_size: 1,
             workgroup_bytes,
             frame_bytes,
             private_bytes,
@@ -119,18 +120,19 @@ impl Program {
         self.invocations
     }
 
-    /// Says that it came from [`tachylite::Bound::packed`].
-    pub(crate) fn packing(self, packs: u32) -> Self {
-        Self { invocations: self.invocations / packs, packs, ..self }
+    /// Marks the program as compiled from [`tachylite::Bound::packed`].
+    pub(crate) fn packing(self, pack_size: u32) -> Self {
+        Self { invocations: self.invocations / pack_size, pack_size, ..self }
     }
 
     pub(crate) fn backend(&self) -> Backend {
-        if let Engine::Native(_) = self.engine { Backend::Avx2 } else { Backend::Interpreter }
+        if let Executable::Native(_) = self.executable { Backend::Avx2 } else { Backend::Interpreter }
     }
 
-    /// What reports call it, if it was compiled for checked mode.
+    /// Its name in reports, if it was compiled for checked mode.
     pub(crate) fn name_if_checked(&self) -> Option<String> {
-        matches!(&self.engine, Engine::Interpreted(shader) if shader.checks.is_some()).then(|| self.label.describe())
+        matches!(&self.executable, Executable::Interpreted(shader) if shader.checks.is_some())
+            .then(|| self.label.describe())
     }
 
     /// The nanoseconds that a workgroup is expected to take: at least one.
@@ -138,8 +140,8 @@ impl Program {
         self.workgroup_nanos.load(Relaxed).max(1).into()
     }
 
-    /// Learns from a run. Running a heavy dispatch alone costs more than sharing a light one, so the expectation
-    /// rises at once and falls by halves.
+    /// Updates the expected time from a run. Running a heavy dispatch alone costs more than sharing a light one, so the
+    /// estimate rises at once but falls by at most half.
     pub(crate) fn record_time(&self, workgroups: u64, elapsed: Duration) {
         let Some(measured) = (elapsed.as_nanos() as u64).checked_div(workgroups) else { return };
         let measured = measured.min(u64::from(Self::UNMEASURED - 1)) as u32;
@@ -153,9 +155,10 @@ impl Program {
 #[derive(Default)]
 pub(crate) struct Frame {
     memory: Option<Memory>,
-    pulse: Option<Pulse>,
+    heartbeat: Option<Heartbeat>,
     scratch: interpreter::Scratch,
-    /// For shaders that call each other: the frames that no level is using. The outermost level's is last.
+    /// Spare frames for ray tracing shaders, which need one for each level of calls. The outermost level takes the
+    /// last.
     pub nested: Vec<Frame>,
 }
 
@@ -178,9 +181,16 @@ impl Frame {
             own.copy_from_nonoverlapping(header, 1);
             (*own).private_memory = private.as_ref().map_or(0, |private| private.memory.as_ptr() as u64);
         }
-        let pulse = self.pulse.get_or_insert_with(Pulse::new);
-        pulse.prepare(memory.addr() as u64, header.cancel, &program.label);
-        Ok(Runner { program, memory, pulse, scratch: &mut self.scratch, _private: private, _mode: FloatMode::enter() })
+        let heartbeat = self.heartbeat.get_or_insert_with(Heartbeat::new);
+        heartbeat.prepare(memory.addr() as u64, header.cancel, &program.label);
+        Ok(Runner {
+            program,
+            memory,
+            heartbeat,
+            scratch: &mut self.scratch,
+            _private: private,
+            _mode: FloatMode::enter(),
+        })
     }
 }
 
@@ -188,7 +198,7 @@ impl Frame {
 pub(crate) struct Runner<'a> {
     program: &'a Program,
     memory: *mut u8,
-    pulse: &'a Pulse,
+    heartbeat: &'a Heartbeat,
     scratch: &'a mut interpreter::Scratch,
     /// Private memory that is too large to keep from one dispatch to the next.
     _private: Option<PrivateMemory>,
@@ -202,10 +212,10 @@ impl Runner<'_> {
         unsafe { (*self.memory.cast::<abi::Header>()).tables[index as usize] = table };
     }
 
-    /// Runs so many invocations of a ray tracing shader.
+    /// Runs a ray tracing shader on a batch of `invocations`.
     ///
     /// # Safety
-    /// As for [`Self::run`], and `batch` must be the address of the [`crate::rays::Batch`] that has them.
+    /// As for [`Self::run`], and `batch` must be the address of their [`crate::rays::RayBatch`].
     pub unsafe fn run_batch(&mut self, invocations: u32, batch: u64) {
         let header = self.memory.cast::<abi::Header>();
         // SAFETY: `prepare` wrote a header here, and the caller vouches for the rest.
@@ -221,26 +231,26 @@ impl Runner<'_> {
     /// The addresses in the header must be valid, as [`abi`] describes.
     pub unsafe fn run(&mut self, workgroup_id: [u32; 3]) {
         let header = self.memory.cast::<abi::Header>();
-        self.pulse.beat();
+        self.heartbeat.beat();
         // SAFETY: `prepare` made the frame large enough for this program and wrote its header, and a `Compiler`
         // checked the CPU. The caller vouches for the rest.
         unsafe {
             (*header).workgroup_id = workgroup_id;
-            match &self.program.engine {
-                Engine::Native(code) => {
+            match &self.program.executable {
+                Executable::Native(code) => {
                     if self.program.workgroup_bytes != 0 {
                         self.memory.add(abi::WORKGROUP_MEMORY_OFFSET).write_bytes(0, self.program.workgroup_bytes);
                     }
                     code.call(self.memory);
                 }
-                Engine::Interpreted(shader) => {
+                Executable::Interpreted(shader) => {
                     let name = || self.program.label.describe();
                     if interpreter::run_workgroup(shader, name, &*header, self.scratch).is_err() {
-                        Flag::of(&*header).fail(fmt::from_fn(|f| write!(f, "{}: out of host memory", name())));
+                        CancelFlag::of(&*header).fail(fmt::from_fn(|f| write!(f, "{}: out of host memory", name())));
                     }
                 }
             }
         }
-        self.pulse.beat();
+        self.heartbeat.beat();
     }
 }

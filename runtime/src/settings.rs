@@ -1,4 +1,4 @@
-//! What the user can choose through the environment.
+//! The `TACHYLITE_*` environment variables.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -9,10 +9,10 @@ pub const SUBGROUP_SIZES: [u32; 3] = [8, 16, 32];
 
 const MAX_THREADS: usize = 1024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-/// How many times longer the interpreter gets by default.
-const INTERPRETER_PATIENCE: u32 = 50;
-/// The same for checked mode.
-const CHECKED_PATIENCE: u32 = 100;
+/// How many times longer the default timeout is on the interpreter.
+const INTERPRETER_TIMEOUT_FACTOR: u32 = 50;
+/// How many times longer the default timeout is in checked mode.
+const CHECKED_TIMEOUT_FACTOR: u32 = 100;
 
 /// What runs shaders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,7 +64,7 @@ pub struct Settings {
     pub backend: Backend,
     /// `TACHYLITE_THREADS`: how many threads run a dispatch. The default is the cores that the process may use.
     pub threads: usize,
-    /// `TACHYLITE_SUBGROUP_SIZE`: the subgroup size of shaders that require none. The default is 8.
+    /// `TACHYLITE_SUBGROUP_SIZE`: the subgroup size of shaders that require none. The default is 32.
     pub subgroup_size: u32,
     /// `TACHYLITE_CONFORMANCE_VERSION`: what to report instead of 0.0.0.0.
     pub conformance_version: [u8; 4],
@@ -106,16 +106,16 @@ impl Settings {
         let version = "up to four numbers, such as 1.3.0.0";
         let backend = read(&lookup, "TACHYLITE_BACKEND", backends, parse_backend)?.unwrap_or_else(Backend::detect);
         let is_checked = read(&lookup, Self::CHECK, "0 or 1", parse_switch)?.unwrap_or(false);
-        let (backend, patience) = match backend {
-            _ if is_checked => (Backend::Interpreter, CHECKED_PATIENCE),
-            Backend::Interpreter => (backend, INTERPRETER_PATIENCE),
+        let (backend, timeout_factor) = match backend {
+            _ if is_checked => (Backend::Interpreter, CHECKED_TIMEOUT_FACTOR),
+            Backend::Interpreter => (backend, INTERPRETER_TIMEOUT_FACTOR),
             Backend::Avx2 => (backend, 1),
         };
         let timeout = read(&lookup, "TACHYLITE_TIMEOUT", "a number of seconds, or 0 for never", parse_seconds)?;
         Ok(Self {
             backend,
             is_checked,
-            timeout: Some(timeout.unwrap_or(DEFAULT_TIMEOUT * patience)).filter(|timeout| !timeout.is_zero()),
+            timeout: Some(timeout.unwrap_or(DEFAULT_TIMEOUT * timeout_factor)).filter(|timeout| !timeout.is_zero()),
             threads: read(&lookup, "TACHYLITE_THREADS", &threads, parse_threads)?.unwrap_or_else(usable_cores),
             subgroup_size: read(&lookup, "TACHYLITE_SUBGROUP_SIZE", "8, 16 or 32", parse_lanes)?.unwrap_or(32),
             conformance_version: read(&lookup, "TACHYLITE_CONFORMANCE_VERSION", version, parse_version)?

@@ -1,6 +1,8 @@
-//! Runs the rasteriser's inner loops with AVX2 where the CPU has it. They give the same bits either way.
+//! Run-time SIMD dispatch for the rasteriser's inner loops, and prefetching. The loops use AVX2 where the CPU has it,
+//! and give the same bits either way.
 
-/// Evaluates `$body` with `$simd` as a token of the instructions in use. Only what is inlined into it gets them.
+/// Evaluates `$body` with `$simd` as the token of the best instruction set. Only code that is inlined into the body is
+/// compiled for that set.
 #[cfg(target_arch = "x86_64")]
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {{
@@ -31,7 +33,7 @@ macro_rules! vectorized {
 
 pub(crate) use vectorized;
 
-/// Starts to bring both ends of some items into the cache.
+/// Prefetches the first and the last cache line of a slice.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T]) {
     let bytes = items.as_ptr().cast::<u8>();
@@ -39,12 +41,12 @@ pub(crate) fn prefetch<T>(items: &[T]) {
     prefetch_line(bytes.wrapping_add(size_of_val(items)).wrapping_sub(1));
 }
 
-/// Starts to bring any address into the cache.
+/// Prefetches the cache line of an address, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch_line(_place: *const u8) {
+pub(crate) fn prefetch_line(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has the instruction, and it cannot fault.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place.cast())
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
     };
 }

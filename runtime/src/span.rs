@@ -1,4 +1,4 @@
-//! Bounded access to an application's memory, by the runtime's own code.
+//! Bounds-checked access to an application's memory, by the runtime's own code.
 //!
 //! Shaders and the application may write such memory at any time, so it is never borrowed: values are copied out, and
 //! then checked like any other input.
@@ -10,18 +10,18 @@ use tachylite::abi;
 
 /// A range of an application's memory.
 #[derive(Clone, Copy)]
-pub(crate) struct Span<'a> {
+pub(crate) struct ByteSpan<'a> {
     base: *mut u8,
     len: usize,
     lifetime: PhantomData<&'a ()>,
 }
 
 // SAFETY: a span gives only copies of plain data, and nothing relies on what they hold.
-unsafe impl Send for Span<'_> {}
+unsafe impl Send for ByteSpan<'_> {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Span<'_> {}
+unsafe impl Sync for ByteSpan<'_> {}
 
-impl Span<'_> {
+impl ByteSpan<'_> {
     /// # Safety
     /// The memory must be readable and writable for the span's lifetime.
     pub unsafe fn new(buffer: abi::Buffer) -> Self {
@@ -32,12 +32,13 @@ impl Span<'_> {
         self.len
     }
 
-    /// What follows `offset`, which is nothing if that lies outside.
+    /// The bytes from `offset` on. They are empty if it is out of bounds.
     #[inline]
     pub fn skip(self, offset: usize) -> Self {
         Self { base: self.base.wrapping_add(offset), len: self.len.saturating_sub(offset), ..self }
     }
 
+    /// The `len` bytes at `offset`, if all are in bounds.
     #[inline]
     pub fn part(self, offset: usize, len: usize) -> Option<Self> {
         (offset.checked_add(len)? <= self.len).then(|| Self { base: self.base.wrapping_add(offset), len, ..self })
@@ -46,7 +47,7 @@ impl Span<'_> {
     #[inline]
     pub fn get<T: Pod>(self, offset: usize) -> Option<T> {
         // SAFETY: the bytes are in the span, and any are a valid `T`.
-        self.part(offset, size_of::<T>()).map(|place| unsafe { place.base.cast::<T>().read_unaligned() })
+        self.part(offset, size_of::<T>()).map(|bytes| unsafe { bytes.base.cast::<T>().read_unaligned() })
     }
 
     /// Reads as a shader does: out of bounds, it gives zeros.
@@ -58,13 +59,13 @@ impl Span<'_> {
     /// Writes as a shader does: out of bounds, it does nothing.
     #[inline]
     pub fn set<T: Pod>(self, offset: usize, value: T) {
-        if let Some(place) = self.part(offset, size_of::<T>()) {
+        if let Some(bytes) = self.part(offset, size_of::<T>()) {
             // SAFETY: the bytes are in the span.
-            unsafe { place.base.cast::<T>().write_unaligned(value) }
+            unsafe { bytes.base.cast::<T>().write_unaligned(value) }
         }
     }
 
-    /// Says that some cache lines will soon be read. They need not be in the span.
+    /// Prefetches `lines` cache lines from `offset` on. They need not be in the span.
     #[inline(always)]
     pub fn prefetch(self, offset: usize, lines: usize) {
         for line in 0..lines {
@@ -73,8 +74,8 @@ impl Span<'_> {
     }
 
     /// Copies all of `source` to the start, if it fits. They may overlap.
-    pub fn copy_from(self, source: Span) -> Option<()> {
+    pub fn copy_from(self, source: ByteSpan) -> Option<()> {
         // SAFETY: both ranges are in their spans.
-        self.part(0, source.len).map(|place| unsafe { place.base.copy_from(source.base, source.len) })
+        self.part(0, source.len).map(|bytes| unsafe { bytes.base.copy_from(source.base, source.len) })
     }
 }

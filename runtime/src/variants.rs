@@ -1,34 +1,36 @@
-//! The programs of one shader, of which the descriptors choose one when it is dispatched.
+//! The variants of a compute or ray tracing shader: programs specialised for image formats and samplers. The bound
+//! descriptors choose one at each dispatch.
 
-use crate::tables::Addresses;
+use crate::tables::AddressMap;
 use crate::{Compiler, Dispatcher, Grid, OutOfMemory, PipelineName, Program};
 use std::sync::OnceLock;
 use tachylite::Bound;
 use tachylite::image::StaticState;
 
-/// The most variants of one shader. Descriptors that fit none of them take the general path.
+/// The limit on one shader's variants. Descriptors that match none of them get the general program.
 const MAX_VARIANTS: usize = 16;
 
-/// A shader's programs. Without images there is one, compiled at once. With them, each is compiled at its first use.
+/// A shader's programs. A shader without images has one, compiled at once. Otherwise each variant is compiled at its
+/// first use.
 pub struct Variants {
     pipeline: PipelineName,
-    choice: Choice,
-    /// The programs for large dispatches of small workgroups.
-    packed: Option<Box<Cache>>,
+    programs: Programs,
+    /// The packed programs, for large dispatches of small workgroups.
+    packed: Option<Box<VariantCache>>,
     /// The private memory of one invocation.
     pub(crate) private_bytes: u32,
 }
 
-enum Choice {
+enum Programs {
     Fixed(Program),
-    ByImages(Box<Cache>),
+    ByImages(Box<VariantCache>),
 }
 
-struct Cache {
+struct VariantCache {
     bound: Bound,
     compiler: Compiler,
-    /// How many of a dispatch's workgroups each of the programs' own stands for.
-    packs: u32,
+    /// How many of the application's workgroups one workgroup of these programs does.
+    pack_size: u32,
     /// Filled in order and never emptied, so finding a program takes no lock.
     variants: [OnceLock<Variant>; MAX_VARIANTS],
     general: OnceLock<Result<Program, OutOfMemory>>,
@@ -40,17 +42,17 @@ struct Variant {
 }
 
 impl Variants {
-    /// The programs of `bound`, which is what `compiler` is about.
+    /// The programs of `bound`, which the key of `compiler` must cover.
     pub fn new(bound: Bound, compiler: Compiler) -> Result<Self, OutOfMemory> {
         let packed = compiler.claim_memory().map(|_claim| bound.packed())?;
-        let packed = packed.map(|(bound, packs)| Cache::new(bound, compiler.about("packed"), packs));
+        let packed = packed.map(|(bound, pack_size)| VariantCache::new(bound, compiler.about("packed"), pack_size));
         let (pipeline, private_bytes) = (compiler.pipeline().clone(), bound.private_bytes());
-        let choice = if bound.uses_images() {
-            Choice::ByImages(Cache::new(bound, compiler, 1))
+        let programs = if bound.uses_images() {
+            Programs::ByImages(VariantCache::new(bound, compiler, 1))
         } else {
-            Choice::Fixed(compiler.program((), || bound.general())?)
+            Programs::Fixed(compiler.program((), || bound.general())?)
         };
-        Ok(Self { pipeline, choice, packed, private_bytes })
+        Ok(Self { pipeline, programs, packed, private_bytes })
     }
 
     /// The name of its pipeline.
@@ -60,43 +62,43 @@ impl Variants {
 
     /// Whether the shader has any image instructions.
     pub fn uses_images(&self) -> bool {
-        matches!(self.choice, Choice::ByImages(_))
+        matches!(self.programs, Programs::ByImages(_))
     }
 
-    /// The program for the descriptors in some tables.
-    pub(crate) fn choose(&self, addresses: Addresses) -> Result<&Program, OutOfMemory> {
-        match &self.choice {
-            Choice::Fixed(program) => Ok(program),
-            Choice::ByImages(cache) => cache.choose(addresses),
+    /// The program for the descriptors that are bound.
+    pub(crate) fn choose(&self, addresses: AddressMap) -> Result<&Program, OutOfMemory> {
+        match &self.programs {
+            Programs::Fixed(program) => Ok(program),
+            Programs::ByImages(cache) => cache.choose(addresses),
         }
     }
 
-    /// The program for a dispatch with the dispatcher's present tables. Small workgroups share waves if there are enough
-    /// to keep all threads busy.
+    /// The program for a dispatch with the dispatcher's present tables. Small workgroups are packed, so that they share
+    /// waves, if that leaves enough work for all threads.
     ///
     /// # Safety
     /// As for [`Dispatcher::dispatch`].
     pub unsafe fn choose_for_grid(&self, grid: Grid, dispatcher: &Dispatcher) -> Result<&Program, OutOfMemory> {
-        let gains = |packs: u32| {
-            let packed = grid.packed(packs).workgroups();
-            grid.base[0] == 0 && grid.count[0] >= packs / 4 && packed >= dispatcher.threads() as u64
+        let is_worth_packing = |pack_size: u32| {
+            let packed = grid.packed(pack_size).workgroups();
+            grid.base[0] == 0 && grid.count[0] >= pack_size / 4 && packed >= dispatcher.threads() as u64
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the tables are valid.
         let addresses = unsafe { dispatcher.addresses() };
-        match self.packed.as_ref().filter(|cache| gains(cache.packs)) {
+        match self.packed.as_ref().filter(|cache| is_worth_packing(cache.pack_size)) {
             Some(cache) => cache.choose(addresses),
             None => self.choose(addresses),
         }
     }
 }
 
-impl Cache {
-    fn new(bound: Bound, compiler: Compiler, packs: u32) -> Box<Self> {
+impl VariantCache {
+    fn new(bound: Bound, compiler: Compiler, pack_size: u32) -> Box<Self> {
         let (variants, general) = Default::default();
-        Box::new(Self { bound, compiler, packs, variants, general })
+        Box::new(Self { bound, compiler, pack_size, variants, general })
     }
 
-    fn choose(&self, addresses: Addresses) -> Result<&Program, OutOfMemory> {
+    fn choose(&self, addresses: AddressMap) -> Result<&Program, OutOfMemory> {
         let static_state = addresses.static_state(&self.bound);
         self.find(&static_state).as_ref().map_err(|&error| error)
     }
@@ -113,6 +115,6 @@ impl Cache {
     fn compile(&self, static_state: &[StaticState]) -> Result<Program, OutOfMemory> {
         self.compiler
             .program(static_state, || self.bound.variant(static_state))
-            .map(|program| program.packing(self.packs))
+            .map(|program| program.packing(self.pack_size))
     }
 }

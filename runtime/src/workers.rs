@@ -1,4 +1,4 @@
-//! The pool of threads that help with large jobs.
+//! The worker pool, which runs one fork-join job at a time.
 //!
 //! The thread that has a job *opens* it, works on it too, and then *closes* it. Workers join only an open job, and the
 //! owner waits only for those that joined, so a worker that is slow to wake delays nobody.
@@ -18,21 +18,21 @@ use std::time::{Duration, Instant};
 /// How long a thread spins before it sleeps: about what going to sleep and being woken would cost.
 const SPIN_TIME: Duration = Duration::from_micros(50);
 
-type Job<'a> = &'a (dyn Fn(&mut Frame) + Sync);
+type SharedWork<'a> = &'a (dyn Fn(&mut Frame) + Sync);
 
 /// Worker threads. They use no CPU when idle, and are joined when this is dropped.
 pub struct Workers {
-    shared: Arc<Shared>,
+    shared: Arc<PoolState>,
     threads: Vec<JoinHandle<()>>,
     /// Held by the thread whose job is open.
     owner: Mutex<()>,
 }
 
 #[derive(Default)]
-struct Shared {
-    /// The job's serial number, [`OPEN`], and below that the number of workers in the job.
+struct PoolState {
+    /// From the high bits down: the job's serial number, [`OPEN`], and the number of workers that have joined.
     state: AtomicU64,
-    /// The address of the owner's [`Job`], valid while the job is open or a worker is in it.
+    /// The address of the owner's [`SharedWork`], valid while the job is open or a worker is in it.
     job: AtomicPtr<()>,
     stop: AtomicBool,
     opened: Signal,
@@ -48,7 +48,7 @@ impl Workers {
     /// A pool in which `threads` threads, the job's owner among them, share a job. If the system refuses to start
     /// some of them, the pool is smaller.
     pub fn new(threads: usize) -> Self {
-        let shared = Arc::new(Shared::default());
+        let shared = Arc::new(PoolState::default());
         let spawn = |index| {
             let shared = shared.clone();
             spawn_thread(&format!("tachylite-{index}"), move || shared.work()).ok()
@@ -57,7 +57,7 @@ impl Workers {
         Self { shared, threads, owner: Mutex::new(()) }
     }
 
-    /// The process's pool, which is started with `threads` threads if nobody holds it.
+    /// The process-wide pool. It is started with `threads` threads unless it is already in use.
     pub fn shared(threads: usize) -> Arc<Self> {
         static POOL: Mutex<Weak<Workers>> = Mutex::new(Weak::new());
         let mut pool = POOL.lock();
@@ -73,7 +73,7 @@ impl Workers {
         self.threads.len() + 1
     }
 
-    /// What `work` makes of each item, in order. Each should be worth waking a thread for.
+    /// A parallel map that keeps the order. Each item should be worth waking a thread for.
     pub fn map<T: Send, U: Send>(
         &self,
         items: impl IntoIterator<Item = T>,
@@ -87,9 +87,9 @@ impl Workers {
         })
     }
 
-    /// Calls `help` on any workers that arrive in time, waking up to `wanted`, while this thread calls `work`.
-    /// Nobody helps if the pool is busy with another job. A worker's panic resumes here.
-    pub(crate) fn share<T>(&self, wanted: usize, help: Job, work: impl FnOnce() -> T) -> T {
+    /// Wakes up to `wanted` workers, and runs `help` on any that join while this thread runs `work`. If the pool is
+    /// busy with another job, only `work` runs. A worker's panic resumes here.
+    pub(crate) fn share<T>(&self, wanted: usize, help: SharedWork, work: impl FnOnce() -> T) -> T {
         let Some(_owner) = self.owner.try_lock() else { return work() };
         let shared = &*self.shared;
         shared.job.store((&raw const help).cast_mut().cast(), SeqCst);
@@ -105,7 +105,8 @@ impl Workers {
     }
 }
 
-/// What `work` makes of each item, up to the first whose index `for_each` leaves out.
+/// Maps `items` through `work`, with `for_each` as the parallel loop. The result ends at the first index that the loop
+/// skips.
 pub(crate) fn map_with<T: Send, U: Send>(
     items: impl IntoIterator<Item = T>,
     work: impl Fn(T) -> U + Sync,
@@ -133,7 +134,7 @@ impl Drop for Workers {
     }
 }
 
-impl Shared {
+impl PoolState {
     fn work(&self) {
         let mut frame = Frame::default();
         let mut last_serial = 0;
@@ -147,7 +148,7 @@ impl Shared {
                 continue;
             }
             // SAFETY: the owner stored its job before it opened it, and stays in `share` until this worker leaves.
-            let job = unsafe { *self.job.load(SeqCst).cast::<Job>() };
+            let job = unsafe { *self.job.load(SeqCst).cast::<SharedWork>() };
             if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(&mut frame))) {
                 *self.panic.lock() = Some(payload);
             }
@@ -158,7 +159,8 @@ impl Shared {
     }
 }
 
-/// Lets threads wait for a condition on atomics. Waking costs one load while nobody sleeps.
+/// Lets threads wait for a condition on atomics, spinning briefly before they sleep. Waking costs one load while no
+/// thread sleeps.
 #[derive(Default)]
 struct Signal {
     sleepers: AtomicUsize,

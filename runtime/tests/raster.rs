@@ -1,4 +1,4 @@
-//! The rasteriser against arithmetic of its own, with no Vulkan in between.
+//! Tests the rasteriser directly, without Vulkan, against results that are computed here.
 
 use std::sync::Arc;
 use tachylite::graphics::{Attribute, Blend, BlendFactor, BlendOp, Equation, OutputState, sample_positions};
@@ -26,7 +26,7 @@ fn copying(stage: Stage, interpolation: Interpolation, copies: &[(Slot, Slot)]) 
     Bound::new(shader, &abi::Layout::default(), &Options::default()).unwrap()
 }
 
-/// The sum at each sample, sample by sample and then row by row.
+/// Draws with additive blending. Gives the sum at each sample, as one row-major image for each sample index.
 fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce(&mut State)) -> Vec<f32> {
     draw_with(vertices, samples, backend, |state, _| adjust(state))
 }
@@ -139,7 +139,7 @@ fn clipped_triangles_cover_and_interpolate_as_homogeneous_coordinates_say() {
         let triangle =
             [(); 3].map(|()| [2.0 * random(), 2.0 * random(), random() + 0.5, random() + 0.8, random() + 2.0]);
         let picture = draw(&triangle, samples, Backend::detect(), |_| {});
-        // The weights of the vertices, each over `w`, at a place on the screen.
+        // The vertices' barycentric weights, each divided by `w`, at a point on the screen.
         let weights = |x: f64, y: f64| {
             let ray = [x * 2.0 / f64::from(SIDE) - 1.0, y * 2.0 / f64::from(SIDE) - 1.0, 1.0];
             let rows = triangle.map(|[x, y, _, w, _]| [x, y, w].map(f64::from));

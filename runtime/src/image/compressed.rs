@@ -1,37 +1,37 @@
-//! The decoders of BC1 to BC7.
+//! Decodes the block-compressed formats BC1 to BC7.
 
 use tachylite::image::Format;
 
-/// Turns a block into a tile of its format's decoded format.
-pub(super) type Decoder = fn(block: &[u8], tile: &mut [u8]);
+/// Decodes one block into 4×4 texels, row by row, in the format that `FormatInfo::decoded` names.
+pub(super) type Decoder = fn(block: &[u8], texels: &mut [u8]);
 
 /// The decoder of a compressed format.
 pub(super) fn decoder(format: Format) -> Option<Decoder> {
     use Format::*;
     Some(match format {
-        BC1_RGB_UNORM_BLOCK | BC1_RGB_SRGB_BLOCK => |block, tile| {
-            bcdec_rs::bc1(block, tile, 16);
-            tile.chunks_exact_mut(4).for_each(|texel| texel[3] = u8::MAX);
+        BC1_RGB_UNORM_BLOCK | BC1_RGB_SRGB_BLOCK => |block, texels| {
+            bcdec_rs::bc1(block, texels, 16);
+            texels.chunks_exact_mut(4).for_each(|texel| texel[3] = u8::MAX);
         },
-        BC1_RGBA_UNORM_BLOCK | BC1_RGBA_SRGB_BLOCK => |block, tile| bcdec_rs::bc1(block, tile, 16),
-        BC2_UNORM_BLOCK | BC2_SRGB_BLOCK => |block, tile| bcdec_rs::bc2(block, tile, 16),
-        BC3_UNORM_BLOCK | BC3_SRGB_BLOCK => |block, tile| bcdec_rs::bc3(block, tile, 16),
-        BC4_UNORM_BLOCK => |block, tile| bcdec_rs::bc4(block, tile, 4, false),
-        BC4_SNORM_BLOCK => |block, tile| bcdec_rs::bc4(block, tile, 4, true),
-        BC5_UNORM_BLOCK => |block, tile| bcdec_rs::bc5(block, tile, 8, false),
-        BC5_SNORM_BLOCK => |block, tile| bcdec_rs::bc5(block, tile, 8, true),
-        BC6H_UFLOAT_BLOCK => |block, tile| bc6h(block, tile, false),
-        BC6H_SFLOAT_BLOCK => |block, tile| bc6h(block, tile, true),
-        BC7_UNORM_BLOCK | BC7_SRGB_BLOCK => |block, tile| bcdec_rs::bc7(block, tile, 16),
+        BC1_RGBA_UNORM_BLOCK | BC1_RGBA_SRGB_BLOCK => |block, texels| bcdec_rs::bc1(block, texels, 16),
+        BC2_UNORM_BLOCK | BC2_SRGB_BLOCK => |block, texels| bcdec_rs::bc2(block, texels, 16),
+        BC3_UNORM_BLOCK | BC3_SRGB_BLOCK => |block, texels| bcdec_rs::bc3(block, texels, 16),
+        BC4_UNORM_BLOCK => |block, texels| bcdec_rs::bc4(block, texels, 4, false),
+        BC4_SNORM_BLOCK => |block, texels| bcdec_rs::bc4(block, texels, 4, true),
+        BC5_UNORM_BLOCK => |block, texels| bcdec_rs::bc5(block, texels, 8, false),
+        BC5_SNORM_BLOCK => |block, texels| bcdec_rs::bc5(block, texels, 8, true),
+        BC6H_UFLOAT_BLOCK => |block, texels| bc6h(block, texels, false),
+        BC6H_SFLOAT_BLOCK => |block, texels| bc6h(block, texels, true),
+        BC7_UNORM_BLOCK | BC7_SRGB_BLOCK => |block, texels| bcdec_rs::bc7(block, texels, 16),
         _ => return None,
     })
 }
 
-fn bc6h(block: &[u8], tile: &mut [u8], is_signed: bool) {
+fn bc6h(block: &[u8], texels: &mut [u8], is_signed: bool) {
     const HALF_ONE: u16 = 0x3c00;
     let mut colors = [[0; 3]; 16];
     bcdec_rs::bc6h_half(block, colors.as_flattened_mut(), 12, is_signed);
-    for (texel, [red, green, blue]) in tile.chunks_exact_mut(8).zip(colors) {
+    for (texel, [red, green, blue]) in texels.chunks_exact_mut(8).zip(colors) {
         texel.copy_from_slice([red, green, blue, HALF_ONE].map(u16::to_le_bytes).as_flattened());
     }
 }
@@ -41,7 +41,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_compressed_format_fills_its_tile_from_any_block() {
+    fn every_compressed_format_writes_all_texels_from_any_block() {
         let mut seed = 1u64;
         for &format in Format::ALL {
             let info = format.info();
@@ -54,9 +54,9 @@ mod tests {
                     (seed >> 56) as u8
                 };
                 let block: Vec<_> = (0..info.block_bytes).map(|at| if at == 0 { mode } else { next() }).collect();
-                let mut tiles = [0, u8::MAX].map(|old| vec![old; 16 * decoded.info().block_bytes as usize]);
-                tiles.iter_mut().for_each(|tile| decode(&block, tile));
-                assert_eq!(tiles[0], tiles[1], "{format:?} {block:?}");
+                let mut outputs = [0, u8::MAX].map(|old| vec![old; 16 * decoded.info().block_bytes as usize]);
+                outputs.iter_mut().for_each(|texels| decode(&block, texels));
+                assert_eq!(outputs[0], outputs[1], "{format:?} {block:?}");
             }
         }
     }

@@ -1,23 +1,24 @@
-//! The places of an image's planes and levels. A level holds all its layers, and then the same for each other sample.
+//! The memory layout of an image: planes follow each other, and so do the mip levels within a plane. A level holds all
+//! its layers for sample 0, then for sample 1, and so on.
 
 use super::RegionError;
 use crate::Memory;
 use tachylite::image::{Format, Level, LevelTable, Numeric, TEXEL_PADDING};
 
 const CACHE_LINE: u64 = 64;
-/// Rows that are a multiple of this apart crowd into a few sets of the cache, unless a line is left between them.
-const CROWDING_PITCH: u64 = 512;
+/// Rows whose pitch is a multiple of this map to a few cache sets, and evict each other.
+const CACHE_CONFLICT_PITCH: u64 = 512;
 
-/// The pitch of rows that would crowd the cache is a line past the multiple. Slightly longer rows get that pitch too,
-/// because `maintenance4` promises that a larger image never needs less memory.
-fn spread(row_bytes: u64) -> u64 {
-    match row_bytes / CROWDING_PITCH {
+/// The row pitch that avoids cache set conflicts: a cache line past the multiple. Slightly longer rows get that pitch
+/// too, because `maintenance4` promises that a larger image never needs less memory.
+fn padded_pitch(row_bytes: u64) -> u64 {
+    match row_bytes / CACHE_CONFLICT_PITCH {
         0 => row_bytes,
-        multiple => row_bytes.max(multiple * CROWDING_PITCH + CACHE_LINE),
+        multiple => row_bytes.max(multiple * CACHE_CONFLICT_PITCH + CACHE_LINE),
     }
 }
 
-/// Names a plane.
+/// Selects a plane of an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
     /// Colours, or compressed blocks of them.
@@ -26,7 +27,7 @@ pub enum Aspect {
     Depth,
     /// Stencil.
     Stencil,
-    /// The texels of compressed blocks.
+    /// The decoded copy of a compressed image, which shaders read.
     Decoded {
         /// The same block decodes to other texels in a signed format.
         is_signed: bool,
@@ -42,31 +43,31 @@ impl Aspect {
     }
 }
 
-/// In which formats shaders may read a compressed image.
+/// The view formats in which shaders may read a compressed image. They decide which decoded planes it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decoding {
-    /// In none.
+    /// None: shaders never read the image.
     Never,
-    /// In its own, with or without sRGB.
+    /// The image's own format, with or without sRGB.
     Own,
-    /// Also in the one that differs from its own by sign.
+    /// Also its signed or unsigned counterpart.
     EitherSign,
 }
 
-/// All that decides an image's layout.
+/// The parameters that decide an image's layout.
 #[derive(Clone, Copy, Debug)]
 pub struct ImageShape {
     /// The format.
     pub format: Format,
     /// The width, height and depth of the first level.
     pub extent: [u32; 3],
-    /// The number of array layers. It is one if the depth is not.
+    /// The number of array layers, which is one for a 3D image.
     pub layers: u32,
     /// The number of levels.
     pub levels: u32,
     /// The samples in a texel.
     pub samples: u32,
-    /// Whether rows may have gaps between them, which can make them quicker to go down.
+    /// Whether rows may be padded to avoid cache set conflicts.
     pub spreads_rows: bool,
     /// Which decoded planes a compressed image has.
     pub decoding: Decoding,
@@ -80,7 +81,7 @@ impl ImageShape {
         [width.div_ceil(block), height.div_ceil(block), depth.saturating_mul(self.layers)]
     }
 
-    /// For each decoded plane, the format that its blocks are taken to have.
+    /// For each decoded plane, the compressed format that its blocks are decoded as.
     pub(super) fn decodings(&self) -> impl Iterator<Item = Format> + use<> {
         use Format::*;
         let pairs = [
@@ -94,7 +95,7 @@ impl ImageShape {
     }
 }
 
-pub(super) struct Plane {
+pub(super) struct PlaneLayout {
     aspect: Aspect,
     pub format: Format,
     pub levels: Vec<Level>,
@@ -105,7 +106,7 @@ pub(super) struct Plane {
 /// Where the texels of an image lie. Offsets are meaningless if it is larger than [`Memory::MAX_LEN`].
 pub struct ImageLayout {
     pub(super) shape: ImageShape,
-    pub(super) planes: Vec<Plane>,
+    pub(super) planes: Vec<PlaneLayout>,
     pub(super) size: u64,
 }
 
@@ -129,7 +130,7 @@ impl ImageLayout {
         layout
     }
 
-    /// What was laid out.
+    /// The parameters of the layout.
     pub fn shape(&self) -> &ImageShape {
         &self.shape
     }
@@ -139,7 +140,7 @@ impl ImageLayout {
         self.size
     }
 
-    /// The place of one level of one plane.
+    /// The offset and pitches of one mip level of one plane.
     pub fn level(&self, aspect: Aspect, level: u32) -> Result<Level, RegionError> {
         self.planes[self.plane_index(aspect)?].levels.get(level as usize).copied().ok_or(RegionError::NoSuchLevel)
     }
@@ -150,10 +151,10 @@ impl ImageLayout {
 
     fn add_plane(&mut self, aspect: Aspect, format: Format) {
         let block_bytes = format.info().block_bytes;
-        let place = |level| {
+        let lay_out = |level| {
             let [width, height, layers] = self.shape.blocks(format, level).map(u64::from);
             let row_bytes = width * u64::from(block_bytes);
-            let row_pitch = if self.shape.spreads_rows && height > 1 { spread(row_bytes) } else { row_bytes };
+            let row_pitch = if self.shape.spreads_rows && height > 1 { padded_pitch(row_bytes) } else { row_bytes };
             let layer_pitch = row_pitch.saturating_mul(height);
             let sample_pitch = layer_pitch.saturating_mul(layers);
             let offset = self.size.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX);
@@ -162,11 +163,11 @@ impl ImageLayout {
                 [offset, row_pitch, layer_pitch, sample_pitch].map(|bytes| bytes as u32);
             Level { offset, row_pitch, layer_pitch, sample_pitch }
         };
-        let levels = (0..self.shape.levels).map(place).collect();
+        let levels = (0..self.shape.levels).map(lay_out).collect();
         if block_bytes < TEXEL_PADDING {
             self.size = self.size.saturating_add(TEXEL_PADDING.into());
         }
-        self.planes.push(Plane { aspect, format, levels, end: self.size });
+        self.planes.push(PlaneLayout { aspect, format, levels, end: self.size });
     }
 }
 
@@ -209,7 +210,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for &format in Format::ALL {
             for grown in 0..6 {
-                let mut counts = [1100, 600, 4, 4, 12, 8].map(|most| random.u32(1..=most));
+                let mut counts = [1100, 600, 4, 4, 12, 8].map(|max| random.u32(1..=max));
                 let (spreads_rows, mut before) = (grown == 0 || random.bool(), 0);
                 for count in 1..=[1100, 40, 10, 10, 12, 8][grown] {
                     counts[grown] = count;

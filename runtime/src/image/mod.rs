@@ -1,7 +1,7 @@
 //! Images in memory, and the transfers between them.
 //!
-//! An image has one or more *planes*. Depth and stencil are planes of their own. A compressed image has its blocks,
-//! and a decoded copy of them that shaders read: whoever writes blocks must [`Image::decode`] them afterwards.
+//! An image has one or more *planes*. Depth and stencil are separate planes. A compressed image has a plane of blocks,
+//! and a decoded copy that shaders read: any write of blocks must be followed by [`Image::decode`].
 
 mod compressed;
 mod layout;
@@ -21,7 +21,7 @@ use tachylite::image::{Format, ImageDescriptor, LevelTable, Swizzle, View};
 pub struct Image {
     layout: ImageLayout,
     memory: abi::Buffer,
-    /// The same memory, as shaders name it.
+    /// The same memory, by device address.
     descriptor: abi::BufferDescriptor,
 }
 
@@ -52,13 +52,14 @@ impl Image {
     /// One whole level of one plane.
     pub fn surface(&self, aspect: Aspect, level: u32) -> Result<Surface, RegionError> {
         let plane = &self.layout.planes[self.layout.plane_index(aspect)?];
-        let place = *plane.levels.get(level as usize).ok_or(RegionError::NoSuchLevel)?;
+        let level_layout = *plane.levels.get(level as usize).ok_or(RegionError::NoSuchLevel)?;
         let shape = &self.layout.shape;
         let extent = shape.blocks(plane.format, level);
-        Surface::new(self.memory, plane.format, shape.samples, place, extent)
+        Surface::new(self.memory, plane.format, shape.samples, level_layout, extent)
     }
 
-    /// A view of some levels and layers, or slices. `format` stands in for a colour plane's own.
+    /// The descriptor of a view of some levels, and some layers or depth slices. `format` replaces that of a colour
+    /// plane.
     pub fn view(
         &self,
         aspect: Aspect,
@@ -86,7 +87,8 @@ impl Image {
         Ok(ImageDescriptor { levels: LevelTable::new(&plane.levels), ..ImageDescriptor::new(&view, texels) })
     }
 
-    /// What brings the decoded planes, if any, up to date with `blocks`: a part of `level` of the colour plane.
+    /// The operations that update the decoded planes, if any, after `blocks` of the colour plane's `level` were
+    /// written.
     pub fn decode(&self, level: u32, blocks: Surface) -> impl Iterator<Item = Result<Operation, RegionError>> {
         self.layout.shape.decodings().map(move |format| {
             let blocks = self.surface(Aspect::Color, level)?.window(blocks.origin, blocks.extent)?;

@@ -1,4 +1,4 @@
-//! Boxes of texels that are known to lie inside their memory.
+//! Boxes of texels, checked on creation to lie inside their memory. Transfers and attachments are given as these.
 
 use crate::raster::Plane;
 use std::fmt;
@@ -17,7 +17,7 @@ pub enum RegionError {
     OutsideImage,
     /// The texels are not all in the memory.
     OutsideMemory,
-    /// Two things that must match do not.
+    /// Formats, extents or sample counts do not match.
     Incompatible,
 }
 
@@ -35,7 +35,8 @@ impl fmt::Display for RegionError {
 
 impl std::error::Error for RegionError {}
 
-/// A box in one level of one plane, or in a buffer. It counts blocks, and layers are its third axis.
+/// A box of texels in one mip level of one plane, or in a buffer. Its unit is the texel block, and its third axis is
+/// the layer or depth slice.
 #[derive(Clone, Copy, Debug)]
 pub struct Surface {
     pub(super) memory: abi::Buffer,
@@ -49,21 +50,21 @@ pub struct Surface {
 
 /// One row of one sample of a [`Surface`], relative to its origin.
 #[derive(Clone, Copy)]
-pub(super) struct Row {
+pub(super) struct RowIndex {
     pub y: u32,
     pub z: u32,
     pub sample: u32,
 }
 
 impl Surface {
-    /// Texels that lie in `memory` row after row, in layers of `pitch` blocks' width and height.
+    /// Texels in a buffer. `pitch` is Vulkan's `bufferRowLength` and `bufferImageHeight`, in blocks.
     pub fn in_buffer(
         memory: abi::Buffer,
         format: Format,
         pitch: [u32; 2],
         extent: [u32; 3],
     ) -> Result<Self, RegionError> {
-        // A pitch that saturates is either never stepped over, or leads outside any memory.
+        // A saturated pitch is harmless: either it is never used, or it fails the bounds check.
         let row_pitch = pitch[0].saturating_mul(format.info().block_bytes);
         let level = Level { row_pitch, layer_pitch: row_pitch.saturating_mul(pitch[1]), ..Level::default() };
         Self::new(memory, format, 1, level, extent)
@@ -105,19 +106,19 @@ impl Surface {
         self.samples
     }
 
-    /// The same blocks, taken to be in another format of their size.
+    /// The same blocks, in another format with the same block size.
     pub fn reinterpret(self, format: Format) -> Result<Self, RegionError> {
         let fits = format.info().block_bytes == self.block_bytes;
         fits.then_some(Self { format, ..self }).ok_or(RegionError::Incompatible)
     }
 
-    /// Its layers, to be drawn to. A plane cannot leave out the first columns or rows.
+    /// Its layers as an attachment. The x and y of its origin are ignored.
     pub fn plane(&self) -> Plane {
         let level = Level { offset: self.level.offset + self.origin[2] * self.level.layer_pitch, ..self.level };
         Plane { memory: self.memory, format: self.format, level }
     }
 
-    /// A part of it.
+    /// A box within it. `origin` is relative to its own.
     pub fn window(self, origin: [u32; 3], extent: [u32; 3]) -> Result<Self, RegionError> {
         if (0..3).any(|axis| u64::from(origin[axis]) + u64::from(extent[axis]) > self.extent[axis].into()) {
             return Err(RegionError::OutsideImage);
@@ -125,13 +126,13 @@ impl Surface {
         Ok(Self { origin: std::array::from_fn(|axis| self.origin[axis] + origin[axis]), extent, ..self })
     }
 
-    /// Some of its layers.
+    /// A range of its layers.
     pub fn layers(self, layers: Range<u32>) -> Result<Self, RegionError> {
         let count = layers.end.checked_sub(layers.start).ok_or(RegionError::OutsideImage)?;
         self.window([0, 0, layers.start], [self.extent[0], self.extent[1], count])
     }
 
-    /// The view of its layers. A view cannot leave out the first columns or rows.
+    /// An image view of its layers. A view starts at x = y = 0, so it extends from there to the box's far corner.
     pub(super) fn view(&self) -> View {
         let [x, y, base_layer] = self.origin;
         View {
@@ -151,15 +152,15 @@ impl Surface {
     }
 
     /// The row with an index below [`Self::row_count`].
-    pub(super) fn row(&self, index: u64) -> Row {
+    pub(super) fn row(&self, index: u64) -> RowIndex {
         let [_, height, layers] = self.extent.map(u64::from);
         let layer = index / height;
-        Row { y: (index % height) as u32, z: (layer % layers) as u32, sample: (layer / layers) as u32 }
+        RowIndex { y: (index % height) as u32, z: (layer % layers) as u32, sample: (layer / layers) as u32 }
     }
 
     /// The address of a row's first block.
     #[inline]
-    pub(super) fn start_of(&self, Row { y, z, sample }: Row) -> *mut u8 {
+    pub(super) fn start_of(&self, RowIndex { y, z, sample }: RowIndex) -> *mut u8 {
         let at = [self.origin[0], self.origin[1] + y, self.origin[2] + z];
         (self.memory.base as *mut u8).wrapping_add(self.level.texel_offset(self.block_bytes, at, sample))
     }

@@ -1,7 +1,8 @@
-//! Copies, clears, blits and resolves. What only moves bytes is done here, and what converts them by generated code.
+//! Copies, clears, blits and resolves. Operations that only move bytes run here, and those that convert formats run as
+//! generated shaders.
 
 use super::compressed::decoder;
-use super::surface::Row;
+use super::surface::RowIndex;
 use super::{RegionError, Surface};
 use crate::buffers::BYTES_PER_NANO;
 use crate::{Compiler, Dispatcher, FloatMode, OutOfMemory, Program};
@@ -9,21 +10,21 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use tachylite::image::{Filter, Format, ImageDescriptor, Region, StaticState, Transfer, encode_color};
 
-/// About what decoding a block takes.
+/// The approximate time to decode one block.
 const DECODE_NANOS: u64 = 30;
-/// The size of a clear's run of texels: a multiple of every texel's size.
+/// A clear copies from a buffer of repeated texels. Its size is a multiple of every texel size.
 const PATTERN_BYTES: usize = 96 * 16;
-/// What a block decodes to at most: 4×4 texels of four halves.
-const LARGEST_TILE_BYTES: usize = 128;
-/// The most programs that are kept. Past that, the cache starts afresh.
+/// The largest decoded block: 4×4 texels of four half floats.
+const MAX_DECODED_BYTES: usize = 128;
+/// The cache of conversion programs is emptied when it grows past this size.
 const MAX_PROGRAMS: usize = 256;
 
-/// One step of a transfer command. Its surfaces have been checked against each other.
+/// One region of a transfer command, whose source and destination are known to be compatible.
 #[derive(Clone, Debug)]
-pub struct Operation(Step);
+pub struct Operation(OperationKind);
 
 #[derive(Clone, Debug)]
-enum Step {
+enum OperationKind {
     Copy { from: Surface, to: Surface },
     Clear { to: Surface, texel: [u8; 32] },
     Decode { format: Format, blocks: Surface, level: Surface },
@@ -34,17 +35,17 @@ impl Operation {
     /// Copies blocks as they are.
     pub fn copy(from: Surface, to: Surface) -> Result<Self, RegionError> {
         require((from.block_bytes, from.samples, from.extent) == (to.block_bytes, to.samples, to.extent))?;
-        Ok(Self(Step::Copy { from, to }))
+        Ok(Self(OperationKind::Copy { from, to }))
     }
 
-    /// Fills a surface with a colour, given as [`encode_color`] takes it.
+    /// Fills a box with a colour, given as [`encode_color`] takes it.
     pub fn clear(to: Surface, color: [u32; 4]) -> Result<Self, RegionError> {
         require(to.format.info().decoded.is_none())?;
         let _mode = FloatMode::enter();
-        Ok(Self(Step::Clear { to, texel: encode_color(to.format, color) }))
+        Ok(Self(OperationKind::Clear { to, texel: encode_color(to.format, color) }))
     }
 
-    /// Scales, mirrors and converts a region. The surfaces are whole layers, and the filter reads all of `from`.
+    /// Scales, mirrors and converts a region. Both boxes are whole layers, and the filter may read anywhere in `from`.
     pub fn blit(
         mut from: Surface,
         mut to: Surface,
@@ -52,7 +53,7 @@ impl Operation {
         filter: Filter,
         is_volume: bool,
     ) -> Result<Self, RegionError> {
-        // Texels that are only moved keep their bits, and formats of one size share a program.
+        // A nearest blit within one format only moves bits, so all formats of one size can share a program.
         if let Some(bits) = plain_format(from.block_bytes).filter(|_| filter == Filter::Nearest)
             && from.format == to.format
         {
@@ -61,7 +62,7 @@ impl Operation {
         Self::convert(Transfer::Blit { filter, is_volume }, [from, to], region)
     }
 
-    /// Turns the samples of each texel into one.
+    /// Resolves a multisampled box into a single-sampled one.
     pub fn resolve(from: Surface, to: Surface) -> Result<Self, RegionError> {
         require((from.format, from.extent) == (to.format, to.extent))?;
         let corners = |Surface { origin: [x, y, _], extent: [width, height, layers], .. }| {
@@ -70,20 +71,20 @@ impl Operation {
         Self::convert(Transfer::Resolve, [from, to], Region { source: corners(from), target: corners(to) })
     }
 
-    /// Decodes `blocks` into the texels at the same places of `level`, a whole level of a decoded plane.
+    /// Decodes `blocks` into the corresponding texels of `level`, a whole level of a decoded plane.
     pub(super) fn decode(format: Format, blocks: Surface, level: Surface) -> Self {
-        Self(Step::Decode { format, blocks, level })
+        Self(OperationKind::Decode { format, blocks, level })
     }
 
     fn convert(transfer: Transfer, surfaces: [Surface; 2], region: Region) -> Result<Self, RegionError> {
         require(surfaces.iter().all(|surface| surface.format.is_convertible()))?;
-        // The code is safe with any region, but would spend its time on a huge one.
+        // The shader is safe with any region, but would waste time on a huge one.
         let extent = surfaces[1].view().extent;
         let is_inside = |corner: &[i32; 3]| (0..3).all(|axis| corner[axis].cast_unsigned() <= extent[axis]);
         if !region.target.iter().all(is_inside) {
             return Err(RegionError::OutsideImage);
         }
-        Ok(Self(Step::Convert { transfer, surfaces, region }))
+        Ok(Self(OperationKind::Convert { transfer, surfaces, region }))
     }
 }
 
@@ -98,8 +99,8 @@ fn plain_format(bytes: u32) -> Option<Format> {
 }
 
 /// # Safety
-/// The surface must be alive and have the row.
-unsafe fn fill_row(to: &Surface, row: Row, pattern: &[u8; PATTERN_BYTES]) {
+/// The box's memory must be valid, and `row` inside the box.
+unsafe fn fill_row(to: &Surface, row: RowIndex, pattern: &[u8; PATTERN_BYTES]) {
     let (start, bytes) = (to.start_of(row), to.row_bytes());
     for at in (0..bytes).step_by(PATTERN_BYTES) {
         // SAFETY: this lies in the row, and is no longer than the pattern.
@@ -108,23 +109,24 @@ unsafe fn fill_row(to: &Surface, row: Row, pattern: &[u8; PATTERN_BYTES]) {
 }
 
 /// # Safety
-/// The surfaces must be alive, `blocks` must have the row, and `level` must be the whole level that it decodes to.
-unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: Row) {
+/// The memory of both boxes must be valid, `blocks` must have the row, and `level` must be the whole level that it
+/// decodes to.
+unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: RowIndex) {
     let decode = decoder(format).expect("only compressed formats have decoded planes");
     let ([left, top, layer], side) = (blocks.origin, format.info().block_extent);
-    let (block_bytes, tile_pitch) = (blocks.block_bytes as usize, (side * level.block_bytes) as usize);
-    // SAFETY: the row lies inside its surface, and nothing writes it meanwhile.
+    let (block_bytes, decoded_pitch) = (blocks.block_bytes as usize, (side * level.block_bytes) as usize);
+    // SAFETY: the row lies inside its box, and nothing writes it meanwhile.
     let encoded = unsafe { std::slice::from_raw_parts(blocks.start_of(row), blocks.row_bytes()) };
     let rows = (top + row.y) * side..level.extent[1].min((top + row.y + 1) * side);
-    let mut tile = [0; LARGEST_TILE_BYTES];
+    let mut decoded_block = [0; MAX_DECODED_BYTES];
     for (column, block) in (left as usize..).zip(encoded.chunks_exact(block_bytes)) {
-        decode(block, &mut tile[..side as usize * tile_pitch]);
+        decode(block, &mut decoded_block[..side as usize * decoded_pitch]);
         // A block at the edge may have more texels than the level.
-        let bytes = tile_pitch.min(level.row_bytes() - column * tile_pitch);
-        for (y, texels) in rows.clone().zip(tile.chunks(tile_pitch)) {
-            let start = level.start_of(Row { y, z: layer + row.z, sample: 0 });
+        let bytes = decoded_pitch.min(level.row_bytes() - column * decoded_pitch);
+        for (y, texels) in rows.clone().zip(decoded_block.chunks(decoded_pitch)) {
+            let start = level.start_of(RowIndex { y, z: layer + row.z, sample: 0 });
             // SAFETY: this lies in a row of the level, which no other row of blocks decodes to.
-            unsafe { start.add(column * tile_pitch).copy_from_nonoverlapping(texels.as_ptr(), bytes) };
+            unsafe { start.add(column * decoded_pitch).copy_from_nonoverlapping(texels.as_ptr(), bytes) };
         }
     }
 }
@@ -137,7 +139,7 @@ pub struct TransferEngine {
 }
 
 impl TransferEngine {
-    /// An engine with a dispatcher to itself, so that it disturbs nobody's tables or push constants.
+    /// An engine with its own dispatcher, so that the application's bound tables and push constants are left alone.
     pub fn new(dispatcher: Dispatcher, compiler: Compiler) -> Self {
         Self { dispatcher, compiler, programs: FxHashMap::default() }
     }
@@ -145,30 +147,32 @@ impl TransferEngine {
     /// Carries an operation out, unless cancelled.
     ///
     /// # Safety
-    /// The memory of its surfaces must be alive, and nothing else may use what it writes.
+    /// The memory of the operation's boxes must be valid, and nothing else may use what it writes.
     pub unsafe fn run(&mut self, operation: &Operation) -> Result<(), OutOfMemory> {
-        let each_row = |surface: &Surface, row_nanos, work: &(dyn Fn(Row) + Sync)| {
+        let each_row = |surface: &Surface, row_nanos, work: &(dyn Fn(RowIndex) + Sync)| {
             self.dispatcher.for_each(surface.row_count(), row_nanos, |index| work(surface.row(index)));
         };
         let nanos = |surface: &Surface| u64::from(surface.extent[0]) * u64::from(surface.block_bytes) / BYTES_PER_NANO;
         match &operation.0 {
-            // SAFETY: the caller's promise, and the surfaces are of one size.
-            Step::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe {
+            // SAFETY: the caller vouches for the memory, and `Operation::copy` checked that the sizes match.
+            OperationKind::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe {
                 to.start_of(row).copy_from(from.start_of(row), to.row_bytes())
             }),
-            Step::Clear { to, texel } => {
+            OperationKind::Clear { to, texel } => {
                 let mut pattern = [0; PATTERN_BYTES];
                 pattern.chunks_exact_mut(to.block_bytes as usize).for_each(|it| it.copy_from_slice(&texel[..it.len()]));
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller vouches for the memory, and the row is one of the box's.
                 each_row(to, nanos(to), &|row| unsafe { fill_row(to, row, &pattern) });
             }
-            Step::Decode { format, blocks, level } => {
+            OperationKind::Decode { format, blocks, level } => {
                 let row_nanos = u64::from(blocks.extent[0]) * DECODE_NANOS;
-                // SAFETY: the caller's promise, and the image made the surfaces to match.
+                // SAFETY: the caller vouches for the memory, and `Image::decode` made the boxes to match.
                 each_row(blocks, row_nanos, &|row| unsafe { decode_row(*format, blocks, level, row) });
             }
-            // SAFETY: the caller's promise.
-            Step::Convert { transfer, surfaces, region } => unsafe { self.convert(*transfer, surfaces, region) }?,
+            // SAFETY: the caller vouches for the memory.
+            OperationKind::Convert { transfer, surfaces, region } => {
+                unsafe { self.convert(*transfer, surfaces, region) }?
+            }
         }
         Ok(())
     }

@@ -1,22 +1,22 @@
-//! Checked mode: whether an access stays inside what it names, and expects the format that is there.
+//! Checked mode: finds out-of-range accesses, unbound or stale descriptors, and mismatched image formats.
 
 use super::memory::Memories;
-use super::reports::{Fault, binding_name, variable_name};
+use super::reports::{Violation, binding_name, variable_name};
 use tachylite::abi::{allocation_address, allocation_of};
 use tachylite::image::Format;
 use tachylite::ir::{Addresses, Check, Checks, Mode, Root, Shader, Type, Verb};
 
-pub(super) struct Bounds<'a> {
+pub(super) struct BoundsChecker<'a> {
     pub shader: &'a Shader,
     pub checks: &'a Checks,
     pub memories: &'a Memories<'a>,
 }
 
-type Verdict = Result<(), Fault>;
+type CheckResult = Result<(), Violation>;
 
-impl Bounds<'_> {
-    /// Makes a check on one lane's operands.
-    pub fn check(&self, check: &Check, operands: &[u64]) -> Verdict {
+impl BoundsChecker<'_> {
+    /// Evaluates a check on one lane's operands.
+    pub fn check(&self, check: &Check, operands: &[u64]) -> CheckResult {
         match (check, operands) {
             (&Check::Memory { verb, bytes, ref root, ref lengths }, &[element, start, offset, ref indices @ ..]) => {
                 let (handle, start) = match root {
@@ -25,16 +25,16 @@ impl Bounds<'_> {
                     }
                     _ => ((start >> 32) as u32, (start as u32).into()),
                 };
-                let place = Place { verb, root, element: element as u32, handle };
-                self.memory(place, bytes, offset.wrapping_add(start) as i64, indices, lengths)
+                let accessed = Accessed { verb, root, element: element as u32, handle };
+                self.memory(accessed, bytes, offset.wrapping_add(start) as i64, indices, lengths)
             }
             (&Check::Image { verb, ref root }, &[element, handle, ref pairs @ ..]) => {
-                self.image(Place { verb, root, element: element as u32, handle: handle as u32 }, pairs.as_chunks().0)
+                self.image(Accessed { verb, root, element: element as u32, handle: handle as u32 }, pairs.as_chunks().0)
             }
             (&Check::Format { verb, ref root, declared, texel }, &[element, handle, id]) => {
-                let place = Place { verb, root, element: element as u32, handle: handle as u32 };
+                let accessed = Accessed { verb, root, element: element as u32, handle: handle as u32 };
                 // A null descriptor has no format.
-                Format::from_id(id as u8).map_or(Ok(()), |format| self.format(place, format, declared, texel))
+                Format::from_id(id as u8).map_or(Ok(()), |format| self.format(accessed, format, declared, texel))
             }
             (&Check::Address { verb, bytes }, &[address, root, variable, stack]) => {
                 self.address(verb, bytes, [address, root], variable as usize, stack)
@@ -43,12 +43,12 @@ impl Bounds<'_> {
         }
     }
 
-    fn name(&self, place: Place) -> String {
+    fn name(&self, accessed: Accessed) -> String {
         let has_handle = |at: &usize| {
             let binding = &self.checks.bindings[*at];
-            place.handle.wrapping_sub(binding.first) < binding.count
+            accessed.handle.wrapping_sub(binding.first) < binding.count
         };
-        match *place.root {
+        match *accessed.root {
             Root::Variable(ref variable) => variable_name(variable),
             Root::Binding(at) => binding_name(&self.checks.bindings[at]),
             Root::Unknown(Mode::Global) => "device memory".into(),
@@ -61,45 +61,46 @@ impl Bounds<'_> {
     }
 
     /// Adds which descriptor is meant, if the binding has several.
-    fn with_element(&self, place: Place, detail: String) -> String {
-        let is_array = matches!(*place.root, Root::Binding(at) if self.checks.bindings[at].count > 1);
-        if is_array { format!("{detail}, in descriptor {}", place.element) } else { detail }
+    fn with_element(&self, accessed: Accessed, detail: String) -> String {
+        let is_array = matches!(*accessed.root, Root::Binding(at) if self.checks.bindings[at].count > 1);
+        if is_array { format!("{detail}, in descriptor {}", accessed.element) } else { detail }
     }
 
-    fn out_of_range(&self, place: Place, detail: String) -> Verdict {
-        let detail = self.with_element(place, detail);
-        let in_workgroup = matches!(place.root, Root::Unknown(Mode::Workgroup))
-            || matches!(place.root, Root::Variable(variable) if variable.mode == Mode::Workgroup);
-        Err(Fault { in_workgroup, ..Fault::out_of_range(place.verb, &self.name(place), detail) })
+    fn out_of_range(&self, accessed: Accessed, detail: String) -> CheckResult {
+        let detail = self.with_element(accessed, detail);
+        let in_workgroup = matches!(accessed.root, Root::Unknown(Mode::Workgroup))
+            || matches!(accessed.root, Root::Variable(variable) if variable.mode == Mode::Workgroup);
+        Err(Violation { in_workgroup, ..Violation::out_of_range(accessed.verb, &self.name(accessed), detail) })
     }
 
     /// The size of a descriptor's memory. That of a null descriptor is zero.
-    fn descriptor(&self, place: Place) -> Result<u64, Fault> {
-        let (addresses, index) = (self.memories.addresses(), place.element as i32);
-        let (descriptor, size) = (addresses.descriptor(place.handle), addresses.buffer(place.handle).size);
-        let count = if let Root::Binding(at) = *place.root { Some(self.checks.bindings[at].count) } else { None };
+    fn descriptor(&self, accessed: Accessed) -> Result<u64, Violation> {
+        let (addresses, index) = (self.memories.addresses(), accessed.element as i32);
+        let (descriptor, size) = (addresses.descriptor(accessed.handle), addresses.buffer(accessed.handle).size);
+        let count = if let Root::Binding(at) = *accessed.root { Some(self.checks.bindings[at].count) } else { None };
         let written = descriptor.filter(|descriptor| descriptor.is_written != 0);
         let (what, detail) = match count {
             _ if size != 0 || written.is_some_and(|descriptor| descriptor.size == 0) => return Ok(size),
             _ if written.is_some() => ("stale descriptor", format!("uses descriptor {index}, whose memory was freed")),
             None => ("unbound descriptor", "uses it".into()),
             Some(0) => ("unbound descriptor", "uses it, but the pipeline layout lacks it".into()),
-            Some(count) if place.element >= count => {
+            Some(count) if accessed.element >= count => {
                 ("out-of-range descriptor", format!("uses descriptor {index} of {count}"))
             }
             Some(count) => ("unbound descriptor", format!("uses descriptor {index} of {count}, which holds nothing")),
         };
-        Err(Fault::new(format!("{what} in {}", self.name(place)), detail))
+        Err(Violation::new(format!("{what} in {}", self.name(accessed)), detail))
     }
 
-    fn memory(&self, place: Place, bytes: u32, offset: i64, indices: &[u64], lengths: &[u32]) -> Verdict {
-        let size = match *place.root {
-            // Its arrays bound every way into it.
+    /// Checks an access to a variable or a buffer: each array index against its length, and then the byte range.
+    fn memory(&self, accessed: Accessed, bytes: u32, offset: i64, indices: &[u64], lengths: &[u32]) -> CheckResult {
+        let size = match *accessed.root {
+            // Checking its array indices is enough to bound the access.
             Root::Variable(ref variable) if variable.mode.is_per_invocation() => u64::MAX,
             Root::Variable(ref variable) => variable.size.into(),
             Root::Unknown(Mode::Workgroup) => self.shader.workgroup_bytes.into(),
-            Root::Unknown(Mode::Global) => self.allocation(place, offset)?,
-            _ => match self.descriptor(place)? {
+            Root::Unknown(Mode::Global) => self.allocation(accessed, offset)?,
+            _ => match self.descriptor(accessed)? {
                 0 => return Ok(()),
                 size => size,
             },
@@ -107,28 +108,31 @@ impl Bounds<'_> {
 
         for (&index, &length) in indices.iter().zip(lengths) {
             if index >= length.into() && length != Checks::RUN_TIME_LENGTH {
-                return self
-                    .out_of_range(place, format!("{} index {} of {length} elements", does(place.verb), index as i32));
+                return self.out_of_range(
+                    accessed,
+                    format!("{} index {} of {length} elements", does(accessed.verb), index as i32),
+                );
             }
         }
         let is_negative = indices.iter().any(|&index| (index as i32) < 0);
-        if place.verb == Verb::Use || !is_negative && fits(offset, bytes, size) {
+        if accessed.verb == Verb::Use || !is_negative && fits(offset, bytes, size) {
             return Ok(());
         }
         let index = indices.first().map_or(String::new(), |&index| format!("index {}, which is ", index as i32));
-        self.out_of_range(place, format!("{} {index}{}", does(place.verb), range(offset, bytes, size)))
+        self.out_of_range(accessed, format!("{} {index}{}", does(accessed.verb), range(offset, bytes, size)))
     }
 
     /// The size of the allocation that a device address is in.
-    fn allocation(&self, place: Place, offset: i64) -> Result<u64, Fault> {
-        match self.memories.addresses().allocation(place.handle).size {
-            0 => Err(stray(place.verb, allocation_address(place.handle).wrapping_add_signed(offset))),
+    fn allocation(&self, accessed: Accessed, offset: i64) -> Result<u64, Violation> {
+        match self.memories.addresses().allocation(accessed.handle).size {
+            0 => Err(stray(accessed.verb, allocation_address(accessed.handle).wrapping_add_signed(offset))),
             size => Ok(size),
         }
     }
 
-    fn image(&self, place: Place, pairs: &[[u64; 2]]) -> Verdict {
-        self.descriptor(place)?;
+    /// Checks a texel access. `pairs` holds a value and its limit for the level, the sample and then each coordinate.
+    fn image(&self, accessed: Accessed, pairs: &[[u64; 2]]) -> CheckResult {
+        self.descriptor(accessed)?;
         let &[[level, levels], ref in_level @ ..] = pairs else { return Ok(()) };
         let (&[sample, samples], coordinates) = in_level.split_first().unwrap_or((&[0, 1], &[]));
         let list = |side: usize, between| {
@@ -141,10 +145,10 @@ impl Bounds<'_> {
             _ if sample >= samples => format!("sample {} of {samples}", sample as i32),
             _ => format!("texel ({}) of {}", list(0, ", "), list(1, " x ")),
         };
-        self.out_of_range(place, format!("{} {detail}", does(place.verb)))
+        self.out_of_range(accessed, format!("{} {detail}", does(accessed.verb)))
     }
 
-    fn format(&self, place: Place, format: Format, declared: Option<Format>, texel: Option<Type>) -> Verdict {
+    fn format(&self, accessed: Accessed, format: Format, declared: Option<Format>, texel: Option<Type>) -> CheckResult {
         let expected = match (declared, texel) {
             (Some(declared), _) if declared != format => declared.name(),
             (_, Some(Type::F32)) if format.info().numeric.is_integer() => "floats",
@@ -153,11 +157,15 @@ impl Bounds<'_> {
             (_, Some(Type::I64)) if format.info().channels[0].bits != 64 => "64-bit integers",
             _ => return Ok(()),
         };
-        let detail = format!("{} a view of {} as {expected}", does(place.verb), format.name());
-        Err(Fault::new(format!("mismatched format of {}", self.name(place)), self.with_element(place, detail)))
+        let detail = format!("{} a view of {} as {expected}", does(accessed.verb), format.name());
+        Err(Violation::new(
+            format!("mismatched format of {}", self.name(accessed)),
+            self.with_element(accessed, detail),
+        ))
     }
 
-    fn address(&self, verb: Verb, bytes: u32, [address, root]: [u64; 2], variable: usize, stack: u64) -> Verdict {
+    /// Checks a physical address of an OpenCL kernel against the variable or the region that it was derived from.
+    fn address(&self, verb: Verb, bytes: u32, [address, root]: [u64; 2], variable: usize, stack: u64) -> CheckResult {
         let Some(addresses) = self.shader.addresses else { return Ok(()) };
         let (region, variable) = (addresses.region_of(root), self.shader.variables.get(variable));
         let parameter = region.checked_sub(Addresses::GLOBALS + 1);
@@ -190,16 +198,16 @@ impl Bounds<'_> {
             Some(0) => format!("index {}, which is ", offset / i64::from(bytes)),
             _ => String::new(),
         };
-        Err(Fault::out_of_range(verb, &name, format!("{} {index}{}", does(verb), range(offset, bytes, size))))
+        Err(Violation::out_of_range(verb, &name, format!("{} {index}{}", does(verb), range(offset, bytes, size))))
     }
 }
 
-/// What an access names.
+/// The variable or descriptor that an access refers to.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Accessed<'a> {
     verb: Verb,
     root: &'a Root,
-    /// The index in the binding.
+    /// The array element of the binding.
     element: u32,
     handle: u32,
 }
@@ -216,7 +224,7 @@ fn range(offset: i64, bytes: u32, size: u64) -> String {
     format!("{bytes} bytes at offset {offset} of {size}")
 }
 
-fn stray(verb: Verb, address: u64) -> Fault {
+fn stray(verb: Verb, address: u64) -> Violation {
     let detail = format!("{} address {address:#x}, which is in no allocation", does(verb));
-    Fault::new(format!("{} at a stray address", verb.name()), detail)
+    Violation::new(format!("{} at a stray address", verb.name()), detail)
 }

@@ -1,9 +1,9 @@
-//! Bounded access to each kind of memory. The interpreter follows addresses only here.
+//! The interpreter's bounds-checked access to each kind of memory. It dereferences addresses nowhere else.
 
 use crate::OutOfMemory;
-use crate::host::Words;
 use crate::private_memory::PrivateMemory;
-use crate::tables::Addresses;
+use crate::services::PrivateWords;
+use crate::tables::AddressMap;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
@@ -11,9 +11,9 @@ use tachylite::abi::{Buffer, Header};
 use tachylite::ir::{AtomicOp, Mode, Shader, Type, evaluate};
 
 /// Zeroed workgroup memory, and after it each invocation's private memory. All are aligned for any atomic.
-pub(super) struct Storage(PrivateMemory);
+pub(super) struct WorkgroupStorage(PrivateMemory);
 
-impl Storage {
+impl WorkgroupStorage {
     pub(super) fn new(shader: &Shader) -> Result<Self, OutOfMemory> {
         let cells = cells(shader.workgroup_bytes) + shader.invocations() as usize * cells(shader.private_bytes);
         PrivateMemory::new(cells * size_of::<AtomicU64>()).map(Self)
@@ -43,7 +43,7 @@ impl<'a> Memories<'a> {
     /// # Safety
     ///
     /// As for [`super::run_workgroup`], for as long as the result lives.
-    pub(super) unsafe fn new(shader: &'a Shader, header: &'a Header, storage: &'a Storage) -> Self {
+    pub(super) unsafe fn new(shader: &'a Shader, header: &'a Header, storage: &'a WorkgroupStorage) -> Self {
         let (workgroup, private) = storage.cells().split_at(cells(shader.workgroup_bytes));
         Self { shader, header, workgroup, private }
     }
@@ -53,21 +53,21 @@ impl<'a> Memories<'a> {
         unsafe { AtomicU32::from_ptr(self.header.cancel as *mut u32) }.load(Relaxed) != 0
     }
 
-    pub(super) fn addresses(&self) -> Addresses<'a> {
-        // SAFETY: the promise of `new`.
-        unsafe { Addresses::new(&self.header.tables) }
+    pub(super) fn addresses(&self) -> AddressMap<'a> {
+        // SAFETY: `new` requires the header's tables to be valid.
+        unsafe { AddressMap::new(&self.header.tables) }
     }
 
-    /// Some words of a lane's private memory, if they are in bounds.
-    pub(super) fn private_words(&self, lane: usize, offset: u32, words: u32) -> Option<Words> {
-        let (Region { base, size, .. }, offset) = (self.region(Mode::Private, 0, lane), offset & !3);
+    /// A view of `words` words of a lane's private memory, if they are in bounds.
+    pub(super) fn private_words(&self, lane: usize, offset: u32, words: u32) -> Option<PrivateWords> {
+        let (MemoryRegion { base, size, .. }, offset) = (self.region(Mode::Private, 0, lane), offset & !3);
         // SAFETY: the words are in the lane's own memory, which lasts as long as the workgroup.
         (u64::from(offset) + 4 * u64::from(words) <= size)
-            .then(|| unsafe { Words::new(base.add(offset as usize).cast(), 1, words) })
+            .then(|| unsafe { PrivateWords::new(base.add(offset as usize).cast(), 1, words) })
     }
 
-    /// The memory that `lane` means by a mode and a handle.
-    pub(super) fn region(&self, mode: Mode, handle: u32, lane: usize) -> Region<'a> {
+    /// The memory that a mode and a handle refer to, for `lane`.
+    pub(super) fn region(&self, mode: Mode, handle: u32, lane: usize) -> MemoryRegion<'a> {
         let parts = |buffer: Buffer| (buffer.base as *const u8, buffer.size);
         let (base, size) = match mode {
             Mode::Uniform | Mode::Storage | Mode::Image | Mode::Texture | Mode::Sampler => {
@@ -84,24 +84,25 @@ impl<'a> Memories<'a> {
             Mode::Constant => (self.shader.data.as_ptr(), self.shader.data.len() as u64),
             Mode::Generic | Mode::Exchange => unreachable!("lowered code has no {} memory", mode.name()),
         };
-        Region { mode, base: base.cast_mut(), size, lifetime: PhantomData }
+        MemoryRegion { mode, base: base.cast_mut(), size, lifetime: PhantomData }
     }
 }
 
 /// `size` readable bytes, which are also writable unless the mode is read-only. Other threads may be using them.
-pub(super) struct Region<'a> {
+pub(super) struct MemoryRegion<'a> {
     mode: Mode,
     base: *mut u8,
     size: u64,
     lifetime: PhantomData<&'a [u8]>,
 }
 
-/// The offset and size of the one or two pieces of an access, and where in the value each goes.
+/// Splits an access into one or two pieces of at most a word, each bounded separately. Gives each piece's offset, its
+/// size, and its shift within the value.
 fn pieces(offset: u32, bytes: u8) -> impl Iterator<Item = (u32, u8, u32)> {
     (0..bytes.into()).step_by(4).map(move |at| (offset.wrapping_add(at), bytes.min(4), 8 * at))
 }
 
-impl Region<'_> {
+impl MemoryRegion<'_> {
     fn address(&self, offset: u32, bytes: u8) -> Option<*mut u8> {
         let offset = if self.mode.is_per_invocation() { offset & !3 } else { offset };
         (u64::from(offset) + u64::from(bytes) <= self.size).then(|| self.base.wrapping_add(offset as usize))
@@ -146,7 +147,7 @@ impl Region<'_> {
         }
     }
 
-    /// An atomic operation on a 32 or 64-bit `ty`. Gives what was there.
+    /// An atomic operation on a 32 or 64-bit `ty`. Gives the old value.
     pub(super) fn update(&self, offset: u32, op: AtomicOp, ty: Type, operand: u64, expected: u64) -> u64 {
         let bytes = if ty.bits() == 64 { 8 } else { 4 };
         let is_aligned = |address: &*mut u8| (address.addr() | offset as usize).is_multiple_of(bytes.into());

@@ -1,9 +1,10 @@
-//! Runs lowered IR on any CPU. It is also the oracle for generated code, so it is kept plain.
+//! The IR interpreter, which runs lowered IR on any CPU. It is also the oracle for generated code, so it is kept
+//! simple.
 //!
 //! A whole workgroup runs in lock step, which leaves a barrier nothing to do. A lane that branches out of a block
 //! waits at the block's `end`, and when no lane is active, execution skips to the first place where one waits.
 //!
-//! It is the engine of checked mode too: a [`Checker`] looks on, and changes nothing.
+//! Checked mode runs here too: a [`Checker`] observes the accesses, and changes no result.
 
 mod bounds;
 mod checker;
@@ -14,17 +15,17 @@ mod reports;
 #[cfg(test)]
 mod tests;
 
-use crate::cancellation::Flag;
+use crate::cancellation::CancelFlag;
 use crate::{OutOfMemory, fallible};
 use checker::Checker;
-use memory::{Memories, Storage};
-use races::Shadow;
+use memory::{Memories, WorkgroupStorage};
+use races::ShadowMemory;
 use registers::Registers;
 use std::sync::atomic::{Ordering, fence};
 use tachylite::abi::Header;
 use tachylite::ir::{Effect, Function, Op, Service, Shader, SystemValue, Value, evaluate};
 
-/// Bounds on the tables that each run of a workgroup makes afresh.
+/// Upper bounds on the memory of the temporary tables that each workgroup allocates.
 const BYTES_PER_INSTRUCTION: usize = 64;
 const BYTES_PER_LANE: usize = 128;
 
@@ -32,10 +33,10 @@ const BYTES_PER_LANE: usize = 128;
 #[derive(Default)]
 pub(crate) struct Scratch {
     registers: Registers,
-    shadow: Shadow,
+    shadow: ShadowMemory,
 }
 
-/// Runs the workgroup that `header` names. Reports call the shader what `name` gives.
+/// Runs the workgroup that `header` names. `name` gives the shader's name for reports.
 ///
 /// # Safety
 ///
@@ -48,51 +49,51 @@ pub(crate) unsafe fn run_workgroup(
 ) -> Result<(), OutOfMemory> {
     fallible::room_for(shader.entry().len() * BYTES_PER_INSTRUCTION + shader.invocations() as usize * BYTES_PER_LANE)?;
     let invocations = shader.invocations() as usize;
-    let mut lanes = vec![Lane::Active; invocations];
-    lanes.resize(invocations.next_multiple_of(shader.subgroup_size as usize), Lane::Absent);
+    let mut lanes = vec![LaneState::Active; invocations];
+    lanes.resize(invocations.next_multiple_of(shader.subgroup_size as usize), LaneState::Absent);
     scratch.registers.prepare(shader.entry(), lanes.len())?;
-    let storage = Storage::new(shader)?;
+    let storage = WorkgroupStorage::new(shader)?;
     // SAFETY: the caller vouches for the header.
     let memories = unsafe { Memories::new(shader, header, &storage) };
     let (function, subgroup_size) = (shader.entry(), shader.subgroup_size as usize);
     let (registers, checker) = (&mut scratch.registers, Checker::new(shader, &mut scratch.shadow)?);
-    let mut machine = Machine { function, header, subgroup_size, memories, registers, lanes, checker };
+    let mut interpreter = Interpreter { function, header, subgroup_size, memories, registers, lanes, checker };
     let mut position = Some(Value(0));
     while let Some(value) = position {
-        position = machine.step(value);
+        position = interpreter.step(value);
     }
-    for (heading, finding) in machine.checker.into_iter().flat_map(|it| it.tally.into_findings(shader, &name)) {
+    for (key, finding) in interpreter.checker.into_iter().flat_map(|it| it.violations.into_findings(shader, &name)) {
         // SAFETY: the caller vouches for the header.
-        unsafe { Flag::of(header) }.journal.note(heading, finding);
+        unsafe { CancelFlag::of(header) }.message_log.add_finding(key, finding);
     }
     Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Lane {
+enum LaneState {
     Active,
-    /// At the `end` of a block.
+    /// Inactive until execution reaches this `end`.
     Waiting(Value),
-    /// It only fills the last subgroup.
+    /// Padding of the last subgroup, with no invocation.
     Absent,
 }
 
-fn active(lanes: &[Lane]) -> impl Iterator<Item = usize> {
-    (0..lanes.len()).filter(|&lane| lanes[lane] == Lane::Active)
+fn active(lanes: &[LaneState]) -> impl Iterator<Item = usize> {
+    (0..lanes.len()).filter(|&lane| lanes[lane] == LaneState::Active)
 }
 
-struct Machine<'a> {
+struct Interpreter<'a> {
     function: &'a Function,
     header: &'a Header,
     subgroup_size: usize,
     memories: Memories<'a>,
     registers: &'a mut Registers,
-    lanes: Vec<Lane>,
+    lanes: Vec<LaneState>,
     checker: Option<Checker<'a>>,
 }
 
-impl Machine<'_> {
-    /// Runs an instruction, and gives the next one. Some lane is active, or waits here.
+impl Interpreter<'_> {
+    /// Runs an instruction, and gives the next one. At least one lane is active, or waits at this instruction.
     fn step(&mut self, value: Value) -> Option<Value> {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
@@ -103,14 +104,14 @@ impl Machine<'_> {
             Op::Block | Op::Loop => {
                 function.phis(value).for_each(|phi| self.registers.fill(phi, |_, _| 0));
                 if inst.op == Op::Loop {
-                    self.registers.pass(args, function.phis(value), 0..self.lanes.len());
+                    self.registers.copy_to_phis(args, function.phis(value), 0..self.lanes.len());
                 }
             }
             Op::End => self
                 .lanes
                 .iter_mut()
-                .filter(|lane| **lane == Lane::Waiting(value))
-                .for_each(|lane| *lane = Lane::Active),
+                .filter(|lane| **lane == LaneState::Waiting(value))
+                .for_each(|lane| *lane = LaneState::Active),
             Op::StoreLoadFence => fence(Ordering::SeqCst),
             Op::Fence | Op::Barrier => {
                 fence(Ordering::SeqCst);
@@ -146,7 +147,7 @@ impl Machine<'_> {
             Op::BufferSize => {
                 self.registers.map(value, args, |_, [handle]| self.memories.addresses().buffer(handle as u32).size)
             }
-            _ => self.across_lanes(value),
+            _ => self.subgroup_op(value),
         }
         Some(value.next())
     }
@@ -154,24 +155,25 @@ impl Machine<'_> {
     /// Takes a branch in the lanes where its condition holds, and gives the next instruction.
     fn branch(&mut self, value: Value) -> Option<Value> {
         let (target, args) = (self.function[value].label(), self.function.args(value));
-        let takes = |&lane: &usize| self.lanes[lane] == Lane::Active && self.registers.get(args[0], lane) != 0;
+        let takes = |&lane: &usize| self.lanes[lane] == LaneState::Active && self.registers.get(args[0], lane) != 0;
         let taking: Vec<usize> = (0..self.lanes.len()).filter(takes).collect();
-        self.registers.pass(&args[1..], self.function.phis(target), taking.iter().copied());
+        self.registers.copy_to_phis(&args[1..], self.function.phis(target), taking.iter().copied());
         if self.function[target].op == Op::Loop {
             return (!self.memories.is_cancelled()).then_some(target.next());
         }
         for lane in taking {
-            self.lanes[lane] = Lane::Waiting(self.function[target].label());
+            self.lanes[lane] = LaneState::Waiting(self.function[target].label());
         }
-        let waits = self.lanes.iter().filter_map(|&lane| if let Lane::Waiting(end) = lane { Some(end) } else { None });
-        if self.lanes.contains(&Lane::Active) { Some(value.next()) } else { waits.min() }
+        let waits =
+            self.lanes.iter().filter_map(|&lane| if let LaneState::Waiting(end) = lane { Some(end) } else { None });
+        if self.lanes.contains(&LaneState::Active) { Some(value.next()) } else { waits.min() }
     }
 
     fn access(&mut self, value: Value) {
         let (inst, args) = (&self.function[value], self.function.args(value));
         let (access, everywhere) = (inst.access(), inst.is_pure());
         self.registers.map(value, args, |lane, operands @ [handle, offset, operand, expected]| {
-            if !everywhere && self.lanes[lane] != Lane::Active {
+            if !everywhere && self.lanes[lane] != LaneState::Active {
                 return 0;
             }
             if let Some(checker) = self.checker.as_mut().filter(|_| !everywhere) {
@@ -196,14 +198,15 @@ impl Machine<'_> {
         let invocations = active(&self.lanes)
             .filter_map(|lane| Some((lane, self.memories.private_words(lane, offset(lane), words)?)));
         // SAFETY: this thread is running the header's workgroup.
-        unsafe { crate::host::serve(self.header, crate::Backend::Interpreter, service, invocations) };
+        unsafe { crate::services::serve(self.header, crate::Backend::Interpreter, service, invocations) };
         (!self.memories.is_cancelled()).then_some(value.next())
     }
 
-    fn across_lanes(&mut self, value: Value) {
+    /// Runs a subgroup operation.
+    fn subgroup_op(&mut self, value: Value) {
         let (inst, args) = (&self.function[value], self.function.args(value));
         let (size, distance) = (self.subgroup_size, inst.imm as usize);
-        let is_active = |lane: usize| self.lanes[lane] == Lane::Active;
+        let is_active = |lane: usize| self.lanes[lane] == LaneState::Active;
         self.registers.fill(value, |registers, lane| {
             let operand = |at: usize, lane| registers.get(args[at], lane);
             let first = lane - lane % size;

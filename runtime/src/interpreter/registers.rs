@@ -1,5 +1,5 @@
-//! Where values are kept: a row for each, with a column for each lane. A row is reused after its value's last use, so
-//! that a long shader with a large workgroup needs little memory.
+//! The interpreter's register file: a row for each SSA value, with a column for each lane. Rows are assigned by linear
+//! scan and reused after a value's last use, so that a long shader with a large workgroup needs little memory.
 
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
@@ -42,7 +42,8 @@ impl Registers {
         }
     }
 
-    /// Computes a value in every lane from that lane's operands. Beyond `args`, the first repeats.
+    /// Computes a value in every lane from that lane's operands. If `args` has fewer than `N`, the first fills the
+    /// rest.
     pub(super) fn map<const N: usize>(
         &mut self,
         value: Value,
@@ -53,8 +54,8 @@ impl Registers {
         self.fill(value, |registers, lane| compute(lane, starts.map(|start| registers.cells[start + lane])));
     }
 
-    /// Copies `values` to `phis` in some lanes, all at once.
-    pub(super) fn pass(
+    /// A parallel copy of `values` to `phis`, in the given lanes.
+    pub(super) fn copy_to_phis(
         &mut self,
         values: &[Value],
         phis: impl Iterator<Item = Value> + Clone,
@@ -99,7 +100,7 @@ fn assign_rows(function: &Function) -> (PerValue<usize>, usize) {
     (rows, count)
 }
 
-/// The last place at which each value's row is needed.
+/// The last instruction at which each value is live.
 fn last_uses(function: &Function) -> PerValue<Value> {
     let mut last = PerValue::new(function, Value(0));
     let mut loops: Vec<Value> = Vec::new();
@@ -107,7 +108,7 @@ fn last_uses(function: &Function) -> PerValue<Value> {
         let inst = &function[value];
         last[value] = if inst.op == Op::Const { function.end() } else { value };
         for &arg in function.args(value) {
-            // A loop that began after the definition will come here again.
+            // A value that is defined outside a loop and used inside it stays live until the loop's end.
             let outermost = loops.get(loops.partition_point(|&opener| opener < arg));
             last[arg] = last[arg].max(outermost.map_or(value, |&opener| function[opener].label()));
         }

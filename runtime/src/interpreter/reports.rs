@@ -1,23 +1,23 @@
-//! Checked mode: the words of its reports.
+//! Checked mode: the text of its reports.
 
-use crate::journal::{Finding, Heading};
+use crate::message_log::{Finding, FindingKey};
 use std::collections::BTreeMap;
 use tachylite::ir::{CheckedBinding, Mode, Shader, Stage, Variable, Verb};
 
-/// What tells an invocation from the others. [`invocation_name`] says what the numbers are in each stage.
-pub(super) type Identity = [u64; 3];
+/// Identifies an invocation. [`invocation_name`] shows what the numbers mean in each stage.
+pub(super) type InvocationId = [u64; 3];
 
-/// One thing that one invocation did wrong.
-pub(super) struct Fault {
-    /// What it has in common with its repeats.
+/// One error by one invocation.
+pub(super) struct Violation {
+    /// The report's heading. Violations on one line with the same title are merged.
     pub title: String,
-    /// What follows the invocation's name.
+    /// The text that follows the invocation's name.
     pub detail: String,
-    /// Whether it may have reached another workgroup variable.
+    /// Whether it is an out-of-range access to workgroup memory, which may have reached another variable.
     pub in_workgroup: bool,
 }
 
-impl Fault {
+impl Violation {
     pub fn new(title: String, detail: String) -> Self {
         Self { title, detail, in_workgroup: false }
     }
@@ -27,23 +27,27 @@ impl Fault {
     }
 }
 
-/// The faults of one workgroup, by their source line and title.
+/// The violations of one workgroup, by source line and title: their count, and the first one's invocation and detail.
 #[derive(Default)]
-pub(super) struct Tally(BTreeMap<(u32, String), (u64, Identity, String)>);
+pub(super) struct Violations(BTreeMap<(u32, String), (u64, InvocationId, String)>);
 
-impl Tally {
-    pub fn add(&mut self, line: u32, who: Identity, Fault { title, detail, .. }: Fault) {
-        self.0.entry((line, title)).or_insert((0, who, detail)).0 += 1;
+impl Violations {
+    pub fn add(&mut self, line: u32, invocation: InvocationId, Violation { title, detail, .. }: Violation) {
+        self.0.entry((line, title)).or_insert((0, invocation, detail)).0 += 1;
     }
 
-    pub fn into_findings(self, shader: &Shader, name: impl Fn() -> String) -> impl Iterator<Item = (Heading, Finding)> {
-        self.0.into_iter().map(move |((line, title), (count, who, detail))| {
+    pub fn into_findings(
+        self,
+        shader: &Shader,
+        name: impl Fn() -> String,
+    ) -> impl Iterator<Item = (FindingKey, Finding)> {
+        self.0.into_iter().map(move |((line, title), (count, invocation, detail))| {
             let number = line.checked_sub(1).map(|at| shader.lines[at as usize].line);
-            let heading = Heading { shader: name(), line: number, title: title + &at_line(shader, line) };
-            // Invocations count along x first.
+            let key = FindingKey { shader: name(), line: number, title: title + &at_line(shader, line) };
+            // In a grid, z is the most significant coordinate.
             let is_grid = !matches!(shader.stage, Stage::Vertex | Stage::Geometry) && !is_tessellation(shader.stage);
-            let rank = if is_grid { [who[2], who[1], who[0]] } else { who };
-            (heading, Finding { count, rank, example: format!("{} {detail}", invocation_name(shader.stage, who)) })
+            let rank = if is_grid { [invocation[2], invocation[1], invocation[0]] } else { invocation };
+            (key, Finding { count, rank, example: format!("{} {detail}", invocation_name(shader.stage, invocation)) })
         })
     }
 }
@@ -52,7 +56,7 @@ fn is_tessellation(stage: Stage) -> bool {
     matches!(stage, Stage::TessellationControl | Stage::TessellationEvaluation)
 }
 
-pub(super) fn invocation_name(stage: Stage, [x, y, z]: Identity) -> String {
+pub(super) fn invocation_name(stage: Stage, [x, y, z]: InvocationId) -> String {
     let float = |bits: u64| f32::from_bits(bits as u32);
     match stage {
         Stage::Compute => format!("invocation ({x}, {y}, {z})"),
@@ -68,14 +72,14 @@ pub(super) fn invocation_name(stage: Stage, [x, y, z]: Identity) -> String {
 
 /// Such as ` at blur.comp:17`, or nothing where the module has no lines.
 pub(super) fn at_line(shader: &Shader, line: u32) -> String {
-    let Some(place) = line.checked_sub(1).map(|at| &shader.lines[at as usize]) else { return String::new() };
+    let Some(location) = line.checked_sub(1).map(|at| &shader.lines[at as usize]) else { return String::new() };
     let escape = |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.to_string() };
-    format!(" at {}:{}", place.file.chars().map(escape).collect::<String>(), place.line)
+    format!(" at {}:{}", location.file.chars().map(escape).collect::<String>(), location.line)
 }
 
 pub(super) fn binding_name(CheckedBinding { set, binding, name, .. }: &CheckedBinding) -> String {
-    let place = format!("set {set}, binding {binding}");
-    if name.is_empty() { place } else { format!("{name:?} ({place})") }
+    let location = format!("set {set}, binding {binding}");
+    if name.is_empty() { location } else { format!("{name:?} ({location})") }
 }
 
 pub(super) fn variable_name(variable: &Variable) -> String {

@@ -16,7 +16,7 @@ const CHUNK_PAGES: usize = PageSet::BITS as usize;
 
 static CHUNKS: Mutex<Vec<Chunk>> = Mutex::new(Vec::new());
 
-/// [`CHUNK_PAGES`] pages, or more for one piece of code that fills it alone.
+/// A mapping of [`CHUNK_PAGES`] pages, or a larger one that holds a single shader.
 struct Chunk {
     mapping: MmapRaw,
     used: PageSet,
@@ -38,7 +38,7 @@ fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// The set of `count` pages from the `first` on.
+/// The set of `count` pages from page `first` on.
 fn page_run(first: usize, count: usize) -> PageSet {
     PageSet::MAX >> CHUNK_PAGES.saturating_sub(count) << first
 }
@@ -46,7 +46,7 @@ fn page_run(first: usize, count: usize) -> PageSet {
 impl Chunk {
     fn new(pages: usize) -> Result<Self, OutOfMemory> {
         let mut mapping = MmapMut::map_anon(pages.max(CHUNK_PAGES) * page_bytes()).map_err(|_| OutOfMemory)?;
-        // Linux rejoins the parts of a split mapping only if they share the record that its first write creates.
+        // Linux merges the parts of a split mapping only if they share an `anon_vma`, which the first write creates.
         mapping[0] = 0;
         Ok(Self { mapping: mapping.make_exec().map_err(|_| OutOfMemory)?.into(), used: 0 })
     }
@@ -93,7 +93,7 @@ impl CodeMemory {
         (unsafe { libc::mprotect(self.as_ptr().cast(), self.len, access) } == 0).then_some(()).ok_or(OutOfMemory)
     }
 
-    /// Tells `perf` what to call this code, in the file where it looks for such names.
+    /// Names this code for `perf`, in `/tmp/perf-PID.map`.
     pub fn add_to_perf_map(&self, name: &str) {
         let line = format!("{:x} {:x} {name}\n", self.address, self.len);
         let map = File::options().create(true).append(true).open(format!("/tmp/perf-{}.map", std::process::id()));

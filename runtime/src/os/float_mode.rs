@@ -1,4 +1,4 @@
-//! The floating-point mode. Applications turn on flush-to-zero, and new threads inherit it.
+//! Sets the default floating-point mode for a scope. Applications turn on flush-to-zero, and new threads inherit it.
 
 use std::marker::PhantomData;
 
@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 /// Shaders need that, and so does the compiler, which folds constants on the same hardware.
 #[must_use]
 pub struct FloatMode {
-    /// The mode to restore, if it was another.
+    /// The mode to restore, unless it was the default.
     previous: Option<register::Mode>,
     _this_thread: PhantomData<*const ()>,
 }
@@ -37,7 +37,7 @@ mod register {
 
     pub type Mode = u32;
     pub const DEFAULT: Mode = 0x1f80;
-    /// The rest are sticky exception flags.
+    /// The low six bits are sticky exception flags.
     pub const CONTROL_BITS: Mode = !0x3f;
 
     pub fn read() -> Mode {

@@ -1,4 +1,4 @@
-//! Large allocations, straight from the kernel.
+//! Large allocations from anonymous `mmap`, with huge pages where possible.
 
 use crate::OutOfMemory;
 use memmap2::{MmapMut, MmapRaw};

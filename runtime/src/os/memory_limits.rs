@@ -15,7 +15,7 @@ pub struct MemoryLimits {
 impl MemoryLimits {
     /// Asks the system, which may not say.
     pub fn read() -> Option<Self> {
-        /// Finding the group takes many reads, and programs ask for their budget in every frame.
+        /// Finding the cgroup takes many file reads, and applications query their memory budget in every frame.
         static IS_UNLIMITED: AtomicBool = AtomicBool::new(false);
 
         let mut system = System::new().ok()?;
@@ -27,7 +27,7 @@ impl MemoryLimits {
     }
 
     fn within(self, group: &CGroupLimits) -> Self {
-        // A group's free memory leaves out its file cache, which fills any limit and gives way on demand.
+        // A cgroup's free memory excludes its page cache, which grows to any limit but is reclaimed on demand.
         let unused = group.total_memory.saturating_sub(group.rss);
         Self { total: self.total.min(group.total_memory), available: self.available.min(unused) }
     }

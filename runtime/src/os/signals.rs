@@ -62,14 +62,14 @@ pub struct SignalRelay {
 impl SignalRelay {
     /// Starts the child.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        // Unlike a handler, blocking leaves the child what this process ignores, as under `nohup`.
+        // Signals are blocked and not handled, so that the child inherits which ones are ignored, as under `nohup`.
         let signals = BlockedSignals::all_but(&JOB_CONTROL);
         let mask = signals.previous;
         // SAFETY: the closure makes two system calls, which is safe between `fork` and `exec`.
         unsafe {
             command.pre_exec(move || {
                 set_mask(&mask);
-                // The one signal that ends this process cannot be caught and passed on.
+                // SIGKILL cannot be caught and relayed, so have the kernel kill the child when this process dies.
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
                 Ok(())
             })

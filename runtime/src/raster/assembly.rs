@@ -1,10 +1,13 @@
-//! Which vertices make up which primitives.
+//! Input assembly: which vertices make up each primitive of a topology, and reading the index buffer.
+//!
+//! A *position* counts the vertices of a draw or a strip in order, before any index is looked up. A *strip* is what
+//! lies between two primitive restarts, whatever the topology.
 
 use super::{Draw, Topology};
 use std::ops::Range;
 
 impl Topology {
-    /// The vertices that a primitive uses.
+    /// The vertices of a rasterised primitive, without adjacent ones.
     pub(super) fn corners(self) -> usize {
         use Topology::*;
         match self {
@@ -14,8 +17,8 @@ impl Topology {
         }
     }
 
-    /// The vertices that the first primitive takes, and that each further one does.
-    fn steps(self) -> (u32, u32) {
+    /// The number of vertices that the first primitive consumes, and that each further one adds.
+    fn vertex_counts(self) -> (u32, u32) {
         match self {
             Self::PointList => (1, 1),
             Self::LineList => (2, 2),
@@ -32,26 +35,26 @@ impl Topology {
 
     /// The vertices of a whole primitive, adjacent ones included.
     pub(super) fn vertices(self) -> u32 {
-        self.steps().0
+        self.vertex_counts().0
     }
 
     pub(super) fn is_list(self) -> bool {
-        self.steps().0 == self.steps().1
+        self.vertex_counts().0 == self.vertex_counts().1
     }
 
-    /// The primitives that so many vertices make.
+    /// The number of whole primitives in a strip of `vertices`.
     pub(super) fn primitives(self, vertices: u32) -> u32 {
-        let (first, further) = self.steps();
+        let (first, further) = self.vertex_counts();
         vertices.checked_sub(first).map_or(0, |rest| rest / further + 1)
     }
 
-    /// The positions in their strip, which has so many primitives, of the vertices that some of those take, but for the
-    /// first of a fan.
-    pub(super) fn span(self, primitives: &Range<u32>, in_strip: u32) -> Range<u32> {
-        let (first, further) = self.steps();
+    /// The positions of the vertices that `primitives` use, in a strip of `strip_primitives`. A fan's hub is not
+    /// included.
+    pub(super) fn span(self, primitives: &Range<u32>, strip_primitives: u32) -> Range<u32> {
+        let (first, further) = self.vertex_counts();
         let (start, end) = (primitives.start * further, (primitives.end - 1) * further + first);
         if self == Self::TriangleStripWithAdjacency {
-            start.saturating_sub(2)..end + u32::from(primitives.end < in_strip)
+            start.saturating_sub(2)..end + u32::from(primitives.end < strip_primitives)
         } else {
             start..end
         }
@@ -59,15 +62,21 @@ impl Topology {
 
     /// Calls `visit` with the position of each vertex of a whole primitive, in the order in which a shader sees them.
     #[inline]
-    pub(super) fn for_each_position(self, primitive: u32, in_strip: u32, last_provokes: bool, visit: impl FnMut(u32)) {
-        let start = primitive * self.steps().1;
+    pub(super) fn for_each_position(
+        self,
+        primitive: u32,
+        strip_primitives: u32,
+        last_provokes: bool,
+        visit: impl FnMut(u32),
+    ) {
+        let start = primitive * self.vertex_counts().1;
         match self {
             Self::TriangleStrip | Self::TriangleFan => {
                 self.positions(primitive, last_provokes).into_iter().for_each(visit)
             }
             Self::TriangleStripWithAdjacency => {
                 let before = if primitive == 0 { 1 } else { start - 2 };
-                let after = start + if primitive + 1 == in_strip { 5 } else { 6 };
+                let after = start + if primitive + 1 == strip_primitives { 5 } else { 6 };
                 let positions = match (primitive % 2, last_provokes) {
                     (0, _) => [start, before, start + 2, after, start + 4, start + 3],
                     (_, false) => [start, start + 3, start + 4, after, start + 2, before],
@@ -79,28 +88,28 @@ impl Topology {
         }
     }
 
-    /// The positions in its strip of a primitive's corners, in winding order, with the one that provokes first or last.
-    /// A line or a point repeats its last.
+    /// The positions of a primitive's vertices in its strip, in winding order, with the provoking vertex first or last.
+    /// A line or a point repeats its last vertex.
     #[inline]
     pub(super) fn positions(self, primitive: u32, last_provokes: bool) -> [u32; 3] {
-        let (start, odd) = (primitive * self.steps().1, primitive & 1);
-        let in_strip = if last_provokes { [odd, 1 - odd, 2] } else { [0, 1 + odd, 2 - odd] };
+        let (start, odd) = (primitive * self.vertex_counts().1, primitive & 1);
+        let order = if last_provokes { [odd, 1 - odd, 2] } else { [0, 1 + odd, 2 - odd] };
         match self {
             Self::PointList | Self::PatchList(_) => [start; 3],
             Self::LineList | Self::LineStrip => [start, start + 1, start + 1],
             Self::LineListWithAdjacency | Self::LineStripWithAdjacency => [start + 1, start + 2, start + 2],
             Self::TriangleList => [start, start + 1, start + 2],
-            Self::TriangleStrip => in_strip.map(|step| start + step),
+            Self::TriangleStrip => order.map(|step| start + step),
             Self::TriangleFan if last_provokes => [0, start + 1, start + 2],
             Self::TriangleFan => [start + 1, start + 2, 0],
             Self::TriangleListWithAdjacency => [start, start + 2, start + 4],
-            Self::TriangleStripWithAdjacency => in_strip.map(|step| start + 2 * step),
+            Self::TriangleStripWithAdjacency => order.map(|step| start + 2 * step),
         }
     }
 }
 
 impl Draw {
-    /// The index at a position of the draw, as it is stored.
+    /// The index at a position of the draw, without the vertex offset. `None` if the draw is not indexed.
     ///
     /// # Safety
     /// The index buffer must be valid.
@@ -127,7 +136,7 @@ impl Draw {
         self.indices.map_or(self.first, |indices| indices.vertex_offset as u32)
     }
 
-    /// Appends the vertex at each of some positions of the draw.
+    /// Appends the vertex index of each of `positions`.
     ///
     /// # Safety
     /// The index buffer must be valid.
@@ -155,14 +164,14 @@ impl Draw {
         vertices.resize(end, base);
     }
 
-    /// The position at which the strip that starts at `start` ends, if primitives restart.
+    /// The position of the first primitive restart index from `start` on, or else the end of the draw.
     ///
     /// # Safety
     /// The index buffer must be valid.
     pub(super) unsafe fn strip_end(&self, start: u32) -> u32 {
         let Some(indices) = self.indices else { return self.count };
         let restart = Some(u32::MAX >> (32 - 8 * indices.bytes));
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the index buffer is valid.
         (start..self.count).find(|&position| unsafe { self.stored_index(position) } == restart).unwrap_or(self.count)
     }
 }

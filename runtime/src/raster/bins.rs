@@ -1,26 +1,27 @@
-//! What one thread's geometry jobs leave for the tiles.
+//! The bins: the output of one thread's geometry jobs, which the tiles then read.
 //!
-//! Primitives are sorted by rows of tiles, each with the columns that it touches. That keeps a primitive's entries few
-//! even when it is huge, and since a job's primitives mostly lie together, most tiles of a row skip the whole job.
+//! Unlike the usual list for each tile, primitives are binned by *row* of tiles, each with the range of columns that it
+//! touches. So even a huge primitive has few entries. A job's primitives mostly lie close together, so most tiles of a
+//! row skip the whole job.
 
 use super::Rect;
-use super::feedback::Captured;
-use super::mesh::Vertices;
-use super::setup::Shape;
+use super::feedback::CapturedPrimitives;
+use super::setup::ScreenPrimitive;
+use super::vertices::Vertices;
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use fearless_simd::{prelude::*, u8x64};
 use std::ops::Range;
 use tachylite::graphics::TileLayout;
 
-/// The entries that a tile tests at once.
-const SCANNED: usize = u64::BITS as usize;
+/// The number of entries that a tile tests with one vector comparison.
+const SCAN_WIDTH: usize = u64::BITS as usize;
 
-/// The first and the last column of tiles.
+/// An inclusive range of tile columns.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Columns(pub u8, pub u8);
+pub(super) struct TileColumns(pub u8, pub u8);
 
-impl Columns {
+impl TileColumns {
     pub fn of(rect: Rect) -> Self {
         Self(tile_of(rect.min[0]) as u8, tile_of(rect.max[0] - 1) as u8)
     }
@@ -40,11 +41,11 @@ fn tile_of(pixel: i32) -> u32 {
     pixel as u32 / TileLayout::EXTENT
 }
 
-/// A row of tiles in one layer.
+/// A row of tiles in one layer: the layer times 256, plus the row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Row(u32);
+pub(super) struct TileRow(u32);
 
-impl Row {
+impl TileRow {
     pub fn all_of(rect: Rect, layer: u32) -> impl Iterator<Item = Self> {
         (tile_of(rect.min[1])..tile_of(rect.max[1] - 1) + 1).map(move |row| Self(layer << 8 | row))
     }
@@ -60,20 +61,21 @@ impl Row {
     }
 }
 
+/// Says that a primitive touches some columns of one row of tiles.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
-    row: Row,
-    shape: u32,
-    columns: Columns,
+pub(super) struct BinEntry {
+    row: TileRow,
+    primitive: u32,
+    columns: TileColumns,
 }
 
-/// What one step of the scene does in one row.
+/// The work of one step of the scene in one row of tiles.
 #[derive(Clone)]
 pub(super) struct Segment {
-    pub row: Row,
+    pub row: TileRow,
     pub step: u32,
-    pub columns: Columns,
-    /// For a job: which bins have its results, and its entries there.
+    pub columns: TileColumns,
+    /// For a geometry job: which thread's bins hold its output, and the range of its entries there.
     pub bins: u32,
     pub entries: Range<u32>,
 }
@@ -81,73 +83,81 @@ pub(super) struct Segment {
 #[derive(Default)]
 pub(super) struct Bins {
     pub vertices: Vertices,
-    pub shapes: Vec<Shape>,
-    /// For each piece of a clipped primitive: the weights of the second and third vertex at each corner.
+    pub primitives: Vec<ScreenPrimitive>,
+    /// For each clipped primitive: the barycentric weights of the second and third vertex at each corner.
     pub weights: Vec<[[f32; 2]; 3]>,
-    pub entries: Vec<Entry>,
-    /// The first and the last column of each entry of the finished jobs, and then [`SCANNED`] more.
+    pub entries: Vec<BinEntry>,
+    /// The first and the last column of each entry of the finished jobs, as separate arrays for vector loads. Each is
+    /// padded by [`SCAN_WIDTH`].
     columns: [Vec<u8>; 2],
-    unsorted: Vec<Entry>,
+    /// Scratch space for sorting.
+    unsorted: Vec<BinEntry>,
     pub segments: Vec<Segment>,
-    /// For transform feedback, the word at which each vertex of each primitive starts.
+    /// For transform feedback: the first word of each captured vertex, primitive by primitive.
     pub captured_vertices: Vec<u32>,
-    pub captured: Vec<Captured>,
-    /// Whether a shape was dropped for lack of memory. The job then fails at its end, which keeps results out of the
-    /// loops that bin.
-    is_exhausted: bool,
+    pub captured: Vec<CapturedPrimitives>,
+    /// Whether a primitive was dropped for lack of memory. The job then fails at its end, which keeps error handling
+    /// out of the binning loops.
+    is_out_of_memory: bool,
 }
 
 impl Bins {
-    /// Adds a shape that lies within `bounds`, which is not empty.
+    /// Adds a primitive that lies within `bounds`, which is not empty.
     #[inline(always)]
-    pub fn add(&mut self, shape: Shape, bounds: Rect, layer: u32) {
-        let (number, columns) = (self.shapes.len() as u32, Columns::of(bounds));
-        let mut entries = Row::all_of(bounds, layer).map(|row| Entry { row, shape: number, columns });
-        if self.shapes.try_push(shape).and_then(|()| entries.try_for_each(|it| self.entries.try_push(it))).is_err() {
-            self.is_exhausted = true;
+    pub fn add(&mut self, primitive: ScreenPrimitive, bounds: Rect, layer: u32) {
+        let (number, columns) = (self.primitives.len() as u32, TileColumns::of(bounds));
+        let mut entries = TileRow::all_of(bounds, layer).map(|row| BinEntry { row, primitive: number, columns });
+        if self
+            .primitives
+            .try_push(primitive)
+            .and_then(|()| entries.try_for_each(|it| self.entries.try_push(it)))
+            .is_err()
+        {
+            self.is_out_of_memory = true;
         }
     }
 
-    /// Adds the weights of a piece of a clipped primitive.
+    /// Adds the barycentrics of the next primitive, if it was clipped.
     pub fn add_weights(&mut self, weights: Option<[[f32; 2]; 3]>) {
-        self.is_exhausted |= self.weights.try_extend(weights).is_err();
+        self.is_out_of_memory |= self.weights.try_extend(weights).is_err();
     }
 
-    /// Adds the shapes that some entries have in a column to `selected`.
+    /// Appends to `selected` the primitives of those `entries` that touch `column`.
     #[inline(always)]
     pub fn select<'a, S: Simd>(
         &'a self,
         simd: S,
         entries: &Range<u32>,
         column: u8,
-        selected: &mut Vec<&'a Shape>,
+        selected: &mut Vec<&'a ScreenPrimitive>,
     ) -> Result<(), OutOfMemory> {
         let (column, end) = (u8x64::splat(simd, column), entries.end as usize);
-        // Which entries those are can be a toss-up, so many are tested for each branch.
-        for first in (entries.start as usize..end).step_by(SCANNED) {
-            let load = |end: usize| u8x64::from_slice(simd, &self.columns[end][first..][..SCANNED]);
+        // A branch for each entry would be unpredictable, so they are compared as vectors.
+        for first in (entries.start as usize..end).step_by(SCAN_WIDTH) {
+            let load = |end: usize| u8x64::from_slice(simd, &self.columns[end][first..][..SCAN_WIDTH]);
             let mut found = column.max(load(0)).min(load(1)).simd_eq(column).to_bitmask();
-            found &= u64::MAX >> SCANNED.saturating_sub(end - first);
-            selected.try_grow(SCANNED)?;
+            found &= u64::MAX >> SCAN_WIDTH.saturating_sub(end - first);
+            selected.try_grow(SCAN_WIDTH)?;
             while found != 0 {
-                selected.push(&self.shapes[self.entries[first + found.trailing_zeros() as usize].shape as usize]);
+                selected
+                    .push(&self.primitives[self.entries[first + found.trailing_zeros() as usize].primitive as usize]);
                 found &= found - 1;
             }
         }
         Ok(())
     }
 
-    /// Sorts the entries from `first` on, which are all of one job, into its segments.
+    /// Sorts a job's entries, which start at `first`, and makes a segment for each row that they touch.
     pub fn finish_job(&mut self, step: u32, first: usize) -> Result<(), OutOfMemory> {
-        if self.is_exhausted {
+        if self.is_out_of_memory {
             return Err(OutOfMemory);
         }
         sort_by_row(&mut self.entries[first..], &mut self.unsorted)?;
         for (end, columns) in self.columns.iter_mut().enumerate() {
             columns.truncate(first);
-            columns.try_grow(self.entries.len() - first + SCANNED)?;
+            columns.try_grow(self.entries.len() - first + SCAN_WIDTH)?;
             columns.extend(self.entries[first..].iter().map(|entry| [entry.columns.0, entry.columns.1][end]));
-            columns.extend([0; SCANNED]);
+            columns.extend([0; SCAN_WIDTH]);
         }
         let mut start = first as u32;
         for entries in self.entries[first..].chunk_by(|a, b| a.row == b.row) {
@@ -163,15 +173,16 @@ impl Bins {
         self.vertices.used = 0;
         self.captured_vertices.clear();
         self.captured.clear();
-        self.shapes.clear();
+        self.primitives.clear();
         self.weights.clear();
         self.entries.clear();
         self.segments.clear();
     }
 }
 
-/// Sorts by row and then by shape. It counts where the rows lie close together, as those of one layer do.
-fn sort_by_row(entries: &mut [Entry], unsorted: &mut Vec<Entry>) -> Result<(), OutOfMemory> {
+/// Sorts by row and then by primitive. It uses a counting sort where the rows lie close together, as those of one layer
+/// do.
+fn sort_by_row(entries: &mut [BinEntry], unsorted: &mut Vec<BinEntry>) -> Result<(), OutOfMemory> {
     const MAX_ROWS: usize = 64;
     let (first, last) =
         entries.iter().fold((u32::MAX, 0), |(first, last), it| (first.min(it.row.0), last.max(it.row.0)));
@@ -180,19 +191,19 @@ fn sort_by_row(entries: &mut [Entry], unsorted: &mut Vec<Entry>) -> Result<(), O
     }
     if entries.len() < MAX_ROWS || (last - first) as usize >= MAX_ROWS {
         // A stable sort would allocate.
-        entries.sort_unstable_by_key(|entry| u64::from(entry.row.0) << 32 | u64::from(entry.shape));
+        entries.sort_unstable_by_key(|entry| u64::from(entry.row.0) << 32 | u64::from(entry.primitive));
         return Ok(());
     }
-    let mut places = [0; MAX_ROWS];
-    let rank = |entry: &Entry| (entry.row.0 - first) as usize % MAX_ROWS;
-    entries.iter().for_each(|entry| places[rank(entry)] += 1);
-    places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+    let mut starts = [0; MAX_ROWS];
+    let rank = |entry: &BinEntry| (entry.row.0 - first) as usize % MAX_ROWS;
+    entries.iter().for_each(|entry| starts[rank(entry)] += 1);
+    starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
     unsorted.clear();
     unsorted.try_grow(entries.len())?;
     unsorted.extend_from_slice(entries);
     for entry in unsorted {
-        entries[places[rank(entry)]] = *entry;
-        places[rank(entry)] += 1;
+        entries[starts[rank(entry)]] = *entry;
+        starts[rank(entry)] += 1;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
-//! From clip coordinates to the screen.
+//! Clipping, perspective division and the viewport transform.
 //!
-//! A triangle is cut only where it leaves a guard band far outside any framebuffer, and the scissor does the rest. A
-//! cut makes no vertex, only a corner that knows its weights in the original.
+//! In x and y, triangles are clipped only to a guard band far outside the framebuffer, and the scissor does the rest.
+//! Clipping makes no new vertices with attributes, only corners with barycentric weights in the original primitive.
 
 use super::pipeline::VertexWords;
 use super::setup::{Corner, PIXEL};
@@ -9,57 +9,58 @@ use super::{MAX_PIXELS, SUBPIXEL_BITS, State, Viewport};
 use fearless_simd::{f32x4, i32x4, prelude::*};
 use smallvec::SmallVec;
 
-/// The least and greatest window coordinate. No edge is then long enough to overflow the arithmetic within a tile.
+/// The minimum and maximum framebuffer coordinate. Within them, no edge function overflows inside a tile.
 const GUARD_BAND: [f32; 2] = [-(MAX_PIXELS as f32) / 2.0 + 512.0, 1.5 * MAX_PIXELS as f32 - 512.0];
 
-/// A set of planes that a vertex lies outside.
-pub(super) type Planes = u32;
+/// A bit for each plane that a vertex lies outside, as in Cohen–Sutherland clipping.
+pub(super) type Outcode = u32;
 /// Left, right, top and bottom of the view volume.
-pub(super) const SIDES: Planes = 0xf;
-const NEAR: Planes = 1 << 4;
-const FAR: Planes = 1 << 5;
+pub(super) const SIDES: Outcode = 0xf;
+const NEAR: Outcode = 1 << 4;
+const FAR: Outcode = 1 << 5;
 const FIRST_GUARD: u32 = 6;
-pub(super) const GUARDS: Planes = 0xf << FIRST_GUARD;
+pub(super) const GUARD_PLANES: Outcode = 0xf << FIRST_GUARD;
 const FIRST_CLIP_DISTANCE: u32 = 10;
 const FIRST_CULL_DISTANCE: u32 = 18;
-/// The planes that cut triangles.
-pub(super) const CUTTING: Planes = NEAR | FAR | GUARDS | 0xff << FIRST_CLIP_DISTANCE;
+/// The planes that triangles are clipped to.
+pub(super) const CLIP_PLANES: Outcode = NEAR | FAR | GUARD_PLANES | 0xff << FIRST_CLIP_DISTANCE;
 /// Not a plane: the position is not finite.
-pub(super) const NOWHERE: Planes = 1 << 31;
+pub(super) const NOT_FINITE: Outcode = 1 << 31;
 
-/// A place in a primitive: the weight of each vertex.
-pub(super) type Weights = [f64; 3];
-pub(super) type Polygon = SmallVec<[Weights; 8]>;
-/// The places of the vertices themselves.
-pub(super) const VERTICES: [Weights; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+/// A point in a primitive, as the weight of each vertex.
+pub(super) type Barycentrics = [f64; 3];
+pub(super) type Polygon = SmallVec<[Barycentrics; 8]>;
+/// The weights of the three vertices themselves.
+pub(super) const VERTICES: [Barycentrics; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
-/// A vertex on the screen. The corner means nothing if it is outside a guard plane.
+/// A vertex after the viewport transform. `corner` is meaningless if it is outside the guard band.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Projected {
+pub(super) struct ProjectedVertex {
     pub corner: Corner,
-    pub outside: Planes,
+    pub outside: Outcode,
 }
 
+/// The clip planes and the transform of one viewport.
 #[derive(Clone, Copy)]
-pub(super) struct Volume<'a> {
+pub(super) struct ClipVolume<'a> {
     words: &'a VertexWords,
     centre: [f32; 3],
     scale: [f32; 3],
-    depth_planes: Planes,
+    depth_planes: Outcode,
 }
 
 fn float(vertex: &[u32], word: usize) -> f32 {
     f32::from_bits(vertex[word])
 }
 
-/// The nearest multiple of the subpixel step, for a coordinate within the guard band.
+/// Rounds a coordinate within the guard band to fixed point, with [`SUBPIXEL_BITS`] of fraction.
 fn snap(coordinate: f64) -> i32 {
-    // Adding this leaves the rounded number in the low bits.
+    // Adding this leaves the rounded number in the low bits of the mantissa.
     const ROUNDER: f64 = (3u64 << (51 - SUBPIXEL_BITS)) as f64;
     (coordinate + ROUNDER).to_bits() as i32
 }
 
-impl<'a> Volume<'a> {
+impl<'a> ClipVolume<'a> {
     pub fn new(words: &'a VertexWords, state: &State, viewport: &Viewport) -> Self {
         let [width, height] = viewport.extent.map(|extent| extent / 2.0);
         Self {
@@ -70,34 +71,33 @@ impl<'a> Volume<'a> {
         }
     }
 
-    /// Projects vertices that lie so many `words` apart. Most are well inside everything, which one comparison shows.
+    /// Projects vertices of `words` words each. One vector comparison accepts those that are inside all planes.
     #[inline(always)]
-    pub fn project_all<S: Simd>(&self, simd: S, vertices: &[u32], words: usize, projected: &mut [Projected]) {
+    pub fn project_all<S: Simd>(&self, simd: S, vertices: &[u32], words: usize, projected: &mut [ProjectedVertex]) {
         let vector = |numbers| f32x4::load_array(simd, numbers);
-        let ([left, top, near], [width, height, depth], [least, greatest]) = (self.centre, self.scale, GUARD_BAND);
+        let ([left, top, near], [width, height, depth], [min, max]) = (self.centre, self.scale, GUARD_BAND);
         let (centre, scale) = (vector([left, top, near, -0.0]), vector([width, height, depth, 1.0]));
-        let (low, high) =
-            (vector([least, least, f32::MIN, f32::MIN_POSITIVE]), vector([greatest, greatest, f32::MAX, f32::MAX]));
+        let (low, high) = (vector([min, min, f32::MIN, f32::MIN_POSITIVE]), vector([max, max, f32::MAX, f32::MAX]));
         let is_position = vector([1.0, 1.0, 0.0, 0.0]).simd_gt(0.0);
         let is_depth = vector([0.0, 0.0, 1.0, 0.0]).simd_gt(0.0);
         let has_distances = !self.words.clip_distances.is_empty() || !self.words.cull_distances.is_empty();
         for (vertex, projected) in vertices.chunks_exact(words).zip(projected) {
-            let place = f32x4::from_slice(simd, bytemuck::cast_slice(&vertex[..4]));
+            let point = f32x4::from_slice(simd, bytemuck::cast_slice(&vertex[..4]));
             let (w, one) = (f32x4::splat(simd, float(vertex, 3)), f32x4::splat(simd, 1.0));
-            let on_screen = is_depth.select(place, one) / w * is_position.select(place, one) * scale + centre;
-            let is_in_volume = place.simd_le(w) & place.simd_ge(w * vector([-1.0, -1.0, 0.0, 0.0]));
+            let on_screen = is_depth.select(point, one) / w * is_position.select(point, one) * scale + centre;
+            let is_in_volume = point.simd_le(w) & point.simd_ge(w * vector([-1.0, -1.0, 0.0, 0.0]));
             if has_distances || !(is_in_volume & on_screen.simd_ge(low) & on_screen.simd_le(high)).all_true() {
                 *projected = self.project(vertex);
                 continue;
             }
             let snapped: i32x4<S> = (on_screen * PIXEL as f32).round_ties_even().to_int();
             let corner = is_position.select(snapped, on_screen.bitcast()).to_array();
-            *projected = Projected { corner: bytemuck::cast(corner), outside: 0 };
+            *projected = ProjectedVertex { corner: bytemuck::cast(corner), outside: 0 };
         }
     }
 
     #[inline(never)]
-    pub fn project(&self, vertex: &[u32]) -> Projected {
+    pub fn project(&self, vertex: &[u32]) -> ProjectedVertex {
         let [x, y, z, w] = [0, 1, 2, 3].map(|word| float(vertex, word));
         let inverse_w = 1.0 / w;
         let [left, top] = [(x, 0), (y, 1)].map(|(at, axis)| at * inverse_w * self.scale[axis] + self.centre[axis]);
@@ -106,8 +106,9 @@ impl<'a> Volume<'a> {
         let mut outside = (0..).zip(beyond).fold(0, |planes, (plane, is)| planes | u32::from(is) << plane)
             & (SIDES | self.depth_planes);
         if !((w > 0.0) & (w < f32::INFINITY) & is_guarded(left) & is_guarded(top) & z.is_finite()) {
-            // Which guard planes it is outside is left to the cutting, so they must not count towards dropping it.
-            outside |= if [x, y, z, w].iter().all(|at| at.is_finite()) { GUARDS } else { NOWHERE };
+            // All guard bits are set, and clipping finds which planes matter. So trivial rejection must ignore these
+            // bits.
+            outside |= if [x, y, z, w].iter().all(|at| at.is_finite()) { GUARD_PLANES } else { NOT_FINITE };
         }
         for (first, words) in
             [(FIRST_CLIP_DISTANCE, &self.words.clip_distances), (FIRST_CULL_DISTANCE, &self.words.cull_distances)]
@@ -117,15 +118,19 @@ impl<'a> Volume<'a> {
                 .fold(0, |planes, (plane, word)| planes | u32::from(float(vertex, word) < 0.0) << plane);
         }
         let depth = z / w * self.scale[2] + self.centre[2];
-        Projected { corner: Corner { position: [left, top].map(|at| snap(at.into())), depth, inverse_w }, outside }
+        ProjectedVertex {
+            corner: Corner { position: [left, top].map(|at| snap(at.into())), depth, inverse_w },
+            outside,
+        }
     }
 
-    /// Whether nothing is left of a primitive whose vertices are outside these planes.
+    /// Whether a primitive can be dropped unclipped: all its vertices are outside one plane, or one is not finite.
     #[inline]
-    pub fn drops([a, b, c]: [Planes; 3]) -> bool {
-        a & b & c & !GUARDS != 0 || (a | b | c) & NOWHERE != 0
+    pub fn is_trivially_rejected([a, b, c]: [Outcode; 3]) -> bool {
+        a & b & c & !GUARD_PLANES != 0 || (a | b | c) & NOT_FINITE != 0
     }
 
+    /// The signed distance of a vertex from the plane with this bit number, positive on the inside.
     fn distance(&self, plane: u32, vertex: &[u32]) -> f64 {
         let at = |word: u32| f64::from(float(vertex, word as usize));
         let (w, side) = (at(3), if plane & 1 == 0 { 1.0 } else { -1.0 });
@@ -143,13 +148,13 @@ impl<'a> Volume<'a> {
     }
 
     /// The distances of the vertices from each of `planes`.
-    fn distances(&self, planes: Planes, vertices: [&[u32]; 3]) -> impl Iterator<Item = [f64; 3]> {
-        let cutting = (0..FIRST_CULL_DISTANCE).filter(move |plane| planes >> plane & 1 != 0);
-        cutting.map(move |plane| vertices.map(|vertex| self.distance(plane, vertex)))
+    fn distances(&self, planes: Outcode, vertices: [&[u32]; 3]) -> impl Iterator<Item = [f64; 3]> {
+        let numbers = (0..FIRST_CULL_DISTANCE).filter(move |plane| planes >> plane & 1 != 0);
+        numbers.map(move |plane| vertices.map(|vertex| self.distance(plane, vertex)))
     }
 
-    /// What lies inside `planes` of a triangle, after Sutherland and Hodgman.
-    pub fn cut_triangle(&self, planes: Planes, vertices: [&[u32]; 3]) -> Polygon {
+    /// Clips a triangle to `planes`, by Sutherland and Hodgman's algorithm.
+    pub fn clip_triangle(&self, planes: Outcode, vertices: [&[u32]; 3]) -> Polygon {
         let mut polygon = Polygon::from_slice(&VERTICES);
         for distances in self.distances(planes, vertices) {
             let mut kept = Polygon::new();
@@ -157,13 +162,13 @@ impl<'a> Volume<'a> {
                 let [start, end] = [from, to].map(|at| mix(at, distances));
                 let starts_inside = start >= 0.0;
                 kept.extend(starts_inside.then_some(from));
-                // A corner that lies on the plane is its own crossing.
+                // A corner that lies on the plane needs no separate intersection.
                 if starts_inside != (end >= 0.0) && start != 0.0 && end != 0.0 {
-                    // Always from the inside, so that triangles agree on the edges that they share.
+                    // Always interpolate from the inside, so that triangles round a shared edge in the same way.
                     kept.push(if starts_inside {
-                        crossing(from, to, distances)
+                        intersection(from, to, distances)
                     } else {
-                        crossing(to, from, distances)
+                        intersection(to, from, distances)
                     });
                 }
             }
@@ -172,33 +177,38 @@ impl<'a> Volume<'a> {
         polygon
     }
 
-    /// The ends of what lies inside `planes` of the line between two places.
-    pub fn cut_line(&self, planes: Planes, vertices: [&[u32]; 3], ends: [Weights; 2]) -> Option<[Weights; 2]> {
+    /// Clips the line between two points of a primitive to `planes`.
+    pub fn clip_line(
+        &self,
+        planes: Outcode,
+        vertices: [&[u32]; 3],
+        ends: [Barycentrics; 2],
+    ) -> Option<[Barycentrics; 2]> {
         self.distances(planes, vertices).try_fold(ends, |[from, to], distances| {
             match [from, to].map(|at| mix(at, distances) >= 0.0) {
                 [true, true] => Some([from, to]),
-                [true, false] => Some([from, crossing(from, to, distances)]),
-                [false, true] => Some([crossing(to, from, distances), to]),
+                [true, false] => Some([from, intersection(from, to, distances)]),
+                [false, true] => Some([intersection(to, from, distances), to]),
                 [false, false] => None,
             }
         })
     }
 
-    /// Whether a place lies inside all of `planes`.
-    pub fn contains(&self, planes: Planes, vertices: [&[u32]; 3], place: Weights) -> bool {
-        self.distances(planes, vertices).all(|distances| mix(place, distances) >= 0.0)
+    /// Whether a point of a primitive lies inside all of `planes`.
+    pub fn contains(&self, planes: Outcode, vertices: [&[u32]; 3], point: Barycentrics) -> bool {
+        self.distances(planes, vertices).all(|distances| mix(point, distances) >= 0.0)
     }
 
-    /// The corner at a place that is inside the guard planes, unless that is the eye itself.
-    pub fn corner_at(&self, place: Weights, vertices: [&[u32]; 3]) -> Option<Corner> {
-        if let Some(vertex) = place.iter().position(|&weight| weight == 1.0) {
-            // A neighbour that is not cut must meet this one exactly.
+    /// Projects a point of a primitive that is inside the guard band. `None` if it is at the eye, where w is zero.
+    pub fn corner_at(&self, point: Barycentrics, vertices: [&[u32]; 3]) -> Option<Corner> {
+        if let Some(vertex) = point.iter().position(|&weight| weight == 1.0) {
+            // An original vertex must land exactly where it does in an unclipped neighbour.
             let projected = self.project(vertices[vertex]);
-            if projected.outside & GUARDS == 0 {
+            if projected.outside & GUARD_PLANES == 0 {
                 return Some(projected.corner);
             }
         }
-        let [x, y, z, w] = [0, 1, 2, 3].map(|word| interpolate(place, vertices, word));
+        let [x, y, z, w] = [0, 1, 2, 3].map(|word| interpolate(point, vertices, word));
         let [left, top, depth] = [(x, 0), (y, 1), (z, 2)]
             .map(|(at, axis)| at / w * f64::from(self.scale[axis]) + f64::from(self.centre[axis]));
         let position = [left, top].map(|at| snap(at.clamp(GUARD_BAND[0].into(), GUARD_BAND[1].into())));
@@ -210,16 +220,17 @@ impl<'a> Volume<'a> {
     }
 }
 
-/// The value of one of the vertices' words at a place.
-pub(super) fn interpolate(place: Weights, vertices: [&[u32]; 3], word: usize) -> f64 {
-    mix(place, vertices.map(|vertex| float(vertex, word).into()))
+/// Interpolates one word of the vertices, as a float.
+pub(super) fn interpolate(point: Barycentrics, vertices: [&[u32]; 3], word: usize) -> f64 {
+    mix(point, vertices.map(|vertex| float(vertex, word).into()))
 }
 
-fn mix(weights: Weights, values: [f64; 3]) -> f64 {
+fn mix(weights: Barycentrics, values: [f64; 3]) -> f64 {
     weights[0] * values[0] + weights[1] * values[1] + weights[2] * values[2]
 }
 
-fn crossing(inside: Weights, outside: Weights, distances: [f64; 3]) -> Weights {
+/// Where the segment from `inside` to `outside` crosses a plane, given the vertices' distances from that plane.
+fn intersection(inside: Barycentrics, outside: Barycentrics, distances: [f64; 3]) -> Barycentrics {
     let (near, far) = (mix(inside, distances), mix(outside, distances));
     std::array::from_fn(|at| (near * outside[at] - far * inside[at]) / (near - far))
 }

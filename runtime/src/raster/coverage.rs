@@ -1,4 +1,7 @@
-//! Which samples of a tile a shape covers.
+//! Finds the samples of a tile that a primitive covers, by evaluating fixed-point edge functions (Pineda's algorithm).
+//!
+//! A tiny primitive is tested exhaustively in 16 bits. A larger one is tested hierarchically: whole stamps are
+//! trivially rejected or accepted, and only the rest are tested by sample.
 
 use super::setup::{Outline, PIXEL};
 use super::{Rect, SUBPIXEL_BITS};
@@ -6,15 +9,16 @@ use fearless_simd::{i8x32, i16x16, i32x8, prelude::*};
 use tachylite::graphics::{Stamp, sample_positions};
 
 const WIDTH: i32 = Stamp::WIDTH as i32;
-/// A shape is tiny if it is no more than so many pixels wide and high. At the samples of its bounds, an edge's function
-/// is at most the area of a box of one more, which fits in 16 bits.
+/// A primitive is tiny if it is at most this many pixels wide and high. At the samples within its bounds, an edge
+/// function is then at most the area of a box one pixel larger, which fits in 16 bits.
 const TINY: i32 = 10;
-/// The width and height of the blocks in which a tiny shape is tested: two columns of 32 lanes.
+/// The width and height in pixels of the blocks in which a tiny primitive is tested: two columns of 32 lanes.
 const BLOCK: i32 = 8;
-/// Any other shape is tested in squares of so many stamps a side.
+/// A larger primitive is tested in squares of this many stamps a side.
 const SQUARE: usize = 8;
 
-/// The lanes of a block whose column, and whose row, is below each number. A stamp has the first of them.
+/// `LANES_BEFORE[axis][n]` is the mask of a block's lanes whose coordinate on that axis is below `n`. Its low bits
+/// serve for a stamp too.
 const LANES_BEFORE: [[u64; BLOCK as usize + 1]; 2] = {
     let mut table = [[0; 9]; 2];
     let mut case = 0;
@@ -27,8 +31,8 @@ const LANES_BEFORE: [[u64; BLOCK as usize + 1]; 2] = {
     table
 };
 
-/// The column and the row of a stamp's first sixteen lanes.
-const PLACES: [[i16; 16]; 2] = {
+/// The x, and then the y, of each of a stamp's first sixteen lanes.
+const LANE_PIXELS: [[i16; 16]; 2] = {
     let (mut places, mut lane) = ([[0; 16]; 2], 0);
     while lane < 16 {
         let [x, y] = Stamp::pixel_of(lane as u32);
@@ -37,22 +41,22 @@ const PLACES: [[i16; 16]; 2] = {
     places
 };
 
-/// Takes stamps: the top left pixel of each, and for each sample the lanes that are covered, which may be none.
-pub(super) trait Sink<const SAMPLES: usize> {
+/// Receives stamps: the top left pixel of each, and for each sample the mask of covered lanes, which may be empty.
+pub(super) trait StampSink<const SAMPLES: usize> {
     fn stamp(&mut self, pixel: [i32; 2], covered: [u32; SAMPLES]);
 }
 
-/// Gives `sink` the stamps of so many `lanes` in which `outline` may cover something of `pixels`. Those lie in one tile.
+/// Gives `sink` each stamp of `lanes` lanes in which `outline` may cover part of `pixels`, a rectangle within one tile.
 #[inline(always)]
 pub(super) fn cover<S: Simd, const SAMPLES: usize>(
     simd: S,
     outline: &Outline,
     pixels: Rect,
     lanes: u32,
-    sink: &mut impl Sink<SAMPLES>,
+    sink: &mut impl StampSink<SAMPLES>,
 ) {
-    let [least, greatest] = outline.extremes();
-    if (greatest[0] - least[0]).max(greatest[1] - least[1]) <= TINY * PIXEL {
+    let [min, max] = outline.bounding_box();
+    if (max[0] - min[0]).max(max[1] - min[1]) <= TINY * PIXEL {
         cover_blocks(simd, outline, pixels, lanes, sink);
     } else if outline.count == 3 {
         cover_squares::<S, SAMPLES, 3>(simd, outline, pixels, lanes, sink);
@@ -67,44 +71,45 @@ fn first_stamp(pixels: Rect, lanes: u32) -> [i32; 2] {
     [pixels.min[0] & -WIDTH, pixels.min[1] & -(lanes as i32 / WIDTH)]
 }
 
-/// The steps of a side's function along x and y, and its value at each sample of the pixel `first`. A sample is inside
-/// where the function is not negative.
+/// The edge function of one side: its steps along x and y, and its value at each sample of the pixel `first`. A sample
+/// is inside where the function is not negative.
 #[inline(always)]
 fn edge_function<const SAMPLES: usize>(outline: &Outline, side: usize, first: [i32; 2]) -> ([i32; 2], [i64; SAMPLES]) {
     let (from, to) = (outline.corners[side], outline.corners[(side + 1) % 4]);
     let (along_x, along_y) = (from[1] - to[1], to[0] - from[0]);
-    // A sample that lies exactly on an edge belongs to the shape if that is a left or a top edge.
-    let excludes_itself = i64::from((along_x < 0) | (along_x == 0) & (along_y <= 0));
+    // The top-left fill rule: a sample exactly on an edge is covered only if that is a left or a top edge.
+    let fill_rule_bias = i64::from((along_x < 0) | (along_x == 0) & (along_y <= 0));
     let mut starts = [0; SAMPLES];
-    for (start, &place) in starts.iter_mut().zip(sample_positions(SAMPLES as u32)) {
-        let place = if SAMPLES > 1 && outline.covers_whole_pixels { sample_positions(1)[0] } else { place };
-        let along = |axis: usize| i64::from(first[axis] * PIXEL + i32::from(place[axis]) * (PIXEL / 16) - from[axis]);
-        *start = (i64::from(along_x) * along(0) + i64::from(along_y) * along(1) - excludes_itself) >> SUBPIXEL_BITS;
+    for (start, &position) in starts.iter_mut().zip(sample_positions(SAMPLES as u32)) {
+        let position = if SAMPLES > 1 && outline.covers_whole_pixels { sample_positions(1)[0] } else { position };
+        let along =
+            |axis: usize| i64::from(first[axis] * PIXEL + i32::from(position[axis]) * (PIXEL / 16) - from[axis]);
+        *start = (i64::from(along_x) * along(0) + i64::from(along_y) * along(1) - fill_rule_bias) >> SUBPIXEL_BITS;
     }
     ([along_x, along_y], starts)
 }
 
-/// The lanes whose column or row lies in `pixels`, of a block or a stamp that starts `at`.
+/// For a block or a stamp that starts at `at` on `axis`, the lanes that lie within `pixels` on that axis.
 #[inline(always)]
 fn lanes_within(pixels: Rect, axis: usize, at: i32) -> u64 {
     let before = |limit: i32| LANES_BEFORE[axis][(limit - at).clamp(0, BLOCK) as usize];
     before(pixels.max[axis]) & !before(pixels.min[axis])
 }
 
-/// The way of a tiny shape. It mostly lies in one block, which is tested whole and without a branch.
+/// The path for tiny primitives. Most lie in one block, which is tested whole and without a branch.
 #[inline(always)]
 fn cover_blocks<S: Simd, const SAMPLES: usize>(
     simd: S,
     outline: &Outline,
     pixels: Rect,
     lanes: u32,
-    sink: &mut impl Sink<SAMPLES>,
+    sink: &mut impl StampSink<SAMPLES>,
 ) {
-    let (columns, rows) = (i16x16::load_array(simd, PLACES[0]), i16x16::load_array(simd, PLACES[1]));
+    let (columns, rows) = (i16x16::load_array(simd, LANE_PIXELS[0]), i16x16::load_array(simd, LANE_PIXELS[1]));
     let first = first_stamp(pixels, lanes);
     let mut block = first;
     while block[1] < pixels.max[1] {
-        // For each sample and each quarter of the block, the sign says whether any edge leaves a lane out.
+        // For each sample and each quarter of the block, a lane's sign bit says whether it is outside any edge.
         let mut outside = [[i16x16::splat(simd, 0); 4]; SAMPLES];
         for side in 0..4 {
             if side == 3 && outline.count == 3 {
@@ -128,10 +133,10 @@ fn cover_blocks<S: Simd, const SAMPLES: usize>(
                 *covered &= !(signs.simd_lt(0).to_bitmask() << (32 * column));
             }
         }
-        let (mut waiting, all_lanes) = (covered.iter().fold(0, |any, lanes| any | lanes), u64::MAX >> (64 - lanes));
-        while waiting != 0 {
-            let lane = waiting.trailing_zeros() & !(lanes - 1);
-            waiting &= !(all_lanes << lane);
+        let (mut pending, all_lanes) = (covered.iter().fold(0, |any, lanes| any | lanes), u64::MAX >> (64 - lanes));
+        while pending != 0 {
+            let lane = pending.trailing_zeros() & !(lanes - 1);
+            pending &= !(all_lanes << lane);
             let mut own = [0; SAMPLES];
             own.iter_mut().zip(covered).for_each(|(own, lanes)| *own = (lanes >> lane & all_lanes) as u32);
             sink.stamp([block[0] + lane as i32 / 32 * WIDTH, block[1] + lane as i32 % 32 / WIDTH], own);
@@ -141,45 +146,46 @@ fn cover_blocks<S: Simd, const SAMPLES: usize>(
     }
 }
 
-/// An edge that passes through the pixels at hand, or all zeros for one that everything is inside.
+/// An edge function, set up for stepping over stamps. It is all zeros if all the pixels are inside the edge.
 #[derive(Clone, Copy)]
-struct Edge<S: Simd, const SAMPLES: usize> {
+struct EdgeFunction<S: Simd, const SAMPLES: usize> {
     /// From one stamp to the next, along x and y.
     steps: [i32; 2],
-    /// The greatest value in the first stamp, and how far below that the least one is.
-    best: i32,
+    /// The maximum over the first stamp, for trivial rejection. Less `spread` it is the minimum, for trivial
+    /// acceptance.
+    max_value: i32,
     spread: i32,
-    /// What each sample of a stamp's first eight lanes has over the greatest value.
+    /// The value at each sample of a stamp's first eight lanes, relative to the stamp's maximum.
     lanes: [i32x8<S>; SAMPLES],
-    /// What the next eight have over those.
+    /// The step from eight lanes to the next eight.
     next_lanes: i32,
 }
 
-impl<S: Simd, const SAMPLES: usize> Edge<S, SAMPLES> {
-    /// Nothing if all of `pixels` is outside.
+impl<S: Simd, const SAMPLES: usize> EdgeFunction<S, SAMPLES> {
+    /// `None` if all of `pixels` is outside the edge.
     #[inline(always)]
     fn new(simd: S, outline: &Outline, side: usize, pixels: Rect, lanes: u32) -> Option<Self> {
         let (first, height) = (first_stamp(pixels, lanes), lanes as i32 / WIDTH);
         let (along, starts) = edge_function::<SAMPLES>(outline, side, first);
-        let (least, most) = starts.iter().fold((i64::MAX, i64::MIN), |(low, high), &at| (low.min(at), high.max(at)));
+        let (min, max) = starts.iter().fold((i64::MAX, i64::MIN), |(low, high), &at| (low.min(at), high.max(at)));
         let over_pixels = |axis: usize| i64::from(along[axis]) * i64::from(pixels.max[axis] - 1 - first[axis]);
         let (across, down) = (over_pixels(0), over_pixels(1));
-        if most + across.max(0) + down.max(0) < 0 {
+        if max + across.max(0) + down.max(0) < 0 {
             return None;
         }
-        // Only the numbers of an edge that passes through are sure to be small.
-        let kept = -i32::from(least + across.min(0) + down.min(0) < 0);
+        // Zero an edge that does not cross the pixels: only the values of one that does are sure to fit in 32 bits.
+        let kept = -i32::from(min + across.min(0) + down.min(0) < 0);
         let (along_x, along_y) = (along[0] & kept, along[1] & kept);
         let (across, down) = (along_x * (WIDTH - 1), along_y * (height - 1));
-        let to_best = across.max(0) + down.max(0);
+        let to_max = across.max(0) + down.max(0);
         let (columns, rows) =
-            (i16x16::load_array(simd, PLACES[0]).widen().0, i16x16::load_array(simd, PLACES[1]).widen().0);
-        let mut lanes = [columns * along_x + rows * along_y - to_best; SAMPLES];
-        lanes.iter_mut().zip(starts).for_each(|(lanes, start)| *lanes += (start - most) as i32 & kept);
+            (i16x16::load_array(simd, LANE_PIXELS[0]).widen().0, i16x16::load_array(simd, LANE_PIXELS[1]).widen().0);
+        let mut lanes = [columns * along_x + rows * along_y - to_max; SAMPLES];
+        lanes.iter_mut().zip(starts).for_each(|(lanes, start)| *lanes += (start - max) as i32 & kept);
         Some(Self {
             steps: [along_x * WIDTH, along_y * height],
-            best: (most as i32 & kept) + to_best,
-            spread: ((most - least) as i32 & kept) + across.abs() + down.abs(),
+            max_value: (max as i32 & kept) + to_max,
+            spread: ((max - min) as i32 & kept) + across.abs() + down.abs(),
             lanes,
             next_lanes: 2 * along_y,
         })
@@ -191,20 +197,21 @@ fn negative_lanes<S: Simd>(values: i32x8<S>) -> u64 {
     values.simd_lt(0).to_bitmask()
 }
 
-/// The way of any shape. A row of stamps at a time is sorted into those outside, those inside and the rest, and only
-/// the rest are tested sample by sample.
+/// The path for larger primitives. Eight stamps at a time are classified as outside, inside or partly covered, and only
+/// the last kind is tested sample by sample.
 #[inline(always)]
 fn cover_squares<S: Simd, const SAMPLES: usize, const EDGES: usize>(
     simd: S,
     outline: &Outline,
     pixels: Rect,
     lanes: u32,
-    sink: &mut impl Sink<SAMPLES>,
+    sink: &mut impl StampSink<SAMPLES>,
 ) {
     let zero = i32x8::splat(simd, 0);
-    let mut edges = [Edge { steps: [0; 2], best: 0, spread: 0, lanes: [zero; SAMPLES], next_lanes: 0 }; EDGES];
+    let mut edges =
+        [EdgeFunction { steps: [0; 2], max_value: 0, spread: 0, lanes: [zero; SAMPLES], next_lanes: 0 }; EDGES];
     for (side, edge) in edges.iter_mut().enumerate() {
-        let Some(passing) = Edge::new(simd, outline, side, pixels, lanes) else { return };
+        let Some(passing) = EdgeFunction::new(simd, outline, side, pixels, lanes) else { return };
         *edge = passing;
     }
     let (first, height, all_lanes) = (first_stamp(pixels, lanes), lanes as i32 / WIDTH, u32::MAX >> (32 - lanes));
@@ -222,32 +229,32 @@ fn cover_squares<S: Simd, const SAMPLES: usize, const EDGES: usize>(
     let mut corner = [0; 2];
     while corner[1] <= last[1] {
         let columns = i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]) + corner[0];
-        let (mut row_values, mut best) = ([zero; EDGES], [[[0; SQUARE]; EDGES]; SQUARE]);
+        let (mut row_values, mut max_value) = ([zero; EDGES], [[[0; SQUARE]; EDGES]; SQUARE]);
         for (values, edge) in row_values.iter_mut().zip(&edges) {
-            *values = columns * edge.steps[0] + edge.best.wrapping_add(corner[1] * edge.steps[1]);
+            *values = columns * edge.steps[0] + edge.max_value.wrapping_add(corner[1] * edge.steps[1]);
         }
         let past_the_last = negative_lanes(i32x8::splat(simd, last[0]) - columns);
-        let (mut waiting, mut partial) = (0, 0);
-        for (row, best) in best.iter_mut().enumerate().take((last[1] - corner[1] + 1) as usize) {
-            let (mut any_best, mut any_worst) = (zero, zero);
-            for ((values, best), edge) in row_values.iter_mut().zip(best).zip(&edges) {
-                *best = values.to_array();
-                any_best |= *values;
-                any_worst |= *values - edge.spread;
+        let (mut pending, mut partial) = (0, 0);
+        for (row, max_value) in max_value.iter_mut().enumerate().take((last[1] - corner[1] + 1) as usize) {
+            let (mut any_max, mut any_min) = (zero, zero);
+            for ((values, max_value), edge) in row_values.iter_mut().zip(max_value).zip(&edges) {
+                *max_value = values.to_array();
+                any_max |= *values;
+                any_min |= *values - edge.spread;
                 *values += edge.steps[1];
             }
-            waiting |= ((negative_lanes(any_best) | past_the_last) ^ 0xff) << (SQUARE * row);
-            partial |= negative_lanes(any_worst) << (SQUARE * row);
+            pending |= ((negative_lanes(any_max) | past_the_last) ^ 0xff) << (SQUARE * row);
+            partial |= negative_lanes(any_min) << (SQUARE * row);
         }
-        while waiting != 0 {
-            let at = waiting.trailing_zeros() as usize;
-            waiting &= waiting - 1;
+        while pending != 0 {
+            let at = pending.trailing_zeros() as usize;
+            pending &= pending - 1;
             let [column, row] = [corner[0] + (at % SQUARE) as i32, corner[1] + (at / SQUARE) as i32];
             let mut covered = [all_lanes & within(0, column) & within(1, row); SAMPLES];
             if partial >> at & 1 != 0 {
                 let mut values = [zero; EDGES];
-                for (values, best) in values.iter_mut().zip(&best[at / SQUARE]) {
-                    *values = i32x8::splat(simd, best[at % SQUARE]);
+                for (values, max_value) in values.iter_mut().zip(&max_value[at / SQUARE]) {
+                    *values = i32x8::splat(simd, max_value[at % SQUARE]);
                 }
                 for first_lane in (0..lanes).step_by(8) {
                     for (sample, covered) in covered.iter_mut().enumerate() {
@@ -271,11 +278,11 @@ mod tests {
     use crate::raster::setup::doubled_area;
     use std::collections::BTreeSet;
 
-    /// Each covered sample, after its pixel.
+    /// Each covered sample, as x, y and sample index.
     #[derive(Default)]
     struct Samples(BTreeSet<[i32; 3]>);
 
-    impl<const SAMPLES: usize> Sink<SAMPLES> for Samples {
+    impl<const SAMPLES: usize> StampSink<SAMPLES> for Samples {
         fn stamp(&mut self, [x, y]: [i32; 2], covered: [u32; SAMPLES]) {
             for (sample, lane) in (0..).zip(covered).flat_map(|(at, lanes)| crate::bits(lanes).map(move |it| (at, it)))
             {

@@ -1,11 +1,11 @@
 //! Transform feedback.
 //!
-//! A job only notes which of its vertices are captured. Once all jobs are done, their counts give each its place in the
-//! buffers, and then any thread copies any job's vertices.
+//! A geometry job only notes which of its vertices are captured. Once all jobs are done, a prefix sum of their counts
+//! gives each job its offset in the buffers, and the copies can run in parallel.
 
 use super::Statistics;
 use super::bins::Bins;
-use super::scene::Call;
+use super::scene::DrawCall;
 use crate::OutOfMemory;
 use crate::fallible::{TryGrow, try_collect};
 use std::ops::Range;
@@ -17,25 +17,25 @@ use tachylite::ir::Capture;
 pub struct FeedbackBuffer {
     /// Its bound range.
     pub range: Buffer,
-    /// The offset in that of the next vertex.
+    /// The byte offset in the range at which the next vertex goes.
     pub offset: u32,
 }
 
-/// The buffers of transform feedback. What is meant for one that is not bound is dropped.
+/// The transform feedback bindings. Output to an unbound buffer is dropped.
 pub type FeedbackBuffers = [Option<FeedbackBuffer>; Capture::BUFFERS];
 
 /// What a pipeline captures in one buffer.
-pub(super) struct Captures {
+pub(super) struct CaptureLayout {
     pub buffer: usize,
     pub stream: u32,
     pub stride: u32,
-    /// Words of a shaded vertex, each with its offset among a captured one's bytes.
+    /// For each captured word: its index in a shaded vertex, and its byte offset in the captured one.
     pub words: Vec<(usize, u32)>,
 }
 
-/// Primitives of one stream that a job has noted.
+/// The primitives that one job has emitted to one stream.
 #[derive(Clone)]
-pub(super) struct Captured {
+pub(super) struct CapturedPrimitives {
     pub step: u32,
     pub stream: u32,
     /// In [`Bins::captured_vertices`].
@@ -43,25 +43,25 @@ pub(super) struct Captured {
 }
 
 /// Vertices to copy to one buffer, which has room for them.
-pub(super) struct Transfer<'a> {
-    captures: &'a Captures,
+pub(super) struct FeedbackCopy<'a> {
+    captures: &'a CaptureLayout,
     bins: &'a Bins,
     vertices: &'a [u32],
     address: u64,
 }
 
-/// Finds the places of the primitives that fit, and moves the buffers' offsets past them.
+/// Assigns buffer space to the primitives that fit, in draw order, and advances the buffers' offsets.
 pub(super) fn plan<'a>(
     buffers: &mut FeedbackBuffers,
     bins: &'a [Bins],
-    call_of: impl Fn(u32) -> &'a Call,
+    call_of: impl Fn(u32) -> &'a DrawCall,
     statistics: &mut Statistics,
-) -> Result<Vec<Transfer<'a>>, OutOfMemory> {
+) -> Result<Vec<FeedbackCopy<'a>>, OutOfMemory> {
     let mut all = try_collect(bins.iter().flat_map(|bins| bins.captured.iter().map(move |it| (it, bins))))?;
     // All of a step's vertices are in the same bins, in order.
     all.sort_unstable_by_key(|(captured, _)| (captured.step, captured.vertices.start));
-    let mut transfers = Vec::new();
-    for (Captured { step, stream, vertices }, bins) in all {
+    let mut copies = Vec::new();
+    for (CapturedPrimitives { step, stream, vertices }, bins) in all {
         let call = call_of(*step);
         let (corners, captures) = (call.topology.corners(), call.pipeline.captures.iter());
         let captures = captures.filter(|captures| captures.stream == *stream);
@@ -76,14 +76,14 @@ pub(super) fn plan<'a>(
         for captures in captures {
             let Some(FeedbackBuffer { range, offset }) = &mut buffers[captures.buffer] else { continue };
             let vertices = &bins.captured_vertices[vertices.start..][..written * corners];
-            transfers.try_push(Transfer { captures, bins, vertices, address: range.base + u64::from(*offset) })?;
+            copies.try_push(FeedbackCopy { captures, bins, vertices, address: range.base + u64::from(*offset) })?;
             *offset += vertices.len() as u32 * captures.stride;
         }
     }
-    Ok(transfers)
+    Ok(copies)
 }
 
-impl Transfer<'_> {
+impl FeedbackCopy<'_> {
     pub fn vertices(&self) -> usize {
         self.vertices.len()
     }

@@ -1,14 +1,14 @@
-//! Carries out a scene, with the threads: first its jobs, then transform feedback, and then its tiles.
+//! Executes a scene in three parallel stages: its geometry jobs, then transform feedback, and then its tiles.
 
-use super::bins::{Bins, Columns, Row, Segment};
-use super::crew::{Crew, Workspace};
-use super::feedback::{self, FeedbackBuffers, Transfer};
-use super::geometry::{Context, Input};
-use super::patches::Patches;
-use super::resolve::Resolver;
-use super::scene::{Clear, Scene, Step};
-use super::shading::Painter;
+use super::bins::{Bins, Segment, TileColumns, TileRow};
+use super::feedback::{self, FeedbackBuffers, FeedbackCopy};
+use super::geometry::{JobContext, JobInput};
+use super::resolve::TileResolver;
+use super::scene::{ClearRect, Scene, SceneStep};
+use super::shading::TileRasterizer;
+use super::tessellation::Patches;
 use super::tile::Tile;
+use super::workspace::{Workspace, WorkspacePool};
 use super::{Statistics, Target};
 use crate::fallible::{TryGrow, try_collect};
 use crate::simd::vectorized;
@@ -21,19 +21,19 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 const SHARED_PRIMITIVES: u32 = 256;
 const SHARED_CAPTURES: usize = 1 << 13;
 const SHARED_TILES: usize = 2;
-/// What geometry shaders emit is not known until they have run. Once it is this many vertices, the tiles take the steps
-/// so far before any more jobs start.
+/// What geometry shaders emit is not known until they have run. To bound memory, once they have emitted this many
+/// vertices, the tiles consume the steps so far before more jobs start.
 const MAX_EMITTED_VERTICES: usize = 1 << 17;
 
-/// What the threads share while they carry out a scene.
+/// What the threads share while they execute a scene.
 pub(super) struct Flush<'a> {
     pub scene: &'a Scene,
     pub patches: &'a Patches,
     pub target: &'a Target,
-    pub crew: &'a Crew,
+    pub workspaces: &'a WorkspacePool,
     pub idle_bins: &'a Mutex<Vec<Bins>>,
-    pub resolver: &'a Resolver,
-    /// A bit for each attachment that the scene need not store, since it ends the pass.
+    pub resolver: &'a TileResolver,
+    /// If the scene ends the render pass, a bit for each attachment that need not be stored.
     pub discarded: u32,
 }
 
@@ -58,11 +58,12 @@ impl Flush<'_> {
         Ok(())
     }
 
-    /// Runs the jobs from step `first` on, as far as the memory for them allows, and says how many steps that was.
+    /// Runs the geometry jobs from step `first` on, until [`MAX_EMITTED_VERTICES`] is reached. Gives the number of
+    /// steps done.
     fn run_jobs(&self, dispatcher: &mut Dispatcher, first: usize, bins: &mut Vec<Bins>) -> Result<usize, OutOfMemory> {
         let Self { scene, target, .. } = *self;
         let (filled, emitted) = (Mutex::new(bins), AtomicUsize::new(0));
-        self.crew.share(
+        self.workspaces.share(
             dispatcher,
             scene.steps.len() - first,
             scene.load >= SHARED_PRIMITIVES,
@@ -71,14 +72,15 @@ impl Flush<'_> {
                 while emitted.load(Relaxed) < MAX_EMITTED_VERTICES
                     && let Some(step) = steps.next().map(|step| first + step)
                 {
-                    let Step::Job(job) = &scene.steps[step] else { continue };
-                    let context = Context { call: &scene.calls[job.call], target, view: job.view, step: step as u32 };
+                    let SceneStep::Job(job) = &scene.steps[step] else { continue };
+                    let context =
+                        JobContext { call: &scene.calls[job.call], target, view: job.view, step: step as u32 };
                     let input = match context.call.pipeline.tessellation() {
-                        Some(_) => Input::Pieces(&scene.pieces[job.parts.clone()], self.patches),
-                        None => Input::Runs(&scene.runs[job.parts.clone()]),
+                        Some(_) => JobInput::Slices(&scene.slices[job.parts.clone()], self.patches),
+                        None => JobInput::Runs(&scene.runs[job.parts.clone()]),
                     };
                     let first_entry = bins.entries.len();
-                    // SAFETY: whoever drew keeps the call's memory valid until now.
+                    // SAFETY: the caller of `Renderer::draw` keeps the call's memory valid until this flush.
                     let vertices =
                         unsafe { workspace.geometry.run(frame, context, input, &mut bins, &mut workspace.statistics) }?;
                     emitted.fetch_add(vertices, Relaxed);
@@ -96,21 +98,22 @@ impl Flush<'_> {
         buffers: &mut FeedbackBuffers,
         statistics: &mut Statistics,
     ) -> Result<(), OutOfMemory> {
-        let Self { scene, crew, .. } = *self;
+        let Self { scene, workspaces, .. } = *self;
         let call_of = |step: u32| match &scene.steps[step as usize] {
-            Step::Job(job) => &scene.calls[job.call],
-            Step::Clear(_) | Step::Resolve(_) => unreachable!("only jobs capture"),
+            SceneStep::Job(job) => &scene.calls[job.call],
+            SceneStep::Clear(_) | SceneStep::Resolve(_) => unreachable!("only jobs capture"),
         };
-        let transfers = feedback::plan(buffers, bins, call_of, statistics)?;
-        let is_large = transfers.iter().map(Transfer::vertices).sum::<usize>() >= SHARED_CAPTURES;
-        crew.share(dispatcher, transfers.len(), is_large, |_, _, tasks| {
-            // SAFETY: whoever began transform feedback keeps its buffers valid until now.
-            tasks.for_each(|task| unsafe { transfers[task].run() });
+        let copies = feedback::plan(buffers, bins, call_of, statistics)?;
+        let is_large = copies.iter().map(FeedbackCopy::vertices).sum::<usize>() >= SHARED_CAPTURES;
+        workspaces.share(dispatcher, copies.len(), is_large, |_, _, tasks| {
+            // SAFETY: the caller of `Renderer::begin_feedback` keeps the buffers valid until this flush.
+            tasks.for_each(|task| unsafe { copies[task].run() });
             Ok(())
         })?;
         Ok(())
     }
 
+    /// Runs `steps` on every tile that they touch. One thread does all of a tile's work, in command order.
     fn run_tiles(&self, dispatcher: &mut Dispatcher, steps: Range<usize>, bins: &[Bins]) -> Result<usize, OutOfMemory> {
         let Self { scene, target, .. } = *self;
         let (discarded, header) =
@@ -118,43 +121,43 @@ impl Flush<'_> {
         let segments = self.sorted_segments(steps, bins)?;
         let rows = segments.chunk_by(|a, b| a.row == b.row);
         let tiles = try_collect(rows.flat_map(|row| {
-            let Columns(first, last) = row.iter().fold(row[0].columns, |all, segment| all.union(segment.columns));
+            let TileColumns(first, last) = row.iter().fold(row[0].columns, |all, segment| all.union(segment.columns));
             (first..=last).map(move |column| (row, column))
         }))?;
-        self.crew.share(dispatcher, tiles.len(), tiles.len() >= SHARED_TILES, |frame, workspace, tasks| {
+        self.workspaces.share(dispatcher, tiles.len(), tiles.len() >= SHARED_TILES, |frame, workspace, tasks| {
             let Workspace { tile, stamps, statistics, .. } = workspace;
-            let (mut tile, mut shapes, mut work) = (Tile::new(target, tile)?, Vec::new(), Vec::new());
+            let (mut tile, mut primitives, mut work) = (Tile::new(target, tile)?, Vec::new(), Vec::new());
             for (row, column) in tasks.map(|task| tiles[task]) {
                 tile.move_to(row[0].row.tile(column), row[0].row.layer());
-                shapes.clear();
+                primitives.clear();
                 vectorized!(simd => {
                     for segment in row.iter().filter(|segment| segment.columns.contains(column)) {
-                        let first = shapes.len();
-                        bins[segment.bins as usize].select(simd, &segment.entries, column, &mut shapes)?;
-                        work.try_push((segment, first..shapes.len()))?;
+                        let first = primitives.len();
+                        bins[segment.bins as usize].select(simd, &segment.entries, column, &mut primitives)?;
+                        work.try_push((segment, first..primitives.len()))?;
                     }
                     Ok::<_, OutOfMemory>(())
                 })?;
                 let mut resolves = false;
                 for (segment, own) in work.drain(..) {
                     let job = match &scene.steps[segment.step as usize] {
-                        Step::Job(job) => job,
-                        Step::Resolve(_) => {
+                        SceneStep::Job(job) => job,
+                        SceneStep::Resolve(_) => {
                             resolves = true;
                             continue;
                         }
-                        Step::Clear(clear) => {
+                        SceneStep::Clear(clear) => {
                             tile.clear(clear.attachment, clear.words, clear.rect);
                             continue;
                         }
                     };
                     let (call, bins) = (&scene.calls[job.call], &bins[segment.bins as usize]);
                     let Some(kernel) = &call.kernels.fragment else { continue };
-                    let context = Context { call, target, view: job.view, step: segment.step };
-                    // SAFETY: whoever drew keeps the call's memory valid until now.
+                    let context = JobContext { call, target, view: job.view, step: segment.step };
+                    // SAFETY: the caller of `Renderer::draw` keeps the call's memory valid until this flush.
                     unsafe {
-                        Painter { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }
-                            .paint(&shapes, own)
+                        TileRasterizer { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }
+                            .draw(&primitives, own)
                     }?;
                 }
                 tile.store(discarded);
@@ -166,7 +169,7 @@ impl Flush<'_> {
         })
     }
 
-    /// The jobs' segments and the other steps', by row and then in the order of the commands.
+    /// The segments of the jobs, clears and resolves, sorted by row and then in command order.
     fn sorted_segments(&self, steps: Range<usize>, bins: &[Bins]) -> Result<Vec<Segment>, OutOfMemory> {
         let mut segments = Vec::new();
         for (number, bins) in (0..).zip(bins) {
@@ -174,15 +177,15 @@ impl Flush<'_> {
         }
         for (step, what) in (steps.start as u32..).zip(&self.scene.steps[steps]) {
             let (rect, layers) = match what {
-                Step::Job(_) => continue,
-                Step::Clear(Clear { rect, layers, .. }) => (*rect, layers),
-                Step::Resolve(layers) => (self.target.area, layers),
+                SceneStep::Job(_) => continue,
+                SceneStep::Clear(ClearRect { rect, layers, .. }) => (*rect, layers),
+                SceneStep::Resolve(layers) => (self.target.area, layers),
             };
-            let rows = layers.clone().flat_map(|layer| Row::all_of(rect, layer));
+            let rows = layers.clone().flat_map(|layer| TileRow::all_of(rect, layer));
             segments.try_extend(rows.map(|row| Segment {
                 row,
                 step,
-                columns: Columns::of(rect),
+                columns: TileColumns::of(rect),
                 bins: 0,
                 entries: 0..0,
             }))?;

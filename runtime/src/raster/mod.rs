@@ -1,21 +1,21 @@
-//! The graphics pipeline, which is sort-middle.
+//! The graphics pipeline: a tiled, sort-middle rasteriser.
 //!
-//! Clears and draws collect in a *scene*. A flush first shades vertices and sorts primitives by the rows of tiles that
-//! they touch, in jobs that any thread takes. Then each tile runs everything that touches it, in order, on one thread.
-//! So the picture does not depend on the threads, and a scene's size bounds the memory.
+//! Clears and draws collect in a *scene*. Flushing it first runs *geometry jobs* in parallel, which shade vertices and
+//! bin primitives by the rows of tiles that they touch. Then each tile runs everything that touches it, in command
+//! order, on one thread. So the image does not depend on the threads, and a scene's size bounds the memory.
+//!
+//! Shaders run as *stage kernels*, which have the fixed-function work around them compiled in: see
+//! [`tachylite::graphics`].
 
 mod assembly;
 mod binner;
 mod bins;
 mod clip;
 mod coverage;
-mod crew;
 mod feedback;
 mod flush;
 mod geometry;
-mod listing;
-mod mesh;
-mod patches;
+mod geometry_shader;
 mod pipeline;
 mod renderer;
 mod resolve;
@@ -24,9 +24,12 @@ mod setup;
 mod shading;
 mod stamps;
 mod state;
-mod strips;
+mod tessellation;
 mod tessellator;
 mod tile;
+mod vertex_cache;
+mod vertices;
+mod workspace;
 
 pub use feedback::{FeedbackBuffer, FeedbackBuffers};
 pub use pipeline::{Pipeline, Shaders};

@@ -1,9 +1,9 @@
-//! A pipeline's shaders, and the kernels that have been made of them.
+//! A graphics pipeline: its linked shaders, and caches of the stage kernels that are compiled from them.
 
-use super::feedback::Captures;
+use super::feedback::CaptureLayout;
 use super::scene::JOB_PRIMITIVES;
 use super::{LineMode, State, Topology};
-use crate::tables::Addresses;
+use crate::tables::AddressMap;
 use crate::{Compiler, OutOfMemory, PipelineName, Program};
 use parking_lot::Mutex;
 use std::hash::Hash;
@@ -17,16 +17,16 @@ use tachylite::graphics::{
 use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 
-/// A stage with this many kernels makes no more for particular images.
+/// Once a stage has this many kernels, new ones are not specialised for images.
 const MAX_VARIANTS: usize = 32;
-/// A job has no more waves of primitives than could make a geometry shader emit about this many vertices.
+/// Limits a job's input primitives, so that a geometry shader can emit only about this many vertices for them.
 const JOB_EMITTED_VERTICES: u32 = 1 << 14;
 
 /// The shaders of a graphics pipeline.
 pub struct Shaders {
     /// The vertex shader.
     pub vertex: Bound,
-    /// The control and the evaluation shader.
+    /// The tessellation control and evaluation shaders.
     pub tessellation: Option<(Bound, Bound)>,
     /// The geometry shader.
     pub geometry: Option<Bound>,
@@ -36,47 +36,47 @@ pub struct Shaders {
 
 /// Linked shaders. Kernels are compiled at the first draw that needs them.
 pub struct Pipeline {
-    vertex: Stage<Vec<Attribute>>,
+    vertex: VertexStage<Vec<Attribute>>,
     tessellation: Option<TessellationStages>,
-    geometry: Option<(Stage<()>, Emission)>,
+    geometry: Option<(VertexStage<()>, Emission)>,
     fragment: Option<Bound>,
-    fragment_kernels: Kernels<(OutputState, Formats, RasterState), FragmentProgram>,
-    /// That of the last stage before the rasteriser.
+    fragment_kernels: KernelCache<(OutputState, Formats, RasterState), FragmentProgram>,
+    /// The vertex layout between the last pre-rasterisation stage and the rasteriser.
     linkage: Linkage,
     pub(super) words: VertexWords,
-    pub(super) captures: Vec<Captures>,
-    /// The most primitives in a job, unless they are of one patch.
+    pub(super) captures: Vec<CaptureLayout>,
+    /// The limit on a geometry job's primitives. A single patch may exceed it.
     pub(super) job_primitives: u32,
     compiler: Compiler,
 }
 
-/// A shader that makes vertices.
-struct Stage<Key> {
+/// A vertex, tessellation evaluation or geometry shader, with its output layout and its kernels.
+struct VertexStage<Key> {
     shader: Bound,
     outputs: Linkage,
-    kernels: Kernels<Key, Program>,
+    kernels: KernelCache<Key, Program>,
 }
 
 struct TessellationStages {
     link: Tessellation,
     control: Bound,
     /// By the size of the input patch.
-    control_kernels: Kernels<u32, Program>,
-    evaluation: Stage<()>,
+    control_kernels: KernelCache<u32, Program>,
+    evaluation: VertexStage<()>,
 }
 
-/// The kernels that the jobs and the tiles of one call run.
+/// The stage kernels of one draw call.
 #[derive(Clone)]
 pub(super) struct CallKernels {
     pub vertex: Arc<Program>,
     pub control: Option<Arc<Program>>,
     pub evaluation: Option<Arc<Program>>,
     pub geometry: Option<Arc<Program>>,
-    /// None if primitives are discarded.
+    /// `None` if rasteriser discard is on.
     pub fragment: Option<Arc<FragmentProgram>>,
 }
 
-/// Where in a shaded vertex the rasteriser finds what it reads. The position comes first.
+/// The word indices of the built-in outputs in a shaded vertex of `count` words. The position comes first.
 pub(super) struct VertexWords {
     pub count: usize,
     pub point_size: Option<usize>,
@@ -91,17 +91,17 @@ pub(super) struct FragmentProgram {
     pub program: Program,
     pub has_shader: bool,
     pub per_sample: bool,
-    /// A bit for each attachment that it touches, and for each that it may change.
+    /// A bit for each attachment that the kernel reads or writes, and for each that it may write.
     pub uses: u32,
     pub writes: u32,
 }
 
-/// Kernels by state and by the images that they are for, where none means any.
-struct Kernels<Key, Kernel>(Mutex<Vec<Variant<Key, Kernel>>>);
+/// A stage's kernels, by fixed-function state and image state. An empty image state marks a kernel for any images.
+struct KernelCache<Key, Compiled>(Mutex<Vec<KernelVariant<Key, Compiled>>>);
 
-type Variant<Key, Kernel> = (Key, Vec<StaticState>, Arc<Kernel>);
+type KernelVariant<Key, Compiled> = (Key, Vec<StaticState>, Arc<Compiled>);
 
-impl<Key, Kernel> Kernels<Key, Kernel> {
+impl<Key, Compiled> KernelCache<Key, Compiled> {
     fn new() -> Self {
         Self(Mutex::default())
     }
@@ -109,10 +109,10 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
     fn get(
         &self,
         bound: Option<&Bound>,
-        addresses: Addresses,
+        addresses: AddressMap,
         is_for: impl Fn(&Key) -> bool,
-        compile: impl FnOnce(&[StaticState]) -> Result<(Key, Kernel), OutOfMemory>,
-    ) -> Result<Arc<Kernel>, OutOfMemory> {
+        compile: impl FnOnce(&[StaticState]) -> Result<(Key, Compiled), OutOfMemory>,
+    ) -> Result<Arc<Compiled>, OutOfMemory> {
         let mut static_state = bound.map(|bound| addresses.static_state(bound)).unwrap_or_default();
         let mut kernels = self.0.lock();
         let find = |static_state: &[StaticState]| {
@@ -129,41 +129,43 @@ impl<Key, Kernel> Kernels<Key, Kernel> {
     }
 }
 
-impl<Key> Stage<Key> {
+impl<Key> VertexStage<Key> {
     fn new(shader: Bound, outputs: Linkage) -> Self {
-        Self { shader, outputs, kernels: Kernels::new() }
+        Self { shader, outputs, kernels: KernelCache::new() }
     }
 }
 
-fn captures(linkage: &Linkage) -> Vec<Captures> {
+fn captures(linkage: &Linkage) -> Vec<CaptureLayout> {
     let of_buffer = |buffer: usize| {
         let all = linkage.captures().iter().filter(|capture| usize::from(capture.buffer) == buffer);
         let &Capture { stream, stride, .. } = all.clone().find(|capture| capture.stride != 0)?;
         let inside = all.filter(|capture| capture.offset.saturating_add(4) <= stride);
         let words = inside.filter_map(|capture| Some((linkage.word_of(capture.slot)?, capture.offset))).collect();
-        Some(Captures { buffer, stream: stream.into(), stride, words })
+        Some(CaptureLayout { buffer, stream: stream.into(), stride, words })
     };
     (0..Capture::BUFFERS).filter_map(of_buffer).collect()
 }
 
 impl Pipeline {
-    /// Links the shaders that `compiler` is about, or says why they do not go together.
+    /// Links shaders, which the key of `compiler` must cover, or says why they are incompatible.
     pub fn new(shaders: Shaders, compiler: Compiler) -> Result<Self, &'static str> {
         let Shaders { vertex, tessellation, geometry, fragment } = shaders;
         let last = geometry.as_ref().or(tessellation.as_ref().map(|(_, evaluation)| evaluation)).unwrap_or(&vertex);
         let linkage = Linkage::to_rasterizer(last, fragment.as_ref());
         let linkage_to = |next: Option<&Bound>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
-        let vertex =
-            Stage::new(vertex, linkage_to(tessellation.as_ref().map(|(control, _)| control).or(geometry.as_ref())));
+        let vertex = VertexStage::new(
+            vertex,
+            linkage_to(tessellation.as_ref().map(|(control, _)| control).or(geometry.as_ref())),
+        );
         let tessellation = tessellation.map(|(control, evaluation)| {
             let link = Tessellation::new(&control, &evaluation)?;
-            let evaluation = Stage::new(evaluation, linkage_to(geometry.as_ref()));
-            Ok(TessellationStages { link, control, control_kernels: Kernels::new(), evaluation })
+            let evaluation = VertexStage::new(evaluation, linkage_to(geometry.as_ref()));
+            Ok(TessellationStages { link, control, control_kernels: KernelCache::new(), evaluation })
         });
         let tessellation = tessellation.transpose()?;
         let geometry = geometry.map(|shader| {
             let emission = Emission::new(&shader);
-            (Stage::new(shader, linkage.clone()), emission)
+            (VertexStage::new(shader, linkage.clone()), emission)
         });
         let job_primitives = geometry.as_ref().map_or(JOB_PRIMITIVES, |(_, emission)| {
             let waves = JOB_EMITTED_VERTICES / (emission.lanes * emission.invocations * emission.rows());
@@ -179,7 +181,7 @@ impl Pipeline {
             clip_distances: linkage.words_of(Port::ClipDistance),
             cull_distances: linkage.words_of(Port::CullDistance),
         };
-        let (captures, fragment_kernels) = (captures(&linkage), Kernels::new());
+        let (captures, fragment_kernels) = (captures(&linkage), KernelCache::new());
         Ok(Self {
             vertex,
             tessellation,
@@ -194,7 +196,7 @@ impl Pipeline {
         })
     }
 
-    /// What messages call it.
+    /// Its debug name.
     pub fn name(&self) -> &PipelineName {
         self.compiler.pipeline()
     }
@@ -217,7 +219,7 @@ impl Pipeline {
         self.tessellation.as_ref().map_or(0, |stages| stages.evaluation.outputs.words())
     }
 
-    /// What reaches the rasteriser when a topology is drawn, unless a stage cannot take what it would be given.
+    /// The topology that reaches the rasteriser, or `None` if `drawn` does not suit the pipeline's stages.
     pub(super) fn rasterized_topology(&self, drawn: Topology) -> Option<Topology> {
         let topology = match (self.tessellation(), drawn) {
             (None, Topology::PatchList(_)) => return None,
@@ -241,12 +243,12 @@ impl Pipeline {
         })
     }
 
-    /// The kernel of a stage before the rasteriser. If none is known for this state, `key` gives that and `make` its
-    /// code.
+    /// The kernel of a pre-rasterisation stage. `is_for` recognises a cached key. On a miss, `key` builds the key and
+    /// `make` the kernel's IR.
     fn kernel<Key: Hash>(
         &self,
-        (bound, kernels): (&Bound, &Kernels<Key, Program>),
-        addresses: Addresses,
+        (bound, kernels): (&Bound, &KernelCache<Key, Program>),
+        addresses: AddressMap,
         (is_for, key): (impl Fn(&Key) -> bool, impl FnOnce() -> Key),
         make: impl FnOnce(&Shader, &Key) -> Shader,
     ) -> Result<Arc<Program>, OutOfMemory> {
@@ -262,12 +264,12 @@ impl Pipeline {
 
     pub(super) fn kernels(
         &self,
-        addresses: Addresses,
+        addresses: AddressMap,
         state: &State,
         formats: &Formats,
     ) -> Result<CallKernels, OutOfMemory> {
         let (attributes, vertices) = (state.sources.iter().map(|source| source.attribute), state.topology.vertices());
-        let Stage { shader, outputs, kernels } = &self.vertex;
+        let VertexStage { shader, outputs, kernels } = &self.vertex;
         let is_for = |known: &Vec<Attribute>| known.iter().copied().eq(attributes.clone());
         let make = |shader: &Shader, attributes: &Vec<Attribute>| vertex_kernel(shader, outputs, attributes);
         let vertex = self.kernel((shader, kernels), addresses, (is_for, || attributes.clone().collect()), make)?;
@@ -282,7 +284,7 @@ impl Pipeline {
             all.evaluation =
                 Some(self.kernel((&evaluation.shader, &evaluation.kernels), addresses, stateless, make)?);
         }
-        if let Some((Stage { shader, outputs, kernels }, emission)) = &self.geometry {
+        if let Some((VertexStage { shader, outputs, kernels }, emission)) = &self.geometry {
             let make = |shader: &Shader, _: &()| geometry_kernel(shader, emission, outputs);
             all.geometry = Some(self.kernel((shader, kernels), addresses, stateless, make)?);
         }
@@ -292,7 +294,7 @@ impl Pipeline {
 
     fn fragment_program(
         &self,
-        addresses: Addresses,
+        addresses: AddressMap,
         state: &State,
         formats: &Formats,
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {

@@ -1,12 +1,12 @@
-//! Collects a pass's commands into scenes, and flushes each when it is full.
+//! The rasteriser's entry point: collects a render pass's commands into scenes, and flushes each when it is full.
 
 use super::bins::Bins;
-use super::crew::Crew;
 use super::feedback::FeedbackBuffers;
 use super::flush::Flush;
-use super::patches::{Batch, Patches, TASK_PATCHES};
-use super::resolve::Resolver;
-use super::scene::{Call, Clear, Piece, Run, Scene, Step};
+use super::resolve::TileResolver;
+use super::scene::{ClearRect, DrawCall, PatchSlice, PrimitiveRun, Scene, SceneStep};
+use super::tessellation::{PatchBatch, Patches, TASK_PATCHES};
+use super::workspace::WorkspacePool;
 use super::{Aspect, Draw, MAX_PIXELS, Pipeline, Rect, State, Statistics, Target};
 use crate::fallible::TryGrow;
 use crate::{Compiler, Dispatcher, OutOfMemory};
@@ -16,38 +16,38 @@ use std::sync::Arc;
 use tachylite::graphics::Formats;
 use tachylite::image::encode_color;
 
-/// A stippled strip is one job, since its pattern runs on; but past this many lines the pattern starts again.
+/// A stippled line strip is one job, since its stipple counter carries on. Past this many lines the counter restarts.
 const MAX_STIPPLED_LINES: u32 = 1 << 16;
 
-/// Draws, for one queue.
+/// Executes the render passes of one queue.
 pub struct Renderer {
     target: Target,
     formats: Formats,
     scene: Scene,
-    batch: Batch,
+    batch: PatchBatch,
     patches: Patches,
-    /// While transform feedback is active.
+    /// `Some` while transform feedback is active.
     feedback: Option<FeedbackBuffers>,
-    crew: Crew,
+    workspaces: WorkspacePool,
     idle_bins: Mutex<Vec<Bins>>,
     statistics: Statistics,
-    resolver: Resolver,
+    resolver: TileResolver,
 }
 
 impl Renderer {
-    /// A renderer that makes its own kernels with `compiler`.
+    /// A renderer that compiles its resolve kernels with `compiler`.
     pub fn new(compiler: Compiler) -> Self {
         Self {
             target: Target::default(),
             formats: Formats::default(),
             scene: Scene::default(),
-            batch: Batch::default(),
+            batch: PatchBatch::default(),
             patches: Patches::default(),
             feedback: None,
-            crew: Crew::default(),
+            workspaces: WorkspacePool::default(),
             idle_bins: Mutex::default(),
             statistics: Statistics::default(),
-            resolver: Resolver::new(compiler),
+            resolver: TileResolver::new(compiler),
         }
     }
 
@@ -78,11 +78,15 @@ impl Renderer {
         let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return Ok(()) };
         let bytes = encode_color(plane.format, value);
         let words = std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]));
-        self.add_for_layers(layers, |layers| Step::Clear(Clear { attachment, words, rect, layers }))
+        self.add_for_layers(layers, |layers| SceneStep::Clear(ClearRect { attachment, words, rect, layers }))
     }
 
     /// Adds a step for some layers, or with multiview one for each view.
-    fn add_for_layers(&mut self, layers: Range<u32>, step: impl Fn(Range<u32>) -> Step) -> Result<(), OutOfMemory> {
+    fn add_for_layers(
+        &mut self,
+        layers: Range<u32>,
+        step: impl Fn(Range<u32>) -> SceneStep,
+    ) -> Result<(), OutOfMemory> {
         if self.target.view_mask == 0 {
             self.scene.steps.try_push(step(layers.start..layers.end.min(self.target.layers)))
         } else {
@@ -107,10 +111,10 @@ impl Renderer {
         else {
             return Ok(());
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the tables are valid.
         let kernels = pipeline.kernels(unsafe { dispatcher.addresses() }, state, &self.formats)?;
         let is_captured = self.feedback.is_some();
-        self.scene.calls.try_push(Call {
+        self.scene.calls.try_push(DrawCall {
             header: *dispatcher.header(),
             pipeline: pipeline.clone(),
             state: state.clone(),
@@ -120,25 +124,25 @@ impl Renderer {
             is_captured,
         })?;
         self.batch.clear();
-        let longest_run = match (pipeline.tessellation(), pipeline.emission()) {
+        let max_run = match (pipeline.tessellation(), pipeline.emission()) {
             (Some(_), _) => TASK_PATCHES,
             (None, None) if state.stipple.is_some() && topology.corners() == 2 => MAX_STIPPLED_LINES,
             (None, _) => pipeline.job_primitives,
         };
         for (view, instance) in self.views().flat_map(|view| (0..draw.instances).map(move |instance| (view, instance)))
         {
-            let (mut strip, mut earlier) = (0, 0);
+            let (mut strip, mut first_id) = (0, 0);
             while strip < draw.count {
-                // SAFETY: the caller's promise.
+                // SAFETY: the caller guarantees that the index buffer is valid.
                 let end = if state.primitive_restart { unsafe { draw.strip_end(strip) } } else { draw.count };
-                let in_strip = state.topology.primitives(end - strip);
-                for first in (0..in_strip).step_by(longest_run as usize) {
-                    let run = Run {
+                let strip_primitives = state.topology.primitives(end - strip);
+                for first in (0..strip_primitives).step_by(max_run as usize) {
+                    let run = PrimitiveRun {
                         instance,
                         strip,
-                        primitives: first..in_strip.min(first.saturating_add(longest_run)),
-                        in_strip,
-                        earlier,
+                        primitives: first..strip_primitives.min(first.saturating_add(max_run)),
+                        strip_primitives,
+                        first_id,
                     };
                     if let Some(link) = pipeline.tessellation() {
                         self.batch.add(view, run)?;
@@ -153,11 +157,11 @@ impl Renderer {
                     }
                 }
                 self.statistics.vertices += u64::from(end - strip);
-                self.statistics.primitives += u64::from(in_strip);
+                self.statistics.primitives += u64::from(strip_primitives);
                 if dispatcher.cancellation().is_cancelled() {
                     return Ok(());
                 }
-                (strip, earlier) = (end.saturating_add(1), earlier + in_strip);
+                (strip, first_id) = (end.saturating_add(1), first_id + strip_primitives);
             }
         }
         if self.batch.patches != 0 {
@@ -166,12 +170,12 @@ impl Renderer {
         if self.scene.is_full() { self.flush(dispatcher) } else { Ok(()) }
     }
 
-    /// Runs the control stage on the last call's batch, and adds the patches to the scene.
+    /// Runs the tessellation control stage on the pending batch, and adds its patches to the scene.
     fn run_batch(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        if self.patches.is_full() && !self.scene.pieces.is_empty() {
+        if self.patches.is_full() && !self.scene.slices.is_empty() {
             self.flush_within_call(dispatcher)?;
         }
-        if self.scene.pieces.is_empty() {
+        if self.scene.slices.is_empty() {
             self.patches.clear();
         }
         let (call, batch) = (self.scene.calls.last().expect("a call is under way"), &self.batch);
@@ -179,22 +183,22 @@ impl Renderer {
             call.kernels.control.as_deref().zip(call.pipeline.tessellation()).expect("the call tessellates");
         let (mut patch, mut word, patch_words) =
             (self.patches.patches.len() as u32, self.patches.words.used as u32, link.patch_words());
-        let shares = self.patches.append(batch, patch_words)?;
-        self.crew.share(
+        let outputs = self.patches.append(batch, patch_words)?;
+        self.workspaces.share(
             dispatcher,
-            shares.len(),
+            outputs.len(),
             batch.patches > TASK_PATCHES as usize,
             |frame, workspace, tasks| {
-                for (task, share) in tasks.map(|task| (&batch.tasks[task], &shares[task])) {
+                for (task, output) in tasks.map(|task| (&batch.tasks[task], &outputs[task])) {
                     let (runs, statistics) = (&batch.runs[task.runs.clone()], &mut workspace.statistics);
-                    // SAFETY: whoever draws keeps the call's memory valid.
+                    // SAFETY: the caller of `draw` keeps the call's memory valid.
                     unsafe {
                         workspace.geometry.control(
                             frame,
                             (call, program),
                             task.view,
                             runs,
-                            &mut share.lock(),
+                            &mut output.lock(),
                             statistics,
                         )
                     }?;
@@ -202,20 +206,21 @@ impl Renderer {
                 Ok(())
             },
         )?;
-        drop(shares);
+        drop(outputs);
         self.statistics.control_patches += batch.patches as u64;
 
-        // Splitting a patch means evaluating some of its points twice, which only a geometry shader is reason enough for.
-        let longest_piece = if call.pipeline.emission().is_some() { call.pipeline.job_primitives } else { u32::MAX };
+        // Splitting a patch evaluates some of its points twice. That is worth it only to bound a geometry shader's
+        // output.
+        let max_slice = if call.pipeline.emission().is_some() { call.pipeline.job_primitives } else { u32::MAX };
         for task in 0..self.batch.tasks.len() {
             for _ in 0..self.batch.tasks[task].patches {
                 let count = self.patches.patches[patch as usize].primitives;
-                for first in (0..count).step_by(longest_piece as usize) {
+                for first in (0..count).step_by(max_slice as usize) {
                     if self.scene.is_full() {
                         self.flush_within_call(dispatcher)?;
                     }
-                    let primitives = first..count.min(first.saturating_add(longest_piece));
-                    self.scene.add_piece(self.batch.tasks[task].view, Piece { patch, word, primitives })?;
+                    let primitives = first..count.min(first.saturating_add(max_slice));
+                    self.scene.add_slice(self.batch.tasks[task].view, PatchSlice { patch, word, primitives })?;
                 }
                 (patch, word) = (patch + 1, word + patch_words as u32);
             }
@@ -224,6 +229,7 @@ impl Renderer {
         Ok(())
     }
 
+    /// Flushes in the middle of a draw, whose call carries over to the next scene.
     fn flush_within_call(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
         let call = self.scene.calls.last().cloned();
         self.flush(dispatcher)?;
@@ -231,21 +237,21 @@ impl Renderer {
         Ok(())
     }
 
-    /// Carries out all the clears and draws so far.
+    /// Executes all the clears and draws so far.
     pub fn flush(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
         self.flush_discarding(dispatcher, 0)
     }
 
     fn flush_discarding(&mut self, dispatcher: &mut Dispatcher, discarded: u32) -> Result<(), OutOfMemory> {
-        let Self { scene, patches, target, crew, idle_bins, resolver, feedback, statistics, .. } = self;
-        let flush = Flush { scene, patches, target, crew, idle_bins, resolver, discarded };
+        let Self { scene, patches, target, workspaces, idle_bins, resolver, feedback, statistics, .. } = self;
+        let flush = Flush { scene, patches, target, workspaces, idle_bins, resolver, discarded };
         let result = flush.run(dispatcher, feedback.as_mut(), statistics);
-        crew.collect(statistics);
+        workspaces.collect(statistics);
         scene.clear();
         result
     }
 
-    /// Has the draws from now on captured.
+    /// Starts to capture the draws that follow.
     ///
     /// # Safety
     /// The buffers must be valid until [`Self::end_feedback`] or [`Self::end`], and smaller than 4 GiB.
@@ -264,7 +270,7 @@ impl Renderer {
         let discarded = self.target.discards.iter().fold(0, |bits, aspect| bits | 1 << aspect.number());
         let result = self.resolver.prepare(&self.target).and_then(|has_resolves| {
             if has_resolves && !self.target.area.is_empty() {
-                self.add_for_layers(0..self.target.layers, Step::Resolve)?;
+                self.add_for_layers(0..self.target.layers, SceneStep::Resolve)?;
             }
             self.flush_discarding(dispatcher, discarded)
         });
@@ -272,7 +278,7 @@ impl Renderer {
         result
     }
 
-    /// The work that has been done up to the last flush.
+    /// The pipeline statistics up to the last flush.
     pub fn statistics(&self) -> Statistics {
         self.statistics
     }

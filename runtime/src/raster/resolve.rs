@@ -13,13 +13,13 @@ use tachylite::abi::{Buffer, Header, RUNTIME_TABLE};
 use tachylite::graphics::{Record, TileLayout, resolve_kernel};
 use tachylite::image::Format;
 
-/// The most kernels that are kept. Past that, the cache starts afresh.
+/// The cache of resolve kernels is emptied when it grows past this size.
 const MAX_KERNELS: usize = 256;
 
 /// The resolves of the pass that is ending.
-pub(super) struct Resolver {
+pub(super) struct TileResolver {
     compiler: Compiler,
-    /// By format, samples and sheets.
+    /// By format, sample count, and the number of sheets in the tile's layout.
     kernels: FxHashMap<(Format, u32, u32), Arc<Program>>,
     resolves: Vec<Resolve>,
 }
@@ -27,16 +27,16 @@ pub(super) struct Resolver {
 struct Resolve {
     attachment: usize,
     to: Plane,
-    /// What averages the samples, unless the first one is taken.
+    /// The kernel that averages the samples, or `None` to take sample 0.
     kernel: Option<Arc<Program>>,
 }
 
-impl Resolver {
+impl TileResolver {
     pub fn new(compiler: Compiler) -> Self {
         Self { compiler, kernels: FxHashMap::default(), resolves: Vec::new() }
     }
 
-    /// Gets ready for the resolves of `target`, and says whether it has any.
+    /// Finds or compiles the kernels for the resolves of `target`, and says whether it has any.
     pub fn prepare(&mut self, target: &Target) -> Result<bool, OutOfMemory> {
         self.resolves.clear();
         if self.kernels.len() > MAX_KERNELS {
@@ -63,7 +63,7 @@ impl Resolver {
         Ok(!self.resolves.is_empty())
     }
 
-    /// Resolves a tile. That changes its first sample, so it must have been stored.
+    /// Resolves a tile. Averaging overwrites sample 0, so the tile must already have been stored.
     pub fn run(&self, tile: &mut Tile, frame: &mut Frame, header: &Header) -> Result<(), OutOfMemory> {
         for Resolve { attachment, to, kernel } in &self.resolves {
             tile.prepare(1 << attachment, 0);

@@ -1,4 +1,4 @@
-//! The work that waits for a flush.
+//! A scene: the clears and draws that wait for a flush, with the draws divided into geometry jobs.
 
 use super::pipeline::CallKernels;
 use super::tessellator::Tessellator;
@@ -10,86 +10,87 @@ use std::sync::Arc;
 use tachylite::abi::Header;
 use tachylite::graphics::Tessellation;
 
-/// A job takes primitives until it has this many, or fewer if a geometry shader may emit much for each.
+/// The limit on a job's primitives. It is lower with a geometry shader that may emit many vertices.
 pub(super) const JOB_PRIMITIVES: u32 = 1024;
 /// A scene is flushed at this many primitives, few enough that their vertices are still cached for the tiles.
 const MAX_PRIMITIVES: u32 = 1 << 16;
 const MAX_STEPS: usize = 1 << 12;
 
-/// A draw, with everything that it was given.
+/// A draw, with its pipeline, state, descriptor tables and push constants.
 #[derive(Clone)]
-pub(super) struct Call {
+pub(super) struct DrawCall {
     pub header: Header,
     pub pipeline: Arc<Pipeline>,
     pub state: Arc<State>,
     pub draw: Draw,
     pub kernels: CallKernels,
-    /// How the primitives that reach the rasteriser are joined.
+    /// The topology that reaches the rasteriser.
     pub topology: Topology,
     /// Whether transform feedback is active.
     pub is_captured: bool,
 }
 
-impl Call {
+impl DrawCall {
     pub fn tessellation(&self) -> Option<(&Tessellation, Tessellator)> {
         self.pipeline.tessellation().map(|link| (link, Tessellator::new(link, self.state.domain_is_lower_left)))
     }
 }
 
-/// Consecutive primitives of one strip of one instance.
+/// Consecutive primitives of one strip of one instance. Without primitive restart, the whole draw is one strip.
 #[derive(Clone)]
-pub(super) struct Run {
-    /// Counted from the draw's first.
+pub(super) struct PrimitiveRun {
+    /// Relative to the draw's first instance.
     pub instance: u32,
     /// The position in the draw at which the strip starts.
     pub strip: u32,
-    /// Counted from the strip's first.
+    /// Relative to the strip's first primitive.
     pub primitives: Range<u32>,
-    /// All the primitives of the strip.
-    pub in_strip: u32,
-    /// The primitives of the instance that came before the strip.
-    pub earlier: u32,
+    /// The number of primitives in the whole strip.
+    pub strip_primitives: u32,
+    /// The primitive id of the strip's first primitive.
+    pub first_id: u32,
 }
 
 /// Consecutive primitives that the tessellator makes of one patch.
-pub(super) struct Piece {
-    /// Its number among the patches, and the word at which it starts there.
+pub(super) struct PatchSlice {
+    /// The patch's index in `Patches::patches`, and its first word in `Patches::words`.
     pub patch: u32,
     pub word: u32,
     pub primitives: Range<u32>,
 }
 
-/// Some parts of one call, for one view: pieces if it tessellates, and otherwise runs.
-pub(super) struct Job {
+/// One thread's unit of geometry work, from one call and one view. `parts` indexes the scene's patch slices if the call
+/// tessellates, and otherwise its runs.
+pub(super) struct GeometryJob {
     pub call: usize,
     pub view: u32,
     pub parts: Range<usize>,
     pub primitives: u32,
 }
 
-pub(super) struct Clear {
+pub(super) struct ClearRect {
     pub attachment: usize,
     pub words: [u32; 4],
     pub rect: Rect,
     pub layers: Range<u32>,
 }
 
-pub(super) enum Step {
-    Job(Job),
-    Clear(Clear),
-    /// The last step of a pass that has resolves, for some of its layers.
+pub(super) enum SceneStep {
+    Job(GeometryJob),
+    Clear(ClearRect),
+    /// The last step of a pass that has resolves. It holds the layers to resolve.
     Resolve(Range<u32>),
 }
 
 #[derive(Default)]
 pub(super) struct Scene {
-    pub calls: Vec<Call>,
-    pub runs: Vec<Run>,
-    pub pieces: Vec<Piece>,
+    pub calls: Vec<DrawCall>,
+    pub runs: Vec<PrimitiveRun>,
+    pub slices: Vec<PatchSlice>,
     /// In the order of the commands.
-    pub steps: Vec<Step>,
+    pub steps: Vec<SceneStep>,
     pub primitives: u32,
-    /// The work of the jobs, where a full one counts as [`JOB_PRIMITIVES`].
+    /// An estimate of the jobs' work, in which a full job counts as [`JOB_PRIMITIVES`].
     pub load: u32,
 }
 
@@ -100,28 +101,30 @@ impl Scene {
     }
 
     /// Adds a run of the last call.
-    pub fn add_run(&mut self, view: u32, run: Run) -> Result<(), OutOfMemory> {
+    pub fn add_run(&mut self, view: u32, run: PrimitiveRun) -> Result<(), OutOfMemory> {
         self.add_part(view, self.runs.len(), run.primitives.len() as u32)?;
         self.runs.try_push(run)
     }
 
-    /// Adds a piece of the last call.
-    pub fn add_piece(&mut self, view: u32, piece: Piece) -> Result<(), OutOfMemory> {
-        self.add_part(view, self.pieces.len(), piece.primitives.len() as u32)?;
-        self.pieces.try_push(piece)
+    /// Adds a patch slice of the last call.
+    pub fn add_slice(&mut self, view: u32, slice: PatchSlice) -> Result<(), OutOfMemory> {
+        self.add_part(view, self.slices.len(), slice.primitives.len() as u32)?;
+        self.slices.try_push(slice)
     }
 
     fn add_part(&mut self, view: u32, at: usize, count: u32) -> Result<(), OutOfMemory> {
         let call = self.calls.len() - 1;
-        let most = self.calls[call].pipeline.job_primitives;
+        let max = self.calls[call].pipeline.job_primitives;
         self.primitives += count;
-        self.load += count * (JOB_PRIMITIVES / most);
+        self.load += count * (JOB_PRIMITIVES / max);
         match self.steps.last_mut() {
-            Some(Step::Job(job)) if (job.call, job.view) == (call, view) && job.primitives + count <= most => {
+            Some(SceneStep::Job(job)) if (job.call, job.view) == (call, view) && job.primitives + count <= max => {
                 job.parts.end += 1;
                 job.primitives += count;
             }
-            _ => self.steps.try_push(Step::Job(Job { call, view, parts: at..at + 1, primitives: count }))?,
+            _ => {
+                self.steps.try_push(SceneStep::Job(GeometryJob { call, view, parts: at..at + 1, primitives: count }))?
+            }
         }
         Ok(())
     }
@@ -130,7 +133,7 @@ impl Scene {
         self.calls.clear();
         self.runs.clear();
         self.steps.clear();
-        self.pieces.clear();
+        self.slices.clear();
         (self.primitives, self.load) = (0, 0);
     }
 }

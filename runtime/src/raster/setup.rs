@@ -1,4 +1,5 @@
-//! What is rasterised: a triangle, a line or a point on the screen, and its outline and gradients.
+//! Primitive set-up: the screen-space form of a triangle, line or point, the polygon that it covers, its depth bias,
+//! and the plane equations that the fragment kernel interpolates from.
 
 use super::{DepthBias, LineMode, Rect, SUBPIXEL_BITS, State};
 use fearless_simd::{f32x4, f64x4, prelude::*};
@@ -9,9 +10,10 @@ use tachylite::image::Format;
 /// The subpixel steps in a pixel.
 pub(super) const PIXEL: i32 = 1 << SUBPIXEL_BITS;
 
-/// A place in subpixel steps.
+/// Framebuffer coordinates in fixed point, with [`PIXEL`] steps to a pixel.
 pub(super) type Position = [i32; 2];
 
+/// A vertex of a primitive in screen space. After clipping, it need not be one of the shaded vertices.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 pub(super) struct Corner {
@@ -21,20 +23,20 @@ pub(super) struct Corner {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
+pub(super) enum PrimitiveType {
     /// Its corners run clockwise.
     Triangle,
-    /// Between the first two corners, with so many pixels of its strip's stipple already used.
-    Line { stippled: f32 },
+    /// Between the first two corners. `stipple_counter` is the stipple counter at its start, in pixels.
+    Line { stipple_counter: f32 },
     /// Around the first corner.
     Point { size: f32 },
 }
 
-/// What all the pieces of a primitive share.
+/// What all the screen primitives that come from one assembled primitive share.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Source {
-    /// The offset of the provoking vertex in the bins.
+pub(super) struct PrimitiveInfo {
+    /// The byte offset of the provoking vertex in the bins.
     pub provoking: u32,
     pub id: u32,
     pub depth_bias: f32,
@@ -42,21 +44,23 @@ pub(super) struct Source {
     pub is_front: bool,
 }
 
-/// The order of the members keeps the padding last. Elsewhere it has a new shape copied in pieces that straddle the
-/// stores which made it, and that stalls.
+/// A culled, clipped and projected primitive, as the bins hold it.
+///
+/// The field order keeps the padding last. Otherwise a new value is copied with loads that straddle the stores which
+/// built it, and store forwarding stalls.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
-    pub kind: Kind,
+pub(super) struct ScreenPrimitive {
+    pub kind: PrimitiveType,
     pub corners: [Corner; 3],
-    /// The offsets of its vertices in the bins.
+    /// The byte offsets of its shaded vertices in the bins.
     pub vertices: [u32; 3],
-    /// Which of the bins' weights its corners have, if they are not the vertices themselves.
+    /// If its corners are not the vertices themselves, the index of their barycentrics in `Bins::weights`.
     pub weights: Option<u32>,
-    pub source: Source,
+    pub info: PrimitiveInfo,
 }
 
-/// A convex polygon whose corners run clockwise.
+/// The convex polygon that a primitive covers, with three or four corners that run clockwise.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outline {
     pub corners: [Position; 4],
@@ -84,7 +88,8 @@ impl Outline {
         Self { corners, count: 4, covers_whole_pixels }
     }
 
-    /// What to add to the least and to the greatest coordinate, before rounding down to the pixels of [`Self::bounds`].
+    /// What to add to the minimum and to the maximum coordinate, before rounding down to the pixels of
+    /// [`Self::bounds`].
     #[inline(always)]
     pub fn margins(samples: u32) -> [i32; 2] {
         // How far from its pixel's centre a sample may be.
@@ -95,17 +100,14 @@ impl Outline {
     /// The pixels that have a sample within its bounding box.
     #[inline(always)]
     pub fn bounds(&self, samples: u32) -> Rect {
-        let ([least, greatest], [below, above]) =
-            (self.extremes(), Self::margins(if self.covers_whole_pixels { 1 } else { samples }));
-        Rect {
-            min: least.map(|at| (at + below) >> SUBPIXEL_BITS),
-            max: greatest.map(|at| (at + above) >> SUBPIXEL_BITS),
-        }
+        let ([min, max], [below, above]) =
+            (self.bounding_box(), Self::margins(if self.covers_whole_pixels { 1 } else { samples }));
+        Rect { min: min.map(|at| (at + below) >> SUBPIXEL_BITS), max: max.map(|at| (at + above) >> SUBPIXEL_BITS) }
     }
 
-    /// The corners of its bounding box.
+    /// The minimum and maximum corners of its bounding box.
     #[inline]
-    pub fn extremes(&self) -> [Position; 2] {
+    pub fn bounding_box(&self) -> [Position; 2] {
         let [a, b, c, d] = self.corners;
         [
             [0, 1].map(|axis| a[axis].min(b[axis]).min(c[axis]).min(d[axis])),
@@ -128,7 +130,7 @@ fn rectangle_around(from: Position, to: Position, width: f32) -> Outline {
     Outline::of_four([moved(from, -1), moved(to, -1), moved(to, 1), moved(from, 1)], false)
 }
 
-/// The parallelogram that holds the centres of just the pixels whose diamonds the line leaves.
+/// A parallelogram that holds the centres of exactly the pixels that the diamond-exit rule chooses for a line.
 #[inline(never)]
 fn bresenham_outline(from: Position, to: Position, width: f32) -> Outline {
     let major = major_axis(from, to);
@@ -138,7 +140,7 @@ fn bresenham_outline(from: Position, to: Position, width: f32) -> Outline {
     let ends = [from, to].map(|end| {
         let centre = end.map(|at| at & !(PIXEL - 1) | (PIXEL / 2));
         let is_in_diamond = (end[0] - centre[0]).abs() + (end[1] - centre[1]).abs() < PIXEL / 2;
-        // The fill rule takes the lower end's pixel, where a line that runs the other way needs the higher one's.
+        // The fill rule includes the lower end's pixel, but a line that runs the other way starts at the higher end.
         let along = if is_in_diamond { centre[major] } else { end[major] } + i32::from(to[major] < from[major]);
         (along, end[minor] + (slope * f64::from(along - end[major])).round() as i32)
     });
@@ -154,15 +156,15 @@ fn bresenham_outline(from: Position, to: Position, width: f32) -> Outline {
     )
 }
 
-/// The gradients of quantities that are known at three places.
-struct Basis {
-    /// How the second and the third place's weights change along x and y.
+/// Solves for the plane equation of any quantity that is known at the three corners of a triangle.
+struct GradientBasis {
+    /// The x and y derivatives of the barycentric weights of the second and the third corner.
     steps: [[f64; 2]; 2],
-    /// From the first place to the origin, in pixels.
+    /// From the first corner to the equations' origin, in pixels.
     to_origin: [f64; 2],
 }
 
-impl Basis {
+impl GradientBasis {
     #[inline(always)]
     fn new([a, b, c]: [Position; 3], origin: Position) -> Self {
         let scale = f64::from(PIXEL) / doubled_area([a, b, c]) as f64;
@@ -191,13 +193,13 @@ impl Basis {
     }
 }
 
-/// The minimum resolvable difference of a polygon's depths: a bias that changes every depth that is stored.
+/// Vulkan's minimum resolvable difference `r` for a polygon: a bias that is sure to change every stored depth.
 fn resolvable_difference(format: Option<Format>, depths: impl Iterator<Item = f32>) -> f32 {
     match format {
         Some(Format::D32_SFLOAT) | None => {
             const EXPONENT: u32 = 0x7f80_0000;
-            let greatest = depths.fold(f32::MIN_POSITIVE.to_bits(), |most, depth| most.max(depth.to_bits() & EXPONENT));
-            f32::from_bits(greatest) * f32::EPSILON
+            let max = depths.fold(f32::MIN_POSITIVE.to_bits(), |max, depth| max.max(depth.to_bits() & EXPONENT));
+            f32::from_bits(max) * f32::EPSILON
         }
         // One step of the format, and enough to outweigh the rounding of the sum. Vulkan allows up to two steps.
         Some(format) => 1.0 / (1u32 << format.info().channels[0].bits) as f32 + f32::EPSILON / 2.0,
@@ -211,7 +213,7 @@ impl DepthBias {
         // A polygon with no area has no slope, though its edges and vertices can still be drawn.
         let [_, x, y] = match doubled_area(positions) {
             0 => [0.0; 3],
-            _ => Basis::new(positions, positions[0]).single_gradient(triangle.map(|corner| corner.depth)),
+            _ => GradientBasis::new(positions, positions[0]).single_gradient(triangle.map(|corner| corner.depth)),
         };
         let bias = x.abs().max(y.abs()) * self.slope + resolvable_difference(format, depths) * self.constant;
         if self.clamp > 0.0 {
@@ -224,19 +226,19 @@ impl DepthBias {
     }
 }
 
-impl Shape {
+impl ScreenPrimitive {
     #[inline(always)]
     pub fn outline(&self, state: &State) -> Outline {
         let [a, b, c] = self.corners.map(|corner| corner.position);
         let width = || state.line_width.clamp(0.0, super::MAX_WIDTH);
         match self.kind {
-            Kind::Triangle => Outline::triangle([a, b, c]),
-            Kind::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
-            Kind::Line { .. } if state.line_mode == LineMode::Smooth => {
+            PrimitiveType::Triangle => Outline::triangle([a, b, c]),
+            PrimitiveType::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
+            PrimitiveType::Line { .. } if state.line_mode == LineMode::Smooth => {
                 Outline { covers_whole_pixels: true, ..rectangle_around(a, b, width() + 1.0) }
             }
-            Kind::Line { .. } => rectangle_around(a, b, width()),
-            Kind::Point { size } => {
+            PrimitiveType::Line { .. } => rectangle_around(a, b, width()),
+            PrimitiveType::Point { size } => {
                 let half = half_extent(size);
                 Outline::of_four(
                     [[-1, -1], [1, -1], [1, 1], [-1, 1]].map(|sign| [0, 1].map(|axis| a[axis] + sign[axis] * half)),
@@ -246,7 +248,7 @@ impl Shape {
         }
     }
 
-    /// Fills in what a kernel interpolates from, with gradients that start at `origin`.
+    /// Fills in the fragment kernel's record of the primitive, with plane equations relative to `origin`.
     #[inline(always)]
     pub fn describe<S: Simd>(
         &self,
@@ -262,18 +264,18 @@ impl Shape {
         (primitive.across, primitive.reach) = ([0.0; 3], 1.0);
         (primitive.point_coord, primitive.point_step) = ([0.0; 2], 0.0);
         match self.kind {
-            Kind::Triangle => {}
-            // Nothing changes across a line, so a third corner to its side has the first one's values.
-            Kind::Line { .. } => {
+            PrimitiveType::Triangle => {}
+            // Attributes are constant across a line, so a third corner at right angles gets the first one's values.
+            PrimitiveType::Line { .. } => {
                 let [to_x, to_y] = corners[1].position;
                 let [across, down] = [to_x - x, to_y - y].map(|steps| steps as f32 / PIXEL as f32);
                 (corners[2], weights[2]) =
                     (Corner { position: [x + y - to_y, y + to_x - x], ..corners[0] }, weights[0]);
-                let basis = Basis::new(corners.map(|corner| corner.position), origin);
+                let basis = GradientBasis::new(corners.map(|corner| corner.position), origin);
                 primitive.across = basis.single_gradient([0.0, 0.0, (across * across + down * down).sqrt()]);
                 primitive.reach = (state.line_width + 1.0) / 2.0;
             }
-            Kind::Point { size } => {
+            PrimitiveType::Point { size } => {
                 let half = half_extent(size);
                 corners = [[x - half, y - half], [x + half, y - half], [x - half, y + half]]
                     .map(|position| Corner { position, ..corners[0] });
@@ -290,19 +292,19 @@ impl Shape {
                 * f32x4::load_array(simd, [1.0, 1.0, second, third]);
             *values = own.combine(own).widen().0;
         }
-        let gradients =
-            Basis::new([corners[0].position, corners[1].position, corners[2].position], origin).gradient(values);
+        let gradients = GradientBasis::new([corners[0].position, corners[1].position, corners[2].position], origin)
+            .gradient(values);
         for (single, double) in primitive.gradients.iter_mut().zip(gradients) {
             *single = double.narrow(double).split().0.to_array();
         }
-        primitive.depth_bias = self.source.depth_bias;
+        primitive.depth_bias = self.info.depth_bias;
         primitive.depth_range = [0.0, 1.0];
         if state.depth_clamp {
-            let [near, far] = state.viewports[usize::from(self.source.viewport)].depth;
+            let [near, far] = state.viewports[usize::from(self.info.viewport)].depth;
             primitive.depth_range = [near.min(far), near.max(far)];
         }
-        (primitive.vertices, primitive.provoking) = (self.vertices, self.source.provoking);
-        (primitive.is_front, primitive.id) = (self.source.is_front.into(), self.source.id);
+        (primitive.vertices, primitive.provoking) = (self.vertices, self.info.provoking);
+        (primitive.is_front, primitive.id) = (self.info.is_front.into(), self.info.id);
     }
 }
 

@@ -1,15 +1,16 @@
-//! Running kernels: on a job's vertices, and on the stamps that its shapes make in a tile.
+//! Calls stage kernels: passes them their buffers, runs the vertex kernel, and rasterises and shades a job's primitives
+//! in a tile.
 
 use super::binner::allowed_pixels;
 use super::bins::Bins;
 use super::coverage::cover;
-use super::geometry::Context;
-use super::mesh::Vertices;
+use super::geometry::JobContext;
 use super::pipeline::FragmentProgram;
-use super::scene::Call;
-use super::setup::{Kind, PIXEL, Shape};
+use super::scene::DrawCall;
+use super::setup::{PIXEL, PrimitiveType, ScreenPrimitive};
 use super::stamps::Stamps;
 use super::tile::Tile;
+use super::vertices::Vertices;
 use super::{Statistics, StencilValues};
 use crate::fallible::TryGrow;
 use crate::program::Frame;
@@ -22,8 +23,9 @@ use tachylite::abi::{BUFFER_PADDING, Buffer, RUNTIME_TABLE};
 use tachylite::graphics::{FragmentArguments, MAX_LANES, PrimitiveArguments, Record, VertexArguments};
 use tachylite::ir::Slot;
 
-/// A tile's shapes may lie far apart, and were made by any thread, so they are asked for this far ahead.
-const SHAPES_AHEAD: usize = 4;
+/// A tile's primitives are scattered in memory and may be in another core's cache, so they are prefetched this far
+/// ahead.
+const PRIMITIVES_AHEAD: usize = 4;
 
 /// A value with the padding that a buffer needs after it.
 #[repr(C)]
@@ -39,26 +41,26 @@ impl<T> Padded<T> {
     }
 }
 
-/// A record of `items`, which get room for the padding.
+/// The buffer of `items`, after reserving the padding that must follow it.
 pub(super) fn record_of<T>(items: &mut Vec<T>) -> Result<Buffer, OutOfMemory> {
     items.try_grow(BUFFER_PADDING.div_ceil(size_of::<T>()))?;
     Ok(Buffer { base: items.as_mut_ptr().expose_provenance() as u64, size: size_of_val(items.as_slice()) as u64 })
 }
 
 /// One of a call's kernels, and the frame that it runs in.
-pub(super) struct Kernel<'a> {
+pub(super) struct KernelRunner<'a> {
     pub frame: &'a mut Frame,
     pub program: &'a Program,
-    pub call: &'a Call,
+    pub call: &'a DrawCall,
 }
 
-impl Kernel<'_> {
+impl KernelRunner<'_> {
     /// # Safety
-    /// The call's memory and the records must be valid, and the last record null.
+    /// The call's memory and the buffers in `records` must be valid, and the last of them null.
     unsafe fn run(&mut self, workgroups: u32, records: &[Buffer]) -> Result<(), OutOfMemory> {
         let mut runner = self.frame.prepare(self.program, &self.call.header)?;
         runner.set_table(RUNTIME_TABLE, table_of(records));
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller vouches for the call's tables and for `records`.
         (0..workgroups).for_each(|workgroup| unsafe { runner.run([workgroup, 0, 0]) });
         Ok(())
     }
@@ -78,15 +80,16 @@ impl Kernel<'_> {
         let mut records = [Buffer::default(); Record::Attributes as usize + 1];
         records[Record::Arguments as usize] = arguments.record();
         given.iter().for_each(|&(record, buffer)| records[record as usize] = buffer);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller vouches for the call and for `given`. The arguments are local, and the last record is
+        // null.
         unsafe { self.run(workgroups, &records) }
     }
 }
 
 pub(super) struct VertexWork<'a> {
-    /// Not empty. It is padded here.
+    /// The vertex indices, of which there is at least one. `shade_vertices` pads them to whole waves.
     pub indices: &'a mut Vec<u32>,
-    /// Counted from the draw's first.
+    /// Relative to the draw's first instance.
     pub instance: u32,
     pub view: u32,
 }
@@ -97,7 +100,7 @@ pub(super) struct VertexWork<'a> {
 /// The memory that the call names must be valid.
 pub(super) unsafe fn shade_vertices(
     frame: &mut Frame,
-    call: &Call,
+    call: &DrawCall,
     work: VertexWork,
     vertices: &mut Vertices,
 ) -> Result<(), OutOfMemory> {
@@ -131,13 +134,13 @@ pub(super) unsafe fn shade_vertices(
     records[Record::Arguments as usize] = arguments.record();
     records[Record::Work as usize] = record_of(indices)?;
     records[Record::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
-    // SAFETY: the caller's promise, and the records name what is borrowed here.
-    unsafe { Kernel { frame, program: &call.kernels.vertex, call }.run(1, &records) }
+    // SAFETY: the caller vouches for the call's memory, and the other buffers are borrowed here.
+    unsafe { KernelRunner { frame, program: &call.kernels.vertex, call }.run(1, &records) }
 }
 
-/// Draws one job's shapes in one tile.
-pub(super) struct Painter<'a, 'tile> {
-    pub context: Context<'a>,
+/// Draws one job's primitives in one tile.
+pub(super) struct TileRasterizer<'a, 'tile> {
+    pub context: JobContext<'a>,
     pub kernel: &'a FragmentProgram,
     pub bins: &'a Bins,
     pub tile: &'a mut Tile<'tile>,
@@ -146,65 +149,71 @@ pub(super) struct Painter<'a, 'tile> {
     pub statistics: &'a mut Statistics,
 }
 
-impl Painter<'_, '_> {
-    /// Draws the job's `own` shapes among those of the tile.
+impl TileRasterizer<'_, '_> {
+    /// Draws `primitives[own]`, which are the job's. The tile's other primitives are passed only for prefetching.
     ///
     /// # Safety
     /// The memory that the call names must be valid.
-    pub unsafe fn paint(&mut self, shapes: &[&Shape], own: Range<usize>) -> Result<(), OutOfMemory> {
-        let mut waiting = own;
-        while !waiting.is_empty() {
-            waiting.start = match self.context.call.state.output.samples {
-                2 => vectorized!(simd => self.stamp::<_, 2>(simd, shapes, waiting.clone())),
-                4 => vectorized!(simd => self.stamp::<_, 4>(simd, shapes, waiting.clone())),
-                8 => vectorized!(simd => self.stamp::<_, 8>(simd, shapes, waiting.clone())),
-                _ => vectorized!(simd => self.stamp::<_, 1>(simd, shapes, waiting.clone())),
+    pub unsafe fn draw(&mut self, primitives: &[&ScreenPrimitive], own: Range<usize>) -> Result<(), OutOfMemory> {
+        let mut pending = own;
+        while !pending.is_empty() {
+            pending.start = match self.context.call.state.output.samples {
+                2 => vectorized!(simd => self.stamp::<_, 2>(simd, primitives, pending.clone())),
+                4 => vectorized!(simd => self.stamp::<_, 4>(simd, primitives, pending.clone())),
+                8 => vectorized!(simd => self.stamp::<_, 8>(simd, primitives, pending.clone())),
+                _ => vectorized!(simd => self.stamp::<_, 1>(simd, primitives, pending.clone())),
             };
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees that the call's memory is valid.
             unsafe { self.run() }?;
         }
         Ok(())
     }
 
-    /// Makes the stamps of some shapes, until there are enough to shade, and says which shape comes next.
+    /// Sets up primitives and finds their stamps until the stamp list is full. Gives the index of the next primitive.
     #[inline(always)]
-    fn stamp<S: Simd, const SAMPLES: usize>(&mut self, simd: S, shapes: &[&Shape], own: Range<usize>) -> usize {
+    fn stamp<S: Simd, const SAMPLES: usize>(
+        &mut self,
+        simd: S,
+        primitives: &[&ScreenPrimitive],
+        own: Range<usize>,
+    ) -> usize {
         let (state, bins, tile) = (&*self.context.call.state, self.bins, self.tile.pixels);
         let (lanes, vertex_words) = (self.kernel.program.invocations(), self.context.call.pipeline.words.count);
         let sample_bytes = self.kernel.per_sample.then(|| 4 * self.tile.layout.sheet(0, 0, 1));
         let needs_refining =
             state.stipple.is_some() || !state.sample_mask & ((1 << SAMPLES) - 1) != 0 || sample_bytes.is_some();
         let mut allowed = None;
-        for (at, &shape) in own.clone().zip(&shapes[own.clone()]) {
+        for (at, &primitive) in own.clone().zip(&primitives[own.clone()]) {
             if self.stamps.is_full() {
                 return at;
             }
-            if let Some(&later) = shapes.get(at + SHAPES_AHEAD) {
+            if let Some(&later) = primitives.get(at + PRIMITIVES_AHEAD) {
                 prefetch(std::slice::from_ref(later));
             }
-            let key = (shape.source.viewport, matches!(shape.kind, Kind::Triangle));
+            let key = (primitive.info.viewport, matches!(primitive.kind, PrimitiveType::Triangle));
             allowed.take_if(|(known, _)| *known != key);
-            let (_, allowed) = *allowed.get_or_insert_with(|| (key, allowed_pixels(self.context, key.0, shape.kind)));
-            let outline = shape.outline(state);
-            // The origin is near, for precision, and does not depend on the scissor, so that depths never do.
+            let (_, allowed) =
+                *allowed.get_or_insert_with(|| (key, allowed_pixels(self.context, key.0, primitive.kind)));
+            let outline = primitive.outline(state);
+            // The plane equations' origin is close by, for precision. It ignores the scissor, so that depths do too.
             let bounds = outline.bounds(SAMPLES as u32).intersect(tile);
             let (pixels, origin) = (bounds.intersect(allowed), bounds.min);
             if pixels.is_empty() {
                 continue;
             }
-            for offset in shape.vertices {
+            for offset in primitive.vertices {
                 prefetch(&bins.vertices[offset as usize / 4..][..vertex_words]);
             }
             self.stamps.add(
                 origin,
                 #[inline(always)]
-                |primitive, writer| {
+                |setup, writer| {
                     let (centre, start) =
                         ([origin[0] * PIXEL + PIXEL / 2, origin[1] * PIXEL + PIXEL / 2], writer.len());
-                    shape.describe(simd, state, &bins.weights, centre, primitive);
+                    primitive.describe(simd, state, &bins.weights, centre, setup);
                     cover::<S, SAMPLES>(simd, &outline, pixels, lanes, writer);
                     if needs_refining {
-                        writer.refine::<SAMPLES>(start, shape, state, sample_bytes);
+                        writer.refine::<SAMPLES>(start, primitive, state, sample_bytes);
                     }
                 },
             );
@@ -212,7 +221,7 @@ impl Painter<'_, '_> {
         own.end
     }
 
-    /// Shades the stamps that are waiting.
+    /// Runs the fragment kernel on the pending stamps.
     ///
     /// # Safety
     /// The memory that the call names must be valid.
@@ -239,9 +248,10 @@ impl Painter<'_, '_> {
         records[Record::Primitives as usize] = primitives;
         records[Record::Tile as usize] = self.tile.memory.record();
         records[Record::Counts as usize] = counts.record();
-        // SAFETY: the call's memory is valid, and the records name what is borrowed here. A stamp has a primitive, that
-        // has vertices of the kernel's linkage, and the kernel was made for the tile's formats.
-        let result = unsafe { Kernel { frame: self.frame, program: &self.kernel.program, call }.run(1, &records) };
+        // SAFETY: the call's memory is valid, and the buffers are borrowed here. Each stamp refers to a listed
+        // primitive, whose vertices have the kernel's linkage, and the kernel was compiled for the tile's formats.
+        let result =
+            unsafe { KernelRunner { frame: self.frame, program: &self.kernel.program, call }.run(1, &records) };
 
         self.statistics.samples_passed += u64::from(counts.0.iter().fold(0u32, |sum, &count| sum.wrapping_add(count)));
         result

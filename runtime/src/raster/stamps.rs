@@ -1,39 +1,39 @@
-//! The list that a fragment kernel works through: the stamps of some shapes, and their primitives.
+//! The fragment kernel's work list: stamps with their coverage masks, and the set-up data of their primitives.
 
-use super::coverage::Sink;
-use super::setup::{Kind, PIXEL, Position, Shape, major_axis};
+use super::coverage::StampSink;
+use super::setup::{PIXEL, Position, PrimitiveType, ScreenPrimitive, major_axis};
 use super::{LineMode, State};
 use tachylite::abi::{BUFFER_PADDING, Buffer};
 use tachylite::graphics::{MAX_SAMPLES, Primitive, Stamp, TileLayout};
 
-/// The kernel runs once there are this many words of stamps, or so many primitives: both stay in the nearest cache.
+/// The kernel runs at this many words of stamps, or this many primitives, so that both lists stay in the L1 cache.
 const MAX_WORDS: usize = 2048;
 const MAX_PRIMITIVES: usize = 64;
 const HEAD_WORDS: usize = size_of::<Stamp>() / 4;
-/// What one shape can add: the narrowest stamps all over a tile, each once for every sample.
-const MAX_SHAPE_WORDS: usize = TileLayout::EXTENT.pow(2) as usize / 8 * MAX_SAMPLES * (HEAD_WORDS + 2);
+/// The most that one primitive can add: 8-lane stamps over a whole tile, each repeated for every sample.
+const MAX_PRIMITIVE_WORDS: usize = TileLayout::EXTENT.pow(2) as usize / 8 * MAX_SAMPLES * (HEAD_WORDS + 2);
 
-/// One thread's stamps that wait for the kernel. Its lists never grow, so adding to them takes no branch.
+/// One thread's pending stamps. The lists are allocated for the worst case, so adding to them takes no branch.
 pub(super) struct Stamps {
     words: Vec<u32>,
     len: usize,
     primitives: Vec<Primitive>,
     primitive_count: usize,
-    /// The pixels or samples that the stamps have a shader run for.
+    /// The fragment shader invocations that the stamps will cause.
     invocations: u32,
 }
 
 impl Default for Stamps {
     fn default() -> Self {
-        let words = vec![0; MAX_WORDS + MAX_SHAPE_WORDS + HEAD_WORDS + MAX_SAMPLES + BUFFER_PADDING / 4];
+        let words = vec![0; MAX_WORDS + MAX_PRIMITIVE_WORDS + HEAD_WORDS + MAX_SAMPLES + BUFFER_PADDING / 4];
         const { assert!(size_of::<Primitive>() >= BUFFER_PADDING) };
         let primitives = vec![Primitive::default(); MAX_PRIMITIVES + 1];
         Self { words, len: 0, primitives, primitive_count: 0, invocations: 0 }
     }
 }
 
-/// Adds the stamps of one shape.
-pub(super) struct Writer<'a> {
+/// Adds the stamps of one primitive.
+pub(super) struct StampWriter<'a> {
     words: &'a mut [u32],
     len: usize,
     primitive: u32,
@@ -42,8 +42,8 @@ pub(super) struct Writer<'a> {
     invocations: u32,
 }
 
-impl Writer<'_> {
-    /// Adds a stamp, unless it has no `lanes`.
+impl StampWriter<'_> {
+    /// Adds a stamp, unless the mask `lanes` is empty.
     #[inline(always)]
     fn push<const REST: usize>(&mut self, head: [u32; HEAD_WORDS], rest: [u32; REST], lanes: u32) {
         let words = &mut self.words[self.len..][..HEAD_WORDS + REST];
@@ -53,13 +53,13 @@ impl Writer<'_> {
         self.invocations += lanes.count_ones();
     }
 
-    /// Takes the sample mask and a line's stipple out of the stamps from word `start` on. With `sample_bytes`, which lead
-    /// from one sample to the next in the tile, it also makes a stamp of each sample.
+    /// Applies the sample mask and line stipple to the stamps from word `start` on. For sample shading, `sample_bytes`
+    /// is the tile's stride between samples, and each stamp is split into one for each sample.
     #[inline(never)]
     pub fn refine<const SAMPLES: usize>(
         &mut self,
         start: usize,
-        shape: &Shape,
+        primitive: &ScreenPrimitive,
         state: &State,
         sample_bytes: Option<u32>,
     ) {
@@ -67,7 +67,7 @@ impl Writer<'_> {
         (self.len, self.invocations) = (start, 0);
         for words in stamps.chunks_exact(HEAD_WORDS + SAMPLES) {
             let stamp: Stamp = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&words[..HEAD_WORDS]));
-            let kept = !stipple_gaps(shape, state, [stamp.pixel & 0xffff, stamp.pixel >> 16].map(u32::cast_signed));
+            let kept = !stipple_gaps(primitive, state, [stamp.pixel & 0xffff, stamp.pixel >> 16].map(u32::cast_signed));
             let covered: [u32; SAMPLES] = std::array::from_fn(|sample| {
                 if state.sample_mask >> sample & 1 != 0 { words[HEAD_WORDS + sample] & kept } else { 0 }
             });
@@ -87,7 +87,7 @@ impl Writer<'_> {
     }
 }
 
-impl<const SAMPLES: usize> Sink<SAMPLES> for Writer<'_> {
+impl<const SAMPLES: usize> StampSink<SAMPLES> for StampWriter<'_> {
     #[inline(always)]
     fn stamp(&mut self, [x, y]: [i32; 2], covered: [u32; SAMPLES]) {
         let from_origin = [(x - self.origin[0]) as f32, (y - self.origin[1]) as f32];
@@ -100,11 +100,11 @@ impl<const SAMPLES: usize> Sink<SAMPLES> for Writer<'_> {
 }
 
 impl Stamps {
-    /// Adds a shape, which `describe` gives the primitive and the stamps of, unless it has no stamp.
+    /// Adds a primitive, whose set-up data and stamps `describe` writes. It is dropped if it has no stamp.
     #[inline(always)]
-    pub fn add(&mut self, origin: [i32; 2], describe: impl FnOnce(&mut Primitive, &mut Writer)) {
+    pub fn add(&mut self, origin: [i32; 2], describe: impl FnOnce(&mut Primitive, &mut StampWriter)) {
         let primitive = (self.primitive_count * size_of::<Primitive>()) as u32;
-        let mut writer = Writer { words: &mut self.words, len: self.len, primitive, origin, invocations: 0 };
+        let mut writer = StampWriter { words: &mut self.words, len: self.len, primitive, origin, invocations: 0 };
         describe(&mut self.primitives[self.primitive_count], &mut writer);
         self.primitive_count += usize::from(writer.len != self.len);
         (self.len, self.invocations) = (writer.len, self.invocations + writer.invocations);
@@ -115,8 +115,8 @@ impl Stamps {
         self.len >= MAX_WORDS || self.primitive_count >= MAX_PRIMITIVES
     }
 
-    /// Empties the lists, if there is any stamp. Gives the invocations, and records of the stamps and of the primitives
-    /// that are valid until the next shape is added.
+    /// Empties the lists, if there is any stamp. Gives the number of invocations, and the buffers of stamps and of
+    /// primitives, which are valid until the next primitive is added.
     pub fn take(&mut self) -> Option<(u32, [Buffer; 2])> {
         let record =
             |start: *mut u8, bytes: usize| Buffer { base: start.expose_provenance() as u64, size: bytes as u64 };
@@ -132,9 +132,9 @@ impl Stamps {
 }
 
 /// The lanes of the stamp at `pixel` that fall into gaps of a line's stipple.
-fn stipple_gaps(shape: &Shape, state: &State, pixel: [i32; 2]) -> u32 {
-    let (Kind::Line { stippled }, Some(stipple)) = (shape.kind, state.stipple) else { return 0 };
-    let (from, to): (Position, Position) = (shape.corners[0].position, shape.corners[1].position);
+fn stipple_gaps(primitive: &ScreenPrimitive, state: &State, pixel: [i32; 2]) -> u32 {
+    let (PrimitiveType::Line { stipple_counter }, Some(stipple)) = (primitive.kind, state.stipple) else { return 0 };
+    let (from, to): (Position, Position) = (primitive.corners[0].position, primitive.corners[1].position);
     let along = [0, 1].map(|axis| (to[axis] - from[axis]) as f32);
     let direction = match state.line_mode {
         LineMode::Bresenham => [0, 1].map(|axis| if axis == major_axis(from, to) { along[axis].signum() } else { 0.0 }),
@@ -145,7 +145,7 @@ fn stipple_gaps(shape: &Shape, state: &State, pixel: [i32; 2]) -> u32 {
     (0..u32::BITS).fold(0, |gaps, lane| {
         let centre = [0, 1].map(|axis| (pixel[axis] + Stamp::pixel_of(lane)[axis] as i32) * PIXEL + PIXEL / 2);
         let [x, y] = [0, 1].map(|axis| (centre[axis] - from[axis]) as f32 / PIXEL as f32 * direction[axis]);
-        let bit = (stippled + x + y) as u32 / stipple.factor.max(1) % u16::BITS;
+        let bit = (stipple_counter + x + y) as u32 / stipple.factor.max(1) % u16::BITS;
         gaps | u32::from(stipple.pattern >> bit & 1 == 0) << lane
     })
 }

@@ -1,13 +1,13 @@
-//! What a draw is given.
+//! The rasteriser's inputs: attachments, fixed-function state and draw parameters. Also its pipeline statistics.
 
 use tachylite::abi::Buffer;
 use tachylite::graphics::{Attribute, COLOR_ATTACHMENTS, OutputState};
 use tachylite::image::{Format, Level};
 use tachylite::ir::Capture;
 
-/// The most viewports.
+/// The limit on the number of viewports.
 pub const VIEWPORTS: usize = 16;
-/// The bits of a pixel that vertices are snapped to.
+/// The fractional bits of framebuffer coordinates: `subPixelPrecisionBits`.
 pub const SUBPIXEL_BITS: u32 = 8;
 /// The largest width and height of a framebuffer and of a viewport.
 pub const MAX_PIXELS: u32 = 16384;
@@ -38,7 +38,7 @@ impl Rect {
     }
 }
 
-/// One plane of one level of an image, to be drawn to. Texels outside its memory are left alone.
+/// The memory of an attachment: one mip level of one plane of an image. Texels outside `memory` are not accessed.
 #[derive(Clone, Copy, Debug)]
 pub struct Plane {
     /// The memory, to which the level's offset is relative.
@@ -46,11 +46,11 @@ pub struct Plane {
     /// The format of the plane: never one of depth and stencil together.
     pub format: Format,
 
-    /// Its place, with the offset of the first layer that is drawn to.
+    /// Its pitches, and the offset of the first layer that is drawn to.
     pub level: Level,
 }
 
-/// What a pass draws to.
+/// The attachments and render area of a render pass.
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     /// The colour attachments.
@@ -59,22 +59,22 @@ pub struct Target {
     pub depth: Option<Plane>,
     /// The stencil attachment.
     pub stencil: Option<Plane>,
-    /// The samples in each of their pixels; one if there are no attachments.
+    /// The attachments' sample count; one if there are no attachments.
     pub samples: u32,
-    /// Nothing outside this is touched.
+    /// The render area. Nothing outside it is touched.
     pub area: Rect,
     /// The number of layers, without multiview.
     pub layers: u32,
     /// With multiview, a bit for each view, which is drawn to the layer of that number. Otherwise zero.
     pub view_mask: u32,
-    /// The planes that get the average of an attachment's samples when the pass ends, or its first one if it holds integers,
-    /// depth or stencil. Each has its attachment's format.
+    /// The resolve attachments, each in the format of its source. When the pass ends they get the average of the
+    /// samples, or sample 0 for integer, depth and stencil formats.
     pub resolves: Vec<(Aspect, Plane)>,
     /// The attachments whose contents do not matter once the pass has ended.
     pub discards: Vec<Aspect>,
 }
 
-/// One of a target's planes.
+/// Selects one of a render pass's attachments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
     /// A colour attachment.
@@ -85,7 +85,8 @@ pub enum Aspect {
     Stencil,
 }
 
-/// How vertices make up primitives, in the order of `VkPrimitiveTopology`. Only a geometry shader sees adjacent vertices.
+/// How vertices make up primitives, in the order of `VkPrimitiveTopology`. Only a geometry shader sees adjacent
+/// vertices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the Vulkan specification defines each")]
 pub enum Topology {
@@ -100,7 +101,7 @@ pub enum Topology {
     LineStripWithAdjacency,
     TriangleListWithAdjacency,
     TriangleStripWithAdjacency,
-    /// With so many vertices in each patch.
+    /// With this many control points in each patch.
     PatchList(u8),
 }
 
@@ -124,16 +125,16 @@ pub enum LineMode {
     Rectangular,
     /// Whole pixels, as many in each step along its longer axis as it is wide.
     Bresenham,
-    /// Whole pixels that touch the rectangle, with their alpha scaled by how much of its width they hold.
+    /// Whole pixels that touch the rectangle, with their alpha scaled by their coverage across the line.
     Smooth,
 }
 
-/// A pattern of gaps in lines.
+/// A line stipple.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stipple {
-    /// The pixels that each bit stands for.
+    /// The length in pixels of each bit of the pattern.
     pub factor: u32,
-    /// What is drawn, lowest bit first.
+    /// A set bit is drawn. The lowest comes first.
     pub pattern: u16,
 }
 
@@ -150,18 +151,18 @@ pub struct Viewport {
     pub scissor: Rect,
 }
 
-/// What is added to a triangle's depth.
+/// The depth bias of polygons.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DepthBias {
-    /// So many of the smallest step that the depth attachment can show.
+    /// The constant factor, in units of the depth format's minimum resolvable difference.
     pub constant: f32,
-    /// This times the triangle's slope.
+    /// The factor of the polygon's maximum depth slope.
     pub slope: f32,
     /// The limit of the sum, unless zero.
     pub clamp: f32,
 }
 
-/// The numbers in one face's stencil test.
+/// The reference and masks of one face's stencil test.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct StencilValues {
     /// What is compared, and written by `Replace`.
@@ -177,7 +178,7 @@ pub struct StencilValues {
 pub struct VertexSource {
     /// Its location and format.
     pub attribute: Attribute,
-    /// The bound range of its buffer, less the attribute's offset. Elements that are not wholly in it read as zeros.
+    /// The bound range of its buffer, from the attribute's offset on. Elements that are not wholly in it read as zeros.
     pub buffer: Buffer,
     /// The bytes from one element to the next.
     pub stride: u32,
@@ -200,17 +201,17 @@ pub struct State {
     pub domain_is_lower_left: bool,
     /// Which of a geometry shader's streams is rasterised.
     pub rasterized_stream: u32,
-    /// Whether only the stages before the rasteriser run.
+    /// Rasteriser discard: whether only the pre-rasterisation stages run.
     pub discards: bool,
     /// The viewports, up to [`VIEWPORTS`].
     pub viewports: Vec<Viewport>,
-    /// Whether the near and far planes cut primitives.
+    /// Whether primitives are clipped to the near and far planes.
     pub depth_clip: bool,
     /// Whether depths are clamped to the viewport's range.
     pub depth_clamp: bool,
     /// The depth bias, if it is on.
     pub depth_bias: Option<DepthBias>,
-    /// Whether front faces, and whether back faces, are dropped.
+    /// Whether front faces, and whether back faces, are culled.
     pub culls: [bool; 2],
     /// Whether front faces are clockwise.
     pub front_is_clockwise: bool,
@@ -220,15 +221,15 @@ pub struct State {
     pub line_mode: LineMode,
     /// The width of lines.
     pub line_width: f32,
-    /// The gaps in lines, if there are any.
+    /// The line stipple, if it is on.
     pub stipple: Option<Stipple>,
     /// The samples that may be covered.
     pub sample_mask: u32,
-    /// The tests and the blending.
+    /// The per-fragment tests and the blending.
     pub output: OutputState,
-    /// The least and the greatest depth that pass the bounds test.
+    /// The minimum and maximum of the depth bounds test.
     pub depth_bounds: [f32; 2],
-    /// The front face's and the back face's stencil numbers.
+    /// The stencil values of front faces and of back faces.
     pub stencil: [StencilValues; 2],
     /// The blend constants.
     pub blend_constants: [f32; 4],
@@ -258,7 +259,7 @@ pub struct Draw {
     pub first_instance: u32,
     /// The number of instances.
     pub instances: u32,
-    /// Its number in a command that has several draws.
+    /// `DrawIndex`: its number within a multi-draw command.
     pub index: u32,
 }
 

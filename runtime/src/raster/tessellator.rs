@@ -1,7 +1,8 @@
-//! Divides a patch's domain into points and primitives.
+//! The fixed-function tessellator: divides a patch's domain into a *pattern* of points and primitives.
 //!
-//! Coordinates are whole multiples of 2^-22, so one minus any of them is exact. The second half of an edge is the mirror
-//! image of the first, and depends on that edge's level alone, so patches that share an edge agree on its points.
+//! Coordinates are whole multiples of 2^-22, so one minus any of them is exact. The second half of an edge is the
+//! mirror image of the first, and depends on that edge's level alone, so patches that share an edge agree on its
+//! points.
 
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
@@ -13,9 +14,10 @@ use tachylite::ir::{PrimitiveKind, Spacing, VertexOrder};
 pub const MAX_LEVEL: u32 = 64;
 /// The coordinate 1.0.
 const ONE: u32 = 1 << 22;
-/// What an inner level of one becomes when anything else is divided. Its short segments round to nothing.
+/// Vulkan's 1 + ε, which replaces an inner level of one when any other level is higher. Its short segments round to
+/// zero length.
 const JUST_OVER_ONE: f32 = 1.0 + f32::EPSILON;
-/// The patterns that a thread remembers. The largest takes about 100 kB.
+/// The size of a thread's pattern cache. The largest pattern takes about 100 kB.
 const CACHED_PATTERNS: usize = 64;
 
 /// All that a pattern depends on, besides the levels.
@@ -28,22 +30,23 @@ pub(super) struct Tessellator {
     pub is_reversed: bool,
 }
 
-/// Four outer and two inner levels, in range and as whole as the spacing needs. Those that do not count are one.
+/// Four outer and two inner tessellation levels, clamped and rounded for the spacing. Those that the domain ignores are
+/// one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Levels([f32; 6]);
+pub(super) struct TessellationLevels([f32; 6]);
 
 #[derive(Default)]
-pub(super) struct Pattern {
+pub(super) struct DomainPattern {
     /// Each point's u and v.
     pub points: Vec<[f32; 2]>,
     /// The points of each primitive. A line or a point repeats its last.
     pub primitives: Vec<[u16; 3]>,
 }
 
-/// The places that divide an edge, ends included.
-struct Division {
+/// The fixed-point coordinates that divide an edge into segments, both ends included.
+struct EdgeDivision {
     segments: usize,
-    places: [u32; MAX_LEVEL as usize + 1],
+    coordinates: [u32; MAX_LEVEL as usize + 1],
 }
 
 fn segments(level: f32, spacing: Spacing) -> usize {
@@ -55,21 +58,22 @@ fn segments(level: f32, spacing: Spacing) -> usize {
     }
 }
 
-impl Division {
-    /// The two short segments lie next to the middle, so that points move steadily as the level grows.
+impl EdgeDivision {
+    /// With fractional spacing, the two short segments lie next to the middle, so that points move continuously as the
+    /// level grows.
     fn new(level: f32, spacing: Spacing) -> Self {
         let (segments, step) = (segments(level, spacing), f64::from(ONE) / f64::from(level));
-        let mut places = [0; _];
+        let mut coordinates = [0; _];
         for at in 0..=segments / 2 {
-            let place = if at < segments / 2 {
+            let position = if at < segments / 2 {
                 at as f64 * step
             } else {
                 (f64::from(ONE) - (segments % 2) as f64 * step) / 2.0
             };
-            places[at] = (place + 0.5) as u32;
-            places[segments - at] = ONE - places[at];
+            coordinates[at] = (position + 0.5) as u32;
+            coordinates[segments - at] = ONE - coordinates[at];
         }
-        Self { segments, places }
+        Self { segments, coordinates }
     }
 }
 
@@ -81,8 +85,8 @@ impl Tessellator {
         Self { domain, spacing, point_mode, is_reversed: (vertex_order == VertexOrder::Clockwise) == is_lower_left }
     }
 
-    /// The levels that a control shader's come to, unless they discard the patch.
-    pub fn levels(self, given: [f32; 6]) -> Option<Levels> {
+    /// Clamps and rounds a control shader's levels, or gives `None` if they discard the patch.
+    pub fn levels(self, given: [f32; 6]) -> Option<TessellationLevels> {
         let (outer, inner) = match self.domain {
             PrimitiveKind::Quads => (0..4, 4..6),
             PrimitiveKind::Isolines => (0..2, 4..4),
@@ -91,30 +95,30 @@ impl Tessellator {
         if !given[outer.clone()].iter().all(|&level| level > 0.0) {
             return None;
         }
-        let (mut levels, most) = ([1.0; 6], MAX_LEVEL as f32);
+        let (mut levels, max) = ([1.0; 6], MAX_LEVEL as f32);
         for at in outer.chain(inner.clone()) {
             // `max` also replaces a NaN.
             let level = given[at].max(1.0);
             levels[at] = match self.spacing_of(at) {
-                Spacing::Equal => level.min(most).ceil(),
-                Spacing::FractionalEven => level.clamp(2.0, most),
-                Spacing::FractionalOdd => level.min(most - 1.0),
+                Spacing::Equal => level.min(max).ceil(),
+                Spacing::FractionalEven => level.clamp(2.0, max),
+                Spacing::FractionalOdd => level.min(max - 1.0),
             };
         }
         if levels != [1.0; 6] {
-            let least = if self.spacing == Spacing::Equal { 2.0 } else { JUST_OVER_ONE };
-            levels[inner].iter_mut().for_each(|level| *level = level.max(least));
+            let min = if self.spacing == Spacing::Equal { 2.0 } else { JUST_OVER_ONE };
+            levels[inner].iter_mut().for_each(|level| *level = level.max(min));
         }
-        Some(Levels(levels))
+        Some(TessellationLevels(levels))
     }
 
-    /// Isolines are spread equally, whatever the spacing along them.
+    /// The first outer level of isolines, which is the number of lines, always has equal spacing.
     fn spacing_of(self, level: usize) -> Spacing {
         if (self.domain, level) == (PrimitiveKind::Isolines, 0) { Spacing::Equal } else { self.spacing }
     }
 
     /// The number of primitives in a pattern.
-    pub fn primitives(self, levels: Levels) -> u32 {
+    pub fn primitives(self, levels: TessellationLevels) -> u32 {
         let [a, b, c, d, across, down] = std::array::from_fn(|at| segments(levels.0[at], self.spacing_of(at)) as u32);
         let (outside, inside) = match (self.domain, across / 2) {
             (PrimitiveKind::Isolines, _) => return a * (b + u32::from(self.point_mode)),
@@ -122,14 +126,14 @@ impl Tessellator {
             (_, rings) if across % 2 == 0 => (a + b + c, 3 * rings * (rings - 1) + 1),
             (_, rings) => (a + b + c, 3 * rings * rings),
         };
-        // By Euler's formula.
+        // Euler's formula gives the number of triangles from the points on the border and inside it.
         if self.point_mode { outside + inside } else { outside + 2 * inside - 2 }
     }
 
-    fn generate(self, levels: Levels, pattern: &mut Pattern) {
+    fn generate(self, levels: TessellationLevels, pattern: &mut DomainPattern) {
         pattern.points.clear();
         pattern.primitives.clear();
-        let divide = |at: usize| Division::new(levels.0[at], self.spacing_of(at));
+        let divide = |at: usize| EdgeDivision::new(levels.0[at], self.spacing_of(at));
         match self.domain {
             PrimitiveKind::Isolines => pattern.isolines(&divide(0), &divide(1)),
             PrimitiveKind::Quads => pattern.quad([1, 2, 3, 0].map(divide), [4, 5].map(divide)),
@@ -153,28 +157,29 @@ struct Ring<const SIDES: usize> {
 }
 
 impl<const SIDES: usize> Ring<SIDES> {
-    /// The number of segments of a side, and each of its points, both ends included.
+    /// A side's number of segments, and a function from a step along it, both ends included, to the point's index.
     fn side(self, side: usize) -> (usize, impl Fn(usize) -> usize) {
         let (start, len) = (self.segments[..side].iter().sum::<usize>(), self.segments.iter().sum::<usize>());
         (self.segments[side], move |at| self.first + if start + at == len { 0 } else { start + at })
     }
 }
 
-impl Pattern {
-    fn point(&mut self, place: [u32; 2]) {
-        self.points.push(place.map(|coordinate| coordinate as f32 / ONE as f32));
+impl DomainPattern {
+    fn point(&mut self, position: [u32; 2]) {
+        self.points.push(position.map(|coordinate| coordinate as f32 / ONE as f32));
     }
 
     fn primitive(&mut self, points: [usize; 3]) {
         self.primitives.push(points.map(|point| point as u16));
     }
 
-    /// Fills the strip between a side of a ring and the parallel side of the next one in.
+    /// Triangulates the strip between a side of a ring and the parallel side of the next ring inwards.
     fn stitch(&mut self, outer: (usize, impl Fn(usize) -> usize), inner: (usize, impl Fn(usize) -> usize)) {
         let ((outer_len, outer), (inner_len, inner)) = (outer, inner);
         let (mut i, mut j) = (0, 0);
         while i < outer_len || j < inner_len {
-            // The segment whose middle comes first goes first. The inner side lacks a segment at each end.
+            // Advance on the side whose next segment has the earlier midpoint. The inner side is inset by a segment at
+            // each end.
             if j == inner_len || i < outer_len && (2 * i + 1) * (inner_len + 2) <= (2 * j + 3) * outer_len {
                 self.primitive([outer(i), outer(i + 1), inner(j)]);
                 i += 1;
@@ -185,18 +190,18 @@ impl Pattern {
         }
     }
 
-    fn isolines(&mut self, lines: &Division, along: &Division) {
-        for &v in &lines.places[..lines.segments] {
+    fn isolines(&mut self, lines: &EdgeDivision, along: &EdgeDivision) {
+        for &v in &lines.coordinates[..lines.segments] {
             let first = self.points.len();
-            along.places[..=along.segments].iter().for_each(|&u| self.point([u, v]));
+            along.coordinates[..=along.segments].iter().for_each(|&u| self.point([u, v]));
             (first..first + along.segments).for_each(|from| self.primitive([from, from + 1, from + 1]));
         }
     }
 
-    fn quad(&mut self, edges: [Division; 4], [across, down]: [Division; 2]) {
+    fn quad(&mut self, edges: [EdgeDivision; 4], [across, down]: [EdgeDivision; 2]) {
         let outer = Ring { first: 0, segments: edges.each_ref().map(|edge| edge.segments) };
         for (side, edge) in edges.iter().enumerate() {
-            for &at in &edge.places[..edge.segments] {
+            for &at in &edge.coordinates[..edge.segments] {
                 self.point([[at, 0], [ONE, at], [ONE - at, ONE], [0, ONE - at]][side]);
             }
         }
@@ -204,8 +209,8 @@ impl Pattern {
             return self.primitives.extend([[0, 1, 3], [1, 2, 3]]);
         }
         let (first, right, top) = (self.points.len(), across.segments - 2, down.segments - 2);
-        for &v in &down.places[1..down.segments] {
-            across.places[1..across.segments].iter().for_each(|&u| self.point([u, v]));
+        for &v in &down.coordinates[1..down.segments] {
+            across.coordinates[1..across.segments].iter().for_each(|&u| self.point([u, v]));
         }
         let grid = |x: usize, y: usize| first + y * (right + 1) + x;
         self.stitch(outer.side(0), (right, |at| grid(at, 0)));
@@ -222,24 +227,25 @@ impl Pattern {
         }
     }
 
-    /// A point of a triangle, from the weights of the corner at which a side ends and of the one across from it.
+    /// Adds a point of the triangle domain, given the barycentric weights of the corner at which `side` ends and of the
+    /// opposite corner.
     fn point_by_side(&mut self, side: usize, end: u32, opposite: u32) {
         let start = ONE - end - opposite;
         self.point([[opposite, start], [end, opposite], [start, end]][side]);
     }
 
-    fn triangle(&mut self, edges: [Division; 3], inner: &Division) {
+    fn triangle(&mut self, edges: [EdgeDivision; 3], inner: &EdgeDivision) {
         let mut outer = Ring { first: 0, segments: edges.each_ref().map(|edge| edge.segments) };
         for (side, edge) in edges.iter().enumerate() {
-            edge.places[..edge.segments].iter().for_each(|&at| self.point_by_side(side, at, 0));
+            edge.coordinates[..edge.segments].iter().for_each(|&at| self.point_by_side(side, at, 0));
         }
         for depth in 1..=inner.segments / 2 {
             // A ring's points lie straight inwards from the points of an edge that the inner level divides.
-            let (segments, inset) = (inner.segments - 2 * depth, inner.places[depth] / 3);
+            let (segments, inset) = (inner.segments - 2 * depth, inner.coordinates[depth] / 3);
             let ring = Ring { first: self.points.len(), segments: [segments; 3] };
             for side in 0..if segments == 0 { 1 } else { 3 } {
                 self.point_by_side(side, 2 * inset, 2 * inset);
-                (1..segments).for_each(|at| self.point_by_side(side, inner.places[depth + at] - inset, 2 * inset));
+                (1..segments).for_each(|at| self.point_by_side(side, inner.coordinates[depth + at] - inset, 2 * inset));
             }
             (0..3).for_each(|side| self.stitch(outer.side(side), ring.side(side)));
             outer = ring;
@@ -250,12 +256,12 @@ impl Pattern {
     }
 }
 
-/// One thread's recent patterns. Each has one place where it may be.
+/// One thread's direct-mapped cache of recent patterns.
 #[derive(Default)]
-pub(super) struct Patterns(Vec<(Option<(Tessellator, Levels)>, Pattern)>);
+pub(super) struct PatternCache(Vec<(Option<(Tessellator, TessellationLevels)>, DomainPattern)>);
 
-impl Patterns {
-    pub fn get(&mut self, tessellator: Tessellator, levels: Levels) -> Result<&Pattern, OutOfMemory> {
+impl PatternCache {
+    pub fn get(&mut self, tessellator: Tessellator, levels: TessellationLevels) -> Result<&DomainPattern, OutOfMemory> {
         self.0.try_grow(CACHED_PATTERNS - self.0.len())?;
         self.0.resize_with(CACHED_PATTERNS, Default::default);
         let mut hasher = DefaultHasher::new();
@@ -293,8 +299,8 @@ mod tests {
         })
     }
 
-    fn pattern(tessellator: Tessellator, levels: [f32; 6]) -> Pattern {
-        let mut pattern = Pattern::default();
+    fn pattern(tessellator: Tessellator, levels: [f32; 6]) -> DomainPattern {
+        let mut pattern = DomainPattern::default();
         tessellator.generate(tessellator.levels(levels).unwrap(), &mut pattern);
         pattern
     }
@@ -322,7 +328,7 @@ mod tests {
     #[test]
     fn triangles_cover_the_domain_once_and_meet_edge_to_edge() {
         for (tessellator, levels) in SURFACES.into_iter().flat_map(|domain| cases(domain, false)) {
-            let Pattern { points, primitives } = pattern(tessellator, levels);
+            let DomainPattern { points, primitives } = pattern(tessellator, levels);
             let (mut total, mut edges) = (0, BTreeMap::new());
             for triangle in primitives {
                 let [a, b, c] = triangle.map(|point| fixed(points[usize::from(point)]));
@@ -355,10 +361,13 @@ mod tests {
                 let along = |&[u, v]: &[i64; 2]| {
                     [(u == 0, v), (v == 0, u), (u + if is_quad { 0 } else { v } == one, v), (v == one, u)][edge]
                 };
-                let places: BTreeSet<i64> = points.iter().map(along).filter(|it| it.0).map(|it| it.1).collect();
-                assert!(places.iter().all(|place| places.contains(&(one - place))), "{tessellator:?} {levels:?}");
-                let first = seen.entry((tessellator.spacing, levels[edge].to_bits())).or_insert(places.clone());
-                assert_eq!(*first, places, "{tessellator:?} {levels:?}");
+                let coordinates: BTreeSet<i64> = points.iter().map(along).filter(|it| it.0).map(|it| it.1).collect();
+                assert!(
+                    coordinates.iter().all(|position| coordinates.contains(&(one - position))),
+                    "{tessellator:?} {levels:?}"
+                );
+                let first = seen.entry((tessellator.spacing, levels[edge].to_bits())).or_insert(coordinates.clone());
+                assert_eq!(*first, coordinates, "{tessellator:?} {levels:?}");
             }
         }
     }
@@ -367,7 +376,7 @@ mod tests {
     fn the_points_of_a_triangle_start_at_v_and_end_at_u() {
         let (tessellator, _) = cases(PrimitiveKind::Triangles, true).next().unwrap();
         let in_order = |levels| {
-            let Pattern { points, primitives } = pattern(tessellator, levels);
+            let DomainPattern { points, primitives } = pattern(tessellator, levels);
             Vec::from_iter(primitives.iter().map(|&[point, ..]| points[usize::from(point)]))
         };
         assert_eq!(in_order([1.0; 6]), [[0.0, 1.0], [0.0, 0.0], [1.0, 0.0]]);
@@ -377,8 +386,10 @@ mod tests {
     #[test]
     fn a_fractional_level_has_two_short_segments() {
         let lengths = |level, spacing| {
-            let Division { segments, places } = Division::new(level, spacing);
-            Vec::from_iter(places[..=segments].windows(2).map(|ends| (ends[1] - ends[0] + ONE / 200) / (ONE / 100)))
+            let EdgeDivision { segments, coordinates } = EdgeDivision::new(level, spacing);
+            Vec::from_iter(
+                coordinates[..=segments].windows(2).map(|ends| (ends[1] - ends[0] + ONE / 200) / (ONE / 100)),
+            )
         };
         assert_eq!(lengths(2.5, Spacing::FractionalEven), [40, 10, 10, 40]);
         assert_eq!(lengths(2.5, Spacing::FractionalOdd), [30, 40, 30]);
@@ -390,7 +401,7 @@ mod tests {
         let (triangles, _) = cases(PrimitiveKind::Triangles, false).next().unwrap();
         for bad in [0.0, -1.0, f32::NAN, f32::NEG_INFINITY] {
             assert_eq!(triangles.levels([1.0, 1.0, bad, 1.0, 1.0, 1.0]), None);
-            assert_eq!(triangles.levels([1.0, 1.0, 1.0, bad, bad, bad]), Some(Levels([1.0; 6])));
+            assert_eq!(triangles.levels([1.0, 1.0, 1.0, bad, bad, bad]), Some(TessellationLevels([1.0; 6])));
         }
     }
 }

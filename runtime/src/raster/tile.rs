@@ -1,5 +1,8 @@
-//! A thread's copy of one tile of the attachments. Each is loaded when something first needs it, and stored if it has
-//! changed, so a clear costs no read and a pass moves each pixel once.
+//! A thread's working copy of one tile of the attachments. Each attachment is loaded when first needed and stored only
+//! if changed, so a clear costs no read and a scene moves each pixel once.
+//!
+//! The copy is made of *sheets*, as [`TileLayout`] describes: one 32-bit word of one sample, for every pixel of the
+//! tile.
 
 use super::{Aspect, Plane, Rect, Target};
 use crate::simd::{prefetch_line, vectorized};
@@ -8,7 +11,7 @@ use fearless_simd::{prelude::*, u32x4, u64x2};
 use std::ptr::{read_unaligned, write_unaligned};
 use tachylite::graphics::{Formats, MAX_SAMPLES, TileLayout};
 
-/// A tile's rows are too short for the CPU to see a pattern in, so they are asked for this far ahead.
+/// A tile's rows are too short for the hardware prefetcher, so they are prefetched this far ahead.
 const ROWS_AHEAD: usize = 6;
 
 impl Aspect {
@@ -41,10 +44,10 @@ pub(super) struct Tile<'a> {
     pub memory: &'a mut Memory,
     pub layout: TileLayout,
     target: &'a Target,
-    /// Its pixels that lie in the target's area.
+    /// The tile's pixels within the render area.
     pub pixels: Rect,
     pub layer: u32,
-    /// A bit for each attachment that is present, and for each that has changed.
+    /// A bit for each attachment that is loaded, and for each that has changed.
     loaded: u32,
     changed: u32,
 }
@@ -53,7 +56,8 @@ impl<'a> Tile<'a> {
     /// Starts with no pixels. `memory` is replaced if it is too small.
     pub fn new(target: &'a Target, memory: &'a mut Option<Memory>) -> Result<Self, OutOfMemory> {
         let layout = TileLayout::new(&target.formats());
-        // Kernels count on this much, whatever samples their pipeline claims. Pages that are never touched cost nothing.
+        // Kernels rely on room for the maximum sample count, whatever their pipeline states. Untouched pages cost
+        // nothing.
         let bytes = 4 * layout.sheet(0, 0, MAX_SAMPLES as u32) as usize;
         memory.take_if(|memory| memory.size() < bytes);
         let memory = match memory {
@@ -72,14 +76,14 @@ impl<'a> Tile<'a> {
         &mut bytemuck::cast_slice_mut(self.memory.bytes_mut())[start..][..TileLayout::SHEET_WORDS as usize]
     }
 
-    /// Makes sure that the attachments in `used` are present, and notes that those in `changed` will change.
+    /// Loads the attachments in `used` if necessary, and marks those in `changed` as dirty.
     pub fn prepare(&mut self, used: u32, changed: u32) {
         self.transfer::<false>(used & !self.loaded);
         self.loaded |= used;
         self.changed |= changed;
     }
 
-    /// Writes back what has changed, but for the attachments in `discarded`.
+    /// Writes back the dirty attachments, except those in `discarded`.
     pub fn store(&mut self, discarded: u32) {
         self.transfer::<true>(self.changed & !discarded);
     }
@@ -119,7 +123,7 @@ impl<'a> Tile<'a> {
     fn transfer_sample<const STORES: bool>(&mut self, attachment: usize, plane: &Plane, sample: u32) {
         let (texel_bytes, Rect { min, max }) = (plane.format.info().block_bytes, self.pixels);
         for word in 0..TileLayout::sheets_of(plane.format) {
-            let texels = Texels { plane, texel_bytes, pixels: self.pixels, layer: self.layer, sample, word };
+            let texels = TexelWords { plane, texel_bytes, pixels: self.pixels, layer: self.layer, sample, word };
             let sheet = self.sheet(attachment, word, sample);
             if texel_bytes == 4 && (min[0] | max[0]) % 4 == 0 && (min[1] | max[1]) % 2 == 0 {
                 return vectorized!(simd => texels.transfer_quads::<_, STORES>(simd, sheet));
@@ -139,8 +143,8 @@ fn word_of(x: i32, y: i32) -> usize {
     TileLayout::pixel(x as u32 % TileLayout::EXTENT, y as u32 % TileLayout::EXTENT) as usize
 }
 
-/// One word of one sample of some texels.
-struct Texels<'a> {
+/// The part of an attachment's memory that one sheet mirrors: one word of one sample of each pixel.
+struct TexelWords<'a> {
     plane: &'a Plane,
     texel_bytes: u32,
     pixels: Rect,
@@ -149,7 +153,7 @@ struct Texels<'a> {
     word: u32,
 }
 
-impl Texels<'_> {
+impl TexelWords<'_> {
     /// The address of a row's first texel, if all of the row lies in the plane's memory.
     #[inline(always)]
     fn row(&self, y: i32) -> Option<*mut u8> {
@@ -179,11 +183,12 @@ impl Texels<'_> {
         }
     }
 
-    /// Moves texels of one word that make whole pairs of quads.
+    /// The fast path for 32-bit texels, where the pixels make whole 4×2 blocks. A sheet holds those as two 2×2 quads.
     #[inline(always)]
     fn transfer_quads<S: Simd, const STORES: bool>(&self, simd: S, sheet: &mut [u32]) {
         let Rect { min, max } = self.pixels;
-        // Exchanges the second half of one with the first half of the other, which takes rows to quads and back.
+        // Swaps the second half of `first` with the first half of `second`, which turns two rows into two quads and
+        // back.
         let exchange = |first: [u32; 4], second: [u32; 4]| {
             let first: u64x2<S> = u32x4::load_array(simd, first).bitcast();
             let second: u64x2<S> = u32x4::load_array(simd, second).bitcast();

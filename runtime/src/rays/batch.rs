@@ -1,42 +1,44 @@
-//! Runs ray tracing shaders on batches of invocations, and carries out the calls that those make.
+//! Runs ray tracing shaders on batches of invocations, and executes their traces, callable calls and intersection
+//! reports.
 //!
-//! All the invocations of a batch wait while their calls run, one [`Level`] further down. The calls are sorted by
-//! shader, and each shader runs once, on a batch of those that chose it.
+//! This is wavefront scheduling, made recursive. All the invocations of a batch wait while their calls run, one
+//! [`CallLevel`] deeper. The calls are sorted by shader, and each shader runs once, on a batch of the calls that chose
+//! it.
 
-use super::launch::Launch;
-use super::{Fault, MAX_RECURSION, halves, joined};
-use crate::host::Words;
+use super::launch::LaunchContext;
+use super::{Fault, MAX_RECURSION, from_halves, halves};
 use crate::program::Frame;
+use crate::services::PrivateWords;
 use smallvec::SmallVec;
 use std::mem::offset_of;
 use tachylite::abi::rays::{Hit, Instance, Invocation, Query, Report, Trace};
 use tachylite::ir::{Service, Stage};
 use tachylite::spirv::RayFlags;
 
-/// More of the thread's own stack than one level of calls takes. With less left, it goes on in a new segment.
+/// An upper bound on the thread stack that one level of calls takes. With less left, the stack grows by a new segment.
 const LEVEL_STACK_BYTES: usize = 256 << 10;
 const STACK_SEGMENT_BYTES: usize = 2 << 20;
 
-/// A ray, or the work of a ray generation or callable shader. Several shaders may run for it in turn.
+/// The state of one ray, or of one ray generation or callable invocation. Several shaders may run for a ray in turn.
 #[derive(Default)]
-pub(super) struct Task {
+pub(super) struct RayTask {
     launch_id: [u32; 3],
     query: Query,
     record_offset: u32,
     record_stride: u32,
     miss_index: u32,
     /// The caller's payload or callable data.
-    call_data: Words,
-    /// The variable that the running shader has named for its next call.
-    lent: Words,
-    /// Those of the committed hit, if that is a box.
+    call_data: PrivateWords,
+    /// The payload, callable data or hit attributes that the running shader passes to its next call or report.
+    lent: PrivateWords,
+    /// The hit attributes of the committed hit, if an intersection shader reported it.
     attributes: SmallVec<[u32; 4]>,
-    verdict: Verdict,
+    any_hit_result: AnyHitResult,
 }
 
-/// What an any-hit shader has made of the candidate.
+/// An any-hit shader's decision on the candidate.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Verdict {
+enum AnyHitResult {
     #[default]
     Accept,
     Ignore,
@@ -45,26 +47,26 @@ enum Verdict {
 
 /// A shader to run for a task.
 #[derive(Clone, Copy)]
-pub(super) struct Call {
+pub(super) struct ShaderCall {
     pub shader: u32,
     pub task: usize,
-    /// The device address of its record's data.
+    /// The device address of the data in its shader binding table record.
     pub record: u64,
 }
 
-impl Task {
+impl RayTask {
     pub fn new(launch_id: [u32; 3]) -> Self {
         Self { launch_id, ..Self::default() }
     }
 
-    /// What a task that this one's shader has asked for starts as.
+    /// The initial state of a ray or a callable invocation that this task's shader starts.
     fn callee(&self) -> Self {
         Self { call_data: self.lent, ..Self::new(self.launch_id) }
     }
 
-    /// Tells an invocation what it is for.
+    /// Writes a starting invocation's built-in inputs.
     #[inline]
-    fn enter(&mut self, stage: Stage, call: Call, launch_size: [u32; 3], words: Words) {
+    fn enter(&mut self, stage: Stage, call: ShaderCall, launch_size: [u32; 3], words: PrivateWords) {
         words.write(offset_of!(Invocation, launch_id), &self.launch_id);
         words.write(offset_of!(Invocation, launch_size), &launch_size);
         words.write(offset_of!(Invocation, record), &halves(call.record));
@@ -72,9 +74,10 @@ impl Task {
             words.write(offset_of!(Invocation, ray), &self.query.ray);
             words.write(offset_of!(Invocation, hit), self.hit(stage));
         }
-        // What an earlier shader lent ended with it, unless that is waiting for this one.
+        // The previous shader's variable ended with that shader. An any-hit shader is the exception: it reads the
+        // attributes of the intersection shader that is waiting for it.
         if stage != Stage::AnyHit {
-            self.lent = Words::default();
+            self.lent = PrivateWords::default();
         }
     }
 
@@ -82,38 +85,38 @@ impl Task {
         self.query.ray.flags & flag.bits() != 0
     }
 
-    /// The hit that the shaders of a stage are about.
+    /// The hit that the shaders of a stage see.
     fn hit(&self, stage: Stage) -> &Hit {
         if matches!(stage, Stage::AnyHit | Stage::Intersection) { &self.query.candidate } else { &self.query.committed }
     }
 
     /// Commits the candidate unless it was ignored, and says whether it did.
-    fn settle(&mut self) -> bool {
-        let verdict = std::mem::take(&mut self.verdict);
-        if verdict != Verdict::Ignore {
+    fn commit_candidate(&mut self) -> bool {
+        let any_hit_result = std::mem::take(&mut self.any_hit_result);
+        if any_hit_result != AnyHitResult::Ignore {
             self.query.committed = self.query.candidate;
-            if verdict == Verdict::Terminate || self.has_flag(RayFlags::TERMINATE_ON_FIRST_HIT_KHR) {
+            if any_hit_result == AnyHitResult::Terminate || self.has_flag(RayFlags::TERMINATE_ON_FIRST_HIT_KHR) {
                 self.query.progress = Query::FINISHED;
             }
         }
-        verdict != Verdict::Ignore
+        any_hit_result != AnyHitResult::Ignore
     }
 }
 
-/// A depth of nesting at which shaders can run.
-pub(super) struct Level<'a> {
-    pub launch: &'a Launch<'a>,
-    /// How many rays deep it is.
+/// One level of nested shader calls.
+pub(super) struct CallLevel<'a> {
+    pub launch: &'a LaunchContext<'a>,
+    /// The ray recursion depth.
     pub depth: u32,
-    /// What the levels above have left of the stack.
+    /// The bytes of the pipeline stack that the callers have left.
     pub stack_left: u64,
-    /// The frames that those are not using.
+    /// The frames that the callers are not using.
     pub frames: &'a mut Vec<Frame>,
 }
 
-impl Level<'_> {
-    /// Runs calls, of which there are at most a batch. It leaves them sorted by shader.
-    pub fn run(&mut self, tasks: &mut [Task], calls: &mut [Call]) -> Result<(), Fault> {
+impl CallLevel<'_> {
+    /// Runs at most one batch of calls, and leaves them sorted by shader.
+    pub fn run(&mut self, tasks: &mut [RayTask], calls: &mut [ShaderCall]) -> Result<(), Fault> {
         let launch = self.launch;
         calls.sort_unstable_by_key(|call| (call.shader, call.task));
         for calls in calls.chunk_by(|a, b| a.shader == b.shader).take_while(|_| !launch.flag.is_raised()) {
@@ -121,12 +124,12 @@ impl Level<'_> {
             let stack_left = self.stack_left.checked_sub(launch.pipeline.shaders[shader].stack_bytes());
             let stack_left = stack_left.ok_or(Fault::StackOverflow(launch.stack_bytes))?;
             let mut frame = self.frames.pop().unwrap_or_default();
-            let mut batch = Batch {
-                below: Level { launch, depth: self.depth, stack_left, frames: self.frames },
+            let mut batch = RayBatch {
+                below: CallLevel { launch, depth: self.depth, stack_left, frames: self.frames },
                 stage: launch.pipeline.shaders[shader].stage,
                 tasks,
                 calls,
-                queue: Queue::default(),
+                pending: PendingCalls::default(),
             };
             let mut runner = frame.prepare(launch.programs[shader], launch.header)?;
             // SAFETY: a launch has a valid header, and the batch is left alone until the shader has returned.
@@ -137,7 +140,9 @@ impl Level<'_> {
         Ok(())
     }
 
-    fn trace(&mut self, rays: &mut [Task]) -> Result<(), Fault> {
+    /// Traces rays to their end, running intersection and any-hit shaders on the way, and then closest-hit or miss
+    /// shaders.
+    fn trace(&mut self, rays: &mut [RayTask]) -> Result<(), Fault> {
         let (launch, mut calls) = (self.launch, Vec::with_capacity(rays.len()));
         loop {
             advance(launch, rays, &mut calls)?;
@@ -145,10 +150,10 @@ impl Level<'_> {
                 break;
             }
             self.run(rays, &mut calls)?;
-            for Call { task, .. } in calls.drain(..) {
-                // An intersection shader has settled each of its hits as it reported it.
+            for ShaderCall { task, .. } in calls.drain(..) {
+                // An intersection shader's hits were already committed or ignored as it reported them.
                 if rays[task].query.candidate.shape == Hit::TRIANGLE {
-                    rays[task].settle();
+                    rays[task].commit_candidate();
                 }
             }
         }
@@ -162,14 +167,15 @@ impl Level<'_> {
         self.run(rays, &mut calls)
     }
 
-    /// Has the any-hit shaders judge what some tasks' intersection shaders have reported, and answers those.
-    fn report(&mut self, tasks: &mut [Task], reports: &[(usize, Words)]) -> Result<(), Fault> {
+    /// Runs the any-hit shaders on the hits that intersection shaders have reported, and writes back whether each was
+    /// accepted.
+    fn report(&mut self, tasks: &mut [RayTask], reports: &[(usize, PrivateWords)]) -> Result<(), Fault> {
         let mut calls = Vec::new();
         for &(index, words) in reports {
             let (Report { t, kind, .. }, task) = (words.read(0), &mut tasks[index]);
             (task.query.candidate.t, task.query.candidate.kind) = (t, kind);
             if !(task.query.ray.t_min..=task.query.committed.t).contains(&t) {
-                task.verdict = Verdict::Ignore;
+                task.any_hit_result = AnyHitResult::Ignore;
             } else if task.query.candidate.is_opaque == 0 {
                 calls.extend(hit_call(self.launch, Stage::AnyHit, task, index)?);
             }
@@ -177,7 +183,7 @@ impl Level<'_> {
         self.run(tasks, &mut calls)?;
         for &(index, words) in reports {
             let task = &mut tasks[index];
-            let is_accepted = task.settle();
+            let is_accepted = task.commit_candidate();
             if is_accepted {
                 task.attributes = task.lent.iter().collect();
             }
@@ -188,9 +194,10 @@ impl Level<'_> {
     }
 }
 
-/// Takes each ray to its end, or to a candidate for which a shader must run. Its stacks are not kept during calls.
+/// Traverses each ray to its end, or to a candidate that needs a shader. It is not inlined, so that the traversal
+/// stacks are off the thread's stack during nested calls.
 #[inline(never)]
-fn advance(launch: &Launch, rays: &mut [Task], calls: &mut Vec<Call>) -> Result<(), Fault> {
+fn advance(launch: &LaunchContext, rays: &mut [RayTask], calls: &mut Vec<ShaderCall>) -> Result<(), Fault> {
     let mut tracer = launch.tracer();
     for (task, ray) in rays.iter_mut().enumerate() {
         while ray.query.progress != Query::FINISHED {
@@ -204,7 +211,7 @@ fn advance(launch: &Launch, rays: &mut [Task], calls: &mut Vec<Call>) -> Result<
                     break;
                 }
                 if !is_box {
-                    ray.settle();
+                    ray.commit_candidate();
                 }
             }
         }
@@ -212,39 +219,44 @@ fn advance(launch: &Launch, rays: &mut [Task], calls: &mut Vec<Call>) -> Result<
     Ok(())
 }
 
-fn hit_call(launch: &Launch, stage: Stage, ray: &Task, task: usize) -> Result<Option<Call>, Fault> {
-    let (hit, structure) = (ray.hit(stage), launch.addresses.span(joined(ray.query.ray.structure)));
+/// The call of a hit group's shader, by Vulkan's rule for indexing the shader binding table.
+fn hit_call(launch: &LaunchContext, stage: Stage, ray: &RayTask, task: usize) -> Result<Option<ShaderCall>, Fault> {
+    let (hit, structure) = (ray.hit(stage), launch.addresses.span(from_halves(ray.query.ray.structure)));
     let first: u32 = structure.get_or_zero(hit.instance as usize + offset_of!(Instance, record_offset));
     let record =
         u64::from(first) + u64::from(hit.geometry) * u64::from(ray.record_stride) + u64::from(ray.record_offset);
     launch.call(stage, record, task)
 }
 
-/// What the invocations of a batch have asked for since they last resumed.
+/// The calls that a batch's invocations have requested since they last resumed.
 #[derive(Default)]
-struct Queue {
-    rays: Vec<Task>,
-    callees: Vec<Task>,
-    calls: Vec<Call>,
-    reports: Vec<(usize, Words)>,
+struct PendingCalls {
+    rays: Vec<RayTask>,
+    callees: Vec<RayTask>,
+    calls: Vec<ShaderCall>,
+    reports: Vec<(usize, PrivateWords)>,
 }
 
-/// The invocations that a workgroup is running.
-pub(crate) struct Batch<'a> {
-    below: Level<'a>,
+/// The invocations of one ray tracing shader that run together as a workgroup.
+pub(crate) struct RayBatch<'a> {
+    below: CallLevel<'a>,
     stage: Stage,
-    tasks: &'a mut [Task],
+    tasks: &'a mut [RayTask],
     /// One for each invocation.
-    calls: &'a [Call],
-    queue: Queue,
+    calls: &'a [ShaderCall],
+    pending: PendingCalls,
 }
 
-impl Batch<'_> {
-    pub fn serve(&mut self, service: Service, invocations: impl Iterator<Item = (usize, Words)>) -> Result<(), Fault> {
+impl RayBatch<'_> {
+    pub fn serve(
+        &mut self,
+        service: Service,
+        invocations: impl Iterator<Item = (usize, PrivateWords)>,
+    ) -> Result<(), Fault> {
         if service == Service::Resume {
             return stacker::maybe_grow(LEVEL_STACK_BYTES, STACK_SEGMENT_BYTES, || self.resume());
         }
-        let (launch, queue) = (self.below.launch, &mut self.queue);
+        let (launch, pending) = (self.below.launch, &mut self.pending);
         for (index, words) in invocations {
             let call = self.calls[index];
             let task = &mut self.tasks[call.task];
@@ -261,8 +273,8 @@ impl Batch<'_> {
                 Service::Trace => {
                     let Trace { ray, t_max, record_offset, record_stride, miss_index } = words.read(0);
                     let committed = Hit { t: t_max, ..Hit::default() };
-                    queue.rays.reserve(self.calls.len() - queue.rays.len());
-                    queue.rays.push(Task {
+                    pending.rays.reserve(self.calls.len() - pending.rays.len());
+                    pending.rays.push(RayTask {
                         query: Query { progress: Query::FRESH, ray, committed, ..Query::default() },
                         record_offset: record_offset % 16,
                         record_stride: record_stride % 16,
@@ -271,16 +283,16 @@ impl Batch<'_> {
                     });
                 }
                 Service::Call => {
-                    queue.calls.extend(launch.call(
+                    pending.calls.extend(launch.call(
                         Stage::Callable,
                         words.read::<u32>(0).into(),
-                        queue.callees.len(),
+                        pending.callees.len(),
                     )?);
-                    queue.callees.push(task.callee());
+                    pending.callees.push(task.callee());
                 }
-                Service::Report => queue.reports.push((call.task, words)),
-                Service::Ignore => task.verdict = Verdict::Ignore,
-                Service::Terminate => task.verdict = Verdict::Terminate,
+                Service::Report => pending.reports.push((call.task, words)),
+                Service::Ignore => task.any_hit_result = AnyHitResult::Ignore,
+                Service::Terminate => task.any_hit_result = AnyHitResult::Terminate,
                 Service::Clock | Service::Print | Service::Proceed | Service::Resume => {
                     unreachable!("{service:?} is served elsewhere")
                 }
@@ -289,18 +301,19 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// Every wave asks for this, and the first finds all the work.
+    /// Runs the pending calls. Every wave requests this after a barrier, and the first finds all the work.
     fn resume(&mut self) -> Result<(), Fault> {
-        let Queue { mut rays, mut callees, mut calls, reports } = std::mem::take(&mut self.queue);
+        let PendingCalls { mut rays, mut callees, mut calls, reports } = std::mem::take(&mut self.pending);
         if !rays.is_empty() {
-            let Level { launch, depth, stack_left, ref mut frames } = self.below;
-            // GPUs only size their stacks by the pipeline's depth, and programs that state too little mostly run.
+            let CallLevel { launch, depth, stack_left, ref mut frames } = self.below;
+            // Only the device's limit is fatal. GPUs use the pipeline's depth just to size their stacks, so
+            // applications that state too little mostly work there.
             if depth == MAX_RECURSION {
                 return Err(Fault::Recursion);
             } else if depth == launch.pipeline.max_recursion {
                 launch.note_recursion(self.calls[0].shader, rays.iter().map(|ray| ray.launch_id));
             }
-            Level { launch, depth: depth + 1, stack_left, frames }.trace(&mut rays)?;
+            CallLevel { launch, depth: depth + 1, stack_left, frames }.trace(&mut rays)?;
         }
         self.below.run(&mut callees, &mut calls)?;
         self.below.report(self.tasks, &reports)

@@ -1,12 +1,14 @@
-//! Building a structure: first its shape, a level at a time with the nodes of a level in parallel, and then its
-//! contents, just as an update writes them.
+//! Builds an acceleration structure, which is an 8-wide bounding volume hierarchy (BVH).
+//!
+//! The topology is built top-down, a level at a time, with the nodes of a level in parallel. A refit then fills in the
+//! primitives and bounds. An update is that refit alone.
 
-use super::geometry::{Geometry, Source};
-use super::layout::{Header, Id, LEAF, Leaf, MAX_PRIMITIVES, Node, PADDING, Shape, Tree, WIDTH};
-use super::split::{Reference, Split};
-use super::{Fault, bounds::Bounds, fit::fit};
+use super::geometry::{Geometry, GeometrySource};
+use super::layout::{Bvh, BvhHeader, BvhNode, LEAF, LeafHeader, MAX_PRIMITIVES, PADDING, PrimitiveKey, Shape, WIDTH};
+use super::split::{PrimitiveRef, Split};
+use super::{Fault, aabb::Aabb, refit::refit};
 use crate::fallible::{TryGrow, try_collect};
-use crate::span::Span;
+use crate::span::ByteSpan;
 use crate::{Dispatcher, Memory, OutOfMemory};
 use bytemuck::Zeroable;
 use smallvec::SmallVec;
@@ -20,31 +22,31 @@ pub(super) const PRIMITIVE_NANOS: u64 = 20;
 /// A build or an update of one acceleration structure.
 #[derive(Clone, Debug)]
 pub struct Build {
-    /// What the structure is made of. Geometries of another shape are left out.
+    /// The type of the structure's primitives. Geometries of another type are left out.
     pub shape: Shape,
     /// The geometries, in order of their numbers.
     pub geometries: Vec<Geometry>,
-    /// For an update, the structure that has the same primitives in other places. It may be the destination.
+    /// For an update, the structure to refit. It may be the destination.
     pub source: Option<abi::Buffer>,
     /// At least [`structure_bytes`], or for an update the size of the source.
     pub destination: abi::Buffer,
 }
 
-/// The most that a structure of so many primitives can take.
+/// An upper bound on the size of a structure with this many primitives.
 pub fn structure_bytes(shape: Shape, primitives: u64) -> u64 {
     let primitives = primitives.min(MAX_PRIMITIVES) as usize;
-    // A size query must cover any build of fewer primitives too, which the heuristic might still divide.
+    // The size must cover builds of fewer primitives too, which may be small enough for the larger surface-area tree.
     let bytes = bytes_with(Split::SurfaceArea, shape, primitives).min(Memory::MAX_LEN);
     bytes.max(bytes_with(Split::Dense, shape, primitives)) as u64
 }
 
-/// The most that a structure can take if its primitives are divided in one way.
+/// An upper bound on the size of a structure that is built with `split`.
 fn bytes_with(split: Split, shape: Shape, primitives: usize) -> usize {
     let capacity = shape.leaf_capacity();
     let (nodes, leaves) = match split {
         Split::SurfaceArea => {
-            // A node that is not full has only leaves, and more primitives than one leaf holds. That bounds their
-            // number, and the full nodes above them have seven children more than they add.
+            // A node that is not full has only leaves as children, and more primitives than one leaf holds, which
+            // bounds the number of such nodes. Each full node turns one subtree into eight, which bounds the rest.
             let partial = primitives / (capacity + 1);
             (1 + (primitives + (WIDTH - 1).saturating_sub(capacity) * partial) / (WIDTH - 1), primitives)
         }
@@ -54,63 +56,69 @@ fn bytes_with(split: Split, shape: Shape, primitives: usize) -> usize {
             (leaves / (WIDTH - 1) + 1 + leaves.max(1).ilog(WIDTH) as usize, leaves)
         }
     };
-    Tree::node_offset(nodes) + leaves * size_of::<Leaf>() + primitives * shape.primitive_bytes() + PADDING
+    Bvh::node_offset(nodes) + leaves * size_of::<LeafHeader>() + primitives * shape.primitive_bytes() + PADDING
 }
 
-/// A node whose place is not yet known.
-struct Branch<'a> {
+/// An inner node, before it is written to the structure.
+struct BuildNode<'a> {
     parent: usize,
     children: SmallVec<[Child<'a>; WIDTH]>,
 }
 
 enum Child<'a> {
-    Branch(usize),
-    Leaf(&'a [Reference]),
+    Node(usize),
+    Leaf(&'a [PrimitiveRef]),
 }
 
 impl Build {
-    /// Carries it out, with the dispatcher's threads and its table of allocations.
+    /// Runs the build, with the dispatcher's threads and allocation table.
     ///
     /// # Safety
     /// The source, the destination and that table must be valid.
     pub unsafe fn run(&self, dispatcher: &Dispatcher) -> Result<(), Fault> {
-        // SAFETY: the caller's promise.
-        let (addresses, source, destination) =
-            unsafe { (dispatcher.addresses(), self.source.map(|it| Span::new(it)), Span::new(self.destination)) };
+        // SAFETY: the caller guarantees that both buffers and the allocation table are valid.
+        let (addresses, source, destination) = unsafe {
+            (dispatcher.addresses(), self.source.map(|it| ByteSpan::new(it)), ByteSpan::new(self.destination))
+        };
         let sources = try_collect(self.geometries.iter().map(|geometry| geometry.source(addresses)))?;
         match source {
             Some(source) => {
-                let tree = Tree::open(source).ok_or(Fault::NotAStructure)?;
+                let tree = Bvh::open(source).ok_or(Fault::NotAStructure)?;
                 destination.copy_from(tree.bytes).ok_or(Fault::TooSmall(tree.bytes.len() as u64))?;
             }
             None => {
                 let mut references = self.references(&sources, destination, dispatcher)?;
                 let always_fits = bytes_with(Split::SurfaceArea, self.shape, references.len()) <= Memory::MAX_LEN;
                 let split = if always_fits { Split::SurfaceArea } else { Split::Dense };
-                write(&grow(&mut references, self.shape, split, dispatcher)?, self.shape, destination)?;
+                write(&build_topology(&mut references, self.shape, split, dispatcher)?, self.shape, destination)?;
             }
         }
-        fit(Tree::open(destination).ok_or(Fault::Damaged)?, &sources, dispatcher)
+        refit(Bvh::open(destination).ok_or(Fault::Damaged)?, &sources, dispatcher)
     }
 
-    /// The active primitives, in order.
-    fn references(&self, sources: &[Source], room: Span, dispatcher: &Dispatcher) -> Result<Vec<Reference>, Fault> {
+    /// The bounds and ids of the active primitives, in order.
+    fn references(
+        &self,
+        sources: &[GeometrySource],
+        room: ByteSpan,
+        dispatcher: &Dispatcher,
+    ) -> Result<Vec<PrimitiveRef>, Fault> {
         let used = || (0..).zip(&self.geometries).filter(|(_, geometry)| geometry.shape() == self.shape);
         let total: u64 = used().map(|(_, geometry)| u64::from(geometry.range.count)).sum();
-        // An indirect build may have any count, and must not get to ask for that much memory.
+        // An indirect build may have any count, so check it against the destination before allocating for it.
         if total * self.shape.primitive_bytes() as u64 > room.len() as u64 {
             return Err(Fault::TooSmall(structure_bytes(self.shape, total)));
         }
         let mut references = Vec::new();
         references.try_grow(total as usize)?;
         for (number, geometry) in used() {
-            let id = |primitive| Id::new(number, geometry.is_opaque, primitive);
-            references.extend((0..geometry.range.count).map(|at| Reference { bounds: Bounds::EMPTY, id: id(at) }));
+            let id = |primitive| PrimitiveKey::new(number, geometry.is_opaque, primitive);
+            references.extend((0..geometry.range.count).map(|at| PrimitiveRef { bounds: Aabb::EMPTY, id: id(at) }));
         }
-        let read = |chunk: &mut [Reference]| {
-            chunk.iter_mut().try_for_each(|Reference { bounds, id }| {
+        let read = |chunk: &mut [PrimitiveRef]| {
+            chunk.iter_mut().try_for_each(|PrimitiveRef { bounds, id }| {
                 let primitive = sources[id.geometry() as usize].primitive(id.primitive)?;
-                *bounds = primitive.map_or(Bounds::EMPTY, |(_, bounds)| bounds);
+                *bounds = primitive.map_or(Aabb::EMPTY, |(_, bounds)| bounds);
                 Ok(())
             })
         };
@@ -121,17 +129,17 @@ impl Build {
     }
 }
 
-/// The nodes, level by level.
-fn grow<'a>(
-    references: &'a mut [Reference],
+/// Builds the topology, and gives the inner nodes in breadth-first order.
+fn build_topology<'a>(
+    references: &'a mut [PrimitiveRef],
     shape: Shape,
     split: Split,
     dispatcher: &Dispatcher,
-) -> Result<Vec<Branch<'a>>, OutOfMemory> {
-    let mut branches = vec![Branch { parent: 0, children: SmallVec::new() }];
+) -> Result<Vec<BuildNode<'a>>, OutOfMemory> {
+    let mut nodes = vec![BuildNode { parent: 0, children: SmallVec::new() }];
     let (mut level, mut depth) = (vec![references], 0);
     while !level.is_empty() {
-        let first = branches.len() - level.len();
+        let first = nodes.len() - level.len();
         let nanos = level.iter().map(|run| run.len() as u64 * PRIMITIVE_NANOS).sum::<u64>() / level.len() as u64;
         let divided =
             dispatcher.map(std::mem::take(&mut level), nanos, |run| split.divide(run, shape.leaf_capacity(), depth))?;
@@ -141,30 +149,33 @@ fn grow<'a>(
                     Child::Leaf(run)
                 } else {
                     level.try_push(run)?;
-                    branches.try_push(Branch { parent, children: SmallVec::new() })?;
-                    Child::Branch(branches.len() - 1)
+                    nodes.try_push(BuildNode { parent, children: SmallVec::new() })?;
+                    Child::Node(nodes.len() - 1)
                 };
-                branches[parent].children.push(child);
+                nodes[parent].children.push(child);
             }
         }
         depth += 1;
     }
-    Ok(branches)
+    Ok(nodes)
 }
 
-/// Writes the header, the links and the ids.
-fn write(branches: &[Branch], shape: Shape, destination: Span) -> Result<(), Fault> {
-    let (mut end, mut leaves) = (Tree::node_offset(branches.len()), 0);
-    for (index, branch) in branches.iter().enumerate() {
-        let offset = Tree::node_offset(index);
-        let mut node = Node { parent: Tree::node_offset(branch.parent) as u32, ..Node::zeroed() };
-        for (link, child) in node.children.iter_mut().zip(&branch.children) {
+/// Writes the header, the links between nodes, and the leaves' primitive ids.
+fn write(nodes: &[BuildNode], shape: Shape, destination: ByteSpan) -> Result<(), Fault> {
+    let (mut end, mut leaves) = (Bvh::node_offset(nodes.len()), 0);
+    for (index, inner) in nodes.iter().enumerate() {
+        let offset = Bvh::node_offset(index);
+        let mut node = BvhNode { parent: Bvh::node_offset(inner.parent) as u32, ..BvhNode::zeroed() };
+        for (link, child) in node.children.iter_mut().zip(&inner.children) {
             *link = match *child {
-                Child::Branch(index) => Tree::node_offset(index) as u32,
+                Child::Node(index) => Bvh::node_offset(index) as u32,
                 Child::Leaf(references) => {
                     let (leaf, link) = (destination.skip(end), end as u32 | LEAF);
-                    leaf.set(0, Leaf { parent: offset as u32, count: references.len() as u32 });
-                    references.iter().enumerate().for_each(|(at, reference)| leaf.set(Leaf::id(at), reference.id));
+                    leaf.set(0, LeafHeader { parent: offset as u32, count: references.len() as u32 });
+                    references
+                        .iter()
+                        .enumerate()
+                        .for_each(|(at, reference)| leaf.set(LeafHeader::id(at), reference.id));
                     (end, leaves) = (end + shape.leaf_bytes(references.len()), leaves + 1);
                     link
                 }
@@ -173,14 +184,14 @@ fn write(branches: &[Branch], shape: Shape, destination: Span) -> Result<(), Fau
         destination.set(offset, node);
     }
     destination.part(end, PADDING).ok_or(Fault::TooSmall((end + PADDING) as u64))?.set(0, [0u8; PADDING]);
-    destination.set(0, Header::new(shape, (end + PADDING) as u32, branches.len() as u32, leaves));
+    destination.set(0, BvhHeader::new(shape, (end + PADDING) as u32, nodes.len() as u32, leaves));
     Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rays::{MAX_INSTANCES, bounds::vector};
+    use crate::rays::{MAX_INSTANCES, aabb::vector};
     use crate::{Cancellation, Workers};
 
     #[test]
@@ -199,13 +210,13 @@ mod tests {
             for count in (0..80).chain([511, 512, 513, 585, 4097, 4681]) {
                 let reference = |primitive| {
                     let point = vector([(); 3].map(|()| random.u8(..20).into()));
-                    Reference { bounds: Bounds { low: point, high: point }, id: Id::new(0, true, primitive) }
+                    PrimitiveRef { bounds: Aabb { low: point, high: point }, id: PrimitiveKey::new(0, true, primitive) }
                 };
                 let mut references: Vec<_> = (0..count).map(reference).collect();
-                let branches = grow(&mut references, shape, Split::Dense, &dispatcher).unwrap();
-                let leaves = branches.iter().flat_map(|branch| &branch.children).flat_map(|child| match *child {
+                let nodes = build_topology(&mut references, shape, Split::Dense, &dispatcher).unwrap();
+                let leaves = nodes.iter().flat_map(|inner| &inner.children).flat_map(|child| match *child {
                     Child::Leaf(references) => references,
-                    Child::Branch(_) => &[],
+                    Child::Node(_) => &[],
                 });
                 let mut found: Vec<_> = leaves.map(|reference| reference.id.primitive).collect();
                 found.sort_unstable();
@@ -214,7 +225,7 @@ mod tests {
                 let bound = bytes_with(Split::Dense, shape, count as usize);
                 let memory = Memory::new(bound).unwrap();
                 // SAFETY: the memory outlives the span.
-                assert_eq!(write(&branches, shape, unsafe { Span::new(memory.record()) }), Ok(()), "{count}");
+                assert_eq!(write(&nodes, shape, unsafe { ByteSpan::new(memory.record()) }), Ok(()), "{count}");
             }
         }
     }

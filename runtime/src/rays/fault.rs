@@ -1,4 +1,4 @@
-//! What can go wrong with rays.
+//! The errors of building acceleration structures and tracing rays.
 
 use super::MAX_RECURSION;
 use crate::OutOfMemory;
@@ -19,13 +19,13 @@ pub enum Fault {
     Damaged,
     /// An update has other geometries than the build had.
     MismatchedUpdate,
-    /// A destination has fewer than the bytes that it needs.
+    /// A destination is smaller than this required size.
     TooSmall(u64),
     /// A shader binding table holds a handle of another pipeline, or no handle.
     ForeignHandle,
     /// Rays are traced more deeply than the device's limit.
     Recursion,
-    /// The shaders that are waiting for each other need more than so many bytes of stack.
+    /// Nested shaders have overflowed a pipeline stack of this many bytes.
     StackOverflow(u64),
     /// The host refused to give memory.
     OutOfMemory,

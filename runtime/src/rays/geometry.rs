@@ -1,10 +1,10 @@
-//! What a structure is built from, and how its primitives are read.
+//! The input geometry of an acceleration structure build, and the reading of its primitives.
 
-use super::bounds::Bounds;
-use super::layout::{Header, Shape, Tree};
-use super::{Fault, joined};
-use crate::span::Span;
-use crate::tables::Addresses;
+use super::aabb::Aabb;
+use super::layout::{Bvh, BvhHeader, Shape};
+use super::{Fault, from_halves};
+use crate::span::ByteSpan;
+use crate::tables::AddressMap;
 use bytemuck::{Pod, Zeroable};
 use tachylite::abi::rays::{Instance, Transform};
 use tachylite::image::{Format, Numeric};
@@ -16,7 +16,7 @@ pub struct Geometry {
     pub primitives: Primitives,
     /// Which of them are used.
     pub range: Range,
-    /// Whether its hits need no shader's consent.
+    /// Whether its hits skip the any-hit shader.
     pub is_opaque: bool,
 }
 
@@ -25,16 +25,16 @@ pub struct Geometry {
 pub enum Primitives {
     /// A list of triangles.
     Triangles(Triangles),
-    /// Pairs of corners.
+    /// Axis-aligned boxes, each a minimum and a maximum corner.
     Boxes {
-        /// The first pair.
+        /// The address of the first box.
         address: u64,
         /// The bytes from one to the next.
         stride: u32,
     },
     /// Vulkan's instance records.
     Instances {
-        /// The first record, or the first address of one.
+        /// The address of the first record, or of the first pointer to one.
         address: u64,
         /// Whether the array holds addresses.
         are_pointers: bool,
@@ -44,27 +44,27 @@ pub enum Primitives {
 /// A list of triangles.
 #[derive(Clone, Copy, Debug)]
 pub struct Triangles {
-    /// The first vertex.
+    /// The address of the first vertex.
     pub vertices: u64,
     /// The bytes from one to the next.
     pub stride: u32,
-    /// One for which [`is_vertex_format`] holds.
+    /// A format for which [`is_vertex_format`] holds.
     pub format: Format,
-    /// The first index.
+    /// The address of the first index.
     pub indices: u64,
     /// The size of an index; zero if there are none.
     pub index_bytes: u8,
-    /// A matrix that is applied to the vertices, or zero.
+    /// The address of a matrix that is applied to the vertices, or zero.
     pub transform: u64,
 }
 
-/// A part of an array of primitives, laid out as an indirect build has it.
+/// `VkAccelerationStructureBuildRangeInfoKHR`, in the layout that an indirect build reads.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Range {
     /// How many primitives there are.
     pub count: u32,
-    /// The bytes to skip of the indices, or of whatever else the array has first.
+    /// The byte offset into the indices if there are any, and otherwise into the vertices, boxes or instances.
     pub offset: u32,
     /// Added to each vertex's number.
     pub first_vertex: u32,
@@ -92,29 +92,29 @@ struct InstanceRecord {
     structure: [u32; 2],
 }
 
-/// A geometry whose addresses have been followed.
-pub(super) enum Source<'a> {
-    Triangles(Mesh<'a>),
-    Boxes { corners: Span<'a>, stride: usize },
-    Instances { records: Span<'a>, are_pointers: bool, addresses: Addresses<'a> },
+/// A geometry whose device addresses have been resolved to host memory.
+pub(super) enum GeometrySource<'a> {
+    Triangles(TriangleSource<'a>),
+    Boxes { corners: ByteSpan<'a>, stride: usize },
+    Instances { records: ByteSpan<'a>, are_pointers: bool, addresses: AddressMap<'a> },
 }
 
-pub(super) struct Mesh<'a> {
-    vertices: Span<'a>,
-    indices: Span<'a>,
+pub(super) struct TriangleSource<'a> {
+    vertices: ByteSpan<'a>,
+    indices: ByteSpan<'a>,
     layout: Triangles,
     transform: Option<Transform>,
 }
 
-/// A primitive that is active.
-pub(super) enum Primitive {
+/// An active primitive, as read from a geometry.
+pub(super) enum BuildPrimitive {
     Triangle([[f32; 3]; 3]),
     Box,
     Instance(Instance),
 }
 
 impl Geometry {
-    /// The kind of its primitives.
+    /// The type of its primitives.
     pub(super) fn shape(&self) -> Shape {
         match self.primitives {
             Primitives::Triangles(_) => Shape::Triangles,
@@ -123,7 +123,7 @@ impl Geometry {
         }
     }
 
-    pub(super) fn source<'a>(&self, addresses: Addresses<'a>) -> Source<'a> {
+    pub(super) fn source<'a>(&self, addresses: AddressMap<'a>) -> GeometrySource<'a> {
         // An address may lie before its buffer until the range's offsets have been added.
         let past = |address: u64, bytes: u64| addresses.span(address.wrapping_add(bytes));
         let start = |address| past(address, self.range.offset.into());
@@ -132,34 +132,36 @@ impl Geometry {
                 let offset = if layout.index_bytes == 0 { self.range.offset } else { 0 };
                 let skipped = u64::from(offset) + u64::from(self.range.first_vertex) * u64::from(layout.stride);
                 let matrix = || past(layout.transform, self.range.transform_offset.into()).get_or_zero(0);
-                Source::Triangles(Mesh {
+                GeometrySource::Triangles(TriangleSource {
                     vertices: past(layout.vertices, skipped),
                     indices: start(layout.indices),
                     layout,
                     transform: (layout.transform != 0).then(matrix),
                 })
             }
-            Primitives::Boxes { address, stride } => Source::Boxes { corners: start(address), stride: stride as usize },
+            Primitives::Boxes { address, stride } => {
+                GeometrySource::Boxes { corners: start(address), stride: stride as usize }
+            }
             Primitives::Instances { address, are_pointers } => {
-                Source::Instances { records: start(address), are_pointers, addresses }
+                GeometrySource::Instances { records: start(address), are_pointers, addresses }
             }
         }
     }
 }
 
-impl Source<'_> {
-    /// A primitive and its bounds. One that is inactive, or that lies at infinity, gives nothing.
+impl GeometrySource<'_> {
+    /// A primitive and its bounds, or `None` if it is inactive or not finite.
     #[inline(always)]
-    pub fn primitive(&self, index: u32) -> Result<Option<(Primitive, Bounds)>, Fault> {
+    pub fn primitive(&self, index: u32) -> Result<Option<(BuildPrimitive, Aabb)>, Fault> {
         let at = index as usize;
         Ok(match *self {
             Self::Triangles(ref mesh) => {
                 let vertices = [mesh.vertex(3 * at), mesh.vertex(3 * at + 1), mesh.vertex(3 * at + 2)];
-                Bounds::around(vertices).map(|bounds| (Primitive::Triangle(vertices), bounds))
+                Aabb::around(vertices).map(|bounds| (BuildPrimitive::Triangle(vertices), bounds))
             }
             Self::Boxes { corners, stride } => {
                 let corners: [[f32; 3]; 2] = corners.get_or_zero(at * stride);
-                Bounds::around(corners.map(finite)).map(|bounds| (Primitive::Box, bounds))
+                Aabb::around(corners.map(finite)).map(|bounds| (BuildPrimitive::Box, bounds))
             }
             Self::Instances { records, are_pointers, addresses } => {
                 let record = if are_pointers {
@@ -178,7 +180,7 @@ fn finite(point: [f32; 3]) -> [f32; 3] {
     point.map(|coordinate| coordinate.clamp(f32::MIN, f32::MAX))
 }
 
-impl Mesh<'_> {
+impl TriangleSource<'_> {
     #[inline(always)]
     fn vertex(&self, corner: usize) -> [f32; 3] {
         let index = match self.layout.index_bytes {
@@ -196,7 +198,7 @@ impl Mesh<'_> {
 }
 
 #[inline(never)]
-fn decode(bytes: Span, format: Format) -> [f32; 3] {
+fn decode(bytes: ByteSpan, format: Format) -> [f32; 3] {
     let info = format.info();
     let vertex =
         (0..info.block_bytes as usize).rfold(0, |bits, at| bits << 8 | u128::from(bytes.get_or_zero::<u8>(at)));
@@ -205,17 +207,17 @@ fn decode(bytes: Span, format: Format) -> [f32; 3] {
             return 0.0;
         }
         let (unused, bits) = (32 - u32::from(channel.bits), (vertex >> channel.offset) as u32);
-        let most = u32::MAX >> unused;
+        let max = u32::MAX >> unused;
         match info.numeric {
-            Numeric::Unorm => (bits & most) as f32 / most as f32,
-            Numeric::Snorm => (((bits << unused) as i32 >> unused) as f32 / (most / 2) as f32).max(-1.0),
+            Numeric::Unorm => (bits & max) as f32 / max as f32,
+            Numeric::Snorm => (((bits << unused) as i32 >> unused) as f32 / (max / 2) as f32).max(-1.0),
             _ if channel.bits == 16 => half::f16::from_bits(bits as u16).to_f32(),
             _ => f32::from_bits(bits),
         }
     })
 }
 
-/// Maps a point, whose `w` is one, or a direction, whose `w` is zero. Shaders round in the same way.
+/// Transforms a point, whose `w` is one, or a direction, whose `w` is zero. Shaders round in the same way.
 #[inline(always)]
 pub(super) fn apply(transform: &Transform, [x, y, z]: [f32; 3], w: f32) -> [f32; 3] {
     let mut mapped = [0.0; 3];
@@ -226,14 +228,18 @@ pub(super) fn apply(transform: &Transform, [x, y, z]: [f32; 3], w: f32) -> [f32;
 }
 
 #[inline(never)]
-fn instance(record: InstanceRecord, index: u32, addresses: Addresses) -> Result<Option<(Primitive, Bounds)>, Fault> {
+fn instance(
+    record: InstanceRecord,
+    index: u32,
+    addresses: AddressMap,
+) -> Result<Option<(BuildPrimitive, Aabb)>, Fault> {
     const LOW_24: u32 = (1 << 24) - 1;
     let InstanceRecord { transform, custom_index_and_mask, record_offset_and_flags, structure } = record;
-    let address = joined(structure);
+    let address = from_halves(structure);
     if address == 0 {
         return Ok(None);
     }
-    let sides = Tree::bottom_level(addresses.span(address), address)?.bytes.get_or_zero::<Header>(0).bounds;
+    let sides = Bvh::bottom_level(addresses.span(address), address)?.bytes.get_or_zero::<BvhHeader>(0).bounds;
     // An instance of an empty structure is a point, which an update may grow.
     let sides = if sides[0][0] <= sides[1][0] { sides.map(finite) } else { [[0.0; 3]; 2] };
     let corner =
@@ -248,10 +254,10 @@ fn instance(record: InstanceRecord, index: u32, addresses: Addresses) -> Result<
         custom_index: custom_index_and_mask & LOW_24,
         record_offset: record_offset_and_flags & LOW_24,
     };
-    Ok(Bounds::around::<8>(std::array::from_fn(corner)).map(|bounds| (Primitive::Instance(instance), bounds)))
+    Ok(Aabb::around::<8>(std::array::from_fn(corner)).map(|bounds| (BuildPrimitive::Instance(instance), bounds)))
 }
 
-/// A map that has no inverse gives zeros, which turn every ray into one that hits nothing.
+/// The inverse of an affine transform. A singular one gives zeros, so that no ray hits the instance.
 fn inverse(transform: &Transform) -> Transform {
     let m = transform.map(|row| row.map(f64::from));
     let cofactor = |row: usize, column: usize| {
@@ -272,13 +278,13 @@ mod tests {
     use tachylite::abi::{self, allocation_address as address};
 
     /// The first primitive, where allocation `n` is buffer `n - 1`.
-    fn first(primitives: Primitives, range: Range, buffers: &[&[u8]]) -> Option<Bounds> {
+    fn first(primitives: Primitives, range: Range, buffers: &[&[u8]]) -> Option<Aabb> {
         let records = buffers.iter().map(|it| abi::Buffer { base: it.as_ptr() as u64, size: it.len() as u64 });
         let records: Vec<_> =
             [abi::Buffer::default()].into_iter().chain(records).chain([abi::Buffer::default()]).collect();
         let tables = [crate::table_of(&records); abi::TABLE_COUNT];
         // SAFETY: the records are those of the buffers, which are only read.
-        let source = Geometry { primitives, range, is_opaque: true }.source(unsafe { Addresses::new(&tables) });
+        let source = Geometry { primitives, range, is_opaque: true }.source(unsafe { AddressMap::new(&tables) });
         source.primitive(0).unwrap().map(|(_, bounds)| bounds)
     }
 
@@ -335,7 +341,7 @@ mod tests {
 
     #[test]
     fn instances_may_be_reached_through_pointers() {
-        let mut header = Header::new(Shape::Boxes, size_of::<Header>() as u32, 0, 0);
+        let mut header = BvhHeader::new(Shape::Boxes, size_of::<BvhHeader>() as u32, 0, 0);
         header.bounds = [[0.0; 3], [1.0; 3]];
         let transform = [[1.0, 0.0, 0.0, 5.0], [0.0, -2.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
         let records = [

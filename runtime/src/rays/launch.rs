@@ -1,12 +1,12 @@
-//! Runs a pipeline's ray generation shader over a grid, a tile at a time.
+//! `vkCmdTraceRaysKHR`: runs a pipeline's ray generation shader over a grid, which threads claim a batch at a time.
 
-use super::batch::{Call, Level, Task};
+use super::batch::{CallLevel, RayTask, ShaderCall};
 use super::pipeline::{HANDLE_BYTES, Pipeline};
 use super::{Fault, Tracer};
-use crate::cancellation::Flag;
-use crate::journal::{Finding, Heading};
+use crate::cancellation::CancelFlag;
+use crate::message_log::{Finding, FindingKey};
 use crate::program::Frame;
-use crate::tables::Addresses;
+use crate::tables::AddressMap;
 use crate::{Backend, Dispatcher, FloatMode, Program};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi::{Header, rays::BATCH};
@@ -38,15 +38,15 @@ pub struct ShaderTables {
 }
 
 /// What all the shaders of a launch share.
-pub(super) struct Launch<'a> {
+pub(super) struct LaunchContext<'a> {
     pub pipeline: &'a Pipeline,
     /// The variant of each of its shaders.
     pub programs: Vec<&'a Program>,
     pub header: &'a Header,
-    pub addresses: Addresses<'a>,
-    pub flag: &'a Flag,
+    pub addresses: AddressMap<'a>,
+    pub flag: &'a CancelFlag,
     pub size: [u32; 3],
-    /// For each ray generation invocation.
+    /// The pipeline stack size, for each ray generation invocation.
     pub stack_bytes: u64,
     tables: ShaderTables,
     backend: Backend,
@@ -60,37 +60,39 @@ impl Pipeline {
     /// As for [`Dispatcher::dispatch`].
     pub unsafe fn launch(&self, dispatcher: &mut Dispatcher, tables: ShaderTables, size: [u32; 3], stack_bytes: u32) {
         let header = &{ *dispatcher.header() };
-        // SAFETY: the caller's promise, and the dispatcher keeps its flag alive.
-        let (addresses, flag) = unsafe { (Addresses::new(&header.tables), Flag::of(header)) };
+        // SAFETY: the caller vouches for the tables, and the dispatcher keeps its flag alive.
+        let (addresses, flag) = unsafe { (AddressMap::new(&header.tables), CancelFlag::of(header)) };
         let programs: Result<Vec<_>, _> = self.shaders.iter().map(|shader| shader.variants.choose(addresses)).collect();
         let Ok(programs) = programs else { return flag.fail(Fault::OutOfMemory) };
         let backend = programs.first().map_or(Backend::Interpreter, |program| program.backend());
         let stack_bytes = self.stack_bytes(stack_bytes);
-        let launch = Launch { pipeline: self, programs, header, addresses, flag, size, stack_bytes, tables, backend };
-        let (tiles, next) = (Tiles::new(size), AtomicU64::new(0));
-        dispatcher.share(tiles.count().try_into().unwrap_or(usize::MAX), &|frame| {
+        let launch =
+            LaunchContext { pipeline: self, programs, header, addresses, flag, size, stack_bytes, tables, backend };
+        let (rects, next) = (LaunchRects::new(size), AtomicU64::new(0));
+        dispatcher.share(rects.count().try_into().unwrap_or(usize::MAX), &|frame| {
             let _mode = FloatMode::enter();
             let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                .take_while(|&tile| tile < tiles.count() && !flag.is_raised());
-            let outcome = claimed.try_for_each(|tile| launch.generate(tiles.ids(tile), &mut frame.nested));
+                .take_while(|&rect| rect < rects.count() && !flag.is_raised());
+            let outcome = claimed.try_for_each(|rect| launch.generate(rects.ids(rect), &mut frame.nested));
             frame.nested.drain(..frame.nested.len().saturating_sub(MAX_KEPT_FRAMES));
             outcome.unwrap_or_else(|fault| flag.fail(fault));
         });
     }
 }
 
-impl Launch<'_> {
+impl LaunchContext<'_> {
     fn generate(&self, ids: impl Iterator<Item = [u32; 3]>, frames: &mut Vec<Frame>) -> Result<(), Fault> {
         let Some(call) = self.call(Stage::RayGeneration, 0, 0)? else { return Ok(()) };
         let mut tasks = Vec::with_capacity(BATCH as usize);
-        tasks.extend(ids.map(Task::new));
-        let mut calls: Vec<Call> = (0..tasks.len()).map(|task| Call { task, ..call }).collect();
-        Level { launch: self, depth: 0, stack_left: self.stack_bytes, frames }.run(&mut tasks, &mut calls)
+        tasks.extend(ids.map(RayTask::new));
+        let mut calls: Vec<ShaderCall> = (0..tasks.len()).map(|task| ShaderCall { task, ..call }).collect();
+        CallLevel { launch: self, depth: 0, stack_left: self.stack_bytes, frames }.run(&mut tasks, &mut calls)
     }
 
-    /// The call, for a task, of the shader that a record has for a stage. A record outside its buffer has none.
+    /// Looks up the shader for `stage` in a shader binding table record, and makes its call for `task`. A record that
+    /// is out of bounds has no shader.
     #[inline(always)]
-    pub fn call(&self, stage: Stage, record: u64, task: usize) -> Result<Option<Call>, Fault> {
+    pub fn call(&self, stage: Stage, record: u64, task: usize) -> Result<Option<ShaderCall>, Fault> {
         let Region { address, stride } = match stage {
             Stage::RayGeneration => self.tables.ray_generation,
             Stage::Miss => self.tables.miss,
@@ -99,18 +101,20 @@ impl Launch<'_> {
         };
         let offset = record.saturating_mul(stride);
         let shader = self.pipeline.shader(self.addresses.span(address).get_or_zero(offset as usize), stage)?;
-        Ok(shader.map(|shader| Call { shader, task, record: address + offset + HANDLE_BYTES as u64 }))
+        Ok(shader.map(|shader| ShaderCall { shader, task, record: address + offset + HANDLE_BYTES as u64 }))
     }
 
     /// In checked mode, reports that some invocations of a shader trace rays past the pipeline's depth.
     #[cold]
     pub fn note_recursion(&self, shader: u32, ids: impl Iterator<Item = [u32; 3]>) {
         let Some(shader) = self.programs[shader as usize].name_if_checked() else { return };
-        let heading = Heading { shader, line: None, title: "recursion past maxPipelineRayRecursionDepth".into() };
+        let key = FindingKey { shader, line: None, title: "recursion past maxPipelineRayRecursionDepth".into() };
         let limit = self.pipeline.max_recursion;
         for [x, y, z] in ids {
             let example = format!("launch index ({x}, {y}, {z}) traces a ray at depth {} of {limit}", limit + 1);
-            self.flag.journal.note(heading.clone(), Finding { count: 1, rank: [z, y, x].map(u64::from), example });
+            self.flag
+                .message_log
+                .add_finding(key.clone(), Finding { count: 1, rank: [z, y, x].map(u64::from), example });
         }
     }
 
@@ -119,31 +123,32 @@ impl Launch<'_> {
     }
 }
 
-/// A launch, cut into batches that are as square as it allows, since neighbouring rays tend to hit the same things.
-struct Tiles {
+/// A launch, cut into rectangles of one batch each. They are as square as possible, since neighbouring rays tend to be
+/// coherent.
+struct LaunchRects {
     size: [u32; 3],
-    shape: [u32; 2],
+    extent: [u32; 2],
     counts: [u64; 3],
 }
 
-impl Tiles {
+impl LaunchRects {
     fn new(size: [u32; 3]) -> Self {
         let [width, height, depth] = size;
-        let at_most = |len: u32, most: u32| len.min(most).next_power_of_two();
-        let columns = at_most(width, BATCH / at_most(height, BATCH.isqrt()));
-        let shape = [columns, BATCH / columns];
-        Self { size, shape, counts: [width.div_ceil(shape[0]), height.div_ceil(shape[1]), depth].map(u64::from) }
+        let clamp_len = |len: u32, max: u32| len.min(max).next_power_of_two();
+        let columns = clamp_len(width, BATCH / clamp_len(height, BATCH.isqrt()));
+        let extent = [columns, BATCH / columns];
+        Self { size, extent, counts: [width.div_ceil(extent[0]), height.div_ceil(extent[1]), depth].map(u64::from) }
     }
 
     fn count(&self) -> u64 {
         self.counts.into_iter().fold(1, u64::saturating_mul)
     }
 
-    fn ids(&self, tile: u64) -> impl Iterator<Item = [u32; 3]> {
-        let (column, row) = (tile % self.counts[0], tile / self.counts[0]);
-        let along = |axis: usize, tile: u64| {
-            let start = tile as u32 * self.shape[axis];
-            start..start.saturating_add(self.shape[axis]).min(self.size[axis])
+    fn ids(&self, rect: u64) -> impl Iterator<Item = [u32; 3]> {
+        let (column, row) = (rect % self.counts[0], rect / self.counts[0]);
+        let along = |axis: usize, rect: u64| {
+            let start = rect as u32 * self.extent[axis];
+            start..start.saturating_add(self.extent[axis]).min(self.size[axis])
         };
         let (xs, z) = (along(0, column), (row / self.counts[1]) as u32);
         along(1, row % self.counts[1]).flat_map(move |y| xs.clone().map(move |x| [x, y, z]))
@@ -155,11 +160,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tiles_cover_a_launch_once() {
+    fn rectangles_cover_a_launch_once() {
         for size @ [width, height, depth] in [[1, 1, 1], [200, 1, 2], [1, 130, 1], [3, 50, 1], [19, 21, 3], [0, 5, 5]] {
-            let tiles = Tiles::new(size);
-            assert!((0..tiles.count()).all(|tile| tiles.ids(tile).count() <= BATCH as usize));
-            let mut ids: Vec<_> = (0..tiles.count()).flat_map(|tile| tiles.ids(tile)).collect();
+            let rects = LaunchRects::new(size);
+            assert!((0..rects.count()).all(|rect| rects.ids(rect).count() <= BATCH as usize));
+            let mut ids: Vec<_> = (0..rects.count()).flat_map(|rect| rects.ids(rect)).collect();
             ids.sort_unstable();
             let all = (0..width).flat_map(|x| (0..height).flat_map(move |y| (0..depth).map(move |z| [x, y, z])));
             assert_eq!(ids, all.collect::<Vec<_>>());

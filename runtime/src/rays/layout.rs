@@ -1,14 +1,15 @@
-//! How an acceleration structure lies in its buffer: a [`Header`], the [`Node`]s level by level, and the leaves.
+//! The memory layout of an acceleration structure: a [`BvhHeader`], the BVH's [`BvhNode`]s in breadth-first order, and
+//! the leaves.
 //!
 //! It holds offsets and no host address, so a copy of the bytes is a copy of the structure. Applications store those
 //! bytes: see [`super::FORMAT_UUID`] before changing anything here.
 
 use super::Fault;
-use crate::span::Span;
+use crate::span::ByteSpan;
 use bytemuck::{Pod, Zeroable};
 use tachylite::abi::rays::Instance;
 
-/// The children of a node, and the triangles of a leaf.
+/// The maximum number of children in a node, and of triangles in a leaf.
 pub const WIDTH: usize = 8;
 /// The limit on a bottom-level structure's primitives, which is the least that Vulkan allows. The size of an allocation
 /// is the tighter limit: it holds about 80 million.
@@ -16,8 +17,8 @@ pub const MAX_PRIMITIVES: u64 = (1 << 29) - 1;
 /// The limit on a top-level structure's instances.
 pub const MAX_INSTANCES: u64 = 1 << 24;
 
-/// The root is a node, even over one leaf or none.
-pub const ROOT: u32 = size_of::<Header>() as u32;
+/// The offset of the root. It is always an inner node, even over one leaf or none.
+pub const ROOT: u32 = size_of::<BvhHeader>() as u32;
 /// Added to the offset of a child that is a leaf.
 pub const LEAF: u32 = 1;
 /// Follows the last leaf, so that its coordinates can be read a whole vector at a time.
@@ -25,7 +26,7 @@ pub const PADDING: usize = size_of::<[f32; WIDTH]>();
 
 const MAGIC: [u8; 8] = *b"TachyBV1";
 
-/// What a structure's primitives are.
+/// The type of a structure's primitives: `VkGeometryTypeKHR`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     /// Triangles, in a bottom-level structure.
@@ -44,7 +45,7 @@ impl Shape {
 
     /// The bytes that each primitive adds to its leaf. A box needs only its id, since its parent has its bounds.
     pub(super) fn primitive_bytes(self) -> usize {
-        size_of::<Id>()
+        size_of::<PrimitiveKey>()
             + match self {
                 Self::Triangles => size_of::<[[f32; 3]; 3]>(),
                 Self::Boxes => 0,
@@ -53,25 +54,25 @@ impl Shape {
     }
 
     pub(super) fn leaf_bytes(self, count: usize) -> usize {
-        size_of::<Leaf>() + count * self.primitive_bytes()
+        size_of::<LeafHeader>() + count * self.primitive_bytes()
     }
 }
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Header {
+pub struct BvhHeader {
     magic: [u8; 8],
     shape: u32,
     /// The size of the whole structure.
     bytes: u32,
     nodes: u32,
     leaves: u32,
-    /// The least and the greatest corner. Around nothing, the least is infinite.
+    /// The minimum and maximum corner. An empty structure's minimum is infinite.
     pub bounds: [[f32; 3]; 2],
     unused: [u32; 4],
 }
 
-impl Header {
+impl BvhHeader {
     pub fn new(shape: Shape, bytes: u32, nodes: u32, leaves: u32) -> Self {
         Self { magic: MAGIC, shape: shape as u32, bytes, nodes, leaves, ..Self::zeroed() }
     }
@@ -79,45 +80,45 @@ impl Header {
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Node {
-    /// For each axis, the children's low sides and then their high sides. Those of a missing child are inside out.
+pub struct BvhNode {
+    /// The children's boxes: for each axis, their minima and then their maxima. A missing child's box is inverted.
     pub sides: [[[f32; WIDTH]; 2]; 3],
     /// Offsets, with [`LEAF`] where it applies. A missing child's is zero.
     pub children: [u32; WIDTH],
-    /// The offset of the node above, which is what lets a traversal go on without its stack.
+    /// The offset of the parent, which lets a suspended traversal resume without its stack.
     pub parent: u32,
     pub unused: [u32; 7],
 }
 
-/// The start of a leaf. An [`Id`] follows for each primitive, and then an [`Instance`], or the triangles: nine rows, by
-/// vertex and then by axis, with a float for each.
+/// The start of a leaf. A [`PrimitiveKey`] follows for each primitive, and then an [`Instance`] or the triangles. Those
+/// are a structure of arrays: nine rows, by vertex and then by axis, with a float for each triangle.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Leaf {
+pub struct LeafHeader {
     pub parent: u32,
     pub count: u32,
 }
 
-impl Leaf {
-    /// Where the id of a leaf's primitive is, from the leaf's start.
+impl LeafHeader {
+    /// The offset of a primitive's id from the leaf's start.
     pub const fn id(index: usize) -> usize {
-        size_of::<Self>() + index * size_of::<Id>()
+        size_of::<Self>() + index * size_of::<PrimitiveKey>()
     }
 
-    /// Where a leaf's instance is.
+    /// The offset of the instance from the start of a top-level leaf.
     pub const INSTANCE: usize = Self::id(1);
 }
 
-/// Which primitive of the build this is.
+/// A primitive's geometry index, primitive index and opacity.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-pub struct Id {
+pub struct PrimitiveKey {
     /// Twice the geometry's number, plus one if it is opaque.
     geometry: u32,
     pub primitive: u32,
 }
 
-impl Id {
+impl PrimitiveKey {
     pub fn new(geometry: u32, is_opaque: bool, primitive: u32) -> Self {
         Self { geometry: geometry << 1 | u32::from(is_opaque), primitive }
     }
@@ -131,39 +132,41 @@ impl Id {
     }
 }
 
-/// A structure whose header is sound. The rest is checked as it is read.
+/// A view of a structure whose header is valid. The application can overwrite the rest, so that is checked as it is
+/// read.
 #[derive(Clone, Copy)]
-pub struct Tree<'a> {
-    pub bytes: Span<'a>,
+pub struct Bvh<'a> {
+    pub bytes: ByteSpan<'a>,
     pub shape: Shape,
     pub nodes: u32,
     pub leaves: u32,
 }
 
-impl<'a> Tree<'a> {
+impl<'a> Bvh<'a> {
     /// The structure at the start of `span`, if there is one.
     #[inline]
-    pub fn open(span: Span<'a>) -> Option<Self> {
-        let Header { shape, bytes, nodes, leaves, .. } = span.get(0).filter(|header: &Header| header.magic == MAGIC)?;
+    pub fn open(span: ByteSpan<'a>) -> Option<Self> {
+        let BvhHeader { shape, bytes, nodes, leaves, .. } =
+            span.get(0).filter(|header: &BvhHeader| header.magic == MAGIC)?;
         let shape = *[Shape::Triangles, Shape::Boxes, Shape::Instances].get(shape as usize)?;
-        let least = Self::node_offset(nodes as usize) + leaves as usize * shape.leaf_bytes(1);
-        Some(Self { bytes: span.part(0, bytes as usize).filter(|it| least <= it.len())?, shape, nodes, leaves })
+        let min_bytes = Self::node_offset(nodes as usize) + leaves as usize * shape.leaf_bytes(1);
+        Some(Self { bytes: span.part(0, bytes as usize).filter(|it| min_bytes <= it.len())?, shape, nodes, leaves })
     }
 
     /// The bottom-level structure that is at `address`, and so at the start of `span`.
     #[inline]
-    pub fn bottom_level(span: Span<'a>, address: u64) -> Result<Self, Fault> {
+    pub fn bottom_level(span: ByteSpan<'a>, address: u64) -> Result<Self, Fault> {
         Self::open(span).filter(|tree| tree.shape != Shape::Instances).ok_or(Fault::NotBottomLevel(address))
     }
 
-    /// The leaves start where one more node would.
+    /// The offset of an inner node. The leaves start where one more node would.
     pub fn node_offset(index: usize) -> usize {
-        ROOT as usize + index * size_of::<Node>()
+        ROOT as usize + index * size_of::<BvhNode>()
     }
 
-    /// The offsets of the instances, if it has those.
+    /// The offsets of the instances of a top-level structure. A bottom-level one has none.
     pub fn instances(self) -> impl ExactSizeIterator<Item = usize> {
-        let first = Self::node_offset(self.nodes as usize) + Leaf::INSTANCE;
+        let first = Self::node_offset(self.nodes as usize) + LeafHeader::INSTANCE;
         let count = if self.shape == Shape::Instances { self.leaves as usize } else { 0 };
         (0..count).map(move |index| first + index * Shape::Instances.leaf_bytes(1))
     }

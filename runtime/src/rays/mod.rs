@@ -1,22 +1,22 @@
 //! Ray tracing: acceleration structures, their traversal, and the pipelines that shade what rays hit.
 
+mod aabb;
 mod batch;
-mod bounds;
 mod build;
 mod copy;
 mod fault;
-mod fit;
+mod float8;
 mod geometry;
-mod lanes;
 mod launch;
 mod layout;
 mod pipeline;
+mod refit;
 mod split;
 mod tracer;
+mod traversal;
 mod triangle;
-mod walk;
 
-pub(crate) use batch::Batch;
+pub(crate) use batch::RayBatch;
 pub use build::{Build, structure_bytes};
 pub use copy::{Copy, FORMAT_UUID, Sizes};
 pub use fault::Fault;
@@ -27,7 +27,7 @@ pub use pipeline::{HANDLE_BYTES, MAX_RECURSION, Pipeline, Shader};
 pub(crate) use tracer::Tracer;
 
 /// A 64-bit value from its halves, low first.
-fn joined([low, high]: [u32; 2]) -> u64 {
+fn from_halves([low, high]: [u32; 2]) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 

@@ -1,4 +1,4 @@
-//! A ray tracing pipeline: its shaders, their groups, and the handles that name those.
+//! A ray tracing pipeline: its shaders, their groups, and the shader group handles.
 
 use super::Fault;
 use crate::{OutOfMemory, Variants, fallible};
@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::ir::Stage;
 
 /// The size of a shader group's handle.
-pub const HANDLE_BYTES: usize = size_of::<Handle>();
+pub const HANDLE_BYTES: usize = size_of::<GroupHandle>();
 /// The greatest depth of rays that a pipeline may ask for.
 pub const MAX_RECURSION: u32 = 31;
 /// About what the runtime keeps for each invocation that is running or waiting, beside its private memory.
 const CALL_BYTES: u64 = 512;
-/// The stack that a launch has beyond what Vulkan promises, since programs that ask for too little mostly run on GPUs.
+/// Stack beyond what Vulkan promises, since applications that ask for too little mostly work on GPUs.
 const SPARE_STACK_BYTES: u64 = 2 << 20;
 
 /// A bound on the memory that a pipeline needs for each of its groups and shaders.
@@ -29,7 +29,7 @@ pub struct Shader {
 }
 
 impl Shader {
-    /// What an invocation takes of the stack until it returns.
+    /// The pipeline stack that an invocation takes until it returns.
     pub(super) fn stack_bytes(&self) -> u64 {
         u64::from(self.variants.private_bytes) + CALL_BYTES
     }
@@ -37,7 +37,7 @@ impl Shader {
 
 /// A ray tracing pipeline, or a library for one.
 pub struct Pipeline {
-    /// No two pipelines of a process have the same.
+    /// Unique within the process, so that another pipeline's handles are recognised.
     serial: u64,
     pub(super) shaders: Vec<Shader>,
     /// The numbers of each group's shaders.
@@ -47,10 +47,10 @@ pub struct Pipeline {
     pub(super) ray_flags: u32,
 }
 
-/// It holds no address, so a forged one can do no harm.
+/// A shader group handle. It holds no address, so a forged one can do no harm.
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
-pub(super) struct Handle {
+pub(super) struct GroupHandle {
     pipeline: u64,
     group: u64,
     mark: [u8; 16],
@@ -84,17 +84,17 @@ impl Pipeline {
 
     /// The handle of a group, if there is such a group.
     pub fn handle(&self, group: u64) -> Option<[u8; HANDLE_BYTES]> {
-        let handle = Handle { pipeline: self.serial, group, mark: MARK };
+        let handle = GroupHandle { pipeline: self.serial, group, mark: MARK };
         (group < self.groups.len() as u64).then(|| bytemuck::cast(handle))
     }
 
-    /// The stack size of a group's shader for one of some stages, or zero if it has none.
+    /// The stack size of a group's shader for any of `stages`, or zero if it has none.
     pub fn group_stack_bytes(&self, group: u32, stages: &[Stage]) -> u64 {
         let shaders = self.groups.get(group as usize).into_iter().flatten().map(|&it| &self.shaders[it as usize]);
         shaders.filter(|shader| stages.contains(&shader.stage)).map(Shader::stack_bytes).max().unwrap_or(0)
     }
 
-    /// The stack that the shaders of a launch may take for one ray generation invocation, if it has `requested` so much.
+    /// The pipeline stack size for one ray generation invocation, where the application has set `requested`.
     pub(super) fn stack_bytes(&self, requested: u32) -> u64 {
         // No less than Vulkan's default: ray generation, each level of rays, an any-hit shader and two callable ones.
         let largest = self.shaders.iter().map(Shader::stack_bytes).max().unwrap_or(0);
@@ -103,9 +103,9 @@ impl Pipeline {
 
     /// The number of a group's shader for a stage. A handle of zeros has none.
     #[inline]
-    pub(super) fn shader(&self, handle: Handle, stage: Stage) -> Result<Option<u32>, Fault> {
+    pub(super) fn shader(&self, handle: GroupHandle, stage: Stage) -> Result<Option<u32>, Fault> {
         if handle.pipeline != self.serial || handle.mark != MARK || handle.group >= self.groups.len() as u64 {
-            return if handle == Handle::zeroed() { Ok(None) } else { Err(Fault::ForeignHandle) };
+            return if handle == GroupHandle::zeroed() { Ok(None) } else { Err(Fault::ForeignHandle) };
         }
         Ok(self.groups[handle.group as usize].iter().copied().find(|&it| self.shaders[it as usize].stage == stage))
     }

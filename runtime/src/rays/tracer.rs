@@ -1,14 +1,15 @@
-//! Advances ray queries through both levels of a structure. Pipelines trace their rays with it too.
+//! Advances ray queries through the top and bottom levels of an acceleration structure, applying the ray flags and
+//! instance flags. Ray tracing pipelines trace their rays with it too.
 
+use super::float8::{Float8, Floats};
 use super::geometry::apply;
-use super::lanes::{Floats, Lanes};
-use super::layout::{Id, Leaf, PADDING, Shape, Tree, WIDTH};
-use super::triangle::Shear;
-use super::walk::{Line, Stack, Walk};
-use super::{Fault, joined};
+use super::layout::{Bvh, LeafHeader, PADDING, PrimitiveKey, Shape, WIDTH};
+use super::traversal::{LocalRay, Traversal, TraversalStack};
+use super::triangle::RayShear;
+use super::{Fault, from_halves};
 use crate::Backend;
-use crate::cancellation::Flag;
-use crate::tables::Addresses;
+use crate::cancellation::CancelFlag;
+use crate::tables::AddressMap;
 use std::ops::ControlFlow::{self, Break, Continue};
 use tachylite::abi::rays::{BACK_FACE, FRONT_FACE, Hit, Instance, Query};
 use tachylite::spirv::RayFlags;
@@ -20,26 +21,28 @@ const FORCE_OPAQUE: u32 = 4;
 const FORCE_NO_OPAQUE: u32 = 8;
 
 pub struct Tracer<'a> {
-    addresses: Addresses<'a>,
+    addresses: AddressMap<'a>,
     backend: Backend,
-    flag: &'a Flag,
-    stacks: [Stack; 2],
+    flag: &'a CancelFlag,
+    /// One for the top level and one for the bottom level.
+    stacks: [TraversalStack; 2],
     /// The structure that was last opened at each level, with its address. The next ray is likely to want the same.
-    opened: [Option<(u64, Tree<'a>)>; 2],
+    opened: [Option<(u64, Bvh<'a>)>; 2],
 }
 
 impl<'a> Tracer<'a> {
     /// The CPU must have `backend`.
     #[inline]
-    pub fn new(addresses: Addresses<'a>, backend: Backend, flag: &'a Flag) -> Self {
+    pub fn new(addresses: AddressMap<'a>, backend: Backend, flag: &'a CancelFlag) -> Self {
         Self { addresses, backend, flag, stacks: [[0; _]; 2], opened: [None; 2] }
     }
 
-    /// Goes on until the query has a candidate or is finished, with `more_flags` beside the ray's own.
+    /// Traverses until the query has a candidate for a shader to judge, or is finished. `more_flags` adds to the ray's
+    /// flags.
     pub fn proceed(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
         match self.backend {
             #[cfg(target_arch = "x86_64")]
-            // SAFETY: the back end needs all of these features too.
+            // SAFETY: `new` requires the CPU to support the back end, which needs all of these features.
             Backend::Avx2 => unsafe { self.proceed_with_avx2(query, more_flags) },
             _ => self.proceed_with::<Floats>(query, more_flags),
         }
@@ -48,13 +51,13 @@ impl<'a> Tracer<'a> {
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
     fn proceed_with_avx2(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
-        self.proceed_with::<super::lanes::Avx>(query, more_flags)
+        self.proceed_with::<super::float8::Avx>(query, more_flags)
     }
 
     #[inline(always)]
-    fn proceed_with<L: Lanes>(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
+    fn proceed_with<L: Float8>(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
         let (progress, ray) = (std::mem::replace(&mut query.progress, Query::FINISHED), query.ray);
-        let address = joined(ray.structure);
+        let address = from_halves(ray.structure);
         let tree = match self.opened[0] {
             _ if progress == Query::FINISHED => return Ok(()),
             Some((known, tree)) if known == address => tree,
@@ -63,42 +66,50 @@ impl<'a> Tracer<'a> {
                 None => return Ok(()),
             },
         };
-        let (Some(line), true) = (Line::new(ray.origin, ray.direction), ray.t_min <= query.committed.t) else {
+        let (Some(local_ray), true) = (LocalRay::new(ray.origin, ray.direction), ray.t_min <= query.committed.t) else {
             return Ok(());
         };
         let near = if ray.t_min > 0.0 { ray.t_min } else { 0.0 };
         let flags = RayFlags::from_bits_retain(ray.flags | more_flags);
 
         let [upper, lower] = &mut self.stacks;
-        let mut unfinished =
-            (progress == Query::SUSPENDED).then_some(query.candidate.instance.wrapping_sub(Leaf::INSTANCE as u32));
-        let mut walk = Walk::<L>::new(tree, &line, near, upper, unfinished);
+        let mut unfinished = (progress == Query::SUSPENDED)
+            .then_some(query.candidate.instance.wrapping_sub(LeafHeader::INSTANCE as u32));
+        let mut traversal = Traversal::<L>::new(tree, &local_ray, near, upper, unfinished);
         loop {
             let (leaf, cursor) = match unfinished.take() {
                 Some(leaf) => (leaf, Some(query.cursor)),
-                None => match walk.next_leaf(far(query))? {
+                None => match traversal.next_leaf(far(query))? {
                     Some(leaf) if !self.flag.is_raised() => (leaf, None),
                     _ => return Ok(()),
                 },
             };
-            let offset = leaf as usize + Leaf::INSTANCE;
+            let offset = leaf as usize + LeafHeader::INSTANCE;
             let instance: Instance = tree.bytes.get(offset).ok_or(Fault::Damaged)?;
-            let address = joined(instance.structure);
+            let address = from_halves(instance.structure);
             if instance.mask & ray.cull_mask == 0 || address == 0 {
                 continue;
             }
             let tree = match self.opened[1] {
                 Some((known, tree)) if known == address => tree,
-                _ => self.opened[1].insert((address, Tree::bottom_level(self.addresses.span(address), address)?)).1,
+                _ => self.opened[1].insert((address, Bvh::bottom_level(self.addresses.span(address), address)?)).1,
             };
             let skipped =
                 if tree.shape == Shape::Boxes { RayFlags::SKIP_AAB_BS_KHR } else { RayFlags::SKIP_TRIANGLES_KHR };
             let to_object = &instance.world_to_object;
-            if let Some(line) = Line::new(apply(to_object, ray.origin, 1.0), apply(to_object, ray.direction, 0.0))
+            if let Some(local_ray) =
+                LocalRay::new(apply(to_object, ray.origin, 1.0), apply(to_object, ray.direction, 0.0))
                 && !flags.contains(skipped)
-                && (Visit { query, flags, instance: offset as u32, instance_flags: instance.flags, tree, near })
-                    .run::<L>(&line, lower, cursor)?
-                    .is_break()
+                && (InstanceTraversal {
+                    query,
+                    flags,
+                    instance: offset as u32,
+                    instance_flags: instance.flags,
+                    tree,
+                    near,
+                })
+                .run::<L>(&local_ray, lower, cursor)?
+                .is_break()
             {
                 return Ok(());
             }
@@ -107,48 +118,46 @@ impl<'a> Tracer<'a> {
 }
 
 /// The structure at an address. A null address has none, and that is no fault.
-fn top_level(addresses: Addresses, address: u64) -> Result<Option<Tree>, Fault> {
+fn top_level(addresses: AddressMap, address: u64) -> Result<Option<Bvh>, Fault> {
     if address == 0 {
         return Ok(None);
     }
-    Tree::open(addresses.span(address))
-        .filter(|tree| tree.shape == Shape::Instances)
-        .map(Some)
-        .ok_or(Fault::NotTopLevel)
+    Bvh::open(addresses.span(address)).filter(|tree| tree.shape == Shape::Instances).map(Some).ok_or(Fault::NotTopLevel)
 }
 
-/// An infinite far end would take in the boxes that a ray passes in parallel.
+/// The ray's current `t_max`, made finite. An infinite one would hit boxes that the ray passes parallel to.
 #[inline(always)]
 fn far(query: &Query) -> f32 {
     if query.committed.t < f32::MAX { query.committed.t } else { f32::MAX }
 }
 
-/// A query's way through one instance.
-struct Visit<'a> {
+/// The traversal of one instance's bottom-level structure.
+struct InstanceTraversal<'a> {
     query: &'a mut Query,
     flags: RayFlags,
     instance: u32,
     instance_flags: u32,
-    tree: Tree<'a>,
+    tree: Bvh<'a>,
     near: f32,
 }
 
-impl Visit<'_> {
-    /// Breaks if the query is suspended or finished.
+impl InstanceTraversal<'_> {
+    /// Starts at the root, or resumes at `cursor`: a leaf's offset and the next primitive in it. Breaks if the query is
+    /// suspended or finished.
     #[inline(always)]
-    fn run<L: Lanes>(
+    fn run<L: Float8>(
         mut self,
-        line: &Line,
-        stack: &mut Stack,
+        local_ray: &LocalRay,
+        stack: &mut TraversalStack,
         mut cursor: Option<[u32; 2]>,
     ) -> Result<ControlFlow<()>, Fault> {
-        let mut walk = Walk::<L>::new(self.tree, line, self.near, stack, cursor.map(|[leaf, _]| leaf));
-        // Many rays leave an instance without getting to a leaf.
+        let mut traversal = Traversal::<L>::new(self.tree, local_ray, self.near, stack, cursor.map(|[leaf, _]| leaf));
+        // Computed lazily, since many rays leave an instance without reaching a leaf.
         let mut shear = None;
         loop {
             let [leaf, first] = match cursor.take() {
                 Some(cursor) => cursor,
-                None => match walk.next_leaf(far(self.query))? {
+                None => match traversal.next_leaf(far(self.query))? {
                     Some(leaf) => [leaf, 0],
                     None => return Ok(Continue(())),
                 },
@@ -157,11 +166,11 @@ impl Visit<'_> {
                 Shape::Triangles => {
                     let shear = match shear {
                         Some(ref known) => known,
-                        None => &*shear.insert(Shear::<L>::new(line)),
+                        None => &*shear.insert(RayShear::<L>::new(local_ray)),
                     };
                     self.triangles(shear, leaf, first)?
                 }
-                _ if first == 0 => self.procedural(leaf),
+                _ if first == 0 => self.aabb(leaf),
                 _ => Continue(()),
             };
             if flow.is_break() {
@@ -172,27 +181,27 @@ impl Visit<'_> {
 
     /// Tests a leaf's triangles, from the one numbered `first` on.
     #[inline(always)]
-    fn triangles<L: Lanes>(&mut self, shear: &Shear<L>, offset: u32, first: u32) -> Result<ControlFlow<()>, Fault> {
-        let count = (self.tree.bytes.get_or_zero::<Leaf>(offset as usize).count as usize).min(WIDTH);
+    fn triangles<L: Float8>(&mut self, shear: &RayShear<L>, offset: u32, first: u32) -> Result<ControlFlow<()>, Fault> {
+        let count = (self.tree.bytes.get_or_zero::<LeafHeader>(offset as usize).count as usize).min(WIDTH);
         let leaf = self.tree.bytes.part(offset as usize, Shape::Triangles.leaf_bytes(count) + PADDING);
         let leaf = leaf.ok_or(Fault::Damaged)?;
-        let (near_misses, projected) = shear.project(leaf.skip(Leaf::id(count)), count);
-        for index in crate::bits(near_misses & u32::MAX.unbounded_shl(first)) {
-            let id: Id = leaf.get_or_zero(Leaf::id(index));
+        let (may_hit, projected) = shear.project(leaf.skip(LeafHeader::id(count)), count);
+        for index in crate::bits(may_hit & u32::MAX.unbounded_shl(first)) {
+            let id: PrimitiveKey = leaf.get_or_zero(LeafHeader::id(index));
             let Some(is_opaque) = self.opacity(id) else { continue };
-            let Some(crossing) = shear.cross(&projected, index, is_opaque) else { continue };
-            let is_front = crossing.is_front != (self.instance_flags & FLIP_FACING != 0);
+            let Some(intersection) = shear.intersect(&projected, index, is_opaque) else { continue };
+            let is_front = intersection.is_front != (self.instance_flags & FLIP_FACING != 0);
             let (kind, culling) = match is_front {
                 true => (FRONT_FACE, RayFlags::CULL_FRONT_FACING_TRIANGLES_KHR),
                 false => (BACK_FACE, RayFlags::CULL_BACK_FACING_TRIANGLES_KHR),
             };
             let is_culled = self.flags.contains(culling) && self.instance_flags & NO_FACE_CULLING == 0;
-            if is_culled || !(self.near < crossing.t && crossing.t < self.query.committed.t) {
+            if is_culled || !(self.near < intersection.t && intersection.t < self.query.committed.t) {
                 continue;
             }
             let hit = Hit {
-                t: crossing.t,
-                barycentrics: crossing.barycentrics,
+                t: intersection.t,
+                barycentrics: intersection.barycentrics,
                 kind,
                 ..self.hit(Hit::TRIANGLE, id, is_opaque)
             };
@@ -207,14 +216,14 @@ impl Visit<'_> {
         Ok(Continue(()))
     }
 
-    fn procedural(&mut self, leaf: u32) -> ControlFlow<()> {
-        let id = self.tree.bytes.get_or_zero(leaf as usize + Leaf::id(0));
+    fn aabb(&mut self, leaf: u32) -> ControlFlow<()> {
+        let id = self.tree.bytes.get_or_zero(leaf as usize + LeafHeader::id(0));
         self.opacity(id).map_or(Continue(()), |is_opaque| self.suspend(self.hit(Hit::BOX, id, is_opaque), [leaf, 1]))
     }
 
-    /// Whether a primitive is opaque, unless it is culled for that.
+    /// Whether a primitive is opaque, or `None` if the ray flags cull it for its opacity.
     #[inline(always)]
-    fn opacity(&self, id: Id) -> Option<bool> {
+    fn opacity(&self, id: PrimitiveKey) -> Option<bool> {
         let is_opaque = if self.flags.intersects(RayFlags::OPAQUE_KHR | RayFlags::NO_OPAQUE_KHR) {
             self.flags.contains(RayFlags::OPAQUE_KHR)
         } else if self.instance_flags & (FORCE_OPAQUE | FORCE_NO_OPAQUE) != 0 {
@@ -227,7 +236,7 @@ impl Visit<'_> {
     }
 
     #[inline(always)]
-    fn hit(&self, shape: u32, id: Id, is_opaque: bool) -> Hit {
+    fn hit(&self, shape: u32, id: PrimitiveKey, is_opaque: bool) -> Hit {
         let (t, instance, is_opaque) = (self.query.committed.t, self.instance, is_opaque.into());
         Hit { shape, t, instance, geometry: id.geometry(), primitive: id.primitive, is_opaque, ..Hit::default() }
     }

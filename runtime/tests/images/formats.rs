@@ -1,6 +1,6 @@
-//! The format table, and every format's decoding and encoding.
+//! Tests the format table, and every format's decoding and encoding.
 
-use crate::harness::{Image, Kernel, bytes_of, translate, words};
+use crate::harness::{TestImage, TestShader, bytes_of, translate, words};
 use crate::model::{channel, decode, fields};
 use fastrand::Rng;
 use tachylite::image::{Format, Numeric, encode_color};
@@ -77,7 +77,7 @@ fn planes_and_blocks_are_described() {
 const TEXELS: u32 = 256;
 
 /// Copies random texels of each format to a second image, and checks what was read on the way and what was written.
-fn check_round_trips(kernel: &Kernel, formats: impl Iterator<Item = Format>, number: fn(u32) -> f64) {
+fn check_round_trips(shader: &TestShader, formats: impl Iterator<Item = Format>, number: fn(u32) -> f64) {
     let inputs: Vec<_> = (0..TEXELS).map(|at| words(&[at])).collect();
     for format in formats {
         let (mut random, size) = (Rng::with_seed(format as u64), format.info().block_bytes);
@@ -85,8 +85,8 @@ fn check_round_trips(kernel: &Kernel, formats: impl Iterator<Item = Format>, num
         let steps: Vec<_> = (0..size).map(|_| (random.u32(..256), random.u32(..256) | 1)).collect();
         let texel = |at: u32| steps.iter().map(move |(start, step)| (start + at * step) as u8);
         let bytes: Vec<u8> = (0..TEXELS).flat_map(texel).collect();
-        let mut images = [&bytes[..], &[]].map(|bytes| Image::packed(format, [TEXELS, 1, 1], bytes));
-        let read = kernel.run(&mut images, &inputs);
+        let mut images = [&bytes[..], &[]].map(|bytes| TestImage::packed(format, [TEXELS, 1, 1], bytes));
+        let read = shader.run(&mut images, &inputs);
         let tolerance = match format.info().numeric {
             Numeric::Srgb => 4e-5,
             Numeric::Unorm | Numeric::Snorm => 1.2e-7,
@@ -107,12 +107,12 @@ fn check_round_trips(kernel: &Kernel, formats: impl Iterator<Item = Format>, num
     }
 }
 
-fn copying(sign: &str, bits: &str) -> Kernel {
+fn copying(sign: &str, bits: &str) -> TestShader {
     copying_as("", sign, bits)
 }
 
-fn copying_as(layout: &str, sign: &str, bits: &str) -> Kernel {
-    Kernel::new(
+fn copying_as(layout: &str, sign: &str, bits: &str) -> TestShader {
+    TestShader::new(
         &format!("{layout} BIND(0) readonly {sign}image1D from; {layout} BIND(1) writeonly {sign}image1D to;"),
         &format!(
             "{sign}vec4 texel = imageLoad(from, int(a.x)); imageStore(to, int(a.x), texel); result = {bits}(texel);"
@@ -139,38 +139,38 @@ fn the_view_decides_the_format_whatever_the_shader_declares() {
     use Format::*;
     let floats = [R8_UNORM, R8G8B8A8_UNORM, B8G8R8A8_UNORM, R16G16_SFLOAT, R16G16B16A16_SFLOAT, R32G32B32A32_SFLOAT];
     for layout in ["layout(r8)", "layout(rgba16f)"] {
-        let kernel = copying_as(layout, "", "floatBitsToUint");
-        check_round_trips(&kernel, floats.into_iter(), |bits| f32::from_bits(bits).into());
+        let shader = copying_as(layout, "", "floatBitsToUint");
+        check_round_trips(&shader, floats.into_iter(), |bits| f32::from_bits(bits).into());
         // Where the shader has floats for integers, or the other way round, the bits pass as they are.
-        check_round_trips(&kernel, [R8G8_UINT, R32_UINT].into_iter(), f64::from);
+        check_round_trips(&shader, [R8G8_UINT, R32_UINT].into_iter(), f64::from);
     }
-    let kernel = copying_as("layout(r32ui)", "u", "uvec4");
-    check_round_trips(&kernel, [R8_UINT, R32_UINT, R16G16B16A16_UINT].into_iter(), f64::from);
-    check_round_trips(&kernel, [R8G8_SINT].into_iter(), |bits| (bits as i32).into());
-    check_round_trips(&kernel, [R8G8B8A8_UNORM, R32_SFLOAT].into_iter(), |bits| f32::from_bits(bits).into());
+    let shader = copying_as("layout(r32ui)", "u", "uvec4");
+    check_round_trips(&shader, [R8_UINT, R32_UINT, R16G16B16A16_UINT].into_iter(), f64::from);
+    check_round_trips(&shader, [R8G8_SINT].into_iter(), |bits| (bits as i32).into());
+    check_round_trips(&shader, [R8G8B8A8_UNORM, R32_SFLOAT].into_iter(), |bits| f32::from_bits(bits).into());
 }
 
 #[test]
 fn padded_channels_keep_their_low_bits() {
     use Format::*;
-    let kernel = Kernel::sampling("sampler1D", "texelFetch(picture, int(a.x), 0)");
+    let shader = TestShader::sampling("sampler1D", "texelFetch(picture, int(a.x), 0)");
     let inputs: Vec<_> = (0..64).map(|at| words(&[at])).collect();
-    let read = |format| kernel.run_floats(&Image::packed(format, [256, 1, 1], &Vec::from_iter(0..=255)), &inputs);
+    let read = |format| shader.run_floats(&TestImage::packed(format, [256, 1, 1], &Vec::from_iter(0..=255)), &inputs);
     assert_eq!([R10X6_UNORM_PACK16, R12X4_UNORM_PACK16].map(read), [R16_UNORM; 2].map(read));
     assert_eq!([R10X6G10X6_UNORM_2PACK16, R12X4G12X4_UNORM_2PACK16].map(read), [R16G16_UNORM; 2].map(read));
 }
 
 #[test]
 fn every_float_format_encodes_to_the_nearest_texel() {
-    let kernel = Kernel::new("BIND(0) writeonly image1D to;", "imageStore(to, int(id), fa);");
+    let shader = TestShader::new("BIND(0) writeonly image1D to;", "imageStore(to, int(id), fa);");
     let mut random = Rng::with_seed(1);
     for format in convertible(|numeric| !numeric.is_integer()) {
         let mut number =
             || (random.u32(..1 << 24) as f32 / 1.2e7 - 0.2) * random.choice([1.0, 1.0, 1e-4, 0.01, 300.0]).unwrap();
         let colors: Vec<[f32; 4]> = (0..64).map(|_| std::array::from_fn(|_| number())).collect();
         let inputs: Vec<_> = colors.iter().map(|color| words(&color.map(f32::to_bits))).collect();
-        let mut images = [Image::packed(format, [64, 1, 1], &[])];
-        kernel.run(&mut images, &inputs);
+        let mut images = [TestImage::packed(format, [64, 1, 1], &[])];
+        shader.run(&mut images, &inputs);
         let info = format.info();
         assert_eq!(images[0].bytes[..info.block_bytes as usize], encode(format, colors[0]));
         for (texel, color) in images[0].bytes.chunks(info.block_bytes as usize).zip(colors) {
@@ -190,13 +190,13 @@ fn every_float_format_encodes_to_the_nearest_texel() {
 
 #[test]
 fn wide_integers_keep_both_halves() {
-    let kernel = Kernel::new(
+    let shader = TestShader::new(
         "layout(r64ui) BIND(0) u64image1D wide;",
         "imageStore(wide, 1, imageLoad(wide, 0) + 1);
         u64vec4 texel = imageLoad(wide, 1);
         result = uvec4(unpack32(imageAtomicMax(wide, 0, texel.x)), texel.ga);",
     );
-    let mut images = [Image::packed(Format::R64_UINT, [2, 1, 1], &bytes_of(&[u32::MAX, 7]))];
-    assert_eq!(kernel.run(&mut images, &[words(&[])]), [[u32::MAX, 7, 0, 1]]);
+    let mut images = [TestImage::packed(Format::R64_UINT, [2, 1, 1], &bytes_of(&[u32::MAX, 7]))];
+    assert_eq!(shader.run(&mut images, &[words(&[])]), [[u32::MAX, 7, 0, 1]]);
     assert_eq!(images[0].bytes, bytes_of(&[0, 8, 0, 8]));
 }

@@ -1,4 +1,4 @@
-//! Lays out images, and runs shaders on them in every way.
+//! Lays out test images, and runs shaders on them on each back end, both as general code and as variants.
 
 use std::sync::Arc;
 use tachylite::image::{Format, ImageDescriptor, Level, LevelTable, Sampler, State, TEXEL_PADDING, View};
@@ -6,9 +6,9 @@ use tachylite::{Bound, Options, abi, ir, spirv};
 use tachylite_harness::tools;
 use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
 
-/// An image, all of it in view, and the sampler that goes with it.
+/// An image, a view of all of it, and its sampler.
 #[derive(Clone)]
-pub struct Image {
+pub struct TestImage {
     pub view: View,
     pub sampler: Sampler,
     pub levels: Vec<Level>,
@@ -16,7 +16,7 @@ pub struct Image {
     pub is_volume: bool,
 }
 
-impl Image {
+impl TestImage {
     /// One level of these texels.
     pub fn packed(format: Format, extent: [u32; 3], bytes: &[u8]) -> Self {
         let mut image = Self::blank(View::packed(format, extent), false);
@@ -57,7 +57,7 @@ impl Image {
         [width, height, if self.is_volume { depth } else { self.view.extent[2] }]
     }
 
-    /// Which bytes a texel has.
+    /// The range of `bytes` that holds a texel.
     pub fn texel(&self, level: u32, at: [u32; 3], sample: u32) -> std::ops::Range<usize> {
         let size = self.view.format.info().block_bytes;
         let start = self.levels[level as usize].texel_offset(size, at, sample);
@@ -79,7 +79,7 @@ pub fn bytes_of(words: &[u32]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
-/// The handle of the buffer with the inputs and outputs, and then those of the images.
+/// The handle of a descriptor: 0 is the buffer of inputs and outputs, and the images follow.
 pub fn handle(record: u32) -> u32 {
     Dispatcher::plain_layout(1).bindings[0].first + record
 }
@@ -96,13 +96,13 @@ pub fn run_all<'a>(
     workgroups: [u32; 3],
     pushed: &[u8],
     buffer: &mut Vec<u8>,
-    images: &mut [Image],
+    images: &mut [TestImage],
 ) {
     let before: Vec<Vec<u8>> = [buffer.clone()]
         .into_iter()
         .chain(images.iter().map(|image| [&image.bytes[..], &[0xff; TEXEL_PADDING as usize]].concat()))
         .collect();
-    let describe = |(number, image): (u32, &Image)| ImageDescriptor {
+    let describe = |(number, image): (u32, &TestImage)| ImageDescriptor {
         texels: Dispatcher::plain_descriptor(number),
         state: image.state(),
         levels: LevelTable::new(&image.levels),
@@ -126,26 +126,26 @@ pub fn run_all<'a>(
     buffer.clone_from(&after[0]);
 }
 
-/// The inputs `a`, `b` and `c` of one invocation. It has them as `uvec4`s, and as `vec4`s named `fa`, `fb` and `fc`.
-pub type Inputs = [[u32; 4]; 3];
+/// The inputs `a`, `b` and `c` of one invocation. GLSL sees them as `uvec4`s, and as `vec4`s named `fa`, `fb` and `fc`.
+pub type Operands = [[u32; 4]; 3];
 
-pub fn floats(numbers: &[f32]) -> Inputs {
+pub fn floats(numbers: &[f32]) -> Operands {
     words(&numbers.iter().map(|number| number.to_bits()).collect::<Vec<_>>())
 }
 
-pub fn words(words: &[u32]) -> Inputs {
+pub fn words(words: &[u32]) -> Operands {
     std::array::from_fn(|row| std::array::from_fn(|at| words.get(4 * row + at).copied().unwrap_or(0)))
 }
 
-/// A shader that turns each of its inputs into a `result`.
-pub struct Kernel {
+/// A compute shader in which each invocation turns its [`Operands`] into a `result`.
+pub struct TestShader {
     bound: Bound,
     general: Vec<Program>,
 }
 
 const WORKGROUP_SIZE: usize = 16;
 
-impl Kernel {
+impl TestShader {
     /// Binding `n` of set 1 is an array of the images from number `n` on.
     pub fn new(declarations: &str, body: &str) -> Self {
         let shader = translate(declarations, body);
@@ -155,31 +155,31 @@ impl Kernel {
         Self { general: programs(&bound.general()), bound }
     }
 
-    /// A kernel whose result is a `vec4` expression of the uniform `picture`.
+    /// A shader whose result is a `vec4` expression of the uniform `picture`.
     pub fn sampling(ty: &str, expression: &str) -> Self {
         Self::new(&format!("BIND(0) {ty} picture;"), &format!("result = floatBitsToUint(vec4({expression}));"))
     }
 
-    pub fn variant(&self, images: &[Image]) -> ir::Shader {
+    pub fn variant(&self, images: &[TestImage]) -> ir::Shader {
         let static_state = |&at: &u32| images[(at - handle(1)) as usize].state().static_state();
         self.bound.variant(&self.bound.image_handles().iter().map(static_state).collect::<Vec<_>>())
     }
 
-    pub fn run(&self, images: &mut [Image], inputs: &[Inputs]) -> Vec<[u32; 4]> {
+    pub fn run(&self, images: &mut [TestImage], inputs: &[Operands]) -> Vec<[u32; 4]> {
         let variant = programs(&self.variant(images));
         let mut buffer = bytes_of(inputs.as_flattened().as_flattened());
         let workgroups = [inputs.len().div_ceil(WORKGROUP_SIZE) as u32, 1, 1];
         run_all(self.general.iter().chain(&variant), workgroups, &[], &mut buffer, images);
         let result = |item: &[u8]| std::array::from_fn(|at| u32::from_le_bytes(item.as_chunks().0[at]));
-        buffer.chunks(size_of::<Inputs>()).map(result).collect()
+        buffer.chunks(size_of::<Operands>()).map(result).collect()
     }
 
-    pub fn run_floats(&self, image: &Image, inputs: &[Inputs]) -> Vec<[f32; 4]> {
+    pub fn run_floats(&self, image: &TestImage, inputs: &[Operands]) -> Vec<[f32; 4]> {
         self.run(&mut [image.clone()], inputs).into_iter().map(|result| result.map(f32::from_bits)).collect()
     }
 
     /// The first component of each result.
-    pub fn run_red(&self, image: &Image, inputs: &[&[f32]]) -> Vec<f32> {
+    pub fn run_red(&self, image: &TestImage, inputs: &[&[f32]]) -> Vec<f32> {
         let inputs: Vec<_> = inputs.iter().map(|numbers| floats(numbers)).collect();
         self.run_floats(image, &inputs).into_iter().map(|result| result[0]).collect()
     }

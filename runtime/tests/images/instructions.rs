@@ -1,13 +1,13 @@
-//! Descriptors, bounds, queries and atomics.
+//! Tests image descriptors, bounds, queries and atomics.
 
-use crate::harness::{Image, Kernel, bytes_of, floats, translate, words};
+use crate::harness::{TestImage, TestShader, bytes_of, floats, translate, words};
 use tachylite::image::{AddressMode, Filter, Format, View};
 use tachylite::ir::Mode;
 
 const MINUS_ONE: u32 = u32::MAX;
 
-fn counting(extent: [u32; 3]) -> Image {
-    Image::packed(Format::R32_UINT, extent, &bytes_of(&(1..=extent.iter().product()).collect::<Vec<_>>()))
+fn counting(extent: [u32; 3]) -> TestImage {
+    TestImage::packed(Format::R32_UINT, extent, &bytes_of(&(1..=extent.iter().product()).collect::<Vec<_>>()))
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn reflection_tells_the_kinds_of_image_apart() {
 
 #[test]
 fn out_of_range_reads_give_zero_and_writes_are_dropped() {
-    let kernel = Kernel::new(
+    let shader = TestShader::new(
         "layout(r32ui) BIND(0) uimage2DArray picture;",
         "ivec3 at = ivec3(a);
         result = imageLoad(picture, at);
@@ -35,40 +35,40 @@ fn out_of_range_reads_give_zero_and_writes_are_dropped() {
     );
     let mut images = [counting([2, 2, 2])];
     let places = [[2, 0, 0], [MINUS_ONE, 1, 0], [0, 2, 0], [0, MINUS_ONE, 1], [0, 0, 2], [1 << 30, 0, 0], [1, 0, 1]];
-    let found = kernel.run(&mut images, &places.map(|at| words(&at)));
+    let found = shader.run(&mut images, &places.map(|at| words(&at)));
     assert_eq!((&found[..6], found[6]), (&[[0, 0, 0, 1]; 6][..], [6, 50, 0, 1]));
     assert_eq!(images[0].bytes, bytes_of(&[1, 2, 3, 4, 5, 51, 7, 8]));
 }
 
 #[test]
 fn a_row_reads_the_same_whether_or_not_it_is_clamped() {
-    let kernel = Kernel::new(
+    let shader = TestShader::new(
         "layout(rg32ui) BIND(0) uimage2D picture;",
         "if (id % 7 != 0) result = imageLoad(picture, ivec2(max(int(id) - 3, 0), 0));",
     );
-    let mut images = [Image::packed(Format::R32G32_UINT, [50, 2, 1], &bytes_of(&(0..200).collect::<Vec<_>>()))];
+    let mut images = [TestImage::packed(Format::R32G32_UINT, [50, 2, 1], &bytes_of(&(0..200).collect::<Vec<_>>()))];
     let texel = |id: u32| match id.saturating_sub(3) {
         _ if id.is_multiple_of(7) => [0; 4],
         x @ ..50 => [2 * x, 2 * x + 1, 0, 1],
         _ => [0, 0, 0, 1],
     };
-    assert_eq!(kernel.run(&mut images, &[words(&[]); 64]), (0..64).map(texel).collect::<Vec<_>>());
+    assert_eq!(shader.run(&mut images, &[words(&[]); 64]), (0..64).map(texel).collect::<Vec<_>>());
 }
 
 #[test]
 fn fetches_check_their_level_and_sample() {
-    let levels = Kernel::sampling("sampler2D", "texelFetchOffset(picture, ivec2(fa.xy), int(fa.z), ivec2(1, 0))");
-    let image = Image::floats([8, 4, 1], 3, |level, [x, y, _]| (100 * level + 10 * y + x) as f32);
+    let levels = TestShader::sampling("sampler2D", "texelFetchOffset(picture, ivec2(fa.xy), int(fa.z), ivec2(1, 0))");
+    let image = TestImage::floats([8, 4, 1], 3, |level, [x, y, _]| (100 * level + 10 * y + x) as f32);
     let cases: [&[f32]; 5] = [&[6.0, 3.0], &[2.0, 1.0, 1.0], &[3.0, 1.0, 1.0], &[-1.0, 0.0, 3.0], &[0.0, 0.0, -1.0]];
     assert_eq!(levels.run_red(&image, &cases), [37.0, 113.0, 0.0, 0.0, 0.0]);
 
-    let samples = Kernel::new(
+    let samples = TestShader::new(
         "layout(r32ui) BIND(0) uimage2DMS stored; BIND(1) usampler2DMS sampled;",
         "imageStore(stored, ivec2(1, 0), int(a.x), texelFetch(sampled, ivec2(0), int(a.y)));
         result = uvec4(imageSamples(stored), textureSamples(sampled), imageLoad(stored, ivec2(1, 0), int(a.x)).x, 0);",
     );
-    let blank = Image::blank(View { samples: 4, ..View::packed(Format::R32_UINT, [2, 1, 1]) }, false);
-    let mut images = [blank.clone(), Image { bytes: bytes_of(&[1, 2, 3, 4, 5, 6, 7, 8]), ..blank }];
+    let blank = TestImage::blank(View { samples: 4, ..View::packed(Format::R32_UINT, [2, 1, 1]) }, false);
+    let mut images = [blank.clone(), TestImage { bytes: bytes_of(&[1, 2, 3, 4, 5, 6, 7, 8]), ..blank }];
     let found = samples.run(&mut images, &[[0, 3], [1, 4], [4, 0]].map(|case| words(&case)));
     assert_eq!(found, [[4, 4, 7, 0], [4, 4, 0, 0], [4, 4, 0, 0]]);
     assert_eq!(images[0].bytes, bytes_of(&[0, 7, 0, 0, 0, 0, 0, 0]));
@@ -76,7 +76,7 @@ fn fetches_check_their_level_and_sample() {
 
 #[test]
 fn a_null_descriptor_gives_zeros() {
-    let kernel = Kernel::new(
+    let shader = TestShader::new(
         "BIND(0) sampler2D sampled; layout(r32f) BIND(0) image2D stored;",
         "imageStore(stored, ivec2(0), vec4(1));
         vec4 texels = textureLod(sampled, fa.xy, 1) + texelFetch(sampled, ivec2(0), 0) + imageLoad(stored, ivec2(0));
@@ -84,27 +84,27 @@ fn a_null_descriptor_gives_zeros() {
     );
     let mut images = [counting([1, 1, 1])];
     images[0].view.format = Format::BC1_RGB_UNORM_BLOCK;
-    assert_eq!(kernel.run(&mut images, &[words(&[])]), [[0; 4]]);
+    assert_eq!(shader.run(&mut images, &[words(&[])]), [[0; 4]]);
     assert_eq!(images[0].bytes, bytes_of(&[1]));
 }
 
 #[test]
 fn sizes_shrink_with_levels_but_layers_do_not() {
-    let kernel = Kernel::new(
+    let shader = TestShader::new(
         "BIND(0) samplerCubeArray cubes; BIND(0) sampler3D volume; BIND(0) sampler1DArray rows;",
         "int lod = int(a.x);
         result = uvec4(textureSize(cubes, lod).yz, textureSize(volume, lod).z, textureSize(rows, lod).y);
         result.x += 100 * textureQueryLevels(cubes);",
     );
     let levels = [0, 1, 3, 4, 32, MINUS_ONE].map(|lod| words(&[lod]));
-    let found = kernel.run(&mut [Image::floats([5, 5, 12], 4, |_, _| 0.0)], &levels);
+    let found = shader.run(&mut [TestImage::floats([5, 5, 12], 4, |_, _| 0.0)], &levels);
     assert_eq!(found[..3], [[405, 2, 12, 12], [402, 2, 6, 12], [401, 2, 1, 12]]);
     assert_eq!(found[3..], [[400, 0, 0, 0]; 3]);
 }
 
 #[test]
 fn atomics_reach_their_texel() {
-    let kernel = Kernel::new(
+    let shader = TestShader::new(
         "layout(r32ui) BIND(0) uimageCube cube; layout(r32f) BIND(1) imageBuffer sums;",
         "imageAtomicAdd(cube, ivec3(0, 0, 0), a.x);
         imageAtomicMax(cube, ivec3(0, 0, 1), a.x);
@@ -114,47 +114,47 @@ fn atomics_reach_their_texel() {
         result.y = imageAtomicCompSwap(cube, ivec3(0, 0, 5), 6, a.x);
         imageAtomicAdd(sums, 1, 0.5);",
     );
-    let mut images = [counting([1, 1, 6]), Image::packed(Format::R32_SFLOAT, [2, 1, 1], &[])];
-    assert_eq!(kernel.run(&mut images, &[words(&[12]), words(&[7])]), [[5, 6, 0, 0], [12, 12, 0, 0]]);
+    let mut images = [counting([1, 1, 6]), TestImage::packed(Format::R32_SFLOAT, [2, 1, 1], &[])];
+    assert_eq!(shader.run(&mut images, &[words(&[12]), words(&[7])]), [[5, 6, 0, 0], [12, 12, 0, 0]]);
     assert_eq!(images[0].bytes, bytes_of(&[20, 12, 8, 4, 7, 12]));
     assert_eq!(images[1].bytes, bytes_of(&[0, 1f32.to_bits()]));
 }
 
 #[test]
 fn an_atomic_finds_its_texel_by_the_view_and_leaves_the_others_alone() {
-    let kernel = Kernel::new("layout(r32ui) BIND(0) uimageBuffer texels;", "imageAtomicAdd(texels, 1, 0x1010101);");
+    let shader = TestShader::new("layout(r32ui) BIND(0) uimageBuffer texels;", "imageAtomicAdd(texels, 1, 0x1010101);");
     for (format, wanted) in [(Format::R8G8B8A8_UNORM, 0b10), (Format::R32G32_UINT, 0b100), (Format::R16_UINT, 0)] {
-        let mut images = [Image::packed(format, [8, 1, 1], &[])];
-        kernel.run(&mut images, &[words(&[])]);
+        let mut images = [TestImage::packed(format, [8, 1, 1], &[])];
+        shader.run(&mut images, &[words(&[])]);
         assert_eq!(images[0].bytes[..16], bytes_of(&[0, 1, 2, 3].map(|word| (wanted >> word & 1) * 0x101_0101)));
     }
 }
 
 #[test]
 fn images_and_samplers_pass_through_functions_and_vary_by_lane() {
-    let kernel = Kernel::new(
+    let shader = TestShader::new(
         "BIND(0) texture1D textures[2]; BIND(0) sampler samplers[2];
         float look(texture1D picture, sampler how) { return textureLod(sampler1D(picture, how), 1.0, 0).x; }",
         "result.x = uint(look(textures[nonuniformEXT(a.x)], samplers[nonuniformEXT(a.y)]));
         result.y = uint(look(textures[1], samplers[0]));",
     );
     let mut images = [
-        Image::floats([2, 1, 1], 1, |_, at| 2.0 + 2.0 * at[0] as f32),
-        Image::packed(Format::R8_USCALED, [2, 1, 1], &[10, 30]),
+        TestImage::floats([2, 1, 1], 1, |_, at| 2.0 + 2.0 * at[0] as f32),
+        TestImage::packed(Format::R8_USCALED, [2, 1, 1], &[10, 30]),
     ];
     images[1].sampler.mag_filter = Filter::Linear;
-    let found = kernel.run(&mut images, &[[0, 0], [0, 1], [1, 0], [1, 1], [9, 0]].map(|case| words(&case)));
+    let found = shader.run(&mut images, &[[0, 0], [0, 1], [1, 0], [1, 1], [9, 0]].map(|case| words(&case)));
     assert_eq!(found, [2, 3, 10, 20, 0].map(|varying| [varying, 10, 0, 0]));
 }
 
 #[test]
 fn integer_borders_and_half_texels_keep_their_values() {
-    let integers = Kernel::new("BIND(0) isampler1D picture;", "result = textureLod(picture, fa.x, 0);");
-    let mut image = Image::packed(Format::R8G8_SINT, [1, 1, 1], &[0xfe, 3]);
+    let integers = TestShader::new("BIND(0) isampler1D picture;", "result = textureLod(picture, fa.x, 0);");
+    let mut image = TestImage::packed(Format::R8G8_SINT, [1, 1, 1], &[0xfe, 3]);
     (image.sampler.address, image.sampler.border) = ([AddressMode::ClampToBorder; 3], [MINUS_ONE, 8, 9, 10]);
     let found = integers.run(&mut [image], &[floats(&[0.5]), floats(&[1.0])]);
     assert_eq!(found, [[MINUS_ONE - 1, 3, 0, 1], [MINUS_ONE, 8, 0, 1]]);
 
-    let halves = Kernel::sampling("f16sampler2D", "textureLod(picture, f16vec2(fa.xy), 0.0hf)");
-    assert_eq!(halves.run_red(&Image::floats([2, 1, 1], 1, |_, at| 2049.0 * at[0] as f32), &[&[0.75]]), [2048.0]);
+    let halves = TestShader::sampling("f16sampler2D", "textureLod(picture, f16vec2(fa.xy), 0.0hf)");
+    assert_eq!(halves.run_red(&TestImage::floats([2, 1, 1], 1, |_, at| 2049.0 * at[0] as f32), &[&[0.75]]), [2048.0]);
 }

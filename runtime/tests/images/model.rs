@@ -1,6 +1,6 @@
-//! What the specification says of texels and filters, in doubles and with no thought for speed.
+//! A reference model of the specification's texel decoding and filtering, in doubles and with no thought for speed.
 
-use crate::harness::Image;
+use crate::harness::TestImage;
 use std::array::from_fn;
 use tachylite::image::{AddressMode, Filter, Format, Numeric, Reduction};
 
@@ -74,14 +74,14 @@ fn reduce(reduction: Reduction, terms: &[(Color, f64)]) -> Color {
 
 /// A point in an image that is not a cube. `position` and `offset` have an entry for each axis.
 #[derive(Clone, Copy, Debug)]
-pub struct Point<'a> {
+pub struct SamplePoint<'a> {
     pub position: &'a [f32],
     pub layer: f32,
     pub offset: &'a [i64],
 }
 
 /// The texels of a filter and their weights, with the first axis running fastest.
-pub fn taps(image: &Image, level: u32, point: Point, filter: Filter) -> Vec<(Color, f64)> {
+pub fn taps(image: &TestImage, level: u32, point: SamplePoint, filter: Filter) -> Vec<(Color, f64)> {
     let (extent, format, sampler) = (image.extent(level), image.view.format, image.sampler);
     let layer = if image.is_volume { 0 } else { (point.layer.round_ties_even() as u32).min(extent[2] - 1) };
     let mut taps = vec![(Some([0, 0, layer]), 1.0)];
@@ -113,7 +113,7 @@ pub fn taps(image: &Image, level: u32, point: Point, filter: Filter) -> Vec<(Col
     taps.into_iter().map(|(place, weight)| (color(place), weight)).collect()
 }
 
-pub fn sample(image: &Image, point: Point, lod: f32) -> Color {
+pub fn sample(image: &TestImage, point: SamplePoint, lod: f32) -> Color {
     let (sampler, last) = (image.sampler, image.view.levels - 1);
     let lod = f64::from((lod + sampler.lod_bias).clamp(sampler.min_lod, sampler.max_lod));
     let filter = if lod > 0.0 { sampler.min_filter } else { sampler.mag_filter };

@@ -1,7 +1,7 @@
-//! Filters, address modes, levels of detail, cubes and gathers.
+//! Tests filters, address modes, levels of detail, cubes and gathers.
 
-use crate::harness::{Image, Kernel, floats};
-use crate::model::{self, Point, are_close};
+use crate::harness::{TestImage, TestShader, floats};
+use crate::model::{self, SamplePoint, are_close};
 use fastrand::Rng;
 use std::array::from_fn;
 use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, Swizzle, View};
@@ -17,7 +17,7 @@ fn fraction(random: &mut Rng, low: i32, high: i32, steps: u32) -> f32 {
     low as f32 + random.u32(..(high - low) as u32 * steps + 1) as f32 / steps as f32
 }
 
-pub fn random_image(random: &mut Rng, axes: usize) -> Image {
+pub fn random_image(random: &mut Rng, axes: usize) -> TestImage {
     use AddressMode::*;
     use Format::*;
     let format = random
@@ -41,7 +41,7 @@ pub fn random_image(random: &mut Rng, axes: usize) -> Image {
         levels: 1 + random.u32(..4),
         ..View::packed(format, extent)
     };
-    let mut image = Image::blank(view, axes == 3);
+    let mut image = TestImage::blank(view, axes == 3);
     image.bytes.fill_with(|| random.u8(..));
     let [mag_filter, min_filter, mip_filter] =
         from_fn(|_| random.choice([Filter::Nearest, Filter::Linear, Filter::Linear]).unwrap());
@@ -69,7 +69,7 @@ pub fn random_image(random: &mut Rng, axes: usize) -> Image {
 
 #[test]
 fn random_samplers_agree_with_the_specification() {
-    // Without an offset, the common address modes take a shorter way.
+    // Without an offset, the common address modes take a fast path.
     let shapes = [
         (1, 12, "sampler1DArray", "textureLodOffset(picture, fa.xw, fb.x, -3)", [-3, 0, 0]),
         (2, 24, "sampler2DArray", "textureLodOffset(picture, fa.xyw, fb.x, ivec2(-3, 7))", [-3, 7, 0]),
@@ -78,17 +78,20 @@ fn random_samplers_agree_with_the_specification() {
     ];
     let mut random = Rng::with_seed(2);
     for (axes, images, ty, call, offset) in shapes {
-        let kernel = Kernel::sampling(ty, call);
+        let shader = TestShader::sampling(ty, call);
         for _ in 0..images {
             let image = random_image(&mut random, axes);
             let ranges = [(-2, 3, 64), (-2, 3, 64), (-2, 3, 64), (-1, 12, 2), (-2, 4, 8)];
             let cases: Vec<_> =
                 (0..64).map(|_| ranges.map(|(low, high, steps)| fraction(&mut random, low, high, steps))).collect();
-            let found = kernel.run_floats(&image, &cases.iter().map(|case| floats(case)).collect::<Vec<_>>());
+            let found = shader.run_floats(&image, &cases.iter().map(|case| floats(case)).collect::<Vec<_>>());
             let is_rgba8 = image.view.format.name().ends_with("8A8_UNORM");
             for (case, found) in cases.iter().zip(found) {
-                let wanted =
-                    model::sample(&image, Point { position: &case[..axes], layer: case[3], offset: &offset }, case[4]);
+                let wanted = model::sample(
+                    &image,
+                    SamplePoint { position: &case[..axes], layer: case[3], offset: &offset },
+                    case[4],
+                );
                 let is_right = are_close(found, wanted, if is_rgba8 && axes == 2 { 1.0 / 255.0 } else { 5e-5 });
                 assert!(is_right, "{found:?} for {wanted:?} at {case:?} in {:?} with {:?}", image.view, image.sampler);
             }
@@ -98,8 +101,8 @@ fn random_samplers_agree_with_the_specification() {
 
 #[test]
 fn gathers_agree_with_the_specification() {
-    let dynamic = Kernel::sampling("sampler2D", "textureGatherOffset(picture, fa.xy, ivec2(fa.zw), 1)");
-    let separate = Kernel::sampling(
+    let dynamic = TestShader::sampling("sampler2D", "textureGatherOffset(picture, fa.xy, ivec2(fa.zw), 1)");
+    let separate = TestShader::sampling(
         "sampler2D",
         "textureGatherOffsets(picture, fa.xy, ivec2[](ivec2(0, 1), ivec2(-8, 2), ivec2(3, 3), ivec2(7, -4)), 3)",
     );
@@ -110,10 +113,15 @@ fn gathers_agree_with_the_specification() {
             |_| [(-2, 3, 64), (-2, 3, 64), (-9, 9, 1), (-9, 9, 1)].map(|it| fraction(&mut random, it.0, it.1, it.2));
         let cases: Vec<_> = (0..32).map(case).collect();
         let inputs: Vec<_> = cases.iter().map(|case| floats(case)).collect();
-        let [dynamic, separate] = [&dynamic, &separate].map(|kernel| kernel.run_floats(&image, &inputs));
+        let [dynamic, separate] = [&dynamic, &separate].map(|shader| shader.run_floats(&image, &inputs));
         for (at, case) in cases.iter().enumerate() {
             let taps = |offset: [i64; 2]| {
-                model::taps(&image, 0, Point { position: &case[..2], layer: 0.0, offset: &offset }, Filter::Linear)
+                model::taps(
+                    &image,
+                    0,
+                    SamplePoint { position: &case[..2], layer: 0.0, offset: &offset },
+                    Filter::Linear,
+                )
             };
             let square = taps([case[2] as i64, case[3] as i64]);
             assert!(are_close(dynamic[at], [2, 3, 1, 0].map(|tap| square[tap].0[1]), 5e-5), "{case:?}");
@@ -125,10 +133,10 @@ fn gathers_agree_with_the_specification() {
 
 #[test]
 fn rgba8_is_filtered_with_integers() {
-    let image = Image { sampler: trilinear(), ..Image::packed(Format::R8G8B8A8_UNORM, [2, 1, 1], &[255; 8]) };
-    let kernel = Kernel::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
-    assert_eq!(kernel.run_floats(&image, &[floats(&[0.37, 0.81])]), [[1.0; 4]]);
-    let variant = kernel.variant(&[image]);
+    let image = TestImage { sampler: trilinear(), ..TestImage::packed(Format::R8G8B8A8_UNORM, [2, 1, 1], &[255; 8]) };
+    let shader = TestShader::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
+    assert_eq!(shader.run_floats(&image, &[floats(&[0.37, 0.81])]), [[1.0; 4]]);
+    let variant = shader.variant(&[image]);
     let entry = variant.entry();
     let is_texel_read = |&value: &_| entry[value].op == Op::LoadAt && entry[value].access().mode.name() == "texture";
     // Two more are for waves that wrap around the edge.
@@ -141,19 +149,20 @@ fn rgba8_is_filtered_with_integers() {
 fn weights_may_round_up_to_the_whole() {
     let sampler = Sampler { address: [AddressMode::MirroredRepeat; 3], ..trilinear() };
     let texels = [[0; 4], [0; 4], [0; 4], [255; 4]];
-    let image = Image { sampler, ..Image::packed(Format::R8G8B8A8_UNORM, [2, 2, 1], texels.as_flattened()) };
-    let kernel = Kernel::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
-    assert_eq!(kernel.run_floats(&image, &[floats(&[0.7499, 0.7499])]), [[1.0; 4]]);
+    let image = TestImage { sampler, ..TestImage::packed(Format::R8G8B8A8_UNORM, [2, 2, 1], texels.as_flattened()) };
+    let shader = TestShader::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
+    assert_eq!(shader.run_floats(&image, &[floats(&[0.7499, 0.7499])]), [[1.0; 4]]);
 }
 
 /// An image whose texels hold the number of their level.
-fn numbered_levels(extent: [u32; 3]) -> Image {
-    Image { sampler: trilinear(), ..Image::floats(extent, 5, |level, _| level as f32) }
+fn numbered_levels(extent: [u32; 3]) -> TestImage {
+    TestImage { sampler: trilinear(), ..TestImage::floats(extent, 5, |level, _| level as f32) }
 }
 
 #[test]
 fn gradients_choose_the_level() {
-    let kernel = Kernel::sampling("sampler2D", "textureGradClampARB(picture, vec2(0.3), fa.xy / 64, fa.zw / 64, fb.x)");
+    let shader =
+        TestShader::sampling("sampler2D", "textureGradClampARB(picture, vec2(0.3), fa.xy / 64, fa.zw / 64, fb.x)");
     let cases: [&[f32]; 6] = [
         &[0.0; 4],
         &[4.0, 0.0, 0.0, 1.0],
@@ -162,9 +171,9 @@ fn gradients_choose_the_level() {
         &[1.0, 0.0, 0.0, 1.0, 2.25],
         &[f32::INFINITY, 0.0, 0.0, 0.0],
     ];
-    assert_eq!(kernel.run_red(&numbered_levels([64, 16, 1]), &cases), [0.0, 2.0, 3.0, 1.5, 2.25, 4.0]);
+    assert_eq!(shader.run_red(&numbered_levels([64, 16, 1]), &cases), [0.0, 2.0, 3.0, 1.5, 2.25, 4.0]);
 
-    let cube = Kernel::sampling("samplerCube", "textureGrad(picture, fa.xyz, fb.xyz, vec3(0))");
+    let cube = TestShader::sampling("samplerCube", "textureGrad(picture, fa.xyz, fb.xyz, vec3(0))");
     // Moving along the direction changes nothing; moving by a quarter of the face is four texels.
     let cases: [&[f32]; 2] = [&[2.0, 1.0, 0.5, 0.0, 2.0, 1.0, 0.5], &[0.0, -2.0, 0.0, 0.0, 1.0]];
     assert_eq!(cube.run_red(&numbered_levels([16, 16, 6]), &cases), [0.0, 2.0]);
@@ -172,35 +181,35 @@ fn gradients_choose_the_level() {
 
 #[test]
 fn a_view_may_start_at_any_level_and_layer() {
-    let mut image = Image::floats([16, 16, 4], 5, |level, [.., layer]| (10 * level + layer) as f32);
+    let mut image = TestImage::floats([16, 16, 4], 5, |level, [.., layer]| (10 * level + layer) as f32);
     image.view =
         View { extent: [8, 8, 2], base_level: 1, base_layer: 1, levels: 2, first_level: image.levels[1], ..image.view };
     image.sampler = trilinear();
-    let kernel = Kernel::sampling("sampler2DArray", "textureLod(picture, vec3(0.5, 0.5, fa.x), fa.y)");
-    assert_eq!(kernel.run_red(&image, &[&[0.0, 0.0], &[9.0, 0.5], &[-1.0, 9.0]]), [11.0, 17.0, 21.0]);
+    let shader = TestShader::sampling("sampler2DArray", "textureLod(picture, vec3(0.5, 0.5, fa.x), fa.y)");
+    assert_eq!(shader.run_red(&image, &[&[0.0, 0.0], &[9.0, 0.5], &[-1.0, 9.0]]), [11.0, 17.0, 21.0]);
     image.view.levels = 1;
-    assert_eq!(kernel.run_red(&image, &[&[1.0, 3.0]]), [12.0]);
+    assert_eq!(shader.run_red(&image, &[&[1.0, 3.0]]), [12.0]);
 }
 
 #[test]
 fn anisotropy_keeps_detail_that_trilinear_filtering_loses() {
     // Rows alternate, so each smaller level is grey.
-    let stripes = Image::floats([32, 32, 1], 6, |level, [_, y, _]| if level == 0 { (y % 2) as f32 } else { 0.5 });
-    let kernel = Kernel::sampling("sampler2D", "textureGrad(picture, fa.xy / 32, fa.zw / 32, fb.xy / 32)");
+    let stripes = TestImage::floats([32, 32, 1], 6, |level, [_, y, _]| if level == 0 { (y % 2) as f32 } else { 0.5 });
+    let shader = TestShader::sampling("sampler2D", "textureGrad(picture, fa.xy / 32, fa.zw / 32, fb.xy / 32)");
     let along: [&[f32]; 2] = [&[9.0, 4.5, 8.0, 0.0, 0.0, 1.0], &[9.0, 5.5, 0.0, 1.0, 8.0, 0.0]];
-    let with = |max_anisotropy| Image { sampler: Sampler { max_anisotropy, ..trilinear() }, ..stripes.clone() };
-    assert_eq!(kernel.run_red(&with(1.0), &along), [0.5, 0.5]);
-    assert_eq!(kernel.run_red(&with(4.0), &along), [0.5, 0.5]);
-    assert_eq!(kernel.run_red(&with(16.0), &along), [0.0, 1.0]);
+    let with = |max_anisotropy| TestImage { sampler: Sampler { max_anisotropy, ..trilinear() }, ..stripes.clone() };
+    assert_eq!(shader.run_red(&with(1.0), &along), [0.5, 0.5]);
+    assert_eq!(shader.run_red(&with(4.0), &along), [0.5, 0.5]);
+    assert_eq!(shader.run_red(&with(16.0), &along), [0.0, 1.0]);
     // Across the stripes, three taps fall on three rows.
-    assert_eq!(kernel.run_red(&with(16.0), &[&[9.0, 5.5, 0.0, 3.0, 1.0, 0.0]]), [1.0 / 3.0]);
+    assert_eq!(shader.run_red(&with(16.0), &[&[9.0, 5.5, 0.0, 3.0, 1.0, 0.0]]), [1.0 / 3.0]);
 }
 
 #[test]
 fn depth_is_compared_before_it_is_filtered() {
-    let kernel = Kernel::sampling("sampler2DShadow", "textureProjLod(picture, fa, 0)");
-    let gather = Kernel::sampling("sampler2DShadow", "textureGather(picture, vec2(0.5), 0.25)");
-    let mut image = Image::floats([2, 2, 1], 1, |_, [x, y, _]| [0.125, 0.25, 0.5, 0.75][(2 * y + x) as usize]);
+    let shader = TestShader::sampling("sampler2DShadow", "textureProjLod(picture, fa, 0)");
+    let gather = TestShader::sampling("sampler2DShadow", "textureGather(picture, vec2(0.5), 0.25)");
+    let mut image = TestImage::floats([2, 2, 1], 1, |_, [x, y, _]| [0.125, 0.25, 0.5, 0.75][(2 * y + x) as usize]);
     use Compare::*;
     let shares = [
         (Never, 0),
@@ -214,13 +223,13 @@ fn depth_is_compared_before_it_is_filtered() {
     ];
     for (compare, passing) in shares {
         image.sampler = Sampler { compare, ..trilinear() };
-        assert_eq!(kernel.run_red(&image, &[&[1.0, 1.0, 0.5, 2.0]]), [passing as f32 / 4.0], "{compare:?}");
+        assert_eq!(shader.run_red(&image, &[&[1.0, 1.0, 0.5, 2.0]]), [passing as f32 / 4.0], "{compare:?}");
     }
     image.sampler.compare = LessOrEqual;
     assert_eq!(gather.run_floats(&image, &[floats(&[])]), [[1.0, 1.0, 1.0, 0.0]]);
     // A normalised format clamps the reference.
-    let white = Image { sampler: image.sampler, ..Image::packed(Format::D16_UNORM, [1, 1, 1], &[255; 2]) };
-    assert_eq!(kernel.run_red(&white, &[&[0.0, 0.0, 7.0, 1.0]]), [1.0]);
+    let white = TestImage { sampler: image.sampler, ..TestImage::packed(Format::D16_UNORM, [1, 1, 1], &[255; 2]) };
+    assert_eq!(shader.run_red(&white, &[&[0.0, 0.0, 7.0, 1.0]]), [1.0]);
 }
 
 /// The direction of a texel's centre, from the specification's table of faces.
@@ -233,13 +242,13 @@ fn cube_direction([x, y, face]: [u32; 3], size: u32) -> [f32; 3] {
 fn cubes_have_no_seams() {
     const SIZE: u32 = 4;
     let number = |[x, y, layer]: [u32; 3]| ((layer * SIZE + y) * SIZE + x) as f32;
-    let mut image = Image { sampler: trilinear(), ..Image::floats([SIZE, SIZE, 12], 1, |_, at| number(at)) };
-    let kernel = Kernel::sampling("samplerCubeArray", "textureLod(picture, vec4(fa.xyz, 1), 0)");
+    let mut image = TestImage { sampler: trilinear(), ..TestImage::floats([SIZE, SIZE, 12], 1, |_, at| number(at)) };
+    let shader = TestShader::sampling("samplerCubeArray", "textureLod(picture, vec4(fa.xyz, 1), 0)");
     let texels: Vec<_> = crate::harness::positions([SIZE, SIZE, 12]).filter(|at| at[2] >= 6).collect();
     // Pushing a centre out to the nearest edge or corner makes it the same for the two or three texels that meet there.
     let pushed = |at| cube_direction(at, SIZE).map(|part| if part.abs() > 0.7 { part.signum() } else { part });
     let points = texels.iter().map(|&at| cube_direction(at, SIZE)).chain(texels.iter().map(|&at| pushed(at)));
-    let found = kernel.run_floats(&image, &points.map(|point| floats(&point)).collect::<Vec<_>>());
+    let found = shader.run_floats(&image, &points.map(|point| floats(&point)).collect::<Vec<_>>());
     for (index, &at) in texels.iter().enumerate() {
         assert_eq!(found[index][0], number(at));
         let meeting: Vec<_> =
@@ -248,5 +257,5 @@ fn cubes_have_no_seams() {
         assert!((found[texels.len() + index][0] - average).abs() < 1e-4, "{at:?}");
     }
     image.sampler = Sampler { seamed_cubes: true, address: [AddressMode::ClampToEdge; 3], ..trilinear() };
-    assert_eq!(kernel.run_red(&image, &[&[1.0, 1.0, 1.0]]), [number([3, 0, 10])]);
+    assert_eq!(shader.run_red(&image, &[&[1.0, 1.0, 1.0]]), [number([3, 0, 10])]);
 }

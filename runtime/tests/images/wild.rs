@@ -1,13 +1,13 @@
-//! Operands that are NaNs, infinities or huge, with every kind of sampler and instruction.
+//! Tests every kind of sampler and instruction with operands that are NaNs, infinities or huge.
 
-use crate::harness::{Image, Inputs, Kernel};
+use crate::harness::{Operands, TestImage, TestShader};
 use crate::model::{self, are_close};
 use crate::sampling::random_image;
 use fastrand::Rng;
 use std::array::from_fn;
 use tachylite::image::{Compare, Format, View};
 
-/// The bits of a float. Half are ordinary, so that a wild one is often the only one.
+/// The bits of a random float. Half are ordinary, so that an extreme operand is often the only one.
 fn operand(random: &mut Rng) -> u32 {
     let special = [0.0, 1e-40, 1e-10, 1.0, 8388607.5, 4e9, 1e30, f32::MAX, f32::INFINITY];
     let magnitude = match random.u32(..8) {
@@ -20,10 +20,10 @@ fn operand(random: &mut Rng) -> u32 {
 }
 
 /// An image of noise with any sampler. Noise in a float format has NaNs and infinities too.
-fn any_image(random: &mut Rng, ty: &str) -> Image {
+fn any_image(random: &mut Rng, ty: &str) -> TestImage {
     use Format::*;
     let axes = 1 + usize::from(!ty.contains("1D")) + usize::from(ty.contains("3D"));
-    let Image { mut view, mut sampler, is_volume, .. } = random_image(random, axes);
+    let TestImage { mut view, mut sampler, is_volume, .. } = random_image(random, axes);
     let floats = [view.format, view.format, R8G8B8A8_UNORM, R16G16_SFLOAT, R32_SFLOAT, B10G11R11_UFLOAT_PACK32];
     view.format = if ty.starts_with('u') { R16G16_UINT } else { random.choice(floats).unwrap() };
     if ty.contains("Cube") {
@@ -32,13 +32,13 @@ fn any_image(random: &mut Rng, ty: &str) -> Image {
     }
     sampler.max_anisotropy = random.choice([1.0, 2.5, 16.0]).unwrap();
     sampler.compare = random.choice([Compare::Less, Compare::Equal, Compare::GreaterOrEqual]).unwrap();
-    let mut image = Image { sampler, ..Image::blank(view, is_volume) };
+    let mut image = TestImage { sampler, ..TestImage::blank(view, is_volume) };
     image.bytes.fill_with(|| random.u8(..));
     image
 }
 
 /// Gives the border and every texel the same colour.
-fn flatten(image: &mut Image) {
+fn flatten(image: &mut TestImage) {
     const BYTE: u8 = 0x36;
     let format = image.view.format;
     let bits = |number: f64| if format.info().numeric.is_integer() { number as u32 } else { (number as f32).to_bits() };
@@ -48,15 +48,15 @@ fn flatten(image: &mut Image) {
 
 /// Each run checks that all programs give the same bits. A flat image must also give its one colour.
 fn check(ty: &str, call: &str) {
-    let (kernel, mut random) = (Kernel::sampling(ty, call), Rng::with_seed(call.len() as u64));
+    let (shader, mut random) = (TestShader::sampling(ty, call), Rng::with_seed(call.len() as u64));
     for is_flat in [false, true].repeat(8) {
         let mut image = any_image(&mut random, ty);
-        let mut inputs: Vec<Inputs> = (0..128).map(|_| from_fn(|_| from_fn(|_| operand(&mut random)))).collect();
+        let mut inputs: Vec<Operands> = (0..128).map(|_| from_fn(|_| from_fn(|_| operand(&mut random)))).collect();
         inputs[0] = [[1.0, 0.25, 0.25, 0.0], [0.0; 4], [0.0; 4]].map(|row| row.map(f32::to_bits));
         if is_flat {
             flatten(&mut image);
         }
-        let found = kernel.run_floats(&image, &inputs);
+        let found = shader.run_floats(&image, &inputs);
         for (&color, input) in found.iter().zip(inputs).filter(|_| is_flat) {
             let (wanted, input) = (found[0].map(f64::from), input.map(|row| row.map(f32::from_bits)));
             let (view, sampler) = (image.view, image.sampler);

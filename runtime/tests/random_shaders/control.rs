@@ -1,17 +1,17 @@
-//! Control flow and calls. Whether a construct is convergent is chosen as it opens, and only uniform branches may
-//! leave one that is.
+//! Generates control flow and calls. Whether a construct is convergent is chosen as it opens, and only uniform branches
+//! may leave a convergent one.
 
-use crate::generator::{Generator, Want};
+use crate::generator::{Generator, ValueType};
 use tachylite::ir::{Builder, Effort, Label, Op, Type, Value};
 
-const DEEPEST: usize = 7;
+const MAX_DEPTH: usize = 7;
 const MAX_NESTED_LOOPS: usize = 3;
 
-/// An open block.
+/// An open block, which branches may leave.
 #[derive(Clone)]
 pub struct Exit {
     label: Label,
-    results: Vec<Want>,
+    results: Vec<ValueType>,
     kind: ExitKind,
     ends_loop: bool,
 }
@@ -27,8 +27,8 @@ enum ExitKind {
 #[derive(Clone)]
 pub struct Callee {
     index: u64,
-    params: Vec<Want>,
-    results: Vec<Want>,
+    params: Vec<ValueType>,
+    results: Vec<ValueType>,
     convergent: bool,
 }
 
@@ -48,7 +48,7 @@ impl Generator {
         self.callees.push(Callee { index, params, results, convergent });
     }
 
-    fn function(&mut self, size: u32, results: Vec<Want>, kind: ExitKind) {
+    fn function(&mut self, size: u32, results: Vec<ValueType>, kind: ExitKind) {
         (self.budget, self.convergent) = (size, true);
         self.declare_locals();
         let results = self.enclose(results, kind, |this| {
@@ -72,14 +72,14 @@ impl Generator {
         self.remember_results(&parts, &callee.results, callee.convergent);
     }
 
-    fn remember_results(&mut self, values: &[Value], wants: &[Want], convergent: bool) {
+    fn remember_results(&mut self, values: &[Value], wants: &[ValueType], convergent: bool) {
         for (&value, want) in values.iter().zip(wants) {
             self.remember(value, want.uniform && convergent);
         }
     }
 
     /// Runs `body` in a block, and gives the block's results.
-    fn enclose(&mut self, results: Vec<Want>, kind: ExitKind, body: impl FnOnce(&mut Self)) -> Vec<Value> {
+    fn enclose(&mut self, results: Vec<ValueType>, kind: ExitKind, body: impl FnOnce(&mut Self)) -> Vec<Value> {
         let (label, outer) = (self.b.begin_block(), self.convergent);
         self.convergent &= kind != ExitKind::Divergent;
         self.exits.push(Exit { label, results: results.clone(), kind, ends_loop: false });
@@ -94,7 +94,7 @@ impl Generator {
 
     /// A block with random results. `body` learns whether its branches should be uniform.
     fn construct(&mut self, body: impl FnOnce(&mut Self, bool)) {
-        if self.exits.len() >= DEEPEST {
+        if self.exits.len() >= MAX_DEPTH {
             return;
         }
         let uniform = self.random.one_in(2);
@@ -105,8 +105,8 @@ impl Generator {
     }
 
     fn some_statements(&mut self) {
-        let most = self.random.pick(&[0, 1, 2, 3, 5, 8]);
-        self.statements(most);
+        let max = self.random.pick(&[0, 1, 2, 3, 5, 8]);
+        self.statements(max);
     }
 
     fn branch_condition(&mut self, uniform: bool) -> Value {
@@ -191,8 +191,8 @@ impl Generator {
             this.exits[depth].ends_loop = true;
             let (start, step) = (this.loop_start(uniform), this.random.pick(&[1, 1, 1, 2, 8]));
             let span = if this.random.one_in(3) { this.b.i32(this.random.below(99)) } else { this.index(uniform) };
-            let most = if this.exits.iter().filter(|exit| exit.ends_loop).count() == 1 { 12 } else { 4 };
-            let span = this.b.with_constant(Op::Urem, span, most * step);
+            let max = if this.exits.iter().filter(|exit| exit.ends_loop).count() == 1 { 12 } else { 4 };
+            let span = this.b.with_constant(Op::Urem, span, max * step);
             let limit = this.b.iadd(start, span);
             let mut carried = this.wants(4);
             let mut initial = this.values(&carried);
@@ -212,7 +212,7 @@ impl Generator {
                 this.branch_to(depth, done);
             };
             let next = this.scoped(|this| {
-                carried.push(Want { ty: Type::I32, uniform });
+                carried.push(ValueType { ty: Type::I32, uniform });
                 this.remember_results(&phis, &carried, true);
                 this.counters.push((counter, uniform));
                 carried.pop();

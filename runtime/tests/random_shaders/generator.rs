@@ -1,25 +1,26 @@
-//! Makes a random shader whose results are defined: it has no race, its barriers are in uniform control flow, and its
-//! loops end. This file has its values; [`crate::control`], [`crate::memory`] and [`crate::subgroup`] add statements.
+//! Generates a random shader whose results are defined: it has no race, its barriers are in uniform control flow, and
+//! its loops end. This file generates values; [`crate::control`], [`crate::memory`] and [`crate::subgroup`] add
+//! statements.
 
 use crate::control::{Callee, Exit};
-use crate::harness::Case;
-use crate::memory::{INPUT_POINTER, Layout, Local};
+use crate::harness::TestCase;
+use crate::memory::{BufferLayout, INPUT_POINTER, Local};
 use crate::operations::{SCALARS, SIGNATURES};
 use crate::random::Random;
 use tachylite::ir::{Builder, Effort, Op, Shader, Stage, SystemValue, Type, Value};
 
 /// A value that is in scope.
 #[derive(Clone, Copy)]
-pub struct Known {
+pub struct ScopedValue {
     pub value: Value,
     /// It is the same throughout the workgroup, although the compiler may be unable to tell.
     pub uniform: bool,
     pub used: bool,
 }
 
-/// What a value must be like.
+/// The type and uniformity that a value must have.
 #[derive(Clone, Copy)]
-pub struct Want {
+pub struct ValueType {
     pub ty: Type,
     pub uniform: bool,
 }
@@ -29,8 +30,8 @@ pub struct Generator {
     pub b: Builder,
     pub shader: Shader,
     pub workgroups: [u32; 3],
-    pub layout: Layout,
-    pub known: Vec<Known>,
+    pub layout: BufferLayout,
+    pub known: Vec<ScopedValue>,
     pub exits: Vec<Exit>,
     /// The counter of each open loop, and whether it is uniform.
     pub counters: Vec<(Value, bool)>,
@@ -75,10 +76,10 @@ const STATEMENTS: [(Statement, usize); 20] = [
     (Generator::access_output, 3),
     (Generator::access_local, 3),
     (Generator::exchange, 2),
-    (Generator::tally, 1),
+    (Generator::workgroup_atomic, 1),
     (Generator::look_up, 1),
-    (Generator::walk, 1),
-    (Generator::count, 1),
+    (Generator::sum_loop, 1),
+    (Generator::commutative_atomic, 1),
     (Generator::contend, 1),
     (Generator::broadcast_store, 1),
     (Generator::ballot, 1),
@@ -86,12 +87,12 @@ const STATEMENTS: [(Statement, usize); 20] = [
     (Generator::observe_any, 2),
 ];
 
-pub fn generate(seed: u64) -> Case {
+pub fn generate(seed: u64) -> TestCase {
     let mut random = Random(seed);
     let mut shader = Shader::new("main", Stage::Compute, random.pick(&[8, 8, 16, 32]));
     shader.workgroup_size = random.pick(&WORKGROUP_SIZES);
     let workgroups = random.pick(&[[1, 1, 1], [2, 1, 1], [3, 1, 1], [2, 2, 1], [1, 1, 2]]);
-    let layout = Layout::new(&mut random, &mut shader, workgroups.iter().product());
+    let layout = BufferLayout::new(&mut random, &mut shader, workgroups.iter().product());
     let mut types = vec![Type::I32, Type::I32, Type::F32, Type::Bool];
     types.extend(SCALARS.into_iter().chain([INPUT_POINTER]).filter(|_| random.one_in(3)));
     let weighted = |(statement, weight)| std::iter::repeat_n(statement, weight * random.pick(&[0, 1, 1, 1, 5]));
@@ -118,13 +119,13 @@ pub fn generate(seed: u64) -> Case {
     }
     generator.entry(size);
     let buffers = generator.layout.buffers(&mut generator.random);
-    Case { shader: generator.shader, workgroups, buffers }
+    TestCase { shader: generator.shader, workgroups, buffers }
 }
 
 impl Generator {
-    /// Up to `most` statements.
-    pub fn statements(&mut self, most: u32) {
-        for _ in 0..most {
+    /// Generates up to `max` statements.
+    pub fn statements(&mut self, max: u32) {
+        for _ in 0..max {
             if self.budget > 0 && self.b.is_reachable() {
                 self.budget -= 1;
                 self.random.pick(&self.statements)(self);
@@ -132,7 +133,8 @@ impl Generator {
         }
     }
 
-    /// Runs `body`, and then forgets its values, having observed those that nothing used.
+    /// Runs `body`, and then takes its values out of scope. Unused ones are stored to the results, so that they are not
+    /// dead code.
     pub fn scoped<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.known.len();
         let result = body(self);
@@ -145,7 +147,7 @@ impl Generator {
     }
 
     pub fn remember(&mut self, value: Value, uniform: bool) -> Value {
-        self.known.push(Known { value, uniform, used: false });
+        self.known.push(ScopedValue { value, uniform, used: false });
         value
     }
 
@@ -154,22 +156,24 @@ impl Generator {
         self.random.pick(&self.types)
     }
 
-    /// The same, but no pointer.
+    /// As [`Self::any_type`], but never a pointer.
     pub fn scalar_type(&mut self) -> Type {
         Some(self.any_type()).filter(|&ty| ty != INPUT_POINTER).unwrap_or(Type::I32)
     }
 
-    pub fn wants(&mut self, most: u32) -> Vec<Want> {
-        (0..self.random.below(most + 1)).map(|_| Want { ty: self.any_type(), uniform: self.random.one_in(3) }).collect()
+    pub fn wants(&mut self, max: u32) -> Vec<ValueType> {
+        (0..self.random.below(max + 1))
+            .map(|_| ValueType { ty: self.any_type(), uniform: self.random.one_in(3) })
+            .collect()
     }
 
-    pub fn values(&mut self, wants: &[Want]) -> Vec<Value> {
+    pub fn values(&mut self, wants: &[ValueType]) -> Vec<Value> {
         wants.iter().map(|want| self.value(want.ty, want.uniform)).collect()
     }
 
     /// A value of type `ty`, which may vary unless it must be `uniform`. Recent ones are likelier.
     pub fn value(&mut self, ty: Type, uniform: bool) -> Value {
-        let fits = |known: &Known| self.b.ty(known.value) == ty && (known.uniform || !uniform);
+        let fits = |known: &ScopedValue| self.b.ty(known.value) == ty && (known.uniform || !uniform);
         let candidates: Vec<usize> = (0..self.known.len()).rev().filter(|&at| fits(&self.known[at])).collect();
         if candidates.is_empty() || self.random.one_in(4) {
             let uniform = uniform || self.random.one_in(4);
@@ -220,7 +224,7 @@ impl Generator {
         })
     }
 
-    /// `within`, counted on from the workgroups before this one, which have `each` apiece.
+    /// The dispatch-wide index of item `within` of this workgroup, where every workgroup has `each` items.
     pub fn across_workgroups(&mut self, within: Value, each: u32) -> Value {
         let workgroup = self.workgroup_index();
         let first = self.b.with_constant(Op::Imul, workgroup, each.into());
@@ -232,7 +236,7 @@ impl Generator {
         self.across_workgroups(local, self.shader.invocations())
     }
 
-    /// An integer such as programs index with: mostly small, and often a stride apart from lane to lane.
+    /// An integer like those that real shaders index with: mostly small, and often affine across lanes.
     pub fn index(&mut self, uniform: bool) -> Value {
         let counters: Vec<_> = self.counters.iter().filter(|&&(_, is_uniform)| is_uniform || !uniform).collect();
         if !counters.is_empty() && self.random.one_in(3) {

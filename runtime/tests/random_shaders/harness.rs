@@ -1,4 +1,4 @@
-//! Runs a shader over some buffers, on a chosen engine.
+//! Runs a shader over buffers, with a chosen back end and compile options.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use tachylite::Options;
@@ -7,13 +7,13 @@ use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Work
 
 /// A back end, and how to compile for it.
 #[derive(Clone, Copy, Debug)]
-pub struct Engine {
+pub struct Config {
     pub backend: Backend,
     pub optimize: bool,
     pub wave_lanes: Option<u32>,
 }
 
-impl Engine {
+impl Config {
     pub const ORACLE: Self = Self { backend: Backend::Interpreter, optimize: false, wave_lanes: None };
 
     fn options(self) -> Options {
@@ -22,11 +22,11 @@ impl Engine {
 }
 
 /// Every wave width, and unoptimised code once. There are none on a CPU that only interprets.
-pub fn native_engines() -> impl Iterator<Item = Engine> {
+pub fn native_configs() -> impl Iterator<Item = Config> {
     [(true, Some(8)), (true, Some(16)), (true, Some(32)), (false, None)]
-        .map(|(optimize, wave_lanes)| Engine { backend: Backend::Avx2, optimize, wave_lanes })
+        .map(|(optimize, wave_lanes)| Config { backend: Backend::Avx2, optimize, wave_lanes })
         .into_iter()
-        .filter(|engine| engine.backend.is_available())
+        .filter(|config| config.backend.is_available())
 }
 
 /// The contents of each buffer.
@@ -34,7 +34,7 @@ pub type Buffers = Vec<Vec<u8>>;
 
 /// A dispatch and its inputs. The push constants are the start of the first buffer.
 #[derive(Clone)]
-pub struct Case {
+pub struct TestCase {
     pub shader: Shader,
     pub workgroups: [u32; 3],
     pub buffers: Buffers,
@@ -66,16 +66,16 @@ pub fn member(b: &mut Builder, pointer: Value, offset: u32) -> Value {
     b.emit(Op::DerefMember, b.ty(pointer), &[pointer], offset.into())
 }
 
-impl Case {
-    pub fn lowered(&self, engine: Engine) -> Shader {
+impl TestCase {
+    pub fn lowered(&self, config: Config) -> Shader {
         let count = self.buffers.len() as u32;
         let mut layout = Dispatcher::plain_layout(count);
         layout.bindings.push(tachylite::abi::Binding { binding: ARRAY_BINDING, count, ..layout.bindings[0] });
-        tachylite::lower(self.shader.clone(), &layout, &engine.options()).unwrap()
+        tachylite::lower(self.shader.clone(), &layout, &config.options()).unwrap()
     }
 
-    pub fn run(&self, engine: Engine) -> Buffers {
-        let program = Program::new(&self.lowered(engine), &engine.options(), engine.backend).unwrap();
+    pub fn run(&self, config: Config) -> Buffers {
+        let program = Program::new(&self.lowered(config), &config.options(), config.backend).unwrap();
         let mut dispatcher = Dispatcher::new(Workers::new(1).into(), Cancellation::default());
         dispatcher.push_constants_mut().iter_mut().zip(&self.buffers[0]).for_each(|(to, from)| *to = *from);
         let upload = |bytes: &Vec<u8>| {
@@ -88,9 +88,9 @@ impl Case {
         memories.iter_mut().map(|memory| memory.bytes_mut().to_vec()).collect()
     }
 
-    /// How `engine` fails to give `expected`, if it does.
-    pub fn fault(&self, engine: Engine, expected: &Buffers) -> Option<String> {
-        let Ok(actual) = catch_unwind(AssertUnwindSafe(|| self.run(engine))) else { return Some("a panic".into()) };
+    /// Describes how the results under `config` differ from `expected`, if they do.
+    pub fn mismatch(&self, config: Config, expected: &Buffers) -> Option<String> {
+        let Ok(actual) = catch_unwind(AssertUnwindSafe(|| self.run(config))) else { return Some("a panic".into()) };
         let index = (0..actual.len()).find(|&index| actual[index] != expected[index])?;
         let (word, (got, want)) =
             actual[index].chunks(4).zip(expected[index].chunks(4)).enumerate().find(|(_, (got, want))| got != want)?;

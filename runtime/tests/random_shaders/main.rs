@@ -11,7 +11,7 @@ mod random;
 mod regressions;
 mod subgroup;
 
-use harness::{Case, Engine, native_engines};
+use harness::{Config, TestCase, native_configs};
 use std::ops::Range;
 use tachylite::ir::Op;
 
@@ -25,24 +25,24 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn random_shaders_give_the_same_bytes_everywhere() {
-    let optimised_interpreter = Engine { optimize: true, ..Engine::ORACLE };
-    let engines: Vec<Engine> = [optimised_interpreter].into_iter().chain(native_engines()).collect();
+    let optimised_interpreter = Config { optimize: true, ..Config::ORACLE };
+    let configs: Vec<Config> = [optimised_interpreter].into_iter().chain(native_configs()).collect();
     for seed in seeds() {
         eprintln!("seed {seed}");
         let case = generator::generate(seed);
         tachylite::ir::verify(&case.shader).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{}", case.shader));
-        let expected = case.run(Engine::ORACLE);
-        if let Some(&engine) = engines.iter().find(|&&engine| case.fault(engine, &expected).is_some()) {
-            let small = shrink(case, engine);
-            let fault = small.fault(engine, &small.run(Engine::ORACLE)).unwrap_or("it does not repeat".into());
-            panic!("seed {seed}, {engine:?}, {:?} workgroups: {fault}\n{}", small.workgroups, small.lowered(engine));
+        let expected = case.run(Config::ORACLE);
+        if let Some(&config) = configs.iter().find(|&&config| case.mismatch(config, &expected).is_some()) {
+            let small = shrink(case, config);
+            let mismatch = small.mismatch(config, &small.run(Config::ORACLE)).unwrap_or("it does not repeat".into());
+            panic!("seed {seed}, {config:?}, {:?} workgroups: {mismatch}\n{}", small.workgroups, small.lowered(config));
         }
     }
 }
 
-/// Drops every store that the fault does not need. Fewer stores cannot make a race, and
-/// lowering drops what only they used.
-fn shrink(mut case: Case, engine: Engine) -> Case {
+/// Reduces a failing case by dropping every store that the failure does not need. Fewer stores cannot make a race, and
+/// lowering drops the code that only they used.
+fn shrink(mut case: TestCase, config: Config) -> TestCase {
     let functions = case.shader.functions.iter().enumerate();
     let stores: Vec<_> = functions
         .flat_map(|(at, function)| function.values().filter(|&v| function[v].op == Op::Store).map(move |v| (at, v)))
@@ -54,7 +54,7 @@ fn shrink(mut case: Case, engine: Engine) -> Case {
         }
         let mut smaller = case.clone();
         chunk.iter().for_each(|&(at, store)| smaller.shader.functions[at].remove(store));
-        if smaller.fault(engine, &smaller.run(Engine::ORACLE)).is_some() {
+        if smaller.mismatch(config, &smaller.run(Config::ORACLE)).is_some() {
             case = smaller;
         }
     }

@@ -1,19 +1,19 @@
-//! Memory accesses that cannot race. Inputs are only read, each byte of an output has one owner, counters are only
-//! combined in ways that commute, and workgroup memory changes hands at barriers.
+//! Generates memory accesses that cannot race. Inputs are only read, each byte of an output has one owner, counters are
+//! only combined in ways that commute, and workgroup memory changes hands at barriers.
 
 use crate::generator::Generator;
 use crate::harness::{ARRAY_BINDING, Buffers, buffer, descriptor, element, member};
 use crate::random::Random;
 use tachylite::ir::{Access, AtomicOp, Mode, Op, Shader, Type, Value, Variable};
 
-/// A pointer into an input, or to nothing.
+/// A pointer into an input buffer, or null.
 pub const INPUT_POINTER: Type = Type::Ptr(Mode::Storage);
 
-/// The first of two buffers.
+/// The binding of the first of two input buffers.
 const INPUTS: u32 = 0;
-/// The first of two buffers with the same regions.
+/// The binding of the first of two output buffers, which have the same regions.
 const OUTPUTS: u32 = 2;
-/// Each statement that writes here has a row of its own.
+/// The binding of the trace buffer. Each statement that writes to it has a row of its own.
 const TRACE: u32 = 4;
 
 const COUNTERS: u32 = 8;
@@ -24,7 +24,7 @@ const COMMUTATIVE: [AtomicOp; 8] = {
 
 /// Part of an output, in which each invocation owns `stride` bytes.
 #[derive(Clone, Copy)]
-struct Region {
+struct OutputRegion {
     start: u32,
     stride: u32,
     /// The owner of slot `n` is invocation `n ^ scramble`.
@@ -40,10 +40,10 @@ pub struct Local {
     is_indexed: bool,
 }
 
-pub struct Layout {
+pub struct BufferLayout {
     workgroups: u32,
     invocations: u32,
-    regions: Vec<Region>,
+    regions: Vec<OutputRegion>,
     output_bytes: u32,
     trace_bytes: u32,
     push_constants: u64,
@@ -51,7 +51,7 @@ pub struct Layout {
     tiles: ([u64; 2], u32),
 }
 
-impl Layout {
+impl BufferLayout {
     pub fn new(random: &mut Random, shader: &mut Shader, workgroups: u32) -> Self {
         let invocations = workgroups * shader.invocations();
         let mut output_bytes = 0;
@@ -59,7 +59,7 @@ impl Layout {
             let (stride, scramble) = (random.pick(&[1, 2, 4, 4, 4, 8, 8, 12, 16, 16, 40]), random.pick(&[0, 0, 0, 5]));
             let start = output_bytes;
             output_bytes += stride * invocations.next_multiple_of(8);
-            Region { start, stride, scramble }
+            OutputRegion { start, stride, scramble }
         };
         let regions = (0..3).map(region).collect();
         let push_constants =
@@ -85,7 +85,7 @@ impl Generator {
         self.b.emit(Op::DerefVar, Type::Ptr(self.shader.variables[variable as usize].mode), &[], variable)
     }
 
-    /// The start of one of two neighbouring buffers, or of nothing.
+    /// A pointer to the start of buffer `first` or `first + 1`, formed in a random way. Sometimes it is null.
     fn one_of_two(&mut self, first: u32, mode: Mode, uniform: bool) -> Value {
         let which = if self.random.one_in(3) { self.index(uniform) } else { self.b.i32(self.random.below(3) / 2) };
         let which = self.b.with_constant(Op::And, which, 1);
@@ -116,14 +116,14 @@ impl Generator {
     }
 
     /// `pointer`, advanced by some multiple of `size`.
-    fn wander(&mut self, pointer: Value, size: u32, uniform: bool) -> Value {
+    fn random_element(&mut self, pointer: Value, size: u32, uniform: bool) -> Value {
         let (index, stride) = (self.index(uniform), size * self.random.pick(&[1, 1, 1, 1, 2, 3, 4, 4, 9]));
         element(&mut self.b, pointer, index, stride, size * self.random.pick(&[0, 0, 1, 2, 16]))
     }
 
     pub fn input_pointer(&mut self, uniform: bool) -> Value {
         let start = self.one_of_two(INPUTS, Mode::Storage, uniform);
-        if self.random.one_in(2) { start } else { self.wander(start, 4, uniform) }
+        if self.random.one_in(2) { start } else { self.random_element(start, 4, uniform) }
     }
 
     fn readable(&mut self, ty: Type, uniform: bool) -> Value {
@@ -135,7 +135,7 @@ impl Generator {
             _ => buffer(&mut self.b, INPUTS),
         };
         let size = if self.random.one_in(30) { 1 } else { ty.bytes() };
-        self.wander(start, size, uniform)
+        self.random_element(start, size, uniform)
     }
 
     pub fn input(&mut self, ty: Type, uniform: bool) -> Value {
@@ -172,7 +172,7 @@ impl Generator {
     }
 
     /// Folds a run of an input's words, which may go past its end, in a loop that writes nothing.
-    pub fn walk(&mut self) {
+    pub fn sum_loop(&mut self) {
         let (ty, uniform) = (self.scalar_type(), self.random.one_in(3));
         let (start, count, zero) = (self.readable(ty, false), self.index(uniform), self.b.i32(0));
         let (count, initial) = (self.b.with_constant(Op::Urem, count, 11), self.b.constant(ty.as_int(), 0));
@@ -195,8 +195,8 @@ impl Generator {
         let ty = [ty, Type::I16, Type::I8].into_iter().find(|ty| ty.bytes() <= room).expect("a slot has room");
         let fitting = room / ty.bytes();
         let first = if self.random.one_in(3) { self.random.below(fitting) } else { 0 };
-        let most = (fitting - first).min(4);
-        (ty, first * ty.bytes(), if self.random.one_in(3) { 1 + self.random.below(most) } else { most })
+        let max = (fitting - first).min(4);
+        (ty, first * ty.bytes(), if self.random.one_in(3) { 1 + self.random.below(max) } else { max })
     }
 
     pub fn access_output(&mut self) {
@@ -238,7 +238,7 @@ impl Generator {
     }
 
     /// An atomic whose order does not matter, and whose result is not used.
-    pub fn count(&mut self) {
+    pub fn commutative_atomic(&mut self) {
         let (ty, uniform) = (self.random.pick(&[Type::I32, Type::I32, Type::I64]), self.random.one_in(2));
         let index = self.index(uniform);
         let index = self.b.with_constant(Op::Urem, index, COUNTERS.into());
@@ -260,7 +260,7 @@ impl Generator {
         self.remember(old, false);
     }
 
-    /// The lanes of the narrowest wave write one place, which they do in a defined order.
+    /// Every eight lanes, the narrowest wave, write to one address. They do so in a defined order.
     pub fn contend(&mut self) {
         let (size, local) = (8, self.local_index());
         let subgroups = self.shader.invocations().div_ceil(size);
@@ -293,21 +293,21 @@ impl Generator {
         if self.convergent {
             self.b.emit(Op::Barrier, Type::Void, &[], 0);
             let (tile, uniform) = (self.tile(), self.random.one_in(3));
-            let other = self.wander(tile, ty.bytes(), uniform);
+            let other = self.random_element(tile, ty.bytes(), uniform);
             self.load_components(other, ty, count, false);
             self.b.emit(Op::Barrier, Type::Void, &[], 0);
         }
     }
 
     /// Between two barriers, all invocations combine values into workgroup memory, or one of them writes there.
-    pub fn tally(&mut self) {
+    pub fn workgroup_atomic(&mut self) {
         if !self.convergent {
             return;
         }
         self.b.emit(Op::Barrier, Type::Void, &[], 0);
         let (tile, uniform) = (self.tile(), self.random.one_in(2));
         let ty = self.random.pick(&[Type::I32, Type::I32, Type::I64]);
-        let (pointer, value) = (self.wander(tile, ty.bytes(), uniform), self.value(ty, false));
+        let (pointer, value) = (self.random_element(tile, ty.bytes(), uniform), self.value(ty, false));
         if self.random.one_in(2) {
             self.b.atomic(self.random.pick(&COMMUTATIVE), pointer, value, None);
         } else {

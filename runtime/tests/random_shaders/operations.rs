@@ -1,6 +1,6 @@
-//! Every arithmetic operation at every type, with each operand varying, uniform or constant.
+//! Tests every arithmetic operation at every type, with each operand varying, uniform or constant.
 
-use crate::harness::{Case, Engine, buffer, element, native_engines};
+use crate::harness::{Config, TestCase, buffer, element, native_configs};
 use crate::random::Random;
 use std::sync::LazyLock;
 use tachylite::ir::{Builder, Effect, Effort, Kind, Op, Shader, Stage, SystemValue, Type, Value, evaluate, verify};
@@ -14,7 +14,7 @@ pub struct Signature {
     pub operands: Vec<Type>,
 }
 
-/// All that the verifier accepts.
+/// Every signature that the verifier accepts.
 pub static SIGNATURES: LazyLock<Vec<Signature>> = LazyLock::new(|| {
     let ops = Op::ALL.iter().filter(|op| op.info().effect == Effect::Arithmetic);
     let candidates = ops.flat_map(|&op| SCALARS.map(|result| SCALARS.map(|first| Signature::new(op, result, first))));
@@ -54,21 +54,23 @@ const WORKGROUP_SIZE: u32 = 32;
 const CELL: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
-enum Source {
+enum OperandSource {
     Varying,
     Uniform,
     Constant(u64),
 }
 
 /// Every mix of varying and uniform operands, and some with a constant in each place.
-fn mixes(signature: &Signature, random: &mut Random) -> Vec<Vec<Source>> {
+fn mixes(signature: &Signature, random: &mut Random) -> Vec<Vec<OperandSource>> {
     let count = signature.operands.len();
-    let mix = |bits: u32| (0..count).map(|at| [Source::Varying, Source::Uniform][(bits >> at & 1) as usize]).collect();
-    let mut mixes: Vec<Vec<Source>> = (0..1 << count).map(mix).collect();
+    let mix = |bits: u32| {
+        (0..count).map(|at| [OperandSource::Varying, OperandSource::Uniform][(bits >> at & 1) as usize]).collect()
+    };
+    let mut mixes: Vec<Vec<OperandSource>> = (0..1 << count).map(mix).collect();
     for (at, &ty) in signature.operands.iter().enumerate().filter(|_| count > 1) {
         for round in 0..if at == 0 { 2 } else { 8 } {
-            let mut sources: Vec<Source> = mix(if round % 2 == 0 { 0 } else { u32::MAX });
-            sources[at] = Source::Constant(random.number(ty));
+            let mut sources: Vec<OperandSource> = mix(if round % 2 == 0 { 0 } else { u32::MAX });
+            sources[at] = OperandSource::Constant(random.number(ty));
             mixes.push(sources);
         }
     }
@@ -76,7 +78,7 @@ fn mixes(signature: &Signature, random: &mut Random) -> Vec<Vec<Source>> {
 }
 
 /// Operand `n` comes from buffer `n`, and the last buffer gets a row of results for each invocation.
-fn shader(signature: &Signature, mixes: &[Vec<Source>]) -> Shader {
+fn shader(signature: &Signature, mixes: &[Vec<OperandSource>]) -> Shader {
     let mut builder = Builder::new(Effort::Fold, 0);
     let b = &mut builder;
     let (local, group) = (b.system(SystemValue::LocalIndex), b.system(SystemValue::WorkgroupIdX));
@@ -85,9 +87,9 @@ fn shader(signature: &Signature, mixes: &[Vec<Source>]) -> Shader {
     for (column, sources) in (0..).zip(mixes) {
         let operand = |(at, (&source, &ty))| {
             let index = match source {
-                Source::Constant(bits) => return b.constant(ty, bits),
-                Source::Varying => global,
-                Source::Uniform => group,
+                OperandSource::Constant(bits) => return b.constant(ty, bits),
+                OperandSource::Varying => global,
+                OperandSource::Uniform => group,
             };
             let start = buffer(b, at);
             let pointer = element(b, start, index, CELL, 0);
@@ -103,42 +105,44 @@ fn shader(signature: &Signature, mixes: &[Vec<Source>]) -> Shader {
     Shader { workgroup_size: [WORKGROUP_SIZE, 1, 1], functions, ..Shader::new("main", Stage::Compute, 8) }
 }
 
-fn check(signature: &Signature, engine: Engine, random: &mut Random) {
+fn check(signature: &Signature, config: Config, random: &mut Random) {
     let mixes = mixes(signature, random);
     let column = |&ty: &Type| (0..WORKGROUPS * WORKGROUP_SIZE).map(|_| random.number(ty)).collect();
     let inputs: Vec<Vec<u64>> = signature.operands.iter().map(column).collect();
     let mut buffers: Vec<Vec<u8>> =
         inputs.iter().map(|numbers| numbers.iter().flat_map(|number| number.to_le_bytes()).collect()).collect();
     buffers.push(vec![0; (WORKGROUPS * WORKGROUP_SIZE * CELL) as usize * mixes.len()]);
-    let results =
-        Case { shader: shader(signature, &mixes), workgroups: [WORKGROUPS, 1, 1], buffers }.run(engine).pop().unwrap();
+    let results = TestCase { shader: shader(signature, &mixes), workgroups: [WORKGROUPS, 1, 1], buffers }
+        .run(config)
+        .pop()
+        .unwrap();
     for (index, &cell) in results.as_chunks().0.iter().enumerate() {
         let (invocation, sources) = (index / mixes.len(), &mixes[index % mixes.len()]);
         let operands = [0, 1, 2].map(|at| match sources.get(at) {
-            Some(Source::Varying) => inputs[at][invocation],
-            Some(Source::Uniform) => inputs[at][invocation / WORKGROUP_SIZE as usize],
-            Some(&Source::Constant(bits)) => bits,
+            Some(OperandSource::Varying) => inputs[at][invocation],
+            Some(OperandSource::Uniform) => inputs[at][invocation / WORKGROUP_SIZE as usize],
+            Some(&OperandSource::Constant(bits)) => bits,
             None => 0,
         });
         let (got, want) =
             (u64::from_le_bytes(cell), evaluate(signature.op, signature.result, signature.operands[0], operands));
-        assert!(got == want, "{signature:?} of {sources:x?} {operands:x?} is {got:#x}, not {want:#x}, on {engine:?}");
+        assert!(got == want, "{signature:?} of {sources:x?} {operands:x?} is {got:#x}, not {want:#x}, on {config:?}");
     }
 }
 
 #[test]
 fn every_operation_matches_its_definition() {
     let mut random = Random(0);
-    let mut engines: Vec<Engine> = native_engines().collect();
-    if engines.is_empty() {
-        engines.push(Engine::ORACLE);
+    let mut configs: Vec<Config> = native_configs().collect();
+    if configs.is_empty() {
+        configs.push(Config::ORACLE);
     }
-    // The types that the back end has natively run on every engine, and the others take turns.
-    for (signature, &turn) in SIGNATURES.iter().zip(engines.iter().cycle()) {
+    // Types that the back end has natively are tested in every configuration, and the others in one, by turns.
+    for (signature, &turn) in SIGNATURES.iter().zip(configs.iter().cycle()) {
         let is_native =
             signature.operands.iter().all(|ty| matches!(ty, Type::Bool | Type::I32 | Type::F32 | Type::F64));
-        for &engine in if is_native { &engines[..] } else { std::slice::from_ref(&turn) } {
-            check(signature, engine, &mut random);
+        for &config in if is_native { &configs[..] } else { std::slice::from_ref(&turn) } {
+            check(signature, config, &mut random);
         }
     }
 }

@@ -1,6 +1,6 @@
-//! Faults that random shaders have found, cut down and with their right results written out.
+//! Miscompilations that random shaders have found, reduced and with their right results written out.
 
-use crate::harness::{Case, Engine, native_engines};
+use crate::harness::{Config, TestCase, native_configs};
 
 /// Runs `body` in eight invocations, with `%lane`, `%input` and `%own`, the invocation's word of the output.
 fn check(body: &str, input: &[u8], expected: [u32; 8]) {
@@ -15,9 +15,9 @@ fn check(body: &str, input: &[u8], expected: [u32; 8]) {
         {body}
         return"
     );
-    let case = Case { shader: text.parse().unwrap(), workgroups: [1; 3], buffers: vec![input.into(), vec![0; 32]] };
-    for engine in native_engines().chain([Engine::ORACLE]) {
-        assert_eq!(case.run(engine)[1], expected.map(u32::to_le_bytes).concat(), "{engine:?}");
+    let case = TestCase { shader: text.parse().unwrap(), workgroups: [1; 3], buffers: vec![input.into(), vec![0; 32]] };
+    for config in native_configs().chain([Config::ORACLE]) {
+        assert_eq!(case.run(config)[1], expected.map(u32::to_le_bytes).concat(), "{config:?}");
     }
 }
 

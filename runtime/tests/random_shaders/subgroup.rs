@@ -1,4 +1,4 @@
-//! Subgroup operations, in the forms that the front end gives them.
+//! Generates subgroup operations, in the forms that the front end gives them.
 
 use crate::generator::Generator;
 use tachylite::ir::{Op, Type};

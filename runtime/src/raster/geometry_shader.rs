@@ -1,8 +1,8 @@
-//! The geometry shader stage: runs the kernel, and makes primitives of the strips that it emits.
+//! The geometry shader stage: runs the kernel, and assembles the strips that it emits into primitives.
 
-use super::geometry::{Assembled, Context};
-use super::mesh::{Mesh, Vertices};
-use super::shading::{Kernel, record_of};
+use super::geometry::{AssembledPrimitives, JobContext};
+use super::shading::{KernelRunner, record_of};
+use super::vertices::{PrimitiveList, Vertices};
 use super::{Statistics, bins::Bins};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
@@ -10,49 +10,49 @@ use tachylite::abi::Buffer;
 use tachylite::graphics::{Emission, Record};
 use tachylite::ir::Capture;
 
-/// The kernel runs on as many waves as could emit this many words, which stay cached until they are read.
+/// Each call of the kernel takes as many waves as could emit this many words, so that its output stays in the cache.
 const CHUNK_WORDS: usize = 1 << 14;
 
-/// One thread's working memory: the rows that the kernel leaves, as [`Emission`] describes them.
+/// One thread's buffers for the kernel's output, which [`Emission`] describes.
 #[derive(Default)]
-pub(super) struct Strips {
+pub(super) struct GeometryShaderOutput {
     vertices: Vertices,
     tags: Vertices,
 }
 
-impl Strips {
-    /// Runs the geometry shader on a mesh, and passes on what it emits. Gives the number of vertices.
+impl GeometryShaderOutput {
+    /// Runs the geometry shader on `inputs`, and captures and bins its output. Gives the number of vertices emitted.
     ///
     /// # Safety
     /// The memory that the call names must be valid.
     pub unsafe fn run(
         &mut self,
-        mut kernel: Kernel,
-        context: Context,
-        mesh: &mut Mesh,
-        assembled: &mut Assembled,
+        mut kernel: KernelRunner,
+        context: JobContext,
+        inputs: &mut PrimitiveList,
+        assembled: &mut AssembledPrimitives,
         bins: &mut Bins,
         statistics: &mut Statistics,
     ) -> Result<usize, OutOfMemory> {
         let pipeline = &context.call.pipeline;
         let (emission, words) = (pipeline.emission().expect("there is a geometry shader"), pipeline.words.count);
         let (lanes, first_word) = (emission.lanes as usize, bins.vertices.used);
-        let wave_places = (emission.invocations * emission.rows()) as usize * lanes;
-        let chunk = (CHUNK_WORDS / (wave_places * words)).max(1) * lanes;
-        let total = mesh.pad(emission.input_vertices as usize)?;
-        let list = record_of(&mut mesh.primitives)?;
+        let wave_vertices = (emission.invocations * emission.rows()) as usize * lanes;
+        let chunk = (CHUNK_WORDS / (wave_vertices * words)).max(1) * lanes;
+        let total = inputs.pad(emission.input_vertices as usize)?;
+        let list = record_of(&mut inputs.primitives)?;
         for first in (0..total).step_by(chunk) {
             let count = chunk.min(total - first);
-            let places = count.div_ceil(lanes) * wave_places;
+            let capacity = count.div_ceil(lanes) * wave_vertices;
             let skipped = 4 * first as u64 * u64::from(1 + emission.input_vertices);
             (self.vertices.used, self.tags.used) = (0, 0);
             let records = [
                 (Record::Work, Buffer { base: list.base + skipped, size: list.size - skipped }),
-                (Record::Inputs, mesh.vertices.record()),
-                (Record::Vertices, self.vertices.append(places, words)?),
-                (Record::Tags, self.tags.append(places, 1)?),
+                (Record::Inputs, inputs.vertices.record()),
+                (Record::Vertices, self.vertices.append(capacity, words)?),
+                (Record::Tags, self.tags.append(capacity, 1)?),
             ];
-            // SAFETY: the caller's promise, and the records name what is borrowed here.
+            // SAFETY: the caller vouches for the call's memory, and the buffers are borrowed here.
             unsafe { kernel.run_on_primitives(count, context.view, 1, &records) }?;
             for stream in (0..Capture::STREAMS as u32).filter(|stream| emission.streams >> stream & 1 != 0) {
                 assembled.start(&bins.vertices);
@@ -65,37 +65,39 @@ impl Strips {
         Ok((bins.vertices.used - first_word) / words)
     }
 
-    /// Copies out the vertices of one stream, in the order of the primitives and then of their invocations.
+    /// Compacts one stream's vertices into `vertices` and assembles their primitives, in order of input primitive and
+    /// then of invocation.
     fn assemble(
         &self,
-        Context { call, .. }: Context,
+        JobContext { call, .. }: JobContext,
         emission: &Emission,
         count: usize,
         stream: u32,
-        assembled: &mut Assembled,
+        assembled: &mut AssembledPrimitives,
         vertices: &mut Vertices,
     ) -> Result<(), OutOfMemory> {
-        let (lanes, invocations, most) =
+        let (lanes, invocations, max) =
             (emission.lanes as usize, emission.invocations as usize, emission.max_vertices as usize);
         let (words, corners) = (call.pipeline.words.count, call.topology.corners() as u32);
         let (first_word, mut slot) = (vertices.used, 0u32);
-        vertices.append(count * invocations * most, words)?;
-        assembled.primitives.try_grow(count * invocations * most)?;
+        vertices.append(count * invocations * max, words)?;
+        assembled.primitives.try_grow(count * invocations * max)?;
         let (from, to) = (self.vertices.as_chunks::<4>().0, vertices[first_word..].as_chunks_mut::<4>().0);
         for (wave, lane) in (0..count).map(|primitive| (primitive >> lanes.ilog2(), primitive & (lanes - 1))) {
             for invocation in 0..invocations {
-                let first = (wave * invocations + invocation) * (most + 1) * lanes + lane;
+                let first = (wave * invocations + invocation) * (max + 1) * lanes + lane;
                 let mut strip = slot;
-                // A kernel that was cancelled leaves any number.
-                for place in (0..most.min(self.tags[first + most * lanes] as usize)).map(|row| first + row * lanes) {
-                    let tag = self.tags[place];
+                // The row after the last vertex holds the count. It is clamped, since a cancelled kernel leaves
+                // garbage.
+                for index in (0..max.min(self.tags[first + max * lanes] as usize)).map(|row| first + row * lanes) {
+                    let tag = self.tags[index];
                     if tag % Emission::STARTS_STRIP != stream {
                         continue;
                     }
                     if tag & Emission::STARTS_STRIP != 0 {
                         strip = slot;
                     }
-                    (0..words / 4).for_each(|at| to[slot as usize * (words / 4) + at] = from[place * (words / 4) + at]);
+                    (0..words / 4).for_each(|at| to[slot as usize * (words / 4) + at] = from[index * (words / 4) + at]);
                     slot += 1;
                     if let Some(number) = (slot - strip).checked_sub(corners) {
                         // Only a line's stipple needs to know where a strip starts.

@@ -1,13 +1,14 @@
-//! The two tessellation stages.
+//! Runs the tessellation control and evaluation shaders.
 //!
-//! The control stage runs on a *batch* of patches as they are drawn, ahead of the scene. Their levels then say exactly
-//! how many primitives each makes, so the jobs that evaluate them are even, and a scene stays as small as any other.
+//! The control stage runs on a *batch* of patches as they are drawn, before they join the scene. Their tessellation
+//! levels then give each patch's exact number of primitives, so evaluation jobs are even in size, and a scene's size is
+//! bounded as it is without tessellation.
 
 use super::Statistics;
-use super::mesh::{Mesh, Vertices};
-use super::scene::{Call, Piece, Run};
-use super::shading::{Kernel, record_of};
-use super::tessellator::{Levels, Patterns};
+use super::scene::{DrawCall, PatchSlice, PrimitiveRun};
+use super::shading::{KernelRunner, record_of};
+use super::tessellator::{PatternCache, TessellationLevels};
+use super::vertices::{PrimitiveList, Vertices};
 use crate::fallible::{TryGrow, try_collect};
 use crate::program::Frame;
 use crate::{OutOfMemory, Program};
@@ -15,14 +16,14 @@ use parking_lot::Mutex;
 use std::ops::Range;
 use tachylite::graphics::{DomainPoint, MAX_LANES, Record};
 
-/// A task of the control stage takes runs until it has this many patches.
+/// The limit on the patches in one task of the control stage.
 pub(super) const TASK_PATCHES: u32 = 256;
-/// A batch is run at this many patches or words, and the scene is flushed once its patches have as many.
+/// A batch runs when it has this many patches or output words, and the scene is flushed at the same limits.
 const MAX_PATCHES: usize = 1 << 14;
 const MAX_WORDS: usize = 1 << 19;
 
-/// Some runs of one view.
-pub(super) struct Task {
+/// One thread's unit of work in the control stage: consecutive runs of a batch, all of one view.
+pub(super) struct ControlTask {
     pub view: u32,
     pub runs: Range<usize>,
     pub patches: usize,
@@ -30,14 +31,14 @@ pub(super) struct Task {
 
 /// Patches of one call that wait for the control stage.
 #[derive(Default)]
-pub(super) struct Batch {
-    pub runs: Vec<Run>,
-    pub tasks: Vec<Task>,
+pub(super) struct PatchBatch {
+    pub runs: Vec<PrimitiveRun>,
+    pub tasks: Vec<ControlTask>,
     pub patches: usize,
 }
 
-impl Batch {
-    pub fn add(&mut self, view: u32, run: Run) -> Result<(), OutOfMemory> {
+impl PatchBatch {
+    pub fn add(&mut self, view: u32, run: PrimitiveRun) -> Result<(), OutOfMemory> {
         let (at, patches) = (self.runs.len(), run.primitives.len());
         self.runs.try_push(run)?;
         self.patches += patches;
@@ -46,7 +47,7 @@ impl Batch {
                 task.runs.end += 1;
                 task.patches += patches;
             }
-            _ => self.tasks.try_push(Task { view, runs: at..at + 1, patches })?,
+            _ => self.tasks.try_push(ControlTask { view, runs: at..at + 1, patches })?,
         }
         Ok(())
     }
@@ -62,19 +63,19 @@ impl Batch {
     }
 }
 
-/// What the tessellator does with a patch.
+/// A patch's tessellation levels, and the number of primitives that they make.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Patch {
-    pub levels: Levels,
+    pub levels: TessellationLevels,
     /// Zero if it is discarded.
     pub primitives: u32,
 }
 
-/// What the control stage has made for the scene.
+/// The control stage's output for the whole scene.
 #[derive(Default)]
 pub(super) struct Patches {
     pub patches: Vec<Patch>,
-    /// What the evaluation kernel reads.
+    /// For each patch, its id and then the outputs that the evaluation kernel reads.
     pub words: Vertices,
 }
 
@@ -88,66 +89,74 @@ impl Patches {
         self.words.used = 0;
     }
 
-    /// Adds room for a batch, and gives each task's share.
-    pub fn append(&mut self, batch: &Batch, patch_words: usize) -> Result<Vec<Mutex<Share<'_>>>, OutOfMemory> {
+    /// Adds room for a batch's output, and gives each task's part of it.
+    pub fn append(
+        &mut self,
+        batch: &PatchBatch,
+        patch_words: usize,
+    ) -> Result<Vec<Mutex<ControlOutput<'_>>>, OutOfMemory> {
         let (first, first_word) = (self.patches.len(), self.words.used);
         self.patches.try_resize(first + batch.patches, Patch::default())?;
         self.words.append(batch.patches, patch_words)?;
         let (mut patches, mut words) = (&mut self.patches[first..], &mut self.words[first_word..]);
-        let share = |task: &Task| {
+        let output = |task: &ControlTask| {
             let (patches, words) =
                 (patches.split_off_mut(..task.patches), words.split_off_mut(..task.patches * patch_words));
-            patches.zip(words).map(|(patches, words)| Share { patches, words }).expect("the tasks add up to the batch")
+            patches
+                .zip(words)
+                .map(|(patches, words)| ControlOutput { patches, words })
+                .expect("the tasks add up to the batch")
         };
-        try_collect(batch.tasks.iter().map(share).map(Mutex::new))
+        try_collect(batch.tasks.iter().map(output).map(Mutex::new))
     }
 }
 
-/// Where a task leaves its patches.
-pub(super) struct Share<'a> {
+/// The part of [`Patches`] that one task writes.
+pub(super) struct ControlOutput<'a> {
     patches: &'a mut [Patch],
     words: &'a mut [u32],
 }
 
-/// One thread's working memory.
+/// One thread's scratch memory for tessellation.
 #[derive(Default)]
-pub(super) struct Tessellating {
-    /// What the control kernel leaves.
+pub(super) struct TessellationScratch {
+    /// The control kernel's output. For each wave, it has a row for each word, with a column for each patch.
     rows: Vec<u32>,
-    patterns: Patterns,
+    patterns: PatternCache,
     points: Vec<DomainPoint>,
-    /// For each point of a pattern that is only partly used, where in `points` it is.
-    listed: Vec<Option<u32>>,
+    /// When only a slice of a pattern is drawn: for each of the pattern's points, its number among the slice's
+    /// `points`.
+    point_slots: Vec<Option<u32>>,
 }
 
-impl Tessellating {
-    /// Runs the control shader on a mesh of patches.
+impl TessellationScratch {
+    /// Runs the control shader on a list of patches, and copies their levels and outputs to `output`.
     ///
     /// # Safety
     /// The memory that the call names must be valid.
     pub unsafe fn control(
         &mut self,
         frame: &mut Frame,
-        (call, program): (&Call, &Program),
+        (call, program): (&DrawCall, &Program),
         view: u32,
-        mesh: &mut Mesh,
-        share: &mut Share,
+        inputs: &mut PrimitiveList,
+        output: &mut ControlOutput,
     ) -> Result<(), OutOfMemory> {
         let (link, tessellator) = call.tessellation().expect("the call tessellates");
-        let (count, lanes) = (mesh.pad(call.state.topology.vertices() as usize)?, link.lanes as usize);
+        let (count, lanes) = (inputs.pad(call.state.topology.vertices() as usize)?, link.lanes as usize);
         let (waves, wave_words) = (count.div_ceil(lanes), link.rows as usize * lanes);
         self.rows.clear();
         self.rows.try_resize(waves * wave_words, 0)?;
         let records = [
-            (Record::Work, record_of(&mut mesh.primitives)?),
-            (Record::Inputs, mesh.vertices.record()),
+            (Record::Work, record_of(&mut inputs.primitives)?),
+            (Record::Inputs, inputs.vertices.record()),
             (Record::Vertices, record_of(&mut self.rows)?),
         ];
-        // SAFETY: the caller's promise, and the records name what is borrowed here.
-        unsafe { Kernel { frame, program, call }.run_on_primitives(count, view, waves as u32, &records) }?;
+        // SAFETY: the caller vouches for the call's memory, and the buffers are borrowed here.
+        unsafe { KernelRunner { frame, program, call }.run_on_primitives(count, view, waves as u32, &records) }?;
 
-        let ids = mesh.primitives.iter().step_by(1 + call.state.topology.vertices() as usize);
-        let results = share.patches.iter_mut().zip(share.words.chunks_exact_mut(link.patch_words()));
+        let ids = inputs.primitives.iter().step_by(1 + call.state.topology.vertices() as usize);
+        let results = output.patches.iter_mut().zip(output.words.chunks_exact_mut(link.patch_words()));
         for (number, ((patch, words), &id)) in results.zip(ids).enumerate() {
             let column = &self.rows[number / lanes * wave_words + number % lanes..];
             let word = |row: u32| column[row as usize * lanes];
@@ -160,32 +169,32 @@ impl Tessellating {
         Ok(())
     }
 
-    /// Lists the points that pieces of patches need. `visit` gets each piece's patch id and primitives, and what to add
-    /// to their points to find them in the list.
+    /// Collects the domain points that slices of patches need. `visit` gets a patch's id, some of its primitives, and
+    /// the base to add to their point numbers to index the collected points.
     pub fn tessellate(
         &mut self,
-        call: &Call,
+        call: &DrawCall,
         patches: &Patches,
-        pieces: &[Piece],
+        slices: &[PatchSlice],
         mut visit: impl FnMut(u32, &[[u16; 3]], u32) -> Result<(), OutOfMemory>,
     ) -> Result<(), OutOfMemory> {
         let (_, tessellator) = call.tessellation().expect("the call tessellates");
         self.points.clear();
-        for piece in pieces {
-            let pattern = self.patterns.get(tessellator, patches.patches[piece.patch as usize].levels)?;
+        for slice in slices {
+            let pattern = self.patterns.get(tessellator, patches.patches[slice.patch as usize].levels)?;
             self.points.try_grow(pattern.points.len())?;
-            let (id, first) = (patches.words[piece.word as usize], self.points.len() as u32);
-            let point = |place| DomainPoint { patch: 4 * piece.word, place };
-            if piece.primitives.len() == pattern.primitives.len() {
+            let (id, first) = (patches.words[slice.word as usize], self.points.len() as u32);
+            let point = |place| DomainPoint { patch: 4 * slice.word, place };
+            if slice.primitives.len() == pattern.primitives.len() {
                 self.points.extend(pattern.points.iter().copied().map(point));
                 visit(id, &pattern.primitives, first)?;
                 continue;
             }
-            self.listed.clear();
-            self.listed.try_resize(pattern.points.len(), None)?;
-            for primitive in &pattern.primitives[piece.primitives.start as usize..piece.primitives.end as usize] {
+            self.point_slots.clear();
+            self.point_slots.try_resize(pattern.points.len(), None)?;
+            for primitive in &pattern.primitives[slice.primitives.start as usize..slice.primitives.end as usize] {
                 let slots = primitive.map(usize::from).map(|at| {
-                    *self.listed[at].get_or_insert_with(|| {
+                    *self.point_slots[at].get_or_insert_with(|| {
                         self.points.push(point(pattern.points[at]));
                         self.points.len() as u32 - 1 - first
                     }) as u16
@@ -196,13 +205,13 @@ impl Tessellating {
         Ok(())
     }
 
-    /// Runs the evaluation shader on the points that were listed, and adds the vertices of so many `words`.
+    /// Runs the evaluation shader on the collected points, and appends a vertex of `words` words for each.
     ///
     /// # Safety
     /// The memory that the call names must be valid.
     pub unsafe fn evaluate(
         &mut self,
-        mut kernel: Kernel,
+        mut kernel: KernelRunner,
         view: u32,
         patches: &Patches,
         (vertices, words): (&mut Vertices, usize),
@@ -216,7 +225,7 @@ impl Tessellating {
             (Record::Inputs, patches.words.record()),
             (Record::Vertices, vertices.append(count, words)?),
         ];
-        // SAFETY: the caller's promise, and the records name what is borrowed here.
+        // SAFETY: the caller vouches for the call's memory, and the buffers are borrowed here.
         unsafe { kernel.run_on_primitives(count, view, 1, &records) }
     }
 }

@@ -1,8 +1,11 @@
-//! The runtime's side of a [`Service`]: what happens when a running shader calls out.
+//! The calls that a running shader makes to the runtime: clocks, printing, ray queries and ray tracing calls.
+//!
+//! A shader's `request` instruction names a [`Service`], and words of private memory that hold its arguments and
+//! results.
 
-use crate::cancellation::Flag;
-use crate::rays::{Batch, Fault, Tracer};
-use crate::tables::Addresses;
+use crate::cancellation::CancelFlag;
+use crate::rays::{Fault, RayBatch, Tracer};
+use crate::tables::AddressMap;
 use crate::{Backend, Message};
 use bytemuck::Pod;
 use std::mem::offset_of;
@@ -18,41 +21,42 @@ pub fn clock_nanos() -> u64 {
     EPOCH.elapsed().as_nanos() as u64
 }
 
-/// Some words of one invocation's private memory. The default has none.
+/// A strided view of words in one invocation's private memory, which generated code interleaves by lane. The default is
+/// empty.
 #[derive(Clone, Copy)]
-pub(crate) struct Words {
+pub(crate) struct PrivateWords {
     first: *mut u32,
     stride: u32,
     len: u32,
 }
 
-impl Default for Words {
+impl Default for PrivateWords {
     fn default() -> Self {
         Self { first: std::ptr::null_mut(), stride: 0, len: 0 }
     }
 }
 
-impl Words {
+impl PrivateWords {
     /// # Safety
-    /// So many words, `stride` words apart, must be this thread's to read and write until their workgroup ends. The
+    /// This thread must be free to read and write `len` words, `stride` words apart, until their workgroup ends. The
     /// result may not be used after that.
     pub unsafe fn new(first: *mut u32, stride: u32, len: u32) -> Self {
         Self { first, stride, len }
     }
 
     pub fn iter(self) -> impl Iterator<Item = u32> {
-        // SAFETY: the promise of `new`.
-        self.places().map(|place| unsafe { place.read() })
+        // SAFETY: `new` requires these words to be readable.
+        self.pointers().map(|pointer| unsafe { pointer.read() })
     }
 
-    /// Writes as many words as both have.
+    /// Overwrites the view from its start, until it or `words` runs out.
     #[inline]
     pub fn fill(self, words: impl IntoIterator<Item = u32>) {
-        // SAFETY: the promise of `new`.
-        self.places().zip(words).for_each(|(place, word)| unsafe { place.write(word) });
+        // SAFETY: `new` requires these words to be writable.
+        self.pointers().zip(words).for_each(|(pointer, word)| unsafe { pointer.write(word) });
     }
 
-    /// The record that starts some bytes into the words, or zeros if it does not fit.
+    /// Reads the value at a byte offset, or zeros if it does not fit.
     #[inline(always)]
     pub fn read<T: Pod>(self, offset: usize) -> T {
         let mut record = T::zeroed();
@@ -71,19 +75,19 @@ impl Words {
         }
     }
 
-    /// With a length that is known where this is inlined, the copies unroll.
+    /// The view of `len` words from a byte offset. Inlining makes `len` constant, so the callers' copies unroll.
     #[inline(always)]
     fn part(self, offset: usize, len: usize) -> Option<Self> {
         let first = self.first.wrapping_add(offset / 4 * self.stride as usize);
         (offset / 4 + len <= self.len as usize).then_some(Self { first, len: len as u32, ..self })
     }
 
-    fn places(self) -> impl Iterator<Item = *mut u32> {
+    fn pointers(self) -> impl Iterator<Item = *mut u32> {
         (0..self.len as usize).map(move |at| self.first.wrapping_add(at * self.stride as usize))
     }
 }
 
-/// Serves some invocations, each given by its index in the workgroup.
+/// Performs a service for each of `invocations`, which are given by their index in the workgroup.
 ///
 /// # Safety
 /// The header must be that of a workgroup which this thread is running, for a [`crate::Dispatcher`].
@@ -91,11 +95,13 @@ pub(crate) unsafe fn serve(
     header: &Header,
     backend: Backend,
     service: Service,
-    invocations: impl Iterator<Item = (usize, Words)>,
+    invocations: impl Iterator<Item = (usize, PrivateWords)>,
 ) {
-    // SAFETY: the caller's promise. A batch is the context of just the workgroup that runs it, which is waiting.
-    let (flag, addresses, batch) =
-        unsafe { (Flag::of(header), Addresses::new(&header.tables), (header.context as *mut Batch).as_mut()) };
+    // SAFETY: a dispatcher's header has a live flag and valid tables. Its context is null or the ray batch of this
+    // workgroup, whose owner is blocked until the workgroup returns.
+    let (flag, addresses, batch) = unsafe {
+        (CancelFlag::of(header), AddressMap::new(&header.tables), (header.context as *mut RayBatch).as_mut())
+    };
     let outcome = match (service, batch) {
         (Service::Clock, _) => {
             let now = clock_nanos();
@@ -113,7 +119,7 @@ pub(crate) unsafe fn serve(
 }
 
 #[cold]
-fn fail(flag: &Flag, header: &Header, fault: Fault) {
+fn fail(flag: &CancelFlag, header: &Header, fault: Fault) {
     match crate::watchdog::running_shader(header) {
         Some(shader) => flag.fail(format_args!("{shader}: {fault}")),
         None => flag.fail(fault),
@@ -121,14 +127,15 @@ fn fail(flag: &Flag, header: &Header, fault: Fault) {
 }
 
 #[cold]
-fn print(flag: &Flag, words: Words) {
+fn print(flag: &CancelFlag, words: PrivateWords) {
     let text = crate::print::message_text(&bytemuck::pod_collect_to_vec(&words.iter().collect::<Vec<_>>()));
-    flag.journal.tell(Message::Printed(&text));
+    flag.message_log.send(Message::Printed(&text));
 }
 
-/// Advances the query in some words. Most are fresh and then finish, and those need few of their words moved.
+/// `rayQueryProceedEXT`, on the query stored in `words`. Most queries start and finish in one call, so only the fields
+/// that such a call needs are copied in and out.
 #[inline]
-fn proceed(tracer: &mut Tracer, words: Words) -> Result<(), Fault> {
+fn proceed(tracer: &mut Tracer, words: PrivateWords) -> Result<(), Fault> {
     let mut query = match words.read(offset_of!(Query, progress)) {
         Query::FINISHED => return Ok(()),
         Query::FRESH => {
@@ -149,19 +156,20 @@ fn proceed(tracer: &mut Tracer, words: Words) -> Result<(), Fault> {
 
 /// The value of [`Header::host`].
 pub(crate) fn entry_address() -> u64 {
-    /// Generated code exists only on x86-64 Unix, where this is the convention that it expects.
+    /// The callback that generated code calls. That code exists only on x86-64 Unix, and expects its C convention.
     unsafe extern "C" fn entry(frame: *mut u8) {
         // SAFETY: generated code passes its frame, and a request for words of its private memory.
         unsafe {
             let header = &*frame.cast::<Header>();
             let request = header.request;
             let rows = bytemuck::cast::<_, u64>(request.address) as *mut u32;
-            let lanes = crate::bits(request.active)
-                .map(|lane| (request.first as usize + lane, Words::new(rows.add(lane), request.lanes, request.words)));
+            let lanes = crate::bits(request.active).map(|lane| {
+                (request.first as usize + lane, PrivateWords::new(rows.add(lane), request.lanes, request.words))
+            });
             let serve = || serve(header, Backend::Avx2, Service::ALL[request.service as usize], lanes);
             // Nothing can unwind through generated code.
             if std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).is_err() {
-                Flag::of(header).fail("the driver panicked while it served a shader");
+                CancelFlag::of(header).fail("the driver panicked while it served a shader");
             }
         }
     }

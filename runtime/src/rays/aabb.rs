@@ -1,10 +1,10 @@
-//! Axis-aligned boxes.
+//! Axis-aligned bounding boxes, for building acceleration structures.
 
 use wide::f32x4;
 
 /// A box. The fourth components are zero, unless it is empty.
 #[derive(Clone, Copy, Debug)]
-pub struct Bounds {
+pub struct Aabb {
     pub low: f32x4,
     pub high: f32x4,
 }
@@ -13,7 +13,7 @@ pub fn vector([x, y, z]: [f32; 3]) -> f32x4 {
     f32x4::from_array([x, y, z, 0.0])
 }
 
-impl Bounds {
+impl Aabb {
     pub const EMPTY: Self =
         Self { low: f32x4::from_array([f32::INFINITY; 4]), high: f32x4::from_array([f32::NEG_INFINITY; 4]) };
 
@@ -25,7 +25,7 @@ impl Bounds {
         is_finite.then(|| points.into_iter().fold(Self::EMPTY, |all, it| all.union(Self { low: it, high: it })))
     }
 
-    /// Adding zero settles the sign of a zero, on which CPUs differ.
+    /// The minimum and maximum corner. Adding zero turns -0 into +0, since CPUs' `min` and `max` differ on those.
     pub fn corners(self) -> [[f32; 3]; 2] {
         [self.low, self.high].map(|corner| (corner + 0.0).to_array()).map(|[x, y, z, _]| [x, y, z])
     }
@@ -41,15 +41,15 @@ impl Bounds {
         self.low + self.high
     }
 
-    /// Half the surface of a box that is not empty.
+    /// Half the surface area of a box that is not empty.
     #[inline]
     pub fn area(self) -> f32 {
         let [x, y, z, _] = (self.high - self.low).to_array();
         x * (y + z) + y * z
     }
 
-    /// The box with a margin for rounding. The tests of what is in it move each vertex by a little of its distance
-    /// from the ray, and the box must not hide what they would hit.
+    /// The box with a margin for rounding. The triangle test perturbs each vertex in proportion to its distance from
+    /// the ray, and the box must not cull what that test would hit.
     pub fn padded(self) -> Self {
         const MARGIN: f32 = 4.0 * f32::EPSILON;
         let [x, y, z, _] = (self.high * MARGIN - self.low * MARGIN).to_array();

@@ -1,7 +1,7 @@
-//! Shares tasks out among the threads, and lends each its working memory.
+//! The rasteriser's parallel loop, which lends each thread that joins it a reusable workspace.
 
 use super::Statistics;
-use super::geometry::Geometry;
+use super::geometry::GeometryScratch;
 use super::stamps::Stamps;
 use crate::fallible::{self, TryGrow};
 use crate::program::Frame;
@@ -9,26 +9,27 @@ use crate::{Dispatcher, FloatMode, Memory, OutOfMemory};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// A bound on the lists of fixed length that a workspace starts with.
+/// An upper bound on the fixed-size lists that a new workspace allocates.
 const NEW_WORKSPACE_BYTES: usize = 256 << 10;
 
+/// One thread's scratch memory and counters.
 #[derive(Default)]
 pub(super) struct Workspace {
-    pub geometry: Geometry,
+    pub geometry: GeometryScratch,
     pub stamps: Stamps,
     pub tile: Option<Memory>,
     pub statistics: Statistics,
 }
 
 #[derive(Default)]
-pub(super) struct Crew {
-    /// Working memory that no thread has at present.
+pub(super) struct WorkspacePool {
+    /// The workspaces that no thread is using.
     idle: Mutex<Vec<Workspace>>,
 }
 
-impl Crew {
-    /// Runs `work` on this thread and, if it is `worth_sharing`, on others. Each takes tasks, in order, until it has had
-    /// enough or none of `count` is left. Gives the number that were taken.
+impl WorkspacePool {
+    /// Runs `work` on this thread and, if it is `worth_sharing`, on workers. Each call claims task indices below
+    /// `count` from its iterator, in order, and may stop early. Gives the number of tasks that were claimed.
     pub fn share(
         &self,
         dispatcher: &mut Dispatcher,

@@ -1,10 +1,11 @@
-//! Eight floats, for testing a node's children or a leaf's triangles at once. Both kinds give the same bits.
+//! A vector of eight floats, for testing a node's children or a leaf's triangles at once. The portable and the AVX
+//! implementation give the same bits.
 
 use super::layout::WIDTH;
 
 pub type Floats = [f32; WIDTH];
 
-pub trait Lanes: Copy {
+pub trait Float8: Copy {
     fn new(floats: Floats) -> Self;
     fn floats(self) -> Floats;
     fn sub(self, other: Self) -> Self;
@@ -15,7 +16,7 @@ pub trait Lanes: Copy {
     fn max(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
-    /// A bit for each lane that is at most `other`'s.
+    /// A bit for each lane that is less than or equal to `other`'s.
     fn le(self, other: Self) -> u32;
 
     #[inline(always)]
@@ -32,7 +33,7 @@ pub trait Lanes: Copy {
 /// Defines each operation twice: for one lane, and as an AVX intrinsic.
 macro_rules! operations {
     ($($name:ident: |$a:ident, $b:ident| $lane:expr, $intrinsic:ident;)*) => {
-        impl Lanes for Floats {
+        impl Float8 for Floats {
             fn new(floats: Floats) -> Self {
                 floats
             }
@@ -54,7 +55,7 @@ macro_rules! operations {
         }
 
         #[cfg(target_arch = "x86_64")]
-        impl Lanes for Avx {
+        impl Float8 for Avx {
             #[inline(always)]
             fn new(floats: Floats) -> Self {
                 Self(bytemuck::cast(floats))

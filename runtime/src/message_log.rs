@@ -1,4 +1,4 @@
-//! What a device's shaders have to say: what they print, and what checked mode finds.
+//! Passes a device's messages to the application: device loss, shader printing, and the findings of checked mode.
 
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,55 +14,56 @@ pub enum Message<'a> {
     Report(&'a str),
 }
 
-type Listener = Box<dyn Fn(Message) + Send + Sync>;
+type MessageCallback = Box<dyn Fn(Message) + Send + Sync>;
 
-/// What makes faults the same.
+/// Identifies a finding of checked mode. Findings with equal keys are merged into one report.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Heading {
+pub(crate) struct FindingKey {
     pub shader: String,
     pub line: Option<u32>,
     pub title: String,
 }
 
+/// How often a finding occurred, and one example of it.
 pub(crate) struct Finding {
     pub count: u64,
-    /// The example of least rank is shown, so a report does not depend on the threads.
+    /// The example of lowest rank is shown, so that a report does not depend on thread timing.
     pub rank: [u64; 3],
     pub example: String,
 }
 
 #[derive(Default)]
 struct Findings {
-    pending: BTreeMap<Heading, Finding>,
-    reported: BTreeSet<Heading>,
+    pending: BTreeMap<FindingKey, Finding>,
+    reported: BTreeSet<FindingKey>,
 }
 
 #[derive(Default)]
-pub(crate) struct Journal {
-    listener: Option<Listener>,
+pub(crate) struct MessageLog {
+    listener: Option<MessageCallback>,
     findings: Mutex<Findings>,
 }
 
-impl Journal {
-    pub fn new(listener: Listener) -> Self {
+impl MessageLog {
+    pub fn new(listener: MessageCallback) -> Self {
         Self { listener: Some(listener), findings: Mutex::default() }
     }
 
-    pub fn tell(&self, message: Message) {
+    pub fn send(&self, message: Message) {
         self.listener.iter().for_each(|listener| listener(message));
     }
 
-    /// Keeps a finding for [`Self::report`], unless its like has been reported.
-    pub fn note(&self, heading: Heading, mut new: Finding) {
+    /// Keeps a finding for [`Self::report`], unless one with its key has already been reported.
+    pub fn add_finding(&self, key: FindingKey, mut new: Finding) {
         let mut findings = self.findings.lock();
-        if findings.reported.contains(&heading) {
+        if findings.reported.contains(&key) {
             return;
         }
-        if let Some(old) = findings.pending.remove(&heading) {
+        if let Some(old) = findings.pending.remove(&key) {
             let count = old.count + new.count;
             new = Finding { count, ..if new.rank < old.rank { new } else { old } };
         }
-        findings.pending.insert(heading, new);
+        findings.pending.insert(key, new);
     }
 
     pub fn report(&self) {
@@ -70,9 +71,9 @@ impl Journal {
         let pending = std::mem::take(&mut findings.pending);
         findings.reported.extend(pending.keys().cloned());
         drop(findings);
-        for (Heading { shader, title, .. }, Finding { count, example, .. }) in pending {
+        for (FindingKey { shader, title, .. }, Finding { count, example, .. }) in pending {
             let times = if count == 1 { "once".into() } else { format!("{count} times") };
-            self.tell(Message::Report(&format!("{title}\n  {times} in {shader}\n  {example}")));
+            self.send(Message::Report(&format!("{title}\n  {times} in {shader}\n  {example}")));
         }
     }
 }
