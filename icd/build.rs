@@ -1,9 +1,9 @@
-//! Gives the build its identity, and keeps the library mapped after `dlclose`.
+//! Hashes the sources into the pipeline cache UUID, and keeps the library mapped after `dlclose`.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{env, fs, io};
 
-/// All that decides what code the driver makes, or how a pipeline cache holds it.
+/// The sources that affect generated code or the format of a pipeline cache.
 const SOURCES: [&str; 3] = ["../src", "../runtime/src", "src"];
 
 fn main() -> io::Result<()> {

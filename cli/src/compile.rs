@@ -1,4 +1,4 @@
-//! `tachylite compile`: shows the compiler's work on a SPIR-V module.
+//! `tachylite compile`: prints a SPIR-V module's IR, wave code, assembly or statistics.
 
 use crate::module::ModuleOptions;
 use anyhow::{bail, ensure};
@@ -10,7 +10,7 @@ use tachylite_compute::Module;
 use tachylite_runtime::Settings;
 use vulkan_tachylite::Inspection;
 
-/// The descriptors that a run-time array is taken to have.
+/// The number of descriptors to assume for a runtime descriptor array.
 const RUNTIME_ARRAY_LEN: u32 = 1024;
 
 const EXAMPLES: &str = "\
@@ -20,12 +20,12 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Options {
+pub struct Args {
     #[command(flatten)]
     module: ModuleOptions,
     /// What to print
     #[arg(long, value_name = "STAGE", default_value = "stats")]
-    emit: Stage,
+    emit: Emit,
     /// Skip the optional passes
     #[arg(long)]
     no_optimize: bool,
@@ -35,7 +35,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Stage {
+enum Emit {
     Ir,
     Lowered,
     Wave,
@@ -43,35 +43,39 @@ enum Stage {
     Stats,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
-    if options.json && options.emit != Stage::Stats {
+pub fn run(options: &Args) -> anyhow::Result<()> {
+    if options.json && options.emit != Emit::Stats {
         clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "--json goes only with --emit stats\n").exit();
     }
     let settings = Settings::from_env()?;
     let module = options.module.read(settings)?;
-    crate::print(&options.module.blame(emit(&module, options, &settings))?)
+    crate::print(&options.module.in_file(emit(&module, options, &settings))?)
 }
 
-fn emit(module: &Module, options: &Options, settings: &Settings) -> anyhow::Result<String> {
-    let choices = tachylite::Options { optimize: !options.no_optimize, ..settings.compiler_options() };
+fn emit(module: &Module, options: &Args, settings: &Settings) -> anyhow::Result<String> {
+    let compiler_options = tachylite::Options { optimize: !options.no_optimize, ..settings.compiler_options() };
     let start = Instant::now();
     let shader = module.to_ir(options.module.entry.as_deref())?;
     let layout = layout_of(&shader)?;
-    let (is_whole, stage) = (Inspection::suits(shader.stage), shader.stage.name());
-    // Each stage runs only if it is asked for, so that a later one cannot stand in the way of looking.
+    let (compiles_alone, stage) = (Inspection::supports_stage(shader.stage), shader.stage.name());
+    // Compile only as far as was asked, so that a failure in a later step does not hide an earlier form.
     let mut statistics = match options.emit {
-        Stage::Ir => return Ok(shader.to_string()),
-        Stage::Lowered => return Ok(tachylite::lower(shader, &layout, &choices)?.to_string()),
-        Stage::Wave | Stage::Asm if !is_whole => {
+        Emit::Ir => return Ok(shader.to_string()),
+        Emit::Lowered => return Ok(tachylite::lower(shader, &layout, &compiler_options)?.to_string()),
+        Emit::Wave | Emit::Asm if !compiles_alone => {
             bail!("a {stage} shader is compiled with the state of each draw; it has only --emit ir, lowered and stats")
         }
-        Stage::Wave => return Ok(tachylite::widen(&tachylite::lower(shader, &layout, &choices)?, &choices).to_string()),
-        Stage::Asm => return Ok(Inspection::new(shader, &layout, &choices)?.assembly()),
-        Stage::Stats if is_whole => {
-            Inspection::new(shader, &layout, &choices)?.statistics().map(|it| (it.name, it.value)).collect()
+        Emit::Wave => {
+            return Ok(
+                tachylite::widen(&tachylite::lower(shader, &layout, &compiler_options)?, &compiler_options).to_string()
+            );
         }
-        Stage::Stats => {
-            let lowered = tachylite::lower(shader, &layout, &choices)?;
+        Emit::Asm => return Ok(Inspection::new(shader, &layout, &compiler_options)?.assembly()),
+        Emit::Stats if compiles_alone => {
+            Inspection::new(shader, &layout, &compiler_options)?.statistics().map(|it| (it.name, it.value)).collect()
+        }
+        Emit::Stats => {
+            let lowered = tachylite::lower(shader, &layout, &compiler_options)?;
             vec![("IR instructions", lowered.entry().len() as u64), ("Private bytes", lowered.private_bytes.into())]
         }
     };

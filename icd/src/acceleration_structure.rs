@@ -1,4 +1,6 @@
-//! Acceleration structures. One is only a range of a buffer: all that it holds lies there.
+//! `VkAccelerationStructureKHR`, and the translation of build infos for the runtime's BVH builder.
+//!
+//! The object is only a range of a buffer. The whole BVH is stored in that range.
 
 use crate::Result;
 use crate::buffer::Buffer;
@@ -9,25 +11,25 @@ use tachylite::abi;
 use tachylite::image::Format;
 use tachylite_runtime::rays::{self, Build, Geometry, Primitives, Range, Shape, Triangles};
 
-/// A build works in the driver's own memory, but applications do not expect to make an empty buffer.
+/// The scratch size that is reported. Builds use no scratch buffer, but applications do not expect a size of zero.
 const SCRATCH_BYTES: u64 = 64;
 
 pub struct AccelerationStructure {
-    /// Its memory may be bound after the structure is created.
+    /// Kept as a handle, because its memory may be bound after the acceleration structure is created.
     buffer: vk::Buffer,
     offset: u64,
     size: u64,
 }
 object!(AccelerationStructure, vk::AccelerationStructureKHR);
 
-/// The memory of a structure, which is null if the handle is.
+/// The host memory of an acceleration structure. A null handle gives an empty range.
 pub unsafe fn bytes(handle: vk::AccelerationStructureKHR) -> abi::Buffer {
     // SAFETY: the structure is live or null, and its buffer lives as long as it is used.
     unsafe { AccelerationStructure::try_get(handle).map(|it| Buffer::get(it.buffer).range(it.offset, it.size)) }
         .unwrap_or_default()
 }
 
-/// The descriptor of a structure, which is null if the handle is.
+/// The descriptor of an acceleration structure. A null handle gives the null descriptor.
 pub unsafe fn descriptor(handle: vk::AccelerationStructureKHR) -> abi::BufferDescriptor {
     // SAFETY: the structure is live or null, and its buffer lives as long as it is used.
     unsafe { AccelerationStructure::try_get(handle).map(|it| Buffer::get(it.buffer).descriptor(it.offset, it.size)) }
@@ -48,7 +50,7 @@ pub unsafe fn device_address(_: vk::Device, info: &vk::AccelerationStructureDevi
     unsafe { descriptor(info.acceleration_structure) }.address
 }
 
-/// The geometries of a build, from whichever of its two arrays it has.
+/// The geometries of a build, from either `pGeometries` or `ppGeometries`.
 unsafe fn geometries<'a>(
     info: &'a vk::AccelerationStructureBuildGeometryInfoKHR,
 ) -> impl Iterator<Item = &'a vk::AccelerationStructureGeometryKHR<'a>> {
@@ -62,6 +64,7 @@ unsafe fn geometries<'a>(
     }
 }
 
+/// Whether a build is of triangles, AABBs or instances. All its geometries have the same type.
 unsafe fn shape(info: &vk::AccelerationStructureBuildGeometryInfoKHR) -> Shape {
     // SAFETY: the structure is valid.
     match unsafe { geometries(info) }.next().map(|geometry| geometry.geometry_type) {
@@ -84,7 +87,8 @@ pub unsafe fn build_sizes(
     (out.build_scratch_size, out.update_scratch_size) = (SCRATCH_BYTES, SCRATCH_BYTES);
 }
 
-/// A build whose ranges are all empty, or the vertex format that stands in its way.
+/// Translates a build info, leaving each geometry's range empty for the caller to set. The error is an unsupported
+/// vertex format.
 pub unsafe fn read_build(
     info: &vk::AccelerationStructureBuildGeometryInfoKHR,
 ) -> std::result::Result<Build, vk::Format> {
@@ -144,7 +148,7 @@ pub unsafe fn compatibility(
     info: &vk::AccelerationStructureVersionInfoKHR,
     out: Out<vk::AccelerationStructureCompatibilityKHR>,
 ) {
-    // SAFETY: the data is two UUIDs.
+    // SAFETY: Vulkan requires `pVersionData` to point to two UUIDs.
     let [_driver, format] =
         unsafe { *ffi::required(info.p_version_data.cast_mut()).cast::<[[u8; vk::UUID_SIZE]; 2]>() };
     out.write(if format == rays::FORMAT_UUID {

@@ -1,4 +1,4 @@
-//! Buffers.
+//! `VkBuffer`: a range of device memory, known both by host address and by device address.
 
 use crate::Result;
 use crate::device::Device;
@@ -8,14 +8,15 @@ use crate::physical_device::limits::MAX_ALLOCATION_BYTES;
 use ash::vk;
 use tachylite::abi;
 
-/// What the device address of an acceleration structure must be a multiple of. Its offset in its buffer is one already.
+/// The alignment of an acceleration structure's device address. Vulkan already aligns its offset within the buffer, so
+/// only the buffer needs aligning.
 const STRUCTURE_ALIGNMENT: u64 = 256;
 
 pub struct Buffer {
     requirements: vk::MemoryRequirements,
-    /// The memory that is bound, or null.
+    /// The bound memory by host address. It is empty until memory is bound.
     bytes: abi::Buffer,
-    /// The same memory, as shaders name it.
+    /// The same memory by device address, for shaders.
     descriptor: abi::BufferDescriptor,
 }
 object!(Buffer, vk::Buffer);
@@ -26,7 +27,7 @@ impl Buffer {
         self.descriptor.subrange(offset, size)
     }
 
-    /// At most `size` bytes from `offset` on, as far as they are in the buffer.
+    /// The host memory of `size` bytes from `offset` on, clamped to the buffer.
     pub fn range(&self, offset: u64, size: u64) -> abi::Buffer {
         self.bytes.subrange(offset, size)
     }

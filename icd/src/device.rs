@@ -1,4 +1,4 @@
-//! The logical device.
+//! `VkDevice`: creation, its one queue, and the state that its objects share.
 
 use crate::Result;
 use crate::ffi::{self, Allocator, New, Object, Out, Owned, object};
@@ -107,7 +107,8 @@ pub fn wait_idle(device: &Device) -> Result {
     queue::wait_idle(device.queue())
 }
 
-/// The cause of a loss is all that there is to tell: no address is involved, and there is no vendor's data.
+/// `vkGetDeviceFaultInfoEXT`. It reports only a description of why the device was lost: no addresses and no vendor
+/// data.
 pub unsafe fn fault(
     device: &Device,
     counts: &mut vk::DeviceFaultCountsEXT,

@@ -1,4 +1,4 @@
-//! The handles that commands are called on.
+//! Implements [`FirstArgument`] for the dispatchable handles, so that any command can report an error.
 
 use crate::command::CommandBuffer;
 use crate::device::Device;
@@ -46,7 +46,7 @@ impl FirstArgument for vk::CommandBuffer {
     }
 }
 
-// Global commands start with a pointer, and have no instance whose messengers could listen.
+// The first argument of a global command is a pointer. There is no instance yet, and so no messenger.
 
 impl<T> FirstArgument for *const T {
     unsafe fn messengers<'a>(self) -> Option<&'a Messengers> {

@@ -1,4 +1,4 @@
-//! Every command: who may ask for it, and the function that implements it.
+//! The table of all Vulkan commands, behind `vkGetInstanceProcAddr` and `vkGetDeviceProcAddr`.
 
 use crate::acceleration_structure::{self, AccelerationStructure};
 use crate::command::{self, barriers, buffers, condition, descriptors, dispatch, draw, dynamic};
@@ -21,9 +21,9 @@ mod vk {
     pub use ash::vk::{PFN_vkCmdSetLineStippleKHR as PFN_vkCmdSetLineStippleEXT, *};
 }
 
-/// What a command's first argument is.
+/// The kind of dispatchable handle that a command takes first.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Level {
+enum DispatchLevel {
     Global,
     Instance,
     PhysicalDevice,
@@ -31,11 +31,12 @@ enum Level {
     Device,
 }
 
-struct Command {
-    level: Level,
-    /// The minor version of Vulkan that has it in core.
+struct CommandInfo {
+    level: DispatchLevel,
+    /// The minor version of Vulkan in which the command became core.
     core: Option<u32>,
-    /// The extension that has it. If it is in core too, the extension's name for it has the vendor's suffix.
+    /// The extension that provides the command. If the command is core too, the extension's alias has the vendor
+    /// suffix.
     extension: Option<&'static CStr>,
     function: vk::PFN_vkVoidFunction,
 }
@@ -44,7 +45,7 @@ struct Command {
 pub fn for_instance(instance: Option<&Instance>, name: &str) -> vk::PFN_vkVoidFunction {
     let command = find(name)?;
     let available = match (instance, command.core, command.extension) {
-        (None, ..) => command.level == Level::Global,
+        (None, ..) => command.level == DispatchLevel::Global,
         (Some(instance), None, Some(extension)) => !instance::offers(extension) || instance.enables(extension),
         (Some(_), ..) => true,
     };
@@ -53,12 +54,13 @@ pub fn for_instance(instance: Option<&Instance>, name: &str) -> vk::PFN_vkVoidFu
 
 /// `vk_icdGetPhysicalDeviceProcAddr`
 pub fn for_physical_device(name: &str) -> vk::PFN_vkVoidFunction {
-    find(name).filter(|command| command.level == Level::PhysicalDevice)?.function
+    find(name).filter(|command| command.level == DispatchLevel::PhysicalDevice)?.function
 }
 
+/// `vkGetDeviceProcAddr`
 unsafe fn for_device(device: &Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
     // SAFETY: the name is a C string.
-    let command = find(&unsafe { ffi::string(name) }).filter(|command| command.level == Level::Device)?;
+    let command = find(&unsafe { ffi::string(name) }).filter(|command| command.level == DispatchLevel::Device)?;
     let available = match command.core {
         Some(minor) => minor <= device.minor_version(),
         None => command.extension.is_some_and(|extension| device.enables(extension)),
@@ -66,28 +68,29 @@ unsafe fn for_device(device: &Device, name: *const c_char) -> vk::PFN_vkVoidFunc
     command.function.filter(|_| available)
 }
 
-fn find(name: &str) -> Option<Command> {
+/// Looks a command up by its own name, or else as the `KHR` or `EXT` alias of a core command.
+fn find(name: &str) -> Option<CommandInfo> {
     let signature = format!("PFN_{name}");
     by_signature(&signature).or_else(|| {
         let (stem, vendor) = signature.split_at_checked(signature.len() - 3)?;
         let command = by_signature(stem).filter(|command| command.core.is_some())?;
         let same_vendor = command.extension?.to_bytes()["VK_".len()..].starts_with(vendor.as_bytes());
-        same_vendor.then_some(Command { core: None, ..command })
+        same_vendor.then_some(CommandInfo { core: None, ..command })
     })
 }
 
-/// A group is `Level(core minor version; extension) { signature / number of arguments => function, .. }`.
-/// A command with no function belongs to a feature that is not offered, and is refused.
+/// Defines `by_signature`. Each group is `DispatchLevel(core minor version; extension) { PFN type / number of arguments
+/// => function, .. }`. A command with no function belongs to an unsupported feature, and reports an error.
 macro_rules! commands {
     ($($level:ident $source:tt { $($pfn:ident / $arguments:tt $(=> $function:expr)?,)* })*) => {
-        fn by_signature(signature: &str) -> Option<Command> {
+        fn by_signature(signature: &str) -> Option<CommandInfo> {
             let (level, (core, extension), function) = match signature {
                 $($(stringify!($pfn) => {
-                    (Level::$level, commands!(@source $source), export!($pfn / $arguments $(=> $function)?))
+                    (DispatchLevel::$level, commands!(@source $source), export!($pfn / $arguments $(=> $function)?))
                 })*)*
                 _ => return None,
             };
-            Some(Command { level, core, extension, function })
+            Some(CommandInfo { level, core, extension, function })
         }
     };
     (@source ($core:literal)) => { (Some($core), None) };
@@ -372,8 +375,8 @@ commands! {
         PFN_vkCmdEndRenderPass2 / 2 => pass::end2,
     }
     Device(2; khr::draw_indirect_count) {
-        PFN_vkCmdDrawIndirectCount / 7 => draw::counted::<false>,
-        PFN_vkCmdDrawIndexedIndirectCount / 7 => draw::counted::<true>,
+        PFN_vkCmdDrawIndirectCount / 7 => draw::indirect_count::<false>,
+        PFN_vkCmdDrawIndexedIndirectCount / 7 => draw::indirect_count::<true>,
     }
     Device(2; khr::timeline_semaphore) {
         PFN_vkGetSemaphoreCounterValue / 3 => sync::semaphore_value,
@@ -387,21 +390,21 @@ commands! {
         PFN_vkCmdSetViewportWithCount / 3 => dynamic::viewports_with_count,
         PFN_vkCmdSetScissorWithCount / 3 => dynamic::scissors_with_count,
         PFN_vkCmdBindVertexBuffers2 / 7 => draw::bind_vertex_buffers2,
-        PFN_vkCmdSetDepthTestEnable / 2 => dynamic::tests_depth,
-        PFN_vkCmdSetDepthWriteEnable / 2 => dynamic::writes_depth,
+        PFN_vkCmdSetDepthTestEnable / 2 => dynamic::depth_test_enable,
+        PFN_vkCmdSetDepthWriteEnable / 2 => dynamic::depth_write_enable,
         PFN_vkCmdSetDepthCompareOp / 2 => dynamic::depth_compare,
-        PFN_vkCmdSetDepthBoundsTestEnable / 2 => dynamic::tests_bounds,
-        PFN_vkCmdSetStencilTestEnable / 2 => dynamic::tests_stencil,
+        PFN_vkCmdSetDepthBoundsTestEnable / 2 => dynamic::depth_bounds_test_enable,
+        PFN_vkCmdSetStencilTestEnable / 2 => dynamic::stencil_test_enable,
         PFN_vkCmdSetStencilOp / 6 => dynamic::stencil_ops,
     }
     Device(3; ext::extended_dynamic_state2) {
-        PFN_vkCmdSetRasterizerDiscardEnable / 2 => dynamic::discards,
-        PFN_vkCmdSetDepthBiasEnable / 2 => dynamic::has_depth_bias,
+        PFN_vkCmdSetRasterizerDiscardEnable / 2 => dynamic::rasterizer_discard_enable,
+        PFN_vkCmdSetDepthBiasEnable / 2 => dynamic::depth_bias_enable,
         PFN_vkCmdSetPrimitiveRestartEnable / 2 => dynamic::primitive_restart,
     }
     Device(3; ext::private_data) {
         PFN_vkCreatePrivateDataSlot / 4 => private_data::create_slot,
-        PFN_vkDestroyPrivateDataSlot / 3 => destroy::<private_data::Slot>,
+        PFN_vkDestroyPrivateDataSlot / 3 => destroy::<private_data::PrivateDataSlot>,
         PFN_vkSetPrivateData / 5 => private_data::set,
         PFN_vkGetPrivateData / 5 => private_data::get,
     }
@@ -457,7 +460,7 @@ commands! {
         PFN_vkCmdEndTransformFeedbackEXT / 5 => feedback::end,
         PFN_vkCmdBeginQueryIndexedEXT / 5 => queries::begin_stream_query,
         PFN_vkCmdEndQueryIndexedEXT / 4 => queries::end_stream_query,
-        PFN_vkCmdDrawIndirectByteCountEXT / 7 => draw::captured,
+        PFN_vkCmdDrawIndirectByteCountEXT / 7 => draw::indirect_byte_count,
     }
     Device(ext::line_rasterization) {
         PFN_vkCmdSetLineStippleEXT / 3 => dynamic::stipple,
@@ -483,7 +486,7 @@ commands! {
     Device(khr::deferred_host_operations) {
         PFN_vkCreateDeferredOperationKHR / 3 => deferred::create,
         PFN_vkDestroyDeferredOperationKHR / 3 => destroy::<deferred::DeferredOperation>,
-        PFN_vkGetDeferredOperationMaxConcurrencyKHR / 2 => deferred::useful_threads,
+        PFN_vkGetDeferredOperationMaxConcurrencyKHR / 2 => deferred::max_concurrency,
         PFN_vkGetDeferredOperationResultKHR / 2 => deferred::finished,
         PFN_vkDeferredOperationJoinKHR / 2 => deferred::finished,
     }

@@ -1,4 +1,4 @@
-//! The compiler's work on one shader, stage by stage, for people to read.
+//! Compiles one shader and keeps every intermediate form, for `tachylite compile` and pipeline executable properties.
 
 use iced_x86::{Decoder, DecoderOptions, FastFormatter};
 use std::fmt::Write;
@@ -29,16 +29,20 @@ pub struct Statistic {
 
 impl Inspection {
     /// Whether a shader of this stage can be compiled alone. The code of a graphics stage depends on each draw's state.
-    pub fn suits(stage: ir::Stage) -> bool {
+    pub fn supports_stage(stage: ir::Stage) -> bool {
         stage.has_workgroups() || stage.is_ray_tracing()
     }
 
     /// Compiles `translated`, and keeps every stage.
     ///
     /// # Panics
-    /// Unless this [suits](Self::suits) its stage.
+    /// If [`Self::supports_stage`] is false for the shader's stage.
     pub fn new(translated: ir::Shader, layout: &abi::Layout, options: &Options) -> Result<Self, LimitError> {
-        assert!(Self::suits(translated.stage), "a {} shader cannot be compiled alone", translated.stage.name());
+        assert!(
+            Self::supports_stage(translated.stage),
+            "a {} shader cannot be compiled alone",
+            translated.stage.name()
+        );
         let lowered = tachylite::lower(translated.clone(), layout, options)?;
         let wave = tachylite::widen(&lowered, options);
         let code = x86::compile(&wave);

@@ -1,4 +1,4 @@
-//! The instance.
+//! `VkInstance`, the instance extensions, and the enumeration of the one physical device.
 
 use crate::ffi::{self, Allocator, New, Out, Owned, object};
 use crate::messenger::Messengers;

@@ -44,8 +44,8 @@ type Result<T = ()> = std::result::Result<T, vk::Result>;
 /// The Vulkan version that the driver implements.
 pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
 
-/// The versions of the loader's interface that the driver speaks. Older loaders know only Vulkan 1.0, and the oldest
-/// pass surfaces of their own making.
+/// The supported versions of the loader-driver interface. Older loaders know only Vulkan 1.0, and the oldest create
+/// surface objects themselves.
 const LOADER_INTERFACES: RangeInclusive<u32> = 5..=7;
 
 /// This driver, in this process, with no loader and no layers. `examples/in_process.rs` runs a shader on it.

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, New, Out, object};
-use crate::physical_device::heap::Reservation;
+use crate::physical_device::heap::HeapReservation;
 use ash::vk;
 use std::ffi::c_void;
 use tachylite::abi;
@@ -11,21 +11,22 @@ use tachylite_runtime::{Allocation, Memory};
 
 pub struct DeviceMemory {
     pub allocation: Allocation,
-    _reservation: Reservation,
+    _reservation: HeapReservation,
 }
 object!(DeviceMemory, vk::DeviceMemory);
 
 impl DeviceMemory {
+    /// The whole allocation, by host address.
     pub fn record(&self) -> abi::Buffer {
         self.allocation.memory().record()
     }
 }
 
-/// The first words of a range, if it has so many.
+/// Reads the first `N` 32-bit words of a range, or returns `None` if it is too short.
 ///
 /// # Safety
-/// It must be alive.
-pub unsafe fn words<const N: usize>(range: abi::Buffer) -> Option<[u32; N]> {
+/// The range's memory must be alive.
+pub unsafe fn read_words<const N: usize>(range: abi::Buffer) -> Option<[u32; N]> {
     // SAFETY: the caller's promise.
     (range.size >= size_of::<[u32; N]>() as u64).then(|| unsafe { (range.base as *const [u32; N]).read_unaligned() })
 }
@@ -52,7 +53,7 @@ pub fn allocate(
     out: New<vk::DeviceMemory>,
 ) -> Result {
     const EXHAUSTED: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
-    let _reservation = Reservation::new(info.allocation_size)?;
+    let _reservation = HeapReservation::new(info.allocation_size)?;
     let size = usize::try_from(info.allocation_size).map_err(|_| EXHAUSTED)?;
     let allocation = device.context.address_space.allocate(size).map_err(|_| EXHAUSTED)?;
     device.create(allocator, out, DeviceMemory { allocation, _reservation })
@@ -72,6 +73,7 @@ pub fn map(
 
 pub fn unmap(_: vk::Device, _: vk::DeviceMemory) {}
 
+/// Both `vkFlushMappedMemoryRanges` and `vkInvalidateMappedMemoryRanges`, which have nothing to do.
 pub fn make_coherent(_: vk::Device, _: u32, _: *const vk::MappedMemoryRange) -> Result {
     Ok(())
 }

@@ -5,7 +5,7 @@ use crate::ffi::{self, Allocator, New, Object, object};
 use crate::instance::Instance;
 use crate::pipeline::{self, module::ShaderModule};
 use ash::vk::{self, Handle};
-use ash::vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
+use ash::vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as MessageType};
 use parking_lot::RwLock;
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_void};
@@ -17,42 +17,43 @@ use std::sync::Arc;
 use tachylite_runtime::fallible::headroom;
 use tachylite_runtime::{Message, Settings};
 
-/// An application's callback, and what it wants to hear.
-pub struct Listener {
+/// A debug messenger's callback, with its severity and type filters.
+pub struct MessengerCallback {
     severities: Severity,
-    kinds: Kind,
+    kinds: MessageType,
     callback: vk::PFN_vkDebugUtilsMessengerCallbackEXT,
     user_data: *mut c_void,
 }
 
-// SAFETY: a callback must bear being called from several threads at once. Vulkan has those be the application's, but
-// what happens on the queue belongs to no call, and comes from the driver's.
-unsafe impl Send for Listener {}
+// SAFETY: Vulkan requires a callback to be thread-safe. It expects calls only on the application's threads, but
+// messages from queue execution belong to no command, and are sent from the driver's.
+unsafe impl Send for MessengerCallback {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Listener {}
+unsafe impl Sync for MessengerCallback {}
 
-/// The listeners of one instance. Callbacks run under the lock, so none outlasts the destruction of its messenger.
+/// The debug messengers of one instance. Callbacks run under the lock, so none is still running once its messenger is
+/// destroyed.
 #[derive(Default)]
-pub struct Messengers(RwLock<Vec<Arc<Listener>>>);
+pub struct Messengers(RwLock<Vec<Arc<MessengerCallback>>>);
 
 thread_local! {
-    /// The errors of the innermost [`hold_errors`] on this thread.
-    static HELD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+    /// The errors of the innermost [`capture_errors`] on this thread.
+    static CAPTURED_ERRORS: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
 }
 
-/// Runs `work`, and gives the errors that it would have reported. A command's errors must reach the callbacks on the
-/// thread that called the command, whichever thread found them.
-pub fn hold_errors<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
-    let outer = HELD.replace(Some(Vec::new()));
+/// Runs `work`, and returns its errors instead of reporting them. Vulkan requires a command's errors to reach the
+/// callbacks on the calling thread, even if a worker found them.
+pub fn capture_errors<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let outer = CAPTURED_ERRORS.replace(Some(Vec::new()));
     let result = catch_unwind(AssertUnwindSafe(work));
-    let errors = HELD.replace(outer).unwrap_or_default();
+    let errors = CAPTURED_ERRORS.replace(outer).unwrap_or_default();
     (result.unwrap_or_else(|payload| resume_unwind(payload)), errors)
 }
 
 impl Messengers {
-    /// Adds a listener.
-    pub unsafe fn listen(&self, info: &vk::DebugUtilsMessengerCreateInfoEXT) -> Arc<Listener> {
-        let listener = Arc::new(Listener {
+    /// Registers a messenger's callback.
+    pub unsafe fn listen(&self, info: &vk::DebugUtilsMessengerCreateInfoEXT) -> Arc<MessengerCallback> {
+        let listener = Arc::new(MessengerCallback {
             severities: info.message_severity,
             kinds: info.message_type,
             callback: info.pfn_user_callback,
@@ -62,53 +63,54 @@ impl Messengers {
         listener
     }
 
-    /// Reports an error, and returns the code for an error that Vulkan has no name for.
+    /// Reports an error, and returns `VK_ERROR_UNKNOWN`.
     pub fn fail(&self, message: impl Display) -> vk::Result {
         self.error(message);
         vk::Result::ERROR_UNKNOWN
     }
 
     /// Runs `work`, and puts `subject` before each error that it reports.
-    pub fn about<T>(&self, subject: impl Display, work: impl FnOnce() -> T) -> T {
-        let (result, errors) = hold_errors(work);
+    pub fn with_context<T>(&self, subject: impl Display, work: impl FnOnce() -> T) -> T {
+        let (result, errors) = capture_errors(work);
         errors.into_iter().for_each(|error| self.error(format_args!("{subject}: {error}")));
         result
     }
 
-    /// Reports an error, as one of the command that this thread is in.
+    /// Reports an error, prefixed with the name of the current Vulkan command.
     pub fn error(&self, message: impl Display) {
-        // With no memory even for a message, the command's result has to speak for itself.
+        // Formatting allocates. With no memory for that, the command's result code has to suffice.
         if headroom().is_err() {
             return;
         }
-        let hold = |held: &RefCell<Option<Vec<_>>>| held.borrow_mut().as_mut().map(|all| all.push(message.to_string()));
-        // An application may call us from a destructor, after this thread has lost its variables.
-        if let Ok(Some(())) = HELD.try_with(hold) {
+        let capture =
+            |held: &RefCell<Option<Vec<_>>>| held.borrow_mut().as_mut().map(|all| all.push(message.to_string()));
+        // The application may call the driver from a destructor, after this thread's locals have been destroyed.
+        if let Ok(Some(())) = CAPTURED_ERRORS.try_with(capture) {
             return;
         }
         let message = match ffi::current_command() {
             Some(command) => format!("tachylite: {command}: {message}"),
             None => format!("tachylite: {message}"),
         };
-        if !self.offer(Severity::ERROR, Kind::GENERAL, c"tachylite", &message) {
+        if !self.send_text(Severity::ERROR, MessageType::GENERAL, c"tachylite", &message) {
             write_line(std::io::stderr(), &message);
         }
     }
 
-    /// Passes on what a device's shaders have to say.
-    pub fn pass_on(&self, message: Message) {
-        let kinds = Kind::GENERAL | Kind::VALIDATION;
+    /// Reports a message from the runtime: device loss, `debugPrintfEXT` output, or a finding of checked mode.
+    pub fn forward(&self, message: Message) {
+        let kinds = MessageType::GENERAL | MessageType::VALIDATION;
         match message {
             Message::Lost(cause) => self.error(format_args!("the device is lost: {cause}")),
             Message::Printed(text) => {
-                // Applications know the validation layer's by the end of this name.
-                if !self.offer(Severity::INFO, kinds, c"TACHYLITE-DEBUG-PRINTF", text) {
+                // Applications recognise the validation layer's printf messages by the suffix `DEBUG-PRINTF`.
+                if !self.send_text(Severity::INFO, kinds, c"TACHYLITE-DEBUG-PRINTF", text) {
                     write_line(std::io::stderr(), text);
                 }
             }
             Message::Report(report) => {
                 let report = format!("tachylite: {report}");
-                let is_heard = self.offer(Severity::ERROR, kinds, c"TACHYLITE-CHECK", &report);
+                let is_delivered = self.send_text(Severity::ERROR, kinds, c"TACHYLITE-CHECK", &report);
                 let path = std::env::var_os(Settings::CHECK_LOG).filter(|path| !path.is_empty());
                 match path.map(|path| File::options().create(true).append(true).open(path)) {
                     Some(Ok(log)) => write_line(log, &report),
@@ -116,7 +118,7 @@ impl Messengers {
                         std::io::stderr(),
                         &format!("{report}\ntachylite: cannot open {}: {why}", Settings::CHECK_LOG),
                     ),
-                    None if is_heard => {}
+                    None if is_delivered => {}
                     None => write_line(std::io::stderr(), &report),
                 }
             }
@@ -124,7 +126,7 @@ impl Messengers {
     }
 
     /// [`Self::send`] for a message of our own.
-    fn offer(&self, severity: Severity, kind: Kind, name: &CStr, message: &str) -> bool {
+    fn send_text(&self, severity: Severity, kind: MessageType, name: &CStr, message: &str) -> bool {
         let text = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
         self.send(
             severity,
@@ -133,29 +135,30 @@ impl Messengers {
         )
     }
 
-    /// Returns whether anybody listened.
-    fn send(&self, severity: Severity, kind: Kind, data: &vk::DebugUtilsMessengerCallbackDataEXT) -> bool {
-        let is_interested = |it: &&Arc<Listener>| it.severities.intersects(severity) && it.kinds.intersects(kind);
-        let mut is_heard = false;
+    /// Calls each callback whose filters match, and returns whether there was one.
+    fn send(&self, severity: Severity, kind: MessageType, data: &vk::DebugUtilsMessengerCallbackDataEXT) -> bool {
+        let is_interested =
+            |it: &&Arc<MessengerCallback>| it.severities.intersects(severity) && it.kinds.intersects(kind);
+        let mut is_delivered = false;
         for listener in self.0.read().iter().filter(is_interested) {
             if let Some(callback) = listener.callback {
                 // SAFETY: the application gave us the callback and its data for this, and its messenger still exists.
                 unsafe { callback(severity, kind, data, listener.user_data) };
             }
-            is_heard = true;
+            is_delivered = true;
         }
-        is_heard
+        is_delivered
     }
 }
 
-/// It takes one write, so lines from several threads stay whole. If that fails there is nobody left to tell.
+/// Uses a single write, so that lines from several threads do not interleave. A failure cannot be reported anywhere.
 fn write_line(mut out: impl Write, text: &str) {
     let _ = out.write_all(format!("{}\n", text.strip_suffix('\n').unwrap_or(text)).as_bytes());
 }
 
 pub struct Messenger {
     messengers: Arc<Messengers>,
-    listener: Arc<Listener>,
+    listener: Arc<MessengerCallback>,
 }
 object!(Messenger, vk::DebugUtilsMessengerEXT);
 
@@ -182,11 +185,17 @@ pub unsafe fn destroy(_: vk::Instance, messenger: vk::DebugUtilsMessengerEXT, _:
     unsafe { ffi::destroy::<Messenger>(messenger) }
 }
 
-pub fn submit(instance: &Instance, severity: Severity, kind: Kind, data: &vk::DebugUtilsMessengerCallbackDataEXT) {
+pub fn submit(
+    instance: &Instance,
+    severity: Severity,
+    kind: MessageType,
+    data: &vk::DebugUtilsMessengerCallbackDataEXT,
+) {
     instance.context.messengers.send(severity, kind, data);
 }
 
-/// Pipelines and shader modules are the only objects that our messages refer to.
+/// `vkSetDebugUtilsObjectNameEXT`. Only pipelines and shader modules keep their names, since no message mentions other
+/// objects.
 pub unsafe fn name(_: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> Result {
     headroom().map_err(ffi::no_memory)?;
     // SAFETY: the object is live, and the name is null or a C string.
@@ -217,26 +226,26 @@ pub mod tests {
     use std::sync::Barrier;
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-    /// Has `heard` called for each error, until the result is dropped.
+    /// Registers `on_message` to be called for each error, until the result is dropped.
     ///
     /// # Safety
-    /// `heard` must outlive the result.
-    pub unsafe fn on_error<F: Fn() + Sync>(messengers: &Arc<Messengers>, heard: &F) -> Messenger {
+    /// `on_message` must outlive the result.
+    pub unsafe fn on_error<F: Fn() + Sync>(messengers: &Arc<Messengers>, on_message: &F) -> Messenger {
         unsafe extern "system" fn callback<F: Fn()>(
             _: Severity,
-            _: Kind,
+            _: MessageType,
             _: *const vk::DebugUtilsMessengerCallbackDataEXT,
-            heard: *mut c_void,
+            on_message: *mut c_void,
         ) -> vk::Bool32 {
             // SAFETY: the data is the closure.
-            unsafe { (*heard.cast::<F>())() };
+            unsafe { (*on_message.cast::<F>())() };
             vk::FALSE
         }
         let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(Severity::ERROR)
-            .message_type(Kind::GENERAL)
+            .message_type(MessageType::GENERAL)
             .pfn_user_callback(Some(callback::<F>))
-            .user_data(std::ptr::from_ref(heard).cast_mut().cast());
+            .user_data(std::ptr::from_ref(on_message).cast_mut().cast());
         // SAFETY: the caller's promise.
         Messenger { messengers: messengers.clone(), listener: unsafe { messengers.listen(&info) } }
     }

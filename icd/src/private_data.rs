@@ -1,4 +1,4 @@
-//! Private data: a value that the application keeps on any object, for each slot.
+//! `VK_EXT_private_data`: one 64-bit value for each pair of object and slot, stored in the object's header.
 
 use crate::Result;
 use crate::device::Device;
@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 #[derive(Default)]
 pub struct PrivateData(Mutex<Vec<(u64, u64)>>);
 
-pub struct Slot {
+pub struct PrivateDataSlot {
     /// Never reused, so that a new slot does not see the values of a destroyed one.
     key: u64,
 }
-object!(Slot, vk::PrivateDataSlot);
+object!(PrivateDataSlot, vk::PrivateDataSlot);
 
 pub fn create_slot(
     device: &Device,
@@ -24,10 +24,10 @@ pub fn create_slot(
     out: New<vk::PrivateDataSlot>,
 ) -> Result {
     static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
-    device.create(allocator, out, Slot { key: NEXT_KEY.fetch_add(1, Relaxed) })
+    device.create(allocator, out, PrivateDataSlot { key: NEXT_KEY.fetch_add(1, Relaxed) })
 }
 
-pub unsafe fn set(_: vk::Device, _: vk::ObjectType, object: u64, slot: &Slot, value: u64) -> Result {
+pub unsafe fn set(_: vk::Device, _: vk::ObjectType, object: u64, slot: &PrivateDataSlot, value: u64) -> Result {
     // SAFETY: the object is live.
     let mut values = unsafe { ffi::header(object) }.private_data.0.lock();
     values.retain(|&(key, _)| key != slot.key);
@@ -36,7 +36,7 @@ pub unsafe fn set(_: vk::Device, _: vk::ObjectType, object: u64, slot: &Slot, va
     Ok(())
 }
 
-pub unsafe fn get(_: vk::Device, _: vk::ObjectType, object: u64, slot: &Slot, out: Out<u64>) {
+pub unsafe fn get(_: vk::Device, _: vk::ObjectType, object: u64, slot: &PrivateDataSlot, out: Out<u64>) {
     // SAFETY: the object is live.
     let values = unsafe { ffi::header(object) }.private_data.0.lock();
     out.write(values.iter().find(|&&(key, _)| key == slot.key).map_or(0, |&(_, value)| value));

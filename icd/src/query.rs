@@ -1,4 +1,6 @@
-//! Query pools: timestamps, pipeline statistics, occlusion and transform feedback.
+//! `VkQueryPool`: timestamps, pipeline statistics, occlusion, transform feedback and acceleration structure sizes.
+//!
+//! The queue keeps running totals. A counting query's result is their difference between its begin and its end.
 
 use crate::Result;
 use crate::device::Device;
@@ -16,19 +18,21 @@ use tachylite_runtime::raster;
 pub struct QueryPool(pub Arc<Queries>);
 object!(QueryPool, vk::QueryPool);
 
+/// A query pool's contents, which recorded commands share.
 pub struct Queries {
     ty: vk::QueryType,
     statistics: Statistics,
-    states: Mutex<Vec<State>>,
+    states: Mutex<Vec<QueryState>>,
 }
 
-/// What the queue has counted since it started: the pipeline statistics, each at the number of its bit, and then the rest.
+/// The queue's running totals. Each pipeline statistic is indexed by its flag's bit number, and the occlusion and
+/// transform feedback counters follow.
 #[derive(Clone, Copy, Default)]
-pub struct Counts([u64; Self::FEEDBACK + 2]);
+pub struct QueryCounters([u64; Self::FEEDBACK + 2]);
 
-impl Counts {
+impl QueryCounters {
     const SAMPLES_PASSED: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.as_raw().ilog2() as usize + 1;
-    /// The primitives of one stream that were written, and then those that needed to be.
+    /// The index of two counters for one vertex stream: primitives written, then primitives needed.
     const FEEDBACK: usize = Self::SAMPLES_PASSED + 1;
 
     pub fn new(drawn: raster::Statistics, compute_invocations: u64, stream: u32) -> Self {
@@ -58,11 +62,11 @@ impl Counts {
 }
 
 #[derive(Clone, Copy)]
-enum State {
+enum QueryState {
     Unavailable,
-    /// Begun when the queue's counts were these.
-    Active(Counts),
-    Counted(Counts),
+    /// Holds the running totals at the begin command.
+    Active(QueryCounters),
+    Counted(QueryCounters),
     /// A timestamp, or the size of an acceleration structure.
     Written(u64),
 }
@@ -83,24 +87,24 @@ pub fn range(first: u32, count: u32) -> Range<usize> {
 
 impl Queries {
     pub fn reset(&self, queries: Range<usize>) {
-        self.states.lock()[queries].fill(State::Unavailable);
+        self.states.lock()[queries].fill(QueryState::Unavailable);
     }
 
-    pub fn begin(&self, query: usize, now: Counts) {
-        self.states.lock()[query] = State::Active(now);
+    pub fn begin(&self, query: usize, now: QueryCounters) {
+        self.states.lock()[query] = QueryState::Active(now);
     }
 
-    /// Ends the first of `queries`. It gets the counts of all views, and the others get zeros.
-    pub fn end(&self, queries: Range<usize>, now: Counts) {
+    /// Ends a query. With multiview, the first of `queries` gets the total for all views, and the others get zero.
+    pub fn end(&self, queries: Range<usize>, now: QueryCounters) {
         let states = &mut self.states.lock()[queries];
-        if let State::Active(start) = states[0] {
-            states.fill(State::Counted(Counts::default()));
-            states[0] = State::Counted(now.since(start));
+        if let QueryState::Active(start) = states[0] {
+            states.fill(QueryState::Counted(QueryCounters::default()));
+            states[0] = QueryState::Counted(now.since(start));
         }
     }
 
     pub fn write(&self, queries: Range<usize>, value: u64) {
-        self.states.lock()[queries].fill(State::Written(value));
+        self.states.lock()[queries].fill(QueryState::Written(value));
     }
 
     pub fn is_occlusion(&self) -> bool {
@@ -116,15 +120,16 @@ impl Queries {
     }
 
     /// The value at `index` in a query's result, if that is available.
-    fn value(&self, state: State, index: u32) -> Option<u64> {
+    fn value(&self, state: QueryState, index: u32) -> Option<u64> {
         match state {
-            State::Unavailable | State::Active(_) => None,
-            State::Written(value) => Some(value),
-            State::Counted(Counts(counts)) => Some(match self.ty {
-                vk::QueryType::OCCLUSION => counts[Counts::SAMPLES_PASSED],
-                vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[Counts::FEEDBACK + index as usize],
+            QueryState::Unavailable | QueryState::Active(_) => None,
+            QueryState::Written(value) => Some(value),
+            QueryState::Counted(QueryCounters(counts)) => Some(match self.ty {
+                vk::QueryType::OCCLUSION => counts[QueryCounters::SAMPLES_PASSED],
+                vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[QueryCounters::FEEDBACK + index as usize],
                 _ => {
-                    let mut bits = (0..Counts::SAMPLES_PASSED).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
+                    let mut bits =
+                        (0..QueryCounters::SAMPLES_PASSED).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
                     bits.nth(index as usize).map_or(0, |bit| counts[bit])
                 }
             }),
@@ -137,7 +142,7 @@ impl Queries {
     /// The destination must be writable.
     pub unsafe fn read(&self, readback: &Readback, monitor: &Monitor) -> Result {
         let Readback { queries, destination, stride, flags } = readback.clone();
-        let is_available = |&state: &State| self.value(state, 0).is_some();
+        let is_available = |&state: &QueryState| self.value(state, 0).is_some();
         if flags.contains(Flags::WAIT) {
             monitor.wait_until(FOREVER, || self.states.lock()[queries.clone()].iter().all(is_available))?;
         }
@@ -149,10 +154,10 @@ impl Queries {
             let availability = flags.contains(Flags::WITH_AVAILABILITY).then(|| is_available(state).into());
             for (index, value) in (0..).zip(values.chain([availability])) {
                 let offset = position.saturating_mul(stride).saturating_add(index * width);
-                let place = destination.subrange(offset, width);
-                if let Some(value) = value.filter(|_| place.size == width) {
-                    // SAFETY: the place is inside the destination.
-                    unsafe { (place.base as *mut u8).copy_from(value.to_le_bytes().as_ptr(), width as usize) };
+                let field = destination.subrange(offset, width);
+                if let Some(value) = value.filter(|_| field.size == width) {
+                    // SAFETY: `subrange` clamps to the destination, and this range has the full width.
+                    unsafe { (field.base as *mut u8).copy_from(value.to_le_bytes().as_ptr(), width as usize) };
                 }
             }
         }
@@ -167,7 +172,7 @@ pub fn create(
     out: New<vk::QueryPool>,
 ) -> Result {
     let mut states = ffi::try_vec(info.query_count as usize)?;
-    states.resize(info.query_count as usize, State::Unavailable);
+    states.resize(info.query_count as usize, QueryState::Unavailable);
     let has_statistics = info.query_type == vk::QueryType::PIPELINE_STATISTICS;
     let statistics = if has_statistics { info.pipeline_statistics } else { Statistics::empty() };
     let queries = Queries { ty: info.query_type, statistics, states: Mutex::new(states) };

@@ -1,4 +1,4 @@
-//! The queue: a thread that runs submissions in order. Submitting only adds to its list.
+//! `VkQueue`: a thread that executes submissions in order. `vkQueueSubmit` only appends operations to its list.
 
 use crate::Result;
 use crate::command::{CommandBuffer, Executor, Recording};
@@ -16,24 +16,25 @@ use tachylite_runtime::fallible::TryGrow;
 use tachylite_runtime::os::spawn_thread;
 
 pub struct Queue {
-    shared: Arc<Shared>,
+    shared: Arc<QueueShared>,
     thread: Option<JoinHandle<()>>,
 }
 object!(Queue, vk::Queue, DEVICE);
 
-struct Shared {
+/// What the application's threads share with the queue's thread.
+struct QueueShared {
     context: Arc<DeviceContext>,
-    pending: Mutex<Vec<Step>>,
-    /// Notified when steps are added, and when the device stops.
+    pending: Mutex<Vec<QueueOperation>>,
+    /// Notified when operations are added, and when the device stops.
     has_work: Condvar,
-    /// The steps that have been added so far. It changes under the lock of `pending`.
+    /// The number of operations ever added. It changes only while `pending` is locked.
     submitted: Counter,
-    /// How many of them are done.
+    /// The number of operations that have finished.
     finished: Counter,
 }
 
-/// A submission is a series of these.
-pub enum Step {
+/// One unit of the queue's work. A batch becomes its waits, then its command buffers, then its signals.
+pub enum QueueOperation {
     Wait(Semaphore, u64),
     Run(Arc<Recording>),
     Signal(Counter, u64),
@@ -43,12 +44,12 @@ pub enum Step {
 impl Queue {
     pub fn start(context: Arc<DeviceContext>) -> Result<Self> {
         let ((pending, has_work), [submitted, finished]) = (Default::default(), [0; 2].map(Counter::new));
-        let shared = Arc::new(Shared { context, pending, has_work, submitted, finished });
-        let served = shared.clone();
+        let shared = Arc::new(QueueShared { context, pending, has_work, submitted, finished });
+        let thread_shared = shared.clone();
         let thread = spawn_thread("tachylite-queue", move || {
-            // Whatever ends the thread early, nobody may be left waiting for it.
-            let _ = catch_unwind(AssertUnwindSafe(|| served.serve()));
-            served.context.monitor.lose_device();
+            // However the thread ends, lose the device so that no waiter hangs.
+            let _ = catch_unwind(AssertUnwindSafe(|| thread_shared.run()));
+            thread_shared.context.monitor.lose_device();
         });
         Ok(Self { shared, thread: Some(thread.map_err(|_| vk::Result::ERROR_INITIALIZATION_FAILED)?) })
     }
@@ -57,13 +58,13 @@ impl Queue {
         &self.shared.context
     }
 
-    pub fn enqueue(&self, steps: Vec<Step>, fence: Option<&Fence>) -> Result {
+    pub fn enqueue(&self, operations: Vec<QueueOperation>, fence: Option<&Fence>) -> Result {
         self.context().monitor.check()?;
         let mut pending = self.shared.pending.lock();
-        pending.try_grow(steps.len() + 1).map_err(no_memory)?;
-        self.shared.submitted.set(self.shared.submitted.get() + steps.len() as u64 + u64::from(fence.is_some()));
-        pending.extend(steps);
-        pending.extend(fence.map(|fence| Step::Signal(fence.0.clone(), 1)));
+        pending.try_grow(operations.len() + 1).map_err(no_memory)?;
+        self.shared.submitted.set(self.shared.submitted.get() + operations.len() as u64 + u64::from(fence.is_some()));
+        pending.extend(operations);
+        pending.extend(fence.map(|fence| QueueOperation::Signal(fence.0.clone(), 1)));
         drop(pending);
         self.shared.has_work.notify_one();
         Ok(())
@@ -73,7 +74,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         self.context().monitor.lose_device();
-        // The thread holds the lock from its test for cancellation until it sleeps.
+        // Taking the lock prevents a lost wake-up: the thread holds it from its test for cancellation until it sleeps.
         drop(self.shared.pending.lock());
         self.shared.has_work.notify_one();
         if let Some(thread) = self.thread.take() {
@@ -83,39 +84,39 @@ impl Drop for Queue {
     }
 }
 
-impl Shared {
-    /// Runs steps until the device is lost or destroyed.
-    fn serve(&self) -> Result {
+impl QueueShared {
+    /// Executes operations until the device is lost or destroyed.
+    fn run(&self) -> Result {
         let monitor = &self.context.monitor;
         let _watchdog =
             Watchdog::start(monitor.cancellation.clone(), self.context.instance.settings.timeout).map_err(|why| {
                 self.context.messengers.fail(format_args!("the device is lost: no thread to time shaders: {why}"))
             })?;
         let mut executor = Executor::new(&self.context);
-        let mut steps = Vec::new();
+        let mut operations = Vec::new();
         loop {
             let mut pending = self.pending.lock();
             self.has_work.wait_while(&mut pending, |pending| pending.is_empty() && monitor.check().is_ok());
-            std::mem::swap(&mut steps, &mut pending);
+            std::mem::swap(&mut operations, &mut pending);
             let submitted = self.submitted.get();
             drop(pending);
             monitor.check()?;
-            for step in steps.drain(..) {
-                match step {
-                    Step::Wait(semaphore, value) => {
+            for operation in operations.drain(..) {
+                match operation {
+                    QueueOperation::Wait(semaphore, value) => {
                         monitor.wait_until(FOREVER, || semaphore.counter.get() >= value)?;
                         if !semaphore.is_timeline {
                             semaphore.counter.set(0);
                         }
                     }
-                    Step::Run(recording) => {
+                    QueueOperation::Run(recording) => {
                         // SAFETY: the application keeps what a pending command buffer uses alive.
                         let outcome = unsafe { executor.run(&recording) };
                         monitor.cancellation.report_findings();
                         outcome?
                     }
-                    Step::Signal(counter, value) => monitor.signal(&counter, value),
-                    Step::Present(presentation) => {
+                    QueueOperation::Signal(counter, value) => monitor.signal(&counter, value),
+                    QueueOperation::Present(presentation) => {
                         presentation.show();
                         monitor.notify();
                     }
@@ -126,9 +127,9 @@ impl Shared {
     }
 }
 
-/// Appends the steps of one batch. Semaphores come with their values, which binary ones ignore.
+/// Appends the operations of one batch. Each semaphore comes with a timeline value, which a binary semaphore ignores.
 unsafe fn add_batch(
-    steps: &mut Vec<Step>,
+    operations: &mut Vec<QueueOperation>,
     waits: impl Iterator<Item = (vk::Semaphore, u64)>,
     buffers: impl Iterator<Item = vk::CommandBuffer>,
     signals: impl Iterator<Item = (vk::Semaphore, u64)>,
@@ -138,18 +139,22 @@ unsafe fn add_batch(
         let semaphore = unsafe { Semaphore::get(semaphore) };
         (semaphore.clone(), if semaphore.is_timeline { value } else { 1 })
     };
-    steps.try_extend(waits.map(resolve).map(|(semaphore, value)| Step::Wait(semaphore, value))).map_err(no_memory)?;
+    operations
+        .try_extend(waits.map(resolve).map(|(semaphore, value)| QueueOperation::Wait(semaphore, value)))
+        .map_err(no_memory)?;
     for buffer in buffers {
         // SAFETY: the command buffer is live.
-        steps.try_push(Step::Run(unsafe { CommandBuffer::get(buffer) }.executable()?)).map_err(no_memory)?;
+        operations
+            .try_push(QueueOperation::Run(unsafe { CommandBuffer::get(buffer) }.executable()?))
+            .map_err(no_memory)?;
     }
-    steps
-        .try_extend(signals.map(resolve).map(|(semaphore, value)| Step::Signal(semaphore.counter, value)))
+    operations
+        .try_extend(signals.map(resolve).map(|(semaphore, value)| QueueOperation::Signal(semaphore.counter, value)))
         .map_err(no_memory)
 }
 
 pub unsafe fn submit(queue: &Queue, count: u32, batches: *const vk::SubmitInfo, fence: Option<&Fence>) -> Result {
-    let mut steps = Vec::new();
+    let mut operations = Vec::new();
     // SAFETY: the batches, their chains and their arrays are valid. Values are read only for timeline semaphores.
     unsafe {
         let with_values = |semaphores, count, values: *const u64, value_count: u32| {
@@ -173,14 +178,14 @@ pub unsafe fn submit(queue: &Queue, count: u32, batches: *const vk::SubmitInfo, 
                 values.signal_semaphore_value_count,
             );
             let buffers = ffi::slice(batch.p_command_buffers, batch.command_buffer_count);
-            add_batch(&mut steps, waits, buffers.iter().copied(), signals)?;
+            add_batch(&mut operations, waits, buffers.iter().copied(), signals)?;
         }
     }
-    queue.enqueue(steps, fence)
+    queue.enqueue(operations, fence)
 }
 
 pub unsafe fn submit2(queue: &Queue, count: u32, batches: *const vk::SubmitInfo2, fence: Option<&Fence>) -> Result {
-    let mut steps = Vec::new();
+    let mut operations = Vec::new();
     let with_value = |info: &vk::SemaphoreSubmitInfo| (info.semaphore, info.value);
     // SAFETY: the batches and their arrays are valid.
     unsafe {
@@ -188,15 +193,20 @@ pub unsafe fn submit2(queue: &Queue, count: u32, batches: *const vk::SubmitInfo2
             let waits = ffi::slice(batch.p_wait_semaphore_infos, batch.wait_semaphore_info_count).iter();
             let buffers = ffi::slice(batch.p_command_buffer_infos, batch.command_buffer_info_count).iter();
             let signals = ffi::slice(batch.p_signal_semaphore_infos, batch.signal_semaphore_info_count).iter();
-            add_batch(&mut steps, waits.map(with_value), buffers.map(|it| it.command_buffer), signals.map(with_value))?;
+            add_batch(
+                &mut operations,
+                waits.map(with_value),
+                buffers.map(|it| it.command_buffer),
+                signals.map(with_value),
+            )?;
         }
     }
-    queue.enqueue(steps, fence)
+    queue.enqueue(operations, fence)
 }
 
-/// It allocates nothing, since an application that is short of memory must wait before it can free any.
+/// Must not allocate: an application that is out of memory has to wait for idle before it can free anything.
 pub fn wait_idle(queue: &Queue) -> Result {
-    let (Shared { submitted, finished, .. }, monitor) = (&*queue.shared, &queue.context().monitor);
+    let (QueueShared { submitted, finished, .. }, monitor) = (&*queue.shared, &queue.context().monitor);
     monitor.check()?;
     monitor.wait_until(FOREVER, || finished.get() >= submitted.get())
 }

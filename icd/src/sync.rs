@@ -14,7 +14,7 @@ use tachylite_runtime::{Cancellation, Message};
 /// The timeout that never passes.
 pub const FOREVER: u64 = u64::MAX;
 
-/// Lets threads wait for any condition on a device's counters and queries.
+/// A mutex and a condition variable, with which threads wait for any condition on a device's counters and queries.
 pub struct Monitor {
     lock: Mutex<()>,
     changed: Condvar,
@@ -23,9 +23,9 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// A monitor that tells `messengers` what its shaders have to say, and why its device is lost.
+    /// Creates a monitor whose device sends shader messages and the cause of its loss to `messengers`.
     pub fn new(messengers: Arc<Messengers>) -> Self {
-        let report = move |message: Message| messengers.pass_on(message);
+        let report = move |message: Message| messengers.forward(message);
         Self { lock: Mutex::default(), changed: Condvar::new(), cancellation: Cancellation::reporting(report) }
     }
 
@@ -46,7 +46,7 @@ impl Monitor {
 
     /// Makes the waiters test their conditions again.
     pub fn notify(&self) {
-        // A waiter holds the lock from its test until it sleeps.
+        // Taking the lock prevents a lost wake-up: a waiter holds it from its test until it sleeps.
         drop(self.lock.lock());
         self.changed.notify_all();
     }
@@ -69,8 +69,8 @@ impl Monitor {
     }
 }
 
-/// A timeline's value, or else one when signalled and zero when not. The queue holds a clone, so the application may
-/// destroy the object as soon as it sees the signal.
+/// A timeline semaphore's value, or for binary objects 1 when signalled and 0 when not. The queue holds a clone, so the
+/// application may destroy the object as soon as it sees the signal.
 #[derive(Clone)]
 pub struct Counter(Arc<AtomicU64>);
 

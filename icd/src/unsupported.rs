@@ -19,5 +19,5 @@ pub unsafe fn create<Info, H: Handle>(device: vk::Device, _: *const Info, _: All
     unsafe { refuse(device) }
 }
 
-/// The handle can only be null.
+/// No such object can be created, so the handle is null.
 pub fn destroy<H: Handle>(_: vk::Device, _: H, _: Allocator) {}

@@ -1,4 +1,7 @@
-//! Events and barriers. Where two versions differ only in arguments that we ignore, one generic function is both.
+//! The commands for events and pipeline barriers.
+//!
+//! Commands run in order, so stage and access masks are ignored. A barrier only flushes the draws that a render pass
+//! has binned. A generic function serves both the original and the `synchronization2` form of a command.
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 

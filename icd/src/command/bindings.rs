@@ -1,4 +1,4 @@
-//! The descriptors and push constants of one bind point, while a recording runs.
+//! The descriptor sets and push constants of one pipeline bind point, while a recording executes.
 
 use crate::descriptor::{BoundSet, DYNAMIC_TABLE};
 use tachylite::abi;
@@ -6,7 +6,7 @@ use tachylite_runtime::{Dispatcher, table_of};
 
 pub struct Bindings {
     pub dispatcher: Dispatcher,
-    /// The set, if any, behind each table.
+    /// The descriptor set, if any, that is bound as each of the dispatcher's tables.
     sets: [Option<BoundSet>; abi::TABLE_COUNT],
 }
 
@@ -25,12 +25,13 @@ impl Bindings {
         self.sets[table as usize] = Some(set);
     }
 
-    /// The last record closes the table.
+    /// Binds the table of dynamic buffers. `records` must end with a null descriptor, to which out-of-range handles
+    /// clamp.
     pub fn bind_dynamic_buffers(&mut self, records: &[abi::BufferDescriptor]) {
         self.dispatcher.set_table(DYNAMIC_TABLE, table_of(records));
     }
 
-    /// Whether any set has a view with this texel memory.
+    /// Whether any bound set has a view of this texel memory.
     ///
     /// # Safety
     /// The sets must be alive.

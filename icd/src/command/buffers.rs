@@ -40,7 +40,7 @@ pub unsafe fn update_buffer(
     data: *const c_void,
 ) {
     let to = buffer.range(offset, size);
-    // SAFETY: the application passes `size` bytes, and the range is no longer.
+    // SAFETY: the application passes `size` bytes, and `to` is at most that long.
     commands.push_with_data(unsafe { ffi::slice(data.cast(), to.size as u32) }, |bytes| Command::Update { to, bytes });
 }
 

@@ -1,9 +1,9 @@
-//! Conditional rendering. The predicate is read once, when it begins.
+//! `VK_EXT_conditional_rendering`. The predicate is read once, when the begin command executes.
 
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::Object;
-use crate::memory::words;
+use crate::memory::read_words;
 use ash::vk;
 use tachylite::abi;
 
@@ -13,22 +13,28 @@ pub struct Condition {
 }
 
 impl Condition {
-    /// Whether the commands that it governs are discarded.
+    /// Reads the predicate, and returns whether conditional commands are to be skipped.
     ///
     /// # Safety
     /// The predicate's buffer must be alive.
-    pub unsafe fn discards(&self) -> bool {
+    pub unsafe fn is_false(&self) -> bool {
         // SAFETY: the caller's promise.
-        (unsafe { words(self.predicate) }.unwrap_or_default() == [0]) != self.is_inverted
+        (unsafe { read_words(self.predicate) }.unwrap_or_default() == [0]) != self.is_inverted
     }
 }
 
 impl Command {
+    /// Whether conditional rendering applies to this command.
     pub(super) fn is_conditional(&self) -> bool {
         use Command::*;
         matches!(
             self,
-            Draw(_) | DrawIndirect(_) | DrawCaptured(_) | Dispatch(_) | DispatchIndirect(_) | ClearAttachment(_)
+            Draw(_)
+                | DrawIndirect(_)
+                | DrawIndirectByteCount(_)
+                | Dispatch(_)
+                | DispatchIndirect(_)
+                | ClearAttachment(_)
         )
     }
 }

@@ -12,7 +12,8 @@ use std::ffi::c_void;
 use tachylite::abi;
 use tachylite_runtime::fallible::TryGrow;
 
-/// Binds a new table of dynamic buffers: the latest one, with `changes` made to it. They are in order of index.
+/// Records a copy of the bind point's table of dynamic buffers, with `changes` applied. `changes` must be sorted by
+/// index.
 fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes: &[(usize, abi::BufferDescriptor)]) {
     let Some(&(last, _)) = changes.last() else { return };
     let (records, latest) =
@@ -38,7 +39,7 @@ pub unsafe fn bind_descriptor_sets(
     offsets: *const u32,
 ) {
     let (point, mut changes) = (bind_point.into(), Vec::new());
-    if commands.allocated(changes.try_grow(offset_count as usize)).is_none() {
+    if commands.check_allocation(changes.try_grow(offset_count as usize)).is_none() {
         return;
     }
     // SAFETY: the arrays are valid.
@@ -53,7 +54,8 @@ pub unsafe fn bind_descriptor_sets(
     bind_dynamic_buffers(commands, point, &changes);
 }
 
-/// Binds a new set that has the descriptors of the last push, and then what `write` adds.
+/// Implements a descriptor push: binds a new set that starts as a copy of the previous pushed set, and is then updated
+/// by `write`.
 fn push_set(
     commands: &mut CommandBuffer,
     bind_point: vk::PipelineBindPoint,
@@ -69,7 +71,7 @@ fn push_set(
     {
         Ok(set) => {
             if let Some(earlier) = commands.latest[point as usize].pushed_set.replace(pushed.len()) {
-                // SAFETY: no set of a recording is in use while it is made.
+                // SAFETY: a recording's pushed sets are not in use until it is submitted.
                 unsafe { set.copy((0, 0), &pushed[earlier], (0, 0), u32::MAX) };
             }
             write(&set);
@@ -89,7 +91,7 @@ pub unsafe fn push_descriptors(
     count: u32,
     writes: *const vk::WriteDescriptorSet,
 ) {
-    // SAFETY: the writes are valid, but for the sets that they name.
+    // SAFETY: the writes are valid, except for `dstSet`, which is not read.
     let write = |set: &_| unsafe { ffi::slice(writes, count).iter().for_each(|write| update::write(set, write)) };
     push_set(commands, bind_point, layout, number, write);
 }

@@ -1,25 +1,27 @@
-//! Vertex and index buffers, and the draws. A draw's whole state is worked out as it is recorded.
+//! The commands that bind vertex and index buffers, and the draws.
+//!
+//! The pipeline's state and the dynamic state are merged at record time, so executing a draw only binds the result.
 
 use super::feedback::PerBuffer;
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
-use crate::graphics::settings::Settings;
+use crate::graphics::settings::DynamicGraphicsState;
 use crate::graphics::vertex_input::PerBinding;
-use crate::memory::words;
+use crate::memory::read_words;
 use crate::pipeline::GraphicsPipeline;
 use ash::vk;
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::raster::{Draw, Indices, State};
 
-/// The most pipelines whose states are remembered.
-const RECENT_STATES: usize = 16;
+/// The capacity of [`GraphicsBindings::state_cache`].
+const MAX_CACHED_STATES: usize = 16;
 
-/// What a draw's state depends on, besides its pipeline.
+/// The command buffer's contribution to a draw's state. The pipeline supplies the rest.
 #[derive(Default)]
-pub struct Inputs {
-    pub settings: Settings,
+pub struct StateInputs {
+    pub dynamic_state: DynamicGraphicsState,
     vertex_buffers: PerBinding<abi::Buffer>,
     /// Whether an occlusion query may be active.
     pub counts_samples: bool,
@@ -27,105 +29,107 @@ pub struct Inputs {
 
 /// What a command buffer has bound for drawing.
 #[derive(Default)]
-pub struct Drawing {
+pub struct GraphicsBindings {
     pipeline: Option<Arc<GraphicsPipeline>>,
     indices: Option<Indices>,
     pub feedback_buffers: PerBuffer,
-    inputs: Inputs,
-    /// States that were made from the present inputs, so that draws which switch between pipelines share them.
-    recent: Vec<(Arc<GraphicsPipeline>, Arc<State>)>,
-    /// Whether the recording has the present pipeline and state.
+    inputs: StateInputs,
+    /// The merged state for each recently bound pipeline, so that draws which alternate between pipelines share it. Any
+    /// change to `inputs` clears it.
+    state_cache: Vec<(Arc<GraphicsPipeline>, Arc<State>)>,
+    /// Whether the recording already binds the current pipeline and state. This is an inverted dirty flag.
     is_recorded: bool,
 }
 
-impl Drawing {
+impl GraphicsBindings {
     pub fn bind(&mut self, pipeline: &Arc<GraphicsPipeline>) {
         if !self.pipeline.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, pipeline)) {
             (self.pipeline, self.is_recorded) = (Some(pipeline.clone()), false);
         }
     }
 
-    pub fn edit(&mut self) -> &mut Inputs {
-        self.recent.clear();
+    /// Gives the inputs for modification, and invalidates the states that were merged from them.
+    pub fn edit(&mut self) -> &mut StateInputs {
+        self.state_cache.clear();
         self.is_recorded = false;
         &mut self.inputs
     }
 
-    /// The state of the present pipeline and inputs, if it has been made.
-    fn known_state(&self) -> Option<&Arc<State>> {
+    /// The cached state for the current pipeline, if there is one.
+    fn cached_state(&self) -> Option<&Arc<State>> {
         let pipeline = self.pipeline.as_ref()?;
-        self.recent.iter().find(|(recent, _)| Arc::ptr_eq(recent, pipeline)).map(|(_, state)| state)
+        self.state_cache.iter().find(|(cached, _)| Arc::ptr_eq(cached, pipeline)).map(|(_, state)| state)
     }
 
-    /// The command that binds the present pipeline and state, if there is a pipeline.
-    fn binding(&mut self) -> Option<Command> {
+    /// The command that binds the current pipeline and its merged state, or `None` if no pipeline is bound.
+    fn bind_command(&mut self) -> Option<Command> {
         let pipeline = self.pipeline.as_ref()?;
-        let state = self.known_state().cloned().unwrap_or_else(|| {
-            let Inputs { settings, vertex_buffers, counts_samples } = &self.inputs;
-            let state = Arc::new(pipeline.fixed_function.state(settings, vertex_buffers, *counts_samples));
-            self.recent.truncate(RECENT_STATES - 1);
-            self.recent.push((pipeline.clone(), state.clone()));
+        let state = self.cached_state().cloned().unwrap_or_else(|| {
+            let StateInputs { dynamic_state, vertex_buffers, counts_samples } = &self.inputs;
+            let state = Arc::new(pipeline.fixed_function.state(dynamic_state, vertex_buffers, *counts_samples));
+            self.state_cache.truncate(MAX_CACHED_STATES - 1);
+            self.state_cache.push((pipeline.clone(), state.clone()));
             state
         });
         Some(Command::BindGraphics(pipeline.shaders.clone(), state))
     }
 
-    /// With no buffer bound, every index reads as zero.
+    /// The bound index buffer. With none, every index reads as zero.
     fn indices(&self) -> Indices {
         self.indices.unwrap_or(Indices { buffer: abi::Buffer::default(), bytes: 4, vertex_offset: 0 })
     }
 }
 
-/// Draws whose arguments are in a buffer.
-pub struct Indirect {
+/// The arguments of `vkCmdDraw[Indexed]Indirect[Count]`.
+pub struct IndirectDraws {
     indices: Option<Indices>,
     arguments: abi::Buffer,
     stride: u32,
-    most: u32,
-    /// Where the number of draws is, if it may be less than the most.
+    max_count: u32,
+    /// The count buffer, for the `Count` commands.
     count: Option<abi::Buffer>,
 }
 
-impl Indirect {
-    /// The draws, as far as their arguments are in the buffer.
+impl IndirectDraws {
+    /// Reads the draws, stopping at the first whose arguments lie outside the buffer.
     ///
     /// # Safety
     /// The buffers must be alive while the iterator is.
     pub unsafe fn draws(&self) -> impl Iterator<Item = Draw> {
         // SAFETY: the caller's promise.
-        let count = self.count.map_or(self.most, |count| unsafe { words(count) }.map_or(0, |[count]| count));
-        (0..count.min(self.most)).map_while(|index| {
+        let count = self.count.map_or(self.max_count, |count| unsafe { read_words(count) }.map_or(0, |[count]| count));
+        (0..count.min(self.max_count)).map_while(|index| {
             let arguments = self.arguments.subrange(u64::from(index) * u64::from(self.stride), vk::WHOLE_SIZE);
             let Some(indices) = self.indices else {
                 // SAFETY: the caller's promise.
-                let [count, instances, first, first_instance] = unsafe { words(arguments) }?;
+                let [count, instances, first, first_instance] = unsafe { read_words(arguments) }?;
                 return Some(Draw { indices: None, first, count, first_instance, instances, index });
             };
             // SAFETY: the caller's promise.
-            let [count, instances, first, vertex_offset, first_instance] = unsafe { words(arguments) }?;
+            let [count, instances, first, vertex_offset, first_instance] = unsafe { read_words(arguments) }?;
             let indices = Some(Indices { vertex_offset: vertex_offset.cast_signed(), ..indices });
             Some(Draw { indices, first, count, first_instance, instances, index })
         })
     }
 }
 
-/// A draw of as many vertices as transform feedback has captured.
-pub struct Captured {
+/// The arguments of `vkCmdDrawIndirectByteCountEXT`, which draws the vertices that transform feedback captured.
+pub struct ByteCountDraw {
     counter: abi::Buffer,
-    /// The bytes before the first vertex.
-    skipped: u32,
+    /// Subtracted from the counter before it is divided by the stride.
+    counter_offset: u32,
     stride: u32,
     first_instance: u32,
     instances: u32,
 }
 
-impl Captured {
+impl ByteCountDraw {
     /// # Safety
     /// The counter must be alive.
     pub unsafe fn draw(&self) -> Draw {
         // SAFETY: the caller's promise.
-        let [bytes] = unsafe { words(self.counter) }.unwrap_or_default();
-        let count = bytes.saturating_sub(self.skipped).checked_div(self.stride).unwrap_or(0);
+        let [bytes] = unsafe { read_words(self.counter) }.unwrap_or_default();
+        let count = bytes.saturating_sub(self.counter_offset).checked_div(self.stride).unwrap_or(0);
         Draw { count, first_instance: self.first_instance, instances: self.instances, ..Draw::default() }
     }
 }
@@ -137,12 +141,12 @@ fn push_draw(commands: &mut CommandBuffer, draw: Command) {
 
 /// Records the pipeline and the state for a draw, if they have changed.
 fn push_state(commands: &mut CommandBuffer) {
-    if !commands.drawing.is_recorded && (commands.drawing.known_state().is_some() || commands.has_room_for(0)) {
-        let Some(binding) = commands.drawing.binding() else {
+    if !commands.drawing.is_recorded && (commands.drawing.cached_state().is_some() || commands.check_memory(0)) {
+        let Some(command) = commands.drawing.bind_command() else {
             return commands.refuse("a draw has no pipeline");
         };
         commands.drawing.is_recorded = true;
-        commands.push(binding);
+        commands.push(command);
     }
 }
 
@@ -153,7 +157,7 @@ pub unsafe fn bind_vertex_buffers(
     buffers: *const vk::Buffer,
     offsets: *const u64,
 ) {
-    // SAFETY: the arrays are passed on, and the others are optional.
+    // SAFETY: the caller's arrays are valid, and sizes and strides may be null.
     unsafe { bind_vertex_buffers2(commands, first, count, buffers, offsets, std::ptr::null(), std::ptr::null()) }
 }
 
@@ -174,9 +178,9 @@ pub unsafe fn bind_vertex_buffers2(
             [sizes, strides].map(|it| ffi::optional_slice(it, count)),
         )
     };
-    let Inputs { settings, vertex_buffers, .. } = commands.drawing.edit();
-    let places = vertex_buffers.iter_mut().zip(&mut settings.strides).skip(first as usize);
-    for (index, ((range, stride), (&buffer, &offset))) in places.zip(buffers.iter().zip(offsets)).enumerate() {
+    let StateInputs { dynamic_state, vertex_buffers, .. } = commands.drawing.edit();
+    let bindings = vertex_buffers.iter_mut().zip(&mut dynamic_state.strides).skip(first as usize);
+    for (index, ((range, stride), (&buffer, &offset))) in bindings.zip(buffers.iter().zip(offsets)).enumerate() {
         let size = sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
         // SAFETY: the buffer is live or null.
         *range = unsafe { Buffer::try_get(buffer) }.map(|buffer| buffer.range(offset, size)).unwrap_or_default();
@@ -224,40 +228,49 @@ fn push_indirect<const INDEXED: bool>(
     commands: &mut CommandBuffer,
     arguments: abi::Buffer,
     count: Option<abi::Buffer>,
-    most: u32,
+    max_count: u32,
     stride: u32,
 ) {
     let indices = INDEXED.then(|| commands.drawing.indices());
     push_state(commands);
-    commands.push_boxed(Indirect { indices, arguments, stride, most, count }, Command::DrawIndirect);
+    commands.push_boxed(IndirectDraws { indices, arguments, stride, max_count, count }, Command::DrawIndirect);
 }
 
-pub fn indirect<const INDEXED: bool>(commands: &mut CommandBuffer, buffer: &Buffer, at: u64, count: u32, stride: u32) {
-    push_indirect::<INDEXED>(commands, buffer.range(at, vk::WHOLE_SIZE), None, count, stride);
-}
-
-pub fn counted<const INDEXED: bool>(
+pub fn indirect<const INDEXED: bool>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
-    at: u64,
-    count: &Buffer,
-    count_at: u64,
-    most: u32,
+    offset: u64,
+    count: u32,
     stride: u32,
 ) {
-    let count = Some(count.range(count_at, vk::WHOLE_SIZE));
-    push_indirect::<INDEXED>(commands, buffer.range(at, vk::WHOLE_SIZE), count, most, stride);
+    push_indirect::<INDEXED>(commands, buffer.range(offset, vk::WHOLE_SIZE), None, count, stride);
 }
 
-pub fn captured(
+pub fn indirect_count<const INDEXED: bool>(
+    commands: &mut CommandBuffer,
+    buffer: &Buffer,
+    offset: u64,
+    count: &Buffer,
+    count_offset: u64,
+    max_count: u32,
+    stride: u32,
+) {
+    let count = Some(count.range(count_offset, vk::WHOLE_SIZE));
+    push_indirect::<INDEXED>(commands, buffer.range(offset, vk::WHOLE_SIZE), count, max_count, stride);
+}
+
+pub fn indirect_byte_count(
     commands: &mut CommandBuffer,
     instances: u32,
     first_instance: u32,
     counter: &Buffer,
-    at: u64,
-    skipped: u32,
+    offset: u64,
+    counter_offset: u32,
     stride: u32,
 ) {
-    let counter = counter.range(at, 4);
-    push_draw(commands, Command::DrawCaptured(Captured { counter, skipped, stride, first_instance, instances }));
+    let counter = counter.range(offset, 4);
+    push_draw(
+        commands,
+        Command::DrawIndirectByteCount(ByteCountDraw { counter, counter_offset, stride, first_instance, instances }),
+    );
 }

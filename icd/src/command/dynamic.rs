@@ -6,11 +6,11 @@ use crate::graphics::settings::{stencil_face, store};
 use ash::vk;
 use tachylite_runtime::raster::DepthBias;
 
-/// Defines commands that store their one argument in a member of the settings.
+/// Defines commands that store their one argument in the member of the dynamic state with the same name.
 macro_rules! setters {
     ($($member:ident: $type:ty,)*) => {$(
         pub fn $member(commands: &mut CommandBuffer, value: $type) {
-            commands.drawing.edit().settings.$member = value;
+            commands.drawing.edit().dynamic_state.$member = value;
         }
     )*};
 }
@@ -19,61 +19,61 @@ setters! {
     topology: vk::PrimitiveTopology,
     primitive_restart: vk::Bool32,
     patch_vertices: u32,
-    discards: vk::Bool32,
+    rasterizer_discard_enable: vk::Bool32,
     cull_mode: vk::CullModeFlags,
     front_face: vk::FrontFace,
-    has_depth_bias: vk::Bool32,
+    depth_bias_enable: vk::Bool32,
     line_width: f32,
-    tests_depth: vk::Bool32,
-    writes_depth: vk::Bool32,
+    depth_test_enable: vk::Bool32,
+    depth_write_enable: vk::Bool32,
     depth_compare: vk::CompareOp,
-    tests_bounds: vk::Bool32,
-    tests_stencil: vk::Bool32,
+    depth_bounds_test_enable: vk::Bool32,
+    stencil_test_enable: vk::Bool32,
     logic_op: vk::LogicOp,
 }
 
 pub unsafe fn viewports(commands: &mut CommandBuffer, first: u32, count: u32, viewports: *const vk::Viewport) {
     // SAFETY: the array is valid.
-    store(&mut commands.drawing.edit().settings.viewports, first, unsafe { ffi::slice(viewports, count) });
+    store(&mut commands.drawing.edit().dynamic_state.viewports, first, unsafe { ffi::slice(viewports, count) });
 }
 
 pub unsafe fn viewports_with_count(commands: &mut CommandBuffer, count: u32, all: *const vk::Viewport) {
-    commands.drawing.edit().settings.viewport_count = count;
+    commands.drawing.edit().dynamic_state.viewport_count = count;
     // SAFETY: the array is valid.
     unsafe { viewports(commands, 0, count, all) }
 }
 
 pub unsafe fn scissors(commands: &mut CommandBuffer, first: u32, count: u32, scissors: *const vk::Rect2D) {
     // SAFETY: the array is valid.
-    store(&mut commands.drawing.edit().settings.scissors, first, unsafe { ffi::slice(scissors, count) });
+    store(&mut commands.drawing.edit().dynamic_state.scissors, first, unsafe { ffi::slice(scissors, count) });
 }
 
-/// The count must be that of the viewports.
+/// The count is not stored, since Vulkan requires it to equal the viewport count.
 pub unsafe fn scissors_with_count(commands: &mut CommandBuffer, count: u32, all: *const vk::Rect2D) {
     // SAFETY: the array is valid.
     unsafe { scissors(commands, 0, count, all) }
 }
 
 pub fn depth_bias(commands: &mut CommandBuffer, constant: f32, clamp: f32, slope: f32) {
-    commands.drawing.edit().settings.depth_bias = DepthBias { constant, slope, clamp };
+    commands.drawing.edit().dynamic_state.depth_bias = DepthBias { constant, slope, clamp };
 }
 
-pub fn depth_bounds(commands: &mut CommandBuffer, least: f32, greatest: f32) {
-    commands.drawing.edit().settings.depth_bounds = [least, greatest];
+pub fn depth_bounds(commands: &mut CommandBuffer, min: f32, max: f32) {
+    commands.drawing.edit().dynamic_state.depth_bounds = [min, max];
 }
 
 pub fn stipple(commands: &mut CommandBuffer, factor: u32, pattern: u16) {
-    commands.drawing.edit().settings.stipple = (factor, pattern);
+    commands.drawing.edit().dynamic_state.stipple = (factor, pattern);
 }
 
 pub fn blend_constants(commands: &mut CommandBuffer, constants: &[f32; 4]) {
-    commands.drawing.edit().settings.blend_constants = *constants;
+    commands.drawing.edit().dynamic_state.blend_constants = *constants;
 }
 
 fn set_faces<T: Copy>(pair: &mut [T; 2], faces: vk::StencilFaceFlags, value: T) {
-    for (place, face) in pair.iter_mut().zip([vk::StencilFaceFlags::FRONT, vk::StencilFaceFlags::BACK]) {
+    for (slot, face) in pair.iter_mut().zip([vk::StencilFaceFlags::FRONT, vk::StencilFaceFlags::BACK]) {
         if faces.contains(face) {
-            *place = value;
+            *slot = value;
         }
     }
 }
@@ -87,17 +87,17 @@ pub fn stencil_ops(
     compare: vk::CompareOp,
 ) {
     let face = stencil_face([fail, pass, depth_fail], compare);
-    set_faces(&mut commands.drawing.edit().settings.stencil_faces, faces, face);
+    set_faces(&mut commands.drawing.edit().dynamic_state.stencil_faces, faces, face);
 }
 
 pub fn stencil_compare_mask(commands: &mut CommandBuffer, faces: vk::StencilFaceFlags, mask: u32) {
-    set_faces(&mut commands.drawing.edit().settings.stencil_compare_masks, faces, mask);
+    set_faces(&mut commands.drawing.edit().dynamic_state.stencil_compare_masks, faces, mask);
 }
 
 pub fn stencil_write_mask(commands: &mut CommandBuffer, faces: vk::StencilFaceFlags, mask: u32) {
-    set_faces(&mut commands.drawing.edit().settings.stencil_write_masks, faces, mask);
+    set_faces(&mut commands.drawing.edit().dynamic_state.stencil_write_masks, faces, mask);
 }
 
 pub fn stencil_reference(commands: &mut CommandBuffer, faces: vk::StencilFaceFlags, reference: u32) {
-    set_faces(&mut commands.drawing.edit().settings.stencil_references, faces, reference);
+    set_faces(&mut commands.drawing.edit().dynamic_state.stencil_references, faces, reference);
 }

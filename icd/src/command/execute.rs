@@ -1,4 +1,5 @@
-//! Runs recordings, on the queue's thread.
+//! Executes recorded commands on the queue's thread, by handing each to the runtime's dispatcher, rasteriser or
+//! transfer engine.
 
 use super::bindings::Bindings;
 use super::{BindPoint, Command, Recording, feedback};
@@ -6,9 +7,9 @@ use crate::Result;
 use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
 use crate::image::view::WritableBlocks;
-use crate::memory::words;
+use crate::memory::read_words;
 use crate::pipeline::memory_shortage;
-use crate::query::Counts;
+use crate::query::QueryCounters;
 use crate::sync::FOREVER;
 use ash::vk;
 use std::sync::Arc;
@@ -17,23 +18,25 @@ use tachylite_runtime::image::{Operation, TransferEngine};
 use tachylite_runtime::raster::{self, Draw, Renderer};
 use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, Workers, clock_nanos};
 
+/// The queue's execution state, which is reused from one command buffer to the next.
 pub struct Executor<'a> {
     context: &'a DeviceContext,
     /// For each [`BindPoint`].
     bindings: [Bindings; BindPoint::COUNT],
     transfers: TransferEngine,
     renderer: Renderer,
-    pass: Option<Pass>,
-    /// Whether conditional rendering discards commands.
-    discards: bool,
+    pass: Option<PassResources>,
+    /// Whether conditional rendering is active with a predicate that skips commands.
+    skips_commands: bool,
     compute_invocations: u64,
 }
 
-/// What the draws of a pass need of the device.
-struct Pass {
+/// What must stay alive until a render pass ends. Draws are binned, and may not run before then.
+struct PassResources {
     allocations: Arc<Allocations>,
     block_views: Vec<Arc<WritableBlocks>>,
-    /// Those of the views that a draw may have written through.
+    /// The views, moved here from `block_views`, that were bound during a draw. Their blocks are decoded when the pass
+    /// ends.
     written: Vec<Arc<WritableBlocks>>,
 }
 
@@ -47,7 +50,7 @@ impl<'a> Executor<'a> {
             transfers: TransferEngine::new(dispatcher(), settings.into()),
             renderer: Renderer::new(settings.into()),
             pass: None,
-            discards: false,
+            skips_commands: false,
             compute_invocations: 0,
         }
     }
@@ -57,24 +60,27 @@ impl<'a> Executor<'a> {
     /// # Safety
     /// The buffers, images and descriptor sets that it uses must be alive.
     pub unsafe fn run(&mut self, recording: &Recording) -> Result {
-        self.discards = false;
-        // SAFETY: the caller's promise. No pass outlives it, even one that the application forgot to end.
+        self.skips_commands = false;
+        // SAFETY: the caller keeps the resources alive during this call, and any pass that is left open is ended within
+        // it.
         unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) }
     }
 
     /// # Safety
     /// As for [`Self::run`], until the pass, if any, has ended. The recording must live as long.
     unsafe fn run_commands(&mut self, recording: &Recording) -> Result {
-        // Nothing that an earlier recording bound is inherited, and it may be gone.
+        // Bindings are not inherited between command buffers, and the sets of an earlier one may have been freed.
         self.bindings.iter_mut().for_each(Bindings::clear);
         let monitor = &self.context.monitor;
         let (mut shader, mut graphics) = (None, None);
         for command in &recording.commands {
             match command {
-                _ if self.discards && command.is_conditional() => {}
+                _ if self.skips_commands && command.is_conditional() => {}
                 // SAFETY: the caller's promise.
-                Command::SetCondition(it) => self.discards = it.as_ref().is_some_and(|it| unsafe { it.discards() }),
-                Command::BindShader(bound) => shader = Some(&**bound),
+                Command::SetCondition(it) => {
+                    self.skips_commands = it.as_ref().is_some_and(|it| unsafe { it.is_false() })
+                }
+                Command::BindCompute(bound) => shader = Some(&**bound),
                 Command::BindGraphics(pipeline, state) => graphics = Some((pipeline, state)),
                 &Command::BindSet { point, index, set } => self.bindings[point as usize].bind_set(index, set),
                 Command::BindDynamicBuffers(point, records) => {
@@ -101,7 +107,7 @@ impl<'a> Executor<'a> {
                     indirect.draws().try_for_each(|draw| self.draw(graphics, draw).and(monitor.check()))?;
                 },
                 // SAFETY: the caller's promise.
-                Command::DrawCaptured(captured) => unsafe { self.draw(graphics, captured.draw()) }?,
+                Command::DrawIndirectByteCount(captured) => unsafe { self.draw(graphics, captured.draw()) }?,
                 // SAFETY: the caller's promise, and no buffer has 4 GiB.
                 Command::BeginFeedback(start) => unsafe { self.renderer.begin_feedback(start.buffers()) },
                 // SAFETY: the caller's promise.
@@ -113,7 +119,7 @@ impl<'a> Executor<'a> {
                 &Command::Dispatch(grid) => unsafe { self.dispatch(shader, grid) }?,
                 // SAFETY: the caller's promise.
                 &Command::DispatchIndirect(arguments) => unsafe {
-                    self.dispatch(shader, Grid { base: [0; 3], count: words(arguments).unwrap_or_default() })?;
+                    self.dispatch(shader, Grid { base: [0; 3], count: read_words(arguments).unwrap_or_default() })?;
                 },
                 // SAFETY: the caller's promise.
                 &Command::Copy { from, to } => unsafe { self.dispatcher().copy(from, to) },
@@ -151,13 +157,14 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    /// For work that needs the threads and no tables.
+    /// A dispatcher for work that needs the worker threads but no descriptors.
     fn dispatcher(&self) -> &Dispatcher {
         &self.bindings[BindPoint::Compute as usize].dispatcher
     }
 
-    fn counts(&self, stream: u32) -> Counts {
-        Counts::new(self.renderer.statistics(), self.compute_invocations, stream)
+    /// The running totals that queries subtract, with the transform feedback counters of `stream`.
+    fn counts(&self, stream: u32) -> QueryCounters {
+        QueryCounters::new(self.renderer.statistics(), self.compute_invocations, stream)
     }
 
     fn lose_device(&self, cause: impl std::fmt::Display) -> vk::Result {
@@ -202,7 +209,7 @@ impl<'a> Executor<'a> {
             self.renderer.begin(target.clone());
         }
         let (allocations, block_views) = (self.context.address_space.snapshot(), self.context.block_views.live());
-        self.pass = Some(Pass { allocations, block_views, written: Vec::new() });
+        self.pass = Some(PassResources { allocations, block_views, written: Vec::new() });
         Ok(())
     }
 
@@ -231,6 +238,7 @@ impl<'a> Executor<'a> {
         self.context.monitor.check()
     }
 
+    /// Rasterises the draws that the current pass, if any, has binned.
     fn flush(&mut self) -> Result {
         if self.pass.is_some() {
             let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
@@ -240,7 +248,7 @@ impl<'a> Executor<'a> {
     }
 
     /// # Safety
-    /// What the pass, if there is one, has used must be alive.
+    /// The resources that the current pass has used must be alive.
     unsafe fn end_pass(&mut self) -> Result {
         let Some(pass) = self.pass.take() else { return Ok(()) };
         let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
@@ -250,8 +258,8 @@ impl<'a> Executor<'a> {
     }
 
     /// # Safety
-    /// What the work names, and the sets that are bound, must be alive.
-    unsafe fn rays(&mut self, work: &super::rays::Work) -> Result {
+    /// The resources that `work` refers to, and the bound sets, must be alive.
+    unsafe fn rays(&mut self, work: &super::rays::RayCommand) -> Result {
         let allocations = self.context.address_space.snapshot();
         let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::RayTracing as usize];
         dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
@@ -262,12 +270,12 @@ impl<'a> Executor<'a> {
                 self.decode_bound(BindPoint::RayTracing)?;
             }
         }
-        // It may have written a query.
+        // The command may have written a query that a host thread is waiting for.
         self.context.monitor.notify();
         self.context.monitor.check()
     }
 
-    /// Decodes the compressed blocks that the shaders of a bind point can write.
+    /// Refreshes the decoded copy of each compressed image that a bind point's shaders can write.
     ///
     /// # Safety
     /// The sets that are bound there must be alive.
@@ -280,10 +288,10 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Decodes compressed blocks that a shader may have written.
+    /// Refreshes the decoded copies of compressed blocks that a shader may have written.
     ///
     /// # Safety
-    /// Nothing else may be using them.
+    /// Nothing else may be accessing those images.
     unsafe fn decode(&mut self, written: &[Arc<WritableBlocks>]) -> Result {
         for blocks in written {
             let Some(_memory) = blocks.memory.upgrade() else { continue };

@@ -1,38 +1,39 @@
-//! The commands of transform feedback.
+//! The commands of `VK_EXT_transform_feedback`.
 
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
-use crate::memory::words;
+use crate::memory::read_words;
 use ash::vk;
 use tachylite::abi;
 use tachylite::ir::Capture;
 use tachylite_runtime::raster::{FeedbackBuffer, FeedbackBuffers};
 
-/// A range for each binding that has one.
+/// An optional buffer range for each transform feedback binding.
 pub type PerBuffer = [Option<abi::Buffer>; Capture::BUFFERS];
 
-/// What transform feedback begins with.
-pub struct Start {
+/// The bound buffers and the counter buffers at `vkCmdBeginTransformFeedbackEXT`.
+pub struct BeginInfo {
     buffers: PerBuffer,
     counters: PerBuffer,
 }
 
-impl Start {
-    /// The buffers, each from where its counter says.
+impl BeginInfo {
+    /// The buffers, each with the byte offset read from its counter buffer, or zero if it has none.
     ///
     /// # Safety
     /// The counters must be alive.
     pub unsafe fn buffers(&self) -> FeedbackBuffers {
         std::array::from_fn(|binding| {
             // SAFETY: the caller's promise.
-            let [offset] = self.counters[binding].and_then(|counter| unsafe { words(counter) }).unwrap_or_default();
+            let [offset] =
+                self.counters[binding].and_then(|counter| unsafe { read_words(counter) }).unwrap_or_default();
             self.buffers[binding].map(|range| FeedbackBuffer { range, offset })
         })
     }
 }
 
-/// Keeps in the counters how far the buffers have been filled.
+/// Writes the byte offset that each buffer has reached to its counter buffer.
 ///
 /// # Safety
 /// The counters must be alive.
@@ -96,7 +97,7 @@ pub unsafe fn begin(
 ) {
     // SAFETY: the arrays are passed on.
     let counters = unsafe { counters(first, count, buffers, offsets) };
-    commands.push_boxed(Start { buffers: commands.drawing.feedback_buffers, counters }, Command::BeginFeedback);
+    commands.push_boxed(BeginInfo { buffers: commands.drawing.feedback_buffers, counters }, Command::BeginFeedback);
 }
 
 pub unsafe fn end(

@@ -25,7 +25,7 @@ use crate::ffi::{self, Object, object};
 use crate::graphics::attachment::Clear;
 use crate::graphics::render_pass;
 use crate::messenger::Messengers;
-use crate::pipeline::{Kind, Pipeline};
+use crate::pipeline::{Pipeline, PipelineKind};
 use crate::query::{Queries, Readback};
 use crate::sync::Counter;
 use ash::vk;
@@ -38,7 +38,7 @@ use tachylite_runtime::image::Operation;
 use tachylite_runtime::raster::{self, Draw, Target};
 use tachylite_runtime::{Grid, OutOfMemory, Variants};
 
-/// A kind of pipeline. Each has descriptors and push constants of its own.
+/// A `VkPipelineBindPoint`. Each has its own descriptors and push constants.
 #[derive(Clone, Copy)]
 enum BindPoint {
     Compute,
@@ -60,19 +60,20 @@ impl From<vk::PipelineBindPoint> for BindPoint {
     }
 }
 
-/// One step of a recording. Outside passes each finishes before the next starts, so barriers leave no trace there.
+/// One recorded command. Outside a render pass each finishes before the next starts, so barriers are not recorded
+/// there.
 ///
 /// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
 enum Command {
-    BindShader(Arc<Variants>),
+    BindCompute(Arc<Variants>),
     BindGraphics(Arc<raster::Pipeline>, Arc<raster::State>),
-    /// The index is that of the set's table.
+    /// `index` is the descriptor table that the set becomes, not the set number.
     BindSet {
         point: BindPoint,
         index: u32,
         set: BoundSet,
     },
-    /// The whole table, with its closing record, is in [`Recording::dynamic_buffers`].
+    /// A range of [`Recording::dynamic_buffers`]: the whole table, including its final null descriptor.
     BindDynamicBuffers(BindPoint, Range<usize>),
     /// The bytes are in [`Recording::data`].
     PushConstants {
@@ -81,17 +82,17 @@ enum Command {
         bytes: Range<usize>,
     },
     BeginPass(Box<Target>),
-    /// The clear with which a pass begins.
+    /// A load operation. Unlike `ClearAttachment`, it ignores conditional rendering.
     Clear(Clear),
     ClearAttachment(Clear),
     Draw(Draw),
-    DrawIndirect(Box<draw::Indirect>),
-    DrawCaptured(draw::Captured),
-    BeginFeedback(Box<feedback::Start>),
-    /// With the counters to keep.
+    DrawIndirect(Box<draw::IndirectDraws>),
+    DrawIndirectByteCount(draw::ByteCountDraw),
+    BeginFeedback(Box<feedback::BeginInfo>),
+    /// Holds the counter buffers to write.
     EndFeedback(Box<feedback::PerBuffer>),
     SetCondition(Option<condition::Condition>),
-    /// Finishes the draws so far.
+    /// Rasterises the draws that the current pass has binned.
     Flush,
     EndPass,
     Dispatch(Grid),
@@ -110,19 +111,20 @@ enum Command {
         word: u32,
     },
     Transfer(Box<Operation>),
-    Rays(Box<rays::Work>),
+    Rays(Box<rays::RayCommand>),
     SetEvent {
         event: Counter,
         signalled: bool,
     },
     WaitEvent(Counter),
     ResetQueries(Arc<Queries>, Range<usize>),
-    /// The last number, here and at the end, is the stream of a transform feedback query.
+    /// The pool, the query, and the vertex stream for a transform feedback query.
     BeginQuery(Arc<Queries>, usize, u32),
-    /// With multiview, this and a timestamp fill a query for each view.
+    /// As `BeginQuery`, but for a range: with multiview, a query or a timestamp takes one slot for each view.
     EndQuery(Arc<Queries>, Range<usize>, u32),
     WriteTimestamp(Arc<Queries>, Range<usize>),
     CopyQueryResults(Arc<Queries>, Box<Readback>),
+    /// A secondary command buffer.
     Execute(Arc<Recording>),
 }
 
@@ -130,18 +132,20 @@ enum Command {
 #[derive(Default)]
 pub struct Recording {
     commands: Vec<Command>,
+    /// The bytes of push constants and buffer updates.
     data: Vec<u8>,
-    /// The push descriptors, as they stood after each push.
+    /// One descriptor set for each descriptor push.
     pushed_sets: Vec<DescriptorSet>,
-    /// The table of dynamic buffers, as it stood after each change. Draws use theirs long after the next is bound.
+    /// Every version of the table of dynamic buffers, end to end. A binned draw reads its version after later ones have
+    /// been bound, so none is changed in place.
     dynamic_buffers: Vec<abi::BufferDescriptor>,
 }
 
 /// Where a bind point's latest descriptors are in a [`Recording`].
 #[derive(Default)]
-struct Latest {
+struct LatestDescriptors {
     pushed_set: Option<usize>,
-    /// Without the closing record.
+    /// Excludes the final null descriptor.
     dynamic_buffers: Range<usize>,
 }
 
@@ -149,17 +153,18 @@ pub struct CommandBuffer {
     context: Arc<DeviceContext>,
     /// What has been recorded since the last begin.
     recording: Recording,
-    /// The first failure since then, which ending reports.
+    /// The first error since the last begin, which `vkEndCommandBuffer` returns.
     status: Result,
+    /// The finished recording, while the command buffer is executable.
     ended: Option<Arc<Recording>>,
     is_secondary: bool,
     /// For each [`BindPoint`].
-    latest: [Latest; BindPoint::COUNT],
+    latest: [LatestDescriptors; BindPoint::COUNT],
     ray_pipeline: Option<Arc<tachylite_runtime::rays::Pipeline>>,
     ray_stack_bytes: u32,
-    drawing: draw::Drawing,
-    pass: Option<pass::Pass>,
-    render_pass: Option<render_pass::Instance>,
+    drawing: draw::GraphicsBindings,
+    pass: Option<pass::CurrentPass>,
+    render_pass: Option<render_pass::RenderPassInstance>,
 }
 object!(CommandBuffer, vk::CommandBuffer);
 
@@ -185,19 +190,20 @@ impl CommandBuffer {
         *self = Self::new(self.context.clone(), self.is_secondary);
     }
 
-    /// Spoils the recording, and says why.
+    /// Reports `cause` as an error, and fails the recording.
     fn refuse(&mut self, cause: impl Display) {
         self.fail(self.context.messengers.fail(cause));
     }
 
-    /// Inside a pass, has the draws so far finish before the next command.
+    /// Inside a render pass, makes the earlier draws finish before the next command.
     fn flush(&mut self) {
         if self.pass.is_some() {
             self.push(Command::Flush);
         }
     }
 
-    /// Spoils the recording, and frees it. Until the buffer is reset, commands return at once.
+    /// Frees the recording and remembers `error`. Later `vkCmd*` calls return at once, until the command buffer is
+    /// reset.
     #[cold]
     pub fn fail(&mut self, error: vk::Result) {
         self.status = self.status.and(Err(error));
@@ -212,17 +218,18 @@ impl CommandBuffer {
         &self.context.messengers
     }
 
-    /// What an allocation gave. If it failed, so does the recording.
-    fn allocated<T>(&mut self, outcome: std::result::Result<T, OutOfMemory>) -> Option<T> {
+    /// Unwraps the result of an allocation, and fails the recording if memory ran out.
+    fn check_allocation<T>(&mut self, outcome: std::result::Result<T, OutOfMemory>) -> Option<T> {
         outcome.map_err(|error| self.fail(ffi::no_memory(error))).ok()
     }
 
-    /// Whether there is memory for lists of so many bytes, and a few small ones. If not, the recording fails.
-    fn has_room_for(&mut self, bytes: usize) -> bool {
-        self.allocated(room_for(bytes)).is_some()
+    /// Checks, ahead of infallible allocations, that `bytes` and a small margin are available. If not, fails the
+    /// recording.
+    fn check_memory(&mut self, bytes: usize) -> bool {
+        self.check_allocation(room_for(bytes)).is_some()
     }
 
-    /// The finished recording.
+    /// The finished recording, while the command buffer is executable.
     pub fn executable(&self) -> Result<Arc<Recording>> {
         let unfinished = || self.context.messengers.fail("a command buffer was used without having ended successfully");
         self.ended.clone().ok_or_else(unfinished)
@@ -231,14 +238,14 @@ impl CommandBuffer {
     fn push(&mut self, command: Command) {
         if !self.has_failed() {
             let pushed = self.recording.commands.try_push(command);
-            self.allocated(pushed);
+            self.check_allocation(pushed);
         }
     }
 
     /// Records a command that keeps its arguments out of line.
     fn push_boxed<T>(&mut self, arguments: T, command: impl FnOnce(Box<T>) -> Command) {
         if !self.has_failed()
-            && let Some(arguments) = self.allocated(try_box(arguments))
+            && let Some(arguments) = self.check_allocation(try_box(arguments))
         {
             self.push(command(arguments));
         }
@@ -258,21 +265,22 @@ impl CommandBuffer {
 
 pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInfo) -> Result {
     buffer.clear();
-    // SAFETY: a secondary command buffer's inheritance is valid, and its pass is if it continues one.
+    // SAFETY: a secondary command buffer's inheritance info is valid, and so is its render pass with
+    // `RENDER_PASS_CONTINUE`.
     unsafe {
         if buffer.is_secondary
             && let Some(inherited) = info.p_inheritance_info.as_ref()
         {
             buffer.drawing.edit().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
             let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-            buffer.pass = continues.then(|| pass::Pass::inherited(inherited));
+            buffer.pass = continues.then(|| pass::CurrentPass::inherited(inherited));
         }
     }
     Ok(())
 }
 
 pub fn end(buffer: &mut CommandBuffer) -> Result {
-    buffer.has_room_for(0);
+    buffer.check_memory(0);
     buffer.status?;
     buffer.ended = Some(Arc::new(std::mem::take(&mut buffer.recording)));
     Ok(())
@@ -298,8 +306,8 @@ pub fn set_device_mask(_: vk::CommandBuffer, _: u32) {}
 
 pub fn bind_pipeline(commands: &mut CommandBuffer, _: vk::PipelineBindPoint, pipeline: &Pipeline) {
     match &pipeline.kind {
-        Kind::Compute(shader) => commands.push(Command::BindShader(shader.clone())),
-        Kind::RayTracing(pipeline) => commands.ray_pipeline = Some(pipeline.clone()),
-        Kind::Graphics(pipeline) => commands.drawing.bind(pipeline),
+        PipelineKind::Compute(shader) => commands.push(Command::BindCompute(shader.clone())),
+        PipelineKind::RayTracing(pipeline) => commands.ray_pipeline = Some(pipeline.clone()),
+        PipelineKind::Graphics(pipeline) => commands.drawing.bind(pipeline),
     }
 }

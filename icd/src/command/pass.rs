@@ -1,24 +1,24 @@
-//! The commands that begin and end passes, and clear their attachments.
+//! The commands that begin and end render passes, subpasses and dynamic rendering, and `vkCmdClearAttachments`.
 
 use super::{Command, CommandBuffer};
 use crate::ffi::{self, Object};
 use crate::graphics::attachment::{Clear, Rendering, clear_words};
 use crate::graphics::rect;
-use crate::graphics::render_pass::{Instance, RenderPass};
+use crate::graphics::render_pass::{RenderPass, RenderPassInstance};
 use crate::image::view::ImageView;
 use ash::vk;
 use tachylite::graphics::COLOR_ATTACHMENTS;
 use tachylite_runtime::image::{Operation, RegionError};
 use tachylite_runtime::raster::Aspect;
 
-/// The pass that a command buffer is in.
-pub struct Pass {
+/// What recording needs to know about the current subpass or dynamic rendering instance.
+pub struct CurrentPass {
     view_mask: u32,
-    /// What follows its end.
-    after: Vec<Operation>,
+    /// Transfers to record when the pass ends.
+    transfers_after: Vec<Operation>,
 }
 
-impl Pass {
+impl CurrentPass {
     /// The pass that a secondary command buffer continues.
     pub unsafe fn inherited(info: &vk::CommandBufferInheritanceInfo) -> Self {
         // SAFETY: the render pass is live or null, and the chain is valid.
@@ -28,10 +28,10 @@ impl Pass {
                 None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.p_next).map(|it| it.view_mask),
             }
         };
-        Self { view_mask: view_mask.unwrap_or(0), after: Vec::new() }
+        Self { view_mask: view_mask.unwrap_or(0), transfers_after: Vec::new() }
     }
 
-    /// How many queries one takes up.
+    /// The number of views, which is how many slots a query takes.
     pub fn views(&self) -> u32 {
         self.view_mask.count_ones().max(1)
     }
@@ -42,12 +42,12 @@ fn push_all(commands: &mut CommandBuffer, operations: Vec<Operation>) {
 }
 
 fn begin(commands: &mut CommandBuffer, plan: Result<Rendering, RegionError>) {
-    let Rendering { before, target, clears, after, .. } = match plan {
+    let Rendering { transfers_before, target, clears, transfers_after, .. } = match plan {
         Ok(rendering) => rendering,
         Err(error) => return commands.refuse(format_args!("a pass does not fit its attachments: {error}")),
     };
-    push_all(commands, before);
-    commands.pass = Some(Pass { view_mask: target.view_mask, after });
+    push_all(commands, transfers_before);
+    commands.pass = Some(CurrentPass { view_mask: target.view_mask, transfers_after });
     commands.push_boxed(target, Command::BeginPass);
     clears.into_iter().for_each(|clear| commands.push(Command::Clear(clear)));
 }
@@ -55,15 +55,15 @@ fn begin(commands: &mut CommandBuffer, plan: Result<Rendering, RegionError>) {
 pub fn end(commands: &mut CommandBuffer) {
     if let Some(pass) = commands.pass.take() {
         commands.push(Command::EndPass);
-        push_all(commands, pass.after);
+        push_all(commands, pass.transfers_after);
     }
 }
 
-/// Attachments are drawn to in place, so suspending is ending with no resolves, and resuming is beginning with no
-/// clears.
+/// Plans a dynamic rendering instance. Attachments are drawn to in place, so suspending is ending with no resolves, and
+/// resuming is beginning with no clears.
 unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
     let mut rendering = Rendering::new(info.render_area, info.layer_count, info.view_mask);
-    // SAFETY: the structure's pointers are valid or null, and so are the views. Those for resolves count with a mode.
+    // SAFETY: the pointers and views are valid or null. A resolve view is read only if there is a resolve mode.
     unsafe {
         let colors = ffi::slice(info.p_color_attachments, info.color_attachment_count).iter().enumerate();
         let others = [(Aspect::Depth, info.p_depth_attachment), (Aspect::Stencil, info.p_stencil_attachment)];
@@ -88,26 +88,26 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
 }
 
 pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::RenderingInfo) {
-    if commands.has_room_for(0) {
+    if commands.check_memory(0) {
         // SAFETY: the structure is valid.
         begin(commands, unsafe { plan(info) });
     }
 }
 
 pub unsafe fn begin_render_pass<Contents>(commands: &mut CommandBuffer, info: &vk::RenderPassBeginInfo, _: Contents) {
-    if commands.has_room_for(0) {
+    if commands.check_memory(0) {
         // SAFETY: the structure is valid.
-        commands.render_pass = Some(unsafe { Instance::new(info) });
+        commands.render_pass = Some(unsafe { RenderPassInstance::new(info) });
         next_subpass(commands, vk::SubpassContents::INLINE);
     }
 }
 
 pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
     end(commands);
-    if !commands.has_room_for(0) {
+    if !commands.check_memory(0) {
         return;
     }
-    match commands.render_pass.as_mut().and_then(Instance::next_subpass) {
+    match commands.render_pass.as_mut().and_then(RenderPassInstance::next_subpass) {
         Some(plan) => begin(commands, plan),
         None => commands.refuse("there is no next subpass"),
     }

@@ -1,4 +1,4 @@
-//! Command pools.
+//! `VkCommandPool`. It only owns its command buffers, each of which has its own memory.
 
 use super::CommandBuffer;
 use crate::Result;

@@ -14,31 +14,32 @@ use tachylite_runtime::Dispatcher;
 use tachylite_runtime::fallible::room_for;
 use tachylite_runtime::rays::{Build, Copy, Fault, Geometry, Pipeline, Range, Region, ShaderTables, Sizes};
 
-pub enum Work {
+/// A recorded ray tracing or acceleration structure command.
+pub enum RayCommand {
     Build(Build),
-    /// The ranges are at a device address, a stride apart.
+    /// Also holds the device address and the stride of the build ranges.
     BuildIndirect(Build, u64, u32),
     Copy(Copy),
-    Measure {
+    WriteSize {
         structure: abi::Buffer,
         pool: Arc<Queries>,
         query: usize,
         is_serialized: bool,
     },
-    Trace(Launch, [u32; 3]),
-    /// The size is at a device address.
-    TraceIndirect(Launch, u64),
+    Trace(TraceArguments, [u32; 3]),
+    /// Holds the device address of the launch size.
+    TraceIndirect(TraceArguments, u64),
 }
 
-/// A launch of rays, but for its size.
-pub struct Launch {
+/// The arguments of `vkCmdTraceRaysKHR` other than the launch size.
+pub struct TraceArguments {
     pipeline: Arc<Pipeline>,
     tables: ShaderTables,
     stack_bytes: u32,
 }
 
-impl Work {
-    /// The command that recorded it.
+impl RayCommand {
+    /// The name of the Vulkan command, for messages.
     pub fn command(&self) -> &'static str {
         match self {
             Self::Build(_) => "vkCmdBuildAccelerationStructuresKHR",
@@ -46,7 +47,7 @@ impl Work {
             Self::Copy(Copy::Clone { .. }) => "vkCmdCopyAccelerationStructureKHR",
             Self::Copy(Copy::Serialize { .. }) => "vkCmdCopyAccelerationStructureToMemoryKHR",
             Self::Copy(Copy::Deserialize { .. }) => "vkCmdCopyMemoryToAccelerationStructureKHR",
-            Self::Measure { .. } => "vkCmdWriteAccelerationStructuresPropertiesKHR",
+            Self::WriteSize { .. } => "vkCmdWriteAccelerationStructuresPropertiesKHR",
             Self::Trace(..) => "vkCmdTraceRaysKHR",
             Self::TraceIndirect(..) => "vkCmdTraceRaysIndirectKHR",
         }
@@ -57,7 +58,7 @@ impl Work {
     }
 
     /// # Safety
-    /// What it names must be alive, and the dispatcher's tables valid.
+    /// The resources that the command refers to must be alive, and the dispatcher's tables valid.
     pub unsafe fn run(&self, dispatcher: &mut Dispatcher) -> Result<(), Fault> {
         // SAFETY: the caller's promise.
         unsafe {
@@ -72,14 +73,14 @@ impl Work {
                     build.run(dispatcher)?;
                 }
                 Self::Copy(copy) => copy.run(dispatcher)?,
-                Self::Measure { structure, pool, query, is_serialized } => {
+                Self::WriteSize { structure, pool, query, is_serialized } => {
                     let Sizes { compacted, serialized } = Sizes::of(*structure)?;
                     pool.write(*query..query + 1, if *is_serialized { serialized } else { compacted });
                 }
-                Self::Trace(Launch { pipeline, tables, stack_bytes }, size) => {
+                Self::Trace(TraceArguments { pipeline, tables, stack_bytes }, size) => {
                     pipeline.launch(dispatcher, *tables, *size, *stack_bytes)
                 }
-                Self::TraceIndirect(Launch { pipeline, tables, stack_bytes }, size) => {
+                Self::TraceIndirect(TraceArguments { pipeline, tables, stack_bytes }, size) => {
                     pipeline.launch(dispatcher, *tables, dispatcher.read(*size, 0), *stack_bytes)
                 }
             }
@@ -89,20 +90,20 @@ impl Work {
 }
 
 impl CommandBuffer {
-    fn push_rays(&mut self, work: Work) {
+    fn push_rays(&mut self, work: RayCommand) {
         self.push_boxed(work, Command::Rays);
     }
 }
 
-/// Records what `work` makes of each build and its number.
+/// Records the command that `work` makes from each build and its index.
 unsafe fn push_builds(
     commands: &mut CommandBuffer,
     infos: &[vk::AccelerationStructureBuildGeometryInfoKHR],
-    work: impl Fn(Build, usize) -> Work,
+    work: impl Fn(Build, usize) -> RayCommand,
 ) {
     for (index, info) in infos.iter().enumerate() {
-        // The list of geometries doubles as it grows.
-        if !commands.has_room_for(3 * info.geometry_count as usize * size_of::<Geometry>()) {
+        // A growing `Vec` may need three times its final size while it reallocates.
+        if !commands.check_memory(3 * info.geometry_count as usize * size_of::<Geometry>()) {
             return;
         }
         // SAFETY: the structure is valid.
@@ -132,7 +133,7 @@ pub unsafe fn build(
                     transform_offset: range.transform_offset,
                 };
             }
-            Work::Build(build)
+            RayCommand::Build(build)
         });
     }
 }
@@ -148,7 +149,7 @@ pub unsafe fn build_indirect(
     // SAFETY: the arrays have an item for each build.
     unsafe {
         let (addresses, strides) = (ffi::slice(addresses, count), ffi::slice(strides, count));
-        let work = |build, index: usize| Work::BuildIndirect(build, addresses[index], strides[index]);
+        let work = |build, index: usize| RayCommand::BuildIndirect(build, addresses[index], strides[index]);
         push_builds(commands, ffi::slice(infos, count), work);
     }
 }
@@ -156,19 +157,19 @@ pub unsafe fn build_indirect(
 pub unsafe fn copy(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureInfoKHR) {
     // SAFETY: the structures are live.
     let [from, to] = [info.src, info.dst].map(|structure| unsafe { structure_bytes(structure) });
-    commands.push_rays(Work::Copy(Copy::Clone { from, to }));
+    commands.push_rays(RayCommand::Copy(Copy::Clone { from, to }));
 }
 
 pub unsafe fn serialize(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureToMemoryInfoKHR) {
-    // SAFETY: the structure is live, and a command has a device address.
+    // SAFETY: the structure is live, and in a `vkCmd*` command the union holds a device address.
     let (from, to) = unsafe { (structure_bytes(info.src), info.dst.device_address) };
-    commands.push_rays(Work::Copy(Copy::Serialize { from, to, driver: driver_uuid() }));
+    commands.push_rays(RayCommand::Copy(Copy::Serialize { from, to, driver: driver_uuid() }));
 }
 
 pub unsafe fn deserialize(commands: &mut CommandBuffer, info: &vk::CopyMemoryToAccelerationStructureInfoKHR) {
-    // SAFETY: a command has a device address, and the structure is live.
+    // SAFETY: in a `vkCmd*` command the union holds a device address, and the structure is live.
     let (from, to) = unsafe { (info.src.device_address, structure_bytes(info.dst)) };
-    commands.push_rays(Work::Copy(Copy::Deserialize { from, to }));
+    commands.push_rays(RayCommand::Copy(Copy::Deserialize { from, to }));
 }
 
 pub unsafe fn write_properties(
@@ -183,44 +184,48 @@ pub unsafe fn write_properties(
     // SAFETY: the array holds live structures.
     let structures = unsafe { ffi::slice(structures, count).iter().map(|&it| structure_bytes(it)) };
     for (query, structure) in (first as usize..).zip(structures) {
-        commands.push_rays(Work::Measure { structure, pool: pool.0.clone(), query, is_serialized });
+        commands.push_rays(RayCommand::WriteSize { structure, pool: pool.0.clone(), query, is_serialized });
     }
 }
 
-type Table<'a> = &'a vk::StridedDeviceAddressRegionKHR;
+type BindingTable<'a> = &'a vk::StridedDeviceAddressRegionKHR;
 
-fn push_trace(commands: &mut CommandBuffer, tables: [Table; 4], work: impl FnOnce(Launch) -> Work) {
+fn push_trace(
+    commands: &mut CommandBuffer,
+    tables: [BindingTable; 4],
+    work: impl FnOnce(TraceArguments) -> RayCommand,
+) {
     let [ray_generation, miss, hit, callable] =
         tables.map(|it| Region { address: it.device_address, stride: it.stride });
     let (tables, stack_bytes) = (ShaderTables { ray_generation, miss, hit, callable }, commands.ray_stack_bytes);
     match commands.ray_pipeline.clone() {
-        Some(pipeline) => commands.push_rays(work(Launch { pipeline, tables, stack_bytes })),
+        Some(pipeline) => commands.push_rays(work(TraceArguments { pipeline, tables, stack_bytes })),
         None => commands.refuse("rays are traced with no ray tracing pipeline bound"),
     }
 }
 
 pub fn trace(
     commands: &mut CommandBuffer,
-    generation: Table,
-    miss: Table,
-    hit: Table,
-    callable: Table,
+    generation: BindingTable,
+    miss: BindingTable,
+    hit: BindingTable,
+    callable: BindingTable,
     x: u32,
     y: u32,
     z: u32,
 ) {
-    push_trace(commands, [generation, miss, hit, callable], |launch| Work::Trace(launch, [x, y, z]));
+    push_trace(commands, [generation, miss, hit, callable], |launch| RayCommand::Trace(launch, [x, y, z]));
 }
 
 pub fn trace_indirect(
     commands: &mut CommandBuffer,
-    generation: Table,
-    miss: Table,
-    hit: Table,
-    callable: Table,
+    generation: BindingTable,
+    miss: BindingTable,
+    hit: BindingTable,
+    callable: BindingTable,
     size: u64,
 ) {
-    push_trace(commands, [generation, miss, hit, callable], |launch| Work::TraceIndirect(launch, size));
+    push_trace(commands, [generation, miss, hit, callable], |launch| RayCommand::TraceIndirect(launch, size));
 }
 
 pub fn set_stack_size(commands: &mut CommandBuffer, bytes: u32) {

@@ -1,4 +1,7 @@
-//! The commands that copy, clear, blit and resolve images. Regions become their version 2, and then operations.
+//! The commands that copy, clear, blit and resolve images.
+//!
+//! Each region is converted to its `VK_KHR_copy_commands2` form, checked against its images, and recorded as one
+//! [`Operation`] for each aspect.
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
@@ -10,24 +13,24 @@ use ash::vk;
 use tachylite::image::Region;
 use tachylite_runtime::image::{Aspect, Operation, RegionError, Surface};
 
-type Outcome<T = ()> = Result<T, RegionError>;
+type RegionResult<T = ()> = Result<T, RegionError>;
 
-/// A region in the form that `VK_KHR_copy_commands2` gives it.
-pub trait Upgrade<Newer>: Copy {
-    fn upgrade(self) -> Newer;
+/// Converts a region to its `VK_KHR_copy_commands2` form, so that one function serves both versions of a command.
+pub trait ToVersion2<Version2>: Copy {
+    fn to_version2(self) -> Version2;
 }
 
-macro_rules! upgrades {
+macro_rules! to_version2_impls {
     ($($old:ident => $new:ident { $($member:ident),* })*) => {$(
-        impl<'a> Upgrade<vk::$new<'a>> for vk::$old {
-            fn upgrade(self) -> vk::$new<'a> {
+        impl<'a> ToVersion2<vk::$new<'a>> for vk::$old {
+            fn to_version2(self) -> vk::$new<'a> {
                 vk::$new { $($member: self.$member,)* ..Default::default() }
             }
         }
     )*};
 }
 
-upgrades! {
+to_version2_impls! {
     ImageCopy => ImageCopy2 { src_subresource, src_offset, dst_subresource, dst_offset, extent }
     ImageResolve => ImageResolve2 { src_subresource, src_offset, dst_subresource, dst_offset, extent }
     ImageBlit => ImageBlit2 { src_subresource, src_offsets, dst_subresource, dst_offsets }
@@ -36,33 +39,33 @@ upgrades! {
     }
 }
 
-impl<T: Copy> Upgrade<T> for T {
-    fn upgrade(self) -> T {
+impl<T: Copy> ToVersion2<T> for T {
+    fn to_version2(self) -> T {
         self
     }
 }
 
-/// Records each of an array's regions. One that does not fit its image spoils the recording.
-unsafe fn each_region<Given: Upgrade<Newer>, Newer>(
+/// Calls `record` for each region of a C array. A region that does not fit its image fails the recording.
+unsafe fn each_region<Input: ToVersion2<Version2>, Version2>(
     commands: &mut CommandBuffer,
     what: &str,
-    (count, regions): (u32, *const Given),
-    record: impl Fn(&mut CommandBuffer, Newer) -> Outcome,
+    (count, regions): (u32, *const Input),
+    record: impl Fn(&mut CommandBuffer, Version2) -> RegionResult,
 ) {
     // SAFETY: the array is valid.
     for (index, &region) in unsafe { ffi::slice(regions, count) }.iter().enumerate() {
-        if let Err(error) = record(commands, region.upgrade()) {
+        if let Err(error) = record(commands, region.to_version2()) {
             return commands.refuse(format_args!("region {index} of {what}: {error}"));
         }
     }
 }
 
-fn push(commands: &mut CommandBuffer, operation: Outcome<Operation>) -> Outcome {
+fn push(commands: &mut CommandBuffer, operation: RegionResult<Operation>) -> RegionResult {
     operation.map(|operation| commands.push_boxed(operation, Command::Transfer))
 }
 
 /// The layers that `part` names, or all the slices of a 3D image.
-fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> Outcome<Surface> {
+fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> RegionResult<Surface> {
     let level = image.texels.surface(aspect, part.mip_level)?;
     if image.is_volume {
         Ok(level)
@@ -71,40 +74,40 @@ fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> Ou
     }
 }
 
-/// The box of blocks that starts at the texel `offset`.
-fn window(layers: Surface, offset: vk::Offset3D, blocks: [u32; 3]) -> Outcome<Surface> {
+/// The part of `layers` that starts at `offset`, in texels, and has a size of `blocks`, in texel blocks.
+fn subregion(layers: Surface, offset: vk::Offset3D, blocks: [u32; 3]) -> RegionResult<Surface> {
     let side = layers.format().info().block_extent;
     let [x, y, z] = [offset.x, offset.y, offset.z].map(i32::cast_unsigned);
     layers.window([x / side, y / side, z], blocks)
 }
 
-/// The blocks that hold a box of texels.
+/// The texel blocks that cover a region which is given in texels.
 fn blocks(
     image: &Image,
     aspect: Aspect,
     part: vk::ImageSubresourceLayers,
     offset: vk::Offset3D,
     extent: vk::Extent3D,
-) -> Outcome<Surface> {
+) -> RegionResult<Surface> {
     let layers = layers(image, aspect, part)?;
     let side = layers.format().info().block_extent;
     let depth = if image.is_volume { extent.depth } else { layers.extent()[2] };
-    window(layers, offset, [extent.width.div_ceil(side), extent.height.div_ceil(side), depth])
+    subregion(layers, offset, [extent.width.div_ceil(side), extent.height.div_ceil(side), depth])
 }
 
-/// Copies into a part of one level of `image`, and keeps its decoded planes up to date.
-fn write_blocks(commands: &mut CommandBuffer, from: Surface, image: &Image, level: u32, to: Surface) -> Outcome {
+/// Records a copy into one mip level of `image`. For a compressed image, also refreshes the decoded copy.
+fn write_blocks(commands: &mut CommandBuffer, from: Surface, image: &Image, level: u32, to: Surface) -> RegionResult {
     push(commands, Operation::copy(from, to))?;
     image.texels.decode(level, to).try_for_each(|decoding| push(commands, decoding))
 }
 
-/// Calls `record` with each plane's blocks in the buffer, and then in the image.
+/// Calls `record` for each aspect, with the region in the buffer and the region in the image.
 fn buffer_region(
     buffer: &Buffer,
     image: &Image,
     region: &vk::BufferImageCopy2,
-    mut record: impl FnMut(Surface, Surface) -> Outcome,
-) -> Outcome {
+    mut record: impl FnMut(Surface, Surface) -> RegionResult,
+) -> RegionResult {
     aspects(region.image_subresource.aspect_mask).try_for_each(|aspect| {
         let in_image = blocks(image, aspect, region.image_subresource, region.image_offset, region.image_extent)?;
         let (format, extent) = (in_image.format(), in_image.extent());
@@ -114,13 +117,13 @@ fn buffer_region(
     })
 }
 
-pub unsafe fn copy_buffer_to_image<'a, Given: Upgrade<vk::BufferImageCopy2<'a>>>(
+pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2<'a>>>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
     image: &Image,
     _: vk::ImageLayout,
     count: u32,
-    regions: *const Given,
+    regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::BufferImageCopy2| {
         let level = region.image_subresource.mip_level;
@@ -130,13 +133,13 @@ pub unsafe fn copy_buffer_to_image<'a, Given: Upgrade<vk::BufferImageCopy2<'a>>>
     unsafe { each_region(commands, "a copy from a buffer to an image", (count, regions), record) }
 }
 
-pub unsafe fn copy_image_to_buffer<'a, Given: Upgrade<vk::BufferImageCopy2<'a>>>(
+pub unsafe fn copy_image_to_buffer<'a, Input: ToVersion2<vk::BufferImageCopy2<'a>>>(
     commands: &mut CommandBuffer,
     image: &Image,
     _: vk::ImageLayout,
     buffer: &Buffer,
     count: u32,
-    regions: *const Given,
+    regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::BufferImageCopy2| {
         buffer_region(buffer, image, &region, |to, from| push(commands, Operation::copy(from, to)))
@@ -145,19 +148,19 @@ pub unsafe fn copy_image_to_buffer<'a, Given: Upgrade<vk::BufferImageCopy2<'a>>>
     unsafe { each_region(commands, "a copy from an image to a buffer", (count, regions), record) }
 }
 
-pub unsafe fn copy_image<'a, Given: Upgrade<vk::ImageCopy2<'a>>>(
+pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2<'a>>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
     target: &Image,
     _: vk::ImageLayout,
     count: u32,
-    regions: *const Given,
+    regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::ImageCopy2| {
         aspects(region.src_subresource.aspect_mask).try_for_each(|aspect| {
             let from = blocks(source, aspect, region.src_subresource, region.src_offset, region.extent)?;
-            let to = window(layers(target, aspect, region.dst_subresource)?, region.dst_offset, from.extent())?;
+            let to = subregion(layers(target, aspect, region.dst_subresource)?, region.dst_offset, from.extent())?;
             write_blocks(commands, from, target, region.dst_subresource.mip_level, to)
         })
     };
@@ -165,32 +168,32 @@ pub unsafe fn copy_image<'a, Given: Upgrade<vk::ImageCopy2<'a>>>(
     unsafe { each_region(commands, "a copy between images", (count, regions), record) }
 }
 
-pub unsafe fn resolve_image<'a, Given: Upgrade<vk::ImageResolve2<'a>>>(
+pub unsafe fn resolve_image<'a, Input: ToVersion2<vk::ImageResolve2<'a>>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
     target: &Image,
     _: vk::ImageLayout,
     count: u32,
-    regions: *const Given,
+    regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::ImageResolve2| {
         let from = blocks(source, Aspect::Color, region.src_subresource, region.src_offset, region.extent)?;
-        let to = window(layers(target, Aspect::Color, region.dst_subresource)?, region.dst_offset, from.extent())?;
+        let to = subregion(layers(target, Aspect::Color, region.dst_subresource)?, region.dst_offset, from.extent())?;
         push(commands, Operation::resolve(from, to))
     };
     // SAFETY: the array is valid.
     unsafe { each_region(commands, "a resolve", (count, regions), record) }
 }
 
-pub unsafe fn blit_image<'a, Given: Upgrade<vk::ImageBlit2<'a>>>(
+pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2<'a>>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
     target: &Image,
     _: vk::ImageLayout,
     count: u32,
-    regions: *const Given,
+    regions: *const Input,
     filter: vk::Filter,
 ) {
     let corners = |image: &Image, layers: Surface, [near, far]: [vk::Offset3D; 2]| {
@@ -284,7 +287,7 @@ pub unsafe fn clear_color(
     count: u32,
     ranges: *const vk::ImageSubresourceRange,
 ) {
-    // SAFETY: the array is valid, and every member of a colour is four plain words.
+    // SAFETY: the array is valid, and every member of the `VkClearColorValue` union is four 32-bit words.
     unsafe { clear(commands, image, (count, ranges), |_| color.uint32) }
 }
 

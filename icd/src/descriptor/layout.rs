@@ -12,10 +12,10 @@ use tachylite::{abi, image};
 
 /// How a type of descriptor is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum DescriptorClass {
     Buffer,
     DynamicBuffer,
-    /// Its count is in bytes.
+    /// An inline uniform block. Its descriptor count is a size in bytes.
     InlineBlock,
     /// An image view, a sampler or both.
     Image {
@@ -26,7 +26,7 @@ pub enum Kind {
     AccelerationStructure,
 }
 
-impl Kind {
+impl DescriptorClass {
     pub fn of(ty: vk::DescriptorType) -> Self {
         use vk::DescriptorType as Type;
         match ty {
@@ -40,60 +40,64 @@ impl Kind {
         }
     }
 
-    /// Whether shaders read the descriptor's own bytes, which makes every record of its set an
-    /// [`ImageDescriptor`](abi::ImageDescriptor).
+    /// Whether shaders read more of the descriptor than an address and a size. If so, every record in its set is as
+    /// large as an [`ImageDescriptor`](abi::ImageDescriptor).
     pub fn is_read_by_shaders(self) -> bool {
         matches!(self, Self::Image { .. } | Self::TexelBuffer | Self::AccelerationStructure)
     }
 }
 
-pub struct Binding {
+pub struct LayoutBinding {
     pub number: u32,
-    pub kind: Kind,
+    pub kind: DescriptorClass,
     pub count: u32,
-    /// A set chooses its own count, up to `count`.
+    /// With `VARIABLE_DESCRIPTOR_COUNT`, each set chooses its own count, up to `count`.
     pub is_variable: bool,
-    /// The index of its first record, among the set's dynamic buffers if it is one of those.
+    /// The index of the binding's first record in the set's table or, for a dynamic buffer, among the set's dynamic
+    /// buffers.
     pub first: u32,
-    /// One for each element, or none.
+    /// One for each array element, or empty.
     pub immutable_samplers: Vec<image::Sampler>,
 }
 
-impl Binding {
-    /// How many descriptors it has, when an inline block is one.
+impl LayoutBinding {
+    /// The number of descriptors. An inline uniform block counts as one.
     fn descriptors(&self) -> u32 {
-        if self.kind == Kind::InlineBlock { self.count.min(1) } else { self.count }
+        if self.kind == DescriptorClass::InlineBlock { self.count.min(1) } else { self.count }
     }
 }
 
 #[derive(Default)]
 pub struct SetLayout {
-    /// In order of their numbers, so a variable one is last.
-    pub bindings: Vec<Binding>,
+    /// Sorted by binding number, so a binding with a variable count is last.
+    pub bindings: Vec<LayoutBinding>,
+    /// The number of descriptors in the set's table, which excludes dynamic buffers.
     pub records: u32,
     pub dynamic_buffers: u32,
 }
 
 impl SetLayout {
     /// The layout of `bindings`, or `None` if they are past the limits.
-    fn new(mut bindings: Vec<Binding>) -> Option<Self> {
+    fn new(mut bindings: Vec<LayoutBinding>) -> Option<Self> {
         let descriptors: u64 = bindings.iter().map(|binding| u64::from(binding.descriptors())).sum();
-        let too_large = |it: &Binding| it.kind == Kind::InlineBlock && it.count > MAX_INLINE_UNIFORM_BYTES;
+        let too_large =
+            |it: &LayoutBinding| it.kind == DescriptorClass::InlineBlock && it.count > MAX_INLINE_UNIFORM_BYTES;
         if descriptors > MAX_DESCRIPTORS.into() || bindings.iter().any(too_large) {
             return None;
         }
         bindings.sort_unstable_by_key(|binding| binding.number);
         let (mut records, mut dynamic_buffers) = (0, 0);
         for binding in &mut bindings {
-            let next = if binding.kind == Kind::DynamicBuffer { &mut dynamic_buffers } else { &mut records };
+            let next = if binding.kind == DescriptorClass::DynamicBuffer { &mut dynamic_buffers } else { &mut records };
             binding.first = *next;
             *next += binding.descriptors();
         }
         Some(Self { bindings, records, dynamic_buffers })
     }
 
-    /// The array elements from `element` of binding `number` on, running over into the bindings that follow.
-    pub fn elements(&self, number: u32, mut element: u32) -> impl Iterator<Item = (&Binding, u32)> {
+    /// The array elements from `element` of binding `number` on. They continue into the following bindings, as Vulkan's
+    /// consecutive binding updates do.
+    pub fn elements(&self, number: u32, mut element: u32) -> impl Iterator<Item = (&LayoutBinding, u32)> {
         let start = self.bindings.partition_point(|binding| binding.number < number);
         self.bindings[start..].iter().flat_map(move |binding| {
             let skipped = element.min(binding.count);
@@ -103,7 +107,7 @@ impl SetLayout {
     }
 }
 
-unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<Binding>> {
+unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<LayoutBinding>> {
     // SAFETY: the structure's array and chain are valid.
     let (given, flags) = unsafe {
         let flags = ffi::find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.p_next);
@@ -112,9 +116,9 @@ unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<
     };
     let mut bindings = ffi::try_vec(given.len())?;
     for (index, binding) in given.iter().enumerate() {
-        let (kind, count) = (Kind::of(binding.descriptor_type), binding.descriptor_count);
+        let (kind, count) = (DescriptorClass::of(binding.descriptor_type), binding.descriptor_count);
         let mut immutable_samplers = Vec::new();
-        if let Kind::Image { has_sampler: true, .. } = kind {
+        if let DescriptorClass::Image { has_sampler: true, .. } = kind {
             // SAFETY: for these types the array is null or holds live samplers.
             unsafe {
                 let handles = ffi::optional_slice(binding.p_immutable_samplers, count);
@@ -124,7 +128,14 @@ unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<
         }
         let is_variable =
             flags.get(index).is_some_and(|it| it.contains(vk::DescriptorBindingFlags::VARIABLE_DESCRIPTOR_COUNT));
-        bindings.push(Binding { number: binding.binding, kind, count, is_variable, first: 0, immutable_samplers });
+        bindings.push(LayoutBinding {
+            number: binding.binding,
+            kind,
+            count,
+            is_variable,
+            first: 0,
+            immutable_samplers,
+        });
     }
     Ok(bindings)
 }
@@ -163,10 +174,10 @@ pub unsafe fn set_layout_support(
     out.supported = layout.is_some().into();
     if let Some(support) = variable_support {
         let bindings = layout.map(|layout| layout.bindings).unwrap_or_default();
-        let fixed: u32 = bindings.iter().filter(|binding| !binding.is_variable).map(Binding::descriptors).sum();
+        let fixed: u32 = bindings.iter().filter(|binding| !binding.is_variable).map(LayoutBinding::descriptors).sum();
         support.max_variable_descriptor_count = match bindings.iter().find(|binding| binding.is_variable) {
             None => 0,
-            Some(binding) if binding.kind == Kind::InlineBlock => MAX_INLINE_UNIFORM_BYTES,
+            Some(binding) if binding.kind == DescriptorClass::InlineBlock => MAX_INLINE_UNIFORM_BYTES,
             Some(_) => MAX_DESCRIPTORS - fixed,
         };
     }
@@ -183,14 +194,14 @@ impl PipelineLayout {
         self.sets[..set as usize].iter().map(|layout| layout.dynamic_buffers).sum()
     }
 
-    /// What the compiler needs to know.
+    /// The compiler's view of the layout: the first handle and the count of each binding.
     pub fn to_abi(&self) -> abi::Layout {
         let mut bindings = Vec::new();
         for (set, layout) in (0..).zip(&self.sets) {
             let first_dynamic = self.first_dynamic_buffer(set);
             for binding in &layout.bindings {
                 let first = match binding.kind {
-                    Kind::DynamicBuffer => abi::handle(DYNAMIC_TABLE, first_dynamic + binding.first),
+                    DescriptorClass::DynamicBuffer => abi::handle(DYNAMIC_TABLE, first_dynamic + binding.first),
                     _ => abi::handle(set_table(set), binding.first),
                 };
                 bindings.push(abi::Binding { set, binding: binding.number, first, count: binding.descriptors() });
@@ -223,8 +234,8 @@ pub unsafe fn create_pipeline_layout(
 mod tests {
     use super::*;
 
-    fn layout(bindings: &[(u32, Kind, u32)]) -> Option<SetLayout> {
-        let binding = |&(number, kind, count)| Binding {
+    fn layout(bindings: &[(u32, DescriptorClass, u32)]) -> Option<SetLayout> {
+        let binding = |&(number, kind, count)| LayoutBinding {
             number,
             kind,
             count,
@@ -237,7 +248,12 @@ mod tests {
 
     #[test]
     fn an_update_runs_over_into_later_bindings() {
-        let layout = layout(&[(7, Kind::Buffer, 2), (2, Kind::Buffer, 3), (4, Kind::Buffer, 0)]).unwrap();
+        let layout = layout(&[
+            (7, DescriptorClass::Buffer, 2),
+            (2, DescriptorClass::Buffer, 3),
+            (4, DescriptorClass::Buffer, 0),
+        ])
+        .unwrap();
         let from =
             |number, element| layout.elements(number, element).map(|(it, at)| (it.number, at)).collect::<Vec<_>>();
         assert_eq!(from(2, 2), [(2, 2), (7, 0), (7, 1)]);
@@ -246,8 +262,12 @@ mod tests {
 
     #[test]
     fn each_kind_of_binding_gets_its_table() {
-        let set =
-            [(0, Kind::InlineBlock, 64), (1, Kind::DynamicBuffer, 2), (2, Kind::TexelBuffer, 9), (3, Kind::Buffer, 4)];
+        let set = [
+            (0, DescriptorClass::InlineBlock, 64),
+            (1, DescriptorClass::DynamicBuffer, 2),
+            (2, DescriptorClass::TexelBuffer, 9),
+            (3, DescriptorClass::Buffer, 4),
+        ];
         let set = Arc::new(layout(&set).unwrap());
         let bindings = PipelineLayout { sets: vec![set.clone(), set] }.to_abi().bindings;
         let second_set = [
@@ -261,8 +281,8 @@ mod tests {
 
     #[test]
     fn a_layout_past_the_limits_is_refused() {
-        assert!(layout(&[(0, Kind::Buffer, MAX_DESCRIPTORS)]).is_some());
-        assert!(layout(&[(0, Kind::Buffer, u32::MAX), (1, Kind::TexelBuffer, 2)]).is_none());
-        assert!(layout(&[(0, Kind::InlineBlock, MAX_INLINE_UNIFORM_BYTES + 4)]).is_none());
+        assert!(layout(&[(0, DescriptorClass::Buffer, MAX_DESCRIPTORS)]).is_some());
+        assert!(layout(&[(0, DescriptorClass::Buffer, u32::MAX), (1, DescriptorClass::TexelBuffer, 2)]).is_none());
+        assert!(layout(&[(0, DescriptorClass::InlineBlock, MAX_INLINE_UNIFORM_BYTES + 4)]).is_none());
     }
 }

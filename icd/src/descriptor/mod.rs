@@ -1,8 +1,8 @@
 //! Descriptors.
 //!
-//! A set is an array of descriptors, and a bound set is one of the shader's tables. Descriptors are plain bytes that name
-//! memory by device address, so none can dangle. An inline uniform block is a buffer in an allocation of its set's.
-//! Dynamic buffers are copied, with their offsets applied, into one more table when they are bound.
+//! A set is an array of descriptors, and a bound set is one of the shader's tables. Descriptors are plain bytes that
+//! name memory by device address, so none can dangle. An inline uniform block is a buffer in an allocation of its
+//! set's. Dynamic buffers are copied, with their offsets applied, into one more table when they are bound.
 
 mod layout;
 pub mod pool;

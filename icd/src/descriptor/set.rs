@@ -1,6 +1,6 @@
 //! The storage of a descriptor set.
 
-use super::layout::{Binding, Kind, SetLayout};
+use super::layout::{DescriptorClass, LayoutBinding, SetLayout};
 use crate::Result;
 use crate::ffi::object;
 use ash::vk;
@@ -21,7 +21,7 @@ pub struct BufferRange {
 }
 
 impl BufferRange {
-    /// The descriptor for shaders, given a dynamic offset.
+    /// The descriptor that shaders see, with a dynamic offset applied.
     pub fn descriptor(self, offset: u32) -> BufferDescriptor {
         self.rest.subrange(offset.into(), self.size.into())
     }
@@ -33,10 +33,10 @@ impl From<BufferDescriptor> for BufferRange {
     }
 }
 
-/// One element of a binding.
+/// The value of one array element of a binding.
 #[derive(Clone, Copy)]
-pub enum Element<'a> {
-    /// A buffer, or the range of one that an acceleration structure fills.
+pub enum DescriptorValue<'a> {
+    /// A buffer, or the buffer range that holds an acceleration structure.
     Buffer(BufferRange),
     /// A byte of an inline uniform block.
     Byte(u8),
@@ -44,14 +44,14 @@ pub enum Element<'a> {
     Image(&'a ImageDescriptor),
 }
 
-/// What a dispatch needs of a set, valid while the set is.
+/// A set as shaders see it: a table of descriptors. It is valid while the set is alive.
 #[derive(Clone, Copy)]
 pub struct BoundSet {
     pub table: abi::Table,
 }
 
 impl BoundSet {
-    /// The start of a record, which any record has in common with a buffer's.
+    /// A pointer to the record at `index`. Every kind of record starts with a [`BufferDescriptor`].
     fn record(&self, index: u32) -> Option<*mut BufferDescriptor> {
         let abi::Table { records, len, stride } = self.table;
         (index < len).then(|| (records + u64::from(index) * u64::from(stride)) as *mut BufferDescriptor)
@@ -69,12 +69,14 @@ impl BoundSet {
     }
 }
 
-/// Shaders may read a set while the application writes other descriptors of it, so it is reached by raw pointers.
+/// A `VkDescriptorSet`. With update-after-bind, shaders may read some descriptors while the application writes others,
+/// so its memory is accessed only through raw pointers.
 pub struct DescriptorSet {
     pub layout: Arc<SetLayout>,
-    /// The dynamic buffers, and then the table.
+    /// The dynamic buffers' [`BufferRange`]s, followed by the table and its final null descriptor.
     memory: Memory,
-    /// The bytes of the inline uniform blocks. They lie apart because a shader can write to any allocation.
+    /// The contents of the inline uniform blocks. They are kept out of `memory` because they need a device address, and
+    /// a shader can write to anything that has one.
     inline_blocks: Option<Allocation>,
     pub bound: BoundSet,
 }
@@ -84,10 +86,13 @@ impl DescriptorSet {
     /// A set of unwritten descriptors, with `variable_count` elements in the binding that has a variable count.
     pub fn new(layout: Arc<SetLayout>, variable_count: u32, address_space: &AddressSpace) -> Result<Self> {
         const EXHAUSTED: vk::Result = vk::Result::ERROR_OUT_OF_HOST_MEMORY;
-        let count =
-            |binding: &Binding| if binding.is_variable { binding.count.min(variable_count) } else { binding.count };
+        let count = |binding: &LayoutBinding| {
+            if binding.is_variable { binding.count.min(variable_count) } else { binding.count }
+        };
         let len = match layout.bindings.last() {
-            Some(last) if !matches!(last.kind, Kind::DynamicBuffer | Kind::InlineBlock) => last.first + count(last),
+            Some(last) if !matches!(last.kind, DescriptorClass::DynamicBuffer | DescriptorClass::InlineBlock) => {
+                last.first + count(last)
+            }
             _ => layout.records,
         };
         let is_wide = layout.bindings.iter().any(|binding| binding.kind.is_read_by_shaders());
@@ -97,7 +102,8 @@ impl DescriptorSet {
         let records = memory.as_ptr() as u64 + dynamic_bytes as u64;
         let bound = BoundSet { table: abi::Table { records, len, stride: stride as u32 } };
 
-        let blocks = layout.bindings.iter().filter(|binding| binding.kind == Kind::InlineBlock && binding.count != 0);
+        let blocks =
+            layout.bindings.iter().filter(|binding| binding.kind == DescriptorClass::InlineBlock && binding.count != 0);
         let room = |block| u64::from(count(block).next_multiple_of(BLOCK_ALIGN));
         let inline_blocks = match blocks.clone().map(room).sum::<u64>() {
             0 => None,
@@ -115,19 +121,19 @@ impl DescriptorSet {
         for binding in &set.layout.bindings {
             for index in 0..binding.immutable_samplers.len() as u32 {
                 // SAFETY: nobody else has the set yet.
-                unsafe { set.write((binding, index), Element::Image(&BufferDescriptor::NULL.into())) };
+                unsafe { set.write((binding, index), DescriptorValue::Image(&BufferDescriptor::NULL.into())) };
             }
         }
         Ok(set)
     }
 
-    /// The dynamic buffers, in the order of their offsets.
+    /// The dynamic buffers, in the order of `pDynamicOffsets`.
     pub fn dynamic_buffers(&self) -> impl Iterator<Item = BufferRange> {
         // SAFETY: the indices are in range, and dynamic buffers are not written while the set is being bound.
         (0..self.layout.dynamic_buffers).map(|index| unsafe { *self.dynamic_buffer(index) })
     }
 
-    /// Copies `count` elements of `source`. Each side starts at a binding number and an element.
+    /// Copies `count` elements from `source`. `to` and `from` are each a binding number and an array element.
     ///
     /// # Safety
     /// As for [`Self::read`] and [`Self::write`].
@@ -143,26 +149,31 @@ impl DescriptorSet {
         self.memory.as_ptr().cast::<BufferRange>().wrapping_add(index as usize)
     }
 
-    fn byte(&self, block: &Binding, index: u32) -> Option<*mut u8> {
+    /// A pointer to one byte of an inline uniform block, if the index is in range.
+    fn byte(&self, block: &LayoutBinding, index: u32) -> Option<*mut u8> {
         // SAFETY: a block's record is written only by `new`.
         let (block, allocation) = (unsafe { *self.bound.record(block.first)? }, self.inline_blocks.as_ref()?);
         let offset = block.address - allocation.descriptor().address + u64::from(index);
         (index < block.size).then(|| allocation.memory().as_ptr().wrapping_add(offset as usize))
     }
 
-    /// An element from [`SetLayout::elements`], unless the set's variable count leaves it out.
+    /// Reads an element from [`SetLayout::elements`], unless it lies past the set's variable descriptor count.
     ///
     /// # Safety
-    /// Nobody may write it while the result lives.
-    unsafe fn read(&self, (binding, index): (&Binding, u32)) -> Option<Element<'_>> {
+    /// The element must not be written while the result lives.
+    unsafe fn read(&self, (binding, index): (&LayoutBinding, u32)) -> Option<DescriptorValue<'_>> {
         let record = self.bound.record(binding.first + index);
-        // SAFETY: the places are inside the set, and a set with images has image descriptors for records.
+        // SAFETY: the pointers are inside the set, and in a set with images every record is an `ImageDescriptor`.
         Some(unsafe {
             match binding.kind {
-                Kind::Buffer | Kind::AccelerationStructure => Element::Buffer((*record?).into()),
-                Kind::DynamicBuffer => Element::Buffer(*self.dynamic_buffer(binding.first + index)),
-                Kind::InlineBlock => Element::Byte(*self.byte(binding, index)?),
-                Kind::Image { .. } | Kind::TexelBuffer => Element::Image(&*record?.cast()),
+                DescriptorClass::Buffer | DescriptorClass::AccelerationStructure => {
+                    DescriptorValue::Buffer((*record?).into())
+                }
+                DescriptorClass::DynamicBuffer => DescriptorValue::Buffer(*self.dynamic_buffer(binding.first + index)),
+                DescriptorClass::InlineBlock => DescriptorValue::Byte(*self.byte(binding, index)?),
+                DescriptorClass::Image { .. } | DescriptorClass::TexelBuffer => {
+                    DescriptorValue::Image(&*record?.cast())
+                }
             }
         })
     }
@@ -170,21 +181,31 @@ impl DescriptorSet {
     /// Writes an element from [`SetLayout::elements`], unless the set lacks it or it is of another kind.
     ///
     /// # Safety
-    /// Nobody may be using it.
-    pub unsafe fn write(&self, (binding, index): (&Binding, u32), element: Element) {
-        // SAFETY: the places are inside the set, and a set with images has image descriptors for records.
+    /// No shader or other thread may be accessing the element.
+    pub unsafe fn write(&self, (binding, index): (&LayoutBinding, u32), element: DescriptorValue) {
+        // SAFETY: the pointers are inside the set, and in a set with images every record is an `ImageDescriptor`.
         unsafe {
             match (binding.kind, element, self.bound.record(binding.first + index)) {
-                (Kind::Buffer | Kind::AccelerationStructure, Element::Buffer(buffer), Some(record)) => {
+                (
+                    DescriptorClass::Buffer | DescriptorClass::AccelerationStructure,
+                    DescriptorValue::Buffer(buffer),
+                    Some(record),
+                ) => {
                     *record = buffer.descriptor(0);
                 }
-                (Kind::DynamicBuffer, Element::Buffer(buffer), _) => {
+                (DescriptorClass::DynamicBuffer, DescriptorValue::Buffer(buffer), _) => {
                     *self.dynamic_buffer(binding.first + index) = buffer
                 }
-                (Kind::InlineBlock, Element::Byte(value), _) if let Some(byte) = self.byte(binding, index) => {
+                (DescriptorClass::InlineBlock, DescriptorValue::Byte(value), _)
+                    if let Some(byte) = self.byte(binding, index) =>
+                {
                     *byte = value
                 }
-                (Kind::Image { .. } | Kind::TexelBuffer, Element::Image(&(mut image)), Some(record)) => {
+                (
+                    DescriptorClass::Image { .. } | DescriptorClass::TexelBuffer,
+                    DescriptorValue::Image(&(mut image)),
+                    Some(record),
+                ) => {
                     if let Some(sampler) = binding.immutable_samplers.get(index as usize) {
                         image.state.set_sampler(sampler);
                     }

@@ -1,7 +1,7 @@
 //! Writing descriptors: one by one, by copying, or through a template.
 
-use super::layout::Kind;
-use super::set::{BufferRange, DescriptorSet, Element};
+use super::layout::DescriptorClass;
+use super::set::{BufferRange, DescriptorSet, DescriptorValue};
 use crate::Result;
 use crate::acceleration_structure;
 use crate::buffer::Buffer;
@@ -13,9 +13,9 @@ use ash::vk;
 use std::ffi::c_void;
 use tachylite::abi::{BufferDescriptor, ImageDescriptor};
 
-/// Reads the members of `info` that count. The others may hold anything.
+/// Builds an image descriptor. Reads only the handles that the descriptor type uses, since the others may be garbage.
 unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_sampler: bool) -> ImageDescriptor {
-    // SAFETY: the handles that count are live or null.
+    // SAFETY: the handles that the descriptor type uses are live or null.
     let (view, sampler) = unsafe {
         (
             has_view.then(|| ImageView::try_get((&raw const (*info).image_view).read_unaligned())).flatten(),
@@ -29,7 +29,8 @@ unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_s
     descriptor
 }
 
-/// Applies one template entry, whose offset and stride are into `data`. Every write becomes one of these.
+/// Applies one update template entry, whose offset and stride refer to `data`. A `VkWriteDescriptorSet` is converted to
+/// such an entry too.
 unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, data: *const c_void) {
     let targets = set.layout.elements(entry.dst_binding, entry.dst_array_element);
     for (index, target) in targets.take(entry.descriptor_count as usize).enumerate() {
@@ -38,25 +39,25 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
             .wrapping_byte_add(index.wrapping_mul(entry.stride));
         // SAFETY: the data holds a value of the entry's type for each element, and the elements are not in use.
         unsafe {
-            let element = match Kind::of(entry.descriptor_type) {
-                Kind::AccelerationStructure => {
+            let element = match DescriptorClass::of(entry.descriptor_type) {
+                DescriptorClass::AccelerationStructure => {
                     let structure = item.cast::<vk::AccelerationStructureKHR>().read_unaligned();
-                    Element::Buffer(acceleration_structure::descriptor(structure).into())
+                    DescriptorValue::Buffer(acceleration_structure::descriptor(structure).into())
                 }
-                Kind::Buffer | Kind::DynamicBuffer => {
+                DescriptorClass::Buffer | DescriptorClass::DynamicBuffer => {
                     let info = item.cast::<vk::DescriptorBufferInfo>().read_unaligned();
                     let rest = Buffer::try_get(info.buffer)
                         .map_or(BufferDescriptor::NULL, |buffer| buffer.descriptor(info.offset, vk::WHOLE_SIZE));
-                    Element::Buffer(BufferRange { rest, size: rest.subrange(0, info.range).size })
+                    DescriptorValue::Buffer(BufferRange { rest, size: rest.subrange(0, info.range).size })
                 }
-                Kind::InlineBlock => Element::Byte(*data.cast::<u8>().add(entry.offset + index)),
-                Kind::Image { has_view, has_sampler } => {
+                DescriptorClass::InlineBlock => DescriptorValue::Byte(*data.cast::<u8>().add(entry.offset + index)),
+                DescriptorClass::Image { has_view, has_sampler } => {
                     let has_sampler = has_sampler && target.0.immutable_samplers.is_empty();
-                    Element::Image(&read_image(item.cast(), has_view, has_sampler))
+                    DescriptorValue::Image(&read_image(item.cast(), has_view, has_sampler))
                 }
-                Kind::TexelBuffer => {
+                DescriptorClass::TexelBuffer => {
                     let view = BufferView::try_get(item.cast::<vk::BufferView>().read_unaligned());
-                    Element::Image(&view.map_or_else(|| BufferDescriptor::NULL.into(), |view| view.0))
+                    DescriptorValue::Image(&view.map_or_else(|| BufferDescriptor::NULL.into(), |view| view.0))
                 }
             };
             set.write(target, element);
@@ -64,10 +65,10 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
     }
 }
 
-/// Applies a write to `set`, whichever set it names.
+/// Applies a write to `set`, ignoring its `dstSet`.
 pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
-    let (data, stride) = match Kind::of(write.descriptor_type) {
-        Kind::AccelerationStructure => {
+    let (data, stride) = match DescriptorClass::of(write.descriptor_type) {
+        DescriptorClass::AccelerationStructure => {
             // SAFETY: the chain is valid.
             let Some(list) = (unsafe { ffi::find::<vk::WriteDescriptorSetAccelerationStructureKHR>(write.p_next) })
             else {
@@ -75,14 +76,18 @@ pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
             };
             (list.p_acceleration_structures.cast(), size_of::<vk::AccelerationStructureKHR>())
         }
-        Kind::Buffer | Kind::DynamicBuffer => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
-        Kind::Image { .. } => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
-        Kind::TexelBuffer => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
+        DescriptorClass::Buffer | DescriptorClass::DynamicBuffer => {
+            (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>())
+        }
+        DescriptorClass::Image { .. } => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
+        DescriptorClass::TexelBuffer => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
         // SAFETY: the chain is valid.
-        Kind::InlineBlock => match unsafe { ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.p_next) } {
-            Some(block) => (block.p_data, 1),
-            None => return,
-        },
+        DescriptorClass::InlineBlock => {
+            match unsafe { ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.p_next) } {
+                Some(block) => (block.p_data, 1),
+                None => return,
+            }
+        }
     };
     let entry = vk::DescriptorUpdateTemplateEntry {
         dst_binding: write.dst_binding,
@@ -119,7 +124,7 @@ pub unsafe fn update_sets(
 
 pub struct Template {
     entries: Vec<vk::DescriptorUpdateTemplateEntry>,
-    /// What a template for push descriptors binds to.
+    /// Used only by templates for push descriptors.
     pub bind_point: vk::PipelineBindPoint,
 }
 object!(Template, vk::DescriptorUpdateTemplate);

@@ -1,5 +1,5 @@
-//! What surrounds every call from C: the floating-point mode, the command's name for messages, and the refusal of null
-//! arguments.
+//! The wrapper around every call from C. It sets the floating-point mode, remembers the command's name for messages,
+//! and turns null arguments and panics into errors.
 
 use super::export::Return;
 use crate::messenger::Messengers;
@@ -14,12 +14,12 @@ thread_local! {
     static COMMAND: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
 
-/// The name of the Vulkan command that this thread is in.
+/// The name of the Vulkan command that this thread is executing.
 pub fn current_command() -> Option<&'static str> {
     COMMAND.get()
 }
 
-/// A command's first argument, which knows where its messages go.
+/// A command's first argument, usually a dispatchable handle. It leads to the instance's debug messengers.
 pub trait FirstArgument: Copy {
     /// # Safety
     /// A handle must be null or live.
@@ -40,7 +40,7 @@ pub trait FirstArgument: Copy {
     unsafe fn fail(self, _: vk::Result) {}
 }
 
-/// The mistake of passing null where Vulkan requires a handle or a pointer, with the Rust name of its type.
+/// The unwind payload for a null where Vulkan requires a handle or a pointer. It holds the Rust name of the type.
 enum Null {
     Handle(&'static str),
     Pointer(&'static str),
@@ -60,13 +60,13 @@ impl fmt::Display for Null {
 
 // A null may be found at any depth, so it unwinds to `guard`. Unlike `panic!`, `resume_unwind` prints nothing.
 
-/// Ends the command with a message, since a handle of type `H` is null.
+/// Aborts the current command because a required handle of type `H` is null.
 #[cold]
 pub fn refuse_null_handle<H>() -> ! {
     resume_unwind(Box::new(Null::Handle(type_name::<H>())))
 }
 
-/// The same pointer. If it is null, the command ends with a message.
+/// Returns `pointer`, or aborts the current command if it is null.
 pub fn required<T>(pointer: *mut T) -> *mut T {
     if pointer.is_null() { resume_unwind(Box::new(Null::Pointer(type_name::<T>()))) } else { pointer }
 }
@@ -98,6 +98,6 @@ unsafe fn report(first: impl FirstArgument, payload: Box<dyn Any + Send>) {
         Some(null) => null,
         None => &"the driver failed, which is a bug in Tachylite",
     };
-    // SAFETY: the argument is null or live, since no command unwinds once it has destroyed that.
+    // SAFETY: `first` is null or live, since no command unwinds after destroying its first argument.
     unsafe { first.fail(first.messengers().unwrap_or(&Messengers::default()).fail(cause)) }
 }

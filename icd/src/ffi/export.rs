@@ -4,11 +4,11 @@ use super::FromRaw;
 use crate::Result;
 use ash::vk;
 
-/// What a C function returns.
+/// The return type of a Vulkan command.
 pub trait Return: Sized {
-    /// Its result after a failure that has no better description.
+    /// The value to return after a panic or a null argument.
     const FAILURE: Self;
-    /// Its result when the host has no memory.
+    /// The value to return when host memory has run out.
     const NO_MEMORY: Self = Self::FAILURE;
 }
 
@@ -50,7 +50,7 @@ impl IntoRaw<vk::Result> for Result {
     }
 }
 
-/// Converts an argument, and notes whether it is for a new object.
+/// Converts an argument, and sets `creates_object` if it is the output handle of a new object.
 ///
 /// # Safety
 /// As for [`FromRaw::from_raw`].
@@ -61,7 +61,7 @@ pub unsafe fn convert<Raw, T: FromRaw<Raw>>(raw: Raw, creates_object: &mut bool)
     unsafe { T::from_raw(raw) }
 }
 
-/// Whether the command with this signature is recorded in a command buffer.
+/// Whether this `PFN_` type name is that of a `vkCmd*` command.
 pub const fn is_recorded(signature: &str) -> bool {
     matches!(command_name(signature).as_bytes(), [b'v', b'k', b'C', b'm', b'd', ..])
 }
@@ -80,7 +80,7 @@ macro_rules! exporters {
         ) -> vk::PFN_vkVoidFunction {
             extern "system" fn call<$($Arg,)* R: Return, Body: Copy + Fn($($Arg),*) -> R>($($arg: $Arg),*) -> R {
                 const { assert!(size_of::<Body>() == 0) };
-                // SAFETY: the closure is empty and `Copy`, so this is a copy of the one that was exported.
+                // SAFETY: the closure is zero-sized and `Copy`, so this is a copy of the one that was exported.
                 let body: Body = unsafe { std::mem::zeroed() };
                 body($($arg),*)
             }

@@ -19,7 +19,8 @@ use tachylite_runtime::OutOfMemory;
 
 /// A type that a command can take in place of the C argument `Raw`.
 pub trait FromRaw<Raw> {
-    /// Whether a command that takes it creates an object, and so may not start unless there is memory for a small one.
+    /// Whether a command with such an argument creates an object. If so, it first checks that memory is available for
+    /// the small infallible allocations that follow.
     const CREATES_OBJECT: bool = false;
 
     /// # Safety
@@ -47,7 +48,7 @@ impl<T> FromRaw<*mut T> for &mut T {
     }
 }
 
-/// A place for a result.
+/// An output parameter, which may be uninitialised.
 pub type Out<'a, T> = &'a mut MaybeUninit<T>;
 
 impl<T> FromRaw<*mut T> for Out<'_, T> {
@@ -60,7 +61,7 @@ impl<T> FromRaw<*mut T> for Out<'_, T> {
 /// A C array. The pointer is ignored if the count is zero, and otherwise [`required`].
 ///
 /// # Safety
-/// It must be null or point to `count` items.
+/// `items` must be null or point to `count` items.
 pub unsafe fn slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
     // SAFETY: the caller's promise.
     if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(required(items.cast_mut()), count as usize) } }
@@ -78,7 +79,7 @@ pub unsafe fn optional_slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
 /// An array for a command to return handles in, filled with null ones.
 ///
 /// # Safety
-/// It must be null or have room for `count` handles.
+/// `out` must be null or have room for `count` handles.
 pub unsafe fn null_handles<'a, H: vk::Handle>(out: *mut H, count: u32) -> &'a mut [H] {
     if count == 0 {
         return &mut [];
@@ -98,7 +99,7 @@ pub fn no_memory(_: OutOfMemory) -> vk::Result {
 /// A C string, where null is empty.
 ///
 /// # Safety
-/// Otherwise it must end in a zero.
+/// `text` must be null or NUL-terminated.
 pub unsafe fn string<'a>(text: *const c_char) -> Cow<'a, str> {
     // SAFETY: the caller's promise.
     if text.is_null() { Cow::Borrowed("") } else { unsafe { CStr::from_ptr(text) }.to_string_lossy() }
@@ -110,7 +111,7 @@ pub fn fixed_string<const N: usize>(text: impl AsRef<[u8]>) -> [c_char; N] {
     std::array::from_fn(|index| text.get(index).filter(|_| index + 1 < N).map_or(0, |&byte| byte as c_char))
 }
 
-/// An empty vector with room for `capacity` items, a number that the application chose.
+/// Allocates a vector fallibly, for a capacity that the application chose.
 pub fn try_vec<T>(capacity: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(capacity).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
@@ -183,35 +184,35 @@ pub unsafe fn find_mut<'a, T: TaggedStructure>(next: *mut c_void) -> Option<&'a 
     unsafe { chain(next).find(|&(ty, _)| ty == T::STRUCTURE_TYPE).map(|(_, node)| &mut *node.cast()) }
 }
 
-/// Which structure a chain's node is, and where its members lie.
+/// The `sType` and the size of a Vulkan structure, for handling the nodes of a `pNext` chain generically.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct StructLayout {
     pub ty: vk::StructureType,
     /// The end of the last member. Padding may follow.
     pub end: usize,
 }
 
-impl Shape {
+impl StructLayout {
     /// The start of the members that follow `sType` and `pNext`.
     pub const START: usize = size_of::<vk::BaseOutStructure>();
 
-    /// Zeroes those members.
+    /// Zeroes every member after `sType` and `pNext`.
     ///
     /// # Safety
-    /// `node` must be a writable structure of this shape.
+    /// `node` must point to a writable structure with this layout.
     pub unsafe fn clear(self, node: *mut c_void) {
         // SAFETY: the caller's promise.
         unsafe { node.cast::<u8>().add(Self::START).write_bytes(0, self.end - Self::START) };
     }
 }
 
-/// The [`Shape`] of a structure in `ash::vk`, where an empty marker follows the last member.
-macro_rules! shape {
+/// The [`StructLayout`] of a structure in `ash::vk`, where an empty marker follows the last member.
+macro_rules! struct_layout {
     ($structure:ident) => {
-        $crate::ffi::Shape {
+        $crate::ffi::StructLayout {
             ty: <vk::$structure as vk::TaggedStructure>::STRUCTURE_TYPE,
             end: std::mem::offset_of!(vk::$structure, _marker),
         }
     };
 }
-pub(crate) use shape;
+pub(crate) use struct_layout;

@@ -1,4 +1,4 @@
-//! Vulkan objects. A handle is the address of a [`Header`], which the Rust value follows.
+//! Vulkan objects. A handle is the address of a [`ObjectHeader`], which the Rust value follows.
 
 use super::call::refuse_null_handle;
 use super::{FromRaw, required};
@@ -13,7 +13,7 @@ const LOADER_MAGIC: usize = 0x01cd_c0de;
 
 /// What every object starts with.
 #[repr(C)]
-pub struct Header {
+pub struct ObjectHeader {
     loader_data: std::cell::UnsafeCell<usize>,
     allocator: Allocator,
     pub private_data: PrivateData,
@@ -23,23 +23,24 @@ pub struct Header {
 ///
 /// # Safety
 /// The handle must be live.
-pub unsafe fn header<'a>(handle: u64) -> &'a Header {
+pub unsafe fn header<'a>(handle: u64) -> &'a ObjectHeader {
     // SAFETY: the caller's promise.
-    unsafe { &*required(handle as *mut Header) }
+    unsafe { &*required(handle as *mut ObjectHeader) }
 }
 
-/// Whether a handle that is not dispatchable is one of ours, and not one of the loader's.
+/// Whether a non-dispatchable handle was created by this driver, rather than by the loader.
 ///
 /// # Safety
-/// It must be the address of a live object of either, which has at least a word.
+/// `handle` must be the address of a live object, of at least pointer size.
 pub unsafe fn is_ours(handle: u64) -> bool {
     // SAFETY: the caller's promise.
     unsafe { (handle as *const usize).read() == LOADER_MAGIC }
 }
 
+/// The allocation that a handle points to.
 #[repr(C)]
-struct Slot<T> {
-    header: Header,
+struct ObjectStorage<T> {
+    header: ObjectHeader,
     value: T,
 }
 
@@ -50,8 +51,8 @@ pub trait Object: Sized {
 
     /// The object's address, or `None` for the null handle.
     fn address(handle: Self::Handle) -> Option<NonNull<Self>> {
-        let slot = NonNull::new(handle.as_raw() as *mut u8)?;
-        NonNull::new(slot.as_ptr().wrapping_add(std::mem::offset_of!(Slot<Self>, value)).cast())
+        let storage = NonNull::new(handle.as_raw() as *mut u8)?;
+        NonNull::new(storage.as_ptr().wrapping_add(std::mem::offset_of!(ObjectStorage<Self>, value)).cast())
     }
 
     /// # Safety
@@ -124,7 +125,8 @@ impl Allocator {
     }
 
     fn allocate(self, layout: Layout, scope: vk::SystemAllocationScope) -> *mut u8 {
-        // SAFETY: the callback is the application's own, and no slot is empty.
+        // SAFETY: the callback is the application's own, and the layout is never zero-sized, since it includes a
+        // header.
         unsafe {
             match self.0 {
                 Some(vk::AllocationCallbacks { pfn_allocation: Some(allocate), p_user_data, .. }) => {
@@ -151,16 +153,16 @@ impl Allocator {
 }
 
 /// Owns an object, as a `Box` would, while the application uses it by its handle.
-pub struct Owned<T: Object>(NonNull<Slot<T>>);
+pub struct Owned<T: Object>(NonNull<ObjectStorage<T>>);
 
 impl<T: Object> Owned<T> {
     pub fn new(allocator: Allocator, value: T) -> Result<Self> {
-        let memory = allocator.allocate(Layout::new::<Slot<T>>(), T::SCOPE);
-        let slot = NonNull::new(memory.cast()).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
-        let header = Header { loader_data: LOADER_MAGIC.into(), allocator, private_data: PrivateData::default() };
+        let memory = allocator.allocate(Layout::new::<ObjectStorage<T>>(), T::SCOPE);
+        let storage = NonNull::new(memory.cast()).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        let header = ObjectHeader { loader_data: LOADER_MAGIC.into(), allocator, private_data: PrivateData::default() };
         // SAFETY: the memory was just allocated for a slot.
-        unsafe { slot.write(Slot { header, value }) };
-        Ok(Self(slot))
+        unsafe { storage.write(ObjectStorage { header, value }) };
+        Ok(Self(storage))
     }
 
     pub fn handle(&self) -> T::Handle {
@@ -174,12 +176,12 @@ impl<T: Object> Drop for Owned<T> {
         unsafe {
             let allocator = self.0.as_ref().header.allocator;
             self.0.drop_in_place();
-            allocator.free(self.0.as_ptr().cast(), Layout::new::<Slot<T>>());
+            allocator.free(self.0.as_ptr().cast(), Layout::new::<ObjectStorage<T>>());
         }
     }
 }
 
-/// Where a command returns a new handle. It stays null unless the object is created.
+/// The output parameter for a new object's handle. It is set to null first, and stays so if creation fails.
 pub struct New<'a, H>(&'a mut H);
 
 impl<H: Handle> FromRaw<*mut H> for New<'_, H> {
@@ -202,10 +204,10 @@ impl<H> New<'_, H> {
     }
 }
 
-/// Destroys an object from [`New::create`]. It remembers its allocator.
+/// Destroys an object from [`New::create`], with the allocator that is stored in its header.
 ///
 /// # Safety
 /// The handle must be null or live, and is not used again.
 pub unsafe fn destroy<T: Object>(handle: T::Handle) {
-    drop(NonNull::new(handle.as_raw() as *mut Slot<T>).map(Owned));
+    drop(NonNull::new(handle.as_raw() as *mut ObjectStorage<T>).map(Owned));
 }

@@ -20,7 +20,7 @@ impl<T: Object> Pool<T> {
         self.objects.values().map(Owned::handle)
     }
 
-    /// Adds `count` objects, made from their indices, or else none and nulls every handle.
+    /// Creates `count` objects by calling `make` with each index. If any fails, all are freed and every handle is null.
     ///
     /// # Safety
     /// `out` must have room for `count` handles.

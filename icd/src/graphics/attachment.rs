@@ -8,20 +8,20 @@ use tachylite::image::Format;
 use tachylite_runtime::image::{self, Operation, RegionError, Surface};
 use tachylite_runtime::raster::{Aspect, Rect, Target};
 
-/// What can be drawn to through an image view: its first level, in all planes whatever its aspect mask says.
+/// An image view as an attachment: its base mip level, with every aspect of the image, whatever the view's aspect mask.
 #[derive(Default)]
 pub struct Attachment {
     color: Option<Surface>,
     depth: Option<Surface>,
     stencil: Option<Surface>,
-    /// If its texels are an image's compressed blocks, what decodes them.
+    /// For an uncompressed view of a compressed image, the transfers that refresh the image's decoded copy.
     decoding: Vec<Operation>,
     /// Whether its image can be sampled or copied from.
     is_readable: bool,
 }
 
 impl Attachment {
-    /// Some layers, or slices, of one level of `image`, with its colours taken to be in `format`.
+    /// An attachment over some array layers or 3D slices of one mip level, with colours reinterpreted as `format`.
     pub fn new(image: &Image, format: Format, level: u32, layers: Range<u32>) -> Result<Self, RegionError> {
         let plane = |aspect| image.texels.surface(aspect, level).ok().map(|it| it.layers(layers.clone())).transpose();
         let blocks = plane(image::Aspect::Color)?;
@@ -56,7 +56,7 @@ pub fn clear_words(value: vk::ClearValue, aspect: Aspect) -> [u32; 4] {
     }
 }
 
-/// A clear of a part of the target.
+/// A clear of a rectangle in some layers of one attachment.
 pub struct Clear {
     pub aspect: Aspect,
     pub value: [u32; 4],
@@ -64,30 +64,36 @@ pub struct Clear {
     pub layers: Range<u32>,
 }
 
-/// One pass of the renderer, and the work around it.
+/// One pass of the rasteriser, with the transfers that precede and follow it.
 pub struct Rendering {
-    /// Clears of what the renderer does not draw to.
-    pub before: Vec<Operation>,
+    /// Load-op clears that the rasteriser cannot do, such as those of input attachments.
+    pub transfers_before: Vec<Operation>,
     pub target: Target,
-    /// The renderer's first work.
+    /// Load-op clears that the rasteriser does itself.
     pub clears: Vec<Clear>,
-    /// What decodes the compressed blocks that were drawn to.
-    pub after: Vec<Operation>,
-    /// The planes that are stored whatever their store operation says.
-    kept: Vec<Aspect>,
+    /// Transfers that refresh the decoded copies of compressed images that were drawn to.
+    pub transfers_after: Vec<Operation>,
+    /// The aspects that are stored even with `STORE_OP_DONT_CARE`.
+    always_stored: Vec<Aspect>,
 }
 
 impl Rendering {
     /// A pass with no attachments yet.
     pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
         let target = Target { samples: 1, area: super::rect(area), layers, view_mask, ..Target::default() };
-        Self { before: Vec::new(), target, clears: Vec::new(), after: Vec::new(), kept: Vec::new() }
+        Self {
+            transfers_before: Vec::new(),
+            target,
+            clears: Vec::new(),
+            transfers_after: Vec::new(),
+            always_stored: Vec::new(),
+        }
     }
 
-    /// Draws to one plane of `attachment`, if it has that plane.
+    /// Makes one aspect of `attachment` a render target, if the attachment has that aspect.
     pub fn attach(&mut self, aspect: Aspect, attachment: &Attachment) -> Result<(), RegionError> {
         let Some(surface) = attachment.plane(aspect) else { return Ok(()) };
-        self.windows(surface, self.target.view_mask).try_for_each(|window| window.map(drop))?;
+        self.render_areas(surface, self.target.view_mask).try_for_each(|area| area.map(drop))?;
         self.target.samples = surface.samples();
         *match aspect {
             Aspect::Color(index) if index >= COLOR_ATTACHMENTS => return Err(RegionError::NoSuchAspect),
@@ -95,21 +101,23 @@ impl Rendering {
             Aspect::Depth => &mut self.target.depth,
             Aspect::Stencil => &mut self.target.stencil,
         } = Some(surface.plane());
-        self.after.extend_from_slice(&attachment.decoding);
-        // Desktop GPUs keep what a pass need not store, and programs read it by mistake. Samples cost too much to keep.
+        self.transfers_after.extend_from_slice(&attachment.decoding);
+        // Desktop GPUs store attachments despite `DONT_CARE`, and programs rely on that by mistake. Multisampled
+        // attachments cost too much to store.
         if surface.samples() == 1 && (matches!(aspect, Aspect::Color(_)) || attachment.is_readable) {
-            self.kept.push(aspect);
+            self.always_stored.push(aspect);
         }
         Ok(())
     }
 
-    /// Starts by clearing a plane that is attached.
+    /// Adds a load-op clear of an attached aspect.
     pub fn clear(&mut self, aspect: Aspect, value: vk::ClearValue) {
         let Target { area, layers, .. } = self.target;
         self.clears.push(Clear { aspect, value: clear_words(value, aspect), rect: area, layers: 0..layers });
     }
 
-    /// Clears a plane of any attachment beforehand: some of its views, or with no `views` all its layers.
+    /// Clears an aspect of any attachment with a transfer before the pass. `views` is a view mask, or zero for all
+    /// layers.
     pub fn clear_before(
         &mut self,
         aspect: Aspect,
@@ -118,17 +126,17 @@ impl Rendering {
         value: vk::ClearValue,
     ) -> Result<(), RegionError> {
         let Some(surface) = attachment.plane(aspect) else { return Ok(()) };
-        for window in self.windows(surface, views) {
-            self.before.push(Operation::clear(window?, clear_words(value, aspect))?);
+        for area in self.render_areas(surface, views) {
+            self.transfers_before.push(Operation::clear(area?, clear_words(value, aspect))?);
         }
         Ok(())
     }
 
-    /// Ends by resolving a plane, if both attachments have it. Depth and stencil take their first sample.
+    /// Adds a multisample resolve of an aspect, if both attachments have it. Depth and stencil take sample zero.
     pub fn resolve(&mut self, aspect: Aspect, from: &Attachment, to: &Attachment) -> Result<(), RegionError> {
         let Some((from, to)) = from.plane(aspect).zip(to.plane(aspect)) else { return Ok(()) };
         let views = self.target.view_mask;
-        self.windows(to, views).try_for_each(|window| window.map(drop))?;
+        self.render_areas(to, views).try_for_each(|area| area.map(drop))?;
         if (from.format(), to.samples()) != (to.format(), 1) {
             return Err(RegionError::Incompatible);
         }
@@ -136,15 +144,15 @@ impl Rendering {
         Ok(())
     }
 
-    /// Says that a plane that is attached need not be kept.
+    /// Applies `STORE_OP_DONT_CARE` to an attached aspect.
     pub fn discard(&mut self, aspect: Aspect) {
-        if !self.kept.contains(&aspect) {
+        if !self.always_stored.contains(&aspect) {
             self.target.discards.push(aspect);
         }
     }
 
-    /// The render area in each of `views`, or with none in all the layers at once.
-    fn windows(&self, surface: Surface, views: u32) -> impl Iterator<Item = Result<Surface, RegionError>> + use<> {
+    /// The render area of `surface` in each view of the mask `views`, or in all layers at once if the mask is zero.
+    fn render_areas(&self, surface: Surface, views: u32) -> impl Iterator<Item = Result<Surface, RegionError>> + use<> {
         let Target { area: Rect { min, max }, layers, .. } = self.target;
         let ([x, y], [width, height]) = (min.map(i32::cast_unsigned), [0, 1].map(|at| max[at].abs_diff(min[at])));
         let each_view = (0..u32::BITS).filter(move |view| views >> view & 1 != 0).map(|view| (view, 1));

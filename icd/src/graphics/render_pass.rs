@@ -1,4 +1,7 @@
-//! Render passes and framebuffers. Each subpass is planned as a pass of its own, so dependencies leave no trace.
+//! `VkRenderPass` and `VkFramebuffer`.
+//!
+//! Each subpass runs as one dynamic rendering instance, which finishes before the next begins. Subpass dependencies are
+//! therefore ignored.
 
 use super::attachment::{Attachment, Rendering};
 use crate::Result;
@@ -15,32 +18,33 @@ use tachylite_runtime::raster::Aspect;
 pub struct RenderPass(pub Arc<[Subpass]>);
 object!(RenderPass, vk::RenderPass);
 
-/// One plane of the attachment with an index.
+/// One aspect of an attachment, which is given by its index in the render pass.
 #[derive(Clone, Copy)]
-struct Use {
+struct AttachmentAspect {
     attachment: usize,
     aspect: Aspect,
 }
 
-/// A plane that is cleared at its first use.
-struct Load {
-    plane: Use,
+/// A `LOAD_OP_CLEAR`, which happens in the first subpass that uses the attachment.
+struct LoadClear {
+    plane: AttachmentAspect,
     /// The views that no earlier subpass used, or zero without multiview.
     views: u32,
-    /// Whether the renderer can clear it: it is only drawn to, and every view is new.
+    /// Whether the rasteriser can do the clear: the attachment is only a render target here, and no view was used
+    /// earlier.
     is_target: bool,
 }
 
 #[derive(Default)]
 pub struct Subpass {
     pub view_mask: u32,
-    targets: Vec<Use>,
-    /// Each with the attachment that it is resolved to.
-    resolves: Vec<(Use, usize)>,
-    /// The attachments that are used other than as targets.
+    targets: Vec<AttachmentAspect>,
+    /// Each multisampled source, with the index of its resolve attachment.
+    resolves: Vec<(AttachmentAspect, usize)>,
+    /// The input and resolve attachments.
     others: Vec<usize>,
-    loads: Vec<Load>,
-    /// The targets that nothing needs afterwards.
+    loads: Vec<LoadClear>,
+    /// The render targets that need not be stored.
     discards: Vec<Aspect>,
 }
 
@@ -51,34 +55,35 @@ fn used(attachment: u32) -> Option<usize> {
 }
 
 /// A subpass in either version of Vulkan's structures, with each reference reduced to its attachment.
-struct Description {
+struct SubpassDescription {
     view_mask: u32,
     inputs: Vec<u32>,
     colors: Vec<u32>,
     color_resolves: Vec<u32>,
     depth_stencil: Option<u32>,
-    /// With the modes of depth and of stencil.
+    /// The resolve attachment, and the resolve modes for depth and for stencil.
     depth_stencil_resolve: Option<(u32, [vk::ResolveModeFlags; 2])>,
 }
 
-/// What is done with an attachment at its first use and after its last. The second of each pair is for its stencil.
-struct Ops {
+/// An attachment's load and store operations. In each pair the first is for colour or depth, and the second for
+/// stencil.
+struct LoadStoreOps {
     load: [vk::AttachmentLoadOp; 2],
     store: [vk::AttachmentStoreOp; 2],
 }
 
-/// The [`Ops`] of each attachment of a `VkRenderPassCreateInfo` or a `VkRenderPassCreateInfo2`.
+/// The [`LoadStoreOps`] of each attachment of a `VkRenderPassCreateInfo` or a `VkRenderPassCreateInfo2`.
 macro_rules! ops {
     ($info:ident) => {
-        Vec::from_iter(
-            ffi::slice($info.p_attachments, $info.attachment_count)
-                .iter()
-                .map(|it| Ops { load: [it.load_op, it.stencil_load_op], store: [it.store_op, it.stencil_store_op] }),
-        )
+        Vec::from_iter(ffi::slice($info.p_attachments, $info.attachment_count).iter().map(|it| LoadStoreOps {
+            load: [it.load_op, it.stencil_load_op],
+            store: [it.store_op, it.stencil_store_op],
+        }))
     };
 }
 
-/// The [`Description`] of a `VkSubpassDescription` or a `VkSubpassDescription2`, whose members have the same names.
+/// The [`SubpassDescription`] of a `VkSubpassDescription` or a `VkSubpassDescription2`, whose members have the same
+/// names.
 macro_rules! describe {
     ($subpass:ident, $view_mask:expr, $depth_stencil_resolve:expr) => {{
         let (inputs, colors) = ($subpass.input_attachment_count, $subpass.color_attachment_count);
@@ -89,7 +94,7 @@ macro_rules! describe {
         ];
         let [inputs, colors, color_resolves] =
             lists.map(|references| references.iter().map(|it| it.attachment).collect());
-        Description {
+        SubpassDescription {
             view_mask: $view_mask,
             inputs,
             colors,
@@ -101,10 +106,12 @@ macro_rules! describe {
 }
 
 impl Subpass {
-    fn new(description: &Description) -> Self {
+    fn new(description: &SubpassDescription) -> Self {
         let mut subpass = Self { view_mask: description.view_mask, ..Self::default() };
         let mut add = |attachment: u32, aspect, resolved: Option<u32>| {
-            let Some(plane) = used(attachment).map(|attachment| Use { attachment, aspect }) else { return };
+            let Some(plane) = used(attachment).map(|attachment| AttachmentAspect { attachment, aspect }) else {
+                return;
+            };
             subpass.targets.push(plane);
             subpass.resolves.extend(resolved.and_then(used).map(|to| (plane, to)));
         };
@@ -131,8 +138,9 @@ impl Subpass {
         [false, true].map(|kind| self.targets.iter().any(|plane| DEPTH_STENCIL.contains(&plane.aspect) == kind))
     }
 
-    /// Adds the clears of the attachments that it is the first to use. `loaded` has the views of each that were used.
-    fn add_loads(&mut self, ops: &[Ops], loaded: &mut [u32]) {
+    /// Adds the clears of the attachments that this subpass is the first to use. `loaded` holds, for each attachment,
+    /// the mask of views that earlier subpasses used.
+    fn add_loads(&mut self, ops: &[LoadStoreOps], loaded: &mut [u32]) {
         let all_views = self.view_mask.max(1);
         for attachment in self.attachments().collect::<Vec<_>>() {
             let new_views = all_views & !loaded[attachment];
@@ -141,7 +149,8 @@ impl Subpass {
             let mut targets = self.targets.iter().filter(|plane| plane.attachment == attachment).map(|it| it.aspect);
             let target = targets.next();
             let is_only_drawn = new_views == all_views && !self.others.contains(&attachment);
-            // An attachment has either colours or the other two, and planes that it lacks are skipped later.
+            // The format is not known here, so list all three aspects. Those that the attachment lacks are skipped
+            // later.
             let color = target.filter(|aspect| !DEPTH_STENCIL.contains(aspect));
             let planes = [
                 (color.unwrap_or(Aspect::Color(0)), main_op, color.is_some()),
@@ -150,16 +159,16 @@ impl Subpass {
             ];
             for (aspect, op, is_drawn) in planes {
                 if op == vk::AttachmentLoadOp::CLEAR && new_views != 0 {
-                    let (plane, views) = (Use { attachment, aspect }, new_views & self.view_mask);
-                    self.loads.push(Load { plane, views, is_target: is_drawn && is_only_drawn });
+                    let (plane, views) = (AttachmentAspect { attachment, aspect }, new_views & self.view_mask);
+                    self.loads.push(LoadClear { plane, views, is_target: is_drawn && is_only_drawn });
                 }
             }
         }
     }
 }
 
-/// What a render pass is begun with.
-pub struct Instance {
+/// A render pass instance: the arguments of `vkCmdBeginRenderPass`, and the index of the next subpass.
+pub struct RenderPassInstance {
     subpasses: Arc<[Subpass]>,
     attachments: Arc<[Arc<Attachment>]>,
     area: vk::Rect2D,
@@ -168,7 +177,7 @@ pub struct Instance {
     next: usize,
 }
 
-impl Instance {
+impl RenderPassInstance {
     pub unsafe fn new(info: &vk::RenderPassBeginInfo) -> Self {
         // SAFETY: the structure's handles, chain and arrays are valid. Clear values are read only if one is used.
         unsafe {
@@ -196,8 +205,8 @@ impl Instance {
         for plane in &subpass.targets {
             rendering.attach(plane.aspect, attachment(plane.attachment)?)?;
         }
-        for &Load { plane, views, is_target } in &subpass.loads {
-            // An operation for a plane that the format lacks needs no value.
+        for &LoadClear { plane, views, is_target } in &subpass.loads {
+            // A clear of an aspect that the format lacks need not have a clear value.
             let Some(&value) = self.clear_values.get(plane.attachment) else { continue };
             if is_target {
                 rendering.clear(plane.aspect, value);
@@ -216,7 +225,11 @@ impl Instance {
 /// A bound on the memory that a subpass holds.
 const BYTES_PER_SUBPASS: usize = 2 << 10;
 
-fn render_pass(device: &Device, ops: &[Ops], descriptions: impl Iterator<Item = Description>) -> Result<RenderPass> {
+fn render_pass(
+    device: &Device,
+    ops: &[LoadStoreOps],
+    descriptions: impl Iterator<Item = SubpassDescription>,
+) -> Result<RenderPass> {
     let mut loaded = vec![0; ops.len()];
     room_for(descriptions.size_hint().0 * BYTES_PER_SUBPASS).map_err(ffi::no_memory)?;
     let subpasses = descriptions.enumerate().map(|(index, description)| {
@@ -232,9 +245,10 @@ fn render_pass(device: &Device, ops: &[Ops], descriptions: impl Iterator<Item = 
         Ok(subpass)
     });
     let mut subpasses: Vec<Subpass> = subpasses.collect::<Result<_>>()?;
-    // An earlier subpass's targets may be read later, also under another attachment that aliases them.
+    // Only the last subpass discards. An earlier subpass's targets may be read later, even through another attachment
+    // that aliases them.
     if let Some(last) = subpasses.last_mut() {
-        let op = |plane: &Use| ops[plane.attachment].store[usize::from(plane.aspect == Aspect::Stencil)];
+        let op = |plane: &AttachmentAspect| ops[plane.attachment].store[usize::from(plane.aspect == Aspect::Stencil)];
         let unwanted = last.targets.iter().filter(|plane| op(plane) == vk::AttachmentStoreOp::DONT_CARE);
         last.discards = unwanted.map(|plane| plane.aspect).collect();
     }

@@ -1,8 +1,11 @@
-//! Fixed-function state. A pipeline and a command buffer each have [`Settings`], and a draw takes the dynamic ones
-//! from the command buffer.
+//! Fixed-function state: read from a pipeline's create info, and merged with a command buffer's dynamic state for a
+//! draw.
+//!
+//! A pipeline and a command buffer each hold a [`DynamicGraphicsState`]. The pipeline's list of dynamic states says
+//! which members come from the command buffer.
 
 use super::vertex_input::{self, PerBinding, VertexInput};
-use super::{numbered, rect};
+use super::{from_vk_enum, rect};
 use crate::Result;
 use crate::ffi;
 use crate::image::sampler::compare;
@@ -17,17 +20,17 @@ use tachylite_runtime::raster::{
 };
 
 /// A row is `member: Type = the dynamic states that cover it`.
-macro_rules! settings {
+macro_rules! dynamic_graphics_state {
     ($($member:ident: $type:ty = $($state:ident)|+,)*) => {
         /// All the state that can be dynamic. Pairs are of the front and the back face, or of a range's ends.
         #[derive(Clone, Default)]
-        pub struct Settings {
+        pub struct DynamicGraphicsState {
             $(pub $member: $type,)*
         }
 
-        impl Settings {
-            /// Takes what one dynamic state covers from `other`.
-            fn take(&mut self, state: vk::DynamicState, other: &Self) {
+        impl DynamicGraphicsState {
+            /// Copies the members that `state` covers from `other`.
+            fn copy_from(&mut self, state: vk::DynamicState, other: &Self) {
                 $(if matches!(state, $(vk::DynamicState::$state)|+) {
                     self.$member = other.$member;
                 })*
@@ -36,7 +39,7 @@ macro_rules! settings {
     };
 }
 
-settings! {
+dynamic_graphics_state! {
     strides: PerBinding<u32> = VERTEX_INPUT_BINDING_STRIDE,
     topology: vk::PrimitiveTopology = PRIMITIVE_TOPOLOGY,
     primitive_restart: vk::Bool32 = PRIMITIVE_RESTART_ENABLE,
@@ -44,19 +47,19 @@ settings! {
     viewport_count: u32 = VIEWPORT_WITH_COUNT,
     viewports: [vk::Viewport; VIEWPORTS] = VIEWPORT | VIEWPORT_WITH_COUNT,
     scissors: [vk::Rect2D; VIEWPORTS] = SCISSOR | SCISSOR_WITH_COUNT,
-    discards: vk::Bool32 = RASTERIZER_DISCARD_ENABLE,
+    rasterizer_discard_enable: vk::Bool32 = RASTERIZER_DISCARD_ENABLE,
     cull_mode: vk::CullModeFlags = CULL_MODE,
     front_face: vk::FrontFace = FRONT_FACE,
-    has_depth_bias: vk::Bool32 = DEPTH_BIAS_ENABLE,
+    depth_bias_enable: vk::Bool32 = DEPTH_BIAS_ENABLE,
     depth_bias: DepthBias = DEPTH_BIAS,
     line_width: f32 = LINE_WIDTH,
     stipple: (u32, u16) = LINE_STIPPLE_EXT,
-    tests_depth: vk::Bool32 = DEPTH_TEST_ENABLE,
-    writes_depth: vk::Bool32 = DEPTH_WRITE_ENABLE,
+    depth_test_enable: vk::Bool32 = DEPTH_TEST_ENABLE,
+    depth_write_enable: vk::Bool32 = DEPTH_WRITE_ENABLE,
     depth_compare: vk::CompareOp = DEPTH_COMPARE_OP,
-    tests_bounds: vk::Bool32 = DEPTH_BOUNDS_TEST_ENABLE,
+    depth_bounds_test_enable: vk::Bool32 = DEPTH_BOUNDS_TEST_ENABLE,
     depth_bounds: [f32; 2] = DEPTH_BOUNDS,
-    tests_stencil: vk::Bool32 = STENCIL_TEST_ENABLE,
+    stencil_test_enable: vk::Bool32 = STENCIL_TEST_ENABLE,
     stencil_faces: [StencilFace; 2] = STENCIL_OP,
     stencil_compare_masks: [u32; 2] = STENCIL_COMPARE_MASK,
     stencil_write_masks: [u32; 2] = STENCIL_WRITE_MASK,
@@ -67,12 +70,12 @@ settings! {
 
 /// Copies as many of `items` as fit, from index `first` on.
 pub fn store<T: Copy>(array: &mut [T], first: u32, items: &[T]) {
-    array.iter_mut().skip(first as usize).zip(items).for_each(|(place, &item)| *place = item);
+    array.iter_mut().skip(first as usize).zip(items).for_each(|(slot, &item)| *slot = item);
 }
 
-/// The operations are those on failing, on passing, and on failing the depth test.
+/// `ops` is the fail, pass and depth-fail operation, in that order.
 pub fn stencil_face(ops: [vk::StencilOp; 3], op: vk::CompareOp) -> StencilFace {
-    let [fail, pass, depth_fail] = ops.map(|op| numbered(StencilOp::ALL, op.as_raw()));
+    let [fail, pass, depth_fail] = ops.map(|op| from_vk_enum(StencilOp::ALL, op.as_raw()));
     StencilFace { compare: compare(op), fail, depth_fail, pass }
 }
 
@@ -91,9 +94,9 @@ fn topology(topology: vk::PrimitiveTopology, patch_vertices: u32) -> Topology {
 
 fn blend(it: &vk::PipelineColorBlendAttachmentState) -> Blend {
     let equation = |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| Equation {
-        source: numbered(BlendFactor::ALL, source.as_raw()),
-        destination: numbered(BlendFactor::ALL, destination.as_raw()),
-        op: numbered(BlendOp::ALL, op.as_raw()),
+        source: from_vk_enum(BlendFactor::ALL, source.as_raw()),
+        destination: from_vk_enum(BlendFactor::ALL, destination.as_raw()),
+        op: from_vk_enum(BlendOp::ALL, op.as_raw()),
     };
     let color = equation(it.src_color_blend_factor, it.dst_color_blend_factor, it.color_blend_op);
     let alpha = equation(it.src_alpha_blend_factor, it.dst_alpha_blend_factor, it.alpha_blend_op);
@@ -105,17 +108,19 @@ fn blend(it: &vk::PipelineColorBlendAttachmentState) -> Blend {
 #[derive(Default)]
 pub struct FixedFunction {
     inputs: Vec<VertexInput>,
-    /// The members that are never dynamic.
+    /// The rasteriser state that cannot be dynamic.
     base: State,
     is_stippled: bool,
     has_logic_op: bool,
-    settings: Settings,
-    dynamic: Vec<vk::DynamicState>,
+    /// The pipeline's values for the state that can be dynamic.
+    static_values: DynamicGraphicsState,
+    dynamic_states: Vec<vk::DynamicState>,
 }
 
 impl FixedFunction {
-    /// Reads the members of `info` that count, since the others may hold anything. `attachments` says whether there
-    /// are any of colour, and any of depth or stencil, and is not called if nothing is rasterised.
+    /// Reads only the members of `info` that Vulkan does not ignore, since the others may be garbage. `attachments`
+    /// returns whether there is a colour attachment and whether there is a depth/stencil one. It is not called if
+    /// rasterisation is statically disabled.
     pub unsafe fn new(
         messengers: &Messengers,
         info: &vk::GraphicsPipelineCreateInfo,
@@ -126,14 +131,14 @@ impl FixedFunction {
         // SAFETY: each pointer is null or valid under the conditions in which it is read.
         unsafe {
             if let Some(it) = info.p_dynamic_state.as_ref() {
-                this.dynamic = ffi::slice(it.p_dynamic_states, it.dynamic_state_count).into();
+                this.dynamic_states = ffi::slice(it.p_dynamic_states, it.dynamic_state_count).into();
             }
             if let Some(it) = info.p_vertex_input_state.as_ref() {
-                (this.inputs, this.settings.strides) = vertex_input::flatten(messengers, it)?;
+                (this.inputs, this.static_values.strides) = vertex_input::flatten(messengers, it)?;
             }
             let assembly = info.p_input_assembly_state.as_ref().ok_or_else(|| missing("input assembly"))?;
-            this.settings.topology = assembly.topology;
-            this.settings.primitive_restart = assembly.primitive_restart_enable;
+            this.static_values.topology = assembly.topology;
+            this.static_values.primitive_restart = assembly.primitive_restart_enable;
             let stages = ffi::slice(info.p_stages, info.stage_count);
             if stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL)
                 && let Some(it) = info.p_tessellation_state.as_ref()
@@ -158,22 +163,23 @@ impl FixedFunction {
         Ok(this)
     }
 
-    /// Whether anything can get to the rasteriser.
+    /// Whether rasteriser discard is off, or dynamic.
     pub fn can_rasterize(&self) -> bool {
-        !is_set(self.settings.discards) || self.dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE)
+        !is_set(self.static_values.rasterizer_discard_enable)
+            || self.dynamic_states.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE)
     }
 
-    /// The control points of a patch, if that is not dynamic, and otherwise zero.
+    /// The number of control points in a patch, or zero if that is dynamic.
     pub fn patch_vertices(&self) -> u32 {
-        if self.dynamic.contains(&vk::DynamicState::PATCH_CONTROL_POINTS_EXT) {
+        if self.dynamic_states.contains(&vk::DynamicState::PATCH_CONTROL_POINTS_EXT) {
             0
         } else {
-            self.settings.patch_vertices
+            self.static_values.patch_vertices
         }
     }
 
     unsafe fn read_tessellation(&mut self, it: &vk::PipelineTessellationStateCreateInfo) {
-        self.settings.patch_vertices = it.patch_control_points;
+        self.static_values.patch_vertices = it.patch_control_points;
         // SAFETY: the chain is valid.
         let origin = unsafe { ffi::find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(it.p_next) };
         self.base.domain_is_lower_left =
@@ -190,26 +196,26 @@ impl FixedFunction {
                 ffi::find::<vk::PipelineRasterizationLineStateCreateInfoKHR>(it.p_next).copied().unwrap_or_default(),
             )
         };
-        let Self { base, settings, .. } = self;
+        let Self { base, static_values, .. } = self;
         base.rasterized_stream = stream.map_or(0, |it| it.rasterization_stream);
         base.depth_clamp = is_set(it.depth_clamp_enable);
         base.depth_clip = clip.map_or(!base.depth_clamp, |clip| is_set(clip.depth_clip_enable));
         base.last_vertex_provokes =
             provoking.is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
         base.polygon_mode =
-            numbered(&[PolygonMode::Fill, PolygonMode::Line, PolygonMode::Point], it.polygon_mode.as_raw());
+            from_vk_enum(&[PolygonMode::Fill, PolygonMode::Line, PolygonMode::Point], it.polygon_mode.as_raw());
         base.line_mode = match lines.line_rasterization_mode {
             vk::LineRasterizationModeKHR::BRESENHAM => LineMode::Bresenham,
             vk::LineRasterizationModeKHR::RECTANGULAR_SMOOTH => LineMode::Smooth,
             _ => LineMode::Rectangular,
         };
         self.is_stippled = is_set(lines.stippled_line_enable);
-        settings.stipple = (lines.line_stipple_factor, lines.line_stipple_pattern);
-        settings.line_width = it.line_width;
-        settings.discards = it.rasterizer_discard_enable;
-        (settings.cull_mode, settings.front_face) = (it.cull_mode, it.front_face);
-        settings.has_depth_bias = it.depth_bias_enable;
-        settings.depth_bias = DepthBias {
+        static_values.stipple = (lines.line_stipple_factor, lines.line_stipple_pattern);
+        static_values.line_width = it.line_width;
+        static_values.rasterizer_discard_enable = it.rasterizer_discard_enable;
+        (static_values.cull_mode, static_values.front_face) = (it.cull_mode, it.front_face);
+        static_values.depth_bias_enable = it.depth_bias_enable;
+        static_values.depth_bias = DepthBias {
             constant: it.depth_bias_constant_factor,
             slope: it.depth_bias_slope_factor,
             clamp: it.depth_bias_clamp,
@@ -218,15 +224,15 @@ impl FixedFunction {
 
     unsafe fn read_viewports(&mut self, it: &vk::PipelineViewportStateCreateInfo) {
         use vk::DynamicState as Dynamic;
-        let is_static = |states: [Dynamic; 2]| !states.iter().any(|state| self.dynamic.contains(state));
-        self.settings.viewport_count = it.viewport_count;
+        let is_static = |states: [Dynamic; 2]| !states.iter().any(|state| self.dynamic_states.contains(state));
+        self.static_values.viewport_count = it.viewport_count;
         if is_static([Dynamic::VIEWPORT, Dynamic::VIEWPORT_WITH_COUNT]) {
             // SAFETY: an array that is not dynamic is valid.
-            store(&mut self.settings.viewports, 0, unsafe { ffi::slice(it.p_viewports, it.viewport_count) });
+            store(&mut self.static_values.viewports, 0, unsafe { ffi::slice(it.p_viewports, it.viewport_count) });
         }
         if is_static([Dynamic::SCISSOR, Dynamic::SCISSOR_WITH_COUNT]) {
             // SAFETY: as above.
-            store(&mut self.settings.scissors, 0, unsafe { ffi::slice(it.p_scissors, it.scissor_count) });
+            store(&mut self.static_values.scissors, 0, unsafe { ffi::slice(it.p_scissors, it.scissor_count) });
         }
     }
 
@@ -241,35 +247,40 @@ impl FixedFunction {
     }
 
     fn read_depth_stencil(&mut self, it: &vk::PipelineDepthStencilStateCreateInfo) {
-        let (settings, faces) = (&mut self.settings, [it.front, it.back]);
-        settings.tests_depth = it.depth_test_enable;
-        settings.writes_depth = it.depth_write_enable;
-        settings.depth_compare = it.depth_compare_op;
-        settings.tests_bounds = it.depth_bounds_test_enable;
-        settings.depth_bounds = [it.min_depth_bounds, it.max_depth_bounds];
-        settings.tests_stencil = it.stencil_test_enable;
-        settings.stencil_faces =
+        let (static_values, faces) = (&mut self.static_values, [it.front, it.back]);
+        static_values.depth_test_enable = it.depth_test_enable;
+        static_values.depth_write_enable = it.depth_write_enable;
+        static_values.depth_compare = it.depth_compare_op;
+        static_values.depth_bounds_test_enable = it.depth_bounds_test_enable;
+        static_values.depth_bounds = [it.min_depth_bounds, it.max_depth_bounds];
+        static_values.stencil_test_enable = it.stencil_test_enable;
+        static_values.stencil_faces =
             faces.map(|it| stencil_face([it.fail_op, it.pass_op, it.depth_fail_op], it.compare_op));
-        settings.stencil_compare_masks = faces.map(|face| face.compare_mask);
-        settings.stencil_write_masks = faces.map(|face| face.write_mask);
-        settings.stencil_references = faces.map(|face| face.reference);
+        static_values.stencil_compare_masks = faces.map(|face| face.compare_mask);
+        static_values.stencil_write_masks = faces.map(|face| face.write_mask);
+        static_values.stencil_references = faces.map(|face| face.reference);
     }
 
     unsafe fn read_blending(&mut self, it: &vk::PipelineColorBlendStateCreateInfo) {
         self.has_logic_op = is_set(it.logic_op_enable);
-        (self.settings.logic_op, self.settings.blend_constants) = (it.logic_op, it.blend_constants);
+        (self.static_values.logic_op, self.static_values.blend_constants) = (it.logic_op, it.blend_constants);
         // SAFETY: the array is valid.
         let attachments = unsafe { ffi::optional_slice(it.p_attachments, it.attachment_count) };
-        for (place, blend) in self.base.output.blends.iter_mut().zip(attachments.iter().map(blend)) {
+        for (slot, blend) in self.base.output.blends.iter_mut().zip(attachments.iter().map(blend)) {
             // A logic operation turns blending off, even for formats to which it does not apply.
-            *place = Blend { equations: blend.equations.filter(|_| !self.has_logic_op), ..blend };
+            *slot = Blend { equations: blend.equations.filter(|_| !self.has_logic_op), ..blend };
         }
     }
 
-    /// The state of a draw, given a command buffer's.
-    pub fn state(&self, dynamic: &Settings, buffers: &PerBinding<abi::Buffer>, counts_samples: bool) -> State {
-        let mut it = self.settings.clone();
-        self.dynamic.iter().for_each(|&state| it.take(state, dynamic));
+    /// Merges the pipeline's state with a command buffer's, to give the rasteriser's state for a draw.
+    pub fn state(
+        &self,
+        dynamic: &DynamicGraphicsState,
+        buffers: &PerBinding<abi::Buffer>,
+        counts_samples: bool,
+    ) -> State {
+        let mut it = self.static_values.clone();
+        self.dynamic_states.iter().for_each(|&state| it.copy_from(state, dynamic));
         let viewports = it.viewports.iter().zip(it.scissors).take(it.viewport_count as usize);
         let viewports = viewports.map(|(viewport, scissor)| Viewport {
             origin: [viewport.x, viewport.y],
@@ -281,19 +292,19 @@ impl FixedFunction {
             sources: self.inputs.iter().map(|input| input.source(buffers, &it.strides)).collect(),
             topology: topology(it.topology, it.patch_vertices),
             primitive_restart: is_set(it.primitive_restart),
-            discards: is_set(it.discards),
+            discards: is_set(it.rasterizer_discard_enable),
             viewports: viewports.collect(),
-            depth_bias: is_set(it.has_depth_bias).then_some(it.depth_bias),
+            depth_bias: is_set(it.depth_bias_enable).then_some(it.depth_bias),
             culls: [vk::CullModeFlags::FRONT, vk::CullModeFlags::BACK].map(|face| it.cull_mode.contains(face)),
             front_is_clockwise: it.front_face == vk::FrontFace::CLOCKWISE,
             line_width: it.line_width,
             stipple: self.is_stippled.then_some(Stipple { factor: it.stipple.0.max(1), pattern: it.stipple.1 }),
             output: OutputState {
-                depth_test: is_set(it.tests_depth).then(|| compare(it.depth_compare)),
-                depth_write: is_set(it.tests_depth) && is_set(it.writes_depth),
-                depth_bounds: is_set(it.tests_bounds),
-                stencil: is_set(it.tests_stencil).then_some(it.stencil_faces),
-                logic_op: self.has_logic_op.then(|| numbered(LogicOp::ALL, it.logic_op.as_raw())),
+                depth_test: is_set(it.depth_test_enable).then(|| compare(it.depth_compare)),
+                depth_write: is_set(it.depth_test_enable) && is_set(it.depth_write_enable),
+                depth_bounds: is_set(it.depth_bounds_test_enable),
+                stencil: is_set(it.stencil_test_enable).then_some(it.stencil_faces),
+                logic_op: self.has_logic_op.then(|| from_vk_enum(LogicOp::ALL, it.logic_op.as_raw())),
                 counts_samples,
                 ..self.base.output
             },

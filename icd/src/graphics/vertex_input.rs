@@ -11,10 +11,10 @@ use tachylite::image::Format;
 use tachylite::ir::Slot;
 use tachylite_runtime::raster::VertexSource;
 
-/// Something for each vertex binding.
+/// An array with one item for each vertex input binding.
 pub type PerBinding<T> = [T; MAX_VERTEX_BINDINGS];
 
-/// An attribute of a pipeline.
+/// A vertex attribute, with its binding's instance divisor.
 pub struct VertexInput {
     attribute: Attribute,
     binding: usize,
@@ -23,6 +23,7 @@ pub struct VertexInput {
 }
 
 impl VertexInput {
+    /// Where the attribute is fetched from, given the bound vertex buffers.
     pub fn source(&self, buffers: &PerBinding<abi::Buffer>, strides: &PerBinding<u32>) -> VertexSource {
         let buffer = buffers[self.binding].subrange(self.offset.into(), vk::WHOLE_SIZE);
         VertexSource { attribute: self.attribute, buffer, stride: strides[self.binding], divisor: self.divisor }

@@ -18,7 +18,9 @@ use tachylite_runtime::image::{self as texels, Aspect, Decoding, ImageLayout, Im
 use tachylite_runtime::{Allocation, Memory};
 
 pub struct Image {
+    /// The layout and the bound memory, in the runtime's form.
     pub texels: texels::Image,
+    /// Whether it is a 3D image.
     pub is_volume: bool,
     pub usage: vk::ImageUsageFlags,
     memory: Weak<Memory>,
@@ -32,7 +34,7 @@ impl Image {
         let texels = texels::Image::new(layout).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         let is_volume = info.image_type == vk::ImageType::TYPE_3D;
         // SAFETY: the chain is valid.
-        let usage = unsafe { whole_usage(info.usage, info.p_next) };
+        let usage = unsafe { combined_usage(info.usage, info.p_next) };
         Ok(Self { texels, is_volume, usage, memory: Weak::new() })
     }
 
@@ -47,21 +49,21 @@ impl Image {
     }
 }
 
-/// The planes that an aspect mask names.
+/// The aspects in an aspect mask.
 pub fn aspects(mask: vk::ImageAspectFlags) -> impl Iterator<Item = Aspect> {
     use vk::ImageAspectFlags as Flags;
     let all = [(Flags::COLOR, Aspect::Color), (Flags::DEPTH, Aspect::Depth), (Flags::STENCIL, Aspect::Stencil)];
     all.into_iter().filter(move |&(flag, _)| mask.contains(flag)).map(|(_, aspect)| aspect)
 }
 
-/// Some of `total` levels or layers, where `count` may stand for all that remain.
+/// A range of mip levels or array layers out of `total`. `count` may be `VK_REMAINING_*`.
 pub fn span(first: u32, count: u32, total: u32) -> Range<u32> {
     const _: () = assert!(vk::REMAINING_MIP_LEVELS == vk::REMAINING_ARRAY_LAYERS);
     first..if count == vk::REMAINING_MIP_LEVELS { total } else { first.saturating_add(count) }
 }
 
-/// The usage of all aspects together.
-pub unsafe fn whole_usage(usage: vk::ImageUsageFlags, chain: *const std::ffi::c_void) -> vk::ImageUsageFlags {
+/// `usage`, together with any separate stencil usage in `chain`.
+pub unsafe fn combined_usage(usage: vk::ImageUsageFlags, chain: *const std::ffi::c_void) -> vk::ImageUsageFlags {
     // SAFETY: the chain is valid.
     unsafe { ffi::find::<vk::ImageStencilUsageCreateInfo>(chain) }.map_or(usage, |it| usage | it.stencil_usage)
 }
@@ -80,7 +82,7 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     let [extent, max_extent] = [extent, limits.max_extent].map(|it| [it.width, it.height, it.depth]);
     let (levels, layers, samples) = (info.mip_levels, info.array_layers, info.samples.as_raw());
     let counts = [(levels, limits.max_mip_levels), (layers, limits.max_array_layers), (samples, MAX_SAMPLES)];
-    if extent.into_iter().zip(max_extent).chain(counts).any(|(count, most)| !(1..=most).contains(&count)) {
+    if extent.into_iter().zip(max_extent).chain(counts).any(|(count, max)| !(1..=max).contains(&count)) {
         return Err(messengers.fail(format_args!(
             "an image of {extent:?} texels, {levels} levels, {layers} layers and {samples} samples is empty or past \
              the limits"
@@ -88,7 +90,7 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     }
 
     // SAFETY: the chain is valid.
-    let usage = unsafe { whole_usage(info.usage, info.p_next) };
+    let usage = unsafe { combined_usage(info.usage, info.p_next) };
     // SAFETY: the chain is valid.
     let swapchain = unsafe { ffi::find::<vk::ImageSwapchainCreateInfoKHR>(info.p_next) };
     let is_presentable = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
@@ -161,8 +163,8 @@ pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemo
     }
 }
 
-/// The place of a subresource, which is all zeros if there is none.
-fn place(layout: &ImageLayout, subresource: &vk::ImageSubresource) -> vk::SubresourceLayout {
+/// The offset and pitches of a subresource, or zeros if the image lacks it.
+fn layout_of_subresource(layout: &ImageLayout, subresource: &vk::ImageSubresource) -> vk::SubresourceLayout {
     let level = aspects(subresource.aspect_mask).find_map(|aspect| layout.level(aspect, subresource.mip_level).ok());
     let level = level.unwrap_or_default();
     let layer_pitch = u64::from(level.layer_pitch);
@@ -176,7 +178,7 @@ fn place(layout: &ImageLayout, subresource: &vk::ImageSubresource) -> vk::Subres
 }
 
 pub fn subresource_layout(_: vk::Device, image: &Image, part: &vk::ImageSubresource, out: Out<vk::SubresourceLayout>) {
-    out.write(place(image.texels.layout(), part));
+    out.write(layout_of_subresource(image.texels.layout(), part));
 }
 
 pub fn subresource_layout2(
@@ -185,7 +187,7 @@ pub fn subresource_layout2(
     part: &vk::ImageSubresource2KHR,
     out: &mut vk::SubresourceLayout2KHR,
 ) {
-    out.subresource_layout = place(image.texels.layout(), &part.image_subresource);
+    out.subresource_layout = layout_of_subresource(image.texels.layout(), &part.image_subresource);
 }
 
 pub unsafe fn subresource_layout_for_info(
@@ -200,5 +202,6 @@ pub unsafe fn subresource_layout_for_info(
             &*ffi::required(info.p_subresource.cast_mut()),
         )
     };
-    out.subresource_layout = layout.map(|layout| place(&layout, &part.image_subresource)).unwrap_or_default();
+    out.subresource_layout =
+        layout.map(|layout| layout_of_subresource(&layout, &part.image_subresource)).unwrap_or_default();
 }

@@ -1,4 +1,4 @@
-//! Samplers.
+//! `VkSampler`: translates the create info into the sampler state that image descriptors hold.
 
 use crate::Result;
 use crate::device::Device;
@@ -62,7 +62,7 @@ pub unsafe fn create(
     allocator: Allocator,
     out: New<vk::Sampler>,
 ) -> Result {
-    // SAFETY: the chain is valid, and every member of a colour is four plain words.
+    // SAFETY: the chain is valid, and every member of the `VkClearColorValue` union is four 32-bit words.
     let (reduction_info, custom) = unsafe {
         let custom = ffi::find::<vk::SamplerCustomBorderColorCreateInfoEXT>(info.p_next);
         let custom = custom.map_or([0; 4], |custom| custom.custom_border_color.uint32);

@@ -27,21 +27,24 @@ pub struct ImageView {
 }
 object!(ImageView, vk::ImageView);
 
-/// Compressed blocks that shaders can write, through a view that takes each for a texel.
+/// The blocks of a compressed image that shaders can write through an uncompressed storage view.
+///
+/// Sampling reads a decoded copy of a compressed image, so that copy must be refreshed after such writes.
 pub struct WritableBlocks {
-    /// The view's texel memory, by which it is found in a set.
+    /// The view's texel memory, which identifies the view among a set's descriptors.
     pub texels: abi::BufferDescriptor,
     pub memory: Weak<Memory>,
-    /// What decodes the blocks.
+    /// The transfers that refresh the decoded copy.
     pub decoding: Vec<Operation>,
 }
 
-/// A device's [`WritableBlocks`]. No barrier need name an image that a shader wrote, so dispatches look here.
+/// All of a device's [`WritableBlocks`]. A memory barrier need not name the image that a shader wrote, so the executor
+/// looks for these among the bound sets of each dispatch and draw.
 #[derive(Default)]
 pub struct BlockViews(Mutex<Vec<Weak<WritableBlocks>>>);
 
 impl BlockViews {
-    /// Those whose views still exist.
+    /// The entries whose views still exist.
     pub fn live(&self) -> Vec<Arc<WritableBlocks>> {
         self.0.lock().iter().filter_map(Weak::upgrade).collect()
     }

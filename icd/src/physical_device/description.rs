@@ -2,7 +2,7 @@
 
 use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS};
 use crate::API_VERSION;
-use crate::ffi::{self, Shape, fixed_string, shape};
+use crate::ffi::{self, StructLayout, fixed_string, struct_layout};
 use crate::pipeline::ray_tracing::RAY_STAGES;
 use ash::vk;
 use std::ffi::c_void;
@@ -17,7 +17,7 @@ const UNASSIGNED: u32 = 0;
 /// A hash of the sources, so that no other build's code is taken from a cache.
 pub const BUILD_UUID: [u8; vk::UUID_SIZE] = *env!("TACHYLITE_BUILD").as_bytes().first_chunk().unwrap();
 
-/// Sixteen bytes of `text`.
+/// A UUID made of `text`, truncated or padded with zeros.
 fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
 }
@@ -44,24 +44,24 @@ pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
     }
 }
 
-/// Some members of one property structure.
-struct Part {
-    shape: Shape,
-    /// Takes a structure of that shape.
+/// A function that sets some members of one property structure.
+struct PropertyGroup {
+    layout: StructLayout,
+    /// The pointer must be to a structure of that type.
     fill: unsafe fn(*mut c_void, &Settings),
 }
 
 /// A group is `(Structure, ..) { member: value, .. }`, where values may use the named settings. Members that no group
 /// sets are zero.
-macro_rules! parts {
+macro_rules! property_groups {
     (|$settings:ident| $(($($structure:ident),+) $members:tt)*) => {
-        &[$($(parts!(@part $settings $structure $members)),+),*]
+        &[$($(property_groups!(@part $settings $structure $members)),+),*]
     };
     (@part $settings:ident $structure:ident { $($member:ident: $value:expr),* $(,)? }) => {
-        Part {
-            shape: shape!($structure),
+        PropertyGroup {
+            layout: struct_layout!($structure),
             fill: |node, $settings| {
-                // SAFETY: `fill` is called on structures of its shape.
+                // SAFETY: `fill` is called only on a node with this structure's `sType`.
                 let structure = unsafe { &mut *node.cast::<vk::$structure>() };
                 let _ = (&structure, $settings);
                 $(structure.$member = $value;)*
@@ -76,7 +76,7 @@ const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
 const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
     vk::SubgroupFeatureFlags::from_raw((vk::SubgroupFeatureFlags::QUAD.as_raw() << 1) - 1);
 
-const PARTS: &[Part] = parts! { |settings|
+const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
     (PhysicalDeviceIDProperties, PhysicalDeviceVulkan11Properties) {
         device_uuid: uuid("tachylite cpu"),
         driver_uuid: driver_uuid(),
@@ -200,7 +200,7 @@ const PARTS: &[Part] = parts! { |settings|
         shader_group_base_alignment: rays::HANDLE_BYTES as u32,
         max_ray_dispatch_invocation_count: 1 << 30,
         shader_group_handle_alignment: 16,
-        // The limit is in bytes, and each byte may be a scalar that takes a word.
+        // The limit is in bytes, but in the worst case each byte is an 8-bit scalar that is stored in a word.
         max_ray_hit_attribute_size: tachylite::abi::rays::ATTRIBUTE_WORDS as u32,
     }
     (PhysicalDeviceCustomBorderColorPropertiesEXT) { max_custom_border_color_samplers: MAX_DESCRIPTORS }
@@ -234,14 +234,14 @@ const PARTS: &[Part] = parts! { |settings|
 
 /// Fills in the property structures of an output chain.
 pub unsafe fn fill(chain: *mut c_void, settings: &Settings) {
-    // SAFETY: the chain is valid, and a structure has the shape of its type.
+    // SAFETY: the chain is valid, so each node has the layout that its `sType` implies.
     unsafe {
         for (ty, node) in ffi::chain(chain) {
-            let mut parts = PARTS.iter().filter(|part| part.shape.ty == ty).peekable();
-            if let Some(first) = parts.peek() {
-                first.shape.clear(node);
+            let mut groups = PROPERTY_GROUPS.iter().filter(|part| part.layout.ty == ty).peekable();
+            if let Some(first) = groups.peek() {
+                first.layout.clear(node);
             }
-            parts.for_each(|part| (part.fill)(node, settings));
+            groups.for_each(|part| (part.fill)(node, settings));
         }
     }
 }

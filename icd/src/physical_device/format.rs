@@ -3,7 +3,7 @@
 use super::limits::{MAX_ALLOCATION_BYTES, MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, MAX_VOLUME_SIDE, SAMPLE_COUNTS};
 use crate::Result;
 use crate::ffi::{self, Out};
-use crate::image::whole_usage;
+use crate::image::combined_usage;
 use ash::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage};
 use tachylite::image::{Format, Numeric};
 
@@ -16,7 +16,7 @@ fn is_color(format: Format) -> bool {
     format.info().depth.or(format.info().stencil).is_none()
 }
 
-/// Whether shaders can write it. The other formats would work, but nothing asks for them.
+/// Whether storage images and storage texel buffers may have this format. Others would work, but no client needs them.
 fn is_storable(format: Format) -> bool {
     use Numeric::*;
     let info = format.info();
@@ -31,7 +31,8 @@ fn storage_features(format: Format) -> Features {
 fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
     let (info, is_color) = (format.info(), is_color(format));
     let is_optimal = tiling == vk::ImageTiling::OPTIMAL;
-    // Scaled formats are for vertices. The conformance tests take their images for integers, unlike the specification.
+    // Scaled formats are supported only in vertex buffers. The CTS treats such images as integer ones, contrary to the
+    // specification.
     let is_scaled = matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled);
     if is_scaled || !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
         return Features::empty();
@@ -73,6 +74,7 @@ fn features(format: vk::Format) -> [Features; 3] {
     [tiled(vk::ImageTiling::LINEAR), tiled(vk::ImageTiling::OPTIMAL), buffer_features(format)]
 }
 
+/// Converts to the 31-bit flags of Vulkan 1.0.
 fn narrow(features: [Features; 3]) -> vk::FormatProperties {
     let [linear_tiling_features, optimal_tiling_features, buffer_features] =
         features.map(|wide| vk::FormatFeatureFlags::from_raw(wide.as_raw() as u32 & i32::MAX as u32));
@@ -92,7 +94,7 @@ pub unsafe fn properties2(_: vk::PhysicalDevice, format: vk::Format, out: &mut v
     }
 }
 
-/// The usage that some features allow.
+/// The image usage flags that `features` allow.
 fn usage_of(features: Features) -> Usage {
     let any_attachment = Features::COLOR_ATTACHMENT | Features::DEPTH_STENCIL_ATTACHMENT;
     let needs = [
@@ -107,7 +109,7 @@ fn usage_of(features: Features) -> Usage {
     needs.into_iter().filter(|need| features.intersects(need.1)).fold(Usage::empty(), |all, need| all | need.0)
 }
 
-/// The features of the formats whose texels an image's blocks can be viewed as.
+/// The union of the features of every format that a view of such an image may have, for `EXTENDED_USAGE`.
 fn view_features(format: Format, tiling: vk::ImageTiling, flags: Flags) -> Features {
     let info = format.info();
     if !is_color(format) || info.decoded.is_some() && !flags.contains(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE) {
@@ -137,9 +139,9 @@ unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk:
     let format = Format::from_raw(info.format.as_raw())?;
     // SAFETY: the chain is valid.
     let (usage, external) = unsafe {
-        (whole_usage(info.usage, info.p_next), ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next))
+        (combined_usage(info.usage, info.p_next), ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next))
     };
-    // Usage that belongs to an extension that is not offered means nothing here, and programs do pass it regardless.
+    // Ignore usage bits of unsupported extensions, which programs pass regardless.
     let usage = usage & usage_of(Features::from_raw(u64::MAX));
     let features = image_features(format, info.tiling);
     let mut allowed = usage_of(features);

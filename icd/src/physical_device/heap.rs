@@ -14,31 +14,32 @@ fn limits() -> Option<MemoryLimits> {
     headroom().ok().and_then(|()| MemoryLimits::read())
 }
 
-/// The memory of the machine or the container, or the largest allocation if that is unknown.
+/// The heap size: the memory of the machine or the container, or the maximum allocation size if that is unknown.
 pub fn size() -> u64 {
     static BYTES: LazyLock<u64> = LazyLock::new(|| limits().map_or(MAX_ALLOCATION_BYTES, |limits| limits.total));
     *BYTES
 }
 
-/// The bytes of device memory that the process has, and its budget.
+/// The process's heap usage and budget in bytes, for `VK_EXT_memory_budget`.
 pub fn usage_and_budget() -> (u64, u64) {
     let usage = USAGE.load(Relaxed);
     // Vulkan does not allow a budget of zero.
     (usage, limits().map_or(size(), |limits| (usage + limits.available).clamp(1, size())))
 }
 
-/// Bytes that count as used while this lives.
-pub struct Reservation(u64);
+/// A number of bytes that count towards heap usage until this is dropped.
+pub struct HeapReservation(u64);
 
-impl Reservation {
-    /// Fails if the heap is too small. The kernel would promise more than it has, and kill the process on use.
+impl HeapReservation {
+    /// Fails if usage would exceed the heap size. Without this check the OS would overcommit, and kill the process
+    /// later.
     pub fn new(bytes: u64) -> Result<Self> {
         let add = |usage: u64| usage.checked_add(bytes).filter(|&usage| usage <= size());
         USAGE.try_update(Relaxed, Relaxed, add).map(|_| Self(bytes)).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)
     }
 }
 
-impl Drop for Reservation {
+impl Drop for HeapReservation {
     fn drop(&mut self) {
         USAGE.fetch_sub(self.0, Relaxed);
     }

@@ -1,25 +1,25 @@
-//! What the device offers. This one declaration gives its extensions, its features and its SPIR-V capabilities.
+//! The device's extensions, features and SPIR-V capabilities. All three derive from one table, `OFFERS`, so they agree.
 
 use crate::Result;
-use crate::ffi::{self, Shape, shape};
+use crate::ffi::{self, StructLayout, struct_layout};
 use crate::instance::{Extension, extension};
 use crate::messenger::Messengers;
 use ash::{ext, khr, vk};
 use std::ffi::c_void;
 use tachylite::spirv::{Capabilities, Capability};
 
-/// An extension, or a part of core, and what comes with it.
+/// A supported extension or part of core Vulkan, with the features and capabilities that it brings.
 struct Offer {
     extension: Option<Extension>,
     capabilities: &'static [Capability],
     features: &'static [&'static [Features]],
 }
 
-/// Members of one feature structure that are true.
+/// The supported members of one feature structure, as byte offsets.
 struct Features {
-    /// Without Vulkan's prefix.
+    /// The structure's name without `Vk`, for messages.
     structure: &'static str,
-    shape: Shape,
+    layout: StructLayout,
     offsets: &'static [usize],
     capabilities: &'static [Capability],
 }
@@ -41,7 +41,7 @@ macro_rules! offers {
     (@features $structure:ident { $($($member:ident).+ $([$($capability:ident)*])?),* $(,)? }) => {
         Features {
             structure: stringify!($structure),
-            shape: shape!($structure),
+            layout: struct_layout!($structure),
             offsets: &[$(std::mem::offset_of!(vk::$structure, $($member).+)),*],
             capabilities: &[$($($(Capability::$capability,)*)?)*],
         }
@@ -424,7 +424,7 @@ const OFFERS: &[Offer] = offers! {
     khr::swapchain;
     khr::swapchain_mutable_format;
 
-    // Core structures that must be answered, although they hold nothing that we offer.
+    // Core structures with no supported feature. They are listed so that queries clear them.
     core {
         (PhysicalDeviceProtectedMemoryFeatures, PhysicalDeviceSamplerYcbcrConversionFeatures,
         PhysicalDeviceTextureCompressionASTCHDRFeatures) {}
@@ -435,10 +435,10 @@ fn all_features() -> impl Iterator<Item = &'static Features> {
     OFFERS.iter().flat_map(|offer| offer.features).copied().flatten()
 }
 
-/// The shape of a feature structure, if we know it, and the offsets of the members that are true.
-fn features_of(ty: vk::StructureType) -> Option<(Shape, Vec<usize>)> {
-    let parts = || all_features().filter(|features| features.shape.ty == ty);
-    Some((parts().next()?.shape, parts().flat_map(|features| features.offsets).copied().collect()))
+/// The layout of a known feature structure, and the offsets of its supported members.
+fn features_of(ty: vk::StructureType) -> Option<(StructLayout, Vec<usize>)> {
+    let parts = || all_features().filter(|features| features.layout.ty == ty);
+    Some((parts().next()?.layout, parts().flat_map(|features| features.offsets).copied().collect()))
 }
 
 /// The device extensions.
@@ -454,11 +454,11 @@ pub fn capabilities() -> Capabilities {
 
 /// Fills in the feature structures of an output chain.
 pub unsafe fn fill_features(chain: *mut c_void) {
-    // SAFETY: the chain is valid, and a structure has the shape of its type.
+    // SAFETY: the chain is valid, so each node has the layout that its `sType` implies.
     unsafe {
         for (ty, node) in ffi::chain(chain) {
-            let Some((shape, offered)) = features_of(ty) else { continue };
-            shape.clear(node);
+            let Some((layout, offered)) = features_of(ty) else { continue };
+            layout.clear(node);
             offered.into_iter().for_each(|offset| node.byte_add(offset).cast::<vk::Bool32>().write(vk::TRUE));
         }
     }
@@ -466,13 +466,13 @@ pub unsafe fn fill_features(chain: *mut c_void) {
 
 /// Checks that the feature structures of an input chain ask only for what is offered.
 pub unsafe fn check_features(messengers: &Messengers, chain: *const c_void) -> Result {
-    // SAFETY: the chain is valid, a structure has the shape of its type, and all of its members are booleans.
+    // SAFETY: the chain is valid, and every member of a feature structure after `pNext` is a `VkBool32`.
     unsafe {
         for (ty, node) in ffi::chain(chain) {
-            let Some((shape, offered)) = features_of(ty) else { continue };
-            let mut members = (Shape::START..shape.end).step_by(size_of::<vk::Bool32>());
+            let Some((layout, offered)) = features_of(ty) else { continue };
+            let mut members = (StructLayout::START..layout.end).step_by(size_of::<vk::Bool32>());
             let is_refused = |at| node.byte_add(at).cast::<vk::Bool32>().read() != vk::FALSE && !offered.contains(&at);
-            if let Some((index, it)) = members.position(is_refused).zip(all_features().find(|it| it.shape.ty == ty)) {
+            if let Some((index, it)) = members.position(is_refused).zip(all_features().find(|it| it.layout.ty == ty)) {
                 let (number, structure) = (index + 1, it.structure);
                 messengers.error(format_args!("the device does not offer feature number {number} of Vk{structure}"));
                 return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);

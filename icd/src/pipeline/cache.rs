@@ -1,4 +1,5 @@
-//! Pipeline caches. A pipeline keeps hold of its cache, and adds the code that it compiles when it is first used.
+//! `VkPipelineCache`. A pipeline keeps a reference to its cache, and adds the variants that it compiles later, at draw
+//! or dispatch time.
 
 use crate::Result;
 use crate::device::Device;
@@ -13,14 +14,14 @@ use tachylite_runtime::fallible::headroom;
 
 pub struct PipelineCache {
     pub code: Arc<CodeCache>,
-    /// The entries at the first query since the last command that modifies the cache. Vulkan has later queries give the
-    /// same data, whatever draws and dispatches have compiled in between.
+    /// The entries as of the first `vkGetPipelineCacheData` since the last command that modified the cache. Vulkan
+    /// requires later queries to return the same data, even if draws and dispatches have compiled more.
     snapshot: Mutex<Option<Vec<Arc<[u8]>>>>,
 }
 object!(PipelineCache, vk::PipelineCache);
 
 impl PipelineCache {
-    /// Lets the next query see all that has been added.
+    /// Drops the snapshot, so that the next query sees every entry.
     pub fn mark_modified(&self) {
         *self.snapshot.lock() = None;
     }

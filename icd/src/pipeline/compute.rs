@@ -1,6 +1,6 @@
 //! Compute pipelines.
 
-use super::{CreateInfo, Creation, Executable, Kind};
+use super::{CreateInfo, Executable, PipelineBuilder, PipelineKind};
 use crate::Result;
 use ash::vk;
 use std::ffi::c_void;
@@ -11,9 +11,9 @@ impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
         (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)> {
+    unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
         // SAFETY: the stage is valid.
-        let (variants, executable) = unsafe { creation.compile(&self.stage, ir::Stage::Compute) }?;
-        Ok((Kind::Compute(variants), vec![executable]))
+        let (variants, executable) = unsafe { builder.compile(&self.stage, ir::Stage::Compute) }?;
+        Ok((PipelineKind::Compute(variants), vec![executable]))
     }
 }

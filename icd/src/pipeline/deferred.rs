@@ -1,4 +1,4 @@
-//! Deferred operations. A command that is given one finishes before it returns, so none is ever pending.
+//! `VK_KHR_deferred_host_operations`. No command is actually deferred, so an operation is always complete.
 
 use crate::Result;
 use crate::device::Device;
@@ -12,11 +12,11 @@ pub fn create(device: &Device, allocator: Allocator, out: New<vk::DeferredOperat
     device.create(allocator, out, DeferredOperation)
 }
 
-/// Joining one, and asking for its result.
+/// Both `vkDeferredOperationJoinKHR` and `vkGetDeferredOperationResultKHR`.
 pub fn finished(_: vk::Device, _: &DeferredOperation) -> Result {
     Ok(())
 }
 
-pub fn useful_threads(_: vk::Device, _: &DeferredOperation) -> u32 {
+pub fn max_concurrency(_: vk::Device, _: &DeferredOperation) -> u32 {
     0
 }

@@ -1,4 +1,4 @@
-//! `VK_KHR_pipeline_executable_properties`: the compiler's statistics and listings, for tools.
+//! `VK_KHR_pipeline_executable_properties`: the compiler's statistics, IR and assembly, for tools.
 
 use super::Pipeline;
 use crate::ffi::{self, Object, fixed_string};
@@ -10,17 +10,17 @@ use tachylite::ir;
 pub struct Executable {
     pub stage: vk::ShaderStageFlags,
     pub subgroup_size: u32,
-    /// The compiler's work, if the application asked to capture it.
-    pub capture: Option<Capture>,
+    /// Present if the pipeline was created with a `CAPTURE_*` flag.
+    pub capture: Option<CapturedShader>,
 }
 
-pub enum Capture {
+pub enum CapturedShader {
     Compiled(Box<Inspection>),
-    /// A shader whose code depends on the state of each draw.
+    /// A graphics shader. Only its IR is available, since its machine code depends on each draw's state.
     Translated(Box<ir::Shader>),
 }
 
-impl Capture {
+impl CapturedShader {
     fn statistics(&self) -> Vec<Statistic> {
         match self {
             Self::Compiled(inspection) => inspection.statistics().collect(),
@@ -31,8 +31,8 @@ impl Capture {
         }
     }
 
-    /// Each listing, after its name and its description.
-    fn listings(&self) -> Vec<(&'static str, &'static str, String)> {
+    /// The name, the description and the text of each internal representation.
+    fn internal_representations(&self) -> Vec<(&'static str, &'static str, String)> {
         let translated = |shader: &ir::Shader| ("IR", "The shader as the front end translated it", shader.to_string());
         match self {
             Self::Compiled(inspection) => vec![
@@ -46,7 +46,7 @@ impl Capture {
     }
 }
 
-unsafe fn capture<'a>(info: &vk::PipelineExecutableInfoKHR) -> Option<&'a Capture> {
+unsafe fn capture<'a>(info: &vk::PipelineExecutableInfoKHR) -> Option<&'a CapturedShader> {
     // SAFETY: the pipeline is live.
     unsafe { Pipeline::get(info.pipeline) }.executables.get(info.executable_index as usize)?.capture.as_ref()
 }
@@ -92,7 +92,7 @@ pub unsafe fn statistics(
     };
     // SAFETY: the pipeline is live, and the application's array has room for `count`.
     unsafe {
-        let statistics = capture(info).into_iter().flat_map(Capture::statistics);
+        let statistics = capture(info).into_iter().flat_map(CapturedShader::statistics);
         ffi::enumerate_with(statistics, count, out, fill)
     }
 }
@@ -126,7 +126,8 @@ pub unsafe fn representations(
         out.data_size = len + 1;
     };
     // SAFETY: the pipeline is live.
-    let listings = unsafe { capture(info) }.into_iter().flat_map(Capture::listings);
+    let internal_representations =
+        unsafe { capture(info) }.into_iter().flat_map(CapturedShader::internal_representations);
     // SAFETY: the application's array has room for `count`.
-    unsafe { ffi::enumerate_with(listings, count, out, fill) }.and(whole)
+    unsafe { ffi::enumerate_with(internal_representations, count, out, fill) }.and(whole)
 }

@@ -1,6 +1,7 @@
-//! Graphics pipelines. Their shaders are translated and bound here, and compiled when a draw's state is known.
+//! Graphics pipelines. Shaders are translated and lowered against the layout here. Machine code is generated later,
+//! when a draw's state is known.
 
-use super::{CreateInfo, Creation, Executable, Kind};
+use super::{CreateInfo, Executable, PipelineBuilder, PipelineKind};
 use crate::Result;
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
@@ -18,7 +19,7 @@ pub struct GraphicsPipeline {
 
 /// Whether the pipeline draws to any colour attachment, and whether to one of depth or stencil.
 unsafe fn attachments(info: &vk::GraphicsPipelineCreateInfo) -> [bool; 2] {
-    // SAFETY: the render pass is live or null, and the chain is valid. Its formats count if there is no render pass.
+    // SAFETY: the render pass is live or null, and the chain is valid. Its formats are read only with no render pass.
     unsafe {
         if let Some(RenderPass(subpasses)) = RenderPass::try_get(info.render_pass) {
             return subpasses.get(info.subpass as usize).map(|it| it.has_color_and_depth_stencil()).unwrap_or_default();
@@ -30,7 +31,7 @@ unsafe fn attachments(info: &vk::GraphicsPipelineCreateInfo) -> [bool; 2] {
     }
 }
 
-/// The extension that this kind of pipeline belongs to, if it is one that the device lacks.
+/// The unsupported extension that this pipeline needs, if any.
 unsafe fn missing_extension(info: &vk::GraphicsPipelineCreateInfo, flags: Flags) -> Option<&'static str> {
     // SAFETY: the array and the chain are valid.
     let (stages, libraries) = unsafe {
@@ -50,12 +51,12 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
         (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)> {
-        let messengers = &creation.device.context.messengers;
+    unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
+        let messengers = &builder.device.context.messengers;
         // SAFETY: the create info is valid.
         let (fixed_function, stages) = unsafe {
-            // Such a pipeline lacks state as well, which is only a consequence.
-            if let Some(extension) = missing_extension(self, creation.flags) {
+            // Check this first. Such a pipeline also omits state, and an error about that would hide the cause.
+            if let Some(extension) = missing_extension(self, builder.flags) {
                 return Err(messengers.fail(format_args!("it needs {extension}, which the device does not offer")));
             }
             (FixedFunction::new(messengers, self, || attachments(self))?, ffi::slice(self.p_stages, self.stage_count))
@@ -66,7 +67,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
         }
 
         let [mut vertex, mut control, mut evaluation, mut geometry, mut fragment] = [const { None }; _];
-        let (mut executables, mut compiler) = (Vec::new(), creation.compiler.clone());
+        let (mut executables, mut compiler) = (Vec::new(), builder.compiler.clone());
         for info in stages {
             let (stage, bound) = match info.stage {
                 Stages::VERTEX => (ir::Stage::Vertex, &mut vertex),
@@ -81,7 +82,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
                 }
             };
             // SAFETY: the stage is valid.
-            let stage = unsafe { creation.bind(info, stage) }?;
+            let stage = unsafe { builder.bind(info, stage) }?;
             executables.push(stage.executable);
             (*bound, compiler) = (Some(stage.shader), compiler.linked_with(&stage.compiler));
         }
@@ -91,6 +92,6 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
         }
         let shaders = raster::Shaders { vertex, tessellation: control.zip(evaluation), geometry, fragment };
         let shaders = Arc::new(raster::Pipeline::new(shaders, compiler).map_err(|cause| messengers.fail(cause))?);
-        Ok((Kind::Graphics(Arc::new(GraphicsPipeline { shaders, fixed_function })), executables))
+        Ok((PipelineKind::Graphics(Arc::new(GraphicsPipeline { shaders, fixed_function })), executables))
     }
 }

@@ -1,4 +1,4 @@
-//! Pipelines, and what their kinds share.
+//! `VkPipeline`, and the part of creation that all kinds share: compiling in parallel, creation feedback and errors.
 
 pub mod cache;
 mod compute;
@@ -15,17 +15,17 @@ use crate::Result;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, FromRaw, New, Object, no_memory, object};
-use crate::messenger::hold_errors;
+use crate::messenger::capture_errors;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, PipelineCreationFeedbackFlags as Feedback};
 use cache::PipelineCache;
 use executable::Executable;
-use stage::Creation;
+use stage::PipelineBuilder;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Instant;
 use tachylite_runtime::{PipelineName, Variants, Workers, fallible, os};
 
-/// The cause to give when work that may compile a shader has failed for want of memory.
+/// The message for an allocation failure in work that may have compiled a shader.
 pub fn memory_shortage() -> &'static str {
     if os::is_executable_memory_refused() {
         "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none"
@@ -35,49 +35,49 @@ pub fn memory_shortage() -> &'static str {
 }
 
 pub struct Pipeline {
-    pub kind: Kind,
+    pub kind: PipelineKind,
     executables: Vec<Executable>,
     name: PipelineName,
 }
 object!(Pipeline, vk::Pipeline);
 
-/// Has messages call a pipeline by the application's name for it, or with none by its handle.
+/// Sets the name that messages use for a pipeline. An empty name selects the handle, in hexadecimal.
 pub unsafe fn set_name(handle: vk::Pipeline, name: &str) {
     let name = if name.is_empty() { format!("{:#x}", vk::Handle::as_raw(handle)) } else { format!("{name:?}") };
     // SAFETY: the pipeline is live.
     unsafe { Pipeline::get(handle) }.name.set(name);
 }
 
-pub enum Kind {
+pub enum PipelineKind {
     Compute(Arc<Variants>),
     Graphics(Arc<GraphicsPipeline>),
     RayTracing(Arc<tachylite_runtime::rays::Pipeline>),
 }
 
-/// The description of one kind of pipeline.
+/// A `Vk*PipelineCreateInfo`.
 pub trait CreateInfo {
-    /// The members that every kind has.
+    /// The `pNext`, `flags` and `layout` members.
     fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout);
 
     /// # Safety
     /// The structure must be valid.
-    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)>;
+    unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)>;
 }
 
-/// What `compile` makes of each structure in an application's array, on as many threads as are free. Errors name the
-/// structure as an element of `array`.
+/// Maps `compile` over `infos` on the worker threads. Errors are reported on the calling thread, prefixed with
+/// `array[index]`.
 ///
 /// # Safety
-/// It may only read them, and what they point to.
+/// `compile` runs on several threads at once, so it may only read the structures and what they point to.
 unsafe fn in_parallel<Info, T: Send>(
     device: &Device,
     (array, infos): (&str, &[Info]),
     compile: impl Fn(&Info) -> T,
 ) -> Result<Vec<T>> {
-    struct Shared<T>(T);
+    struct AssertSync<T>(T);
     // SAFETY: the caller's promise. The application may not change any of it during the command.
-    unsafe impl<T> Sync for Shared<T> {}
-    let shared = &Shared(|index: usize| hold_errors(|| compile(&infos[index])));
+    unsafe impl<T> Sync for AssertSync<T> {}
+    let shared = &AssertSync(|index: usize| capture_errors(|| compile(&infos[index])));
     let workers = Workers::shared(device.context.instance.settings.threads);
     let outcomes = workers.map(0..infos.len(), move |index| { shared }.0(index)).map_err(no_memory)?;
     for (index, (_, errors)) in outcomes.iter().enumerate() {
@@ -86,32 +86,32 @@ unsafe fn in_parallel<Info, T: Send>(
     fallible::try_collect(outcomes.into_iter().map(|(made, _)| made)).map_err(no_memory)
 }
 
-/// One pipeline of a command, before it has a handle.
-struct Outcome {
+/// The result of compiling one create info, before a handle is allocated.
+struct CompiledPipeline {
     pipeline: Result<Pipeline>,
     flags: Flags,
     feedback: vk::PipelineCreationFeedback,
 }
 
-unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl CreateInfo) -> Result<Outcome> {
+unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl CreateInfo) -> Result<CompiledPipeline> {
     let (start, (chain, flags, layout)) = (Instant::now(), info.common());
     // SAFETY: the structure is valid, and its layout is live.
-    let (pipeline, creation) = unsafe {
+    let (pipeline, builder) = unsafe {
         let wide = ffi::find::<vk::PipelineCreateFlags2CreateInfoKHR>(chain);
         let flags = wide.map_or(Flags::from_raw(flags.as_raw().into()), |wide| wide.flags);
-        let creation = Creation::new(device, cache, PipelineLayout::get(layout), flags)?;
-        (info.compile(&creation), creation)
+        let builder = PipelineBuilder::new(device, cache, PipelineLayout::get(layout), flags)?;
+        (info.compile(&builder), builder)
     };
-    let name = creation.compiler.pipeline().clone();
+    let name = builder.compiler.pipeline().clone();
     let pipeline = pipeline.map(|(kind, executables)| Pipeline { kind, executables, name });
-    let is_hit = cache.is_some() && !creation.has_compiled();
+    let is_hit = cache.is_some() && !builder.has_compiled();
     let flags = if is_hit { Feedback::VALID | Feedback::APPLICATION_PIPELINE_CACHE_HIT } else { Feedback::VALID };
     let feedback = vk::PipelineCreationFeedback { flags, duration: start.elapsed().as_nanos() as u64 };
-    Ok(Outcome { pipeline, flags: creation.flags, feedback })
+    Ok(CompiledPipeline { pipeline, flags: builder.flags, feedback })
 }
 
-/// Answers any request for feedback in `chain`.
-unsafe fn give_feedback(chain: *const c_void, feedback: vk::PipelineCreationFeedback) {
+/// Fills in the `VkPipelineCreationFeedbackCreateInfo` in `chain`, if there is one.
+unsafe fn write_feedback(chain: *const c_void, feedback: vk::PipelineCreationFeedback) {
     // SAFETY: the chain is valid, and the request has room for its answers.
     unsafe {
         let Some(request) = ffi::find::<vk::PipelineCreationFeedbackCreateInfo>(chain) else { return };
@@ -139,15 +139,15 @@ pub unsafe fn create<Info: CreateInfo>(
         let outcomes = in_parallel(device, ("pCreateInfos", infos), |info| compile(device, cache, info));
         cache.inspect(|cache| cache.mark_modified());
         for (index, outcome) in outcomes?.into_iter().enumerate() {
-            let Outcome { pipeline, flags, feedback } = outcome?;
+            let CompiledPipeline { pipeline, flags, feedback } = outcome?;
             let pipeline = pipeline.and_then(|it| fallible::headroom().map(|()| it).map_err(no_memory));
             let created = pipeline.and_then(|it| device.create(allocator, New::from_raw(&raw mut handles[index]), it));
             if created.is_ok() {
                 set_name(handles[index], "");
             }
-            give_feedback(infos[index].common().0, created.map(|()| feedback).unwrap_or_default());
+            write_feedback(infos[index].common().0, created.map(|()| feedback).unwrap_or_default());
             if created.is_err() {
-                // An error outranks the status that compiling was required.
+                // A real error takes precedence over `VK_PIPELINE_COMPILE_REQUIRED`.
                 if matches!(result, Ok(()) | Err(vk::Result::PIPELINE_COMPILE_REQUIRED)) {
                     result = created;
                 }

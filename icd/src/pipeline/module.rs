@@ -1,4 +1,5 @@
-//! Shader modules. They only hold their words: what a module means depends on its pipeline.
+//! `VkShaderModule`. Creation only checks and indexes the SPIR-V. Translation needs the entry point and the
+//! specialisation constants, so it waits for a pipeline.
 
 use crate::Result;
 use crate::device::Device;
@@ -12,7 +13,7 @@ use tachylite::spirv;
 use tachylite_runtime::fallible::{room_for, try_collect};
 use xxhash_rust::xxh3::xxh3_64;
 
-/// About the most memory that indexing takes.
+/// An approximate upper bound on the memory of a [`spirv::Index`], for each word of the module.
 const INDEX_BYTES_PER_WORD: usize = 12;
 
 pub struct ShaderModule {
@@ -29,7 +30,7 @@ pub struct ModuleName {
 }
 
 impl ModuleName {
-    /// The same for the same code, in every run.
+    /// The name of the dump file. It is a hash of the code, and so stable between runs.
     pub fn file(&self) -> String {
         format!("{:016x}.spv", self.hash)
     }
@@ -50,10 +51,11 @@ impl fmt::Display for ModuleName {
 impl ShaderModule {
     pub unsafe fn new(device: &Device, info: &vk::ShaderModuleCreateInfo) -> Result<Self> {
         let (messengers, size) = (&device.context.messengers, info.code_size);
-        // SAFETY: the application passes `size` bytes. They are read as bytes, since programs often forget to align them.
+        // SAFETY: the application passes `size` bytes. They are read as bytes, since programs often forget to align
+        // them.
         let bytes = unsafe { std::slice::from_raw_parts(ffi::required(info.p_code.cast_mut()).cast::<u8>(), size) };
         let name = ModuleName { hash: xxh3_64(bytes), debug_name: Mutex::default() };
-        // A module that is refused is the one that its user most wants to see.
+        // Dump before checking, since an invalid module is the one most worth inspecting.
         if let Some(folder) = &device.context.instance.dump_folder
             && let Err(why) = dump(folder, &name.file(), bytes)
         {
@@ -71,7 +73,7 @@ impl ShaderModule {
     }
 }
 
-/// Saves a module. It is never truncated, since other threads and processes may be writing the same bytes to it.
+/// Saves a module. The file is not truncated, since other threads and processes may be writing the same bytes to it.
 fn dump(folder: &Path, file: &str, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     fs::File::options().write(true).create(true).truncate(false).open(folder.join(file))?.write_all(bytes)

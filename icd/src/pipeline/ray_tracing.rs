@@ -1,8 +1,9 @@
-//! Ray tracing pipelines and their libraries. Each shader is compiled alone, so linking only joins lists.
+//! Ray tracing pipelines and pipeline libraries. Each shader is compiled separately, so linking a library only
+//! concatenates the lists of shaders and groups.
 
 use super::cache::PipelineCache;
 use super::deferred::DeferredOperation;
-use super::{CreateInfo, Creation, Executable, Kind, Pipeline, in_parallel};
+use super::{CreateInfo, Executable, Pipeline, PipelineBuilder, PipelineKind, in_parallel};
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, Allocator, Object};
@@ -33,7 +34,7 @@ pub const RAY_STAGES: Stages = {
 
 impl Pipeline {
     fn rays(&self, device: &Device) -> Result<&rays::Pipeline> {
-        let Kind::RayTracing(pipeline) = &self.kind else {
+        let PipelineKind::RayTracing(pipeline) = &self.kind else {
             return Err(device.context.messengers.fail("the pipeline is not for ray tracing"));
         };
         Ok(pipeline)
@@ -45,8 +46,8 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         (self.p_next, self.flags, self.layout)
     }
 
-    unsafe fn compile(&self, creation: &Creation) -> Result<(Kind, Vec<Executable>)> {
-        let Creation { device, flags, .. } = *creation;
+    unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
+        let PipelineBuilder { device, flags, .. } = *builder;
         // SAFETY: the arrays are valid.
         let (stages, groups, libraries) = unsafe {
             let libraries = self.p_library_info.as_ref().map(|info| ffi::slice(info.p_libraries, info.library_count));
@@ -59,7 +60,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
                 return Err(device.context.messengers.fail("a ray tracing pipeline has a stage of another kind"));
             };
             // SAFETY: the stage is valid.
-            let (variants, executable) = unsafe { creation.compile(info, stage) }?;
+            let (variants, executable) = unsafe { builder.compile(info, stage) }?;
             Ok((rays::Shader { stage, variants }, executable))
         };
         // SAFETY: compiling only reads a stage.
@@ -78,7 +79,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         let depth = self.max_pipeline_ray_recursion_depth;
         let pipeline =
             rays::Pipeline::new(shaders, groups, &libraries, depth, ray_flags.bits()).map_err(ffi::no_memory)?;
-        Ok((Kind::RayTracing(Arc::new(pipeline)), executables))
+        Ok((PipelineKind::RayTracing(Arc::new(pipeline)), executables))
     }
 }
 

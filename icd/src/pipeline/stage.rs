@@ -1,7 +1,10 @@
-//! Takes the shader stages of one pipeline as far as they can go before a draw or a dispatch.
+//! Compiles each shader stage of a pipeline as far as possible before a draw or a dispatch.
+//!
+//! To *bind* a stage is to translate it and lower it against the pipeline layout, or to fetch that result from the
+//! pipeline cache. Compute and ray tracing stages then go on to machine code.
 
 use super::cache::PipelineCache;
-use super::executable::{Capture, Executable};
+use super::executable::{CapturedShader, Executable};
 use super::memory_shortage;
 use super::module::ShaderModule;
 use crate::descriptor::PipelineLayout;
@@ -17,14 +20,14 @@ use tachylite::{Bound, abi, ir, spirv};
 use tachylite_runtime::fallible::{self, Claim};
 use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants};
 
-/// A bound on the memory that a binding takes in the compiler's form of a layout, while the list grows.
+/// An upper bound on the memory for each binding of an [`abi::Layout`], including `Vec` growth.
 const BYTES_PER_BINDING: usize = 4 * size_of::<abi::Binding>();
 
-/// A bound on the memory for keeping a shader at every stage of its compilation.
+/// An upper bound on the memory of an [`Inspection`], for each IR instruction.
 const CAPTURE_BYTES_PER_INSTRUCTION: usize = 2 << 10;
 
-/// The making of one pipeline.
-pub struct Creation<'a> {
+/// What the stages of one pipeline share while it is being created.
+pub struct PipelineBuilder<'a> {
     pub device: &'a Device,
     pub flags: Flags,
     pub compiler: Compiler,
@@ -35,12 +38,12 @@ pub struct Creation<'a> {
 /// A stage that is bound to the pipeline's layout.
 pub struct BoundStage {
     pub shader: Bound,
-    /// Its key covers this stage's module, entry point and specialisation.
+    /// A compiler whose cache key includes this stage's module, entry point and specialisation.
     pub compiler: Compiler,
     pub executable: Executable,
 }
 
-impl<'a> Creation<'a> {
+impl<'a> PipelineBuilder<'a> {
     pub fn new(
         device: &'a Device,
         cache: Option<&PipelineCache>,
@@ -49,7 +52,7 @@ impl<'a> Creation<'a> {
     ) -> Result<Self> {
         fallible::room_for(layout.sets.iter().map(|set| set.bindings.len()).sum::<usize>() * BYTES_PER_BINDING)
             .map_err(no_memory)?;
-        // Programs ask for no optimisation to save time, which it does not here.
+        // `DISABLE_OPTIMIZATION` is ignored: programs set it to compile faster, which it would not achieve here.
         let (mut compiler, layout) = (Compiler::from(&device.context.instance.settings), layout.to_abi());
         if let Some(cache) = cache {
             compiler = compiler.with_cache(cache.code.clone(), &BUILD_UUID);
@@ -57,7 +60,7 @@ impl<'a> Creation<'a> {
         Ok(Self { device, flags, compiler: compiler.about(&layout), layout, has_compiled: AtomicBool::new(false) })
     }
 
-    /// Whether some stage was not in the cache.
+    /// Whether any stage missed the pipeline cache.
     pub fn has_compiled(&self) -> bool {
         self.has_compiled.load(Relaxed)
     }
@@ -67,7 +70,8 @@ impl<'a> Creation<'a> {
         unsafe { self.with_module(info, stage, |module| self.bind_module(info, stage, module)) }
     }
 
-    /// Runs `work` on a stage's module. Its errors name the stage, the entry point and the module.
+    /// Calls `work` with a stage's module, which may be given inline (`VK_KHR_maintenance5`). Errors are prefixed with
+    /// the stage, the entry point and the module.
     unsafe fn with_module<T>(
         &self,
         info: &vk::PipelineShaderStageCreateInfo,
@@ -84,7 +88,7 @@ impl<'a> Creation<'a> {
             match (ShaderModule::try_get(info.module), ffi::find(info.p_next)) {
                 (Some(module), _) => module,
                 (None, Some(code)) => {
-                    inline_module = messengers.about(stage_name, || ShaderModule::new(device, code))?;
+                    inline_module = messengers.with_context(stage_name, || ShaderModule::new(device, code))?;
                     if let Some(name) = ffi::find::<vk::DebugUtilsObjectNameInfoEXT>(info.p_next) {
                         inline_module.name.set_debug_name(&ffi::string(name.p_object_name));
                     }
@@ -96,7 +100,7 @@ impl<'a> Creation<'a> {
         if device.context.instance.dump_folder.is_some() {
             self.compiler.pipeline().add_module(stage, module.name.file());
         }
-        messengers.about(format_args!("{stage_name} of {}", module.name), || work(module))
+        messengers.with_context(format_args!("{stage_name} of {}", module.name), || work(module))
     }
 
     unsafe fn bind_module(
@@ -170,12 +174,12 @@ impl<'a> Creation<'a> {
         unsafe { self.with_module(info, stage, compile) }
     }
 
-    fn capture(&self, shader: ir::Shader) -> Result<Capture> {
-        if !Inspection::suits(shader.stage) {
-            return Ok(Capture::Translated(Box::new(shader)));
+    fn capture(&self, shader: ir::Shader) -> Result<CapturedShader> {
+        if !Inspection::supports_stage(shader.stage) {
+            return Ok(CapturedShader::Translated(Box::new(shader)));
         }
         let inspection = Inspection::new(shader, &self.layout, self.compiler.options());
-        Ok(Capture::Compiled(Box::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
+        Ok(CapturedShader::Compiled(Box::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
     }
 }
 

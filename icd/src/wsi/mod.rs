@@ -16,13 +16,13 @@ const LOST: vk::Result = vk::Result::ERROR_SURFACE_LOST_KHR;
 /// The bytes of a pixel, in every format that can be presented.
 const PIXEL_BYTES: u32 = 4;
 
-/// What a surface stands for in its window system.
+/// The native window behind a `VkSurfaceKHR`. Each window system implements it.
 trait Window {
     fn is_supported(&self) -> Result<bool> {
         Ok(true)
     }
 
-    /// Its size, unless it takes that of what it shows.
+    /// The window's size, or `None` if the swapchain's extent determines it.
     fn extent(&self) -> Result<Option<vk::Extent2D>> {
         Ok(None)
     }
@@ -49,13 +49,13 @@ trait Window {
     fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Screen>>;
 }
 
-/// One swapchain's hold on a window.
+/// Presents one swapchain's images to a window.
 trait Screen: Send {
-    /// Shows whole rows of pixels, which it is done with when it returns.
+    /// Presents an image. `pixels` may be reused as soon as this returns.
     fn show(&mut self, pixels: &[u8]) -> Result;
 }
 
-/// A window that nobody sees.
+/// The window of `VK_EXT_headless_surface`, which discards what is presented.
 struct Headless;
 
 impl Window for Headless {

@@ -1,4 +1,4 @@
-//! Surfaces, and what can be asked about them.
+//! `VkSurfaceKHR`, and the queries for its capabilities, formats and present modes.
 
 use super::library::Loaded;
 use super::{Headless, LOST, Window};
@@ -12,7 +12,7 @@ use ash::vk::{self, Handle};
 pub(super) const MIN_IMAGES: u32 = 2;
 pub(super) const MAX_IMAGES: u32 = 64;
 
-/// It has no window if the window system's library is missing, or if we do not know that system.
+/// Holds `None` if the window system's library is missing, or the surface is of an unsupported platform.
 pub struct Surface(Option<Box<dyn Window>>);
 object!(@argument Surface, vk::SurfaceKHR: &Surface => get);
 
@@ -20,7 +20,7 @@ impl Object for Surface {
     type Handle = vk::SurfaceKHR;
     const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::OBJECT;
 
-    /// For a kind of surface that only another driver offers, many loaders pass an object of their own.
+    /// For a platform that only another driver supports, many loaders pass a `VkIcdSurfaceBase` of their own.
     unsafe fn try_get<'a>(handle: vk::SurfaceKHR) -> Option<&'a Self> {
         const FOREIGN: &Surface = &Surface(None);
         // SAFETY: the handle is live, and is followed as a surface only if it is one of ours.
@@ -35,7 +35,8 @@ impl Surface {
         allocator: Allocator,
         out: New<vk::SurfaceKHR>,
     ) -> Result {
-        // Failing here would deny the surface to the process's other drivers too.
+        // Succeed even without a window: the loader would otherwise fail the surface for the process's other drivers
+        // too.
         let report = |error| instance.context.messengers.error(format_args!("a surface cannot be shown: {error}"));
         let window = window.map(|window| Box::new(window) as _).map_err(report).ok();
         out.create(allocator.or(instance.context.allocator), Self(window))
@@ -139,7 +140,7 @@ pub unsafe fn present_modes(
     unsafe { ffi::enumerate(surface.window()?.present_modes().iter().copied(), count, out) }
 }
 
-// The one device of a group presents all of every surface, from its own memory.
+// A device group has one device, which presents the whole of every surface from its own memory.
 
 pub unsafe fn present_rectangles(
     _: vk::PhysicalDevice,

@@ -1,4 +1,5 @@
-//! Swapchains. An image is free, then the application's, then on the queue, and free again once it has been shown.
+//! `VkSwapchainKHR`. Each image cycles through three states: free, acquired by the application, and queued for
+//! presentation.
 
 use super::Screen;
 use super::surface::{MAX_IMAGES, MIN_IMAGES, Surface};
@@ -6,7 +7,7 @@ use crate::Result;
 use crate::device::{Device, DeviceContext};
 use crate::ffi::{self, Allocator, New, Object, Out, Owned, object};
 use crate::image::Image;
-use crate::queue::{Queue, Step};
+use crate::queue::{Queue, QueueOperation};
 use crate::sync::{FOREVER, Fence, Semaphore};
 use ash::vk;
 use parking_lot::{Mutex, MutexGuard};
@@ -18,40 +19,41 @@ use tachylite_runtime::image::Aspect;
 pub struct Swapchain {
     context: Arc<DeviceContext>,
     images: Vec<Owned<Image>>,
-    shared: Arc<Shared>,
+    shared: Arc<SwapchainShared>,
     /// Whether presenting waits until the image has been shown.
     is_synchronous: bool,
 }
 object!(Swapchain, vk::SwapchainKHR);
 
 /// What the queue's thread needs.
-struct Shared {
+struct SwapchainShared {
     memories: Vec<Allocation>,
-    /// The size of the rows at the start of each memory.
+    /// The row pitch times the height: the bytes at the start of each allocation that are presented.
     frame_bytes: usize,
-    /// The window may be gone as soon as the swapchain is, so this is taken away then.
+    /// Set to `None` when the swapchain is destroyed, since the application may then destroy the window.
     screen: Mutex<Option<Box<dyn Screen>>>,
-    state: Mutex<State>,
+    state: Mutex<SwapchainState>,
 }
 
-struct State {
+struct SwapchainState {
     free: VecDeque<u32>,
+    /// The number of presentations that are waiting on the queue.
     queued: usize,
-    /// What showing an image has failed with. It lasts.
+    /// The first error from presenting. It is never cleared.
     status: Result,
     is_retired: bool,
 }
 
 /// An image that waits on the queue to be shown.
 pub struct Presentation {
-    shared: Arc<Shared>,
+    shared: Arc<SwapchainShared>,
     index: u32,
 }
 
 impl Presentation {
     /// Shows the image and frees it. The device's monitor must be notified afterwards.
     pub fn show(self) {
-        let Shared { memories, frame_bytes, screen, state } = &*self.shared;
+        let SwapchainShared { memories, frame_bytes, screen, state } = &*self.shared;
         // SAFETY: the memory is that large, and nothing writes an image while it is presented.
         let pixels =
             unsafe { std::slice::from_raw_parts(memories[self.index as usize].memory().as_ptr(), *frame_bytes) };
@@ -73,7 +75,7 @@ impl Swapchain {
     fn present(&self, queue: &Queue, index: u32) -> Result {
         self.memory(index)?;
         let mut state = self.shared.state.lock();
-        queue.enqueue(vec![Step::Present(Presentation { shared: self.shared.clone(), index })], None)?;
+        queue.enqueue(vec![QueueOperation::Present(Presentation { shared: self.shared.clone(), index })], None)?;
         state.queued += 1;
         if self.is_synchronous {
             MutexGuard::unlocked(&mut state, || self.wait_until_shown())?;
@@ -112,7 +114,7 @@ pub unsafe fn create(
         return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
     }
 
-    // A view of any image may have another format, so a mutable one needs nothing special.
+    // Every image allows views of other formats, so `MUTABLE_FORMAT` needs no handling.
     let image_info = vk::ImageCreateInfo::default()
         .image_type(vk::ImageType::TYPE_2D)
         .format(info.image_format)
@@ -134,11 +136,11 @@ pub unsafe fn create(
         images.push(Owned::new(allocator.or(device.allocator), image)?);
         memories.push(memory);
     }
-    let shared = Arc::new(Shared {
+    let shared = Arc::new(SwapchainShared {
         memories,
         frame_bytes: row_pitch as usize * info.image_extent.height as usize,
         screen: Mutex::new(Some(window.open(info, row_pitch)?)),
-        state: Mutex::new(State { free: (0..count).collect(), queued: 0, status: Ok(()), is_retired: false }),
+        state: Mutex::new(SwapchainState { free: (0..count).collect(), queued: 0, status: Ok(()), is_retired: false }),
     });
     let (context, is_synchronous) = (device.context.clone(), window.is_synchronous());
     device.create(allocator, out, Swapchain { context, images, shared, is_synchronous })
@@ -159,7 +161,8 @@ pub fn acquire(
 ) -> Result {
     let (monitor, state) = (&device.context.monitor, &swapchain.shared.state);
     let mut outcome = None;
-    // The queue frees an image before it gets to the next step, so one that is free needs no more waiting for.
+    // An image is freed only after it has been copied out, so the fence and the semaphore need not wait for anything
+    // else.
     let waited = monitor.wait_until(timeout, || {
         let mut state = state.lock();
         outcome = match state.status {
@@ -175,7 +178,9 @@ pub fn acquire(
         monitor.signal(&fence.0, 1);
     }
     // Going through the queue keeps the signal after an earlier wait that is still pending there.
-    semaphore.map_or(Ok(()), |semaphore| device.queue().enqueue(vec![Step::Signal(semaphore.counter.clone(), 1)], None))
+    semaphore.map_or(Ok(()), |semaphore| {
+        device.queue().enqueue(vec![QueueOperation::Signal(semaphore.counter.clone(), 1)], None)
+    })
 }
 
 pub unsafe fn acquire2(device: &Device, info: &vk::AcquireNextImageInfoKHR, out: Out<u32>) -> Result {
@@ -190,7 +195,10 @@ pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR) -> Result {
     // SAFETY: the arrays are valid and hold live handles. That of the results may be null.
     unsafe {
         let waits = ffi::slice(info.p_wait_semaphores, info.wait_semaphore_count).iter();
-        queue.enqueue(waits.map(|&semaphore| Step::Wait(Semaphore::get(semaphore).clone(), 1)).collect(), None)?;
+        queue.enqueue(
+            waits.map(|&semaphore| QueueOperation::Wait(Semaphore::get(semaphore).clone(), 1)).collect(),
+            None,
+        )?;
         let images = ffi::slice(info.p_swapchains, count).iter().zip(ffi::slice(info.p_image_indices, count));
         let mut worst = Ok(());
         for (at, (&swapchain, &index)) in images.enumerate() {
