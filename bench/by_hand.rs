@@ -1,4 +1,4 @@
-//! Five of the workloads as somebody would write them in AVX2, on all cores: the limit that the compiler is held to.
+//! Five of the workloads in AVX2 intrinsics, on all cores. They show how far the compiler is from tuned native code.
 
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use std::arch::x86_64::*;
@@ -6,7 +6,7 @@ use std::array::from_fn;
 use std::sync::{LazyLock, Mutex};
 use std::thread;
 
-/// Takes a job's buffers and push constants.
+/// Takes a benchmark's buffers and push constants.
 ///
 /// # Safety
 /// The CPU must have AVX2 and FMA.
@@ -15,12 +15,12 @@ pub type Routine = unsafe fn(&mut [Vec<u32>], &[u32]);
 pub const ROUTINES: [(&str, Routine); 5] =
     [("hash", hash), ("mandelbrot", mandelbrot), ("nbody", nbody), ("saxpy", saxpy), ("sgemm", sgemm)];
 
-type Row = [u32; 8];
+type U32x8 = [u32; 8];
 
-/// Calls `work` with the start and the contents of each run of `len` items, on all cores.
-fn in_runs<T: Send>(items: &mut [T], len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let runs = Mutex::new((0..).step_by(len).zip(items.chunks_mut(len)));
-    let drain = || std::iter::from_fn(|| runs.lock().unwrap().next()).for_each(|(start, run)| work(start, run));
+/// Calls `work` with the start index and the contents of each chunk of `len` items, on all cores.
+fn par_chunks<T: Send>(items: &mut [T], len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    let chunks = Mutex::new((0..).step_by(len).zip(items.chunks_mut(len)));
+    let drain = || std::iter::from_fn(|| chunks.lock().unwrap().next()).for_each(|(start, chunk)| work(start, chunk));
     thread::scope(|scope| {
         (1..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(drain));
         drain();
@@ -30,9 +30,9 @@ fn in_runs<T: Send>(items: &mut [T], len: usize, work: impl Fn(usize, &mut [T]) 
 #[target_feature(enable = "avx2,fma")]
 fn saxpy(buffers: &mut [Vec<u32>], push: &[u32]) {
     let ([x, y], factor) = (buffers.first_chunk_mut().unwrap(), _mm256_set1_ps(f32::from_bits(push[0])));
-    let x: &[Row] = cast_slice(x);
-    in_runs(cast_slice_mut(y), 1 << 13, |start, run: &mut [Row]| {
-        for (y, &x) in run.iter_mut().zip(&x[start..]) {
+    let x: &[U32x8] = cast_slice(x);
+    par_chunks(cast_slice_mut(y), 1 << 13, |start, chunk: &mut [U32x8]| {
+        for (y, &x) in chunk.iter_mut().zip(&x[start..]) {
             *y = cast(_mm256_fmadd_ps(factor, cast(x), cast(*y)));
         }
     });
@@ -42,9 +42,9 @@ fn saxpy(buffers: &mut [Vec<u32>], push: &[u32]) {
 fn mandelbrot(buffers: &mut [Vec<u32>], push: &[u32]) {
     const VECTORS: usize = 3;
     let ([left, top, pitch], width, limit) = (from_fn(|at| f32::from_bits(push[at])), push[3] as usize, push[4]);
-    in_runs(&mut buffers[0], width, |start, row| {
+    par_chunks(&mut buffers[0], width, |start, row| {
         let imaginary = _mm256_set1_ps(top + (start / width) as f32 * pitch);
-        for (column, out) in (0..).step_by(8 * VECTORS).zip(cast_slice_mut::<_, [Row; VECTORS]>(row)) {
+        for (column, out) in (0..).step_by(8 * VECTORS).zip(cast_slice_mut::<_, [U32x8; VECTORS]>(row)) {
             let real: [__m256; VECTORS] =
                 cast(from_fn::<_, { 8 * VECTORS }, _>(|at| left + (column + at) as f32 * pitch));
             let [mut x, mut y] = [[_mm256_setzero_ps(); VECTORS]; 2];
@@ -68,12 +68,12 @@ fn mandelbrot(buffers: &mut [Vec<u32>], push: &[u32]) {
     });
 }
 
-/// It uses the approximate reciprocal square root, which the driver may not: that differs between CPUs.
+/// Uses `rsqrtps`, which the driver avoids because its results differ between CPUs.
 #[target_feature(enable = "avx2,fma")]
 fn nbody(buffers: &mut [Vec<u32>], push: &[u32]) {
     let ([bodies, accelerations], softening) = (buffers.first_chunk_mut().unwrap(), f32::from_bits(push[1]));
     let bodies: &[[f32; 4]] = cast_slice(bodies);
-    in_runs(cast_slice_mut(accelerations), 8, |start, run: &mut [[f32; 4]]| {
+    par_chunks(cast_slice_mut(accelerations), 8, |start, chunk: &mut [[f32; 4]]| {
         let own: [__m256; 3] = cast(from_fn::<[f32; 8], 3, _>(|axis| from_fn(|lane| bodies[start + lane][axis])));
         let mut sums = [_mm256_setzero_ps(); 3];
         for other in bodies {
@@ -92,7 +92,7 @@ fn nbody(buffers: &mut [Vec<u32>], push: &[u32]) {
             }
         }
         let [x, y, z]: [[f32; 8]; 3] = cast(sums);
-        (0..8).for_each(|lane| run[lane] = [x[lane] / 8.0, y[lane] / 8.0, z[lane] / 8.0, 0.0]);
+        (0..8).for_each(|lane| chunk[lane] = [x[lane] / 8.0, y[lane] / 8.0, z[lane] / 8.0, 0.0]);
     });
 }
 
@@ -100,12 +100,12 @@ fn nbody(buffers: &mut [Vec<u32>], push: &[u32]) {
 fn sgemm(buffers: &mut [Vec<u32>], push: &[u32]) {
     const ROWS: usize = 4;
     let ([a, b, c], [width, depth]) = (buffers.first_chunk_mut().unwrap(), from_fn(|at| push[at] as usize));
-    let (a, b): (&[f32], &[[Row; 2]]) = (cast_slice(a), cast_slice(b));
-    in_runs(cast_slice_mut(c), 64 * width / 16, |start, run: &mut [[Row; 2]]| {
+    let (a, b): (&[f32], &[[U32x8; 2]]) = (cast_slice(a), cast_slice(b));
+    par_chunks(cast_slice_mut(c), 64 * width / 16, |start, chunk: &mut [[U32x8; 2]]| {
         let pitch = width / 16;
         for column in 0..pitch {
             let panel: Vec<[__m256; 2]> = b[column..].iter().step_by(pitch).map(|&pair| cast(pair)).collect();
-            for (block, out) in run.chunks_mut(ROWS * pitch).enumerate() {
+            for (block, out) in chunk.chunks_mut(ROWS * pitch).enumerate() {
                 let rows: [&[f32]; ROWS] =
                     from_fn(|row| &a[(start / pitch + ROWS * block + row) * depth..][..panel.len()]);
                 let mut sums = [[_mm256_setzero_ps(); 2]; ROWS];
@@ -138,10 +138,10 @@ fn hash(buffers: &mut [Vec<u32>], _: &[u32]) {
         };
     }
     let ([messages, digests], (first, constants)) = (buffers.first_chunk_mut().unwrap(), &*SHA);
-    let (messages, add): (&[[Row; 8]], _) = (cast_slice(messages), |a, b| _mm256_add_epi32(a, b));
-    let transposed = |rows: [Row; 8]| -> [Row; 8] { from_fn(|row| from_fn(|column| rows[column][row])) };
-    in_runs(cast_slice_mut(digests), 128, |start, run: &mut [[Row; 8]]| {
-        for (digest, &message) in run.iter_mut().zip(&messages[start..]) {
+    let (messages, add): (&[[U32x8; 8]], _) = (cast_slice(messages), |a, b| _mm256_add_epi32(a, b));
+    let transposed = |rows: [U32x8; 8]| -> [U32x8; 8] { from_fn(|row| from_fn(|column| rows[column][row])) };
+    par_chunks(cast_slice_mut(digests), 128, |start, chunk: &mut [[U32x8; 8]]| {
+        for (digest, &message) in chunk.iter_mut().zip(&messages[start..]) {
             let mut w = [_mm256_setzero_si256(); 64];
             w[..8].copy_from_slice(&cast::<_, [__m256i; 8]>(transposed(message)));
             (w[8], w[15]) = (_mm256_set1_epi32(i32::MIN), _mm256_set1_epi32(256));

@@ -4,12 +4,12 @@
 //! cargo bench -- /usr/share/vulkan/icd.d/lvp_icd.x86_64.json --only sgemm,nbody --rounds 3
 //! ```
 
+mod benchmark;
 #[cfg(target_arch = "x86_64")]
 mod by_hand;
 mod chart;
 mod compiling;
 mod drawing;
-mod job;
 mod kernels;
 mod raymarch;
 mod rays;
@@ -17,9 +17,9 @@ mod starting;
 mod workloads;
 
 use anyhow::{Context, bail, ensure};
+use benchmark::{Times, median};
 use clap::builder::PossibleValuesParser;
 use clap::{Command, arg, value_parser};
-use job::{Times, median};
 use kernels::KERNELS;
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
@@ -28,31 +28,31 @@ use workloads::{COMPUTE, GRAPHICS};
 
 const COLUMN: usize = 20;
 
-/// The workloads' names, in the groups that have a mean.
+/// The workloads' names, in suites that each get a geometric mean.
 fn suites() -> [Vec<&'static str>; 3] {
     let [compute, graphics] = [COMPUTE, GRAPHICS].map(|suite| suite.iter().map(|&(name, _)| name).collect());
-    [compute, graphics, rays::Workload::ALL.map(|(name, _)| name).into()]
+    [compute, graphics, rays::RayWorkload::ALL.map(|(name, _)| name).into()]
 }
 
-/// All that `--measure` takes.
+/// Every name that `--measure` accepts.
 fn names() -> impl Iterator<Item = &'static str> {
     suites().into_iter().flatten().chain([starting::NAME])
 }
 
 /// Runs one workload on the loader's first driver.
 fn measure_here(wanted: &str) -> anyhow::Result<Times> {
-    if let Some((_, workload)) = rays::Workload::ALL.into_iter().find(|&(name, _)| name == wanted) {
+    if let Some((_, workload)) = rays::RayWorkload::ALL.into_iter().find(|&(name, _)| name == wanted) {
         return workload.measure();
     }
-    if wanted == starting::NAME { starting::measure() } else { job_of(wanted).measure() }
+    if wanted == starting::NAME { starting::measure() } else { benchmark_of(wanted).measure() }
 }
 
-fn job_of(workload: &str) -> job::Job {
+fn benchmark_of(workload: &str) -> benchmark::Benchmark {
     let (_, define) =
         COMPUTE.iter().chain(GRAPHICS).find(|&&(name, _)| name == workload).expect("the parser checked the name");
-    let mut job = job::Job::new();
-    define(&mut job);
-    job
+    let mut benchmark = benchmark::Benchmark::new();
+    define(&mut benchmark);
+    benchmark
 }
 
 fn command() -> Command {
@@ -106,7 +106,7 @@ fn measure_all(manifests: &[PathBuf], workload: &str, rounds: u32) -> Vec<anyhow
     samples.into_iter().map(summarize).collect()
 }
 
-/// The best peer's times over Tachylite's, if both have any.
+/// The fastest other driver's times divided by Tachylite's, or `None` if either side has no result.
 fn ratios(results: &[anyhow::Result<Times>]) -> Option<Times> {
     let ours = results[0].as_ref().ok()?;
     let best = |kind: usize| results[1..].iter().flatten().map(|times| times[kind]).reduce(f64::min);
@@ -178,9 +178,9 @@ fn against_hand_written(ours: &Path, rounds: u32) -> anyhow::Result<()> {
     ensure!(is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"), "this CPU lacks AVX2 or FMA");
     let both = |(name, routine): (&'static str, by_hand::Routine)| {
         // SAFETY: the CPU has those features.
-        let (job, routine) =
-            (job_of(name), move |buffers: &mut [Vec<u32>], push: &[u32]| unsafe { routine(buffers, push) });
-        (name, move || Ok([job.measure_by_hand(routine)?, measure(ours, name, &[])?[0]]))
+        let (benchmark, routine) =
+            (benchmark_of(name), move |buffers: &mut [Vec<u32>], push: &[u32]| unsafe { routine(buffers, push) });
+        (name, move || Ok([benchmark.measure_by_hand(routine)?, measure(ours, name, &[])?[0]]))
     };
     side_by_side(["by hand", "tachylite", "ours / by hand"], by_hand::ROUTINES.into_iter().map(both), rounds)
 }

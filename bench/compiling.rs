@@ -1,10 +1,10 @@
-//! How the time to compile depends on a shader's size, on a pipeline cache, and on threads.
+//! Measures how compile time depends on shader size, on the pipeline cache, and on threads.
 
-use crate::job::{median, milliseconds};
+use crate::benchmark::{median, milliseconds};
 use crate::print_row;
 use std::path::Path;
 use std::time::Instant;
-use tachylite_harness::{Draw, Error, Gpu, KernelOptions, tools};
+use tachylite_harness::{ComputeOptions, Draw, Error, Gpu, tools};
 
 const SMALL: usize = 100;
 const TIMES: usize = 9;
@@ -49,12 +49,15 @@ fn print_times(name: &str, [fast, slow]: [f64; 2]) {
 }
 
 pub fn report() -> anyhow::Result<()> {
-    let (gpu, options) = (Gpu::new(&vulkan_tachylite::entry())?, KernelOptions { buffers: 5, ..Default::default() });
+    let (gpu, options) = (Gpu::new(&vulkan_tachylite::entry())?, ComputeOptions { buffers: 5, ..Default::default() });
     println!("\nMilliseconds to compile generated shaders.\n");
     print_row("", [format!("{SMALL} statements"), format!("{} statements", 10 * SMALL), "growth".into()]);
     for (name, statement) in STYLES {
         let [small, large] = [generated(statement, SMALL)?, generated(statement, 10 * SMALL)?];
-        print_times(name, [time(|| gpu.kernel(&small, &options))?, time(|| gpu.kernel(&large, &options))?]);
+        print_times(
+            name,
+            [time(|| gpu.compute_pipeline(&small, &options))?, time(|| gpu.compute_pipeline(&large, &options))?],
+        );
     }
 
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/bench");
@@ -73,15 +76,16 @@ pub fn report() -> anyhow::Result<()> {
     };
     for name in ["saxpy", "scan", "sgemm", "raymarch", "hash"] {
         let words = module(&format!("{name}.comp"))?;
-        print_times(name, with_and_without_cache(&|| gpu.kernel(&words, &options).map(drop))?);
+        print_times(name, with_and_without_cache(&|| gpu.compute_pipeline(&words, &options).map(drop))?);
     }
     let (target, zeros, modules) =
         (gpu.target([8, 8], true)?, gpu.buffer(&[0; 256])?, [module("mesh.vert")?, module("mesh.frag")?]);
     let stages =
         [(ash::vk::ShaderStageFlags::VERTEX, &modules[0][..]), (ash::vk::ShaderStageFlags::FRAGMENT, &modules[1])];
     let draw = || {
-        let kernel = target.kernel(&stages, 3, 2)?;
-        let draw = Draw { kernel: &kernel, buffers: &[&zeros; 2], push_constants: &[], indices: None, counts: [3, 1] };
+        let pipeline = target.graphics_pipeline(&stages, 3, 2)?;
+        let draw =
+            Draw { pipeline: &pipeline, buffers: &[&zeros; 2], push_constants: &[], indices: None, counts: [3, 1] };
         gpu.record_pass(&target, &[draw])?.run()
     };
     print_times("mesh", with_and_without_cache(&draw)?);
@@ -89,7 +93,7 @@ pub fn report() -> anyhow::Result<()> {
     println!("\nMilliseconds to make eight pipelines of `raymarch`.\n");
     print_row("", ["in one call", "one by one", "ratio"].map(String::from));
     let words = module("raymarch.comp")?;
-    let together = time(|| gpu.kernels(&[(&words[..], &options); 8]))?;
-    print_times("", [together, time(|| (0..8).try_for_each(|_| gpu.kernel(&words, &options).map(drop)))?]);
+    let together = time(|| gpu.compute_pipelines(&[(&words[..], &options); 8]))?;
+    print_times("", [together, time(|| (0..8).try_for_each(|_| gpu.compute_pipeline(&words, &options).map(drop)))?]);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The workloads that draw, and their reference pictures.
 
-use crate::job::{Job, PICTURE};
+use crate::benchmark::{Benchmark, PICTURE};
 use glam::{Mat2, Vec2, Vec3, Vec4, vec2, vec3};
 use std::f32::consts::TAU;
 use tachylite_harness::tools::to_bytes;
@@ -21,49 +21,50 @@ fn over(below: Vec4, above: Vec4) -> Vec4 {
 }
 
 /// Blends layers that cover the screen. `shade` does what the fragment shader does with its coordinates.
-fn draw_layers(job: &mut Job, fragment: &str, shade: fn(Vec2) -> Vec3) {
+fn draw_layers(benchmark: &mut Benchmark, fragment: &str, shade: fn(Vec2) -> Vec3) {
     const LAYERS: u32 = 8;
-    job.draw("layers", fragment, [3, LAYERS], None, &[], &[]);
+    benchmark.draw("layers", fragment, [3, LAYERS], None, &[], &[]);
     let color = |corner: Vec2, layer: f32| {
         shade(Mat2::from_angle(0.4 * layer) * corner / (1.0 + 0.25 * corner.y) * (0.7 + 0.25 * layer)).extend(0.6)
     };
     let pixel = |corner| (0..LAYERS).fold(Vec4::ZERO, |below, layer| over(below, color(corner, layer as f32)));
-    job.expect_picture(false, centres().map(pixel).collect());
+    benchmark.expect_picture(false, centres().map(pixel).collect());
 }
 
-pub fn layers(job: &mut Job) {
-    draw_layers(job, "layers", |uv| {
+pub fn layers(benchmark: &mut Benchmark) {
+    draw_layers(benchmark, "layers", |uv| {
         let wave = (2.0 * (3.0 * uv).fract_gl() - 1.0).abs();
         wave.extend(wave.x * wave.y)
     });
 }
 
-pub fn textures(job: &mut Job) {
+pub fn textures(benchmark: &mut Benchmark) {
     const SIDE: u32 = 1024;
-    // So smooth that filtering any level in use gives it back.
+    // The pattern is so smooth that sampling any mip level in use reproduces it.
     let pattern = |uv: Vec2| 0.5 + 0.5 * (TAU * uv.extend(uv.x + uv.y)).map(f32::sin);
     let level = |side: u32| {
         let centre = move |at: u32| (vec2((at % side) as f32, (at / side) as f32) + 0.5) / side as f32;
         (0..side * side).flat_map(move |at| pattern(centre(at)).extend(1.0).to_array())
     };
     let components = (0..=SIDE.ilog2()).flat_map(|number| level(SIDE >> number));
-    job.texture = Some((SIDE, job.bytes(components.map(|component| (255.0 * component).round() as u8).collect())));
-    draw_layers(job, "textures", pattern);
+    benchmark.texture =
+        Some((SIDE, benchmark.bytes(components.map(|component| (255.0 * component).round() as u8).collect())));
+    draw_layers(benchmark, "textures", pattern);
 }
 
-pub fn mesh(job: &mut Job) {
+pub fn mesh(benchmark: &mut Benchmark) {
     const CELLS: [u32; 2] = [640, 400];
     let ([columns, rows], pitch) = (CELLS, CELLS[0] + 1);
     let mut positions = Vec::new();
     for at in 0..pitch * (rows + 1) {
-        let jitter = 0.4 * (vec2(job.random.f32(), job.random.f32()) - 0.5);
-        let place = (vec2((at % pitch) as f32, (at / pitch) as f32) + jitter) / vec2(columns as f32, rows as f32);
-        positions.extend((2.02 * place - 1.01).to_array());
+        let jitter = 0.4 * (vec2(benchmark.random.f32(), benchmark.random.f32()) - 0.5);
+        let position = (vec2((at % pitch) as f32, (at / pitch) as f32) + jitter) / vec2(columns as f32, rows as f32);
+        positions.extend((2.02 * position - 1.01).to_array());
     }
     let cells = (0..rows).flat_map(|row| (0..columns).map(move |column| row * pitch + column));
     let indices: Vec<_> = cells.flat_map(|first| [0, 1, pitch, pitch, 1, pitch + 1].map(|step| first + step)).collect();
-    let (positions, index_buffer) = (job.floats(&positions), job.bytes(to_bytes(&indices)));
-    job.draw("mesh", "mesh", [indices.len() as u32, 1], Some(index_buffer), &[positions], &[]);
+    let (positions, index_buffer) = (benchmark.floats(&positions), benchmark.bytes(to_bytes(&indices)));
+    benchmark.draw("mesh", "mesh", [indices.len() as u32, 1], Some(index_buffer), &[positions], &[]);
 
     let pixel = |at: Vec2| {
         let normal = vec3(0.5 * (9.0 * at.x).sin(), 0.5 * (7.0 * at.y).sin(), 1.0).normalize();
@@ -71,15 +72,18 @@ pub fn mesh(job: &mut Job) {
         let albedo = 0.55 + 0.35 * (3.0 * at.y + vec3(0.0, 2.0, 4.0)).map(f32::cos);
         (albedo * (0.15 + normal.dot(SUN).max(0.0)) + 0.4 * normal.dot(halfway).powi(40)).extend(1.0)
     };
-    job.expect_picture(true, centres().map(pixel).collect());
+    benchmark.expect_picture(true, centres().map(pixel).collect());
 }
 
-pub fn widgets(job: &mut Job) {
+pub fn widgets(benchmark: &mut Benchmark) {
     let mut picture = vec![Vec4::ZERO; WIDTH * HEIGHT];
-    let mut draw = |job: &mut Job, shader, [left, top, width, height]: [usize; 4], shade: fn(Vec2, Vec4) -> Vec4| {
-        let tint = Vec4::from_slice(&job.random_floats(4, 0.5, 1.0));
+    let mut draw = |benchmark: &mut Benchmark,
+                    shader,
+                    [left, top, width, height]: [usize; 4],
+                    shade: fn(Vec2, Vec4) -> Vec4| {
+        let tint = Vec4::from_slice(&benchmark.random_floats(4, 0.5, 1.0));
         let constants = [[left, top, width, height].map(|it| it as f32), tint.to_array()];
-        job.draw(
+        benchmark.draw(
             "widget",
             shader,
             [6, 1],
@@ -94,18 +98,18 @@ pub fn widgets(job: &mut Job) {
         }
     };
     for _ in 0..500 {
-        let (left, top) = (job.random.usize(..WIDTH - 140), job.random.usize(..HEIGHT - 36));
-        draw(job, "panel", [left, top, 140, 36], |uv, tint| tint * Vec3::splat(1.0 - 0.3 * uv.y).extend(1.0));
+        let (left, top) = (benchmark.random.usize(..WIDTH - 140), benchmark.random.usize(..HEIGHT - 36));
+        draw(benchmark, "panel", [left, top, 140, 36], |uv, tint| tint * Vec3::splat(1.0 - 0.3 * uv.y).extend(1.0));
         for icon in 0..5 {
             let disc = |uv: Vec2, tint: Vec4| tint.with_w((6.0 - 12.0 * (uv - 0.5).length()).clamp(0.0, 1.0));
-            draw(job, "icon", [left + 6 + 26 * icon, top + 6, 24, 24], disc);
+            draw(benchmark, "icon", [left + 6 + 26 * icon, top + 6, 24, 24], disc);
         }
     }
-    job.expect_picture(false, picture);
+    benchmark.expect_picture(false, picture);
 }
 
-pub fn terrain(job: &mut Job) {
-    job.draw_stages("terrain", &["vert", "tesc", "tese", "frag"], 4, [32, 18], &[]);
+pub fn terrain(benchmark: &mut Benchmark) {
+    benchmark.draw_stages("terrain", &["vert", "tesc", "tese", "frag"], 4, [32, 18], &[]);
     let pixel = |at: Vec2| {
         let (mut height, mut slope, mut wave) = (0.0, Vec2::ZERO, vec2(4.0, 3.0));
         for amplitude in [0.5, 0.25, 0.125] {
@@ -116,23 +120,23 @@ pub fn terrain(job: &mut Job) {
         let albedo = vec3(0.2, 0.5, 0.1).lerp(vec3(0.8, 0.7, 0.6), 0.5 + 0.5 * height);
         (albedo * (-slope).extend(1.0).normalize().dot(SUN).max(0.0)).extend(1.0)
     };
-    job.expect_picture(true, centres().map(pixel).collect());
+    benchmark.expect_picture(true, centres().map(pixel).collect());
 }
 
-pub fn sprites(job: &mut Job) {
+pub fn sprites(benchmark: &mut Benchmark) {
     const PARTICLES: u32 = 100_000;
     let (mut picture, mut particles) = (vec![Vec4::ZERO; WIDTH * HEIGHT], Vec::new());
     for _ in 0..PARTICLES {
-        let (size, life) = (job.random.usize(2..=6), job.random.f32() - 0.1);
-        let (left, top) = (job.random.usize(..WIDTH - size), job.random.usize(..HEIGHT - size));
-        let tint = Vec4::from_slice(&job.random_floats(4, 0.5, 1.0));
+        let (size, life) = (benchmark.random.usize(2..=6), benchmark.random.f32() - 0.1);
+        let (left, top) = (benchmark.random.usize(..WIDTH - size), benchmark.random.usize(..HEIGHT - size));
+        let tint = Vec4::from_slice(&benchmark.random_floats(4, 0.5, 1.0));
         particles.extend([[left as f32, top as f32, size as f32, life], tint.to_array()]);
         for (x, y) in (0..size).flat_map(|y| (0..size).map(move |x| (x, y))).filter(|_| life > 0.0) {
             let (uv, pixel) = ((vec2(x as f32, y as f32) + 0.5) / size as f32, (top + y) * WIDTH + left + x);
             picture[pixel] = over(picture[pixel], tint.with_w(tint.w * (1.0 - 2.0 * (uv - 0.5).length_squared())));
         }
     }
-    let particles = job.floats(particles.as_flattened());
-    job.draw_stages("sprites", &["vert", "geom", "frag"], 1, [PARTICLES, 1], &[particles]);
-    job.expect_picture(false, picture);
+    let particles = benchmark.floats(particles.as_flattened());
+    benchmark.draw_stages("sprites", &["vert", "geom", "frag"], 1, [PARTICLES, 1], &[particles]);
+    benchmark.expect_picture(false, picture);
 }

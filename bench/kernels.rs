@@ -1,6 +1,6 @@
 //! Times the OpenCL kernels in `shaders/bench` on Tachylite and on PoCL, and checks every output.
 
-use crate::job::median;
+use crate::benchmark::median;
 use anyhow::{Context, anyhow, ensure};
 use opencl3::command_queue::CommandQueue;
 use opencl3::kernel::ExecuteKernel;
@@ -14,23 +14,23 @@ use tachylite_harness::tools;
 /// Long enough for the system to spread new threads over its cores.
 const WARM_UP: Duration = Duration::from_millis(300);
 const RUNS: usize = 15;
-/// How many results are worked out again.
+/// The number of random outputs that are checked against the reference.
 const CHECKED: usize = 200;
 
 /// A kernel that takes its output, its inputs and a size.
-pub struct Workload {
+pub struct KernelWorkload {
     pub name: &'static str,
     size: usize,
     global: &'static [usize],
     local: &'static [usize],
     output_len: usize,
     input_lens: &'static [usize],
-    /// One result, from the inputs and the size.
+    /// The reference for one output, given the inputs, the size and the output's index.
     expected: fn(&[Vec<f32>], usize, usize) -> f32,
 }
 
-pub const KERNELS: [Workload; 4] = [
-    Workload {
+pub const KERNELS: [KernelWorkload; 4] = [
+    KernelWorkload {
         name: "cl_sgemm",
         size: 512,
         global: &[512, 512],
@@ -39,7 +39,7 @@ pub const KERNELS: [Workload; 4] = [
         input_lens: &[512 * 512; 2],
         expected: |inputs, n, at| (0..n).map(|k| inputs[0][at / n * n + k] * inputs[1][k * n + at % n]).sum(),
     },
-    Workload {
+    KernelWorkload {
         name: "cl_reduce",
         size: 1 << 23,
         global: &[1 << 23],
@@ -48,7 +48,7 @@ pub const KERNELS: [Workload; 4] = [
         input_lens: &[1 << 23],
         expected: |inputs, _, at| inputs[0][256 * at..][..256].iter().sum(),
     },
-    Workload {
+    KernelWorkload {
         name: "cl_nbody",
         size: 4096,
         global: &[4096],
@@ -65,7 +65,7 @@ pub const KERNELS: [Workload; 4] = [
             bodies.iter().map(|other| f64::from(pull(other))).sum::<f64>() as f32
         },
     },
-    Workload {
+    KernelWorkload {
         name: "cl_stencil",
         size: 2048,
         global: &[2048, 2048],
@@ -99,7 +99,7 @@ fn time(mut run: impl FnMut() -> anyhow::Result<()>) -> anyhow::Result<f64> {
     Ok(median(times.collect::<Result<_, _>>()?))
 }
 
-impl Workload {
+impl KernelWorkload {
     fn entry(&self) -> &str {
         self.name.trim_start_matches("cl_")
     }
@@ -181,7 +181,7 @@ impl Workload {
     }
 }
 
-pub fn compare(workloads: &[&Workload], rounds: u32) -> anyhow::Result<()> {
+pub fn compare(workloads: &[&KernelWorkload], rounds: u32) -> anyhow::Result<()> {
     println!("\nMilliseconds for one run of an OpenCL kernel, after a warm-up.\n");
     crate::print_row("", ["tachylite", "pocl", "pocl / ours"].map(String::from));
     let mut ratios = Vec::new();

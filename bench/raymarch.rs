@@ -1,6 +1,6 @@
 //! The ray marcher's reference: the scene of `raymarch.comp` in double precision.
 
-use crate::job::Job;
+use crate::benchmark::Benchmark;
 use glam::{DVec3, Vec3Swizzles, dvec3};
 
 const WIDTH: usize = 512;
@@ -10,16 +10,16 @@ const FAR: f64 = 20.0;
 const SUN: DVec3 = dvec3(0.48, 0.8, 0.36);
 const EYE: DVec3 = dvec3(1.5, 2.2, 3.8);
 
-pub fn raymarch(job: &mut Job) {
-    let pixels = job.output(WIDTH * HEIGHT);
-    job.dispatch(
+pub fn raymarch(benchmark: &mut Benchmark) {
+    let pixels = benchmark.output(WIDTH * HEIGHT);
+    benchmark.dispatch(
         "raymarch",
         [WIDTH / 8, HEIGHT / 8],
         &[pixels],
         &[WIDTH as u32, HEIGHT as u32, (TIME as f32).to_bits()],
     );
     let expected: Vec<_> = (0..WIDTH * HEIGHT).map(|at| pixel(at % WIDTH, at / WIDTH)).collect();
-    job.expect(pixels, 0.002, move |at, word| {
+    benchmark.expect(pixels, 0.002, move |at, word| {
         word.to_le_bytes().into_iter().zip(expected[at]).all(|(a, b)| a.abs_diff(b) <= 2)
     });
 }

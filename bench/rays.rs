@@ -1,30 +1,33 @@
 //! The ray tracing workloads. `shaders/bench/rays.glsl` has their shaders.
 
-use crate::job::{Times, milliseconds, steady_time};
+use crate::benchmark::{Times, milliseconds, steady_time};
 use anyhow::ensure;
 use ash::vk::{BuildAccelerationStructureFlagsKHR as BuildFlags, ShaderStageFlags as Stages};
 use glam::{DVec3, Vec3, dvec3, vec3};
 use std::path::Path;
 use std::time::Instant;
-use tachylite_harness::{Dispatch, Geometry, Gpu, Instance, KernelOptions, Mesh, RayOptions, Record, tools};
+use tachylite_harness::{
+    ComputeOptions, Dispatch, Geometry, Gpu, Instance, RayOptions, ShaderRecord, TriangleMesh, tools,
+};
 
-/// The width and the height of the list of rays.
+/// The launch size.
 const SIZE: [u32; 2] = [512, 256];
 /// How many of the rays are checked.
 const CHECKED: usize = 151;
 const ENDS: std::ops::Range<f32> = 0.01..100.0;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Workload {
+pub enum RayWorkload {
     /// Builds a structure of 50,000 shuffled triangles.
     Build,
     /// Queries from random points in random directions, among 27 instances of that structure.
     Scatter,
-    /// A pipeline that looks at the same instances from outside.
+    /// A ray tracing pipeline that views the same instances from outside. Its any-hit shader ignores every other
+    /// triangle.
     Cutout,
 }
 
-impl Workload {
+impl RayWorkload {
     pub const ALL: [(&str, Self); 3] =
         [("ray_build", Self::Build), ("ray_cutout", Self::Cutout), ("ray_scatter", Self::Scatter)];
 
@@ -41,10 +44,15 @@ impl Workload {
         (0..SIZE[0] * SIZE[1]).map(ray).collect()
     }
 
-    /// What the shaders should make of a ray, unless rounding decides that.
-    fn expected(self, mesh: &Mesh, instances: &[Instance], ray @ [origin, direction]: [DVec3; 2]) -> Option<f64> {
+    /// The reference result for a ray, or `None` if it depends on rounding.
+    fn expected(
+        self,
+        mesh: &TriangleMesh,
+        instances: &[Instance],
+        ray @ [origin, direction]: [DVec3; 2],
+    ) -> Option<f64> {
         let distance = |ray| {
-            let mut seen = mesh.crossings(instances, ray, ENDS)?.into_iter();
+            let mut seen = mesh.reference_hits(instances, ray, ENDS)?.into_iter();
             Some(seen.find(|hit| self != Self::Cutout || hit.primitive % 2 == 0).map_or(0.0, |hit| hit.t))
         };
         let first = distance(ray)?;
@@ -56,13 +64,13 @@ impl Workload {
     pub fn measure(self) -> anyhow::Result<Times> {
         // SAFETY: this is the system's Vulkan loader.
         let gpu = Gpu::with_rays(&unsafe { ash::Entry::load() }?, &[], &[])?;
-        let (mut random, mut mesh) = (fastrand::Rng::with_seed(1), Mesh::knot(1000, 25));
+        let (mut random, mut mesh) = (fastrand::Rng::with_seed(1), TriangleMesh::knot(1000, 25));
         random.shuffle(&mut mesh.indices);
         let knot = gpu.unbuilt_structure(&[mesh.geometry(false)], BuildFlags::PREFER_FAST_TRACE)?;
         let build = knot.record_build()?;
         build.run()?;
-        let place = |at: u32| [at % 3, at / 3 % 3, at / 9].map(|step| 6.0 * (step as f32 - 1.0));
-        let instances: Vec<_> = (0..27).map(|at| Instance::new(&knot, 0.9, place(at))).collect();
+        let position = |at: u32| [at % 3, at / 3 % 3, at / 9].map(|step| 6.0 * (step as f32 - 1.0));
+        let instances: Vec<_> = (0..27).map(|at| Instance::new(&knot, 0.9, position(at))).collect();
         let rays = self.rays(&mut random);
         let buffers = &[
             &gpu.buffer(bytemuck::cast_slice(&Vec::from_iter(rays.iter().map(|ray| ray.map(<[f32; 3]>::from)))))?,
@@ -76,21 +84,21 @@ impl Workload {
         let modules: Vec<_> =
             ["comp", "rgen", "rmiss", "rchit", "rahit"].into_iter().map(compile).collect::<Result<_, _>>()?;
         let start = Instant::now();
-        let (kernel, workgroups) = if self == Self::Cutout {
+        let (pipeline, workgroups) = if self == Self::Cutout {
             let stages = [Stages::RAYGEN_KHR, Stages::MISS_KHR, Stages::CLOSEST_HIT_KHR, Stages::ANY_HIT_KHR];
             let shaders: Vec<_> = stages.into_iter().zip(modules[1..].iter().map(Vec::as_slice)).collect();
             let [generation, miss, hit] =
-                [0..1, 1..2, 2..4].map(|group| [Record { shaders: &shaders[group], data: &[] }]);
+                [0..1, 1..2, 2..4].map(|group| [ShaderRecord { shaders: &shaders[group], data: &[] }]);
             let options = RayOptions { tables: [&generation, &miss, &hit, &[]], recursion: 2, buffers: 2 };
-            (gpu.ray_kernel(&options)?, [SIZE[0], SIZE[1], 1])
+            (gpu.ray_tracing_pipeline(&options)?, [SIZE[0], SIZE[1], 1])
         } else {
             (
-                gpu.kernel(&modules[0], &KernelOptions { buffers: 2, ..Default::default() })?,
+                gpu.compute_pipeline(&modules[0], &ComputeOptions { buffers: 2, ..Default::default() })?,
                 [rays.len() as u32 / 64, 1, 1],
             )
         };
         let dispatch = Dispatch {
-            kernel: &kernel,
+            pipeline: &pipeline,
             buffers,
             images: &[],
             push_constants: &world.address().to_ne_bytes(),

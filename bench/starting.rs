@@ -1,6 +1,6 @@
-//! What it costs to have a device at all.
+//! Measures the time and memory that creating an instance and a device take.
 
-use crate::job::{Times, milliseconds};
+use crate::benchmark::{Times, milliseconds};
 use anyhow::Context;
 use std::time::Instant;
 use tachylite_harness::Gpu;

@@ -1,4 +1,4 @@
-//! With the `bundled` feature, builds the driver's library for the command to carry.
+//! With the `bundled` feature, builds the driver's shared library so that the executable can embed it.
 //!
 //! Stable Cargo cannot hand one package's library to another as a file, so this runs Cargo again.
 

@@ -1,4 +1,4 @@
-//! The driver's library, and the manifest that leads the Vulkan loader to it.
+//! Finds the driver's shared library, and writes the ICD manifest that points the Vulkan loader to it.
 
 use anyhow::{Context, ensure};
 use std::fs::{self, Permissions};
@@ -12,7 +12,7 @@ pub const LIBRARY: &str = "libvulkan_tachylite.so";
 /// Where the loader looks for manifests, under each XDG data folder.
 pub const MANIFESTS: &str = "vulkan/icd.d";
 
-/// Every manifest is this one, with another `library_path`.
+/// The template for every manifest. Only `library_path` changes.
 const MANIFEST: &str = include_str!("../../icd/tachylite_icd.json");
 
 /// The driver that goes with this command.
@@ -23,7 +23,8 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Unpacks the library that the command carries. Each build has its own folder, since programs may be using another's.
+    /// Unpacks the embedded library into the user's cache. Each build has its own folder, since running programs may
+    /// have another build loaded.
     #[cfg(feature = "bundled")]
     pub fn find() -> anyhow::Result<Self> {
         static CONTENTS: &[u8] = include_bytes!(env!("BUNDLED_LIBRARY"));
@@ -38,7 +39,7 @@ impl Driver {
         let command = env::current_exe().context("cannot find this command's own path")?;
         let folder = command.parent().unwrap_or(Path::new("/"));
         let nearby = |place: &str, name| folder.join(place).join(name).canonicalize().ok();
-        // `cargo run` updates only the one in `deps`.
+        // Look in `deps` first, since `cargo run` updates only that copy.
         if let Some(library) = nearby("deps", LIBRARY).or_else(|| nearby(".", LIBRARY)) {
             return Ok(Self { library, packaged_manifest: None });
         }
@@ -49,15 +50,16 @@ impl Driver {
         Ok(Self { library, packaged_manifest: nearby(&format!("../share/{MANIFESTS}"), "tachylite_icd.json") })
     }
 
-    /// The variables with which the loader sees this driver and no other.
+    /// The environment variables that make the loader use this driver and no other.
     pub fn variables(&self) -> anyhow::Result<Vec<(&'static str, String)>> {
         let manifest = self.packaged_manifest.clone().map_or_else(|| self.write_manifest(), Ok)?;
         let manifest = text_of(&manifest)?;
         ensure!(!manifest.contains(':'), "the Vulkan loader would split the path {manifest} at its colon");
         // The second is for loaders before 1.3.207.
         let drivers = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(|name| (name, manifest.to_owned()));
-        let meddlers = ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"];
-        let emptied = meddlers.into_iter().filter(|name| env::var_os(name).is_some()).map(|name| (name, String::new()));
+        let overrides = ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"];
+        let emptied =
+            overrides.into_iter().filter(|name| env::var_os(name).is_some()).map(|name| (name, String::new()));
         Ok(drivers.into_iter().chain(emptied).collect())
     }
 
@@ -80,7 +82,8 @@ pub fn manifest_for(library: &Path) -> anyhow::Result<String> {
     Ok(format!("{manifest:#}\n"))
 }
 
-/// Makes `path` hold `contents`. Running programs may be reading it or have it mapped, so it is replaced in one step.
+/// Writes `contents` to `path`, unless it already has them. The file is replaced by an atomic rename, since running
+/// programs may have it open or mapped.
 pub fn ensure_file(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
     if fs::read(path).is_ok_and(|present| present == contents) {
         return Ok(());
@@ -88,9 +91,9 @@ pub fn ensure_file(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
     let replace = || -> io::Result<()> {
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(folder)?;
-        draft.write_all(contents)?;
-        Ok(draft.persist(path).map(drop)?)
+        let mut temp_file = tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(folder)?;
+        temp_file.write_all(contents)?;
+        Ok(temp_file.persist(path).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -11,13 +11,13 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Options {
+pub struct Args {
     /// Print NAME=VALUE with no quoting, as GitHub Actions and Docker take it, and not commands for a shell
     #[arg(long)]
     plain: bool,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
+pub fn run(options: &Args) -> anyhow::Result<()> {
     // A program would report a bad setting only as a failure to initialise.
     Settings::from_env()?;
     let line = |(name, value): (&str, String)| {

@@ -13,7 +13,7 @@ use tachylite_runtime::os::SignalRelay;
 /// How often `--check` looks for new reports.
 const LOG_INTERVAL: Duration = Duration::from_millis(50);
 
-// The statuses that `env` and `timeout` have for the same cases.
+// The exit statuses that `env` and `timeout` use for the same cases.
 const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -31,7 +31,7 @@ The exit status is the program's, or:
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
-pub struct Options {
+pub struct Args {
     /// Report what its shaders do wrong, and fail if there is any such thing
     #[arg(long)]
     check: bool,
@@ -40,12 +40,12 @@ pub struct Options {
     program: Vec<OsString>,
 }
 
-/// Without `--check`, it returns only if the program did not start.
-pub fn run(options: &Options) -> ExitCode {
+/// Without `--check` this replaces the process, and so returns only if the program did not start.
+pub fn run(options: &Args) -> ExitCode {
     start(options).unwrap_or_else(|error| crate::fail(&error, OWN_FAILURE))
 }
 
-fn start(options: &Options) -> anyhow::Result<ExitCode> {
+fn start(options: &Args) -> anyhow::Result<ExitCode> {
     // The program would report a bad setting only as a failure to initialise.
     Settings::from_env()?;
     let mut command = Command::new(&options.program[0]);
@@ -54,7 +54,8 @@ fn start(options: &Options) -> anyhow::Result<ExitCode> {
 }
 
 fn check(mut command: Command) -> anyhow::Result<ExitCode> {
-    // Reports come through a file, since the program's messenger may drop them, and its children may make them.
+    // Reports come through a file, since the program's debug messenger may swallow them, and its child processes may
+    // produce them too.
     let mut log = tempfile::NamedTempFile::new().context("cannot make a file for the reports")?;
     let mut child = match SignalRelay::spawn(command.env(Settings::CHECK, "1").env(Settings::CHECK_LOG, log.path())) {
         Ok(child) => child,

@@ -13,7 +13,7 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Options {
+pub struct Args {
     /// Print it as JSON
     #[arg(long)]
     json: bool,
@@ -32,7 +32,7 @@ struct Info {
     capabilities: BTreeSet<String>,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
+pub fn run(options: &Args) -> anyhow::Result<()> {
     let settings = Settings::from_env()?;
     let gpu = Gpu::new(&vulkan_tachylite::entry())?;
     let info = Info {

@@ -1,15 +1,15 @@
-//! `tachylite install` and `uninstall`: a copy of the driver where the loader looks for the current user's.
+//! `tachylite install` and `uninstall`: manage a copy of the driver in the loader's per-user search path.
 
 use crate::driver::{self, Driver, LIBRARY, MANIFESTS};
 use anyhow::Context;
 use std::path::{self, PathBuf};
 use std::{fs, io};
 
-/// A package that was unpacked in `~/.local` has its manifest in the same folder, under another name.
+/// Not `tachylite_icd.json`, which a tarball unpacked in `~/.local` puts in the same folder.
 const MANIFEST: &str = "tachylite_user_icd.json";
 
-/// The manifest and the library.
-fn places() -> anyhow::Result<[PathBuf; 2]> {
+/// The paths of the installed manifest and library.
+fn installed_paths() -> anyhow::Result<[PathBuf; 2]> {
     let data = path::absolute(xdg::BaseDirectories::new().data_home.context("neither XDG_DATA_HOME nor HOME is set")?)?;
     Ok([data.join(MANIFESTS).join(MANIFEST), data.join("tachylite").join(LIBRARY)])
 }
@@ -24,7 +24,7 @@ pub fn install() -> anyhow::Result<()> {
         return crate::print(&format!("The driver is already registered, by {}\n", manifest.display()));
     }
 
-    let [manifest, library] = places()?;
+    let [manifest, library] = installed_paths()?;
     let text = driver::manifest_for(&library)?;
     let contents = fs::read(&driver.library).with_context(|| format!("cannot read {}", driver.library.display()))?;
     driver::ensure_file(&library, &contents)?;
@@ -33,8 +33,8 @@ pub fn install() -> anyhow::Result<()> {
 }
 
 pub fn uninstall() -> anyhow::Result<()> {
-    let ([manifest, library], mut report) = (places()?, String::new());
-    // The manifest goes first, so that the loader never follows it to nothing.
+    let ([manifest, library], mut report) = (installed_paths()?, String::new());
+    // Remove the manifest first, so that it never points to a missing library.
     for file in [&manifest, &library] {
         match fs::remove_file(file) {
             Ok(()) => report += &format!("Removed {}\n", file.display()),

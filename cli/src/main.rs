@@ -43,21 +43,21 @@ Examples:
 #[command(name = "tachylite", version, after_help = AFTER_HELP)]
 enum Command {
     /// Run a Vulkan program on this driver alone
-    Exec(exec::Options),
+    Exec(exec::Args),
     /// Print the variables that make Vulkan programs use this driver alone
-    Env(env::Options),
+    Env(env::Args),
     /// Register the driver for the current user, beside any others
     Install,
     /// Undo `install`
     Uninstall,
     /// Print the device, the back end and the SPIR-V capabilities
-    Info(info::Options),
+    Info(info::Args),
     /// Render a picture
-    Demo(demo::Options),
+    Demo(demo::Args),
     /// Run an OpenCL kernel or a Vulkan compute shader on files
-    Run(run::Options),
+    Run(run::Args),
     /// Show the compiler's work on a SPIR-V module
-    Compile(compile::Options),
+    Compile(compile::Args),
     /// Print a shell's completions for this command
     #[command(after_help = COMPLETIONS_EXAMPLES)]
     Completions { shell: Shell },
@@ -84,13 +84,13 @@ fn print_completions(shell: Shell) -> anyhow::Result<()> {
     print(&String::from_utf8(script)?)
 }
 
-/// Reports `error`, which may quote a file.
+/// Prints `error` with control characters escaped, since it may quote an untrusted file.
 fn fail(error: &anyhow::Error, status: u8) -> ExitCode {
     eprintln!("tachylite: {}", tachylite_runtime::escape_controls(&format!("{error:#}")));
     status.into()
 }
 
-/// A reader that stops early, such as `head`, is no error.
+/// Writes to standard output. A broken pipe, as from `head`, is not an error.
 fn print(text: &str) -> anyhow::Result<()> {
     let mut out = io::stdout();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
-use tachylite_harness::{Dispatch, Gpu, KernelOptions, tools};
+use tachylite_harness::{ComputeOptions, Dispatch, Gpu, tools};
 
 const TACHYLITE: &str = env!("CARGO_BIN_EXE_tachylite");
 const FAILED: &str = "tachylite: the check failed; see the reports above\n";
@@ -45,10 +45,10 @@ fn exec_fails_after_a_report_that_the_program_ignores() {
     }
     let gpu = Gpu::new(&vulkan_tachylite::entry()).unwrap();
     let module = tools::glslang(&root().join("shaders/examples/sum.comp"), &["-V"]).unwrap();
-    let kernel = &gpu.kernel(&module, &KernelOptions { buffers: 2, ..Default::default() }).unwrap();
+    let pipeline = &gpu.compute_pipeline(&module, &ComputeOptions { buffers: 2, ..Default::default() }).unwrap();
     let [numbers, sums] = [256, 4].map(|bytes| gpu.buffer(&vec![0; bytes]).unwrap());
     let buffers = &[&numbers, &sums];
-    let dispatch = Dispatch { kernel, buffers, images: &[], push_constants: &[], workgroups: [1; 3] };
+    let dispatch = Dispatch { pipeline, buffers, images: &[], push_constants: &[], workgroups: [1; 3] };
     gpu.record(&[dispatch]).unwrap().run().unwrap();
 }
 

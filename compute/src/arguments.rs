@@ -9,16 +9,16 @@ pub enum Arg<'a> {
     Buffer(&'a mut Buffer),
     /// For a `local` pointer: its size in bytes.
     Local(u32),
-    /// For a scalar, a vector or a struct: the type of some numbers, and their bytes.
+    /// For a scalar, a vector or a struct: the component type, and the bytes.
     Value(Type, Vec<u8>),
 }
 
 /// A number that a kernel can take.
 pub trait Scalar: Copy {
-    /// Its type, which says nothing of a sign.
+    /// The IR type, which has no signedness.
     const TYPE: Type;
 
-    /// Its bytes.
+    /// The little-endian bytes.
     fn bytes(self) -> impl Iterator<Item = u8>;
 }
 
@@ -63,7 +63,8 @@ impl<'a> From<&'a mut Buffer> for Arg<'a> {
 }
 
 impl Arg<'_> {
-    /// The bytes for a by-value parameter of `size` bytes, if this fits it. A vector of three needs no padding.
+    /// The bytes to pass for a by-value parameter of `size` bytes, or `None` if the argument does not match it. A
+    /// three-component vector may omit its padding.
     pub(crate) fn value_for(&mut self, size: u32, components: Option<(Type, u32)>) -> Option<&[u8]> {
         let (bytes, unpadded) = match self {
             Self::Value(ty, bytes) if components.is_none_or(|(wanted, _)| *ty == wanted) => {
@@ -76,7 +77,7 @@ impl Arg<'_> {
     }
 }
 
-/// What kind of argument it is.
+/// Describes the argument, for error messages.
 impl fmt::Display for Arg<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {

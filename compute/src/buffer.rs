@@ -8,10 +8,10 @@ use tachylite_runtime::Memory;
 pub struct Buffer(pub(crate) Memory);
 
 impl Buffer {
-    /// The size of the largest.
+    /// The maximum size of a buffer.
     pub const MAX_BYTES: usize = Memory::MAX_LEN;
 
-    /// So many zero bytes.
+    /// Allocates a buffer of `bytes` zeros.
     pub fn zeroed(bytes: usize) -> Result<Self> {
         ensure!(bytes <= Self::MAX_BYTES, "a buffer of {bytes} bytes passes the limit of {}", Self::MAX_BYTES);
         Memory::new(bytes).map(Self).map_err(Error::new)
@@ -29,10 +29,10 @@ impl Buffer {
         self.0.size()
     }
 
-    /// The contents, as far as they make whole items.
+    /// The contents as items of `T`. Trailing bytes that do not fill an item are left out.
     ///
     /// # Panics
-    /// If `T` is empty, or aligned to more than 64 bytes.
+    /// If `T` is zero-sized, or aligned to more than 64 bytes.
     pub fn as_mut_slice<T: Pod>(&mut self) -> &mut [T] {
         let len = self.size() / size_of::<T>() * size_of::<T>();
         bytemuck::cast_slice_mut(&mut self.0.bytes_mut()[..len])

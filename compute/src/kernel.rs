@@ -1,4 +1,4 @@
-//! OpenCL kernels.
+//! Runs OpenCL kernels: checks the arguments, compiles a program for each workgroup size, and dispatches the NDRange.
 
 use crate::device::{Device, LOG_BYTES};
 use crate::{Arg, Buffer, Error, Module, NumberType, Printed, Range, Result, Stage, Type, ensure};
@@ -8,7 +8,7 @@ use tachylite::ir::Addresses;
 use tachylite::spirv::{self, Launch, ParameterKind};
 use tachylite_runtime::Program;
 
-/// The most programs that a kernel keeps between runs.
+/// The size past which a kernel's cache of compiled programs is cleared.
 const MAX_PROGRAMS: usize = 64;
 
 /// An OpenCL kernel. It is compiled at its first run with each workgroup size, and its module's `global` variables
@@ -16,16 +16,16 @@ const MAX_PROGRAMS: usize = 64;
 pub struct Kernel {
     module: Module,
     name: String,
-    /// What does not depend on the launch.
-    outline: spirv::Kernel,
+    /// The kernel translated with no launch parameters, for its signature, globals and required workgroup size.
+    interface: spirv::Kernel,
     globals: Buffer,
     programs: HashMap<Launch, Program>,
     device: Device,
 }
 
-/// The arguments of a run, by how they are supplied.
+/// The arguments of a run, grouped by how they are passed.
 #[derive(Default)]
-struct Supplied<'a> {
+struct KernelArguments<'a> {
     buffers: Vec<&'a mut Buffer>,
     local_bytes: Vec<u32>,
     values: Vec<u8>,
@@ -33,18 +33,19 @@ struct Supplied<'a> {
 
 impl Kernel {
     pub(crate) fn new(module: Module, name: String) -> Result<Self> {
-        let outline = module.translate(&name, Stage::Kernel, None)?;
-        let (globals, device) = (Buffer::from_slice(&outline.globals)?, module.device());
-        Ok(Self { module, name, outline, globals, programs: HashMap::new(), device })
+        let interface = module.translate(&name, Stage::Kernel, None)?;
+        let (globals, device) = (Buffer::from_slice(&interface.globals)?, module.device());
+        Ok(Self { module, name, interface, globals, programs: HashMap::new(), device })
     }
 
     /// Its name and its parameters, such as `scale(global f32*, f32)`.
     pub fn signature(&self) -> String {
-        let parameters: Vec<_> = self.outline.parameters.iter().map(|each| each.declaration.as_str()).collect();
+        let parameters: Vec<_> = self.interface.parameters.iter().map(|each| each.declaration.as_str()).collect();
         tachylite_runtime::escape_controls(&format!("{}({})", self.name, parameters.join(", ")))
     }
 
-    /// The types of the numbers that a parameter, counted from zero, points to. There are none if it is no pointer.
+    /// The scalar types in the pointee of parameter `index`, counted from zero. Empty if the parameter is not a
+    /// pointer.
     pub fn parameter_contents(&self, index: usize) -> Vec<NumberType> {
         self.module.declarations.parameter_contents(&self.name, index)
     }
@@ -54,17 +55,17 @@ impl Kernel {
     /// After a timeout the buffers hold what was written so far. After any other error nothing has run.
     pub fn run<'a>(&mut self, range: &Range, arguments: impl IntoIterator<Item = Arg<'a>>) -> Result<Printed> {
         let with_signature = |error| Error::new(format_args!("{error}\nthe kernel is {}", self.signature()));
-        let Supplied { buffers, local_bytes, values } =
-            self.sort(arguments.into_iter().collect()).map_err(with_signature)?;
-        let addresses = self.outline.shader.addresses;
+        let KernelArguments { buffers, local_bytes, values } =
+            self.classify_arguments(arguments.into_iter().collect()).map_err(with_signature)?;
+        let addresses = self.interface.shader.addresses;
         let last_id = addresses.map_or(Type::I32, Addresses::ty).mask();
-        let (range, enqueued_size) = range.settle(self.outline.required_size, last_id)?;
+        let (range, enqueued_size) = range.resolve(self.interface.required_size, last_id)?;
 
         if self.programs.len() > MAX_PROGRAMS {
             self.programs.clear();
         }
         let mut dispatches = Vec::new();
-        for (workgroup_size, count) in parts(range.size, enqueued_size) {
+        for (workgroup_size, count) in split_range(range.size, enqueued_size) {
             let (local_bytes, has_offset) = (local_bytes.clone(), range.offset != [0; 3]);
             let launch = Launch { enqueued_size, workgroup_size, local_bytes, has_offset };
             if !self.programs.contains_key(&launch) {
@@ -75,35 +76,36 @@ impl Kernel {
         }
 
         let (mut values, mut unused) = (Buffer::from_slice(&values)?, Buffer::zeroed(0)?);
-        let mut log = Buffer::zeroed(if self.outline.prints { LOG_BYTES } else { 0 })?;
+        let mut log = Buffer::zeroed(if self.interface.prints { LOG_BYTES } else { 0 })?;
         const _: () = assert!(spirv::Kernel::ARGUMENTS == 1 && spirv::Kernel::LOG == 2 && Addresses::GLOBALS == 4);
         let mut memories = vec![&mut values.0, &mut log.0, &mut unused.0, &mut self.globals.0];
         memories.extend(buffers.into_iter().map(|buffer| &mut buffer.0));
-        let said = self.device.session(&range.to_bytes(), |dispatcher| {
+        let output = self.device.run(&range.to_bytes(), |dispatcher| {
             dispatches
                 .iter()
                 .try_for_each(|(launch, count)| dispatcher.run(&self.programs[launch], *count, &mut memories))
         })?;
         let strings = addresses.map_or(0, |addresses| addresses.start(Addresses::CONSTANT));
-        let logged = Printed::read(log.as_mut_slice(), &self.outline.shader.data, strings);
+        let logged = Printed::read(log.as_mut_slice(), &self.interface.shader.data, strings);
         Ok(Printed {
-            text: logged.text + &said.text,
-            is_incomplete: logged.is_incomplete || said.is_incomplete,
-            reports: said.reports,
+            text: logged.text + &output.text,
+            is_incomplete: logged.is_incomplete || output.is_incomplete,
+            reports: output.reports,
         })
     }
 
-    fn sort<'a>(&self, arguments: Vec<Arg<'a>>) -> Result<Supplied<'a>> {
-        let (given, needed) = (arguments.len(), self.outline.parameters.len());
+    /// Checks each argument against its parameter.
+    fn classify_arguments<'a>(&self, arguments: Vec<Arg<'a>>) -> Result<KernelArguments<'a>> {
+        let (given, needed) = (arguments.len(), self.interface.parameters.len());
         ensure!(given == needed, "the number of arguments is {given}, but must be {needed}");
-        let max_bytes = self.outline.shader.addresses.map_or(0, Addresses::max_bytes);
-        let mut supplied = Supplied::default();
-        for (number, (parameter, mut argument)) in (1..).zip(self.outline.parameters.iter().zip(arguments)) {
+        let max_bytes = self.interface.shader.addresses.map_or(0, Addresses::max_bytes);
+        let mut classified = KernelArguments::default();
+        for (number, (parameter, mut argument)) in (1..).zip(self.interface.parameters.iter().zip(arguments)) {
             if let ParameterKind::Value { offset, size, components } = parameter.kind
                 && let Some(bytes) = argument.value_for(size, components)
             {
-                supplied.values.resize(offset as usize, 0);
-                supplied.values.extend(bytes);
+                classified.values.resize(offset as usize, 0);
+                classified.values.extend(bytes);
                 continue;
             }
             match (parameter.kind, argument) {
@@ -113,7 +115,7 @@ impl Kernel {
                         size <= max_bytes,
                         "argument {number} has {size} bytes, and 32-bit addresses leave it {max_bytes}"
                     );
-                    supplied.buffers.push(buffer);
+                    classified.buffers.push(buffer);
                 }
                 (ParameterKind::Local, Arg::Local(bytes)) => {
                     let limit = tachylite::WORKGROUP_BYTES;
@@ -121,7 +123,7 @@ impl Kernel {
                         (1..=limit).contains(&bytes),
                         "argument {number} must have 1 to {limit} bytes, not {bytes}"
                     );
-                    supplied.local_bytes.push(bytes);
+                    classified.local_bytes.push(bytes);
                 }
                 (_, argument) => {
                     let declaration = &parameter.declaration;
@@ -131,12 +133,13 @@ impl Kernel {
                 }
             }
         }
-        Ok(supplied)
+        Ok(classified)
     }
 }
 
-/// Cuts a range into boxes of equal workgroups: their size and their number.
-fn parts(global: [u32; 3], local: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
+/// Splits an NDRange with non-uniform workgroups into at most eight uniform dispatches: the interior, and the remainder
+/// along each combination of axes. Yields each one's workgroup size and workgroup count.
+fn split_range(global: [u32; 3], local: [u32; 3]) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
     let part = move |edges: usize| {
         let axes = [0, 1, 2].map(|axis| match edges >> axis & 1 {
             0 => (local[axis], global[axis] / local[axis]),

@@ -24,7 +24,7 @@ impl Module {
         Self::with_settings(bytes, Settings::from_env().map_err(Error::new)?)
     }
 
-    /// Like [`Self::new`], whatever the environment says.
+    /// Like [`Self::new`], but ignores the environment.
     pub fn with_settings(bytes: &[u8], settings: Settings) -> Result<Self> {
         ensure!(settings.backend.is_available(), "this CPU cannot run the {} back end", settings.backend.name());
         for lanes in [settings.subgroup_size].into_iter().chain(settings.wave_lanes) {
@@ -38,7 +38,7 @@ impl Module {
         let is_big_endian = words.first() == Some(&spirv::MAGIC_NUMBER.to_be_bytes());
         let word = if is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
         let words: Arc<[u32]> = words.iter().copied().map(word).collect();
-        // An instruction that cannot be read most likely comes with a capability that we lack, which says more.
+        // An unknown instruction most likely comes with an unsupported capability, which makes the better error.
         let first_cause = |error| {
             let (shaders, kernels) = (vulkan_tachylite::capabilities(), spirv::Kernel::capabilities());
             Error::new(spirv::check(&words, &shaders.iter().chain(kernels.iter()).collect()).err().unwrap_or(error))
@@ -75,7 +75,7 @@ impl Module {
         Ok((found[0].0.clone(), found[0].1))
     }
 
-    /// The names that choose each entry point.
+    /// Lists the entry points, adding `:STAGE` where a name is ambiguous.
     fn list_entry_points(&self) -> String {
         let describe = |entry: &DeclaredEntryPoint| match self.index.named(&entry.name) {
             [_] => entry.name.clone(),
@@ -111,7 +111,7 @@ impl Module {
         Shader::new(self.clone(), &self.entry_point_of(Stage::Compute, name)?)
     }
 
-    /// The IR of an entry point of any stage, for looking at.
+    /// The IR of an entry point of any stage, for inspection.
     pub fn to_ir(&self, name: Option<&str>) -> Result<ir::Shader> {
         let (name, stage) = self.entry_point(name)?;
         let plain = Self { settings: Settings { is_checked: false, ..self.settings }, ..self.clone() };

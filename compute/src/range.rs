@@ -1,11 +1,11 @@
-//! The work-items of a run, and how they are grouped.
+//! An OpenCL NDRange: the global size, the local size and the global offset.
 
 use crate::{Result, ensure};
 use tachylite::spirv;
 
-/// The size of a workgroup that nobody chose.
-const USUAL_WORK_ITEMS: u32 = 256;
-/// A row that is a multiple of this fills waves of either usual width.
+/// The maximum size of a workgroup when neither the caller nor the kernel chooses one.
+const DEFAULT_WORKGROUP_ITEMS: u32 = 256;
+/// A workgroup width that is a multiple of this fills waves of both 8 and 16 lanes.
 const WAVE_LANES: u32 = 16;
 
 /// The work-items of a run, along one to three axes.
@@ -17,23 +17,25 @@ pub struct Range {
 }
 
 impl Range {
-    /// So many work-items, in workgroups of the size that the kernel requires, or else of one that divides them.
+    /// A range with this global size. The workgroup size defaults to the one that the kernel requires, or else to a
+    /// divisor of the global size.
     pub fn new(global: impl Into<Vec<u32>>) -> Self {
         Self { global: global.into(), ..Self::default() }
     }
 
-    /// Chooses the size of a workgroup. Where that does not divide the work-items, the last ones are smaller.
+    /// Sets the workgroup size. Where it does not divide the global size, the last workgroups are smaller.
     pub fn local(self, local: impl Into<Vec<u32>>) -> Self {
         Self { local: local.into(), ..self }
     }
 
-    /// Chooses the first global id.
+    /// Sets the global offset, which is the first global id.
     pub fn offset(self, offset: impl Into<Vec<u64>>) -> Self {
         Self { offset: offset.into(), ..self }
     }
 
-    /// The range on three axes, and the size of a workgroup. No id may pass `last_id`.
-    pub(crate) fn settle(&self, required: Option<[u32; 3]>, last_id: u64) -> Result<(spirv::Range, [u32; 3])> {
+    /// Validates the range, and returns it padded to three axes, with the workgroup size. No global id may exceed
+    /// `last_id`.
+    pub(crate) fn resolve(&self, required: Option<[u32; 3]>, last_id: u64) -> Result<(spirv::Range, [u32; 3])> {
         let axes = self.global.len();
         ensure!((1..=3).contains(&axes), "a range has one to three axes, and this has {axes}");
         for (what, len) in [("local size", self.local.len()), ("offset", self.offset.len())] {
@@ -45,7 +47,7 @@ impl Range {
         ensure!((0..3).all(fits), "the offset puts a global id past {last_id}");
 
         let chosen = (!self.local.is_empty()).then(|| padded(&self.local, 1));
-        let local = chosen.or(required).unwrap_or_else(|| dividing(range.size));
+        let local = chosen.or(required).unwrap_or_else(|| default_local_size(range.size));
         let show = |[x, y, z]: [u32; 3]| format!("{x} x {y} x {z}");
         let required = required.unwrap_or(local);
         ensure!(local == required, "the kernel requires workgroups of {}, not {}", show(required), show(local));
@@ -60,8 +62,8 @@ fn padded<T: Copy>(numbers: &[T], filler: T) -> [T; 3] {
 }
 
 /// A workgroup size that divides `global`.
-fn dividing(global: [u32; 3]) -> [u32; 3] {
-    let mut room = USUAL_WORK_ITEMS;
+fn default_local_size(global: [u32; 3]) -> [u32; 3] {
+    let mut room = DEFAULT_WORKGROUP_ITEMS;
     global.map(|len| {
         let divisors = (1..=room.min(len)).filter(|&size| len.is_multiple_of(size));
         let size = divisors.max_by_key(|size| size.is_multiple_of(WAVE_LANES)).unwrap_or(1);

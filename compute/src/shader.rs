@@ -21,7 +21,7 @@ pub struct Binding<'a> {
 pub struct Shader {
     module: Module,
     shader: ir::Shader,
-    /// The resources that its code names, in order.
+    /// The resources that the shader statically uses, sorted by set and binding.
     resources: Vec<(Resource, Variable)>,
     push_bytes: Option<u32>,
     program: Option<(Layout, Program)>,
@@ -66,12 +66,12 @@ impl Shader {
         tachylite_runtime::escape_controls(&format!("{}({})", self.shader.name, parts.join(", ")))
     }
 
-    /// The types of the numbers in the buffers of a binding.
+    /// The scalar types in the buffer block at a binding.
     pub fn binding_contents(&self, set: u32, binding: u32) -> Vec<NumberType> {
         self.module.declarations.binding_contents(set, binding)
     }
 
-    /// Runs so many workgroups along each axis, and gives what they printed.
+    /// Dispatches `groups` workgroups along each axis, and returns what they printed.
     ///
     /// After a timeout the buffers hold what was written so far. After any other error nothing has run.
     pub fn run<'a>(
@@ -98,7 +98,7 @@ impl Shader {
         let (_, program) = self.program.insert((layout, program));
 
         let mut memories: Vec<_> = bindings.into_iter().map(|each| &mut each.buffer.0).collect();
-        self.device.session(push_constants, |dispatcher| dispatcher.run(program, groups, &mut memories))
+        self.device.run(push_constants, |dispatcher| dispatcher.run(program, groups, &mut memories))
     }
 
     fn check_bindings(&self, bindings: &[Binding]) -> Result<()> {
@@ -107,7 +107,7 @@ impl Shader {
         }
         for &(Resource { set, binding, count }, Variable { size, .. }) in &self.resources {
             let given = || bindings.iter().filter(|each| (each.set, each.binding) == (set, binding));
-            let Some(least) = given().map(|each| each.buffer.size()).min() else {
+            let Some(min_size) = given().map(|each| each.buffer.size()).min() else {
                 return Err(Error::new(format_args!("nothing is bound to {set}.{binding}")));
             };
             let len = given().count();
@@ -115,7 +115,7 @@ impl Shader {
                 [0, len].contains(&(count as usize)),
                 "the number of buffers for {set}.{binding} is {len}, but must be {count}"
             );
-            ensure!(least >= size as usize, "the buffer for {set}.{binding} has {least} bytes, but needs {size}");
+            ensure!(min_size >= size as usize, "the buffer for {set}.{binding} has {min_size} bytes, but needs {size}");
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ impl Shader {
             None if self.module.declarations.has_push_constants => given,
             bytes => bytes.unwrap_or(0) as usize,
         };
-        // Vulkan counts push constants in words.
+        // Vulkan's push constant sizes are multiples of four, so allow for that padding.
         let fits = (needed..=needed.next_multiple_of(4)).contains(&given);
         ensure!(fits, "there are {given} bytes of push constants, but there must be {needed}");
         Ok(())

@@ -3,7 +3,7 @@
 //! An input is a byte and then a cache's data. If the byte is odd, the first entry's checksum is made right, so that
 //! its value is decoded. Such a forged entry is never run: the checksum is all that guards against damage there.
 
-use crate::compile::Run;
+use crate::compile::Compilation;
 use std::convert::Infallible;
 use std::sync::Arc;
 use tachylite::Bound;
@@ -19,7 +19,7 @@ fn compilers(cache: &Arc<CodeCache>) -> impl Iterator<Item = Compiler> {
 
 /// The inputs that hold what a compute shader leaves in a cache: each entry alone, and then all of them.
 pub fn seeds(module: &[u32]) -> Vec<Vec<u8>> {
-    let (cache, bound) = (Arc::default(), Run::new(module).bind(module).expect("a seed compiles"));
+    let (cache, bound) = (Arc::default(), Compilation::new(module).bind(module).expect("a seed compiles"));
     for compiler in compilers(&cache) {
         let Ok(_) = compiler.remember(|| Ok::<_, Infallible>(bound.clone()));
         compiler.program((), || bound.general()).unwrap();

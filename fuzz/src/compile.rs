@@ -1,6 +1,6 @@
 //! Takes an input through the whole compiler, as the driver would.
 
-use crate::module::{self, CHOICES};
+use crate::module::{self, SEED_WORD};
 use crate::state::{self, any};
 use fastrand::Rng;
 use std::collections::BTreeMap;
@@ -10,31 +10,32 @@ use tachylite::ir::{self, PrimitiveModes, Shader, Stage};
 use tachylite::spirv::{self, Capabilities, Capability, Declarations, Kernel, Launch};
 use tachylite::{Bound, Options, abi, x86};
 
-/// More than any driver offers, since the front end promises to survive any table.
+/// Every SPIR-V capability. The front end must not panic, whichever are enabled.
 static CAPABILITIES: LazyLock<Capabilities> = LazyLock::new(|| (0..1 << 13).filter_map(Capability::from_u32).collect());
 
-/// Compiles an input, and gives the stages that became machine code. A refusal is no fault, and a panic is.
+/// Compiles an input, and returns the stages that compiled. A rejected module is fine, but a panic is a bug.
 pub fn compile(input: &[u32]) -> Vec<Stage> {
-    let mut run = Run::new(input);
-    let shaders: Vec<_> = module::split(input).take(5).filter_map(|words| run.bind(words)).collect();
+    let mut compilation = Compilation::new(input);
+    let shaders: Vec<_> = module::split(input).take(5).filter_map(|words| compilation.bind(words)).collect();
     for shader in shaders.iter().filter(|it| it.stage().has_workgroups() || it.stage().is_ray_tracing()) {
-        let packed = shader.packed().filter(|_| run.random.bool());
-        run.finish(packed.as_ref().map_or(shader, |(packed, _)| packed), |shader, _| shader);
+        let packed = shader.packed().filter(|_| compilation.random.bool());
+        compilation.compile_variant(packed.as_ref().map_or(shader, |(packed, _)| packed), |shader, _| shader);
     }
-    run.link(|stage| shaders.iter().find(|shader| shader.stage() == stage));
-    run.compiled
+    compilation.link(|stage| shaders.iter().find(|shader| shader.stage() == stage));
+    compilation.compiled
 }
 
-pub struct Run {
+/// The compilation of one input, with options drawn at random from the seed in its header.
+pub struct Compilation {
     random: Rng,
     options: Options,
     is_checked: bool,
     compiled: Vec<Stage>,
 }
 
-impl Run {
+impl Compilation {
     pub fn new(input: &[u32]) -> Self {
-        let mut random = Rng::with_seed(input.get(CHOICES).map_or(0, |&word| word.into()));
+        let mut random = Rng::with_seed(input.get(SEED_WORD).map_or(0, |&word| word.into()));
         let wave_lanes = any(&mut random, &[None, None, None, Some(8), Some(16), Some(32)]);
         let options = Options { optimize: random.u8(..4) != 0, wave_lanes };
         Self { is_checked: random.clone().u8(..8) == 0, random, options, compiled: Vec::new() }
@@ -68,8 +69,9 @@ impl Run {
         Bound::new(shader, &layout, &self.options).ok()
     }
 
-    /// Compiles the kernel that `make` builds around a variant of a shader.
-    fn finish(&mut self, bound: &Bound, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
+    /// Specialises a shader to random sampler and image state, has `make` turn it into a stage kernel, and compiles
+    /// that.
+    fn compile_variant(&mut self, bound: &Bound, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
         let known = if self.random.u8(..4) == 0 { &[] } else { bound.image_handles() };
         let static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
         let kernel = make(bound.variant(&static_state), &mut self.random);
@@ -78,7 +80,7 @@ impl Run {
         self.compiled.push(bound.stage());
     }
 
-    /// Compiles the graphics stages that there are, each for the next one.
+    /// Compiles the graphics stages that are present, each linked to the next.
     fn link<'a>(&mut self, find: impl Fn(Stage) -> Option<&'a Bound>) -> Option<()> {
         let [vertex, geometry, fragment] = [Stage::Vertex, Stage::Geometry, Stage::Fragment].map(&find);
         let tessellation = find(Stage::TessellationControl).zip(find(Stage::TessellationEvaluation));
@@ -87,18 +89,18 @@ impl Run {
         let linkage_to = |next: Option<&Bound>| next.map_or_else(|| last.clone(), Linkage::to_stage);
         if let Some(vertex) = vertex {
             let linkage = linkage_to(control.or(geometry));
-            self.finish(vertex, |shader, random| vertex_kernel(&shader, &linkage, &state::attributes(random)));
+            self.compile_variant(vertex, |shader, random| vertex_kernel(&shader, &linkage, &state::attributes(random)));
         }
         if let Some((control, evaluation)) = tessellation {
             let link = Tessellation::new(control, evaluation).ok()?;
             let vertices = self.random.u32(1..=PrimitiveModes::MAX_PATCH_VERTICES);
-            self.finish(control, |shader, _| control_kernel(&shader, &link, vertices));
-            self.finish(evaluation, |shader, _| evaluation_kernel(&shader, &link, &linkage_to(geometry)));
+            self.compile_variant(control, |shader, _| control_kernel(&shader, &link, vertices));
+            self.compile_variant(evaluation, |shader, _| evaluation_kernel(&shader, &link, &linkage_to(geometry)));
         }
         if let Some(geometry) = geometry {
-            self.finish(geometry, |shader, _| geometry_kernel(&shader, &Emission::new(geometry), &last));
+            self.compile_variant(geometry, |shader, _| geometry_kernel(&shader, &Emission::new(geometry), &last));
         }
-        self.finish(fragment?, |shader, random| {
+        self.compile_variant(fragment?, |shader, random| {
             let (output, formats) = (state::output(random), state::formats(random));
             let raster = RasterState { smooth_lines: random.bool(), depth_bias: random.bool() };
             fragment_kernel(Some(&shader), &last, &output, &formats, raster).shader

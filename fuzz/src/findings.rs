@@ -21,12 +21,12 @@ pub fn keep_if_it_panics(target: &str, input: &[u8], test: impl FnOnce() + Unwin
     }
     let message = LAST_PANIC.take();
     let mut lines = message.lines();
-    let (place, cause) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
-    let kind = rustc_hash::FxBuildHasher.hash_one((place, cause.replace(char::is_numeric, "")));
+    let (location, cause) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+    let kind = rustc_hash::FxBuildHasher.hash_one((location, cause.replace(char::is_numeric, "")));
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("artifacts/{target}/panic-{kind:016x}"));
     if fs::metadata(&path).is_ok_and(|known| known.len() < input.len() as u64) {
         return;
     }
-    eprintln!("{}: {place} {cause}", path.display());
+    eprintln!("{}: {location} {cause}", path.display());
     fs::write(&path, input).and_then(|()| fs::write(path.with_extension("txt"), message)).expect("cargo fuzz makes it");
 }

@@ -1,4 +1,4 @@
-//! Copies an instruction from one module into another, with what it depends on.
+//! The fuzzer's crossover: copies an instruction from a donor module into a host module, with its dependencies.
 
 use crate::module::{Id, Instruction, Module};
 use crate::pick;
@@ -6,7 +6,7 @@ use fastrand::Rng;
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
-/// The most instructions that come along with one.
+/// The maximum number of dependencies that are imported with one instruction.
 const MAX_COPIES: usize = 64;
 
 struct Graft<'a> {
@@ -28,11 +28,11 @@ pub fn graft(host: &mut Module, at: usize, donor: &Module, from: usize, random: 
         }
     }
     let id = graft.copy(from)?;
-    let place = host.place_of(id)?;
-    let ty = host.code[place].result_type();
+    let position = host.definition_of(id)?;
+    let ty = host.code[position].result_type();
     let old =
-        pick(random, host.code[..place].iter().rev().filter(|each| each.result_type() == ty).take(4))?.result()?;
-    host.replace_uses(place + 1, old, id);
+        pick(random, host.code[..position].iter().rev().filter(|each| each.result_type() == ty).take(4))?.result()?;
+    host.replace_uses(position + 1, old, id);
     Some(())
 }
 
@@ -47,7 +47,7 @@ impl Graft<'_> {
         if let Some(&known) = self.ids.get(&id) {
             return Some(known);
         }
-        let from = self.donor.place_of(id).filter(|_| self.ids.len() < MAX_COPIES)?;
+        let from = self.donor.definition_of(id).filter(|_| self.ids.len() < MAX_COPIES)?;
         self.ids.insert(id, 0);
         let ty = self.donor.code[from].result_type().filter(|_| from >= self.donor.first_function());
         let own = ty.and_then(|ty| self.import(ty)).and_then(|ty| {
@@ -64,13 +64,13 @@ impl Graft<'_> {
         if matches!(copy.op(), Op::Function | Op::FunctionParameter | Op::Label) {
             return None;
         }
-        for place in copy.use_places() {
-            copy.operands[place] = self.import(copy.operands[place])?;
+        for position in copy.id_operands() {
+            copy.operands[position] = self.import(copy.operands[position])?;
         }
         let (is_global, original) = (from < donor.first_function(), copy.result());
-        let place = if is_global { self.host.first_function() } else { self.at };
-        let Some(result) = copy.result_place() else {
-            self.insert(place, copy);
+        let position = if is_global { self.host.first_function() } else { self.at };
+        let Some(result) = copy.result_operand() else {
+            self.insert(position, copy);
             return None;
         };
         let is_same = |other: &&Instruction| {
@@ -78,7 +78,7 @@ impl Graft<'_> {
             (other.opcode, other.operands.len()) == (copy.opcode, copy.operands.len())
                 && pairs.all(|(at, (a, b))| at == result || a == b)
         };
-        if let Some(same) = self.host.code[..place].iter().find(is_same).filter(|_| copy.op() != Op::Variable) {
+        if let Some(same) = self.host.code[..position].iter().find(is_same).filter(|_| copy.op() != Op::Variable) {
             return same.result();
         }
 
@@ -87,7 +87,7 @@ impl Graft<'_> {
         if is_global && copy.op() == Op::Variable {
             self.host.code.iter_mut().filter(|each| each.op() == Op::EntryPoint).for_each(|it| it.operands.push(id));
         }
-        self.insert(place, copy);
+        self.insert(position, copy);
         for decoration in donor.code.iter().filter(|each| each.subject() == original && each.op().is_annotation()) {
             let first_type = self.host.code.iter().position(|each| each.op().is_type()).unwrap_or(0);
             self.insert(first_type, Instruction::new(decoration.op(), &[&[id], &decoration.operands[1..]].concat()));

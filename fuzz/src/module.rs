@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::LazyLock;
 
 pub const HEADER_WORDS: usize = 5;
-/// The header's word that names the producer. The compiler ignores it, so here it chooses the options and the state.
-pub const CHOICES: usize = 2;
+/// The index of the header's generator word. The compiler ignores it, so the fuzzer uses it to seed options and state.
+pub const SEED_WORD: usize = 2;
 const BOUND: usize = 3;
 
 pub type Id = u32;
@@ -34,22 +34,22 @@ impl Instruction {
         GRAMMAR.get(&self.opcode).map_or(&[], |entry| entry.operands)
     }
 
-    /// Which operand is the id that it defines.
-    pub fn result_place(&self) -> Option<usize> {
+    /// The index of the operand that is the result id.
+    pub fn result_operand(&self) -> Option<usize> {
         self.grammar().iter().take(self.operands.len().min(2)).position(|operand| operand.kind == Kind::IdResult)
     }
 
     pub fn result(&self) -> Option<Id> {
-        self.result_place().map(|at| self.operands[at])
+        self.result_operand().map(|at| self.operands[at])
     }
 
     pub fn result_type(&self) -> Option<Id> {
-        (self.result_place() == Some(1)).then(|| self.operands[0])
+        (self.result_operand() == Some(1)).then(|| self.operands[0])
     }
 
-    /// Which operands are ids that it uses.
-    pub fn use_places(&self) -> Vec<usize> {
-        let (mut places, mut at, end) = (Vec::new(), 0, self.operands.len());
+    /// The indices of the operands that refer to ids.
+    pub fn id_operands(&self) -> Vec<usize> {
+        let (mut positions, mut at, end) = (Vec::new(), 0, self.operands.len());
         for operand in self.grammar() {
             let rest = at.min(end)..end;
             let len = match (operand.kind, operand.quantifier) {
@@ -63,22 +63,22 @@ impl Instruction {
             let words = rest.take(len);
             match operand.kind {
                 Kind::IdResultType | Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics | Kind::PairIdRefIdRef => {
-                    places.extend(words);
+                    positions.extend(words);
                 }
-                Kind::ImageOperands | Kind::LiteralSpecConstantOpInteger => places.extend(words.skip(1)),
-                Kind::PairLiteralIntegerIdRef => places.extend(words.skip(1).step_by(2)),
+                Kind::ImageOperands | Kind::LiteralSpecConstantOpInteger => positions.extend(words.skip(1)),
+                Kind::PairLiteralIntegerIdRef => positions.extend(words.skip(1).step_by(2)),
                 _ => {}
             }
             at += len;
         }
-        places
+        positions
     }
 
     pub fn uses(&self) -> impl Iterator<Item = Id> {
-        self.use_places().into_iter().map(|at| self.operands[at])
+        self.id_operands().into_iter().map(|at| self.operands[at])
     }
 
-    /// The id that it names or decorates.
+    /// The target of a debug name, an execution mode or a decoration.
     pub fn subject(&self) -> Option<Id> {
         let is_note = matches!(self.op(), Op::Name | Op::MemberName | Op::ExecutionMode | Op::ExecutionModeId);
         self.operands.first().copied().filter(|_| is_note || self.op().is_annotation())
@@ -121,27 +121,27 @@ impl Module {
         id
     }
 
-    /// Where an id is defined.
-    pub fn place_of(&self, id: Id) -> Option<usize> {
+    /// The index of the instruction that defines `id`.
+    pub fn definition_of(&self, id: Id) -> Option<usize> {
         self.code.iter().position(|each| each.operands.iter().take(2).any(|&it| it == id) && each.result() == Some(id))
     }
 
-    /// Where the declarations end.
+    /// The index of the first `OpFunction`, where the global declarations end.
     pub fn first_function(&self) -> usize {
         self.code.iter().position(|each| each.op() == Op::Function).unwrap_or(self.code.len())
     }
 
-    /// The declarations, and what comes before a place in its own function.
+    /// The global declarations, and the instructions before `at` in the same function.
     pub fn visible_from(&self, at: usize) -> impl Iterator<Item = &Instruction> {
         let globals = self.first_function().min(at);
         let function = self.code[..at].iter().rposition(|each| each.op() == Op::Function).unwrap_or(at);
         self.code[..globals].iter().chain(&self.code[function..at])
     }
 
-    /// Replaces the uses of an id from a place on.
+    /// Replaces the uses of `old` with `new`, in the instructions from index `from` on.
     pub fn replace_uses(&mut self, from: usize, old: Id, new: Id) {
         for user in self.code[from..].iter_mut().filter(|each| each.operands.contains(&old)) {
-            for at in user.use_places() {
+            for at in user.id_operands() {
                 if user.operands[at] == old {
                     user.operands[at] = new;
                 }
@@ -151,7 +151,7 @@ impl Module {
 
     /// A module for each entry point, with only what that reaches.
     pub fn by_entry_point(&self) -> Vec<Self> {
-        // A function stands or falls whole, so each instruction in it has the function's id as its owner.
+        // Functions are kept or dropped whole, so each instruction in one is filed under the function's id.
         let (mut function, mut owned) = (None, FxHashMap::<_, Vec<_>>::default());
         for (at, each) in self.code.iter().enumerate() {
             function = if each.op() == Op::Function { each.result() } else { function };

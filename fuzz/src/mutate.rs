@@ -1,29 +1,30 @@
-//! Changes to a module. Most keep it well formed enough to pass the front end, so that they test the passes behind it.
+//! Structure-aware mutation of SPIR-V. Most mutations keep a module valid enough to pass the front end, so that they
+//! exercise the later passes.
 
 use crate::graft::graft;
-use crate::module::{self, CHOICES, GRAMMAR, HEADER_WORDS, Id, Instruction, Module};
+use crate::module::{self, GRAMMAR, HEADER_WORDS, Id, Instruction, Module, SEED_WORD};
 use crate::pick;
 use fastrand::Rng;
 use rspirv::spirv::Op;
 
-/// Changes a few things in an input.
+/// Applies one to five random mutations to one module of an input.
 pub fn mutate(input: &[u32], random: &mut Rng) -> Vec<u32> {
     edit(input, random, |module, random| {
         let (mut left, mut tries) = (1 + random.u32(..).trailing_zeros().min(4), 0..20);
         while left > 0 && !module.code.is_empty() && tries.next().is_some() {
-            let at = choose_place(module, random);
-            let change = CHANGES[random.usize(..CHANGES.len())];
+            let at = choose_position(module, random);
+            let change = MUTATIONS[random.usize(..MUTATIONS.len())];
             left -= u32::from(change(module, at, random).is_some());
         }
     })
 }
 
-/// Brings an instruction of `donor` into an input.
+/// Crossover: grafts a random instruction of `donor` into an input.
 pub fn cross(input: &[u32], donor: &[u32], random: &mut Rng) -> Vec<u32> {
     let donor = pick(random, module::split(donor)).and_then(Module::parse).filter(|donor| !donor.code.is_empty());
     edit(input, random, |host, random| {
-        if let Some((donor, at)) = donor.zip(pick(random, plain_places(host))) {
-            graft(host, at, &donor, choose_place(&donor, random), random);
+        if let Some((donor, at)) = donor.zip(pick(random, insertion_points(host))) {
+            graft(host, at, &donor, choose_position(&donor, random), random);
         }
     })
 }
@@ -36,31 +37,31 @@ fn edit(input: &[u32], random: &mut Rng, change: impl FnOnce(&mut Module, &mut R
     modules.iter().flat_map(Module::to_words).collect()
 }
 
-/// Favours the functions' bodies.
-fn choose_place(module: &Module, random: &mut Rng) -> usize {
+/// A random instruction index, biased towards function bodies.
+fn choose_position(module: &Module, random: &mut Rng) -> usize {
     let first = if random.bool() { module.first_function().min(module.code.len() - 1) } else { 0 };
     random.usize(first..module.code.len())
 }
 
-/// The places in functions where an ordinary instruction could go.
-fn plain_places(module: &Module) -> impl Iterator<Item = usize> {
-    (module.first_function() + 1..module.code.len()).filter(|&at| is_plain_place(module, at))
+/// The indices in function bodies at which an ordinary instruction may be inserted.
+fn insertion_points(module: &Module) -> impl Iterator<Item = usize> {
+    (module.first_function() + 1..module.code.len()).filter(|&at| is_insertion_point(module, at))
 }
 
-fn is_plain_place(module: &Module, at: usize) -> bool {
+fn is_insertion_point(module: &Module, at: usize) -> bool {
     use Op::*;
     at > module.first_function()
         && !matches!(module.code[at].op(), Function | FunctionParameter | FunctionEnd | Label | Phi | Variable)
         && !matches!(module.code[at - 1].op(), SelectionMerge | LoopMerge)
 }
 
-/// Changes the instruction at a place, or gives none if it does not apply there.
-type Change = fn(&mut Module, usize, &mut Rng) -> Option<()>;
+/// Mutates the instruction at an index, or returns `None` if the mutation does not apply there.
+type Mutation = fn(&mut Module, usize, &mut Rng) -> Option<()>;
 
-const CHANGES: [Change; 20] = [
-    use_a_like_id,
-    use_a_like_id,
-    use_a_like_id,
+const MUTATIONS: [Mutation; 20] = [
+    use_similar_id,
+    use_similar_id,
+    use_similar_id,
     use_any_id,
     change_literal,
     change_literal,
@@ -80,7 +81,8 @@ const CHANGES: [Change; 20] = [
     end_differently,
 ];
 
-/// Ids that could stand for each other: values of one type, or else results of one opcode or any types.
+/// Whether the results of two instructions are interchangeable: values of one type, results of one opcode, or two
+/// types.
 fn are_alike(a: &Instruction, b: &Instruction) -> bool {
     match a.result_type() {
         _ if a.op() == Op::Function || b.op() == Op::Function => a.opcode == b.opcode,
@@ -89,16 +91,16 @@ fn are_alike(a: &Instruction, b: &Instruction) -> bool {
     }
 }
 
-fn like_id(module: &Module, at: usize, id: Id, random: &mut Rng) -> Option<Id> {
-    let place = module.place_of(id)?;
-    let is_alike = |each: &&Instruction| are_alike(&module.code[place], each) && each.result() != Some(id);
-    let later = &module.code[at..][..if place > at { module.code.len() - at } else { 0 }];
+fn similar_id(module: &Module, at: usize, id: Id, random: &mut Rng) -> Option<Id> {
+    let position = module.definition_of(id)?;
+    let is_alike = |each: &&Instruction| are_alike(&module.code[position], each) && each.result() != Some(id);
+    let later = &module.code[at..][..if position > at { module.code.len() - at } else { 0 }];
     pick(random, module.visible_from(at).chain(later).filter(is_alike))?.result()
 }
 
-fn use_a_like_id(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
-    let place = pick(random, module.code[at].use_places())?;
-    module.code[at].operands[place] = like_id(module, at, module.code[at].operands[place], random)?;
+fn use_similar_id(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
+    let position = pick(random, module.code[at].id_operands())?;
+    module.code[at].operands[position] = similar_id(module, at, module.code[at].operands[position], random)?;
     Some(())
 }
 
@@ -118,8 +120,9 @@ fn vary(word: u32, random: &mut Rng) -> u32 {
 
 fn change_literal(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
     let instruction = &mut module.code[at];
-    let (ids, result) = (instruction.use_places(), instruction.result_place());
-    let literals = (0..instruction.operands.len()).filter(|place| !ids.contains(place) && Some(*place) != result);
+    let (ids, result) = (instruction.id_operands(), instruction.result_operand());
+    let literals =
+        (0..instruction.operands.len()).filter(|position| !ids.contains(position) && Some(*position) != result);
     let word = &mut instruction.operands[pick(random, literals)?];
     *word = vary(*word, random);
     Some(())
@@ -150,14 +153,14 @@ fn change_length(module: &mut Module, at: usize, random: &mut Rng) -> Option<()>
 fn change_header(module: &mut Module, _: usize, random: &mut Rng) -> Option<()> {
     match random.u8(..16) {
         0 => module.header[random.usize(1..HEADER_WORDS)] ^= 1 << random.u32(..32),
-        _ => module.header[CHOICES] = random.u32(..),
+        _ => module.header[SEED_WORD] = random.u32(..),
     }
     Some(())
 }
 
 fn remove(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
     if let Some(old) = module.code[at].result()
-        && let Some(new) = like_id(module, at, old, random)
+        && let Some(new) = similar_id(module, at, old, random)
     {
         module.replace_uses(0, old, new);
     }
@@ -165,15 +168,16 @@ fn remove(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
     Some(())
 }
 
-/// The copy takes over the later uses, and takes the original's result as an operand if the types allow it. So types
-/// nest more deeply, and chains of arithmetic grow.
+/// Duplicates an instruction. The copy takes over the later uses, and has the original's result as an operand if the
+/// types allow it. So types nest more deeply, and chains of arithmetic grow.
 fn duplicate(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
     let mut copy = module.code[at].clone();
-    if let Some(result) = copy.result_place() {
+    if let Some(result) = copy.result_operand() {
         let (old, new) = (copy.operands[result], module.new_id());
-        let is_alike = |id| module.place_of(id).is_some_and(|place| are_alike(&module.code[place], &module.code[at]));
-        if let Some(place) = pick(random, copy.use_places().into_iter().filter(|&it| is_alike(copy.operands[it]))) {
-            copy.operands[place] = old;
+        let is_alike =
+            |id| module.definition_of(id).is_some_and(|position| are_alike(&module.code[position], &module.code[at]));
+        if let Some(position) = pick(random, copy.id_operands().into_iter().filter(|&it| is_alike(copy.operands[it]))) {
+            copy.operands[position] = old;
         }
         copy.operands[result] = new;
         module.replace_uses(random.usize(at + 1..=module.code.len()), old, new);
@@ -189,15 +193,16 @@ fn move_elsewhere(module: &mut Module, at: usize, random: &mut Rng) -> Option<()
 }
 
 fn copy_from_elsewhere(module: &mut Module, from: usize, random: &mut Rng) -> Option<()> {
-    let (mut copy, at) = (module.code[from].clone(), pick(random, plain_places(module))?);
-    if let Some(result) = copy.result_place() {
+    let (mut copy, at) = (module.code[from].clone(), pick(random, insertion_points(module))?);
+    if let Some(result) = copy.result_operand() {
         copy.operands[result] = module.new_id();
     }
     module.code.insert(at, copy);
     Some(())
 }
 
-/// Some boolean that is defined before a place. One is made from an integer there if need be.
+/// A boolean that is available at `at`, and the instructions to insert there if it has to be made by comparing
+/// integers.
 fn condition(module: &mut Module, at: usize, random: &mut Rng) -> Option<(Id, Vec<Instruction>)> {
     let type_of = |op| module.code.iter().find(|each| each.op() == op)?.result();
     let (boolean, integer) = (type_of(Op::TypeBool)?, type_of(Op::TypeInt)?);
@@ -212,7 +217,8 @@ fn condition(module: &mut Module, at: usize, random: &mut Rng) -> Option<(Id, Ve
 /// Puts a run of instructions in a selection or a loop.
 fn enclose(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
     let ends = (at..module.code.len()).take_while(|&end| module.code[end].op() != Op::FunctionEnd).take(40);
-    let end = pick(random, ends.filter(|&end| is_plain_place(module, end))).filter(|_| is_plain_place(module, at))?;
+    let end =
+        pick(random, ends.filter(|&end| is_insertion_point(module, end))).filter(|_| is_insertion_point(module, at))?;
     let is_loop = random.bool();
     let (test, tests) = condition(module, if is_loop { end } else { at }, random)?;
     let [header, body, latch, merge] = [(); 4].map(|()| module.new_id());
@@ -234,7 +240,7 @@ fn enclose(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
 fn leave_early(module: &mut Module, at: usize, random: &mut Rng) -> Option<()> {
     let branches = module.visible_from(at).filter(|each| matches!(each.op(), Op::LoopMerge | Op::BranchConditional));
     let labels = branches.flat_map(|each| each.uses().skip(usize::from(each.op() == Op::BranchConditional)));
-    let target = pick(random, labels).filter(|_| is_plain_place(module, at))?;
+    let target = pick(random, labels).filter(|_| is_insertion_point(module, at))?;
     let ((test, mut code), next) = (condition(module, at, random)?, module.new_id());
     code.extend([Instruction::new(Op::BranchConditional, &[test, target, next]), Instruction::new(Op::Label, &[next])]);
     module.code.splice(at..at, code);

@@ -1,4 +1,4 @@
-//! The project's own shaders, as inputs.
+//! Builds the seed corpus from the project's own shaders.
 
 use crate::module::Module;
 use std::path::{Path, PathBuf};
@@ -24,8 +24,8 @@ const PARTS: [(&str, &[(&str, &str)]); 5] = [
     ),
 ];
 
-/// An input for each entry point in those files under `shaders/` whose path from there is `wanted`. With `both_ways`,
-/// each comes a second time: optimised, or for a kernel with narrow addresses.
+/// An input for each entry point of the files under `shaders/` whose relative path `wanted` accepts. With `both_ways`,
+/// each appears twice: GLSL also after `spirv-opt`, and OpenCL C also with 32-bit addresses.
 pub fn seeds(wanted: impl Fn(&str) -> bool, both_ways: bool) -> Vec<Vec<u32>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders");
     let mut inputs = Vec::new();
@@ -45,7 +45,7 @@ fn inputs_of(root: &Path, name: &str, second: bool) -> std::io::Result<Vec<Vec<u
         let words = tools::glslang(path, &[&["--target-env", "vulkan1.2"], lines, arguments].concat())?;
         if second { tools::optimize(&words) } else { Ok(words) }
     };
-    // A stage that cannot be compiled alone follows the one before it.
+    // A stage that cannot be compiled alone is appended to the module of the stage before it.
     let after = |before: PathBuf| Ok(vec![[glsl(&before, &[])?, glsl(&path, &[])?].concat()]);
     let sibling = |stage| Some(path.with_extension(stage)).filter(|path| path.exists());
     match path.extension().and_then(|it| it.to_str()).unwrap_or_default() {

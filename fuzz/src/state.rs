@@ -21,7 +21,7 @@ fn compare(random: &mut Rng) -> Compare {
     any(random, &[Compare::Never, Compare::Less, Compare::NotEqual, Compare::GreaterOrEqual, Compare::Always])
 }
 
-/// A descriptor, which need not suit the shader's declaration.
+/// The static state of a random image and sampler, which need not match the shader's declaration.
 pub fn static_state(random: &mut Rng) -> StaticState {
     use AddressMode::*;
     let view = View {

@@ -12,7 +12,8 @@ fuzz_target!(|data: &[u8]| {
 
 fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     let random = &mut Rng::with_seed(seed.into());
-    // libFuzzer's own mutations break the framing, and know the constants that the code compares with.
+    // Sometimes use libFuzzer's byte mutations. They break instruction boundaries, and know the constants that the code
+    // compares against.
     if random.u8(..16) == 0 {
         return fuzzer_mutate(data, size, max_size);
     }

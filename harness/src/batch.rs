@@ -1,14 +1,14 @@
 //! Recording and running dispatches and draws.
 
-use crate::kernel::PUSH_CONSTANT_BYTES;
-use crate::{Buffer, Error, Gpu, Image, Kernel, Target, check};
+use crate::pipeline::PUSH_CONSTANT_BYTES;
+use crate::{Buffer, Error, Gpu, Image, Pipeline, RenderTarget, check};
 use ash::vk;
 
-/// One run of a kernel.
+/// One dispatch of a compute pipeline, or one launch of a ray tracing pipeline.
 #[derive(Clone, Copy)]
 pub struct Dispatch<'a, 'b> {
-    /// The kernel.
-    pub kernel: &'a Kernel<'a>,
+    /// The pipeline.
+    pub pipeline: &'a Pipeline<'a>,
     /// Its buffers, in order of binding.
     pub buffers: &'b [&'a Buffer<'a>],
     /// Its images, in order of binding.
@@ -19,11 +19,11 @@ pub struct Dispatch<'a, 'b> {
     pub workgroups: [u32; 3],
 }
 
-/// One draw of a list of triangles.
+/// One draw.
 #[derive(Clone, Copy)]
 pub struct Draw<'a, 'b> {
-    /// A kernel of the target's.
-    pub kernel: &'a Kernel<'a>,
+    /// A graphics pipeline that was made for the render target.
+    pub pipeline: &'a Pipeline<'a>,
     /// A buffer for each of its bindings.
     pub buffers: &'b [&'a Buffer<'a>],
     /// The first bytes of the push constants: a multiple of 4, up to 128.
@@ -34,8 +34,8 @@ pub struct Draw<'a, 'b> {
     pub counts: [u32; 2],
 }
 
-/// Recorded dispatches with a barrier after each, or one pass of draws.
-pub struct Batch<'a> {
+/// A command buffer that holds either dispatches, with a barrier after each, or one render pass.
+pub struct CommandBatch<'a> {
     gpu: &'a Gpu,
     descriptor_pool: vk::DescriptorPool,
     command_pool: vk::CommandPool,
@@ -47,20 +47,20 @@ impl Gpu {
     /// Records `dispatches`.
     ///
     /// # Panics
-    /// If a dispatch's buffers, images or push constants do not suit its kernel.
-    pub fn record<'a>(&'a self, dispatches: &[Dispatch<'a, '_>]) -> Result<Batch<'a>, Error> {
-        let descriptors = dispatches.iter().map(|dispatch| dispatch.kernel.buffers + dispatch.kernel.images).sum();
+    /// If a dispatch's buffers, images or push constants do not suit its pipeline.
+    pub fn record<'a>(&'a self, dispatches: &[Dispatch<'a, '_>]) -> Result<CommandBatch<'a>, Error> {
+        let descriptors = dispatches.iter().map(|dispatch| dispatch.pipeline.buffers + dispatch.pipeline.images).sum();
         self.batch(dispatches.len() as u32, descriptors, |batch| {
-            for &Dispatch { kernel, buffers, images, push_constants, workgroups: [x, y, z] } in dispatches {
-                if let Some(tables) = &kernel.tables {
-                    batch.bind(vk::PipelineBindPoint::RAY_TRACING_KHR, kernel, buffers, images, push_constants)?;
-                    // SAFETY: the command buffer is recording, and the kernel is bound.
+            for &Dispatch { pipeline, buffers, images, push_constants, workgroups: [x, y, z] } in dispatches {
+                if let Some(tables) = &pipeline.tables {
+                    batch.bind(vk::PipelineBindPoint::RAY_TRACING_KHR, pipeline, buffers, images, push_constants)?;
+                    // SAFETY: the command buffer is recording, and the pipeline is bound.
                     unsafe { tables.trace(self, batch.commands, [x, y, z]) };
                     batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
                     continue;
                 }
-                batch.bind(vk::PipelineBindPoint::COMPUTE, kernel, buffers, images, push_constants)?;
-                // SAFETY: the command buffer is recording, and the kernel is bound.
+                batch.bind(vk::PipelineBindPoint::COMPUTE, pipeline, buffers, images, push_constants)?;
+                // SAFETY: the command buffer is recording, and the pipeline is bound.
                 unsafe { self.device.cmd_dispatch(batch.commands, x, y, z) };
                 batch.barrier(vk::PipelineStageFlags::COMPUTE_SHADER);
             }
@@ -71,17 +71,21 @@ impl Gpu {
     /// Records a pass that clears `target` and makes `draws`.
     ///
     /// # Panics
-    /// If a draw's buffers or push constants do not suit its kernel.
-    pub fn record_pass<'a>(&'a self, target: &'a Target, draws: &[Draw<'a, '_>]) -> Result<Batch<'a>, Error> {
+    /// If a draw's buffers or push constants do not suit its pipeline.
+    pub fn record_pass<'a>(
+        &'a self,
+        target: &'a RenderTarget,
+        draws: &[Draw<'a, '_>],
+    ) -> Result<CommandBatch<'a>, Error> {
         let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
         let (device, values) = (&self.device, [vk::ClearValue::default(), far]);
         let begin = vk::RenderPassBeginInfo::default().render_pass(target.render_pass).framebuffer(target.framebuffer);
         let begin = begin.render_area(target.extent.into()).clear_values(&values);
-        // SAFETY: the command buffer is recording, and each draw's kernel is bound before it.
-        self.batch(draws.len() as u32, draws.iter().map(|draw| draw.kernel.buffers).sum(), |batch| unsafe {
+        // SAFETY: the command buffer is recording, and each draw's pipeline is bound before it.
+        self.batch(draws.len() as u32, draws.iter().map(|draw| draw.pipeline.buffers).sum(), |batch| unsafe {
             device.cmd_begin_render_pass(batch.commands, &begin, vk::SubpassContents::INLINE);
-            for &Draw { kernel, buffers, push_constants, indices, counts: [vertices, instances] } in draws {
-                batch.bind(vk::PipelineBindPoint::GRAPHICS, kernel, buffers, &[], push_constants)?;
+            for &Draw { pipeline, buffers, push_constants, indices, counts: [vertices, instances] } in draws {
+                batch.bind(vk::PipelineBindPoint::GRAPHICS, pipeline, buffers, &[], push_constants)?;
                 if let Some(indices) = indices {
                     device.cmd_bind_index_buffer(batch.commands, indices.raw(), 0, vk::IndexType::UINT32);
                     device.cmd_draw_indexed(batch.commands, vertices, instances, 0, 0, 0);
@@ -95,16 +99,17 @@ impl Gpu {
         })
     }
 
-    /// A batch of what `record` records, with room for so many sets and descriptors.
+    /// Creates a batch whose descriptor pool holds `sets` sets and `descriptors` descriptors, and calls `record` to
+    /// fill it.
     pub(crate) fn batch(
         &self,
         sets: u32,
         descriptors: u32,
-        record: impl FnOnce(&mut Batch) -> Result<(), Error>,
-    ) -> Result<Batch<'_>, Error> {
+        record: impl FnOnce(&mut CommandBatch) -> Result<(), Error>,
+    ) -> Result<CommandBatch<'_>, Error> {
         let (device, descriptor_count) = (&self.device, descriptors.max(1));
         let (descriptor_pool, command_pool, commands, bound) = Default::default();
-        let mut batch = Batch { gpu: self, descriptor_pool, command_pool, commands, bound };
+        let mut batch = CommandBatch { gpu: self, descriptor_pool, command_pool, commands, bound };
         let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::STORAGE_IMAGE]
             .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count });
         // SAFETY: each call gets valid structures, and handles from the calls before it.
@@ -124,7 +129,7 @@ impl Gpu {
     }
 }
 
-impl Batch<'_> {
+impl CommandBatch<'_> {
     /// Runs the commands, and waits for them.
     pub fn run(&self) -> Result<(), Error> {
         // SAFETY: the wait follows.
@@ -156,25 +161,25 @@ impl Batch<'_> {
     fn bind(
         &mut self,
         point: vk::PipelineBindPoint,
-        kernel: &Kernel,
+        pipeline: &Pipeline,
         buffers: &[&Buffer],
         images: &[&Image],
         push_constants: &[u8],
     ) -> Result<(), Error> {
-        assert_eq!(buffers.len(), kernel.buffers as usize, "a kernel needs a buffer for each binding");
-        assert_eq!(images.len(), kernel.images as usize, "a kernel needs an image for each binding");
+        assert_eq!(buffers.len(), pipeline.buffers as usize, "a kernel needs a buffer for each binding");
+        assert_eq!(images.len(), pipeline.images as usize, "a kernel needs an image for each binding");
         assert!(push_constants.len() <= PUSH_CONSTANT_BYTES as usize, "too many push constants");
-        let (device, commands, layouts) = (&self.gpu.device, self.commands, [kernel.set_layout]);
+        let (device, commands, layouts) = (&self.gpu.device, self.commands, [pipeline.set_layout]);
         // SAFETY: the command buffer is recording, and the pool has room for the set.
         unsafe {
-            if std::mem::replace(&mut self.bound, kernel.pipeline) != kernel.pipeline {
-                device.cmd_bind_pipeline(commands, point, kernel.pipeline);
+            if std::mem::replace(&mut self.bound, pipeline.raw) != pipeline.raw {
+                device.cmd_bind_pipeline(commands, point, pipeline.raw);
             }
             if !push_constants.is_empty() {
-                device.cmd_push_constants(commands, kernel.layout, kernel.stages, 0, push_constants);
+                device.cmd_push_constants(commands, pipeline.layout, pipeline.stages, 0, push_constants);
             }
-            if let Some(set) = kernel.shared_set {
-                device.cmd_bind_descriptor_sets(commands, point, kernel.layout, 1, &[set], &[]);
+            if let Some(set) = pipeline.shared_set {
+                device.cmd_bind_descriptor_sets(commands, point, pipeline.layout, 1, &[set], &[]);
             }
             if buffers.is_empty() && images.is_empty() {
                 return Ok(());
@@ -189,17 +194,17 @@ impl Batch<'_> {
                 device.update_descriptor_sets(&[write.dst_binding(binding).buffer_info(&range)], &[]);
             }
             let write = write.descriptor_type(vk::DescriptorType::STORAGE_IMAGE);
-            for (binding, image) in (kernel.buffers..).zip(images) {
+            for (binding, image) in (pipeline.buffers..).zip(images) {
                 let view =
                     [vk::DescriptorImageInfo::default().image_view(image.view).image_layout(vk::ImageLayout::GENERAL)];
                 device.update_descriptor_sets(&[write.dst_binding(binding).image_info(&view)], &[]);
             }
-            device.cmd_bind_descriptor_sets(commands, point, kernel.layout, 0, &sets, &[]);
+            device.cmd_bind_descriptor_sets(commands, point, pipeline.layout, 0, &sets, &[]);
         }
         Ok(())
     }
 
-    /// Makes what some stages wrote visible to the same stages later, and to the host.
+    /// Records a memory barrier from writes in `stages` to later accesses in those stages and on the host.
     pub(crate) fn barrier(&self, stages: vk::PipelineStageFlags) {
         use vk::AccessFlags as Access;
         let barrier = vk::MemoryBarrier::default().src_access_mask(Access::MEMORY_WRITE);
@@ -210,7 +215,7 @@ impl Batch<'_> {
     }
 }
 
-impl Drop for Batch<'_> {
+impl Drop for CommandBatch<'_> {
     fn drop(&mut self) {
         // SAFETY: the handles are ours or null, and `run` waited for its work.
         unsafe {

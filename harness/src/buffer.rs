@@ -60,7 +60,7 @@ impl Buffer<'_> {
         self.raw
     }
 
-    /// The device address of a buffer that has that use.
+    /// The device address. The buffer must have `SHADER_DEVICE_ADDRESS` usage.
     pub fn address(&self) -> u64 {
         // SAFETY: the buffer is live.
         unsafe { self.gpu.device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(self.raw)) }
@@ -72,13 +72,13 @@ impl Buffer<'_> {
     /// If the size differs.
     pub fn write(&self, contents: &[u8]) {
         assert_eq!(contents.len(), self.size, "the contents must fit the buffer");
-        // SAFETY: the mapping has that size, and the device is idle outside `Batch::run`.
+        // SAFETY: the mapping has that size, and the device is idle outside `CommandBatch::run`.
         unsafe { self.mapping.copy_from_nonoverlapping(contents.as_ptr(), self.size) };
     }
 
     /// A copy of the contents.
     pub fn read(&self) -> Vec<u8> {
-        // SAFETY: the mapping has that size, and the device is idle outside `Batch::run`.
+        // SAFETY: the mapping has that size, and the device is idle outside `CommandBatch::run`.
         unsafe { std::slice::from_raw_parts(self.mapping, self.size) }.to_vec()
     }
 }

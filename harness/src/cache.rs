@@ -1,10 +1,10 @@
-//! The pipeline cache that kernels are made with.
+//! The pipeline cache that pipelines are made with.
 
 use crate::{Error, Gpu, check};
 use ash::vk;
 
 impl Gpu {
-    /// From now on makes kernels with a new cache that starts as `data`, or with none.
+    /// Replaces the pipeline cache with one initialised from `data`, or with no cache.
     pub fn use_cache(&self, data: Option<&[u8]>) -> Result<(), Error> {
         // SAFETY: the structure is valid, and the old cache is ours or null.
         unsafe {

@@ -18,7 +18,7 @@ fn whole(aspect: vk::ImageAspectFlags) -> vk::ImageSubresourceRange {
 }
 
 impl Gpu {
-    /// A storage image of 8-bit RGBA that holds a copy of a buffer that transfers can read.
+    /// Creates an RGBA8 storage image from `contents`, which needs `TRANSFER_SRC` usage.
     ///
     /// # Panics
     /// If the buffer's size is not the image's.
@@ -80,7 +80,7 @@ impl Gpu {
 }
 
 impl Image<'_> {
-    /// Copies the texels, row by row, into a buffer that transfers can write.
+    /// Copies the texels, tightly packed, into a buffer with `TRANSFER_DST` usage.
     ///
     /// # Panics
     /// If the buffer's size is not the image's.

@@ -1,7 +1,8 @@
 //! A small safe layer for running jobs on any Vulkan 1.3 driver.
 //!
-//! Open a [`Gpu`], make [`Buffer`]s, [`Image`]s and [`Kernel`]s, record some [`Dispatch`]es as a [`Batch`], and run it.
-//! To draw, make the kernels for a [`Target`] and record [`Draw`]s. Shaders are trusted to be valid for their driver.
+//! Open a [`Gpu`], make [`Buffer`]s, [`Image`]s and [`Pipeline`]s, record some [`Dispatch`]es as a [`CommandBatch`],
+//! and run it. To draw, make the pipelines for a [`RenderTarget`] and record [`Draw`]s. Shaders are trusted to be valid
+//! for their driver.
 
 #![warn(missing_docs)]
 
@@ -9,24 +10,24 @@ mod batch;
 mod buffer;
 mod cache;
 mod image;
-mod kernel;
 mod mesh;
 mod messages;
+mod pipeline;
 mod rays;
+mod render_target;
 mod structure;
-mod target;
 mod texture;
 pub mod tools;
 
-pub use batch::{Batch, Dispatch, Draw};
+pub use batch::{CommandBatch, Dispatch, Draw};
 pub use buffer::Buffer;
 pub use image::Image;
-pub use kernel::{Kernel, KernelOptions};
-pub use mesh::{Crossing, Mesh};
+pub use mesh::{ReferenceHit, TriangleMesh};
 pub use messages::Messages;
-pub use rays::{RayOptions, Record};
-pub use structure::{Geometry, Instance, Structure};
-pub use target::Target;
+pub use pipeline::{ComputeOptions, Pipeline};
+pub use rays::{RayOptions, ShaderRecord};
+pub use render_target::RenderTarget;
+pub use structure::{AccelerationStructure, Geometry, Instance};
 pub use texture::Texture;
 
 use ash::prelude::VkResult;
@@ -66,9 +67,9 @@ pub struct GpuOptions<'a> {
     pub device_extensions: &'a [&'a CStr],
     /// Particular core features.
     pub core_features: vk::PhysicalDeviceFeatures,
-    /// If set, all that the device offers of the core features and of these further structures.
+    /// If set, enables every supported feature, both core and in these extension structures.
     pub features: Option<Vec<&'a mut dyn vk::ExtendsPhysicalDeviceFeatures2>>,
-    /// Leaves robust buffer access out of those, since it slows some drivers down.
+    /// Leaves `robustBufferAccess` off despite `features`, since it slows some drivers down.
     pub without_robustness: bool,
 }
 
@@ -85,14 +86,14 @@ pub struct Gpu {
 
 struct OwnedInstance {
     raw: ash::Instance,
-    listeners: Vec<messages::Listener>,
+    messengers: Vec<messages::DebugMessenger>,
     /// Keeps the library loaded.
     entry: ash::Entry,
 }
 
 impl Drop for OwnedInstance {
     fn drop(&mut self) {
-        self.listeners.clear();
+        self.messengers.clear();
         // SAFETY: any device was destroyed first.
         unsafe { self.raw.destroy_instance(None) };
     }
@@ -115,7 +116,7 @@ impl Gpu {
             let info =
                 vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&of_instance);
             let raw = check("vkCreateInstance", entry.create_instance(&info, None))?;
-            let instance = OwnedInstance { raw, listeners: Vec::new(), entry: entry.clone() };
+            let instance = OwnedInstance { raw, messengers: Vec::new(), entry: entry.clone() };
             let devices = check("vkEnumeratePhysicalDevices", instance.raw.enumerate_physical_devices())?;
             let physical = *devices.first().ok_or(missing("vkEnumeratePhysicalDevices"))?;
             let families = instance.raw.get_physical_device_queue_family_properties(physical);

@@ -1,4 +1,4 @@
-//! A mesh to trace rays at, and what they should hit.
+//! A triangle mesh for ray tracing, and a brute-force reference intersector for checking results.
 
 use crate::{Geometry, Instance};
 use glam::{DAffine3, DVec3, Vec3, vec3};
@@ -6,7 +6,7 @@ use std::f32::consts::TAU;
 use std::ops::Range;
 
 /// Indexed triangles.
-pub struct Mesh {
+pub struct TriangleMesh {
     /// The positions.
     pub vertices: Vec<[f32; 3]>,
     /// The outward normal at each.
@@ -15,24 +15,24 @@ pub struct Mesh {
     pub indices: Vec<[u32; 3]>,
 }
 
-/// Where a ray crosses a triangle.
+/// An intersection of a ray and a triangle.
 #[derive(Clone, Copy, Debug)]
-pub struct Crossing {
+pub struct ReferenceHit {
     /// The distance along the ray.
     pub t: f64,
     /// The instance's number.
     pub instance: u32,
     /// The triangle's number.
     pub primitive: u32,
-    /// The weights of its second and third vertex.
+    /// The barycentric coordinates of the second and third vertex.
     pub weights: [f64; 2],
     /// Whether the ray comes from outside.
     pub is_front: bool,
-    /// The place, in the mesh's own space.
+    /// The hit point in object space.
     pub object_point: DVec3,
 }
 
-impl Mesh {
+impl TriangleMesh {
     /// A closed tube around a trefoil knot in the xy plane, within four units of the origin. It has two triangles for
     /// each of its rings and sides.
     pub fn knot(rings: u32, sides: u32) -> Self {
@@ -60,14 +60,15 @@ impl Mesh {
         Geometry::Triangles { vertices: &self.vertices, indices: &self.indices, is_opaque }
     }
 
-    /// Where a ray crosses instances of the mesh, nearest first, found by trying every triangle in double precision.
-    /// It gives nothing if the ray is so near an edge, or the hit so near an end, that rounding decides.
-    pub fn crossings(
+    /// Every intersection of a ray with instances of the mesh for `t` within `ends`, nearest first. Tests every
+    /// triangle with Möller-Trumbore in double precision. Returns `None` if a hit is so near an edge or an end of the
+    /// ray that rounding decides it.
+    pub fn reference_hits(
         &self,
         instances: &[Instance],
         [origin, direction]: [DVec3; 2],
         ends: Range<f32>,
-    ) -> Option<Vec<Crossing>> {
+    ) -> Option<Vec<ReferenceHit>> {
         let mut found = Vec::new();
         for (instance, placed) in (0..).zip(instances) {
             let columns = [0, 1, 2, 3].map(|column| placed.transform.map(|row| f64::from(row[column])));
@@ -85,7 +86,7 @@ impl Mesh {
                 }
                 if margin > 0.0 {
                     let object_point = origin + t * direction;
-                    found.push(Crossing {
+                    found.push(ReferenceHit {
                         t,
                         instance,
                         primitive,

@@ -1,36 +1,36 @@
 //! Ray tracing pipelines. A [`crate::Dispatch`] of one traces a ray for each of its workgroups.
 
-use crate::{Buffer, Error, Gpu, GpuOptions, Kernel, check};
+use crate::{Buffer, Error, Gpu, GpuOptions, Pipeline, check};
 use ash::khr;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use std::ffi::CStr;
 
 const HANDLE_BYTES: usize = 32;
-/// A handle and its data. No device may ask that a table be more aligned than this.
+/// The stride of shader binding table records. It is also the largest `shaderGroupBaseAlignment` that Vulkan allows.
 const RECORD_BYTES: usize = 64;
 
-/// A shader group, and the record that names it.
+/// A shader group and its shader binding table record.
 #[derive(Clone, Copy, Default)]
-pub struct Record<'a> {
+pub struct ShaderRecord<'a> {
     /// The group's shaders, each the entry point `main` of a module. With none, the record's handle is zeros.
     pub shaders: &'a [(Stages, &'a [u32])],
-    /// Up to 32 bytes for them.
+    /// Up to 32 bytes of shader record data.
     pub data: &'a [u8],
 }
 
-/// How to make a ray tracing [`Kernel`].
+/// How to make a ray tracing [`Pipeline`].
 #[derive(Clone, Copy, Default)]
 pub struct RayOptions<'a> {
     /// The records of the ray generation shader, the miss shaders, the hit groups and the callable shaders.
-    pub tables: [&'a [Record<'a>]; 4],
-    /// How deeply rays recurse.
+    pub tables: [&'a [ShaderRecord<'a>]; 4],
+    /// The maximum ray recursion depth.
     pub recursion: u32,
     /// The number of storage buffers. They are the bindings of set 0, from 0 up.
     pub buffers: u32,
 }
 
-/// A kernel's shader binding tables.
-pub(crate) struct Tables<'a> {
+/// A pipeline's shader binding tables.
+pub(crate) struct ShaderBindingTables<'a> {
     buffer: Buffer<'a>,
     regions: [vk::StridedDeviceAddressRegionKHR; 4],
 }
@@ -79,8 +79,8 @@ impl Gpu {
     }
 
     /// Compiles a ray tracing pipeline, and fills in its tables.
-    pub fn ray_kernel(&self, options: &RayOptions) -> Result<Kernel<'_>, Error> {
-        let mut kernel = self.unfinished_kernel(Stages::ALL, options.buffers, 0)?;
+    pub fn ray_tracing_pipeline(&self, options: &RayOptions) -> Result<Pipeline<'_>, Error> {
+        let mut pipeline = self.pipeline_with_layout(Stages::ALL, options.buffers, 0)?;
         let records = options.tables.concat();
         let (mut stages, mut groups, mut known) = (Vec::new(), Vec::new(), Vec::new());
         for record in records.iter().filter(|record| !record.shaders.is_empty()) {
@@ -91,16 +91,16 @@ impl Gpu {
             })));
         }
         for &(stage, words) in known {
-            stages.push(kernel.add_stage(stage, words)?);
+            stages.push(pipeline.add_stage(stage, words)?);
         }
         let info = vk::RayTracingPipelineCreateInfoKHR::default().stages(&stages).groups(&groups);
-        let infos = [info.layout(kernel.layout).max_pipeline_ray_recursion_depth(options.recursion)];
+        let infos = [info.layout(pipeline.layout).max_pipeline_ray_recursion_depth(options.recursion)];
         let (commands, count) = (self.ray_commands(), groups.len());
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         let handles = unsafe {
-            let pipelines = commands.create_ray_tracing_pipelines(Default::default(), self.cache(), &infos, None);
-            kernel.pipeline = check("vkCreateRayTracingPipelinesKHR", pipelines.map_err(|(_, code)| code))?[0];
-            commands.get_ray_tracing_shader_group_handles(kernel.pipeline, 0, count as u32, count * HANDLE_BYTES)
+            let created = commands.create_ray_tracing_pipelines(Default::default(), self.cache(), &infos, None);
+            pipeline.raw = check("vkCreateRayTracingPipelinesKHR", created.map_err(|(_, code)| code))?[0];
+            commands.get_ray_tracing_shader_group_handles(pipeline.raw, 0, count as u32, count * HANDLE_BYTES)
         };
         let handles = check("vkGetRayTracingShaderGroupHandlesKHR", handles)?;
 
@@ -117,12 +117,12 @@ impl Gpu {
             next += size;
             vk::StridedDeviceAddressRegionKHR { device_address, stride: RECORD_BYTES as u64, size }
         });
-        kernel.tables = Some(Tables { buffer, regions });
-        Ok(kernel)
+        pipeline.tables = Some(ShaderBindingTables { buffer, regions });
+        Ok(pipeline)
     }
 }
 
-/// The group of some shaders, each given by its stage and its number.
+/// Describes a shader group, given the stage and the index in `pStages` of each shader.
 fn group(shaders: impl Iterator<Item = (Stages, u32)>) -> vk::RayTracingShaderGroupCreateInfoKHR<'static> {
     use vk::RayTracingShaderGroupTypeKHR as Type;
     let unused = vk::SHADER_UNUSED_KHR;
@@ -136,16 +136,16 @@ fn group(shaders: impl Iterator<Item = (Stages, u32)>) -> vk::RayTracingShaderGr
     })
 }
 
-impl<'a> Kernel<'a> {
-    /// The buffer that has a ray tracing kernel's records, 64 bytes each and table after table.
+impl<'a> Pipeline<'a> {
+    /// The buffer with a ray tracing pipeline's shader binding tables, one after another, at 64 bytes a record.
     pub fn records(&self) -> Option<&Buffer<'a>> {
         self.tables.as_ref().map(|tables| &tables.buffer)
     }
 }
 
-impl Tables<'_> {
+impl ShaderBindingTables<'_> {
     /// # Safety
-    /// The command buffer must be recording, with the tables' kernel bound.
+    /// The command buffer must be recording, with the tables' pipeline bound.
     pub(crate) unsafe fn trace(&self, gpu: &Gpu, commands: vk::CommandBuffer, [x, y, z]: [u32; 3]) {
         let [generation, miss, hit, callable] = &self.regions;
         // SAFETY: the caller's promise.

@@ -1,12 +1,12 @@
 //! Acceleration structures.
 
-use crate::{Batch, Buffer, Error, Gpu, check};
+use crate::{Buffer, CommandBatch, Error, Gpu, check};
 use ash::vk::{self, BufferUsageFlags as Usage, BuildAccelerationStructureFlagsKHR as BuildFlags};
 
-/// The most that Vulkan lets a device ask of scratch memory.
+/// The largest scratch buffer alignment that Vulkan lets a device require.
 const SCRATCH_ALIGNMENT: u64 = 256;
 
-/// What a [`Structure`] is made of.
+/// What a [`AccelerationStructure`] is made of.
 #[derive(Clone, Copy)]
 pub enum Geometry<'a> {
     /// Indexed triangles.
@@ -15,35 +15,35 @@ pub enum Geometry<'a> {
         vertices: &'a [[f32; 3]],
         /// The vertices of each triangle.
         indices: &'a [[u32; 3]],
-        /// Whether hits need no shader's consent.
+        /// Whether hits skip the any-hit shader.
         is_opaque: bool,
     },
-    /// Boxes that are not opaque, by their least and greatest corner.
+    /// Non-opaque AABBs, each as its minimum and maximum corner.
     Boxes(&'a [[[f32; 3]; 2]]),
     /// The one geometry of a top-level structure.
     Instances(&'a [Instance]),
 }
 
-/// A placed bottom-level structure.
+/// An instance of a bottom-level acceleration structure.
 #[derive(Clone, Copy)]
 pub struct Instance {
-    /// Its [`Structure::address`].
+    /// Its [`AccelerationStructure::address`].
     pub structure: u64,
-    /// From its space to the world's, row by row.
+    /// The object-to-world transform, in row-major order.
     pub transform: [[f32; 4]; 3],
-    /// The application's number for it.
+    /// The instance custom index.
     pub custom_index: u32,
     /// What a ray's cull mask is tested against.
     pub mask: u8,
-    /// Its first hit record.
+    /// The offset of the instance's hit groups in the shader binding table, in records.
     pub record: u32,
-    /// How its faces and its opacity are treated.
+    /// The culling, winding and opacity overrides.
     pub flags: vk::GeometryInstanceFlagsKHR,
 }
 
 impl Instance {
     /// An instance that all rays see, scaled and then moved.
-    pub fn new(structure: &Structure, scale: f32, [x, y, z]: [f32; 3]) -> Self {
+    pub fn new(structure: &AccelerationStructure, scale: f32, [x, y, z]: [f32; 3]) -> Self {
         let transform = [[scale, 0.0, 0.0, x], [0.0, scale, 0.0, y], [0.0, 0.0, scale, z]];
         Self {
             structure: structure.address(),
@@ -62,23 +62,23 @@ impl Instance {
 }
 
 /// An acceleration structure, with the buffers that it is built from.
-pub struct Structure<'a> {
+pub struct AccelerationStructure<'a> {
     gpu: &'a Gpu,
     raw: vk::AccelerationStructureKHR,
-    inputs: Inputs<'a>,
+    inputs: BuildInputs<'a>,
     flags: BuildFlags,
     storage: Buffer<'a>,
     scratch: Buffer<'a>,
 }
 
 #[derive(Default)]
-struct Inputs<'a> {
+struct BuildInputs<'a> {
     buffers: Vec<Buffer<'a>>,
     geometries: Vec<vk::AccelerationStructureGeometryKHR<'static>>,
     counts: Vec<u32>,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> BuildInputs<'a> {
     fn new(gpu: &'a Gpu, geometries: &[Geometry]) -> Result<Self, Error> {
         let mut inputs = Self::default();
         for geometry in geometries {
@@ -132,15 +132,19 @@ impl<'a> Inputs<'a> {
 
 impl Gpu {
     /// Builds a structure for fast tracing.
-    pub fn structure(&self, geometries: &[Geometry]) -> Result<Structure<'_>, Error> {
+    pub fn structure(&self, geometries: &[Geometry]) -> Result<AccelerationStructure<'_>, Error> {
         let structure = self.unbuilt_structure(geometries, BuildFlags::PREFER_FAST_TRACE)?;
         structure.record_build()?.run()?;
         Ok(structure)
     }
 
-    /// A structure that has room for the geometries.
-    pub fn unbuilt_structure(&self, geometries: &[Geometry], flags: BuildFlags) -> Result<Structure<'_>, Error> {
-        let (inputs, commands) = (Inputs::new(self, geometries)?, self.structure_commands());
+    /// Creates an acceleration structure that is large enough for `geometries`, without building it.
+    pub fn unbuilt_structure(
+        &self,
+        geometries: &[Geometry],
+        flags: BuildFlags,
+    ) -> Result<AccelerationStructure<'_>, Error> {
+        let (inputs, commands) = (BuildInputs::new(self, geometries)?, self.structure_commands());
         let (info, mut sizes) = (inputs.info(flags), vk::AccelerationStructureBuildSizesInfoKHR::default());
         let on_device = vk::AccelerationStructureBuildTypeKHR::DEVICE;
         // SAFETY: there is a count for each geometry.
@@ -154,7 +158,7 @@ impl Gpu {
         // SAFETY: the buffer has that size.
         let raw =
             check("vkCreateAccelerationStructureKHR", unsafe { commands.create_acceleration_structure(&info, None) })?;
-        Ok(Structure { gpu: self, raw, inputs, flags, storage, scratch })
+        Ok(AccelerationStructure { gpu: self, raw, inputs, flags, storage, scratch })
     }
 
     /// The commands for structures, for calls that this crate does not wrap.
@@ -163,18 +167,18 @@ impl Gpu {
     }
 }
 
-impl<'a> Structure<'a> {
+impl<'a> AccelerationStructure<'a> {
     /// The handle, for calls that this crate does not wrap.
     pub fn raw(&self) -> vk::AccelerationStructureKHR {
         self.raw
     }
 
-    /// The buffer that it lies in.
+    /// The buffer that stores the acceleration structure.
     pub fn storage(&self) -> &Buffer<'a> {
         &self.storage
     }
 
-    /// What instances and shaders know it by.
+    /// The device address, by which instances and shaders refer to it.
     pub fn address(&self) -> u64 {
         let info = vk::AccelerationStructureDeviceAddressInfoKHR::default().acceleration_structure(self.raw);
         // SAFETY: the structure is live.
@@ -182,17 +186,17 @@ impl<'a> Structure<'a> {
     }
 
     /// Records a build.
-    pub fn record_build(&self) -> Result<Batch<'_>, Error> {
+    pub fn record_build(&self) -> Result<CommandBatch<'_>, Error> {
         self.record(vk::BuildAccelerationStructureModeKHR::BUILD)
     }
 
-    /// Moves its primitives to where `geometries` has them. Its flags must allow updates.
+    /// Refits the acceleration structure to `geometries`. It must have been built with `ALLOW_UPDATE`.
     pub fn update(&mut self, geometries: &[Geometry]) -> Result<(), Error> {
-        self.inputs = Inputs::new(self.gpu, geometries)?;
+        self.inputs = BuildInputs::new(self.gpu, geometries)?;
         self.record(vk::BuildAccelerationStructureModeKHR::UPDATE)?.run()
     }
 
-    fn record(&self, mode: vk::BuildAccelerationStructureModeKHR) -> Result<Batch<'_>, Error> {
+    fn record(&self, mode: vk::BuildAccelerationStructureModeKHR) -> Result<CommandBatch<'_>, Error> {
         let device_address = self.scratch.address().next_multiple_of(SCRATCH_ALIGNMENT);
         let info = self.inputs.info(self.flags).mode(mode).scratch_data(vk::DeviceOrHostAddressKHR { device_address });
         let info = info.src_acceleration_structure(self.raw).dst_acceleration_structure(self.raw);
@@ -209,9 +213,9 @@ impl<'a> Structure<'a> {
     }
 }
 
-impl Drop for Structure<'_> {
+impl Drop for AccelerationStructure<'_> {
     fn drop(&mut self) {
-        // SAFETY: the handle is ours, and the device is idle outside `Batch::run`.
+        // SAFETY: the handle is ours, and the device is idle outside `CommandBatch::run`.
         unsafe { self.gpu.structure_commands().destroy_acceleration_structure(self.raw, None) };
     }
 }

@@ -1,4 +1,4 @@
-//! A texture that every kernel can sample.
+//! A texture that every pipeline can sample.
 
 use crate::{Buffer, Error, Gpu, Image, check};
 use ash::vk;
@@ -13,8 +13,8 @@ pub struct Texture<'a> {
 }
 
 impl Gpu {
-    /// Gives the kernels that are made from now on a square texture of 8-bit RGBA, as binding 0 of set 1. It must outlive
-    /// them. `levels` holds each level after the one before, and transfers must be able to read it.
+    /// Creates a square RGBA8 texture, and makes it binding 0 of set 1 in every pipeline created from now on. It must
+    /// outlive those pipelines. `levels` holds the mip levels one after another, and needs `TRANSFER_SRC` usage.
     ///
     /// # Panics
     /// If the buffer's size is not that of the levels.
@@ -52,7 +52,7 @@ impl Drop for Texture<'_> {
     fn drop(&mut self) {
         let device = &self.gpu.device;
         self.gpu.shared_set.set(None);
-        // SAFETY: the handles are ours or null, and the kernels that used them are gone.
+        // SAFETY: the handles are ours or null, and the pipelines that used them are gone.
         unsafe {
             device.destroy_descriptor_pool(self.pool, None);
             device.destroy_descriptor_set_layout(self.layout, None);

@@ -129,7 +129,7 @@ fn a_null_handle_or_pointer_fails_its_command_with_a_message() {
         let commands = device.allocate_command_buffers(&info).unwrap()[0];
         device.begin_command_buffer(commands, &Default::default()).unwrap();
         device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, vk::Pipeline::null());
-        // That this has no pipeline is only a consequence, and is not reported.
+        // The draw lacks a pipeline only because of the earlier error, so it is not reported.
         device.cmd_draw(commands, 3, 1, 0, 0);
         assert_eq!(device.end_command_buffer(commands), Err(FAILED));
         device.destroy_command_pool(pool, None);
@@ -180,7 +180,7 @@ fn a_structure_of_the_most_instances_fits_in_a_buffer_and_no_indexing_claims_to_
         gpu.structure_commands().get_acceleration_structure_build_sizes(on_device, &info, &counts, &mut sizes);
     }
     assert!(sizes.acceleration_structure_size <= buffers.max_buffer_size);
-    // A wave serves one descriptor at a time.
+    // Non-uniform indexing is not native: a wave handles one distinct descriptor at a time.
     let native = [
         indexing.shader_uniform_buffer_array_non_uniform_indexing_native,
         indexing.shader_storage_buffer_array_non_uniform_indexing_native,

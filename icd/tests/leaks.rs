@@ -7,19 +7,19 @@ use std::cell::OnceCell;
 use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use tachylite_harness::{Dispatch, Draw, Gpu, KernelOptions, RayOptions, Record, tools};
+use tachylite_harness::{ComputeOptions, Dispatch, Draw, Gpu, RayOptions, ShaderRecord, tools};
 
 const ROUNDS: u32 = 10_000;
-/// Graphics and ray tracing pipelines take far longer to compile, so they come only once in so many rounds.
-const RARELY: u32 = 250;
+/// Graphics and ray tracing pipelines compile slowly, so they are made only once in this many rounds.
+const SLOW_ROUND_INTERVAL: u32 = 250;
 
-struct Counting(AtomicUsize);
+struct CountingAllocator(AtomicUsize);
 
 #[global_allocator]
-static HEAP: Counting = Counting(AtomicUsize::new(0));
+static HEAP: CountingAllocator = CountingAllocator(AtomicUsize::new(0));
 
 // SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         self.0.fetch_add(layout.size(), Relaxed);
         // SAFETY: the caller's promise.
@@ -34,7 +34,7 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 #[derive(Debug)]
-struct Holdings {
+struct ResourceUsage {
     heap_bytes: usize,
     mapped_bytes: usize,
     code_bytes: usize,
@@ -42,7 +42,7 @@ struct Holdings {
     descriptors: usize,
 }
 
-impl Holdings {
+impl ResourceUsage {
     fn now() -> Self {
         let (heap_bytes, maps) = (HEAP.0.load(Relaxed), fs::read_to_string("/proc/self/maps").unwrap());
         let bytes = |wanted: &str| {
@@ -58,20 +58,20 @@ impl Holdings {
     }
 }
 
-/// Checks that `round` gives back all that it takes, once it has warmed up.
+/// Checks that `round` leaks nothing, after a warm-up.
 fn assert_steady(rounds: u32, round: impl Fn(u32)) {
-    const SPELLS: usize = 4;
+    const PERIODS: usize = 4;
     (0..2).for_each(|_| round(0));
-    let (before, mut numbers) = (Holdings::now(), 1..);
-    let growths: [isize; SPELLS] = std::array::from_fn(|_| {
+    let (before, mut numbers) = (ResourceUsage::now(), 1..);
+    let growths: [isize; PERIODS] = std::array::from_fn(|_| {
         let start = HEAP.0.load(Relaxed);
-        numbers.by_ref().take(rounds as usize / SPELLS).for_each(&round);
+        numbers.by_ref().take(rounds as usize / PERIODS).for_each(&round);
         HEAP.0.load(Relaxed).wrapping_sub(start).cast_signed()
     });
-    let after = Holdings::now();
-    let exact = |it: &Holdings| (it.code_bytes, it.threads, it.descriptors);
-    // A worker gets its frame with its first job, whenever that is, and the C library keeps spare stacks. Those are
-    // bounded, and a leak would show in every spell.
+    let after = ResourceUsage::now();
+    let exact = |it: &ResourceUsage| (it.code_bytes, it.threads, it.descriptors);
+    // A worker allocates its frame with its first job, whenever that is, and the C library caches thread stacks. Both
+    // are bounded, whereas a leak would show in every measurement.
     let is_bounded =
         after.heap_bytes < before.heap_bytes + (64 << 10) && after.mapped_bytes < before.mapped_bytes + (24 << 20);
     let is_steady = growths.iter().any(|&bytes| bytes <= 0);
@@ -91,29 +91,33 @@ fn ten_thousand_rounds_leak_nothing() {
 
     let cache = OnceCell::<Vec<u8>>::new();
     let work = |gpu: &Gpu, round: u32| {
-        // It is large enough to be mapped on its own.
+        // The buffer is large enough to get its own memory mapping.
         let go = gpu.buffer(&[1; 256 << 10]).unwrap();
         let (buffers, push_constants) = (&[&go], &[]);
-        let run = |kernel| {
-            let dispatch = Dispatch { kernel: &kernel, buffers, images: &[], push_constants, workgroups: [4, 1, 1] };
+        let run = |pipeline| {
+            let dispatch =
+                Dispatch { pipeline: &pipeline, buffers, images: &[], push_constants, workgroups: [4, 1, 1] };
             gpu.record(&[dispatch]).unwrap().run().unwrap();
         };
         // Most rounds load their code from a cache, which is far quicker than an unoptimised compiler.
         gpu.use_cache(Some(if round.is_multiple_of(10) { &[] } else { cache.get().unwrap() })).unwrap();
-        run(gpu.kernel(&compute, &KernelOptions { buffers: 1, ..Default::default() }).unwrap());
+        run(gpu.compute_pipeline(&compute, &ComputeOptions { buffers: 1, ..Default::default() }).unwrap());
         cache.get_or_init(|| gpu.cache_data().unwrap());
-        if round.is_multiple_of(RARELY) {
+        if round.is_multiple_of(SLOW_ROUND_INTERVAL) {
             let target = gpu.target([200, 200], true).unwrap();
-            let kernel = &target.kernel(&[(Stages::VERTEX, &vertex), (Stages::FRAGMENT, &fragment)], 3, 1).unwrap();
-            let draw = Draw { kernel, buffers, push_constants, indices: None, counts: [3, 1] };
+            let pipeline =
+                &target.graphics_pipeline(&[(Stages::VERTEX, &vertex), (Stages::FRAGMENT, &fragment)], 3, 1).unwrap();
+            let draw = Draw { pipeline, buffers, push_constants, indices: None, counts: [3, 1] };
             gpu.record_pass(&target, &[draw]).unwrap().run().unwrap();
-            let records = [Record { shaders: &[(Stages::RAYGEN_KHR, &generation)], data: &[] }];
-            run(gpu.ray_kernel(&RayOptions { tables: [&records, &[], &[], &[]], recursion: 0, buffers: 1 }).unwrap());
+            let records = [ShaderRecord { shaders: &[(Stages::RAYGEN_KHR, &generation)], data: &[] }];
+            run(gpu
+                .ray_tracing_pipeline(&RayOptions { tables: [&records, &[], &[], &[]], recursion: 0, buffers: 1 })
+                .unwrap());
         }
     };
     let open = || Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[]).unwrap();
     assert_steady(ROUNDS, |round| work(&open(), round));
-    // A device's end would hide what it had hoarded.
+    // Destroying the device would free anything that it had accumulated, and so hide the leak.
     let gpu = open();
     assert_steady(ROUNDS / 10, |round| work(&gpu, round));
 }

@@ -4,19 +4,19 @@
 use ash::vk::{self, ShaderStageFlags as Stages};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use tachylite_harness::{Dispatch, Draw, Geometry, Gpu, Instance, KernelOptions, Mesh, tools};
+use tachylite_harness::{ComputeOptions, Dispatch, Draw, Geometry, Gpu, Instance, TriangleMesh, tools};
 
 const UNLIMITED: isize = isize::MAX / 2;
 const NO_MEMORY: vk::Result = vk::Result::ERROR_OUT_OF_HOST_MEMORY;
 
-/// An allocator that has so many bytes left.
-struct Budget(AtomicIsize);
+/// An allocator that fails once its budget of bytes is spent.
+struct BudgetAllocator(AtomicIsize);
 
 #[global_allocator]
-static HEAP: Budget = Budget(AtomicIsize::new(UNLIMITED));
+static HEAP: BudgetAllocator = BudgetAllocator(AtomicIsize::new(UNLIMITED));
 
 // SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Budget {
+unsafe impl GlobalAlloc for BudgetAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let take = |left: isize| Some(left - layout.size() as isize).filter(|&left| left >= 0);
         // SAFETY: the caller's promise.
@@ -37,15 +37,15 @@ fn with_budget<T>(bytes: isize, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Gives `attempt` a new device and a larger budget until it succeeds, which it may not do at once.
-fn sweep(name: &str, attempt: impl Fn(&Gpu, isize) -> Result<(), vk::Result>) {
-    const LEAST: isize = 16 << 10;
-    for budget in std::iter::successors(Some(LEAST), |budget| Some(budget * 2)) {
+/// Calls `attempt` with a new device and a doubling budget until it succeeds. The first attempt must fail.
+fn with_growing_budget(name: &str, attempt: impl Fn(&Gpu, isize) -> Result<(), vk::Result>) {
+    const MIN_BUDGET: isize = 16 << 10;
+    for budget in std::iter::successors(Some(MIN_BUDGET), |budget| Some(budget * 2)) {
         let gpu = Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[]).unwrap();
         // The queue's thread has started once it has run something.
         gpu.record(&[]).unwrap().run().unwrap();
         match attempt(&gpu, budget) {
-            Ok(()) => return assert!(budget > LEAST, "{name} needs no memory"),
+            Ok(()) => return assert!(budget > MIN_BUDGET, "{name} needs no memory"),
             Err(code) => assert!([NO_MEMORY, vk::Result::ERROR_DEVICE_LOST].contains(&code), "{name}: {code:?}"),
         }
     }
@@ -65,13 +65,14 @@ fn compiling() {
     ] {
         let main = format!("void main() {{ float x = gl_LocalInvocationIndex; {body} at[0] = x; }}");
         let header = "layout(local_size_x = 8) in; layout(binding = 0) buffer Data { float at[]; };";
-        let (words, options) = (module("comp", &[header, functions, &main].concat()), KernelOptions::default());
-        sweep(name, |gpu, budget| {
+        let (words, options) = (module("comp", &[header, functions, &main].concat()), ComputeOptions::default());
+        with_growing_budget(name, |gpu, budget| {
             let buffer = gpu.buffer(&[0; 16]).unwrap();
             let run = || {
-                let kernel = &gpu.kernel(&words, &KernelOptions { buffers: 1, ..options })?;
+                let pipeline = &gpu.compute_pipeline(&words, &ComputeOptions { buffers: 1, ..options })?;
                 let buffers = &[&buffer];
-                gpu.record(&[Dispatch { kernel, buffers, images: &[], push_constants: &[], workgroups: [1; 3] }])?.run()
+                gpu.record(&[Dispatch { pipeline, buffers, images: &[], push_constants: &[], workgroups: [1; 3] }])?
+                    .run()
             };
             with_budget(budget, run).map_err(|error| error.code)
         });
@@ -81,14 +82,15 @@ fn compiling() {
 fn drawing() {
     let vertex = "void main() { int k = gl_VertexIndex % 3; gl_Position = vec4(k & 1, k == 2 ? 1 : -1, 0, 1); }";
     let [vertex, fragment] = [module("vert", vertex), module("frag", "void main() {}")];
-    sweep("drawing", |gpu, budget| {
+    with_growing_budget("drawing", |gpu, budget| {
         let target = gpu.target([1, 4096], false).unwrap();
-        let kernel = &target.kernel(&[(Stages::VERTEX, &vertex), (Stages::FRAGMENT, &fragment)], 3, 0).unwrap();
+        let pipeline =
+            &target.graphics_pipeline(&[(Stages::VERTEX, &vertex), (Stages::FRAGMENT, &fragment)], 3, 0).unwrap();
         let record = |triangles: u32| {
-            let draw = Draw { kernel, buffers: &[], push_constants: &[], indices: None, counts: [3 * triangles, 1] };
+            let draw = Draw { pipeline, buffers: &[], push_constants: &[], indices: None, counts: [3 * triangles, 1] };
             gpu.record_pass(&target, &[draw]).unwrap()
         };
-        // With the kernels compiled, it is the bins that run out.
+        // The pipelines are compiled first, so that memory runs out during binning.
         record(1).run().unwrap();
         let batch = record(1000);
         with_budget(budget, || batch.run()).map_err(|error| error.code)
@@ -96,9 +98,9 @@ fn drawing() {
 }
 
 fn building() {
-    let mesh = Mesh::knot(250, 10);
+    let mesh = TriangleMesh::knot(250, 10);
     for is_top_level in [false, true] {
-        sweep("building", |gpu, budget| {
+        with_growing_budget("building", |gpu, budget| {
             let cube = gpu.structure(&[Geometry::Boxes(&[[[0.0; 3], [1.0; 3]]])]).unwrap();
             let instances: Vec<_> = (0..3000).map(|x| Instance::new(&cube, 1.0, [x as f32, 0.0, 0.0])).collect();
             let geometry = if is_top_level { Geometry::Instances(&instances) } else { mesh.geometry(true) };
@@ -112,7 +114,7 @@ fn building() {
 fn recording_and_creating() {
     let gpu = Gpu::new(&vulkan_tachylite::entry()).unwrap();
     let (device, target) = (gpu.device(), gpu.target([8, 8], false).unwrap());
-    let kernel = target.kernel(&[(Stages::VERTEX, &module("vert", "void main() {}"))], 3, 0).unwrap();
+    let pipeline = target.graphics_pipeline(&[(Stages::VERTEX, &module("vert", "void main() {}"))], 3, 0).unwrap();
     let (buffer, rendering) = (gpu.buffer(&[0; 64]).unwrap(), vk::RenderingInfo::default().layer_count(1));
     // SAFETY: nothing is submitted, and the handles are live.
     unsafe {
@@ -133,12 +135,12 @@ fn recording_and_creating() {
         ];
         for (record, budget) in kinds.into_iter().flat_map(|kind| [0, 100 << 10, 1200 << 10].map(|it| (kind, it))) {
             device.begin_command_buffer(commands, &Default::default()).unwrap();
-            device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, kernel.raw());
+            device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, pipeline.raw());
             let (left, ended) = with_budget(budget, || {
                 (0..20_000).for_each(|_| record());
                 (HEAP.0.load(Relaxed), device.end_command_buffer(commands))
             });
-            // The failed recording has let go of what it held, and has not grown again.
+            // The failed recording has freed its memory, and has not grown again.
             assert!(ended == Err(NO_MEMORY) && left > budget - 4096, "{ended:?} with {left} of {budget} bytes left");
         }
         device.destroy_command_pool(pool, None);

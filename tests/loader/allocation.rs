@@ -11,7 +11,7 @@ use std::sync::Mutex;
 
 /// An allocator that gives out a limited number of blocks.
 #[derive(Default)]
-struct Heap {
+struct LimitedAllocator {
     allowance: usize,
     live: HashMap<*mut c_void, Layout>,
 }
@@ -23,7 +23,7 @@ unsafe extern "system" fn allocate(
     _: vk::SystemAllocationScope,
 ) -> *mut c_void {
     // SAFETY: the user data is the heap.
-    let mut heap = unsafe { &*heap.cast::<Mutex<Heap>>() }.lock().unwrap();
+    let mut heap = unsafe { &*heap.cast::<Mutex<LimitedAllocator>>() }.lock().unwrap();
     let Some(rest) = heap.allowance.checked_sub(1) else { return std::ptr::null_mut() };
     let layout = Layout::from_size_align(size.max(1), align).unwrap();
     // SAFETY: the size is not zero.
@@ -47,7 +47,10 @@ unsafe extern "system" fn free(heap: *mut c_void, block: *mut c_void) {
     if !block.is_null() {
         // SAFETY: the user data is the heap, which knows the layout of each live block.
         unsafe {
-            alloc::dealloc(block.cast(), (*heap.cast::<Mutex<Heap>>()).lock().unwrap().live.remove(&block).unwrap())
+            alloc::dealloc(
+                block.cast(),
+                (*heap.cast::<Mutex<LimitedAllocator>>()).lock().unwrap().live.remove(&block).unwrap(),
+            )
         }
     }
 }
@@ -55,7 +58,7 @@ unsafe extern "system" fn free(heap: *mut c_void, block: *mut c_void) {
 /// Fails each allocation of `create_and_destroy` in turn, and checks that none leaks.
 fn exhaust(name: &str, create_and_destroy: impl Fn(Option<&vk::AllocationCallbacks>) -> VkResult<()>) {
     for allowance in 0.. {
-        let heap = Mutex::new(Heap { allowance, ..Default::default() });
+        let heap = Mutex::new(LimitedAllocator { allowance, ..Default::default() });
         let callbacks = vk::AllocationCallbacks::default()
             .user_data((&raw const heap).cast_mut().cast())
             .pfn_allocation(Some(allocate))

@@ -3,10 +3,10 @@
 use crate::canvas::*;
 use crate::session::Session;
 use crate::settings::rerun;
-use crate::stages::{patch, recipe};
+use crate::stages::{options, patch};
 use ash::vk::PrimitiveTopology as Topology;
 
-/// The most memory that this process has had, in megabytes.
+/// The peak resident memory of this process, in megabytes.
 fn peak_memory() -> u32 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let kilobytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
@@ -17,7 +17,7 @@ fn peak_memory() -> u32 {
 fn memory_stays_bounded_and_no_primitive_is_lost() {
     const CHILD: &str = "TACHYLITE_TEST_CHILD";
     if std::env::var_os(CHILD).is_none() {
-        // Only a process of its own can tell what the driver took.
+        // Measuring the driver's peak memory needs a fresh process.
         rerun(&[(CHILD, "1"), ("TACHYLITE_THREADS", "2")], &["--exact", std::thread::current().name().unwrap()]);
         return;
     }
@@ -27,14 +27,15 @@ fn memory_stays_bounded_and_no_primitive_is_lost() {
     let finest = patch(square, [64.0; 4], [64.0; 2], RED);
 
     // The vertices of either draw alone would take over 64 MB.
-    canvas.draw(recipe(&shaders[..3], Topology::PATCH_LIST, Recipe::additive()), [finest; 600].as_flattened());
+    canvas
+        .draw(options(&shaders[..3], Topology::PATCH_LIST, PipelineOptions::additive()), [finest; 600].as_flattened());
     expect(canvas.colors(), |x, y| topmost(&[(square, RED.map(|it| 600.0 * it))], x, y));
-    canvas.draw(recipe(&shaders, Topology::PATCH_LIST, Recipe::additive()), &finest);
+    canvas.draw(options(&shaders, Topology::PATCH_LIST, PipelineOptions::additive()), &finest);
     expect(canvas.colors(), |x, y| topmost(&[(square, [2.0 * 64.0 * 64.0; 4])], x, y));
 
     // So would these draws, which have too few vertices for a triangle.
     const DRAWS: u32 = 100_000;
-    let (pipeline, vertices) = (canvas.pipeline(Recipe::additive()), canvas.vertices(&finest));
+    let (pipeline, vertices) = (canvas.pipeline(PipelineOptions::additive()), canvas.vertices(&finest));
     let arguments = session.buffer(&[2, 1, 0, 0].repeat(DRAWS as usize));
     canvas.run(|commands| {
         canvas.bind(commands, pipeline, &vertices, [0; 2]);

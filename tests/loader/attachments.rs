@@ -21,12 +21,12 @@ fn a_depth_bias_of_one_unit_changes_every_depth() {
     };
     let vertices: Vec<_> = (0..64).flat_map(sliver).collect();
     for format in DEPTH_FORMATS {
-        let (canvas, plain) = (Canvas::of(&session, COLOR_FORMAT, format), Recipe::additive());
+        let (canvas, plain) = (Canvas::of(&session, COLOR_FORMAT, format), PipelineOptions::additive());
         for (factor, op) in [(-1.0, CompareOp::LESS), (1.0, CompareOp::GREATER)] {
             let rasterization = plain.rasterization.depth_bias_enable(true).depth_bias_constant_factor(factor);
             canvas.draw_all(&[
-                (Recipe { depth_stencil: depth_test(CompareOp::ALWAYS), ..plain }, &vertices),
-                (Recipe { depth_stencil: depth_test(op), rasterization, ..plain }, &vertices),
+                (PipelineOptions { depth_stencil: depth_test(CompareOp::ALWAYS), ..plain }, &vertices),
+                (PipelineOptions { depth_stencil: depth_test(op), rasterization, ..plain }, &vertices),
             ]);
             let count = |times| canvas.colors().iter().filter(|color| color[0] == times).count();
             assert!(count(2.0) > 1000 && count(1.0) == 0, "{format:?}, {factor}: {} failed", count(1.0));
@@ -42,11 +42,11 @@ fn depth_bounds_include_the_depths_that_were_drawn_at_them() {
     let bands: Vec<_> = (0..depths.len()).flat_map(|at| rectangle(band(at), depths[at], BLANK)).collect();
     let bounds = vk::PipelineDepthStencilStateCreateInfo::default().depth_bounds_test_enable(true);
     for format in DEPTH_FORMATS {
-        let (canvas, plain) = (Canvas::of(&session, COLOR_FORMAT, format), Recipe::default());
+        let (canvas, plain) = (Canvas::of(&session, COLOR_FORMAT, format), PipelineOptions::default());
         canvas.draw_all(&[
-            (Recipe { depth_stencil: depth_test(CompareOp::ALWAYS), ..plain }, &bands),
+            (PipelineOptions { depth_stencil: depth_test(CompareOp::ALWAYS), ..plain }, &bands),
             (
-                Recipe { depth_stencil: bounds.min_depth_bounds(0.3).max_depth_bounds(0.5), ..plain },
+                PipelineOptions { depth_stencil: bounds.min_depth_bounds(0.3).max_depth_bounds(0.5), ..plain },
                 &rectangle(ALL, 0.0, RED),
             ),
         ]);
@@ -56,7 +56,7 @@ fn depth_bounds_include_the_depths_that_were_drawn_at_them() {
 
 #[test]
 fn blend_factors_are_clamped_to_a_signed_normalised_range() {
-    let (session, plain) = (Session::new(), Recipe::default());
+    let (session, plain) = (Session::new(), PipelineOptions::default());
     let canvas = Canvas::of(&session, Format::R8G8B8A8_SNORM, DEPTH_FORMAT);
     let [old, new] = [[32, -32, -48, -64], [-16, 127, 0, -127]].map(|it| it.map(|it| it as f32 / 127.0));
     for (factor, wanted) in [
@@ -67,7 +67,10 @@ fn blend_factors_are_clamped_to_a_signed_normalised_range() {
         (Factor::SRC_ALPHA, [-32, 32, 48]),
     ] {
         let blend = plain.blend.blend_enable(true).dst_color_blend_factor(factor);
-        canvas.draw_all(&[(plain, &rectangle(ALL, 0.5, old)), (Recipe { blend, ..plain }, &rectangle(ALL, 0.5, new))]);
+        canvas.draw_all(&[
+            (plain, &rectangle(ALL, 0.5, old)),
+            (PipelineOptions { blend, ..plain }, &rectangle(ALL, 0.5, new)),
+        ]);
         assert_eq!(canvas.color.read(0, 4)[..3], wanted.map(i8::cast_unsigned), "{factor:?}");
     }
 }

@@ -3,7 +3,7 @@
 use crate::session::{COMPUTE, STAGE, STORAGE, Session, binding, words};
 use crate::shaders;
 use ash::vk::{self, PipelineCreationFeedbackFlags as Feedback};
-use tachylite_harness::{Dispatch, Kernel, KernelOptions};
+use tachylite_harness::{ComputeOptions, Dispatch, Pipeline};
 
 fn cache_of(session: &Session, data: &[u8]) -> vk::PipelineCache {
     let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
@@ -11,7 +11,7 @@ fn cache_of(session: &Session, data: &[u8]) -> vk::PipelineCache {
     session.own(unsafe { session.device.create_pipeline_cache(&info, None) }, ash::Device::destroy_pipeline_cache)
 }
 
-/// Makes a pipeline, and says whether it came from the cache. Forbidding the driver to compile must tell the same.
+/// Creates a pipeline, and returns whether it was a cache hit. `FAIL_ON_PIPELINE_COMPILE_REQUIRED` must agree.
 fn create(session: &Session, cache: vk::PipelineCache, info: vk::ComputePipelineCreateInfo) -> (vk::Pipeline, bool) {
     let make = |info| {
         // SAFETY: valid usage.
@@ -96,19 +96,20 @@ fn whatever_changes_the_code_misses() {
 fn code_that_is_compiled_at_first_use_joins_the_cache_but_not_between_two_queries() {
     let session = Session::new();
     let (gpu, module) = (&session.gpu, shaders::compile("api/paint.comp"));
-    let create = || gpu.kernel(&module, &KernelOptions { buffers: 1, images: 1, ..Default::default() }).unwrap();
-    let paint = |kernel: &Kernel| {
+    let create =
+        || gpu.compute_pipeline(&module, &ComputeOptions { buffers: 1, images: 1, ..Default::default() }).unwrap();
+    let paint = |pipeline: &Pipeline| {
         let texel = session.buffer(&[0]);
         let image = gpu.image([1, 1], &texel).unwrap();
         let dispatch =
-            Dispatch { kernel, buffers: &[&texel], images: &[&image], push_constants: &[], workgroups: [1; 3] };
+            Dispatch { pipeline, buffers: &[&texel], images: &[&image], push_constants: &[], workgroups: [1; 3] };
         gpu.record(&[dispatch]).unwrap().run().unwrap();
         assert_eq!(f32::from_bits(words(&texel)[0]), 1.0);
         gpu.cache_data().unwrap()
     };
     gpu.use_cache(Some(&[])).unwrap();
-    let (kernel, unused) = (create(), gpu.cache_data().unwrap());
-    assert!(paint(&kernel) == unused);
+    let (pipeline, unused) = (create(), gpu.cache_data().unwrap());
+    assert!(paint(&pipeline) == unused);
     drop(create());
     let used = gpu.cache_data().unwrap();
     assert!(used.len() > unused.len());

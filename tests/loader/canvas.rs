@@ -1,4 +1,4 @@
-//! Shorthands for drawing: attachments, pipelines and vertices. Coordinates count pixels.
+//! Helpers for drawing tests: attachments, pipelines and vertices. Coordinates are in pixels.
 
 use crate::image::{GENERAL, Image, describe, floats};
 use crate::session::Session;
@@ -36,7 +36,7 @@ pub fn contains([left, top, right, bottom]: Edges, x: i32, y: i32) -> bool {
     (left..right).contains(&x) && (top..bottom).contains(&y)
 }
 
-/// The colour of the last rectangle that has a pixel.
+/// The colour of the last rectangle that contains the pixel.
 pub fn topmost(rectangles: &[(Edges, Color)], x: i32, y: i32) -> Color {
     rectangles.iter().rfind(|&&(edges, _)| contains(edges, x, y)).map_or(BLANK, |&(_, color)| color)
 }
@@ -60,9 +60,9 @@ pub fn clear_color(float32: Color) -> vk::ClearValue {
     vk::ClearValue { color: vk::ClearColorValue { float32 } }
 }
 
-/// What differs between the pipelines of these tests.
+/// The pipeline state that tests vary.
 #[derive(Clone, Copy)]
-pub struct Recipe<'a> {
+pub struct PipelineOptions<'a> {
     /// The shaders before the rasteriser.
     pub shaders: &'a [&'a str],
     pub fragment: &'a str,
@@ -79,7 +79,7 @@ pub struct Recipe<'a> {
     pub subpass: (vk::RenderPass, u32),
 }
 
-impl Default for Recipe<'_> {
+impl Default for PipelineOptions<'_> {
     fn default() -> Self {
         Self {
             shaders: &["draw/plain.vert"],
@@ -98,7 +98,7 @@ impl Default for Recipe<'_> {
     }
 }
 
-impl Recipe<'_> {
+impl PipelineOptions<'_> {
     /// Adds each fragment to what is there, which shows pixels that are drawn twice.
     pub fn additive() -> Self {
         let (plain, one) = (Self::default(), vk::BlendFactor::ONE);
@@ -146,20 +146,20 @@ impl<'a> Canvas<'a> {
         Self { session, color, depth_stencil, views, view_mask }
     }
 
-    pub fn pipeline(&self, recipe: Recipe) -> Pipeline {
+    pub fn pipeline(&self, options: PipelineOptions) -> Pipeline {
         use vk::ShaderStageFlags as Stages;
         let (session, device) = (self.session, &self.session.device);
         let ranges = [vk::PushConstantRange { stage_flags: Stages::VERTEX, offset: 0, size: 16 }];
         let info =
-            vk::PipelineLayoutCreateInfo::default().set_layouts(recipe.set_layouts).push_constant_ranges(&ranges);
+            vk::PipelineLayoutCreateInfo::default().set_layouts(options.set_layouts).push_constant_ranges(&ranges);
         // SAFETY: valid usage.
         let layout = unsafe { device.create_pipeline_layout(&info, None) };
         let layout = session.own(layout, ash::Device::destroy_pipeline_layout);
         let stage =
             |name: &&str| session.pipeline_info(&shaders::compile(name), layout).stage.stage(tools::stage_of(name));
-        let stages = Vec::from_iter(recipe.shaders.iter().chain([&recipe.fragment]).map(stage));
+        let stages = Vec::from_iter(options.shaders.iter().chain([&options.fragment]).map(stage));
         let mut origin =
-            vk::PipelineTessellationDomainOriginStateCreateInfo::default().domain_origin(recipe.domain_origin);
+            vk::PipelineTessellationDomainOriginStateCreateInfo::default().domain_origin(options.domain_origin);
         let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(4).push_next(&mut origin);
 
         let stride = size_of::<Vertex>() as u32;
@@ -167,12 +167,12 @@ impl<'a> Canvas<'a> {
         let attribute = vk::VertexInputAttributeDescription::default().format(COLOR_FORMAT);
         let attributes = [attribute, attribute.location(1).binding(1).offset(stride / 2)];
         let divisors = Vec::from_iter(
-            recipe.color_divisor.map(|divisor| vk::VertexInputBindingDivisorDescriptionEXT { binding: 1, divisor }),
+            options.color_divisor.map(|divisor| vk::VertexInputBindingDivisorDescriptionEXT { binding: 1, divisor }),
         );
         let mut divisor_state =
             vk::PipelineVertexInputDivisorStateCreateInfoEXT::default().vertex_binding_divisors(&divisors);
         let mut input = vk::PipelineVertexInputStateCreateInfo::default().vertex_attribute_descriptions(&attributes);
-        if recipe.color_divisor.is_some() {
+        if options.color_divisor.is_some() {
             bindings[1].input_rate = vk::VertexInputRate::INSTANCE;
             input = input.push_next(&mut divisor_state);
         }
@@ -181,8 +181,8 @@ impl<'a> Canvas<'a> {
         let viewports = [vk::Viewport::default().width(WIDTH as f32).height(HEIGHT as f32).max_depth(1.0)];
         let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&[WHOLE]);
         let samples = vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(self.color.info.samples);
-        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(std::slice::from_ref(&recipe.blend));
-        let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(recipe.dynamic);
+        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(std::slice::from_ref(&options.blend));
+        let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(options.dynamic);
         let mut formats = vk::PipelineRenderingCreateInfo::default()
             .view_mask(self.view_mask)
             .color_attachment_formats(std::slice::from_ref(&self.color.info.format))
@@ -191,17 +191,17 @@ impl<'a> Canvas<'a> {
         let info = vk::GraphicsPipelineCreateInfo::default()
             .stages(&stages)
             .vertex_input_state(&input)
-            .input_assembly_state(&recipe.assembly)
+            .input_assembly_state(&options.assembly)
             .tessellation_state(&patches)
             .viewport_state(&viewport)
-            .rasterization_state(&recipe.rasterization)
+            .rasterization_state(&options.rasterization)
             .multisample_state(&samples)
-            .depth_stencil_state(&recipe.depth_stencil)
+            .depth_stencil_state(&options.depth_stencil)
             .color_blend_state(&blend)
             .dynamic_state(&dynamic)
             .layout(layout)
-            .render_pass(recipe.subpass.0)
-            .subpass(recipe.subpass.1);
+            .render_pass(options.subpass.0)
+            .subpass(options.subpass.1);
         let info = if info.render_pass == vk::RenderPass::null() { info.push_next(&mut formats) } else { info };
         // SAFETY: valid usage.
         let created = unsafe { device.create_graphics_pipelines(session.gpu.cache(), &[info], None) };
@@ -270,13 +270,14 @@ impl<'a> Canvas<'a> {
     }
 
     /// Runs a pass of one draw.
-    pub fn draw(&self, recipe: Recipe, vertices: &[Vertex]) {
-        self.draw_all(&[(recipe, vertices)]);
+    pub fn draw(&self, options: PipelineOptions, vertices: &[Vertex]) {
+        self.draw_all(&[(options, vertices)]);
     }
 
     /// Runs a pass of several draws.
-    pub fn draw_all(&self, draws: &[(Recipe, &[Vertex])]) {
-        let prepare = |&(recipe, vertices): &(Recipe, &[_])| (self.pipeline(recipe), self.vertices(vertices));
+    pub fn draw_all(&self, draws: &[(PipelineOptions, &[Vertex])]) {
+        let prepare =
+            |&(options, vertices): &(PipelineOptions, &[_])| (self.pipeline(options), self.vertices(vertices));
         let prepared = Vec::from_iter(draws.iter().map(prepare));
         self.run(|commands| {
             for ((pipeline, buffer), (_, vertices)) in prepared.iter().zip(draws) {

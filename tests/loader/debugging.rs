@@ -1,4 +1,4 @@
-//! Wild accesses harm nothing, checked mode says what they were, and shaders can print.
+//! Out-of-bounds accesses are harmless, checked mode reports them, and `debugPrintfEXT` works.
 
 use crate::everywhere::{self, Arguments, STAGES};
 use crate::image::{self, Image, ImageShader};
@@ -6,20 +6,20 @@ use crate::session::{STORAGE, Session, binding, range, words, write};
 use crate::settings::{is_rerun_with, rerun};
 use crate::shaders;
 use ash::vk::{self, DescriptorType as Type, ImageUsageFlags as Usage};
-use tachylite_harness::{Buffer, Dispatch, KernelOptions, tools};
+use tachylite_harness::{Buffer, ComputeOptions, Dispatch, tools};
 
 pub const CHECKED: &[(&str, &str)] = &[("TACHYLITE_CHECK", "1")];
 const FILL: u32 = 0x5a5a_5a5a;
 
-/// What `wild.glsl` reaches through set 1. Its buffers are ranges of one, with words between them that are not its own.
-struct Playground<'a> {
+/// The resources in set 1 of `wild.glsl`. Its buffers are ranges of one larger buffer, with guard words between them.
+struct WildResources<'a> {
     memory: Buffer<'a>,
     near: Buffer<'a>,
     image: Image<'a>,
 }
 
-impl<'a> Playground<'a> {
-    /// In words, the starts of the two parts and of the table, which have 16 each.
+impl<'a> WildResources<'a> {
+    /// The word offsets of those three ranges, each 16 words long.
     const STARTS: [usize; 3] = [1024, 2048, 3072];
 
     fn new(session: &'a Session) -> Self {
@@ -62,7 +62,7 @@ impl<'a> Playground<'a> {
     }
 }
 
-/// The place and the text of each comment that follows code in a source.
+/// The file, the line number and the text of each trailing comment in a shader source.
 fn remarks(name: &str, wants: impl Fn(&str) -> bool) -> Vec<(String, u32, String)> {
     let path = shaders::path(name);
     let source = std::fs::read_to_string(&path).unwrap();
@@ -76,19 +76,19 @@ fn remarks(name: &str, wants: impl Fn(&str) -> bool) -> Vec<(String, u32, String
 fn wild_accesses_harm_nothing_in_any_stage() {
     is_rerun_with(&[&[("TACHYLITE_BACKEND", "interpreter")]]);
     let session = Session::with_rays();
-    let playground = Playground::new(&session);
-    let strays = [0, 0x7fff_0000_1000, playground.near.address() + 64, u64::MAX - 3];
-    // Offsets count modulo 2^32. The last two indices overflow that, and do not come round into range.
+    let resources = WildResources::new(&session);
+    let strays = [0, 0x7fff_0000_1000, resources.near.address() + 64, u64::MAX - 3];
+    // Offsets wrap modulo 2^32. The last two indices overflow, and do not wrap into range.
     let runs: Vec<_> = [1000, -1000, i32::MAX - 999, i32::MIN + 999]
         .into_iter()
         .zip(strays)
-        .map(|(far, stray)| playground.arguments(far, stray))
+        .map(|(far, stray)| resources.arguments(far, stray))
         .collect();
     for stage in STAGES {
         let result = session.buffer(&[0, FILL, 0]);
         stage.run(&session, "wild.glsl", &result, &runs).unwrap();
         assert_eq!(words(&result)[..2], [runs.len() as u32, 0], "{}", stage.suffix);
-        assert!(playground.is_untouched(), "{}", stage.suffix);
+        assert!(resources.is_untouched(), "{}", stage.suffix);
     }
 }
 
@@ -98,9 +98,8 @@ fn checked_mode_reports_each_wild_access_once_in_any_stage() {
         return;
     }
     let session = Session::with_rays();
-    let (playground, result) = (Playground::new(&session), session.buffer(&[0; 3]));
-    let (tame, wild) =
-        (playground.arguments(0, playground.near.address()), playground.arguments(1000, 0x7fff_0000_1000));
+    let (resources, result) = (WildResources::new(&session), session.buffer(&[0; 3]));
+    let (tame, wild) = (resources.arguments(0, resources.near.address()), resources.arguments(1000, 0x7fff_0000_1000));
     for stage in STAGES {
         stage.run(&session, "wild.glsl", &result, &[tame, wild, wild]).unwrap();
         let report = |(file, line, text): (String, u32, String)| {
@@ -119,11 +118,11 @@ fn checked_mode_tells_races_from_sharing() {
     }
     let session = Session::new();
     let (gpu, result) = (&session.gpu, session.buffer(&[0; 64]));
-    let options = KernelOptions { buffers: 1, subgroup_size: Some(8), ..Default::default() };
-    let kernel = gpu.kernel(&shaders::compile_with("debugging/workgroup.comp", &["-g"]), &options).unwrap();
-    everywhere::name(&session, &kernel);
+    let options = ComputeOptions { buffers: 1, subgroup_size: Some(8), ..Default::default() };
+    let pipeline = gpu.compute_pipeline(&shaders::compile_with("debugging/workgroup.comp", &["-g"]), &options).unwrap();
+    everywhere::name(&session, &pipeline);
     let dispatch =
-        Dispatch { kernel: &kernel, buffers: &[&result], images: &[], push_constants: &[], workgroups: [2, 1, 1] };
+        Dispatch { pipeline: &pipeline, buffers: &[&result], images: &[], push_constants: &[], workgroups: [2, 1, 1] };
     gpu.record(&[dispatch]).unwrap().run().unwrap();
     let report = |(file, line, text): (String, u32, String)| {
         let ((times, title), detail) =
@@ -160,7 +159,7 @@ fn checked_mode_reports_a_view_that_a_shader_mistakes() {
 
 #[test]
 fn correct_shaders_raise_no_report() {
-    // A report fails the session that hears it.
+    // Any report would fail the session.
     let tests = [
         "arithmetic::",
         "execution::",
@@ -170,7 +169,7 @@ fn correct_shaders_raise_no_report() {
         "rays::pipelines::",
         "stages::",
     ];
-    // Two of those stray on purpose, and one takes too long here.
+    // Two of those tests go out of bounds on purpose, and one is too slow in checked mode.
     let skipped = ["::out_of_bounds", "::device_addresses", "::emitted_strips"].map(|name| ["--skip", name]);
     rerun(CHECKED, &[&tests, skipped.as_flattened()].concat());
 }

@@ -1,4 +1,4 @@
-//! What a fragment shader learns from its neighbours.
+//! Derivatives and implicit levels of detail in fragment shaders.
 
 use crate::canvas::*;
 use crate::image::{Image, describe, float_bytes, sampler};
@@ -15,7 +15,7 @@ fn a_null_descriptor_has_a_level_of_detail_of_zero() {
     check_levels(|view| view.image_view(vk::ImageView::null()), [0.0; 4]);
 }
 
-/// Draws two samples and a query of the level of detail, with what `bind` makes of an image of four levels.
+/// Draws two texture samples and an LOD query, using the descriptor that `bind` makes for an image of four mip levels.
 fn check_levels(bind: impl Fn(vk::DescriptorImageInfo) -> vk::DescriptorImageInfo, expected: [f32; 4]) {
     const SAMPLED: vk::DescriptorType = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;
     // Its left and top edges cut through quads.
@@ -32,8 +32,11 @@ fn check_levels(bind: impl Fn(vk::DescriptorImageInfo) -> vk::DescriptorImageInf
     let layout = session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings));
     let set = session.set(layout);
     session.update(&[write(set, 0, SAMPLED).image_info(&[bind(image.view()).sampler(sampler)])]);
-    let pipeline =
-        canvas.pipeline(Recipe { fragment: "draw/levels.frag", set_layouts: &[layout], ..Recipe::default() });
+    let pipeline = canvas.pipeline(PipelineOptions {
+        fragment: "draw/levels.frag",
+        set_layouts: &[layout],
+        ..PipelineOptions::default()
+    });
     let vertices = canvas.vertices(&rectangle(EDGES, 0.5, RED));
     // SAFETY: valid usage.
     canvas.run(|commands| unsafe {

@@ -19,9 +19,9 @@ fn two_rectangles() -> Vec<Vertex> {
 #[test]
 fn indices_of_each_size_restart_strips_before_they_are_offset() {
     let session = Session::new();
-    let (canvas, plain) = (Canvas::new(&session), Recipe::additive());
+    let (canvas, plain) = (Canvas::new(&session), PipelineOptions::additive());
     let assembly = plain.assembly.topology(vk::PrimitiveTopology::TRIANGLE_STRIP).primitive_restart_enable(true);
-    let pipeline = canvas.pipeline(Recipe { assembly, ..plain });
+    let pipeline = canvas.pipeline(PipelineOptions { assembly, ..plain });
     let vertices = canvas.vertices(&[corners(LEFT, 0.5, RED), corners(RIGHT, 0.5, GREEN)].concat());
     for (ty, size) in [(vk::IndexType::UINT8_EXT, 1), (vk::IndexType::UINT16, 2), (vk::IndexType::UINT32, 4)] {
         let indices = [0, 0, 0, 14, 15, 16, 17, u32::MAX, 10, 11, 12, 13];
@@ -41,7 +41,7 @@ fn indices_of_each_size_restart_strips_before_they_are_offset() {
 fn indices_and_vertices_past_their_buffers_read_as_zeros() {
     let session = Session::new();
     let canvas = Canvas::new(&session);
-    let (pipeline, vertices) = (canvas.pipeline(Recipe::additive()), canvas.vertices(&two_rectangles()));
+    let (pipeline, vertices) = (canvas.pipeline(PipelineOptions::additive()), canvas.vertices(&two_rectangles()));
     let indices = session.buffer(&[12, 1 << 27, u32::MAX, 1 << 31, 13, 1 << 20, 6, 7, 8, 9, 10, 11]);
     // SAFETY: valid usage, with robust access.
     canvas.run(|commands| unsafe {
@@ -61,7 +61,7 @@ fn instances_share_attributes_by_their_divisor() {
     let canvas = Canvas::new(&session);
     let vertices = canvas.vertices(&all);
     for divisor in [0, 1, 2] {
-        let pipeline = canvas.pipeline(Recipe { color_divisor: Some(divisor), ..Recipe::default() });
+        let pipeline = canvas.pipeline(PipelineOptions { color_divisor: Some(divisor), ..PipelineOptions::default() });
         canvas.run(|commands| {
             canvas.bind(commands, pipeline, &vertices, [0, 10]);
             // SAFETY: valid usage.
@@ -76,7 +76,7 @@ fn instances_share_attributes_by_their_divisor() {
 fn indirect_draws_read_their_arguments_and_count_when_they_run() {
     let session = Session::new();
     let (canvas, device) = (Canvas::new(&session), &session.device);
-    let (pipeline, vertices) = (canvas.pipeline(Recipe::additive()), canvas.vertices(&two_rectangles()));
+    let (pipeline, vertices) = (canvas.pipeline(PipelineOptions::additive()), canvas.vertices(&two_rectangles()));
     let (indices, buffer) = (session.buffer(&[0, 1, 2, 3, 4, 5]), session.buffer(&[0; 26]));
     let (plain, indexed) = ([[6, 1, 0, 0, 99], [6, 2, 6, 1, 99]], [[6, 1, 0, 6, 4], [6, 1, 0, 0, 5], [6, 1, 0, 0, 6]]);
     let arguments = [&[2], plain.as_flattened(), indexed.as_flattened()].concat();
@@ -102,7 +102,8 @@ fn a_draw_takes_only_its_pipelines_dynamic_state() {
     let session = Session::new();
     let (canvas, device) = (Canvas::new(&session), &session.device);
     let dynamic = &[vk::DynamicState::SCISSOR, vk::DynamicState::CULL_MODE];
-    let [fixed, flexible] = [&[][..], dynamic].map(|dynamic| canvas.pipeline(Recipe { dynamic, ..Recipe::default() }));
+    let [fixed, flexible] =
+        [&[][..], dynamic].map(|dynamic| canvas.pipeline(PipelineOptions { dynamic, ..PipelineOptions::default() }));
     let vertices = canvas.vertices(&two_rectangles());
     // SAFETY: valid usage.
     canvas.run(|commands| unsafe {
@@ -129,8 +130,11 @@ fn each_draw_keeps_the_dynamic_offset_of_its_own_bind_point() {
     let layout = session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings));
     let set = session.set(layout);
     session.update(&[write(set, 0, DYNAMIC).buffer_info(&[range(&paints, 0, 16)])]);
-    let pipeline =
-        canvas.pipeline(Recipe { fragment: "draw/buffer.frag", set_layouts: &[layout], ..Recipe::default() });
+    let pipeline = canvas.pipeline(PipelineOptions {
+        fragment: "draw/buffer.frag",
+        set_layouts: &[layout],
+        ..PipelineOptions::default()
+    });
     let vertices = canvas.vertices(&two_rectangles());
     // SAFETY: valid usage.
     canvas.run(|commands| unsafe {
@@ -150,7 +154,7 @@ fn queries_count_only_the_draws_inside_them_in_all_views() {
     use vk::QueryPipelineStatisticFlags as Statistics;
     let session = Session::new();
     let (canvas, device) = (Canvas::with(&session, vk::SampleCountFlags::TYPE_1, 0b11), &session.device);
-    let (pipeline, vertices) = (canvas.pipeline(Recipe::default()), canvas.vertices(&two_rectangles()));
+    let (pipeline, vertices) = (canvas.pipeline(PipelineOptions::default()), canvas.vertices(&two_rectangles()));
     let wanted = Statistics::INPUT_ASSEMBLY_PRIMITIVES | Statistics::COMPUTE_SHADER_INVOCATIONS;
     let info = vk::QueryPoolCreateInfo::default().query_count(2).pipeline_statistics(wanted);
     // SAFETY: valid usage.

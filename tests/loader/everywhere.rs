@@ -4,23 +4,25 @@ use crate::session::Session;
 use crate::shaders;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use std::sync::OnceLock;
-use tachylite_harness::{Buffer, Dispatch, Draw, Error, Geometry, Instance, Kernel, KernelOptions, RayOptions, Record};
+use tachylite_harness::{
+    Buffer, ComputeOptions, Dispatch, Draw, Error, Geometry, Instance, Pipeline, RayOptions, ShaderRecord,
+};
 
 #[derive(Clone, Copy)]
-pub struct Stage {
+pub struct TestStage {
     pub suffix: &'static str,
     flag: Stages,
     name: &'static str,
-    /// What reports call the invocation that runs the body.
+    /// How checked mode's reports describe the invocation that runs the body.
     pub invocation: &'static str,
 }
 
-const fn stage(suffix: &'static str, flag: Stages, name: &'static str, invocation: &'static str) -> Stage {
-    Stage { suffix, flag, name, invocation }
+const fn stage(suffix: &'static str, flag: Stages, name: &'static str, invocation: &'static str) -> TestStage {
+    TestStage { suffix, flag, name, invocation }
 }
 
 const RAY: &str = "launch index (2, 0, 0)";
-pub const STAGES: [Stage; 12] = [
+pub const STAGES: [TestStage; 12] = [
     stage("comp", Stages::COMPUTE, "compute", "invocation (5, 0, 0)"),
     stage("vert", Stages::VERTEX, "vertex", "vertex 0 of instance 0"),
     stage("tesc", Stages::TESSELLATION_CONTROL, "tessellation control", "invocation 1 of patch 0"),
@@ -43,16 +45,16 @@ pub struct Arguments {
     pub far: i32,
 }
 
-/// Gives a pipeline a name that must not reach a terminal as it is.
-pub fn name(session: &Session, kernel: &Kernel) {
-    let info = vk::DebugUtilsObjectNameInfoEXT::default().object_handle(kernel.raw()).object_name(c"own\x1b[2J");
+/// Gives a pipeline a debug name with control characters, which messages must escape.
+pub fn name(session: &Session, pipeline: &Pipeline) {
+    let info = vk::DebugUtilsObjectNameInfoEXT::default().object_handle(pipeline.raw()).object_name(c"own\x1b[2J");
     let debug = ash::ext::debug_utils::Device::new(session.gpu.instance(), &session.device);
     // SAFETY: valid usage.
     unsafe { debug.set_debug_utils_object_name(&info) }.unwrap();
 }
 
-impl Stage {
-    /// What messages call its shader, in a pipeline that has been given its [`name`].
+impl TestStage {
+    /// How messages refer to the shader, once its pipeline has been given a [`name`].
     pub fn label(self) -> String {
         format!(r#"{} shader "main" of pipeline "own\u{{1b}}[2J""#, self.name)
     }
@@ -68,24 +70,28 @@ impl Stage {
         let (gpu, subject) = (&session.gpu, self.compile(source, &["-DSUBJECT"]));
         let pick = |suffixes: &[&str]| -> Vec<(Stages, &[u32])> {
             let picked = STAGES.iter().zip(&OTHERS).filter(|(it, _)| suffixes.contains(&it.suffix));
-            let words = |it: &Stage, other: &'static OnceLock<_>| match it.suffix == self.suffix {
+            let words = |it: &TestStage, other: &'static OnceLock<_>| match it.suffix == self.suffix {
                 true => &subject[..],
                 false => &other.get_or_init(|| it.compile(source, &[]))[..],
             };
             picked.map(|(it, other)| (it.flag, words(it, other))).collect()
         };
         let target = gpu.target([8, 8], false)?;
-        let kernel = match self.suffix {
-            "comp" => gpu.kernel(&subject, &KernelOptions { buffers: 1, ..Default::default() }),
-            "tesc" | "tese" => target.kernel(&pick(&["vert", "tesc", "tese"]), 1, 1),
-            "vert" | "geom" | "frag" => target.kernel(&pick(&["vert", self.suffix]), 1, 1),
+        let pipeline = match self.suffix {
+            "comp" => gpu.compute_pipeline(&subject, &ComputeOptions { buffers: 1, ..Default::default() }),
+            "tesc" | "tese" => target.graphics_pipeline(&pick(&["vert", "tesc", "tese"]), 1, 1),
+            "vert" | "geom" | "frag" => target.graphics_pipeline(&pick(&["vert", self.suffix]), 1, 1),
             _ => {
                 let groups = [&["rgen"][..], &["rmiss"], &["rint", "rahit", "rchit"], &["rcall"]].map(pick);
-                let records = groups.each_ref().map(|shaders| [Record { shaders, data: &[] }]);
-                gpu.ray_kernel(&RayOptions { tables: records.each_ref().map(|it| &it[..]), recursion: 1, buffers: 1 })
+                let records = groups.each_ref().map(|shaders| [ShaderRecord { shaders, data: &[] }]);
+                gpu.ray_tracing_pipeline(&RayOptions {
+                    tables: records.each_ref().map(|it| &it[..]),
+                    recursion: 1,
+                    buffers: 1,
+                })
             }
         }?;
-        name(session, &kernel);
+        name(session, &pipeline);
 
         let cube = gpu.structure(&[Geometry::Boxes(&[[[-1.0, -1.0, 1.0], [1.0, 1.0, 2.0]]])])?;
         let flags = vk::GeometryInstanceFlagsKHR::FORCE_NO_OPAQUE;
@@ -93,11 +99,11 @@ impl Stage {
             gpu.structure(&[Geometry::Instances(&[Instance { flags, ..Instance::new(&cube, 1.0, [0.0; 3]) }])])?;
         runs.iter().try_for_each(|run| {
             let words = [world.address(), run.near, run.stray, run.far as u64];
-            let (kernel, buffers, push_constants) = (&kernel, &[result], bytemuck::cast_slice(&words));
+            let (pipeline, buffers, push_constants) = (&pipeline, &[result], bytemuck::cast_slice(&words));
             if Stages::ALL_GRAPHICS.contains(self.flag) {
-                gpu.record_pass(&target, &[Draw { kernel, buffers, push_constants, indices: None, counts: [1, 1] }])
+                gpu.record_pass(&target, &[Draw { pipeline, buffers, push_constants, indices: None, counts: [1, 1] }])
             } else {
-                gpu.record(&[Dispatch { kernel, buffers, images: &[], push_constants, workgroups: [4, 1, 1] }])
+                gpu.record(&[Dispatch { pipeline, buffers, images: &[], push_constants, workgroups: [4, 1, 1] }])
             }?
             .run()
         })

@@ -4,7 +4,7 @@ use crate::invocations::{Expected, GROUP, INPUTS, check, compare, reals, results
 use crate::session::{Session, words};
 use crate::shaders;
 use std::iter::successors;
-use tachylite_harness::{Dispatch, KernelOptions};
+use tachylite_harness::{ComputeOptions, Dispatch};
 
 #[test]
 fn divergent_control_flow() {
@@ -91,15 +91,16 @@ fn subgroups_of_the_default_size_and_of_each_required_size() {
 #[test]
 fn subgroups_of_32_span_several_waves_or_are_partly_filled() {
     let session = Session::new();
-    let options = KernelOptions { buffers: 1, subgroup_size: Some(32), ..Default::default() };
+    let options = ComputeOptions { buffers: 1, subgroup_size: Some(32), ..Default::default() };
     for size in [8, 16, 32, 96] {
         let module = shaders::compile_with("language/convergent_subgroups.comp", &[&format!("-DSIZE={size}")]);
-        let (kernel, results) =
-            (&session.gpu.kernel(&module, &options).unwrap(), session.buffer(&vec![2; 8 * size as usize]));
-        let dispatch = Dispatch { kernel, buffers: &[&results], images: &[], push_constants: &[], workgroups: [1; 3] };
+        let (pipeline, results) =
+            (&session.gpu.compute_pipeline(&module, &options).unwrap(), session.buffer(&vec![2; 8 * size as usize]));
+        let dispatch =
+            Dispatch { pipeline, buffers: &[&results], images: &[], push_constants: &[], workgroups: [1; 3] };
         session.gpu.record(&[dispatch]).unwrap().run().unwrap();
 
-        // A lane that is not there reads as zero.
+        // A lane that does not exist reads as zero.
         let steps = |own: u32| (0..2).flat_map(move |outer| (0..own % 5).map(move |_| outer));
         let x = |own: u32| if own < size { steps(own).fold(own + 1, |x, outer| x * 3 + outer) } else { 0 };
         let model = |own: u32| {

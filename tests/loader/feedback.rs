@@ -3,7 +3,7 @@
 use crate::canvas::*;
 use crate::session::{COMPUTE, Session};
 use crate::shaders;
-use crate::stages::{query_pool, recipe};
+use crate::stages::{options, query_pool};
 use ash::ext;
 use ash::vk::{self, PrimitiveTopology as Topology};
 use std::ptr::null;
@@ -16,7 +16,7 @@ fn functions(session: &Session) -> ext::transform_feedback::DeviceFn {
     ext::transform_feedback::Device::new(session.gpu.instance(), &session.device).fp().clone()
 }
 
-/// Records draws that are captured in `buffers`. The first goes on from its counter, if it has one.
+/// Records draws that are captured in `buffers`. The first buffer resumes from its counter buffer, if there is one.
 fn capture(
     session: &Session,
     commands: vk::CommandBuffer,
@@ -42,10 +42,10 @@ fn capture(
     }
 }
 
-/// What a draw of vertices whose colours are their numbers leaves in a buffer of so many words.
-fn captured(session: &Session, recipe: Recipe, vertices: u32, words: usize) -> Vec<u32> {
+/// Draws vertices whose colours are their indices, and returns the transform feedback buffer, of `words` words.
+fn captured(session: &Session, options: PipelineOptions, vertices: u32, words: usize) -> Vec<u32> {
     let (canvas, buffer) = (Canvas::new(session), session.buffer(&vec![UNWRITTEN; words]));
-    let pipeline = canvas.pipeline(recipe);
+    let pipeline = canvas.pipeline(options);
     let numbered = canvas.vertices(&Vec::from_iter((0..vertices).map(|at| vertex([0.0; 2], 0.5, [at as f32; 4]))));
     canvas.run(|commands| {
         canvas.bind(commands, pipeline, &numbered, [0; 2]);
@@ -68,11 +68,15 @@ fn strips_and_fans_are_captured_with_their_provoking_vertex_in_place() {
         (Topology::TRIANGLE_FAN, Mode::LAST_VERTEX, [0, 1, 2, 0, 2, 3]),
         (Topology::LINE_STRIP, Mode::LAST_VERTEX, [0, 1, 1, 2, 2, 3]),
     ] {
-        let plain = recipe(&["stages/captured.vert"], topology, Recipe::default());
+        let plain = options(&["stages/captured.vert"], topology, PipelineOptions::default());
         let mut mode =
             vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT::default().provoking_vertex_mode(mode);
-        let words =
-            captured(&session, Recipe { rasterization: plain.rasterization.push_next(&mut mode), ..plain }, 4, 6 * 8);
+        let words = captured(
+            &session,
+            PipelineOptions { rasterization: plain.rasterization.push_next(&mut mode), ..plain },
+            4,
+            6 * 8,
+        );
         assert_eq!(Vec::from_iter(words.chunks(8).map(|vertex| f32::from_bits(vertex[4]) as u32)), expected);
     }
 }
@@ -81,8 +85,8 @@ fn strips_and_fans_are_captured_with_their_provoking_vertex_in_place() {
 fn a_geometry_shader_sees_the_neighbours_of_a_strip_across_jobs() {
     const TRIANGLES: u32 = 1030;
     let (session, shaders) = (Session::new(), ["draw/plain.vert", "stages/adjacent.geom"]);
-    let recipe = recipe(&shaders, Topology::TRIANGLE_STRIP_WITH_ADJACENCY, Recipe::default());
-    let words = captured(&session, recipe, 2 * TRIANGLES + 4, 6 * TRIANGLES as usize);
+    let options = options(&shaders, Topology::TRIANGLE_STRIP_WITH_ADJACENCY, PipelineOptions::default());
+    let words = captured(&session, options, 2 * TRIANGLES + 4, 6 * TRIANGLES as usize);
     let triangle = |number: usize| &words[6 * number..][..6];
     assert_eq!(triangle(0), [0, 1, 2, 6, 4, 3]);
     assert_eq!(triangle(1023), [2046, 2049, 2050, 2052, 2048, 2044]);
@@ -96,8 +100,11 @@ fn streams_fill_their_own_buffers_in_order_until_they_are_full() {
     const ROOM: u32 = 5001;
     let session = Session::new();
     let (canvas, functions) = (Canvas::new(&session), functions(&session));
-    let pipeline =
-        canvas.pipeline(recipe(&["draw/plain.vert", "stages/streams.geom"], Topology::POINT_LIST, Recipe::default()));
+    let pipeline = canvas.pipeline(options(
+        &["draw/plain.vert", "stages/streams.geom"],
+        Topology::POINT_LIST,
+        PipelineOptions::default(),
+    ));
     let vertices = canvas.vertices(&vec![Vertex::default(); POINTS as usize]);
     let [numbers, odd] = [POINTS + 1, 3 * ROOM + 2].map(|words| session.buffer(&vec![UNWRITTEN; words as usize]));
     let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT);
@@ -125,7 +132,8 @@ fn a_counter_resumes_capturing_and_says_how_much_to_draw() {
     let (canvas, device) = (Canvas::new(&session), &session.device);
     let rectangles = [([2, 3, 12, 9], RED), ([60, 3, 70, 10], GREEN), ([5, 70, 9, 80], BLUE)];
     let vertices = canvas.vertices(rectangles.map(|(edges, color)| rectangle(edges, 0.5, color)).as_flattened());
-    let pipeline = canvas.pipeline(recipe(&["stages/captured.vert"], Topology::TRIANGLE_LIST, Recipe::additive()));
+    let pipeline =
+        canvas.pipeline(options(&["stages/captured.vert"], Topology::TRIANGLE_LIST, PipelineOptions::additive()));
     let (kept, counter) = (session.buffer(&[0; 8 * 18]), session.buffer(&[0]));
     for first in [12, 0] {
         canvas.run(|commands| {
@@ -167,7 +175,8 @@ fn a_condition_governs_draws_dispatches_and_attachment_clears_but_not_loading() 
     let (canvas, device) = (Canvas::new(&session), &session.device);
     let functions = ext::conditional_rendering::Device::new(session.gpu.instance(), device).fp().clone();
     let (drawn, cleared) = ([2, 3, 12, 9], [60, 3, 70, 10]);
-    let (pipeline, vertices) = (canvas.pipeline(Recipe::default()), canvas.vertices(&rectangle(drawn, 0.5, RED)));
+    let (pipeline, vertices) =
+        (canvas.pipeline(PipelineOptions::default()), canvas.vertices(&rectangle(drawn, 0.5, RED)));
     let predicates = session.buffer(&[0, 1 << 31]);
     for (offset, flags, runs) in
         [(4, Flags::empty(), true), (0, Flags::empty(), false), (0, Flags::INVERTED, true), (4, Flags::INVERTED, false)]

@@ -1,6 +1,6 @@
 //! What the device says of its formats and of the sizes of its images is true.
 
-use crate::canvas::{Canvas, DEPTH_FORMAT, HEIGHT, Recipe, WIDTH, rectangle};
+use crate::canvas::{Canvas, DEPTH_FORMAT, HEIGHT, PipelineOptions, WIDTH, rectangle};
 use crate::image::{GENERAL, Image, describe, float_bytes, offset, run_with_image, sampler};
 use crate::session::Session;
 use ash::vk::{self, DescriptorType as Type, Format, FormatFeatureFlags as Features, ImageUsageFlags as Usage};
@@ -33,7 +33,7 @@ fn blending_into_texels_of_any_size_gives_what_a_clear_does() {
             continue;
         }
         let canvas = Canvas::of(&session, format, DEPTH_FORMAT);
-        canvas.draw(Recipe::additive(), &vertices);
+        canvas.draw(PipelineOptions::additive(), &vertices);
         let (image, color) = (canvas.color, vk::ClearColorValue { float32: COLOR });
         let drawn = image.read(0, bytes);
         // SAFETY: valid usage.

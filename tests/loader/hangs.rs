@@ -1,13 +1,13 @@
-//! A shader that does not end loses its device, and no more than that.
+//! A shader that never ends causes device loss, and no other harm.
 
-use crate::everywhere::{Arguments, STAGES, Stage};
+use crate::everywhere::{Arguments, STAGES, TestStage};
 use crate::session::Session;
 use crate::settings::is_rerun_with;
 use ash::vk;
 use tachylite_harness::Error;
 
-/// Runs a pipeline whose `stage` goes on for as long as `go` is zero.
-fn run(session: &Session, stage: Stage, go: u32) -> Result<(), Error> {
+/// Runs a pipeline whose shader for `stage` loops for as long as `go` is zero.
+fn run(session: &Session, stage: TestStage, go: u32) -> Result<(), Error> {
     stage.run(session, "endless.glsl", &session.buffer(&[go]), &[Arguments::default()])
 }
 

@@ -7,7 +7,7 @@ use tachylite_harness::Buffer;
 
 pub const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
-/// An optimal 2D image of one level, for transfers and for `usage`.
+/// The create info of a 2D image with optimal tiling and one mip level, for transfers and for `usage`.
 pub fn describe(format: vk::Format, [width, height, layers]: [u32; 3], usage: Usage) -> vk::ImageCreateInfo<'static> {
     vk::ImageCreateInfo::default()
         .image_type(vk::ImageType::TYPE_2D)

@@ -6,7 +6,7 @@ use crate::shaders;
 use ash::vk::{DescriptorType as Type, Format, Handle, ImageUsageFlags as Usage, SamplerAddressMode as Mode};
 use ash::{khr, vk};
 use tachylite_harness::tools::to_bytes;
-use tachylite_harness::{Dispatch, KernelOptions};
+use tachylite_harness::{ComputeOptions, Dispatch};
 
 const COMBINED: Type = Type::COMBINED_IMAGE_SAMPLER;
 
@@ -50,7 +50,7 @@ fn one_recording_follows_more_samplers_than_a_pipeline_has_variants() {
     let (shader, set) = (ImageShader::new(&session, "api/texture.comp", &[0; 256], layout), session.set(layout));
     let commands = session.record(|commands| shader.dispatch(commands, Some(set), [1; 3]));
     let view = counting(&session).view();
-    // The last few come back to the first variants.
+    // The last few pairs repeat the first, and so reuse their variants.
     for pair in 0..28 {
         let modes = [pair % 5, pair / 5 % 5].map(Mode::from_raw);
         session.update(&[write(set, 0, COMBINED).image_info(&[view.sampler(addressing(&session, modes))])]);
@@ -181,10 +181,10 @@ fn whole_workgroups_overhang_storage_images_without_harm() {
     let (gpu, texels) = (&session.gpu, Vec::from_iter((0..21 * 10).map(|_| random.u32(..))));
     let buffer = session.buffer(&texels);
     let [source, target] = [[21, 10], [10, 21]].map(|extent| gpu.image(extent, &buffer).unwrap());
-    let options = KernelOptions { images: 2, ..Default::default() };
-    let kernel = &gpu.kernel(&shaders::compile("api/transpose.comp"), &options).unwrap();
+    let options = ComputeOptions { images: 2, ..Default::default() };
+    let pipeline = &gpu.compute_pipeline(&shaders::compile("api/transpose.comp"), &options).unwrap();
     let dispatch =
-        Dispatch { kernel, buffers: &[], images: &[&source, &target], push_constants: &[], workgroups: [3, 2, 1] };
+        Dispatch { pipeline, buffers: &[], images: &[&source, &target], push_constants: &[], workgroups: [3, 2, 1] };
     gpu.record(&[dispatch]).unwrap().run().unwrap();
     target.copy_to(&buffer).unwrap();
     assert_eq!(words(&buffer), Vec::from_iter((0..21 * 10).map(|at| texels[at % 10 * 21 + at / 10].swap_bytes())));

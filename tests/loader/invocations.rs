@@ -4,7 +4,7 @@ use crate::session::{Session, words};
 use crate::shaders;
 use std::ops::Range;
 use std::sync::LazyLock;
-use tachylite_harness::{Dispatch, KernelOptions};
+use tachylite_harness::{ComputeOptions, Dispatch};
 
 pub const GROUP: usize = 44;
 pub const TOTAL: usize = 5 * GROUP;
@@ -29,7 +29,7 @@ pub fn workgroup(id: usize) -> Range<usize> {
     first..first + GROUP
 }
 
-/// One result of a model.
+/// One expected result, from a test's reference model.
 #[derive(Clone, Copy, Debug)]
 pub enum Expected {
     Bits(u32),
@@ -67,9 +67,9 @@ pub(crate) use results;
 pub fn run(session: &Session, module: &[u32], subgroup_size: Option<u32>, extra: &[&[u32]]) -> Vec<Vec<u32>> {
     let standard = [&[UNWRITTEN; TOTAL * MAX_RESULTS], INPUTS.as_flattened()];
     let buffers: Vec<_> = standard.iter().chain(extra).map(|contents| session.buffer(contents)).collect();
-    let options = KernelOptions { buffers: buffers.len() as u32, subgroup_size, ..Default::default() };
+    let options = ComputeOptions { buffers: buffers.len() as u32, subgroup_size, ..Default::default() };
     let dispatch = Dispatch {
-        kernel: &session.gpu.kernel(module, &options).unwrap(),
+        pipeline: &session.gpu.compute_pipeline(module, &options).unwrap(),
         buffers: &buffers.iter().collect::<Vec<_>>(),
         images: &[],
         push_constants: &[],
@@ -79,7 +79,7 @@ pub fn run(session: &Session, module: &[u32], subgroup_size: Option<u32>, extra:
     buffers.iter().map(words).collect()
 }
 
-/// Checks that each invocation put what the model gives, and nothing more.
+/// Checks that each invocation wrote exactly the results that `model` gives.
 pub fn compare(label: &str, outputs: &[u32], model: impl Fn(usize) -> Vec<Expected>) {
     for id in 0..TOTAL {
         let mut results = model(id);

@@ -1,4 +1,4 @@
-//! What the shared library shows to the process that loads it.
+//! The shared library's exported symbols and dependencies.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-//! The driver as a guest: among many threads, on small stacks, and when it is unloaded or its process ends.
+//! The driver inside a host process: with many threads, on small stacks, and at `dlclose` or process exit.
 
 use crate::session::{COMPUTE, LOADER, STAGE, Session, words};
 use crate::settings::{is_rerun_with, rerun};
@@ -7,7 +7,7 @@ use ash::vk;
 use std::sync::{Barrier, Mutex};
 use std::thread;
 use std::time::Duration;
-use tachylite_harness::{Batch, Buffer, Dispatch, Gpu, KernelOptions};
+use tachylite_harness::{Buffer, CommandBatch, ComputeOptions, Dispatch, Gpu};
 
 const THREADS: usize = 8;
 
@@ -69,9 +69,10 @@ fn the_deepest_nesting_compiles_on_a_small_stack() {
     let code = shaders::compile_with("api/deep.glsl", &["-S", "comp"]);
     let run = || {
         let session = Session::new();
-        let kernel = &session.gpu.kernel(&code, &KernelOptions { buffers: 1, ..Default::default() }).unwrap();
+        let pipeline =
+            &session.gpu.compute_pipeline(&code, &ComputeOptions { buffers: 1, ..Default::default() }).unwrap();
         let depths = session.buffer(&[0, 1, 700, 5000]);
-        let dispatch = Dispatch { kernel, buffers: &[&depths], images: &[], push_constants: &[], workgroups: [1; 3] };
+        let dispatch = Dispatch { pipeline, buffers: &[&depths], images: &[], push_constants: &[], workgroups: [1; 3] };
         session.gpu.record(&[dispatch]).unwrap().run().unwrap();
         words(&depths)
     };
@@ -80,15 +81,15 @@ fn the_deepest_nesting_compiles_on_a_small_stack() {
 }
 
 /// Calls `then` with a batch that runs for as long as the buffer's word is zero.
-fn with_endless_work(gpu: &Gpu, then: impl FnOnce(&Batch, &Buffer)) {
+fn with_endless_work(gpu: &Gpu, then: impl FnOnce(&CommandBatch, &Buffer)) {
     let (code, go) = (shaders::compile_part("api/endless.glsl", "comp", "comp"), gpu.buffer(&[0; 4]).unwrap());
-    let kernel = &gpu.kernel(&code, &KernelOptions { buffers: 1, ..Default::default() }).unwrap();
-    let dispatch = Dispatch { kernel, buffers: &[&go], images: &[], push_constants: &[], workgroups: [9; 3] };
+    let pipeline = &gpu.compute_pipeline(&code, &ComputeOptions { buffers: 1, ..Default::default() }).unwrap();
+    let dispatch = Dispatch { pipeline, buffers: &[&go], images: &[], push_constants: &[], workgroups: [9; 3] };
     then(&gpu.record(&[dispatch]).unwrap(), &go);
 }
 
 /// Submits a batch, and gives its shader time to start.
-fn start(batch: &Batch) {
+fn start(batch: &CommandBatch) {
     // SAFETY: the callers wait for the batch, or end the process, before they drop it.
     unsafe { batch.submit() }.unwrap();
     thread::sleep(Duration::from_millis(50));
@@ -143,10 +144,10 @@ fn the_validation_layer_finds_nothing() {
         "debugging::",
         "stale_descriptors::",
     ];
-    // The layer takes the commands of a lost device to be pending for ever.
+    // The validation layer considers the commands of a lost device to be pending for ever.
     let losses =
         ["hangs::", "_loses_the_device", "::rays_recurse_to", "::callable_shaders_nest", "_that_was_overwritten"];
-    // It loses the handle of a library whose creation could have been deferred, and was not.
+    // The layer loses the handle of a pipeline library whose creation could have been deferred, and was not.
     let deferral = ["::a_deferred_pipeline_of_libraries"];
     // These repeat the others, bypass the loader, or measure the process.
     let others = ["settings::", "same_bits::", "lifetimes::the", "lifetimes::eight_devices", "amplification::"];

@@ -8,7 +8,8 @@ use tachylite_harness::tools::to_bytes;
 
 #[test]
 fn block_layouts_and_matrices() {
-    // In words: the item's stride, and the offsets of `position`, of the frame's second column and of `pair`'s elements.
+    // In words: the item's stride, and the offsets of `position`, of the frame's second column and of `pair`'s
+    // elements.
     const LAYOUTS: [(usize, usize, usize, [usize; 2]); 3] =
         [(24, 4, 12, [16, 20]), (20, 4, 12, [16, 17]), (12, 1, 7, [10, 11])];
     let bits = |n: usize| (n as f32).to_bits();

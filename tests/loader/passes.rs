@@ -28,7 +28,7 @@ fn each_view_is_drawn_and_cleared_in_its_own_layer() {
     const MASK: u32 = 0b1000_1101;
     let session = Session::new();
     let canvas = Canvas::with(&session, Samples::TYPE_1, MASK);
-    let (pipeline, vertices) = (canvas.pipeline(Recipe::default()), canvas.vertices(&two_rectangles()));
+    let (pipeline, vertices) = (canvas.pipeline(PipelineOptions::default()), canvas.vertices(&two_rectangles()));
     let clear = vk::ClearAttachment::default().aspect_mask(vk::ImageAspectFlags::COLOR).clear_value(clear_color(GREEN));
     fill(&canvas.color, BLUE);
     // SAFETY: valid usage.
@@ -44,7 +44,8 @@ fn each_view_is_drawn_and_cleared_in_its_own_layer() {
     });
 }
 
-/// A render pass over attachments that are all cleared. Each subpass has its views, its colour and its input.
+/// A render pass whose attachments are all cleared. Each subpass is a view mask, a colour attachment and an optional
+/// input attachment.
 fn render_pass(session: &Session, attachments: usize, subpasses: &[(u32, u32, Option<u32>)]) -> vk::RenderPass {
     let attachment = vk::AttachmentDescription2::default().format(COLOR_FORMAT).samples(Samples::TYPE_1);
     let attachment = attachment.load_op(vk::AttachmentLoadOp::CLEAR).initial_layout(GENERAL).final_layout(GENERAL);
@@ -103,8 +104,9 @@ fn a_subpass_reads_what_the_one_before_drew_and_the_clear_of_a_view_that_it_did_
     let layout = session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings));
     let (set, input) = (session.set(layout), vk::DescriptorImageInfo::default().image_layout(GENERAL));
     session.update(&[write(set, 0, INPUT).image_info(&[input.image_view(earlier.views[0])])]);
-    let plain = Recipe { subpass: (pass, 0), ..Recipe::default() };
-    let reading = Recipe { fragment: "draw/attachment.frag", set_layouts: &[layout], subpass: (pass, 1), ..plain };
+    let plain = PipelineOptions { subpass: (pass, 0), ..PipelineOptions::default() };
+    let reading =
+        PipelineOptions { fragment: "draw/attachment.frag", set_layouts: &[layout], subpass: (pass, 1), ..plain };
     let (plain, reading, vertices) =
         (earlier.pipeline(plain), later.pipeline(reading), later.vertices(&two_rectangles()));
     // SAFETY: valid usage.
@@ -146,7 +148,7 @@ fn rendering_resumes_in_a_secondary_command_buffer_and_is_resolved_at_its_end() 
     let session = Session::new();
     let device = &session.device;
     let (canvas, resolved) = (Canvas::with(&session, Samples::TYPE_4, 0), Canvas::new(&session));
-    let (pipeline, vertices) = (canvas.pipeline(Recipe::default()), canvas.vertices(&two_rectangles()));
+    let (pipeline, vertices) = (canvas.pipeline(PipelineOptions::default()), canvas.vertices(&two_rectangles()));
     let mut rendering = vk::CommandBufferInheritanceRenderingInfo::default()
         .flags(Flags::RESUMING)
         .color_attachment_formats(&[COLOR_FORMAT])

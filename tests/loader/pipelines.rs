@@ -5,7 +5,7 @@ use crate::shaders;
 use ash::{khr, vk};
 use std::thread;
 use tachylite_harness::tools::to_bytes;
-use tachylite_harness::{Dispatch, KernelOptions};
+use tachylite_harness::{ComputeOptions, Dispatch};
 
 #[test]
 fn push_and_specialisation_constants() {
@@ -16,11 +16,13 @@ fn push_and_specialisation_constants() {
         for (constants, added) in
             [(&[30][..], 2 * 30 + 77), (&[7, 0, 0, 5], 2 * 7 + 5), (&[9, 1, 2.5_f32.to_bits()], 2500)]
         {
-            let kernel =
-                &session.gpu.kernel(&module, &KernelOptions { buffers: 1, constants, ..Default::default() }).unwrap();
+            let pipeline = &session
+                .gpu
+                .compute_pipeline(&module, &ComputeOptions { buffers: 1, constants, ..Default::default() })
+                .unwrap();
             let (outputs, size) = (session.buffer(&[0; 30]), constants[0]);
             let dispatch = Dispatch {
-                kernel,
+                pipeline,
                 buffers: &[&outputs],
                 images: &[],
                 push_constants: &to_bytes(&pushed),

@@ -113,7 +113,7 @@ impl<'a> Swapchain<'a> {
         session.run(|commands| unsafe { session.device.cmd_pipeline_barrier2(commands, &dependency) });
     }
 
-    /// Gives each pixel of an image its own number, and returns those.
+    /// Fills an image with each pixel's index, and returns those values.
     fn fill(self, index: u32) -> Vec<u32> {
         let (image, pixels) = (self.image(index), Vec::from_iter(0..self.size[0] * self.size[1]));
         self.transition(index, Layout::UNDEFINED, Layout::GENERAL);
@@ -180,7 +180,7 @@ fn an_image_can_alias_a_swapchains() {
 
 #[test]
 fn an_x11_window_shows_the_pixels_and_can_be_resized() {
-    // This is more than the 16 MiB that fit in one request.
+    // Larger than the 16 MiB that fit in one X11 request.
     const LARGE: [u32; 2] = [2101, 2050];
     const SMALL: [u32; 2] = [33, 20];
     let (server, session) = (XServer::new(LARGE), Session::new());

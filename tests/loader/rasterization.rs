@@ -1,4 +1,4 @@
-//! Which samples a primitive covers, what they are given, and what becomes of them.
+//! Rasterisation: coverage, interpolation, clipping and the per-fragment operations.
 
 use crate::canvas::*;
 use crate::same_bits::as_host;
@@ -12,7 +12,7 @@ fn cross(from: Point, to: Point, point: Point) -> i64 {
     (to[0] - from[0]) * (point[1] - from[1]) - (to[1] - from[1]) * (point[0] - from[0])
 }
 
-/// Whether a triangle has a point. Of its edges, it has the top one and those on the left.
+/// Whether a triangle covers a point, by the top-left rule.
 fn covers([a, b, c]: [Point; 3], point: Point) -> bool {
     let [b, c] = if cross(a, b, c) < 0 { [c, b] } else { [b, c] };
     let is_inside = |(from, to): (Point, Point)| {
@@ -61,7 +61,7 @@ fn coverage(triangles: &[[Point; 3]], samples: &[Point]) -> impl Fn(i32, i32) ->
 fn triangles_follow_the_top_left_rule() {
     let (session, triangles) = (Session::new(), random_triangles(8));
     let canvas = Canvas::new(&session);
-    canvas.draw(Recipe::additive(), &numbered(&triangles));
+    canvas.draw(PipelineOptions::additive(), &numbered(&triangles));
     expect(canvas.colors(), coverage(&triangles, &[[8, 8]]));
 }
 
@@ -74,7 +74,7 @@ fn samples_lie_at_the_standard_places_and_are_resolved() {
     for samples in [&four[..], &eight, &[[12, 12], [4, 4]]] {
         let canvas = Canvas::with(&session, vk::SampleCountFlags::from_raw(samples.len() as u32), 0);
         let depth_stencil = depth_test(vk::CompareOp::ALWAYS);
-        let pipeline = canvas.pipeline(Recipe { depth_stencil, ..Recipe::additive() });
+        let pipeline = canvas.pipeline(PipelineOptions { depth_stencil, ..PipelineOptions::additive() });
         let vertices = canvas.vertices(&numbered(triangles));
         session.run(|commands| {
             canvas.pass(commands, Default::default(), Some(&resolved), || {
@@ -98,7 +98,10 @@ fn inputs_are_interpolated_in_each_way() {
     };
     let session = Session::new();
     let canvas = Canvas::new(&session);
-    canvas.draw(Recipe { fragment: "draw/interpolated.frag", ..Recipe::default() }, &[0, 1, 2].map(corner));
+    canvas.draw(
+        PipelineOptions { fragment: "draw/interpolated.frag", ..PipelineOptions::default() },
+        &[0, 1, 2].map(corner),
+    );
     let [a, b, c] = places.map(|place: Point| place.map(|it| 16 * it));
     for (x, y, color) in pixels(canvas.colors()) {
         let point = [x, y].map(|it| 16 * i64::from(it) + 8);
@@ -146,7 +149,7 @@ fn depth_and_stencil_tests_see_fragments_in_order() {
         .fail_op(vk::StencilOp::DECREMENT_AND_WRAP);
     // The rectangles are clockwise, which makes them back faces.
     let depth_stencil = depth_test(vk::CompareOp::LESS).stencil_test_enable(true).back(face);
-    canvas.draw(Recipe { depth_stencil, ..Recipe::default() }, &overlapping());
+    canvas.draw(PipelineOptions { depth_stencil, ..PipelineOptions::default() }, &overlapping());
     let step = |(color, depth, stencil): (Color, f32, u8), (new_depth, new_color)| match stencil & 0x0f < 2 {
         false => (color, depth, stencil - 1),
         true if new_depth < depth => (new_color, new_depth, stencil + 1),
@@ -172,8 +175,11 @@ fn blending_uses_both_equations_the_constants_and_the_write_mask() {
         .color_write_mask(Components::R | Components::G | Components::A);
     let session = Session::new();
     let canvas = Canvas::new(&session);
-    let pipeline =
-        canvas.pipeline(Recipe { blend, dynamic: &[vk::DynamicState::BLEND_CONSTANTS], ..Recipe::default() });
+    let pipeline = canvas.pipeline(PipelineOptions {
+        blend,
+        dynamic: &[vk::DynamicState::BLEND_CONSTANTS],
+        ..PipelineOptions::default()
+    });
     let vertices = canvas.vertices(&overlapping());
     // SAFETY: valid usage.
     canvas.run(|commands| unsafe {
@@ -188,17 +194,17 @@ fn blending_uses_both_equations_the_constants_and_the_write_mask() {
     expect(canvas.colors(), |x, y| fragments_at(x, y).fold(BLANK, step));
 }
 
-/// Draws a triangle in a polygon mode. Depth, or else a clip distance, cuts it down the middle of column 48. Its
-/// smooth colour is each place's coordinates.
+/// Draws a triangle in a polygon mode, clipped down the middle of column 48 by depth or by a clip distance. Its
+/// interpolated colour is the position.
 fn draw_cut(canvas: &Canvas, mode: vk::PolygonMode, by_depth: bool) {
     let corner = |[x, y]: [f32; 2]| {
         let distance = (48.5 - x) / 64.0;
         vertex([x, y], if by_depth { distance } else { 0.5 }, [x, y, 1.0, if by_depth { 1.0 } else { distance }])
     };
-    let (shaders, plain) = (&["draw/clipped.vert"], Recipe::default());
+    let (shaders, plain) = (&["draw/clipped.vert"], PipelineOptions::default());
     let rasterization = plain.rasterization.polygon_mode(mode);
     let corners = [[16.5, 16.5], [80.5, 48.5], [16.5, 80.5]].map(corner);
-    canvas.draw(Recipe { shaders, fragment: "draw/smooth.frag", rasterization, ..plain }, &corners);
+    canvas.draw(PipelineOptions { shaders, fragment: "draw/smooth.frag", rasterization, ..plain }, &corners);
 }
 
 #[test]
@@ -225,11 +231,15 @@ fn polygon_modes_apply_to_what_clipping_leaves() {
 #[test]
 fn a_wide_line_stays_inside_its_viewport() {
     let session = Session::new();
-    let (canvas, plain) = (Canvas::new(&session), Recipe::default());
+    let (canvas, plain) = (Canvas::new(&session), PipelineOptions::default());
     let (assembly, dynamic) =
         (plain.assembly.topology(vk::PrimitiveTopology::LINE_LIST), &[vk::DynamicState::VIEWPORT]);
-    let pipeline =
-        canvas.pipeline(Recipe { assembly, dynamic, rasterization: plain.rasterization.line_width(20.0), ..plain });
+    let pipeline = canvas.pipeline(PipelineOptions {
+        assembly,
+        dynamic,
+        rasterization: plain.rasterization.line_width(20.0),
+        ..plain
+    });
     let vertices = canvas.vertices(&[[16.0, 120.0], [48.0, 120.0]].map(|at| vertex(at, 0.5, RED)));
     let top_half = vk::Viewport::default().width(WIDTH as f32).height(HEIGHT as f32 / 2.0).max_depth(1.0);
     // SAFETY: valid usage.
@@ -249,7 +259,7 @@ fn a_huge_triangle_covers_each_pixel_once_and_empty_ones_none() {
     let flat = [[1.5, 1.5], [60.5, 60.5], [100.5, 100.5]].map(|at| vertex(at, 0.5, RED));
     let behind = huge.map(|[[x, y, z, _], _]| [[x, y, z, -1.0], RED]);
     let beyond = huge.map(|[[x, y, _, w], _]| [[x, y, 1.5, w], RED]);
-    canvas.draw(Recipe::additive(), [flat, [flat[0]; 3], behind, huge, beyond].as_flattened());
+    canvas.draw(PipelineOptions::additive(), [flat, [flat[0]; 3], behind, huge, beyond].as_flattened());
     expect(canvas.colors(), |_, _| GREEN);
 }
 
@@ -262,9 +272,9 @@ fn no_vertex_stops_later_draws_or_gets_past_the_scissor() {
     all.extend(rectangle(SCISSOR, 0.5, GREEN));
     let session = Session::new();
     let canvas = Canvas::new(&session);
-    let plain = Recipe { dynamic: &[vk::DynamicState::SCISSOR], ..Recipe::default() };
+    let plain = PipelineOptions { dynamic: &[vk::DynamicState::SCISSOR], ..PipelineOptions::default() };
     let pipelines = [vk::PrimitiveTopology::POINT_LIST, vk::PrimitiveTopology::LINE_STRIP, plain.assembly.topology]
-        .map(|topology| canvas.pipeline(Recipe { assembly: plain.assembly.topology(topology), ..plain }));
+        .map(|topology| canvas.pipeline(PipelineOptions { assembly: plain.assembly.topology(topology), ..plain }));
     let vertices = canvas.vertices(&all);
     // SAFETY: valid usage.
     canvas.run(|commands| unsafe {
@@ -290,7 +300,10 @@ pub fn sensitive_picture(session: &Session) -> Vec<u32> {
     }
     let (canvas, depth_stencil) = (as_host(|| Canvas::new(session)), depth_test(vk::CompareOp::LESS));
     as_host(|| {
-        canvas.draw(Recipe { fragment: "draw/interpolated.frag", depth_stencil, ..Recipe::additive() }, &vertices)
+        canvas.draw(
+            PipelineOptions { fragment: "draw/interpolated.frag", depth_stencil, ..PipelineOptions::additive() },
+            &vertices,
+        )
     });
     canvas.colors().as_flattened().iter().chain(&canvas.depths()).map(|value| value.to_bits()).collect()
 }

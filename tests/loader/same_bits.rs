@@ -1,11 +1,11 @@
-//! Nothing about how a program is run changes a bit of what it computes, draws or traces.
+//! Compute, graphics and ray tracing results are bit-identical under every setting and host floating-point mode.
 
 use crate::session::Session;
 use crate::settings::{CHILD, rerun};
 use crate::{invocations, rasterization, rays, shaders};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-/// A value of MXCSR for the tests to call the driver with.
+/// The environment variable that holds an MXCSR value for the tests to call the driver with.
 const FLOAT_MODE: &str = "TACHYLITE_TEST_MXCSR";
 
 /// Runs `calls` in the floating-point mode of an application that has changed it. They must not compute with floats

@@ -30,12 +30,13 @@ pub struct Session {
     pub device: ash::Device,
     pub queue: vk::Queue,
     destructors: RefCell<Vec<Box<dyn FnOnce()>>>,
-    /// It comes last, since the validation layer reports leaked objects as the device goes.
-    unheard: Unheard,
+    /// Declared last so that it is dropped last: the validation layer reports leaked objects when the device is
+    /// destroyed.
+    errors: UnexpectedErrors,
 }
 
-/// Errors that must all have been taken when this is dropped.
-struct Unheard(Messages);
+/// The driver's error messages. Dropping this fails the test if any were not taken.
+struct UnexpectedErrors(Messages);
 
 impl Session {
     pub fn new() -> Self {
@@ -95,12 +96,12 @@ impl Session {
         let messages = gpu.listen(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR).unwrap();
         // SAFETY: the device has that queue.
         let (device, queue) = (gpu.device().clone(), unsafe { gpu.device().get_device_queue(0, 0) });
-        Self { gpu, device, queue, destructors: RefCell::default(), unheard: Unheard(messages) }
+        Self { gpu, device, queue, destructors: RefCell::default(), errors: UnexpectedErrors(messages) }
     }
 
     /// The errors that were reported since the last call.
     pub fn take_messages(&self) -> Vec<String> {
-        self.unheard.0.take()
+        self.errors.0.take()
     }
 
     /// Unwraps a new object, which will be destroyed with the session.
@@ -178,7 +179,7 @@ impl Session {
         unsafe { self.device.update_descriptor_sets(writes, &[]) }
     }
 
-    /// What creating a pipeline of this module's `main` takes.
+    /// The create info of a compute pipeline for this module's `main`.
     pub fn pipeline_info(&self, words: &[u32], layout: vk::PipelineLayout) -> vk::ComputePipelineCreateInfo<'static> {
         // SAFETY: valid usage.
         let created =
@@ -227,7 +228,7 @@ impl Session {
         self.record_at(vk::CommandBufferLevel::PRIMARY, record)
     }
 
-    /// Orders all that came before with all that follows, and with the host.
+    /// Records a full barrier, including against the host.
     pub fn barrier(&self, commands: vk::CommandBuffer) {
         let barriers = [vk::MemoryBarrier2::default()
             .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
@@ -266,7 +267,7 @@ impl Drop for Session {
     }
 }
 
-impl Drop for Unheard {
+impl Drop for UnexpectedErrors {
     fn drop(&mut self) {
         let messages = self.0.take();
         if std::thread::panicking() {

@@ -8,8 +8,8 @@ use tachylite_harness::tools::to_words;
 
 const TESSELLATION: &[&str] = &["draw/plain.vert", "stages/patch.tesc", "stages/patch.tese"];
 
-pub fn recipe<'a>(shaders: &'a [&'a str], topology: Topology, base: Recipe<'a>) -> Recipe<'a> {
-    Recipe { shaders, assembly: base.assembly.topology(topology), ..base }
+pub fn options<'a>(shaders: &'a [&'a str], topology: Topology, base: PipelineOptions<'a>) -> PipelineOptions<'a> {
+    PipelineOptions { shaders, assembly: base.assembly.topology(topology), ..base }
 }
 
 /// The control points with which `patch.tesc` fills a rectangle.
@@ -19,7 +19,7 @@ pub fn patch(edges: Edges, outer: [f32; 4], inner: [f32; 2], color: Color) -> [V
     vertices
 }
 
-/// A pool of so many queries, which are reset.
+/// A pool of `count` queries, already reset.
 pub fn query_pool(session: &Session, info: vk::QueryPoolCreateInfo, count: u32) -> vk::QueryPool {
     // SAFETY: valid usage.
     unsafe {
@@ -41,7 +41,7 @@ fn patches_of_any_levels_cover_each_pixel_once_in_the_colour_that_their_invocati
         patch([6 * x, 6 * y, 6 * x + 6, 6 * y + 6], outer, [(at % 3) as f32, (at % 5) as f32], color(x, y))
     };
     let patches: Vec<_> = (0..400).flat_map(cell).collect();
-    canvas.draw(recipe(TESSELLATION, Topology::PATCH_LIST, Recipe::additive()), &patches);
+    canvas.draw(options(TESSELLATION, Topology::PATCH_LIST, PipelineOptions::additive()), &patches);
     expect(canvas.colors(), |x, y| if x < 120 && y < 120 { color(x / 6, y / 6) } else { BLANK });
 }
 
@@ -57,19 +57,23 @@ fn wild_levels_are_clamped_or_discard_their_patch() {
         patch(row(3), [2.0; 4], [f32::NEG_INFINITY, -0.0], GREEN),
         patch(row(4), [0.0, 4.0, 4.0, 4.0], [4.0; 2], RED),
     ];
-    canvas.draw(recipe(TESSELLATION, Topology::PATCH_LIST, Recipe::additive()), patches.as_flattened());
+    canvas.draw(options(TESSELLATION, Topology::PATCH_LIST, PipelineOptions::additive()), patches.as_flattened());
     expect(canvas.colors(), |x, y| topmost(&[(row(0), RED), (row(3), GREEN)], x, y));
 }
 
 #[test]
 fn the_domain_origin_decides_which_way_triangles_wind() {
     let session = Session::new();
-    let (canvas, plain) = (Canvas::new(&session), recipe(TESSELLATION, Topology::PATCH_LIST, Recipe::default()));
+    let (canvas, plain) =
+        (Canvas::new(&session), options(TESSELLATION, Topology::PATCH_LIST, PipelineOptions::default()));
     let rasterization = plain.rasterization.front_face(vk::FrontFace::CLOCKWISE).cull_mode(vk::CullModeFlags::BACK);
     for (domain_origin, color) in
         [(vk::TessellationDomainOrigin::UPPER_LEFT, RED), (vk::TessellationDomainOrigin::LOWER_LEFT, BLANK)]
     {
-        canvas.draw(Recipe { rasterization, domain_origin, ..plain }, &patch([0, 0, 9, 9], [3.0; 4], [3.0; 2], RED));
+        canvas.draw(
+            PipelineOptions { rasterization, domain_origin, ..plain },
+            &patch([0, 0, 9, 9], [3.0; 4], [3.0; 2], RED),
+        );
         expect(canvas.colors(), |x, y| topmost(&[([0, 0, 9, 9], color)], x, y));
     }
 }
@@ -78,8 +82,9 @@ fn the_domain_origin_decides_which_way_triangles_wind() {
 fn the_size_of_a_patch_can_change_between_draws() {
     let session = Session::new();
     let canvas = Canvas::new(&session);
-    let dynamic = Recipe { dynamic: &[vk::DynamicState::PATCH_CONTROL_POINTS_EXT], ..Recipe::default() };
-    let pipeline = canvas.pipeline(recipe(TESSELLATION, Topology::PATCH_LIST, dynamic));
+    let dynamic =
+        PipelineOptions { dynamic: &[vk::DynamicState::PATCH_CONTROL_POINTS_EXT], ..PipelineOptions::default() };
+    let pipeline = canvas.pipeline(options(TESSELLATION, Topology::PATCH_LIST, dynamic));
     let mut vertices = patch([0, 0, 9, 9], [2.0; 4], [2.0; 2], RED).to_vec();
     vertices.extend([vertex([0.0; 2], 0.5, BLUE); 28]);
     let (vertices, state) = (
@@ -111,7 +116,10 @@ fn emitted_strips_keep_their_order_and_stop_at_the_declared_number() {
             squares.push(([left, top, left + 8, top + 8], [number, invocation, square, 1].map(|it| it as f32)));
         }
     }
-    canvas.draw(recipe(&["draw/plain.vert", "stages/bars.geom"], Topology::POINT_LIST, Recipe::default()), &points);
+    canvas.draw(
+        options(&["draw/plain.vert", "stages/bars.geom"], Topology::POINT_LIST, PipelineOptions::default()),
+        &points,
+    );
     expect(canvas.colors(), |x, y| topmost(&squares, x, y));
 }
 
@@ -126,10 +134,10 @@ fn each_stage_runs_once_in_each_view_and_is_counted() {
     let (set, tallies) = (session.set(set_layout), session.buffer(&[0; 6]));
     session.update(&[write(set, 0, STORAGE).buffer_info(&[range(&tallies, 0, vk::WHOLE_SIZE)])]);
     let shaders = ["draw/plain.vert", "stages/tally.tesc", "stages/tally.tese", "stages/tally.geom"];
-    let pipeline = canvas.pipeline(recipe(
+    let pipeline = canvas.pipeline(options(
         &shaders,
         Topology::PATCH_LIST,
-        Recipe { set_layouts: &[set_layout], ..Recipe::default() },
+        PipelineOptions { set_layouts: &[set_layout], ..PipelineOptions::default() },
     ));
     let vertices = canvas.vertices(&[Vertex::default(); 4 * PATCHES as usize]);
     let wanted = Statistics::GEOMETRY_SHADER_INVOCATIONS

@@ -74,7 +74,7 @@ fn a_descriptor_of_freed_memory_is_null() {
     assert_eq!(sum_of(0), 0);
     assert!(session.take_messages().is_empty());
 
-    // Using them is a mistake. They then read zero, and do not reach what was allocated in their place.
+    // Using stale descriptors is invalid. They must read zero, and not reach memory that was allocated later.
     let successors = [(); 2].map(|()| session.buffer(&[9; 512]));
     assert_eq!(sum_of(2), 0);
     assert!(successors.iter().all(|buffer| words(buffer) == [9; 512]));

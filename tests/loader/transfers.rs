@@ -21,7 +21,7 @@ fn bytes_of(origin: [u32; 3], size: [u32; 3], [width, height]: [u32; 2], texel: 
 
 #[test]
 fn boxes_go_from_a_buffer_through_layers_into_slices() {
-    // Rows of the first image are spread where a texel has four bytes or more.
+    // The first image's rows are padded when a texel has four bytes or more.
     const SIZE: [u32; 3] = [128, 45, 3];
     let (session, mut random) = (Session::new(), fastrand::Rng::with_seed(4));
     for (format, texel) in [

@@ -1,7 +1,7 @@
-//! The scene of `shaders/demo.comp`.
+//! The `lattice` demo: one dispatch of the ray marcher in `shaders/demo.comp`.
 
 use super::{Picture, timed, words};
-use tachylite_harness::{Dispatch, Gpu, KernelOptions};
+use tachylite_harness::{ComputeOptions, Dispatch, Gpu};
 
 pub const MODULE: &[u8] = include_bytes!("../../../shaders/demo.spv");
 /// The side of the shader's workgroup.
@@ -9,9 +9,10 @@ const TILE: u32 = 8;
 
 pub fn render(gpu: &Gpu, [width, height]: [u32; 2]) -> anyhow::Result<Picture> {
     let (pixels, module) = (gpu.buffer(&vec![0; width as usize * height as usize * 4])?, words(MODULE));
-    let (kernel, compiling) = timed(|| gpu.kernel(&module, &KernelOptions { buffers: 1, ..Default::default() }))?;
+    let (pipeline, compiling) =
+        timed(|| gpu.compute_pipeline(&module, &ComputeOptions { buffers: 1, ..Default::default() }))?;
     let dispatch = Dispatch {
-        kernel: &kernel,
+        pipeline: &pipeline,
         buffers: &[&pixels],
         images: &[],
         push_constants: &[width, height].map(u32::to_ne_bytes).concat(),

@@ -14,7 +14,7 @@ use tachylite_runtime::Settings;
 
 const SIDES: RangeInclusive<i64> = 1..=16384;
 
-/// What a scene gives.
+/// A rendered image, with the times taken to compile and to run.
 struct Picture {
     rgba: Vec<u8>,
     compiling: Duration,
@@ -28,10 +28,10 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Options {
+pub struct Args {
     /// A lattice, ray marched by a compute shader, or a path-traced still life
     #[arg(long, value_name = "NAME", default_value = "lattice")]
-    scene: Scene,
+    scene: DemoScene,
     /// The PNG to write
     #[arg(short, long, value_name = "FILE", default_value = "tachylite.png")]
     output: PathBuf,
@@ -47,17 +47,17 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Scene {
+enum DemoScene {
     Lattice,
     Rays,
 }
 
-pub fn run(&Options { scene, ref output, width, height, samples }: &Options) -> anyhow::Result<()> {
+pub fn run(&Args { scene, ref output, width, height, samples }: &Args) -> anyhow::Result<()> {
     let threads = Settings::from_env()?.threads;
     let gpu = Gpu::with_rays(&vulkan_tachylite::entry(), &[], &[])?;
     let picture = match scene {
-        Scene::Lattice => lattice::render(&gpu, [width, height])?,
-        Scene::Rays => rays::render(&gpu, [width, height], samples)?,
+        DemoScene::Lattice => lattice::render(&gpu, [width, height])?,
+        DemoScene::Rays => rays::render(&gpu, [width, height], samples)?,
     };
     write_png(output, width, height, &picture.rgba).with_context(|| format!("cannot write {}", output.display()))?;
     let [compile_ms, run_ms] = [picture.compiling, picture.running].map(|time| time.as_secs_f64() * 1e3);

@@ -1,13 +1,13 @@
-//! The scene of `shaders/demo_rays.glsl`.
+//! The `rays` demo: builds the scene and the ray tracing pipeline for the path tracer in `shaders/demo_rays.glsl`.
 
 use super::{Picture, timed, words};
 use ash::vk::ShaderStageFlags as Stages;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator, ProgressStyle};
-use tachylite_harness::{Dispatch, Geometry, Gpu, Instance, Mesh, RayOptions, Record};
+use tachylite_harness::{Dispatch, Geometry, Gpu, Instance, RayOptions, ShaderRecord, TriangleMesh};
 
 pub const MODULE: &[u8] = include_bytes!("../../../shaders/demo_rays.spv");
 
-// The shader's kinds of material, and its custom indices.
+// Material types and instance custom indices. They must match the shader's.
 const MATTE: u32 = 0;
 const METAL: u32 = 1;
 const GLASS: u32 = 2;
@@ -15,8 +15,8 @@ const GLOSSY: u32 = 3;
 const KNOT: u32 = 1;
 const FLOOR: u32 = 2;
 
-/// The colour and the kind in each hit record. The first two are the floor's and the knot's, and the rest are for
-/// spheres.
+/// The colour and the material type in each hit group record. The first is the floor's, the second the knot's, and the
+/// rest are for spheres.
 const MATERIALS: [([f32; 3], u32); 8] = [
     ([0.5, 0.48, 0.45], MATTE),
     ([0.98, 0.7, 0.27], METAL),
@@ -28,7 +28,8 @@ const MATERIALS: [([f32; 3], u32); 8] = [
     ([0.8, 0.78, 0.7], MATTE),
 ];
 
-/// The place on the floor, the radius and the record of each sphere: three large ones, and a spiral of small ones.
+/// The position on the floor, the radius and the hit record index of each sphere: three large ones, and a spiral of
+/// small ones.
 fn spheres() -> impl Iterator<Item = ([f32; 2], f32, u32)> {
     const LARGE: [([f32; 2], f32, u32); 3] = [([-4.4, 2.6], 1.5, 2), ([5.6, -1.0], 1.9, 3), ([3.9, 4.6], 0.95, 4)];
     let small = (4..160u32).map(|number| {
@@ -44,7 +45,7 @@ fn spheres() -> impl Iterator<Item = ([f32; 2], f32, u32)> {
 
 pub fn render(gpu: &Gpu, [width, height]: [u32; 2], samples: u32) -> anyhow::Result<Picture> {
     let (mesh, corners) =
-        (Mesh::knot(600, 40), [[-1.0, 0.0, -1.0], [-1.0, 0.0, 1.0], [1.0, 0.0, 1.0], [1.0, 0.0, -1.0]]);
+        (TriangleMesh::knot(600, 40), [[-1.0, 0.0, -1.0], [-1.0, 0.0, 1.0], [1.0, 0.0, 1.0], [1.0, 0.0, -1.0]]);
     let floor = Geometry::Triangles { vertices: &corners, indices: &[[0, 1, 2], [0, 2, 3]], is_opaque: true };
     let [floor, knot, sphere] =
         [floor, mesh.geometry(true), Geometry::Boxes(&[[[-1.0; 3], [1.0; 3]]])].map(|it| gpu.structure(&[it]));
@@ -66,11 +67,17 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2], samples: u32) -> anyhow::Res
         [closest_hit, intersection],
         MATERIALS.map(|(colour, kind)| [bytemuck::bytes_of(&colour), &kind.to_ne_bytes()].concat()),
     );
-    let hits: Vec<_> =
-        (0..).zip(&materials).map(|(at, data)| Record { shaders: &hit[..if at < 2 { 1 } else { 2 }], data }).collect();
-    let tables =
-        [&[Record { shaders: &[generation], data: &[] }], &[Record { shaders: &[miss], data: &[] }], &hits[..], &[]];
-    let (kernel, compiling) = timed(|| gpu.ray_kernel(&RayOptions { tables, recursion: 1, buffers: 3 }))?;
+    let hits: Vec<_> = (0..)
+        .zip(&materials)
+        .map(|(at, data)| ShaderRecord { shaders: &hit[..if at < 2 { 1 } else { 2 }], data })
+        .collect();
+    let tables = [
+        &[ShaderRecord { shaders: &[generation], data: &[] }],
+        &[ShaderRecord { shaders: &[miss], data: &[] }],
+        &hits[..],
+        &[],
+    ];
+    let (pipeline, compiling) = timed(|| gpu.ray_tracing_pipeline(&RayOptions { tables, recursion: 1, buffers: 3 }))?;
 
     let sums = gpu.buffer(&vec![0; width as usize * height as usize * size_of::<[f32; 3]>()])?;
     let (normals, indices) =
@@ -78,7 +85,7 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2], samples: u32) -> anyhow::Res
     let trace = |pass: u32| {
         let push_constants = &[&world.address().to_ne_bytes()[..], &pass.to_ne_bytes()].concat();
         let (buffers, workgroups) = (&[&sums, &normals, &indices], [width, height, 1]);
-        gpu.record(&[Dispatch { kernel: &kernel, buffers, images: &[], push_constants, workgroups }])?.run()
+        gpu.record(&[Dispatch { pipeline: &pipeline, buffers, images: &[], push_constants, workgroups }])?.run()
     };
     let style = ProgressStyle::with_template("tracing  {bar:40} {pos}/{len} samples, {eta} left")?;
     let bar = ProgressBar::new(samples.into()).with_style(style).with_finish(ProgressFinish::AndClear);
@@ -89,7 +96,7 @@ pub fn render(gpu: &Gpu, [width, height]: [u32; 2], samples: u32) -> anyhow::Res
     Ok(Picture { rgba: sums.into_iter().flat_map(pixel).collect(), compiling, running })
 }
 
-/// Light as a byte, with highlights rolled off and roughly the gamma of a display.
+/// Tone maps linear radiance to a byte, with a gamma of 2.
 fn encode(light: f32) -> u8 {
     (255.0 * (light / (1.0 + light * light).sqrt()).sqrt()).round() as u8
 }

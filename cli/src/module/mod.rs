@@ -1,6 +1,6 @@
 //! The SPIR-V module that `run` and `compile` take.
 
-mod mistaken;
+mod wrong_format;
 
 use crate::numbers;
 use anyhow::{Context, bail, ensure};
@@ -24,18 +24,18 @@ pub struct ModuleOptions {
 }
 
 impl ModuleOptions {
-    /// The module, specialised.
+    /// Reads the module, and applies the `--spec` constants.
     pub fn read(&self, settings: Settings) -> anyhow::Result<Module> {
-        let mut module = self.blame(self.read_file(settings))?;
+        let mut module = self.in_file(self.read_file(settings))?;
         for (id, text) in &self.spec {
-            let bits = numbers::parse_constant(self.blame(module.constant_type(*id))?, text);
+            let bits = numbers::parse_constant(self.in_file(module.constant_type(*id))?, text);
             module.specialize(*id, bits.with_context(|| format!("specialisation constant {id}"))?)?;
         }
         Ok(module)
     }
 
     /// Puts the file's name before any error.
-    pub fn blame<T>(&self, result: Result<T, impl Into<anyhow::Error>>) -> anyhow::Result<T> {
+    pub fn in_file<T>(&self, result: Result<T, impl Into<anyhow::Error>>) -> anyhow::Result<T> {
         result.map_err(|error| error.into().context(self.file.display().to_string()))
     }
 
@@ -43,7 +43,7 @@ impl ModuleOptions {
         let mut bytes = Vec::new();
         File::open(&self.file)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "the file is larger than {} MiB", MAX_FILE_BYTES >> 20);
-        if let Some(advice) = mistaken::advice(&bytes) {
+        if let Some(advice) = wrong_format::advice(&bytes) {
             bail!(advice);
         }
         Ok(Module::with_settings(&bytes, settings)?)

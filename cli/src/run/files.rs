@@ -1,6 +1,6 @@
 //! The files behind buffers: NumPy arrays or raw bytes.
 
-use super::arguments::{Argument, Direction, FileArgument};
+use super::arguments::{Argument, FileArgument, FileDirection};
 use super::npy::{Array, MAX_HEADER_BYTES};
 use anyhow::{Context, bail, ensure};
 use std::fs::{self, File, Permissions};
@@ -11,28 +11,29 @@ use tachylite_compute::{Buffer, NumberType};
 use tachylite_runtime::escape_controls;
 use tempfile::NamedTempFile;
 
-pub struct Files(Vec<Entry>);
+/// The file arguments of one run, in order.
+pub struct Files(Vec<BufferFile>);
 
-struct Entry {
-    contents: Contents,
-    /// Where it is saved, with links followed.
+struct BufferFile {
+    contents: FileContents,
+    /// The path to save to, with symbolic links resolved, or `None` for an input.
     target: Option<PathBuf>,
 }
 
-struct Contents {
+struct FileContents {
     /// None for raw bytes.
     array: Option<Array>,
     buffer: Buffer,
 }
 
 impl Files {
-    /// Reads the inputs, and makes sure that the outputs can be written, without touching them. Each argument comes
-    /// with the types of the numbers that the code expects there.
+    /// Reads the inputs, and checks that the outputs are writable without changing them. Each argument comes with the
+    /// scalar types that the shader or kernel declares for it.
     pub fn open<'a>(arguments: impl Iterator<Item = (&'a Argument, Vec<NumberType>)>) -> anyhow::Result<Self> {
-        let mut entries: Vec<Entry> = Vec::new();
+        let mut entries: Vec<BufferFile> = Vec::new();
         for (argument, wanted) in arguments {
             let Argument::File(file) = argument else { continue };
-            let entry = Entry::open(file, &wanted).with_context(|| file.path.display().to_string())?;
+            let entry = BufferFile::open(file, &wanted).with_context(|| file.path.display().to_string())?;
             let is_taken = entry.target.is_some() && entries.iter().any(|other| other.target == entry.target);
             ensure!(!is_taken, "{} is the output of two arguments", file.path.display());
             entries.push(entry);
@@ -45,25 +46,25 @@ impl Files {
         self.0.iter_mut().map(|entry| &mut entry.contents.buffer)
     }
 
-    /// Writes every output beside its file before it replaces any, so that a full disk loses nothing.
+    /// Writes every output to a temporary file before renaming any into place, so that a full disk loses nothing.
     pub fn save(self) -> anyhow::Result<()> {
-        let mut drafts = Vec::new();
-        for Entry { contents, target } in self.0 {
+        let mut temp_files = Vec::new();
+        for BufferFile { contents, target } in self.0 {
             let Some(target) = target else { continue };
-            drafts
+            temp_files
                 .extend(contents.write(&target).with_context(|| target.display().to_string())?.map(|it| (it, target)));
         }
-        for (draft, target) in drafts {
-            draft.persist(&target).map_err(|error| error.error).with_context(|| target.display().to_string())?;
+        for (temp_file, target) in temp_files {
+            temp_file.persist(&target).map_err(|error| error.error).with_context(|| target.display().to_string())?;
         }
         Ok(())
     }
 }
 
-impl Entry {
+impl BufferFile {
     fn open(file @ FileArgument { path, direction }: &FileArgument, wanted: &[NumberType]) -> anyhow::Result<Self> {
-        let contents = Contents::open(file, wanted)?;
-        if let Direction::In = direction {
+        let contents = FileContents::open(file, wanted)?;
+        if let FileDirection::In = direction {
             return Ok(Self { contents, target: None });
         }
         let target = fs::canonicalize(path).or_else(|_| {
@@ -71,13 +72,14 @@ impl Entry {
             let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { bail!("it is not a file") };
             Ok(fs::canonicalize(folder)?.join(name))
         })?;
-        draft_for(&target)?;
+        temp_file_for(&target)?;
         Ok(Self { contents, target: Some(target) })
     }
 }
 
-/// The file that will replace `target`. A device or a pipe is not replaced, and has none.
-fn draft_for(target: &Path) -> anyhow::Result<Option<NamedTempFile>> {
+/// Creates the temporary file that will replace `target`. Returns `None` for a device or a pipe, which is written
+/// directly.
+fn temp_file_for(target: &Path) -> anyhow::Result<Option<NamedTempFile>> {
     let existing = fs::metadata(target).ok();
     if let Some(existing) = &existing {
         ensure!(!existing.is_dir(), "it is a directory");
@@ -87,20 +89,20 @@ fn draft_for(target: &Path) -> anyhow::Result<Option<NamedTempFile>> {
         }
     }
     let folder = target.parent().context("it is not a file")?;
-    let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    existing.map_or(Ok(()), |existing| draft.as_file().set_permissions(existing.permissions()))?;
-    Ok(Some(draft))
+    let temp_file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    existing.map_or(Ok(()), |existing| temp_file.as_file().set_permissions(existing.permissions()))?;
+    Ok(Some(temp_file))
 }
 
-impl Contents {
+impl FileContents {
     fn open(FileArgument { path, direction }: &FileArgument, wanted: &[NumberType]) -> anyhow::Result<Self> {
         let has_extension = |name| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(name));
         ensure!(!has_extension("npz"), "it is a ZIP archive of arrays; each needs a .npy file of its own");
         let raw = |buffer| Self { array: None, buffer };
         let array = |(array, buffer)| Self { array: Some(array), buffer };
         Ok(match (*direction, has_extension("npy")) {
-            (Direction::Out(number, count), true) => array(Array::zeros(number, count, wanted)?),
-            (Direction::Out(number, count), false) => {
+            (FileDirection::Out(number, count), true) => array(Array::zeros(number, count, wanted)?),
+            (FileDirection::Out(number, count), false) => {
                 raw(Buffer::zeroed(count.saturating_mul(number.ty.bytes().into()) as usize)?)
             }
             (_, true) => array(Array::read(&read(path)?, wanted)?),
@@ -114,17 +116,18 @@ impl Contents {
             Some(array) => array.write(self.buffer, note)?,
             None => (Vec::new(), self.buffer),
         };
-        let draft = draft_for(target)?;
-        let mut file = draft.as_ref().map_or_else(|| File::create(target), |draft| draft.as_file().try_clone())?;
+        let temp_file = temp_file_for(target)?;
+        let mut file =
+            temp_file.as_ref().map_or_else(|| File::create(target), |temp_file| temp_file.as_file().try_clone())?;
         file.write_all(&header)?;
         file.write_all(buffer.as_mut_slice())?;
-        Ok(draft)
+        Ok(temp_file)
     }
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let (file, most, mut bytes) = (File::open(path)?, (Buffer::MAX_BYTES + MAX_HEADER_BYTES) as u64, Vec::new());
-    ensure!(file.metadata()?.len() <= most, "it passes the limit of {} bytes for a buffer", Buffer::MAX_BYTES);
-    file.take(most).read_to_end(&mut bytes)?;
+    let (file, max_bytes, mut bytes) = (File::open(path)?, (Buffer::MAX_BYTES + MAX_HEADER_BYTES) as u64, Vec::new());
+    ensure!(file.metadata()?.len() <= max_bytes, "it passes the limit of {} bytes for a buffer", Buffer::MAX_BYTES);
+    file.take(max_bytes).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

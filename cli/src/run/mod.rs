@@ -7,7 +7,7 @@ mod npy;
 
 use crate::module::ModuleOptions;
 use anyhow::{Context, bail, ensure};
-use arguments::{Argument, Values};
+use arguments::{Argument, Literal};
 use files::Files;
 use std::str::FromStr;
 use tachylite_compute::{Arg, Binding, Buffer, Kernel, Printed, Range, Settings, Shader, Stage};
@@ -36,7 +36,7 @@ type Axes<T> = Vec<T>;
 
 #[derive(clap::Args)]
 #[command(override_usage = USAGE, after_help = ARGUMENTS)]
-pub struct Options {
+pub struct Args {
     #[command(flatten)]
     module: ModuleOptions,
     /// Report what the code does wrong, and fail if there is any such thing
@@ -74,16 +74,16 @@ struct ShaderOptions {
     bind: Vec<(u32, u32, Argument)>,
     /// The next push constants, aligned to their type
     #[arg(long, value_name = "TYPE:V[,V...]", value_parser = arguments::parse_values)]
-    push: Vec<Values>,
+    push: Vec<Literal>,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<()> {
+pub fn run(options: &Args) -> anyhow::Result<()> {
     let settings = if options.check { Settings::checked_from_env() } else { Settings::from_env() }?;
     let (source, module) = (&options.module, options.module.read(settings)?);
     let entry = source.entry.as_deref();
-    let printed = match source.blame(module.entry_point(entry))? {
-        (_, Stage::Kernel) => run_kernel(source.blame(module.kernel(entry))?, options),
-        _ => run_shader(source.blame(module.shader(entry))?, options),
+    let printed = match source.in_file(module.entry_point(entry))? {
+        (_, Stage::Kernel) => run_kernel(source.in_file(module.kernel(entry))?, options),
+        _ => run_shader(source.in_file(module.shader(entry))?, options),
     }?;
     crate::print(&printed.text)?;
     if printed.is_incomplete {
@@ -94,7 +94,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn run_kernel(mut kernel: Kernel, options: &Options) -> anyhow::Result<Printed> {
+fn run_kernel(mut kernel: Kernel, options: &Args) -> anyhow::Result<Printed> {
     let (Some(KernelOptions { global: Some(global), local, offset, arg }), None) = (&options.kernel, &options.shader)
     else {
         bail!(
@@ -109,14 +109,14 @@ fn run_kernel(mut kernel: Kernel, options: &Options) -> anyhow::Result<Printed> 
     let arguments = arg.iter().map(|argument| match argument {
         Argument::File(_) => Arg::Buffer(buffers.next().expect("each file has a buffer")),
         &Argument::Local(bytes) => Arg::Local(bytes),
-        Argument::Values(ty, bytes) => Arg::Value(*ty, bytes.clone()),
+        Argument::Literal(ty, bytes) => Arg::Value(*ty, bytes.clone()),
     });
     let printed = kernel.run(&range, arguments)?;
     drop(buffers);
     files.save().map(|()| printed)
 }
 
-fn run_shader(mut shader: Shader, options: &Options) -> anyhow::Result<Printed> {
+fn run_shader(mut shader: Shader, options: &Args) -> anyhow::Result<Printed> {
     let (Some(ShaderOptions { groups: Some(groups), bind, push }), None) = (&options.shader, &options.kernel) else {
         bail!(
             "a Vulkan shader needs --groups, and takes --bind but not --global, --local, --offset or --arg\nthe shader is {}",
@@ -134,7 +134,7 @@ fn run_shader(mut shader: Shader, options: &Options) -> anyhow::Result<Printed> 
             Argument::Local(_) => {
                 bail!("{set}.{binding} needs a buffer, not local memory\nthe shader is {}", shader.signature())
             }
-            Argument::Values(_, bytes) => literals.push(Buffer::from_slice(bytes)?),
+            Argument::Literal(_, bytes) => literals.push(Buffer::from_slice(bytes)?),
             Argument::File(_) => {}
         }
     }
@@ -157,8 +157,8 @@ fn parse_axes<T: FromStr<Err = std::num::ParseIntError>>(text: &str) -> anyhow::
 
 fn parse_binding(text: &str) -> anyhow::Result<(u32, u32, Argument)> {
     let split = || {
-        let (place, argument) = text.split_once('=')?;
-        let (set, binding) = place.split_once('.')?;
+        let (location, argument) = text.split_once('=')?;
+        let (set, binding) = location.split_once('.')?;
         Some((set.parse().ok()?, binding.parse().ok()?, argument))
     };
     let (set, binding, argument) = split().context("expected SET.BINDING=ARG, such as 0.1=in:a.npy")?;

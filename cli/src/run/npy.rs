@@ -1,12 +1,15 @@
-//! NumPy's `.npy` files. The code sees an array in C order, little-endian, and as the type that it declares.
+//! Reads and writes NumPy's `.npy` files.
+//!
+//! The shader or kernel sees an array in C order, little-endian, and converted to the type that it declares. Writing
+//! undoes those changes.
 
-use super::conversion::Element;
-use crate::numbers::Number;
+use super::conversion::ElementType;
+use crate::numbers::ScalarType;
 use anyhow::{Context, bail, ensure};
 use npyz::{DType, Endianness, Field, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
 use tachylite_compute::{Buffer, NumberType, Type};
 
-/// The room for a header.
+/// The maximum size of a `.npy` header.
 pub const MAX_HEADER_BYTES: usize = 1 << 20;
 
 /// How an array is stored in its file.
@@ -15,8 +18,8 @@ pub struct Array {
     dtype: DType,
     shape: Vec<u64>,
     order: Order,
-    /// The type of its numbers in the file and in the buffer, if those differ.
-    conversion: Option<(Element, Number)>,
+    /// The element type in the file and that in the buffer, if they differ.
+    conversion: Option<(ElementType, ScalarType)>,
 }
 
 impl Array {
@@ -48,7 +51,7 @@ impl Array {
     }
 
     /// A new array of `count` zeros.
-    pub fn zeros(number: Number, count: u64, wanted: &[NumberType]) -> anyhow::Result<(Self, Buffer)> {
+    pub fn zeros(number: ScalarType, count: u64, wanted: &[NumberType]) -> anyhow::Result<(Self, Buffer)> {
         let buffer = Buffer::zeroed(count.saturating_mul(number.ty.bytes().into()) as usize)?;
         Self::new(plain(number)?, vec![count])?.convert(buffer, wanted)
     }
@@ -59,11 +62,11 @@ impl Array {
         Ok(Self { header, dtype, shape, order: Order::C, conversion: None })
     }
 
-    /// Gives the numbers in `buffer` the type that is wanted, or says why they cannot have it.
+    /// Converts `buffer` to the `wanted` type if necessary. Fails if that would change a value.
     fn convert(self, mut buffer: Buffer, wanted: &[NumberType]) -> anyhow::Result<(Self, Buffer)> {
         let Some(&first) = wanted.first() else { return Ok((self, buffer)) };
         let (scalars, is_mixed) = (scalars(&self.dtype), wanted.iter().any(|other| other.ty != first.ty));
-        // Bytes are the one way to fill a struct of several types from a plain array.
+        // A byte array is accepted for a struct of mixed types, since no other plain dtype could fill one.
         let fits = |ty| wanted.iter().any(|it| it.ty == ty) || is_mixed && ty == Type::I8;
         if scalars.iter().all(|scalar| scalar.type_char() == TypeChar::RawData || storage(scalar).is_some_and(fits)) {
             ensure!(
@@ -72,9 +75,10 @@ impl Array {
             );
             return Ok((self, buffer));
         }
-        let is_uniform = |&from: &Element| !is_mixed && scalars.iter().all(|other| element(other) == Some(from));
+        let is_uniform = |&from: &ElementType| !is_mixed && scalars.iter().all(|other| element(other) == Some(from));
         let Some(from) = element(scalars[0]).filter(is_uniform) else {
-            let wanted: Vec<_> = wanted.iter().map(|&it| Element::Number(choices(it, None)[0]).to_string()).collect();
+            let wanted: Vec<_> =
+                wanted.iter().map(|&it| ElementType::Number(candidate_types(it, None)[0]).to_string()).collect();
             let (dtype, wanted) = (self.dtype.descr(), wanted.join(", "));
             bail!(
                 "the array's dtype is {dtype}, and the code expects {wanted}; to pass its bytes, save it with tofile"
@@ -82,16 +86,16 @@ impl Array {
         };
 
         let is_signed = first.is_signed.filter(|_| wanted.iter().all(|other| other.is_signed == first.is_signed));
-        let [likely, other] = choices(NumberType { is_signed, ..first }, Some(from));
+        let [likely, other] = candidate_types(NumberType { is_signed, ..first }, Some(from));
         let stored = buffer.as_mut_slice::<u8>();
         let mut converted = Buffer::zeroed(stored.len() / from.bytes() * first.ty.bytes() as usize)?;
-        let mut attempt = |to| from.convert(stored, Element::Number(to), converted.as_mut_slice()).map(|()| to);
+        let mut attempt = |to| from.convert(stored, ElementType::Number(to), converted.as_mut_slice()).map(|()| to);
         match attempt(likely)
             .or_else(|failure| attempt(other).map_err(|later| std::cmp::max_by_key(later, failure, |it| it.0)))
         {
             Ok(to) => Ok((Self { conversion: Some((from, to)), ..self }, converted)),
             Err((index, value)) => {
-                let to = Element::Number(likely);
+                let to = ElementType::Number(likely);
                 bail!(
                     "the array is {from} and the code expects {to}, which cannot hold {value} (at flat index {index}); \
                      if that may change, save it with astype(np.{to})"
@@ -100,11 +104,11 @@ impl Array {
         }
     }
 
-    /// The header and the data that store `buffer`. If the file's type would lose something, they have the buffer's
-    /// instead, and `on_new_type` is told.
+    /// Returns the header and the data to save. If the file's dtype cannot represent a result, the array keeps the
+    /// buffer's type, and `on_new_type` is called with a warning.
     pub fn write(self, mut buffer: Buffer, on_new_type: impl FnOnce(String)) -> anyhow::Result<(Vec<u8>, Buffer)> {
         if let Some((stored, number)) = self.conversion {
-            let (from, results) = (Element::Number(number), buffer.as_mut_slice::<u8>());
+            let (from, results) = (ElementType::Number(number), buffer.as_mut_slice::<u8>());
             let mut converted = Buffer::zeroed(results.len() / from.bytes() * stored.bytes())?;
             if let Err((_, value)) = from.convert(results, stored, converted.as_mut_slice()) {
                 on_new_type(format!("{stored} cannot hold the result {value}, so the array is now {from}"));
@@ -122,25 +126,25 @@ impl Array {
     }
 }
 
-/// The two types to try for numbers that come from `from`. They differ if the code gives its integers no sign.
-fn choices(NumberType { ty, is_signed, .. }: NumberType, from: Option<Element>) -> [Number; 2] {
+/// The types to try converting `from` to, in order. They differ only if the SPIR-V gives no signedness, as in OpenCL.
+fn candidate_types(NumberType { ty, is_signed, .. }: NumberType, from: Option<ElementType>) -> [ScalarType; 2] {
     let letters = match (is_signed, from) {
         _ if ty.is_float() => ['f'; 2],
         (Some(true), _) => ['i'; 2],
         (Some(false), _) => ['u'; 2],
-        (None, Some(Element::Number(Number { letter: 'u', .. }))) => ['u', 'i'],
+        (None, Some(ElementType::Number(ScalarType { letter: 'u', .. }))) => ['u', 'i'],
         (None, _) => ['i', 'u'],
     };
-    letters.map(|letter| Number { letter, ty })
+    letters.map(|letter| ScalarType { letter, ty })
 }
 
-fn plain(number: Number) -> anyhow::Result<DType> {
+fn plain(number: ScalarType) -> anyhow::Result<DType> {
     let order = if number.ty.bytes() == 1 { '|' } else { '<' };
     Ok(DType::Plain(format!("{order}{}{}", number.letter, number.ty.bytes()).parse()?))
 }
 
-/// The same structure, of other numbers.
-fn retyped(dtype: &DType, number: Number) -> anyhow::Result<DType> {
+/// `dtype` with every scalar replaced by `number`.
+fn retyped(dtype: &DType, number: ScalarType) -> anyhow::Result<DType> {
     Ok(match dtype {
         DType::Plain(scalar) if scalar.type_char() == TypeChar::Complex => match number.ty {
             Type::F32 | Type::F64 => DType::Plain(format!("<c{}", 2 * number.ty.bytes()).parse()?),
@@ -158,7 +162,7 @@ fn retyped(dtype: &DType, number: Number) -> anyhow::Result<DType> {
     })
 }
 
-/// The plain types in an item.
+/// The scalar types in a dtype, with records and subarrays flattened.
 fn scalars(dtype: &DType) -> Vec<&TypeStr> {
     match dtype {
         DType::Plain(scalar) => vec![scalar],
@@ -167,7 +171,8 @@ fn scalars(dtype: &DType) -> Vec<&TypeStr> {
     }
 }
 
-/// The bytes that a plain type's byte order applies to: one part of a complex number, or one character of a string.
+/// The size of the unit that byte order applies to: a number, one part of a complex number, or one character of a
+/// string.
 fn word_bytes(scalar: &TypeStr) -> usize {
     match scalar.type_char() {
         TypeChar::Complex => scalar.size_field() as usize / 2,
@@ -177,7 +182,7 @@ fn word_bytes(scalar: &TypeStr) -> usize {
     }
 }
 
-/// Whether each number is aligned to its size, in a run of items that starts at `offset`.
+/// Whether every scalar is naturally aligned in an array of `dtype` that starts at `offset`.
 fn is_aligned(dtype: &DType, offset: usize) -> bool {
     match dtype {
         DType::Plain(scalar) => offset.is_multiple_of(word_bytes(scalar)),
@@ -194,22 +199,22 @@ fn item_bytes(dtype: &DType) -> usize {
     dtype.num_bytes().expect("the array's items have a size")
 }
 
-/// The type of a plain type's words, if the code could have it.
+/// The IR type with the same representation as a scalar dtype, if there is one.
 fn storage(scalar: &TypeStr) -> Option<Type> {
     let letter = if let TypeChar::Float | TypeChar::Complex = scalar.type_char() { 'f' } else { 'u' };
-    format!("{letter}{}", 8 * word_bytes(scalar)).parse().ok().map(|number: Number| number.ty)
+    format!("{letter}{}", 8 * word_bytes(scalar)).parse().ok().map(|number: ScalarType| number.ty)
 }
 
-/// The type of a plain type's numbers, if it has those.
-fn element(scalar: &TypeStr) -> Option<Element> {
+/// The element type of a scalar dtype, if it is numeric or boolean.
+fn element(scalar: &TypeStr) -> Option<ElementType> {
     let letter = match scalar.type_char() {
-        TypeChar::Bool => return Some(Element::Bool),
+        TypeChar::Bool => return Some(ElementType::Bool),
         TypeChar::Int => 'i',
         TypeChar::Uint => 'u',
         TypeChar::Float | TypeChar::Complex => 'f',
         _ => return None,
     };
-    storage(scalar).map(|ty| Element::Number(Number { letter, ty }))
+    storage(scalar).map(|ty| ElementType::Number(ScalarType { letter, ty }))
 }
 
 /// Reverses the bytes of the big-endian numbers in some items.
@@ -236,7 +241,8 @@ fn transpose(from: &[u8], lengths: impl Iterator<Item = u64>, to: &mut [u8]) {
     let lengths: Vec<_> = lengths.map(|len| len as usize).collect();
     let size = from.len() / lengths.iter().product::<usize>();
     for (index, item) in from.chunks(size).enumerate() {
-        let (_, place) = lengths.iter().fold((index, 0), |(rest, place), len| (rest / len, place * len + rest % len));
-        to[place * size..][..size].copy_from_slice(item);
+        let (_, position) =
+            lengths.iter().fold((index, 0), |(rest, position), len| (rest / len, position * len + rest % len));
+        to[position * size..][..size].copy_from_slice(item);
     }
 }

@@ -22,16 +22,16 @@ fn types() -> [Int; 8] {
 }
 
 impl Int {
-    fn least(self) -> i128 {
+    fn min(self) -> i128 {
         if self.name.starts_with('u') { 0 } else { -1 << (self.bits - 1) }
     }
 
     fn wrap(self, number: i128) -> i128 {
-        number.wrapping_sub(self.least()).rem_euclid(1 << self.bits) + self.least()
+        number.wrapping_sub(self.min()).rem_euclid(1 << self.bits) + self.min()
     }
 
     fn saturate(self, number: i128) -> i128 {
-        number.clamp(self.least(), self.least() + (1 << self.bits) - 1)
+        number.clamp(self.min(), self.min() + (1 << self.bits) - 1)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::session::Session;
 use crate::shaders;
 use bytemuck::{Pod, Zeroable};
 use std::sync::LazyLock;
-use tachylite_harness::{Dispatch, Error, Geometry, KernelOptions, Structure};
+use tachylite_harness::{AccelerationStructure, ComputeOptions, Dispatch, Error, Geometry};
 
 const OPAQUE: u32 = 1;
 const NO_OPAQUE: u32 = 2;
@@ -44,7 +44,7 @@ impl Ray {
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
-struct Found {
+struct HitResult {
     /// Zero for a miss, one for a triangle and two for a box.
     ty: u32,
     instance: u32,
@@ -62,15 +62,15 @@ struct Found {
     unused: [f32; 2],
 }
 
-fn try_cast(session: &Session, world: u64, rays: &[Ray]) -> Result<Vec<Found>, Error> {
+fn try_cast(session: &Session, world: u64, rays: &[Ray]) -> Result<Vec<HitResult>, Error> {
     static SHADER: LazyLock<Vec<u32>> = LazyLock::new(|| shaders::compile("rays/cast.comp"));
     let gpu = &session.gpu;
     let (input, output) =
-        (gpu.buffer(bytemuck::cast_slice(rays))?, gpu.buffer(&vec![0xcd; rays.len() * size_of::<Found>()])?);
-    let kernel = gpu.kernel(&SHADER, &KernelOptions { buffers: 2, ..Default::default() })?;
+        (gpu.buffer(bytemuck::cast_slice(rays))?, gpu.buffer(&vec![0xcd; rays.len() * size_of::<HitResult>()])?);
+    let pipeline = gpu.compute_pipeline(&SHADER, &ComputeOptions { buffers: 2, ..Default::default() })?;
     let (buffers, workgroups) = (&[&input, &output], [rays.len().div_ceil(24) as u32, 1, 1]);
     gpu.record(&[Dispatch {
-        kernel: &kernel,
+        pipeline: &pipeline,
         buffers,
         images: &[],
         push_constants: &world.to_ne_bytes(),
@@ -80,7 +80,7 @@ fn try_cast(session: &Session, world: u64, rays: &[Ray]) -> Result<Vec<Found>, E
     Ok(bytemuck::pod_collect_to_vec(&output.read()))
 }
 
-fn cast(session: &Session, world: &Structure, rays: &[Ray]) -> Vec<Found> {
+fn cast(session: &Session, world: &AccelerationStructure, rays: &[Ray]) -> Vec<HitResult> {
     try_cast(session, world.address(), rays).unwrap_or_else(|why| panic!("{why}: {:?}", session.take_messages()))
 }
 

@@ -8,7 +8,9 @@ use crate::shaders;
 use ash::vk::{self, ShaderStageFlags as Stages};
 use bytemuck::{Pod, Zeroable};
 use std::sync::LazyLock;
-use tachylite_harness::{Dispatch, Error, Geometry, Instance, Kernel, RayOptions, Record, Structure};
+use tachylite_harness::{
+    AccelerationStructure, Dispatch, Error, Geometry, Instance, Pipeline, RayOptions, ShaderRecord,
+};
 
 const BACK_FACE: u32 = 0xff;
 
@@ -41,14 +43,14 @@ shaders! {
     describe: CLOSEST_HIT_KHR, "rchit", "DESCRIBE";
 }
 
-/// A kernel of these tables, where a record is its shaders and its tag.
-fn kernel<'a>(session: &'a Session, tables: [&[(&[Shader], u32)]; 4], recursion: u32) -> Kernel<'a> {
+/// A pipeline with these shader binding tables. Each record is a group's shaders and a tag for its data.
+fn pipeline<'a>(session: &'a Session, tables: [&[(&[Shader], u32)]; 4], recursion: u32) -> Pipeline<'a> {
     let records = tables.map(|table| {
-        Vec::from_iter(table.iter().map(|(shaders, tag)| Record { shaders, data: bytemuck::bytes_of(tag) }))
+        Vec::from_iter(table.iter().map(|(shaders, tag)| ShaderRecord { shaders, data: bytemuck::bytes_of(tag) }))
     });
     session
         .gpu
-        .ray_kernel(&RayOptions { tables: records.each_ref().map(Vec::as_slice), recursion, buffers: 1 })
+        .ray_tracing_pipeline(&RayOptions { tables: records.each_ref().map(Vec::as_slice), recursion, buffers: 1 })
         .unwrap()
 }
 
@@ -56,17 +58,23 @@ fn push_constants(world: u64, flags: u32, depth: u32) -> Vec<u8> {
     [bytemuck::bytes_of(&world), bytemuck::bytes_of(&[flags, depth])].concat()
 }
 
-fn launch(session: &Session, kernel: &Kernel, size: [u32; 3], push_constants: &[u8]) -> Result<Vec<Payload>, Error> {
+fn launch(
+    session: &Session,
+    pipeline: &Pipeline,
+    size: [u32; 3],
+    push_constants: &[u8],
+) -> Result<Vec<Payload>, Error> {
     let results = session.buffer(&vec![0; 16 * size.iter().product::<u32>() as usize]);
     session
         .gpu
-        .record(&[Dispatch { kernel, buffers: &[&results], images: &[], push_constants, workgroups: size }])?
+        .record(&[Dispatch { pipeline, buffers: &[&results], images: &[], push_constants, workgroups: size }])?
         .run()?;
     Ok(bytemuck::pod_collect_to_vec(&results.read()))
 }
 
-/// A structure of the geometries, and a world that has it twice as large and from x = 2 on.
-fn scene<'a>(session: &'a Session, geometries: &[Geometry]) -> [Structure<'a>; 2] {
+/// A bottom-level structure of the geometries, and a top-level one that instances it at twice the size, moved to (2, 0,
+/// 1).
+fn scene<'a>(session: &'a Session, geometries: &[Geometry]) -> [AccelerationStructure<'a>; 2] {
     let part = session.gpu.structure(geometries).unwrap();
     let placed = Instance { custom_index: 77, record: 1, ..Instance::new(&part, 2.0, [2.0, 0.0, 1.0]) };
     let world = session.gpu.structure(&[Geometry::Instances(&[Instance { structure: 0, ..placed }, placed])]).unwrap();
@@ -79,9 +87,9 @@ fn each_ray_runs_the_shader_of_its_record_with_its_built_ins() {
     let right = wall(1.0).map(|[x, y, z]| [x + 3.0, y, z]);
     let [_part, world] = scene(&session, &[triangles(&[wall(9.0), wall(3.0)], true), triangles(&[right], true)]);
     let hits: &[(&[Shader], u32)] = &[(&[], 0), (&[describe()], 10), (&[describe()], 11)];
-    let kernel = kernel(&session, [&[(&[generate()], 0)], &[(&[miss()], 5), (&[], 6)], hits, &[]], 1);
+    let pipeline = pipeline(&session, [&[(&[generate()], 0)], &[(&[miss()], 5), (&[], 6)], hits, &[]], 1);
     for flags in [OPAQUE, SKIP_CLOSEST_HIT] {
-        let results = launch(&session, &kernel, [19, 11, 2], &push_constants(world.address(), flags, 0)).unwrap();
+        let results = launch(&session, &pipeline, [19, 11, 2], &push_constants(world.address(), flags, 0)).unwrap();
         for (index, Payload { log, .. }) in results.into_iter().enumerate() {
             let (x, y) = ((index % 19) as f32 + 0.5, (index / 19 % 11) as f32 + 0.5);
             let hit = |tag, z: f32, left: f32, primitive, geometry| {
@@ -109,8 +117,8 @@ fn any_hit_shaders_ignore_hits_and_end_rays() {
     let [a, b, c] = wall(7.0);
     let [_part, world] = scene(&session, &[triangles(&[wall(1.0), wall(2.0), wall(3.0), [a, c, b]], false)]);
     let outcome = |shaders: &[Shader], tag: u32, flags: u32| {
-        let kernel = kernel(&session, [&[(&[generate()], 0)], &[], &[(&[], 0), (shaders, tag)], &[]], 1);
-        let last = launch(&session, &kernel, [70, 1, 1], &push_constants(world.address(), flags, 0)).unwrap()[69];
+        let pipeline = pipeline(&session, [&[(&[generate()], 0)], &[], &[(&[], 0), (shaders, tag)], &[]], 1);
+        let last = launch(&session, &pipeline, [70, 1, 1], &push_constants(world.address(), flags, 0)).unwrap()[69];
         (last.depth, last.log[1])
     };
     assert_eq!(outcome(&[judge(), describe()], BACK_FACE, 0), (4, 7.5));
@@ -125,8 +133,8 @@ fn an_intersection_shader_learns_what_became_of_each_report() {
     let session = Session::with_rays();
     let [_part, world] = scene(&session, &[Geometry::Boxes(&[[[0.0; 3], [9.0; 3]]])]);
     let outcome = |shaders: &[Shader], tag: u32, flags: u32| {
-        let kernel = kernel(&session, [&[(&[generate()], 0)], &[], &[(&[], 0), (shaders, tag)], &[]], 1);
-        let last = launch(&session, &kernel, [9, 9, 1], &push_constants(world.address(), flags, 0)).unwrap()[80];
+        let pipeline = pipeline(&session, [&[(&[generate()], 0)], &[], &[(&[], 0), (shaders, tag)], &[]], 1);
+        let last = launch(&session, &pipeline, [9, 9, 1], &push_constants(world.address(), flags, 0)).unwrap()[80];
         (last.depth, *last.log[1..].first_chunk::<5>().unwrap())
     };
     // The any-hit shader's runs; and the distance, the kind, the turn, the hits accepted before and the far end then.
@@ -143,8 +151,8 @@ fn an_intersection_shader_learns_what_became_of_each_report() {
 /// Launches rays that recurse to a `depth`, in a pipeline that states a `limit`.
 fn recurse_to(session: &Session, depth: u32, limit: u32) -> Result<Vec<Payload>, Error> {
     let [_part, world] = scene(session, &[triangles(&[wall(1.0)], true)]);
-    let kernel = kernel(session, [&[(&[generate()], 0)], &[], &[(&[], 0), (&[recurse()], 0)], &[]], limit);
-    launch(session, &kernel, [12, 9, 1], &push_constants(world.address(), 0, depth))
+    let pipeline = pipeline(session, [&[(&[generate()], 0)], &[], &[(&[], 0), (&[recurse()], 0)], &[]], limit);
+    launch(session, &pipeline, [12, 9, 1], &push_constants(world.address(), 0, depth))
 }
 
 #[test]
@@ -172,15 +180,15 @@ fn rays_recurse_past_the_pipelines_depth_and_checked_mode_says_so() {
 #[test]
 fn callable_shaders_nest_within_a_limit() {
     let session = Session::with_rays();
-    let kernel = kernel(&session, [&[(&[call()], 0)], &[], &[], &[(&[callable()], 1), (&[callable()], 2)]], 0);
-    let results = launch(&session, &kernel, [100, 1, 1], &push_constants(0, 0, 2)).unwrap();
+    let pipeline = pipeline(&session, [&[(&[call()], 0)], &[], &[], &[(&[callable()], 1), (&[callable()], 2)]], 0);
+    let results = launch(&session, &pipeline, [100, 1, 1], &push_constants(0, 0, 2)).unwrap();
     for (index, payload) in results.into_iter().enumerate() {
         assert_eq!(payload.log[0], [0.0, 211.0, 1112.0, 21112.0][index % 4], "invocation {index}");
     }
-    assert_eq!(launch(&session, &kernel, [2, 1, 1], &push_constants(0, 0, 2000)).unwrap()[1].depth, 2001);
+    assert_eq!(launch(&session, &pipeline, [2, 1, 1], &push_constants(0, 0, 2000)).unwrap()[1].depth, 2001);
     assert_lost(
         &session,
-        launch(&session, &kernel, [2, 1, 1], &push_constants(0, 0, u32::MAX)),
+        launch(&session, &pipeline, [2, 1, 1], &push_constants(0, 0, u32::MAX)),
         "overflow their stack",
     );
 }
@@ -188,8 +196,8 @@ fn callable_shaders_nest_within_a_limit() {
 #[test]
 fn a_handle_of_another_pipeline_loses_the_device() {
     let session = Session::with_rays();
-    let [own, other] = [(); 2].map(|()| kernel(&session, [&[(&[generate()], 0)], &[(&[miss()], 1)], &[], &[]], 1));
-    let [own_records, other_records] = [&own, &other].map(|kernel| kernel.records().unwrap().read());
+    let [own, other] = [(); 2].map(|()| pipeline(&session, [&[(&[generate()], 0)], &[(&[miss()], 1)], &[], &[]], 1));
+    let [own_records, other_records] = [&own, &other].map(|pipeline| pipeline.records().unwrap().read());
     own.records().unwrap().write(&[&own_records[..64], &other_records[64..]].concat());
     assert_lost(&session, launch(&session, &own, [1; 3], &push_constants(0, 0, 0)), "not this pipeline's");
 }

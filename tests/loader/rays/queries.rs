@@ -1,18 +1,18 @@
 //! Ray queries, and so the traversal.
 
-use super::{FIRST_HIT, Found, NO_OPAQUE, OPAQUE, Ray, cast, triangles, try_cast, wall};
+use super::{FIRST_HIT, HitResult, NO_OPAQUE, OPAQUE, Ray, cast, triangles, try_cast, wall};
 use crate::same_bits::as_host;
 use crate::session::{STORAGE, Session, binding, range, write};
 use crate::shaders;
 use ash::vk::{self, GeometryInstanceFlagsKHR as InstanceFlags};
-use tachylite_harness::{Dispatch, Draw, Geometry, Instance, KernelOptions, Mesh, Structure};
+use tachylite_harness::{AccelerationStructure, ComputeOptions, Dispatch, Draw, Geometry, Instance, TriangleMesh};
 
 fn wide(vector: [f32; 3]) -> glam::DVec3 {
     glam::Vec3::from(vector).as_dvec3()
 }
 
 /// Instances that overlap, each sheared in its own way and some mirrored, and rays through them.
-fn thicket(knot: &Structure) -> (Vec<Instance>, Vec<Ray>) {
+fn overlapping_instances(knot: &AccelerationStructure) -> (Vec<Instance>, Vec<Ray>) {
     let mut random = fastrand::Rng::with_seed(7);
     let mut within = |reach: f32| reach * (2.0 * random.f32() - 1.0);
     let instances = (0..20).map(|number| {
@@ -31,9 +31,9 @@ fn thicket(knot: &Structure) -> (Vec<Instance>, Vec<Ray>) {
 
 /// Hits whose bits would show any difference in a structure's shape, in the order of its traversal, or in rounding.
 pub fn sensitive_hits() -> Vec<u8> {
-    let (session, mesh) = (as_host(Session::with_rays), Mesh::knot(300, 12));
+    let (session, mesh) = (as_host(Session::with_rays), TriangleMesh::knot(300, 12));
     let knot = as_host(|| session.gpu.structure(&[mesh.geometry(false)])).unwrap();
-    let (instances, rays) = thicket(&knot);
+    let (instances, rays) = overlapping_instances(&knot);
     let world = as_host(|| session.gpu.structure(&[Geometry::Instances(&instances)])).unwrap();
     let rays: Vec<_> = rays.iter().flat_map(|&ray| [ray, Ray { flags: FIRST_HIT | OPAQUE, ..ray }]).collect();
     [bytemuck::cast_slice(&as_host(|| cast(&session, &world, &rays))), &knot.storage().read()[..]].concat()
@@ -41,12 +41,12 @@ pub fn sensitive_hits() -> Vec<u8> {
 
 #[test]
 fn queries_find_what_trying_every_triangle_finds() {
-    let (session, mesh) = (Session::with_rays(), Mesh::knot(40, 5));
+    let (session, mesh) = (Session::with_rays(), TriangleMesh::knot(40, 5));
     let knot = session.gpu.structure(&[mesh.geometry(false)]).unwrap();
-    let (instances, rays) = thicket(&knot);
+    let (instances, rays) = overlapping_instances(&knot);
     let world = session.gpu.structure(&[Geometry::Instances(&instances)]).unwrap();
     let seen = |ray: &Ray| {
-        let mut all = mesh.crossings(&instances, [ray.origin, ray.direction].map(wide), ray.near..ray.far)?;
+        let mut all = mesh.reference_hits(&instances, [ray.origin, ray.direction].map(wide), ray.near..ray.far)?;
         all.retain(|hit| u32::from(instances[hit.instance as usize].mask) & ray.mask != 0);
         Some(all)
     };
@@ -60,7 +60,7 @@ fn queries_find_what_trying_every_triangle_finds() {
                 assert_eq!((found.ty, found.candidates as usize), (0, all.len()), "each is offered once: {ray:?}");
                 continue;
             };
-            let Found { ty, instance, custom, record, primitive, is_front, .. } = found;
+            let HitResult { ty, instance, custom, record, primitive, is_front, .. } = found;
             let numbers =
                 [1, hit.instance, 0xff_ff00 + hit.instance, 3 * hit.instance, hit.primitive, hit.is_front.into()];
             assert_eq!([ty, instance, custom, record, primitive, is_front], numbers, "{ray:?}");
@@ -117,7 +117,8 @@ fn flags_decide_what_is_culled_and_what_is_opaque() {
     let walls = session.gpu.structure(&[triangles(&[wall(5.0)], true), triangles(&[[a, c, b]], false)]).unwrap();
     let boxes = session.gpu.structure(&[Geometry::Boxes(&[[[0.0; 3], [9.0; 3]]; 9])]).unwrap();
     let none = InstanceFlags::empty();
-    // The type and the distance of the hit, the candidates, and the opaque boxes among those.
+    // Each expectation is the hit's type and distance, the number of candidates, and how many of those are opaque
+    // boxes.
     for (structure, instance_flags, flags, expected) in [
         (&walls, none, OPAQUE, (1, 5.0, 0, 0)),
         (&walls, none, CULL_BACK, (1, 6.0, 1, 0)),
@@ -208,7 +209,7 @@ fn a_descriptor_holds_a_structure_or_nothing() {
         session.device.cmd_bind_descriptor_sets(commands, vk::PipelineBindPoint::COMPUTE, layout, 0, &[set], &[]);
         session.device.cmd_dispatch(commands, 1, 1, 1);
     });
-    let found: Vec<Found> = bytemuck::pod_collect_to_vec(&results.read());
+    let found: Vec<HitResult> = bytemuck::pod_collect_to_vec(&results.read());
     assert_eq!(
         [(found[0].ty, found[0].object_point), (found[1].ty, found[1].object_point)],
         [(0, [0.0; 3]), (1, [0.5, 0.5, 3.0])]
@@ -223,11 +224,13 @@ fn a_graphics_stage_can_query() {
     let rays: Vec<_> = (0..30).map(|at| Ray { every: at % 3, ..Ray::at(at as f32 - 4.5, 1.0) }).collect();
     let (input, output) = (session.buffer(bytemuck::cast_slice(&rays)), session.buffer(&[9; 20 * 30]));
     let target = session.gpu.target([4, 4], false).unwrap();
-    let kernel = target.kernel(&[(vk::ShaderStageFlags::VERTEX, &shaders::compile("rays/cast.vert"))], 3, 2).unwrap();
+    let pipeline =
+        target.graphics_pipeline(&[(vk::ShaderStageFlags::VERTEX, &shaders::compile("rays/cast.vert"))], 3, 2).unwrap();
     let push_constants = &world.address().to_ne_bytes();
-    let draw = Draw { kernel: &kernel, buffers: &[&input, &output], push_constants, indices: None, counts: [30, 1] };
+    let draw =
+        Draw { pipeline: &pipeline, buffers: &[&input, &output], push_constants, indices: None, counts: [30, 1] };
     session.gpu.record_pass(&target, &[draw]).unwrap().run().unwrap();
-    let found: Vec<Found> = bytemuck::pod_collect_to_vec(&output.read());
+    let found: Vec<HitResult> = bytemuck::pod_collect_to_vec(&output.read());
     let expected = (0..30).map(|at| if at < 5 { 0.0 } else { [0.0, 2.0, 3.0][at % 3] });
     assert_eq!(Vec::from_iter(found.iter().map(|it| it.t)), Vec::from_iter(expected));
 }
@@ -236,10 +239,11 @@ fn a_graphics_stage_can_query() {
 fn the_shader_clock_goes_forward() {
     let session = Session::with_rays();
     let (gpu, times) = (&session.gpu, session.buffer(&[0; 6]));
-    let kernel =
-        gpu.kernel(&shaders::compile("rays/clock.comp"), &KernelOptions { buffers: 1, ..Default::default() }).unwrap();
+    let pipeline = gpu
+        .compute_pipeline(&shaders::compile("rays/clock.comp"), &ComputeOptions { buffers: 1, ..Default::default() })
+        .unwrap();
     let dispatch =
-        Dispatch { kernel: &kernel, buffers: &[&times], images: &[], push_constants: &[], workgroups: [1; 3] };
+        Dispatch { pipeline: &pipeline, buffers: &[&times], images: &[], push_constants: &[], workgroups: [1; 3] };
     let read = || {
         gpu.record(&[dispatch]).unwrap().run().unwrap();
         bytemuck::pod_collect_to_vec::<u8, u64>(&times.read())

@@ -3,9 +3,9 @@
 use super::{Ray, assert_lost, cast, triangles, try_cast, wall};
 use crate::session::Session;
 use ash::vk::{self, BuildAccelerationStructureFlagsKHR as BuildFlags, CopyAccelerationStructureModeKHR as Mode};
-use tachylite_harness::{Buffer, Geometry, Instance, Mesh, Structure};
+use tachylite_harness::{AccelerationStructure, Buffer, Geometry, Instance, TriangleMesh};
 
-fn world_of<'a>(session: &'a Session, part: &Structure) -> Structure<'a> {
+fn world_of<'a>(session: &'a Session, part: &AccelerationStructure) -> AccelerationStructure<'a> {
     session.gpu.structure(&[Geometry::Instances(&[Instance::new(part, 1.0, [0.0; 3])])]).unwrap()
 }
 
@@ -17,13 +17,13 @@ fn steps(count: u32, depth: impl Fn(f32) -> f32) -> Vec<[[f32; 3]; 3]> {
         .collect()
 }
 
-fn depths(session: &Session, world: &Structure, count: u32) -> Vec<f32> {
+fn depths(session: &Session, world: &AccelerationStructure, count: u32) -> Vec<f32> {
     let rays: Vec<_> = (0..count).map(|at| Ray::at(at as f32 + 0.25, 0.25)).collect();
     cast(session, world, &rays).iter().map(|found| found.t).collect()
 }
 
-/// A structure's size for a type of query.
-fn measure(session: &Session, structure: &Structure, ty: vk::QueryType) -> u64 {
+/// Queries the compacted or serialised size of an acceleration structure.
+fn measure(session: &Session, structure: &AccelerationStructure, ty: vk::QueryType) -> u64 {
     let (device, mut size) = (&session.device, [0u64]);
     // SAFETY: valid usage.
     unsafe {
@@ -44,7 +44,7 @@ fn measure(session: &Session, structure: &Structure, ty: vk::QueryType) -> u64 {
     size[0]
 }
 
-fn serialize<'a>(session: &'a Session, structure: &Structure) -> Buffer<'a> {
+fn serialize<'a>(session: &'a Session, structure: &AccelerationStructure) -> Buffer<'a> {
     let size = measure(session, structure, vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR);
     let data = session.buffer(&vec![0; size as usize / 4]);
     let info = vk::CopyAccelerationStructureToMemoryInfoKHR::default().src(structure.raw()).mode(Mode::SERIALIZE);
@@ -57,7 +57,7 @@ fn serialize<'a>(session: &'a Session, structure: &Structure) -> Buffer<'a> {
 }
 
 /// Deserialises into a structure that has room for `like`.
-pub(super) fn deserialize<'a>(session: &'a Session, data: &Buffer, like: Geometry) -> Structure<'a> {
+pub(super) fn deserialize<'a>(session: &'a Session, data: &Buffer, like: Geometry) -> AccelerationStructure<'a> {
     let (commands, version) = (session.gpu.structure_commands(), *data.read().first_chunk().unwrap());
     // SAFETY: valid usage.
     let compatibility = unsafe {
@@ -78,7 +78,7 @@ pub(super) fn deserialize<'a>(session: &'a Session, data: &Buffer, like: Geometr
 fn any_arrangement_fits_in_the_size_that_was_asked_for() {
     let session = Session::with_rays();
     for count in [1, 2, 8, 9, 17, 64, 65, 230] {
-        // Each plane parts only one of these from the rest, or none at all.
+        // These distributions make each split plane separate only one primitive from the rest, or none.
         let spreads: [fn(u32) -> f32; 3] = [|at| 2f32.powi(at as i32 / 2 - 60), |at| (at / 2) as f32, |_| 1.0];
         for depth in spreads {
             let walls: Vec<_> = (0..count).map(|at| wall(1e-20 + depth(at))).collect();
@@ -147,7 +147,7 @@ fn a_serialised_world_takes_the_addresses_that_the_application_puts_in() {
     assert_eq!(depths(&session, &world, 30), Vec::from_iter((1..=30).map(|x| x as f32)));
 }
 
-/// Applications keep serialised structures, so this data must open for as long as its name is accepted.
+/// Applications store serialised structures, so this data must load for as long as its format's UUID is accepted.
 #[test]
 fn the_first_stored_format_opens() {
     let floats = |floats: &[f32]| Vec::from_iter(floats.iter().map(|float| float.to_bits()));
@@ -203,7 +203,7 @@ fn an_address_with_no_structure_loses_the_device() {
 
 #[test]
 fn a_structure_that_was_overwritten_does_no_harm() {
-    let (mut random, mesh, mut lost) = (fastrand::Rng::with_seed(3), Mesh::knot(30, 4), 0);
+    let (mut random, mesh, mut lost) = (fastrand::Rng::with_seed(3), TriangleMesh::knot(30, 4), 0);
     let rays: Vec<_> =
         (0..400).map(|at| Ray::new([0.0, 0.0, -9.0], [(at % 20) as f32 - 9.5, (at / 20) as f32 - 9.5, 27.0])).collect();
     for _ in 0..30 {

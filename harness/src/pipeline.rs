@@ -3,12 +3,12 @@
 use crate::{Error, Gpu, check};
 use ash::vk;
 
-/// The size of push constant memory that every device has.
+/// The minimum `maxPushConstantsSize` that Vulkan guarantees.
 pub(crate) const PUSH_CONSTANT_BYTES: u32 = 128;
 
-/// How to make a [`Kernel`] of a module's entry point `main`.
+/// Options for a compute [`Pipeline`], whose entry point is `main`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct KernelOptions<'a> {
+pub struct ComputeOptions<'a> {
     /// The number of storage buffers. They are the bindings of set 0, from 0 up.
     pub buffers: u32,
     /// The number of storage images. Their bindings follow those of the buffers.
@@ -20,7 +20,7 @@ pub struct KernelOptions<'a> {
 }
 
 /// A pipeline and its layout.
-pub struct Kernel<'a> {
+pub struct Pipeline<'a> {
     gpu: &'a Gpu,
     pub(crate) buffers: u32,
     pub(crate) images: u32,
@@ -29,58 +29,58 @@ pub struct Kernel<'a> {
     pub(crate) set_layout: vk::DescriptorSetLayout,
     pub(crate) shared_set: Option<vk::DescriptorSet>,
     pub(crate) layout: vk::PipelineLayout,
-    pub(crate) pipeline: vk::Pipeline,
-    pub(crate) tables: Option<crate::rays::Tables<'a>>,
+    pub(crate) raw: vk::Pipeline,
+    pub(crate) tables: Option<crate::rays::ShaderBindingTables<'a>>,
 }
 
 impl Gpu {
-    /// Gives the kernels that are made from now on a set of the caller's, as set 1. It must outlive them.
+    /// Makes `set` descriptor set 1 of every pipeline created from now on. It must outlive those pipelines.
     pub fn share_set(&self, layout: vk::DescriptorSetLayout, set: vk::DescriptorSet) {
         self.shared_set.set(Some((layout, set)));
     }
 
     /// Compiles a SPIR-V module.
-    pub fn kernel(&self, words: &[u32], options: &KernelOptions) -> Result<Kernel<'_>, Error> {
-        Ok(self.kernels(&[(words, options)])?.remove(0))
+    pub fn compute_pipeline(&self, words: &[u32], options: &ComputeOptions) -> Result<Pipeline<'_>, Error> {
+        Ok(self.compute_pipelines(&[(words, options)])?.remove(0))
     }
 
     /// Compiles several modules in one call.
-    pub fn kernels(&self, modules: &[(&[u32], &KernelOptions)]) -> Result<Vec<Kernel<'_>>, Error> {
+    pub fn compute_pipelines(&self, modules: &[(&[u32], &ComputeOptions)]) -> Result<Vec<Pipeline<'_>>, Error> {
         const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
         let max_constants = modules.iter().map(|(_, options)| options.constants.len() as u32).max().unwrap_or(0);
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: id * 4, size: 4 };
         let entries: Vec<_> = (0..max_constants).map(entry).collect();
-        let mut extras = Vec::from_iter(modules.iter().map(|&(_, &KernelOptions { constants, .. })| {
+        let mut extras = Vec::from_iter(modules.iter().map(|&(_, &ComputeOptions { constants, .. })| {
             let specialization = vk::SpecializationInfo::default().map_entries(&entries[..constants.len()]);
             let required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
             (specialization.data(bytemuck::cast_slice(constants)), required)
         }));
-        let (mut kernels, mut infos) = (Vec::new(), Vec::new());
+        let (mut pipelines, mut infos) = (Vec::new(), Vec::new());
         for (&(words, options), (specialization, required)) in modules.iter().zip(&mut extras) {
-            let kernel = kernels.push_mut(self.unfinished_kernel(COMPUTE, options.buffers, options.images)?);
-            let mut stage = kernel.add_stage(COMPUTE, words)?.specialization_info(specialization);
+            let pipeline = pipelines.push_mut(self.pipeline_with_layout(COMPUTE, options.buffers, options.images)?);
+            let mut stage = pipeline.add_stage(COMPUTE, words)?.specialization_info(specialization);
             if let Some(size) = options.subgroup_size {
                 required.required_subgroup_size = size;
                 stage = stage.push_next(required);
             }
-            infos.push(vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout));
+            infos.push(vk::ComputePipelineCreateInfo::default().stage(stage).layout(pipeline.layout));
         }
         // SAFETY: the structures are valid, and their handles are live.
-        let (pipelines, outcome) = match unsafe { self.device.create_compute_pipelines(self.cache(), &infos, None) } {
-            Ok(pipelines) => (pipelines, Ok(())),
+        let (handles, outcome) = match unsafe { self.device.create_compute_pipelines(self.cache(), &infos, None) } {
+            Ok(handles) => (handles, Ok(())),
             Err((some, code)) => (some, Err(code)),
         };
-        kernels.iter_mut().zip(pipelines).for_each(|(kernel, pipeline)| kernel.pipeline = pipeline);
-        check("vkCreateComputePipelines", outcome).map(|()| kernels)
+        pipelines.iter_mut().zip(handles).for_each(|(pipeline, raw)| pipeline.raw = raw);
+        check("vkCreateComputePipelines", outcome).map(|()| pipelines)
     }
 
-    /// A kernel that has only its layout.
-    pub(crate) fn unfinished_kernel(
+    /// Creates the layouts of a pipeline. The caller adds the stages and sets the handle.
+    pub(crate) fn pipeline_with_layout(
         &self,
         stages: vk::ShaderStageFlags,
         buffers: u32,
         images: u32,
-    ) -> Result<Kernel<'_>, Error> {
+    ) -> Result<Pipeline<'_>, Error> {
         let binding = vk::DescriptorSetLayoutBinding::default()
             .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
             .descriptor_count(1)
@@ -90,36 +90,27 @@ impl Gpu {
         let bindings: Vec<_> = (0..buffers + images).map(numbered).collect();
         let push_constants = [vk::PushConstantRange { stage_flags: stages, offset: 0, size: PUSH_CONSTANT_BYTES }];
         let device = &self.device;
-        let (modules, set_layout, layout, pipeline) = Default::default();
+        let (modules, set_layout, layout, raw) = Default::default();
         let (shared_layout, shared_set) = self.shared_set.get().unzip();
-        let mut kernel = Kernel {
-            gpu: self,
-            buffers,
-            images,
-            stages,
-            modules,
-            set_layout,
-            shared_set,
-            layout,
-            pipeline,
-            tables: None,
-        };
+        let mut pipeline =
+            Pipeline { gpu: self, buffers, images, stages, modules, set_layout, shared_set, layout, raw, tables: None };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-            kernel.set_layout = check("vkCreateDescriptorSetLayout", device.create_descriptor_set_layout(&info, None))?;
-            let sets = Vec::from_iter([kernel.set_layout].into_iter().chain(shared_layout));
+            pipeline.set_layout =
+                check("vkCreateDescriptorSetLayout", device.create_descriptor_set_layout(&info, None))?;
+            let sets = Vec::from_iter([pipeline.set_layout].into_iter().chain(shared_layout));
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&push_constants);
-            kernel.layout = check("vkCreatePipelineLayout", device.create_pipeline_layout(&info, None))?;
+            pipeline.layout = check("vkCreatePipelineLayout", device.create_pipeline_layout(&info, None))?;
         }
-        Ok(kernel)
+        Ok(pipeline)
     }
 }
 
-impl Kernel<'_> {
+impl Pipeline<'_> {
     /// The pipeline's handle, for calls that this crate does not wrap.
     pub fn raw(&self) -> vk::Pipeline {
-        self.pipeline
+        self.raw
     }
 
     pub(crate) fn add_stage<'b>(
@@ -135,12 +126,12 @@ impl Kernel<'_> {
     }
 }
 
-impl Drop for Kernel<'_> {
+impl Drop for Pipeline<'_> {
     fn drop(&mut self) {
         let device = &self.gpu.device;
-        // SAFETY: the handles are ours or null, and batches borrow the kernels that they use.
+        // SAFETY: the handles are ours or null, and batches borrow the pipelines that they use.
         unsafe {
-            device.destroy_pipeline(self.pipeline, None);
+            device.destroy_pipeline(self.raw, None);
             device.destroy_pipeline_layout(self.layout, None);
             device.destroy_descriptor_set_layout(self.set_layout, None);
             self.modules.iter().for_each(|&module| device.destroy_shader_module(module, None));

@@ -1,12 +1,12 @@
-//! Pictures to draw, and graphics pipelines that draw them.
+//! Render targets, and the graphics pipelines that draw to them.
 
-use crate::{Buffer, Error, Gpu, Image, Kernel, check};
+use crate::{Buffer, Error, Gpu, Image, Pipeline, check};
 use ash::vk;
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
 
-/// A picture of 8-bit RGBA, and perhaps a depth buffer. Each pass starts with transparent black at the far plane.
-pub struct Target<'a> {
+/// An RGBA8 colour attachment and an optional depth attachment. Each pass clears them to transparent black and 1.0.
+pub struct RenderTarget<'a> {
     gpu: &'a Gpu,
     pub(crate) extent: vk::Extent2D,
     attachments: Vec<Image<'a>>,
@@ -15,12 +15,12 @@ pub struct Target<'a> {
 }
 
 impl Gpu {
-    /// A target of so many pixels.
-    pub fn target(&self, [width, height]: [u32; 2], has_depth: bool) -> Result<Target<'_>, Error> {
+    /// Creates a render target of this width and height.
+    pub fn target(&self, [width, height]: [u32; 2], has_depth: bool) -> Result<RenderTarget<'_>, Error> {
         use vk::{ImageLayout as Layout, ImageUsageFlags as Usage};
         let (attachments, render_pass, framebuffer) = Default::default();
         let extent = vk::Extent2D { width, height };
-        let mut target = Target { gpu: self, extent, attachments, render_pass, framebuffer };
+        let mut target = RenderTarget { gpu: self, extent, attachments, render_pass, framebuffer };
         let cleared = vk::AttachmentDescription::default().samples(vk::SampleCountFlags::TYPE_1);
         let cleared = cleared.load_op(vk::AttachmentLoadOp::CLEAR);
         let color = [vk::AttachmentReference { attachment: 0, layout: Layout::COLOR_ATTACHMENT_OPTIMAL }];
@@ -47,7 +47,7 @@ impl Gpu {
     }
 }
 
-impl<'a> Target<'a> {
+impl<'a> RenderTarget<'a> {
     fn attach(
         &mut self,
         format: vk::Format,
@@ -57,20 +57,20 @@ impl<'a> Target<'a> {
         self.gpu.blank_image(self.extent, 1, format, usage, aspect).map(|image| self.attachments.push(image))
     }
 
-    /// Compiles shaders, which share so many storage buffers, to draw lists of patches, points, lines or triangles of
-    /// so many `vertices`. With a depth buffer the nearest fragment wins, and without one each is blended over
-    /// the last by its alpha.
-    pub fn kernel(
+    /// Creates a graphics pipeline with `buffers` storage buffers. `vertices` is the size of each primitive, and
+    /// selects a point, line or triangle list, or the patch size with tessellation. The pipeline depth tests if the
+    /// target has a depth attachment, and otherwise alpha blends.
+    pub fn graphics_pipeline(
         &self,
         shaders: &[(vk::ShaderStageFlags, &[u32])],
         vertices: u32,
         buffers: u32,
-    ) -> Result<Kernel<'a>, Error> {
+    ) -> Result<Pipeline<'a>, Error> {
         use vk::{BlendFactor as Factor, PrimitiveTopology as Topology, ShaderStageFlags as Stages};
         let all = shaders.iter().fold(Stages::empty(), |all, &(stage, _)| all | stage);
-        let mut kernel = self.gpu.unfinished_kernel(all, buffers, 0)?;
+        let mut pipeline = self.gpu.pipeline_with_layout(all, buffers, 0)?;
         let stages: Vec<_> =
-            shaders.iter().map(|&(stage, words)| kernel.add_stage(stage, words)).collect::<Result<_, _>>()?;
+            shaders.iter().map(|&(stage, words)| pipeline.add_stage(stage, words)).collect::<Result<_, _>>()?;
         let topology = match vertices {
             _ if all.contains(Stages::TESSELLATION_CONTROL) => Topology::PATCH_LIST,
             1 => Topology::POINT_LIST,
@@ -107,12 +107,12 @@ impl<'a> Target<'a> {
             .multisample_state(&samples)
             .depth_stencil_state(&depth)
             .color_blend_state(&blend)
-            .layout(kernel.layout)
+            .layout(pipeline.layout)
             .render_pass(self.render_pass);
         // SAFETY: the structure is valid, and its handles are live.
-        let pipelines = unsafe { self.gpu.device.create_graphics_pipelines(self.gpu.cache(), &[info], None) };
-        kernel.pipeline = check("vkCreateGraphicsPipelines", pipelines.map_err(|(_, code)| code))?[0];
-        Ok(kernel)
+        let handles = unsafe { self.gpu.device.create_graphics_pipelines(self.gpu.cache(), &[info], None) };
+        pipeline.raw = check("vkCreateGraphicsPipelines", handles.map_err(|(_, code)| code))?[0];
+        Ok(pipeline)
     }
 
     /// Copies what the last pass drew, row by row, into a buffer that transfers can write.
@@ -124,7 +124,7 @@ impl<'a> Target<'a> {
     }
 }
 
-impl Drop for Target<'_> {
+impl Drop for RenderTarget<'_> {
     fn drop(&mut self) {
         let device = &self.gpu.device;
         // SAFETY: the handles are ours or null, and batches borrow the targets that they use.

@@ -1,9 +1,9 @@
-//! Files that people pass for a SPIR-V module, and what to do with each.
+//! Recognises files that are often passed in place of a SPIR-V binary, and says how to convert each.
 
 use tachylite::spirv::MAGIC_NUMBER;
 
-/// What gives a kind of text away, its name, and the way to a module. The first that fits wins, and assembly comes first
-/// because it may quote its source.
+/// For each text format: substrings that identify it, its name, and how to convert it. The first match wins. Assembly
+/// comes first because it may quote its source.
 const TEXTS: [(&[&str], &str, &str); 6] = [
     (&["OpMemoryModel", "OpCapability"], "SPIR-V assembly text", "assemble it: spirv-as FILE -o OUT.spv"),
     (&["0x07230203"], "SPIR-V written out as numbers", "have the compiler write a binary, without -x or -mfmt"),
@@ -17,7 +17,7 @@ const TEXTS: [(&[&str], &str, &str); 6] = [
     (&["numthreads", "SV_"], "HLSL source", "compile it: glslangValidator -V -D -e ENTRY -S STAGE FILE -o OUT.spv"),
 ];
 
-/// What a file is and what to do with it, unless it starts as SPIR-V does.
+/// An error message that says what the file is and how to convert it, or `None` if it has SPIR-V's magic number.
 pub fn advice(bytes: &[u8]) -> Option<String> {
     if [MAGIC_NUMBER.to_le_bytes(), MAGIC_NUMBER.to_be_bytes()].iter().any(|magic| bytes.starts_with(magic)) {
         return None;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use tachylite_harness::tools::{self, stage_of, to_bytes, to_words};
-use tachylite_harness::{Dispatch, Draw, Gpu, GpuOptions, KernelOptions};
+use tachylite_harness::{ComputeOptions, Dispatch, Draw, Gpu, GpuOptions};
 
 const UNWRITTEN: u32 = 0xCDCD_CDCD;
 const MIN_SUBMITS: usize = 5;
@@ -17,42 +17,43 @@ const MIN_DURATION: Duration = Duration::from_millis(500);
 /// The width and the height of what is drawn.
 pub const PICTURE: [u32; 2] = [1280, 720];
 
-/// The steady and the cold time, in milliseconds.
+/// Two times in milliseconds. The *steady* time is the median of repeated submits. The *cold* time covers creating the
+/// pipelines and running each once on minimal input.
 pub type Times = [f64; 2];
 
-/// One of a job's buffers.
+/// One of a benchmark's buffers.
 #[derive(Clone, Copy)]
 pub struct BufferId(usize);
 
-/// A dispatch or a draw. A job has only one of the two kinds.
-struct Step {
+/// A dispatch or a draw. A benchmark has only one of the two kinds.
+struct Call {
     /// The files of its stages.
     shaders: Vec<String>,
     /// The workgroups along two axes, or the vertices and the instances.
     counts: [u32; 2],
     /// The vertices of each primitive or patch, or one for a dispatch.
-    primitive: u32,
+    primitive_vertices: u32,
     indices: Option<BufferId>,
     buffers: Vec<BufferId>,
     push_constants: Vec<u8>,
 }
 
-struct Check {
+struct OutputCheck {
     buffer: BufferId,
-    /// Whether the word at an index may have a value.
+    /// Given a word's index and value, returns whether the value is correct.
     accepts: Box<dyn Fn(usize, u32) -> bool>,
     /// The fraction of words that may be wrong, where rounding decides a branch.
     outliers: f64,
 }
 
-pub struct Job {
+pub struct Benchmark {
     pub random: fastrand::Rng,
     contents: Vec<Vec<u8>>,
-    steps: Vec<Step>,
-    checks: Vec<Check>,
-    /// If the job draws, the buffer that the picture is copied to, and whether there is a depth test.
+    calls: Vec<Call>,
+    checks: Vec<OutputCheck>,
+    /// If the benchmark draws, the buffer that the picture is copied to, and whether there is a depth test.
     picture: Option<(BufferId, bool)>,
-    /// The side and the levels of a texture that every step can sample.
+    /// The side and the levels of a texture that every call can sample.
     pub texture: Option<(u32, BufferId)>,
 }
 
@@ -75,10 +76,10 @@ pub fn milliseconds(since: Instant) -> f64 {
     since.elapsed().as_secs_f64() * 1e3
 }
 
-impl Job {
+impl Benchmark {
     pub fn new() -> Self {
-        let (contents, steps, checks, picture, texture) = Default::default();
-        Self { random: fastrand::Rng::with_seed(1), contents, steps, checks, picture, texture }
+        let (contents, calls, checks, picture, texture) = Default::default();
+        Self { random: fastrand::Rng::with_seed(1), contents, calls, checks, picture, texture }
     }
 
     pub fn random_words(&mut self, count: usize) -> Vec<u32> {
@@ -114,10 +115,10 @@ impl Job {
     /// Adds a dispatch of `shaders/bench/SHADER.comp`.
     pub fn dispatch(&mut self, shader: &str, workgroups: [usize; 2], buffers: &[BufferId], push: &[u32]) {
         let (shaders, counts) = (vec![format!("{shader}.comp")], workgroups.map(|count| count as u32));
-        self.steps.push(Step {
+        self.calls.push(Call {
             shaders,
             counts,
-            primitive: 1,
+            primitive_vertices: 1,
             indices: None,
             buffers: buffers.into(),
             push_constants: to_bytes(push),
@@ -135,39 +136,40 @@ impl Job {
         push: &[u32],
     ) {
         let shaders = vec![format!("{vertex}.vert"), format!("{fragment}.frag")];
-        self.steps.push(Step {
+        self.calls.push(Call {
             shaders,
             counts,
-            primitive: 3,
+            primitive_vertices: 3,
             indices,
             buffers: buffers.into(),
             push_constants: to_bytes(push),
         });
     }
 
-    /// Adds a draw of so many primitives or patches, of `primitive` vertices each, and so many instances, with
+    /// Adds a draw of so many primitives or patches, of `primitive_vertices` vertices each, and so many instances, with
     /// `shaders/bench/NAME.STAGE` for each stage.
     pub fn draw_stages(
         &mut self,
         name: &str,
         stages: &[&str],
-        primitive: u32,
+        primitive_vertices: u32,
         [count, instances]: [u32; 2],
         buffers: &[BufferId],
     ) {
         let (shaders, counts) =
-            (stages.iter().map(|stage| format!("{name}.{stage}")).collect(), [primitive * count, instances]);
-        self.steps.push(Step {
+            (stages.iter().map(|stage| format!("{name}.{stage}")).collect(), [primitive_vertices * count, instances]);
+        self.calls.push(Call {
             shaders,
             counts,
-            primitive,
+            primitive_vertices,
             indices: None,
             buffers: buffers.into(),
             push_constants: Vec::new(),
         });
     }
 
-    /// Draws are depth tested, or else blended. Each blend rounds, so a component may be a few steps off.
+    /// Sets the expected image. Draws are depth tested if `has_depth`, and otherwise blended. Each blend rounds, so a
+    /// component may be off by four.
     pub fn expect_picture(&mut self, has_depth: bool, expected: Vec<Vec4>) {
         let buffer = self.output(expected.len());
         self.picture = Some((buffer, has_depth));
@@ -178,7 +180,7 @@ impl Job {
     }
 
     pub fn expect(&mut self, buffer: BufferId, outliers: f64, accepts: impl Fn(usize, u32) -> bool + 'static) {
-        self.checks.push(Check { buffer, accepts: Box::new(accepts), outliers });
+        self.checks.push(OutputCheck { buffer, accepts: Box::new(accepts), outliers });
     }
 
     pub fn expect_words(&mut self, buffer: BufferId, expected: Vec<u32>) {
@@ -193,7 +195,7 @@ impl Job {
     }
 
     fn check(&self, read: impl Fn(usize) -> Vec<u32>) -> anyhow::Result<()> {
-        for &Check { buffer: BufferId(id), ref accepts, outliers } in &self.checks {
+        for &OutputCheck { buffer: BufferId(id), ref accepts, outliers } in &self.checks {
             let words = read(id);
             let wrong: Vec<_> = (0..words.len()).filter(|&index| !accepts(index, words[index])).collect();
             ensure!(
@@ -208,10 +210,10 @@ impl Job {
         Ok(())
     }
 
-    /// The steady time of a routine that does the job's one dispatch without a driver.
+    /// The steady time of a routine that does the benchmark's one dispatch without a driver.
     pub fn measure_by_hand(&self, routine: impl Fn(&mut [Vec<u32>], &[u32])) -> anyhow::Result<f64> {
         let initial: Vec<_> = self.contents.iter().map(|bytes| to_words(bytes)).collect();
-        let (buffers, push_constants) = (RefCell::new(initial.clone()), to_words(&self.steps[0].push_constants));
+        let (buffers, push_constants) = (RefCell::new(initial.clone()), to_words(&self.calls[0].push_constants));
         let steady = steady_time(|| {
             let buffers = &mut *buffers.borrow_mut();
             self.checks.iter().for_each(|check| buffers[check.buffer.0].copy_from_slice(&initial[check.buffer.0]));
@@ -222,10 +224,10 @@ impl Job {
         self.check(|id| buffers.borrow()[id].clone()).map(|()| steady)
     }
 
-    /// Runs the job on the loader's first driver, with only the features that it needs: robust access would slow the
-    /// peers down.
+    /// Runs the benchmark on the loader's first driver, with only the features that it needs: robust access would slow
+    /// the peers down.
     pub fn measure(&self) -> anyhow::Result<Times> {
-        let uses = |stage| self.steps.iter().flat_map(|step| &step.shaders).any(|file| stage_of(file) == stage);
+        let uses = |stage| self.calls.iter().flat_map(|call| &call.shaders).any(|file| stage_of(file) == stage);
         let core_features = vk::PhysicalDeviceFeatures::default()
             .tessellation_shader(uses(vk::ShaderStageFlags::TESSELLATION_CONTROL))
             .geometry_shader(uses(vk::ShaderStageFlags::GEOMETRY));
@@ -238,10 +240,10 @@ impl Job {
         let _texture = self.texture.map(|(side, levels)| gpu.share_texture(side, &buffers[levels.0])).transpose()?;
         let target = self.picture.map(|(_, has_depth)| gpu.target(PICTURE, has_depth)).transpose()?;
         let bindings: Vec<Vec<_>> =
-            self.steps.iter().map(|step| step.buffers.iter().map(|id| &buffers[id.0]).collect()).collect();
+            self.calls.iter().map(|call| call.buffers.iter().map(|id| &buffers[id.0]).collect()).collect();
         let mut first_uses = BTreeMap::new();
-        for (index, step) in self.steps.iter().enumerate() {
-            first_uses.entry(&step.shaders).or_insert(index);
+        for (index, call) in self.calls.iter().enumerate() {
+            first_uses.entry(&call.shaders).or_insert(index);
         }
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/bench");
         let compile = |file: &String| tools::glslang(&folder.join(file), &["--target-env", "vulkan1.1"]);
@@ -251,29 +253,29 @@ impl Job {
         // Some drivers put off compiling until a pipeline first runs, so the cold time includes one workgroup or one
         // primitive of each.
         let start = Instant::now();
-        let mut kernels = BTreeMap::new();
+        let mut pipelines = BTreeMap::new();
         for ((&shaders, &index), modules) in first_uses.iter().zip(&modules) {
             let buffers = bindings[index].len() as u32;
-            let kernel = match &target {
+            let pipeline = match &target {
                 Some(target) => {
                     let stages = shaders.iter().map(|file| stage_of(file)).zip(modules.iter().map(Vec::as_slice));
-                    target.kernel(&Vec::from_iter(stages), self.steps[index].primitive, buffers)
+                    target.graphics_pipeline(&Vec::from_iter(stages), self.calls[index].primitive_vertices, buffers)
                 }
-                None => gpu.kernel(&modules[0], &KernelOptions { buffers, ..Default::default() }),
+                None => gpu.compute_pipeline(&modules[0], &ComputeOptions { buffers, ..Default::default() }),
             };
-            kernels.insert(shaders, kernel?);
+            pipelines.insert(shaders, pipeline?);
         }
-        let record = |steps: Vec<(usize, [u32; 2])>| {
-            let draws = steps.into_iter().map(|(index, counts)| {
-                let Step { shaders, indices, push_constants, .. } = &self.steps[index];
+        let record = |calls: Vec<(usize, [u32; 2])>| {
+            let draws = calls.into_iter().map(|(index, counts)| {
+                let Call { shaders, indices, push_constants, .. } = &self.calls[index];
                 let indices = indices.map(|id| &buffers[id.0]);
-                Draw { kernel: &kernels[shaders], buffers: &bindings[index], push_constants, indices, counts }
+                Draw { pipeline: &pipelines[shaders], buffers: &bindings[index], push_constants, indices, counts }
             });
             match &target {
                 Some(target) => gpu.record_pass(target, &Vec::from_iter(draws)),
                 None => gpu.record(&Vec::from_iter(draws.map(
-                    |Draw { kernel, buffers, push_constants, counts: [x, y], .. }| Dispatch {
-                        kernel,
+                    |Draw { pipeline, buffers, push_constants, counts: [x, y], .. }| Dispatch {
+                        pipeline,
                         buffers,
                         images: &[],
                         push_constants,
@@ -283,10 +285,11 @@ impl Job {
             }
         };
 
-        record(first_uses.values().map(|&index| (index, [self.steps[index].primitive, 1])).collect())?.run()?;
+        record(first_uses.values().map(|&index| (index, [self.calls[index].primitive_vertices, 1])).collect())?
+            .run()?;
         let cold = milliseconds(start);
 
-        let batch = record(self.steps.iter().map(|step| step.counts).enumerate().collect())?;
+        let batch = record(self.calls.iter().map(|call| call.counts).enumerate().collect())?;
         let check = || {
             if let Some((target, (picture, _))) = target.as_ref().zip(self.picture) {
                 target.copy_to(&buffers[picture.0])?;
