@@ -7,21 +7,21 @@
 #![warn(missing_docs)]
 
 pub mod abi;
-mod bound;
 pub mod graphics;
 pub mod image;
 pub mod ir;
 mod limits;
 mod math;
 mod passes;
+mod prepared;
 pub mod print;
 mod rays;
 pub mod spirv;
 pub mod wave;
 pub mod x86;
 
-pub use bound::{Bound, lower};
-pub use limits::{LimitError, WORKGROUP_BYTES};
+pub use limits::{LimitError, MAX_WORKGROUP_BYTES};
+pub use prepared::{PreparedShader, lower};
 pub use wave::widen;
 
 /// Compiler options. They change the generated code, but never its results.
@@ -41,7 +41,7 @@ impl Default for Options {
 }
 
 impl Options {
-    fn opt_level(&self) -> ir::Effort {
-        if self.optimize { ir::Effort::Simplify } else { ir::Effort::Fold }
+    fn opt_level(&self) -> ir::OptLevel {
+        if self.optimize { ir::OptLevel::Simplify } else { ir::OptLevel::Fold }
     }
 }

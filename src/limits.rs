@@ -18,10 +18,10 @@ pub(crate) const PRIVATE_MEMORY: Limit =
     Limit { what: "bytes of private memory for an invocation", max: (16 << 20) + (64 << 10) };
 pub(crate) const HIT_ATTRIBUTES: Limit =
     Limit { what: "words of hit attributes", max: crate::abi::rays::ATTRIBUTE_WORDS as u64 };
-pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", max: WORKGROUP_BYTES as u64 };
+pub(crate) const WORKGROUP_MEMORY: Limit = Limit { what: "bytes of workgroup memory", max: MAX_WORKGROUP_BYTES as u64 };
 
 /// The maximum workgroup memory that a shader may have.
-pub const WORKGROUP_BYTES: u32 = 1 << 20;
+pub const MAX_WORKGROUP_BYTES: u32 = 1 << 20;
 
 impl Limit {
     pub(crate) fn check(self, needed: u64) -> Result<(), LimitError> {

@@ -4,8 +4,8 @@ use crate::device::{Device, LOG_BYTES};
 use crate::{Arg, Buffer, Error, Module, NumberType, Printed, Range, Result, Stage, Type, ensure};
 use std::collections::HashMap;
 use tachylite::abi::Layout;
-use tachylite::ir::Addresses;
-use tachylite::spirv::{self, Launch, ParameterKind};
+use tachylite::ir::AddressFormat;
+use tachylite::spirv::{self, KernelLaunch, ParameterKind};
 use tachylite_runtime::Program;
 
 /// The size past which a kernel's cache of compiled programs is cleared.
@@ -17,9 +17,9 @@ pub struct Kernel {
     module: Module,
     name: String,
     /// The kernel translated with no launch parameters, for its signature, globals and required workgroup size.
-    interface: spirv::Kernel,
+    interface: spirv::OpenClKernel,
     globals: Buffer,
-    programs: HashMap<Launch, Program>,
+    programs: HashMap<KernelLaunch, Program>,
     device: Device,
 }
 
@@ -58,7 +58,7 @@ impl Kernel {
         let KernelArguments { buffers, local_bytes, values } =
             self.classify_arguments(arguments.into_iter().collect()).map_err(with_signature)?;
         let addresses = self.interface.shader.addresses;
-        let last_id = addresses.map_or(Type::I32, Addresses::ty).mask();
+        let last_id = addresses.map_or(Type::I32, AddressFormat::ty).mask();
         let (range, enqueued_size) = range.resolve(self.interface.required_size, last_id)?;
 
         if self.programs.len() > MAX_PROGRAMS {
@@ -67,7 +67,7 @@ impl Kernel {
         let mut dispatches = Vec::new();
         for (workgroup_size, count) in split_range(range.size, enqueued_size) {
             let (local_bytes, has_offset) = (local_bytes.clone(), range.offset != [0; 3]);
-            let launch = Launch { enqueued_size, workgroup_size, local_bytes, has_offset };
+            let launch = KernelLaunch { enqueued_size, workgroup_size, local_bytes, has_offset };
             if !self.programs.contains_key(&launch) {
                 let shader = self.module.translate(&self.name, Stage::Kernel, Some(&launch))?.shader;
                 self.programs.insert(launch.clone(), self.module.compile(shader, &Layout::default())?);
@@ -77,7 +77,9 @@ impl Kernel {
 
         let (mut values, mut unused) = (Buffer::from_slice(&values)?, Buffer::zeroed(0)?);
         let mut log = Buffer::zeroed(if self.interface.prints { LOG_BYTES } else { 0 })?;
-        const _: () = assert!(spirv::Kernel::ARGUMENTS == 1 && spirv::Kernel::LOG == 2 && Addresses::GLOBALS == 4);
+        const _: () = assert!(
+            spirv::OpenClKernel::ARGUMENTS == 1 && spirv::OpenClKernel::LOG == 2 && AddressFormat::GLOBALS == 4
+        );
         let mut memories = vec![&mut values.0, &mut log.0, &mut unused.0, &mut self.globals.0];
         memories.extend(buffers.into_iter().map(|buffer| &mut buffer.0));
         let output = self.device.run(&range.to_bytes(), |dispatcher| {
@@ -85,7 +87,7 @@ impl Kernel {
                 .iter()
                 .try_for_each(|(launch, count)| dispatcher.run(&self.programs[launch], *count, &mut memories))
         })?;
-        let strings = addresses.map_or(0, |addresses| addresses.start(Addresses::CONSTANT));
+        let strings = addresses.map_or(0, |addresses| addresses.start(AddressFormat::CONSTANT));
         let logged = Printed::read(log.as_mut_slice(), &self.interface.shader.data, strings);
         Ok(Printed {
             text: logged.text + &output.text,
@@ -98,7 +100,7 @@ impl Kernel {
     fn classify_arguments<'a>(&self, arguments: Vec<Arg<'a>>) -> Result<KernelArguments<'a>> {
         let (given, needed) = (arguments.len(), self.interface.parameters.len());
         ensure!(given == needed, "the number of arguments is {given}, but must be {needed}");
-        let max_bytes = self.interface.shader.addresses.map_or(0, Addresses::max_bytes);
+        let max_bytes = self.interface.shader.addresses.map_or(0, AddressFormat::max_bytes);
         let mut classified = KernelArguments::default();
         for (number, (parameter, mut argument)) in (1..).zip(self.interface.parameters.iter().zip(arguments)) {
             if let ParameterKind::Value { offset, size, components } = parameter.kind
@@ -118,7 +120,7 @@ impl Kernel {
                     classified.buffers.push(buffer);
                 }
                 (ParameterKind::Local, Arg::Local(bytes)) => {
-                    let limit = tachylite::WORKGROUP_BYTES;
+                    let limit = tachylite::MAX_WORKGROUP_BYTES;
                     ensure!(
                         (1..=limit).contains(&bytes),
                         "argument {number} must have 1 to {limit} bytes, not {bytes}"

@@ -35,14 +35,14 @@ impl Range {
 
     /// Validates the range, and returns it padded to three axes, with the workgroup size. No global id may exceed
     /// `last_id`.
-    pub(crate) fn resolve(&self, required: Option<[u32; 3]>, last_id: u64) -> Result<(spirv::Range, [u32; 3])> {
+    pub(crate) fn resolve(&self, required: Option<[u32; 3]>, last_id: u64) -> Result<(spirv::NdRange, [u32; 3])> {
         let axes = self.global.len();
         ensure!((1..=3).contains(&axes), "a range has one to three axes, and this has {axes}");
         for (what, len) in [("local size", self.local.len()), ("offset", self.offset.len())] {
             ensure!([0, axes].contains(&len), "the {what} has {len} numbers, but the global size has {axes}");
         }
         let range =
-            spirv::Range { dimensions: axes as u32, size: padded(&self.global, 1), offset: padded(&self.offset, 0) };
+            spirv::NdRange { dimensions: axes as u32, size: padded(&self.global, 1), offset: padded(&self.offset, 0) };
         let fits = |axis: usize| range.offset[axis] <= last_id - u64::from(range.size[axis].saturating_sub(1));
         ensure!((0..3).all(fits), "the offset puts a global id past {last_id}");
 

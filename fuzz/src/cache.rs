@@ -6,7 +6,7 @@
 use crate::compile::Compilation;
 use std::convert::Infallible;
 use std::sync::Arc;
-use tachylite::Bound;
+use tachylite::PreparedShader;
 use tachylite_runtime::{Backend, CodeCache, Compiler};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -19,10 +19,10 @@ fn compilers(cache: &Arc<CodeCache>) -> impl Iterator<Item = Compiler> {
 
 /// The inputs that hold what a compute shader leaves in a cache: each entry alone, and then all of them.
 pub fn seeds(module: &[u32]) -> Vec<Vec<u8>> {
-    let (cache, bound) = (Arc::default(), Compilation::new(module).bind(module).expect("a seed compiles"));
+    let (cache, prepared) = (Arc::default(), Compilation::new(module).bind(module).expect("a seed compiles"));
     for compiler in compilers(&cache) {
-        let Ok(_) = compiler.remember(|| Ok::<_, Infallible>(bound.clone()));
-        compiler.program((), || bound.general()).unwrap();
+        let Ok(_) = compiler.cached(|| Ok::<_, Infallible>(prepared.clone()));
+        compiler.program((), || prepared.general()).unwrap();
     }
     let entries = cache.entries().unwrap();
     let forged = entries.iter().map(|entry| [&[1], &entry[..]].concat());
@@ -42,7 +42,7 @@ pub fn read(input: &[u8]) -> usize {
     assert!(copy.entries().unwrap() == entries && entries.concat().len() <= data.len());
 
     for compiler in compilers(&cache) {
-        _ = compiler.remember::<Bound, ()>(|| Err(()));
+        _ = compiler.cached::<PreparedShader, ()>(|| Err(()));
         _ = compiler.program((), || "return".parse().expect("it is a shader"));
     }
     entries.len()

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use tachylite::graphics::*;
 use tachylite::ir::{self, PrimitiveModes, Shader, Stage};
-use tachylite::spirv::{self, Capabilities, Capability, Declarations, Kernel, Launch};
-use tachylite::{Bound, Options, abi, x86};
+use tachylite::spirv::{self, Capabilities, Capability, Declarations, KernelLaunch, OpenClKernel};
+use tachylite::{Options, PreparedShader, abi, x86};
 
 /// Every SPIR-V capability. The front end must not panic, whichever are enabled.
 static CAPABILITIES: LazyLock<Capabilities> = LazyLock::new(|| (0..1 << 13).filter_map(Capability::from_u32).collect());
@@ -41,7 +41,7 @@ impl Compilation {
         Self { is_checked: random.clone().u8(..8) == 0, random, options, compiled: Vec::new() }
     }
 
-    pub fn bind(&mut self, words: &[u32]) -> Option<Bound> {
+    pub fn bind(&mut self, words: &[u32]) -> Option<PreparedShader> {
         let random = &mut self.random;
         let constants = Declarations::read(words).map(|it| it.constants).unwrap_or_default();
         spirv::check(words, &CAPABILITIES).ok()?;
@@ -49,7 +49,7 @@ impl Compilation {
         let bits = [0, 1, 2, 3, 64, 1 << 31, u64::MAX];
         let mut specialization = Vec::from_iter(constants.keys().map(|&id| (id, any(random, &bits))));
         specialization.retain(|_| random.u8(..4) == 0);
-        let capabilities = if stage == Stage::Kernel { &Kernel::capabilities() } else { &*CAPABILITIES };
+        let capabilities = if stage == Stage::Kernel { &OpenClKernel::capabilities() } else { &*CAPABILITIES };
         let subgroup_size = any(random, &[8, 8, 16, 32]);
         let options = spirv::Options {
             entry_point: &name,
@@ -60,33 +60,37 @@ impl Compilation {
             is_checked: self.is_checked,
         };
         let size = any(random, &[[1, 1, 1], [7, 3, 1], [64, 1, 1]]);
-        let launch =
-            Launch { enqueued_size: size, workgroup_size: size, local_bytes: vec![256], has_offset: random.bool() };
+        let launch = KernelLaunch {
+            enqueued_size: size,
+            workgroup_size: size,
+            local_bytes: vec![256],
+            has_offset: random.bool(),
+        };
         let launch = Some(&launch).filter(|_| stage == Stage::Kernel);
         let shader = spirv::translate_kernel(words, &options, launch).ok()?.shader;
         verify(&shader);
         let layout = layout(&shader, random);
-        Bound::new(shader, &layout, &self.options).ok()
+        PreparedShader::new(shader, &layout, &self.options).ok()
     }
 
     /// Specialises a shader to random sampler and image state, has `make` turn it into a stage kernel, and compiles
     /// that.
-    fn compile_variant(&mut self, bound: &Bound, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
-        let known = if self.random.u8(..4) == 0 { &[] } else { bound.image_handles() };
+    fn compile_variant(&mut self, prepared: &PreparedShader, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
+        let known = if self.random.u8(..4) == 0 { &[] } else { prepared.image_handles() };
         let static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
-        let kernel = make(bound.variant(&static_state), &mut self.random);
+        let kernel = make(prepared.variant(&static_state), &mut self.random);
         verify(&kernel);
         assert!(self.is_checked || x86::compile(&tachylite::widen(&kernel, &self.options)).text_len > 0);
-        self.compiled.push(bound.stage());
+        self.compiled.push(prepared.stage());
     }
 
     /// Compiles the graphics stages that are present, each linked to the next.
-    fn link<'a>(&mut self, find: impl Fn(Stage) -> Option<&'a Bound>) -> Option<()> {
+    fn link<'a>(&mut self, find: impl Fn(Stage) -> Option<&'a PreparedShader>) -> Option<()> {
         let [vertex, geometry, fragment] = [Stage::Vertex, Stage::Geometry, Stage::Fragment].map(&find);
         let tessellation = find(Stage::TessellationControl).zip(find(Stage::TessellationEvaluation));
         let (control, evaluation) = tessellation.unzip();
         let last = Linkage::to_rasterizer(geometry.or(evaluation).or(vertex)?, fragment);
-        let linkage_to = |next: Option<&Bound>| next.map_or_else(|| last.clone(), Linkage::to_stage);
+        let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| last.clone(), Linkage::to_stage);
         if let Some(vertex) = vertex {
             let linkage = linkage_to(control.or(geometry));
             self.compile_variant(vertex, |shader, random| vertex_kernel(&shader, &linkage, &state::attributes(random)));
@@ -98,7 +102,7 @@ impl Compilation {
             self.compile_variant(evaluation, |shader, _| evaluation_kernel(&shader, &link, &linkage_to(geometry)));
         }
         if let Some(geometry) = geometry {
-            self.compile_variant(geometry, |shader, _| geometry_kernel(&shader, &Emission::new(geometry), &last));
+            self.compile_variant(geometry, |shader, _| geometry_kernel(&shader, &GeometryLayout::new(geometry), &last));
         }
         self.compile_variant(fragment?, |shader, random| {
             let (output, formats) = (state::output(random), state::formats(random));

@@ -3,7 +3,9 @@
 use fastrand::Rng;
 use std::array::from_fn;
 use tachylite::graphics::*;
-use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, State, StaticState, View};
+use tachylite::image::{
+    AddressMode, CompareOp, DescriptorState, Filter, Format, Reduction, Sampler, StaticState, View,
+};
 
 pub fn any<T: Copy>(random: &mut Rng, items: &[T]) -> T {
     items[random.usize(..items.len())]
@@ -17,8 +19,8 @@ fn format(random: &mut Rng, fits: impl Fn(Format) -> bool) -> Format {
     std::iter::repeat_with(|| any(random, Format::ALL)).find(|&format| fits(format)).expect("it has no end")
 }
 
-fn compare(random: &mut Rng) -> Compare {
-    any(random, &[Compare::Never, Compare::Less, Compare::NotEqual, Compare::GreaterOrEqual, Compare::Always])
+fn compare(random: &mut Rng) -> CompareOp {
+    any(random, &[CompareOp::Never, CompareOp::Less, CompareOp::NotEqual, CompareOp::GreaterOrEqual, CompareOp::Always])
 }
 
 /// The static state of a random image and sampler, which need not match the shader's declaration.
@@ -31,7 +33,7 @@ pub fn static_state(random: &mut Rng) -> StaticState {
         ..View::packed(any(random, Format::ALL), [4; 3])
     };
     let [mag_filter, min_filter, mip_filter] = from_fn(|_| any(random, &[Filter::Nearest, Filter::Linear]));
-    let mut state = State::of_view(&view);
+    let mut state = DescriptorState::of_view(&view);
     state.set_sampler(&Sampler {
         mag_filter,
         min_filter,
@@ -41,7 +43,7 @@ pub fn static_state(random: &mut Rng) -> StaticState {
         compare: compare(random),
         reduction: any(random, &[Reduction::Average, Reduction::Min]),
         unnormalized: random.u8(..4) == 0,
-        seamed_cubes: random.bool(),
+        non_seamless_cube_map: random.bool(),
         ..Sampler::default()
     });
     state.static_state()
@@ -63,7 +65,7 @@ pub fn formats(random: &mut Rng) -> Formats {
         stencil: maybe(random, |random| format(random, |it| it.info().stencil == Some(it))),
         ..Formats::default()
     };
-    for attachment in [0, random.usize(..COLOR_ATTACHMENTS)] {
+    for attachment in [0, random.usize(..MAX_COLOR_ATTACHMENTS)] {
         formats.colors[attachment] = Some(format(random, is_color));
     }
     formats
@@ -72,7 +74,7 @@ pub fn formats(random: &mut Rng) -> Formats {
 pub fn output(random: &mut Rng) -> OutputState {
     let equation = |random: &mut Rng| {
         let [source, destination] = from_fn(|_| any(random, BlendFactor::ALL));
-        Equation { source, destination, op: any(random, BlendOp::ALL) }
+        BlendEquation { source, destination, op: any(random, BlendOp::ALL) }
     };
     let face = |random: &mut Rng| {
         let [fail, depth_fail, pass] = from_fn(|_| any(random, StencilOp::ALL));

@@ -166,8 +166,8 @@ impl CommandBatch<'_> {
         images: &[&Image],
         push_constants: &[u8],
     ) -> Result<(), Error> {
-        assert_eq!(buffers.len(), pipeline.buffers as usize, "a kernel needs a buffer for each binding");
-        assert_eq!(images.len(), pipeline.images as usize, "a kernel needs an image for each binding");
+        assert_eq!(buffers.len(), pipeline.buffers as usize, "a pipeline needs a buffer for each binding");
+        assert_eq!(images.len(), pipeline.images as usize, "a pipeline needs an image for each binding");
         assert!(push_constants.len() <= PUSH_CONSTANT_BYTES as usize, "too many push constants");
         let (device, commands, layouts) = (&self.gpu.device, self.commands, [pipeline.set_layout]);
         // SAFETY: the command buffer is recording, and the pool has room for the set.

@@ -5,11 +5,11 @@
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use ash::vk;
 use tachylite::abi;
 use tachylite::image::Format;
-use tachylite_runtime::rays::{self, Build, Geometry, Primitives, Range, Shape, Triangles};
+use tachylite_runtime::rays::{self, Build, BuildRange, Geometry, GeometryData, GeometryType, Triangles};
 
 /// The scratch size that is reported. Builds use no scratch buffer, but applications do not expect a size of zero.
 const SCRATCH_BYTES: u64 = 64;
@@ -39,8 +39,8 @@ pub unsafe fn descriptor(handle: vk::AccelerationStructureKHR) -> abi::BufferDes
 pub fn create(
     device: &Device,
     info: &vk::AccelerationStructureCreateInfoKHR,
-    allocator: Allocator,
-    out: New<vk::AccelerationStructureKHR>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::AccelerationStructureKHR>,
 ) -> Result {
     device.create(allocator, out, AccelerationStructure { buffer: info.buffer, offset: info.offset, size: info.size })
 }
@@ -65,12 +65,12 @@ unsafe fn geometries<'a>(
 }
 
 /// Whether a build is of triangles, AABBs or instances. All its geometries have the same type.
-unsafe fn shape(info: &vk::AccelerationStructureBuildGeometryInfoKHR) -> Shape {
+unsafe fn geometry_type(info: &vk::AccelerationStructureBuildGeometryInfoKHR) -> GeometryType {
     // SAFETY: the structure is valid.
     match unsafe { geometries(info) }.next().map(|geometry| geometry.geometry_type) {
-        _ if info.ty == vk::AccelerationStructureTypeKHR::TOP_LEVEL => Shape::Instances,
-        Some(vk::GeometryTypeKHR::AABBS) => Shape::Boxes,
-        _ => Shape::Triangles,
+        _ if info.ty == vk::AccelerationStructureTypeKHR::TOP_LEVEL => GeometryType::Instances,
+        Some(vk::GeometryTypeKHR::AABBS) => GeometryType::Boxes,
+        _ => GeometryType::Triangles,
     }
 }
 
@@ -82,8 +82,8 @@ pub unsafe fn build_sizes(
     out: &mut vk::AccelerationStructureBuildSizesInfoKHR,
 ) {
     // SAFETY: the structure is valid, and there is a count for each geometry.
-    let (shape, counts) = unsafe { (shape(info), ffi::slice(counts, info.geometry_count)) };
-    out.acceleration_structure_size = rays::structure_bytes(shape, counts.iter().copied().map(u64::from).sum());
+    let (geometry_type, counts) = unsafe { (geometry_type(info), ffi::slice(counts, info.geometry_count)) };
+    out.acceleration_structure_size = rays::structure_bytes(geometry_type, counts.iter().copied().map(u64::from).sum());
     (out.build_scratch_size, out.update_scratch_size) = (SCRATCH_BYTES, SCRATCH_BYTES);
 }
 
@@ -96,7 +96,7 @@ pub unsafe fn read_build(
     // SAFETY: the structure is valid, and so is its source in an update.
     unsafe {
         Ok(Build {
-            shape: shape(info),
+            geometry_type: geometry_type(info),
             geometries: geometries(info)
                 .map(|geometry| read_geometry(geometry))
                 .collect::<std::result::Result<_, _>>()?,
@@ -114,7 +114,7 @@ unsafe fn read_geometry(geometry: &vk::AccelerationStructureGeometryKHR) -> std:
             vk::GeometryTypeKHR::TRIANGLES => {
                 let triangles = &data.triangles;
                 let format = Format::from_raw(triangles.vertex_format.as_raw());
-                Primitives::Triangles(Triangles {
+                GeometryData::Triangles(Triangles {
                     vertices: triangles.vertex_data.device_address,
                     stride: triangles.vertex_stride as u32,
                     format: format.filter(|&format| rays::is_vertex_format(format)).ok_or(triangles.vertex_format)?,
@@ -128,9 +128,9 @@ unsafe fn read_geometry(geometry: &vk::AccelerationStructureGeometryKHR) -> std:
                 })
             }
             vk::GeometryTypeKHR::AABBS => {
-                Primitives::Boxes { address: data.aabbs.data.device_address, stride: data.aabbs.stride as u32 }
+                GeometryData::Boxes { address: data.aabbs.data.device_address, stride: data.aabbs.stride as u32 }
             }
-            _ => Primitives::Instances {
+            _ => GeometryData::Instances {
                 address: data.instances.data.device_address,
                 are_pointers: data.instances.array_of_pointers != vk::FALSE,
             },
@@ -138,7 +138,7 @@ unsafe fn read_geometry(geometry: &vk::AccelerationStructureGeometryKHR) -> std:
     };
     Ok(Geometry {
         primitives,
-        range: Range::default(),
+        range: BuildRange::default(),
         is_opaque: geometry.flags.contains(vk::GeometryFlagsKHR::OPAQUE),
     })
 }

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::memory::{self, DeviceMemory};
 use crate::physical_device::limits::MAX_ALLOCATION_BYTES;
 use ash::vk;
@@ -46,8 +46,8 @@ unsafe fn requirements_of(info: &vk::BufferCreateInfo) -> vk::MemoryRequirements
 pub unsafe fn create(
     device: &Device,
     info: &vk::BufferCreateInfo,
-    allocator: Allocator,
-    out: New<vk::Buffer>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Buffer>,
 ) -> Result {
     if info.size > MAX_ALLOCATION_BYTES {
         return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);

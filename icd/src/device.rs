@@ -1,7 +1,7 @@
 //! `VkDevice`: creation, its one queue, and the state that its objects share.
 
 use crate::Result;
-use crate::ffi::{self, Allocator, New, Object, Out, Owned, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, Owned, object};
 use crate::image::view::BlockViews;
 use crate::instance::{self, InstanceContext};
 use crate::messenger::Messengers;
@@ -26,7 +26,7 @@ pub struct DeviceContext {
 pub struct Device {
     pub context: Arc<DeviceContext>,
     pub capabilities: Capabilities,
-    pub allocator: Allocator,
+    pub allocator: HostAllocator,
     extensions: Vec<&'static CStr>,
     queue: Owned<Queue>,
 }
@@ -34,7 +34,7 @@ object!(Device, vk::Device, DEVICE);
 
 impl Device {
     /// Creates an object, with the device's allocator if it was given none.
-    pub fn create<T: Object>(&self, allocator: Allocator, out: New<T::Handle>, value: T) -> Result {
+    pub fn create<T: Object>(&self, allocator: HostAllocator, out: OutHandle<T::Handle>, value: T) -> Result {
         out.create(allocator.or(self.allocator), value)
     }
 
@@ -57,8 +57,8 @@ impl Device {
 pub unsafe fn create(
     physical: &PhysicalDevice,
     info: &vk::DeviceCreateInfo,
-    allocator: Allocator,
-    out: New<vk::Device>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Device>,
 ) -> Result {
     let messengers = &physical.instance.messengers;
     // SAFETY: the structure's pointers are valid.
@@ -83,13 +83,13 @@ pub unsafe fn create(
     out.create(allocator, Device { context, capabilities: offer::capabilities(), allocator, extensions, queue })
 }
 
-pub unsafe fn destroy_device(device: vk::Device, _: Allocator) {
+pub unsafe fn destroy_device(device: vk::Device, _: HostAllocator) {
     // SAFETY: the application gives the handle up.
     unsafe { ffi::destroy::<Device>(device) }
 }
 
 /// The command that destroys a device's object of type `T`.
-pub unsafe fn destroy<T: Object>(_: vk::Device, object: T::Handle, _: Allocator) {
+pub unsafe fn destroy<T: Object>(_: vk::Device, object: T::Handle, _: HostAllocator) {
     // SAFETY: the application gives the handle up.
     unsafe { ffi::destroy::<T>(object) }
 }

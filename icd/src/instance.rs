@@ -1,6 +1,6 @@
 //! `VkInstance`, the instance extensions, and the enumeration of the one physical device.
 
-use crate::ffi::{self, Allocator, New, Out, Owned, object};
+use crate::ffi::{self, HostAllocator, Out, OutHandle, Owned, object};
 use crate::messenger::Messengers;
 use crate::physical_device::PhysicalDevice;
 use crate::{API_VERSION, Result};
@@ -42,7 +42,7 @@ pub struct InstanceContext {
     /// `TACHYLITE_DUMP`: where to save shader modules.
     pub dump_folder: Option<PathBuf>,
     pub messengers: Arc<Messengers>,
-    pub allocator: Allocator,
+    pub allocator: HostAllocator,
     /// The minor version of Vulkan that the application asked for.
     pub minor_version: u32,
     pub extensions: Vec<&'static CStr>,
@@ -101,7 +101,7 @@ pub unsafe fn enumerate_extensions(
     unsafe { ffi::enumerate(offered.map(describe), count, out) }
 }
 
-pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: Allocator, out: New<vk::Instance>) -> Result {
+pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, out: OutHandle<vk::Instance>) -> Result {
     let messengers = Messengers::default();
     // SAFETY: the chain is valid, and its messenger works during this call.
     unsafe { ffi::find(info.p_next).map(|listener| messengers.listen(listener)) };
@@ -126,7 +126,7 @@ pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: Allocator, out: N
     out.create(allocator, Instance { context, physical_device })
 }
 
-pub unsafe fn destroy(instance: vk::Instance, _: Allocator) {
+pub unsafe fn destroy(instance: vk::Instance, _: HostAllocator) {
     // SAFETY: the application gives the handle up.
     unsafe { ffi::destroy::<Instance>(instance) }
 }

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Out, object};
+use crate::ffi::{self, HostAllocator, Out, OutHandle, object};
 use crate::physical_device::heap::HeapReservation;
 use ash::vk;
 use std::ffi::c_void;
@@ -49,8 +49,8 @@ pub unsafe fn fill_requirements(requirements: vk::MemoryRequirements, out: &mut 
 pub fn allocate(
     device: &Device,
     info: &vk::MemoryAllocateInfo,
-    allocator: Allocator,
-    out: New<vk::DeviceMemory>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::DeviceMemory>,
 ) -> Result {
     const EXHAUSTED: vk::Result = vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
     let _reservation = HeapReservation::new(info.allocation_size)?;

@@ -1,7 +1,7 @@
 //! Messages to the user: through `VK_EXT_debug_utils` if a messenger listens, and otherwise on standard error.
 
 use crate::Result;
-use crate::ffi::{self, Allocator, New, Object, object};
+use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::instance::Instance;
 use crate::pipeline::{self, module::ShaderModule};
 use ash::vk::{self, Handle};
@@ -171,8 +171,8 @@ impl Drop for Messenger {
 pub unsafe fn create(
     instance: &Instance,
     info: &vk::DebugUtilsMessengerCreateInfoEXT,
-    allocator: Allocator,
-    out: New<vk::DebugUtilsMessengerEXT>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::DebugUtilsMessengerEXT>,
 ) -> Result {
     let messengers = instance.context.messengers.clone();
     // SAFETY: the callback works until the messenger is destroyed.
@@ -180,7 +180,7 @@ pub unsafe fn create(
     out.create(allocator.or(instance.context.allocator), Messenger { messengers, listener })
 }
 
-pub unsafe fn destroy(_: vk::Instance, messenger: vk::DebugUtilsMessengerEXT, _: Allocator) {
+pub unsafe fn destroy(_: vk::Instance, messenger: vk::DebugUtilsMessengerEXT, _: HostAllocator) {
     // SAFETY: the application gives the handle up.
     unsafe { ffi::destroy::<Messenger>(messenger) }
 }

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Out, object};
+use crate::ffi::{self, HostAllocator, Out, OutHandle, object};
 use ash::vk;
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -20,8 +20,8 @@ object!(PrivateDataSlot, vk::PrivateDataSlot);
 pub fn create_slot(
     device: &Device,
     _: &vk::PrivateDataSlotCreateInfo,
-    allocator: Allocator,
-    out: New<vk::PrivateDataSlot>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::PrivateDataSlot>,
 ) -> Result {
     static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
     device.create(allocator, out, PrivateDataSlot { key: NEXT_KEY.fetch_add(1, Relaxed) })

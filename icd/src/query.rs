@@ -4,7 +4,7 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, object};
+use crate::ffi::{self, HostAllocator, OutHandle, object};
 use crate::sync::{FOREVER, Monitor};
 use ash::vk;
 use ash::vk::{QueryPipelineStatisticFlags as Statistics, QueryResultFlags as Flags};
@@ -168,8 +168,8 @@ impl Queries {
 pub fn create(
     device: &Device,
     info: &vk::QueryPoolCreateInfo,
-    allocator: Allocator,
-    out: New<vk::QueryPool>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::QueryPool>,
 ) -> Result {
     let mut states = ffi::try_vec(info.query_count as usize)?;
     states.resize(info.query_count as usize, QueryState::Unavailable);

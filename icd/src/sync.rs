@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::messenger::Messengers;
 use ash::vk;
 use parking_lot::{Condvar, Mutex};
@@ -106,7 +106,12 @@ fn all_or_any(all: bool, mut reached: impl Iterator<Item = bool>) -> bool {
     if all { reached.all(|reached| reached) } else { reached.any(|reached| reached) }
 }
 
-pub fn create_fence(device: &Device, info: &vk::FenceCreateInfo, allocator: Allocator, out: New<vk::Fence>) -> Result {
+pub fn create_fence(
+    device: &Device,
+    info: &vk::FenceCreateInfo,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Fence>,
+) -> Result {
     let signalled = info.flags.contains(vk::FenceCreateFlags::SIGNALED);
     device.create(allocator, out, Fence(Counter::new(signalled.into())))
 }
@@ -131,8 +136,8 @@ pub unsafe fn wait_for_fences(device: &Device, count: u32, fences: *const vk::Fe
 pub unsafe fn create_semaphore(
     device: &Device,
     info: &vk::SemaphoreCreateInfo,
-    allocator: Allocator,
-    out: New<vk::Semaphore>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Semaphore>,
 ) -> Result {
     // SAFETY: the chain is valid.
     let timeline = unsafe { ffi::find::<vk::SemaphoreTypeCreateInfo>(info.p_next) }
@@ -163,7 +168,12 @@ pub unsafe fn wait_for_semaphores(device: &Device, info: &vk::SemaphoreWaitInfo,
     device.context.monitor.wait_until(timeout, || all_or_any(all, reached()))
 }
 
-pub fn create_event(device: &Device, _: &vk::EventCreateInfo, allocator: Allocator, out: New<vk::Event>) -> Result {
+pub fn create_event(
+    device: &Device,
+    _: &vk::EventCreateInfo,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Event>,
+) -> Result {
     device.create(allocator, out, Event(Counter::new(0)))
 }
 

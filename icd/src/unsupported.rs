@@ -1,7 +1,7 @@
 //! Commands of features that the device does not offer. They exist, and fail with a message.
 
 use crate::Result;
-use crate::ffi::{Allocator, FirstArgument, New};
+use crate::ffi::{FirstArgument, HostAllocator, OutHandle};
 use ash::vk::{self, Handle};
 
 /// # Safety
@@ -14,10 +14,10 @@ pub unsafe fn refuse(handle: impl FirstArgument) -> Result {
     Err(vk::Result::ERROR_UNKNOWN)
 }
 
-pub unsafe fn create<Info, H: Handle>(device: vk::Device, _: *const Info, _: Allocator, _: New<H>) -> Result {
+pub unsafe fn create<Info, H: Handle>(device: vk::Device, _: *const Info, _: HostAllocator, _: OutHandle<H>) -> Result {
     // SAFETY: the device is live.
     unsafe { refuse(device) }
 }
 
 /// No such object can be created, so the handle is null.
-pub fn destroy<H: Handle>(_: vk::Device, _: H, _: Allocator) {}
+pub fn destroy<H: Handle>(_: vk::Device, _: H, _: HostAllocator) {}

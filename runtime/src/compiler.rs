@@ -7,7 +7,7 @@ use crate::{Backend, FloatMode, OutOfMemory, PipelineName, Program, Settings};
 use serde::{Serialize, de::DeserializeOwned};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use tachylite::{Bound, Options, ir};
+use tachylite::{Options, PreparedShader, ir};
 
 /// An estimate of the memory for the code that is generated around any shader: fixed-function work, sampling and maths.
 const GENERATOR_BYTES: usize = 1 << 20;
@@ -18,7 +18,7 @@ const BYTES_PER_WORD: usize = 256;
 
 /// Compile options, an optional cache, and a cache key.
 ///
-/// The key grows as callers learn what will be compiled: each [`Self::about`] hashes in one more dependency.
+/// The key grows as callers learn what will be compiled: each [`Self::keyed_by`] hashes in one more dependency.
 #[derive(Clone)]
 pub struct Compiler {
     options: Options,
@@ -74,17 +74,17 @@ impl Compiler {
 
     /// Claims the memory to bind a shader to its layout.
     pub fn claim_to_bind(shader: &ir::Shader) -> Result<Claim, OutOfMemory> {
-        Claim::new(GENERATOR_BYTES + Bound::expected_size(shader) * BYTES_PER_INSTRUCTION)
+        Claim::new(GENERATOR_BYTES + PreparedShader::expected_size(shader) * BYTES_PER_INSTRUCTION)
     }
 
     /// Sets the memory estimate to that of compiling a variant of `shader`.
-    pub fn sized_for(self, shader: &Bound) -> Self {
+    pub fn sized_for(self, shader: &PreparedShader) -> Self {
         Self { working_bytes: GENERATOR_BYTES + shader.expected_variant_size() * BYTES_PER_INSTRUCTION, ..self }
     }
 
     /// A copy for results that also depend on another shader stage, whose compiler is `stage`.
     pub fn linked_with(&self, stage: &Self) -> Self {
-        Self { working_bytes: self.working_bytes.max(stage.working_bytes), ..self.about(stage) }
+        Self { working_bytes: self.working_bytes.max(stage.working_bytes), ..self.keyed_by(stage) }
     }
 
     /// Claims the memory to make a variant.
@@ -103,12 +103,12 @@ impl Compiler {
     }
 
     /// A copy whose cache key also covers `what`.
-    pub fn about(&self, what: impl Hash) -> Self {
+    pub fn keyed_by(&self, what: impl Hash) -> Self {
         Self { key: if self.cache.is_some() { self.key.and(what) } else { self.key }, ..self.clone() }
     }
 
     /// The cached result for the present key, or else that of `make`, which may depend only on what the key covers.
-    pub fn remember<T: Serialize + DeserializeOwned, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    pub fn cached<T: Serialize + DeserializeOwned, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let _mode = FloatMode::enter();
         let Some(cache) = &self.cache else { return make() };
         cache.get(self.key).map_or_else(|| make().inspect(|made| cache.insert(self.key, made)), Ok)
@@ -126,7 +126,7 @@ impl Compiler {
         lower: impl FnOnce() -> (ir::Shader, Facts),
     ) -> Result<(Program, Facts), OutOfMemory> {
         let claim = self.claim_memory()?;
-        let (compiled, facts) = self.about(("program", variant)).remember(|| {
+        let (compiled, facts) = self.keyed_by(("program", variant)).cached(|| {
             let (lowered, facts) = lower();
             drop(claim);
             Ok::<_, OutOfMemory>((Compiled::new(&lowered, &self.options, self.backend)?, facts))

@@ -120,7 +120,7 @@ impl Program {
         self.invocations
     }
 
-    /// Marks the program as compiled from [`tachylite::Bound::packed`].
+    /// Marks the program as compiled from [`tachylite::PreparedShader::packed`].
     pub(crate) fn packing(self, pack_size: u32) -> Self {
         Self { invocations: self.invocations / pack_size, pack_size, ..self }
     }

@@ -2,9 +2,9 @@
 
 use crate::span::ByteSpan;
 use smallvec::SmallVec;
-use tachylite::Bound;
+use tachylite::PreparedShader;
 use tachylite::abi::{self, BufferDescriptor, ImageDescriptor};
-use tachylite::image::{State, StaticState};
+use tachylite::image::{DescriptorState, StaticState};
 
 /// What [`abi::Header::zeros`] points to. They are words, so that they are aligned for any record.
 pub(crate) static ZEROS: [u64; ZERO_BYTES / 8] = [0; _];
@@ -32,9 +32,10 @@ impl<'a> AddressMap<'a> {
     }
 
     /// For each image descriptor that a shader uses, the state that its variants are specialised on.
-    pub fn static_state(self, shader: &Bound) -> SmallVec<[StaticState; 8]> {
-        let state =
-            |handle| self.descriptor_bytes(handle).get_or_zero::<State>(std::mem::offset_of!(ImageDescriptor, state));
+    pub fn static_state(self, shader: &PreparedShader) -> SmallVec<[StaticState; 8]> {
+        let state = |handle| {
+            self.descriptor_bytes(handle).get_or_zero::<DescriptorState>(std::mem::offset_of!(ImageDescriptor, state))
+        };
         shader.image_handles().iter().map(|&handle| state(handle).static_state()).collect()
     }
 

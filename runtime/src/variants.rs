@@ -4,7 +4,7 @@
 use crate::tables::AddressMap;
 use crate::{Compiler, Dispatcher, Grid, OutOfMemory, PipelineName, Program};
 use std::sync::OnceLock;
-use tachylite::Bound;
+use tachylite::PreparedShader;
 use tachylite::image::StaticState;
 
 /// The limit on one shader's variants. Descriptors that match none of them get the general program.
@@ -27,7 +27,7 @@ enum Programs {
 }
 
 struct VariantCache {
-    bound: Bound,
+    prepared: PreparedShader,
     compiler: Compiler,
     /// How many of the application's workgroups one workgroup of these programs does.
     pack_size: u32,
@@ -42,15 +42,16 @@ struct Variant {
 }
 
 impl Variants {
-    /// The programs of `bound`, which the key of `compiler` must cover.
-    pub fn new(bound: Bound, compiler: Compiler) -> Result<Self, OutOfMemory> {
-        let packed = compiler.claim_memory().map(|_claim| bound.packed())?;
-        let packed = packed.map(|(bound, pack_size)| VariantCache::new(bound, compiler.about("packed"), pack_size));
-        let (pipeline, private_bytes) = (compiler.pipeline().clone(), bound.private_bytes());
-        let programs = if bound.uses_images() {
-            Programs::ByImages(VariantCache::new(bound, compiler, 1))
+    /// The programs of `prepared`, which the key of `compiler` must cover.
+    pub fn new(prepared: PreparedShader, compiler: Compiler) -> Result<Self, OutOfMemory> {
+        let packed = compiler.claim_memory().map(|_claim| prepared.packed())?;
+        let packed =
+            packed.map(|(prepared, pack_size)| VariantCache::new(prepared, compiler.keyed_by("packed"), pack_size));
+        let (pipeline, private_bytes) = (compiler.pipeline().clone(), prepared.private_bytes());
+        let programs = if prepared.uses_images() {
+            Programs::ByImages(VariantCache::new(prepared, compiler, 1))
         } else {
-            Programs::Fixed(compiler.program((), || bound.general())?)
+            Programs::Fixed(compiler.program((), || prepared.general())?)
         };
         Ok(Self { pipeline, programs, packed, private_bytes })
     }
@@ -93,13 +94,13 @@ impl Variants {
 }
 
 impl VariantCache {
-    fn new(bound: Bound, compiler: Compiler, pack_size: u32) -> Box<Self> {
+    fn new(prepared: PreparedShader, compiler: Compiler, pack_size: u32) -> Box<Self> {
         let (variants, general) = Default::default();
-        Box::new(Self { bound, compiler, pack_size, variants, general })
+        Box::new(Self { prepared, compiler, pack_size, variants, general })
     }
 
     fn choose(&self, addresses: AddressMap) -> Result<&Program, OutOfMemory> {
-        let static_state = addresses.static_state(&self.bound);
+        let static_state = addresses.static_state(&self.prepared);
         self.find(&static_state).as_ref().map_err(|&error| error)
     }
 
@@ -114,7 +115,7 @@ impl VariantCache {
 
     fn compile(&self, static_state: &[StaticState]) -> Result<Program, OutOfMemory> {
         self.compiler
-            .program(static_state, || self.bound.variant(static_state))
+            .program(static_state, || self.prepared.variant(static_state))
             .map(|program| program.packing(self.pack_size))
     }
 }

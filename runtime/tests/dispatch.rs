@@ -1,7 +1,7 @@
 //! Whole dispatches of small lowered shaders, on every back end and on several numbers of threads.
 
 use std::sync::Arc;
-use tachylite::{Bound, Options, ir};
+use tachylite::{Options, PreparedShader, ir};
 use tachylite_runtime::{Backend, Cancellation, Compiler, Dispatcher, Grid, Memory, Program, Variants, Workers};
 
 /// The program of `text` for each back end, where `BUFFER` is the handle of the one buffer.
@@ -56,8 +56,8 @@ fn small_workgroups_share_waves_and_keep_their_own_ids() {
     let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(2)), Cancellation::default());
     for (size, backend) in [(1, Backend::detect()), (3, Backend::detect()), (4, Backend::Interpreter)] {
         let (shader, options) = (format!("workgroup_size {size} 1 1\n{body}").parse().unwrap(), Options::default());
-        let bound = Bound::new(shader, &Dispatcher::plain_layout(1), &options).unwrap();
-        let variants = Variants::new(bound, Compiler::new(options, backend)).unwrap();
+        let prepared = PreparedShader::new(shader, &Dispatcher::plain_layout(1), &options).unwrap();
+        let variants = Variants::new(prepared, Compiler::new(options, backend)).unwrap();
         let choose = |count, dispatcher: &Dispatcher| {
             // SAFETY: the dispatcher's tables are empty between runs.
             unsafe { variants.choose_for_grid(Grid { base: [0; 3], count }, dispatcher) }.unwrap()
@@ -88,8 +88,9 @@ fn workgroups_that_may_wait_for_each_other_keep_their_own_waves() {
             end
         end
         return";
-    let bound = Bound::new(text.parse().unwrap(), &Dispatcher::plain_layout(1), &Options::default()).unwrap();
-    assert!(bound.packed().is_none());
+    let prepared =
+        PreparedShader::new(text.parse().unwrap(), &Dispatcher::plain_layout(1), &Options::default()).unwrap();
+    assert!(prepared.packed().is_none());
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! Tests the rasteriser directly, without Vulkan, against results that are computed here.
 
 use std::sync::Arc;
-use tachylite::graphics::{Attribute, Blend, BlendFactor, BlendOp, Equation, OutputState, sample_positions};
-use tachylite::image::{Format, Level};
-use tachylite::ir::{Builder, Effort, Interpolation, Op, Port, Shader, Slot, Stage, Type};
-use tachylite::{Bound, Options, abi};
+use tachylite::graphics::{Attribute, Blend, BlendEquation, BlendFactor, BlendOp, OutputState, sample_positions};
+use tachylite::image::{Format, MipLayout};
+use tachylite::ir::{Builder, Interpolation, Op, OptLevel, Port, Shader, Slot, Stage, Type};
+use tachylite::{Options, PreparedShader, abi};
 use tachylite_runtime::raster::*;
 use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Workers};
 
@@ -15,25 +15,25 @@ const SIDE: u32 = 150;
 type Vertex = [f32; 5];
 
 /// A shader that copies words from its inputs to its outputs.
-fn copying(stage: Stage, interpolation: Interpolation, copies: &[(Slot, Slot)]) -> Bound {
-    let mut b = Builder::new(Effort::Fold, 0);
+fn copying(stage: Stage, interpolation: Interpolation, copies: &[(Slot, Slot)]) -> PreparedShader {
+    let mut b = Builder::new(OptLevel::Fold, 0);
     for &(from, to) in copies {
         let word = b.emit(Op::Input, Type::F32, &[], from.encode(interpolation));
         b.emit(Op::Output, Type::Void, &[word], to.encode(Interpolation::Flat));
     }
     b.emit(Op::Return, Type::Void, &[], 0);
     let shader = Shader { functions: vec![b.finish()], ..Shader::new("main", stage, 8) };
-    Bound::new(shader, &abi::Layout::default(), &Options::default()).unwrap()
+    PreparedShader::new(shader, &abi::Layout::default(), &Options::default()).unwrap()
 }
 
 /// Draws with additive blending. Gives the sum at each sample, as one row-major image for each sample index.
-fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce(&mut State)) -> Vec<f32> {
+fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce(&mut DrawState)) -> Vec<f32> {
     draw_with(vertices, samples, backend, |state, _| adjust(state))
 }
 
-fn plane_of(picture: &Memory) -> Plane {
-    let level = Level { offset: 0, row_pitch: 4 * SIDE, layer_pitch: 0, sample_pitch: 4 * SIDE * SIDE };
-    Plane { memory: picture.record(), format: Format::R32_SFLOAT, level }
+fn plane_of(picture: &Memory) -> AttachmentPlane {
+    let level = MipLayout { offset: 0, row_pitch: 4 * SIDE, layer_pitch: 0, sample_pitch: 4 * SIDE * SIDE };
+    AttachmentPlane { memory: picture.record(), format: Format::R32_SFLOAT, level }
 }
 
 fn floats_of(picture: &mut Memory) -> Vec<f32> {
@@ -44,7 +44,7 @@ fn draw_with(
     vertices: &[Vertex],
     samples: u32,
     backend: Backend,
-    adjust: impl FnOnce(&mut State, &mut Target),
+    adjust: impl FnOnce(&mut DrawState, &mut RenderTarget),
 ) -> Vec<f32> {
     let location = |index| Slot::new(Port::Location, index);
     let mut copies: Vec<_> = (0..4).map(|index| (location(index), Slot::new(Port::Position, index))).collect();
@@ -65,8 +65,8 @@ fn draw_with(
         divisor: 1,
     };
     let area = Rect { min: [0; 2], max: [SIDE as i32; 2] };
-    let adding = Equation { source: BlendFactor::One, destination: BlendFactor::One, op: BlendOp::Add };
-    let mut state = State {
+    let adding = BlendEquation { source: BlendFactor::One, destination: BlendFactor::One, op: BlendOp::Add };
+    let mut state = DrawState {
         sources: vec![source(0, Format::R32G32B32A32_SFLOAT, 0), source(1, Format::R32_SFLOAT, 16)],
         viewports: vec![Viewport { origin: [0.0; 2], extent: [SIDE as f32; 2], depth: [0.0, 1.0], scissor: area }],
         depth_clip: true,
@@ -77,11 +77,11 @@ fn draw_with(
             blends: [Blend { equations: Some([adding; 2]), write_mask: 1 }; 8],
             ..Default::default()
         },
-        ..State::default()
+        ..DrawState::default()
     };
 
     let mut picture = Memory::new((4 * SIDE * SIDE * samples) as usize).unwrap();
-    let mut target = Target { samples, area, layers: 1, ..Target::default() };
+    let mut target = RenderTarget { samples, area, layers: 1, ..RenderTarget::default() };
     target.colors[0] = Some(plane_of(&picture));
     adjust(&mut state, &mut target);
     let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(3)), Cancellation::default());
@@ -178,10 +178,10 @@ fn a_resolve_averages_the_samples_whether_they_are_kept_or_not() {
     let samples = draw(&triangle, 4, Backend::detect(), |_| {});
     let averages = Vec::from_iter((0..pixels).map(|at| samples[at..].iter().step_by(pixels).sum::<f32>() / 4.0));
     assert!(averages.contains(&0.25));
-    for discards in [vec![], vec![Aspect::Color(0)]] {
+    for discards in [vec![], vec![AttachmentId::Color(0)]] {
         let (mut resolved, is_kept) = (Memory::new(4 * pixels).unwrap(), discards.is_empty());
         let stored = draw_with(&triangle, 4, Backend::detect(), |_, target| {
-            (target.resolves, target.discards) = (vec![(Aspect::Color(0), plane_of(&resolved))], discards);
+            (target.resolves, target.discards) = (vec![(AttachmentId::Color(0), plane_of(&resolved))], discards);
         });
         assert!(floats_of(&mut resolved) == averages);
         assert!(stored == if is_kept { samples.clone() } else { vec![0.0; 4 * pixels] });

@@ -3,7 +3,7 @@
 use super::fragment::StampPixels;
 use super::stage::argument;
 use super::vertex::shader_type;
-use super::{Blend, BlendFactor, BlendOp, Equation, FragmentArguments, LogicOp, TileLayout};
+use super::{Blend, BlendEquation, BlendFactor, BlendOp, FragmentArguments, LogicOp, TileLayout};
 use crate::image::{Codec, Format, Numeric};
 use crate::ir::{Expr, Type};
 use std::array::from_fn;
@@ -63,7 +63,7 @@ struct BlendInputs<'c> {
 
 impl<'c> BlendInputs<'c> {
     /// Applies the blend equation to component `at`.
-    fn blend(&self, equation: Equation, at: usize) -> Expr<'c> {
+    fn blend(&self, equation: BlendEquation, at: usize) -> Expr<'c> {
         let (source, destination) = (self.source[at], self.destination[at]);
         let terms = [(source, equation.source), (destination, equation.destination)];
         let ([first, second], subtracts) = match equation.op {

@@ -1,6 +1,6 @@
 //! The layouts of the buffers through which the rasteriser and the stage kernels communicate.
 
-use super::{COLOR_ATTACHMENTS, Formats};
+use super::{Formats, MAX_COLOR_ATTACHMENTS};
 use crate::abi::{RUNTIME_TABLE, handle};
 use crate::image::Format;
 use crate::ir::Slot;
@@ -11,7 +11,7 @@ pub const MAX_LANES: usize = 32;
 /// The buffers that a stage kernel finds in [`RUNTIME_TABLE`]. A fragment kernel trusts that there is at least one
 /// stamp, one primitive and one vertex, and that the tile has room for [`super::MAX_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Record {
+pub enum KernelBuffer {
     /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
     Arguments,
     /// The list that the kernel loops over: vertex indices, primitives, [`DomainPoint`]s or [`Stamp`]s.
@@ -22,7 +22,7 @@ pub enum Record {
     Inputs,
     /// The tags of the vertices that a geometry shader emits.
     Tags,
-    /// [`Primitive`]s.
+    /// [`PrimitiveSetup`]s.
     Primitives,
     /// The tile, as [`TileLayout`] lays it out.
     Tile,
@@ -32,7 +32,7 @@ pub enum Record {
     Attributes,
 }
 
-impl Record {
+impl KernelBuffer {
     pub(super) const fn handle(self) -> u32 {
         handle(RUNTIME_TABLE, self as u32)
     }
@@ -73,10 +73,10 @@ pub struct PrimitiveArguments {
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct DomainPoint {
-    /// The offset of the patch in [`Record::Inputs`].
+    /// The offset of the patch in [`KernelBuffer::Inputs`].
     pub patch: u32,
     /// The tessellation coordinates u and v.
-    pub place: [f32; 2],
+    pub coordinates: [f32; 2],
 }
 
 /// The arguments of a fragment kernel.
@@ -101,13 +101,13 @@ pub type Gradient = [f32; 3];
 /// The result of primitive set-up for one tile: all that the primitive's fragments there are interpolated from.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Primitive {
+pub struct PrimitiveSetup {
     /// The minimum and the maximum that depths are clamped to.
     pub depth_range: [f32; 2],
     /// Four plane equations, as their values at the origin, their steps along x and their steps along y. They give the
     /// depth, `1 / w`, and the barycentric weights of the second and the third vertex divided by `w`.
     pub gradients: [[f32; 4]; 3],
-    /// The offsets of the vertices in [`Record::Vertices`].
+    /// The offsets of the vertices in [`KernelBuffer::Vertices`].
     pub vertices: [u32; 3],
     /// The offset of the provoking vertex, which flat inputs come from.
     pub provoking: u32,
@@ -116,9 +116,9 @@ pub struct Primitive {
     /// `PrimitiveId`.
     pub id: u32,
     /// For a smooth line, the signed distance in pixels from its centre line.
-    pub across: Gradient,
+    pub line_distance: Gradient,
     /// The distance from a smooth line's centre line at which coverage falls to zero. For other primitives it is 1.
-    pub reach: f32,
+    pub line_radius: f32,
     /// For a point, `PointCoord` at the origin.
     pub point_coord: [f32; 2],
     /// For a point, the step of `PointCoord` from one pixel to the next.
@@ -134,10 +134,10 @@ pub struct Primitive {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct Stamp {
-    /// The offset of its [`Primitive`].
+    /// The offset of its [`PrimitiveSetup`].
     pub primitive: u32,
     /// The byte offset of its first pixel in the tile's memory.
-    pub place: u32,
+    pub tile_offset: u32,
     /// Its top left pixel, with x in the low half.
     pub pixel: u32,
     /// The vector from the primitive's origin to that pixel's centre.
@@ -172,7 +172,7 @@ pub fn sample_positions(samples: u32) -> &'static [[u8; 2]] {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TileLayout {
     /// The first sheet of each colour attachment, then of depth and of stencil.
-    pub first_sheets: [u32; COLOR_ATTACHMENTS + 2],
+    pub first_sheets: [u32; MAX_COLOR_ATTACHMENTS + 2],
     /// The number of sheets for each sample.
     pub sheets: u32,
 }
@@ -183,9 +183,9 @@ impl TileLayout {
     /// The stride between sheets, in words. The extra cache line keeps a stamp's words in different cache sets.
     pub const SHEET_WORDS: u32 = Self::EXTENT * Self::EXTENT + 16;
     /// The index of the depth attachment, after the colour attachments.
-    pub const DEPTH: usize = COLOR_ATTACHMENTS;
+    pub const DEPTH: usize = MAX_COLOR_ATTACHMENTS;
     /// The index of the stencil attachment.
-    pub const STENCIL: usize = COLOR_ATTACHMENTS + 1;
+    pub const STENCIL: usize = MAX_COLOR_ATTACHMENTS + 1;
 
     /// The layout for these attachments.
     pub fn new(formats: &Formats) -> Self {

@@ -3,7 +3,7 @@
 use super::fragment::StampPixels;
 use super::stage::argument;
 use super::{Formats, FragmentArguments, OutputState, StencilFace, StencilOp, TileLayout};
-use crate::image::{Codec, Compare, Format};
+use crate::image::{Codec, CompareOp, Format};
 use crate::ir::{Expr, Type};
 use std::mem::offset_of;
 
@@ -12,7 +12,7 @@ const STENCIL_MAX: u32 = 0xff;
 /// The tests that are on and have an attachment.
 #[derive(Clone, Copy)]
 pub(super) struct DepthStencilTests {
-    depth: Option<(Format, Compare)>,
+    depth: Option<(Format, CompareOp)>,
     bounds: Option<Format>,
     stencil: Option<[StencilFace; 2]>,
     writes_depth: bool,
@@ -62,7 +62,7 @@ impl DepthStencilTests {
         };
         let mut covered = covered;
         if let Some(format) = self.bounds {
-            for (at, compare) in [(0, Compare::LessOrEqual), (4, Compare::GreaterOrEqual)] {
+            for (at, compare) in [(0, CompareOp::LessOrEqual), (4, CompareOp::GreaterOrEqual)] {
                 let bound = argument(code, Type::F32, offset_of!(FragmentArguments, depth_bounds) + at);
                 covered = covered & test(format, compare, encode(format, bound));
             }
@@ -100,16 +100,16 @@ impl DepthStencilTests {
     }
 }
 
-fn passes<'c>(compare: Compare, new: Expr<'c>, old: Expr<'c>) -> Expr<'c> {
+fn passes<'c>(compare: CompareOp, new: Expr<'c>, old: Expr<'c>) -> Expr<'c> {
     match compare {
-        Compare::Never => new.code.literal(false),
-        Compare::Less => new.lt(old),
-        Compare::Equal => new.eq(old),
-        Compare::LessOrEqual => new.le(old),
-        Compare::Greater => old.lt(new),
-        Compare::NotEqual => new.ne(old),
-        Compare::GreaterOrEqual => old.le(new),
-        Compare::Always => new.code.literal(true),
+        CompareOp::Never => new.code.literal(false),
+        CompareOp::Less => new.lt(old),
+        CompareOp::Equal => new.eq(old),
+        CompareOp::LessOrEqual => new.le(old),
+        CompareOp::Greater => old.lt(new),
+        CompareOp::NotEqual => new.ne(old),
+        CompareOp::GreaterOrEqual => old.le(new),
+        CompareOp::Always => new.code.literal(true),
     }
 }
 

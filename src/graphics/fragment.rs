@@ -7,9 +7,10 @@ use super::interpolate::{StampFragments, sample_offset};
 use super::linkage::slots;
 use super::stage::{BufferElement, Outputs, ShaderProperties, buffer_size, build_kernel, inline_shader, write};
 use super::{
-    COLOR_ATTACHMENTS, Formats, Linkage, MAX_SAMPLES, OutputState, Primitive, RasterState, Record, Stamp, TileLayout,
+    Formats, KernelBuffer, Linkage, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState, PrimitiveSetup, RasterState,
+    Stamp, TileLayout,
 };
-use crate::ir::{Access, Code, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
+use crate::ir::{Access, Expr, ExprBuilder, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
 use std::array::from_fn;
 use std::mem::offset_of;
 
@@ -48,7 +49,7 @@ impl<'c> StampPixels<'c> {
     }
 
     pub fn read(&self, attachment: usize, word: u32) -> Expr<'c> {
-        self.tile_offset.code.read(Self::access(), Record::Tile.handle(), self.offset(attachment, word))
+        self.tile_offset.code.read(Self::access(), KernelBuffer::Tile.handle(), self.offset(attachment, word))
     }
 
     /// Reads a texel of `sheets` words, padded with zeros.
@@ -59,7 +60,7 @@ impl<'c> StampPixels<'c> {
 
     /// Writes all lanes, unmasked. One thread owns the tile, so an uncovered lane can write back what it read.
     pub fn write(&self, attachment: usize, word: u32, bits: Expr<'c>) {
-        bits.code.write(Self::access(), Record::Tile.handle(), self.offset(attachment, word), bits);
+        bits.code.write(Self::access(), KernelBuffer::Tile.handle(), self.offset(attachment, word), bits);
     }
 }
 
@@ -139,19 +140,20 @@ pub fn fragment_kernel(
 
 impl FragmentKernelBuilder<'_> {
     /// Generates the loop over the stamps.
-    fn build(&self, code: &Code, lanes: u32, is_live: Value) {
+    fn build(&self, code: &ExprBuilder, lanes: u32, is_live: Value) {
         let lane = code.system(SystemValue::LocalIndex);
         let bytes = size_of::<Stamp>() as u32 + 4 * if self.per_sample { 2 } else { self.state.samples };
         let last_sample = if self.per_sample { self.state.samples - 1 } else { 0 };
         let max_offset = 4 * (self.layout.sheet(0, 0, last_sample) + TileLayout::EXTENT.pow(2) - lanes);
-        let [passed] = code.repeat(buffer_size(code, Record::Work) / bytes, [code.literal(0)], |number, [passed]| {
-            let stamp = BufferElement::new(Record::Work, number * bytes, bytes as usize);
-            let tile_offset =
-                stamp.field(code, Type::I32, offset_of!(Stamp, place)).unsigned_min(max_offset) + lane * 4;
-            [self.stamp(stamp, tile_offset, lane, is_live, passed)]
-        });
+        let [passed] =
+            code.repeat(buffer_size(code, KernelBuffer::Work) / bytes, [code.literal(0)], |number, [passed]| {
+                let stamp = BufferElement::new(KernelBuffer::Work, number * bytes, bytes as usize);
+                let tile_offset =
+                    stamp.field(code, Type::I32, offset_of!(Stamp, tile_offset)).unsigned_min(max_offset) + lane * 4;
+                [self.stamp(stamp, tile_offset, lane, is_live, passed)]
+            });
         if self.state.counts_samples {
-            write(Record::Counts, lane * 4, passed);
+            write(KernelBuffer::Counts, lane * 4, passed);
         }
     }
 
@@ -186,9 +188,9 @@ impl FragmentKernelBuilder<'_> {
             samples: self.state.samples,
             has_depth_bias: self.raster.depth_bias,
             primitive: BufferElement::new(
-                Record::Primitives,
+                KernelBuffer::Primitives,
                 field(Type::I32, offset_of!(Stamp, primitive)),
-                size_of::<Primitive>(),
+                size_of::<PrimitiveSetup>(),
             ),
             pixel: [(corner & 0xffff) + in_stamp[0], (corner >> 16) + in_stamp[1]].map(|coordinate| coordinate.value),
             centre: from_fn(|axis| {
@@ -200,7 +202,7 @@ impl FragmentKernelBuilder<'_> {
 
         let pixels = |sample| StampPixels { layout: self.layout, tile_offset, sample };
         let test = |covered: &mut [Expr<'c>], replaced: Option<Expr<'c>>, commits| {
-            let is_front = fragments.field(code, Type::I32, offset_of!(Primitive, is_front)).ne(0);
+            let is_front = fragments.field(code, Type::I32, offset_of!(PrimitiveSetup, is_front)).ne(0);
             for (sample, covered) in (0..).zip(covered) {
                 let offset = (self.state.samples > 1).then(|| sample_offset(self.state.samples, number(sample)));
                 let depth = replaced.map_or_else(
@@ -225,7 +227,7 @@ impl FragmentKernelBuilder<'_> {
             code.build(|b| b.store(is_live, has_fragment.value));
             let outputs = self.shade(fragments, has_fragment, is_live);
             let mut sources: Vec<Color> =
-                (0..=COLOR_ATTACHMENTS).map(|location| color_output(code, &outputs, location)).collect();
+                (0..=MAX_COLOR_ATTACHMENTS).map(|location| color_output(code, &outputs, location)).collect();
             if self.raster.smooth_lines && self.is_float(0) {
                 sources[0][ALPHA] = sources[0][ALPHA].bitcast(Type::F32) * fragments.line_coverage(code);
             }
@@ -248,7 +250,7 @@ impl FragmentKernelBuilder<'_> {
             for (color, (sample, &passed)) in
                 self.colors.iter().flat_map(|color| (0..).zip(&covered).map(move |sample| (color, sample)))
             {
-                color.apply(pixels(sample), passed, [sources[color.attachment], sources[COLOR_ATTACHMENTS]]);
+                color.apply(pixels(sample), passed, [sources[color.attachment], sources[MAX_COLOR_ATTACHMENTS]]);
             }
             [covered.iter().fold(count, |count, passed| count + passed.select(1, 0))]
         })[0]
@@ -284,7 +286,7 @@ impl FragmentKernelBuilder<'_> {
 }
 
 /// The shader's colour output at `location`. Components that it does not write come from opaque black.
-fn color_output<'c>(code: &'c Code, outputs: &Outputs<'c>, location: usize) -> Color<'c> {
+fn color_output<'c>(code: &'c ExprBuilder, outputs: &Outputs<'c>, location: usize) -> Color<'c> {
     from_fn(|at| {
         let missing = code.literal(if at == ALPHA { 1.0 } else { 0.0 });
         outputs.get(Slot::new(Port::Location, (4 * location + at) as u8)).unwrap_or(missing)

@@ -2,9 +2,9 @@
 
 use super::primitive::InputPrimitive;
 use super::stage::{Outputs, ShaderProperties, argument, build_kernel_with, inline_shader, write};
-use super::{Linkage, PrimitiveArguments, Record};
-use crate::Bound;
-use crate::ir::{Capture, Code, Op, PrimitiveKind, Shader, Slot, SystemValue, Type, Value};
+use super::{KernelBuffer, Linkage, PrimitiveArguments};
+use crate::PreparedShader;
+use crate::ir::{Capture, ExprBuilder, Op, PrimitiveKind, Shader, Slot, SystemValue, Type, Value};
 use std::mem::offset_of;
 
 /// A geometry shader's execution modes, and the layout of its kernel's output.
@@ -13,7 +13,7 @@ use std::mem::offset_of;
 /// tag for every lane. An invocation's `n`th vertex goes to row `n`, so lanes that emit in step write contiguously. The
 /// last row absorbs vertices beyond `max_vertices`, and its tag finally holds the number of vertices emitted.
 #[derive(Clone, Copy, Debug)]
-pub struct Emission {
+pub struct GeometryLayout {
     /// The vertices of an input primitive, adjacent ones included.
     pub input_vertices: u32,
     /// The output primitive: points, line strips or triangle strips.
@@ -28,12 +28,12 @@ pub struct Emission {
     pub lanes: u32,
 }
 
-impl Emission {
+impl GeometryLayout {
     /// The bit of a tag which says that its vertex starts a strip. The bits below are its stream.
     pub const STARTS_STRIP: u32 = Capture::STREAMS as u32;
 
     /// Collects what a geometry shader declares.
-    pub fn new(geometry: &Bound) -> Self {
+    pub fn new(geometry: &PreparedShader) -> Self {
         let (function, modes) = (geometry.shader().entry(), geometry.shader().primitives.modes);
         let emits = function.find_all(Op::EmitVertex);
         Self {
@@ -59,20 +59,20 @@ impl Emission {
 }
 
 /// The kernel for a lowered geometry shader.
-pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) -> Shader {
-    let (&Emission { lanes, invocations, max_vertices, .. }, properties) = (emission, ShaderProperties::of(shader));
+pub fn geometry_kernel(shader: &Shader, layout: &GeometryLayout, linkage: &Linkage) -> Shader {
+    let (&GeometryLayout { lanes, invocations, max_vertices, .. }, properties) = (layout, ShaderProperties::of(shader));
     // `strip_restarts` has a bit for each stream whose next vertex starts a strip.
     build_kernel_with(Some(shader), lanes, |code, [is_live, emitted, strip_restarts]| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
-        let get = |code: &Code, variable: Value| code.build(|b| b.load(Type::I32, variable));
-        let set = |code: &Code, variable: Value, value: Value| code.build(|b| b.store(variable, value));
+        let get = |code: &ExprBuilder, variable: Value| code.build(|b| b.load(Type::I32, variable));
+        let set = |code: &ExprBuilder, variable: Value, value: Value| code.build(|b| b.store(variable, value));
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             code.repeat(code.literal(invocations), [], |invocation, []| {
                 let number = wave * lanes + lane;
-                let vertices = emission.input_vertices;
+                let vertices = layout.input_vertices;
                 let primitive = InputPrimitive { shader, number: number.value, vertices, invocation: invocation.value };
-                let first_row = (wave * invocations + invocation) * (emission.rows() * lanes) + lane;
+                let first_row = (wave * invocations + invocation) * (layout.rows() * lanes) + lane;
                 set(code, emitted, code.literal(0).value);
                 set(code, strip_restarts, code.literal(u32::MAX).value);
                 let (start, mut outputs) = (first_row.value, Vec::new());
@@ -87,7 +87,11 @@ pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) 
                             let (vertex, stream) = (code.wrap(start) + row * lanes, imm as u32);
                             Outputs(outputs.drain(..).map(|(slot, word)| (slot, code.wrap(word))).collect())
                                 .store(linkage, vertex);
-                            write(Record::Tags, vertex * 4, ((before >> stream & 1) * Emission::STARTS_STRIP) | stream);
+                            write(
+                                KernelBuffer::Tags,
+                                vertex * 4,
+                                ((before >> stream & 1) * GeometryLayout::STARTS_STRIP) | stream,
+                            );
                             set(code, emitted, (row + 1).unsigned_min(max_vertices).value);
                             set(code, strip_restarts, (before & !(1u32 << stream)).value);
                         }
@@ -95,7 +99,7 @@ pub fn geometry_kernel(shader: &Shader, emission: &Emission, linkage: &Linkage) 
                     }
                     Value::default()
                 });
-                write(Record::Tags, (first_row + max_vertices * lanes) * 4, code.wrap(get(code, emitted)));
+                write(KernelBuffer::Tags, (first_row + max_vertices * lanes) * 4, code.wrap(get(code, emitted)));
                 []
             })
         });

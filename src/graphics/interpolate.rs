@@ -4,11 +4,11 @@
 //! the unclipped primitive. So attributes need no plane equations at set-up, and clipping makes no new vertices.
 
 use super::stage::{BufferElement, argument};
-use super::{FragmentArguments, Linkage, Primitive, Record, sample_positions};
-use crate::ir::{Code, Expr, Interpolation, Op, Port, Slot, Type, Value};
+use super::{FragmentArguments, KernelBuffer, Linkage, PrimitiveSetup, sample_positions};
+use crate::ir::{Expr, ExprBuilder, Interpolation, Op, Port, Slot, Type, Value};
 use std::mem::offset_of;
 
-/// The byte offsets in a [`Primitive`] of a plane equation: the value at the origin, and the steps along x and y.
+/// The byte offsets in a [`PrimitiveSetup`] of a plane equation: the value at the origin, and the steps along x and y.
 type GradientOffsets = [usize; 3];
 
 const fn gradient(first: usize, stride: usize) -> GradientOffsets {
@@ -16,13 +16,13 @@ const fn gradient(first: usize, stride: usize) -> GradientOffsets {
 }
 
 const fn nth_gradient(number: usize) -> GradientOffsets {
-    gradient(offset_of!(Primitive, gradients) + 4 * number, size_of::<[f32; 4]>())
+    gradient(offset_of!(PrimitiveSetup, gradients) + 4 * number, size_of::<[f32; 4]>())
 }
 
 const DEPTH: GradientOffsets = nth_gradient(0);
 const INVERSE_W: GradientOffsets = nth_gradient(1);
 const WEIGHTS: [GradientOffsets; 2] = [nth_gradient(2), nth_gradient(3)];
-const LINE_DISTANCE: GradientOffsets = gradient(offset_of!(Primitive, across), 4);
+const LINE_DISTANCE: GradientOffsets = gradient(offset_of!(PrimitiveSetup, line_distance), 4);
 
 /// The fragments of one stamp, one for each lane: their positions, coverage and primitive.
 #[derive(Clone, Copy)]
@@ -52,62 +52,64 @@ pub(super) fn sample_offset(samples: u32, sample: Expr<'_>) -> [Expr<'_>; 2] {
 }
 
 impl StampFragments<'_> {
-    pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
+    pub fn field<'c>(&self, code: &'c ExprBuilder, ty: Type, field: usize) -> Expr<'c> {
         self.primitive.field(code, ty, field)
     }
 
     /// The offset from the pixel's centre at which the shader runs: the sample's with sample shading, else none.
-    fn shading_offset<'c>(&self, code: &'c Code) -> Option<[Expr<'c>; 2]> {
+    fn shading_offset<'c>(&self, code: &'c ExprBuilder) -> Option<[Expr<'c>; 2]> {
         self.sample.map(|sample| sample_offset(self.samples, code.wrap(sample)))
     }
 
     /// The position, relative to the primitive's origin, of the point at `offset` from the pixel's centre.
-    fn position<'c>(&self, code: &'c Code, offset: Option<[Expr<'c>; 2]>) -> [Expr<'c>; 2] {
+    fn position<'c>(&self, code: &'c ExprBuilder, offset: Option<[Expr<'c>; 2]>) -> [Expr<'c>; 2] {
         let centre = self.centre.map(|at| code.wrap(at));
         offset.map_or(centre, |offset| [0, 1].map(|axis| centre[axis] + offset[axis]))
     }
 
     /// Evaluates a plane equation at `offset` from the pixel's centre.
-    fn gradient<'c>(&self, code: &'c Code, fields: GradientOffsets, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+    fn gradient<'c>(&self, code: &'c ExprBuilder, fields: GradientOffsets, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let [origin, along_x, along_y] = fields.map(|field| self.field(code, Type::F32, field));
         let [x, y] = self.position(code, offset);
         x.mul_add(along_x, y.mul_add(along_y, origin))
     }
 
     /// The depth at an offset from the pixel's centre.
-    pub fn depth<'c>(&self, code: &'c Code, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+    pub fn depth<'c>(&self, code: &'c ExprBuilder, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let depth = self.gradient(code, DEPTH, offset);
-        let bias = || self.field(code, Type::F32, offset_of!(Primitive, depth_bias));
+        let bias = || self.field(code, Type::F32, offset_of!(PrimitiveSetup, depth_bias));
         self.clamp_depth(if self.has_depth_bias { depth + bias() } else { depth })
     }
 
-    fn point_coord<'c>(&self, code: &'c Code, axis: usize, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
-        let [origin, step] = [offset_of!(Primitive, point_coord) + 4 * axis, offset_of!(Primitive, point_step)]
-            .map(|field| self.field(code, Type::F32, field));
+    fn point_coord<'c>(&self, code: &'c ExprBuilder, axis: usize, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+        let [origin, step] =
+            [offset_of!(PrimitiveSetup, point_coord) + 4 * axis, offset_of!(PrimitiveSetup, point_step)]
+                .map(|field| self.field(code, Type::F32, field));
         self.position(code, offset)[axis].mul_add(step, origin)
     }
 
     /// The fraction of the pixel that a smooth (antialiased) line covers.
-    pub fn line_coverage<'c>(&self, code: &'c Code) -> Expr<'c> {
+    pub fn line_coverage<'c>(&self, code: &'c ExprBuilder) -> Expr<'c> {
         let distance = self.gradient(code, LINE_DISTANCE, None).abs();
-        (self.field(code, Type::F32, offset_of!(Primitive, reach)) - distance).clamp(0.0, 1.0)
+        (self.field(code, Type::F32, offset_of!(PrimitiveSetup, line_radius)) - distance).clamp(0.0, 1.0)
     }
 
     pub fn clamp_depth<'c>(&self, depth: Expr<'c>) -> Expr<'c> {
-        let [min, max] = [0, 4].map(|at| self.field(depth.code, Type::F32, offset_of!(Primitive, depth_range) + at));
+        let [min, max] =
+            [0, 4].map(|at| self.field(depth.code, Type::F32, offset_of!(PrimitiveSetup, depth_range) + at));
         depth.clamp(min, max)
     }
 
     /// Loads a word of the shaded vertex whose offset is in the primitive's field at `vertex_field`.
-    fn vertex_word<'c>(&self, code: &'c Code, ty: Type, vertex_field: usize, word: usize) -> Expr<'c> {
+    fn vertex_word<'c>(&self, code: &'c ExprBuilder, ty: Type, vertex_field: usize, word: usize) -> Expr<'c> {
         let offset = self.field(code, Type::I32, vertex_field);
-        BufferElement::new(Record::Vertices, offset, 4 * self.linkage.words()).field(code, ty, 4 * word)
+        BufferElement::new(KernelBuffer::Vertices, offset, 4 * self.linkage.words()).field(code, ty, 4 * word)
     }
 
     /// The barycentric weights of the second and the third vertex.
     fn weights<'c>(
         &self,
-        code: &'c Code,
+        code: &'c ExprBuilder,
         interpolation: Interpolation,
         offset: Option<[Expr<'c>; 2]>,
     ) -> [Expr<'c>; 2] {
@@ -117,7 +119,7 @@ impl StampFragments<'_> {
             over_w
                 * match interpolation {
                     Interpolation::Linear => {
-                        self.vertex_word(code, Type::F32, offset_of!(Primitive, vertices) + 4 * (at + 1), W)
+                        self.vertex_word(code, Type::F32, offset_of!(PrimitiveSetup, vertices) + 4 * (at + 1), W)
                     }
                     _ => self.gradient(code, INVERSE_W, offset).recip(),
                 }
@@ -125,21 +127,21 @@ impl StampFragments<'_> {
     }
 
     /// Interpolates the input that the immediate `imm` names, or takes it from the provoking vertex if it is flat.
-    fn interpolate<'c>(&self, code: &'c Code, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+    fn interpolate<'c>(&self, code: &'c ExprBuilder, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let (slot, interpolation) = Slot::decode(imm);
         let Some(word) = self.linkage.word_of(slot) else { return code.literal(0) };
         if interpolation == Interpolation::Flat {
-            return self.vertex_word(code, Type::I32, offset_of!(Primitive, provoking), word);
+            return self.vertex_word(code, Type::I32, offset_of!(PrimitiveSetup, provoking), word);
         }
         let [first, second, third] =
-            [0, 4, 8].map(|at| self.vertex_word(code, Type::F32, offset_of!(Primitive, vertices) + at, word));
+            [0, 4, 8].map(|at| self.vertex_word(code, Type::F32, offset_of!(PrimitiveSetup, vertices) + at, word));
         let [to_second, to_third] = self.weights(code, interpolation, offset);
         to_third.mul_add(third - first, to_second.mul_add(second - first, first))
     }
 
     /// The offset for centroid interpolation: the centre of a fully covered or uncovered pixel, else its first covered
     /// sample.
-    fn centroid_offset<'c>(&self, code: &'c Code) -> [Expr<'c>; 2] {
+    fn centroid_offset<'c>(&self, code: &'c ExprBuilder) -> [Expr<'c>; 2] {
         self.shading_offset(code).unwrap_or_else(|| {
             let coverage = code.wrap(self.coverage);
             let is_partial = coverage.ne(0) & coverage.ne((1u32 << self.samples) - 1) & (self.samples > 1);
@@ -148,7 +150,7 @@ impl StampFragments<'_> {
     }
 
     /// Generates the value of an `input`, `interpolate` or `sample_offset` instruction. The caller casts its bits.
-    pub fn read<'c>(&self, code: &'c Code, op: Op, imm: u64, args: &[Value]) -> Expr<'c> {
+    pub fn read<'c>(&self, code: &'c ExprBuilder, op: Op, imm: u64, args: &[Value]) -> Expr<'c> {
         match op {
             Op::SampleOffset => return sample_offset(self.samples, code.wrap(args[0]))[usize::from(imm != 0)],
             Op::Interpolate => return self.interpolate(code, imm, Some([0, 1].map(|axis| code.wrap(args[axis])))),
@@ -162,8 +164,8 @@ impl StampFragments<'_> {
             (Port::FragCoord, 2) => self.depth(code, offset),
             (Port::FragCoord, _) => self.gradient(code, INVERSE_W, offset),
             (Port::PointCoord, _) => self.point_coord(code, axis, offset),
-            (Port::FrontFacing, _) => self.field(code, Type::I32, offset_of!(Primitive, is_front)),
-            (Port::PrimitiveId, _) => self.field(code, Type::I32, offset_of!(Primitive, id)),
+            (Port::FrontFacing, _) => self.field(code, Type::I32, offset_of!(PrimitiveSetup, is_front)),
+            (Port::PrimitiveId, _) => self.field(code, Type::I32, offset_of!(PrimitiveSetup, id)),
             (Port::ViewIndex, _) => argument(code, Type::I32, offset_of!(FragmentArguments, view_index)),
             (Port::AttachmentLayer, _) => argument(code, Type::I32, offset_of!(FragmentArguments, layer)),
             (Port::SampleId, _) => self.sample.map_or(code.literal(0), |sample| code.wrap(sample)),

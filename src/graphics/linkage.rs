@@ -1,7 +1,7 @@
 //! Links adjacent graphics stages: decides which outputs of a stage are stored, and at which word of a vertex.
 
-use crate::Bound;
-use crate::ir::{Capture, Op, Port, Shader, Slot, WindowKind};
+use crate::PreparedShader;
+use crate::ir::{ArrayedIoKind, Capture, Op, Port, Shader, Slot};
 
 /// The layout of a shaded vertex: which output slot each of its words holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub(super) fn slots(shader: &Shader, ops: &[Op]) -> Vec<Slot> {
 impl Linkage {
     /// The linkage of the last pre-rasterisation stage: the position first, then the other built-ins, and the locations
     /// that the fragment shader or transform feedback reads.
-    pub fn to_rasterizer(last: &Bound, fragment: Option<&Bound>) -> Self {
+    pub fn to_rasterizer(last: &PreparedShader, fragment: Option<&PreparedShader>) -> Self {
         let captures = last.shader().primitives.captures.clone();
         let mut read = fragment.map_or(Vec::new(), |fragment| slots(fragment.shader(), &[Op::Input, Op::Interpolate]));
         read.extend(captures.iter().map(|capture| capture.slot));
@@ -40,8 +40,11 @@ impl Linkage {
     }
 
     /// The linkage of the stage before `next`, a tessellation control or geometry shader: the layout that `next` reads.
-    pub fn to_stage(next: &Bound) -> Self {
-        Self { slots: next.shader().primitives.window(WindowKind::VertexInputs).to_vec(), captures: Vec::new() }
+    pub fn to_stage(next: &PreparedShader) -> Self {
+        Self {
+            slots: next.shader().primitives.arrayed_slots(ArrayedIoKind::VertexInputs).to_vec(),
+            captures: Vec::new(),
+        }
     }
 
     /// The stride between vertices, in words.

@@ -2,7 +2,7 @@
 //! lowered compute shader. So back ends and the interpreter need to know nothing of graphics.
 //!
 //! A stage kernel is one wave that loops over a list of vertices, primitives or [`Stamp`]s of pixels. It finds the
-//! list, its arguments and its outputs in the buffers that [`Record`] names.
+//! list, its arguments and its outputs in the buffers that [`KernelBuffer`] names.
 
 mod blend;
 mod buffers;
@@ -20,7 +20,7 @@ mod vertex;
 
 pub use buffers::*;
 pub use fragment::{FragmentKernel, fragment_kernel};
-pub use geometry::{Emission, geometry_kernel};
+pub use geometry::{GeometryLayout, geometry_kernel};
 pub use linkage::Linkage;
 pub use resolve::resolve_kernel;
 pub use state::*;

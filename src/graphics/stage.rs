@@ -1,9 +1,9 @@
 //! What all stage kernels share: building the kernel, inlining the application's shader, and accessing buffers.
 
-use super::{Linkage, Record};
+use super::{KernelBuffer, Linkage};
 use crate::ir::{
-    Access, Builder, Code, Effort, Expr, Inst, Mode, Op, Rewriter, Service, Shader, Slot, Stage, Type, Value, Values,
-    Variable,
+    Access, Builder, Expr, ExprBuilder, Inst, Mode, Op, OptLevel, Rewriter, Service, Shader, Slot, Stage, Type, Value,
+    Values, Variable,
 };
 use crate::passes::{lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, run};
 use crate::wave::clear_private_memory;
@@ -71,14 +71,14 @@ impl<'c> Outputs<'c> {
         let start = number * (4 * linkage.words() as u32);
         for word in 0..linkage.words() {
             let value = linkage.slots.get(word).and_then(|&slot| self.get(slot));
-            write(Record::Vertices, start + 4 * word as u32, value.unwrap_or(number.code.literal(0)));
+            write(KernelBuffer::Vertices, start + 4 * word as u32, value.unwrap_or(number.code.literal(0)));
         }
     }
 }
 
 /// Builds a kernel of `lanes` lanes, with the constant data and private memory of `shader`. `body` generates its code,
 /// and gets a pointer to a `bool` variable for use as the `is_live` of [`inline_shader`].
-pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnce(&Code, Value)) -> Shader {
+pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnce(&ExprBuilder, Value)) -> Shader {
     build_kernel_with(shader, lanes, |code, [flag]| body(code, flag))
 }
 
@@ -86,7 +86,7 @@ pub(super) fn build_kernel(shader: Option<&Shader>, lanes: u32, body: impl FnOnc
 pub(super) fn build_kernel_with<const N: usize>(
     shader: Option<&Shader>,
     lanes: u32,
-    body: impl FnOnce(&Code, [Value; N]),
+    body: impl FnOnce(&ExprBuilder, [Value; N]),
 ) -> Shader {
     let (name, stage) = shader.map_or(("", Stage::Fragment), |shader| (&shader.name, shader.stage));
     let mut kernel = Shader::new(name, stage, lanes);
@@ -97,16 +97,16 @@ pub(super) fn build_kernel_with<const N: usize>(
         kernel.checks.clone_from(&shader.checks);
     }
 
-    let mut b = Builder::new(Effort::Simplify, 512 + shader.map_or(0, |shader| shader.entry().len()));
+    let mut b = Builder::new(OptLevel::Simplify, 512 + shader.map_or(0, |shader| shader.entry().len()));
     let variables = [(); N].map(|()| kernel.add_variable(Variable::new(Mode::Function, 4)));
     let pointers = variables.map(|variable| b.variable(Mode::Function, variable));
-    Code::with(&mut b, |code| body(code, pointers));
+    ExprBuilder::with(&mut b, |code| body(code, pointers));
     b.emit(Op::Return, Type::Void, &[], 0);
     kernel.functions.push(b.finish());
     run(&mut kernel, "lower_vars_to_ssa", |kernel| {
-        lower_vars_to_ssa(kernel.entry(), &kernel.variables, Effort::Simplify)
+        lower_vars_to_ssa(kernel.entry(), &kernel.variables, OptLevel::Simplify)
     });
-    run(&mut kernel, "opt_dce", |kernel| opt_dce(kernel.entry(), Effort::Fold));
+    run(&mut kernel, "opt_dce", |kernel| opt_dce(kernel.entry(), OptLevel::Fold));
     kernel.variables.clear();
     kernel
 }
@@ -120,7 +120,7 @@ pub(super) fn inline_shader<'c>(
     shader: &Shader,
     runs: Expr<'c>,
     is_live: Value,
-    mut lower_io: impl FnMut(&Code, Op, u64, &[Value]) -> Value,
+    mut lower_io: impl FnMut(&ExprBuilder, Op, u64, &[Value]) -> Value,
 ) -> Outputs<'c> {
     let function = shader.entry();
     let emits = shader.stage == Stage::Geometry;
@@ -143,12 +143,12 @@ pub(super) fn inline_shader<'c>(
             let (args, b) = (rewriter.args(value), &mut rewriter.b);
             let new = match inst.op {
                 Op::Input | Op::Interpolate | Op::SampleOffset | Op::VertexInput | Op::ReadPatch => {
-                    let word = Code::with(b, |code| lower_io(code, inst.op, inst.imm, &args));
+                    let word = ExprBuilder::with(b, |code| lower_io(code, inst.op, inst.imm, &args));
                     b.bitcast(inst.ty, word)
                 }
                 Op::Output if !emits => continue,
                 Op::Output | Op::WritePatch | Op::EmitVertex | Op::EndPrimitive => {
-                    Code::with(b, |code| lower_io(code, inst.op, inst.imm, &args))
+                    ExprBuilder::with(b, |code| lower_io(code, inst.op, inst.imm, &args))
                 }
                 Op::Return => continue,
                 Op::Demote | Op::Terminate => {
@@ -190,7 +190,7 @@ pub(super) fn inline_shader<'c>(
 }
 
 /// Loads the word at `offset + field` of a buffer that does not change while the kernel runs.
-pub(super) fn load_uniform<'c>(ty: Type, buffer: Record, offset: Expr<'c>, field: usize) -> Expr<'c> {
+pub(super) fn load_uniform<'c>(ty: Type, buffer: KernelBuffer, offset: Expr<'c>, field: usize) -> Expr<'c> {
     let args = [offset.code.literal(buffer.handle()).value, (offset + field as u32).value];
     offset.code.emit(Op::LoadAt, ty, &args, Access::new(Mode::Uniform, ty).encode())
 }
@@ -199,32 +199,32 @@ pub(super) fn load_uniform<'c>(ty: Type, buffer: Record, offset: Expr<'c>, field
 /// loads of its fields need no bounds checks.
 #[derive(Clone, Copy)]
 pub(super) struct BufferElement {
-    buffer: Record,
+    buffer: KernelBuffer,
     offset: Value,
     bytes: usize,
 }
 
 impl BufferElement {
-    pub fn new(buffer: Record, offset: Expr, bytes: usize) -> Self {
+    pub fn new(buffer: KernelBuffer, offset: Expr, bytes: usize) -> Self {
         Self { buffer, offset: offset.unsigned_min(buffer_size(offset.code, buffer) - bytes as u32).value, bytes }
     }
 
-    pub fn field<'c>(&self, code: &'c Code, ty: Type, field: usize) -> Expr<'c> {
+    pub fn field<'c>(&self, code: &'c ExprBuilder, ty: Type, field: usize) -> Expr<'c> {
         assert!(field + ty.bytes() as usize <= self.bytes, "a field lies in its entry");
         let args = [code.literal(self.buffer.handle()).value, (code.wrap(self.offset) + field as u32).value];
         code.emit(Op::LoadAt, ty, &args, Access { is_bounded: true, ..Access::new(Mode::Uniform, ty) }.encode())
     }
 }
 
-pub(super) fn buffer_size(code: &Code, buffer: Record) -> Expr<'_> {
+pub(super) fn buffer_size(code: &ExprBuilder, buffer: KernelBuffer) -> Expr<'_> {
     code.emit(Op::BufferSize, Type::I32, &[code.literal(buffer.handle()).value], 0)
 }
 
 /// Loads the field at byte offset `field` of the kernel's arguments.
-pub(super) fn argument(code: &Code, ty: Type, field: usize) -> Expr<'_> {
-    load_uniform(ty, Record::Arguments, code.literal(0), field)
+pub(super) fn argument(code: &ExprBuilder, ty: Type, field: usize) -> Expr<'_> {
+    load_uniform(ty, KernelBuffer::Arguments, code.literal(0), field)
 }
 
-pub(super) fn write(buffer: Record, offset: Expr, word: Expr) {
+pub(super) fn write(buffer: KernelBuffer, offset: Expr, word: Expr) {
     offset.code.write(Access::new(Mode::Storage, Type::I32), buffer.handle(), offset, word);
 }

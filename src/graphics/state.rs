@@ -1,10 +1,10 @@
 //! The fixed-function state that is compiled into stage kernels. Enumerations are numbered as in Vulkan, so indexing
 //! `ALL` converts a Vulkan value.
 
-use crate::image::{Compare, Format};
+use crate::image::{CompareOp, Format};
 
 /// The maximum number of colour attachments.
-pub const COLOR_ATTACHMENTS: usize = 8;
+pub const MAX_COLOR_ATTACHMENTS: usize = 8;
 /// The maximum number of samples in a pixel.
 pub const MAX_SAMPLES: usize = 8;
 
@@ -55,7 +55,7 @@ numbered! {
 
 /// The blend equation for colour or for alpha.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Equation {
+pub struct BlendEquation {
     /// The factor of the fragment's value.
     pub source: BlendFactor,
     /// The factor of the attachment's value.
@@ -68,7 +68,7 @@ pub struct Equation {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Blend {
     /// The equations for colour and for alpha, if blending is on.
-    pub equations: Option<[Equation; 2]>,
+    pub equations: Option<[BlendEquation; 2]>,
     /// A bit for each component that is written, red lowest.
     pub write_mask: u8,
 }
@@ -77,7 +77,7 @@ pub struct Blend {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StencilFace {
     /// How the reference is compared with the stored value.
-    pub compare: Compare,
+    pub compare: CompareOp,
     /// The operation when the stencil test fails.
     pub fail: StencilOp,
     /// The operation when the stencil test passes and the depth test fails.
@@ -98,7 +98,7 @@ pub struct OutputState {
     /// Whether alpha is replaced by one, after alpha to coverage.
     pub alpha_to_one: bool,
     /// The depth test, if it is on.
-    pub depth_test: Option<Compare>,
+    pub depth_test: Option<CompareOp>,
     /// Whether fragments that pass the depth test replace the depth.
     pub depth_write: bool,
     /// Whether the depth bounds test is on.
@@ -108,7 +108,7 @@ pub struct OutputState {
     /// The logic operation, if it is on.
     pub logic_op: Option<LogicOp>,
     /// Each colour attachment's blending.
-    pub blends: [Blend; COLOR_ATTACHMENTS],
+    pub blends: [Blend; MAX_COLOR_ATTACHMENTS],
     /// Whether the samples that pass are counted, for an occlusion query.
     pub counts_samples: bool,
 }
@@ -126,7 +126,7 @@ pub struct RasterState {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Formats {
     /// The format of each colour attachment.
-    pub colors: [Option<Format>; COLOR_ATTACHMENTS],
+    pub colors: [Option<Format>; MAX_COLOR_ATTACHMENTS],
     /// The format of the depth plane.
     pub depth: Option<Format>,
     /// The format of the stencil plane.

@@ -3,10 +3,11 @@
 use super::linkage::slots;
 use super::primitive::{InputPrimitive, OUT_OF_BOUNDS, element_offset};
 use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform, write};
-use super::{DomainPoint, Linkage, PrimitiveArguments, Record};
-use crate::Bound;
+use super::{DomainPoint, KernelBuffer, Linkage, PrimitiveArguments};
+use crate::PreparedShader;
 use crate::ir::{
-    Access, Code, Mode, Op, Port, PrimitiveKind, Shader, Slot, Spacing, SystemValue, Type, VertexOrder, WindowKind,
+    Access, ArrayedIoKind, ExprBuilder, Mode, Op, Port, PrimitiveKind, Shader, Slot, Spacing, SystemValue, Type,
+    VertexOrder,
 };
 use std::mem::offset_of;
 
@@ -39,12 +40,12 @@ pub struct Tessellation {
 
 impl Tessellation {
     /// Links two shaders. The error names a required execution mode that neither declares.
-    pub fn new(control: &Bound, evaluation: &Bound) -> Result<Self, &'static str> {
+    pub fn new(control: &PreparedShader, evaluation: &PreparedShader) -> Result<Self, &'static str> {
         let (control, evaluation) = (control.shader(), evaluation.shader());
         let modes = control.primitives.modes.or(evaluation.primitives.modes);
         let vertices = modes.output_vertices.ok_or("neither tessellation shader states OutputVertices")?;
-        let [of_patch, of_vertex] =
-            [WindowKind::PatchOutputs, WindowKind::VertexOutputs].map(|kind| control.primitives.window(kind));
+        let [of_patch, of_vertex] = [ArrayedIoKind::PatchOutputs, ArrayedIoKind::VertexOutputs]
+            .map(|kind| control.primitives.arrayed_slots(kind));
         let vertex_start = |vertex: u32| of_patch.len() as u32 + vertex * of_vertex.len() as u32;
         let zeros = vertex_start(vertices);
         let row = |written: &[Slot], start: u32, slot: Slot| {
@@ -55,7 +56,7 @@ impl Tessellation {
         patch_inputs.retain(|slot| matches!(slot.port, Port::Location | Port::TessLevelOuter | Port::TessLevelInner));
         let mut sources: Vec<u32> = patch_inputs.iter().map(|&slot| row(of_patch, 0, slot)).collect();
         for start in (0..vertices).map(vertex_start) {
-            let read = evaluation.primitives.window(WindowKind::VertexInputs);
+            let read = evaluation.primitives.arrayed_slots(ArrayedIoKind::VertexInputs);
             sources.extend(read.iter().map(|&slot| row(of_vertex, start, slot)));
         }
         let level = |at: u8| Slot::new(if at < 4 { Port::TessLevelOuter } else { Port::TessLevelInner }, at % 4);
@@ -96,10 +97,10 @@ pub fn control_kernel(shader: &Shader, tessellation: &Tessellation, vertices: u3
             let offset = || code.wrap(first_row) * 4 + element_offset(code.wrap(args[0]), rows - 1, 4 * lanes);
             match op {
                 Op::ReadPatch => {
-                    code.read(Access::new(Mode::Storage, Type::I32), Record::Vertices.handle(), offset()).value
+                    code.read(Access::new(Mode::Storage, Type::I32), KernelBuffer::Vertices.handle(), offset()).value
                 }
                 Op::WritePatch => {
-                    write(Record::Vertices, offset(), code.wrap(args[1]));
+                    write(KernelBuffer::Vertices, offset(), code.wrap(args[1]));
                     args[1]
                 }
                 _ => patch.read(code, op, imm, args).value,
@@ -113,23 +114,24 @@ pub fn control_kernel(shader: &Shader, tessellation: &Tessellation, vertices: u3
 /// The kernel for a lowered evaluation shader. It loops over [`DomainPoint`]s, and a wave may span several patches.
 pub fn evaluation_kernel(shader: &Shader, tessellation: &Tessellation, linkage: &Linkage) -> Shader {
     let (lanes, properties) = (shader.subgroup_size, ShaderProperties::of(shader));
-    let vertex_words = shader.primitives.window(WindowKind::VertexInputs).len() as u32;
+    let vertex_words = shader.primitives.arrayed_slots(ArrayedIoKind::VertexInputs).len() as u32;
     build_kernel(Some(shader), lanes, |code, is_live| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(PrimitiveArguments, count));
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;
-            let field = |ty, field| load_uniform(ty, Record::Work, number * size_of::<DomainPoint>() as u32, field);
+            let field =
+                |ty, field| load_uniform(ty, KernelBuffer::Work, number * size_of::<DomainPoint>() as u32, field);
             let patch = field(Type::I32, offset_of!(DomainPoint, patch)).value;
-            let [u, v] = [0, 4].map(|at| field(Type::F32, offset_of!(DomainPoint, place) + at));
+            let [u, v] = [0, 4].map(|at| field(Type::F32, offset_of!(DomainPoint, coordinates) + at));
             let w = if tessellation.domain == PrimitiveKind::Triangles {
                 code.literal(1.0) - u - v
             } else {
                 code.literal(0.0)
             };
             let tess_coord = [u, v, w].map(|coordinate| coordinate.value);
-            let read = |code: &Code, op, imm, args: &[_]| {
-                let word = |offset, word: usize| load_uniform(Type::I32, Record::Inputs, offset, 4 * word).value;
+            let read = |code: &ExprBuilder, op, imm, args: &[_]| {
+                let word = |offset, word: usize| load_uniform(Type::I32, KernelBuffer::Inputs, offset, 4 * word).value;
                 let patch = code.wrap(patch);
                 if op == Op::VertexInput {
                     let (vertex, at) = (code.wrap(args[0]), code.wrap(args[1]));

@@ -1,7 +1,7 @@
 //! Generates the vertex kernel, which fetches attributes, runs the shader and stores the outputs that are needed.
 
 use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform};
-use super::{Attribute, Linkage, Record, VertexArguments};
+use super::{Attribute, KernelBuffer, Linkage, VertexArguments};
 use crate::image::{Codec, Numeric};
 use crate::ir::{Access, Expr, Mode, Port, Shader, Slot, SystemValue, Type};
 use std::array::from_fn;
@@ -15,7 +15,7 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
         let count = argument(code, Type::I32, offset_of!(VertexArguments, count));
         code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;
-            let index = load_uniform(Type::I32, Record::Work, number * 4, 0).value;
+            let index = load_uniform(Type::I32, KernelBuffer::Work, number * 4, 0).value;
             let runs = properties.runs(number, count, is_live);
             let fetched: Vec<(u8, _)> = attributes
                 .iter()
@@ -55,7 +55,7 @@ fn fetch(attribute: Attribute, index: Expr<'_>) -> Vec<Expr<'_>> {
     let index = if attribute.per_instance { code.literal(0) } else { index };
     let (exists, start) = (index.unsigned_lt(elements), index * stride);
     let word = |at: u32| {
-        let handle = Record::Attributes.handle() + u32::from(attribute.location);
+        let handle = KernelBuffer::Attributes.handle() + u32::from(attribute.location);
         let piece = |at: u32, bytes: u32| {
             code.read(Access { bytes: bytes as u8, ..Access::new(Mode::Uniform, Type::I32) }, handle, start + at)
         };

@@ -1,6 +1,6 @@
 //! The memory layout of an image descriptor.
 
-use super::{LevelTable, State, View};
+use super::{DescriptorState, LevelTable, View};
 use crate::abi::BufferDescriptor;
 use bytemuck::{Pod, Zeroable};
 
@@ -9,10 +9,10 @@ use bytemuck::{Pod, Zeroable};
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct ImageDescriptor {
-    /// The texel memory, to which [`super::Level::offset`] is relative.
+    /// The texel memory, to which [`super::MipLayout::offset`] is relative.
     pub texels: BufferDescriptor,
     /// The view and the sampler.
-    pub state: State,
+    pub state: DescriptorState,
     /// The image's mip levels. They are not read if the view has only one.
     pub levels: LevelTable,
 }
@@ -33,6 +33,6 @@ impl From<BufferDescriptor> for ImageDescriptor {
 impl ImageDescriptor {
     /// The descriptor of a view that has one level.
     pub fn new(view: &View, texels: BufferDescriptor) -> Self {
-        Self { state: State::of_view(view), ..texels.into() }
+        Self { state: DescriptorState::of_view(view), ..texels.into() }
     }
 }

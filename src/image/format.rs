@@ -160,7 +160,7 @@ impl Format {
         (1..=32).contains(&widest) || matches!(self, Self::R64_UINT | Self::R64_SINT)
     }
 
-    /// Whether it can be the source or target of a [`super::Transfer`].
+    /// Whether it can be the source or target of a [`super::TransferShader`].
     pub fn is_convertible(self) -> bool {
         (1..=32).contains(&self.widest_channel())
     }

@@ -6,7 +6,7 @@ pub const TEXEL_PADDING: u32 = 4;
 
 /// The layout of one mip level of one plane, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Level {
+pub struct MipLayout {
     /// Where its first layer or slice starts.
     pub offset: u32,
     /// The stride between rows.
@@ -17,7 +17,7 @@ pub struct Level {
     pub sample_pitch: u32,
 }
 
-impl Level {
+impl MipLayout {
     /// The byte offset of a sample of the texel at `[x, y, layer or slice]`.
     #[inline]
     pub const fn texel_offset(&self, texel_bytes: u32, [x, y, z]: [u32; 3], sample: u32) -> usize {
@@ -34,18 +34,18 @@ impl Level {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct LevelTable {
-    pub(super) offsets: [u32; LevelTable::LEVELS],
-    pub(super) row_pitches: [u32; LevelTable::LEVELS],
-    pub(super) layer_pitches: [u32; LevelTable::LEVELS],
+    pub(super) offsets: [u32; LevelTable::MAX_LEVELS],
+    pub(super) row_pitches: [u32; LevelTable::MAX_LEVELS],
+    pub(super) layer_pitches: [u32; LevelTable::MAX_LEVELS],
 }
 
 impl LevelTable {
     /// The maximum number of mip levels in an image.
-    pub const LEVELS: usize = 16;
+    pub const MAX_LEVELS: usize = 16;
 
     /// The table of these levels.
-    pub fn new(levels: &[Level]) -> Self {
-        let column = |field: fn(&Level) -> u32| std::array::from_fn(|at| levels.get(at).map_or(0, field));
+    pub fn new(levels: &[MipLayout]) -> Self {
+        let column = |field: fn(&MipLayout) -> u32| std::array::from_fn(|at| levels.get(at).map_or(0, field));
         Self {
             offsets: column(|level| level.offset),
             row_pitches: column(|level| level.row_pitch),

@@ -11,7 +11,7 @@
 //! # Variants
 //! Part of a descriptor, its [`StaticState`], decides which code is needed. The *general path* reads those words at run
 //! time. A *variant* comes from the same generator with the words as constants, so it is much faster and gives the same
-//! bits. See [`crate::Bound`].
+//! bits. See [`crate::PreparedShader`].
 
 mod descriptor;
 mod format;
@@ -23,6 +23,6 @@ mod transfer;
 pub use descriptor::ImageDescriptor;
 pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
-pub use layout::{Level, LevelTable, TEXEL_PADDING};
-pub use state::{AddressMode, Compare, Filter, Reduction, Sampler, State, StaticState, Swizzle, View};
-pub use transfer::{Region, Transfer, encode_color};
+pub use layout::{LevelTable, MipLayout, TEXEL_PADDING};
+pub use state::{AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, StaticState, Swizzle, View};
+pub use transfer::{BlitRegion, TransferShader, encode_color};

@@ -1,6 +1,6 @@
 //! Image views and samplers, and their encoding as the words of a descriptor.
 
-use super::{Channel, Format, Level};
+use super::{Channel, Format, MipLayout};
 
 /// `VkComponentSwizzle`: where a component of a view comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +44,7 @@ pub struct View {
     /// The number of levels in view.
     pub levels: u32,
     /// The layout of the image's level `base_level`. Its offset does not include `base_layer`.
-    pub first_level: Level,
+    pub first_level: MipLayout,
 }
 
 impl View {
@@ -60,7 +60,11 @@ impl View {
             base_layer: 0,
             base_level: 0,
             levels: 1,
-            first_level: Level { row_pitch, layer_pitch: row_pitch.wrapping_mul(extent[1]), ..Level::default() },
+            first_level: MipLayout {
+                row_pitch,
+                layer_pitch: row_pitch.wrapping_mul(extent[1]),
+                ..MipLayout::default()
+            },
         }
     }
 }
@@ -93,7 +97,7 @@ pub enum AddressMode {
 
 /// `VkCompareOp`. The three bits of its number accept less, equal and greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Compare {
+pub enum CompareOp {
     /// Never.
     #[default]
     Never,
@@ -145,7 +149,7 @@ pub struct Sampler {
     /// The maximum anisotropy, up to [`Self::MAX_ANISOTROPY`]. One or less turns anisotropic filtering off.
     pub max_anisotropy: f32,
     /// The test of instructions that have a depth reference.
-    pub compare: Compare,
+    pub compare: CompareOp,
     /// How filters combine texels.
     pub reduction: Reduction,
     /// The border colour: the bits of floats or of integers, whichever the view has.
@@ -153,7 +157,7 @@ pub struct Sampler {
     /// Whether coordinates are in texels, rather than from 0 to 1.
     pub unnormalized: bool,
     /// Whether cube maps are non-seamless: each face is sampled as a 2D image, with the address modes.
-    pub seamed_cubes: bool,
+    pub non_seamless_cube_map: bool,
 }
 
 impl Sampler {
@@ -165,7 +169,7 @@ impl Sampler {
     pub const WEIGHT_BITS: u32 = 8;
 }
 
-/// The words of a [`State`], in order. Those before `Width` are its [`StaticState`].
+/// The words of a [`DescriptorState`], in order. Those before `Width` are its [`StaticState`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Word {
     Texel,
@@ -245,16 +249,16 @@ impl BitField {
     }
 }
 
-/// The part of a [`State`] that decides which code a shader needs: the key of a variant.
+/// The part of a [`DescriptorState`] that decides which code a shader needs: the key of a variant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StaticState(pub(super) [u32; STATIC_WORDS]);
 
 /// The view and the sampler of a descriptor, encoded for shaders to read. The default is the null descriptor.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct State(pub [u32; WORDS]);
+pub struct DescriptorState(pub [u32; WORDS]);
 
-impl State {
+impl DescriptorState {
     /// The words that select a variant.
     pub fn static_state(&self) -> StaticState {
         StaticState(std::array::from_fn(|at| self.0[at]))
@@ -279,7 +283,7 @@ impl State {
         self.set(BitField::IS_MIPMAPPED, (view.levels > 1).into());
         // The level table's offsets exclude the base layer, so code that uses the table must add it.
         self.set(BitField::HAS_BASE_LAYER, (view.levels > 1 && view.base_layer > 0).into());
-        let Level { offset, row_pitch, layer_pitch, sample_pitch } = view.first_level;
+        let MipLayout { offset, row_pitch, layer_pitch, sample_pitch } = view.first_level;
         let offset = offset.wrapping_add(view.base_layer.wrapping_mul(layer_pitch));
         self.set_words(Word::Width, &view.extent);
         self.set_words(Word::Offset, &[offset, row_pitch, layer_pitch, sample_pitch]);
@@ -298,7 +302,7 @@ impl State {
         self.set(BitField::REDUCTION, sampler.reduction as u32);
         self.set(BitField::IS_ANISOTROPIC, (sampler.max_anisotropy > 1.0).into());
         self.set(BitField::IS_UNNORMALIZED, sampler.unnormalized.into());
-        self.set(BitField::IS_NON_SEAMLESS, sampler.seamed_cubes.into());
+        self.set(BitField::IS_NON_SEAMLESS, sampler.non_seamless_cube_map.into());
         let numbers = [sampler.lod_bias, sampler.min_lod, sampler.max_lod, sampler.max_anisotropy];
         self.set_words(Word::LodBias, &numbers.map(f32::to_bits));
         self.set_words(Word::BorderR, &sampler.border);

@@ -2,8 +2,8 @@
 
 use super::generate::{Codec, DescriptorWords, Filtering, SampleOperands, TexelAccess, average};
 use super::state::BitField;
-use super::{AddressMode, Filter, Format, Sampler, State, StaticState};
-use crate::ir::{Access, Builder, Code, Dimension, Effort, Expr, Mode, Op, Shader, Stage, SystemValue, Type};
+use super::{AddressMode, DescriptorState, Filter, Format, Sampler, StaticState};
+use crate::ir::{Access, Builder, Dimension, Expr, ExprBuilder, Mode, Op, OptLevel, Shader, Stage, SystemValue, Type};
 use crate::passes::{opt_dce::opt_dce, run};
 use std::array::from_fn;
 
@@ -18,7 +18,7 @@ pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
         bytes[..16].copy_from_slice(color.map(u32::to_le_bytes).as_flattened());
         return bytes;
     }
-    let words = Code::with(&mut Builder::new(Effort::Fold, 0), |code| {
+    let words = ExprBuilder::with(&mut Builder::new(OptLevel::Fold, 0), |code| {
         let words = Codec::of(code, format).encode(color.map(|bits| code.literal(bits)));
         words.map(|word| word.constant().expect("constants fold").to_le_bytes())
     });
@@ -32,7 +32,7 @@ pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
 /// [`Format::is_convertible`], and need no sampler. Their formats may differ, but are both floats to a shader, or both
 /// unsigned, or both signed. Layers count as the third axis, so one dispatch covers them all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Transfer {
+pub enum TransferShader {
     /// Scales, mirrors and converts.
     Blit {
         /// The filter.
@@ -44,12 +44,12 @@ pub enum Transfer {
     Resolve,
 }
 
-impl Transfer {
+impl TransferShader {
     /// Generates the shader, in the form that [`crate::lower`] gives. Both arrays describe the source and then the
-    /// destination. A [`Region`] says how to dispatch it.
+    /// destination. A [`BlitRegion`] says how to dispatch it.
     pub fn shader(self, handles: [u32; 2], static_state: [StaticState; 2]) -> Shader {
-        let mut b = Builder::new(Effort::Simplify, 0);
-        Code::with(&mut b, |code| {
+        let mut b = Builder::new(OptLevel::Simplify, 0);
+        ExprBuilder::with(&mut b, |code| {
             let view = |at: usize| DescriptorWords::new(code.literal(handles[at]), Some(static_state[at]));
             self.generate(
                 code,
@@ -61,11 +61,11 @@ impl Transfer {
         let functions = vec![b.finish()];
         let mut shader =
             Shader { workgroup_size: WORKGROUP_SIZE, functions, ..Shader::new("transfer", Stage::Compute, 8) };
-        run(&mut shader, "transfer", |shader| opt_dce(shader.entry(), Effort::Simplify));
+        run(&mut shader, "transfer", |shader| opt_dce(shader.entry(), OptLevel::Simplify));
         shader
     }
 
-    fn generate<'c>(self, code: &'c Code, source: TexelAccess<'c>, target: TexelAccess<'c>) {
+    fn generate<'c>(self, code: &'c ExprBuilder, source: TexelAccess<'c>, target: TexelAccess<'c>) {
         let pushed = |word: usize| code.read(Access::new(Mode::PushConstant, Type::I32), 0, 4 * word as u32);
         let [from, to]: [[[Expr; 3]; 2]; 2] =
             from_fn(|side| from_fn(|corner| from_fn(|axis| pushed(6 * side + 3 * corner + axis))));
@@ -92,7 +92,7 @@ impl Transfer {
     }
 }
 
-fn invocation_id(code: &Code) -> [Expr<'_>; 3] {
+fn invocation_id(code: &ExprBuilder) -> [Expr<'_>; 3] {
     use SystemValue::{LocalIndex, WorkgroupIdX, WorkgroupIdY, WorkgroupIdZ};
     let [index, x, y, z] = [LocalIndex, WorkgroupIdX, WorkgroupIdY, WorkgroupIdZ].map(|which| code.system(which));
     let [width, height, _] = WORKGROUP_SIZE;
@@ -106,7 +106,7 @@ fn blit<'c>(
     is_volume: bool,
     ty: Type,
 ) -> [Expr<'c>; 4] {
-    let mut state = State::default();
+    let mut state = DescriptorState::default();
     let address = [AddressMode::ClampToEdge; 3];
     state.set_sampler(&Sampler {
         mag_filter: filter,
@@ -141,14 +141,14 @@ const WORKGROUP_SIZE: [u32; 3] = [32, 8, 1];
 
 /// Two boxes of texels, each given by opposite corners as in `VkImageBlit`. Those of a resolve have the same size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
+pub struct BlitRegion {
     /// The box that is read.
     pub source: [[i32; 3]; 2],
     /// The box that is written.
     pub target: [[i32; 3]; 2],
 }
 
-impl Region {
+impl BlitRegion {
     /// The size of the dispatch.
     pub fn workgroups(&self) -> [u32; 3] {
         std::array::from_fn(|axis| self.target[0][axis].abs_diff(self.target[1][axis]).div_ceil(WORKGROUP_SIZE[axis]))

@@ -9,19 +9,19 @@ use serde::{Deserialize, Serialize};
 
 named_enum! {
     /// What an instruction does with memory or a descriptor.
-    Verb {
+    AccessType {
         /// A load.
         Read = "read",
         /// A store.
         Write = "write",
         /// An atomic operation.
-        Update = "update",
+        Atomic = "update",
         /// A use that needs a valid descriptor but no particular element, such as a size query.
-        Use = "use",
+        DescriptorOnly = "use",
     }
 }
 
-impl Verb {
+impl AccessType {
     /// The immediate of a `mark_access` for an access of `bytes` bytes.
     pub(crate) fn encode(self, bytes: u32) -> u64 {
         (self as u64) << 32 | u64::from(bytes)
@@ -74,7 +74,7 @@ pub struct CheckedBinding {
 
 /// The variable or binding at which an access chain starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Root {
+pub enum AccessRoot {
     /// A variable that has no descriptor.
     Variable(super::Variable),
     /// An index into [`Checks::bindings`].
@@ -92,11 +92,11 @@ pub enum Check {
     /// 64-bit offset from the root, and an array index for each of `lengths`.
     Memory {
         /// The type of access.
-        verb: Verb,
+        access_type: AccessType,
         /// The size of the access.
         bytes: u32,
         /// What the pointer derives from.
-        root: Root,
+        root: AccessRoot,
         /// The lengths of the arrays that the access chain indexes, outermost first.
         lengths: Vec<u32>,
     },
@@ -105,17 +105,17 @@ pub enum Check {
     /// a level's size adds only the first pair.
     Image {
         /// The type of access.
-        verb: Verb,
+        access_type: AccessType,
         /// What the descriptor derives from.
-        root: Root,
+        root: AccessRoot,
     },
     /// The format that an image instruction expects. The operands are the index in the binding, the descriptor, and
     /// the id of the view's format.
     Format {
         /// The type of access.
-        verb: Verb,
+        access_type: AccessType,
         /// What the descriptor derives from.
-        root: Root,
+        root: AccessRoot,
         /// The format that a storage image is declared to have.
         declared: Option<Format>,
         /// The type of a texel's components, unless the instruction only locates the texel.
@@ -125,7 +125,7 @@ pub enum Check {
     /// the index of its variable (all ones if unknown), and the size of the private region.
     Address {
         /// The type of access.
-        verb: Verb,
+        access_type: AccessType,
         /// The size of the access.
         bytes: u32,
     },

@@ -5,23 +5,23 @@ use std::cell::RefCell;
 use std::ops;
 
 /// A [`Builder`] in a cell, so that many [`Expr`]s can emit into it.
-pub struct Code(RefCell<Builder>);
+pub struct ExprBuilder(RefCell<Builder>);
 
 /// An IR value and its builder. Operators and methods choose the integer or the float operation by the value's type.
 /// Integers are signed, except in `/` and `>>`.
 #[derive(Clone, Copy)]
 pub struct Expr<'c> {
-    pub code: &'c Code,
+    pub code: &'c ExprBuilder,
     pub value: Value,
 }
 
 /// An expression or a literal.
 pub trait ToValue: Copy {
-    fn to_value(self, code: &Code) -> Value;
+    fn to_value(self, code: &ExprBuilder) -> Value;
 }
 
 impl ToValue for Expr<'_> {
-    fn to_value(self, _: &Code) -> Value {
+    fn to_value(self, _: &ExprBuilder) -> Value {
         self.value
     }
 }
@@ -29,7 +29,7 @@ impl ToValue for Expr<'_> {
 macro_rules! literals {
     ($($rust:ty => $ty:ident, $bits:expr;)*) => {
         $(impl ToValue for $rust {
-            fn to_value(self, code: &Code) -> Value {
+            fn to_value(self, code: &ExprBuilder) -> Value {
                 code.build(|b| b.constant(Type::$ty, $bits(self).into()))
             }
         })*
@@ -43,7 +43,7 @@ literals! {
     f32 => F32, f32::to_bits;
 }
 
-impl Code {
+impl ExprBuilder {
     /// Runs `generate` with an expression builder that emits into `b`.
     pub fn with<T>(b: &mut Builder, generate: impl FnOnce(&Self) -> T) -> T {
         let code = Self(RefCell::new(b.take()));

@@ -213,9 +213,9 @@ impl Function {
         if self[construct].op == Op::Block { self[construct].label() } else { construct }
     }
 
-    /// The `part`s of an instruction with several results.
-    pub fn parts(&self, value: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
-        self.run_after(value, Op::Part)
+    /// The `proj`s of an instruction with several results.
+    pub fn projs(&self, value: Value) -> impl ExactSizeIterator<Item = Value> + Clone + use<> {
+        self.run_after(value, Op::Proj)
     }
 
     /// The consecutive `op` instructions that directly follow `anchor`.
@@ -236,12 +236,12 @@ impl Function {
     }
 
     /// Follows a pointer back to its variable, if only `deref_member`s and `deref_element`s lie between.
-    pub(crate) fn path(&self, mut pointer: Value) -> Option<Path> {
+    pub(crate) fn deref_path(&self, mut pointer: Value) -> Option<DerefPath> {
         let (mut offset, mut indices) = (0u32, SmallVec::new());
         loop {
             let (inst, args) = (&self[pointer], self.args(pointer));
             match inst.op {
-                Op::DerefVar => return Some(Path { variable: inst.imm, offset, indices }),
+                Op::DerefVar => return Some(DerefPath { variable: inst.imm, offset, indices }),
                 Op::DerefMember => offset = offset.wrapping_add(inst.imm as u32),
                 Op::DerefElement => indices.push((args[1], inst.element().0)),
                 _ => return None,
@@ -279,7 +279,7 @@ impl IndexMut<Value> for Function {
 }
 
 /// A deref chain, flattened: a variable, a constant offset and the dynamic indices.
-pub(crate) struct Path {
+pub(crate) struct DerefPath {
     pub variable: u64,
     /// The offset when all dynamic indices are zero.
     pub offset: u32,

@@ -173,7 +173,7 @@ impl ImageAccess {
         &args[len(&|each| each < operand)..len(&|each| each <= operand)]
     }
 
-    /// The types of the `part`s.
+    /// The types of the `proj`s.
     pub fn results(self) -> SmallVec<[Type; 4]> {
         match self.op {
             ImageOp::Write => smallvec![],

@@ -4,7 +4,7 @@
 mod types;
 
 mod access;
-mod addresses;
+mod address_format;
 mod builder;
 mod checks;
 mod device_address;
@@ -27,18 +27,20 @@ mod value_numbering;
 mod verify;
 
 pub use access::{Access, AtomicOp};
-pub use addresses::Addresses;
-pub use builder::{Builder, Effort, Label};
-pub use checks::{Check, CheckedBinding, Checks, Root, Verb};
+pub use address_format::AddressFormat;
+pub use builder::{Builder, Label, OptLevel};
+pub use checks::{AccessRoot, AccessType, Check, CheckedBinding, Checks};
 pub use evaluate::{evaluate, from_f64, to_f64};
-pub(crate) use expr::{Code, Expr};
-pub(crate) use function::Path;
+pub(crate) use expr::{Expr, ExprBuilder};
+pub(crate) use function::DerefPath;
 pub use function::{Flags, Function, Inst, PerValue, Value, Values};
 pub use image::{Dimension, ImageAccess, ImageOp, ImageOperand};
 pub use io::{FragmentModes, Interpolation, Port, Slot};
-pub use ops::{Effect, Imm, Kind, Op, OpInfo};
+pub use ops::{Effect, Imm, Op, OpInfo, TypeConstraint};
 pub use parse::ParseError;
-pub use primitives::{Capture, PrimitiveInfo, PrimitiveKind, PrimitiveModes, Spacing, VertexOrder, Window, WindowKind};
+pub use primitives::{
+    ArrayedIo, ArrayedIoKind, Capture, PrimitiveInfo, PrimitiveKind, PrimitiveModes, Spacing, VertexOrder,
+};
 pub use rays::RayValue;
 pub(crate) use rewriter::{Rewriter, rewrite};
 pub use service::Service;

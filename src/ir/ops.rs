@@ -5,7 +5,7 @@ use super::{Builder, Type, Value, from_f64};
 
 /// The types that an operand or a result may have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TypeConstraint {
     /// Exactly this type.
     Is(Type),
     /// An integer type.
@@ -81,22 +81,22 @@ pub struct OpInfo {
     /// The name in the text form.
     pub name: &'static str,
     /// The operands' types.
-    pub operands: &'static [Kind],
+    pub operands: &'static [TypeConstraint],
     /// The result's type.
-    pub result: Kind,
+    pub result: TypeConstraint,
     /// The immediate's meaning.
     pub imm: Imm,
     /// The side effects.
     pub effect: Effect,
 }
 
-use Kind::{Any, Bits, First, Float, Int, Ptr, Rest, Same};
-const VOID: Kind = Kind::Is(Type::Void);
-const BOOL: Kind = Kind::Is(Type::Bool);
-const I32: Kind = Kind::Is(Type::I32);
-const I64: Kind = Kind::Is(Type::I64);
-const F32: Kind = Kind::Is(Type::F32);
-const RESOURCE: Kind = Kind::Is(Type::Resource);
+use TypeConstraint::{Any, Bits, First, Float, Int, Ptr, Rest, Same};
+const VOID: TypeConstraint = TypeConstraint::Is(Type::Void);
+const BOOL: TypeConstraint = TypeConstraint::Is(Type::Bool);
+const I32: TypeConstraint = TypeConstraint::Is(Type::I32);
+const I64: TypeConstraint = TypeConstraint::Is(Type::I64);
+const F32: TypeConstraint = TypeConstraint::Is(Type::F32);
+const RESOURCE: TypeConstraint = TypeConstraint::Is(Type::Resource);
 
 // Declares `Op`, the table, and a `Builder` method for each arithmetic operation. In `same`, the operands and the
 // result share one type. In `fixed`, the result's type is given here. In `convert`, the caller chooses it. `other` rows
@@ -121,7 +121,7 @@ macro_rules! operations {
 
         static TABLE: [OpInfo; Op::ALL.len()] = [
             $(arithmetic(stringify!($sn), &[Same $(, { stringify!($sa); Same })*], $sk),)*
-            $(arithmetic(stringify!($fn), &[$($fk),*], Kind::Is(Type::$ft)),)*
+            $(arithmetic(stringify!($fn), &[$($fk),*], TypeConstraint::Is(Type::$ft)),)*
             $(arithmetic(stringify!($cn), &[$($ck),*], $cr),)*
             $(OpInfo { name: $on, operands: &[$($ok),*], result: $or, imm: Imm::$oi, effect: Effect::$oe },)*
         ];
@@ -140,7 +140,7 @@ macro_rules! operations {
     };
 }
 
-const fn arithmetic(name: &'static str, operands: &'static [Kind], result: Kind) -> OpInfo {
+const fn arithmetic(name: &'static str, operands: &'static [TypeConstraint], result: TypeConstraint) -> OpInfo {
     OpInfo { name, operands, result, imm: Imm::None, effect: Effect::Arithmetic }
 }
 
@@ -313,11 +313,11 @@ HighBytes high_bytes(a: I32) -> I32;
         Phi "phi"() -> Any, None, Pinned;
         /// A function's parameter. These are the function's first instructions.
         Param "param"() -> Any, None, Pinned;
-        /// Calls a function. A `part` follows for each value that it returns.
+        /// Calls a function. A `proj` follows for each value that it returns.
         Call "call"(Rest) -> VOID, Function, Writes;
         /// A projection: one result of an instruction that has several. It directly follows that instruction or another
         /// `proj`.
-        Part "part"() -> Any, None, Pinned;
+        Proj "proj"() -> Any, None, Pinned;
         /// Ends a function, outside every construct. It is missing only where the end is unreachable.
         Return "return"(Rest) -> VOID, None, Control;
 
@@ -337,7 +337,7 @@ HighBytes high_bytes(a: I32) -> I32;
         DerefMember "deref_member"(Same) -> Ptr, Number, Pure;
         /// A pointer advanced by an index times a stride; see [`super::Inst::element`].
         DerefElement "deref_element"(Same, I32) -> Ptr, Number, Pure;
-        /// The physical address of a variable; see [`super::Addresses`].
+        /// The physical address of a variable; see [`super::AddressFormat`].
         AddressOf "address_of"() -> Int, Variable, Pure;
         /// An address plus an index times the immediate's bytes, like LLVM's `getelementptr`. Unlike an `iadd`, it
         /// keeps the address's provenance.
@@ -365,7 +365,7 @@ HighBytes high_bytes(a: I32) -> I32;
         Image "image"(Rest) -> VOID, Image, Pinned;
         /// Checked mode: marks that the module is about to access memory through a pointer. The immediate has an
         /// [`super::AccessType`] (high half) and the size in bytes (low half).
-        Touch "touch"(Ptr) -> VOID, Number, Writes;
+        MarkAccess "mark_access"(Ptr) -> VOID, Number, Writes;
         /// Checked mode: the interpreter carries out the check of [`super::Checks::sites`] that the immediate indexes.
         Check "check"(Rest) -> VOID, Number, Writes;
 

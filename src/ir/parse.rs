@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
             "per_sample" => shader.fragment.per_sample = true,
             "workgroup_size" => shader.workgroup_size = [tokens.number()?, tokens.number()?, tokens.number()?],
             "subgroup_size" => shader.subgroup_size = tokens.number()?,
-            "address_offset_bits" => shader.addresses = Some(super::Addresses { offset_bits: tokens.number()? }),
+            "address_offset_bits" => shader.addresses = Some(super::AddressFormat { offset_bits: tokens.number()? }),
             "workgroup_bytes" => shader.workgroup_bytes = tokens.number()?,
             "private_bytes" => shader.private_bytes = tokens.number()?,
             "data" => {

@@ -84,7 +84,7 @@ impl PrimitiveModes {
 
 named_enum! {
     /// Which interface an [`ArrayedIo`] belongs to.
-    WindowKind {
+    ArrayedIoKind {
         /// The inputs of each vertex of the patch or primitive.
         VertexInputs = "vertex_inputs",
         /// A control shader's outputs for each vertex of its patch.
@@ -100,9 +100,9 @@ named_enum! {
 /// The front end makes an entry for each such variable. `lower_arrayed_io` replaces the accesses to the variables, and
 /// leaves one entry of each kind, which has no variable and lists the words that are in use.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Window {
+pub struct ArrayedIo {
     /// The interface.
-    pub kind: WindowKind,
+    pub kind: ArrayedIoKind,
     /// The private variable that stands for it until lowering: an array by vertex, except for per-patch outputs.
     pub variable: Option<u64>,
     /// The words of one vertex, or of the patch.
@@ -139,15 +139,15 @@ pub struct PrimitiveInfo {
     /// Its execution modes.
     pub modes: PrimitiveModes,
     /// Its per-vertex and per-patch variables.
-    pub windows: Vec<Window>,
+    pub arrayed_io: Vec<ArrayedIo>,
     /// What transform feedback captures, if the shader has the `Xfb` mode.
     pub captures: Vec<Capture>,
 }
 
 impl PrimitiveInfo {
     /// The words in use in one interface. The shader must be lowered.
-    pub fn window(&self, kind: WindowKind) -> &[Slot] {
-        self.windows.iter().find(|window| window.kind == kind).map_or(&[], |window| &window.slots)
+    pub fn arrayed_slots(&self, kind: ArrayedIoKind) -> &[Slot] {
+        self.arrayed_io.iter().find(|io| io.kind == kind).map_or(&[], |io| &io.slots)
     }
 
     /// Parses a header line of the text form. Returns `false` if `first` is not a keyword of this type.
@@ -161,13 +161,13 @@ impl PrimitiveInfo {
             "spacing" => modes.spacing = Some(tokens.expect("a spacing", Spacing::from_name)?),
             "vertex_order" => modes.vertex_order = Some(tokens.expect("an order", VertexOrder::from_name)?),
             "point_mode" => modes.point_mode = true,
-            "window" => {
-                let kind = tokens.expect("a kind of window", WindowKind::from_name)?;
+            "arrayed_io" => {
+                let kind = tokens.expect("a kind of arrayed I/O", ArrayedIoKind::from_name)?;
                 let (variable, mut slots) = (tokens.index('$').ok(), Vec::new());
                 while let Some(port) = tokens.optional(Port::from_name) {
                     slots.push(Slot::new(port, tokens.number()?));
                 }
-                self.windows.push(Window { kind, variable, slots });
+                self.arrayed_io.push(ArrayedIo { kind, variable, slots });
             }
             "capture" => self.captures.push(Capture {
                 slot: Slot::new(tokens.expect("a port", Port::from_name)?, tokens.number()?),
@@ -200,8 +200,8 @@ impl fmt::Display for PrimitiveInfo {
         line(out, "spacing", self.modes.spacing.map(Spacing::name))?;
         line(out, "vertex_order", self.modes.vertex_order.map(VertexOrder::name))?;
         out.write_str(if self.modes.point_mode { "point_mode\n" } else { "" })?;
-        for Window { kind, variable, slots } in &self.windows {
-            write!(out, "window {}", kind.name())?;
+        for ArrayedIo { kind, variable, slots } in &self.arrayed_io {
+            write!(out, "arrayed_io {}", kind.name())?;
             variable.map_or(Ok(()), |variable| write!(out, " ${variable}"))?;
             slots.iter().try_for_each(|slot| write!(out, " [{} {}]", slot.port.name(), slot.index))?;
             writeln!(out)?;
@@ -225,8 +225,8 @@ invocations 2
 spacing fractional_odd
 vertex_order clockwise
 point_mode
-window vertex_inputs $0 [position 0] [padding 0]
-window patch_outputs [location 7]
+arrayed_io vertex_inputs $0 [position 0] [padding 0]
+arrayed_io patch_outputs [location 7]
 capture [location 1] stream=1 buffer=2 offset=4 stride=16
 var $0 private 32
 fn @0

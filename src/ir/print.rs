@@ -21,7 +21,9 @@
 //! instructions. A constant is written where it is used, followed by its type (`1:i64`) unless the operation or the
 //! literal's spelling implies the type. A float in hexadecimal is its bits.
 
-use super::{Access, Function, Imm, Inst, Kind, Op, PerValue, Shader, Stage, SystemValue, Type, Value, to_f64};
+use super::{
+    Access, Function, Imm, Inst, Op, PerValue, Shader, Stage, SystemValue, Type, TypeConstraint, Value, to_f64,
+};
 use super::{Interpolation, Slot};
 use std::fmt::{self, Display, Formatter};
 
@@ -47,8 +49,8 @@ pub(super) fn blank_shader() -> Shader {
 /// The type of a constant that is written as `literal`, with no type, as operand `at` of `inst`.
 pub(super) fn implied_type(inst: &Inst, at: usize, first: Option<Type>, literal: &str) -> Type {
     match (inst.op.info().operands.get(at), first) {
-        (Some(&Kind::Is(ty)), _) | (Some(Kind::First), Some(ty)) => ty,
-        (Some(Kind::Same), _) => inst.ty,
+        (Some(&TypeConstraint::Is(ty)), _) | (Some(TypeConstraint::First), Some(ty)) => ty,
+        (Some(TypeConstraint::Same), _) => inst.ty,
         _ if matches!(literal, "true" | "false") => Type::Bool,
         _ if literal.starts_with("0x") || literal.parse::<i128>().is_ok() => Type::I32,
         _ => Type::F32,

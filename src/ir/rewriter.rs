@@ -1,6 +1,6 @@
 //! The skeleton of a pass: reads one function, builds another, and maps old values and labels to new ones.
 
-use super::{Builder, Effort, Function, Label, Op, PerValue, Type, Value, Values};
+use super::{Builder, Function, Label, Op, OptLevel, PerValue, Type, Value, Values};
 use smallvec::SmallVec;
 
 /// Copies a function through a [`Builder`], one instruction at a time.
@@ -17,7 +17,7 @@ pub struct Rewriter<'a> {
 /// replacement (any value, if there is no result), or `None` to have the instruction copied.
 pub fn rewrite(
     old: &Function,
-    opt_level: Effort,
+    opt_level: OptLevel,
     mut replace: impl FnMut(&mut Rewriter, Value) -> Option<Value>,
 ) -> Function {
     let mut rewriter = Rewriter::new(old, opt_level);
@@ -34,7 +34,7 @@ pub fn rewrite(
 
 impl<'a> Rewriter<'a> {
     /// Starts on `old`.
-    pub fn new(old: &'a Function, opt_level: Effort) -> Self {
+    pub fn new(old: &'a Function, opt_level: OptLevel) -> Self {
         Self::onto(old, Builder::new(opt_level, old.len()))
     }
 
@@ -52,7 +52,7 @@ impl<'a> Rewriter<'a> {
         self.b.flags = inst.flags;
         self.b.line = inst.line;
         match inst.op {
-            Op::Const | Op::Nop | Op::Phi | Op::Part => false,
+            Op::Const | Op::Nop | Op::Phi | Op::Proj => false,
             Op::End => true,
             Op::Block | Op::Loop if !self.b.is_reachable() => {
                 self.labels[value] = self.b.begin_block();
@@ -103,7 +103,7 @@ impl<'a> Rewriter<'a> {
         values.map(|value| self.old[value].ty).collect()
     }
 
-    /// Copies an instruction, with its `phi`s or `part`s.
+    /// Copies an instruction, with its `phi`s or `proj`s.
     pub fn copy(&mut self, value: Value) {
         let old = self.old;
         let inst = &old[value];
@@ -123,8 +123,8 @@ impl<'a> Rewriter<'a> {
             }
             Op::Branch => self.b.branch_if(args[0], self.labels[inst.label()], &args[1..]),
             Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows => {
-                let parts = self.b.emit_parts(inst.op, &self.types(old.parts(value)), &args, inst.imm);
-                self.set_all(old.parts(value), &parts);
+                let projs = self.b.emit_with_projs(inst.op, &self.types(old.projs(value)), &args, inst.imm);
+                self.set_all(old.projs(value), &projs);
             }
             op => self.values[value] = self.b.emit(op, inst.ty, &args, inst.imm),
         }

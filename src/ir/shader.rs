@@ -1,6 +1,6 @@
 //! A whole shader: its functions, its variables and its execution modes.
 
-use super::{Addresses, Checks, FragmentModes, Function, Mode, PrimitiveInfo, Stage};
+use super::{AddressFormat, Checks, FragmentModes, Function, Mode, PrimitiveInfo, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -14,7 +14,7 @@ pub struct Shader {
     /// The lanes of a subgroup that can be active: 8, 16 or 32. The size that the shader sees may be larger.
     pub subgroup_size: u32,
     /// The format of its physical addresses, if it has any.
-    pub addresses: Option<Addresses>,
+    pub addresses: Option<AddressFormat>,
     /// A fragment shader's execution modes.
     pub fragment: FragmentModes,
     /// What a pre-rasterisation shader declares about primitives.

@@ -17,7 +17,7 @@
 //! - An `image` has the operands and the `proj`s that its immediate describes.
 
 use super::print::Printer;
-use super::{Effect, Function, Imm, Kind, Op, PerValue, Shader, Slot, SystemValue, Type, Value};
+use super::{Effect, Function, Imm, Op, PerValue, Shader, Slot, SystemValue, Type, TypeConstraint, Value};
 use std::fmt;
 
 /// A broken rule, and the instruction that breaks it.
@@ -112,17 +112,17 @@ impl Verifier<'_> {
         let (inst, args) = (&self.function[value], self.function.args(value));
         let info = inst.op.info();
         let fits = |kind, ty: Type| match kind {
-            Kind::Is(wanted) => ty == wanted,
-            Kind::Int => ty.is_int(),
-            Kind::Bits => ty.is_int() || ty == Type::Bool,
-            Kind::Float => ty.is_float(),
-            Kind::Ptr => ty.mode().is_some(),
-            Kind::Any | Kind::Rest => ty != Type::Void,
-            Kind::Same => ty == inst.ty,
-            Kind::First => ty == self.function[args[0]].ty,
+            TypeConstraint::Is(wanted) => ty == wanted,
+            TypeConstraint::Int => ty.is_int(),
+            TypeConstraint::Bits => ty.is_int() || ty == Type::Bool,
+            TypeConstraint::Float => ty.is_float(),
+            TypeConstraint::Ptr => ty.mode().is_some(),
+            TypeConstraint::Any | TypeConstraint::Rest => ty != Type::Void,
+            TypeConstraint::Same => ty == inst.ty,
+            TypeConstraint::First => ty == self.function[args[0]].ty,
         };
         let (fixed, counted) = match info.operands {
-            [fixed @ .., Kind::Rest] => (fixed, args.len() >= fixed.len()),
+            [fixed @ .., TypeConstraint::Rest] => (fixed, args.len() >= fixed.len()),
             fixed => (fixed, args.len() == fixed.len()),
         };
         require(counted, "the number of operands is wrong")?;
@@ -154,7 +154,7 @@ impl Verifier<'_> {
         let inst = &self.function[value];
         let (info, access) = (inst.op.info(), inst.access());
         let writes = info.effect == Effect::Writes;
-        if info.operands.first() == Some(&Kind::Ptr) {
+        if info.operands.first() == Some(&TypeConstraint::Ptr) {
             let pointer = self.function[self.function.args(value)[0]].ty;
             require(pointer == Type::Ptr(access.mode), "the access and its pointer differ in mode")?;
         }
@@ -187,8 +187,8 @@ impl Verifier<'_> {
                 let passed = types(function, args.iter().copied()).map(lowered);
                 require(passed.eq(wanted.map(lowered)), "the operands do not match the immediate")?;
                 require(
-                    types(function, function.parts(value)).eq(access.results()),
-                    "the parts do not match the results",
+                    types(function, function.projs(value)).eq(access.results()),
+                    "the projs do not match the results",
                 )
             }
             Op::Call => {
@@ -198,7 +198,7 @@ impl Verifier<'_> {
                 require(passed.eq(types(callee, params)), "the operands do not match the parameters")?;
                 let Some(exit) = callee.find_all(Op::Return).next_back() else { return Ok(()) };
                 let returned = types(callee, callee.args(exit).iter().copied());
-                require(returned.eq(types(function, function.parts(value))), "the parts do not match the results")
+                require(returned.eq(types(function, function.projs(value))), "the projs do not match the results")
             }
             _ => Ok(()),
         }
@@ -213,9 +213,9 @@ impl Verifier<'_> {
         match inst.op {
             Op::Param => require(!self.is_past_params, "a parameter comes late")?,
             Op::Phi => require(matches!(previous, Some(Op::Loop | Op::End | Op::Phi)), "the phi has no construct")?,
-            Op::Part => require(
-                matches!(previous, Some(Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows | Op::Part)),
-                "the part has no instruction",
+            Op::Proj => require(
+                matches!(previous, Some(Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows | Op::Proj)),
+                "the proj has no instruction",
             )?,
             Op::Block | Op::Loop => {
                 let end = &function[inst.label()];
@@ -272,7 +272,7 @@ mod tests {
             "return",
             "loop L|br L true|end",
             "block B|loop L 0|%i: i32 = phi|%c: bool = ult 3, %i|br B %c, %i|br L true, 4|end|end|%r: i32 = phi|return",
-            "fn @0|%p: f32 = param|return %p, 1|fn @1|call [@0] 1.0|%a: f32 = part|%b: i32 = part|return",
+            "fn @0|%p: f32 = param|return %p, 1|fn @1|call [@0] 1.0|%a: f32 = proj|%b: i32 = proj|return",
         ] {
             assert_eq!(check(text), Ok(()), "{text}");
         }
@@ -298,7 +298,7 @@ mod tests {
             ("block B|%a: i32 = not 1|br B true|end|return %a", "an operand's construct has ended"),
             ("fence|%a: i32 = param", "a parameter comes late"),
             ("fence|%a: i32 = phi", "the phi has no construct"),
-            ("fence|%a: i32 = part", "the part has no instruction"),
+            ("fence|%a: i32 = proj", "the proj has no instruction"),
             ("block B|br B true, 1|end|%a: f32 = phi", "the operands do not match the phis"),
             ("loop L 1|br L true|end", "the operands do not match the phis"),
             ("loop L|block B|br L true|end|end", "the back edge does not end its loop"),
@@ -306,10 +306,10 @@ mod tests {
             ("loop L|br L true|end|return", "no lane gets here"),
             ("block B|return|end", "a construct is open"),
             ("image [fetch 2d f32] 0, 1", "the operands do not match the immediate"),
-            ("image [size 2d array i32] 0|%w: i32 = part", "the parts do not match the results"),
+            ("image [size 2d array i32] 0|%w: i32 = proj", "the projs do not match the results"),
             ("fence", "the `return` is missing"),
             ("fn @0|return|fn @1|call [@0] 1", "the operands do not match the parameters"),
-            ("fn @0|return 1|fn @1|call [@0]", "the parts do not match the results"),
+            ("fn @0|return 1|fn @1|call [@0]", "the projs do not match the results"),
         ] {
             assert_eq!(check(text).unwrap_err().cause, cause, "{text}");
         }

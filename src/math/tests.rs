@@ -2,14 +2,14 @@
 //! routine to its result.
 
 use super::*;
-use crate::ir::{Effort, from_f64, to_f64};
+use crate::ir::{OptLevel, from_f64, to_f64};
 use Type::{F16, F32, F64};
 use spirv::FPRoundingMode;
 
 const EDGES: [f64; 8] = [0.0, -0.0, 1.0, -1.0, 0.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
 
 fn fold<const N: usize>(ty: Type, args: [f64; N], build: impl FnOnce(&mut Builder, [Value; N]) -> Value) -> f64 {
-    let mut b = Builder::new(Effort::Fold, 64);
+    let mut b = Builder::new(OptLevel::Fold, 64);
     let args = args.map(|arg| b.float(ty, arg));
     let result = build(&mut b, args);
     assert!(!b.flags.exact, "the flags were not restored");

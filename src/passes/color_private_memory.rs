@@ -5,7 +5,7 @@
 //! are removed, so the other variables keep their contents from one iteration of a loop to the next, at no cost.
 
 use super::deref_analysis::{deref_locations, private_location};
-use crate::ir::{Effort, Function, Mode, Op, PerValue, Service, Shader, Type, Value, Variable, rewrite};
+use crate::ir::{Function, Mode, Op, OptLevel, PerValue, Service, Shader, Type, Value, Variable, rewrite};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A smaller variable is not worth a loop that clears it.
@@ -74,7 +74,7 @@ pub(super) fn color_private_memory(shader: &mut Shader) {
     let Some((_, ranges)) = chosen else { return };
     ranges.iter().for_each(|range| variables[range.variable].offset = Some(range.offset as u32));
     let mut to_clear = ranges.iter().filter(|range| range.needs_clearing).peekable();
-    *function = rewrite(function, Effort::Fold, |rewriter, value| {
+    *function = rewrite(function, OptLevel::Fold, |rewriter, value| {
         while let Some(range) = to_clear.next_if(|range| range.start <= value) {
             rewriter.b.emit(Op::Declare, Type::Void, &[], range.variable as u64);
         }

@@ -2,12 +2,12 @@
 //!
 //! Fusing changes results, so the pass ignores everything that an optional pass could change, such as use counts.
 
-use crate::ir::{Effort, Function, Op, Stage, Type, Value, rewrite};
+use crate::ir::{Function, Op, OptLevel, Stage, Type, Value, rewrite};
 
 /// `stage` matters because Vulkan also allows a sum to be reassociated, and OpenCL does not.
 pub(super) fn fuse_ffma(function: &Function, stage: Stage) -> Function {
     let factors = |value: Value| function.matches::<2>(value, Op::Fmul).filter(|_| !function[value].flags.exact);
-    rewrite(function, Effort::Fold, |rewriter, value| {
+    rewrite(function, OptLevel::Fold, |rewriter, value| {
         let inst = &function[value];
         // Halves are computed as singles, so fusing them would round twice and save nothing.
         if !matches!(inst.op, Op::Fadd | Op::Fsub) || inst.flags.exact || inst.ty == Type::F16 {

@@ -1,7 +1,7 @@
 //! Inlines every call, leaving the entry point as the only function.
 
 use crate::LimitError;
-use crate::ir::{Builder, Effort, Function, Imm, Mode, Op, Rewriter, Shader, Value, Values};
+use crate::ir::{Builder, Function, Imm, Mode, Op, OptLevel, Rewriter, Shader, Value, Values};
 use crate::limits::INLINED_SIZE;
 use rustc_hash::FxHashMap;
 
@@ -55,7 +55,7 @@ pub(super) fn inline_functions(shader: &mut Shader) -> Result<CallTree, LimitErr
     }
     let functions = std::mem::take(&mut shader.functions);
     let entry = functions.last().expect("a shader has an entry point");
-    let mut current = Activation::new(entry, 0, Builder::new(Effort::Fold, size as usize), Values::new());
+    let mut current = Activation::new(entry, 0, Builder::new(OptLevel::Fold, size as usize), Values::new());
     let mut callers: Vec<Activation> = Vec::new();
     loop {
         let (old, value) = (current.rewriter.old, current.next);
@@ -64,7 +64,7 @@ pub(super) fn inline_functions(shader: &mut Shader) -> Result<CallTree, LimitErr
             let callee = std::mem::replace(&mut current, caller);
             current.rewriter.b = callee.rewriter.b;
             let call = Value(current.next.0 - 1);
-            current.rewriter.set_all(current.rewriter.old.parts(call), &callee.returned);
+            current.rewriter.set_all(current.rewriter.old.projs(call), &callee.returned);
             continue;
         }
         current.next = value.next();

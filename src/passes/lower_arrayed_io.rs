@@ -3,7 +3,8 @@
 //! first, and then each vertex's.
 
 use crate::ir::{
-    Builder, Effort, Function, Op, Path, PrimitiveModes, Shader, Slot, Type, Value, Window, WindowKind, rewrite,
+    ArrayedIo, ArrayedIoKind, Builder, DerefPath, Function, Op, OptLevel, PrimitiveModes, Shader, Slot, Type, Value,
+    rewrite,
 };
 use smallvec::SmallVec;
 
@@ -13,7 +14,7 @@ const OUT_OF_BOUNDS: u32 = 1 << 20;
 /// A decoded load or store of an interface variable. Each dynamic index comes with its stride in words.
 struct IoAccess {
     /// An index into the shader's list of [`ArrayedIo`].
-    window: usize,
+    io: usize,
     /// The vertex and the word when all dynamic indices are zero.
     vertex: u32,
     word: usize,
@@ -21,18 +22,18 @@ struct IoAccess {
     word_indices: SmallVec<[(Value, u32); 1]>,
 }
 
-fn decode_access(function: &Function, windows: &[Window], access: Value) -> Option<IoAccess> {
+fn decode_access(function: &Function, variables: &[ArrayedIo], access: Value) -> Option<IoAccess> {
     if !matches!(function[access].op, Op::Load | Op::Store) {
         return None;
     }
-    let Path { variable, offset, indices } = function.path(function.args(access)[0])?;
-    let window = windows.iter().position(|window| window.variable == Some(variable))?;
-    let (words, is_arrayed) = (windows[window].slots.len() as u32, windows[window].kind != WindowKind::PatchOutputs);
+    let DerefPath { variable, offset, indices } = function.deref_path(function.args(access)[0])?;
+    let io = variables.iter().position(|io| io.variable == Some(variable))?;
+    let (words, is_arrayed) = (variables[io].slots.len() as u32, variables[io].kind != ArrayedIoKind::PatchOutputs);
     let in_words = indices.into_iter().map(|(index, stride)| (index, stride / 4));
     let (vertex_indices, word_indices) = in_words.partition(|&(_, stride)| is_arrayed && stride == words);
     let (vertex, word) =
         if is_arrayed { ((offset / 4).checked_div(words)?, offset / 4 % words) } else { (0, offset / 4) };
-    Some(IoAccess { window, vertex, word: word as usize, vertex_indices, word_indices })
+    Some(IoAccess { io, vertex, word: word as usize, vertex_indices, word_indices })
 }
 
 fn accessed_type(function: &Function, access: Value) -> Type {
@@ -41,40 +42,40 @@ fn accessed_type(function: &Function, access: Value) -> Type {
 
 /// Merges the variables of each kind, keeping only the words that are accessed. Also returns, for each word of each
 /// variable, its index in the merged layout.
-fn lay_out(function: &Function, windows: &[Window]) -> (Vec<Window>, Vec<Vec<u32>>) {
-    let mut used: Vec<Vec<bool>> = windows.iter().map(|window| vec![false; window.slots.len()]).collect();
+fn lay_out(function: &Function, variables: &[ArrayedIo]) -> (Vec<ArrayedIo>, Vec<Vec<u32>>) {
+    let mut used: Vec<Vec<bool>> = variables.iter().map(|io| vec![false; io.slots.len()]).collect();
     for access in function.values() {
-        if let Some(io_access) = decode_access(function, windows, access) {
+        if let Some(io_access) = decode_access(function, variables, access) {
             let words = accessed_type(function, access).bytes().div_ceil(4) as usize;
             let reach = if io_access.word_indices.is_empty() { words } else { usize::MAX };
-            used[io_access.window].iter_mut().skip(io_access.word).take(reach).for_each(|used| *used = true);
+            used[io_access.io].iter_mut().skip(io_access.word).take(reach).for_each(|used| *used = true);
         }
     }
-    let mut merged: Vec<Window> =
-        WindowKind::ALL.iter().map(|&kind| Window { kind, variable: None, slots: Vec::new() }).collect();
-    let packed_indices = windows.iter().zip(used).map(|(window, used)| {
-        let kept = &mut merged[window.kind as usize].slots;
+    let mut merged: Vec<ArrayedIo> =
+        ArrayedIoKind::ALL.iter().map(|&kind| ArrayedIo { kind, variable: None, slots: Vec::new() }).collect();
+    let packed_indices = variables.iter().zip(used).map(|(io, used)| {
+        let kept = &mut merged[io.kind as usize].slots;
         let packed_index = |(&slot, is_used): (&Slot, bool)| {
             kept.extend(is_used.then_some(slot));
             if is_used { kept.len() as u32 - 1 } else { OUT_OF_BOUNDS }
         };
-        window.slots.iter().zip(used).map(packed_index).collect()
+        io.slots.iter().zip(used).map(packed_index).collect()
     });
     let packed_indices = packed_indices.collect();
     (merged, packed_indices)
 }
 
 pub(super) fn lower_arrayed_io(shader: &mut Shader) {
-    let (function, windows) = (shader.entry(), &shader.primitives.windows);
-    if windows.is_empty() {
+    let (function, variables) = (shader.entry(), &shader.primitives.arrayed_io);
+    if variables.is_empty() {
         return;
     }
-    let (mut merged, packed_indices) = lay_out(function, windows);
-    let len = |kind: WindowKind| merged[kind as usize].slots.len() as u64;
-    let lowered = rewrite(function, Effort::Fold, |rewriter, access| {
-        let io_access = decode_access(function, windows, access)?;
+    let (mut merged, packed_indices) = lay_out(function, variables);
+    let len = |kind: ArrayedIoKind| merged[kind as usize].slots.len() as u64;
+    let lowered = rewrite(function, OptLevel::Fold, |rewriter, access| {
+        let io_access = decode_access(function, variables, access)?;
         let (kind, packed_indices, ty) =
-            (windows[io_access.window].kind, &packed_indices[io_access.window], accessed_type(function, access));
+            (variables[io_access.io].kind, &packed_indices[io_access.io], accessed_type(function, access));
         let mut vertex = rewriter.b.i32(io_access.vertex);
         for &(index, _) in &io_access.vertex_indices {
             let index = rewriter.get(index);
@@ -98,22 +99,22 @@ pub(super) fn lower_arrayed_io(shader: &mut Shader) {
             );
             let out_of_bounds = b.i32(OUT_OF_BOUNDS);
             let word = b.select(is_inside, inside, out_of_bounds);
-            if kind != WindowKind::VertexOutputs {
+            if kind != ArrayedIoKind::VertexOutputs {
                 return word;
             }
             let vertex = b.with_constant(Op::Umin, vertex, PrimitiveModes::MAX_PATCH_VERTICES.into());
             let start = b.with_constant(Op::Imul, vertex, len(kind));
-            let word = b.with_constant(Op::Iadd, word, len(WindowKind::PatchOutputs));
+            let word = b.with_constant(Op::Iadd, word, len(ArrayedIoKind::PatchOutputs));
             b.iadd(start, word)
         };
         let Some(stored) = stored else {
             return Some(b.join_port_words(ty, |b, ty, at| match (kind, word(b, at)) {
-                (WindowKind::VertexInputs, word) => b.emit(Op::VertexInput, ty, &[vertex, word], 0),
+                (ArrayedIoKind::VertexInputs, word) => b.emit(Op::VertexInput, ty, &[vertex, word], 0),
                 (_, word) => b.emit(Op::ReadPatch, ty, &[word], 0),
             }));
         };
         // A module may not store to an input.
-        if kind != WindowKind::VertexInputs {
+        if kind != ArrayedIoKind::VertexInputs {
             for (at, value) in (0..).zip(b.split_port_words(stored, false)) {
                 let word = word(b, at);
                 b.emit(Op::WritePatch, Type::Void, &[word, value], 0);
@@ -122,6 +123,6 @@ pub(super) fn lower_arrayed_io(shader: &mut Shader) {
         Some(stored)
     });
     shader.set_entry(lowered);
-    merged.retain(|window| !window.slots.is_empty());
-    shader.primitives.windows = merged;
+    merged.retain(|io| !io.slots.is_empty());
+    shader.primitives.arrayed_io = merged;
 }

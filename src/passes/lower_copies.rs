@@ -6,7 +6,7 @@
 use super::deref_analysis::{DerefLocation, deref_locations, for_each_in_scope};
 use super::lower_constant_arrays::retype_as_constant;
 use super::lower_pointers::constant_data;
-use crate::ir::{Builder, Effort, Function, Mode, Op, PerValue, Shader, Type, Value, Variable, rewrite};
+use crate::ir::{Builder, Function, Mode, Op, OptLevel, PerValue, Shader, Type, Value, Variable, rewrite};
 
 /// What is known of a variable that may still turn out to be a copy of constant data.
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ pub(super) fn lower_copies(shader: &mut Shader) {
         }
     }
     drop_initial_clears(function, &locations, variables);
-    *function = rewrite(function, Effort::Fold, |rewriter, value| match function[value].op {
+    *function = rewrite(function, OptLevel::Fold, |rewriter, value| match function[value].op {
         Op::Copy | Op::Clear => {
             let args = rewriter.args(value);
             copy_words(&mut rewriter.b, args[0], args.get(1).copied(), function[value].imm as u32 / 4);

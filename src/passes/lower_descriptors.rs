@@ -1,9 +1,9 @@
 //! Turns descriptors into the handles that the pipeline layout gives them.
 
 use crate::abi::Layout;
-use crate::ir::{Effort, Function, Op, Type, rewrite};
+use crate::ir::{Function, Op, OptLevel, Type, rewrite};
 
-pub(super) fn lower_descriptors(function: &Function, layout: &Layout, opt_level: Effort) -> Function {
+pub(super) fn lower_descriptors(function: &Function, layout: &Layout, opt_level: OptLevel) -> Function {
     rewrite(function, opt_level, |rewriter, value| {
         let inst = &function[value];
         if !matches!(inst.op, Op::ResourceIndex | Op::ResourceReindex | Op::LoadDescriptor) {

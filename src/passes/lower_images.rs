@@ -2,7 +2,7 @@
 
 use crate::abi::Layout;
 use crate::image::{StaticState, generate};
-use crate::ir::{Effort, Function, ImageOperand, Op, Value, rewrite};
+use crate::ir::{Function, ImageOperand, Op, OptLevel, Value, rewrite};
 
 /// The descriptors of the layout that image instructions name by constant handles, in increasing order.
 pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32> {
@@ -25,13 +25,13 @@ pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32>
 /// `known` gives the static state of the descriptor with a handle, if this variant is specialised for it.
 pub(super) fn lower_images(function: &Function, known: &dyn Fn(u32) -> Option<StaticState>) -> Function {
     // Specialisation relies on folding, so the algebraic rules are not optional here.
-    rewrite(function, Effort::Simplify, |rewriter, value| {
+    rewrite(function, OptLevel::Simplify, |rewriter, value| {
         if function[value].op != Op::Image {
             return None;
         }
         let args = rewriter.args(value);
         let results = generate::instruction(&mut rewriter.b, function[value].image(), &args, known);
-        rewriter.set_all(function.parts(value), &results);
+        rewriter.set_all(function.projs(value), &results);
         Some(Value::default())
     })
 }

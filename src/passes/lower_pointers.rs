@@ -8,7 +8,7 @@
 use super::deref_analysis::{DerefLocation, deref_locations, private_location};
 use crate::LimitError;
 use crate::ir::{
-    Access, Builder, Effort, Function, Mode, Op, PerValue, Service, Shader, Type, Value, Values, Variable, rewrite,
+    Access, Builder, Function, Mode, Op, OptLevel, PerValue, Service, Shader, Type, Value, Values, Variable, rewrite,
 };
 use crate::limits::{PRIVATE_MEMORY, WORKGROUP_MEMORY};
 
@@ -17,7 +17,7 @@ const OUT_OF_BOUNDS: u32 = 1 << 31;
 /// The handle of a pointer into a variable. Its only purpose is to make such pointers differ from null.
 const VARIABLE_HANDLE: u32 = 1;
 
-pub(super) fn lower_pointers(shader: &mut Shader, opt_level: Effort) -> Result<(), LimitError> {
+pub(super) fn lower_pointers(shader: &mut Shader, opt_level: OptLevel) -> Result<(), LimitError> {
     let mut function = shader.functions.pop().expect("a shader has an entry point");
     let locations = deref_locations(&function);
     lay_out(shader, &function, &locations)?;

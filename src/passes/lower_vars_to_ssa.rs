@@ -9,7 +9,7 @@
 
 use super::compile_cost::BRANCH_ARGUMENT_COST;
 use super::deref_analysis::{DerefLocation, deref_locations, for_each_in_scope, private_location};
-use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Type, Value, Values, Variable};
+use crate::ir::{Function, Op, OptLevel, PerValue, Rewriter, Type, Value, Values, Variable};
 use crate::limits::{LimitError, WORK};
 use rustc_hash::FxHashMap;
 
@@ -54,7 +54,7 @@ type Carried = FxHashMap<Value, Vec<u32>>;
 
 /// Promotes every variable that qualifies, with no limit on cost. It is for variables that the compiler made itself,
 /// which `compile_cost` has already counted.
-pub(crate) fn lower_vars_to_ssa(function: &Function, variables: &[Variable], opt_level: Effort) -> Function {
+pub(crate) fn lower_vars_to_ssa(function: &Function, variables: &[Variable], opt_level: OptLevel) -> Function {
     let mut analysis = Analysis::new(function, variables);
     let (carried, _) = analysis.carried_slots(function, u64::MAX);
     rewrite_as_ssa(function, &analysis, &carried, opt_level)
@@ -64,7 +64,7 @@ pub(crate) fn lower_vars_to_ssa(function: &Function, variables: &[Variable], opt
 pub(super) fn promote_where_cheap(
     function: &Function,
     variables: &[Variable],
-    opt_level: Effort,
+    opt_level: OptLevel,
 ) -> Result<Function, LimitError> {
     let mut analysis = Analysis::new(function, variables);
     let (carried, passed) = analysis.carried_slots(function, MAX_FREELY_PASSED);
@@ -72,7 +72,7 @@ pub(super) fn promote_where_cheap(
     Ok(rewrite_as_ssa(function, &analysis, &carried, opt_level))
 }
 
-fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, opt_level: Effort) -> Function {
+fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, opt_level: OptLevel) -> Function {
     let carried_by = |construct: Value| carried.get(&construct).map_or(&[][..], Vec::as_slice);
     let mut rewriter = Rewriter::new(function, opt_level);
     let mut current_values: Vec<Option<Value>> = vec![None; analysis.slots.len()];

@@ -26,7 +26,7 @@ mod tests;
 
 use crate::abi::Layout;
 use crate::image::StaticState;
-use crate::ir::{Effort, Function, Shader};
+use crate::ir::{Function, OptLevel, Shader};
 use crate::{LimitError, Options};
 
 /// Turns a translated shader into one function that addresses memory by handles and offsets. Only its image
@@ -46,7 +46,7 @@ pub(crate) fn prepare(mut shader: Shader, layout: &Layout, options: &Options) ->
     lower_arrayed_io::lower_arrayed_io(&mut shader);
     verify_after(&shader, "lower_arrayed_io");
     lower_addresses::lower_addresses(&mut shader, &calls)?;
-    promote_within_limit(&mut shader, Effort::Fold)?;
+    promote_within_limit(&mut shader, OptLevel::Fold)?;
     lower_constant_arrays::lower_constant_arrays(&mut shader);
     verify_after(&shader, "lower_constant_arrays");
     color_private_memory::color_private_memory(&mut shader);
@@ -79,7 +79,7 @@ pub(crate) fn prepare(mut shader: Shader, layout: &Layout, options: &Options) ->
     Ok(shader)
 }
 
-fn promote_within_limit(shader: &mut Shader, opt_level: Effort) -> Result<(), LimitError> {
+fn promote_within_limit(shader: &mut Shader, opt_level: OptLevel) -> Result<(), LimitError> {
     let promoted = lower_vars_to_ssa::promote_where_cheap(shader.entry(), &shader.variables, opt_level)?;
     run(shader, "lower_vars_to_ssa", |_| promoted);
     Ok(())
@@ -88,7 +88,7 @@ fn promote_within_limit(shader: &mut Shader, opt_level: Effort) -> Result<(), Li
 /// Finishes lowering a shader that has image instructions. `known` gives the static state of a handle's descriptor.
 pub(crate) fn specialize(mut shader: Shader, known: &dyn Fn(u32) -> Option<StaticState>) -> Shader {
     run(&mut shader, "lower_images", |shader| lower_images::lower_images(shader.entry(), known));
-    run(&mut shader, "opt_dce", |shader| opt_dce::opt_dce(shader.entry(), Effort::Simplify));
+    run(&mut shader, "opt_dce", |shader| opt_dce::opt_dce(shader.entry(), OptLevel::Simplify));
     shader
 }
 

@@ -1,9 +1,9 @@
 //! Dead code elimination. It also removes `phi`s that a loop never changes, and unwraps loops that never repeat.
 
-use crate::ir::{Effect, Effort, Function, Op, PerValue, Rewriter, Value, Values};
+use crate::ir::{Effect, Function, Op, OptLevel, PerValue, Rewriter, Value, Values};
 use rustc_hash::FxHashMap;
 
-pub(crate) fn opt_dce(function: &Function, opt_level: Effort) -> Function {
+pub(crate) fn opt_dce(function: &Function, opt_level: OptLevel) -> Function {
     let live = live_values(function);
     let mut rewriter = Rewriter::new(function, opt_level);
     // Whether the `phi` at position `at` of a construct is kept.
@@ -54,7 +54,7 @@ pub(crate) fn opt_dce(function: &Function, opt_level: Effort) -> Function {
 /// Marks the instructions that have side effects, and all that those depend on.
 pub(crate) fn live_values(function: &Function) -> PerValue<bool> {
     let mut branches: FxHashMap<Value, Values> = FxHashMap::default();
-    // For a `phi` or `part`: the instruction that it follows, and its position after that.
+    // For a `phi` or `proj`: the instruction that it follows, and its position after that.
     let mut owner = PerValue::new(function, (Value(0), 0));
     let mut anchor = Value(0);
     let mut pending = Vec::new();
@@ -62,7 +62,7 @@ pub(crate) fn live_values(function: &Function) -> PerValue<bool> {
     for value in function.values() {
         let inst = &function[value];
         match inst.op {
-            Op::Phi | Op::Part => owner[value] = (anchor, value.index() - anchor.index() - 1),
+            Op::Phi | Op::Proj => owner[value] = (anchor, value.index() - anchor.index() - 1),
             _ => anchor = value,
         }
         match inst.op {
@@ -87,7 +87,7 @@ pub(crate) fn live_values(function: &Function) -> PerValue<bool> {
                 pending.extend(function.args(construct).get(at));
                 pending.extend(branches.get(&construct).into_iter().flatten().map(|&edge| function.args(edge)[at + 1]));
             }
-            Op::Part => pending.push(anchor),
+            Op::Proj => pending.push(anchor),
             _ => pending.extend(function.args(value).iter().filter(|&&arg| !live[arg])),
         }
     }

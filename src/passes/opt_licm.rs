@@ -1,7 +1,7 @@
 //! Loop-invariant code motion: hoists each pure instruction out of all the loops in which its operands do not change.
 //! Pure instructions cannot fault, so they are hoisted out of conditional code too.
 
-use crate::ir::{Effort, Function, Op, PerValue, Rewriter, Value};
+use crate::ir::{Function, Op, OptLevel, PerValue, Rewriter, Value};
 use rustc_hash::FxHashMap;
 
 pub(crate) fn opt_licm(function: &Function) -> Function {
@@ -16,7 +16,7 @@ pub(crate) fn opt_licm(function: &Function) -> Function {
             Op::Loop => loops.push(value),
             Op::End if loops.last() == Some(&inst.label()) => _ = loops.pop(),
             Op::Const => {}
-            Op::Part => depth[value] = depth[Value(value.0 - 1)],
+            Op::Proj => depth[value] = depth[Value(value.0 - 1)],
             _ if inst.is_pure() => {
                 depth[value] = function.args(value).iter().map(|&arg| depth[arg]).max().unwrap_or(0);
                 if let Some(&outermost) = loops.get(depth[value] as usize) {
@@ -28,7 +28,7 @@ pub(crate) fn opt_licm(function: &Function) -> Function {
         }
     }
 
-    let mut rewriter = Rewriter::new(function, Effort::Fold);
+    let mut rewriter = Rewriter::new(function, OptLevel::Fold);
     for value in function.values().filter(|&value| !moved[value]) {
         let hoisted =
             if function[value].op == Op::Loop { before.remove(&value).unwrap_or_default() } else { Vec::new() };

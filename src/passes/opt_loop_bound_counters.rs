@@ -3,7 +3,7 @@
 //! WebGPU's shader compilers give each loop such a counter, in two words, so that no loop is formally infinite. Left
 //! in, it takes two registers, and hides the loop's real trip count from unrolling.
 
-use crate::ir::{Effort, Function, Op, Type, Value, Values, rewrite};
+use crate::ir::{Function, Op, OptLevel, Type, Value, Values, rewrite};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// With a high word of at least this, a counter takes 2^63 steps to run out.
@@ -28,7 +28,7 @@ pub(super) fn opt_loop_bound_counters(function: &Function) -> Option<Function> {
         |&(_, [a, b]): &(Value, CounterWords)| counters.stays_large([a, b]) || counters.stays_large([b, a]);
     let dropped: FxHashSet<Value> = tests.into_iter().filter(never_holds).map(|(test, _)| test).collect();
     (!dropped.is_empty()).then(|| {
-        rewrite(function, Effort::Fold, |rewriter, value| dropped.contains(&value).then(|| rewriter.b.bool(false)))
+        rewrite(function, OptLevel::Fold, |rewriter, value| dropped.contains(&value).then(|| rewriter.b.bool(false)))
     })
 }
 

@@ -5,7 +5,7 @@
 //! may change in any way.
 
 use super::deref_analysis::{DerefLocation, deref_locations, private_location};
-use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Value, Variable, evaluate};
+use crate::ir::{Effect, Function, Mode, Op, OptLevel, PerValue, Rewriter, Value, Variable, evaluate};
 use smallvec::SmallVec;
 
 /// The maximum size after unrolling, where the only gain is the loop's overhead.
@@ -65,7 +65,7 @@ impl<'a> SizeLimits<'a> {
 pub(super) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Option<Function> {
     function.find_all(Op::Loop).next()?;
     let limits = SizeLimits::new(function, variables);
-    let mut rewriter = Rewriter::new(function, Effort::Simplify);
+    let mut rewriter = Rewriter::new(function, OptLevel::Simplify);
     let mut known = PerValue::new(function, None);
     // The loops being unrolled, each with the repeats that it has left.
     let mut unrolling: Vec<(Value, usize)> = Vec::new();

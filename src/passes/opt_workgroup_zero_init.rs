@@ -1,6 +1,6 @@
 //! Removes the stores with which a shader zeroes its workgroup memory, since the runtime has already zeroed it.
 
-use crate::ir::{Effect, Effort, Function, Mode, Op, Type, Value, rewrite};
+use crate::ir::{Effect, Function, Mode, Op, OptLevel, Type, Value, rewrite};
 use rustc_hash::FxHashSet;
 
 pub(super) fn opt_workgroup_zero_init(function: &mut Function) {
@@ -32,7 +32,7 @@ pub(super) fn opt_workgroup_zero_init(function: &mut Function) {
         exits.extend(exit_of_empty_loop(function, construct, &exits));
     }
     if !exits.is_empty() {
-        *function = rewrite(function, Effort::Fold, |rewriter, value| {
+        *function = rewrite(function, OptLevel::Fold, |rewriter, value| {
             exits.contains(&value).then(|| rewriter.b.branch(rewriter.label(rewriter.old[value].label()), &[]))?;
             Some(Value::default())
         });

@@ -1,6 +1,6 @@
 //! Merges consecutive small workgroups along x into one, so that they fill its waves.
 
-use crate::ir::{Effort, Function, Mode, Op, Rewriter, Shader, Stage, SystemValue, Type};
+use crate::ir::{Function, Mode, Op, OptLevel, Rewriter, Shader, Stage, SystemValue, Type};
 
 /// A workgroup with fewer invocations than this leaves lanes empty.
 const MIN_WAVE_LANES: u32 = 8;
@@ -38,7 +38,7 @@ pub(crate) fn pack(shader: &Shader, count: u32) -> Shader {
 }
 
 fn packed(function: &Function, invocations: u32, count: u32) -> Function {
-    let mut rewriter = Rewriter::new(function, Effort::Simplify);
+    let mut rewriter = Rewriter::new(function, OptLevel::Simplify);
     let b = &mut rewriter.b;
     let [index, run, limit] =
         [SystemValue::LocalIndex, SystemValue::WorkgroupIdX, SystemValue::WorkgroupCountX].map(|which| b.system(which));

@@ -12,16 +12,16 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
     let layout = Layout { bindings: vec![Binding { set: 0, binding: 1, first: handle(2, 4), count: 3 }] };
     let entry = shader.entry();
     let function = match pass {
-        "lower_descriptors" => lower_descriptors::lower_descriptors(entry, &layout, Effort::Simplify),
+        "lower_descriptors" => lower_descriptors::lower_descriptors(entry, &layout, OptLevel::Simplify),
         "opt_loop_bound_counters" => {
             opt_loop_bound_counters::opt_loop_bound_counters(entry).unwrap_or_else(|| entry.clone())
         }
         "fuse_ffma" => fuse_ffma::fuse_ffma(entry, shader.stage),
         "opt_licm" => opt_licm::opt_licm(entry),
-        "legalize" => legalize::legalize(entry, Effort::Simplify),
-        "lower_vars_to_ssa" => lower_vars_to_ssa::lower_vars_to_ssa(entry, &shader.variables, Effort::Fold),
-        "simplify" => opt_dce::opt_dce(entry, Effort::Simplify),
-        "opt_dce" => opt_dce::opt_dce(entry, Effort::Fold),
+        "legalize" => legalize::legalize(entry, OptLevel::Simplify),
+        "lower_vars_to_ssa" => lower_vars_to_ssa::lower_vars_to_ssa(entry, &shader.variables, OptLevel::Fold),
+        "simplify" => opt_dce::opt_dce(entry, OptLevel::Simplify),
+        "opt_dce" => opt_dce::opt_dce(entry, OptLevel::Fold),
         "opt_loop_unroll" => {
             opt_loop_unroll::opt_loop_unroll(entry, &shader.variables).unwrap_or_else(|| entry.clone())
         }
@@ -31,7 +31,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
                 "lower_copies" => lower_copies::lower_copies(&mut shader),
                 "color_private_memory" => color_private_memory::color_private_memory(&mut shader),
                 "inline_functions" => _ = inline_functions::inline_functions(&mut shader).unwrap(),
-                "lower_pointers" => lower_pointers::lower_pointers(&mut shader, Effort::Simplify).unwrap(),
+                "lower_pointers" => lower_pointers::lower_pointers(&mut shader, OptLevel::Simplify).unwrap(),
                 "lower_constant_arrays" => lower_constant_arrays::lower_constant_arrays(&mut shader),
                 "lower_arrayed_io" => lower_arrayed_io::lower_arrayed_io(&mut shader),
                 "opt_workgroup_zero_init" => opt_workgroup_zero_init::opt_workgroup_zero_init(&mut shader.functions[0]),
@@ -41,7 +41,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
         }
     };
     // What a pass leaves dead would only clutter the expectation.
-    shader.set_entry(opt_dce::opt_dce(&function, Effort::Fold));
+    shader.set_entry(opt_dce::opt_dce(&function, OptLevel::Fold));
     crate::ir::verify(&shader).unwrap();
     shader
 }

@@ -7,7 +7,7 @@ use super::StructPointer;
 use super::values::system_value;
 use crate::LimitError;
 use crate::abi::rays::{BATCH, Hit, Invocation, Report, Trace};
-use crate::ir::{Builder, Effort, Label, Mode, Op, RayValue, Rewriter, Service, Shader, Stage, SystemValue};
+use crate::ir::{Builder, Label, Mode, Op, OptLevel, RayValue, Rewriter, Service, Shader, Stage, SystemValue};
 use crate::ir::{Type, Value, Variable};
 use crate::limits::HIT_ATTRIBUTES;
 use std::mem::offset_of;
@@ -30,7 +30,7 @@ pub(crate) fn lower_stage(shader: &mut Shader) -> Result<(), LimitError> {
     let function = shader.functions.pop().expect("a shader has an entry point");
     let own = [size_of::<Invocation>(), size_of::<Trace>()];
     let own = own.map(|bytes| shader.add_variable(Variable::new(Mode::Private, bytes as u32)));
-    let mut rewriter = Rewriter::new(&function, Effort::Fold);
+    let mut rewriter = Rewriter::new(&function, OptLevel::Fold);
     let b = &mut rewriter.b;
 
     let done = b.begin_block();

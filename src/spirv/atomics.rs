@@ -7,7 +7,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeKind;
 use super::values::ScalarClass;
-use crate::ir::{AtomicOp, Builder, Op, Stage, Type, Value, Verb};
+use crate::ir::{AccessType, AtomicOp, Builder, Op, Stage, Type, Value};
 use crate::math;
 use spirv::{MemorySemantics, Op as Spv, Scope};
 
@@ -81,7 +81,7 @@ impl Translator<'_> {
         let on_both = matches!(op, Spv::AtomicLoad | Spv::AtomicStore | Spv::AtomicExchange);
         ensure!(on_both || on_floats == ty.is_float(), "the operation does not apply to {ty:?}");
 
-        self.touch(Verb::Update, pointer.value, ty.bytes());
+        self.mark_access(AccessType::Atomic, pointer.value, ty.bytes());
         self.fence_if(semantics, MemorySemantics::RELEASE);
         let old = self.unordered_atomic(op, pointer, ty, operands)?;
         // An atomic store may become a plain store, which needs the fence. Read-modify-write operations are locked

@@ -4,7 +4,7 @@ use super::Result;
 use super::pointers::Pointer;
 use super::translator::Translator;
 use super::types::{MemoryLayout, TypeKind};
-use crate::ir::{Mode, Op, Type, Value, Values, Verb};
+use crate::ir::{AccessType, Mode, Op, Type, Value, Values};
 use spirv::StorageClass;
 
 /// Inside a large aggregate, a part with at most this many nodes (scalars and composites) is copied without a loop.
@@ -38,8 +38,8 @@ impl Translator<'_> {
         }
         let [bytes, given] = [to, from.unwrap_or(to)].map(|it| self.types[it.pointee].size[MemoryLayout::Words]);
         ensure!(bytes == given, "the source and the target have different types");
-        from.inspect(|from| self.touch(Verb::Read, from.value, bytes));
-        self.touch(Verb::Write, to.value, bytes);
+        from.inspect(|from| self.mark_access(AccessType::Read, from.value, bytes));
+        self.mark_access(AccessType::Write, to.value, bytes);
         let args: Values = [to].iter().chain(&from).map(|pointer| pointer.value).collect();
         self.b.emit(if from.is_some() { Op::Copy } else { Op::Clear }, Type::Void, &args, bytes.into());
         Ok(true)

@@ -7,7 +7,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeKind;
 use super::values::ScalarClass;
-use crate::ir::{Check, Mode, Op, Port, RayValue, Stage, Type, Value, Values, Variable, Verb};
+use crate::ir::{AccessType, Check, Mode, Op, Port, RayValue, Stage, Type, Value, Values, Variable};
 use crate::print;
 use spirv::BuiltIn;
 use std::collections::BTreeSet;
@@ -25,11 +25,11 @@ impl Translator<'_> {
         self.shader.checks.is_some()
     }
 
-    /// In checked mode, emits the `touch` that marks an access made by the module itself.
+    /// In checked mode, emits the `mark_access` that marks an access made by the module itself.
     #[inline]
-    pub fn touch(&mut self, verb: Verb, pointer: Value, bytes: u32) {
+    pub fn mark_access(&mut self, access_type: AccessType, pointer: Value, bytes: u32) {
         if self.is_checked() {
-            self.b.emit(Op::Touch, Type::Void, &[pointer], verb.encode(bytes));
+            self.b.emit(Op::MarkAccess, Type::Void, &[pointer], access_type.encode(bytes));
         }
     }
 

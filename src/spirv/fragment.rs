@@ -104,7 +104,7 @@ impl Translator<'_> {
             }
         };
         let fields = self.fields(pointer.pointee, MemoryLayout::Words)?;
-        let path = self.b.function().path(pointer.value);
+        let path = self.b.function().deref_path(pointer.value);
         let Some((scalars, path)) = path.and_then(|path| Some((self.interface.inputs.get(&path.variable)?, path)))
         else {
             fail!("only an input variable, or a part of one, can be interpolated");

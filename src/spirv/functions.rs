@@ -10,7 +10,7 @@ use super::reader::{Instruction, Instructions, Operands};
 use super::translator::{Translator, WORDS_PER_INSTRUCTION};
 use super::types::{TypeId, TypeKind};
 use super::{Result, limits};
-use crate::ir::{Builder, Effort, Function, Mode, Op, Stage, Type, Value, Values};
+use crate::ir::{Builder, Function, Mode, Op, OptLevel, Stage, Type, Value, Values};
 use smallvec::{SmallVec, smallvec};
 use spirv::{Decoration, FunctionParameterAttribute, Op as Spv, StorageClass};
 
@@ -112,7 +112,7 @@ impl<'a> Translator<'a> {
     fn translate_function(&mut self, declared: DeclaredFunction<'a>, is_entry: bool) -> Result<Values> {
         self.ids.enter_function();
         self.scalars.clear();
-        self.b = Builder::new(Effort::Fold, (2 * declared.words / WORDS_PER_INSTRUCTION).min(limits::INSTRUCTIONS));
+        self.b = Builder::new(OptLevel::Fold, (2 * declared.words / WORDS_PER_INSTRUCTION).min(limits::INSTRUCTIONS));
         self.position = declared.position;
         self.aggregates.enter_function(declared.body.clone());
         self.functions.result_pointer =
@@ -228,7 +228,7 @@ impl<'a> Translator<'a> {
             }
         }
         let results = self.result_types(result)?;
-        Ok(self.b.emit_parts(Op::Call, &results, &args, reached_as as u64))
+        Ok(self.b.emit_with_projs(Op::Call, &results, &args, reached_as as u64))
     }
 
     /// Refuses a shader that has grown too large.

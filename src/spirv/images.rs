@@ -12,7 +12,9 @@ use super::translator::Translator;
 use super::types::{TypeId, TypeKind};
 use super::values::ScalarClass;
 use crate::image::Format;
-use crate::ir::{Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Port, Stage, Type, Value, Values, Verb};
+use crate::ir::{
+    AccessType, Dimension, ImageAccess, ImageOp, ImageOperand, Mode, Op, Port, Stage, Type, Value, Values,
+};
 use smallvec::smallvec;
 use spirv::{Dim, ImageFormat, ImageOperands, Op as Spv};
 
@@ -74,7 +76,7 @@ impl Translator<'_> {
             if mode == Mode::Descriptor {
                 // An acceleration structure's value is the device address in the first bytes of its descriptor.
                 let bytes = self.b.emit(Op::LoadDescriptor, Type::Ptr(mode), &[descriptor], 0);
-                self.touch(Verb::Use, bytes, 0);
+                self.mark_access(AccessType::DescriptorOnly, bytes, 0);
                 descriptor = self.b.load(Type::I64, bytes);
             }
             values.extend(std::iter::repeat_n(descriptor, self.types[element].scalars as usize));
@@ -334,7 +336,7 @@ impl Translator<'_> {
             );
         }
         let args: Values = groups.into_iter().flatten().collect();
-        Ok(self.b.emit_parts(Op::Image, &access.results(), &args, access.encode()))
+        Ok(self.b.emit_with_projs(Op::Image, &access.results(), &args, access.encode()))
     }
 }
 

@@ -7,7 +7,7 @@ use super::entry_point::EntryPoint;
 use super::ids::Id;
 use super::instructions::is_within;
 use super::reader::{HEADER_WORDS, Instruction, Module};
-use super::{Kernel, Launch, Options, Result};
+use super::{KernelLaunch, OpenClKernel, Options, Result};
 use crate::ir::{Shader, Stage};
 use rustc_hash::FxHashSet;
 use spirv::{BuiltIn, Decoration, Op as Spv};
@@ -154,7 +154,7 @@ impl Excerpt<'_> {
     }
 
     /// As [`super::translate_kernel`]. An error's word offset refers to the original module.
-    pub fn translate_kernel(&self, options: &Options, launch: Option<&Launch>) -> Result<Kernel> {
+    pub fn translate_kernel(&self, options: &Options, launch: Option<&KernelLaunch>) -> Result<OpenClKernel> {
         super::translate_kernel(&self.words, options, launch).map_err(|error| error.moved(|offset| self.origin(offset)))
     }
 

@@ -9,7 +9,7 @@ use super::pointers::Pointer;
 use super::slots::{IoDirection, IoScalar, port};
 use super::translator::Translator;
 use super::types::{MemoryLayout, TypeId};
-use crate::ir::{Builder, Interpolation, Mode, Op, Path, Port, Slot, Stage, Type, Value};
+use crate::ir::{Builder, DerefPath, Interpolation, Mode, Op, Port, Slot, Stage, Type, Value};
 use spirv::Decoration;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -71,7 +71,7 @@ impl Translator<'_> {
     /// If `pointer` points into an output variable, marks the scalars there as written.
     pub fn mark_output_written(&mut self, pointer: Pointer) -> Result<()> {
         if self.b.ty(pointer.value) == Type::Ptr(Mode::Private)
-            && let Some(Path { variable, offset, .. }) = self.b.function().path(pointer.value)
+            && let Some(DerefPath { variable, offset, .. }) = self.b.function().deref_path(pointer.value)
             && let Some(scalars) = self.interface.outputs.get(&variable)
         {
             self.budget.spend(scalars.len())?;

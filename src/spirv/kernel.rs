@@ -1,6 +1,6 @@
 //! OpenCL kernels: their parameters and built-in variables, and how a caller supplies both.
 //!
-//! The workgroup size and the sizes of `local` arguments are compiled in. The [`Range`] is in the push constants, and
+//! The workgroup size and the sizes of `local` arguments are compiled in. The [`NdRange`] is in the push constants, and
 //! the by-value arguments are in one buffer.
 
 use super::built_ins::WORKGROUP_ID;
@@ -8,19 +8,19 @@ use super::ids::Id;
 use super::translator::Translator;
 use super::types::{MemoryLayout, ScalarField, TypeId, TypeKind};
 use super::{Capabilities, Capability, Result, limits};
-use crate::ir::{Addresses, Mode, Op, Shader, SystemValue, Type, Value, Values, Variable};
+use crate::ir::{AddressFormat, Mode, Op, Shader, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Op as Spv, StorageClass};
 use std::mem::offset_of;
 
-/// An OpenCL kernel, translated for one [`Launch`].
+/// An OpenCL kernel, translated for one [`KernelLaunch`].
 #[derive(Clone, Debug)]
-pub struct Kernel {
+pub struct OpenClKernel {
     /// The code.
     pub shader: Shader,
     /// Its parameters, in order.
     pub parameters: Vec<Parameter>,
-    /// The initial contents of the buffer of program-scope global variables, whose handle is [`Addresses::GLOBALS`].
+    /// The initial contents of the buffer of program-scope global variables, whose handle is [`AddressFormat::GLOBALS`].
     pub globals: Vec<u8>,
     /// The workgroup size that the module requires (`reqd_work_group_size`).
     pub required_size: Option<[u32; 3]>,
@@ -28,7 +28,7 @@ pub struct Kernel {
     pub prints: bool,
 }
 
-impl Kernel {
+impl OpenClKernel {
     /// The handle of the buffer of by-value arguments. Like the log, no address can reach it.
     pub const ARGUMENTS: u32 = 1;
     /// The handle of the log that [`crate::print`] describes.
@@ -58,11 +58,11 @@ pub struct Parameter {
 /// How an argument is supplied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ParameterKind {
-    /// A `global` or `constant` pointer. Such buffers take the handles after [`Addresses::GLOBALS`], in order.
+    /// A `global` or `constant` pointer. Such buffers take the handles after [`AddressFormat::GLOBALS`], in order.
     Buffer,
-    /// A `local` pointer, whose size is the next of [`Launch::local_bytes`].
+    /// A `local` pointer, whose size is the next of [`KernelLaunch::local_bytes`].
     Local,
-    /// A by-value argument, as bytes of the buffer [`Kernel::ARGUMENTS`].
+    /// A by-value argument, as bytes of the buffer [`OpenClKernel::ARGUMENTS`].
     Value {
         /// Its byte offset in that buffer.
         offset: u32,
@@ -75,21 +75,21 @@ pub enum ParameterKind {
 
 /// The parameters of a launch that are compiled into an OpenCL kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Launch {
+pub struct KernelLaunch {
     /// The requested workgroup size: OpenCL's enqueued local size.
     pub enqueued_size: [u32; 3],
     /// The size of the workgroups that this code runs. It is smaller along an axis for the last, partial workgroups.
     pub workgroup_size: [u32; 3],
     /// The sizes of the `local` arguments. Any that are missing are empty.
     pub local_bytes: Vec<u32>,
-    /// Whether [`Range::offset`] may be other than zero.
+    /// Whether [`NdRange::offset`] may be other than zero.
     pub has_offset: bool,
 }
 
 /// OpenCL's NDRange: the work-items of a launch.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range {
+pub struct NdRange {
     /// The number of dimensions.
     pub dimensions: u32,
     /// The global size along each axis.
@@ -98,7 +98,7 @@ pub struct Range {
     pub offset: [u64; 3],
 }
 
-impl Range {
+impl NdRange {
     /// The first bytes of the push constants.
     pub fn to_bytes(self) -> Vec<u8> {
         let words = [self.dimensions].into_iter().chain(self.size).flat_map(u32::to_le_bytes);
@@ -109,7 +109,7 @@ impl Range {
 /// The translator's state for an OpenCL kernel.
 #[derive(Default)]
 pub struct KernelState {
-    pub launch: Option<Launch>,
+    pub launch: Option<KernelLaunch>,
     pub parameters: Vec<Parameter>,
     pub globals: Vec<u8>,
     pub workgroup_bytes: u32,
@@ -122,9 +122,9 @@ pub struct KernelState {
 }
 
 impl KernelState {
-    pub fn finish(self, shader: Shader) -> Kernel {
+    pub fn finish(self, shader: Shader) -> OpenClKernel {
         let Self { parameters, globals, required_size, prints, .. } = self;
-        Kernel { shader, parameters, globals, required_size, prints }
+        OpenClKernel { shader, parameters, globals, required_size, prints }
     }
 }
 
@@ -172,7 +172,7 @@ impl Translator<'_> {
                         if let Some(checks) = &mut self.shader.checks {
                             checks.buffer_parameters.push((self.kernel.parameters.len() + 1, self.ids.name(id)));
                         }
-                        let start = addresses.start(Addresses::GLOBALS + 1 + buffers as u32);
+                        let start = addresses.start(AddressFormat::GLOBALS + 1 + buffers as u32);
                         (ParameterKind::Buffer, self.b.constant(pointer.ir, start))
                     }
                     StorageClass::Workgroup => {
@@ -214,7 +214,8 @@ impl Translator<'_> {
         let info = &self.types[ty];
         let is_plain = matches!(info.kind, TypeKind::Scalar(_) | TypeKind::Vector(_));
         let components = info.component.filter(|_| is_plain).map(|component| (component, info.scalars));
-        let pointer = self.b.constant(Type::Ptr(Mode::Uniform), u64::from(Kernel::ARGUMENTS) << 32 | u64::from(offset));
+        let pointer =
+            self.b.constant(Type::Ptr(Mode::Uniform), u64::from(OpenClKernel::ARGUMENTS) << 32 | u64::from(offset));
         Ok((ParameterKind::Value { offset, size, components }, pointer))
     }
 
@@ -244,8 +245,8 @@ impl Translator<'_> {
     fn axis_built_in(&mut self, built_in: BuiltIn, axis: usize) -> Value {
         let (enqueued, own) = (self.enqueued_size()[axis], self.shader.workgroup_size[axis]);
         match built_in {
-            BuiltIn::GlobalSize => self.range_field(Type::I32, offset_of!(Range, size), axis),
-            BuiltIn::GlobalOffset => self.range_field(Type::I64, offset_of!(Range, offset), axis),
+            BuiltIn::GlobalSize => self.range_field(Type::I32, offset_of!(NdRange, size), axis),
+            BuiltIn::GlobalOffset => self.range_field(Type::I64, offset_of!(NdRange, offset), axis),
             BuiltIn::EnqueuedWorkgroupSize => self.b.i32(enqueued),
             BuiltIn::WorkgroupId if own == enqueued => self.b.system(WORKGROUP_ID[axis]),
             BuiltIn::WorkgroupId | BuiltIn::NumWorkgroups => {
@@ -286,7 +287,7 @@ impl Translator<'_> {
                 let first = self.b.imul(outer, size);
                 self.b.iadd(first, id)
             }),
-            BuiltIn::WorkDim => self.range_field(Type::I32, offset_of!(Range, dimensions), 0),
+            BuiltIn::WorkDim => self.range_field(Type::I32, offset_of!(NdRange, dimensions), 0),
             BuiltIn::SubgroupMaxSize => self.b.i32(lanes.min(enqueued)),
             BuiltIn::NumEnqueuedSubgroups => self.b.i32(enqueued.div_ceil(lanes)),
             BuiltIn::SubgroupSize if !invocations.is_multiple_of(lanes) => {

@@ -8,7 +8,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{ScalarField, ScalarFields};
 use super::values::ScalarClass;
-use crate::ir::{Access, Mode, Op, Type, Value, Values, Verb};
+use crate::ir::{Access, AccessType, Mode, Op, Type, Value, Values};
 use spirv::MemoryAccess;
 
 /// The memory operands of an access.
@@ -94,7 +94,7 @@ impl Translator<'_> {
 
     /// Prepares an access through `pointer`. Returns the scalars that it points to, their mode, and whether they are
     /// volatile.
-    fn prepare_access(&mut self, verb: Verb, pointer: &mut Pointer) -> Result<(ScalarFields, Mode, bool)> {
+    fn prepare_access(&mut self, access_type: AccessType, pointer: &mut Pointer) -> Result<(ScalarFields, Mode, bool)> {
         let mode = self.resolve_pointer(pointer)?;
         let shared = !mode.is_per_invocation() && !mode.is_read_only();
         let volatile = shared && (pointer.volatile || self.types[pointer.pointee].volatile);
@@ -102,7 +102,7 @@ impl Translator<'_> {
         if self.is_checked()
             && let Some(bytes) = fields.iter().map(|field| field.offset.saturating_add(field.ty.bytes())).max()
         {
-            self.touch(verb, pointer.value, bytes);
+            self.mark_access(access_type, pointer.value, bytes);
         }
         Ok((fields, mode, volatile))
     }
@@ -115,7 +115,7 @@ impl Translator<'_> {
         if self.is_descriptor(pointer)? {
             return self.load_descriptors(pointer.value, pointer.pointee);
         }
-        let (fields, mode, volatile) = self.prepare_access(Verb::Read, &mut pointer)?;
+        let (fields, mode, volatile) = self.prepare_access(AccessType::Read, &mut pointer)?;
         let values = fields.iter().map(|&field| {
             let ty = self.piece_type(mode, field, align);
             let pieces = (0..field.ty.bytes()).step_by(ty.bytes() as usize).map(|at| {
@@ -133,7 +133,7 @@ impl Translator<'_> {
     }
 
     pub fn store_aligned(&mut self, mut pointer: Pointer, values: &[Value], align: Option<u32>) -> Result<()> {
-        let (fields, mode, volatile) = self.prepare_access(Verb::Write, &mut pointer)?;
+        let (fields, mode, volatile) = self.prepare_access(AccessType::Write, &mut pointer)?;
         ensure!(!mode.is_read_only(), "{} memory cannot be written", mode.name());
         self.check_type(values, pointer.pointee)?;
         self.mark_output_written(pointer)?;

@@ -64,7 +64,7 @@ pub use capabilities::Capabilities;
 pub use declarations::Declarations;
 pub use error::Error;
 pub use index::{DeclaredEntryPoint, Excerpt, Index};
-pub use kernel::{Kernel, Launch, Parameter, ParameterKind, Range};
+pub use kernel::{KernelLaunch, NdRange, OpenClKernel, Parameter, ParameterKind};
 
 use crate::ir::{Shader, Stage};
 use ::spirv::Op as Spv;
@@ -97,7 +97,7 @@ pub fn translate(words: &[u32], options: &Options) -> Result<Shader> {
 
 /// Translates an OpenCL kernel. Without a launch, its workgroups have the size that the module requires, or else one
 /// work-item.
-pub fn translate_kernel(words: &[u32], options: &Options, launch: Option<&Launch>) -> Result<Kernel> {
+pub fn translate_kernel(words: &[u32], options: &Options, launch: Option<&KernelLaunch>) -> Result<OpenClKernel> {
     let mut translator = Translator::new(Module::new(words)?, options);
     translator.kernel.launch = launch.cloned();
     translator.run().map(|translator| translator.kernel.finish(translator.shader))

@@ -8,7 +8,7 @@ use super::translator::Translator;
 use super::types::{MemoryLayout, TypeId, TypeKind};
 use super::values::ScalarClass;
 use super::{Capability, Result, limits};
-use crate::ir::{Addresses, Mode, Op, Type, Value, Values, Variable, Verb};
+use crate::ir::{AccessType, AddressFormat, Mode, Op, Type, Value, Values, Variable};
 use spirv::{AddressingModel, Decoration, MemorySemantics, Op as Spv, StorageClass};
 
 /// The maximum natural alignment of a module-scope variable: that of the largest vector.
@@ -39,12 +39,13 @@ impl Translator<'_> {
         );
         ensure!(self.shader.addresses.is_none() && self.types.is_empty(), "the memory model comes too late");
         let is_wide = model == AddressingModel::Physical64;
-        let addresses = if is_wide { Addresses::WIDE } else { Addresses::narrow(self.count_entry_parameters()?) };
+        let addresses =
+            if is_wide { AddressFormat::WIDE } else { AddressFormat::narrow(self.count_entry_parameters()?) };
         (self.shader.addresses, self.types.address) = (Some(addresses), Some(addresses.ty()));
         Ok(())
     }
 
-    pub fn addresses(&self) -> Result<Addresses> {
+    pub fn addresses(&self) -> Result<AddressFormat> {
         let Some(addresses) = self.shader.addresses else { fail!("the instruction needs physical addressing") };
         Ok(addresses)
     }
@@ -222,10 +223,10 @@ impl Translator<'_> {
     /// Whether an address lies in the memory of the storage class `class`.
     fn is_in_class(&mut self, address: Value, class: StorageClass) -> Result<Value> {
         let region = self.addresses()?.region(&mut self.b, address);
-        let globals = self.b.i32(Addresses::GLOBALS);
+        let globals = self.b.i32(AddressFormat::GLOBALS);
         Ok(match class {
-            StorageClass::Function => self.b.with_constant(Op::Ieq, region, Addresses::PRIVATE.into()),
-            StorageClass::Workgroup => self.b.with_constant(Op::Ieq, region, Addresses::WORKGROUP.into()),
+            StorageClass::Function => self.b.with_constant(Op::Ieq, region, AddressFormat::PRIVATE.into()),
+            StorageClass::Workgroup => self.b.with_constant(Op::Ieq, region, AddressFormat::WORKGROUP.into()),
             StorageClass::CrossWorkgroup => self.b.ule(globals, region),
             _ => fail!("a generic pointer cannot be in storage class {class:?}"),
         })
@@ -274,8 +275,8 @@ impl Translator<'_> {
     /// Copies `size` bytes with unrolled accesses of up to `widest` bytes. All loads come before the stores.
     pub fn copy_pieces(&mut self, to: ModeAddress, from: ModeAddress, size: u32, widest: u32) {
         let (to, from) = (self.deref(to, size), self.deref(from, size));
-        self.touch(Verb::Read, from, size);
-        self.touch(Verb::Write, to, size);
+        self.mark_access(AccessType::Read, from, size);
+        self.mark_access(AccessType::Write, to, size);
         let (mut pieces, mut at) = (Vec::new(), 0);
         for ty in [Type::I64, Type::I32, Type::I16, Type::I8].into_iter().filter(|ty| ty.bytes() <= widest) {
             while size - at >= ty.bytes() {

@@ -7,7 +7,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{BlockDecoration, MemoryLayout, PointerType, TypeId, TypeKind};
 use super::values::ScalarClass;
-use crate::ir::{Checks, Mode, Op, Type, Value, Verb};
+use crate::ir::{AccessType, Checks, Mode, Op, Type, Value};
 use spirv::{Op as Spv, StorageClass};
 
 /// A pointer, with what its access chain knows beyond its type.
@@ -202,7 +202,7 @@ impl Translator<'_> {
             fail!("the member is not an array in a buffer");
         };
         let stride = sequence.stride[MemoryLayout::Explicit];
-        self.touch(Verb::Use, array.value, 0);
+        self.mark_access(AccessType::DescriptorOnly, array.value, 0);
         let bytes = self.b.emit(Op::BytesLeft, Type::I32, &[array.value], 0);
         let len = self.b.with_constant(Op::Udiv, bytes, stride.into());
         Ok(self.b.uconvert(self.component(ty, ScalarClass::Int)?, len))

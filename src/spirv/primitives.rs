@@ -10,8 +10,8 @@ use super::slots::{IoDirection, port};
 use super::translator::Translator;
 use super::types::{MemoryLayout, TypeId, TypeKind};
 use crate::ir::{
-    Capture, Effort, Function, Op, Port, PrimitiveKind, PrimitiveModes, Slot, Spacing, Stage, Type, VertexOrder,
-    Window, WindowKind, rewrite,
+    ArrayedIo, ArrayedIoKind, Capture, Function, Op, OptLevel, Port, PrimitiveKind, PrimitiveModes, Slot, Spacing,
+    Stage, Type, VertexOrder, rewrite,
 };
 use spirv::{Decoration, ExecutionMode, Op as Spv};
 
@@ -65,7 +65,7 @@ impl Translator<'_> {
     }
 
     /// The kind of arrayed I/O that the input or output variable `id` of type `ty` is, if any.
-    pub fn arrayed_io_kind(&self, id: Id, ty: TypeId, direction: IoDirection) -> Option<WindowKind> {
+    pub fn arrayed_io_kind(&self, id: Id, ty: TypeId, direction: IoDirection) -> Option<ArrayedIoKind> {
         let stage = self.shader.stage;
         let built_in = self.ids.decoration(id, Decoration::BuiltIn).and_then(|it| port(it, stage, direction));
         let has_patch = |id| self.ids.decorations(id).any(|each| each.kind == Decoration::Patch);
@@ -79,27 +79,27 @@ impl Translator<'_> {
             (None, _) => !has_patch(id),
         };
         match (stage, direction) {
-            (Stage::TessellationControl, IoDirection::Out) if is_per_vertex => Some(WindowKind::VertexOutputs),
-            (Stage::TessellationControl, IoDirection::Out) => Some(WindowKind::PatchOutputs),
+            (Stage::TessellationControl, IoDirection::Out) if is_per_vertex => Some(ArrayedIoKind::VertexOutputs),
+            (Stage::TessellationControl, IoDirection::Out) => Some(ArrayedIoKind::PatchOutputs),
             (Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry, IoDirection::In) => {
-                is_per_vertex.then_some(WindowKind::VertexInputs)
+                is_per_vertex.then_some(ArrayedIoKind::VertexInputs)
             }
             _ => None,
         }
     }
 
     /// Registers `variable`, the IR variable of `id`, as arrayed I/O of type `ty`.
-    pub fn declare_arrayed_io(&mut self, id: Id, ty: TypeId, variable: u64, kind: WindowKind) -> Result<()> {
+    pub fn declare_arrayed_io(&mut self, id: Id, ty: TypeId, variable: u64, kind: ArrayedIoKind) -> Result<()> {
         let ty = match (kind, &self.types[ty].kind) {
-            (WindowKind::PatchOutputs, _) => ty,
+            (ArrayedIoKind::PatchOutputs, _) => ty,
             (_, TypeKind::Array(vertices)) => vertices.element,
             _ => fail!("variable %{id} must be an array, with an element for each vertex"),
         };
-        let direction = if kind == WindowKind::VertexInputs { IoDirection::In } else { IoDirection::Out };
+        let direction = if kind == ArrayedIoKind::VertexInputs { IoDirection::In } else { IoDirection::Out };
         let (scalars, words) =
             (self.assign_slots(id, ty, direction)?, self.types[ty].size[MemoryLayout::Words] as usize / 4);
-        let windows = &mut self.shader.primitives.windows;
-        let earlier: usize = windows.iter().filter(|it| it.kind == kind).map(|window| window.slots.len()).sum();
+        let arrayed_io = &mut self.shader.primitives.arrayed_io;
+        let earlier: usize = arrayed_io.iter().filter(|it| it.kind == kind).map(|io| io.slots.len()).sum();
         ensure!(
             earlier + words <= MAX_ARRAYED_IO_WORDS,
             "the {} pass the limit of {MAX_ARRAYED_IO_WORDS} words",
@@ -109,7 +109,7 @@ impl Translator<'_> {
         for scalar in scalars {
             slots[scalar.offset as usize / 4..].iter_mut().zip(scalar.slots()).for_each(|(word, slot)| *word = slot);
         }
-        windows.extend((words != 0).then_some(Window { kind, variable: Some(variable), slots }));
+        arrayed_io.extend((words != 0).then_some(ArrayedIo { kind, variable: Some(variable), slots }));
         Ok(())
     }
 
@@ -145,7 +145,7 @@ impl Translator<'_> {
             // Each emitted word takes several instructions, which count against the budget too.
             self.budget.spend(32 * emits * words)?;
             if emits != 0 {
-                *function = rewrite(function, Effort::Fold, |rewriter, value| {
+                *function = rewrite(function, OptLevel::Fold, |rewriter, value| {
                     if rewriter.old[value].op == Op::EmitVertex {
                         outputs.iter().for_each(|(variable, scalar)| scalar.copy_out(&mut rewriter.b, *variable));
                     }

@@ -14,7 +14,7 @@ use super::reader::Module;
 use super::types::Types;
 use super::variables::Global;
 use super::{Options, Result};
-use crate::ir::{Builder, Effort, Shader, Type, Value};
+use crate::ir::{Builder, OptLevel, Shader, Type, Value};
 use std::collections::BTreeMap;
 
 /// About how many words a typical instruction has, for sizing tables.
@@ -73,7 +73,7 @@ impl<'a> Translator<'a> {
             kernel: KernelState::default(),
             debugging: Debugging::default(),
             aggregates: Aggregates::default(),
-            b: Builder::new(Effort::Fold, 0),
+            b: Builder::new(OptLevel::Fold, 0),
             scalars: Vec::new(),
             carriers: BTreeMap::new(),
         }

@@ -6,7 +6,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{MemoryLayout, ScalarFields, TypeId, TypeKind};
 use super::{Result, limits};
-use crate::ir::{Builder, Effort, Function, Mode, Op, Rewriter, Type, Value, Values, Variable};
+use crate::ir::{Builder, Function, Mode, Op, OptLevel, Rewriter, Type, Value, Values, Variable};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -235,7 +235,7 @@ impl Translator<'_> {
             return function;
         }
         let mut carriers = std::mem::take(&mut self.carriers).into_iter().peekable();
-        let mut rewriter = Rewriter::new(&function, Effort::Fold);
+        let mut rewriter = Rewriter::new(&function, OptLevel::Fold);
         for value in function.values() {
             if rewriter.visit(value) {
                 rewriter.copy(value);

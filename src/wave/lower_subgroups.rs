@@ -8,7 +8,7 @@
 use super::divergence::{Divergence, LaneGroup};
 use super::spine::constructs_around;
 use super::words;
-use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Shader, SystemValue, Type, Value, rewrite};
+use crate::ir::{Access, Builder, Function, Mode, Op, OptLevel, PerValue, Shader, SystemValue, Type, Value, rewrite};
 
 /// One exchange costs about as much as spills do in this many instructions of a wide wave.
 const EXCHANGE_COST: u64 = 32;
@@ -91,7 +91,7 @@ impl<'a> CrossWaveOps<'a> {
     /// Replaces the operations with exchanges. [`Self::are_convergent`] must hold.
     pub fn lower(&self) -> Function {
         let (function, size, mut count) = (self.shader.entry(), self.shader.subgroup_size, 0);
-        rewrite(function, Effort::Simplify, |rewriter, value| {
+        rewrite(function, OptLevel::Simplify, |rewriter, value| {
             if !self.crosses[value] {
                 return None;
             }

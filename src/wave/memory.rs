@@ -188,7 +188,7 @@ impl WaveAccess {
                     .map(|(at, &ty)| b.emit(Op::LoadInvariant, ty, &[args[0], args[2]], at))
                     .collect();
             }
-            return b.emit_parts(Op::LoadLanes, types, &args, access.encode());
+            return b.emit_with_projs(Op::LoadLanes, types, &args, access.encode());
         }
         self.gather(b, types)
     }
@@ -205,7 +205,7 @@ impl WaveAccess {
             let (base, offsets) = self.clamp(b, offsets, 4);
             let staged = lanes::stage_vector(b, frame, offsets);
             let prefetches = b.bool(true);
-            return b.emit_parts(Op::GatherRows, types, &[base, prefetches], staged);
+            return b.emit_with_projs(Op::GatherRows, types, &[base, prefetches], staged);
         }
         let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);
         let done = b.begin_block();
@@ -223,7 +223,7 @@ impl WaveAccess {
         let offsets = b.select(mask, offsets, zero);
         let staged = lanes::stage_vector(b, frame, offsets);
         let prefetches = b.bool(false);
-        let words = b.emit_parts(Op::GatherRows, types, &[self.base, prefetches], staged);
+        let words = b.emit_with_projs(Op::GatherRows, types, &[self.base, prefetches], staged);
         b.end_block(done, &words)
     }
 

@@ -24,7 +24,7 @@ mod width;
 mod words;
 
 use crate::Options;
-use crate::ir::{Effort, Shader};
+use crate::ir::{OptLevel, Shader};
 use crate::passes::{
     legalize::legalize, lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, opt_licm::opt_licm, run,
 };
@@ -63,7 +63,7 @@ impl fmt::Display for Wave {
 /// Turns what [`crate::lower`] gives into wave code.
 pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     // The algebraic rules that undo `pack` and `splat` are not optional here.
-    let opt_level = Effort::Simplify;
+    let opt_level = OptLevel::Simplify;
     let mut shader = Shader { functions: vec![opt_dce(lowered.entry(), options.opt_level())], ..lowered.clone() };
     run(&mut shader, "legalize", |shader| legalize(shader.entry(), opt_level));
     run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), opt_level));

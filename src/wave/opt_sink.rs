@@ -1,6 +1,6 @@
 //! Sinks loads down to their first use within straight-line code, to reduce register pressure.
 
-use crate::ir::{Effect, Effort, Function, Op, PerValue, Rewriter, Value};
+use crate::ir::{Effect, Function, Op, OptLevel, PerValue, Rewriter, Value};
 
 struct Sinker<'a> {
     rewriter: Rewriter<'a>,
@@ -11,12 +11,12 @@ struct Sinker<'a> {
 impl Sinker<'_> {
     fn results(&self, read: Value) -> impl Iterator<Item = Value> + use<> {
         let function = self.rewriter.old;
-        let (own, parts) = if function[read].op == Op::LoadInvariant {
+        let (own, projs) = if function[read].op == Op::LoadInvariant {
             (Some(read), None)
         } else {
-            (None, Some(function.parts(read)))
+            (None, Some(function.projs(read)))
         };
-        own.into_iter().chain(parts.into_iter().flatten())
+        own.into_iter().chain(projs.into_iter().flatten())
     }
 
     /// Emits a load that was held back, unless it has been emitted already.
@@ -30,7 +30,8 @@ impl Sinker<'_> {
 }
 
 pub(super) fn opt_sink(function: &Function) -> Function {
-    let mut sinker = Sinker { rewriter: Rewriter::new(function, Effort::Fold), read_of: PerValue::new(function, None) };
+    let mut sinker =
+        Sinker { rewriter: Rewriter::new(function, OptLevel::Fold), read_of: PerValue::new(function, None) };
     // The loads that are held back. Invariant loads may also sink past stores.
     let (mut reads, mut invariant_loads): (Vec<Value>, Vec<Value>) = Default::default();
     for value in function.values() {

@@ -8,7 +8,7 @@
 use super::divergence::Divergence;
 use super::group_accesses::MAX_VECTOR_WORDS;
 use super::likely_strides::likely_strides;
-use crate::ir::{Effect, Effort, Function, Mode, Op, PerValue, Rewriter, Type, Value};
+use crate::ir::{Effect, Function, Mode, Op, OptLevel, PerValue, Rewriter, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -89,7 +89,7 @@ fn sequential_loads_in(
 }
 
 fn unroll(function: &Function, sequential: &FxHashMap<Value, SequentialLoads>) -> Function {
-    let mut rewriter = Rewriter::new(function, Effort::Simplify);
+    let mut rewriter = Rewriter::new(function, OptLevel::Simplify);
     // `copy_iterations` handles the body of an unrolled loop, so skip to this position.
     let mut resume = Value(0);
     for value in function.values() {

@@ -8,7 +8,7 @@
 use super::spine::{Spine, ValueStorage};
 use super::words;
 use crate::ir::{
-    Access, Builder, Effort, Function, Label, Mode, Op, PerValue, Rewriter, Shader, SystemValue, Type, Value, Values,
+    Access, Builder, Function, Label, Mode, Op, OptLevel, PerValue, Rewriter, Shader, SystemValue, Type, Value, Values,
 };
 
 /// The frame memory that the phases need.
@@ -60,7 +60,7 @@ pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Phase
         private_per_wave: function.find_all(Op::Barrier).next().is_some(),
     };
     let mut splitter = PhaseSplitter {
-        rewriter: Rewriter::new(function, Effort::Simplify),
+        rewriter: Rewriter::new(function, OptLevel::Simplify),
         lanes,
         invocations: shader.invocations(),
         phase: None,

@@ -13,7 +13,7 @@ use super::likely_strides::likely_strides;
 use super::memory::{AccessOffset, LaneOffsets, WaveAccess};
 use super::range_analysis::RangeAnalysis;
 use crate::abi::Header;
-use crate::ir::{Access, Builder, Effort, Function, Mode, Op, PerValue, Rewriter, SystemValue, Type, Value, Values};
+use crate::ir::{Access, Builder, Function, Mode, Op, OptLevel, PerValue, Rewriter, SystemValue, Type, Value, Values};
 use crate::passes::legalize::{BroadcastFn, divide};
 use smallvec::SmallVec;
 use std::mem::offset_of;
@@ -33,7 +33,7 @@ impl<'a> Vectorizer<'a> {
     pub fn new(function: &'a Function, divergence: &'a Divergence, frame: &'a FrameLayout, subgroup_size: u32) -> Self {
         let mut is_used = PerValue::new(function, false);
         function.values().flat_map(|value| function.args(value)).for_each(|&arg| is_used[arg] = true);
-        let mut b = Builder::new(Effort::Simplify, 2 * function.len());
+        let mut b = Builder::new(OptLevel::Simplify, 2 * function.len());
         handles::resolve_constant_handles(&mut b, function);
         Self {
             rewriter: Rewriter::onto(function, b),

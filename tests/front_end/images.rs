@@ -2,7 +2,7 @@
 
 use crate::tools::{assert_refused, module, translate};
 use tachylite::abi::{Binding, Layout};
-use tachylite::{Bound, Options};
+use tachylite::{Options, PreparedShader};
 
 const DECLARATIONS: &str = "%v2 = OpTypeVector %float 2
     %v4 = OpTypeVector %float 4
@@ -46,9 +46,9 @@ pub fn image_from_select_and_phi() -> Vec<u32> {
 
 fn constant_handles(words: &[u32]) -> Vec<u32> {
     let layout = Layout { bindings: vec![Binding { set: 0, binding: 0, first: 20, count: 3 }] };
-    let bound = Bound::new(translate(words), &layout, &Options::default()).unwrap();
-    assert!(bound.uses_images());
-    bound.image_handles().to_vec()
+    let prepared = PreparedShader::new(translate(words), &layout, &Options::default()).unwrap();
+    assert!(prepared.uses_images());
+    prepared.image_handles().to_vec()
 }
 
 #[test]

@@ -86,7 +86,7 @@ impl ScalarInterpreter<'_> {
                 op => {
                     values[here] = match op {
                         Op::Const => inst.imm,
-                        Op::Param | Op::Phi | Op::Part => passed.next().unwrap(),
+                        Op::Param | Op::Phi | Op::Proj => passed.next().unwrap(),
                         Op::System if inst.imm == SystemValue::LocalIndex as u64 => self.local_index,
                         Op::System => inst.imm + 1,
                         Op::Input if inst.ty == Type::I32 => Slot::decode(inst.imm).0.index.into(),

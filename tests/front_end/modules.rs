@@ -187,7 +187,7 @@ fn a_kernel_may_point_to_a_struct_that_is_only_declared() {
             OpReturn
             OpFunctionEnd"#
         );
-        let capabilities = spirv::Kernel::capabilities();
+        let capabilities = spirv::OpenClKernel::capabilities();
         translate_with(&assemble("1.0", &text), &Options { stage: Stage::Kernel, ..options(&capabilities) })
     };
     translate("").unwrap();

@@ -4,9 +4,9 @@ use crate::stages::{translate, try_translate};
 use crate::tools::{assemble, capabilities_except, options, translate_with};
 use tachylite::graphics::Tessellation;
 use tachylite::ir::Stage::{self, Geometry, TessellationControl, TessellationEvaluation, Vertex};
-use tachylite::ir::{Op, PrimitiveKind, Shader, Spacing, VertexOrder, WindowKind};
+use tachylite::ir::{ArrayedIoKind, Op, PrimitiveKind, Shader, Spacing, VertexOrder};
 use tachylite::spirv::{Error, Options};
-use tachylite::{Bound, abi};
+use tachylite::{PreparedShader, abi};
 
 pub const CONTROL: &str = "layout(vertices = 3) out;
     layout(location = 0) in f16vec2 narrow[][2];
@@ -40,7 +40,8 @@ fn with_modes(stage: Stage, modes: &[&str]) -> Result<Shader, Error> {
 fn link(control: &[&str], evaluation: &[&str]) -> Result<Tessellation, &'static str> {
     let [control, evaluation] =
         [(TessellationControl, control), (TessellationEvaluation, evaluation)].map(|(stage, modes)| {
-            Bound::new(with_modes(stage, modes).unwrap(), &abi::Layout::default(), &Default::default()).unwrap()
+            PreparedShader::new(with_modes(stage, modes).unwrap(), &abi::Layout::default(), &Default::default())
+                .unwrap()
         });
     Tessellation::new(&control, &evaluation)
 }
@@ -59,14 +60,14 @@ fn either_tessellation_stage_may_state_each_mode() {
 
 #[test]
 fn per_vertex_and_patch_variables_are_arrayed_io() {
-    let windows = translate(TessellationControl, CONTROL).primitives.windows;
+    let arrayed_io = translate(TessellationControl, CONTROL).primitives.arrayed_io;
     let words = |kind| {
-        let slots = windows.iter().filter(|window| window.kind == kind).flat_map(|window| &window.slots);
+        let slots = arrayed_io.iter().filter(|io| io.kind == kind).flat_map(|io| &io.slots);
         Vec::from_iter(slots.filter(|slot| slot.port.name() == "location").map(|slot| slot.index))
     };
-    assert_eq!(words(WindowKind::VertexInputs), [0, 1, 4, 5]);
-    assert_eq!(words(WindowKind::VertexOutputs), [0, 1]);
-    assert_eq!(words(WindowKind::PatchOutputs), [4, 8, 9, 12, 13, 16, 20, 21, 24, 25]);
+    assert_eq!(words(ArrayedIoKind::VertexInputs), [0, 1, 4, 5]);
+    assert_eq!(words(ArrayedIoKind::VertexOutputs), [0, 1]);
+    assert_eq!(words(ArrayedIoKind::PatchOutputs), [4, 8, 9, 12, 13, 16, 20, 21, 24, 25]);
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn wrong_arguments_are_shown_the_signature() {
 /// Damage gives an error or a kernel that compiles. In a debug build, the verifier sees each pass's output.
 #[test]
 fn damaged_modules_never_panic() {
-    let (mut random, capabilities) = (fastrand::Rng::with_seed(3), spirv::Kernel::capabilities());
+    let (mut random, capabilities) = (fastrand::Rng::with_seed(3), spirv::OpenClKernel::capabilities());
     let rounds = std::env::var("DAMAGE_ROUNDS").map_or(100, |rounds| rounds.parse().unwrap());
     let mut accepted = 0;
     for (file, bits) in [("pointers.cl", 64), ("layout.cl", 32), ("groups.cl", 32), ("vectors.cl", 64)] {

@@ -6,14 +6,14 @@ use super::feedback::PerBuffer;
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
-use crate::graphics::settings::DynamicGraphicsState;
+use crate::graphics::state::DynamicGraphicsState;
 use crate::graphics::vertex_input::PerBinding;
 use crate::memory::read_words;
 use crate::pipeline::GraphicsPipeline;
 use ash::vk;
 use std::sync::Arc;
 use tachylite::abi;
-use tachylite_runtime::raster::{Draw, Indices, State};
+use tachylite_runtime::raster::{Draw, DrawState, Indices};
 
 /// The capacity of [`GraphicsBindings::state_cache`].
 const MAX_CACHED_STATES: usize = 16;
@@ -36,7 +36,7 @@ pub struct GraphicsBindings {
     inputs: StateInputs,
     /// The merged state for each recently bound pipeline, so that draws which alternate between pipelines share it. Any
     /// change to `inputs` clears it.
-    state_cache: Vec<(Arc<GraphicsPipeline>, Arc<State>)>,
+    state_cache: Vec<(Arc<GraphicsPipeline>, Arc<DrawState>)>,
     /// Whether the recording already binds the current pipeline and state. This is an inverted dirty flag.
     is_recorded: bool,
 }
@@ -56,7 +56,7 @@ impl GraphicsBindings {
     }
 
     /// The cached state for the current pipeline, if there is one.
-    fn cached_state(&self) -> Option<&Arc<State>> {
+    fn cached_state(&self) -> Option<&Arc<DrawState>> {
         let pipeline = self.pipeline.as_ref()?;
         self.state_cache.iter().find(|(cached, _)| Arc::ptr_eq(cached, pipeline)).map(|(_, state)| state)
     }

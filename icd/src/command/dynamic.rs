@@ -2,7 +2,7 @@
 
 use super::CommandBuffer;
 use crate::ffi;
-use crate::graphics::settings::{stencil_face, store};
+use crate::graphics::state::{stencil_face, store};
 use ash::vk;
 use tachylite_runtime::raster::DepthBias;
 

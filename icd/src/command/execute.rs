@@ -202,7 +202,7 @@ impl<'a> Executor<'a> {
 
     /// # Safety
     /// The target, and that of any pass that is still open, must be alive.
-    unsafe fn begin_pass(&mut self, target: &raster::Target) -> Result {
+    unsafe fn begin_pass(&mut self, target: &raster::RenderTarget) -> Result {
         // SAFETY: the caller's promise.
         unsafe {
             self.end_pass()?;
@@ -215,7 +215,7 @@ impl<'a> Executor<'a> {
 
     /// # Safety
     /// The sets that are bound, and the resources that the draw uses, must be alive until the pass ends.
-    unsafe fn draw(&mut self, bound: Option<(&Arc<raster::Pipeline>, &Arc<raster::State>)>, draw: Draw) -> Result {
+    unsafe fn draw(&mut self, bound: Option<(&Arc<raster::Pipeline>, &Arc<raster::DrawState>)>, draw: Draw) -> Result {
         let Some((pass, (pipeline, state))) = self.pass.as_mut().zip(bound) else {
             return Err(self.lose_device("a draw is outside any pass"));
         };

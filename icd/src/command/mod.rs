@@ -35,7 +35,7 @@ use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::fallible::{TryGrow, room_for, try_box};
 use tachylite_runtime::image::Operation;
-use tachylite_runtime::raster::{self, Draw, Target};
+use tachylite_runtime::raster::{self, Draw, RenderTarget};
 use tachylite_runtime::{Grid, OutOfMemory, Variants};
 
 /// A `VkPipelineBindPoint`. Each has its own descriptors and push constants.
@@ -66,7 +66,7 @@ impl From<vk::PipelineBindPoint> for BindPoint {
 /// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
 enum Command {
     BindCompute(Arc<Variants>),
-    BindGraphics(Arc<raster::Pipeline>, Arc<raster::State>),
+    BindGraphics(Arc<raster::Pipeline>, Arc<raster::DrawState>),
     /// `index` is the descriptor table that the set becomes, not the set number.
     BindSet {
         point: BindPoint,
@@ -81,7 +81,7 @@ enum Command {
         offset: usize,
         bytes: Range<usize>,
     },
-    BeginPass(Box<Target>),
+    BeginPass(Box<RenderTarget>),
     /// A load operation. Unlike `ClearAttachment`, it ignores conditional rendering.
     Clear(Clear),
     ClearAttachment(Clear),

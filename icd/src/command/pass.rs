@@ -7,9 +7,9 @@ use crate::graphics::rect;
 use crate::graphics::render_pass::{RenderPass, RenderPassInstance};
 use crate::image::view::ImageView;
 use ash::vk;
-use tachylite::graphics::COLOR_ATTACHMENTS;
+use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
 use tachylite_runtime::image::{Operation, RegionError};
-use tachylite_runtime::raster::Aspect;
+use tachylite_runtime::raster::AttachmentId;
 
 /// What recording needs to know about the current subpass or dynamic rendering instance.
 pub struct CurrentPass {
@@ -66,9 +66,10 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
     // SAFETY: the pointers and views are valid or null. A resolve view is read only if there is a resolve mode.
     unsafe {
         let colors = ffi::slice(info.p_color_attachments, info.color_attachment_count).iter().enumerate();
-        let others = [(Aspect::Depth, info.p_depth_attachment), (Aspect::Stencil, info.p_stencil_attachment)];
+        let others =
+            [(AttachmentId::Depth, info.p_depth_attachment), (AttachmentId::Stencil, info.p_stencil_attachment)];
         let others = others.into_iter().filter_map(|(aspect, it)| Some((aspect, it.as_ref()?)));
-        for (aspect, it) in colors.map(|(index, it)| (Aspect::Color(index), it)).chain(others) {
+        for (aspect, it) in colors.map(|(index, it)| (AttachmentId::Color(index), it)).chain(others) {
             let Some(view) = ImageView::try_get(it.image_view) else { continue };
             rendering.attach(aspect, &view.attachment)?;
             if it.load_op == vk::AttachmentLoadOp::CLEAR && !info.flags.contains(vk::RenderingFlags::RESUMING) {
@@ -134,9 +135,10 @@ pub unsafe fn clear_attachments(
     for it in attachments {
         let index = it.color_attachment as usize;
         let aspects = [
-            (it.aspect_mask.contains(Flags::COLOR) && index < COLOR_ATTACHMENTS).then_some(Aspect::Color(index)),
-            it.aspect_mask.contains(Flags::DEPTH).then_some(Aspect::Depth),
-            it.aspect_mask.contains(Flags::STENCIL).then_some(Aspect::Stencil),
+            (it.aspect_mask.contains(Flags::COLOR) && index < MAX_COLOR_ATTACHMENTS)
+                .then_some(AttachmentId::Color(index)),
+            it.aspect_mask.contains(Flags::DEPTH).then_some(AttachmentId::Depth),
+            it.aspect_mask.contains(Flags::STENCIL).then_some(AttachmentId::Stencil),
         ];
         for aspect in aspects.into_iter().flatten() {
             let value = clear_words(it.clear_value, aspect);

@@ -3,7 +3,7 @@
 use super::CommandBuffer;
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, Pool, object};
+use crate::ffi::{self, HostAllocator, Object, OutHandle, Pool, object};
 use ash::vk;
 
 pub struct CommandPool(Pool<CommandBuffer>);
@@ -12,8 +12,8 @@ object!(CommandPool, vk::CommandPool);
 pub fn create(
     device: &Device,
     _: &vk::CommandPoolCreateInfo,
-    allocator: Allocator,
-    out: New<vk::CommandPool>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::CommandPool>,
 ) -> Result {
     device.create(allocator, out, CommandPool(Pool::new(allocator.or(device.allocator))))
 }

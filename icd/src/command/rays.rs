@@ -5,21 +5,23 @@
 use super::{Command, CommandBuffer};
 use crate::acceleration_structure::{bytes as structure_bytes, read_build};
 use crate::ffi;
-use crate::physical_device::description::driver_uuid;
+use crate::physical_device::properties::driver_uuid;
 use crate::query::{Queries, QueryPool};
 use ash::vk;
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::Dispatcher;
 use tachylite_runtime::fallible::room_for;
-use tachylite_runtime::rays::{Build, Copy, Fault, Geometry, Pipeline, Range, Region, ShaderTables, Sizes};
+use tachylite_runtime::rays::{
+    Build, BuildRange, Fault, Geometry, Pipeline, ShaderTable, ShaderTables, Sizes, StructureCopy,
+};
 
 /// A recorded ray tracing or acceleration structure command.
 pub enum RayCommand {
     Build(Build),
     /// Also holds the device address and the stride of the build ranges.
     BuildIndirect(Build, u64, u32),
-    Copy(Copy),
+    Copy(StructureCopy),
     WriteSize {
         structure: abi::Buffer,
         pool: Arc<Queries>,
@@ -44,9 +46,9 @@ impl RayCommand {
         match self {
             Self::Build(_) => "vkCmdBuildAccelerationStructuresKHR",
             Self::BuildIndirect(..) => "vkCmdBuildAccelerationStructuresIndirectKHR",
-            Self::Copy(Copy::Clone { .. }) => "vkCmdCopyAccelerationStructureKHR",
-            Self::Copy(Copy::Serialize { .. }) => "vkCmdCopyAccelerationStructureToMemoryKHR",
-            Self::Copy(Copy::Deserialize { .. }) => "vkCmdCopyMemoryToAccelerationStructureKHR",
+            Self::Copy(StructureCopy::Clone { .. }) => "vkCmdCopyAccelerationStructureKHR",
+            Self::Copy(StructureCopy::Serialize { .. }) => "vkCmdCopyAccelerationStructureToMemoryKHR",
+            Self::Copy(StructureCopy::Deserialize { .. }) => "vkCmdCopyMemoryToAccelerationStructureKHR",
             Self::WriteSize { .. } => "vkCmdWriteAccelerationStructuresPropertiesKHR",
             Self::Trace(..) => "vkCmdTraceRaysKHR",
             Self::TraceIndirect(..) => "vkCmdTraceRaysIndirectKHR",
@@ -126,7 +128,7 @@ pub unsafe fn build(
         push_builds(commands, ffi::slice(infos, count), |mut build, index| {
             let ranges = ffi::slice(ffi::slice(ranges, count)[index], build.geometries.len() as u32);
             for (geometry, range) in build.geometries.iter_mut().zip(ranges) {
-                geometry.range = Range {
+                geometry.range = BuildRange {
                     count: range.primitive_count,
                     offset: range.primitive_offset,
                     first_vertex: range.first_vertex,
@@ -157,19 +159,19 @@ pub unsafe fn build_indirect(
 pub unsafe fn copy(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureInfoKHR) {
     // SAFETY: the structures are live.
     let [from, to] = [info.src, info.dst].map(|structure| unsafe { structure_bytes(structure) });
-    commands.push_rays(RayCommand::Copy(Copy::Clone { from, to }));
+    commands.push_rays(RayCommand::Copy(StructureCopy::Clone { from, to }));
 }
 
 pub unsafe fn serialize(commands: &mut CommandBuffer, info: &vk::CopyAccelerationStructureToMemoryInfoKHR) {
     // SAFETY: the structure is live, and in a `vkCmd*` command the union holds a device address.
     let (from, to) = unsafe { (structure_bytes(info.src), info.dst.device_address) };
-    commands.push_rays(RayCommand::Copy(Copy::Serialize { from, to, driver: driver_uuid() }));
+    commands.push_rays(RayCommand::Copy(StructureCopy::Serialize { from, to, driver: driver_uuid() }));
 }
 
 pub unsafe fn deserialize(commands: &mut CommandBuffer, info: &vk::CopyMemoryToAccelerationStructureInfoKHR) {
     // SAFETY: in a `vkCmd*` command the union holds a device address, and the structure is live.
     let (from, to) = unsafe { (info.src.device_address, structure_bytes(info.dst)) };
-    commands.push_rays(RayCommand::Copy(Copy::Deserialize { from, to }));
+    commands.push_rays(RayCommand::Copy(StructureCopy::Deserialize { from, to }));
 }
 
 pub unsafe fn write_properties(
@@ -196,7 +198,7 @@ fn push_trace(
     work: impl FnOnce(TraceArguments) -> RayCommand,
 ) {
     let [ray_generation, miss, hit, callable] =
-        tables.map(|it| Region { address: it.device_address, stride: it.stride });
+        tables.map(|it| ShaderTable { address: it.device_address, stride: it.stride });
     let (tables, stack_bytes) = (ShaderTables { ray_generation, miss, hit, callable }, commands.ray_stack_bytes);
     match commands.ray_pipeline.clone() {
         Some(pipeline) => commands.push_rays(work(TraceArguments { pipeline, tables, stack_bytes })),

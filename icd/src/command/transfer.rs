@@ -10,8 +10,8 @@ use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::image::{Image, aspects, sampler, span};
 use ash::vk;
-use tachylite::image::Region;
-use tachylite_runtime::image::{Aspect, Operation, RegionError, Surface};
+use tachylite::image::BlitRegion;
+use tachylite_runtime::image::{Aspect, Operation, RegionError, TexelBox};
 
 type RegionResult<T = ()> = Result<T, RegionError>;
 
@@ -65,8 +65,8 @@ fn push(commands: &mut CommandBuffer, operation: RegionResult<Operation>) -> Reg
 }
 
 /// The layers that `part` names, or all the slices of a 3D image.
-fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> RegionResult<Surface> {
-    let level = image.texels.surface(aspect, part.mip_level)?;
+fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> RegionResult<TexelBox> {
+    let level = image.texels.texel_box(aspect, part.mip_level)?;
     if image.is_volume {
         Ok(level)
     } else {
@@ -75,10 +75,10 @@ fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> Re
 }
 
 /// The part of `layers` that starts at `offset`, in texels, and has a size of `blocks`, in texel blocks.
-fn subregion(layers: Surface, offset: vk::Offset3D, blocks: [u32; 3]) -> RegionResult<Surface> {
+fn subregion(layers: TexelBox, offset: vk::Offset3D, blocks: [u32; 3]) -> RegionResult<TexelBox> {
     let side = layers.format().info().block_extent;
     let [x, y, z] = [offset.x, offset.y, offset.z].map(i32::cast_unsigned);
-    layers.window([x / side, y / side, z], blocks)
+    layers.sub_box([x / side, y / side, z], blocks)
 }
 
 /// The texel blocks that cover a region which is given in texels.
@@ -88,7 +88,7 @@ fn blocks(
     part: vk::ImageSubresourceLayers,
     offset: vk::Offset3D,
     extent: vk::Extent3D,
-) -> RegionResult<Surface> {
+) -> RegionResult<TexelBox> {
     let layers = layers(image, aspect, part)?;
     let side = layers.format().info().block_extent;
     let depth = if image.is_volume { extent.depth } else { layers.extent()[2] };
@@ -96,7 +96,7 @@ fn blocks(
 }
 
 /// Records a copy into one mip level of `image`. For a compressed image, also refreshes the decoded copy.
-fn write_blocks(commands: &mut CommandBuffer, from: Surface, image: &Image, level: u32, to: Surface) -> RegionResult {
+fn write_blocks(commands: &mut CommandBuffer, from: TexelBox, image: &Image, level: u32, to: TexelBox) -> RegionResult {
     push(commands, Operation::copy(from, to))?;
     image.texels.decode(level, to).try_for_each(|decoding| push(commands, decoding))
 }
@@ -106,14 +106,17 @@ fn buffer_region(
     buffer: &Buffer,
     image: &Image,
     region: &vk::BufferImageCopy2,
-    mut record: impl FnMut(Surface, Surface) -> RegionResult,
+    mut record: impl FnMut(TexelBox, TexelBox) -> RegionResult,
 ) -> RegionResult {
     aspects(region.image_subresource.aspect_mask).try_for_each(|aspect| {
         let in_image = blocks(image, aspect, region.image_subresource, region.image_offset, region.image_extent)?;
         let (format, extent) = (in_image.format(), in_image.extent());
         let pitch = [(region.buffer_row_length, extent[0]), (region.buffer_image_height, extent[1])]
             .map(|(texels, packed)| if texels == 0 { packed } else { texels.div_ceil(format.info().block_extent) });
-        record(Surface::in_buffer(buffer.range(region.buffer_offset, vk::WHOLE_SIZE), format, pitch, extent)?, in_image)
+        record(
+            TexelBox::in_buffer(buffer.range(region.buffer_offset, vk::WHOLE_SIZE), format, pitch, extent)?,
+            in_image,
+        )
     })
 }
 
@@ -196,7 +199,7 @@ pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2<'a>>>(
     regions: *const Input,
     filter: vk::Filter,
 ) {
-    let corners = |image: &Image, layers: Surface, [near, far]: [vk::Offset3D; 2]| {
+    let corners = |image: &Image, layers: TexelBox, [near, far]: [vk::Offset3D; 2]| {
         let [front, back] = if image.is_volume { [near.z, far.z] } else { [0, layers.extent()[2].cast_signed()] };
         [[near.x, near.y, front], [far.x, far.y, back]]
     };
@@ -205,7 +208,7 @@ pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2<'a>>>(
             let read = if aspect == Aspect::Color { Aspect::readable(source.shape().format) } else { aspect };
             let (from, to) =
                 (layers(source, read, blit.src_subresource)?, layers(target, aspect, blit.dst_subresource)?);
-            let region = Region {
+            let region = BlitRegion {
                 source: corners(source, from, blit.src_offsets),
                 target: corners(target, to, blit.dst_offsets),
             };

@@ -3,7 +3,7 @@
 use super::{DYNAMIC_TABLE, set_table};
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, object};
+use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::image::sampler::Sampler;
 use crate::physical_device::limits::{MAX_BOUND_SETS, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BYTES};
 use ash::vk;
@@ -147,8 +147,8 @@ object!(DescriptorSetLayout, vk::DescriptorSetLayout);
 pub unsafe fn create_set_layout(
     device: &Device,
     info: &vk::DescriptorSetLayoutCreateInfo,
-    allocator: Allocator,
-    out: New<vk::DescriptorSetLayout>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::DescriptorSetLayout>,
 ) -> Result {
     // SAFETY: the create info is valid.
     let layout = SetLayout::new(unsafe { read_bindings(info) }?).ok_or_else(|| {
@@ -214,8 +214,8 @@ impl PipelineLayout {
 pub unsafe fn create_pipeline_layout(
     device: &Device,
     info: &vk::PipelineLayoutCreateInfo,
-    allocator: Allocator,
-    out: New<vk::PipelineLayout>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::PipelineLayout>,
 ) -> Result {
     if info.set_layout_count > MAX_BOUND_SETS {
         return Err(device.context.messengers.fail(format_args!("a pipeline layout may have {MAX_BOUND_SETS} sets")));

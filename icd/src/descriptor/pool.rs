@@ -3,7 +3,7 @@
 use super::{DescriptorSet, DescriptorSetLayout};
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, Pool, object};
+use crate::ffi::{self, HostAllocator, Object, OutHandle, Pool, object};
 use ash::vk;
 
 pub struct DescriptorPool {
@@ -15,8 +15,8 @@ object!(DescriptorPool, vk::DescriptorPool);
 pub fn create(
     device: &Device,
     info: &vk::DescriptorPoolCreateInfo,
-    allocator: Allocator,
-    out: New<vk::DescriptorPool>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::DescriptorPool>,
 ) -> Result {
     let sets = Pool::new(allocator.or(device.allocator));
     device.create(allocator, out, DescriptorPool { sets, max_sets: info.max_sets as usize })

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::acceleration_structure;
 use crate::buffer::Buffer;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, object};
+use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::image::sampler::Sampler;
 use crate::image::view::{BufferView, ImageView};
 use ash::vk;
@@ -139,8 +139,8 @@ impl Template {
 pub unsafe fn create_template(
     device: &Device,
     info: &vk::DescriptorUpdateTemplateCreateInfo,
-    allocator: Allocator,
-    out: New<vk::DescriptorUpdateTemplate>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::DescriptorUpdateTemplate>,
 ) -> Result {
     // SAFETY: the structure's array is valid.
     let given = unsafe { ffi::slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) };

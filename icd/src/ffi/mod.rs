@@ -7,7 +7,7 @@ mod pool;
 
 pub use call::{FirstArgument, current_command, guard, required};
 pub(crate) use object::object;
-pub use object::{Allocator, New, Object, Owned, destroy, header, is_ours};
+pub use object::{HostAllocator, Object, OutHandle, Owned, destroy, header, is_ours};
 pub use pool::Pool;
 
 use crate::Result;

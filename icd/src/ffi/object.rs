@@ -15,7 +15,7 @@ const LOADER_MAGIC: usize = 0x01cd_c0de;
 #[repr(C)]
 pub struct ObjectHeader {
     loader_data: std::cell::UnsafeCell<usize>,
-    allocator: Allocator,
+    allocator: HostAllocator,
     pub private_data: PrivateData,
 }
 
@@ -104,21 +104,21 @@ pub(crate) use object;
 
 /// An application's allocation callbacks, or the default heap.
 #[derive(Clone, Copy)]
-pub struct Allocator(Option<vk::AllocationCallbacks<'static>>);
+pub struct HostAllocator(Option<vk::AllocationCallbacks<'static>>);
 
 // SAFETY: the callbacks are called only from within commands, as the application expects.
-unsafe impl Send for Allocator {}
+unsafe impl Send for HostAllocator {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Allocator {}
+unsafe impl Sync for HostAllocator {}
 
-impl FromRaw<*const vk::AllocationCallbacks<'_>> for Allocator {
+impl FromRaw<*const vk::AllocationCallbacks<'_>> for HostAllocator {
     unsafe fn from_raw(raw: *const vk::AllocationCallbacks<'_>) -> Self {
         // SAFETY: the pointer is null or valid, and callbacks must work for as long as their objects live.
         Self(unsafe { raw.cast::<vk::AllocationCallbacks>().as_ref() }.copied())
     }
 }
 
-impl Allocator {
+impl HostAllocator {
     /// These callbacks if there are any, and otherwise the parent object's.
     pub fn or(self, parent: Self) -> Self {
         Self(self.0.or(parent.0))
@@ -156,7 +156,7 @@ impl Allocator {
 pub struct Owned<T: Object>(NonNull<ObjectStorage<T>>);
 
 impl<T: Object> Owned<T> {
-    pub fn new(allocator: Allocator, value: T) -> Result<Self> {
+    pub fn new(allocator: HostAllocator, value: T) -> Result<Self> {
         let memory = allocator.allocate(Layout::new::<ObjectStorage<T>>(), T::SCOPE);
         let storage = NonNull::new(memory.cast()).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         let header = ObjectHeader { loader_data: LOADER_MAGIC.into(), allocator, private_data: PrivateData::default() };
@@ -182,9 +182,9 @@ impl<T: Object> Drop for Owned<T> {
 }
 
 /// The output parameter for a new object's handle. It is set to null first, and stays so if creation fails.
-pub struct New<'a, H>(&'a mut H);
+pub struct OutHandle<'a, H>(&'a mut H);
 
-impl<H: Handle> FromRaw<*mut H> for New<'_, H> {
+impl<H: Handle> FromRaw<*mut H> for OutHandle<'_, H> {
     const CREATES_OBJECT: bool = true;
 
     unsafe fn from_raw(raw: *mut H) -> Self {
@@ -196,15 +196,15 @@ impl<H: Handle> FromRaw<*mut H> for New<'_, H> {
     }
 }
 
-impl<H> New<'_, H> {
+impl<H> OutHandle<'_, H> {
     /// Hands `value` to the application, which gives it back to [`destroy`].
-    pub fn create<T: Object<Handle = H>>(self, allocator: Allocator, value: T) -> Result {
+    pub fn create<T: Object<Handle = H>>(self, allocator: HostAllocator, value: T) -> Result {
         *self.0 = std::mem::ManuallyDrop::new(Owned::new(allocator, value)?).handle();
         Ok(())
     }
 }
 
-/// Destroys an object from [`New::create`], with the allocator that is stored in its header.
+/// Destroys an object from [`OutHandle::create`], with the allocator that is stored in its header.
 ///
 /// # Safety
 /// The handle must be null or live, and is not used again.

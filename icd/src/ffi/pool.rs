@@ -1,18 +1,18 @@
 //! The objects that a descriptor pool or a command pool owns.
 
-use super::{Allocator, Object, Owned};
+use super::{HostAllocator, Object, Owned};
 use crate::Result;
 use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
 use tachylite_runtime::fallible::headroom;
 
 pub struct Pool<T: Object> {
-    allocator: Allocator,
+    allocator: HostAllocator,
     objects: FxHashMap<u64, Owned<T>>,
 }
 
 impl<T: Object> Pool<T> {
-    pub fn new(allocator: Allocator) -> Self {
+    pub fn new(allocator: HostAllocator) -> Self {
         Self { allocator, objects: FxHashMap::default() }
     }
 

@@ -3,17 +3,17 @@
 use crate::image::Image;
 use ash::vk;
 use std::ops::Range;
-use tachylite::graphics::COLOR_ATTACHMENTS;
+use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
 use tachylite::image::Format;
-use tachylite_runtime::image::{self, Operation, RegionError, Surface};
-use tachylite_runtime::raster::{Aspect, Rect, Target};
+use tachylite_runtime::image::{self, Operation, RegionError, TexelBox};
+use tachylite_runtime::raster::{AttachmentId, Rect, RenderTarget};
 
 /// An image view as an attachment: its base mip level, with every aspect of the image, whatever the view's aspect mask.
 #[derive(Default)]
 pub struct Attachment {
-    color: Option<Surface>,
-    depth: Option<Surface>,
-    stencil: Option<Surface>,
+    color: Option<TexelBox>,
+    depth: Option<TexelBox>,
+    stencil: Option<TexelBox>,
     /// For an uncompressed view of a compressed image, the transfers that refresh the image's decoded copy.
     decoding: Vec<Operation>,
     /// Whether its image can be sampled or copied from.
@@ -23,7 +23,7 @@ pub struct Attachment {
 impl Attachment {
     /// An attachment over some array layers or 3D slices of one mip level, with colours reinterpreted as `format`.
     pub fn new(image: &Image, format: Format, level: u32, layers: Range<u32>) -> Result<Self, RegionError> {
-        let plane = |aspect| image.texels.surface(aspect, level).ok().map(|it| it.layers(layers.clone())).transpose();
+        let plane = |aspect| image.texels.texel_box(aspect, level).ok().map(|it| it.layers(layers.clone())).transpose();
         let blocks = plane(image::Aspect::Color)?;
         let decoding = blocks.into_iter().flat_map(|blocks| image.texels.decode(level, blocks));
         Ok(Self {
@@ -35,30 +35,30 @@ impl Attachment {
         })
     }
 
-    fn plane(&self, aspect: Aspect) -> Option<Surface> {
+    fn plane(&self, aspect: AttachmentId) -> Option<TexelBox> {
         match aspect {
-            Aspect::Color(_) => self.color,
-            Aspect::Depth => self.depth,
-            Aspect::Stencil => self.stencil,
+            AttachmentId::Color(_) => self.color,
+            AttachmentId::Depth => self.depth,
+            AttachmentId::Stencil => self.stencil,
         }
     }
 }
 
 /// The member of a clear value that an aspect uses, as [`tachylite::image::encode_color`] takes it.
-pub fn clear_words(value: vk::ClearValue, aspect: Aspect) -> [u32; 4] {
+pub fn clear_words(value: vk::ClearValue, aspect: AttachmentId) -> [u32; 4] {
     // SAFETY: every member is plain words, and the application has set the one for this aspect.
     unsafe {
         match aspect {
-            Aspect::Color(_) => value.color.uint32,
-            Aspect::Depth => [value.depth_stencil.depth.to_bits(), 0, 0, 0],
-            Aspect::Stencil => [value.depth_stencil.stencil & 0xff, 0, 0, 0],
+            AttachmentId::Color(_) => value.color.uint32,
+            AttachmentId::Depth => [value.depth_stencil.depth.to_bits(), 0, 0, 0],
+            AttachmentId::Stencil => [value.depth_stencil.stencil & 0xff, 0, 0, 0],
         }
     }
 }
 
 /// A clear of a rectangle in some layers of one attachment.
 pub struct Clear {
-    pub aspect: Aspect,
+    pub aspect: AttachmentId,
     pub value: [u32; 4],
     pub rect: Rect,
     pub layers: Range<u32>,
@@ -68,19 +68,19 @@ pub struct Clear {
 pub struct Rendering {
     /// Load-op clears that the rasteriser cannot do, such as those of input attachments.
     pub transfers_before: Vec<Operation>,
-    pub target: Target,
+    pub target: RenderTarget,
     /// Load-op clears that the rasteriser does itself.
     pub clears: Vec<Clear>,
     /// Transfers that refresh the decoded copies of compressed images that were drawn to.
     pub transfers_after: Vec<Operation>,
     /// The aspects that are stored even with `STORE_OP_DONT_CARE`.
-    always_stored: Vec<Aspect>,
+    always_stored: Vec<AttachmentId>,
 }
 
 impl Rendering {
     /// A pass with no attachments yet.
     pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
-        let target = Target { samples: 1, area: super::rect(area), layers, view_mask, ..Target::default() };
+        let target = RenderTarget { samples: 1, area: super::rect(area), layers, view_mask, ..RenderTarget::default() };
         Self {
             transfers_before: Vec::new(),
             target,
@@ -91,28 +91,28 @@ impl Rendering {
     }
 
     /// Makes one aspect of `attachment` a render target, if the attachment has that aspect.
-    pub fn attach(&mut self, aspect: Aspect, attachment: &Attachment) -> Result<(), RegionError> {
+    pub fn attach(&mut self, aspect: AttachmentId, attachment: &Attachment) -> Result<(), RegionError> {
         let Some(surface) = attachment.plane(aspect) else { return Ok(()) };
         self.render_areas(surface, self.target.view_mask).try_for_each(|area| area.map(drop))?;
         self.target.samples = surface.samples();
         *match aspect {
-            Aspect::Color(index) if index >= COLOR_ATTACHMENTS => return Err(RegionError::NoSuchAspect),
-            Aspect::Color(index) => &mut self.target.colors[index],
-            Aspect::Depth => &mut self.target.depth,
-            Aspect::Stencil => &mut self.target.stencil,
+            AttachmentId::Color(index) if index >= MAX_COLOR_ATTACHMENTS => return Err(RegionError::NoSuchAspect),
+            AttachmentId::Color(index) => &mut self.target.colors[index],
+            AttachmentId::Depth => &mut self.target.depth,
+            AttachmentId::Stencil => &mut self.target.stencil,
         } = Some(surface.plane());
         self.transfers_after.extend_from_slice(&attachment.decoding);
         // Desktop GPUs store attachments despite `DONT_CARE`, and programs rely on that by mistake. Multisampled
         // attachments cost too much to store.
-        if surface.samples() == 1 && (matches!(aspect, Aspect::Color(_)) || attachment.is_readable) {
+        if surface.samples() == 1 && (matches!(aspect, AttachmentId::Color(_)) || attachment.is_readable) {
             self.always_stored.push(aspect);
         }
         Ok(())
     }
 
     /// Adds a load-op clear of an attached aspect.
-    pub fn clear(&mut self, aspect: Aspect, value: vk::ClearValue) {
-        let Target { area, layers, .. } = self.target;
+    pub fn clear(&mut self, aspect: AttachmentId, value: vk::ClearValue) {
+        let RenderTarget { area, layers, .. } = self.target;
         self.clears.push(Clear { aspect, value: clear_words(value, aspect), rect: area, layers: 0..layers });
     }
 
@@ -120,7 +120,7 @@ impl Rendering {
     /// layers.
     pub fn clear_before(
         &mut self,
-        aspect: Aspect,
+        aspect: AttachmentId,
         attachment: &Attachment,
         views: u32,
         value: vk::ClearValue,
@@ -133,7 +133,7 @@ impl Rendering {
     }
 
     /// Adds a multisample resolve of an aspect, if both attachments have it. Depth and stencil take sample zero.
-    pub fn resolve(&mut self, aspect: Aspect, from: &Attachment, to: &Attachment) -> Result<(), RegionError> {
+    pub fn resolve(&mut self, aspect: AttachmentId, from: &Attachment, to: &Attachment) -> Result<(), RegionError> {
         let Some((from, to)) = from.plane(aspect).zip(to.plane(aspect)) else { return Ok(()) };
         let views = self.target.view_mask;
         self.render_areas(to, views).try_for_each(|area| area.map(drop))?;
@@ -145,18 +145,22 @@ impl Rendering {
     }
 
     /// Applies `STORE_OP_DONT_CARE` to an attached aspect.
-    pub fn discard(&mut self, aspect: Aspect) {
+    pub fn discard(&mut self, aspect: AttachmentId) {
         if !self.always_stored.contains(&aspect) {
             self.target.discards.push(aspect);
         }
     }
 
     /// The render area of `surface` in each view of the mask `views`, or in all layers at once if the mask is zero.
-    fn render_areas(&self, surface: Surface, views: u32) -> impl Iterator<Item = Result<Surface, RegionError>> + use<> {
-        let Target { area: Rect { min, max }, layers, .. } = self.target;
+    fn render_areas(
+        &self,
+        surface: TexelBox,
+        views: u32,
+    ) -> impl Iterator<Item = Result<TexelBox, RegionError>> + use<> {
+        let RenderTarget { area: Rect { min, max }, layers, .. } = self.target;
         let ([x, y], [width, height]) = (min.map(i32::cast_unsigned), [0, 1].map(|at| max[at].abs_diff(min[at])));
         let each_view = (0..u32::BITS).filter(move |view| views >> view & 1 != 0).map(|view| (view, 1));
         let runs = (views == 0).then_some((0, layers)).into_iter().chain(each_view);
-        runs.map(move |(first, count)| surface.window([x, y, first], [width, height, count]))
+        runs.map(move |(first, count)| surface.sub_box([x, y, first], [width, height, count]))
     }
 }

@@ -2,7 +2,7 @@
 
 pub mod attachment;
 pub mod render_pass;
-pub mod settings;
+pub mod state;
 pub mod vertex_input;
 
 use ash::vk;

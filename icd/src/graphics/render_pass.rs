@@ -6,14 +6,14 @@
 use super::attachment::{Attachment, Rendering};
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::image::view::ImageView;
 use ash::vk;
 use std::sync::Arc;
-use tachylite::graphics::COLOR_ATTACHMENTS;
+use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
 use tachylite_runtime::fallible::room_for;
 use tachylite_runtime::image::RegionError;
-use tachylite_runtime::raster::Aspect;
+use tachylite_runtime::raster::AttachmentId;
 
 pub struct RenderPass(pub Arc<[Subpass]>);
 object!(RenderPass, vk::RenderPass);
@@ -22,7 +22,7 @@ object!(RenderPass, vk::RenderPass);
 #[derive(Clone, Copy)]
 struct AttachmentAspect {
     attachment: usize,
-    aspect: Aspect,
+    aspect: AttachmentId,
 }
 
 /// A `LOAD_OP_CLEAR`, which happens in the first subpass that uses the attachment.
@@ -45,10 +45,10 @@ pub struct Subpass {
     others: Vec<usize>,
     loads: Vec<LoadClear>,
     /// The render targets that need not be stored.
-    discards: Vec<Aspect>,
+    discards: Vec<AttachmentId>,
 }
 
-const DEPTH_STENCIL: [Aspect; 2] = [Aspect::Depth, Aspect::Stencil];
+const DEPTH_STENCIL: [AttachmentId; 2] = [AttachmentId::Depth, AttachmentId::Stencil];
 
 fn used(attachment: u32) -> Option<usize> {
     (attachment != vk::ATTACHMENT_UNUSED).then_some(attachment as usize)
@@ -116,7 +116,7 @@ impl Subpass {
             subpass.resolves.extend(resolved.and_then(used).map(|to| (plane, to)));
         };
         for (index, &color) in description.colors.iter().enumerate() {
-            add(color, Aspect::Color(index), description.color_resolves.get(index).copied());
+            add(color, AttachmentId::Color(index), description.color_resolves.get(index).copied());
         }
         if let Some(attachment) = description.depth_stencil {
             for (index, aspect) in DEPTH_STENCIL.into_iter().enumerate() {
@@ -153,9 +153,9 @@ impl Subpass {
             // later.
             let color = target.filter(|aspect| !DEPTH_STENCIL.contains(aspect));
             let planes = [
-                (color.unwrap_or(Aspect::Color(0)), main_op, color.is_some()),
-                (Aspect::Depth, main_op, target == Some(Aspect::Depth)),
-                (Aspect::Stencil, stencil_op, target == Some(Aspect::Depth)),
+                (color.unwrap_or(AttachmentId::Color(0)), main_op, color.is_some()),
+                (AttachmentId::Depth, main_op, target == Some(AttachmentId::Depth)),
+                (AttachmentId::Stencil, stencil_op, target == Some(AttachmentId::Depth)),
             ];
             for (aspect, op, is_drawn) in planes {
                 if op == vk::AttachmentLoadOp::CLEAR && new_views != 0 {
@@ -235,8 +235,8 @@ fn render_pass(
     let subpasses = descriptions.enumerate().map(|(index, description)| {
         let fail = |cause| Err(device.context.messengers.fail(format_args!("subpass {index} {cause}")));
         let mut subpass = Subpass::new(&description);
-        if description.colors.len() > COLOR_ATTACHMENTS {
-            return fail(format_args!("has more than {COLOR_ATTACHMENTS} colour attachments"));
+        if description.colors.len() > MAX_COLOR_ATTACHMENTS {
+            return fail(format_args!("has more than {MAX_COLOR_ATTACHMENTS} colour attachments"));
         }
         if subpass.attachments().any(|attachment| attachment >= ops.len()) {
             return fail(format_args!("uses an attachment that its render pass lacks"));
@@ -248,7 +248,8 @@ fn render_pass(
     // Only the last subpass discards. An earlier subpass's targets may be read later, even through another attachment
     // that aliases them.
     if let Some(last) = subpasses.last_mut() {
-        let op = |plane: &AttachmentAspect| ops[plane.attachment].store[usize::from(plane.aspect == Aspect::Stencil)];
+        let op =
+            |plane: &AttachmentAspect| ops[plane.attachment].store[usize::from(plane.aspect == AttachmentId::Stencil)];
         let unwanted = last.targets.iter().filter(|plane| op(plane) == vk::AttachmentStoreOp::DONT_CARE);
         last.discards = unwanted.map(|plane| plane.aspect).collect();
     }
@@ -258,8 +259,8 @@ fn render_pass(
 pub unsafe fn create(
     device: &Device,
     info: &vk::RenderPassCreateInfo,
-    allocator: Allocator,
-    out: New<vk::RenderPass>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::RenderPass>,
 ) -> Result {
     // SAFETY: the structure's chain and arrays are valid.
     let created = unsafe {
@@ -275,8 +276,8 @@ pub unsafe fn create(
 pub unsafe fn create2(
     device: &Device,
     info: &vk::RenderPassCreateInfo2,
-    allocator: Allocator,
-    out: New<vk::RenderPass>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::RenderPass>,
 ) -> Result {
     // SAFETY: the structure's chains and arrays are valid.
     let created = unsafe {
@@ -312,8 +313,8 @@ unsafe fn attachments_of(views: *const vk::ImageView, count: u32) -> Arc<[Arc<At
 pub unsafe fn create_framebuffer(
     device: &Device,
     info: &vk::FramebufferCreateInfo,
-    allocator: Allocator,
-    out: New<vk::Framebuffer>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Framebuffer>,
 ) -> Result {
     let has_images = !info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS);
     // SAFETY: unless it is imageless, the array is valid.

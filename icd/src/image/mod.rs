@@ -5,7 +5,7 @@ pub mod view;
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::memory::{self, DeviceMemory};
 use crate::physical_device::format::image_limits;
 use crate::physical_device::limits::MAX_SAMPLES;
@@ -104,7 +104,12 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal, decoding }))
 }
 
-pub unsafe fn create(device: &Device, info: &vk::ImageCreateInfo, allocator: Allocator, out: New<vk::Image>) -> Result {
+pub unsafe fn create(
+    device: &Device,
+    info: &vk::ImageCreateInfo,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Image>,
+) -> Result {
     // SAFETY: the create info is valid.
     device.create(allocator, out, unsafe { Image::new(device, info) }?)
 }

@@ -2,9 +2,9 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, object};
+use crate::ffi::{self, HostAllocator, OutHandle, object};
 use ash::vk;
-use tachylite::image::{self, AddressMode, Compare, Filter, Reduction};
+use tachylite::image::{self, AddressMode, CompareOp, Filter, Reduction};
 
 pub struct Sampler(pub image::Sampler);
 object!(Sampler, vk::Sampler);
@@ -23,16 +23,16 @@ fn address_mode(mode: vk::SamplerAddressMode) -> AddressMode {
     }
 }
 
-pub fn compare(op: vk::CompareOp) -> Compare {
+pub fn compare(op: vk::CompareOp) -> CompareOp {
     match op {
-        vk::CompareOp::LESS => Compare::Less,
-        vk::CompareOp::EQUAL => Compare::Equal,
-        vk::CompareOp::LESS_OR_EQUAL => Compare::LessOrEqual,
-        vk::CompareOp::GREATER => Compare::Greater,
-        vk::CompareOp::NOT_EQUAL => Compare::NotEqual,
-        vk::CompareOp::GREATER_OR_EQUAL => Compare::GreaterOrEqual,
-        vk::CompareOp::ALWAYS => Compare::Always,
-        _ => Compare::Never,
+        vk::CompareOp::LESS => CompareOp::Less,
+        vk::CompareOp::EQUAL => CompareOp::Equal,
+        vk::CompareOp::LESS_OR_EQUAL => CompareOp::LessOrEqual,
+        vk::CompareOp::GREATER => CompareOp::Greater,
+        vk::CompareOp::NOT_EQUAL => CompareOp::NotEqual,
+        vk::CompareOp::GREATER_OR_EQUAL => CompareOp::GreaterOrEqual,
+        vk::CompareOp::ALWAYS => CompareOp::Always,
+        _ => CompareOp::Never,
     }
 }
 
@@ -59,8 +59,8 @@ fn border(color: vk::BorderColor, custom: [u32; 4]) -> [u32; 4] {
 pub unsafe fn create(
     device: &Device,
     info: &vk::SamplerCreateInfo,
-    allocator: Allocator,
-    out: New<vk::Sampler>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Sampler>,
 ) -> Result {
     // SAFETY: the chain is valid, and every member of the `VkClearColorValue` union is four 32-bit words.
     let (reduction_info, custom) = unsafe {
@@ -78,11 +78,11 @@ pub unsafe fn create(
         min_lod: info.min_lod,
         max_lod: info.max_lod,
         max_anisotropy: max_anisotropy.min(image::Sampler::MAX_ANISOTROPY),
-        compare: if info.compare_enable == vk::FALSE { Compare::Never } else { compare(info.compare_op) },
+        compare: if info.compare_enable == vk::FALSE { CompareOp::Never } else { compare(info.compare_op) },
         reduction: reduction_info.map_or(Reduction::Average, |it| reduction(it.reduction_mode)),
         border: border(info.border_color, custom),
         unnormalized: info.unnormalized_coordinates != vk::FALSE,
-        seamed_cubes: info.flags.contains(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT),
+        non_seamless_cube_map: info.flags.contains(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT),
     };
     device.create(allocator, out, Sampler(sampler))
 }

@@ -4,7 +4,7 @@ use super::{Image, aspects, format_of, span};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, object};
+use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::graphics::attachment::Attachment;
 use ash::vk;
 use parking_lot::Mutex;
@@ -81,7 +81,7 @@ impl ImageView {
             aspect => aspect,
         };
         let levels = span(range.base_mip_level, range.level_count, shape.levels);
-        let first_level = image.texels.surface(aspect, levels.start)?;
+        let first_level = image.texels.texel_box(aspect, levels.start)?;
         let depth = first_level.extent()[2];
         let is_volume = info.view_type == vk::ImageViewType::TYPE_3D;
         let layers = if is_volume { 0..depth } else { span(range.base_array_layer, range.layer_count, depth) };
@@ -107,8 +107,8 @@ impl ImageView {
 pub unsafe fn create_image_view(
     device: &Device,
     info: &vk::ImageViewCreateInfo,
-    allocator: Allocator,
-    out: New<vk::ImageView>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::ImageView>,
 ) -> Result {
     // SAFETY: the image is live and the chain is valid.
     let (image, usage) = unsafe { (Image::get(info.image), ffi::find::<vk::ImageViewUsageCreateInfo>(info.p_next)) };
@@ -128,8 +128,8 @@ object!(BufferView, vk::BufferView);
 pub unsafe fn create_buffer_view(
     device: &Device,
     info: &vk::BufferViewCreateInfo,
-    allocator: Allocator,
-    out: New<vk::BufferView>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::BufferView>,
 ) -> Result {
     let format = format_of(device, info.format)?;
     // SAFETY: the buffer is live.

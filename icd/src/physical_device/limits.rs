@@ -2,7 +2,7 @@
 
 use ash::vk;
 use tachylite::abi;
-use tachylite::graphics::{self, COLOR_ATTACHMENTS};
+use tachylite::graphics::{self, MAX_COLOR_ATTACHMENTS};
 use tachylite::image::Sampler;
 use tachylite::ir::{PrimitiveModes, Slot};
 use tachylite_runtime::{AddressSpace, Memory, raster};
@@ -103,19 +103,19 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_geometry_output_vertices: PrimitiveModes::MAX_EMITTED_VERTICES,
         max_geometry_total_output_components: 1024,
         max_fragment_input_components: 4 * locations,
-        max_fragment_output_attachments: COLOR_ATTACHMENTS as u32,
+        max_fragment_output_attachments: MAX_COLOR_ATTACHMENTS as u32,
         max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: MAX_DESCRIPTORS,
         max_draw_indexed_index_value: u32::MAX,
         max_draw_indirect_count: u32::MAX,
-        max_viewports: raster::VIEWPORTS as u32,
+        max_viewports: raster::MAX_VIEWPORTS as u32,
         max_viewport_dimensions: [pixels; 2],
         viewport_bounds_range: [-2.0 * pixels as f32, 2.0 * pixels as f32],
         viewport_sub_pixel_bits: raster::SUBPIXEL_BITS,
         max_framebuffer_width: pixels,
         max_framebuffer_height: pixels,
         max_framebuffer_layers: MAX_IMAGE_LAYERS,
-        max_color_attachments: COLOR_ATTACHMENTS as u32,
+        max_color_attachments: MAX_COLOR_ATTACHMENTS as u32,
         framebuffer_color_sample_counts: SAMPLE_COUNTS,
         framebuffer_depth_sample_counts: SAMPLE_COUNTS,
         framebuffer_stencil_sample_counts: SAMPLE_COUNTS,

@@ -1,10 +1,10 @@
 //! The physical device, and the queries on it.
 
-pub mod description;
 pub mod format;
 pub mod heap;
 pub mod limits;
 pub mod offer;
+pub mod properties;
 
 use crate::Result;
 use crate::ffi::{self, Out, object};
@@ -69,13 +69,13 @@ pub unsafe fn features2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceFeatu
 }
 
 pub fn properties(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceProperties>) {
-    out.write(description::core(&device.instance.settings));
+    out.write(properties::core(&device.instance.settings));
 }
 
 pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceProperties2) {
-    out.properties = description::core(&device.instance.settings);
+    out.properties = properties::core(&device.instance.settings);
     // SAFETY: the chain is valid.
-    unsafe { description::fill(out.p_next, &device.instance.settings) }
+    unsafe { properties::fill(out.p_next, &device.instance.settings) }
 }
 
 pub unsafe fn queue_families(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties) {

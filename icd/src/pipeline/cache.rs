@@ -3,8 +3,8 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, Object, no_memory, object};
-use crate::physical_device::description;
+use crate::ffi::{self, HostAllocator, Object, OutHandle, no_memory, object};
+use crate::physical_device::properties;
 use ash::vk;
 use parking_lot::Mutex;
 use std::ffi::c_void;
@@ -29,7 +29,7 @@ impl PipelineCache {
 
 /// A `VkPipelineCacheHeaderVersionOne`, which is little-endian on any host.
 fn header(device: &Device) -> Vec<u8> {
-    let properties = description::core(&device.context.instance.settings);
+    let properties = properties::core(&device.context.instance.settings);
     let (size, version) = (size_of::<vk::PipelineCacheHeaderVersionOne>(), vk::PipelineCacheHeaderVersion::ONE);
     let words = [size as u32, version.as_raw() as u32, properties.vendor_id, properties.device_id];
     [words.map(u32::to_le_bytes).as_flattened(), &properties.pipeline_cache_uuid].concat()
@@ -38,8 +38,8 @@ fn header(device: &Device) -> Vec<u8> {
 pub unsafe fn create(
     device: &Device,
     info: &vk::PipelineCacheCreateInfo,
-    allocator: Allocator,
-    out: New<vk::PipelineCache>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::PipelineCache>,
 ) -> Result {
     // SAFETY: the application passes at least so many bytes.
     let data = unsafe {

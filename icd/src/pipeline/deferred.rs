@@ -2,13 +2,13 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{Allocator, New, object};
+use crate::ffi::{HostAllocator, OutHandle, object};
 use ash::vk;
 
 pub struct DeferredOperation;
 object!(DeferredOperation, vk::DeferredOperationKHR);
 
-pub fn create(device: &Device, allocator: Allocator, out: New<vk::DeferredOperationKHR>) -> Result {
+pub fn create(device: &Device, allocator: HostAllocator, out: OutHandle<vk::DeferredOperationKHR>) -> Result {
     device.create(allocator, out, DeferredOperation)
 }
 

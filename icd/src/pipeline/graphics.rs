@@ -5,7 +5,7 @@ use super::{CreateInfo, Executable, PipelineBuilder, PipelineKind};
 use crate::Result;
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
-use crate::graphics::settings::FixedFunction;
+use crate::graphics::state::FixedFunction;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;

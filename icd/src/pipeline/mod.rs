@@ -14,7 +14,7 @@ pub use graphics::GraphicsPipeline;
 use crate::Result;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, FromRaw, New, Object, no_memory, object};
+use crate::ffi::{self, FromRaw, HostAllocator, Object, OutHandle, no_memory, object};
 use crate::messenger::capture_errors;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, PipelineCreationFeedbackFlags as Feedback};
 use cache::PipelineCache;
@@ -127,7 +127,7 @@ pub unsafe fn create<Info: CreateInfo>(
     cache: Option<&PipelineCache>,
     count: u32,
     infos: *const Info,
-    allocator: Allocator,
+    allocator: HostAllocator,
     out: *mut vk::Pipeline,
 ) -> Result {
     let mut result = Ok(());
@@ -141,7 +141,8 @@ pub unsafe fn create<Info: CreateInfo>(
         for (index, outcome) in outcomes?.into_iter().enumerate() {
             let CompiledPipeline { pipeline, flags, feedback } = outcome?;
             let pipeline = pipeline.and_then(|it| fallible::headroom().map(|()| it).map_err(no_memory));
-            let created = pipeline.and_then(|it| device.create(allocator, New::from_raw(&raw mut handles[index]), it));
+            let created =
+                pipeline.and_then(|it| device.create(allocator, OutHandle::from_raw(&raw mut handles[index]), it));
             if created.is_ok() {
                 set_name(handles[index], "");
             }

@@ -3,7 +3,7 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, New, object};
+use crate::ffi::{self, HostAllocator, OutHandle, object};
 use ash::vk;
 use parking_lot::Mutex;
 use std::io::{self, Write};
@@ -82,8 +82,8 @@ fn dump(folder: &Path, file: &str, bytes: &[u8]) -> io::Result<()> {
 pub unsafe fn create(
     device: &Device,
     info: &vk::ShaderModuleCreateInfo,
-    allocator: Allocator,
-    out: New<vk::ShaderModule>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::ShaderModule>,
 ) -> Result {
     // SAFETY: the create info is valid.
     device.create(allocator, out, unsafe { ShaderModule::new(device, info) }?)

@@ -6,7 +6,7 @@ use super::deferred::DeferredOperation;
 use super::{CreateInfo, Executable, Pipeline, PipelineBuilder, PipelineKind, in_parallel};
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, Allocator, Object};
+use crate::ffi::{self, HostAllocator, Object};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -61,7 +61,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
             };
             // SAFETY: the stage is valid.
             let (variants, executable) = unsafe { builder.compile(info, stage) }?;
-            Ok((rays::Shader { stage, variants }, executable))
+            Ok((rays::RayShader { stage, variants }, executable))
         };
         // SAFETY: compiling only reads a stage.
         let (shaders, executables) =
@@ -89,7 +89,7 @@ pub unsafe fn create(
     cache: Option<&PipelineCache>,
     count: u32,
     infos: *const vk::RayTracingPipelineCreateInfoKHR,
-    allocator: Allocator,
+    allocator: HostAllocator,
     out: *mut vk::Pipeline,
 ) -> Result {
     // SAFETY: the arguments are passed on.

@@ -10,13 +10,13 @@ use super::module::ShaderModule;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Object, no_memory};
-use crate::physical_device::description::BUILD_UUID;
+use crate::physical_device::properties::BUILD_UUID;
 use crate::{Inspection, Result};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use tachylite::{Bound, abi, ir, spirv};
+use tachylite::{PreparedShader, abi, ir, spirv};
 use tachylite_runtime::fallible::{self, Claim};
 use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants};
 
@@ -37,7 +37,7 @@ pub struct PipelineBuilder<'a> {
 
 /// A stage that is bound to the pipeline's layout.
 pub struct BoundStage {
-    pub shader: Bound,
+    pub shader: PreparedShader,
     /// A compiler whose cache key includes this stage's module, entry point and specialisation.
     pub compiler: Compiler,
     pub executable: Executable,
@@ -57,7 +57,7 @@ impl<'a> PipelineBuilder<'a> {
         if let Some(cache) = cache {
             compiler = compiler.with_cache(cache.code.clone(), &BUILD_UUID);
         }
-        Ok(Self { device, flags, compiler: compiler.about(&layout), layout, has_compiled: AtomicBool::new(false) })
+        Ok(Self { device, flags, compiler: compiler.keyed_by(&layout), layout, has_compiled: AtomicBool::new(false) })
     }
 
     /// Whether any stage missed the pipeline cache.
@@ -133,8 +133,8 @@ impl<'a> PipelineBuilder<'a> {
 
         let is_checked = device.context.instance.settings.is_checked;
         let compiler =
-            self.compiler.about((excerpt.words(), entry_point, stage, specialization, subgroup_size, is_checked));
-        let shader = compiler.remember(|| {
+            self.compiler.keyed_by((excerpt.words(), entry_point, stage, specialization, subgroup_size, is_checked));
+        let shader = compiler.cached(|| {
             self.has_compiled.store(true, Relaxed);
             if self.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
                 return Err(vk::Result::PIPELINE_COMPILE_REQUIRED);
@@ -142,7 +142,7 @@ impl<'a> PipelineBuilder<'a> {
             let shader = translate(is_checked)?;
             drop(claim);
             let _claim = Compiler::claim_to_bind(&shader).map_err(no_memory)?;
-            Bound::new(shader, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
+            PreparedShader::new(shader, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
         })?;
         let compiler = compiler.sized_for(&shader);
         let captures = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);

@@ -17,7 +17,7 @@ const LOST: vk::Result = vk::Result::ERROR_SURFACE_LOST_KHR;
 const PIXEL_BYTES: u32 = 4;
 
 /// The native window behind a `VkSurfaceKHR`. Each window system implements it.
-trait Window {
+trait NativeWindow {
     fn is_supported(&self) -> Result<bool> {
         Ok(true)
     }
@@ -46,11 +46,11 @@ trait Window {
     }
 
     /// Prepares to show the images of a swapchain, whose rows are `row_pitch` bytes apart.
-    fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Screen>>;
+    fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Presenter>>;
 }
 
 /// Presents one swapchain's images to a window.
-trait Screen: Send {
+trait Presenter: Send {
     /// Presents an image. `pixels` may be reused as soon as this returns.
     fn show(&mut self, pixels: &[u8]) -> Result;
 }
@@ -58,18 +58,18 @@ trait Screen: Send {
 /// The window of `VK_EXT_headless_surface`, which discards what is presented.
 struct Headless;
 
-impl Window for Headless {
+impl NativeWindow for Headless {
     fn formats(&self) -> &'static [vk::Format] {
         use vk::Format;
         &[Format::B8G8R8A8_SRGB, Format::B8G8R8A8_UNORM, Format::R8G8B8A8_SRGB, Format::R8G8B8A8_UNORM]
     }
 
-    fn open(&self, _: &vk::SwapchainCreateInfoKHR, _: u32) -> Result<Box<dyn Screen>> {
+    fn open(&self, _: &vk::SwapchainCreateInfoKHR, _: u32) -> Result<Box<dyn Presenter>> {
         Ok(Box::new(Self))
     }
 }
 
-impl Screen for Headless {
+impl Presenter for Headless {
     fn show(&mut self, _: &[u8]) -> Result {
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! `VkSurfaceKHR`, and the queries for its capabilities, formats and present modes.
 
 use super::library::Loaded;
-use super::{Headless, LOST, Window};
+use super::{Headless, LOST, NativeWindow};
 use crate::Result;
-use crate::ffi::{self, Allocator, New, Object, Out, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::instance::Instance;
 use crate::physical_device::format::image_limits;
 use ash::vk::{self, Handle};
@@ -13,7 +13,7 @@ pub(super) const MIN_IMAGES: u32 = 2;
 pub(super) const MAX_IMAGES: u32 = 64;
 
 /// Holds `None` if the window system's library is missing, or the surface is of an unsupported platform.
-pub struct Surface(Option<Box<dyn Window>>);
+pub struct Surface(Option<Box<dyn NativeWindow>>);
 object!(@argument Surface, vk::SurfaceKHR: &Surface => get);
 
 impl Object for Surface {
@@ -31,9 +31,9 @@ impl Object for Surface {
 impl Surface {
     pub(super) fn create(
         instance: &Instance,
-        window: Loaded<impl Window + 'static>,
-        allocator: Allocator,
-        out: New<vk::SurfaceKHR>,
+        window: Loaded<impl NativeWindow + 'static>,
+        allocator: HostAllocator,
+        out: OutHandle<vk::SurfaceKHR>,
     ) -> Result {
         // Succeed even without a window: the loader would otherwise fail the surface for the process's other drivers
         // too.
@@ -42,7 +42,7 @@ impl Surface {
         out.create(allocator.or(instance.context.allocator), Self(window))
     }
 
-    pub(super) fn window(&self) -> Result<&dyn Window> {
+    pub(super) fn window(&self) -> Result<&dyn NativeWindow> {
         self.0.as_deref().ok_or(LOST)
     }
 
@@ -78,19 +78,19 @@ impl Surface {
 pub fn create_headless(
     instance: &Instance,
     _: &vk::HeadlessSurfaceCreateInfoEXT,
-    allocator: Allocator,
-    out: New<vk::SurfaceKHR>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::SurfaceKHR>,
 ) -> Result {
     Surface::create(instance, Ok(Headless), allocator, out)
 }
 
-pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, _: Allocator) {
+pub unsafe fn destroy(_: vk::Instance, surface: vk::SurfaceKHR, _: HostAllocator) {
     // SAFETY: the application gives the handle up.
     unsafe { ffi::destroy::<Surface>(surface) }
 }
 
 pub fn support(_: vk::PhysicalDevice, _family: u32, surface: &Surface, out: Out<vk::Bool32>) -> Result {
-    out.write(surface.0.as_deref().map_or(Ok(false), Window::is_supported)?.into());
+    out.write(surface.0.as_deref().map_or(Ok(false), NativeWindow::is_supported)?.into());
     Ok(())
 }
 

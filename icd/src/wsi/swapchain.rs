@@ -1,11 +1,11 @@
 //! `VkSwapchainKHR`. Each image cycles through three states: free, acquired by the application, and queued for
 //! presentation.
 
-use super::Screen;
+use super::Presenter;
 use super::surface::{MAX_IMAGES, MIN_IMAGES, Surface};
 use crate::Result;
 use crate::device::{Device, DeviceContext};
-use crate::ffi::{self, Allocator, New, Object, Out, Owned, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, Owned, object};
 use crate::image::Image;
 use crate::queue::{Queue, QueueOperation};
 use crate::sync::{FOREVER, Fence, Semaphore};
@@ -31,7 +31,7 @@ struct SwapchainShared {
     /// The row pitch times the height: the bytes at the start of each allocation that are presented.
     frame_bytes: usize,
     /// Set to `None` when the swapchain is destroyed, since the application may then destroy the window.
-    screen: Mutex<Option<Box<dyn Screen>>>,
+    presenter: Mutex<Option<Box<dyn Presenter>>>,
     state: Mutex<SwapchainState>,
 }
 
@@ -53,11 +53,11 @@ pub struct Presentation {
 impl Presentation {
     /// Shows the image and frees it. The device's monitor must be notified afterwards.
     pub fn show(self) {
-        let SwapchainShared { memories, frame_bytes, screen, state } = &*self.shared;
+        let SwapchainShared { memories, frame_bytes, presenter, state } = &*self.shared;
         // SAFETY: the memory is that large, and nothing writes an image while it is presented.
         let pixels =
             unsafe { std::slice::from_raw_parts(memories[self.index as usize].memory().as_ptr(), *frame_bytes) };
-        let shown = screen.lock().as_mut().map_or(Ok(()), |screen| screen.show(pixels));
+        let shown = presenter.lock().as_mut().map_or(Ok(()), |presenter| presenter.show(pixels));
         let mut state = state.lock();
         state.status = state.status.and(shown);
         state.queued -= 1;
@@ -92,15 +92,15 @@ impl Drop for Swapchain {
     fn drop(&mut self) {
         // A lost device shows nothing more.
         let _ = self.wait_until_shown();
-        self.shared.screen.lock().take();
+        self.shared.presenter.lock().take();
     }
 }
 
 pub unsafe fn create(
     device: &Device,
     info: &vk::SwapchainCreateInfoKHR,
-    allocator: Allocator,
-    out: New<vk::SwapchainKHR>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::SwapchainKHR>,
 ) -> Result {
     // SAFETY: the surface is live, and so is the old swapchain if there is one.
     let (surface, old) = unsafe { (Surface::get(info.surface), Swapchain::try_get(info.old_swapchain)) };
@@ -139,7 +139,7 @@ pub unsafe fn create(
     let shared = Arc::new(SwapchainShared {
         memories,
         frame_bytes: row_pitch as usize * info.image_extent.height as usize,
-        screen: Mutex::new(Some(window.open(info, row_pitch)?)),
+        presenter: Mutex::new(Some(window.open(info, row_pitch)?)),
         state: Mutex::new(SwapchainState { free: (0..count).collect(), queued: 0, status: Ok(()), is_retired: false }),
     });
     let (context, is_synchronous) = (device.context.clone(), window.is_synchronous());
@@ -219,7 +219,7 @@ mod tests {
     use super::*;
     use crate::ffi::FromRaw;
     use crate::instance::Instance;
-    use crate::wsi::Window;
+    use crate::wsi::NativeWindow;
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
     use tachylite_harness::Gpu;
 
@@ -227,17 +227,17 @@ mod tests {
     #[derive(Clone, Default)]
     struct Slow(Arc<AtomicBool>);
 
-    impl Window for Slow {
+    impl NativeWindow for Slow {
         fn is_synchronous(&self) -> bool {
             true
         }
 
-        fn open(&self, _: &vk::SwapchainCreateInfoKHR, _: u32) -> Result<Box<dyn Screen>> {
+        fn open(&self, _: &vk::SwapchainCreateInfoKHR, _: u32) -> Result<Box<dyn Presenter>> {
             Ok(Box::new(self.clone()))
         }
     }
 
-    impl Screen for Slow {
+    impl Presenter for Slow {
         fn show(&mut self, _: &[u8]) -> Result {
             std::thread::sleep(std::time::Duration::from_millis(50));
             self.0.store(true, SeqCst);
@@ -252,10 +252,11 @@ mod tests {
         // SAFETY: the handles are live, and each is destroyed once, before its parent.
         unsafe {
             let (instance, device) = (Instance::get(gpu.instance().handle()), Device::get(gpu.device().handle()));
-            Surface::create(instance, Ok(window.clone()), device.allocator, New::from_raw(&raw mut surface)).unwrap();
+            Surface::create(instance, Ok(window.clone()), device.allocator, OutHandle::from_raw(&raw mut surface))
+                .unwrap();
             let info = vk::SwapchainCreateInfoKHR::default().surface(surface).image_format(window.formats()[0]);
             let info = info.image_extent(vk::Extent2D { width: 1, height: 1 }).image_array_layers(1);
-            create(device, &info, device.allocator, New::from_raw(&raw mut swapchain)).unwrap();
+            create(device, &info, device.allocator, OutHandle::from_raw(&raw mut swapchain)).unwrap();
             let mut index = std::mem::MaybeUninit::uninit();
             acquire(device, Swapchain::get(swapchain), 0, None, None, &mut index).unwrap();
             Swapchain::get(swapchain).present(device.queue(), index.assume_init()).unwrap();

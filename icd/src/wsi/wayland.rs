@@ -3,9 +3,9 @@
 
 use super::library::library;
 use super::surface::Surface;
-use super::{LOST, Screen, Window};
+use super::{LOST, NativeWindow, Presenter};
 use crate::Result;
-use crate::ffi::{Allocator, New};
+use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
 use ash::vk;
 use std::cell::Cell;
@@ -182,7 +182,7 @@ impl WaylandWindow {
     }
 }
 
-impl Window for WaylandWindow {
+impl NativeWindow for WaylandWindow {
     fn present_modes(&self) -> &'static [vk::PresentModeKHR] {
         &[vk::PresentModeKHR::MAILBOX, vk::PresentModeKHR::FIFO]
     }
@@ -192,7 +192,7 @@ impl Window for WaylandWindow {
         true
     }
 
-    fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Screen>> {
+    fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Presenter>> {
         let Self { client, display, surface } = *self;
         // SAFETY: the display is live.
         let queue = Handle::new(client, unsafe { (client.display_create_queue)(display) }, client.event_queue_destroy)?;
@@ -283,7 +283,7 @@ impl WaylandScreen {
     }
 }
 
-impl Screen for WaylandScreen {
+impl Presenter for WaylandScreen {
     fn show(&mut self, pixels: &[u8]) -> Result {
         let has_room = self.buffers.len() < MAX_BUFFERS;
         let is_due = || self.frame.as_ref().is_none_or(|frame| frame.is_returned.get());
@@ -315,8 +315,8 @@ impl Screen for WaylandScreen {
 pub unsafe fn create_surface(
     instance: &Instance,
     info: &vk::WaylandSurfaceCreateInfoKHR,
-    allocator: Allocator,
-    out: New<vk::SurfaceKHR>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::SurfaceKHR>,
 ) -> Result {
     let window = Client::get().map(|client| WaylandWindow { client, display: info.display, surface: info.surface });
     Surface::create(instance, window, allocator, out)

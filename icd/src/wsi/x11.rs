@@ -4,9 +4,9 @@
 
 use super::library::{Loaded, library};
 use super::surface::Surface;
-use super::{LOST, PIXEL_BYTES, Screen, Window};
+use super::{LOST, NativeWindow, PIXEL_BYTES, Presenter};
 use crate::Result;
-use crate::ffi::{Allocator, New};
+use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
 use ash::vk;
 use std::ffi::{c_int, c_uint, c_void};
@@ -166,7 +166,7 @@ impl X11Window {
     }
 }
 
-impl Window for X11Window {
+impl NativeWindow for X11Window {
     fn is_supported(&self) -> Result<bool> {
         let xcb = self.connection.xcb;
         Ok(self.connection.supports(self.ask(xcb.get_window_attributes, xcb.get_window_attributes_reply)?.visual))
@@ -181,7 +181,7 @@ impl Window for X11Window {
         Ok(Alpha::INHERIT | if self.geometry()?.depth == 32 { Alpha::PRE_MULTIPLIED } else { Alpha::OPAQUE })
     }
 
-    fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Screen>> {
+    fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Presenter>> {
         let (Connection { xcb, raw }, depth) = (self.connection, self.geometry()?.depth);
         // SAFETY: the connection is open.
         let request_bytes = 4 * unsafe { (xcb.get_maximum_request_length)(raw) } as usize;
@@ -216,7 +216,7 @@ struct X11Screen {
     rows_per_request: usize,
 }
 
-impl Screen for X11Screen {
+impl Presenter for X11Screen {
     fn show(&mut self, pixels: &[u8]) -> Result {
         let Self { window: X11Window { connection: Connection { xcb, raw }, id }, context, depth, .. } = *self;
         // Any padding of the rows falls outside the window.
@@ -249,8 +249,8 @@ impl Drop for X11Screen {
 pub unsafe fn create_xcb_surface(
     instance: &Instance,
     info: &vk::XcbSurfaceCreateInfoKHR,
-    allocator: Allocator,
-    out: New<vk::SurfaceKHR>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::SurfaceKHR>,
 ) -> Result {
     // SAFETY: the connection outlives the surface.
     let connection = unsafe { Connection::new(info.connection) };
@@ -260,8 +260,8 @@ pub unsafe fn create_xcb_surface(
 pub unsafe fn create_xlib_surface(
     instance: &Instance,
     info: &vk::XlibSurfaceCreateInfoKHR,
-    allocator: Allocator,
-    out: New<vk::SurfaceKHR>,
+    allocator: HostAllocator,
+    out: OutHandle<vk::SurfaceKHR>,
 ) -> Result {
     // SAFETY: the display outlives the surface.
     let (connection, id) = (unsafe { Connection::of_display(info.dpy) }, info.window as u32);

@@ -3,7 +3,7 @@
 
 use super::RegionError;
 use crate::Memory;
-use tachylite::image::{Format, Level, LevelTable, Numeric, TEXEL_PADDING};
+use tachylite::image::{Format, LevelTable, MipLayout, Numeric, TEXEL_PADDING};
 
 const CACHE_LINE: u64 = 64;
 /// Rows whose pitch is a multiple of this map to a few cache sets, and evict each other.
@@ -98,7 +98,7 @@ impl ImageShape {
 pub(super) struct PlaneLayout {
     aspect: Aspect,
     pub format: Format,
-    pub levels: Vec<Level>,
+    pub levels: Vec<MipLayout>,
     /// The offset past its last byte.
     pub end: u64,
 }
@@ -113,7 +113,7 @@ pub struct ImageLayout {
 impl ImageLayout {
     /// Lays an image out, with no more levels than a [`LevelTable`] holds.
     pub fn new(shape: ImageShape) -> Self {
-        let shape = ImageShape { levels: shape.levels.min(LevelTable::LEVELS as u32), ..shape };
+        let shape = ImageShape { levels: shape.levels.min(LevelTable::MAX_LEVELS as u32), ..shape };
         let mut layout = Self { shape, planes: Vec::new(), size: 0 };
         let info = shape.format.info();
         for (aspect, format) in [(Aspect::Depth, info.depth), (Aspect::Stencil, info.stencil)] {
@@ -141,7 +141,7 @@ impl ImageLayout {
     }
 
     /// The offset and pitches of one mip level of one plane.
-    pub fn level(&self, aspect: Aspect, level: u32) -> Result<Level, RegionError> {
+    pub fn level(&self, aspect: Aspect, level: u32) -> Result<MipLayout, RegionError> {
         self.planes[self.plane_index(aspect)?].levels.get(level as usize).copied().ok_or(RegionError::NoSuchLevel)
     }
 
@@ -161,7 +161,7 @@ impl ImageLayout {
             self.size = offset.saturating_add(sample_pitch.saturating_mul(self.shape.samples.into()));
             let [offset, row_pitch, layer_pitch, sample_pitch] =
                 [offset, row_pitch, layer_pitch, sample_pitch].map(|bytes| bytes as u32);
-            Level { offset, row_pitch, layer_pitch, sample_pitch }
+            MipLayout { offset, row_pitch, layer_pitch, sample_pitch }
         };
         let levels = (0..self.shape.levels).map(lay_out).collect();
         if block_bytes < TEXEL_PADDING {

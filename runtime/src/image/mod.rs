@@ -5,11 +5,11 @@
 
 mod compressed;
 mod layout;
-mod surface;
+mod texel_box;
 mod transfer;
 
 pub use layout::{Aspect, Decoding, ImageLayout, ImageShape};
-pub use surface::{RegionError, Surface};
+pub use texel_box::{RegionError, TexelBox};
 pub use transfer::{Operation, TransferEngine};
 
 use crate::{Allocation, Memory, OutOfMemory};
@@ -50,12 +50,12 @@ impl Image {
     }
 
     /// One whole level of one plane.
-    pub fn surface(&self, aspect: Aspect, level: u32) -> Result<Surface, RegionError> {
+    pub fn texel_box(&self, aspect: Aspect, level: u32) -> Result<TexelBox, RegionError> {
         let plane = &self.layout.planes[self.layout.plane_index(aspect)?];
         let level_layout = *plane.levels.get(level as usize).ok_or(RegionError::NoSuchLevel)?;
         let shape = &self.layout.shape;
         let extent = shape.blocks(plane.format, level);
-        Surface::new(self.memory, plane.format, shape.samples, level_layout, extent)
+        TexelBox::new(self.memory, plane.format, shape.samples, level_layout, extent)
     }
 
     /// The descriptor of a view of some levels, and some layers or depth slices. `format` replaces that of a colour
@@ -72,7 +72,7 @@ impl Image {
         if levels.is_empty() || levels.end > level_count {
             return Err(RegionError::NoSuchLevel);
         }
-        let first = self.surface(aspect, levels.start)?.layers(layers)?.view();
+        let first = self.texel_box(aspect, levels.start)?.layers(layers)?.view();
         let format = match aspect {
             Aspect::Depth | Aspect::Stencil => first.format,
             Aspect::Decoded { .. } => format.info().decoded.unwrap_or(format),
@@ -89,10 +89,10 @@ impl Image {
 
     /// The operations that update the decoded planes, if any, after `blocks` of the colour plane's `level` were
     /// written.
-    pub fn decode(&self, level: u32, blocks: Surface) -> impl Iterator<Item = Result<Operation, RegionError>> {
+    pub fn decode(&self, level: u32, blocks: TexelBox) -> impl Iterator<Item = Result<Operation, RegionError>> {
         self.layout.shape.decodings().map(move |format| {
-            let blocks = self.surface(Aspect::Color, level)?.window(blocks.origin, blocks.extent)?;
-            Ok(Operation::decode(format, blocks, self.surface(Aspect::readable(format), level)?))
+            let blocks = self.texel_box(Aspect::Color, level)?.sub_box(blocks.origin, blocks.extent)?;
+            Ok(Operation::decode(format, blocks, self.texel_box(Aspect::readable(format), level)?))
         })
     }
 }

@@ -2,13 +2,13 @@
 //! generated shaders.
 
 use super::compressed::decoder;
-use super::surface::RowIndex;
-use super::{RegionError, Surface};
+use super::texel_box::RowIndex;
+use super::{RegionError, TexelBox};
 use crate::buffers::BYTES_PER_NANO;
 use crate::{Compiler, Dispatcher, FloatMode, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
-use tachylite::image::{Filter, Format, ImageDescriptor, Region, StaticState, Transfer, encode_color};
+use tachylite::image::{BlitRegion, Filter, Format, ImageDescriptor, StaticState, TransferShader, encode_color};
 
 /// The approximate time to decode one block.
 const DECODE_NANOS: u64 = 30;
@@ -25,21 +25,21 @@ pub struct Operation(OperationKind);
 
 #[derive(Clone, Debug)]
 enum OperationKind {
-    Copy { from: Surface, to: Surface },
-    Clear { to: Surface, texel: [u8; 32] },
-    Decode { format: Format, blocks: Surface, level: Surface },
-    Convert { transfer: Transfer, surfaces: [Surface; 2], region: Region },
+    Copy { from: TexelBox, to: TexelBox },
+    Clear { to: TexelBox, texel: [u8; 32] },
+    Decode { format: Format, blocks: TexelBox, level: TexelBox },
+    Convert { transfer: TransferShader, boxes: [TexelBox; 2], region: BlitRegion },
 }
 
 impl Operation {
     /// Copies blocks as they are.
-    pub fn copy(from: Surface, to: Surface) -> Result<Self, RegionError> {
+    pub fn copy(from: TexelBox, to: TexelBox) -> Result<Self, RegionError> {
         require((from.block_bytes, from.samples, from.extent) == (to.block_bytes, to.samples, to.extent))?;
         Ok(Self(OperationKind::Copy { from, to }))
     }
 
     /// Fills a box with a colour, given as [`encode_color`] takes it.
-    pub fn clear(to: Surface, color: [u32; 4]) -> Result<Self, RegionError> {
+    pub fn clear(to: TexelBox, color: [u32; 4]) -> Result<Self, RegionError> {
         require(to.format.info().decoded.is_none())?;
         let _mode = FloatMode::enter();
         Ok(Self(OperationKind::Clear { to, texel: encode_color(to.format, color) }))
@@ -47,9 +47,9 @@ impl Operation {
 
     /// Scales, mirrors and converts a region. Both boxes are whole layers, and the filter may read anywhere in `from`.
     pub fn blit(
-        mut from: Surface,
-        mut to: Surface,
-        region: Region,
+        mut from: TexelBox,
+        mut to: TexelBox,
+        region: BlitRegion,
         filter: Filter,
         is_volume: bool,
     ) -> Result<Self, RegionError> {
@@ -59,32 +59,32 @@ impl Operation {
         {
             (from.format, to.format) = (bits, bits);
         }
-        Self::convert(Transfer::Blit { filter, is_volume }, [from, to], region)
+        Self::convert(TransferShader::Blit { filter, is_volume }, [from, to], region)
     }
 
     /// Resolves a multisampled box into a single-sampled one.
-    pub fn resolve(from: Surface, to: Surface) -> Result<Self, RegionError> {
+    pub fn resolve(from: TexelBox, to: TexelBox) -> Result<Self, RegionError> {
         require((from.format, from.extent) == (to.format, to.extent))?;
-        let corners = |Surface { origin: [x, y, _], extent: [width, height, layers], .. }| {
+        let corners = |TexelBox { origin: [x, y, _], extent: [width, height, layers], .. }| {
             [[x, y, 0], [x + width, y + height, layers]].map(|corner| corner.map(u32::cast_signed))
         };
-        Self::convert(Transfer::Resolve, [from, to], Region { source: corners(from), target: corners(to) })
+        Self::convert(TransferShader::Resolve, [from, to], BlitRegion { source: corners(from), target: corners(to) })
     }
 
     /// Decodes `blocks` into the corresponding texels of `level`, a whole level of a decoded plane.
-    pub(super) fn decode(format: Format, blocks: Surface, level: Surface) -> Self {
+    pub(super) fn decode(format: Format, blocks: TexelBox, level: TexelBox) -> Self {
         Self(OperationKind::Decode { format, blocks, level })
     }
 
-    fn convert(transfer: Transfer, surfaces: [Surface; 2], region: Region) -> Result<Self, RegionError> {
-        require(surfaces.iter().all(|surface| surface.format.is_convertible()))?;
+    fn convert(transfer: TransferShader, boxes: [TexelBox; 2], region: BlitRegion) -> Result<Self, RegionError> {
+        require(boxes.iter().all(|texel_box| texel_box.format.is_convertible()))?;
         // The shader is safe with any region, but would waste time on a huge one.
-        let extent = surfaces[1].view().extent;
+        let extent = boxes[1].view().extent;
         let is_inside = |corner: &[i32; 3]| (0..3).all(|axis| corner[axis].cast_unsigned() <= extent[axis]);
         if !region.target.iter().all(is_inside) {
             return Err(RegionError::OutsideImage);
         }
-        Ok(Self(OperationKind::Convert { transfer, surfaces, region }))
+        Ok(Self(OperationKind::Convert { transfer, boxes, region }))
     }
 }
 
@@ -100,7 +100,7 @@ fn plain_format(bytes: u32) -> Option<Format> {
 
 /// # Safety
 /// The box's memory must be valid, and `row` inside the box.
-unsafe fn fill_row(to: &Surface, row: RowIndex, pattern: &[u8; PATTERN_BYTES]) {
+unsafe fn fill_row(to: &TexelBox, row: RowIndex, pattern: &[u8; PATTERN_BYTES]) {
     let (start, bytes) = (to.start_of(row), to.row_bytes());
     for at in (0..bytes).step_by(PATTERN_BYTES) {
         // SAFETY: this lies in the row, and is no longer than the pattern.
@@ -111,7 +111,7 @@ unsafe fn fill_row(to: &Surface, row: RowIndex, pattern: &[u8; PATTERN_BYTES]) {
 /// # Safety
 /// The memory of both boxes must be valid, `blocks` must have the row, and `level` must be the whole level that it
 /// decodes to.
-unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: RowIndex) {
+unsafe fn decode_row(format: Format, blocks: &TexelBox, level: &TexelBox, row: RowIndex) {
     let decode = decoder(format).expect("only compressed formats have decoded planes");
     let ([left, top, layer], side) = (blocks.origin, format.info().block_extent);
     let (block_bytes, decoded_pitch) = (blocks.block_bytes as usize, (side * level.block_bytes) as usize);
@@ -135,7 +135,7 @@ unsafe fn decode_row(format: Format, blocks: &Surface, level: &Surface, row: Row
 pub struct TransferEngine {
     dispatcher: Dispatcher,
     compiler: Compiler,
-    programs: FxHashMap<(Transfer, [StaticState; 2]), Program>,
+    programs: FxHashMap<(TransferShader, [StaticState; 2]), Program>,
 }
 
 impl TransferEngine {
@@ -149,10 +149,11 @@ impl TransferEngine {
     /// # Safety
     /// The memory of the operation's boxes must be valid, and nothing else may use what it writes.
     pub unsafe fn run(&mut self, operation: &Operation) -> Result<(), OutOfMemory> {
-        let each_row = |surface: &Surface, row_nanos, work: &(dyn Fn(RowIndex) + Sync)| {
-            self.dispatcher.for_each(surface.row_count(), row_nanos, |index| work(surface.row(index)));
+        let each_row = |texel_box: &TexelBox, row_nanos, work: &(dyn Fn(RowIndex) + Sync)| {
+            self.dispatcher.for_each(texel_box.row_count(), row_nanos, |index| work(texel_box.row(index)));
         };
-        let nanos = |surface: &Surface| u64::from(surface.extent[0]) * u64::from(surface.block_bytes) / BYTES_PER_NANO;
+        let nanos =
+            |texel_box: &TexelBox| u64::from(texel_box.extent[0]) * u64::from(texel_box.block_bytes) / BYTES_PER_NANO;
         match &operation.0 {
             // SAFETY: the caller vouches for the memory, and `Operation::copy` checked that the sizes match.
             OperationKind::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe {
@@ -170,9 +171,7 @@ impl TransferEngine {
                 each_row(blocks, row_nanos, &|row| unsafe { decode_row(*format, blocks, level, row) });
             }
             // SAFETY: the caller vouches for the memory.
-            OperationKind::Convert { transfer, surfaces, region } => {
-                unsafe { self.convert(*transfer, surfaces, region) }?
-            }
+            OperationKind::Convert { transfer, boxes, region } => unsafe { self.convert(*transfer, boxes, region) }?,
         }
         Ok(())
     }
@@ -181,12 +180,12 @@ impl TransferEngine {
     /// As for [`Self::run`].
     unsafe fn convert(
         &mut self,
-        transfer: Transfer,
-        surfaces: &[Surface; 2],
-        region: &Region,
+        transfer: TransferShader,
+        boxes: &[TexelBox; 2],
+        region: &BlitRegion,
     ) -> Result<(), OutOfMemory> {
         let descriptors =
-            [0, 1].map(|at| ImageDescriptor::new(&surfaces[at].view(), Dispatcher::plain_descriptor(at as u32)));
+            [0, 1].map(|at| ImageDescriptor::new(&boxes[at].view(), Dispatcher::plain_descriptor(at as u32)));
         let static_state = descriptors.each_ref().map(|descriptor| descriptor.state.static_state());
 
         if self.programs.len() > MAX_PROGRAMS {
@@ -202,7 +201,7 @@ impl TransferEngine {
         };
         let constants = region.push_constants();
         self.dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
-        let texels = surfaces.iter().map(|surface| surface.memory);
+        let texels = boxes.iter().map(|texel_box| texel_box.memory);
         // SAFETY: the caller vouches for the texels.
         unsafe { self.dispatcher.run_on_host_memory(program, region.workgroups(), texels, &descriptors) }
     }

@@ -115,14 +115,17 @@ impl<'a> Checker<'a> {
             Some((variable, offset)) => (variable_name(variable), offset, variable.size),
             None => ("workgroup memory".into(), start, shader.workgroup_bytes),
         };
-        let does = format!("{}s {} bytes at offset {offset} of {size}", access.kind.verb().name(), access.bytes.len());
+        let does =
+            format!("{}s {} bytes at offset {offset} of {size}", access.kind.access_type().name(), access.bytes.len());
         match hazard {
             Hazard::Uninitialized => {
                 Violation::new(format!("uninitialised read of {name}"), does + ", which nothing has written")
             }
             Hazard::Race(kind, other) => {
-                let (verb, rival) =
-                    (kind.verb().name(), invocation_name(shader.stage, self.invocation_ids[other.lane as usize]));
+                let (verb, rival) = (
+                    kind.access_type().name(),
+                    invocation_name(shader.stage, self.invocation_ids[other.lane as usize]),
+                );
                 let detail =
                     format!("{does}, with no barrier since the {verb} by {rival}{}", at_line(shader, other.line));
                 Violation::new(format!("race on {name}"), detail)

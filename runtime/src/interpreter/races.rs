@@ -12,7 +12,7 @@
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use std::ops::Range;
-use tachylite::ir::{Checks, Mode, Op, Shader, Stage, Verb};
+use tachylite::ir::{AccessType, Checks, Mode, Op, Shader, Stage};
 
 /// What an access does, as far as races go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,11 +24,11 @@ pub(super) enum AccessKind {
 }
 
 impl AccessKind {
-    pub fn verb(self) -> Verb {
+    pub fn access_type(self) -> AccessType {
         match self {
-            Self::Read | Self::AtomicRead => Verb::Read,
-            Self::Write => Verb::Write,
-            Self::AtomicWrite => Verb::Update,
+            Self::Read | Self::AtomicRead => AccessType::Read,
+            Self::Write => AccessType::Write,
+            Self::AtomicWrite => AccessType::Atomic,
         }
     }
 

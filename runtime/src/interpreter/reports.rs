@@ -2,7 +2,7 @@
 
 use crate::message_log::{Finding, FindingKey};
 use std::collections::BTreeMap;
-use tachylite::ir::{CheckedBinding, Mode, Shader, Stage, Variable, Verb};
+use tachylite::ir::{AccessType, CheckedBinding, Mode, Shader, Stage, Variable};
 
 /// Identifies an invocation. [`invocation_name`] shows what the numbers mean in each stage.
 pub(super) type InvocationId = [u64; 3];
@@ -22,8 +22,8 @@ impl Violation {
         Self { title, detail, in_workgroup: false }
     }
 
-    pub fn out_of_range(verb: Verb, name: &str, detail: String) -> Self {
-        Self::new(format!("out-of-range {} of {name}", verb.name()), detail)
+    pub fn out_of_range(access_type: AccessType, name: &str, detail: String) -> Self {
+        Self::new(format!("out-of-range {} of {name}", access_type.name()), detail)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::pipeline::VertexWords;
 use super::setup::{Corner, PIXEL};
-use super::{MAX_PIXELS, SUBPIXEL_BITS, State, Viewport};
+use super::{DrawState, MAX_PIXELS, SUBPIXEL_BITS, Viewport};
 use fearless_simd::{f32x4, i32x4, prelude::*};
 use smallvec::SmallVec;
 
@@ -61,7 +61,7 @@ fn snap(coordinate: f64) -> i32 {
 }
 
 impl<'a> ClipVolume<'a> {
-    pub fn new(words: &'a VertexWords, state: &State, viewport: &Viewport) -> Self {
+    pub fn new(words: &'a VertexWords, state: &DrawState, viewport: &Viewport) -> Self {
         let [width, height] = viewport.extent.map(|extent| extent / 2.0);
         Self {
             words,

@@ -9,7 +9,7 @@ use super::shading::TileRasterizer;
 use super::tessellation::Patches;
 use super::tile::Tile;
 use super::workspace::{Workspace, WorkspacePool};
-use super::{Statistics, Target};
+use super::{RenderTarget, Statistics};
 use crate::fallible::{TryGrow, try_collect};
 use crate::simd::vectorized;
 use crate::{Dispatcher, OutOfMemory};
@@ -29,7 +29,7 @@ const MAX_EMITTED_VERTICES: usize = 1 << 17;
 pub(super) struct Flush<'a> {
     pub scene: &'a Scene,
     pub patches: &'a Patches,
-    pub target: &'a Target,
+    pub target: &'a RenderTarget,
     pub workspaces: &'a WorkspacePool,
     pub idle_bins: &'a Mutex<Vec<Bins>>,
     pub resolver: &'a TileResolver,

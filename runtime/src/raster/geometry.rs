@@ -10,7 +10,7 @@ use super::shading::{KernelRunner, VertexWork, shade_vertices};
 use super::tessellation::{ControlOutput, Patches, TessellationScratch};
 use super::vertex_cache::VertexCache;
 use super::vertices::{PrimitiveList, Vertices};
-use super::{Statistics, Target, Topology};
+use super::{RenderTarget, Statistics, Topology};
 use crate::fallible::TryGrow;
 use crate::program::Frame;
 use crate::simd::vectorized;
@@ -20,7 +20,7 @@ use crate::{OutOfMemory, Program};
 #[derive(Clone, Copy)]
 pub(super) struct JobContext<'a> {
     pub call: &'a DrawCall,
-    pub target: &'a Target,
+    pub target: &'a RenderTarget,
     pub view: u32,
     /// The job's index among the scene's steps.
     pub step: u32,

@@ -7,13 +7,13 @@ use super::{Statistics, bins::Bins};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use tachylite::abi::Buffer;
-use tachylite::graphics::{Emission, Record};
+use tachylite::graphics::{GeometryLayout, KernelBuffer};
 use tachylite::ir::Capture;
 
 /// Each call of the kernel takes as many waves as could emit this many words, so that its output stays in the cache.
 const CHUNK_WORDS: usize = 1 << 14;
 
-/// One thread's buffers for the kernel's output, which [`Emission`] describes.
+/// One thread's buffers for the kernel's output, which [`GeometryLayout`] describes.
 #[derive(Default)]
 pub(super) struct GeometryShaderOutput {
     vertices: Vertices,
@@ -47,10 +47,10 @@ impl GeometryShaderOutput {
             let skipped = 4 * first as u64 * u64::from(1 + emission.input_vertices);
             (self.vertices.used, self.tags.used) = (0, 0);
             let records = [
-                (Record::Work, Buffer { base: list.base + skipped, size: list.size - skipped }),
-                (Record::Inputs, inputs.vertices.record()),
-                (Record::Vertices, self.vertices.append(capacity, words)?),
-                (Record::Tags, self.tags.append(capacity, 1)?),
+                (KernelBuffer::Work, Buffer { base: list.base + skipped, size: list.size - skipped }),
+                (KernelBuffer::Inputs, inputs.vertices.record()),
+                (KernelBuffer::Vertices, self.vertices.append(capacity, words)?),
+                (KernelBuffer::Tags, self.tags.append(capacity, 1)?),
             ];
             // SAFETY: the caller vouches for the call's memory, and the buffers are borrowed here.
             unsafe { kernel.run_on_primitives(count, context.view, 1, &records) }?;
@@ -70,7 +70,7 @@ impl GeometryShaderOutput {
     fn assemble(
         &self,
         JobContext { call, .. }: JobContext,
-        emission: &Emission,
+        emission: &GeometryLayout,
         count: usize,
         stream: u32,
         assembled: &mut AssembledPrimitives,
@@ -91,10 +91,10 @@ impl GeometryShaderOutput {
                 // garbage.
                 for index in (0..max.min(self.tags[first + max * lanes] as usize)).map(|row| first + row * lanes) {
                     let tag = self.tags[index];
-                    if tag % Emission::STARTS_STRIP != stream {
+                    if tag % GeometryLayout::STARTS_STRIP != stream {
                         continue;
                     }
-                    if tag & Emission::STARTS_STRIP != 0 {
+                    if tag & GeometryLayout::STARTS_STRIP != 0 {
                         strip = slot;
                     }
                     (0..words / 4).for_each(|at| to[slot as usize * (words / 4) + at] = from[index * (words / 4) + at]);

@@ -2,17 +2,17 @@
 
 use super::feedback::CaptureLayout;
 use super::scene::JOB_PRIMITIVES;
-use super::{LineMode, State, Topology};
+use super::{DrawState, LineMode, Topology};
 use crate::tables::AddressMap;
 use crate::{Compiler, OutOfMemory, PipelineName, Program};
 use parking_lot::Mutex;
 use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
-use tachylite::Bound;
+use tachylite::PreparedShader;
 use tachylite::graphics::{
-    Attribute, Emission, Formats, Linkage, OutputState, RasterState, Tessellation, control_kernel, evaluation_kernel,
-    fragment_kernel, geometry_kernel, vertex_kernel,
+    Attribute, Formats, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, control_kernel,
+    evaluation_kernel, fragment_kernel, geometry_kernel, vertex_kernel,
 };
 use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
@@ -25,21 +25,21 @@ const JOB_EMITTED_VERTICES: u32 = 1 << 14;
 /// The shaders of a graphics pipeline.
 pub struct Shaders {
     /// The vertex shader.
-    pub vertex: Bound,
+    pub vertex: PreparedShader,
     /// The tessellation control and evaluation shaders.
-    pub tessellation: Option<(Bound, Bound)>,
+    pub tessellation: Option<(PreparedShader, PreparedShader)>,
     /// The geometry shader.
-    pub geometry: Option<Bound>,
+    pub geometry: Option<PreparedShader>,
     /// The fragment shader.
-    pub fragment: Option<Bound>,
+    pub fragment: Option<PreparedShader>,
 }
 
 /// Linked shaders. Kernels are compiled at the first draw that needs them.
 pub struct Pipeline {
     vertex: VertexStage<Vec<Attribute>>,
     tessellation: Option<TessellationStages>,
-    geometry: Option<(VertexStage<()>, Emission)>,
-    fragment: Option<Bound>,
+    geometry: Option<(VertexStage<()>, GeometryLayout)>,
+    fragment: Option<PreparedShader>,
     fragment_kernels: KernelCache<(OutputState, Formats, RasterState), FragmentProgram>,
     /// The vertex layout between the last pre-rasterisation stage and the rasteriser.
     linkage: Linkage,
@@ -52,14 +52,14 @@ pub struct Pipeline {
 
 /// A vertex, tessellation evaluation or geometry shader, with its output layout and its kernels.
 struct VertexStage<Key> {
-    shader: Bound,
+    shader: PreparedShader,
     outputs: Linkage,
     kernels: KernelCache<Key, Program>,
 }
 
 struct TessellationStages {
     link: Tessellation,
-    control: Bound,
+    control: PreparedShader,
     /// By the size of the input patch.
     control_kernels: KernelCache<u32, Program>,
     evaluation: VertexStage<()>,
@@ -108,12 +108,12 @@ impl<Key, Compiled> KernelCache<Key, Compiled> {
 
     fn get(
         &self,
-        bound: Option<&Bound>,
+        prepared: Option<&PreparedShader>,
         addresses: AddressMap,
         is_for: impl Fn(&Key) -> bool,
         compile: impl FnOnce(&[StaticState]) -> Result<(Key, Compiled), OutOfMemory>,
     ) -> Result<Arc<Compiled>, OutOfMemory> {
-        let mut static_state = bound.map(|bound| addresses.static_state(bound)).unwrap_or_default();
+        let mut static_state = prepared.map(|prepared| addresses.static_state(prepared)).unwrap_or_default();
         let mut kernels = self.0.lock();
         let find = |static_state: &[StaticState]| {
             kernels.iter().find(|(state, images, _)| images == static_state && is_for(state))
@@ -130,7 +130,7 @@ impl<Key, Compiled> KernelCache<Key, Compiled> {
 }
 
 impl<Key> VertexStage<Key> {
-    fn new(shader: Bound, outputs: Linkage) -> Self {
+    fn new(shader: PreparedShader, outputs: Linkage) -> Self {
         Self { shader, outputs, kernels: KernelCache::new() }
     }
 }
@@ -152,7 +152,7 @@ impl Pipeline {
         let Shaders { vertex, tessellation, geometry, fragment } = shaders;
         let last = geometry.as_ref().or(tessellation.as_ref().map(|(_, evaluation)| evaluation)).unwrap_or(&vertex);
         let linkage = Linkage::to_rasterizer(last, fragment.as_ref());
-        let linkage_to = |next: Option<&Bound>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
+        let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
         let vertex = VertexStage::new(
             vertex,
             linkage_to(tessellation.as_ref().map(|(control, _)| control).or(geometry.as_ref())),
@@ -164,7 +164,7 @@ impl Pipeline {
         });
         let tessellation = tessellation.transpose()?;
         let geometry = geometry.map(|shader| {
-            let emission = Emission::new(&shader);
+            let emission = GeometryLayout::new(&shader);
             (VertexStage::new(shader, linkage.clone()), emission)
         });
         let job_primitives = geometry.as_ref().map_or(JOB_PRIMITIVES, |(_, emission)| {
@@ -205,7 +205,7 @@ impl Pipeline {
         self.tessellation.as_ref().map(|stages| &stages.link)
     }
 
-    pub(super) fn emission(&self) -> Option<&Emission> {
+    pub(super) fn emission(&self) -> Option<&GeometryLayout> {
         self.geometry.as_ref().map(|(_, emission)| emission)
     }
 
@@ -247,7 +247,7 @@ impl Pipeline {
     /// `make` the kernel's IR.
     fn kernel<Key: Hash>(
         &self,
-        (bound, kernels): (&Bound, &KernelCache<Key, Program>),
+        (prepared, kernels): (&PreparedShader, &KernelCache<Key, Program>),
         addresses: AddressMap,
         (is_for, key): (impl Fn(&Key) -> bool, impl FnOnce() -> Key),
         make: impl FnOnce(&Shader, &Key) -> Shader,
@@ -256,16 +256,16 @@ impl Pipeline {
             let key = key();
             let program = self
                 .compiler
-                .program((bound.stage(), &key, static_state), || make(&bound.variant(static_state), &key))?;
+                .program((prepared.stage(), &key, static_state), || make(&prepared.variant(static_state), &key))?;
             Ok((key, program))
         };
-        kernels.get(Some(bound), addresses, is_for, compile)
+        kernels.get(Some(prepared), addresses, is_for, compile)
     }
 
     pub(super) fn kernels(
         &self,
         addresses: AddressMap,
-        state: &State,
+        state: &DrawState,
         formats: &Formats,
     ) -> Result<CallKernels, OutOfMemory> {
         let (attributes, vertices) = (state.sources.iter().map(|source| source.attribute), state.topology.vertices());
@@ -295,7 +295,7 @@ impl Pipeline {
     fn fragment_program(
         &self,
         addresses: AddressMap,
-        state: &State,
+        state: &DrawState,
         formats: &Formats,
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
         let raster =
@@ -304,7 +304,7 @@ impl Pipeline {
         let compile = |static_state: &[StaticState]| {
             let (program, (per_sample, uses, writes)) =
                 self.compiler.program_with_facts((ir::Stage::Fragment, key, static_state), || {
-                    let shader = self.fragment.as_ref().map(|bound| bound.variant(static_state));
+                    let shader = self.fragment.as_ref().map(|prepared| prepared.variant(static_state));
                     let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2);
                     (kernel.shader, (kernel.per_sample, kernel.uses, kernel.writes))
                 })?;

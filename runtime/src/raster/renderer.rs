@@ -7,7 +7,7 @@ use super::resolve::TileResolver;
 use super::scene::{ClearRect, DrawCall, PatchSlice, PrimitiveRun, Scene, SceneStep};
 use super::tessellation::{PatchBatch, Patches, TASK_PATCHES};
 use super::workspace::WorkspacePool;
-use super::{Aspect, Draw, MAX_PIXELS, Pipeline, Rect, State, Statistics, Target};
+use super::{AttachmentId, Draw, DrawState, MAX_PIXELS, Pipeline, Rect, RenderTarget, Statistics};
 use crate::fallible::TryGrow;
 use crate::{Compiler, Dispatcher, OutOfMemory};
 use parking_lot::Mutex;
@@ -21,7 +21,7 @@ const MAX_STIPPLED_LINES: u32 = 1 << 16;
 
 /// Executes the render passes of one queue.
 pub struct Renderer {
-    target: Target,
+    target: RenderTarget,
     formats: Formats,
     scene: Scene,
     batch: PatchBatch,
@@ -38,7 +38,7 @@ impl Renderer {
     /// A renderer that compiles its resolve kernels with `compiler`.
     pub fn new(compiler: Compiler) -> Self {
         Self {
-            target: Target::default(),
+            target: RenderTarget::default(),
             formats: Formats::default(),
             scene: Scene::default(),
             batch: PatchBatch::default(),
@@ -55,7 +55,7 @@ impl Renderer {
     ///
     /// # Safety
     /// The target's memory must be valid until [`Self::end`].
-    pub unsafe fn begin(&mut self, mut target: Target) {
+    pub unsafe fn begin(&mut self, mut target: RenderTarget) {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
         (self.formats, self.target, self.feedback) = (target.formats(), target, None);
@@ -69,12 +69,12 @@ impl Renderer {
     /// instead of `layers`.
     pub fn clear(
         &mut self,
-        aspect: Aspect,
+        id: AttachmentId,
         value: [u32; 4],
         rect: Rect,
         layers: Range<u32>,
     ) -> Result<(), OutOfMemory> {
-        let (attachment, rect) = (aspect.number(), rect.intersect(self.target.area));
+        let (attachment, rect) = (id.number(), rect.intersect(self.target.area));
         let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return Ok(()) };
         let bytes = encode_color(plane.format, value);
         let words = std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]));
@@ -103,7 +103,7 @@ impl Renderer {
         &mut self,
         dispatcher: &mut Dispatcher,
         pipeline: &Arc<Pipeline>,
-        state: &Arc<State>,
+        state: &Arc<DrawState>,
         draw: Draw,
     ) -> Result<(), OutOfMemory> {
         let Some(topology) =
@@ -267,14 +267,14 @@ impl Renderer {
 
     /// Flushes, and ends the pass.
     pub fn end(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        let discarded = self.target.discards.iter().fold(0, |bits, aspect| bits | 1 << aspect.number());
+        let discarded = self.target.discards.iter().fold(0, |bits, id| bits | 1 << id.number());
         let result = self.resolver.prepare(&self.target).and_then(|has_resolves| {
             if has_resolves && !self.target.area.is_empty() {
                 self.add_for_layers(0..self.target.layers, SceneStep::Resolve)?;
             }
             self.flush_discarding(dispatcher, discarded)
         });
-        (self.target, self.feedback) = (Target::default(), None);
+        (self.target, self.feedback) = (RenderTarget::default(), None);
         result
     }
 

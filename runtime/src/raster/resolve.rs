@@ -2,7 +2,7 @@
 
 use super::shading::Padded;
 use super::tile::Tile;
-use super::{Aspect, Plane, Target};
+use super::{AttachmentId, AttachmentPlane, RenderTarget};
 use crate::program::Frame;
 use crate::tables::table_of;
 use crate::{Compiler, OutOfMemory, Program};
@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use tachylite::abi::{Buffer, Header, RUNTIME_TABLE};
-use tachylite::graphics::{Record, TileLayout, resolve_kernel};
+use tachylite::graphics::{KernelBuffer, TileLayout, resolve_kernel};
 use tachylite::image::Format;
 
 /// The cache of resolve kernels is emptied when it grows past this size.
@@ -26,7 +26,7 @@ pub(super) struct TileResolver {
 
 struct Resolve {
     attachment: usize,
-    to: Plane,
+    to: AttachmentPlane,
     /// The kernel that averages the samples, or `None` to take sample 0.
     kernel: Option<Arc<Program>>,
 }
@@ -37,18 +37,18 @@ impl TileResolver {
     }
 
     /// Finds or compiles the kernels for the resolves of `target`, and says whether it has any.
-    pub fn prepare(&mut self, target: &Target) -> Result<bool, OutOfMemory> {
+    pub fn prepare(&mut self, target: &RenderTarget) -> Result<bool, OutOfMemory> {
         self.resolves.clear();
         if self.kernels.len() > MAX_KERNELS {
             self.kernels.clear();
         }
-        for &(aspect, to) in &target.resolves {
-            let (attachment, format) = (aspect.number(), to.format);
+        for &(id, to) in &target.resolves {
+            let (attachment, format) = (id.number(), to.format);
             if target.plane(attachment).is_none_or(|from| from.format != format) {
                 continue;
             }
             let averages =
-                matches!(aspect, Aspect::Color(_)) && !format.info().numeric.is_integer() && format.is_convertible();
+                matches!(id, AttachmentId::Color(_)) && !format.info().numeric.is_integer() && format.is_convertible();
             let key @ (_, samples, sheets) = (format, target.samples, TileLayout::new(&target.formats()).sheets);
             let kernel = match self.kernels.entry(key) {
                 _ if !averages => None,
@@ -69,9 +69,9 @@ impl TileResolver {
             tile.prepare(1 << attachment, 0);
             if let Some(kernel) = kernel {
                 let mut first_sheet = Padded::new(tile.layout.first_sheets[*attachment]);
-                let mut records = [Buffer::default(); Record::Attributes as usize + 1];
-                records[Record::Arguments as usize] = first_sheet.record();
-                records[Record::Tile as usize] = tile.memory.record();
+                let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + 1];
+                records[KernelBuffer::Arguments as usize] = first_sheet.record();
+                records[KernelBuffer::Tile as usize] = tile.memory.record();
                 let mut runner = frame.prepare(kernel, header)?;
                 runner.set_table(RUNTIME_TABLE, table_of(&records));
                 // SAFETY: the kernel uses only these records, and was made for the tile's layout.

@@ -2,7 +2,7 @@
 
 use super::pipeline::CallKernels;
 use super::tessellator::Tessellator;
-use super::{Draw, Pipeline, Rect, State, Topology};
+use super::{Draw, DrawState, Pipeline, Rect, Topology};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use std::ops::Range;
@@ -21,7 +21,7 @@ const MAX_STEPS: usize = 1 << 12;
 pub(super) struct DrawCall {
     pub header: Header,
     pub pipeline: Arc<Pipeline>,
-    pub state: Arc<State>,
+    pub state: Arc<DrawState>,
     pub draw: Draw,
     pub kernels: CallKernels,
     /// The topology that reaches the rasteriser.

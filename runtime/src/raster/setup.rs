@@ -1,10 +1,10 @@
 //! Primitive set-up: the screen-space form of a triangle, line or point, the polygon that it covers, its depth bias,
 //! and the plane equations that the fragment kernel interpolates from.
 
-use super::{DepthBias, LineMode, Rect, SUBPIXEL_BITS, State};
+use super::{DepthBias, DrawState, LineMode, Rect, SUBPIXEL_BITS};
 use fearless_simd::{f32x4, f64x4, prelude::*};
 use std::ops::{Add, Mul, Sub};
-use tachylite::graphics::{Gradient, Primitive};
+use tachylite::graphics::{Gradient, PrimitiveSetup};
 use tachylite::image::Format;
 
 /// The subpixel steps in a pixel.
@@ -228,7 +228,7 @@ impl DepthBias {
 
 impl ScreenPrimitive {
     #[inline(always)]
-    pub fn outline(&self, state: &State) -> Outline {
+    pub fn outline(&self, state: &DrawState) -> Outline {
         let [a, b, c] = self.corners.map(|corner| corner.position);
         let width = || state.line_width.clamp(0.0, super::MAX_WIDTH);
         match self.kind {
@@ -253,15 +253,15 @@ impl ScreenPrimitive {
     pub fn describe<S: Simd>(
         &self,
         simd: S,
-        state: &State,
+        state: &DrawState,
         weights: &[[[f32; 2]; 3]],
         origin: Position,
-        primitive: &mut Primitive,
+        primitive: &mut PrimitiveSetup,
     ) {
         let mut corners = self.corners;
         let mut weights = self.weights.map_or([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], |at| weights[at as usize]);
         let [x, y] = corners[0].position;
-        (primitive.across, primitive.reach) = ([0.0; 3], 1.0);
+        (primitive.line_distance, primitive.line_radius) = ([0.0; 3], 1.0);
         (primitive.point_coord, primitive.point_step) = ([0.0; 2], 0.0);
         match self.kind {
             PrimitiveType::Triangle => {}
@@ -272,8 +272,8 @@ impl ScreenPrimitive {
                 (corners[2], weights[2]) =
                     (Corner { position: [x + y - to_y, y + to_x - x], ..corners[0] }, weights[0]);
                 let basis = GradientBasis::new(corners.map(|corner| corner.position), origin);
-                primitive.across = basis.single_gradient([0.0, 0.0, (across * across + down * down).sqrt()]);
-                primitive.reach = (state.line_width + 1.0) / 2.0;
+                primitive.line_distance = basis.single_gradient([0.0, 0.0, (across * across + down * down).sqrt()]);
+                primitive.line_radius = (state.line_width + 1.0) / 2.0;
             }
             PrimitiveType::Point { size } => {
                 let half = half_extent(size);

@@ -20,7 +20,7 @@ use crate::{OutOfMemory, Program};
 use fearless_simd::Simd;
 use std::ops::Range;
 use tachylite::abi::{BUFFER_PADDING, Buffer, RUNTIME_TABLE};
-use tachylite::graphics::{FragmentArguments, MAX_LANES, PrimitiveArguments, Record, VertexArguments};
+use tachylite::graphics::{FragmentArguments, KernelBuffer, MAX_LANES, PrimitiveArguments, VertexArguments};
 use tachylite::ir::Slot;
 
 /// A tile's primitives are scattered in memory and may be in another core's cache, so they are prefetched this far
@@ -74,11 +74,11 @@ impl KernelRunner<'_> {
         count: usize,
         view: u32,
         workgroups: u32,
-        given: &[(Record, Buffer)],
+        given: &[(KernelBuffer, Buffer)],
     ) -> Result<(), OutOfMemory> {
         let mut arguments = Padded::new(PrimitiveArguments { count: count as u32, view_index: view });
-        let mut records = [Buffer::default(); Record::Attributes as usize + 1];
-        records[Record::Arguments as usize] = arguments.record();
+        let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + 1];
+        records[KernelBuffer::Arguments as usize] = arguments.record();
         given.iter().for_each(|&(record, buffer)| records[record as usize] = buffer);
         // SAFETY: the caller vouches for the call and for `given`. The arguments are local, and the last record is
         // null.
@@ -107,7 +107,7 @@ pub(super) unsafe fn shade_vertices(
     let VertexWork { indices, instance, view } = work;
     let count = indices.len();
     indices.try_resize(count.next_multiple_of(MAX_LANES), indices[0])?;
-    let mut records = [Buffer::default(); Record::Attributes as usize + Slot::LOCATIONS as usize + 1];
+    let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + Slot::LOCATIONS as usize + 1];
     let mut arguments = Padded::new(VertexArguments {
         count: count as u32,
         instance_index: call.draw.first_instance.wrapping_add(instance),
@@ -129,11 +129,11 @@ pub(super) unsafe fn shade_vertices(
         let elements = last_start
             .map_or(0, |start| start.checked_div(source.stride).map_or(u32::MAX, |last| last.saturating_add(1)));
         arguments.0.attributes[location] = [source.stride, elements];
-        records[Record::Attributes as usize + location] = buffer;
+        records[KernelBuffer::Attributes as usize + location] = buffer;
     }
-    records[Record::Arguments as usize] = arguments.record();
-    records[Record::Work as usize] = record_of(indices)?;
-    records[Record::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
+    records[KernelBuffer::Arguments as usize] = arguments.record();
+    records[KernelBuffer::Work as usize] = record_of(indices)?;
+    records[KernelBuffer::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
     // SAFETY: the caller vouches for the call's memory, and the other buffers are borrowed here.
     unsafe { KernelRunner { frame, program: &call.kernels.vertex, call }.run(1, &records) }
 }
@@ -241,13 +241,13 @@ impl TileRasterizer<'_, '_> {
                 .map(|StencilValues { reference, compare_mask, write_mask }| [reference, compare_mask, write_mask]),
         });
         let mut counts = Padded::new([0u32; MAX_LANES]);
-        let mut records = [Buffer::default(); Record::Attributes as usize + 1];
-        records[Record::Arguments as usize] = arguments.record();
-        records[Record::Work as usize] = stamps;
-        records[Record::Vertices as usize] = self.bins.vertices.record();
-        records[Record::Primitives as usize] = primitives;
-        records[Record::Tile as usize] = self.tile.memory.record();
-        records[Record::Counts as usize] = counts.record();
+        let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + 1];
+        records[KernelBuffer::Arguments as usize] = arguments.record();
+        records[KernelBuffer::Work as usize] = stamps;
+        records[KernelBuffer::Vertices as usize] = self.bins.vertices.record();
+        records[KernelBuffer::Primitives as usize] = primitives;
+        records[KernelBuffer::Tile as usize] = self.tile.memory.record();
+        records[KernelBuffer::Counts as usize] = counts.record();
         // SAFETY: the call's memory is valid, and the buffers are borrowed here. Each stamp refers to a listed
         // primitive, whose vertices have the kernel's linkage, and the kernel was compiled for the tile's formats.
         let result =

@@ -2,9 +2,9 @@
 
 use super::coverage::StampSink;
 use super::setup::{PIXEL, Position, PrimitiveType, ScreenPrimitive, major_axis};
-use super::{LineMode, State};
+use super::{DrawState, LineMode};
 use tachylite::abi::{BUFFER_PADDING, Buffer};
-use tachylite::graphics::{MAX_SAMPLES, Primitive, Stamp, TileLayout};
+use tachylite::graphics::{MAX_SAMPLES, PrimitiveSetup, Stamp, TileLayout};
 
 /// The kernel runs at this many words of stamps, or this many primitives, so that both lists stay in the L1 cache.
 const MAX_WORDS: usize = 2048;
@@ -17,7 +17,7 @@ const MAX_PRIMITIVE_WORDS: usize = TileLayout::EXTENT.pow(2) as usize / 8 * MAX_
 pub(super) struct Stamps {
     words: Vec<u32>,
     len: usize,
-    primitives: Vec<Primitive>,
+    primitives: Vec<PrimitiveSetup>,
     primitive_count: usize,
     /// The fragment shader invocations that the stamps will cause.
     invocations: u32,
@@ -26,8 +26,8 @@ pub(super) struct Stamps {
 impl Default for Stamps {
     fn default() -> Self {
         let words = vec![0; MAX_WORDS + MAX_PRIMITIVE_WORDS + HEAD_WORDS + MAX_SAMPLES + BUFFER_PADDING / 4];
-        const { assert!(size_of::<Primitive>() >= BUFFER_PADDING) };
-        let primitives = vec![Primitive::default(); MAX_PRIMITIVES + 1];
+        const { assert!(size_of::<PrimitiveSetup>() >= BUFFER_PADDING) };
+        let primitives = vec![PrimitiveSetup::default(); MAX_PRIMITIVES + 1];
         Self { words, len: 0, primitives, primitive_count: 0, invocations: 0 }
     }
 }
@@ -60,7 +60,7 @@ impl StampWriter<'_> {
         &mut self,
         start: usize,
         primitive: &ScreenPrimitive,
-        state: &State,
+        state: &DrawState,
         sample_bytes: Option<u32>,
     ) {
         let stamps = self.words[start..self.len].to_vec();
@@ -76,8 +76,8 @@ impl StampWriter<'_> {
                 continue;
             };
             for (sample, lanes) in (0..).zip(covered) {
-                let place = stamp.place + sample * sample_bytes;
-                self.push(bytemuck::cast(Stamp { place, ..stamp }), [lanes, sample], lanes);
+                let place = stamp.tile_offset + sample * sample_bytes;
+                self.push(bytemuck::cast(Stamp { tile_offset: place, ..stamp }), [lanes, sample], lanes);
             }
         }
     }
@@ -94,7 +94,7 @@ impl<const SAMPLES: usize> StampSink<SAMPLES> for StampWriter<'_> {
         let (x, y) = (x as u32, y as u32);
         let place =
             4 * TileLayout::pixel(x % TileLayout::EXTENT / Stamp::WIDTH * Stamp::WIDTH, (y % TileLayout::EXTENT) & !1);
-        let stamp = Stamp { primitive: self.primitive, place, pixel: x | y << 16, from_origin };
+        let stamp = Stamp { primitive: self.primitive, tile_offset: place, pixel: x | y << 16, from_origin };
         self.push(bytemuck::cast(stamp), covered, covered.iter().fold(0, |any, lanes| any | lanes));
     }
 }
@@ -102,8 +102,8 @@ impl<const SAMPLES: usize> StampSink<SAMPLES> for StampWriter<'_> {
 impl Stamps {
     /// Adds a primitive, whose set-up data and stamps `describe` writes. It is dropped if it has no stamp.
     #[inline(always)]
-    pub fn add(&mut self, origin: [i32; 2], describe: impl FnOnce(&mut Primitive, &mut StampWriter)) {
-        let primitive = (self.primitive_count * size_of::<Primitive>()) as u32;
+    pub fn add(&mut self, origin: [i32; 2], describe: impl FnOnce(&mut PrimitiveSetup, &mut StampWriter)) {
+        let primitive = (self.primitive_count * size_of::<PrimitiveSetup>()) as u32;
         let mut writer = StampWriter { words: &mut self.words, len: self.len, primitive, origin, invocations: 0 };
         describe(&mut self.primitives[self.primitive_count], &mut writer);
         self.primitive_count += usize::from(writer.len != self.len);
@@ -124,7 +124,7 @@ impl Stamps {
             record(self.words.as_mut_ptr().cast(), 4 * std::mem::take(&mut self.len)),
             record(
                 self.primitives.as_mut_ptr().cast(),
-                size_of::<Primitive>() * std::mem::take(&mut self.primitive_count),
+                size_of::<PrimitiveSetup>() * std::mem::take(&mut self.primitive_count),
             ),
         ];
         (records[0].size != 0).then(|| (std::mem::take(&mut self.invocations), records))
@@ -132,7 +132,7 @@ impl Stamps {
 }
 
 /// The lanes of the stamp at `pixel` that fall into gaps of a line's stipple.
-fn stipple_gaps(primitive: &ScreenPrimitive, state: &State, pixel: [i32; 2]) -> u32 {
+fn stipple_gaps(primitive: &ScreenPrimitive, state: &DrawState, pixel: [i32; 2]) -> u32 {
     let (PrimitiveType::Line { stipple_counter }, Some(stipple)) = (primitive.kind, state.stipple) else { return 0 };
     let (from, to): (Position, Position) = (primitive.corners[0].position, primitive.corners[1].position);
     let along = [0, 1].map(|axis| (to[axis] - from[axis]) as f32);

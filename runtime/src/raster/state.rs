@@ -1,12 +1,12 @@
 //! The rasteriser's inputs: attachments, fixed-function state and draw parameters. Also its pipeline statistics.
 
 use tachylite::abi::Buffer;
-use tachylite::graphics::{Attribute, COLOR_ATTACHMENTS, OutputState};
-use tachylite::image::{Format, Level};
+use tachylite::graphics::{Attribute, MAX_COLOR_ATTACHMENTS, OutputState};
+use tachylite::image::{Format, MipLayout};
 use tachylite::ir::Capture;
 
 /// The limit on the number of viewports.
-pub const VIEWPORTS: usize = 16;
+pub const MAX_VIEWPORTS: usize = 16;
 /// The fractional bits of framebuffer coordinates: `subPixelPrecisionBits`.
 pub const SUBPIXEL_BITS: u32 = 8;
 /// The largest width and height of a framebuffer and of a viewport.
@@ -40,25 +40,25 @@ impl Rect {
 
 /// The memory of an attachment: one mip level of one plane of an image. Texels outside `memory` are not accessed.
 #[derive(Clone, Copy, Debug)]
-pub struct Plane {
+pub struct AttachmentPlane {
     /// The memory, to which the level's offset is relative.
     pub memory: Buffer,
     /// The format of the plane: never one of depth and stencil together.
     pub format: Format,
 
     /// Its pitches, and the offset of the first layer that is drawn to.
-    pub level: Level,
+    pub level: MipLayout,
 }
 
 /// The attachments and render area of a render pass.
 #[derive(Clone, Debug, Default)]
-pub struct Target {
+pub struct RenderTarget {
     /// The colour attachments.
-    pub colors: [Option<Plane>; COLOR_ATTACHMENTS],
+    pub colors: [Option<AttachmentPlane>; MAX_COLOR_ATTACHMENTS],
     /// The depth attachment.
-    pub depth: Option<Plane>,
+    pub depth: Option<AttachmentPlane>,
     /// The stencil attachment.
-    pub stencil: Option<Plane>,
+    pub stencil: Option<AttachmentPlane>,
     /// The attachments' sample count; one if there are no attachments.
     pub samples: u32,
     /// The render area. Nothing outside it is touched.
@@ -69,14 +69,14 @@ pub struct Target {
     pub view_mask: u32,
     /// The resolve attachments, each in the format of its source. When the pass ends they get the average of the
     /// samples, or sample 0 for integer, depth and stencil formats.
-    pub resolves: Vec<(Aspect, Plane)>,
+    pub resolves: Vec<(AttachmentId, AttachmentPlane)>,
     /// The attachments whose contents do not matter once the pass has ended.
-    pub discards: Vec<Aspect>,
+    pub discards: Vec<AttachmentId>,
 }
 
 /// Selects one of a render pass's attachments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aspect {
+pub enum AttachmentId {
     /// A colour attachment.
     Color(usize),
     /// The depth attachment.
@@ -188,7 +188,7 @@ pub struct VertexSource {
 
 /// All the state of a draw but its pipeline and its descriptors. Draws that share it should share one `Arc`.
 #[derive(Clone, Debug, Default)]
-pub struct State {
+pub struct DrawState {
     /// The vertex attributes.
     pub sources: Vec<VertexSource>,
     /// How vertices make up primitives.
@@ -203,7 +203,7 @@ pub struct State {
     pub rasterized_stream: u32,
     /// Rasteriser discard: whether only the pre-rasterisation stages run.
     pub discards: bool,
-    /// The viewports, up to [`VIEWPORTS`].
+    /// The viewports, up to [`MAX_VIEWPORTS`].
     pub viewports: Vec<Viewport>,
     /// Whether primitives are clipped to the near and far planes.
     pub depth_clip: bool,

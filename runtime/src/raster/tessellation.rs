@@ -14,7 +14,7 @@ use crate::program::Frame;
 use crate::{OutOfMemory, Program};
 use parking_lot::Mutex;
 use std::ops::Range;
-use tachylite::graphics::{DomainPoint, MAX_LANES, Record};
+use tachylite::graphics::{DomainPoint, KernelBuffer, MAX_LANES};
 
 /// The limit on the patches in one task of the control stage.
 pub(super) const TASK_PATCHES: u32 = 256;
@@ -148,9 +148,9 @@ impl TessellationScratch {
         self.rows.clear();
         self.rows.try_resize(waves * wave_words, 0)?;
         let records = [
-            (Record::Work, record_of(&mut inputs.primitives)?),
-            (Record::Inputs, inputs.vertices.record()),
-            (Record::Vertices, record_of(&mut self.rows)?),
+            (KernelBuffer::Work, record_of(&mut inputs.primitives)?),
+            (KernelBuffer::Inputs, inputs.vertices.record()),
+            (KernelBuffer::Vertices, record_of(&mut self.rows)?),
         ];
         // SAFETY: the caller vouches for the call's memory, and the buffers are borrowed here.
         unsafe { KernelRunner { frame, program, call }.run_on_primitives(count, view, waves as u32, &records) }?;
@@ -184,7 +184,7 @@ impl TessellationScratch {
             let pattern = self.patterns.get(tessellator, patches.patches[slice.patch as usize].levels)?;
             self.points.try_grow(pattern.points.len())?;
             let (id, first) = (patches.words[slice.word as usize], self.points.len() as u32);
-            let point = |place| DomainPoint { patch: 4 * slice.word, place };
+            let point = |place| DomainPoint { patch: 4 * slice.word, coordinates: place };
             if slice.primitives.len() == pattern.primitives.len() {
                 self.points.extend(pattern.points.iter().copied().map(point));
                 visit(id, &pattern.primitives, first)?;
@@ -221,9 +221,9 @@ impl TessellationScratch {
         statistics.evaluation_invocations += count as u64;
         self.points.try_resize(count.next_multiple_of(MAX_LANES), self.points[count - 1])?;
         let records = [
-            (Record::Work, record_of(&mut self.points)?),
-            (Record::Inputs, patches.words.record()),
-            (Record::Vertices, vertices.append(count, words)?),
+            (KernelBuffer::Work, record_of(&mut self.points)?),
+            (KernelBuffer::Inputs, patches.words.record()),
+            (KernelBuffer::Vertices, vertices.append(count, words)?),
         ];
         // SAFETY: the caller vouches for the call's memory, and the buffers are borrowed here.
         unsafe { kernel.run_on_primitives(count, view, 1, &records) }

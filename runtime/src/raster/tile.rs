@@ -4,7 +4,7 @@
 //! The copy is made of *sheets*, as [`TileLayout`] describes: one 32-bit word of one sample, for every pixel of the
 //! tile.
 
-use super::{Aspect, Plane, Rect, Target};
+use super::{AttachmentId, AttachmentPlane, Rect, RenderTarget};
 use crate::simd::{prefetch_line, vectorized};
 use crate::{Memory, OutOfMemory};
 use fearless_simd::{prelude::*, u32x4, u64x2};
@@ -14,7 +14,7 @@ use tachylite::graphics::{Formats, MAX_SAMPLES, TileLayout};
 /// A tile's rows are too short for the hardware prefetcher, so they are prefetched this far ahead.
 const ROWS_AHEAD: usize = 6;
 
-impl Aspect {
+impl AttachmentId {
     /// Its number in a [`TileLayout`].
     pub(super) fn number(self) -> usize {
         match self {
@@ -25,13 +25,13 @@ impl Aspect {
     }
 }
 
-impl Target {
+impl RenderTarget {
     pub(super) fn formats(&self) -> Formats {
-        let format = |plane: Option<Plane>| plane.map(|plane| plane.format);
+        let format = |plane: Option<AttachmentPlane>| plane.map(|plane| plane.format);
         Formats { colors: self.colors.map(format), depth: format(self.depth), stencil: format(self.stencil) }
     }
 
-    pub(super) fn plane(&self, attachment: usize) -> Option<&Plane> {
+    pub(super) fn plane(&self, attachment: usize) -> Option<&AttachmentPlane> {
         match attachment {
             TileLayout::DEPTH => self.depth.as_ref(),
             TileLayout::STENCIL => self.stencil.as_ref(),
@@ -43,7 +43,7 @@ impl Target {
 pub(super) struct Tile<'a> {
     pub memory: &'a mut Memory,
     pub layout: TileLayout,
-    target: &'a Target,
+    target: &'a RenderTarget,
     /// The tile's pixels within the render area.
     pub pixels: Rect,
     pub layer: u32,
@@ -54,7 +54,7 @@ pub(super) struct Tile<'a> {
 
 impl<'a> Tile<'a> {
     /// Starts with no pixels. `memory` is replaced if it is too small.
-    pub fn new(target: &'a Target, memory: &'a mut Option<Memory>) -> Result<Self, OutOfMemory> {
+    pub fn new(target: &'a RenderTarget, memory: &'a mut Option<Memory>) -> Result<Self, OutOfMemory> {
         let layout = TileLayout::new(&target.formats());
         // Kernels rely on room for the maximum sample count, whatever their pipeline states. Untouched pages cost
         // nothing.
@@ -89,7 +89,7 @@ impl<'a> Tile<'a> {
     }
 
     /// Writes an attachment's first sample to a plane of its format.
-    pub fn store_first_sample(&mut self, attachment: usize, plane: &Plane) {
+    pub fn store_first_sample(&mut self, attachment: usize, plane: &AttachmentPlane) {
         self.transfer_sample::<true>(attachment, plane, 0);
     }
 
@@ -120,7 +120,7 @@ impl<'a> Tile<'a> {
         }
     }
 
-    fn transfer_sample<const STORES: bool>(&mut self, attachment: usize, plane: &Plane, sample: u32) {
+    fn transfer_sample<const STORES: bool>(&mut self, attachment: usize, plane: &AttachmentPlane, sample: u32) {
         let (texel_bytes, Rect { min, max }) = (plane.format.info().block_bytes, self.pixels);
         for word in 0..TileLayout::sheets_of(plane.format) {
             let texels = TexelWords { plane, texel_bytes, pixels: self.pixels, layer: self.layer, sample, word };
@@ -145,7 +145,7 @@ fn word_of(x: i32, y: i32) -> usize {
 
 /// The part of an attachment's memory that one sheet mirrors: one word of one sample of each pixel.
 struct TexelWords<'a> {
-    plane: &'a Plane,
+    plane: &'a AttachmentPlane,
     texel_bytes: u32,
     pixels: Rect,
     layer: u32,
@@ -157,7 +157,7 @@ impl TexelWords<'_> {
     /// The address of a row's first texel, if all of the row lies in the plane's memory.
     #[inline(always)]
     fn row(&self, y: i32) -> Option<*mut u8> {
-        let (Plane { memory, level, .. }, Rect { min, max }) = (self.plane, self.pixels);
+        let (AttachmentPlane { memory, level, .. }, Rect { min, max }) = (self.plane, self.pixels);
         let start = level.texel_offset(self.texel_bytes, [min[0] as u32, y as u32, self.layer], self.sample);
         let end = start as u64 + (max[0] - min[0]) as u64 * u64::from(self.texel_bytes);
         (end <= memory.size).then_some((memory.base as *mut u8).wrapping_add(start))

@@ -4,7 +4,9 @@
 //! primitives and bounds. An update is that refit alone.
 
 use super::geometry::{Geometry, GeometrySource};
-use super::layout::{Bvh, BvhHeader, BvhNode, LEAF, LeafHeader, MAX_PRIMITIVES, PADDING, PrimitiveKey, Shape, WIDTH};
+use super::layout::{
+    Bvh, BvhHeader, BvhNode, GeometryType, LEAF, LeafHeader, MAX_PRIMITIVES, PADDING, PrimitiveKey, WIDTH,
+};
 use super::split::{PrimitiveRef, Split};
 use super::{Fault, aabb::Aabb, refit::refit};
 use crate::fallible::{TryGrow, try_collect};
@@ -23,7 +25,7 @@ pub(super) const PRIMITIVE_NANOS: u64 = 20;
 #[derive(Clone, Debug)]
 pub struct Build {
     /// The type of the structure's primitives. Geometries of another type are left out.
-    pub shape: Shape,
+    pub geometry_type: GeometryType,
     /// The geometries, in order of their numbers.
     pub geometries: Vec<Geometry>,
     /// For an update, the structure to refit. It may be the destination.
@@ -33,16 +35,16 @@ pub struct Build {
 }
 
 /// An upper bound on the size of a structure with this many primitives.
-pub fn structure_bytes(shape: Shape, primitives: u64) -> u64 {
+pub fn structure_bytes(geometry_type: GeometryType, primitives: u64) -> u64 {
     let primitives = primitives.min(MAX_PRIMITIVES) as usize;
     // The size must cover builds of fewer primitives too, which may be small enough for the larger surface-area tree.
-    let bytes = bytes_with(Split::SurfaceArea, shape, primitives).min(Memory::MAX_LEN);
-    bytes.max(bytes_with(Split::Dense, shape, primitives)) as u64
+    let bytes = bytes_with(Split::SurfaceArea, geometry_type, primitives).min(Memory::MAX_LEN);
+    bytes.max(bytes_with(Split::Dense, geometry_type, primitives)) as u64
 }
 
 /// An upper bound on the size of a structure that is built with `split`.
-fn bytes_with(split: Split, shape: Shape, primitives: usize) -> usize {
-    let capacity = shape.leaf_capacity();
+fn bytes_with(split: Split, geometry_type: GeometryType, primitives: usize) -> usize {
+    let capacity = geometry_type.leaf_capacity();
     let (nodes, leaves) = match split {
         Split::SurfaceArea => {
             // A node that is not full has only leaves as children, and more primitives than one leaf holds, which
@@ -56,7 +58,7 @@ fn bytes_with(split: Split, shape: Shape, primitives: usize) -> usize {
             (leaves / (WIDTH - 1) + 1 + leaves.max(1).ilog(WIDTH) as usize, leaves)
         }
     };
-    Bvh::node_offset(nodes) + leaves * size_of::<LeafHeader>() + primitives * shape.primitive_bytes() + PADDING
+    Bvh::node_offset(nodes) + leaves * size_of::<LeafHeader>() + primitives * geometry_type.primitive_bytes() + PADDING
 }
 
 /// An inner node, before it is written to the structure.
@@ -88,9 +90,14 @@ impl Build {
             }
             None => {
                 let mut references = self.references(&sources, destination, dispatcher)?;
-                let always_fits = bytes_with(Split::SurfaceArea, self.shape, references.len()) <= Memory::MAX_LEN;
+                let always_fits =
+                    bytes_with(Split::SurfaceArea, self.geometry_type, references.len()) <= Memory::MAX_LEN;
                 let split = if always_fits { Split::SurfaceArea } else { Split::Dense };
-                write(&build_topology(&mut references, self.shape, split, dispatcher)?, self.shape, destination)?;
+                write(
+                    &build_topology(&mut references, self.geometry_type, split, dispatcher)?,
+                    self.geometry_type,
+                    destination,
+                )?;
             }
         }
         refit(Bvh::open(destination).ok_or(Fault::Damaged)?, &sources, dispatcher)
@@ -103,11 +110,12 @@ impl Build {
         room: ByteSpan,
         dispatcher: &Dispatcher,
     ) -> Result<Vec<PrimitiveRef>, Fault> {
-        let used = || (0..).zip(&self.geometries).filter(|(_, geometry)| geometry.shape() == self.shape);
+        let used =
+            || (0..).zip(&self.geometries).filter(|(_, geometry)| geometry.geometry_type() == self.geometry_type);
         let total: u64 = used().map(|(_, geometry)| u64::from(geometry.range.count)).sum();
         // An indirect build may have any count, so check it against the destination before allocating for it.
-        if total * self.shape.primitive_bytes() as u64 > room.len() as u64 {
-            return Err(Fault::TooSmall(structure_bytes(self.shape, total)));
+        if total * self.geometry_type.primitive_bytes() as u64 > room.len() as u64 {
+            return Err(Fault::TooSmall(structure_bytes(self.geometry_type, total)));
         }
         let mut references = Vec::new();
         references.try_grow(total as usize)?;
@@ -132,7 +140,7 @@ impl Build {
 /// Builds the topology, and gives the inner nodes in breadth-first order.
 fn build_topology<'a>(
     references: &'a mut [PrimitiveRef],
-    shape: Shape,
+    geometry_type: GeometryType,
     split: Split,
     dispatcher: &Dispatcher,
 ) -> Result<Vec<BuildNode<'a>>, OutOfMemory> {
@@ -141,11 +149,11 @@ fn build_topology<'a>(
     while !level.is_empty() {
         let first = nodes.len() - level.len();
         let nanos = level.iter().map(|run| run.len() as u64 * PRIMITIVE_NANOS).sum::<u64>() / level.len() as u64;
-        let divided =
-            dispatcher.map(std::mem::take(&mut level), nanos, |run| split.divide(run, shape.leaf_capacity(), depth))?;
+        let divided = dispatcher
+            .map(std::mem::take(&mut level), nanos, |run| split.divide(run, geometry_type.leaf_capacity(), depth))?;
         for (parent, runs) in (first..).zip(divided) {
             for run in runs {
-                let child = if run.len() <= shape.leaf_capacity() {
+                let child = if run.len() <= geometry_type.leaf_capacity() {
                     Child::Leaf(run)
                 } else {
                     level.try_push(run)?;
@@ -161,7 +169,7 @@ fn build_topology<'a>(
 }
 
 /// Writes the header, the links between nodes, and the leaves' primitive ids.
-fn write(nodes: &[BuildNode], shape: Shape, destination: ByteSpan) -> Result<(), Fault> {
+fn write(nodes: &[BuildNode], geometry_type: GeometryType, destination: ByteSpan) -> Result<(), Fault> {
     let (mut end, mut leaves) = (Bvh::node_offset(nodes.len()), 0);
     for (index, inner) in nodes.iter().enumerate() {
         let offset = Bvh::node_offset(index);
@@ -176,7 +184,7 @@ fn write(nodes: &[BuildNode], shape: Shape, destination: ByteSpan) -> Result<(),
                         .iter()
                         .enumerate()
                         .for_each(|(at, reference)| leaf.set(LeafHeader::id(at), reference.id));
-                    (end, leaves) = (end + shape.leaf_bytes(references.len()), leaves + 1);
+                    (end, leaves) = (end + geometry_type.leaf_bytes(references.len()), leaves + 1);
                     link
                 }
             };
@@ -184,7 +192,7 @@ fn write(nodes: &[BuildNode], shape: Shape, destination: ByteSpan) -> Result<(),
         destination.set(offset, node);
     }
     destination.part(end, PADDING).ok_or(Fault::TooSmall((end + PADDING) as u64))?.set(0, [0u8; PADDING]);
-    destination.set(0, BvhHeader::new(shape, (end + PADDING) as u32, nodes.len() as u32, leaves));
+    destination.set(0, BvhHeader::new(geometry_type, (end + PADDING) as u32, nodes.len() as u32, leaves));
     Ok(())
 }
 
@@ -196,9 +204,9 @@ mod tests {
 
     #[test]
     fn the_most_instances_fit_in_an_allocation_and_sizes_never_fall() {
-        assert!(structure_bytes(Shape::Instances, MAX_INSTANCES) <= Memory::MAX_LEN as u64);
-        for shape in [Shape::Triangles, Shape::Boxes, Shape::Instances] {
-            assert!((0..600).map(|millions| structure_bytes(shape, millions * 1_000_000)).is_sorted());
+        assert!(structure_bytes(GeometryType::Instances, MAX_INSTANCES) <= Memory::MAX_LEN as u64);
+        for geometry_type in [GeometryType::Triangles, GeometryType::Boxes, GeometryType::Instances] {
+            assert!((0..600).map(|millions| structure_bytes(geometry_type, millions * 1_000_000)).is_sorted());
         }
     }
 
@@ -206,14 +214,14 @@ mod tests {
     fn a_dense_tree_has_each_primitive_once_and_keeps_to_its_bound() {
         let dispatcher = Dispatcher::new(Workers::new(1).into(), Cancellation::default());
         let mut random = fastrand::Rng::with_seed(1);
-        for shape in [Shape::Triangles, Shape::Instances] {
+        for geometry_type in [GeometryType::Triangles, GeometryType::Instances] {
             for count in (0..80).chain([511, 512, 513, 585, 4097, 4681]) {
                 let reference = |primitive| {
                     let point = vector([(); 3].map(|()| random.u8(..20).into()));
                     PrimitiveRef { bounds: Aabb { low: point, high: point }, id: PrimitiveKey::new(0, true, primitive) }
                 };
                 let mut references: Vec<_> = (0..count).map(reference).collect();
-                let nodes = build_topology(&mut references, shape, Split::Dense, &dispatcher).unwrap();
+                let nodes = build_topology(&mut references, geometry_type, Split::Dense, &dispatcher).unwrap();
                 let leaves = nodes.iter().flat_map(|inner| &inner.children).flat_map(|child| match *child {
                     Child::Leaf(references) => references,
                     Child::Node(_) => &[],
@@ -222,10 +230,10 @@ mod tests {
                 found.sort_unstable();
                 assert!(found.into_iter().eq(0..count));
 
-                let bound = bytes_with(Split::Dense, shape, count as usize);
+                let bound = bytes_with(Split::Dense, geometry_type, count as usize);
                 let memory = Memory::new(bound).unwrap();
                 // SAFETY: the memory outlives the span.
-                assert_eq!(write(&nodes, shape, unsafe { ByteSpan::new(memory.record()) }), Ok(()), "{count}");
+                assert_eq!(write(&nodes, geometry_type, unsafe { ByteSpan::new(memory.record()) }), Ok(()), "{count}");
             }
         }
     }

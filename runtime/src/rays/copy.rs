@@ -30,7 +30,7 @@ fn address_offset(instance: usize) -> usize {
 
 /// A command that copies an acceleration structure.
 #[derive(Clone, Copy, Debug)]
-pub enum Copy {
+pub enum StructureCopy {
     /// To another structure.
     Clone {
         /// The structure.
@@ -56,7 +56,7 @@ pub enum Copy {
     },
 }
 
-impl Copy {
+impl StructureCopy {
     /// Runs the copy, with the dispatcher's allocation table.
     ///
     /// # Safety

@@ -1,7 +1,7 @@
 //! The input geometry of an acceleration structure build, and the reading of its primitives.
 
 use super::aabb::Aabb;
-use super::layout::{Bvh, BvhHeader, Shape};
+use super::layout::{Bvh, BvhHeader, GeometryType};
 use super::{Fault, from_halves};
 use crate::span::ByteSpan;
 use crate::tables::AddressMap;
@@ -13,16 +13,16 @@ use tachylite::image::{Format, Numeric};
 #[derive(Clone, Copy, Debug)]
 pub struct Geometry {
     /// Where its primitives are.
-    pub primitives: Primitives,
+    pub primitives: GeometryData,
     /// Which of them are used.
-    pub range: Range,
+    pub range: BuildRange,
     /// Whether its hits skip the any-hit shader.
     pub is_opaque: bool,
 }
 
 /// An array of primitives.
 #[derive(Clone, Copy, Debug)]
-pub enum Primitives {
+pub enum GeometryData {
     /// A list of triangles.
     Triangles(Triangles),
     /// Axis-aligned boxes, each a minimum and a maximum corner.
@@ -61,7 +61,7 @@ pub struct Triangles {
 /// `VkAccelerationStructureBuildRangeInfoKHR`, in the layout that an indirect build reads.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-pub struct Range {
+pub struct BuildRange {
     /// How many primitives there are.
     pub count: u32,
     /// The byte offset into the indices if there are any, and otherwise into the vertices, boxes or instances.
@@ -115,11 +115,11 @@ pub(super) enum BuildPrimitive {
 
 impl Geometry {
     /// The type of its primitives.
-    pub(super) fn shape(&self) -> Shape {
+    pub(super) fn geometry_type(&self) -> GeometryType {
         match self.primitives {
-            Primitives::Triangles(_) => Shape::Triangles,
-            Primitives::Boxes { .. } => Shape::Boxes,
-            Primitives::Instances { .. } => Shape::Instances,
+            GeometryData::Triangles(_) => GeometryType::Triangles,
+            GeometryData::Boxes { .. } => GeometryType::Boxes,
+            GeometryData::Instances { .. } => GeometryType::Instances,
         }
     }
 
@@ -128,7 +128,7 @@ impl Geometry {
         let past = |address: u64, bytes: u64| addresses.span(address.wrapping_add(bytes));
         let start = |address| past(address, self.range.offset.into());
         match self.primitives {
-            Primitives::Triangles(layout) => {
+            GeometryData::Triangles(layout) => {
                 let offset = if layout.index_bytes == 0 { self.range.offset } else { 0 };
                 let skipped = u64::from(offset) + u64::from(self.range.first_vertex) * u64::from(layout.stride);
                 let matrix = || past(layout.transform, self.range.transform_offset.into()).get_or_zero(0);
@@ -139,10 +139,10 @@ impl Geometry {
                     transform: (layout.transform != 0).then(matrix),
                 })
             }
-            Primitives::Boxes { address, stride } => {
+            GeometryData::Boxes { address, stride } => {
                 GeometrySource::Boxes { corners: start(address), stride: stride as usize }
             }
-            Primitives::Instances { address, are_pointers } => {
+            GeometryData::Instances { address, are_pointers } => {
                 GeometrySource::Instances { records: start(address), are_pointers, addresses }
             }
         }
@@ -278,7 +278,7 @@ mod tests {
     use tachylite::abi::{self, allocation_address as address};
 
     /// The first primitive, where allocation `n` is buffer `n - 1`.
-    fn first(primitives: Primitives, range: Range, buffers: &[&[u8]]) -> Option<Aabb> {
+    fn first(primitives: GeometryData, range: BuildRange, buffers: &[&[u8]]) -> Option<Aabb> {
         let records = buffers.iter().map(|it| abi::Buffer { base: it.as_ptr() as u64, size: it.len() as u64 });
         let records: Vec<_> =
             [abi::Buffer::default()].into_iter().chain(records).chain([abi::Buffer::default()]).collect();
@@ -310,8 +310,8 @@ mod tests {
         ] {
             assert!(is_vertex_format(format));
             let bounds = first(
-                Primitives::Triangles(Triangles { format, ..LIST }),
-                Range::default(),
+                GeometryData::Triangles(Triangles { format, ..LIST }),
+                BuildRange::default(),
                 &[bytemuck::bytes_of(&words)],
             );
             assert_eq!(bounds.unwrap().corners(), [expected; 2], "{format:?}");
@@ -326,22 +326,22 @@ mod tests {
         let buffers =
             [bytemuck::cast_slice(&vertices), bytemuck::bytes_of(&[8u16, 1, 5, 2]), bytemuck::bytes_of(&matrices)];
         let indexed = Triangles { stride: 16, indices: address(2), index_bytes: 2, transform: address(3), ..LIST };
-        let range = Range { count: 1, offset: 2, first_vertex: 3, transform_offset: 48 };
-        let corners = |list, range| first(Primitives::Triangles(list), range, &buffers).unwrap().corners();
+        let range = BuildRange { count: 1, offset: 2, first_vertex: 3, transform_offset: 48 };
+        let corners = |list, range| first(GeometryData::Triangles(list), range, &buffers).unwrap().corners();
         assert_eq!(corners(indexed, range), [[8.0, 8.0, 1.0], [16.0, 8.0, 1.0]]);
         assert_eq!(
-            corners(Triangles { stride: 16, ..LIST }, Range { offset: 16, ..range }),
+            corners(Triangles { stride: 16, ..LIST }, BuildRange { offset: 16, ..range }),
             [[4.0, 1.0, 0.0], [6.0, 1.0, 0.0]]
         );
         let [vertices, indices, transform] = [1, 2, 3].map(|buffer| address(buffer) - 64);
         let early = Triangles { vertices, indices, transform, ..indexed };
-        let range = Range { count: 1, offset: 66, first_vertex: 7, transform_offset: 112 };
+        let range = BuildRange { count: 1, offset: 66, first_vertex: 7, transform_offset: 112 };
         assert_eq!(corners(early, range), [[8.0, 8.0, 1.0], [16.0, 8.0, 1.0]]);
     }
 
     #[test]
     fn instances_may_be_reached_through_pointers() {
-        let mut header = BvhHeader::new(Shape::Boxes, size_of::<BvhHeader>() as u32, 0, 0);
+        let mut header = BvhHeader::new(GeometryType::Boxes, size_of::<BvhHeader>() as u32, 0, 0);
         header.bounds = [[0.0; 3], [1.0; 3]];
         let transform = [[1.0, 0.0, 0.0, 5.0], [0.0, -2.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
         let records = [
@@ -352,8 +352,8 @@ mod tests {
         let buffers = [bytemuck::bytes_of(&pointers), bytemuck::bytes_of(&records), bytemuck::bytes_of(&header)];
         let at = |offset| {
             first(
-                Primitives::Instances { address: address(1), are_pointers: true },
-                Range { offset, ..Range::default() },
+                GeometryData::Instances { address: address(1), are_pointers: true },
+                BuildRange { offset, ..BuildRange::default() },
                 &buffers,
             )
         };

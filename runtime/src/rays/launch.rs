@@ -17,7 +17,7 @@ const MAX_KEPT_FRAMES: usize = 64;
 
 /// A shader binding table.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Region {
+pub struct ShaderTable {
     /// The device address of its first record.
     pub address: u64,
     /// The bytes from one record to the next.
@@ -28,13 +28,13 @@ pub struct Region {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ShaderTables {
     /// Only its first record is used.
-    pub ray_generation: Region,
+    pub ray_generation: ShaderTable,
     /// The records of miss shaders.
-    pub miss: Region,
+    pub miss: ShaderTable,
     /// The records of hit groups.
-    pub hit: Region,
+    pub hit: ShaderTable,
     /// The records of callable shaders.
-    pub callable: Region,
+    pub callable: ShaderTable,
 }
 
 /// What all the shaders of a launch share.
@@ -93,7 +93,7 @@ impl LaunchContext<'_> {
     /// is out of bounds has no shader.
     #[inline(always)]
     pub fn call(&self, stage: Stage, record: u64, task: usize) -> Result<Option<ShaderCall>, Fault> {
-        let Region { address, stride } = match stage {
+        let ShaderTable { address, stride } = match stage {
             Stage::RayGeneration => self.tables.ray_generation,
             Stage::Miss => self.tables.miss,
             Stage::Callable => self.tables.callable,

@@ -28,7 +28,7 @@ const MAGIC: [u8; 8] = *b"TachyBV1";
 
 /// The type of a structure's primitives: `VkGeometryTypeKHR`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum GeometryType {
     /// Triangles, in a bottom-level structure.
     Triangles,
     /// Boxes, in a bottom-level structure.
@@ -37,7 +37,7 @@ pub enum Shape {
     Instances,
 }
 
-impl Shape {
+impl GeometryType {
     /// The most primitives in a leaf.
     pub(super) fn leaf_capacity(self) -> usize {
         if self == Self::Triangles { WIDTH } else { 1 }
@@ -62,7 +62,7 @@ impl Shape {
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct BvhHeader {
     magic: [u8; 8],
-    shape: u32,
+    geometry_type: u32,
     /// The size of the whole structure.
     bytes: u32,
     nodes: u32,
@@ -73,8 +73,8 @@ pub struct BvhHeader {
 }
 
 impl BvhHeader {
-    pub fn new(shape: Shape, bytes: u32, nodes: u32, leaves: u32) -> Self {
-        Self { magic: MAGIC, shape: shape as u32, bytes, nodes, leaves, ..Self::zeroed() }
+    pub fn new(geometry_type: GeometryType, bytes: u32, nodes: u32, leaves: u32) -> Self {
+        Self { magic: MAGIC, geometry_type: geometry_type as u32, bytes, nodes, leaves, ..Self::zeroed() }
     }
 }
 
@@ -137,7 +137,7 @@ impl PrimitiveKey {
 #[derive(Clone, Copy)]
 pub struct Bvh<'a> {
     pub bytes: ByteSpan<'a>,
-    pub shape: Shape,
+    pub geometry_type: GeometryType,
     pub nodes: u32,
     pub leaves: u32,
 }
@@ -146,17 +146,25 @@ impl<'a> Bvh<'a> {
     /// The structure at the start of `span`, if there is one.
     #[inline]
     pub fn open(span: ByteSpan<'a>) -> Option<Self> {
-        let BvhHeader { shape, bytes, nodes, leaves, .. } =
+        let BvhHeader { geometry_type, bytes, nodes, leaves, .. } =
             span.get(0).filter(|header: &BvhHeader| header.magic == MAGIC)?;
-        let shape = *[Shape::Triangles, Shape::Boxes, Shape::Instances].get(shape as usize)?;
-        let min_bytes = Self::node_offset(nodes as usize) + leaves as usize * shape.leaf_bytes(1);
-        Some(Self { bytes: span.part(0, bytes as usize).filter(|it| min_bytes <= it.len())?, shape, nodes, leaves })
+        let geometry_type =
+            *[GeometryType::Triangles, GeometryType::Boxes, GeometryType::Instances].get(geometry_type as usize)?;
+        let min_bytes = Self::node_offset(nodes as usize) + leaves as usize * geometry_type.leaf_bytes(1);
+        Some(Self {
+            bytes: span.part(0, bytes as usize).filter(|it| min_bytes <= it.len())?,
+            geometry_type,
+            nodes,
+            leaves,
+        })
     }
 
     /// The bottom-level structure that is at `address`, and so at the start of `span`.
     #[inline]
     pub fn bottom_level(span: ByteSpan<'a>, address: u64) -> Result<Self, Fault> {
-        Self::open(span).filter(|tree| tree.shape != Shape::Instances).ok_or(Fault::NotBottomLevel(address))
+        Self::open(span)
+            .filter(|tree| tree.geometry_type != GeometryType::Instances)
+            .ok_or(Fault::NotBottomLevel(address))
     }
 
     /// The offset of an inner node. The leaves start where one more node would.
@@ -167,7 +175,7 @@ impl<'a> Bvh<'a> {
     /// The offsets of the instances of a top-level structure. A bottom-level one has none.
     pub fn instances(self) -> impl ExactSizeIterator<Item = usize> {
         let first = Self::node_offset(self.nodes as usize) + LeafHeader::INSTANCE;
-        let count = if self.shape == Shape::Instances { self.leaves as usize } else { 0 };
-        (0..count).map(move |index| first + index * Shape::Instances.leaf_bytes(1))
+        let count = if self.geometry_type == GeometryType::Instances { self.leaves as usize } else { 0 };
+        (0..count).map(move |index| first + index * GeometryType::Instances.leaf_bytes(1))
     }
 }

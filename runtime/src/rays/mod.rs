@@ -18,12 +18,12 @@ mod triangle;
 
 pub(crate) use batch::RayBatch;
 pub use build::{Build, structure_bytes};
-pub use copy::{Copy, FORMAT_UUID, Sizes};
+pub use copy::{FORMAT_UUID, Sizes, StructureCopy};
 pub use fault::Fault;
-pub use geometry::{Geometry, Primitives, Range, Triangles, is_vertex_format};
-pub use launch::{Region, ShaderTables};
-pub use layout::{MAX_INSTANCES, MAX_PRIMITIVES, Shape};
-pub use pipeline::{HANDLE_BYTES, MAX_RECURSION, Pipeline, Shader};
+pub use geometry::{BuildRange, Geometry, GeometryData, Triangles, is_vertex_format};
+pub use launch::{ShaderTable, ShaderTables};
+pub use layout::{GeometryType, MAX_INSTANCES, MAX_PRIMITIVES};
+pub use pipeline::{HANDLE_BYTES, MAX_RECURSION, Pipeline, RayShader};
 pub(crate) use tracer::Tracer;
 
 /// A 64-bit value from its halves, low first.

@@ -21,14 +21,14 @@ const BYTES_PER_GROUP: usize = 128;
 
 /// A compiled shader of a ray tracing stage.
 #[derive(Clone)]
-pub struct Shader {
+pub struct RayShader {
     /// Its stage.
     pub stage: Stage,
     /// Its programs.
     pub variants: Arc<Variants>,
 }
 
-impl Shader {
+impl RayShader {
     /// The pipeline stack that an invocation takes until it returns.
     pub(super) fn stack_bytes(&self) -> u64 {
         u64::from(self.variants.private_bytes) + CALL_BYTES
@@ -39,7 +39,7 @@ impl Shader {
 pub struct Pipeline {
     /// Unique within the process, so that another pipeline's handles are recognised.
     serial: u64,
-    pub(super) shaders: Vec<Shader>,
+    pub(super) shaders: Vec<RayShader>,
     /// The numbers of each group's shaders.
     groups: Vec<Vec<u32>>,
     pub(super) max_recursion: u32,
@@ -62,7 +62,7 @@ const MARK: [u8; 16] = *b"tachylite group\0";
 impl Pipeline {
     /// A pipeline whose groups list their shaders by number. The groups of `libraries` follow its own.
     pub fn new(
-        mut shaders: Vec<Shader>,
+        mut shaders: Vec<RayShader>,
         groups: impl ExactSizeIterator<Item = Vec<u32>>,
         libraries: &[&Self],
         max_recursion: u32,
@@ -91,13 +91,13 @@ impl Pipeline {
     /// The stack size of a group's shader for any of `stages`, or zero if it has none.
     pub fn group_stack_bytes(&self, group: u32, stages: &[Stage]) -> u64 {
         let shaders = self.groups.get(group as usize).into_iter().flatten().map(|&it| &self.shaders[it as usize]);
-        shaders.filter(|shader| stages.contains(&shader.stage)).map(Shader::stack_bytes).max().unwrap_or(0)
+        shaders.filter(|shader| stages.contains(&shader.stage)).map(RayShader::stack_bytes).max().unwrap_or(0)
     }
 
     /// The pipeline stack size for one ray generation invocation, where the application has set `requested`.
     pub(super) fn stack_bytes(&self, requested: u32) -> u64 {
         // No less than Vulkan's default: ray generation, each level of rays, an any-hit shader and two callable ones.
-        let largest = self.shaders.iter().map(Shader::stack_bytes).max().unwrap_or(0);
+        let largest = self.shaders.iter().map(RayShader::stack_bytes).max().unwrap_or(0);
         (largest * u64::from(self.max_recursion + 4)).max(requested.into()) + SPARE_STACK_BYTES
     }
 

@@ -4,7 +4,7 @@ use super::Fault;
 use super::aabb::Aabb;
 use super::build::PRIMITIVE_NANOS;
 use super::geometry::{BuildPrimitive, GeometrySource};
-use super::layout::{Bvh, BvhHeader, BvhNode, LEAF, LeafHeader, PrimitiveKey, ROOT, Shape, WIDTH};
+use super::layout::{Bvh, BvhHeader, BvhNode, GeometryType, LEAF, LeafHeader, PrimitiveKey, ROOT, WIDTH};
 use crate::Dispatcher;
 use crate::fallible::TryGrow;
 use std::mem::offset_of;
@@ -23,7 +23,7 @@ pub fn refit(tree: Bvh, sources: &[GeometrySource], dispatcher: &Dispatcher) -> 
         }
         Ok(all)
     };
-    let nanos = (WIDTH * tree.shape.leaf_capacity()) as u64 * PRIMITIVE_NANOS;
+    let nanos = (WIDTH * tree.geometry_type.leaf_capacity()) as u64 * PRIMITIVE_NANOS;
     let fitted: Vec<Result<_, Fault>> = dispatcher.map(0..tree.nodes as usize, nanos, refit_leaves)?;
     let mut bounds = Vec::new();
     bounds.try_grow(fitted.len())?;
@@ -51,7 +51,7 @@ fn set_bounds(tree: Bvh, node: usize, slot: usize, bounds: Aabb) {
 
 fn refit_leaf(tree: Bvh, offset: u32, sources: &[GeometrySource]) -> Result<Aabb, Fault> {
     let leaf = tree.bytes.skip(offset as usize);
-    let count = (leaf.get_or_zero::<LeafHeader>(0).count as usize).min(tree.shape.leaf_capacity());
+    let count = (leaf.get_or_zero::<LeafHeader>(0).count as usize).min(tree.geometry_type.leaf_capacity());
     let (contents, mut all) = (leaf.skip(LeafHeader::id(count)), Aabb::EMPTY);
     for index in 0..count {
         let id: PrimitiveKey = leaf.get_or_zero(LeafHeader::id(index));
@@ -61,18 +61,18 @@ fn refit_leaf(tree: Bvh, offset: u32, sources: &[GeometrySource]) -> Result<Aabb
             rows.for_each(|(row, &coordinate)| contents.set((row * count + index) * size_of::<f32>(), coordinate));
         };
         all = found.as_ref().map_or(all, |&(_, bounds)| all.union(bounds));
-        match (tree.shape, found.map(|(primitive, _)| primitive)) {
-            (Shape::Triangles, Some(BuildPrimitive::Triangle(vertices))) if has_area(vertices) => {
+        match (tree.geometry_type, found.map(|(primitive, _)| primitive)) {
+            (GeometryType::Triangles, Some(BuildPrimitive::Triangle(vertices))) if has_area(vertices) => {
                 set_triangle(vertices)
             }
-            (Shape::Triangles, Some(BuildPrimitive::Triangle(_)) | None) => set_triangle([[f32::NAN; 3]; 3]),
-            (Shape::Boxes, Some(BuildPrimitive::Box) | None) => {}
-            (Shape::Instances, Some(BuildPrimitive::Instance(instance))) => contents.set(0, instance),
-            (Shape::Instances, None) => contents.set(0, Instance::default()),
+            (GeometryType::Triangles, Some(BuildPrimitive::Triangle(_)) | None) => set_triangle([[f32::NAN; 3]; 3]),
+            (GeometryType::Boxes, Some(BuildPrimitive::Box) | None) => {}
+            (GeometryType::Instances, Some(BuildPrimitive::Instance(instance))) => contents.set(0, instance),
+            (GeometryType::Instances, None) => contents.set(0, Instance::default()),
             _ => return Err(Fault::MismatchedUpdate),
         }
     }
-    Ok(if tree.shape == Shape::Boxes { all } else { all.padded() })
+    Ok(if tree.geometry_type == GeometryType::Boxes { all } else { all.padded() })
 }
 
 /// Whether a triangle is not degenerate. Rounding could let a ray hit a degenerate one, so it is stored as NaNs.

@@ -3,7 +3,7 @@
 
 use super::float8::{Float8, Floats};
 use super::geometry::apply;
-use super::layout::{Bvh, LeafHeader, PADDING, PrimitiveKey, Shape, WIDTH};
+use super::layout::{Bvh, GeometryType, LeafHeader, PADDING, PrimitiveKey, WIDTH};
 use super::traversal::{LocalRay, Traversal, TraversalStack};
 use super::triangle::RayShear;
 use super::{Fault, from_halves};
@@ -94,8 +94,11 @@ impl<'a> Tracer<'a> {
                 Some((known, tree)) if known == address => tree,
                 _ => self.opened[1].insert((address, Bvh::bottom_level(self.addresses.span(address), address)?)).1,
             };
-            let skipped =
-                if tree.shape == Shape::Boxes { RayFlags::SKIP_AAB_BS_KHR } else { RayFlags::SKIP_TRIANGLES_KHR };
+            let skipped = if tree.geometry_type == GeometryType::Boxes {
+                RayFlags::SKIP_AAB_BS_KHR
+            } else {
+                RayFlags::SKIP_TRIANGLES_KHR
+            };
             let to_object = &instance.world_to_object;
             if let Some(local_ray) =
                 LocalRay::new(apply(to_object, ray.origin, 1.0), apply(to_object, ray.direction, 0.0))
@@ -122,7 +125,10 @@ fn top_level(addresses: AddressMap, address: u64) -> Result<Option<Bvh>, Fault> 
     if address == 0 {
         return Ok(None);
     }
-    Bvh::open(addresses.span(address)).filter(|tree| tree.shape == Shape::Instances).map(Some).ok_or(Fault::NotTopLevel)
+    Bvh::open(addresses.span(address))
+        .filter(|tree| tree.geometry_type == GeometryType::Instances)
+        .map(Some)
+        .ok_or(Fault::NotTopLevel)
 }
 
 /// The ray's current `t_max`, made finite. An infinite one would hit boxes that the ray passes parallel to.
@@ -162,8 +168,8 @@ impl InstanceTraversal<'_> {
                     None => return Ok(Continue(())),
                 },
             };
-            let flow = match self.tree.shape {
-                Shape::Triangles => {
+            let flow = match self.tree.geometry_type {
+                GeometryType::Triangles => {
                     let shear = match shear {
                         Some(ref known) => known,
                         None => &*shear.insert(RayShear::<L>::new(local_ray)),
@@ -183,7 +189,7 @@ impl InstanceTraversal<'_> {
     #[inline(always)]
     fn triangles<L: Float8>(&mut self, shear: &RayShear<L>, offset: u32, first: u32) -> Result<ControlFlow<()>, Fault> {
         let count = (self.tree.bytes.get_or_zero::<LeafHeader>(offset as usize).count as usize).min(WIDTH);
-        let leaf = self.tree.bytes.part(offset as usize, Shape::Triangles.leaf_bytes(count) + PADDING);
+        let leaf = self.tree.bytes.part(offset as usize, GeometryType::Triangles.leaf_bytes(count) + PADDING);
         let leaf = leaf.ok_or(Fault::Damaged)?;
         let (may_hit, projected) = shear.project(leaf.skip(LeafHeader::id(count)), count);
         for index in crate::bits(may_hit & u32::MAX.unbounded_shl(first)) {

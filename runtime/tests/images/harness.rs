@@ -1,8 +1,8 @@
 //! Lays out test images, and runs shaders on them on each back end, both as general code and as variants.
 
 use std::sync::Arc;
-use tachylite::image::{Format, ImageDescriptor, Level, LevelTable, Sampler, State, TEXEL_PADDING, View};
-use tachylite::{Bound, Options, abi, ir, spirv};
+use tachylite::image::{DescriptorState, Format, ImageDescriptor, LevelTable, MipLayout, Sampler, TEXEL_PADDING, View};
+use tachylite::{Options, PreparedShader, abi, ir, spirv};
 use tachylite_harness::tools;
 use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Workers};
 
@@ -11,7 +11,7 @@ use tachylite_runtime::{Backend, Cancellation, Dispatcher, Memory, Program, Work
 pub struct TestImage {
     pub view: View,
     pub sampler: Sampler,
-    pub levels: Vec<Level>,
+    pub levels: Vec<MipLayout>,
     pub bytes: Vec<u8>,
     pub is_volume: bool,
 }
@@ -32,7 +32,7 @@ impl TestImage {
             let row_pitch = width * view.format.info().block_bytes;
             let layer_pitch = row_pitch * height;
             let offset = image.bytes.len() as u32;
-            image.levels.push(Level { offset, row_pitch, layer_pitch, sample_pitch: layer_pitch * depth });
+            image.levels.push(MipLayout { offset, row_pitch, layer_pitch, sample_pitch: layer_pitch * depth });
             image.bytes.resize((offset + layer_pitch * depth * view.samples) as usize, 0);
         }
         image.view.first_level = image.levels[0];
@@ -64,8 +64,8 @@ impl TestImage {
         start..start + size as usize
     }
 
-    pub fn state(&self) -> State {
-        let mut state = State::of_view(&self.view);
+    pub fn state(&self) -> DescriptorState {
+        let mut state = DescriptorState::of_view(&self.view);
         state.set_sampler(&self.sampler);
         state
     }
@@ -139,7 +139,7 @@ pub fn words(words: &[u32]) -> Operands {
 
 /// A compute shader in which each invocation turns its [`Operands`] into a `result`.
 pub struct TestShader {
-    bound: Bound,
+    prepared: PreparedShader,
     general: Vec<Program>,
 }
 
@@ -151,8 +151,8 @@ impl TestShader {
         let shader = translate(declarations, body);
         let mut layout = Dispatcher::plain_layout(1);
         layout.bindings.extend((0..4).map(|at| abi::Binding { set: 1, binding: at, first: handle(1 + at), count: 4 }));
-        let bound = Bound::new(shader, &layout, &Options::default()).unwrap();
-        Self { general: programs(&bound.general()), bound }
+        let prepared = PreparedShader::new(shader, &layout, &Options::default()).unwrap();
+        Self { general: programs(&prepared.general()), prepared }
     }
 
     /// A shader whose result is a `vec4` expression of the uniform `picture`.
@@ -162,7 +162,7 @@ impl TestShader {
 
     pub fn variant(&self, images: &[TestImage]) -> ir::Shader {
         let static_state = |&at: &u32| images[(at - handle(1)) as usize].state().static_state();
-        self.bound.variant(&self.bound.image_handles().iter().map(static_state).collect::<Vec<_>>())
+        self.prepared.variant(&self.prepared.image_handles().iter().map(static_state).collect::<Vec<_>>())
     }
 
     pub fn run(&self, images: &mut [TestImage], inputs: &[Operands]) -> Vec<[u32; 4]> {

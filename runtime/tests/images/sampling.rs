@@ -4,7 +4,7 @@ use crate::harness::{TestImage, TestShader, floats};
 use crate::model::{self, SamplePoint, are_close};
 use fastrand::Rng;
 use std::array::from_fn;
-use tachylite::image::{AddressMode, Compare, Filter, Format, Reduction, Sampler, Swizzle, View};
+use tachylite::image::{AddressMode, CompareOp, Filter, Format, Reduction, Sampler, Swizzle, View};
 use tachylite::ir::Op;
 
 fn trilinear() -> Sampler {
@@ -210,7 +210,7 @@ fn depth_is_compared_before_it_is_filtered() {
     let shader = TestShader::sampling("sampler2DShadow", "textureProjLod(picture, fa, 0)");
     let gather = TestShader::sampling("sampler2DShadow", "textureGather(picture, vec2(0.5), 0.25)");
     let mut image = TestImage::floats([2, 2, 1], 1, |_, [x, y, _]| [0.125, 0.25, 0.5, 0.75][(2 * y + x) as usize]);
-    use Compare::*;
+    use CompareOp::*;
     let shares = [
         (Never, 0),
         (Less, 2),
@@ -256,6 +256,6 @@ fn cubes_have_no_seams() {
         let average = meeting.iter().sum::<f32>() / meeting.len() as f32;
         assert!((found[texels.len() + index][0] - average).abs() < 1e-4, "{at:?}");
     }
-    image.sampler = Sampler { seamed_cubes: true, address: [AddressMode::ClampToEdge; 3], ..trilinear() };
+    image.sampler = Sampler { non_seamless_cube_map: true, address: [AddressMode::ClampToEdge; 3], ..trilinear() };
     assert_eq!(shader.run_red(&image, &[&[1.0, 1.0, 1.0]]), [number([3, 0, 10])]);
 }

@@ -5,7 +5,7 @@ use crate::model::{self, are_close};
 use crate::sampling::random_image;
 use fastrand::Rng;
 use std::array::from_fn;
-use tachylite::image::{Compare, Format, View};
+use tachylite::image::{CompareOp, Format, View};
 
 /// The bits of a random float. Half are ordinary, so that an extreme operand is often the only one.
 fn operand(random: &mut Rng) -> u32 {
@@ -28,10 +28,10 @@ fn any_image(random: &mut Rng, ty: &str) -> TestImage {
     view.format = if ty.starts_with('u') { R16G16_UINT } else { random.choice(floats).unwrap() };
     if ty.contains("Cube") {
         view = View { extent: [view.extent[0], view.extent[0], 12], ..view };
-        (sampler.seamed_cubes, sampler.unnormalized) = (random.u32(..4) == 0, false);
+        (sampler.non_seamless_cube_map, sampler.unnormalized) = (random.u32(..4) == 0, false);
     }
     sampler.max_anisotropy = random.choice([1.0, 2.5, 16.0]).unwrap();
-    sampler.compare = random.choice([Compare::Less, Compare::Equal, Compare::GreaterOrEqual]).unwrap();
+    sampler.compare = random.choice([CompareOp::Less, CompareOp::Equal, CompareOp::GreaterOrEqual]).unwrap();
     let mut image = TestImage { sampler, ..TestImage::blank(view, is_volume) };
     image.bytes.fill_with(|| random.u8(..));
     image

@@ -2,7 +2,7 @@
 //! may leave a convergent one.
 
 use crate::generator::{Generator, ValueType};
-use tachylite::ir::{Builder, Effort, Label, Op, Type, Value};
+use tachylite::ir::{Builder, Label, Op, OptLevel, Type, Value};
 
 const MAX_DEPTH: usize = 7;
 const MAX_NESTED_LOOPS: usize = 3;
@@ -56,7 +56,7 @@ impl Generator {
             this.observe_locals();
         });
         self.b.emit(Op::Return, Type::Void, &results, 0);
-        self.shader.functions.push(std::mem::replace(&mut self.b, Builder::new(Effort::Fold, 0)).finish());
+        self.shader.functions.push(std::mem::replace(&mut self.b, Builder::new(OptLevel::Fold, 0)).finish());
         self.known.clear();
     }
 
@@ -68,7 +68,7 @@ impl Generator {
         }
         let callee = self.random.pick(&callable).clone();
         let (args, types) = (self.values(&callee.params), callee.results.iter().map(|want| want.ty));
-        let parts = self.b.emit_parts(Op::Call, &types.collect::<Vec<_>>(), &args, callee.index);
+        let parts = self.b.emit_with_projs(Op::Call, &types.collect::<Vec<_>>(), &args, callee.index);
         self.remember_results(&parts, &callee.results, callee.convergent);
     }
 

@@ -7,7 +7,7 @@ use crate::harness::TestCase;
 use crate::memory::{BufferLayout, INPUT_POINTER, Local};
 use crate::operations::{SCALARS, SIGNATURES};
 use crate::random::Random;
-use tachylite::ir::{Builder, Effort, Op, Shader, Stage, SystemValue, Type, Value};
+use tachylite::ir::{Builder, Op, OptLevel, Shader, Stage, SystemValue, Type, Value};
 
 /// A value that is in scope.
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ pub fn generate(seed: u64) -> TestCase {
     let size = random.pick(&[8, 16, 32, 64, 100]);
     let mut generator = Generator {
         random,
-        b: Builder::new(Effort::Fold, 0),
+        b: Builder::new(OptLevel::Fold, 0),
         shader,
         workgroups,
         layout,

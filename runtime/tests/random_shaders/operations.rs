@@ -3,7 +3,9 @@
 use crate::harness::{Config, TestCase, buffer, element, native_configs};
 use crate::random::Random;
 use std::sync::LazyLock;
-use tachylite::ir::{Builder, Effect, Effort, Kind, Op, Shader, Stage, SystemValue, Type, Value, evaluate, verify};
+use tachylite::ir::{
+    Builder, Effect, Op, OptLevel, Shader, Stage, SystemValue, Type, TypeConstraint, Value, evaluate, verify,
+};
 
 pub const SCALARS: [Type; 8] = [Type::Bool, Type::I8, Type::I16, Type::I32, Type::I64, Type::F16, Type::F32, Type::F64];
 
@@ -23,9 +25,9 @@ pub static SIGNATURES: LazyLock<Vec<Signature>> = LazyLock::new(|| {
 
 impl Signature {
     fn new(op: Op, result: Type, first: Type) -> Option<Self> {
-        let operand = |kind: &Kind| match *kind {
-            Kind::Is(ty) => ty,
-            Kind::Same => result,
+        let operand = |kind: &TypeConstraint| match *kind {
+            TypeConstraint::Is(ty) => ty,
+            TypeConstraint::Same => result,
             _ => first,
         };
         let operands: Vec<Type> = op.info().operands.iter().map(operand).collect();
@@ -79,7 +81,7 @@ fn mixes(signature: &Signature, random: &mut Random) -> Vec<Vec<OperandSource>> 
 
 /// Operand `n` comes from buffer `n`, and the last buffer gets a row of results for each invocation.
 fn shader(signature: &Signature, mixes: &[Vec<OperandSource>]) -> Shader {
-    let mut builder = Builder::new(Effort::Fold, 0);
+    let mut builder = Builder::new(OptLevel::Fold, 0);
     let b = &mut builder;
     let (local, group) = (b.system(SystemValue::LocalIndex), b.system(SystemValue::WorkgroupIdX));
     let first = b.with_constant(Op::Imul, group, WORKGROUP_SIZE.into());

@@ -3,8 +3,8 @@
 
 use super::descriptor::DescriptorWords;
 use crate::image::state::BitField;
-use crate::image::{Format, Numeric, State, Swizzle};
-use crate::ir::{Code, Expr, Op, Type};
+use crate::image::{DescriptorState, Format, Numeric, Swizzle};
+use crate::ir::{Expr, ExprBuilder, Op, Type};
 use crate::math::ROUNDER;
 use std::array::from_fn;
 
@@ -84,8 +84,8 @@ impl<'c> Codec<'c> {
     }
 
     /// The codec of a format that is known while generating.
-    pub fn of(code: &'c Code, format: Format) -> Self {
-        Self::new(&DescriptorWords::constant(code, &State::default()).with_format(format))
+    pub fn of(code: &'c ExprBuilder, format: Format) -> Self {
+        Self::new(&DescriptorWords::constant(code, &DescriptorState::default()).with_format(format))
     }
 
     pub fn is(&self, kinds: &[Numeric]) -> Expr<'c> {

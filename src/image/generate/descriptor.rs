@@ -1,16 +1,16 @@
 //! Generates the reads of an image descriptor, and the addressing of mip levels and texels that follows from it.
 
 use crate::image::state::{BitField, WORDS, Word};
-use crate::image::{Format, ImageDescriptor, LevelTable, State, StaticState};
-use crate::ir::{Access, Code, Expr, Mode, Type};
+use crate::image::{DescriptorState, Format, ImageDescriptor, LevelTable, StaticState};
+use crate::ir::{Access, Expr, ExprBuilder, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 
-/// A descriptor's [`State`] as values of the generated code. Each word is a constant or a load; dead code elimination
+/// A descriptor's [`DescriptorState`] as values of the generated code. Each word is a constant or a load; dead code elimination
 /// removes the unused loads.
 #[derive(Clone, Copy)]
 pub struct DescriptorWords<'c> {
-    pub code: &'c Code,
+    pub code: &'c ExprBuilder,
     handle: Expr<'c>,
     words: [Expr<'c>; WORDS],
 }
@@ -43,13 +43,13 @@ impl<'c> DescriptorWords<'c> {
     }
 
     /// A descriptor whose whole state is constant, and which has no texels.
-    pub fn constant(code: &'c Code, state: &State) -> Self {
+    pub fn constant(code: &'c ExprBuilder, state: &DescriptorState) -> Self {
         Self { code, handle: code.literal(0), words: state.0.map(|word| code.literal(word)) }
     }
 
     /// The same descriptor, with `format` as a constant in place of its own.
     pub fn with_format(mut self, format: Format) -> Self {
-        let mut state = State::default();
+        let mut state = DescriptorState::default();
         state.set_format(format);
         for word in [Word::Texel, Word::ChannelOffsets, Word::ChannelBits] {
             self.words[word as usize] = self.code.literal(state.0[word as usize]);
@@ -97,7 +97,7 @@ impl<'c> DescriptorWords<'c> {
         let otherwise = [width, height, depth, first.offset, first.row_pitch, first.layer_pitch];
         let [width, height, depth, offset, row_pitch, layer_pitch] =
             self.flag(BitField::IS_MIPMAPPED).when(otherwise, || {
-                let entry = ((self.word(Word::BaseLevel) + level) & (LevelTable::LEVELS as u32 - 1)) * 4;
+                let entry = ((self.word(Word::BaseLevel) + level) & (LevelTable::MAX_LEVELS as u32 - 1)) * 4;
                 let [offset, row_pitch, layer_pitch] = [
                     offset_of!(ImageDescriptor, levels.offsets),
                     offset_of!(ImageDescriptor, levels.row_pitches),
@@ -112,7 +112,7 @@ impl<'c> DescriptorWords<'c> {
         LevelLayout { extent: [width, height, depth], offset, row_pitch, layer_pitch }
     }
 
-    /// Generates what [`crate::image::Level::texel_offset`] computes. Each axis is a separate term, so a filter's taps
+    /// Generates what [`crate::image::MipLayout::texel_offset`] computes. Each axis is a separate term, so a filter's taps
     /// share subexpressions.
     pub fn texel_offset(&self, layout: &LevelLayout<'c>, [x, y, z]: [Expr<'c>; 3]) -> Expr<'c> {
         (layout.offset + z * layout.layer_pitch + x * self.field(BitField::TEXEL_BYTES)) + y * layout.row_pitch

@@ -5,7 +5,7 @@ use super::descriptor::{DescriptorWords, LevelLayout};
 use super::footprint::{FilterKind, Footprint, SamplePoint, Tap, WEIGHT_ONE};
 use super::texels::TexelAccess;
 use crate::image::state::{BitField, Word};
-use crate::image::{AddressMode, Compare, Numeric, Reduction};
+use crate::image::{AddressMode, CompareOp, Numeric, Reduction};
 use crate::ir::{Dimension, Expr, Op, Type};
 use std::array::from_fn;
 
@@ -154,8 +154,8 @@ impl<'c> Filtering<'c> {
     /// The depth comparison.
     fn passes(&self, reference: Expr<'c>, depth: Expr<'c>) -> Expr<'c> {
         let reference = self.texels.codec.is(&[Numeric::Unorm]).select(reference.clamp(0.0, 1.0), reference);
-        let accepts = |outcome: Compare| (self.sampler.field(BitField::COMPARE) & outcome as u32).ne(0);
-        let (less, equal, greater) = (accepts(Compare::Less), accepts(Compare::Equal), accepts(Compare::Greater));
+        let accepts = |outcome: CompareOp| (self.sampler.field(BitField::COMPARE) & outcome as u32).ne(0);
+        let (less, equal, greater) = (accepts(CompareOp::Less), accepts(CompareOp::Equal), accepts(CompareOp::Greater));
         // Written so that a constant compare operation folds to a single comparison.
         let is_below = less & equal.select(reference.le(depth), reference.lt(depth));
         let is_above = greater & equal.select(depth.le(reference), depth.lt(reference));

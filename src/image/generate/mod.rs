@@ -18,7 +18,7 @@ pub(super) use {filter::Filtering, sample::SampleOperands, texels::TexelAccess};
 
 use super::state::{BitField, Word};
 use super::{Format, StaticState};
-use crate::ir::{Builder, Code, Dimension, Expr, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
+use crate::ir::{Builder, Dimension, Expr, ExprBuilder, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
 use smallvec::{SmallVec, smallvec};
 
 type Exprs<'c> = SmallVec<[Expr<'c>; 4]>;
@@ -30,7 +30,7 @@ pub(crate) fn instruction(
     args: &[Value],
     known: &dyn Fn(u32) -> Option<StaticState>,
 ) -> Values {
-    Code::with(b, |code| {
+    ExprBuilder::with(b, |code| {
         let args: Vec<_> = args.iter().map(|&arg| code.wrap(arg)).collect();
         results(access, &args, known).iter().map(|result| result.value).collect()
     })

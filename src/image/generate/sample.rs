@@ -181,7 +181,7 @@ impl<'c> Filtering<'c> {
         let steps = level.mul_add(WEIGHT_ONE as f32, ROUNDER).bitcast(Type::I32);
         let first = blends.select(steps >> Sampler::WEIGHT_BITS, (level - 0.5).ceil().to_int());
         let (first, weight) =
-            (is_mipmapped.select(first & (LevelTable::LEVELS as u32 - 1), 0), steps & (WEIGHT_ONE - 1));
+            (is_mipmapped.select(first & (LevelTable::MAX_LEVELS as u32 - 1), 0), steps & (WEIGHT_ONE - 1));
         let fraction = weight.to_float() * (1.0 / WEIGHT_ONE as f32);
         let reduction = sampler.field(BitField::REDUCTION);
         let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));

@@ -1,7 +1,7 @@
 //! Builds blocks, loops and branches. As a block closes, it is removed if it is redundant, or if-converted into selects
 //! if it is cheap.
 
-use super::{Builder, Effort};
+use super::{Builder, OptLevel};
 use crate::ir::{Effect, Inst, Op, Type, Value, Values};
 
 /// An open `block` or `loop`.
@@ -218,7 +218,7 @@ impl Builder {
     /// an outer construct. Returns the block's results.
     fn if_convert(&mut self) -> Option<Values> {
         const MAX_INSTRUCTIONS: usize = 8;
-        let construct = self.open.last().filter(|_| self.opt_level == Effort::Simplify)?;
+        let construct = self.open.last().filter(|_| self.opt_level == OptLevel::Simplify)?;
         let (opener, (&last, earlier)) = (construct.opener?, construct.branches.split_last()?);
         let function = &self.function;
         let mut cost = earlier.len() * (function.args(last).len() - 1) / 2;

@@ -6,7 +6,7 @@ mod constructs;
 use super::simplify::simplify;
 use super::value_numbering::ValueNumbering;
 use super::{
-    Access, AtomicOp, Checks, Effect, Flags, Function, Inst, Kind, Mode, Op, SystemValue, Type, Value, Values,
+    Access, AtomicOp, Checks, Effect, Flags, Function, Inst, Mode, Op, SystemValue, Type, TypeConstraint, Value, Values,
 };
 use super::{evaluate, from_f64};
 pub use constructs::Label;
@@ -14,7 +14,7 @@ use constructs::{Construct, ScopeState, is_open};
 
 /// Which optimisations a [`Builder`] applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effort {
+pub enum OptLevel {
     /// Constant folding, and value numbering of pure instructions.
     Fold,
     /// Also algebraic rules, if-conversion, and reuse of loads with no store since.
@@ -24,7 +24,7 @@ pub enum Effort {
 /// Builds a [`Function`]. In unreachable code it emits nothing, and gives zeros as results.
 pub struct Builder {
     function: Function,
-    opt_level: Effort,
+    opt_level: OptLevel,
     value_numbering: ValueNumbering,
     /// One for the function, and one for each construct that was ever opened.
     scopes: Vec<ScopeState>,
@@ -45,7 +45,7 @@ pub struct Builder {
 
 impl Builder {
     /// A builder for a function of about `expected_len` instructions.
-    pub fn new(opt_level: Effort, expected_len: usize) -> Self {
+    pub fn new(opt_level: OptLevel, expected_len: usize) -> Self {
         Self {
             function: Function::with_capacity(expected_len),
             opt_level,
@@ -63,7 +63,7 @@ impl Builder {
 
     /// Like [`std::mem::take`].
     pub(crate) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(Effort::Fold, 0))
+        std::mem::replace(self, Self::new(OptLevel::Fold, 0))
     }
 
     /// The finished function.
@@ -121,7 +121,7 @@ impl Builder {
     /// Emits an arithmetic operation. The result has the type that the operation table gives, or else the first
     /// operand's.
     pub(crate) fn apply(&mut self, op: Op, args: &[Value]) -> Value {
-        let ty = if let Kind::Is(fixed) = op.info().result { fixed } else { self.ty(args[0]) };
+        let ty = if let TypeConstraint::Is(fixed) = op.info().result { fixed } else { self.ty(args[0]) };
         self.emit(op, ty, args, 0)
     }
 
@@ -200,7 +200,7 @@ impl Builder {
             Effect::Pure if ty != Type::Void => {
                 self.simplified(&inst, args).unwrap_or_else(|| self.find_or_push(inst, args))
             }
-            Effect::Reads if ty != Type::Void && self.opt_level == Effort::Simplify => self.find_or_push(inst, args),
+            Effect::Reads if ty != Type::Void && self.opt_level == OptLevel::Simplify => self.find_or_push(inst, args),
             Effect::Writes => {
                 self.last_clobber = self.function.end();
                 self.push(inst, args)
@@ -210,9 +210,9 @@ impl Builder {
     }
 
     /// Emits an operation with several results, followed by a `proj` for each.
-    pub fn emit_parts(&mut self, op: Op, types: &[Type], args: &[Value], imm: u64) -> Values {
+    pub fn emit_with_projs(&mut self, op: Op, types: &[Type], args: &[Value], imm: u64) -> Values {
         self.emit(op, Type::Void, args, imm);
-        types.iter().map(|&ty| self.emit(Op::Part, ty, &[], 0)).collect()
+        types.iter().map(|&ty| self.emit(Op::Proj, ty, &[], 0)).collect()
     }
 
     fn arithmetic(&mut self, mut inst: Inst, args: &[Value]) -> Value {
@@ -252,7 +252,7 @@ impl Builder {
                 let bytes = [self.function[args[0]].imm, inst.imm].map(|bytes| i64::from(bytes as i32));
                 Some(self.emit(Op::DerefMember, inst.ty, &[base], member_offset(inst.ty, bytes[0] + bytes[1])?))
             }
-            _ if self.opt_level == Effort::Simplify => simplify(self, inst.op, inst.ty, args),
+            _ if self.opt_level == OptLevel::Simplify => simplify(self, inst.op, inst.ty, args),
             _ => None,
         }
     }

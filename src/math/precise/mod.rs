@@ -21,7 +21,7 @@ pub(crate) use number::Number;
 pub(crate) use trigonometric::*;
 pub(crate) use vectors::*;
 
-use crate::ir::{Builder, Code, Type, Value, Values};
+use crate::ir::{Builder, ExprBuilder, Type, Value, Values};
 
 /// Generates `function` of `args` with the `exact` flag, so that it rounds just as it is written.
 pub(crate) fn build(
@@ -30,7 +30,7 @@ pub(crate) fn build(
     function: impl for<'c> FnOnce(&[Number<'c>]) -> Vec<Number<'c>>,
 ) -> Values {
     super::with_exact_flag(b, |b| {
-        Code::with(b, |code| {
+        ExprBuilder::with(b, |code| {
             let args: Vec<_> = args.iter().map(|&arg| Number::new(code, arg)).collect();
             function(&args).into_iter().map(Number::value).collect()
         })

@@ -1,7 +1,7 @@
 //! Width-generic expressions. An [`Expr`] takes only 32-bit literals; a [`Number`] wraps one so that a literal takes
 //! the type of the other operand.
 
-use crate::ir::{Builder, Code, Expr, Op, Type, Value};
+use crate::ir::{Builder, Expr, ExprBuilder, Op, Type, Value};
 use std::ops::{self, Range};
 
 /// A value of any type. Its operators and comparisons mean what those of [`Expr`] do.
@@ -80,7 +80,7 @@ macro_rules! comparisons {
 impl<'c> Number<'c> {
     comparisons!(eq ne lt le gt);
 
-    pub fn new(code: &'c Code, value: Value) -> Self {
+    pub fn new(code: &'c ExprBuilder, value: Value) -> Self {
         Self(code.wrap(value))
     }
 

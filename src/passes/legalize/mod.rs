@@ -21,13 +21,13 @@ mod tests;
 mod wide;
 mod word;
 
-use crate::ir::{Builder, Effect, Effort, Function, Op, PerValue, Rewriter, Type, Value, Values};
+use crate::ir::{Builder, Effect, Function, Op, OptLevel, PerValue, Rewriter, Type, Value, Values};
 use smallvec::{SmallVec, smallvec};
 use wide::WordPair;
 
 pub(crate) use division::{BroadcastFn, divide};
 
-pub(crate) fn legalize(function: &Function, opt_level: Effort) -> Function {
+pub(crate) fn legalize(function: &Function, opt_level: OptLevel) -> Function {
     if function.values().all(|value| is_legal(function, value)) {
         return function.clone();
     }

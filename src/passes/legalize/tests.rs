@@ -1,5 +1,5 @@
 use super::*;
-use crate::ir::{Inst, Kind, Shader, evaluate, from_f64, verify};
+use crate::ir::{Inst, Shader, TypeConstraint, evaluate, from_f64, verify};
 use Type::{Bool, F16, F32, F64, I8, I16, I32, I64};
 use fastrand::Rng;
 
@@ -80,7 +80,7 @@ fn check(op: Op, ty: Type, operands: &[Type], random: &mut Rng) {
     let constants = (0..12).map(|_| Some(sample(random, operands[operands.len() - 1]))).collect::<Vec<_>>();
     for (round, constant) in [None, None].into_iter().chain(constants).enumerate() {
         let Some(function) = function_of(op, ty, operands, constant) else { return };
-        let legal = legalize(&function, [Effort::Fold, Effort::Simplify][round % 2]);
+        let legal = legalize(&function, [OptLevel::Fold, OptLevel::Simplify][round % 2]);
         assert!(legal.values().all(|value| is_legal(&legal, value)), "{function}became\n{legal}");
         for _ in 0..if constant.is_some() { 8 } else { 200 } {
             let mut inputs = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&ty| sample(random, ty)));
@@ -96,9 +96,9 @@ fn every_arithmetic_operation_keeps_its_bits() {
     let mut random = Rng::with_seed(1);
     for &op in Op::ALL.iter().filter(|op| op.info().effect == Effect::Arithmetic) {
         for (ty, from) in TYPES.into_iter().flat_map(|ty| TYPES.map(|from| (ty, from))) {
-            let operand = |kind: &Kind| match *kind {
-                Kind::Is(fixed) => fixed,
-                Kind::Same => ty,
+            let operand = |kind: &TypeConstraint| match *kind {
+                TypeConstraint::Is(fixed) => fixed,
+                TypeConstraint::Same => ty,
                 _ => from,
             };
             let operands: Vec<Type> = op.info().operands.iter().map(operand).collect();
@@ -110,7 +110,7 @@ fn every_arithmetic_operation_keeps_its_bits() {
 }
 
 fn legalized(text: &str) -> String {
-    legalize(text.parse::<Shader>().unwrap().entry(), Effort::Fold).to_string()
+    legalize(text.parse::<Shader>().unwrap().entry(), OptLevel::Fold).to_string()
 }
 
 #[test]

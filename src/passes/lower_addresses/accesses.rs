@@ -7,7 +7,7 @@
 use super::RoundPlan;
 use super::origins::{Origins, Provenance};
 use super::subword::{NarrowAccesses, PrivateLocation};
-use crate::ir::{Access, Addresses, Builder, Effort, Function, Mode, Op, PerValue, Rewriter, Shader, Type};
+use crate::ir::{Access, AddressFormat, Builder, Function, Mode, Op, OptLevel, PerValue, Rewriter, Shader, Type};
 use crate::ir::{Value, Values};
 
 /// How an address or a pointer derives from its root.
@@ -53,7 +53,7 @@ struct AccessLowering<'a> {
 pub fn resolve_accesses(shader: &Shader, origins: &Origins, plan: &RoundPlan) -> Function {
     let function = shader.entry();
     let mut lowering = AccessLowering {
-        r: Rewriter::new(function, Effort::Fold),
+        r: Rewriter::new(function, OptLevel::Fold),
         shader,
         origins,
         plan,
@@ -254,11 +254,11 @@ impl AccessLowering<'_> {
         };
         let region = addresses.region(b, known);
         let mut guard = match mode {
-            Mode::Function => b.with_constant(Op::Ieq, region, Addresses::PRIVATE.into()),
-            Mode::Workgroup => b.with_constant(Op::Ieq, region, Addresses::WORKGROUP.into()),
-            Mode::Constant => b.with_constant(Op::Ieq, region, Addresses::CONSTANT.into()),
+            Mode::Function => b.with_constant(Op::Ieq, region, AddressFormat::PRIVATE.into()),
+            Mode::Workgroup => b.with_constant(Op::Ieq, region, AddressFormat::WORKGROUP.into()),
+            Mode::Constant => b.with_constant(Op::Ieq, region, AddressFormat::CONSTANT.into()),
             _ => {
-                let first = b.i32(Addresses::GLOBALS);
+                let first = b.i32(AddressFormat::GLOBALS);
                 b.ule(first, region)
             }
         };

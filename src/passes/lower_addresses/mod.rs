@@ -12,7 +12,7 @@ mod subword;
 use super::inline_functions::CallTree;
 use super::{opt_dce::opt_dce, promote_within_limit, run};
 use crate::LimitError;
-use crate::ir::{Addresses, Effort, Mode, Shader, Variable};
+use crate::ir::{AddressFormat, Mode, OptLevel, Shader, Variable};
 use crate::limits::PRIVATE_MEMORY;
 use origins::Origins;
 use stack::StackLayout;
@@ -24,7 +24,7 @@ const MAX_ALIGNMENT: u64 = 128;
 
 /// The variables that one round resolves.
 struct RoundPlan {
-    addresses: Addresses,
+    addresses: AddressFormat,
     /// The address of each variable, or `None` if this round leaves it alone.
     starts: Vec<Option<u64>>,
     /// In the last round only: variables that stand for the whole stack and for all constant data.
@@ -40,7 +40,7 @@ pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(
         let mut starts = vec![None; shader.variables.len()];
         for variable in origins.function_variables(false) {
             let offset = half + allocate(&mut taken, &shader.variables[variable]) % (half / 2);
-            starts[variable] = Some(addresses.start(Addresses::PRIVATE) + offset);
+            starts[variable] = Some(addresses.start(AddressFormat::PRIVATE) + offset);
         }
         if round > 0 && starts.iter().all(Option::is_none) {
             break;
@@ -54,7 +54,7 @@ pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(
     let start = |variable: &Variable| Some(addresses.start_of(variable.mode)? + u64::from(variable.offset?));
     let mut starts: Vec<_> = shader.variables.iter().map(start).collect();
     for (&variable, offset) in &stack.offsets {
-        starts[variable] = Some(addresses.start(Addresses::PRIVATE) + offset);
+        starts[variable] = Some(addresses.start(AddressFormat::PRIVATE) + offset);
     }
     let stack = stack.add_to(shader);
     // Padding, because a load from constant memory needs a whole word to be in bounds.
@@ -81,7 +81,7 @@ fn resolve(shader: &mut Shader, origins: &Origins, plan: &RoundPlan) -> Result<(
             variable.size = variable.size.saturating_add(3) & !3;
         }
     }
-    promote_within_limit(shader, Effort::Fold)?;
-    run(shader, "opt_dce", |shader| opt_dce(shader.entry(), Effort::Simplify));
+    promote_within_limit(shader, OptLevel::Fold)?;
+    run(shader, "opt_dce", |shader| opt_dce(shader.entry(), OptLevel::Simplify));
     Ok(())
 }

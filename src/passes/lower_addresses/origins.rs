@@ -1,6 +1,6 @@
 //! Points-to and escape analysis: which memory each address may point into, and which variables' addresses escape.
 
-use crate::ir::{Addresses, Function, Mode, Op, PerValue, Shader, Value, Values};
+use crate::ir::{AddressFormat, Function, Mode, Op, PerValue, Shader, Value, Values};
 use rustc_hash::FxHashMap;
 
 /// A set of the modes that have addresses. Every buffer counts as global.
@@ -46,13 +46,13 @@ impl Origin {
     const NULL: Self = Self { provenance: Provenance::Null, modes: ModeSet(0) };
     const UNKNOWN: Self = Self { provenance: Provenance::Several, modes: ModeSet(u32::MAX) };
 
-    fn of_constant(addresses: Addresses, address: u64) -> Self {
+    fn of_constant(addresses: AddressFormat, address: u64) -> Self {
         let region = addresses.region_of(address);
         let mode = match region {
             0 => return Self::NULL,
-            Addresses::PRIVATE => Mode::Function,
-            Addresses::WORKGROUP => Mode::Workgroup,
-            Addresses::CONSTANT => Mode::Constant,
+            AddressFormat::PRIVATE => Mode::Function,
+            AddressFormat::WORKGROUP => Mode::Workgroup,
+            AddressFormat::CONSTANT => Mode::Constant,
             _ => Mode::Global,
         };
         Self { provenance: Provenance::Region(region), modes: ModeSet::of(&[mode]) }
@@ -75,7 +75,7 @@ pub struct Origins {
 }
 
 impl Origins {
-    pub fn new(shader: &Shader, addresses: Addresses) -> Self {
+    pub fn new(shader: &Shader, addresses: AddressFormat) -> Self {
         let function = shader.entry();
         let mut of = PerValue::new(function, Origin::UNKNOWN);
         let mut escapes = vec![None; shader.variables.len()];

@@ -4,7 +4,7 @@
 //! its own, unless that takes much more than a real call stack, on which successive calls reuse the same memory.
 
 use super::allocate;
-use crate::ir::{Effort, Mode, Op, Shader, Value, Variable, rewrite};
+use crate::ir::{Mode, Op, OptLevel, Shader, Value, Variable, rewrite};
 use crate::passes::color_private_memory::MIN_SAVING_IN_LOOPS;
 use crate::passes::inline_functions::CallTree;
 use crate::passes::lower_copies::copy_words;
@@ -44,7 +44,7 @@ impl StackLayout {
         let whole = shader.add_variable(Variable::new(Mode::Function, self.bytes as u32));
         if self.is_shared {
             let function = shader.entry();
-            let cleared = rewrite(function, Effort::Fold, |rewriter, value| {
+            let cleared = rewrite(function, OptLevel::Fold, |rewriter, value| {
                 let variable = (function[value].op == Op::Declare).then_some(function[value].imm as usize)?;
                 let (&offset, start) = (self.offsets.get(&variable)?, rewriter.b.variable(Mode::Function, whole));
                 let own = rewriter.b.member(start, offset as u32);

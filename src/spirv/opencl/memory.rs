@@ -1,8 +1,8 @@
 //! OpenCL's `vload`, `vstore` and `printf`.
 
 use super::{Cl, Operands, Result, ScalarClass, Translator, TypeId};
-use crate::ir::{Stage, Type, Values, Verb};
-use crate::spirv::Kernel;
+use crate::ir::{AccessType, Stage, Type, Values};
+use crate::spirv::OpenClKernel;
 use crate::{math, print};
 use smallvec::smallvec;
 use spirv::FPRoundingMode;
@@ -24,7 +24,7 @@ impl Translator<'_> {
         let address =
             self.advance_address(start, index, stored.bytes() * if is_aligned { len.next_power_of_two() } else { len });
         let pointer = self.deref((address, mode), stored.bytes() * len);
-        self.touch(if is_load { Verb::Read } else { Verb::Write }, pointer, stored.bytes() * len);
+        self.mark_access(if is_load { AccessType::Read } else { AccessType::Write }, pointer, stored.bytes() * len);
         let Some(data) = data else {
             let components = (0..len).map(|at| {
                 let element = self.b.member(pointer, at * stored.bytes());
@@ -60,7 +60,7 @@ impl Translator<'_> {
         let arguments: Vec<Values> = operands.rest().iter().map(argument).collect::<Result<_>>()?;
         self.kernel.prints = true;
         let order = self.print_order();
-        let fits = print::append(&mut self.b, Kernel::LOG, order, format, &arguments);
+        let fits = print::append(&mut self.b, OpenClKernel::LOG, order, format, &arguments);
         let [success, failure] = [0, u32::MAX].map(|code| self.b.i32(code));
         Ok(smallvec![self.b.select(fits, success, failure)])
     }

@@ -139,7 +139,7 @@ impl Selector<'_> {
     }
 
     fn load_lanes(&mut self, value: Value) {
-        let components = self.function.parts(value);
+        let components = self.function.projs(value);
         let pattern = self.pattern(value, components.len());
         let lane_bits = self.immediate(all_lanes(pattern.lanes));
         let (address, _) = self.begin_access(self.function.args(value), pattern, lane_bits, false);
@@ -204,7 +204,7 @@ impl Selector<'_> {
                 }
                 AddressMode { index, ..base }
             };
-            let components = if self.function.parts(value).len() == 2 {
+            let components = if self.function.projs(value).len() == 2 {
                 let [first, second] = [[0, 1, 4, 5], [2, 3, 6, 7]].map(|lanes| {
                     (0..4).fold(Reg::NONE, |pairs, at| {
                         let address = lane(self, lanes[at]);
@@ -221,7 +221,7 @@ impl Selector<'_> {
                 });
                 self.transpose(rows)
             };
-            self.function.parts(value).zip(components).for_each(|(component, reg)| self.regs[component][part] = reg);
+            self.function.projs(value).zip(components).for_each(|(component, reg)| self.regs[component][part] = reg);
         }
     }
 

@@ -70,7 +70,7 @@ fn varying_values(function: &Function) -> PerValue<bool> {
                 late.extend((varying[arg] && !varying[phi] && phi < value).then_some(phi));
                 varying[phi] |= varying[arg];
             }
-        } else if function[value].op == Op::Part {
+        } else if function[value].op == Op::Proj {
             varying[value] = varying[Value(value.0 - 1)];
         } else {
             let inherited = || function.args(value).iter().any(|&arg| varying[arg]);
@@ -104,7 +104,7 @@ impl Selector<'_> {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
         match inst.op {
-            Op::Const | Op::Nop | Op::Phi | Op::Part | Op::Fence => {}
+            Op::Const | Op::Nop | Op::Phi | Op::Proj | Op::Fence => {}
             Op::Block => self.new_label(value),
             Op::Loop => {
                 self.new_label(value);

@@ -11,13 +11,13 @@ use crate::{LimitError, Options, passes};
 /// A shader that is lowered except for its image instructions. A *variant* lowers those for the formats and sampler
 /// state of particular descriptors.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Bound {
+pub struct PreparedShader {
     shader: Shader,
     handles: Vec<u32>,
     uses_images: bool,
 }
 
-impl Bound {
+impl PreparedShader {
     /// Runs every step of [`lower`] that does not depend on descriptors. No later step can fail.
     pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
         let shader = passes::prepare(shader, layout, options)?;
@@ -91,6 +91,6 @@ impl Bound {
 /// Turns a translated shader into one function that addresses memory by handles and offsets: the form that the
 /// interpreter runs and that [`crate::widen`] takes. Images take the general path.
 pub fn lower(shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
-    let bound = Bound::new(shader, layout, options)?;
-    Ok(if bound.uses_images { bound.general() } else { bound.shader })
+    let prepared = PreparedShader::new(shader, layout, options)?;
+    Ok(if prepared.uses_images { prepared.general() } else { prepared.shader })
 }

@@ -5,12 +5,12 @@ use super::{Builder, Mode, Op, Type, Value};
 
 /// How a shader's physical addresses divide into region and offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Addresses {
+pub struct AddressFormat {
     /// How many low bits are the offset. An address is an `i32` if this is below 32, and an `i64` otherwise.
     pub offset_bits: u32,
 }
 
-impl Addresses {
+impl AddressFormat {
     /// The region of private memory. Region zero is empty, so that address zero is null.
     pub const PRIVATE: u32 = 1;
     /// The region of workgroup memory.

@@ -1,10 +1,10 @@
 //! Boxes of texels, checked on creation to lie inside their memory. Transfers and attachments are given as these.
 
-use crate::raster::Plane;
+use crate::raster::AttachmentPlane;
 use std::fmt;
 use std::ops::Range;
 use tachylite::abi;
-use tachylite::image::{Format, Level, Swizzle, View};
+use tachylite::image::{Format, MipLayout, Swizzle, View};
 
 /// Why a part of an image cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,17 +38,17 @@ impl std::error::Error for RegionError {}
 /// A box of texels in one mip level of one plane, or in a buffer. Its unit is the texel block, and its third axis is
 /// the layer or depth slice.
 #[derive(Clone, Copy, Debug)]
-pub struct Surface {
+pub struct TexelBox {
     pub(super) memory: abi::Buffer,
     pub(super) format: Format,
     pub(super) block_bytes: u32,
     pub(super) samples: u32,
     pub(super) origin: [u32; 3],
     pub(super) extent: [u32; 3],
-    level: Level,
+    level: MipLayout,
 }
 
-/// One row of one sample of a [`Surface`], relative to its origin.
+/// One row of one sample of a [`TexelBox`], relative to its origin.
 #[derive(Clone, Copy)]
 pub(super) struct RowIndex {
     pub y: u32,
@@ -56,7 +56,7 @@ pub(super) struct RowIndex {
     pub sample: u32,
 }
 
-impl Surface {
+impl TexelBox {
     /// Texels in a buffer. `pitch` is Vulkan's `bufferRowLength` and `bufferImageHeight`, in blocks.
     pub fn in_buffer(
         memory: abi::Buffer,
@@ -66,7 +66,7 @@ impl Surface {
     ) -> Result<Self, RegionError> {
         // A saturated pitch is harmless: either it is never used, or it fails the bounds check.
         let row_pitch = pitch[0].saturating_mul(format.info().block_bytes);
-        let level = Level { row_pitch, layer_pitch: row_pitch.saturating_mul(pitch[1]), ..Level::default() };
+        let level = MipLayout { row_pitch, layer_pitch: row_pitch.saturating_mul(pitch[1]), ..MipLayout::default() };
         Self::new(memory, format, 1, level, extent)
     }
 
@@ -74,7 +74,7 @@ impl Surface {
         memory: abi::Buffer,
         format: Format,
         samples: u32,
-        level: Level,
+        level: MipLayout,
         extent: [u32; 3],
     ) -> Result<Self, RegionError> {
         let block_bytes = format.info().block_bytes;
@@ -113,13 +113,13 @@ impl Surface {
     }
 
     /// Its layers as an attachment. The x and y of its origin are ignored.
-    pub fn plane(&self) -> Plane {
-        let level = Level { offset: self.level.offset + self.origin[2] * self.level.layer_pitch, ..self.level };
-        Plane { memory: self.memory, format: self.format, level }
+    pub fn plane(&self) -> AttachmentPlane {
+        let level = MipLayout { offset: self.level.offset + self.origin[2] * self.level.layer_pitch, ..self.level };
+        AttachmentPlane { memory: self.memory, format: self.format, level }
     }
 
     /// A box within it. `origin` is relative to its own.
-    pub fn window(self, origin: [u32; 3], extent: [u32; 3]) -> Result<Self, RegionError> {
+    pub fn sub_box(self, origin: [u32; 3], extent: [u32; 3]) -> Result<Self, RegionError> {
         if (0..3).any(|axis| u64::from(origin[axis]) + u64::from(extent[axis]) > self.extent[axis].into()) {
             return Err(RegionError::OutsideImage);
         }
@@ -129,7 +129,7 @@ impl Surface {
     /// A range of its layers.
     pub fn layers(self, layers: Range<u32>) -> Result<Self, RegionError> {
         let count = layers.end.checked_sub(layers.start).ok_or(RegionError::OutsideImage)?;
-        self.window([0, 0, layers.start], [self.extent[0], self.extent[1], count])
+        self.sub_box([0, 0, layers.start], [self.extent[0], self.extent[1], count])
     }
 
     /// An image view of its layers. A view starts at x = y = 0, so it extends from there to the box's far corner.
@@ -175,9 +175,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_surface_must_end_inside_its_memory() {
+    fn a_box_must_end_inside_its_memory() {
         let fits = |size, pitch, extent| {
-            Surface::in_buffer(abi::Buffer { base: 64, size }, Format::R16_UINT, pitch, extent).is_ok()
+            TexelBox::in_buffer(abi::Buffer { base: 64, size }, Format::R16_UINT, pitch, extent).is_ok()
         };
         // The last row and the last layer need no padding.
         let size = 2 * (10 * 5 + 10 * 2 + 4);
@@ -188,9 +188,10 @@ mod tests {
     }
 
     #[test]
-    fn a_window_cannot_wrap_around() {
-        let whole = Surface::in_buffer(abi::Buffer { base: 64, size: 16 }, Format::R8_UINT, [4, 4], [4, 4, 1]).unwrap();
-        assert_eq!(whole.window([1, 2, 0], [3, 2, 1]).unwrap().start_of(whole.row(1)), 77 as *mut u8);
-        assert_eq!(whole.window([u32::MAX, 0, 0], [2, 1, 1]).unwrap_err(), RegionError::OutsideImage);
+    fn a_sub_box_cannot_wrap_around() {
+        let whole =
+            TexelBox::in_buffer(abi::Buffer { base: 64, size: 16 }, Format::R8_UINT, [4, 4], [4, 4, 1]).unwrap();
+        assert_eq!(whole.sub_box([1, 2, 0], [3, 2, 1]).unwrap().start_of(whole.row(1)), 77 as *mut u8);
+        assert_eq!(whole.sub_box([u32::MAX, 0, 0], [2, 1, 1]).unwrap_err(), RegionError::OutsideImage);
     }
 }

@@ -13,10 +13,10 @@ use crate::messenger::Messengers;
 use ash::vk;
 use tachylite::abi;
 use tachylite::graphics::{
-    Blend, BlendFactor, BlendOp, Equation, LogicOp, MAX_SAMPLES, OutputState, StencilFace, StencilOp,
+    Blend, BlendEquation, BlendFactor, BlendOp, LogicOp, MAX_SAMPLES, OutputState, StencilFace, StencilOp,
 };
 use tachylite_runtime::raster::{
-    DepthBias, LineMode, PolygonMode, State, StencilValues, Stipple, Topology, VIEWPORTS, Viewport,
+    DepthBias, DrawState, LineMode, MAX_VIEWPORTS, PolygonMode, StencilValues, Stipple, Topology, Viewport,
 };
 
 /// A row is `member: Type = the dynamic states that cover it`.
@@ -45,8 +45,8 @@ dynamic_graphics_state! {
     primitive_restart: vk::Bool32 = PRIMITIVE_RESTART_ENABLE,
     patch_vertices: u32 = PATCH_CONTROL_POINTS_EXT,
     viewport_count: u32 = VIEWPORT_WITH_COUNT,
-    viewports: [vk::Viewport; VIEWPORTS] = VIEWPORT | VIEWPORT_WITH_COUNT,
-    scissors: [vk::Rect2D; VIEWPORTS] = SCISSOR | SCISSOR_WITH_COUNT,
+    viewports: [vk::Viewport; MAX_VIEWPORTS] = VIEWPORT | VIEWPORT_WITH_COUNT,
+    scissors: [vk::Rect2D; MAX_VIEWPORTS] = SCISSOR | SCISSOR_WITH_COUNT,
     rasterizer_discard_enable: vk::Bool32 = RASTERIZER_DISCARD_ENABLE,
     cull_mode: vk::CullModeFlags = CULL_MODE,
     front_face: vk::FrontFace = FRONT_FACE,
@@ -93,7 +93,7 @@ fn topology(topology: vk::PrimitiveTopology, patch_vertices: u32) -> Topology {
 }
 
 fn blend(it: &vk::PipelineColorBlendAttachmentState) -> Blend {
-    let equation = |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| Equation {
+    let equation = |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| BlendEquation {
         source: from_vk_enum(BlendFactor::ALL, source.as_raw()),
         destination: from_vk_enum(BlendFactor::ALL, destination.as_raw()),
         op: from_vk_enum(BlendOp::ALL, op.as_raw()),
@@ -109,7 +109,7 @@ fn blend(it: &vk::PipelineColorBlendAttachmentState) -> Blend {
 pub struct FixedFunction {
     inputs: Vec<VertexInput>,
     /// The rasteriser state that cannot be dynamic.
-    base: State,
+    base: DrawState,
     is_stippled: bool,
     has_logic_op: bool,
     /// The pipeline's values for the state that can be dynamic.
@@ -278,7 +278,7 @@ impl FixedFunction {
         dynamic: &DynamicGraphicsState,
         buffers: &PerBinding<abi::Buffer>,
         counts_samples: bool,
-    ) -> State {
+    ) -> DrawState {
         let mut it = self.static_values.clone();
         self.dynamic_states.iter().for_each(|&state| it.copy_from(state, dynamic));
         let viewports = it.viewports.iter().zip(it.scissors).take(it.viewport_count as usize);
@@ -288,7 +288,7 @@ impl FixedFunction {
             depth: [viewport.min_depth, viewport.max_depth],
             scissor: rect(scissor),
         });
-        State {
+        DrawState {
             sources: self.inputs.iter().map(|input| input.source(buffers, &it.strides)).collect(),
             topology: topology(it.topology, it.patch_vertices),
             primitive_restart: is_set(it.primitive_restart),
