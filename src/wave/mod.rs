@@ -69,6 +69,10 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
     run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), opt_level));
 
     let mut lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(&shader));
+    if !shader.stage.has_workgroups() {
+        // A stage kernel's generator chose its width, and states it as the subgroup size.
+        lanes = lanes.max(shader.subgroup_size);
+    }
     let mut exchange_bytes = 0;
     if let Some(cross_wave_ops) = CrossWaveOps::find(&shader, lanes) {
         if (options.wave_lanes.is_some() || cross_wave_ops.are_rare()) && cross_wave_ops.are_convergent() {
