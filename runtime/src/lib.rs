@@ -3,50 +3,35 @@
 
 #![warn(missing_docs)]
 
-mod address_space;
-mod buffers;
-mod cache;
-mod cancellation;
-mod compiler;
-mod dispatch;
+mod compute;
 pub mod fallible;
 pub mod image;
-mod interpreter;
-mod label;
 mod memory;
-mod message_log;
 pub mod os;
-mod print;
-mod private_memory;
-mod program;
 pub mod raster;
 pub mod rays;
-mod services;
 mod settings;
+mod shader;
 mod simd;
-mod span;
-mod tables;
-mod variants;
-mod watchdog;
-mod workers;
+mod tasks;
 
-pub use address_space::{AddressSpace, Allocation, Allocations};
-pub use cache::CodeCache;
-pub use cancellation::Cancellation;
-pub use compiler::Compiler;
-pub use dispatch::{Dispatcher, Grid};
-pub use label::PipelineName;
-pub use memory::{Memory, OutOfMemory};
-pub use message_log::Message;
+pub use compute::dispatch::{Dispatcher, Grid};
+pub use memory::address_space::{AddressSpace, Allocation, Allocations};
+pub use memory::host::{Memory, OutOfMemory};
+pub use memory::tables::table_of;
 pub use os::FloatMode;
-pub use print::{Printed, escape_controls};
-pub use program::Program;
-pub use services::clock_nanos;
 pub use settings::{Backend, SUBGROUP_SIZES, Settings, SettingsError};
-pub use tables::table_of;
-pub use variants::Variants;
-pub use watchdog::Watchdog;
-pub use workers::Workers;
+pub use shader::cache::CodeCache;
+pub use shader::compiler::Compiler;
+pub use shader::label::PipelineName;
+pub use shader::print::{Printed, escape_controls};
+pub use shader::program::Program;
+pub use shader::services::clock_nanos;
+pub use shader::variants::Variants;
+pub use tasks::cancellation::Cancellation;
+pub use tasks::message_log::Message;
+pub use tasks::watchdog::Watchdog;
+pub use tasks::workers::Workers;
 
 /// The indices of the set bits, lowest first.
 #[inline(always)]

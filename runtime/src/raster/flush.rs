@@ -1,13 +1,13 @@
 //! Executes a scene in three parallel stages: its geometry jobs, then transform feedback, and then its tiles.
 
-use super::bins::{Bins, Segment, TileColumns, TileRow};
-use super::feedback::{self, FeedbackBuffers, FeedbackCopy};
-use super::geometry::{JobContext, JobInput};
-use super::resolve::TileResolver;
+use super::binning::bins::{Bins, Segment, TileColumns, TileRow};
+use super::geometry::feedback::{self, FeedbackBuffers, FeedbackCopy};
+use super::geometry::job::{JobContext, JobInput};
+use super::geometry::tessellation::Patches;
 use super::scene::{ClearRect, Scene, SceneStep};
-use super::shading::TileRasterizer;
-use super::tessellation::Patches;
-use super::tile::Tile;
+use super::tiles::resolve::TileResolver;
+use super::tiles::shading::TileRasterizer;
+use super::tiles::tile::Tile;
 use super::workspace::{Workspace, WorkspacePool};
 use super::{RenderTarget, Statistics};
 use crate::fallible::{TryGrow, try_collect};

@@ -7,32 +7,18 @@
 //! Shaders run as *stage kernels*, which have the fixed-function work around them compiled in: see
 //! [`tachylite::graphics`].
 
-mod assembly;
-mod binner;
-mod bins;
-mod clip;
-mod coverage;
-mod feedback;
+mod binning;
 mod flush;
 mod geometry;
-mod geometry_shader;
 mod pipeline;
 mod renderer;
-mod resolve;
 mod scene;
-mod setup;
-mod shading;
-mod stamps;
 mod state;
-mod tessellation;
-mod tessellator;
-mod tile;
-mod vertex_cache;
-mod vertices;
+mod tiles;
 mod workspace;
 
-pub use feedback::{FeedbackBuffer, FeedbackBuffers};
+pub use geometry::feedback::{FeedbackBuffer, FeedbackBuffers};
+pub use geometry::tessellator::MAX_LEVEL;
 pub use pipeline::{Pipeline, Shaders};
 pub use renderer::Renderer;
 pub use state::*;
-pub use tessellator::MAX_LEVEL;

@@ -1,9 +1,9 @@
 //! A graphics pipeline: its linked shaders, and caches of the stage kernels that are compiled from them.
 
-use super::feedback::CaptureLayout;
+use super::geometry::feedback::CaptureLayout;
 use super::scene::JOB_PRIMITIVES;
 use super::{DrawState, LineMode, Topology};
-use crate::tables::AddressMap;
+use crate::memory::tables::AddressMap;
 use crate::{Compiler, OutOfMemory, PipelineName, Program};
 use parking_lot::Mutex;
 use std::hash::Hash;

@@ -1,11 +1,11 @@
 //! The rasteriser's entry point: collects a render pass's commands into scenes, and flushes each when it is full.
 
-use super::bins::Bins;
-use super::feedback::FeedbackBuffers;
+use super::binning::bins::Bins;
 use super::flush::Flush;
-use super::resolve::TileResolver;
+use super::geometry::feedback::FeedbackBuffers;
+use super::geometry::tessellation::{PatchBatch, Patches, TASK_PATCHES};
 use super::scene::{ClearRect, DrawCall, PatchSlice, PrimitiveRun, Scene, SceneStep};
-use super::tessellation::{PatchBatch, Patches, TASK_PATCHES};
+use super::tiles::resolve::TileResolver;
 use super::workspace::WorkspacePool;
 use super::{AttachmentId, Draw, DrawState, MAX_PIXELS, Pipeline, Rect, RenderTarget, Statistics};
 use crate::fallible::TryGrow;

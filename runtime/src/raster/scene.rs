@@ -1,7 +1,7 @@
 //! A scene: the clears and draws that wait for a flush, with the draws divided into geometry jobs.
 
+use super::geometry::tessellator::Tessellator;
 use super::pipeline::CallKernels;
-use super::tessellator::Tessellator;
 use super::{Draw, DrawState, Pipeline, Rect, Topology};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;

@@ -1,10 +1,10 @@
 //! The rasteriser's parallel loop, which lends each thread that joins it a reusable workspace.
 
 use super::Statistics;
-use super::geometry::GeometryScratch;
-use super::stamps::Stamps;
+use super::geometry::job::GeometryScratch;
+use super::tiles::stamps::Stamps;
 use crate::fallible::{self, TryGrow};
-use crate::program::Frame;
+use crate::shader::program::Frame;
 use crate::{Dispatcher, FloatMode, Memory, OutOfMemory};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

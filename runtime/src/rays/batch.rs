@@ -7,8 +7,8 @@
 
 use super::launch::LaunchContext;
 use super::{Fault, MAX_RECURSION, from_halves, halves};
-use crate::program::Frame;
-use crate::services::PrivateWords;
+use crate::shader::program::Frame;
+use crate::shader::services::PrivateWords;
 use smallvec::SmallVec;
 use std::mem::offset_of;
 use tachylite::abi::rays::{Hit, Instance, Invocation, Query, Report, Trace};

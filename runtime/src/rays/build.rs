@@ -10,7 +10,7 @@ use super::layout::{
 use super::split::{PrimitiveRef, Split};
 use super::{Fault, aabb::Aabb, refit::refit};
 use crate::fallible::{TryGrow, try_collect};
-use crate::span::ByteSpan;
+use crate::memory::span::ByteSpan;
 use crate::{Dispatcher, Memory, OutOfMemory};
 use bytemuck::Zeroable;
 use smallvec::SmallVec;

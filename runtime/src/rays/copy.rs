@@ -3,7 +3,7 @@
 use super::Fault;
 use super::layout::Bvh;
 use crate::Dispatcher;
-use crate::span::ByteSpan;
+use crate::memory::span::ByteSpan;
 use bytemuck::{Pod, Zeroable};
 use std::mem::offset_of;
 use tachylite::abi::{self, rays::Instance};

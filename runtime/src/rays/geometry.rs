@@ -3,8 +3,8 @@
 use super::aabb::Aabb;
 use super::layout::{Bvh, BvhHeader, GeometryType};
 use super::{Fault, from_halves};
-use crate::span::ByteSpan;
-use crate::tables::AddressMap;
+use crate::memory::span::ByteSpan;
+use crate::memory::tables::AddressMap;
 use bytemuck::{Pod, Zeroable};
 use tachylite::abi::rays::{Instance, Transform};
 use tachylite::image::{Format, Numeric};

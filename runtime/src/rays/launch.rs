@@ -3,10 +3,10 @@
 use super::batch::{CallLevel, RayTask, ShaderCall};
 use super::pipeline::{HANDLE_BYTES, Pipeline};
 use super::{Fault, Tracer};
-use crate::cancellation::CancelFlag;
-use crate::message_log::{Finding, FindingKey};
-use crate::program::Frame;
-use crate::tables::AddressMap;
+use crate::memory::tables::AddressMap;
+use crate::shader::program::Frame;
+use crate::tasks::cancellation::CancelFlag;
+use crate::tasks::message_log::{Finding, FindingKey};
 use crate::{Backend, Dispatcher, FloatMode, Program};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi::{Header, rays::BATCH};

@@ -5,7 +5,7 @@
 //! bytes: see [`super::FORMAT_UUID`] before changing anything here.
 
 use super::Fault;
-use crate::span::ByteSpan;
+use crate::memory::span::ByteSpan;
 use bytemuck::{Pod, Zeroable};
 use tachylite::abi::rays::Instance;
 

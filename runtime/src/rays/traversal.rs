@@ -7,7 +7,7 @@ use super::Fault;
 use super::float8::{Float8, Floats};
 use super::layout::{Bvh, BvhNode, LEAF, LeafHeader, ROOT, WIDTH};
 use super::split::MAX_SAH_DEPTH;
-use crate::span::ByteSpan;
+use crate::memory::span::ByteSpan;
 use std::mem::offset_of;
 
 const STACK_LEN: usize = 256;

@@ -7,7 +7,7 @@
 use super::float8::{Float8, Floats};
 use super::layout::WIDTH;
 use super::traversal::LocalRay;
-use crate::span::ByteSpan;
+use crate::memory::span::ByteSpan;
 
 /// The shear that maps a ray to the z axis.
 pub struct RayShear<L> {

@@ -1,0 +1,3 @@
+//! Compute dispatches.
+
+pub(crate) mod dispatch;

@@ -1,0 +1,209 @@
+//! The bins: the output of one thread's geometry jobs, which the tiles then read.
+//!
+//! Unlike the usual list for each tile, primitives are binned by *row* of tiles, each with the range of columns that it
+//! touches. So even a huge primitive has few entries. A job's primitives mostly lie close together, so most tiles of a
+//! row skip the whole job.
+
+use super::setup::ScreenPrimitive;
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
+use crate::raster::Rect;
+use crate::raster::geometry::feedback::CapturedPrimitives;
+use crate::raster::geometry::vertices::Vertices;
+use fearless_simd::{prelude::*, u8x64};
+use std::ops::Range;
+use tachylite::graphics::TileLayout;
+
+/// The number of entries that a tile tests with one vector comparison.
+const SCAN_WIDTH: usize = u64::BITS as usize;
+
+/// An inclusive range of tile columns.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TileColumns(pub u8, pub u8);
+
+impl TileColumns {
+    pub fn of(rect: Rect) -> Self {
+        Self(tile_of(rect.min[0]) as u8, tile_of(rect.max[0] - 1) as u8)
+    }
+
+    pub fn contains(self, column: u8) -> bool {
+        (self.0 <= column) & (column <= self.1)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.max(other.1))
+    }
+}
+
+const _: () = assert!(crate::raster::MAX_PIXELS / TileLayout::EXTENT <= 1 << u8::BITS);
+
+fn tile_of(pixel: i32) -> u32 {
+    pixel as u32 / TileLayout::EXTENT
+}
+
+/// A row of tiles in one layer: the layer times 256, plus the row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TileRow(u32);
+
+impl TileRow {
+    pub fn all_of(rect: Rect, layer: u32) -> impl Iterator<Item = Self> {
+        (tile_of(rect.min[1])..tile_of(rect.max[1] - 1) + 1).map(move |row| Self(layer << 8 | row))
+    }
+
+    pub fn layer(self) -> u32 {
+        self.0 >> 8
+    }
+
+    /// The pixels of one of its tiles.
+    pub fn tile(self, column: u8) -> Rect {
+        let min = [column, self.0 as u8].map(|at| i32::from(at) * TileLayout::EXTENT as i32);
+        Rect { min, max: min.map(|at| at + TileLayout::EXTENT as i32) }
+    }
+}
+
+/// Says that a primitive touches some columns of one row of tiles.
+#[derive(Clone, Copy)]
+pub(crate) struct BinEntry {
+    row: TileRow,
+    primitive: u32,
+    columns: TileColumns,
+}
+
+/// The work of one step of the scene in one row of tiles.
+#[derive(Clone)]
+pub(crate) struct Segment {
+    pub row: TileRow,
+    pub step: u32,
+    pub columns: TileColumns,
+    /// For a geometry job: which thread's bins hold its output, and the range of its entries there.
+    pub bins: u32,
+    pub entries: Range<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct Bins {
+    pub vertices: Vertices,
+    pub primitives: Vec<ScreenPrimitive>,
+    /// For each clipped primitive: the barycentric weights of the second and third vertex at each corner.
+    pub weights: Vec<[[f32; 2]; 3]>,
+    pub entries: Vec<BinEntry>,
+    /// The first and the last column of each entry of the finished jobs, as separate arrays for vector loads. Each is
+    /// padded by [`SCAN_WIDTH`].
+    columns: [Vec<u8>; 2],
+    /// Scratch space for sorting.
+    unsorted: Vec<BinEntry>,
+    pub segments: Vec<Segment>,
+    /// For transform feedback: the first word of each captured vertex, primitive by primitive.
+    pub captured_vertices: Vec<u32>,
+    pub captured: Vec<CapturedPrimitives>,
+    /// Whether a primitive was dropped for lack of memory. The job then fails at its end, which keeps error handling
+    /// out of the binning loops.
+    is_out_of_memory: bool,
+}
+
+impl Bins {
+    /// Adds a primitive that lies within `bounds`, which is not empty.
+    #[inline(always)]
+    pub fn add(&mut self, primitive: ScreenPrimitive, bounds: Rect, layer: u32) {
+        let (number, columns) = (self.primitives.len() as u32, TileColumns::of(bounds));
+        let mut entries = TileRow::all_of(bounds, layer).map(|row| BinEntry { row, primitive: number, columns });
+        if self
+            .primitives
+            .try_push(primitive)
+            .and_then(|()| entries.try_for_each(|it| self.entries.try_push(it)))
+            .is_err()
+        {
+            self.is_out_of_memory = true;
+        }
+    }
+
+    /// Adds the barycentrics of the next primitive, if it was clipped.
+    pub fn add_weights(&mut self, weights: Option<[[f32; 2]; 3]>) {
+        self.is_out_of_memory |= self.weights.try_extend(weights).is_err();
+    }
+
+    /// Appends to `selected` the primitives of those `entries` that touch `column`.
+    #[inline(always)]
+    pub fn select<'a, S: Simd>(
+        &'a self,
+        simd: S,
+        entries: &Range<u32>,
+        column: u8,
+        selected: &mut Vec<&'a ScreenPrimitive>,
+    ) -> Result<(), OutOfMemory> {
+        let (column, end) = (u8x64::splat(simd, column), entries.end as usize);
+        // A branch for each entry would be unpredictable, so they are compared as vectors.
+        for first in (entries.start as usize..end).step_by(SCAN_WIDTH) {
+            let load = |end: usize| u8x64::from_slice(simd, &self.columns[end][first..][..SCAN_WIDTH]);
+            let mut found = column.max(load(0)).min(load(1)).simd_eq(column).to_bitmask();
+            found &= u64::MAX >> SCAN_WIDTH.saturating_sub(end - first);
+            selected.try_grow(SCAN_WIDTH)?;
+            while found != 0 {
+                selected
+                    .push(&self.primitives[self.entries[first + found.trailing_zeros() as usize].primitive as usize]);
+                found &= found - 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sorts a job's entries, which start at `first`, and makes a segment for each row that they touch.
+    pub fn finish_job(&mut self, step: u32, first: usize) -> Result<(), OutOfMemory> {
+        if self.is_out_of_memory {
+            return Err(OutOfMemory);
+        }
+        sort_by_row(&mut self.entries[first..], &mut self.unsorted)?;
+        for (end, columns) in self.columns.iter_mut().enumerate() {
+            columns.truncate(first);
+            columns.try_grow(self.entries.len() - first + SCAN_WIDTH)?;
+            columns.extend(self.entries[first..].iter().map(|entry| [entry.columns.0, entry.columns.1][end]));
+            columns.extend([0; SCAN_WIDTH]);
+        }
+        let mut start = first as u32;
+        for entries in self.entries[first..].chunk_by(|a, b| a.row == b.row) {
+            let columns = entries.iter().fold(entries[0].columns, |all, entry| all.union(entry.columns));
+            let end = start + entries.len() as u32;
+            self.segments.try_push(Segment { row: entries[0].row, step, columns, bins: 0, entries: start..end })?;
+            start = end;
+        }
+        Ok(())
+    }
+
+    pub fn clear(&mut self) {
+        self.vertices.used = 0;
+        self.captured_vertices.clear();
+        self.captured.clear();
+        self.primitives.clear();
+        self.weights.clear();
+        self.entries.clear();
+        self.segments.clear();
+    }
+}
+
+/// Sorts by row and then by primitive. It uses a counting sort where the rows lie close together, as those of one layer
+/// do.
+fn sort_by_row(entries: &mut [BinEntry], unsorted: &mut Vec<BinEntry>) -> Result<(), OutOfMemory> {
+    const MAX_ROWS: usize = 64;
+    let (first, last) =
+        entries.iter().fold((u32::MAX, 0), |(first, last), it| (first.min(it.row.0), last.max(it.row.0)));
+    if first >= last {
+        return Ok(());
+    }
+    if entries.len() < MAX_ROWS || (last - first) as usize >= MAX_ROWS {
+        // A stable sort would allocate.
+        entries.sort_unstable_by_key(|entry| u64::from(entry.row.0) << 32 | u64::from(entry.primitive));
+        return Ok(());
+    }
+    let mut starts = [0; MAX_ROWS];
+    let rank = |entry: &BinEntry| (entry.row.0 - first) as usize % MAX_ROWS;
+    entries.iter().for_each(|entry| starts[rank(entry)] += 1);
+    starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    unsorted.clear();
+    unsorted.try_grow(entries.len())?;
+    unsorted.extend_from_slice(entries);
+    for entry in unsorted {
+        entries[starts[rank(entry)]] = *entry;
+        starts[rank(entry)] += 1;
+    }
+    Ok(())
+}

@@ -1,0 +1,236 @@
+//! Clipping, perspective division and the viewport transform.
+//!
+//! In x and y, triangles are clipped only to a guard band far outside the framebuffer, and the scissor does the rest.
+//! Clipping makes no new vertices with attributes, only corners with barycentric weights in the original primitive.
+
+use super::setup::{Corner, PIXEL};
+use crate::raster::pipeline::VertexWords;
+use crate::raster::{DrawState, MAX_PIXELS, SUBPIXEL_BITS, Viewport};
+use fearless_simd::{f32x4, i32x4, prelude::*};
+use smallvec::SmallVec;
+
+/// The minimum and maximum framebuffer coordinate. Within them, no edge function overflows inside a tile.
+const GUARD_BAND: [f32; 2] = [-(MAX_PIXELS as f32) / 2.0 + 512.0, 1.5 * MAX_PIXELS as f32 - 512.0];
+
+/// A bit for each plane that a vertex lies outside, as in Cohen–Sutherland clipping.
+pub(crate) type Outcode = u32;
+/// Left, right, top and bottom of the view volume.
+pub(crate) const SIDES: Outcode = 0xf;
+const NEAR: Outcode = 1 << 4;
+const FAR: Outcode = 1 << 5;
+const FIRST_GUARD: u32 = 6;
+pub(crate) const GUARD_PLANES: Outcode = 0xf << FIRST_GUARD;
+const FIRST_CLIP_DISTANCE: u32 = 10;
+const FIRST_CULL_DISTANCE: u32 = 18;
+/// The planes that triangles are clipped to.
+pub(crate) const CLIP_PLANES: Outcode = NEAR | FAR | GUARD_PLANES | 0xff << FIRST_CLIP_DISTANCE;
+/// Not a plane: the position is not finite.
+pub(crate) const NOT_FINITE: Outcode = 1 << 31;
+
+/// A point in a primitive, as the weight of each vertex.
+pub(crate) type Barycentrics = [f64; 3];
+pub(crate) type Polygon = SmallVec<[Barycentrics; 8]>;
+/// The weights of the three vertices themselves.
+pub(crate) const VERTICES: [Barycentrics; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
+/// A vertex after the viewport transform. `corner` is meaningless if it is outside the guard band.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ProjectedVertex {
+    pub corner: Corner,
+    pub outside: Outcode,
+}
+
+/// The clip planes and the transform of one viewport.
+#[derive(Clone, Copy)]
+pub(crate) struct ClipVolume<'a> {
+    words: &'a VertexWords,
+    centre: [f32; 3],
+    scale: [f32; 3],
+    depth_planes: Outcode,
+}
+
+fn float(vertex: &[u32], word: usize) -> f32 {
+    f32::from_bits(vertex[word])
+}
+
+/// Rounds a coordinate within the guard band to fixed point, with [`SUBPIXEL_BITS`] of fraction.
+fn snap(coordinate: f64) -> i32 {
+    // Adding this leaves the rounded number in the low bits of the mantissa.
+    const ROUNDER: f64 = (3u64 << (51 - SUBPIXEL_BITS)) as f64;
+    (coordinate + ROUNDER).to_bits() as i32
+}
+
+impl<'a> ClipVolume<'a> {
+    pub fn new(words: &'a VertexWords, state: &DrawState, viewport: &Viewport) -> Self {
+        let [width, height] = viewport.extent.map(|extent| extent / 2.0);
+        Self {
+            words,
+            centre: [viewport.origin[0] + width, viewport.origin[1] + height, viewport.depth[0]],
+            scale: [width, height, viewport.depth[1] - viewport.depth[0]],
+            depth_planes: if state.depth_clip { NEAR | FAR } else { 0 },
+        }
+    }
+
+    /// Projects vertices of `words` words each. One vector comparison accepts those that are inside all planes.
+    #[inline(always)]
+    pub fn project_all<S: Simd>(&self, simd: S, vertices: &[u32], words: usize, projected: &mut [ProjectedVertex]) {
+        let vector = |numbers| f32x4::load_array(simd, numbers);
+        let ([left, top, near], [width, height, depth], [min, max]) = (self.centre, self.scale, GUARD_BAND);
+        let (centre, scale) = (vector([left, top, near, -0.0]), vector([width, height, depth, 1.0]));
+        let (low, high) = (vector([min, min, f32::MIN, f32::MIN_POSITIVE]), vector([max, max, f32::MAX, f32::MAX]));
+        let is_position = vector([1.0, 1.0, 0.0, 0.0]).simd_gt(0.0);
+        let is_depth = vector([0.0, 0.0, 1.0, 0.0]).simd_gt(0.0);
+        let has_distances = !self.words.clip_distances.is_empty() || !self.words.cull_distances.is_empty();
+        for (vertex, projected) in vertices.chunks_exact(words).zip(projected) {
+            let point = f32x4::from_slice(simd, bytemuck::cast_slice(&vertex[..4]));
+            let (w, one) = (f32x4::splat(simd, float(vertex, 3)), f32x4::splat(simd, 1.0));
+            let on_screen = is_depth.select(point, one) / w * is_position.select(point, one) * scale + centre;
+            let is_in_volume = point.simd_le(w) & point.simd_ge(w * vector([-1.0, -1.0, 0.0, 0.0]));
+            if has_distances || !(is_in_volume & on_screen.simd_ge(low) & on_screen.simd_le(high)).all_true() {
+                *projected = self.project(vertex);
+                continue;
+            }
+            let snapped: i32x4<S> = (on_screen * PIXEL as f32).round_ties_even().to_int();
+            let corner = is_position.select(snapped, on_screen.bitcast()).to_array();
+            *projected = ProjectedVertex { corner: bytemuck::cast(corner), outside: 0 };
+        }
+    }
+
+    #[inline(never)]
+    pub fn project(&self, vertex: &[u32]) -> ProjectedVertex {
+        let [x, y, z, w] = [0, 1, 2, 3].map(|word| float(vertex, word));
+        let inverse_w = 1.0 / w;
+        let [left, top] = [(x, 0), (y, 1)].map(|(at, axis)| at * inverse_w * self.scale[axis] + self.centre[axis]);
+        let is_guarded = |at: f32| (GUARD_BAND[0]..=GUARD_BAND[1]).contains(&at);
+        let beyond = [x < -w, x > w, y < -w, y > w, z < 0.0, z > w];
+        let mut outside = (0..).zip(beyond).fold(0, |planes, (plane, is)| planes | u32::from(is) << plane)
+            & (SIDES | self.depth_planes);
+        if !((w > 0.0) & (w < f32::INFINITY) & is_guarded(left) & is_guarded(top) & z.is_finite()) {
+            // All guard bits are set, and clipping finds which planes matter. So trivial rejection must ignore these
+            // bits.
+            outside |= if [x, y, z, w].iter().all(|at| at.is_finite()) { GUARD_PLANES } else { NOT_FINITE };
+        }
+        for (first, words) in
+            [(FIRST_CLIP_DISTANCE, &self.words.clip_distances), (FIRST_CULL_DISTANCE, &self.words.cull_distances)]
+        {
+            outside |= (first..)
+                .zip(words.clone())
+                .fold(0, |planes, (plane, word)| planes | u32::from(float(vertex, word) < 0.0) << plane);
+        }
+        let depth = z / w * self.scale[2] + self.centre[2];
+        ProjectedVertex {
+            corner: Corner { position: [left, top].map(|at| snap(at.into())), depth, inverse_w },
+            outside,
+        }
+    }
+
+    /// Whether a primitive can be dropped unclipped: all its vertices are outside one plane, or one is not finite.
+    #[inline]
+    pub fn is_trivially_rejected([a, b, c]: [Outcode; 3]) -> bool {
+        a & b & c & !GUARD_PLANES != 0 || (a | b | c) & NOT_FINITE != 0
+    }
+
+    /// The signed distance of a vertex from the plane with this bit number, positive on the inside.
+    fn distance(&self, plane: u32, vertex: &[u32]) -> f64 {
+        let at = |word: u32| f64::from(float(vertex, word as usize));
+        let (w, side) = (at(3), if plane & 1 == 0 { 1.0 } else { -1.0 });
+        match plane {
+            0..4 => w + side * at(plane / 2),
+            4 => at(2),
+            5 => w - at(2),
+            FIRST_GUARD..FIRST_CLIP_DISTANCE => {
+                let axis = (plane - FIRST_GUARD) / 2;
+                let to_centre = f64::from(self.centre[axis as usize]) - f64::from(GUARD_BAND[plane as usize & 1]);
+                side * (to_centre * w + f64::from(self.scale[axis as usize]) * at(axis))
+            }
+            _ => at(self.words.clip_distances.start as u32 + plane - FIRST_CLIP_DISTANCE),
+        }
+    }
+
+    /// The distances of the vertices from each of `planes`.
+    fn distances(&self, planes: Outcode, vertices: [&[u32]; 3]) -> impl Iterator<Item = [f64; 3]> {
+        let numbers = (0..FIRST_CULL_DISTANCE).filter(move |plane| planes >> plane & 1 != 0);
+        numbers.map(move |plane| vertices.map(|vertex| self.distance(plane, vertex)))
+    }
+
+    /// Clips a triangle to `planes`, by Sutherland and Hodgman's algorithm.
+    pub fn clip_triangle(&self, planes: Outcode, vertices: [&[u32]; 3]) -> Polygon {
+        let mut polygon = Polygon::from_slice(&VERTICES);
+        for distances in self.distances(planes, vertices) {
+            let mut kept = Polygon::new();
+            for (&from, &to) in polygon.iter().zip(polygon.iter().cycle().skip(1)) {
+                let [start, end] = [from, to].map(|at| mix(at, distances));
+                let starts_inside = start >= 0.0;
+                kept.extend(starts_inside.then_some(from));
+                // A corner that lies on the plane needs no separate intersection.
+                if starts_inside != (end >= 0.0) && start != 0.0 && end != 0.0 {
+                    // Always interpolate from the inside, so that triangles round a shared edge in the same way.
+                    kept.push(if starts_inside {
+                        intersection(from, to, distances)
+                    } else {
+                        intersection(to, from, distances)
+                    });
+                }
+            }
+            polygon = kept;
+        }
+        polygon
+    }
+
+    /// Clips the line between two points of a primitive to `planes`.
+    pub fn clip_line(
+        &self,
+        planes: Outcode,
+        vertices: [&[u32]; 3],
+        ends: [Barycentrics; 2],
+    ) -> Option<[Barycentrics; 2]> {
+        self.distances(planes, vertices).try_fold(ends, |[from, to], distances| {
+            match [from, to].map(|at| mix(at, distances) >= 0.0) {
+                [true, true] => Some([from, to]),
+                [true, false] => Some([from, intersection(from, to, distances)]),
+                [false, true] => Some([intersection(to, from, distances), to]),
+                [false, false] => None,
+            }
+        })
+    }
+
+    /// Whether a point of a primitive lies inside all of `planes`.
+    pub fn contains(&self, planes: Outcode, vertices: [&[u32]; 3], point: Barycentrics) -> bool {
+        self.distances(planes, vertices).all(|distances| mix(point, distances) >= 0.0)
+    }
+
+    /// Projects a point of a primitive that is inside the guard band. `None` if it is at the eye, where w is zero.
+    pub fn corner_at(&self, point: Barycentrics, vertices: [&[u32]; 3]) -> Option<Corner> {
+        if let Some(vertex) = point.iter().position(|&weight| weight == 1.0) {
+            // An original vertex must land exactly where it does in an unclipped neighbour.
+            let projected = self.project(vertices[vertex]);
+            if projected.outside & GUARD_PLANES == 0 {
+                return Some(projected.corner);
+            }
+        }
+        let [x, y, z, w] = [0, 1, 2, 3].map(|word| interpolate(point, vertices, word));
+        let [left, top, depth] = [(x, 0), (y, 1), (z, 2)]
+            .map(|(at, axis)| at / w * f64::from(self.scale[axis]) + f64::from(self.centre[axis]));
+        let position = [left, top].map(|at| snap(at.clamp(GUARD_BAND[0].into(), GUARD_BAND[1].into())));
+        (w > 0.0 && !(left + top).is_nan()).then_some(Corner {
+            position,
+            depth: depth as f32,
+            inverse_w: (1.0 / w) as f32,
+        })
+    }
+}
+
+/// Interpolates one word of the vertices, as a float.
+pub(crate) fn interpolate(point: Barycentrics, vertices: [&[u32]; 3], word: usize) -> f64 {
+    mix(point, vertices.map(|vertex| float(vertex, word).into()))
+}
+
+fn mix(weights: Barycentrics, values: [f64; 3]) -> f64 {
+    weights[0] * values[0] + weights[1] * values[1] + weights[2] * values[2]
+}
+
+/// Where the segment from `inside` to `outside` crosses a plane, given the vertices' distances from that plane.
+fn intersection(inside: Barycentrics, outside: Barycentrics, distances: [f64; 3]) -> Barycentrics {
+    let (near, far) = (mix(inside, distances), mix(outside, distances));
+    std::array::from_fn(|at| (near * outside[at] - far * inside[at]) / (near - far))
+}

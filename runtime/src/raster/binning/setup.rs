@@ -1,0 +1,313 @@
+//! Primitive set-up: the screen-space form of a triangle, line or point, the polygon that it covers, its depth bias,
+//! and the plane equations that the fragment kernel interpolates from.
+
+use crate::raster::{DepthBias, DrawState, LineMode, Rect, SUBPIXEL_BITS};
+use fearless_simd::{f32x4, f64x4, prelude::*};
+use std::ops::{Add, Mul, Sub};
+use tachylite::graphics::{Gradient, PrimitiveSetup};
+use tachylite::image::Format;
+
+/// The subpixel steps in a pixel.
+pub(crate) const PIXEL: i32 = 1 << SUBPIXEL_BITS;
+
+/// Framebuffer coordinates in fixed point, with [`PIXEL`] steps to a pixel.
+pub(crate) type Position = [i32; 2];
+
+/// A vertex of a primitive in screen space. After clipping, it need not be one of the shaded vertices.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+pub(crate) struct Corner {
+    pub position: Position,
+    pub depth: f32,
+    pub inverse_w: f32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum PrimitiveType {
+    /// Its corners run clockwise.
+    Triangle,
+    /// Between the first two corners. `stipple_counter` is the stipple counter at its start, in pixels.
+    Line { stipple_counter: f32 },
+    /// Around the first corner.
+    Point { size: f32 },
+}
+
+/// What all the screen primitives that come from one assembled primitive share.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PrimitiveInfo {
+    /// The byte offset of the provoking vertex in the bins.
+    pub provoking: u32,
+    pub id: u32,
+    pub depth_bias: f32,
+    pub viewport: u8,
+    pub is_front: bool,
+}
+
+/// A culled, clipped and projected primitive, as the bins hold it.
+///
+/// The field order keeps the padding last. Otherwise a new value is copied with loads that straddle the stores which
+/// built it, and store forwarding stalls.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ScreenPrimitive {
+    pub kind: PrimitiveType,
+    pub corners: [Corner; 3],
+    /// The byte offsets of its shaded vertices in the bins.
+    pub vertices: [u32; 3],
+    /// If its corners are not the vertices themselves, the index of their barycentrics in `Bins::weights`.
+    pub weights: Option<u32>,
+    pub info: PrimitiveInfo,
+}
+
+/// The convex polygon that a primitive covers, with three or four corners that run clockwise.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Outline {
+    pub corners: [Position; 4],
+    pub count: usize,
+    /// Whether a pixel's centre stands for all of its samples.
+    pub covers_whole_pixels: bool,
+}
+
+/// Twice the area of a triangle, positive if it runs clockwise on the screen.
+#[inline]
+pub(crate) fn doubled_area([a, b, c]: [Position; 3]) -> i64 {
+    i64::from(b[0] - a[0]) * i64::from(c[1] - a[1]) - i64::from(c[0] - a[0]) * i64::from(b[1] - a[1])
+}
+
+impl Outline {
+    #[inline]
+    pub fn triangle([a, b, c]: [Position; 3]) -> Self {
+        Self { corners: [a, b, c, a], count: 3, covers_whole_pixels: false }
+    }
+
+    fn of_four(mut corners: [Position; 4], covers_whole_pixels: bool) -> Self {
+        if doubled_area([corners[0], corners[1], corners[2]]) < 0 {
+            corners.reverse();
+        }
+        Self { corners, count: 4, covers_whole_pixels }
+    }
+
+    /// What to add to the minimum and to the maximum coordinate, before rounding down to the pixels of
+    /// [`Self::bounds`].
+    #[inline(always)]
+    pub fn margins(samples: u32) -> [i32; 2] {
+        // How far from its pixel's centre a sample may be.
+        let reach = if samples == 1 { 0 } else { PIXEL * 7 / 16 };
+        [PIXEL / 2 - reach - 1, PIXEL / 2 + reach]
+    }
+
+    /// The pixels that have a sample within its bounding box.
+    #[inline(always)]
+    pub fn bounds(&self, samples: u32) -> Rect {
+        let ([min, max], [below, above]) =
+            (self.bounding_box(), Self::margins(if self.covers_whole_pixels { 1 } else { samples }));
+        Rect { min: min.map(|at| (at + below) >> SUBPIXEL_BITS), max: max.map(|at| (at + above) >> SUBPIXEL_BITS) }
+    }
+
+    /// The minimum and maximum corners of its bounding box.
+    #[inline]
+    pub fn bounding_box(&self) -> [Position; 2] {
+        let [a, b, c, d] = self.corners;
+        [
+            [0, 1].map(|axis| a[axis].min(b[axis]).min(c[axis]).min(d[axis])),
+            [0, 1].map(|axis| a[axis].max(b[axis]).max(c[axis]).max(d[axis])),
+        ]
+    }
+}
+
+/// The axis along which a line is longer.
+pub(crate) fn major_axis(from: Position, to: Position) -> usize {
+    usize::from((to[0] - from[0]).abs() < (to[1] - from[1]).abs())
+}
+
+#[inline(never)]
+fn rectangle_around(from: Position, to: Position, width: f32) -> Outline {
+    let [x, y] = [0, 1].map(|axis| f64::from(to[axis] - from[axis]));
+    let scale = f64::from(width) * f64::from(PIXEL / 2) / (x * x + y * y).sqrt();
+    let side = [-y, x].map(|along| (along * scale).round() as i32);
+    let moved = |at: Position, sign: i32| [0, 1].map(|axis| at[axis] + sign * side[axis]);
+    Outline::of_four([moved(from, -1), moved(to, -1), moved(to, 1), moved(from, 1)], false)
+}
+
+/// A parallelogram that holds the centres of exactly the pixels that the diamond-exit rule chooses for a line.
+#[inline(never)]
+fn bresenham_outline(from: Position, to: Position, width: f32) -> Outline {
+    let major = major_axis(from, to);
+    let minor = 1 - major;
+    let slope = f64::from(to[minor] - from[minor]) / f64::from(to[major] - from[major]);
+    let half_width = (width.round().max(1.0) as i32) * PIXEL / 2;
+    let ends = [from, to].map(|end| {
+        let centre = end.map(|at| at & !(PIXEL - 1) | (PIXEL / 2));
+        let is_in_diamond = (end[0] - centre[0]).abs() + (end[1] - centre[1]).abs() < PIXEL / 2;
+        // The fill rule includes the lower end's pixel, but a line that runs the other way starts at the higher end.
+        let along = if is_in_diamond { centre[major] } else { end[major] } + i32::from(to[major] < from[major]);
+        (along, end[minor] + (slope * f64::from(along - end[major])).round() as i32)
+    });
+    let corner = |(along, across), offset| if major == 0 { [along, across + offset] } else { [across + offset, along] };
+    Outline::of_four(
+        [
+            corner(ends[0], -half_width),
+            corner(ends[1], -half_width),
+            corner(ends[1], half_width),
+            corner(ends[0], half_width),
+        ],
+        true,
+    )
+}
+
+/// Solves for the plane equation of any quantity that is known at the three corners of a triangle.
+struct GradientBasis {
+    /// The x and y derivatives of the barycentric weights of the second and the third corner.
+    steps: [[f64; 2]; 2],
+    /// From the first corner to the equations' origin, in pixels.
+    to_origin: [f64; 2],
+}
+
+impl GradientBasis {
+    #[inline(always)]
+    fn new([a, b, c]: [Position; 3], origin: Position) -> Self {
+        let scale = f64::from(PIXEL) / doubled_area([a, b, c]) as f64;
+        let (step, to_origin) =
+            (|steps: i32| f64::from(steps) * scale, |steps: i32| f64::from(steps) / f64::from(PIXEL));
+        Self {
+            steps: [[step(c[1] - a[1]), step(a[0] - c[0])], [step(a[1] - b[1]), step(b[0] - a[0])]],
+            to_origin: [to_origin(origin[0] - a[0]), to_origin(origin[1] - a[1])],
+        }
+    }
+
+    /// The value at the origin and the steps along x and y, of one quantity or of a vector of them.
+    #[inline(always)]
+    fn gradient<T>(&self, [first, second, third]: [T; 3]) -> [T; 3]
+    where
+        T: Copy + Add<Output = T> + Sub<Output = T> + Mul<f64, Output = T>,
+    {
+        let (to_second, to_third) = (second - first, third - first);
+        let x = to_second * self.steps[0][0] + to_third * self.steps[1][0];
+        let y = to_second * self.steps[0][1] + to_third * self.steps[1][1];
+        [first + x * self.to_origin[0] + y * self.to_origin[1], x, y]
+    }
+
+    fn single_gradient(&self, values: [f32; 3]) -> Gradient {
+        self.gradient(values.map(f64::from)).map(|number| number as f32)
+    }
+}
+
+/// Vulkan's minimum resolvable difference `r` for a polygon: a bias that is sure to change every stored depth.
+fn resolvable_difference(format: Option<Format>, depths: impl Iterator<Item = f32>) -> f32 {
+    match format {
+        Some(Format::D32_SFLOAT) | None => {
+            const EXPONENT: u32 = 0x7f80_0000;
+            let max = depths.fold(f32::MIN_POSITIVE.to_bits(), |max, depth| max.max(depth.to_bits() & EXPONENT));
+            f32::from_bits(max) * f32::EPSILON
+        }
+        // One step of the format, and enough to outweigh the rounding of the sum. Vulkan allows up to two steps.
+        Some(format) => 1.0 / (1u32 << format.info().channels[0].bits) as f32 + f32::EPSILON / 2.0,
+    }
+}
+
+impl DepthBias {
+    /// The bias of a polygon that has these `depths` at its corners, and lies in the plane of `triangle`.
+    pub(crate) fn of(&self, triangle: [Corner; 3], depths: impl Iterator<Item = f32>, format: Option<Format>) -> f32 {
+        let positions = triangle.map(|corner| corner.position);
+        // A polygon with no area has no slope, though its edges and vertices can still be drawn.
+        let [_, x, y] = match doubled_area(positions) {
+            0 => [0.0; 3],
+            _ => GradientBasis::new(positions, positions[0]).single_gradient(triangle.map(|corner| corner.depth)),
+        };
+        let bias = x.abs().max(y.abs()) * self.slope + resolvable_difference(format, depths) * self.constant;
+        if self.clamp > 0.0 {
+            bias.min(self.clamp)
+        } else if self.clamp < 0.0 {
+            bias.max(self.clamp)
+        } else {
+            bias
+        }
+    }
+}
+
+impl ScreenPrimitive {
+    #[inline(always)]
+    pub fn outline(&self, state: &DrawState) -> Outline {
+        let [a, b, c] = self.corners.map(|corner| corner.position);
+        let width = || state.line_width.clamp(0.0, crate::raster::MAX_WIDTH);
+        match self.kind {
+            PrimitiveType::Triangle => Outline::triangle([a, b, c]),
+            PrimitiveType::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
+            PrimitiveType::Line { .. } if state.line_mode == LineMode::Smooth => {
+                Outline { covers_whole_pixels: true, ..rectangle_around(a, b, width() + 1.0) }
+            }
+            PrimitiveType::Line { .. } => rectangle_around(a, b, width()),
+            PrimitiveType::Point { size } => {
+                let half = half_extent(size);
+                Outline::of_four(
+                    [[-1, -1], [1, -1], [1, 1], [-1, 1]].map(|sign| [0, 1].map(|axis| a[axis] + sign[axis] * half)),
+                    false,
+                )
+            }
+        }
+    }
+
+    /// Fills in the fragment kernel's record of the primitive, with plane equations relative to `origin`.
+    #[inline(always)]
+    pub fn describe<S: Simd>(
+        &self,
+        simd: S,
+        state: &DrawState,
+        weights: &[[[f32; 2]; 3]],
+        origin: Position,
+        primitive: &mut PrimitiveSetup,
+    ) {
+        let mut corners = self.corners;
+        let mut weights = self.weights.map_or([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], |at| weights[at as usize]);
+        let [x, y] = corners[0].position;
+        (primitive.line_distance, primitive.line_radius) = ([0.0; 3], 1.0);
+        (primitive.point_coord, primitive.point_step) = ([0.0; 2], 0.0);
+        match self.kind {
+            PrimitiveType::Triangle => {}
+            // Attributes are constant across a line, so a third corner at right angles gets the first one's values.
+            PrimitiveType::Line { .. } => {
+                let [to_x, to_y] = corners[1].position;
+                let [across, down] = [to_x - x, to_y - y].map(|steps| steps as f32 / PIXEL as f32);
+                (corners[2], weights[2]) =
+                    (Corner { position: [x + y - to_y, y + to_x - x], ..corners[0] }, weights[0]);
+                let basis = GradientBasis::new(corners.map(|corner| corner.position), origin);
+                primitive.line_distance = basis.single_gradient([0.0, 0.0, (across * across + down * down).sqrt()]);
+                primitive.line_radius = (state.line_width + 1.0) / 2.0;
+            }
+            PrimitiveType::Point { size } => {
+                let half = half_extent(size);
+                corners = [[x - half, y - half], [x + half, y - half], [x - half, y + half]]
+                    .map(|position| Corner { position, ..corners[0] });
+                weights = [weights[0]; 3];
+                let side = (2 * half) as f32;
+                primitive.point_coord = [0, 1].map(|axis| (origin[axis] - corners[0].position[axis]) as f32 / side);
+                primitive.point_step = PIXEL as f32 / side;
+            }
+        }
+        let mut values = [f64x4::splat(simd, 0.0); 3];
+        for ((values, Corner { depth, inverse_w, .. }), [second, third]) in values.iter_mut().zip(corners).zip(weights)
+        {
+            let own = f32x4::load_array(simd, [depth, inverse_w, inverse_w, inverse_w])
+                * f32x4::load_array(simd, [1.0, 1.0, second, third]);
+            *values = own.combine(own).widen().0;
+        }
+        let gradients = GradientBasis::new([corners[0].position, corners[1].position, corners[2].position], origin)
+            .gradient(values);
+        for (single, double) in primitive.gradients.iter_mut().zip(gradients) {
+            *single = double.narrow(double).split().0.to_array();
+        }
+        primitive.depth_bias = self.info.depth_bias;
+        primitive.depth_range = [0.0, 1.0];
+        if state.depth_clamp {
+            let [near, far] = state.viewports[usize::from(self.info.viewport)].depth;
+            primitive.depth_range = [near.min(far), near.max(far)];
+        }
+        (primitive.vertices, primitive.provoking) = (self.vertices, self.info.provoking);
+        (primitive.is_front, primitive.id) = (self.info.is_front.into(), self.info.id);
+    }
+}
+
+fn half_extent(point_size: f32) -> i32 {
+    (point_size * (PIXEL / 2) as f32 + 0.5) as i32
+}

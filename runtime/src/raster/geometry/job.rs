@@ -1,0 +1,257 @@
+//! Runs a geometry job: takes a slice of a draw through the pre-rasterisation shader stages and into the bins.
+
+use super::feedback::CapturedPrimitives;
+use super::geometry_shader::GeometryShaderOutput;
+use super::tessellation::{ControlOutput, Patches, TessellationScratch};
+use super::vertex_cache::VertexCache;
+use super::vertices::{PrimitiveList, Vertices};
+use crate::fallible::TryGrow;
+use crate::raster::binning::binner::Binner;
+use crate::raster::binning::bins::Bins;
+use crate::raster::binning::clip::{ClipVolume, ProjectedVertex};
+use crate::raster::scene::{DrawCall, PatchSlice, PrimitiveRun};
+use crate::raster::tiles::shading::{KernelRunner, VertexWork, shade_vertices};
+use crate::raster::{RenderTarget, Statistics, Topology};
+use crate::shader::program::Frame;
+use crate::simd::vectorized;
+use crate::{OutOfMemory, Program};
+
+/// What stays the same throughout a job.
+#[derive(Clone, Copy)]
+pub(crate) struct JobContext<'a> {
+    pub call: &'a DrawCall,
+    pub target: &'a RenderTarget,
+    pub view: u32,
+    /// The job's index among the scene's steps.
+    pub step: u32,
+}
+
+/// A job's input: primitives of the draw, or for a tessellated draw, slices of patches.
+pub(crate) enum JobInput<'a> {
+    Runs(&'a [PrimitiveRun]),
+    Slices(&'a [PatchSlice], &'a Patches),
+}
+
+/// One thread's scratch memory for geometry jobs.
+#[derive(Default)]
+pub(crate) struct GeometryScratch {
+    vertex_cache: VertexCache,
+    tessellation: TessellationScratch,
+    /// The input of a tessellation control or a geometry shader.
+    inputs: PrimitiveList,
+    geometry_shader: GeometryShaderOutput,
+    assembled: AssembledPrimitives,
+}
+
+impl GeometryScratch {
+    /// Runs the vertex and the tessellation control shader on runs of patches.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
+    pub unsafe fn control(
+        &mut self,
+        frame: &mut Frame,
+        (call, program): (&DrawCall, &Program),
+        view: u32,
+        runs: &[PrimitiveRun],
+        output: &mut ControlOutput,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        // SAFETY: the caller guarantees that the call's memory is valid.
+        unsafe {
+            self.inputs.assemble(frame, &mut self.vertex_cache, call, view, runs, statistics)?;
+            self.tessellation.control(frame, (call, program), view, &mut self.inputs, output)
+        }
+    }
+
+    /// Runs a job, and gives the number of vertices that a geometry shader emitted.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
+    pub unsafe fn run(
+        &mut self,
+        frame: &mut Frame,
+        context: JobContext,
+        input: JobInput,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<usize, OutOfMemory> {
+        let JobContext { call, view, .. } = context;
+        // SAFETY: the caller guarantees that the call's memory is valid.
+        unsafe {
+            match input {
+                JobInput::Runs(runs) if call.kernels.geometry.is_some() => {
+                    self.inputs.assemble(frame, &mut self.vertex_cache, call, view, runs, statistics)
+                }
+                JobInput::Runs(runs) => self.shade_and_bin(frame, context, runs, bins, statistics),
+                JobInput::Slices(slices, patches) => self.evaluate(frame, context, slices, patches, bins, statistics),
+            }?;
+            let Some(program) = &call.kernels.geometry else { return Ok(0) };
+            self.geometry_shader.run(
+                KernelRunner { frame, program, call },
+                context,
+                &mut self.inputs,
+                &mut self.assembled,
+                bins,
+                statistics,
+            )
+        }
+    }
+
+    /// The path for a call with no tessellation or geometry shader: vertices are shaded straight into the bins.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
+    unsafe fn shade_and_bin(
+        &mut self,
+        frame: &mut Frame,
+        context: JobContext,
+        runs: &[PrimitiveRun],
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        let (Self { vertex_cache, assembled, .. }, JobContext { call, view, .. }) = (self, context);
+        let (topology, last_provokes) = (call.topology, call.state.last_vertex_provokes);
+        for runs in runs.chunk_by(|a, b| a.instance == b.instance) {
+            vertex_cache.indices.clear();
+            assembled.start(&bins.vertices);
+            for run in runs {
+                // SAFETY: the index buffer is valid.
+                let slots = unsafe { vertex_cache.add(call, run) }?;
+                assembled.start_group(run.first_id.wrapping_add(run.primitives.start))?;
+                assembled.primitives.try_grow(run.primitives.len())?;
+                if topology == Topology::TriangleList {
+                    assembled.primitives.extend_from_slice(slots.all.as_chunks().0);
+                } else {
+                    let corners = |number| topology.positions(number, last_provokes).map(|position| slots.at(position));
+                    assembled.primitives.extend(run.primitives.clone().map(corners));
+                }
+            }
+            statistics.vertex_invocations += vertex_cache.indices.len() as u64;
+            let work = VertexWork { indices: &mut vertex_cache.indices, instance: runs[0].instance, view };
+            // SAFETY: the call's memory is valid.
+            unsafe { shade_vertices(frame, call, work, &mut bins.vertices) }?;
+            assembled.finish(context, 0, 1, bins, statistics)?;
+        }
+        Ok(())
+    }
+
+    /// Tessellates and evaluates slices of patches. The output goes to the geometry shader if there is one, and
+    /// otherwise into the bins.
+    ///
+    /// # Safety
+    /// The memory that the call names must be valid.
+    unsafe fn evaluate(
+        &mut self,
+        frame: &mut Frame,
+        context: JobContext,
+        slices: &[PatchSlice],
+        patches: &Patches,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        let (Self { tessellation, inputs, assembled, .. }, JobContext { call, view, .. }) = (self, context);
+        let kernel =
+            KernelRunner { frame, program: call.kernels.evaluation.as_ref().expect("the call tessellates"), call };
+        let words = call.pipeline.evaluation_words();
+        if let Some(emission) = call.pipeline.emission() {
+            inputs.clear();
+            tessellation.tessellate(call, patches, slices, |id, primitives, first| {
+                inputs.primitives.try_grow(primitives.len() * (1 + emission.input_vertices as usize))?;
+                for points in primitives {
+                    let offsets = points.map(|point| 4 * words as u32 * (first + u32::from(point)));
+                    inputs.primitives.push(id);
+                    inputs.primitives.extend(&offsets[..emission.input_vertices as usize]);
+                }
+                Ok(())
+            })?;
+            // SAFETY: the call's memory is valid.
+            return unsafe { tessellation.evaluate(kernel, view, patches, (&mut inputs.vertices, words), statistics) };
+        }
+        assembled.start(&bins.vertices);
+        tessellation.tessellate(call, patches, slices, |id, primitives, first| {
+            assembled.start_group(id)?;
+            assembled
+                .primitives
+                .try_extend(primitives.iter().map(|points| points.map(|point| first + u32::from(point))))
+        })?;
+        // SAFETY: the call's memory is valid.
+        unsafe { tessellation.evaluate(kernel, view, patches, (&mut bins.vertices, words), statistics) }?;
+        assembled.finish(context, 0, 0, bins, statistics)
+    }
+}
+
+/// The output primitives of the last pre-rasterisation stage. Their vertices are in the bins, from `first_word` on.
+#[derive(Default)]
+pub(crate) struct AssembledPrimitives {
+    first_word: usize,
+    /// Each primitive's vertex numbers, counted from `first_word`. A line or a point repeats its last vertex.
+    pub primitives: Vec<[u32; 3]>,
+    /// For each strip or patch: the index of its first primitive, and that primitive's id.
+    groups: Vec<(usize, u32)>,
+    projected: Vec<ProjectedVertex>,
+}
+
+impl AssembledPrimitives {
+    /// Starts an empty list, whose vertices will be those appended to `vertices` from now on.
+    pub fn start(&mut self, vertices: &Vertices) {
+        self.first_word = vertices.used;
+        self.primitives.clear();
+        self.groups.clear();
+    }
+
+    pub fn start_group(&mut self, first_id: u32) -> Result<(), OutOfMemory> {
+        self.groups.try_push((self.primitives.len(), first_id))
+    }
+
+    /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
+    pub fn finish(
+        &mut self,
+        context: JobContext,
+        stream: u32,
+        id_step: u32,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        let DrawCall { pipeline, state, kernels, .. } = context.call;
+        if context.call.is_captured {
+            self.capture(context, stream, bins)?;
+        }
+        let is_rasterized = kernels.fragment.is_some() && stream == state.rasterized_stream;
+        let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return Ok(()) };
+
+        let volume = ClipVolume::new(&pipeline.words, state, viewport);
+        let (vertices, words) = (self.first_word..bins.vertices.used, pipeline.words.count);
+        self.projected.try_resize(self.projected.len().max(vertices.len() / words), ProjectedVertex::default())?;
+        let unclipped = vectorized!(simd => {
+            volume.project_all(simd, &bins.vertices[vertices], words, &mut self.projected);
+            let mut binner = Binner::new(context, bins, self.first_word);
+            let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
+            for (&(first, id), end) in self.groups.iter().zip(ends) {
+                binner.bin_all(simd, &self.primitives[first..end], &self.projected, id, id_step);
+            }
+            binner.unclipped
+        });
+        statistics.clipping_invocations += self.primitives.len() as u64;
+        statistics.clipping_primitives += unclipped;
+        Ok(())
+    }
+
+    fn capture(
+        &self,
+        JobContext { call, step, .. }: JobContext,
+        stream: u32,
+        bins: &mut Bins,
+    ) -> Result<(), OutOfMemory> {
+        let (first, words) = (bins.captured_vertices.len(), call.pipeline.words.count as u32);
+        let slots = self.primitives.iter().flat_map(|slots| &slots[..call.topology.corners()]);
+        bins.captured_vertices.try_grow(self.primitives.len() * call.topology.corners())?;
+        bins.captured_vertices.extend(slots.map(|slot| self.first_word as u32 + slot * words));
+        let end = bins.captured_vertices.len();
+        match bins.captured.last_mut() {
+            Some(last) if (last.step, last.stream) == (step, stream) => last.vertices.end = end,
+            _ => bins.captured.try_push(CapturedPrimitives { step, stream, vertices: first..end })?,
+        }
+        Ok(())
+    }
+}

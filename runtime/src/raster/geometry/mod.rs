@@ -1,0 +1,10 @@
+//! The front of the pipeline: assembles and shades vertices, and runs the tessellation and geometry stages.
+
+pub(super) mod assembly;
+pub(super) mod feedback;
+pub(super) mod geometry_shader;
+pub(super) mod job;
+pub(super) mod tessellation;
+pub(super) mod tessellator;
+pub(super) mod vertex_cache;
+pub(super) mod vertices;

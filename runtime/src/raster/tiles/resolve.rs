@@ -1,0 +1,84 @@
+//! Resolves a pass's multisampled attachments tile by tile, so that their samples need not go to memory and back.
+
+use super::shading::Padded;
+use super::tile::Tile;
+use crate::memory::tables::table_of;
+use crate::raster::{AttachmentId, AttachmentPlane, RenderTarget};
+use crate::shader::program::Frame;
+use crate::{Compiler, OutOfMemory, Program};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use tachylite::abi::{Buffer, Header, RUNTIME_TABLE};
+use tachylite::graphics::{KernelBuffer, TileLayout, resolve_kernel};
+use tachylite::image::Format;
+
+/// The cache of resolve kernels is emptied when it grows past this size.
+const MAX_KERNELS: usize = 256;
+
+/// The resolves of the pass that is ending.
+pub(crate) struct TileResolver {
+    compiler: Compiler,
+    /// By format, sample count, and the number of sheets in the tile's layout.
+    kernels: FxHashMap<(Format, u32, u32), Arc<Program>>,
+    resolves: Vec<Resolve>,
+}
+
+struct Resolve {
+    attachment: usize,
+    to: AttachmentPlane,
+    /// The kernel that averages the samples, or `None` to take sample 0.
+    kernel: Option<Arc<Program>>,
+}
+
+impl TileResolver {
+    pub fn new(compiler: Compiler) -> Self {
+        Self { compiler, kernels: FxHashMap::default(), resolves: Vec::new() }
+    }
+
+    /// Finds or compiles the kernels for the resolves of `target`, and says whether it has any.
+    pub fn prepare(&mut self, target: &RenderTarget) -> Result<bool, OutOfMemory> {
+        self.resolves.clear();
+        if self.kernels.len() > MAX_KERNELS {
+            self.kernels.clear();
+        }
+        for &(id, to) in &target.resolves {
+            let (attachment, format) = (id.number(), to.format);
+            if target.plane(attachment).is_none_or(|from| from.format != format) {
+                continue;
+            }
+            let averages =
+                matches!(id, AttachmentId::Color(_)) && !format.info().numeric.is_integer() && format.is_convertible();
+            let key @ (_, samples, sheets) = (format, target.samples, TileLayout::new(&target.formats()).sheets);
+            let kernel = match self.kernels.entry(key) {
+                _ if !averages => None,
+                Entry::Occupied(known) => Some(known.get().clone()),
+                Entry::Vacant(new) => {
+                    let program = self.compiler.program((), || resolve_kernel(format, samples, sheets))?;
+                    Some(new.insert(Arc::new(program)).clone())
+                }
+            };
+            self.resolves.push(Resolve { attachment, to, kernel });
+        }
+        Ok(!self.resolves.is_empty())
+    }
+
+    /// Resolves a tile. Averaging overwrites sample 0, so the tile must already have been stored.
+    pub fn run(&self, tile: &mut Tile, frame: &mut Frame, header: &Header) -> Result<(), OutOfMemory> {
+        for Resolve { attachment, to, kernel } in &self.resolves {
+            tile.prepare(1 << attachment, 0);
+            if let Some(kernel) = kernel {
+                let mut first_sheet = Padded::new(tile.layout.first_sheets[*attachment]);
+                let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + 1];
+                records[KernelBuffer::Arguments as usize] = first_sheet.record();
+                records[KernelBuffer::Tile as usize] = tile.memory.record();
+                let mut runner = frame.prepare(kernel, header)?;
+                runner.set_table(RUNTIME_TABLE, table_of(&records));
+                // SAFETY: the kernel uses only these records, and was made for the tile's layout.
+                unsafe { runner.run([0; 3]) };
+            }
+            tile.store_first_sample(*attachment, to);
+        }
+        Ok(())
+    }
+}

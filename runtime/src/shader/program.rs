@@ -1,0 +1,257 @@
+//! A compiled shader ([`Program`]), and the per-thread memory that it runs in ([`Frame`]).
+
+use super::interpreter;
+use crate::fallible::Claim;
+use crate::memory::private_memory::PrivateMemory;
+use crate::os::CodeMemory;
+use crate::shader::label::{PipelineName, ShaderLabel};
+use crate::tasks::cancellation::CancelFlag;
+use crate::tasks::watchdog::Heartbeat;
+use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, fallible};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+use tachylite::{Options, abi, ir, x86};
+
+/// An upper bound on the back end's peak memory for each instruction of lowered IR.
+const BYTES_PER_INSTRUCTION: usize = 1 << 10;
+
+/// A lowered shader, compiled for one back end. Whatever its stage, it runs a workgroup at a time.
+pub struct Program {
+    label: ShaderLabel,
+    executable: Executable,
+    /// The invocations in one of the application's workgroups.
+    invocations: u32,
+    /// How many of the application's workgroups one run does: more than one for a packed shader.
+    pub(crate) pack_size: u32,
+    workgroup_bytes: usize,
+    frame_bytes: usize,
+    private_bytes: usize,
+    /// The expected time of a workgroup. It starts high, so that an unmeasured shader gets all the workers.
+    workgroup_nanos: AtomicU32,
+}
+
+enum Executable {
+    Native(CodeMemory),
+    Interpreted(Box<ir::Shader>),
+}
+
+/// A program as plain data, which a cache can hold.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Compiled {
+    name: String,
+    stage: ir::Stage,
+    code: CompiledCode,
+    invocations: u32,
+    workgroup_bytes: usize,
+    frame_bytes: usize,
+    private_bytes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+enum CompiledCode {
+    Native(#[serde(with = "serde_bytes")] Vec<u8>),
+    Interpreted(Box<ir::Shader>),
+}
+
+impl Compiled {
+    pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
+        let _claim = Claim::new(lowered.entry().len() * BYTES_PER_INSTRUCTION)?;
+        let (code, frame_bytes, private_bytes) = match backend {
+            Backend::Avx2 if lowered.checks.is_none() => {
+                let code = x86::compile(&tachylite::widen(lowered, options));
+                (CompiledCode::Native(code.bytes), code.frame_bytes, code.private_bytes)
+            }
+            _ => (CompiledCode::Interpreted(Box::new(lowered.clone())), 0, 0),
+        };
+        if frame_bytes > abi::MAX_FRAME_BYTES {
+            return Err(OutOfMemory);
+        }
+        let workgroup_bytes = lowered.workgroup_bytes as usize;
+        let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes);
+        let name = format!("{} shader {:?}", lowered.stage.name().replace('_', " "), lowered.name);
+        Ok(Self {
+            name,
+            stage: lowered.stage,
+            code,
+            invocations: lowered.invocations(),
+            workgroup_bytes,
+            frame_bytes,
+            private_bytes,
+        })
+    }
+
+    pub fn load(self, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
+        let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes, private_bytes } = self;
+        let executable = match code {
+            CompiledCode::Native(bytes) => Executable::Native(CodeMemory::new(&bytes)?),
+            CompiledCode::Interpreted(shader) => Executable::Interpreted(shader),
+        };
+        if let (Executable::Native(code), true) = (&executable, has_perf_map) {
+            code.add_to_perf_map(&name);
+        }
+        let label = ShaderLabel::new(name, stage, pipeline);
+        Ok(Program {
+            label,
+            executable,
+            invocations,
+            pack_size: 1,
+            workgroup_bytes,
+            frame_bytes,
+            private_bytes,
+            workgroup_nanos: Program::UNMEASURED.into(),
+        })
+    }
+}
+
+impl Program {
+    const UNMEASURED: u32 = u32::MAX;
+
+    /// Finishes compiling the result of [`tachylite::lower`], with no cache.
+    ///
+    /// # Panics
+    /// If `backend` is not available on this CPU.
+    pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
+        Compiler::new(*options, backend).program((), || lowered.clone())
+    }
+
+    /// The invocations in a workgroup.
+    pub fn invocations(&self) -> u32 {
+        self.invocations
+    }
+
+    /// Marks the program as compiled from [`tachylite::PreparedShader::packed`].
+    pub(crate) fn packing(self, pack_size: u32) -> Self {
+        Self { invocations: self.invocations / pack_size, pack_size, ..self }
+    }
+
+    pub(crate) fn backend(&self) -> Backend {
+        if let Executable::Native(_) = self.executable { Backend::Avx2 } else { Backend::Interpreter }
+    }
+
+    /// Its name in reports, if it was compiled for checked mode.
+    pub(crate) fn name_if_checked(&self) -> Option<String> {
+        matches!(&self.executable, Executable::Interpreted(shader) if shader.checks.is_some())
+            .then(|| self.label.describe())
+    }
+
+    /// The nanoseconds that a workgroup is expected to take: at least one.
+    pub(crate) fn expected_nanos(&self) -> u64 {
+        self.workgroup_nanos.load(Relaxed).max(1).into()
+    }
+
+    /// Updates the expected time from a run. Running a heavy dispatch alone costs more than sharing a light one, so the
+    /// estimate rises at once but falls by at most half.
+    pub(crate) fn record_time(&self, workgroups: u64, elapsed: Duration) {
+        let Some(measured) = (elapsed.as_nanos() as u64).checked_div(workgroups) else { return };
+        let measured = measured.min(u64::from(Self::UNMEASURED - 1)) as u32;
+        let previous = self.workgroup_nanos.load(Relaxed);
+        let floor = if previous == Self::UNMEASURED { 0 } else { previous / 2 };
+        self.workgroup_nanos.store(measured.max(floor), Relaxed);
+    }
+}
+
+/// One thread's working memory, kept from dispatch to dispatch.
+#[derive(Default)]
+pub(crate) struct Frame {
+    memory: Option<Memory>,
+    heartbeat: Option<Heartbeat>,
+    scratch: interpreter::Scratch,
+    /// Spare frames for ray tracing shaders, which need one for each level of calls. The outermost level takes the
+    /// last.
+    pub nested: Vec<Frame>,
+}
+
+impl Frame {
+    /// Sets the frame up for one dispatch.
+    pub fn prepare<'a>(&'a mut self, program: &'a Program, header: &abi::Header) -> Result<Runner<'a>, OutOfMemory> {
+        let memory = match &mut self.memory {
+            Some(memory) if memory.size() >= program.frame_bytes => memory.as_ptr(),
+            outgrown => {
+                *outgrown = None;
+                let memory = Memory::new(program.frame_bytes)?;
+                fallible::headroom()?;
+                outgrown.insert(memory).as_ptr()
+            }
+        };
+        let private = (program.private_bytes != 0).then(|| PrivateMemory::new(program.private_bytes)).transpose()?;
+        // SAFETY: the memory is aligned for a header, and `frame_bytes` includes one.
+        unsafe {
+            let own = memory.cast::<abi::Header>();
+            own.copy_from_nonoverlapping(header, 1);
+            (*own).private_memory = private.as_ref().map_or(0, |private| private.memory.as_ptr() as u64);
+        }
+        let heartbeat = self.heartbeat.get_or_insert_with(Heartbeat::new);
+        heartbeat.prepare(memory.addr() as u64, header.cancel, &program.label);
+        Ok(Runner {
+            program,
+            memory,
+            heartbeat,
+            scratch: &mut self.scratch,
+            _private: private,
+            _mode: FloatMode::enter(),
+        })
+    }
+}
+
+/// A frame that is set up to run workgroups.
+pub(crate) struct Runner<'a> {
+    program: &'a Program,
+    memory: *mut u8,
+    heartbeat: &'a Heartbeat,
+    scratch: &'a mut interpreter::Scratch,
+    /// Private memory that is too large to keep from one dispatch to the next.
+    _private: Option<PrivateMemory>,
+    _mode: FloatMode,
+}
+
+impl Runner<'_> {
+    /// Replaces one of the header's tables.
+    pub fn set_table(&mut self, index: u32, table: abi::Table) {
+        // SAFETY: `prepare` wrote a header here.
+        unsafe { (*self.memory.cast::<abi::Header>()).tables[index as usize] = table };
+    }
+
+    /// Runs a ray tracing shader on a batch of `invocations`.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], and `batch` must be the address of their [`crate::rays::RayBatch`].
+    pub unsafe fn run_batch(&mut self, invocations: u32, batch: u64) {
+        let header = self.memory.cast::<abi::Header>();
+        // SAFETY: `prepare` wrote a header here, and the caller vouches for the rest.
+        unsafe {
+            ((*header).workgroup_count, (*header).context) = ([invocations, 1, 1], batch);
+            self.run([0; 3]);
+        }
+    }
+
+    /// Runs one workgroup.
+    ///
+    /// # Safety
+    /// The addresses in the header must be valid, as [`abi`] describes.
+    pub unsafe fn run(&mut self, workgroup_id: [u32; 3]) {
+        let header = self.memory.cast::<abi::Header>();
+        self.heartbeat.beat();
+        // SAFETY: `prepare` made the frame large enough for this program and wrote its header, and a `Compiler`
+        // checked the CPU. The caller vouches for the rest.
+        unsafe {
+            (*header).workgroup_id = workgroup_id;
+            match &self.program.executable {
+                Executable::Native(code) => {
+                    if self.program.workgroup_bytes != 0 {
+                        self.memory.add(abi::WORKGROUP_MEMORY_OFFSET).write_bytes(0, self.program.workgroup_bytes);
+                    }
+                    code.call(self.memory);
+                }
+                Executable::Interpreted(shader) => {
+                    let name = || self.program.label.describe();
+                    if interpreter::run_workgroup(shader, name, &*header, self.scratch).is_err() {
+                        CancelFlag::of(&*header).fail(fmt::from_fn(|f| write!(f, "{}: out of host memory", name())));
+                    }
+                }
+            }
+        }
+        self.heartbeat.beat();
+    }
+}

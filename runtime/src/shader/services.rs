@@ -1,0 +1,177 @@
+//! The calls that a running shader makes to the runtime: clocks, printing, ray queries and ray tracing calls.
+//!
+//! A shader's `request` instruction names a [`Service`], and words of private memory that hold its arguments and
+//! results.
+
+use crate::memory::tables::AddressMap;
+use crate::rays::{Fault, RayBatch, Tracer};
+use crate::tasks::cancellation::CancelFlag;
+use crate::{Backend, Message};
+use bytemuck::Pod;
+use std::mem::offset_of;
+use std::sync::LazyLock;
+use std::time::Instant;
+use tachylite::abi::Header;
+use tachylite::abi::rays::{Hit, Query};
+use tachylite::ir::Service;
+
+/// The nanoseconds on the clock that shaders and timestamps share.
+pub fn clock_nanos() -> u64 {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    EPOCH.elapsed().as_nanos() as u64
+}
+
+/// A strided view of words in one invocation's private memory, which generated code interleaves by lane. The default is
+/// empty.
+#[derive(Clone, Copy)]
+pub(crate) struct PrivateWords {
+    first: *mut u32,
+    stride: u32,
+    len: u32,
+}
+
+impl Default for PrivateWords {
+    fn default() -> Self {
+        Self { first: std::ptr::null_mut(), stride: 0, len: 0 }
+    }
+}
+
+impl PrivateWords {
+    /// # Safety
+    /// This thread must be free to read and write `len` words, `stride` words apart, until their workgroup ends. The
+    /// result may not be used after that.
+    pub unsafe fn new(first: *mut u32, stride: u32, len: u32) -> Self {
+        Self { first, stride, len }
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = u32> {
+        // SAFETY: `new` requires these words to be readable.
+        self.pointers().map(|pointer| unsafe { pointer.read() })
+    }
+
+    /// Overwrites the view from its start, until it or `words` runs out.
+    #[inline]
+    pub fn fill(self, words: impl IntoIterator<Item = u32>) {
+        // SAFETY: `new` requires these words to be writable.
+        self.pointers().zip(words).for_each(|(pointer, word)| unsafe { pointer.write(word) });
+    }
+
+    /// Reads the value at a byte offset, or zeros if it does not fit.
+    #[inline(always)]
+    pub fn read<T: Pod>(self, offset: usize) -> T {
+        let mut record = T::zeroed();
+        let words: &mut [u32] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut record));
+        if let Some(part) = self.part(offset, words.len()) {
+            words.iter_mut().zip(part.iter()).for_each(|(to, word)| *to = word);
+        }
+        record
+    }
+
+    #[inline(always)]
+    pub fn write<T: Pod>(self, offset: usize, record: &T) {
+        let words: &[u32] = bytemuck::cast_slice(std::slice::from_ref(record));
+        if let Some(part) = self.part(offset, words.len()) {
+            part.fill(words.iter().copied());
+        }
+    }
+
+    /// The view of `len` words from a byte offset. Inlining makes `len` constant, so the callers' copies unroll.
+    #[inline(always)]
+    fn part(self, offset: usize, len: usize) -> Option<Self> {
+        let first = self.first.wrapping_add(offset / 4 * self.stride as usize);
+        (offset / 4 + len <= self.len as usize).then_some(Self { first, len: len as u32, ..self })
+    }
+
+    fn pointers(self) -> impl Iterator<Item = *mut u32> {
+        (0..self.len as usize).map(move |at| self.first.wrapping_add(at * self.stride as usize))
+    }
+}
+
+/// Performs a service for each of `invocations`, which are given by their index in the workgroup.
+///
+/// # Safety
+/// The header must be that of a workgroup which this thread is running, for a [`crate::Dispatcher`].
+pub(crate) unsafe fn serve(
+    header: &Header,
+    backend: Backend,
+    service: Service,
+    invocations: impl Iterator<Item = (usize, PrivateWords)>,
+) {
+    // SAFETY: a dispatcher's header has a live flag and valid tables. Its context is null or the ray batch of this
+    // workgroup, whose owner is blocked until the workgroup returns.
+    let (flag, addresses, batch) = unsafe {
+        (CancelFlag::of(header), AddressMap::new(&header.tables), (header.context as *mut RayBatch).as_mut())
+    };
+    let outcome = match (service, batch) {
+        (Service::Clock, _) => {
+            let now = clock_nanos();
+            return invocations.for_each(|(_, words)| words.write(0, &[now as u32, (now >> 32) as u32]));
+        }
+        (Service::Print, _) => return invocations.for_each(|(_, words)| print(flag, words)),
+        (Service::Proceed, _) => {
+            let mut tracer = Tracer::new(addresses, backend, flag);
+            invocations.into_iter().try_for_each(|(_, words)| proceed(&mut tracer, words))
+        }
+        (_, Some(batch)) => batch.serve(service, invocations),
+        (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
+    };
+    outcome.unwrap_or_else(|fault| fail(flag, header, fault));
+}
+
+#[cold]
+fn fail(flag: &CancelFlag, header: &Header, fault: Fault) {
+    match crate::tasks::watchdog::running_shader(header) {
+        Some(shader) => flag.fail(format_args!("{shader}: {fault}")),
+        None => flag.fail(fault),
+    }
+}
+
+#[cold]
+fn print(flag: &CancelFlag, words: PrivateWords) {
+    let text = crate::shader::print::message_text(&bytemuck::pod_collect_to_vec(&words.iter().collect::<Vec<_>>()));
+    flag.message_log.send(Message::Printed(&text));
+}
+
+/// `rayQueryProceedEXT`, on the query stored in `words`. Most queries start and finish in one call, so only the fields
+/// that such a call needs are copied in and out.
+#[inline]
+fn proceed(tracer: &mut Tracer, words: PrivateWords) -> Result<(), Fault> {
+    let mut query = match words.read(offset_of!(Query, progress)) {
+        Query::FINISHED => return Ok(()),
+        Query::FRESH => {
+            let committed = Hit { t: words.read(offset_of!(Query, committed.t)), ..Hit::default() };
+            Query { progress: Query::FRESH, ray: words.read(offset_of!(Query, ray)), committed, ..Query::default() }
+        }
+        _ => words.read(0),
+    };
+    let outcome = tracer.proceed(&mut query, 0);
+    words.write(offset_of!(Query, progress), &query.progress);
+    words.write(offset_of!(Query, committed), &query.committed);
+    if query.progress == Query::SUSPENDED {
+        words.write(offset_of!(Query, candidate), &query.candidate);
+        words.write(offset_of!(Query, cursor), &query.cursor);
+    }
+    outcome
+}
+
+/// The value of [`Header::host`].
+pub(crate) fn entry_address() -> u64 {
+    /// The callback that generated code calls. That code exists only on x86-64 Unix, and expects its C convention.
+    unsafe extern "C" fn entry(frame: *mut u8) {
+        // SAFETY: generated code passes its frame, and a request for words of its private memory.
+        unsafe {
+            let header = &*frame.cast::<Header>();
+            let request = header.request;
+            let rows = bytemuck::cast::<_, u64>(request.address) as *mut u32;
+            let lanes = crate::bits(request.active).map(|lane| {
+                (request.first as usize + lane, PrivateWords::new(rows.add(lane), request.lanes, request.words))
+            });
+            let serve = || serve(header, Backend::Avx2, Service::ALL[request.service as usize], lanes);
+            // Nothing can unwind through generated code.
+            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).is_err() {
+                CancelFlag::of(header).fail("the driver panicked while it served a shader");
+            }
+        }
+    }
+    entry as *const () as u64
+}
