@@ -4,14 +4,26 @@
 //! many allocations of its own, such as creating an object or compiling a shader, first asks the allocator for one
 //! block as large as all of them, and gives that back untouched: see [`headroom`], [`room_for`] and [`Claim`].
 
-use crate::OutOfMemory;
 use std::collections::TryReserveError;
+use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Enough for one command's bookkeeping. From 64 KiB on, glibc would tidy its heap at each `free`.
 const HEADROOM_BYTES: usize = 60 << 10;
 /// What a large allocation must leave free, for the small ones that all threads make before their next check.
 const MARGIN_BYTES: usize = 1 << 20;
+
+/// The host refused to give memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfMemory;
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("out of memory")
+    }
+}
+
+impl std::error::Error for OutOfMemory {}
 
 impl From<TryReserveError> for OutOfMemory {
     fn from(_: TryReserveError) -> Self {

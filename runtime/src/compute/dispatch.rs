@@ -2,8 +2,9 @@
 
 use crate::memory::tables::{AddressMap, ZEROS, empty_table, table_of};
 use crate::shader::program::{Frame, Runner};
+use crate::tasks::scratch::Scratch;
 use crate::tasks::workers::map_with;
-use crate::{Cancellation, Memory, OutOfMemory, Program, Workers};
+use crate::{Cancellation, Memory, OutOfMemory, Program, Variants, Workers};
 use std::borrow::BorrowMut;
 use std::ops::Range;
 use std::sync::Arc;
@@ -163,9 +164,9 @@ impl Dispatcher {
             // Workers record their time too: one may take all the chunks, and then no other thread learns the cost.
             program.record_time(workgroups, start.elapsed());
         };
-        let help = |frame: &mut Frame| {
+        let help = |scratch: &mut Scratch| {
             // A worker that cannot get a frame leaves the work to the others.
-            if let Ok(mut runner) = frame.prepare(program, header) {
+            if let Ok(mut runner) = scratch.get::<Frame>().and_then(|frame| frame.prepare(program, header)) {
                 drain(&mut runner);
             }
         };
@@ -210,7 +211,9 @@ impl Dispatcher {
     pub(crate) fn share(&mut self, threads: usize, work: &(dyn Fn(&mut Frame) + Sync)) {
         match threads.min(self.workers.threads()) {
             0 | 1 => work(&mut self.frame),
-            threads => self.workers.share(threads - 1, work, || work(&mut self.frame)),
+            threads => {
+                self.workers.share(threads - 1, &|scratch| _ = scratch.get().map(work), || work(&mut self.frame))
+            }
         }
     }
 
@@ -285,6 +288,22 @@ impl Dispatcher {
         let result = unsafe { self.dispatch(program, Grid { base: [0; 3], count }) };
         self.clear_tables();
         result
+    }
+}
+
+impl Variants {
+    /// The program for a dispatch with the dispatcher's present tables. Small workgroups are packed, so that they share
+    /// waves, if that leaves enough work for all threads.
+    ///
+    /// # Safety
+    /// As for [`Dispatcher::dispatch`].
+    pub unsafe fn choose_for_grid(&self, grid: Grid, dispatcher: &Dispatcher) -> Result<&Program, OutOfMemory> {
+        let is_worth_packing = |pack_size: u32| {
+            let packed = grid.packed(pack_size).workgroups();
+            grid.base[0] == 0 && grid.count[0] >= pack_size / 4 && packed >= dispatcher.threads() as u64
+        };
+        // SAFETY: the caller guarantees that the tables are valid.
+        self.choose_packed(unsafe { dispatcher.addresses() }, is_worth_packing)
     }
 }
 

@@ -1,3 +1,4 @@
-//! Compute dispatches.
+//! Compute dispatches, and transfers of buffers.
 
+pub(crate) mod buffers;
 pub(crate) mod dispatch;

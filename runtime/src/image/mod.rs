@@ -9,7 +9,7 @@ mod texel_box;
 mod transfer;
 
 pub use layout::{Aspect, Decoding, ImageLayout, ImageShape};
-pub use texel_box::{RegionError, TexelBox};
+pub use texel_box::{AttachmentPlane, RegionError, TexelBox};
 pub use transfer::{Operation, TransferEngine};
 
 use crate::{Allocation, Memory, OutOfMemory};

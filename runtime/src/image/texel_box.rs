@@ -1,10 +1,20 @@
 //! Boxes of texels, checked on creation to lie inside their memory. Transfers and attachments are given as these.
 
-use crate::raster::AttachmentPlane;
 use std::fmt;
 use std::ops::Range;
 use tachylite::abi;
 use tachylite::image::{Format, MipLayout, Swizzle, View};
+
+/// The memory of an attachment: one mip level of one plane of an image. Texels outside `memory` are not accessed.
+#[derive(Clone, Copy, Debug)]
+pub struct AttachmentPlane {
+    /// The memory, to which the level's offset is relative.
+    pub memory: abi::Buffer,
+    /// The format of the plane: never one of depth and stencil together.
+    pub format: Format,
+    /// Its pitches, and the offset of the first layer that is drawn to.
+    pub level: MipLayout,
+}
 
 /// Why a part of an image cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

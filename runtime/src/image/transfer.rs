@@ -4,7 +4,7 @@
 use super::compressed::decoder;
 use super::texel_box::RowIndex;
 use super::{RegionError, TexelBox};
-use crate::memory::buffers::BYTES_PER_NANO;
+use crate::compute::buffers::BYTES_PER_NANO;
 use crate::{Compiler, Dispatcher, FloatMode, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;

@@ -1,25 +1,13 @@
 //! Host memory that shaders can reach: zeroed, aligned and padded.
 
+use crate::OutOfMemory;
 use crate::os::Mapping;
 use std::alloc::{self, Layout};
-use std::fmt;
 use std::ptr::NonNull;
 use tachylite::abi;
 
 /// From this size on, memory comes from the kernel, which zeroes pages only when they are touched.
 const MAP_THRESHOLD: usize = 128 << 10;
-
-/// The host refused to give memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OutOfMemory;
-
-impl fmt::Display for OutOfMemory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("out of memory")
-    }
-}
-
-impl std::error::Error for OutOfMemory {}
 
 /// Bytes that start as zeros, are aligned to [`Memory::ALIGN`], and have [`abi::BUFFER_PADDING`] after them.
 pub struct Memory {

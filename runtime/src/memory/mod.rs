@@ -1,7 +1,6 @@
-//! Device memory: allocations, the address space, bounds-checked access, and buffer transfers.
+//! Device memory: allocations, the address space, and bounds-checked access.
 
 pub(crate) mod address_space;
-pub(crate) mod buffers;
 pub(crate) mod host;
 pub(crate) mod private_memory;
 pub(crate) mod span;

@@ -2,9 +2,9 @@
 
 use super::binning::bins::{Bins, Segment, TileColumns, TileRow};
 use super::geometry::feedback::{self, FeedbackBuffers, FeedbackCopy};
-use super::geometry::job::{JobContext, JobInput};
+use super::geometry::job::JobInput;
 use super::geometry::tessellation::Patches;
-use super::scene::{ClearRect, Scene, SceneStep};
+use super::scene::{ClearRect, JobContext, Scene, SceneStep};
 use super::tiles::resolve::TileResolver;
 use super::tiles::shading::TileRasterizer;
 use super::tiles::tile::Tile;

@@ -10,13 +10,16 @@
 mod binning;
 mod flush;
 mod geometry;
+mod kernels;
 mod pipeline;
 mod renderer;
 mod scene;
 mod state;
 mod tiles;
+mod vertices;
 mod workspace;
 
+pub use crate::image::AttachmentPlane;
 pub use geometry::feedback::{FeedbackBuffer, FeedbackBuffers};
 pub use geometry::tessellator::MAX_LEVEL;
 pub use pipeline::{Pipeline, Shaders};

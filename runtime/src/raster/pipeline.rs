@@ -1,7 +1,6 @@
 //! A graphics pipeline: its linked shaders, and caches of the stage kernels that are compiled from them.
 
-use super::geometry::feedback::CaptureLayout;
-use super::scene::JOB_PRIMITIVES;
+use super::state::{CaptureLayout, JOB_PRIMITIVES};
 use super::{DrawState, LineMode, Topology};
 use crate::memory::tables::AddressMap;
 use crate::{Compiler, OutOfMemory, PipelineName, Program};

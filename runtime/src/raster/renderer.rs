@@ -62,7 +62,7 @@ impl Renderer {
     }
 
     fn views(&self) -> impl Iterator<Item = u32> + use<> {
-        crate::bits(self.target.view_mask.max(1)).map(|view| view as u32)
+        crate::simd::bits(self.target.view_mask.max(1)).map(|view| view as u32)
     }
 
     /// Sets part of an attachment to a `value` as [`encode_color`] takes it. With multiview, the views are cleared

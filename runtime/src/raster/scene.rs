@@ -1,17 +1,14 @@
 //! A scene: the clears and draws that wait for a flush, with the draws divided into geometry jobs.
 
-use super::geometry::tessellator::Tessellator;
 use super::pipeline::CallKernels;
-use super::{Draw, DrawState, Pipeline, Rect, Topology};
+use super::state::JOB_PRIMITIVES;
+use super::{Draw, DrawState, Pipeline, Rect, RenderTarget, Topology};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi::Header;
-use tachylite::graphics::Tessellation;
 
-/// The limit on a job's primitives. It is lower with a geometry shader that may emit many vertices.
-pub(super) const JOB_PRIMITIVES: u32 = 1024;
 /// A scene is flushed at this many primitives, few enough that their vertices are still cached for the tiles.
 const MAX_PRIMITIVES: u32 = 1 << 16;
 const MAX_STEPS: usize = 1 << 12;
@@ -28,12 +25,6 @@ pub(super) struct DrawCall {
     pub topology: Topology,
     /// Whether transform feedback is active.
     pub is_captured: bool,
-}
-
-impl DrawCall {
-    pub fn tessellation(&self) -> Option<(&Tessellation, Tessellator)> {
-        self.pipeline.tessellation().map(|link| (link, Tessellator::new(link, self.state.domain_is_lower_left)))
-    }
 }
 
 /// Consecutive primitives of one strip of one instance. Without primitive restart, the whole draw is one strip.
@@ -66,6 +57,16 @@ pub(super) struct GeometryJob {
     pub view: u32,
     pub parts: Range<usize>,
     pub primitives: u32,
+}
+
+/// What stays the same throughout a job.
+#[derive(Clone, Copy)]
+pub(super) struct JobContext<'a> {
+    pub call: &'a DrawCall,
+    pub target: &'a RenderTarget,
+    pub view: u32,
+    /// The job's index among the scene's steps.
+    pub step: u32,
 }
 
 pub(super) struct ClearRect {

@@ -1,10 +1,12 @@
 //! The rasteriser's inputs: attachments, fixed-function state and draw parameters. Also its pipeline statistics.
 
+use crate::image::AttachmentPlane;
 use tachylite::abi::Buffer;
 use tachylite::graphics::{Attribute, MAX_COLOR_ATTACHMENTS, OutputState};
-use tachylite::image::{Format, MipLayout};
 use tachylite::ir::Capture;
 
+/// The limit on a geometry job's primitives. It is lower with a geometry shader that may emit many vertices.
+pub(super) const JOB_PRIMITIVES: u32 = 1024;
 /// The limit on the number of viewports.
 pub const MAX_VIEWPORTS: usize = 16;
 /// The fractional bits of framebuffer coordinates: `subPixelPrecisionBits`.
@@ -38,16 +40,13 @@ impl Rect {
     }
 }
 
-/// The memory of an attachment: one mip level of one plane of an image. Texels outside `memory` are not accessed.
-#[derive(Clone, Copy, Debug)]
-pub struct AttachmentPlane {
-    /// The memory, to which the level's offset is relative.
-    pub memory: Buffer,
-    /// The format of the plane: never one of depth and stencil together.
-    pub format: Format,
-
-    /// Its pitches, and the offset of the first layer that is drawn to.
-    pub level: MipLayout,
+/// What a pipeline captures in one buffer.
+pub(crate) struct CaptureLayout {
+    pub buffer: usize,
+    pub stream: u32,
+    pub stride: u32,
+    /// For each captured word: its index in a shaded vertex, and its byte offset in the captured one.
+    pub words: Vec<(usize, u32)>,
 }
 
 /// The attachments and render area of a render pass.

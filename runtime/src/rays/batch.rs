@@ -5,10 +5,11 @@
 //! [`CallLevel`] deeper. The calls are sorted by shader, and each shader runs once, on a batch of the calls that chose
 //! it.
 
-use super::launch::LaunchContext;
-use super::{Fault, MAX_RECURSION, from_halves, halves};
+use super::context::{LaunchContext, ShaderCall};
+use super::{Fault, MAX_RECURSION};
+use crate::bvh::layout::{from_halves, halves};
 use crate::shader::program::Frame;
-use crate::shader::services::PrivateWords;
+use crate::shader::services::{PrivateWords, RayCalls};
 use smallvec::SmallVec;
 use std::mem::offset_of;
 use tachylite::abi::rays::{Hit, Instance, Invocation, Query, Report, Trace};
@@ -43,15 +44,6 @@ enum AnyHitResult {
     Accept,
     Ignore,
     Terminate,
-}
-
-/// A shader to run for a task.
-#[derive(Clone, Copy)]
-pub(super) struct ShaderCall {
-    pub shader: u32,
-    pub task: usize,
-    /// The device address of the data in its shader binding table record.
-    pub record: u64,
 }
 
 impl RayTask {
@@ -131,6 +123,7 @@ impl CallLevel<'_> {
                 calls,
                 pending: PendingCalls::default(),
             };
+            let mut batch: &mut dyn RayCalls = &mut batch;
             let mut runner = frame.prepare(launch.programs[shader], launch.header)?;
             // SAFETY: a launch has a valid header, and the batch is left alone until the shader has returned.
             unsafe { runner.run_batch(calls.len() as u32, &raw mut batch as u64) };
@@ -238,7 +231,7 @@ struct PendingCalls {
 }
 
 /// The invocations of one ray tracing shader that run together as a workgroup.
-pub(crate) struct RayBatch<'a> {
+struct RayBatch<'a> {
     below: CallLevel<'a>,
     stage: Stage,
     tasks: &'a mut [RayTask],
@@ -247,11 +240,11 @@ pub(crate) struct RayBatch<'a> {
     pending: PendingCalls,
 }
 
-impl RayBatch<'_> {
-    pub fn serve(
+impl RayCalls for RayBatch<'_> {
+    fn serve(
         &mut self,
         service: Service,
-        invocations: impl Iterator<Item = (usize, PrivateWords)>,
+        invocations: &mut dyn Iterator<Item = (usize, PrivateWords)>,
     ) -> Result<(), Fault> {
         if service == Service::Resume {
             return stacker::maybe_grow(LEVEL_STACK_BYTES, STACK_SEGMENT_BYTES, || self.resume());
@@ -300,7 +293,9 @@ impl RayBatch<'_> {
         }
         Ok(())
     }
+}
 
+impl RayBatch<'_> {
     /// Runs the pending calls. Every wave requests this after a barrier, and the first finds all the work.
     fn resume(&mut self) -> Result<(), Fault> {
         let PendingCalls { mut rays, mut callees, mut calls, reports } = std::mem::take(&mut self.pending);
@@ -309,7 +304,7 @@ impl RayBatch<'_> {
             // Only the device's limit is fatal. GPUs use the pipeline's depth just to size their stacks, so
             // applications that state too little mostly work there.
             if depth == MAX_RECURSION {
-                return Err(Fault::Recursion);
+                return Err(Fault::Recursion(MAX_RECURSION));
             } else if depth == launch.pipeline.max_recursion {
                 launch.note_recursion(self.calls[0].shader, rays.iter().map(|ray| ray.launch_id));
             }

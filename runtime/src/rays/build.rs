@@ -4,11 +4,15 @@
 //! primitives and bounds. An update is that refit alone.
 
 use super::geometry::{Geometry, GeometrySource};
-use super::layout::{
+use super::split::{PrimitiveRef, Split};
+use super::{
+    Fault,
+    aabb::Aabb,
+    refit::{PRIMITIVE_NANOS, refit},
+};
+use crate::bvh::layout::{
     Bvh, BvhHeader, BvhNode, GeometryType, LEAF, LeafHeader, MAX_PRIMITIVES, PADDING, PrimitiveKey, WIDTH,
 };
-use super::split::{PrimitiveRef, Split};
-use super::{Fault, aabb::Aabb, refit::refit};
 use crate::fallible::{TryGrow, try_collect};
 use crate::memory::span::ByteSpan;
 use crate::{Dispatcher, Memory, OutOfMemory};
@@ -18,8 +22,6 @@ use tachylite::abi;
 
 /// How many primitives one thread reads at a time.
 const CHUNK: usize = 1024;
-/// Roughly what reading a primitive, or sorting it into a node's children, takes.
-pub(super) const PRIMITIVE_NANOS: u64 = 20;
 
 /// A build or an update of one acceleration structure.
 #[derive(Clone, Debug)]

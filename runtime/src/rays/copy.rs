@@ -1,8 +1,8 @@
 //! Copying, serialising and measuring structures. A build leaves no gaps, so compacting is copying.
 
 use super::Fault;
-use super::layout::Bvh;
 use crate::Dispatcher;
+use crate::bvh::layout::Bvh;
 use crate::memory::span::ByteSpan;
 use bytemuck::{Pod, Zeroable};
 use std::mem::offset_of;

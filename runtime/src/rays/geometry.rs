@@ -1,8 +1,8 @@
 //! The input geometry of an acceleration structure build, and the reading of its primitives.
 
 use super::aabb::Aabb;
-use super::layout::{Bvh, BvhHeader, GeometryType};
-use super::{Fault, from_halves};
+use crate::bvh::layout::{Bvh, BvhHeader, GeometryType, from_halves};
+use crate::bvh::{Fault, apply};
 use crate::memory::span::ByteSpan;
 use crate::memory::tables::AddressMap;
 use bytemuck::{Pod, Zeroable};
@@ -217,16 +217,6 @@ fn decode(bytes: ByteSpan, format: Format) -> [f32; 3] {
     })
 }
 
-/// Transforms a point, whose `w` is one, or a direction, whose `w` is zero. Shaders round in the same way.
-#[inline(always)]
-pub(super) fn apply(transform: &Transform, [x, y, z]: [f32; 3], w: f32) -> [f32; 3] {
-    let mut mapped = [0.0; 3];
-    for (mapped, row) in mapped.iter_mut().zip(transform) {
-        *mapped = row[2].mul_add(z, row[1].mul_add(y, row[0].mul_add(x, if w == 0.0 { 0.0 } else { row[3] })));
-    }
-    mapped
-}
-
 #[inline(never)]
 fn instance(
     record: InstanceRecord,
@@ -346,7 +336,7 @@ mod tests {
         let transform = [[1.0, 0.0, 0.0, 5.0], [0.0, -2.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
         let records = [
             InstanceRecord::zeroed(),
-            InstanceRecord { transform, structure: crate::rays::halves(address(3)), ..InstanceRecord::zeroed() },
+            InstanceRecord { transform, structure: crate::bvh::layout::halves(address(3)), ..InstanceRecord::zeroed() },
         ];
         let pointers = [0, address(2) + 64];
         let buffers = [bytemuck::bytes_of(&pointers), bytemuck::bytes_of(&records), bytemuck::bytes_of(&header)];

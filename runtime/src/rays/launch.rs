@@ -1,56 +1,19 @@
 //! `vkCmdTraceRaysKHR`: runs a pipeline's ray generation shader over a grid, which threads claim a batch at a time.
 
-use super::batch::{CallLevel, RayTask, ShaderCall};
-use super::pipeline::{HANDLE_BYTES, Pipeline};
-use super::{Fault, Tracer};
+use super::Fault;
+use super::batch::{CallLevel, RayTask};
+use super::context::{LaunchContext, ShaderCall, ShaderTables};
+use super::pipeline::Pipeline;
 use crate::memory::tables::AddressMap;
 use crate::shader::program::Frame;
 use crate::tasks::cancellation::CancelFlag;
-use crate::tasks::message_log::{Finding, FindingKey};
-use crate::{Backend, Dispatcher, FloatMode, Program};
+use crate::{Backend, Dispatcher, FloatMode};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use tachylite::abi::{Header, rays::BATCH};
+use tachylite::abi::rays::BATCH;
 use tachylite::ir::Stage;
 
 /// How many frames a thread keeps after a launch.
 const MAX_KEPT_FRAMES: usize = 64;
-
-/// A shader binding table.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ShaderTable {
-    /// The device address of its first record.
-    pub address: u64,
-    /// The bytes from one record to the next.
-    pub stride: u64,
-}
-
-/// The shader binding tables of a launch.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ShaderTables {
-    /// Only its first record is used.
-    pub ray_generation: ShaderTable,
-    /// The records of miss shaders.
-    pub miss: ShaderTable,
-    /// The records of hit groups.
-    pub hit: ShaderTable,
-    /// The records of callable shaders.
-    pub callable: ShaderTable,
-}
-
-/// What all the shaders of a launch share.
-pub(super) struct LaunchContext<'a> {
-    pub pipeline: &'a Pipeline,
-    /// The variant of each of its shaders.
-    pub programs: Vec<&'a Program>,
-    pub header: &'a Header,
-    pub addresses: AddressMap<'a>,
-    pub flag: &'a CancelFlag,
-    pub size: [u32; 3],
-    /// The pipeline stack size, for each ray generation invocation.
-    pub stack_bytes: u64,
-    tables: ShaderTables,
-    backend: Backend,
-}
 
 impl Pipeline {
     /// Runs the ray generation shader `size` times, with a stack of at least `stack_bytes`. A fault cancels the
@@ -87,39 +50,6 @@ impl LaunchContext<'_> {
         tasks.extend(ids.map(RayTask::new));
         let mut calls: Vec<ShaderCall> = (0..tasks.len()).map(|task| ShaderCall { task, ..call }).collect();
         CallLevel { launch: self, depth: 0, stack_left: self.stack_bytes, frames }.run(&mut tasks, &mut calls)
-    }
-
-    /// Looks up the shader for `stage` in a shader binding table record, and makes its call for `task`. A record that
-    /// is out of bounds has no shader.
-    #[inline(always)]
-    pub fn call(&self, stage: Stage, record: u64, task: usize) -> Result<Option<ShaderCall>, Fault> {
-        let ShaderTable { address, stride } = match stage {
-            Stage::RayGeneration => self.tables.ray_generation,
-            Stage::Miss => self.tables.miss,
-            Stage::Callable => self.tables.callable,
-            _ => self.tables.hit,
-        };
-        let offset = record.saturating_mul(stride);
-        let shader = self.pipeline.shader(self.addresses.span(address).get_or_zero(offset as usize), stage)?;
-        Ok(shader.map(|shader| ShaderCall { shader, task, record: address + offset + HANDLE_BYTES as u64 }))
-    }
-
-    /// In checked mode, reports that some invocations of a shader trace rays past the pipeline's depth.
-    #[cold]
-    pub fn note_recursion(&self, shader: u32, ids: impl Iterator<Item = [u32; 3]>) {
-        let Some(shader) = self.programs[shader as usize].name_if_checked() else { return };
-        let key = FindingKey { shader, line: None, title: "recursion past maxPipelineRayRecursionDepth".into() };
-        let limit = self.pipeline.max_recursion;
-        for [x, y, z] in ids {
-            let example = format!("launch index ({x}, {y}, {z}) traces a ray at depth {} of {limit}", limit + 1);
-            self.flag
-                .message_log
-                .add_finding(key.clone(), Finding { count: 1, rank: [z, y, x].map(u64::from), example });
-        }
-    }
-
-    pub fn tracer(&self) -> Tracer<'_> {
-        Tracer::new(self.addresses, self.backend, self.flag)
     }
 }
 

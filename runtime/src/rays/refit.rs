@@ -2,13 +2,15 @@
 
 use super::Fault;
 use super::aabb::Aabb;
-use super::build::PRIMITIVE_NANOS;
 use super::geometry::{BuildPrimitive, GeometrySource};
-use super::layout::{Bvh, BvhHeader, BvhNode, GeometryType, LEAF, LeafHeader, PrimitiveKey, ROOT, WIDTH};
 use crate::Dispatcher;
+use crate::bvh::layout::{Bvh, BvhHeader, BvhNode, GeometryType, LEAF, LeafHeader, PrimitiveKey, ROOT, WIDTH};
 use crate::fallible::TryGrow;
 use std::mem::offset_of;
 use tachylite::abi::rays::Instance;
+
+/// Roughly what reading a primitive, or sorting it into a node's children, takes.
+pub(super) const PRIMITIVE_NANOS: u64 = 20;
 
 pub fn refit(tree: Bvh, sources: &[GeometrySource], dispatcher: &Dispatcher) -> Result<(), Fault> {
     let children =

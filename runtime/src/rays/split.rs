@@ -5,15 +5,13 @@
 //! The result depends on the primitives alone, so a tree is the same however many threads build it.
 
 use super::aabb::Aabb;
-use super::layout::{PrimitiveKey, WIDTH};
+use crate::bvh::layout::{MAX_SAH_DEPTH, PrimitiveKey, WIDTH};
 use smallvec::SmallVec;
 use wide::f32x4;
 
 const MAX_BINS: usize = 16;
 /// A plane is chosen from about this many primitives, however many it divides.
 const SAMPLES: usize = 256;
-/// From this depth on, primitives are split into equal halves, which bounds the depth of any tree.
-pub const MAX_SAH_DEPTH: usize = 20;
 
 /// A primitive's bounds and id, which is all that the builder moves around.
 #[derive(Clone, Copy)]

@@ -134,3 +134,13 @@ impl Compiler {
         Ok((compiled.load(self.pipeline.clone(), self.has_perf_map)?, facts))
     }
 }
+
+impl Program {
+    /// Finishes compiling the result of [`tachylite::lower`], with no cache.
+    ///
+    /// # Panics
+    /// If `backend` is not available on this CPU.
+    pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
+        Compiler::new(*options, backend).program((), || lowered.clone())
+    }
+}

@@ -3,7 +3,6 @@
 pub(crate) mod cache;
 pub(crate) mod compiler;
 pub(crate) mod interpreter;
-pub(crate) mod label;
 pub(crate) mod print;
 pub(crate) mod program;
 pub(crate) mod services;

@@ -4,10 +4,10 @@ use super::interpreter;
 use crate::fallible::Claim;
 use crate::memory::private_memory::PrivateMemory;
 use crate::os::CodeMemory;
-use crate::shader::label::{PipelineName, ShaderLabel};
 use crate::tasks::cancellation::CancelFlag;
+use crate::tasks::label::{PipelineName, ShaderLabel};
 use crate::tasks::watchdog::Heartbeat;
-use crate::{Backend, Compiler, FloatMode, Memory, OutOfMemory, fallible};
+use crate::{Backend, FloatMode, Memory, OutOfMemory, fallible};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -107,14 +107,6 @@ impl Compiled {
 
 impl Program {
     const UNMEASURED: u32 = u32::MAX;
-
-    /// Finishes compiling the result of [`tachylite::lower`], with no cache.
-    ///
-    /// # Panics
-    /// If `backend` is not available on this CPU.
-    pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
-        Compiler::new(*options, backend).program((), || lowered.clone())
-    }
 
     /// The invocations in a workgroup.
     pub fn invocations(&self) -> u32 {
@@ -216,7 +208,8 @@ impl Runner<'_> {
     /// Runs a ray tracing shader on a batch of `invocations`.
     ///
     /// # Safety
-    /// As for [`Self::run`], and `batch` must be the address of their [`crate::rays::RayBatch`].
+    /// As for [`Self::run`], and `batch` must be the address of a `&mut dyn` [`RayCalls`](super::services::RayCalls)
+    /// for them.
     pub unsafe fn run_batch(&mut self, invocations: u32, batch: u64) {
         let header = self.memory.cast::<abi::Header>();
         // SAFETY: `prepare` wrote a header here, and the caller vouches for the rest.

@@ -3,8 +3,8 @@
 //! A shader's `request` instruction names a [`Service`], and words of private memory that hold its arguments and
 //! results.
 
+use crate::bvh::{Fault, Tracer};
 use crate::memory::tables::AddressMap;
-use crate::rays::{Fault, RayBatch, Tracer};
 use crate::tasks::cancellation::CancelFlag;
 use crate::{Backend, Message};
 use bytemuck::Pod;
@@ -87,6 +87,16 @@ impl PrivateWords {
     }
 }
 
+/// Serves the traces, callable calls and intersection reports of a batch of ray tracing invocations. Those run more
+/// shaders, so it is the launch that provides them.
+pub(crate) trait RayCalls {
+    fn serve(
+        &mut self,
+        service: Service,
+        invocations: &mut dyn Iterator<Item = (usize, PrivateWords)>,
+    ) -> Result<(), Fault>;
+}
+
 /// Performs a service for each of `invocations`, which are given by their index in the workgroup.
 ///
 /// # Safety
@@ -100,7 +110,7 @@ pub(crate) unsafe fn serve(
     // SAFETY: a dispatcher's header has a live flag and valid tables. Its context is null or the ray batch of this
     // workgroup, whose owner is blocked until the workgroup returns.
     let (flag, addresses, batch) = unsafe {
-        (CancelFlag::of(header), AddressMap::new(&header.tables), (header.context as *mut RayBatch).as_mut())
+        (CancelFlag::of(header), AddressMap::new(&header.tables), (header.context as *mut &mut dyn RayCalls).as_mut())
     };
     let outcome = match (service, batch) {
         (Service::Clock, _) => {
@@ -112,7 +122,7 @@ pub(crate) unsafe fn serve(
             let mut tracer = Tracer::new(addresses, backend, flag);
             invocations.into_iter().try_for_each(|(_, words)| proceed(&mut tracer, words))
         }
-        (_, Some(batch)) => batch.serve(service, invocations),
+        (_, Some(batch)) => batch.serve(service, &mut { invocations }),
         (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
     };
     outcome.unwrap_or_else(|fault| fail(flag, header, fault));
@@ -163,7 +173,7 @@ pub(crate) fn entry_address() -> u64 {
             let header = &*frame.cast::<Header>();
             let request = header.request;
             let rows = bytemuck::cast::<_, u64>(request.address) as *mut u32;
-            let lanes = crate::bits(request.active).map(|lane| {
+            let lanes = crate::simd::bits(request.active).map(|lane| {
                 (request.first as usize + lane, PrivateWords::new(rows.add(lane), request.lanes, request.words))
             });
             let serve = || serve(header, Backend::Avx2, Service::ALL[request.service as usize], lanes);

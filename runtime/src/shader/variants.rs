@@ -2,7 +2,7 @@
 //! descriptors choose one at each dispatch.
 
 use crate::memory::tables::AddressMap;
-use crate::{Compiler, Dispatcher, Grid, OutOfMemory, PipelineName, Program};
+use crate::{Compiler, OutOfMemory, PipelineName, Program};
 use std::sync::OnceLock;
 use tachylite::PreparedShader;
 use tachylite::image::StaticState;
@@ -74,18 +74,12 @@ impl Variants {
         }
     }
 
-    /// The program for a dispatch with the dispatcher's present tables. Small workgroups are packed, so that they share
-    /// waves, if that leaves enough work for all threads.
-    ///
-    /// # Safety
-    /// As for [`Dispatcher::dispatch`].
-    pub unsafe fn choose_for_grid(&self, grid: Grid, dispatcher: &Dispatcher) -> Result<&Program, OutOfMemory> {
-        let is_worth_packing = |pack_size: u32| {
-            let packed = grid.packed(pack_size).workgroups();
-            grid.base[0] == 0 && grid.count[0] >= pack_size / 4 && packed >= dispatcher.threads() as u64
-        };
-        // SAFETY: the caller guarantees that the tables are valid.
-        let addresses = unsafe { dispatcher.addresses() };
+    /// As [`Self::choose`], but the packed program if there is one and its pack size `is_worth_packing`.
+    pub(crate) fn choose_packed(
+        &self,
+        addresses: AddressMap,
+        is_worth_packing: impl Fn(u32) -> bool,
+    ) -> Result<&Program, OutOfMemory> {
         match self.packed.as_ref().filter(|cache| is_worth_packing(cache.pack_size)) {
             Some(cache) => cache.choose(addresses),
             None => self.choose(addresses),

@@ -4,7 +4,7 @@
 //! counters a few times in each timeout, so a workgroup pays two plain stores and reads no clock.
 
 use crate::os::spawn_thread;
-use crate::shader::label::ShaderLabel;
+use crate::tasks::label::ShaderLabel;
 use crate::{Cancellation, fallible};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -3,10 +3,10 @@
 //! The thread that has a job *opens* it, works on it too, and then *closes* it. Workers join only an open job, and the
 //! owner waits only for those that joined, so a worker that is slow to wake delays nobody.
 
+use super::scratch::Scratch;
 use crate::OutOfMemory;
 use crate::fallible::{TryGrow, try_collect};
 use crate::os::spawn_thread;
-use crate::shader::program::Frame;
 use parking_lot::Mutex;
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 /// How long a thread spins before it sleeps: about what going to sleep and being woken would cost.
 const SPIN_TIME: Duration = Duration::from_micros(50);
 
-type SharedWork<'a> = &'a (dyn Fn(&mut Frame) + Sync);
+type SharedWork<'a> = &'a (dyn Fn(&mut Scratch) + Sync);
 
 /// Worker threads. They use no CPU when idle, and are joined when this is dropped.
 pub struct Workers {
@@ -136,7 +136,7 @@ impl Drop for Workers {
 
 impl PoolState {
     fn work(&self) {
-        let mut frame = Frame::default();
+        let mut scratch = Scratch::default();
         let mut last_serial = 0;
         while !self.stop.load(SeqCst) {
             // A job that closed before this worker saw it still ends the wait, so it spins afresh for the next one.
@@ -149,7 +149,7 @@ impl PoolState {
             }
             // SAFETY: the owner stored its job before it opened it, and stays in `share` until this worker leaves.
             let job = unsafe { *self.job.load(SeqCst).cast::<SharedWork>() };
-            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(&mut frame))) {
+            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(&mut scratch))) {
                 *self.panic.lock() = Some(payload);
             }
             if self.state.fetch_sub(1, SeqCst) & (OPEN | JOINED) == 1 {
@@ -211,7 +211,7 @@ mod tests {
         let workers = Workers::new(4);
         let (everybody, helpers) = (Barrier::new(4), AtomicUsize::new(0));
         for round in 1..=50 {
-            let help = |_: &mut Frame| {
+            let help = |_: &mut Scratch| {
                 everybody.wait();
                 helpers.fetch_add(1, SeqCst);
             };
@@ -224,7 +224,7 @@ mod tests {
     fn a_workers_panic_reaches_the_owner_and_spares_the_pool() {
         let workers = Workers::new(2);
         let both = Barrier::new(2);
-        let fail = |_: &mut Frame| {
+        let fail = |_: &mut Scratch| {
             both.wait();
             panic::resume_unwind(Box::new(7));
         };

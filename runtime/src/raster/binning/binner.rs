@@ -6,8 +6,7 @@ use super::clip::{
     Barycentrics, CLIP_PLANES, ClipVolume, GUARD_PLANES, Outcode, ProjectedVertex, SIDES, VERTICES, interpolate,
 };
 use super::setup::{Corner, Outline, PIXEL, PrimitiveInfo, PrimitiveType, ScreenPrimitive, doubled_area, major_axis};
-use crate::raster::geometry::job::JobContext;
-use crate::raster::scene::DrawCall;
+use crate::raster::scene::{DrawCall, JobContext};
 use crate::raster::{LineMode, MAX_WIDTH, PolygonMode, Rect, SUBPIXEL_BITS};
 use fearless_simd::{i32x4, i64x2, prelude::*};
 use smallvec::SmallVec;

@@ -8,8 +8,7 @@ use super::setup::ScreenPrimitive;
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::raster::Rect;
-use crate::raster::geometry::feedback::CapturedPrimitives;
-use crate::raster::geometry::vertices::Vertices;
+use crate::raster::vertices::Vertices;
 use fearless_simd::{prelude::*, u8x64};
 use std::ops::Range;
 use tachylite::graphics::TileLayout;
@@ -78,6 +77,15 @@ pub(crate) struct Segment {
     /// For a geometry job: which thread's bins hold its output, and the range of its entries there.
     pub bins: u32,
     pub entries: Range<u32>,
+}
+
+/// The primitives that one job has emitted to one stream.
+#[derive(Clone)]
+pub(crate) struct CapturedPrimitives {
+    pub step: u32,
+    pub stream: u32,
+    /// In [`Bins::captured_vertices`].
+    pub vertices: Range<usize>,
 }
 
 #[derive(Default)]

@@ -6,9 +6,9 @@
 use crate::OutOfMemory;
 use crate::fallible::{TryGrow, try_collect};
 use crate::raster::Statistics;
-use crate::raster::binning::bins::Bins;
+use crate::raster::binning::bins::{Bins, CapturedPrimitives};
 use crate::raster::scene::DrawCall;
-use std::ops::Range;
+use crate::raster::state::CaptureLayout;
 use tachylite::abi::Buffer;
 use tachylite::ir::Capture;
 
@@ -23,24 +23,6 @@ pub struct FeedbackBuffer {
 
 /// The transform feedback bindings. Output to an unbound buffer is dropped.
 pub type FeedbackBuffers = [Option<FeedbackBuffer>; Capture::BUFFERS];
-
-/// What a pipeline captures in one buffer.
-pub(crate) struct CaptureLayout {
-    pub buffer: usize,
-    pub stream: u32,
-    pub stride: u32,
-    /// For each captured word: its index in a shaded vertex, and its byte offset in the captured one.
-    pub words: Vec<(usize, u32)>,
-}
-
-/// The primitives that one job has emitted to one stream.
-#[derive(Clone)]
-pub(crate) struct CapturedPrimitives {
-    pub step: u32,
-    pub stream: u32,
-    /// In [`Bins::captured_vertices`].
-    pub vertices: Range<usize>,
-}
 
 /// Vertices to copy to one buffer, which has room for them.
 pub(crate) struct FeedbackCopy<'a> {

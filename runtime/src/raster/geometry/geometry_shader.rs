@@ -1,12 +1,14 @@
 //! The geometry shader stage: runs the kernel, and assembles the strips that it emits into primitives.
 
-use super::job::{AssembledPrimitives, JobContext};
-use super::vertices::{PrimitiveList, Vertices};
+use super::output::AssembledPrimitives;
+use super::vertex_shader::PrimitiveList;
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::raster::Statistics;
 use crate::raster::binning::bins::Bins;
-use crate::raster::tiles::shading::{KernelRunner, record_of};
+use crate::raster::kernels::{KernelRunner, record_of};
+use crate::raster::scene::JobContext;
+use crate::raster::vertices::Vertices;
 use tachylite::abi::Buffer;
 use tachylite::graphics::{GeometryLayout, KernelBuffer};
 use tachylite::ir::Capture;

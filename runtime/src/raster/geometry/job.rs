@@ -1,30 +1,17 @@
 //! Runs a geometry job: takes a slice of a draw through the pre-rasterisation shader stages and into the bins.
 
-use super::feedback::CapturedPrimitives;
 use super::geometry_shader::GeometryShaderOutput;
+use super::output::AssembledPrimitives;
 use super::tessellation::{ControlOutput, Patches, TessellationScratch};
 use super::vertex_cache::VertexCache;
-use super::vertices::{PrimitiveList, Vertices};
+use super::vertex_shader::{PrimitiveList, VertexWork, shade_vertices};
 use crate::fallible::TryGrow;
-use crate::raster::binning::binner::Binner;
 use crate::raster::binning::bins::Bins;
-use crate::raster::binning::clip::{ClipVolume, ProjectedVertex};
-use crate::raster::scene::{DrawCall, PatchSlice, PrimitiveRun};
-use crate::raster::tiles::shading::{KernelRunner, VertexWork, shade_vertices};
-use crate::raster::{RenderTarget, Statistics, Topology};
+use crate::raster::kernels::KernelRunner;
+use crate::raster::scene::{DrawCall, JobContext, PatchSlice, PrimitiveRun};
+use crate::raster::{Statistics, Topology};
 use crate::shader::program::Frame;
-use crate::simd::vectorized;
 use crate::{OutOfMemory, Program};
-
-/// What stays the same throughout a job.
-#[derive(Clone, Copy)]
-pub(crate) struct JobContext<'a> {
-    pub call: &'a DrawCall,
-    pub target: &'a RenderTarget,
-    pub view: u32,
-    /// The job's index among the scene's steps.
-    pub step: u32,
-}
 
 /// A job's input: primitives of the draw, or for a tessellated draw, slices of patches.
 pub(crate) enum JobInput<'a> {
@@ -178,80 +165,5 @@ impl GeometryScratch {
         // SAFETY: the call's memory is valid.
         unsafe { tessellation.evaluate(kernel, view, patches, (&mut bins.vertices, words), statistics) }?;
         assembled.finish(context, 0, 0, bins, statistics)
-    }
-}
-
-/// The output primitives of the last pre-rasterisation stage. Their vertices are in the bins, from `first_word` on.
-#[derive(Default)]
-pub(crate) struct AssembledPrimitives {
-    first_word: usize,
-    /// Each primitive's vertex numbers, counted from `first_word`. A line or a point repeats its last vertex.
-    pub primitives: Vec<[u32; 3]>,
-    /// For each strip or patch: the index of its first primitive, and that primitive's id.
-    groups: Vec<(usize, u32)>,
-    projected: Vec<ProjectedVertex>,
-}
-
-impl AssembledPrimitives {
-    /// Starts an empty list, whose vertices will be those appended to `vertices` from now on.
-    pub fn start(&mut self, vertices: &Vertices) {
-        self.first_word = vertices.used;
-        self.primitives.clear();
-        self.groups.clear();
-    }
-
-    pub fn start_group(&mut self, first_id: u32) -> Result<(), OutOfMemory> {
-        self.groups.try_push((self.primitives.len(), first_id))
-    }
-
-    /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
-    pub fn finish(
-        &mut self,
-        context: JobContext,
-        stream: u32,
-        id_step: u32,
-        bins: &mut Bins,
-        statistics: &mut Statistics,
-    ) -> Result<(), OutOfMemory> {
-        let DrawCall { pipeline, state, kernels, .. } = context.call;
-        if context.call.is_captured {
-            self.capture(context, stream, bins)?;
-        }
-        let is_rasterized = kernels.fragment.is_some() && stream == state.rasterized_stream;
-        let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return Ok(()) };
-
-        let volume = ClipVolume::new(&pipeline.words, state, viewport);
-        let (vertices, words) = (self.first_word..bins.vertices.used, pipeline.words.count);
-        self.projected.try_resize(self.projected.len().max(vertices.len() / words), ProjectedVertex::default())?;
-        let unclipped = vectorized!(simd => {
-            volume.project_all(simd, &bins.vertices[vertices], words, &mut self.projected);
-            let mut binner = Binner::new(context, bins, self.first_word);
-            let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
-            for (&(first, id), end) in self.groups.iter().zip(ends) {
-                binner.bin_all(simd, &self.primitives[first..end], &self.projected, id, id_step);
-            }
-            binner.unclipped
-        });
-        statistics.clipping_invocations += self.primitives.len() as u64;
-        statistics.clipping_primitives += unclipped;
-        Ok(())
-    }
-
-    fn capture(
-        &self,
-        JobContext { call, step, .. }: JobContext,
-        stream: u32,
-        bins: &mut Bins,
-    ) -> Result<(), OutOfMemory> {
-        let (first, words) = (bins.captured_vertices.len(), call.pipeline.words.count as u32);
-        let slots = self.primitives.iter().flat_map(|slots| &slots[..call.topology.corners()]);
-        bins.captured_vertices.try_grow(self.primitives.len() * call.topology.corners())?;
-        bins.captured_vertices.extend(slots.map(|slot| self.first_word as u32 + slot * words));
-        let end = bins.captured_vertices.len();
-        match bins.captured.last_mut() {
-            Some(last) if (last.step, last.stream) == (step, stream) => last.vertices.end = end,
-            _ => bins.captured.try_push(CapturedPrimitives { step, stream, vertices: first..end })?,
-        }
-        Ok(())
     }
 }

@@ -4,23 +4,30 @@
 //! levels then give each patch's exact number of primitives, so evaluation jobs are even in size, and a scene's size is
 //! bounded as it is without tessellation.
 
-use super::tessellator::{PatternCache, TessellationLevels};
-use super::vertices::{PrimitiveList, Vertices};
+use super::tessellator::{PatternCache, TessellationLevels, Tessellator};
+use super::vertex_shader::PrimitiveList;
 use crate::fallible::{TryGrow, try_collect};
 use crate::raster::Statistics;
+use crate::raster::kernels::{KernelRunner, record_of};
 use crate::raster::scene::{DrawCall, PatchSlice, PrimitiveRun};
-use crate::raster::tiles::shading::{KernelRunner, record_of};
+use crate::raster::vertices::Vertices;
 use crate::shader::program::Frame;
 use crate::{OutOfMemory, Program};
 use parking_lot::Mutex;
 use std::ops::Range;
-use tachylite::graphics::{DomainPoint, KernelBuffer, MAX_LANES};
+use tachylite::graphics::{DomainPoint, KernelBuffer, MAX_LANES, Tessellation};
 
 /// The limit on the patches in one task of the control stage.
 pub(crate) const TASK_PATCHES: u32 = 256;
 /// A batch runs when it has this many patches or output words, and the scene is flushed at the same limits.
 const MAX_PATCHES: usize = 1 << 14;
 const MAX_WORDS: usize = 1 << 19;
+
+impl DrawCall {
+    fn tessellation(&self) -> Option<(&Tessellation, Tessellator)> {
+        self.pipeline.tessellation().map(|link| (link, Tessellator::new(link, self.state.domain_is_lower_left)))
+    }
+}
 
 /// One thread's unit of work in the control stage: consecutive runs of a batch, all of one view.
 pub(crate) struct ControlTask {

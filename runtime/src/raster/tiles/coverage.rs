@@ -284,7 +284,8 @@ mod tests {
 
     impl<const SAMPLES: usize> StampSink<SAMPLES> for Samples {
         fn stamp(&mut self, [x, y]: [i32; 2], covered: [u32; SAMPLES]) {
-            for (sample, lane) in (0..).zip(covered).flat_map(|(at, lanes)| crate::bits(lanes).map(move |it| (at, it)))
+            for (sample, lane) in
+                (0..).zip(covered).flat_map(|(at, lanes)| crate::simd::bits(lanes).map(move |it| (at, it)))
             {
                 let [column, row] = Stamp::pixel_of(lane as u32);
                 assert!(self.0.insert([x + column as i32, y + row as i32, sample]));

@@ -1,8 +1,8 @@
 //! Resolves a pass's multisampled attachments tile by tile, so that their samples need not go to memory and back.
 
-use super::shading::Padded;
 use super::tile::Tile;
 use crate::memory::tables::table_of;
+use crate::raster::kernels::Padded;
 use crate::raster::{AttachmentId, AttachmentPlane, RenderTarget};
 use crate::shader::program::Frame;
 use crate::{Compiler, OutOfMemory, Program};

@@ -114,7 +114,7 @@ impl<'a> Tile<'a> {
     }
 
     fn transfer<const STORES: bool>(&mut self, attachments: u32) {
-        for attachment in crate::bits(attachments) {
+        for attachment in crate::simd::bits(attachments) {
             let Some(plane) = self.target.plane(attachment) else { continue };
             (0..self.target.samples).for_each(|sample| self.transfer_sample::<STORES>(attachment, plane, sample));
         }

@@ -1,11 +1,11 @@
 //! Checked mode: observes one workgroup as the interpreter runs it, and collects its violations.
 
 use super::bounds::BoundsChecker;
+use super::lanes::{LaneState, active};
 use super::memory::Memories;
 use super::races::{AccessKind, Hazard, ShadowAccess, ShadowMemory};
 use super::registers::Registers;
 use super::reports::{InvocationId, Violation, Violations, at_line, invocation_name, variable_name};
-use super::{LaneState, active};
 use crate::OutOfMemory;
 use smallvec::SmallVec;
 use tachylite::ir::{AtomicOp, Check, Checks, Inst, Mode, Op, Shader, Stage, Type, Value};

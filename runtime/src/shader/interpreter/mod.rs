@@ -8,6 +8,7 @@
 
 mod bounds;
 mod checker;
+mod lanes;
 mod memory;
 mod races;
 mod registers;
@@ -18,6 +19,7 @@ mod tests;
 use crate::tasks::cancellation::CancelFlag;
 use crate::{OutOfMemory, fallible};
 use checker::Checker;
+use lanes::{LaneState, active};
 use memory::{Memories, WorkgroupStorage};
 use races::ShadowMemory;
 use registers::Registers;
@@ -67,19 +69,6 @@ pub(crate) unsafe fn run_workgroup(
         unsafe { CancelFlag::of(header) }.message_log.add_finding(key, finding);
     }
     Ok(())
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum LaneState {
-    Active,
-    /// Inactive until execution reaches this `end`.
-    Waiting(Value),
-    /// Padding of the last subgroup, with no invocation.
-    Absent,
-}
-
-fn active(lanes: &[LaneState]) -> impl Iterator<Item = usize> {
-    (0..lanes.len()).filter(|&lane| lanes[lane] == LaneState::Active)
 }
 
 struct Interpreter<'a> {

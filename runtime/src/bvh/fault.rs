@@ -1,6 +1,5 @@
 //! The errors of building acceleration structures and tracing rays.
 
-use super::MAX_RECURSION;
 use crate::OutOfMemory;
 use std::fmt;
 
@@ -23,8 +22,8 @@ pub enum Fault {
     TooSmall(u64),
     /// A shader binding table holds a handle of another pipeline, or no handle.
     ForeignHandle,
-    /// Rays are traced more deeply than the device's limit.
-    Recursion,
+    /// Rays are traced more deeply than this limit of the device.
+    Recursion(u32),
     /// Nested shaders have overflowed a pipeline stack of this many bytes.
     StackOverflow(u64),
     /// The host refused to give memory.
@@ -52,7 +51,7 @@ impl fmt::Display for Fault {
                 write!(f, "an acceleration structure needs {bytes} bytes, and its place has fewer")
             }
             Self::ForeignHandle => f.write_str("a shader binding table holds a handle that is not this pipeline's"),
-            Self::Recursion => write!(f, "rays recurse past the device's maxRayRecursionDepth of {MAX_RECURSION}"),
+            Self::Recursion(limit) => write!(f, "rays recurse past the device's maxRayRecursionDepth of {limit}"),
             Self::StackOverflow(bytes) => write!(
                 f,
                 "ray tracing shaders call each other so deeply that they overflow their stack of {bytes} bytes; \

@@ -1,17 +1,16 @@
 //! Advances ray queries through the top and bottom levels of an acceleration structure, applying the ray flags and
 //! instance flags. Ray tracing pipelines trace their rays with it too.
 
+use super::Fault;
 use super::float8::{Float8, Floats};
-use super::geometry::apply;
-use super::layout::{Bvh, GeometryType, LeafHeader, PADDING, PrimitiveKey, WIDTH};
+use super::layout::{Bvh, GeometryType, LeafHeader, PADDING, PrimitiveKey, WIDTH, from_halves};
 use super::traversal::{LocalRay, Traversal, TraversalStack};
 use super::triangle::RayShear;
-use super::{Fault, from_halves};
 use crate::Backend;
 use crate::memory::tables::AddressMap;
 use crate::tasks::cancellation::CancelFlag;
 use std::ops::ControlFlow::{self, Break, Continue};
-use tachylite::abi::rays::{BACK_FACE, FRONT_FACE, Hit, Instance, Query};
+use tachylite::abi::rays::{BACK_FACE, FRONT_FACE, Hit, Instance, Query, Transform};
 use tachylite::spirv::RayFlags;
 
 // Vulkan's geometry instance flags.
@@ -192,7 +191,7 @@ impl InstanceTraversal<'_> {
         let leaf = self.tree.bytes.part(offset as usize, GeometryType::Triangles.leaf_bytes(count) + PADDING);
         let leaf = leaf.ok_or(Fault::Damaged)?;
         let (may_hit, projected) = shear.project(leaf.skip(LeafHeader::id(count)), count);
-        for index in crate::bits(may_hit & u32::MAX.unbounded_shl(first)) {
+        for index in crate::simd::bits(may_hit & u32::MAX.unbounded_shl(first)) {
             let id: PrimitiveKey = leaf.get_or_zero(LeafHeader::id(index));
             let Some(is_opaque) = self.opacity(id) else { continue };
             let Some(intersection) = shear.intersect(&projected, index, is_opaque) else { continue };
@@ -252,4 +251,14 @@ impl InstanceTraversal<'_> {
         (self.query.progress, self.query.candidate, self.query.cursor) = (Query::SUSPENDED, candidate, cursor);
         Break(())
     }
+}
+
+/// Transforms a point, whose `w` is one, or a direction, whose `w` is zero. Shaders round in the same way.
+#[inline(always)]
+pub fn apply(transform: &Transform, [x, y, z]: [f32; 3], w: f32) -> [f32; 3] {
+    let mut mapped = [0.0; 3];
+    for (mapped, row) in mapped.iter_mut().zip(transform) {
+        *mapped = row[2].mul_add(z, row[1].mul_add(y, row[0].mul_add(x, if w == 0.0 { 0.0 } else { row[3] })));
+    }
+    mapped
 }

@@ -1,53 +1,67 @@
-//! Buffers of shaded vertices and assembled primitives, which pass from one shader stage to the next.
+//! The vertex shader stage: runs the kernel, and lists the shaded primitives for a stage that follows.
 
 use super::vertex_cache::VertexCache;
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::raster::Statistics;
+use crate::raster::kernels::{KernelRunner, Padded, record_of};
 use crate::raster::scene::{DrawCall, PrimitiveRun};
-use crate::raster::tiles::shading::{VertexWork, shade_vertices};
+use crate::raster::vertices::Vertices;
 use crate::shader::program::Frame;
-use std::ops::{Deref, DerefMut};
-use tachylite::abi::{BUFFER_PADDING, Buffer};
-use tachylite::graphics::MAX_LANES;
+use tachylite::abi::Buffer;
+use tachylite::graphics::{KernelBuffer, MAX_LANES, VertexArguments};
+use tachylite::ir::Slot;
 
-/// The words of shaded vertices. Clearing keeps the memory, so that it need not be zeroed again.
-#[derive(Default)]
-pub(crate) struct Vertices {
-    words: Vec<u32>,
-    /// The number of words in use.
-    pub used: usize,
+pub(crate) struct VertexWork<'a> {
+    /// The vertex indices, of which there is at least one. `shade_vertices` pads them to whole waves.
+    pub indices: &'a mut Vec<u32>,
+    /// Relative to the draw's first instance.
+    pub instance: u32,
+    pub view: u32,
 }
 
-impl Vertices {
-    /// Adds `count` vertices of `words` words. Gives the buffer for a kernel to write them to, padded to whole waves.
-    pub fn append(&mut self, count: usize, words: usize) -> Result<Buffer, OutOfMemory> {
-        let (start, room) = (self.used, count.next_multiple_of(MAX_LANES) * words);
-        if self.words.len() < start + room + BUFFER_PADDING / 4 {
-            self.words.try_resize(start + room + BUFFER_PADDING / 4, 0)?;
+/// Shades vertices, and adds them to `vertices`.
+///
+/// # Safety
+/// The memory that the call names must be valid.
+pub(crate) unsafe fn shade_vertices(
+    frame: &mut Frame,
+    call: &DrawCall,
+    work: VertexWork,
+    vertices: &mut Vertices,
+) -> Result<(), OutOfMemory> {
+    let VertexWork { indices, instance, view } = work;
+    let count = indices.len();
+    indices.try_resize(count.next_multiple_of(MAX_LANES), indices[0])?;
+    let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + Slot::LOCATIONS as usize + 1];
+    let mut arguments = Padded::new(VertexArguments {
+        count: count as u32,
+        instance_index: call.draw.first_instance.wrapping_add(instance),
+        base_vertex: call.draw.base_vertex(),
+        base_instance: call.draw.first_instance,
+        draw_index: call.draw.index,
+        view_index: view,
+        attributes: Default::default(),
+    });
+    for source in call.state.sources.iter().filter(|source| source.attribute.location < Slot::LOCATIONS) {
+        let (location, mut buffer) = (usize::from(source.attribute.location), source.buffer);
+        if source.attribute.per_instance {
+            let element =
+                u64::from(call.draw.first_instance) + u64::from(instance.checked_div(source.divisor).unwrap_or(0));
+            let skipped = buffer.size.min(element.saturating_mul(source.stride.into()));
+            buffer = Buffer { base: buffer.base + skipped, size: buffer.size - skipped };
         }
-        self.used += count * words;
-        Ok(Buffer { base: self.words[start..].as_mut_ptr().expose_provenance() as u64, size: 4 * room as u64 })
+        let last_start = (buffer.size as u32).checked_sub(source.attribute.format.info().block_bytes);
+        let elements = last_start
+            .map_or(0, |start| start.checked_div(source.stride).map_or(u32::MAX, |last| last.saturating_add(1)));
+        arguments.0.attributes[location] = [source.stride, elements];
+        records[KernelBuffer::Attributes as usize + location] = buffer;
     }
-
-    /// The buffer of all the words in use. `append` has left the padding after it.
-    pub fn record(&self) -> Buffer {
-        Buffer { base: self.words.as_ptr().expose_provenance() as u64, size: 4 * self.used as u64 }
-    }
-}
-
-impl Deref for Vertices {
-    type Target = [u32];
-
-    fn deref(&self) -> &[u32] {
-        &self.words
-    }
-}
-
-impl DerefMut for Vertices {
-    fn deref_mut(&mut self) -> &mut [u32] {
-        &mut self.words
-    }
+    records[KernelBuffer::Arguments as usize] = arguments.record();
+    records[KernelBuffer::Work as usize] = record_of(indices)?;
+    records[KernelBuffer::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
+    // SAFETY: the caller vouches for the call's memory, and the other buffers are borrowed here.
+    unsafe { KernelRunner { frame, program: &call.kernels.vertex, call }.run(1, &records) }
 }
 
 /// The input primitives of a tessellation control or a geometry kernel.

@@ -2,12 +2,15 @@
 //! the leaves.
 //!
 //! It holds offsets and no host address, so a copy of the bytes is a copy of the structure. Applications store those
-//! bytes: see [`super::FORMAT_UUID`] before changing anything here.
+//! bytes: see [`crate::rays::FORMAT_UUID`] before changing anything here.
 
 use super::Fault;
 use crate::memory::span::ByteSpan;
 use bytemuck::{Pod, Zeroable};
 use tachylite::abi::rays::Instance;
+
+/// From this depth on, the builder splits primitives into equal halves, which bounds the depth of any tree.
+pub const MAX_SAH_DEPTH: usize = 20;
 
 /// The maximum number of children in a node, and of triangles in a leaf.
 pub const WIDTH: usize = 8;
@@ -39,12 +42,12 @@ pub enum GeometryType {
 
 impl GeometryType {
     /// The most primitives in a leaf.
-    pub(super) fn leaf_capacity(self) -> usize {
+    pub(crate) fn leaf_capacity(self) -> usize {
         if self == Self::Triangles { WIDTH } else { 1 }
     }
 
     /// The bytes that each primitive adds to its leaf. A box needs only its id, since its parent has its bounds.
-    pub(super) fn primitive_bytes(self) -> usize {
+    pub(crate) fn primitive_bytes(self) -> usize {
         size_of::<PrimitiveKey>()
             + match self {
                 Self::Triangles => size_of::<[[f32; 3]; 3]>(),
@@ -53,7 +56,7 @@ impl GeometryType {
             }
     }
 
-    pub(super) fn leaf_bytes(self, count: usize) -> usize {
+    pub(crate) fn leaf_bytes(self, count: usize) -> usize {
         size_of::<LeafHeader>() + count * self.primitive_bytes()
     }
 }
@@ -178,4 +181,13 @@ impl<'a> Bvh<'a> {
         let count = if self.geometry_type == GeometryType::Instances { self.leaves as usize } else { 0 };
         (0..count).map(move |index| first + index * GeometryType::Instances.leaf_bytes(1))
     }
+}
+
+/// A 64-bit value from its halves, low first.
+pub fn from_halves([low, high]: [u32; 2]) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+pub fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
 }

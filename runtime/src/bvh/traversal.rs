@@ -5,8 +5,8 @@
 
 use super::Fault;
 use super::float8::{Float8, Floats};
+use super::layout::MAX_SAH_DEPTH;
 use super::layout::{Bvh, BvhNode, LEAF, LeafHeader, ROOT, WIDTH};
-use super::split::MAX_SAH_DEPTH;
 use crate::memory::span::ByteSpan;
 use std::mem::offset_of;
 

@@ -1,0 +1,86 @@
+//! The end of a geometry job: captures its primitives for transform feedback, and passes them to the binner.
+
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
+use crate::raster::Statistics;
+use crate::raster::binning::binner::Binner;
+use crate::raster::binning::bins::{Bins, CapturedPrimitives};
+use crate::raster::binning::clip::{ClipVolume, ProjectedVertex};
+use crate::raster::scene::{DrawCall, JobContext};
+use crate::raster::vertices::Vertices;
+use crate::simd::vectorized;
+
+/// The output primitives of the last pre-rasterisation stage. Their vertices are in the bins, from `first_word` on.
+#[derive(Default)]
+pub(crate) struct AssembledPrimitives {
+    first_word: usize,
+    /// Each primitive's vertex numbers, counted from `first_word`. A line or a point repeats its last vertex.
+    pub primitives: Vec<[u32; 3]>,
+    /// For each strip or patch: the index of its first primitive, and that primitive's id.
+    groups: Vec<(usize, u32)>,
+    projected: Vec<ProjectedVertex>,
+}
+
+impl AssembledPrimitives {
+    /// Starts an empty list, whose vertices will be those appended to `vertices` from now on.
+    pub fn start(&mut self, vertices: &Vertices) {
+        self.first_word = vertices.used;
+        self.primitives.clear();
+        self.groups.clear();
+    }
+
+    pub fn start_group(&mut self, first_id: u32) -> Result<(), OutOfMemory> {
+        self.groups.try_push((self.primitives.len(), first_id))
+    }
+
+    /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
+    pub fn finish(
+        &mut self,
+        context: JobContext,
+        stream: u32,
+        id_step: u32,
+        bins: &mut Bins,
+        statistics: &mut Statistics,
+    ) -> Result<(), OutOfMemory> {
+        let DrawCall { pipeline, state, kernels, .. } = context.call;
+        if context.call.is_captured {
+            self.capture(context, stream, bins)?;
+        }
+        let is_rasterized = kernels.fragment.is_some() && stream == state.rasterized_stream;
+        let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return Ok(()) };
+
+        let volume = ClipVolume::new(&pipeline.words, state, viewport);
+        let (vertices, words) = (self.first_word..bins.vertices.used, pipeline.words.count);
+        self.projected.try_resize(self.projected.len().max(vertices.len() / words), ProjectedVertex::default())?;
+        let unclipped = vectorized!(simd => {
+            volume.project_all(simd, &bins.vertices[vertices], words, &mut self.projected);
+            let mut binner = Binner::new(context, bins, self.first_word);
+            let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
+            for (&(first, id), end) in self.groups.iter().zip(ends) {
+                binner.bin_all(simd, &self.primitives[first..end], &self.projected, id, id_step);
+            }
+            binner.unclipped
+        });
+        statistics.clipping_invocations += self.primitives.len() as u64;
+        statistics.clipping_primitives += unclipped;
+        Ok(())
+    }
+
+    fn capture(
+        &self,
+        JobContext { call, step, .. }: JobContext,
+        stream: u32,
+        bins: &mut Bins,
+    ) -> Result<(), OutOfMemory> {
+        let (first, words) = (bins.captured_vertices.len(), call.pipeline.words.count as u32);
+        let slots = self.primitives.iter().flat_map(|slots| &slots[..call.topology.corners()]);
+        bins.captured_vertices.try_grow(self.primitives.len() * call.topology.corners())?;
+        bins.captured_vertices.extend(slots.map(|slot| self.first_word as u32 + slot * words));
+        let end = bins.captured_vertices.len();
+        match bins.captured.last_mut() {
+            Some(last) if (last.step, last.stream) == (step, stream) => last.vertices.end = end,
+            _ => bins.captured.try_push(CapturedPrimitives { step, stream, vertices: first..end })?,
+        }
+        Ok(())
+    }
+}
