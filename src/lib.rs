@@ -2,9 +2,13 @@
 //!
 //! [`spirv::translate`] reads a module into the [`ir`], [`lower`] binds it to a pipeline layout, [`widen`] turns the
 //! code of one invocation into code for waves of them, and [`x86::compile`] encodes that. [`abi`] says how to run it.
+//! A [`PassManager`] takes the middle two steps, and can show each [`Pass`] on the way.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
+
+#[macro_use]
+mod named_enum;
 
 pub mod abi;
 pub mod graphics;
@@ -12,6 +16,8 @@ pub mod image;
 pub mod ir;
 mod limits;
 mod math;
+mod pass_list;
+mod pass_manager;
 mod passes;
 mod prepared;
 pub mod print;
@@ -21,6 +27,8 @@ pub mod wave;
 pub mod x86;
 
 pub use limits::{LimitError, MAX_WORKGROUP_BYTES};
+pub use pass_list::Pass;
+pub use pass_manager::{Observer, PassManager};
 pub use prepared::{PreparedShader, lower};
 pub use wave::widen;
 

@@ -3,10 +3,10 @@
 use crate::abi::Layout;
 use crate::image::StaticState;
 use crate::ir::{Op, Shader, Stage};
-use crate::limits::{IMAGE_INSTRUCTIONS, INLINED_SIZE};
-use crate::passes::lower_images::constant_handles;
+use crate::limits::INLINED_SIZE;
+use crate::passes::lower_images::{constant_handles, has_images};
 use crate::passes::pack_workgroups;
-use crate::{LimitError, Options, passes};
+use crate::{LimitError, Options, PassManager, passes};
 
 /// A shader that is lowered except for its image instructions. A *variant* lowers those for the formats and sampler
 /// state of particular descriptors.
@@ -20,11 +20,10 @@ pub struct PreparedShader {
 impl PreparedShader {
     /// Runs every step of [`lower`] that does not depend on descriptors. No later step can fail.
     pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
-        let shader = passes::prepare(shader, layout, options)?;
-        let count = shader.entry().find_all(Op::Image).count();
-        IMAGE_INSTRUCTIONS.check(count as u64)?;
-        let handles = if count == 0 { Vec::new() } else { constant_handles(shader.entry(), layout) };
-        Ok(Self { shader, handles, uses_images: count != 0 })
+        let shader = PassManager::new(options).prepare(shader, layout)?;
+        let uses_images = has_images(&shader);
+        let handles = if uses_images { constant_handles(shader.entry(), layout) } else { Vec::new() };
+        Ok(Self { shader, handles, uses_images })
     }
 
     /// Estimates the peak number of instructions in [`Self::new`], so that callers can reserve memory first.
@@ -69,10 +68,9 @@ impl PreparedShader {
     /// one, and how many. Its dispatches must start at zero along x, and pass the original workgroup count.
     pub fn packed(&self) -> Option<(Self, u32)> {
         let count = pack_workgroups::packing(&self.shader)?;
-        Some((
-            Self { shader: pack_workgroups::pack(&self.shader, count), handles: self.handles.clone(), ..*self },
-            count,
-        ))
+        let mut packed = self.clone();
+        PassManager::new(&Options::default()).pack(&mut packed.shader, count);
+        Some((packed, count))
     }
 
     /// The general path: a lowered shader that works with any descriptors.
@@ -84,13 +82,16 @@ impl PreparedShader {
     /// descriptors that do not match, the variant is still safe to run.
     pub fn variant(&self, static_state: &[StaticState]) -> Shader {
         let known = |handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied();
-        if self.uses_images { passes::specialize(self.shader.clone(), &known) } else { self.shader.clone() }
+        let mut variant = self.shader.clone();
+        if self.uses_images {
+            PassManager::new(&Options::default()).specialize(&mut variant, &known);
+        }
+        variant
     }
 }
 
 /// Turns a translated shader into one function that addresses memory by handles and offsets: the form that the
 /// interpreter runs and that [`crate::widen`] takes. Images take the general path.
 pub fn lower(shader: Shader, layout: &Layout, options: &Options) -> Result<Shader, LimitError> {
-    let prepared = PreparedShader::new(shader, layout, options)?;
-    Ok(if prepared.uses_images { prepared.general() } else { prepared.shader })
+    PassManager::new(options).lower(shader, layout)
 }

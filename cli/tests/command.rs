@@ -52,9 +52,38 @@ fn the_demo_traces_the_same_paths_on_any_back_end() {
 
 #[test]
 fn compile_shows_each_stage() {
-    for (stage, text) in [("ir", "loop"), ("lowered", "write"), ("wave", "loop"), ("asm", "ymm"), ("stats", "Spills")] {
+    for (stage, text) in [("ir", "loop"), ("lowered", "store_at"), ("wave", "loop"), ("asm", "ymm"), ("stats", "Spills")] {
         expect(&["compile", DEMO, "--emit", stage], &[], 0, text);
     }
+}
+
+#[test]
+fn compile_prints_the_ir_after_a_pass() {
+    let (_, lowered) = tachylite(&["compile", SQUARE, "--emit", "lowered"], &[]);
+    let after = |passes| tachylite(&["compile", SQUARE, "--print-after", passes], &[]);
+    assert_eq!(after("lower_pointers"), (0, format!("; after lower_pointers\n{lowered}")));
+    let (_, several) = after("vectorize,opt_dce,legalize");
+    let order = Vec::from_iter(several.lines().filter_map(|line| line.strip_prefix("; after ")));
+    assert_eq!(order, ["opt_dce", "opt_dce", "legalize", "opt_dce", "vectorize", "opt_dce"]);
+
+    expect(&["compile", SQUARE, "--print-after", "sweep"], &[], 2, "possible values: inline_functions, lower_checks");
+    let skipped = ["compile", SQUARE, "--print-after", "opt_licm", "--no-optimize"];
+    expect(&skipped, &[], 1, "the opt_licm pass did not run on this shader; these did: inline_functions");
+    expect(&["compile", SQUARE, "--print-after", "legalize", "--emit", "asm"], &[], 2, "cannot be used with");
+}
+
+#[test]
+fn compile_times_each_pass() {
+    expect(&["compile", SQUARE, "--time-passes"], &[], 0, "\nsplit_phases ");
+    expect(&["compile", SQUARE, "--time-passes", "--emit", "ir"], &[], 2, "--time-passes goes only with --emit stats");
+    let (_, text) = tachylite(&["compile", SQUARE, "--time-passes", "--json"], &[]);
+    let statistics: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let passes = statistics["passes"].as_array().unwrap();
+    let [first, second, .., last] = &passes[..] else { panic!("{text}") };
+    assert!(first["name"] == "front_end" && second["name"] == "inline_functions" && last["name"] == "back_end");
+    assert_eq!(last["instructions"], statistics["instructions"]);
+    let parts: u64 = passes.iter().map(|pass| pass["microseconds"].as_u64().unwrap()).sum();
+    assert!(parts <= statistics["microseconds"].as_u64().unwrap(), "{text}");
 }
 
 #[test]

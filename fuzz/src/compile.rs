@@ -6,7 +6,7 @@ use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use tachylite::graphics::*;
-use tachylite::ir::{self, PrimitiveModes, Shader, Stage};
+use tachylite::ir::{self, Level, PrimitiveModes, Shader, Stage};
 use tachylite::spirv::{self, Capabilities, Capability, Declarations, KernelLaunch, OpenClKernel};
 use tachylite::{Options, PreparedShader, abi, x86};
 
@@ -68,7 +68,7 @@ impl Compilation {
         };
         let launch = Some(&launch).filter(|_| stage == Stage::Kernel);
         let shader = spirv::translate_kernel(words, &options, launch).ok()?.shader;
-        verify(&shader);
+        verify(&shader, Level::Translated);
         let layout = layout(&shader, random);
         PreparedShader::new(shader, &layout, &self.options).ok()
     }
@@ -79,7 +79,7 @@ impl Compilation {
         let known = if self.random.u8(..4) == 0 { &[] } else { prepared.image_handles() };
         let static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
         let kernel = make(prepared.variant(&static_state), &mut self.random);
-        verify(&kernel);
+        verify(&kernel, Level::Lowered);
         assert!(self.is_checked || x86::compile(&tachylite::widen(&kernel, &self.options)).text_len > 0);
         self.compiled.push(prepared.stage());
     }
@@ -113,8 +113,8 @@ impl Compilation {
     }
 }
 
-fn verify(shader: &Shader) {
-    ir::verify(shader).unwrap_or_else(|why| panic!("{why}\n{shader}"));
+fn verify(shader: &Shader, level: Level) {
+    ir::verify(shader, level).unwrap_or_else(|why| panic!("{why}\n{shader}"));
 }
 
 /// A layout that mostly suits the shader. Some bindings are missing, and some have the wrong size.

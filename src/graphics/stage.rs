@@ -5,8 +5,8 @@ use crate::ir::{
     Access, Builder, Expr, ExprBuilder, Inst, Mode, Op, OptLevel, Rewriter, Service, Shader, Slot, Stage, Type, Value,
     Values, Variable,
 };
-use crate::passes::{lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, run};
 use crate::wave::clear_private_memory;
+use crate::{Options, PassManager};
 
 /// The properties of a shader that the fixed-function code around it must allow for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -103,11 +103,7 @@ pub(super) fn build_kernel_with<const N: usize>(
     ExprBuilder::with(&mut b, |code| body(code, pointers));
     b.emit(Op::Return, Type::Void, &[], 0);
     kernel.functions.push(b.finish());
-    run(&mut kernel, "lower_vars_to_ssa", |kernel| {
-        lower_vars_to_ssa(kernel.entry(), &kernel.variables, OptLevel::Simplify)
-    });
-    run(&mut kernel, "opt_dce", |kernel| opt_dce(kernel.entry(), OptLevel::Fold));
-    kernel.variables.clear();
+    PassManager::new(&Options::default()).finish_kernel(&mut kernel, OptLevel::Fold);
     kernel
 }
 

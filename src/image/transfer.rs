@@ -4,7 +4,7 @@ use super::generate::{Codec, DescriptorWords, Filtering, SampleOperands, TexelAc
 use super::state::BitField;
 use super::{AddressMode, DescriptorState, Filter, Format, Sampler, StaticState};
 use crate::ir::{Access, Builder, Dimension, Expr, ExprBuilder, Mode, Op, OptLevel, Shader, Stage, SystemValue, Type};
-use crate::passes::{opt_dce::opt_dce, run};
+use crate::{Options, PassManager};
 use std::array::from_fn;
 
 /// Encodes a clear colour as a texel, in the first `block_bytes` of the result.
@@ -61,7 +61,7 @@ impl TransferShader {
         let functions = vec![b.finish()];
         let mut shader =
             Shader { workgroup_size: WORKGROUP_SIZE, functions, ..Shader::new("transfer", Stage::Compute, 8) };
-        run(&mut shader, "transfer", |shader| opt_dce(shader.entry(), OptLevel::Simplify));
+        PassManager::new(&Options::default()).finish_kernel(&mut shader, OptLevel::Simplify);
         shader
     }
 

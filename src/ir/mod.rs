@@ -1,8 +1,5 @@
 //! The intermediate representation: scalar, typed SSA with structured control flow.
 
-#[macro_use]
-mod types;
-
 mod access;
 mod address_format;
 mod builder;
@@ -13,6 +10,7 @@ mod expr;
 mod function;
 mod image;
 mod io;
+mod level;
 mod ops;
 mod parse;
 mod primitives;
@@ -22,6 +20,7 @@ mod rewriter;
 mod service;
 mod shader;
 mod simplify;
+mod types;
 mod uses;
 mod value_numbering;
 mod verify;
@@ -36,6 +35,7 @@ pub(crate) use function::DerefPath;
 pub use function::{Flags, Function, Inst, PerValue, Value, Values};
 pub use image::{Dimension, ImageAccess, ImageOp, ImageOperand};
 pub use io::{FragmentModes, Interpolation, Port, Slot};
+pub use level::{Level, Levels};
 pub use ops::{Effect, Imm, Op, OpInfo, TypeConstraint};
 pub use parse::ParseError;
 pub use primitives::{
@@ -47,4 +47,5 @@ pub use service::Service;
 pub use shader::{Resource, Shader, SourceLine, Variable};
 pub use types::{Mode, Stage, SystemValue, Type};
 pub(crate) use uses::Uses;
+pub(crate) use verify::verify_between;
 pub use verify::{VerifyError, verify};

@@ -61,9 +61,11 @@ impl Shader {
         self.functions.last().expect("a shader has an entry point")
     }
 
-    /// Replaces the entry point.
-    pub(crate) fn set_entry(&mut self, function: Function) {
-        *self.functions.last_mut().expect("a shader has an entry point") = function;
+    /// Replaces the entry point with a pass's result. A pass that had nothing to change may give `None`.
+    pub(crate) fn set_entry(&mut self, function: impl Into<Option<Function>>) {
+        if let Some(function) = function.into() {
+            *self.functions.last_mut().expect("a shader has an entry point") = function;
+        }
     }
 
     /// The invocations in a workgroup.

@@ -1,5 +1,8 @@
 //! Checks the rules that every pass may rely on and must keep:
 //!
+//! - A subgroup has 8, 16 or 32 lanes, and the number of invocations in a workgroup is positive and fits a word.
+//! - Each operation is at a [`Level`] that the table allows it. Only translated code has pointers, resources and more
+//!   than one function, it has no `bounded` access, and only wave code has an access with a stride.
 //! - Operands and results have the number and the types that the table of operations gives. A `bitcast` keeps the
 //!   width, `low`, `high` and `pack` work on 64 bits, and operands that the table calls constant are.
 //! - A physical address has the shader's address width.
@@ -17,7 +20,9 @@
 //! - An `image` has the operands and the `proj`s that its immediate describes.
 
 use super::print::Printer;
-use super::{Effect, Function, Imm, Op, PerValue, Shader, Slot, SystemValue, Type, TypeConstraint, Value};
+use super::{
+    Effect, Function, Imm, Level, Levels, Op, PerValue, Shader, Slot, SystemValue, Type, TypeConstraint, Value,
+};
 use std::fmt;
 
 /// A broken rule, and the instruction that breaks it.
@@ -35,14 +40,20 @@ impl fmt::Display for VerifyError {
 
 impl std::error::Error for VerifyError {}
 
-/// Checks that a shader is well formed.
-pub fn verify(shader: &Shader) -> Result<(), VerifyError> {
-    if shader.functions.is_empty() {
-        return Err(VerifyError { location: "shader".into(), cause: "there is no entry point" });
-    }
+/// Checks that a shader is well formed, and has only what `level` allows.
+///
+/// That does not make it safe to run: the verifier cannot tell whether a `bounded` access keeps its promise.
+pub fn verify(shader: &Shader, level: Level) -> Result<(), VerifyError> {
+    verify_between(shader, level.only())
+}
+
+/// [`verify`] for a shader on its way from one level to another, which may have what any of `levels` allows.
+pub(crate) fn verify_between(shader: &Shader, levels: Levels) -> Result<(), VerifyError> {
+    header(shader, &levels).map_err(|cause| VerifyError { location: "shader".into(), cause })?;
     for (index, function) in shader.functions.iter().enumerate() {
         let mut verifier = Verifier {
             shader,
+            levels: levels.clone(),
             callees: &shader.functions[..index],
             function,
             open: Vec::new(),
@@ -69,6 +80,14 @@ fn require(holds: bool, cause: &'static str) -> RuleResult {
     if holds { Ok(()) } else { Err(cause) }
 }
 
+fn header(shader: &Shader, levels: &Levels) -> RuleResult {
+    require(!shader.functions.is_empty(), "there is no entry point")?;
+    require(shader.functions.len() == 1 || levels.contains(&Level::Translated), "a function was not inlined")?;
+    require(matches!(shader.subgroup_size, 8 | 16 | 32), "the subgroup size is not 8, 16 or 32")?;
+    let invocations = shader.workgroup_size.into_iter().try_fold(1, u32::checked_mul);
+    require(invocations.is_some_and(|count| count > 0), "the workgroup size is out of range")
+}
+
 fn types(function: &Function, values: impl IntoIterator<Item = Value>) -> impl Iterator<Item = Type> {
     values.into_iter().map(|value| function[value].ty)
 }
@@ -80,6 +99,7 @@ struct Construct {
 
 struct Verifier<'a> {
     shader: &'a Shader,
+    levels: Levels,
     callees: &'a [Function],
     function: &'a Function,
     open: Vec<Construct>,
@@ -98,6 +118,7 @@ impl Verifier<'_> {
         }
         self.signature(value)?;
         self.immediate(value)?;
+        self.level(value)?;
         self.operation(value)?;
         if matches!(function[value].op, Op::Const | Op::Nop) {
             return Ok(());
@@ -106,6 +127,22 @@ impl Verifier<'_> {
             self.visible_until[value] = function[construct.opener].label();
         }
         self.structure(value)
+    }
+
+    fn level(&self, value: Value) -> RuleResult {
+        let (inst, levels) = (&self.function[value], &self.levels);
+        let info = inst.op.info();
+        require(levels.start() <= info.levels.end(), "the operation should have been lowered by now")?;
+        require(levels.end() >= info.levels.start(), "the operation belongs to a later level")?;
+        if matches!(inst.ty, Type::Ptr(_) | Type::Resource) && inst.op != Op::Const {
+            require(levels.contains(&Level::Translated), "the type should have been lowered by now")?;
+        }
+        if info.imm == Imm::Access {
+            let access = inst.access();
+            require(!access.is_bounded || *levels.end() > Level::Translated, "a module's access cannot be bounded")?;
+            require(access.stride == 0 || info.levels == Level::Wave.only(), "only wave code has strides")?;
+        }
+        Ok(())
     }
 
     fn signature(&self, value: Value) -> RuleResult {
@@ -263,7 +300,32 @@ mod tests {
     use super::*;
 
     fn check(text: &str) -> Result<(), VerifyError> {
-        verify(&text.replace('|', "\n").parse().unwrap())
+        verify_between(&parse(text), Level::Translated..=Level::Lowered)
+    }
+
+    fn parse(text: &str) -> Shader {
+        text.replace('|', "\n").parse().unwrap()
+    }
+
+    #[test]
+    fn each_level_allows_only_its_own() {
+        use Level::{Lowered, Translated, Wave};
+        let rows: [(&str, &[Level]); 9] = [
+            ("%a: i32 = not 1|fence", &[Translated, Lowered, Wave]),
+            ("barrier", &[Translated, Lowered]),
+            ("store [storage 4] 0:*storage, 1", &[Translated]),
+            ("store [storage 4 bounded] 0:*storage, 1", &[]),
+            ("%a: *storage = bitcast 0:i64", &[Translated]),
+            ("fn @0|return|fn @1", &[Translated]),
+            ("store_at [storage 4 bounded] 1, 0, 1", &[Lowered]),
+            ("store_at [storage 4 stride=64] 1, 0, 1", &[]),
+            ("%a: i32 = load_invariant [0] 0, 0", &[Wave]),
+        ];
+        for (text, expected) in rows {
+            let shader = parse(&format!("{text}|return"));
+            let allowed = Vec::from_iter(Level::ALL.iter().copied().filter(|&level| verify(&shader, level).is_ok()));
+            assert_eq!(allowed, expected, "{text}");
+        }
     }
 
     #[test]
@@ -282,6 +344,9 @@ mod tests {
     fn rejects_each_broken_rule() {
         for (text, cause) in [
             ("", "there is no entry point"),
+            ("subgroup_size 64|return", "the subgroup size is not 8, 16 or 32"),
+            ("workgroup_size 65536 65536 1|return", "the workgroup size is out of range"),
+            ("poll", "the operation belongs to a later level"),
             ("%a: i32 = iadd 1", "the number of operands is wrong"),
             ("%a: f32 = iadd 1, 2", "the result has the wrong type"),
             ("%a: bool = ult 1, 2:i64", "an operand has the wrong type"),

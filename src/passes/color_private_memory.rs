@@ -36,7 +36,7 @@ struct LiveRange {
     needs_clearing: bool,
 }
 
-pub(super) fn color_private_memory(shader: &mut Shader) {
+pub(crate) fn color_private_memory(shader: &mut Shader) {
     let Shader { functions, variables, .. } = shader;
     let function = functions.last_mut().expect("a shader has an entry point");
     let uses = find_candidates(function, variables);

@@ -27,7 +27,7 @@ struct Construct {
     carried: u64,
 }
 
-pub(super) fn check_work(function: &Function) -> Result<(), LimitError> {
+pub(crate) fn check_work(function: &Function) -> Result<(), LimitError> {
     let (mut work, mut open) = (0, Vec::<Construct>::new());
     for value in function.values() {
         let inst = &function[value];

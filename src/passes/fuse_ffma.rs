@@ -5,7 +5,7 @@
 use crate::ir::{Function, Op, OptLevel, Stage, Type, Value, rewrite};
 
 /// `stage` matters because Vulkan also allows a sum to be reassociated, and OpenCL does not.
-pub(super) fn fuse_ffma(function: &Function, stage: Stage) -> Function {
+pub(crate) fn fuse_ffma(function: &Function, stage: Stage) -> Function {
     let factors = |value: Value| function.matches::<2>(value, Op::Fmul).filter(|_| !function[value].flags.exact);
     rewrite(function, OptLevel::Fold, |rewriter, value| {
         let inst = &function[value];

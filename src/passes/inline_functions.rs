@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 /// The inlined calls, numbered in pre-order. Number zero is the entry point.
 #[derive(Default)]
-pub(super) struct CallTree {
+pub(crate) struct CallTree {
     /// The caller of each call from number one on.
     callers: Vec<usize>,
     /// The call that each function variable belongs to.
@@ -46,7 +46,7 @@ impl<'a> Activation<'a> {
     }
 }
 
-pub(super) fn inline_functions(shader: &mut Shader) -> Result<CallTree, LimitError> {
+pub(crate) fn inline_functions(shader: &mut Shader) -> Result<CallTree, LimitError> {
     let size = inlined_size(&shader.functions);
     INLINED_SIZE.check(size)?;
     let mut calls = CallTree::default();

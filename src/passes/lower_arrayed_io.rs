@@ -65,7 +65,7 @@ fn lay_out(function: &Function, variables: &[ArrayedIo]) -> (Vec<ArrayedIo>, Vec
     (merged, packed_indices)
 }
 
-pub(super) fn lower_arrayed_io(shader: &mut Shader) {
+pub(crate) fn lower_arrayed_io(shader: &mut Shader) {
     let (function, variables) = (shader.entry(), &shader.primitives.arrayed_io);
     if variables.is_empty() {
         return;

@@ -8,7 +8,7 @@ use crate::ir::{Builder, Check, CheckedBinding, Checks, ImageAccess, ImageOp, Im
 use smallvec::smallvec;
 use std::collections::BTreeMap;
 
-pub(super) fn lower_checks(shader: &mut Shader, layout: &Layout) {
+pub(crate) fn lower_checks(shader: &mut Shader, layout: &Layout) {
     let Some(mut checks) = shader.checks.take() else { return };
     checks.bindings = bindings(&shader.variables, layout);
     let mut lowering = CheckLowering { variables: &shader.variables, checks: &mut checks };

@@ -59,7 +59,7 @@ impl ConstantArray {
 /// A large variable with few stores is mostly zeros, and not worth its size in constant data.
 const MAX_BYTES_PER_STORE: u32 = 64;
 
-pub(super) fn lower_constant_arrays(shader: &mut Shader) {
+pub(crate) fn lower_constant_arrays(shader: &mut Shader) {
     let Shader { functions, variables, data, .. } = shader;
     let function = functions.last_mut().expect("a shader has an entry point");
     let locations = deref_locations(function);

@@ -17,7 +17,7 @@ struct Candidate {
     filled_until: Value,
 }
 
-pub(super) fn lower_copies(shader: &mut Shader) {
+pub(crate) fn lower_copies(shader: &mut Shader) {
     let Shader { functions, variables, data, .. } = shader;
     let function = functions.last_mut().expect("a shader has an entry point");
     if !function.values().any(|value| matches!(function[value].op, Op::Copy | Op::Clear)) {

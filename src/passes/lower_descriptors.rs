@@ -3,7 +3,7 @@
 use crate::abi::Layout;
 use crate::ir::{Function, Op, OptLevel, Type, rewrite};
 
-pub(super) fn lower_descriptors(function: &Function, layout: &Layout, opt_level: OptLevel) -> Function {
+pub(crate) fn lower_descriptors(function: &Function, layout: &Layout, opt_level: OptLevel) -> Function {
     rewrite(function, opt_level, |rewriter, value| {
         let inst = &function[value];
         if !matches!(inst.op, Op::ResourceIndex | Op::ResourceReindex | Op::LoadDescriptor) {

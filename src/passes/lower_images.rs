@@ -2,7 +2,11 @@
 
 use crate::abi::Layout;
 use crate::image::{StaticState, generate};
-use crate::ir::{Function, ImageOperand, Op, OptLevel, Value, rewrite};
+use crate::ir::{Function, ImageOperand, Op, OptLevel, Shader, Value, rewrite};
+
+pub(crate) fn has_images(shader: &Shader) -> bool {
+    shader.entry().find_all(Op::Image).next().is_some()
+}
 
 /// The descriptors of the layout that image instructions name by constant handles, in increasing order.
 pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32> {
@@ -23,7 +27,7 @@ pub(crate) fn constant_handles(function: &Function, layout: &Layout) -> Vec<u32>
 }
 
 /// `known` gives the static state of the descriptor with a handle, if this variant is specialised for it.
-pub(super) fn lower_images(function: &Function, known: &dyn Fn(u32) -> Option<StaticState>) -> Function {
+pub(crate) fn lower_images(function: &Function, known: &dyn Fn(u32) -> Option<StaticState>) -> Function {
     // Specialisation relies on folding, so the algebraic rules are not optional here.
     rewrite(function, OptLevel::Simplify, |rewriter, value| {
         if function[value].op != Op::Image {

@@ -17,7 +17,7 @@ const OUT_OF_BOUNDS: u32 = 1 << 31;
 /// The handle of a pointer into a variable. Its only purpose is to make such pointers differ from null.
 const VARIABLE_HANDLE: u32 = 1;
 
-pub(super) fn lower_pointers(shader: &mut Shader, opt_level: OptLevel) -> Result<(), LimitError> {
+pub(crate) fn lower_pointers(shader: &mut Shader, opt_level: OptLevel) -> Result<(), LimitError> {
     let mut function = shader.functions.pop().expect("a shader has an entry point");
     let locations = deref_locations(&function);
     lay_out(shader, &function, &locations)?;

@@ -9,7 +9,7 @@
 
 use super::compile_cost::BRANCH_ARGUMENT_COST;
 use super::deref_analysis::{DerefLocation, deref_locations, for_each_in_scope, private_location};
-use crate::ir::{Function, Op, OptLevel, PerValue, Rewriter, Type, Value, Values, Variable};
+use crate::ir::{Function, Op, OptLevel, PerValue, Rewriter, Shader, Type, Value, Values, Variable};
 use crate::limits::{LimitError, WORK};
 use rustc_hash::FxHashMap;
 
@@ -61,15 +61,13 @@ pub(crate) fn lower_vars_to_ssa(function: &Function, variables: &[Variable], opt
 }
 
 /// Promotes a module's variables, except those that would make the function grow out of proportion.
-pub(super) fn promote_where_cheap(
-    function: &Function,
-    variables: &[Variable],
-    opt_level: OptLevel,
-) -> Result<Function, LimitError> {
-    let mut analysis = Analysis::new(function, variables);
+pub(crate) fn promote_within_limit(shader: &mut Shader, opt_level: OptLevel) -> Result<(), LimitError> {
+    let function = shader.entry();
+    let mut analysis = Analysis::new(function, &shader.variables);
     let (carried, passed) = analysis.carried_slots(function, MAX_FREELY_PASSED);
     WORK.check(passed * BRANCH_ARGUMENT_COST)?;
-    Ok(rewrite_as_ssa(function, &analysis, &carried, opt_level))
+    shader.set_entry(rewrite_as_ssa(function, &analysis, &carried, opt_level));
+    Ok(())
 }
 
 fn rewrite_as_ssa(function: &Function, analysis: &Analysis, carried: &Carried, opt_level: OptLevel) -> Function {

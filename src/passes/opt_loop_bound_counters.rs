@@ -15,7 +15,7 @@ const MAX_VISITED: usize = 128;
 type CounterWords = [Value; 2];
 
 /// Returns `None` if there is no such test.
-pub(super) fn opt_loop_bound_counters(function: &Function) -> Option<Function> {
+pub(crate) fn opt_loop_bound_counters(function: &Function) -> Option<Function> {
     let is_zero = |test: Value| function.matches_constant(test, Op::Ieq).filter(|it| it.1 == 0).map(|it| it.0);
     let words = |value: Value| {
         let [first, second] = function.matches(value, Op::And).filter(|_| function[value].ty == Type::Bool)?;

@@ -62,7 +62,7 @@ impl<'a> SizeLimits<'a> {
 }
 
 /// Returns `None` if no loop was unrolled.
-pub(super) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Option<Function> {
+pub(crate) fn opt_loop_unroll(function: &Function, variables: &[Variable]) -> Option<Function> {
     function.find_all(Op::Loop).next()?;
     let limits = SizeLimits::new(function, variables);
     let mut rewriter = Rewriter::new(function, OptLevel::Simplify);

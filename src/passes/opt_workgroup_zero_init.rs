@@ -3,7 +3,7 @@
 use crate::ir::{Effect, Function, Mode, Op, OptLevel, Type, Value, rewrite};
 use rustc_hash::FxHashSet;
 
-pub(super) fn opt_workgroup_zero_init(function: &mut Function) {
+pub(crate) fn opt_workgroup_zero_init(function: &mut Function) {
     let (mut zeros, mut loops) = (Vec::new(), Vec::new());
     for value in function.values() {
         let inst = &function[value];

@@ -30,11 +30,11 @@ pub(crate) fn packing(shader: &Shader) -> Option<u32> {
     differs_along_x.then(|| PACKED_INVOCATIONS / shader.invocations())
 }
 
-/// A shader whose workgroup `x` does the work of the original workgroups `count * x..count * (x + 1)`. Those past the
-/// end of the dispatch are skipped.
-pub(crate) fn pack(shader: &Shader, count: u32) -> Shader {
-    let workgroup_size = [count * shader.invocations(), 1, 1];
-    Shader { workgroup_size, functions: vec![packed(shader.entry(), shader.invocations(), count)], ..shader.clone() }
+/// Makes workgroup `x` do the work of the original workgroups `count * x..count * (x + 1)`. Those past the end of the
+/// dispatch are skipped.
+pub(crate) fn pack_workgroups(shader: &mut Shader, count: u32) {
+    shader.set_entry(packed(shader.entry(), shader.invocations(), count));
+    shader.workgroup_size = [count * shader.invocations(), 1, 1];
 }
 
 fn packed(function: &Function, invocations: u32, count: u32) -> Function {

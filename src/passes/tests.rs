@@ -2,7 +2,9 @@
 //! line of `=>`, and the expected output. `BLESS=1` rewrites the expectations.
 
 use super::*;
-use crate::abi::{Binding, handle};
+use crate::abi::{Binding, Layout, handle};
+use crate::ir::{Level, OptLevel, Shader, verify_between};
+use crate::{Options, Pass, PassManager};
 use std::path::Path;
 
 const BETWEEN_CASES: &str = "\n----\n";
@@ -12,37 +14,33 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
     let layout = Layout { bindings: vec![Binding { set: 0, binding: 1, first: handle(2, 4), count: 3 }] };
     let entry = shader.entry();
     let function = match pass {
-        "lower_descriptors" => lower_descriptors::lower_descriptors(entry, &layout, OptLevel::Simplify),
-        "opt_loop_bound_counters" => {
-            opt_loop_bound_counters::opt_loop_bound_counters(entry).unwrap_or_else(|| entry.clone())
-        }
-        "fuse_ffma" => fuse_ffma::fuse_ffma(entry, shader.stage),
-        "opt_licm" => opt_licm::opt_licm(entry),
-        "legalize" => legalize::legalize(entry, OptLevel::Simplify),
-        "lower_vars_to_ssa" => lower_vars_to_ssa::lower_vars_to_ssa(entry, &shader.variables, OptLevel::Fold),
-        "simplify" => opt_dce::opt_dce(entry, OptLevel::Simplify),
-        "opt_dce" => opt_dce::opt_dce(entry, OptLevel::Fold),
-        "opt_loop_unroll" => {
-            opt_loop_unroll::opt_loop_unroll(entry, &shader.variables).unwrap_or_else(|| entry.clone())
-        }
+        "lower_descriptors" => lower_descriptors(entry, &layout, OptLevel::Simplify),
+        "opt_loop_bound_counters" => opt_loop_bound_counters(entry).unwrap_or_else(|| entry.clone()),
+        "fuse_ffma" => fuse_ffma(entry, shader.stage),
+        "opt_licm" => opt_licm(entry),
+        "legalize" => legalize(entry, OptLevel::Simplify),
+        "lower_vars_to_ssa" => lower_vars_to_ssa(entry, &shader.variables, OptLevel::Fold),
+        "simplify" => opt_dce(entry, OptLevel::Simplify),
+        "opt_dce" => opt_dce(entry, OptLevel::Fold),
+        "opt_loop_unroll" => opt_loop_unroll(entry, &shader.variables).unwrap_or_else(|| entry.clone()),
         _ => {
             match pass {
-                "lower_addresses" => lower_addresses::lower_addresses(&mut shader, &Default::default()).unwrap(),
-                "lower_copies" => lower_copies::lower_copies(&mut shader),
-                "color_private_memory" => color_private_memory::color_private_memory(&mut shader),
-                "inline_functions" => _ = inline_functions::inline_functions(&mut shader).unwrap(),
-                "lower_pointers" => lower_pointers::lower_pointers(&mut shader, OptLevel::Simplify).unwrap(),
-                "lower_constant_arrays" => lower_constant_arrays::lower_constant_arrays(&mut shader),
-                "lower_arrayed_io" => lower_arrayed_io::lower_arrayed_io(&mut shader),
-                "opt_workgroup_zero_init" => opt_workgroup_zero_init::opt_workgroup_zero_init(&mut shader.functions[0]),
+                "lower_addresses" => lower_addresses(&mut shader, &Default::default()).unwrap(),
+                "lower_copies" => lower_copies(&mut shader),
+                "color_private_memory" => color_private_memory(&mut shader),
+                "inline_functions" => _ = inline_functions(&mut shader).unwrap(),
+                "lower_pointers" => lower_pointers(&mut shader, OptLevel::Simplify).unwrap(),
+                "lower_constant_arrays" => lower_constant_arrays(&mut shader),
+                "lower_arrayed_io" => lower_arrayed_io(&mut shader),
+                "opt_workgroup_zero_init" => opt_workgroup_zero_init(&mut shader.functions[0]),
                 _ => shader = crate::widen(&shader, &Options { optimize: true, wave_lanes: Some(8) }).shader,
             }
             shader.entry().clone()
         }
     };
     // What a pass leaves dead would only clutter the expectation.
-    shader.set_entry(opt_dce::opt_dce(&function, OptLevel::Fold));
-    crate::ir::verify(&shader).unwrap();
+    shader.set_entry(opt_dce(&function, OptLevel::Fold));
+    verify_between(&shader, Level::Translated..=Level::Wave).unwrap();
     shader
 }
 
@@ -52,7 +50,7 @@ fn check_file(pass: &str) {
     let run_case = |case: &str| {
         let input = case.split(BEFORE_OUTPUT).next().unwrap();
         let shader: Shader = input.parse().unwrap_or_else(|error| panic!("{error}\n{input}"));
-        crate::ir::verify(&shader).unwrap_or_else(|error| panic!("{error}\n{input}"));
+        verify_between(&shader, Level::Translated..=Level::Lowered).unwrap_or_else(|error| panic!("{error}\n{input}"));
         format!("{input}{BEFORE_OUTPUT}{}", apply(pass, shader))
     };
     let actual: Vec<String> = expected.split(BETWEEN_CASES).map(run_case).collect();
@@ -68,16 +66,18 @@ macro_rules! file_tests {
     ($($pass:ident)*) => {
         $(#[test]
         fn $pass() {
-            check_file(stringify!($pass));
+            super::check_file(stringify!($pass));
         })*
     };
 }
 
-file_tests!(lower_addresses opt_loop_bound_counters lower_descriptors fuse_ffma opt_licm inline_functions);
-file_tests!(legalize lower_pointers lower_vars_to_ssa simplify opt_dce lower_constant_arrays opt_loop_unroll);
-file_tests!(lower_copies color_private_memory lower_arrayed_io opt_workgroup_zero_init);
-// The steps of `widen` share their analyses, so each is tested by running the whole of `widen`.
-file_tests!(wave_masks wave_memory wave_phases);
+mod files {
+    file_tests!(lower_addresses opt_loop_bound_counters lower_descriptors fuse_ffma opt_licm inline_functions);
+    file_tests!(legalize lower_pointers lower_vars_to_ssa simplify opt_dce lower_constant_arrays opt_loop_unroll);
+    file_tests!(lower_copies color_private_memory lower_arrayed_io opt_workgroup_zero_init);
+    // The steps of `widen` share their analyses, so each is tested by running the whole of `widen`.
+    file_tests!(wave_masks wave_memory wave_phases);
+}
 
 /// `length + 1` functions. The first has the body `first`, and each other has `step`, with `CALL` replaced by a call of
 /// the function before it.
@@ -124,4 +124,44 @@ fn variables_that_many_branches_would_pass_stay_in_memory() {
     let function = lower(3000).functions.remove(0);
     let operands: usize = function.values().map(|value| function.args(value).len()).sum();
     assert!(operands < 200_000, "{operands}");
+}
+
+#[test]
+fn the_observer_sees_each_pass_and_changes_nothing() {
+    let shader: Shader = many_exits(3).parse().unwrap();
+    let (layout, options, mut seen) = (Layout::default(), Options::default(), Vec::new());
+    let mut observer = |pass, _, shader: &Shader| seen.push((pass, shader.entry().to_string()));
+    let mut passes = PassManager::observed(&options, &mut observer);
+    let lowered = passes.lower(shader.clone(), &layout).unwrap();
+    let wave = passes.widen(&lowered);
+    let plain = crate::widen(&crate::lower(shader, &layout, &options).unwrap(), &options);
+    assert_eq!(wave.to_string(), plain.to_string());
+
+    let after = |wanted| &seen.iter().find(|(pass, _)| *pass == wanted).unwrap().1;
+    assert!(after(Pass::LowerCopies).contains("deref_var") && !after(Pass::LowerVarsToSsa).contains("load ["));
+    assert_eq!(*after(Pass::LowerPointers), lowered.entry().to_string());
+    assert_eq!(*after(Pass::OptSink), wave.shader.entry().to_string());
+    let first_runs = Pass::ALL.iter().filter_map(|&wanted| seen.iter().position(|&(pass, _)| pass == wanted));
+    assert!(first_runs.is_sorted(), "`Pass` is not declared in order");
+}
+
+#[test]
+#[should_panic = "broken after the opt_dce pass: fn @0, `poll`: the operation belongs to a later level"]
+#[cfg(debug_assertions)]
+fn debug_builds_verify_the_level_after_a_pass() {
+    crate::widen(&"poll\nreturn".parse().unwrap(), &Options::default());
+}
+
+#[test]
+#[should_panic = "8, 16 or 32 lanes, not 64"]
+fn a_wave_of_another_width_is_refused() {
+    crate::widen(&"return".parse().unwrap(), &Options { wave_lanes: Some(64), ..Options::default() });
+}
+
+#[test]
+fn the_manual_lists_every_pass() {
+    let page = include_str!("../../docs/architecture.md");
+    for pass in Pass::ALL {
+        assert!(page.contains(&format!("| `{}` |", pass.name())), "{}", pass.name());
+    }
 }

@@ -1,6 +1,6 @@
 //! The SPMD vectoriser. It turns the code of one invocation into *wave code*: one function that runs a whole workgroup,
 //! with uniform control flow, explicit masks, and memory accesses in the forms that vector units have. Wave code is
-//! still the same IR. [`widen`] lists the steps.
+//! still the same IR. [`crate::PassManager::widen`] runs the steps, whose entry points are here.
 
 mod atomics;
 mod divergence;
@@ -23,17 +23,16 @@ mod vectorize;
 mod width;
 mod words;
 
-use crate::Options;
 use crate::ir::{OptLevel, Shader};
-use crate::passes::{
-    legalize::legalize, lower_vars_to_ssa::lower_vars_to_ssa, opt_dce::opt_dce, opt_licm::opt_licm, run,
-};
+use crate::passes::opt_dce;
+use crate::{Options, PassManager};
 use divergence::{Divergence, LaneGroup};
 use frame::FrameLayout;
 use lower_subgroups::CrossWaveOps;
 use std::fmt;
 use vectorize::Vectorizer;
 
+pub(crate) use opt_sink::opt_sink;
 pub(crate) use split_phases::clear_private_memory;
 
 /// As the constant size of a `load_lanes` or `store_lanes`: the access is known to be in bounds.
@@ -61,56 +60,82 @@ impl fmt::Display for Wave {
 }
 
 /// Turns what [`crate::lower`] gives into wave code.
+///
+/// # Panics
+/// If the options or the shader ask for a wave that does not have 8, 16 or 32 lanes.
 pub fn widen(lowered: &Shader, options: &Options) -> Wave {
-    // The algebraic rules that undo `pack` and `splat` are not optional here.
-    let opt_level = OptLevel::Simplify;
-    let mut shader = Shader { functions: vec![opt_dce(lowered.entry(), options.opt_level())], ..lowered.clone() };
-    run(&mut shader, "legalize", |shader| legalize(shader.entry(), opt_level));
-    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), opt_level));
+    PassManager::new(options).widen(lowered)
+}
 
-    let mut lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(&shader));
+/// The width that was chosen for a shader's waves.
+pub(crate) struct Width {
+    lanes: u32,
+    /// The memory through which the waves of a subgroup exchange values.
+    exchange_bytes: u32,
+}
+
+/// Chooses the width. Afterwards, lanes cooperate only within a wave.
+pub(crate) fn lower_subgroups(shader: &mut Shader, options: &Options) -> Width {
+    let mut lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(shader));
+    // The frame's layout and the bounds checks are right only for these, so release builds check too.
+    for count in [lanes, shader.subgroup_size] {
+        assert!(matches!(count, 8 | 16 | 32), "a wave or a subgroup has 8, 16 or 32 lanes, not {count}");
+    }
     if !shader.stage.has_workgroups() {
         // A stage kernel's generator chose its width, and states it as the subgroup size.
         lanes = lanes.max(shader.subgroup_size);
     }
     let mut exchange_bytes = 0;
-    if let Some(cross_wave_ops) = CrossWaveOps::find(&shader, lanes) {
+    if let Some(cross_wave_ops) = CrossWaveOps::find(shader, lanes) {
         if (options.wave_lanes.is_some() || cross_wave_ops.are_rare()) && cross_wave_ops.are_convergent() {
-            let lowered = cross_wave_ops.lower();
             exchange_bytes = cross_wave_ops.exchange_bytes();
-            run(&mut shader, "lower_subgroups", |_| lowered);
+            shader.set_entry(cross_wave_ops.lower());
         } else {
             lanes = shader.subgroup_size;
         }
     }
-    // From here on, lanes cooperate only within a wave.
-    let subgroup_size = shader.subgroup_size.min(lanes);
-    shader.subgroup_size = subgroup_size;
-    let (phased, storage) = split_phases::split_into_phases(&shader, lanes);
-    run(&mut shader, "split_phases", |_| phased);
+    shader.subgroup_size = shader.subgroup_size.min(lanes);
+    Width { lanes, exchange_bytes }
+}
 
-    let frame = FrameLayout::new(&shader, lanes, storage, exchange_bytes);
-    let mut variables = Vec::new();
-    let scope = LaneGroup::Wave { lanes, subgroup_size };
-    let mut divergence = Divergence::new(shader.entry(), scope);
-    if options.optimize
-        && let Some(unrolled) = read_ahead::read_ahead(shader.entry(), &divergence, lanes)
-    {
-        run(&mut shader, "read_ahead", |_| opt_dce(&unrolled, opt_level));
-        divergence = Divergence::new(shader.entry(), scope);
+/// Turns the code between barriers into loops over the waves, and analyses the result for the steps that follow.
+pub(crate) fn split_phases(shader: &mut Shader, Width { lanes, exchange_bytes }: Width) -> WavePlan {
+    let (phased, storage) = split_phases::split_into_phases(shader, lanes);
+    shader.set_entry(phased);
+    WavePlan { frame: FrameLayout::new(shader, lanes, storage, exchange_bytes), divergence: divergence(shader, lanes) }
+}
+
+fn divergence(shader: &Shader, lanes: u32) -> Divergence {
+    Divergence::new(shader.entry(), LaneGroup::Wave { lanes, subgroup_size: shader.subgroup_size })
+}
+
+/// What the last steps know of a shader that has been split into phases.
+pub(crate) struct WavePlan {
+    frame: FrameLayout,
+    divergence: Divergence,
+}
+
+impl WavePlan {
+    /// Unrolls the loops in which each lane walks along its own words, so that their loads can be grouped.
+    pub fn read_ahead(&mut self, shader: &mut Shader) {
+        if let Some(unrolled) = read_ahead::read_ahead(shader.entry(), &self.divergence, self.frame.lanes) {
+            shader.set_entry(opt_dce(&unrolled, OptLevel::Simplify));
+            self.divergence = divergence(shader, self.frame.lanes);
+        }
     }
-    let masked =
-        predication::predicate(Vectorizer::new(shader.entry(), &divergence, &frame, subgroup_size), &mut variables);
-    shader.variables = variables;
-    run(&mut shader, "predication", |_| masked);
-    if !shader.variables.is_empty() {
-        run(&mut shader, "lower_vars_to_ssa", |shader| lower_vars_to_ssa(shader.entry(), &shader.variables, opt_level));
+
+    /// Makes scalars, vectors and masks. What changes under a mask is left in variables, which replace the shader's.
+    pub fn vectorize(&self, shader: &mut Shader) {
+        let mut variables = Vec::new();
+        let vectorizer = Vectorizer::new(shader.entry(), &self.divergence, &self.frame, shader.subgroup_size);
+        let masked = predication::predicate(vectorizer, &mut variables);
+        shader.set_entry(masked);
+        shader.variables = variables;
     }
-    run(&mut shader, "opt_dce", |shader| opt_dce(shader.entry(), opt_level));
-    shader.variables.clear();
-    if options.optimize {
-        run(&mut shader, "opt_licm", |shader| opt_licm(shader.entry()));
-        run(&mut shader, "opt_sink", |shader| opt_sink::opt_sink(shader.entry()));
+
+    /// Joins the finished code to the sizes of its memory.
+    pub fn finish(self, shader: Shader) -> Wave {
+        let FrameLayout { lanes, end, outside_bytes, .. } = self.frame;
+        Wave { lanes, shader, frame_bytes: end, private_bytes: outside_bytes }
     }
-    Wave { lanes, shader, frame_bytes: frame.end, private_bytes: frame.outside_bytes }
 }

@@ -29,7 +29,7 @@ impl Sinker<'_> {
     }
 }
 
-pub(super) fn opt_sink(function: &Function) -> Function {
+pub(crate) fn opt_sink(function: &Function) -> Function {
     let mut sinker =
         Sinker { rewriter: Rewriter::new(function, OptLevel::Fold), read_of: PerValue::new(function, None) };
     // The loads that are held back. Invariant loads may also sink past stores.

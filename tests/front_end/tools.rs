@@ -97,7 +97,7 @@ pub fn options(capabilities: &Capabilities) -> Options<'_> {
 /// Translates a module, and verifies the result if there is one.
 pub fn translate_with(words: &[u32], options: &Options) -> Result<Shader, Error> {
     spirv::translate(words, options)
-        .inspect(|shader| ir::verify(shader).unwrap_or_else(|why| panic!("{why}\n{shader}")))
+        .inspect(|shader| ir::verify(shader, ir::Level::Translated).unwrap_or_else(|why| panic!("{why}\n{shader}")))
 }
 
 pub fn translate(words: &[u32]) -> Shader {

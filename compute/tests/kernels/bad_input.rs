@@ -93,7 +93,7 @@ fn damaged_modules_never_panic() {
                 subgroup_size: 8,
             };
             if let Ok(shader) = spirv::translate(&words, &options) {
-                tachylite::ir::verify(&shader).unwrap_or_else(|why| panic!("{why}"));
+                tachylite::ir::verify(&shader, tachylite::ir::Level::Translated).unwrap_or_else(|why| panic!("{why}"));
                 accepted += u32::from(tachylite::lower(shader, &Default::default(), &Default::default()).is_ok());
             }
         }

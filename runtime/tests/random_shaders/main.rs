@@ -30,7 +30,8 @@ fn random_shaders_give_the_same_bytes_everywhere() {
     for seed in seeds() {
         eprintln!("seed {seed}");
         let case = generator::generate(seed);
-        tachylite::ir::verify(&case.shader).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{}", case.shader));
+        tachylite::ir::verify(&case.shader, tachylite::ir::Level::Translated)
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{}", case.shader));
         let expected = case.run(Config::ORACLE);
         if let Some(&config) = configs.iter().find(|&&config| case.mismatch(config, &expected).is_some()) {
             let small = shrink(case, config);

@@ -4,7 +4,7 @@ use crate::harness::{Config, TestCase, buffer, element, native_configs};
 use crate::random::Random;
 use std::sync::LazyLock;
 use tachylite::ir::{
-    Builder, Effect, Op, OptLevel, Shader, Stage, SystemValue, Type, TypeConstraint, Value, evaluate, verify,
+    Builder, Effect, Level, Op, OptLevel, Shader, Stage, SystemValue, Type, TypeConstraint, Value, evaluate, verify,
 };
 
 pub const SCALARS: [Type; 8] = [Type::Bool, Type::I8, Type::I16, Type::I32, Type::I64, Type::F16, Type::F32, Type::F64];
@@ -46,7 +46,7 @@ impl Signature {
     fn is_valid(&self) -> bool {
         let operands: Vec<String> = self.operands.iter().map(|ty| format!("0x0:{ty}")).collect();
         let text = format!("%0: {} = {} {}\nreturn", self.result, self.op.info().name, operands.join(", "));
-        verify(&text.parse().unwrap()).is_ok()
+        verify(&text.parse().unwrap(), Level::Translated).is_ok()
     }
 }
 

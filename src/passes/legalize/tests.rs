@@ -58,7 +58,7 @@ fn function_of(op: Op, ty: Type, operands: &[Type], constant: Option<u64>) -> Op
     push(Op::Return, Type::Void, &[result], 0);
     function[block].imm = end.0.into();
     let shader = Shader { functions: vec![function], ..Shader::new("", crate::ir::Stage::Compute, 8) };
-    verify(&shader).ok().map(|()| shader.entry().clone())
+    verify(&shader, crate::ir::Level::Lowered).ok().map(|()| shader.entry().clone())
 }
 
 fn run(function: &Function, inputs: &[u64]) -> u64 {

@@ -10,7 +10,7 @@ mod stack;
 mod subword;
 
 use super::inline_functions::CallTree;
-use super::{opt_dce::opt_dce, promote_within_limit, run};
+use super::{opt_dce, promote_within_limit};
 use crate::LimitError;
 use crate::ir::{AddressFormat, Mode, OptLevel, Shader, Variable};
 use crate::limits::PRIVATE_MEMORY;
@@ -31,7 +31,7 @@ struct RoundPlan {
     stack_and_data: Option<[u64; 2]>,
 }
 
-pub(super) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(), LimitError> {
+pub(crate) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(), LimitError> {
     let Some(addresses) = shader.addresses else { return Ok(()) };
     // The address of a variable that does not escape is never dereferenced. It only has to differ from the others.
     let (half, mut taken) = (addresses.start(1).min(1 << 31) / 2, 0);
@@ -74,7 +74,7 @@ fn allocate(end: &mut u64, variable: &Variable) -> u64 {
 
 /// One round: rewrites the accesses, and promotes the variables that this frees.
 fn resolve(shader: &mut Shader, origins: &Origins, plan: &RoundPlan) -> Result<(), LimitError> {
-    run(shader, "lower_addresses", |shader| accesses::resolve_accesses(shader, origins, plan));
+    shader.set_entry(accesses::resolve_accesses(shader, origins, plan));
     // Private memory is made of words.
     for (variable, start) in shader.variables.iter_mut().zip(&plan.starts) {
         if variable.mode == Mode::Function && start.is_some() {
@@ -82,6 +82,6 @@ fn resolve(shader: &mut Shader, origins: &Origins, plan: &RoundPlan) -> Result<(
         }
     }
     promote_within_limit(shader, OptLevel::Fold)?;
-    run(shader, "opt_dce", |shader| opt_dce(shader.entry(), OptLevel::Simplify));
+    shader.set_entry(opt_dce(shader.entry(), OptLevel::Simplify));
     Ok(())
 }

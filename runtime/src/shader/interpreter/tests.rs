@@ -5,7 +5,7 @@ use tachylite::abi::{Buffer, PUSH_CONSTANT_BYTES, TABLE_COUNT};
 fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u32) -> [u32; N] {
     let text = format!("{header}\n%lane: i32 = system [local_index]\n%at: i32 = shl %lane, 2\n{text}");
     let shader: Shader = text.parse().unwrap();
-    tachylite::ir::verify(&shader).unwrap();
+    tachylite::ir::verify(&shader, tachylite::ir::Level::Lowered).unwrap();
     let records = [Buffer { base: words.as_mut_ptr() as u64, size: 4 * N as u64 }, Buffer::default()];
     let header = Header {
         cancel: &raw const cancel as u64,
