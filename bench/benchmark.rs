@@ -237,7 +237,9 @@ impl Benchmark {
         let usage = Usage::INDEX_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         let buffer = |contents: &Vec<u8>| gpu.buffer_with_usage(contents, usage);
         let buffers = self.contents.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;
-        let _texture = self.texture.map(|(side, levels)| gpu.share_texture(side, &buffers[levels.0])).transpose()?;
+        // SAFETY: the texture is dropped after the pipelines, which are declared below.
+        let _texture =
+            self.texture.map(|(side, levels)| unsafe { gpu.share_texture(side, &buffers[levels.0]) }).transpose()?;
         let target = self.picture.map(|(_, has_depth)| gpu.target(PICTURE, has_depth)).transpose()?;
         let bindings: Vec<Vec<_>> =
             self.calls.iter().map(|call| call.buffers.iter().map(|id| &buffers[id.0]).collect()).collect();

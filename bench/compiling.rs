@@ -67,11 +67,12 @@ pub fn report() -> anyhow::Result<()> {
     );
     print_row("", ["from a cache", "with none", "ratio"].map(String::from));
     let with_and_without_cache = |make: &dyn Fn() -> Result<(), Error>| {
-        gpu.use_cache(Some(&[]))?;
+        gpu.start_cache()?;
         make()?;
-        gpu.use_cache(Some(&gpu.cache_data()?))?;
+        // SAFETY: the data is the driver's own.
+        unsafe { gpu.load_cache(&gpu.cache_data()?) }?;
         let cached = time(make)?;
-        gpu.use_cache(None)?;
+        gpu.stop_cache();
         time(make).map(|compiled| [cached, compiled])
     };
     for name in ["saxpy", "scan", "sgemm", "raymarch", "hash"] {

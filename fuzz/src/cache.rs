@@ -36,9 +36,9 @@ pub fn read(input: &[u8]) -> usize {
     if choice & 1 == 1 {
         forge(&mut data);
     }
-    let cache = Arc::new(CodeCache::from_data(&data).unwrap());
+    let cache = Arc::new(open(&data));
     let (entries, copy) = (cache.entries().unwrap(), CodeCache::default());
-    copy.merge(&CodeCache::from_data(&entries.concat()).unwrap()).unwrap();
+    copy.merge(&open(&entries.concat())).unwrap();
     assert!(copy.entries().unwrap() == entries && entries.concat().len() <= data.len());
 
     for compiler in compilers(&cache) {
@@ -46,6 +46,12 @@ pub fn read(input: &[u8]) -> usize {
         _ = compiler.program((), || "return".parse().expect("it is a shader"));
     }
     entries.len()
+}
+
+#[expect(unsafe_code)]
+fn open(data: &[u8]) -> CodeCache {
+    // SAFETY: this module runs no program.
+    unsafe { CodeCache::from_data(data) }.unwrap()
 }
 
 /// Makes all the data one entry, with the right length and checksum.

@@ -2,7 +2,7 @@
 //!
 //! An input to the compiler is one SPIR-V module, or the modules of a graphics pipeline one after another.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 #[cfg(feature = "cache")]
 pub mod cache;

@@ -47,11 +47,12 @@ impl Gpu {
     /// Records `dispatches`.
     ///
     /// # Panics
-    /// If a dispatch's buffers, images or push constants do not suit its pipeline.
+    /// If a pipeline is for graphics, or a dispatch's buffers, images or push constants do not suit it.
     pub fn record<'a>(&'a self, dispatches: &[Dispatch<'a, '_>]) -> Result<CommandBatch<'a>, Error> {
         let descriptors = dispatches.iter().map(|dispatch| dispatch.pipeline.buffers + dispatch.pipeline.images).sum();
         self.batch(dispatches.len() as u32, descriptors, |batch| {
             for &Dispatch { pipeline, buffers, images, push_constants, workgroups: [x, y, z] } in dispatches {
+                assert!(pipeline.has_depth.is_none(), "a graphics pipeline cannot be dispatched");
                 if let Some(tables) = &pipeline.tables {
                     batch.bind(vk::PipelineBindPoint::RAY_TRACING_KHR, pipeline, buffers, images, push_constants)?;
                     // SAFETY: the command buffer is recording, and the pipeline is bound.
@@ -71,12 +72,14 @@ impl Gpu {
     /// Records a pass that clears `target` and makes `draws`.
     ///
     /// # Panics
-    /// If a draw's buffers or push constants do not suit its pipeline.
+    /// If a draw's pipeline does not suit the target, its buffers or push constants do not suit the pipeline, or it
+    /// has too few indices.
     pub fn record_pass<'a>(
         &'a self,
         target: &'a RenderTarget,
         draws: &[Draw<'a, '_>],
     ) -> Result<CommandBatch<'a>, Error> {
+        self.assert_owns(target.gpu);
         let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
         let (device, values) = (&self.device, [vk::ClearValue::default(), far]);
         let begin = vk::RenderPassBeginInfo::default().render_pass(target.render_pass).framebuffer(target.framebuffer);
@@ -85,9 +88,12 @@ impl Gpu {
         self.batch(draws.len() as u32, draws.iter().map(|draw| draw.pipeline.buffers).sum(), |batch| unsafe {
             device.cmd_begin_render_pass(batch.commands, &begin, vk::SubpassContents::INLINE);
             for &Draw { pipeline, buffers, push_constants, indices, counts: [vertices, instances] } in draws {
+                assert_eq!(pipeline.has_depth, Some(target.has_depth()), "a pipeline was not made for such a target");
                 batch.bind(vk::PipelineBindPoint::GRAPHICS, pipeline, buffers, &[], push_constants)?;
                 if let Some(indices) = indices {
-                    device.cmd_bind_index_buffer(batch.commands, indices.raw(), 0, vk::IndexType::UINT32);
+                    assert!(vertices as usize <= indices.size / size_of::<u32>(), "a draw has too few indices");
+                    let indices = indices.raw_for(self, vk::BufferUsageFlags::INDEX_BUFFER);
+                    device.cmd_bind_index_buffer(batch.commands, indices, 0, vk::IndexType::UINT32);
                     device.cmd_draw_indexed(batch.commands, vertices, instances, 0, 0, 0);
                 } else {
                     device.cmd_draw(batch.commands, vertices, instances, 0, 0);
@@ -139,7 +145,8 @@ impl CommandBatch<'_> {
     /// Starts the commands.
     ///
     /// # Safety
-    /// The caller must [`wait`](Self::wait) before it drops the batch or submits it again.
+    /// The caller must [`wait`](Self::wait) before it drops the batch, submits it again, or reads or writes a
+    /// buffer that the commands use.
     pub unsafe fn submit(&self) -> Result<(), Error> {
         let commands = [self.commands];
         let submit = vk::SubmitInfo::default().command_buffers(&commands);
@@ -169,6 +176,9 @@ impl CommandBatch<'_> {
         assert_eq!(buffers.len(), pipeline.buffers as usize, "a pipeline needs a buffer for each binding");
         assert_eq!(images.len(), pipeline.images as usize, "a pipeline needs an image for each binding");
         assert!(push_constants.len() <= PUSH_CONSTANT_BYTES as usize, "too many push constants");
+        assert!(push_constants.len().is_multiple_of(4), "push constants must be whole words");
+        self.gpu.assert_owns(pipeline.gpu);
+        images.iter().for_each(|image| self.gpu.assert_owns(image.gpu));
         let (device, commands, layouts) = (&self.gpu.device, self.commands, [pipeline.set_layout]);
         // SAFETY: the command buffer is recording, and the pool has room for the set.
         unsafe {
@@ -190,7 +200,8 @@ impl CommandBatch<'_> {
             let write =
                 vk::WriteDescriptorSet::default().dst_set(sets[0]).descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
             for (binding, buffer) in (0..).zip(buffers) {
-                let range = [vk::DescriptorBufferInfo { buffer: buffer.raw(), offset: 0, range: vk::WHOLE_SIZE }];
+                let buffer = buffer.raw_for(self.gpu, vk::BufferUsageFlags::STORAGE_BUFFER);
+                let range = [vk::DescriptorBufferInfo { buffer, offset: 0, range: vk::WHOLE_SIZE }];
                 device.update_descriptor_sets(&[write.dst_binding(binding).buffer_info(&range)], &[]);
             }
             let write = write.descriptor_type(vk::DescriptorType::STORAGE_IMAGE);

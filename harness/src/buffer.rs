@@ -10,6 +10,7 @@ pub struct Buffer<'a> {
     memory: vk::DeviceMemory,
     mapping: *mut u8,
     pub(crate) size: usize,
+    usage: vk::BufferUsageFlags,
 }
 
 impl Gpu {
@@ -25,12 +26,12 @@ impl Gpu {
     pub fn buffer_with_usage(&self, contents: &[u8], usage: vk::BufferUsageFlags) -> Result<Buffer<'_>, Error> {
         assert!(!contents.is_empty(), "a Vulkan buffer cannot be empty");
         let (device, size) = (&self.device, contents.len());
+        let usage = usage | vk::BufferUsageFlags::STORAGE_BUFFER;
         let (raw, memory) = Default::default();
-        let mut buffer = Buffer { gpu: self, raw, memory, mapping: std::ptr::null_mut(), size };
+        let mut buffer = Buffer { gpu: self, raw, memory, mapping: std::ptr::null_mut(), size, usage };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
-            let info =
-                vk::BufferCreateInfo::default().size(size as u64).usage(usage | vk::BufferUsageFlags::STORAGE_BUFFER);
+            let info = vk::BufferCreateInfo::default().size(size as u64).usage(usage);
             buffer.raw = check("vkCreateBuffer", device.create_buffer(&info, None))?;
             let needs = device.get_buffer_memory_requirements(buffer.raw);
             let memory = self.instance.raw.get_physical_device_memory_properties(self.physical);
@@ -60,10 +61,22 @@ impl Buffer<'_> {
         self.raw
     }
 
-    /// The device address. The buffer must have `SHADER_DEVICE_ADDRESS` usage.
+    /// The handle, for a command of `gpu` that needs `usage`. Panics if the buffer does not suit that.
+    #[track_caller]
+    pub(crate) fn raw_for(&self, gpu: &Gpu, usage: vk::BufferUsageFlags) -> vk::Buffer {
+        gpu.assert_owns(self.gpu);
+        assert!(self.usage.contains(usage), "a buffer lacks the usage {:#x}", usage.as_raw());
+        self.raw
+    }
+
+    /// The device address.
+    ///
+    /// # Panics
+    /// If the buffer lacks `SHADER_DEVICE_ADDRESS` usage.
     pub fn address(&self) -> u64 {
+        let raw = self.raw_for(self.gpu, vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
         // SAFETY: the buffer is live.
-        unsafe { self.gpu.device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(self.raw)) }
+        unsafe { self.gpu.device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(raw)) }
     }
 
     /// Replaces the contents.

@@ -5,7 +5,7 @@ use ash::vk::{self, ImageLayout as Layout, ImageUsageFlags as Usage};
 
 /// An image with its memory and a view of all of it.
 pub struct Image<'a> {
-    gpu: &'a Gpu,
+    pub(crate) gpu: &'a Gpu,
     extent: vk::Extent2D,
     levels: u32,
     raw: vk::Image,
@@ -21,7 +21,7 @@ impl Gpu {
     /// Creates an RGBA8 storage image from `contents`, which needs `TRANSFER_SRC` usage.
     ///
     /// # Panics
-    /// If the buffer's size is not the image's.
+    /// If the buffer lacks that usage, or its size is not the image's.
     pub fn image(&self, size: [u32; 2], contents: &Buffer) -> Result<Image<'_>, Error> {
         self.filled_image(size, 1, Usage::STORAGE | Usage::TRANSFER_SRC, contents)
     }
@@ -40,10 +40,11 @@ impl Gpu {
         let barrier = vk::ImageMemoryBarrier::default().image(image.raw).subresource_range(whole(aspect));
         let barriers = [barrier.new_layout(Layout::GENERAL).dst_access_mask(vk::AccessFlags::TRANSFER_WRITE)];
         let (device, regions, all) = (&self.device, image.regions(contents), vk::PipelineStageFlags::ALL_COMMANDS);
+        let contents = contents.raw_for(self, vk::BufferUsageFlags::TRANSFER_SRC);
         // SAFETY: the command buffer is recording, and the regions fit both sides.
         let batch = self.batch(0, 0, |batch| unsafe {
             device.cmd_pipeline_barrier(batch.commands, all, all, Default::default(), &[], &[], &barriers);
-            device.cmd_copy_buffer_to_image(batch.commands, contents.raw(), image.raw, Layout::GENERAL, &regions);
+            device.cmd_copy_buffer_to_image(batch.commands, contents, image.raw, Layout::GENERAL, &regions);
             batch.barrier(all);
             Ok(())
         });
@@ -59,6 +60,8 @@ impl Gpu {
         usage: Usage,
         aspect: vk::ImageAspectFlags,
     ) -> Result<Image<'_>, Error> {
+        let sides = 1..=self.properties().limits.max_image_dimension2_d;
+        assert!(sides.contains(&extent.width) && sides.contains(&extent.height), "an image's sides must be {sides:?}");
         let (device, (raw, memory, view)) = (&self.device, Default::default());
         let mut image = Image { gpu: self, extent, levels, raw, memory, view };
         let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D).format(format).usage(usage);
@@ -83,17 +86,18 @@ impl Image<'_> {
     /// Copies the texels, tightly packed, into a buffer with `TRANSFER_DST` usage.
     ///
     /// # Panics
-    /// If the buffer's size is not the image's.
+    /// If the buffer lacks that usage, or its size is not the image's.
     pub fn copy_to(&self, buffer: &Buffer) -> Result<(), Error> {
         self.copy_from_layout(Layout::GENERAL, buffer)
     }
 
     pub(crate) fn copy_from_layout(&self, layout: Layout, buffer: &Buffer) -> Result<(), Error> {
         let (device, regions) = (&self.gpu.device, self.regions(buffer));
+        let buffer = buffer.raw_for(self.gpu, vk::BufferUsageFlags::TRANSFER_DST);
         let batch = self.gpu.batch(0, 0, |batch| {
             batch.barrier(vk::PipelineStageFlags::ALL_COMMANDS);
             // SAFETY: the command buffer is recording, and the regions fit both sides.
-            unsafe { device.cmd_copy_image_to_buffer(batch.commands, self.raw, layout, buffer.raw(), &regions) };
+            unsafe { device.cmd_copy_image_to_buffer(batch.commands, self.raw, layout, buffer, &regions) };
             batch.barrier(vk::PipelineStageFlags::TRANSFER);
             Ok(())
         });

@@ -1,8 +1,10 @@
 //! A small safe layer for running jobs on any Vulkan 1.3 driver.
 //!
 //! Open a [`Gpu`], make [`Buffer`]s, [`Image`]s and [`Pipeline`]s, record some [`Dispatch`]es as a [`CommandBatch`],
-//! and run it. To draw, make the pipelines for a [`RenderTarget`] and record [`Draw`]s. Shaders are trusted to be valid
-//! for their driver.
+//! and run it. To draw, make the pipelines for a [`RenderTarget`] and record [`Draw`]s.
+//!
+//! Objects that do not suit each other cause a panic. Shaders and device addresses cannot be checked here, and are left
+//! to the driver. Tachylite bounds their every access; loading any other driver takes `unsafe`, and vouches for them.
 
 #![warn(missing_docs)]
 
@@ -154,6 +156,12 @@ impl Gpu {
         }
     }
 
+    /// Panics unless `owner`, the device of some object, is this one.
+    #[track_caller]
+    fn assert_owns(&self, owner: &Gpu) {
+        assert!(std::ptr::eq(self, owner), "an object belongs to another device");
+    }
+
     /// The instance, for calls that this crate does not wrap.
     pub fn instance(&self) -> &ash::Instance {
         &self.instance.raw
@@ -192,10 +200,8 @@ impl Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
+        self.stop_cache();
         // SAFETY: the device's objects borrowed it, so they are gone, and batches wait for their work.
-        unsafe {
-            self.device.destroy_pipeline_cache(self.cache(), None);
-            self.device.destroy_device(None);
-        }
+        unsafe { self.device.destroy_device(None) };
     }
 }

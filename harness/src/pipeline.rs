@@ -21,7 +21,9 @@ pub struct ComputeOptions<'a> {
 
 /// A pipeline and its layout.
 pub struct Pipeline<'a> {
-    gpu: &'a Gpu,
+    pub(crate) gpu: &'a Gpu,
+    /// For a graphics pipeline, whether its render target has a depth attachment.
+    pub(crate) has_depth: Option<bool>,
     pub(crate) buffers: u32,
     pub(crate) images: u32,
     pub(crate) stages: vk::ShaderStageFlags,
@@ -34,8 +36,12 @@ pub struct Pipeline<'a> {
 }
 
 impl Gpu {
-    /// Makes `set` descriptor set 1 of every pipeline created from now on. It must outlive those pipelines.
-    pub fn share_set(&self, layout: vk::DescriptorSetLayout, set: vk::DescriptorSet) {
+    /// Makes `set` descriptor set 1 of every pipeline created from now on.
+    ///
+    /// # Safety
+    /// `set` must be of this device and have `layout`. Both, and all that the set refers to, must be alive whenever a
+    /// pipeline is created, and whenever one of those pipelines is recorded or run.
+    pub unsafe fn share_set(&self, layout: vk::DescriptorSetLayout, set: vk::DescriptorSet) {
         self.shared_set.set(Some((layout, set)));
     }
 
@@ -92,8 +98,19 @@ impl Gpu {
         let device = &self.device;
         let (modules, set_layout, layout, raw) = Default::default();
         let (shared_layout, shared_set) = self.shared_set.get().unzip();
-        let mut pipeline =
-            Pipeline { gpu: self, buffers, images, stages, modules, set_layout, shared_set, layout, raw, tables: None };
+        let mut pipeline = Pipeline {
+            gpu: self,
+            has_depth: None,
+            buffers,
+            images,
+            stages,
+            modules,
+            set_layout,
+            shared_set,
+            layout,
+            raw,
+            tables: None,
+        };
         // SAFETY: each call gets valid structures, and handles from the calls before it.
         unsafe {
             let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);

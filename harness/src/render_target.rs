@@ -7,7 +7,7 @@ const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
 
 /// An RGBA8 colour attachment and an optional depth attachment. Each pass clears them to transparent black and 1.0.
 pub struct RenderTarget<'a> {
-    gpu: &'a Gpu,
+    pub(crate) gpu: &'a Gpu,
     pub(crate) extent: vk::Extent2D,
     attachments: Vec<Image<'a>>,
     pub(crate) render_pass: vk::RenderPass,
@@ -48,6 +48,10 @@ impl Gpu {
 }
 
 impl<'a> RenderTarget<'a> {
+    pub(crate) fn has_depth(&self) -> bool {
+        self.attachments.len() > 1
+    }
+
     fn attach(
         &mut self,
         format: vk::Format,
@@ -78,7 +82,7 @@ impl<'a> RenderTarget<'a> {
             _ => Topology::TRIANGLE_LIST,
         };
         let patches = vk::PipelineTessellationStateCreateInfo::default().patch_control_points(vertices);
-        let has_depth = self.attachments.len() > 1;
+        let has_depth = *pipeline.has_depth.insert(self.has_depth());
         let input = vk::PipelineVertexInputStateCreateInfo::default();
         let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(topology);
         let whole = vk::Viewport::default().width(self.extent.width as f32).height(self.extent.height as f32);

@@ -121,6 +121,11 @@ impl<'a> BuildInputs<'a> {
         Ok(inputs)
     }
 
+    /// Each geometry's type and number of primitives, for which the structure's storage is sized.
+    fn shape(&self) -> impl Iterator<Item = (vk::GeometryTypeKHR, &u32)> {
+        self.geometries.iter().map(|geometry| geometry.geometry_type).zip(&self.counts)
+    }
+
     fn info(&self, flags: BuildFlags) -> vk::AccelerationStructureBuildGeometryInfoKHR<'_> {
         let ty = match self.geometries.first().map(|geometry| geometry.geometry_type) {
             Some(vk::GeometryTypeKHR::INSTANCES) => vk::AccelerationStructureTypeKHR::TOP_LEVEL,
@@ -190,9 +195,15 @@ impl<'a> AccelerationStructure<'a> {
         self.record(vk::BuildAccelerationStructureModeKHR::BUILD)
     }
 
-    /// Refits the acceleration structure to `geometries`. It must have been built with `ALLOW_UPDATE`.
+    /// Refits the acceleration structure to `geometries`.
+    ///
+    /// # Panics
+    /// If it was made without `ALLOW_UPDATE`, or from geometries of other types or counts.
     pub fn update(&mut self, geometries: &[Geometry]) -> Result<(), Error> {
-        self.inputs = BuildInputs::new(self.gpu, geometries)?;
+        assert!(self.flags.contains(BuildFlags::ALLOW_UPDATE), "the structure does not allow updates");
+        let inputs = BuildInputs::new(self.gpu, geometries)?;
+        assert!(inputs.shape().eq(self.inputs.shape()), "an update must keep each geometry's type and count");
+        self.inputs = inputs;
         self.record(vk::BuildAccelerationStructureModeKHR::UPDATE)?.run()
     }
 

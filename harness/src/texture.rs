@@ -13,12 +13,15 @@ pub struct Texture<'a> {
 }
 
 impl Gpu {
-    /// Creates a square RGBA8 texture, and makes it binding 0 of set 1 in every pipeline created from now on. It must
-    /// outlive those pipelines. `levels` holds the mip levels one after another, and needs `TRANSFER_SRC` usage.
+    /// Creates a square RGBA8 texture, and makes it binding 0 of set 1 in every pipeline created from now on, until it
+    /// is dropped. `levels` holds the mip levels one after another, and needs `TRANSFER_SRC` usage.
+    ///
+    /// # Safety
+    /// Once the texture is dropped, those pipelines must not be recorded or run.
     ///
     /// # Panics
     /// If the buffer's size is not that of the levels.
-    pub fn share_texture(&self, side: u32, levels: &Buffer) -> Result<Texture<'_>, Error> {
+    pub unsafe fn share_texture(&self, side: u32, levels: &Buffer) -> Result<Texture<'_>, Error> {
         let image = self.filled_image([side; 2], side.ilog2() + 1, vk::ImageUsageFlags::SAMPLED, levels)?;
         let (device, ty, (sampler, layout, pool)) =
             (&self.device, vk::DescriptorType::COMBINED_IMAGE_SAMPLER, Default::default());
@@ -26,7 +29,8 @@ impl Gpu {
         let binding = vk::DescriptorSetLayoutBinding::default().descriptor_type(ty).descriptor_count(1);
         let (bindings, sizes) =
             ([binding.stage_flags(vk::ShaderStageFlags::ALL)], [vk::DescriptorPoolSize { ty, descriptor_count: 1 }]);
-        // SAFETY: each call gets valid structures, and handles from the calls before it.
+        // SAFETY: each call gets valid structures, and handles from the calls before it. Dropping the texture
+        // stops the sharing, and the caller vouches for the pipelines that have it by then.
         unsafe {
             let info = vk::SamplerCreateInfo::default().mag_filter(vk::Filter::LINEAR).min_filter(vk::Filter::LINEAR);
             let info = info.mipmap_mode(vk::SamplerMipmapMode::LINEAR).max_lod(vk::LOD_CLAMP_NONE);
@@ -52,7 +56,7 @@ impl Drop for Texture<'_> {
     fn drop(&mut self) {
         let device = &self.gpu.device;
         self.gpu.shared_set.set(None);
-        // SAFETY: the handles are ours or null, and the pipelines that used them are gone.
+        // SAFETY: the handles are ours or null, and the pipelines that have them are no longer used.
         unsafe {
             device.destroy_descriptor_pool(self.pool, None);
             device.destroy_descriptor_set_layout(self.layout, None);

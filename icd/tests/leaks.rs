@@ -100,7 +100,8 @@ fn ten_thousand_rounds_leak_nothing() {
             gpu.record(&[dispatch]).unwrap().run().unwrap();
         };
         // Most rounds load their code from a cache, which is far quicker than an unoptimised compiler.
-        gpu.use_cache(Some(if round.is_multiple_of(10) { &[] } else { cache.get().unwrap() })).unwrap();
+        // SAFETY: the data is the driver's own.
+        unsafe { gpu.load_cache(if round.is_multiple_of(10) { &[] } else { cache.get().unwrap() }) }.unwrap();
         run(gpu.compute_pipeline(&compute, &ComputeOptions { buffers: 1, ..Default::default() }).unwrap());
         cache.get_or_init(|| gpu.cache_data().unwrap());
         if round.is_multiple_of(SLOW_ROUND_INTERVAL) {

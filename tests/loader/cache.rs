@@ -107,14 +107,15 @@ fn code_that_is_compiled_at_first_use_joins_the_cache_but_not_between_two_querie
         assert_eq!(f32::from_bits(words(&texel)[0]), 1.0);
         gpu.cache_data().unwrap()
     };
-    gpu.use_cache(Some(&[])).unwrap();
+    gpu.start_cache().unwrap();
     let (pipeline, unused) = (create(), gpu.cache_data().unwrap());
     assert!(paint(&pipeline) == unused);
     drop(create());
     let used = gpu.cache_data().unwrap();
     assert!(used.len() > unused.len());
     for start in [&[][..], &used] {
-        gpu.use_cache(Some(start)).unwrap();
+        // SAFETY: the data is the driver's own.
+        unsafe { gpu.load_cache(start) }.unwrap();
         assert!(paint(&create()) == used);
     }
 }
@@ -123,10 +124,11 @@ fn code_that_is_compiled_at_first_use_joins_the_cache_but_not_between_two_querie
 fn graphics_pipelines_that_share_a_cache_draw_as_they_do_without() {
     let session = Session::new();
     let plain = crate::rasterization::sensitive_picture(&session);
-    session.gpu.use_cache(Some(&[])).unwrap();
+    session.gpu.start_cache().unwrap();
     assert!(crate::rasterization::sensitive_picture(&session) == plain);
     let data = session.gpu.cache_data().unwrap();
-    session.gpu.use_cache(Some(&data)).unwrap();
+    // SAFETY: the data is the driver's own.
+    unsafe { session.gpu.load_cache(&data) }.unwrap();
     assert!(crate::rasterization::sensitive_picture(&session) == plain);
     assert!(data.len() > 1000 && session.gpu.cache_data().unwrap() == data);
 }

@@ -48,7 +48,8 @@ impl<'a> WildResources<'a> {
             write(set, 2, types[2].0).image_info(&view),
             write(set, 3, types[3].0).image_info(&view),
         ]);
-        session.gpu.share_set(layout, set);
+        // SAFETY: the session owns the set, and each test keeps these resources until its last run.
+        unsafe { session.gpu.share_set(layout, set) };
         Self { memory, near, image }
     }
 

@@ -14,7 +14,7 @@ const THREADS: usize = 8;
 #[test]
 fn eight_threads_compile_record_and_submit_on_one_device() {
     let (session, code) = (Session::new(), shaders::compile("api/mark.comp"));
-    session.gpu.use_cache(Some(&[])).unwrap();
+    session.gpu.start_cache().unwrap();
     let grids = [(); THREADS].map(|()| session.buffer(&[0; 64]));
     let sets = grids.each_ref().map(|grid| session.set_of(grid));
     let (device, cache, layout) = (&session.device, session.gpu.cache(), session.layout(&[sets[0].0]));

@@ -46,7 +46,8 @@ pub unsafe fn create(
         ffi::optional_slice(info.p_initial_data.cast::<u8>(), info.initial_data_size.try_into().unwrap_or(u32::MAX))
     };
     let entries = data.strip_prefix(&header(device)[..]).unwrap_or_default();
-    let code = Arc::new(CodeCache::from_data(entries).map_err(no_memory)?);
+    // SAFETY: Vulkan requires the data to have come from `vkGetPipelineCacheData`.
+    let code = Arc::new(unsafe { CodeCache::from_data(entries) }.map_err(no_memory)?);
     device.create(allocator, out, PipelineCache { code, snapshot: Mutex::default() })
 }
 

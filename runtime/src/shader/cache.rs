@@ -20,6 +20,16 @@ impl Key {
         (self, what).hash(&mut hasher);
         Self(hasher.digest128())
     }
+
+    /// The key of a program. It is never one that [`Self::for_data`] gives, so data cannot pass for machine code.
+    pub fn for_code(self) -> Self {
+        Self(self.0 | 1)
+    }
+
+    /// The key of a value of the caller's own type.
+    pub fn for_data(self) -> Self {
+        Self(self.0 & !1)
+    }
 }
 
 /// Machine code and bound shaders, by key. Any thread may use it.
@@ -38,7 +48,11 @@ const VALUE_START: usize = CHECKSUM + LENGTH + size_of::<Key>();
 
 impl CodeCache {
     /// A cache of the entries in `data`, up to the first that is damaged or cut short.
-    pub fn from_data(mut data: &[u8]) -> Result<Self, OutOfMemory> {
+    ///
+    /// # Safety
+    /// Programs that are compiled with the cache run the machine code in it. If any is run, `data` must have come from
+    /// [`Self::entries`]: it may be damaged, but not forged.
+    pub unsafe fn from_data(mut data: &[u8]) -> Result<Self, OutOfMemory> {
         // The map's overhead for an entry is no more than the entry's own size.
         room_for(2 * data.len())?;
         Ok(Self(RwLock::new(std::iter::from_fn(|| take_entry(&mut data)).collect())))
@@ -91,7 +105,8 @@ mod tests {
         let entries = cache.entries().unwrap();
         let data = entries.concat();
         let found = |data: &[u8]| {
-            let cache = CodeCache::from_data(data).unwrap();
+            // SAFETY: nothing is run.
+            let cache = unsafe { CodeCache::from_data(data) }.unwrap();
             keys.iter().filter_map(|&key| cache.get::<String>(key)).collect::<Vec<_>>()
         };
         assert_eq!(found(&data), ["Key(1)", "Key(2)"]);

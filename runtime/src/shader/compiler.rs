@@ -109,9 +109,17 @@ impl Compiler {
 
     /// The cached result for the present key, or else that of `make`, which may depend only on what the key covers.
     pub fn cached<T: Serialize + DeserializeOwned, E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        self.cached_as(self.key.for_data(), make)
+    }
+
+    fn cached_as<T: Serialize + DeserializeOwned, E>(
+        &self,
+        key: Key,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
         let _mode = FloatMode::enter();
         let Some(cache) = &self.cache else { return make() };
-        cache.get(self.key).map_or_else(|| make().inspect(|made| cache.insert(self.key, made)), Ok)
+        cache.get(key).map_or_else(|| make().inspect(|made| cache.insert(key, made)), Ok)
     }
 
     /// Compiles the shader that `lower` gives, or finds it in the cache under the key extended with `variant`.
@@ -126,7 +134,7 @@ impl Compiler {
         lower: impl FnOnce() -> (ir::Shader, Facts),
     ) -> Result<(Program, Facts), OutOfMemory> {
         let claim = self.claim_memory()?;
-        let (compiled, facts) = self.keyed_by(("program", variant)).cached(|| {
+        let (compiled, facts) = self.cached_as(self.keyed_by(variant).key.for_code(), || {
             let (lowered, facts) = lower();
             drop(claim);
             Ok::<_, OutOfMemory>((Compiled::new(&lowered, &self.options, self.backend)?, facts))
@@ -142,5 +150,27 @@ impl Program {
     /// If `backend` is not available on this CPU.
     pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
         Compiler::new(*options, backend).program((), || lowered.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_callers_value_is_never_taken_for_a_program() {
+        let (options, backend) = (Options::default(), Backend::Interpreter);
+        let compiler = Compiler::new(options, backend).with_cache(Arc::default(), b"test");
+        let shader = || "return".parse::<ir::Shader>().unwrap();
+        compiler.keyed_by(7).cached(|| Compiled::new(&shader(), &options, backend)).unwrap();
+        let mut compilations = 0;
+        for _ in 0..2 {
+            let lower = || {
+                compilations += 1;
+                shader()
+            };
+            compiler.program(7, lower).unwrap();
+        }
+        assert_eq!(compilations, 1);
     }
 }
