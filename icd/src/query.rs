@@ -5,6 +5,7 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, OutHandle, object};
+use crate::messenger::Messengers;
 use crate::sync::{FOREVER, Monitor};
 use ash::vk;
 use ash::vk::{QueryPipelineStatisticFlags as Statistics, QueryResultFlags as Flags};
@@ -22,6 +23,7 @@ object!(QueryPool, vk::QueryPool);
 pub struct Queries {
     ty: vk::QueryType,
     statistics: Statistics,
+    count: usize,
     states: Mutex<Vec<QueryState>>,
 }
 
@@ -80,12 +82,17 @@ pub struct Readback {
     pub flags: Flags,
 }
 
-/// The queries that a command names by their first and their count.
-pub fn range(first: u32, count: u32) -> Range<usize> {
-    first as usize..first as usize + count as usize
-}
-
 impl Queries {
+    /// The queries that a command names by their first and their count. It is an error if the pool lacks any.
+    pub fn range(&self, messengers: &Messengers, first: u32, count: u32) -> Result<Range<usize>> {
+        let queries = first as usize..first as usize + count as usize;
+        if queries.end > self.count {
+            let missing = queries.start.max(self.count);
+            return Err(messengers.fail(format_args!("a pool of {} queries has no query {missing}", self.count)));
+        }
+        Ok(queries)
+    }
+
     pub fn reset(&self, queries: Range<usize>) {
         self.states.lock()[queries].fill(QueryState::Unavailable);
     }
@@ -175,12 +182,14 @@ pub fn create(
     states.resize(info.query_count as usize, QueryState::Unavailable);
     let has_statistics = info.query_type == vk::QueryType::PIPELINE_STATISTICS;
     let statistics = if has_statistics { info.pipeline_statistics } else { Statistics::empty() };
-    let queries = Queries { ty: info.query_type, statistics, states: Mutex::new(states) };
+    let queries = Queries { ty: info.query_type, statistics, count: states.len(), states: Mutex::new(states) };
     device.create(allocator, out, QueryPool(Arc::new(queries)))
 }
 
-pub fn reset(_: vk::Device, pool: &QueryPool, first: u32, count: u32) {
-    pool.0.reset(range(first, count));
+pub fn reset(device: &Device, pool: &QueryPool, first: u32, count: u32) {
+    if let Ok(queries) = pool.0.range(&device.context.messengers, first, count) {
+        pool.0.reset(queries);
+    }
 }
 
 #[expect(clippy::too_many_arguments, reason = "the signature is Vulkan's")]
@@ -196,7 +205,8 @@ pub unsafe fn results(
 ) -> Result {
     device.context.monitor.check()?;
     let destination = abi::Buffer { base: data as u64, size: size as u64 };
-    let readback = Readback { queries: range(first, count), destination, stride, flags };
+    let queries = pool.0.range(&device.context.messengers, first, count)?;
+    let readback = Readback { queries, destination, stride, flags };
     // SAFETY: the application gave us `size` bytes.
     unsafe { pool.0.read(&readback, &device.context.monitor) }
 }

@@ -30,15 +30,80 @@ fn a_capability_that_is_not_offered_gives_a_null_handle_and_one_message() {
 fn a_draw_with_no_pipeline_spoils_its_recording() {
     // SAFETY: the driver promises to refuse the draw.
     let messages = with_device(|_, device| unsafe {
-        let pool = device.create_command_pool(&Default::default(), None).unwrap();
-        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
-        let commands = device.allocate_command_buffers(&info).unwrap()[0];
-        device.begin_command_buffer(commands, &Default::default()).unwrap();
-        device.cmd_draw(commands, 3, 1, 0, 0);
-        assert_eq!(device.end_command_buffer(commands), Err(vk::Result::ERROR_UNKNOWN));
-        device.destroy_command_pool(pool, None);
+        with_commands(device, |commands| {
+            device.begin_command_buffer(commands, &Default::default()).unwrap();
+            device.cmd_draw(commands, 3, 1, 0, 0);
+            assert_eq!(device.end_command_buffer(commands), Err(vk::Result::ERROR_UNKNOWN));
+        });
     });
     assert!(matches!(&messages[..], [only] if only.contains("a draw has no pipeline")), "{messages:?}");
+}
+
+/// Calls `test` with a command buffer.
+///
+/// # Safety
+/// The command buffer must not be pending afterwards.
+unsafe fn with_commands(device: &ash::Device, test: impl FnOnce(vk::CommandBuffer)) {
+    // SAFETY: valid usage.
+    unsafe {
+        let pool = device.create_command_pool(&Default::default(), None).unwrap();
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+        test(device.allocate_command_buffers(&info).unwrap()[0]);
+        device.destroy_command_pool(pool, None);
+    }
+}
+
+#[test]
+fn a_command_that_fails_after_the_end_makes_its_buffer_unfit_to_submit() {
+    // SAFETY: the driver promises to refuse the draw.
+    let messages = with_device(|_, device| unsafe {
+        with_commands(device, |commands| {
+            device.begin_command_buffer(commands, &Default::default()).unwrap();
+            device.end_command_buffer(commands).unwrap();
+            device.cmd_draw(commands, 3, 1, 0, 0);
+            let (buffers, queue) = ([commands], device.get_device_queue(0, 0));
+            let batches = [vk::SubmitInfo::default().command_buffers(&buffers)];
+            assert_eq!(device.queue_submit(queue, &batches, vk::Fence::null()), Err(vk::Result::ERROR_UNKNOWN));
+        });
+    });
+    assert!(matches!(&messages[..], [_, last] if last.contains("without having ended")), "{messages:?}");
+}
+
+#[test]
+fn a_query_that_its_pool_lacks_is_named() {
+    // SAFETY: the driver promises to refuse these.
+    let messages = with_device(|_, device| unsafe {
+        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::OCCLUSION).query_count(4);
+        let pool = device.create_query_pool(&info, None).unwrap();
+        device.reset_query_pool(pool, 0, 4);
+        device.reset_query_pool(pool, 2, 3);
+        let results = device.get_query_pool_results(pool, u32::MAX, &mut [0u32; 2], Default::default());
+        assert_eq!(results, Err(vk::Result::ERROR_UNKNOWN));
+        let records: [&dyn Fn(vk::CommandBuffer); 4] = [
+            &|commands| device.cmd_reset_query_pool(commands, pool, 0, 5),
+            &|commands| device.cmd_begin_query(commands, pool, 4, Default::default()),
+            &|commands| device.cmd_end_query(commands, pool, 5),
+            &|commands| device.cmd_write_timestamp(commands, vk::PipelineStageFlags::ALL_COMMANDS, pool, 6),
+        ];
+        for record in records {
+            with_commands(device, |commands| {
+                device.begin_command_buffer(commands, &Default::default()).unwrap();
+                record(commands);
+                assert_eq!(device.end_command_buffer(commands), Err(vk::Result::ERROR_UNKNOWN));
+            });
+        }
+        device.destroy_query_pool(pool, None);
+    });
+    let expected = [
+        ("vkResetQueryPool", 4),
+        ("vkGetQueryPoolResults", u32::MAX),
+        ("vkCmdResetQueryPool", 4),
+        ("vkCmdBeginQuery", 4),
+        ("vkCmdEndQuery", 5),
+        ("vkCmdWriteTimestamp", 6),
+    ];
+    let message = |(command, query)| format!("tachylite: {command}: a pool of 4 queries has no query {query}");
+    assert_eq!(messages, expected.map(message));
 }
 
 #[test]

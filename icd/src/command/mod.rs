@@ -202,12 +202,12 @@ impl CommandBuffer {
         }
     }
 
-    /// Frees the recording and remembers `error`. Later `vkCmd*` calls return at once, until the command buffer is
-    /// reset.
+    /// Frees the recording and remembers `error`. Later `vkCmd*` calls return at once, and the command buffer cannot be
+    /// submitted, until it is reset.
     #[cold]
     pub fn fail(&mut self, error: vk::Result) {
         self.status = self.status.and(Err(error));
-        (self.recording, self.latest) = Default::default();
+        (self.recording, self.ended, self.latest) = Default::default();
     }
 
     pub fn has_failed(&self) -> bool {

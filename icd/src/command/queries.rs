@@ -4,17 +4,29 @@
 
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
-use crate::query::{self, QueryPool, Readback};
+use crate::query::{QueryPool, Readback};
 use ash::vk;
 use std::ops::Range;
 
-pub fn reset_queries(commands: &mut CommandBuffer, pool: &QueryPool, first: u32, count: u32) {
-    commands.push(Command::ResetQueries(pool.0.clone(), query::range(first, count)));
+/// A range of a pool's queries. If the pool lacks any of them, fails the recording.
+pub(super) fn checked_range(
+    commands: &mut CommandBuffer,
+    pool: &QueryPool,
+    first: u32,
+    count: u32,
+) -> Option<Range<usize>> {
+    pool.0.range(commands.messengers(), first, count).map_err(|error| commands.fail(error)).ok()
 }
 
 /// The queries that a command fills: with multiview, one for each view.
-fn query_of_each_view(commands: &CommandBuffer, first: u32) -> Range<usize> {
-    query::range(first, commands.pass.as_ref().map_or(1, |pass| pass.views()))
+fn query_of_each_view(commands: &mut CommandBuffer, pool: &QueryPool, first: u32) -> Option<Range<usize>> {
+    let views = commands.pass.as_ref().map_or(1, |pass| pass.views());
+    checked_range(commands, pool, first, views)
+}
+
+pub fn reset_queries(commands: &mut CommandBuffer, pool: &QueryPool, first: u32, count: u32) {
+    let Some(queries) = checked_range(commands, pool, first, count) else { return };
+    commands.push(Command::ResetQueries(pool.0.clone(), queries));
 }
 
 pub fn begin_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32, flags: vk::QueryControlFlags) {
@@ -28,11 +40,12 @@ pub fn begin_stream_query(
     _: vk::QueryControlFlags,
     stream: u32,
 ) {
+    let Some(queries) = query_of_each_view(commands, pool, query) else { return };
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = true;
     }
     commands.flush();
-    commands.push(Command::BeginQuery(pool.0.clone(), query as usize, stream));
+    commands.push(Command::BeginQuery(pool.0.clone(), queries.start, stream));
 }
 
 pub fn end_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
@@ -40,16 +53,18 @@ pub fn end_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
 }
 
 pub fn end_stream_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32, stream: u32) {
+    let Some(queries) = query_of_each_view(commands, pool, query) else { return };
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = false;
     }
     commands.flush();
-    commands.push(Command::EndQuery(pool.0.clone(), query_of_each_view(commands, query), stream));
+    commands.push(Command::EndQuery(pool.0.clone(), queries, stream));
 }
 
 pub fn write_timestamp<Stage>(commands: &mut CommandBuffer, _: Stage, pool: &QueryPool, query: u32) {
+    let Some(queries) = query_of_each_view(commands, pool, query) else { return };
     commands.flush();
-    commands.push(Command::WriteTimestamp(pool.0.clone(), query_of_each_view(commands, query)));
+    commands.push(Command::WriteTimestamp(pool.0.clone(), queries));
 }
 
 pub fn copy_query_results(
@@ -62,7 +77,8 @@ pub fn copy_query_results(
     stride: u64,
     flags: vk::QueryResultFlags,
 ) {
+    let Some(queries) = checked_range(commands, pool, first, count) else { return };
     let destination = buffer.range(offset, vk::WHOLE_SIZE);
-    let readback = Readback { queries: query::range(first, count), destination, stride, flags };
+    let readback = Readback { queries, destination, stride, flags };
     commands.push_boxed(readback, |readback| Command::CopyQueryResults(pool.0.clone(), readback));
 }

@@ -2,6 +2,7 @@
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
+use super::queries::checked_range;
 use super::{Command, CommandBuffer};
 use crate::acceleration_structure::{bytes as structure_bytes, read_build};
 use crate::ffi;
@@ -182,10 +183,11 @@ pub unsafe fn write_properties(
     pool: &QueryPool,
     first: u32,
 ) {
+    let Some(queries) = checked_range(commands, pool, first, count) else { return };
     let is_serialized = ty == vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR;
     // SAFETY: the array holds live structures.
     let structures = unsafe { ffi::slice(structures, count).iter().map(|&it| structure_bytes(it)) };
-    for (query, structure) in (first as usize..).zip(structures) {
+    for (query, structure) in queries.zip(structures) {
         commands.push_rays(RayCommand::WriteSize { structure, pool: pool.0.clone(), query, is_serialized });
     }
 }
