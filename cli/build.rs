@@ -12,10 +12,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if !cfg!(feature = "bundled") {
         return Ok(());
     }
-    for source in ["Cargo.lock", "Cargo.toml", "src", "runtime", "icd"] {
-        println!("cargo::rerun-if-changed=../{source}");
-    }
     let (folder, target, profile) = (env::var("OUT_DIR")?, env::var("TARGET")?, env::var("PROFILE")?);
+    // Only the inner Cargo knows what the library is built from. Naming a file that never exists makes it run each time.
+    println!("cargo::rerun-if-changed={folder}/never");
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--locked", "--package", "tachylite-icd", "--target", &target])
         .args((profile == "release").then_some("--release"))

@@ -1,24 +1,9 @@
-//! Hashes the sources into the pipeline cache UUID, and keeps the library mapped after `dlclose`.
+//! Hashes the driver's sources for the pipeline cache UUID, and keeps the library mapped after `dlclose`.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::{env, fs, io};
-
-/// The sources that affect generated code or the format of a pipeline cache.
-const SOURCES: [&str; 3] = ["../src", "../runtime/src", "src"];
+use std::{env, io};
 
 fn main() -> io::Result<()> {
-    let mut hasher = DefaultHasher::new();
-    for folder in SOURCES {
-        println!("cargo::rerun-if-changed={folder}");
-        for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
-            let path = entry?.into_path();
-            if path.extension().is_some_and(|extension| extension == "rs") {
-                (fs::read(&path)?, path).hash(&mut hasher);
-            }
-        }
-    }
-    env::var_os("TARGET").hash(&mut hasher);
-    println!("cargo::rustc-env=TACHYLITE_BUILD={:016x}", hasher.finish());
+    tachylite_identity::emit_source_hash()?;
 
     // The standard library may leave thread-local destructors on the application's threads. This also spares the
     // loader mapping the library anew for each enumeration.

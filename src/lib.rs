@@ -32,6 +32,9 @@ pub use pass_manager::{Observer, PassManager};
 pub use prepared::{PreparedShader, lower};
 pub use wave::widen;
 
+/// A hash of this crate's sources. Code that another build cached must not be used.
+pub const SOURCE_HASH: &str = env!("TACHYLITE_SOURCE_HASH");
+
 /// Compiler options. They change the generated code, but never its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {

@@ -7,13 +7,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, path};
+use vulkan_tachylite::MANIFEST;
 
 pub const LIBRARY: &str = "libvulkan_tachylite.so";
 /// Where the loader looks for manifests, under each XDG data folder.
 pub const MANIFESTS: &str = "vulkan/icd.d";
-
-/// The template for every manifest. Only `library_path` changes.
-const MANIFEST: &str = include_str!("../../icd/tachylite_icd.json");
 
 /// The driver that goes with this command.
 pub struct Driver {

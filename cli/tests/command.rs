@@ -3,7 +3,7 @@
 use std::process::Command;
 use tachylite_harness::tools;
 
-const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shaders/demo.spv");
+const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/demo.spv");
 const SQUARE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shaders/square.spv");
 
 /// The exit code, and what was written to standard output and then to standard error.

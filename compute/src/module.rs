@@ -40,7 +40,7 @@ impl Module {
         let words: Arc<[u32]> = words.iter().copied().map(word).collect();
         // An unknown instruction most likely comes with an unsupported capability, which makes the better error.
         let first_cause = |error| {
-            let (shaders, kernels) = (vulkan_tachylite::capabilities(), spirv::OpenClKernel::capabilities());
+            let (shaders, kernels) = (spirv::Capabilities::vulkan(), spirv::OpenClKernel::capabilities());
             Error::new(spirv::check(&words, &shaders.iter().chain(kernels.iter()).collect()).err().unwrap_or(error))
         };
         let declarations = Arc::new(Declarations::read(&words).map_err(first_cause)?);
@@ -131,7 +131,7 @@ impl Module {
         launch: Option<&spirv::KernelLaunch>,
     ) -> Result<spirv::OpenClKernel> {
         let capabilities =
-            if stage == Stage::Kernel { spirv::OpenClKernel::capabilities() } else { vulkan_tachylite::capabilities() };
+            if stage == Stage::Kernel { spirv::OpenClKernel::capabilities() } else { spirv::Capabilities::vulkan() };
         let options = spirv::Options {
             entry_point: name,
             stage,

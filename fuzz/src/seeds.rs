@@ -24,15 +24,16 @@ const PARTS: [(&str, &[(&str, &str)]); 5] = [
     ),
 ];
 
-/// An input for each entry point of the files under `shaders/` whose relative path `wanted` accepts. With `both_ways`,
-/// each appears twice: GLSL also after `spirv-opt`, and OpenCL C also with 32-bit addresses.
+/// An input for each entry point of the files under `shaders/` and `cli/shaders/` whose relative path `wanted` accepts.
+/// With `both_ways`, each appears twice: GLSL also after `spirv-opt`, and OpenCL C also with 32-bit addresses.
 pub fn seeds(wanted: impl Fn(&str) -> bool, both_ways: bool) -> Vec<Vec<u32>> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders");
     let mut inputs = Vec::new();
-    for path in WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path()) {
-        let name = path.strip_prefix(&root).unwrap().to_str().unwrap();
-        for second in [false, true].into_iter().filter(|&second| wanted(name) && (both_ways || !second)) {
-            inputs.extend(inputs_of(&root, name, second).unwrap_or_else(|why| panic!("{name}: {why}")));
+    for root in ["../shaders", "../cli/shaders"].map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)) {
+        for path in WalkDir::new(&root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path()) {
+            let name = path.strip_prefix(&root).unwrap().to_str().unwrap();
+            for second in [false, true].into_iter().filter(|&second| wanted(name) && (both_ways || !second)) {
+                inputs.extend(inputs_of(&root, name, second).unwrap_or_else(|why| panic!("{name}: {why}")));
+            }
         }
     }
     inputs

@@ -44,6 +44,9 @@ type Result<T = ()> = std::result::Result<T, vk::Result>;
 /// The Vulkan version that the driver implements.
 pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
 
+/// The manifest that tells the Vulkan loader about this driver. Its `library_path` is that of a checkout.
+pub const MANIFEST: &str = include_str!("../tachylite_icd.json");
+
 /// The supported versions of the loader-driver interface. Older loaders know only Vulkan 1.0, and the oldest create
 /// surface objects themselves.
 const LOADER_INTERFACES: RangeInclusive<u32> = 5..=7;

@@ -10,6 +10,37 @@ use std::collections::BTreeSet;
 pub struct Capabilities(BTreeSet<Capability>);
 
 impl Capabilities {
+    /// The capabilities of Vulkan shaders that the compiler implements.
+    #[rustfmt::skip]
+    pub fn vulkan() -> Self {
+        use Capability::*;
+        Self::from_iter([
+            Matrix, Shader, UniformBufferArrayDynamicIndexing, StorageBufferArrayDynamicIndexing, Float64, Int64, Int16,
+            Sampled1D, Image1D, SampledBuffer, ImageBuffer, ImageQuery, StorageImageExtendedFormats, ImageCubeArray,
+            SampledCubeArray, ImageGatherExtended, StorageImageMultisample, ImageMSArray, StorageImageReadWithoutFormat,
+            StorageImageWriteWithoutFormat, SampledImageArrayDynamicIndexing, StorageImageArrayDynamicIndexing, MinLod,
+            InputAttachment, DerivativeControl, Geometry, Tessellation, TessellationPointSize, GeometryPointSize,
+            SampleRateShading, InterpolationFunction, MultiViewport, ClipDistance, CullDistance, GroupNonUniform,
+            GroupNonUniformVote, GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformShuffle,
+            GroupNonUniformShuffleRelative, GroupNonUniformClustered, GroupNonUniformQuad, StorageBuffer16BitAccess,
+            UniformAndStorageBuffer16BitAccess, StoragePushConstant16, StorageInputOutput16, DeviceGroup, MultiView,
+            DrawParameters, VariablePointersStorageBuffer, VariablePointers, ShaderNonUniform,
+            UniformBufferArrayNonUniformIndexing, StorageBufferArrayNonUniformIndexing,
+            SampledImageArrayNonUniformIndexing, StorageImageArrayNonUniformIndexing,
+            UniformTexelBufferArrayDynamicIndexing, StorageTexelBufferArrayDynamicIndexing,
+            UniformTexelBufferArrayNonUniformIndexing, StorageTexelBufferArrayNonUniformIndexing,
+            InputAttachmentArrayDynamicIndexing, InputAttachmentArrayNonUniformIndexing, RuntimeDescriptorArray,
+            ShaderViewportIndexLayerEXT, ShaderViewportIndex, ShaderLayer, StorageBuffer8BitAccess,
+            UniformAndStorageBuffer8BitAccess, StoragePushConstant8, PhysicalStorageBufferAddresses, Int64Atomics,
+            Float16, Int8, DenormPreserve, SignedZeroInfNanPreserve, RoundingModeRTE, VulkanMemoryModel,
+            VulkanMemoryModelDeviceScope, DemoteToHelperInvocation, DotProduct, DotProductInputAll,
+            DotProductInput4x8Bit, DotProductInput4x8BitPacked, AtomicFloat32AddEXT, AtomicFloat64AddEXT, Int64ImageEXT,
+            TransformFeedback, GeometryStreams, WorkgroupMemoryExplicitLayoutKHR,
+            WorkgroupMemoryExplicitLayout8BitAccessKHR, WorkgroupMemoryExplicitLayout16BitAccessKHR, RayQueryKHR,
+            RayTraversalPrimitiveCullingKHR, RayTracingKHR, ShaderClockKHR,
+        ])
+    }
+
     /// Whether a module may declare `capability`.
     pub fn contains(&self, capability: Capability) -> bool {
         self.0.contains(&capability)

@@ -1,9 +1,9 @@
-//! The `lattice` demo: one dispatch of the ray marcher in `shaders/demo.comp`.
+//! The `lattice` demo: one dispatch of the ray marcher in `cli/shaders/demo.comp`.
 
 use super::{Picture, timed, words};
 use tachylite_harness::{ComputeOptions, Dispatch, Gpu};
 
-pub const MODULE: &[u8] = include_bytes!("../../../shaders/demo.spv");
+pub const MODULE: &[u8] = include_bytes!("../../shaders/demo.spv");
 /// The side of the shader's workgroup.
 const TILE: u32 = 8;
 

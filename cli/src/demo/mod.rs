@@ -94,8 +94,8 @@ mod tests {
     #[test]
     fn the_modules_are_built_from_the_current_sources() {
         for (module, source) in [
-            (super::lattice::MODULE, &include_bytes!("../../../shaders/demo.comp")[..]),
-            (super::rays::MODULE, include_bytes!("../../../shaders/demo_rays.glsl")),
+            (super::lattice::MODULE, &include_bytes!("../../shaders/demo.comp")[..]),
+            (super::rays::MODULE, include_bytes!("../../shaders/demo_rays.glsl")),
         ] {
             assert!(module.windows(source.len()).any(|text| text == source), "rebuild a module as its source says");
         }

@@ -1,11 +1,11 @@
-//! The `rays` demo: builds the scene and the ray tracing pipeline for the path tracer in `shaders/demo_rays.glsl`.
+//! The `rays` demo: builds the scene and the ray tracing pipeline for the path tracer in `cli/shaders/demo_rays.glsl`.
 
 use super::{Picture, timed, words};
 use ash::vk::ShaderStageFlags as Stages;
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator, ProgressStyle};
 use tachylite_harness::{Dispatch, Geometry, Gpu, Instance, RayOptions, ShaderRecord, TriangleMesh};
 
-pub const MODULE: &[u8] = include_bytes!("../../../shaders/demo_rays.spv");
+pub const MODULE: &[u8] = include_bytes!("../../shaders/demo_rays.spv");
 
 // Material types and instance custom indices. They must match the shader's.
 const MATTE: u32 = 0;

@@ -23,7 +23,7 @@ fn what_is_not_supported_is_named() {
 #[test]
 fn vulkan_refuses_kernels() {
     let words = tachylite_harness::tools::to_words(&compile(&source("../saxpy.cl"), 64, &[]));
-    let capabilities = vulkan_tachylite::capabilities();
+    let capabilities = spirv::Capabilities::vulkan();
     assert!(spirv::check(&words, &capabilities).unwrap_err().to_string().contains("capability Addresses"));
     assert!(!capabilities.contains(spirv::Capability::Kernel));
 }

@@ -508,6 +508,11 @@ mod tests {
     }
 
     #[test]
+    fn the_offers_bring_exactly_the_capabilities_that_the_compiler_implements() {
+        assert_eq!(capabilities(), Capabilities::vulkan());
+    }
+
+    #[test]
     fn a_feature_that_is_not_offered_is_refused() {
         let check = |features: vk::PhysicalDeviceVulkan11Features| {
             // SAFETY: the chain is this one structure.

@@ -6,16 +6,23 @@ use crate::ffi::{self, StructLayout, fixed_string, struct_layout};
 use crate::pipeline::ray_tracing::RAY_STAGES;
 use ash::vk;
 use std::ffi::c_void;
+use std::hash::Hash;
 use tachylite::ir::Capture;
 use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster, rays};
+use xxhash_rust::xxh3::Xxh3Default;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Khronos has assigned us neither a vendor nor a driver number.
 const UNASSIGNED: u32 = 0;
 
-/// A hash of the sources, so that no other build's code is taken from a cache.
-pub const BUILD_UUID: [u8; vk::UUID_SIZE] = *env!("TACHYLITE_BUILD").as_bytes().first_chunk().unwrap();
+/// A hash of the sources of the compiler, the runtime and the driver, so that no other build's code is taken from a
+/// cache.
+pub fn build_uuid() -> [u8; vk::UUID_SIZE] {
+    let mut hasher = Xxh3Default::new();
+    [tachylite::SOURCE_HASH, tachylite_runtime::SOURCE_HASH, env!("TACHYLITE_SOURCE_HASH")].hash(&mut hasher);
+    hasher.digest128().to_le_bytes()
+}
 
 /// A UUID made of `text`, truncated or padded with zeros.
 fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
@@ -38,7 +45,7 @@ pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
         device_id: 0,
         device_type: vk::PhysicalDeviceType::CPU,
         device_name: fixed_string(format!("Tachylite ({})", settings.backend.name())),
-        pipeline_cache_uuid: BUILD_UUID,
+        pipeline_cache_uuid: build_uuid(),
         limits: limits::limits(),
         sparse_properties: vk::PhysicalDeviceSparseProperties::default(),
     }

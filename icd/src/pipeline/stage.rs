@@ -10,7 +10,7 @@ use super::module::ShaderModule;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Object, no_memory};
-use crate::physical_device::properties::BUILD_UUID;
+use crate::physical_device::properties::build_uuid;
 use crate::{Inspection, Result};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use std::fmt;
@@ -55,7 +55,7 @@ impl<'a> PipelineBuilder<'a> {
         // `DISABLE_OPTIMIZATION` is ignored: programs set it to compile faster, which it would not achieve here.
         let (mut compiler, layout) = (Compiler::from(&device.context.instance.settings), layout.to_abi());
         if let Some(cache) = cache {
-            compiler = compiler.with_cache(cache.code.clone(), &BUILD_UUID);
+            compiler = compiler.with_cache(cache.code.clone(), &build_uuid());
         }
         Ok(Self { device, flags, compiler: compiler.keyed_by(&layout), layout, has_compiled: AtomicBool::new(false) })
     }

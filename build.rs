@@ -1,0 +1,5 @@
+//! Gives the compiler its `SOURCE_HASH`.
+
+fn main() -> std::io::Result<()> {
+    tachylite_identity::emit_source_hash()
+}
