@@ -9,6 +9,7 @@ mod bad_input;
 mod cache;
 mod canvas;
 mod commands;
+mod compositor;
 mod compressed;
 mod debugging;
 mod derivatives;

@@ -1,12 +1,13 @@
 //! Surfaces and swapchains.
 
+use crate::compositor::Compositor;
 use crate::image::{Image, describe};
 use crate::session::{LOADER, Session};
-use crate::x_server::XServer;
+use crate::x_server::{self, XServer};
 use ash::prelude::VkResult;
 use ash::vk::{ImageLayout as Layout, ImageUsageFlags as Usage};
 use ash::{ext, khr, vk};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use tachylite_harness::tools::to_bytes;
 
 const FORMAT: vk::Format = vk::Format::B8G8R8A8_UNORM;
@@ -21,6 +22,8 @@ struct Surface<'a> {
     of_surface: khr::surface::Instance,
     of_swapchain: khr::swapchain::Device,
     swapchains: RefCell<Vec<vk::SwapchainKHR>>,
+    /// The number of images filled so far.
+    frames: Cell<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -31,20 +34,37 @@ struct Swapchain<'a> {
 }
 
 impl<'a> Surface<'a> {
-    fn new(session: &'a Session, server: Option<&XServer>) -> Self {
-        let instance = session.gpu.instance();
+    fn headless(session: &'a Session) -> Self {
+        let commands = ext::headless_surface::Instance::new(&LOADER, session.gpu.instance());
         // SAFETY: valid usage.
-        let created = unsafe {
-            match server {
-                Some(&XServer { display, window, .. }) => khr::xlib_surface::Instance::new(&LOADER, instance)
-                    .create_xlib_surface(&vk::XlibSurfaceCreateInfoKHR::default().dpy(display).window(window), None),
-                None => ext::headless_surface::Instance::new(&LOADER, instance)
-                    .create_headless_surface(&Default::default(), None),
-            }
-        };
+        Self::new(session, unsafe { commands.create_headless_surface(&Default::default(), None) })
+    }
+
+    fn on_x11(session: &'a Session, server: &XServer) -> Self {
+        let commands = khr::xlib_surface::Instance::new(&LOADER, session.gpu.instance());
+        let info = vk::XlibSurfaceCreateInfoKHR::default().dpy(server.display).window(server.window);
+        // SAFETY: valid usage.
+        Self::new(session, unsafe { commands.create_xlib_surface(&info, None) })
+    }
+
+    fn on_wayland(session: &'a Session, compositor: &Compositor) -> Self {
+        let commands = khr::wayland_surface::Instance::new(&LOADER, session.gpu.instance());
+        // SAFETY: valid usage.
+        Self::new(session, unsafe { commands.create_wayland_surface(&compositor.surface_info(), None) })
+    }
+
+    fn new(session: &'a Session, created: VkResult<vk::SurfaceKHR>) -> Self {
+        let instance = session.gpu.instance();
         let of_surface = khr::surface::Instance::new(&LOADER, instance);
         let of_swapchain = khr::swapchain::Device::new(instance, &session.device);
-        Self { session, raw: created.unwrap(), of_surface, of_swapchain, swapchains: RefCell::default() }
+        Self {
+            session,
+            raw: created.unwrap(),
+            of_surface,
+            of_swapchain,
+            swapchains: RefCell::default(),
+            frames: Cell::new(0),
+        }
     }
 
     fn size(&self) -> VkResult<[u32; 2]> {
@@ -113,9 +133,10 @@ impl<'a> Swapchain<'a> {
         session.run(|commands| unsafe { session.device.cmd_pipeline_barrier2(commands, &dependency) });
     }
 
-    /// Fills an image with each pixel's index, and returns those values.
+    /// Fills an image with opaque colours that differ from pixel to pixel and from frame to frame, and returns them.
     fn fill(self, index: u32) -> Vec<u32> {
-        let (image, pixels) = (self.image(index), Vec::from_iter(0..self.size[0] * self.size[1]));
+        let first = 0xff00_0000 + self.surface.frames.replace(self.surface.frames.get() + 1);
+        let (image, pixels) = (self.image(index), Vec::from_iter(first..first + self.size[0] * self.size[1]));
         self.transition(index, Layout::UNDEFINED, Layout::GENERAL);
         image.write(image.whole(0), &to_bytes(&pixels));
         pixels
@@ -136,7 +157,7 @@ impl<'a> Swapchain<'a> {
 #[test]
 fn an_image_can_be_acquired_again_once_it_is_presented() {
     let session = Session::new();
-    let surface = Surface::new(&session, None);
+    let surface = Surface::headless(&session);
     assert_eq!(surface.size(), Ok([u32::MAX; 2]));
     let swapchain = surface.swapchain([5, 3]);
     assert_eq!(
@@ -150,7 +171,7 @@ fn an_image_can_be_acquired_again_once_it_is_presented() {
 #[test]
 fn a_retired_swapchain_presents_but_gives_no_more_images() {
     let session = Session::new();
-    let surface = Surface::new(&session, None);
+    let surface = Surface::headless(&session);
     let old = surface.swapchain([5, 3]);
     let index = old.acquire(0).unwrap();
     let new = surface.swapchain([6, 4]);
@@ -161,7 +182,7 @@ fn a_retired_swapchain_presents_but_gives_no_more_images() {
 #[test]
 fn an_image_can_alias_a_swapchains() {
     let session = Session::new();
-    let surface = Surface::new(&session, None);
+    let surface = Surface::headless(&session);
     let (swapchain, device) = (surface.swapchain([9, 7]), &session.device);
     let index = [0, 0].map(|timeout| swapchain.acquire(timeout).unwrap())[1];
     let original = swapchain.image(index);
@@ -184,7 +205,7 @@ fn an_x11_window_shows_the_pixels_and_can_be_resized() {
     const LARGE: [u32; 2] = [2101, 2050];
     const SMALL: [u32; 2] = [33, 20];
     let (server, session) = (XServer::new(LARGE), Session::new());
-    let surface = Surface::new(&session, Some(&server));
+    let surface = Surface::on_x11(&session, &server);
     assert_eq!(surface.size(), Ok(LARGE));
     let large = surface.swapchain(LARGE);
     assert!(large.show(large.acquire(0).unwrap()).unwrap() == server.pixels(LARGE));
@@ -200,4 +221,29 @@ fn an_x11_window_shows_the_pixels_and_can_be_resized() {
     assert_eq!(surface.size(), Err(vk::Result::ERROR_SURFACE_LOST_KHR));
     small.show(small.acquire(0).unwrap()).unwrap();
     assert_eq!(small.acquire(0), Err(vk::Result::ERROR_SURFACE_LOST_KHR));
+    // Xlib would have ended the process if the errors of those requests had reached it.
+    assert_eq!(
+        server.take_events(),
+        [x_server::MAP_NOTIFY, x_server::CONFIGURE_NOTIFY, x_server::UNMAP_NOTIFY, x_server::DESTROY_NOTIFY]
+    );
+}
+
+#[test]
+fn a_wayland_window_shows_each_frame_until_its_compositor_ends() {
+    const SIZE: [u32; 2] = [101, 70];
+    let (mut compositor, session) = (Compositor::new(SIZE), Session::new());
+    let surface = Surface::on_wayland(&session, &compositor);
+    assert_eq!(surface.size(), Ok([u32::MAX; 2]));
+    // A swapchain has at most four shared buffers, so later frames appear only if it hears of their release.
+    let swapchain = surface.swapchain(SIZE);
+    for _ in 0..6 {
+        assert!(swapchain.show(swapchain.acquire(0).unwrap()).unwrap() == compositor.pixels());
+    }
+    let successor = surface.swapchain(SIZE);
+    assert!(successor.show(successor.acquire(0).unwrap()).unwrap() == compositor.pixels());
+
+    // The first frame may still find the compositor's last events to read.
+    compositor.stop();
+    let error = (0..2).find_map(|_| successor.acquire(0).and_then(|index| successor.show(index)).err());
+    assert_eq!(error, Some(vk::Result::ERROR_SURFACE_LOST_KHR));
 }

@@ -54,6 +54,7 @@ impl Session {
                 ext::debug_utils::NAME,
                 ext::headless_surface::NAME,
                 khr::surface::NAME,
+                khr::wayland_surface::NAME,
                 khr::xlib_surface::NAME,
             ],
             device_extensions: &[

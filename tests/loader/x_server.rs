@@ -2,7 +2,7 @@
 
 use ash::vk::{Display, Window};
 use libloading::Library;
-use std::ffi::{CString, c_char, c_int, c_uint, c_ulong};
+use std::ffi::{CString, c_char, c_int, c_long, c_uint, c_ulong};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
@@ -14,6 +14,21 @@ struct XImage {
 }
 
 const Z_PIXMAP: c_int = 2;
+const STRUCTURE_NOTIFY_MASK: c_long = 1 << 17;
+
+// The types of the events that this mask selects.
+pub const DESTROY_NOTIFY: c_int = 17;
+pub const UNMAP_NOTIFY: c_int = 18;
+pub const MAP_NOTIFY: c_int = 19;
+pub const CONFIGURE_NOTIFY: c_int = 22;
+
+/// An `XEvent`.
+#[repr(C)]
+#[derive(Default)]
+struct XEvent {
+    ty: c_int,
+    _rest: [c_long; 23],
+}
 
 pub struct XServer {
     pub display: *mut Display,
@@ -63,6 +78,7 @@ impl XServer {
             display => *mut Display, root => Window, 0 => c_int, 0 => c_int, width => c_uint, height => c_uint,
             0 => c_uint, 0 => c_ulong, 0 => c_ulong
         ) -> Window);
+        call!(xlib, XSelectInput(display => *mut Display, window => Window, STRUCTURE_NOTIFY_MASK => c_long) -> c_int);
         call!(xlib, XMapWindow(display => *mut Display, window => Window) -> c_int);
         Self { display, window, xlib, process }
     }
@@ -78,15 +94,26 @@ impl XServer {
         call!(self.xlib, XDestroyWindow(self.display => *mut Display, self.window => Window) -> c_int);
     }
 
-    /// The window's pixels, as `0xRRGGBB`.
+    /// The type of each event that the application has not read yet.
+    pub fn take_events(&self) -> Vec<c_int> {
+        call!(self.xlib, XSync(self.display => *mut Display, 0 => c_int) -> c_int);
+        let take = |_| {
+            let mut event = XEvent::default();
+            call!(self.xlib, XNextEvent(self.display => *mut Display, &raw mut event => *mut XEvent) -> c_int);
+            event.ty
+        };
+        (0..call!(self.xlib, XPending(self.display => *mut Display) -> c_int)).map(take).collect()
+    }
+
+    /// The window's pixels, as `0xffRRGGBB`.
     pub fn pixels(&self, [width, height]: [u32; 2]) -> Vec<u32> {
         let image = call!(self.xlib, XGetImage(
             self.display => *mut Display, self.window => Window, 0 => c_int, 0 => c_int, width => c_uint,
             height => c_uint, 0xff_ffff => c_ulong, Z_PIXMAP => c_int
         ) -> *mut XImage);
         // SAFETY: the image has that many 32-bit pixels.
-        let pixels =
-            unsafe { std::slice::from_raw_parts(image.as_ref().unwrap().data, (width * height) as usize) }.into();
+        let pixels = unsafe { std::slice::from_raw_parts(image.as_ref().unwrap().data, (width * height) as usize) };
+        let pixels = pixels.iter().map(|pixel| pixel | 0xff00_0000).collect();
         call!(self.xlib, XDestroyImage(image => *mut XImage) -> c_int);
         pixels
     }

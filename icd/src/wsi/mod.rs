@@ -2,7 +2,6 @@
 //!
 //! The window systems' libraries are loaded when a surface first needs them, so the driver loads without them.
 
-mod library;
 pub mod surface;
 pub mod swapchain;
 pub mod wayland;
@@ -13,8 +12,16 @@ use ash::vk;
 
 const LOST: vk::Result = vk::Result::ERROR_SURFACE_LOST_KHR;
 
+/// The result for any error of a window system.
+fn lost<E>(_: E) -> vk::Result {
+    LOST
+}
+
 /// The bytes of a pixel, in every format that can be presented.
 const PIXEL_BYTES: u32 = 4;
+
+/// What comes of reaching a window system. The error says why it cannot be used, such as that its library is missing.
+type Connected<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The native window behind a `VkSurfaceKHR`. Each window system implements it.
 trait NativeWindow {

@@ -1,7 +1,6 @@
 //! `VkSurfaceKHR`, and the queries for its capabilities, formats and present modes.
 
-use super::library::Loaded;
-use super::{Headless, LOST, NativeWindow};
+use super::{Connected, Headless, LOST, NativeWindow};
 use crate::Result;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::instance::Instance;
@@ -31,7 +30,7 @@ impl Object for Surface {
 impl Surface {
     pub(super) fn create(
         instance: &Instance,
-        window: Loaded<impl NativeWindow + 'static>,
+        window: Connected<impl NativeWindow + 'static>,
         allocator: HostAllocator,
         out: OutHandle<vk::SurfaceKHR>,
     ) -> Result {

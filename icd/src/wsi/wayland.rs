@@ -1,185 +1,64 @@
 //! Wayland surfaces, through shared memory. A swapchain has an event queue of its own, so it neither sees the
 //! application's events nor depends on their being dispatched.
 
-use super::library::library;
 use super::surface::Surface;
-use super::{LOST, NativeWindow, Presenter};
+use super::{NativeWindow, Presenter, lost};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
 use ash::vk;
-use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-
-/// One of the library's objects.
-type Raw = *mut c_void;
-/// The description of a kind of object.
-type Interface = &'static c_void;
-/// A member of the union that holds a request's arguments.
-type Argument = usize;
-
-library! {
-    Client("libwayland-client.so.0", "wl_") {
-        display_create_queue: unsafe extern "C" fn(Raw) -> Raw,
-        event_queue_destroy: unsafe extern "C" fn(Raw),
-        display_roundtrip_queue: unsafe extern "C" fn(Raw, Raw) -> c_int,
-        display_dispatch_queue_pending: unsafe extern "C" fn(Raw, Raw) -> c_int,
-        display_prepare_read_queue: unsafe extern "C" fn(Raw, Raw) -> c_int,
-        display_read_events: unsafe extern "C" fn(Raw) -> c_int,
-        display_cancel_read: unsafe extern "C" fn(Raw),
-        display_flush: unsafe extern "C" fn(Raw) -> c_int,
-        display_get_fd: unsafe extern "C" fn(Raw) -> c_int,
-        proxy_create_wrapper: unsafe extern "C" fn(Raw) -> Raw,
-        proxy_wrapper_destroy: unsafe extern "C" fn(Raw),
-        proxy_destroy: unsafe extern "C" fn(Raw),
-        proxy_set_queue: unsafe extern "C" fn(Raw, Raw),
-        proxy_add_listener: unsafe extern "C" fn(Raw, *const c_void, *const c_void) -> c_int,
-        proxy_marshal_array: unsafe extern "C" fn(Raw, u32, *mut Argument),
-        proxy_marshal_array_constructor_versioned: unsafe extern "C" fn(Raw, u32, *mut Argument, Interface, u32) -> Raw,
-        registry_interface: Interface,
-        shm_interface: Interface,
-        shm_pool_interface: Interface,
-        buffer_interface: Interface,
-        callback_interface: Interface,
-    }
-}
-
-// The requests' numbers.
-const DISPLAY_GET_REGISTRY: u32 = 1;
-const REGISTRY_BIND: u32 = 0;
-const SHM_CREATE_POOL: u32 = 0;
-const POOL_CREATE_BUFFER: u32 = 0;
-const POOL_DESTROY: u32 = 1;
-const BUFFER_DESTROY: u32 = 0;
-const SURFACE_ATTACH: u32 = 1;
-const SURFACE_DAMAGE: u32 = 2;
-const SURFACE_FRAME: u32 = 3;
-const SURFACE_COMMIT: u32 = 6;
-
-// The pixel formats that every compositor has.
-const ARGB8888: Argument = 0;
-const XRGB8888: Argument = 1;
-
-const SHM: &CStr = c"wl_shm";
-/// Stands for the object that a request creates.
-const NEW: Argument = 0;
+use wayland_client::backend::{Backend, ObjectId};
+use wayland_client::globals::{GlobalListContents, registry_queue_init};
+use wayland_client::protocol::wl_buffer::WlBuffer;
+use wayland_client::protocol::wl_registry::{self, WlRegistry};
+use wayland_client::protocol::wl_shm::{Format, WlShm};
+use wayland_client::protocol::wl_shm_pool::WlShmPool;
+use wayland_client::protocol::wl_surface::WlSurface;
+use wayland_client::{Connection, Dispatch, EventQueue, Proxy, QueueHandle, delegate_noop};
+use wayland_sys::client::is_lib_available;
 
 /// A compositor holds on to two or three.
 const MAX_BUFFERS: usize = 4;
-/// A compositor may never ask for the next frame of a hidden window, and the queue has other work.
-const PATIENCE: Duration = Duration::from_millis(100);
+/// The longest wait for the compositor. It may never ask for the next frame of a hidden window.
+const MAX_WAIT: Duration = Duration::from_millis(100);
 
-/// Owns one of the library's objects.
-struct Handle {
-    client: &'static Client,
-    raw: Raw,
-    destroy: unsafe extern "C" fn(Raw),
-}
+/// Set by an object's only event: a buffer's `release`, or a frame callback's `done`.
+type EventFlag = Arc<AtomicBool>;
 
-impl Handle {
-    fn new(client: &'static Client, raw: Raw, destroy: unsafe extern "C" fn(Raw)) -> Result<Self> {
-        if raw.is_null() { Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY) } else { Ok(Self { client, raw, destroy }) }
-    }
+/// Handles the events of a swapchain's objects.
+struct Listener;
 
-    /// Stands in for a live object of the application's, so that what it creates has its events in this queue.
-    unsafe fn adopt(&self, object: Raw) -> Result<Self> {
-        let client = self.client;
-        // SAFETY: the caller's promise.
-        unsafe {
-            let wrapper = Self::new(client, (client.proxy_create_wrapper)(object), client.proxy_wrapper_destroy)?;
-            (client.proxy_set_queue)(wrapper.raw, self.raw);
-            Ok(wrapper)
-        }
-    }
-
-    /// The object must have this request, with these arguments.
-    unsafe fn send(&self, request: u32, arguments: &mut [Argument]) {
-        // SAFETY: the caller's promise.
-        unsafe { (self.client.proxy_marshal_array)(self.raw, request, arguments.as_mut_ptr()) }
-    }
-
-    /// Like [`Self::send`], for a request that creates an object.
-    unsafe fn create(&self, request: u32, arguments: &mut [Argument], interface: Interface) -> Result<Self> {
-        let construct = self.client.proxy_marshal_array_constructor_versioned;
-        // SAFETY: the caller's promise.
-        let raw = unsafe { construct(self.raw, request, arguments.as_mut_ptr(), interface, 1) };
-        Self::new(self.client, raw, self.client.proxy_destroy)
+impl<Object: Proxy> Dispatch<Object, EventFlag> for Listener {
+    fn event(_: &mut Self, _: &Object, _: Object::Event, flag: &EventFlag, _: &Connection, _: &QueueHandle<Self>) {
+        flag.store(true, Relaxed);
     }
 }
 
-impl Drop for Handle {
-    fn drop(&mut self) {
-        // SAFETY: the object is ours, and this is its destructor.
-        unsafe { (self.destroy)(self.raw) }
+impl Dispatch<WlRegistry, GlobalListContents> for Listener {
+    fn event(
+        _: &mut Self,
+        _: &WlRegistry,
+        _: wl_registry::Event,
+        _: &GlobalListContents,
+        _: &Connection,
+        _: &QueueHandle<Self>,
+    ) {
     }
 }
 
-/// An object whose only event says that the compositor is done with it.
-struct Lent {
-    object: Handle,
-    is_returned: Box<Cell<bool>>,
-}
-
-impl Lent {
-    fn new(object: Handle) -> Self {
-        // A frame's event has a time too, which the calling convention lets a function ignore.
-        extern "C" fn on_return(is_returned: &Cell<bool>, _: Raw) {
-            is_returned.set(true);
-        }
-        static LISTENER: extern "C" fn(&Cell<bool>, Raw) = on_return;
-        let is_returned = Box::new(Cell::new(false));
-        let data = (&raw const *is_returned).cast();
-        // SAFETY: the flag outlives the object, and only this swapchain dispatches its events.
-        unsafe { (object.client.proxy_add_listener)(object.raw, (&raw const LISTENER).cast(), data) };
-        Self { object, is_returned }
-    }
-}
-
-struct Buffer {
-    lent: Lent,
-    file: File,
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: it is a buffer.
-        unsafe { self.lent.object.send(BUFFER_DESTROY, &mut []) }
-    }
-}
+delegate_noop!(Listener: ignore WlShm);
+delegate_noop!(Listener: WlShmPool);
 
 /// A surface and its display, which the application keeps alive.
 struct WaylandWindow {
-    client: &'static Client,
-    display: Raw,
-    surface: Raw,
-}
-
-impl WaylandWindow {
-    /// Binds the compositor's maker of shared memory.
-    fn bind_shm(&self, queue: &Handle) -> Result<Handle> {
-        unsafe extern "C" fn on_global(found: &Cell<Option<u32>>, _: Raw, name: u32, interface: *const c_char, _: u32) {
-            // SAFETY: the library passes a C string.
-            if unsafe { CStr::from_ptr(interface) } == SHM {
-                found.set(Some(name));
-            }
-        }
-        extern "C" fn on_removal(_: Raw, _: Raw, _: u32) {}
-        let (client, listener) = (self.client, [on_global as *const c_void, on_removal as *const c_void]);
-        let found = Cell::new(None::<u32>);
-        // SAFETY: the requests and the listener are the protocol's, and the registry goes before the listener does.
-        unsafe {
-            let registry =
-                queue.adopt(self.display)?.create(DISPLAY_GET_REGISTRY, &mut [NEW], client.registry_interface)?;
-            (client.proxy_add_listener)(registry.raw, listener.as_ptr().cast(), (&raw const found).cast());
-            (client.display_roundtrip_queue)(self.display, queue.raw);
-            let name = found.get().ok_or(LOST)? as Argument;
-            registry.create(REGISTRY_BIND, &mut [name, SHM.as_ptr() as Argument, 1, NEW], client.shm_interface)
-        }
-    }
+    display: *mut vk::wl_display,
+    surface: *mut vk::wl_surface,
 }
 
 impl NativeWindow for WaylandWindow {
@@ -193,123 +72,140 @@ impl NativeWindow for WaylandWindow {
     }
 
     fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Presenter>> {
-        let Self { client, display, surface } = *self;
-        // SAFETY: the display is live.
-        let queue = Handle::new(client, unsafe { (client.display_create_queue)(display) }, client.event_queue_destroy)?;
+        // SAFETY: the display and the surface outlive the swapchain.
+        let (backend, surface) = unsafe {
+            (
+                Backend::from_foreign_display(self.display.cast()),
+                ObjectId::from_ptr(WlSurface::interface(), self.surface.cast()),
+            )
+        };
+        let connection = Connection::from_backend(backend);
+        let (globals, queue) = registry_queue_init(&connection).map_err(lost)?;
         let is_opaque = info.composite_alpha == vk::CompositeAlphaFlagsKHR::OPAQUE;
-        Ok(Box::new(WaylandScreen {
-            display,
-            shape: [info.image_extent.width, info.image_extent.height, row_pitch].map(|it| it as Argument),
-            format: if is_opaque { XRGB8888 } else { ARGB8888 },
+        Ok(Box::new(WaylandPresenter {
+            extent: info.image_extent,
+            row_pitch,
+            format: if is_opaque { Format::Xrgb8888 } else { Format::Argb8888 },
             is_paced: info.present_mode == vk::PresentModeKHR::FIFO,
-            frame: None,
+            is_frame_due: Arc::new(true.into()),
             buffers: Vec::new(),
-            shm: self.bind_shm(&queue)?,
-            // SAFETY: the surface is live.
-            surface: unsafe { queue.adopt(surface) }?,
+            shm: globals.bind(&queue.handle(), 1..=1, ()).map_err(lost)?,
+            surface: surface.and_then(|id| WlSurface::from_id(&connection, id)).map_err(lost)?,
             queue,
+            connection,
         }))
     }
 }
 
-struct WaylandScreen {
-    display: Raw,
-    /// The width, the height and the row pitch.
-    shape: [Argument; 3],
-    format: Argument,
-    is_paced: bool,
-    /// Returns when it is time for the next frame.
-    frame: Option<Lent>,
-    buffers: Vec<Buffer>,
-    shm: Handle,
-    surface: Handle,
-    /// It goes after the objects whose events it holds.
-    queue: Handle,
+/// A frame's pixels, in memory that the compositor maps.
+struct SharedBuffer {
+    object: WlBuffer,
+    file: File,
+    is_released: EventFlag,
 }
 
-// SAFETY: the library is thread-safe, and the flags are touched only by whoever has the screen.
-unsafe impl Send for WaylandScreen {}
+impl Drop for SharedBuffer {
+    fn drop(&mut self) {
+        self.object.destroy();
+    }
+}
 
-impl WaylandScreen {
-    /// Takes in the events that have come, and waits a while for more until `is_done`.
-    fn dispatch_until(&self, is_done: impl Fn() -> bool) -> Result {
-        let (client, display, queue) = (self.queue.client, self.display, self.queue.raw);
-        let deadline = Instant::now() + PATIENCE;
-        let time_left = || if is_done() { Duration::ZERO } else { deadline.saturating_duration_since(Instant::now()) };
+struct WaylandPresenter {
+    extent: vk::Extent2D,
+    row_pitch: u32,
+    format: Format,
+    /// Whether each frame waits until the compositor asks for it.
+    is_paced: bool,
+    is_frame_due: EventFlag,
+    buffers: Vec<SharedBuffer>,
+    shm: WlShm,
+    surface: WlSurface,
+    /// These two are dropped last, since the buffers send a request when they are dropped.
+    queue: EventQueue<Listener>,
+    connection: Connection,
+}
+
+impl WaylandPresenter {
+    /// Handles the events that have come, and waits up to [`MAX_WAIT`] for more until `is_done`.
+    fn dispatch_until(&mut self, is_done: impl Fn(&Self) -> bool) -> Result {
+        let deadline = Instant::now() + MAX_WAIT;
+        let time_left = |this: &Self| {
+            if is_done(this) { Duration::ZERO } else { deadline.saturating_duration_since(Instant::now()) }
+        };
         loop {
-            // SAFETY: the display and the queue are live, and a read that is prepared is carried out or cancelled.
-            unsafe {
-                if (client.display_prepare_read_queue)(display, queue) == 0 {
-                    (client.display_flush)(display);
-                    let mut socket =
-                        libc::pollfd { fd: (client.display_get_fd)(display), events: libc::POLLIN, revents: 0 };
-                    if libc::poll(&mut socket, 1, time_left().as_micros().div_ceil(1000) as c_int) <= 0 {
-                        (client.display_cancel_read)(display);
-                    } else if (client.display_read_events)(display) < 0 {
-                        return Err(LOST);
-                    }
-                }
-                if (client.display_dispatch_queue_pending)(display, queue) < 0 {
-                    return Err(LOST);
+            if let Some(reader) = self.connection.prepare_read() {
+                self.flush();
+                if is_readable(reader.connection_fd(), time_left(self)) {
+                    reader.read().map_err(lost)?;
                 }
             }
-            if time_left().is_zero() {
+            // `dispatch_pending` makes this call too, but would hide a failed connection.
+            self.connection.backend().dispatch_inner_queue().map_err(lost)?;
+            self.queue.dispatch_pending(&mut Listener).map_err(lost)?;
+            if time_left(self).is_zero() {
                 return Ok(());
             }
         }
     }
 
-    fn new_buffer(&self) -> Result<Buffer> {
-        let (client, [width, height, pitch]) = (self.queue.client, self.shape);
-        // SAFETY: the descriptor is new, and the requests are the protocol's.
-        unsafe {
-            let descriptor = libc::memfd_create(c"tachylite".as_ptr(), libc::MFD_CLOEXEC);
-            let file = (descriptor >= 0).then(|| File::from_raw_fd(descriptor));
-            let file = file.filter(|file| file.set_len((height * pitch) as u64).is_ok());
-            let file = file.ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
-            let memory = &mut [NEW, file.as_raw_fd() as Argument, height * pitch];
-            let pool = self.shm.create(SHM_CREATE_POOL, memory, client.shm_pool_interface)?;
-            let place = &mut [NEW, 0, width, height, pitch, self.format];
-            let buffer = pool.create(POOL_CREATE_BUFFER, place, client.buffer_interface);
-            pool.send(POOL_DESTROY, &mut []);
-            let lent = Lent::new(buffer?);
-            lent.is_returned.set(true);
-            Ok(Buffer { lent, file })
-        }
+    /// Sends the requests that the socket has room for. If the connection has failed, the next read says so.
+    fn flush(&self) {
+        let _ = self.connection.flush();
     }
 
-    fn free_buffer(&self) -> Option<&Buffer> {
-        self.buffers.iter().find(|buffer| buffer.lent.is_returned.get())
+    fn new_buffer(&self) -> Result<SharedBuffer> {
+        let [width, height, pitch] = [self.extent.width, self.extent.height, self.row_pitch].map(u32::cast_signed);
+        let file = memory_file((height * pitch) as u64).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        let (queue, is_released) = (self.queue.handle(), EventFlag::new(true.into()));
+        let pool = self.shm.create_pool(file.as_fd(), height * pitch, &queue, ());
+        let object = pool.create_buffer(0, width, height, pitch, self.format, &queue, is_released.clone());
+        pool.destroy();
+        Ok(SharedBuffer { object, file, is_released })
+    }
+
+    fn released_buffer(&self) -> Option<&SharedBuffer> {
+        self.buffers.iter().find(|buffer| buffer.is_released.load(Relaxed))
     }
 }
 
-impl Presenter for WaylandScreen {
+impl Presenter for WaylandPresenter {
     fn show(&mut self, pixels: &[u8]) -> Result {
         let has_room = self.buffers.len() < MAX_BUFFERS;
-        let is_due = || self.frame.as_ref().is_none_or(|frame| frame.is_returned.get());
-        self.dispatch_until(|| is_due() && (has_room || self.free_buffer().is_some()))?;
-        let needs_callback = self.is_paced && is_due();
-        if has_room && self.free_buffer().is_none() {
+        self.dispatch_until(|it| it.is_frame_due.load(Relaxed) && (has_room || it.released_buffer().is_some()))?;
+        if has_room && self.released_buffer().is_none() {
             self.buffers.push(self.new_buffer()?);
         }
-        // A compositor that returns no buffer misses the frame.
-        let Some(Buffer { lent, file }) = self.free_buffer() else { return Ok(()) };
-        file.write_all_at(pixels, 0).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
-        lent.is_returned.set(false);
-        let (client, everything) = (self.queue.client, i32::MAX as Argument);
-        // SAFETY: the display is live, and the requests are the protocol's.
-        unsafe {
-            self.surface.send(SURFACE_ATTACH, &mut [lent.object.raw as Argument, 0, 0]);
-            self.surface.send(SURFACE_DAMAGE, &mut [0, 0, everything, everything]);
-            if needs_callback {
-                self.frame =
-                    Some(Lent::new(self.surface.create(SURFACE_FRAME, &mut [NEW], client.callback_interface)?));
-            }
-            self.surface.send(SURFACE_COMMIT, &mut []);
-            (client.display_flush)(self.display);
+        // A compositor that releases no buffer misses the frame.
+        let Some(buffer) = self.released_buffer() else { return Ok(()) };
+        buffer.file.write_all_at(pixels, 0).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        buffer.is_released.store(false, Relaxed);
+        self.surface.attach(Some(&buffer.object), 0, 0);
+        self.surface.damage(0, 0, i32::MAX, i32::MAX);
+        // After a wait that timed out, the earlier callback is still to come.
+        if self.is_paced && self.is_frame_due.swap(false, Relaxed) {
+            self.surface.frame(&self.queue.handle(), self.is_frame_due.clone());
         }
+        self.surface.commit();
+        self.flush();
         Ok(())
     }
+}
+
+/// Waits up to `timeout` for a socket to have data, or to be closed.
+fn is_readable(socket: BorrowedFd, timeout: Duration) -> bool {
+    let mut request = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: the array has that one element.
+    unsafe { libc::poll(&mut request, 1, timeout.as_micros().div_ceil(1000) as libc::c_int) > 0 }
+}
+
+/// An anonymous file of `bytes` zeros.
+fn memory_file(bytes: u64) -> Option<File> {
+    // SAFETY: the name is a C string, and nothing else owns the new descriptor.
+    let file = unsafe {
+        let descriptor = libc::memfd_create(c"tachylite".as_ptr(), libc::MFD_CLOEXEC);
+        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
+    };
+    file.filter(|file| file.set_len(bytes).is_ok())
 }
 
 pub unsafe fn create_surface(
@@ -318,10 +214,11 @@ pub unsafe fn create_surface(
     allocator: HostAllocator,
     out: OutHandle<vk::SurfaceKHR>,
 ) -> Result {
-    let window = Client::get().map(|client| WaylandWindow { client, display: info.display, surface: info.surface });
+    let window = WaylandWindow { display: info.display, surface: info.surface };
+    let window = if is_lib_available() { Ok(window) } else { Err("libwayland-client.so.0 cannot be loaded".into()) };
     Surface::create(instance, window, allocator, out)
 }
 
 pub fn support(_: vk::PhysicalDevice, _family: u32, _: *mut vk::wl_display) -> vk::Bool32 {
-    Client::get().is_ok().into()
+    is_lib_available().into()
 }

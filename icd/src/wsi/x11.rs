@@ -1,175 +1,65 @@
-//! X11 windows, through XCB. An Xlib display has an XCB connection inside it.
+//! X11 windows, through the application's XCB connection. An Xlib display has one inside it.
 //!
-//! Every request is of the checked kind, which keeps its errors out of the application's event queue.
+//! The driver never reads events, and takes or ignores the error of each request, so the application's event queue is
+//! left as it was.
 
-use super::library::{Loaded, library};
 use super::surface::Surface;
-use super::{LOST, NativeWindow, PIXEL_BYTES, Presenter};
+use super::{Connected, NativeWindow, PIXEL_BYTES, Presenter, lost};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
 use ash::vk;
-use std::ffi::{c_int, c_uint, c_void};
-use std::ptr::{null, null_mut};
+use libloading::Library;
+use std::sync::{Arc, LazyLock};
+use x11rb::connection::{Connection, RequestConnection};
+use x11rb::protocol::xproto::{ConnectionExt, Gcontext, GetGeometryReply, ImageFormat, Visualid, Window};
+use x11rb::xcb_ffi::{XCBConnection, load_libxcb};
 
-type Raw = *mut vk::xcb_connection_t;
-/// A request's sequence number.
-type Cookie = c_uint;
-type Reply<T> = unsafe extern "C" fn(Raw, Cookie, *mut *mut c_void) -> *mut T;
-
-library! {
-    Xcb("libxcb.so.1", "xcb_") {
-        generate_id: unsafe extern "C" fn(Raw) -> u32,
-        flush: unsafe extern "C" fn(Raw) -> c_int,
-        discard_reply: unsafe extern "C" fn(Raw, Cookie),
-        get_maximum_request_length: unsafe extern "C" fn(Raw) -> u32,
-        get_geometry: unsafe extern "C" fn(Raw, u32) -> Cookie,
-        get_geometry_reply: Reply<Geometry>,
-        get_window_attributes: unsafe extern "C" fn(Raw, u32) -> Cookie,
-        get_window_attributes_reply: Reply<Attributes>,
-        create_gc_checked: unsafe extern "C" fn(Raw, u32, u32, u32, *const c_void) -> Cookie,
-        free_gc_checked: unsafe extern "C" fn(Raw, u32) -> Cookie,
-        put_image_checked:
-            unsafe extern "C" fn(Raw, u8, u32, u32, u16, u16, i16, i16, u8, u8, u32, *const u8) -> Cookie,
-        get_setup: unsafe extern "C" fn(Raw) -> *const c_void,
-        setup_roots_iterator: unsafe extern "C" fn(*const c_void) -> Cursor<c_void>,
-        screen_next: unsafe extern "C" fn(*mut Cursor<c_void>),
-        screen_allowed_depths_iterator: unsafe extern "C" fn(*const c_void) -> Cursor<Depth>,
-        depth_next: unsafe extern "C" fn(*mut Cursor<Depth>),
-        depth_visuals_iterator: unsafe extern "C" fn(*const Depth) -> Cursor<Visual>,
-        visualtype_next: unsafe extern "C" fn(*mut Cursor<Visual>),
-    }
-}
-
-library! {
-    Xlib("libX11-xcb.so.1", "") {
-        XGetXCBConnection: unsafe extern "C" fn(*mut vk::Display) -> Raw,
-    }
-}
-
-/// The image format in which each pixel's bits lie together.
-const Z_PIXMAP: u8 = 2;
 /// The header of a big `PutImage` request.
 const PUT_IMAGE_BYTES: usize = 28;
 
-// The protocol's structures, as far as they are needed.
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct Geometry {
-    _kind: u8,
-    depth: u8,
-    _sequence: u16,
-    _length_root_and_position: [u32; 3],
-    width: u16,
-    height: u16,
+/// # Safety
+/// The connection must stay open for as long as the result is used.
+unsafe fn borrow_connection(raw: *mut vk::xcb_connection_t) -> Connected<XCBConnection> {
+    load_libxcb()?;
+    // SAFETY: the caller's promise. `false` leaves closing it to the application.
+    Ok(unsafe { XCBConnection::from_raw_xcb_connection(raw, false) }?)
 }
 
-#[repr(C)]
-#[derive(Clone, Copy)]
-struct Attributes {
-    _header: [u32; 2],
-    visual: u32,
+/// # Safety
+/// The display must stay open for as long as the result is used.
+unsafe fn borrow_display(display: *mut vk::Display) -> Connected<XCBConnection> {
+    type GetConnection = unsafe extern "C" fn(*mut vk::Display) -> *mut vk::xcb_connection_t;
+    static XLIB_XCB: LazyLock<std::result::Result<Library, libloading::Error>> =
+        // SAFETY: the library is the system's.
+        LazyLock::new(|| unsafe { Library::new("libX11-xcb.so.1") });
+    // SAFETY: the caller's promise, and the type is that of the library's header.
+    unsafe { borrow_connection(XLIB_XCB.as_ref()?.get::<GetConnection>(b"XGetXCBConnection\0")?(display)) }
 }
 
-#[repr(C)]
-struct Depth {
-    bits: u8,
+/// Whether a visual's pixels are 8-bit blue, green and red, in that order.
+fn supports_visual(connection: &XCBConnection, id: Visualid) -> bool {
+    let depths = connection.setup().roots.iter().flat_map(|screen| &screen.allowed_depths);
+    let mut visuals = depths.filter(|it| matches!(it.depth, 24 | 32)).flat_map(|it| &it.visuals);
+    visuals.any(|it| it.visual_id == id && [it.red_mask, it.green_mask, it.blue_mask] == [0xff_0000, 0xff00, 0xff])
 }
 
-#[repr(C)]
-struct Visual {
-    id: u32,
-    _class_and_colormap: u32,
-    masks: [u32; 3],
-}
-
-/// A place in one of XCB's lists.
-#[repr(C)]
-struct Cursor<T> {
-    item: *const T,
-    left: c_int,
-    _index: c_int,
-}
-
-impl<T> Cursor<T> {
-    /// `next` must be the list's own function for advancing.
-    unsafe fn items(mut self, next: unsafe extern "C" fn(*mut Self)) -> impl Iterator<Item = *const T> {
-        std::iter::from_fn(move || {
-            let item = (self.left > 0).then_some(self.item)?;
-            // SAFETY: the caller's promise, and the cursor is on an item.
-            unsafe { next(&mut self) };
-            Some(item)
-        })
-    }
-}
-
-/// A connection that the application keeps open.
-#[derive(Clone, Copy)]
-struct Connection {
-    xcb: &'static Xcb,
-    raw: Raw,
-}
-
-// SAFETY: XCB is thread-safe, and Vulkan has the application make Xlib so.
-unsafe impl Send for Connection {}
-
-impl Connection {
-    unsafe fn new(raw: Raw) -> Loaded<Self> {
-        Ok(Self { xcb: Xcb::get()?, raw })
-    }
-
-    unsafe fn of_display(display: *mut vk::Display) -> Loaded<Self> {
-        // SAFETY: the display is open.
-        unsafe { Self::new((Xlib::get()?.XGetXCBConnection)(display)) }
-    }
-
-    /// Whether a visual's pixels are 8-bit blue, green and red, in that order.
-    fn supports(self, id: u32) -> bool {
-        let Self { xcb, raw } = self;
-        // SAFETY: the connection is open, and its setup, unless it has failed, lives as long as it does.
-        unsafe {
-            let setup = (xcb.get_setup)(raw);
-            !setup.is_null()
-                && (xcb.setup_roots_iterator)(setup)
-                    .items(xcb.screen_next)
-                    .flat_map(|screen| (xcb.screen_allowed_depths_iterator)(screen).items(xcb.depth_next))
-                    .filter(|&depth| matches!((*depth).bits, 24 | 32))
-                    .flat_map(|depth| (xcb.depth_visuals_iterator)(depth).items(xcb.visualtype_next))
-                    .any(|visual| (*visual).id == id && (*visual).masks == [0xff_0000, 0xff00, 0xff])
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct X11Window {
-    connection: Connection,
-    id: u32,
+    connection: Arc<XCBConnection>,
+    id: Window,
 }
 
 impl X11Window {
-    /// Asks about the window, and waits for the reply that goes with the request.
-    fn ask<T: Copy>(self, request: unsafe extern "C" fn(Raw, u32) -> Cookie, reply: Reply<T>) -> Result<T> {
-        let (raw, mut error) = (self.connection.raw, null_mut());
-        // SAFETY: the connection is open. The reply and the error are null or ours to free.
-        unsafe {
-            let reply = reply(raw, request(raw, self.id), &mut error);
-            let copy = reply.as_ref().copied();
-            libc::free(reply.cast());
-            libc::free(error);
-            copy.ok_or(LOST)
-        }
-    }
-
-    fn geometry(self) -> Result<Geometry> {
-        self.ask(self.connection.xcb.get_geometry, self.connection.xcb.get_geometry_reply)
+    fn geometry(&self) -> Result<GetGeometryReply> {
+        self.connection.get_geometry(self.id).map_err(lost)?.reply().map_err(lost)
     }
 }
 
 impl NativeWindow for X11Window {
     fn is_supported(&self) -> Result<bool> {
-        let xcb = self.connection.xcb;
-        Ok(self.connection.supports(self.ask(xcb.get_window_attributes, xcb.get_window_attributes_reply)?.visual))
+        let attributes = self.connection.get_window_attributes(self.id).map_err(lost)?.reply().map_err(lost)?;
+        Ok(supports_visual(&self.connection, attributes.visual))
     }
 
     fn extent(&self) -> Result<Option<vk::Extent2D>> {
@@ -182,66 +72,50 @@ impl NativeWindow for X11Window {
     }
 
     fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Presenter>> {
-        let (Connection { xcb, raw }, depth) = (self.connection, self.geometry()?.depth);
-        // SAFETY: the connection is open.
-        let request_bytes = 4 * unsafe { (xcb.get_maximum_request_length)(raw) } as usize;
-        let rows_per_request = request_bytes.saturating_sub(PUT_IMAGE_BYTES) / row_pitch as usize;
+        let (connection, depth) = (&self.connection, self.geometry()?.depth);
+        let rows_per_request = connection.maximum_request_bytes().saturating_sub(PUT_IMAGE_BYTES) / row_pitch as usize;
         if rows_per_request == 0 {
             return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
         }
-        // SAFETY: the connection is open.
-        let context = unsafe {
-            let context = (xcb.generate_id)(raw);
-            (xcb.discard_reply)(raw, (xcb.create_gc_checked)(raw, context, self.id, 0, null()));
-            context
-        };
-        Ok(Box::new(X11Screen {
-            window: *self,
-            context,
-            depth,
-            extent: info.image_extent,
-            row_pitch,
-            rows_per_request,
-        }))
+        let context = connection.generate_id().map_err(lost)?;
+        connection.create_gc(context, self.id, &Default::default()).map_err(lost)?.ignore_error();
+        let (window, extent) = (self.clone(), info.image_extent);
+        Ok(Box::new(X11Presenter { window, context, depth, extent, row_pitch, rows_per_request }))
     }
 }
 
-struct X11Screen {
+struct X11Presenter {
     window: X11Window,
-    /// The graphics context.
-    context: u32,
+    context: Gcontext,
     depth: u8,
     extent: vk::Extent2D,
     row_pitch: u32,
     rows_per_request: usize,
 }
 
-impl Presenter for X11Screen {
+impl Presenter for X11Presenter {
     fn show(&mut self, pixels: &[u8]) -> Result {
-        let Self { window: X11Window { connection: Connection { xcb, raw }, id }, context, depth, .. } = *self;
+        let Self { window: X11Window { ref connection, id }, context, depth, row_pitch, rows_per_request, .. } = *self;
         // Any padding of the rows falls outside the window.
-        let width = (self.row_pitch / PIXEL_BYTES) as u16;
-        for (at, band) in pixels.chunks(self.rows_per_request * self.row_pitch as usize).enumerate() {
-            let (top, bytes) = ((at * self.rows_per_request) as i16, band.len() as u32);
-            let (height, data) = ((bytes / self.row_pitch) as u16, band.as_ptr());
-            // SAFETY: the connection is open, and XCB is done with the band when it returns.
-            unsafe {
-                let put = xcb.put_image_checked;
-                (xcb.discard_reply)(raw, put(raw, Z_PIXMAP, id, context, width, height, 0, top, 0, depth, bytes, data));
-            }
+        let width = (row_pitch / PIXEL_BYTES) as u16;
+        for (at, band) in pixels.chunks(rows_per_request * row_pitch as usize).enumerate() {
+            let (top, height) = ((at * rows_per_request) as i16, (band.len() / row_pitch as usize) as u16);
+            let request =
+                connection.put_image(ImageFormat::Z_PIXMAP, id, context, width, height, 0, top, 0, depth, band);
+            request.map_err(lost)?.ignore_error();
         }
         // The round trip also keeps us from running ahead of the server.
         if self.window.extent()? == Some(self.extent) { Ok(()) } else { Err(vk::Result::ERROR_OUT_OF_DATE_KHR) }
     }
 }
 
-impl Drop for X11Screen {
+impl Drop for X11Presenter {
     fn drop(&mut self) {
-        let Connection { xcb, raw } = self.window.connection;
-        // SAFETY: the connection outlives the swapchain.
-        unsafe {
-            (xcb.discard_reply)(raw, (xcb.free_gc_checked)(raw, self.context));
-            (xcb.flush)(raw);
+        // If the connection has failed, the server has freed the context already.
+        let connection = &self.window.connection;
+        if let Ok(request) = connection.free_gc(self.context) {
+            request.ignore_error();
+            let _ = connection.flush();
         }
     }
 }
@@ -252,9 +126,9 @@ pub unsafe fn create_xcb_surface(
     allocator: HostAllocator,
     out: OutHandle<vk::SurfaceKHR>,
 ) -> Result {
-    // SAFETY: the connection outlives the surface.
-    let connection = unsafe { Connection::new(info.connection) };
-    Surface::create(instance, connection.map(|connection| X11Window { connection, id: info.window }), allocator, out)
+    // SAFETY: the connection outlives the surface and its swapchains.
+    let (connection, id) = (unsafe { borrow_connection(info.connection) }, info.window);
+    Surface::create(instance, connection.map(|it| X11Window { connection: it.into(), id }), allocator, out)
 }
 
 pub unsafe fn create_xlib_surface(
@@ -263,17 +137,22 @@ pub unsafe fn create_xlib_surface(
     allocator: HostAllocator,
     out: OutHandle<vk::SurfaceKHR>,
 ) -> Result {
-    // SAFETY: the display outlives the surface.
-    let (connection, id) = (unsafe { Connection::of_display(info.dpy) }, info.window as u32);
-    Surface::create(instance, connection.map(|connection| X11Window { connection, id }), allocator, out)
+    // SAFETY: the display outlives the surface and its swapchains.
+    let (connection, id) = (unsafe { borrow_display(info.dpy) }, info.window as Window);
+    Surface::create(instance, connection.map(|it| X11Window { connection: it.into(), id }), allocator, out)
 }
 
-pub unsafe fn xcb_support(_: vk::PhysicalDevice, _family: u32, connection: Raw, visual: u32) -> vk::Bool32 {
+pub unsafe fn xcb_support(
+    _: vk::PhysicalDevice,
+    _family: u32,
+    connection: *mut vk::xcb_connection_t,
+    visual: u32,
+) -> vk::Bool32 {
     // SAFETY: the connection is open.
-    unsafe { Connection::new(connection) }.is_ok_and(|connection| connection.supports(visual)).into()
+    unsafe { borrow_connection(connection) }.is_ok_and(|connection| supports_visual(&connection, visual)).into()
 }
 
 pub unsafe fn xlib_support(_: vk::PhysicalDevice, _family: u32, display: *mut vk::Display, visual: u32) -> vk::Bool32 {
     // SAFETY: the display is open.
-    unsafe { Connection::of_display(display) }.is_ok_and(|connection| connection.supports(visual)).into()
+    unsafe { borrow_display(display) }.is_ok_and(|connection| supports_visual(&connection, visual)).into()
 }
