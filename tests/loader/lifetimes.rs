@@ -132,6 +132,21 @@ fn the_library_may_be_unloaded_at_any_time() {
     }
 }
 
+const VALIDATION: (&str, &str) = ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+
+/// The loader ignores a missing layer that the environment names, which would leave the next test with nothing to find.
+#[test]
+fn the_validation_layer_is_loaded_and_heard() {
+    if !is_rerun_with(&[&[VALIDATION]]) {
+        return;
+    }
+    let (session, info) = (Session::new(), vk::SamplerCreateInfo::default().min_lod(2.0).max_lod(1.0));
+    // SAFETY: the levels are in the wrong order, which Tachylite survives.
+    session.own(unsafe { session.device.create_sampler(&info, None) }, ash::Device::destroy_sampler);
+    let messages = session.take_messages();
+    assert!(messages.iter().any(|message| message.contains("maxLod")), "the layer is missing: {messages:?}");
+}
+
 #[test]
 fn the_validation_layer_finds_nothing() {
     // These break Vulkan's rules on purpose.
@@ -153,5 +168,5 @@ fn the_validation_layer_finds_nothing() {
     let others = ["settings::", "same_bits::", "lifetimes::the", "lifetimes::eight_devices", "amplification::"];
     let arguments: Vec<_> =
         [&misuse[..], &losses, &deferral, &others].concat().into_iter().flat_map(|name| ["--skip", name]).collect();
-    rerun(&[("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")], &arguments);
+    rerun(&[VALIDATION], &arguments);
 }
