@@ -15,7 +15,12 @@ const SIDE: u32 = 150;
 type Vertex = [f32; 5];
 
 /// A shader that copies words from its inputs to its outputs.
-fn copying(stage: Stage, interpolation: Interpolation, copies: &[(Slot, Slot)]) -> PreparedShader {
+fn copying(
+    stage: Stage,
+    interpolation: Interpolation,
+    copies: &[(Slot, Slot)],
+    backend: Backend,
+) -> Arc<GraphicsShader> {
     let mut b = Builder::new(OptLevel::Fold, 0);
     for &(from, to) in copies {
         let word = b.emit(Op::Input, Type::F32, &[], from.encode(interpolation));
@@ -23,7 +28,8 @@ fn copying(stage: Stage, interpolation: Interpolation, copies: &[(Slot, Slot)]) 
     }
     b.emit(Op::Return, Type::Void, &[], 0);
     let shader = Shader { functions: vec![b.finish()], ..Shader::new("main", stage, 8) };
-    PreparedShader::new(shader, &abi::Layout::default(), &Options::default()).unwrap()
+    let prepared = PreparedShader::new(shader, &abi::Layout::default(), &Options::default()).unwrap();
+    GraphicsShader::new(prepared, tachylite_runtime::Compiler::new(Options::default(), backend))
 }
 
 /// Draws with additive blending. Gives the sum at each sample, as one row-major image for each sample index.
@@ -49,11 +55,9 @@ fn draw_with(
     let location = |index| Slot::new(Port::Location, index);
     let mut copies: Vec<_> = (0..4).map(|index| (location(index), Slot::new(Port::Position, index))).collect();
     copies.push((location(4), location(0)));
-    let vertex = copying(Stage::Vertex, Interpolation::Flat, &copies);
-    let fragment = copying(Stage::Fragment, Interpolation::Perspective, &[(location(0), location(0))]);
-    let shaders = Shaders { vertex, tessellation: None, geometry: None, fragment: Some(fragment) };
-    let pipeline =
-        Arc::new(Pipeline::new(shaders, tachylite_runtime::Compiler::new(Options::default(), backend)).unwrap());
+    let vertex = copying(Stage::Vertex, Interpolation::Flat, &copies, backend);
+    let fragment = copying(Stage::Fragment, Interpolation::Perspective, &[(location(0), location(0))], backend);
+    let pipeline = Shaders { vertex: Some(vertex), fragment: Some(fragment), ..Shaders::default() }.link().unwrap();
 
     let bytes: Vec<u8> = vertices.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect();
     let mut buffer = Memory::new(bytes.len()).unwrap();
@@ -232,4 +236,28 @@ fn wild_vertices_harm_nothing_and_the_interpreter_agrees() {
         });
         assert!(native == interpreted && native.iter().any(|&bits| bits != 0), "{topology:?}");
     }
+}
+
+#[test]
+fn any_set_of_shaders_is_linked_once_and_freed_with_them() {
+    let shader = |stage| copying(stage, Interpolation::Flat, &[], Backend::Interpreter);
+    let link = |vertex: &Arc<GraphicsShader>, fragment: Option<&Arc<GraphicsShader>>| {
+        let shaders = Shaders { vertex: Some(vertex.clone()), fragment: fragment.cloned(), ..Shaders::default() };
+        Arc::downgrade(&shaders.link().unwrap())
+    };
+    let ([first, second, third], fragment) = ([Stage::Vertex; 3].map(shader), shader(Stage::Fragment));
+    let sets = [(&first, Some(&fragment)), (&second, Some(&fragment)), (&second, None)];
+    let links = sets.map(|(vertex, fragment)| link(vertex, fragment));
+    for (index, (vertex, fragment)) in sets.into_iter().enumerate() {
+        let again = link(vertex, fragment);
+        assert_eq!(links.each_ref().map(|link| link.ptr_eq(&again)), [0, 1, 2].map(|at| at == index));
+    }
+
+    let are_alive = || links.each_ref().map(|link| link.strong_count() != 0);
+    drop(first);
+    link(&third, Some(&fragment));
+    assert_eq!(are_alive(), [false, true, true]);
+    drop(fragment);
+    assert_eq!(are_alive(), [false, false, true]);
+    assert!(Shaders::default().link().is_err_and(|cause| cause.contains("no vertex shader")));
 }

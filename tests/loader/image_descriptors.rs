@@ -18,8 +18,12 @@ fn counting(session: &Session) -> Image<'_> {
 }
 
 fn addressing(session: &Session, [u, v]: [Mode; 2]) -> vk::Sampler {
+    addressing_3d(session, [u, v, Mode::REPEAT])
+}
+
+fn addressing_3d(session: &Session, [u, v, w]: [Mode; 3]) -> vk::Sampler {
     let info = vk::SamplerCreateInfo::default().border_color(vk::BorderColor::FLOAT_OPAQUE_WHITE);
-    sampler(session, info.address_mode_u(u).address_mode_v(v))
+    sampler(session, info.address_mode_u(u).address_mode_v(v).address_mode_w(w))
 }
 
 /// The red values that `texture.comp` finds in [`counting`].
@@ -50,12 +54,12 @@ fn one_recording_follows_more_samplers_than_a_pipeline_has_variants() {
     let (shader, set) = (ImageShader::new(&session, "api/texture.comp", &[0; 256], layout), session.set(layout));
     let commands = session.record(|commands| shader.dispatch(commands, Some(set), [1; 3]));
     let view = counting(&session).view();
-    // The last few pairs repeat the first, and so reuse their variants.
-    for pair in 0..28 {
-        let modes = [pair % 5, pair / 5 % 5].map(Mode::from_raw);
-        session.update(&[write(set, 0, COMBINED).image_info(&[view.sampler(addressing(&session, modes))])]);
+    // The last few repeat the first, and so reuse their variants.
+    for number in (0..35).chain(0..3) {
+        let all @ [u, v, _] = [number % 5, number / 5 % 5, number / 25].map(Mode::from_raw);
+        session.update(&[write(set, 0, COMBINED).image_info(&[view.sampler(addressing_3d(&session, all))])]);
         session.submit(commands);
-        assert_eq!(reds(&shader), expected(modes), "{modes:?}");
+        assert_eq!(reds(&shader), expected([u, v]), "{all:?}");
     }
     let null = vk::DescriptorImageInfo::default().sampler(addressing(&session, [Mode::REPEAT; 2]));
     session.update(&[write(set, 0, COMBINED).image_info(&[null])]);

@@ -1,19 +1,19 @@
 //! The commands that bind vertex and index buffers, and the draws.
 //!
-//! The pipeline's state and the dynamic state are merged at record time, so executing a draw only binds the result.
+//! Recording a draw links the current shaders and resolves the current state, so executing it only binds the results.
 
 use super::feedback::PerBuffer;
 use super::{Command, CommandBuffer};
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
-use crate::graphics::state::DynamicGraphicsState;
+use crate::graphics::state::GraphicsState;
 use crate::graphics::vertex_input::PerBinding;
 use crate::memory::read_words;
 use crate::pipeline::GraphicsPipeline;
 use ash::vk;
 use std::sync::Arc;
 use tachylite::abi;
-use tachylite_runtime::raster::{Draw, DrawState, Indices};
+use tachylite_runtime::raster::{self, Draw, DrawState, Indices};
 
 /// The capacity of [`GraphicsBindings::state_cache`].
 const MAX_CACHED_STATES: usize = 16;
@@ -21,10 +21,17 @@ const MAX_CACHED_STATES: usize = 16;
 /// The command buffer's contribution to a draw's state. The pipeline supplies the rest.
 #[derive(Default)]
 pub struct StateInputs {
-    pub dynamic_state: DynamicGraphicsState,
+    pub dynamic_state: GraphicsState,
     vertex_buffers: PerBinding<abi::Buffer>,
     /// Whether an occlusion query may be active.
     pub counts_samples: bool,
+}
+
+/// What the rasteriser needs to draw with a pipeline and the current [`StateInputs`].
+struct ResolvedState {
+    pipeline: Arc<GraphicsPipeline>,
+    linked: Arc<raster::Pipeline>,
+    state: Arc<DrawState>,
 }
 
 /// What a command buffer has bound for drawing.
@@ -34,9 +41,9 @@ pub struct GraphicsBindings {
     indices: Option<Indices>,
     pub feedback_buffers: PerBuffer,
     inputs: StateInputs,
-    /// The merged state for each recently bound pipeline, so that draws which alternate between pipelines share it. Any
+    /// An entry for each recently bound pipeline, so that draws which alternate between pipelines share them. Any
     /// change to `inputs` clears it.
-    state_cache: Vec<(Arc<GraphicsPipeline>, Arc<DrawState>)>,
+    state_cache: Vec<ResolvedState>,
     /// Whether the recording already binds the current pipeline and state. This is an inverted dirty flag.
     is_recorded: bool,
 }
@@ -48,7 +55,7 @@ impl GraphicsBindings {
         }
     }
 
-    /// Gives the inputs for modification, and invalidates the states that were merged from them.
+    /// Gives the inputs for modification, and invalidates the states that were resolved from them.
     pub fn edit(&mut self) -> &mut StateInputs {
         self.state_cache.clear();
         self.is_recorded = false;
@@ -56,22 +63,19 @@ impl GraphicsBindings {
     }
 
     /// The cached state for the current pipeline, if there is one.
-    fn cached_state(&self) -> Option<&Arc<DrawState>> {
+    fn cached_state(&self) -> Option<&ResolvedState> {
         let pipeline = self.pipeline.as_ref()?;
-        self.state_cache.iter().find(|(cached, _)| Arc::ptr_eq(cached, pipeline)).map(|(_, state)| state)
+        self.state_cache.iter().find(|cached| Arc::ptr_eq(&cached.pipeline, pipeline))
     }
 
-    /// The command that binds the current pipeline and its merged state, or `None` if no pipeline is bound.
-    fn bind_command(&mut self) -> Option<Command> {
-        let pipeline = self.pipeline.as_ref()?;
-        let state = self.cached_state().cloned().unwrap_or_else(|| {
-            let StateInputs { dynamic_state, vertex_buffers, counts_samples } = &self.inputs;
-            let state = Arc::new(pipeline.fixed_function.state(dynamic_state, vertex_buffers, *counts_samples));
-            self.state_cache.truncate(MAX_CACHED_STATES - 1);
-            self.state_cache.push((pipeline.clone(), state.clone()));
-            state
-        });
-        Some(Command::BindGraphics(pipeline.shaders.clone(), state))
+    /// Links the current shaders and resolves the current state, or says why nothing can be drawn.
+    fn resolve(&mut self) -> Result<&ResolvedState, &'static str> {
+        let pipeline = self.pipeline.clone().ok_or("a draw has no pipeline")?;
+        let StateInputs { dynamic_state, vertex_buffers, counts_samples } = &self.inputs;
+        let state = Arc::new(pipeline.state.over(dynamic_state).to_draw_state(vertex_buffers, *counts_samples));
+        let linked = pipeline.shaders.link()?;
+        self.state_cache.truncate(MAX_CACHED_STATES - 1);
+        Ok(self.state_cache.push_mut(ResolvedState { pipeline, linked, state }))
     }
 
     /// The bound index buffer. With none, every index reads as zero.
@@ -141,13 +145,20 @@ fn push_draw(commands: &mut CommandBuffer, draw: Command) {
 
 /// Records the pipeline and the state for a draw, if they have changed.
 fn push_state(commands: &mut CommandBuffer) {
-    if !commands.drawing.is_recorded && (commands.drawing.cached_state().is_some() || commands.check_memory(0)) {
-        let Some(command) = commands.drawing.bind_command() else {
-            return commands.refuse("a draw has no pipeline");
-        };
-        commands.drawing.is_recorded = true;
-        commands.push(command);
+    if commands.drawing.is_recorded {
+        return;
     }
+    let bind = |it: &ResolvedState| Command::BindGraphics(it.linked.clone(), it.state.clone());
+    let command = match commands.drawing.cached_state().map(bind) {
+        Some(command) => command,
+        None if !commands.check_memory(0) => return,
+        None => match commands.drawing.resolve() {
+            Ok(resolved) => bind(resolved),
+            Err(cause) => return commands.refuse(cause),
+        },
+    };
+    commands.drawing.is_recorded = true;
+    commands.push(command);
 }
 
 pub unsafe fn bind_vertex_buffers(

@@ -4,17 +4,19 @@
 use super::{CreateInfo, Executable, PipelineBuilder, PipelineKind};
 use crate::Result;
 use crate::ffi::{self, Object};
+use crate::graphics::pipeline_state;
 use crate::graphics::render_pass::RenderPass;
-use crate::graphics::state::FixedFunction;
+use crate::graphics::state::{StaticValues, is_set};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite::ir;
-use tachylite_runtime::raster;
+use tachylite_runtime::raster::{GraphicsShader, Shaders};
 
+/// A set of shaders, and values for the state that is not dynamic. A draw needs nothing else from a pipeline.
 pub struct GraphicsPipeline {
-    pub shaders: Arc<raster::Pipeline>,
-    pub fixed_function: FixedFunction,
+    pub shaders: Shaders,
+    pub state: StaticValues,
 }
 
 /// Whether the pipeline draws to any colour attachment, and whether to one of depth or stencil.
@@ -54,27 +56,27 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
     unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
         let messengers = &builder.device.context.messengers;
         // SAFETY: the create info is valid.
-        let (fixed_function, stages) = unsafe {
+        let (state, stages) = unsafe {
             // Check this first. Such a pipeline also omits state, and an error about that would hide the cause.
             if let Some(extension) = missing_extension(self, builder.flags) {
                 return Err(messengers.fail(format_args!("it needs {extension}, which the device does not offer")));
             }
-            (FixedFunction::new(messengers, self, || attachments(self))?, ffi::slice(self.p_stages, self.stage_count))
+            (pipeline_state::read(messengers, self, || attachments(self))?, ffi::slice(self.p_stages, self.stage_count))
         };
-        let patch_vertices = fixed_function.patch_vertices();
+        let patch_vertices = state.patch_vertices.unwrap_or(0);
         if patch_vertices > ir::PrimitiveModes::MAX_PATCH_VERTICES {
             return Err(messengers.fail(format_args!("a patch cannot have {patch_vertices} control points")));
         }
 
-        let [mut vertex, mut control, mut evaluation, mut geometry, mut fragment] = [const { None }; _];
-        let (mut executables, mut compiler) = (Vec::new(), builder.compiler.clone());
+        let always_discards = state.rasterizer_discard_enable.is_some_and(is_set);
+        let (mut shaders, mut executables) = (Shaders::default(), Vec::new());
         for info in stages {
             let (stage, bound) = match info.stage {
-                Stages::VERTEX => (ir::Stage::Vertex, &mut vertex),
-                Stages::TESSELLATION_CONTROL => (ir::Stage::TessellationControl, &mut control),
-                Stages::TESSELLATION_EVALUATION => (ir::Stage::TessellationEvaluation, &mut evaluation),
-                Stages::GEOMETRY => (ir::Stage::Geometry, &mut geometry),
-                Stages::FRAGMENT if fixed_function.can_rasterize() => (ir::Stage::Fragment, &mut fragment),
+                Stages::VERTEX => (ir::Stage::Vertex, &mut shaders.vertex),
+                Stages::TESSELLATION_CONTROL => (ir::Stage::TessellationControl, &mut shaders.control),
+                Stages::TESSELLATION_EVALUATION => (ir::Stage::TessellationEvaluation, &mut shaders.evaluation),
+                Stages::GEOMETRY => (ir::Stage::Geometry, &mut shaders.geometry),
+                Stages::FRAGMENT if !always_discards => (ir::Stage::Fragment, &mut shaders.fragment),
                 Stages::FRAGMENT => continue,
                 _ => {
                     return Err(messengers
@@ -84,14 +86,10 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             // SAFETY: the stage is valid.
             let stage = unsafe { builder.bind(info, stage) }?;
             executables.push(stage.executable);
-            (*bound, compiler) = (Some(stage.shader), compiler.linked_with(&stage.compiler));
+            *bound = Some(GraphicsShader::new(stage.shader, stage.compiler));
         }
-        let vertex = vertex.ok_or_else(|| messengers.fail("a graphics pipeline has no vertex shader"))?;
-        if control.is_some() != evaluation.is_some() {
-            return Err(messengers.fail("a graphics pipeline has only one of the two tessellation shaders"));
-        }
-        let shaders = raster::Shaders { vertex, tessellation: control.zip(evaluation), geometry, fragment };
-        let shaders = Arc::new(raster::Pipeline::new(shaders, compiler).map_err(|cause| messengers.fail(cause))?);
-        Ok((PipelineKind::Graphics(Arc::new(GraphicsPipeline { shaders, fixed_function })), executables))
+        // Linking now reports shaders that do not fit together, and leaves the result for draws to find.
+        shaders.link().map_err(|cause| messengers.fail(cause))?;
+        Ok((PipelineKind::Graphics(Arc::new(GraphicsPipeline { shaders, state })), executables))
     }
 }

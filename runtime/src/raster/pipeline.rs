@@ -1,10 +1,11 @@
-//! A graphics pipeline: its linked shaders, and caches of the stage kernels that are compiled from them.
+//! Linked graphics shaders: the interfaces between their stages, and the stage kernels for each draw's state.
 
 use super::state::{CaptureLayout, JOB_PRIMITIVES};
 use super::{DrawState, LineMode, Topology};
 use crate::memory::tables::AddressMap;
+use crate::shader::variant_cache::VariantCache;
 use crate::{Compiler, OutOfMemory, PipelineName, Program};
-use parking_lot::Mutex;
+use smallvec::SmallVec;
 use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,30 +17,16 @@ use tachylite::graphics::{
 use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 
-/// Once a stage has this many kernels, new ones are not specialised for images.
-const MAX_VARIANTS: usize = 32;
 /// Limits a job's input primitives, so that a geometry shader can emit only about this many vertices for them.
 const JOB_EMITTED_VERTICES: u32 = 1 << 14;
 
-/// The shaders of a graphics pipeline.
-pub struct Shaders {
-    /// The vertex shader.
-    pub vertex: PreparedShader,
-    /// The tessellation control and evaluation shaders.
-    pub tessellation: Option<(PreparedShader, PreparedShader)>,
-    /// The geometry shader.
-    pub geometry: Option<PreparedShader>,
-    /// The fragment shader.
-    pub fragment: Option<PreparedShader>,
-}
-
 /// Linked shaders. Kernels are compiled at the first draw that needs them.
 pub struct Pipeline {
-    vertex: VertexStage<Vec<Attribute>>,
+    vertex: VertexStage<Attributes>,
     tessellation: Option<TessellationStages>,
     geometry: Option<(VertexStage<()>, GeometryLayout)>,
-    fragment: Option<PreparedShader>,
-    fragment_kernels: KernelCache<(OutputState, Formats, RasterState), FragmentProgram>,
+    fragment: Option<Arc<PreparedShader>>,
+    fragment_kernels: VariantCache<(OutputState, Formats, RasterState), Arc<FragmentProgram>>,
     /// The vertex layout between the last pre-rasterisation stage and the rasteriser.
     linkage: Linkage,
     pub(super) words: VertexWords,
@@ -49,18 +36,21 @@ pub struct Pipeline {
     compiler: Compiler,
 }
 
+/// The state that is compiled into a vertex kernel. Collecting it for a draw does not allocate.
+type Attributes = SmallVec<[Attribute; ir::Slot::LOCATIONS as usize]>;
+
 /// A vertex, tessellation evaluation or geometry shader, with its output layout and its kernels.
-struct VertexStage<Key> {
-    shader: PreparedShader,
+struct VertexStage<State> {
+    shader: Arc<PreparedShader>,
     outputs: Linkage,
-    kernels: KernelCache<Key, Program>,
+    kernels: VariantCache<State, Arc<Program>>,
 }
 
 struct TessellationStages {
     link: Tessellation,
-    control: PreparedShader,
+    control: Arc<PreparedShader>,
     /// By the size of the input patch.
-    control_kernels: KernelCache<u32, Program>,
+    control_kernels: VariantCache<u32, Arc<Program>>,
     evaluation: VertexStage<()>,
 }
 
@@ -95,42 +85,9 @@ pub(super) struct FragmentProgram {
     pub writes: u32,
 }
 
-/// A stage's kernels, by fixed-function state and image state. An empty image state marks a kernel for any images.
-struct KernelCache<Key, Compiled>(Mutex<Vec<KernelVariant<Key, Compiled>>>);
-
-type KernelVariant<Key, Compiled> = (Key, Vec<StaticState>, Arc<Compiled>);
-
-impl<Key, Compiled> KernelCache<Key, Compiled> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn get(
-        &self,
-        prepared: Option<&PreparedShader>,
-        addresses: AddressMap,
-        is_for: impl Fn(&Key) -> bool,
-        compile: impl FnOnce(&[StaticState]) -> Result<(Key, Compiled), OutOfMemory>,
-    ) -> Result<Arc<Compiled>, OutOfMemory> {
-        let mut static_state = prepared.map(|prepared| addresses.static_state(prepared)).unwrap_or_default();
-        let mut kernels = self.0.lock();
-        let find = |static_state: &[StaticState]| {
-            kernels.iter().find(|(state, images, _)| images == static_state && is_for(state))
-        };
-        if find(&static_state).is_none() && kernels.len() >= MAX_VARIANTS {
-            static_state.clear();
-        }
-        if let Some((_, _, kernel)) = find(&static_state) {
-            return Ok(kernel.clone());
-        }
-        let (state, kernel) = compile(&static_state)?;
-        Ok(kernels.push_mut((state, static_state.into_vec(), Arc::new(kernel))).2.clone())
-    }
-}
-
-impl<Key> VertexStage<Key> {
-    fn new(shader: PreparedShader, outputs: Linkage) -> Self {
-        Self { shader, outputs, kernels: KernelCache::new() }
+impl<State: Clone + PartialEq> VertexStage<State> {
+    fn new(shader: Arc<PreparedShader>, outputs: Linkage) -> Self {
+        Self { shader, outputs, kernels: VariantCache::new() }
     }
 }
 
@@ -146,20 +103,24 @@ fn captures(linkage: &Linkage) -> Vec<CaptureLayout> {
 }
 
 impl Pipeline {
-    /// Links shaders, which the key of `compiler` must cover, or says why they are incompatible.
-    pub fn new(shaders: Shaders, compiler: Compiler) -> Result<Self, &'static str> {
-        let Shaders { vertex, tessellation, geometry, fragment } = shaders;
-        let last = geometry.as_ref().or(tessellation.as_ref().map(|(_, evaluation)| evaluation)).unwrap_or(&vertex);
-        let linkage = Linkage::to_rasterizer(last, fragment.as_ref());
+    /// Links a vertex shader with those of the later stages, or says why they do not fit together. The key of
+    /// `compiler` must cover them all.
+    pub(super) fn new(
+        vertex: Arc<PreparedShader>,
+        [control, evaluation, geometry, fragment]: [Option<Arc<PreparedShader>>; 4],
+        compiler: Compiler,
+    ) -> Result<Self, &'static str> {
+        if control.is_some() != evaluation.is_some() {
+            return Err("a graphics pipeline has only one of the two tessellation shaders");
+        }
+        let last = geometry.as_deref().or(evaluation.as_deref()).unwrap_or(&vertex);
+        let linkage = Linkage::to_rasterizer(last, fragment.as_deref());
         let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
-        let vertex = VertexStage::new(
-            vertex,
-            linkage_to(tessellation.as_ref().map(|(control, _)| control).or(geometry.as_ref())),
-        );
-        let tessellation = tessellation.map(|(control, evaluation)| {
+        let vertex = VertexStage::new(vertex, linkage_to(control.as_deref().or(geometry.as_deref())));
+        let tessellation = control.zip(evaluation).map(|(control, evaluation)| {
             let link = Tessellation::new(&control, &evaluation)?;
-            let evaluation = VertexStage::new(evaluation, linkage_to(geometry.as_ref()));
-            Ok(TessellationStages { link, control, control_kernels: KernelCache::new(), evaluation })
+            let evaluation = VertexStage::new(evaluation, linkage_to(geometry.as_deref()));
+            Ok(TessellationStages { link, control, control_kernels: VariantCache::new(), evaluation })
         });
         let tessellation = tessellation.transpose()?;
         let geometry = geometry.map(|shader| {
@@ -180,7 +141,7 @@ impl Pipeline {
             clip_distances: linkage.words_of(Port::ClipDistance),
             cull_distances: linkage.words_of(Port::CullDistance),
         };
-        let (captures, fragment_kernels) = (captures(&linkage), KernelCache::new());
+        let (captures, fragment_kernels) = (captures(&linkage), VariantCache::new());
         Ok(Self {
             vertex,
             tessellation,
@@ -242,50 +203,43 @@ impl Pipeline {
         })
     }
 
-    /// The kernel of a pre-rasterisation stage. `is_for` recognises a cached key. On a miss, `key` builds the key and
-    /// `make` the kernel's IR.
-    fn kernel<Key: Hash>(
+    /// The kernel of a pre-rasterisation stage for `state`. On a miss, `make` generates its IR around the shader's.
+    fn kernel<State: Clone + PartialEq + Hash>(
         &self,
-        (prepared, kernels): (&PreparedShader, &KernelCache<Key, Program>),
+        (prepared, kernels): (&PreparedShader, &VariantCache<State, Arc<Program>>),
         addresses: AddressMap,
-        (is_for, key): (impl Fn(&Key) -> bool, impl FnOnce() -> Key),
-        make: impl FnOnce(&Shader, &Key) -> Shader,
+        state: &State,
+        make: impl FnOnce(&Shader) -> Shader,
     ) -> Result<Arc<Program>, OutOfMemory> {
-        let compile = |static_state: &[StaticState]| {
-            let key = key();
-            let program = self
-                .compiler
-                .program((prepared.stage(), &key, static_state), || make(&prepared.variant(static_state), &key))?;
-            Ok((key, program))
+        let compile = |images: &[StaticState]| {
+            self.compiler.program((prepared.stage(), state, images), || make(&prepared.variant(images))).map(Arc::new)
         };
-        kernels.get(Some(prepared), addresses, is_for, compile)
+        kernels.get(state, &addresses.static_state(prepared), compile).cloned()
     }
 
+    /// The kernels for a draw. Each stage's key holds only the part of the state that is compiled into that stage, so
+    /// a change of blending, say, compiles no new vertex kernel.
     pub(super) fn kernels(
         &self,
         addresses: AddressMap,
         state: &DrawState,
         formats: &Formats,
     ) -> Result<CallKernels, OutOfMemory> {
-        let (attributes, vertices) = (state.sources.iter().map(|source| source.attribute), state.topology.vertices());
+        let attributes: Attributes = state.sources.iter().map(|source| source.attribute).collect();
         let VertexStage { shader, outputs, kernels } = &self.vertex;
-        let is_for = |known: &Vec<Attribute>| known.iter().copied().eq(attributes.clone());
-        let make = |shader: &Shader, attributes: &Vec<Attribute>| vertex_kernel(shader, outputs, attributes);
-        let vertex = self.kernel((shader, kernels), addresses, (is_for, || attributes.clone().collect()), make)?;
+        let make = |shader: &Shader| vertex_kernel(shader, outputs, &attributes);
+        let vertex = self.kernel((shader, kernels), addresses, &attributes, make)?;
         let mut all = CallKernels { vertex, control: None, evaluation: None, geometry: None, fragment: None };
-        let stateless = (|_: &()| true, || ());
         if let Some(TessellationStages { link, control, control_kernels, evaluation }) = &self.tessellation {
-            let (key, make) = ((|&known: &u32| known == vertices, || vertices), |shader: &Shader, _: &u32| {
-                control_kernel(shader, link, vertices)
-            });
-            all.control = Some(self.kernel((control, control_kernels), addresses, key, make)?);
-            let make = |shader: &Shader, _: &()| evaluation_kernel(shader, link, &evaluation.outputs);
-            all.evaluation =
-                Some(self.kernel((&evaluation.shader, &evaluation.kernels), addresses, stateless, make)?);
+            let vertices = state.topology.vertices();
+            let make = |shader: &Shader| control_kernel(shader, link, vertices);
+            all.control = Some(self.kernel((control, control_kernels), addresses, &vertices, make)?);
+            let make = |shader: &Shader| evaluation_kernel(shader, link, &evaluation.outputs);
+            all.evaluation = Some(self.kernel((&evaluation.shader, &evaluation.kernels), addresses, &(), make)?);
         }
         if let Some((VertexStage { shader, outputs, kernels }, emission)) = &self.geometry {
-            let make = |shader: &Shader, _: &()| geometry_kernel(shader, emission, outputs);
-            all.geometry = Some(self.kernel((shader, kernels), addresses, stateless, make)?);
+            let make = |shader: &Shader| geometry_kernel(shader, emission, outputs);
+            all.geometry = Some(self.kernel((shader, kernels), addresses, &(), make)?);
         }
         all.fragment = (!state.discards).then(|| self.fragment_program(addresses, state, formats)).transpose()?;
         Ok(all)
@@ -300,15 +254,16 @@ impl Pipeline {
         let raster =
             RasterState { smooth_lines: state.line_mode == LineMode::Smooth, depth_bias: state.depth_bias.is_some() };
         let key = (state.output, *formats, raster);
-        let compile = |static_state: &[StaticState]| {
+        let compile = |images: &[StaticState]| {
             let (program, (per_sample, uses, writes)) =
-                self.compiler.program_with_facts((ir::Stage::Fragment, key, static_state), || {
-                    let shader = self.fragment.as_ref().map(|prepared| prepared.variant(static_state));
+                self.compiler.program_with_facts((ir::Stage::Fragment, key, images), || {
+                    let shader = self.fragment.as_ref().map(|prepared| prepared.variant(images));
                     let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2);
                     (kernel.shader, (kernel.per_sample, kernel.uses, kernel.writes))
                 })?;
-            Ok((key, FragmentProgram { program, has_shader: self.fragment.is_some(), per_sample, uses, writes }))
+            Ok(Arc::new(FragmentProgram { program, has_shader: self.fragment.is_some(), per_sample, uses, writes }))
         };
-        self.fragment_kernels.get(self.fragment.as_ref(), addresses, |known| *known == key, compile)
+        let images = self.fragment.as_ref().map(|prepared| addresses.static_state(prepared)).unwrap_or_default();
+        self.fragment_kernels.get(&key, &images, compile).cloned()
     }
 }

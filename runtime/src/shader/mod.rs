@@ -6,4 +6,5 @@ pub(crate) mod interpreter;
 pub(crate) mod print;
 pub(crate) mod program;
 pub(crate) mod services;
+pub(crate) mod variant_cache;
 pub(crate) mod variants;

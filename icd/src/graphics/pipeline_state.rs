@@ -1,0 +1,146 @@
+//! Reads the state that a graphics pipeline sets from its create info.
+
+use super::state::{GraphicsState, StaticValues, is_set, stencil_face, store};
+use super::{from_vk_enum, vertex_input};
+use crate::Result;
+use crate::ffi;
+use crate::messenger::Messengers;
+use ash::vk::{self, DynamicState};
+use tachylite::graphics::{BlendEquation, BlendFactor, BlendOp};
+use tachylite_runtime::raster::DepthBias;
+
+/// Reads only the members of `info` that Vulkan does not ignore, since the others may be garbage. `attachments` returns
+/// whether there is a colour attachment and whether there is a depth/stencil one. It is not called if rasterisation is
+/// statically disabled.
+pub unsafe fn read(
+    messengers: &Messengers,
+    info: &vk::GraphicsPipelineCreateInfo,
+    attachments: impl FnOnce() -> [bool; 2],
+) -> Result<StaticValues> {
+    let missing = |what| messengers.fail(format_args!("a graphics pipeline has no {what} state"));
+    let mut state = GraphicsState { sample_mask: u32::MAX, ..GraphicsState::default() };
+    // SAFETY: each pointer is null or valid under the conditions in which it is read.
+    unsafe {
+        let dynamic =
+            info.p_dynamic_state.as_ref().map_or(&[][..], |it| ffi::slice(it.p_dynamic_states, it.dynamic_state_count));
+        if let Some(it) = info.p_vertex_input_state.as_ref() {
+            let (inputs, strides) = vertex_input::flatten(messengers, it)?;
+            (state.vertex_inputs, state.strides) = (inputs.into(), strides);
+        }
+        let assembly = info.p_input_assembly_state.as_ref().ok_or_else(|| missing("input assembly"))?;
+        (state.topology, state.primitive_restart) = (assembly.topology, assembly.primitive_restart_enable);
+        let stages = ffi::slice(info.p_stages, info.stage_count);
+        if stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL)
+            && let Some(it) = info.p_tessellation_state.as_ref()
+        {
+            read_tessellation(&mut state, it);
+        }
+        read_rasterization(&mut state, info.p_rasterization_state.as_ref().ok_or_else(|| missing("rasterization"))?);
+        if !is_set(state.rasterizer_discard_enable) || dynamic.contains(&DynamicState::RASTERIZER_DISCARD_ENABLE) {
+            read_viewports(&mut state, info.p_viewport_state.as_ref().ok_or_else(|| missing("viewport"))?, dynamic);
+            read_multisample(&mut state, info.p_multisample_state.as_ref().ok_or_else(|| missing("multisample"))?);
+            let [has_color, has_depth_stencil] = attachments();
+            if has_depth_stencil && let Some(it) = info.p_depth_stencil_state.as_ref() {
+                read_depth_stencil(&mut state, it);
+            }
+            if has_color && let Some(it) = info.p_color_blend_state.as_ref() {
+                read_blending(&mut state, it);
+            }
+        }
+        Ok(StaticValues::new(state, dynamic))
+    }
+}
+
+unsafe fn read_tessellation(state: &mut GraphicsState, it: &vk::PipelineTessellationStateCreateInfo) {
+    state.patch_vertices = it.patch_control_points;
+    // SAFETY: the chain is valid.
+    let origin = unsafe { ffi::find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(it.p_next) };
+    state.domain_origin = origin.map(|it| it.domain_origin).unwrap_or_default();
+}
+
+unsafe fn read_rasterization(state: &mut GraphicsState, it: &vk::PipelineRasterizationStateCreateInfo) {
+    // SAFETY: the chain is valid.
+    let (stream, clip, provoking, lines) = unsafe {
+        (
+            ffi::find::<vk::PipelineRasterizationStateStreamCreateInfoEXT>(it.p_next),
+            ffi::find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>(it.p_next),
+            ffi::find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>(it.p_next),
+            ffi::find::<vk::PipelineRasterizationLineStateCreateInfoKHR>(it.p_next).copied().unwrap_or_default(),
+        )
+    };
+    state.rasterizer_discard_enable = it.rasterizer_discard_enable;
+    state.rasterization_stream = stream.map_or(0, |it| it.rasterization_stream);
+    state.provoking_vertex = provoking.map(|it| it.provoking_vertex_mode).unwrap_or_default();
+    state.depth_clamp_enable = it.depth_clamp_enable;
+    state.depth_clip_enable = clip.map(|it| it.depth_clip_enable);
+    (state.polygon_mode, state.cull_mode, state.front_face) = (it.polygon_mode, it.cull_mode, it.front_face);
+    state.depth_bias_enable = it.depth_bias_enable;
+    state.depth_bias = DepthBias {
+        constant: it.depth_bias_constant_factor,
+        slope: it.depth_bias_slope_factor,
+        clamp: it.depth_bias_clamp,
+    };
+    (state.line_mode, state.line_width) = (lines.line_rasterization_mode, it.line_width);
+    state.stipple_enable = lines.stippled_line_enable;
+    state.stipple = (lines.line_stipple_factor, lines.line_stipple_pattern);
+}
+
+unsafe fn read_viewports(
+    state: &mut GraphicsState,
+    it: &vk::PipelineViewportStateCreateInfo,
+    dynamic: &[DynamicState],
+) {
+    let is_static = |states: [DynamicState; 2]| !states.iter().any(|state| dynamic.contains(state));
+    state.viewport_count = it.viewport_count;
+    if is_static([DynamicState::VIEWPORT, DynamicState::VIEWPORT_WITH_COUNT]) {
+        // SAFETY: an array that is not dynamic is valid.
+        store(&mut state.viewports, 0, unsafe { ffi::slice(it.p_viewports, it.viewport_count) });
+    }
+    if is_static([DynamicState::SCISSOR, DynamicState::SCISSOR_WITH_COUNT]) {
+        // SAFETY: as above.
+        store(&mut state.scissors, 0, unsafe { ffi::slice(it.p_scissors, it.scissor_count) });
+    }
+}
+
+unsafe fn read_multisample(state: &mut GraphicsState, it: &vk::PipelineMultisampleStateCreateInfo) {
+    state.samples = it.rasterization_samples;
+    // SAFETY: the mask is null or has a word.
+    state.sample_mask = unsafe { it.p_sample_mask.as_ref() }.copied().unwrap_or(u32::MAX);
+    state.min_sample_shading = if is_set(it.sample_shading_enable) { it.min_sample_shading } else { 0.0 };
+    state.alpha_to_coverage_enable = it.alpha_to_coverage_enable;
+    state.alpha_to_one_enable = it.alpha_to_one_enable;
+}
+
+fn read_depth_stencil(state: &mut GraphicsState, it: &vk::PipelineDepthStencilStateCreateInfo) {
+    let faces = [it.front, it.back];
+    state.depth_test_enable = it.depth_test_enable;
+    state.depth_write_enable = it.depth_write_enable;
+    state.depth_compare = it.depth_compare_op;
+    state.depth_bounds_test_enable = it.depth_bounds_test_enable;
+    state.depth_bounds = [it.min_depth_bounds, it.max_depth_bounds];
+    state.stencil_test_enable = it.stencil_test_enable;
+    state.stencil_faces = faces.map(|it| stencil_face([it.fail_op, it.pass_op, it.depth_fail_op], it.compare_op));
+    state.stencil_compare_masks = faces.map(|face| face.compare_mask);
+    state.stencil_write_masks = faces.map(|face| face.write_mask);
+    state.stencil_references = faces.map(|face| face.reference);
+}
+
+unsafe fn read_blending(state: &mut GraphicsState, it: &vk::PipelineColorBlendStateCreateInfo) {
+    (state.logic_op_enable, state.logic_op, state.blend_constants) =
+        (it.logic_op_enable, it.logic_op, it.blend_constants);
+    let equation = |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| BlendEquation {
+        source: from_vk_enum(BlendFactor::ALL, source.as_raw()),
+        destination: from_vk_enum(BlendFactor::ALL, destination.as_raw()),
+        op: from_vk_enum(BlendOp::ALL, op.as_raw()),
+    };
+    // SAFETY: the array is valid.
+    let attachments = unsafe { ffi::optional_slice(it.p_attachments, it.attachment_count) };
+    for (at, it) in attachments.iter().take(state.blend_enables.len()).enumerate() {
+        state.blend_enables[at] = is_set(it.blend_enable);
+        state.blend_equations[at] = [
+            equation(it.src_color_blend_factor, it.dst_color_blend_factor, it.color_blend_op),
+            equation(it.src_alpha_blend_factor, it.dst_alpha_blend_factor, it.alpha_blend_op),
+        ];
+        state.color_write_masks[at] = (it.color_write_mask & vk::ColorComponentFlags::RGBA).as_raw() as u8;
+    }
+}

@@ -1,0 +1,86 @@
+//! Graphics shaders as separate objects, and the cache that links any set of them.
+
+use super::pipeline::Pipeline;
+use crate::Compiler;
+use parking_lot::RwLock;
+use std::sync::{Arc, Weak};
+use tachylite::PreparedShader;
+
+/// The number of graphics stages.
+const STAGES: usize = 5;
+
+/// A shader of one graphics stage. It depends on no other stage and on no state, so it can be drawn with any.
+pub struct GraphicsShader {
+    prepared: Arc<PreparedShader>,
+    compiler: Compiler,
+    /// The sets of shaders that end with this one, and have been linked.
+    links: RwLock<Vec<Link>>,
+}
+
+struct Link {
+    /// The key. These do not keep a shader alive, but do keep another from taking its address.
+    shaders: [Option<Weak<GraphicsShader>>; STAGES],
+    pipeline: Arc<Pipeline>,
+}
+
+impl Link {
+    fn is_of(&self, shaders: &Shaders) -> bool {
+        let mut pairs = self.shaders.iter().zip(shaders.stages());
+        pairs.all(|(own, other)| own.as_ref().map(Weak::as_ptr) == other.map(Arc::as_ptr))
+    }
+
+    fn has_all_its_shaders(&self) -> bool {
+        self.shaders.iter().flatten().all(|shader| shader.strong_count() != 0)
+    }
+}
+
+impl GraphicsShader {
+    /// The key of `compiler` must cover `prepared`.
+    pub fn new(prepared: PreparedShader, compiler: Compiler) -> Arc<Self> {
+        Arc::new(Self { prepared: Arc::new(prepared), compiler, links: RwLock::default() })
+    }
+}
+
+/// The shaders that a draw uses.
+#[derive(Clone, Default)]
+pub struct Shaders {
+    /// The vertex shader.
+    pub vertex: Option<Arc<GraphicsShader>>,
+    /// The tessellation control shader.
+    pub control: Option<Arc<GraphicsShader>>,
+    /// The tessellation evaluation shader.
+    pub evaluation: Option<Arc<GraphicsShader>>,
+    /// The geometry shader.
+    pub geometry: Option<Arc<GraphicsShader>>,
+    /// The fragment shader.
+    pub fragment: Option<Arc<GraphicsShader>>,
+}
+
+impl Shaders {
+    fn stages(&self) -> [Option<&Arc<GraphicsShader>>; STAGES] {
+        [&self.vertex, &self.control, &self.evaluation, &self.geometry, &self.fragment].map(Option::as_ref)
+    }
+
+    /// Links the shaders, or says why they do not fit together. The same shaders always give the same result, and so
+    /// share its kernels, however they came to be bound together.
+    pub fn link(&self) -> Result<Arc<Pipeline>, &'static str> {
+        let stages @ [vertex, later @ ..] = self.stages();
+        let vertex = vertex.ok_or("a graphics pipeline has no vertex shader")?;
+        // Programs tend to have more fragment shaders than vertex shaders, so the last stage has the shortest list.
+        let last = later.into_iter().flatten().last().unwrap_or(vertex);
+        let find = |links: &[Link]| links.iter().find(|link| link.is_of(self)).map(|link| link.pipeline.clone());
+        if let Some(pipeline) = find(&last.links.read()) {
+            return Ok(pipeline);
+        }
+        let mut links = last.links.write();
+        if let Some(pipeline) = find(&links) {
+            return Ok(pipeline);
+        }
+        let compiler = later.iter().flatten().fold(vertex.compiler.clone(), |all, it| all.linked_with(&it.compiler));
+        let later = later.map(|shader| shader.map(|shader| shader.prepared.clone()));
+        let pipeline = Arc::new(Pipeline::new(vertex.prepared.clone(), later, compiler)?);
+        links.retain(Link::has_all_its_shaders);
+        links.push(Link { shaders: stages.map(|shader| shader.map(Arc::downgrade)), pipeline: pipeline.clone() });
+        Ok(pipeline)
+    }
+}
