@@ -52,7 +52,9 @@ fn the_demo_traces_the_same_paths_on_any_back_end() {
 
 #[test]
 fn compile_shows_each_stage() {
-    for (stage, text) in [("ir", "loop"), ("lowered", "store_at"), ("wave", "loop"), ("asm", "ymm"), ("stats", "Spills")] {
+    for (stage, text) in
+        [("ir", "loop"), ("lowered", "store_at"), ("wave", "loop"), ("asm", "ymm"), ("stats", "Spills")]
+    {
         expect(&["compile", DEMO, "--emit", stage], &[], 0, text);
     }
 }

@@ -1,105 +1,73 @@
 //! The math functions that need no polynomial approximation.
 
-use super::{
-    bits_of, constant_like, constant_op, op_constant, op_on_bits, with_exact_flag, with_f16_widened, with_sign_of,
-};
-use crate::ir::{Builder, Op, Value, to_f64};
+use super::widened;
+use crate::ir::{Expr, Op};
 
-pub(crate) fn is_nan(b: &mut Builder, x: Value) -> Value {
-    b.fne(x, x)
-}
-
-pub(crate) fn is_inf(b: &mut Builder, x: Value) -> Value {
-    let magnitude = b.fabs(x);
-    op_constant(b, Op::Feq, magnitude, f32::INFINITY)
-}
-
-pub(crate) fn inverse_sqrt(b: &mut Builder, x: Value) -> Value {
-    with_f16_widened(b, [x], |b, [x]| {
-        let root = b.fsqrt(x);
-        constant_op(b, Op::Fdiv, 1.0, root)
-    })
+pub(crate) fn inverse_sqrt(x: Expr) -> Expr {
+    widened([x], |[x]| 1.0 / x.sqrt())
 }
 
 /// `x - floor(x)`.
-pub(crate) fn fract(b: &mut Builder, x: Value) -> Value {
-    with_exact_flag(b, |b| {
-        let whole = b.floor(x);
-        b.fsub(x, whole)
-    })
+pub(crate) fn fract(x: Expr) -> Expr {
+    x.code.exact(|| x - x.floor())
 }
 
 /// The fractional and the integer part of `x`, both with its sign.
-pub(crate) fn modf(b: &mut Builder, x: Value) -> (Value, Value) {
-    with_exact_flag(b, |b| {
-        let whole = b.trunc(x);
-        let difference = b.fsub(x, whole);
-        let (is_whole, zero) = (b.feq(x, whole), constant_like(b, x, 0.0));
-        let zero = with_sign_of(b, zero, x);
-        (b.select(is_whole, zero, difference), whole)
+pub(crate) fn modf(x: Expr) -> [Expr; 2] {
+    x.code.exact(|| {
+        let whole = x.trunc();
+        [(x - whole).replace_if(x.eq(whole), x.like(0.0).with_sign_of(x)), whole]
     })
 }
 
 /// One with the sign of `x`, or `x` itself if it is a zero.
-pub(crate) fn fsign(b: &mut Builder, x: Value) -> Value {
-    let (is_zero, one) = (op_constant(b, Op::Feq, x, 0.0), constant_like(b, x, 1.0));
-    let unit = with_sign_of(b, one, x);
-    b.select(is_zero, x, unit)
+pub(crate) fn fsign(x: Expr) -> Expr {
+    x.eq(0.0).select(x, x.like(1.0).with_sign_of(x))
 }
 
 /// `x - y * floor(x / y)`.
-pub(crate) fn fmod(b: &mut Builder, x: Value, y: Value) -> Value {
-    remainder(b, x, y, Builder::floor)
+pub(crate) fn fmod<'c>(x: Expr<'c>, y: Expr<'c>) -> Expr<'c> {
+    widened([x, y], |[x, y]| x.minus_product((x / y).floor(), y))
 }
 
 /// `x - y * trunc(x / y)`.
-pub(crate) fn frem(b: &mut Builder, x: Value, y: Value) -> Value {
-    remainder(b, x, y, Builder::trunc)
-}
-
-fn remainder(b: &mut Builder, x: Value, y: Value, round: fn(&mut Builder, Value) -> Value) -> Value {
-    with_f16_widened(b, [x, y], |b, [x, y]| {
-        let quotient = b.fdiv(x, y);
-        let whole = round(b, quotient);
-        b.ffnma(whole, y, x)
-    })
+pub(crate) fn frem<'c>(x: Expr<'c>, y: Expr<'c>) -> Expr<'c> {
+    widened([x, y], |[x, y]| x.minus_product((x / y).trunc(), y))
 }
 
 /// The minimum, ignoring a NaN as GPUs do. Given zeros of both signs, it may return either.
-pub(crate) fn min_number(b: &mut Builder, x: Value, y: Value) -> Value {
-    ignoring_nan(b, x, y, Builder::fmin)
+pub(crate) fn min_number<'c>(x: Expr<'c>, y: Expr<'c>) -> Expr<'c> {
+    ignoring_nan(x, y, Op::Fmin)
 }
 
 /// The maximum, ignoring a NaN as GPUs do. Given zeros of both signs, it may return either.
-pub(crate) fn max_number(b: &mut Builder, x: Value, y: Value) -> Value {
-    ignoring_nan(b, x, y, Builder::fmax)
+pub(crate) fn max_number<'c>(x: Expr<'c>, y: Expr<'c>) -> Expr<'c> {
+    ignoring_nan(x, y, Op::Fmax)
 }
 
 /// `pick` already ignores a NaN in its first operand, so only the second is tested. A constant goes second, so that the
 /// test folds away.
-fn ignoring_nan(b: &mut Builder, x: Value, y: Value, pick: fn(&mut Builder, Value, Value) -> Value) -> Value {
-    let (x, y) = if b.as_constant(x).is_some() { (y, x) } else { (x, y) };
-    let (picked, missing) = (pick(b, x, y), is_nan(b, y));
-    b.select(missing, x, picked)
+fn ignoring_nan<'c>(x: Expr<'c>, y: Expr<'c>, pick: Op) -> Expr<'c> {
+    let (x, y) = if x.constant().is_some() { (y, x) } else { (x, y) };
+    x.binary(pick, y).replace_if(y.is_nan(), x)
 }
 
 /// The minimum, ignoring a NaN. Negative zero is below positive zero.
-pub(crate) fn nmin(b: &mut Builder, x: Value, y: Value) -> Value {
-    min_or_max(b, x, y, Builder::fmin, Op::Or)
+pub(crate) fn nmin<'c>(x: Expr<'c>, y: Expr<'c>) -> Expr<'c> {
+    min_or_max(x, y, Op::Fmin, Op::Or)
 }
 
 /// The maximum, ignoring a NaN. Negative zero is below positive zero.
-pub(crate) fn nmax(b: &mut Builder, x: Value, y: Value) -> Value {
-    min_or_max(b, x, y, Builder::fmax, Op::And)
+pub(crate) fn nmax<'c>(x: Expr<'c>, y: Expr<'c>) -> Expr<'c> {
+    min_or_max(x, y, Op::Fmax, Op::And)
 }
 
 /// The minimum or maximum by `pick`. Equal operands are combined bitwise by `tie`, which orders signed zeros.
-fn min_or_max(b: &mut Builder, x: Value, y: Value, pick: fn(&mut Builder, Value, Value) -> Value, tie: Op) -> Value {
-    let picked = pick(b, x, y);
-    if b.as_constant(y).is_some_and(|bits| to_f64(b.ty(y), bits).abs() > 0.0) {
+fn min_or_max<'c>(x: Expr<'c>, y: Expr<'c>, pick: Op, tie: Op) -> Expr<'c> {
+    let picked = x.binary(pick, y);
+    if y.float_constant().is_some_and(|y| y.abs() > 0.0) {
         return picked;
     }
-    let (missing, equal, y_bits) = (is_nan(b, y), b.feq(x, y), bits_of(b, y));
-    let (unequal, tied) = (b.select(missing, x, picked), op_on_bits(b, tie, x, y_bits));
-    b.select(equal, tied, unequal)
+    let (is_missing, is_tied, y_bits) = (y.is_nan(), x.eq(y), y.bits());
+    picked.replace_if(is_missing, x).replace_if(is_tied, x.on_bits(tie, y_bits))
 }

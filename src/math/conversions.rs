@@ -1,16 +1,11 @@
 //! Conversions that saturate, or round in a given direction.
 
-use super::precise::{Number, build};
-use crate::ir::{Builder, Op, Type, Value};
+use super::widen_half;
+use crate::ir::{Expr, Op, Type};
 use spirv::FPRoundingMode;
 
 /// Corrects a round-to-nearest result for the rounding `mode`, given whether it is below or above the exact value.
-fn round_directed<'c>(
-    nearest: Number<'c>,
-    is_below: Number<'c>,
-    is_above: Number<'c>,
-    mode: FPRoundingMode,
-) -> Number<'c> {
+fn round_directed<'c>(nearest: Expr<'c>, is_below: Expr<'c>, is_above: Expr<'c>, mode: FPRoundingMode) -> Expr<'c> {
     let (bits, is_negative) = (nearest.bits(), nearest.has_sign_bit());
     let (outwards, inwards) = (bits + 1, bits - 1);
     let chosen = match mode {
@@ -19,85 +14,73 @@ fn round_directed<'c>(
         FPRoundingMode::RTN => bits.replace_if(is_above, is_negative.select(outwards, inwards)),
         FPRoundingMode::RTZ => bits.replace_if(is_negative.select(is_below, is_above), inwards),
     };
-    chosen.convert(Op::Bitcast, nearest.ty())
+    chosen.bitcast(nearest.ty())
 }
 
 /// Converts a float to another float type.
-pub(crate) fn convert_rounded(b: &mut Builder, to: Type, x: Value, mode: FPRoundingMode) -> Value {
+pub(crate) fn convert_rounded(x: Expr, to: Type, mode: FPRoundingMode) -> Expr {
     if mode == FPRoundingMode::RTE {
-        return b.fconvert(to, x);
+        return x.to_float_of(to);
     }
-    build(b, &[x], |x| {
-        let nearest = x[0].to_float(to);
-        let back = nearest.to_float(x[0].ty());
-        vec![round_directed(nearest, back.lt(x[0]), back.gt(x[0]), mode)]
-    })[0]
+    x.code.exact(|| {
+        let nearest = x.to_float_of(to);
+        let back = nearest.to_float_of(x.ty());
+        round_directed(nearest, back.lt(x), back.gt(x), mode)
+    })
 }
 
-/// The minimum of an integer type, and its maximum plus one.
+/// The minimum of an integer type, and its maximum plus one. A half cannot hold them, and a single can.
 fn range(ty: Type, is_signed: bool) -> (f64, f64) {
     let half = (1u64 << (ty.bits() - 1)) as f64;
     if is_signed { (-half, half) } else { (0.0, 2.0 * half) }
 }
 
-/// Widens a half to a single, which can hold the ends of any [`range`].
-fn widen_half(x: Number) -> Number {
-    if x.ty() == Type::F16 { x.to_float(Type::F32) } else { x }
-}
-
-pub(crate) fn integer_to_float(b: &mut Builder, to: Type, x: Value, is_signed: bool, mode: FPRoundingMode) -> Value {
+pub(crate) fn integer_to_float(x: Expr, to: Type, is_signed: bool, mode: FPRoundingMode) -> Expr {
     let (to_float, back, less) = if is_signed { (Op::StoF, Op::FtoS, Op::Slt) } else { (Op::UtoF, Op::FtoU, Op::Ult) };
-    let nearest = b.emit(to_float, to, &[x], 0);
+    let nearest = x.unary(to_float, to);
     if mode == FPRoundingMode::RTE {
         return nearest;
     }
-    build(b, &[x, nearest], |args| {
-        let (x, nearest, (min, end)) = (args[0], args[1], range(args[0].ty(), is_signed));
-        let (too_low, too_high, back) =
-            (widen_half(nearest).lt(min), widen_half(nearest).ge(end), nearest.convert(back, x.ty()));
-        vec![round_directed(
-            nearest,
-            too_low | !too_high & back.binary(less, x),
-            too_high | !too_low & x.binary(less, back),
-            mode,
-        )]
-    })[0]
+    x.code.exact(|| {
+        let ((min, end), wide) = (range(x.ty(), is_signed), widen_half(nearest));
+        let (too_low, too_high, back) = (wide.lt(min), wide.ge(end), nearest.unary(back, x.ty()));
+        let is_below = too_low | !too_high & back.binary(less, x);
+        let is_above = too_high | !too_low & x.binary(less, back);
+        round_directed(nearest, is_below, is_above, mode)
+    })
 }
 
 /// Converts a float to an integer. Without a `rounding` it truncates. With `saturates`, a NaN becomes zero.
 pub(crate) fn float_to_integer(
-    b: &mut Builder,
+    x: Expr,
     to: Type,
-    x: Value,
     is_signed: bool,
     rounding: Option<FPRoundingMode>,
     saturates: bool,
-) -> Value {
+) -> Expr {
     let whole = match rounding {
-        Some(FPRoundingMode::RTE) => b.round_even(x),
-        Some(FPRoundingMode::RTP) => b.ceil(x),
-        Some(FPRoundingMode::RTN) => b.floor(x),
+        Some(FPRoundingMode::RTE) => x.round_even(),
+        Some(FPRoundingMode::RTP) => x.ceil(),
+        Some(FPRoundingMode::RTN) => x.floor(),
         _ => x,
     };
-    let plain = b.emit(if is_signed { Op::FtoS } else { Op::FtoU }, to, &[whole], 0);
+    let plain = whole.unary(if is_signed { Op::FtoS } else { Op::FtoU }, to);
     if !saturates {
         return plain;
     }
     let ((min, end), max) = (range(to, is_signed), (to.mask() >> u32::from(is_signed)) as i64);
-    build(b, &[whole, plain], |args| {
-        let whole = widen_half(args[0]);
-        vec![args[1].replace_if(whole.lt(min), !max).replace_if(whole.ge(end), max).replace_if(whole.is_nan(), 0)]
-    })[0]
+    let whole = x.code.exact(|| widen_half(whole));
+    plain.replace_if(whole.lt(min), !max).replace_if(whole.ge(end), max).replace_if(whole.is_nan(), 0)
 }
 
 /// The integer of type `to` that is nearest to `x`.
-pub(crate) fn saturate_integer(b: &mut Builder, to: Type, mut x: Value, from_signed: bool, to_signed: bool) -> Value {
-    let (from, max) = (b.ty(x), to.mask() >> u32::from(to_signed));
+pub(crate) fn saturate_integer(mut x: Expr, to: Type, from_signed: bool, to_signed: bool) -> Expr {
+    let (from, max) = (x.ty(), to.mask() >> u32::from(to_signed));
     if from_signed && (!to_signed || to.bits() < from.bits()) {
-        x = b.with_constant(Op::Smax, x, if to_signed { !max } else { 0 });
+        x = x.max(if to_signed { !max as i64 } else { 0 });
     }
     if max < from.mask() >> u32::from(from_signed) {
-        x = b.with_constant(if from_signed { Op::Smin } else { Op::Umin }, x, max);
+        x = x.binary(if from_signed { Op::Smin } else { Op::Umin }, max as i64);
     }
-    b.emit(if from_signed { Op::Sconvert } else { Op::Uconvert }, to, &[x], 0)
+    x.unary(if from_signed { Op::Sconvert } else { Op::Uconvert }, to)
 }

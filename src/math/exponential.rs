@@ -1,7 +1,7 @@
 //! Exponentials, logarithms and powers with Vulkan's accuracy, by range reduction and a polynomial.
 
-use super::{ROUNDER, bits_of, clamp, constant_like, is_nan, op_constant, op_on_bits, polynomial, with_f16_widened};
-use crate::ir::{Builder, Op, Type, Value, to_f64};
+use super::{BinaryFn, ROUNDER, widened};
+use crate::ir::{Expr, Op, Type};
 use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// `2^x` for `|x| <= 1/2`, with a relative error under 1e-7.
@@ -16,138 +16,98 @@ const LOG2: [f32; 8] = [1.4426949, -0.721352, 0.48092556, -0.36026993, 0.2870813
 /// `ln(1 + x) / x`, likewise.
 const LOG: [f32; 8] = [1.0, -0.5000032, 0.33334714, -0.24971287, 0.1990692, -0.17242661, 0.16180108, -0.10083518];
 
-const FRACTION_BITS: u64 = 23;
+const FRACTION_BITS: u32 = 23;
 const BIAS: f32 = 127.0;
 /// The largest constant integer exponent for which [`pow`] uses multiplications.
 const MAX_FACTORS: f64 = 256.0;
 
-pub(crate) fn exp2(b: &mut Builder, x: Value) -> Value {
-    with_f16_widened(b, [x], |b, [x]| {
-        let x = clamp(b, x, -151.0, 128.0);
-        let biased = op_constant(b, Op::Fadd, x, ROUNDER + 2.0 * BIAS);
-        let whole = op_constant(b, Op::Fsub, biased, ROUNDER + 2.0 * BIAS);
-        let fraction = b.fsub(x, whole);
-        let near_one = polynomial(b, fraction, &EXP2);
-        scale(b, near_one, biased)
+pub(crate) fn exp2(x: Expr) -> Expr {
+    widened([x], |[x]| {
+        let x = x.at_most(128.0).at_least(-151.0);
+        let biased = x + (ROUNDER + 2.0 * BIAS);
+        let whole = biased - (ROUNDER + 2.0 * BIAS);
+        scale((x - whole).polynomial(&EXP2), biased)
     })
 }
 
-pub(crate) fn exp(b: &mut Builder, x: Value) -> Value {
-    with_f16_widened(b, [x], |b, [x]| {
-        let x = clamp(b, x, -105.0, 90.0);
-        let (biased, rest) = reduce(b, x, 2.0 * BIAS);
-        let near_one = polynomial(b, rest, &EXP);
-        scale(b, near_one, biased)
+pub(crate) fn exp(x: Expr) -> Expr {
+    widened([x], |[x]| {
+        let [biased, rest] = reduce(x.at_most(90.0).at_least(-105.0), 2.0 * BIAS);
+        scale(rest.polynomial(&EXP), biased)
     })
 }
 
 /// `e^x - 1`, accurate near zero too, for `|x| < 87`.
-pub(super) fn exp_minus_one(b: &mut Builder, x: Value) -> Value {
-    let (biased, rest) = reduce(b, x, BIAS);
-    let slope = polynomial(b, rest, &EXP_SLOPE);
-    let small = b.fmul(rest, slope);
-    let exponent = bits_of(b, biased);
-    let power = power_of_two(b, exponent);
-    let base = op_constant(b, Op::Fsub, power, 1.0);
-    b.ffma(small, power, base)
+pub(super) fn exp_minus_one(x: Expr) -> Expr {
+    let [biased, rest] = reduce(x, BIAS);
+    let (small, power) = (rest * rest.polynomial(&EXP_SLOPE), power_of_two(biased.bits()));
+    small.mul_add(power, power - 1.0)
 }
 
 /// Writes `x` as `n * ln(2) + rest`, and gives `ROUNDER + bias + n` and `rest`.
-fn reduce(b: &mut Builder, x: Value, bias: f32) -> (Value, Value) {
-    let biased = polynomial(b, x, &[ROUNDER + bias, LOG2_E]);
-    let (whole, ln_2) = (op_constant(b, Op::Fsub, biased, ROUNDER + bias), constant_like(b, x, LN_2));
-    (biased, b.ffnma(whole, ln_2, x))
+fn reduce(x: Expr, bias: f32) -> [Expr; 2] {
+    let biased = x.mul_add(LOG2_E, ROUNDER + bias);
+    [biased, x.minus_product(biased - (ROUNDER + bias), LN_2)]
 }
 
 /// `x * 2^n`, given `ROUNDER + 2 * BIAS + n`. The power is applied as two factors, so that the result can be denormal
 /// or infinite.
-fn scale(b: &mut Builder, x: Value, biased: Value) -> Value {
-    let both = bits_of(b, biased);
-    let first = b.with_constant(Op::Ushr, both, 1);
-    [first, b.isub(both, first)].into_iter().fold(x, |product, exponent| {
-        let factor = power_of_two(b, exponent);
-        b.fmul(product, factor)
-    })
+fn scale<'c>(x: Expr<'c>, biased: Expr<'c>) -> Expr<'c> {
+    let both = biased.bits();
+    let first = both >> 1;
+    let second = both - first;
+    x * power_of_two(first) * power_of_two(second)
 }
 
-fn power_of_two(b: &mut Builder, biased_exponent: Value) -> Value {
-    let bits = b.with_constant(Op::Shl, biased_exponent, FRACTION_BITS);
-    b.bitcast(Type::F32, bits)
+fn power_of_two(biased_exponent: Expr) -> Expr {
+    (biased_exponent << FRACTION_BITS).bitcast(Type::F32)
 }
 
-pub(crate) fn log2(b: &mut Builder, x: Value) -> Value {
-    logarithm(b, x, |b, exponent, fraction| {
-        let slope = polynomial(b, fraction, &LOG2);
-        b.ffma(fraction, slope, exponent)
-    })
+pub(crate) fn log2(x: Expr) -> Expr {
+    logarithm(x, |exponent, fraction| fraction.mul_add(fraction.polynomial(&LOG2), exponent))
 }
 
-pub(crate) fn log(b: &mut Builder, x: Value) -> Value {
-    logarithm(b, x, |b, exponent, fraction| {
-        let slope = polynomial(b, fraction, &LOG);
-        let whole = op_constant(b, Op::Fmul, exponent, LN_2);
-        b.ffma(fraction, slope, whole)
-    })
+pub(crate) fn log(x: Expr) -> Expr {
+    logarithm(x, |exponent, fraction| fraction.mul_add(fraction.polynomial(&LOG), exponent * LN_2))
 }
 
 /// `ln(1 + x)`, accurate near zero too.
-pub(super) fn log_one_plus(b: &mut Builder, x: Value) -> Value {
-    let sum = op_constant(b, Op::Fadd, x, 1.0);
-    let kept = op_constant(b, Op::Fsub, sum, 1.0);
-    let lost = b.fsub(x, kept);
-    let (rough, correction) = (log(b, sum), b.fdiv(lost, sum));
-    let (at_an_end, corrected) = (is_nan(b, correction), b.fadd(rough, correction));
-    b.select(at_an_end, rough, corrected)
+pub(super) fn log_one_plus(x: Expr) -> Expr {
+    let sum = x + 1.0;
+    let lost = x - (sum - 1.0);
+    let (rough, correction) = (log(sum), lost / sum);
+    correction.is_nan().select(rough, rough + correction)
 }
 
 /// Splits `x` into `2^exponent * (1 + fraction)` for `combine`, and handles zeros, negative numbers, infinity and NaN.
-fn logarithm(b: &mut Builder, x: Value, combine: fn(&mut Builder, Value, Value) -> Value) -> Value {
-    with_f16_widened(b, [x], |b, [x]| {
+fn logarithm(x: Expr, combine: BinaryFn) -> Expr {
+    widened([x], |[x]| {
         // A denormal is normalised, which leaves its exponent field negative.
-        let is_denormal = op_constant(b, Op::Flt, x, f32::MIN_POSITIVE);
-        let raised = op_constant(b, Op::Fmul, x, (1 << FRACTION_BITS) as f32);
-        let (bits, raised_bits) = (bits_of(b, x), bits_of(b, raised));
-        let lowered_bits = b.with_constant(Op::Isub, raised_bits, FRACTION_BITS << FRACTION_BITS);
-        let bits = b.select(is_denormal, lowered_bits, bits);
+        let (is_denormal, raised) = (x.lt(f32::MIN_POSITIVE), x * f64::from(1 << FRACTION_BITS));
+        let bits = x.bits().replace_if(is_denormal, raised.bits() - (FRACTION_BITS << FRACTION_BITS));
 
-        let centred = b.with_constant(Op::Isub, bits, FRAC_1_SQRT_2.to_bits().into());
-        let exponent = b.with_constant(Op::Sshr, centred, FRACTION_BITS);
-        let exponent = b.stof(Type::F32, exponent);
-        let excess = b.with_constant(Op::And, centred, (1 << FRACTION_BITS) - 1);
-        let min_significand = constant_like(b, x, FRAC_1_SQRT_2);
-        let near_one = op_on_bits(b, Op::Iadd, min_significand, excess);
-        let fraction = op_constant(b, Op::Fsub, near_one, 1.0);
-        let finite = combine(b, exponent, fraction);
+        let centred = bits - FRAC_1_SQRT_2.to_bits();
+        let exponent = centred.signed_shr(FRACTION_BITS).to_float();
+        let near_one = x.like(FRAC_1_SQRT_2).on_bits(Op::Iadd, centred & ((1 << FRACTION_BITS) - 1));
+        let finite = combine(exponent, near_one - 1.0);
 
         // The bound is below the logarithm of any finite number, and is `x` itself for infinity and NaN, which so pass
         // through.
-        let bound = op_constant(b, Op::Fsub, x, f32::MAX);
-        let positive = b.fmax(finite, bound);
-        let (nan, pole) = (constant_like(b, x, f32::NAN), constant_like(b, x, f32::NEG_INFINITY));
-        let (is_negative, is_outside) = (op_constant(b, Op::Flt, x, 0.0), op_constant(b, Op::Fle, x, 0.0));
-        let outside = b.select(is_negative, nan, pole);
-        b.select(is_outside, outside, positive)
+        let positive = finite.max(x - f32::MAX);
+        let (is_negative, is_outside) = (x.lt(0.0), x.le(0.0));
+        positive.replace_if(is_outside, is_negative.select(f32::NAN, f32::NEG_INFINITY))
     })
 }
 
 /// `exp2(y * log2(x))`, or a product where `y` is a small whole constant.
-pub(crate) fn pow(b: &mut Builder, x: Value, y: Value) -> Value {
-    with_f16_widened(b, [x, y], |b, [x, y]| match b.as_constant(y).map(|bits| to_f64(b.ty(y), bits)) {
-        Some(count) if (1.0..=MAX_FACTORS).contains(&count) && count.fract() == 0.0 => {
-            integer_power(b, x, count as u32)
-        }
-        _ => {
-            let logarithm = log2(b, x);
-            let exponent = b.fmul(logarithm, y);
-            exp2(b, exponent)
-        }
+pub(crate) fn pow<'c>(x: Expr<'c>, y: Expr<'c>) -> Expr<'c> {
+    widened([x, y], |[x, y]| match y.float_constant() {
+        Some(count) if (1.0..=MAX_FACTORS).contains(&count) && count.fract() == 0.0 => integer_power(x, count as u32),
+        _ => exp2(log2(x) * y),
     })
 }
 
 /// `x` to the power `count`, by repeated squaring.
-fn integer_power(b: &mut Builder, x: Value, count: u32) -> Value {
-    (0..count.ilog2()).rfold(x, |power, bit| {
-        let square = b.fmul(power, power);
-        if count >> bit & 1 == 1 { b.fmul(square, x) } else { square }
-    })
+fn integer_power(x: Expr, count: u32) -> Expr {
+    (0..count.ilog2()).rfold(x, |power, bit| if count >> bit & 1 == 1 { power * power * x } else { power * power })
 }

@@ -2,16 +2,16 @@
 //! routine to its result.
 
 use super::*;
-use crate::ir::{OptLevel, from_f64, to_f64};
+use crate::ir::{Builder, Op, OptLevel, from_f64, to_f64};
 use Type::{F16, F32, F64};
 use spirv::FPRoundingMode;
 
 const EDGES: [f64; 8] = [0.0, -0.0, 1.0, -1.0, 0.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
 
-fn fold<const N: usize>(ty: Type, args: [f64; N], build: impl FnOnce(&mut Builder, [Value; N]) -> Value) -> f64 {
+fn fold<const N: usize>(ty: Type, args: [f64; N], build: impl for<'c> FnOnce([Expr<'c>; N]) -> Expr<'c>) -> f64 {
     let mut b = Builder::new(OptLevel::Fold, 64);
     let args = args.map(|arg| b.float(ty, arg));
-    let result = build(&mut b, args);
+    let result = b.expr(args, build);
     assert!(!b.flags.exact, "the flags were not restored");
     let bits = b.as_constant(result).unwrap();
     if b.ty(result).is_float() { to_f64(b.ty(result), bits) } else { bits as i32 as f64 }
@@ -51,14 +51,12 @@ fn overflowing_with_exp(x: f64, exact: f64) -> f64 {
 
 #[test]
 fn hyperbolic_functions_overflow_with_exp() {
-    assert_eq!([sinh as Unary, cosh].map(|function| fold(F32, [89.0], |b, [x]| function(b, x))), [f64::INFINITY; 2]);
+    assert_eq!([sinh as UnaryFn, cosh].map(|function| fold(F32, [89.0], |[x]| function(x))), [f64::INFINITY; 2]);
 }
-
-type Unary = fn(&mut Builder, Value) -> Value;
 
 #[test]
 fn unary_functions_are_within_their_bounds() {
-    type UnaryCase = (&'static str, Unary, fn(f64) -> f64, f64, f64);
+    type UnaryCase = (&'static str, UnaryFn, fn(f64) -> f64, f64, f64);
     let cases: [UnaryCase; 15] = [
         ("exp2", exp2, f64::exp2, 160.0, 2.5),
         ("exp", exp, f64::exp, 4.0, 7.0),
@@ -79,7 +77,7 @@ fn unary_functions_are_within_their_bounds() {
     for (name, function, reference, range, bound) in cases {
         for (ty, count, bound) in [(F32, 1500, bound), (F16, 200, 0.51)] {
             for x in samples(ty, count, range) {
-                let error = ulps(ty, fold(ty, [x], |b, [x]| function(b, x)), reference(x));
+                let error = ulps(ty, fold(ty, [x], |[x]| function(x)), reference(x));
                 assert!(error <= bound, "{name}({x:e}) as {ty} is {error} ULP off");
             }
         }
@@ -89,9 +87,9 @@ fn unary_functions_are_within_their_bounds() {
 #[test]
 fn exponentials_and_logarithms_meet_vulkans_tighter_bounds() {
     for x in samples(F32, 3000, 4.0).filter(|x| (1e-3..8.0).contains(x)) {
-        assert!(ulps(F32, fold(F32, [x], |b, [x]| exp(b, x)), x.exp()) <= 2.6, "exp({x})");
-        for (function, want) in [(log as Unary, x.ln()), (log2, x.log2())] {
-            let got = fold(F32, [x], |b, [x]| function(b, x));
+        assert!(ulps(F32, fold(F32, [x], |[x]| exp(x)), x.exp()) <= 2.6, "exp({x})");
+        for (function, want) in [(log as UnaryFn, x.ln()), (log2, x.log2())] {
+            let got = fold(F32, [x], |[x]| function(x));
             let fraction_of_bound = if (0.5..=2.0).contains(&x) {
                 (got - want).abs() * f64::from(1 << 21)
             } else {
@@ -105,7 +103,7 @@ fn exponentials_and_logarithms_meet_vulkans_tighter_bounds() {
 #[test]
 fn trigonometric_functions_are_accurate_for_large_angles_and_bounded_beyond() {
     for x in samples(F32, 1000, 4.0).chain(samples(F32, 1000, 1e4)) {
-        let [sine, cosine, tangent] = [sin, cos, tan].map(|function| fold(F32, [x], |b, [x]| function(b, x)));
+        let [sine, cosine, tangent] = [sin, cos, tan].map(|function| fold(F32, [x], |[x]| function(x)));
         if !x.is_finite() {
             assert!(sine.is_nan() && cosine.is_nan() && tangent.is_nan());
             continue;
@@ -128,7 +126,7 @@ fn pairs(ty: Type, range: f64) -> impl Iterator<Item = [f64; 2]> {
 #[test]
 fn atan2_knows_every_quadrant() {
     for [y, x] in pairs(F32, 4.0) {
-        assert!(ulps(F32, fold(F32, [y, x], |b, [y, x]| atan2(b, y, x)), y.atan2(x)) <= 4.0, "atan2({y}, {x})");
+        assert!(ulps(F32, fold(F32, [y, x], |[y, x]| atan2(y, x)), y.atan2(x)) <= 4.0, "atan2({y}, {x})");
     }
 }
 
@@ -138,7 +136,7 @@ fn powers_lose_accuracy_only_with_the_exponent() {
         [[-3.0, 2.0], [-1.5, 7.0], [0.99, 200.0], [0.0, 2.5], [0.0, -1.0]].map(|pair| pair.map(|x| round(F32, x)));
     for [x, y] in pairs(F32, 9.0).filter(|[x, y]| *x > 0.0 && x.is_finite() && y.is_finite()).chain(whole) {
         let bound = 3.0 + 4.0 * (y * x.abs().log2()).abs().min(150.0) + y.abs().min(256.0);
-        assert!(ulps(F32, fold(F32, [x, y], |b, [x, y]| pow(b, x, y)), x.powf(y)) <= bound, "pow({x}, {y})");
+        assert!(ulps(F32, fold(F32, [x, y], |[x, y]| pow(x, y)), x.powf(y)) <= bound, "pow({x}, {y})");
     }
 }
 
@@ -146,15 +144,15 @@ fn powers_lose_accuracy_only_with_the_exponent() {
 fn exact_functions_are_exact() {
     for ty in [F16, F32, F64] {
         for x in samples(ty, 150, 9.0) {
-            let check = |function: Unary, want: f64| {
-                let got = fold(ty, [x], |b, [x]| function(b, x));
+            let check = |function: UnaryFn, want: f64| {
+                let got = fold(ty, [x], |[x]| function(x));
                 assert!(same(got, want), "{x:e} as {ty} gives {got:e}, not {want:e}");
             };
-            check(is_nan, x.is_nan().into());
-            check(is_inf, x.is_infinite().into());
+            check(|x| x.is_nan(), x.is_nan().into());
+            check(|x| x.is_infinite(), x.is_infinite().into());
             check(fract, round(ty, x - x.floor()));
-            check(|b, x| modf(b, x).0, if x.is_infinite() { 0.0 } else { x.fract() }.copysign(x));
-            check(|b, x| modf(b, x).1, x.trunc());
+            check(|x| modf(x)[0], if x.is_infinite() { 0.0 } else { x.fract() }.copysign(x));
+            check(|x| modf(x)[1], x.trunc());
             if !x.is_nan() {
                 check(fsign, if x == 0.0 { x } else { x.signum() });
             }
@@ -163,20 +161,16 @@ fn exact_functions_are_exact() {
                 let step = if significand.abs() < 0.5 { -1.0 } else { 1.0 };
                 (significand, exponent) = (significand / f64::exp2(step), exponent + step);
             }
-            check(|b, x| frexp(b, x).0, significand);
-            check(|b, x| frexp(b, x).1, exponent);
+            check(|x| frexp(x)[0], significand);
+            check(|x| frexp(x)[1], exponent);
         }
     }
 }
 
 #[test]
 fn ldexp_rounds_once() {
-    let scale = |ty, x, int, exponent: i64| {
-        fold(ty, [x], |b, [x]| {
-            let exponent = b.constant(int, exponent as u64);
-            ldexp(b, x, exponent)
-        })
-    };
+    let scale =
+        |ty, x, int, exponent: i64| fold(ty, [x], |[x]| ldexp(x, x.code.emit(Op::Const, int, &[], exponent as u64)));
     for (ty, int, range) in [(F16, Type::I8, 45), (F32, Type::I32, 290)] {
         for (x, exponent) in samples(ty, 1500, 2.0).zip((-range..range).cycle()) {
             assert!(same(scale(ty, x, int, exponent), round(ty, x * (exponent as f64).exp2())), "{x} {exponent}");
@@ -193,7 +187,7 @@ fn nmin_and_nmax_ignore_nans_and_order_zeros() {
     for ty in [F16, F32, F64] {
         for [x, y] in pairs(ty, 2.0) {
             let numbers = || [x, y].into_iter().filter(|each| !each.is_nan());
-            let [min, max] = [nmin, nmax].map(|function| fold(ty, [x, y], |b, [x, y]| function(b, x, y)));
+            let [min, max] = [nmin, nmax].map(|function| fold(ty, [x, y], |[x, y]| function(x, y)));
             assert!(same(min, numbers().min_by(f64::total_cmp).unwrap_or(f64::NAN)), "{x} {y}");
             assert!(same(max, numbers().max_by(f64::total_cmp).unwrap_or(f64::NAN)), "{x} {y}");
         }
@@ -204,7 +198,7 @@ fn nmin_and_nmax_ignore_nans_and_order_zeros() {
 fn remainders_take_their_signs_from_different_operands() {
     for ty in [F16, F32, F64] {
         for (args, want) in [([7.5, 2.0], [1.5, 1.5]), ([-7.5, 2.0], [0.5, -1.5]), ([7.5, -2.0], [-0.5, 1.5])] {
-            assert_eq!([fmod, frem].map(|function| fold(ty, args, |b, [x, y]| function(b, x, y))), want);
+            assert_eq!([fmod, frem].map(|function| fold(ty, args, |[x, y]| function(x, y))), want);
         }
     }
 }
@@ -212,7 +206,7 @@ fn remainders_take_their_signs_from_different_operands() {
 #[test]
 fn quantizing_flushes_denormal_halves() {
     for (x, want) in [(1.0001, 1.0), (-1e-5, -0.0), (7e4, f64::INFINITY), (f64::NAN, f64::NAN), (-0.25, -0.25)] {
-        assert!(same(fold(F32, [x], |b, [x]| quantize_to_f16(b, x)), want), "{x}");
+        assert!(same(fold(F32, [x], |[x]| quantize_to_f16(x)), want), "{x}");
     }
 }
 
@@ -222,7 +216,7 @@ fn directed_conversions_give_the_two_neighbours() {
     for (from, to) in [(F32, F16), (F64, F16), (F64, F32)] {
         for x in samples(from, 300, 9.0).filter(|x| !x.is_nan()) {
             let [nearest, down, up, inwards] =
-                [RTE, RTN, RTP, RTZ].map(|mode| fold(from, [x], |b, [x]| convert_rounded(b, to, x, mode)));
+                [RTE, RTN, RTP, RTZ].map(|mode| fold(from, [x], |[x]| convert_rounded(x, to, mode)));
             assert!(same(nearest, round(to, x)) && down <= x && x <= up, "{x}");
             assert_eq!(from_f64(to, down).abs_diff(from_f64(to, up)), u64::from(nearest != x), "{x}");
             assert!(same(inwards, if x < 0.0 { up } else { down }), "{x}");

@@ -5,7 +5,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::ScalarClass::{self, Bool, Float, Int};
-use crate::ir::{Builder, Op, Stage, Type, Value, Values, to_f64};
+use crate::ir::{Builder, Expr, Op, Stage, Type, Value, Values, to_f64};
 use crate::math::{self, precise};
 use smallvec::smallvec;
 use spirv::Op as Spv;
@@ -107,16 +107,13 @@ impl Translator<'_> {
                     })[0]
                 })
             }
-            Spv::IsFinite | Spv::IsNormal | Spv::SignBitSet => self.map(operands, Float, &|b, [x]| classify(b, op, x)),
-            Spv::Ordered | Spv::Unordered => self.map(operands, Float, &|b, [x, y]| {
-                let [x, y] = [x, y].map(|each| math::is_nan(b, each));
-                let unordered = b.or(x, y);
-                if op == Spv::Ordered { b.not(unordered) } else { unordered }
-            }),
-            Spv::FRem => self.map(operands, Float, &|b, [x, y]| math::frem(b, x, y)),
-            Spv::FMod => self.map(operands, Float, &|b, [x, y]| math::fmod(b, x, y)),
-            Spv::IsNan => self.map(operands, Float, &|b, [x]| math::is_nan(b, x)),
-            Spv::IsInf => self.map(operands, Float, &|b, [x]| math::is_inf(b, x)),
+            Spv::IsFinite | Spv::IsNormal | Spv::SignBitSet => self.map_expr(operands, Float, &|[x]| classify(op, x)),
+            Spv::Ordered => self.map_expr(operands, Float, &|[x, y]| !(x.is_nan() | y.is_nan())),
+            Spv::Unordered => self.map_expr(operands, Float, &|[x, y]| x.is_nan() | y.is_nan()),
+            Spv::FRem => self.map_expr(operands, Float, &|[x, y]| math::frem(x, y)),
+            Spv::FMod => self.map_expr(operands, Float, &|[x, y]| math::fmod(x, y)),
+            Spv::IsNan => self.map_expr(operands, Float, &|[x]| x.is_nan()),
+            Spv::IsInf => self.map_expr(operands, Float, &|[x]| x.is_infinite()),
             Spv::FOrdNotEqual | Spv::LessOrGreater => self.map(operands, Float, &|b, [x, y]| less_or_greater(b, x, y)),
             Spv::FUnordEqual => self.map(operands, Float, &|b, [x, y]| {
                 let differs = less_or_greater(b, x, y);
@@ -258,15 +255,12 @@ fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
 }
 
 /// `OpIsFinite`, `OpIsNormal` or `OpSignBitSet`.
-fn classify(b: &mut Builder, op: Spv, x: Value) -> Value {
-    let min_normal = to_f64(b.ty(x), 1 << b.ty(x).fraction_bits());
-    precise::build(b, &[x], |x| {
-        vec![match op {
-            Spv::IsFinite => x[0].is_finite(),
-            Spv::IsNormal => x[0].is_finite() & x[0].abs().ge(min_normal),
-            _ => x[0].has_sign_bit(),
-        }]
-    })[0]
+fn classify(op: Spv, x: Expr) -> Expr {
+    x.code.exact(|| match op {
+        Spv::IsFinite => x.is_finite(),
+        Spv::IsNormal => x.is_finite() & x.abs().ge(to_f64(x.ty(), 1 << x.ty().fraction_bits())),
+        _ => x.has_sign_bit(),
+    })
 }
 
 fn less_or_greater(b: &mut Builder, x: Value, y: Value) -> Value {

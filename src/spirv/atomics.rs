@@ -114,9 +114,9 @@ impl Translator<'_> {
         // A plain 32-bit access is atomic. A 64-bit one would be split, so it needs a real atomic operation; and so
         // does checked mode, which would otherwise report a race.
         let (is_plain, is_checked) = (ty.bits() == 32 && !self.is_checked(), self.is_checked());
-        let retry = |b: &mut Builder, combine| {
+        let retry = |b: &mut Builder, combine: math::BinaryFn| {
             let guess = if is_checked { b.constant(ty.as_int(), 0) } else { b.load(ty.as_int(), address) };
-            compare_exchange_loop(b, address, guess, value, combine)
+            compare_exchange_loop(b, address, guess, value, |b, x, y| b.expr([x, y], |[x, y]| combine(x, y)))
         };
         let combine = match op {
             Spv::AtomicLoad if is_plain => return Ok(self.load(pointer)?[0]),
@@ -157,7 +157,7 @@ fn compare_exchange_loop(
     address: Value,
     guess: Value,
     value: Value,
-    combine: fn(&mut Builder, Value, Value) -> Value,
+    combine: impl Fn(&mut Builder, Value, Value) -> Value,
 ) -> Value {
     let (ty, int) = (b.ty(value), b.ty(value).as_int());
     let done = b.begin_block();

@@ -17,7 +17,7 @@ impl Translator<'_> {
     pub fn convert(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
         match op {
             Spv::QuantizeToF16 => {
-                self.map(operands, ScalarClass::Exactly(Type::F32), &|b, [x]| math::quantize_to_f16(b, x))
+                self.map_expr(operands, ScalarClass::Exactly(Type::F32), &|[x]| math::quantize_to_f16(x))
             }
             Spv::ConvertPtrToU => {
                 let id = operands.word()?;
@@ -65,13 +65,13 @@ impl Translator<'_> {
             _ => fail!("the instruction is not supported"),
         };
         let (to, nearest) = (self.component(ty, to)?, rounding.unwrap_or(FPRoundingMode::RTE));
-        self.map(operands, from, &|b, [x]| match op {
-            Spv::ConvertFToU | Spv::ConvertFToS => math::float_to_integer(b, to, x, is_signed, rounding, saturates),
-            Spv::ConvertSToF | Spv::ConvertUToF => math::integer_to_float(b, to, x, is_signed, nearest),
-            Spv::FConvert => math::convert_rounded(b, to, x, nearest),
-            Spv::SatConvertSToU | Spv::SatConvertUToS => math::saturate_integer(b, to, x, is_signed, !is_signed),
-            _ if saturates => math::saturate_integer(b, to, x, is_signed, is_signed),
-            _ => b.emit(if is_signed { Op::Sconvert } else { Op::Uconvert }, to, &[x], 0),
+        self.map_expr(operands, from, &|[x]| match op {
+            Spv::ConvertFToU | Spv::ConvertFToS => math::float_to_integer(x, to, is_signed, rounding, saturates),
+            Spv::ConvertSToF | Spv::ConvertUToF => math::integer_to_float(x, to, is_signed, nearest),
+            Spv::FConvert => math::convert_rounded(x, to, nearest),
+            Spv::SatConvertSToU | Spv::SatConvertUToS => math::saturate_integer(x, to, is_signed, !is_signed),
+            _ if saturates => math::saturate_integer(x, to, is_signed, is_signed),
+            _ => x.unary(if is_signed { Op::Sconvert } else { Op::Uconvert }, to),
         })
     }
 

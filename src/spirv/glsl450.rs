@@ -1,35 +1,31 @@
 //! Translates the GLSL.std.450 extended instructions. The elementary functions come from [`crate::math`].
 
 use super::Result;
-use super::alu::negate;
 use super::linear_algebra::{dot, scale};
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::ScalarClass::{Float, Int};
-use crate::ir::{Builder, Op, Type, Value, Values};
-use crate::math;
+use crate::ir::{Builder, Expr, ExprBuilder, Op, Type, Value, Values};
+use crate::math::{self, BinaryFn, UnaryFn};
 use smallvec::smallvec;
 use spirv::GlslStd450Op as Glsl;
 use std::f64::consts::PI;
 
-type UnaryFn = fn(&mut Builder, Value) -> Value;
-type BinaryFn = fn(&mut Builder, Value, Value) -> Value;
-
 /// The functions of one float, with whether Vulkan allows them on doubles.
 fn unary(op: Glsl) -> Option<(UnaryFn, bool)> {
     Some(match op {
-        Glsl::Round | Glsl::RoundEven => (Builder::round_even, true),
-        Glsl::Trunc => (Builder::trunc, true),
-        Glsl::Floor => (Builder::floor, true),
-        Glsl::Ceil => (Builder::ceil, true),
-        Glsl::FAbs => (Builder::fabs, true),
-        Glsl::Sqrt => (Builder::fsqrt, true),
+        Glsl::Round | Glsl::RoundEven => (|x| x.round_even(), true),
+        Glsl::Trunc => (|x| x.trunc(), true),
+        Glsl::Floor => (|x| x.floor(), true),
+        Glsl::Ceil => (|x| x.ceil(), true),
+        Glsl::FAbs => (|x| x.abs(), true),
+        Glsl::Sqrt => (|x| x.sqrt(), true),
         Glsl::FSign => (math::fsign, true),
         Glsl::Fract => (math::fract, true),
         Glsl::InverseSqrt => (math::inverse_sqrt, true),
-        Glsl::Radians => (|b, x| b.with_float(Op::Fmul, x, PI / 180.0), false),
-        Glsl::Degrees => (|b, x| b.with_float(Op::Fmul, x, 180.0 / PI), false),
+        Glsl::Radians => (|x| x * (PI / 180.0), false),
+        Glsl::Degrees => (|x| x * (180.0 / PI), false),
         Glsl::Sin => (math::sin, false),
         Glsl::Cos => (math::cos, false),
         Glsl::Tan => (math::tan, false),
@@ -56,44 +52,37 @@ impl Translator<'_> {
             if !takes_doubles {
                 self.refuse_doubles(op, operands)?;
             }
-            return self.map(operands, Float, &|b, [x]| function(b, x));
+            return self.map_expr(operands, Float, &|[x]| function(x));
         }
-        let clamp = |min: BinaryFn, max: BinaryFn| {
-            move |b: &mut Builder, [x, low, high]: [Value; 3]| {
-                let raised = max(b, x, low);
-                min(b, raised, high)
-            }
-        };
         match op {
             Glsl::Atan2 | Glsl::Pow => {
                 self.refuse_doubles(op, operands)?;
                 let function: BinaryFn = if op == Glsl::Pow { math::pow } else { math::atan2 };
-                self.map(operands, Float, &|b, [x, y]| function(b, x, y))
+                self.map_expr(operands, Float, &|[x, y]| function(x, y))
             }
-            Glsl::FMin => self.map(operands, Float, &|b, [x, y]| math::min_number(b, x, y)),
-            Glsl::FMax => self.map(operands, Float, &|b, [x, y]| math::max_number(b, x, y)),
-            Glsl::NMin => self.map(operands, Float, &|b, [x, y]| math::nmin(b, x, y)),
-            Glsl::NMax => self.map(operands, Float, &|b, [x, y]| math::nmax(b, x, y)),
+            Glsl::FMin => self.map_expr(operands, Float, &|[x, y]| math::min_number(x, y)),
+            Glsl::FMax => self.map_expr(operands, Float, &|[x, y]| math::max_number(x, y)),
+            Glsl::NMin => self.map_expr(operands, Float, &|[x, y]| math::nmin(x, y)),
+            Glsl::NMax => self.map_expr(operands, Float, &|[x, y]| math::nmax(x, y)),
             Glsl::UMin => self.map(operands, Int, &|b, [x, y]| b.umin(x, y)),
             Glsl::UMax => self.map(operands, Int, &|b, [x, y]| b.umax(x, y)),
             Glsl::SMin => self.map(operands, Int, &|b, [x, y]| b.smin(x, y)),
             Glsl::SMax => self.map(operands, Int, &|b, [x, y]| b.smax(x, y)),
-            Glsl::FClamp => self.map(operands, Float, &clamp(math::min_number, math::max_number)),
-            Glsl::NClamp => self.map(operands, Float, &clamp(math::nmin, math::nmax)),
-            Glsl::UClamp => self.map(operands, Int, &clamp(Builder::umin, Builder::umax)),
-            Glsl::SClamp => self.map(operands, Int, &clamp(Builder::smin, Builder::smax)),
+            Glsl::FClamp => {
+                self.map_expr(operands, Float, &|[x, low, high]| math::min_number(math::max_number(x, low), high))
+            }
+            Glsl::NClamp => self.map_expr(operands, Float, &|[x, low, high]| math::nmin(math::nmax(x, low), high)),
+            Glsl::UClamp => self.map_expr(operands, Int, &|[x, low, high]| x.binary(Op::Umax, low).unsigned_min(high)),
+            Glsl::SClamp => self.map_expr(operands, Int, &|[x, low, high]| x.clamp(low, high)),
             Glsl::Fma => self.map(operands, Float, &|b, [x, y, z]| b.ffma(x, y, z)),
             Glsl::FMix => self.map(operands, Float, &mix),
-            Glsl::Step => self.map(operands, Float, &step),
-            Glsl::SmoothStep => self.map(operands, Float, &smooth_step),
-            Glsl::SAbs => self.map(operands, Int, &|b, [x]| {
-                let negated = negate(b, x);
-                b.smax(x, negated)
+            Glsl::Step => self.map_expr(operands, Float, &|[edge, x]| x.like(1.0).replace_if(x.lt(edge), 0.0)),
+            Glsl::SmoothStep => self.map_expr(operands, Float, &|[low, high, x]| {
+                let t = ((x - low) / (high - low)).clamp(0.0, 1.0);
+                t * t * (3.0 - t * 2.0)
             }),
-            Glsl::SSign => self.map(operands, Int, &|b, [x]| {
-                let raised = b.with_constant(Op::Smax, x, u64::MAX);
-                b.with_constant(Op::Smin, raised, 1)
-            }),
+            Glsl::SAbs => self.map_expr(operands, Int, &|[x]| x.max(-x)),
+            Glsl::SSign => self.map_expr(operands, Int, &|[x]| x.clamp(-1, 1)),
             Glsl::FindILsb | Glsl::FindSMsb | Glsl::FindUMsb => {
                 let to = self.component(ty, Int)?;
                 self.map(operands, Int, &|b, [x]| {
@@ -104,7 +93,7 @@ impl Translator<'_> {
             Glsl::Ldexp => {
                 let x = self.vector(operands.word()?, Float)?;
                 let exponents = self.vector_of(operands.word()?, Int, x.len())?;
-                Ok(x.iter().zip(exponents).map(|(&x, exponent)| math::ldexp(&mut self.b, x, exponent)).collect())
+                Ok(x.iter().zip(exponents).map(|(&x, n)| self.b.expr([x, n], |[x, n]| math::ldexp(x, n))).collect())
             }
             Glsl::Modf | Glsl::ModfStruct | Glsl::Frexp | Glsl::FrexpStruct => self.decompose(op, ty, operands),
             Glsl::Determinant => Ok(smallvec![self.square_matrix(operands.word()?)?.determinant(&mut self.b)]),
@@ -128,12 +117,12 @@ impl Translator<'_> {
         let x = self.vector(operands.word()?, Float)?;
         let pointer = if matches!(op, Glsl::Modf | Glsl::Frexp) { Some(self.pointer(operands.word()?)?) } else { None };
         let (mut first, second): (Values, Values) = if matches!(op, Glsl::Modf | Glsl::ModfStruct) {
-            x.iter().map(|&x| math::modf(&mut self.b, x)).unzip()
+            x.iter().map(|&x| split(&mut self.b, x, math::modf)).unzip()
         } else {
             let holder = self.scalar_types(pointer.map_or(ty, |pointer| pointer.pointee))?;
             let Some(&int) = holder.last().filter(|ty| ty.is_int()) else { fail!("an exponent must be an integer") };
             let pairs = x.iter().map(|&x| {
-                let (significand, exponent) = math::frexp(&mut self.b, x);
+                let (significand, exponent) = split(&mut self.b, x, math::frexp);
                 (significand, self.b.sconvert(int, exponent))
             });
             pairs.unzip()
@@ -158,7 +147,7 @@ impl Translator<'_> {
             Glsl::Normalize => {
                 let ([x], b) = (self.vectors(&mut operands, Float)?, &mut self.b);
                 let square = dot(b, &x, &x);
-                let factor = math::inverse_sqrt(b, square);
+                let factor = b.expr([square], |[square]| math::inverse_sqrt(square));
                 scale(b, &x, factor)
             }
             Glsl::Cross => {
@@ -192,35 +181,20 @@ impl Translator<'_> {
     }
 }
 
+/// The two parts into which `function` takes `x`.
+fn split(b: &mut Builder, x: Value, function: fn(Expr) -> [Expr; 2]) -> (Value, Value) {
+    ExprBuilder::with(b, |code| function(code.wrap(x)).map(|part| part.value).into())
+}
+
 /// `number - x`.
 fn subtract_from(b: &mut Builder, number: f64, x: Value) -> Value {
     let constant = b.float(b.ty(x), number);
     b.fsub(constant, x)
 }
 
-/// `x` clamped to the range from `low` to one. A NaN becomes `low`.
-pub fn saturate(b: &mut Builder, x: Value, low: f64) -> Value {
-    let raised = b.with_float(Op::Fmax, x, low);
-    b.with_float(Op::Fmin, raised, 1.0)
-}
-
 fn mix(b: &mut Builder, [x, y, weight]: [Value; 3]) -> Value {
     let rest = subtract_from(b, 1.0, weight);
     dot(b, &[x, y], &[rest, weight])
-}
-
-fn step(b: &mut Builder, [edge, x]: [Value; 2]) -> Value {
-    let (below, [zero, one]) = (b.flt(x, edge), [0.0, 1.0].map(|number| b.float(b.ty(x), number)));
-    b.select(below, zero, one)
-}
-
-fn smooth_step(b: &mut Builder, [low, high, x]: [Value; 3]) -> Value {
-    let (part, whole) = (b.fsub(x, low), b.fsub(high, low));
-    let ratio = b.fdiv(part, whole);
-    let t = saturate(b, ratio, 0.0);
-    let (square, twice) = (b.fmul(t, t), b.with_float(Op::Fmul, t, 2.0));
-    let rest = subtract_from(b, 3.0, twice);
-    b.fmul(square, rest)
 }
 
 fn length(b: &mut Builder, x: &[Value]) -> Value {

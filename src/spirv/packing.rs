@@ -3,7 +3,6 @@
 use super::Result;
 use super::alu::fold;
 use super::conversions::bitcast_vector;
-use super::glsl450::saturate;
 use super::translator::Translator;
 use super::values::ScalarClass::Exactly;
 use crate::ir::{Builder, Op, Type, Value, Values};
@@ -63,7 +62,7 @@ fn ones(bits: u64) -> u64 {
 }
 
 fn quantize(b: &mut Builder, x: Value, low: f64, steps: u64) -> Value {
-    let clamped = saturate(b, x, low);
+    let clamped = b.expr([x], |[x]| x.clamp(low, 1.0));
     let scaled = b.with_float(Op::Fmul, clamped, steps as f64);
     let rounded = b.round_even(scaled);
     b.ftos(Type::I32, rounded)

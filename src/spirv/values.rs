@@ -6,7 +6,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{MemoryLayout, ScalarFields, TypeId, TypeKind};
 use super::{Result, limits};
-use crate::ir::{Builder, Function, Mode, Op, OptLevel, Rewriter, Type, Value, Values, Variable};
+use crate::ir::{Builder, Expr, Function, Mode, Op, OptLevel, Rewriter, Type, Value, Values, Variable};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -160,6 +160,16 @@ impl Translator<'_> {
     ) -> Result<Values> {
         let vectors: [Values; N] = self.vectors(&mut operands, class)?;
         Ok((0..vectors[0].len()).map(|at| each(&mut self.b, vectors.each_ref().map(|vector| vector[at]))).collect())
+    }
+
+    /// [`Self::map`] with a function of expressions.
+    pub fn map_expr<const N: usize>(
+        &mut self,
+        operands: Operands,
+        class: ScalarClass,
+        each: &dyn for<'c> Fn([Expr<'c>; N]) -> Expr<'c>,
+    ) -> Result<Values> {
+        self.map(operands, class, &|b, args| b.expr(args, each))
     }
 
     /// Checks that `values` are the scalars of a `ty`.

@@ -229,8 +229,8 @@ impl<'c> Codec<'c> {
             // Only 24-bit depth, in the red channel, is too wide for `ROUNDER`. An FMA corrects the double rounding of
             // its product.
             (channel.bits.gt(22) & (at == 0)).when([rounded], || {
-                let rough = (number * scale).round();
-                [(rough + number.mul_add(scale, -rough).round()).to_int()]
+                let rough = (number * scale).round_even();
+                [(rough + number.mul_add(scale, -rough).round_even()).to_int()]
             })[0]
         })
     }

@@ -89,7 +89,7 @@ impl<'c> Footprint<'c> {
                     FilterKind::Nearest => position * scale,
                     _ => position.mul_add(scale, -0.5),
                 };
-                let weight = (fraction(at) * WEIGHT_ONE as f32).round();
+                let weight = (fraction(at) * WEIGHT_ONE as f32).round_even();
                 let first = offset.get(axis).map_or(at.floor(), |offset| at.floor() + offset.to_float());
                 let marks_outside = crosses_edges | mode.eq(AddressMode::ClampToBorder as u32);
                 let [first, second] = [first, first + 1.0].map(|texel| {

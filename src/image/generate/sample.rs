@@ -114,7 +114,7 @@ impl<'c> Filtering<'c> {
         let stride = if dimension == Dimension::Cube { CUBE_FACES } else { 1 };
         let last = (self.texels.view.word(Word::Depth) / stride - 1).to_float();
         let layer =
-            coordinates.get(dimension.coordinates()).map_or(zero, |layer| layer.round().clamp(0.0, last).to_int());
+            coordinates.get(dimension.coordinates()).map_or(zero, |layer| layer.round_even().clamp(0.0, last).to_int());
         let point = SamplePoint { dimension, position: vector(coordinates), layer: layer * stride, face: zero };
         if dimension != Dimension::Cube {
             return point;

@@ -46,11 +46,15 @@ pub struct Builder {
 impl Builder {
     /// A builder for a function of about `expected_len` instructions.
     pub fn new(opt_level: OptLevel, expected_len: usize) -> Self {
+        Self { scopes: vec![ScopeState::Open], ..Self::without_scope(opt_level, expected_len) }
+    }
+
+    fn without_scope(opt_level: OptLevel, expected_len: usize) -> Self {
         Self {
             function: Function::with_capacity(expected_len),
             opt_level,
             value_numbering: ValueNumbering::new(expected_len),
-            scopes: vec![ScopeState::Open],
+            scopes: Vec::new(),
             scope_of: Vec::with_capacity(expected_len),
             open: Vec::new(),
             reachable: true,
@@ -61,9 +65,9 @@ impl Builder {
         }
     }
 
-    /// Like [`std::mem::take`].
+    /// Like [`std::mem::take`]. What is left allocates nothing, and must be replaced before it is used.
     pub(crate) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::new(OptLevel::Fold, 0))
+        std::mem::replace(self, Self::without_scope(OptLevel::Fold, 0))
     }
 
     /// The finished function.

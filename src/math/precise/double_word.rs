@@ -1,7 +1,6 @@
 //! Double-word ("double-double") arithmetic: nearly twice a float's precision, as the unevaluated sum of two floats.
 
-use super::Number;
-use crate::ir::{from_f64, to_f64};
+use crate::ir::{Expr, from_f64, to_f64};
 use std::f64::consts;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -14,32 +13,32 @@ pub const LN_2: SplitConstant = [consts::LN_2, 2.3190468138462996e-17];
 /// `high + low`. Where `high` is not finite, it is the value and `low` means nothing.
 #[derive(Clone, Copy)]
 pub struct DoubleWord<'c> {
-    pub high: Number<'c>,
-    pub low: Number<'c>,
+    pub high: Expr<'c>,
+    pub low: Expr<'c>,
 }
 
-impl<'c> From<Number<'c>> for DoubleWord<'c> {
-    fn from(high: Number<'c>) -> Self {
+impl<'c> From<Expr<'c>> for DoubleWord<'c> {
+    fn from(high: Expr<'c>) -> Self {
         Self { high, low: high.like(0.0) }
     }
 }
 
 impl<'c> DoubleWord<'c> {
     /// A constant with the width of `model`.
-    pub fn constant(model: Number<'c>, [first, second]: SplitConstant) -> Self {
+    pub fn constant(model: Expr<'c>, [first, second]: SplitConstant) -> Self {
         let high = to_f64(model.ty(), from_f64(model.ty(), first));
         Self { high: model.like(high), low: model.like(first - high + second) }
     }
 
     /// The exact sum (Knuth's TwoSum).
-    pub fn sum(x: Number<'c>, y: Number<'c>) -> Self {
+    pub fn sum(x: Expr<'c>, y: Expr<'c>) -> Self {
         let high = x + y;
         let taken = high - x;
         Self { high, low: (x - (high - taken)) + (y - taken) }
     }
 
     /// The exact product (TwoProduct, with a fused multiply-add).
-    pub fn product(x: Number<'c>, y: Number<'c>) -> Self {
+    pub fn product(x: Expr<'c>, y: Expr<'c>) -> Self {
         let high = x * y;
         Self { high, low: x.mul_add(y, -high) }
     }
@@ -50,12 +49,12 @@ impl<'c> DoubleWord<'c> {
         Self { high, low: self.low - (high - self.high) }
     }
 
-    pub fn rounded(self) -> Number<'c> {
+    pub fn rounded(self) -> Expr<'c> {
         self.high.is_finite().select(self.high + self.low, self.high)
     }
 
     /// `other` where `condition` holds, else `self`.
-    pub fn replace_if(self, condition: Number<'c>, other: Self) -> Self {
+    pub fn replace_if(self, condition: Expr<'c>, other: Self) -> Self {
         Self { high: condition.select(other.high, self.high), low: condition.select(other.low, self.low) }
     }
 }
@@ -69,10 +68,10 @@ impl Add for DoubleWord<'_> {
     }
 }
 
-impl<'c> Add<Number<'c>> for DoubleWord<'c> {
+impl<'c> Add<Expr<'c>> for DoubleWord<'c> {
     type Output = Self;
 
-    fn add(self, other: Number<'c>) -> Self {
+    fn add(self, other: Expr<'c>) -> Self {
         let sum = Self::sum(self.high, other);
         Self { low: sum.low + self.low, ..sum }
     }
@@ -103,10 +102,10 @@ impl Mul for DoubleWord<'_> {
     }
 }
 
-impl<'c> Mul<Number<'c>> for DoubleWord<'c> {
+impl<'c> Mul<Expr<'c>> for DoubleWord<'c> {
     type Output = Self;
 
-    fn mul(self, other: Number<'c>) -> Self {
+    fn mul(self, other: Expr<'c>) -> Self {
         let product = Self::product(self.high, other);
         Self { low: self.low.mul_add(other, product.low), ..product }
     }

@@ -2,7 +2,8 @@
 
 use super::double_word::DoubleWord;
 use super::exponential::scaled_exp;
-use super::{Number, alternating, inverse_factorial};
+use super::{alternating, inverse_factorial};
+use crate::ir::Expr;
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 /// A Chebyshev fit of `(1 + 2 x) e^(x^2) erfc(x)` in powers of `(x - 4) / (x + 4)`, within 2e-17 from zero to 28.
@@ -23,19 +24,19 @@ const SINGLE: [f64; 10] = [
 ];
 
 /// `erfc(|x|)`.
-fn tail(x: Number) -> Number {
+fn tail(x: Expr) -> Expr {
     let (fit, vanishes) = x.by_width((&SINGLE[..], 11.0), (&DOUBLE[..], 28.0));
-    let x = x.abs().min(vanishes);
+    let x = x.abs().at_most(vanishes);
     let scaled = ((x - 4.0) / (x + 4.0)).series(0..fit.len() as u32, |n| fit[n as usize]);
     scaled / x.mul_add(2.0, 1.0) * scaled_exp(DoubleWord::product(x, -x), 0)
 }
 
-pub(crate) fn erfc(x: Number) -> Number {
+pub(crate) fn erfc(x: Expr) -> Expr {
     let tail = tail(x);
     tail.replace_if(x.lt(0.0), 2.0 - tail).replace_if(x.eq(0.0), 1.0)
 }
 
-pub(crate) fn erf(x: Number) -> Number {
+pub(crate) fn erf(x: Expr) -> Expr {
     let coefficient = |n| FRAC_2_SQRT_PI * alternating(n) * inverse_factorial(n) / f64::from(2 * n + 1);
     let near_zero = x * (x * x).series(0..x.by_width(10, 18), coefficient);
     (1.0 - tail(x)).times_sign_of(x).replace_if(x.abs().lt(1.0), near_zero)

@@ -1,10 +1,9 @@
 //! The gamma function and its logarithm, in double precision whatever the width.
 
-use super::Number;
 use super::double_word::{DoubleWord, SplitConstant};
 use super::exponential::{ln, scaled_exp};
 use super::trigonometric::sincospi;
-use crate::ir::Type;
+use crate::ir::{Expr, Type};
 
 const LN_PI: SplitConstant = [1.1447298858494002, 1.0265951162707826e-17];
 const LN_SQRT_TWO_PI: SplitConstant = [0.9189385332046728, -3.8782941580672414e-17];
@@ -23,7 +22,7 @@ fn ln_of_double_word(x: DoubleWord) -> DoubleWord {
 }
 
 /// `ln(gamma(1 + x))`, for an `x` that is not negative.
-fn ln_factorial(x: Number) -> DoubleWord {
+fn ln_factorial(x: Expr) -> DoubleWord {
     let (is_large, raised) = (x.ge(f64::from(STIRLING_MIN)), |by: u8| DoubleWord::sum(x, x.like(f64::from(by))));
     let passed =
         (2..STIRLING_MIN).fold(raised(1), |product, by| product * raised(by)).replace_if(is_large, x.like(1.0).into());
@@ -36,8 +35,8 @@ fn ln_factorial(x: Number) -> DoubleWord {
 }
 
 /// `ln(|gamma(x)|)` for a finite `x` that is not a pole; and a number with the sign of `gamma(x)`, or zero at a pole.
-fn logarithm_and_sign(x: Number) -> (DoubleWord, Number) {
-    let x = x.to_float(Type::F64);
+fn logarithm_and_sign(x: Expr) -> (DoubleWord, Expr) {
+    let x = x.to_float_of(Type::F64);
     // Negative arguments use the reflection formula, except tiny ones: there `gamma(x)` is `1 / x`, and a denormal sine
     // would have lost its precision.
     let (is_reflected, factorial) = (x.lt(-1e-20), ln_factorial(x.abs()));
@@ -48,15 +47,15 @@ fn logarithm_and_sign(x: Number) -> (DoubleWord, Number) {
 }
 
 /// The logarithm of the magnitude, and the sign as an integer.
-pub(crate) fn lgamma(x: Number) -> [Number; 2] {
+pub(crate) fn lgamma(x: Expr) -> [Expr; 2] {
     let (logarithm, sign) = logarithm_and_sign(x);
-    let magnitude = logarithm.high.replace_if(!logarithm.high.is_finite(), f64::INFINITY).to_float(x.ty());
-    let sign = x.integer(Type::I32, 0).replace_if(sign.lt(0.0), -1).replace_if(sign.gt(0.0), 1);
+    let magnitude = logarithm.high.replace_if(!logarithm.high.is_finite(), f64::INFINITY).to_float_of(x.ty());
+    let sign = x.code.literal(0).replace_if(sign.lt(0.0), -1).replace_if(sign.gt(0.0), 1);
     [magnitude.replace_if(x.eq(1.0) | x.eq(2.0), 0.0).replace_if(x.is_nan(), x), sign]
 }
 
-pub(crate) fn tgamma(x: Number) -> Number {
-    let (logarithm, sign) = logarithm_and_sign(x.min(200.0));
-    let value = scaled_exp(logarithm, 0).times_sign_of(sign).to_float(x.ty());
+pub(crate) fn tgamma(x: Expr) -> Expr {
+    let (logarithm, sign) = logarithm_and_sign(x.at_most(200.0));
+    let value = scaled_exp(logarithm, 0).times_sign_of(sign).to_float_of(x.ty());
     value.replace_if(x.eq(0.0), 1.0 / x).replace_if(x.lt(0.0) & x.trunc().eq(x), f64::NAN)
 }

@@ -8,7 +8,6 @@ mod erf;
 mod exact;
 mod exponential;
 mod gamma;
-mod number;
 mod reduction;
 mod trigonometric;
 mod vectors;
@@ -17,23 +16,20 @@ pub(crate) use erf::*;
 pub(crate) use exact::*;
 pub(crate) use exponential::*;
 pub(crate) use gamma::*;
-pub(crate) use number::Number;
 pub(crate) use trigonometric::*;
 pub(crate) use vectors::*;
 
-use crate::ir::{Builder, ExprBuilder, Type, Value, Values};
+use crate::ir::{Builder, Expr, ExprBuilder, Type, Value, Values};
 
 /// Generates `function` of `args` with the `exact` flag, so that it rounds just as it is written.
 pub(crate) fn build(
     b: &mut Builder,
     args: &[Value],
-    function: impl for<'c> FnOnce(&[Number<'c>]) -> Vec<Number<'c>>,
+    function: impl for<'c> FnOnce(&[Expr<'c>]) -> Vec<Expr<'c>>,
 ) -> Values {
-    super::with_exact_flag(b, |b| {
-        ExprBuilder::with(b, |code| {
-            let args: Vec<_> = args.iter().map(|&arg| Number::new(code, arg)).collect();
-            function(&args).into_iter().map(Number::value).collect()
-        })
+    ExprBuilder::with(b, |code| {
+        let args: Vec<_> = args.iter().map(|&arg| code.wrap(arg)).collect();
+        code.exact(|| function(&args)).into_iter().map(|result| result.value).collect()
     })
 }
 
@@ -41,7 +37,7 @@ pub(crate) fn build(
 pub(crate) fn build_widened(
     b: &mut Builder,
     args: &[Value],
-    function: impl for<'c> FnOnce(&[Number<'c>]) -> Vec<Number<'c>>,
+    function: impl for<'c> FnOnce(&[Expr<'c>]) -> Vec<Expr<'c>>,
 ) -> Values {
     let ty = b.ty(args[0]);
     let args: Values =

@@ -1,8 +1,7 @@
 //! Range reduction by `pi/2` for angles of any size: Cody-Waite for moderate ones, Payne-Hanek beyond.
 
-use super::Number;
 use super::double_word::{DoubleWord, PI};
-use crate::ir::{Builder, Op, Type, from_f64, to_f64};
+use crate::ir::{Expr, Op, Type, from_f64, to_f64};
 use std::f64::consts::FRAC_2_PI;
 
 /// The third term of pi, after the two doubles of [`PI`].
@@ -18,7 +17,7 @@ const TWO_OVER_PI: [u64; 20] = [
 ];
 
 /// Splits a non-negative `x` into `turns * pi/2 + angle`. Only the low two bits of `turns` are sure to be right.
-pub fn reduce_by_half_pi(x: Number) -> [Number; 2] {
+pub fn reduce_by_half_pi(x: Expr) -> [Expr; 2] {
     let turns = (x * FRAC_2_PI).round_even();
     let mut terms = [PI[0], PI[1], PI_REST].map(|term| term / 2.0);
     for at in 0..2 {
@@ -27,16 +26,16 @@ pub fn reduce_by_half_pi(x: Number) -> [Number; 2] {
     }
     let angle = terms.into_iter().fold(x, |rest, term| rest.minus_product(turns, term));
     (x.gt(x.by_width(1e5, 1e9)) & x.is_finite()).when([turns.to_int(), angle], || {
-        let [turns, angle] = payne_hanek(x.to_float(Type::F64), x.by_width(2, 5));
-        [turns, angle.to_float(x.ty())]
+        let [turns, angle] = payne_hanek(x.to_float_of(Type::F64), x.by_width(2, 5));
+        [turns, angle.to_float_of(x.ty())]
     })
 }
 
 /// Payne-Hanek reduction: multiplies the significand by just those bits of 2/pi that matter modulo four. The first of
 /// them lies within the table's first `2^levels` words.
-fn payne_hanek(x: Number, levels: u32) -> [Number; 2] {
-    let significand = x.bits() & ((1 << 52) - 1) | (1 << 52);
-    let skipped = (x.with(Builder::high) >> 20) - (1023 + 52 + 2 - 64);
+fn payne_hanek(x: Expr, levels: u32) -> [Expr; 2] {
+    let significand = x.bits() & ((1i64 << 52) - 1) | (1i64 << 52);
+    let skipped = (x.apply(Op::High) >> 20) - (1023 + 52 + 2 - 64);
     let mut words: Vec<_> = TWO_OVER_PI.iter().map(|&word| significand.like(word as i64)).collect();
     for level in (0..levels).rev() {
         let moves = (skipped & (64 << level)).ne(0);
@@ -44,21 +43,21 @@ fn payne_hanek(x: Number, levels: u32) -> [Number; 2] {
             |at: usize| words.get(at + (1 << level)).map_or(words[at], |&later| words[at].replace_if(moves, later));
         words = (0..3 + (1 << level)).map(moved).collect();
     }
-    let shift = (skipped & 63).convert(Op::Uconvert, Type::I64);
+    let shift = (skipped & 63).unary(Op::Uconvert, Type::I64);
     let [first, second, third] = [0, 1, 2].map(|at| words[at] << shift | words[at + 1] >> 1 >> !shift);
 
     let carried = significand.binary(Op::Umulhi, third);
     let low = significand * second + carried;
     let high = significand * first + significand.binary(Op::Umulhi, second);
-    let high = high.replace_if(low.binary(Op::Ult, carried), high + 1);
-    let turns = (high + (1 << 61)) >> 62;
+    let high = high.replace_if(low.unsigned_lt(carried), high + 1);
+    let turns = (high + (1i64 << 61)) >> 62;
     let rest = high - (turns << 62);
 
     let mut scale = 1.0 / f64::from(1 << 30);
-    let mut fraction = DoubleWord::from(rest.with(Builder::high).to_float(Type::F64) * scale);
-    for word in [rest.with(Builder::low), low.with(Builder::high), low.with(Builder::low)] {
+    let mut fraction = DoubleWord::from(rest.apply(Op::High).to_float_of(Type::F64) * scale);
+    for word in [rest.apply(Op::Low), low.apply(Op::High), low.apply(Op::Low)] {
         scale /= (1u64 << 32) as f64;
-        fraction = fraction + word.convert(Op::UtoF, Type::F64) * scale;
+        fraction = fraction + word.unary(Op::UtoF, Type::F64) * scale;
     }
-    [turns.with(Builder::low), (fraction * PI.map(|term| term / 2.0)).rounded()]
+    [turns.apply(Op::Low), (fraction * PI.map(|term| term / 2.0)).rounded()]
 }

@@ -2,11 +2,12 @@
 
 use super::double_word::{DoubleWord, PI};
 use super::reduction::reduce_by_half_pi;
-use super::{Number, alternating, inverse_factorial};
+use super::{alternating, inverse_factorial};
+use crate::ir::Expr;
 use std::f64::consts::FRAC_1_PI;
 
 /// The sine and the cosine of `turns * pi/2 + angle`, where `|angle| <= pi/4`.
-fn sincos_reduced([turns, angle]: [Number; 2]) -> [Number; 2] {
+fn sincos_reduced([turns, angle]: [Expr; 2]) -> [Expr; 2] {
     let square = angle * angle;
     let odd = square.series(1..angle.by_width(5, 9), |n| alternating(n) * inverse_factorial(2 * n + 1));
     let even = square.series(0..angle.by_width(6, 9), |n| alternating(n) * inverse_factorial(2 * n));
@@ -17,18 +18,18 @@ fn sincos_reduced([turns, angle]: [Number; 2]) -> [Number; 2] {
     })
 }
 
-pub(crate) fn sincos(x: Number) -> [Number; 2] {
+pub(crate) fn sincos(x: Expr) -> [Expr; 2] {
     let [sine, cosine] = sincos_reduced(reduce_by_half_pi(x.abs()));
     [sine.times_sign_of(x), cosine]
 }
 
-pub(crate) fn tan(x: Number) -> Number {
+pub(crate) fn tan(x: Expr) -> Expr {
     let [sine, cosine] = sincos(x);
     sine / cosine
 }
 
 /// The sine and the cosine of `pi * x`.
-pub(crate) fn sincospi(x: Number) -> [Number; 2] {
+pub(crate) fn sincospi(x: Expr) -> [Expr; 2] {
     let within_turn = x.abs().minus_product((x.abs() * 0.5).floor(), 2.0);
     let turns = (within_turn * 2.0).round_even();
     let (rest, pi) = (within_turn.minus_product(turns, 0.5), DoubleWord::constant(x, PI));
@@ -38,13 +39,13 @@ pub(crate) fn sincospi(x: Number) -> [Number; 2] {
     [sine.times_sign_of(x), cosine]
 }
 
-pub(crate) fn tanpi(x: Number) -> Number {
+pub(crate) fn tanpi(x: Expr) -> Expr {
     let [sine, cosine] = sincospi(x);
     sine / cosine
 }
 
 /// The angle of the point `(x, |y|)`, as a multiple of `pi/4` and a remainder in radians.
-fn octant<'c>(y: Number<'c>, x: Number<'c>) -> [Number<'c>; 2] {
+fn octant<'c>(y: Expr<'c>, x: Expr<'c>) -> [Expr<'c>; 2] {
     let (rise, run) = (y.abs(), x.abs());
     let is_steep = rise.gt(run);
     let (short, long) = (is_steep.select(run, rise), is_steep.select(rise, run));
@@ -62,17 +63,17 @@ fn octant<'c>(y: Number<'c>, x: Number<'c>) -> [Number<'c>; 2] {
     })
 }
 
-pub(crate) fn atan2<'c>(y: Number<'c>, x: Number<'c>) -> Number<'c> {
+pub(crate) fn atan2<'c>(y: Expr<'c>, x: Expr<'c>) -> Expr<'c> {
     let ([eighths, angle], eighth) = (octant(y, x), DoubleWord::constant(x, PI.map(|term| term / 4.0)));
     eighths.mul_add(eighth.high, eighths.mul_add(eighth.low, angle)).times_sign_of(y)
 }
 
-pub(crate) fn atan2pi<'c>(y: Number<'c>, x: Number<'c>) -> Number<'c> {
+pub(crate) fn atan2pi<'c>(y: Expr<'c>, x: Expr<'c>) -> Expr<'c> {
     let [eighths, angle] = octant(y, x);
     angle.mul_add(FRAC_1_PI, eighths * 0.25).times_sign_of(y)
 }
 
 /// `sqrt(1 - x^2)`: the cosine of the angle whose sine is `x`, and vice versa.
-pub(crate) fn sqrt_one_minus_square(x: Number) -> Number {
+pub(crate) fn sqrt_one_minus_square(x: Expr) -> Expr {
     x.like(1.0).minus_product(x, x).sqrt()
 }

@@ -3,17 +3,9 @@
 use super::ScalarFunction::{self, Of1, Of2, Of3};
 use super::{Cl, Operands, Result, ScalarClass, Translator, TypeId};
 use crate::ir::{Builder, Op, Type, Value, Values, from_f64};
-use crate::math::{self, precise::*};
+use crate::math::{self, nmax, nmin, precise::*};
 use smallvec::smallvec;
 use std::f64::consts::{LOG2_10, LOG10_2, PI};
-
-fn fmax<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
-    x.with(|b, x| math::nmax(b, x, y.value()))
-}
-
-fn fmin<'c>(x: Number<'c>, y: Number<'c>) -> Number<'c> {
-    x.with(|b, x| math::nmin(b, x, y.value()))
-}
 
 /// The functions whose operands and result share a type, and for which halves may be computed as singles.
 fn function(op: Cl) -> Option<ScalarFunction> {
@@ -30,7 +22,7 @@ fn function(op: Cl) -> Option<ScalarFunction> {
         Cl::atanpi => Of1(|x| atan2pi(x, x.like(1.0))),
         Cl::atan2pi => Of2(atan2pi),
         Cl::cbrt => Of1(cbrt),
-        Cl::ceil => Of1(|x| x.with(Builder::ceil)),
+        Cl::ceil => Of1(|x| x.ceil()),
         Cl::copysign => Of2(|x, y| x.abs().times_sign_of(y)),
         Cl::cos | Cl::half_cos | Cl::native_cos => Of1(|x| sincos(x)[1]),
         Cl::cosh => Of1(cosh),
@@ -44,8 +36,8 @@ fn function(op: Cl) -> Option<ScalarFunction> {
         Cl::fabs => Of1(|x| x.abs()),
         Cl::fdim => Of2(|x, y| (x - y).replace_if(x.le(y), 0.0)),
         Cl::floor => Of1(|x| x.floor()),
-        Cl::fmax => Of2(fmax),
-        Cl::fmin => Of2(fmin),
+        Cl::fmax => Of2(nmax),
+        Cl::fmin => Of2(nmin),
         Cl::fmod => Of2(fmod),
         Cl::hypot => Of2(|x, y| length(&[x, y])),
         Cl::lgamma => Of1(|x| lgamma(x)[0]),
@@ -54,8 +46,8 @@ fn function(op: Cl) -> Option<ScalarFunction> {
         Cl::log10 | Cl::half_log10 | Cl::native_log10 => Of1(log10),
         Cl::log1p => Of1(log1p),
         Cl::logb => Of1(logb),
-        Cl::maxmag => Of2(|x, y| fmax(x, y).replace_if(x.abs().gt(y.abs()), x).replace_if(y.abs().gt(x.abs()), y)),
-        Cl::minmag => Of2(|x, y| fmin(x, y).replace_if(x.abs().lt(y.abs()), x).replace_if(y.abs().lt(x.abs()), y)),
+        Cl::maxmag => Of2(|x, y| nmax(x, y).replace_if(x.abs().gt(y.abs()), x).replace_if(y.abs().gt(x.abs()), y)),
+        Cl::minmag => Of2(|x, y| nmin(x, y).replace_if(x.abs().lt(y.abs()), x).replace_if(y.abs().lt(x.abs()), y)),
         Cl::pow => Of2(pow),
         Cl::powr | Cl::half_powr | Cl::native_powr => Of2(powr),
         Cl::remainder => Of2(|x, y| remquo(x, y)[0]),
@@ -73,18 +65,18 @@ fn function(op: Cl) -> Option<ScalarFunction> {
         Cl::trunc => Of1(|x| x.trunc()),
         Cl::half_divide | Cl::native_divide => Of2(|x, y| x / y),
         Cl::half_recip | Cl::native_recip => Of1(|x| 1.0 / x),
-        Cl::fclamp => Of3(|x, low, high| fmin(fmax(x, low), high)),
+        Cl::fclamp => Of3(|x, low, high| nmin(nmax(x, low), high)),
         Cl::degrees => Of1(|x| x * (180.0 / PI)),
         Cl::radians => Of1(|x| x * (PI / 180.0)),
-        Cl::fmax_common => Of2(|x, y| x.max(y)),
-        Cl::fmin_common => Of2(|x, y| x.min(y)),
+        Cl::fmax_common => Of2(|x, y| x.at_least(y)),
+        Cl::fmin_common => Of2(|x, y| x.at_most(y)),
         Cl::mix => Of3(|x, y, weight| x + (y - x) * weight),
         Cl::step => Of2(|edge, x| x.like(1.0).replace_if(x.lt(edge), 0.0)),
         Cl::smoothstep => Of3(|low, high, x| {
-            let t = ((x - low) / (high - low)).max(0.0).min(1.0);
+            let t = ((x - low) / (high - low)).at_least(0.0).at_most(1.0);
             t * t * t.mul_add(-2.0, 3.0)
         }),
-        Cl::sign => Of1(|x| x.with(math::fsign).replace_if(x.is_nan(), 0.0)),
+        Cl::sign => Of1(|x| math::fsign(x).replace_if(x.is_nan(), 0.0)),
         _ => return None,
     })
 }
@@ -92,16 +84,16 @@ fn function(op: Cl) -> Option<ScalarFunction> {
 /// Cheaper, less accurate versions of the `native_` and `half_` functions, for singles and halves.
 fn native(op: Cl) -> Option<ScalarFunction> {
     Some(match op {
-        Cl::native_cos => Of1(|x| x.with(math::cos)),
-        Cl::native_sin => Of1(|x| x.with(math::sin)),
-        Cl::native_tan => Of1(|x| x.with(math::tan)),
-        Cl::native_exp | Cl::half_exp => Of1(|x| x.with(math::exp)),
-        Cl::native_exp2 | Cl::half_exp2 => Of1(|x| x.with(math::exp2)),
-        Cl::native_exp10 => Of1(|x| (x * LOG2_10).with(math::exp2)),
-        Cl::native_log | Cl::half_log => Of1(|x| x.with(math::log)),
-        Cl::native_log2 | Cl::half_log2 => Of1(|x| x.with(math::log2)),
-        Cl::native_log10 | Cl::half_log10 => Of1(|x| x.with(math::log2) * LOG10_2),
-        Cl::native_powr => Of2(|x, y| (x.with(math::log2) * y).with(math::exp2)),
+        Cl::native_cos => Of1(math::cos),
+        Cl::native_sin => Of1(math::sin),
+        Cl::native_tan => Of1(math::tan),
+        Cl::native_exp | Cl::half_exp => Of1(math::exp),
+        Cl::native_exp2 | Cl::half_exp2 => Of1(math::exp2),
+        Cl::native_exp10 => Of1(|x| math::exp2(x * LOG2_10)),
+        Cl::native_log | Cl::half_log => Of1(math::log),
+        Cl::native_log2 | Cl::half_log2 => Of1(math::log2),
+        Cl::native_log10 | Cl::half_log10 => Of1(|x| math::log2(x) * LOG10_2),
+        Cl::native_powr => Of2(|x, y| math::exp2(math::log2(x) * y)),
         _ => return None,
     })
 }
@@ -128,7 +120,7 @@ impl Translator<'_> {
             Cl::nextafter => run(&[float; 2], &|b, x| build(b, x, |x| Of2(nextafter).apply(x))),
             Cl::pown => run(&[float, int], &|b, x| build_widened(b, x, |x| Of2(pown).apply(x))),
             Cl::rootn => run(&[float, int], &|b, x| build_widened(b, x, |x| Of2(rootn).apply(x))),
-            Cl::ldexp => run(&[float, int], &|b, x| smallvec![math::ldexp(b, x[0], x[1])]),
+            Cl::ldexp => run(&[float, int], &|b, x| smallvec![b.expr([x[0], x[1]], |[x, n]| math::ldexp(x, n))]),
             Cl::ilogb => run(&[ScalarClass::Float], &|b, x| build_widened(b, x, |x| Of1(ilogb).apply(x))),
             Cl::nan => run(&[ScalarClass::Int], &|b, x| {
                 let code = b.uconvert(result.as_int(), x[0]);
@@ -136,8 +128,8 @@ impl Translator<'_> {
                 smallvec![b.bitcast(result, bits)]
             }),
             Cl::fract => run(&[float], &|b, x| build(b, x, |x| fract(x[0]).into())),
-            Cl::modf => run(&[float], &|b, x| build(b, x, |x| x[0].with_two(math::modf).into())),
-            Cl::frexp => run(&[float], &|b, x| build(b, x, |x| x[0].with_two(math::frexp).into())),
+            Cl::modf => run(&[float], &|b, x| build(b, x, |x| math::modf(x[0]).into())),
+            Cl::frexp => run(&[float], &|b, x| build(b, x, |x| math::frexp(x[0]).into())),
             Cl::sincos => run(&[float], &|b, x| build_widened(b, x, |x| sincos(x[0]).into())),
             Cl::lgamma_r => run(&[float], &|b, x| build_widened(b, x, |x| lgamma(x[0]).into())),
             Cl::remquo => run(&[float; 2], &|b, x| build_widened(b, x, |x| remquo(x[0], x[1]).into())),

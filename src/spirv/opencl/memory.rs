@@ -43,7 +43,9 @@ impl Translator<'_> {
         };
         let mut values = self.vector(data, class)?;
         if !is_plain {
-            values.iter_mut().for_each(|value| *value = math::convert_rounded(&mut self.b, stored, *value, rounding));
+            values
+                .iter_mut()
+                .for_each(|value| *value = self.b.expr([*value], |[x]| math::convert_rounded(x, stored, rounding)));
         }
         for (at, value) in (0..).zip(values) {
             let element = self.b.member(pointer, at * stored.bytes());

@@ -9,13 +9,11 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::ScalarClass;
-use crate::ir::{Builder, Op, Type, Value, Values};
-use crate::math::precise::{self, Number};
+use crate::ir::{Builder, Expr, Op, Type, Value, Values};
+use crate::math::{BinaryFn, UnaryFn, precise};
 use spirv::OpenclStd100Op as Cl;
 
-type UnaryFn = for<'c> fn(Number<'c>) -> Number<'c>;
-type BinaryFn = for<'c> fn(Number<'c>, Number<'c>) -> Number<'c>;
-type TernaryFn = for<'c> fn(Number<'c>, Number<'c>, Number<'c>) -> Number<'c>;
+type TernaryFn = for<'c> fn(Expr<'c>, Expr<'c>, Expr<'c>) -> Expr<'c>;
 
 /// A scalar function of one, two or three operands, which is applied component by component.
 #[derive(Clone, Copy)]
@@ -34,7 +32,7 @@ impl ScalarFunction {
         }
     }
 
-    fn apply<'c>(self, x: &[Number<'c>]) -> Vec<Number<'c>> {
+    fn apply<'c>(self, x: &[Expr<'c>]) -> Vec<Expr<'c>> {
         vec![match self {
             Self::Of1(function) => function(x[0]),
             Self::Of2(function) => function(x[0], x[1]),
@@ -90,9 +88,7 @@ impl Translator<'_> {
         let (component, is_vector) = (self.component(ty, ScalarClass::Any)?, self.types[ty].scalars > 1);
         ensure!(component != Type::Bool, "the operands must be numbers");
         let function: TernaryFn = match op {
-            Cl::bitselect => {
-                |no, yes, mask| (no.bits() & !mask.bits() | yes.bits() & mask.bits()).convert(Op::Bitcast, no.ty())
-            }
+            Cl::bitselect => |no, yes, mask| (no.bits() & !mask.bits() | yes.bits() & mask.bits()).bitcast(no.ty()),
             _ if is_vector => |no, yes, mask| mask.lt(0).select(yes, no),
             _ => |no, yes, mask| mask.ne(0).select(yes, no),
         };
