@@ -83,9 +83,11 @@ impl Kernel {
         let mut memories = vec![&mut values.0, &mut log.0, &mut unused.0, &mut self.globals.0];
         memories.extend(buffers.into_iter().map(|buffer| &mut buffer.0));
         let output = self.device.run(&range.to_bytes(), |dispatcher| {
-            dispatches
-                .iter()
-                .try_for_each(|(launch, count)| dispatcher.run(&self.programs[launch], *count, &mut memories))
+            #[expect(unsafe_code, reason = "it runs generated code")]
+            dispatches.iter().try_for_each(|(launch, count)| {
+                // SAFETY: the program is a kernel that the front end translated, compiled unchanged and with no cache.
+                unsafe { dispatcher.run(&self.programs[launch], *count, &mut memories) }
+            })
         })?;
         let strings = addresses.map_or(0, |addresses| addresses.start(AddressFormat::CONSTANT));
         let logged = Printed::read(log.as_mut_slice(), &self.interface.shader.data, strings);

@@ -14,7 +14,7 @@
 //!
 //! No module and no argument can make this crate touch memory that it was not given.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 mod arguments;

@@ -98,7 +98,9 @@ impl Shader {
         let (_, program) = self.program.insert((layout, program));
 
         let mut memories: Vec<_> = bindings.into_iter().map(|each| &mut each.buffer.0).collect();
-        self.device.run(push_constants, |dispatcher| dispatcher.run(program, groups, &mut memories))
+        #[expect(unsafe_code, reason = "it runs generated code")]
+        // SAFETY: the program is a compute shader that the front end translated, compiled unchanged and with no cache.
+        self.device.run(push_constants, |dispatcher| unsafe { dispatcher.run(program, groups, &mut memories) })
     }
 
     fn check_bindings(&self, bindings: &[Binding]) -> Result<()> {

@@ -31,7 +31,8 @@ fn each_workgroup_runs_once_with_fresh_workgroup_memory() {
             // The sizes alternate, so dispatches go both alone and shared.
             for [width, height] in [[2, 2], [97, 31], [1, 1], [0, 5], [3, 1], [1, 500]] {
                 let mut buffers = [Memory::new(4 * 4096).unwrap()];
-                dispatcher.run(&program, [width, height, 1], &mut buffers).unwrap();
+                // SAFETY: the shader has only checked accesses.
+                unsafe { dispatcher.run(&program, [width, height, 1], &mut buffers) }.unwrap();
                 let expected: Vec<_> = (0..4096).flat_map(|at| u32::from(at < width * height).to_ne_bytes()).collect();
                 assert!(buffers[0].bytes_mut() == expected, "{width} x {height} on {threads} threads");
             }
@@ -67,7 +68,8 @@ fn small_workgroups_share_waves_and_keep_their_own_ids() {
             let program = choose(count, &dispatcher);
             assert_eq!((!std::ptr::eq(program, plain), program.invocations()), (is_packed, size));
             let mut buffers = [Memory::new(4 * 512).unwrap()];
-            dispatcher.run(program, count, &mut buffers).unwrap();
+            // SAFETY: the shader has only checked accesses.
+            unsafe { dispatcher.run(program, count, &mut buffers) }.unwrap();
             let word = |at| if at < count[0] * count[1] { (1u32 << size) - 1 } else { 0 };
             assert!(buffers[0].bytes_mut() == Vec::from_iter((0..512).flat_map(|at| word(at).to_ne_bytes())));
         }
@@ -101,7 +103,8 @@ fn cancelling_ends_an_endless_dispatch() {
         let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(2)), cancellation.clone());
         std::thread::scope(|scope| {
             scope.spawn(|| cancellation.cancel());
-            assert_eq!(dispatcher.run(&program, [u32::MAX; 3], &mut [Memory::new(4).unwrap()]), Ok(()));
+            // SAFETY: the shader has only checked accesses.
+            assert_eq!(unsafe { dispatcher.run(&program, [u32::MAX; 3], &mut [Memory::new(4).unwrap()]) }, Ok(()));
         });
     }
 }

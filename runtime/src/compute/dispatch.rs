@@ -116,7 +116,8 @@ impl Dispatcher {
     /// Runs every workgroup of `grid`, unless cancelled. Their writes are visible when it returns.
     ///
     /// # Safety
-    /// The tables, and the buffers that the program uses, must be valid as [`abi`] describes.
+    /// The program must be a [trusted](Program#trust) compute shader or kernel. The tables, and the buffers that it uses,
+    /// must be valid as [`abi`] describes.
     pub unsafe fn dispatch(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
         self.header.workgroup_count = grid.count;
         let grid = grid.packed(program.pack_size);
@@ -241,19 +242,35 @@ impl Dispatcher {
     }
 
     /// Runs a program that was lowered against [`Self::plain_layout`], and leaves the tables empty.
-    pub fn run(
+    ///
+    /// # Safety
+    /// The program must be a [trusted](Program#trust) compute shader or kernel. This one is not, so safe code cannot run it:
+    ///
+    /// ```compile_fail,E0133
+    /// # use tachylite_runtime::{Backend, Dispatcher, Memory, Program};
+    /// # fn misuse(dispatcher: &mut Dispatcher, buffers: &mut [Memory]) {
+    /// let shader = "store_at [storage 4 bounded] 1, 1000000000, 0\nreturn".parse().unwrap();
+    /// let program = Program::new(&shader, &Default::default(), Backend::detect()).unwrap();
+    /// dispatcher.run(&program, [1; 3], buffers).unwrap();
+    /// # }
+    /// ```
+    pub unsafe fn run(
         &mut self,
         program: &Program,
         count: [u32; 3],
         buffers: &mut [impl BorrowMut<Memory>],
     ) -> Result<(), OutOfMemory> {
         let descriptors: Vec<_> = (0..buffers.len() as u32).map(|n| Self::plain_descriptor(n).into()).collect();
-        self.run_with_descriptors(program, count, buffers, &descriptors)
+        // SAFETY: the caller vouches for the program.
+        unsafe { self.run_with_descriptors(program, count, buffers, &descriptors) }
     }
 
     /// As [`Self::run`], but binding `n` has descriptor `n`. Descriptors refer to the buffers through
     /// [`Self::plain_descriptor`].
-    pub fn run_with_descriptors(
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub unsafe fn run_with_descriptors(
         &mut self,
         program: &Program,
         count: [u32; 3],
@@ -261,14 +278,14 @@ impl Dispatcher {
         descriptors: &[ImageDescriptor],
     ) -> Result<(), OutOfMemory> {
         let buffers = buffers.iter_mut().map(|buffer| buffer.borrow_mut().record());
-        // SAFETY: the buffers are borrowed exclusively.
+        // SAFETY: the buffers are borrowed exclusively, and the caller vouches for the program.
         unsafe { self.run_on_host_memory(program, count, buffers, descriptors) }
     }
 
     /// As [`Self::run_with_descriptors`], with buffers given as raw host ranges.
     ///
     /// # Safety
-    /// The buffers must be valid as [`abi`] describes.
+    /// As for [`Self::run`], and the buffers must be valid as [`abi`] describes.
     pub(crate) unsafe fn run_on_host_memory(
         &mut self,
         program: &Program,

@@ -147,7 +147,8 @@ impl TransferEngine {
     /// Carries an operation out, unless cancelled.
     ///
     /// # Safety
-    /// The memory of the operation's boxes must be valid, and nothing else may use what it writes.
+    /// The memory of the operation's boxes must be valid, and nothing else may use what it writes. The compiler's
+    /// cache must be [trusted](crate::Program#trust).
     pub unsafe fn run(&mut self, operation: &Operation) -> Result<(), OutOfMemory> {
         let each_row = |texel_box: &TexelBox, row_nanos, work: &(dyn Fn(RowIndex) + Sync)| {
             self.dispatcher.for_each(texel_box.row_count(), row_nanos, |index| work(texel_box.row(index)));

@@ -54,7 +54,7 @@ impl Renderer {
     /// Starts a pass.
     ///
     /// # Safety
-    /// The target's memory must be valid until [`Self::end`].
+    /// The target's memory must be valid until [`Self::end`], and the compiler's cache [trusted](crate::Program#trust).
     pub unsafe fn begin(&mut self, mut target: RenderTarget) {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
@@ -98,7 +98,7 @@ impl Renderer {
     ///
     /// # Safety
     /// The tables, what they point to, and the vertex and index buffers must stay valid and unchanged until the next
-    /// [`Self::flush`].
+    /// [`Self::flush`]. The pipeline's shaders must be [trusted](crate::Program#trust).
     pub unsafe fn draw(
         &mut self,
         dispatcher: &mut Dispatcher,

@@ -20,7 +20,7 @@ impl Pipeline {
     /// dispatcher.
     ///
     /// # Safety
-    /// As for [`Dispatcher::dispatch`].
+    /// As for [`Dispatcher::dispatch`], but the programs are the pipeline's ray tracing shaders.
     pub unsafe fn launch(&self, dispatcher: &mut Dispatcher, tables: ShaderTables, size: [u32; 3], stack_bytes: u32) {
         let header = &{ *dispatcher.header() };
         // SAFETY: the caller vouches for the tables, and the dispatcher keeps its flag alive.

@@ -18,6 +18,15 @@ use tachylite::{Options, abi, ir, x86};
 const BYTES_PER_INSTRUCTION: usize = 1 << 10;
 
 /// A lowered shader, compiled for one back end. Whatever its stage, it runs a workgroup at a time.
+///
+/// # Trust
+/// IR is trusted, as machine code is. It can call an access `bounded`, name a host address or misstate its sizes, and no
+/// verifier can refute all such claims. So making a program is safe, and every function that runs one is `unsafe` and
+/// asks for a *trusted* program: one that keeps to the memory that [`abi`] gives it.
+///
+/// Whatever [`tachylite::spirv`] translates, from any words at all, gives a trusted program when it is lowered and
+/// compiled unchanged, with no cache or with one whose entries were made in this way under keys that cover them. IR that
+/// was parsed, deserialised, built or edited is trusted only if its author can vouch for it.
 pub struct Program {
     label: ShaderLabel,
     executable: Executable,
@@ -222,7 +231,7 @@ impl Runner<'_> {
     /// Runs one workgroup.
     ///
     /// # Safety
-    /// The addresses in the header must be valid, as [`abi`] describes.
+    /// The program must be [trusted](Program#trust), and the addresses in the header valid, as [`abi`] describes.
     pub unsafe fn run(&mut self, workgroup_id: [u32; 3]) {
         let header = self.memory.cast::<abi::Header>();
         self.heartbeat.beat();

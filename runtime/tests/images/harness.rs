@@ -114,7 +114,8 @@ pub fn run_all<'a>(
     let mut outcomes = programs.into_iter().map(|program| {
         let mut memories: Vec<_> = before.iter().map(|bytes| Memory::new(bytes.len()).unwrap()).collect();
         memories.iter_mut().zip(&before).for_each(|(memory, bytes)| memory.bytes_mut().copy_from_slice(bytes));
-        dispatcher.run_with_descriptors(program, workgroups, &mut memories, &descriptors).unwrap();
+        // SAFETY: the tests build only compute shaders with checked accesses and image instructions.
+        unsafe { dispatcher.run_with_descriptors(program, workgroups, &mut memories, &descriptors) }.unwrap();
         memories.iter_mut().map(|memory| memory.bytes_mut().to_vec()).collect::<Vec<_>>()
     });
     let after = outcomes.next().expect("there is a program");

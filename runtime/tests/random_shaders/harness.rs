@@ -84,7 +84,8 @@ impl TestCase {
             memory
         };
         let mut memories: Vec<Memory> = self.buffers.iter().map(upload).collect();
-        dispatcher.run(&program, self.workgroups, &mut memories).unwrap();
+        // SAFETY: the shader is well-formed translated code, whose every access is checked.
+        unsafe { dispatcher.run(&program, self.workgroups, &mut memories) }.unwrap();
         memories.iter_mut().map(|memory| memory.bytes_mut().to_vec()).collect()
     }
 
