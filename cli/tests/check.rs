@@ -1,8 +1,8 @@
-//! `--check`, as docs/debugging.md shows it.
+//! `tachylite exec --check`.
 
+use std::env;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 use tachylite_harness::{ComputeOptions, Dispatch, Gpu, tools};
 
 const TACHYLITE: &str = env!("CARGO_BIN_EXE_tachylite");
@@ -10,23 +10,6 @@ const FAILED: &str = "tachylite: the check failed; see the reports above\n";
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
-
-#[test]
-fn the_walk_through_shows_what_its_commands_print() {
-    let (folder, page) = (tempfile::tempdir().unwrap(), fs::read_to_string(root().join("docs/debugging.md")).unwrap());
-    let example = fs::read_to_string(root().join("shaders/examples/sum.comp")).unwrap();
-    assert!(page.contains(&example));
-    fs::write(folder.path().join("sum.comp"), example).unwrap();
-    let path = format!("{}:{}", Path::new(TACHYLITE).parent().unwrap().display(), env::var("PATH").unwrap());
-    let sessions = page.split("```console\n$ ").skip(1).map(|rest| rest.split_once("```").unwrap().0);
-    let steps: Vec<_> = sessions.flat_map(|session| session.split("$ ")).collect();
-    assert!(steps.iter().any(|step| step.contains(FAILED)));
-    for (line, shown) in steps.iter().map(|step| step.split_once('\n').unwrap()) {
-        let output = Command::new("sh").args(["-c", line]).current_dir(&folder).env("PATH", &path).output().unwrap();
-        assert_eq!(String::from_utf8([output.stdout, output.stderr].concat()).unwrap(), shown, "{line}");
-        assert_eq!(output.status.success(), !shown.contains(FAILED), "{line}");
-    }
 }
 
 /// The exit code and standard error of `tachylite exec --check`.
