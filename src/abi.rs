@@ -149,14 +149,14 @@ pub struct Header {
     /// The host address of a 32-bit cancellation flag. Loops poll the flag, and the shader returns early once it is
     /// set.
     pub cancel: u64,
-    /// The host address of an `extern "sysv64" fn(frame: *mut u8)` that serves [`Self::request`].
+    /// The host address of a [`crate::backend::FrameFn`] that serves [`Self::request`].
     pub host: u64,
     /// Opaque data for [`Self::host`]. Generated code never touches it.
     pub context: u64,
     /// The host address of a block of zeros as large as an [`ImageDescriptor`] plus [`BUFFER_PADDING`].
     pub zeros: u64,
     /// The host address of the shader's private memory, if that is too large for the frame; see
-    /// [`crate::x86::Code::private_bytes`]. It is aligned like a frame, and may hold anything.
+    /// [`crate::backend::Code::private_bytes`]. It is aligned like a frame, and may hold anything.
     pub private_memory: u64,
     /// The shader writes this before it calls [`Self::host`].
     pub request: Request,

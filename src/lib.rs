@@ -1,7 +1,7 @@
 //! Tachylite's shader compiler: SPIR-V in, machine code out.
 //!
 //! [`spirv::translate`] reads a module into the [`ir`], [`lower`] binds it to a pipeline layout, [`widen`] turns the
-//! code of one invocation into code for waves of them, and [`x86::compile`] encodes that. [`abi`] says how to run it.
+//! code of one invocation into code for waves of them, and [`backend::compile`] encodes that. [`abi`] says how to run it.
 //! A [`PassManager`] takes the middle two steps, and can show each [`Pass`] on the way.
 
 #![forbid(unsafe_code)]
@@ -11,6 +11,7 @@
 mod named_enum;
 
 pub mod abi;
+pub mod backend;
 pub mod graphics;
 pub mod image;
 pub mod ir;
@@ -23,13 +24,14 @@ mod prepared;
 pub mod print;
 mod rays;
 pub mod spirv;
+mod target;
 pub mod wave;
-pub mod x86;
 
 pub use limits::{LimitError, MAX_WORKGROUP_BYTES};
 pub use pass_list::Pass;
 pub use pass_manager::{Observer, PassManager};
 pub use prepared::{PreparedShader, lower};
+pub use target::Target;
 pub use wave::widen;
 
 /// A hash of this crate's sources. Code that another build cached must not be used.
@@ -38,6 +40,8 @@ pub const SOURCE_HASH: &str = env!("TACHYLITE_SOURCE_HASH");
 /// Compiler options. They change the generated code, but never its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
+    /// The CPU to compile for.
+    pub target: &'static Target,
     /// Whether to run the optional passes.
     pub optimize: bool,
     /// The lanes in a wave: 8, 16 or 32. It is raised to the subgroup size where subgroup operations need that. By
@@ -47,7 +51,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { optimize: true, wave_lanes: None }
+        Self { target: &Target::AVX2, optimize: true, wave_lanes: None }
     }
 }
 

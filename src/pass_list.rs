@@ -160,7 +160,7 @@ impl PassManager<'_> {
 
         self.levels = Lowered.only();
         self.run(Pass::OptDce, s, |s| s.set_entry(opt_dce(s.entry(), options.opt_level())));
-        self.run(Pass::Legalize, s, |s| s.set_entry(legalize(s.entry(), simplify)));
+        self.run(Pass::Legalize, s, |s| s.set_entry(legalize(s.entry(), options.target, simplify)));
         self.run(Pass::OptDce, s, |s| s.set_entry(opt_dce(s.entry(), simplify)));
         let width = self.run(Pass::LowerSubgroups, s, |s| wave::lower_subgroups(s, &options));
 

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
-use tachylite::{Pass, PassManager, abi, ir, x86};
+use tachylite::{Pass, PassManager, abi, backend, ir};
 use tachylite_compute::Module;
 use tachylite_runtime::Settings;
 use vulkan_tachylite::Inspection;
@@ -138,7 +138,7 @@ fn compile(module: &Module, options: &Args, settings: &Settings, log: &mut Log) 
     }
 
     let start = Instant::now();
-    let code = x86::compile(&wave);
+    let code = backend::compile(&wave);
     log.steps.push(Step { name: "back_end", time: start.elapsed(), instructions: code.instructions as usize });
     Ok(Form::Code(Box::new(Inspection { translated, lowered, wave, code })))
 }

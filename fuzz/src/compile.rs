@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use tachylite::graphics::*;
 use tachylite::ir::{self, Level, PrimitiveModes, Shader, Stage};
 use tachylite::spirv::{self, Capabilities, Capability, Declarations, KernelLaunch, OpenClKernel};
-use tachylite::{Options, PreparedShader, abi, x86};
+use tachylite::{Options, PreparedShader, abi, backend};
 
 /// Every SPIR-V capability. The front end must not panic, whichever are enabled.
 static CAPABILITIES: LazyLock<Capabilities> = LazyLock::new(|| (0..1 << 13).filter_map(Capability::from_u32).collect());
@@ -37,7 +37,7 @@ impl Compilation {
     pub fn new(input: &[u32]) -> Self {
         let mut random = Rng::with_seed(input.get(SEED_WORD).map_or(0, |&word| word.into()));
         let wave_lanes = any(&mut random, &[None, None, None, Some(8), Some(16), Some(32)]);
-        let options = Options { optimize: random.u8(..4) != 0, wave_lanes };
+        let options = Options { optimize: random.u8(..4) != 0, wave_lanes, ..Options::default() };
         Self { is_checked: random.clone().u8(..8) == 0, random, options, compiled: Vec::new() }
     }
 
@@ -80,13 +80,14 @@ impl Compilation {
         let static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
         let kernel = make(prepared.variant(&static_state), &mut self.random);
         verify(&kernel, Level::Lowered);
-        assert!(self.is_checked || x86::compile(&tachylite::widen(&kernel, &self.options)).text_len > 0);
+        assert!(self.is_checked || backend::compile(&tachylite::widen(&kernel, &self.options)).text_len > 0);
         self.compiled.push(prepared.stage());
     }
 
     /// Compiles the graphics stages that are present, each linked to the next.
     fn link<'a>(&mut self, find: impl Fn(Stage) -> Option<&'a PreparedShader>) -> Option<()> {
         let [vertex, geometry, fragment] = [Stage::Vertex, Stage::Geometry, Stage::Fragment].map(&find);
+        let target = self.options.target;
         let tessellation = find(Stage::TessellationControl).zip(find(Stage::TessellationEvaluation));
         let (control, evaluation) = tessellation.unzip();
         let last = Linkage::to_rasterizer(geometry.or(evaluation).or(vertex)?, fragment);
@@ -107,7 +108,7 @@ impl Compilation {
         self.compile_variant(fragment?, |shader, random| {
             let (output, formats) = (state::output(random), state::formats(random));
             let raster = RasterState { smooth_lines: random.bool(), depth_bias: random.bool() };
-            fragment_kernel(Some(&shader), &last, &output, &formats, raster).shader
+            fragment_kernel(Some(&shader), &last, &output, &formats, raster, target).shader
         });
         Some(())
     }

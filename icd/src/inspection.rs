@@ -2,7 +2,7 @@
 
 use iced_x86::{Decoder, DecoderOptions, FastFormatter};
 use std::fmt::Write;
-use tachylite::{LimitError, Options, abi, ir, wave, x86};
+use tachylite::{LimitError, Options, abi, backend, ir, wave};
 
 /// A shader at each stage of its compilation.
 pub struct Inspection {
@@ -13,7 +13,7 @@ pub struct Inspection {
     /// As wave code.
     pub wave: wave::Wave,
     /// As machine code.
-    pub code: x86::Code,
+    pub code: backend::Code,
 }
 
 /// A number that describes a compiled shader.
@@ -45,7 +45,7 @@ impl Inspection {
         );
         let lowered = tachylite::lower(translated.clone(), layout, options)?;
         let wave = tachylite::widen(&lowered, options);
-        let code = x86::compile(&wave);
+        let code = backend::compile(&wave);
         Ok(Self { translated, lowered, wave, code })
     }
 

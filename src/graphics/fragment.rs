@@ -10,7 +10,9 @@ use super::{
     Formats, KernelBuffer, Linkage, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState, PrimitiveSetup, RasterState,
     Stamp, TileLayout,
 };
+use crate::Target;
 use crate::ir::{Access, Expr, ExprBuilder, Mode, Op, Port, Shader, Slot, SystemValue, Type, Value};
+use crate::wave::width::Workload;
 use std::array::from_fn;
 use std::mem::offset_of;
 
@@ -88,6 +90,7 @@ pub fn fragment_kernel(
     state: &OutputState,
     formats: &Formats,
     raster: RasterState,
+    target: &Target,
 ) -> FragmentKernel {
     assert!(state.samples as usize <= MAX_SAMPLES, "the tile has room for every sample");
     let written = shader.map_or(Vec::new(), |shader| slots(shader, &[Op::Output]));
@@ -122,12 +125,15 @@ pub fn fragment_kernel(
         prechecks_tests: !early_tests && may_test_early && tests.failure_keeps_stencil(),
     };
     let is_short = shader.is_none_or(|shader| shader.entry().len() <= SHORT_SHADER);
-    // Sixteen lanes hide the latency of texture sampling, whose steps depend on each other. The extra lanes are wasted
-    // on small triangles, but draws of those mostly have a depth test.
-    let benefits_from_width =
-        properties.samples_textures || state.samples == 1 && (is_short || state.depth_test.is_none());
-    let is_wide = benefits_from_width && !properties.uses_subgroup;
-    let lanes = shader.map_or(8, |shader| shader.subgroup_size).max(if is_wide { 16 } else { 8 });
+    let workload = Workload {
+        // The steps of sampling depend on each other.
+        is_latency_bound: properties.samples_textures,
+        // The extra lanes are wasted on small triangles, but draws of those mostly have a depth test.
+        shares_scalar_work: state.samples == 1 && (is_short || state.depth_test.is_none()),
+        leaves_lanes_idle: false,
+        needs_narrow_subgroups: properties.uses_subgroup,
+    };
+    let lanes = workload.lanes(target).max(shader.map_or(0, |shader| shader.subgroup_size));
     let colors = kernel.colors.iter().fold(0, |bits, color| bits | 1 << color.attachment);
     let [uses, writes] = tests.attachments().map(|bits| bits | colors);
     FragmentKernel {

@@ -90,7 +90,7 @@ pub(super) fn build_kernel_with<const N: usize>(
 ) -> Shader {
     let (name, stage) = shader.map_or(("", Stage::Fragment), |shader| (&shader.name, shader.stage));
     let mut kernel = Shader::new(name, stage, lanes);
-    kernel.workgroup_size[0] = lanes;
+    (kernel.workgroup_size[0], kernel.min_wave_lanes) = (lanes, lanes);
     if let Some(shader) = shader {
         (kernel.data, kernel.lines, kernel.private_bytes) =
             (shader.data.clone(), shader.lines.clone(), shader.private_bytes);

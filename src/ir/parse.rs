@@ -147,6 +147,7 @@ impl<'a> Parser<'a> {
             "per_sample" => shader.fragment.per_sample = true,
             "workgroup_size" => shader.workgroup_size = [tokens.number()?, tokens.number()?, tokens.number()?],
             "subgroup_size" => shader.subgroup_size = tokens.number()?,
+            "min_wave_lanes" => shader.min_wave_lanes = tokens.number()?,
             "address_offset_bits" => shader.addresses = Some(super::AddressFormat { offset_bits: tokens.number()? }),
             "workgroup_bytes" => shader.workgroup_bytes = tokens.number()?,
             "private_bytes" => shader.private_bytes = tokens.number()?,

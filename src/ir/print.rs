@@ -124,6 +124,7 @@ fn write_header(out: &mut impl fmt::Write, shader: &Shader) -> fmt::Result {
     }
     for (name, number, default) in [
         ("subgroup_size", shader.subgroup_size, blank.subgroup_size),
+        ("min_wave_lanes", shader.min_wave_lanes, blank.min_wave_lanes),
         ("address_offset_bits", shader.addresses.map_or(0, |addresses| addresses.offset_bits), 0),
         ("workgroup_bytes", shader.workgroup_bytes, blank.workgroup_bytes),
         ("private_bytes", shader.private_bytes, blank.private_bytes),

@@ -18,7 +18,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
         "opt_loop_bound_counters" => opt_loop_bound_counters(entry).unwrap_or_else(|| entry.clone()),
         "fuse_ffma" => fuse_ffma(entry, shader.stage),
         "opt_licm" => opt_licm(entry),
-        "legalize" => legalize(entry, OptLevel::Simplify),
+        "legalize" => legalize(entry, &crate::Target::AVX2, OptLevel::Simplify),
         "lower_vars_to_ssa" => lower_vars_to_ssa(entry, &shader.variables, OptLevel::Fold),
         "simplify" => opt_dce(entry, OptLevel::Simplify),
         "opt_dce" => opt_dce(entry, OptLevel::Fold),
@@ -33,7 +33,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
                 "lower_constant_arrays" => lower_constant_arrays(&mut shader),
                 "lower_arrayed_io" => lower_arrayed_io(&mut shader),
                 "opt_workgroup_zero_init" => opt_workgroup_zero_init(&mut shader.functions[0]),
-                _ => shader = crate::widen(&shader, &Options { optimize: true, wave_lanes: Some(8) }).shader,
+                _ => shader = crate::widen(&shader, &Options { wave_lanes: Some(8), ..Options::default() }).shader,
             }
             shader.entry().clone()
         }

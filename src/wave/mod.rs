@@ -20,12 +20,12 @@ mod scatter;
 mod spine;
 mod split_phases;
 mod vectorize;
-mod width;
+pub(crate) mod width;
 mod words;
 
 use crate::ir::{OptLevel, Shader};
 use crate::passes::opt_dce;
-use crate::{Options, PassManager};
+use crate::{Options, PassManager, Target};
 use divergence::{Divergence, LaneGroup};
 use frame::FrameLayout;
 use lower_subgroups::CrossWaveOps;
@@ -46,6 +46,7 @@ pub(crate) const UNCHECKED: u32 = u32::MAX;
 pub struct Wave {
     /// The lanes in a wave: 8, 16 or 32.
     pub lanes: u32,
+    pub(crate) target: &'static Target,
     pub(crate) shader: Shader,
     /// How much of the frame the code uses. The back end may use what follows.
     pub(crate) frame_bytes: u64,
@@ -69,6 +70,7 @@ pub fn widen(lowered: &Shader, options: &Options) -> Wave {
 
 /// The width that was chosen for a shader's waves.
 pub(crate) struct Width {
+    target: &'static Target,
     lanes: u32,
     /// The memory through which the waves of a subgroup exchange values.
     exchange_bytes: u32,
@@ -76,14 +78,10 @@ pub(crate) struct Width {
 
 /// Chooses the width. Afterwards, lanes cooperate only within a wave.
 pub(crate) fn lower_subgroups(shader: &mut Shader, options: &Options) -> Width {
-    let mut lanes = options.wave_lanes.unwrap_or_else(|| width::choose_lanes(shader));
+    let mut lanes = width::wave_lanes(shader, options);
     // The frame's layout and the bounds checks are right only for these, so release builds check too.
     for count in [lanes, shader.subgroup_size] {
         assert!(matches!(count, 8 | 16 | 32), "a wave or a subgroup has 8, 16 or 32 lanes, not {count}");
-    }
-    if !shader.stage.has_workgroups() {
-        // A stage kernel's generator chose its width, and states it as the subgroup size.
-        lanes = lanes.max(shader.subgroup_size);
     }
     let mut exchange_bytes = 0;
     if let Some(cross_wave_ops) = CrossWaveOps::find(shader, lanes) {
@@ -95,14 +93,18 @@ pub(crate) fn lower_subgroups(shader: &mut Shader, options: &Options) -> Width {
         }
     }
     shader.subgroup_size = shader.subgroup_size.min(lanes);
-    Width { lanes, exchange_bytes }
+    Width { target: options.target, lanes, exchange_bytes }
 }
 
 /// Turns the code between barriers into loops over the waves, and analyses the result for the steps that follow.
-pub(crate) fn split_phases(shader: &mut Shader, Width { lanes, exchange_bytes }: Width) -> WavePlan {
+pub(crate) fn split_phases(shader: &mut Shader, Width { target, lanes, exchange_bytes }: Width) -> WavePlan {
     let (phased, storage) = split_phases::split_into_phases(shader, lanes);
     shader.set_entry(phased);
-    WavePlan { frame: FrameLayout::new(shader, lanes, storage, exchange_bytes), divergence: divergence(shader, lanes) }
+    WavePlan {
+        target,
+        frame: FrameLayout::new(shader, lanes, storage, exchange_bytes),
+        divergence: divergence(shader, lanes),
+    }
 }
 
 fn divergence(shader: &Shader, lanes: u32) -> Divergence {
@@ -111,6 +113,7 @@ fn divergence(shader: &Shader, lanes: u32) -> Divergence {
 
 /// What the last steps know of a shader that has been split into phases.
 pub(crate) struct WavePlan {
+    target: &'static Target,
     frame: FrameLayout,
     divergence: Divergence,
 }
@@ -127,7 +130,8 @@ impl WavePlan {
     /// Makes scalars, vectors and masks. What changes under a mask is left in variables, which replace the shader's.
     pub fn vectorize(&self, shader: &mut Shader) {
         let mut variables = Vec::new();
-        let vectorizer = Vectorizer::new(shader.entry(), &self.divergence, &self.frame, shader.subgroup_size);
+        let vectorizer =
+            Vectorizer::new(shader.entry(), &self.divergence, &self.frame, shader.subgroup_size, self.target);
         let masked = predication::predicate(vectorizer, &mut variables);
         shader.set_entry(masked);
         shader.variables = variables;
@@ -136,6 +140,6 @@ impl WavePlan {
     /// Joins the finished code to the sizes of its memory.
     pub fn finish(self, shader: Shader) -> Wave {
         let FrameLayout { lanes, end, outside_bytes, .. } = self.frame;
-        Wave { lanes, shader, frame_bytes: end, private_bytes: outside_bytes }
+        Wave { lanes, target: self.target, shader, frame_bytes: end, private_bytes: outside_bytes }
     }
 }

@@ -247,7 +247,8 @@ impl Predicator<'_> {
         let function = self.vectorizer.rewriter.old;
         let Construct { opener, label, .. } =
             self.open[self.innermost_parking_block(position).expect("lanes were just parked")];
-        let registers = self.vectorizer.frame.lanes / 8;
+        let target = self.vectorizer.target;
+        let registers = target.registers_per_value(self.vectorizer.frame.lanes);
         let mut cost = 0;
         let is_harmless = (position.0 + 1..function[opener].label().0).map(Value).all(|at| {
             let inst = &function[at];
@@ -255,7 +256,7 @@ impl Predicator<'_> {
                 Op::Const | Op::Nop | Op::Phi | Op::Block | Op::End => true,
                 Op::Branch => function[inst.label()].op == Op::Block,
                 op => {
-                    cost += registers * if matches!(op, Op::Fdiv | Op::Fsqrt) { 8 } else { 1 };
+                    cost += registers * if matches!(op, Op::Fdiv | Op::Fsqrt) { target.division_cost } else { 1 };
                     inst.effect() == Effect::Arithmetic && cost <= MAX_UNSKIPPED_COST
                 }
             }

@@ -12,6 +12,7 @@ use super::lanes::{affine_vector, waterfall_loop};
 use super::likely_strides::likely_strides;
 use super::memory::{AccessOffset, LaneOffsets, WaveAccess};
 use super::range_analysis::RangeAnalysis;
+use crate::Target;
 use crate::abi::Header;
 use crate::ir::{Access, Builder, Function, Mode, Op, OptLevel, PerValue, Rewriter, SystemValue, Type, Value, Values};
 use crate::passes::legalize::{BroadcastFn, divide};
@@ -22,6 +23,7 @@ pub(super) struct Vectorizer<'a> {
     pub rewriter: Rewriter<'a>,
     pub divergence: &'a Divergence,
     pub frame: &'a FrameLayout,
+    pub target: &'a Target,
     subgroup_size: u32,
     ranges: RangeAnalysis,
     likely_strides: PerValue<Option<u32>>,
@@ -30,7 +32,13 @@ pub(super) struct Vectorizer<'a> {
 }
 
 impl<'a> Vectorizer<'a> {
-    pub fn new(function: &'a Function, divergence: &'a Divergence, frame: &'a FrameLayout, subgroup_size: u32) -> Self {
+    pub fn new(
+        function: &'a Function,
+        divergence: &'a Divergence,
+        frame: &'a FrameLayout,
+        subgroup_size: u32,
+        target: &'a Target,
+    ) -> Self {
         let mut is_used = PerValue::new(function, false);
         function.values().flat_map(|value| function.args(value)).for_each(|&arg| is_used[arg] = true);
         let mut b = Builder::new(OptLevel::Simplify, 2 * function.len());
@@ -39,6 +47,7 @@ impl<'a> Vectorizer<'a> {
             rewriter: Rewriter::onto(function, b),
             divergence,
             frame,
+            target,
             subgroup_size,
             ranges: RangeAnalysis::new(function, divergence, frame.lanes),
             likely_strides: likely_strides(function, divergence, frame.lanes),
@@ -153,7 +162,7 @@ impl<'a> Vectorizer<'a> {
     fn table_indices(&mut self, group: &AccessGroup, access: Access) -> Option<(Value, u32)> {
         let dynamic = group.dynamic.filter(|&dynamic| self.divergence.shape(dynamic) == VectorShape::Varying)?;
         let (index, shift) = self.rewriter.old.matches_constant(dynamic, Op::Shl)?;
-        let len = [8, 16].into_iter().find(|len| self.ranges.upper_bound[dynamic] < 4 * len)?;
+        let len = self.target.table_lengths.iter().copied().find(|len| self.ranges.upper_bound[dynamic] < 4 * len)?;
         let fits = access.mode.is_read_only() && access.bytes == 4 && group.constant < 1 << 31;
         (fits && (2..32).contains(&shift)).then(|| {
             let index = self.vector(index);

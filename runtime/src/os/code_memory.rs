@@ -9,6 +9,7 @@ use memmap2::{MmapMut, MmapRaw, UncheckedAdvice};
 use parking_lot::Mutex;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
+use tachylite::backend::FrameFn;
 
 /// A bit for each page of a chunk.
 type PageSet = u128;
@@ -104,10 +105,10 @@ impl CodeMemory {
     /// Calls the code at offset zero.
     ///
     /// # Safety
-    /// It must be a C function of one pointer that this CPU can run, and `argument` must be what it expects.
+    /// It must be a [`FrameFn`] that this CPU can run, and `argument` must be what it expects.
     pub unsafe fn call(&self, argument: *mut u8) {
         // SAFETY: the caller vouches for the code.
-        unsafe { std::mem::transmute::<*mut u8, unsafe extern "C" fn(*mut u8)>(self.as_ptr())(argument) }
+        unsafe { std::mem::transmute::<*mut u8, FrameFn>(self.as_ptr())(argument) }
     }
 }
 

@@ -258,7 +258,8 @@ impl Pipeline {
             let (program, (per_sample, uses, writes)) =
                 self.compiler.program_with_facts((ir::Stage::Fragment, key, images), || {
                     let shader = self.fragment.as_ref().map(|prepared| prepared.variant(images));
-                    let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2);
+                    let target = self.compiler.options().target;
+                    let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2, target);
                     (kernel.shader, (kernel.per_sample, kernel.uses, kernel.writes))
                 })?;
             Ok(Arc::new(FragmentProgram { program, has_shader: self.fragment.is_some(), per_sample, uses, writes }))

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
-use tachylite::{Options, abi, ir, x86};
+use tachylite::{Options, abi, backend, ir};
 
 /// An upper bound on the back end's peak memory for each instruction of lowered IR.
 const BYTES_PER_INSTRUCTION: usize = 1 << 10;
@@ -69,7 +69,7 @@ impl Compiled {
         let _claim = Claim::new(lowered.entry().len() * BYTES_PER_INSTRUCTION)?;
         let (code, frame_bytes, private_bytes) = match backend {
             Backend::Avx2 if lowered.checks.is_none() => {
-                let code = x86::compile(&tachylite::widen(lowered, options));
+                let code = backend::compile(&tachylite::widen(lowered, options));
                 (CompiledCode::Native(code.bytes), code.frame_bytes, code.private_bytes)
             }
             _ => (CompiledCode::Interpreted(Box::new(lowered.clone())), 0, 0),

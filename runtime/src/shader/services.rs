@@ -166,8 +166,19 @@ fn proceed(tracer: &mut Tracer, words: PrivateWords) -> Result<(), Fault> {
 
 /// The value of [`Header::host`].
 pub(crate) fn entry_address() -> u64 {
-    /// The callback that generated code calls. That code exists only on x86-64 Unix, and expects its C convention.
+    #[cfg(target_arch = "x86_64")]
+    unsafe extern "sysv64" fn entry(frame: *mut u8) {
+        // SAFETY: only generated code calls this.
+        unsafe { serve_frame(frame) }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
     unsafe extern "C" fn entry(frame: *mut u8) {
+        // SAFETY: only generated code calls this.
+        unsafe { serve_frame(frame) }
+    }
+
+    /// Serves the request in the frame of the generated code that called.
+    unsafe fn serve_frame(frame: *mut u8) {
         // SAFETY: generated code passes its frame, and a request for words of its private memory.
         unsafe {
             let header = &*frame.cast::<Header>();
@@ -183,5 +194,7 @@ pub(crate) fn entry_address() -> u64 {
             }
         }
     }
+    // The type proves that the callback has the convention by which generated code calls it.
+    let entry: tachylite::backend::FrameFn = entry;
     entry as *const () as u64
 }

@@ -17,7 +17,7 @@ impl Config {
     pub const ORACLE: Self = Self { backend: Backend::Interpreter, optimize: false, wave_lanes: None };
 
     fn options(self) -> Options {
-        Options { optimize: self.optimize, wave_lanes: self.wave_lanes }
+        Options { optimize: self.optimize, wave_lanes: self.wave_lanes, ..Options::default() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Type and operation legalisation: rewrites lowered code with only what a back end supports, keeping every bit of
+//! Type and operation legalisation: rewrites lowered code with only what the target supports, keeping every bit of
 //! every result. The legal values that stand for an original value are its *pieces*.
 //!
 //! | Type | Becomes |
@@ -7,9 +7,10 @@
 //! | `f16` | its bits in an `i32`, with arithmetic in `f32` |
 //! | `i64` | two `i32`s, packed only around an `atomic_at` |
 //!
-//! On `i32`, bit counts, bit reversal and signed division by a constant are expanded. Other division is left until
-//! `wave` calls [`divide`]. The only conversions left are between floats and signed 32-bit integers, and between float
-//! widths. Loads, stores and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
+//! On `i32`, bit counts, bit reversal and conversions between floats and unsigned integers are expanded unless the target
+//! has them. So is signed division by a constant; other division is left until `wave` calls [`divide`]. The conversions
+//! that every target must have are between floats and signed 32-bit integers, and between float widths. Loads, stores
+//! and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
 
 mod convert;
 mod division;
@@ -21,17 +22,19 @@ mod tests;
 mod wide;
 mod word;
 
+use crate::Target;
 use crate::ir::{Builder, Effect, Function, Op, OptLevel, PerValue, Rewriter, Type, Value, Values};
 use smallvec::{SmallVec, smallvec};
 use wide::WordPair;
 
 pub(crate) use division::{BroadcastFn, divide};
 
-pub(crate) fn legalize(function: &Function, opt_level: OptLevel) -> Function {
-    if function.values().all(|value| is_legal(function, value)) {
+pub(crate) fn legalize(function: &Function, target: &Target, opt_level: OptLevel) -> Function {
+    if function.values().all(|value| is_legal(function, value, target)) {
         return function.clone();
     }
-    let mut legalizer = Legalizer { r: Rewriter::new(function, opt_level), highs: PerValue::new(function, Value(0)) };
+    let mut legalizer =
+        Legalizer { target, r: Rewriter::new(function, opt_level), highs: PerValue::new(function, Value(0)) };
     for value in function.values() {
         if legalizer.r.visit(value) {
             legalizer.instruction(value);
@@ -40,15 +43,17 @@ pub(crate) fn legalize(function: &Function, opt_level: OptLevel) -> Function {
     legalizer.r.b.finish()
 }
 
-fn is_legal(function: &Function, value: Value) -> bool {
+fn is_legal(function: &Function, value: Value, target: &Target) -> bool {
     let (ty, args) = (function[value].ty, function.args(value));
     let is_native = |ty| matches!(ty, Type::Void | Type::Bool | Type::I32 | Type::F32 | Type::F64);
     let is_word = |ty| matches!(ty, Type::I32 | Type::F32);
     is_native(ty)
         && args.iter().all(|&arg| is_native(function[arg].ty))
         && match function[value].op {
-            Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse => false,
-            Op::UtoF | Op::FtoU | Op::Uconvert | Op::Sconvert => false,
+            op @ (Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse | Op::UtoF | Op::FtoU) => {
+                target.native_ops.contains(&op)
+            }
+            Op::Uconvert | Op::Sconvert => false,
             Op::Sdiv | Op::Srem => function.constant(args[1]).is_none(),
             Op::LoadAt | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => is_word(ty),
             Op::StoreAt => is_word(function[args[2]].ty),
@@ -66,6 +71,7 @@ fn piece_types(ty: Type) -> SmallVec<[Type; 2]> {
 }
 
 struct Legalizer<'a> {
+    target: &'a Target,
     /// Maps each old value to its first piece.
     r: Rewriter<'a>,
     /// The second piece of each old `i64`.
@@ -104,7 +110,7 @@ impl Legalizer<'_> {
         let old = self.r.old;
         let inst = &old[value];
         let ends_block = inst.op == Op::End && old[inst.label()].op == Op::Block;
-        if !ends_block && is_legal(old, value) {
+        if !ends_block && is_legal(old, value, self.target) {
             return self.r.copy(value);
         }
         let args = self.pieces(old.args(value));

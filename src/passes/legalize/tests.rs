@@ -80,8 +80,8 @@ fn check(op: Op, ty: Type, operands: &[Type], random: &mut Rng) {
     let constants = (0..12).map(|_| Some(sample(random, operands[operands.len() - 1]))).collect::<Vec<_>>();
     for (round, constant) in [None, None].into_iter().chain(constants).enumerate() {
         let Some(function) = function_of(op, ty, operands, constant) else { return };
-        let legal = legalize(&function, [OptLevel::Fold, OptLevel::Simplify][round % 2]);
-        assert!(legal.values().all(|value| is_legal(&legal, value)), "{function}became\n{legal}");
+        let legal = legalize(&function, &Target::AVX2, [OptLevel::Fold, OptLevel::Simplify][round % 2]);
+        assert!(legal.values().all(|value| is_legal(&legal, value, &Target::AVX2)), "{function}became\n{legal}");
         for _ in 0..if constant.is_some() { 8 } else { 200 } {
             let mut inputs = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&ty| sample(random, ty)));
             inputs[operands.len() - 1] = constant.unwrap_or(inputs[operands.len() - 1]);
@@ -110,7 +110,19 @@ fn every_arithmetic_operation_keeps_its_bits() {
 }
 
 fn legalized(text: &str) -> String {
-    legalize(text.parse::<Shader>().unwrap().entry(), OptLevel::Fold).to_string()
+    legalize(text.parse::<Shader>().unwrap().entry(), &Target::AVX2, OptLevel::Fold).to_string()
+}
+
+#[test]
+fn an_operation_is_expanded_unless_the_target_has_it() {
+    let text = "%0: i32 = system [local_index]
+        %1: i32 = popcount %0
+        %2: i32 = clz %1
+        store_at [storage 4] 1, %0, %2
+        return";
+    let target = Target { native_ops: &[Op::Popcount], ..Target::AVX2 };
+    let legal = legalize(text.parse::<Shader>().unwrap().entry(), &target, OptLevel::Fold);
+    assert_eq!([Op::Popcount, Op::Clz].map(|op| legal.find_all(op).count()), [1, 0]);
 }
 
 #[test]

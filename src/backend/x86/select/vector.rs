@@ -3,9 +3,10 @@
 //! Float operands keep their order, since the first NaN wins, unless one is a constant other than a NaN.
 
 use super::{Regs, Selector, repeated};
+use crate::backend::operands::Reg;
+use crate::backend::x86::ops::{Shift, X86Op};
+use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{Op, Type, Value, to_f64};
-use crate::x86::machine::{Opcode, Reg, Shift};
-use crate::x86::vex::{self, Vex};
 
 /// As a `vpermq` immediate: exchanges the middle two of the four 64-bit elements.
 pub(super) const SWAP_MIDDLE: u8 = 0b11_01_10_00;
@@ -138,9 +139,11 @@ impl Selector<'_> {
     }
 
     fn fused(&mut self, value: Value, vex: Vex) -> Regs {
-        let op = Opcode::Fused(vex.wide_if(self.function[value].ty == Type::F64));
+        let vex = vex.wide_if(self.function[value].ty == Type::F64);
         let ([a, b], c) = (self.operand_pair(value), self.vectors(self.function.args(value)[2]));
-        self.each_register(value, |s, at| s.vector_result(op, &[a[at], b[at], c[at]], 0))
+        self.each_register(value, |s, at| {
+            s.vector_result(|dst| X86Op::Fused { vex, dst, left: a[at], right: b[at], addend: c[at] })
+        })
     }
 
     fn multiply_high(&mut self, value: Value, vex: Vex) -> Regs {
@@ -160,8 +163,7 @@ impl Selector<'_> {
         let count = self.function.args(value)[1];
         let [a, counts] = self.operand_pair(value);
         if let Some(count) = self.function.constant(count) {
-            return self
-                .each_register(value, |s, at| s.vector_result(Opcode::VectorShift(kind), &[a[at]], count as i32 & 31));
+            return self.each_register(value, |s, at| s.shift_lanes(kind, a[at], count as u8 & 31));
         }
         let is_in_range = self.function.matches_constant(count, Op::And).is_some_and(|(_, bits)| bits < 32);
         let low_bits = self.vector_constant([31; 8]);
@@ -239,7 +241,7 @@ impl Selector<'_> {
         self.each_register(value, |s, at| match zeros {
             [_, true] => s.binary(vex::VPAND, mask[at], yes[at]),
             [true, _] => s.binary(vex::VPANDN, mask[at], no[at]),
-            _ => s.vector_result(Opcode::Blend, &[no[at], yes[at], mask[at]], 0),
+            _ => s.vector_result(|dst| X86Op::Blend { dst, no: no[at], yes: yes[at], mask: mask[at] }),
         })
     }
 
@@ -278,7 +280,7 @@ impl Selector<'_> {
 
     /// Converts eight floats to eight halves, packed into 128 bits.
     fn round_to_halves(&mut self, floats: Reg) -> Reg {
-        self.vector_result(Opcode::Extract(vex::VCVTPS2PH), &[floats], 0)
+        self.vector_result(|dst| X86Op::Extract { vex: vex::VCVTPS2PH, imm: 0, dst, src: floats })
     }
 
     fn unpack_half(&mut self, value: Value) -> Regs {

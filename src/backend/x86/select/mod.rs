@@ -9,18 +9,33 @@ mod scalar;
 mod shuffle;
 mod vector;
 
-use super::machine::{Alu, Edge, LabelInfo, Location, MachineFunction, MachineInst, Opcode, Reg, RegClass, RegInfo};
+use super::ops::{Alu, BoundsCheck, Shift, X86Op};
 use super::vex::{self, Vex};
-use crate::ir::{Function, Op, PerValue, Type, Uses, Value};
+use crate::backend::machine::{InstKind, MachineFunction};
+use crate::backend::operands::{Location, Reg};
+use crate::backend::vector_values::varying_values;
+use crate::ir::{Function, Op, PerValue, Type, Value};
+use crate::target::RegClass;
 use crate::wave::Wave;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// A function, and the tables that its operations refer to.
+pub(super) struct Selection {
+    pub code: MachineFunction<X86Op<()>>,
+    /// The constant pool.
+    pub pool: Vec<[u32; 8]>,
+    pub bounds_checks: Vec<BoundsCheck>,
+}
 
 /// The registers of a value: one scalar, or each part's in turn, low lanes first.
 type Regs = [Reg; 8];
 
 struct Selector<'a> {
     function: &'a Function,
-    code: MachineFunction,
+    code: MachineFunction<X86Op<()>>,
+    pool: Vec<[u32; 8]>,
+    bounds_checks: Vec<BoundsCheck>,
     lanes: u32,
     subgroup_size: u32,
     varying: PerValue<bool>,
@@ -33,14 +48,15 @@ struct Selector<'a> {
     labels: PerValue<u32>,
     /// The index of each vector in the constant pool.
     pooled: FxHashMap<[u32; 8], u32>,
-    constants: FxHashMap<(Location, RegClass), Reg>,
 }
 
-pub(super) fn select(wave: &Wave) -> MachineFunction {
+pub(super) fn select(wave: &Wave) -> Selection {
     let function = wave.shader.entry();
     let mut selector = Selector {
         function,
-        code: MachineFunction::default(),
+        code: MachineFunction::new(wave.target, function.len() * wave.target.registers_per_value(wave.lanes) as usize),
+        pool: Vec::new(),
+        bounds_checks: Vec::new(),
         lanes: wave.lanes,
         subgroup_size: wave.shader.subgroup_size,
         varying: varying_values(function),
@@ -49,54 +65,9 @@ pub(super) fn select(wave: &Wave) -> MachineFunction {
         broadcasts: FxHashMap::default(),
         labels: PerValue::new(function, 0),
         pooled: FxHashMap::default(),
-        constants: FxHashMap::default(),
     };
-    selector.code.insts.reserve(function.len() * selector.parts());
-    let fixed = [Location::None, Location::Register(super::assembler::FRAME)];
-    selector.code.regs.extend(fixed.map(|spill_location| RegInfo { class: RegClass::Scalar, spill_location }));
     function.values().for_each(|value| selector.select(value));
-    selector.code.remove_dead_code();
-    selector.code
-}
-
-/// Which values are vectors: those whose instruction makes lanes differ, and all that depend on them.
-fn varying_values(function: &Function) -> PerValue<bool> {
-    let mut varying = PerValue::new(function, false);
-    // The `phi`s of loops that became vectors only at their back edge.
-    let mut late = Vec::new();
-    for value in function.values() {
-        if let Some((construct, passed)) = function.edge(value) {
-            for (phi, &arg) in function.phis(construct).zip(passed) {
-                late.extend((varying[arg] && !varying[phi] && phi < value).then_some(phi));
-                varying[phi] |= varying[arg];
-            }
-        } else if function[value].op == Op::Proj {
-            varying[value] = varying[Value(value.0 - 1)];
-        } else {
-            let inherited = || function.args(value).iter().any(|&arg| varying[arg]);
-            varying[value] = varying[value] || makes_vector(&function[value]).unwrap_or_else(inherited);
-        }
-    }
-    if !late.is_empty() {
-        let uses = Uses::new(function);
-        while let Some(value) = late.pop() {
-            for next in uses.dependants(function, value).filter(|&next| makes_vector(&function[next]).is_none()) {
-                late.extend((!std::mem::replace(&mut varying[next], true)).then_some(next));
-            }
-        }
-    }
-    varying
-}
-
-/// Whether an instruction's results are vectors, if that does not depend on its operands.
-fn makes_vector(inst: &crate::ir::Inst) -> Option<bool> {
-    match inst.op {
-        Op::LoadLanes => Some(inst.access().stride != 0),
-        Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::TableLookup => Some(true),
-        Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => Some(true),
-        Op::LaneBits | Op::AnyLane | Op::Branch => Some(false),
-        _ => None,
-    }
+    Selection { code: selector.code, pool: selector.pool, bounds_checks: selector.bounds_checks }
 }
 
 impl Selector<'_> {
@@ -109,24 +80,24 @@ impl Selector<'_> {
             Op::Loop => {
                 self.new_label(value);
                 let edge = self.edge(value, args);
-                self.effect(Opcode::Jump, &[], edge);
-                self.effect(Opcode::Label, &[], self.labels[value] as i32);
+                self.code.push(InstKind::Jump { edge });
+                self.code.push(InstKind::Label(self.labels[value]));
             }
             Op::End if function[inst.label()].op == Op::Loop => {}
-            Op::End => self.effect(Opcode::Label, &[], self.labels[inst.label()] as i32),
+            Op::End => self.code.push(InstKind::Label(self.labels[inst.label()])),
             Op::Branch => {
                 let edge = self.edge(inst.label(), &args[1..]);
                 if function.is_unconditional(value) {
-                    self.effect(Opcode::Jump, &[], edge);
+                    self.code.push(InstKind::Jump { edge });
                 } else {
-                    let (test, cc, operands) = self.condition(args[0]);
-                    self.effect(Opcode::Branch(test, cc), &operands, edge);
+                    let test = X86Op::Test { condition: self.condition(args[0]) };
+                    self.code.push(InstKind::Branch { test, edge });
                 }
             }
-            Op::StoreLoadFence => self.effect(Opcode::StoreLoadFence, &[], 0),
-            Op::Poll => self.effect(Opcode::Poll, &[], 0),
-            Op::CallHost => self.effect(Opcode::CallHost, &[], 0),
-            Op::Return => self.effect(Opcode::Return, &[], 0),
+            Op::StoreLoadFence => self.effect(X86Op::StoreLoadFence {}),
+            Op::Poll => self.effect(X86Op::Poll {}),
+            Op::CallHost => self.effect(X86Op::CallHost {}),
+            Op::Return => self.code.push(InstKind::Return),
             Op::LoadInvariant | Op::LoadLanes | Op::Gather | Op::GatherRows | Op::TableLookup => {
                 self.select_memory(value)
             }
@@ -142,7 +113,8 @@ impl Selector<'_> {
                 let regs = self.select_vector(value);
                 self.regs[value] = regs;
                 if self.is_scalar(value) {
-                    let word = self.scalar_result(Opcode::Extract(vex::VMOVD_OUT), &regs[..1], 0);
+                    let word =
+                        self.scalar_result(|dst| X86Op::Extract { vex: vex::VMOVD_OUT, imm: 0, dst, src: regs[0] });
                     self.regs[value][0] =
                         if inst.ty == Type::Bool { self.alu_constant(Alu::And, word, 1) } else { word };
                 }
@@ -180,37 +152,32 @@ impl Selector<'_> {
     }
 
     fn new_label(&mut self, construct: Value) {
-        let start = self.code.lists.len();
+        let mut params: SmallVec<[Reg; 16]> = SmallVec::new();
         for phi in self.function.phis(construct) {
             if self.is_scalar(phi) {
-                self.regs[phi][0] = self.new_reg(RegClass::Scalar);
-                self.code.lists.push(self.regs[phi][0]);
+                self.regs[phi][0] = self.code.new_reg(RegClass::Scalar);
+                params.push(self.regs[phi][0]);
             } else {
-                self.regs[phi] = self.each_register(phi, |selector, _| selector.new_reg(RegClass::Vector));
-                let count = self.register_count(phi);
-                self.code.lists.extend(&self.regs[phi][..count]);
+                self.regs[phi] = self.each_register(phi, |selector, _| selector.code.new_reg(RegClass::Vector));
+                params.extend_from_slice(&self.regs[phi][..self.register_count(phi)]);
             }
         }
-        self.labels[construct] = self.code.labels.len() as u32;
         // A loop that never repeats is only a label with one edge.
         let is_loop = self.function[construct].op == Op::Loop && self.function.back_edge(construct).is_some();
-        self.code.labels.push(LabelInfo { params: start..self.code.lists.len(), is_loop });
+        self.labels[construct] = self.code.new_label(&params, is_loop);
     }
 
-    /// Adds an edge to a construct's label that passes these values, and returns its index.
-    fn edge(&mut self, construct: Value, passed: &[Value]) -> i32 {
-        let start = self.code.lists.len();
+    /// Adds an edge to a construct's label that passes these values.
+    fn edge(&mut self, construct: Value, passed: &[Value]) -> u32 {
+        let mut args: SmallVec<[Reg; 16]> = SmallVec::new();
         for (phi, &value) in self.function.phis(construct).zip(passed) {
             if self.is_scalar(phi) {
-                let reg = self.scalar(value);
-                self.code.lists.push(reg);
+                args.push(self.scalar(value));
             } else {
-                let (regs, count) = (self.vectors(value), self.register_count(phi));
-                self.code.lists.extend(&regs[..count]);
+                args.extend_from_slice(&self.vectors(value)[..self.register_count(phi)]);
             }
         }
-        self.code.edges.push(Edge { label: self.labels[construct] as usize, args: start..self.code.lists.len() });
-        self.code.edges.len() as i32 - 1
+        self.code.new_edge(self.labels[construct], &args)
     }
 
     /// The general register of a uniform integer or boolean.
@@ -219,7 +186,7 @@ impl Selector<'_> {
         match self.function.constant(value) {
             Some(bits) if self.function[value].ty == Type::I64 => {
                 let entry = self.pool_entry(repeated(bits, Type::I64));
-                self.constant(entry, RegClass::Scalar)
+                self.code.constant(entry, RegClass::Scalar)
             }
             Some(bits) => self.immediate(bits as u32),
             None => self.regs[value][0],
@@ -243,79 +210,69 @@ impl Selector<'_> {
             let zero = self.immediate(0);
             word = self.alu(Alu::Sub, false, zero, word);
         }
-        let mut all = self.vector_result(Opcode::Broadcast, &[word], 0);
+        let mut all = self.vector_result(|dst| X86Op::Broadcast { dst, src: word });
         if ty == Type::I64 {
             let high = self.high_word(word);
-            let high = self.vector_result(Opcode::Broadcast, &[high], 0);
+            let high = self.vector_result(|dst| X86Op::Broadcast { dst, src: high });
             all = self.binary(vex::VUNPCKLPS, all, high);
         }
         [all; 8]
     }
 
     fn immediate(&mut self, bits: u32) -> Reg {
-        self.constant(Location::Immediate(bits), RegClass::Scalar)
+        self.code.constant(Location::Immediate(bits), RegClass::Scalar)
     }
 
     fn vector_constant(&mut self, words: [u32; 8]) -> Reg {
         let entry = self.pool_entry(words);
-        self.constant(entry, RegClass::Vector)
+        self.code.constant(entry, RegClass::Vector)
     }
 
     fn pool_entry(&mut self, words: [u32; 8]) -> Location {
         Location::Pool(*self.pooled.entry(words).or_insert_with(|| {
-            self.code.pool.push(words);
-            self.code.pool.len() as u32 - 1
+            self.pool.push(words);
+            self.pool.len() as u32 - 1
         }))
     }
 
-    fn constant(&mut self, spill_location: Location, class: RegClass) -> Reg {
-        *self.constants.entry((spill_location, class)).or_insert_with(|| {
-            self.code.regs.push(RegInfo { class, spill_location });
-            Reg(self.code.regs.len() as u32 - 1)
-        })
+    /// Emits an operation with no result.
+    fn effect(&mut self, op: X86Op<Reg>) {
+        self.code.push(InstKind::Op(op));
     }
 
-    fn new_reg(&mut self, class: RegClass) -> Reg {
-        let reg = Reg(self.code.regs.len() as u32);
-        self.code.regs.push(RegInfo { class, spill_location: Location::Slot(reg) });
-        reg
-    }
-
-    fn push(&mut self, op: Opcode, dst: Reg, sources: &[Reg], imm: i32) -> Reg {
-        let src = std::array::from_fn(|at| sources.get(at).copied().unwrap_or_default());
-        self.code.insts.push(MachineInst { op, dst, src, imm });
+    /// Emits the operation that `op` makes for a new register of this class.
+    fn result(&mut self, class: RegClass, op: impl FnOnce(Reg) -> X86Op<Reg>) -> Reg {
+        let dst = self.code.new_reg(class);
+        self.effect(op(dst));
         dst
     }
 
-    /// Emits an instruction with no result.
-    fn effect(&mut self, op: Opcode, sources: &[Reg], imm: i32) {
-        self.push(op, Reg::NONE, sources, imm);
+    fn scalar_result(&mut self, op: impl FnOnce(Reg) -> X86Op<Reg>) -> Reg {
+        self.result(RegClass::Scalar, op)
     }
 
-    fn scalar_result(&mut self, op: Opcode, sources: &[Reg], imm: i32) -> Reg {
-        let dst = self.new_reg(RegClass::Scalar);
-        self.push(op, dst, sources, imm)
+    fn vector_result(&mut self, op: impl FnOnce(Reg) -> X86Op<Reg>) -> Reg {
+        self.result(RegClass::Vector, op)
     }
 
-    fn vector_result(&mut self, op: Opcode, sources: &[Reg], imm: i32) -> Reg {
-        let dst = self.new_reg(RegClass::Vector);
-        self.push(op, dst, sources, imm)
+    fn unary(&mut self, vex: Vex, src: Reg, imm: u8) -> Reg {
+        self.vector_result(|dst| X86Op::Unary { vex, imm, dst, src })
     }
 
-    fn unary(&mut self, vex: Vex, a: Reg, imm: u8) -> Reg {
-        self.binary_with(vex, Reg::NONE, a, imm)
+    fn binary(&mut self, vex: Vex, left: Reg, right: Reg) -> Reg {
+        self.binary_with(vex, left, right, 0)
     }
 
-    fn binary(&mut self, vex: Vex, a: Reg, b: Reg) -> Reg {
-        self.binary_with(vex, a, b, 0)
+    fn binary_with(&mut self, vex: Vex, left: Reg, right: Reg, imm: u8) -> Reg {
+        self.vector_result(|dst| X86Op::Binary { vex, imm, dst, left, right })
     }
 
-    fn binary_with(&mut self, vex: Vex, a: Reg, b: Reg, imm: u8) -> Reg {
-        self.vector_result(Opcode::Vector(vex), &[a, b], imm.into())
+    fn shift_lanes(&mut self, kind: Shift, src: Reg, count: u8) -> Reg {
+        self.vector_result(|dst| X86Op::VectorShift { kind, count, dst, src })
     }
 
-    fn upper_half(&mut self, reg: Reg) -> Reg {
-        self.vector_result(Opcode::Extract(vex::VEXTRACTF128), &[reg], 1)
+    fn upper_half(&mut self, src: Reg) -> Reg {
+        self.vector_result(|dst| X86Op::Extract { vex: vex::VEXTRACTF128, imm: 1, dst, src })
     }
 }
 

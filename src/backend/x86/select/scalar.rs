@@ -1,9 +1,10 @@
 //! Instruction selection for uniform integers and conditions, in general registers and the flags.
 
 use super::Selector;
+use crate::backend::operands::Reg;
+use crate::backend::x86::ops::{Address, Alu, Cc, Condition, FlagTest, Shift, X86Op};
+use crate::backend::x86::vex;
 use crate::ir::{Op, Type, Value};
-use crate::x86::machine::{Alu, Cc, FlagTest, Opcode, Reg, Shift};
-use crate::x86::vex;
 
 impl Selector<'_> {
     pub(super) fn select_scalar(&mut self, value: Value) -> Reg {
@@ -11,28 +12,31 @@ impl Selector<'_> {
         let (inst, args) = (&function[value], function.args(value));
         let wide = inst.ty == Type::I64;
         match inst.op {
-            Op::FrameAddress => return self.scalar_result(Opcode::Address, &[Reg::FRAME], inst.imm as i32),
-            Op::DataAddress => return self.scalar_result(Opcode::DataAddress, &[], 0),
+            Op::FrameAddress => {
+                return self
+                    .scalar_result(|dst| X86Op::Lea { dst, address: Address::new(Reg::FRAME, inst.imm as i32) });
+            }
+            Op::DataAddress => return self.scalar_result(|dst| X86Op::DataAddress { dst }),
             Op::LaneBits => return self.lane_bits(args[0]),
             Op::AnyLane | Op::Ieq | Op::Ine | Op::Slt | Op::Sle | Op::Ult | Op::Ule => {
-                let (test, cc, operands) = self.condition(value);
-                return self.scalar_result(Opcode::Set(test, cc), &operands, 0);
+                let condition = self.condition(value);
+                return self.scalar_result(|dst| X86Op::Set { dst, condition });
             }
             Op::Select => {
-                let (test, cc, [a, b]) = self.condition(args[0]);
+                let condition = self.condition(args[0]);
                 let [yes, no] = [1, 2].map(|at| self.scalar(args[at]));
-                return self.scalar_result(Opcode::Cmov(test, cc), &[a, b, yes, no], 0);
+                return self.scalar_result(|dst| X86Op::Cmov { dst, condition, yes, no });
             }
             _ => {}
         }
         let a = self.scalar(args[0]);
         let b = args.get(1).map_or(Reg::NONE, |&arg| self.scalar(arg));
         let shift = |selector: &mut Self, kind| match function.constant(args[1]) {
-            Some(count) => selector.scalar_result(Opcode::Shift { kind, wide }, &[a], count as i32 & 31),
-            None => selector.scalar_result(Opcode::Shift { kind, wide }, &[a, b], 0),
+            Some(count) => selector.shift_immediate(kind, wide, a, count as u8 & 31),
+            None => selector.scalar_result(|dst| X86Op::Shift { kind, wide, dst, src: a, count: b }),
         };
         let choose = |selector: &mut Self, cc, yes, no| {
-            selector.scalar_result(Opcode::Cmov(FlagTest::Compare { wide }, cc), &[a, b, yes, no], 0)
+            selector.scalar_result(|dst| X86Op::Cmov { dst, condition: Condition::compare(wide, a, cc, b), yes, no })
         };
         match inst.op {
             Op::Iadd => self.alu(Alu::Add, wide, a, b),
@@ -45,9 +49,9 @@ impl Selector<'_> {
                 let ones = self.immediate(inst.ty.mask() as u32);
                 self.alu(Alu::Xor, wide, a, ones)
             }
-            Op::Imul => self.scalar_result(Opcode::Multiply, &[a, b], 0),
+            Op::Imul => self.scalar_result(|dst| X86Op::Multiply { dst, left: a, right: b }),
             Op::Umulhi | Op::Smulhi => {
-                self.scalar_result(Opcode::MultiplyHigh { signed: inst.op == Op::Smulhi }, &[a, b], 0)
+                self.scalar_result(|dst| X86Op::MultiplyHigh { signed: inst.op == Op::Smulhi, dst, left: a, right: b })
             }
             Op::Shl => shift(self, Shift::Left),
             Op::Ushr => shift(self, Shift::Right),
@@ -56,20 +60,24 @@ impl Selector<'_> {
             Op::Smax => choose(self, Cc::LESS, b, a),
             Op::Umin => choose(self, Cc::BELOW, a, b),
             Op::Umax => choose(self, Cc::BELOW, b, a),
-            Op::Clz => self.scalar_result(Opcode::LeadingZeros, &[a], 0),
-            Op::Ctz => self.scalar_result(Opcode::TrailingZeros, &[a], 0),
-            Op::Low => self.scalar_result(Opcode::Truncate, &[a], 0),
+            Op::Clz => self.scalar_result(|dst| X86Op::LeadingZeros { dst, src: a }),
+            Op::Ctz => self.scalar_result(|dst| X86Op::TrailingZeros { dst, src: a }),
+            Op::Low => self.scalar_result(|dst| X86Op::Truncate { dst, src: a }),
             Op::High => self.high_word(a),
             Op::Pack => {
-                let high = self.scalar_result(Opcode::Shift { kind: Shift::Left, wide }, &[b], 32);
+                let high = self.shift_immediate(Shift::Left, wide, b, 32);
                 self.alu(Alu::Or, wide, a, high)
             }
             op => unreachable!("{op:?} is not legal on scalars"),
         }
     }
 
-    pub(super) fn alu(&mut self, op: Alu, wide: bool, a: Reg, b: Reg) -> Reg {
-        self.scalar_result(Opcode::Alu { op, wide }, &[a, b], 0)
+    pub(super) fn alu(&mut self, op: Alu, wide: bool, left: Reg, right: Reg) -> Reg {
+        self.scalar_result(|dst| X86Op::Alu { op, wide, dst, left, right })
+    }
+
+    fn shift_immediate(&mut self, kind: Shift, wide: bool, src: Reg, count: u8) -> Reg {
+        self.scalar_result(|dst| X86Op::ShiftImmediate { kind, wide, count, dst, src })
     }
 
     pub(super) fn alu_constant(&mut self, op: Alu, a: Reg, bits: u32) -> Reg {
@@ -78,27 +86,27 @@ impl Selector<'_> {
     }
 
     pub(super) fn high_word(&mut self, reg: Reg) -> Reg {
-        self.scalar_result(Opcode::Shift { kind: Shift::Right, wide: true }, &[reg], 32)
+        self.shift_immediate(Shift::Right, true, reg, 32)
     }
 
     pub(super) fn lane_bits(&mut self, mask: Value) -> Reg {
         let parts = self.vectors(mask);
         let mut bits = Reg::NONE;
         for (at, &part) in parts[..self.parts()].iter().enumerate() {
-            let own = self.scalar_result(Opcode::Vector(vex::VMOVMSKPS), &[Reg::NONE, part], 0);
+            let own = self.scalar_result(|dst| X86Op::Unary { vex: vex::VMOVMSKPS, imm: 0, dst, src: part });
             bits = if at == 0 {
                 own
             } else {
-                let moved = self.scalar_result(Opcode::Shift { kind: Shift::Left, wide: false }, &[own], 8 * at as i32);
+                let moved = self.shift_immediate(Shift::Left, false, own, 8 * at as u8);
                 self.alu(Alu::Or, false, moved, bits)
             };
         }
         bits
     }
 
-    /// The test, condition code and operands that put a uniform boolean into the flags. Flags are not allocated, so a
-    /// comparison is repeated at each use.
-    pub(super) fn condition(&mut self, mut value: Value) -> (FlagTest, Cc, [Reg; 2]) {
+    /// The condition under which a uniform boolean is true. Flags are not allocated, so a comparison is repeated at each
+    /// use.
+    pub(super) fn condition(&mut self, mut value: Value) -> Condition<Reg> {
         let function = self.function;
         let mut inverted = false;
         while let Some([opposite]) = function.matches(value, Op::Not) {
@@ -114,7 +122,7 @@ impl Selector<'_> {
             Op::Ule => Some(Cc::BELOW_OR_EQUAL),
             _ => None,
         };
-        let (test, cc, operands) = if let Some(cc) = compared {
+        let (test, cc, [left, right]) = if let Some(cc) = compared {
             let test = FlagTest::Compare { wide: function[args[0]].ty == Type::I64 };
             let [a, b] = [0, 1].map(|at| self.scalar(args[at]));
             if self.code.is_constant(a) { (test, cc.mirrored(), [b, a]) } else { (test, cc, [a, b]) }
@@ -131,6 +139,6 @@ impl Selector<'_> {
         } else {
             (FlagTest::Compare { wide: false }, Cc::NOT_EQUAL, [self.scalar(value), self.immediate(0)])
         };
-        (test, if inverted { cc.inverted() } else { cc }, operands)
+        Condition { test, cc: if inverted { cc.inverted() } else { cc }, left, right }
     }
 }

@@ -1,9 +1,10 @@
 //! Instruction selection for subgroup shuffles.
 
 use super::{Regs, Selector};
+use crate::backend::operands::Reg;
+use crate::backend::x86::ops::{Shift, X86Op};
+use crate::backend::x86::vex;
 use crate::ir::{Op, Value};
-use crate::x86::machine::{Opcode, Reg, Shift};
-use crate::x86::vex;
 
 impl Selector<'_> {
     pub(super) fn select_shuffle(&mut self, value: Value) -> Regs {
@@ -64,8 +65,8 @@ impl Selector<'_> {
         }
         let (low, high) = table.split_at(table.len() / 2);
         let [low, high] = [low, high].map(|half| self.table_lookup(half, indices));
-        let deciding_bit = (4 * table.len()).ilog2() as i32;
-        let is_high = self.vector_result(Opcode::VectorShift(Shift::Left), &[indices], 31 - deciding_bit);
-        self.vector_result(Opcode::Blend, &[low, high, is_high], 0)
+        let deciding_bit = (4 * table.len()).ilog2() as u8;
+        let is_high = self.shift_lanes(Shift::Left, indices, 31 - deciding_bit);
+        self.vector_result(|dst| X86Op::Blend { dst, no: low, yes: high, mask: is_high })
     }
 }

@@ -3,28 +3,16 @@
 
 use super::vector::EVEN_AND_ODD;
 use super::{Regs, Selector};
+use crate::backend::operands::Reg;
+use crate::backend::x86::ops::{AccessPattern, Address, Alu, BoundsCheck, X86Op, all_lanes};
+use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{AtomicOp, Op, Type, Value};
 use crate::wave::UNCHECKED;
-use crate::x86::machine::{AccessPattern, Alu, BoundsCheck, Opcode, Reg, all_lanes};
-use crate::x86::vex::{self, Vex};
 
 /// The prefetch distance for texels, in multiples of the distance from a wave's first lane to its last.
 const WAVES_AHEAD: usize = 2;
 /// Small enough that two such displacements and an access's span still fit in a signed 32-bit displacement.
 const MAX_DISPLACEMENT: u64 = 1 << 29;
-
-#[derive(Clone, Copy)]
-struct AddressMode {
-    base: Reg,
-    index: Reg,
-    displacement: i32,
-}
-
-impl AddressMode {
-    fn plus(self, bytes: usize) -> Self {
-        Self { displacement: self.displacement.wrapping_add(bytes as i32), ..self }
-    }
-}
 
 impl Selector<'_> {
     pub(super) fn select_memory(&mut self, value: Value) {
@@ -45,44 +33,38 @@ impl Selector<'_> {
                 self.regs[value] = self.each_register(value, |s, part| s.table_lookup(&table, indices[part]));
             }
             Op::Gather => {
-                let (AddressMode { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
-                let contiguous = if inst.access().stride == 0 {
-                    Reg::NONE
-                } else {
-                    self.vector_constant([0, 4, 8, 12, 16, 20, 24, 28])
-                };
+                let (Address { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
+                let steps = (inst.access().stride != 0).then(|| self.vector_constant([0, 4, 8, 12, 16, 20, 24, 28]));
                 self.regs[value] = self.each_register(value, |s, part| {
-                    s.vector_result(Opcode::Gather, &[base, offsets[part], contiguous], displacement)
+                    s.vector_result(|dst| X86Op::Gather { displacement, dst, base, offsets: offsets[part], steps })
                 });
             }
             _ => {
-                let AddressMode { base, index, displacement } = self.address(args[0], args[1]);
+                let address = self.address(args[0], args[1]);
                 let compares = inst.access().atomic == Some(AtomicOp::CompareExchange);
-                let (operand, expected) =
-                    (self.scalar(args[2]), if compares { self.scalar(args[3]) } else { Reg::NONE });
-                let op = Opcode::Atomic { wide: inst.ty == Type::I64 };
-                self.regs[value][0] = self.scalar_result(op, &[base, index, operand, expected], displacement);
+                let (operand, expected) = (self.scalar(args[2]), compares.then(|| self.scalar(args[3])));
+                let wide = inst.ty == Type::I64;
+                self.regs[value][0] =
+                    self.scalar_result(|dst| X86Op::Atomic { wide, dst, address, value: operand, expected });
             }
         }
     }
 
-    fn base(&mut self, base: Value) -> AddressMode {
+    fn base(&mut self, base: Value) -> Address<Reg> {
         match self.function[base] {
-            inst if inst.op == Op::FrameAddress => {
-                AddressMode { base: Reg::FRAME, index: Reg::NONE, displacement: inst.imm as i32 }
-            }
+            inst if inst.op == Op::FrameAddress => Address::new(Reg::FRAME, inst.imm as i32),
             _ if let Some((base, bytes @ ..MAX_DISPLACEMENT)) = self.function.matches_constant(base, Op::Iadd) => {
-                AddressMode { base: self.scalar(base), index: Reg::NONE, displacement: bytes as i32 }
+                Address::new(self.scalar(base), bytes as i32)
             }
-            _ => AddressMode { base: self.scalar(base), index: Reg::NONE, displacement: 0 },
+            _ => Address::new(self.scalar(base), 0),
         }
     }
 
-    fn address(&mut self, base: Value, offset: Value) -> AddressMode {
+    fn address(&mut self, base: Value, offset: Value) -> Address<Reg> {
         let base = self.base(base);
         match self.function.constant(offset) {
             Some(bytes @ ..MAX_DISPLACEMENT) => base.plus(bytes as usize),
-            _ => AddressMode { index: self.scalar(offset), ..base },
+            _ => base.indexed(self.scalar(offset)),
         }
     }
 
@@ -98,35 +80,36 @@ impl Selector<'_> {
     }
 
     /// Emits the bounds check of a strided access, unless it needs none. Returns the address of the first lane, and the
-    /// check's index.
+    /// operation that must follow the stores of a checked access.
     fn begin_access(
         &mut self,
         args: &[Value],
         pattern: AccessPattern,
         lane_bits: Reg,
         needs_all_lanes: bool,
-    ) -> (AddressMode, Option<i32>) {
+    ) -> (Address<Reg>, Option<X86Op<Reg>>) {
         if self.function.constant(args[1]) == Some(UNCHECKED.into()) {
             return (self.address(args[0], args[2]), None);
         }
-        let AddressMode { base, displacement, .. } = self.base(args[0]);
+        let Address { base, displacement, .. } = self.base(args[0]);
         let (offset, constant) = self.function.matches_constant(args[2], Op::Iadd).unwrap_or((args[2], 0));
-        let sources = [base, self.scalar(args[1]), self.scalar(offset), lane_bits];
-        let check = self.code.bounds_checks.len() as i32;
-        self.code.bounds_checks.push(BoundsCheck { pattern, displacement, constant: constant as u32, needs_all_lanes });
-        let end = self.scalar_result(Opcode::BeginAccess, &sources, check);
-        (AddressMode { base, index: end, displacement: displacement.wrapping_sub(pattern.span()) }, Some(check))
+        let (size, offset) = (self.scalar(args[1]), self.scalar(offset));
+        let check = self.bounds_checks.len() as u32;
+        self.bounds_checks.push(BoundsCheck { pattern, displacement, constant: constant as u32, needs_all_lanes });
+        let end = self.scalar_result(|end| X86Op::BeginAccess { check, end, base, size, offset, lane_bits });
+        let first_lane = Address::new(base, displacement.wrapping_sub(pattern.span())).indexed(end);
+        (first_lane, Some(X86Op::EndAccess { check, end, size }))
     }
 
-    fn load(&mut self, vex: Vex, address: AddressMode) -> Reg {
-        self.vector_result(Opcode::Load(vex, 0), &[address.base, address.index], address.displacement)
+    fn load(&mut self, vex: Vex, address: Address<Reg>) -> Reg {
+        self.vector_result(|dst| X86Op::Load { vex, imm: 0, dst, address, merged: None })
     }
 
-    fn store(&mut self, vex: Vex, address: AddressMode, reg: Reg, imm: u8) {
-        self.effect(Opcode::Store(vex, imm), &[address.base, address.index, reg], address.displacement);
+    fn store(&mut self, vex: Vex, address: Address<Reg>, value: Reg, imm: u8) {
+        self.effect(X86Op::Store { vex, imm, address, value });
     }
 
-    fn load_uniform(&mut self, value: Value, address: AddressMode, bytes: u8) {
+    fn load_uniform(&mut self, value: Value, address: Address<Reg>, bytes: u8) {
         if self.function[value].ty == Type::I32 && bytes == 4 {
             let all = self.load(vex::VBROADCASTSS, address);
             self.broadcasts.insert(value, all);
@@ -134,7 +117,7 @@ impl Selector<'_> {
         self.regs[value] = if self.function[value].ty.is_float() {
             [self.load(vex::VBROADCASTSS, address); 8]
         } else {
-            [self.scalar_result(Opcode::LoadScalar { bytes }, &[address.base, address.index], address.displacement); 8]
+            [self.scalar_result(|dst| X86Op::LoadScalar { bytes, dst, address }); 8]
         };
     }
 
@@ -156,7 +139,7 @@ impl Selector<'_> {
     }
 
     /// Loads the components of eight lanes, with one register for each component.
-    fn load_part(&mut self, address: AddressMode, pattern: AccessPattern) -> [Reg; 4] {
+    fn load_part(&mut self, address: Address<Reg>, pattern: AccessPattern) -> [Reg; 4] {
         let stride = pattern.stride as usize;
         let lane = |lane: usize| address.plus(lane * stride);
         match (pattern.components, pattern.bytes, stride) {
@@ -200,9 +183,9 @@ impl Selector<'_> {
                 let index = s.offset_of(offsets, 8 * part + lane);
                 // Prefetch for only four of sixteen lanes, each of which is in a different row and column of a stamp.
                 if let Some(ahead) = ahead.filter(|_| [[0, 3], [4, 7]][part % 2].contains(&lane)) {
-                    s.effect(Opcode::Prefetch, &[ahead, index], base.displacement);
+                    s.effect(X86Op::Prefetch { address: Address::new(ahead, base.displacement).indexed(index) });
                 }
-                AddressMode { index, ..base }
+                base.indexed(index)
             };
             let components = if self.function.projs(value).len() == 2 {
                 let [first, second] = [[0, 1, 4, 5], [2, 3, 6, 7]].map(|lanes| {
@@ -226,9 +209,9 @@ impl Selector<'_> {
     }
 
     /// Loads 128 bits from each address, into the two halves of a register.
-    fn load_two_lanes(&mut self, low: AddressMode, high: AddressMode) -> Reg {
-        let low = self.load(vex::VMOVUPS_128, low);
-        self.vector_result(Opcode::Load(vex::VINSERTF128, 1), &[high.base, high.index, low], high.displacement)
+    fn load_two_lanes(&mut self, low: Address<Reg>, high: Address<Reg>) -> Reg {
+        let merged = Some(self.load(vex::VMOVUPS_128, low));
+        self.vector_result(|dst| X86Op::Load { vex: vex::VINSERTF128, imm: 1, dst, address: high, merged })
     }
 
     /// Transposes the 4×4 words in each 128-bit half.
@@ -246,7 +229,7 @@ impl Selector<'_> {
         let is_masked = self.function.constant(mask) != Some(1);
         let is_contiguous = (pattern.components, pattern.bytes, pattern.stride) == (1, 4, 4);
         let lane_bits = if is_masked { self.lane_bits(mask) } else { self.immediate(all_lanes(pattern.lanes)) };
-        let (address, check) = self.begin_access(args, pattern, lane_bits, is_masked && !is_contiguous);
+        let (address, end_access) = self.begin_access(args, pattern, lane_bits, is_masked && !is_contiguous);
         if pattern.stride == 0 {
             values
                 .iter()
@@ -259,8 +242,7 @@ impl Selector<'_> {
                 let address = address.plus(8 * pattern.stride as usize * part);
                 let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
                 if is_contiguous && is_masked {
-                    let sources = [address.base, address.index, components[0], mask[part], lane_bits];
-                    self.effect(Opcode::StoreMasked, &sources, address.displacement);
+                    self.effect(X86Op::StoreMasked { address, value: components[0], mask: mask[part], lane_bits });
                 } else if is_contiguous {
                     self.store(vex::VMOVUPS_STORE, address, components[0], 0);
                 } else {
@@ -269,16 +251,15 @@ impl Selector<'_> {
                 }
             }
         }
-        if let Some(check) = check {
-            let sources = [address.index, self.scalar(args[1])];
-            self.effect(Opcode::EndAccess, &sources, check);
+        if let Some(end_access) = end_access {
+            self.effect(end_access);
         }
     }
 
-    fn store_uniform(&mut self, value: Value, address: AddressMode, bytes: u8) {
+    fn store_uniform(&mut self, value: Value, address: Address<Reg>, bytes: u8) {
         if self.is_scalar(value) {
-            let sources = [address.base, address.index, self.scalar(value)];
-            self.effect(Opcode::StoreScalar { bytes }, &sources, address.displacement);
+            let value = self.scalar(value);
+            self.effect(X86Op::StoreScalar { bytes, address, value });
         } else {
             let reg = self.vectors(value)[0];
             self.store(vex::VMOVSS_STORE, address, reg, 0);
@@ -290,8 +271,7 @@ impl Selector<'_> {
         let (base, offsets) = (self.base(args[0]), self.function[args[1]].imm as i32);
         let values: smallvec::SmallVec<[Regs; 4]> = args[2..].iter().map(|&value| self.vectors(value)).collect();
         for part in 0..self.parts() {
-            let lanes =
-                std::array::from_fn(|lane| AddressMode { index: self.offset_of(offsets, 8 * part + lane), ..base });
+            let lanes = std::array::from_fn(|lane| base.indexed(self.offset_of(offsets, 8 * part + lane)));
             let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
             self.store_part(lanes, bytes, &components);
         }
@@ -299,11 +279,12 @@ impl Selector<'_> {
 
     /// Loads a lane's word of the array of offsets at `start` in the frame.
     fn offset_of(&mut self, start: i32, lane: usize) -> Reg {
-        self.scalar_result(Opcode::LoadScalar { bytes: 4 }, &[Reg::FRAME], start + 4 * lane as i32)
+        let address = Address::new(Reg::FRAME, start).plus(4 * lane);
+        self.scalar_result(|dst| X86Op::LoadScalar { bytes: 4, dst, address })
     }
 
     /// Stores the components of eight lanes, leaving the bytes between lanes untouched.
-    fn store_part(&mut self, lanes: [AddressMode; 8], bytes: u8, components: &[Reg]) {
+    fn store_part(&mut self, lanes: [Address<Reg>; 8], bytes: u8, components: &[Reg]) {
         let lane = |lane: usize| lanes[lane];
         match *components {
             [a, b, c, d] => {

@@ -3,9 +3,12 @@
 //! that are in bounds. Accesses with the same pattern share a subroutine, which preserves every register except
 //! `SCRATCH`.
 
-use super::{Emitter, NARROW, WIDE, register};
-use crate::x86::assembler::{AsmLabel, Assembler, FRAME, Rm, SCRATCH};
-use crate::x86::machine::{AccessPattern, Alu, BoundsCheck, Cc, Location, MachineInst, RegClass, all_lanes};
+use super::{X86Encoder, register};
+use crate::backend::emit::Encoder;
+use crate::backend::operands::Location;
+use crate::backend::x86::assembler::{AsmLabel, Assembler, FRAME, Rm, SCRATCH};
+use crate::backend::x86::ops::{AccessPattern, Alu, BoundsCheck, Cc};
+use crate::target::RegClass;
 
 /// The arguments of a subroutine, each 64 bits in the frame.
 #[derive(Clone, Copy)]
@@ -19,7 +22,7 @@ enum RoutineArg {
 const ARG_BYTES: i32 = 64;
 
 /// The layout of the bounce buffer, and the subroutines that have been called so far.
-pub(super) struct BounceBuffer {
+pub(in crate::backend::x86) struct BounceBuffer {
     /// The frame offset of the arguments. The buffer follows them.
     start: i32,
     routines: Vec<(AccessPattern, AsmLabel)>,
@@ -108,11 +111,10 @@ impl BounceBuffer {
     }
 }
 
-impl Emitter<'_> {
-    /// Computes the end offset of the access, and takes the slow path if that is past the memory's size.
-    pub(super) fn begin_access(&mut self, inst: &MachineInst<Location>) {
-        let check = self.code.bounds_checks[inst.imm as usize];
-        let (end, [_, size, offset, lane_bits, _]) = (register(inst.dst), inst.src);
+impl X86Encoder<'_> {
+    /// Computes the offset of the end of an access that starts at `offset`.
+    pub(super) fn end_offset(&mut self, check: BoundsCheck, dst: Location, offset: Location) {
+        let end = register(dst);
         let span = check.pattern.span();
         match offset {
             Location::Register(offset) if check.constant == 0 => self.a.lea(true, end, Rm::at(offset, span)),
@@ -120,30 +122,30 @@ impl Emitter<'_> {
                 if let Location::Register(offset) = offset {
                     self.a.lea(false, end, Rm::at(offset, check.constant as i32));
                 } else {
-                    self.copy(RegClass::Scalar, inst.dst, offset);
+                    self.copy(RegClass::Scalar, dst, offset);
                     self.a.alu_immediate(Alu::Add, false, Rm::Register(end), check.constant as i32);
                 }
                 self.a.alu_immediate(Alu::Add, true, Rm::Register(end), span);
             }
         }
-        let back = self.slow_path_if(WIDE, inst.dst, size, Cc::ABOVE, inst);
-        if check.needs_all_lanes {
-            let entry = self.out_of_line[self.out_of_line.len() - 1].entry;
-            self.branch(NARROW, lane_bits, Location::Immediate(all_lanes(self.lanes)), Cc::NOT_EQUAL, entry);
-        }
-        self.a.bind(back);
     }
 
     /// The slow path: changes the end offset so that the access goes to the bounce buffer. That offset is never within
     /// the memory's size, which is how `EndAccess` knows that the buffer must be drained.
-    pub(super) fn redirect_to_bounce_buffer(&mut self, inst: &MachineInst<Location>) {
-        let check = self.code.bounds_checks[inst.imm as usize];
-        let (end, [base, size, _, lane_bits, _]) = (register(inst.dst), inst.src);
+    pub(super) fn redirect_to_bounce_buffer(
+        &mut self,
+        check: BoundsCheck,
+        dst: Location,
+        base: Location,
+        size: Location,
+        lane_bits: Location,
+    ) {
+        let end = register(dst);
         let span = check.pattern.span();
         for (arg, location, addend) in [
             (RoutineArg::Base, base, check.displacement),
             (RoutineArg::Size, size, 0),
-            (RoutineArg::Offset, inst.dst, -span),
+            (RoutineArg::Offset, dst, -span),
             (RoutineArg::LaneBits, lane_bits, 0),
         ] {
             let from = match location {

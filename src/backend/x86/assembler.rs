@@ -1,14 +1,12 @@
 //! Encodes x86-64 instructions, and resolves jumps and RIP-relative references to labels.
 
-use super::machine::{Alu, Cc};
+use super::ops::{Alu, Cc};
 use super::vex::Vex;
 
 /// `rax`, which is never allocated: the expansion of any machine instruction may use it.
 pub(super) const SCRATCH: u8 = 0;
 /// `rbx`, which holds the address of the frame.
 pub(super) const FRAME: u8 = 3;
-/// `rbx`, `rbp` and `r12` to `r15`.
-pub(super) const CALLEE_SAVED: [u8; 6] = [3, 5, 12, 13, 14, 15];
 /// `rsp`.
 pub(super) const STACK: u8 = 4;
 /// `ymm15`, which is never allocated: the expansion of any machine instruction may use it.
@@ -270,7 +268,7 @@ impl Assembler {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::x86::vex;
+    use crate::backend::x86::vex;
     use iced_x86::{Decoder, DecoderOptions, Instruction, Register};
 
     fn decode(emit: impl FnOnce(&mut Assembler)) -> Instruction {

@@ -1,72 +1,78 @@
 //! Register allocation at control-flow joins: chooses which values are in which registers at each label, and resolves
 //! each edge with the copies that bring that about.
 
-use super::{EdgeCopy, NO_REGISTER, OpenLoop, RegAllocator, as_set, in_register, members, registers_of};
-use crate::x86::machine::{Location, MachineFunction, MachineInst, Opcode, Reg, RegClass};
+use super::registers::{NO_REGISTER, as_set, members};
+use super::{Move, OpenLoop, RegAllocator, RegisterState, Step};
+use crate::backend::machine::Operand;
+use crate::backend::operands::{Constraint, Location, MachineOp, Reg};
+use crate::target::RegClass;
 use rustc_hash::FxHashMap;
-
-/// The value in each physical register.
-type RegisterState = [Reg; 32];
 
 pub(super) struct JoinStates {
     /// For each label not reached yet, the edges to it so far, each with the register state at its source.
-    waiting: Vec<Vec<(usize, RegisterState)>>,
+    waiting: Vec<Vec<(u32, RegisterState)>>,
     /// The register state at the header of each open loop.
-    heads: FxHashMap<usize, RegisterState>,
+    heads: FxHashMap<u32, RegisterState>,
 }
 
 impl JoinStates {
-    pub fn new(code: &MachineFunction) -> Self {
-        Self { waiting: vec![Vec::new(); code.labels.len()], heads: FxHashMap::default() }
+    pub fn new(labels: usize) -> Self {
+        Self { waiting: vec![Vec::new(); labels], heads: FxHashMap::default() }
     }
 }
 
-fn find(contents: &RegisterState, reg: Reg) -> u8 {
-    contents.iter().position(|&held| held == reg).map_or(NO_REGISTER, |register| register as u8)
-}
+impl<O: MachineOp> RegAllocator<'_, O> {
+    /// The register that holds `reg` in some state, or `NO_REGISTER`.
+    fn find(&self, state: &RegisterState, reg: Reg) -> u8 {
+        state[..self.file.len].iter().position(|&held| held == reg).map_or(NO_REGISTER, |register| register as u8)
+    }
 
-impl RegAllocator<'_> {
     /// Handles an edge that leaves the current position. A back edge is resolved now, and a forward edge at its label.
-    pub(super) fn leave_by_edge(&mut self, edge: usize) {
-        let (label, contents) = (self.code.edges[edge].label, self.contents);
+    pub(super) fn leave_by_edge(&mut self, edge: u32) {
+        let (label, contents) = (self.code.destination(edge), self.contents);
         match self.labels.heads.remove(&label) {
             Some(head) => self.resolve_edge(edge, &contents, &head),
-            None => self.labels.waiting[label].push((edge, contents)),
+            None => self.labels.waiting[label as usize].push((edge, contents)),
         }
     }
 
     /// Chooses the register state at a label, and resolves the forward edges to it.
-    pub(super) fn enter_label(&mut self, inst: &MachineInst<Reg>) {
-        let (code, label) = (self.code, inst.imm as usize);
-        let edges = std::mem::take(&mut self.labels.waiting[label]);
+    pub(super) fn enter_label(&mut self, label: u32) {
+        let code = self.code;
+        let edges = std::mem::take(&mut self.labels.waiting[label as usize]);
         members(self.occupied).for_each(|register| self.vacate(register));
-        self.insts.push(super::AllocatedInst {
-            inst: MachineInst { op: inst.op, dst: Location::None, src: Default::default(), imm: inst.imm },
-            defines: Reg::NONE,
-        });
+        self.steps.push(Step::Inst(self.position));
         // Start from the last edge's state: if any edge falls through it is that one, and it should need no copies.
-        let Some(&(last_edge, last)) = edges.last() else { return };
-        let passed = &code.lists[code.edges[last_edge].args.clone()];
-        let params = code.params(label).iter().zip(passed).map(|(&param, &arg)| (param, find(&last, arg)));
-        let is_live = |reg: Reg| reg != Reg::NONE && self.live.end[reg.index()] > self.position;
-        let kept = (0..32).map(|register| (last[usize::from(register)], register));
-        let kept = kept.filter(|&(reg, _)| is_live(reg) && edges.iter().all(|(_, contents)| contents.contains(&reg)));
+        let Some(&(last_edge, ref last)) = edges.last() else { return };
+        let passed = code.params(label).iter().zip(code.args(last_edge));
+        let params = passed.map(|(&param, &arg)| (param, self.find(last, arg)));
+        let is_live = |reg: Reg| reg != Reg::NONE && !self.dies_here(reg);
+        let kept = last[..self.file.len].iter().copied().zip(0u8..);
+        let is_always_loaded = |reg| edges.iter().all(|(_, state)| state[..self.file.len].contains(&reg));
+        let kept = kept.filter(|&(reg, _)| is_live(reg) && is_always_loaded(reg));
         let (params, kept): (Vec<_>, Vec<_>) = (params.collect(), kept.collect());
 
-        let is_loop = code.labels[label].is_loop;
+        let is_loop = code.is_loop(label);
         if is_loop {
-            self.loops.push(OpenLoop { start: self.position, end: self.live.edges_span[label].1, expected: 0 });
+            self.loops.push(OpenLoop {
+                start: self.position,
+                end: self.live.edges_span[label as usize].1,
+                expected: 0,
+            });
         }
-        for class in [RegClass::Scalar, RegClass::Vector] {
+        for class in RegClass::ALL {
+            let room = self.file.of_class(class).count_ones() as usize;
+            if room == 0 {
+                continue;
+            }
             let of_class = |values: &[(Reg, u8)]| {
-                values.iter().copied().filter(|&(reg, _)| self.class(reg) == class).collect::<Vec<_>>()
+                values.iter().copied().filter(|&(reg, _)| self.code.class(reg) == class).collect::<Vec<_>>()
             };
             let (mut chosen, mut kept) = (of_class(&params), of_class(&kept));
             if is_loop {
-                self.choose_for_loop(class, &mut chosen, &mut kept, &last);
+                self.choose_for_loop(class, &mut chosen, &mut kept, last);
             }
             kept.append(&mut chosen);
-            let room = registers_of(class).count_ones() as usize;
             if kept.len() > room {
                 kept.sort_by_cached_key(|&(reg, _)| self.next_use_distance(reg));
                 kept.truncate(room);
@@ -77,7 +83,7 @@ impl RegAllocator<'_> {
             self.preferred[param.index()] = self.location[param.index()];
             self.carried_in_slot[param.index()] = is_loop && self.location[param.index()] == NO_REGISTER;
             if self.location[param.index()] != NO_REGISTER {
-                self.push(Opcode::DefineParam, in_register(self.location[param.index()]), Location::None, param);
+                self.spill(param);
             }
         }
         let here = self.contents;
@@ -119,19 +125,20 @@ impl RegAllocator<'_> {
         let passing_through =
             (self.live.pressure[start as usize][class as usize] as usize).saturating_sub(params.len());
         let own = pressure.max().unwrap_or(0) - passing_through;
-        let room = registers_of(class).count_ones() as usize;
+        let room = self.file.of_class(class).count_ones() as usize;
         if own > room {
-            let for_temporaries = own.saturating_sub(params.len()).clamp(2, room / 2);
+            let for_temporaries = own.saturating_sub(params.len()).max(2).min(room / 2);
             params.sort_by_cached_key(|&(reg, _)| self.next_use_distance(reg));
             params.truncate(room - for_temporaries);
         }
 
         let mut weights: FxHashMap<Reg, u32> = FxHashMap::default();
         for inst in &self.code.insts[start as usize..=end as usize] {
-            for (at, &reg) in inst.src.iter().enumerate() {
-                if reg.is_virtual() && self.live.start[reg.index()] < start && self.class(reg) == class {
-                    let is_immediate = matches!(self.code.regs[reg.index()].spill_location, Location::Immediate(_));
-                    let may_be_memory = inst.op.memory_sources() >> at & 1 != 0;
+            for &Operand { reg, role } in self.code.operands(inst) {
+                // A result starts inside the loop, so this finds only sources.
+                if reg.is_virtual() && self.live.start[reg.index()] < start && self.code.class(reg) == class {
+                    let is_immediate = matches!(self.code.regs[reg.index()].constant, Some(Location::Immediate(_)));
+                    let may_be_memory = role.constraint == Constraint::Any;
                     *weights.entry(reg).or_default() += if may_be_memory { u32::from(!is_immediate) } else { 3 };
                 }
             }
@@ -144,25 +151,21 @@ impl RegAllocator<'_> {
         outer.retain(|&(reg, _)| used.iter().all(|&(chosen, _)| chosen != reg));
         outer.sort_by_key(|&(reg, _)| self.code.is_constant(reg));
         outer.truncate(spare - used.len());
-        outer.extend(used.iter().map(|&(reg, _)| (reg, find(before, reg))));
+        outer.extend(used.iter().map(|&(reg, _)| (reg, self.find(before, reg))));
     }
 
     /// Computes the parallel copy that turns state `from` into state `to` and passes the edge's arguments.
-    fn resolve_edge(&mut self, edge: usize, from: &RegisterState, to: &RegisterState) {
+    fn resolve_edge(&mut self, edge: u32, from: &RegisterState, to: &RegisterState) {
         let code = self.code;
-        let (params, args) = (code.params(code.edges[edge].label), &code.lists[code.edges[edge].args.clone()]);
-        let locate = |allocator: &mut Self, contents: &RegisterState, reg: Reg| match find(contents, reg) {
-            NO_REGISTER => allocator.spill_location(reg),
-            register => in_register(register),
-        };
-        let moved =
-            to.iter().zip(from).filter(|&(reg, before)| reg != before && reg.is_virtual() && !params.contains(reg));
+        let (params, args) = (code.params(code.destination(edge)), code.args(edge));
+        let held = to[..self.file.len].iter().zip(from);
+        let moved = held.filter(|&(reg, before)| reg != before && reg.is_virtual() && !params.contains(reg));
         let pairs = moved.map(|(&reg, _)| (reg, reg)).chain(params.iter().copied().zip(args.iter().copied()));
-        let copies = pairs.map(|(target, source)| EdgeCopy {
-            class: self.class(target),
-            to: locate(self, to, target),
-            from: locate(self, from, source),
+        let copies = pairs.map(|(destination, source)| Move {
+            class: code.class(destination),
+            to: self.place(destination, self.find(to, destination)),
+            from: self.place(source, self.find(from, source)),
         });
-        self.copies[edge] = copies.filter(|copy| copy.to != copy.from).collect();
+        self.copies[edge as usize] = copies.filter(|copy| copy.to != copy.from).collect();
     }
 }

@@ -4,7 +4,9 @@
 //! interval: from its definition to its last use, or to the end of the outermost loop that uses it but does not define
 //! it.
 
-use crate::x86::machine::{MachineFunction, Opcode, Reg};
+use crate::backend::machine::{InstKind, MachineFunction};
+use crate::backend::operands::{MachineOp, Reg};
+use crate::target::RegClass;
 
 pub(super) struct Liveness {
     /// The position of each register's definition; zero for a constant.
@@ -19,11 +21,11 @@ pub(super) struct Liveness {
     /// Where each register's uses start in `uses`. A final entry ends the last register's.
     pub first_use: Vec<u32>,
     /// For each position and class, how many registers that are not constants are live after it.
-    pub pressure: Vec<[u32; 2]>,
+    pub pressure: Vec<[u32; RegClass::ALL.len()]>,
 }
 
 impl Liveness {
-    pub fn new(code: &MachineFunction) -> Self {
+    pub fn new<O: MachineOp>(code: &MachineFunction<O>) -> Self {
         let count = code.regs.len();
         let mut live = Self {
             start: vec![0; count],
@@ -35,11 +37,12 @@ impl Liveness {
             pressure: Vec::new(),
         };
         for (position, inst) in (0..).zip(&code.insts) {
-            code.uses(inst).for_each(|reg| live.first_use[reg.index() + 1] += 1);
-            if let Opcode::Jump | Opcode::Branch(..) = inst.op {
-                let label = code.edges[inst.imm as usize].label;
-                live.edges_span[label] = (live.edges_span[label].0.min(position), position);
-                for (&arg, &param) in code.edge_args(inst).iter().zip(code.params(label)) {
+            code.for_each_use(inst, |reg| live.first_use[reg.index() + 1] += 1);
+            if let Some(edge) = inst.edge() {
+                let label = code.destination(edge);
+                let span = &mut live.edges_span[label as usize];
+                *span = (span.0.min(position), position);
+                for (&arg, &param) in code.args(edge).iter().zip(code.params(label)) {
                     // The last edge wins. That is the back edge if there is one, where a copy would cost most.
                     live.passed_to[arg.index()] = param;
                 }
@@ -51,43 +54,44 @@ impl Liveness {
         live
     }
 
-    fn find_intervals(&mut self, code: &MachineFunction) {
+    fn find_intervals<O: MachineOp>(&mut self, code: &MachineFunction<O>) {
         self.uses = vec![0; self.first_use[code.regs.len()] as usize];
         let mut next_use = self.first_use.clone();
         let mut loops: Vec<(u32, u32)> = Vec::new();
         for (position, inst) in (0..).zip(&code.insts) {
             while loops.pop_if(|&mut (_, end)| end < position).is_some() {}
-            for reg in code.uses(inst) {
+            code.for_each_use(inst, |reg| {
                 self.uses[next_use[reg.index()] as usize] = position;
                 next_use[reg.index()] += 1;
                 let entered = loops.partition_point(|&(start, _)| start <= self.start[reg.index()]);
                 // Past the back edge, so that the value is still there for the next iteration.
                 let end = loops.get(entered).map_or(position, |&(_, end)| end + 1);
                 self.end[reg.index()] = self.end[reg.index()].max(end);
-            }
-            let defined =
-                if inst.op == Opcode::Label { code.params(inst.imm as usize) } else { std::slice::from_ref(&inst.dst) };
-            for reg in defined {
-                (self.start[reg.index()], self.end[reg.index()]) = (position, position);
-            }
-            if inst.op == Opcode::Label && code.labels[inst.imm as usize].is_loop {
-                loops.push((position, self.edges_span[inst.imm as usize].1));
+            });
+            code.for_each_def(inst, |reg| (self.start[reg.index()], self.end[reg.index()]) = (position, position));
+            if let InstKind::Label(label) = inst.kind
+                && code.is_loop(label)
+            {
+                loops.push((position, self.edges_span[label as usize].1));
             }
         }
     }
 
-    fn count_pressure(&mut self, code: &MachineFunction) {
-        self.pressure = vec![[0u32; 2]; code.insts.len() + 1];
+    fn count_pressure<O: MachineOp>(&mut self, code: &MachineFunction<O>) {
+        self.pressure = vec![[0; RegClass::ALL.len()]; code.insts.len() + 1];
         for reg in (0..code.regs.len() as u32).map(Reg).filter(|&reg| !code.is_constant(reg)) {
-            let class = code.regs[reg.index()].class as usize;
+            let class = code.class(reg) as usize;
             for (position, change) in [(self.start[reg.index()], 1), (self.end[reg.index()], -1)] {
                 let count = &mut self.pressure[position as usize][class];
                 *count = count.wrapping_add_signed(change);
             }
         }
-        for position in 1..self.pressure.len() {
-            self.pressure[position] =
-                [0, 1].map(|class| self.pressure[position - 1][class].wrapping_add(self.pressure[position][class]));
+        let mut live = [0u32; RegClass::ALL.len()];
+        for counts in &mut self.pressure {
+            for class in 0..live.len() {
+                live[class] = live[class].wrapping_add(counts[class]);
+            }
+            *counts = live;
         }
     }
 }

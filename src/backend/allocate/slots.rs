@@ -1,16 +1,16 @@
 //! Assigns spill slots by linear scan, so that values whose live ranges do not overlap share a slot.
 
 use super::RegAllocator;
-use crate::x86::machine::Reg;
+use crate::backend::operands::{MachineOp, Reg};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-impl RegAllocator<'_> {
+impl<O: MachineOp> RegAllocator<'_, O> {
     /// The slot of each value that needs one, and the number of slots.
     pub(super) fn assign_slots(&self) -> (Vec<Option<u32>>, u32) {
         let (mut start, mut end) = (self.live.start.clone(), self.live.end.clone());
         let mut is_carried = self.carried_in_slot.clone();
-        for (label, &(first, last)) in self.live.edges_span.iter().enumerate() {
+        for (label, &(first, last)) in (0..).zip(&self.live.edges_span) {
             for param in self.code.params(label).iter().map(|param| param.index()) {
                 (start[param], end[param]) = (start[param].min(first), end[param].max(last));
             }

@@ -1,0 +1,95 @@
+//! What the compiler must know about a CPU. The vectoriser and the shared back end ask a [`Target`], and assume nothing.
+
+use crate::ir::Op;
+
+/// A kind of CPU to compile for. Each is a constant of its back end, such as [`Target::AVX2`].
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub(crate) architecture: Architecture,
+    /// The 32-bit lanes of a vector register.
+    pub(crate) register_lanes: u32,
+    /// The lanes of the narrowest wave worth running: at least 8, which is the smallest subgroup.
+    pub(crate) min_wave_lanes: u32,
+    /// The registers that may hold values. If none is of the mask class, masks are held in vector registers.
+    pub(crate) allocatable: Registers,
+    /// The scalar register that holds the address of the frame.
+    pub(crate) frame_register: u8,
+    pub(crate) convention: CallingConvention,
+    /// The operations on 32-bit lanes that it has, of those that `legalize` would otherwise expand.
+    pub(crate) native_ops: &'static [Op],
+    /// The lengths, in words and increasing, of the tables that `table_lookup` can permute in registers. A whole table
+    /// is loaded, so none may be larger than [`crate::abi::BUFFER_PADDING`].
+    pub(crate) table_lengths: &'static [u32],
+    /// The time of a vector division or square root, in vector additions.
+    pub(crate) division_cost: u32,
+}
+
+impl Target {
+    /// The vector registers that a 32-bit value takes in a wave of `lanes`.
+    pub(crate) fn registers_per_value(&self, lanes: u32) -> u32 {
+        lanes.div_ceil(self.register_lanes)
+    }
+
+    /// The class of the registers that hold masks.
+    pub(crate) fn mask_class(&self) -> RegClass {
+        if self.allocatable.mask == 0 { RegClass::Vector } else { RegClass::Mask }
+    }
+}
+
+/// The back end that selects and encodes a target's instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Architecture {
+    X86,
+}
+
+/// How generated code is called, and how it calls the runtime. [`crate::backend::FrameFn`] gives Rust's name for it.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CallingConvention {
+    /// The scalar register of the first argument.
+    pub argument: u8,
+    /// The registers whose whole contents survive a call.
+    pub callee_saved: Registers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum RegClass {
+    /// A general register. A 32-bit value is always zero-extended.
+    Scalar,
+    Vector,
+    /// A register with a bit for each lane.
+    Mask,
+}
+
+impl RegClass {
+    pub const ALL: [Self; 3] = [Self::Scalar, Self::Vector, Self::Mask];
+}
+
+/// A set of physical registers: for each class, a bit for each register number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Registers {
+    pub scalar: u32,
+    pub vector: u32,
+    pub mask: u32,
+}
+
+impl Registers {
+    pub const NONE: Self = Self { scalar: 0, vector: 0, mask: 0 };
+
+    /// The bits of one class.
+    pub fn of(self, class: RegClass) -> u32 {
+        match class {
+            RegClass::Scalar => self.scalar,
+            RegClass::Vector => self.vector,
+            RegClass::Mask => self.mask,
+        }
+    }
+
+    pub fn count(self, class: RegClass) -> u32 {
+        self.of(class).count_ones()
+    }
+
+    /// The numbers of the registers of one class, in increasing order.
+    pub fn numbers(self, class: RegClass) -> impl DoubleEndedIterator<Item = u8> {
+        (0..32).filter(move |number| self.of(class) >> number & 1 != 0)
+    }
+}
