@@ -1,7 +1,8 @@
 //! Tachylite's shader compiler: SPIR-V in, machine code out.
 //!
 //! [`spirv::translate`] reads a module into the [`ir`], [`lower`] binds it to a pipeline layout, [`widen`] turns the
-//! code of one invocation into code for waves of them, and [`backend::compile`] encodes that. [`abi`] says how to run it.
+//! code of one invocation into code for waves of them, and [`backend::compile`] encodes that. [`abi`] says how to run
+//! it.
 //! A [`PassManager`] takes the middle two steps, and can show each [`Pass`] on the way.
 
 #![forbid(unsafe_code)]

@@ -1,4 +1,5 @@
-//! What the compiler must know about a CPU. The vectoriser and the shared back end ask a [`Target`], and assume nothing.
+//! What the compiler must know about a CPU. The vectoriser and the shared back end ask a [`Target`], and assume
+//! nothing.
 
 use crate::ir::Op;
 

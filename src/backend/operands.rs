@@ -40,7 +40,8 @@ pub(super) enum Location {
 pub(super) enum Constraint {
     /// A result, in a register. It is written after the sources have been read, so it may take a source's register.
     Def,
-    /// An early clobber: a result that is written while the sources are still needed, and so takes no source's register.
+    /// An early clobber: a result that is written while the sources are still needed, and so takes no source's
+    /// register.
     EarlyDef,
     /// A source in a register.
     Register,

@@ -1,8 +1,8 @@
 //! The heuristic that chooses between the target's narrowest wave and a *wide* one, of twice the lanes.
 //!
-//! A wide wave hides the latency of dependent instructions, and halves the scalar work for each invocation. It also needs
-//! twice the registers, and leaves more lanes idle. [`Workload`] weighs that. A stage kernel's generator describes its
-//! work before it has any code, since the width shapes the code; all other work is described from its IR.
+//! A wide wave hides the latency of dependent instructions, and halves the scalar work for each invocation. It also
+//! needs twice the registers, and leaves more lanes idle. [`Workload`] weighs that. A stage kernel's generator
+//! describes its work before it has any code, since the width shapes the code; all other work is described from its IR.
 
 use super::read_ahead::find_sequential_loads;
 use crate::ir::{Function, Op, PerValue, Shader, SystemValue, Type, Value};

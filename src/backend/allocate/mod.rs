@@ -235,8 +235,8 @@ impl<O: MachineOp> RegAllocator<'_, O> {
         self.steps.push(Step::Move(Move { class: self.code.class(reg), to: Place::Home(reg), from }));
     }
 
-    /// The place of a value that is in `register`. With `NO_REGISTER` that is its home, and asking gets it a slot unless
-    /// it is a constant.
+    /// The place of a value that is in `register`. With `NO_REGISTER` that is its home, and asking gets it a slot
+    /// unless it is a constant.
     fn place(&mut self, reg: Reg, register: u8) -> Place {
         if register != NO_REGISTER {
             return Place::Register(self.file.number(self.code.class(reg), register));

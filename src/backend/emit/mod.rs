@@ -1,5 +1,5 @@
-//! Walks allocated code in the order of its layout, and has the target encode each piece: the prologue, the body and the
-//! epilogue, and then the code that rarely runs.
+//! Walks allocated code in the order of its layout, and has the target encode each piece: the prologue, the body and
+//! the epilogue, and then the code that rarely runs.
 
 mod layout;
 mod parallel_copy;

@@ -15,8 +15,8 @@ pub(super) const TOY: Target = Target {
 };
 
 machine_ops! {
-    /// Operands may be of any class. `at` is the index of the first in the function's list, by which the simulator finds
-    /// their classes.
+    /// Operands may be of any class. `at` is the index of the first in the function's list, by which the simulator
+    /// finds their classes.
     pub(super) enum ToyOp<R> {
         Add { at: usize } (dst: R = DEF, left: R = REG.tied(0).commuting_if(true), right: R = ANY) => PURE;
         Select { at: usize } (dst: R = DEF, mask: R = REG, yes: R = REG.tied(0), no: R = ANY.tied(1)) => PURE;

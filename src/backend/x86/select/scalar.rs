@@ -104,8 +104,8 @@ impl Selector<'_> {
         bits
     }
 
-    /// The condition under which a uniform boolean is true. Flags are not allocated, so a comparison is repeated at each
-    /// use.
+    /// The condition under which a uniform boolean is true. Flags are not allocated, so a comparison is repeated at
+    /// each use.
     pub(super) fn condition(&mut self, mut value: Value) -> Condition<Reg> {
         let function = self.function;
         let mut inverted = false;
