@@ -4,7 +4,7 @@ use crate::{Error, Printed, Result};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::Duration;
-use tachylite_runtime::{Cancellation, Dispatcher, Message, OutOfMemory, Settings, Watchdog, Workers};
+use tachylite_runtime::{Cancellation, Dispatcher, Message, OutOfMemory, Settings, Watchdog, Workers, trace};
 
 /// The size of one run's `printf` log. Only the pages that are written take memory.
 pub(crate) const LOG_BYTES: usize = 64 << 20;
@@ -34,7 +34,8 @@ impl Device {
         let _watchdog = Watchdog::start(cancellation.clone(), self.timeout).map_err(Error::new)?;
         let mut dispatcher = Dispatcher::new(self.workers.clone(), cancellation.clone());
         dispatcher.push_constants_mut()[..push.len()].copy_from_slice(push);
-        work(&mut dispatcher).map_err(Error::new)?;
+        trace::command_buffer(|| work(&mut dispatcher)).map_err(Error::new)?;
+        trace::flush().map_err(Error::new)?;
         cancellation.report_findings();
         let printed = std::mem::take(&mut *printed.lock());
         let Some(cause) = cancellation.cause() else { return Ok(printed) };

@@ -21,6 +21,7 @@ impl Module {
     /// The module in the bytes of a `.spv` file, in either byte order. The `TACHYLITE_*` environment variables say how
     /// it is run.
     pub fn new(bytes: &[u8]) -> Result<Self> {
+        tachylite_runtime::trace::start_from_env().map_err(Error::new)?;
         Self::with_settings(bytes, Settings::from_env().map_err(Error::new)?)
     }
 

@@ -10,9 +10,9 @@ use crate::queue::{self, Queue};
 use crate::sync::Monitor;
 use ash::vk;
 use std::ffi::CStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use tachylite::spirv::Capabilities;
-use tachylite_runtime::AddressSpace;
+use tachylite_runtime::{AddressSpace, Workers};
 
 /// What a device shares with its objects and its queue's thread.
 pub struct DeviceContext {
@@ -21,6 +21,14 @@ pub struct DeviceContext {
     pub monitor: Monitor,
     pub address_space: AddressSpace,
     pub block_views: BlockViews,
+    workers: OnceLock<Arc<Workers>>,
+}
+
+impl DeviceContext {
+    /// The device's share of the worker threads. The first call starts them, which creating a device need not wait for.
+    pub fn workers(&self) -> &Arc<Workers> {
+        self.workers.get_or_init(|| Workers::shared(self.instance.settings.threads))
+    }
 }
 
 pub struct Device {
@@ -77,6 +85,7 @@ pub unsafe fn create(
         monitor: Monitor::new(physical.instance.messengers.clone()),
         address_space: AddressSpace::default(),
         block_views: BlockViews::default(),
+        workers: OnceLock::new(),
     });
     let allocator = allocator.or(physical.instance.allocator);
     let queue = Owned::new(allocator, Queue::start(context.clone())?)?;

@@ -311,7 +311,7 @@ commands! {
         PFN_vkCmdClearAttachments / 5 => pass::clear_attachments,
         PFN_vkCmdBeginRenderPass / 3 => pass::begin_render_pass::<vk::SubpassContents>,
         PFN_vkCmdNextSubpass / 2 => pass::next_subpass,
-        PFN_vkCmdEndRenderPass / 1 => pass::end,
+        PFN_vkCmdEndRenderPass / 1 => pass::end_render_pass,
         PFN_vkCmdSetViewport / 4 => dynamic::viewports,
         PFN_vkCmdSetScissor / 4 => dynamic::scissors,
         PFN_vkCmdSetLineWidth / 2 => dynamic::line_width,
@@ -436,12 +436,12 @@ commands! {
     Device(ext::debug_utils) {
         PFN_vkSetDebugUtilsObjectNameEXT / 2 => messenger::name,
         PFN_vkSetDebugUtilsObjectTagEXT / 2 => messenger::tag,
-        PFN_vkQueueBeginDebugUtilsLabelEXT / 2 => messenger::label::<vk::Queue>,
+        PFN_vkQueueBeginDebugUtilsLabelEXT / 2 => queue::begin_label,
         PFN_vkQueueInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::Queue>,
-        PFN_vkQueueEndDebugUtilsLabelEXT / 1 => messenger::end_label::<vk::Queue>,
-        PFN_vkCmdBeginDebugUtilsLabelEXT / 2 => messenger::label::<vk::CommandBuffer>,
+        PFN_vkQueueEndDebugUtilsLabelEXT / 1 => queue::end_label,
+        PFN_vkCmdBeginDebugUtilsLabelEXT / 2 => command::labels::begin,
         PFN_vkCmdInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::CommandBuffer>,
-        PFN_vkCmdEndDebugUtilsLabelEXT / 1 => messenger::end_label::<vk::CommandBuffer>,
+        PFN_vkCmdEndDebugUtilsLabelEXT / 1 => command::labels::end,
     }
     Device(ext::device_fault) {
         PFN_vkGetDeviceFaultInfoEXT / 3 => device::fault,

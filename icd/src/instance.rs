@@ -109,6 +109,10 @@ pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, ou
         messengers.error(error);
         vk::Result::ERROR_INITIALIZATION_FAILED
     })?;
+    tachylite_runtime::trace::start_from_env().map_err(|error| {
+        messengers.error(error);
+        vk::Result::ERROR_INITIALIZATION_FAILED
+    })?;
     // SAFETY: the structure's pointers are valid.
     let (application, extensions) = unsafe {
         let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);

@@ -210,15 +210,13 @@ pub unsafe fn name(_: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> Res
     Ok(())
 }
 
-// Tags and labels are for layers and tools.
+// Tags, and labels that mark a point and not a region, are for layers and tools.
 
 pub fn tag(_: vk::Device, _: &vk::DebugUtilsObjectTagInfoEXT) -> Result {
     Ok(())
 }
 
 pub fn label<H: vk::Handle>(_: H, _: &vk::DebugUtilsLabelEXT) {}
-
-pub fn end_label<H: vk::Handle>(_: H) {}
 
 #[cfg(test)]
 pub mod tests {

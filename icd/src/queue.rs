@@ -1,6 +1,7 @@
 //! `VkQueue`: a thread that executes submissions in order. `vkQueueSubmit` only appends operations to its list.
 
 use crate::Result;
+use crate::command::labels::Label;
 use crate::command::{CommandBuffer, Executor, Recording};
 use crate::device::DeviceContext;
 use crate::ffi::{self, Object, no_memory, object};
@@ -11,9 +12,9 @@ use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use tachylite_runtime::Watchdog;
 use tachylite_runtime::fallible::TryGrow;
 use tachylite_runtime::os::spawn_thread;
+use tachylite_runtime::{Watchdog, trace};
 
 pub struct Queue {
     shared: Arc<QueueShared>,
@@ -39,6 +40,7 @@ pub enum QueueOperation {
     Run(Arc<Recording>),
     Signal(Counter, u64),
     Present(Presentation),
+    Label(Label),
 }
 
 impl Queue {
@@ -113,13 +115,16 @@ impl QueueShared {
                         // SAFETY: the application keeps what a pending command buffer uses alive.
                         let outcome = unsafe { executor.run(&recording) };
                         monitor.cancellation.report_findings();
+                        trace::flush().unwrap_or_else(|error| self.context.messengers.error(error));
                         outcome?
                     }
                     QueueOperation::Signal(counter, value) => monitor.signal(&counter, value),
                     QueueOperation::Present(presentation) => {
+                        let _slice = trace::slice(&"present");
                         presentation.show();
                         monitor.notify();
                     }
+                    QueueOperation::Label(label) => label.apply(),
                 }
             }
             monitor.signal(&self.finished, submitted);
@@ -202,6 +207,20 @@ pub unsafe fn submit2(queue: &Queue, count: u32, batches: *const vk::SubmitInfo2
         }
     }
     queue.enqueue(operations, fence)
+}
+
+pub unsafe fn begin_label(queue: &Queue, info: &vk::DebugUtilsLabelEXT) {
+    // SAFETY: the structure is valid.
+    add_label(queue, unsafe { Label::begin(info) });
+}
+
+pub fn end_label(queue: &Queue) {
+    add_label(queue, Label::end());
+}
+
+fn add_label(queue: &Queue, label: Option<Label>) {
+    // These commands return nothing, and the next submission will meet the same error.
+    let _ = label.map(|label| queue.enqueue(vec![QueueOperation::Label(label)], None));
 }
 
 /// Must not allocate: an application that is out of memory has to wait for idle before it can free anything.

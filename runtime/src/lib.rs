@@ -32,6 +32,7 @@ pub use shader::variants::Variants;
 pub use tasks::cancellation::Cancellation;
 pub use tasks::label::PipelineName;
 pub use tasks::message_log::Message;
+pub use tasks::trace;
 pub use tasks::watchdog::Watchdog;
 pub use tasks::workers::Workers;
 

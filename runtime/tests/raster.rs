@@ -96,7 +96,7 @@ fn draw_with(
         renderer.begin(target);
         renderer.draw(&mut dispatcher, &pipeline, &Arc::new(state), draw).unwrap();
     }
-    renderer.end(&mut dispatcher).unwrap();
+    renderer.end(&mut dispatcher).and(renderer.finish(&mut dispatcher)).unwrap();
     floats_of(&mut picture)
 }
 

@@ -33,6 +33,7 @@ mod presentation;
 mod rasterization;
 mod rays;
 mod same_bits;
+mod scheduling;
 mod session;
 mod settings;
 mod shaders;

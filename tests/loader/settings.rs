@@ -45,6 +45,9 @@ fn the_perf_map_names_generated_code() {
     let path = format!("/tmp/perf-{}.map", std::process::id());
     let map = std::fs::read_to_string(&path).unwrap();
     std::fs::remove_file(path).unwrap();
-    let line = map.lines().find_map(|line| line.strip_suffix(" fragment shader \"main\"")).expect(&map);
-    assert!(line.split(' ').map(|number| u64::from_str_radix(number, 16).unwrap() > 64).eq([true; 2]), "{map}");
+    let lines: Vec<Vec<_>> = map.lines().map(|line| line.splitn(3, ' ').collect()).collect();
+    assert!(lines.iter().all(|line| line[..2].iter().all(|it| u64::from_str_radix(it, 16).unwrap() > 64)), "{map}");
+    let names: std::collections::BTreeSet<_> = lines.iter().map(|line| line[2]).collect();
+    assert_eq!(names.len(), lines.len(), "{map}");
+    assert!(names.iter().any(|name| name.starts_with("fragment shader \"main\" of pipeline ")), "{map}");
 }

@@ -144,7 +144,7 @@ fn second_error(name: &str, ty: Type, [x, y, ..]: [f64; 4], other: f64, count: f
         "modf" => Real::new(x.trunc()).ulps_to(other, ty),
         "frexp" => wrong(count as i64 != if x.is_finite() && x != 0.0 { exponent(x) + 1 } else { 0 }),
         "lgamma_r" if x <= 0.0 && x.fract() == 0.0 => wrong(count != 0.0),
-        "lgamma_r" if x.is_finite() => wrong(count != Real::lgamma(x).1.into()),
+        "lgamma_r" if x.is_finite() => wrong(count != f64::from(Real::lgamma(x).1)),
         "remquo" if x.is_finite() && y.abs() > 0.0 => wrong(count as i64 != Real::quotient(x, y) % 128),
         _ => 0.0,
     }

@@ -1,14 +1,14 @@
 //! The commands for events and pipeline barriers.
 //!
-//! Commands run in order, so stage and access masks are ignored. A barrier only flushes the draws that a render pass
-//! has binned. A generic function serves both the original and the `synchronization2` form of a command.
+//! A barrier makes all earlier work finish, whatever its source stages, access masks and resources. A generic function
+//! serves both the original and the `synchronization2` form of a command.
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
 use super::{Command, CommandBuffer};
 use crate::ffi::{self, Object};
 use crate::sync::Event;
-use ash::vk;
+use ash::vk::{self, PipelineStageFlags2 as Stages};
 
 pub fn set_event<Dependency>(commands: &mut CommandBuffer, event: &Event, _: Dependency) {
     commands.push(Command::SetEvent { event: event.0.clone(), signalled: true });
@@ -41,7 +41,7 @@ pub unsafe fn wait_events2(
     events: *const vk::Event,
     _: *const vk::DependencyInfo,
 ) {
-    commands.flush();
+    commands.barrier();
     // SAFETY: the array holds live events.
     for event in unsafe { ffi::slice(events, count).iter().map(|&event| Event::get(event)) } {
         commands.push(Command::WaitEvent(event.0.clone()));
@@ -51,7 +51,7 @@ pub unsafe fn wait_events2(
 pub fn pipeline_barrier(
     commands: &mut CommandBuffer,
     _: vk::PipelineStageFlags,
-    _: vk::PipelineStageFlags,
+    waiting: vk::PipelineStageFlags,
     _: vk::DependencyFlags,
     _: u32,
     _: *const vk::MemoryBarrier,
@@ -60,9 +60,29 @@ pub fn pipeline_barrier(
     _: u32,
     _: *const vk::ImageMemoryBarrier,
 ) {
-    commands.flush();
+    barrier_before(commands, Stages::from_raw(waiting.as_raw().into()));
 }
 
-pub fn pipeline_barrier2(commands: &mut CommandBuffer, _: &vk::DependencyInfo) {
-    commands.flush();
+pub unsafe fn pipeline_barrier2(commands: &mut CommandBuffer, info: &vk::DependencyInfo) {
+    // SAFETY: the arrays are valid.
+    let waiting = unsafe {
+        let memory = ffi::slice(info.p_memory_barriers, info.memory_barrier_count).iter();
+        let buffers = ffi::slice(info.p_buffer_memory_barriers, info.buffer_memory_barrier_count).iter();
+        let images = ffi::slice(info.p_image_memory_barriers, info.image_memory_barrier_count).iter();
+        let buffers_and_images = buffers.map(|it| it.dst_stage_mask).chain(images.map(|it| it.dst_stage_mask));
+        memory.map(|it| it.dst_stage_mask).chain(buffers_and_images).fold(Stages::NONE, |all, it| all | it)
+    };
+    barrier_before(commands, waiting);
+}
+
+/// A pass's tiles always follow all the work before that pass. So between passes, a barrier for only their stages needs
+/// no command, and the next pass's geometry can start early.
+fn barrier_before(commands: &mut CommandBuffer, waiting: Stages) {
+    let tile_stages = Stages::EARLY_FRAGMENT_TESTS
+        | Stages::FRAGMENT_SHADER
+        | Stages::LATE_FRAGMENT_TESTS
+        | Stages::COLOR_ATTACHMENT_OUTPUT;
+    if commands.pass.is_some() || waiting.is_empty() || !tile_stages.contains(waiting) {
+        commands.barrier();
+    }
 }

@@ -1,5 +1,8 @@
 //! Executes recorded commands on the queue's thread, by handing each to the runtime's dispatcher, rasteriser or
 //! transfer engine.
+//!
+//! A run of dispatches with no barrier between them may overlap, and so may a run of render passes. Any other work
+//! starts once all before it has finished.
 
 use super::bindings::Bindings;
 use super::{BindPoint, Command, Recording, feedback};
@@ -12,11 +15,13 @@ use crate::pipeline::memory_shortage;
 use crate::query::QueryCounters;
 use crate::sync::FOREVER;
 use ash::vk;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use tachylite::abi;
+use tachylite_runtime::fallible::TryGrow;
 use tachylite_runtime::image::{Operation, TransferEngine};
 use tachylite_runtime::raster::{self, Draw, Renderer};
-use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, Workers, clock_nanos};
+use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, clock_nanos, trace};
 
 /// The queue's execution state, which is reused from one command buffer to the next.
 pub struct Executor<'a> {
@@ -26,6 +31,8 @@ pub struct Executor<'a> {
     transfers: TransferEngine,
     renderer: Renderer,
     pass: Option<PassResources>,
+    /// The tables of allocations of the dispatches and ended passes that may still be running.
+    in_flight: Vec<Arc<Allocations>>,
     /// Whether conditional rendering is active with a predicate that skips commands.
     skips_commands: bool,
     compute_invocations: u64,
@@ -40,16 +47,45 @@ struct PassResources {
     written: Vec<Arc<WritableBlocks>>,
 }
 
+impl Command {
+    /// Whether it only sets state for later commands.
+    fn sets_state(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            BindCompute(_)
+                | BindGraphics(..)
+                | BindSet { .. }
+                | BindDynamicBuffers(..)
+                | PushConstants { .. }
+                | Label(_)
+        )
+    }
+
+    fn is_dispatch(&self) -> bool {
+        matches!(self, Self::Dispatch(_) | Self::DispatchIndirect(_))
+    }
+
+    /// Whether it may start while earlier passes are running. The renderer keeps their tiles in order, and a barrier
+    /// starts the current pass's draws before it waits.
+    fn overlaps_passes(&self) -> bool {
+        use Command::*;
+        matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_) | Barrier)
+            || matches!(self, Draw(_) | DrawIndirect(_) | DrawIndirectByteCount(_))
+    }
+}
+
 impl<'a> Executor<'a> {
     pub fn new(context: &'a DeviceContext) -> Self {
         let settings = &context.instance.settings;
-        let dispatcher = || Dispatcher::new(Workers::shared(settings.threads), context.monitor.cancellation.clone());
+        let dispatcher = || Dispatcher::new(context.workers().clone(), context.monitor.cancellation.clone());
         Self {
             context,
             bindings: std::array::from_fn(|_| Bindings::new(dispatcher())),
             transfers: TransferEngine::new(dispatcher(), settings.into()),
             renderer: Renderer::new(settings.into()),
             pass: None,
+            in_flight: Vec::new(),
             skips_commands: false,
             compute_invocations: 0,
         }
@@ -61,19 +97,36 @@ impl<'a> Executor<'a> {
     /// The buffers, images and descriptor sets that it uses must be alive.
     pub unsafe fn run(&mut self, recording: &Recording) -> Result {
         self.skips_commands = false;
-        // SAFETY: the caller keeps the resources alive during this call, and any pass that is left open is ended within
-        // it.
-        unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) }
+        trace::command_buffer(|| {
+            // SAFETY: the caller keeps the resources alive during this call, and all work is finished within it.
+            let run = || unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) };
+            let outcome = catch_unwind(AssertUnwindSafe(run));
+            let finished = self.finish();
+            outcome.unwrap_or_else(|payload| resume_unwind(payload)).and(finished)
+        })
     }
 
     /// # Safety
-    /// As for [`Self::run`], until the pass, if any, has ended. The recording must live as long.
+    /// As for [`Self::run`], until the pass, if any, has ended and all work has finished. The recording must live as long.
     unsafe fn run_commands(&mut self, recording: &Recording) -> Result {
         // Bindings are not inherited between command buffers, and the sets of an earlier one may have been freed.
         self.bindings.iter_mut().for_each(Bindings::clear);
         let monitor = &self.context.monitor;
         let (mut shader, mut graphics) = (None, None);
-        for command in &recording.commands {
+        // Whether the last dispatch may still be running, because another comes next.
+        let mut overlaps = false;
+        for (index, command) in recording.commands.iter().enumerate() {
+            if command.is_dispatch() {
+                if !overlaps {
+                    self.finish()?;
+                }
+                overlaps = recording.commands[index + 1..]
+                    .iter()
+                    .find(|it| !it.sets_state())
+                    .is_some_and(Command::is_dispatch);
+            } else if !command.sets_state() && !command.overlaps_passes() {
+                self.finish()?;
+            }
             match command {
                 _ if self.skips_commands && command.is_conditional() => {}
                 // SAFETY: the caller's promise.
@@ -112,14 +165,19 @@ impl<'a> Executor<'a> {
                 Command::BeginFeedback(start) => unsafe { self.renderer.begin_feedback(start.buffers()) },
                 // SAFETY: the caller's promise.
                 Command::EndFeedback(counters) => unsafe { self.end_feedback(counters) }?,
-                Command::Flush => self.flush()?,
+                Command::Barrier => self.barrier()?,
+                Command::Label(label) => label.apply(),
                 // SAFETY: the caller's promise.
                 Command::EndPass => unsafe { self.end_pass() }?,
                 // SAFETY: the caller's promise.
-                &Command::Dispatch(grid) => unsafe { self.dispatch(shader, grid) }?,
+                &Command::Dispatch(grid) => unsafe { self.dispatch(shader, grid, overlaps) }?,
                 // SAFETY: the caller's promise.
                 &Command::DispatchIndirect(arguments) => unsafe {
-                    self.dispatch(shader, Grid { base: [0; 3], count: read_words(arguments).unwrap_or_default() })?;
+                    self.dispatch(
+                        shader,
+                        Grid { base: [0; 3], count: read_words(arguments).unwrap_or_default() },
+                        overlaps,
+                    )?;
                 },
                 // SAFETY: the caller's promise.
                 &Command::Copy { from, to } => unsafe { self.dispatcher().copy(from, to) },
@@ -177,10 +235,14 @@ impl<'a> Executor<'a> {
     }
 
     /// # Safety
-    /// The sets that are bound, and the resources that the shader uses, must be alive.
-    unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid) -> Result {
+    /// The sets that are bound, and the resources that the shader uses, must be alive. If the dispatch `overlaps` the next,
+    /// they and the shader must stay so until it has finished.
+    unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid, overlaps: bool) -> Result {
         let shader = shader.ok_or_else(|| self.lose_device("a dispatch has no pipeline"))?;
         let allocations = self.context.address_space.snapshot();
+        if overlaps {
+            self.keep_until_finished(&allocations)?;
+        }
         let dispatcher = &mut self.bindings[BindPoint::Compute as usize].dispatcher;
         dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
@@ -188,7 +250,7 @@ impl<'a> Executor<'a> {
             return Err(self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())));
         };
         // SAFETY: as above.
-        unsafe { dispatcher.dispatch(program, grid) }
+        unsafe { if overlaps { dispatcher.start(program, grid) } else { dispatcher.dispatch(program, grid) } }
             .map_err(|_| self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())))?;
         if shader.uses_images() {
             // SAFETY: the caller's promise.
@@ -238,23 +300,44 @@ impl<'a> Executor<'a> {
         self.context.monitor.check()
     }
 
-    /// Rasterises the draws that the current pass, if any, has binned.
-    fn flush(&mut self) -> Result {
+    fn barrier(&mut self) -> Result {
         if self.pass.is_some() {
             let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
             self.renderer.flush(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         }
+        self.finish()
+    }
+
+    fn keep_until_finished(&mut self, allocations: &Arc<Allocations>) -> Result {
+        if self.in_flight.last().is_some_and(|last| Arc::ptr_eq(last, allocations)) {
+            return Ok(());
+        }
+        self.in_flight.try_push(allocations.clone()).map_err(|_| self.out_of_memory("a command buffer"))
+    }
+
+    /// Waits for the work that has been started. The current pass may have draws that have not.
+    fn finish(&mut self) -> Result {
+        if self.in_flight.is_empty() && self.pass.is_none() {
+            return Ok(());
+        }
+        let dispatches = self.bindings[BindPoint::Compute as usize].dispatcher.finish();
+        let passes = self.renderer.finish(&mut self.bindings[BindPoint::Graphics as usize].dispatcher);
+        self.in_flight.clear();
+        dispatches.map_err(|_| self.out_of_memory("a dispatch"))?;
+        passes.map_err(|_| self.out_of_memory("a render pass"))?;
         self.context.monitor.check()
     }
 
     /// # Safety
-    /// The resources that the current pass has used must be alive.
+    /// The resources that the current pass has used must be alive until it has finished.
     unsafe fn end_pass(&mut self) -> Result {
-        let Some(pass) = self.pass.take() else { return Ok(()) };
+        let Some(allocations) = self.pass.as_ref().map(|pass| pass.allocations.clone()) else { return Ok(()) };
+        self.keep_until_finished(&allocations)?;
+        let written = self.pass.take().map(|pass| pass.written).unwrap_or_default();
         let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
         self.renderer.end(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         // SAFETY: the caller's promise.
-        unsafe { self.decode(&pass.written) }.and(self.context.monitor.check())
+        unsafe { self.decode(&written) }.and(self.context.monitor.check())
     }
 
     /// # Safety
@@ -294,6 +377,7 @@ impl<'a> Executor<'a> {
     /// Nothing else may be accessing those images.
     unsafe fn decode(&mut self, written: &[Arc<WritableBlocks>]) -> Result {
         for blocks in written {
+            self.finish()?;
             let Some(_memory) = blocks.memory.upgrade() else { continue };
             // SAFETY: the caller's promise, and the image's memory is held.
             blocks.decoding.iter().try_for_each(|operation| unsafe { self.transfer(operation) })?;

@@ -10,6 +10,7 @@ pub mod draw;
 pub mod dynamic;
 mod execute;
 pub mod feedback;
+pub mod labels;
 pub mod pass;
 pub mod pool;
 pub mod queries;
@@ -60,8 +61,7 @@ impl From<vk::PipelineBindPoint> for BindPoint {
     }
 }
 
-/// One recorded command. Outside a render pass each finishes before the next starts, so barriers are not recorded
-/// there.
+/// One recorded command.
 ///
 /// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
 enum Command {
@@ -92,8 +92,9 @@ enum Command {
     /// Holds the counter buffers to write.
     EndFeedback(Box<feedback::PerBuffer>),
     SetCondition(Option<condition::Condition>),
-    /// Rasterises the draws that the current pass has binned.
-    Flush,
+    /// Makes all earlier work finish, the draws of the current pass included.
+    Barrier,
+    Label(labels::Label),
     EndPass,
     Dispatch(Grid),
     DispatchIndirect(abi::Buffer),
@@ -195,10 +196,10 @@ impl CommandBuffer {
         self.fail(self.context.messengers.fail(cause));
     }
 
-    /// Inside a render pass, makes the earlier draws finish before the next command.
-    fn flush(&mut self) {
-        if self.pass.is_some() {
-            self.push(Command::Flush);
+    /// Makes all earlier work finish before the next command.
+    fn barrier(&mut self) {
+        if !matches!(self.recording.commands.last(), Some(Command::Barrier)) {
+            self.push(Command::Barrier);
         }
     }
 

@@ -105,6 +105,8 @@ pub unsafe fn begin_render_pass<Contents>(commands: &mut CommandBuffer, info: &v
 
 pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
     end(commands);
+    // Subpass dependencies are not read, so each subpass is taken to depend on all that is before and after it.
+    commands.barrier();
     if !commands.check_memory(0) {
         return;
     }
@@ -118,8 +120,13 @@ pub fn next_subpass2(commands: &mut CommandBuffer, info: &vk::SubpassBeginInfo, 
     next_subpass(commands, info.contents);
 }
 
-pub fn end2(commands: &mut CommandBuffer, _: &vk::SubpassEndInfo) {
+pub fn end_render_pass(commands: &mut CommandBuffer) {
     end(commands);
+    commands.barrier();
+}
+
+pub fn end2(commands: &mut CommandBuffer, _: &vk::SubpassEndInfo) {
+    end_render_pass(commands);
 }
 
 pub unsafe fn clear_attachments(

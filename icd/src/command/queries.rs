@@ -44,7 +44,7 @@ pub fn begin_stream_query(
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = true;
     }
-    commands.flush();
+    commands.barrier();
     commands.push(Command::BeginQuery(pool.0.clone(), queries.start, stream));
 }
 
@@ -57,13 +57,13 @@ pub fn end_stream_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = false;
     }
-    commands.flush();
+    commands.barrier();
     commands.push(Command::EndQuery(pool.0.clone(), queries, stream));
 }
 
 pub fn write_timestamp<Stage>(commands: &mut CommandBuffer, _: Stage, pool: &QueryPool, query: u32) {
     let Some(queries) = query_of_each_view(commands, pool, query) else { return };
-    commands.flush();
+    commands.barrier();
     commands.push(Command::WriteTimestamp(pool.0.clone(), queries));
 }
 

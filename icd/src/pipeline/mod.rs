@@ -23,7 +23,7 @@ use stage::PipelineBuilder;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Instant;
-use tachylite_runtime::{PipelineName, Variants, Workers, fallible, os};
+use tachylite_runtime::{PipelineName, Variants, fallible, os, trace};
 
 /// The message for an allocation failure in work that may have compiled a shader.
 pub fn memory_shortage() -> &'static str {
@@ -78,8 +78,10 @@ unsafe fn in_parallel<Info, T: Send>(
     // SAFETY: the caller's promise. The application may not change any of it during the command.
     unsafe impl<T> Sync for AssertSync<T> {}
     let shared = &AssertSync(|index: usize| capture_errors(|| compile(&infos[index])));
-    let workers = Workers::shared(device.context.instance.settings.threads);
-    let outcomes = workers.map(0..infos.len(), move |index| { shared }.0(index)).map_err(no_memory)?;
+    let workers = device.context.workers();
+    let outcomes =
+        workers.map("create pipeline", 0..infos.len(), move |index| { shared }.0(index)).map_err(no_memory)?;
+    trace::flush().unwrap_or_else(|error| device.context.messengers.error(error));
     for (index, (_, errors)) in outcomes.iter().enumerate() {
         errors.iter().for_each(|error| device.context.messengers.error(format_args!("{array}[{index}]: {error}")));
     }

@@ -2,11 +2,10 @@
 
 use crate::Dispatcher;
 use crate::memory::span::ByteSpan;
+use crate::tasks::graph::Plan;
 use std::ops::Range;
 use tachylite::abi::Buffer;
 
-/// About how many bytes one thread moves in a nanosecond.
-pub(crate) const BYTES_PER_NANO: u64 = 4;
 /// A thread's piece is a multiple of this many bytes, so a small transfer stays on the queue's thread, in its cache.
 const PIECE_ALIGN: usize = 1 << 20;
 
@@ -40,7 +39,7 @@ impl Dispatcher {
     /// Cuts `len` bytes into at most one piece for each thread, since long runs are copied fastest. None is empty.
     fn for_each_piece(&self, len: usize, work: impl Fn(Range<usize>) + Sync) {
         let piece_len = len.div_ceil(self.threads()).next_multiple_of(PIECE_ALIGN).max(PIECE_ALIGN);
-        self.for_each(len.div_ceil(piece_len) as u64, piece_len as u64 / BYTES_PER_NANO, |index| {
+        self.graph.for_each(Plan::new(&"buffer transfer"), len.div_ceil(piece_len) as u64, |index| {
             let start = index as usize * piece_len;
             work(start..len.min(start + piece_len));
         });

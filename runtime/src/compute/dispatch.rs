@@ -2,22 +2,18 @@
 
 use crate::memory::tables::{AddressMap, ZEROS, empty_table, table_of};
 use crate::shader::program::{Frame, Runner};
+use crate::tasks::cancellation::CancelFlag;
+use crate::tasks::graph::{Plan, SHARE_NANOS, TaskGraph};
+use crate::tasks::job::Tasks;
 use crate::tasks::scratch::Scratch;
-use crate::tasks::workers::map_with;
+use crate::tasks::trace;
 use crate::{Cancellation, Memory, OutOfMemory, Program, Variants, Workers};
 use std::borrow::BorrowMut;
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 use tachylite::abi::{self, BufferDescriptor, ImageDescriptor};
-
-/// Work that is expected to take less than this is not worth moving to other cores.
-const SHARE_NANOS: u64 = 10_000;
-/// A chunk should take at least this long, to hide the cost of claiming it.
-const CHUNK_NANOS: u64 = 2_000;
-/// A chunk is about this fraction of a thread's share of the remaining work, so that uneven work balances out.
-const CHUNKS_PER_THREAD: u64 = 8;
 
 /// The table that [`Dispatcher::run`] puts its descriptors in.
 const PLAIN_TABLE: u32 = abi::FIRST_DESCRIPTOR_TABLE;
@@ -63,12 +59,11 @@ impl Grid {
     }
 }
 
-/// Runs dispatches, one after another. The calling thread does its share of each.
+/// The tables and push constants that shaders see, and the graph of the jobs that run them. The calling thread does its
+/// share of each job.
 pub struct Dispatcher {
-    workers: Arc<Workers>,
-    cancellation: Cancellation,
     header: abi::Header,
-    frame: Frame,
+    pub(crate) graph: TaskGraph,
 }
 
 impl Dispatcher {
@@ -86,7 +81,7 @@ impl Dispatcher {
             tables: [empty_table(); abi::TABLE_COUNT],
             push_constants: [0; abi::PUSH_CONSTANT_BYTES],
         };
-        Self { workers, cancellation, header, frame: Frame::default() }
+        Self { header, graph: TaskGraph::new(workers, cancellation) }
     }
 
     /// Binds one of the header's tables for the dispatches that follow.
@@ -119,86 +114,86 @@ impl Dispatcher {
     /// The program must be a [trusted](Program#trust) compute shader or kernel. The tables, and the buffers that it uses,
     /// must be valid as [`abi`] describes.
     pub unsafe fn dispatch(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
+        // SAFETY: the caller's promise lasts as long as the job, and `start_job` does not unwind once that has started.
+        let started = unsafe { self.start_job(program, grid, 2) };
+        self.finish().and(started)
+    }
+
+    /// As [`Self::dispatch`], but it may return while workgroups still run, so that the next dispatch overlaps them.
+    ///
+    /// # Safety
+    /// As for [`Self::dispatch`], until [`Self::finish`] has returned. The program must live as long.
+    pub unsafe fn start(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
+        // SAFETY: the caller's promise.
+        unsafe { self.start_job(program, grid, 1) }
+    }
+
+    /// Waits for all the work that has been started, whose writes are then visible.
+    #[inline]
+    pub fn finish(&mut self) -> Result<(), OutOfMemory> {
+        self.graph.finish()
+    }
+
+    /// Runs the workgroups here while the rest are fewer than `min_shared` or too cheap to share, and makes a job of
+    /// any that are left.
+    ///
+    /// # Safety
+    /// As for [`Self::start`].
+    unsafe fn start_job(&mut self, program: &Program, grid: Grid, min_shared: u64) -> Result<(), OutOfMemory> {
         self.header.workgroup_count = grid.count;
         let grid = grid.packed(program.pack_size);
-        let total = grid.workgroups();
+        let (total, name) = (grid.workgroups(), fmt::from_fn(|f| write!(f, "dispatch: {}", program.label.unique())));
         if total == 0 {
             return Ok(());
         }
-        let (header, cancellation) = (&self.header, &self.cancellation);
-        let run = |runner: &mut Runner, range: Range<u64>| {
-            for id in grid.ids(range).take_while(|_| !cancellation.is_cancelled()) {
-                // SAFETY: the caller vouches for the tables, and `self` keeps the cancellation flag alive.
+        // SAFETY: the caller vouches for the tables, and the graph keeps the flag alive for as long as it has jobs.
+        let flag = unsafe { &*std::ptr::from_ref(CancelFlag::of(&self.header)) };
+        let run = move |runner: &mut Runner, range: Range<u64>| {
+            for id in grid.ids(range).take_while(|_| !flag.is_raised()) {
+                // SAFETY: as above.
                 unsafe { runner.run(id) };
             }
         };
-        let mut runner = self.frame.prepare(program, header)?;
-        let threads = self.workers.threads() as u64;
-        if threads == 1 || total == 1 {
-            run(&mut runner, 0..total);
-            return Ok(());
-        }
-
-        // Work alone while the rest is too cheap to share. The cost can depend on the data, so measure it again at
-        // growing intervals.
-        let start = Instant::now();
         let (mut done, mut nanos) = (0, program.expected_nanos());
-        while total - done == 1 || (total - done).saturating_mul(nanos) < SHARE_NANOS {
-            let end = total.min(done * 8 + 1);
-            run(&mut runner, done..end);
-            done = end;
-            let elapsed = start.elapsed();
-            if done == total {
-                program.record_time(done, elapsed);
+        let is_cheap = |left: u64, nanos: u64| left < min_shared || left.saturating_mul(nanos) < SHARE_NANOS;
+        let is_alone = total < min_shared || self.graph.threads() == 1 && !trace::is_on();
+        if is_alone || is_cheap(total, nanos) {
+            let _slice = trace::slice(&name);
+            let mut runner = self.graph.scratch.get::<Frame>()?.prepare(program, &self.header)?;
+            if is_alone {
+                run(&mut runner, 0..total);
                 return Ok(());
             }
-            nanos = (elapsed.as_nanos() as u64 / done).max(1);
+            // The cost can depend on the data, so measure it again at growing intervals.
+            let start = Instant::now();
+            while is_cheap(total - done, nanos) {
+                let end = total.min(done * 8 + 1);
+                run(&mut runner, done..end);
+                done = end;
+                let elapsed = start.elapsed();
+                if done == total {
+                    program.record_time(done, elapsed);
+                    return Ok(());
+                }
+                nanos = (elapsed.as_nanos() as u64 / done).max(1);
+            }
         }
 
-        let chunks = Chunks::new(done..total, threads, nanos);
-        let drain = |runner: &mut Runner| {
+        let header = self.header;
+        let work = move |scratch: &mut Scratch, tasks: &mut Tasks| {
+            let mut runner = scratch.get::<Frame>()?.prepare(program, &header)?;
             let (start, mut workgroups) = (Instant::now(), 0);
-            while let Some(chunk) = chunks.claim().filter(|_| !cancellation.is_cancelled()) {
-                workgroups += chunk.end - chunk.start;
-                run(runner, chunk);
+            while let Some(range) = tasks.claim() {
+                workgroups += range.end - range.start;
+                run(&mut runner, range);
             }
-            // Workers record their time too: one may take all the chunks, and then no other thread learns the cost.
+            // Every thread records its time: one may take all the tasks, and then no other learns the cost.
             program.record_time(workgroups, start.elapsed());
+            Ok(())
         };
-        let help = |scratch: &mut Scratch| {
-            // A worker that cannot get a frame leaves the work to the others.
-            if let Ok(mut runner) = scratch.get::<Frame>().and_then(|frame| frame.prepare(program, header)) {
-                drain(&mut runner);
-            }
-        };
-        self.workers.share((total - done).min(threads) as usize - 1, &help, || drain(&mut runner));
-        Ok(())
-    }
-
-    /// Calls `work` with each index below `total`, unless cancelled. Each call is expected to take `nanos`.
-    pub(crate) fn for_each(&self, total: u64, nanos: u64, work: impl Fn(u64) + Sync) {
-        let (threads, nanos, cancellation) = (self.workers.threads() as u64, nanos.max(1), &self.cancellation);
-        if threads == 1 || total == 1 || total.saturating_mul(nanos) < SHARE_NANOS {
-            return (0..total).for_each(work);
-        }
-        let chunks = Chunks::new(0..total, threads, nanos);
-        let drain = || {
-            while let Some(chunk) = chunks.claim().filter(|_| !cancellation.is_cancelled()) {
-                chunk.for_each(&work);
-            }
-        };
-        self.workers.share(total.min(threads) as usize - 1, &|_| drain(), drain);
-    }
-
-    /// A parallel map that keeps the order. Each item is expected to take `nanos`. If cancelled, the result may be
-    /// short.
-    pub(crate) fn map<T: Send, U: Send>(
-        &self,
-        items: impl IntoIterator<Item = T>,
-        nanos: u64,
-        work: impl Fn(T) -> U + Sync,
-    ) -> Result<Vec<U>, OutOfMemory> {
-        map_with(items, work, |total, each| self.for_each(total, nanos, each))
+        let plan = Plan { min_shared_items: 0, ..Plan::of_small_items(&name, nanos) };
+        // SAFETY: the caller keeps the program until the job has been waited for.
+        unsafe { self.graph.start(plan, move || done..total, work) }.map(drop)
     }
 
     /// # Safety
@@ -208,18 +203,8 @@ impl Dispatcher {
         unsafe { AddressMap::new(&self.header.tables) }
     }
 
-    /// Calls `work` on this thread and on any workers that join before it returns, waking up to `threads - 1`.
-    pub(crate) fn share(&mut self, threads: usize, work: &(dyn Fn(&mut Frame) + Sync)) {
-        match threads.min(self.workers.threads()) {
-            0 | 1 => work(&mut self.frame),
-            threads => {
-                self.workers.share(threads - 1, &|scratch| _ = scratch.get().map(work), || work(&mut self.frame))
-            }
-        }
-    }
-
     pub(crate) fn threads(&self) -> usize {
-        self.workers.threads()
+        self.graph.threads()
     }
 
     pub(crate) fn header(&self) -> &abi::Header {
@@ -227,7 +212,7 @@ impl Dispatcher {
     }
 
     pub(crate) fn cancellation(&self) -> &Cancellation {
-        &self.cancellation
+        self.graph.cancellation()
     }
 
     /// The layout for [`Self::run`]: binding `n` of set 0 is buffer `n`.
@@ -324,48 +309,14 @@ impl Variants {
     }
 }
 
-/// Guided self-scheduling: hands out ranges of consecutive workgroups, which shrink with the work that remains.
-#[repr(align(128))] // The counter bounces between cores, so it shares its cache lines with nothing else.
-struct Chunks {
-    next: AtomicU64,
-    end: u64,
-    parts: u64,
-    min_len: u64,
-}
-
-impl Chunks {
-    fn new(range: Range<u64>, threads: u64, workgroup_nanos: u64) -> Self {
-        let fair_share = (range.end - range.start) / threads;
-        let min_len = (CHUNK_NANOS / workgroup_nanos).min(fair_share).max(1);
-        Self { next: AtomicU64::new(range.start), end: range.end, parts: threads * CHUNKS_PER_THREAD, min_len }
-    }
-
-    fn claim(&self) -> Option<Range<u64>> {
-        let after = |start: u64| self.end.min(start + ((self.end - start) / self.parts).max(self.min_len));
-        let start = self.next.fetch_update(Relaxed, Relaxed, |start| (start < self.end).then(|| after(start))).ok()?;
-        Some(start..after(start))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn chunks_visit_every_workgroup_once_in_order() {
+    fn ranges_of_a_grid_visit_every_workgroup_once_in_order() {
         let grid = Grid { base: [10, 20, 30], count: [7, 5, 9] };
-        let expected: Vec<_> =
-            (30..39).flat_map(|z| (20..25).flat_map(move |y| (10..17).map(move |x| [x, y, z]))).collect();
-        for (threads, nanos) in [(2, 1), (2, 500), (3, 1_000_000), (1000, 1)] {
-            let chunks = Chunks::new(0..grid.workgroups(), threads, nanos);
-            let ids: Vec<_> = std::iter::from_fn(|| chunks.claim()).flat_map(|chunk| grid.ids(chunk)).collect();
-            assert_eq!(ids, expected);
-        }
-    }
-
-    #[test]
-    fn a_few_heavy_workgroups_are_handed_out_singly() {
-        let chunks = Chunks::new(0..3, 4, 1_000_000);
-        assert_eq!(std::iter::from_fn(|| chunks.claim()).collect::<Vec<_>>(), [0..1, 1..2, 2..3]);
+        let expected = (30..39).flat_map(|z| (20..25).flat_map(move |y| (10..17).map(move |x| [x, y, z])));
+        assert!([0..1, 1..7, 7..36, 36..200, 200..315].into_iter().flat_map(|range| grid.ids(range)).eq(expected));
     }
 }

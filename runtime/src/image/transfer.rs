@@ -4,12 +4,14 @@
 use super::compressed::decoder;
 use super::texel_box::RowIndex;
 use super::{RegionError, TexelBox};
-use crate::compute::buffers::BYTES_PER_NANO;
+use crate::tasks::graph::Plan;
 use crate::{Compiler, Dispatcher, FloatMode, OutOfMemory, Program};
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use tachylite::image::{BlitRegion, Filter, Format, ImageDescriptor, StaticState, TransferShader, encode_color};
 
+/// About how many bytes one thread moves in a nanosecond.
+const BYTES_PER_NANO: u64 = 4;
 /// The approximate time to decode one block.
 const DECODE_NANOS: u64 = 30;
 /// A clear copies from a buffer of repeated texels. Its size is a multiple of every texel size.
@@ -151,7 +153,8 @@ impl TransferEngine {
     /// cache must be [trusted](crate::Program#trust).
     pub unsafe fn run(&mut self, operation: &Operation) -> Result<(), OutOfMemory> {
         let each_row = |texel_box: &TexelBox, row_nanos, work: &(dyn Fn(RowIndex) + Sync)| {
-            self.dispatcher.for_each(texel_box.row_count(), row_nanos, |index| work(texel_box.row(index)));
+            let plan = Plan::of_small_items(&"image transfer", row_nanos);
+            self.dispatcher.graph.for_each(plan, texel_box.row_count(), |index| work(texel_box.row(index)));
         };
         let nanos =
             |texel_box: &TexelBox| u64::from(texel_box.extent[0]) * u64::from(texel_box.block_bytes) / BYTES_PER_NANO;

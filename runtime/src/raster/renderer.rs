@@ -1,16 +1,17 @@
-//! The rasteriser's entry point: collects a render pass's commands into scenes, and flushes each when it is full.
+//! The rasteriser's entry point: collects a render pass's commands into scenes, and starts each when it is full.
 
-use super::binning::bins::Bins;
 use super::flush::Flush;
 use super::geometry::feedback::FeedbackBuffers;
 use super::geometry::tessellation::{PatchBatch, Patches, TASK_PATCHES};
 use super::scene::{ClearRect, DrawCall, PatchSlice, PrimitiveRun, Scene, SceneStep};
-use super::tiles::resolve::TileResolver;
-use super::workspace::WorkspacePool;
+use super::tiles::resolve::{Resolves, TileResolver};
+use super::workspace::{Pools, Workspace};
 use super::{AttachmentId, Draw, DrawState, MAX_PIXELS, Pipeline, Rect, RenderTarget, Statistics};
-use crate::fallible::TryGrow;
+use crate::fallible::{TryGrow, headroom};
+use crate::tasks::graph::Plan;
+use crate::tasks::job::JobId;
+use crate::tasks::trace::DebugLabel;
 use crate::{Compiler, Dispatcher, OutOfMemory};
-use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::graphics::Formats;
@@ -19,7 +20,7 @@ use tachylite::image::encode_color;
 /// A stippled line strip is one job, since its stipple counter carries on. Past this many lines the counter restarts.
 const MAX_STIPPLED_LINES: u32 = 1 << 16;
 
-/// Executes the render passes of one queue.
+/// Executes the render passes of one queue. It must always be given the same dispatcher, whose graph runs the scenes.
 pub struct Renderer {
     target: RenderTarget,
     formats: Formats,
@@ -28,8 +29,9 @@ pub struct Renderer {
     patches: Patches,
     /// `Some` while transform feedback is active.
     feedback: Option<FeedbackBuffers>,
-    workspaces: WorkspacePool,
-    idle_bins: Mutex<Vec<Bins>>,
+    pools: Arc<Pools>,
+    /// The last job of the scene before last, and of the last scene.
+    last_jobs: [JobId; 2],
     statistics: Statistics,
     resolver: TileResolver,
 }
@@ -44,8 +46,8 @@ impl Renderer {
             batch: PatchBatch::default(),
             patches: Patches::default(),
             feedback: None,
-            workspaces: WorkspacePool::default(),
-            idle_bins: Mutex::default(),
+            pools: Arc::default(),
+            last_jobs: Default::default(),
             statistics: Statistics::default(),
             resolver: TileResolver::new(compiler),
         }
@@ -54,7 +56,8 @@ impl Renderer {
     /// Starts a pass.
     ///
     /// # Safety
-    /// The target's memory must be valid until [`Self::end`], and the compiler's cache [trusted](crate::Program#trust).
+    /// The target's memory must be valid until the pass has ended and [`Self::finish`] has returned, and the compiler's
+    /// cache [trusted](crate::Program#trust).
     pub unsafe fn begin(&mut self, mut target: RenderTarget) {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
@@ -98,7 +101,8 @@ impl Renderer {
     ///
     /// # Safety
     /// The tables, what they point to, and the vertex and index buffers must stay valid and unchanged until the next
-    /// [`Self::flush`]. The pipeline's shaders must be [trusted](crate::Program#trust).
+    /// [`Self::flush`] or [`Self::end`], and then until [`Self::finish`] has returned. The pipeline's shaders must be
+    /// [trusted](crate::Program#trust).
     pub unsafe fn draw(
         &mut self,
         dispatcher: &mut Dispatcher,
@@ -122,6 +126,7 @@ impl Renderer {
             kernels,
             topology,
             is_captured,
+            label: DebugLabel::current(),
         })?;
         self.batch.clear();
         let max_run = match (pipeline.tessellation(), pipeline.emission()) {
@@ -184,28 +189,21 @@ impl Renderer {
         let (mut patch, mut word, patch_words) =
             (self.patches.patches.len() as u32, self.patches.words.used as u32, link.patch_words());
         let outputs = self.patches.append(batch, patch_words)?;
-        self.workspaces.share(
-            dispatcher,
-            outputs.len(),
-            batch.patches > TASK_PATCHES as usize,
-            |frame, workspace, tasks| {
-                for (task, output) in tasks.map(|task| (&batch.tasks[task], &outputs[task])) {
-                    let (runs, statistics) = (&batch.runs[task.runs.clone()], &mut workspace.statistics);
+        let plan = Plan::new(&"tessellation control").shared_if(batch.patches > TASK_PATCHES as usize);
+        let pools = &*self.pools;
+        dispatcher.graph.run(plan, outputs.len() as u64, |scratch, tasks| {
+            let frame = scratch.get()?;
+            pools.with_workspace(|Workspace { geometry, statistics, .. }| {
+                while let Some(index) = tasks.claim_one() {
+                    tasks.note_draw(call.pipeline.name(), &call.label);
+                    let (task, output) = (&batch.tasks[index], &mut outputs[index].lock());
+                    let runs = &batch.runs[task.runs.clone()];
                     // SAFETY: the caller of `draw` keeps the call's memory valid.
-                    unsafe {
-                        workspace.geometry.control(
-                            frame,
-                            (call, program),
-                            task.view,
-                            runs,
-                            &mut output.lock(),
-                            statistics,
-                        )
-                    }?;
+                    unsafe { geometry.control(frame, (call, program), task.view, runs, output, statistics) }?;
                 }
                 Ok(())
-            },
-        )?;
+            })
+        })?;
         drop(outputs);
         self.statistics.control_patches += batch.patches as u64;
 
@@ -237,18 +235,37 @@ impl Renderer {
         Ok(())
     }
 
-    /// Executes all the clears and draws so far.
+    /// Starts all the clears and draws so far.
     pub fn flush(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        self.flush_discarding(dispatcher, 0)
+        self.start_scene(dispatcher, Resolves::default(), 0)
     }
 
-    fn flush_discarding(&mut self, dispatcher: &mut Dispatcher, discarded: u32) -> Result<(), OutOfMemory> {
-        let Self { scene, patches, target, workspaces, idle_bins, resolver, feedback, statistics, .. } = self;
-        let flush = Flush { scene, patches, target, workspaces, idle_bins, resolver, discarded };
-        let result = flush.run(dispatcher, feedback.as_mut(), statistics);
-        workspaces.collect(statistics);
-        scene.clear();
+    /// Waits for all that has been flushed.
+    pub fn finish(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
+        let result = dispatcher.finish();
+        self.statistics += std::mem::take(&mut self.pools.statistics.lock());
         result
+    }
+
+    fn start_scene(
+        &mut self,
+        dispatcher: &mut Dispatcher,
+        resolves: Resolves,
+        discarded: u32,
+    ) -> Result<(), OutOfMemory> {
+        let Self { scene, patches, target, pools, feedback, statistics, last_jobs: [older, last], .. } = self;
+        if scene.steps.is_empty() {
+            scene.clear();
+            return Ok(());
+        }
+        // Two scenes at a time keep the threads busy. More would only take memory.
+        dispatcher.graph.wait(*older).and(headroom()).inspect_err(|_| scene.clear())?;
+        let (target, header) = (target.clone(), *dispatcher.header());
+        let flush = Flush { scene: std::mem::take(scene), target, header, pools: pools.clone(), resolves, discarded };
+        // SAFETY: the callers of `begin`, `draw` and `begin_feedback` keep the memory valid.
+        let job = unsafe { flush.start(&mut dispatcher.graph, *last, patches, feedback.as_mut(), statistics) }?;
+        (*older, *last, *scene) = (*last, job, pools.scenes.take().unwrap_or_default());
+        Ok(())
     }
 
     /// Starts to capture the draws that follow.
@@ -268,17 +285,17 @@ impl Renderer {
     /// Flushes, and ends the pass.
     pub fn end(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
         let discarded = self.target.discards.iter().fold(0, |bits, id| bits | 1 << id.number());
-        let result = self.resolver.prepare(&self.target).and_then(|has_resolves| {
-            if has_resolves && !self.target.area.is_empty() {
+        let result = self.resolver.prepare(&self.target).and_then(|resolves| {
+            if !resolves.is_empty() && !self.target.area.is_empty() {
                 self.add_for_layers(0..self.target.layers, SceneStep::Resolve)?;
             }
-            self.flush_discarding(dispatcher, discarded)
+            self.start_scene(dispatcher, resolves, discarded)
         });
         (self.target, self.feedback) = (RenderTarget::default(), None);
         result
     }
 
-    /// The pipeline statistics up to the last flush.
+    /// The pipeline statistics up to the last [`Self::finish`].
     pub fn statistics(&self) -> Statistics {
         self.statistics
     }

@@ -5,6 +5,7 @@ use super::state::JOB_PRIMITIVES;
 use super::{Draw, DrawState, Pipeline, Rect, RenderTarget, Topology};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
+use crate::tasks::trace::DebugLabel;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi::Header;
@@ -25,6 +26,7 @@ pub(super) struct DrawCall {
     pub topology: Topology,
     /// Whether transform feedback is active.
     pub is_captured: bool,
+    pub label: DebugLabel,
 }
 
 /// Consecutive primitives of one strip of one instance. Without primitive restart, the whole draw is one strip.
@@ -93,6 +95,8 @@ pub(super) struct Scene {
     pub primitives: u32,
     /// An estimate of the jobs' work, in which a full job counts as [`JOB_PRIMITIVES`].
     pub load: u32,
+    /// Whether any job has a tessellation or geometry shader.
+    pub amplifies: bool,
 }
 
 impl Scene {
@@ -115,7 +119,9 @@ impl Scene {
 
     fn add_part(&mut self, view: u32, at: usize, count: u32) -> Result<(), OutOfMemory> {
         let call = self.calls.len() - 1;
-        let max = self.calls[call].pipeline.job_primitives;
+        let pipeline = &self.calls[call].pipeline;
+        let max = pipeline.job_primitives;
+        self.amplifies |= pipeline.tessellation().is_some() || pipeline.emission().is_some();
         self.primitives += count;
         self.load += count * (JOB_PRIMITIVES / max);
         match self.steps.last_mut() {
@@ -135,6 +141,6 @@ impl Scene {
         self.runs.clear();
         self.steps.clear();
         self.slices.clear();
-        (self.primitives, self.load) = (0, 0);
+        (self.primitives, self.load, self.amplifies) = (0, 0, false);
     }
 }

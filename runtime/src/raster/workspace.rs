@@ -1,13 +1,13 @@
-//! The rasteriser's parallel loop, which lends each thread that joins it a reusable workspace.
+//! The memory that the rasteriser's jobs borrow, and that is kept from one scene to the next.
 
 use super::Statistics;
+use super::binning::bins::Bins;
 use super::geometry::job::GeometryScratch;
+use super::scene::Scene;
 use super::tiles::stamps::Stamps;
 use crate::fallible::{self, TryGrow};
-use crate::shader::program::Frame;
-use crate::{Dispatcher, FloatMode, Memory, OutOfMemory};
+use crate::{Memory, OutOfMemory};
 use parking_lot::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// An upper bound on the fixed-size lists that a new workspace allocates.
 const NEW_WORKSPACE_BYTES: usize = 256 << 10;
@@ -21,47 +21,40 @@ pub(super) struct Workspace {
     pub statistics: Statistics,
 }
 
+/// Things that are not in use. The last one in is the first out, since it is the likeliest to be in the cache.
 #[derive(Default)]
-pub(super) struct WorkspacePool {
-    /// The workspaces that no thread is using.
-    idle: Mutex<Vec<Workspace>>,
+pub(super) struct Spares<T>(Mutex<Vec<T>>);
+
+impl<T> Spares<T> {
+    pub fn take(&self) -> Option<T> {
+        self.0.lock().pop()
+    }
+
+    pub fn give_back(&self, spare: T) {
+        // With no memory to list it, it is freed.
+        let _ = self.0.lock().try_push(spare);
+    }
 }
 
-impl WorkspacePool {
-    /// Runs `work` on this thread and, if it is `worth_sharing`, on workers. Each call claims task indices below
-    /// `count` from its iterator, in order, and may stop early. Gives the number of tasks that were claimed.
-    pub fn share(
+#[derive(Default)]
+pub(super) struct Pools {
+    pub scenes: Spares<Scene>,
+    pub bins: Spares<Bins>,
+    workspaces: Spares<Workspace>,
+    /// What the threads have counted, until the renderer takes it.
+    pub statistics: Mutex<Statistics>,
+}
+
+impl Pools {
+    pub fn with_workspace(
         &self,
-        dispatcher: &mut Dispatcher,
-        count: usize,
-        worth_sharing: bool,
-        work: impl Fn(&mut Frame, &mut Workspace, &mut dyn Iterator<Item = usize>) -> Result<(), OutOfMemory> + Sync,
-    ) -> Result<usize, OutOfMemory> {
-        let (next, result, cancellation) = (AtomicUsize::new(0), Mutex::new(Ok(())), dispatcher.cancellation().clone());
-        dispatcher.share(if worth_sharing { count } else { 1 }, &|frame| {
-            let _mode = FloatMode::enter();
-            let mut tasks = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                .take_while(|&task| task < count && !cancellation.is_cancelled());
-            let outcome = self.take_workspace().and_then(|mut workspace| {
-                work(frame, &mut workspace, &mut tasks)?;
-                self.idle.lock().try_push(workspace)
-            });
-            if outcome.is_err() {
-                // The other threads stop too.
-                next.store(count, Relaxed);
-                *result.lock() = outcome;
-            }
-        });
-        result.into_inner().map(|()| next.into_inner().min(count))
-    }
-
-    fn take_workspace(&self) -> Result<Workspace, OutOfMemory> {
-        let idle = self.idle.lock().pop();
-        idle.map_or_else(|| fallible::room_for(NEW_WORKSPACE_BYTES).map(|()| Workspace::default()), Ok)
-    }
-
-    /// Adds what the threads have counted to `total`.
-    pub fn collect(&mut self, total: &mut Statistics) {
-        self.idle.get_mut().iter_mut().for_each(|workspace| *total += std::mem::take(&mut workspace.statistics));
+        work: impl FnOnce(&mut Workspace) -> Result<(), OutOfMemory>,
+    ) -> Result<(), OutOfMemory> {
+        let new = || fallible::room_for(NEW_WORKSPACE_BYTES).map(|()| Workspace::default());
+        let mut workspace = self.workspaces.take().map_or_else(new, Ok)?;
+        work(&mut workspace)?;
+        *self.statistics.lock() += std::mem::take(&mut workspace.statistics);
+        self.workspaces.give_back(workspace);
+        Ok(())
     }
 }

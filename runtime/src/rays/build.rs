@@ -15,6 +15,7 @@ use crate::bvh::layout::{
 };
 use crate::fallible::{TryGrow, try_collect};
 use crate::memory::span::ByteSpan;
+use crate::tasks::graph::Plan;
 use crate::{Dispatcher, Memory, OutOfMemory};
 use bytemuck::Zeroable;
 use smallvec::SmallVec;
@@ -132,8 +133,8 @@ impl Build {
                 Ok(())
             })
         };
-        let nanos = CHUNK as u64 * PRIMITIVE_NANOS;
-        dispatcher.map(references.chunks_mut(CHUNK), nanos, read)?.into_iter().collect::<Result<(), Fault>>()?;
+        let plan = Plan::of_small_items(&"read primitives", CHUNK as u64 * PRIMITIVE_NANOS);
+        dispatcher.graph.map(plan, references.chunks_mut(CHUNK), read)?.into_iter().collect::<Result<(), Fault>>()?;
         references.retain(|reference| reference.bounds.low.to_array()[0].is_finite());
         Ok(references)
     }
@@ -151,8 +152,11 @@ fn build_topology<'a>(
     while !level.is_empty() {
         let first = nodes.len() - level.len();
         let nanos = level.iter().map(|run| run.len() as u64 * PRIMITIVE_NANOS).sum::<u64>() / level.len() as u64;
-        let divided = dispatcher
-            .map(std::mem::take(&mut level), nanos, |run| split.divide(run, geometry_type.leaf_capacity(), depth))?;
+        let divided = dispatcher.graph.map(
+            Plan::of_small_items(&"split BVH nodes", nanos),
+            std::mem::take(&mut level),
+            |run| split.divide(run, geometry_type.leaf_capacity(), depth),
+        )?;
         for (parent, runs) in (first..).zip(divided) {
             for run in runs {
                 let child = if run.len() <= geometry_type.leaf_capacity() {

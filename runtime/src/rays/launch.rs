@@ -7,8 +7,8 @@ use super::pipeline::Pipeline;
 use crate::memory::tables::AddressMap;
 use crate::shader::program::Frame;
 use crate::tasks::cancellation::CancelFlag;
-use crate::{Backend, Dispatcher, FloatMode};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use crate::tasks::graph::Plan;
+use crate::{Backend, Dispatcher};
 use tachylite::abi::rays::BATCH;
 use tachylite::ir::Stage;
 
@@ -31,15 +31,19 @@ impl Pipeline {
         let stack_bytes = self.stack_bytes(stack_bytes);
         let launch =
             LaunchContext { pipeline: self, programs, header, addresses, flag, size, stack_bytes, tables, backend };
-        let (rects, next) = (LaunchRects::new(size), AtomicU64::new(0));
-        dispatcher.share(rects.count().try_into().unwrap_or(usize::MAX), &|frame| {
-            let _mode = FloatMode::enter();
-            let mut claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                .take_while(|&rect| rect < rects.count() && !flag.is_raised());
-            let outcome = claimed.try_for_each(|rect| launch.generate(rects.ids(rect), &mut frame.nested));
-            frame.nested.drain(..frame.nested.len().saturating_sub(MAX_KEPT_FRAMES));
+        let rects = LaunchRects::new(size);
+        let pipeline = self.shaders.first().map(|shader| shader.variants.pipeline());
+        let name =
+            std::fmt::from_fn(|f| write!(f, "trace rays: {}", pipeline.map(|it| it.unique()).unwrap_or_default()));
+        let outcome = dispatcher.graph.run(Plan::new(&name), rects.count().min(1 << 62), |scratch, tasks| {
+            let frames = &mut scratch.get::<Frame>()?.nested;
+            let mut claimed = std::iter::from_fn(|| tasks.claim());
+            let outcome = claimed.try_for_each(|rect| launch.generate(rects.ids(rect.start), frames));
+            frames.drain(..frames.len().saturating_sub(MAX_KEPT_FRAMES));
             outcome.unwrap_or_else(|fault| flag.fail(fault));
+            Ok(())
         });
+        outcome.unwrap_or_else(|error| flag.fail(Fault::from(error)));
     }
 }
 

@@ -6,6 +6,7 @@ use super::geometry::{BuildPrimitive, GeometrySource};
 use crate::Dispatcher;
 use crate::bvh::layout::{Bvh, BvhHeader, BvhNode, GeometryType, LEAF, LeafHeader, PrimitiveKey, ROOT, WIDTH};
 use crate::fallible::TryGrow;
+use crate::tasks::graph::Plan;
 use std::mem::offset_of;
 use tachylite::abi::rays::Instance;
 
@@ -26,7 +27,8 @@ pub fn refit(tree: Bvh, sources: &[GeometrySource], dispatcher: &Dispatcher) -> 
         Ok(all)
     };
     let nanos = (WIDTH * tree.geometry_type.leaf_capacity()) as u64 * PRIMITIVE_NANOS;
-    let fitted: Vec<Result<_, Fault>> = dispatcher.map(0..tree.nodes as usize, nanos, refit_leaves)?;
+    let fitted: Vec<Result<_, Fault>> =
+        dispatcher.graph.map(Plan::of_small_items(&"refit BVH leaves", nanos), 0..tree.nodes as usize, refit_leaves)?;
     let mut bounds = Vec::new();
     bounds.try_grow(fitted.len())?;
     for node in fitted {

@@ -3,6 +3,7 @@
 use crate::fallible::Claim;
 use crate::shader::cache::{CodeCache, Key};
 use crate::shader::program::Compiled;
+use crate::tasks::trace;
 use crate::{Backend, FloatMode, OutOfMemory, PipelineName, Program, Settings};
 use serde::{Serialize, de::DeserializeOwned};
 use std::hash::{Hash, Hasher};
@@ -133,6 +134,7 @@ impl Compiler {
         variant: impl Hash,
         lower: impl FnOnce() -> (ir::Shader, Facts),
     ) -> Result<(Program, Facts), OutOfMemory> {
+        let _slice = trace::slice(&std::fmt::from_fn(|f| write!(f, "compile: {}", self.pipeline.unique())));
         let claim = self.claim_memory()?;
         let (compiled, facts) = self.cached_as(self.keyed_by(variant).key.for_code(), || {
             let (lowered, facts) = lower();

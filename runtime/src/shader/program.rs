@@ -28,7 +28,7 @@ const BYTES_PER_INSTRUCTION: usize = 1 << 10;
 /// compiled unchanged, with no cache or with one whose entries were made in this way under keys that cover them. IR that
 /// was parsed, deserialised, built or edited is trusted only if its author can vouch for it.
 pub struct Program {
-    label: ShaderLabel,
+    pub(crate) label: ShaderLabel,
     executable: Executable,
     /// The invocations in one of the application's workgroups.
     invocations: u32,
@@ -97,10 +97,10 @@ impl Compiled {
             CompiledCode::Native(bytes) => Executable::Native(CodeMemory::new(&bytes)?),
             CompiledCode::Interpreted(shader) => Executable::Interpreted(shader),
         };
-        if let (Executable::Native(code), true) = (&executable, has_perf_map) {
-            code.add_to_perf_map(&name);
-        }
         let label = ShaderLabel::new(name, stage, pipeline);
+        if let (Executable::Native(code), true) = (&executable, has_perf_map) {
+            code.add_to_perf_map(&label.unique());
+        }
         Ok(Program {
             label,
             executable,

@@ -13,8 +13,16 @@ static LABELS: Mutex<BTreeMap<u64, (String, Stage, PipelineName)>> = Mutex::new(
 #[derive(Clone, Default)]
 pub struct PipelineName(Arc<Mutex<Names>>);
 
+impl PartialEq for PipelineName {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 #[derive(Default)]
 struct Names {
+    /// Stands in for the name in profiles. It is given when first needed.
+    number: Option<u64>,
     pipeline: Option<String>,
     modules: Vec<(Stage, String)>,
 }
@@ -28,6 +36,15 @@ impl PipelineName {
     /// Adds the debug name of a module, which messages about the shaders of `stage` then include.
     pub fn add_module(&self, stage: Stage, name: String) {
         self.0.lock().modules.push((stage, name));
+    }
+
+    /// What profiles and traces call the pipeline: its name, or else a number that no other has.
+    pub(crate) fn unique(&self) -> String {
+        static SERIAL: AtomicU64 = AtomicU64::new(1);
+        match &mut *self.0.lock() {
+            Names { pipeline: Some(name), .. } => format!("pipeline {name}"),
+            Names { number, .. } => format!("pipeline {}", number.get_or_insert_with(|| SERIAL.fetch_add(1, Relaxed))),
+        }
     }
 }
 
@@ -57,10 +74,16 @@ impl ShaderLabel {
         Self::text(self.0).unwrap_or_default()
     }
 
+    /// What profiles and traces call the program. Its number tells the variants of one shader apart.
+    pub fn unique(&self) -> String {
+        let (shader, _, pipeline) = LABELS.lock()[&self.0].clone();
+        format!("{shader} of {}, program {}", pipeline.unique(), self.0)
+    }
+
     /// The description of the label with this number, if it still exists.
     pub fn text(number: u64) -> Option<String> {
         let (mut text, stage, PipelineName(names)) = LABELS.lock().get(&number)?.clone();
-        let Names { pipeline, modules } = &*names.lock();
+        let Names { pipeline, modules, .. } = &*names.lock();
         if let Some(pipeline) = pipeline {
             text += &format!(" of pipeline {pipeline}");
         }

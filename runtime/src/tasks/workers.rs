@@ -1,241 +1,308 @@
-//! The worker pool, which runs one fork-join job at a time.
+//! The worker threads, and the list of jobs that they choose from.
 //!
-//! The thread that has a job *opens* it, works on it too, and then *closes* it. Workers join only an open job, and the
-//! owner waits only for those that joined, so a worker that is slow to wake delays nobody.
+//! A thread that waits for a job also works on the jobs of its own graph. So no job needs a worker in order to finish,
+//! and a worker that is slow to wake delays nobody. The list is locked to join or leave a job, but not to claim a task.
 
+use super::job::{Failure, Job, JobId, Recall, Status};
 use super::scratch::Scratch;
-use crate::OutOfMemory;
-use crate::fallible::{TryGrow, try_collect};
 use crate::os::spawn_thread;
-use parking_lot::Mutex;
-use std::any::Any;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 /// How long a thread spins before it sleeps: about what going to sleep and being woken would cost.
 const SPIN_TIME: Duration = Duration::from_micros(50);
+/// How often a thread tries the lock before it queues for it. The lock is held very briefly.
+const LOCK_ATTEMPTS: u32 = 100;
+/// Each thread that offers or joins a job wakes this many more, so that no one thread pays for waking them all.
+const WAKE_FANOUT: u64 = 2;
 
-type SharedWork<'a> = &'a (dyn Fn(&mut Scratch) + Sync);
-
-/// Worker threads. They use no CPU when idle, and are joined when this is dropped.
+/// One device's share of a pool of worker threads. They use no CPU when idle, and end with the pool's last share.
 pub struct Workers {
-    shared: Arc<PoolState>,
-    threads: Vec<JoinHandle<()>>,
-    /// Held by the thread whose job is open.
-    owner: Mutex<()>,
+    pool: Arc<Pool>,
+    share: Arc<Share>,
+}
+
+/// The counters change only while the list is locked.
+struct Share {
+    max_workers: usize,
+    workers: AtomicUsize,
+    /// When a worker last joined one of its jobs, in [`JobList::turns`].
+    last_turn: AtomicU64,
 }
 
 #[derive(Default)]
-struct PoolState {
-    /// From the high bits down: the job's serial number, [`OPEN`], and the number of workers that have joined.
-    state: AtomicU64,
-    /// The address of the owner's [`SharedWork`], valid while the job is open or a worker is in it.
-    job: AtomicPtr<()>,
-    stop: AtomicBool,
-    opened: Signal,
-    emptied: Signal,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
+struct Pool {
+    board: Arc<Board>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
 }
 
-const OPEN: u64 = 1 << 16;
-const JOINED: u64 = OPEN - 1;
-const NEXT_SERIAL: u64 = OPEN << 1;
+/// What the workers share with the threads that give them jobs.
+#[derive(Default)]
+struct Board {
+    list: Mutex<JobList>,
+    /// For workers: a job has become ready.
+    offered: Event,
+    /// For waiting threads: a job has ended, or has lost its last thread.
+    progressed: Event,
+    /// Goes up when the workers should choose again, because several devices have jobs.
+    recalls: AtomicU64,
+}
+
+#[derive(Default)]
+struct JobList {
+    /// The jobs that have not ended, oldest first.
+    entries: Vec<Entry>,
+    turns: u64,
+    is_stopping: bool,
+}
+
+struct Entry {
+    job: Arc<Job>,
+    share: Arc<Share>,
+    after: [JobId; 2],
+    /// Whether the jobs that it follows have ended.
+    is_ready: bool,
+    /// The number of threads that are in the job.
+    threads: usize,
+    /// Whether a thread has lacked the memory to join. From then on only the waiting thread tries, and only alone.
+    is_short_of_memory: bool,
+}
 
 impl Workers {
-    /// A pool in which `threads` threads, the job's owner among them, share a job. If the system refuses to start
-    /// some of them, the pool is smaller.
+    /// A pool of its own, in which `threads` threads, the waiting one among them, share the jobs. If the system refuses
+    /// to start some of them, the pool is smaller.
     pub fn new(threads: usize) -> Self {
-        let shared = Arc::new(PoolState::default());
-        let spawn = |index| {
-            let shared = shared.clone();
-            spawn_thread(&format!("tachylite-{index}"), move || shared.work()).ok()
-        };
-        let threads = (1..threads.min(JOINED as usize)).map_while(spawn).collect();
-        Self { shared, threads, owner: Mutex::new(()) }
+        Self::within(Arc::default(), threads)
     }
 
-    /// The process-wide pool. It is started with `threads` threads unless it is already in use.
+    /// A share of the process's pool, which grows to the largest share. At most `threads` threads, the waiting one
+    /// among them, work on its jobs at once.
     pub fn shared(threads: usize) -> Arc<Self> {
-        static POOL: Mutex<Weak<Workers>> = Mutex::new(Weak::new());
-        let mut pool = POOL.lock();
-        pool.upgrade().unwrap_or_else(|| {
-            let workers = Arc::new(Self::new(threads));
-            *pool = Arc::downgrade(&workers);
-            workers
-        })
+        static POOL: Mutex<Weak<Pool>> = Mutex::new(Weak::new());
+        let mut known = POOL.lock();
+        let pool = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&pool);
+        Arc::new(Self::within(pool, threads))
     }
 
-    /// How many threads share a job.
+    fn within(pool: Arc<Pool>, threads: usize) -> Self {
+        let spawn = |index| {
+            let board = pool.board.clone();
+            spawn_thread(&format!("tachylite-{index}"), move || board.serve()).ok()
+        };
+        let mut started = pool.threads.lock();
+        let missing = started.len() + 1..threads;
+        started.extend(missing.map_while(spawn));
+        let max_workers = started.len().min(threads.saturating_sub(1));
+        drop(started);
+        Self { pool, share: Arc::new(Share { max_workers, workers: 0.into(), last_turn: 0.into() }) }
+    }
+
+    /// How many threads may work on its jobs at once.
     pub(crate) fn threads(&self) -> usize {
-        self.threads.len() + 1
+        self.share.max_workers + 1
     }
 
-    /// A parallel map that keeps the order. Each item should be worth waking a thread for.
-    pub fn map<T: Send, U: Send>(
-        &self,
-        items: impl IntoIterator<Item = T>,
-        work: impl Fn(T) -> U + Sync,
-    ) -> Result<Vec<U>, OutOfMemory> {
-        map_with(items, work, |total, each| {
-            let next = AtomicU64::new(0);
-            let drain =
-                || std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|&at| at < total).for_each(each);
-            if total > 1 { self.share(total as usize - 1, &|_| drain(), drain) } else { drain() }
-        })
+    /// Lists a job, which starts once those that it comes `after` have ended. The caller must keep `job` until
+    /// [`Self::work_until_ended`] has returned for it, so that no worker is the last to drop it.
+    pub(super) fn offer(&self, job: &Arc<Job>, after: [JobId; 2]) {
+        let (board, job, share) = (&self.pool.board, job.clone(), self.share.clone());
+        let mut list = board.lock();
+        list.entries.push(Entry { job, share, after, is_ready: false, threads: 0, is_short_of_memory: false });
+        let wanted = board.start_ready_jobs(&mut list);
+        drop(list);
+        board.offered.wake(wanted.min(WAKE_FANOUT));
     }
 
-    /// Wakes up to `wanted` workers, and runs `help` on any that join while this thread runs `work`. If the pool is
-    /// busy with another job, only `work` runs. A worker's panic resumes here.
-    pub(crate) fn share<T>(&self, wanted: usize, help: SharedWork, work: impl FnOnce() -> T) -> T {
-        let Some(_owner) = self.owner.try_lock() else { return work() };
-        let shared = &*self.shared;
-        shared.job.store((&raw const help).cast_mut().cast(), SeqCst);
-        shared.state.fetch_add(NEXT_SERIAL | OPEN, SeqCst);
-        shared.opened.wake(wanted);
-
-        let result = panic::catch_unwind(AssertUnwindSafe(work));
-
-        shared.state.fetch_and(!OPEN, SeqCst);
-        shared.emptied.wait_until(|| shared.state.load(SeqCst) & JOINED == 0);
-        let result = shared.panic.lock().take().map_or(result, Err);
-        result.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    /// Works on the jobs of a graph, oldest first, until those up to `last` have ended.
+    pub(super) fn work_until_ended(&self, graph: &Arc<Status>, last: JobId, scratch: &mut Scratch) {
+        let board = &*self.pool.board;
+        let is_own = |entry: &Entry| Arc::ptr_eq(&entry.job.status, graph);
+        let is_open = |entry: &Entry| entry.has_tasks() && (entry.threads == 0 || !entry.is_short_of_memory);
+        let mut list = board.lock();
+        while list.entries.iter().any(|entry| is_own(entry) && entry.job.id <= last) {
+            // A job that was stopped before any thread joined it is ended by joining it.
+            let is_abandoned = |entry: &Entry| entry.is_ready && entry.threads == 0;
+            list = match list.entries.iter().position(|it| is_own(it) && (is_abandoned(it) || is_open(it))) {
+                Some(index) => board.take_part(list, index, scratch, None),
+                None => board.wait_for(&board.progressed, list),
+            };
+        }
+        // This thread may have readied a job and counted on doing it, or left one unfinished.
+        let wants_workers = list.next_for_worker().is_some();
+        board.unlock(list, wants_workers);
     }
 }
 
-/// Maps `items` through `work`, with `for_each` as the parallel loop. The result ends at the first index that the loop
-/// skips.
-pub(crate) fn map_with<T: Send, U: Send>(
-    items: impl IntoIterator<Item = T>,
-    work: impl Fn(T) -> U + Sync,
-    for_each: impl FnOnce(u64, &(dyn Fn(u64) + Sync)),
-) -> Result<Vec<U>, OutOfMemory> {
-    let slots = try_collect(items.into_iter().map(|item| Mutex::new((Some(item), None))))?;
-    for_each(slots.len() as u64, &|index| {
-        let (_mode, (item, result)) = (crate::FloatMode::enter(), &mut *slots[index as usize].lock());
-        *result = item.take().map(&work);
-    });
-    let mut results = Vec::new();
-    results.try_grow(slots.len())?;
-    results.extend(slots.into_iter().map_while(|slot| slot.into_inner().1));
-    Ok(results)
-}
-
-impl Drop for Workers {
+impl Drop for Pool {
     fn drop(&mut self) {
-        self.shared.stop.store(true, SeqCst);
-        self.shared.opened.wake(usize::MAX);
-        for thread in self.threads.drain(..) {
+        let mut list = self.board.lock();
+        list.is_stopping = true;
+        self.board.offered.count_one();
+        drop(list);
+        self.board.offered.sleepers.notify_all();
+        for thread in self.threads.get_mut().drain(..) {
             // Workers catch their jobs' panics.
             let _ = thread.join();
         }
     }
 }
 
-impl PoolState {
-    fn work(&self) {
-        let mut scratch = Scratch::default();
-        let mut last_serial = 0;
-        while !self.stop.load(SeqCst) {
-            // A job that closed before this worker saw it still ends the wait, so it spins afresh for the next one.
-            self.opened.wait_until(|| self.state.load(SeqCst) / NEXT_SERIAL != last_serial || self.stop.load(SeqCst));
-            let joined = self.state.fetch_update(SeqCst, SeqCst, |state| (state & OPEN != 0).then_some(state + 1));
-            let (Ok(state) | Err(state)) = joined;
-            last_serial = state / NEXT_SERIAL;
-            if joined.is_err() {
-                continue;
-            }
-            // SAFETY: the owner stored its job before it opened it, and stays in `share` until this worker leaves.
-            let job = unsafe { *self.job.load(SeqCst).cast::<SharedWork>() };
-            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(&mut scratch))) {
-                *self.panic.lock() = Some(payload);
-            }
-            if self.state.fetch_sub(1, SeqCst) & (OPEN | JOINED) == 1 {
-                self.emptied.wake(1);
-            }
-        }
+impl Entry {
+    fn has_tasks(&self) -> bool {
+        self.is_ready && self.job.tasks_left() != 0
     }
 }
 
-/// Lets threads wait for a condition on atomics, spinning briefly before they sleep. Waking costs one load while no
-/// thread sleeps.
-#[derive(Default)]
-struct Signal {
-    sleepers: AtomicUsize,
-    lock: Mutex<()>,
-    condvar: parking_lot::Condvar,
+impl JobList {
+    /// The job that a free worker should join: the oldest of the device that has the fewest workers, or among equals
+    /// has waited longest.
+    fn next_for_worker(&self) -> Option<usize> {
+        let wants_worker = |(_, entry): &(usize, &Entry)| {
+            entry.share.workers.load(Relaxed) < entry.share.max_workers
+                && !entry.is_short_of_memory
+                && entry.has_tasks()
+        };
+        let rank = |(_, it): &(usize, &Entry)| (it.share.workers.load(Relaxed), it.share.last_turn.load(Relaxed));
+        self.entries.iter().enumerate().filter(wants_worker).min_by_key(rank).map(|(index, _)| index)
+    }
 }
 
-impl Signal {
-    fn wait_until(&self, condition: impl Fn() -> bool) {
-        if condition() {
-            return;
-        }
-        let start = Instant::now();
-        while start.elapsed() < SPIN_TIME {
-            for _ in 0..16 {
-                if condition() {
-                    return;
-                }
+type Locked<'a> = MutexGuard<'a, JobList>;
+
+impl Board {
+    fn lock(&self) -> Locked<'_> {
+        let attempt = |_| {
+            let locked = self.list.try_lock();
+            if locked.is_none() {
                 std::hint::spin_loop();
             }
-        }
-        let mut guard = self.lock.lock();
-        self.sleepers.fetch_add(1, SeqCst);
-        self.condvar.wait_while(&mut guard, |()| !condition());
-        self.sleepers.fetch_sub(1, SeqCst);
+            locked
+        };
+        (0..LOCK_ATTEMPTS).find_map(attempt).unwrap_or_else(|| self.list.lock())
     }
 
-    /// Wakes up to `count` sleepers, after their condition has become true.
-    fn wake(&self, count: usize) {
-        let sleepers = self.sleepers.load(SeqCst);
-        if sleepers != 0 {
-            // A thread that has counted itself but is not yet asleep holds the lock.
-            drop(self.lock.lock());
-            for _ in 0..count.min(sleepers) {
-                self.condvar.notify_one();
+    /// Unlocks the list, and then calls idle workers if they are wanted.
+    fn unlock(&self, list: Locked, wants_workers: bool) {
+        if wants_workers {
+            self.offered.count_one();
+            drop(list);
+            self.offered.wake(WAKE_FANOUT);
+        }
+    }
+
+    /// A worker's life.
+    fn serve(&self) {
+        let (mut list, mut scratch) = (self.lock(), Scratch::default());
+        while !list.is_stopping {
+            let Some(index) = list.next_for_worker() else {
+                list = self.wait_for(&self.offered, list);
+                continue;
+            };
+            let share = list.entries[index].share.clone();
+            list.turns += 1;
+            share.last_turn.store(list.turns, Relaxed);
+            share.workers.fetch_add(1, Relaxed);
+            let recall = Recall { counter: &self.recalls, seen: self.recalls.load(Relaxed) };
+            list = self.take_part(list, index, &mut scratch, Some(recall));
+            share.workers.fetch_sub(1, Relaxed);
+        }
+    }
+
+    /// Joins a job, works on it with the list unlocked, and leaves it. The last thread to leave an exhausted job ends
+    /// it.
+    fn take_part<'a>(
+        &'a self,
+        mut list: Locked<'a>,
+        index: usize,
+        scratch: &mut Scratch,
+        recall: Option<Recall>,
+    ) -> Locked<'a> {
+        let entry = &mut list.entries[index];
+        entry.threads += 1;
+        let (job, is_last_attempt) = (entry.job.clone(), entry.is_short_of_memory);
+        // The task that this thread is about to claim needs no other.
+        let has_more = |it: &Entry| it.is_ready && it.job.tasks_left() > u64::from(it.job.id == job.id);
+        let wants_workers = list.next_for_worker().is_some() && list.entries.iter().any(has_more);
+        self.unlock(list, wants_workers);
+
+        let lacked_memory = job.take_part(scratch, recall);
+        if lacked_memory && is_last_attempt {
+            job.status.fail(Failure::OutOfMemory);
+        }
+
+        let mut list = self.lock();
+        let index =
+            list.entries.iter().position(|it| it.job.id == job.id).expect("a job is listed while it has threads");
+        drop(job);
+        let entry = &mut list.entries[index];
+        entry.threads -= 1;
+        entry.is_short_of_memory |= lacked_memory;
+        if entry.threads == 0 {
+            if !entry.has_tasks() {
+                list.entries.remove(index);
+                // The workers that the next jobs want are woken by this thread, when it chooses again.
+                self.start_ready_jobs(&mut list);
+            }
+            self.progressed.count_one();
+            self.progressed.sleepers.notify_all();
+        }
+        list
+    }
+
+    /// Opens the jobs that no longer wait for any other, and gives the number of workers that they could use.
+    fn start_ready_jobs(&self, list: &mut JobList) -> u64 {
+        let mut wanted = 0;
+        for index in 0..list.entries.len() {
+            let (older, rest) = list.entries.split_at_mut(index);
+            let entry = &mut rest[0];
+            if !entry.is_ready && !older.iter().any(|it| entry.after.contains(&it.job.id)) {
+                entry.is_ready = true;
+                entry.job.cursor.open(entry.job.work.items());
+                wanted += entry.job.tasks_left().min(entry.share.max_workers as u64);
             }
         }
+        if wanted != 0 {
+            self.offered.count_one();
+            if list.entries.iter().any(|it| !Arc::ptr_eq(&it.share, &list.entries[0].share)) {
+                self.recalls.fetch_add(1, Relaxed);
+            }
+        }
+        wanted
+    }
+
+    /// Unlocks the list until the event has happened, spinning briefly before it sleeps. It may return early.
+    fn wait_for<'a>(&'a self, event: &Event, list: Locked<'a>) -> Locked<'a> {
+        let seen = event.count.load(Relaxed);
+        drop(list);
+        let (start, has_happened) = (Instant::now(), || event.count.load(Relaxed) != seen);
+        while !(0..16).inspect(|_| std::hint::spin_loop()).any(|_| has_happened()) && start.elapsed() < SPIN_TIME {}
+        let mut list = self.lock();
+        if !has_happened() {
+            event.sleepers.wait(&mut list);
+        }
+        list
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use std::sync::Barrier;
+/// Something that threads wait for. It is counted while the list is locked, so none can miss it on its way to sleep.
+#[repr(align(128))] // Idle threads poll the count, which must not slow down the lock.
+#[derive(Default)]
+struct Event {
+    count: AtomicU64,
+    sleepers: Condvar,
+}
 
-    #[test]
-    fn every_worker_joins_a_job_that_lasts() {
-        let workers = Workers::new(4);
-        let (everybody, helpers) = (Barrier::new(4), AtomicUsize::new(0));
-        for round in 1..=50 {
-            let help = |_: &mut Scratch| {
-                everybody.wait();
-                helpers.fetch_add(1, SeqCst);
-            };
-            workers.share(3, &help, || everybody.wait());
-            assert_eq!(helpers.load(SeqCst), 3 * round);
-        }
+impl Event {
+    fn count_one(&self) {
+        self.count.fetch_add(1, Relaxed);
     }
 
-    #[test]
-    fn a_workers_panic_reaches_the_owner_and_spares_the_pool() {
-        let workers = Workers::new(2);
-        let both = Barrier::new(2);
-        let fail = |_: &mut Scratch| {
-            both.wait();
-            panic::resume_unwind(Box::new(7));
-        };
-        let payload = panic::catch_unwind(AssertUnwindSafe(|| workers.share(1, &fail, || both.wait()))).unwrap_err();
-        assert_eq!(payload.downcast_ref(), Some(&7));
-        workers.share(1, &|_| _ = both.wait(), || both.wait());
-    }
-
-    #[test]
-    fn a_busy_pool_leaves_a_second_job_to_its_owner() {
-        let workers = Workers::new(2);
-        assert_eq!(workers.share(1, &|_| {}, || workers.share(1, &|_| unreachable!(), || 5)), 5);
+    /// Wakes up to `count` sleepers. It costs one load while there are none.
+    fn wake(&self, count: u64) {
+        let _ = (0..count).all(|_| self.sleepers.notify_one());
     }
 }

@@ -74,8 +74,7 @@ pub(crate) struct Segment {
     pub row: TileRow,
     pub step: u32,
     pub columns: TileColumns,
-    /// For a geometry job: which thread's bins hold its output, and the range of its entries there.
-    pub bins: u32,
+    /// Empty, unless the step is a geometry job.
     pub entries: Range<u32>,
 }
 
@@ -101,6 +100,8 @@ pub(crate) struct Bins {
     /// Scratch space for sorting.
     unsorted: Vec<BinEntry>,
     pub segments: Vec<Segment>,
+    /// Once the segments are sorted: each row that has any, with the columns that they touch and their range.
+    pub rows: Vec<(TileRow, TileColumns, Range<usize>)>,
     /// For transform feedback: the first word of each captured vertex, primitive by primitive.
     pub captured_vertices: Vec<u32>,
     pub captured: Vec<CapturedPrimitives>,
@@ -171,13 +172,32 @@ impl Bins {
         for entries in self.entries[first..].chunk_by(|a, b| a.row == b.row) {
             let columns = entries.iter().fold(entries[0].columns, |all, entry| all.union(entry.columns));
             let end = start + entries.len() as u32;
-            self.segments.try_push(Segment { row: entries[0].row, step, columns, bins: 0, entries: start..end })?;
+            self.segments.try_push(Segment { row: entries[0].row, step, columns, entries: start..end })?;
             start = end;
         }
         Ok(())
     }
 
+    /// Adds the segments of a step that covers a rectangle, which is not empty, with no primitives.
+    pub fn add_area(&mut self, step: u32, rect: Rect, layers: &Range<u32>) -> Result<(), OutOfMemory> {
+        let (rows, columns) = (layers.clone().flat_map(|layer| TileRow::all_of(rect, layer)), TileColumns::of(rect));
+        self.segments.try_extend(rows.map(|row| Segment { row, step, columns, entries: 0..0 }))
+    }
+
+    /// Sorts the segments by row and then in command order, and lists the rows.
+    pub fn sort_segments(&mut self) -> Result<(), OutOfMemory> {
+        self.segments.sort_unstable_by_key(|segment| u64::from(segment.row.0) << 32 | u64::from(segment.step));
+        let mut start = 0;
+        for segments in self.segments.chunk_by(|a, b| a.row == b.row) {
+            let columns = segments.iter().fold(segments[0].columns, |all, segment| all.union(segment.columns));
+            self.rows.try_push((segments[0].row, columns, start..start + segments.len()))?;
+            start += segments.len();
+        }
+        Ok(())
+    }
+
     pub fn clear(&mut self) {
+        self.rows.clear();
         self.vertices.used = 0;
         self.captured_vertices.clear();
         self.captured.clear();

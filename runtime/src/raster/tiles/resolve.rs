@@ -1,6 +1,7 @@
 //! Resolves a pass's multisampled attachments tile by tile, so that their samples need not go to memory and back.
 
 use super::tile::Tile;
+use crate::fallible::TryGrow;
 use crate::memory::tables::table_of;
 use crate::raster::kernels::Padded;
 use crate::raster::{AttachmentId, AttachmentPlane, RenderTarget};
@@ -16,13 +17,16 @@ use tachylite::image::Format;
 /// The cache of resolve kernels is emptied when it grows past this size.
 const MAX_KERNELS: usize = 256;
 
-/// The resolves of the pass that is ending.
+/// A cache of resolve kernels.
 pub(crate) struct TileResolver {
     compiler: Compiler,
     /// By format, sample count, and the number of sheets in the tile's layout.
     kernels: FxHashMap<(Format, u32, u32), Arc<Program>>,
-    resolves: Vec<Resolve>,
 }
+
+/// The resolves of one pass.
+#[derive(Default)]
+pub(crate) struct Resolves(Vec<Resolve>);
 
 struct Resolve {
     attachment: usize,
@@ -33,12 +37,12 @@ struct Resolve {
 
 impl TileResolver {
     pub fn new(compiler: Compiler) -> Self {
-        Self { compiler, kernels: FxHashMap::default(), resolves: Vec::new() }
+        Self { compiler, kernels: FxHashMap::default() }
     }
 
-    /// Finds or compiles the kernels for the resolves of `target`, and says whether it has any.
-    pub fn prepare(&mut self, target: &RenderTarget) -> Result<bool, OutOfMemory> {
-        self.resolves.clear();
+    /// Finds or compiles the kernels for the resolves of `target`.
+    pub fn prepare(&mut self, target: &RenderTarget) -> Result<Resolves, OutOfMemory> {
+        let mut resolves = Vec::new();
         if self.kernels.len() > MAX_KERNELS {
             self.kernels.clear();
         }
@@ -58,14 +62,20 @@ impl TileResolver {
                     Some(new.insert(Arc::new(program)).clone())
                 }
             };
-            self.resolves.push(Resolve { attachment, to, kernel });
+            resolves.try_push(Resolve { attachment, to, kernel })?;
         }
-        Ok(!self.resolves.is_empty())
+        Ok(Resolves(resolves))
+    }
+}
+
+impl Resolves {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Resolves a tile. Averaging overwrites sample 0, so the tile must already have been stored.
     pub fn run(&self, tile: &mut Tile, frame: &mut Frame, header: &Header) -> Result<(), OutOfMemory> {
-        for Resolve { attachment, to, kernel } in &self.resolves {
+        for Resolve { attachment, to, kernel } in &self.0 {
             tile.prepare(1 << attachment, 0);
             if let Some(kernel) = kernel {
                 let mut first_sheet = Padded::new(tile.layout.first_sheets[*attachment]);
