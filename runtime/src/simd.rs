@@ -1,37 +1,64 @@
-//! Run-time SIMD dispatch for the rasteriser's inner loops, and prefetching. The loops use AVX2 where the CPU has it,
-//! and give the same bits either way.
+//! The runtime's use of SIMD, all through `fearless_simd`: run-time dispatch for inner loops, and prefetching. The loops
+//! use AVX2 where the CPU has it, and give the same bits either way.
 
-/// Evaluates `$body` with `$simd` as the token of the best instruction set. Only code that is inlined into the body is
-/// compiled for that set.
-#[cfg(target_arch = "x86_64")]
+use fearless_simd::prelude::*;
+
+/// Evaluates `$body` with `$simd` as the token of an instruction set: that of `$level`, or else the best. Only code that
+/// is inlined into the body is compiled for that set.
 macro_rules! vectorized {
-    ($simd:ident => $body:expr) => {{
-        use fearless_simd::{Level, Simd};
+    ($simd:ident => $body:expr) => {
+        $crate::simd::vectorized!(fearless_simd::Level::new(), $simd => $body)
+    };
+    ($level:expr, $simd:ident => $body:expr) => {{
         // The library's own dispatch would also compile the body for two levels that gain nothing here.
-        match Level::new().as_avx2() {
-            Some($simd) => $simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ),
+        #[cfg(target_arch = "x86_64")]
+        let result = match $level.as_avx2() {
+            Some($simd) => fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body),
             None => {
-                let $simd = Level::baseline().as_sse2().expect("every x86-64 CPU has SSE2");
-                $simd.vectorize(
-                    #[inline(always)]
-                    || $body,
-                )
+                let $simd = $crate::simd::baseline();
+                fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body)
             }
-        }
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = fearless_simd::dispatch!($level, $simd => $body);
+        result
     }};
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-macro_rules! vectorized {
-    ($simd:ident => $body:expr) => {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
-    };
+pub(crate) use vectorized;
+
+/// The instruction set that every CPU of the architecture has. Vectors that are kept in data structures use it.
+#[cfg(target_arch = "x86_64")]
+pub(crate) type Baseline = fearless_simd::Sse2;
+#[cfg(target_arch = "aarch64")]
+pub(crate) type Baseline = fearless_simd::Neon;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) type Baseline = fearless_simd::Fallback;
+
+#[inline(always)]
+pub(crate) fn baseline() -> Baseline {
+    #[cfg(target_arch = "x86_64")]
+    return fearless_simd::Level::baseline().as_sse2().expect("every x86-64 CPU has SSE2");
+    #[cfg(target_arch = "aarch64")]
+    return fearless_simd::Level::baseline().as_neon().expect("every AArch64 CPU has Neon");
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    return fearless_simd::Fallback::new();
 }
 
-pub(crate) use vectorized;
+/// A minimum and a maximum that give `other` if either is a NaN, on every CPU. On x86 the plain ones do.
+pub(crate) trait MinMaxOr<S: Simd>: SimdFloat<S> {
+    #[inline(always)]
+    fn min_or(self, other: Self) -> Self {
+        if cfg!(target_arch = "x86_64") { self.min(other) } else { self.simd_lt(other).select(self, other) }
+    }
+
+    #[inline(always)]
+    fn max_or(self, other: Self) -> Self {
+        if cfg!(target_arch = "x86_64") { self.max(other) } else { self.simd_gt(other).select(self, other) }
+    }
+}
+
+impl<S: Simd, Vector: SimdFloat<S>> MinMaxOr<S> for Vector {}
 
 /// Prefetches the first and the last cache line of a slice.
 #[inline(always)]

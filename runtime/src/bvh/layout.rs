@@ -9,6 +9,9 @@ use crate::memory::span::ByteSpan;
 use bytemuck::{Pod, Zeroable};
 use tachylite::abi::rays::Instance;
 
+/// A float for each child of a node, or each triangle of a leaf.
+pub type Floats = [f32; WIDTH];
+
 /// From this depth on, the builder splits primitives into equal halves, which bounds the depth of any tree.
 pub const MAX_SAH_DEPTH: usize = 20;
 

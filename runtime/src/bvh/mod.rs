@@ -1,7 +1,6 @@
 //! The bounding volume hierarchy (BVH) of an acceleration structure: its layout in memory, and its traversal.
 
 mod fault;
-mod float8;
 pub(crate) mod layout;
 mod tracer;
 mod traversal;

@@ -2,13 +2,14 @@
 //! instance flags. Ray tracing pipelines trace their rays with it too.
 
 use super::Fault;
-use super::float8::{Float8, Floats};
 use super::layout::{Bvh, GeometryType, LeafHeader, PADDING, PrimitiveKey, WIDTH, from_halves};
 use super::traversal::{LocalRay, Traversal, TraversalStack};
 use super::triangle::RayShear;
 use crate::Backend;
 use crate::memory::tables::AddressMap;
+use crate::simd::vectorized;
 use crate::tasks::cancellation::CancelFlag;
+use fearless_simd::{Level, Simd};
 use std::ops::ControlFlow::{self, Break, Continue};
 use tachylite::abi::rays::{BACK_FACE, FRONT_FACE, Hit, Instance, Query, Transform};
 use tachylite::spirv::RayFlags;
@@ -21,7 +22,7 @@ const FORCE_NO_OPAQUE: u32 = 8;
 
 pub struct Tracer<'a> {
     addresses: AddressMap<'a>,
-    backend: Backend,
+    level: Level,
     flag: &'a CancelFlag,
     /// One for the top level and one for the bottom level.
     stacks: [TraversalStack; 2],
@@ -30,31 +31,21 @@ pub struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    /// The CPU must have `backend`.
+    /// Beside the interpreter it uses the baseline instruction set, so that comparing back ends tests both.
     #[inline]
     pub fn new(addresses: AddressMap<'a>, backend: Backend, flag: &'a CancelFlag) -> Self {
-        Self { addresses, backend, flag, stacks: [[0; _]; 2], opened: [None; 2] }
+        let level = if backend == Backend::Interpreter { Level::baseline() } else { Level::new() };
+        Self { addresses, level, flag, stacks: [[0; _]; 2], opened: [None; 2] }
     }
 
     /// Traverses until the query has a candidate for a shader to judge, or is finished. `more_flags` adds to the ray's
     /// flags.
     pub fn proceed(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
-        match self.backend {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: `new` requires the CPU to support the back end, which needs all of these features.
-            Backend::Avx2 => unsafe { self.proceed_with_avx2(query, more_flags) },
-            _ => self.proceed_with::<Floats>(query, more_flags),
-        }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
-    fn proceed_with_avx2(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
-        self.proceed_with::<super::float8::Avx>(query, more_flags)
+        vectorized!(self.level, simd => self.proceed_with(simd, query, more_flags))
     }
 
     #[inline(always)]
-    fn proceed_with<L: Float8>(&mut self, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
+    fn proceed_with<S: Simd>(&mut self, simd: S, query: &mut Query, more_flags: u32) -> Result<(), Fault> {
         let (progress, ray) = (std::mem::replace(&mut query.progress, Query::FINISHED), query.ray);
         let address = from_halves(ray.structure);
         let tree = match self.opened[0] {
@@ -74,7 +65,7 @@ impl<'a> Tracer<'a> {
         let [upper, lower] = &mut self.stacks;
         let mut unfinished = (progress == Query::SUSPENDED)
             .then_some(query.candidate.instance.wrapping_sub(LeafHeader::INSTANCE as u32));
-        let mut traversal = Traversal::<L>::new(tree, &local_ray, near, upper, unfinished);
+        let mut traversal = Traversal::new(simd, tree, &local_ray, near, upper, unfinished);
         loop {
             let (leaf, cursor) = match unfinished.take() {
                 Some(leaf) => (leaf, Some(query.cursor)),
@@ -110,7 +101,7 @@ impl<'a> Tracer<'a> {
                     tree,
                     near,
                 })
-                .run::<L>(&local_ray, lower, cursor)?
+                .run(simd, &local_ray, lower, cursor)?
                 .is_break()
             {
                 return Ok(());
@@ -150,13 +141,14 @@ impl InstanceTraversal<'_> {
     /// Starts at the root, or resumes at `cursor`: a leaf's offset and the next primitive in it. Breaks if the query is
     /// suspended or finished.
     #[inline(always)]
-    fn run<L: Float8>(
+    fn run<S: Simd>(
         mut self,
+        simd: S,
         local_ray: &LocalRay,
         stack: &mut TraversalStack,
         mut cursor: Option<[u32; 2]>,
     ) -> Result<ControlFlow<()>, Fault> {
-        let mut traversal = Traversal::<L>::new(self.tree, local_ray, self.near, stack, cursor.map(|[leaf, _]| leaf));
+        let mut traversal = Traversal::new(simd, self.tree, local_ray, self.near, stack, cursor.map(|[leaf, _]| leaf));
         // Computed lazily, since many rays leave an instance without reaching a leaf.
         let mut shear = None;
         loop {
@@ -171,7 +163,7 @@ impl InstanceTraversal<'_> {
                 GeometryType::Triangles => {
                     let shear = match shear {
                         Some(ref known) => known,
-                        None => &*shear.insert(RayShear::<L>::new(local_ray)),
+                        None => &*shear.insert(RayShear::new(simd, local_ray)),
                     };
                     self.triangles(shear, leaf, first)?
                 }
@@ -186,7 +178,7 @@ impl InstanceTraversal<'_> {
 
     /// Tests a leaf's triangles, from the one numbered `first` on.
     #[inline(always)]
-    fn triangles<L: Float8>(&mut self, shear: &RayShear<L>, offset: u32, first: u32) -> Result<ControlFlow<()>, Fault> {
+    fn triangles<S: Simd>(&mut self, shear: &RayShear<S>, offset: u32, first: u32) -> Result<ControlFlow<()>, Fault> {
         let count = (self.tree.bytes.get_or_zero::<LeafHeader>(offset as usize).count as usize).min(WIDTH);
         let leaf = self.tree.bytes.part(offset as usize, GeometryType::Triangles.leaf_bytes(count) + PADDING);
         let leaf = leaf.ok_or(Fault::Damaged)?;

@@ -4,10 +4,12 @@
 //! its stack: it climbs the parent links, and at each node takes the children that come after the one it has left.
 
 use super::Fault;
-use super::float8::{Float8, Floats};
+use super::layout::Floats;
 use super::layout::MAX_SAH_DEPTH;
 use super::layout::{Bvh, BvhNode, LEAF, LeafHeader, ROOT, WIDTH};
 use crate::memory::span::ByteSpan;
+use crate::simd::MinMaxOr;
+use fearless_simd::{f32x8, prelude::*, u32x8};
 use std::mem::offset_of;
 
 const STACK_LEN: usize = 256;
@@ -46,31 +48,31 @@ impl LocalRay {
 
 /// The constants of the slab test along one axis.
 #[derive(Clone, Copy)]
-struct SlabAxis<L> {
-    origin: L,
-    near_scale: L,
-    far_scale: L,
+struct SlabAxis<S: Simd> {
+    origin: f32x8<S>,
+    near_scale: f32x8<S>,
+    far_scale: f32x8<S>,
     /// The offset in a node of the planes that the ray meets first.
     near_sides: usize,
 }
 
-impl<L: Float8> SlabAxis<L> {
+impl<S: Simd> SlabAxis<S> {
     #[inline(always)]
-    fn new(ray: &LocalRay, axis: usize) -> Self {
+    fn new(simd: S, ray: &LocalRay, axis: usize) -> Self {
         let reciprocal = ray.reciprocal[axis];
         Self {
-            origin: L::splat(ray.origin[axis]),
-            near_scale: L::splat(reciprocal * (1.0 - MARGIN)),
-            far_scale: L::splat(reciprocal * (1.0 + MARGIN)),
+            origin: f32x8::splat(simd, ray.origin[axis]),
+            near_scale: f32x8::splat(simd, reciprocal * (1.0 - MARGIN)),
+            far_scale: f32x8::splat(simd, reciprocal * (1.0 + MARGIN)),
             near_sides: (2 * axis + usize::from(reciprocal.is_sign_negative())) * size_of::<Floats>(),
         }
     }
 }
 
-pub struct Traversal<'a, L> {
+pub struct Traversal<'a, S: Simd> {
     bytes: ByteSpan<'a>,
-    axes: [SlabAxis<L>; 3],
-    near: L,
+    axes: [SlabAxis<S>; 3],
+    near: f32x8<S>,
     stack: &'a mut TraversalStack,
     len: usize,
     /// The link of the node or leaf to climb from when the stack is empty. At the root, the traversal is over.
@@ -79,14 +81,21 @@ pub struct Traversal<'a, L> {
     tests_left: u32,
 }
 
-impl<'a, L: Float8> Traversal<'a, L> {
+impl<'a, S: Simd> Traversal<'a, S> {
     /// Starts at the root, or after the leaf at an offset. `near` is positive or zero.
     #[inline(always)]
-    pub fn new(tree: Bvh<'a>, ray: &LocalRay, near: f32, stack: &'a mut TraversalStack, after: Option<u32>) -> Self {
+    pub fn new(
+        simd: S,
+        tree: Bvh<'a>,
+        ray: &LocalRay,
+        near: f32,
+        stack: &'a mut TraversalStack,
+        after: Option<u32>,
+    ) -> Self {
         stack[0] = ROOT.into();
         let (len, finished) = if let Some(leaf) = after { (0, leaf | LEAF) } else { (1, ROOT) };
-        let axes = [SlabAxis::new(ray, 0), SlabAxis::new(ray, 1), SlabAxis::new(ray, 2)];
-        Self { bytes: tree.bytes, axes, near: L::splat(near), stack, len, finished, tests_left: tree.nodes }
+        let axes = [SlabAxis::new(simd, ray, 0), SlabAxis::new(simd, ray, 1), SlabAxis::new(simd, ray, 2)];
+        Self { bytes: tree.bytes, axes, near: f32x8::splat(simd, near), stack, len, finished, tests_left: tree.nodes }
     }
 
     /// The offset of the next leaf that starts within the distance `far`.
@@ -144,15 +153,16 @@ impl<'a, L: Float8> Traversal<'a, L> {
         self.tests_left = self.tests_left.checked_sub(1).ok_or(Fault::Damaged)?;
         let node = self.bytes.part(offset as usize, size_of::<BvhNode>()).ok_or(Fault::Damaged)?;
         node.prefetch(offset_of!(BvhNode, children), 1);
-        let (mut enters, mut leaves) = (self.near, L::splat(far));
+        let simd = self.near.simd;
+        let (mut enters, mut leaves) = (self.near, f32x8::splat(simd, far));
         for SlabAxis { origin, near_scale, far_scale, near_sides } in self.axes {
             let [near, far] = [near_sides, near_sides ^ size_of::<Floats>()];
             // A ray that lies in a box's plane gives a NaN, which leaves the interval as it is.
-            enters = L::new(node.get_or_zero(near)).sub(origin).mul(near_scale).max(enters);
-            leaves = L::new(node.get_or_zero(far)).sub(origin).mul(far_scale).min(leaves);
+            enters = ((f32x8::load_array(simd, node.get_or_zero(near)) - origin) * near_scale).max_or(enters);
+            leaves = ((f32x8::load_array(simd, node.get_or_zero(far)) - origin) * far_scale).min_or(leaves);
         }
-        let keys = enters.and(L::from_bits([!CHILD_BITS; WIDTH])).or(L::from_bits([0, 1, 2, 3, 4, 5, 6, 7]));
-        Ok((node, enters.le(leaves), bytemuck::cast(keys.floats())))
+        let keys = enters.bitcast::<u32x8<S>>() & !CHILD_BITS | u32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]);
+        Ok((node, enters.simd_le(leaves).to_bitmask() as u32, keys.into()))
     }
 
     /// Pushes the children that were hit, the nearest on top. Each one's rank is the number of lower keys, so sorting
@@ -163,7 +173,7 @@ impl<'a, L: Float8> Traversal<'a, L> {
         let mut rest = hits;
         while rest != 0 {
             let number = rest.trailing_zeros();
-            let nearer = hits & !later_or_same::<L>(keys, number);
+            let nearer = hits & !later_or_same(self.near.simd, keys, number);
             self.stack[(self.len - 1 - nearer.count_ones() as usize) % STACK_LEN] = entry_of(node, keys, number);
             self.bytes.prefetch(link(node, number) as usize, NODE_CACHE_LINES);
             rest &= rest - 1;
@@ -178,7 +188,7 @@ impl<'a, L: Float8> Traversal<'a, L> {
         let parent = self.bytes.get_or_zero((self.finished & !LEAF) as usize + field);
         let (node, hits, keys) = self.test_node(parent, far)?;
         let own = (0..WIDTH as u32).find(|&number| link(node, number) == self.finished).ok_or(Fault::Damaged)?;
-        self.push_in_order(node, hits & later_or_same::<L>(&keys, own) & !(1 << own), &keys);
+        self.push_in_order(node, hits & later_or_same(self.near.simd, &keys, own) & !(1 << own), &keys);
         self.finished = parent;
         Ok(())
     }
@@ -187,8 +197,10 @@ impl<'a, L: Float8> Traversal<'a, L> {
 /// A bit for each child whose key is at least that of child `number`. Keys of hit children are not negative, so they
 /// compare as floats.
 #[inline(always)]
-fn later_or_same<L: Float8>(keys: &[u32; WIDTH], number: u32) -> u32 {
-    L::splat(f32::from_bits(keys[(number & CHILD_BITS) as usize])).le(L::from_bits(*keys))
+fn later_or_same<S: Simd>(simd: S, keys: &[u32; WIDTH], number: u32) -> u32 {
+    f32x8::splat(simd, f32::from_bits(keys[(number & CHILD_BITS) as usize]))
+        .simd_le(f32x8::load_array(simd, bytemuck::cast(*keys)))
+        .to_bitmask() as u32
 }
 
 #[inline(always)]

@@ -4,17 +4,18 @@
 //! shares it, and the sign of an edge function is exact, so no ray slips between neighbours. Unlike in the paper, a
 //! conservative single-precision test first filters a whole leaf at once, and survivors are always tested in doubles.
 
-use super::float8::{Float8, Floats};
-use super::layout::WIDTH;
+use super::layout::{Floats, WIDTH};
 use super::traversal::LocalRay;
 use crate::memory::span::ByteSpan;
+use crate::simd::MinMaxOr;
+use fearless_simd::{f32x8, prelude::*, u32x8};
 
 /// The shear that maps a ray to the z axis.
-pub struct RayShear<L> {
+pub struct RayShear<S: Simd> {
     /// A permutation of the axes, in which the ray's dominant axis is last.
     axes: [usize; 3],
-    origin: [L; 3],
-    slopes: [L; 2],
+    origin: [f32x8<S>; 3],
+    slopes: [f32x8<S>; 2],
     /// The direction's component along that axis.
     direction_z: f64,
 }
@@ -28,17 +29,17 @@ pub struct TriangleHit {
     pub is_front: bool,
 }
 
-impl<L: Float8> RayShear<L> {
+impl<S: Simd> RayShear<S> {
     #[inline(always)]
-    pub fn new(ray: &LocalRay) -> Self {
+    pub fn new(simd: S, ray: &LocalRay) -> Self {
         let (origin, direction) = (ray.origin, ray.direction);
         let longer = usize::from(direction[1].abs() > direction[0].abs());
         let z = if direction[2].abs() > direction[longer].abs() { 2 } else { longer };
         let [x, y] = [[1, 2], [2, 0], [0, 1]][z];
         Self {
             axes: [x, y, z],
-            origin: [L::splat(origin[x]), L::splat(origin[y]), L::splat(origin[z])],
-            slopes: [L::splat(direction[x] / direction[z]), L::splat(direction[y] / direction[z])],
+            origin: [f32x8::splat(simd, origin[x]), f32x8::splat(simd, origin[y]), f32x8::splat(simd, origin[z])],
+            slopes: [f32x8::splat(simd, direction[x] / direction[z]), f32x8::splat(simd, direction[y] / direction[z])],
             direction_z: direction[z].into(),
         }
     }
@@ -49,22 +50,24 @@ impl<L: Float8> RayShear<L> {
     pub fn project(&self, rows: ByteSpan, count: usize) -> (u32, ShearedTriangles) {
         // Mask the lanes past a row's end, which might hold denormals and be slow.
         const PRESENT: [[u32; WIDTH]; 2] = [[u32::MAX; WIDTH], [0; WIDTH]];
-        let present = L::from_bits(*PRESENT.as_flattened()[WIDTH - count..].first_chunk().unwrap_or(&[0; WIDTH]));
-        let zero = L::splat(0.0);
+        let simd = self.origin[0].simd;
+        let present =
+            u32x8::load_array(simd, *PRESENT.as_flattened()[WIDTH - count..].first_chunk().unwrap_or(&[0; WIDTH]));
+        let zero = f32x8::splat(simd, 0.0);
         let (mut vertices, mut projected) = ([[zero; 3]; 3], [[[0.0; WIDTH]; 3]; 3]);
         for vertex in 0..3 {
             let mut moved = [zero; 3];
             for (axis, moved) in moved.iter_mut().enumerate() {
                 let row = rows.get_or_zero((3 * vertex + self.axes[axis]) * count * size_of::<f32>());
-                *moved = L::new(row).and(present).sub(self.origin[axis]);
+                *moved = (u32x8::load_array(simd, row) & present).bitcast::<f32x8<S>>() - self.origin[axis];
             }
             let [x, y, z] = moved;
-            let [x, y] = [x.sub(z.mul(self.slopes[0])), y.sub(z.mul(self.slopes[1]))];
-            (vertices[vertex], projected[vertex]) = ([x, y, z], [x.floats(), y.floats(), z.floats()]);
+            let [x, y] = [x - z * self.slopes[0], y - z * self.slopes[1]];
+            (vertices[vertex], projected[vertex]) = ([x, y, z], [x.into(), y.into(), z.into()]);
         }
         let [[ax, ay, _], [bx, by, _], [cx, cy, _]] = vertices;
-        let [u, v, w] = [cx.mul(by).sub(cy.mul(bx)), ax.mul(cy).sub(ay.mul(cx)), bx.mul(ay).sub(by.mul(ax))];
-        let agree = zero.le(u.min(v).min(w)) | u.max(v).max(w).le(zero);
+        let [u, v, w] = [cx * by - cy * bx, ax * cy - ay * cx, bx * ay - by * ax];
+        let agree = (zero.simd_le(u.min_or(v).min_or(w)) | u.max_or(v).max_or(w).simd_le(zero)).to_bitmask() as u32;
         (agree & ((1 << count) - 1), ShearedTriangles(projected))
     }
 

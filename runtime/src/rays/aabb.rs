@@ -1,28 +1,39 @@
 //! Axis-aligned bounding boxes, for building acceleration structures.
 
-use wide::f32x4;
+use crate::simd::{Baseline, baseline};
+use fearless_simd::{f32x4, prelude::*};
+
+pub type Vector = f32x4<Baseline>;
 
 /// A box. The fourth components are zero, unless it is empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Aabb {
-    pub low: f32x4,
-    pub high: f32x4,
+    pub low: Vector,
+    pub high: Vector,
 }
 
-pub fn vector([x, y, z]: [f32; 3]) -> f32x4 {
-    f32x4::from_array([x, y, z, 0.0])
+#[inline(always)]
+pub fn vector([x, y, z]: [f32; 3]) -> Vector {
+    Vector::load_array(baseline(), [x, y, z, 0.0])
+}
+
+#[inline(always)]
+pub fn splat(value: f32) -> Vector {
+    Vector::splat(baseline(), value)
 }
 
 impl Aabb {
-    pub const EMPTY: Self =
-        Self { low: f32x4::from_array([f32::INFINITY; 4]), high: f32x4::from_array([f32::NEG_INFINITY; 4]) };
+    #[inline(always)]
+    pub fn empty() -> Self {
+        Self { low: splat(f32::INFINITY), high: splat(f32::NEG_INFINITY) }
+    }
 
     /// The box around some points, if they are finite.
     #[inline]
     pub fn around<const N: usize>(points: [[f32; 3]; N]) -> Option<Self> {
         let points = points.map(vector);
-        let is_finite = points.iter().fold(f32x4::ZERO, |zero, &point| zero + point * 0.0) == f32x4::ZERO;
-        is_finite.then(|| points.into_iter().fold(Self::EMPTY, |all, it| all.union(Self { low: it, high: it })))
+        let is_finite = points.iter().fold(splat(0.0), |zero, &point| zero + point * 0.0).simd_eq(0.0).all_true();
+        is_finite.then(|| points.into_iter().fold(Self::empty(), |all, it| all.union(Self { low: it, high: it })))
     }
 
     /// The minimum and maximum corner. Adding zero turns -0 into +0, since CPUs' `min` and `max` differ on those.
@@ -32,12 +43,12 @@ impl Aabb {
 
     #[inline]
     pub fn union(self, other: Self) -> Self {
-        Self { low: self.low.fast_min(other.low), high: self.high.fast_max(other.high) }
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
     /// Twice the centre.
     #[inline]
-    pub fn centre(self) -> f32x4 {
+    pub fn centre(self) -> Vector {
         self.low + self.high
     }
 
@@ -56,7 +67,7 @@ impl Aabb {
         if x < 0.0 {
             return self;
         }
-        let margin = |side: f32x4| side.abs() * (MARGIN / 2.0) + x.max(y).max(z);
+        let margin = |side: Vector| side.abs() * (MARGIN / 2.0) + x.max(y).max(z);
         Self { low: self.low - margin(self.low), high: self.high + margin(self.high) }
     }
 }

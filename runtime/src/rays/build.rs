@@ -124,18 +124,18 @@ impl Build {
         references.try_grow(total as usize)?;
         for (number, geometry) in used() {
             let id = |primitive| PrimitiveKey::new(number, geometry.is_opaque, primitive);
-            references.extend((0..geometry.range.count).map(|at| PrimitiveRef { bounds: Aabb::EMPTY, id: id(at) }));
+            references.extend((0..geometry.range.count).map(|at| PrimitiveRef { bounds: Aabb::empty(), id: id(at) }));
         }
         let read = |chunk: &mut [PrimitiveRef]| {
             chunk.iter_mut().try_for_each(|PrimitiveRef { bounds, id }| {
                 let primitive = sources[id.geometry() as usize].primitive(id.primitive)?;
-                *bounds = primitive.map_or(Aabb::EMPTY, |(_, bounds)| bounds);
+                *bounds = primitive.map_or(Aabb::empty(), |(_, bounds)| bounds);
                 Ok(())
             })
         };
         let plan = Plan::of_small_items(&"read primitives", CHUNK as u64 * PRIMITIVE_NANOS);
         dispatcher.graph.map(plan, references.chunks_mut(CHUNK), read)?.into_iter().collect::<Result<(), Fault>>()?;
-        references.retain(|reference| reference.bounds.low.to_array()[0].is_finite());
+        references.retain(|reference| reference.bounds.low[0].is_finite());
         Ok(references)
     }
 }

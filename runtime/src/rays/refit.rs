@@ -18,9 +18,9 @@ pub fn refit(tree: Bvh, sources: &[GeometrySource], dispatcher: &Dispatcher) -> 
         |index| tree.bytes.get_or_zero::<[u32; WIDTH]>(Bvh::node_offset(index) + offset_of!(BvhNode, children));
     // First, in parallel, the leaves of each node.
     let refit_leaves = |index: usize| {
-        let mut all = Aabb::EMPTY;
+        let mut all = Aabb::empty();
         for (slot, child) in children(index).into_iter().enumerate() {
-            let bounds = if child & LEAF == 0 { Aabb::EMPTY } else { refit_leaf(tree, child - LEAF, sources)? };
+            let bounds = if child & LEAF == 0 { Aabb::empty() } else { refit_leaf(tree, child - LEAF, sources)? };
             set_bounds(tree, index, slot, bounds);
             all = all.union(bounds);
         }
@@ -56,7 +56,7 @@ fn set_bounds(tree: Bvh, node: usize, slot: usize, bounds: Aabb) {
 fn refit_leaf(tree: Bvh, offset: u32, sources: &[GeometrySource]) -> Result<Aabb, Fault> {
     let leaf = tree.bytes.skip(offset as usize);
     let count = (leaf.get_or_zero::<LeafHeader>(0).count as usize).min(tree.geometry_type.leaf_capacity());
-    let (contents, mut all) = (leaf.skip(LeafHeader::id(count)), Aabb::EMPTY);
+    let (contents, mut all) = (leaf.skip(LeafHeader::id(count)), Aabb::empty());
     for index in 0..count {
         let id: PrimitiveKey = leaf.get_or_zero(LeafHeader::id(index));
         let found = sources.get(id.geometry() as usize).ok_or(Fault::MismatchedUpdate)?.primitive(id.primitive)?;

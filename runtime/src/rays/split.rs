@@ -4,10 +4,11 @@
 //! Binary splits repeat until the node has eight children, and each plane is chosen from a sample of the primitives.
 //! The result depends on the primitives alone, so a tree is the same however many threads build it.
 
-use super::aabb::Aabb;
+use super::aabb::{Aabb, Vector, splat};
 use crate::bvh::layout::{MAX_SAH_DEPTH, PrimitiveKey, WIDTH};
+use crate::simd::{Baseline, MinMaxOr};
+use fearless_simd::{i32x4, prelude::*};
 use smallvec::SmallVec;
-use wide::f32x4;
 
 const MAX_BINS: usize = 16;
 /// A plane is chosen from about this many primitives, however many it divides.
@@ -62,7 +63,7 @@ fn order_by_medians(references: &mut [PrimitiveRef], len: usize) {
     let centres = centroid_bounds(references.iter());
     let extent = (centres.high - centres.low).to_array();
     let axis = (1..3).fold(0, |longest, axis| if extent[axis] > extent[longest] { axis } else { longest });
-    let position = |reference: &PrimitiveRef| reference.bounds.centre().to_array()[axis];
+    let position = |reference: &PrimitiveRef| reference.bounds.centre()[axis];
     references.select_nth_unstable_by(middle, |a, b| position(a).total_cmp(&position(b)));
     let (left, right) = references.split_at_mut(middle);
     order_by_medians(left, len);
@@ -72,7 +73,7 @@ fn order_by_medians(references: &mut [PrimitiveRef], len: usize) {
 #[inline]
 fn centroid_bounds<'a>(references: impl Iterator<Item = &'a PrimitiveRef>) -> Aabb {
     let centres = references.map(|it| it.bounds.centre());
-    centres.fold(Aabb::EMPTY, |all, centre| all.union(Aabb { low: centre, high: centre }))
+    centres.fold(Aabb::empty(), |all, centre| all.union(Aabb { low: centre, high: centre }))
 }
 
 /// Gives [`WIDTH`] runs, or fewer if each already fits in a leaf.
@@ -99,8 +100,8 @@ fn divide_by_area(references: &mut [PrimitiveRef], leaf_capacity: usize, depth: 
 /// The bins of the SAH: equal slices of the centroids' bounding box, along all three axes.
 #[derive(Clone, Copy)]
 struct SahBins {
-    start: f32x4,
-    scale: f32x4,
+    start: Vector,
+    scale: Vector,
     count: usize,
 }
 
@@ -109,7 +110,7 @@ impl SahBins {
     fn of(self, reference: &PrimitiveRef) -> [i32; 4] {
         let position = (reference.bounds.centre() - self.start) * self.scale;
         // A NaN, from centres that are all the same or too far apart, goes to the first bin.
-        position.max(f32x4::ZERO).fast_min(f32x4::splat((self.count - 1) as f32)).fast_trunc_int().to_array()
+        position.max_or(splat(0.0)).min(splat((self.count - 1) as f32)).to_int::<i32x4<Baseline>>().into()
     }
 }
 
@@ -131,9 +132,9 @@ impl SplitPlane {
         let sample = references.iter().step_by(step);
         let centres = centroid_bounds(sample.clone());
         let count = MAX_BINS.min(4 + references.len() / 8);
-        let bins = SahBins { start: centres.low, scale: count as f32 / (centres.high - centres.low), count };
+        let bins = SahBins { start: centres.low, scale: splat(count as f32) / (centres.high - centres.low), count };
 
-        let (mut bounds, mut counts) = ([[Aabb::EMPTY; MAX_BINS]; 3], [[0u32; MAX_BINS]; 3]);
+        let (mut bounds, mut counts) = ([[Aabb::empty(); MAX_BINS]; 3], [[0u32; MAX_BINS]; 3]);
         for reference in sample {
             let chosen = bins.of(reference);
             for axis in 0..3 {
@@ -149,12 +150,12 @@ impl SplitPlane {
         let (mut best, mut best_cost) = (None, f32::INFINITY);
         for axis in 0..3 {
             let mut rights = [(0.0, 0); MAX_BINS];
-            let (mut all, mut inside) = (Aabb::EMPTY, 0);
+            let (mut all, mut inside) = (Aabb::empty(), 0);
             for bin in (1..count).rev() {
                 (all, inside) = (all.union(bounds[axis][bin]), inside + counts[axis][bin]);
                 rights[bin] = (all.area(), inside);
             }
-            (all, inside) = (Aabb::EMPTY, 0);
+            (all, inside) = (Aabb::empty(), 0);
             for bin in 1..count {
                 (all, inside) = (all.union(bounds[axis][bin - 1]), inside + counts[axis][bin - 1]);
                 let (left, (right, outside)) = (all.area(), rights[bin]);
