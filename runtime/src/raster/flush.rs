@@ -3,9 +3,9 @@
 
 use super::binning::bins::{Bins, Segment, TileColumns, TileRow};
 use super::geometry::feedback::{self, FeedbackBuffers, FeedbackCopy};
-use super::geometry::job::JobInput;
+use super::geometry::task::GeometryInput;
 use super::geometry::tessellation::Patches;
-use super::scene::{ClearRect, JobContext, Scene, SceneStep};
+use super::scene::{ClearRect, GeometryContext, Scene, SceneStep};
 use super::tiles::resolve::Resolves;
 use super::tiles::shading::TileRasterizer;
 use super::tiles::tile::Tile;
@@ -27,7 +27,7 @@ use tachylite::abi::Header;
 const SHARED_PRIMITIVES: u32 = 256;
 const SHARED_CAPTURES: usize = 1 << 13;
 /// What geometry shaders emit is not known until they have run. To bound memory, once they have emitted this many
-/// vertices, the tiles consume the steps so far before more jobs start.
+/// vertices, the tiles consume the steps so far before more tasks start.
 const MAX_EMITTED_VERTICES: usize = 1 << 17;
 
 /// A scene that is being executed. It owns what its jobs need, since the renderer goes on to the next.
@@ -76,7 +76,7 @@ impl Flush {
                 let geometry = graph.start(
                     Plan::new(&"geometry").shared_if(scene.load >= SHARED_PRIMITIVES),
                     move || first as u64..steps as u64,
-                    move |scratch, tasks| shading.run_jobs(scratch.get()?, tasks, patches),
+                    move |scratch, tasks| shading.run_geometry(scratch.get()?, tasks, patches),
                 )?;
                 first =
                     if waits_for_geometry { graph.wait(geometry).map(|()| round.end.load(Relaxed))? } else { steps };
@@ -150,7 +150,7 @@ impl Round {
     ///
     /// # Safety
     /// The memory that the calls name must be valid.
-    unsafe fn run_jobs(
+    unsafe fn run_geometry(
         &self,
         frame: &mut Frame,
         tasks: &mut Tasks,
@@ -164,17 +164,17 @@ impl Round {
                 match &scene.steps[step] {
                     SceneStep::Clear(ClearRect { rect, layers, .. }) => bins.add_area(step as u32, *rect, layers)?,
                     SceneStep::Resolve(layers) => bins.add_area(step as u32, target.area, layers)?,
-                    SceneStep::Job(job) => {
-                        let (call, first_entry) = (&scene.calls[job.call], bins.entries.len());
+                    SceneStep::Geometry(task) => {
+                        let (call, first_entry) = (&scene.calls[task.call], bins.entries.len());
                         tasks.note_draw(call.pipeline.name(), &call.label);
-                        let context = JobContext { call, target, view: job.view, step: step as u32 };
+                        let context = GeometryContext { call, target, view: task.view, step: step as u32 };
                         let input = match call.pipeline.tessellation().and(patches) {
-                            Some(patches) => JobInput::Slices(&scene.slices[job.parts.clone()], patches),
-                            None => JobInput::Runs(&scene.runs[job.parts.clone()]),
+                            Some(patches) => GeometryInput::Slices(&scene.slices[task.parts.clone()], patches),
+                            None => GeometryInput::Runs(&scene.runs[task.parts.clone()]),
                         };
                         // SAFETY: the caller guarantees that the call's memory is valid.
                         let emitted = unsafe { geometry.run(frame, context, input, &mut bins, statistics) }?;
-                        bins.finish_job(context.step, first_entry)?;
+                        bins.finish_task(context.step, first_entry)?;
                         if emitted != 0
                             && self.emitted_vertices.fetch_add(emitted, Relaxed) + emitted >= MAX_EMITTED_VERTICES
                         {
@@ -201,8 +201,8 @@ impl Round {
     ) -> Result<(), OutOfMemory> {
         let (scene, bins) = (&self.flush.scene, self.filled.lock());
         let call_of = |step: u32| match &scene.steps[step as usize] {
-            SceneStep::Job(job) => &scene.calls[job.call],
-            SceneStep::Clear(_) | SceneStep::Resolve(_) => unreachable!("only jobs capture"),
+            SceneStep::Geometry(task) => &scene.calls[task.call],
+            SceneStep::Clear(_) | SceneStep::Resolve(_) => unreachable!("only geometry is captured"),
         };
         let copies = feedback::plan(buffers, &bins, call_of, statistics)?;
         let is_large = copies.iter().map(FeedbackCopy::vertices).sum::<usize>() >= SHARED_CAPTURES;
@@ -241,8 +241,8 @@ impl Round {
         pools.with_workspace(|Workspace { tile, stamps, statistics, .. }| {
             let (mut tile, mut primitives) = (Tile::new(target, tile)?, Vec::new());
             let mut work: Vec<(&Segment, &Bins, Range<usize>)> = Vec::new();
-            while let Some(task) = tasks.claim_one() {
-                let (parts, column) = (&rows[tiles[task].0.clone()], tiles[task].1);
+            while let Some(index) = tasks.claim_one() {
+                let (parts, column) = (&rows[tiles[index].0.clone()], tiles[index].1);
                 tile.move_to(parts[0].row.tile(column), parts[0].row.layer());
                 for part in parts.iter().filter(|part| part.columns.contains(column)) {
                     let (bins, touches) = (&bins[part.bins], |segment: &&Segment| segment.columns.contains(column));
@@ -262,8 +262,8 @@ impl Round {
                 })?;
                 let mut is_resolved = false;
                 for (segment, bins, own) in work.drain(..) {
-                    let job = match &scene.steps[segment.step as usize] {
-                        SceneStep::Job(job) => job,
+                    let task = match &scene.steps[segment.step as usize] {
+                        SceneStep::Geometry(task) => task,
                         SceneStep::Resolve(_) => {
                             is_resolved = true;
                             continue;
@@ -273,10 +273,10 @@ impl Round {
                             continue;
                         }
                     };
-                    let call = &scene.calls[job.call];
+                    let call = &scene.calls[task.call];
                     let Some(kernel) = call.kernels.fragment.as_ref().filter(|_| !own.is_empty()) else { continue };
                     tasks.note_draw(call.pipeline.name(), &call.label);
-                    let context = JobContext { call, target, view: job.view, step: segment.step };
+                    let context = GeometryContext { call, target, view: task.view, step: segment.step };
                     // SAFETY: the caller guarantees that the call's memory is valid.
                     unsafe {
                         TileRasterizer { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }

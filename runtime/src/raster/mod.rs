@@ -1,6 +1,6 @@
 //! The graphics pipeline: a tiled, sort-middle rasteriser.
 //!
-//! Clears and draws collect in a *scene*. Flushing it first runs *geometry jobs* in parallel, which shade vertices and
+//! Clears and draws collect in a *scene*. Flushing it first runs *geometry tasks* in parallel, which shade vertices and
 //! bin primitives by the rows of tiles that they touch. Then each tile runs everything that touches it, in command
 //! order, on one thread. So the image does not depend on the threads, and a scene's size bounds the memory.
 //!

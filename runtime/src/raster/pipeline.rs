@@ -1,6 +1,6 @@
 //! Linked graphics shaders: the interfaces between their stages, and the stage kernels for each draw's state.
 
-use super::state::{CaptureLayout, JOB_PRIMITIVES};
+use super::state::{CaptureLayout, TASK_PRIMITIVES};
 use super::{DrawState, LineMode, Topology};
 use crate::memory::tables::AddressMap;
 use crate::shader::variant_cache::VariantCache;
@@ -17,8 +17,8 @@ use tachylite::graphics::{
 use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 
-/// Limits a job's input primitives, so that a geometry shader can emit only about this many vertices for them.
-const JOB_EMITTED_VERTICES: u32 = 1 << 14;
+/// Limits a task's input primitives, so that a geometry shader can emit only about this many vertices for them.
+const TASK_EMITTED_VERTICES: u32 = 1 << 14;
 
 /// Linked shaders. Kernels are compiled at the first draw that needs them.
 pub struct Pipeline {
@@ -31,8 +31,8 @@ pub struct Pipeline {
     linkage: Linkage,
     pub(super) words: VertexWords,
     pub(super) captures: Vec<CaptureLayout>,
-    /// The limit on a geometry job's primitives. A single patch may exceed it.
-    pub(super) job_primitives: u32,
+    /// The limit on a geometry task's primitives. A single patch may exceed it.
+    pub(super) task_primitives: u32,
     compiler: Compiler,
 }
 
@@ -127,9 +127,9 @@ impl Pipeline {
             let emission = GeometryLayout::new(&shader);
             (VertexStage::new(shader, linkage.clone()), emission)
         });
-        let job_primitives = geometry.as_ref().map_or(JOB_PRIMITIVES, |(_, emission)| {
-            let waves = JOB_EMITTED_VERTICES / (emission.lanes * emission.invocations * emission.rows());
-            JOB_PRIMITIVES.min(waves.max(1) * emission.lanes)
+        let task_primitives = geometry.as_ref().map_or(TASK_PRIMITIVES, |(_, emission)| {
+            let waves = TASK_EMITTED_VERTICES / (emission.lanes * emission.invocations * emission.rows());
+            TASK_PRIMITIVES.min(waves.max(1) * emission.lanes)
         });
         let word = |port| linkage.words_of(port).next();
         let words = VertexWords {
@@ -151,7 +151,7 @@ impl Pipeline {
             linkage,
             words,
             captures,
-            job_primitives,
+            task_primitives,
             compiler,
         })
     }

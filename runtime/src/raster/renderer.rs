@@ -17,7 +17,7 @@ use std::sync::Arc;
 use tachylite::graphics::Formats;
 use tachylite::image::encode_color;
 
-/// A stippled line strip is one job, since its stipple counter carries on. Past this many lines the counter restarts.
+/// A stippled line strip is one task, since its stipple counter carries on. Past this many lines the counter restarts.
 const MAX_STIPPLED_LINES: u32 = 1 << 16;
 
 /// Executes the render passes of one queue. It must always be given the same dispatcher, whose graph runs the scenes.
@@ -132,7 +132,7 @@ impl Renderer {
         let max_run = match (pipeline.tessellation(), pipeline.emission()) {
             (Some(_), _) => TASK_PATCHES,
             (None, None) if state.stipple.is_some() && topology.corners() == 2 => MAX_STIPPLED_LINES,
-            (None, _) => pipeline.job_primitives,
+            (None, _) => pipeline.task_primitives,
         };
         for (view, instance) in self.views().flat_map(|view| (0..draw.instances).map(move |instance| (view, instance)))
         {
@@ -209,7 +209,7 @@ impl Renderer {
 
         // Splitting a patch evaluates some of its points twice. That is worth it only to bound a geometry shader's
         // output.
-        let max_slice = if call.pipeline.emission().is_some() { call.pipeline.job_primitives } else { u32::MAX };
+        let max_slice = if call.pipeline.emission().is_some() { call.pipeline.task_primitives } else { u32::MAX };
         for task in 0..self.batch.tasks.len() {
             for _ in 0..self.batch.tasks[task].patches {
                 let count = self.patches.patches[patch as usize].primitives;

@@ -1,7 +1,7 @@
-//! A scene: the clears and draws that wait for a flush, with the draws divided into geometry jobs.
+//! A scene: the clears and draws that wait for a flush, with the draws divided into geometry tasks.
 
 use super::pipeline::CallKernels;
-use super::state::JOB_PRIMITIVES;
+use super::state::TASK_PRIMITIVES;
 use super::{Draw, DrawState, Pipeline, Rect, RenderTarget, Topology};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
@@ -54,20 +54,20 @@ pub(super) struct PatchSlice {
 
 /// One thread's unit of geometry work, from one call and one view. `parts` indexes the scene's patch slices if the call
 /// tessellates, and otherwise its runs.
-pub(super) struct GeometryJob {
+pub(super) struct GeometryTask {
     pub call: usize,
     pub view: u32,
     pub parts: Range<usize>,
     pub primitives: u32,
 }
 
-/// What stays the same throughout a job.
+/// What stays the same throughout a task.
 #[derive(Clone, Copy)]
-pub(super) struct JobContext<'a> {
+pub(super) struct GeometryContext<'a> {
     pub call: &'a DrawCall,
     pub target: &'a RenderTarget,
     pub view: u32,
-    /// The job's index among the scene's steps.
+    /// The task's index among the scene's steps.
     pub step: u32,
 }
 
@@ -79,7 +79,7 @@ pub(super) struct ClearRect {
 }
 
 pub(super) enum SceneStep {
-    Job(GeometryJob),
+    Geometry(GeometryTask),
     Clear(ClearRect),
     /// The last step of a pass that has resolves. It holds the layers to resolve.
     Resolve(Range<u32>),
@@ -93,9 +93,9 @@ pub(super) struct Scene {
     /// In the order of the commands.
     pub steps: Vec<SceneStep>,
     pub primitives: u32,
-    /// An estimate of the jobs' work, in which a full job counts as [`JOB_PRIMITIVES`].
+    /// An estimate of the tasks' work, in which a full task counts as [`TASK_PRIMITIVES`].
     pub load: u32,
-    /// Whether any job has a tessellation or geometry shader.
+    /// Whether any task has a tessellation or geometry shader.
     pub amplifies: bool,
 }
 
@@ -120,18 +120,23 @@ impl Scene {
     fn add_part(&mut self, view: u32, at: usize, count: u32) -> Result<(), OutOfMemory> {
         let call = self.calls.len() - 1;
         let pipeline = &self.calls[call].pipeline;
-        let max = pipeline.job_primitives;
+        let max = pipeline.task_primitives;
         self.amplifies |= pipeline.tessellation().is_some() || pipeline.emission().is_some();
         self.primitives += count;
-        self.load += count * (JOB_PRIMITIVES / max);
+        self.load += count * (TASK_PRIMITIVES / max);
         match self.steps.last_mut() {
-            Some(SceneStep::Job(job)) if (job.call, job.view) == (call, view) && job.primitives + count <= max => {
-                job.parts.end += 1;
-                job.primitives += count;
+            Some(SceneStep::Geometry(task))
+                if (task.call, task.view) == (call, view) && task.primitives + count <= max =>
+            {
+                task.parts.end += 1;
+                task.primitives += count;
             }
-            _ => {
-                self.steps.try_push(SceneStep::Job(GeometryJob { call, view, parts: at..at + 1, primitives: count }))?
-            }
+            _ => self.steps.try_push(SceneStep::Geometry(GeometryTask {
+                call,
+                view,
+                parts: at..at + 1,
+                primitives: count,
+            }))?,
         }
         Ok(())
     }

@@ -5,8 +5,8 @@ use tachylite::abi::Buffer;
 use tachylite::graphics::{Attribute, MAX_COLOR_ATTACHMENTS, OutputState};
 use tachylite::ir::Capture;
 
-/// The limit on a geometry job's primitives. It is lower with a geometry shader that may emit many vertices.
-pub(super) const JOB_PRIMITIVES: u32 = 1024;
+/// The limit on a geometry task's primitives. It is lower with a geometry shader that may emit many vertices.
+pub(super) const TASK_PRIMITIVES: u32 = 1024;
 /// The limit on the number of viewports.
 pub const MAX_VIEWPORTS: usize = 16;
 /// The fractional bits of framebuffer coordinates: `subPixelPrecisionBits`.

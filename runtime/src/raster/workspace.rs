@@ -2,7 +2,7 @@
 
 use super::Statistics;
 use super::binning::bins::Bins;
-use super::geometry::job::GeometryScratch;
+use super::geometry::task::GeometryScratch;
 use super::scene::Scene;
 use super::tiles::stamps::Stamps;
 use crate::fallible::{self, TryGrow};

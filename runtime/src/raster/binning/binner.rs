@@ -6,14 +6,14 @@ use super::clip::{
     Barycentrics, CLIP_PLANES, ClipVolume, GUARD_PLANES, Outcode, ProjectedVertex, SIDES, VERTICES, interpolate,
 };
 use super::setup::{Corner, Outline, PIXEL, PrimitiveInfo, PrimitiveType, ScreenPrimitive, doubled_area, major_axis};
-use crate::raster::scene::{DrawCall, JobContext};
+use crate::raster::scene::{DrawCall, GeometryContext};
 use crate::raster::{LineMode, MAX_WIDTH, PolygonMode, Rect, SUBPIXEL_BITS};
 use fearless_simd::{i32x4, i64x2, prelude::*};
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 
 /// The pixels that a primitive may cover: the scissor within the render area and, except for points, the viewport.
-pub(crate) fn allowed_pixels(context: JobContext, viewport: u8, kind: PrimitiveType) -> Rect {
+pub(crate) fn allowed_pixels(context: GeometryContext, viewport: u8, kind: PrimitiveType) -> Rect {
     let viewport = &context.call.state.viewports[usize::from(viewport)];
     let allowed = viewport.scissor.intersect(context.target.area);
     if matches!(kind, PrimitiveType::Point { .. }) {
@@ -35,7 +35,7 @@ struct BinnerVertex {
 
 /// Bins primitives whose shaded vertices start at `first_word` of the bins.
 pub(crate) struct Binner<'a> {
-    context: JobContext<'a>,
+    context: GeometryContext<'a>,
     bins: &'a mut Bins,
     first_word: usize,
     layer: u32,
@@ -54,7 +54,7 @@ pub(crate) struct Binner<'a> {
 }
 
 impl<'a> Binner<'a> {
-    pub fn new(context: JobContext<'a>, bins: &'a mut Bins, first_word: usize) -> Self {
+    pub fn new(context: GeometryContext<'a>, bins: &'a mut Bins, first_word: usize) -> Self {
         let DrawCall { pipeline, state, topology, .. } = context.call;
         let is_plain =
             topology.corners() == 3 && state.polygon_mode == PolygonMode::Fill && pipeline.words.viewport.is_none();

@@ -1,8 +1,8 @@
-//! The bins: the output of one thread's geometry jobs, which the tiles then read.
+//! The bins: the output of one thread's geometry tasks, which the tiles then read.
 //!
 //! Unlike the usual list for each tile, primitives are binned by *row* of tiles, each with the range of columns that it
-//! touches. So even a huge primitive has few entries. A job's primitives mostly lie close together, so most tiles of a
-//! row skip the whole job.
+//! touches. So even a huge primitive has few entries. A task's primitives mostly lie close together, so most tiles of a
+//! row skip the whole task.
 
 use super::setup::ScreenPrimitive;
 use crate::OutOfMemory;
@@ -74,11 +74,11 @@ pub(crate) struct Segment {
     pub row: TileRow,
     pub step: u32,
     pub columns: TileColumns,
-    /// Empty, unless the step is a geometry job.
+    /// Empty, unless the step is a geometry task.
     pub entries: Range<u32>,
 }
 
-/// The primitives that one job has emitted to one stream.
+/// The primitives that one task has emitted to one stream.
 #[derive(Clone)]
 pub(crate) struct CapturedPrimitives {
     pub step: u32,
@@ -94,7 +94,7 @@ pub(crate) struct Bins {
     /// For each clipped primitive: the barycentric weights of the second and third vertex at each corner.
     pub weights: Vec<[[f32; 2]; 3]>,
     pub entries: Vec<BinEntry>,
-    /// The first and the last column of each entry of the finished jobs, as separate arrays for vector loads. Each is
+    /// The first and the last column of each entry of the finished tasks, as separate arrays for vector loads. Each is
     /// padded by [`SCAN_WIDTH`].
     columns: [Vec<u8>; 2],
     /// Scratch space for sorting.
@@ -105,7 +105,7 @@ pub(crate) struct Bins {
     /// For transform feedback: the first word of each captured vertex, primitive by primitive.
     pub captured_vertices: Vec<u32>,
     pub captured: Vec<CapturedPrimitives>,
-    /// Whether a primitive was dropped for lack of memory. The job then fails at its end, which keeps error handling
+    /// Whether a primitive was dropped for lack of memory. The task then fails at its end, which keeps error handling
     /// out of the binning loops.
     is_out_of_memory: bool,
 }
@@ -156,8 +156,8 @@ impl Bins {
         Ok(())
     }
 
-    /// Sorts a job's entries, which start at `first`, and makes a segment for each row that they touch.
-    pub fn finish_job(&mut self, step: u32, first: usize) -> Result<(), OutOfMemory> {
+    /// Sorts a task's entries, which start at `first`, and makes a segment for each row that they touch.
+    pub fn finish_task(&mut self, step: u32, first: usize) -> Result<(), OutOfMemory> {
         if self.is_out_of_memory {
             return Err(OutOfMemory);
         }

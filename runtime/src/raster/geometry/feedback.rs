@@ -1,7 +1,7 @@
 //! Transform feedback.
 //!
-//! A geometry job only notes which of its vertices are captured. Once all jobs are done, a prefix sum of their counts
-//! gives each job its offset in the buffers, and the copies can run in parallel.
+//! A geometry task only notes which of its vertices are captured. Once all tasks are done, a prefix sum of their counts
+//! gives each task its offset in the buffers, and the copies can run in parallel.
 
 use crate::OutOfMemory;
 use crate::fallible::{TryGrow, try_collect};

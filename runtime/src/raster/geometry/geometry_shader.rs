@@ -7,7 +7,7 @@ use crate::fallible::TryGrow;
 use crate::raster::Statistics;
 use crate::raster::binning::bins::Bins;
 use crate::raster::kernels::{KernelRunner, record_of};
-use crate::raster::scene::JobContext;
+use crate::raster::scene::GeometryContext;
 use crate::raster::vertices::Vertices;
 use tachylite::abi::Buffer;
 use tachylite::graphics::{GeometryLayout, KernelBuffer};
@@ -31,7 +31,7 @@ impl GeometryShaderOutput {
     pub unsafe fn run(
         &mut self,
         mut kernel: KernelRunner,
-        context: JobContext,
+        context: GeometryContext,
         inputs: &mut PrimitiveList,
         assembled: &mut AssembledPrimitives,
         bins: &mut Bins,
@@ -72,7 +72,7 @@ impl GeometryShaderOutput {
     /// then of invocation.
     fn assemble(
         &self,
-        JobContext { call, .. }: JobContext,
+        GeometryContext { call, .. }: GeometryContext,
         emission: &GeometryLayout,
         count: usize,
         stream: u32,

@@ -3,8 +3,8 @@
 pub(super) mod assembly;
 pub(super) mod feedback;
 pub(super) mod geometry_shader;
-pub(super) mod job;
 mod output;
+pub(super) mod task;
 pub(super) mod tessellation;
 pub(super) mod tessellator;
 pub(super) mod vertex_cache;

@@ -1,4 +1,4 @@
-//! The end of a geometry job: captures its primitives for transform feedback, and passes them to the binner.
+//! The end of a geometry task: captures its primitives for transform feedback, and passes them to the binner.
 
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
@@ -6,7 +6,7 @@ use crate::raster::Statistics;
 use crate::raster::binning::binner::Binner;
 use crate::raster::binning::bins::{Bins, CapturedPrimitives};
 use crate::raster::binning::clip::{ClipVolume, ProjectedVertex};
-use crate::raster::scene::{DrawCall, JobContext};
+use crate::raster::scene::{DrawCall, GeometryContext};
 use crate::raster::vertices::Vertices;
 use crate::simd::vectorized;
 
@@ -36,7 +36,7 @@ impl AssembledPrimitives {
     /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
     pub fn finish(
         &mut self,
-        context: JobContext,
+        context: GeometryContext,
         stream: u32,
         id_step: u32,
         bins: &mut Bins,
@@ -68,7 +68,7 @@ impl AssembledPrimitives {
 
     fn capture(
         &self,
-        JobContext { call, step, .. }: JobContext,
+        GeometryContext { call, step, .. }: GeometryContext,
         stream: u32,
         bins: &mut Bins,
     ) -> Result<(), OutOfMemory> {

@@ -1,4 +1,4 @@
-//! A post-transform vertex cache: removes duplicates from a job's vertex indices, so that most vertices are shaded
+//! A post-transform vertex cache: removes duplicates from a task's vertex indices, so that most vertices are shaded
 //! once.
 //!
 //! It runs before shading. It gives a list of indices to shade, and for each position of the draw a *slot* in that

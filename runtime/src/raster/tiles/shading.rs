@@ -1,4 +1,4 @@
-//! Rasterises and shades a geometry job's primitives in one tile.
+//! Rasterises and shades a geometry task's primitives in one tile.
 
 use super::coverage::cover;
 use super::stamps::Stamps;
@@ -9,7 +9,7 @@ use crate::raster::binning::bins::Bins;
 use crate::raster::binning::setup::{PIXEL, PrimitiveType, ScreenPrimitive};
 use crate::raster::kernels::{KernelRunner, Padded};
 use crate::raster::pipeline::FragmentProgram;
-use crate::raster::scene::JobContext;
+use crate::raster::scene::GeometryContext;
 use crate::raster::{Statistics, StencilValues};
 use crate::shader::program::Frame;
 use crate::simd::{prefetch, vectorized};
@@ -22,9 +22,9 @@ use tachylite::graphics::{FragmentArguments, KernelBuffer, MAX_LANES};
 /// ahead.
 const PRIMITIVES_AHEAD: usize = 4;
 
-/// Draws one job's primitives in one tile.
+/// Draws one task's primitives in one tile.
 pub(crate) struct TileRasterizer<'a, 'tile> {
-    pub context: JobContext<'a>,
+    pub context: GeometryContext<'a>,
     pub kernel: &'a FragmentProgram,
     pub bins: &'a Bins,
     pub tile: &'a mut Tile<'tile>,
@@ -34,7 +34,7 @@ pub(crate) struct TileRasterizer<'a, 'tile> {
 }
 
 impl TileRasterizer<'_, '_> {
-    /// Draws `primitives[own]`, which are the job's. The tile's other primitives are passed only for prefetching.
+    /// Draws `primitives[own]`, which are the task's. The tile's other primitives are passed only for prefetching.
     ///
     /// # Safety
     /// The memory that the call names must be valid.

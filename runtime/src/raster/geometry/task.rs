@@ -1,4 +1,4 @@
-//! Runs a geometry job: takes a slice of a draw through the pre-rasterisation shader stages and into the bins.
+//! Runs a geometry task: takes a slice of a draw through the pre-rasterisation shader stages and into the bins.
 
 use super::geometry_shader::GeometryShaderOutput;
 use super::output::AssembledPrimitives;
@@ -8,18 +8,18 @@ use super::vertex_shader::{PrimitiveList, VertexWork, shade_vertices};
 use crate::fallible::TryGrow;
 use crate::raster::binning::bins::Bins;
 use crate::raster::kernels::KernelRunner;
-use crate::raster::scene::{DrawCall, JobContext, PatchSlice, PrimitiveRun};
+use crate::raster::scene::{DrawCall, GeometryContext, PatchSlice, PrimitiveRun};
 use crate::raster::{Statistics, Topology};
 use crate::shader::program::Frame;
 use crate::{OutOfMemory, Program};
 
-/// A job's input: primitives of the draw, or for a tessellated draw, slices of patches.
-pub(crate) enum JobInput<'a> {
+/// A task's input: primitives of the draw, or for a tessellated draw, slices of patches.
+pub(crate) enum GeometryInput<'a> {
     Runs(&'a [PrimitiveRun]),
     Slices(&'a [PatchSlice], &'a Patches),
 }
 
-/// One thread's scratch memory for geometry jobs.
+/// One thread's scratch memory for geometry tasks.
 #[derive(Default)]
 pub(crate) struct GeometryScratch {
     vertex_cache: VertexCache,
@@ -51,27 +51,29 @@ impl GeometryScratch {
         }
     }
 
-    /// Runs a job, and gives the number of vertices that a geometry shader emitted.
+    /// Runs a task, and gives the number of vertices that a geometry shader emitted.
     ///
     /// # Safety
     /// The memory that the call names must be valid.
     pub unsafe fn run(
         &mut self,
         frame: &mut Frame,
-        context: JobContext,
-        input: JobInput,
+        context: GeometryContext,
+        input: GeometryInput,
         bins: &mut Bins,
         statistics: &mut Statistics,
     ) -> Result<usize, OutOfMemory> {
-        let JobContext { call, view, .. } = context;
+        let GeometryContext { call, view, .. } = context;
         // SAFETY: the caller guarantees that the call's memory is valid.
         unsafe {
             match input {
-                JobInput::Runs(runs) if call.kernels.geometry.is_some() => {
+                GeometryInput::Runs(runs) if call.kernels.geometry.is_some() => {
                     self.inputs.assemble(frame, &mut self.vertex_cache, call, view, runs, statistics)
                 }
-                JobInput::Runs(runs) => self.shade_and_bin(frame, context, runs, bins, statistics),
-                JobInput::Slices(slices, patches) => self.evaluate(frame, context, slices, patches, bins, statistics),
+                GeometryInput::Runs(runs) => self.shade_and_bin(frame, context, runs, bins, statistics),
+                GeometryInput::Slices(slices, patches) => {
+                    self.evaluate(frame, context, slices, patches, bins, statistics)
+                }
             }?;
             let Some(program) = &call.kernels.geometry else { return Ok(0) };
             self.geometry_shader.run(
@@ -92,12 +94,12 @@ impl GeometryScratch {
     unsafe fn shade_and_bin(
         &mut self,
         frame: &mut Frame,
-        context: JobContext,
+        context: GeometryContext,
         runs: &[PrimitiveRun],
         bins: &mut Bins,
         statistics: &mut Statistics,
     ) -> Result<(), OutOfMemory> {
-        let (Self { vertex_cache, assembled, .. }, JobContext { call, view, .. }) = (self, context);
+        let (Self { vertex_cache, assembled, .. }, GeometryContext { call, view, .. }) = (self, context);
         let (topology, last_provokes) = (call.topology, call.state.last_vertex_provokes);
         for runs in runs.chunk_by(|a, b| a.instance == b.instance) {
             vertex_cache.indices.clear();
@@ -131,13 +133,13 @@ impl GeometryScratch {
     unsafe fn evaluate(
         &mut self,
         frame: &mut Frame,
-        context: JobContext,
+        context: GeometryContext,
         slices: &[PatchSlice],
         patches: &Patches,
         bins: &mut Bins,
         statistics: &mut Statistics,
     ) -> Result<(), OutOfMemory> {
-        let (Self { tessellation, inputs, assembled, .. }, JobContext { call, view, .. }) = (self, context);
+        let (Self { tessellation, inputs, assembled, .. }, GeometryContext { call, view, .. }) = (self, context);
         let kernel =
             KernelRunner { frame, program: call.kernels.evaluation.as_ref().expect("the call tessellates"), call };
         let words = call.pipeline.evaluation_words();
