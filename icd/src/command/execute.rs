@@ -316,10 +316,12 @@ impl<'a> Executor<'a> {
     }
 
     /// Waits for the work that has been started. The current pass may have draws that have not.
+    #[inline]
     fn finish(&mut self) -> Result {
-        if self.in_flight.is_empty() && self.pass.is_none() {
-            return Ok(());
-        }
+        if self.in_flight.is_empty() && self.pass.is_none() { Ok(()) } else { self.wait_for_jobs() }
+    }
+
+    fn wait_for_jobs(&mut self) -> Result {
         let dispatches = self.bindings[BindPoint::Compute as usize].dispatcher.finish();
         let passes = self.renderer.finish(&mut self.bindings[BindPoint::Graphics as usize].dispatcher);
         self.in_flight.clear();

@@ -66,6 +66,10 @@ impl Flush {
         // The patches and feedback buffers are only borrowed, and a geometry shader may end a round early.
         let waits_for_geometry = feedback.is_some() || scene.amplifies;
         let patches = scene.amplifies.then_some(patches);
+        if scene.amplifies {
+            // Such scenes can be the largest, so they are not held two at a time.
+            graph.wait(last_tiles)?;
+        }
         while first < steps && !graph.cancellation().is_cancelled() {
             headroom()?;
             let round = Arc::new(Round::new(flush.clone(), first));
@@ -159,7 +163,8 @@ impl Round {
         let Flush { scene, target, pools, .. } = &*self.flush;
         pools.with_workspace(|Workspace { geometry, statistics, .. }| {
             let Some(mut step) = tasks.claim_one() else { return Ok(()) };
-            let mut bins = pools.bins.take().unwrap_or_default();
+            // Going on with the bins of a thread that has left keeps them as few as the threads.
+            let mut bins = self.filled.lock().pop().or_else(|| pools.bins.take()).unwrap_or_default();
             loop {
                 match &scene.steps[step] {
                     SceneStep::Clear(ClearRect { rect, layers, .. }) => bins.add_area(step as u32, *rect, layers)?,

@@ -56,8 +56,8 @@ pub(super) struct Job {
 impl Job {
     /// Works on the job until it has no task left or `recall` says to leave. Gives whether this thread ran out of
     /// memory before it had claimed anything, which leaves the job whole for others. Other failures go to the status.
-    pub fn take_part(&self, scratch: &mut Scratch, recall: Option<Recall>) -> bool {
-        let mut tasks = Tasks::new(&self.cursor, &self.status, self.trace.as_ref(), recall);
+    pub fn take_part(&self, scratch: &mut Scratch, recall: Recall) -> bool {
+        let mut tasks = Tasks::new(&self.cursor, &self.status, self.trace.as_ref(), Some(recall));
         match panic::catch_unwind(AssertUnwindSafe(|| tasks.run(&*self.work, scratch))) {
             Ok(Ok(())) => {}
             Ok(Err(OutOfMemory)) if !tasks.has_claimed => return true,
@@ -152,15 +152,15 @@ impl Cursor {
     }
 }
 
-/// Calls a worker out of its job, between two tasks, once the counter has left the value that it was `seen` to have.
+/// Calls a thread out of its job, between two tasks, once the counter has left the value that it was `seen` to have.
 #[derive(Clone, Copy)]
 pub(super) struct Recall<'a> {
     pub counter: &'a AtomicU64,
     pub seen: u64,
 }
 
-/// One thread's source of tasks. It runs dry when the job is exhausted, cancelled or has failed, or when another
-/// device's job is due a worker. Every task that is claimed must be done.
+/// One thread's source of tasks. It runs dry when the job is exhausted, cancelled or has failed, or when the
+/// thread is recalled. Every task that is claimed must be done.
 pub(crate) struct Tasks<'a> {
     cursor: &'a Cursor,
     status: &'a Status,

@@ -10,6 +10,7 @@ pub(crate) struct Scratch(Option<Box<dyn Any + Send>>);
 
 impl Scratch {
     /// The memory that the last job left, if it is a `T`, and otherwise a new one.
+    #[inline]
     pub fn get<T: Default + Send + 'static>(&mut self) -> Result<&mut T, OutOfMemory> {
         if !self.0.as_deref().is_some_and(|kept| kept.is::<T>()) {
             self.0 = Some(try_box(T::default())?);

@@ -47,7 +47,8 @@ struct Board {
     offered: Event,
     /// For waiting threads: a job has ended, or has lost its last thread.
     progressed: Event,
-    /// Goes up when the workers should choose again, because several devices have jobs.
+    /// Goes up when threads should choose again: a job has become ready while another device has jobs, or while threads
+    /// are running ahead in younger ones.
     recalls: AtomicU64,
 }
 
@@ -127,7 +128,7 @@ impl Workers {
             // A job that was stopped before any thread joined it is ended by joining it.
             let is_abandoned = |entry: &Entry| entry.is_ready && entry.threads == 0;
             list = match list.entries.iter().position(|it| is_own(it) && (is_abandoned(it) || is_open(it))) {
-                Some(index) => board.take_part(list, index, scratch, None),
+                Some(index) => board.take_part(list, index, scratch),
                 None => board.wait_for(&board.progressed, list),
             };
         }
@@ -206,24 +207,18 @@ impl Board {
             list.turns += 1;
             share.last_turn.store(list.turns, Relaxed);
             share.workers.fetch_add(1, Relaxed);
-            let recall = Recall { counter: &self.recalls, seen: self.recalls.load(Relaxed) };
-            list = self.take_part(list, index, &mut scratch, Some(recall));
+            list = self.take_part(list, index, &mut scratch);
             share.workers.fetch_sub(1, Relaxed);
         }
     }
 
     /// Joins a job, works on it with the list unlocked, and leaves it. The last thread to leave an exhausted job ends
     /// it.
-    fn take_part<'a>(
-        &'a self,
-        mut list: Locked<'a>,
-        index: usize,
-        scratch: &mut Scratch,
-        recall: Option<Recall>,
-    ) -> Locked<'a> {
+    fn take_part<'a>(&'a self, mut list: Locked<'a>, index: usize, scratch: &mut Scratch) -> Locked<'a> {
         let entry = &mut list.entries[index];
         entry.threads += 1;
         let (job, is_last_attempt) = (entry.job.clone(), entry.is_short_of_memory);
+        let recall = Recall { counter: &self.recalls, seen: self.recalls.load(Relaxed) };
         // The task that this thread is about to claim needs no other.
         let has_more = |it: &Entry| it.is_ready && it.job.tasks_left() > u64::from(it.job.id == job.id);
         let wants_workers = list.next_for_worker().is_some() && list.entries.iter().any(has_more);
@@ -255,19 +250,20 @@ impl Board {
 
     /// Opens the jobs that no longer wait for any other, and gives the number of workers that they could use.
     fn start_ready_jobs(&self, list: &mut JobList) -> u64 {
-        let mut wanted = 0;
+        let (mut wanted, mut is_overtaken) = (0, false);
         for index in 0..list.entries.len() {
             let (older, rest) = list.entries.split_at_mut(index);
-            let entry = &mut rest[0];
+            let (entry, younger) = rest.split_first_mut().expect("the index is in the list");
             if !entry.is_ready && !older.iter().any(|it| entry.after.contains(&it.job.id)) {
                 entry.is_ready = true;
                 entry.job.cursor.open(entry.job.work.items());
                 wanted += entry.job.tasks_left().min(entry.share.max_workers as u64);
+                is_overtaken |= entry.job.tasks_left() > 1 && younger.iter().any(|it| it.threads != 0);
             }
         }
         if wanted != 0 {
             self.offered.count_one();
-            if list.entries.iter().any(|it| !Arc::ptr_eq(&it.share, &list.entries[0].share)) {
+            if is_overtaken || list.entries.iter().any(|it| !Arc::ptr_eq(&it.share, &list.entries[0].share)) {
                 self.recalls.fetch_add(1, Relaxed);
             }
         }

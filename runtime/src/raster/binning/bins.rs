@@ -187,6 +187,7 @@ impl Bins {
     /// Sorts the segments by row and then in command order, and lists the rows.
     pub fn sort_segments(&mut self) -> Result<(), OutOfMemory> {
         self.segments.sort_unstable_by_key(|segment| u64::from(segment.row.0) << 32 | u64::from(segment.step));
+        self.rows.clear();
         let mut start = 0;
         for segments in self.segments.chunk_by(|a, b| a.row == b.row) {
             let columns = segments.iter().fold(segments[0].columns, |all, segment| all.union(segment.columns));
@@ -197,7 +198,6 @@ impl Bins {
     }
 
     pub fn clear(&mut self) {
-        self.rows.clear();
         self.vertices.used = 0;
         self.captured_vertices.clear();
         self.captured.clear();
