@@ -33,6 +33,8 @@ pub struct Executor<'a> {
     pass: Option<PassResources>,
     /// The tables of allocations of the dispatches and ended passes that may still be running.
     in_flight: Vec<Arc<Allocations>>,
+    /// The table of this command buffer's last dispatch, which the next can usually use too.
+    last_allocations: Option<Arc<Allocations>>,
     /// Whether conditional rendering is active with a predicate that skips commands.
     skips_commands: bool,
     compute_invocations: u64,
@@ -86,6 +88,7 @@ impl<'a> Executor<'a> {
             renderer: Renderer::new(settings.into()),
             pass: None,
             in_flight: Vec::new(),
+            last_allocations: None,
             skips_commands: false,
             compute_invocations: 0,
         }
@@ -102,6 +105,7 @@ impl<'a> Executor<'a> {
             let run = || unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) };
             let outcome = catch_unwind(AssertUnwindSafe(run));
             let finished = self.finish();
+            self.last_allocations = None;
             outcome.unwrap_or_else(|payload| resume_unwind(payload)).and(finished)
         })
     }
@@ -239,7 +243,8 @@ impl<'a> Executor<'a> {
     /// they and the shader must stay so until it has finished.
     unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid, overlaps: bool) -> Result {
         let shader = shader.ok_or_else(|| self.lose_device("a dispatch has no pipeline"))?;
-        let allocations = self.context.address_space.snapshot();
+        let allocations = self.last_allocations.take().filter(|last| last.is_current());
+        let allocations = allocations.unwrap_or_else(|| self.context.address_space.snapshot());
         if overlaps {
             self.keep_until_finished(&allocations)?;
         }
@@ -257,6 +262,7 @@ impl<'a> Executor<'a> {
             unsafe { self.decode_bound(BindPoint::Compute) }?;
         }
 
+        self.last_allocations = Some(allocations);
         let invocations = grid.workgroups().wrapping_mul(program.invocations().into());
         self.compute_invocations = self.compute_invocations.wrapping_add(invocations);
         self.context.monitor.check()

@@ -8,6 +8,7 @@ use crate::{Memory, OutOfMemory, fallible, table_of};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi;
 
 /// A freed entry is reused only after this many others have been freed. Until then a stale descriptor or address reads
@@ -32,11 +33,19 @@ pub struct Allocations {
     records: Vec<abi::Buffer>,
     /// Keeps alive the memory of each record but the last.
     owners: Vec<Option<Arc<Memory>>>,
+    /// How many changes this table has seen, and how many its address space has.
+    changes: u64,
+    latest_changes: Arc<AtomicU64>,
 }
 
 impl Default for Allocations {
     fn default() -> Self {
-        Self { records: vec![abi::Buffer::default(); 2], owners: vec![None] }
+        Self {
+            records: vec![abi::Buffer::default(); 2],
+            owners: vec![None],
+            changes: 0,
+            latest_changes: Arc::default(),
+        }
     }
 }
 
@@ -45,6 +54,12 @@ impl Allocations {
     pub fn table(&self) -> abi::Table {
         table_of(&self.records)
     }
+
+    /// Whether a new snapshot would be the same. Asking takes no lock.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.latest_changes.load(Relaxed) == self.changes
+    }
 }
 
 impl Entries {
@@ -52,7 +67,7 @@ impl Entries {
         if self.vacant.len() > QUARANTINE {
             return self.vacant.pop_front().ok_or(OutOfMemory);
         }
-        let Allocations { records, owners } = Arc::make_mut(&mut self.current);
+        let Allocations { records, owners, .. } = Arc::make_mut(&mut self.current);
         if records.len() >> abi::HANDLE_INDEX_BITS != 0 {
             return Err(OutOfMemory);
         }
@@ -67,6 +82,8 @@ impl Entries {
         let allocations = Arc::make_mut(&mut self.current);
         allocations.records[index as usize] = memory.as_deref().map(Memory::record).unwrap_or_default();
         allocations.owners[index as usize] = memory;
+        allocations.changes += 1;
+        allocations.latest_changes.store(allocations.changes, Relaxed);
     }
 }
 
@@ -80,7 +97,7 @@ impl AddressSpace {
         let mut entries = self.0.lock();
         if Arc::strong_count(&entries.current) > 1 {
             // A snapshot is held, so the table will be copied.
-            let Allocations { records, owners } = &*entries.current;
+            let Allocations { records, owners, .. } = &*entries.current;
             fallible::room_for(size_of_val(&records[..]) + size_of_val(&owners[..]))?;
         }
         let index = entries.take_vacant()?;
@@ -124,6 +141,15 @@ impl Drop for Allocation {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_snapshot_is_current_until_memory_is_allocated_or_freed() {
+        let space = AddressSpace::default();
+        let (before, allocation, after) = (space.snapshot(), space.allocate(4).unwrap(), space.snapshot());
+        assert!(!before.is_current() && after.is_current());
+        drop(allocation);
+        assert!(!after.is_current() && space.snapshot().is_current());
+    }
 
     #[test]
     fn a_snapshot_outlives_changes() {

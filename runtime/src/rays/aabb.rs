@@ -31,14 +31,16 @@ impl Aabb {
     /// The box around some points, if they are finite.
     #[inline]
     pub fn around<const N: usize>(points: [[f32; 3]; N]) -> Option<Self> {
-        let points = points.map(vector);
-        let is_finite = points.iter().fold(splat(0.0), |zero, &point| zero + point * 0.0).simd_eq(0.0).all_true();
-        is_finite.then(|| points.into_iter().fold(Self::empty(), |all, it| all.union(Self { low: it, high: it })))
+        let points = points.iter().map(|&point| vector(point));
+        let is_finite = points.clone().fold(splat(0.0), |zero, point| zero + point * 0.0).simd_eq(0.0).all_true();
+        is_finite.then(|| points.fold(Self::empty(), |all, it| all.union(Self { low: it, high: it })))
     }
 
     /// The minimum and maximum corner. Adding zero turns -0 into +0, since CPUs' `min` and `max` differ on those.
+    #[inline]
     pub fn corners(self) -> [[f32; 3]; 2] {
-        [self.low, self.high].map(|corner| (corner + 0.0).to_array()).map(|[x, y, z, _]| [x, y, z])
+        let ([a, b, c, _], [x, y, z, _]) = ((self.low + 0.0).to_array(), (self.high + 0.0).to_array());
+        [[a, b, c], [x, y, z]]
     }
 
     #[inline]
