@@ -58,7 +58,7 @@ fn executable_properties_show_the_compilers_work() {
         listings.iter_mut().zip(&mut texts).for_each(|(listing, text)| listing.p_data = text.as_mut_ptr().cast());
         let fill = tools.fp().get_pipeline_executable_internal_representations_khr;
         fill(tools.device(), &executable, &mut (listings.len() as u32), listings.as_mut_ptr()).result().unwrap();
-        for (name, part) in [(c"Lowered IR", "write"), (c"Assembly", "ret")] {
+        for (name, part) in [(c"Lowered IR", "store_at"), (c"Assembly", "ret")] {
             let index = listings.iter().position(|listing| listing.name_as_c_str() == Ok(name)).unwrap();
             let text = std::ffi::CStr::from_bytes_with_nul(&texts[index]).unwrap().to_str().unwrap();
             assert!(text.contains(part), "{text}");
