@@ -1,13 +1,11 @@
-//! `VkDevice`: creation, its one queue, and the state that its objects share.
+//! `VkDevice`: the state that its objects share, and the queries on it.
 
 use crate::Result;
-use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, Owned, object};
-use crate::image::view::BlockViews;
-use crate::instance::{self, InstanceContext};
-use crate::messenger::Messengers;
-use crate::physical_device::{PhysicalDevice, offer};
-use crate::queue::{self, Queue};
-use crate::sync::Monitor;
+use crate::block_views::BlockViews;
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
+use crate::instance_context::InstanceContext;
+use crate::messages::Messengers;
+use crate::monitor::Monitor;
 use ash::vk;
 use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
@@ -25,6 +23,17 @@ pub struct DeviceContext {
 }
 
 impl DeviceContext {
+    pub fn new(instance: &Arc<InstanceContext>) -> Self {
+        Self {
+            instance: instance.clone(),
+            messengers: instance.messengers.clone(),
+            monitor: Monitor::new(instance.messengers.clone()),
+            address_space: AddressSpace::default(),
+            block_views: BlockViews::default(),
+            workers: OnceLock::new(),
+        }
+    }
+
     /// The device's share of the worker threads. The first call starts them, which creating a device need not wait for.
     pub fn workers(&self) -> &Arc<Workers> {
         self.workers.get_or_init(|| Workers::shared(self.instance.settings.threads))
@@ -35,8 +44,9 @@ pub struct Device {
     pub context: Arc<DeviceContext>,
     pub capabilities: Capabilities,
     pub allocator: HostAllocator,
-    extensions: Vec<&'static CStr>,
-    queue: Owned<Queue>,
+    pub extensions: Vec<&'static CStr>,
+    /// Its one queue, which lives as long as it does.
+    pub queue: vk::Queue,
 }
 object!(Device, vk::Device, DEVICE);
 
@@ -44,11 +54,6 @@ impl Device {
     /// Creates an object, with the device's allocator if it was given none.
     pub fn create<T: Object>(&self, allocator: HostAllocator, out: OutHandle<T::Handle>, value: T) -> Result {
         out.create(allocator.or(self.allocator), value)
-    }
-
-    pub fn queue(&self) -> &Queue {
-        // SAFETY: the device owns its queue.
-        unsafe { Queue::get(self.queue.handle()) }
     }
 
     /// Whether the device or its instance was created with `extension`.
@@ -60,41 +65,6 @@ impl Device {
     pub fn minor_version(&self) -> u32 {
         self.context.instance.minor_version
     }
-}
-
-pub unsafe fn create(
-    physical: &PhysicalDevice,
-    info: &vk::DeviceCreateInfo,
-    allocator: HostAllocator,
-    out: OutHandle<vk::Device>,
-) -> Result {
-    let messengers = &physical.instance.messengers;
-    // SAFETY: the structure's pointers are valid.
-    let extensions = unsafe {
-        offer::check_features(messengers, info.p_next)?;
-        if let Some(&features) = info.p_enabled_features.as_ref() {
-            let features = vk::PhysicalDeviceFeatures2::default().features(features);
-            offer::check_features(messengers, (&raw const features).cast())?;
-        }
-        let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);
-        instance::enable_extensions(messengers, names, count, offer::extensions())?
-    };
-    let context = Arc::new(DeviceContext {
-        instance: physical.instance.clone(),
-        messengers: physical.instance.messengers.clone(),
-        monitor: Monitor::new(physical.instance.messengers.clone()),
-        address_space: AddressSpace::default(),
-        block_views: BlockViews::default(),
-        workers: OnceLock::new(),
-    });
-    let allocator = allocator.or(physical.instance.allocator);
-    let queue = Owned::new(allocator, Queue::start(context.clone())?)?;
-    out.create(allocator, Device { context, capabilities: offer::capabilities(), allocator, extensions, queue })
-}
-
-pub unsafe fn destroy_device(device: vk::Device, _: HostAllocator) {
-    // SAFETY: the application gives the handle up.
-    unsafe { ffi::destroy::<Device>(device) }
 }
 
 /// The command that destroys a device's object of type `T`.
@@ -109,11 +79,7 @@ pub fn queue(device: &Device, family: u32, index: u32, out: Out<vk::Queue>) {
 
 pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2, out: Out<vk::Queue>) {
     let exists = info.flags.is_empty() && info.queue_family_index == 0 && info.queue_index == 0;
-    out.write(if exists { device.queue.handle() } else { vk::Queue::null() });
-}
-
-pub fn wait_idle(device: &Device) -> Result {
-    queue::wait_idle(device.queue())
+    out.write(if exists { device.queue } else { vk::Queue::null() });
 }
 
 /// `vkGetDeviceFaultInfoEXT`. It reports only a description of why the device was lost: no addresses and no vendor

@@ -4,7 +4,7 @@ use crate::command::CommandBuffer;
 use crate::device::Device;
 use crate::ffi::{FirstArgument, Object};
 use crate::instance::Instance;
-use crate::messenger::Messengers;
+use crate::messages::Messengers;
 use crate::physical_device::PhysicalDevice;
 use crate::queue::Queue;
 use ash::vk;

@@ -12,7 +12,7 @@ use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format};
 use crate::pipeline::{self, cache, deferred, executable, module, ray_tracing};
 use crate::wsi::{surface, swapchain, wayland, x11};
-use crate::{buffer, memory, messenger, private_data, query, queue, sync, unsupported};
+use crate::{buffer, device_lifetime, image_binding, memory, messenger, private_data, query, queue, sync, unsupported};
 use ash::{ext, khr};
 use std::ffi::{CStr, c_char};
 
@@ -120,7 +120,7 @@ commands! {
         PFN_vkSubmitDebugUtilsMessageEXT / 4 => messenger::submit,
     }
     PhysicalDevice(0) {
-        PFN_vkCreateDevice / 4 => device::create,
+        PFN_vkCreateDevice / 4 => device_lifetime::create,
         PFN_vkEnumerateDeviceExtensionProperties / 4 => physical::extensions,
         PFN_vkEnumerateDeviceLayerProperties / 3 => physical::layers,
         PFN_vkGetPhysicalDeviceFeatures / 2 => physical::features,
@@ -201,9 +201,9 @@ commands! {
     }
     Device(0) {
         PFN_vkGetDeviceProcAddr / 2 => for_device,
-        PFN_vkDestroyDevice / 2 => device::destroy_device,
+        PFN_vkDestroyDevice / 2 => device_lifetime::destroy,
         PFN_vkGetDeviceQueue / 4 => device::queue,
-        PFN_vkDeviceWaitIdle / 1 => device::wait_idle,
+        PFN_vkDeviceWaitIdle / 1 => queue::wait_for_device,
         PFN_vkQueueSubmit / 4 => queue::submit,
         PFN_vkQueueWaitIdle / 1 => queue::wait_idle,
         PFN_vkQueueBindSparse / 4,
@@ -226,7 +226,7 @@ commands! {
         PFN_vkDestroyImage / 3 => destroy::<image::Image>,
         PFN_vkGetImageMemoryRequirements / 3 => image::requirements,
         PFN_vkGetImageSparseMemoryRequirements / 4 => image::sparse_requirements,
-        PFN_vkBindImageMemory / 4 => image::bind,
+        PFN_vkBindImageMemory / 4 => image_binding::bind,
         PFN_vkGetImageSubresourceLayout / 4 => image::subresource_layout,
         PFN_vkCreateImageView / 4 => view::create_image_view,
         PFN_vkDestroyImageView / 3 => destroy::<view::ImageView>,
@@ -333,7 +333,7 @@ commands! {
     }
     Device(1; khr::bind_memory2) {
         PFN_vkBindBufferMemory2 / 3 => buffer::bind2,
-        PFN_vkBindImageMemory2 / 3 => image::bind2,
+        PFN_vkBindImageMemory2 / 3 => image_binding::bind2,
     }
     Device(1; khr::descriptor_update_template) {
         PFN_vkCreateDescriptorUpdateTemplate / 4 => update::create_template,

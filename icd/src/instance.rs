@@ -1,7 +1,9 @@
 //! `VkInstance`, the instance extensions, and the enumeration of the one physical device.
 
+use crate::extensions::{Extension, enable_extensions, enumerate_extensions, extension};
 use crate::ffi::{self, HostAllocator, Out, OutHandle, Owned, object};
-use crate::messenger::Messengers;
+use crate::instance_context::InstanceContext;
+use crate::messages::Messengers;
 use crate::physical_device::PhysicalDevice;
 use crate::{API_VERSION, Result};
 use ash::{ext, khr, vk};
@@ -9,17 +11,6 @@ use std::ffi::{CStr, c_char};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tachylite_runtime::Settings;
-
-/// An extension's name and revision.
-pub type Extension = (&'static CStr, u32);
-
-/// The [`Extension`] of one of `ash`'s modules.
-macro_rules! extension {
-    ($vendor:ident::$name:ident) => {
-        ($vendor::$name::NAME, $vendor::$name::SPEC_VERSION)
-    };
-}
-pub(crate) use extension;
 
 const EXTENSIONS: [Extension; 12] = [
     extension!(ext::debug_utils),
@@ -36,18 +27,6 @@ const EXTENSIONS: [Extension; 12] = [
     extension!(khr::xlib_surface),
 ];
 
-/// What an instance shares with everything under it.
-pub struct InstanceContext {
-    pub settings: Settings,
-    /// `TACHYLITE_DUMP`: where to save shader modules.
-    pub dump_folder: Option<PathBuf>,
-    pub messengers: Arc<Messengers>,
-    pub allocator: HostAllocator,
-    /// The minor version of Vulkan that the application asked for.
-    pub minor_version: u32,
-    pub extensions: Vec<&'static CStr>,
-}
-
 pub struct Instance {
     pub context: Arc<InstanceContext>,
     physical_device: Owned<PhysicalDevice>,
@@ -63,42 +42,6 @@ impl Instance {
 /// Whether `extension` is an instance extension of ours.
 pub fn offers(extension: &CStr) -> bool {
     EXTENSIONS.iter().any(|&(name, _)| name == extension)
-}
-
-/// Looks each of `names` up among the `offered` extensions.
-pub unsafe fn enable_extensions(
-    messengers: &Messengers,
-    names: *const *const c_char,
-    count: u32,
-    offered: impl Iterator<Item = Extension> + Clone,
-) -> Result<Vec<&'static CStr>> {
-    // SAFETY: the application passes `count` C strings.
-    let names = unsafe { ffi::slice(names, count).iter().map(|&name| CStr::from_ptr(ffi::required(name.cast_mut()))) };
-    let look_up = |wanted: &CStr| {
-        offered.clone().map(|(name, _)| name).find(|&name| name == wanted).ok_or_else(|| {
-            messengers.error(format_args!("the extension {wanted:?} is not offered"));
-            vk::Result::ERROR_EXTENSION_NOT_PRESENT
-        })
-    };
-    names.map(look_up).collect()
-}
-
-/// Enumerates the `offered` extensions. A driver has no layers.
-pub unsafe fn enumerate_extensions(
-    offered: impl Iterator<Item = Extension>,
-    layer: *const c_char,
-    count: &mut u32,
-    out: *mut vk::ExtensionProperties,
-) -> Result {
-    if !layer.is_null() {
-        return Err(vk::Result::ERROR_LAYER_NOT_PRESENT);
-    }
-    let describe = |(name, spec_version): Extension| vk::ExtensionProperties {
-        extension_name: ffi::fixed_string(name.to_bytes()),
-        spec_version,
-    };
-    // SAFETY: the application's array has room for `count`.
-    unsafe { ffi::enumerate(offered.map(describe), count, out) }
 }
 
 pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, out: OutHandle<vk::Instance>) -> Result {

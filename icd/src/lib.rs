@@ -1,42 +1,51 @@
 //! Tachylite's Vulkan driver.
 //!
 //! The Vulkan loader reaches it through the three `vk_icd*` functions, and Rust programs can skip the loader with
-//! [`entry`]. Inside, `entry_points` lists every command, `ffi` turns C arguments into Rust values, and each other
-//! module implements one kind of object.
+//! [`entry`]. Inside, `entry_points` lists every command, `ffi` turns C arguments into Rust values, and most other
+//! modules implement one kind of object. `docs/architecture.md` gives their layers.
 //!
 //! An `unsafe fn` here that states no contract has Vulkan's: the *valid usage* rules of the command it serves.
 
 #![warn(missing_docs)]
 
 mod acceleration_structure;
+mod block_views;
 mod buffer;
 mod command;
 mod descriptor;
 mod device;
+mod device_lifetime;
 mod dispatchable;
 mod entry_points;
+mod extensions;
 mod ffi;
 mod graphics;
 mod image;
+mod image_binding;
 mod inspection;
 mod instance;
+mod instance_context;
+mod loader;
 mod memory;
+mod messages;
 mod messenger;
+mod monitor;
 mod physical_device;
 mod pipeline;
+mod presentation;
 mod private_data;
 mod query;
 mod queue;
+mod recording;
 mod sync;
 mod unsupported;
 mod wsi;
 
 pub use inspection::{Inspection, Statistic};
+pub use loader::entry;
 pub use physical_device::offer::capabilities;
 
 use ash::vk;
-use std::ffi::c_char;
-use std::ops::RangeInclusive;
 
 /// A command's outcome. As in `ash`, every code but `VK_SUCCESS` is an `Err`.
 type Result<T = ()> = std::result::Result<T, vk::Result>;
@@ -46,61 +55,3 @@ pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
 
 /// The manifest that tells the Vulkan loader about this driver. Its `library_path` is that of a checkout.
 pub const MANIFEST: &str = include_str!("../tachylite_icd.json");
-
-/// The supported versions of the loader-driver interface. Older loaders know only Vulkan 1.0, and the oldest create
-/// surface objects themselves.
-const LOADER_INTERFACES: RangeInclusive<u32> = 5..=7;
-
-/// This driver, in this process, with no loader and no layers. `examples/in_process.rs` runs a shader on it.
-pub fn entry() -> ash::Entry {
-    // SAFETY: the function behaves as `vkGetInstanceProcAddr`, and lives as long as the program.
-    unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr: vk_icdGetInstanceProcAddr }) }
-}
-
-#[unsafe(no_mangle)]
-extern "system" fn vk_icdNegotiateLoaderICDInterfaceVersion(version: &mut u32) -> vk::Result {
-    // The loader passes the newest version that it knows.
-    *version = (*version).min(*LOADER_INTERFACES.end());
-    if LOADER_INTERFACES.contains(version) { vk::Result::SUCCESS } else { vk::Result::ERROR_INCOMPATIBLE_DRIVER }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "system" fn vk_icdGetInstanceProcAddr(
-    instance: vk::Instance,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the instance is null or live, and the name is a C string.
-    let look_up = || unsafe {
-        let name = ffi::string(name);
-        let function = match &*name {
-            "vk_icdNegotiateLoaderICDInterfaceVersion" => vk_icdNegotiateLoaderICDInterfaceVersion as *const (),
-            "vk_icdGetPhysicalDeviceProcAddr" => vk_icdGetPhysicalDeviceProcAddr as *const (),
-            "vkGetInstanceProcAddr" => vk_icdGetInstanceProcAddr as *const (),
-            _ => return entry_points::for_instance(ffi::FromRaw::from_raw(instance), &name),
-        };
-        std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(function)
-    };
-    // SAFETY: the instance is null or live.
-    unsafe { ffi::guard("vkGetInstanceProcAddr", instance, look_up) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "system" fn vk_icdGetPhysicalDeviceProcAddr(
-    instance: vk::Instance,
-    name: *const c_char,
-) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the instance is null or live, and the name is a C string.
-    unsafe { ffi::guard("vkGetInstanceProcAddr", instance, || entry_points::for_physical_device(&ffi::string(name))) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn negotiation_settles_on_the_older_version_or_refuses() {
-        let negotiate =
-            |mut version| vk_icdNegotiateLoaderICDInterfaceVersion(&mut version).result_with_success(version);
-        assert_eq!([4, 5, 7, 8].map(negotiate), [Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER), Ok(5), Ok(7), Ok(7)]);
-    }
-}

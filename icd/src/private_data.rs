@@ -4,12 +4,8 @@ use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Out, OutHandle, object};
 use ash::vk;
-use parking_lot::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-/// One object's values, each with the key of its slot.
-#[derive(Default)]
-pub struct PrivateData(Mutex<Vec<(u64, u64)>>);
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub struct PrivateDataSlot {
     /// Never reused, so that a new slot does not see the values of a destroyed one.
@@ -29,7 +25,7 @@ pub fn create_slot(
 
 pub unsafe fn set(_: vk::Device, _: vk::ObjectType, object: u64, slot: &PrivateDataSlot, value: u64) -> Result {
     // SAFETY: the object is live.
-    let mut values = unsafe { ffi::header(object) }.private_data.0.lock();
+    let mut values = unsafe { ffi::header(object) }.private_data.lock();
     values.retain(|&(key, _)| key != slot.key);
     values.try_reserve(1).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
     values.push((slot.key, value));
@@ -38,6 +34,6 @@ pub unsafe fn set(_: vk::Device, _: vk::ObjectType, object: u64, slot: &PrivateD
 
 pub unsafe fn get(_: vk::Device, _: vk::ObjectType, object: u64, slot: &PrivateDataSlot, out: Out<u64>) {
     // SAFETY: the object is live.
-    let values = unsafe { ffi::header(object) }.private_data.0.lock();
+    let values = unsafe { ffi::header(object) }.private_data.lock();
     out.write(values.iter().find(|&&(key, _)| key == slot.key).map_or(0, |&(_, value)| value));
 }

@@ -5,10 +5,9 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, OutHandle, object};
-use crate::messenger::Messengers;
-use crate::sync::{FOREVER, Monitor};
-use ash::vk;
-use ash::vk::{QueryPipelineStatisticFlags as Statistics, QueryResultFlags as Flags};
+use crate::messages::Messengers;
+use crate::monitor::{FOREVER, Monitor};
+use ash::vk::{self, QueryPipelineStatisticFlags as Statistics, QueryResultFlags as Flags};
 use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::ops::Range;

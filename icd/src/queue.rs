@@ -1,12 +1,14 @@
 //! `VkQueue`: a thread that executes submissions in order. `vkQueueSubmit` only appends operations to its list.
 
 use crate::Result;
-use crate::command::labels::Label;
-use crate::command::{CommandBuffer, Executor, Recording};
-use crate::device::DeviceContext;
+use crate::command::{CommandBuffer, Executor};
+use crate::device::{Device, DeviceContext};
 use crate::ffi::{self, Object, no_memory, object};
-use crate::sync::{Counter, FOREVER, Fence, Semaphore};
-use crate::wsi::swapchain::Presentation;
+use crate::monitor::{Counter, FOREVER};
+use crate::presentation::Presentation;
+use crate::recording::Recording;
+use crate::recording::label::Label;
+use crate::sync::{Fence, Semaphore};
 use ash::vk;
 use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -54,6 +56,11 @@ impl Queue {
             thread_shared.context.monitor.lose_device();
         });
         Ok(Self { shared, thread: Some(thread.map_err(|_| vk::Result::ERROR_INITIALIZATION_FAILED)?) })
+    }
+
+    pub fn of(device: &Device) -> &Self {
+        // SAFETY: the queue lives as long as its device.
+        unsafe { Self::get(device.queue) }
     }
 
     pub fn context(&self) -> &DeviceContext {
@@ -228,4 +235,8 @@ pub fn wait_idle(queue: &Queue) -> Result {
     let (QueueShared { submitted, finished, .. }, monitor) = (&*queue.shared, &queue.context().monitor);
     monitor.check()?;
     monitor.wait_until(FOREVER, || finished.get() >= submitted.get())
+}
+
+pub fn wait_for_device(device: &Device) -> Result {
+    wait_idle(Queue::of(device))
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// The source folders to check, relative to this crate.
-const SOURCES: [&str; 1] = ["src"];
+const SOURCES: [&str; 2] = ["src", "../icd/src"];
 
 type ModulePath = Vec<String>;
 

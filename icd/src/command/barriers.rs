@@ -5,8 +5,9 @@
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::ffi::{self, Object};
+use crate::recording::Command;
 use crate::sync::Event;
 use ash::vk::{self, PipelineStageFlags2 as Stages};
 

@@ -1,8 +1,9 @@
 //! The commands that copy, update and fill buffers.
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
+use crate::recording::Command;
 use ash::vk;
 use std::ffi::c_void;
 

@@ -2,11 +2,12 @@
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
-use super::{BindPoint, Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::descriptor::update::{self, Template};
 use crate::descriptor::{self, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
-use crate::pipeline::ray_tracing::RAY_STAGES;
+use crate::physical_device::limits::RAY_STAGES;
+use crate::recording::{BindPoint, Command};
 use ash::vk;
 use std::ffi::c_void;
 use tachylite::abi;

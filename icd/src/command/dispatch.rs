@@ -1,7 +1,8 @@
 //! The commands that run compute shaders.
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::buffer::Buffer;
+use crate::recording::Command;
 use ash::vk;
 use tachylite_runtime::Grid;
 

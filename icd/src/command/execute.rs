@@ -5,15 +5,16 @@
 //! starts once all before it has finished.
 
 use super::bindings::Bindings;
-use super::{BindPoint, Command, Recording, feedback};
 use crate::Result;
+use crate::block_views::WritableBlocks;
 use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
-use crate::image::view::WritableBlocks;
 use crate::memory::read_words;
+use crate::monitor::FOREVER;
 use crate::pipeline::memory_shortage;
 use crate::query::QueryCounters;
-use crate::sync::FOREVER;
+use crate::recording::rays::RayCommand;
+use crate::recording::{BindPoint, Command, Recording, feedback};
 use ash::vk;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -350,7 +351,7 @@ impl<'a> Executor<'a> {
 
     /// # Safety
     /// The resources that `work` refers to, and the bound sets, must be alive.
-    unsafe fn rays(&mut self, work: &super::rays::RayCommand) -> Result {
+    unsafe fn rays(&mut self, work: &RayCommand) -> Result {
         let allocations = self.context.address_space.snapshot();
         let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::RayTracing as usize];
         dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());

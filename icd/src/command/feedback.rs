@@ -1,50 +1,11 @@
 //! The commands of `VK_EXT_transform_feedback`.
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
-use crate::memory::read_words;
+use crate::recording::Command;
+use crate::recording::feedback::{BeginInfo, PerBuffer};
 use ash::vk;
-use tachylite::abi;
-use tachylite::ir::Capture;
-use tachylite_runtime::raster::{FeedbackBuffer, FeedbackBuffers};
-
-/// An optional buffer range for each transform feedback binding.
-pub type PerBuffer = [Option<abi::Buffer>; Capture::BUFFERS];
-
-/// The bound buffers and the counter buffers at `vkCmdBeginTransformFeedbackEXT`.
-pub struct BeginInfo {
-    buffers: PerBuffer,
-    counters: PerBuffer,
-}
-
-impl BeginInfo {
-    /// The buffers, each with the byte offset read from its counter buffer, or zero if it has none.
-    ///
-    /// # Safety
-    /// The counters must be alive.
-    pub unsafe fn buffers(&self) -> FeedbackBuffers {
-        std::array::from_fn(|binding| {
-            // SAFETY: the caller's promise.
-            let [offset] =
-                self.counters[binding].and_then(|counter| unsafe { read_words(counter) }).unwrap_or_default();
-            self.buffers[binding].map(|range| FeedbackBuffer { range, offset })
-        })
-    }
-}
-
-/// Writes the byte offset that each buffer has reached to its counter buffer.
-///
-/// # Safety
-/// The counters must be alive.
-pub unsafe fn save_counters(counters: &PerBuffer, buffers: FeedbackBuffers) {
-    for (counter, buffer) in counters.iter().zip(buffers) {
-        if let Some(counter) = counter.filter(|counter| counter.size == 4) {
-            // SAFETY: the caller's promise.
-            unsafe { (counter.base as *mut u32).write_unaligned(buffer.unwrap_or_default().offset) };
-        }
-    }
-}
 
 /// Sets `ranges`, from index `first` on. An offset that is missing is zero.
 unsafe fn store_ranges(

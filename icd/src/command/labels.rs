@@ -1,37 +1,9 @@
 //! The regions of `VK_EXT_debug_utils`, which are recorded only for `TACHYLITE_TRACE`.
 
-use super::{Command, CommandBuffer};
-use crate::ffi;
+use super::CommandBuffer;
+use crate::recording::Command;
+use crate::recording::label::Label;
 use ash::vk;
-use std::sync::Arc;
-use tachylite_runtime::trace;
-
-/// One end of a labelled region.
-pub enum Label {
-    Begin(Arc<str>),
-    End,
-}
-
-impl Label {
-    /// The start of a region, if there is a trace to show it.
-    pub unsafe fn begin(info: &vk::DebugUtilsLabelEXT) -> Option<Self> {
-        // SAFETY: the name is a C string.
-        trace::is_on().then(|| Self::Begin(Arc::from(&*unsafe { ffi::string(info.p_label_name) })))
-    }
-
-    /// The end of a region, if there is a trace to show it.
-    pub fn end() -> Option<Self> {
-        trace::is_on().then_some(Self::End)
-    }
-
-    /// Takes effect on the work that this thread starts next.
-    pub fn apply(&self) {
-        match self {
-            Self::Begin(name) => trace::begin_label(name),
-            Self::End => trace::end_label(),
-        }
-    }
-}
 
 pub unsafe fn begin(commands: &mut CommandBuffer, info: &vk::DebugUtilsLabelEXT) {
     // SAFETY: the structure is valid.

@@ -1,15 +1,17 @@
-//! Command buffers. Commands are recorded as plain values, which `execute` runs on the queue's thread.
+//! Command buffers. Each `vkCmd*` function adds to a [`Recording`], which `execute` runs on the queue's thread.
 
 pub mod barriers;
 mod bindings;
 pub mod buffers;
 pub mod condition;
+mod current_pass;
 pub mod descriptors;
 pub mod dispatch;
 pub mod draw;
 pub mod dynamic;
 mod execute;
 pub mod feedback;
+mod graphics_bindings;
 pub mod labels;
 pub mod pass;
 pub mod pool;
@@ -20,127 +22,20 @@ pub mod transfer;
 pub use execute::Executor;
 
 use crate::Result;
-use crate::descriptor::{BoundSet, DescriptorSet};
 use crate::device::DeviceContext;
 use crate::ffi::{self, Object, object};
-use crate::graphics::attachment::Clear;
 use crate::graphics::render_pass;
-use crate::messenger::Messengers;
+use crate::messages::Messengers;
 use crate::pipeline::{Pipeline, PipelineKind};
-use crate::query::{Queries, Readback};
-use crate::sync::Counter;
+use crate::recording::{BindPoint, Command, Recording};
 use ash::vk;
+use current_pass::CurrentPass;
+use graphics_bindings::GraphicsBindings;
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
-use tachylite::abi;
+use tachylite_runtime::OutOfMemory;
 use tachylite_runtime::fallible::{TryGrow, room_for, try_box};
-use tachylite_runtime::image::Operation;
-use tachylite_runtime::raster::{self, Draw, RenderTarget};
-use tachylite_runtime::{Grid, OutOfMemory, Variants};
-
-/// A `VkPipelineBindPoint`. Each has its own descriptors and push constants.
-#[derive(Clone, Copy)]
-enum BindPoint {
-    Compute,
-    Graphics,
-    RayTracing,
-}
-
-impl BindPoint {
-    const COUNT: usize = Self::RayTracing as usize + 1;
-}
-
-impl From<vk::PipelineBindPoint> for BindPoint {
-    fn from(point: vk::PipelineBindPoint) -> Self {
-        match point {
-            vk::PipelineBindPoint::COMPUTE => Self::Compute,
-            vk::PipelineBindPoint::RAY_TRACING_KHR => Self::RayTracing,
-            _ => Self::Graphics,
-        }
-    }
-}
-
-/// One recorded command.
-///
-/// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
-enum Command {
-    BindCompute(Arc<Variants>),
-    BindGraphics(Arc<raster::Pipeline>, Arc<raster::DrawState>),
-    /// `index` is the descriptor table that the set becomes, not the set number.
-    BindSet {
-        point: BindPoint,
-        index: u32,
-        set: BoundSet,
-    },
-    /// A range of [`Recording::dynamic_buffers`]: the whole table, including its final null descriptor.
-    BindDynamicBuffers(BindPoint, Range<usize>),
-    /// The bytes are in [`Recording::data`].
-    PushConstants {
-        point: BindPoint,
-        offset: usize,
-        bytes: Range<usize>,
-    },
-    BeginPass(Box<RenderTarget>),
-    /// A load operation. Unlike `ClearAttachment`, it ignores conditional rendering.
-    Clear(Clear),
-    ClearAttachment(Clear),
-    Draw(Draw),
-    DrawIndirect(Box<draw::IndirectDraws>),
-    DrawIndirectByteCount(draw::ByteCountDraw),
-    BeginFeedback(Box<feedback::BeginInfo>),
-    /// Holds the counter buffers to write.
-    EndFeedback(Box<feedback::PerBuffer>),
-    SetCondition(Option<condition::Condition>),
-    /// Makes all earlier work finish, the draws of the current pass included.
-    Barrier,
-    Label(labels::Label),
-    EndPass,
-    Dispatch(Grid),
-    DispatchIndirect(abi::Buffer),
-    Copy {
-        from: abi::Buffer,
-        to: abi::Buffer,
-    },
-    /// The bytes are in [`Recording::data`].
-    Update {
-        to: abi::Buffer,
-        bytes: Range<usize>,
-    },
-    Fill {
-        to: abi::Buffer,
-        word: u32,
-    },
-    Transfer(Box<Operation>),
-    Rays(Box<rays::RayCommand>),
-    SetEvent {
-        event: Counter,
-        signalled: bool,
-    },
-    WaitEvent(Counter),
-    ResetQueries(Arc<Queries>, Range<usize>),
-    /// The pool, the query, and the vertex stream for a transform feedback query.
-    BeginQuery(Arc<Queries>, usize, u32),
-    /// As `BeginQuery`, but for a range: with multiview, a query or a timestamp takes one slot for each view.
-    EndQuery(Arc<Queries>, Range<usize>, u32),
-    WriteTimestamp(Arc<Queries>, Range<usize>),
-    CopyQueryResults(Arc<Queries>, Box<Readback>),
-    /// A secondary command buffer.
-    Execute(Arc<Recording>),
-}
-
-/// The contents of a command buffer.
-#[derive(Default)]
-pub struct Recording {
-    commands: Vec<Command>,
-    /// The bytes of push constants and buffer updates.
-    data: Vec<u8>,
-    /// One descriptor set for each descriptor push.
-    pushed_sets: Vec<DescriptorSet>,
-    /// Every version of the table of dynamic buffers, end to end. A binned draw reads its version after later ones have
-    /// been bound, so none is changed in place.
-    dynamic_buffers: Vec<abi::BufferDescriptor>,
-}
 
 /// Where a bind point's latest descriptors are in a [`Recording`].
 #[derive(Default)]
@@ -163,8 +58,8 @@ pub struct CommandBuffer {
     latest: [LatestDescriptors; BindPoint::COUNT],
     ray_pipeline: Option<Arc<tachylite_runtime::rays::Pipeline>>,
     ray_stack_bytes: u32,
-    drawing: draw::GraphicsBindings,
-    pass: Option<pass::CurrentPass>,
+    drawing: GraphicsBindings,
+    pass: Option<CurrentPass>,
     render_pass: Option<render_pass::RenderPassInstance>,
 }
 object!(CommandBuffer, vk::CommandBuffer);
@@ -274,7 +169,7 @@ pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInf
         {
             buffer.drawing.edit().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
             let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-            buffer.pass = continues.then(|| pass::CurrentPass::inherited(inherited));
+            buffer.pass = continues.then(|| CurrentPass::inherited(inherited));
         }
     }
     Ok(())

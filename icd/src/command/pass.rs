@@ -1,41 +1,17 @@
 //! The commands that begin and end render passes, subpasses and dynamic rendering, and `vkCmdClearAttachments`.
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
+use super::current_pass::CurrentPass;
 use crate::ffi::{self, Object};
 use crate::graphics::attachment::{Clear, Rendering, clear_words};
 use crate::graphics::rect;
-use crate::graphics::render_pass::{RenderPass, RenderPassInstance};
+use crate::graphics::render_pass::RenderPassInstance;
 use crate::image::view::ImageView;
+use crate::recording::Command;
 use ash::vk;
 use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
 use tachylite_runtime::image::{Operation, RegionError};
 use tachylite_runtime::raster::AttachmentId;
-
-/// What recording needs to know about the current subpass or dynamic rendering instance.
-pub struct CurrentPass {
-    view_mask: u32,
-    /// Transfers to record when the pass ends.
-    transfers_after: Vec<Operation>,
-}
-
-impl CurrentPass {
-    /// The pass that a secondary command buffer continues.
-    pub unsafe fn inherited(info: &vk::CommandBufferInheritanceInfo) -> Self {
-        // SAFETY: the render pass is live or null, and the chain is valid.
-        let view_mask = unsafe {
-            match RenderPass::try_get(info.render_pass) {
-                Some(RenderPass(subpasses)) => subpasses.get(info.subpass as usize).map(|it| it.view_mask),
-                None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.p_next).map(|it| it.view_mask),
-            }
-        };
-        Self { view_mask: view_mask.unwrap_or(0), transfers_after: Vec::new() }
-    }
-
-    /// The number of views, which is how many slots a query takes.
-    pub fn views(&self) -> u32 {
-        self.view_mask.count_ones().max(1)
-    }
-}
 
 fn push_all(commands: &mut CommandBuffer, operations: Vec<Operation>) {
     operations.into_iter().for_each(|operation| commands.push_boxed(operation, Command::Transfer));

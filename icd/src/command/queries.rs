@@ -2,9 +2,10 @@
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::query::{QueryPool, Readback};
+use crate::recording::Command;
 use ash::vk;
 use std::ops::Range;
 

@@ -5,10 +5,11 @@
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
-use super::{Command, CommandBuffer};
+use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::image::{Image, aspects, sampler, span};
+use crate::recording::Command;
 use ash::vk;
 use tachylite::image::BlitRegion;
 use tachylite_runtime::image::{Aspect, Operation, RegionError, TexelBox};

@@ -1,22 +1,41 @@
 //! The wrapper around every call from C. It sets the floating-point mode, remembers the command's name for messages,
 //! and turns null arguments and panics into errors.
 
-use super::export::Return;
-use crate::messenger::Messengers;
+use crate::Result;
+use crate::messages::{CURRENT_COMMAND, Messengers};
 use ash::vk;
 use std::any::{Any, type_name};
-use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use tachylite_runtime::FloatMode;
 
-thread_local! {
-    static COMMAND: Cell<Option<&'static str>> = const { Cell::new(None) };
+/// The return type of a Vulkan command.
+pub trait Return: Sized {
+    /// The value to return after a panic or a null argument.
+    const FAILURE: Self;
+    /// The value to return when host memory has run out.
+    const NO_MEMORY: Self = Self::FAILURE;
 }
 
-/// The name of the Vulkan command that this thread is executing.
-pub fn current_command() -> Option<&'static str> {
-    COMMAND.get()
+impl Return for () {
+    const FAILURE: Self = ();
+}
+
+impl Return for vk::Bool32 {
+    const FAILURE: Self = vk::FALSE;
+}
+
+impl Return for u64 {
+    const FAILURE: Self = 0;
+}
+
+impl Return for vk::Result {
+    const FAILURE: Self = Self::ERROR_UNKNOWN;
+    const NO_MEMORY: Self = Self::ERROR_OUT_OF_HOST_MEMORY;
+}
+
+impl Return for vk::PFN_vkVoidFunction {
+    const FAILURE: Self = None;
 }
 
 /// A command's first argument, usually a dispatchable handle. It leads to the instance's debug messengers.
@@ -79,7 +98,7 @@ pub fn required<T>(pointer: *mut T) -> *mut T {
 pub unsafe fn guard<R: Return>(command: &'static str, first: impl FirstArgument, body: impl FnOnce() -> R) -> R {
     // The threads that a command starts inherit the mode.
     let _mode = FloatMode::enter();
-    COMMAND.with(|current| {
+    CURRENT_COMMAND.with(|current| {
         let outer = current.replace(Some(command));
         let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {
             // SAFETY: the caller's promise.
@@ -100,4 +119,16 @@ unsafe fn report(first: impl FirstArgument, payload: Box<dyn Any + Send>) {
     };
     // SAFETY: `first` is null or live, since no command unwinds after destroying its first argument.
     unsafe { first.fail(first.messengers().unwrap_or(&Messengers::default()).fail(cause)) }
+}
+
+/// Fails a command of a feature that the device does not offer.
+///
+/// # Safety
+/// The handle must be null or live.
+pub unsafe fn refuse_unsupported(handle: impl FirstArgument) -> Result {
+    // SAFETY: the caller's promise.
+    if let Some(messengers) = unsafe { handle.messengers() } {
+        messengers.error("it is not supported: the device does not offer its feature");
+    }
+    Err(vk::Result::ERROR_UNKNOWN)
 }

@@ -1,37 +1,8 @@
 //! Makes a C function out of a Rust one: converts the arguments and the result, and guards the call.
 
-use super::FromRaw;
+use super::{FromRaw, Return};
 use crate::Result;
 use ash::vk;
-
-/// The return type of a Vulkan command.
-pub trait Return: Sized {
-    /// The value to return after a panic or a null argument.
-    const FAILURE: Self;
-    /// The value to return when host memory has run out.
-    const NO_MEMORY: Self = Self::FAILURE;
-}
-
-impl Return for () {
-    const FAILURE: Self = ();
-}
-
-impl Return for vk::Bool32 {
-    const FAILURE: Self = vk::FALSE;
-}
-
-impl Return for u64 {
-    const FAILURE: Self = 0;
-}
-
-impl Return for vk::Result {
-    const FAILURE: Self = Self::ERROR_UNKNOWN;
-    const NO_MEMORY: Self = Self::ERROR_OUT_OF_HOST_MEMORY;
-}
-
-impl Return for vk::PFN_vkVoidFunction {
-    const FAILURE: Self = None;
-}
 
 /// A type that a command can return in place of the C result `Raw`.
 pub trait IntoRaw<Raw> {
@@ -118,8 +89,8 @@ macro_rules! export {
     ($pfn:ident / 11 $($rest:tt)*) => { export!(@ $pfn of11[a b c d e f g h i j k] $($rest)*) };
     (@ $pfn:ident $exporter:ident[$first:ident $($arg:ident)*] => $function:expr) => {
         $crate::ffi::export::$exporter(None::<vk::$pfn>, |$first, $($arg),*| {
-            use $crate::ffi::export::{IntoRaw, Return, command_name, convert, is_recorded};
-            use $crate::ffi::FirstArgument;
+            use $crate::ffi::export::{IntoRaw, command_name, convert, is_recorded};
+            use $crate::ffi::{FirstArgument, Return};
             // SAFETY: the application follows the command's valid usage, which the argument types restate.
             unsafe {
                 if const { is_recorded(stringify!($pfn)) } && FirstArgument::has_failed($first) {
@@ -143,8 +114,8 @@ macro_rules! export {
             // SAFETY: the first argument is a live handle.
             unsafe {
                 $crate::ffi::guard($crate::ffi::export::command_name(stringify!($pfn)), $first, || {
-                    let _ = $crate::unsupported::refuse($first);
-                    $crate::ffi::export::Return::FAILURE
+                    let _ = $crate::ffi::refuse_unsupported($first);
+                    $crate::ffi::Return::FAILURE
                 })
             }
         })

@@ -5,7 +5,7 @@ pub mod export;
 mod object;
 mod pool;
 
-pub use call::{FirstArgument, current_command, guard, required};
+pub use call::{FirstArgument, Return, guard, refuse_unsupported, required};
 pub(crate) use object::object;
 pub use object::{HostAllocator, Object, OutHandle, Owned, destroy, header, is_ours};
 pub use pool::Pool;

@@ -3,8 +3,8 @@
 use super::call::refuse_null_handle;
 use super::{FromRaw, required};
 use crate::Result;
-use crate::private_data::PrivateData;
 use ash::vk::{self, Handle};
+use parking_lot::Mutex;
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
@@ -16,7 +16,8 @@ const LOADER_MAGIC: usize = 0x01cd_c0de;
 pub struct ObjectHeader {
     loader_data: std::cell::UnsafeCell<usize>,
     allocator: HostAllocator,
-    pub private_data: PrivateData,
+    /// The values of `VK_EXT_private_data`, each after the key of its slot.
+    pub private_data: Mutex<Vec<(u64, u64)>>,
 }
 
 /// The header of an object of any type.
@@ -159,7 +160,7 @@ impl<T: Object> Owned<T> {
     pub fn new(allocator: HostAllocator, value: T) -> Result<Self> {
         let memory = allocator.allocate(Layout::new::<ObjectStorage<T>>(), T::SCOPE);
         let storage = NonNull::new(memory.cast()).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
-        let header = ObjectHeader { loader_data: LOADER_MAGIC.into(), allocator, private_data: PrivateData::default() };
+        let header = ObjectHeader { loader_data: LOADER_MAGIC.into(), allocator, private_data: Mutex::default() };
         // SAFETY: the memory was just allocated for a slot.
         unsafe { storage.write(ObjectStorage { header, value }) };
         Ok(Self(storage))

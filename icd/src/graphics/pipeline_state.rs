@@ -2,9 +2,8 @@
 
 use super::state::{GraphicsState, StaticValues, is_set, stencil_face, store};
 use super::{from_vk_enum, vertex_input};
-use crate::Result;
-use crate::ffi;
-use crate::messenger::Messengers;
+use crate::messages::Messengers;
+use crate::{Result, ffi};
 use ash::vk::{self, DynamicState};
 use tachylite::graphics::{BlendEquation, BlendFactor, BlendOp};
 use tachylite_runtime::raster::DepthBias;

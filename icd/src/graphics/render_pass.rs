@@ -3,10 +3,11 @@
 //! Each subpass runs as one dynamic rendering instance, which finishes before the next begins. Subpass dependencies are
 //! therefore ignored.
 
-use super::attachment::{Attachment, Rendering};
+use super::attachment::Rendering;
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
+use crate::image::attachment::Attachment;
 use crate::image::view::ImageView;
 use ash::vk;
 use std::sync::Arc;

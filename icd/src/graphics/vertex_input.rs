@@ -1,9 +1,8 @@
 //! Vertex attributes, and the buffers that they come from.
 
-use crate::Result;
-use crate::ffi;
-use crate::messenger::Messengers;
+use crate::messages::Messengers;
 use crate::physical_device::limits::MAX_VERTEX_BINDINGS;
+use crate::{Result, ffi};
 use ash::vk;
 use tachylite::abi;
 use tachylite::graphics::Attribute;

@@ -1,15 +1,14 @@
 //! Images, and the views and samplers through which shaders see them.
 
+pub mod attachment;
 pub mod sampler;
 pub mod view;
 
-use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
-use crate::memory::{self, DeviceMemory};
-use crate::physical_device::format::image_limits;
+use crate::physical_device::format::{combined_usage, image_limits};
 use crate::physical_device::limits::MAX_SAMPLES;
-use crate::wsi::swapchain::Swapchain;
+use crate::{Result, memory};
 use ash::vk;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -60,12 +59,6 @@ pub fn aspects(mask: vk::ImageAspectFlags) -> impl Iterator<Item = Aspect> {
 pub fn span(first: u32, count: u32, total: u32) -> Range<u32> {
     const _: () = assert!(vk::REMAINING_MIP_LEVELS == vk::REMAINING_ARRAY_LAYERS);
     first..if count == vk::REMAINING_MIP_LEVELS { total } else { first.saturating_add(count) }
-}
-
-/// `usage`, together with any separate stencil usage in `chain`.
-pub unsafe fn combined_usage(usage: vk::ImageUsageFlags, chain: *const std::ffi::c_void) -> vk::ImageUsageFlags {
-    // SAFETY: the chain is valid.
-    unsafe { ffi::find::<vk::ImageStencilUsageCreateInfo>(chain) }.map_or(usage, |it| usage | it.stencil_usage)
 }
 
 fn format_of(device: &Device, format: vk::Format) -> Result<Format> {
@@ -148,24 +141,6 @@ pub fn sparse_requirements2<Info>(
     _: *mut vk::SparseImageMemoryRequirements2,
 ) {
     count.write(0);
-}
-
-pub fn bind(device: &Device, image: &mut Image, memory: &DeviceMemory, offset: u64) -> Result {
-    image.bind(device, &memory.allocation, offset)
-}
-
-pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemoryInfo) -> Result {
-    // SAFETY: the array and its handles are valid, and the images are externally synchronised.
-    unsafe {
-        ffi::slice(infos, count).iter().try_for_each(|info| {
-            let image = Image::get_mut(info.image);
-            let alias = ffi::find::<vk::BindImageMemorySwapchainInfoKHR>(info.p_next);
-            match alias.and_then(|alias| Some((Swapchain::try_get(alias.swapchain)?, alias.image_index))) {
-                Some((swapchain, index)) => image.bind(device, swapchain.memory(index)?, 0),
-                None => bind(device, image, DeviceMemory::get(info.memory), info.memory_offset),
-            }
-        })
-    }
 }
 
 /// The offset and pitches of a subresource, or zeros if the image lacks it.

@@ -1,18 +1,16 @@
 //! Image views and buffer views. Each is a descriptor, ready to be copied into a set.
 
+use super::attachment::Attachment;
 use super::{Image, aspects, format_of, span};
 use crate::Result;
+use crate::block_views::WritableBlocks;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
-use crate::graphics::attachment::Attachment;
 use ash::vk;
-use parking_lot::Mutex;
-use std::sync::{Arc, Weak};
-use tachylite::abi;
+use std::sync::Arc;
 use tachylite::image::{Format, ImageDescriptor, Swizzle, View};
-use tachylite_runtime::Memory;
-use tachylite_runtime::image::{Aspect, Operation, RegionError};
+use tachylite_runtime::image::{Aspect, RegionError};
 
 const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
     vk::ImageUsageFlags::COLOR_ATTACHMENT.as_raw()
@@ -26,35 +24,6 @@ pub struct ImageView {
     writable_blocks: Option<Arc<WritableBlocks>>,
 }
 object!(ImageView, vk::ImageView);
-
-/// The blocks of a compressed image that shaders can write through an uncompressed storage view.
-///
-/// Sampling reads a decoded copy of a compressed image, so that copy must be refreshed after such writes.
-pub struct WritableBlocks {
-    /// The view's texel memory, which identifies the view among a set's descriptors.
-    pub texels: abi::BufferDescriptor,
-    pub memory: Weak<Memory>,
-    /// The transfers that refresh the decoded copy.
-    pub decoding: Vec<Operation>,
-}
-
-/// All of a device's [`WritableBlocks`]. A memory barrier need not name the image that a shader wrote, so the executor
-/// looks for these among the bound sets of each dispatch and draw.
-#[derive(Default)]
-pub struct BlockViews(Mutex<Vec<Weak<WritableBlocks>>>);
-
-impl BlockViews {
-    /// The entries whose views still exist.
-    pub fn live(&self) -> Vec<Arc<WritableBlocks>> {
-        self.0.lock().iter().filter_map(Weak::upgrade).collect()
-    }
-
-    fn insert(&self, blocks: &Arc<WritableBlocks>) {
-        let mut views = self.0.lock();
-        views.retain(|view| view.strong_count() != 0);
-        views.push(Arc::downgrade(blocks));
-    }
-}
 
 fn swizzle(vk::ComponentMapping { r, g, b, a }: vk::ComponentMapping) -> [Swizzle; 4] {
     std::array::from_fn(|component| match [r, g, b, a][component] {

@@ -3,7 +3,6 @@
 use super::limits::{MAX_ALLOCATION_BYTES, MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, MAX_VOLUME_SIDE, SAMPLE_COUNTS};
 use crate::Result;
 use crate::ffi::{self, Out};
-use crate::image::combined_usage;
 use ash::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage};
 use tachylite::image::{Format, Numeric};
 
@@ -213,6 +212,12 @@ pub fn sparse_properties2(
     _: *mut vk::SparseImageFormatProperties2,
 ) {
     count.write(0);
+}
+
+/// `usage`, together with any separate stencil usage in `chain`.
+pub unsafe fn combined_usage(usage: vk::ImageUsageFlags, chain: *const std::ffi::c_void) -> vk::ImageUsageFlags {
+    // SAFETY: the chain is valid.
+    unsafe { ffi::find::<vk::ImageStencilUsageCreateInfo>(chain) }.map_or(usage, |it| usage | it.stencil_usage)
 }
 
 #[cfg(test)]

@@ -7,8 +7,9 @@ pub mod offer;
 pub mod properties;
 
 use crate::Result;
+use crate::extensions::enumerate_extensions;
 use crate::ffi::{self, Out, object};
-use crate::instance::{self, InstanceContext};
+use crate::instance_context::InstanceContext;
 use ash::vk;
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -42,11 +43,12 @@ pub unsafe fn extensions(
     out: *mut vk::ExtensionProperties,
 ) -> Result {
     // SAFETY: the arguments are passed on.
-    unsafe { instance::enumerate_extensions(offer::extensions(), layer, count, out) }
+    unsafe { enumerate_extensions(offer::extensions(), layer, count, out) }
 }
 
-pub fn layers(_: vk::PhysicalDevice, count: Out<u32>, out: *mut vk::LayerProperties) -> Result {
-    instance::layers(count, out)
+pub fn layers(_: vk::PhysicalDevice, count: Out<u32>, _: *mut vk::LayerProperties) -> Result {
+    count.write(0);
+    Ok(())
 }
 
 pub fn tools(_: vk::PhysicalDevice, count: Out<u32>, _: *mut vk::PhysicalDeviceToolProperties) -> Result {

@@ -1,9 +1,9 @@
 //! The device's extensions, features and SPIR-V capabilities. All three derive from one table, `OFFERS`, so they agree.
 
 use crate::Result;
+use crate::extensions::{Extension, extension};
 use crate::ffi::{self, StructLayout, struct_layout};
-use crate::instance::{Extension, extension};
-use crate::messenger::Messengers;
+use crate::messages::Messengers;
 use ash::{ext, khr, vk};
 use std::ffi::c_void;
 use tachylite::spirv::{Capabilities, Capability};

@@ -1,9 +1,8 @@
 //! The device's identity and properties.
 
-use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS};
+use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS, RAY_STAGES};
 use crate::API_VERSION;
 use crate::ffi::{self, StructLayout, fixed_string, struct_layout};
-use crate::pipeline::ray_tracing::RAY_STAGES;
 use ash::vk;
 use std::ffi::c_void;
 use std::hash::Hash;

@@ -1,6 +1,9 @@
 //! Compute pipelines.
 
-use super::{CreateInfo, Executable, PipelineBuilder, PipelineKind};
+use super::PipelineKind;
+use super::capture::Executable;
+use super::creation::CreateInfo;
+use super::stage::PipelineBuilder;
 use crate::Result;
 use ash::vk;
 use std::ffi::c_void;

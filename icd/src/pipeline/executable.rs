@@ -1,50 +1,11 @@
 //! `VK_KHR_pipeline_executable_properties`: the compiler's statistics, IR and assembly, for tools.
 
 use super::Pipeline;
+use super::capture::{CapturedShader, Executable};
 use crate::ffi::{self, Object, fixed_string};
-use crate::{Inspection, Result, Statistic};
+use crate::physical_device::limits::RAY_STAGES;
+use crate::{Result, Statistic};
 use ash::vk;
-use tachylite::ir;
-
-/// One stage of a pipeline.
-pub struct Executable {
-    pub stage: vk::ShaderStageFlags,
-    pub subgroup_size: u32,
-    /// Present if the pipeline was created with a `CAPTURE_*` flag.
-    pub capture: Option<CapturedShader>,
-}
-
-pub enum CapturedShader {
-    Compiled(Box<Inspection>),
-    /// A graphics shader. Only its IR is available, since its machine code depends on each draw's state.
-    Translated(Box<ir::Shader>),
-}
-
-impl CapturedShader {
-    fn statistics(&self) -> Vec<Statistic> {
-        match self {
-            Self::Compiled(inspection) => inspection.statistics().collect(),
-            Self::Translated(shader) => {
-                let (name, description) = ("Functions", "Functions that the entry point reaches, itself included");
-                vec![Statistic { name, description, value: shader.functions.len() as u64 }]
-            }
-        }
-    }
-
-    /// The name, the description and the text of each internal representation.
-    fn internal_representations(&self) -> Vec<(&'static str, &'static str, String)> {
-        let translated = |shader: &ir::Shader| ("IR", "The shader as the front end translated it", shader.to_string());
-        match self {
-            Self::Compiled(inspection) => vec![
-                translated(&inspection.translated),
-                ("Lowered IR", "One invocation's code, after the passes", inspection.lowered.to_string()),
-                ("Wave code", "A whole wave's code, with masks and phases", inspection.wave.to_string()),
-                ("Assembly", "The x86-64 code", inspection.assembly()),
-            ],
-            Self::Translated(shader) => vec![translated(shader)],
-        }
-    }
-}
 
 unsafe fn capture<'a>(info: &vk::PipelineExecutableInfoKHR) -> Option<&'a CapturedShader> {
     // SAFETY: the pipeline is live.
@@ -66,9 +27,7 @@ pub unsafe fn properties(
             }
             vk::ShaderStageFlags::GEOMETRY => ("Geometry shader", "What emits the strips of a wave of primitives"),
             vk::ShaderStageFlags::FRAGMENT => ("Fragment shader", "What is compiled with the tests and the blending"),
-            stage if super::ray_tracing::RAY_STAGES.contains(stage) => {
-                ("Ray tracing shader", "The function that runs one batch of rays")
-            }
+            stage if RAY_STAGES.contains(stage) => ("Ray tracing shader", "The function that runs one batch of rays"),
             _ => ("Compute shader", "The function that runs one workgroup"),
         };
         (out.stages, out.subgroup_size) = (executable.stage, executable.subgroup_size);

@@ -1,23 +1,20 @@
 //! Graphics pipelines. Shaders are translated and lowered against the layout here. Machine code is generated later,
 //! when a draw's state is known.
 
-use super::{CreateInfo, Executable, PipelineBuilder, PipelineKind};
+use super::capture::Executable;
+use super::creation::CreateInfo;
+use super::stage::PipelineBuilder;
+use super::{GraphicsPipeline, PipelineKind};
 use crate::Result;
 use crate::ffi::{self, Object};
 use crate::graphics::pipeline_state;
 use crate::graphics::render_pass::RenderPass;
-use crate::graphics::state::{StaticValues, is_set};
+use crate::graphics::state::is_set;
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite::ir;
 use tachylite_runtime::raster::{GraphicsShader, Shaders};
-
-/// A set of shaders, and values for the state that is not dynamic. A draw needs nothing else from a pipeline.
-pub struct GraphicsPipeline {
-    pub shaders: Shaders,
-    pub state: StaticValues,
-}
 
 /// Whether the pipeline draws to any colour attachment, and whether to one of depth or stencil.
 unsafe fn attachments(info: &vk::GraphicsPipelineCreateInfo) -> [bool; 2] {

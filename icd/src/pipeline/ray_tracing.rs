@@ -2,35 +2,21 @@
 //! concatenates the lists of shaders and groups.
 
 use super::cache::PipelineCache;
+use super::capture::Executable;
+use super::creation::{CreateInfo, in_parallel};
 use super::deferred::DeferredOperation;
-use super::{CreateInfo, Executable, Pipeline, PipelineBuilder, PipelineKind, in_parallel};
+use super::stage::PipelineBuilder;
+use super::{Pipeline, PipelineKind};
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object};
-use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
+use crate::physical_device::limits::RAY_STAGE_TABLE;
+use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite::ir::Stage;
 use tachylite::spirv::RayFlags;
 use tachylite_runtime::rays::{self, HANDLE_BYTES};
-
-const STAGES: [(Stages, Stage); 6] = [
-    (Stages::RAYGEN_KHR, Stage::RayGeneration),
-    (Stages::INTERSECTION_KHR, Stage::Intersection),
-    (Stages::ANY_HIT_KHR, Stage::AnyHit),
-    (Stages::CLOSEST_HIT_KHR, Stage::ClosestHit),
-    (Stages::MISS_KHR, Stage::Miss),
-    (Stages::CALLABLE_KHR, Stage::Callable),
-];
-
-/// All the ray tracing stages.
-pub const RAY_STAGES: Stages = {
-    let (mut all, mut at) = (0, 0);
-    while at < STAGES.len() {
-        (all, at) = (all | STAGES[at].0.as_raw(), at + 1);
-    }
-    Stages::from_raw(all)
-};
 
 impl Pipeline {
     fn rays(&self, device: &Device) -> Result<&rays::Pipeline> {
@@ -56,7 +42,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
             (stages, groups, libraries.unwrap_or_default())
         };
         let compile = |info: &vk::PipelineShaderStageCreateInfo| {
-            let Some(&(_, stage)) = STAGES.iter().find(|&&(flag, _)| flag == info.stage) else {
+            let Some(&(_, stage)) = RAY_STAGE_TABLE.iter().find(|&&(flag, _)| flag == info.stage) else {
                 return Err(device.context.messengers.fail("a ray tracing pipeline has a stage of another kind"));
             };
             // SAFETY: the stage is valid.

@@ -4,7 +4,7 @@
 //! pipeline cache. Compute and ray tracing stages then go on to machine code.
 
 use super::cache::PipelineCache;
-use super::executable::{CapturedShader, Executable};
+use super::capture::{CapturedShader, Executable};
 use super::memory_shortage;
 use super::module::ShaderModule;
 use crate::descriptor::PipelineLayout;
@@ -15,7 +15,8 @@ use crate::{Inspection, Result};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use tachylite::{PreparedShader, abi, ir, spirv};
 use tachylite_runtime::fallible::{self, Claim};
 use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants};

@@ -8,6 +8,7 @@ pub mod wayland;
 pub mod x11;
 
 use crate::Result;
+use crate::presentation::Presenter;
 use ash::vk;
 
 const LOST: vk::Result = vk::Result::ERROR_SURFACE_LOST_KHR;
@@ -54,12 +55,6 @@ trait NativeWindow {
 
     /// Prepares to show the images of a swapchain, whose rows are `row_pitch` bytes apart.
     fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Presenter>>;
-}
-
-/// Presents one swapchain's images to a window.
-trait Presenter: Send {
-    /// Presents an image. `pixels` may be reused as soon as this returns.
-    fn show(&mut self, pixels: &[u8]) -> Result;
 }
 
 /// The window of `VK_EXT_headless_surface`, which discards what is presented.

@@ -1,17 +1,17 @@
 //! `VkSwapchainKHR`. Each image cycles through three states: free, acquired by the application, and queued for
 //! presentation.
 
-use super::Presenter;
 use super::surface::{MAX_IMAGES, MIN_IMAGES, Surface};
 use crate::Result;
 use crate::device::{Device, DeviceContext};
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, Owned, object};
 use crate::image::Image;
+use crate::monitor::FOREVER;
+use crate::presentation::{Presentation, SwapchainShared, SwapchainState};
 use crate::queue::{Queue, QueueOperation};
-use crate::sync::{FOREVER, Fence, Semaphore};
+use crate::sync::{Fence, Semaphore};
 use ash::vk;
 use parking_lot::{Mutex, MutexGuard};
-use std::collections::VecDeque;
 use std::sync::Arc;
 use tachylite_runtime::Allocation;
 use tachylite_runtime::image::Aspect;
@@ -24,46 +24,6 @@ pub struct Swapchain {
     is_synchronous: bool,
 }
 object!(Swapchain, vk::SwapchainKHR);
-
-/// What the queue's thread needs.
-struct SwapchainShared {
-    memories: Vec<Allocation>,
-    /// The row pitch times the height: the bytes at the start of each allocation that are presented.
-    frame_bytes: usize,
-    /// Set to `None` when the swapchain is destroyed, since the application may then destroy the window.
-    presenter: Mutex<Option<Box<dyn Presenter>>>,
-    state: Mutex<SwapchainState>,
-}
-
-struct SwapchainState {
-    free: VecDeque<u32>,
-    /// The number of presentations that are waiting on the queue.
-    queued: usize,
-    /// The first error from presenting. It is never cleared.
-    status: Result,
-    is_retired: bool,
-}
-
-/// An image that waits on the queue to be shown.
-pub struct Presentation {
-    shared: Arc<SwapchainShared>,
-    index: u32,
-}
-
-impl Presentation {
-    /// Shows the image and frees it. The device's monitor must be notified afterwards.
-    pub fn show(self) {
-        let SwapchainShared { memories, frame_bytes, presenter, state } = &*self.shared;
-        // SAFETY: the memory is that large, and nothing writes an image while it is presented.
-        let pixels =
-            unsafe { std::slice::from_raw_parts(memories[self.index as usize].memory().as_ptr(), *frame_bytes) };
-        let shown = presenter.lock().as_mut().map_or(Ok(()), |presenter| presenter.show(pixels));
-        let mut state = state.lock();
-        state.status = state.status.and(shown);
-        state.queued -= 1;
-        state.free.push_back(self.index);
-    }
-}
 
 impl Swapchain {
     /// The memory of one of the images.
@@ -179,7 +139,7 @@ pub fn acquire(
     }
     // Going through the queue keeps the signal after an earlier wait that is still pending there.
     semaphore.map_or(Ok(()), |semaphore| {
-        device.queue().enqueue(vec![QueueOperation::Signal(semaphore.counter.clone(), 1)], None)
+        Queue::of(device).enqueue(vec![QueueOperation::Signal(semaphore.counter.clone(), 1)], None)
     })
 }
 
@@ -219,6 +179,7 @@ mod tests {
     use super::*;
     use crate::ffi::FromRaw;
     use crate::instance::Instance;
+    use crate::presentation::Presenter;
     use crate::wsi::NativeWindow;
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
     use tachylite_harness::Gpu;
@@ -259,7 +220,7 @@ mod tests {
             create(device, &info, device.allocator, OutHandle::from_raw(&raw mut swapchain)).unwrap();
             let mut index = std::mem::MaybeUninit::uninit();
             acquire(device, Swapchain::get(swapchain), 0, None, None, &mut index).unwrap();
-            Swapchain::get(swapchain).present(device.queue(), index.assume_init()).unwrap();
+            Swapchain::get(swapchain).present(Queue::of(device), index.assume_init()).unwrap();
             assert!(window.0.load(SeqCst));
             ffi::destroy::<Swapchain>(swapchain);
             ffi::destroy::<Surface>(surface);

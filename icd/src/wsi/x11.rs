@@ -4,10 +4,11 @@
 //! left as it was.
 
 use super::surface::Surface;
-use super::{Connected, NativeWindow, PIXEL_BYTES, Presenter, lost};
+use super::{Connected, NativeWindow, PIXEL_BYTES, lost};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
+use crate::presentation::Presenter;
 use ash::vk;
 use libloading::Library;
 use std::sync::{Arc, LazyLock};

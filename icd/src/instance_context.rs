@@ -1,0 +1,19 @@
+//! What an instance shares with everything under it.
+
+use crate::ffi::HostAllocator;
+use crate::messages::Messengers;
+use std::ffi::CStr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tachylite_runtime::Settings;
+
+pub struct InstanceContext {
+    pub settings: Settings,
+    /// `TACHYLITE_DUMP`: where to save shader modules.
+    pub dump_folder: Option<PathBuf>,
+    pub messengers: Arc<Messengers>,
+    pub allocator: HostAllocator,
+    /// The minor version of Vulkan that the application asked for.
+    pub minor_version: u32,
+    pub extensions: Vec<&'static CStr>,
+}

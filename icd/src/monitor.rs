@@ -1,0 +1,89 @@
+//! What every wait is made of: counters, and the device's one condition variable.
+
+use crate::Result;
+use crate::messages::Messengers;
+use ash::vk;
+use parking_lot::{Condvar, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+use tachylite_runtime::{Cancellation, Message};
+
+/// The timeout that never passes.
+pub const FOREVER: u64 = u64::MAX;
+
+/// A mutex and a condition variable, with which threads wait for any condition on a device's counters and queries.
+pub struct Monitor {
+    lock: Mutex<()>,
+    changed: Condvar,
+    /// Raised when the device is lost or destroyed. It ends every wait and every shader.
+    pub cancellation: Cancellation,
+}
+
+impl Monitor {
+    /// Creates a monitor whose device sends shader messages and the cause of its loss to `messengers`.
+    pub fn new(messengers: Arc<Messengers>) -> Self {
+        let report = move |message: Message| messengers.forward(message);
+        Self { lock: Mutex::default(), changed: Condvar::new(), cancellation: Cancellation::reporting(report) }
+    }
+
+    /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].
+    pub fn wait_until(&self, timeout: u64, mut condition: impl FnMut() -> bool) -> Result {
+        let deadline = Instant::now().checked_add(Duration::from_nanos(timeout)).filter(|_| timeout != FOREVER);
+        let mut guard = self.lock.lock();
+        loop {
+            self.check()?;
+            match deadline {
+                _ if condition() => return Ok(()),
+                None => self.changed.wait(&mut guard),
+                Some(deadline) if Instant::now() >= deadline => return Err(vk::Result::TIMEOUT),
+                Some(deadline) => _ = self.changed.wait_until(&mut guard, deadline),
+            }
+        }
+    }
+
+    /// Makes the waiters test their conditions again.
+    pub fn notify(&self) {
+        // Taking the lock prevents a lost wake-up: a waiter holds it from its test until it sleeps.
+        drop(self.lock.lock());
+        self.changed.notify_all();
+    }
+
+    /// Sets a counter, and tells the waiters.
+    pub fn signal(&self, counter: &Counter, value: u64) {
+        counter.set(value);
+        self.notify();
+    }
+
+    /// Stops the device for good.
+    pub fn lose_device(&self) {
+        self.cancellation.cancel();
+        self.notify();
+    }
+
+    /// Fails if the device is lost.
+    pub fn check(&self) -> Result {
+        if self.cancellation.is_cancelled() { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(()) }
+    }
+}
+
+/// A timeline semaphore's value, or for binary objects 1 when signalled and 0 when not. The queue holds a clone, so the
+/// application may destroy the object as soon as it sees the signal.
+#[derive(Clone)]
+pub struct Counter(Arc<AtomicU64>);
+
+impl Counter {
+    pub fn new(value: u64) -> Self {
+        Self(Arc::new(AtomicU64::new(value)))
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(SeqCst)
+    }
+
+    /// Sets the value without waking anybody.
+    pub fn set(&self, value: u64) {
+        self.0.store(value, SeqCst);
+    }
+}

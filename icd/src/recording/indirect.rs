@@ -1,0 +1,60 @@
+//! Draws whose arguments lie in buffers.
+
+use crate::memory::read_words;
+use ash::vk;
+use tachylite::abi;
+use tachylite_runtime::raster::{Draw, Indices};
+
+/// The arguments of `vkCmdDraw[Indexed]Indirect[Count]`.
+pub struct IndirectDraws {
+    pub indices: Option<Indices>,
+    pub arguments: abi::Buffer,
+    pub stride: u32,
+    pub max_count: u32,
+    /// The count buffer, for the `Count` commands.
+    pub count: Option<abi::Buffer>,
+}
+
+impl IndirectDraws {
+    /// Reads the draws, stopping at the first whose arguments lie outside the buffer.
+    ///
+    /// # Safety
+    /// The buffers must be alive while the iterator is.
+    pub unsafe fn draws(&self) -> impl Iterator<Item = Draw> {
+        // SAFETY: the caller's promise.
+        let count = self.count.map_or(self.max_count, |count| unsafe { read_words(count) }.map_or(0, |[count]| count));
+        (0..count.min(self.max_count)).map_while(|index| {
+            let arguments = self.arguments.subrange(u64::from(index) * u64::from(self.stride), vk::WHOLE_SIZE);
+            let Some(indices) = self.indices else {
+                // SAFETY: the caller's promise.
+                let [count, instances, first, first_instance] = unsafe { read_words(arguments) }?;
+                return Some(Draw { indices: None, first, count, first_instance, instances, index });
+            };
+            // SAFETY: the caller's promise.
+            let [count, instances, first, vertex_offset, first_instance] = unsafe { read_words(arguments) }?;
+            let indices = Some(Indices { vertex_offset: vertex_offset.cast_signed(), ..indices });
+            Some(Draw { indices, first, count, first_instance, instances, index })
+        })
+    }
+}
+
+/// The arguments of `vkCmdDrawIndirectByteCountEXT`, which draws the vertices that transform feedback captured.
+pub struct ByteCountDraw {
+    pub counter: abi::Buffer,
+    /// Subtracted from the counter before it is divided by the stride.
+    pub counter_offset: u32,
+    pub stride: u32,
+    pub first_instance: u32,
+    pub instances: u32,
+}
+
+impl ByteCountDraw {
+    /// # Safety
+    /// The counter must be alive.
+    pub unsafe fn draw(&self) -> Draw {
+        // SAFETY: the caller's promise.
+        let [bytes] = unsafe { read_words(self.counter) }.unwrap_or_default();
+        let count = bytes.saturating_sub(self.counter_offset).checked_div(self.stride).unwrap_or(0);
+        Draw { count, first_instance: self.first_instance, instances: self.instances, ..Draw::default() }
+    }
+}

@@ -1,0 +1,140 @@
+//! Recorded commands, as plain values. A command buffer writes them, and the queue's thread executes them.
+//!
+//! Each submodule has the arguments of some commands, and reads those that lie in device memory when they execute.
+
+pub mod condition;
+pub mod feedback;
+pub mod indirect;
+pub mod label;
+pub mod rays;
+
+use crate::descriptor::{BoundSet, DescriptorSet};
+use crate::graphics::attachment::Clear;
+use crate::monitor::Counter;
+use crate::query::{Queries, Readback};
+use ash::vk;
+use std::ops::Range;
+use std::sync::Arc;
+use tachylite::abi;
+use tachylite_runtime::image::Operation;
+use tachylite_runtime::raster::{self, Draw, RenderTarget};
+use tachylite_runtime::{Grid, Variants};
+
+/// A `VkPipelineBindPoint`. Each has its own descriptors and push constants.
+#[derive(Clone, Copy)]
+pub enum BindPoint {
+    Compute,
+    Graphics,
+    RayTracing,
+}
+
+impl BindPoint {
+    pub const COUNT: usize = Self::RayTracing as usize + 1;
+}
+
+impl From<vk::PipelineBindPoint> for BindPoint {
+    fn from(point: vk::PipelineBindPoint) -> Self {
+        match point {
+            vk::PipelineBindPoint::COMPUTE => Self::Compute,
+            vk::PipelineBindPoint::RAY_TRACING_KHR => Self::RayTracing,
+            _ => Self::Graphics,
+        }
+    }
+}
+
+/// One recorded command.
+///
+/// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
+pub enum Command {
+    BindCompute(Arc<Variants>),
+    BindGraphics(Arc<raster::Pipeline>, Arc<raster::DrawState>),
+    /// `index` is the descriptor table that the set becomes, not the set number.
+    BindSet {
+        point: BindPoint,
+        index: u32,
+        set: BoundSet,
+    },
+    /// A range of [`Recording::dynamic_buffers`]: the whole table, including its final null descriptor.
+    BindDynamicBuffers(BindPoint, Range<usize>),
+    /// The bytes are in [`Recording::data`].
+    PushConstants {
+        point: BindPoint,
+        offset: usize,
+        bytes: Range<usize>,
+    },
+    BeginPass(Box<RenderTarget>),
+    /// A load operation. Unlike `ClearAttachment`, it ignores conditional rendering.
+    Clear(Clear),
+    ClearAttachment(Clear),
+    Draw(Draw),
+    DrawIndirect(Box<indirect::IndirectDraws>),
+    DrawIndirectByteCount(indirect::ByteCountDraw),
+    BeginFeedback(Box<feedback::BeginInfo>),
+    /// Holds the counter buffers to write.
+    EndFeedback(Box<feedback::PerBuffer>),
+    SetCondition(Option<condition::Condition>),
+    /// Makes all earlier work finish, the draws of the current pass included.
+    Barrier,
+    Label(label::Label),
+    EndPass,
+    Dispatch(Grid),
+    DispatchIndirect(abi::Buffer),
+    Copy {
+        from: abi::Buffer,
+        to: abi::Buffer,
+    },
+    /// The bytes are in [`Recording::data`].
+    Update {
+        to: abi::Buffer,
+        bytes: Range<usize>,
+    },
+    Fill {
+        to: abi::Buffer,
+        word: u32,
+    },
+    Transfer(Box<Operation>),
+    Rays(Box<rays::RayCommand>),
+    SetEvent {
+        event: Counter,
+        signalled: bool,
+    },
+    WaitEvent(Counter),
+    ResetQueries(Arc<Queries>, Range<usize>),
+    /// The pool, the query, and the vertex stream for a transform feedback query.
+    BeginQuery(Arc<Queries>, usize, u32),
+    /// As `BeginQuery`, but for a range: with multiview, a query or a timestamp takes one slot for each view.
+    EndQuery(Arc<Queries>, Range<usize>, u32),
+    WriteTimestamp(Arc<Queries>, Range<usize>),
+    CopyQueryResults(Arc<Queries>, Box<Readback>),
+    /// A secondary command buffer.
+    Execute(Arc<Recording>),
+}
+
+impl Command {
+    /// Whether conditional rendering applies to this command.
+    pub fn is_conditional(&self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Draw(_)
+                | DrawIndirect(_)
+                | DrawIndirectByteCount(_)
+                | Dispatch(_)
+                | DispatchIndirect(_)
+                | ClearAttachment(_)
+        )
+    }
+}
+
+/// The contents of a command buffer.
+#[derive(Default)]
+pub struct Recording {
+    pub commands: Vec<Command>,
+    /// The bytes of push constants and buffer updates.
+    pub data: Vec<u8>,
+    /// One descriptor set for each descriptor push.
+    pub pushed_sets: Vec<DescriptorSet>,
+    /// Every version of the table of dynamic buffers, end to end. A binned draw reads its version after later ones have
+    /// been bound, so none is changed in place.
+    pub dynamic_buffers: Vec<abi::BufferDescriptor>,
+}
