@@ -156,9 +156,8 @@ unsafe fn add_batch(
         .map_err(no_memory)?;
     for buffer in buffers {
         // SAFETY: the command buffer is live.
-        operations
-            .try_push(QueueOperation::Run(unsafe { CommandBuffer::get(buffer) }.executable()?))
-            .map_err(no_memory)?;
+        let recording = unsafe { CommandBuffer::get(buffer) }.executable()?;
+        operations.try_push(QueueOperation::Run(recording)).map_err(no_memory)?;
     }
     operations
         .try_extend(signals.map(resolve).map(|(semaphore, value)| QueueOperation::Signal(semaphore.counter, value)))

@@ -134,8 +134,8 @@ impl<'a> Executor<'a> {
             }
             match command {
                 _ if self.skips_commands && command.is_conditional() => {}
-                // SAFETY: the caller's promise.
                 Command::SetCondition(it) => {
+                    // SAFETY: the caller's promise.
                     self.skips_commands = it.as_ref().is_some_and(|it| unsafe { it.is_false() })
                 }
                 Command::BindCompute(bound) => shader = Some(&**bound),

@@ -81,8 +81,8 @@ pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
         }
         DescriptorClass::Image { .. } => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
         DescriptorClass::TexelBuffer => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
-        // SAFETY: the chain is valid.
         DescriptorClass::InlineBlock => {
+            // SAFETY: the chain is valid.
             match unsafe { ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.p_next) } {
                 Some(block) => (block.p_data, 1),
                 None => return,
