@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::messages::Messengers;
 use ash::vk;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, ReentrantMutex};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -17,6 +17,8 @@ pub const FOREVER: u64 = u64::MAX;
 pub struct Monitor {
     lock: Mutex<()>,
     changed: Condvar,
+    /// The queue's thread holds this while it executes a command buffer.
+    executing: ReentrantMutex<()>,
     /// Raised when the device is lost or destroyed. It ends every wait and every shader.
     pub cancellation: Cancellation,
 }
@@ -25,15 +27,15 @@ impl Monitor {
     /// Creates a monitor whose device sends shader messages and the cause of its loss to `messengers`.
     pub fn new(messengers: Arc<Messengers>) -> Self {
         let report = move |message: Message| messengers.forward(message);
-        Self { lock: Mutex::default(), changed: Condvar::new(), cancellation: Cancellation::reporting(report) }
+        let cancellation = Cancellation::reporting(report);
+        Self { lock: Mutex::default(), changed: Condvar::new(), executing: ReentrantMutex::default(), cancellation }
     }
 
     /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].
     pub fn wait_until(&self, timeout: u64, mut condition: impl FnMut() -> bool) -> Result {
         let deadline = Instant::now().checked_add(Duration::from_nanos(timeout)).filter(|_| timeout != FOREVER);
         let mut guard = self.lock.lock();
-        loop {
-            self.check()?;
+        while !self.cancellation.is_cancelled() {
             match deadline {
                 _ if condition() => return Ok(()),
                 None => self.changed.wait(&mut guard),
@@ -41,6 +43,9 @@ impl Monitor {
                 Some(deadline) => _ = self.changed.wait_until(&mut guard, deadline),
             }
         }
+        // The queue's thread may need the lock before it stops.
+        drop(guard);
+        self.check()
     }
 
     /// Makes the waiters test their conditions again.
@@ -62,9 +67,20 @@ impl Monitor {
         self.notify();
     }
 
-    /// Fails if the device is lost.
+    /// Runs `work`, which uses the application's resources. Other threads learn of a loss only after it has returned.
+    pub fn execute<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _executing = self.executing.lock();
+        work()
+    }
+
+    /// Fails if the device is lost. The application may then free what its command buffers use, so this first waits
+    /// until none is being executed.
     pub fn check(&self) -> Result {
-        if self.cancellation.is_cancelled() { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(()) }
+        if !self.cancellation.is_cancelled() {
+            return Ok(());
+        }
+        drop(self.executing.lock());
+        Err(vk::Result::ERROR_DEVICE_LOST)
     }
 }
 
@@ -85,5 +101,27 @@ impl Counter {
     /// Sets the value without waking anybody.
     pub fn set(&self, value: u64) {
         self.0.store(value, SeqCst);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::thread;
+
+    #[test]
+    fn a_loss_is_reported_only_after_execution_has_stopped() {
+        let (monitor, has_stopped) = (Monitor::new(Arc::default()), Counter::new(0));
+        let lose = || {
+            monitor.lose_device();
+            assert!(monitor.check().is_err());
+            (0..1000).for_each(|_| thread::yield_now());
+            monitor.signal(&has_stopped, 1);
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| monitor.execute(lose));
+            assert_eq!(monitor.wait_until(FOREVER, || false), Err(vk::Result::ERROR_DEVICE_LOST));
+            assert_eq!(has_stopped.get(), 1);
+        });
     }
 }

@@ -119,8 +119,10 @@ impl QueueShared {
                         }
                     }
                     QueueOperation::Run(recording) => {
-                        // SAFETY: the application keeps what a pending command buffer uses alive.
-                        let outcome = unsafe { executor.run(&recording) };
+                        // SAFETY: the application keeps what a pending command buffer uses alive, until it has seen
+                        // the buffer complete or the device lost.
+                        let outcome =
+                            monitor.execute(|| monitor.check().and_then(|()| unsafe { executor.run(&recording) }));
                         monitor.cancellation.report_findings();
                         trace::flush().unwrap_or_else(|error| self.context.messengers.error(error));
                         outcome?
