@@ -192,7 +192,7 @@ fn a_kernel_takes_every_kind_of_argument_and_prints() {
         .unwrap();
     assert_eq!(folder.read("o"), [-3.0, 1.5, 7.0, 30.0, 0.25, 1.0, 0.5, 9.0].map(f64::to_le_bytes).concat());
     assert_eq!(folder.run("k.spv --entry order --global 2").unwrap(), "a0 a1 b1.0 ");
-    folder.refuses("k.spv --global 1", "the module has: built_ins, arguments");
+    folder.refuses("k.spv --global 1", "the module has: arguments, built_ins");
     let signature =
         "arguments(global f64*, i8, f32x3, struct of 24 bytes, constant i32*, local i32*, local i8*, f16, i64)";
     folder.refuses("k.spv --entry arguments --global 1", signature);

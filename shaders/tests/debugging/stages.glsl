@@ -35,7 +35,10 @@ void main() {
 #elif defined(geom)
 layout(points) in;
 layout(points, max_vertices = 1) out;
-void main() { body(); }
+void main() {
+    body();
+    gl_PointSize = 1.0;
+}
 #elif defined(rgen)
 layout(location = 0) rayPayloadEXT uint payload;
 layout(location = 1) callableDataEXT uint data;
