@@ -1,4 +1,4 @@
-//! Enums whose variants have names.
+//! Enums whose variants have names in the IR's text form.
 
 /// Declares a field-less enum together with the name that each variant has in the text form.
 macro_rules! named_enum {

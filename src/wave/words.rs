@@ -1,4 +1,5 @@
-//! Splits values into 32-bit words and joins them again, for saving them in the frame.
+//! Splits values into 32-bit words and joins them again, for saving them in the frame. `legalize` has already
+//! widened 8 and 16-bit values to words.
 
 use crate::ir::{Builder, Op, Type, Value, Values};
 

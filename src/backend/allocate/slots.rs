@@ -9,7 +9,8 @@ impl<O: MachineOp> RegAllocator<'_, O> {
     /// The slot of each value that needs one, and the number of slots.
     pub(super) fn assign_slots(&self) -> (Vec<Option<u32>>, u32) {
         let (mut start, mut end) = (self.live.start.clone(), self.live.end.clone());
-        let mut is_carried = self.carried_in_slot.clone();
+        let mut is_unclaimed = self.carried_in_slot.clone();
+        // Every branch to a label writes its parameters, so their slots are in use from the first branch to the last.
         for (label, &(first, last)) in (0..).zip(&self.live.edges_span) {
             for param in self.code.params(label).iter().map(|param| param.index()) {
                 (start[param], end[param]) = (start[param].min(first), end[param].max(last));
@@ -22,13 +23,15 @@ impl<O: MachineOp> RegAllocator<'_, O> {
         let mut count = 0;
         let mut taken_until = BinaryHeap::new();
         for reg in spilled {
-            // A value that is passed to a spilled loop parameter can share the parameter's slot, once that is dead.
+            // The next iteration's value of a spilled loop parameter takes the parameter's own slot, which saves a copy
+            // on the back edge. It must be defined inside the loop, after the parameter's last use, and must not have
+            // to keep a slot as the parameter of an inner loop. Only one value may claim the slot.
             let param = self.live.passed_to[reg];
             if param != Reg::NONE
                 && self.live.end[param.index()] <= start[reg]
                 && start[reg] > self.live.start[param.index()]
                 && !self.carried_in_slot[reg]
-                && std::mem::take(&mut is_carried[param.index()])
+                && std::mem::take(&mut is_unclaimed[param.index()])
             {
                 slots[reg] = slots[param.index()];
                 continue;
