@@ -2,7 +2,7 @@
 
 use crate::canvas::*;
 use crate::session::Session;
-use crate::settings::rerun;
+use crate::settings::is_rerun_with;
 use crate::stages::{options, patch};
 use ash::vk::PrimitiveTopology as Topology;
 
@@ -15,10 +15,8 @@ fn peak_memory() -> u32 {
 
 #[test]
 fn memory_stays_bounded_and_no_primitive_is_lost() {
-    const CHILD: &str = "TACHYLITE_TEST_CHILD";
-    if std::env::var_os(CHILD).is_none() {
-        // Measuring the driver's peak memory needs a fresh process.
-        rerun(&[(CHILD, "1"), ("TACHYLITE_THREADS", "2")], &["--exact", std::thread::current().name().unwrap()]);
+    // Measuring the driver's peak memory needs a fresh process.
+    if !is_rerun_with(&[&[("TACHYLITE_THREADS", "1")], &[("TACHYLITE_THREADS", "2")]]) {
         return;
     }
     let session = Session::new();
@@ -42,5 +40,7 @@ fn memory_stays_bounded_and_no_primitive_is_lost() {
         // SAFETY: valid usage.
         unsafe { session.device.cmd_draw_indirect(commands, arguments.raw(), 0, DRAWS, 16) };
     });
-    assert!(peak_memory() - before < 60, "{before} MB grew to {}", peak_memory());
+    // Each thread's bins grow to a whole scene if it happens to take all the tasks, so the bound is for each thread.
+    let threads: u32 = std::env::var("TACHYLITE_THREADS").unwrap().parse().unwrap();
+    assert!(peak_memory() - before < 60 * threads, "{before} MB grew to {}", peak_memory());
 }
