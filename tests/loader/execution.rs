@@ -1,5 +1,6 @@
 //! Control flow, barriers and subgroups, and the same program from each producer.
 
+use crate::everywhere::{Arguments, STAGES};
 use crate::invocations::{Expected, GROUP, INPUTS, check, compare, reals, results, run, workgroup};
 use crate::session::{Session, words};
 use crate::shaders;
@@ -76,10 +77,24 @@ fn subgroup_model(size: usize, id: usize) -> Vec<Expected> {
     all
 }
 
+fn default_subgroup_size() -> u32 {
+    std::env::var("TACHYLITE_SUBGROUP_SIZE").map_or(32, |size| size.parse().unwrap())
+}
+
+#[test]
+fn every_stage_sees_the_default_subgroup_size_and_absent_lanes_read_zero() {
+    let (session, size) = (Session::with_rays(), default_subgroup_size());
+    for stage in STAGES {
+        let result = session.buffer(&[9; 5]);
+        stage.run(&session, "subgroup.glsl", &result, &[Arguments::default()]).unwrap();
+        assert_eq!(words(&result), [size, size, 7, 7, 0], "{}", stage.suffix);
+    }
+}
+
 #[test]
 fn subgroups_of_the_default_size_and_of_each_required_size() {
     let session = Session::new();
-    let default = std::env::var("TACHYLITE_SUBGROUP_SIZE").map_or(32, |size| size.parse().unwrap());
+    let default = default_subgroup_size();
     for (label, module) in shaders::builds("language/subgroups.comp") {
         for required in [None, Some(8), Some(16), Some(32)] {
             let (outputs, size) = (&run(&session, &module, required, &[])[0], required.unwrap_or(default));
