@@ -32,7 +32,7 @@ pub use limits::{LimitError, MAX_WORKGROUP_BYTES};
 pub use pass_list::Pass;
 pub use pass_manager::{Observer, PassManager};
 pub use prepared::{PreparedShader, lower};
-pub use target::Target;
+pub use target::{Architecture, Target};
 pub use wave::widen;
 
 /// A hash of this crate's sources. Code that another build cached must not be used.
@@ -48,11 +48,13 @@ pub struct Options {
     /// The lanes in a wave: 8, 16 or 32. It is raised to the subgroup size where subgroup operations need that. By
     /// default, the compiler chooses for each shader.
     pub wave_lanes: Option<u32>,
+    /// Whether the register allocator gets only a few registers, so that small shaders test spilling.
+    pub force_spills: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { target: &Target::AVX2, optimize: true, wave_lanes: None }
+        Self { target: &Target::AVX2, optimize: true, wave_lanes: None, force_spills: false }
     }
 }
 

@@ -184,6 +184,6 @@ impl PassManager<'_> {
             self.run(Pass::OptLicm, s, |s| s.set_entry(opt_licm(s.entry())));
             self.run(Pass::OptSink, s, |s| s.set_entry(wave::opt_sink(s.entry())));
         }
-        plan.finish(shader)
+        plan.finish(shader, &options)
     }
 }

@@ -2,10 +2,16 @@
 //! nothing.
 
 use crate::ir::Op;
+use std::fmt;
+use std::hash::{Hash, Hasher};
 
-/// A kind of CPU to compile for. Each is a constant of its back end, such as [`Target::AVX2`].
-#[derive(Debug, PartialEq, Eq, Hash)]
+/// A kind of CPU to compile for. Each is a constant of its back end, such as [`Target::AVX2`], and its name identifies it.
+#[derive(Clone, Copy)]
 pub struct Target {
+    /// The name of its family, and then `+` and the name of each optional extension that it uses.
+    pub(crate) name: &'static str,
+    /// Whether this CPU has every feature that the target's code needs.
+    pub(crate) runs_here: fn() -> bool,
     pub(crate) architecture: Architecture,
     /// The 32-bit lanes of a vector register.
     pub(crate) register_lanes: u32,
@@ -26,6 +32,29 @@ pub struct Target {
 }
 
 impl Target {
+    /// Every target. Of those that one CPU runs, the fastest comes first.
+    pub const ALL: &[&Self] = &[&Self::AVX2];
+
+    /// The name that `tachylite compile --target` takes, such as `avx512+vnni`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The name without optional extensions, such as `avx512`.
+    pub fn family(&self) -> &'static str {
+        self.name.split_once('+').map_or(self.name, |(family, _)| family)
+    }
+
+    /// The instruction set of its code.
+    pub fn architecture(&self) -> Architecture {
+        self.architecture
+    }
+
+    /// Whether this CPU can run its code.
+    pub fn runs_here(&self) -> bool {
+        (self.runs_here)()
+    }
+
     /// The vector registers that a 32-bit value takes in a wave of `lanes`.
     pub(crate) fn registers_per_value(&self, lanes: u32) -> u32 {
         lanes.div_ceil(self.register_lanes)
@@ -37,14 +66,35 @@ impl Target {
     }
 }
 
-/// The back end that selects and encodes a target's instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Architecture {
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Target {}
+
+impl Hash for Target {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.name.hash(hasher);
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// An instruction set, which has a back end to select and encode its instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    /// x86-64.
     X86,
 }
 
 /// How generated code is called, and how it calls the runtime. [`crate::backend::FrameFn`] gives Rust's name for it.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub(crate) struct CallingConvention {
     /// The scalar register of the first argument.
     pub argument: u8,
@@ -87,6 +137,13 @@ impl Registers {
 
     pub fn count(self, class: RegClass) -> u32 {
         self.of(class).count_ones()
+    }
+
+    /// At most `count` registers of each class: those with the highest numbers, whose encodings are the less usual.
+    pub fn last(self, count: usize) -> Self {
+        let [scalar, vector, mask] =
+            RegClass::ALL.map(|class| self.numbers(class).rev().take(count).fold(0, |set, number| set | 1 << number));
+        Self { scalar, vector, mask }
     }
 
     /// The numbers of the registers of one class, in increasing order.

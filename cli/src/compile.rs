@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
-use tachylite::{Pass, PassManager, abi, backend, ir};
+use tachylite::{Pass, PassManager, Target, abi, backend, ir};
 use tachylite_compute::Module;
 use tachylite_runtime::Settings;
 use vulkan_tachylite::Inspection;
@@ -18,6 +18,7 @@ const RUNTIME_ARRAY_LEN: u32 = 1024;
 const EXAMPLES: &str = "\
 Examples:
   tachylite compile shader.spv --emit asm
+  tachylite compile shader.spv --emit asm --target avx2
   tachylite compile shader.spv --spec 0=64 --emit stats --json
   tachylite compile shader.spv --print-after fuse_ffma
   tachylite compile shader.spv --time-passes";
@@ -30,6 +31,9 @@ pub struct Args {
     /// What to print
     #[arg(long, value_name = "STAGE", default_value = "stats")]
     emit: Emit,
+    /// The CPU to compile for, which need not be this one [default: that of TACHYLITE_BACKEND]
+    #[arg(long, value_parser = target_names())]
+    target: Option<&'static Target>,
     /// Print the IR after each run of these passes, instead of --emit
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_names())]
     #[arg(conflicts_with_all = ["emit", "json", "time_passes"])]
@@ -57,6 +61,12 @@ enum Emit {
 fn pass_names() -> impl TypedValueParser<Value = Pass> {
     PossibleValuesParser::new(Pass::ALL.iter().map(|pass| pass.name()))
         .map(|name| Pass::from_name(&name).expect("only the name of a pass gets here"))
+}
+
+fn target_names() -> impl TypedValueParser<Value = &'static Target> {
+    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name())).map(|name| {
+        *Target::ALL.iter().find(|target| target.name() == name).expect("only the name of a target gets here")
+    })
 }
 
 /// The furthest form that a shader was compiled to.
@@ -126,7 +136,8 @@ fn compile(module: &Module, options: &Args, settings: &Settings, log: &mut Log) 
             log.listings += &format!("; after {}\n{shader}", pass.name());
         }
     };
-    let compiler_options = tachylite::Options { optimize: !options.no_optimize, ..settings.compiler_options() };
+    let target = options.target.unwrap_or(settings.backend.target());
+    let compiler_options = tachylite::Options { target, optimize: !options.no_optimize, ..settings.compiler_options() };
     let mut passes = PassManager::observed(&compiler_options, &mut observer);
     let lowered = passes.lower(translated.clone(), &layout)?;
     if options.emit == Emit::Lowered || !compiles_alone {

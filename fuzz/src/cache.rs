@@ -10,11 +10,8 @@ use tachylite::PreparedShader;
 use tachylite_runtime::{Backend, CodeCache, Compiler};
 use xxhash_rust::xxh3::xxh3_128;
 
-const BACKENDS: [Backend; 2] = [Backend::Avx2, Backend::Interpreter];
-
 fn compilers(cache: &Arc<CodeCache>) -> impl Iterator<Item = Compiler> {
-    let available = BACKENDS.into_iter().filter(|backend| backend.is_available());
-    available.map(|backend| Compiler::new(Default::default(), backend).with_cache(cache.clone(), b"fuzz"))
+    Backend::available().map(|backend| Compiler::new(Default::default(), backend).with_cache(cache.clone(), b"fuzz"))
 }
 
 /// The inputs that hold what a compute shader leaves in a cache: each entry alone, and then all of them.

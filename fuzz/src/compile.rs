@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use tachylite::graphics::*;
 use tachylite::ir::{self, Level, PrimitiveModes, Shader, Stage};
 use tachylite::spirv::{self, Capabilities, Capability, Declarations, KernelLaunch, OpenClKernel};
-use tachylite::{Options, PreparedShader, abi, backend};
+use tachylite::{Options, PreparedShader, Target, abi, backend};
 
 /// Every SPIR-V capability. The front end must not panic, whichever are enabled.
 static CAPABILITIES: LazyLock<Capabilities> = LazyLock::new(|| (0..1 << 13).filter_map(Capability::from_u32).collect());
@@ -37,7 +37,8 @@ impl Compilation {
     pub fn new(input: &[u32]) -> Self {
         let mut random = Rng::with_seed(input.get(SEED_WORD).map_or(0, |&word| word.into()));
         let wave_lanes = any(&mut random, &[None, None, None, Some(8), Some(16), Some(32)]);
-        let options = Options { optimize: random.u8(..4) != 0, wave_lanes, ..Options::default() };
+        let (target, force_spills) = (any(&mut random, Target::ALL), random.u8(..8) == 0);
+        let options = Options { target, optimize: random.u8(..4) != 0, wave_lanes, force_spills };
         Self { is_checked: random.clone().u8(..8) == 0, random, options, compiled: Vec::new() }
     }
 

@@ -1,8 +1,10 @@
 //! The `TACHYLITE_*` environment variables.
 
+use fearless_simd::Level;
 use std::ffi::OsString;
 use std::fmt;
 use std::time::Duration;
+use tachylite::Target;
 
 /// The sizes that a subgroup, or a wave, may have.
 pub const SUBGROUP_SIZES: [u32; 3] = [8, 16, 32];
@@ -17,42 +19,51 @@ const CHECKED_TIMEOUT_FACTOR: u32 = 100;
 /// What runs shaders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Backend {
-    /// Generated x86-64 code.
-    Avx2,
+    /// Machine code that is generated for a target.
+    Native(&'static Target),
     /// The IR interpreter, which works on any CPU.
     Interpreter,
 }
 
 impl Backend {
+    /// The back ends that work on this CPU, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> + Clone {
+        let all = Target::ALL.iter().map(|&target| Self::Native(target)).chain([Self::Interpreter]);
+        all.filter(|backend| backend.is_available())
+    }
+
     /// The fastest back end that works on this CPU.
     pub fn detect() -> Self {
-        if Self::Avx2.is_available() { Self::Avx2 } else { Self::Interpreter }
+        Self::available().next().unwrap_or(Self::Interpreter)
     }
 
     /// Whether this back end works on this CPU.
     pub fn is_available(self) -> bool {
         match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => {
-                is_x86_feature_detected!("avx2")
-                    && is_x86_feature_detected!("fma")
-                    && is_x86_feature_detected!("f16c")
-                    && is_x86_feature_detected!("bmi1")
-                    && is_x86_feature_detected!("bmi2")
-                    && is_x86_feature_detected!("lzcnt")
-                    && is_x86_feature_detected!("popcnt")
-            }
-            #[cfg(not(target_arch = "x86_64"))]
-            Self::Avx2 => false,
+            Self::Native(target) => target.runs_here(),
             Self::Interpreter => true,
         }
     }
 
-    /// The name that `TACHYLITE_BACKEND` takes.
+    /// The name that `TACHYLITE_BACKEND` takes. Targets that differ only in optional extensions share one.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Avx2 => "avx2",
+            Self::Native(target) => target.family(),
             Self::Interpreter => "interpreter",
+        }
+    }
+
+    /// The instruction set of the runtime's own vector code. Beside the interpreter it is the baseline, so that comparing
+    /// back ends tests both.
+    pub(crate) fn simd_level(self) -> Level {
+        if self == Self::Interpreter { Level::baseline() } else { Level::new() }
+    }
+
+    /// The target that shaders are lowered for. The interpreter's is the same on every CPU.
+    pub fn target(self) -> &'static Target {
+        match self {
+            Self::Native(target) => target,
+            Self::Interpreter => &Target::AVX2,
         }
     }
 }
@@ -86,7 +97,7 @@ impl Settings {
 
     /// What these settings ask of the compiler.
     pub fn compiler_options(&self) -> tachylite::Options {
-        tachylite::Options { wave_lanes: self.wave_lanes, ..Default::default() }
+        tachylite::Options { target: self.backend.target(), wave_lanes: self.wave_lanes, ..Default::default() }
     }
 
     /// Reads the process's environment.
@@ -100,16 +111,17 @@ impl Settings {
     }
 
     fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self, SettingsError> {
-        let backends =
-            if Backend::Avx2.is_available() { "avx2 or interpreter" } else { "interpreter, as this CPU lacks AVX2" };
+        let mut backends = Vec::from_iter(Backend::available().map(Backend::name));
+        backends.dedup();
+        let backends = format!("one that this CPU runs: {}", backends.join(", "));
         let threads = format!("a number from 1 to {MAX_THREADS}");
         let version = "up to four numbers, such as 1.3.0.0";
-        let backend = read(&lookup, "TACHYLITE_BACKEND", backends, parse_backend)?.unwrap_or_else(Backend::detect);
+        let backend = read(&lookup, "TACHYLITE_BACKEND", &backends, parse_backend)?.unwrap_or_else(Backend::detect);
         let is_checked = read(&lookup, Self::CHECK, "0 or 1", parse_switch)?.unwrap_or(false);
         let (backend, timeout_factor) = match backend {
             _ if is_checked => (Backend::Interpreter, CHECKED_TIMEOUT_FACTOR),
             Backend::Interpreter => (backend, INTERPRETER_TIMEOUT_FACTOR),
-            Backend::Avx2 => (backend, 1),
+            Backend::Native(_) => (backend, 1),
         };
         let timeout = read(&lookup, "TACHYLITE_TIMEOUT", "a number of seconds, or 0 for never", parse_seconds)?;
         Ok(Self {
@@ -142,7 +154,7 @@ fn usable_cores() -> usize {
 }
 
 fn parse_backend(text: &str) -> Option<Backend> {
-    [Backend::Avx2, Backend::Interpreter].into_iter().find(|backend| backend.name() == text && backend.is_available())
+    Backend::available().find(|backend| backend.name() == text)
 }
 
 fn parse_seconds(text: &str) -> Option<Duration> {

@@ -8,8 +8,7 @@ use tachylite_runtime::{Backend, Cancellation, Compiler, Dispatcher, Grid, Memor
 fn programs(text: &str) -> impl Iterator<Item = Program> {
     let handle = Dispatcher::plain_layout(1).bindings[0].first;
     let shader: ir::Shader = text.replace("BUFFER", &handle.to_string()).parse().unwrap();
-    let backends = [Backend::Avx2, Backend::Interpreter].into_iter().filter(|backend| backend.is_available());
-    backends.map(move |backend| Program::new(&shader, &Options::default(), backend).unwrap())
+    Backend::available().map(move |backend| Program::new(&shader, &Options::default(), backend).unwrap())
 }
 
 #[test]

@@ -14,11 +14,14 @@ mod tests;
 mod vector_values;
 mod x86;
 
-use crate::target::Architecture;
+use crate::target::{Architecture, Target};
 use crate::wave::Wave;
 use emit::Encoder;
 use frame::Frame;
 use machine::MachineFunction;
+
+/// No machine operation has more operands of one class, so the allocator needs no more registers.
+const MIN_REGISTERS: usize = 6;
 
 /// A function of a frame, in the calling convention of this machine's targets on every operating system. The start of a
 /// [`Code`] is one, and so must [`crate::abi::Header::host`] be.
@@ -68,7 +71,11 @@ fn compile_selected<E: Encoder<Output = Encoded>>(
     new_encoder: impl FnOnce(Frame) -> E,
 ) -> Code {
     code.remove_dead_code();
-    let allocation = allocate::allocate(&code, wave.target);
+    let mut target: Target = *wave.target;
+    if wave.force_spills {
+        target.allocatable = target.allocatable.last(MIN_REGISTERS);
+    }
+    let allocation = allocate::allocate(&code, &target);
     let frame = Frame::new(wave, scratch_bytes, allocation.spare_slot);
     let Encoded { bytes, text_len, instructions } = emit::emit(&code, &allocation, new_encoder(frame));
     Code {

@@ -40,6 +40,13 @@ pub fn evaluate(op: Op, ty: Type, from: Type, [a, b, c]: [u64; 3]) -> u64 {
 
         Op::MultiplyHalves => (a * b) & 0xffff | ((a >> 16) * (b >> 16)) << 16,
         Op::HighBytes => a >> 8 & 0x00ff_00ff,
+        Op::Sdot4 | Op::Udot4 | Op::Sudot4 => {
+            let byte = |word: u64, at: u32, is_signed| match (word >> (8 * at)) as u8 {
+                byte if is_signed => i64::from(byte.cast_signed()),
+                byte => i64::from(byte),
+            };
+            (0..4).map(|at| byte(a, at, op != Op::Udot4) * byte(b, at, op == Op::Sdot4)).sum::<i64>() as u64
+        }
 
         Op::Ieq => (a == b).into(),
         Op::Ine => (a != b).into(),

@@ -270,6 +270,12 @@ operations! {
         MultiplyHalves multiply_halves(a: I32, b: I32) -> I32;
         /// Two packed 16-bit shifts right by eight.
         HighBytes high_bytes(a: I32) -> I32;
+        /// The dot product of two vectors of four signed bytes.
+        Sdot4 sdot4(a: I32, b: I32) -> I32;
+        /// The dot product of two vectors of four unsigned bytes.
+        Udot4 udot4(a: I32, b: I32) -> I32;
+        /// The dot product of four signed bytes and four unsigned bytes.
+        Sudot4 sudot4(signed: I32, unsigned: I32) -> I32;
         /// Converts the half in the low 16 bits of `bits` to a single. The upper 16 bits must be zero.
         UnpackHalf unpack_half(bits: I32) -> F32;
         /// The bits of the nearest half, zero-extended.

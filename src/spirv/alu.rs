@@ -203,35 +203,33 @@ impl Translator<'_> {
 
     pub fn integer_dot(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let to = self.component(ty, Int)?;
-        let (first, second) = match op {
-            Spv::SDot | Spv::SDotAccSat => (Op::Sconvert, Op::Sconvert),
-            Spv::UDot | Spv::UDotAccSat => (Op::Uconvert, Op::Uconvert),
-            _ => (Op::Sconvert, Op::Uconvert),
+        let (packed, first, second) = match op {
+            Spv::SDot | Spv::SDotAccSat => (Op::Sdot4, Op::Sconvert, Op::Sconvert),
+            Spv::UDot | Spv::UDotAccSat => (Op::Udot4, Op::Uconvert, Op::Uconvert),
+            _ => (Op::Sudot4, Op::Sconvert, Op::Uconvert),
         };
         let [x, y] = self.vectors(&mut operands, Int)?;
-        let (x, y) = (dot_components(&mut self.b, &x, first, to), dot_components(&mut self.b, &y, second, to));
-        let products: Values = x.iter().zip(y).map(|(&x, y)| self.b.imul(x, y)).collect();
-        let sum = fold(&mut self.b, Op::Iadd, &products);
+        let b = &mut self.b;
+        let sum = match (&x[..], &y[..]) {
+            // A scalar holds four packed bytes.
+            (&[x], &[y]) if [b.ty(x), b.ty(y)] == [Type::I32; 2] => {
+                let word = b.apply(packed, &[x, y]);
+                b.emit(first, to, &[word], 0)
+            }
+            _ => {
+                let product = |(&x, &y): (&Value, &Value)| {
+                    let (x, y) = (b.emit(first, to, &[x], 0), b.emit(second, to, &[y], 0));
+                    b.imul(x, y)
+                };
+                let products: Values = x.iter().zip(&y).map(product).collect();
+                fold(b, Op::Iadd, &products)
+            }
+        };
         if matches!(op, Spv::SDot | Spv::UDot | Spv::SUDot) {
             return Ok(smallvec![sum]);
         }
         let accumulator = self.scalar(operands.word()?, ScalarClass::Exactly(to))?;
         Ok(smallvec![saturating_add(&mut self.b, first == Op::Sconvert, sum, accumulator)])
-    }
-}
-
-/// The components of an operand of an integer dot product, extended to type `to`. A scalar holds four packed bytes.
-fn dot_components(b: &mut Builder, vector: &[Value], extend: Op, to: Type) -> Values {
-    match *vector {
-        // Extracting the bytes with 32-bit shifts avoids 8-bit values in the common case.
-        [packed] if b.ty(packed) == Type::I32 => (0..4)
-            .map(|byte| {
-                let at_top = b.with_constant(Op::Shl, packed, 24 - 8 * byte);
-                let word = b.with_constant(if extend == Op::Sconvert { Op::Sshr } else { Op::Ushr }, at_top, 24);
-                b.emit(extend, to, &[word], 0)
-            })
-            .collect(),
-        _ => vector.iter().map(|&component| b.emit(extend, to, &[component], 0)).collect(),
     }
 }
 

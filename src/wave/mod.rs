@@ -46,7 +46,10 @@ pub(crate) const UNCHECKED: u32 = u32::MAX;
 pub struct Wave {
     /// The lanes in a wave: 8, 16 or 32.
     pub lanes: u32,
-    pub(crate) target: &'static Target,
+    /// The CPU that it is for.
+    pub target: &'static Target,
+    /// As in [`Options`].
+    pub(crate) force_spills: bool,
     pub(crate) shader: Shader,
     /// How much of the frame the code uses. The back end may use what follows.
     pub(crate) frame_bytes: u64,
@@ -138,8 +141,8 @@ impl WavePlan {
     }
 
     /// Joins the finished code to the sizes of its memory.
-    pub fn finish(self, shader: Shader) -> Wave {
+    pub fn finish(self, shader: Shader, &Options { target, force_spills, .. }: &Options) -> Wave {
         let FrameLayout { lanes, end, outside_bytes, .. } = self.frame;
-        Wave { lanes, target: self.target, shader, frame_bytes: end, private_bytes: outside_bytes }
+        Wave { lanes, target, force_spills, shader, frame_bytes: end, private_bytes: outside_bytes }
     }
 }

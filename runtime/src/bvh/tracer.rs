@@ -5,7 +5,6 @@ use super::Fault;
 use super::layout::{Bvh, GeometryType, LeafHeader, PADDING, PrimitiveKey, WIDTH, from_halves};
 use super::traversal::{LocalRay, Traversal, TraversalStack};
 use super::triangle::RayShear;
-use crate::Backend;
 use crate::memory::tables::AddressMap;
 use crate::simd::vectorized;
 use crate::tasks::cancellation::CancelFlag;
@@ -31,10 +30,8 @@ pub struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    /// Beside the interpreter it uses the baseline instruction set, so that comparing back ends tests both.
     #[inline]
-    pub fn new(addresses: AddressMap<'a>, backend: Backend, flag: &'a CancelFlag) -> Self {
-        let level = if backend == Backend::Interpreter { Level::baseline() } else { Level::new() };
+    pub fn new(addresses: AddressMap<'a>, level: Level, flag: &'a CancelFlag) -> Self {
         Self { addresses, level, flag, stacks: [[0; _]; 2], opened: [None; 2] }
     }
 

@@ -86,6 +86,6 @@ impl LaunchContext<'_> {
     }
 
     pub fn tracer(&self) -> Tracer<'_> {
-        Tracer::new(self.addresses, self.backend, self.flag)
+        Tracer::new(self.addresses, self.backend.simd_level(), self.flag)
     }
 }

@@ -45,14 +45,14 @@ impl From<&Settings> for Compiler {
 }
 
 impl Compiler {
-    /// A compiler with no cache.
+    /// A compiler with no cache. The target of `backend` replaces that of `options`.
     ///
     /// # Panics
     /// If `backend` is not available on this CPU.
     pub fn new(options: Options, backend: Backend) -> Self {
         assert!(backend.is_available(), "this CPU cannot run the {} back end", backend.name());
         Self {
-            options,
+            options: Options { target: backend.target(), ..options },
             backend,
             has_perf_map: false,
             cache: None,
@@ -64,7 +64,7 @@ impl Compiler {
 
     /// Attaches a cache. `build` must differ between any two builds of the compiler.
     pub fn with_cache(self, cache: Arc<CodeCache>, build: &[u8]) -> Self {
-        // A back end requires one fixed set of CPU features, so the key need not list them.
+        // The name of the target stands for every CPU feature that its code uses.
         Self { key: Key::default().and((build, self.options, self.backend)), cache: Some(cache), ..self }
     }
 
@@ -141,7 +141,7 @@ impl Compiler {
             drop(claim);
             Ok::<_, OutOfMemory>((Compiled::new(&lowered, &self.options, self.backend)?, facts))
         })?;
-        Ok((compiled.load(self.pipeline.clone(), self.has_perf_map)?, facts))
+        Ok((compiled.load(self.backend, self.pipeline.clone(), self.has_perf_map)?, facts))
     }
 }
 

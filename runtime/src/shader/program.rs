@@ -30,6 +30,7 @@ const BYTES_PER_INSTRUCTION: usize = 1 << 10;
 pub struct Program {
     pub(crate) label: ShaderLabel,
     executable: Executable,
+    backend: Backend,
     /// The invocations in one of the application's workgroups.
     invocations: u32,
     /// How many of the application's workgroups one run does: more than one for a packed shader.
@@ -68,7 +69,7 @@ impl Compiled {
     pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
         let _claim = Claim::new(lowered.entry().len() * BYTES_PER_INSTRUCTION)?;
         let (code, frame_bytes, private_bytes) = match backend {
-            Backend::Avx2 if lowered.checks.is_none() => {
+            Backend::Native(_) if lowered.checks.is_none() => {
                 let code = backend::compile(&tachylite::widen(lowered, options));
                 (CompiledCode::Native(code.bytes), code.frame_bytes, code.private_bytes)
             }
@@ -91,11 +92,11 @@ impl Compiled {
         })
     }
 
-    pub fn load(self, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
+    pub fn load(self, backend: Backend, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
         let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes, private_bytes } = self;
-        let executable = match code {
-            CompiledCode::Native(bytes) => Executable::Native(CodeMemory::new(&bytes)?),
-            CompiledCode::Interpreted(shader) => Executable::Interpreted(shader),
+        let (executable, backend) = match code {
+            CompiledCode::Native(bytes) => (Executable::Native(CodeMemory::new(&bytes)?), backend),
+            CompiledCode::Interpreted(shader) => (Executable::Interpreted(shader), Backend::Interpreter),
         };
         let label = ShaderLabel::new(name, stage, pipeline);
         if let (Executable::Native(code), true) = (&executable, has_perf_map) {
@@ -104,6 +105,7 @@ impl Compiled {
         Ok(Program {
             label,
             executable,
+            backend,
             invocations,
             pack_size: 1,
             workgroup_bytes,
@@ -128,7 +130,7 @@ impl Program {
     }
 
     pub(crate) fn backend(&self) -> Backend {
-        if let Executable::Native(_) = self.executable { Backend::Avx2 } else { Backend::Interpreter }
+        self.backend
     }
 
     /// Its name in reports, if it was compiled for checked mode.

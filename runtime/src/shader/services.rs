@@ -3,11 +3,12 @@
 //! A shader's `request` instruction names a [`Service`], and words of private memory that hold its arguments and
 //! results.
 
+use crate::Message;
 use crate::bvh::{Fault, Tracer};
 use crate::memory::tables::AddressMap;
 use crate::tasks::cancellation::CancelFlag;
-use crate::{Backend, Message};
 use bytemuck::Pod;
+use fearless_simd::Level;
 use std::mem::offset_of;
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -103,7 +104,7 @@ pub(crate) trait RayCalls {
 /// The header must be that of a workgroup which this thread is running, for a [`crate::Dispatcher`].
 pub(crate) unsafe fn serve(
     header: &Header,
-    backend: Backend,
+    level: Level,
     service: Service,
     invocations: impl Iterator<Item = (usize, PrivateWords)>,
 ) {
@@ -119,7 +120,7 @@ pub(crate) unsafe fn serve(
         }
         (Service::Print, _) => return invocations.for_each(|(_, words)| print(flag, words)),
         (Service::Proceed, _) => {
-            let mut tracer = Tracer::new(addresses, backend, flag);
+            let mut tracer = Tracer::new(addresses, level, flag);
             invocations.into_iter().try_for_each(|(_, words)| proceed(&mut tracer, words))
         }
         (_, Some(batch)) => batch.serve(service, &mut { invocations }),
@@ -187,7 +188,7 @@ pub(crate) fn entry_address() -> u64 {
             let lanes = crate::simd::bits(request.active).map(|lane| {
                 (request.first as usize + lane, PrivateWords::new(rows.add(lane), request.lanes, request.words))
             });
-            let serve = || serve(header, Backend::Avx2, Service::ALL[request.service as usize], lanes);
+            let serve = || serve(header, Level::new(), Service::ALL[request.service as usize], lanes);
             // Nothing can unwind through generated code.
             if std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).is_err() {
                 CancelFlag::of(header).fail("the driver panicked while it served a shader");

@@ -86,8 +86,7 @@ pub fn handle(record: u32) -> u32 {
 
 /// `shader` for each back end.
 pub fn programs(shader: &ir::Shader) -> Vec<Program> {
-    let backends = [Backend::Interpreter, Backend::Avx2].into_iter().filter(|backend| backend.is_available());
-    backends.map(|backend| Program::new(shader, &Options::default(), backend).unwrap()).collect()
+    Backend::available().map(|backend| Program::new(shader, &Options::default(), backend).unwrap()).collect()
 }
 
 /// Runs each program from the same start, and checks that all leave the same buffer and texels.

@@ -11,22 +11,28 @@ pub struct Config {
     pub backend: Backend,
     pub optimize: bool,
     pub wave_lanes: Option<u32>,
+    pub force_spills: bool,
 }
 
 impl Config {
-    pub const ORACLE: Self = Self { backend: Backend::Interpreter, optimize: false, wave_lanes: None };
+    pub const ORACLE: Self =
+        Self { backend: Backend::Interpreter, optimize: false, wave_lanes: None, force_spills: false };
 
     fn options(self) -> Options {
-        Options { optimize: self.optimize, wave_lanes: self.wave_lanes, ..Options::default() }
+        let Self { backend, optimize, wave_lanes, force_spills } = self;
+        Options { target: backend.target(), optimize, wave_lanes, force_spills }
     }
 }
 
-/// Every wave width, and unoptimised code once. There are none on a CPU that only interprets.
+/// For each target that this CPU runs: every wave width with and without forced spills, and unoptimised code once.
 pub fn native_configs() -> impl Iterator<Item = Config> {
-    [(true, Some(8)), (true, Some(16)), (true, Some(32)), (false, None)]
-        .map(|(optimize, wave_lanes)| Config { backend: Backend::Avx2, optimize, wave_lanes })
-        .into_iter()
-        .filter(|config| config.backend.is_available())
+    Backend::available().filter(|&backend| backend != Backend::Interpreter).flat_map(|backend| {
+        let unoptimized = Config { backend, ..Config::ORACLE };
+        let at_width = move |lanes| {
+            [false, true].map(|force_spills| Config { backend, optimize: true, wave_lanes: Some(lanes), force_spills })
+        };
+        [8, 16, 32].into_iter().flat_map(at_width).chain([unoptimized])
+    })
 }
 
 /// The contents of each buffer.

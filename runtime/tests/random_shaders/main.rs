@@ -16,9 +16,9 @@ use harness::{Config, TestCase, native_configs};
 use std::ops::Range;
 use tachylite::ir::Op;
 
-const DEFAULT_SEEDS: Range<u64> = 0..24;
+const DEFAULT_SEEDS: Range<u64> = 0..8;
 /// These run in only one configuration each, which tries more shaders in the same time.
-const MORE_SEEDS: Range<u64> = 24..324;
+const MORE_SEEDS: Range<u64> = 8..408;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("TACHYLITE_SEEDS") else { return DEFAULT_SEEDS };

@@ -135,7 +135,7 @@ fn check(signature: &Signature, config: Config, random: &mut Random) {
 #[test]
 fn every_operation_matches_its_definition() {
     let mut random = Random(0);
-    let mut configs: Vec<Config> = native_configs().collect();
+    let mut configs: Vec<Config> = native_configs().filter(|config| !config.force_spills).collect();
     if configs.is_empty() {
         configs.push(Config::ORACLE);
     }

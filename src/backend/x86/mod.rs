@@ -18,9 +18,21 @@ use select::Selection;
 const SYSV64: CallingConvention =
     CallingConvention { argument: 7, callee_saved: Registers { scalar: 1 << 3 | 1 << 5 | 0xf000, ..Registers::NONE } };
 
+/// A function that says whether this CPU has some features.
+macro_rules! has_features {
+    ($($feature:tt),*) => {
+        || cfg_select! {
+            target_arch = "x86_64" => { $(is_x86_feature_detected!($feature))&&* }
+            _ => { false }
+        }
+    };
+}
+
 impl Target {
-    /// x86-64 with AVX2, FMA, F16C, BMI1, BMI2 and LZCNT.
+    /// x86-64 with AVX2.
     pub const AVX2: Self = Self {
+        name: "avx2",
+        runs_here: has_features!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt"),
         architecture: Architecture::X86,
         register_lanes: 8,
         min_wave_lanes: 8,

@@ -7,7 +7,7 @@
 //! | `f16` | its bits in an `i32`, with arithmetic in `f32` |
 //! | `i64` | two `i32`s, packed only around an `atomic_at` |
 //!
-//! On `i32`, bit counts, bit reversal and conversions between floats and unsigned integers are expanded unless the
+//! On `i32`, bit counts, bit reversal, dot products and conversions between floats and unsigned integers are expanded unless the
 //! target has them. So is signed division by a constant; other division is left until `wave` calls [`divide`]. The
 //! conversions that every target must have are between floats and signed 32-bit integers, and between float widths.
 //! Loads, stores and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
@@ -50,9 +50,15 @@ fn is_legal(function: &Function, value: Value, target: &Target) -> bool {
     is_native(ty)
         && args.iter().all(|&arg| is_native(function[arg].ty))
         && match function[value].op {
-            op @ (Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse | Op::UtoF | Op::FtoU) => {
-                target.native_ops.contains(&op)
-            }
+            op @ (Op::Popcount
+            | Op::Clz
+            | Op::Ctz
+            | Op::BitReverse
+            | Op::UtoF
+            | Op::FtoU
+            | Op::Sdot4
+            | Op::Udot4
+            | Op::Sudot4) => target.native_ops.contains(&op),
             Op::Uconvert | Op::Sconvert => false,
             Op::Sdiv | Op::Srem => function.constant(args[1]).is_none(),
             Op::LoadAt | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => is_word(ty),

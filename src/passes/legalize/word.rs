@@ -15,6 +15,7 @@ pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
         (Op::Clz, _) => leading_zeros(b, x),
         (Op::Ctz, _) => trailing_zeros(b, x),
         (Op::BitReverse, _) => reverse(b, x),
+        (Op::Sdot4 | Op::Udot4 | Op::Sudot4, _) => dot_product(b, [(x, op != Op::Udot4), (y, op == Op::Sdot4)]),
         (Op::Not, _) => b.not(x),
         _ => b.apply(op, &[x, y]),
     }
@@ -29,6 +30,19 @@ pub(super) fn sign_mask(b: &mut Builder, x: Value) -> Value {
 pub(super) fn negate_by(b: &mut Builder, x: Value, mask: Value) -> Value {
     let flipped = b.xor(x, mask);
     b.isub(flipped, mask)
+}
+
+/// The dot product of the bytes of two words, each given with whether its bytes are signed.
+fn dot_product(b: &mut Builder, factors: [(Value, bool); 2]) -> Value {
+    let zero = b.i32(0);
+    (0..4).fold(zero, |sum, byte| {
+        let [x, y] = factors.map(|(word, is_signed)| {
+            let at_top = b.with_constant(Op::Shl, word, 24 - 8 * byte);
+            b.with_constant(if is_signed { Op::Sshr } else { Op::Ushr }, at_top, 24)
+        });
+        let product = b.imul(x, y);
+        b.iadd(sum, product)
+    })
 }
 
 /// A mask of every other field of `width` bits, starting with the lowest, such as `0x5555_5555` for width one.

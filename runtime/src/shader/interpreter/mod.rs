@@ -187,7 +187,9 @@ impl Interpreter<'_> {
         let invocations = active(&self.lanes)
             .filter_map(|lane| Some((lane, self.memories.private_words(lane, offset(lane), words)?)));
         // SAFETY: this thread is running the header's workgroup.
-        unsafe { crate::shader::services::serve(self.header, crate::Backend::Interpreter, service, invocations) };
+        unsafe {
+            crate::shader::services::serve(self.header, crate::Backend::Interpreter.simd_level(), service, invocations)
+        };
         (!self.memories.is_cancelled()).then_some(value.next())
     }
 
