@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::block_views::BlockViews;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
-use crate::instance_context::InstanceContext;
+use crate::instance_config::InstanceConfig;
 use crate::messages::Messengers;
 use crate::monitor::Monitor;
 use ash::vk;
@@ -14,7 +14,7 @@ use tachylite_runtime::{AddressSpace, Workers};
 
 /// What a device shares with its objects and its queue's thread.
 pub struct DeviceContext {
-    pub instance: Arc<InstanceContext>,
+    pub instance: Arc<InstanceConfig>,
     pub messengers: Arc<Messengers>,
     pub monitor: Monitor,
     pub address_space: AddressSpace,
@@ -23,7 +23,7 @@ pub struct DeviceContext {
 }
 
 impl DeviceContext {
-    pub fn new(instance: &Arc<InstanceContext>) -> Self {
+    pub fn new(instance: &Arc<InstanceConfig>) -> Self {
         Self {
             instance: instance.clone(),
             messengers: instance.messengers.clone(),

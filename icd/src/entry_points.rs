@@ -10,9 +10,11 @@ use crate::graphics::render_pass;
 use crate::image::{self, sampler, view};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format};
-use crate::pipeline::{self, cache, deferred, executable, module, ray_tracing};
+use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing};
 use crate::wsi::{surface, swapchain, wayland, x11};
-use crate::{buffer, device_lifetime, image_binding, memory, messenger, private_data, query, queue, sync, unsupported};
+use crate::{
+    buffer, debug_utils, device_lifetime, image_binding, memory, private_data, query, queue, sync, unsupported,
+};
 use ash::{ext, khr};
 use std::ffi::{CStr, c_char};
 
@@ -115,9 +117,9 @@ commands! {
         PFN_vkEnumeratePhysicalDeviceGroups / 3 => instance::physical_device_groups,
     }
     Instance(ext::debug_utils) {
-        PFN_vkCreateDebugUtilsMessengerEXT / 4 => messenger::create,
-        PFN_vkDestroyDebugUtilsMessengerEXT / 3 => messenger::destroy,
-        PFN_vkSubmitDebugUtilsMessageEXT / 4 => messenger::submit,
+        PFN_vkCreateDebugUtilsMessengerEXT / 4 => debug_utils::create,
+        PFN_vkDestroyDebugUtilsMessengerEXT / 3 => debug_utils::destroy,
+        PFN_vkSubmitDebugUtilsMessageEXT / 4 => debug_utils::submit,
     }
     PhysicalDevice(0) {
         PFN_vkCreateDevice / 4 => device_lifetime::create,
@@ -434,13 +436,13 @@ commands! {
         PFN_vkCmdWriteTimestamp2 / 4 => queries::write_timestamp::<vk::PipelineStageFlags2>,
     }
     Device(ext::debug_utils) {
-        PFN_vkSetDebugUtilsObjectNameEXT / 2 => messenger::name,
-        PFN_vkSetDebugUtilsObjectTagEXT / 2 => messenger::tag,
+        PFN_vkSetDebugUtilsObjectNameEXT / 2 => debug_utils::name,
+        PFN_vkSetDebugUtilsObjectTagEXT / 2 => debug_utils::tag,
         PFN_vkQueueBeginDebugUtilsLabelEXT / 2 => queue::begin_label,
-        PFN_vkQueueInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::Queue>,
+        PFN_vkQueueInsertDebugUtilsLabelEXT / 2 => debug_utils::label::<vk::Queue>,
         PFN_vkQueueEndDebugUtilsLabelEXT / 1 => queue::end_label,
         PFN_vkCmdBeginDebugUtilsLabelEXT / 2 => command::labels::begin,
-        PFN_vkCmdInsertDebugUtilsLabelEXT / 2 => messenger::label::<vk::CommandBuffer>,
+        PFN_vkCmdInsertDebugUtilsLabelEXT / 2 => debug_utils::label::<vk::CommandBuffer>,
         PFN_vkCmdEndDebugUtilsLabelEXT / 1 => command::labels::end,
     }
     Device(ext::device_fault) {
@@ -506,9 +508,9 @@ commands! {
         PFN_vkGetDeviceImageSubresourceLayoutKHR / 3 => image::subresource_layout_for_info,
     }
     Device(khr::pipeline_executable_properties) {
-        PFN_vkGetPipelineExecutablePropertiesKHR / 4 => executable::properties,
-        PFN_vkGetPipelineExecutableStatisticsKHR / 4 => executable::statistics,
-        PFN_vkGetPipelineExecutableInternalRepresentationsKHR / 4 => executable::representations,
+        PFN_vkGetPipelineExecutablePropertiesKHR / 4 => executable_queries::properties,
+        PFN_vkGetPipelineExecutableStatisticsKHR / 4 => executable_queries::statistics,
+        PFN_vkGetPipelineExecutableInternalRepresentationsKHR / 4 => executable_queries::representations,
     }
     Device(khr::push_descriptor) {
         PFN_vkCmdPushDescriptorSetKHR / 6 => descriptors::push_descriptors,

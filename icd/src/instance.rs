@@ -2,7 +2,7 @@
 
 use crate::extensions::{Extension, enable_extensions, enumerate_extensions, extension};
 use crate::ffi::{self, HostAllocator, Out, OutHandle, Owned, object};
-use crate::instance_context::InstanceContext;
+use crate::instance_config::InstanceConfig;
 use crate::messages::Messengers;
 use crate::physical_device::PhysicalDevice;
 use crate::{API_VERSION, Result};
@@ -28,14 +28,14 @@ const EXTENSIONS: [Extension; 12] = [
 ];
 
 pub struct Instance {
-    pub context: Arc<InstanceContext>,
+    pub config: Arc<InstanceConfig>,
     physical_device: Owned<PhysicalDevice>,
 }
 object!(Instance, vk::Instance, INSTANCE);
 
 impl Instance {
     pub fn enables(&self, extension: &CStr) -> bool {
-        self.context.extensions.contains(&extension)
+        self.config.extensions.contains(&extension)
     }
 }
 
@@ -61,7 +61,7 @@ pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, ou
         let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);
         (info.p_application_info.as_ref(), enable_extensions(&messengers, names, count, EXTENSIONS.into_iter())?)
     };
-    let context = Arc::new(InstanceContext {
+    let config = Arc::new(InstanceConfig {
         settings,
         dump_folder: std::env::var_os("TACHYLITE_DUMP").filter(|path| !path.is_empty()).map(PathBuf::from),
         messengers: Arc::default(),
@@ -69,8 +69,8 @@ pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, ou
         minor_version: application.map_or(0, |application| vk::api_version_minor(application.api_version)),
         extensions,
     });
-    let physical_device = Owned::new(allocator, PhysicalDevice { instance: context.clone() })?;
-    out.create(allocator, Instance { context, physical_device })
+    let physical_device = Owned::new(allocator, PhysicalDevice { instance: config.clone() })?;
+    out.create(allocator, Instance { config, physical_device })
 }
 
 pub unsafe fn destroy(instance: vk::Instance, _: HostAllocator) {

@@ -1,4 +1,5 @@
-//! Messages to the user: through `VK_EXT_debug_utils` if a messenger listens, and otherwise on standard error.
+//! Reports errors and other messages to the user: through `VK_EXT_debug_utils` if a messenger listens, and otherwise
+//! on standard error.
 
 use ash::vk::{self, DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as MessageType};
 use parking_lot::RwLock;

@@ -11,7 +11,7 @@ use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
 use crate::memory::read_words;
 use crate::monitor::FOREVER;
-use crate::pipeline::memory_shortage;
+use crate::pipeline::out_of_memory_cause;
 use crate::query::QueryCounters;
 use crate::recording::rays::RayCommand;
 use crate::recording::{BindPoint, Command, Recording, feedback};
@@ -236,7 +236,7 @@ impl<'a> Executor<'a> {
     }
 
     fn out_of_memory(&self, work: impl std::fmt::Display) -> vk::Result {
-        self.lose_device(format_args!("{work}: {}", memory_shortage()))
+        self.lose_device(format_args!("{work}: {}", out_of_memory_cause()))
     }
 
     /// # Safety
@@ -284,7 +284,11 @@ impl<'a> Executor<'a> {
 
     /// # Safety
     /// The sets that are bound, and the resources that the draw uses, must be alive until the pass ends.
-    unsafe fn draw(&mut self, bound: Option<(&Arc<raster::Pipeline>, &Arc<raster::DrawState>)>, draw: Draw) -> Result {
+    unsafe fn draw(
+        &mut self,
+        bound: Option<(&Arc<raster::LinkedShaders>, &Arc<raster::DrawState>)>,
+        draw: Draw,
+    ) -> Result {
         let Some((pass, (pipeline, state))) = self.pass.as_mut().zip(bound) else {
             return Err(self.lose_device("a draw is outside any pass"));
         };

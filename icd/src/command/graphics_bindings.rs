@@ -23,7 +23,7 @@ pub struct StateInputs {
 /// What the rasteriser needs to draw with a pipeline and the current [`StateInputs`].
 pub struct ResolvedState {
     pipeline: Arc<GraphicsPipeline>,
-    pub linked: Arc<raster::Pipeline>,
+    pub linked: Arc<raster::LinkedShaders>,
     pub state: Arc<DrawState>,
 }
 

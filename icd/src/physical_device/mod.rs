@@ -9,13 +9,13 @@ pub mod properties;
 use crate::Result;
 use crate::extensions::enumerate_extensions;
 use crate::ffi::{self, Out, object};
-use crate::instance_context::InstanceContext;
+use crate::instance_config::InstanceConfig;
 use ash::vk;
 use std::ffi::c_char;
 use std::sync::Arc;
 
 pub struct PhysicalDevice {
-    pub instance: Arc<InstanceContext>,
+    pub instance: Arc<InstanceConfig>,
 }
 object!(PhysicalDevice, vk::PhysicalDevice, INSTANCE);
 

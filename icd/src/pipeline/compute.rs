@@ -1,8 +1,8 @@
 //! Compute pipelines.
 
 use super::PipelineKind;
-use super::capture::Executable;
 use super::creation::CreateInfo;
+use super::executable_info::Executable;
 use super::stage::PipelineBuilder;
 use crate::Result;
 use ash::vk;

@@ -1,7 +1,7 @@
 //! The part of creating pipelines that all kinds share: compiling in parallel, creation feedback and errors.
 
 use super::cache::PipelineCache;
-use super::capture::Executable;
+use super::executable_info::Executable;
 use super::stage::PipelineBuilder;
 use super::{Pipeline, PipelineKind, set_name};
 use crate::Result;
@@ -126,7 +126,7 @@ pub unsafe fn create<Info: CreateInfo>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::messenger::tests::on_error;
+    use crate::debug_utils::tests::on_error;
     use parking_lot::Mutex;
     use std::thread;
     use tachylite_harness::Gpu;

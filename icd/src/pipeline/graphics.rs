@@ -1,8 +1,8 @@
 //! Graphics pipelines. Shaders are translated and lowered against the layout here. Machine code is generated later,
 //! when a draw's state is known.
 
-use super::capture::Executable;
 use super::creation::CreateInfo;
+use super::executable_info::Executable;
 use super::stage::PipelineBuilder;
 use super::{GraphicsPipeline, PipelineKind};
 use crate::Result;

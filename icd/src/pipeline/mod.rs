@@ -1,11 +1,11 @@
 //! Pipelines, and the shader modules and caches that they are made from.
 
 pub mod cache;
-mod capture;
 mod compute;
 mod creation;
 pub mod deferred;
-pub mod executable;
+mod executable_info;
+pub mod executable_queries;
 mod graphics;
 pub mod module;
 mod object;
@@ -17,8 +17,9 @@ pub use object::{GraphicsPipeline, Pipeline, PipelineKind, set_name};
 
 use tachylite_runtime::os;
 
-/// The message for an allocation failure in work that may have compiled a shader.
-pub fn memory_shortage() -> &'static str {
+/// Why work that may have compiled a shader has run out of memory. A system that forbids generated code refuses it
+/// memory too, and its user needs other advice.
+pub fn out_of_memory_cause() -> &'static str {
     if os::is_executable_memory_refused() {
         "the system refused executable memory; TACHYLITE_BACKEND=interpreter needs none"
     } else {

@@ -1,6 +1,6 @@
 //! `VkPipeline`, of any kind.
 
-use super::capture::Executable;
+use super::executable_info::Executable;
 use crate::ffi::{Object, object};
 use crate::graphics::state::StaticValues;
 use ash::vk;

@@ -2,9 +2,9 @@
 //! concatenates the lists of shaders and groups.
 
 use super::cache::PipelineCache;
-use super::capture::Executable;
 use super::creation::{CreateInfo, in_parallel};
 use super::deferred::DeferredOperation;
+use super::executable_info::Executable;
 use super::stage::PipelineBuilder;
 use super::{Pipeline, PipelineKind};
 use crate::Result;

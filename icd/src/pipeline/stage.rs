@@ -4,9 +4,9 @@
 //! pipeline cache. Compute and ray tracing stages then go on to machine code.
 
 use super::cache::PipelineCache;
-use super::capture::{CapturedShader, Executable};
-use super::memory_shortage;
+use super::executable_info::{Executable, InspectedShader};
 use super::module::ShaderModule;
+use super::out_of_memory_cause;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Object, no_memory};
@@ -25,7 +25,7 @@ use tachylite_runtime::{Compiler, SUBGROUP_SIZES, Variants};
 const BYTES_PER_BINDING: usize = 4 * size_of::<abi::Binding>();
 
 /// An upper bound on the memory of an [`Inspection`], for each IR instruction.
-const CAPTURE_BYTES_PER_INSTRUCTION: usize = 2 << 10;
+const INSPECTION_BYTES_PER_INSTRUCTION: usize = 2 << 10;
 
 /// What the stages of one pipeline share while it is being created.
 pub struct PipelineBuilder<'a> {
@@ -146,14 +146,14 @@ impl<'a> PipelineBuilder<'a> {
             PreparedShader::new(shader, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
         })?;
         let compiler = compiler.sized_for(&shader);
-        let captures = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
-        let capture = || {
+        let is_inspected = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
+        let inspect = || {
             let _claim =
-                Claim::new(shader.expected_variant_size() * CAPTURE_BYTES_PER_INSTRUCTION).map_err(no_memory)?;
-            self.capture(translate(false)?)
+                Claim::new(shader.expected_variant_size() * INSPECTION_BYTES_PER_INSTRUCTION).map_err(no_memory)?;
+            self.inspect(translate(false)?)
         };
-        let capture = captures.then(capture).transpose()?;
-        Ok(BoundStage { shader, compiler, executable: Executable { stage: info.stage, subgroup_size, capture } })
+        let inspected = is_inspected.then(inspect).transpose()?;
+        Ok(BoundStage { shader, compiler, executable: Executable { stage: info.stage, subgroup_size, inspected } })
     }
 
     /// Compiles a stage whose code depends on no other stage and on no state.
@@ -166,7 +166,7 @@ impl<'a> PipelineBuilder<'a> {
             // SAFETY: the stage is valid.
             let BoundStage { shader, compiler, executable } = unsafe { self.bind_module(info, stage, module) }?;
             let variants = Variants::new(shader, compiler).map_err(|error| {
-                self.device.context.messengers.error(memory_shortage());
+                self.device.context.messengers.error(out_of_memory_cause());
                 no_memory(error)
             })?;
             Ok((Arc::new(variants), executable))
@@ -175,12 +175,12 @@ impl<'a> PipelineBuilder<'a> {
         unsafe { self.with_module(info, stage, compile) }
     }
 
-    fn capture(&self, shader: ir::Shader) -> Result<CapturedShader> {
+    fn inspect(&self, shader: ir::Shader) -> Result<InspectedShader> {
         if !Inspection::supports_stage(shader.stage) {
-            return Ok(CapturedShader::Translated(Box::new(shader)));
+            return Ok(InspectedShader::Translated(Box::new(shader)));
         }
         let inspection = Inspection::new(shader, &self.layout, self.compiler.options());
-        Ok(CapturedShader::Compiled(Box::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
+        Ok(InspectedShader::Compiled(Box::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
     }
 }
 

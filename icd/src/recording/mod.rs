@@ -47,7 +47,7 @@ impl From<vk::PipelineBindPoint> for BindPoint {
 /// Buffers, images and descriptor sets appear as host addresses: Vulkan has the application keep them alive.
 pub enum Command {
     BindCompute(Arc<Variants>),
-    BindGraphics(Arc<raster::Pipeline>, Arc<raster::DrawState>),
+    BindGraphics(Arc<raster::LinkedShaders>, Arc<raster::DrawState>),
     /// `index` is the descriptor table that the set becomes, not the set number.
     BindSet {
         point: BindPoint,

@@ -36,9 +36,9 @@ impl Surface {
     ) -> Result {
         // Succeed even without a window: the loader would otherwise fail the surface for the process's other drivers
         // too.
-        let report = |error| instance.context.messengers.error(format_args!("a surface cannot be shown: {error}"));
+        let report = |error| instance.config.messengers.error(format_args!("a surface cannot be shown: {error}"));
         let window = window.map(|window| Box::new(window) as _).map_err(report).ok();
-        out.create(allocator.or(instance.context.allocator), Self(window))
+        out.create(allocator.or(instance.config.allocator), Self(window))
     }
 
     pub(super) fn window(&self) -> Result<&dyn NativeWindow> {

@@ -6,7 +6,7 @@ use super::geometry::tessellation::{PatchBatch, Patches, TASK_PATCHES};
 use super::scene::{ClearRect, DrawCall, PatchSlice, PrimitiveRun, Scene, SceneStep};
 use super::tiles::resolve::{Resolves, TileResolver};
 use super::workspace::{Pools, Workspace};
-use super::{AttachmentId, Draw, DrawState, MAX_PIXELS, Pipeline, Rect, RenderTarget, Statistics};
+use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, RenderTarget, Statistics};
 use crate::fallible::{TryGrow, headroom};
 use crate::tasks::graph::Plan;
 use crate::tasks::job::JobId;
@@ -106,7 +106,7 @@ impl Renderer {
     pub unsafe fn draw(
         &mut self,
         dispatcher: &mut Dispatcher,
-        pipeline: &Arc<Pipeline>,
+        pipeline: &Arc<LinkedShaders>,
         state: &Arc<DrawState>,
         draw: Draw,
     ) -> Result<(), OutOfMemory> {

@@ -1,8 +1,8 @@
 //! A scene: the clears and draws that wait for a flush, with the draws divided into geometry tasks.
 
-use super::pipeline::CallKernels;
+use super::linked_shaders::CallKernels;
 use super::state::TASK_PRIMITIVES;
-use super::{Draw, DrawState, Pipeline, Rect, RenderTarget, Topology};
+use super::{Draw, DrawState, LinkedShaders, Rect, RenderTarget, Topology};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::tasks::trace::DebugLabel;
@@ -18,7 +18,7 @@ const MAX_STEPS: usize = 1 << 12;
 #[derive(Clone)]
 pub(super) struct DrawCall {
     pub header: Header,
-    pub pipeline: Arc<Pipeline>,
+    pub pipeline: Arc<LinkedShaders>,
     pub state: Arc<DrawState>,
     pub draw: Draw,
     pub kernels: CallKernels,

@@ -1,6 +1,6 @@
 //! Graphics shaders as separate objects, and the cache that links any set of them.
 
-use super::pipeline::Pipeline;
+use super::linked_shaders::LinkedShaders;
 use crate::Compiler;
 use parking_lot::RwLock;
 use std::sync::{Arc, Weak};
@@ -20,7 +20,7 @@ pub struct GraphicsShader {
 struct Link {
     /// The key. These do not keep a shader alive, but do keep another from taking its address.
     shaders: [Option<Weak<GraphicsShader>>; STAGES],
-    pipeline: Arc<Pipeline>,
+    linked: Arc<LinkedShaders>,
 }
 
 impl Link {
@@ -63,24 +63,24 @@ impl Shaders {
 
     /// Links the shaders, or says why they do not fit together. The same shaders always give the same result, and so
     /// share its kernels, however they came to be bound together.
-    pub fn link(&self) -> Result<Arc<Pipeline>, &'static str> {
+    pub fn link(&self) -> Result<Arc<LinkedShaders>, &'static str> {
         let stages @ [vertex, later @ ..] = self.stages();
         let vertex = vertex.ok_or("a graphics pipeline has no vertex shader")?;
         // Programs tend to have more fragment shaders than vertex shaders, so the last stage has the shortest list.
         let last = later.into_iter().flatten().last().unwrap_or(vertex);
-        let find = |links: &[Link]| links.iter().find(|link| link.is_of(self)).map(|link| link.pipeline.clone());
-        if let Some(pipeline) = find(&last.links.read()) {
-            return Ok(pipeline);
+        let find = |links: &[Link]| links.iter().find(|link| link.is_of(self)).map(|link| link.linked.clone());
+        if let Some(linked) = find(&last.links.read()) {
+            return Ok(linked);
         }
         let mut links = last.links.write();
-        if let Some(pipeline) = find(&links) {
-            return Ok(pipeline);
+        if let Some(linked) = find(&links) {
+            return Ok(linked);
         }
         let compiler = later.iter().flatten().fold(vertex.compiler.clone(), |all, it| all.linked_with(&it.compiler));
         let later = later.map(|shader| shader.map(|shader| shader.prepared.clone()));
-        let pipeline = Arc::new(Pipeline::new(vertex.prepared.clone(), later, compiler)?);
+        let linked = Arc::new(LinkedShaders::new(vertex.prepared.clone(), later, compiler)?);
         links.retain(Link::has_all_its_shaders);
-        links.push(Link { shaders: stages.map(|shader| shader.map(Arc::downgrade)), pipeline: pipeline.clone() });
-        Ok(pipeline)
+        links.push(Link { shaders: stages.map(|shader| shader.map(Arc::downgrade)), linked: linked.clone() });
+        Ok(linked)
     }
 }

@@ -8,7 +8,7 @@ use super::setup::ScreenPrimitive;
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::raster::Rect;
-use crate::raster::vertices::Vertices;
+use crate::raster::output_buffer::OutputBuffer;
 use fearless_simd::{prelude::*, u8x64};
 use std::ops::Range;
 use tachylite::graphics::TileLayout;
@@ -89,7 +89,7 @@ pub(crate) struct CapturedPrimitives {
 
 #[derive(Default)]
 pub(crate) struct Bins {
-    pub vertices: Vertices,
+    pub vertices: OutputBuffer,
     pub primitives: Vec<ScreenPrimitive>,
     /// For each clipped primitive: the barycentric weights of the second and third vertex at each corner.
     pub weights: Vec<[[f32; 2]; 3]>,

@@ -7,8 +7,8 @@ use crate::fallible::TryGrow;
 use crate::raster::Statistics;
 use crate::raster::binning::bins::Bins;
 use crate::raster::kernels::{KernelRunner, record_of};
+use crate::raster::output_buffer::OutputBuffer;
 use crate::raster::scene::GeometryContext;
-use crate::raster::vertices::Vertices;
 use tachylite::abi::Buffer;
 use tachylite::graphics::{GeometryLayout, KernelBuffer};
 use tachylite::ir::Capture;
@@ -19,8 +19,8 @@ const CHUNK_WORDS: usize = 1 << 14;
 /// One thread's buffers for the kernel's output, which [`GeometryLayout`] describes.
 #[derive(Default)]
 pub(crate) struct GeometryShaderOutput {
-    vertices: Vertices,
-    tags: Vertices,
+    vertices: OutputBuffer,
+    tags: OutputBuffer,
 }
 
 impl GeometryShaderOutput {
@@ -77,7 +77,7 @@ impl GeometryShaderOutput {
         count: usize,
         stream: u32,
         assembled: &mut AssembledPrimitives,
-        vertices: &mut Vertices,
+        vertices: &mut OutputBuffer,
     ) -> Result<(), OutOfMemory> {
         let (lanes, invocations, max) =
             (emission.lanes as usize, emission.invocations as usize, emission.max_vertices as usize);

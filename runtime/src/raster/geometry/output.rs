@@ -6,8 +6,8 @@ use crate::raster::Statistics;
 use crate::raster::binning::binner::Binner;
 use crate::raster::binning::bins::{Bins, CapturedPrimitives};
 use crate::raster::binning::clip::{ClipVolume, ProjectedVertex};
+use crate::raster::output_buffer::OutputBuffer;
 use crate::raster::scene::{DrawCall, GeometryContext};
-use crate::raster::vertices::Vertices;
 use crate::simd::vectorized;
 
 /// The output primitives of the last pre-rasterisation stage. Their vertices are in the bins, from `first_word` on.
@@ -23,7 +23,7 @@ pub(crate) struct AssembledPrimitives {
 
 impl AssembledPrimitives {
     /// Starts an empty list, whose vertices will be those appended to `vertices` from now on.
-    pub fn start(&mut self, vertices: &Vertices) {
+    pub fn start(&mut self, vertices: &OutputBuffer) {
         self.first_word = vertices.used;
         self.primitives.clear();
         self.groups.clear();

@@ -9,8 +9,8 @@ use super::vertex_shader::PrimitiveList;
 use crate::fallible::{TryGrow, try_collect};
 use crate::raster::Statistics;
 use crate::raster::kernels::{KernelRunner, record_of};
+use crate::raster::output_buffer::OutputBuffer;
 use crate::raster::scene::{DrawCall, PatchSlice, PrimitiveRun};
-use crate::raster::vertices::Vertices;
 use crate::shader::program::Frame;
 use crate::{OutOfMemory, Program};
 use parking_lot::Mutex;
@@ -83,7 +83,7 @@ pub(crate) struct Patch {
 pub(crate) struct Patches {
     pub patches: Vec<Patch>,
     /// For each patch, its id and then the outputs that the evaluation kernel reads.
-    pub words: Vertices,
+    pub words: OutputBuffer,
 }
 
 impl Patches {
@@ -221,7 +221,7 @@ impl TessellationScratch {
         mut kernel: KernelRunner,
         view: u32,
         patches: &Patches,
-        (vertices, words): (&mut Vertices, usize),
+        (vertices, words): (&mut OutputBuffer, usize),
         statistics: &mut Statistics,
     ) -> Result<(), OutOfMemory> {
         let count = self.points.len();

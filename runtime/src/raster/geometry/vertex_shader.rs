@@ -5,8 +5,8 @@ use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::raster::Statistics;
 use crate::raster::kernels::{KernelRunner, Padded, record_of};
+use crate::raster::output_buffer::OutputBuffer;
 use crate::raster::scene::{DrawCall, PrimitiveRun};
-use crate::raster::vertices::Vertices;
 use crate::shader::program::Frame;
 use tachylite::abi::Buffer;
 use tachylite::graphics::{KernelBuffer, MAX_LANES, VertexArguments};
@@ -28,7 +28,7 @@ pub(crate) unsafe fn shade_vertices(
     frame: &mut Frame,
     call: &DrawCall,
     work: VertexWork,
-    vertices: &mut Vertices,
+    vertices: &mut OutputBuffer,
 ) -> Result<(), OutOfMemory> {
     let VertexWork { indices, instance, view } = work;
     let count = indices.len();
@@ -67,7 +67,7 @@ pub(crate) unsafe fn shade_vertices(
 /// The input primitives of a tessellation control or a geometry kernel.
 #[derive(Default)]
 pub(crate) struct PrimitiveList {
-    pub vertices: Vertices,
+    pub vertices: OutputBuffer,
     /// For each primitive, its id and then the byte offsets of its vertices.
     pub primitives: Vec<u32>,
 }

@@ -8,7 +8,7 @@ use crate::raster::binning::binner::allowed_pixels;
 use crate::raster::binning::bins::Bins;
 use crate::raster::binning::setup::{PIXEL, PrimitiveType, ScreenPrimitive};
 use crate::raster::kernels::{KernelRunner, Padded};
-use crate::raster::pipeline::FragmentProgram;
+use crate::raster::linked_shaders::FragmentProgram;
 use crate::raster::scene::GeometryContext;
 use crate::raster::{Statistics, StencilValues};
 use crate::shader::program::Frame;

@@ -21,7 +21,7 @@ use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 const TASK_EMITTED_VERTICES: u32 = 1 << 14;
 
 /// Linked shaders. Kernels are compiled at the first draw that needs them.
-pub struct Pipeline {
+pub struct LinkedShaders {
     vertex: VertexStage<Attributes>,
     tessellation: Option<TessellationStages>,
     geometry: Option<(VertexStage<()>, GeometryLayout)>,
@@ -102,7 +102,7 @@ fn captures(linkage: &Linkage) -> Vec<CaptureLayout> {
     (0..Capture::BUFFERS).filter_map(of_buffer).collect()
 }
 
-impl Pipeline {
+impl LinkedShaders {
     /// Links a vertex shader with those of the later stages, or says why they do not fit together. The key of
     /// `compiler` must cover them all.
     pub(super) fn new(

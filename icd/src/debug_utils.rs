@@ -29,10 +29,10 @@ pub unsafe fn create(
     allocator: HostAllocator,
     out: OutHandle<vk::DebugUtilsMessengerEXT>,
 ) -> Result {
-    let messengers = instance.context.messengers.clone();
+    let messengers = instance.config.messengers.clone();
     // SAFETY: the callback works until the messenger is destroyed.
     let listener = unsafe { messengers.listen(info) };
-    out.create(allocator.or(instance.context.allocator), Messenger { messengers, listener })
+    out.create(allocator.or(instance.config.allocator), Messenger { messengers, listener })
 }
 
 pub unsafe fn destroy(_: vk::Instance, messenger: vk::DebugUtilsMessengerEXT, _: HostAllocator) {
@@ -46,7 +46,7 @@ pub fn submit(
     kind: MessageType,
     data: &vk::DebugUtilsMessengerCallbackDataEXT,
 ) {
-    instance.context.messengers.send(severity, kind, data);
+    instance.config.messengers.send(severity, kind, data);
 }
 
 /// `vkSetDebugUtilsObjectNameEXT`. Only pipelines and shader modules keep their names, since no message mentions other

@@ -1,4 +1,4 @@
-//! A buffer of shaded vertices, which passes from one stage to the next.
+//! The buffer that a stage kernel writes its output to, and that the next stage reads.
 
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
@@ -6,16 +6,17 @@ use std::ops::{Deref, DerefMut};
 use tachylite::abi::{BUFFER_PADDING, Buffer};
 use tachylite::graphics::MAX_LANES;
 
-/// The words of shaded vertices. Clearing keeps the memory, so that it need not be zeroed again.
+/// A growing array of words that holds shaded vertices, patches or tags. A kernel writes whole waves, so the array is
+/// longer than the part in use. Setting `used` to zero empties it without zeroing its memory again.
 #[derive(Default)]
-pub(crate) struct Vertices {
+pub(crate) struct OutputBuffer {
     words: Vec<u32>,
     /// The number of words in use.
     pub used: usize,
 }
 
-impl Vertices {
-    /// Adds `count` vertices of `words` words. Gives the buffer for a kernel to write them to, padded to whole waves.
+impl OutputBuffer {
+    /// Adds `count` items of `words` words. Gives the buffer for a kernel to write them to, padded to whole waves.
     pub fn append(&mut self, count: usize, words: usize) -> Result<Buffer, OutOfMemory> {
         let (start, room) = (self.used, count.next_multiple_of(MAX_LANES) * words);
         if self.words.len() < start + room + BUFFER_PADDING / 4 {
@@ -31,7 +32,7 @@ impl Vertices {
     }
 }
 
-impl Deref for Vertices {
+impl Deref for OutputBuffer {
     type Target = [u32];
 
     fn deref(&self) -> &[u32] {
@@ -39,7 +40,7 @@ impl Deref for Vertices {
     }
 }
 
-impl DerefMut for Vertices {
+impl DerefMut for OutputBuffer {
     fn deref_mut(&mut self) -> &mut [u32] {
         &mut self.words
     }

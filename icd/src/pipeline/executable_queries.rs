@@ -1,15 +1,15 @@
 //! `VK_KHR_pipeline_executable_properties`: the compiler's statistics, IR and assembly, for tools.
 
 use super::Pipeline;
-use super::capture::{CapturedShader, Executable};
+use super::executable_info::{Executable, InspectedShader};
 use crate::ffi::{self, Object, fixed_string};
 use crate::physical_device::limits::RAY_STAGES;
 use crate::{Result, Statistic};
 use ash::vk;
 
-unsafe fn capture<'a>(info: &vk::PipelineExecutableInfoKHR) -> Option<&'a CapturedShader> {
+unsafe fn inspected<'a>(info: &vk::PipelineExecutableInfoKHR) -> Option<&'a InspectedShader> {
     // SAFETY: the pipeline is live.
-    unsafe { Pipeline::get(info.pipeline) }.executables.get(info.executable_index as usize)?.capture.as_ref()
+    unsafe { Pipeline::get(info.pipeline) }.executables.get(info.executable_index as usize)?.inspected.as_ref()
 }
 
 pub unsafe fn properties(
@@ -51,7 +51,7 @@ pub unsafe fn statistics(
     };
     // SAFETY: the pipeline is live, and the application's array has room for `count`.
     unsafe {
-        let statistics = capture(info).into_iter().flat_map(CapturedShader::statistics);
+        let statistics = inspected(info).into_iter().flat_map(InspectedShader::statistics);
         ffi::enumerate_with(statistics, count, out, fill)
     }
 }
@@ -86,7 +86,7 @@ pub unsafe fn representations(
     };
     // SAFETY: the pipeline is live.
     let internal_representations =
-        unsafe { capture(info) }.into_iter().flat_map(CapturedShader::internal_representations);
+        unsafe { inspected(info) }.into_iter().flat_map(InspectedShader::internal_representations);
     // SAFETY: the application's array has room for `count`.
     unsafe { ffi::enumerate_with(internal_representations, count, out, fill) }.and(whole)
 }

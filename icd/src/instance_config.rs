@@ -1,4 +1,4 @@
-//! What an instance shares with everything under it.
+//! What an instance was created with. Its physical device and its devices keep this, and not the `VkInstance` itself.
 
 use crate::ffi::HostAllocator;
 use crate::messages::Messengers;
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tachylite_runtime::Settings;
 
-pub struct InstanceContext {
+pub struct InstanceConfig {
     pub settings: Settings,
     /// `TACHYLITE_DUMP`: where to save shader modules.
     pub dump_folder: Option<PathBuf>,

@@ -9,16 +9,17 @@ pub struct Executable {
     pub stage: vk::ShaderStageFlags,
     pub subgroup_size: u32,
     /// Present if the pipeline was created with a `CAPTURE_*` flag.
-    pub capture: Option<CapturedShader>,
+    pub inspected: Option<InspectedShader>,
 }
 
-pub enum CapturedShader {
+/// The forms of a shader that tools can ask to see.
+pub enum InspectedShader {
     Compiled(Box<Inspection>),
     /// A graphics shader. Only its IR is available, since its machine code depends on each draw's state.
     Translated(Box<ir::Shader>),
 }
 
-impl CapturedShader {
+impl InspectedShader {
     pub fn statistics(&self) -> Vec<Statistic> {
         match self {
             Self::Compiled(inspection) => inspection.statistics().collect(),
