@@ -112,7 +112,7 @@ impl BufferDescriptor {
 
 /// An array of records: [`Buffer`]s, [`BufferDescriptor`]s or [`ImageDescriptor`]s.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Table {
     /// The host address of `len + 1` records, the last of which is all zeros. An unused table has only that null
     /// record. [`BUFFER_PADDING`] follows a table of image descriptors.

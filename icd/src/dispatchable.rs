@@ -21,7 +21,7 @@ macro_rules! first_arguments {
 }
 
 first_arguments! {
-    Instance => |it| it.context.messengers;
+    Instance => |it| it.config.messengers;
     PhysicalDevice => |it| it.instance.messengers;
     Device => |it| it.context.messengers;
     Queue => |it| it.context().messengers;

@@ -12,7 +12,7 @@ pub trait Presenter: Send {
     fn show(&mut self, pixels: &[u8]) -> Result;
 }
 
-/// What the queue's thread needs of a swapchain.
+/// What the task that shows an image needs of a swapchain.
 pub struct SwapchainShared {
     pub memories: Vec<Allocation>,
     /// The row pitch times the height: the bytes at the start of each allocation that are presented.

@@ -13,10 +13,11 @@ use ash::vk;
 use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::JoinHandle;
 use tachylite_runtime::fallible::TryGrow;
 use tachylite_runtime::os::spawn_thread;
-use tachylite_runtime::{Watchdog, trace};
+use tachylite_runtime::{JobChain, Watchdog, trace};
 
 pub struct Queue {
     shared: Arc<QueueShared>,
@@ -32,8 +33,10 @@ struct QueueShared {
     has_work: Condvar,
     /// The number of operations ever added. It changes only while `pending` is locked.
     submitted: Counter,
-    /// The number of operations that have finished.
+    /// The number of operations that have finished, or been left to a task.
     finished: Counter,
+    /// The number of images that tasks have yet to show.
+    presenting: AtomicUsize,
 }
 
 /// One unit of the queue's work. A batch becomes its waits, then its command buffers, then its signals.
@@ -48,7 +51,7 @@ pub enum QueueOperation {
 impl Queue {
     pub fn start(context: Arc<DeviceContext>) -> Result<Self> {
         let ((pending, has_work), [submitted, finished]) = (Default::default(), [0; 2].map(Counter::new));
-        let shared = Arc::new(QueueShared { context, pending, has_work, submitted, finished });
+        let shared = Arc::new(QueueShared { context, pending, has_work, submitted, finished, presenting: 0.into() });
         let thread_shared = shared.clone();
         let thread = spawn_thread("tachylite-queue", move || {
             // However the thread ends, lose the device so that no waiter hangs.
@@ -95,13 +98,14 @@ impl Drop for Queue {
 
 impl QueueShared {
     /// Executes operations until the device is lost or destroyed.
-    fn run(&self) -> Result {
+    fn run(self: &Arc<Self>) -> Result {
         let monitor = &self.context.monitor;
         let _watchdog =
             Watchdog::start(monitor.cancellation.clone(), self.context.instance.settings.timeout).map_err(|why| {
                 self.context.messengers.fail(format_args!("the device is lost: no thread to time shaders: {why}"))
             })?;
         let mut executor = Executor::new(&self.context);
+        let mut presentations = JobChain::new(self.context.workers().clone(), monitor.cancellation.clone());
         let mut operations = Vec::new();
         loop {
             let mut pending = self.pending.lock();
@@ -129,15 +133,23 @@ impl QueueShared {
                     }
                     QueueOperation::Signal(counter, value) => monitor.signal(&counter, value),
                     QueueOperation::Present(presentation) => {
-                        let _slice = trace::slice(&"present");
-                        presentation.show();
-                        monitor.notify();
+                        let queue = self.clone();
+                        self.presenting.fetch_add(1, SeqCst);
+                        presentations.push("present", move || queue.show(presentation)).map_err(no_memory)?;
                     }
                     QueueOperation::Label(label) => label.apply(),
                 }
             }
             monitor.signal(&self.finished, submitted);
         }
+    }
+
+    fn show(&self, presentation: Presentation) {
+        if catch_unwind(AssertUnwindSafe(|| presentation.show())).is_err() {
+            self.context.monitor.lose_device();
+        }
+        self.presenting.fetch_sub(1, SeqCst);
+        self.context.monitor.notify();
     }
 }
 
@@ -233,9 +245,9 @@ fn add_label(queue: &Queue, label: Option<Label>) {
 
 /// Must not allocate: an application that is out of memory has to wait for idle before it can free anything.
 pub fn wait_idle(queue: &Queue) -> Result {
-    let (QueueShared { submitted, finished, .. }, monitor) = (&*queue.shared, &queue.context().monitor);
+    let (QueueShared { submitted, finished, presenting, .. }, monitor) = (&*queue.shared, &queue.context().monitor);
     monitor.check()?;
-    monitor.wait_until(FOREVER, || finished.get() >= submitted.get())
+    monitor.wait_until(FOREVER, || finished.get() >= submitted.get() && presenting.load(SeqCst) == 0)
 }
 
 pub fn wait_for_device(device: &Device) -> Result {

@@ -30,6 +30,7 @@ pub use shader::program::Program;
 pub use shader::services::clock_nanos;
 pub use shader::variants::Variants;
 pub use tasks::cancellation::Cancellation;
+pub use tasks::graph::JobChain;
 pub use tasks::label::PipelineName;
 pub use tasks::message_log::Message;
 pub use tasks::trace;

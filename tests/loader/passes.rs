@@ -47,6 +47,16 @@ fn each_view_is_drawn_and_cleared_in_its_own_layer() {
 /// A render pass whose attachments are all cleared. Each subpass is a view mask, a colour attachment and an optional
 /// input attachment.
 fn render_pass(session: &Session, attachments: usize, subpasses: &[(u32, u32, Option<u32>)]) -> vk::RenderPass {
+    render_pass_waiting_at(session, attachments, subpasses, vk::PipelineStageFlags::FRAGMENT_SHADER)
+}
+
+/// As [`render_pass`]. The `waiting` stages of each subpass, and its output, depend on the subpass before.
+pub fn render_pass_waiting_at(
+    session: &Session,
+    attachments: usize,
+    subpasses: &[(u32, u32, Option<u32>)],
+    waiting: vk::PipelineStageFlags,
+) -> vk::RenderPass {
     let attachment = vk::AttachmentDescription2::default().format(COLOR_FORMAT).samples(Samples::TYPE_1);
     let attachment = attachment.load_op(vk::AttachmentLoadOp::CLEAR).initial_layout(GENERAL).final_layout(GENERAL);
     let reference = vk::AttachmentReference2::default().layout(GENERAL).aspect_mask(vk::ImageAspectFlags::COLOR);
@@ -59,7 +69,7 @@ fn render_pass(session: &Session, attachments: usize, subpasses: &[(u32, u32, Op
     let dependency = vk::SubpassDependency2::default()
         .src_stage_mask(vk::PipelineStageFlags::ALL_GRAPHICS)
         .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
-        .dst_stage_mask(vk::PipelineStageFlags::ALL_GRAPHICS)
+        .dst_stage_mask(waiting | vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT)
         .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE);
     let dependencies =
         Vec::from_iter((1..subpasses.len() as u32).map(|to| dependency.src_subpass(to - 1).dst_subpass(to)));
@@ -71,7 +81,7 @@ fn render_pass(session: &Session, attachments: usize, subpasses: &[(u32, u32, Op
 }
 
 /// Runs a render pass that clears each view to the colour beside it. `record` moves through the subpasses.
-fn run_render_pass(
+pub fn run_render_pass(
     session: &Session,
     (pass, edges): (vk::RenderPass, Edges),
     attachments: &[(vk::ImageView, Color)],

@@ -1,8 +1,9 @@
 //! Work that overlaps where barriers allow, and the trace that shows it.
 
-use crate::rasterization;
+use crate::canvas::{self, Canvas, PipelineOptions};
 use crate::session::{COMPUTE, Session, words};
 use crate::settings::{CHILD, is_rerun_with};
+use crate::{passes, rasterization};
 use crate::{session, shaders};
 use ash::{ext, vk};
 use serde_json::Value;
@@ -81,6 +82,113 @@ fn only_a_barrier_orders_dispatches_and_the_trace_has_their_names() {
             let mut regions = slices.iter().filter(|it| it["name"] == label && it["tid"] == task["tid"]);
             assert!(regions.any(|it| (0.0..=time(it, "dur")).contains(&(time(task, "ts") - time(it, "ts")))));
         }
+    }
+}
+
+/// Runs the calling test again with a trace, on one thread and on three.
+fn is_traced() -> bool {
+    let path = temporary(&format!("{}.json", std::thread::current().name().unwrap().replace(':', "")));
+    is_rerun_with(&["1", "3"].map(|it| [(TRACE, &*path), ("TACHYLITE_THREADS", it)]).each_ref().map(|it| &it[..]))
+}
+
+#[test]
+fn transfers_overlap_unless_they_share_memory() {
+    const BYTES: u64 = 1 << 19;
+    if !is_traced() {
+        return;
+    }
+    let session = Session::new();
+    let [first, second, third, small] = [BYTES, BYTES, BYTES, 4].map(|it| session.buffer(&vec![0; it as usize / 4]));
+    // SAFETY: valid usage, but for the barrier that the copy lacks.
+    session.run(|commands| unsafe {
+        session.device.cmd_fill_buffer(commands, first.raw(), 0, BYTES, 1);
+        session.device.cmd_fill_buffer(commands, second.raw(), 0, BYTES, 2);
+        session.device.cmd_copy_buffer(commands, first.raw(), third.raw(), &[vk::BufferCopy::default().size(BYTES)]);
+        session.device.cmd_fill_buffer(commands, small.raw(), 0, 4, 3);
+    });
+    assert!([(first, 1), (second, 2), (third, 1)].iter().all(|(it, word)| words(it).iter().all(|it| it == word)));
+    let slices = slices();
+    let [first, second, copy] = jobs(&slices, "transfer").try_into().unwrap();
+    assert!(!precedes(&slices, first, second) && precedes(&slices, first, copy));
+}
+
+#[test]
+fn a_tile_waits_only_for_the_same_tile_of_earlier_scenes() {
+    const DRAWS: u32 = 10_000;
+    if !is_traced() {
+        return;
+    }
+    let session = Session::new();
+    let canvas = Canvas::new(&session);
+    // Each rectangle touches all four tiles. Blending halves what was there, so the order matters.
+    let edges = [60, 60, 68, 68];
+    let color = |draw: u32| [draw as f32, 0.0, 0.0, 0.5];
+    let rectangles = Vec::from_iter((0..DRAWS).flat_map(|draw| canvas::rectangle(edges, 0.5, color(draw))));
+    let mut options = PipelineOptions::additive();
+    options.blend.dst_color_blend_factor = vk::BlendFactor::SRC_ALPHA;
+    let (pipeline, vertices) = (canvas.pipeline(options), canvas.vertices(&rectangles));
+    canvas.run(|commands| {
+        canvas.bind(commands, pipeline, &vertices, [0; 2]);
+        // SAFETY: valid usage.
+        (0..DRAWS).for_each(|draw| unsafe { session.device.cmd_draw(commands, 6, 1, 6 * draw, 0) });
+    });
+    let slices = slices();
+    let tiles = jobs(&slices, "tile");
+    assert!(tiles.len() > 1 && !precedes(&slices, tiles[0], tiles[1]));
+    let expected = [(0..DRAWS).fold(0.0, |sum, draw| sum / 2.0 + draw as f32), 0.0, 0.0, DRAWS as f32 / 2.0];
+    canvas::expect(canvas.colors(), |x, y| canvas::topmost(&[(edges, expected)], x, y));
+}
+
+#[test]
+fn a_subpass_starts_its_geometry_early_unless_that_depends_on_the_one_before() {
+    if !is_traced() {
+        return;
+    }
+    let session = Session::new();
+    let canvas = Canvas::new(&session);
+    let vertices = canvas.vertices(&canvas::rectangle([60, 60, 70, 70], 0.5, canvas::RED).repeat(600));
+    for waiting in [vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT, vk::PipelineStageFlags::ALL_GRAPHICS] {
+        let pass = passes::render_pass_waiting_at(&session, 1, &[(0, 0, None); 2], waiting);
+        let pipelines = [0, 1].map(|it| canvas.pipeline(PipelineOptions { subpass: (pass, it), ..Default::default() }));
+        // SAFETY: valid usage.
+        let record = |commands| unsafe {
+            for (index, pipeline) in pipelines.into_iter().enumerate() {
+                if index != 0 {
+                    session.device.cmd_next_subpass(commands, vk::SubpassContents::INLINE);
+                }
+                canvas.bind(commands, pipeline, &vertices, [0; 2]);
+                session.device.cmd_draw(commands, 3600, 1, 0, 0);
+            }
+        };
+        passes::run_render_pass(&session, (pass, [0, 0, 99, 99]), &[(canvas.views[0], canvas::BLANK)], record);
+        let slices = slices();
+        let [[_, geometry], [first_tiles, tiles]] =
+            ["geometry", "tile"].map(|name| *jobs(&slices, name).last_chunk().unwrap());
+        assert!(precedes(&slices, first_tiles, tiles));
+        assert_eq!(precedes(&slices, first_tiles, geometry), waiting == vk::PipelineStageFlags::ALL_GRAPHICS);
+    }
+}
+
+#[test]
+fn kernels_are_compiled_once_and_at_creation_if_the_pipeline_fixes_their_state() {
+    if !is_traced() {
+        return;
+    }
+    let session = Session::new();
+    let canvas = Canvas::new(&session);
+    let vertices = canvas.vertices(&canvas::rectangle([0, 0, 9, 9], 0.5, canvas::RED));
+    let compiles = || slices().iter().filter(|it| it["name"].as_str().unwrap().starts_with("compile: ")).count();
+    for (dynamic, at_creation) in [(&[][..], 2), (&[vk::DynamicState::DEPTH_TEST_ENABLE], 0)] {
+        let before = compiles();
+        let pipeline = canvas.pipeline(PipelineOptions { dynamic, ..Default::default() });
+        assert_eq!(compiles() - before, at_creation);
+        // SAFETY: valid usage.
+        canvas.run(|commands| unsafe {
+            canvas.bind(commands, pipeline, &vertices, [0; 2]);
+            dynamic.iter().for_each(|_| session.device.cmd_set_depth_test_enable(commands, false));
+            session.device.cmd_draw(commands, 6, 1, 0, 0);
+        });
+        assert_eq!(compiles() - before, 2);
     }
 }
 

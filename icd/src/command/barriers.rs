@@ -61,7 +61,7 @@ pub fn pipeline_barrier(
     _: u32,
     _: *const vk::ImageMemoryBarrier,
 ) {
-    barrier_before(commands, Stages::from_raw(waiting.as_raw().into()));
+    commands.barrier_before(Stages::from_raw(waiting.as_raw().into()));
 }
 
 pub unsafe fn pipeline_barrier2(commands: &mut CommandBuffer, info: &vk::DependencyInfo) {
@@ -73,17 +73,5 @@ pub unsafe fn pipeline_barrier2(commands: &mut CommandBuffer, info: &vk::Depende
         let buffers_and_images = buffers.map(|it| it.dst_stage_mask).chain(images.map(|it| it.dst_stage_mask));
         memory.map(|it| it.dst_stage_mask).chain(buffers_and_images).fold(Stages::NONE, |all, it| all | it)
     };
-    barrier_before(commands, waiting);
-}
-
-/// A pass's tiles always follow all the work before that pass. So between passes, a barrier for only their stages needs
-/// no command, and the next pass's geometry can start early.
-fn barrier_before(commands: &mut CommandBuffer, waiting: Stages) {
-    let tile_stages = Stages::EARLY_FRAGMENT_TESTS
-        | Stages::FRAGMENT_SHADER
-        | Stages::LATE_FRAGMENT_TESTS
-        | Stages::COLOR_ATTACHMENT_OUTPUT;
-    if commands.pass.is_some() || waiting.is_empty() || !tile_stages.contains(waiting) {
-        commands.barrier();
-    }
+    commands.barrier_before(waiting);
 }

@@ -1,10 +1,11 @@
 //! Executes recorded commands on the queue's thread, by handing each to the runtime's dispatcher, rasteriser or
 //! transfer engine.
 //!
-//! A run of dispatches with no barrier between them may overlap, and so may a run of render passes. Any other work
-//! starts once all before it has finished.
+//! Dispatches, transfers, ray tracing commands and render passes overlap unless a barrier lies between them, though the
+//! renderer keeps the passes' tiles in order. Any other command waits until all work before it has finished.
 
 use super::bindings::Bindings;
+use super::running_transfers::RunningTransfers;
 use crate::Result;
 use crate::block_views::WritableBlocks;
 use crate::device::DeviceContext;
@@ -20,22 +21,23 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::fallible::TryGrow;
-use tachylite_runtime::image::{Operation, TransferEngine};
 use tachylite_runtime::raster::{self, Draw, Renderer};
-use tachylite_runtime::{Allocations, Dispatcher, Grid, Variants, clock_nanos, trace};
+use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Variants, clock_nanos, trace};
 
 /// The queue's execution state, which is reused from one command buffer to the next.
 pub struct Executor<'a> {
     context: &'a DeviceContext,
     /// For each [`BindPoint`].
     bindings: [Bindings; BindPoint::COUNT],
-    transfers: TransferEngine,
+    transfers: RunningTransfers,
     renderer: Renderer,
     pass: Option<PassResources>,
-    /// The tables of allocations of the dispatches and ended passes that may still be running.
+    /// The tables of allocations of the dispatches, ray tracing commands and ended passes that may still be running.
     in_flight: Vec<Arc<Allocations>>,
     /// The table of this command buffer's last dispatch, which the next can usually use too.
     last_allocations: Option<Arc<Allocations>>,
+    /// Whether a [`Command::BarrierExceptGeometry`] has left passes running, which all but other passes must wait for.
+    follows_passes: bool,
     /// Whether conditional rendering is active with a predicate that skips commands.
     skips_commands: bool,
     compute_invocations: u64,
@@ -65,15 +67,19 @@ impl Command {
         )
     }
 
-    fn is_dispatch(&self) -> bool {
-        matches!(self, Self::Dispatch(_) | Self::DispatchIndirect(_))
+    /// Whether it is work outside a render pass, which only barriers order.
+    fn is_outside_work(&self) -> bool {
+        use Command::*;
+        matches!(self, Dispatch(_) | DispatchIndirect(_) | Copy { .. } | Update { .. } | Fill { .. })
+            || matches!(self, Transfer(_) | Rays(_))
     }
 
     /// Whether it may start while earlier passes are running. The renderer keeps their tiles in order, and a barrier
     /// starts the current pass's draws before it waits.
     fn overlaps_passes(&self) -> bool {
         use Command::*;
-        matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_) | Barrier)
+        matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_))
+            || matches!(self, Barrier | BarrierExceptGeometry)
             || matches!(self, Draw(_) | DrawIndirect(_) | DrawIndirectByteCount(_))
     }
 }
@@ -81,15 +87,16 @@ impl Command {
 impl<'a> Executor<'a> {
     pub fn new(context: &'a DeviceContext) -> Self {
         let settings = &context.instance.settings;
-        let dispatcher = || Dispatcher::new(context.workers().clone(), context.monitor.cancellation.clone());
+        let dispatcher = Dispatcher::new(context.workers().clone(), context.monitor.cancellation.clone());
         Self {
             context,
-            bindings: std::array::from_fn(|_| Bindings::new(dispatcher())),
-            transfers: TransferEngine::new(dispatcher(), settings.into()),
+            bindings: std::array::from_fn(|_| Bindings::new(dispatcher.sibling())),
+            transfers: RunningTransfers::new(dispatcher, settings.into()),
             renderer: Renderer::new(settings.into()),
             pass: None,
             in_flight: Vec::new(),
             last_allocations: None,
+            follows_passes: false,
             skips_commands: false,
             compute_invocations: 0,
         }
@@ -104,8 +111,14 @@ impl<'a> Executor<'a> {
         trace::command_buffer(|| {
             // SAFETY: the caller keeps the resources alive during this call, and all work is finished within it.
             let run = || unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) };
-            let outcome = catch_unwind(AssertUnwindSafe(run));
-            let finished = self.finish();
+            let mut outcome = catch_unwind(AssertUnwindSafe(run));
+            // A wait resumes the panic of a job, and must then be repeated for the other kinds of work.
+            let finished = loop {
+                match catch_unwind(AssertUnwindSafe(|| self.wait_for_jobs())) {
+                    Ok(finished) => break finished,
+                    Err(payload) => outcome = Err(payload),
+                }
+            };
             self.last_allocations = None;
             outcome.unwrap_or_else(|payload| resume_unwind(payload)).and(finished)
         })
@@ -118,17 +131,15 @@ impl<'a> Executor<'a> {
         self.bindings.iter_mut().for_each(Bindings::clear);
         let monitor = &self.context.monitor;
         let (mut shader, mut graphics) = (None, None);
-        // Whether the last dispatch may still be running, because another comes next.
-        let mut overlaps = false;
         for (index, command) in recording.commands.iter().enumerate() {
-            if command.is_dispatch() {
-                if !overlaps {
+            // Whether the command may be left running. Before a barrier that would only move it to another thread.
+            let mut overlaps = false;
+            if command.is_outside_work() {
+                if std::mem::take(&mut self.follows_passes) {
                     self.finish()?;
                 }
-                overlaps = recording.commands[index + 1..]
-                    .iter()
-                    .find(|it| !it.sets_state())
-                    .is_some_and(Command::is_dispatch);
+                let next = recording.commands[index + 1..].iter().find(|it| !it.sets_state());
+                overlaps = next.is_some_and(|next| next.is_outside_work() || matches!(next, Command::BeginPass(_)));
             } else if !command.sets_state() && !command.overlaps_passes() {
                 self.finish()?;
             }
@@ -146,8 +157,7 @@ impl<'a> Executor<'a> {
                 }
                 Command::PushConstants { point, offset, bytes } => {
                     let values = &recording.data[bytes.clone()];
-                    let constants = self.bindings[*point as usize].dispatcher.push_constants_mut();
-                    constants[*offset..][..values.len()].copy_from_slice(values);
+                    self.bindings[*point as usize].dispatcher.write_push_constants(*offset, values);
                 }
                 // SAFETY: the caller's promise.
                 Command::BeginPass(target) => unsafe { self.begin_pass(target) }?,
@@ -171,6 +181,10 @@ impl<'a> Executor<'a> {
                 // SAFETY: the caller's promise.
                 Command::EndFeedback(counters) => unsafe { self.end_feedback(counters) }?,
                 Command::Barrier => self.barrier()?,
+                Command::BarrierExceptGeometry => {
+                    self.follows_passes = true;
+                    self.finish_outside_work()?;
+                }
                 Command::Label(label) => label.apply(),
                 // SAFETY: the caller's promise.
                 Command::EndPass => unsafe { self.end_pass() }?,
@@ -185,18 +199,18 @@ impl<'a> Executor<'a> {
                     )?;
                 },
                 // SAFETY: the caller's promise.
-                &Command::Copy { from, to } => unsafe { self.dispatcher().copy(from, to) },
+                &Command::Copy { from, to } => self.transfer(|it| unsafe { it.copy(from, to, overlaps) })?,
                 Command::Update { to, bytes } => {
                     let from = abi::Buffer { base: recording.data[bytes.clone()].as_ptr() as u64, size: to.size };
                     // SAFETY: the caller's promise, and as many bytes were recorded as the destination has.
-                    unsafe { self.dispatcher().copy(from, *to) };
+                    self.transfer(|it| unsafe { it.copy(from, *to, overlaps) })?;
                 }
                 // SAFETY: the caller's promise.
-                &Command::Fill { to, word } => unsafe { self.dispatcher().fill(to, word) },
+                &Command::Fill { to, word } => self.transfer(|it| unsafe { it.fill(to, word, overlaps) })?,
                 // SAFETY: the caller's promise.
-                Command::Transfer(operation) => unsafe { self.transfer(operation) }?,
+                Command::Transfer(operation) => self.transfer(|it| unsafe { it.operate(operation, overlaps) })?,
                 // SAFETY: the caller's promise.
-                Command::Rays(work) => unsafe { self.rays(work) }?,
+                Command::Rays(work) => unsafe { self.rays(work, overlaps) }?,
                 Command::SetEvent { event, signalled } => event.set((*signalled).into()),
                 Command::WaitEvent(event) => monitor.wait_until(FOREVER, || event.get() != 0)?,
                 Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
@@ -218,11 +232,6 @@ impl<'a> Executor<'a> {
             }
         }
         Ok(())
-    }
-
-    /// A dispatcher for work that needs the worker threads but no descriptors.
-    fn dispatcher(&self) -> &Dispatcher {
-        &self.bindings[BindPoint::Compute as usize].dispatcher
     }
 
     /// The running totals that queries subtract, with the transform feedback counters of `stream`.
@@ -329,16 +338,28 @@ impl<'a> Executor<'a> {
     /// Waits for the work that has been started. The current pass may have draws that have not.
     #[inline]
     fn finish(&mut self) -> Result {
-        if self.in_flight.is_empty() && self.pass.is_none() { Ok(()) } else { self.wait_for_jobs() }
+        let is_idle = self.in_flight.is_empty() && self.pass.is_none() && self.transfers.is_idle();
+        if is_idle { Ok(()) } else { self.wait_for_jobs() }
     }
 
     fn wait_for_jobs(&mut self) -> Result {
-        let dispatches = self.bindings[BindPoint::Compute as usize].dispatcher.finish();
+        let outside = self.finish_outside_work();
         let passes = self.renderer.finish(&mut self.bindings[BindPoint::Graphics as usize].dispatcher);
         self.in_flight.clear();
-        dispatches.map_err(|_| self.out_of_memory("a dispatch"))?;
+        self.follows_passes = false;
+        outside?;
         passes.map_err(|_| self.out_of_memory("a render pass"))?;
         self.context.monitor.check()
+    }
+
+    /// Waits for all work but render passes.
+    fn finish_outside_work(&mut self) -> Result {
+        let outcomes = [
+            (self.bindings[BindPoint::Compute as usize].dispatcher.finish(), "a dispatch"),
+            (self.bindings[BindPoint::RayTracing as usize].dispatcher.finish(), "a ray tracing command"),
+            (self.transfers.finish(), "a transfer"),
+        ];
+        outcomes.into_iter().try_for_each(|(outcome, work)| outcome.map_err(|_| self.out_of_memory(work)))
     }
 
     /// # Safety
@@ -354,14 +375,26 @@ impl<'a> Executor<'a> {
     }
 
     /// # Safety
-    /// The resources that `work` refers to, and the bound sets, must be alive.
-    unsafe fn rays(&mut self, work: &RayCommand) -> Result {
-        let allocations = self.context.address_space.snapshot();
+    /// The resources that `work` refers to, and the bound sets, must be alive. If it `overlaps` the next command, they
+    /// and `work` must stay so until it has finished.
+    unsafe fn rays(&mut self, work: &RayCommand, overlaps: bool) -> Result {
+        // Commands on queries are in order with no barrier.
+        let overlaps = overlaps && !matches!(work, RayCommand::WriteSize { .. });
+        let (allocations, cancellation) = (self.context.address_space.snapshot(), &self.context.monitor.cancellation);
+        if overlaps {
+            self.keep_until_finished(&allocations)?;
+        }
         let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::RayTracing as usize];
         dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
         unsafe {
-            work.run(dispatcher).map_err(|fault| self.lose_device(format_args!("{}: {fault}", work.command())))?;
+            let run = move |dispatcher: &mut Dispatcher| {
+                let fail = |fault| cancellation.fail(format_args!("{}: {fault}", work.command()));
+                work.run(dispatcher).unwrap_or_else(fail);
+                Ok(())
+            };
+            if overlaps { dispatcher.spawn(work.command(), run) } else { run(dispatcher) }
+                .map_err(|_| self.out_of_memory(work.command()))?;
             if work.runs_shaders() {
                 self.decode_bound(BindPoint::RayTracing)?;
             }
@@ -393,16 +426,16 @@ impl<'a> Executor<'a> {
             self.finish()?;
             let Some(_memory) = blocks.memory.upgrade() else { continue };
             // SAFETY: the caller's promise, and the image's memory is held.
-            blocks.decoding.iter().try_for_each(|operation| unsafe { self.transfer(operation) })?;
+            blocks
+                .decoding
+                .iter()
+                .try_for_each(|operation| self.transfer(|it| unsafe { it.operate(operation, false) }))?;
         }
         Ok(())
     }
 
-    /// # Safety
-    /// The operation's memory must be alive.
-    unsafe fn transfer(&mut self, operation: &Operation) -> Result {
-        // SAFETY: the caller's promise.
-        unsafe { self.transfers.run(operation) }.map_err(|_| self.out_of_memory("a transfer of an image"))?;
+    fn transfer(&mut self, run: impl FnOnce(&mut RunningTransfers) -> std::result::Result<(), OutOfMemory>) -> Result {
+        run(&mut self.transfers).map_err(|_| self.out_of_memory("a transfer"))?;
         self.context.monitor.check()
     }
 }

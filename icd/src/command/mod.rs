@@ -17,6 +17,7 @@ pub mod pass;
 pub mod pool;
 pub mod queries;
 pub mod rays;
+mod running_transfers;
 pub mod transfer;
 
 pub use execute::Executor;
@@ -28,7 +29,7 @@ use crate::graphics::render_pass;
 use crate::messages::Messengers;
 use crate::pipeline::{Pipeline, PipelineKind};
 use crate::recording::{BindPoint, Command, Recording};
-use ash::vk;
+use ash::vk::{self, PipelineStageFlags2 as Stages};
 use current_pass::CurrentPass;
 use graphics_bindings::GraphicsBindings;
 use std::fmt::Display;
@@ -95,6 +96,27 @@ impl CommandBuffer {
     fn barrier(&mut self) {
         if !matches!(self.recording.commands.last(), Some(Command::Barrier)) {
             self.push(Command::Barrier);
+        }
+    }
+
+    /// Makes all earlier work finish before any later work, but for the geometry of later passes.
+    fn barrier_except_geometry(&mut self) {
+        if !matches!(self.recording.commands.last(), Some(Command::Barrier | Command::BarrierExceptGeometry)) {
+            self.push(Command::BarrierExceptGeometry);
+        }
+    }
+
+    /// Records the barrier that a dependency needs, given its destination stages.
+    fn barrier_before(&mut self, waiting: Stages) {
+        let tile_stages = Stages::EARLY_FRAGMENT_TESTS
+            | Stages::FRAGMENT_SHADER
+            | Stages::LATE_FRAGMENT_TESTS
+            | Stages::COLOR_ATTACHMENT_OUTPUT
+            | Stages::BOTTOM_OF_PIPE;
+        if self.pass.is_none() && tile_stages.contains(waiting) {
+            self.barrier_except_geometry()
+        } else {
+            self.barrier()
         }
     }
 

@@ -13,8 +13,13 @@ use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
 use tachylite_runtime::image::{Operation, RegionError};
 use tachylite_runtime::raster::AttachmentId;
 
+/// Records the transfers that belong to the start or the end of a pass. No barrier of the application's covers them.
 fn push_all(commands: &mut CommandBuffer, operations: Vec<Operation>) {
-    operations.into_iter().for_each(|operation| commands.push_boxed(operation, Command::Transfer));
+    if !operations.is_empty() {
+        commands.barrier_except_geometry();
+        operations.into_iter().for_each(|operation| commands.push_boxed(operation, Command::Transfer));
+        commands.barrier_except_geometry();
+    }
 }
 
 fn begin(commands: &mut CommandBuffer, plan: Result<Rendering, RegionError>) {
@@ -79,10 +84,14 @@ pub unsafe fn begin_render_pass<Contents>(commands: &mut CommandBuffer, info: &v
     }
 }
 
-pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
+/// Ends the current subpass, if any, and records the barrier before the next one, or before whatever follows the last.
+fn end_subpass(commands: &mut CommandBuffer) {
     end(commands);
-    // Subpass dependencies are not read, so each subpass is taken to depend on all that is before and after it.
-    commands.barrier();
+    commands.barrier_before(commands.render_pass.as_ref().map(RenderPassInstance::waiting_stages).unwrap_or_default());
+}
+
+pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
+    end_subpass(commands);
     if !commands.check_memory(0) {
         return;
     }
@@ -97,8 +106,7 @@ pub fn next_subpass2(commands: &mut CommandBuffer, info: &vk::SubpassBeginInfo, 
 }
 
 pub fn end_render_pass(commands: &mut CommandBuffer) {
-    end(commands);
-    commands.barrier();
+    end_subpass(commands);
 }
 
 pub fn end2(commands: &mut CommandBuffer, _: &vk::SubpassEndInfo) {

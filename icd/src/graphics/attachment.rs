@@ -3,7 +3,8 @@
 use crate::image::attachment::Attachment;
 use ash::vk;
 use std::ops::Range;
-use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
+use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
+use tachylite::image::Format;
 use tachylite_runtime::image::{Operation, RegionError, TexelBox};
 use tachylite_runtime::raster::{AttachmentId, Rect, RenderTarget};
 
@@ -16,6 +17,16 @@ pub fn clear_words(value: vk::ClearValue, aspect: AttachmentId) -> [u32; 4] {
             AttachmentId::Depth => [value.depth_stencil.depth.to_bits(), 0, 0, 0],
             AttachmentId::Stencil => [value.depth_stencil.stencil & 0xff, 0, 0, 0],
         }
+    }
+}
+
+/// Adds the format of the plane that an aspect of an attachment has, if it has one.
+pub fn add_format(formats: &mut Formats, aspect: AttachmentId, format: vk::Format) {
+    let Some(format) = Format::from_raw(format.as_raw()) else { return };
+    match aspect {
+        AttachmentId::Color(index) => formats.colors.get_mut(index).into_iter().for_each(|it| *it = Some(format)),
+        AttachmentId::Depth => formats.depth = format.info().depth,
+        AttachmentId::Stencil => formats.stencil = format.info().stencil,
     }
 }
 

@@ -5,17 +5,17 @@ use super::{from_vk_enum, vertex_input};
 use crate::messages::Messengers;
 use crate::{Result, ffi};
 use ash::vk::{self, DynamicState};
-use tachylite::graphics::{BlendEquation, BlendFactor, BlendOp};
+use tachylite::graphics::{BlendEquation, BlendFactor, BlendOp, Formats};
 use tachylite_runtime::raster::DepthBias;
 
-/// Reads only the members of `info` that Vulkan does not ignore, since the others may be garbage. `attachments` returns
-/// whether there is a colour attachment and whether there is a depth/stencil one. It is not called if rasterisation is
-/// statically disabled.
+/// Reads only the members of `info` that Vulkan does not ignore, since the others may be garbage. It also gives the
+/// attachments' formats, from `read_formats`, which is not called if rasterisation is statically disabled.
 pub unsafe fn read(
     messengers: &Messengers,
     info: &vk::GraphicsPipelineCreateInfo,
-    attachments: impl FnOnce() -> [bool; 2],
-) -> Result<StaticValues> {
+    read_formats: impl FnOnce() -> Formats,
+) -> Result<(StaticValues, Formats)> {
+    let mut formats = Formats::default();
     let missing = |what| messengers.fail(format_args!("a graphics pipeline has no {what} state"));
     let mut state = GraphicsState { sample_mask: u32::MAX, ..GraphicsState::default() };
     // SAFETY: each pointer is null or valid under the conditions in which it is read.
@@ -38,7 +38,9 @@ pub unsafe fn read(
         if !is_set(state.rasterizer_discard_enable) || dynamic.contains(&DynamicState::RASTERIZER_DISCARD_ENABLE) {
             read_viewports(&mut state, info.p_viewport_state.as_ref().ok_or_else(|| missing("viewport"))?, dynamic);
             read_multisample(&mut state, info.p_multisample_state.as_ref().ok_or_else(|| missing("multisample"))?);
-            let [has_color, has_depth_stencil] = attachments();
+            formats = read_formats();
+            let has_color = formats.colors.iter().any(Option::is_some);
+            let has_depth_stencil = formats.depth.or(formats.stencil).is_some();
             if has_depth_stencil && let Some(it) = info.p_depth_stencil_state.as_ref() {
                 read_depth_stencil(&mut state, it);
             }
@@ -46,7 +48,7 @@ pub unsafe fn read(
                 read_blending(&mut state, it);
             }
         }
-        Ok(StaticValues::new(state, dynamic))
+        Ok((StaticValues::new(state, dynamic), formats))
     }
 }
 

@@ -1,17 +1,17 @@
 //! `VkRenderPass` and `VkFramebuffer`.
 //!
-//! Each subpass runs as one dynamic rendering instance, which finishes before the next begins. Subpass dependencies are
-//! therefore ignored.
+//! Each subpass runs as one dynamic rendering instance, with a barrier before and after it. The subpass dependencies
+//! decide only whether later geometry has to wait at those barriers.
 
-use super::attachment::Rendering;
+use super::attachment::{Rendering, add_format};
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::image::attachment::Attachment;
 use crate::image::view::ImageView;
-use ash::vk;
+use ash::vk::{self, PipelineStageFlags2 as Stages};
 use std::sync::Arc;
-use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
+use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
 use tachylite_runtime::fallible::room_for;
 use tachylite_runtime::image::RegionError;
 use tachylite_runtime::raster::AttachmentId;
@@ -39,6 +39,10 @@ struct LoadClear {
 #[derive(Default)]
 pub struct Subpass {
     pub view_mask: u32,
+    pub formats: Formats,
+    /// The stages of this subpass that depend on earlier work; and for the last, those that depend on the render pass.
+    waiting_stages: Stages,
+    later_waiting_stages: Stages,
     targets: Vec<AttachmentAspect>,
     /// Each multisampled source, with the index of its resolve attachment.
     resolves: Vec<(AttachmentAspect, usize)>,
@@ -66,21 +70,39 @@ struct SubpassDescription {
     depth_stencil_resolve: Option<(u32, [vk::ResolveModeFlags; 2])>,
 }
 
-/// An attachment's load and store operations. In each pair the first is for colour or depth, and the second for
-/// stencil.
-struct LoadStoreOps {
+/// An attachment's format, and its load and store operations. In each pair the first is for colour or depth, and the
+/// second for stencil.
+struct AttachmentDescription {
+    format: vk::Format,
     load: [vk::AttachmentLoadOp; 2],
     store: [vk::AttachmentStoreOp; 2],
 }
 
-/// The [`LoadStoreOps`] of each attachment of a `VkRenderPassCreateInfo` or a `VkRenderPassCreateInfo2`.
-macro_rules! ops {
+/// The [`AttachmentDescription`] of each attachment of a `VkRenderPassCreateInfo` or a `VkRenderPassCreateInfo2`.
+macro_rules! attachments {
     ($info:ident) => {
-        Vec::from_iter(ffi::slice($info.p_attachments, $info.attachment_count).iter().map(|it| LoadStoreOps {
+        Vec::from_iter(ffi::slice($info.p_attachments, $info.attachment_count).iter().map(|it| AttachmentDescription {
+            format: it.format,
             load: [it.load_op, it.stencil_load_op],
             store: [it.store_op, it.stencil_store_op],
         }))
     };
+}
+
+/// A subpass dependency in either version of Vulkan's structures.
+struct Dependency {
+    source: u32,
+    destination: u32,
+    waiting_stages: Stages,
+}
+
+/// The [`Dependency`] of a `VkSubpassDependency` or a `VkSubpassDependency2`, whose stages a barrier may override.
+macro_rules! dependency {
+    ($it:ident, $barrier:expr) => {{
+        let (barrier, stages): (Option<&vk::MemoryBarrier2>, _) = ($barrier, $it.dst_stage_mask.as_raw());
+        let waiting_stages = barrier.map_or(Stages::from_raw(stages.into()), |barrier| barrier.dst_stage_mask);
+        Dependency { source: $it.src_subpass, destination: $it.dst_subpass, waiting_stages }
+    }};
 }
 
 /// The [`SubpassDescription`] of a `VkSubpassDescription` or a `VkSubpassDescription2`, whose members have the same
@@ -134,19 +156,14 @@ impl Subpass {
         self.targets.iter().map(|plane| plane.attachment).chain(self.others.iter().copied())
     }
 
-    /// Whether it has any colour attachment, and whether it has one of depth or stencil.
-    pub fn has_color_and_depth_stencil(&self) -> [bool; 2] {
-        [false, true].map(|kind| self.targets.iter().any(|plane| DEPTH_STENCIL.contains(&plane.aspect) == kind))
-    }
-
     /// Adds the clears of the attachments that this subpass is the first to use. `loaded` holds, for each attachment,
     /// the mask of views that earlier subpasses used.
-    fn add_loads(&mut self, ops: &[LoadStoreOps], loaded: &mut [u32]) {
+    fn add_loads(&mut self, attachments: &[AttachmentDescription], loaded: &mut [u32]) {
         let all_views = self.view_mask.max(1);
         for attachment in self.attachments().collect::<Vec<_>>() {
             let new_views = all_views & !loaded[attachment];
             loaded[attachment] |= new_views;
-            let [main_op, stencil_op] = ops[attachment].load;
+            let [main_op, stencil_op] = attachments[attachment].load;
             let mut targets = self.targets.iter().filter(|plane| plane.attachment == attachment).map(|it| it.aspect);
             let target = targets.next();
             let is_only_drawn = new_views == all_views && !self.others.contains(&attachment);
@@ -194,6 +211,12 @@ impl RenderPassInstance {
         }
     }
 
+    /// The stages that have to wait before the next subpass, or after the last.
+    pub fn waiting_stages(&self) -> Stages {
+        let after_last = || self.subpasses.last().map(|last| last.later_waiting_stages);
+        self.subpasses.get(self.next).map(|next| next.waiting_stages).or_else(after_last).unwrap_or_default()
+    }
+
     /// The plan of the next subpass, if there is one.
     pub fn next_subpass(&mut self) -> Option<std::result::Result<Rendering, RegionError>> {
         self.next += 1;
@@ -228,10 +251,11 @@ const BYTES_PER_SUBPASS: usize = 2 << 10;
 
 fn render_pass(
     device: &Device,
-    ops: &[LoadStoreOps],
+    attachments: &[AttachmentDescription],
+    dependencies: impl Iterator<Item = Dependency>,
     descriptions: impl Iterator<Item = SubpassDescription>,
 ) -> Result<RenderPass> {
-    let mut loaded = vec![0; ops.len()];
+    let mut loaded = vec![0; attachments.len()];
     room_for(descriptions.size_hint().0 * BYTES_PER_SUBPASS).map_err(ffi::no_memory)?;
     let subpasses = descriptions.enumerate().map(|(index, description)| {
         let fail = |cause| Err(device.context.messengers.fail(format_args!("subpass {index} {cause}")));
@@ -239,18 +263,30 @@ fn render_pass(
         if description.colors.len() > MAX_COLOR_ATTACHMENTS {
             return fail(format_args!("has more than {MAX_COLOR_ATTACHMENTS} colour attachments"));
         }
-        if subpass.attachments().any(|attachment| attachment >= ops.len()) {
+        if subpass.attachments().any(|attachment| attachment >= attachments.len()) {
             return fail(format_args!("uses an attachment that its render pass lacks"));
         }
-        subpass.add_loads(ops, &mut loaded);
+        subpass.add_loads(attachments, &mut loaded);
+        for plane in &subpass.targets {
+            add_format(&mut subpass.formats, plane.aspect, attachments[plane.attachment].format);
+        }
         Ok(subpass)
     });
     let mut subpasses: Vec<Subpass> = subpasses.collect::<Result<_>>()?;
+    // A subpass's dependency on itself only permits the barriers inside it.
+    for Dependency { destination, waiting_stages, .. } in dependencies.filter(|it| it.source != it.destination) {
+        match (destination as usize, &mut subpasses[..]) {
+            (index, subpasses) if index < subpasses.len() => subpasses[index].waiting_stages |= waiting_stages,
+            (_, [.., last]) => last.later_waiting_stages |= waiting_stages,
+            (_, []) => {}
+        }
+    }
     // Only the last subpass discards. An earlier subpass's targets may be read later, even through another attachment
     // that aliases them.
     if let Some(last) = subpasses.last_mut() {
-        let op =
-            |plane: &AttachmentAspect| ops[plane.attachment].store[usize::from(plane.aspect == AttachmentId::Stencil)];
+        let op = |plane: &AttachmentAspect| {
+            attachments[plane.attachment].store[usize::from(plane.aspect == AttachmentId::Stencil)]
+        };
         let unwanted = last.targets.iter().filter(|plane| op(plane) == vk::AttachmentStoreOp::DONT_CARE);
         last.discards = unwanted.map(|plane| plane.aspect).collect();
     }
@@ -267,9 +303,16 @@ pub unsafe fn create(
     let created = unsafe {
         let multiview = ffi::find::<vk::RenderPassMultiviewCreateInfo>(info.p_next).copied().unwrap_or_default();
         let mut view_masks = ffi::slice(multiview.p_view_masks, multiview.subpass_count).iter().copied();
+        let dependencies = ffi::slice(info.p_dependencies, info.dependency_count).iter();
+        let dependencies = dependencies.map(|it| dependency!(it, None));
 
         let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
-        render_pass(device, &ops!(info), subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)))
+        render_pass(
+            device,
+            &attachments!(info),
+            dependencies,
+            subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)),
+        )
     };
     device.create(allocator, out, created?)
 }
@@ -287,9 +330,16 @@ pub unsafe fn create2(
             let to = it.p_depth_stencil_resolve_attachment.as_ref()?.attachment;
             Some((to, [it.depth_resolve_mode, it.stencil_resolve_mode]))
         };
+        let dependencies = ffi::slice(info.p_dependencies, info.dependency_count).iter();
+        let dependencies = dependencies.map(|it| dependency!(it, ffi::find(it.p_next)));
 
         let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
-        render_pass(device, &ops!(info), subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))))
+        render_pass(
+            device,
+            &attachments!(info),
+            dependencies,
+            subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))),
+        )
     };
     device.create(allocator, out, created?)
 }

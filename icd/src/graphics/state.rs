@@ -17,9 +17,10 @@ use tachylite_runtime::raster::{
 /// An array with one item for each colour attachment.
 type PerAttachment<T> = [T; MAX_COLOR_ATTACHMENTS];
 
-/// A row is `member: Type [the dynamic states with which a pipeline leaves it to the command buffer]`.
+/// A row is `member: Type [the dynamic states with which a pipeline leaves it to the command buffer]`, and then
+/// `compiled` if stage kernels depend on it.
 macro_rules! graphics_state {
-    ($($(#[$doc:meta])* $member:ident: $type:ty [$($state:ident)*],)*) => {
+    ($($(#[$doc:meta])* $member:ident: $type:ty [$($state:ident)*] $($compiled:ident)?,)*) => {
         /// All the fixed-function state of a draw. Pairs are of the front and the back face, or of a range's ends.
         #[derive(Default)]
         pub struct GraphicsState {
@@ -39,6 +40,15 @@ macro_rules! graphics_state {
                 Self { $($member: is_static(&[$(vk::DynamicState::$state),*]).then_some(state.$member),)* }
             }
 
+            /// Whether these values include all that stage kernels depend on.
+            pub fn fixes_kernels(&self) -> bool {
+                $($(let $compiled = &self.$member;
+                if $compiled.is_none() {
+                    return false;
+                })?)*
+                true
+            }
+
             /// These values, and those of `dynamic` for the other members.
             pub fn over(&self, dynamic: &GraphicsState) -> GraphicsState {
                 GraphicsState { $($member: Clone::clone(self.$member.as_ref().unwrap_or(&dynamic.$member)),)* }
@@ -48,19 +58,19 @@ macro_rules! graphics_state {
 }
 
 graphics_state! {
-    vertex_inputs: Arc<[VertexInput]> [VERTEX_INPUT_EXT],
+    vertex_inputs: Arc<[VertexInput]> [VERTEX_INPUT_EXT] compiled,
     strides: PerBinding<u32> [VERTEX_INPUT_BINDING_STRIDE VERTEX_INPUT_EXT],
-    topology: vk::PrimitiveTopology [PRIMITIVE_TOPOLOGY],
+    topology: vk::PrimitiveTopology [PRIMITIVE_TOPOLOGY] compiled,
     primitive_restart: vk::Bool32 [PRIMITIVE_RESTART_ENABLE],
 
-    patch_vertices: u32 [PATCH_CONTROL_POINTS_EXT],
+    patch_vertices: u32 [PATCH_CONTROL_POINTS_EXT] compiled,
     domain_origin: vk::TessellationDomainOrigin [TESSELLATION_DOMAIN_ORIGIN_EXT],
 
     viewport_count: u32 [VIEWPORT_WITH_COUNT],
     viewports: [vk::Viewport; MAX_VIEWPORTS] [VIEWPORT VIEWPORT_WITH_COUNT],
     scissors: [vk::Rect2D; MAX_VIEWPORTS] [SCISSOR SCISSOR_WITH_COUNT],
 
-    rasterizer_discard_enable: vk::Bool32 [RASTERIZER_DISCARD_ENABLE],
+    rasterizer_discard_enable: vk::Bool32 [RASTERIZER_DISCARD_ENABLE] compiled,
     rasterization_stream: u32 [RASTERIZATION_STREAM_EXT],
     provoking_vertex: vk::ProvokingVertexModeEXT [PROVOKING_VERTEX_MODE_EXT],
     depth_clamp_enable: vk::Bool32 [DEPTH_CLAMP_ENABLE_EXT],
@@ -69,38 +79,38 @@ graphics_state! {
     polygon_mode: vk::PolygonMode [POLYGON_MODE_EXT],
     cull_mode: vk::CullModeFlags [CULL_MODE],
     front_face: vk::FrontFace [FRONT_FACE],
-    depth_bias_enable: vk::Bool32 [DEPTH_BIAS_ENABLE],
+    depth_bias_enable: vk::Bool32 [DEPTH_BIAS_ENABLE] compiled,
     depth_bias: DepthBias [DEPTH_BIAS],
-    line_mode: vk::LineRasterizationModeKHR [LINE_RASTERIZATION_MODE_EXT],
+    line_mode: vk::LineRasterizationModeKHR [LINE_RASTERIZATION_MODE_EXT] compiled,
     line_width: f32 [LINE_WIDTH],
     stipple_enable: vk::Bool32 [LINE_STIPPLE_ENABLE_EXT],
     /// The factor and the pattern.
     stipple: (u32, u16) [LINE_STIPPLE_EXT],
 
-    samples: vk::SampleCountFlags [RASTERIZATION_SAMPLES_EXT],
+    samples: vk::SampleCountFlags [RASTERIZATION_SAMPLES_EXT] compiled,
     sample_mask: u32 [SAMPLE_MASK_EXT],
     /// Zero if sample shading is off. Vulkan has no command that sets it.
-    min_sample_shading: f32 [],
-    alpha_to_coverage_enable: vk::Bool32 [ALPHA_TO_COVERAGE_ENABLE_EXT],
-    alpha_to_one_enable: vk::Bool32 [ALPHA_TO_ONE_ENABLE_EXT],
+    min_sample_shading: f32 [] compiled,
+    alpha_to_coverage_enable: vk::Bool32 [ALPHA_TO_COVERAGE_ENABLE_EXT] compiled,
+    alpha_to_one_enable: vk::Bool32 [ALPHA_TO_ONE_ENABLE_EXT] compiled,
 
-    depth_test_enable: vk::Bool32 [DEPTH_TEST_ENABLE],
-    depth_write_enable: vk::Bool32 [DEPTH_WRITE_ENABLE],
-    depth_compare: vk::CompareOp [DEPTH_COMPARE_OP],
-    depth_bounds_test_enable: vk::Bool32 [DEPTH_BOUNDS_TEST_ENABLE],
+    depth_test_enable: vk::Bool32 [DEPTH_TEST_ENABLE] compiled,
+    depth_write_enable: vk::Bool32 [DEPTH_WRITE_ENABLE] compiled,
+    depth_compare: vk::CompareOp [DEPTH_COMPARE_OP] compiled,
+    depth_bounds_test_enable: vk::Bool32 [DEPTH_BOUNDS_TEST_ENABLE] compiled,
     depth_bounds: [f32; 2] [DEPTH_BOUNDS],
-    stencil_test_enable: vk::Bool32 [STENCIL_TEST_ENABLE],
-    stencil_faces: [StencilFace; 2] [STENCIL_OP],
+    stencil_test_enable: vk::Bool32 [STENCIL_TEST_ENABLE] compiled,
+    stencil_faces: [StencilFace; 2] [STENCIL_OP] compiled,
     stencil_compare_masks: [u32; 2] [STENCIL_COMPARE_MASK],
     stencil_write_masks: [u32; 2] [STENCIL_WRITE_MASK],
     stencil_references: [u32; 2] [STENCIL_REFERENCE],
 
-    logic_op_enable: vk::Bool32 [LOGIC_OP_ENABLE_EXT],
-    logic_op: vk::LogicOp [LOGIC_OP_EXT],
-    blend_enables: PerAttachment<bool> [COLOR_BLEND_ENABLE_EXT],
+    logic_op_enable: vk::Bool32 [LOGIC_OP_ENABLE_EXT] compiled,
+    logic_op: vk::LogicOp [LOGIC_OP_EXT] compiled,
+    blend_enables: PerAttachment<bool> [COLOR_BLEND_ENABLE_EXT] compiled,
     /// For colour and for alpha.
-    blend_equations: PerAttachment<[BlendEquation; 2]> [COLOR_BLEND_EQUATION_EXT],
-    color_write_masks: PerAttachment<u8> [COLOR_WRITE_MASK_EXT],
+    blend_equations: PerAttachment<[BlendEquation; 2]> [COLOR_BLEND_EQUATION_EXT] compiled,
+    color_write_masks: PerAttachment<u8> [COLOR_WRITE_MASK_EXT] compiled,
     blend_constants: [f32; 4] [BLEND_CONSTANTS],
 }
 

@@ -1,32 +1,37 @@
-//! Graphics pipelines. Shaders are translated and lowered against the layout here. Machine code is generated later,
-//! when a draw's state is known.
+//! Graphics pipelines. Shaders are translated and lowered against the layout here. Machine code is generated here too if
+//! the pipeline fixes all that it depends on, and otherwise at the first draw.
 
 use super::creation::CreateInfo;
 use super::executable_info::Executable;
 use super::stage::PipelineBuilder;
-use super::{GraphicsPipeline, PipelineKind};
+use super::{GraphicsPipeline, PipelineKind, out_of_memory_cause};
 use crate::Result;
-use crate::ffi::{self, Object};
+use crate::ffi::{self, Object, no_memory};
+use crate::graphics::attachment::add_format;
 use crate::graphics::pipeline_state;
 use crate::graphics::render_pass::RenderPass;
-use crate::graphics::state::is_set;
+use crate::graphics::state::{GraphicsState, is_set};
 use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
+use tachylite::graphics::Formats;
 use tachylite::ir;
-use tachylite_runtime::raster::{GraphicsShader, Shaders};
+use tachylite_runtime::raster::{AttachmentId, GraphicsShader, Shaders};
 
-/// Whether the pipeline draws to any colour attachment, and whether to one of depth or stencil.
-unsafe fn attachments(info: &vk::GraphicsPipelineCreateInfo) -> [bool; 2] {
+/// The formats of the attachments that the pipeline draws to.
+unsafe fn attachment_formats(info: &vk::GraphicsPipelineCreateInfo) -> Formats {
     // SAFETY: the render pass is live or null, and the chain is valid. Its formats are read only with no render pass.
     unsafe {
         if let Some(RenderPass(subpasses)) = RenderPass::try_get(info.render_pass) {
-            return subpasses.get(info.subpass as usize).map(|it| it.has_color_and_depth_stencil()).unwrap_or_default();
+            return subpasses.get(info.subpass as usize).map(|it| it.formats).unwrap_or_default();
         }
         let it = ffi::find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
-        let colors = ffi::optional_slice(it.p_color_attachment_formats, it.color_attachment_count);
-        [colors, &[it.depth_attachment_format, it.stencil_attachment_format]]
-            .map(|formats| formats.iter().any(|&format| format != vk::Format::UNDEFINED))
+        let (mut formats, colors) =
+            (Formats::default(), ffi::optional_slice(it.p_color_attachment_formats, it.color_attachment_count));
+        (0..).zip(colors).for_each(|(index, &format)| add_format(&mut formats, AttachmentId::Color(index), format));
+        add_format(&mut formats, AttachmentId::Depth, it.depth_attachment_format);
+        add_format(&mut formats, AttachmentId::Stencil, it.stencil_attachment_format);
+        formats
     }
 }
 
@@ -53,12 +58,15 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
     unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
         let messengers = &builder.device.context.messengers;
         // SAFETY: the create info is valid.
-        let (state, stages) = unsafe {
+        let ((state, formats), stages) = unsafe {
             // Check this first. Such a pipeline also omits state, and an error about that would hide the cause.
             if let Some(extension) = missing_extension(self, builder.flags) {
                 return Err(messengers.fail(format_args!("it needs {extension}, which the device does not offer")));
             }
-            (pipeline_state::read(messengers, self, || attachments(self))?, ffi::slice(self.p_stages, self.stage_count))
+            (
+                pipeline_state::read(messengers, self, || attachment_formats(self))?,
+                ffi::slice(self.p_stages, self.stage_count),
+            )
         };
         let patch_vertices = state.patch_vertices.unwrap_or(0);
         if patch_vertices > ir::PrimitiveModes::MAX_PATCH_VERTICES {
@@ -86,7 +94,14 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             *bound = Some(GraphicsShader::new(stage.shader, stage.compiler));
         }
         // Linking now reports shaders that do not fit together, and leaves the result for draws to find.
-        shaders.link().map_err(|cause| messengers.fail(cause))?;
+        let linked = shaders.link().map_err(|cause| messengers.fail(cause))?;
+        if state.fixes_kernels() && !builder.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
+            let drawn = state.over(&GraphicsState::default()).to_draw_state(&Default::default(), false);
+            linked.compile_ahead(builder.device.context.workers(), &drawn, &formats).map_err(|error| {
+                messengers.error(out_of_memory_cause());
+                no_memory(error)
+            })?;
+        }
         Ok((PipelineKind::Graphics(Arc::new(GraphicsPipeline { shaders, state })), executables))
     }
 }

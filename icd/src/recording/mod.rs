@@ -75,6 +75,8 @@ pub enum Command {
     SetCondition(Option<condition::Condition>),
     /// Makes all earlier work finish, the draws of the current pass included.
     Barrier,
+    /// A barrier between passes that the stages before rasterisation need not wait for.
+    BarrierExceptGeometry,
     Label(label::Label),
     EndPass,
     Dispatch(Grid),

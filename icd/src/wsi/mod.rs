@@ -1,4 +1,4 @@
-//! Presentation. A swapchain's images are ordinary ones, and the queue's thread copies them to a window.
+//! Presentation. A swapchain's images are ordinary ones, and a task copies them to a window.
 //!
 //! The window systems' libraries are loaded when a surface first needs them, so the driver loads without them.
 

@@ -63,14 +63,26 @@ impl Grid {
 /// share of each job.
 pub struct Dispatcher {
     header: abi::Header,
+    /// Past these, the header's tables are empty and its push constants zero.
+    used_tables: usize,
+    used_push_bytes: usize,
     pub(crate) graph: TaskGraph,
 }
 
 impl Dispatcher {
     /// A dispatcher with empty tables and zeroed push constants.
     pub fn new(workers: Arc<Workers>, cancellation: Cancellation) -> Self {
+        Self::of_graph(TaskGraph::new(workers, cancellation))
+    }
+
+    /// Another empty dispatcher for the same thread. While that waits for the work of one, it helps with the others'.
+    pub fn sibling(&self) -> Self {
+        Self::of_graph(self.graph.sibling())
+    }
+
+    fn of_graph(graph: TaskGraph) -> Self {
         let header = abi::Header {
-            cancel: cancellation.address(),
+            cancel: graph.cancellation().address(),
             host: crate::shader::services::entry_address(),
             context: 0,
             zeros: ZEROS.as_ptr() as u64,
@@ -81,22 +93,42 @@ impl Dispatcher {
             tables: [empty_table(); abi::TABLE_COUNT],
             push_constants: [0; abi::PUSH_CONSTANT_BYTES],
         };
-        Self { header, graph: TaskGraph::new(workers, cancellation) }
+        Self { header, used_tables: 0, used_push_bytes: 0, graph }
     }
 
     /// Binds one of the header's tables for the dispatches that follow.
+    #[inline]
     pub fn set_table(&mut self, index: u32, table: abi::Table) {
         self.header.tables[index as usize] = table;
+        self.used_tables = self.used_tables.max(index as usize + 1);
     }
 
     /// Empties every table.
     pub fn clear_tables(&mut self) {
-        self.header.tables.fill(empty_table());
+        self.header.tables[..std::mem::take(&mut self.used_tables)].fill(empty_table());
     }
 
     /// The push constants of the dispatches that follow.
     pub fn push_constants_mut(&mut self) -> &mut [u8; abi::PUSH_CONSTANT_BYTES] {
+        self.used_push_bytes = abi::PUSH_CONSTANT_BYTES;
         &mut self.header.push_constants
+    }
+
+    /// Sets some of the push constants. A draw keeps a copy of no more than have been set.
+    #[inline]
+    pub fn write_push_constants(&mut self, offset: usize, bytes: &[u8]) {
+        self.header.push_constants[offset..][..bytes.len()].copy_from_slice(bytes);
+        self.used_push_bytes = self.used_push_bytes.max(offset + bytes.len());
+    }
+
+    /// The first tables and push constants: all that differ from those of [`Self::blank_header`].
+    pub(crate) fn bindings(&self) -> (&[abi::Table], &[u8]) {
+        (&self.header.tables[..self.used_tables], &self.header.push_constants[..self.used_push_bytes])
+    }
+
+    /// The header with nothing bound.
+    pub(crate) fn blank_header(&self) -> abi::Header {
+        abi::Header { tables: [empty_table(); _], push_constants: [0; _], ..self.header }
     }
 
     /// Reads a value `offset` bytes past a device address. Out of bounds, it reads as zeros.
@@ -126,6 +158,25 @@ impl Dispatcher {
     pub unsafe fn start(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
         // SAFETY: the caller's promise.
         unsafe { self.start_job(program, grid, 1) }
+    }
+
+    /// Starts `work` as a task on any thread. It gets a dispatcher of its own, with the present tables and push constants.
+    ///
+    /// # Safety
+    /// What `work` borrows must stay valid until [`Self::finish`] has returned, even if this thread unwinds.
+    pub unsafe fn spawn(
+        &mut self,
+        name: &str,
+        work: impl Fn(&mut Self) -> Result<(), OutOfMemory> + Send + Sync,
+    ) -> Result<(), OutOfMemory> {
+        let Self { header, used_tables, used_push_bytes, .. } = *self;
+        let work = move |graph| {
+            let mut child = Self { header, used_tables, used_push_bytes, graph };
+            let result = work(&mut child);
+            (child.graph, result)
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.graph.spawn(&name, work) }
     }
 
     /// Waits for all the work that has been started, whose writes are then visible.

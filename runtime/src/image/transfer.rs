@@ -6,8 +6,11 @@ use super::texel_box::RowIndex;
 use super::{RegionError, TexelBox};
 use crate::tasks::graph::Plan;
 use crate::{Compiler, Dispatcher, FloatMode, OutOfMemory, Program};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use tachylite::abi::Buffer;
 use tachylite::image::{BlitRegion, Filter, Format, ImageDescriptor, StaticState, TransferShader, encode_color};
 
 /// About how many bytes one thread moves in a nanosecond.
@@ -78,6 +81,16 @@ impl Operation {
         Self(OperationKind::Decode { format, blocks, level })
     }
 
+    /// The memory that it may read, the memory that it may write, and about how many bytes it writes.
+    pub fn footprint(&self) -> (Buffer, Buffer, u64) {
+        let (from, to) = match &self.0 {
+            OperationKind::Clear { to, .. } => (to, to),
+            OperationKind::Copy { from, to } | OperationKind::Convert { boxes: [from, to], .. } => (from, to),
+            OperationKind::Decode { blocks, level, .. } => (blocks, level),
+        };
+        (from.memory, to.memory, to.row_count() * to.row_bytes() as u64)
+    }
+
     fn convert(transfer: TransferShader, boxes: [TexelBox; 2], region: BlitRegion) -> Result<Self, RegionError> {
         require(boxes.iter().all(|texel_box| texel_box.format.is_convertible()))?;
         // The shader is safe with any region, but would waste time on a huge one.
@@ -133,28 +146,29 @@ unsafe fn decode_row(format: Format, blocks: &TexelBox, level: &TexelBox, row: R
     }
 }
 
-/// Runs operations, with the workers if they are large.
+/// Runs operations, with the workers if they are large. Several threads may use it at once.
 pub struct TransferEngine {
-    dispatcher: Dispatcher,
     compiler: Compiler,
-    programs: FxHashMap<(TransferShader, [StaticState; 2]), Program>,
+    programs: Mutex<FxHashMap<ProgramKey, Arc<Program>>>,
 }
 
+type ProgramKey = (TransferShader, [StaticState; 2]);
+
 impl TransferEngine {
-    /// An engine with its own dispatcher, so that the application's bound tables and push constants are left alone.
-    pub fn new(dispatcher: Dispatcher, compiler: Compiler) -> Self {
-        Self { dispatcher, compiler, programs: FxHashMap::default() }
+    /// An engine that compiles its conversions with `compiler`.
+    pub fn new(compiler: Compiler) -> Self {
+        Self { compiler, programs: Mutex::default() }
     }
 
-    /// Carries an operation out, unless cancelled.
+    /// Carries an operation out, unless cancelled. It may change the dispatcher's tables and push constants.
     ///
     /// # Safety
     /// The memory of the operation's boxes must be valid, and nothing else may use what it writes. The compiler's
     /// cache must be [trusted](crate::Program#trust).
-    pub unsafe fn run(&mut self, operation: &Operation) -> Result<(), OutOfMemory> {
+    pub unsafe fn run(&self, dispatcher: &mut Dispatcher, operation: &Operation) -> Result<(), OutOfMemory> {
         let each_row = |texel_box: &TexelBox, row_nanos, work: &(dyn Fn(RowIndex) + Sync)| {
             let plan = Plan::of_small_items(&"image transfer", row_nanos);
-            self.dispatcher.graph.for_each(plan, texel_box.row_count(), |index| work(texel_box.row(index)));
+            dispatcher.graph.for_each(plan, texel_box.row_count(), |index| work(texel_box.row(index)));
         };
         let nanos =
             |texel_box: &TexelBox| u64::from(texel_box.extent[0]) * u64::from(texel_box.block_bytes) / BYTES_PER_NANO;
@@ -175,7 +189,9 @@ impl TransferEngine {
                 each_row(blocks, row_nanos, &|row| unsafe { decode_row(*format, blocks, level, row) });
             }
             // SAFETY: the caller vouches for the memory.
-            OperationKind::Convert { transfer, boxes, region } => unsafe { self.convert(*transfer, boxes, region) }?,
+            OperationKind::Convert { transfer, boxes, region } => {
+                unsafe { self.convert(dispatcher, *transfer, boxes, region) }?
+            }
         }
         Ok(())
     }
@@ -183,7 +199,8 @@ impl TransferEngine {
     /// # Safety
     /// As for [`Self::run`].
     unsafe fn convert(
-        &mut self,
+        &self,
+        dispatcher: &mut Dispatcher,
         transfer: TransferShader,
         boxes: &[TexelBox; 2],
         region: &BlitRegion,
@@ -192,21 +209,23 @@ impl TransferEngine {
             [0, 1].map(|at| ImageDescriptor::new(&boxes[at].view(), Dispatcher::plain_descriptor(at as u32)));
         let static_state = descriptors.each_ref().map(|descriptor| descriptor.state.static_state());
 
-        if self.programs.len() > MAX_PROGRAMS {
-            self.programs.clear();
+        let mut programs = self.programs.lock();
+        if programs.len() > MAX_PROGRAMS {
+            programs.clear();
         }
-        let program = match self.programs.entry((transfer, static_state)) {
-            Entry::Occupied(known) => known.into_mut(),
+        let program = match programs.entry((transfer, static_state)) {
+            Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => {
                 let bindings = Dispatcher::plain_layout(2).bindings;
                 let shader = || transfer.shader([0, 1].map(|at| bindings[at].first), static_state);
-                new.insert(self.compiler.program((), shader)?)
+                new.insert(Arc::new(self.compiler.program((), shader)?)).clone()
             }
         };
+        drop(programs);
         let constants = region.push_constants();
-        self.dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
+        dispatcher.push_constants_mut()[..constants.len()].copy_from_slice(&constants);
         let texels = boxes.iter().map(|texel_box| texel_box.memory);
         // SAFETY: the caller vouches for the texels.
-        unsafe { self.dispatcher.run_on_host_memory(program, region.workgroups(), texels, &descriptors) }
+        unsafe { dispatcher.run_on_host_memory(&program, region.workgroups(), texels, &descriptors) }
     }
 }

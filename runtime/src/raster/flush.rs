@@ -1,5 +1,6 @@
-//! Executes a scene as a chain of jobs: its geometry, then transform feedback, a list of the tiles that it touches, and
-//! then those tiles. Only the tiles wait for the scene before, so one scene's geometry runs beside another's tiles.
+//! Executes a scene as a chain of jobs: its new kernels, its geometry, transform feedback, a list of the tiles that it
+//! touches, and then those tiles. A tile waits for all earlier passes, but within its own pass only for the same tile of
+//! earlier scenes. So the geometry and the tiles of several scenes run at once.
 
 use super::binning::bins::{Bins, Segment, TileColumns, TileRow};
 use super::geometry::feedback::{self, FeedbackBuffers, FeedbackCopy};
@@ -17,7 +18,9 @@ use crate::shader::program::Frame;
 use crate::simd::vectorized;
 use crate::tasks::graph::{Plan, TaskGraph};
 use crate::tasks::job::{JobId, Tasks};
+use crate::tasks::serial_queues::{QueueServer, SerialQueues};
 use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -29,6 +32,52 @@ const SHARED_CAPTURES: usize = 1 << 13;
 /// What geometry shaders emit is not known until they have run. To bound memory, once they have emitted this many
 /// vertices, the tiles consume the steps so far before more tasks start.
 const MAX_EMITTED_VERTICES: usize = 1 << 17;
+
+/// How many scenes may be under way at once. Within these limits there is one for each two threads: more would only
+/// take memory.
+const MIN_SCENES: usize = 2;
+const MAX_SCENES: usize = 16;
+
+/// Identifies a tile: the number of its pass, its layer and its first pixel.
+type TileKey = (u32, u32, [i32; 2]);
+/// For each tile, the rounds that have yet to draw it, each with the tile's index in its list.
+type TileQueues = SerialQueues<TileKey, (Arc<Round>, usize)>;
+
+/// What a scene has to know of those before it.
+pub(super) struct SceneOrder {
+    tile_queues: Arc<TileQueues>,
+    pass: u32,
+    /// The last job of the earlier passes, the last that lists tiles, and the last of all.
+    earlier_passes: JobId,
+    last_list: JobId,
+    last_job: JobId,
+    /// The last job of each scene that may be under way.
+    scenes: VecDeque<JobId>,
+}
+
+impl SceneOrder {
+    pub fn new() -> Self {
+        let (pass, earlier_passes, last_list, last_job) = Default::default();
+        let (tile_queues, scenes) = (Arc::new(TileQueues::new()), VecDeque::with_capacity(MAX_SCENES));
+        Self { tile_queues, pass, earlier_passes, last_list, last_job, scenes }
+    }
+
+    pub fn begin_pass(&mut self) {
+        (self.pass, self.earlier_passes) = (self.pass.wrapping_add(1), self.last_job);
+    }
+
+    /// Waits until another scene may start.
+    pub fn wait_for_room(&mut self, graph: &mut TaskGraph) -> Result<(), OutOfMemory> {
+        let is_full = self.scenes.len() >= (graph.planned_threads() / 2).clamp(MIN_SCENES, MAX_SCENES);
+        is_full.then(|| self.scenes.pop_front()).flatten().map_or(Ok(()), |oldest| graph.wait(oldest))
+    }
+
+    /// Forgets the scenes so far, whose jobs have all ended.
+    pub fn clear(&mut self) {
+        self.scenes.clear();
+        self.tile_queues.clear();
+    }
+}
 
 /// A scene that is being executed. It owns what its jobs need, since the renderer goes on to the next.
 pub(super) struct Flush {
@@ -49,18 +98,18 @@ impl Drop for Flush {
 }
 
 impl Flush {
-    /// Starts the scene's jobs, and gives the last. Its tiles come after the job `last_tiles`.
+    /// Starts the scene's jobs.
     ///
     /// # Safety
-    /// The memory of the target and the calls must be valid until that job has been waited for, and `feedback`'s now.
+    /// The memory of the target and the calls must be valid until the graph has finished, and `feedback`'s now.
     pub unsafe fn start(
         self,
         graph: &mut TaskGraph,
-        mut last_tiles: JobId,
+        order: &mut SceneOrder,
         patches: &Patches,
         mut feedback: Option<&mut FeedbackBuffers>,
         statistics: &mut Statistics,
-    ) -> Result<JobId, OutOfMemory> {
+    ) -> Result<(), OutOfMemory> {
         let (flush, mut first) = (Arc::new(self), 0);
         let (scene, steps) = (&flush.scene, flush.scene.steps.len());
         // The patches and feedback buffers are only borrowed, and a geometry shader may end a round early.
@@ -68,17 +117,30 @@ impl Flush {
         let patches = scene.amplifies.then_some(patches);
         if scene.amplifies {
             // Such scenes can be the largest, so they are not held two at a time.
-            graph.wait(last_tiles)?;
+            graph.wait(order.last_job)?;
         }
+        let (compiling, new_kernels) = (flush.clone(), scene.calls.new_kernels() as u64);
+        // SAFETY: the caller vouches for the calls, and the job owns the scene.
+        let compiled = unsafe {
+            graph.start(
+                Plan::new(&"compile"),
+                move || 0..new_kernels,
+                move |_, tasks| {
+                    std::iter::from_fn(|| tasks.claim_one()).try_for_each(|it| compiling.scene.calls.compile(it))
+                },
+            )
+        }?;
         while first < steps && !graph.cancellation().is_cancelled() {
             headroom()?;
-            let round = Arc::new(Round::new(flush.clone(), first));
+            let round = Arc::new(Round::new(flush.clone(), order.pass, first));
+            let [filled_queues, queues] = [(); 2].map(|()| order.tile_queues.clone());
             let [shading, listing, counting, drawing] = [(); 4].map(|()| round.clone());
             // SAFETY: the caller vouches for the calls and the target. The jobs own all else that they use, but for
             // `patches`, and a job that has those is waited for at once.
             unsafe {
                 let geometry = graph.start(
-                    Plan::new(&"geometry").shared_if(scene.load >= SHARED_PRIMITIVES),
+                    Plan { after: [compiled, JobId::default()], ..Plan::new(&"geometry") }
+                        .shared_if(scene.load >= SHARED_PRIMITIVES),
                     move || first as u64..steps as u64,
                     move |scratch, tasks| shading.run_geometry(scratch.get()?, tasks, patches),
                 )?;
@@ -88,28 +150,30 @@ impl Flush {
                     round.capture(graph, buffers, statistics)?;
                 }
                 let list = graph.start(
-                    Plan { after: [geometry, JobId::default()], ..Plan::new(&"list tiles") },
+                    Plan { after: [geometry, order.last_list], ..Plan::new(&"list tiles") },
                     || 0..1,
-                    move |_, tasks| tasks.claim().map_or(Ok(()), |_| listing.list_tiles()),
+                    move |_, tasks| tasks.claim().map_or(Ok(()), |_| listing.list_tiles(&filled_queues)),
                 )?;
                 let tiles = graph.start(
-                    Plan { after: [list, last_tiles], ..Plan::new(&"tile") },
+                    Plan { after: [list, JobId::default()], after_all: order.earlier_passes, ..Plan::new(&"tile") },
                     move || 0..counting.tiles.get().map_or(0, |list| list.tiles.len() as u64),
-                    move |scratch, tasks| drawing.run_tiles(scratch.get()?, tasks),
+                    move |scratch, tasks| drawing.serve_tiles(scratch.get()?, tasks, &queues),
                 )?;
-                last_tiles = last_tiles.max(tiles);
+                (order.last_list, order.last_job) = (order.last_list.max(list), order.last_job.max(tiles));
             }
             if first < steps {
-                graph.wait(last_tiles)?;
+                graph.wait(order.last_job)?;
             }
         }
-        Ok(last_tiles)
+        order.scenes.push_back(order.last_job);
+        Ok(())
     }
 }
 
 /// The steps of a scene that go through the tiles together: all of them, unless [`MAX_EMITTED_VERTICES`] is reached.
 struct Round {
     flush: Arc<Flush>,
+    pass: u32,
     /// One past the last step that a thread has claimed.
     end: AtomicUsize,
     emitted_vertices: AtomicUsize,
@@ -135,6 +199,28 @@ struct RowPart {
     segments: Range<usize>,
 }
 
+/// One thread's source of tiles: those that it claims of the job of the round `own`, in whichever rounds are due there.
+struct TileTasks<'a, 'job> {
+    own: &'a Round,
+    tasks: &'a mut Tasks<'job>,
+    server: QueueServer<'a, TileKey, (Arc<Round>, usize)>,
+}
+
+impl TileTasks<'_, '_> {
+    fn next(&mut self) -> &mut Option<(Arc<Round>, usize)> {
+        self.server.next(|| {
+            let key = self.own.tile_key(self.tasks.claim_one()?);
+            self.tasks.note_chain(key);
+            Some(key)
+        })
+    }
+
+    /// The index of the next tile to draw, if that is one of `round`.
+    fn claim_in(&mut self, round: &Round) -> Option<usize> {
+        self.next().take_if(|(next, _)| std::ptr::eq(&**next, round)).map(|(_, index)| index)
+    }
+}
+
 impl Drop for Round {
     fn drop(&mut self) {
         for mut bins in self.tiles.take().into_iter().flat_map(|list| list.bins) {
@@ -145,9 +231,9 @@ impl Drop for Round {
 }
 
 impl Round {
-    fn new(flush: Arc<Flush>, first: usize) -> Self {
+    fn new(flush: Arc<Flush>, pass: u32, first: usize) -> Self {
         let (emitted_vertices, filled, tiles) = Default::default();
-        Self { flush, end: first.into(), emitted_vertices, filled, tiles }
+        Self { flush, pass, end: first.into(), emitted_vertices, filled, tiles }
     }
 
     /// Bins the steps that this thread claims.
@@ -170,8 +256,9 @@ impl Round {
                     SceneStep::Clear(ClearRect { rect, layers, .. }) => bins.add_area(step as u32, *rect, layers)?,
                     SceneStep::Resolve(layers) => bins.add_area(step as u32, target.area, layers)?,
                     SceneStep::Geometry(task) => {
-                        let (call, first_entry) = (&scene.calls[task.call], bins.entries.len());
-                        tasks.note_draw(call.pipeline.name(), &call.label);
+                        // SAFETY: the caller guarantees that the call's tables are valid.
+                        let (call, first_entry) = (&unsafe { scene.calls.resolve(task.call) }?, bins.entries.len());
+                        tasks.note_draw(call.pipeline.name(), call.label);
                         let context = GeometryContext { call, target, view: task.view, step: step as u32 };
                         let input = match call.pipeline.tessellation().and(patches) {
                             Some(patches) => GeometryInput::Slices(&scene.slices[task.parts.clone()], patches),
@@ -206,7 +293,7 @@ impl Round {
     ) -> Result<(), OutOfMemory> {
         let (scene, bins) = (&self.flush.scene, self.filled.lock());
         let call_of = |step: u32| match &scene.steps[step as usize] {
-            SceneStep::Geometry(task) => &scene.calls[task.call],
+            SceneStep::Geometry(task) => scene.calls.get(task.call),
             SceneStep::Clear(_) | SceneStep::Resolve(_) => unreachable!("only geometry is captured"),
         };
         let copies = feedback::plan(buffers, &bins, call_of, statistics)?;
@@ -218,7 +305,7 @@ impl Round {
     }
 
     /// Merges the rows of each thread's bins. Their segments stay where they are, for each tile to merge its own.
-    fn list_tiles(&self) -> Result<(), OutOfMemory> {
+    fn list_tiles(self: &Arc<Self>, queues: &TileQueues) -> Result<(), OutOfMemory> {
         let (bins, mut rows, mut tiles) = (std::mem::take(&mut *self.filled.lock()), Vec::new(), Vec::new());
         for (number, bins) in bins.iter().enumerate() {
             let parts = bins.rows.iter().cloned();
@@ -231,7 +318,33 @@ impl Round {
             tiles.try_extend((first..=last).map(|column| (start..start + parts.len(), column)))?;
             start += parts.len();
         }
-        self.tiles.get_or_init(|| TileList { bins, rows, tiles });
+        let count = self.tiles.get_or_init(|| TileList { bins, rows, tiles }).tiles.len();
+        queues.extend((0..count).map(|index| (self.tile_key(index), (self.clone(), index))))
+    }
+
+    fn tile_key(&self, index: usize) -> TileKey {
+        let TileList { rows, tiles, .. } = self.tiles.get().expect("the tiles have been listed");
+        let (row, column) = (rows[tiles[index].0.start].row, tiles[index].1);
+        (self.pass, row.layer(), row.tile(column).min)
+    }
+
+    /// Draws the tiles that this thread claims, for every round that waits for them.
+    ///
+    /// # Safety
+    /// As for [`Self::run_tiles`], for all rounds in `queues`.
+    unsafe fn serve_tiles(
+        self: &Arc<Self>,
+        frame: &mut Frame,
+        tasks: &mut Tasks,
+        queues: &TileQueues,
+    ) -> Result<(), OutOfMemory> {
+        let (mut tasks, mut due) =
+            (TileTasks { own: self, tasks, server: QueueServer::new(queues) }, Some(self.clone()));
+        while let Some(round) = due {
+            // SAFETY: the caller's promise.
+            unsafe { round.run_tiles(frame, &mut tasks) }?;
+            due = tasks.next().as_ref().map(|(round, _)| round.clone());
+        }
         Ok(())
     }
 
@@ -239,14 +352,14 @@ impl Round {
     ///
     /// # Safety
     /// The target, and the memory that the calls name, must be valid.
-    unsafe fn run_tiles(&self, frame: &mut Frame, tasks: &mut Tasks) -> Result<(), OutOfMemory> {
+    unsafe fn run_tiles(&self, frame: &mut Frame, tasks: &mut TileTasks) -> Result<(), OutOfMemory> {
         let Some(TileList { bins, rows, tiles }) = self.tiles.get() else { return Ok(()) };
         let Flush { scene, target, header, pools, resolves, discarded } = &*self.flush;
         let discarded = if self.end.load(Relaxed) == scene.steps.len() { *discarded } else { 0 };
         pools.with_workspace(|Workspace { tile, stamps, statistics, .. }| {
             let (mut tile, mut primitives) = (Tile::new(target, tile)?, Vec::new());
             let mut work: Vec<(&Segment, &Bins, Range<usize>)> = Vec::new();
-            while let Some(index) = tasks.claim_one() {
+            while let Some(index) = tasks.claim_in(self) {
                 let (parts, column) = (&rows[tiles[index].0.clone()], tiles[index].1);
                 tile.move_to(parts[0].row.tile(column), parts[0].row.layer());
                 for part in parts.iter().filter(|part| part.columns.contains(column)) {
@@ -278,9 +391,9 @@ impl Round {
                             continue;
                         }
                     };
-                    let call = &scene.calls[task.call];
+                    let call = &scene.calls.get(task.call);
                     let Some(kernel) = call.kernels.fragment.as_ref().filter(|_| !own.is_empty()) else { continue };
-                    tasks.note_draw(call.pipeline.name(), &call.label);
+                    tasks.tasks.note_draw(call.pipeline.name(), call.label);
                     let context = GeometryContext { call, target, view: task.view, step: segment.step };
                     // SAFETY: the caller guarantees that the call's memory is valid.
                     unsafe {

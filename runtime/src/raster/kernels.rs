@@ -32,14 +32,15 @@ pub(crate) fn record_of<T>(items: &mut Vec<T>) -> Result<Buffer, OutOfMemory> {
 pub(crate) struct KernelRunner<'a> {
     pub frame: &'a mut Frame,
     pub program: &'a Program,
-    pub call: &'a DrawCall,
+    pub call: &'a DrawCall<'a>,
 }
 
 impl KernelRunner<'_> {
     /// # Safety
     /// The call's memory and the buffers in `records` must be valid, and the last of them null.
     pub unsafe fn run(&mut self, workgroups: u32, records: &[Buffer]) -> Result<(), OutOfMemory> {
-        let mut runner = self.frame.prepare(self.program, &self.call.header)?;
+        let mut runner = self.frame.prepare(self.program, self.call.blank_header)?;
+        runner.bind(self.call.tables, self.call.push_constants);
         runner.set_table(RUNTIME_TABLE, table_of(records));
         // SAFETY: the caller vouches for the call's tables and for `records`.
         (0..workgroups).for_each(|workgroup| unsafe { runner.run([workgroup, 0, 0]) });

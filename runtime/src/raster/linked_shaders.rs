@@ -2,13 +2,14 @@
 
 use super::state::{CaptureLayout, TASK_PRIMITIVES};
 use super::{DrawState, LineMode, Topology};
-use crate::memory::tables::AddressMap;
+use crate::memory::tables::{AddressMap, empty_table};
 use crate::shader::variant_cache::VariantCache;
-use crate::{Compiler, OutOfMemory, PipelineName, Program};
+use crate::{Compiler, OutOfMemory, PipelineName, Program, Workers};
 use smallvec::SmallVec;
 use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tachylite::PreparedShader;
 use tachylite::graphics::{
     Attribute, Formats, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, control_kernel,
@@ -20,7 +21,7 @@ use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 /// Limits a task's input primitives, so that a geometry shader can emit only about this many vertices for them.
 const TASK_EMITTED_VERTICES: u32 = 1 << 14;
 
-/// Linked shaders. Kernels are compiled at the first draw that needs them.
+/// A set of graphics shaders with the interfaces between them laid out, and their stage kernels.
 pub struct LinkedShaders {
     vertex: VertexStage<Attributes>,
     tessellation: Option<TessellationStages>,
@@ -34,6 +35,8 @@ pub struct LinkedShaders {
     /// The limit on a geometry task's primitives. A single patch may exceed it.
     pub(super) task_primitives: u32,
     compiler: Compiler,
+    /// Whether any kernels have been asked for.
+    is_used: AtomicBool,
 }
 
 /// The state that is compiled into a vertex kernel. Collecting it for a draw does not allocate.
@@ -153,6 +156,7 @@ impl LinkedShaders {
             captures,
             task_primitives,
             compiler,
+            is_used: false.into(),
         })
     }
 
@@ -217,6 +221,61 @@ impl LinkedShaders {
         kernels.get(state, &addresses.static_state(prepared), compile).cloned()
     }
 
+    /// The stages that have a kernel when drawn with `state`, the last first: it tends to take longest to compile.
+    pub(super) fn stages(&self, state: &DrawState) -> impl Iterator<Item = ir::Stage> + use<> {
+        let stages = [
+            (ir::Stage::Fragment, !state.discards),
+            (ir::Stage::Geometry, self.geometry.is_some()),
+            (ir::Stage::TessellationEvaluation, self.tessellation.is_some()),
+            (ir::Stage::TessellationControl, self.tessellation.is_some()),
+            (ir::Stage::Vertex, true),
+        ];
+        stages.into_iter().filter_map(|(stage, is_present)| is_present.then_some(stage))
+    }
+
+    /// Gives true at the first call only. A draw that gets true will have to compile every stage.
+    #[inline]
+    pub(super) fn mark_used(&self) -> bool {
+        !self.is_used.load(Relaxed) && !self.is_used.swap(true, Relaxed)
+    }
+
+    /// Compiles the kernels for draws with `state` and `formats`, side by side. It does nothing if any shader uses
+    /// images, since a kernel then depends on the descriptors too.
+    pub fn compile_ahead(
+        &self,
+        workers: &Arc<Workers>,
+        state: &DrawState,
+        formats: &Formats,
+    ) -> Result<(), OutOfMemory> {
+        let tessellation = self.tessellation.iter().flat_map(|it| [&it.control, &it.evaluation.shader]);
+        let others = self.geometry.iter().map(|(stage, _)| &stage.shader).chain(&self.fragment);
+        if tessellation.chain(others).chain([&self.vertex.shader]).any(|shader| shader.uses_images()) {
+            return Ok(());
+        }
+        self.mark_used();
+        let tables = [empty_table(); _];
+        // SAFETY: empty tables are valid.
+        let compile = |stage| self.compile(stage, unsafe { AddressMap::new(&tables) }, state, formats);
+        workers.map("compile", self.stages(state), compile)?.into_iter().collect()
+    }
+
+    /// Compiles the kernel of one of [`Self::stages`], for [`Self::kernels`] to find.
+    pub(super) fn compile(
+        &self,
+        stage: ir::Stage,
+        addresses: AddressMap,
+        state: &DrawState,
+        formats: &Formats,
+    ) -> Result<(), OutOfMemory> {
+        match stage {
+            ir::Stage::Vertex => self.vertex_program(addresses, state).map(drop),
+            ir::Stage::TessellationControl => self.control_program(addresses, state).map(drop),
+            ir::Stage::TessellationEvaluation => self.evaluation_program(addresses).map(drop),
+            ir::Stage::Geometry => self.geometry_program(addresses).map(drop),
+            _ => self.fragment_program(addresses, state, formats).map(drop),
+        }
+    }
+
     /// The kernels for a draw. Each stage's key holds only the part of the state that is compiled into that stage, so
     /// a change of blending, say, compiles no new vertex kernel.
     pub(super) fn kernels(
@@ -225,24 +284,39 @@ impl LinkedShaders {
         state: &DrawState,
         formats: &Formats,
     ) -> Result<CallKernels, OutOfMemory> {
+        Ok(CallKernels {
+            vertex: self.vertex_program(addresses, state)?,
+            control: self.control_program(addresses, state)?,
+            evaluation: self.evaluation_program(addresses)?,
+            geometry: self.geometry_program(addresses)?,
+            fragment: (!state.discards).then(|| self.fragment_program(addresses, state, formats)).transpose()?,
+        })
+    }
+
+    fn vertex_program(&self, addresses: AddressMap, state: &DrawState) -> Result<Arc<Program>, OutOfMemory> {
         let attributes: Attributes = state.sources.iter().map(|source| source.attribute).collect();
         let VertexStage { shader, outputs, kernels } = &self.vertex;
-        let make = |shader: &Shader| vertex_kernel(shader, outputs, &attributes);
-        let vertex = self.kernel((shader, kernels), addresses, &attributes, make)?;
-        let mut all = CallKernels { vertex, control: None, evaluation: None, geometry: None, fragment: None };
-        if let Some(TessellationStages { link, control, control_kernels, evaluation }) = &self.tessellation {
-            let vertices = state.topology.vertices();
-            let make = |shader: &Shader| control_kernel(shader, link, vertices);
-            all.control = Some(self.kernel((control, control_kernels), addresses, &vertices, make)?);
-            let make = |shader: &Shader| evaluation_kernel(shader, link, &evaluation.outputs);
-            all.evaluation = Some(self.kernel((&evaluation.shader, &evaluation.kernels), addresses, &(), make)?);
-        }
-        if let Some((VertexStage { shader, outputs, kernels }, emission)) = &self.geometry {
-            let make = |shader: &Shader| geometry_kernel(shader, emission, outputs);
-            all.geometry = Some(self.kernel((shader, kernels), addresses, &(), make)?);
-        }
-        all.fragment = (!state.discards).then(|| self.fragment_program(addresses, state, formats)).transpose()?;
-        Ok(all)
+        self.kernel((shader, kernels), addresses, &attributes, |shader| vertex_kernel(shader, outputs, &attributes))
+    }
+
+    fn control_program(&self, addresses: AddressMap, state: &DrawState) -> Result<Option<Arc<Program>>, OutOfMemory> {
+        let Some(TessellationStages { link, control, control_kernels, .. }) = &self.tessellation else {
+            return Ok(None);
+        };
+        let vertices = state.topology.vertices();
+        let make = |shader: &Shader| control_kernel(shader, link, vertices);
+        self.kernel((control, control_kernels), addresses, &vertices, make).map(Some)
+    }
+
+    fn evaluation_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+        let Some(TessellationStages { link, evaluation, .. }) = &self.tessellation else { return Ok(None) };
+        let make = |shader: &Shader| evaluation_kernel(shader, link, &evaluation.outputs);
+        self.kernel((&evaluation.shader, &evaluation.kernels), addresses, &(), make).map(Some)
+    }
+
+    fn geometry_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+        let Some((VertexStage { shader, outputs, kernels }, emission)) = &self.geometry else { return Ok(None) };
+        self.kernel((shader, kernels), addresses, &(), |shader| geometry_kernel(shader, emission, outputs)).map(Some)
     }
 
     fn fragment_program(

@@ -8,6 +8,7 @@
 //! [`tachylite::graphics`].
 
 mod binning;
+mod draw_list;
 mod flush;
 mod geometry;
 mod kernels;

@@ -1,16 +1,15 @@
 //! The rasteriser's entry point: collects a render pass's commands into scenes, and starts each when it is full.
 
-use super::flush::Flush;
+use super::draw_list::NewDraw;
+use super::flush::{Flush, SceneOrder};
 use super::geometry::feedback::FeedbackBuffers;
 use super::geometry::tessellation::{PatchBatch, Patches, TASK_PATCHES};
-use super::scene::{ClearRect, DrawCall, PatchSlice, PrimitiveRun, Scene, SceneStep};
+use super::scene::{ClearRect, PatchSlice, PrimitiveRun, Scene, SceneStep};
 use super::tiles::resolve::{Resolves, TileResolver};
 use super::workspace::{Pools, Workspace};
 use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, RenderTarget, Statistics};
 use crate::fallible::{TryGrow, headroom};
 use crate::tasks::graph::Plan;
-use crate::tasks::job::JobId;
-use crate::tasks::trace::DebugLabel;
 use crate::{Compiler, Dispatcher, OutOfMemory};
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,8 +29,7 @@ pub struct Renderer {
     /// `Some` while transform feedback is active.
     feedback: Option<FeedbackBuffers>,
     pools: Arc<Pools>,
-    /// The last job of the scene before last, and of the last scene.
-    last_jobs: [JobId; 2],
+    order: SceneOrder,
     statistics: Statistics,
     resolver: TileResolver,
 }
@@ -47,7 +45,7 @@ impl Renderer {
             patches: Patches::default(),
             feedback: None,
             pools: Arc::default(),
-            last_jobs: Default::default(),
+            order: SceneOrder::new(),
             statistics: Statistics::default(),
             resolver: TileResolver::new(compiler),
         }
@@ -61,6 +59,7 @@ impl Renderer {
     pub unsafe fn begin(&mut self, mut target: RenderTarget) {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
+        self.order.begin_pass();
         (self.formats, self.target, self.feedback) = (target.formats(), target, None);
     }
 
@@ -115,19 +114,8 @@ impl Renderer {
         else {
             return Ok(());
         };
-        // SAFETY: the caller guarantees that the tables are valid.
-        let kernels = pipeline.kernels(unsafe { dispatcher.addresses() }, state, &self.formats)?;
-        let is_captured = self.feedback.is_some();
-        self.scene.calls.try_push(DrawCall {
-            header: *dispatcher.header(),
-            pipeline: pipeline.clone(),
-            state: state.clone(),
-            draw,
-            kernels,
-            topology,
-            is_captured,
-            label: DebugLabel::current(),
-        })?;
+        let new = NewDraw { pipeline, state, draw: &draw, topology, is_captured: self.feedback.is_some() };
+        self.scene.calls.push(new, dispatcher, &self.formats)?;
         self.batch.clear();
         let max_run = match (pipeline.tessellation(), pipeline.emission()) {
             (Some(_), _) => TASK_PATCHES,
@@ -152,13 +140,13 @@ impl Renderer {
                     if let Some(link) = pipeline.tessellation() {
                         self.batch.add(view, run)?;
                         if self.batch.is_full(link.patch_words()) {
-                            self.run_batch(dispatcher)?;
+                            self.run_batch(dispatcher, new)?;
                         }
                     } else {
                         if self.scene.is_full() {
-                            self.flush_within_call(dispatcher)?;
+                            self.flush_within_call(dispatcher, new)?;
                         }
-                        self.scene.add_run(view, run)?;
+                        self.scene.add_run(pipeline, view, run)?;
                     }
                 }
                 self.statistics.vertices += u64::from(end - strip);
@@ -170,20 +158,30 @@ impl Renderer {
             }
         }
         if self.batch.patches != 0 {
-            self.run_batch(dispatcher)?;
+            self.run_batch(dispatcher, new)?;
         }
         if self.scene.is_full() { self.flush(dispatcher) } else { Ok(()) }
     }
 
     /// Runs the tessellation control stage on the pending batch, and adds its patches to the scene.
-    fn run_batch(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
+    fn run_batch(&mut self, dispatcher: &mut Dispatcher, new: NewDraw) -> Result<(), OutOfMemory> {
         if self.patches.is_full() && !self.scene.slices.is_empty() {
-            self.flush_within_call(dispatcher)?;
+            self.flush_within_call(dispatcher, new)?;
         }
         if self.scene.slices.is_empty() {
             self.patches.clear();
         }
-        let (call, batch) = (self.scene.calls.last().expect("a call is under way"), &self.batch);
+        let calls = &mut self.scene.calls;
+        // SAFETY: the caller of `draw` keeps the tables valid.
+        let compile = |index| unsafe { calls.compile(index) };
+        dispatcher
+            .graph
+            .map(Plan::new(&"compile"), 0..calls.new_kernels(), compile)?
+            .into_iter()
+            .try_for_each(|it| it)?;
+        calls.forget_new_kernels();
+        // SAFETY: as above.
+        let (call, batch) = (&unsafe { calls.resolve(calls.len() - 1) }?, &self.batch);
         let (program, link) =
             call.kernels.control.as_deref().zip(call.pipeline.tessellation()).expect("the call tessellates");
         let (mut patch, mut word, patch_words) =
@@ -195,7 +193,7 @@ impl Renderer {
             let frame = scratch.get()?;
             pools.with_workspace(|Workspace { geometry, statistics, .. }| {
                 while let Some(index) = tasks.claim_one() {
-                    tasks.note_draw(call.pipeline.name(), &call.label);
+                    tasks.note_draw(call.pipeline.name(), call.label);
                     let (task, output) = (&batch.tasks[index], &mut outputs[index].lock());
                     let runs = &batch.runs[task.runs.clone()];
                     // SAFETY: the caller of `draw` keeps the call's memory valid.
@@ -209,16 +207,20 @@ impl Renderer {
 
         // Splitting a patch evaluates some of its points twice. That is worth it only to bound a geometry shader's
         // output.
-        let max_slice = if call.pipeline.emission().is_some() { call.pipeline.task_primitives } else { u32::MAX };
+        let max_slice = if new.pipeline.emission().is_some() { new.pipeline.task_primitives } else { u32::MAX };
         for task in 0..self.batch.tasks.len() {
             for _ in 0..self.batch.tasks[task].patches {
                 let count = self.patches.patches[patch as usize].primitives;
                 for first in (0..count).step_by(max_slice as usize) {
                     if self.scene.is_full() {
-                        self.flush_within_call(dispatcher)?;
+                        self.flush_within_call(dispatcher, new)?;
                     }
                     let primitives = first..count.min(first.saturating_add(max_slice));
-                    self.scene.add_slice(self.batch.tasks[task].view, PatchSlice { patch, word, primitives })?;
+                    self.scene.add_slice(
+                        new.pipeline,
+                        self.batch.tasks[task].view,
+                        PatchSlice { patch, word, primitives },
+                    )?;
                 }
                 (patch, word) = (patch + 1, word + patch_words as u32);
             }
@@ -228,11 +230,9 @@ impl Renderer {
     }
 
     /// Flushes in the middle of a draw, whose call carries over to the next scene.
-    fn flush_within_call(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        let call = self.scene.calls.last().cloned();
+    fn flush_within_call(&mut self, dispatcher: &mut Dispatcher, new: NewDraw) -> Result<(), OutOfMemory> {
         self.flush(dispatcher)?;
-        self.scene.calls.extend(call);
-        Ok(())
+        self.scene.calls.push(new, dispatcher, &self.formats)
     }
 
     /// Starts all the clears and draws so far.
@@ -243,6 +243,7 @@ impl Renderer {
     /// Waits for all that has been flushed.
     pub fn finish(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
         let result = dispatcher.finish();
+        self.order.clear();
         self.statistics += std::mem::take(&mut self.pools.statistics.lock());
         result
     }
@@ -253,18 +254,17 @@ impl Renderer {
         resolves: Resolves,
         discarded: u32,
     ) -> Result<(), OutOfMemory> {
-        let Self { scene, patches, target, pools, feedback, statistics, last_jobs: [older, last], .. } = self;
+        let Self { scene, patches, target, pools, feedback, statistics, order, .. } = self;
         if scene.steps.is_empty() {
             scene.clear();
             return Ok(());
         }
-        // Two scenes at a time keep the threads busy. More would only take memory.
-        dispatcher.graph.wait(*older).and(headroom()).inspect_err(|_| scene.clear())?;
+        order.wait_for_room(&mut dispatcher.graph).and(headroom()).inspect_err(|_| scene.clear())?;
         let (target, header) = (target.clone(), *dispatcher.header());
         let flush = Flush { scene: std::mem::take(scene), target, header, pools: pools.clone(), resolves, discarded };
         // SAFETY: the callers of `begin`, `draw` and `begin_feedback` keep the memory valid.
-        let job = unsafe { flush.start(&mut dispatcher.graph, *last, patches, feedback.as_mut(), statistics) }?;
-        (*older, *last, *scene) = (*last, job, pools.scenes.take().unwrap_or_default());
+        unsafe { flush.start(&mut dispatcher.graph, order, patches, feedback.as_mut(), statistics) }?;
+        *scene = pools.scenes.take().unwrap_or_default();
         Ok(())
     }
 

@@ -1,33 +1,17 @@
 //! A scene: the clears and draws that wait for a flush, with the draws divided into geometry tasks.
 
-use super::linked_shaders::CallKernels;
+pub(super) use super::draw_list::DrawCall;
+
+use super::draw_list::DrawList;
 use super::state::TASK_PRIMITIVES;
-use super::{Draw, DrawState, LinkedShaders, Rect, RenderTarget, Topology};
+use super::{LinkedShaders, Rect, RenderTarget};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
-use crate::tasks::trace::DebugLabel;
 use std::ops::Range;
-use std::sync::Arc;
-use tachylite::abi::Header;
 
 /// A scene is flushed at this many primitives, few enough that their vertices are still cached for the tiles.
 const MAX_PRIMITIVES: u32 = 1 << 16;
 const MAX_STEPS: usize = 1 << 12;
-
-/// A draw, with its pipeline, state, descriptor tables and push constants.
-#[derive(Clone)]
-pub(super) struct DrawCall {
-    pub header: Header,
-    pub pipeline: Arc<LinkedShaders>,
-    pub state: Arc<DrawState>,
-    pub draw: Draw,
-    pub kernels: CallKernels,
-    /// The topology that reaches the rasteriser.
-    pub topology: Topology,
-    /// Whether transform feedback is active.
-    pub is_captured: bool,
-    pub label: DebugLabel,
-}
 
 /// Consecutive primitives of one strip of one instance. Without primitive restart, the whole draw is one strip.
 #[derive(Clone)]
@@ -64,7 +48,7 @@ pub(super) struct GeometryTask {
 /// What stays the same throughout a task.
 #[derive(Clone, Copy)]
 pub(super) struct GeometryContext<'a> {
-    pub call: &'a DrawCall,
+    pub call: &'a DrawCall<'a>,
     pub target: &'a RenderTarget,
     pub view: u32,
     /// The task's index among the scene's steps.
@@ -87,7 +71,7 @@ pub(super) enum SceneStep {
 
 #[derive(Default)]
 pub(super) struct Scene {
-    pub calls: Vec<DrawCall>,
+    pub calls: DrawList,
     pub runs: Vec<PrimitiveRun>,
     pub slices: Vec<PatchSlice>,
     /// In the order of the commands.
@@ -105,25 +89,25 @@ impl Scene {
         self.primitives >= MAX_PRIMITIVES || self.steps.len().max(self.calls.len()) >= MAX_STEPS
     }
 
-    /// Adds a run of the last call.
-    pub fn add_run(&mut self, view: u32, run: PrimitiveRun) -> Result<(), OutOfMemory> {
-        self.add_part(view, self.runs.len(), run.primitives.len() as u32)?;
+    /// Adds a run of the last call, whose shaders are `pipeline`.
+    #[inline]
+    pub fn add_run(&mut self, pipeline: &LinkedShaders, view: u32, run: PrimitiveRun) -> Result<(), OutOfMemory> {
+        self.add_part(pipeline, view, self.runs.len(), run.primitives.len() as u32)?;
         self.runs.try_push(run)
     }
 
-    /// Adds a patch slice of the last call.
-    pub fn add_slice(&mut self, view: u32, slice: PatchSlice) -> Result<(), OutOfMemory> {
-        self.add_part(view, self.slices.len(), slice.primitives.len() as u32)?;
+    /// Adds a patch slice of the last call, whose shaders are `pipeline`.
+    pub fn add_slice(&mut self, pipeline: &LinkedShaders, view: u32, slice: PatchSlice) -> Result<(), OutOfMemory> {
+        self.add_part(pipeline, view, self.slices.len(), slice.primitives.len() as u32)?;
         self.slices.try_push(slice)
     }
 
-    fn add_part(&mut self, view: u32, at: usize, count: u32) -> Result<(), OutOfMemory> {
-        let call = self.calls.len() - 1;
-        let pipeline = &self.calls[call].pipeline;
-        let max = pipeline.task_primitives;
+    #[inline]
+    fn add_part(&mut self, pipeline: &LinkedShaders, view: u32, at: usize, count: u32) -> Result<(), OutOfMemory> {
+        let (call, max) = (self.calls.len() - 1, pipeline.task_primitives);
         self.amplifies |= pipeline.tessellation().is_some() || pipeline.emission().is_some();
         self.primitives += count;
-        self.load += count * (TASK_PRIMITIVES / max);
+        self.load += if max == TASK_PRIMITIVES { count } else { count * (TASK_PRIMITIVES / max) };
         match self.steps.last_mut() {
             Some(SceneStep::Geometry(task))
                 if (task.call, task.view) == (call, view) && task.primitives + count <= max =>

@@ -216,6 +216,15 @@ impl Runner<'_> {
         unsafe { (*self.memory.cast::<abi::Header>()).tables[index as usize] = table };
     }
 
+    /// Replaces the first of the header's tables and push constants.
+    #[inline]
+    pub fn bind(&mut self, tables: &[abi::Table], push_constants: &[u8]) {
+        // SAFETY: `prepare` wrote a header here, and no shader is running in the frame.
+        let header = unsafe { &mut *self.memory.cast::<abi::Header>() };
+        header.tables[..tables.len()].copy_from_slice(tables);
+        header.push_constants[..push_constants.len()].copy_from_slice(push_constants);
+    }
+
     /// Runs a ray tracing shader on a batch of `invocations`.
     ///
     /// # Safety

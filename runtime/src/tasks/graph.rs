@@ -1,7 +1,7 @@
 //! A task graph: the jobs that one thread has started, and the order among them.
 
 use super::cancellation::Cancellation;
-use super::job::{Cursor, Failure, Job, JobId, Status, Tasks, Work};
+use super::job::{Cursor, Failure, Job, JobId, Predecessors, Status, Tasks, Work};
 use super::scratch::Scratch;
 use super::trace::{self, JobTrace};
 use super::workers::Workers;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 /// Work that is expected to take less than this is not worth moving to other cores.
 pub(crate) const SHARE_NANOS: u64 = 10_000;
 /// With this many jobs unfinished, adding another first waits for the oldest.
-const MAX_PENDING_JOBS: usize = 32;
+const MAX_PENDING_JOBS: usize = 64;
 /// A trace that is taken on one thread has its loops cut as for this many, to show how far they could be shared.
 const TRACED_THREADS: usize = 32;
 
@@ -27,6 +27,8 @@ pub(crate) struct Plan<'a> {
     pub name: &'a dyn Display,
     /// The jobs of the same graph that must end before it starts.
     pub after: [JobId; 2],
+    /// A job of the same graph that must end before it starts, as must all that were started before that one.
+    pub after_all: JobId,
     /// With fewer items than this and nothing to wait for, it runs at once on the calling thread.
     pub min_shared_items: u64,
     /// The expected time of an item, if a task may have several. Otherwise each item is a task.
@@ -36,7 +38,12 @@ pub(crate) struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// For items that are each worth waking a thread for.
     pub fn new(name: &'a dyn Display) -> Self {
-        Self { name, after: Default::default(), min_shared_items: 2, item_nanos: None }
+        Self { name, after: Default::default(), after_all: JobId::default(), min_shared_items: 2, item_nanos: None }
+    }
+
+    /// For a job that the calling thread should not stop for, however few its items.
+    pub fn in_background(name: &'a dyn Display) -> Self {
+        Self { min_shared_items: 0, ..Self::new(name) }
     }
 
     /// For items that each take about `nanos`.
@@ -55,6 +62,8 @@ impl<'a> Plan<'a> {
 pub(crate) struct TaskGraph {
     workers: Arc<Workers>,
     status: Arc<Status>,
+    /// Whether its thread, while it waits, also works for the other graphs of its family.
+    helps_family: bool,
     /// The jobs that have not been waited for, oldest first. One that is known to have ended is dropped early.
     pending: VecDeque<(JobId, Option<Arc<Job>>)>,
     /// The working memory of the graph's own thread.
@@ -63,12 +72,32 @@ pub(crate) struct TaskGraph {
 
 impl TaskGraph {
     pub fn new(workers: Arc<Workers>, cancellation: Cancellation) -> Self {
-        let status = Arc::new(Status::new(cancellation));
-        Self { workers, status, pending: VecDeque::new(), scratch: Scratch::default() }
+        Self::in_family(workers, cancellation, trace::new_node(), true)
+    }
+
+    fn in_family(workers: Arc<Workers>, cancellation: Cancellation, family: u64, helps_family: bool) -> Self {
+        let status = Arc::new(Status::new(cancellation, family));
+        Self { workers, status, helps_family, pending: VecDeque::new(), scratch: Scratch::default() }
+    }
+
+    /// Another graph for the same thread, which is waited for separately.
+    pub fn sibling(&self) -> Self {
+        Self::in_family(self.workers.clone(), self.cancellation().clone(), self.status.family, self.helps_family)
+    }
+
+    /// Makes graphs for the parts of one piece of this graph's work. Their threads keep to that work.
+    fn child_maker(&self) -> impl Fn() -> Self + Send + Sync + use<> {
+        let (workers, status) = (self.workers.clone(), self.status.clone());
+        move || Self::in_family(workers.clone(), status.cancellation.clone(), status.family, false)
     }
 
     pub fn threads(&self) -> usize {
         self.workers.threads()
+    }
+
+    /// The number of threads that work should be divided for.
+    pub fn planned_threads(&self) -> usize {
+        if trace::is_on() && self.threads() == 1 { TRACED_THREADS } else { self.threads() }
     }
 
     pub fn cancellation(&self) -> &Cancellation {
@@ -89,7 +118,8 @@ impl TaskGraph {
         if self.pending.len() >= MAX_PENDING_JOBS {
             self.wait(self.pending[0].0)?;
         }
-        let is_ready = !self.pending.iter().any(|(id, _)| plan.after.contains(id));
+        let after = Predecessors { jobs: plan.after, all_until: plan.after_all };
+        let is_ready = !self.pending.iter().any(|&(id, _)| after.contains(id));
         let is_small = is_ready && Some(items()).is_some_and(|it| it.end - it.start < plan.min_shared_items);
         if is_small || headroom().is_err() {
             if !is_ready {
@@ -104,24 +134,51 @@ impl TaskGraph {
         let work = unsafe { std::mem::transmute::<Box<dyn Work + 'a>, Box<dyn Work>>(work) };
 
         let (id, starter) = (JobId(trace::new_node()), trace::suspend());
-        let after = plan.after.iter().map(|id| id.0).chain(starter);
-        let threads = if trace::is_on() && self.threads() == 1 { TRACED_THREADS } else { self.threads() };
+        let nodes = self.pending.iter().filter(|&&(id, _)| after.contains(id)).map(|(id, _)| id.0).chain(starter);
         let job = Arc::new(Job {
             id,
             status: self.status.clone(),
-            cursor: Cursor::new(threads, plan.item_nanos),
-            trace: JobTrace::shared(plan.name, id.0, after),
+            cursor: Cursor::new(self.planned_threads(), plan.item_nanos),
+            trace: JobTrace::shared(plan.name, id.0, nodes),
             work,
         });
-        self.workers.offer(&job, plan.after);
+        self.workers.offer(&job, after);
         // With no workers, putting the job off would only let its inputs leave the cache.
         let is_done_now = self.threads() == 1;
         if is_done_now {
-            self.workers.work_until_ended(&self.status, id, &mut self.scratch);
+            self.workers.work_until_ended(&self.status, id, false, &mut self.scratch);
         }
         self.pending.push_back((id, (!is_done_now).then_some(job)));
         trace::resume([]);
         Ok(id)
+    }
+
+    /// Starts a job of one task, which gets a graph of its own for the jobs that it starts, and gives that back.
+    ///
+    /// # Safety
+    /// As for [`Self::start`].
+    pub unsafe fn spawn(
+        &mut self,
+        name: &dyn Display,
+        work: impl Fn(Self) -> (Self, Result<(), OutOfMemory>) + Send + Sync,
+    ) -> Result<(), OutOfMemory> {
+        let new_child = self.child_maker();
+        let task = move |scratch: &mut Scratch, tasks: &mut Tasks| {
+            headroom()?;
+            if tasks.claim().is_none() {
+                return Ok(());
+            }
+            let mut child = new_child();
+            std::mem::swap(scratch, &mut child.scratch);
+            tasks.run_in_parts(|| {
+                let (mut child, result) = work(child);
+                let finished = child.finish();
+                std::mem::swap(scratch, &mut child.scratch);
+                result.and(finished)
+            })
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.start(Plan::in_background(name), || 0..1, task) }.map(drop)
     }
 
     fn run_alone(&mut self, plan: Plan, work: &dyn Work) -> Result<(), OutOfMemory> {
@@ -153,7 +210,7 @@ impl TaskGraph {
         let count = self.pending.partition_point(|(id, _)| *id <= last);
         if count != 0 {
             trace::suspend();
-            self.workers.work_until_ended(&self.status, last, &mut self.scratch);
+            self.workers.work_until_ended(&self.status, last, self.helps_family, &mut self.scratch);
             trace::resume(self.pending.iter().take(count).map(|(id, _)| id.0));
             self.pending.drain(..count);
         }
@@ -180,7 +237,7 @@ impl TaskGraph {
             let _mode = crate::FloatMode::enter();
             return run(0..total);
         }
-        let result = Self::new(self.workers.clone(), cancellation.clone()).run(plan, total, |_, tasks| {
+        let result = self.child_maker()().run(plan, total, |_, tasks| {
             std::iter::from_fn(|| tasks.claim()).for_each(run);
             Ok(())
         });
@@ -222,6 +279,31 @@ impl Workers {
     ) -> Result<Vec<U>, OutOfMemory> {
         headroom()?;
         TaskGraph::new(self.clone(), Cancellation::default()).map(Plan::new(&name), items, work)
+    }
+}
+
+/// Runs closures on the workers, one after another, while the thread that adds them goes on. Dropping it waits for them.
+pub struct JobChain {
+    graph: TaskGraph,
+    last: JobId,
+}
+
+impl JobChain {
+    /// A chain that skips its closures once it is cancelled.
+    pub fn new(workers: Arc<Workers>, cancellation: Cancellation) -> Self {
+        Self { graph: TaskGraph::new(workers, cancellation), last: JobId::default() }
+    }
+
+    /// Adds `work`, which a trace shows as `name`. If that panics, later closures are skipped.
+    pub fn push(&mut self, name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), OutOfMemory> {
+        let (plan, work) = (Plan { after_all: self.last, ..Plan::in_background(&name) }, Mutex::new(Some(work)));
+        let task = move |_: &mut Scratch, tasks: &mut Tasks| {
+            tasks.claim().and_then(|_| work.lock().take()).into_iter().for_each(|work| work());
+            Ok(())
+        };
+        // SAFETY: the job borrows nothing.
+        self.last = self.last.max(unsafe { self.graph.start(plan, || 0..1, task) }?);
+        Ok(())
     }
 }
 

@@ -3,10 +3,11 @@
 use super::cancellation::Cancellation;
 use super::label::PipelineName;
 use super::scratch::Scratch;
-use super::trace::{DebugLabel, JobTrace, TaskTimes};
+use super::trace::{self, DebugLabel, JobTrace, TaskTimes};
 use crate::{FloatMode, OutOfMemory};
 use parking_lot::Mutex;
 use std::any::Any;
+use std::hash::Hash;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -44,6 +45,20 @@ where
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct JobId(pub(super) u64);
 
+/// The jobs of the same graph that must end before a job starts.
+#[derive(Clone, Copy)]
+pub(super) struct Predecessors {
+    pub jobs: [JobId; 2],
+    /// This job, and all that were started before it.
+    pub all_until: JobId,
+}
+
+impl Predecessors {
+    pub fn contains(&self, id: JobId) -> bool {
+        id <= self.all_until || self.jobs.contains(&id)
+    }
+}
+
 /// A job that other threads may join.
 pub(super) struct Job {
     pub id: JobId,
@@ -80,13 +95,15 @@ pub(super) enum Failure {
 /// What the jobs of one graph share: the reasons to start no more tasks.
 pub(super) struct Status {
     pub cancellation: Cancellation,
+    /// Identifies the graphs that work for one thread: those that it owns, and those that their tasks make.
+    pub family: u64,
     has_failed: AtomicBool,
     failure: Mutex<Option<Failure>>,
 }
 
 impl Status {
-    pub fn new(cancellation: Cancellation) -> Self {
-        Self { cancellation, has_failed: false.into(), failure: None.into() }
+    pub fn new(cancellation: Cancellation, family: u64) -> Self {
+        Self { cancellation, family, has_failed: false.into(), failure: None.into() }
     }
 
     pub fn fail(&self, failure: Failure) {
@@ -219,6 +236,19 @@ impl<'a> Tasks<'a> {
         if let Some(times) = &mut self.times {
             times.note_draw(pipeline, label);
         }
+    }
+
+    /// Tells the trace, if there is one, that the current task follows the earlier tasks with the same `key`.
+    #[inline]
+    pub fn note_chain(&mut self, key: impl Hash) {
+        if let Some(times) = &mut self.times {
+            times.note_chain(key);
+        }
+    }
+
+    /// Does a job's only task, which starts jobs of its own. A trace shows its parts, as it does a queue's.
+    pub(super) fn run_in_parts<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        trace::in_parts(self.times.take(), work)
     }
 }
 

@@ -9,6 +9,7 @@ pub(crate) mod job;
 pub(crate) mod label;
 pub(crate) mod message_log;
 pub(crate) mod scratch;
+pub(crate) mod serial_queues;
 pub mod trace;
 pub(crate) mod watchdog;
 pub(crate) mod workers;

@@ -2,14 +2,17 @@
 //!
 //! The events also hold the graph of dependencies. A *node* is a shared job, or a *span*: a stretch of a queue's own
 //! work, between the points where it starts or waits for a job. Each task and span has its `node`, the nodes that it
-//! comes `after`, and the number of its `command_buffer`. With no trace, each function here costs one load.
+//! comes `after`, and the number of its `command_buffer`. A task with a `chain` also follows the earlier tasks with the
+//! same one. With no trace, each function here costs one load.
 
 use super::label::PipelineName;
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 use serde_json::{Value, json};
 use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::fs::File;
+use std::hash::{BuildHasher, Hash};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -184,6 +187,19 @@ pub fn command_buffer<T>(execute: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs `work`, the only task of a job, and records it as spans. The job's own node follows the last of them.
+pub(super) fn in_parts<T>(times: Option<TaskTimes>, work: impl FnOnce() -> T) -> T {
+    let Some(JobTrace { name, node: Some(node) }) = times.map(|times| times.job) else { return work() };
+    let inner = ThreadState { labels: node.labels.clone(), command_buffer: node.command_buffer, ..Default::default() };
+    let (outer, start) = (THREAD.replace(inner), Instant::now());
+    resume(node.after.iter().copied());
+    let result = work();
+    let (last_span, end) = (suspend(), Instant::now());
+    write_slice(name, [start, end], json!({}));
+    write_slice(name, [end; 2], Node::new(&THREAD.replace(outer), node.number, last_span).args());
+    result
+}
+
 /// Opens a debug label, under which the work that this thread starts will appear.
 pub fn begin_label(name: &Arc<str>) {
     change_thread(|thread| thread.labels.push(name.clone()));
@@ -246,7 +262,13 @@ impl JobTrace {
 pub(super) struct TaskTimes<'a> {
     job: &'a JobTrace,
     joined: Instant,
-    tasks: Vec<(Instant, Vec<(PipelineName, DebugLabel)>)>,
+    tasks: Vec<TaskNotes>,
+}
+
+struct TaskNotes {
+    start: Instant,
+    draws: Vec<(PipelineName, DebugLabel)>,
+    chain: Option<u64>,
 }
 
 impl<'a> TaskTimes<'a> {
@@ -255,11 +277,18 @@ impl<'a> TaskTimes<'a> {
     }
 
     pub fn start_task(&mut self) {
-        self.tasks.push((if self.tasks.is_empty() { self.joined } else { Instant::now() }, Vec::new()));
+        let start = if self.tasks.is_empty() { self.joined } else { Instant::now() };
+        self.tasks.push(TaskNotes { start, draws: Vec::new(), chain: None });
+    }
+
+    pub fn note_chain(&mut self, key: impl Hash) {
+        if let Some(task) = self.tasks.last_mut() {
+            task.chain = Some(FxBuildHasher.hash_one(key));
+        }
     }
 
     pub fn note_draw(&mut self, pipeline: &PipelineName, label: &DebugLabel) {
-        if let Some((_, draws)) = self.tasks.last_mut()
+        if let Some(TaskNotes { draws, .. }) = self.tasks.last_mut()
             && draws.len() < MAX_NOTED_DRAWS
             && !draws.iter().any(|known| known.0 == *pipeline && known.1 == *label)
         {
@@ -272,14 +301,18 @@ impl<'a> TaskTimes<'a> {
         if let Some(node) = node.as_ref().filter(|_| !self.tasks.is_empty()) {
             node.write_labels([self.joined, left]);
         }
-        let ends = self.tasks.iter().skip(1).map(|&(start, _)| start).chain([left]);
-        for ((start, draws), end) in self.tasks.iter().zip(ends) {
+        let ends = self.tasks.iter().skip(1).map(|task| task.start).chain([left]);
+        for (TaskNotes { start, draws, chain }, end) in self.tasks.iter().zip(ends) {
             let mut name = name.clone();
             for (index, (pipeline, DebugLabel(label))) in draws.iter().enumerate() {
                 name += &format!("{} {}", if index == 0 { ":" } else { "," }, pipeline.unique());
                 name.extend(label.iter().map(|label| format!(" in {label:?}")));
             }
-            write_slice(&name, [*start, end], node.as_ref().map_or(json!({}), Node::args));
+            let mut args = node.as_ref().map_or(json!({}), Node::args);
+            if let &Some(chain) = chain {
+                args["chain"] = format!("{chain:x}").into();
+            }
+            write_slice(&name, [*start, end], args);
         }
     }
 }

@@ -1,9 +1,10 @@
 //! The worker threads, and the list of jobs that they choose from.
 //!
-//! A thread that waits for a job also works on the jobs of its own graph. So no job needs a worker in order to finish,
-//! and a worker that is slow to wake delays nobody. The list is locked to join or leave a job, but not to claim a task.
+//! A thread that waits for a job also works on the jobs of its own graph, and then on the rest of that graph's family.
+//! So no job needs a worker in order to finish, and a worker that is slow to wake delays nobody. The list is locked to
+//! join or leave a job, but not to claim a task.
 
-use super::job::{Failure, Job, JobId, Recall, Status};
+use super::job::{Failure, Job, JobId, Predecessors, Recall, Status};
 use super::scratch::Scratch;
 use crate::os::spawn_thread;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -45,7 +46,7 @@ struct Board {
     list: Mutex<JobList>,
     /// For workers: a job has become ready.
     offered: Event,
-    /// For waiting threads: a job has ended, or has lost its last thread.
+    /// For waiting threads: a job has become ready, has ended, or has lost its last thread.
     progressed: Event,
     /// Goes up when threads should choose again: a job has become ready while another device has jobs, or while threads
     /// are running ahead in younger ones.
@@ -63,7 +64,7 @@ struct JobList {
 struct Entry {
     job: Arc<Job>,
     share: Arc<Share>,
-    after: [JobId; 2],
+    after: Predecessors,
     /// Whether the jobs that it follows have ended.
     is_ready: bool,
     /// The number of threads that are in the job.
@@ -109,25 +110,33 @@ impl Workers {
 
     /// Lists a job, which starts once those that it comes `after` have ended. The caller must keep `job` until
     /// [`Self::work_until_ended`] has returned for it, so that no worker is the last to drop it.
-    pub(super) fn offer(&self, job: &Arc<Job>, after: [JobId; 2]) {
+    pub(super) fn offer(&self, job: &Arc<Job>, after: Predecessors) {
         let (board, job, share) = (&self.pool.board, job.clone(), self.share.clone());
         let mut list = board.lock();
         list.entries.push(Entry { job, share, after, is_ready: false, threads: 0, is_short_of_memory: false });
         let wanted = board.start_ready_jobs(&mut list);
+        if wanted != 0 {
+            board.progressed.wake_all();
+        }
         drop(list);
         board.offered.wake(wanted.min(WAKE_FANOUT));
     }
 
-    /// Works on the jobs of a graph, oldest first, until those up to `last` have ended.
-    pub(super) fn work_until_ended(&self, graph: &Arc<Status>, last: JobId, scratch: &mut Scratch) {
+    /// Works on the jobs of a graph, oldest first, until those up to `last` have ended. If it `helps_family`, it works on
+    /// those of related graphs while it has none of its own.
+    pub(super) fn work_until_ended(&self, graph: &Arc<Status>, last: JobId, helps_family: bool, scratch: &mut Scratch) {
         let board = &*self.pool.board;
         let is_own = |entry: &Entry| Arc::ptr_eq(&entry.job.status, graph);
         let is_open = |entry: &Entry| entry.has_tasks() && (entry.threads == 0 || !entry.is_short_of_memory);
+        // A job that was stopped before any thread joined it is ended by joining it.
+        let is_abandoned = |entry: &Entry| entry.is_ready && entry.threads == 0;
+        let wants_help = |it: &Entry| {
+            helps_family && it.job.status.family == graph.family && it.has_tasks() && !it.is_short_of_memory
+        };
         let mut list = board.lock();
         while list.entries.iter().any(|entry| is_own(entry) && entry.job.id <= last) {
-            // A job that was stopped before any thread joined it is ended by joining it.
-            let is_abandoned = |entry: &Entry| entry.is_ready && entry.threads == 0;
-            list = match list.entries.iter().position(|it| is_own(it) && (is_abandoned(it) || is_open(it))) {
+            let own = list.entries.iter().position(|it| is_own(it) && (is_abandoned(it) || is_open(it)));
+            list = match own.or_else(|| list.entries.iter().position(wants_help)) {
                 Some(index) => board.take_part(list, index, scratch),
                 None => board.wait_for(&board.progressed, list),
             };
@@ -242,24 +251,32 @@ impl Board {
                 // The workers that the next jobs want are woken by this thread, when it chooses again.
                 self.start_ready_jobs(&mut list);
             }
-            self.progressed.count_one();
-            self.progressed.sleepers.notify_all();
+            self.progressed.wake_all();
         }
         list
     }
 
-    /// Opens the jobs that no longer wait for any other, and gives the number of workers that they could use.
+    /// Opens the jobs that no longer wait for any other, and gives the number of workers that they could use. A job that
+    /// turns out to have no items ends at once.
     fn start_ready_jobs(&self, list: &mut JobList) -> u64 {
-        let (mut wanted, mut is_overtaken) = (0, false);
-        for index in 0..list.entries.len() {
+        let (mut wanted, mut is_overtaken, mut index) = (0, false, 0);
+        while index < list.entries.len() {
             let (older, rest) = list.entries.split_at_mut(index);
             let (entry, younger) = rest.split_first_mut().expect("the index is in the list");
-            if !entry.is_ready && !older.iter().any(|it| entry.after.contains(&it.job.id)) {
+            let holds_up =
+                |it: &Entry| entry.after.contains(it.job.id) && Arc::ptr_eq(&it.job.status, &entry.job.status);
+            if !entry.is_ready && !older.iter().rev().any(holds_up) {
+                let items = entry.job.work.items();
+                if items.is_empty() {
+                    list.entries.remove(index);
+                    continue;
+                }
                 entry.is_ready = true;
-                entry.job.cursor.open(entry.job.work.items());
+                entry.job.cursor.open(items);
                 wanted += entry.job.tasks_left().min(entry.share.max_workers as u64);
                 is_overtaken |= entry.job.tasks_left() > 1 && younger.iter().any(|it| it.threads != 0);
             }
+            index += 1;
         }
         if wanted != 0 {
             self.offered.count_one();
@@ -295,6 +312,12 @@ struct Event {
 impl Event {
     fn count_one(&self) {
         self.count.fetch_add(1, Relaxed);
+    }
+
+    /// Counts the event, and wakes every sleeper.
+    fn wake_all(&self) {
+        self.count_one();
+        self.sleepers.notify_all();
     }
 
     /// Wakes up to `count` sleepers. It costs one load while there are none.

@@ -4,7 +4,7 @@
 //! Clipping makes no new vertices with attributes, only corners with barycentric weights in the original primitive.
 
 use super::setup::{Corner, PIXEL};
-use crate::raster::pipeline::VertexWords;
+use crate::raster::linked_shaders::VertexWords;
 use crate::raster::{DrawState, MAX_PIXELS, SUBPIXEL_BITS, Viewport};
 use fearless_simd::{f32x4, i32x4, prelude::*};
 use smallvec::SmallVec;

@@ -36,7 +36,7 @@ pub(crate) struct FeedbackCopy<'a> {
 pub(crate) fn plan<'a>(
     buffers: &mut FeedbackBuffers,
     bins: &'a [Bins],
-    call_of: impl Fn(u32) -> &'a DrawCall,
+    call_of: impl Fn(u32) -> DrawCall<'a>,
     statistics: &mut Statistics,
 ) -> Result<Vec<FeedbackCopy<'a>>, OutOfMemory> {
     let mut all = try_collect(bins.iter().flat_map(|bins| bins.captured.iter().map(move |it| (it, bins))))?;

@@ -23,7 +23,7 @@ pub(crate) const TASK_PATCHES: u32 = 256;
 const MAX_PATCHES: usize = 1 << 14;
 const MAX_WORDS: usize = 1 << 19;
 
-impl DrawCall {
+impl DrawCall<'_> {
     fn tessellation(&self) -> Option<(&Tessellation, Tessellator)> {
         self.pipeline.tessellation().map(|link| (link, Tessellator::new(link, self.state.domain_is_lower_left)))
     }

@@ -9,7 +9,7 @@ fn graph(threads: usize) -> TaskGraph {
 }
 
 fn plan() -> Plan<'static> {
-    Plan { min_shared_items: 0, ..Plan::new(&"test") }
+    Plan::in_background(&"test")
 }
 
 /// The work of a job that calls `task` with each item.
@@ -72,6 +72,46 @@ fn a_job_starts_after_those_that_it_follows() {
         }
         graph.finish().unwrap();
         assert!(left[1..].iter().all(|it| it.load(SeqCst) == 0));
+    }
+}
+
+#[test]
+fn jobs_that_follow_an_empty_one_need_no_waiting_thread() {
+    let (both, mut graph) = (Barrier::new(2), graph(2));
+    // SAFETY: the graph is dropped first.
+    unsafe {
+        let first = graph.start(plan(), || 0..1, each(|_| _ = both.wait())).unwrap();
+        let empty = graph.start(Plan { after_all: first, ..plan() }, || 0..0, each(|_| unreachable!())).unwrap();
+        graph.start(Plan { after_all: empty, ..plan() }, || 0..1, each(|_| _ = both.wait())).unwrap();
+    }
+    (0..2).for_each(|_| _ = both.wait());
+    assert_eq!(graph.finish(), Ok(()));
+}
+
+#[test]
+fn a_waiting_thread_joins_the_jobs_that_a_spawned_task_starts() {
+    let (both, met, mut graph) = (Barrier::new(2), AtomicU64::new(0), graph(2));
+    let work = |mut child: TaskGraph| {
+        both.wait();
+        let result = child.run(plan(), 2, each(|_| _ = met.fetch_add(both.wait().is_leader().into(), SeqCst)));
+        (child, result)
+    };
+    // SAFETY: the graph is dropped first.
+    unsafe { graph.spawn(&"test", work) }.unwrap();
+    both.wait();
+    assert_eq!((graph.finish(), met.load(SeqCst)), (Ok(()), 1));
+}
+
+#[test]
+fn a_chain_runs_its_closures_in_order() {
+    for threads in [1, 4] {
+        let (mut chain, order) = (JobChain::new(Workers::new(threads).into(), Cancellation::default()), Arc::default());
+        for number in 0..200 {
+            let order: Arc<Mutex<Vec<_>>> = Arc::clone(&order);
+            chain.push("test", move || order.lock().push(number)).unwrap();
+        }
+        drop(chain);
+        assert!(order.lock().iter().copied().eq(0..200));
     }
 }
 
