@@ -39,6 +39,15 @@ pub fn evaluate(op: Op, ty: Type, from: Type, [a, b, c]: [u64; 3]) -> u64 {
         Op::BitReverse => a.reverse_bits() >> (64 - width),
 
         Op::MultiplyHalves => (a * b) & 0xffff | ((a >> 16) * (b >> 16)) << 16,
+        Op::UmulhiHalves => ((a & 0xffff) * (b & 0xffff)) >> 16 | ((a >> 16) * (b >> 16)) & 0xffff_0000,
+        Op::SmaxHalves | Op::Sdot2 => {
+            let [[a_low, a_high], [b_low, b_high]] =
+                [a, b].map(|word| [0, 16].map(|at| i64::from((word >> at) as i16)));
+            (match op {
+                Op::Sdot2 => a_low * b_low + a_high * b_high,
+                _ => a_low.max(b_low) & 0xffff | a_high.max(b_high) << 16,
+            }) as u64
+        }
         Op::HighBytes => a >> 8 & 0x00ff_00ff,
         Op::Sdot4 | Op::Udot4 | Op::Sudot4 => {
             let byte = |word: u64, at: u32, is_signed| match (word >> (8 * at)) as u8 {

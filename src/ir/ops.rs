@@ -268,6 +268,12 @@ operations! {
         High high(a: Any) -> I32;
         /// Two packed 16-bit multiplications, each keeping the low 16 bits of its product.
         MultiplyHalves multiply_halves(a: I32, b: I32) -> I32;
+        /// Two packed unsigned 16-bit multiplications, each keeping the high 16 bits of its product.
+        UmulhiHalves umulhi_halves(a: I32, b: I32) -> I32;
+        /// Two packed signed 16-bit maxima.
+        SmaxHalves smax_halves(a: I32, b: I32) -> I32;
+        /// The dot product of two vectors of two signed 16-bit integers. The sum wraps.
+        Sdot2 sdot2(a: I32, b: I32) -> I32;
         /// Two packed 16-bit shifts right by eight.
         HighBytes high_bytes(a: I32) -> I32;
         /// The dot product of two vectors of four signed bytes.

@@ -7,6 +7,7 @@ mod select;
 mod vex;
 
 use super::{Code, compile_selected};
+use crate::ir::Op;
 use crate::target::{Architecture, CallingConvention, Registers, Target};
 use crate::wave::Wave;
 use assembler::{FRAME, SCRATCH, STACK, VECTOR_SCRATCH};
@@ -43,7 +44,7 @@ impl Target {
         },
         frame_register: FRAME,
         convention: SYSV64,
-        native_ops: &[],
+        native_ops: &[Op::UmulhiHalves, Op::SmaxHalves, Op::Sdot2],
         table_lengths: &[8, 16],
         division_cost: 8,
     };

@@ -199,6 +199,9 @@ impl Expr<'_> {
         le: Sle, Fle;
         unsigned_lt: Ult, Ult;
         multiply_halves: MultiplyHalves, MultiplyHalves;
+        umulhi_halves: UmulhiHalves, UmulhiHalves;
+        smax_halves: SmaxHalves, SmaxHalves;
+        sdot2: Sdot2, Sdot2;
     }
 
     pub fn ty(self) -> Type {

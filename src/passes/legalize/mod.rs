@@ -56,6 +56,9 @@ fn is_legal(function: &Function, value: Value, target: &Target) -> bool {
             | Op::BitReverse
             | Op::UtoF
             | Op::FtoU
+            | Op::UmulhiHalves
+            | Op::SmaxHalves
+            | Op::Sdot2
             | Op::Sdot4
             | Op::Udot4
             | Op::Sudot4) => target.native_ops.contains(&op),

@@ -80,8 +80,9 @@ fn check(op: Op, ty: Type, operands: &[Type], random: &mut Rng) {
     let constants = (0..12).map(|_| Some(sample(random, operands[operands.len() - 1]))).collect::<Vec<_>>();
     for (round, constant) in [None, None].into_iter().chain(constants).enumerate() {
         let Some(function) = function_of(op, ty, operands, constant) else { return };
-        let legal = legalize(&function, &Target::AVX2, [OptLevel::Fold, OptLevel::Simplify][round % 2]);
-        assert!(legal.values().all(|value| is_legal(&legal, value, &Target::AVX2)), "{function}became\n{legal}");
+        let target = Target { native_ops: &[], ..Target::AVX2 };
+        let legal = legalize(&function, &target, [OptLevel::Fold, OptLevel::Simplify][round % 2]);
+        assert!(legal.values().all(|value| is_legal(&legal, value, &target)), "{function}became\n{legal}");
         for _ in 0..if constant.is_some() { 8 } else { 200 } {
             let mut inputs = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&ty| sample(random, ty)));
             inputs[operands.len() - 1] = constant.unwrap_or(inputs[operands.len() - 1]);

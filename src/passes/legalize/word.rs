@@ -16,6 +16,7 @@ pub(super) fn arithmetic(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
         (Op::Ctz, _) => trailing_zeros(b, x),
         (Op::BitReverse, _) => reverse(b, x),
         (Op::Sdot4 | Op::Udot4 | Op::Sudot4, _) => dot_product(b, [(x, op != Op::Udot4), (y, op == Op::Sdot4)]),
+        (Op::UmulhiHalves | Op::SmaxHalves | Op::Sdot2, _) => on_halves(b, op, x, y),
         (Op::Not, _) => b.not(x),
         _ => b.apply(op, &[x, y]),
     }
@@ -42,6 +43,19 @@ fn dot_product(b: &mut Builder, factors: [(Value, bool); 2]) -> Value {
         });
         let product = b.imul(x, y);
         b.iadd(sum, product)
+    })
+}
+
+/// An operation on the 16-bit halves of two words.
+fn on_halves(b: &mut Builder, op: Op, x: Value, y: Value) -> Value {
+    b.expr([x, y], |words| {
+        let extend = if op == Op::UmulhiHalves { Op::Ushr } else { Op::Sshr };
+        let [[x_low, x_high], [y_low, y_high]] = words.map(|word| [word << 16, word].map(|it| it.binary(extend, 16)));
+        match op {
+            Op::UmulhiHalves => (x_low * y_low) >> 16 | (x_high * y_high) & 0xffff_0000u32,
+            Op::SmaxHalves => x_low.max(y_low) & 0xffff | x_high.max(y_high) << 16,
+            _ => x_low * y_low + x_high * y_high,
+        }
     })
 }
 

@@ -104,7 +104,10 @@ impl Selector<'_> {
             Op::StoreLanes | Op::ScatterRows | Op::ScalarAtomic => self.select_memory(value),
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
             op if self.is_scalar(value)
-                && !matches!(op, Op::MultiplyHalves | Op::HighBytes)
+                && !matches!(
+                    op,
+                    Op::MultiplyHalves | Op::UmulhiHalves | Op::SmaxHalves | Op::Sdot2 | Op::HighBytes
+                )
                 && !args.iter().any(|&arg| function[arg].ty.is_float()) =>
             {
                 self.regs[value][0] = self.select_scalar(value);

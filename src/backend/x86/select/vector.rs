@@ -28,6 +28,9 @@ impl Selector<'_> {
             Op::Isub => self.lanewise(value, vex::VPSUBD),
             Op::Imul => self.lanewise(value, vex::VPMULLD),
             Op::MultiplyHalves => self.lanewise(value, vex::VPMULLW),
+            Op::UmulhiHalves => self.lanewise(value, vex::VPMULHUW),
+            Op::SmaxHalves => self.lanewise(value, vex::VPMAXSW),
+            Op::Sdot2 => self.lanewise(value, vex::VPMADDWD),
             Op::HighBytes => {
                 let (words, bytes) = (
                     self.vectors(args[0]),
