@@ -4,7 +4,7 @@ use crate::harness::{TestImage, TestShader, floats};
 use crate::model::{self, SamplePoint, are_close};
 use fastrand::Rng;
 use std::array::from_fn;
-use tachylite::image::{AddressMode, CompareOp, Filter, Format, Reduction, Sampler, Swizzle, View};
+use tachylite::image::{AddressMode, CompareOp, Filter, Format, Numeric, Reduction, Sampler, Swizzle, View};
 use tachylite::ir::Op;
 
 fn trilinear() -> Sampler {
@@ -29,6 +29,8 @@ pub fn random_image(random: &mut Rng, axes: usize) -> TestImage {
             R16G16B16A16_UNORM,
             R5G6B5_UNORM_PACK16,
             A8_UNORM,
+            R8G8_UNORM,
+            R8G8B8A8_SRGB,
         ])
         .unwrap();
     let mut extent = from_fn(|_| 1 + random.u32(..11));
@@ -69,7 +71,6 @@ pub fn random_image(random: &mut Rng, axes: usize) -> TestImage {
 
 #[test]
 fn random_samplers_agree_with_the_specification() {
-    // Without an offset, the common address modes take a fast path.
     let shapes = [
         (1, 12, "sampler1DArray", "textureLodOffset(picture, fa.xw, fb.x, -3)", [-3, 0, 0]),
         (2, 24, "sampler2DArray", "textureLodOffset(picture, fa.xyw, fb.x, ivec2(-3, 7))", [-3, 7, 0]),
@@ -85,14 +86,18 @@ fn random_samplers_agree_with_the_specification() {
             let cases: Vec<_> =
                 (0..64).map(|_| ranges.map(|(low, high, steps)| fraction(&mut random, low, high, steps))).collect();
             let found = shader.run_floats(&image, &cases.iter().map(|case| floats(case)).collect::<Vec<_>>());
-            let is_rgba8 = image.view.format.name().ends_with("8A8_UNORM");
+            let tolerance = match image.view.format.info() {
+                info if info.numeric == Numeric::Srgb => 0.4 / 255.0,
+                info if info.channels.iter().any(|channel| channel.bits == 8) => 0.1 / 255.0,
+                _ => 5e-5,
+            };
             for (case, found) in cases.iter().zip(found) {
                 let wanted = model::sample(
                     &image,
                     SamplePoint { position: &case[..axes], layer: case[3], offset: &offset },
                     case[4],
                 );
-                let is_right = are_close(found, wanted, if is_rgba8 && axes == 2 { 1.0 / 255.0 } else { 5e-5 });
+                let is_right = are_close(found, wanted, tolerance);
                 assert!(is_right, "{found:?} for {wanted:?} at {case:?} in {:?} with {:?}", image.view, image.sampler);
             }
         }
@@ -132,17 +137,41 @@ fn gathers_agree_with_the_specification() {
 }
 
 #[test]
-fn rgba8_is_filtered_with_integers() {
-    let image = TestImage { sampler: trilinear(), ..TestImage::packed(Format::R8G8B8A8_UNORM, [2, 1, 1], &[255; 8]) };
+fn bytes_are_filtered_with_integers_and_read_in_pairs() {
+    let shader = TestShader::sampling("sampler2D", "textureLod(picture, fa.xy, fa.z)");
+    for format in [Format::R8G8B8A8_UNORM, Format::R8G8B8A8_SRGB] {
+        let mut image = TestImage::blank(View { levels: 2, ..View::packed(format, [3, 2, 1]) }, false);
+        image.bytes.fill(u8::MAX);
+        image.sampler = trilinear();
+        assert_eq!(shader.run_floats(&image, &[floats(&[0.37, 0.81, 0.3])]), [[1.0; 4]]);
+        let variant = shader.variant(&[image]);
+        let entry = variant.entry();
+        let is_texel_read =
+            |&value: &_| entry[value].op == Op::LoadAt && entry[value].access().mode.name() == "texture";
+        // For each level, two more are for waves that wrap around the edge.
+        assert_eq!(entry.values().filter(is_texel_read).count(), 2 * (4 + 2));
+        assert_eq!(entry.values().filter(|&value| entry[value].op == Op::Sdot2).count(), 2 * 2 * 4);
+    }
+}
+
+#[test]
+fn a_filtered_srgb_colour_encodes_to_the_same_byte() {
+    let rows: Vec<u8> = (0..=u8::MAX).flat_map(|byte| [byte; 2]).collect();
+    let image = TestImage { sampler: trilinear(), ..TestImage::packed(Format::R8_SRGB, [2, 256, 1], &rows) };
     let shader = TestShader::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
-    assert_eq!(shader.run_floats(&image, &[floats(&[0.37, 0.81])]), [[1.0; 4]]);
-    let variant = shader.variant(&[image]);
-    let entry = variant.entry();
-    let is_texel_read = |&value: &_| entry[value].op == Op::LoadAt && entry[value].access().mode.name() == "texture";
-    // Two more are for waves that wrap around the edge.
-    assert_eq!(entry.values().filter(is_texel_read).count(), 4 + 2);
-    // One conversion for each channel, and one for each axis.
-    assert_eq!(entry.values().filter(|&value| entry[value].op == Op::StoF).count(), 6);
+    let points: Vec<_> = (0..=u8::MAX).map(|row| floats(&[0.4, (f32::from(row) + 0.5) / 256.0])).collect();
+    for (byte, [linear, ..]) in (0..=u8::MAX).zip(shader.run_floats(&image, &points)) {
+        let encoded = if linear <= 0.0031308 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 };
+        assert!((255.0 * encoded - f32::from(byte)).abs() < 0.4, "{byte} became {linear}");
+    }
+}
+
+#[test]
+fn the_centre_of_a_texel_ignores_its_neighbours() {
+    let value = |_, [x, y, _]: [u32; 3]| if (x, y) == (1, 1) { 0.1 } else { f32::INFINITY };
+    let image = TestImage { sampler: trilinear(), ..TestImage::floats([3, 3, 1], 1, value) };
+    let shader = TestShader::sampling("sampler2D", "textureLod(picture, fa.xy, 0)");
+    assert_eq!(shader.run_red(&image, &[&[0.5, 0.5], &[0.6, 0.6], &[-1.5, 2.5]]), [0.1, f32::INFINITY, 0.1]);
 }
 
 #[test]
@@ -256,6 +285,13 @@ fn cubes_have_no_seams() {
         let average = meeting.iter().sum::<f32>() / meeting.len() as f32;
         assert!((found[texels.len() + index][0] - average).abs() < 1e-4, "{at:?}");
     }
+    let bytes: Vec<_> = (0..12 * SIZE * SIZE).map(|number| number as u8).collect();
+    let narrow = TestImage { sampler: trilinear(), ..TestImage::packed(Format::R8_UNORM, [SIZE, SIZE, 12], &bytes) };
+    let mut random = Rng::with_seed(4);
+    let points: Vec<_> = (0..1024).map(|_| floats(&[(); 4].map(|()| fraction(&mut random, -1, 1, 8)))).collect();
+    let either_cube = TestShader::sampling("samplerCubeArray", "textureLod(picture, fa, 0)");
+    let [in_floats, in_fixed_point] = [&image, &narrow].map(|image| either_cube.run_floats(image, &points));
+    assert!(in_floats.iter().zip(in_fixed_point).all(|(wanted, found)| (255.0 * found[0] - wanted[0]).abs() < 0.1));
     image.sampler = Sampler { non_seamless_cube_map: true, address: [AddressMode::ClampToEdge; 3], ..trilinear() };
     assert_eq!(shader.run_red(&image, &[&[1.0, 1.0, 1.0]]), [number([3, 0, 10])]);
 }

@@ -5,7 +5,7 @@ use crate::model::{self, are_close};
 use crate::sampling::random_image;
 use fastrand::Rng;
 use std::array::from_fn;
-use tachylite::image::{CompareOp, Format, View};
+use tachylite::image::{CompareOp, Format, Numeric, View};
 
 /// The bits of a random float. Half are ordinary, so that an extreme operand is often the only one.
 fn operand(random: &mut Rng) -> u32 {
@@ -57,10 +57,15 @@ fn check(ty: &str, call: &str) {
             flatten(&mut image);
         }
         let found = shader.run_floats(&image, &inputs);
+        // A linear filter decodes sRGB less exactly than a nearest one.
+        let tolerance = if image.view.format.info().numeric == Numeric::Srgb { 0.4 / 255.0 } else { 1e-4 };
         for (&color, input) in found.iter().zip(inputs).filter(|_| is_flat) {
             let (wanted, input) = (found[0].map(f64::from), input.map(|row| row.map(f32::from_bits)));
             let (view, sampler) = (image.view, image.sampler);
-            assert!(are_close(color, wanted, 1e-4), "{color:?} for {wanted:?} at {input:?} in {view:?}, {sampler:?}");
+            assert!(
+                are_close(color, wanted, tolerance),
+                "{color:?} for {wanted:?} at {input:?} in {view:?}, {sampler:?}"
+            );
         }
     }
 }

@@ -101,9 +101,10 @@ impl<'c> Codec<'c> {
         self.numeric.constant().is_some()
     }
 
-    /// Whether a texel is four 8-bit UNORM channels, in any order.
-    pub fn is_rgba8(&self) -> Expr<'c> {
-        self.channels.iter().fold(self.is(&[Numeric::Unorm]), |all, channel| all & channel.bits.eq(8))
+    /// Whether each channel is a byte, in UNORM or sRGB.
+    pub fn has_unorm_bytes(&self) -> Expr<'c> {
+        let is_unorm = self.is(&[Numeric::Unorm, Numeric::Srgb]) & self.bytes.ne(0);
+        self.channels.iter().fold(is_unorm, |all, channel| all & (channel.bits & !8).eq(0))
     }
 
     /// Reorders four values from the texel's byte order to RGBA.
@@ -208,8 +209,10 @@ impl<'c> Codec<'c> {
             let (channel, number) = (self.channels[at], raw[at].to_float());
             let max_value = channel.max_value().to_float();
             // Multiplying by the reciprocal is within an ULP and exact at 0 and 1: enough for narrow channels, but not
-            // for depth.
-            let fraction = channel.bits.le(10).select(number * max_value.recip(), number / max_value);
+            // for depth. With the reciprocal's rounding error, it is the quotient for every 16 and 24-bit number.
+            let reciprocal = max_value.recip();
+            let error = number.like(1.0).minus_product(reciprocal, max_value) / max_value;
+            let fraction = channel.bits.le(10).select(number * reciprocal, number.mul_add(reciprocal, number * error));
             is_scaled.select(number, channel.is_signed.select(fraction.max(-1.0), fraction))
         });
         self.transfer(texel, srgb_to_linear)

@@ -43,12 +43,10 @@ fn direction<'c>(layer: Expr<'c>, [across, down, out]: [Expr<'c>; 3]) -> [Expr<'
 /// Moves a texel that lies just off its face onto the adjacent face. Off a corner, it becomes one of the three texels
 /// that meet there.
 pub fn cross_edge<'c>([x, y, layer]: [Expr<'c>; 3], size: Expr<'c>) -> [Expr<'c>; 3] {
-    (!(x.unsigned_lt(size) & y.unsigned_lt(size))).when([x, y, layer], || {
-        // Measured in half texels from the centre, the coordinate that is off the face becomes the major axis.
-        let [across, down] = [x, y].map(|at| (at * 2 + 1 - size).to_float());
-        let direction = direction(layer, [across, down, size.to_float()]);
-        let face = Face::of(direction);
-        let [x, y, _] = face.orient(direction).map(|at| (at.to_int() + size - 1).signed_shr(1).clamp(0, size - 1));
-        [x, y, face.layer()]
-    })
+    // Measured in half texels from the centre, the coordinate that is off the face becomes the major axis.
+    let [across, down] = [x, y].map(|at| (at * 2 + 1 - size).to_float());
+    let direction = direction(layer, [across, down, size.to_float()]);
+    let face = Face::of(direction);
+    let [x, y, _] = face.orient(direction).map(|at| (at.to_int() + size - 1).signed_shr(1).clamp(0, size - 1));
+    [x, y, face.layer()]
 }

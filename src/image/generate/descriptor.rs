@@ -21,7 +21,7 @@ pub struct LevelLayout<'c> {
     /// The width, the height, and the depth or the number of layers.
     pub extent: [Expr<'c>; 3],
     offset: Expr<'c>,
-    row_pitch: Expr<'c>,
+    pub row_pitch: Expr<'c>,
     layer_pitch: Expr<'c>,
 }
 

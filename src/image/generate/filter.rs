@@ -2,11 +2,12 @@
 
 use super::codec::{RawTexel, Texel};
 use super::descriptor::{DescriptorWords, LevelLayout};
-use super::footprint::{FilterKind, Footprint, SamplePoint, Tap, WEIGHT_ONE};
+use super::footprint::{FilterKind, Footprint, SamplePoint, Tap};
+use super::pairs::PairReader;
 use super::texels::TexelAccess;
 use crate::image::state::{BitField, Word};
-use crate::image::{AddressMode, CompareOp, Numeric, Reduction};
-use crate::ir::{Dimension, Expr, Op, Type};
+use crate::image::{CompareOp, Numeric, Reduction, Sampler};
+use crate::ir::{Expr, Op, Type};
 use std::array::from_fn;
 
 /// The state that is common to all taps of one sample or gather instruction.
@@ -40,14 +41,15 @@ impl<'c> Filtering<'c> {
             .fold(first, |results, index| count.gt(index).when(results, || body(code.literal(index), results)))
     }
 
-    /// Applies the sampler's reduction mode to `count` texels, which `term` gives with their weights. A single texel
-    /// passes through bit for bit.
+    /// Applies the sampler's reduction mode to `count` texels, which `term` gives with their weights. Where
+    /// `max_count` is one, the texel passes through bit for bit.
     pub fn reduce(
         &self,
         count: Expr<'c>,
-        max_count: u32,
+        max_count: Expr<'c>,
         term: impl Fn(Expr<'c>) -> (Texel<'c>, Expr<'c>),
     ) -> Texel<'c> {
+        const MAX_TERMS: u32 = Sampler::MAX_ANISOTROPY as u32;
         let code = count.code;
         if count.constant() == Some(1) {
             return term(code.literal(0)).0;
@@ -55,17 +57,17 @@ impl<'c> Filtering<'c> {
         let reduction = self.sampler.field(BitField::REDUCTION);
         let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));
         let neutral = is_average.select(-0.0, is_min.select(f32::INFINITY, f32::NEG_INFINITY));
-        self.repeat(count, max_count, [neutral; 4], |index, results| {
+        self.repeat(count, max_count.constant().unwrap_or(MAX_TERMS), [neutral; 4], |index, results| {
             let (texel, weight) = term(index);
             from_fn(|at| {
                 let (new, old) = (texel[at], results[at]);
                 let extreme = weight.gt(0.0).select(is_min.select(new.min(old), new.max(old)), old);
-                count.eq(1).select(new, is_average.select(new.mul_add(weight, old), extreme))
+                max_count.eq(1).select(new, is_average.select(new.mul_add(weight, old), extreme))
             })
         })
     }
 
-    /// Filters one mip level. Missing channels and the component mapping are left to the caller.
+    /// Filters one mip level in floats. Missing channels and the component mapping are left to the caller.
     pub fn level(
         &self,
         layout: &LevelLayout<'c>,
@@ -77,14 +79,20 @@ impl<'c> Filtering<'c> {
         let footprint = |kind| Footprint::new(&self.sampler, layout, point, offset, kind);
         let linear = || {
             let footprint = footprint(FilterKind::Linear);
-            let in_floats = || {
-                let read = footprint.read_in_pairs(&self.texels, layout, false);
-                self.reduce(code.literal(footprint.taps()), footprint.taps(), |index| {
-                    let tap = footprint.tap(index);
-                    (self.decode(self.words(layout, &footprint, &read, index), tap), tap.weight)
-                })
-            };
-            self.allows_fixed_point(point.dimension).branch(|| self.in_fixed_point(layout, &footprint), in_floats)
+            let (footprint, texels) = (&footprint, &self.texels);
+            let is_finite = !texels.codec.is(&[Numeric::Sfloat, Numeric::Ufloat, Numeric::Uint, Numeric::Sint]);
+            let ignores_unweighted = self.reference.is_some() || is_finite.constant() == Some(1);
+            let in_pairs = |first| PairReader { texels, layout, footprint, first, ignores_unweighted }.read();
+            let squares: Option<Vec<_>> = (0..footprint.taps()).step_by(4).map(in_pairs).collect();
+            let (weights, taps) = (footprint.weights(), code.literal(footprint.taps()));
+            self.reduce(taps, taps, |index| {
+                let tap = footprint.tap(index);
+                let words = match squares.as_ref().zip(index.constant()) {
+                    Some((squares, index)) => squares.as_flattened()[index as usize],
+                    None => texels.words_at(layout, tap.position),
+                };
+                (self.decode(words, tap), index.pick(&weights))
+            })
         };
         let nearest = || self.texel(layout, footprint(FilterKind::Nearest).tap(code.literal(0)));
         (is_linear & self.ty.is_float()).branch(linear, nearest)
@@ -113,20 +121,6 @@ impl<'c> Filtering<'c> {
             let picked = pick(self.texel(&layout, tap));
             from_fn(|at| index.eq(at as u32).select(picked, results[at]))
         })
-    }
-
-    /// The raw texel of tap `index`, from `read` if the footprint has been read in pairs already.
-    fn words(
-        &self,
-        layout: &LevelLayout<'c>,
-        footprint: &Footprint<'c>,
-        read: &Option<Vec<RawTexel<'c>>>,
-        index: Expr<'c>,
-    ) -> RawTexel<'c> {
-        match read.as_ref().zip(index.constant()) {
-            Some((read, index)) => read[index as usize],
-            None => self.texels.words_at(layout, footprint.tap(index).position),
-        }
     }
 
     fn texel(&self, layout: &LevelLayout<'c>, tap: Tap<'c>) -> Texel<'c> {
@@ -160,42 +154,6 @@ impl<'c> Filtering<'c> {
         let is_below = less & equal.select(reference.le(depth), reference.lt(depth));
         let is_above = greater & equal.select(depth.le(reference), depth.lt(reference));
         is_below | is_above | equal & !(less | greater) & reference.eq(depth)
-    }
-
-    fn allows_fixed_point(&self, dimension: Dimension) -> Expr<'c> {
-        let has_border = |axis| self.sampler.field(BitField::address(axis)).eq(AddressMode::ClampToBorder as u32);
-        self.texels.codec.is_rgba8()
-            & self.sampler.field(BitField::REDUCTION).eq(Reduction::Average as u32)
-            & !(has_border(0) | has_border(1))
-            & (dimension == Dimension::Two && self.reference.is_none())
-    }
-
-    /// A bilinear filter of RGBA8 texels in 16-bit fixed point, two channels to a multiplication (SWAR). The four
-    /// weights add up to [`WEIGHT_ONE`], so each channel's sum fits 16 bits. Rounding the weights costs at most one
-    /// 8-bit step, in the worst case of a chequerboard.
-    fn in_fixed_point(&self, layout: &LevelLayout<'c>, footprint: &Footprint<'c>) -> Texel<'c> {
-        const BOTH_HALVES: u32 = 0x0001_0001;
-        const EVEN_BYTES: u32 = 0xff * BOTH_HALVES;
-        const _: () = assert!(WEIGHT_ONE == 1 << u8::BITS);
-        let code = self.sampler.code;
-        let read = footprint.read_in_pairs(&self.texels, layout, true);
-        let twice = |weight: Expr<'c>| weight | weight << 16;
-        let [right, below] = [0, 1].map(|axis| footprint.weight(axis));
-        let unpacked = twice((right * below + WEIGHT_ONE / 2) >> u8::BITS);
-        let [right, below] = [right, below].map(twice);
-        let packed = (right.multiply_halves(below) + WEIGHT_ONE / 2 * BOTH_HALVES).high_bytes();
-        let both = footprint.weights_fit_bytes().select(packed, unpacked);
-        let only_right = right - both;
-        let weights = [code.literal(WEIGHT_ONE * BOTH_HALVES) - below - only_right, only_right, below - both, both];
-        let [even, odd] = (0..4u32).zip(weights).fold([code.literal(0); 2], |[even, odd], (index, weight)| {
-            let word = match &read {
-                Some(read) => read[index as usize][0],
-                None => self.texels.word_at(layout, footprint.tap(code.literal(index)).position),
-            };
-            [even + (word & EVEN_BYTES).multiply_halves(weight), odd + word.high_bytes().multiply_halves(weight)]
-        });
-        let sums = self.texels.codec.arrange_bytes([even & 0xffff, odd & 0xffff, even >> 16, odd >> 16]);
-        sums.map(|sum| sum.to_float() * (1.0 / (255 * WEIGHT_ONE) as f32))
     }
 }
 

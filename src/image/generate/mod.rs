@@ -8,7 +8,9 @@ mod codec;
 mod cube;
 mod descriptor;
 mod filter;
+mod fixed_point;
 mod footprint;
+mod pairs;
 mod sample;
 mod texels;
 

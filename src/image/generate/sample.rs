@@ -3,7 +3,7 @@
 use super::codec::Texel;
 use super::cube::Face;
 use super::filter::Filtering;
-use super::footprint::{SamplePoint, WEIGHT_ONE};
+use super::footprint::{FilterKind, Footprint, SamplePoint, WEIGHT_ONE};
 use crate::image::state::{BitField, Word};
 use crate::image::{LevelTable, Reduction, Sampler};
 use crate::ir::{Dimension, Expr, Type};
@@ -33,7 +33,7 @@ struct Probes<'c> {
     /// The level of detail of each probe, before bias and clamping.
     lod: Expr<'c>,
     count: Expr<'c>,
-    /// The footprint's major axis, along which the probes lie.
+    /// The footprint's major axis, along which the probes lie. It is zero if there is only one.
     major_axis: Vector<'c>,
 }
 
@@ -56,10 +56,11 @@ impl<'c> Filtering<'c> {
         let (point, Probes { lod, count, major_axis }) = (self.point(operands), self.probes(operands));
         let lod = lod + self.bias(operands);
         let share = count.to_float().recip();
-        let texel = self.reduce(count, Sampler::MAX_ANISOTROPY as u32, |probe| {
+        let is_anisotropic = self.is_anisotropic(operands);
+        let texel = self.reduce(count, is_anisotropic.select(Sampler::MAX_ANISOTROPY as u32, 1), |probe| {
             let along = (probe.to_float() + 0.5).mul_add(share, -0.5);
             let moved = |axis: usize| major_axis[axis].mul_add(along, point.position[axis]);
-            let position = from_fn(|axis| count.eq(1).select(point.position[axis], moved(axis)));
+            let position = from_fn(|axis| is_anisotropic.select(moved(axis), point.position[axis]));
             (self.filter_mipmaps(SamplePoint { position, ..point }, operands, lod), share)
         });
         self.finish(texel)
@@ -157,16 +158,32 @@ impl<'c> Filtering<'c> {
                 .unwrap_or(zero)
         });
         let major = in_x.max(in_y);
-        let is_anisotropic =
-            sampler.flag(BitField::IS_ANISOTROPIC) & (self.ty.is_float() && operands.dimension != Dimension::One);
-        let [probe_length_squared, count] = is_anisotropic.when([major, one], || {
+        let [probe_length_squared, count] = self.is_anisotropic(operands).when([major, one], || {
             let max_anisotropy = sampler.float(Word::MaxAnisotropy).min(Sampler::MAX_ANISOTROPY);
             // Probes that are narrower than a texel would add nothing.
             let ratio = (major / in_x.min(in_y).max(1.0)).clamp(1.0, max_anisotropy * max_anisotropy);
-            [major / ratio, ratio.sqrt().ceil().to_int()]
+            // A linear filter reaches a texel to either side, so probes that are up to 1.5 apart leave no gap.
+            [major / ratio, (ratio.sqrt() + 0.5).to_int()]
         });
         let lod = approximate_log2(probe_length_squared) * 0.5;
-        Probes { lod, count, major_axis: from_fn(|axis| in_x.lt(in_y).select(gradients[1][axis], gradients[0][axis])) }
+        let longer = |axis: usize| in_x.lt(in_y).select(gradients[1][axis], gradients[0][axis]);
+        Probes { lod, count, major_axis: from_fn(|axis| count.eq(1).select(0.0, longer(axis))) }
+    }
+
+    fn is_anisotropic(&self, operands: SampleOperands<'_, 'c>) -> Expr<'c> {
+        let applies = self.ty.is_float() && operands.dimension != Dimension::One && !operands.gradients.is_empty();
+        self.sampler.flag(BitField::IS_ANISOTROPIC) & applies
+    }
+
+    /// Whether a linear filter would give all its weight to one texel, as it does all over the screen when a pass reads
+    /// an earlier one's picture. Only images like those, in 2D and with one level, are worth the test.
+    fn is_on_texel(&self, point: SamplePoint<'c>, operands: SampleOperands<'_, 'c>, is_linear: Expr<'c>) -> Expr<'c> {
+        let (view, applies) = (&self.texels.view, point.dimension == Dimension::Two && self.reference.is_none());
+        let is_picture = !view.flag(BitField::IS_MIPMAPPED) & !self.is_anisotropic(operands) & applies;
+        (is_picture & is_linear & self.ty.is_float()).when([view.code.literal(false)], || {
+            let layout = view.base_level_layout();
+            [Footprint::new(&self.sampler, &layout, point, operands.offset, FilterKind::Linear).is_centred()]
+        })[0]
     }
 
     /// Filters one mip level, or blends two, at the level of detail `lod`.
@@ -175,29 +192,42 @@ impl<'c> Filtering<'c> {
         let [min, max] = self.lod_limits(operands);
         let is_linear =
             lod.clamp(min, max).gt(0.0).select(sampler.flag(BitField::MIN_FILTER), sampler.flag(BitField::MAG_FILTER));
+        let is_linear = is_linear & !self.is_on_texel(point, operands, is_linear);
         let is_mipmapped = view.flag(BitField::IS_MIPMAPPED);
         let blends = is_mipmapped & sampler.flag(BitField::MIP_FILTER) & self.ty.is_float();
         let level = self.level_of(lod, operands);
         let steps = level.mul_add(WEIGHT_ONE as f32, ROUNDER).bitcast(Type::I32);
         let first = blends.select(steps >> Sampler::WEIGHT_BITS, (level - 0.5).ceil().to_int());
-        let (first, weight) =
-            (is_mipmapped.select(first & (LevelTable::MAX_LEVELS as u32 - 1), 0), steps & (WEIGHT_ONE - 1));
-        let fraction = weight.to_float() * (1.0 / WEIGHT_ONE as f32);
-        let reduction = sampler.field(BitField::REDUCTION);
+        let first = is_mipmapped.select(first & (LevelTable::MAX_LEVELS as u32 - 1), 0);
+        let next_weight = blends.select(steps & (WEIGHT_ONE - 1), 0);
+        let allows_fixed_point = self.allows_fixed_point(point.dimension);
+        (is_linear & allows_fixed_point).branch(
+            || self.in_fixed_point(point, operands.offset, first, next_weight),
+            || self.in_floats(point, operands.offset, first, next_weight, is_linear & !allows_fixed_point),
+        )
+    }
+
+    /// What [`Self::in_fixed_point`] does, for any format and filter.
+    fn in_floats(
+        &self,
+        point: SamplePoint<'c>,
+        offset: &[Expr<'c>],
+        first: Expr<'c>,
+        next_weight: Expr<'c>,
+        is_linear: Expr<'c>,
+    ) -> Texel<'c> {
+        let fraction = next_weight.to_float() * (1.0 / WEIGHT_ONE as f32);
+        let reduction = self.sampler.field(BitField::REDUCTION);
         let [is_average, is_min] = [Reduction::Average, Reduction::Min].map(|kind| reduction.eq(kind as u32));
-        self.repeat((blends & weight.gt(0)).select(2, 1), 2, [lod.code.number(self.ty, 0); 4], |index, finer| {
-            let texel = self.level(
-                &view.level_layout(first + index, point.dimension.axes()),
-                point,
-                operands.offset,
-                is_linear,
-            );
+        self.repeat(next_weight.gt(0).select(2, 1), 2, [first.code.number(self.ty, 0); 4], |index, finer| {
+            let layout = self.texels.view.level_layout(first + index, point.dimension.axes());
+            let texel = self.level(&layout, point, offset, is_linear);
             if !self.ty.is_float() {
                 return texel;
             }
             from_fn(|at| {
                 let (new, old) = (texel[at], finer[at]);
-                let average = new.mul_add(fraction, old * (lod.code.literal(1.0) - fraction));
+                let average = new.mul_add(fraction, old * (1.0 - fraction));
                 index.eq(0).select(new, is_average.select(average, is_min.select(new.min(old), new.max(old))))
             })
         })

@@ -76,14 +76,9 @@ impl<'c> TexelAccess<'c> {
         self.read(self.view.texel_offset(layout, position), 4)
     }
 
-    /// The size of a texel, if it is known and two of them can be read as one.
-    pub fn bytes_if_pairs_fit(&self) -> Option<u32> {
-        self.codec.bytes.constant().filter(|bytes| matches!(bytes, 1 | 2 | 4 | 8))
-    }
-
-    /// The words of a texel of size `bytes` that is known to exist, and of whatever follows it in memory.
-    pub fn pair_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3], bytes: u32) -> [RawTexel<'c>; 2] {
-        let (offset, zero) = (self.view.texel_offset(layout, position), self.view.code.literal(0));
+    /// The words of the texel of size `bytes` at `offset`, and of whatever follows it in memory.
+    pub fn pair_at(&self, offset: Expr<'c>, bytes: u32) -> [RawTexel<'c>; 2] {
+        let zero = self.view.code.literal(0);
         if bytes < 4 {
             let both = self.read(offset, 2 * bytes as u8);
             return [both & ((1u32 << (8 * bytes)) - 1), both >> (8 * bytes)].map(|word| [word, zero, zero, zero]);
