@@ -13,6 +13,7 @@
 //! time. A *variant* comes from the same generator with the words as constants, so it is much faster and gives the same
 //! bits. See [`crate::PreparedShader`].
 
+mod color_encoder;
 mod descriptor;
 mod format;
 pub(crate) mod generate;
@@ -20,6 +21,7 @@ mod layout;
 mod state;
 mod transfer;
 
+pub use color_encoder::ColorEncoder;
 pub use descriptor::ImageDescriptor;
 pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;

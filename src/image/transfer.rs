@@ -2,7 +2,7 @@
 
 use super::generate::{Codec, DescriptorWords, Filtering, SampleOperands, TexelAccess, average};
 use super::state::BitField;
-use super::{AddressMode, DescriptorState, Filter, Format, Sampler, StaticState};
+use super::{AddressMode, ColorEncoder, DescriptorState, Filter, Format, Sampler, StaticState};
 use crate::ir::{Access, Builder, Dimension, Expr, ExprBuilder, Mode, Op, OptLevel, Shader, Stage, SystemValue, Type};
 use crate::{Options, PassManager};
 use std::array::from_fn;
@@ -13,16 +13,8 @@ use std::array::from_fn;
 /// For 64-bit channels it holds just red and green, which are copied. The format must not be compressed or have two
 /// planes.
 pub fn encode_color(format: Format, color: [u32; 4]) -> [u8; 32] {
-    let (info, mut bytes) = (format.info(), [0; 32]);
-    if info.channels[0].bits == 64 {
-        bytes[..16].copy_from_slice(color.map(u32::to_le_bytes).as_flattened());
-        return bytes;
-    }
-    let words = ExprBuilder::with(&mut Builder::new(OptLevel::Fold, 0), |code| {
-        let words = Codec::of(code, format).encode(color.map(|bits| code.literal(bits)));
-        words.map(|word| word.constant().expect("constants fold").to_le_bytes())
-    });
-    bytes[..16].copy_from_slice(words.as_flattened());
+    let mut bytes = [0; 32];
+    bytes[..16].copy_from_slice(ColorEncoder::new(format).encode(color).map(u32::to_le_bytes).as_flattened());
     bytes
 }
 

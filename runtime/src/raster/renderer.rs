@@ -11,10 +11,11 @@ use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, Rend
 use crate::fallible::{TryGrow, headroom};
 use crate::tasks::graph::Plan;
 use crate::{Compiler, Dispatcher, OutOfMemory};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::graphics::Formats;
-use tachylite::image::encode_color;
+use tachylite::image::{ColorEncoder, Format};
 
 /// A stippled line strip is one task, since its stipple counter carries on. Past this many lines the counter restarts.
 const MAX_STIPPLED_LINES: u32 = 1 << 16;
@@ -32,6 +33,7 @@ pub struct Renderer {
     order: SceneOrder,
     statistics: Statistics,
     resolver: TileResolver,
+    encoders: FxHashMap<Format, ColorEncoder>,
 }
 
 impl Renderer {
@@ -48,6 +50,7 @@ impl Renderer {
             order: SceneOrder::new(),
             statistics: Statistics::default(),
             resolver: TileResolver::new(compiler),
+            encoders: FxHashMap::default(),
         }
     }
 
@@ -67,7 +70,7 @@ impl Renderer {
         crate::simd::bits(self.target.view_mask.max(1)).map(|view| view as u32)
     }
 
-    /// Sets part of an attachment to a `value` as [`encode_color`] takes it. With multiview, the views are cleared
+    /// Sets part of an attachment to a `value` as [`ColorEncoder`] takes it. With multiview, the views are cleared
     /// instead of `layers`.
     pub fn clear(
         &mut self,
@@ -78,8 +81,11 @@ impl Renderer {
     ) -> Result<(), OutOfMemory> {
         let (attachment, rect) = (id.number(), rect.intersect(self.target.area));
         let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return Ok(()) };
-        let bytes = encode_color(plane.format, value);
-        let words = std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]));
+        if !self.encoders.contains_key(&plane.format) {
+            headroom()?;
+            self.encoders.insert(plane.format, ColorEncoder::new(plane.format));
+        }
+        let words = self.encoders[&plane.format].encode(value);
         self.add_for_layers(layers, |layers| SceneStep::Clear(ClearRect { attachment, words, rect, layers }))
     }
 
