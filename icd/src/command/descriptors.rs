@@ -4,19 +4,24 @@
 
 use super::CommandBuffer;
 use crate::descriptor::update::{self, Template};
-use crate::descriptor::{self, DescriptorSet, PipelineLayout};
+use crate::descriptor::{self, BoundSet, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
 use crate::physical_device::limits::RAY_STAGES;
 use crate::recording::{BindPoint, Command};
 use ash::vk;
 use std::ffi::c_void;
+use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::fallible::TryGrow;
 
 /// Records a copy of the bind point's table of dynamic buffers, with `changes` applied. `changes` must be sorted by
 /// index.
-fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes: &[(usize, abi::BufferDescriptor)]) {
-    let Some(&(last, _)) = changes.last() else { return };
+fn bind_dynamic_buffers(
+    commands: &mut CommandBuffer,
+    point: BindPoint,
+    changes: impl Iterator<Item = (usize, abi::BufferDescriptor)> + Clone,
+) {
+    let Some((last, _)) = changes.clone().last() else { return };
     let (records, latest) =
         (&mut commands.recording.dynamic_buffers, &mut commands.latest[point as usize].dynamic_buffers);
     let (start, len) = (records.len(), latest.len().max(last + 1));
@@ -25,7 +30,7 @@ fn bind_dynamic_buffers(commands: &mut CommandBuffer, point: BindPoint, changes:
     }
     records.extend_from_within(std::mem::replace(latest, start..start + len));
     records.resize(start + len + 1, abi::BufferDescriptor::default());
-    changes.iter().for_each(|&(index, record)| records[start + index] = record);
+    changes.for_each(|(index, record)| records[start + index] = record);
     commands.push(Command::BindDynamicBuffers(point, start..start + len + 1));
 }
 
@@ -39,24 +44,23 @@ pub unsafe fn bind_descriptor_sets(
     offset_count: u32,
     offsets: *const u32,
 ) {
-    let (point, mut changes) = (bind_point.into(), Vec::new());
-    if commands.check_allocation(changes.try_grow(offset_count as usize)).is_none() {
-        return;
-    }
     // SAFETY: the arrays are valid.
-    let (sets, mut offsets) = unsafe { (ffi::slice(sets, set_count), ffi::slice(offsets, offset_count).iter()) };
-    for (number, &set) in (first_set..layout.sets.len() as u32).zip(sets) {
-        // SAFETY: the set is live or null.
-        let Some(set) = (unsafe { DescriptorSet::try_get(set) }) else { continue };
+    let (point, sets, offsets) =
+        unsafe { (bind_point.into(), ffi::slice(sets, set_count), ffi::slice(offsets, offset_count)) };
+    let sets = (first_set..layout.sets.len() as u32).zip(sets);
+    // SAFETY: each set is live or null.
+    let sets = sets.filter_map(|(number, &set)| Some((number, unsafe { DescriptorSet::try_get(set) }?)));
+    for (number, set) in sets.clone() {
         commands.push(Command::BindSet { point, index: descriptor::set_table(number), set: set.bound });
-        let buffers = (layout.first_dynamic_buffer(number) as usize..).zip(set.dynamic_buffers());
-        changes.extend(buffers.zip(&mut offsets).map(|((index, buffer), &offset)| (index, buffer.descriptor(offset))));
     }
-    bind_dynamic_buffers(commands, point, &changes);
+    let buffers =
+        sets.flat_map(|(number, set)| (layout.first_dynamic_buffer(number) as usize..).zip(set.dynamic_buffers()));
+    let changes = offsets.iter().zip(buffers).map(|(&offset, (index, buffer))| (index, buffer.descriptor(offset)));
+    bind_dynamic_buffers(commands, point, changes);
 }
 
-/// Implements a descriptor push: binds a new set that starts as a copy of the previous pushed set, and is then updated
-/// by `write`.
+/// Implements a descriptor push: binds a table that starts as a copy of the previous pushed one, and is then updated by
+/// `write`.
 fn push_set(
     commands: &mut CommandBuffer,
     bind_point: vk::PipelineBindPoint,
@@ -64,23 +68,28 @@ fn push_set(
     number: u32,
     write: impl FnOnce(&DescriptorSet),
 ) {
-    let point = BindPoint::from(bind_point);
-    let pushed = &mut commands.recording.pushed_sets;
-    let room = pushed.try_grow(1).map_err(ffi::no_memory);
-    match room
-        .and_then(|()| DescriptorSet::new(layout.sets[number as usize].clone(), 0, &commands.context.address_space))
-    {
-        Ok(set) => {
-            if let Some(earlier) = commands.latest[point as usize].pushed_set.replace(pushed.len()) {
-                // SAFETY: a recording's pushed sets are not in use until it is submitted.
-                unsafe { set.copy((0, 0), &pushed[earlier], (0, 0), u32::MAX) };
-            }
-            write(&set);
-            let bound = set.bound;
-            pushed.push(set);
-            commands.push(Command::BindSet { point, index: descriptor::set_table(number), set: bound });
-        }
-        Err(error) => commands.fail(error),
+    let (point, layout) = (BindPoint::from(bind_point), &layout.sets[number as usize]);
+    let sets = &mut commands.latest[point as usize].push_sets;
+    if !sets.last().is_some_and(|latest| Arc::ptr_eq(&latest.layout, layout)) {
+        let set = match sets.iter().rposition(|set| Arc::ptr_eq(&set.layout, layout)) {
+            Some(index) => Ok(sets.remove(index)),
+            None => (sets.try_grow(1).map_err(ffi::no_memory))
+                .and_then(|()| DescriptorSet::new(layout.clone(), 0, &commands.context.address_space)),
+        };
+        let set = match set {
+            Ok(set) => set,
+            Err(error) => return commands.fail(error),
+        };
+        // SAFETY: only this command buffer has the sets.
+        sets.last().inspect(|latest| unsafe { set.copy((0, 0), latest, (0, 0), u32::MAX) });
+        sets.push(set);
+    }
+    let set = sets.last().expect("there is a set for the layout");
+    write(set);
+    // SAFETY: only this command buffer has the set.
+    let copied = unsafe { commands.recording.pushed_tables.add(set.bound.table) };
+    if let Some(table) = commands.check_allocation(copied) {
+        commands.push(Command::BindSet { point, index: descriptor::set_table(number), set: BoundSet { table } });
     }
 }
 

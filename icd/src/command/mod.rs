@@ -23,6 +23,7 @@ pub mod transfer;
 pub use execute::Executor;
 
 use crate::Result;
+use crate::descriptor::DescriptorSet;
 use crate::device::DeviceContext;
 use crate::ffi::{self, Object, object};
 use crate::graphics::render_pass;
@@ -38,11 +39,12 @@ use std::sync::Arc;
 use tachylite_runtime::OutOfMemory;
 use tachylite_runtime::fallible::{TryGrow, room_for, try_box};
 
-/// Where a bind point's latest descriptors are in a [`Recording`].
+/// A bind point's latest descriptors.
 #[derive(Default)]
 struct LatestDescriptors {
-    pushed_set: Option<usize>,
-    /// Excludes the final null descriptor.
+    /// A set for each layout that has been pushed with, the latest last. A push writes to one, and records a copy.
+    push_sets: Vec<DescriptorSet>,
+    /// In [`Recording::dynamic_buffers`], without the final null descriptor.
     dynamic_buffers: Range<usize>,
 }
 

@@ -128,7 +128,7 @@ impl DescriptorSet {
     }
 
     /// The dynamic buffers, in the order of `pDynamicOffsets`.
-    pub fn dynamic_buffers(&self) -> impl Iterator<Item = BufferRange> {
+    pub fn dynamic_buffers(&self) -> impl Iterator<Item = BufferRange> + Clone {
         // SAFETY: the indices are in range, and dynamic buffers are not written while the set is being bound.
         (0..self.layout.dynamic_buffers).map(|index| unsafe { *self.dynamic_buffer(index) })
     }

@@ -6,9 +6,10 @@ pub mod condition;
 pub mod feedback;
 pub mod indirect;
 pub mod label;
+mod pushed_tables;
 pub mod rays;
 
-use crate::descriptor::{BoundSet, DescriptorSet};
+use crate::descriptor::BoundSet;
 use crate::graphics::attachment::Clear;
 use crate::monitor::Counter;
 use crate::query::{Queries, Readback};
@@ -134,8 +135,8 @@ pub struct Recording {
     pub commands: Vec<Command>,
     /// The bytes of push constants and buffer updates.
     pub data: Vec<u8>,
-    /// One descriptor set for each descriptor push.
-    pub pushed_sets: Vec<DescriptorSet>,
+    /// A table for each descriptor push.
+    pub pushed_tables: pushed_tables::PushedTables,
     /// Every version of the table of dynamic buffers, end to end. A binned draw reads its version after later ones have
     /// been bound, so none is changed in place.
     pub dynamic_buffers: Vec<abi::BufferDescriptor>,
