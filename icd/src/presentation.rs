@@ -4,10 +4,15 @@ use crate::Result;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use tachylite_runtime::Allocation;
+use tachylite_runtime::{Allocation, Memory, OutOfMemory};
 
 /// Presents one swapchain's images to a window.
 pub trait Presenter: Send {
+    /// Allocates the memory of one of the images.
+    fn allocate(&mut self, bytes: usize) -> std::result::Result<Memory, OutOfMemory> {
+        Memory::new(bytes)
+    }
+
     /// Presents an image. `pixels` may be reused as soon as this returns.
     fn show(&mut self, pixels: &[u8]) -> Result;
 }

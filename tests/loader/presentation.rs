@@ -3,7 +3,7 @@
 use crate::compositor::Compositor;
 use crate::image::{Image, describe};
 use crate::session::{LOADER, Session};
-use crate::x_server::{self, XServer};
+use crate::x_server::{self, Access, XServer};
 use ash::prelude::VkResult;
 use ash::vk::{ImageLayout as Layout, ImageUsageFlags as Usage};
 use ash::{ext, khr, vk};
@@ -204,7 +204,7 @@ fn an_x11_window_shows_the_pixels_and_can_be_resized() {
     // Larger than the 16 MiB that fit in one X11 request.
     const LARGE: [u32; 2] = [2101, 2050];
     const SMALL: [u32; 2] = [33, 20];
-    let (server, session) = (XServer::new(LARGE), Session::new());
+    let (server, session) = (XServer::new(LARGE, 24, Access::WithoutSharedMemory), Session::new());
     let surface = Surface::on_x11(&session, &server);
     assert_eq!(surface.size(), Ok(LARGE));
     let large = surface.swapchain(LARGE);
@@ -226,6 +226,37 @@ fn an_x11_window_shows_the_pixels_and_can_be_resized() {
         server.take_events(),
         [x_server::MAP_NOTIFY, x_server::CONFIGURE_NOTIFY, x_server::UNMAP_NOTIFY, x_server::DESTROY_NOTIFY]
     );
+}
+
+#[test]
+fn an_x11_window_of_any_depth_shows_its_frames_through_shared_memory_if_it_can() {
+    const SIZE: [u32; 2] = [301, 230];
+    let session = Session::new();
+    // The depth, the bits of blue, green and red, and how many memories the server should map.
+    for (depth, bits, access, shared) in [
+        (24, [8, 8, 8], Access::Local, 2),
+        (24, [8, 8, 8], Access::OverTcp, 0),
+        (16, [5, 6, 5], Access::Local, 1),
+        (16, [5, 6, 5], Access::WithoutSharedMemory, 0),
+        (30, [10, 10, 10], Access::Local, 1),
+    ] {
+        let server = XServer::new(SIZE, depth, access);
+        let convert = |pixel: u32| {
+            let alpha = if depth == 24 { 0xff } else { 0 };
+            bits.into_iter().zip(pixel.to_le_bytes()).rev().fold(alpha, |value, (bits, byte)| {
+                value << bits | (f64::from(byte) / 255.0 * f64::from((1 << bits) - 1)).round() as u32
+            })
+        };
+        let surface = Surface::on_x11(&session, &server);
+        let swapchain = surface.swapchain(SIZE);
+        assert_eq!(server.shared_memories(), shared, "{depth} {access:?}");
+        for _ in 0..3 {
+            let shown = swapchain.show(swapchain.acquire(0).unwrap()).unwrap();
+            assert!(shown.into_iter().map(convert).eq(server.pixels(SIZE)), "{depth} {access:?}");
+        }
+        drop(surface);
+        assert_eq!((server.shared_memories(), server.take_events()), (0, vec![x_server::MAP_NOTIFY]));
+    }
 }
 
 #[test]

@@ -84,13 +84,13 @@ pub unsafe fn create(
         .samples(vk::SampleCountFlags::TYPE_1)
         .tiling(vk::ImageTiling::LINEAR)
         .usage(info.image_usage);
-    let (mut images, mut memories, mut row_pitch) = (Vec::new(), Vec::new(), 0);
-    for _ in 0..count {
-        // SAFETY: the create info has no chain.
-        let mut image = unsafe { Image::new(device, &image_info) }?;
-        let layout = image.texels.layout();
-        row_pitch = layout.level(Aspect::Color, 0).expect("it is a colour image").row_pitch;
-        let memory = device.context.address_space.allocate(layout.size() as usize);
+    // SAFETY: the create info has no chain.
+    let unbound = (0..count).map(|_| unsafe { Image::new(device, &image_info) }).collect::<Result<Vec<_>>>()?;
+    let row_pitch = unbound[0].texels.layout().level(Aspect::Color, 0).expect("it is a colour image").row_pitch;
+    let (mut presenter, mut images, mut memories) = (window.open(info, row_pitch)?, Vec::new(), Vec::new());
+    for mut image in unbound {
+        let memory = presenter.allocate(image.texels.layout().size() as usize);
+        let memory = memory.and_then(|memory| device.context.address_space.add(memory));
         let memory = memory.map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         image.bind(device, &memory, 0)?;
         images.push(Owned::new(allocator.or(device.allocator), image)?);
@@ -99,7 +99,7 @@ pub unsafe fn create(
     let shared = Arc::new(SwapchainShared {
         memories,
         frame_bytes: row_pitch as usize * info.image_extent.height as usize,
-        presenter: Mutex::new(Some(window.open(info, row_pitch)?)),
+        presenter: Mutex::new(Some(presenter)),
         state: Mutex::new(SwapchainState { free: (0..count).collect(), queued: 0, status: Ok(()), is_retired: false }),
     });
     let (context, is_synchronous) = (device.context.clone(), window.is_synchronous());

@@ -2,14 +2,14 @@
 //! application's events nor depends on their being dispatched.
 
 use super::surface::Surface;
-use super::{NativeWindow, lost};
+use super::{NativeWindow, lost, memory_file};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
 use crate::presentation::Presenter;
 use ash::vk;
 use std::fs::File;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -157,7 +157,8 @@ impl WaylandPresenter {
 
     fn new_buffer(&self) -> Result<SharedBuffer> {
         let [width, height, pitch] = [self.extent.width, self.extent.height, self.row_pitch].map(u32::cast_signed);
-        let file = memory_file((height * pitch) as u64).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        let file = memory_file().filter(|file| file.set_len((height * pitch) as u64).is_ok());
+        let file = file.ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         let (queue, is_released) = (self.queue.handle(), EventFlag::new(true.into()));
         let pool = self.shm.create_pool(file.as_fd(), height * pitch, &queue, ());
         let object = pool.create_buffer(0, width, height, pitch, self.format, &queue, is_released.clone());
@@ -198,16 +199,6 @@ fn is_readable(socket: BorrowedFd, timeout: Duration) -> bool {
     let mut request = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
     // SAFETY: the array has that one element.
     unsafe { libc::poll(&mut request, 1, timeout.as_micros().div_ceil(1000) as libc::c_int) > 0 }
-}
-
-/// An anonymous file of `bytes` zeros.
-fn memory_file(bytes: u64) -> Option<File> {
-    // SAFETY: the name is a C string, and nothing else owns the new descriptor.
-    let file = unsafe {
-        let descriptor = libc::memfd_create(c"tachylite".as_ptr(), libc::MFD_CLOEXEC);
-        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
-    };
-    file.filter(|file| file.set_len(bytes).is_ok())
 }
 
 pub unsafe fn create_surface(

@@ -93,7 +93,12 @@ impl AddressSpace {
 
     /// Allocates `len` bytes that later dispatches can reach.
     pub fn allocate(&self, len: usize) -> Result<Allocation, OutOfMemory> {
-        let memory = Arc::new(Memory::new(len)?);
+        self.add(Memory::new(len)?)
+    }
+
+    /// Makes memory an allocation that later dispatches can reach.
+    pub fn add(&self, memory: Memory) -> Result<Allocation, OutOfMemory> {
+        let memory = Arc::new(memory);
         let mut entries = self.0.lock();
         if Arc::strong_count(&entries.current) > 1 {
             // A snapshot is held, so the table will be copied.

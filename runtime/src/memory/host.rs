@@ -3,6 +3,7 @@
 use crate::OutOfMemory;
 use crate::os::Mapping;
 use std::alloc::{self, Layout};
+use std::fs::File;
 use std::ptr::NonNull;
 use tachylite::abi;
 
@@ -46,6 +47,19 @@ impl Memory {
         let padded = len + abi::BUFFER_PADDING;
         let (start, backing) = if len < MAP_THRESHOLD { from_heap(padded)? } else { from_kernel(padded)? };
         Ok(Self { start: NonNull::new(start).ok_or(OutOfMemory)?, len, backing })
+    }
+
+    /// Allocates `len` bytes in an empty file, through which another process can read them.
+    ///
+    /// # Safety
+    /// While the memory lives, nothing may write to the file in any other way, or shorten it.
+    pub unsafe fn in_file(file: &File, len: usize) -> Result<Self, OutOfMemory> {
+        if len > Self::MAX_LEN {
+            return Err(OutOfMemory);
+        }
+        let mapping = Mapping::of_file(file, len + abi::BUFFER_PADDING)?;
+        let start = NonNull::new(mapping.as_ptr()).ok_or(OutOfMemory)?;
+        Ok(Self { start, len, backing: Backing::Kernel { _mapping: mapping } })
     }
 
     /// The first byte.

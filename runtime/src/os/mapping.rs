@@ -1,7 +1,8 @@
-//! Large allocations from anonymous `mmap`, with huge pages where possible.
+//! Large allocations from anonymous `mmap`, with huge pages where possible, and memory that other processes can map.
 
 use crate::OutOfMemory;
 use memmap2::{MmapMut, MmapRaw};
+use std::fs::File;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -23,6 +24,12 @@ impl Mapping {
             let _ = pages.advise_range(memmap2::Advice::HugePage, start, len / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
         }
         Ok(Self { pages, start })
+    }
+
+    /// Gives an empty file `len` zeros, and maps them.
+    pub fn of_file(file: &File, len: usize) -> Result<Self, OutOfMemory> {
+        let pages = file.set_len(len as u64).and_then(|()| MmapRaw::map_raw(file)).map_err(|_| OutOfMemory)?;
+        Ok(Self { pages, start: 0 })
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
