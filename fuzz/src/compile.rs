@@ -95,7 +95,9 @@ impl Compilation {
         let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| last.clone(), Linkage::to_stage);
         if let Some(vertex) = vertex {
             let linkage = linkage_to(control.or(geometry));
-            self.compile_variant(vertex, |shader, random| vertex_kernel(&shader, &linkage, &state::attributes(random)));
+            self.compile_variant(vertex, |shader, random| {
+                vertex_kernel(&shader, &linkage, &state::attributes(random), random.bool())
+            });
         }
         if let Some((control, evaluation)) = tessellation {
             let link = Tessellation::new(control, evaluation).ok()?;

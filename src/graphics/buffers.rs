@@ -18,7 +18,8 @@ pub enum KernelBuffer {
     Work,
     /// Shaded vertices, as the [`super::Linkage`] lays them out; or the output rows of a tessellation control kernel.
     Vertices,
-    /// The previous stage's output: shaded vertices, or patches.
+    /// The previous stage's output: shaded vertices, or patches. For a vertex kernel that mixes instances, the instance
+    /// of each vertex.
     Inputs,
     /// The tags of the vertices that a geometry shader emits.
     Tags,
@@ -44,8 +45,8 @@ impl KernelBuffer {
 pub struct VertexArguments {
     /// The number of vertices, at least one.
     pub count: u32,
-    /// `InstanceIndex`, which includes the first instance.
-    pub instance_index: u32,
+    /// The instance, relative to the draw's first. A kernel that mixes instances ignores it.
+    pub instance: u32,
     /// The draw's first vertex or vertex offset.
     pub base_vertex: u32,
     /// The draw's first instance.
@@ -54,9 +55,21 @@ pub struct VertexArguments {
     pub draw_index: u32,
     /// `ViewIndex`.
     pub view_index: u32,
-    /// For each location, the stride and the number of elements. For a per-instance attribute, the buffer starts at the
-    /// current instance's element.
-    pub attributes: [[u32; 2]; Slot::LOCATIONS as usize],
+    /// For each location.
+    pub attributes: [AttributeElements; Slot::LOCATIONS as usize],
+}
+
+/// Where the elements of an attribute lie in its buffer. For a per-instance attribute, that starts at the element of the
+/// draw's first instance. The kernel trusts that the buffer is not empty, even if it holds no element.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AttributeElements {
+    /// The bytes from one to the next.
+    pub stride: u32,
+    /// How many there are.
+    pub elements: u32,
+    /// For a per-instance attribute, the instances that share an element.
+    pub divisor: u32,
 }
 
 /// The arguments of a tessellation or geometry kernel.

@@ -25,4 +25,4 @@ pub use linkage::Linkage;
 pub use resolve::resolve_kernel;
 pub use state::*;
 pub use tessellation::{Tessellation, control_kernel, evaluation_kernel};
-pub use vertex::vertex_kernel;
+pub use vertex::{may_mix_instances, vertex_kernel};

@@ -1,34 +1,51 @@
 //! Generates the vertex kernel, which fetches attributes, runs the shader and stores the outputs that are needed.
 
-use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform};
-use super::{Attribute, KernelBuffer, Linkage, VertexArguments};
+use super::stage::{ShaderProperties, argument, buffer_size, build_kernel, inline_shader, load_uniform};
+use super::{Attribute, AttributeElements, KernelBuffer, Linkage, VertexArguments};
+use crate::PreparedShader;
 use crate::image::{Codec, Numeric};
-use crate::ir::{Access, Expr, Mode, Port, Shader, Slot, SystemValue, Type};
+use crate::ir::{Access, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 
-/// The kernel for a lowered vertex shader.
-pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute]) -> Shader {
+/// Whether a vertex shader cannot tell which other vertices share its wave.
+pub fn may_mix_instances(shader: &PreparedShader) -> bool {
+    let function = shader.shader().entry();
+    let sees_lanes = |op| matches!(op, Op::System | Op::Ballot | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp);
+    !function.values().any(|value| sees_lanes(function[value].op))
+}
+
+/// The kernel for a lowered vertex shader. If it `mixes_instances`, each vertex has an instance of its own.
+pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute], mixes_instances: bool) -> Shader {
     let (lanes, properties) = (shader.subgroup_size, ShaderProperties::of(shader));
     build_kernel(Some(shader), lanes, |code, is_live| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(VertexArguments, count));
-        code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
+        // A shader can overwrite the arguments, but not the size of a buffer. So this keeps the stores in bounds.
+        let room = buffer_size(code, KernelBuffer::Vertices) / (4 * linkage.words() as u32 * lanes);
+        code.repeat(((count + (lanes - 1)) / lanes).unsigned_min(room), [], |wave, []| {
             let number = wave * lanes + lane;
             let index = load_uniform(Type::I32, KernelBuffer::Work, number * 4, 0).value;
+            let instance = match mixes_instances {
+                true => load_uniform(Type::I32, KernelBuffer::Inputs, number * 4, 0),
+                false => argument(code, Type::I32, offset_of!(VertexArguments, instance)),
+            };
             let runs = properties.runs(number, count, is_live);
             let fetched: Vec<(u8, _)> = attributes
                 .iter()
+                .filter(|attribute| attribute.location < Slot::LOCATIONS)
                 .flat_map(|attribute| {
-                    let words = fetch(*attribute, code.wrap(index));
+                    let words = fetch(*attribute, code.wrap(index), instance);
                     (4 * attribute.location..).zip(words.into_iter().map(|word| word.value))
                 })
                 .collect();
+            let instance_index =
+                (instance + argument(code, Type::I32, offset_of!(VertexArguments, base_instance))).value;
             let outputs = inline_shader(shader, runs, is_live, |code, _, imm, _| {
                 let (slot, _) = Slot::decode(imm);
                 let field = match slot.port {
                     Port::VertexIndex => return index,
-                    Port::InstanceIndex => offset_of!(VertexArguments, instance_index),
+                    Port::InstanceIndex => return instance_index,
                     Port::BaseVertex => offset_of!(VertexArguments, base_vertex),
                     Port::BaseInstance => offset_of!(VertexArguments, base_instance),
                     Port::DrawIndex => offset_of!(VertexArguments, draw_index),
@@ -40,24 +57,29 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
                 };
                 argument(code, Type::I32, field).value
             });
-            outputs.store(linkage, number);
+            outputs.store_in_bounds(linkage, number);
             []
         });
     })
 }
 
-/// Fetches and decodes vertex `index` of an attribute: the words of its location, and of the next location if 64-bit
-/// channels need it. An index out of range reads zero bits.
-fn fetch(attribute: Attribute, index: Expr<'_>) -> Vec<Expr<'_>> {
-    let (code, info) = (index.code, attribute.format.info());
-    let field = offset_of!(VertexArguments, attributes) + 8 * usize::from(attribute.location);
-    let [stride, elements] = [0, 4].map(|at| argument(code, Type::I32, field + at));
-    let index = if attribute.per_instance { code.literal(0) } else { index };
-    let (exists, start) = (index.unsigned_lt(elements), index * stride);
+/// Fetches and decodes a vertex's element of an attribute: the words of its location, and of the next location if 64-bit
+/// channels need it. An element out of range reads zero bits.
+fn fetch<'c>(attribute: Attribute, vertex: Expr<'c>, instance: Expr<'c>) -> Vec<Expr<'c>> {
+    let (code, info, location) = (vertex.code, attribute.format.info(), usize::from(attribute.location));
+    let first_field = offset_of!(VertexArguments, attributes) + location * size_of::<AttributeElements>();
+    let field = |offset| argument(code, Type::I32, first_field + offset);
+    let index = if attribute.per_instance { instance / field(offset_of!(AttributeElements, divisor)) } else { vertex };
+    let exists = index.unsigned_lt(field(offset_of!(AttributeElements, elements)));
+    let handle = code.literal(KernelBuffer::Attributes.handle() + location as u32);
+    // Clamping the start once spares each word a bounds check.
+    let last_start =
+        code.emit(Op::BufferSize, Type::I32, &[handle.value], 0).binary(Op::Umax, info.block_bytes) - info.block_bytes;
+    let start = (index * field(offset_of!(AttributeElements, stride))).unsigned_min(last_start);
     let word = |at: u32| {
-        let handle = KernelBuffer::Attributes.handle() + u32::from(attribute.location);
         let piece = |at: u32, bytes: u32| {
-            code.read(Access { bytes: bytes as u8, ..Access::new(Mode::Uniform, Type::I32) }, handle, start + at)
+            let access = Access { bytes: bytes as u8, is_bounded: true, ..Access::new(Mode::Uniform, Type::I32) };
+            code.read(access, handle, start + at)
         };
         let bits = match info.block_bytes.saturating_sub(4 * at) {
             0 => code.literal(0),

@@ -1,6 +1,6 @@
 //! Clear colours, blits and resolves for transfer commands, built from the same generators as image instructions.
 
-use super::generate::{Codec, DescriptorWords, Filtering, SampleOperands, TexelAccess, average};
+use super::generate::{DescriptorWords, Filtering, SampleOperands, TexelAccess, average};
 use super::state::BitField;
 use super::{AddressMode, ColorEncoder, DescriptorState, Filter, Format, Sampler, StaticState};
 use crate::ir::{Access, Builder, Dimension, Expr, ExprBuilder, Mode, Op, OptLevel, Shader, Stage, SystemValue, Type};

@@ -73,6 +73,33 @@ fn instances_share_attributes_by_their_divisor() {
 }
 
 #[test]
+fn many_small_instances_keep_their_order_and_their_attributes() {
+    // Several tasks' worth. The buffer has colours for only some of them.
+    const INSTANCES: u32 = 1500;
+    const COLORS: u32 = 400;
+    let shade = |element: u32| if element < COLORS { [element as f32 + 1.0; 4] } else { BLANK };
+    let corners = rectangle([0, 0, 3, 9], 0.5, BLANK);
+    let all = Vec::from_iter((0..COLORS).map(|element| [corners[element as usize % 6][0], shade(element)]));
+    let session = Session::new();
+    let canvas = Canvas::new(&session);
+    let vertices = canvas.vertices(&all);
+    for (divisor, first, stride) in [(0, 2, 1), (1, 3, 1), (3, 1, 1), (5, 7, 0), (1, 0, 0)] {
+        let pipeline = canvas.pipeline(PipelineOptions { color_divisor: Some(divisor), ..PipelineOptions::default() });
+        canvas.run(|commands| {
+            canvas.bind(commands, pipeline, &vertices, [stride, 0]);
+            // SAFETY: valid usage, with robust buffer access.
+            unsafe { session.device.cmd_draw(commands, 6, INSTANCES, 0, first) };
+        });
+        let instance = |at: u32| {
+            let left = stride * (first + at) as i32;
+            ([left, 0, left + 3, 9], shade(first + at.checked_div(divisor).unwrap_or(0)))
+        };
+        let instances = Vec::from_iter((0..INSTANCES).map(instance));
+        expect(canvas.colors(), |x, y| if y < 9 { topmost(&instances, x, y) } else { BLANK });
+    }
+}
+
+#[test]
 fn indirect_draws_read_their_arguments_and_count_when_they_run() {
     let session = Session::new();
     let (canvas, device) = (Canvas::new(&session), &session.device);

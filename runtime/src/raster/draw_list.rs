@@ -1,19 +1,24 @@
 //! The draws of a scene, with what is bound for each.
 //!
-//! Only the queue's thread adds draws, so that must be cheap: it stores what has changed since the last draw, and reads
-//! no descriptor. The first task that needs a draw finds its kernels.
+//! Only the queue's thread adds draws, so that must be cheap: it stores only what earlier draws have not, and reads no
+//! descriptor. The first task that needs a [`Binding`] finds its kernels.
 
-use super::linked_shaders::CallKernels;
+use super::linked_shaders::{CallKernels, KernelKey};
 use super::{Draw, DrawState, LinkedShaders, Topology};
 use crate::fallible::TryGrow;
 use crate::memory::tables::AddressMap;
 use crate::tasks::trace::DebugLabel;
 use crate::{Dispatcher, OutOfMemory};
+use rustc_hash::FxHasher;
+use std::hash::Hasher;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use tachylite::abi::{Header, Table};
 use tachylite::graphics::Formats;
 use tachylite::ir::Stage;
+
+/// The entries of the direct-mapped table in which draws find an earlier [`Binding`].
+const TABLE_LEN: usize = 1024;
 
 /// A draw, as the renderer is given it.
 #[derive(Clone, Copy)]
@@ -45,24 +50,20 @@ pub(super) struct DrawCall<'a> {
     pub push_constants: &'a [u8],
 }
 
-/// The shaders and state of consecutive draws.
-struct BoundState {
+/// The shaders, state and descriptor tables of some draws, and the kernels that those select.
+struct Binding {
     pipeline: Arc<LinkedShaders>,
     state: Arc<DrawState>,
+    tables: Range<u32>,
     topology: Topology,
     is_captured: bool,
+    mixes_instances: bool,
     label: DebugLabel,
-}
-
-/// The descriptor tables of consecutive draws that have the same [`BoundState`], and so the same kernels.
-struct BoundTables {
-    state: u32,
-    tables: Range<u32>,
     kernels: OnceLock<Result<CallKernels, OutOfMemory>>,
 }
 
 struct StoredDraw {
-    bound: u32,
+    binding: u32,
     push_constants: Range<u32>,
     draw: Draw,
 }
@@ -72,11 +73,12 @@ pub(super) struct DrawList {
     /// The blank header and the attachments' formats, once there is a draw.
     common: Option<(Header, Formats)>,
     draws: Vec<StoredDraw>,
-    states: Vec<BoundState>,
-    bound: Vec<BoundTables>,
+    bindings: Vec<Binding>,
+    /// A candidate in `bindings` for each hash. It may be stale, so a hit is confirmed.
+    by_hash: Vec<u16>,
     tables: Vec<Table>,
     push_constants: Vec<u8>,
-    /// The kernels that are sure to need compiling: an index into `bound`, and a stage.
+    /// The kernels that are sure to need compiling: an index into `bindings`, and a stage.
     new_kernels: Vec<(u32, Stage)>,
 }
 
@@ -102,46 +104,65 @@ impl DrawList {
     /// Adds a draw with the dispatcher's present tables and push constants.
     #[inline]
     pub fn push(&mut self, new: NewDraw, dispatcher: &Dispatcher, formats: &Formats) -> Result<(), OutOfMemory> {
-        let (NewDraw { pipeline, state, draw, topology, is_captured }, label) = (new, DebugLabel::current());
         if self.common.is_none() {
+            self.by_hash.try_resize(TABLE_LEN, 0)?;
             self.common = Some((dispatcher.blank_header(), *formats));
         }
-        let is_same = |it: &BoundState| {
-            Arc::ptr_eq(&it.pipeline, pipeline)
-                && Arc::ptr_eq(&it.state, state)
-                && (it.is_captured, &it.label) == (is_captured, &label)
-        };
-        if !self.states.last().is_some_and(is_same) {
-            if pipeline.mark_used() {
-                self.new_kernels.try_extend(pipeline.stages(state).map(|stage| (self.bound.len() as u32, stage)))?;
-            }
-            let (pipeline, state) = (pipeline.clone(), state.clone());
-            self.states.try_push(BoundState { pipeline, state, topology, is_captured, label })?;
-        }
         let (tables, push_constants) = dispatcher.bindings();
-        let (state, tables) = (self.states.len() as u32 - 1, store(&mut self.tables, tables)?);
-        if self.bound.last().is_none_or(|last| (last.state, &last.tables) != (state, &tables)) {
-            self.bound.try_push(BoundTables { state, tables, kernels: OnceLock::new() })?;
-        }
+        let binding = self.find_binding(new, tables)?;
         let push_constants = store(&mut self.push_constants, push_constants)?;
-        self.draws.try_push(StoredDraw { bound: self.bound.len() as u32 - 1, push_constants, draw: *draw })
+        self.draws.try_push(StoredDraw { binding, push_constants, draw: *new.draw })
     }
 
-    /// Calls `find` with all that selects the kernels of some draws.
+    /// The index of a draw's binding, which is added unless the table finds it.
+    #[inline]
+    fn find_binding(&mut self, new: NewDraw, tables: &[Table]) -> Result<u32, OutOfMemory> {
+        let NewDraw { pipeline, state, draw, topology, is_captured } = new;
+        let (mixes_instances, label, mut hasher) =
+            (pipeline.mixes_instances(draw), DebugLabel::current(), FxHasher::default());
+        hasher.write_usize(Arc::as_ptr(state).addr());
+        tables.iter().for_each(|table| hasher.write_u64(table.records));
+        let known = &mut self.by_hash[hasher.finish() as usize % TABLE_LEN];
+        let is_same = |it: &Binding| {
+            Arc::ptr_eq(&it.state, state)
+                && Arc::ptr_eq(&it.pipeline, pipeline)
+                && part(&self.tables, &it.tables) == tables
+                && (it.is_captured, it.mixes_instances, &it.label) == (is_captured, mixes_instances, &label)
+        };
+        if self.bindings.get(usize::from(*known)).is_some_and(is_same) {
+            return Ok((*known).into());
+        }
+        let index = self.bindings.len() as u32;
+        *known = index as u16;
+        let (tables, kernels) = (store(&mut self.tables, tables)?, OnceLock::new());
+        let (pipeline, state) = (pipeline.clone(), state.clone());
+        self.bindings.try_push(Binding {
+            pipeline,
+            state,
+            tables,
+            topology,
+            is_captured,
+            mixes_instances,
+            label,
+            kernels,
+        })?;
+        if new.pipeline.mark_used() {
+            self.new_kernels.try_extend(new.pipeline.stages(new.state).map(|stage| (index, stage)))?;
+        }
+        Ok(index)
+    }
+
+    /// Calls `find` with all that selects the kernels of a binding.
     ///
     /// # Safety
-    /// Their tables must be valid.
-    unsafe fn with_key<T>(
-        &self,
-        bound: &BoundTables,
-        find: impl FnOnce(&LinkedShaders, AddressMap, &DrawState, &Formats) -> T,
-    ) -> T {
-        let (BoundState { pipeline, state, .. }, (header, formats)) =
-            (&self.states[bound.state as usize], self.common());
+    /// Its tables must be valid.
+    unsafe fn with_key<T>(&self, binding: &Binding, find: impl FnOnce(&LinkedShaders, KernelKey) -> T) -> T {
+        let (Binding { pipeline, state, mixes_instances, .. }, (header, formats)) = (binding, self.common());
         let mut tables = header.tables;
-        tables[..bound.tables.len()].copy_from_slice(part(&self.tables, &bound.tables));
+        tables[..binding.tables.len()].copy_from_slice(part(&self.tables, &binding.tables));
         // SAFETY: the caller's promise.
-        find(pipeline, unsafe { AddressMap::new(&tables) }, state, formats)
+        let addresses = unsafe { AddressMap::new(&tables) };
+        find(pipeline, KernelKey { addresses, state, formats, mixes_instances: *mixes_instances })
     }
 
     fn common(&self) -> &(Header, Formats) {
@@ -158,12 +179,9 @@ impl DrawList {
     /// # Safety
     /// The draws' tables must be valid.
     pub unsafe fn compile(&self, index: usize) -> Result<(), OutOfMemory> {
-        let (bound, stage) = self.new_kernels[index];
-        let compile = |shaders: &LinkedShaders, addresses: AddressMap, state: &_, formats: &_| {
-            shaders.compile(stage, addresses, state, formats)
-        };
+        let (binding, stage) = self.new_kernels[index];
         // SAFETY: the caller's promise.
-        unsafe { self.with_key(&self.bound[bound as usize], compile) }
+        unsafe { self.with_key(&self.bindings[binding as usize], |shaders, key| shaders.compile(stage, key)) }
     }
 
     /// Notes that [`Self::new_kernels`] have all been compiled.
@@ -177,18 +195,18 @@ impl DrawList {
     /// The draw's tables must be valid.
     #[inline]
     pub unsafe fn resolve(&self, index: usize) -> Result<DrawCall<'_>, OutOfMemory> {
-        let bound = &self.bound[self.draws[index].bound as usize];
+        let binding = &self.bindings[self.draws[index].binding as usize];
         // SAFETY: the caller's promise.
-        let kernels = bound.kernels.get_or_init(|| unsafe { self.with_key(bound, LinkedShaders::kernels) });
+        let kernels = binding.kernels.get_or_init(|| unsafe { self.with_key(binding, LinkedShaders::kernels) });
         kernels.as_ref().map(|_| self.get(index)).map_err(|&error| error)
     }
 
     /// A draw that has been through [`Self::resolve`].
     #[inline]
     pub fn get(&self, index: usize) -> DrawCall<'_> {
-        let StoredDraw { bound, push_constants, draw } = &self.draws[index];
-        let BoundTables { state, tables, kernels } = &self.bound[*bound as usize];
-        let BoundState { pipeline, state, topology, is_captured, label } = &self.states[*state as usize];
+        let StoredDraw { binding, push_constants, draw } = &self.draws[index];
+        let Binding { pipeline, state, tables, topology, is_captured, label, kernels, .. } =
+            &self.bindings[*binding as usize];
         DrawCall {
             pipeline,
             state,
@@ -206,8 +224,7 @@ impl DrawList {
     pub fn clear(&mut self) {
         self.common = None;
         self.draws.clear();
-        self.states.clear();
-        self.bound.clear();
+        self.bindings.clear();
         self.tables.clear();
         self.push_constants.clear();
         self.new_kernels.clear();

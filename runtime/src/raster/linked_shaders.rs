@@ -1,7 +1,7 @@
 //! Linked graphics shaders: the interfaces between their stages, and the stage kernels for each draw's state.
 
 use super::state::{CaptureLayout, TASK_PRIMITIVES};
-use super::{DrawState, LineMode, Topology};
+use super::{Draw, DrawState, LineMode, Topology};
 use crate::memory::tables::{AddressMap, empty_table};
 use crate::shader::variant_cache::VariantCache;
 use crate::{Compiler, OutOfMemory, PipelineName, Program, Workers};
@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tachylite::PreparedShader;
 use tachylite::graphics::{
     Attribute, Formats, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, control_kernel,
-    evaluation_kernel, fragment_kernel, geometry_kernel, vertex_kernel,
+    evaluation_kernel, fragment_kernel, geometry_kernel, may_mix_instances, vertex_kernel,
 };
 use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
@@ -21,9 +21,15 @@ use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
 /// Limits a task's input primitives, so that a geometry shader can emit only about this many vertices for them.
 const TASK_EMITTED_VERTICES: u32 = 1 << 14;
 
+/// The instances of a draw share waves if there are this many, with no more than this many vertices or indices each.
+/// Larger ones gain more from a wave of their own, in which all that depends on the instance is uniform.
+const MIN_MIXED_INSTANCES: u32 = 8;
+const MAX_MIXED_VERTICES: u32 = 48;
+
 /// A set of graphics shaders with the interfaces between them laid out, and their stage kernels.
 pub struct LinkedShaders {
-    vertex: VertexStage<Attributes>,
+    vertex: VertexStage<(Attributes, bool)>,
+    may_mix_instances: bool,
     tessellation: Option<TessellationStages>,
     geometry: Option<(VertexStage<()>, GeometryLayout)>,
     fragment: Option<Arc<PreparedShader>>,
@@ -39,7 +45,7 @@ pub struct LinkedShaders {
     is_used: AtomicBool,
 }
 
-/// The state that is compiled into a vertex kernel. Collecting it for a draw does not allocate.
+/// The attributes that are compiled into a vertex kernel. Collecting them for a draw does not allocate.
 type Attributes = SmallVec<[Attribute; ir::Slot::LOCATIONS as usize]>;
 
 /// A vertex, tessellation evaluation or geometry shader, with its output layout and its kernels.
@@ -57,10 +63,20 @@ struct TessellationStages {
     evaluation: VertexStage<()>,
 }
 
+/// All that selects the kernels of a draw.
+#[derive(Clone, Copy)]
+pub(super) struct KernelKey<'a> {
+    pub addresses: AddressMap<'a>,
+    pub state: &'a DrawState,
+    pub formats: &'a Formats,
+    pub mixes_instances: bool,
+}
+
 /// The stage kernels of one draw call.
-#[derive(Clone)]
 pub(super) struct CallKernels {
     pub vertex: Arc<Program>,
+    /// Whether the vertex kernel takes an instance for each vertex.
+    pub mixes_instances: bool,
     pub control: Option<Arc<Program>>,
     pub evaluation: Option<Arc<Program>>,
     pub geometry: Option<Arc<Program>>,
@@ -119,6 +135,8 @@ impl LinkedShaders {
         let last = geometry.as_deref().or(evaluation.as_deref()).unwrap_or(&vertex);
         let linkage = Linkage::to_rasterizer(last, fragment.as_deref());
         let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
+        let is_last = control.is_none() && geometry.is_none();
+        let may_mix_instances = is_last && compiler.options().optimize && may_mix_instances(&vertex);
         let vertex = VertexStage::new(vertex, linkage_to(control.as_deref().or(geometry.as_deref())));
         let tessellation = control.zip(evaluation).map(|(control, evaluation)| {
             let link = Tessellation::new(&control, &evaluation)?;
@@ -147,6 +165,7 @@ impl LinkedShaders {
         let (captures, fragment_kernels) = (captures(&linkage), VariantCache::new());
         Ok(Self {
             vertex,
+            may_mix_instances,
             tessellation,
             geometry,
             fragment,
@@ -171,6 +190,18 @@ impl LinkedShaders {
 
     pub(super) fn emission(&self) -> Option<&GeometryLayout> {
         self.geometry.as_ref().map(|(_, emission)| emission)
+    }
+
+    /// Whether there is a tessellation or a geometry shader.
+    #[inline]
+    pub(super) fn amplifies(&self) -> bool {
+        self.tessellation.is_some() || self.geometry.is_some()
+    }
+
+    /// Whether the vertices of several instances of a draw share a wave.
+    #[inline]
+    pub(super) fn mixes_instances(&self, draw: &Draw) -> bool {
+        draw.instances >= MIN_MIXED_INSTANCES && draw.count <= MAX_MIXED_VERTICES && self.may_mix_instances
     }
 
     /// The words of a vertex that the vertex shader makes.
@@ -255,20 +286,16 @@ impl LinkedShaders {
         self.mark_used();
         let tables = [empty_table(); _];
         // SAFETY: empty tables are valid.
-        let compile = |stage| self.compile(stage, unsafe { AddressMap::new(&tables) }, state, formats);
-        workers.map("compile", self.stages(state), compile)?.into_iter().collect()
+        let addresses = unsafe { AddressMap::new(&tables) };
+        let key = KernelKey { addresses, state, formats, mixes_instances: false };
+        workers.map("compile", self.stages(state), |stage| self.compile(stage, key))?.into_iter().collect()
     }
 
     /// Compiles the kernel of one of [`Self::stages`], for [`Self::kernels`] to find.
-    pub(super) fn compile(
-        &self,
-        stage: ir::Stage,
-        addresses: AddressMap,
-        state: &DrawState,
-        formats: &Formats,
-    ) -> Result<(), OutOfMemory> {
+    pub(super) fn compile(&self, stage: ir::Stage, key: KernelKey) -> Result<(), OutOfMemory> {
+        let KernelKey { addresses, state, formats, .. } = key;
         match stage {
-            ir::Stage::Vertex => self.vertex_program(addresses, state).map(drop),
+            ir::Stage::Vertex => self.vertex_program(key).map(drop),
             ir::Stage::TessellationControl => self.control_program(addresses, state).map(drop),
             ir::Stage::TessellationEvaluation => self.evaluation_program(addresses).map(drop),
             ir::Stage::Geometry => self.geometry_program(addresses).map(drop),
@@ -278,14 +305,11 @@ impl LinkedShaders {
 
     /// The kernels for a draw. Each stage's key holds only the part of the state that is compiled into that stage, so
     /// a change of blending, say, compiles no new vertex kernel.
-    pub(super) fn kernels(
-        &self,
-        addresses: AddressMap,
-        state: &DrawState,
-        formats: &Formats,
-    ) -> Result<CallKernels, OutOfMemory> {
+    pub(super) fn kernels(&self, key: KernelKey) -> Result<CallKernels, OutOfMemory> {
+        let KernelKey { addresses, state, formats, mixes_instances } = key;
         Ok(CallKernels {
-            vertex: self.vertex_program(addresses, state)?,
+            vertex: self.vertex_program(key)?,
+            mixes_instances,
             control: self.control_program(addresses, state)?,
             evaluation: self.evaluation_program(addresses)?,
             geometry: self.geometry_program(addresses)?,
@@ -293,10 +317,13 @@ impl LinkedShaders {
         })
     }
 
-    fn vertex_program(&self, addresses: AddressMap, state: &DrawState) -> Result<Arc<Program>, OutOfMemory> {
-        let attributes: Attributes = state.sources.iter().map(|source| source.attribute).collect();
+    fn vertex_program(&self, key: KernelKey) -> Result<Arc<Program>, OutOfMemory> {
+        let state =
+            (key.state.sources.iter().map(|source| source.attribute).collect::<Attributes>(), key.mixes_instances);
         let VertexStage { shader, outputs, kernels } = &self.vertex;
-        self.kernel((shader, kernels), addresses, &attributes, |shader| vertex_kernel(shader, outputs, &attributes))
+        self.kernel((shader, kernels), key.addresses, &state, |shader| {
+            vertex_kernel(shader, outputs, &state.0, state.1)
+        })
     }
 
     fn control_program(&self, addresses: AddressMap, state: &DrawState) -> Result<Option<Arc<Program>>, OutOfMemory> {

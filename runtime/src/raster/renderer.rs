@@ -5,6 +5,7 @@ use super::flush::{Flush, SceneOrder};
 use super::geometry::feedback::FeedbackBuffers;
 use super::geometry::tessellation::{PatchBatch, Patches, TASK_PATCHES};
 use super::scene::{ClearRect, PatchSlice, PrimitiveRun, Scene, SceneStep};
+use super::state::TASK_PRIMITIVES;
 use super::tiles::resolve::{Resolves, TileResolver};
 use super::workspace::{Pools, Workspace};
 use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, RenderTarget, Statistics};
@@ -122,6 +123,53 @@ impl Renderer {
         };
         let new = NewDraw { pipeline, state, draw: &draw, topology, is_captured: self.feedback.is_some() };
         self.scene.calls.push(new, dispatcher, &self.formats)?;
+        let primitives = state.topology.primitives(draw.count);
+        // SAFETY: the caller guarantees that the index buffer is valid.
+        unsafe {
+            let is_small = primitives <= TASK_PRIMITIVES && !pipeline.amplifies();
+            if is_small && (!state.primitive_restart || draw.strip_end(0) == draw.count) {
+                self.add_whole_instances(dispatcher, new, primitives)?;
+            } else {
+                self.add_strips(dispatcher, new)?;
+            }
+        }
+        if self.scene.is_full() { self.flush(dispatcher) } else { Ok(()) }
+    }
+
+    /// Adds a draw whose instances are each one strip of `primitives`, and fit in a task.
+    #[inline]
+    fn add_whole_instances(
+        &mut self,
+        dispatcher: &mut Dispatcher,
+        new: NewDraw,
+        primitives: u32,
+    ) -> Result<(), OutOfMemory> {
+        let Draw { count, instances: total, .. } = *new.draw;
+        for view in self.views() {
+            self.statistics.vertices += u64::from(count) * u64::from(total);
+            self.statistics.primitives += u64::from(primitives) * u64::from(total);
+            let mut first = 0;
+            while first < total && primitives != 0 && !dispatcher.cancellation().is_cancelled() {
+                if self.scene.is_full() {
+                    self.flush_within_call(dispatcher, new)?;
+                }
+                let end = if total == 1 { 1 } else { total.min(first.saturating_add(TASK_PRIMITIVES / primitives)) };
+                let (instances, strip_primitives) = (std::mem::replace(&mut first, end)..end, primitives);
+                let run =
+                    PrimitiveRun { instances, strip: 0, primitives: 0..primitives, strip_primitives, first_id: 0 };
+                self.scene.add_run(new.pipeline, view, run)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds any draw, a strip of an instance at a time.
+    ///
+    /// # Safety
+    /// The index buffer must be valid.
+    #[inline(never)]
+    unsafe fn add_strips(&mut self, dispatcher: &mut Dispatcher, new: NewDraw) -> Result<(), OutOfMemory> {
+        let NewDraw { pipeline, state, draw, topology, .. } = new;
         self.batch.clear();
         let max_run = match (pipeline.tessellation(), pipeline.emission()) {
             (Some(_), _) => TASK_PATCHES,
@@ -137,7 +185,7 @@ impl Renderer {
                 let strip_primitives = state.topology.primitives(end - strip);
                 for first in (0..strip_primitives).step_by(max_run as usize) {
                     let run = PrimitiveRun {
-                        instance,
+                        instances: instance..instance + 1,
                         strip,
                         primitives: first..strip_primitives.min(first.saturating_add(max_run)),
                         strip_primitives,
@@ -166,7 +214,7 @@ impl Renderer {
         if self.batch.patches != 0 {
             self.run_batch(dispatcher, new)?;
         }
-        if self.scene.is_full() { self.flush(dispatcher) } else { Ok(()) }
+        Ok(())
     }
 
     /// Runs the tessellation control stage on the pending batch, and adds its patches to the scene.

@@ -13,11 +13,13 @@ use std::ops::Range;
 const MAX_PRIMITIVES: u32 = 1 << 16;
 const MAX_STEPS: usize = 1 << 12;
 
-/// Consecutive primitives of one strip of one instance. Without primitive restart, the whole draw is one strip.
+/// Consecutive primitives of one strip, in one instance or in several. Without primitive restart, the whole draw is one
+/// strip.
 #[derive(Clone)]
 pub(super) struct PrimitiveRun {
-    /// Relative to the draw's first instance.
-    pub instance: u32,
+    /// Relative to the draw's first instance. There are several only if the run has all of an instance's primitives, and
+    /// the vertex shader is the last stage before rasterisation.
+    pub instances: Range<u32>,
     /// The position in the draw at which the strip starts.
     pub strip: u32,
     /// Relative to the strip's first primitive.
@@ -92,7 +94,7 @@ impl Scene {
     /// Adds a run of the last call, whose shaders are `pipeline`.
     #[inline]
     pub fn add_run(&mut self, pipeline: &LinkedShaders, view: u32, run: PrimitiveRun) -> Result<(), OutOfMemory> {
-        self.add_part(pipeline, view, self.runs.len(), run.primitives.len() as u32)?;
+        self.add_part(pipeline, view, self.runs.len(), (run.primitives.len() * run.instances.len()) as u32)?;
         self.runs.try_push(run)
     }
 
@@ -105,7 +107,7 @@ impl Scene {
     #[inline]
     fn add_part(&mut self, pipeline: &LinkedShaders, view: u32, at: usize, count: u32) -> Result<(), OutOfMemory> {
         let (call, max) = (self.calls.len() - 1, pipeline.task_primitives);
-        self.amplifies |= pipeline.tessellation().is_some() || pipeline.emission().is_some();
+        self.amplifies |= pipeline.amplifies();
         self.primitives += count;
         self.load += if max == TASK_PRIMITIVES { count } else { count * (TASK_PRIMITIVES / max) };
         match self.steps.last_mut() {

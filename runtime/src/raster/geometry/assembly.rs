@@ -3,7 +3,7 @@
 //! A *position* counts the vertices of a draw or a strip in order, before any index is looked up. A *strip* is what
 //! lies between two primitive restarts, whatever the topology.
 
-use crate::raster::{Draw, Topology};
+use crate::raster::{Draw, Indices, Topology};
 use std::ops::Range;
 
 impl Topology {
@@ -109,26 +109,21 @@ impl Topology {
 }
 
 impl Draw {
-    /// The index at a position of the draw, without the vertex offset. `None` if the draw is not indexed.
+    /// The bytes of the indices at `positions`, as far as they lie in the buffer.
     ///
     /// # Safety
     /// The index buffer must be valid.
-    #[inline]
-    unsafe fn stored_index(&self, position: u32) -> Option<u32> {
-        let indices = self.indices?;
-        let offset = (u64::from(self.first) + u64::from(position)) * u64::from(indices.bytes);
-        if offset + u64::from(indices.bytes) > indices.buffer.size {
-            return Some(0);
+    #[inline(always)]
+    unsafe fn index_bytes(&self, indices: Indices, positions: Range<u32>) -> &[u8] {
+        let offset = |position: u32| {
+            ((u64::from(self.first) + u64::from(position)) * u64::from(indices.bytes)).min(indices.buffer.size) as usize
+        };
+        let start = offset(positions.start);
+        match offset(positions.end) - start {
+            0 => &[],
+            // SAFETY: the bytes lie in the buffer.
+            len => unsafe { std::slice::from_raw_parts((indices.buffer.base as *const u8).add(start), len) },
         }
-        let address = indices.buffer.base + offset;
-        // SAFETY: the index lies in the buffer.
-        Some(unsafe {
-            match indices.bytes {
-                4 => (address as *const u32).read_unaligned(),
-                2 => (address as *const u16).read_unaligned().into(),
-                _ => (address as *const u8).read().into(),
-            }
-        })
     }
 
     /// What the shader sees as the base vertex.
@@ -144,21 +139,13 @@ impl Draw {
     pub(crate) unsafe fn read_vertices(&self, positions: Range<u32>, vertices: &mut Vec<u32>) {
         let (base, end) = (self.base_vertex(), vertices.len() + positions.len());
         let Some(indices) = self.indices else { return vertices.extend(positions.map(|at| at.wrapping_add(base))) };
-        let offset = |position: u32| {
-            ((u64::from(self.first) + u64::from(position)) * u64::from(indices.bytes)).min(indices.buffer.size) as usize
-        };
-        let (start, len) = (offset(positions.start), offset(positions.end) - offset(positions.start));
-        if len != 0 {
-            // SAFETY: the bytes lie in the buffer.
-            let bytes = unsafe { std::slice::from_raw_parts((indices.buffer.base as *const u8).add(start), len) };
-            match indices.bytes {
-                4 => vertices
-                    .extend(bytes.as_chunks().0.iter().map(|&index| base.wrapping_add(u32::from_le_bytes(index)))),
-                2 => vertices.extend(
-                    bytes.as_chunks().0.iter().map(|&index| base.wrapping_add(u16::from_le_bytes(index).into())),
-                ),
-                _ => vertices.extend(bytes.iter().map(|&index| base.wrapping_add(index.into()))),
-            }
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { self.index_bytes(indices, positions) };
+        match indices.bytes {
+            4 => vertices.extend(bytes.as_chunks().0.iter().map(|&index| base.wrapping_add(u32::from_le_bytes(index)))),
+            2 => vertices
+                .extend(bytes.as_chunks().0.iter().map(|&index| base.wrapping_add(u16::from_le_bytes(index).into()))),
+            _ => vertices.extend(bytes.iter().map(|&index| base.wrapping_add(index.into()))),
         }
         // An index past the buffer is zero.
         vertices.resize(end, base);
@@ -170,8 +157,38 @@ impl Draw {
     /// The index buffer must be valid.
     pub(crate) unsafe fn strip_end(&self, start: u32) -> u32 {
         let Some(indices) = self.indices else { return self.count };
-        let restart = Some(u32::MAX >> (32 - 8 * indices.bytes));
-        // SAFETY: the caller guarantees that the index buffer is valid.
-        (start..self.count).find(|&position| unsafe { self.stored_index(position) } == restart).unwrap_or(self.count)
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { self.index_bytes(indices, start..self.count) };
+        let found = match indices.bytes {
+            4 => first_restart::<4>(bytes),
+            2 => first_restart::<2>(bytes),
+            _ => first_restart::<1>(bytes),
+        };
+        found.map_or(self.count, |at| start + at as u32)
+    }
+}
+
+/// The number of the first index of `SIZE` bytes that is all ones.
+fn first_restart<const SIZE: usize>(bytes: &[u8]) -> Option<usize> {
+    const BLOCK: usize = 32;
+    let (indices, is_restart) = (bytes.as_chunks::<SIZE>().0, |index: &[u8; SIZE]| *index == [u8::MAX; SIZE]);
+    // With no early exit inside a block, it is tested as vectors.
+    let has_none = |block: &&[_; BLOCK]| !block.iter().fold(false, |any, index| any | is_restart(index));
+    let skipped = BLOCK * indices.as_chunks().0.iter().take_while(has_none).count();
+    indices[skipped..].iter().position(is_restart).map(|at| skipped + at)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_restart_is_found_in_any_block_and_only_where_an_index_starts() {
+        for at in 0..100 {
+            let mut bytes = [[0, u8::MAX], [u8::MAX, 0]].as_flattened().repeat(50);
+            assert_eq!(first_restart::<2>(&bytes), None);
+            bytes[2 * at..][..2].fill(u8::MAX);
+            assert_eq!(first_restart::<2>(&bytes), Some(at));
+        }
     }
 }

@@ -33,6 +33,20 @@ impl AssembledPrimitives {
         self.groups.try_push((self.primitives.len(), first_id))
     }
 
+    /// Makes the list hold its primitives for `instances` instances, which each have `vertices` vertices of their own.
+    #[inline]
+    pub fn repeat(&mut self, instances: u32, vertices: u32) -> Result<(), OutOfMemory> {
+        let (primitives, groups) = (self.primitives.len(), self.groups.len());
+        self.primitives.try_grow(primitives * (instances as usize - 1))?;
+        self.groups.try_grow(groups * (instances as usize - 1))?;
+        for instance in 1..instances {
+            let first = self.primitives.len();
+            (0..groups).for_each(|at| self.groups.push((first + self.groups[at].0, self.groups[at].1)));
+            (0..primitives).for_each(|at| self.primitives.push(self.primitives[at].map(|it| it + instance * vertices)));
+        }
+        Ok(())
+    }
+
     /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
     pub fn finish(
         &mut self,

@@ -101,7 +101,7 @@ impl GeometryScratch {
     ) -> Result<(), OutOfMemory> {
         let (Self { vertex_cache, assembled, .. }, GeometryContext { call, view, .. }) = (self, context);
         let (topology, last_provokes) = (call.topology, call.state.last_vertex_provokes);
-        for runs in runs.chunk_by(|a, b| a.instance == b.instance) {
+        for runs in runs.chunk_by(|a, b| a.instances == b.instances) {
             vertex_cache.indices.clear();
             assembled.start(&bins.vertices);
             for run in runs {
@@ -116,8 +116,10 @@ impl GeometryScratch {
                     assembled.primitives.extend(run.primitives.clone().map(corners));
                 }
             }
-            statistics.vertex_invocations += vertex_cache.indices.len() as u64;
-            let work = VertexWork { indices: &mut vertex_cache.indices, instance: runs[0].instance, view };
+            let (instances, vertices) = (runs[0].instances.clone(), vertex_cache.indices.len());
+            assembled.repeat(instances.len() as u32, vertices as u32)?;
+            statistics.vertex_invocations += (vertices * instances.len()) as u64;
+            let work = VertexWork { indices: &mut vertex_cache.indices, instances, view };
             // SAFETY: the call's memory is valid.
             unsafe { shade_vertices(frame, call, work, &mut bins.vertices) }?;
             assembled.finish(context, 0, 1, bins, statistics)?;

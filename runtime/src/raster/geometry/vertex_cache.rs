@@ -53,6 +53,12 @@ impl VertexCache {
         self.slots.try_grow(span.len() + 1)?;
         self.indices.try_grow(span.len() + 2)?;
         vectorized!(_simd => {
+            if call.draw.indices.is_none() && hub.is_none() {
+                // No vertex can come twice.
+                self.slots.extend(self.indices.len() as u32..(self.indices.len() + span.len()) as u32);
+                // SAFETY: there is no index buffer.
+                return unsafe { call.draw.read_vertices(span.clone(), &mut self.indices) };
+            }
             for positions in [span.clone()].into_iter().chain(hub) {
                 // SAFETY: the caller guarantees that the index buffer is valid.
                 unsafe { call.draw.read_vertices(run.strip + positions.start..run.strip + positions.end, &mut self.slots) };

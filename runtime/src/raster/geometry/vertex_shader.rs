@@ -3,24 +3,25 @@
 use super::vertex_cache::VertexCache;
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
-use crate::raster::Statistics;
 use crate::raster::kernels::{KernelRunner, Padded, record_of};
 use crate::raster::output_buffer::OutputBuffer;
 use crate::raster::scene::{DrawCall, PrimitiveRun};
+use crate::raster::{Draw, Statistics, VertexSource};
 use crate::shader::program::Frame;
+use std::ops::Range;
 use tachylite::abi::Buffer;
-use tachylite::graphics::{KernelBuffer, MAX_LANES, VertexArguments};
+use tachylite::graphics::{AttributeElements, KernelBuffer, MAX_LANES, VertexArguments};
 use tachylite::ir::Slot;
 
 pub(crate) struct VertexWork<'a> {
-    /// The vertex indices, of which there is at least one. `shade_vertices` pads them to whole waves.
+    /// The vertex indices of one instance, of which there is at least one. `shade_vertices` adds to them.
     pub indices: &'a mut Vec<u32>,
     /// Relative to the draw's first instance.
-    pub instance: u32,
+    pub instances: Range<u32>,
     pub view: u32,
 }
 
-/// Shades vertices, and adds them to `vertices`.
+/// Shades the vertices of each instance in turn, and adds them to `vertices`.
 ///
 /// # Safety
 /// The memory that the call names must be valid.
@@ -30,13 +31,23 @@ pub(crate) unsafe fn shade_vertices(
     work: VertexWork,
     vertices: &mut OutputBuffer,
 ) -> Result<(), OutOfMemory> {
-    let VertexWork { indices, instance, view } = work;
-    let count = indices.len();
-    indices.try_resize(count.next_multiple_of(MAX_LANES), indices[0])?;
+    let VertexWork { indices, mut instances, view } = work;
+    let per_instance = indices.len();
+    let mixed = if call.kernels.mixes_instances { instances.len() } else { 1 };
+    let (count, padded) = (per_instance * mixed, (per_instance * mixed).next_multiple_of(MAX_LANES));
+    indices.try_grow(2 * padded)?;
+    (1..mixed).for_each(|_| indices.extend_from_within(..per_instance));
+    indices.resize(padded, indices[0]);
+    if call.kernels.mixes_instances {
+        instances.clone().for_each(|instance| indices.extend(std::iter::repeat_n(instance, per_instance)));
+        indices.resize(2 * padded, instances.start);
+        instances.end = instances.start + 1;
+    }
+
     let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + Slot::LOCATIONS as usize + 1];
     let mut arguments = Padded::new(VertexArguments {
         count: count as u32,
-        instance_index: call.draw.first_instance.wrapping_add(instance),
+        instance: 0,
         base_vertex: call.draw.base_vertex(),
         base_instance: call.draw.first_instance,
         draw_index: call.draw.index,
@@ -44,24 +55,37 @@ pub(crate) unsafe fn shade_vertices(
         attributes: Default::default(),
     });
     for source in call.state.sources.iter().filter(|source| source.attribute.location < Slot::LOCATIONS) {
-        let (location, mut buffer) = (usize::from(source.attribute.location), source.buffer);
-        if source.attribute.per_instance {
-            let element =
-                u64::from(call.draw.first_instance) + u64::from(instance.checked_div(source.divisor).unwrap_or(0));
-            let skipped = buffer.size.min(element.saturating_mul(source.stride.into()));
-            buffer = Buffer { base: buffer.base + skipped, size: buffer.size - skipped };
-        }
-        let last_start = (buffer.size as u32).checked_sub(source.attribute.format.info().block_bytes);
-        let elements = last_start
-            .map_or(0, |start| start.checked_div(source.stride).map_or(u32::MAX, |last| last.saturating_add(1)));
-        arguments.0.attributes[location] = [source.stride, elements];
-        records[KernelBuffer::Attributes as usize + location] = buffer;
+        let (location, (buffer, layout)) = (usize::from(source.attribute.location), source.elements(call.draw));
+        arguments.0.attributes[location] = layout;
+        // The kernel reads an element even if there is none, and then ignores it.
+        let readable = if layout.elements == 0 { arguments.record() } else { buffer };
+        records[KernelBuffer::Attributes as usize + location] = readable;
     }
-    records[KernelBuffer::Arguments as usize] = arguments.record();
-    records[KernelBuffer::Work as usize] = record_of(indices)?;
-    records[KernelBuffer::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
-    // SAFETY: the caller vouches for the call's memory, and the other buffers are borrowed here.
-    unsafe { KernelRunner { frame, program: &call.kernels.vertex, call }.run(1, &records) }
+    let lists = record_of(indices)?;
+    records[KernelBuffer::Work as usize] = lists.subrange(0, 4 * padded as u64);
+    records[KernelBuffer::Inputs as usize] = lists.subrange(4 * padded as u64, u64::MAX);
+    for instance in instances {
+        arguments.0.instance = instance;
+        records[KernelBuffer::Arguments as usize] = arguments.record();
+        records[KernelBuffer::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
+        // SAFETY: the caller vouches for the call's memory, and the other buffers are borrowed here.
+        unsafe { KernelRunner { frame, program: &call.kernels.vertex, call }.run(1, &records) }?;
+    }
+    Ok(())
+}
+
+impl VertexSource {
+    /// The buffer from the draw's first element on, and where the elements lie in it.
+    #[inline]
+    fn elements(&self, draw: &Draw) -> (Buffer, AttributeElements) {
+        let Self { attribute, buffer, stride, divisor } = *self;
+        let first = if attribute.per_instance { draw.first_instance } else { 0 };
+        let buffer = buffer.subrange(u64::from(first) * u64::from(stride), u64::MAX);
+        let last_start = (buffer.size as u32).checked_sub(attribute.format.info().block_bytes);
+        let elements =
+            last_start.map_or(0, |start| start.checked_div(stride).map_or(u32::MAX, |last| last.saturating_add(1)));
+        (buffer, AttributeElements { stride, elements, divisor: if divisor == 0 { u32::MAX } else { divisor } })
+    }
 }
 
 /// The input primitives of a tessellation control or a geometry kernel.
@@ -101,7 +125,7 @@ impl PrimitiveList {
     ) -> Result<(), OutOfMemory> {
         self.clear();
         let (state, words) = (&call.state, call.pipeline.vertex_words());
-        for runs in runs.chunk_by(|a, b| a.instance == b.instance) {
+        for runs in runs.chunk_by(|a, b| a.instances == b.instances) {
             let first = self.vertices.used as u32;
             vertex_cache.indices.clear();
             for run in runs {
@@ -121,7 +145,7 @@ impl PrimitiveList {
                 }
             }
             statistics.vertex_invocations += vertex_cache.indices.len() as u64;
-            let work = VertexWork { indices: &mut vertex_cache.indices, instance: runs[0].instance, view };
+            let work = VertexWork { indices: &mut vertex_cache.indices, instances: runs[0].instances.clone(), view };
             // SAFETY: the caller guarantees that the call's memory is valid.
             unsafe { shade_vertices(frame, call, work, &mut self.vertices) }?;
         }
