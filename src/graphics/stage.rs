@@ -68,19 +68,10 @@ impl<'c> Outputs<'c> {
 
     /// Stores the outputs that `linkage` keeps, as vertex `number`.
     pub fn store(&self, linkage: &Linkage, number: Expr<'c>) {
-        self.store_with(Access::new(Mode::Storage, Type::I32), linkage, number);
-    }
-
-    /// As [`Self::store`], for a vertex that is known to lie in the buffer.
-    pub fn store_in_bounds(&self, linkage: &Linkage, number: Expr<'c>) {
-        self.store_with(Access { is_bounded: true, ..Access::new(Mode::Storage, Type::I32) }, linkage, number);
-    }
-
-    fn store_with(&self, access: Access, linkage: &Linkage, number: Expr<'c>) {
-        let (code, start) = (number.code, number * (4 * linkage.words() as u32));
+        let start = number * (4 * linkage.words() as u32);
         for word in 0..linkage.words() {
-            let value = linkage.slots.get(word).and_then(|&slot| self.get(slot)).unwrap_or(code.literal(0));
-            code.write(access, KernelBuffer::Vertices.handle(), start + 4 * word as u32, value);
+            let value = linkage.slots.get(word).and_then(|&slot| self.get(slot));
+            write(KernelBuffer::Vertices, start + 4 * word as u32, value.unwrap_or(number.code.literal(0)));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Generates the vertex kernel, which fetches attributes, runs the shader and stores the outputs that are needed.
 
-use super::stage::{ShaderProperties, argument, buffer_size, build_kernel, inline_shader, load_uniform};
+use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform};
 use super::{Attribute, AttributeElements, KernelBuffer, Linkage, VertexArguments};
 use crate::PreparedShader;
 use crate::image::{Codec, Numeric};
@@ -21,9 +21,7 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
     build_kernel(Some(shader), lanes, |code, is_live| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(VertexArguments, count));
-        // A shader can overwrite the arguments, but not the size of a buffer. So this keeps the stores in bounds.
-        let room = buffer_size(code, KernelBuffer::Vertices) / (4 * linkage.words() as u32 * lanes);
-        code.repeat(((count + (lanes - 1)) / lanes).unsigned_min(room), [], |wave, []| {
+        code.repeat((count + (lanes - 1)) / lanes, [], |wave, []| {
             let number = wave * lanes + lane;
             let index = load_uniform(Type::I32, KernelBuffer::Work, number * 4, 0).value;
             let instance = match mixes_instances {
@@ -57,7 +55,7 @@ pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute
                 };
                 argument(code, Type::I32, field).value
             });
-            outputs.store_in_bounds(linkage, number);
+            outputs.store(linkage, number);
             []
         });
     })
