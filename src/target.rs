@@ -33,7 +33,7 @@ pub struct Target {
 
 impl Target {
     /// Every target. Of those that one CPU runs, the fastest comes first.
-    pub const ALL: &[&Self] = &[&Self::AVX2];
+    pub const ALL: &[&Self] = &[&Self::AVX512_VBMI, &Self::AVX512_VNNI, &Self::AVX512, &Self::AVX2];
 
     /// The name that `tachylite compile --target` takes, such as `avx512+vnni`.
     pub fn name(&self) -> &'static str {
@@ -43,6 +43,10 @@ impl Target {
     /// The name without optional extensions, such as `avx512`.
     pub fn family(&self) -> &'static str {
         self.name.split_once('+').map_or(self.name, |(family, _)| family)
+    }
+
+    pub(crate) fn has_extension(&self, extension: &str) -> bool {
+        self.name.split('+').skip(1).any(|name| name == extension)
     }
 
     /// The instruction set of its code.

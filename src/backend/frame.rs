@@ -20,7 +20,7 @@ impl Frame {
         Self {
             scratch_start: wave.frame_bytes,
             slots_start: (wave.frame_bytes + scratch_bytes).next_multiple_of(FRAME_ALIGN as u64),
-            slot_bytes: 4 * u64::from(wave.target.register_lanes),
+            slot_bytes: 4 * u64::from(wave.target.register_lanes.min(wave.lanes)),
             spare_slot,
         }
     }

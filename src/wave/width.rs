@@ -35,7 +35,7 @@ impl Workload {
     pub fn lanes(self, target: &Target) -> u32 {
         let gains = self.is_latency_bound || self.shares_scalar_work;
         let loses = self.leaves_lanes_idle || self.needs_narrow_subgroups;
-        if gains && !loses { 2 * target.min_wave_lanes } else { target.min_wave_lanes }
+        if self.needs_narrow_subgroups { 8 } else if gains && !loses { 2 * target.min_wave_lanes } else { target.min_wave_lanes }
     }
 
     /// Describes a legalised shader's workgroup.

@@ -1,7 +1,7 @@
 //! Encodes x86-64 instructions, and resolves jumps and RIP-relative references to labels.
 
-use super::ops::{Alu, Cc};
-use super::vex::Vex;
+use super::ops::{Alu, BitCount, Cc};
+use super::vex::{Length, Vex};
 
 /// `rax`, which is never allocated: the expansion of any machine instruction may use it.
 pub(super) const SCRATCH: u8 = 0;
@@ -11,6 +11,10 @@ pub(super) const FRAME: u8 = 3;
 pub(super) const STACK: u8 = 4;
 /// `ymm15`, which is never allocated: the expansion of any machine instruction may use it.
 pub(super) const VECTOR_SCRATCH: u8 = 15;
+/// `zmm14`, a second such register with AVX-512. Like the first, it is one that instructions with no EVEX form reach.
+pub(super) const SECOND_VECTOR_SCRATCH: u8 = 14;
+/// `k0`, which is never allocated since it cannot mask an instruction.
+pub(super) const MASK_SCRATCH: u8 = 0;
 
 /// A position in the code or the data, which may be referred to before it is bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,7 +42,7 @@ impl Rm {
         Self::Memory { base, index: Some(index), displacement }
     }
 
-    /// The `X` and `B` bits of a REX or VEX prefix.
+    /// The `X` and `B` bits of a REX, VEX or EVEX prefix.
     fn extension_bits(self) -> u8 {
         match self {
             Self::Register(register) => register >> 3,
@@ -48,8 +52,20 @@ impl Rm {
     }
 }
 
-#[derive(Default)]
+/// What only the EVEX form of an instruction can ask for. The default is nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Evex {
+    /// The mask register of the lanes to write, or zero for all lanes.
+    pub mask: u8,
+    /// Whether the other lanes become zero, instead of staying as they are.
+    pub zeroing: bool,
+    /// Whether the memory operand is an embedded broadcast.
+    pub broadcast: bool,
+}
+
 pub(super) struct Assembler {
+    /// The length of the function's vector registers.
+    pub whole: Length,
     pub bytes: Vec<u8>,
     pub instructions: u32,
     label_offsets: Vec<Option<u32>>,
@@ -58,6 +74,17 @@ pub(super) struct Assembler {
 }
 
 impl Assembler {
+    pub fn new(whole: Length) -> Self {
+        Self { whole, bytes: Vec::new(), instructions: 0, label_offsets: Vec::new(), fixups: Vec::new() }
+    }
+
+    /// A function that says whether the code so far refers to a label.
+    pub fn referenced_labels(&self) -> impl Fn(AsmLabel) -> bool + use<> {
+        let mut is_referenced = vec![false; self.label_offsets.len()];
+        self.fixups.iter().for_each(|&(_, label)| is_referenced[label.0 as usize] = true);
+        move |label| is_referenced[label.0 as usize]
+    }
+
     pub fn new_asm_label(&mut self) -> AsmLabel {
         self.label_offsets.push(None);
         AsmLabel(self.label_offsets.len() as u32 - 1)
@@ -94,8 +121,9 @@ impl Assembler {
         self.bytes.extend(addend.to_le_bytes());
     }
 
-    /// Emits the ModRM byte, any SIB byte and displacement, and the immediate.
-    fn operands(&mut self, reg: u8, rm: Rm, immediate: &[u8]) {
+    /// Emits the ModRM byte, any SIB byte and displacement, and the immediate. A one-byte displacement counts in units of
+    /// `scale` bytes, and is not used if that is unknown.
+    fn operands(&mut self, reg: u8, rm: Rm, scale: Option<usize>, immediate: &[u8]) {
         let reg = (reg & 7) << 3;
         match rm {
             Rm::Register(register) => self.bytes.push(0xc0 | reg | register & 7),
@@ -104,10 +132,11 @@ impl Assembler {
                 self.distance_to(label, offset - immediate.len() as i32);
             }
             Rm::Memory { base, index, displacement } => {
-                let (mode, length) = match i8::try_from(displacement) {
-                    Ok(0) if base & 7 != 5 => (0x00, 0),
-                    Ok(_) => (0x40, 1),
-                    Err(_) => (0x80, 4),
+                let scale = scale.map(|bytes| bytes as i32).filter(|scale| displacement & (scale - 1) == 0);
+                let (mode, displacement, length) = match scale.map(|scale| displacement >> scale.trailing_zeros()) {
+                    _ if displacement == 0 && base & 7 != 5 => (0x00, 0, 0),
+                    Some(units @ -128..128) => (0x40, units, 1),
+                    _ => (0x80, displacement, 4),
                 };
                 if index.is_some() || base & 7 == STACK {
                     self.bytes.extend([mode | reg | 4, (index.unwrap_or(STACK) & 7) << 3 | base & 7]);
@@ -130,24 +159,45 @@ impl Assembler {
             self.bytes.push(0x40 | rex);
         }
         self.bytes.extend_from_slice(opcode);
-        self.operands(reg, rm, immediate);
+        self.operands(reg, rm, Some(1), immediate);
     }
 
     pub fn scalar(&mut self, wide: bool, opcode: &[u8], reg: u8, rm: Rm) {
         self.legacy(None, wide, opcode, reg, rm, &[]);
     }
 
-    /// A VEX instruction. `other` is the `vvvv` operand, or zero where the instruction has none.
+    /// An instruction of the vector table. `other` is the `vvvv` operand, or zero where the instruction has none.
     pub fn vex(&mut self, vex: Vex, reg: u8, other: u8, rm: Rm, immediate: u8) {
+        self.evex(vex, reg, other, rm, immediate, Evex::default());
+    }
+
+    /// [`Self::vex`] with a mask or a broadcast. The EVEX form is used only where the VEX form will not do.
+    pub fn evex(&mut self, vex: Vex, reg: u8, other: u8, rm: Rm, immediate: u8, evex: Evex) {
         self.instructions += 1;
-        let tail = (!other & 15) << 3 | u8::from(vex.is_long()) << 2 | vex.prefix;
-        let extension = reg >> 3 << 2 | rm.extension_bits();
-        if vex.map == 1 && !vex.is_wide() && extension & 3 == 0 {
-            self.bytes.extend([0xc5, !extension >> 2 << 7 | tail, vex.opcode]);
+        let length = vex.length(self.whole);
+        let highest = reg | other | if let Rm::Register(register) = rm { register } else { 0 };
+        let is_evex = !vex.has_vex_form() || length == Length::Zmm || highest >= 16 || evex != Evex::default();
+        let extension = (reg >> 3 & 1) << 2 | rm.extension_bits();
+        let fields = u8::from(vex.is_wide(is_evex)) << 7 | (!other & 15) << 3 | vex.prefix;
+        let mut scale = Some(1);
+        if is_evex {
+            debug_assert!(vex.has_evex_form(), "{vex:?} has no EVEX form");
+            let Evex { mask, zeroing, broadcast } = evex;
+            let modes = u8::from(zeroing) << 7 | (length as u8) << 5 | u8::from(broadcast) << 4;
+            self.bytes.extend([
+                0x62,
+                !extension << 5 | !reg & 16 | vex.map,
+                fields | 4,
+                modes | (!other & 16) >> 1 | mask,
+            ]);
+            scale = if broadcast { vex.broadcast_bytes() } else { vex.memory_bytes(self.whole) };
+        } else if vex.map == 1 && !vex.is_wide(false) && extension & 3 == 0 {
+            self.bytes.extend([0xc5, !extension >> 2 << 7 | fields | (length as u8) << 2]);
         } else {
-            self.bytes.extend([0xc4, !extension << 5 | vex.map, u8::from(vex.is_wide()) << 7 | tail, vex.opcode]);
+            self.bytes.extend([0xc4, !extension << 5 | vex.map, fields | (length as u8) << 2]);
         }
-        self.operands(reg, rm, &[immediate][..vex.has_immediate().into()]);
+        self.bytes.push(vex.opcode);
+        self.operands(reg, rm, scale, &[immediate][..vex.has_immediate().into()]);
     }
 
     /// Loads `bytes` bytes, zero-extended.
@@ -182,12 +232,8 @@ impl Assembler {
         self.legacy(None, wide, &[opcode], op as u8, to, &operand.to_le_bytes()[..length]);
     }
 
-    pub fn leading_zeros(&mut self, to: u8, of: Rm) {
-        self.legacy(Some(0xf3), false, &[0x0f, 0xbd], to, of, &[]);
-    }
-
-    pub fn trailing_zeros(&mut self, to: u8, of: Rm) {
-        self.legacy(Some(0xf3), false, &[0x0f, 0xbc], to, of, &[]);
+    pub fn count_bits(&mut self, count: BitCount, to: u8, of: Rm) {
+        self.legacy(Some(0xf3), false, &[0x0f, count as u8], to, of, &[]);
     }
 
     pub fn multiply_immediate(&mut self, to: u8, operand: Rm, by: u32) {
@@ -266,49 +312,4 @@ impl Assembler {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::backend::x86::vex;
-    use iced_x86::{Decoder, DecoderOptions, Instruction, Register};
-
-    fn decode(emit: impl FnOnce(&mut Assembler)) -> Instruction {
-        let mut assembler = Assembler::default();
-        emit(&mut assembler);
-        let bytes = assembler.finish();
-        let instruction = Decoder::new(64, &bytes, DecoderOptions::NONE).decode();
-        assert_eq!(instruction.len(), bytes.len(), "{bytes:02x?}");
-        instruction
-    }
-
-    #[test]
-    fn every_vex_instruction_is_the_one_that_it_is_named_after() {
-        for &(name, vex) in vex::ALL {
-            let rm = if vex.takes_memory() { Rm::indexed(13, 9, 300) } else { Rm::Register(9) };
-            let decoded = decode(|assembler| assembler.vex(vex, 6, 0, rm, 1));
-            let mnemonic = format!("{:?}", decoded.mnemonic()).to_uppercase();
-            assert_eq!(name.split('_').next(), Some(mnemonic.as_str()));
-        }
-    }
-
-    #[test]
-    fn every_form_of_address_decodes_to_its_parts() {
-        let indices = (0..16).filter(|&index| index != STACK).map(Some).chain([None]);
-        for (base, index) in indices.flat_map(|index| (0..16).map(move |base| (base, index))) {
-            for displacement in [0, 1, -128, 127, 128, -129, i32::MAX] {
-                let address = Rm::Memory { base, index, displacement };
-                let scalar = decode(|assembler| assembler.load(4, 11, address));
-                let vector = decode(|assembler| assembler.vex(vex::VADDPS, 11, 14, address, 0));
-                assert_eq!((vector.op0_register(), vector.op1_register()), (Register::YMM11, Register::YMM14));
-                assert_eq!(scalar.op0_register(), Register::R11D);
-                for decoded in [scalar, vector] {
-                    assert_eq!(decoded.memory_base(), Register::RAX + u32::from(base));
-                    assert_eq!(
-                        decoded.memory_index(),
-                        index.map_or(Register::None, |index| Register::RAX + u32::from(index))
-                    );
-                    assert_eq!(decoded.memory_displacement32() as i32, displacement);
-                }
-            }
-        }
-    }
-}
+mod tests;

@@ -1,6 +1,10 @@
-//! Instruction selection and encoding for x86-64.
+//! Instruction selection and encoding for x86-64, with AVX2 or AVX-512.
+//!
+//! The two share their scalar code and most vector instructions. AVX-512 differs in its registers, in holding masks in
+//! mask registers, and in forms that do several steps at once. A wave of eight lanes uses its 256-bit forms.
 
 mod assembler;
+mod constants;
 mod encode;
 mod ops;
 mod select;
@@ -8,11 +12,12 @@ mod vex;
 
 use super::{Code, compile_selected};
 use crate::ir::Op;
-use crate::target::{Architecture, CallingConvention, Registers, Target};
+use crate::target::{Architecture, CallingConvention, RegClass, Registers, Target};
 use crate::wave::Wave;
-use assembler::{FRAME, SCRATCH, STACK, VECTOR_SCRATCH};
+use assembler::{FRAME, MASK_SCRATCH, SCRATCH, SECOND_VECTOR_SCRATCH, STACK, VECTOR_SCRATCH};
 use encode::{BounceBuffer, X86Encoder};
 use select::Selection;
+use vex::Length;
 
 /// The System V convention, which Rust calls `extern "sysv64"`. The first argument is in `rdi`, and `rbx`, `rbp` and
 /// `r12` to `r15` are preserved.
@@ -44,14 +49,72 @@ impl Target {
         },
         frame_register: FRAME,
         convention: SYSV64,
-        native_ops: &[Op::UmulhiHalves, Op::SmaxHalves, Op::Sdot2],
+        native_ops: &[Op::UmulhiHalves, Op::SmaxHalves, Op::Sdot2, Op::Sdot4, Op::Udot4, Op::Sudot4],
         table_lengths: &[8, 16],
         division_cost: 8,
     };
+
+    /// x86-64 with the AVX-512 of Skylake servers.
+    pub const AVX512: Self = Self {
+        name: "avx512",
+        runs_here: || {
+            Self::AVX2.runs_here() && has_features!("avx512f", "avx512cd", "avx512vl", "avx512bw", "avx512dq")()
+        },
+        register_lanes: 16,
+        min_wave_lanes: 16,
+        allocatable: Registers {
+            vector: !(1 << VECTOR_SCRATCH | 1 << SECOND_VECTOR_SCRATCH),
+            mask: 0xff & !(1 << MASK_SCRATCH),
+            ..Self::AVX2.allocatable
+        },
+        native_ops: &[Op::UmulhiHalves, Op::SmaxHalves, Op::Sdot2, Op::Sdot4, Op::Udot4, Op::Sudot4, Op::Clz, Op::UtoF, Op::FtoU],
+        ..Self::AVX2
+    };
+
+    /// Adds VNNI's dot products, as Cascade Lake does.
+    pub const AVX512_VNNI: Self = Self {
+        name: "avx512+vnni",
+        runs_here: || Self::AVX512.runs_here() && has_features!("avx512vnni")(),
+        ..Self::AVX512
+    };
+
+    /// Adds VBMI's byte permutes, as Ice Lake and Zen 4 do.
+    pub const AVX512_VBMI: Self = Self {
+        name: "avx512+vnni+vbmi",
+        runs_here: || Self::AVX512_VNNI.runs_here() && has_features!("avx512vbmi")(),
+        ..Self::AVX512
+    };
+}
+
+/// What the target and the wave's width decide for a whole function.
+#[derive(Clone, Copy)]
+struct Isa {
+    /// The length of a vector register.
+    whole: Length,
+    has_avx512: bool,
+    has_vnni: bool,
+    has_vbmi: bool,
+}
+
+impl Isa {
+    fn of(wave: &Wave) -> Self {
+        let target = wave.target;
+        Self {
+            whole: if wave.lanes.min(target.register_lanes) == 16 { Length::Zmm } else { Length::Ymm },
+            has_avx512: target.mask_class() == RegClass::Mask,
+            has_vnni: target.has_extension("vnni"),
+            has_vbmi: target.has_extension("vbmi"),
+        }
+    }
+
+    /// The 32-bit lanes of a vector register.
+    fn lanes(self) -> usize {
+        self.whole.bytes() / 4
+    }
 }
 
 pub(super) fn compile(wave: &Wave) -> Code {
-    let Selection { code, pool, bounds_checks } = select::select(wave);
+    let Selection { code, constants, bounds_checks } = select::select(wave);
     let (scratch_bytes, insts) = (BounceBuffer::frame_bytes(&bounds_checks), code.insts.len());
-    compile_selected(wave, code, scratch_bytes, |frame| X86Encoder::new(wave, frame, &pool, &bounds_checks, insts))
+    compile_selected(wave, code, scratch_bytes, |frame| X86Encoder::new(wave, frame, &constants, &bounds_checks, insts))
 }

@@ -16,9 +16,18 @@ machine_ops! {
             (dst: R = DEF, left: R = REG.commuting_if(vex.commutes()), right: R = rm_role(vex)) => PURE;
         /// An instruction whose destination is its `r/m` operand, such as `vextractf128`.
         Extract { vex: Vex, imm: u8 } (dst: R = DEF, src: R = REG) => PURE;
-        VectorShift { kind: Shift, count: u8 } (dst: R = DEF, src: R = REG) => PURE;
-        /// `yes` in the lanes where `mask` has its sign set, and `no` in the rest.
-        Blend {} (dst: R = DEF, no: R = REG, yes: R = ANY, mask: R = REG) => PURE;
+        /// A shift or a rotation by a constant. `extension` picks it from the group `vex`.
+        VectorShift { vex: Vex, extension: u8, count: u8 } (dst: R = DEF, src: R = REG) => PURE;
+        /// `yes` in the lanes of `mask`, and `no` in the rest.
+        Blend { wide: bool } (dst: R = DEF, no: R = REG, yes: R = ANY, mask: R = REG) => PURE;
+        /// AVX-512: a `Binary`, or without `left` a `Unary`, in the lanes of `mask`. The others are `kept`, or zero.
+        Masked { vex: Vex, imm: u8 }
+            (dst: R = DEF, mask: R = REG, kept: Option<R> = REG.tied(0), left: Option<R> = REG, right: R = ANY) => PURE;
+        /// AVX-512: an instruction of three sources that overwrites the first.
+        Ternary { vex: Vex } (dst: R = DEF, first: R = REG.tied(0), second: R = REG, third: R = ANY) => PURE;
+        /// AVX-512: any bitwise function of three sources, whose bits index `table`, the first's as the highest.
+        TernaryLogic { table: u8 }
+            (dst: R = DEF, first: R = REG.tied(0), second: R = REG.tied(1), third: R = ANY.tied(2)) => PURE;
         /// A fused multiply-add, given in its 132 form.
         Fused { vex: Vex }
             (dst: R = DEF, left: R = REG.tied(1), right: R = ANY.tied(2), addend: R = ANY.tied(0)) => PURE;
@@ -26,8 +35,9 @@ machine_ops! {
         Broadcast {} (dst: R = DEF, src: R = ANY) => PURE;
         /// A vector load. An instruction that fills only part of its result takes the rest from `merged`.
         Load { vex: Vex, imm: u8 } (dst: R = DEF, address: Address<R>, merged: Option<R> = REG) => READS;
-        Store { vex: Vex, imm: u8 } (address: Address<R>, value: R = REG) => WRITES;
-        /// Stores in the lanes of `mask`. If the wave's `lane_bits` are all set, a plain store is used.
+        /// A vector store, which with AVX-512 may be in the lanes of a mask.
+        Store { vex: Vex, imm: u8 } (address: Address<R>, value: R = REG, mask: Option<R> = REG) => WRITES;
+        /// AVX2: stores in the lanes of `mask`. If the wave's `lane_bits` are all set, a plain store is used.
         StoreMasked {} (address: Address<R>, value: R = REG, mask: R = ANY, lane_bits: R = ANY) => WRITES;
         /// Loads a word for each lane. Given the offsets of consecutive words as `steps`, it tries a plain load first.
         Gather { displacement: i32 } (dst: R = DEF, base: R = REG, offsets: R = REG, steps: Option<R> = ANY) => READS;
@@ -37,8 +47,7 @@ machine_ops! {
         MultiplyHigh { signed: bool } (dst: R = DEF, left: R = REG, right: R = REG) => PURE;
         Shift { kind: Shift, wide: bool } (dst: R = DEF, src: R = REG.tied(0), count: R = REG) => PURE;
         ShiftImmediate { kind: Shift, wide: bool, count: u8 } (dst: R = DEF, src: R = REG.tied(0)) => PURE;
-        LeadingZeros {} (dst: R = DEF, src: R = REG) => PURE;
-        TrailingZeros {} (dst: R = DEF, src: R = REG) => PURE;
+        CountBits { count: BitCount } (dst: R = DEF, src: R = REG) => PURE;
         /// The low 32 bits.
         Truncate {} (dst: R = DEF, src: R = ANY) => PURE;
         /// The test of a branch.
@@ -125,7 +134,8 @@ impl<R> Condition<R> {
 
     fn map_operands<S>(self, map: &mut impl FnMut(R, Role) -> S) -> Condition<S> {
         let Self { test, cc, left, right } = self;
-        Condition { test, cc, left: map(left, REG), right: map(right, ANY) }
+        let second = if test == FlagTest::Masks { REG } else { ANY };
+        Condition { test, cc, left: map(left, REG), right: map(right, second) }
     }
 }
 
@@ -166,6 +176,15 @@ pub(super) enum FlagTest {
     Lanes,
     /// `vptest`: "equal" if no bit is set in both vectors.
     Bits,
+    /// `kortest`: "equal" if no lane is in either mask, and "below" if every lane is in one.
+    Masks,
+}
+
+/// The scalar instructions that count bits, by the last byte of their opcode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum BitCount {
+    TrailingZeros = 0xbc,
+    LeadingZeros = 0xbd,
 }
 
 /// The two-operand scalar operations, by their opcode extension.
@@ -184,6 +203,13 @@ pub(super) enum Shift {
     Left,
     Right,
     Arithmetic,
+}
+
+impl Shift {
+    /// Its opcode extension in a group of vector shifts.
+    pub fn vector_extension(self) -> u8 {
+        [6, 2, 4][self as usize]
+    }
 }
 
 /// The bounds check of a strided access: one comparison of its end offset covers all lanes, and plain loads or stores

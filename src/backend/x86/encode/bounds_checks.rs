@@ -7,7 +7,7 @@ use super::{X86Encoder, register};
 use crate::backend::emit::Encoder;
 use crate::backend::operands::Location;
 use crate::backend::x86::assembler::{AsmLabel, Assembler, FRAME, Rm, SCRATCH};
-use crate::backend::x86::ops::{AccessPattern, Alu, BoundsCheck, Cc};
+use crate::backend::x86::ops::{AccessPattern, Alu, BitCount, BoundsCheck, Cc};
 use crate::target::RegClass;
 
 /// The arguments of a subroutine, each 64 bits in the frame.
@@ -75,7 +75,7 @@ impl BounceBuffer {
         let next_lane = a.asm_label_here();
         a.alu_immediate(Alu::Cmp, false, Rm::Register(bits), 0);
         a.jump(Some(Cc::EQUAL), done);
-        a.trailing_zeros(lane, Rm::Register(bits));
+        a.count_bits(BitCount::TrailingZeros, lane, Rm::Register(bits));
         a.multiply_immediate(lane, Rm::Register(lane), pattern.stride);
         for displacement in (0..pattern.components as i32).map(|component| component * bytes) {
             let buffered = Rm::indexed(FRAME, lane, self.buffer() + displacement);

@@ -2,10 +2,12 @@
 
 mod bounds_checks;
 mod operations;
+mod vector;
 
-use super::assembler::{AsmLabel, Assembler, FRAME, Rm, SCRATCH, VECTOR_SCRATCH};
+use super::assembler::{AsmLabel, Assembler, FRAME, MASK_SCRATCH, Rm, SCRATCH, VECTOR_SCRATCH};
+use super::constants::{ConstantPool, Vector};
 use super::ops::{Alu, BoundsCheck, Cc, Condition, FlagTest, X86Op, all_lanes};
-use super::vex;
+use super::{Isa, vex};
 use crate::abi::{BUFFER_PADDING, FRAME_ALIGN};
 use crate::backend::Encoded;
 use crate::backend::emit::Encoder;
@@ -30,11 +32,11 @@ pub(super) struct X86Encoder<'a> {
     a: Assembler,
     wave: &'a Wave,
     frame: Frame,
-    pool: &'a [[u32; 8]],
+    isa: Isa,
+    pool: ConstantPool,
     bounds_checks: &'a [BoundsCheck],
     bounce_buffer: BounceBuffer,
     exit: AsmLabel,
-    pool_start: AsmLabel,
     data_start: AsmLabel,
     /// How many instructions lie before the out-of-line code.
     in_line_instructions: u32,
@@ -94,18 +96,18 @@ impl Encoder for X86Encoder<'_> {
 
     /// It leaves the flags alone.
     fn copy(&mut self, class: RegClass, to: Location, from: Location) {
-        match (to, from) {
+        match (class, to, from) {
             _ if to == from => {}
-            (Location::Register(to), Location::Immediate(bits)) => self.a.load_immediate(to, bits),
-            (Location::Register(to), _) if class == RegClass::Scalar => self.a.load(8, to, self.rm(from)),
-            (Location::Register(to), Location::Pool(entry)) if self.pool[entry as usize] == [0; 8] => {
-                self.a.vex(vex::VPXOR, to, to, Rm::Register(to), 0)
-            }
-            (Location::Register(to), _) => self.a.vex(vex::VMOVUPS, to, 0, self.rm(from), 0),
-            (_, Location::Register(from)) if class == RegClass::Scalar => self.a.store(8, self.rm(to), from),
-            (_, Location::Register(from)) => self.a.vex(vex::VMOVUPS_STORE, from, 0, self.rm(to), 0),
+            (RegClass::Scalar, Location::Register(to), Location::Immediate(bits)) => self.a.load_immediate(to, bits),
+            (RegClass::Scalar, Location::Register(to), _) => self.a.load(8, to, self.rm(from)),
+            (RegClass::Scalar, _, Location::Register(from)) => self.a.store(8, self.rm(to), from),
+            (RegClass::Vector, Location::Register(to), _) => self.load_vector(to, from),
+            (RegClass::Vector, _, Location::Register(from)) => self.a.vex(vex::VMOVUPS_STORE, from, 0, self.rm(to), 0),
+            (RegClass::Mask, Location::Register(to), Location::Immediate(lanes)) => self.load_mask(to, lanes),
+            (RegClass::Mask, Location::Register(to), _) => self.a.vex(vex::KMOVW, to, 0, self.rm(from), 0),
+            (RegClass::Mask, _, Location::Register(from)) => self.a.vex(vex::KMOVW_STORE, from, 0, self.rm(to), 0),
             _ => {
-                let scratch = Location::Register(if class == RegClass::Scalar { SCRATCH } else { VECTOR_SCRATCH });
+                let scratch = Location::Register([SCRATCH, VECTOR_SCRATCH, MASK_SCRATCH][class as usize]);
                 self.copy(class, scratch, from);
                 self.copy(class, to, scratch);
             }
@@ -127,8 +129,8 @@ impl Encoder for X86Encoder<'_> {
         self.bounce_buffer.emit_routines(&mut a);
         let text_len = a.bytes.len();
         a.align(FRAME_ALIGN);
-        a.bind(self.pool_start);
-        a.bytes.extend(self.pool.iter().flatten().flat_map(|word| word.to_le_bytes()));
+        self.pool.emit(&mut a);
+        a.align(FRAME_ALIGN);
         a.bind(self.data_start);
         a.bytes.extend(self.wave.shader.data.iter().chain(&[0; BUFFER_PADDING]));
         Encoded { bytes: a.finish(), text_len, instructions: self.in_line_instructions }
@@ -140,20 +142,21 @@ impl<'a> X86Encoder<'a> {
     pub fn new(
         wave: &'a Wave,
         frame: Frame,
-        pool: &'a [[u32; 8]],
+        constants: &[Vector],
         bounds_checks: &'a [BoundsCheck],
         insts: usize,
     ) -> Self {
-        let mut a = Assembler::default();
+        let isa = Isa::of(wave);
+        let mut a = Assembler::new(isa.whole);
         a.bytes.reserve(8 * insts);
         Self {
             wave,
             frame,
-            pool,
+            isa,
+            pool: ConstantPool::new(&mut a, constants),
             bounds_checks,
             bounce_buffer: BounceBuffer::new(frame.scratch_offset()),
             exit: a.new_asm_label(),
-            pool_start: a.new_asm_label(),
             data_start: a.new_asm_label(),
             in_line_instructions: 0,
             a,
@@ -163,19 +166,20 @@ impl<'a> X86Encoder<'a> {
     fn rm(&self, location: Location) -> Rm {
         match location {
             Location::Slot(slot) => Rm::at(FRAME, self.frame.slot_offset(slot)),
-            Location::Pool(entry) => Rm::Relative(self.pool_start, 32 * entry as i32),
+            Location::Pool(entry) => self.pool.whole(entry),
             _ => Rm::Register(register(location)),
         }
     }
 
     /// A closure that emits the instruction which sets the flags. It may be called again after padding.
     fn test(&self, Condition { test, left, right, .. }: Condition<Location>) -> impl Fn(&mut Assembler) + use<> {
-        let first = self.rm(left);
+        let (first, kortest) = (self.rm(left), vex::KORTESTW.for_lanes(self.isa.lanes()));
         let second = if let Location::Immediate(bits) = right { Err(bits) } else { Ok(self.rm(right)) };
         move |assembler| match (test, second) {
             (FlagTest::Compare { wide }, Ok(second)) => assembler.alu(Alu::Cmp, wide, register(left), second),
             (FlagTest::Compare { wide }, Err(bits)) => assembler.alu_immediate(Alu::Cmp, wide, first, bits as i32),
             (FlagTest::Bits, _) => assembler.vex(vex::VPTEST, register(left), 0, second.unwrap_or(first), 0),
+            (FlagTest::Masks, _) => assembler.vex(kortest, register(left), 0, second.unwrap_or(first), 0),
             (FlagTest::Lanes, _) => assembler.vex(vex::VTESTPS, register(left), 0, second.unwrap_or(first), 0),
         }
     }

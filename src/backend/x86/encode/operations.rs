@@ -4,9 +4,9 @@ use super::{SlowPath, VZEROUPPER, X86Encoder, register};
 use crate::abi::Header;
 use crate::backend::emit::Encoder;
 use crate::backend::operands::Location;
-use crate::backend::x86::assembler::{FRAME, Rm, SCRATCH, VECTOR_SCRATCH};
-use crate::backend::x86::ops::{Address, Alu, Cc, Condition, FlagTest, Shift, X86Op};
-use crate::backend::x86::vex::{self, Vex};
+use crate::backend::x86::assembler::{Evex, FRAME, Rm, SCRATCH, VECTOR_SCRATCH};
+use crate::backend::x86::ops::{Address, Alu, Cc, Condition, Shift, X86Op};
+use crate::backend::x86::vex;
 use crate::target::RegClass;
 use std::mem::offset_of;
 
@@ -20,25 +20,29 @@ impl X86Encoder<'_> {
         match op {
             X86Op::Unary { vex, imm, dst, src } => self.a.vex(vex, register(dst), 0, self.rm(src), imm),
             X86Op::Binary { vex, imm, dst, left, right } => {
-                self.a.vex(vex, register(dst), register(left), self.rm(right), imm)
+                self.compute(vex, register(dst), register(left), right, imm, Evex::default())
             }
             X86Op::Extract { vex, imm, dst, src } => self.a.vex(vex, register(src), 0, self.rm(dst), imm),
-            X86Op::VectorShift { kind, count, dst, src } => {
-                self.a.vex(vex::VPSLLD_GROUP, [6, 2, 4][kind as usize], register(dst), self.rm(src), count)
+            X86Op::VectorShift { vex, extension, count, dst, src } => {
+                self.a.vex(vex, extension, register(dst), self.rm(src), count)
             }
-            X86Op::Blend { dst, no, yes, mask } => {
-                self.a.vex(vex::VBLENDVPS, register(dst), register(no), self.rm(yes), register(mask) << 4)
+            X86Op::Blend { wide, dst, no, yes, mask } => self.blend(wide, dst, no, yes, mask),
+            X86Op::Masked { vex, imm, dst, mask, kept, left, right } => {
+                self.masked(vex, imm, dst, mask, kept, (left, right))
+            }
+            X86Op::Ternary { vex, dst, first, second, third } => self.ternary(vex, 0, dst, [first, second, third]),
+            X86Op::TernaryLogic { table, dst, first, second, third } => {
+                self.ternary_logic(table, dst, [first, second, third])
             }
             X86Op::Fused { vex, dst, left, right, addend } => self.fused(vex, dst, left, right, addend),
-            X86Op::Broadcast { dst, src: src @ Location::Register(_) } => {
-                self.a.vex(vex::VMOVD, register(dst), 0, self.rm(src), 0);
-                self.a.vex(vex::VBROADCASTSS, register(dst), 0, self.rm(dst), 0);
-            }
-            X86Op::Broadcast { dst, src } => self.a.vex(vex::VBROADCASTSS, register(dst), 0, self.rm(src), 0),
+            X86Op::Broadcast { dst, src } => self.broadcast(dst, src),
             X86Op::Load { vex, imm, dst, address, merged } => {
                 self.a.vex(vex, register(dst), merged.map_or(0, register), memory(address), imm)
             }
-            X86Op::Store { vex, imm, address, value } => self.a.vex(vex, register(value), 0, memory(address), imm),
+            X86Op::Store { vex, imm, address, value, mask } => {
+                let evex = Evex { mask: mask.map_or(0, register), ..Evex::default() };
+                self.a.evex(vex, register(value), 0, memory(address), imm, evex)
+            }
             X86Op::StoreMasked { address, value, lane_bits, .. } => {
                 return Some(self.slow_path_if(self.is_partial(lane_bits), op, |e, _| {
                     e.a.vex(vex::VMOVUPS_STORE, register(value), 0, memory(address), 0)
@@ -48,11 +52,7 @@ impl X86Encoder<'_> {
                 self.gather(dst, base, offsets, displacement)
             }
             X86Op::Gather { displacement, dst, base, offsets, steps: Some(steps) } => {
-                self.a.vex(vex::VBROADCASTSS, VECTOR_SCRATCH, 0, self.rm(offsets), 0);
-                self.a.vex(vex::VPADDD, VECTOR_SCRATCH, VECTOR_SCRATCH, self.rm(steps), 0);
-                self.a.vex(vex::VPXOR, VECTOR_SCRATCH, VECTOR_SCRATCH, self.rm(offsets), 0);
-                let scratch = Location::Register(VECTOR_SCRATCH);
-                let differ = Condition { test: FlagTest::Bits, cc: Cc::NOT_EQUAL, left: scratch, right: scratch };
+                let differ = self.test_consecutive(offsets, steps);
                 return Some(self.slow_path_if(differ, op, |e, _| {
                     e.a.vex(vex::VMOVD_OUT, register(offsets), 0, Rm::Register(SCRATCH), 0);
                     e.a.vex(vex::VMOVUPS, register(dst), 0, Rm::indexed(register(base), SCRATCH, displacement), 0);
@@ -83,8 +83,7 @@ impl X86Encoder<'_> {
                 let vex = [vex::SHLX, vex::SHRX, vex::SARX][kind as usize].wide_if(wide);
                 self.a.vex(vex, register(dst), register(count), self.rm(src), 0);
             }
-            X86Op::LeadingZeros { dst, src } => self.a.leading_zeros(register(dst), self.rm(src)),
-            X86Op::TrailingZeros { dst, src } => self.a.trailing_zeros(register(dst), self.rm(src)),
+            X86Op::CountBits { count, dst, src } => self.a.count_bits(count, register(dst), self.rm(src)),
             X86Op::Truncate { dst, src } => self.a.load(4, register(dst), self.rm(src)),
             X86Op::Test { .. } => unreachable!("a test is encoded with its branch"),
             X86Op::Set { dst, condition } => {
@@ -167,40 +166,6 @@ impl X86Encoder<'_> {
                 self.bounce_buffer.call(&mut self.a, self.bounds_checks[check as usize].pattern)
             }
             _ => unreachable!("{op:?} has no slow path"),
-        }
-    }
-
-    /// Gathers with a load and a blend for each lane. That beats `vpgatherdd` on AMD's processors, and several times
-    /// over on Intel's with the microcode mitigation for Gather Data Sampling.
-    fn gather(&mut self, dst: Location, base: Location, offsets: Location, displacement: i32) {
-        let (to, word) = (register(dst), Rm::indexed(register(base), SCRATCH, displacement));
-        self.copy(RegClass::Vector, Location::Slot(self.frame.spare_slot), offsets);
-        let offsets = self.frame.slot_offset(self.frame.spare_slot);
-        for lane in 0..8 {
-            self.a.load(4, SCRATCH, Rm::at(FRAME, offsets + 4 * lane));
-            self.a.vex(vex::VBROADCASTSS, if lane == 0 { to } else { VECTOR_SCRATCH }, 0, word, 0);
-            if lane > 0 {
-                self.a.vex(vex::VPBLENDD, to, to, Rm::Register(VECTOR_SCRATCH), 1 << lane);
-            }
-        }
-    }
-
-    /// Picks the 132, 213 or 231 form, by which source the result overwrites. Each keeps the order in which NaNs win.
-    fn fused(&mut self, form_132: Vex, dst: Location, left: Location, right: Location, addend: Location) {
-        let form = |step: u8| {
-            let mut vex = form_132;
-            vex.opcode += step;
-            vex
-        };
-        if dst == left && dst != addend {
-            let loaded = if let Location::Register(_) = addend { addend } else { Location::Register(VECTOR_SCRATCH) };
-            self.copy(RegClass::Vector, loaded, addend);
-            self.a.vex(form_132, register(dst), register(loaded), self.rm(right), 0);
-        } else if dst == right && dst != addend {
-            self.a.vex(form(0x10), register(dst), register(left), self.rm(addend), 0);
-        } else {
-            self.copy(RegClass::Vector, dst, addend);
-            self.a.vex(form(0x20), register(dst), register(left), self.rm(right), 0);
         }
     }
 

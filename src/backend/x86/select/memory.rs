@@ -1,13 +1,14 @@
-//! Instruction selection for loads, stores and atomics. A strided access becomes plain moves and shuffles. Loads may
-//! read a little past what they need, into `BUFFER_PADDING`.
+//! Instruction selection for loads, stores and atomics: their addresses and bounds checks. [`super::strided`] moves the
+//! words.
 
-use super::vector::EVEN_AND_ODD;
+use super::permute::EVEN_AND_ODD;
 use super::{Regs, Selector};
 use crate::backend::operands::Reg;
 use crate::backend::x86::ops::{AccessPattern, Address, Alu, BoundsCheck, X86Op, all_lanes};
 use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{AtomicOp, Op, Type, Value};
 use crate::wave::UNCHECKED;
+use smallvec::SmallVec;
 
 /// The prefetch distance for texels, in multiples of the distance from a wave's first lane to its last.
 const WAVES_AHEAD: usize = 2;
@@ -28,13 +29,16 @@ impl Selector<'_> {
             Op::ScatterRows => self.scatter_rows(value),
             Op::TableLookup => {
                 let (table, indices) = (self.base(args[0]), self.vectors(args[1]));
-                let table: smallvec::SmallVec<[Reg; 2]> =
-                    (0..inst.imm as usize / 8).map(|at| self.load(vex::VMOVUPS, table.plus(32 * at))).collect();
+                let (len, lanes) = (inst.imm as usize, self.isa.lanes());
+                // A table shorter than a register is repeated, so that indices wrap at its length.
+                let load = if len < lanes { vex::VBROADCASTF32X8 } else { vex::VMOVUPS };
+                let table: SmallVec<[Reg; 2]> =
+                    (0..len).step_by(lanes).map(|at| self.load(load, table.plus(4 * at))).collect();
                 self.regs[value] = self.each_register(value, |s, part| s.table_lookup(&table, indices[part]));
             }
             Op::Gather => {
                 let (Address { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
-                let steps = (inst.access().stride != 0).then(|| self.vector_constant([0, 4, 8, 12, 16, 20, 24, 28]));
+                let steps = (inst.access().stride != 0).then(|| self.lane_constant(|lane| 4 * lane as u32));
                 self.regs[value] = self.each_register(value, |s, part| {
                     s.vector_result(|dst| X86Op::Gather { displacement, dst, base, offsets: offsets[part], steps })
                 });
@@ -101,12 +105,12 @@ impl Selector<'_> {
         (first_lane, Some(X86Op::EndAccess { check, end, size }))
     }
 
-    fn load(&mut self, vex: Vex, address: Address<Reg>) -> Reg {
+    pub(super) fn load(&mut self, vex: Vex, address: Address<Reg>) -> Reg {
         self.vector_result(|dst| X86Op::Load { vex, imm: 0, dst, address, merged: None })
     }
 
-    fn store(&mut self, vex: Vex, address: Address<Reg>, value: Reg, imm: u8) {
-        self.effect(X86Op::Store { vex, imm, address, value });
+    pub(super) fn store(&mut self, vex: Vex, address: Address<Reg>, value: Reg, imm: u8) {
+        self.effect(X86Op::Store { vex, imm, address, value, mask: None });
     }
 
     fn load_uniform(&mut self, value: Value, address: Address<Reg>, bytes: u8) {
@@ -133,39 +137,8 @@ impl Selector<'_> {
                 .for_each(|(at, component)| self.load_uniform(component, address.plus(4 * at), pattern.bytes));
         }
         for part in 0..self.parts() {
-            let loaded = self.load_part(address.plus(8 * stride * part), pattern);
+            let loaded = self.load_part(address.plus(self.isa.lanes() * stride * part), pattern);
             components.clone().zip(loaded).for_each(|(component, reg)| self.regs[component][part] = reg);
-        }
-    }
-
-    /// Loads the components of eight lanes, with one register for each component.
-    fn load_part(&mut self, address: Address<Reg>, pattern: AccessPattern) -> [Reg; 4] {
-        let stride = pattern.stride as usize;
-        let lane = |lane: usize| address.plus(lane * stride);
-        match (pattern.components, pattern.bytes, stride) {
-            (1, 1, 1) => [self.load(vex::VPMOVZXBD, address); 4],
-            (1, 2, 2) => [self.load(vex::VPMOVZXWD, address); 4],
-            (1, 4, 4) => [self.load(vex::VMOVUPS, address); 4],
-            (1 | 2, 4, 8) => {
-                let [first, second] = [0, 4].map(|at| self.load(vex::VMOVUPS, lane(at)));
-                [0, 1, 0, 1].map(|which| self.every_other_word(first, second, which))
-            }
-            (1, bytes, _) => {
-                let mut words = self.load(if stride == 4 { vex::VMOVUPS } else { vex::VBROADCASTSS }, address);
-                for at in (1..8).filter(|_| stride != 4) {
-                    let word = self.load(vex::VBROADCASTSS, lane(at));
-                    words = self.binary_with(vex::VPBLENDD, words, word, 1 << at);
-                }
-                if bytes < 4 {
-                    let low_bytes = self.vector_constant([(1 << (8 * bytes)) - 1; 8]);
-                    words = self.binary(vex::VPAND, words, low_bytes);
-                }
-                [words; 4]
-            }
-            _ => {
-                let rows = [0, 1, 2, 3].map(|at| self.load_two_lanes(lane(at), lane(at + 4)));
-                self.transpose(rows)
-            }
         }
     }
 
@@ -180,14 +153,15 @@ impl Selector<'_> {
         });
         for part in 0..self.parts() {
             let lane = |s: &mut Self, lane: usize| {
-                let index = s.offset_of(offsets, 8 * part + lane);
+                let lane = s.isa.lanes() * part + lane;
+                let index = s.offset_of(offsets, lane);
                 // Prefetch for only four of sixteen lanes, each of which is in a different row and column of a stamp.
-                if let Some(ahead) = ahead.filter(|_| [[0, 3], [4, 7]][part % 2].contains(&lane)) {
+                if let Some(ahead) = ahead.filter(|_| [0, 3, 12, 15].contains(&(lane % 16))) {
                     s.effect(X86Op::Prefetch { address: Address::new(ahead, base.displacement).indexed(index) });
                 }
                 base.indexed(index)
             };
-            let components = if self.function.projs(value).len() == 2 {
+            let components = if self.function.projs(value).len() == 2 && !self.isa.has_avx512 {
                 let [first, second] = [[0, 1, 4, 5], [2, 3, 6, 7]].map(|lanes| {
                     (0..4).fold(Reg::NONE, |pairs, at| {
                         let address = lane(self, lanes[at]);
@@ -198,28 +172,10 @@ impl Selector<'_> {
                 let [even, odd] = EVEN_AND_ODD.map(|words| self.binary_with(vex::VSHUFPS, first, second, words));
                 [even, odd, Reg::NONE, Reg::NONE]
             } else {
-                let rows = [0, 1, 2, 3].map(|row| {
-                    let [low, high] = [row, row + 4].map(|at| lane(self, at));
-                    self.load_two_lanes(low, high)
-                });
-                self.transpose(rows)
+                self.load_rows(lane)
             };
             self.function.projs(value).zip(components).for_each(|(component, reg)| self.regs[component][part] = reg);
         }
-    }
-
-    /// Loads 128 bits from each address, into the two halves of a register.
-    fn load_two_lanes(&mut self, low: Address<Reg>, high: Address<Reg>) -> Reg {
-        let merged = Some(self.load(vex::VMOVUPS_128, low));
-        self.vector_result(|dst| X86Op::Load { vex: vex::VINSERTF128, imm: 1, dst, address: high, merged })
-    }
-
-    /// Transposes the 4×4 words in each 128-bit half.
-    fn transpose(&mut self, [a, b, c, d]: [Reg; 4]) -> [Reg; 4] {
-        let mut split = |x, y| EVEN_AND_ODD.map(|words| self.binary_with(vex::VSHUFPS, x, y, words));
-        let ([even_ab, odd_ab], [even_cd, odd_cd]) = (split(a, b), split(c, d));
-        let ([first, third], [second, fourth]) = (split(even_ab, even_cd), split(odd_ab, odd_cd));
-        [first, second, third, fourth]
     }
 
     fn store_lanes(&mut self, value: Value) {
@@ -227,28 +183,20 @@ impl Selector<'_> {
         let (mask, values) = (args[3], &args[4..]);
         let pattern = self.pattern(value, values.len());
         let is_masked = self.function.constant(mask) != Some(1);
-        let is_contiguous = (pattern.components, pattern.bytes, pattern.stride) == (1, 4, 4);
         let lane_bits = if is_masked { self.lane_bits(mask) } else { self.immediate(all_lanes(pattern.lanes)) };
-        let (address, end_access) = self.begin_access(args, pattern, lane_bits, is_masked && !is_contiguous);
+        let (address, end_access) = self.begin_access(args, pattern, lane_bits, is_masked && !self.can_mask(pattern));
         if pattern.stride == 0 {
             values
                 .iter()
                 .enumerate()
                 .for_each(|(at, &value)| self.store_uniform(value, address.plus(4 * at), pattern.bytes));
         } else {
-            let values: smallvec::SmallVec<[Regs; 4]> = values.iter().map(|&value| self.vectors(value)).collect();
+            let values: SmallVec<[Regs; 4]> = values.iter().map(|&value| self.vectors(value)).collect();
             let mask = self.vectors(mask);
             for part in 0..self.parts() {
-                let address = address.plus(8 * pattern.stride as usize * part);
-                let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
-                if is_contiguous && is_masked {
-                    self.effect(X86Op::StoreMasked { address, value: components[0], mask: mask[part], lane_bits });
-                } else if is_contiguous {
-                    self.store(vex::VMOVUPS_STORE, address, components[0], 0);
-                } else {
-                    let lanes = std::array::from_fn(|lane| address.plus(lane * pattern.stride as usize));
-                    self.store_part(lanes, pattern.bytes, &components);
-                }
+                let address = address.plus(self.isa.lanes() * pattern.stride as usize * part);
+                let components: SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
+                self.store_part(address, pattern, &components, is_masked.then_some((mask[part], lane_bits)));
             }
         }
         if let Some(end_access) = end_access {
@@ -269,11 +217,12 @@ impl Selector<'_> {
     fn scatter_rows(&mut self, value: Value) {
         let (args, bytes) = (self.function.args(value), self.function[value].access().bytes);
         let (base, offsets) = (self.base(args[0]), self.function[args[1]].imm as i32);
-        let values: smallvec::SmallVec<[Regs; 4]> = args[2..].iter().map(|&value| self.vectors(value)).collect();
+        let values: SmallVec<[Regs; 4]> = args[2..].iter().map(|&value| self.vectors(value)).collect();
         for part in 0..self.parts() {
-            let lanes = std::array::from_fn(|lane| base.indexed(self.offset_of(offsets, 8 * part + lane)));
-            let components: smallvec::SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
-            self.store_part(lanes, bytes, &components);
+            let components: SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
+            self.store_rows(bytes, &components, |s, lane| {
+                base.indexed(s.offset_of(offsets, s.isa.lanes() * part + lane))
+            });
         }
     }
 
@@ -281,33 +230,5 @@ impl Selector<'_> {
     fn offset_of(&mut self, start: i32, lane: usize) -> Reg {
         let address = Address::new(Reg::FRAME, start).plus(4 * lane);
         self.scalar_result(|dst| X86Op::LoadScalar { bytes: 4, dst, address })
-    }
-
-    /// Stores the components of eight lanes, leaving the bytes between lanes untouched.
-    fn store_part(&mut self, lanes: [Address<Reg>; 8], bytes: u8, components: &[Reg]) {
-        let lane = |lane: usize| lanes[lane];
-        match *components {
-            [a, b, c, d] => {
-                let rows = self.transpose([a, b, c, d]);
-                (0..4).for_each(|at| self.store(vex::VMOVUPS_STORE_128, lane(at), rows[at], 0));
-                (0..4).for_each(|at| self.store(vex::VEXTRACTF128, lane(at + 4), rows[at], 1));
-            }
-            [a, b, c] => {
-                self.store_part(lanes, bytes, &[a, b]);
-                self.store_part(lanes.map(|lane| lane.plus(8)), bytes, &[c]);
-            }
-            [a, b] => {
-                let [low, high] = [vex::VUNPCKLPS, vex::VUNPCKHPS].map(|vex| self.binary(vex, a, b));
-                for (at, pairs) in [low, high, self.upper_half(low), self.upper_half(high)].into_iter().enumerate() {
-                    self.store(vex::VMOVLPS_STORE, lane(2 * at), pairs, 0);
-                    self.store(vex::VMOVHPS_STORE, lane(2 * at + 1), pairs, 0);
-                }
-            }
-            _ => {
-                let halves = [components[0], self.upper_half(components[0])];
-                let vex = [vex::VPEXTRB, vex::VPEXTRW, vex::VPEXTRD][bytes.ilog2() as usize];
-                (0..8).for_each(|at| self.store(vex, lane(at), halves[at / 4], at as u8 % 4 * (4 / bytes)));
-            }
-        }
     }
 }

@@ -1,20 +1,30 @@
 //! Instruction selection: turns wave code into the machine IR, with virtual registers.
 //!
-//! A vector value takes one register for each eight lanes (a *part*), or two if its type has 64 bits. A mask has all
-//! bits set in its true lanes. Uniform integers and booleans live in general registers. A uniform float is broadcast in
-//! one part, which stands for all of them, so float arithmetic needs no scalar patterns.
+//! A vector value takes one register for each *part* of the wave, of eight or sixteen lanes, or two if its type has 64
+//! bits. With AVX2 a mask has all bits set in its true lanes, and with AVX-512 it is a mask register. Uniform integers
+//! and booleans live in general registers. A uniform float is broadcast in one part, which stands for all of them, so
+//! float arithmetic needs no scalar patterns.
+//!
+//! A pattern that covers several instructions is selected at its root. The others have been selected alone by then,
+//! and dead code elimination drops that form.
 
+mod bitwise;
+mod conversions;
+mod masks;
 mod memory;
+mod permute;
 mod scalar;
-mod shuffle;
+mod strided;
 mod vector;
 
-use super::ops::{Alu, BoundsCheck, Shift, X86Op};
+use super::Isa;
+use super::constants::Vector;
+use super::ops::{Alu, BoundsCheck, Shift, X86Op, all_lanes};
 use super::vex::{self, Vex};
 use crate::backend::machine::{InstKind, MachineFunction};
 use crate::backend::operands::{Location, Reg};
 use crate::backend::vector_values::varying_values;
-use crate::ir::{Function, Op, PerValue, Type, Value};
+use crate::ir::{Effect, Function, Op, PerValue, Type, Value};
 use crate::target::RegClass;
 use crate::wave::Wave;
 use rustc_hash::FxHashMap;
@@ -23,8 +33,8 @@ use smallvec::SmallVec;
 /// A function, and the tables that its operations refer to.
 pub(super) struct Selection {
     pub code: MachineFunction<X86Op<()>>,
-    /// The constant pool.
-    pub pool: Vec<[u32; 8]>,
+    /// The entries of the constant pool.
+    pub constants: Vec<Vector>,
     pub bounds_checks: Vec<BoundsCheck>,
 }
 
@@ -34,32 +44,44 @@ type Regs = [Reg; 8];
 struct Selector<'a> {
     function: &'a Function,
     code: MachineFunction<X86Op<()>>,
-    pool: Vec<[u32; 8]>,
+    isa: Isa,
+    constants: Vec<Vector>,
     bounds_checks: Vec<BoundsCheck>,
     lanes: u32,
     subgroup_size: u32,
     varying: PerValue<bool>,
+    /// How many instructions use each value, up to a saturating count.
+    use_counts: PerValue<u8>,
+    /// The last control flow instruction so far.
+    last_control: Value,
     regs: PerValue<Regs>,
     /// For a vector that was computed by inverting another, that other vector. `vpandn` and blends can use it directly.
     complements: FxHashMap<Value, Regs>,
-    /// For a scalar that was loaded, a broadcast load of the same word, which is faster than a move from a general
-    /// register.
+    /// For a scalar that was loaded or came from a vector, its vector form, which is quicker to get than by a move from a
+    /// general register.
     broadcasts: FxHashMap<Value, Reg>,
     labels: PerValue<u32>,
     /// The index of each vector in the constant pool.
-    pooled: FxHashMap<[u32; 8], u32>,
+    pooled: FxHashMap<Vector, u32>,
 }
 
 pub(super) fn select(wave: &Wave) -> Selection {
     let function = wave.shader.entry();
+    let mut use_counts = PerValue::new(function, 0u8);
+    for &arg in function.values().flat_map(|value| function.args(value)) {
+        use_counts[arg] = use_counts[arg].saturating_add(1);
+    }
     let mut selector = Selector {
         function,
         code: MachineFunction::new(wave.target, function.len() * wave.target.registers_per_value(wave.lanes) as usize),
-        pool: Vec::new(),
+        isa: Isa::of(wave),
+        constants: Vec::new(),
         bounds_checks: Vec::new(),
         lanes: wave.lanes,
         subgroup_size: wave.shader.subgroup_size,
         varying: varying_values(function),
+        use_counts,
+        last_control: Value(0),
         regs: PerValue::new(function, Regs::default()),
         complements: FxHashMap::default(),
         broadcasts: FxHashMap::default(),
@@ -67,13 +89,16 @@ pub(super) fn select(wave: &Wave) -> Selection {
         pooled: FxHashMap::default(),
     };
     function.values().for_each(|value| selector.select(value));
-    Selection { code: selector.code, pool: selector.pool, bounds_checks: selector.bounds_checks }
+    Selection { code: selector.code, constants: selector.constants, bounds_checks: selector.bounds_checks }
 }
 
 impl Selector<'_> {
     fn select(&mut self, value: Value) {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
+        if inst.effect() == Effect::Control {
+            self.last_control = value;
+        }
         match inst.op {
             Op::Const | Op::Nop | Op::Phi | Op::Proj | Op::Fence => {}
             Op::Block => self.new_label(value),
@@ -104,10 +129,7 @@ impl Selector<'_> {
             Op::StoreLanes | Op::ScatterRows | Op::ScalarAtomic => self.select_memory(value),
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
             op if self.is_scalar(value)
-                && !matches!(
-                    op,
-                    Op::MultiplyHalves | Op::UmulhiHalves | Op::SmaxHalves | Op::Sdot2 | Op::HighBytes
-                )
+                && !is_packed(op)
                 && !args.iter().any(|&arg| function[arg].ty.is_float()) =>
             {
                 self.regs[value][0] = self.select_scalar(value);
@@ -116,8 +138,13 @@ impl Selector<'_> {
                 let regs = self.select_vector(value);
                 self.regs[value] = regs;
                 if self.is_scalar(value) {
-                    let word =
-                        self.scalar_result(|dst| X86Op::Extract { vex: vex::VMOVD_OUT, imm: 0, dst, src: regs[0] });
+                    self.broadcasts.insert(value, regs[0]);
+                    let word = match self.vector_class(value) {
+                        RegClass::Mask => self.part_bits(regs[0]),
+                        _ => {
+                            self.scalar_result(|dst| X86Op::Extract { vex: vex::VMOVD_OUT, imm: 0, dst, src: regs[0] })
+                        }
+                    };
                     self.regs[value][0] =
                         if inst.ty == Type::Bool { self.alu_constant(Alu::And, word, 1) } else { word };
                 }
@@ -130,8 +157,19 @@ impl Selector<'_> {
         !self.varying[value] && !self.function[value].ty.is_float()
     }
 
+    /// The class of the registers that hold a value for all lanes.
+    fn vector_class(&self, value: Value) -> RegClass {
+        if self.isa.has_avx512 && self.function[value].ty == Type::Bool { RegClass::Mask } else { RegClass::Vector }
+    }
+
+    /// Whether the current instruction may absorb the vector operation that it uses: nothing else wants its result, and
+    /// it runs as often.
+    fn can_fuse(&self, value: Value) -> bool {
+        self.use_counts[value] == 1 && value > self.last_control && self.varying[value]
+    }
+
     fn parts(&self) -> usize {
-        self.lanes as usize / 8
+        self.lanes as usize / self.isa.lanes()
     }
 
     /// The registers in each part of a value.
@@ -161,7 +199,8 @@ impl Selector<'_> {
                 self.regs[phi][0] = self.code.new_reg(RegClass::Scalar);
                 params.push(self.regs[phi][0]);
             } else {
-                self.regs[phi] = self.each_register(phi, |selector, _| selector.code.new_reg(RegClass::Vector));
+                let class = self.vector_class(phi);
+                self.regs[phi] = self.each_register(phi, |selector, _| selector.code.new_reg(class));
                 params.extend_from_slice(&self.regs[phi][..self.register_count(phi)]);
             }
         }
@@ -196,11 +235,13 @@ impl Selector<'_> {
         }
     }
 
-    /// The vector registers of any value. A scalar is broadcast.
+    /// The vector or mask registers of any value. A scalar is broadcast.
     fn vectors(&mut self, value: Value) -> Regs {
-        let ty = self.function[value].ty;
-        if let Some(bits) = self.function.constant(value) {
-            return [self.vector_constant(repeated(bits, ty)); 8];
+        let (ty, is_mask) = (self.function[value].ty, self.vector_class(value) == RegClass::Mask);
+        match self.function.constant(value) {
+            Some(bit) if is_mask => return [self.mask_constant(bit as u32 * all_lanes(self.isa.lanes() as u32)); 8],
+            Some(bits) => return [self.vector_constant(repeated(bits, ty)); 8],
+            None => {}
         }
         if !self.is_scalar(value) {
             return self.regs[value];
@@ -212,6 +253,9 @@ impl Selector<'_> {
         if ty == Type::Bool {
             let zero = self.immediate(0);
             word = self.alu(Alu::Sub, false, zero, word);
+        }
+        if is_mask {
+            return [self.mask_unary(vex::KMOVW_IN, word, 0); 8];
         }
         let mut all = self.vector_result(|dst| X86Op::Broadcast { dst, src: word });
         if ty == Type::I64 {
@@ -226,15 +270,26 @@ impl Selector<'_> {
         self.code.constant(Location::Immediate(bits), RegClass::Scalar)
     }
 
-    fn vector_constant(&mut self, words: [u32; 8]) -> Reg {
+    fn vector_constant(&mut self, words: Vector) -> Reg {
         let entry = self.pool_entry(words);
         self.code.constant(entry, RegClass::Vector)
     }
 
-    fn pool_entry(&mut self, words: [u32; 8]) -> Location {
+    /// A constant with this word in every lane.
+    fn splat_constant(&mut self, word: u32) -> Reg {
+        self.vector_constant([word; _])
+    }
+
+    /// A constant with the word that `word` gives for each lane of a register.
+    fn lane_constant(&mut self, word: impl Fn(usize) -> u32) -> Reg {
+        let lanes = self.isa.lanes();
+        self.vector_constant(std::array::from_fn(|lane| word(lane % lanes)))
+    }
+
+    fn pool_entry(&mut self, words: Vector) -> Location {
         Location::Pool(*self.pooled.entry(words).or_insert_with(|| {
-            self.pool.push(words);
-            self.pool.len() as u32 - 1
+            self.constants.push(words);
+            self.constants.len() as u32 - 1
         }))
     }
 
@@ -259,7 +314,7 @@ impl Selector<'_> {
     }
 
     fn unary(&mut self, vex: Vex, src: Reg, imm: u8) -> Reg {
-        self.vector_result(|dst| X86Op::Unary { vex, imm, dst, src })
+        self.result(result_class(vex), |dst| X86Op::Unary { vex, imm, dst, src })
     }
 
     fn binary(&mut self, vex: Vex, left: Reg, right: Reg) -> Reg {
@@ -267,23 +322,37 @@ impl Selector<'_> {
     }
 
     fn binary_with(&mut self, vex: Vex, left: Reg, right: Reg, imm: u8) -> Reg {
-        self.vector_result(|dst| X86Op::Binary { vex, imm, dst, left, right })
+        self.result(result_class(vex), |dst| X86Op::Binary { vex, imm, dst, left, right })
     }
 
     fn shift_lanes(&mut self, kind: Shift, src: Reg, count: u8) -> Reg {
-        self.vector_result(|dst| X86Op::VectorShift { kind, count, dst, src })
+        self.shift_by(vex::VPSLLD_GROUP, kind.vector_extension(), src, count)
     }
 
-    fn upper_half(&mut self, src: Reg) -> Reg {
-        self.vector_result(|dst| X86Op::Extract { vex: vex::VEXTRACTF128, imm: 1, dst, src })
+    fn shift_by(&mut self, vex: Vex, extension: u8, src: Reg, count: u8) -> Reg {
+        self.vector_result(|dst| X86Op::VectorShift { vex, extension, count, dst, src })
+    }
+
+    fn extract(&mut self, vex: Vex, src: Reg, imm: u8) -> Reg {
+        self.vector_result(|dst| X86Op::Extract { vex, imm, dst, src })
     }
 }
 
+/// Whether an operation works on parts of a word, as only vector registers can.
+fn is_packed(op: Op) -> bool {
+    use Op::*;
+    matches!(op, MultiplyHalves | UmulhiHalves | SmaxHalves | HighBytes | Sdot2 | Sdot4 | Udot4 | Sudot4)
+}
+
+fn result_class(vex: Vex) -> RegClass {
+    if vex.makes_mask() { RegClass::Mask } else { RegClass::Vector }
+}
+
 /// The words of a vector with a constant in every lane.
-fn repeated(bits: u64, ty: Type) -> [u32; 8] {
+fn repeated(bits: u64, ty: Type) -> Vector {
     match ty {
-        Type::Bool => [(bits as u32).wrapping_neg(); 8],
+        Type::Bool => [(bits as u32).wrapping_neg(); _],
         Type::I64 | Type::F64 => std::array::from_fn(|at| (bits >> (at % 2 * 32)) as u32),
-        _ => [bits as u32; 8],
+        _ => [bits as u32; _],
     }
 }

@@ -2,8 +2,7 @@
 
 use super::Selector;
 use crate::backend::operands::Reg;
-use crate::backend::x86::ops::{Address, Alu, Cc, Condition, FlagTest, Shift, X86Op};
-use crate::backend::x86::vex;
+use crate::backend::x86::ops::{Address, Alu, BitCount, Cc, Condition, Shift, X86Op};
 use crate::ir::{Op, Type, Value};
 
 impl Selector<'_> {
@@ -60,8 +59,8 @@ impl Selector<'_> {
             Op::Smax => choose(self, Cc::LESS, b, a),
             Op::Umin => choose(self, Cc::BELOW, a, b),
             Op::Umax => choose(self, Cc::BELOW, b, a),
-            Op::Clz => self.scalar_result(|dst| X86Op::LeadingZeros { dst, src: a }),
-            Op::Ctz => self.scalar_result(|dst| X86Op::TrailingZeros { dst, src: a }),
+            Op::Clz => self.scalar_result(|dst| X86Op::CountBits { count: BitCount::LeadingZeros, dst, src: a }),
+            Op::Ctz => self.scalar_result(|dst| X86Op::CountBits { count: BitCount::TrailingZeros, dst, src: a }),
             Op::Low => self.scalar_result(|dst| X86Op::Truncate { dst, src: a }),
             Op::High => self.high_word(a),
             Op::Pack => {
@@ -76,7 +75,7 @@ impl Selector<'_> {
         self.scalar_result(|dst| X86Op::Alu { op, wide, dst, left, right })
     }
 
-    fn shift_immediate(&mut self, kind: Shift, wide: bool, src: Reg, count: u8) -> Reg {
+    pub(super) fn shift_immediate(&mut self, kind: Shift, wide: bool, src: Reg, count: u8) -> Reg {
         self.scalar_result(|dst| X86Op::ShiftImmediate { kind, wide, count, dst, src })
     }
 
@@ -87,21 +86,6 @@ impl Selector<'_> {
 
     pub(super) fn high_word(&mut self, reg: Reg) -> Reg {
         self.shift_immediate(Shift::Right, true, reg, 32)
-    }
-
-    pub(super) fn lane_bits(&mut self, mask: Value) -> Reg {
-        let parts = self.vectors(mask);
-        let mut bits = Reg::NONE;
-        for (at, &part) in parts[..self.parts()].iter().enumerate() {
-            let own = self.scalar_result(|dst| X86Op::Unary { vex: vex::VMOVMSKPS, imm: 0, dst, src: part });
-            bits = if at == 0 {
-                own
-            } else {
-                let moved = self.shift_immediate(Shift::Left, false, own, 8 * at as u8);
-                self.alu(Alu::Or, false, moved, bits)
-            };
-        }
-        bits
     }
 
     /// The condition under which a uniform boolean is true. Flags are not allocated, so a comparison is repeated at
@@ -122,23 +106,18 @@ impl Selector<'_> {
             Op::Ule => Some(Cc::BELOW_OR_EQUAL),
             _ => None,
         };
-        let (test, cc, [left, right]) = if let Some(cc) = compared {
-            let test = FlagTest::Compare { wide: function[args[0]].ty == Type::I64 };
+        let condition = if let Some(cc) = compared {
+            let wide = function[args[0]].ty == Type::I64;
             let [a, b] = [0, 1].map(|at| self.scalar(args[at]));
-            if self.code.is_constant(a) { (test, cc.mirrored(), [b, a]) } else { (test, cc, [a, b]) }
-        } else if let Some(&opposite) =
-            function.matches(value, Op::AnyLane).and_then(|[mask]| self.complements.get(&mask))
-        {
-            let all =
-                opposite[1..self.parts()].iter().fold(opposite[0], |all, &part| self.binary(vex::VPAND, all, part));
-            (FlagTest::Lanes, Cc::BELOW.inverted(), [all, self.vector_constant([u32::MAX; 8])])
+            let (left, cc, right) = if self.code.is_constant(a) { (b, cc.mirrored(), a) } else { (a, cc, b) };
+            Condition::compare(wide, left, cc, right)
         } else if function[value].op == Op::AnyLane {
-            let parts = self.vectors(args[0]);
-            let any = parts[1..self.parts()].iter().fold(parts[0], |any, &part| self.binary(vex::VPOR, any, part));
-            (FlagTest::Lanes, Cc::NOT_EQUAL, [any, any])
+            self.any_lane(args[0])
+        } else if let Some(&mask) = self.broadcasts.get(&value) {
+            self.any_of(&[mask])
         } else {
-            (FlagTest::Compare { wide: false }, Cc::NOT_EQUAL, [self.scalar(value), self.immediate(0)])
+            Condition::compare(false, self.scalar(value), Cc::NOT_EQUAL, self.immediate(0))
         };
-        Condition { test, cc: if inverted { cc.inverted() } else { cc }, left, right }
+        if inverted { condition.inverted() } else { condition }
     }
 }

@@ -7,63 +7,49 @@ use crate::backend::operands::Reg;
 use crate::backend::x86::ops::{Shift, X86Op};
 use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{Op, Type, Value, to_f64};
-
-/// As a `vpermq` immediate: exchanges the middle two of the four 64-bit elements.
-pub(super) const SWAP_MIDDLE: u8 = 0b11_01_10_00;
-/// As `vshufps` immediates: the even and the odd words of both operands.
-pub(super) const EVEN_AND_ODD: [u8; 2] = [0b10_00_10_00, 0b11_01_11_01];
+use crate::target::RegClass;
 
 impl Selector<'_> {
     pub(super) fn select_vector(&mut self, value: Value) -> Regs {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
-        let double = inst.ty == Type::F64;
-        let sign = 1 << (inst.ty.bits() - 1);
+        let (sign, lanes) = (1 << (inst.ty.bits() - 1), self.isa.lanes());
+        let is_dot_product = |value| matches!(function[value].op, Op::Sdot4 | Op::Udot4 | Op::Sudot4);
         match inst.op {
             Op::Lane => self.each_register(value, |s, part| {
-                s.vector_constant(std::array::from_fn(|lane| ((8 * part + lane) as u32).wrapping_mul(inst.imm as u32)))
+                s.lane_constant(|lane| ((lanes * part + lane) as u32).wrapping_mul(inst.imm as u32))
             }),
             Op::Splat | Op::Bitcast => self.vectors(args[0]),
-            Op::Iadd => self.lanewise(value, vex::VPADDD),
-            Op::Isub => self.lanewise(value, vex::VPSUBD),
-            Op::Imul => self.lanewise(value, vex::VPMULLD),
+            Op::And | Op::Or | Op::Xor | Op::Not | Op::Select if self.vector_class(value) == RegClass::Mask => {
+                self.mask_logic(value)
+            }
+            Op::And | Op::Or | Op::Xor | Op::Not => self.logic(value),
+            Op::Select => self.blend(value),
+            Op::Ieq | Op::Ine | Op::Slt | Op::Sle | Op::Ult | Op::Ule => self.compare_integers(value),
+            Op::Feq | Op::Fne | Op::Flt | Op::Fle => self.compare_floats(value),
+
+            Op::Iadd if let Some(at) = args.iter().position(|&arg| is_dot_product(arg) && self.can_fuse(arg)) => {
+                let addend = self.vectors(args[1 - at]);
+                self.dot_product(args[at], Some(addend))
+            }
+            _ if is_dot_product(value) => self.dot_product(value, None),
+            _ if let Some(vex) = self.lanewise_instruction(value) => self.lanewise(value, vex),
             Op::MultiplyHalves => self.lanewise(value, vex::VPMULLW),
             Op::UmulhiHalves => self.lanewise(value, vex::VPMULHUW),
             Op::SmaxHalves => self.lanewise(value, vex::VPMAXSW),
             Op::Sdot2 => self.lanewise(value, vex::VPMADDWD),
             Op::HighBytes => {
-                let (words, bytes) = (
-                    self.vectors(args[0]),
-                    self.vector_constant(std::array::from_fn(|lane| 0x8003_8001 + lane as u32 % 4 * 0x0004_0004)),
-                );
-                self.each_register(value, |s, at| s.binary(vex::VPSHUFB, words[at], bytes))
+                let words = self.vectors(args[0]);
+                self.each_register(value, |s, at| s.shift_halves(Shift::Right, words[at], 8))
             }
             Op::Umulhi => self.multiply_high(value, vex::VPMULUDQ),
             Op::Smulhi => self.multiply_high(value, vex::VPMULDQ),
-            Op::Smin => self.lanewise(value, vex::VPMINSD),
-            Op::Smax => self.lanewise(value, vex::VPMAXSD),
-            Op::Umin => self.lanewise(value, vex::VPMINUD),
-            Op::Umax => self.lanewise(value, vex::VPMAXUD),
-            Op::And => self.and(value),
-            Op::Or => self.lanewise(value, vex::VPOR),
-            Op::Xor => self.lanewise(value, vex::VPXOR),
-            Op::Not => {
-                let opposite = self.vectors(args[0]);
-                self.complement(value, opposite)
-            }
             Op::Shl => self.shift(value, Shift::Left, vex::VPSLLVD),
             Op::Ushr => self.shift(value, Shift::Right, vex::VPSRLVD),
             Op::Sshr => self.shift(value, Shift::Arithmetic, vex::VPSRAVD),
-            Op::Ieq | Op::Ine | Op::Slt | Op::Sle | Op::Ult | Op::Ule => self.compare_integers(value),
-            Op::Select => self.blend(value),
+            Op::Clz => self.lanewise_unary(value, vex::VPLZCNTD, 0),
 
-            Op::Fadd => self.lanewise(value, vex::VADDPS.double_if(double)),
-            Op::Fsub => self.lanewise(value, vex::VSUBPS.double_if(double)),
-            Op::Fmul => self.lanewise(value, vex::VMULPS.double_if(double)),
-            Op::Fdiv => self.lanewise(value, vex::VDIVPS.double_if(double)),
-            Op::Fmin => self.lanewise(value, vex::VMINPS.double_if(double)),
-            Op::Fmax => self.lanewise(value, vex::VMAXPS.double_if(double)),
-            Op::Fsqrt => self.lanewise_unary(value, vex::VSQRTPS.double_if(double), 0),
+            Op::Fsqrt => self.lanewise_unary(value, vex::VSQRTPS.double_if(inst.ty == Type::F64), 0),
             Op::Ffma => self.fused(value, vex::VFMADD132PS),
             Op::Ffms => self.fused(value, vex::VFMSUB132PS),
             Op::Ffnma => self.fused(value, vex::VFNMADD132PS),
@@ -73,17 +59,8 @@ impl Selector<'_> {
             Op::Floor => self.round(value, 1),
             Op::Ceil => self.round(value, 2),
             Op::Trunc => self.round(value, 3),
-            Op::Feq => self.compare_floats(value, 0, 0),
-            Op::Fne => self.compare_floats(value, 4, 4),
-            Op::Flt => self.compare_floats(value, 1, 14),
-            Op::Fle => self.compare_floats(value, 2, 13),
 
-            Op::StoF if double => self.widening(value, vex::VCVTDQ2PD),
-            Op::StoF => self.lanewise_unary(value, vex::VCVTDQ2PS, 0),
-            Op::FtoS if function[args[0]].ty == Type::F64 => self.narrowing(value, vex::VCVTTPD2DQ),
-            Op::FtoS => self.lanewise_unary(value, vex::VCVTTPS2DQ, 0),
-            Op::Fconvert if double => self.widening(value, vex::VCVTPS2PD),
-            Op::Fconvert => self.narrowing(value, vex::VCVTPD2PS),
+            Op::StoF | Op::UtoF | Op::FtoS | Op::FtoU | Op::Fconvert => self.select_conversion(value),
             Op::Low | Op::High => {
                 let whole = self.vectors(args[0]);
                 let which = usize::from(inst.op == Op::High);
@@ -93,16 +70,31 @@ impl Selector<'_> {
                 let [low, high] = [0, 1].map(|at| self.vectors(args[at]));
                 self.interleave(value, low, high)
             }
-            Op::PackHalf => {
-                let floats = self.vectors(args[0]);
-                self.each_register(value, |s, part| {
-                    let halves = s.round_to_halves(floats[part]);
-                    s.unary(vex::VPMOVZXWD, halves, 0)
-                })
-            }
+            Op::PackHalf => self.pack_half(value),
             Op::UnpackHalf => self.unpack_half(value),
             op => unreachable!("{op:?} is not legal on vectors"),
         }
+    }
+
+    /// The instruction for a value, if it is arithmetic on two operands with an element for each lane.
+    pub(super) fn lanewise_instruction(&self, value: Value) -> Option<Vex> {
+        let float = |vex: Vex| vex.double_if(self.function[value].ty == Type::F64);
+        Some(match self.function[value].op {
+            Op::Iadd => vex::VPADDD,
+            Op::Isub => vex::VPSUBD,
+            Op::Imul => vex::VPMULLD,
+            Op::Smin => vex::VPMINSD,
+            Op::Smax => vex::VPMAXSD,
+            Op::Umin => vex::VPMINUD,
+            Op::Umax => vex::VPMAXUD,
+            Op::Fadd => float(vex::VADDPS),
+            Op::Fsub => float(vex::VSUBPS),
+            Op::Fmul => float(vex::VMULPS),
+            Op::Fdiv => float(vex::VDIVPS),
+            Op::Fmin => float(vex::VMINPS),
+            Op::Fmax => float(vex::VMAXPS),
+            _ => return None,
+        })
     }
 
     /// Whether a value is a constant other than a NaN.
@@ -112,13 +104,13 @@ impl Selector<'_> {
     }
 
     /// The first two operands, with a constant second if the operation allows: only the second may be in memory.
-    fn operand_pair(&mut self, value: Value) -> [Regs; 2] {
+    pub(super) fn operand_pair(&mut self, value: Value) -> [Regs; 2] {
         let args = self.function.args(value);
         let commutes = matches!(self.function[value].op, Op::Fadd | Op::Fmul | Op::Ffma | Op::Ffms | Op::Ffnma);
         if commutes && self.is_non_nan_constant(args[0]) { [1, 0] } else { [0, 1] }.map(|at| self.vectors(args[at]))
     }
 
-    fn lanewise(&mut self, value: Value, vex: Vex) -> Regs {
+    pub(super) fn lanewise(&mut self, value: Value, vex: Vex) -> Regs {
         let [a, b] = self.operand_pair(value);
         self.each_register(value, |s, at| s.binary(vex, a[at], b[at]))
     }
@@ -158,146 +150,47 @@ impl Selector<'_> {
             let odd_b = if is_constant { b[at] } else { s.unary(vex::VPSHUFD, b[at], ODD_TWICE) };
             let (even, odd) = (s.binary(vex, a[at], b[at]), s.binary(vex, odd_a, odd_b));
             let even = s.unary(vex::VPSHUFD, even, ODD_TWICE);
-            s.binary_with(vex::VPBLENDD, even, odd, 0b1010_1010)
+            s.blend_lanes(0xaaaa, odd, even)
         })
     }
 
-    fn shift(&mut self, value: Value, kind: Shift, vex: Vex) -> Regs {
-        let count = self.function.args(value)[1];
-        let [a, counts] = self.operand_pair(value);
-        if let Some(count) = self.function.constant(count) {
-            return self.each_register(value, |s, at| s.shift_lanes(kind, a[at], count as u8 & 31));
-        }
-        let is_in_range = self.function.matches_constant(count, Op::And).is_some_and(|(_, bits)| bits < 32);
-        let low_bits = self.vector_constant([31; 8]);
-        self.each_register(value, |s, at| {
-            let count = if is_in_range { counts[at] } else { s.binary(vex::VPAND, counts[at], low_bits) };
-            s.binary(vex, a[at], count)
-        })
+    /// Shifts each 16-bit half of each word.
+    fn shift_halves(&mut self, kind: Shift, src: Reg, count: u8) -> Reg {
+        self.shift_by(vex::VPSLLW_GROUP, kind.vector_extension(), src, count)
     }
 
-    /// Computes `value` as the inverse of `opposite`, and records that for users that can take `opposite` directly.
-    fn complement(&mut self, value: Value, opposite: Regs) -> Regs {
-        self.complements.insert(value, opposite);
-        let ones = self.vector_constant([u32::MAX; 8]);
-        self.each_register(value, |s, at| s.binary(vex::VPXOR, opposite[at], ones))
-    }
-
-    fn and(&mut self, value: Value) -> Regs {
-        let args = self.function.args(value);
-        let Some((opposite, other)) =
-            [1, 0].into_iter().find_map(|at| Some((*self.complements.get(&args[at])?, args[1 - at])))
-        else {
-            return self.lanewise(value, vex::VPAND);
-        };
-        let other = self.vectors(other);
-        self.each_register(value, |s, at| s.binary(vex::VPANDN, opposite[at], other[at]))
-    }
-
-    fn compare_integers(&mut self, value: Value) -> Regs {
+    /// A dot product of packed bytes, plus any addend.
+    fn dot_product(&mut self, value: Value, addend: Option<Regs>) -> Regs {
         let op = self.function[value].op;
         let [a, b] = self.operand_pair(value);
-        let regs = self.each_register(value, |s, at| {
-            let (a, b) = (a[at], b[at]);
-            match op {
-                Op::Slt => s.binary(vex::VPCMPGTD, b, a),
-                Op::Sle => s.binary(vex::VPCMPGTD, a, b),
-                Op::Ule | Op::Ult => {
-                    // `a <= b` if `a` is the minimum, and `a >= b` if it is the maximum.
-                    let extreme = s.binary(if op == Op::Ule { vex::VPMINUD } else { vex::VPMAXUD }, a, b);
-                    s.binary(vex::VPCMPEQD, extreme, a)
-                }
-                _ => s.binary(vex::VPCMPEQD, a, b),
+        self.each_register(value, |s, at| {
+            let addend = addend.map(|regs| regs[at]);
+            if s.isa.has_vnni {
+                return s.vnni_dot_product(op, a[at], b[at], addend);
             }
-        });
-        if matches!(op, Op::Ine | Op::Sle | Op::Ult) { self.complement(value, regs) } else { regs }
-    }
-
-    /// `predicate` is the immediate of `vcmpps`, and `mirrored` is the one for swapped operands.
-    fn compare_floats(&mut self, value: Value, predicate: u8, mirrored: u8) -> Regs {
-        let first = self.function.args(value)[0];
-        let double = self.function[first].ty == Type::F64;
-        let [a, b] = self.operand_pair(value);
-        let (a, b, predicate) =
-            if self.function.constant(first).is_some() { (b, a, mirrored) } else { (a, b, predicate) };
-        let compare = |s: &mut Self, at: usize| s.binary_with(vex::VCMPPS.double_if(double), a[at], b[at], predicate);
-        self.each_register(value, |s, part| {
-            if !double {
-                return compare(s, part);
-            }
-            let (low, high) = (compare(s, 2 * part), compare(s, 2 * part + 1));
-            s.every_other_word(low, high, 0)
+            let [[a_even, a_odd], [b_even, b_odd]] =
+                [(a[at], op != Op::Udot4), (b[at], op == Op::Sdot4)].map(|(word, is_signed)| {
+                    let extend = if is_signed { Shift::Arithmetic } else { Shift::Right };
+                    [s.shift_halves(Shift::Left, word, 8), word].map(|high_bytes| s.shift_halves(extend, high_bytes, 8))
+                });
+            let (even, odd) = (s.binary(vex::VPMADDWD, a_even, b_even), s.binary(vex::VPMADDWD, a_odd, b_odd));
+            [odd].into_iter().chain(addend).fold(even, |sum, term| s.binary(vex::VPADDD, sum, term))
         })
     }
 
-    fn blend(&mut self, value: Value) -> Regs {
-        let args = self.function.args(value);
-        let (mut mask, yes, no) = match self.complements.get(&args[0]) {
-            Some(&opposite) => (opposite, args[2], args[1]),
-            None => (self.vectors(args[0]), args[1], args[2]),
+    /// `vpdpbusd` multiplies unsigned bytes by signed ones. Bytes of the wrong kind are moved into range by flipping
+    /// their top bits, and a second product takes that bias out.
+    fn vnni_dot_product(&mut self, op: Op, a: Reg, b: Reg, addend: Option<Reg>) -> Reg {
+        let (zero, top_bits) = (self.splat_constant(0), self.splat_constant(0x8080_8080));
+        let dot = |s: &mut Self, first, [second, third]: [Reg; 2]| {
+            s.vector_result(|dst| X86Op::Ternary { vex: vex::VPDPBUSD, dst, first, second, third })
         };
-        if self.halves(value) == 2 {
-            mask = self.interleave(value, mask, mask);
-        }
-        let zeros = [yes, no].map(|arm| self.function.constant(arm) == Some(0));
-        let [yes, no] = [yes, no].map(|arm| self.vectors(arm));
-        self.each_register(value, |s, at| match zeros {
-            [_, true] => s.binary(vex::VPAND, mask[at], yes[at]),
-            [true, _] => s.binary(vex::VPANDN, mask[at], no[at]),
-            _ => s.vector_result(|dst| X86Op::Blend { dst, no: no[at], yes: yes[at], mask: mask[at] }),
-        })
-    }
-
-    /// The even (`which` is 0) or odd words of sixteen, in order.
-    pub(super) fn every_other_word(&mut self, first: Reg, second: Reg, which: usize) -> Reg {
-        let mixed = self.binary_with(vex::VSHUFPS, first, second, EVEN_AND_ODD[which]);
-        self.unary(vex::VPERMQ, mixed, SWAP_MIDDLE)
-    }
-
-    /// The registers of a 64-bit `value`, from vectors of its low and its high words.
-    fn interleave(&mut self, value: Value, low: Regs, high: Regs) -> Regs {
-        let mut spread = [Reg::NONE; 2];
-        self.each_register(value, |s, at| {
-            if at % 2 == 0 {
-                spread = [low[at / 2], high[at / 2]].map(|words| s.unary(vex::VPERMQ, words, SWAP_MIDDLE));
-            }
-            s.binary([vex::VUNPCKLPS, vex::VUNPCKHPS][at % 2], spread[0], spread[1])
-        })
-    }
-
-    fn widening(&mut self, value: Value, vex: Vex) -> Regs {
-        let narrow = self.vectors(self.function.args(value)[0]);
-        self.each_register(value, |s, at| {
-            let four = if at % 2 == 0 { narrow[at / 2] } else { s.upper_half(narrow[at / 2]) };
-            s.unary(vex, four, 0)
-        })
-    }
-
-    fn narrowing(&mut self, value: Value, vex: Vex) -> Regs {
-        let wide = self.vectors(self.function.args(value)[0]);
-        self.each_register(value, |s, part| {
-            let [low, high] = [0, 1].map(|half| s.unary(vex, wide[2 * part + half], 0));
-            s.binary_with(vex::VINSERTF128, low, high, 1)
-        })
-    }
-
-    /// Converts eight floats to eight halves, packed into 128 bits.
-    fn round_to_halves(&mut self, floats: Reg) -> Reg {
-        self.vector_result(|dst| X86Op::Extract { vex: vex::VCVTPS2PH, imm: 0, dst, src: floats })
-    }
-
-    fn unpack_half(&mut self, value: Value) -> Regs {
-        let bits = self.function.args(value)[0];
-        let rounded = self.function.matches(bits, Op::PackHalf);
-        let source = self.vectors(rounded.map_or(bits, |[floats]| floats));
-        self.each_register(value, |s, part| {
-            let halves = if rounded.is_some() {
-                s.round_to_halves(source[part])
-            } else {
-                let twice = s.binary(vex::VPACKUSDW, source[part], source[part]);
-                s.unary(vex::VPERMQ, twice, SWAP_MIDDLE)
-            };
-            s.unary(vex::VCVTPH2PS, halves, 0)
-        })
+        let (factors, bias) = match op {
+            Op::Sdot4 => ([self.binary(vex::VPXOR, a, top_bits), b], [top_bits, b]),
+            Op::Udot4 => ([a, self.binary(vex::VPXOR, b, top_bits)], [a, top_bits]),
+            _ => return dot(self, addend.unwrap_or(zero), [b, a]),
+        };
+        let (biased, bias) = (dot(self, addend.unwrap_or(zero), factors), dot(self, zero, bias));
+        self.binary(vex::VPSUBD, biased, bias)
     }
 }
