@@ -15,7 +15,7 @@ pub struct Target {
     pub(crate) architecture: Architecture,
     /// The 32-bit lanes of a vector register.
     pub(crate) register_lanes: u32,
-    /// The lanes of the narrowest wave worth running: at least 8, which is the smallest subgroup.
+    /// The lanes of the narrowest wave that fills a register: at least 8, which is the smallest subgroup.
     pub(crate) min_wave_lanes: u32,
     /// The registers that may hold values. If none is of the mask class, masks are held in vector registers.
     pub(crate) allocatable: Registers,
@@ -33,7 +33,8 @@ pub struct Target {
 
 impl Target {
     /// Every target. Of those that one CPU runs, the fastest comes first.
-    pub const ALL: &[&Self] = &[&Self::AVX512_VBMI, &Self::AVX512_VNNI, &Self::AVX512, &Self::AVX2];
+    pub const ALL: &[&Self] =
+        &[&Self::AVX512_GATHER, &Self::AVX512_VBMI, &Self::AVX512_VNNI, &Self::AVX512, &Self::AVX2_GATHER, &Self::AVX2];
 
     /// The name that `tachylite compile --target` takes, such as `avx512+vnni`.
     pub fn name(&self) -> &'static str {

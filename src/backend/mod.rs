@@ -1,7 +1,7 @@
 //! The back end: wave code in, machine code out.
 //!
 //! A target's folder selects its instructions and encodes them. The steps between are shared, and see only the operands
-//! and effects that each instruction declares: dead code elimination, register allocation, and the layout of the frame
+//! and effects that each instruction declares: dead code elimination, scheduling, register allocation, and the layout of the frame
 //! and of the code.
 
 mod allocate;
@@ -9,6 +9,7 @@ mod emit;
 mod frame;
 mod machine;
 mod operands;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod vector_values;
@@ -75,6 +76,7 @@ fn compile_selected<E: Encoder<Output = Encoded>>(
     if wave.force_spills {
         target.allocatable = target.allocatable.last(MIN_REGISTERS);
     }
+    schedule::schedule(&mut code, &target);
     let allocation = allocate::allocate(&code, &target);
     let frame = Frame::new(wave, scratch_bytes, allocation.spare_slot);
     let Encoded { bytes, text_len, instructions } = emit::emit(&code, &allocation, new_encoder(frame));

@@ -99,16 +99,23 @@ pub(super) struct Effects {
     pub clobbers: Registers,
     /// Whether it also clobbers every register that the target's calling convention does not preserve.
     pub is_call: bool,
+    /// The cycles until its results are ready. A rough figure will do, since the core reorders too.
+    pub latency: u8,
 }
 
-pub(super) const PURE: Effects = Effects { memory: MemoryEffect::None, clobbers: Registers::NONE, is_call: false };
-pub(super) const READS: Effects = Effects { memory: MemoryEffect::Reads, ..PURE };
+pub(super) const PURE: Effects =
+    Effects { memory: MemoryEffect::None, clobbers: Registers::NONE, is_call: false, latency: 1 };
+pub(super) const READS: Effects = Effects { memory: MemoryEffect::Reads, latency: 5, ..PURE };
 pub(super) const WRITES_SCRATCH: Effects = Effects { memory: MemoryEffect::WritesScratch, ..PURE };
 pub(super) const WRITES: Effects = Effects { memory: MemoryEffect::Writes, ..PURE };
 pub(super) const ORDERED: Effects = Effects { memory: MemoryEffect::Ordered, ..PURE };
 pub(super) const CALL: Effects = Effects { is_call: true, ..ORDERED };
 
 impl Effects {
+    pub const fn taking(self, latency: u8) -> Self {
+        Self { latency, ..self }
+    }
+
     pub const fn clobbering(self, clobbers: Registers) -> Self {
         Self { clobbers, ..self }
     }
@@ -134,7 +141,7 @@ pub(super) trait MachineOp: Copy {
 /// Name { attribute: Type, .. } (operand: R = ROLE, ..) => EFFECTS;
 /// ```
 ///
-/// A role may depend on the attributes. An operand may also be an `Option<R>`, or a group such as an address, which
+/// The roles and the effects may depend on the attributes. An operand may also be an `Option<R>`, or a group such as an address, which
 /// gives its members' roles in a `map_operands` of its own.
 macro_rules! machine_ops {
     (
@@ -180,9 +187,10 @@ macro_rules! machine_ops {
                 self.map_operands(&mut |(), _| next())
             }
 
+            #[allow(unused_variables)]
             fn effects(&self) -> $crate::backend::operands::Effects {
-                match self {
-                    $(Self::$name { .. } => $effects,)*
+                match *self {
+                    $(Self::$name { $($attribute,)* $($operand,)* } => $effects,)*
                 }
             }
         }

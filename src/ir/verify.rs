@@ -140,7 +140,7 @@ impl Verifier<'_> {
         if info.imm == Imm::Access {
             let access = inst.access();
             require(!access.is_bounded || *levels.end() > Level::Translated, "a module's access cannot be bounded")?;
-            require(access.stride == 0 || info.levels == Level::Wave.only(), "only wave code has strides")?;
+            require(access.stride == 0 || levels.contains(&Level::Wave), "only wave code has strides")?;
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use crate::ir::{Function, Mode, Op, OptLevel, Rewriter, Shader, Stage, SystemValue, Type};
 
-/// A workgroup with fewer invocations than this leaves lanes empty.
-const MIN_WAVE_LANES: u32 = 8;
+/// A workgroup with fewer invocations than this leaves lanes of the widest registers empty.
+const MIN_WAVE_LANES: u32 = 16;
 const PACKED_INVOCATIONS: u32 = 64;
 
 /// How many workgroups to merge, if that fills more lanes and the shader cannot observe it.

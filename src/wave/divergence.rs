@@ -184,6 +184,9 @@ impl Divergence {
         match (inst.op, scope) {
             (Op::Const, _) => VectorShape::Affine { stride: 0, align_log2: (inst.imm as u32).trailing_zeros() },
             (Op::Lane, _) => VectorShape::Affine { stride: inst.imm as u32, align_log2: 32 },
+            (_, LaneGroup::Wave { lanes, .. }) if inst.is_system(SystemValue::LocalIndex) => {
+                VectorShape::Affine { stride: 1, align_log2: lanes.ilog2() }
+            }
             _ if inst.is_system(SystemValue::LocalIndex) => VectorShape::Varying,
             (Op::Ballot, LaneGroup::Wave { lanes, subgroup_size }) if lanes == subgroup_size => UNIFORM,
             (Op::LoadAt, _) if inst.access().mode.is_per_invocation() => VectorShape::Varying,

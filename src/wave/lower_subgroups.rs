@@ -1,6 +1,6 @@
 //! Lowers subgroup operations so that a subgroup can run as several narrower waves.
 //!
-//! A wave of 32 lanes needs four registers for each value, so most shaders spill at that width. But the lanes of a
+//! A wave of 32 lanes needs several registers for each value, so many shaders spill at that width. But the lanes of a
 //! subgroup only have to be in step at subgroup operations and fences, so a shader with none runs at any width. Where
 //! they are rare, as in a reduction after the main loop, each one that crosses waves becomes an *exchange*: a store, a
 //! workgroup barrier and a load. Every invocation must reach it, since shuffles also move the values of inactive lanes.
@@ -10,10 +10,6 @@ use super::spine::constructs_around;
 use super::words;
 use crate::ir::{Access, Builder, Function, Mode, Op, OptLevel, PerValue, Shader, SystemValue, Type, Value, rewrite};
 
-/// One exchange costs about as much as spills do in this many instructions of a wide wave.
-const EXCHANGE_COST: u64 = 32;
-/// The assumed trip count of a loop.
-const LOOP_WEIGHT: u64 = 8;
 /// Exchanges are double-buffered, so that a wave may write the next while other waves still read the last.
 const BUFFERS: u32 = 2;
 /// The words in the widest value.
@@ -44,21 +40,8 @@ impl<'a> CrossWaveOps<'a> {
         function.values().any(|value| crosses[value]).then_some(Self { shader, lanes, crosses })
     }
 
-    /// Whether the operations are so few that exchanges should be faster than waves as wide as the subgroup.
-    pub fn are_rare(&self) -> bool {
-        let function = self.shader.entry();
-        let (mut depth, mut work, mut exchanges) = (0, 0, 0);
-        for value in function.values() {
-            let (inst, weight) = (&function[value], LOOP_WEIGHT.pow(depth.min(4)));
-            match inst.op {
-                Op::Loop => depth += 1,
-                Op::End if function[inst.label()].op == Op::Loop => depth -= 1,
-                Op::Const | Op::Nop => {}
-                _ if self.crosses[value] => exchanges += weight,
-                _ => work += weight,
-            }
-        }
-        exchanges * EXCHANGE_COST < work
+    pub fn contains(&self, value: Value) -> bool {
+        self.crosses[value]
     }
 
     /// Whether every lane of every subgroup is active at each of the operations.

@@ -2,7 +2,9 @@
 //! scatters where it is varying.
 
 use super::frame::FrameLayout;
+use super::group_accesses::MAX_VECTOR_WORDS;
 use super::handles::{self, HostRange};
+use super::read_ahead::READ_AHEAD_STRIDE;
 use super::{UNCHECKED, lanes};
 use crate::abi::{Header, ImageDescriptor, PUSH_CONSTANT_BYTES, WORKGROUP_MEMORY_OFFSET};
 use crate::ir::{Access, Builder, Mode, Op, Type, Value, Values};
@@ -11,6 +13,11 @@ use std::mem::offset_of;
 
 /// The maximum stride of a `load_lanes` or `store_lanes`.
 pub(super) const MAX_STRIDE: u32 = 512;
+
+/// The lanes that prefetch texels: four of sixteen, each in a different row and column of a stamp.
+const TEXEL_PREFETCHES: u32 = 0x9009_9009;
+/// The lanes that prefetch where each walks along a run of words. They walk on into their neighbours' runs.
+const RUN_PREFETCHES: u32 = 0x5555_5555;
 
 /// The byte offset of each lane of a wave.
 #[derive(Clone, Copy, Debug)]
@@ -194,7 +201,7 @@ impl WaveAccess {
     }
 
     /// Like [`Self::load`], but for varying offsets it loads each lane's components at once and transposes them. If a
-    /// lane is out of bounds, it falls back on gathers.
+    /// lane is out of bounds, it falls back on a loop over the lanes.
     pub fn load_rows(&self, b: &mut Builder, frame: &FrameLayout, types: &[Type], mask: Value) -> Values {
         if types.len() < 2 || self.as_strided(b).is_some() {
             return self.load(b, types);
@@ -204,7 +211,7 @@ impl WaveAccess {
             // The words after the first may come from `BUFFER_PADDING`.
             let (base, offsets) = self.clamp(b, offsets, 4);
             let staged = lanes::stage_vector(b, frame, offsets);
-            let prefetches = b.bool(true);
+            let prefetches = b.i32(TEXEL_PREFETCHES);
             return b.emit_with_projs(Op::GatherRows, types, &[base, prefetches], staged);
         }
         let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);
@@ -214,15 +221,24 @@ impl WaveAccess {
             let all_inside = lanes::none(b, out_of_bounds);
             let fast = b.begin_block();
             b.branch_if(all_inside, fast, &[]);
-            let words = self.gather(b, types);
+            let words = lanes::for_each_lane(b, frame, mask, &[offsets], types.len() as u32, |b, lane| {
+                Self { size: self.size, ..self.at(lane[0]) }
+                    .load(b, &[Type::I32; MAX_VECTOR_WORDS as usize][..types.len()])
+            });
+            let words: Values = words.into_iter().zip(types).map(|(word, &ty)| b.bitcast(ty, word)).collect();
             b.branch(done, &words);
             b.end_block_of(&[]);
         }
-        // Inactive lanes read at offset zero, which is valid because some active lane is in bounds.
-        let zero = b.i32(0);
-        let offsets = b.select(mask, offsets, zero);
+        let is_run = self.access.stride == READ_AHEAD_STRIDE && self.size.is_some();
+        let offsets = if is_run {
+            self.clamp(b, offsets, 4 * types.len() as u32).1
+        } else {
+            // Inactive lanes read at offset zero, which is valid because some active lane is in bounds.
+            let zero = b.i32(0);
+            b.select(mask, offsets, zero)
+        };
         let staged = lanes::stage_vector(b, frame, offsets);
-        let prefetches = b.bool(false);
+        let prefetches = b.i32(if is_run { RUN_PREFETCHES } else { 0 });
         let words = b.emit_with_projs(Op::GatherRows, types, &[self.base, prefetches], staged);
         b.end_block(done, &words)
     }

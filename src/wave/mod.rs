@@ -3,6 +3,7 @@
 //! still the same IR. [`crate::PassManager::widen`] runs the steps, whose entry points are here.
 
 mod atomics;
+mod cost;
 mod divergence;
 mod frame;
 mod group_accesses;
@@ -28,7 +29,6 @@ use crate::passes::opt_dce;
 use crate::{Options, PassManager, Target};
 use divergence::{Divergence, LaneGroup};
 use frame::FrameLayout;
-use lower_subgroups::CrossWaveOps;
 use std::fmt;
 use vectorize::Vectorizer;
 
@@ -81,19 +81,11 @@ pub(crate) struct Width {
 
 /// Chooses the width. Afterwards, lanes cooperate only within a wave.
 pub(crate) fn lower_subgroups(shader: &mut Shader, options: &Options) -> Width {
-    let mut lanes = width::wave_lanes(shader, options);
-    // The frame's layout and the bounds checks are right only for these, so release builds check too.
-    for count in [lanes, shader.subgroup_size] {
-        assert!(matches!(count, 8 | 16 | 32), "a wave or a subgroup has 8, 16 or 32 lanes, not {count}");
-    }
+    let (lanes, cross_wave_ops) = width::choose(shader, options);
     let mut exchange_bytes = 0;
-    if let Some(cross_wave_ops) = CrossWaveOps::find(shader, lanes) {
-        if (options.wave_lanes.is_some() || cross_wave_ops.are_rare()) && cross_wave_ops.are_convergent() {
-            exchange_bytes = cross_wave_ops.exchange_bytes();
-            shader.set_entry(cross_wave_ops.lower());
-        } else {
-            lanes = shader.subgroup_size;
-        }
+    if let Some(cross_wave_ops) = cross_wave_ops {
+        exchange_bytes = cross_wave_ops.exchange_bytes();
+        shader.set_entry(cross_wave_ops.lower());
     }
     shader.subgroup_size = shader.subgroup_size.min(lanes);
     Width { target: options.target, lanes, exchange_bytes }

@@ -8,12 +8,15 @@
 use super::divergence::Divergence;
 use super::group_accesses::MAX_VECTOR_WORDS;
 use super::likely_strides::likely_strides;
-use crate::ir::{Effect, Function, Mode, Op, OptLevel, PerValue, Rewriter, Type, Value};
+use crate::ir::{Access, Effect, Function, Mode, Op, OptLevel, PerValue, Rewriter, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// The maximum size of a loop that is unrolled. In a larger loop, the loads are a small part of the time.
 const MAX_INSTRUCTIONS: usize = 96;
+
+/// As the stride of a `load_at`: a hint that the lane's next load follows this far on.
+pub(super) const READ_AHEAD_STRIDE: u16 = 4 * MAX_VECTOR_WORDS as u16;
 
 /// Returns `None` if there is no such loop.
 pub(super) fn read_ahead(function: &Function, divergence: &Divergence, lanes: u32) -> Option<Function> {
@@ -34,7 +37,7 @@ pub(super) fn read_ahead(function: &Function, divergence: &Divergence, lanes: u3
 type SequentialLoads = SmallVec<[Value; 4]>;
 
 /// The loops that could read ahead, with their sequential loads.
-pub(super) fn find_sequential_loads(function: &Function) -> FxHashMap<Value, SequentialLoads> {
+fn find_sequential_loads(function: &Function) -> FxHashMap<Value, SequentialLoads> {
     let mut steps = PerValue::new(function, None);
     let with_loads = |construct| Some((construct, sequential_loads_in(function, construct, &mut steps)?));
     function.find_all(Op::Loop).filter_map(with_loads).collect()
@@ -126,7 +129,12 @@ fn copy_iterations(rewriter: &mut Rewriter, construct: Value, back_edge: Value, 
                 let (args, inst) = (rewriter.args(value), &function[value]);
                 std::array::from_fn(|word| {
                     let offset = rewriter.b.with_constant(Op::Iadd, args[1], 4 * word as u64);
-                    rewriter.b.emit(Op::LoadAt, inst.ty, &[args[0], offset], inst.imm)
+                    rewriter.b.emit(
+                        Op::LoadAt,
+                        inst.ty,
+                        &[args[0], offset],
+                        Access { stride: READ_AHEAD_STRIDE, ..inst.access() }.encode(),
+                    )
                 })
             });
             rewriter.set(value, ahead[iteration]);

@@ -24,14 +24,16 @@ impl Config {
     }
 }
 
-/// For each target that this CPU runs: every wave width with and without forced spills, and unoptimised code once.
+/// For the first target of each family that this CPU runs: every wave width with and without forced spills, and
+/// unoptimised code once. The others differ from it in a few instructions, and run once.
 pub fn native_configs() -> impl Iterator<Item = Config> {
     Backend::available().filter(|&backend| backend != Backend::Interpreter).flat_map(|backend| {
-        let unoptimized = Config { backend, ..Config::ORACLE };
-        let at_width = move |lanes| {
-            [false, true].map(|force_spills| Config { backend, optimize: true, wave_lanes: Some(lanes), force_spills })
-        };
-        [8, 16, 32].into_iter().flat_map(at_width).chain([unoptimized])
+        let plain = Config { backend, optimize: true, ..Config::ORACLE };
+        let at_width =
+            move |lanes| [false, true].map(|force_spills| Config { wave_lanes: Some(lanes), force_spills, ..plain });
+        let is_first = Backend::available().find(|other| other.name() == backend.name()) == Some(backend);
+        let widths = [8, 16, 32].into_iter().filter(move |_| is_first).flat_map(at_width);
+        widths.chain([Config { optimize: !is_first, ..plain }])
     })
 }
 

@@ -176,6 +176,11 @@ impl<O: MachineOp> RegAllocator<'_, O> {
             self.places[first + at] = self.place(reg, register);
             results |= as_set(register);
         }
+        for register in members(results) {
+            if self.dies_here(self.contents[usize::from(register)]) {
+                self.vacate(register);
+            }
+        }
     }
 
     /// Reloads the sources that must be in registers, and returns the registers of all the sources.

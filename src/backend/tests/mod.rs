@@ -2,6 +2,7 @@
 
 mod checker;
 mod generator;
+mod scheduling;
 mod simulator;
 mod toy;
 
@@ -14,6 +15,7 @@ use toy::{TOY, ToyFunction, ToyOp};
 fn allocated(seed: u64) -> (ToyFunction, RegAllocation) {
     let mut code = generator::generate(seed);
     code.remove_dead_code();
+    super::schedule::schedule(&mut code, &TOY);
     let allocation = allocate(&code, &TOY);
     (code, allocation)
 }

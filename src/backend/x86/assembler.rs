@@ -1,7 +1,7 @@
 //! Encodes x86-64 instructions, and resolves jumps and RIP-relative references to labels.
 
 use super::ops::{Alu, BitCount, Cc};
-use super::vex::{Length, Vex};
+use super::vex::{Length, VPGATHERDD, Vex};
 
 /// `rax`, which is never allocated: the expansion of any machine instruction may use it.
 pub(super) const SCRATCH: u8 = 0;
@@ -198,6 +198,23 @@ impl Assembler {
         }
         self.bytes.push(vex.opcode);
         self.operands(reg, rm, scale, &[immediate][..vex.has_immediate().into()]);
+    }
+
+    /// `vpgatherdd`, from an address whose index is a vector register. `mask` is a mask register if `is_evex`.
+    pub fn gather(&mut self, to: u8, mask: u8, address: Rm, is_evex: bool) {
+        let Rm::Memory { base, index: Some(index), displacement } = address else {
+            unreachable!("a gather has offsets")
+        };
+        // The fifth bit of the index takes the place of that of `vvvv`.
+        let (other, mask) = if is_evex { (index & 16, mask) } else { (mask, 0) };
+        self.evex(
+            VPGATHERDD,
+            to,
+            other,
+            Rm::indexed(base, index & 15, displacement),
+            0,
+            Evex { mask, ..Evex::default() },
+        );
     }
 
     /// Loads `bytes` bytes, zero-extended.

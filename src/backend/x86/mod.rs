@@ -17,6 +17,7 @@ use crate::wave::Wave;
 use assembler::{FRAME, MASK_SCRATCH, SCRATCH, SECOND_VECTOR_SCRATCH, STACK, VECTOR_SCRATCH};
 use encode::{BounceBuffer, X86Encoder};
 use select::Selection;
+use std::sync::LazyLock;
 use vex::Length;
 
 /// The System V convention, which Rust calls `extern "sysv64"`. The first argument is in `rdi`, and `rbx`, `rbp` and
@@ -54,6 +55,10 @@ impl Target {
         division_cost: 8,
     };
 
+    /// Adds the gather instructions, where they are fast.
+    pub const AVX2_GATHER: Self =
+        Self { name: "avx2+gather", runs_here: || Self::AVX2.runs_here() && has_fast_gather(), ..Self::AVX2 };
+
     /// x86-64 with the AVX-512 of Skylake servers.
     pub const AVX512: Self = Self {
         name: "avx512",
@@ -67,7 +72,17 @@ impl Target {
             mask: 0xff & !(1 << MASK_SCRATCH),
             ..Self::AVX2.allocatable
         },
-        native_ops: &[Op::UmulhiHalves, Op::SmaxHalves, Op::Sdot2, Op::Sdot4, Op::Udot4, Op::Sudot4, Op::Clz, Op::UtoF, Op::FtoU],
+        native_ops: &[
+            Op::UmulhiHalves,
+            Op::SmaxHalves,
+            Op::Sdot2,
+            Op::Sdot4,
+            Op::Udot4,
+            Op::Sudot4,
+            Op::Clz,
+            Op::UtoF,
+            Op::FtoU,
+        ],
         ..Self::AVX2
     };
 
@@ -84,6 +99,30 @@ impl Target {
         runs_here: || Self::AVX512_VNNI.runs_here() && has_features!("avx512vbmi")(),
         ..Self::AVX512
     };
+
+    /// Adds the gather instructions, where they are fast.
+    pub const AVX512_GATHER: Self = Self {
+        name: "avx512+vnni+vbmi+gather",
+        runs_here: || Self::AVX512_VBMI.runs_here() && has_fast_gather(),
+        ..Self::AVX512
+    };
+}
+
+/// Whether `vpgatherdd` beats a load and a blend for each lane. That has been measured only on AMD's Zen 5. It loses on
+/// Zen 3, and several times over on Intel's processors with the microcode mitigation for Gather Data Sampling.
+fn has_fast_gather() -> bool {
+    // A virtual machine traps `cpuid`, so ask once.
+    static IS_ZEN_5: LazyLock<bool> = LazyLock::new(|| {
+        cfg_select! {
+            target_arch = "x86_64" => {{
+                let [vendor, signature] = [0, 1].map(std::arch::x86_64::__cpuid);
+                let family = (signature.eax >> 8 & 0xf) + (signature.eax >> 20 & 0xff);
+                vendor.ebx.to_le_bytes() == *b"Auth" && family == 0x1a
+            }}
+            _ => { false }
+        }
+    });
+    *IS_ZEN_5
 }
 
 /// What the target and the wave's width decide for a whole function.
@@ -94,6 +133,7 @@ struct Isa {
     has_avx512: bool,
     has_vnni: bool,
     has_vbmi: bool,
+    has_fast_gather: bool,
 }
 
 impl Isa {
@@ -103,6 +143,7 @@ impl Isa {
             whole: if wave.lanes.min(target.register_lanes) == 16 { Length::Zmm } else { Length::Ymm },
             has_avx512: target.mask_class() == RegClass::Mask,
             has_vnni: target.has_extension("vnni"),
+            has_fast_gather: target.has_extension("gather"),
             has_vbmi: target.has_extension("vbmi"),
         }
     }

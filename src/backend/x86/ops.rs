@@ -8,53 +8,60 @@ use crate::backend::operands::{
 };
 use crate::target::Registers;
 
+const GATHER_CYCLES: u8 = 25;
+/// A load into a vector register, which takes longer than one into a general register.
+const VECTOR_LOAD_CYCLES: u8 = 8;
+
 machine_ops! {
     /// An x86 machine operation. `wide` means 64 bits, and `imm` is ignored by an instruction that has no immediate.
     pub(super) enum X86Op<R> {
-        Unary { vex: Vex, imm: u8 } (dst: R = DEF, src: R = rm_role(vex)) => PURE;
+        Unary { vex: Vex, imm: u8 } (dst: R = DEF, src: R = rm_role(vex)) => PURE.taking(vex.latency);
         Binary { vex: Vex, imm: u8 }
-            (dst: R = DEF, left: R = REG.commuting_if(vex.commutes()), right: R = rm_role(vex)) => PURE;
+            (dst: R = DEF, left: R = REG.commuting_if(vex.commutes()), right: R = rm_role(vex)) => PURE.taking(vex.latency);
         /// An instruction whose destination is its `r/m` operand, such as `vextractf128`.
-        Extract { vex: Vex, imm: u8 } (dst: R = DEF, src: R = REG) => PURE;
+        Extract { vex: Vex, imm: u8 } (dst: R = DEF, src: R = REG) => PURE.taking(vex.latency);
         /// A shift or a rotation by a constant. `extension` picks it from the group `vex`.
         VectorShift { vex: Vex, extension: u8, count: u8 } (dst: R = DEF, src: R = REG) => PURE;
         /// `yes` in the lanes of `mask`, and `no` in the rest.
-        Blend { wide: bool } (dst: R = DEF, no: R = REG, yes: R = ANY, mask: R = REG) => PURE;
+        Blend { wide: bool } (dst: R = DEF, no: R = REG, yes: R = ANY, mask: R = REG) => PURE.taking(2);
         /// AVX-512: a `Binary`, or without `left` a `Unary`, in the lanes of `mask`. The others are `kept`, or zero.
         Masked { vex: Vex, imm: u8 }
-            (dst: R = DEF, mask: R = REG, kept: Option<R> = REG.tied(0), left: Option<R> = REG, right: R = ANY) => PURE;
+            (dst: R = DEF, mask: R = REG, kept: Option<R> = REG.tied(0), left: Option<R> = REG, right: R = ANY) => PURE.taking(vex.latency);
         /// AVX-512: an instruction of three sources that overwrites the first.
-        Ternary { vex: Vex } (dst: R = DEF, first: R = REG.tied(0), second: R = REG, third: R = ANY) => PURE;
+        Ternary { vex: Vex } (dst: R = DEF, first: R = REG.tied(0), second: R = REG, third: R = ANY) => PURE.taking(vex.latency);
         /// AVX-512: any bitwise function of three sources, whose bits index `table`, the first's as the highest.
         TernaryLogic { table: u8 }
             (dst: R = DEF, first: R = REG.tied(0), second: R = REG.tied(1), third: R = ANY.tied(2)) => PURE;
         /// A fused multiply-add, given in its 132 form.
         Fused { vex: Vex }
-            (dst: R = DEF, left: R = REG.tied(1), right: R = ANY.tied(2), addend: R = ANY.tied(0)) => PURE;
+            (dst: R = DEF, left: R = REG.tied(1), right: R = ANY.tied(2), addend: R = ANY.tied(0)) => PURE.taking(vex.latency);
         /// A scalar in every lane.
-        Broadcast {} (dst: R = DEF, src: R = ANY) => PURE;
+        Broadcast {} (dst: R = DEF, src: R = ANY) => PURE.taking(4);
         /// A vector load. An instruction that fills only part of its result takes the rest from `merged`.
-        Load { vex: Vex, imm: u8 } (dst: R = DEF, address: Address<R>, merged: Option<R> = REG) => READS;
+        Load { vex: Vex, imm: u8 } (dst: R = DEF, address: Address<R>, merged: Option<R> = REG)
+            => READS.taking(if merged.is_some() { vex.latency } else { VECTOR_LOAD_CYCLES });
         /// A vector store, which with AVX-512 may be in the lanes of a mask.
         Store { vex: Vex, imm: u8 } (address: Address<R>, value: R = REG, mask: Option<R> = REG) => WRITES;
         /// AVX2: stores in the lanes of `mask`. If the wave's `lane_bits` are all set, a plain store is used.
         StoreMasked {} (address: Address<R>, value: R = REG, mask: R = ANY, lane_bits: R = ANY) => WRITES;
         /// Loads a word for each lane. Given the offsets of consecutive words as `steps`, it tries a plain load first.
-        Gather { displacement: i32 } (dst: R = DEF, base: R = REG, offsets: R = REG, steps: Option<R> = ANY) => READS;
+        Gather { displacement: i32 } (dst: R = DEF, base: R = REG, offsets: R = REG, steps: Option<R> = ANY) => READS.taking(GATHER_CYCLES);
+        /// `vpgatherdd`, whose index is a vector of signed offsets. It uses up `pending`, a mask of the lanes to load.
+        GatherInstruction {} (dst: R = EARLY_DEF, pending: R = EARLY_DEF, address: Address<R>) => READS.taking(GATHER_CYCLES);
 
         Alu { op: Alu, wide: bool } (dst: R = DEF, left: R = REG.tied(0), right: R = ANY) => PURE;
-        Multiply {} (dst: R = DEF, left: R = REG.tied(0), right: R = ANY) => PURE;
-        MultiplyHigh { signed: bool } (dst: R = DEF, left: R = REG, right: R = REG) => PURE;
+        Multiply {} (dst: R = DEF, left: R = REG.tied(0), right: R = ANY) => PURE.taking(3);
+        MultiplyHigh { signed: bool } (dst: R = DEF, left: R = REG, right: R = REG) => PURE.taking(5);
         Shift { kind: Shift, wide: bool } (dst: R = DEF, src: R = REG.tied(0), count: R = REG) => PURE;
         ShiftImmediate { kind: Shift, wide: bool, count: u8 } (dst: R = DEF, src: R = REG.tied(0)) => PURE;
-        CountBits { count: BitCount } (dst: R = DEF, src: R = REG) => PURE;
+        CountBits { count: BitCount } (dst: R = DEF, src: R = REG) => PURE.taking(3);
         /// The low 32 bits.
         Truncate {} (dst: R = DEF, src: R = ANY) => PURE;
         /// The test of a branch.
         Test {} (condition: Condition<R>) => PURE;
         /// One if the condition holds, else zero.
-        Set {} (dst: R = DEF, condition: Condition<R>) => PURE;
-        Cmov {} (dst: R = DEF, condition: Condition<R>, yes: R = REG.tied(1), no: R = REG.tied(0)) => PURE;
+        Set {} (dst: R = DEF, condition: Condition<R>) => PURE.taking(3);
+        Cmov {} (dst: R = DEF, condition: Condition<R>, yes: R = REG.tied(1), no: R = REG.tied(0)) => PURE.taking(2);
         Lea {} (dst: R = DEF, address: Address<R>) => PURE;
         /// The address of the shader's constant data.
         DataAddress {} (dst: R = DEF) => PURE;

@@ -281,6 +281,7 @@ instructions! {
     }
 
     latency 16 {
+        VPGATHERDD = 1 2 0x90 WORD;
         VSQRTPS = 0 1 0x51;
     }
 }

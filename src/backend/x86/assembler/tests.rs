@@ -31,7 +31,7 @@ fn mnemonic(instruction: Instruction) -> String {
 
 #[test]
 fn every_form_of_every_instruction_is_the_one_that_its_row_names() {
-    for &(name, vex) in vex::ALL {
+    for &(name, vex) in vex::ALL.iter().filter(|&&(_, vex)| vex != vex::VPGATHERDD) {
         let vex_name = name.split('_').next().unwrap();
         let evex_name = EVEX_MNEMONICS.iter().find(|(of, _)| *of == vex_name).map_or(vex_name, |(_, name)| name);
         // The `reg` field of a group is part of the opcode.
@@ -69,6 +69,18 @@ fn derived_forms_have_their_mnemonics() {
         (vex::KMOVW_IN.for_lanes(8), "KMOVB"),
     ] {
         assert_eq!(mnemonic(decode(Length::Zmm, |assembler| assembler.vex(vex, 1, 0, Rm::Register(2), 0))), expected);
+    }
+}
+
+#[test]
+fn a_gather_takes_its_offsets_from_any_vector_register() {
+    for index in 2..32 {
+        let is_evex = index % 2 == 1 || index >= 16;
+        let address = Rm::indexed(9, index, 192);
+        let decoded = decode(Length::Ymm, |assembler| assembler.gather(0, 1, address, is_evex));
+        assert_eq!(mnemonic(decoded), "VPGATHERDD");
+        assert_eq!((decoded.memory_index(), decoded.memory_displacement32()), (Register::YMM0 + u32::from(index), 192));
+        assert!(if is_evex { decoded.op_mask() == Register::K1 } else { decoded.op2_register() == Register::YMM1 });
     }
 }
 

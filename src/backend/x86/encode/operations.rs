@@ -48,6 +48,9 @@ impl X86Encoder<'_> {
                     e.a.vex(vex::VMOVUPS_STORE, register(value), 0, memory(address), 0)
                 }));
             }
+            X86Op::GatherInstruction { dst, pending, address } => {
+                self.gather_instruction(dst, pending, memory(address))
+            }
             X86Op::Gather { displacement, dst, base, offsets, steps: None } => {
                 self.gather(dst, base, offsets, displacement)
             }

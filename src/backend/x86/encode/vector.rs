@@ -140,8 +140,19 @@ impl X86Encoder<'_> {
         Condition { test, cc: Cc::NOT_EQUAL, left: differences, right: differences }
     }
 
-    /// Gathers with a load and a blend for each lane. That is as fast as `vpgatherdd` on AMD's processors, and several
-    /// times faster on Intel's with the microcode mitigation for Gather Data Sampling.
+    pub(super) fn gather_instruction(&mut self, dst: Location, pending: Location, address: Rm) {
+        let (dst, pending) = (register(dst), register(pending));
+        if self.isa.has_avx512 {
+            self.load_mask(pending, all_lanes(self.isa.lanes() as u32));
+        } else {
+            self.a.vex(vex::VPCMPEQD, pending, pending, Rm::Register(pending), 0);
+        }
+        // The instruction merges into its result, so this saves waiting for the register's last value.
+        self.a.vex(vex::VPXOR_128, dst, dst, Rm::Register(dst), 0);
+        self.a.gather(dst, pending, address, self.isa.has_avx512);
+    }
+
+    /// Gathers with a load and a blend for each lane.
     pub(super) fn gather(&mut self, dst: Location, base: Location, offsets: Location, displacement: i32) {
         let word = Rm::indexed(register(base), SCRATCH, displacement);
         self.copy(RegClass::Vector, Location::Slot(self.frame.spare_slot), offsets);

@@ -7,10 +7,11 @@ use crate::backend::operands::Reg;
 use crate::backend::x86::ops::{AccessPattern, Address, Alu, BoundsCheck, X86Op, all_lanes};
 use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{AtomicOp, Op, Type, Value};
+use crate::target::RegClass;
 use crate::wave::UNCHECKED;
 use smallvec::SmallVec;
 
-/// The prefetch distance for texels, in multiples of the distance from a wave's first lane to its last.
+/// The prefetch distance for rows, in multiples of the distance from a wave's first lane to its last.
 const WAVES_AHEAD: usize = 2;
 /// Small enough that two such displacements and an access's span still fit in a signed 32-bit displacement.
 const MAX_DISPLACEMENT: u64 = 1 << 29;
@@ -36,6 +37,7 @@ impl Selector<'_> {
                     (0..len).step_by(lanes).map(|at| self.load(load, table.plus(4 * at))).collect();
                 self.regs[value] = self.each_register(value, |s, part| s.table_lookup(&table, indices[part]));
             }
+            Op::Gather if self.isa.has_fast_gather && inst.access().stride == 0 => self.gather_instruction(value),
             Op::Gather => {
                 let (Address { base, displacement, .. }, offsets) = (self.base(args[0]), self.vectors(args[1]));
                 let steps = (inst.access().stride != 0).then(|| self.lane_constant(|lane| 4 * lane as u32));
@@ -142,11 +144,25 @@ impl Selector<'_> {
         }
     }
 
+    /// Offsets are unsigned, but the instruction's are signed. So they count from 2^31 bytes into the memory.
+    fn gather_instruction(&mut self, value: Value) {
+        let args = self.function.args(value);
+        let (start, offsets, sign) = (self.base(args[0]), self.vectors(args[1]), self.splat_constant(1 << 31));
+        let middle = self.scalar_result(|dst| X86Op::Lea { dst, address: Address::new(start.base, i32::MAX) });
+        self.regs[value] = self.each_register(value, |s, part| {
+            let address =
+                Address::new(middle, start.displacement + 1).indexed(s.binary(vex::VPXOR, offsets[part], sign));
+            let pending = s.code.new_reg(if s.isa.has_avx512 { RegClass::Mask } else { RegClass::Vector });
+            s.vector_result(|dst| X86Op::GatherInstruction { dst, pending, address })
+        });
+    }
+
     fn gather_rows(&mut self, value: Value) {
         let args = self.function.args(value);
         let (base, offsets) = (self.base(args[0]), self.function[value].imm as i32);
         let last = self.lanes as usize - 1;
-        let ahead = (self.function.constant(args[1]) == Some(1)).then(|| {
+        let prefetching = self.function.constant(args[1]).expect("the lanes that prefetch are a constant");
+        let ahead = (prefetching != 0).then(|| {
             let [first, last] = [0, last].map(|lane| self.offset_of(offsets, lane));
             let span = self.alu(Alu::Sub, true, last, first);
             [(); WAVES_AHEAD].into_iter().fold(base.base, |place, ()| self.alu(Alu::Add, true, place, span))
@@ -155,8 +171,7 @@ impl Selector<'_> {
             let lane = |s: &mut Self, lane: usize| {
                 let lane = s.isa.lanes() * part + lane;
                 let index = s.offset_of(offsets, lane);
-                // Prefetch for only four of sixteen lanes, each of which is in a different row and column of a stamp.
-                if let Some(ahead) = ahead.filter(|_| [0, 3, 12, 15].contains(&(lane % 16))) {
+                if let Some(ahead) = ahead.filter(|_| prefetching >> lane & 1 != 0) {
                     s.effect(X86Op::Prefetch { address: Address::new(ahead, base.displacement).indexed(index) });
                 }
                 base.indexed(index)

@@ -128,10 +128,7 @@ impl Selector<'_> {
             }
             Op::StoreLanes | Op::ScatterRows | Op::ScalarAtomic => self.select_memory(value),
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),
-            op if self.is_scalar(value)
-                && !is_packed(op)
-                && !args.iter().any(|&arg| function[arg].ty.is_float()) =>
-            {
+            op if self.is_scalar(value) && !is_packed(op) && !args.iter().any(|&arg| function[arg].ty.is_float()) => {
                 self.regs[value][0] = self.select_scalar(value);
             }
             _ => {
