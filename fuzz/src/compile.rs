@@ -96,14 +96,16 @@ impl Compilation {
         if let Some(vertex) = vertex {
             let linkage = linkage_to(control.or(geometry));
             self.compile_variant(vertex, |shader, random| {
-                vertex_kernel(&shader, &linkage, &state::attributes(random), random.bool())
+                vertex_kernel(&shader, &linkage, &state::attributes(random), random.bool(), target)
             });
         }
         if let Some((control, evaluation)) = tessellation {
             let link = Tessellation::new(control, evaluation).ok()?;
             let vertices = self.random.u32(1..=PrimitiveModes::MAX_PATCH_VERTICES);
             self.compile_variant(control, |shader, _| control_kernel(&shader, &link, vertices));
-            self.compile_variant(evaluation, |shader, _| evaluation_kernel(&shader, &link, &linkage_to(geometry)));
+            self.compile_variant(evaluation, |shader, _| {
+                evaluation_kernel(&shader, &link, &linkage_to(geometry), target)
+            });
         }
         if let Some(geometry) = geometry {
             self.compile_variant(geometry, |shader, _| geometry_kernel(&shader, &GeometryLayout::new(geometry), &last));

@@ -6,7 +6,7 @@ use crate::ir::{
     Values, Variable,
 };
 use crate::wave::clear_private_memory;
-use crate::{Options, PassManager};
+use crate::{Options, PassManager, Target};
 
 /// The properties of a shader that the fixed-function code around it must allow for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,6 +42,11 @@ impl ShaderProperties {
         let yes = number.code.literal(true);
         number.code.build(|b| b.store(is_live, yes.value));
         if self.writes_memory || self.uses_subgroup { number.lt(count) } else { yes }
+    }
+
+    /// The lanes of a kernel whose invocations are vertices: a register's worth, unless the shader could tell.
+    pub fn vertex_lanes(&self, shader: &Shader, target: &Target) -> u32 {
+        shader.subgroup_size.max(if self.uses_subgroup { 0 } else { target.min_wave_lanes })
     }
 }
 

@@ -5,6 +5,7 @@ use super::primitive::{InputPrimitive, OUT_OF_BOUNDS, element_offset};
 use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform, write};
 use super::{DomainPoint, KernelBuffer, Linkage, PrimitiveArguments};
 use crate::PreparedShader;
+use crate::Target;
 use crate::ir::{
     Access, ArrayedIoKind, ExprBuilder, Mode, Op, Port, PrimitiveKind, Shader, Slot, Spacing, SystemValue, Type,
     VertexOrder,
@@ -112,8 +113,9 @@ pub fn control_kernel(shader: &Shader, tessellation: &Tessellation, vertices: u3
 }
 
 /// The kernel for a lowered evaluation shader. It loops over [`DomainPoint`]s, and a wave may span several patches.
-pub fn evaluation_kernel(shader: &Shader, tessellation: &Tessellation, linkage: &Linkage) -> Shader {
-    let (lanes, properties) = (shader.subgroup_size, ShaderProperties::of(shader));
+pub fn evaluation_kernel(shader: &Shader, tessellation: &Tessellation, linkage: &Linkage, target: &Target) -> Shader {
+    let properties = ShaderProperties::of(shader);
+    let lanes = properties.vertex_lanes(shader, target);
     let vertex_words = shader.primitives.arrayed_slots(ArrayedIoKind::VertexInputs).len() as u32;
     build_kernel(Some(shader), lanes, |code, is_live| {
         let lane = code.system(SystemValue::LocalIndex);

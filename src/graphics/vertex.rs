@@ -3,6 +3,7 @@
 use super::stage::{ShaderProperties, argument, build_kernel, inline_shader, load_uniform};
 use super::{Attribute, AttributeElements, KernelBuffer, Linkage, VertexArguments};
 use crate::PreparedShader;
+use crate::Target;
 use crate::image::{Codec, Numeric};
 use crate::ir::{Access, Expr, Mode, Op, Port, Shader, Slot, SystemValue, Type};
 use std::array::from_fn;
@@ -16,8 +17,15 @@ pub fn may_mix_instances(shader: &PreparedShader) -> bool {
 }
 
 /// The kernel for a lowered vertex shader. If it `mixes_instances`, each vertex has an instance of its own.
-pub fn vertex_kernel(shader: &Shader, linkage: &Linkage, attributes: &[Attribute], mixes_instances: bool) -> Shader {
-    let (lanes, properties) = (shader.subgroup_size, ShaderProperties::of(shader));
+pub fn vertex_kernel(
+    shader: &Shader,
+    linkage: &Linkage,
+    attributes: &[Attribute],
+    mixes_instances: bool,
+    target: &Target,
+) -> Shader {
+    let properties = ShaderProperties::of(shader);
+    let lanes = properties.vertex_lanes(shader, target);
     build_kernel(Some(shader), lanes, |code, is_live| {
         let lane = code.system(SystemValue::LocalIndex);
         let count = argument(code, Type::I32, offset_of!(VertexArguments, count));

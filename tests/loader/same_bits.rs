@@ -43,8 +43,8 @@ fn no_back_end_thread_count_wave_width_or_rounding_mode_changes_a_bit() {
     if std::env::var_os(CHILD).is_some() {
         return eprint!("{}\n{hashes}", session.gpu.name());
     }
-    for setting in [
-        ("TACHYLITE_BACKEND", "interpreter"),
+    let backends = tachylite_runtime::Backend::available().map(|backend| ("TACHYLITE_BACKEND", backend.name()));
+    for setting in std::collections::BTreeSet::from_iter(backends).into_iter().chain([
         ("TACHYLITE_CHECK", "1"),
         ("TACHYLITE_THREADS", "1"),
         ("TACHYLITE_THREADS", "2"),
@@ -55,7 +55,7 @@ fn no_back_end_thread_count_wave_width_or_rounding_mode_changes_a_bit() {
         // Rounding up; and rounding towards zero with denormals flushed, and traps on invalid operations and overflow.
         (FLOAT_MODE, "5f80"),
         (FLOAT_MODE, "f940"),
-    ] {
+    ]) {
         let printed = rerun(&[setting, (CHILD, "1")], &["--exact", std::thread::current().name().unwrap()]);
         let (device, theirs) = printed.split_once('\n').unwrap();
         assert!(setting.0 != "TACHYLITE_BACKEND" || device.contains(setting.1), "{device}");

@@ -322,7 +322,7 @@ impl LinkedShaders {
             (key.state.sources.iter().map(|source| source.attribute).collect::<Attributes>(), key.mixes_instances);
         let VertexStage { shader, outputs, kernels } = &self.vertex;
         self.kernel((shader, kernels), key.addresses, &state, |shader| {
-            vertex_kernel(shader, outputs, &state.0, state.1)
+            vertex_kernel(shader, outputs, &state.0, state.1, self.compiler.options().target)
         })
     }
 
@@ -337,7 +337,8 @@ impl LinkedShaders {
 
     fn evaluation_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
         let Some(TessellationStages { link, evaluation, .. }) = &self.tessellation else { return Ok(None) };
-        let make = |shader: &Shader| evaluation_kernel(shader, link, &evaluation.outputs);
+        let make =
+            |shader: &Shader| evaluation_kernel(shader, link, &evaluation.outputs, self.compiler.options().target);
         self.kernel((&evaluation.shader, &evaluation.kernels), addresses, &(), make).map(Some)
     }
 
