@@ -308,8 +308,13 @@ impl WaveAccess {
                 return store(b, location, access, all, values);
             }
             Some((location, access)) if u32::from(access.stride) >= bytes * values.len() as u32 => {
-                if mask == all || access.mode.is_buffer() {
+                // Few stores can be masked, and back ends divert the others through their bounds check.
+                let can_mask = self.size.is_some() || (access.stride, bytes) == (4, 4);
+                if mask == all || access.mode.is_buffer() && can_mask {
                     return store(b, location, access, mask, values);
+                }
+                if access.mode.is_buffer() {
+                    return self.scatter(b, frame, values, mask);
                 }
                 // One thread runs the workgroup, so a load, blend and store of its own memory cannot race.
                 let types: SmallVec<[Type; 4]> = values.iter().map(|&value| b.ty(value)).collect();

@@ -37,13 +37,14 @@ impl Workload {
 
 /// The lanes of a legalised shader's waves, and the subgroup operations that must then pass between waves.
 pub(super) fn choose<'a>(shader: &'a Shader, options: &Options) -> (u32, Option<CrossWaveOps<'a>>) {
-    let narrowest = options.wave_lanes.unwrap_or(WIDTHS[0]).max(shader.min_wave_lanes);
+    // A stage kernel keeps its width, since further lanes would reach past its buffers.
+    let fixed = Some(shader.min_wave_lanes).filter(|&lanes| lanes != 0).or(options.wave_lanes);
+    let narrowest = fixed.unwrap_or(WIDTHS[0]);
     // The frame's layout and the bounds checks are right only for these, so release builds check too.
     for count in [narrowest, shader.subgroup_size] {
         assert!(WIDTHS.contains(&count), "a wave or a subgroup has 8, 16 or 32 lanes, not {count}");
     }
-    let widest =
-        if options.wave_lanes.is_some() { narrowest } else { shader.invocations().next_power_of_two().max(narrowest) };
+    let widest = if fixed.is_some() { narrowest } else { shader.invocations().next_power_of_two().max(narrowest) };
     let possible = |lanes| {
         let crossing = CrossWaveOps::find(shader, lanes);
         crossing.as_ref().is_none_or(CrossWaveOps::are_convergent).then_some((lanes, crossing))

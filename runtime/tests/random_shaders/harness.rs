@@ -83,7 +83,12 @@ impl TestCase {
     }
 
     pub fn run(&self, config: Config) -> Buffers {
-        let program = Program::new(&self.lowered(config), &config.options(), config.backend).unwrap();
+        self.run_lowered(&self.lowered(config), config)
+    }
+
+    /// Runs another shader in place of its own.
+    pub fn run_lowered(&self, lowered: &Shader, config: Config) -> Buffers {
+        let program = Program::new(lowered, &config.options(), config.backend).unwrap();
         let mut dispatcher = Dispatcher::new(Workers::new(1).into(), Cancellation::default());
         dispatcher.push_constants_mut().iter_mut().zip(&self.buffers[0]).for_each(|(to, from)| *to = *from);
         let upload = |bytes: &Vec<u8>| {
@@ -92,7 +97,7 @@ impl TestCase {
             memory
         };
         let mut memories: Vec<Memory> = self.buffers.iter().map(upload).collect();
-        // SAFETY: the shader is well-formed translated code, whose every access is checked.
+        // SAFETY: the shader is well-formed code, whose every access is checked or in bounds.
         unsafe { dispatcher.run(&program, self.workgroups, &mut memories) }.unwrap();
         memories.iter_mut().map(|memory| memory.bytes_mut().to_vec()).collect()
     }

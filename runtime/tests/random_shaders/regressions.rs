@@ -102,6 +102,28 @@ fn the_highest_active_lane_wins_a_scatter() {
 }
 
 #[test]
+fn a_store_that_needs_no_bounds_check_still_leaves_idle_lanes_out() {
+    let first = tachylite_runtime::Dispatcher::plain_layout(1).bindings[0].first;
+    let text = format!(
+        "workgroup_size 8 1 1
+        %lane: i32 = system [local_index]
+        %at: i32 = imul %lane, 20
+        %is_idle: bool = ult 2, %lane
+        block out
+            br out %is_idle
+            store_at [storage 4 bounded] {first}, %at, 7
+            br out true
+        end
+        return"
+    );
+    let expected = Vec::from_iter((0..40).flat_map(|word| [if word % 5 == 0 && word < 15 { 7 } else { 0 }, 0, 0, 0]));
+    let case = TestCase { shader: text.parse().unwrap(), workgroups: [1; 3], buffers: vec![vec![0; 160]] };
+    for config in native_configs() {
+        assert_eq!(case.run_lowered(&case.shader, config)[0], expected, "{config:?}");
+    }
+}
+
+#[test]
 fn a_long_shift_register_varies_throughout() {
     const LEN: usize = 40;
     let each = |text: fn(usize) -> String| (1..LEN).map(text).collect::<String>();
