@@ -13,7 +13,7 @@ pub struct Shader {
     pub workgroup_size: [u32; 3],
     /// The lanes of a subgroup that can be active: 8, 16 or 32. The size that the shader sees may be larger.
     pub subgroup_size: u32,
-    /// The fewest lanes that its waves may have: the width that a stage kernel was generated for, and otherwise zero.
+    /// The width that a stage kernel was generated for, which its waves must have, and otherwise zero.
     pub min_wave_lanes: u32,
     /// The format of its physical addresses, if it has any.
     pub addresses: Option<AddressFormat>,
