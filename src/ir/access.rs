@@ -30,6 +30,18 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// The order that a fence keeps for other workgroups, which other threads run. x86 keeps all of these by itself.
+    FenceOrder {
+        /// None: only its own workgroup can rely on it.
+        Workgroup = "workgroup",
+        /// Earlier reads come before later accesses.
+        Acquire = "acquire",
+        /// Earlier accesses also come before later writes.
+        AcquireRelease = "acquire_release",
+    }
+}
+
 impl AtomicOp {
     /// The operation that gives the new contents from the old and the operand. The exchanges have none.
     pub fn combiner(self) -> Option<Op> {

@@ -1,6 +1,6 @@
 //! A function: one flat list of instructions, in which constructs nest like brackets.
 
-use super::{Access, Effect, ImageAccess, ImageOp, Op, SystemValue, Type};
+use super::{Access, Effect, FenceOrder, ImageAccess, ImageOp, Op, SystemValue, Type};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
 
@@ -67,6 +67,11 @@ impl Inst {
     #[inline]
     pub fn access(&self) -> Access {
         Access::decode(self.imm)
+    }
+
+    /// The immediate of a `fence`.
+    pub fn fence_order(&self) -> FenceOrder {
+        FenceOrder::ALL[self.imm as usize]
     }
 
     /// For a `deref_element`: its stride, and the length of its array. The length is zero outside checked mode.

@@ -25,7 +25,7 @@ mod uses;
 mod value_numbering;
 mod verify;
 
-pub use access::{Access, AtomicOp};
+pub use access::{Access, AtomicOp, FenceOrder};
 pub use address_format::AddressFormat;
 pub use builder::{Builder, Label, OptLevel};
 pub use checks::{AccessRoot, AccessType, Check, CheckedBinding, Checks};

@@ -51,6 +51,8 @@ pub enum Imm {
     RayValue,
     /// A [`super::Service`], and the number of words that it works on.
     Service,
+    /// A [`super::FenceOrder`].
+    FenceOrder,
     /// An [`super::Access`].
     Access,
     /// An [`super::ImageAccess`].
@@ -206,8 +208,8 @@ operations! {
         BitReverse bit_reverse(a): Int;
 
         /// Addition. Float arithmetic rounds to nearest even and keeps denormals. It returns its first NaN operand,
-        /// made quiet, and an invalid operation makes the negative quiet NaN. Halves are computed as singles and
-        /// then rounded.
+        /// made quiet, and an invalid operation makes the negative quiet NaN. On Arm, every NaN that arithmetic or a
+        /// conversion gives is the positive quiet one instead. Halves are computed as singles and then rounded.
         Fadd fadd(a, b): Float;
         /// Subtraction.
         Fsub fsub(a, b): Float;
@@ -399,8 +401,8 @@ operations! {
         StoreAt "store_at"(I32, I32, Any) -> VOID, Access, Writes, LOWERED;
         /// `atomic` at a handle and an offset.
         AtomicAt "atomic_at"(I32, I32, Same, Same) -> Any, Access, Writes, LOWERED;
-        /// A memory barrier: no access to shared memory moves across it.
-        Fence "fence"() -> VOID, None, Writes, ALWAYS;
+        /// A memory barrier: no access to shared memory moves across it. The immediate says what other workgroups see.
+        Fence "fence"() -> VOID, FenceOrder, Writes, ALWAYS;
         /// Makes earlier writes visible to other workgroups before any later read, which a `fence` does not.
         StoreLoadFence "store_load_fence"() -> VOID, None, Writes, ALWAYS;
         /// A control barrier for the workgroup, which is also a `fence`.

@@ -2,7 +2,9 @@
 //! comment. Nothing is folded or checked: that is for [`super::verify()`].
 
 use super::print::{TYPE_NAMES, blank_shader, implied_type};
-use super::{Access, AtomicOp, Function, Imm, Inst, Mode, Op, Resource, Shader, SourceLine, Stage, SystemValue};
+use super::{
+    Access, AtomicOp, FenceOrder, Function, Imm, Inst, Mode, Op, Resource, Shader, SourceLine, Stage, SystemValue,
+};
 use super::{Dimension, ImageAccess, ImageOp, Type, Value, Variable, from_f64};
 use super::{Interpolation, Port, Slot};
 use rustc_hash::FxHashMap;
@@ -235,6 +237,7 @@ impl<'a> FunctionParser<'a> {
             Imm::SystemValue => tokens.expect("a system value", SystemValue::from_name)? as u64,
             Imm::RayValue => tokens.expect("a ray value", super::RayValue::from_name)?.encode(tokens.number()?),
             Imm::Service => tokens.expect("a service", super::Service::from_name)?.encode(tokens.number()?),
+            Imm::FenceOrder => FenceOrder::ALL.iter().position(|order| tokens.eat(order.name())).unwrap_or(0) as u64,
             Imm::Image => tokens.image()?.encode(),
             Imm::Access => tokens.access()?.encode(),
         })

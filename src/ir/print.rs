@@ -22,7 +22,8 @@
 //! literal's spelling implies the type. A float in hexadecimal is its bits.
 
 use super::{
-    Access, Function, Imm, Inst, Op, PerValue, Shader, Stage, SystemValue, Type, TypeConstraint, Value, to_f64,
+    Access, FenceOrder, Function, Imm, Inst, Op, PerValue, Shader, Stage, SystemValue, Type, TypeConstraint, Value,
+    to_f64,
 };
 use super::{Interpolation, Slot};
 use std::fmt::{self, Display, Formatter};
@@ -265,9 +266,19 @@ impl<'a> Printer<'a> {
             Imm::Service if let Some((service, words)) = super::Service::decode(inst.imm) => {
                 write!(out, " [{} {words}]", service.name())
             }
+            Imm::FenceOrder if inst.imm == FenceOrder::Workgroup as u64 => Ok(()),
+            Imm::FenceOrder if let Some(order) = FenceOrder::ALL.get(inst.imm as usize) => {
+                write!(out, " [{}]", order.name())
+            }
             Imm::Image => write!(out, " [{}]", inst.image()),
             Imm::Access => write!(out, " [{}]", inst.access()),
-            Imm::Bits | Imm::Number | Imm::Label | Imm::SystemValue | Imm::RayValue | Imm::Service => {
+            Imm::Bits
+            | Imm::Number
+            | Imm::Label
+            | Imm::SystemValue
+            | Imm::RayValue
+            | Imm::Service
+            | Imm::FenceOrder => {
                 write!(out, " [{}]", inst.imm)
             }
         }

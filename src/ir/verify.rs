@@ -21,7 +21,8 @@
 
 use super::print::Printer;
 use super::{
-    Effect, Function, Imm, Level, Levels, Op, PerValue, Shader, Slot, SystemValue, Type, TypeConstraint, Value,
+    Effect, FenceOrder, Function, Imm, Level, Levels, Op, PerValue, Shader, Slot, SystemValue, Type, TypeConstraint,
+    Value,
 };
 use std::fmt;
 
@@ -180,6 +181,7 @@ impl Verifier<'_> {
             Imm::Label => below(self.function.len()),
             Imm::Variable => below(self.shader.variables.len()),
             Imm::Function => below(self.callees.len()),
+            Imm::FenceOrder => below(FenceOrder::ALL.len()),
             Imm::SystemValue => below(SystemValue::ALL.len()),
             Imm::Number | Imm::Binding | Imm::Image => true,
             Imm::Access => return self.access(value),

@@ -7,49 +7,80 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeKind;
 use super::values::ScalarClass;
-use crate::ir::{AccessType, AtomicOp, Builder, Op, Stage, Type, Value};
+use crate::ir::{AccessType, AtomicOp, Builder, FenceOrder, Op, Stage, Type, Value};
 use crate::math;
 use spirv::{MemorySemantics, Op as Spv, Scope};
 
 /// The memory semantics that both acquire and release.
 const ACQUIRE_AND_RELEASE: MemorySemantics =
     MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+/// The memory that no other workgroup can see, and the memory that others can.
+const LOCAL_MEMORY: MemorySemantics = MemorySemantics::SUBGROUP_MEMORY.union(MemorySemantics::WORKGROUP_MEMORY);
+const DEVICE_MEMORY: MemorySemantics =
+    MemorySemantics::UNIFORM_MEMORY.union(MemorySemantics::CROSS_WORKGROUP_MEMORY).union(MemorySemantics::IMAGE_MEMORY);
 
 impl Translator<'_> {
     pub fn control_barrier(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
         let scope = self.constant_u32(operands.word()?)?;
+        let mut order = FenceOrder::Workgroup;
         if op == Spv::ControlBarrier {
-            self.fence_if_sequential(operands.words()?);
+            let memory = operands.words()?;
+            self.fence_if_sequential(memory);
+            order = self.fence_order(memory, MemorySemantics::RELEASE);
         }
-        let op = match Scope::from_u32(scope) {
-            Some(Scope::Workgroup) if self.shader.stage == Stage::Kernel => {
-                self.kernel_barrier();
-                return Ok(());
-            }
-            Some(Scope::Workgroup) if self.shader.stage == Stage::Compute => Op::Barrier,
-            Some(Scope::Workgroup) if self.shader.stage == Stage::TessellationControl => Op::Barrier,
-            Some(Scope::Workgroup) => fail!("this stage has no workgroups"),
+        match (Scope::from_u32(scope), self.shader.stage) {
+            (Some(Scope::Workgroup), Stage::Kernel) => self.kernel_barrier(order),
+            (Some(Scope::Workgroup), Stage::Compute | Stage::TessellationControl) => self.workgroup_barrier(order),
+            (Some(Scope::Workgroup), _) => fail!("this stage has no workgroups"),
             // A subgroup's lanes run in lock step, so a fence is enough.
-            Some(Scope::Subgroup | Scope::Invocation) => Op::Fence,
+            (Some(Scope::Subgroup | Scope::Invocation), _) => self.fence(order),
             _ => fail!("a barrier's execution scope must be Workgroup or Subgroup"),
-        };
-        self.b.emit(op, Type::Void, &[], 0);
+        }
         Ok(())
+    }
+
+    pub fn workgroup_barrier(&mut self, order: FenceOrder) {
+        if order != FenceOrder::Workgroup {
+            self.fence(order);
+        }
+        self.b.emit(Op::Barrier, Type::Void, &[], 0);
     }
 
     pub fn memory_barrier(&mut self, mut operands: Operands) -> Result<()> {
-        self.fence_if_sequential(operands.words()?);
-        self.fence();
+        let memory = operands.words()?;
+        self.fence_if_sequential(memory);
+        self.fence(self.fence_order(memory, MemorySemantics::RELEASE));
         Ok(())
     }
 
-    /// Emits a store-load fence if the semantics are sequentially consistent. One thread runs a whole workgroup, so
-    /// workgroup and narrower scopes need none.
-    fn fence_if_sequential(&mut self, [scope, semantics]: [Id; 2]) {
+    /// Whether a scope has other workgroups in it. One thread runs a whole workgroup, so a narrower scope needs nothing
+    /// of the CPU.
+    fn spans_workgroups(&self, scope: Id) -> bool {
         let scope = self.constant_u32(scope).ok().and_then(Scope::from_u32);
-        let is_local = matches!(scope, Some(Scope::Workgroup | Scope::Subgroup | Scope::Invocation));
-        if !is_local && self.semantics(semantics).contains(MemorySemantics::SEQUENTIALLY_CONSISTENT) {
+        !matches!(scope, Some(Scope::Workgroup | Scope::Subgroup | Scope::Invocation))
+    }
+
+    /// Emits a store-load fence if the semantics are sequentially consistent.
+    fn fence_if_sequential(&mut self, [scope, semantics]: [Id; 2]) {
+        if self.spans_workgroups(scope) && self.semantics(semantics).contains(MemorySemantics::SEQUENTIALLY_CONSISTENT)
+        {
             self.b.emit(Op::StoreLoadFence, Type::Void, &[], 0);
+        }
+    }
+
+    /// What other workgroups must see of a fence with this scope and these semantics, which does at most `strongest`.
+    fn fence_order(&self, [scope, semantics]: [Id; 2], strongest: MemorySemantics) -> FenceOrder {
+        let semantics = self.semantics(semantics);
+        let is_local = semantics.intersects(LOCAL_MEMORY) && !semantics.intersects(DEVICE_MEMORY);
+        let has = |order: MemorySemantics| semantics.intersects(order | ACQUIRE_AND_RELEASE);
+        if is_local || !self.spans_workgroups(scope) {
+            FenceOrder::Workgroup
+        } else if strongest == MemorySemantics::RELEASE && has(MemorySemantics::RELEASE) {
+            FenceOrder::AcquireRelease
+        } else if has(MemorySemantics::ACQUIRE) {
+            FenceOrder::Acquire
+        } else {
+            FenceOrder::Workgroup
         }
     }
 
@@ -58,8 +89,8 @@ impl Translator<'_> {
         self.constant_u32(id).map_or(ACQUIRE_AND_RELEASE, MemorySemantics::from_bits_retain)
     }
 
-    fn fence(&mut self) {
-        self.b.emit(Op::Fence, Type::Void, &[], 0);
+    fn fence(&mut self, order: FenceOrder) {
+        self.b.emit(Op::Fence, Type::Void, &[], order as u64);
     }
 
     /// Translates any `OpAtomic*`, and returns the old value. For a store, the result is meaningless.
@@ -82,20 +113,20 @@ impl Translator<'_> {
         ensure!(on_both || on_floats == ty.is_float(), "the operation does not apply to {ty:?}");
 
         self.mark_access(AccessType::Atomic, pointer.value, ty.bytes());
-        self.fence_if(semantics, MemorySemantics::RELEASE);
+        self.fence_if([scope, semantics], MemorySemantics::RELEASE);
         let old = self.unordered_atomic(op, pointer, ty, operands)?;
-        // An atomic store may become a plain store, which needs the fence. Read-modify-write operations are locked
-        // instructions, which are full fences already.
+        // An atomic store may become a plain store, which needs the fence. On x86, the other operations that write are
+        // full fences already, and on Arm so is the release fence before the next sequentially consistent one.
         if op == Spv::AtomicStore {
             self.fence_if_sequential([scope, semantics]);
         }
-        self.fence_if(semantics, MemorySemantics::ACQUIRE);
+        self.fence_if([scope, semantics], MemorySemantics::ACQUIRE);
         Ok(if op == Spv::AtomicFlagTestAndSet { self.b.with_constant(Op::Ine, old, 0) } else { old })
     }
 
-    fn fence_if(&mut self, semantics: Id, order: MemorySemantics) {
+    fn fence_if(&mut self, [scope, semantics]: [Id; 2], order: MemorySemantics) {
         if self.semantics(semantics).intersects(order | ACQUIRE_AND_RELEASE) {
-            self.fence();
+            self.fence(self.fence_order([scope, semantics], order));
         }
     }
 

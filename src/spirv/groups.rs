@@ -6,7 +6,7 @@ use super::reader::Operands;
 use super::translator::Translator;
 use super::types::TypeId;
 use super::values::ScalarClass;
-use crate::ir::{Mode, Op, SystemValue, Type, Value, Values, Variable};
+use crate::ir::{FenceOrder, Mode, Op, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{GroupOperation, Op as Spv, Scope};
 
@@ -70,7 +70,7 @@ impl Translator<'_> {
         let own = self.b.with_constant(Op::Ushr, index, lanes.ilog2().into());
         let slot = self.exchange_slot(own);
         self.b.store(slot, total);
-        self.kernel_barrier();
+        self.kernel_barrier(FenceOrder::Workgroup);
         let (first, identity) = (self.b.i32(0), self.b.constant(ty, op.identity(ty)));
         let end = if only_earlier { own } else { self.b.i32(self.shader.invocations().div_ceil(lanes)) };
         let joined = self.emit_counted_loop(first, end, 1, &[identity], |this, subgroup, so_far| {
@@ -78,7 +78,7 @@ impl Translator<'_> {
             let total = this.b.load(ty, slot);
             smallvec![this.b.apply(op, &[so_far[0], total])]
         });
-        self.kernel_barrier();
+        self.kernel_barrier(FenceOrder::Workgroup);
         joined[0]
     }
 
@@ -100,9 +100,9 @@ impl Translator<'_> {
                 b.store(slot, value);
                 Values::new()
             });
-            self.kernel_barrier();
+            self.kernel_barrier(FenceOrder::Workgroup);
             let shared = self.b.load(self.b.ty(value), slot);
-            self.kernel_barrier();
+            self.kernel_barrier(FenceOrder::Workgroup);
             shared
         });
         Ok(shared.collect())

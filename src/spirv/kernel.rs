@@ -8,7 +8,7 @@ use super::ids::Id;
 use super::translator::Translator;
 use super::types::{MemoryLayout, ScalarField, TypeId, TypeKind};
 use super::{Capabilities, Capability, Result, limits};
-use crate::ir::{AddressFormat, Mode, Op, Shader, SystemValue, Type, Value, Values, Variable};
+use crate::ir::{AddressFormat, FenceOrder, Mode, Op, Shader, SystemValue, Type, Value, Values, Variable};
 use smallvec::smallvec;
 use spirv::{BuiltIn, Op as Spv, StorageClass};
 use std::mem::offset_of;
@@ -307,8 +307,8 @@ impl Translator<'_> {
         self.b.variable(Mode::Private, variable)
     }
 
-    pub fn kernel_barrier(&mut self) {
-        self.b.emit(Op::Barrier, Type::Void, &[], 0);
+    pub fn kernel_barrier(&mut self, order: FenceOrder) {
+        self.workgroup_barrier(order);
         let counter = self.barriers_passed();
         let before = self.b.load(Type::I32, counter);
         let after = self.b.with_constant(Op::Iadd, before, 1);

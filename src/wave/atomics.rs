@@ -8,6 +8,7 @@ use crate::ir::{Access, AtomicOp, Builder, Mode, Op, Type, Value, Values};
 
 impl WaveAccess {
     /// Emits an atomic operation for the lanes in `mask`. Gives the old contents if they are `wanted`, and else zero.
+    /// A volatile one writes even if it changes nothing, as a release must.
     pub fn atomic(
         &self,
         b: &mut Builder,
@@ -113,9 +114,9 @@ impl WaveAccess {
             let words = words::split(b, value);
             words::join(b, ty.as_int(), |_, word| words[word as usize])
         });
-        if ty.bytes() == 4 {
-            // Minima, maxima and flags seldom change, so skip the locked write. On x86, an aligned 32-bit load is
-            // atomic and ordered well enough.
+        if ty.bytes() == 4 && !self.access.volatile {
+            // Minima, maxima and flags seldom change, so skip the locked write. An aligned 32-bit load is atomic, and
+            // the fence of an acquire follows it.
             let is_same = b.ieq(new_bits, old_bits);
             b.branch_if(is_same, done, &[old]);
         }

@@ -8,7 +8,9 @@
 use super::divergence::{Divergence, LaneGroup};
 use super::spine::constructs_around;
 use super::words;
-use crate::ir::{Access, Builder, Function, Mode, Op, OptLevel, PerValue, Shader, SystemValue, Type, Value, rewrite};
+use crate::ir::{
+    Access, Builder, FenceOrder, Function, Mode, Op, OptLevel, PerValue, Shader, SystemValue, Type, Value, rewrite,
+};
 
 /// Exchanges are double-buffered, so that a wave may write the next while other waves still read the last.
 const BUFFERS: u32 = 2;
@@ -81,6 +83,9 @@ impl<'a> CrossWaveOps<'a> {
             let (inst, args) = (&function[value], rewriter.args(value));
             let b = &mut rewriter.b;
             if inst.op == Op::Fence {
+                if inst.fence_order() != FenceOrder::Workgroup {
+                    b.emit(Op::Fence, Type::Void, &[], inst.imm);
+                }
                 return Some(barrier(b));
             }
             if let (Op::Ballot, Some(vote)) = (inst.op, b.as_constant(args[0])) {

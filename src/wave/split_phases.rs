@@ -8,7 +8,8 @@
 use super::spine::{Spine, ValueStorage};
 use super::words;
 use crate::ir::{
-    Access, Builder, Function, Label, Mode, Op, OptLevel, PerValue, Rewriter, Shader, SystemValue, Type, Value, Values,
+    Access, Builder, FenceOrder, Function, Label, Mode, Op, OptLevel, PerValue, Rewriter, Shader, SystemValue, Type,
+    Value, Values,
 };
 
 /// The frame memory that the phases need.
@@ -118,7 +119,14 @@ impl PhaseSplitter<'_> {
             }
             let is_rematerialized = self.spine.storage_of[value] == ValueStorage::Rematerialized;
             let is_idle = self.phase.is_none() && matches!(inst.op, Op::Barrier | Op::Fence);
-            if !self.rewriter.visit(value) || is_rematerialized || is_idle {
+            if !self.rewriter.visit(value) || is_rematerialized {
+                continue;
+            }
+            if is_idle {
+                // One thread runs all the waves, so between phases one fence serves them all.
+                if inst.op == Op::Fence && inst.fence_order() != FenceOrder::Workgroup {
+                    self.rewriter.copy(value);
+                }
                 continue;
             }
             let guard = self.leading_guard(value);

@@ -14,7 +14,9 @@ use super::memory::{AccessOffset, LaneOffsets, WaveAccess};
 use super::range_analysis::RangeAnalysis;
 use crate::Target;
 use crate::abi::Header;
-use crate::ir::{Access, Builder, Function, Mode, Op, OptLevel, PerValue, Rewriter, SystemValue, Type, Value, Values};
+use crate::ir::{
+    Access, Builder, FenceOrder, Function, Mode, Op, OptLevel, PerValue, Rewriter, SystemValue, Type, Value, Values,
+};
 use crate::passes::legalize::{BroadcastFn, divide};
 use smallvec::SmallVec;
 use std::mem::offset_of;
@@ -29,6 +31,8 @@ pub(super) struct Vectorizer<'a> {
     likely_strides: PerValue<Option<u32>>,
     groups: AccessGroups,
     is_used: PerValue<bool>,
+    /// Whether an atomic operation may release earlier writes to other workgroups.
+    has_release_fence: bool,
 }
 
 impl<'a> Vectorizer<'a> {
@@ -53,6 +57,9 @@ impl<'a> Vectorizer<'a> {
             likely_strides: likely_strides(function, divergence, frame.lanes),
             groups: AccessGroups::new(function, divergence),
             is_used,
+            has_release_fence: function
+                .find_all(Op::Fence)
+                .any(|it| function[it].fence_order() == FenceOrder::AcquireRelease),
         }
     }
 
@@ -175,7 +182,8 @@ impl<'a> Vectorizer<'a> {
         let Some(group) = self.groups.led_by(value).cloned() else { return };
         let (function, frame) = (self.rewriter.old, self.frame);
         let (inst, args) = (&function[value], function.args(value));
-        let access = inst.access();
+        let mut access = inst.access();
+        access.volatile |= inst.op == Op::AtomicAt && access.mode.is_buffer() && self.has_release_fence;
         let location = AccessOffset {
             dynamic: match group.dynamic {
                 Some(dynamic) => match self.offset(dynamic) {

@@ -156,6 +156,25 @@ fn only_coherent_members_are_volatile() {
 }
 
 #[test]
+fn a_fence_orders_for_other_workgroups_only_if_they_can_tell() {
+    use tachylite::ir::FenceOrder::{Acquire, AcquireRelease, Workgroup};
+    let orders = |body: &str| {
+        let shader =
+            translate(&glsl(&format!("#extension GL_KHR_memory_scope_semantics : require\nvoid main() {{ {body}; }}")));
+        let entry = shader.entry();
+        let fences = entry.values().map(|value| entry[value]).filter(|inst| inst.op == Op::Fence);
+        fences.map(|fence| fence.fence_order()).collect::<Vec<_>>()
+    };
+    assert_eq!(orders("barrier(); memoryBarrierShared(); groupMemoryBarrier()"), [Workgroup; 2]);
+    assert_eq!(orders("memoryBarrierBuffer(); memoryBarrierImage()"), [AcquireRelease; 2]);
+    let semantics = "gl_StorageSemanticsBuffer, gl_SemanticsAcquireRelease";
+    assert_eq!(orders(&format!("atomicOr(words[0], 1, gl_ScopeDevice, {semantics})")), [AcquireRelease, Acquire]);
+    assert_eq!(orders(&format!("atomicOr(words[0], 1, gl_ScopeWorkgroup, {semantics})")), [Workgroup; 2]);
+    assert_eq!(orders(&format!("controlBarrier(gl_ScopeWorkgroup, gl_ScopeDevice, {semantics})")), [AcquireRelease]);
+    assert_eq!(orders("memoryBarrier(gl_ScopeDevice, gl_StorageSemanticsBuffer, gl_SemanticsAcquire)"), [Acquire]);
+}
+
+#[test]
 fn built_ins_follow_from_the_system_values() {
     let shader = translate(&glsl(
         "layout(local_size_x = 3, local_size_y = 2, local_size_z = 5) in;

@@ -2,7 +2,8 @@
 
 use crate::tasks::message_log::{Message, MessageLog};
 use std::fmt::Display;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 use tachylite::abi;
 
@@ -33,7 +34,7 @@ impl Cancellation {
 
     /// Raises the flag.
     pub fn cancel(&self) {
-        self.0.raised.store(1, Relaxed);
+        self.0.raised.store(1, Release);
     }
 
     /// Raises the flag because of a fault.
@@ -65,8 +66,9 @@ impl CancelFlag {
         unsafe { &*(header.cancel as *const Self) }
     }
 
+    /// Whoever sees the flag raised also sees its cause.
     pub fn is_raised(&self) -> bool {
-        self.raised.load(Relaxed) != 0
+        self.raised.load(Acquire) != 0
     }
 
     /// Records and reports the first fault, and raises the flag. Later faults may be mere consequences, and are
@@ -80,7 +82,7 @@ impl CancelFlag {
                 self.message_log.send(Message::Lost(&cause));
                 cause
             });
-            self.raised.store(1, Relaxed);
+            self.raised.store(1, Release);
         }
     }
 }
