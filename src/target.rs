@@ -33,8 +33,16 @@ pub struct Target {
 
 impl Target {
     /// Every target. Of those that one CPU runs, the fastest comes first.
-    pub const ALL: &[&Self] =
-        &[&Self::AVX512_GATHER, &Self::AVX512_VBMI, &Self::AVX512_VNNI, &Self::AVX512, &Self::AVX2_GATHER, &Self::AVX2];
+    pub const ALL: &[&Self] = &[
+        &Self::AVX512_GATHER,
+        &Self::AVX512_VBMI,
+        &Self::AVX512_VNNI,
+        &Self::AVX512,
+        &Self::AVX2_GATHER,
+        &Self::AVX2,
+        &Self::NEON_EXTENDED,
+        &Self::NEON,
+    ];
 
     /// The name that `tachylite compile --target` takes, such as `avx512+vnni`.
     pub fn name(&self) -> &'static str {
@@ -96,6 +104,8 @@ impl fmt::Debug for Target {
 pub enum Architecture {
     /// x86-64.
     X86,
+    /// 64-bit Arm.
+    Aarch64,
 }
 
 /// How generated code is called, and how it calls the runtime. [`crate::backend::FrameFn`] gives Rust's name for it.

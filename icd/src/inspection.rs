@@ -2,7 +2,7 @@
 
 use iced_x86::{Decoder, DecoderOptions, FastFormatter};
 use std::fmt::Write;
-use tachylite::{LimitError, Options, abi, backend, ir, wave};
+use tachylite::{Architecture, LimitError, Options, abi, backend, ir, wave};
 
 /// A shader at each stage of its compilation.
 pub struct Inspection {
@@ -49,21 +49,13 @@ impl Inspection {
         Ok(Self { translated, lowered, wave, code })
     }
 
-    /// The machine code in Intel syntax, each instruction after its offset.
+    /// The machine code, each instruction after its offset. That of x86 is in Intel syntax.
     pub fn assembly(&self) -> String {
-        let mut formatter = FastFormatter::new();
-        let style = formatter.options_mut();
-        style.set_space_after_operand_separator(true);
-        style.set_use_hex_prefix(true);
-        style.set_uppercase_hex(false);
-        let mut text = String::new();
-        for instruction in Decoder::new(64, &self.code.bytes[..self.code.text_len], DecoderOptions::NONE) {
-            // Writing to a string cannot fail.
-            let _ = write!(text, "{:6x}  ", instruction.ip());
-            formatter.format(&instruction, &mut text);
-            text.push('\n');
+        let code = &self.code.bytes[..self.code.text_len];
+        match self.wave.target.architecture() {
+            Architecture::X86 => x86_assembly(code),
+            Architecture::Aarch64 => aarch64_assembly(code),
         }
-        text
     }
 
     /// The sizes and counts that explain a shader's speed.
@@ -87,4 +79,29 @@ impl Inspection {
         .into_iter()
         .map(|(name, description, value)| Statistic { name, description, value })
     }
+}
+
+fn x86_assembly(code: &[u8]) -> String {
+    let mut formatter = FastFormatter::new();
+    let style = formatter.options_mut();
+    style.set_space_after_operand_separator(true);
+    style.set_use_hex_prefix(true);
+    style.set_uppercase_hex(false);
+    let mut text = String::new();
+    for instruction in Decoder::new(64, code, DecoderOptions::NONE) {
+        // Writing to a string cannot fail.
+        let _ = write!(text, "{:6x}  ", instruction.ip());
+        formatter.format(&instruction, &mut text);
+        text.push('\n');
+    }
+    text
+}
+
+fn aarch64_assembly(code: &[u8]) -> String {
+    use yaxpeax_arch::{Decoder as _, U8Reader};
+    let line = |(offset, word): (usize, &[u8])| {
+        let decoded = yaxpeax_arm::armv8::a64::InstDecoder::default().decode(&mut U8Reader::new(word));
+        format!("{offset:6x}  {}\n", decoded.map_or("(bad)".into(), |instruction| instruction.to_string()))
+    };
+    (0..).step_by(4).zip(code.chunks(4)).map(line).collect()
 }

@@ -76,6 +76,11 @@ pub(crate) fn prefetch_line(_address: *const u8) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
     };
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the same holds of this one.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, preserves_flags, readonly))
+    };
 }
 
 /// The indices of the set bits, lowest first.

@@ -4,6 +4,7 @@
 //! and effects that each instruction declares: dead code elimination, scheduling, register allocation, and the layout of the frame
 //! and of the code.
 
+mod aarch64;
 mod allocate;
 mod emit;
 mod frame;
@@ -28,7 +29,8 @@ const MIN_REGISTERS: usize = 6;
 /// [`Code`] is one, and so must [`crate::abi::Header::host`] be.
 #[cfg(target_arch = "x86_64")]
 pub type FrameFn = unsafe extern "sysv64" fn(frame: *mut u8);
-/// A function of a frame. No target's code runs on this machine.
+/// A function of a frame, in the system's own calling convention. The start of a [`Code`] is one, and so must
+/// [`crate::abi::Header::host`] be.
 #[cfg(not(target_arch = "x86_64"))]
 pub type FrameFn = unsafe extern "C" fn(frame: *mut u8);
 
@@ -61,6 +63,7 @@ struct Encoded {
 pub fn compile(wave: &Wave) -> Code {
     match wave.target.architecture {
         Architecture::X86 => x86::compile(wave),
+        Architecture::Aarch64 => aarch64::compile(wave),
     }
 }
 

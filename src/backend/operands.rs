@@ -41,7 +41,7 @@ pub(super) enum Constraint {
     /// A result, in a register. It is written after the sources have been read, so it may take a source's register.
     Def,
     /// An early clobber: a result that is written while the sources are still needed, and so takes no source's
-    /// register.
+    /// register, but for that of a tied source.
     EarlyDef,
     /// A source in a register.
     Register,
@@ -58,9 +58,11 @@ pub(super) struct Role {
     pub tie: Option<u8>,
     /// Whether this source may change places with the next.
     pub commutes: bool,
+    /// How many results, from this one on, would be best in consecutive registers. The encoder must cope with any.
+    pub run: u8,
 }
 
-pub(super) const DEF: Role = Role { constraint: Constraint::Def, tie: None, commutes: false };
+pub(super) const DEF: Role = Role { constraint: Constraint::Def, tie: None, commutes: false, run: 1 };
 pub(super) const EARLY_DEF: Role = Role { constraint: Constraint::EarlyDef, ..DEF };
 pub(super) const REG: Role = Role { constraint: Constraint::Register, ..DEF };
 pub(super) const ANY: Role = Role { constraint: Constraint::Any, ..DEF };
@@ -72,6 +74,10 @@ impl Role {
 
     pub const fn commuting_if(self, commutes: bool) -> Self {
         Self { commutes, ..self }
+    }
+
+    pub const fn first_of(self, run: u8) -> Self {
+        Self { run, ..self }
     }
 
     pub fn is_def(self) -> bool {

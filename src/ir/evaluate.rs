@@ -4,6 +4,10 @@
 use super::{Op, Type};
 use half::f16;
 
+/// Whether the only NaN that arithmetic gives is the positive quiet one, as in Arm's default NaN mode. Passing on NaNs as
+/// x86 does would cost that back end instructions after every operation.
+const HAS_DEFAULT_NAN: bool = cfg!(target_arch = "aarch64");
+
 /// Computes an [`super::Effect::Arithmetic`] operation with result type `ty` and first operand type `from`.
 /// Values are zero-extended bits, and missing operands are ignored.
 #[inline]
@@ -138,6 +142,9 @@ fn float_arithmetic(op: Op, ty: Type, args: [u64; 3]) -> u64 {
         return result;
     }
     // Rust leaves a NaN's bits to the host, so choose them here.
+    if HAS_DEFAULT_NAN {
+        return default_nan(ty);
+    }
     let first_nan = args[..op.info().operands.len()].iter().copied().find(|&bits| is_nan(ty, bits));
     first_nan.unwrap_or(infinity(ty) | 1 << (ty.bits() - 1)) | quiet_bit(ty)
 }
@@ -148,6 +155,10 @@ const fn infinity(ty: Type) -> u64 {
 
 const fn quiet_bit(ty: Type) -> u64 {
     1 << (ty.fraction_bits() - 1)
+}
+
+const fn default_nan(ty: Type) -> u64 {
+    infinity(ty) | quiet_bit(ty)
 }
 
 const fn is_nan(ty: Type, bits: u64) -> bool {
@@ -161,9 +172,12 @@ fn convert_float(from: Type, to: Type, bits: u64) -> u64 {
     if !is_nan(from, bits) {
         return from_f64(to, to_f64(from, bits));
     }
+    if HAS_DEFAULT_NAN {
+        return default_nan(to);
+    }
     let sign = bits >> (from.bits() - 1) << (to.bits() - 1);
     let payload = bits << (64 - from.fraction_bits()) >> (64 - to.fraction_bits());
-    sign | infinity(to) | quiet_bit(to) | payload
+    sign | default_nan(to) | payload
 }
 
 /// The number that the bits of a float of type `ty` stand for.

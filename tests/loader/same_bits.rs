@@ -5,24 +5,37 @@ use crate::settings::{CHILD, rerun};
 use crate::{invocations, rasterization, rays, shaders};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-/// The environment variable that holds an MXCSR value for the tests to call the driver with.
-const FLOAT_MODE: &str = "TACHYLITE_TEST_MXCSR";
+/// The environment variable that holds a value of MXCSR, or on Arm of FPCR, for the tests to call the driver with.
+const FLOAT_MODE: &str = "TACHYLITE_TEST_FLOAT_MODE";
+/// Rounding up; and rounding towards zero with denormals flushed, and on x86 traps on invalid operations and overflow.
+const ODD_FLOAT_MODES: [&str; 2] = if cfg!(target_arch = "aarch64") { ["400000", "1c00000"] } else { ["5f80", "f940"] };
+
+/// Sets the floating-point mode, and gives the old one.
+#[cfg(target_arch = "x86_64")]
+fn swap_float_mode(new: u32) -> u32 {
+    const STICKY_FLAGS: u32 = 0x3f;
+    let mut old = 0u32;
+    // SAFETY: this only exchanges MXCSR.
+    unsafe { std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut old, in(reg) &raw const new) };
+    old & !STICKY_FLAGS
+}
+
+#[cfg(target_arch = "aarch64")]
+fn swap_float_mode(new: u32) -> u32 {
+    let old: u64;
+    // SAFETY: this only exchanges FPCR.
+    unsafe { std::arch::asm!("mrs {}, fpcr", "msr fpcr, {}", out(reg) old, in(reg) u64::from(new)) };
+    old as u32
+}
 
 /// Runs `calls` in the floating-point mode of an application that has changed it. They must not compute with floats
 /// themselves. The driver has to leave the mode as it found it.
 pub fn as_host<T>(calls: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     if let Ok(mode) = std::env::var(FLOAT_MODE) {
-        const STICKY_FLAGS: u32 = 0x3f;
-        let swap = |new: u32| {
-            let mut old = 0u32;
-            // SAFETY: this only exchanges MXCSR.
-            unsafe { std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut old, in(reg) &raw const new) };
-            old & !STICKY_FLAGS
-        };
         let mode = u32::from_str_radix(&mode, 16).unwrap();
-        let (own, result) = (swap(mode), calls());
-        assert_eq!(swap(own), mode);
+        let (own, result) = (swap_float_mode(mode), calls());
+        assert_eq!(swap_float_mode(own), mode);
         return result;
     }
     calls()
@@ -52,9 +65,8 @@ fn no_back_end_thread_count_wave_width_or_rounding_mode_changes_a_bit() {
         ("TACHYLITE_WAVE_LANES", "8"),
         ("TACHYLITE_WAVE_LANES", "16"),
         ("TACHYLITE_WAVE_LANES", "32"),
-        // Rounding up; and rounding towards zero with denormals flushed, and traps on invalid operations and overflow.
-        (FLOAT_MODE, "5f80"),
-        (FLOAT_MODE, "f940"),
+        (FLOAT_MODE, ODD_FLOAT_MODES[0]),
+        (FLOAT_MODE, ODD_FLOAT_MODES[1]),
     ]) {
         let printed = rerun(&[setting, (CHILD, "1")], &["--exact", std::thread::current().name().unwrap()]);
         let (device, theirs) = printed.split_once('\n').unwrap();

@@ -38,7 +38,7 @@ impl InspectedShader {
                 translated(&inspection.translated),
                 ("Lowered IR", "One invocation's code, after the passes", inspection.lowered.to_string()),
                 ("Wave code", "A whole wave's code, with masks and phases", inspection.wave.to_string()),
-                ("Assembly", "The x86-64 code", inspection.assembly()),
+                ("Assembly", "The machine code", inspection.assembly()),
             ],
             Self::Translated(shader) => vec![translated(shader)],
         }

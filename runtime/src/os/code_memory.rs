@@ -3,6 +3,7 @@
 //! The kernel allows a process about 65,000 mappings, and unmapping pages splits the mapping around them. So code
 //! lies in shared chunks that stay mapped and executable, and freeing it only discards the contents of its pages.
 
+use super::instruction_cache::Published;
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use memmap2::{MmapMut, MmapRaw, UncheckedAdvice};
@@ -27,6 +28,7 @@ struct Chunk {
 pub(crate) struct CodeMemory {
     address: usize,
     len: usize,
+    published: Published,
 }
 
 /// Whether the system's policy forbids generated code, which makes compiling fail however much memory there is.
@@ -66,10 +68,12 @@ impl Chunk {
 impl CodeMemory {
     pub fn new(bytes: &[u8]) -> Result<Self, OutOfMemory> {
         // A shader's constant data comes last, and is fetched like any other buffer.
-        let code = Self::allocate((bytes.len() + tachylite::abi::BUFFER_PADDING).div_ceil(page_bytes()))?;
+        let mut code = Self::allocate((bytes.len() + tachylite::abi::BUFFER_PADDING).div_ceil(page_bytes()))?;
         code.protect(libc::PROT_READ | libc::PROT_WRITE)?;
         // SAFETY: the pages are ours alone, writable, and long enough.
-        unsafe { code.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        let copy = unsafe { std::slice::from_raw_parts_mut(code.as_ptr(), bytes.len()) };
+        copy.copy_from_slice(bytes);
+        code.published = Published::new(copy);
         code.protect(libc::PROT_READ | libc::PROT_EXEC)?;
         Ok(code)
     }
@@ -79,7 +83,7 @@ impl CodeMemory {
         loop {
             // No listed chunk is empty, so only the one added below can suit code that needs a whole chunk.
             if let Some(address) = chunks.iter_mut().rev().find_map(|chunk| chunk.take(pages)) {
-                return Ok(Self { address, len: pages * page_bytes() });
+                return Ok(Self { address, len: pages * page_bytes(), published: Published::default() });
             }
             chunks.try_push(Chunk::new(pages)?)?;
         }
@@ -107,6 +111,7 @@ impl CodeMemory {
     /// # Safety
     /// It must be a [`FrameFn`] that this CPU can run, and `argument` must be what it expects.
     pub unsafe fn call(&self, argument: *mut u8) {
+        self.published.synchronize();
         // SAFETY: the caller vouches for the code.
         unsafe { std::mem::transmute::<*mut u8, FrameFn>(self.as_ptr())(argument) }
     }

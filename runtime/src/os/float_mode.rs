@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-/// While this lives, the thread rounds to nearest even, keeps denormals and traps on nothing.
+/// While this lives, the thread rounds to nearest even, keeps denormals and traps on nothing. On Arm it is also in
+/// default NaN mode, which generated code relies on.
 ///
 /// Shaders need that, and so does the compiler, which folds constants on the same hardware.
 #[must_use]
@@ -58,7 +59,8 @@ mod register {
     use std::arch::asm;
 
     pub type Mode = u64;
-    pub const DEFAULT: Mode = 0;
+    /// Only the bit for default NaNs is set.
+    pub const DEFAULT: Mode = 1 << 25;
     pub const CONTROL_BITS: Mode = !0;
 
     pub fn read() -> Mode {
@@ -69,7 +71,8 @@ mod register {
     }
 
     pub fn write(mode: Mode) {
-        // SAFETY: the mode is the one that Rust assumes, or the one that foreign code called us with.
+        // SAFETY: the mode is the one that foreign code called us with, or it differs from the one that Rust assumes only
+        // in giving the quiet NaN that Rust allows of any operation.
         unsafe { asm!("msr fpcr, {}", in(reg) mode, options(nostack)) };
     }
 }
@@ -88,13 +91,13 @@ mod register {
     pub fn write(_: Mode) {}
 }
 
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(all(test, any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod tests {
     use super::*;
 
     #[test]
     fn the_callers_mode_is_replaced_and_restored() {
-        const FLUSH_TO_ZERO: u32 = register::DEFAULT | 0x8040;
+        const FLUSH_TO_ZERO: register::Mode = if cfg!(target_arch = "x86_64") { 0x9fc0 } else { 1 << 24 };
         register::write(FLUSH_TO_ZERO);
         let guard = FloatMode::enter();
         let inside = register::read();

@@ -2,6 +2,7 @@
 
 mod code_memory;
 mod float_mode;
+mod instruction_cache;
 mod mapping;
 mod memory_limits;
 mod signals;

@@ -6,6 +6,7 @@
 mod control;
 mod generator;
 mod harness;
+mod idioms;
 mod memory;
 mod operations;
 mod random;

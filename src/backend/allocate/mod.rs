@@ -169,12 +169,18 @@ impl<O: MachineOp> RegAllocator<'_, O> {
         let InstKind::Op(op) = inst.kind else { return };
         let clobbered = self.clobbered_by(op);
         members(self.occupied & clobbered).for_each(|register| self.vacate(register));
-        let mut results = 0;
+        let (mut results, mut wanted, mut run): (RegSet, _, _) = (0, tied.0, 1);
         for (at, &Operand { reg, role }) in operands.iter().enumerate().filter(|(_, operand)| operand.role.is_def()) {
-            let forbidden = if role.constraint == Constraint::EarlyDef { in_use | clobbered } else { 0 };
-            let register = self.define(reg, forbidden | results, tied.0);
+            let forbidden = if role.constraint == Constraint::EarlyDef { in_use & !tied.0 | clobbered } else { 0 };
+            if role.run > 1 {
+                let free = self.file.of_class(self.code.class(reg)) & !self.occupied;
+                run = role.run.into();
+                wanted = (1..run).fold(free, |starts, offset| starts & free >> offset);
+            }
+            let register = self.define(reg, forbidden | results, wanted);
             self.places[first + at] = self.place(reg, register);
             results |= as_set(register);
+            wanted = if results.count_ones() < run { as_set(register + 1) } else { tied.0 };
         }
         for register in members(results) {
             if self.dies_here(self.contents[usize::from(register)]) {

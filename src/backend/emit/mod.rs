@@ -11,6 +11,8 @@ use crate::target::RegClass;
 use layout::Layout;
 use std::ops::Range;
 
+pub(super) use parallel_copy::sequentialize;
+
 /// An operation whose operands have locations.
 pub(super) type Allocated<O> = <O as MachineOp>::With<Location>;
 
@@ -184,7 +186,7 @@ impl<E: Encoder> Emitter<'_, E> {
                 copies.map(|copy| (allocation.location(copy.to), allocation.location(copy.from))).collect();
             if !copies.is_empty() {
                 let spare = Location::Slot(allocation.spare_slot);
-                parallel_copy::sequentialize(copies, spare, |to, from| self.encoder.copy(class, to, from));
+                sequentialize(copies, spare, |to, from| self.encoder.copy(class, to, from));
             }
         }
     }

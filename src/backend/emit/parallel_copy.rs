@@ -4,7 +4,11 @@ use rustc_hash::FxHashMap;
 use std::hash::Hash;
 
 /// Calls `copy(to, from)` in an order that reads every location before overwriting it. `spare` breaks cycles.
-pub(super) fn sequentialize<P: Copy + Eq + Hash>(mut copies: Vec<(P, P)>, spare: P, mut copy: impl FnMut(P, P)) {
+pub(in crate::backend) fn sequentialize<P: Copy + Eq + Hash>(
+    mut copies: Vec<(P, P)>,
+    spare: P,
+    mut copy: impl FnMut(P, P),
+) {
     copies.retain(|(to, from)| to != from);
     let mut readers: FxHashMap<P, u32> = FxHashMap::default();
     copies.iter().for_each(|&(_, from)| *readers.entry(from).or_default() += 1);
