@@ -48,13 +48,16 @@ pub struct Options {
     /// The lanes in a wave: 8, 16 or 32. It is raised to the subgroup size where subgroup operations need that. By
     /// default, the compiler chooses for each shader.
     pub wave_lanes: Option<u32>,
+    /// The optimisations of drawing.
+    pub drawing: graphics::Optimizations,
     /// Whether the register allocator gets only a few registers, so that small shaders test spilling.
     pub force_spills: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { target: &Target::AVX2, optimize: true, wave_lanes: None, force_spills: false }
+        let drawing = graphics::Optimizations::all(true);
+        Self { target: &Target::AVX2, optimize: true, wave_lanes: None, drawing, force_spills: false }
     }
 }
 

@@ -38,7 +38,7 @@ impl Compilation {
         let mut random = Rng::with_seed(input.get(SEED_WORD).map_or(0, |&word| word.into()));
         let wave_lanes = any(&mut random, &[None, None, None, Some(8), Some(16), Some(32)]);
         let (target, force_spills) = (any(&mut random, Target::ALL), random.u8(..8) == 0);
-        let options = Options { target, optimize: random.u8(..4) != 0, wave_lanes, force_spills };
+        let options = Options { target, optimize: random.u8(..4) != 0, wave_lanes, force_spills, ..Options::default() };
         Self { is_checked: random.clone().u8(..8) == 0, random, options, compiled: Vec::new() }
     }
 
@@ -88,7 +88,7 @@ impl Compilation {
     /// Compiles the graphics stages that are present, each linked to the next.
     fn link<'a>(&mut self, find: impl Fn(Stage) -> Option<&'a PreparedShader>) -> Option<()> {
         let [vertex, geometry, fragment] = [Stage::Vertex, Stage::Geometry, Stage::Fragment].map(&find);
-        let target = self.options.target;
+        let options = self.options;
         let tessellation = find(Stage::TessellationControl).zip(find(Stage::TessellationEvaluation));
         let (control, evaluation) = tessellation.unzip();
         let last = Linkage::to_rasterizer(geometry.or(evaluation).or(vertex)?, fragment);
@@ -96,7 +96,7 @@ impl Compilation {
         if let Some(vertex) = vertex {
             let linkage = linkage_to(control.or(geometry));
             self.compile_variant(vertex, |shader, random| {
-                vertex_kernel(&shader, &linkage, &state::attributes(random), random.bool(), target)
+                vertex_kernel(&shader, &linkage, &state::attributes(random), random.bool(), options.target)
             });
         }
         if let Some((control, evaluation)) = tessellation {
@@ -104,7 +104,7 @@ impl Compilation {
             let vertices = self.random.u32(1..=PrimitiveModes::MAX_PATCH_VERTICES);
             self.compile_variant(control, |shader, _| control_kernel(&shader, &link, vertices));
             self.compile_variant(evaluation, |shader, _| {
-                evaluation_kernel(&shader, &link, &linkage_to(geometry), target)
+                evaluation_kernel(&shader, &link, &linkage_to(geometry), options.target)
             });
         }
         if let Some(geometry) = geometry {
@@ -113,7 +113,7 @@ impl Compilation {
         self.compile_variant(fragment?, |shader, random| {
             let (output, formats) = (state::output(random), state::formats(random));
             let raster = RasterState { smooth_lines: random.bool(), depth_bias: random.bool() };
-            fragment_kernel(Some(&shader), &last, &output, &formats, raster, target).shader
+            fragment_kernel(Some(&shader), &last, &output, &formats, raster, &options).0
         });
         Some(())
     }

@@ -1,6 +1,7 @@
 //! `VkQueryPool`: timestamps, pipeline statistics, occlusion, transform feedback and acceleration structure sizes.
 //!
-//! The queue keeps running totals. A counting query's result is their difference between its begin and its end.
+//! The queue keeps running totals, and a counting query's result is their difference between its begin and its end. But
+//! an occlusion query has a counter of its own, so that drawing need not stop for it.
 
 use crate::Result;
 use crate::device::Device;
@@ -26,15 +27,14 @@ pub struct Queries {
     states: Mutex<Vec<QueryState>>,
 }
 
-/// The queue's running totals. Each pipeline statistic is indexed by its flag's bit number, and the occlusion and
-/// transform feedback counters follow.
+/// The queue's running totals. Each pipeline statistic is indexed by its flag's bit number, and the transform
+/// feedback counters follow.
 #[derive(Clone, Copy, Default)]
 pub struct QueryCounters([u64; Self::FEEDBACK + 2]);
 
 impl QueryCounters {
-    const SAMPLES_PASSED: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.as_raw().ilog2() as usize + 1;
     /// The index of two counters for one vertex stream: primitives written, then primitives needed.
-    const FEEDBACK: usize = Self::SAMPLES_PASSED + 1;
+    const FEEDBACK: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.as_raw().ilog2() as usize + 1;
 
     pub fn new(drawn: raster::Statistics, compute_invocations: u64, stream: u32) -> Self {
         let [written, needed] =
@@ -51,7 +51,6 @@ impl QueryCounters {
             drawn.control_patches,
             drawn.evaluation_invocations,
             compute_invocations,
-            drawn.samples_passed,
             written,
             needed,
         ])
@@ -68,7 +67,7 @@ enum QueryState {
     /// Holds the running totals at the begin command.
     Active(QueryCounters),
     Counted(QueryCounters),
-    /// A timestamp, or the size of an acceleration structure.
+    /// A count of samples, a timestamp, or the size of an acceleration structure.
     Written(u64),
 }
 
@@ -113,6 +112,13 @@ impl Queries {
         self.states.lock()[queries].fill(QueryState::Written(value));
     }
 
+    /// Ends an occlusion query, whose views share the count as in [`Self::end`].
+    pub fn write_samples(&self, queries: Range<usize>, passed: u64) {
+        let states = &mut self.states.lock()[queries];
+        states.fill(QueryState::Written(0));
+        states[0] = QueryState::Written(passed);
+    }
+
     pub fn is_occlusion(&self) -> bool {
         self.ty == vk::QueryType::OCCLUSION
     }
@@ -131,11 +137,9 @@ impl Queries {
             QueryState::Unavailable | QueryState::Active(_) => None,
             QueryState::Written(value) => Some(value),
             QueryState::Counted(QueryCounters(counts)) => Some(match self.ty {
-                vk::QueryType::OCCLUSION => counts[QueryCounters::SAMPLES_PASSED],
                 vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[QueryCounters::FEEDBACK + index as usize],
                 _ => {
-                    let mut bits =
-                        (0..QueryCounters::SAMPLES_PASSED).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
+                    let mut bits = (0..QueryCounters::FEEDBACK).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
                     bits.nth(index as usize).map_or(0, |bit| counts[bit])
                 }
             }),

@@ -56,7 +56,12 @@ impl Backend {
     /// The instruction set of the runtime's own vector code. Beside the interpreter it is the baseline, so that comparing
     /// back ends tests both.
     pub(crate) fn simd_level(self) -> Level {
-        if self == Self::Interpreter { Level::baseline() } else { Level::new() }
+        match self {
+            Self::Interpreter => Level::baseline(),
+            #[cfg(target_arch = "x86_64")]
+            _ if self.name() == Target::AVX2.family() => Level::new().as_avx2().map_or(Level::baseline(), Level::Avx2),
+            Self::Native(_) => Level::new(),
+        }
     }
 
     /// The target that shaders are lowered for. The interpreter's is the same on every CPU.

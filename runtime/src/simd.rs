@@ -1,5 +1,5 @@
 //! The runtime's use of SIMD, all through `fearless_simd`: run-time dispatch for inner loops, and prefetching. The loops
-//! use AVX2 where the CPU has it, and give the same bits either way.
+//! use the back end's instruction set, and give the same bits with any.
 
 use fearless_simd::prelude::*;
 
@@ -25,7 +25,21 @@ macro_rules! vectorized {
     }};
 }
 
-pub(crate) use vectorized;
+/// [`vectorized`] for code that works on sixteen lanes, and so is compiled for AVX-512 too.
+macro_rules! vectorized_wide {
+    ($level:expr, $simd:ident => $body:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        let result = match $level.as_avx512() {
+            Some($simd) => fearless_simd::Simd::vectorize($simd, #[inline(always)] || $body),
+            None => $crate::simd::vectorized!($level, $simd => $body),
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = $crate::simd::vectorized!($level, $simd => $body);
+        result
+    }};
+}
+
+pub(crate) use {vectorized, vectorized_wide};
 
 /// The instruction set that every CPU of the architecture has. Vectors that are kept in data structures use it.
 #[cfg(target_arch = "x86_64")]
@@ -60,14 +74,6 @@ pub(crate) trait MinMaxOr<S: Simd>: SimdFloat<S> {
 
 impl<S: Simd, Vector: SimdFloat<S>> MinMaxOr<S> for Vector {}
 
-/// Prefetches the first and the last cache line of a slice.
-#[inline(always)]
-pub(crate) fn prefetch<T>(items: &[T]) {
-    let bytes = items.as_ptr().cast::<u8>();
-    prefetch_line(bytes);
-    prefetch_line(bytes.wrapping_add(size_of_val(items)).wrapping_sub(1));
-}
-
 /// Prefetches the cache line of an address, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch_line(_address: *const u8) {
@@ -91,4 +97,30 @@ pub(crate) fn bits(mut set: u32) -> impl Iterator<Item = usize> {
         set &= set.wrapping_sub(1);
         lowest
     })
+}
+
+/// Turns a vector of each of four components into four vectors of whole elements, in order.
+#[inline(always)]
+pub(crate) fn interleave_four<S: Simd, Vector: SimdBase<S>>([x, y, z, w]: [Vector; 4]) -> [Vector; 4] {
+    let ((low_xz, high_xz), (low_yw, high_yw)) = (x.interleave(z), y.interleave(w));
+    let ((first, second), (third, fourth)) = (low_xz.interleave(low_yw), high_xz.interleave(high_yw));
+    [first, second, third, fourth]
+}
+
+/// The inverse of [`interleave_four`].
+#[inline(always)]
+pub(crate) fn deinterleave_four<S: Simd, Vector: SimdBase<S>>([a, b, c, d]: [Vector; 4]) -> [Vector; 4] {
+    let ((low_xz, low_yw), (high_xz, high_yw)) = (a.deinterleave(b), c.deinterleave(d));
+    let ((x, z), (y, w)) = (low_xz.deinterleave(high_xz), low_yw.deinterleave(high_yw));
+    [x, y, z, w]
+}
+
+/// A bit for each lane that is negative. Without registers this wide, asking for each half saves packing the masks.
+#[inline(always)]
+pub(crate) fn sign_bits<S: Simd>(values: fearless_simd::i32x16<S>) -> u16 {
+    if S::i32s::LEN >= 16 {
+        return values.simd_lt(0).to_bitmask() as u16;
+    }
+    let (low, high) = values.split();
+    (low.simd_lt(0).to_bitmask() | high.simd_lt(0).to_bitmask() << 8) as u16
 }

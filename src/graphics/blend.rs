@@ -1,8 +1,8 @@
 //! Generates the colour output of a fragment kernel: blending, logic operations and write masks.
 
-use super::fragment::StampPixels;
 use super::stage::argument;
 use super::vertex::shader_type;
+use super::work_list::WavePixels;
 use super::{Blend, BlendEquation, BlendFactor, BlendOp, FragmentArguments, LogicOp, TileLayout};
 use crate::image::{Codec, Format, Numeric};
 use crate::ir::{Expr, Type};
@@ -22,33 +22,54 @@ pub(super) struct ColorWrite {
 }
 
 impl ColorWrite {
+    pub fn sheets(&self) -> u32 {
+        TileLayout::sheets_of(self.format)
+    }
+
+    /// The blend equations, if they apply to the format.
+    fn equations(&self) -> Option<[BlendEquation; 2]> {
+        self.blend.equations.filter(|_| self.logic_op.is_none() && !self.format.info().numeric.is_integer())
+    }
+
+    /// The logic operation, if it applies to the format.
+    fn logic_op(&self) -> Option<LogicOp> {
+        use Numeric::*;
+        self.logic_op.filter(|_| matches!(self.format.info().numeric, Unorm | Snorm | Uint | Sint))
+    }
+
+    /// The bits of a texel that the write mask keeps.
+    fn kept_bits(&self) -> u128 {
+        let kept = (0..4).filter(|at| self.blend.write_mask >> at & 1 == 0).map(|at| self.format.info().channels[at]);
+        kept.fold(0, |bits, channel| bits | ((1 << channel.bits) - 1) << channel.offset)
+    }
+
+    /// Whether the new texel depends on the old.
+    pub fn reads_destination(&self) -> bool {
+        self.equations().is_some() || self.logic_op().is_some() || self.kept_bits() != 0
+    }
+
     /// Writes one sample in the lanes that `passed`. `sources` are the shader's two colours for dual-source blending.
-    pub fn apply<'c>(&self, pixels: StampPixels<'c>, passed: Expr<'c>, sources: [Color<'c>; 2]) {
+    pub fn apply<'c>(&self, pixels: WavePixels, passed: Expr<'c>, sources: [Color<'c>; 2]) {
         let (code, info) = (passed.code, self.format.info());
-        let (codec, sheets) = (Codec::of(code, self.format), TileLayout::sheets_of(self.format));
-        let old = pixels.read_texel(self.attachment, sheets);
+        let codec = Codec::of(code, self.format);
+        let old = if self.reads_destination() { pixels.read(code, self.attachment, self.sheets()) } else { Vec::new() };
+        let old = from_fn(|word| old.get(word).copied().unwrap_or(code.literal(0)));
         let sources = sources.map(|color| color.map(|bits| bits.bitcast(shader_type(info.numeric))));
-        let color = match self.blend.equations {
-            Some(equations) if self.logic_op.is_none() && !info.numeric.is_integer() => {
-                let constant =
-                    from_fn(|at| argument(code, Type::F32, offset_of!(FragmentArguments, blend_constants) + 4 * at));
-                let [source, second, constant] =
-                    [sources[0], sources[1], constant].map(|color| color.map(|value| codec.saturate(value)));
-                let destination = codec.complete(codec.decode(old, Type::F32));
-                let terms =
-                    BlendInputs { source, second, constant, destination, is_snorm: info.numeric == Numeric::Snorm };
-                from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at))
-            }
-            _ => sources[0],
+        let color = self.equations().map_or(sources[0], |equations| {
+            let constant =
+                from_fn(|at| argument(code, Type::F32, offset_of!(FragmentArguments, blend_constants) + 4 * at));
+            let [source, second, constant] =
+                [sources[0], sources[1], constant].map(|color| color.map(|value| codec.saturate(value)));
+            let destination = codec.complete(codec.decode(old, Type::F32));
+            let terms = BlendInputs { source, second, constant, destination, is_snorm: info.numeric == Numeric::Snorm };
+            from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at))
+        });
+        let merge = |(word, (new, old)): (u32, (Expr<'c>, Expr<'c>))| {
+            let kept = (self.kept_bits() >> (32 * word)) as u32;
+            self.logic_op().map_or(new, |op| apply_logic_op(op, new, old)) & !kept | old & kept
         };
-        let has_bits = matches!(info.numeric, Numeric::Unorm | Numeric::Snorm | Numeric::Uint | Numeric::Sint);
-        let kept_channels = (0..4).filter(|at| self.blend.write_mask >> at & 1 == 0).map(|at| info.channels[at]);
-        let kept = kept_channels.fold(0u128, |bits, channel| bits | ((1 << channel.bits) - 1) << channel.offset);
-        for (word, (new, old)) in (0..sheets).zip(codec.encode(color).into_iter().zip(old)) {
-            let new = self.logic_op.filter(|_| has_bits).map_or(new, |op| apply_logic_op(op, new, old));
-            let kept = (kept >> (32 * word)) as u32;
-            pixels.write(self.attachment, word, passed.select(new & !kept | old & kept, old));
-        }
+        let texel: Vec<_> = (0..self.sheets()).zip(codec.encode(color).into_iter().zip(old)).map(merge).collect();
+        pixels.write(self.attachment, &texel, passed);
     }
 }
 

@@ -9,12 +9,12 @@ use crate::ir::Slot;
 pub const MAX_LANES: usize = 32;
 
 /// The buffers that a stage kernel finds in [`RUNTIME_TABLE`]. A fragment kernel trusts that there is at least one
-/// stamp, one primitive and one vertex, and that the tile has room for [`super::MAX_SAMPLES`].
+/// entry, one primitive and one wave of lanes, and that the tile has room for [`super::MAX_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KernelBuffer {
     /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
     Arguments,
-    /// The list that the kernel loops over: vertex indices, primitives, [`DomainPoint`]s or [`Stamp`]s.
+    /// The list that the kernel loops over: vertex indices, primitives, [`DomainPoint`]s or [`WaveEntry`]s.
     Work,
     /// Shaded vertices, as the [`super::Linkage`] lays them out; or the output rows of a tessellation control kernel.
     Vertices,
@@ -23,8 +23,10 @@ pub enum KernelBuffer {
     Inputs,
     /// The tags of the vertices that a geometry shader emits.
     Tags,
-    /// [`PrimitiveSetup`]s.
+    /// [`PrimitiveSetup`]s, each with the inputs that its [`super::InputLayout`] lists.
     Primitives,
+    /// The [`PackedLane`]s of packed waves.
+    Lanes,
     /// The tile, as [`TileLayout`] lays it out.
     Tile,
     /// For occlusion queries, each lane's count of the samples that passed.
@@ -100,6 +102,8 @@ pub struct FragmentArguments {
     pub view_index: u32,
     /// The attachment layer that the tile belongs to.
     pub layer: u32,
+    /// The framebuffer coordinates of the tile's top left corner.
+    pub tile_origin: [f32; 2],
     /// The blend constants.
     pub blend_constants: [f32; 4],
     /// The minimum and the maximum depth that pass the depth bounds test.
@@ -111,23 +115,32 @@ pub struct FragmentArguments {
 /// A plane equation in screen space: the value at the primitive's origin, and the steps along x and y.
 pub type Gradient = [f32; 3];
 
-/// The result of primitive set-up for one tile: all that the primitive's fragments there are interpolated from.
+/// The plane equations of a primitive in one tile.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
-pub struct PrimitiveSetup {
-    /// The minimum and the maximum that depths are clamped to.
-    pub depth_range: [f32; 2],
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct PrimitivePlanes {
+    /// The column and the row, in the tile, of the pixel at whose centre the equations have their origin.
+    pub origin: [f32; 2],
+    /// Added to each depth after interpolation. In the plane equation, a small bias would be lost to rounding.
+    pub depth_bias: f32,
+    /// `PrimitiveId`.
+    pub id: u32,
     /// Four plane equations, as their values at the origin, their steps along x and their steps along y. They give the
     /// depth, `1 / w`, and the barycentric weights of the second and the third vertex divided by `w`.
     pub gradients: [[f32; 4]; 3],
-    /// The offsets of the vertices in [`KernelBuffer::Vertices`].
-    pub vertices: [u32; 3],
-    /// The offset of the provoking vertex, which flat inputs come from.
-    pub provoking: u32,
-    /// One for a front face, else zero.
-    pub is_front: u32,
-    /// `PrimitiveId`.
-    pub id: u32,
+}
+
+/// The result of primitive set-up for one tile. With the inputs that follow it, it is all that the primitive's fragments
+/// there are interpolated from.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct PrimitiveSetup {
+    /// The part that the rasteriser needs too.
+    pub planes: PrimitivePlanes,
+    /// The minimum and the maximum that depths are clamped to.
+    pub depth_range: [f32; 2],
+    /// The `w` of the second and the third vertex.
+    pub w: [f32; 2],
     /// For a smooth line, the signed distance in pixels from its centre line.
     pub line_distance: Gradient,
     /// The distance from a smooth line's centre line at which coverage falls to zero. For other primitives it is 1.
@@ -136,35 +149,43 @@ pub struct PrimitiveSetup {
     pub point_coord: [f32; 2],
     /// For a point, the step of `PointCoord` from one pixel to the next.
     pub point_step: f32,
-    /// Added to each depth after interpolation. In the plane equation, a small bias would be lost to rounding.
-    pub depth_bias: f32,
+    /// One for a front face, else zero.
+    pub is_front: u32,
 }
 
-/// A block of pixels of one primitive, four wide, with a pixel for each lane of the fragment kernel.
+/// One wave of a fragment kernel's work: a *stamp*, which is a run of pixels of one primitive that lie together in a
+/// sheet, or a packed wave of [`PackedLane`]s.
 ///
-/// In the list, each stamp is followed by a coverage mask for each sample, with a bit for each lane. With sample
-/// shading it is followed by a single mask and the sample's index instead.
+/// In the list, each entry is followed by a word for each sample. For a stamp, that is the mask of the lanes in which the
+/// sample is covered. With sample shading it is followed by a single mask and the sample's index instead.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct Stamp {
-    /// The offset of its [`PrimitiveSetup`].
+pub struct WaveEntry {
+    /// The number of its [`PrimitiveSetup`]. For a packed wave, that of any of its lanes.
     pub primitive: u32,
-    /// The byte offset of its first pixel in the tile's memory.
-    pub tile_offset: u32,
-    /// Its top left pixel, with x in the low half.
-    pub pixel: u32,
-    /// The vector from the primitive's origin to that pixel's centre.
-    pub from_origin: [f32; 2],
+    /// The byte offset of a stamp's first pixel in the tile's memory; or [`Self::PACKED`] plus the byte offset of the
+    /// wave's first lane in [`KernelBuffer::Lanes`].
+    pub place: u32,
+    /// The column and the row of a stamp's first pixel in the tile.
+    pub position: [f32; 2],
 }
 
-impl Stamp {
-    /// The width of a stamp.
-    pub const WIDTH: u32 = 4;
+impl WaveEntry {
+    /// The flag of a packed wave.
+    pub const PACKED: u32 = 1 << 31;
+}
 
-    /// The column and row of a lane's pixel in the stamp. Each run of four lanes is a 2×2 quad.
-    pub const fn pixel_of(lane: u32) -> [u32; 2] {
-        [lane & 1 | lane >> 1 & 2, lane >> 1 & 1 | lane >> 2 & !1]
-    }
+/// The format of the word that describes one lane of a packed wave. From the lowest bit, it holds the index of the pixel
+/// in a sheet, a bit for each sample that is covered, and the number of the [`PrimitiveSetup`].
+///
+/// No two lanes of a wave cover the same sample of a pixel.
+pub struct PackedLane;
+
+impl PackedLane {
+    /// The bit of the first sample.
+    pub const COVERAGE_SHIFT: u32 = TileLayout::PIXELS.ilog2();
+    /// The lowest bit of the primitive's number.
+    pub const PRIMITIVE_SHIFT: u32 = Self::COVERAGE_SHIFT + super::MAX_SAMPLES as u32;
 }
 
 /// Vulkan's standard sample locations, in sixteenths of a pixel from its top left corner.
@@ -180,8 +201,9 @@ pub fn sample_positions(samples: u32) -> &'static [[u8; 2]] {
 
 /// The memory layout of a tile's attachments while it is drawn, as a structure of arrays.
 ///
-/// A *sheet* holds one 32-bit word for each pixel of the tile, ordered so that a stamp's pixels are consecutive and in
-/// lane order. Each sample has a sheet for each word of each attachment's texel.
+/// A *sheet* holds one 32-bit word for each pixel of the tile. Each sample has a sheet for each word of each
+/// attachment's texel. A sheet is rows of *cells* of 4×4 pixels, and within a cell the pixels are in Z order. So any
+/// aligned run of 4, 8, 16, 32 or 64 words is a rectangle: a quad, 4×2 pixels, a cell, 8×4 pixels, or a *span* of 16×4.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TileLayout {
     /// The first sheet of each colour attachment, then of depth and of stencil.
@@ -193,8 +215,14 @@ pub struct TileLayout {
 impl TileLayout {
     /// The width and height of a tile.
     pub const EXTENT: u32 = 64;
+    /// The pixels of a tile.
+    pub const PIXELS: u32 = Self::EXTENT * Self::EXTENT;
+    /// The pixels of a cell.
+    pub const CELL_PIXELS: u32 = 16;
+    /// The pixels of a span.
+    pub const SPAN_PIXELS: u32 = 64;
     /// The stride between sheets, in words. The extra cache line keeps a stamp's words in different cache sets.
-    pub const SHEET_WORDS: u32 = Self::EXTENT * Self::EXTENT + 16;
+    pub const SHEET_WORDS: u32 = Self::PIXELS + Self::CELL_PIXELS;
     /// The index of the depth attachment, after the colour attachments.
     pub const DEPTH: usize = MAX_COLOR_ATTACHMENTS;
     /// The index of the stencil attachment.
@@ -226,7 +254,12 @@ impl TileLayout {
     /// The index of a pixel's word within a sheet.
     #[inline]
     pub const fn pixel(x: u32, y: u32) -> u32 {
-        let stamp = y / 8 * (Self::EXTENT / Stamp::WIDTH) + x / Stamp::WIDTH;
-        stamp * MAX_LANES as u32 + ((y & 6) << 2 | (x & 2 | y & 1) << 1 | x & 1)
+        (y & 0x3c) << 6 | (x & 0x3c) << 2 | (y & 2) << 2 | (x & 2 | y & 1) << 1 | x & 1
+    }
+
+    /// The column and the row of the pixel that has this index in a sheet.
+    #[inline]
+    pub const fn pixel_at(index: u32) -> [u32; 2] {
+        [index & 1 | index >> 1 & 2 | index >> 2 & 0x3c, index >> 1 & 1 | index >> 2 & 2 | index >> 6 & 0x3c]
     }
 }

@@ -1,7 +1,7 @@
 //! Generates the depth bounds, stencil and depth tests of a fragment kernel.
 
-use super::fragment::StampPixels;
 use super::stage::argument;
+use super::work_list::WavePixels;
 use super::{Formats, FragmentArguments, OutputState, StencilFace, StencilOp, TileLayout};
 use crate::image::{Codec, CompareOp, Format};
 use crate::ir::{Expr, Type};
@@ -10,7 +10,7 @@ use std::mem::offset_of;
 const STENCIL_MAX: u32 = 0xff;
 
 /// The tests that are on and have an attachment.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct DepthStencilTests {
     depth: Option<(Format, CompareOp)>,
     bounds: Option<Format>,
@@ -29,11 +29,28 @@ impl DepthStencilTests {
         }
     }
 
-    /// Two masks, numbered as in [`TileLayout`]: the attachments that the tests read, and those that they write.
-    pub fn attachments(&self) -> [u32; 2] {
-        let stencil = u32::from(self.stencil.is_some()) << TileLayout::STENCIL;
-        [self.depth.is_some() || self.bounds.is_some(), self.writes_depth]
-            .map(|depth| u32::from(depth) << TileLayout::DEPTH | stencil)
+    /// A bit for each attachment that the tests read, numbered as in [`TileLayout`].
+    pub fn read(&self) -> u32 {
+        u32::from(self.depth.is_some() || self.bounds.is_some()) << TileLayout::DEPTH | self.written()
+    }
+
+    /// The same for those that they may write.
+    pub fn written(&self) -> u32 {
+        u32::from(self.writes_depth) << TileLayout::DEPTH | u32::from(self.has_stencil()) << TileLayout::STENCIL
+    }
+
+    pub fn has_stencil(&self) -> bool {
+        self.stencil.is_some()
+    }
+
+    pub fn is_only_depth(&self) -> bool {
+        self.depth.is_some() && self.bounds.is_none() && self.stencil.is_none()
+    }
+
+    /// Whether a sample that fails the depth test has no effect, and would still fail after any of this draw's writes.
+    pub fn depth_failure_is_final(&self) -> bool {
+        self.failure_keeps_stencil()
+            && self.depth.is_some_and(|(_, compare)| compare != CompareOp::NotEqual || !self.writes_depth)
     }
 
     /// Whether a failing sample leaves the stencil attachment unchanged. If so, it can be rejected before the shader
@@ -46,19 +63,20 @@ impl DepthStencilTests {
     /// updated.
     pub fn apply<'c>(
         &self,
-        pixels: StampPixels<'c>,
+        pixels: WavePixels,
         covered: Expr<'c>,
         depth: Expr<'c>,
         is_front: Expr<'c>,
         commits: bool,
     ) -> Expr<'c> {
         let code = covered.code;
-        let stored = || pixels.read(TileLayout::DEPTH, 0);
+        let has_depth = self.read() >> TileLayout::DEPTH & 1 != 0;
+        let stored = if has_depth { pixels.read(code, TileLayout::DEPTH, 1)[0] } else { code.literal(0) };
         // Depths are compared in the attachment's format, so a bound is rounded just as the stored depth was.
         let encode = |format, depth| Codec::of(code, format).encode([depth; 4])[0];
         let test = |format: Format, compare, encoded: Expr<'c>| match format {
-            Format::D32_SFLOAT => passes(compare, encoded.bitcast(Type::F32), stored().bitcast(Type::F32)),
-            _ => passes(compare, encoded, stored() & ((1u32 << format.info().channels[0].bits) - 1)),
+            Format::D32_SFLOAT => passes(compare, encoded.bitcast(Type::F32), stored.bitcast(Type::F32)),
+            _ => passes(compare, encoded, stored & ((1u32 << format.info().channels[0].bits) - 1)),
         };
         let mut covered = covered;
         if let Some(format) = self.bounds {
@@ -72,11 +90,10 @@ impl DepthStencilTests {
             Some(((format, compare), encoded)) => test(format, compare, encoded),
             None => code.literal(true),
         };
-        let before = encoded.filter(|_| commits && self.writes_depth).map(|encoded| (encoded, stored()));
 
         let mut passed = covered & depth_passes;
         if let Some([front, back]) = self.stencil {
-            let old = pixels.read(TileLayout::STENCIL, 0);
+            let old = pixels.read(code, TileLayout::STENCIL, 1)[0];
             let test = |face: StencilFace, side: usize| {
                 let field = offset_of!(FragmentArguments, stencil) + 12 * side;
                 let [reference, compared, written] =
@@ -89,12 +106,12 @@ impl DepthStencilTests {
             };
             let [stencil_passes, new] = is_front.branch(|| test(front, 0), || test(back, 1));
             if commits {
-                pixels.write(TileLayout::STENCIL, 0, covered.select(new, old));
+                pixels.write(TileLayout::STENCIL, &[new], covered);
             }
             passed = passed & stencil_passes;
         }
-        if let Some((new, old)) = before {
-            pixels.write(TileLayout::DEPTH, 0, passed.select(new, old));
+        if let Some(new) = encoded.filter(|_| commits && self.writes_depth) {
+            pixels.write(TileLayout::DEPTH, &[new], passed);
         }
         passed
     }

@@ -1,10 +1,11 @@
 //! Generates the code that gives a fragment shader its inputs: interpolated attributes and built-ins.
 //!
-//! An attribute is interpolated straight from the three shaded vertices, with barycentric weights that are relative to
-//! the unclipped primitive. So attributes need no plane equations at set-up, and clipping makes no new vertices.
+//! An attribute is interpolated from its values at the three shaded vertices, with barycentric weights that are relative
+//! to the unclipped primitive. So attributes need no plane equations at set-up, and clipping makes no new vertices.
 
 use super::stage::{BufferElement, argument};
-use super::{FragmentArguments, KernelBuffer, Linkage, PrimitiveSetup, sample_positions};
+use super::work_list::{FragmentWave, WaveKind};
+use super::{FragmentArguments, InputLayout, KernelBuffer, Linkage, PrimitiveSetup, sample_positions};
 use crate::ir::{Expr, ExprBuilder, Interpolation, Op, Port, Slot, Type, Value};
 use std::mem::offset_of;
 
@@ -16,7 +17,7 @@ const fn gradient(first: usize, stride: usize) -> GradientOffsets {
 }
 
 const fn nth_gradient(number: usize) -> GradientOffsets {
-    gradient(offset_of!(PrimitiveSetup, gradients) + 4 * number, size_of::<[f32; 4]>())
+    gradient(offset_of!(PrimitiveSetup, planes.gradients) + 4 * number, size_of::<[f32; 4]>())
 }
 
 const DEPTH: GradientOffsets = nth_gradient(0);
@@ -24,21 +25,56 @@ const INVERSE_W: GradientOffsets = nth_gradient(1);
 const WEIGHTS: [GradientOffsets; 2] = [nth_gradient(2), nth_gradient(3)];
 const LINE_DISTANCE: GradientOffsets = gradient(offset_of!(PrimitiveSetup, line_distance), 4);
 
-/// The fragments of one stamp, one for each lane: their positions, coverage and primitive.
+/// What interpolation depends on, apart from the wave.
 #[derive(Clone, Copy)]
-pub(super) struct StampFragments<'a> {
+pub(super) struct Interpolator<'a> {
     pub linkage: &'a Linkage,
+    pub inputs: &'a InputLayout,
     pub samples: u32,
     pub has_depth_bias: bool,
-    pub primitive: BufferElement,
-    /// The pixel's column and row.
-    pub pixel: [Value; 2],
+}
+
+/// The fragments of one wave, one for each lane: their positions, coverage and primitives.
+#[derive(Clone, Copy)]
+pub(super) struct Fragments<'a> {
+    interpolator: Interpolator<'a>,
+    primitive: BufferElement,
+    /// The pixel's column and row in the tile, as floats.
+    pixel: [Value; 2],
     /// The vector from the primitive's origin to the pixel's centre.
-    pub centre: [Value; 2],
+    centre: [Value; 2],
     /// The sample that is shaded, if the kernel runs per sample.
-    pub sample: Option<Value>,
+    sample: Option<Value>,
     /// A bit for each sample that is covered.
-    pub coverage: Value,
+    coverage: Value,
+}
+
+impl<'a> Interpolator<'a> {
+    pub fn fragments(self, code: &ExprBuilder, wave: FragmentWave, kind: WaveKind) -> Fragments<'a> {
+        let bytes = 4 * self.inputs.stride();
+        let primitive = BufferElement::new(KernelBuffer::Primitives, wave.primitive(code, kind) * bytes as u32, bytes);
+        let (pixel, sample) = (wave.position(code, kind), wave.shaded_sample(code));
+        let origin =
+            |axis: usize| primitive.field(code, Type::F32, offset_of!(PrimitiveSetup, planes.origin) + 4 * axis);
+        let coverage = (0..).zip(wave.covered(code, kind)).fold(code.literal(0), |bits, (number, is_covered)| {
+            bits | is_covered.select(code.literal(1) << sample.unwrap_or(code.literal(number)), 0)
+        });
+        Fragments {
+            interpolator: self,
+            primitive,
+            pixel: pixel.map(|at| at.value),
+            centre: [0, 1].map(|axis| (pixel[axis] - origin(axis)).value),
+            sample: sample.map(|sample| sample.value),
+            coverage: coverage.value,
+        }
+    }
+}
+
+/// Whether an input can differ between the lanes of a packed wave.
+pub(super) fn is_per_lane(slot: Slot, interpolation: Interpolation) -> bool {
+    use Port::*;
+    interpolation != Interpolation::Flat
+        || matches!(slot.port, FragCoord | PointCoord | PrimitiveId | SampleMask | CentroidOffset)
 }
 
 /// The offset of a sample from its pixel's centre, in pixels.
@@ -51,14 +87,14 @@ pub(super) fn sample_offset(samples: u32, sample: Expr<'_>) -> [Expr<'_>; 2] {
     })
 }
 
-impl StampFragments<'_> {
+impl Fragments<'_> {
     pub fn field<'c>(&self, code: &'c ExprBuilder, ty: Type, field: usize) -> Expr<'c> {
         self.primitive.field(code, ty, field)
     }
 
     /// The offset from the pixel's centre at which the shader runs: the sample's with sample shading, else none.
     fn shading_offset<'c>(&self, code: &'c ExprBuilder) -> Option<[Expr<'c>; 2]> {
-        self.sample.map(|sample| sample_offset(self.samples, code.wrap(sample)))
+        self.sample.map(|sample| sample_offset(self.interpolator.samples, code.wrap(sample)))
     }
 
     /// The position, relative to the primitive's origin, of the point at `offset` from the pixel's centre.
@@ -77,8 +113,8 @@ impl StampFragments<'_> {
     /// The depth at an offset from the pixel's centre.
     pub fn depth<'c>(&self, code: &'c ExprBuilder, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let depth = self.gradient(code, DEPTH, offset);
-        let bias = || self.field(code, Type::F32, offset_of!(PrimitiveSetup, depth_bias));
-        self.clamp_depth(if self.has_depth_bias { depth + bias() } else { depth })
+        let bias = || self.field(code, Type::F32, offset_of!(PrimitiveSetup, planes.depth_bias));
+        self.clamp_depth(if self.interpolator.has_depth_bias { depth + bias() } else { depth })
     }
 
     fn point_coord<'c>(&self, code: &'c ExprBuilder, axis: usize, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
@@ -100,12 +136,6 @@ impl StampFragments<'_> {
         depth.clamp(min, max)
     }
 
-    /// Loads a word of the shaded vertex whose offset is in the primitive's field at `vertex_field`.
-    fn vertex_word<'c>(&self, code: &'c ExprBuilder, ty: Type, vertex_field: usize, word: usize) -> Expr<'c> {
-        let offset = self.field(code, Type::I32, vertex_field);
-        BufferElement::new(KernelBuffer::Vertices, offset, 4 * self.linkage.words()).field(code, ty, 4 * word)
-    }
-
     /// The barycentric weights of the second and the third vertex.
     fn weights<'c>(
         &self,
@@ -113,14 +143,11 @@ impl StampFragments<'_> {
         interpolation: Interpolation,
         offset: Option<[Expr<'c>; 2]>,
     ) -> [Expr<'c>; 2] {
-        const W: usize = 3;
         [0, 1].map(|at| {
             let over_w = self.gradient(code, WEIGHTS[at], offset);
             over_w
                 * match interpolation {
-                    Interpolation::Linear => {
-                        self.vertex_word(code, Type::F32, offset_of!(PrimitiveSetup, vertices) + 4 * (at + 1), W)
-                    }
+                    Interpolation::Linear => self.field(code, Type::F32, offset_of!(PrimitiveSetup, w) + 4 * at),
                     _ => self.gradient(code, INVERSE_W, offset).recip(),
                 }
         })
@@ -129,14 +156,17 @@ impl StampFragments<'_> {
     /// Interpolates the input that the immediate `imm` names, or takes it from the provoking vertex if it is flat.
     fn interpolate<'c>(&self, code: &'c ExprBuilder, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let (slot, interpolation) = Slot::decode(imm);
-        let Some(word) = self.linkage.word_of(slot) else { return code.literal(0) };
+        let Some(word) = self.interpolator.linkage.word_of(slot) else { return code.literal(0) };
+        let InputLayout { interpolated, flat, .. } = self.interpolator.inputs;
+        let input = |ty, row: usize, at: usize| {
+            self.field(code, ty, size_of::<PrimitiveSetup>() + 4 * (row * interpolated.len() + at))
+        };
         if interpolation == Interpolation::Flat {
-            return self.vertex_word(code, Type::I32, offset_of!(PrimitiveSetup, provoking), word);
+            return input(Type::I32, 3, flat.iter().position(|&it| it == word).expect("the layout has every input"));
         }
-        let [first, second, third] =
-            [0, 4, 8].map(|at| self.vertex_word(code, Type::F32, offset_of!(PrimitiveSetup, vertices) + at, word));
-        let [to_second, to_third] = self.weights(code, interpolation, offset);
-        to_third.mul_add(third - first, to_second.mul_add(second - first, first))
+        let [first, to_second, to_third] = [0, 1, 2].map(|row| input(Type::F32, row, word - interpolated.start));
+        let [second_weight, third_weight] = self.weights(code, interpolation, offset);
+        third_weight.mul_add(to_third, second_weight.mul_add(to_second, first))
     }
 
     /// The offset for centroid interpolation: the centre of a fully covered or uncovered pixel, else its first covered
@@ -144,15 +174,19 @@ impl StampFragments<'_> {
     fn centroid_offset<'c>(&self, code: &'c ExprBuilder) -> [Expr<'c>; 2] {
         self.shading_offset(code).unwrap_or_else(|| {
             let coverage = code.wrap(self.coverage);
-            let is_partial = coverage.ne(0) & coverage.ne((1u32 << self.samples) - 1) & (self.samples > 1);
-            sample_offset(self.samples, coverage.unary(Op::Ctz, Type::I32)).map(|offset| is_partial.select(offset, 0.0))
+            let is_partial =
+                coverage.ne(0) & coverage.ne((1u32 << self.interpolator.samples) - 1) & (self.interpolator.samples > 1);
+            sample_offset(self.interpolator.samples, coverage.unary(Op::Ctz, Type::I32))
+                .map(|offset| is_partial.select(offset, 0.0))
         })
     }
 
     /// Generates the value of an `input`, `interpolate` or `sample_offset` instruction. The caller casts its bits.
     pub fn read<'c>(&self, code: &'c ExprBuilder, op: Op, imm: u64, args: &[Value]) -> Expr<'c> {
         match op {
-            Op::SampleOffset => return sample_offset(self.samples, code.wrap(args[0]))[usize::from(imm != 0)],
+            Op::SampleOffset => {
+                return sample_offset(self.interpolator.samples, code.wrap(args[0]))[usize::from(imm != 0)];
+            }
             Op::Interpolate => return self.interpolate(code, imm, Some([0, 1].map(|axis| code.wrap(args[axis])))),
             _ => {}
         }
@@ -160,12 +194,15 @@ impl StampFragments<'_> {
         let axis = usize::from(index & 1);
         let in_pixel = || offset.map_or(code.literal(0.5), |offset| offset[axis] + 0.5);
         match (port, index) {
-            (Port::FragCoord, 0 | 1) => code.wrap(self.pixel[axis]).to_float() + in_pixel(),
+            (Port::FragCoord, 0 | 1) => {
+                let tile = argument(code, Type::F32, offset_of!(FragmentArguments, tile_origin) + 4 * axis);
+                code.wrap(self.pixel[axis]) + (tile + in_pixel())
+            }
             (Port::FragCoord, 2) => self.depth(code, offset),
             (Port::FragCoord, _) => self.gradient(code, INVERSE_W, offset),
             (Port::PointCoord, _) => self.point_coord(code, axis, offset),
             (Port::FrontFacing, _) => self.field(code, Type::I32, offset_of!(PrimitiveSetup, is_front)),
-            (Port::PrimitiveId, _) => self.field(code, Type::I32, offset_of!(PrimitiveSetup, id)),
+            (Port::PrimitiveId, _) => self.field(code, Type::I32, offset_of!(PrimitiveSetup, planes.id)),
             (Port::ViewIndex, _) => argument(code, Type::I32, offset_of!(FragmentArguments, view_index)),
             (Port::AttachmentLayer, _) => argument(code, Type::I32, offset_of!(FragmentArguments, layer)),
             (Port::SampleId, _) => self.sample.map_or(code.literal(0), |sample| code.wrap(sample)),

@@ -1,7 +1,7 @@
 //! Generates *stage kernels*: a graphics stage's shader compiled together with its fixed-function work, as an ordinary
 //! lowered compute shader. So back ends and the interpreter need to know nothing of graphics.
 //!
-//! A stage kernel is one wave that loops over a list of vertices, primitives or [`Stamp`]s of pixels. It finds the
+//! A stage kernel is one wave that loops over a list of vertices, primitives or waves of fragments. It finds the
 //! list, its arguments and its outputs in the buffers that [`KernelBuffer`] names.
 
 mod blend;
@@ -11,18 +11,21 @@ mod fragment;
 mod geometry;
 mod interpolate;
 mod linkage;
+mod plan;
 mod primitive;
 mod resolve;
 mod stage;
 mod state;
 mod tessellation;
 mod vertex;
+mod work_list;
 
 pub use buffers::*;
-pub use fragment::{FragmentKernel, fragment_kernel};
+pub use fragment::fragment_kernel;
 pub use geometry::{GeometryLayout, geometry_kernel};
 pub use linkage::Linkage;
-pub use resolve::resolve_kernel;
+pub use plan::{EarlyDepth, FragmentPlan, InputLayout, Optimizations, Packing};
+pub use resolve::{ResolveArguments, resolve_kernel};
 pub use state::*;
 pub use tessellation::{Tessellation, control_kernel, evaluation_kernel};
 pub use vertex::{may_mix_instances, vertex_kernel};

@@ -13,14 +13,16 @@ use crate::graphics::attachment::Clear;
 use crate::memory::read_words;
 use crate::monitor::FOREVER;
 use crate::pipeline::out_of_memory_cause;
-use crate::query::QueryCounters;
+use crate::query::{Queries, QueryCounters};
 use crate::recording::rays::RayCommand;
 use crate::recording::{BindPoint, Command, Recording, feedback};
 use ash::vk;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi;
-use tachylite_runtime::fallible::TryGrow;
+use tachylite_runtime::fallible::{TryGrow, headroom};
 use tachylite_runtime::raster::{self, Draw, Renderer};
 use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Variants, clock_nanos, trace};
 
@@ -41,6 +43,10 @@ pub struct Executor<'a> {
     /// Whether conditional rendering is active with a predicate that skips commands.
     skips_commands: bool,
     compute_invocations: u64,
+    /// The counter of the active occlusion query.
+    samples_passed: Option<Arc<AtomicU64>>,
+    /// The occlusion queries that have ended, but whose draws may not have.
+    ended_occlusions: Vec<(Arc<Queries>, Range<usize>, Arc<AtomicU64>)>,
 }
 
 /// What must stay alive until a render pass ends. Draws are binned, and may not run before then.
@@ -79,7 +85,7 @@ impl Command {
     fn overlaps_passes(&self) -> bool {
         use Command::*;
         matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_))
-            || matches!(self, Barrier | BarrierExceptGeometry)
+            || matches!(self, Barrier | BarrierExceptGeometry | BeginOcclusion | EndOcclusion(..))
             || matches!(self, Draw(_) | DrawIndirect(_) | DrawIndirectByteCount(_))
     }
 }
@@ -99,6 +105,8 @@ impl<'a> Executor<'a> {
             follows_passes: false,
             skips_commands: false,
             compute_invocations: 0,
+            samples_passed: None,
+            ended_occlusions: Vec::new(),
         }
     }
 
@@ -219,6 +227,8 @@ impl<'a> Executor<'a> {
                     pool.end(queries.clone(), self.counts(*stream));
                     monitor.notify();
                 }
+                Command::BeginOcclusion => self.begin_occlusion()?,
+                Command::EndOcclusion(pool, queries) => self.end_occlusion(pool, queries.clone())?,
                 Command::WriteTimestamp(pool, queries) => {
                     pool.write(queries.clone(), clock_nanos());
                     monitor.notify();
@@ -237,6 +247,29 @@ impl<'a> Executor<'a> {
     /// The running totals that queries subtract, with the transform feedback counters of `stream`.
     fn counts(&self, stream: u32) -> QueryCounters {
         QueryCounters::new(self.renderer.statistics(), self.compute_invocations, stream)
+    }
+
+    fn begin_occlusion(&mut self) -> Result {
+        headroom().map_err(|_| self.out_of_memory("a query"))?;
+        self.samples_passed = Some(Arc::default());
+        self.renderer.count_samples(self.samples_passed.clone());
+        Ok(())
+    }
+
+    fn end_occlusion(&mut self, pool: &Arc<Queries>, queries: Range<usize>) -> Result {
+        self.renderer.count_samples(None);
+        let ended = self.samples_passed.take().map(|counter| (pool.clone(), queries, counter));
+        self.ended_occlusions.try_extend(ended).map_err(|_| self.out_of_memory("a query"))
+    }
+
+    /// Makes the ended occlusion queries available. All that was flushed must have finished.
+    fn publish_occlusions(&mut self) {
+        if self.renderer.is_flushed() && !self.ended_occlusions.is_empty() {
+            for (pool, queries, counter) in self.ended_occlusions.drain(..) {
+                pool.write_samples(queries, counter.load(Relaxed));
+            }
+            self.context.monitor.notify();
+        }
     }
 
     fn lose_device(&self, cause: impl std::fmt::Display) -> vk::Result {
@@ -339,7 +372,7 @@ impl<'a> Executor<'a> {
     #[inline]
     fn finish(&mut self) -> Result {
         let is_idle = self.in_flight.is_empty() && self.pass.is_none() && self.transfers.is_idle();
-        if is_idle { Ok(()) } else { self.wait_for_jobs() }
+        if is_idle && self.ended_occlusions.is_empty() { Ok(()) } else { self.wait_for_jobs() }
     }
 
     fn wait_for_jobs(&mut self) -> Result {
@@ -349,6 +382,7 @@ impl<'a> Executor<'a> {
         self.follows_passes = false;
         outside?;
         passes.map_err(|_| self.out_of_memory("a render pass"))?;
+        self.publish_occlusions();
         self.context.monitor.check()
     }
 

@@ -44,6 +44,7 @@ pub fn begin_stream_query(
     let Some(queries) = query_of_each_view(commands, pool, query) else { return };
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = true;
+        return commands.push(Command::BeginOcclusion);
     }
     commands.barrier();
     commands.push(Command::BeginQuery(pool.0.clone(), queries.start, stream));
@@ -57,6 +58,7 @@ pub fn end_stream_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u
     let Some(queries) = query_of_each_view(commands, pool, query) else { return };
     if pool.0.is_occlusion() {
         commands.drawing.edit().counts_samples = false;
+        return commands.push(Command::EndOcclusion(pool.0.clone(), queries));
     }
     commands.barrier();
     commands.push(Command::EndQuery(pool.0.clone(), queries, stream));

@@ -107,6 +107,9 @@ pub enum Command {
     BeginQuery(Arc<Queries>, usize, u32),
     /// As `BeginQuery`, but for a range: with multiview, a query or a timestamp takes one slot for each view.
     EndQuery(Arc<Queries>, Range<usize>, u32),
+    /// An occlusion query needs no barrier: its result comes when its draws have run.
+    BeginOcclusion,
+    EndOcclusion(Arc<Queries>, Range<usize>),
     WriteTimestamp(Arc<Queries>, Range<usize>),
     CopyQueryResults(Arc<Queries>, Box<Readback>),
     /// A secondary command buffer.

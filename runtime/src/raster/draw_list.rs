@@ -12,6 +12,7 @@ use crate::{Dispatcher, OutOfMemory};
 use rustc_hash::FxHasher;
 use std::hash::Hasher;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use tachylite::abi::{Header, Table};
 use tachylite::graphics::Formats;
@@ -30,6 +31,7 @@ pub(super) struct NewDraw<'a> {
     pub topology: Topology,
     /// Whether transform feedback is active.
     pub is_captured: bool,
+    pub samples_passed: Option<&'a Arc<AtomicU64>>,
 }
 
 /// A draw, with its shaders, state, kernels, descriptor tables and push constants.
@@ -43,6 +45,8 @@ pub(super) struct DrawCall<'a> {
     pub topology: Topology,
     /// Whether transform feedback is active.
     pub is_captured: bool,
+    /// The counter of the active occlusion query.
+    pub samples_passed: Option<&'a AtomicU64>,
     pub label: &'a DebugLabel,
     /// The shaders' header is this one, with its first tables and push constants replaced.
     pub blank_header: &'a Header,
@@ -58,6 +62,7 @@ struct Binding {
     topology: Topology,
     is_captured: bool,
     mixes_instances: bool,
+    samples_passed: Option<Arc<AtomicU64>>,
     label: DebugLabel,
     kernels: OnceLock<Result<CallKernels, OutOfMemory>>,
 }
@@ -117,7 +122,7 @@ impl DrawList {
     /// The index of a draw's binding, which is added unless the table finds it.
     #[inline]
     fn find_binding(&mut self, new: NewDraw, tables: &[Table]) -> Result<u32, OutOfMemory> {
-        let NewDraw { pipeline, state, draw, topology, is_captured } = new;
+        let NewDraw { pipeline, state, draw, topology, is_captured, samples_passed } = new;
         let (mixes_instances, label, mut hasher) =
             (pipeline.mixes_instances(draw), DebugLabel::current(), FxHasher::default());
         hasher.write_usize(Arc::as_ptr(state).addr());
@@ -127,6 +132,7 @@ impl DrawList {
             Arc::ptr_eq(&it.state, state)
                 && Arc::ptr_eq(&it.pipeline, pipeline)
                 && part(&self.tables, &it.tables) == tables
+                && it.samples_passed.as_ref().map(Arc::as_ptr) == samples_passed.map(Arc::as_ptr)
                 && (it.is_captured, it.mixes_instances, &it.label) == (is_captured, mixes_instances, &label)
         };
         if self.bindings.get(usize::from(*known)).is_some_and(is_same) {
@@ -143,6 +149,7 @@ impl DrawList {
             topology,
             is_captured,
             mixes_instances,
+            samples_passed: samples_passed.cloned(),
             label,
             kernels,
         })?;
@@ -205,7 +212,7 @@ impl DrawList {
     #[inline]
     pub fn get(&self, index: usize) -> DrawCall<'_> {
         let StoredDraw { binding, push_constants, draw } = &self.draws[index];
-        let Binding { pipeline, state, tables, topology, is_captured, label, kernels, .. } =
+        let Binding { pipeline, state, tables, topology, is_captured, samples_passed, label, kernels, .. } =
             &self.bindings[*binding as usize];
         DrawCall {
             pipeline,
@@ -214,6 +221,7 @@ impl DrawList {
             kernels: kernels.get().and_then(|found| found.as_ref().ok()).expect("the draw has been resolved"),
             topology: *topology,
             is_captured: *is_captured,
+            samples_passed: samples_passed.as_deref(),
             label,
             blank_header: &self.common().0,
             tables: part(&self.tables, tables),

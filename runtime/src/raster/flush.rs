@@ -8,17 +8,17 @@ use super::geometry::task::GeometryInput;
 use super::geometry::tessellation::Patches;
 use super::scene::{ClearRect, GeometryContext, Scene, SceneStep};
 use super::tiles::resolve::Resolves;
-use super::tiles::shading::TileRasterizer;
-use super::tiles::tile::Tile;
+use super::tiles::shading::{TileDraw, TileRenderer};
 use super::workspace::{Pools, Workspace};
 use super::{RenderTarget, Statistics};
 use crate::OutOfMemory;
 use crate::fallible::{TryGrow, headroom};
 use crate::shader::program::Frame;
-use crate::simd::vectorized;
+use crate::simd::vectorized_wide;
 use crate::tasks::graph::{Plan, TaskGraph};
 use crate::tasks::job::{JobId, Tasks};
 use crate::tasks::serial_queues::{QueueServer, SerialQueues};
+use fearless_simd::Level;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -85,6 +85,8 @@ pub(super) struct Flush {
     pub target: RenderTarget,
     pub header: Header,
     pub pools: Arc<Pools>,
+    /// The instruction set for vector code.
+    pub level: Level,
     /// If the scene ends the render pass: its resolves, and a bit for each attachment that need not be stored.
     pub resolves: Resolves,
     pub discarded: u32,
@@ -259,7 +261,13 @@ impl Round {
                         // SAFETY: the caller guarantees that the call's tables are valid.
                         let (call, first_entry) = (&unsafe { scene.calls.resolve(task.call) }?, bins.entries.len());
                         tasks.note_draw(call.pipeline.name(), call.label);
-                        let context = GeometryContext { call, target, view: task.view, step: step as u32 };
+                        let context = GeometryContext {
+                            call,
+                            target,
+                            level: self.flush.level,
+                            view: task.view,
+                            step: step as u32,
+                        };
                         let input = match call.pipeline.tessellation().and(patches) {
                             Some(patches) => GeometryInput::Slices(&scene.slices[task.parts.clone()], patches),
                             None => GeometryInput::Runs(&scene.runs[task.parts.clone()]),
@@ -354,14 +362,14 @@ impl Round {
     /// The target, and the memory that the calls name, must be valid.
     unsafe fn run_tiles(&self, frame: &mut Frame, tasks: &mut TileTasks) -> Result<(), OutOfMemory> {
         let Some(TileList { bins, rows, tiles }) = self.tiles.get() else { return Ok(()) };
-        let Flush { scene, target, header, pools, resolves, discarded } = &*self.flush;
+        let Flush { scene, target, header, pools, level, resolves, discarded } = &*self.flush;
         let discarded = if self.end.load(Relaxed) == scene.steps.len() { *discarded } else { 0 };
-        pools.with_workspace(|Workspace { tile, stamps, statistics, .. }| {
-            let (mut tile, mut primitives) = (Tile::new(target, tile)?, Vec::new());
+        pools.with_workspace(|Workspace { tiles: scratch, statistics, .. }| {
+            let mut tile = TileRenderer::new(target, scratch, frame, statistics, *level)?;
             let mut work: Vec<(&Segment, &Bins, Range<usize>)> = Vec::new();
             while let Some(index) = tasks.claim_in(self) {
                 let (parts, column) = (&rows[tiles[index].0.clone()], tiles[index].1);
-                tile.move_to(parts[0].row.tile(column), parts[0].row.layer());
+                tile.begin(parts[0].row.tile(column), parts[0].row.layer());
                 for part in parts.iter().filter(|part| part.columns.contains(column)) {
                     let (bins, touches) = (&bins[part.bins], |segment: &&Segment| segment.columns.contains(column));
                     work.try_extend(
@@ -369,11 +377,11 @@ impl Round {
                     )?;
                 }
                 work.sort_unstable_by_key(|(segment, ..)| segment.step);
-                primitives.clear();
-                vectorized!(simd => {
+                let primitives = &mut tile.primitives;
+                vectorized_wide!(level, simd => {
                     for (segment, bins, own) in &mut work {
                         let first = primitives.len();
-                        bins.select(simd, &segment.entries, column, &mut primitives)?;
+                        bins.select(simd, &segment.entries, column, primitives)?;
                         *own = first..primitives.len();
                     }
                     Ok::<_, OutOfMemory>(())
@@ -387,24 +395,22 @@ impl Round {
                             continue;
                         }
                         SceneStep::Clear(clear) => {
-                            tile.clear(clear.attachment, clear.words, clear.rect);
+                            // SAFETY: the caller guarantees that the target is valid.
+                            unsafe { tile.clear(clear) }?;
                             continue;
                         }
                     };
-                    let call = &scene.calls.get(task.call);
-                    let Some(kernel) = call.kernels.fragment.as_ref().filter(|_| !own.is_empty()) else { continue };
+                    if own.is_empty() {
+                        continue;
+                    }
+                    let call = scene.calls.get(task.call);
+                    let Some(kernel) = &call.kernels.fragment else { continue };
                     tasks.tasks.note_draw(call.pipeline.name(), call.label);
-                    let context = GeometryContext { call, target, view: task.view, step: segment.step };
                     // SAFETY: the caller guarantees that the call's memory is valid.
-                    unsafe {
-                        TileRasterizer { context, kernel, bins, tile: &mut tile, stamps, frame, statistics }
-                            .draw(&primitives, own)
-                    }?;
+                    unsafe { tile.draw(&TileDraw { call, task, kernel, bins }, own) }?;
                 }
-                tile.store(discarded);
-                if is_resolved {
-                    resolves.run(&mut tile, frame, header)?;
-                }
+                // SAFETY: as above.
+                unsafe { tile.end(discarded, is_resolved.then_some((resolves, header))) }?;
             }
             Ok(())
         })

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tachylite::PreparedShader;
 use tachylite::graphics::{
-    Attribute, Formats, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, control_kernel,
+    Attribute, Formats, FragmentPlan, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, control_kernel,
     evaluation_kernel, fragment_kernel, geometry_kernel, may_mix_instances, vertex_kernel,
 };
 use tachylite::image::StaticState;
@@ -97,11 +97,7 @@ pub(super) struct VertexWords {
 
 pub(super) struct FragmentProgram {
     pub program: Program,
-    pub has_shader: bool,
-    pub per_sample: bool,
-    /// A bit for each attachment that the kernel reads or writes, and for each that it may write.
-    pub uses: u32,
-    pub writes: u32,
+    pub plan: FragmentPlan,
 }
 
 impl<State: Clone + PartialEq> VertexStage<State> {
@@ -357,14 +353,11 @@ impl LinkedShaders {
             RasterState { smooth_lines: state.line_mode == LineMode::Smooth, depth_bias: state.depth_bias.is_some() };
         let key = (state.output, *formats, raster);
         let compile = |images: &[StaticState]| {
-            let (program, (per_sample, uses, writes)) =
-                self.compiler.program_with_facts((ir::Stage::Fragment, key, images), || {
-                    let shader = self.fragment.as_ref().map(|prepared| prepared.variant(images));
-                    let target = self.compiler.options().target;
-                    let kernel = fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2, target);
-                    (kernel.shader, (kernel.per_sample, kernel.uses, kernel.writes))
-                })?;
-            Ok(Arc::new(FragmentProgram { program, has_shader: self.fragment.is_some(), per_sample, uses, writes }))
+            let (program, plan) = self.compiler.program_with_facts((ir::Stage::Fragment, key, images), || {
+                let shader = self.fragment.as_ref().map(|prepared| prepared.variant(images));
+                fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2, self.compiler.options())
+            })?;
+            Ok(Arc::new(FragmentProgram { program, plan }))
         };
         let images = self.fragment.as_ref().map(|prepared| addresses.static_state(prepared)).unwrap_or_default();
         self.fragment_kernels.get(&key, &images, compile).cloned()

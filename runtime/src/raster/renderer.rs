@@ -12,9 +12,11 @@ use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, Rend
 use crate::fallible::{TryGrow, headroom};
 use crate::tasks::graph::Plan;
 use crate::{Compiler, Dispatcher, OutOfMemory};
+use fearless_simd::Level;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use tachylite::graphics::Formats;
 use tachylite::image::{ColorEncoder, Format};
 
@@ -30,9 +32,14 @@ pub struct Renderer {
     patches: Patches,
     /// `Some` while transform feedback is active.
     feedback: Option<FeedbackBuffers>,
+    /// `Some` while an occlusion query is active.
+    samples_passed: Option<Arc<AtomicU64>>,
+    /// The memory that the attachments have in the render area.
+    attachment_bytes: u64,
     pools: Arc<Pools>,
     order: SceneOrder,
     statistics: Statistics,
+    level: Level,
     resolver: TileResolver,
     encoders: FxHashMap<Format, ColorEncoder>,
 }
@@ -47,9 +54,12 @@ impl Renderer {
             batch: PatchBatch::default(),
             patches: Patches::default(),
             feedback: None,
+            samples_passed: None,
+            attachment_bytes: 0,
             pools: Arc::default(),
             order: SceneOrder::new(),
             statistics: Statistics::default(),
+            level: compiler.backend().simd_level(),
             resolver: TileResolver::new(compiler),
             encoders: FxHashMap::default(),
         }
@@ -64,6 +74,7 @@ impl Renderer {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
         self.order.begin_pass();
+        self.attachment_bytes = target.bytes();
         (self.formats, self.target, self.feedback) = (target.formats(), target, None);
     }
 
@@ -121,7 +132,8 @@ impl Renderer {
         else {
             return Ok(());
         };
-        let new = NewDraw { pipeline, state, draw: &draw, topology, is_captured: self.feedback.is_some() };
+        let (is_captured, counter) = (self.feedback.is_some(), self.samples_passed.clone());
+        let new = NewDraw { pipeline, state, draw: &draw, topology, is_captured, samples_passed: counter.as_ref() };
         self.scene.calls.push(new, dispatcher, &self.formats)?;
         let primitives = state.topology.primitives(draw.count);
         // SAFETY: the caller guarantees that the index buffer is valid.
@@ -133,7 +145,7 @@ impl Renderer {
                 self.add_strips(dispatcher, new)?;
             }
         }
-        if self.scene.is_full() { self.flush(dispatcher) } else { Ok(()) }
+        if self.scene.is_full(self.attachment_bytes) { self.flush(dispatcher) } else { Ok(()) }
     }
 
     /// Adds a draw whose instances are each one strip of `primitives`, and fit in a task.
@@ -150,7 +162,7 @@ impl Renderer {
             self.statistics.primitives += u64::from(primitives) * u64::from(total);
             let mut first = 0;
             while first < total && primitives != 0 && !dispatcher.cancellation().is_cancelled() {
-                if self.scene.is_full() {
+                if self.scene.is_full(self.attachment_bytes) {
                     self.flush_within_call(dispatcher, new)?;
                 }
                 let end = if total == 1 { 1 } else { total.min(first.saturating_add(TASK_PRIMITIVES / primitives)) };
@@ -197,7 +209,7 @@ impl Renderer {
                             self.run_batch(dispatcher, new)?;
                         }
                     } else {
-                        if self.scene.is_full() {
+                        if self.scene.is_full(self.attachment_bytes) {
                             self.flush_within_call(dispatcher, new)?;
                         }
                         self.scene.add_run(pipeline, view, run)?;
@@ -266,7 +278,7 @@ impl Renderer {
             for _ in 0..self.batch.tasks[task].patches {
                 let count = self.patches.patches[patch as usize].primitives;
                 for first in (0..count).step_by(max_slice as usize) {
-                    if self.scene.is_full() {
+                    if self.scene.is_full(self.attachment_bytes) {
                         self.flush_within_call(dispatcher, new)?;
                     }
                     let primitives = first..count.min(first.saturating_add(max_slice));
@@ -315,11 +327,30 @@ impl Renderer {
         }
         order.wait_for_room(&mut dispatcher.graph).and(headroom()).inspect_err(|_| scene.clear())?;
         let (target, header) = (target.clone(), *dispatcher.header());
-        let flush = Flush { scene: std::mem::take(scene), target, header, pools: pools.clone(), resolves, discarded };
+        let flush = Flush {
+            scene: std::mem::take(scene),
+            target,
+            header,
+            pools: pools.clone(),
+            level: self.level,
+            resolves,
+            discarded,
+        };
         // SAFETY: the callers of `begin`, `draw` and `begin_feedback` keep the memory valid.
         unsafe { flush.start(&mut dispatcher.graph, order, patches, feedback.as_mut(), statistics) }?;
         *scene = pools.scenes.take().unwrap_or_default();
         Ok(())
+    }
+
+    /// Sets the counter to which the draws that follow add the samples that pass, if their state counts them. It is
+    /// complete once they have been flushed and [`Self::finish`] has returned.
+    pub fn count_samples(&mut self, counter: Option<Arc<AtomicU64>>) {
+        self.samples_passed = counter;
+    }
+
+    /// Whether every draw so far has been flushed.
+    pub fn is_flushed(&self) -> bool {
+        self.scene.steps.is_empty()
     }
 
     /// Starts to capture the draws that follow.

@@ -7,10 +7,17 @@ use super::state::TASK_PRIMITIVES;
 use super::{LinkedShaders, Rect, RenderTarget};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
+use fearless_simd::Level;
 use std::ops::Range;
 
 /// A scene is flushed at this many primitives, few enough that their vertices are still cached for the tiles.
 const MAX_PRIMITIVES: u32 = 1 << 16;
+/// But every scene loads and stores the tiles that it touches. So one with large attachments goes on until its bins
+/// would take about this many times their memory, up to a limit.
+const BINS_PER_ATTACHMENT_BYTE: u64 = 2;
+const MAX_BIN_BYTES: u64 = 1 << 28;
+/// About what the bins hold for a primitive, apart from a vertex.
+const PRIMITIVE_BYTES: u64 = 128;
 const MAX_STEPS: usize = 1 << 12;
 
 /// Consecutive primitives of one strip, in one instance or in several. Without primitive restart, the whole draw is one
@@ -52,6 +59,8 @@ pub(super) struct GeometryTask {
 pub(super) struct GeometryContext<'a> {
     pub call: &'a DrawCall<'a>,
     pub target: &'a RenderTarget,
+    /// The instruction set for vector code.
+    pub level: Level,
     pub view: u32,
     /// The task's index among the scene's steps.
     pub step: u32,
@@ -79,6 +88,8 @@ pub(super) struct Scene {
     /// In the order of the commands.
     pub steps: Vec<SceneStep>,
     pub primitives: u32,
+    /// An estimate of the memory that its bins will take.
+    bin_bytes: u64,
     /// An estimate of the tasks' work, in which a full task counts as [`TASK_PRIMITIVES`].
     pub load: u32,
     /// Whether any task has a tessellation or geometry shader.
@@ -86,9 +97,11 @@ pub(super) struct Scene {
 }
 
 impl Scene {
-    pub fn is_full(&self) -> bool {
+    pub fn is_full(&self, attachment_bytes: u64) -> bool {
+        let max_bytes = if self.amplifies { 0 } else { attachment_bytes.saturating_mul(BINS_PER_ATTACHMENT_BYTE) };
+        let is_large = self.primitives >= MAX_PRIMITIVES && self.bin_bytes >= max_bytes.min(MAX_BIN_BYTES);
         // A call with no whole primitive, or whose patches are all discarded, adds no step.
-        self.primitives >= MAX_PRIMITIVES || self.steps.len().max(self.calls.len()) >= MAX_STEPS
+        is_large || self.steps.len().max(self.calls.len()) >= MAX_STEPS
     }
 
     /// Adds a run of the last call, whose shaders are `pipeline`.
@@ -109,6 +122,7 @@ impl Scene {
         let (call, max) = (self.calls.len() - 1, pipeline.task_primitives);
         self.amplifies |= pipeline.amplifies();
         self.primitives += count;
+        self.bin_bytes += u64::from(count) * (PRIMITIVE_BYTES + 4 * pipeline.words.count as u64);
         self.load += if max == TASK_PRIMITIVES { count } else { count * (TASK_PRIMITIVES / max) };
         match self.steps.last_mut() {
             Some(SceneStep::Geometry(task))
@@ -132,6 +146,6 @@ impl Scene {
         self.runs.clear();
         self.steps.clear();
         self.slices.clear();
-        (self.primitives, self.load, self.amplifies) = (0, 0, false);
+        (self.primitives, self.bin_bytes, self.load, self.amplifies) = (0, 0, 0, false);
     }
 }

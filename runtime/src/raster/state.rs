@@ -27,14 +27,16 @@ pub struct Rect {
 
 impl Rect {
     /// The pixels that are in both.
+    #[inline(always)]
     pub(super) fn intersect(self, other: Self) -> Self {
         Self {
-            min: [0, 1].map(|at| self.min[at].max(other.min[at])),
-            max: [0, 1].map(|at| self.max[at].min(other.max[at])),
+            min: [self.min[0].max(other.min[0]), self.min[1].max(other.min[1])],
+            max: [self.max[0].min(other.max[0]), self.max[1].min(other.max[1])],
         }
     }
 
     /// Whether it has no pixel.
+    #[inline(always)]
     pub(super) fn is_empty(self) -> bool {
         self.min[0] >= self.max[0] || self.min[1] >= self.max[1]
     }
@@ -289,8 +291,6 @@ pub struct Statistics {
     pub clipping_primitives: u64,
     /// Fragment shader invocations.
     pub fragment_invocations: u64,
-    /// Samples that passed all tests, in draws that count them.
-    pub samples_passed: u64,
 }
 
 impl std::ops::AddAssign for Statistics {
@@ -309,6 +309,5 @@ impl std::ops::AddAssign for Statistics {
         self.clipping_invocations += other.clipping_invocations;
         self.clipping_primitives += other.clipping_primitives;
         self.fragment_invocations += other.fragment_invocations;
-        self.samples_passed += other.samples_passed;
     }
 }

@@ -4,9 +4,9 @@ use super::Statistics;
 use super::binning::bins::Bins;
 use super::geometry::task::GeometryScratch;
 use super::scene::Scene;
-use super::tiles::stamps::Stamps;
+use super::tiles::shading::TileScratch;
+use crate::OutOfMemory;
 use crate::fallible::{self, TryGrow};
-use crate::{Memory, OutOfMemory};
 use parking_lot::Mutex;
 
 /// An upper bound on the fixed-size lists that a new workspace allocates.
@@ -16,8 +16,7 @@ const NEW_WORKSPACE_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub(super) struct Workspace {
     pub geometry: GeometryScratch,
-    pub stamps: Stamps,
-    pub tile: Option<Memory>,
+    pub tiles: TileScratch,
     pub statistics: Statistics,
 }
 

@@ -98,6 +98,10 @@ impl Compiler {
         &self.pipeline
     }
 
+    pub(crate) fn backend(&self) -> Backend {
+        self.backend
+    }
+
     /// The options that shaders are to be bound with.
     pub fn options(&self) -> &Options {
         &self.options

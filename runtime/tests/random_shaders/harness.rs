@@ -20,7 +20,7 @@ impl Config {
 
     fn options(self) -> Options {
         let Self { backend, optimize, wave_lanes, force_spills } = self;
-        Options { target: backend.target(), optimize, wave_lanes, force_spills }
+        Options { target: backend.target(), optimize, wave_lanes, force_spills, ..Options::default() }
     }
 }
 

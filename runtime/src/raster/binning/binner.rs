@@ -3,26 +3,37 @@
 
 use super::bins::Bins;
 use super::clip::{
-    Barycentrics, CLIP_PLANES, ClipVolume, GUARD_PLANES, Outcode, ProjectedVertex, SIDES, VERTICES, interpolate,
+    Barycentrics, CLIP_PLANES, ClipVolume, GUARD_PLANES, Outcode, ProjectedVertex, ProjectedVertices, SIDES, VERTICES,
+    interpolate,
 };
-use super::setup::{Corner, Outline, PIXEL, PrimitiveInfo, PrimitiveType, ScreenPrimitive, doubled_area, major_axis};
+use super::cull::{BATCH, CullScratch, Culler};
+use super::setup::{
+    Corner, PIXEL, PrimitiveDetails, PrimitiveInfo, PrimitiveType, ScreenPrimitive, VERTEX_WEIGHTS, doubled_area,
+    major_axis,
+};
+use crate::OutOfMemory;
 use crate::raster::scene::{DrawCall, GeometryContext};
-use crate::raster::{LineMode, MAX_WIDTH, PolygonMode, Rect, SUBPIXEL_BITS};
-use fearless_simd::{i32x4, i64x2, prelude::*};
+use crate::raster::{DrawState, LineMode, MAX_WIDTH, PolygonMode, Rect, RenderTarget};
+use fearless_simd::Simd;
 use smallvec::SmallVec;
 use std::hint::select_unpredictable;
 
 /// The pixels that a primitive may cover: the scissor within the render area and, except for points, the viewport.
-pub(crate) fn allowed_pixels(context: GeometryContext, viewport: u8, kind: PrimitiveType) -> Rect {
-    let viewport = &context.call.state.viewports[usize::from(viewport)];
-    let allowed = viewport.scissor.intersect(context.target.area);
+#[inline(always)]
+pub(crate) fn allowed_pixels(state: &DrawState, target: &RenderTarget, viewport: u8, kind: PrimitiveType) -> Rect {
+    let viewport = &state.viewports[usize::from(viewport)];
+    let allowed = viewport.scissor.intersect(target.area);
     if matches!(kind, PrimitiveType::Point { .. }) {
         return allowed;
     }
-    let ends = [0, 1].map(|axis| [viewport.origin[axis], viewport.origin[axis] + viewport.extent[axis]]);
-    // A pixel counts if its centre is inside.
-    let pixel = |edge: f32| (edge - 0.5).ceil() as i32;
-    allowed.intersect(Rect { min: ends.map(|[a, b]| pixel(a.min(b))), max: ends.map(|[a, b]| pixel(a.max(b))) })
+    let mut inside = Rect::default();
+    for axis in 0..2 {
+        let (start, end) = (viewport.origin[axis], viewport.origin[axis] + viewport.extent[axis]);
+        // A pixel counts if its centre is inside.
+        (inside.min[axis], inside.max[axis]) =
+            ((start.min(end) - 0.5).ceil() as i32, (start.max(end) - 0.5).ceil() as i32);
+    }
+    allowed.intersect(inside)
 }
 
 /// A vertex of the current primitive.
@@ -31,6 +42,32 @@ struct BinnerVertex {
     /// The index of its first word in [`Bins::vertices`].
     word: usize,
     projected: ProjectedVertex,
+}
+
+/// One thread's scratch memory for binning.
+#[derive(Default)]
+pub(crate) struct BinnerScratch {
+    projected: ProjectedVertices,
+    cull: CullScratch,
+}
+
+/// Finds the ids of a list's primitives, which must be asked for in order.
+struct PrimitiveIds<'a> {
+    /// For each strip or patch from the current one on: the index of its first primitive, and that primitive's id.
+    groups: &'a [(usize, u32)],
+    step: u32,
+}
+
+impl PrimitiveIds<'_> {
+    /// Also says whether the primitive is the first of its group.
+    #[inline(always)]
+    fn of(&mut self, index: usize) -> (u32, bool) {
+        while self.groups.get(1).is_some_and(|&(first, _)| first <= index) {
+            self.groups = &self.groups[1..];
+        }
+        let (first, id) = self.groups[0];
+        (id.wrapping_add((index - first) as u32 * self.step), index == first)
+    }
 }
 
 /// Bins primitives whose shaded vertices start at `first_word` of the bins.
@@ -45,7 +82,7 @@ pub(crate) struct Binner<'a> {
     allowed: Rect,
     /// Whether the fast path applies: the primitives are filled triangles, all in viewport 0.
     is_plain: bool,
-    /// Whether the fast path can bin them too: shaders write no layer or primitive id, and there is no depth bias.
+    /// Whether the fast path can bin them too: shaders write no layer or primitive id.
     has_plain_info: bool,
     /// The stipple counter: the length in pixels of the line strip so far.
     stipple_counter: f32,
@@ -54,15 +91,15 @@ pub(crate) struct Binner<'a> {
 }
 
 impl<'a> Binner<'a> {
+    #[inline(always)]
     pub fn new(context: GeometryContext<'a>, bins: &'a mut Bins, first_word: usize) -> Self {
         let DrawCall { pipeline, state, topology, .. } = context.call;
         let is_plain =
             topology.corners() == 3 && state.polygon_mode == PolygonMode::Fill && pipeline.words.viewport.is_none();
-        let has_plain_info =
-            pipeline.words.layer.or(pipeline.words.primitive_id).is_none() && state.depth_bias.is_none();
+        let has_plain_info = pipeline.words.layer.or(pipeline.words.primitive_id).is_none();
         let (volume, allowed) = (
             ClipVolume::new(&pipeline.words, state, &state.viewports[0]),
-            allowed_pixels(context, 0, PrimitiveType::Triangle),
+            allowed_pixels(state, context.target, 0, PrimitiveType::Triangle),
         );
         Self {
             context,
@@ -83,83 +120,72 @@ impl<'a> Binner<'a> {
         vertices.map(|vertex| &self.bins.vertices[vertex.word..])
     }
 
-    /// Bins the primitives of a strip or a patch, whose ids start at `first_id` and go up by `id_step`.
+    /// Projects the vertices from `first_word` on, and bins primitives of them. `groups` has the index and the id of the
+    /// first primitive of each strip or patch, and within one the ids go up by `id_step`.
     ///
-    /// The loop is a fast path for filled triangles inside the view volume, which are most of a fine mesh. Many of them
-    /// are culled or cover no sample. All else goes to [`Self::primitive`].
+    /// Filled triangles take a fast path, since a fine mesh has many, and most are culled or cover no sample. All else
+    /// goes to [`Self::primitive`].
     #[inline(always)]
     pub fn bin_all<S: Simd>(
         &mut self,
         simd: S,
         primitives: &[[u32; 3]],
-        projected: &[ProjectedVertex],
-        first_id: u32,
-        id_step: u32,
-    ) {
+        (groups, id_step): (&[(usize, u32)], u32),
+        BinnerScratch { projected, cull }: &mut BinnerScratch,
+    ) -> Result<(), OutOfMemory> {
         let DrawCall { pipeline, state, .. } = self.context.call;
-        let (is_plain, has_plain_info, front_is_clockwise) =
-            (self.is_plain, self.has_plain_info, state.front_is_clockwise);
-        // Indexed by whether the area is positive.
-        let culls = [state.culls[usize::from(front_is_clockwise)], state.culls[usize::from(!front_is_clockwise)]];
-        let (first_offset, vertex_bytes) = (4 * self.first_word as u32, 4 * pipeline.words.count as u32);
-        let provoking = if state.last_vertex_provokes { 2 } else { 0 };
-        let [below, above] = Outline::margins(state.output.samples);
-        let Rect { min: [left, top], max: [right, bottom] } = self.allowed;
-        let vector = |numbers| i32x4::load_array(simd, numbers);
-        let (margins, min) = (vector([below, below, above, above]), vector([left, top, i32::MIN, i32::MIN]));
-        let max = vector([i32::MAX, i32::MAX, right, bottom]);
-        self.stipple_counter = 0.0;
+        let vertices = &self.bins.vertices[self.first_word..self.bins.vertices.used];
+        self.volume.project_all(simd, vertices, pipeline.words.count, projected)?;
+        let mut ids = PrimitiveIds { groups, step: id_step };
         self.unclipped += primitives.len() as u64;
-        for (number, &slots) in (0u32..).zip(primitives) {
-            let (a, b, c) =
-                (&projected[slots[0] as usize], &projected[slots[1] as usize], &projected[slots[2] as usize]);
-            let id = first_id.wrapping_add(number * id_step);
-            // The position of a vertex outside the volume may be too large to compute with.
-            if !is_plain || a.outside | b.outside | c.outside != 0 {
+        if !self.is_plain {
+            for (index, &slots) in primitives.iter().enumerate() {
+                let (id, starts_group) = ids.of(index);
+                self.stipple_counter = if starts_group { 0.0 } else { self.stipple_counter };
                 self.primitive(slots, projected, id);
-                continue;
             }
-            let area = doubled_area([a.corner.position, b.corner.position, c.corner.position]);
-            if culls[usize::from(area > 0)] {
-                continue;
-            }
-            let (a, b, c) =
-                (vector(bytemuck::cast(a.corner)), vector(bytemuck::cast(b.corner)), vector(bytemuck::cast(c.corner)));
-            let (low, high): (i64x2<S>, i64x2<S>) = (a.min(b).min(c).bitcast(), a.max(b).max(c).bitcast());
-            let bounding_box: i32x4<S> = low.zip_low(high).bitcast();
-            let [left, top, right, bottom] = ((bounding_box + margins) >> SUBPIXEL_BITS).max(min).min(max).to_array();
-            if (area == 0) | (left >= right) | (top >= bottom) {
-                continue;
-            }
-            if !has_plain_info {
-                self.primitive(slots, projected, id);
-                continue;
-            }
-            let offset = |slot: u32| first_offset + slot * vertex_bytes;
-            let [second, third] = select_unpredictable(area < 0, [slots[2], slots[1]], [slots[1], slots[2]]);
-            let is_front = (area > 0) == front_is_clockwise;
-            let primitive = ScreenPrimitive {
-                kind: PrimitiveType::Triangle,
-                corners: [
-                    bytemuck::cast(a.to_array()),
-                    projected[second as usize].corner,
-                    projected[third as usize].corner,
-                ],
-                vertices: [offset(slots[0]), offset(second), offset(third)],
-                weights: None,
-                info: PrimitiveInfo { provoking: offset(slots[provoking]), id, depth_bias: 0.0, viewport: 0, is_front },
-            };
-            self.bins.add(primitive, Rect { min: [left, top], max: [right, bottom] }, self.layer);
+            return Ok(());
         }
+        let (culler, corners, layer) = (Culler::new(state, self.allowed), &projected.corners[..], self.layer);
+        let (first_word, vertex_words) = (self.first_word as u32, pipeline.words.count as u32);
+        let (front_is_clockwise, last_provokes) = (state.front_is_clockwise, state.last_vertex_provokes);
+        for (first, batch) in (0..).step_by(BATCH).zip(primitives.chunks(BATCH)) {
+            let mut verdict = culler.cull(simd, batch, projected, cull);
+            self.unclipped -= u64::from(verdict.outside.count_ones());
+            while verdict.kept != 0 {
+                let at = verdict.kept.trailing_zeros() as usize;
+                verdict.kept &= verdict.kept - 1;
+                let (slots @ [a, b, c], (id, _)) = (batch[at], ids.of(first + at));
+                if (verdict.undecided >> at & 1 != 0) | !self.has_plain_info | (id > ScreenPrimitive::MAX_PLAIN_ID) {
+                    self.primitive(slots, projected, id);
+                    continue;
+                }
+                let is_clockwise = verdict.clockwise >> at & 1 != 0;
+                let [b, c] = [select_unpredictable(is_clockwise, b, c), select_unpredictable(is_clockwise, c, b)];
+                self.bins.add(
+                    cull.bounds(at),
+                    layer,
+                    #[inline(always)]
+                    |primitive| {
+                        for (at, slot) in [a, b, c].into_iter().enumerate() {
+                            primitive.corners[at] = corners[slot as usize];
+                            primitive.vertices[at] = first_word + slot * vertex_words;
+                        }
+                        let provoking = u32::from(last_provokes) << u32::from(is_clockwise);
+                        primitive.set_info(is_clockwise == front_is_clockwise, provoking, id);
+                    },
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The general path, for any point, line or triangle.
     #[inline(never)]
-    fn primitive(&mut self, [a, b, c]: [u32; 3], projected: &[ProjectedVertex], id: u32) {
+    fn primitive(&mut self, [a, b, c]: [u32; 3], projected: &ProjectedVertices, id: u32) {
         let (DrawCall { pipeline, state, topology, .. }, target) = (self.context.call, self.context.target);
         let start = |slot: u32| self.first_word + slot as usize * pipeline.words.count;
-        let mut vertices =
-            [a, b, c].map(|slot| BinnerVertex { word: start(slot), projected: projected[slot as usize] });
+        let mut vertices = [a, b, c].map(|slot| BinnerVertex { word: start(slot), projected: projected.get(slot) });
         let provoking = start(if state.last_vertex_provokes { c } else { a });
         let id = pipeline.words.primitive_id.map_or(id, |word| self.bins.vertices[provoking + word]);
         if let Some(word) = pipeline.words.layer.filter(|_| target.view_mask == 0) {
@@ -173,7 +199,7 @@ impl<'a> Binner<'a> {
             let index = self.bins.vertices[provoking + word] as usize;
             self.viewport = if index < state.viewports.len() { index as u8 } else { 0 };
             self.volume = ClipVolume::new(&pipeline.words, state, &state.viewports[usize::from(self.viewport)]);
-            self.allowed = allowed_pixels(self.context, self.viewport, PrimitiveType::Triangle);
+            self.allowed = allowed_pixels(state, self.context.target, self.viewport, PrimitiveType::Triangle);
             vertices = vertices.map(|vertex| BinnerVertex {
                 projected: self.volume.project(&self.bins.vertices[vertex.word..]),
                 ..vertex
@@ -183,13 +209,8 @@ impl<'a> Binner<'a> {
             self.unclipped -= 1;
             return;
         }
-        let info = PrimitiveInfo {
-            provoking: 4 * provoking as u32,
-            id,
-            depth_bias: 0.0,
-            viewport: self.viewport,
-            is_front: true,
-        };
+        let info =
+            PrimitiveInfo { provoking: provoking as u32, id, depth_bias: 0.0, viewport: self.viewport, is_front: true };
         match topology.corners() {
             3 => self.triangle(vertices, info),
             2 => {
@@ -350,25 +371,29 @@ impl<'a> Binner<'a> {
         info: PrimitiveInfo,
     ) {
         let state = &self.context.call.state;
-        let primitive = ScreenPrimitive {
-            kind,
-            corners: clipped
-                .map_or(vertices.map(|vertex| vertex.projected.corner), |clipped| clipped.map(|(corner, _)| corner)),
-            vertices: vertices.map(|vertex| 4 * vertex.word as u32),
-            weights: clipped.map(|_| self.bins.weights.len() as u32),
-            info,
-        };
-        let allowed = if let PrimitiveType::Triangle = kind {
-            self.allowed
-        } else {
-            allowed_pixels(self.context, self.viewport, kind)
-        };
-        let bounds = primitive.outline(state).bounds(state.output.samples).intersect(allowed);
-        if !bounds.is_empty() {
-            self.bins.add_weights(
-                clipped.map(|clipped| clipped.map(|(_, [_, second, third])| [second as f32, third as f32])),
-            );
-            self.bins.add(primitive, bounds, self.layer);
+        let corners =
+            clipped.map_or(vertices.map(|vertex| vertex.projected.corner), |clipped| clipped.map(|(corner, _)| corner));
+        let is_triangle = matches!(kind, PrimitiveType::Triangle);
+        let allowed =
+            if is_triangle { self.allowed } else { allowed_pixels(state, self.context.target, self.viewport, kind) };
+        let bounds = kind.outline(&corners, state).bounds(state.output.samples).intersect(allowed);
+        if bounds.is_empty() {
+            return;
         }
+        let vertices = vertices.map(|vertex| vertex.word as u32);
+        let is_plain =
+            is_triangle && clipped.is_none() && info.viewport == 0 && info.id <= ScreenPrimitive::MAX_PLAIN_ID;
+        let mut primitive = ScreenPrimitive::default();
+        (primitive.corners, primitive.vertices) = (corners, vertices);
+        match vertices.iter().position(|&vertex| vertex == info.provoking) {
+            Some(provoking) if is_plain => primitive.set_info(info.is_front, provoking as u32, info.id),
+            _ => {
+                let weights =
+                    clipped.map(|clipped| clipped.map(|(_, [_, second, third])| [second as f32, third as f32]));
+                let details = PrimitiveDetails { kind, weights: weights.unwrap_or(VERTEX_WEIGHTS), info };
+                primitive.set_details(self.bins.add_details(details));
+            }
+        }
+        self.bins.add(bounds, self.layer, |own| *own = primitive);
     }
 }

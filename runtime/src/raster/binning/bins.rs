@@ -4,7 +4,7 @@
 //! touches. So even a huge primitive has few entries. A task's primitives mostly lie close together, so most tiles of a
 //! row skip the whole task.
 
-use super::setup::ScreenPrimitive;
+use super::setup::{PrimitiveDetails, ScreenPrimitive};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::raster::Rect;
@@ -21,6 +21,7 @@ const SCAN_WIDTH: usize = u64::BITS as usize;
 pub(crate) struct TileColumns(pub u8, pub u8);
 
 impl TileColumns {
+    #[inline(always)]
     pub fn of(rect: Rect) -> Self {
         Self(tile_of(rect.min[0]) as u8, tile_of(rect.max[0] - 1) as u8)
     }
@@ -91,8 +92,7 @@ pub(crate) struct CapturedPrimitives {
 pub(crate) struct Bins {
     pub vertices: OutputBuffer,
     pub primitives: Vec<ScreenPrimitive>,
-    /// For each clipped primitive: the barycentric weights of the second and third vertex at each corner.
-    pub weights: Vec<[[f32; 2]; 3]>,
+    pub details: Vec<PrimitiveDetails>,
     pub entries: Vec<BinEntry>,
     /// The first and the last column of each entry of the finished tasks, as separate arrays for vector loads. Each is
     /// padded by [`SCAN_WIDTH`].
@@ -111,24 +111,27 @@ pub(crate) struct Bins {
 }
 
 impl Bins {
-    /// Adds a primitive that lies within `bounds`, which is not empty.
+    /// Adds a primitive that lies within `bounds`, which is not empty. `fill` makes it in place: copying it would load
+    /// across the stores that built it, and stall.
     #[inline(always)]
-    pub fn add(&mut self, primitive: ScreenPrimitive, bounds: Rect, layer: u32) {
-        let (number, columns) = (self.primitives.len() as u32, TileColumns::of(bounds));
-        let mut entries = TileRow::all_of(bounds, layer).map(|row| BinEntry { row, primitive: number, columns });
-        if self
-            .primitives
-            .try_push(primitive)
-            .and_then(|()| entries.try_for_each(|it| self.entries.try_push(it)))
-            .is_err()
-        {
+    pub fn add(&mut self, bounds: Rect, layer: u32, fill: impl FnOnce(&mut ScreenPrimitive)) {
+        let (number, columns) = (self.primitives.len(), TileColumns::of(bounds));
+        if self.primitives.try_push(ScreenPrimitive::default()).is_err() {
             self.is_out_of_memory = true;
+            return;
+        }
+        fill(&mut self.primitives[number]);
+        for row in TileRow::all_of(bounds, layer) {
+            self.is_out_of_memory |=
+                self.entries.try_push(BinEntry { row, primitive: number as u32, columns }).is_err();
         }
     }
 
-    /// Adds the barycentrics of the next primitive, if it was clipped.
-    pub fn add_weights(&mut self, weights: Option<[[f32; 2]; 3]>) {
-        self.is_out_of_memory |= self.weights.try_extend(weights).is_err();
+    /// Adds the details of a primitive that is not plain, and gives their index.
+    pub fn add_details(&mut self, details: PrimitiveDetails) -> usize {
+        let index = self.details.len();
+        self.is_out_of_memory |= self.details.try_push(details).is_err();
+        index
     }
 
     /// Appends to `selected` the primitives of those `entries` that touch `column`.
@@ -202,7 +205,7 @@ impl Bins {
         self.captured_vertices.clear();
         self.captured.clear();
         self.primitives.clear();
-        self.weights.clear();
+        self.details.clear();
         self.entries.clear();
         self.segments.clear();
     }

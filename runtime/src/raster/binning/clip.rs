@@ -4,9 +4,12 @@
 //! Clipping makes no new vertices with attributes, only corners with barycentric weights in the original primitive.
 
 use super::setup::{Corner, PIXEL};
+use crate::OutOfMemory;
+use crate::fallible::TryGrow;
 use crate::raster::linked_shaders::VertexWords;
 use crate::raster::{DrawState, MAX_PIXELS, SUBPIXEL_BITS, Viewport};
-use fearless_simd::{f32x4, i32x4, prelude::*};
+use crate::simd::{deinterleave_four, interleave_four};
+use fearless_simd::{f32x16, i32x16, mask32x16, prelude::*, u32x4, u32x16};
 use smallvec::SmallVec;
 
 /// The minimum and maximum framebuffer coordinate. Within them, no edge function overflows inside a tile.
@@ -40,6 +43,24 @@ pub(crate) struct ProjectedVertex {
     pub outside: Outcode,
 }
 
+/// The vertices that are projected together.
+const GROUP: usize = 16;
+
+/// A list of [`ProjectedVertex`], as a structure of arrays. It may go on past the last vertex.
+#[derive(Default)]
+pub(crate) struct ProjectedVertices {
+    pub corners: Vec<Corner>,
+    pub outside: Vec<Outcode>,
+    /// Whether any vertex is outside a plane.
+    pub has_outside: bool,
+}
+
+impl ProjectedVertices {
+    pub fn get(&self, index: u32) -> ProjectedVertex {
+        ProjectedVertex { corner: self.corners[index as usize], outside: self.outside[index as usize] }
+    }
+}
+
 /// The clip planes and the transform of one viewport.
 #[derive(Clone, Copy)]
 pub(crate) struct ClipVolume<'a> {
@@ -71,29 +92,81 @@ impl<'a> ClipVolume<'a> {
         }
     }
 
-    /// Projects vertices of `words` words each. One vector comparison accepts those that are inside all planes.
+    /// [`Self::project`] for a list of vertices of `words` words each.
     #[inline(always)]
-    pub fn project_all<S: Simd>(&self, simd: S, vertices: &[u32], words: usize, projected: &mut [ProjectedVertex]) {
-        let vector = |numbers| f32x4::load_array(simd, numbers);
-        let ([left, top, near], [width, height, depth], [min, max]) = (self.centre, self.scale, GUARD_BAND);
-        let (centre, scale) = (vector([left, top, near, -0.0]), vector([width, height, depth, 1.0]));
-        let (low, high) = (vector([min, min, f32::MIN, f32::MIN_POSITIVE]), vector([max, max, f32::MAX, f32::MAX]));
-        let is_position = vector([1.0, 1.0, 0.0, 0.0]).simd_gt(0.0);
-        let is_depth = vector([0.0, 0.0, 1.0, 0.0]).simd_gt(0.0);
-        let has_distances = !self.words.clip_distances.is_empty() || !self.words.cull_distances.is_empty();
-        for (vertex, projected) in vertices.chunks_exact(words).zip(projected) {
-            let point = f32x4::from_slice(simd, bytemuck::cast_slice(&vertex[..4]));
-            let (w, one) = (f32x4::splat(simd, float(vertex, 3)), f32x4::splat(simd, 1.0));
-            let on_screen = is_depth.select(point, one) / w * is_position.select(point, one) * scale + centre;
-            let is_in_volume = point.simd_le(w) & point.simd_ge(w * vector([-1.0, -1.0, 0.0, 0.0]));
-            if has_distances || !(is_in_volume & on_screen.simd_ge(low) & on_screen.simd_le(high)).all_true() {
-                *projected = self.project(vertex);
-                continue;
-            }
-            let snapped: i32x4<S> = (on_screen * PIXEL as f32).round_ties_even().to_int();
-            let corner = is_position.select(snapped, on_screen.bitcast()).to_array();
-            *projected = ProjectedVertex { corner: bytemuck::cast(corner), outside: 0 };
+    pub fn project_all<S: Simd>(
+        &self,
+        simd: S,
+        vertices: &[u32],
+        words: usize,
+        projected: &mut ProjectedVertices,
+    ) -> Result<(), OutOfMemory> {
+        let count = vertices.len() / words;
+        if projected.outside.len() < count {
+            projected.corners.try_resize(count.next_multiple_of(GROUP), Corner::default())?;
+            projected.outside.try_resize(count.next_multiple_of(GROUP), 0)?;
         }
+        let mut any_outside = u32x16::splat(simd, 0);
+        let groups = projected.corners.as_chunks_mut::<GROUP>().0.iter_mut().zip(projected.outside.as_chunks_mut().0);
+        for (group, (corners, outcodes)) in vertices.chunks(GROUP * words).zip(groups) {
+            let mut rows = [u32x4::splat(simd, 0); GROUP];
+            for (at, row) in rows.iter_mut().enumerate() {
+                // A group that is not full repeats its last vertex.
+                *row = u32x4::from_slice(simd, &group[(at * words).min(group.len() - words)..][..4]);
+            }
+            let mut positions = [f32x16::splat(simd, 0.0); 4];
+            for (four, &[a, b, c, d]) in positions.iter_mut().zip(rows.as_chunks().0) {
+                *four = a.combine(b).combine(c.combine(d)).bitcast();
+            }
+            let (on_screen, outside) = self.project_group(simd, deinterleave_four(positions));
+            for (four, corners) in interleave_four(on_screen).into_iter().zip(corners.as_chunks_mut::<4>().0) {
+                four.store_array(bytemuck::cast_mut(corners));
+            }
+            outside.store_array(outcodes);
+            any_outside |= outside;
+        }
+        projected.has_outside = any_outside.simd_ne(0).any_true();
+        if !self.words.clip_distances.is_empty() || !self.words.cull_distances.is_empty() {
+            let outcodes = projected.outside.iter_mut().zip(vertices.chunks_exact(words));
+            outcodes.for_each(|(outside, vertex)| *outside |= self.outside_distances(vertex));
+            projected.has_outside = true;
+        }
+        Ok(())
+    }
+
+    /// Gives the words of some positions' [`Corner`]s, and their outcodes but for the clip and cull distances.
+    #[inline(always)]
+    fn project_group<S: Simd>(&self, simd: S, [x, y, z, w]: [f32x16<S>; 4]) -> ([u32x16<S>; 4], u32x16<S>) {
+        let inverse_w = f32x16::splat(simd, 1.0) / w;
+        let left = x * inverse_w * self.scale[0] + self.centre[0];
+        let top = y * inverse_w * self.scale[1] + self.centre[1];
+        let depth = z / w * self.scale[2] + self.centre[2];
+        let snapped_left: i32x16<S> = (left * PIXEL as f32).round_ties_even().to_int();
+        let snapped_top: i32x16<S> = (top * PIXEL as f32).round_ties_even().to_int();
+        let on_screen = [snapped_left.bitcast(), snapped_top.bitcast(), depth.bitcast(), inverse_w.bitcast()];
+
+        let [min, max] = GUARD_BAND;
+        let is_guarded = left.simd_ge(min) & left.simd_le(max) & top.simd_ge(min) & top.simd_le(max);
+        let is_usable = is_guarded & w.simd_gt(0.0) & w.simd_lt(f32::INFINITY) & z.is_finite();
+        let beyond: [mask32x16<S>; 6] =
+            [x.simd_lt(-w), x.simd_gt(w), y.simd_lt(-w), y.simd_gt(w), z.simd_lt(0.0), z.simd_gt(w)];
+        let mut outside = u32x16::splat(simd, 0);
+        for (plane, is_beyond) in beyond.into_iter().enumerate() {
+            outside = is_beyond.select(outside | (1 << plane), outside);
+        }
+        outside &= SIDES | self.depth_planes;
+        if !is_usable.all_true() {
+            let is_finite = x.is_finite() & y.is_finite() & z.is_finite() & w.is_finite();
+            outside = is_usable.select(outside, is_finite.select(outside | GUARD_PLANES, outside | NOT_FINITE));
+        }
+        (on_screen, outside)
+    }
+
+    /// The bits of an outcode that come from the clip and cull distances.
+    fn outside_distances(&self, vertex: &[u32]) -> Outcode {
+        let clip = (FIRST_CLIP_DISTANCE..).zip(self.words.clip_distances.clone());
+        let all = clip.chain((FIRST_CULL_DISTANCE..).zip(self.words.cull_distances.clone()));
+        all.fold(0, |planes, (plane, word)| planes | u32::from(float(vertex, word) < 0.0) << plane)
     }
 
     #[inline(never)]
@@ -110,13 +183,7 @@ impl<'a> ClipVolume<'a> {
             // bits.
             outside |= if [x, y, z, w].iter().all(|at| at.is_finite()) { GUARD_PLANES } else { NOT_FINITE };
         }
-        for (first, words) in
-            [(FIRST_CLIP_DISTANCE, &self.words.clip_distances), (FIRST_CULL_DISTANCE, &self.words.cull_distances)]
-        {
-            outside |= (first..)
-                .zip(words.clone())
-                .fold(0, |planes, (plane, word)| planes | u32::from(float(vertex, word) < 0.0) << plane);
-        }
+        outside |= self.outside_distances(vertex);
         let depth = z / w * self.scale[2] + self.centre[2];
         ProjectedVertex {
             corner: Corner { position: [left, top].map(|at| snap(at.into())), depth, inverse_w },

@@ -3,4 +3,5 @@
 pub(super) mod binner;
 pub(super) mod bins;
 pub(super) mod clip;
+mod cull;
 pub(super) mod setup;

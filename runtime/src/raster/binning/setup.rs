@@ -4,7 +4,7 @@
 use crate::raster::{DepthBias, DrawState, LineMode, Rect, SUBPIXEL_BITS};
 use fearless_simd::{f32x4, f64x4, prelude::*};
 use std::ops::{Add, Mul, Sub};
-use tachylite::graphics::{Gradient, PrimitiveSetup};
+use tachylite::graphics::{Gradient, PrimitivePlanes, PrimitiveSetup};
 use tachylite::image::Format;
 
 /// The subpixel steps in a pixel.
@@ -33,10 +33,9 @@ pub(crate) enum PrimitiveType {
 }
 
 /// What all the screen primitives that come from one assembled primitive share.
-#[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct PrimitiveInfo {
-    /// The byte offset of the provoking vertex in the bins.
+    /// The index in the bins of the provoking vertex's first word.
     pub provoking: u32,
     pub id: u32,
     pub depth_bias: f32,
@@ -44,27 +43,37 @@ pub(crate) struct PrimitiveInfo {
     pub is_front: bool,
 }
 
-/// A culled, clipped and projected primitive, as the bins hold it.
+/// A culled, clipped and projected primitive, as the bins hold it: in one cache line.
 ///
-/// The field order keeps the padding last. Otherwise a new value is copied with loads that straddle the stores which
-/// built it, and store forwarding stalls.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
+/// Most are *plain*: whole triangles in viewport 0. Any other has [`PrimitiveDetails`] too.
+#[repr(C, align(64))]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ScreenPrimitive {
-    pub kind: PrimitiveType,
     pub corners: [Corner; 3],
-    /// The byte offsets of its shaded vertices in the bins.
+    /// The index in the bins of the first word of each of its shaded vertices.
     pub vertices: [u32; 3],
-    /// If its corners are not the vertices themselves, the index of their barycentrics in `Bins::weights`.
-    pub weights: Option<u32>,
+    /// From the lowest bit: whether it faces the front, which vertex provokes, [`Self::HAS_DETAILS`], and its id or the
+    /// index of its details.
+    tag: u32,
+}
+
+/// The barycentric weights of the second and the third vertex, at each corner of a primitive.
+pub(crate) type CornerWeights = [[f32; 2]; 3];
+/// The weights of corners that are the vertices themselves.
+pub(crate) const VERTEX_WEIGHTS: CornerWeights = [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]];
+
+/// What a [`ScreenPrimitive`] that is not plain has no room for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PrimitiveDetails {
+    pub kind: PrimitiveType,
+    pub weights: CornerWeights,
     pub info: PrimitiveInfo,
 }
 
-/// The convex polygon that a primitive covers, with three or four corners that run clockwise.
+/// The convex polygon that a primitive covers, with four corners that run clockwise. A triangle repeats its first.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outline {
     pub corners: [Position; 4],
-    pub count: usize,
     /// Whether a pixel's centre stands for all of its samples.
     pub covers_whole_pixels: bool,
 }
@@ -78,14 +87,14 @@ pub(crate) fn doubled_area([a, b, c]: [Position; 3]) -> i64 {
 impl Outline {
     #[inline]
     pub fn triangle([a, b, c]: [Position; 3]) -> Self {
-        Self { corners: [a, b, c, a], count: 3, covers_whole_pixels: false }
+        Self { corners: [a, b, c, a], covers_whole_pixels: false }
     }
 
     fn of_four(mut corners: [Position; 4], covers_whole_pixels: bool) -> Self {
         if doubled_area([corners[0], corners[1], corners[2]]) < 0 {
             corners.reverse();
         }
-        Self { corners, count: 4, covers_whole_pixels }
+        Self { corners, covers_whole_pixels }
     }
 
     /// What to add to the minimum and to the maximum coordinate, before rounding down to the pixels of
@@ -194,6 +203,7 @@ impl GradientBasis {
 }
 
 /// Vulkan's minimum resolvable difference `r` for a polygon: a bias that is sure to change every stored depth.
+#[inline(always)]
 fn resolvable_difference(format: Option<Format>, depths: impl Iterator<Item = f32>) -> f32 {
     match format {
         Some(Format::D32_SFLOAT) | None => {
@@ -202,7 +212,7 @@ fn resolvable_difference(format: Option<Format>, depths: impl Iterator<Item = f3
             f32::from_bits(max) * f32::EPSILON
         }
         // One step of the format, and enough to outweigh the rounding of the sum. Vulkan allows up to two steps.
-        Some(format) => 1.0 / (1u32 << format.info().channels[0].bits) as f32 + f32::EPSILON / 2.0,
+        Some(format) => 1.0 / (1u32 << if format == Format::D16_UNORM { 16 } else { 24 }) as f32 + f32::EPSILON / 2.0,
     }
 }
 
@@ -215,6 +225,12 @@ impl DepthBias {
             0 => [0.0; 3],
             _ => GradientBasis::new(positions, positions[0]).single_gradient(triangle.map(|corner| corner.depth)),
         };
+        self.of_slopes([x, y], depths, format)
+    }
+
+    /// The same, given the steps of depth along x and y.
+    #[inline(always)]
+    fn of_slopes(&self, [x, y]: [f32; 2], depths: impl Iterator<Item = f32>, format: Option<Format>) -> f32 {
         let bias = x.abs().max(y.abs()) * self.slope + resolvable_difference(format, depths) * self.constant;
         if self.clamp > 0.0 {
             bias.min(self.clamp)
@@ -227,85 +243,161 @@ impl DepthBias {
 }
 
 impl ScreenPrimitive {
+    const HAS_DETAILS: u32 = 1 << 3;
+    const NUMBER_SHIFT: u32 = 4;
+    /// The largest id of a plain primitive.
+    pub const MAX_PLAIN_ID: u32 = u32::MAX >> Self::NUMBER_SHIFT;
+
+    /// Makes it plain. `provoking` is an index into `vertices`.
     #[inline(always)]
-    pub fn outline(&self, state: &DrawState) -> Outline {
-        let [a, b, c] = self.corners.map(|corner| corner.position);
-        let width = || state.line_width.clamp(0.0, crate::raster::MAX_WIDTH);
-        match self.kind {
-            PrimitiveType::Triangle => Outline::triangle([a, b, c]),
-            PrimitiveType::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
-            PrimitiveType::Line { .. } if state.line_mode == LineMode::Smooth => {
-                Outline { covers_whole_pixels: true, ..rectangle_around(a, b, width() + 1.0) }
-            }
-            PrimitiveType::Line { .. } => rectangle_around(a, b, width()),
-            PrimitiveType::Point { size } => {
-                let half = half_extent(size);
-                Outline::of_four(
-                    [[-1, -1], [1, -1], [1, 1], [-1, 1]].map(|sign| [0, 1].map(|axis| a[axis] + sign[axis] * half)),
-                    false,
-                )
-            }
+    pub fn set_info(&mut self, is_front: bool, provoking: u32, id: u32) {
+        self.tag = u32::from(is_front) | provoking << 1 | id << Self::NUMBER_SHIFT;
+    }
+
+    /// `details` is an index into the list that [`Self::details`] is given.
+    pub fn set_details(&mut self, details: usize) {
+        self.tag = Self::HAS_DETAILS | (details as u32) << Self::NUMBER_SHIFT;
+    }
+
+    #[inline(always)]
+    pub fn details<'a>(&self, all: &'a [PrimitiveDetails]) -> Option<&'a PrimitiveDetails> {
+        (self.tag & Self::HAS_DETAILS != 0).then(|| &all[(self.tag >> Self::NUMBER_SHIFT) as usize])
+    }
+
+    /// Whether it faces the front, and the index of its provoking vertex's first word.
+    #[inline(always)]
+    pub fn facing_and_provoking(&self, details: Option<&PrimitiveDetails>) -> (bool, u32) {
+        match details {
+            None => (self.tag & 1 != 0, self.vertices[(self.tag as usize >> 1 & 3).min(2)]),
+            Some(PrimitiveDetails { info, .. }) => (info.is_front, info.provoking),
         }
     }
 
-    /// Fills in the fragment kernel's record of the primitive, with plane equations relative to `origin`.
+    /// Fills in the plane equations of a plain primitive, about the point `origin`. Their own `origin` is left alone.
     #[inline(always)]
-    pub fn describe<S: Simd>(
+    pub fn plain_planes<S: Simd>(
         &self,
         simd: S,
-        state: &DrawState,
-        weights: &[[[f32; 2]; 3]],
         origin: Position,
-        primitive: &mut PrimitiveSetup,
+        bias: Option<&(DepthBias, Option<Format>)>,
+        planes: &mut PrimitivePlanes,
     ) {
-        let mut corners = self.corners;
-        let mut weights = self.weights.map_or([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], |at| weights[at as usize]);
-        let [x, y] = corners[0].position;
-        (primitive.line_distance, primitive.line_radius) = ([0.0; 3], 1.0);
-        (primitive.point_coord, primitive.point_step) = ([0.0; 2], 0.0);
+        set_gradients(simd, &self.corners, VERTEX_WEIGHTS, origin, &mut planes.gradients);
+        (planes.id, planes.depth_bias) = (self.tag >> Self::NUMBER_SHIFT, 0.0);
+        if let Some(bias) = bias {
+            self.set_bias(bias, planes);
+        }
+    }
+
+    #[inline(never)]
+    fn set_bias(&self, (bias, format): &(DepthBias, Option<Format>), planes: &mut PrimitivePlanes) {
+        let (slopes, depths) =
+            ([planes.gradients[1][0], planes.gradients[2][0]], self.corners.iter().map(|it| it.depth));
+        planes.depth_bias = bias.of_slopes(slopes, depths, *format);
+    }
+}
+
+/// Computes [`PrimitivePlanes::gradients`] for a triangle.
+#[inline(always)]
+fn set_gradients<S: Simd>(
+    simd: S,
+    corners: &[Corner; 3],
+    weights: CornerWeights,
+    origin: Position,
+    singles: &mut [[f32; 4]; 3],
+) {
+    let mut values = [f64x4::splat(simd, 0.0); 3];
+    for ((values, &Corner { depth, inverse_w, .. }), [second, third]) in values.iter_mut().zip(corners).zip(weights) {
+        let own = f32x4::load_array(simd, [depth, inverse_w, inverse_w, inverse_w])
+            * f32x4::load_array(simd, [1.0, 1.0, second, third]);
+        *values = own.combine(own).widen().0;
+    }
+    let basis = GradientBasis::new([corners[0].position, corners[1].position, corners[2].position], origin);
+    for (single, double) in singles.iter_mut().zip(basis.gradient(values)) {
+        double.narrow(double).split().0.store_array(single);
+    }
+}
+
+impl PrimitiveType {
+    #[inline]
+    pub fn outline(self, corners: &[Corner; 3], state: &DrawState) -> Outline {
+        let [a, b, c] = corners.map(|corner| corner.position);
+        let width = || state.line_width.clamp(0.0, crate::raster::MAX_WIDTH);
+        match self {
+            Self::Triangle => Outline::triangle([a, b, c]),
+            Self::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
+            Self::Line { .. } if state.line_mode == LineMode::Smooth => {
+                Outline { covers_whole_pixels: true, ..rectangle_around(a, b, width() + 1.0) }
+            }
+            Self::Line { .. } => rectangle_around(a, b, width()),
+            Self::Point { size } => {
+                let ([x, y], half) = (a, half_extent(size));
+                let (left, top, right, bottom) = (x - half, y - half, x + half, y + half);
+                let corners = [[left, top], [right, top], [right, bottom], [left, bottom]];
+                Outline { corners, covers_whole_pixels: false }
+            }
+        }
+    }
+}
+
+impl PrimitiveDetails {
+    /// The triangle over which the primitive with these corners is interpolated.
+    #[inline(always)]
+    fn triangle(&self, mut corners: [Corner; 3]) -> ([Corner; 3], CornerWeights) {
+        let ([x, y], mut weights) = (corners[0].position, self.weights);
         match self.kind {
             PrimitiveType::Triangle => {}
             // Attributes are constant across a line, so a third corner at right angles gets the first one's values.
             PrimitiveType::Line { .. } => {
                 let [to_x, to_y] = corners[1].position;
-                let [across, down] = [to_x - x, to_y - y].map(|steps| steps as f32 / PIXEL as f32);
                 (corners[2], weights[2]) =
                     (Corner { position: [x + y - to_y, y + to_x - x], ..corners[0] }, weights[0]);
-                let basis = GradientBasis::new(corners.map(|corner| corner.position), origin);
-                primitive.line_distance = basis.single_gradient([0.0, 0.0, (across * across + down * down).sqrt()]);
-                primitive.line_radius = (state.line_width + 1.0) / 2.0;
             }
             PrimitiveType::Point { size } => {
                 let half = half_extent(size);
                 corners = [[x - half, y - half], [x + half, y - half], [x - half, y + half]]
                     .map(|position| Corner { position, ..corners[0] });
                 weights = [weights[0]; 3];
-                let side = (2 * half) as f32;
-                primitive.point_coord = [0, 1].map(|axis| (origin[axis] - corners[0].position[axis]) as f32 / side);
-                primitive.point_step = PIXEL as f32 / side;
             }
         }
-        let mut values = [f64x4::splat(simd, 0.0); 3];
-        for ((values, Corner { depth, inverse_w, .. }), [second, third]) in values.iter_mut().zip(corners).zip(weights)
-        {
-            let own = f32x4::load_array(simd, [depth, inverse_w, inverse_w, inverse_w])
-                * f32x4::load_array(simd, [1.0, 1.0, second, third]);
-            *values = own.combine(own).widen().0;
-        }
-        let gradients = GradientBasis::new([corners[0].position, corners[1].position, corners[2].position], origin)
-            .gradient(values);
-        for (single, double) in primitive.gradients.iter_mut().zip(gradients) {
-            *single = double.narrow(double).split().0.to_array();
-        }
-        primitive.depth_bias = self.info.depth_bias;
-        primitive.depth_range = [0.0, 1.0];
-        if state.depth_clamp {
-            let [near, far] = state.viewports[usize::from(self.info.viewport)].depth;
-            primitive.depth_range = [near.min(far), near.max(far)];
-        }
-        (primitive.vertices, primitive.provoking) = (self.vertices, self.info.provoking);
-        (primitive.is_front, primitive.id) = (self.info.is_front.into(), self.info.id);
+        (corners, weights)
     }
+
+    /// As [`ScreenPrimitive::plain_planes`].
+    pub fn planes(&self, corners: [Corner; 3], origin: Position, planes: &mut PrimitivePlanes) {
+        let (corners, weights) = self.triangle(corners);
+        set_gradients(crate::simd::baseline(), &corners, weights, origin, &mut planes.gradients);
+        (planes.id, planes.depth_bias) = (self.info.id, self.info.depth_bias);
+    }
+
+    /// Fills in the fields of `setup` that are for lines or for points, relative to `origin`.
+    pub fn describe(&self, corners: [Corner; 3], state: &DrawState, origin: Position, setup: &mut PrimitiveSetup) {
+        let positions @ [first, second, _] = self.triangle(corners).0.map(|corner| corner.position);
+        match self.kind {
+            PrimitiveType::Triangle => {}
+            PrimitiveType::Line { .. } => {
+                let [across, down] = [0, 1].map(|axis| (second[axis] - first[axis]) as f32 / PIXEL as f32);
+                let length = (across * across + down * down).sqrt();
+                setup.line_distance = GradientBasis::new(positions, origin).single_gradient([0.0, 0.0, length]);
+                setup.line_radius = (state.line_width + 1.0) / 2.0;
+            }
+            PrimitiveType::Point { .. } => {
+                let side = (second[0] - first[0]) as f32;
+                setup.point_coord = [0, 1].map(|axis| (origin[axis] - first[axis]) as f32 / side);
+                setup.point_step = PIXEL as f32 / side;
+            }
+        }
+    }
+}
+
+/// The minimum and the maximum that a draw's depths are clamped to, in one of its viewports.
+#[inline(always)]
+pub(crate) fn depth_range(state: &DrawState, viewport: u8) -> [f32; 2] {
+    if !state.depth_clamp {
+        return [0.0, 1.0];
+    }
+    let [near, far] = state.viewports[usize::from(viewport)].depth;
+    [near.min(far), near.max(far)]
 }
 
 fn half_extent(point_size: f32) -> i32 {

@@ -3,12 +3,11 @@
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
 use crate::raster::Statistics;
-use crate::raster::binning::binner::Binner;
+use crate::raster::binning::binner::{Binner, BinnerScratch};
 use crate::raster::binning::bins::{Bins, CapturedPrimitives};
-use crate::raster::binning::clip::{ClipVolume, ProjectedVertex};
 use crate::raster::output_buffer::OutputBuffer;
 use crate::raster::scene::{DrawCall, GeometryContext};
-use crate::simd::vectorized;
+use crate::simd::vectorized_wide;
 
 /// The output primitives of the last pre-rasterisation stage. Their vertices are in the bins, from `first_word` on.
 #[derive(Default)]
@@ -18,7 +17,7 @@ pub(crate) struct AssembledPrimitives {
     pub primitives: Vec<[u32; 3]>,
     /// For each strip or patch: the index of its first primitive, and that primitive's id.
     groups: Vec<(usize, u32)>,
-    projected: Vec<ProjectedVertex>,
+    binner: BinnerScratch,
 }
 
 impl AssembledPrimitives {
@@ -56,25 +55,18 @@ impl AssembledPrimitives {
         bins: &mut Bins,
         statistics: &mut Statistics,
     ) -> Result<(), OutOfMemory> {
-        let DrawCall { pipeline, state, kernels, .. } = context.call;
+        let DrawCall { state, kernels, .. } = context.call;
         if context.call.is_captured {
             self.capture(context, stream, bins)?;
         }
         let is_rasterized = kernels.fragment.is_some() && stream == state.rasterized_stream;
-        let Some(viewport) = state.viewports.first().filter(|_| is_rasterized) else { return Ok(()) };
-
-        let volume = ClipVolume::new(&pipeline.words, state, viewport);
-        let (vertices, words) = (self.first_word..bins.vertices.used, pipeline.words.count);
-        self.projected.try_resize(self.projected.len().max(vertices.len() / words), ProjectedVertex::default())?;
-        let unclipped = vectorized!(simd => {
-            volume.project_all(simd, &bins.vertices[vertices], words, &mut self.projected);
+        if !is_rasterized || state.viewports.is_empty() {
+            return Ok(());
+        }
+        let unclipped = vectorized_wide!(context.level, simd => {
             let mut binner = Binner::new(context, bins, self.first_word);
-            let ends = self.groups.iter().skip(1).map(|&(first, _)| first).chain([self.primitives.len()]);
-            for (&(first, id), end) in self.groups.iter().zip(ends) {
-                binner.bin_all(simd, &self.primitives[first..end], &self.projected, id, id_step);
-            }
-            binner.unclipped
-        });
+            binner.bin_all(simd, &self.primitives, (&self.groups, id_step), &mut self.binner).map(|()| binner.unclipped)
+        })?;
         statistics.clipping_invocations += self.primitives.len() as u64;
         statistics.clipping_primitives += unclipped;
         Ok(())

@@ -1,7 +1,17 @@
 //! The back of the pipeline: rasterises and shades the primitives of one tile.
+//!
+//! Shading is deferred. The primitives of many draws first become a list of the [`cells`] that they cover, with depth
+//! tested on the way where the kernel allows. What later primitives replace is then struck out, and only the rest is
+//! arranged into [`waves`] for the fragment kernels.
 
-pub(super) mod coverage;
+mod batch;
+mod cells;
+mod coverage;
+mod depth;
+mod rasterizer;
 pub(super) mod resolve;
 pub(super) mod shading;
-pub(super) mod stamps;
-pub(super) mod tile;
+mod spans;
+mod tile;
+mod transfer;
+mod waves;

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use tachylite::abi::{Buffer, Header, RUNTIME_TABLE};
-use tachylite::graphics::{KernelBuffer, TileLayout, resolve_kernel};
+use tachylite::graphics::{KernelBuffer, ResolveArguments, TileLayout, resolve_kernel};
 use tachylite::image::Format;
 
 /// The cache of resolve kernels is emptied when it grows past this size.
@@ -74,20 +74,28 @@ impl Resolves {
     }
 
     /// Resolves a tile. Averaging overwrites sample 0, so the tile must already have been stored.
-    pub fn run(&self, tile: &mut Tile, frame: &mut Frame, header: &Header) -> Result<(), OutOfMemory> {
+    ///
+    /// # Safety
+    /// The target's memory must be valid.
+    pub(super) unsafe fn run(&self, tile: &mut Tile, frame: &mut Frame, header: &Header) -> Result<(), OutOfMemory> {
         for Resolve { attachment, to, kernel } in &self.0 {
-            tile.prepare(1 << attachment, 0);
-            if let Some(kernel) = kernel {
-                let mut first_sheet = Padded::new(tile.layout.first_sheets[*attachment]);
+            // The samples of a span that has only been cleared are all the same.
+            let spans = tile.uncleared(*attachment);
+            // SAFETY: the caller vouches for the target.
+            unsafe { tile.load(*attachment, spans) };
+            if let Some(kernel) = kernel.as_ref().filter(|_| spans != 0) {
+                let first_sheet = tile.layout.first_sheets[*attachment];
+                let mut arguments = Padded::new(ResolveArguments { spans, first_sheet });
                 let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + 1];
-                records[KernelBuffer::Arguments as usize] = first_sheet.record();
+                records[KernelBuffer::Arguments as usize] = arguments.record();
                 records[KernelBuffer::Tile as usize] = tile.memory.record();
                 let mut runner = frame.prepare(kernel, header)?;
                 runner.set_table(RUNTIME_TABLE, table_of(&records));
                 // SAFETY: the kernel uses only these records, and was made for the tile's layout.
                 unsafe { runner.run([0; 3]) };
             }
-            tile.store_first_sample(*attachment, to);
+            // SAFETY: the caller vouches for the target.
+            unsafe { tile.store_sample(*attachment, 0, spans, Some(to)) };
         }
         Ok(())
     }

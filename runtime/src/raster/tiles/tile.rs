@@ -1,18 +1,17 @@
-//! A thread's working copy of one tile of the attachments. Each attachment is loaded when first needed and stored only
-//! if changed, so a clear costs no read and a scene moves each pixel once.
+//! A thread's working copy of one tile of the attachments, in the *sheets* that [`TileLayout`] describes.
 //!
-//! The copy is made of *sheets*, as [`TileLayout`] describes: one 32-bit word of one sample, for every pixel of the
-//! tile.
+//! Only the spans that are used are loaded, and only those that changed are stored. A clear is just noted: a span that
+//! nothing then draws to goes from the clear value straight to memory. So a tile costs in proportion to what is drawn.
 
+use super::spans::{self, Spans};
+use super::transfer::{CellWords, SHEET_CELLS, Transfer, Window};
 use crate::raster::{AttachmentId, AttachmentPlane, Rect, RenderTarget};
-use crate::simd::{prefetch_line, vectorized};
+use crate::simd::{bits, vectorized_wide};
 use crate::{Memory, OutOfMemory};
-use fearless_simd::{prelude::*, u32x4, u64x2};
-use std::ptr::{read_unaligned, write_unaligned};
+use fearless_simd::{Level, prelude::*, u32x16};
 use tachylite::graphics::{Formats, MAX_SAMPLES, TileLayout};
 
-/// A tile's rows are too short for the hardware prefetcher, so they are prefetched this far ahead.
-const ROWS_AHEAD: usize = 6;
+const ATTACHMENTS: usize = TileLayout::STENCIL + 1;
 
 impl AttachmentId {
     /// Its number in a [`TileLayout`].
@@ -31,6 +30,14 @@ impl RenderTarget {
         Formats { colors: self.colors.map(format), depth: format(self.depth), stencil: format(self.stencil) }
     }
 
+    /// The size of the attachments in the render area.
+    pub(crate) fn bytes(&self) -> u64 {
+        let [width, height] = [0, 1].map(|axis| (self.area.max[axis] - self.area.min[axis]).max(0) as u64);
+        let layers = if self.view_mask == 0 { self.layers } else { self.view_mask.count_ones() };
+        let texel: u32 = (0..ATTACHMENTS).filter_map(|at| self.plane(at)).map(|it| it.format.info().block_bytes).sum();
+        (width * height * u64::from(texel * self.samples)).saturating_mul(layers.into())
+    }
+
     pub(crate) fn plane(&self, attachment: usize) -> Option<&AttachmentPlane> {
         match attachment {
             TileLayout::DEPTH => self.depth.as_ref(),
@@ -40,21 +47,40 @@ impl RenderTarget {
     }
 }
 
-pub(crate) struct Tile<'a> {
-    pub memory: &'a mut Memory,
-    pub layout: TileLayout,
-    target: &'a RenderTarget,
-    /// The tile's pixels within the render area.
-    pub pixels: Rect,
-    pub layer: u32,
-    /// A bit for each attachment that is loaded, and for each that has changed.
-    loaded: u32,
-    changed: u32,
+/// Where the present contents of each of an attachment's spans are. Those that are in no set are only in memory.
+#[derive(Clone, Copy, Default)]
+struct Residency {
+    /// In the sheets.
+    loaded: Spans,
+    /// Those of `loaded` that differ from memory.
+    changed: Spans,
+    /// Nowhere yet: they have `clear_value` in every sample.
+    cleared: Spans,
+    clear_value: [u32; 4],
+}
+
+pub(super) struct Tile<'a> {
+    pub(super) memory: &'a mut Memory,
+    pub(super) layout: TileLayout,
+    pub(super) target: &'a RenderTarget,
+    /// The instruction set for vector code.
+    pub(super) level: Level,
+    /// A bit for each attachment that the target has, and the size of each one's texels.
+    attachments: u32,
+    texel_bytes: [u32; ATTACHMENTS],
+    /// The framebuffer coordinates of the top left pixel.
+    pub(super) origin: [i32; 2],
+    pub(super) layer: u32,
+    /// The pixels within the render area, relative to `origin`.
+    pixels: Rect,
+    residency: [Residency; ATTACHMENTS],
+    /// The spans of the depth sheets that may have changed since someone took them out of this set.
+    pub(super) new_depths: Spans,
 }
 
 impl<'a> Tile<'a> {
     /// Starts with no pixels. `memory` is replaced if it is too small.
-    pub fn new(target: &'a RenderTarget, memory: &'a mut Option<Memory>) -> Result<Self, OutOfMemory> {
+    pub fn new(target: &'a RenderTarget, memory: &'a mut Option<Memory>, level: Level) -> Result<Self, OutOfMemory> {
         let layout = TileLayout::new(&target.formats());
         // Kernels rely on room for the maximum sample count, whatever their pipeline states. Untouched pages cost
         // nothing.
@@ -64,158 +90,198 @@ impl<'a> Tile<'a> {
             Some(memory) => memory,
             none => none.insert(Memory::new(bytes)?),
         };
-        Ok(Self { memory, layout, target, pixels: Rect::default(), layer: 0, loaded: 0, changed: 0 })
+        let texel_bytes = std::array::from_fn(|at| target.plane(at).map_or(0, |it| it.format.info().block_bytes));
+        let attachments = (0..).zip(texel_bytes).fold(0, |set, (at, bytes)| set | u32::from(bytes != 0) << at);
+        let (origin, layer, pixels, residency, new_depths) = Default::default();
+        Ok(Self {
+            memory,
+            layout,
+            target,
+            level,
+            attachments,
+            texel_bytes,
+            origin,
+            layer,
+            pixels,
+            residency,
+            new_depths,
+        })
     }
 
-    pub fn move_to(&mut self, pixels: Rect, layer: u32) {
-        (self.pixels, self.layer, self.loaded, self.changed) = (pixels.intersect(self.target.area), layer, 0, 0);
+    pub(super) fn move_to(&mut self, tile: Rect, layer: u32) {
+        (self.origin, self.layer) = (tile.min, layer);
+        self.pixels = self.relative(tile.intersect(self.target.area));
+        bits(self.attachments).for_each(|attachment| self.residency[attachment] = Residency::default());
+        self.new_depths = Spans::MAX;
     }
 
-    fn sheet(&mut self, attachment: usize, word: u32, sample: u32) -> &mut [u32] {
-        let start = self.layout.sheet(attachment, word, sample) as usize;
-        &mut bytemuck::cast_slice_mut(self.memory.bytes_mut())[start..][..TileLayout::SHEET_WORDS as usize]
+    /// A rectangle of the framebuffer, relative to the tile.
+    #[inline(always)]
+    pub(super) fn relative(&self, Rect { min, max }: Rect) -> Rect {
+        let moved = |[x, y]: [i32; 2]| [x.saturating_sub(self.origin[0]), y.saturating_sub(self.origin[1])];
+        Rect { min: moved(min), max: moved(max) }
     }
 
-    /// Loads the attachments in `used` if necessary, and marks those in `changed` as dirty.
-    pub fn prepare(&mut self, used: u32, changed: u32) {
-        self.transfer::<false>(used & !self.loaded);
-        self.loaded |= used;
-        self.changed |= changed;
+    /// The tile's memory from the first sheet of one sample of an attachment on.
+    #[inline(always)]
+    pub(super) fn sheets(&mut self, attachment: usize, sample: u32) -> &mut [CellWords] {
+        let start = self.layout.sheet(attachment, 0, sample) / TileLayout::CELL_PIXELS;
+        &mut bytemuck::cast_slice_mut(self.memory.bytes_mut()).as_chunks_mut().0[start as usize..]
     }
 
-    /// Writes back the dirty attachments, except those in `discarded`.
-    pub fn store(&mut self, discarded: u32) {
-        self.transfer::<true>(self.changed & !discarded);
+    #[inline(always)]
+    pub(super) fn loaded(&self, attachment: usize) -> Spans {
+        self.residency[attachment].loaded
     }
 
-    /// Writes an attachment's first sample to a plane of its format.
-    pub fn store_first_sample(&mut self, attachment: usize, plane: &AttachmentPlane) {
-        self.transfer_sample::<true>(attachment, plane, 0);
+    /// Brings some spans of an attachment into its sheets.
+    ///
+    /// # Safety
+    /// The target's memory must be valid.
+    #[inline(always)]
+    pub(super) unsafe fn load(&mut self, attachment: usize, spans: Spans) {
+        let missing = spans & !self.loaded(attachment);
+        if missing != 0 {
+            // SAFETY: the caller vouches for the target.
+            unsafe { self.load_missing(attachment, missing) };
+        }
     }
 
-    pub fn clear(&mut self, attachment: usize, words: [u32; 4], rect: Rect) {
-        let rect = rect.intersect(self.pixels);
-        let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return };
-        let is_whole = rect == self.pixels;
-        self.loaded |= u32::from(is_whole) << attachment;
-        self.prepare(1 << attachment, 1 << attachment);
+    /// # Safety
+    /// The target's memory must be valid.
+    #[inline(never)]
+    unsafe fn load_missing(&mut self, attachment: usize, spans: Spans) {
+        let Residency { cleared, clear_value, .. } = self.residency[attachment];
+        let (level, words) = (self.level, self.texel_bytes[attachment].div_ceil(4) as usize);
         for sample in 0..self.target.samples {
-            for (word, bits) in (0..TileLayout::sheets_of(plane.format)).zip(words) {
-                let sheet = self.sheet(attachment, word, sample);
-                if is_whole {
-                    sheet.fill(bits);
-                    continue;
-                }
-                for y in rect.min[1]..rect.max[1] {
-                    (rect.min[0]..rect.max[0]).for_each(|x| sheet[word_of(x, y)] = bits);
-                }
+            // SAFETY: the caller vouches for the target.
+            unsafe {
+                self.transfer(attachment, self.target.plane(attachment), sample, Transfer::Load, spans & !cleared)
+            };
+            let sheets = self.sheets(attachment, sample).chunks_mut(SHEET_CELLS);
+            for (sheet, word) in sheets.zip(clear_value).take(words) {
+                vectorized_wide!(level, simd => fill(simd, sheet, spans & cleared, word));
             }
         }
+        self.overwrite(attachment, spans & cleared);
+        self.residency[attachment].loaded |= spans;
     }
 
-    fn transfer<const STORES: bool>(&mut self, attachments: u32) {
-        for attachment in crate::simd::bits(attachments) {
-            let Some(plane) = self.target.plane(attachment) else { continue };
-            (0..self.target.samples).for_each(|sample| self.transfer_sample::<STORES>(attachment, plane, sample));
-        }
-    }
-
-    fn transfer_sample<const STORES: bool>(&mut self, attachment: usize, plane: &AttachmentPlane, sample: u32) {
-        let (texel_bytes, Rect { min, max }) = (plane.format.info().block_bytes, self.pixels);
-        for word in 0..TileLayout::sheets_of(plane.format) {
-            let texels = TexelWords { plane, texel_bytes, pixels: self.pixels, layer: self.layer, sample, word };
-            let sheet = self.sheet(attachment, word, sample);
-            if texel_bytes == 4 && (min[0] | max[0]) % 4 == 0 && (min[1] | max[1]) % 2 == 0 {
-                return vectorized!(simd => texels.transfer_quads::<_, STORES>(simd, sheet));
-            }
-            match texel_bytes - 4 * word {
-                1 => texels.transfer::<STORES, 1>(sheet),
-                2 => texels.transfer::<STORES, 2>(sheet),
-                3 => texels.transfer::<STORES, 3>(sheet),
-                _ => texels.transfer::<STORES, 4>(sheet),
-            }
-        }
-    }
-}
-
-#[inline]
-fn word_of(x: i32, y: i32) -> usize {
-    TileLayout::pixel(x as u32 % TileLayout::EXTENT, y as u32 % TileLayout::EXTENT) as usize
-}
-
-/// The part of an attachment's memory that one sheet mirrors: one word of one sample of each pixel.
-struct TexelWords<'a> {
-    plane: &'a AttachmentPlane,
-    texel_bytes: u32,
-    pixels: Rect,
-    layer: u32,
-    sample: u32,
-    word: u32,
-}
-
-impl TexelWords<'_> {
-    /// The address of a row's first texel, if all of the row lies in the plane's memory.
+    /// Notes that some spans of an attachment's sheets get new contents. Any that are not loaded must get them in
+    /// every sample.
     #[inline(always)]
-    fn row(&self, y: i32) -> Option<*mut u8> {
-        let (AttachmentPlane { memory, level, .. }, Rect { min, max }) = (self.plane, self.pixels);
-        let start = level.texel_offset(self.texel_bytes, [min[0] as u32, y as u32, self.layer], self.sample);
-        let end = start as u64 + (max[0] - min[0]) as u64 * u64::from(self.texel_bytes);
-        (end <= memory.size).then_some((memory.base as *mut u8).wrapping_add(start))
-    }
-
-    /// Moves `BYTES` of each texel to or from a sheet.
-    fn transfer<const STORES: bool, const BYTES: usize>(&self, sheet: &mut [u32]) {
-        let Rect { min, max } = self.pixels;
-        for (y, row) in (min[1]..max[1]).filter_map(|y| Some((y, self.row(y)?))) {
-            for (at, x) in (min[0]..max[0]).enumerate() {
-                let texel =
-                    row.wrapping_add(at * self.texel_bytes as usize + 4 * self.word as usize).cast::<[u8; BYTES]>();
-                let (word, mut bytes) = (&mut sheet[word_of(x, y)], [0; 4]);
-                if STORES {
-                    // SAFETY: the row lies in the plane's memory, which is valid during a pass.
-                    unsafe { texel.write(std::array::from_fn(|byte| word.to_le_bytes()[byte])) };
-                } else {
-                    // SAFETY: as above.
-                    bytes[..BYTES].copy_from_slice(&unsafe { texel.read() });
-                    *word = u32::from_le_bytes(bytes);
-                }
-            }
+    pub(super) fn overwrite(&mut self, attachment: usize, spans: Spans) {
+        let Residency { loaded, changed, cleared, .. } = &mut self.residency[attachment];
+        (*loaded, *changed, *cleared) = (*loaded | spans, *changed | spans, *cleared & !spans);
+        if attachment == TileLayout::DEPTH {
+            self.new_depths |= spans;
         }
     }
 
-    /// The fast path for 32-bit texels, where the pixels make whole 4×2 blocks. A sheet holds those as two 2×2 quads.
-    #[inline(always)]
-    fn transfer_quads<S: Simd, const STORES: bool>(&self, simd: S, sheet: &mut [u32]) {
-        let Rect { min, max } = self.pixels;
-        // Swaps the second half of `first` with the first half of `second`, which turns two rows into two quads and
-        // back.
-        let exchange = |first: [u32; 4], second: [u32; 4]| {
-            let first: u64x2<S> = u32x4::load_array(simd, first).bitcast();
-            let second: u64x2<S> = u32x4::load_array(simd, second).bitcast();
-            [
-                first.zip_low(second).bitcast::<u32x4<S>>().to_array(),
-                first.zip_high(second).bitcast::<u32x4<S>>().to_array(),
-            ]
+    /// Sets the samples of an attachment that lie in `rect`, a rectangle of the framebuffer, to a texel.
+    ///
+    /// # Safety
+    /// The target's memory must be valid.
+    pub(super) unsafe fn clear(&mut self, attachment: usize, texel: [u32; 4], rect: Rect) {
+        let rect = self.relative(rect).intersect(self.pixels);
+        if rect.is_empty() {
+            return;
+        }
+        // What lies outside the render area is never stored, so a clear that reaches its border may go on.
+        let extended = Rect {
+            min: [0, 1].map(|axis| if rect.min[axis] == self.pixels.min[axis] { 0 } else { rect.min[axis] }),
+            max: [0, 1].map(|axis| match rect.max[axis] {
+                end if end == self.pixels.max[axis] => TileLayout::EXTENT as i32,
+                end => end,
+            }),
         };
-        let ahead = ROWS_AHEAD * self.plane.level.row_pitch as usize;
-        for y in (min[1]..max[1]).step_by(2) {
-            let (Some(upper), Some(lower)) = (self.row(y), self.row(y + 1)) else { continue };
-            let stamps = sheet[word_of(min[0], y)..].chunks_mut(word_of(4, 0));
-            for (at, words) in stamps.take((max[0] - min[0]) as usize / 4).enumerate() {
-                let (upper, lower) = (upper.wrapping_add(16 * at), lower.wrapping_add(16 * at));
-                prefetch_line(if at % 2 == 0 { upper } else { lower }.wrapping_add(ahead));
-                let (upper, lower, quads) = (upper.cast(), lower.cast(), &mut words.as_chunks_mut().0[..2]);
-                // SAFETY: both rows lie in the plane's memory, which is valid during a pass.
-                unsafe {
-                    if STORES {
-                        let rows = exchange(quads[0], quads[1]);
-                        write_unaligned(upper, rows[0]);
-                        write_unaligned(lower, rows[1]);
-                    } else {
-                        quads.copy_from_slice(&exchange(read_unaligned(upper), read_unaligned(lower)));
-                    }
+        let (touched, old) = (spans::touching(rect), self.residency[attachment]);
+        let (whole, partial) = (touched & spans::within(extended), touched & !spans::within(extended));
+        let with_old_value = if whole != 0 && old.clear_value != texel { old.cleared & !whole } else { 0 };
+        // SAFETY: the caller vouches for the target.
+        unsafe { self.load(attachment, partial | with_old_value) };
+        self.overwrite(attachment, partial);
+        if whole != 0 {
+            let Residency { loaded, changed, cleared, clear_value } = &mut self.residency[attachment];
+            (*loaded, *changed, *cleared, *clear_value) =
+                (*loaded & !whole, *changed & !whole, *cleared | whole, texel);
+        }
+        let words = self.texel_bytes[attachment].div_ceil(4) as usize;
+        for (sample, span) in
+            (0..self.target.samples).flat_map(|sample| spans::each(partial).map(move |it| (sample, it)))
+        {
+            let Rect { min, max } = spans::pixels_of(span).intersect(rect);
+            for (sheet, word) in self.sheets(attachment, sample).chunks_mut(SHEET_CELLS).zip(texel).take(words) {
+                for y in min[1] as u32..max[1] as u32 {
+                    (min[0] as u32..max[0] as u32)
+                        .for_each(|x| sheet.as_flattened_mut()[TileLayout::pixel(x, y) as usize] = word);
                 }
             }
+        }
+    }
+
+    /// Brings memory up to date, except for the attachments in `discarded`.
+    ///
+    /// # Safety
+    /// The target's memory must be valid.
+    pub(super) unsafe fn store(&mut self, discarded: u32) {
+        for attachment in bits(self.attachments & !discarded) {
+            let (plane, changed) = (self.target.plane(attachment), self.residency[attachment].changed);
+            // SAFETY: the caller vouches for the target.
+            (0..self.target.samples)
+                .for_each(|sample| unsafe { self.store_sample(attachment, sample, changed, plane) });
+        }
+    }
+
+    /// The spans in the render area that have not just been cleared.
+    pub(super) fn uncleared(&self, attachment: usize) -> Spans {
+        if self.pixels.is_empty() { 0 } else { spans::touching(self.pixels) & !self.residency[attachment].cleared }
+    }
+
+    /// Writes one sample of an attachment to a plane of its format: the cleared spans, and those of `loaded`.
+    ///
+    /// # Safety
+    /// The plane's memory must be valid.
+    pub(super) unsafe fn store_sample(
+        &mut self,
+        attachment: usize,
+        sample: u32,
+        loaded: Spans,
+        plane: Option<&AttachmentPlane>,
+    ) {
+        let Residency { cleared, clear_value, .. } = self.residency[attachment];
+        // SAFETY: the caller vouches for the plane.
+        unsafe {
+            self.transfer(attachment, plane, sample, Transfer::Store, loaded);
+            self.transfer(attachment, plane, sample, Transfer::Fill(clear_value), cleared);
+        }
+    }
+
+    /// # Safety
+    /// The plane's memory must be valid.
+    unsafe fn transfer(
+        &mut self,
+        attachment: usize,
+        plane: Option<&AttachmentPlane>,
+        sample: u32,
+        transfer: Transfer,
+        spans: Spans,
+    ) {
+        let origin = [self.origin[0] as u32, self.origin[1] as u32, self.layer];
+        if let Some(plane) = plane.filter(|_| spans != 0)
+            && let Some(window) = Window::new(plane, self.texel_bytes[attachment], origin, sample, self.pixels)
+        {
+            // SAFETY: the caller vouches for the plane.
+            unsafe { window.transfer(self.level, transfer, spans, self.sheets(attachment, sample)) };
+        }
+    }
+}
+
+#[inline(always)]
+fn fill<S: Simd>(simd: S, sheet: &mut [CellWords], spans: Spans, word: u32) {
+    for span in spans::each(spans) {
+        for cell in &mut sheet[span * spans::CELLS..][..spans::CELLS] {
+            u32x16::splat(simd, word).store_array(cell);
         }
     }
 }
