@@ -142,6 +142,15 @@ pub struct Request {
     pub address: [u32; 2],
 }
 
+impl Request {
+    /// The host address of the words.
+    #[inline]
+    pub fn words_address(&self) -> u64 {
+        // The halves were just stored apart. Loading them as one would stall until both stores had retired.
+        u64::from(std::hint::black_box(self.address[0])) | u64::from(self.address[1]) << 32
+    }
+}
+
 /// The start of a frame: the arguments that the caller passes to the shader.
 #[repr(C, align(64))]
 #[derive(Clone, Copy, Debug)]
@@ -168,6 +177,10 @@ pub struct Header {
     pub tables: [Table; TABLE_COUNT],
     /// Push constant memory.
     pub push_constants: [u8; PUSH_CONSTANT_BYTES],
+    /// The host address of the thread's [page cache](crate::image::pages), if the shader reads compressed images.
+    pub page_cache: u64,
+    /// Opaque data for the requests of image instructions. Generated code never touches it.
+    pub images: u64,
 }
 
 /// Where the descriptors of one binding live.

@@ -4,11 +4,10 @@
 //! draw, from which [`crate::graphics`] generates a stage kernel.
 
 use crate::abi::Layout;
-use crate::image::StaticState;
 use crate::ir::Level::{Lowered, Translated, Wave};
 use crate::ir::{Op, OptLevel, Shader};
 use crate::limits::IMAGE_INSTRUCTIONS;
-use crate::passes::lower_images::has_images;
+use crate::passes::lower_images::{KnownStates, has_images};
 use crate::passes::*;
 use crate::{LimitError, PassManager, rays, wave};
 
@@ -73,7 +72,7 @@ impl PassManager<'_> {
     pub fn lower(&mut self, translated: Shader, layout: &Layout) -> Result<Shader, LimitError> {
         let mut shader = self.prepare(translated, layout)?;
         if has_images(&shader) {
-            self.specialize(&mut shader, &|_| None);
+            self.specialize(&mut shader, None);
         }
         Ok(shader)
     }
@@ -130,10 +129,10 @@ impl PassManager<'_> {
         self.run(Pass::PackWorkgroups, s, |s| pack_workgroups(s, count));
     }
 
-    /// Lowers the image instructions of a prepared shader. `known` gives the static state of a handle's descriptor.
-    pub(crate) fn specialize(&mut self, s: &mut Shader, known: &dyn Fn(u32) -> Option<StaticState>) {
+    /// Lowers the image instructions of a prepared shader. Without `known`, they take the general path.
+    pub(crate) fn specialize(&mut self, s: &mut Shader, known: Option<KnownStates>) {
         self.levels = Lowered.only();
-        self.run(Pass::LowerImages, s, |s| s.set_entry(lower_images(s.entry(), known)));
+        self.run(Pass::LowerImages, s, |s| lower_images(s, known));
         self.run(Pass::OptDce, s, |s| s.set_entry(opt_dce(s.entry(), OptLevel::Simplify)));
     }
 

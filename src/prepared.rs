@@ -4,7 +4,7 @@ use crate::abi::Layout;
 use crate::image::StaticState;
 use crate::ir::{Op, Shader, Stage};
 use crate::limits::INLINED_SIZE;
-use crate::passes::lower_images::{constant_handles, has_images};
+use crate::passes::lower_images::{KnownStates, has_images, specialized_handles};
 use crate::passes::pack_workgroups;
 use crate::{LimitError, Options, PassManager, passes};
 
@@ -22,7 +22,7 @@ impl PreparedShader {
     pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
         let shader = PassManager::new(options).prepare(shader, layout)?;
         let uses_images = has_images(&shader);
-        let handles = if uses_images { constant_handles(shader.entry(), layout) } else { Vec::new() };
+        let handles = if uses_images { specialized_handles(shader.entry(), layout) } else { Vec::new() };
         Ok(Self { shader, handles, uses_images })
     }
 
@@ -58,8 +58,8 @@ impl PreparedShader {
         self.uses_images
     }
 
-    /// The handles of the image, sampler and texel buffer descriptors that the shader names with constant indices, in
-    /// increasing order. Each is [`crate::abi::Binding::first`] plus an index below the binding's count.
+    /// The handles of the image, sampler and texel buffer descriptors that the shader names with constant indices or
+    /// takes from short arrays, in increasing order. Each is [`crate::abi::Binding::first`] plus an index below the binding's count.
     pub fn image_handles(&self) -> &[u32] {
         &self.handles
     }
@@ -75,16 +75,19 @@ impl PreparedShader {
 
     /// The general path: a lowered shader that works with any descriptors.
     pub fn general(&self) -> Shader {
-        self.variant(&[])
+        self.lowered(None)
     }
 
     /// A lowered shader specialised for `static_state`, which has an entry for each of [`Self::image_handles`]. With
     /// descriptors that do not match, the variant is still safe to run.
     pub fn variant(&self, static_state: &[StaticState]) -> Shader {
-        let known = |handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied();
+        self.lowered(Some(&|handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied()))
+    }
+
+    fn lowered(&self, known: Option<KnownStates>) -> Shader {
         let mut variant = self.shader.clone();
         if self.uses_images {
-            PassManager::new(&Options::default()).specialize(&mut variant, &known);
+            PassManager::new(&Options::default()).specialize(&mut variant, known);
         }
         variant
     }

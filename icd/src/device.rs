@@ -1,7 +1,6 @@
 //! `VkDevice`: the state that its objects share, and the queries on it.
 
 use crate::Result;
-use crate::block_views::BlockViews;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::instance_config::InstanceConfig;
 use crate::messages::Messengers;
@@ -18,7 +17,6 @@ pub struct DeviceContext {
     pub messengers: Arc<Messengers>,
     pub monitor: Monitor,
     pub address_space: AddressSpace,
-    pub block_views: BlockViews,
     workers: OnceLock<Arc<Workers>>,
 }
 
@@ -29,7 +27,6 @@ impl DeviceContext {
             messengers: instance.messengers.clone(),
             monitor: Monitor::new(instance.messengers.clone()),
             address_space: AddressSpace::default(),
-            block_views: BlockViews::default(),
             workers: OnceLock::new(),
         }
     }

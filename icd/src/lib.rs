@@ -9,7 +9,6 @@
 #![warn(missing_docs)]
 
 mod acceleration_structure;
-mod block_views;
 mod buffer;
 mod command;
 mod debug_utils;

@@ -65,10 +65,10 @@ fn small_workgroups_share_waves_and_keep_their_own_ids() {
         let plain = choose([1; 3], &dispatcher);
         for (count, is_packed) in [([1, 300, 1], false), ([131, 3, 1], true), ([256, 1, 1], true)] {
             let program = choose(count, &dispatcher);
-            assert_eq!((!std::ptr::eq(program, plain), program.invocations()), (is_packed, size));
+            assert_eq!((!Arc::ptr_eq(&program, &plain), program.invocations()), (is_packed, size));
             let mut buffers = [Memory::new(4 * 512).unwrap()];
             // SAFETY: the shader has only checked accesses.
-            unsafe { dispatcher.run(program, count, &mut buffers) }.unwrap();
+            unsafe { dispatcher.run(&program, count, &mut buffers) }.unwrap();
             let word = |at| if at < count[0] * count[1] { (1u32 << size) - 1 } else { 0 };
             assert!(buffers[0].bytes_mut() == Vec::from_iter((0..512).flat_map(|at| word(at).to_ne_bytes())));
         }

@@ -26,6 +26,11 @@ impl ShaderProperties {
             match inst.op {
                 _ if has_side_effect(inst) => properties.writes_memory = true,
                 Op::LoadAt => properties.samples_textures |= inst.access().mode == Mode::Texture,
+                Op::RequestAt
+                    if matches!(Service::decode(inst.imm), Some((Service::Image | Service::DecodePage, _))) =>
+                {
+                    properties.samples_textures = true
+                }
                 Op::Demote | Op::Terminate => properties.discards = true,
                 Op::Loop => properties.loops = true,
                 Op::Ballot | Op::Shuffle | Op::ShuffleUp => properties.uses_subgroup = true,

@@ -120,7 +120,7 @@ pub struct FormatInfo {
     pub depth: Option<Format>,
     /// The format of the stencil plane.
     pub stencil: Option<Format>,
-    /// For a compressed format, the format of the decoded plane that shaders read. Its alpha is one where the
+    /// For a compressed format, the format of its decoded texels. Their alpha is one where the
     /// compressed format has none.
     pub decoded: Option<Format>,
 }
@@ -153,14 +153,14 @@ impl Format {
     }
 
     /// Whether a [`super::View`] can have this format, for reading, sampling and writing alike. That leaves out
-    /// compressed formats and those of two planes, whose planes are viewed instead, and 64-bit channels other than
+    /// compressed formats, which are only read; those of two planes, whose planes are viewed instead; and 64-bit channels other than
     /// those of `R64_UINT` and `R64_SINT`.
     pub fn is_viewable(self) -> bool {
         let widest = self.widest_channel();
         (1..=32).contains(&widest) || matches!(self, Self::R64_UINT | Self::R64_SINT)
     }
 
-    /// Whether it can be the source or target of a [`super::TransferShader`].
+    /// Whether it can be the target of a [`super::TransferShader`]. A source may also be compressed.
     pub fn is_convertible(self) -> bool {
         (1..=32).contains(&self.widest_channel())
     }

@@ -11,13 +11,15 @@
 //! # Variants
 //! Part of a descriptor, its [`StaticState`], decides which code is needed. The *general path* reads those words at run
 //! time. A *variant* comes from the same generator with the words as constants, so it is much faster and gives the same
-//! bits. See [`crate::PreparedShader`].
+//! bits. See [`crate::PreparedShader`]. Where a dynamic index chooses the descriptor, a variant calls a [`Routine`].
 
 mod color_encoder;
 mod descriptor;
 mod format;
 pub(crate) mod generate;
 mod layout;
+pub mod pages;
+mod routine;
 mod state;
 mod transfer;
 
@@ -26,5 +28,6 @@ pub use descriptor::ImageDescriptor;
 pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
 pub use layout::{LevelTable, MipLayout, TEXEL_PADDING};
+pub use routine::Routine;
 pub use state::{AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, StaticState, Swizzle, View};
 pub use transfer::{BlitRegion, TransferShader, encode_color};

@@ -27,7 +27,7 @@ impl Swizzle {
 /// An image view or a texel buffer. Its dimensionality is the one that the shader declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct View {
-    /// The format of the plane in view. One that is not [`Format::is_viewable`] gives the null descriptor.
+    /// The format of the plane in view. One that is neither compressed nor [`Format::is_viewable`] gives the null descriptor.
     pub format: Format,
     /// The components of what is sampled or fetched. Storage images ignore it.
     pub swizzle: [Swizzle; 4],
@@ -216,6 +216,7 @@ impl BitField {
     pub const TEXEL_BYTES: Self = Self::new(Word::Texel, 0, 5);
     pub const NUMERIC: Self = Self::new(Word::Texel, 5, 4);
     pub const FORMAT: Self = Self::new(Word::Texel, 9, 8);
+    pub const IS_COMPRESSED: Self = Self::new(Word::Texel, 17, 1);
     pub const HAS_BASE_LAYER: Self = Self::new(Word::Arrangement, 12, 1);
     pub const SAMPLES: Self = Self::new(Word::Arrangement, 14, 7);
     pub const IS_MIPMAPPED: Self = Self::new(Word::Arrangement, 21, 1);
@@ -260,14 +261,20 @@ pub struct DescriptorState(pub [u32; WORDS]);
 
 impl DescriptorState {
     /// The words that select a variant.
+    #[inline]
     pub fn static_state(&self) -> StaticState {
         StaticState(std::array::from_fn(|at| self.0[at]))
     }
 
-    /// The state of a view, with no sampler. A format that is not viewable gives the null descriptor's.
+    /// The view's format, if it has one.
+    pub fn format(&self) -> Option<Format> {
+        Format::from_id((self.0[BitField::FORMAT.word as usize] >> BitField::FORMAT.shift) as u8)
+    }
+
+    /// The state of a view, with no sampler.
     pub fn of_view(view: &View) -> Self {
         let mut state = Self::default();
-        if view.format.is_viewable() {
+        if view.format.is_viewable() || view.format.info().decoded.is_some() {
             state.set_view(view);
         }
         state
@@ -308,9 +315,10 @@ impl DescriptorState {
         self.set_words(Word::BorderR, &sampler.border);
     }
 
-    /// Describes the texels of a viewable format.
+    /// Describes the texels of a viewable format, or those that a compressed one decodes to.
     pub(super) fn set_format(&mut self, format: Format) {
-        let info = format.info();
+        let info = format.info().decoded.unwrap_or(format).info();
+        self.set(BitField::IS_COMPRESSED, format.info().decoded.is_some().into());
         let mut channels = info.channels;
         // A 64-bit integer moves as two words.
         if channels[0].bits == 64 {

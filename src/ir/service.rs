@@ -33,6 +33,10 @@ named_enum! {
         Terminate = "terminate",
         /// Prints the message that [`crate::print`] describes.
         Print = "print",
+        /// Does an image instruction, by a [`crate::image::Routine`].
+        Image = "image",
+        /// Serves a [`crate::image::pages::PageRequest`].
+        DecodePage = "decode_page",
     }
 }
 

@@ -26,6 +26,8 @@ named_enum! {
         /// A descriptor's own bytes, as an [`crate::abi::ImageDescriptor`]. In a table with only buffers, they read as
         /// zeros.
         Descriptor = "descriptor",
+        /// The thread's [page cache](crate::image::pages). Only requests change it.
+        PageCache = "page_cache",
         /// The push constants.
         PushConstant = "push_constant",
         /// The shader's own read-only data.

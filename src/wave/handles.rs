@@ -108,8 +108,13 @@ pub(super) fn image_descriptor(b: &mut Builder, handle: Value) -> Value {
 
 /// The host address of [`Header::zeros`].
 pub(super) fn zeros(b: &mut Builder) -> Value {
+    header_address(b, offset_of!(Header, zeros))
+}
+
+/// The host address that the header holds at `offset`.
+pub(super) fn header_address(b: &mut Builder, offset: usize) -> Value {
     let args = [b.emit(Op::FrameAddress, Type::I64, &[], 0), b.i32(0)];
-    b.emit(Op::LoadInvariant, Type::I64, &args, offset_of!(Header, zeros) as u64)
+    b.emit(Op::LoadInvariant, Type::I64, &args, offset as u64)
 }
 
 /// A handle's table and index.

@@ -7,6 +7,7 @@ use super::handles::{self, HostRange};
 use super::read_ahead::READ_AHEAD_STRIDE;
 use super::{UNCHECKED, lanes};
 use crate::abi::{Header, ImageDescriptor, PUSH_CONSTANT_BYTES, WORKGROUP_MEMORY_OFFSET};
+use crate::image::pages;
 use crate::ir::{Access, Builder, Mode, Op, Type, Value, Values};
 use smallvec::SmallVec;
 use std::mem::offset_of;
@@ -88,6 +89,13 @@ impl WaveAccess {
                 }
                 return Self { access, base, size: Some(b.i32(size)), offset: dynamic.plus(b, constant) };
             }
+            Mode::PageCache => {
+                let base = handles::header_address(b, offset_of!(Header, page_cache));
+                if access.is_bounded {
+                    return Self::unchecked(b, access, base, constant, dynamic);
+                }
+                return Self { access, base, size: Some(b.i32(pages::CACHE_BYTES)), offset: dynamic.plus(b, constant) };
+            }
             Mode::Workgroup => (Some(WORKGROUP_MEMORY_OFFSET), frame.workgroup_bytes),
             Mode::Exchange => (Some(frame.exchange as usize), frame.exchange_bytes),
             Mode::PushConstant => (Some(offset_of!(Header, push_constants)), PUSH_CONSTANT_BYTES as u32),
@@ -124,7 +132,7 @@ impl WaveAccess {
     /// Whether an out-of-bounds load may be clamped instead of giving zero. Only the image generator's code reads these
     /// modes, and it stays in bounds unless the descriptor is invalid, so such a load only has to be harmless.
     fn may_clamp(&self) -> bool {
-        matches!(self.access.mode, Mode::Texture | Mode::Descriptor)
+        matches!(self.access.mode, Mode::Texture | Mode::Descriptor | Mode::PageCache)
     }
 
     /// An unchecked access at `start` in the frame.
@@ -211,7 +219,7 @@ impl WaveAccess {
             // The words after the first may come from `BUFFER_PADDING`.
             let (base, offsets) = self.clamp(b, offsets, 4);
             let staged = lanes::stage_vector(b, frame, offsets);
-            let prefetches = b.i32(TEXEL_PREFETCHES);
+            let prefetches = b.i32(if self.access.mode == Mode::Texture { TEXEL_PREFETCHES } else { 0 });
             return b.emit_with_projs(Op::GatherRows, types, &[base, prefetches], staged);
         }
         let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);

@@ -33,7 +33,7 @@ fn sample_row(session: &Session, view: vk::DescriptorImageInfo) -> Vec<f32> {
 }
 
 #[test]
-fn each_format_is_decoded_after_a_copy() {
+fn each_format_is_decoded() {
     const RED: u128 = 0xf800;
     const BLUE: u128 = 0x001f;
     let session = Session::new();
@@ -81,4 +81,9 @@ fn blocks_that_a_shader_wrote_are_sampled_with_either_sign() {
     assert_close(&sample_row(&session, image.view()), &reds([0.0, 1.0, 0.2, 0.4]), Format::BC4_UNORM_BLOCK);
     let signed = image.view_with(|view| view.format = Format::BC4_SNORM_BLOCK);
     assert_close(&sample_row(&session, signed), &reds([0.0, -1.0 / 127.0, 0.0, 0.0]), Format::BC4_SNORM_BLOCK);
+
+    // By now a page cache has the old texels.
+    block[..2].copy_from_slice(&tachylite_harness::tools::to_words(&ramp(255, 0)));
+    run_with_image(&session, "api/store.comp", &block, (Type::STORAGE_IMAGE, as_texels), [1; 3]);
+    assert_close(&sample_row(&session, image.view()), &reds([1.0, 0.0, 6.0 / 7.0, 5.0 / 7.0]), Format::BC4_UNORM_BLOCK);
 }

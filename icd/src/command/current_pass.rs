@@ -3,13 +3,10 @@
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use ash::vk;
-use tachylite_runtime::image::Operation;
 
 /// What recording needs to know about the current subpass or dynamic rendering instance.
 pub struct CurrentPass {
     pub view_mask: u32,
-    /// Transfers to record when the pass ends.
-    pub transfers_after: Vec<Operation>,
 }
 
 impl CurrentPass {
@@ -22,7 +19,7 @@ impl CurrentPass {
                 None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.p_next).map(|it| it.view_mask),
             }
         };
-        Self { view_mask: view_mask.unwrap_or(0), transfers_after: Vec::new() }
+        Self { view_mask: view_mask.unwrap_or(0) }
     }
 
     /// The number of views, which is how many slots a query takes.

@@ -7,7 +7,6 @@
 use super::bindings::Bindings;
 use super::running_transfers::RunningTransfers;
 use crate::Result;
-use crate::block_views::WritableBlocks;
 use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
 use crate::memory::read_words;
@@ -17,6 +16,7 @@ use crate::query::{Queries, QueryCounters};
 use crate::recording::rays::RayCommand;
 use crate::recording::{BindPoint, Command, Recording, feedback};
 use ash::vk;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi;
 use tachylite_runtime::fallible::{TryGrow, headroom};
 use tachylite_runtime::raster::{self, Draw, Renderer};
-use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Variants, clock_nanos, trace};
+use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Program, Variants, clock_nanos, trace};
 
 /// The queue's execution state, which is reused from one command buffer to the next.
 pub struct Executor<'a> {
@@ -36,6 +36,8 @@ pub struct Executor<'a> {
     pass: Option<PassResources>,
     /// The tables of allocations of the dispatches, ray tracing commands and ended passes that may still be running.
     in_flight: Vec<Arc<Allocations>>,
+    /// The programs of those dispatches, which their shaders may evict meanwhile.
+    variants_in_flight: Vec<Arc<Program>>,
     /// The table of this command buffer's last dispatch, which the next can usually use too.
     last_allocations: Option<Arc<Allocations>>,
     /// Whether a [`Command::BarrierExceptGeometry`] has left passes running, which all but other passes must wait for.
@@ -52,10 +54,6 @@ pub struct Executor<'a> {
 /// What must stay alive until a render pass ends. Draws are binned, and may not run before then.
 struct PassResources {
     allocations: Arc<Allocations>,
-    block_views: Vec<Arc<WritableBlocks>>,
-    /// The views, moved here from `block_views`, that were bound during a draw. Their blocks are decoded when the pass
-    /// ends.
-    written: Vec<Arc<WritableBlocks>>,
 }
 
 impl Command {
@@ -101,6 +99,7 @@ impl<'a> Executor<'a> {
             renderer: Renderer::new(settings.into()),
             pass: None,
             in_flight: Vec::new(),
+            variants_in_flight: Vec::new(),
             last_allocations: None,
             follows_passes: false,
             skips_commands: false,
@@ -297,14 +296,15 @@ impl<'a> Executor<'a> {
         let Ok(program) = (unsafe { shader.choose_for_grid(grid, dispatcher) }) else {
             return Err(self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())));
         };
-        // SAFETY: as above.
-        unsafe { if overlaps { dispatcher.start(program, grid) } else { dispatcher.dispatch(program, grid) } }
-            .map_err(|_| self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())))?;
-        if shader.uses_images() {
-            // SAFETY: the caller's promise.
-            unsafe { self.decode_bound(BindPoint::Compute) }?;
+        if let (Cow::Owned(variant), true) = (&program, overlaps)
+            && !self.variants_in_flight.last().is_some_and(|last| Arc::ptr_eq(last, variant))
+            && self.variants_in_flight.try_push(variant.clone()).is_err()
+        {
+            return Err(self.out_of_memory("a command buffer"));
         }
-
+        // SAFETY: as above, and the program is kept for as long as it may run.
+        unsafe { if overlaps { dispatcher.start(&program, grid) } else { dispatcher.dispatch(&program, grid) } }
+            .map_err(|_| self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())))?;
         self.last_allocations = Some(allocations);
         let invocations = grid.workgroups().wrapping_mul(program.invocations().into());
         self.compute_invocations = self.compute_invocations.wrapping_add(invocations);
@@ -319,8 +319,7 @@ impl<'a> Executor<'a> {
             self.end_pass()?;
             self.renderer.begin(target.clone());
         }
-        let (allocations, block_views) = (self.context.address_space.snapshot(), self.context.block_views.live());
-        self.pass = Some(PassResources { allocations, block_views, written: Vec::new() });
+        self.pass = Some(PassResources { allocations: self.context.address_space.snapshot() });
         Ok(())
     }
 
@@ -335,8 +334,6 @@ impl<'a> Executor<'a> {
             return Err(self.lose_device("a draw is outside any pass"));
         };
         let bindings = &mut self.bindings[BindPoint::Graphics as usize];
-        // SAFETY: the caller's promise.
-        pass.written.extend(pass.block_views.extract_if(.., |blocks| unsafe { bindings.has_view_of(blocks.texels) }));
         bindings.dispatcher.set_table(abi::ALLOCATION_TABLE, pass.allocations.table());
         // SAFETY: the caller's promise, and the pass keeps the table of allocations alive.
         unsafe { self.renderer.draw(&mut bindings.dispatcher, pipeline, state, draw) }
@@ -379,6 +376,7 @@ impl<'a> Executor<'a> {
         let outside = self.finish_outside_work();
         let passes = self.renderer.finish(&mut self.bindings[BindPoint::Graphics as usize].dispatcher);
         self.in_flight.clear();
+        self.variants_in_flight.clear();
         self.follows_passes = false;
         outside?;
         passes.map_err(|_| self.out_of_memory("a render pass"))?;
@@ -401,11 +399,10 @@ impl<'a> Executor<'a> {
     unsafe fn end_pass(&mut self) -> Result {
         let Some(allocations) = self.pass.as_ref().map(|pass| pass.allocations.clone()) else { return Ok(()) };
         self.keep_until_finished(&allocations)?;
-        let written = self.pass.take().map(|pass| pass.written).unwrap_or_default();
+        self.pass = None;
         let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
         self.renderer.end(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
-        // SAFETY: the caller's promise.
-        unsafe { self.decode(&written) }.and(self.context.monitor.check())
+        self.context.monitor.check()
     }
 
     /// # Safety
@@ -429,43 +426,10 @@ impl<'a> Executor<'a> {
             };
             if overlaps { dispatcher.spawn(work.command(), run) } else { run(dispatcher) }
                 .map_err(|_| self.out_of_memory(work.command()))?;
-            if work.runs_shaders() {
-                self.decode_bound(BindPoint::RayTracing)?;
-            }
         }
         // The command may have written a query that a host thread is waiting for.
         self.context.monitor.notify();
         self.context.monitor.check()
-    }
-
-    /// Refreshes the decoded copy of each compressed image that a bind point's shaders can write.
-    ///
-    /// # Safety
-    /// The sets that are bound there must be alive.
-    unsafe fn decode_bound(&mut self, point: BindPoint) -> Result {
-        let mut written = self.context.block_views.live();
-        // SAFETY: the caller's promise.
-        unsafe {
-            written.retain(|blocks| self.bindings[point as usize].has_view_of(blocks.texels));
-            self.decode(&written)
-        }
-    }
-
-    /// Refreshes the decoded copies of compressed blocks that a shader may have written.
-    ///
-    /// # Safety
-    /// Nothing else may be accessing those images.
-    unsafe fn decode(&mut self, written: &[Arc<WritableBlocks>]) -> Result {
-        for blocks in written {
-            self.finish()?;
-            let Some(_memory) = blocks.memory.upgrade() else { continue };
-            // SAFETY: the caller's promise, and the image's memory is held.
-            blocks
-                .decoding
-                .iter()
-                .try_for_each(|operation| self.transfer(|it| unsafe { it.operate(operation, false) }))?;
-        }
-        Ok(())
     }
 
     fn transfer(&mut self, run: impl FnOnce(&mut RunningTransfers) -> std::result::Result<(), OutOfMemory>) -> Result {

@@ -13,7 +13,7 @@ use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
 use tachylite_runtime::image::{Operation, RegionError};
 use tachylite_runtime::raster::AttachmentId;
 
-/// Records the transfers that belong to the start or the end of a pass. No barrier of the application's covers them.
+/// Records the transfers that belong to the start of a pass. No barrier of the application's covers them.
 fn push_all(commands: &mut CommandBuffer, operations: Vec<Operation>) {
     if !operations.is_empty() {
         commands.barrier_except_geometry();
@@ -23,20 +23,19 @@ fn push_all(commands: &mut CommandBuffer, operations: Vec<Operation>) {
 }
 
 fn begin(commands: &mut CommandBuffer, plan: Result<Rendering, RegionError>) {
-    let Rendering { transfers_before, target, clears, transfers_after, .. } = match plan {
+    let Rendering { transfers_before, target, clears, .. } = match plan {
         Ok(rendering) => rendering,
         Err(error) => return commands.refuse(format_args!("a pass does not fit its attachments: {error}")),
     };
     push_all(commands, transfers_before);
-    commands.pass = Some(CurrentPass { view_mask: target.view_mask, transfers_after });
+    commands.pass = Some(CurrentPass { view_mask: target.view_mask });
     commands.push_boxed(target, Command::BeginPass);
     clears.into_iter().for_each(|clear| commands.push(Command::Clear(clear)));
 }
 
 pub fn end(commands: &mut CommandBuffer) {
-    if let Some(pass) = commands.pass.take() {
+    if commands.pass.take().is_some() {
         commands.push(Command::EndPass);
-        push_all(commands, pass.transfers_after);
     }
 }
 

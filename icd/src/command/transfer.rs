@@ -96,12 +96,6 @@ fn blocks(
     subregion(layers, offset, [extent.width.div_ceil(side), extent.height.div_ceil(side), depth])
 }
 
-/// Records a copy into one mip level of `image`. For a compressed image, also refreshes the decoded copy.
-fn write_blocks(commands: &mut CommandBuffer, from: TexelBox, image: &Image, level: u32, to: TexelBox) -> RegionResult {
-    push(commands, Operation::copy(from, to))?;
-    image.texels.decode(level, to).try_for_each(|decoding| push(commands, decoding))
-}
-
 /// Calls `record` for each aspect, with the region in the buffer and the region in the image.
 fn buffer_region(
     buffer: &Buffer,
@@ -130,8 +124,7 @@ pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2<'a
     regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::BufferImageCopy2| {
-        let level = region.image_subresource.mip_level;
-        buffer_region(buffer, image, &region, |from, to| write_blocks(commands, from, image, level, to))
+        buffer_region(buffer, image, &region, |from, to| push(commands, Operation::copy(from, to)))
     };
     // SAFETY: the array is valid.
     unsafe { each_region(commands, "a copy from a buffer to an image", (count, regions), record) }
@@ -165,7 +158,7 @@ pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2<'a>>>(
         aspects(region.src_subresource.aspect_mask).try_for_each(|aspect| {
             let from = blocks(source, aspect, region.src_subresource, region.src_offset, region.extent)?;
             let to = subregion(layers(target, aspect, region.dst_subresource)?, region.dst_offset, from.extent())?;
-            write_blocks(commands, from, target, region.dst_subresource.mip_level, to)
+            push(commands, Operation::copy(from, to))
         })
     };
     // SAFETY: the array is valid.
@@ -206,9 +199,8 @@ pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2<'a>>>(
     };
     let record = |commands: &mut _, blit: vk::ImageBlit2| {
         aspects(blit.src_subresource.aspect_mask).try_for_each(|aspect| {
-            let read = if aspect == Aspect::Color { Aspect::readable(source.shape().format) } else { aspect };
             let (from, to) =
-                (layers(source, read, blit.src_subresource)?, layers(target, aspect, blit.dst_subresource)?);
+                (layers(source, aspect, blit.src_subresource)?, layers(target, aspect, blit.dst_subresource)?);
             let region = BlitRegion {
                 source: corners(source, from, blit.src_offsets),
                 target: corners(target, to, blit.dst_offsets),

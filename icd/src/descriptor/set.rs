@@ -56,17 +56,6 @@ impl BoundSet {
         let abi::Table { records, len, stride } = self.table;
         (index < len).then(|| (records + u64::from(index) * u64::from(stride)) as *mut BufferDescriptor)
     }
-
-    /// Whether any view in the set has this texel memory.
-    ///
-    /// # Safety
-    /// The set must be alive.
-    pub unsafe fn has_view_of(&self, texels: BufferDescriptor) -> bool {
-        let mut records = (0..).map_while(|index| self.record(index));
-        // SAFETY: the caller's promise.
-        self.table.stride as usize == size_of::<ImageDescriptor>()
-            && records.any(|it| unsafe { it.read_volatile() } == texels)
-    }
 }
 
 /// A `VkDescriptorSet`. With update-after-bind, shaders may read some descriptors while the application writes others,

@@ -38,15 +38,13 @@ pub struct Clear {
     pub layers: Range<u32>,
 }
 
-/// One pass of the rasteriser, with the transfers that precede and follow it.
+/// One pass of the rasteriser, with the transfers that precede it.
 pub struct Rendering {
     /// Load-op clears that the rasteriser cannot do, such as those of input attachments.
     pub transfers_before: Vec<Operation>,
     pub target: RenderTarget,
     /// Load-op clears that the rasteriser does itself.
     pub clears: Vec<Clear>,
-    /// Transfers that refresh the decoded copies of compressed images that were drawn to.
-    pub transfers_after: Vec<Operation>,
     /// The aspects that are stored even with `STORE_OP_DONT_CARE`.
     always_stored: Vec<AttachmentId>,
 }
@@ -55,13 +53,7 @@ impl Rendering {
     /// A pass with no attachments yet.
     pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
         let target = RenderTarget { samples: 1, area: super::rect(area), layers, view_mask, ..RenderTarget::default() };
-        Self {
-            transfers_before: Vec::new(),
-            target,
-            clears: Vec::new(),
-            transfers_after: Vec::new(),
-            always_stored: Vec::new(),
-        }
+        Self { transfers_before: Vec::new(), target, clears: Vec::new(), always_stored: Vec::new() }
     }
 
     /// Makes one aspect of `attachment` a render target, if the attachment has that aspect.
@@ -75,7 +67,6 @@ impl Rendering {
             AttachmentId::Depth => &mut self.target.depth,
             AttachmentId::Stencil => &mut self.target.stencil,
         } = Some(surface.plane());
-        self.transfers_after.extend_from_slice(&attachment.decoding);
         // Desktop GPUs store attachments despite `DONT_CARE`, and programs rely on that by mistake. Multisampled
         // attachments cost too much to store.
         if surface.samples() == 1 && (matches!(aspect, AttachmentId::Color(_)) || attachment.is_readable) {

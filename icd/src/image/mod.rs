@@ -11,10 +11,9 @@ use crate::physical_device::limits::MAX_SAMPLES;
 use crate::{Result, memory};
 use ash::vk;
 use std::ops::Range;
-use std::sync::{Arc, Weak};
 use tachylite::image::Format;
-use tachylite_runtime::image::{self as texels, Aspect, Decoding, ImageLayout, ImageShape};
-use tachylite_runtime::{Allocation, Memory};
+use tachylite_runtime::Allocation;
+use tachylite_runtime::image::{self as texels, Aspect, ImageLayout, ImageShape};
 
 pub struct Image {
     /// The layout and the bound memory, in the runtime's form.
@@ -22,7 +21,6 @@ pub struct Image {
     /// Whether it is a 3D image.
     pub is_volume: bool,
     pub usage: vk::ImageUsageFlags,
-    memory: Weak<Memory>,
 }
 object!(Image, vk::Image);
 
@@ -34,11 +32,10 @@ impl Image {
         let is_volume = info.image_type == vk::ImageType::TYPE_3D;
         // SAFETY: the chain is valid.
         let usage = unsafe { combined_usage(info.usage, info.p_next) };
-        Ok(Self { texels, is_volume, usage, memory: Weak::new() })
+        Ok(Self { texels, is_volume, usage })
     }
 
     pub fn bind(&mut self, device: &Device, allocation: &Allocation, offset: u64) -> Result {
-        self.memory = Arc::downgrade(allocation.memory());
         let bound = self.texels.bind(allocation, offset);
         bound.map_err(|error| device.context.messengers.fail(format_args!("an image cannot be bound: {error}")))
     }
@@ -68,7 +65,6 @@ fn format_of(device: &Device, format: vk::Format) -> Result<Format> {
 }
 
 unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<ImageLayout> {
-    use vk::ImageUsageFlags as Usage;
     let messengers = &device.context.messengers;
     let format = format_of(device, info.format)?;
     let (extent, limits) = (info.extent, image_limits(info.image_type));
@@ -83,18 +79,10 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     }
 
     // SAFETY: the chain is valid.
-    let usage = unsafe { combined_usage(info.usage, info.p_next) };
-    // SAFETY: the chain is valid.
     let swapchain = unsafe { ffi::find::<vk::ImageSwapchainCreateInfoKHR>(info.p_next) };
     let is_presentable = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
     let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL && !is_presentable;
-    let decoding = match is_optimal && usage.intersects(Usage::SAMPLED | Usage::TRANSFER_SRC) {
-        true if info.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT) => Decoding::EitherSign,
-        true => Decoding::Own,
-        false => Decoding::Never,
-    };
-
-    Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal, decoding }))
+    Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal }))
 }
 
 pub unsafe fn create(

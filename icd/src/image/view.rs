@@ -3,14 +3,13 @@
 use super::attachment::Attachment;
 use super::{Image, aspects, format_of, span};
 use crate::Result;
-use crate::block_views::WritableBlocks;
 use crate::buffer::Buffer;
 use crate::device::Device;
-use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
+use crate::ffi::{HostAllocator, Object, OutHandle, object};
 use ash::vk;
 use std::sync::Arc;
 use tachylite::image::{Format, ImageDescriptor, Swizzle, View};
-use tachylite_runtime::image::{Aspect, RegionError};
+use tachylite_runtime::image::RegionError;
 
 const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
     vk::ImageUsageFlags::COLOR_ATTACHMENT.as_raw()
@@ -21,7 +20,6 @@ const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
 pub struct ImageView {
     pub descriptor: ImageDescriptor,
     pub attachment: Arc<Attachment>,
-    writable_blocks: Option<Arc<WritableBlocks>>,
 }
 object!(ImageView, vk::ImageView);
 
@@ -38,38 +36,21 @@ fn swizzle(vk::ComponentMapping { r, g, b, a }: vk::ComponentMapping) -> [Swizzl
 }
 
 impl ImageView {
-    fn new(
-        image: &Image,
-        format: Format,
-        usage: vk::ImageUsageFlags,
-        info: &vk::ImageViewCreateInfo,
-    ) -> std::result::Result<Self, RegionError> {
+    fn new(image: &Image, format: Format, info: &vk::ImageViewCreateInfo) -> std::result::Result<Self, RegionError> {
         let (range, shape) = (info.subresource_range, image.shape());
-        let aspect = match aspects(range.aspect_mask).next().ok_or(RegionError::NoSuchAspect)? {
-            Aspect::Color if usage.contains(vk::ImageUsageFlags::SAMPLED) => Aspect::readable(format),
-            aspect => aspect,
-        };
+        let aspect = aspects(range.aspect_mask).next().ok_or(RegionError::NoSuchAspect)?;
         let levels = span(range.base_mip_level, range.level_count, shape.levels);
-        let first_level = image.texels.texel_box(aspect, levels.start)?;
-        let depth = first_level.extent()[2];
+        let depth = image.texels.texel_box(aspect, levels.start)?.extent()[2];
         let is_volume = info.view_type == vk::ImageViewType::TYPE_3D;
         let layers = if is_volume { 0..depth } else { span(range.base_array_layer, range.layer_count, depth) };
         let descriptor = image.texels.view(aspect, format, swizzle(info.components), levels.clone(), layers.clone())?;
 
         let attachment = if image.usage.intersects(ATTACHMENT_USAGE) {
-            Attachment::new(image, format, levels.start, layers.clone())?
+            Attachment::new(image, format, levels.start, layers)?
         } else {
             Attachment::default()
         };
-
-        let mut decoding = Vec::new();
-        if aspect == Aspect::Color && format.is_viewable() && usage.contains(vk::ImageUsageFlags::STORAGE) {
-            let operations = image.texels.decode(levels.start, first_level.layers(layers)?);
-            decoding = operations.collect::<std::result::Result<_, _>>()?;
-        }
-        let writable_blocks = (!decoding.is_empty())
-            .then(|| Arc::new(WritableBlocks { texels: descriptor.texels, memory: image.memory.clone(), decoding }));
-        Ok(Self { descriptor, attachment: Arc::new(attachment), writable_blocks })
+        Ok(Self { descriptor, attachment: Arc::new(attachment) })
     }
 }
 
@@ -79,15 +60,9 @@ pub unsafe fn create_image_view(
     allocator: HostAllocator,
     out: OutHandle<vk::ImageView>,
 ) -> Result {
-    // SAFETY: the image is live and the chain is valid.
-    let (image, usage) = unsafe { (Image::get(info.image), ffi::find::<vk::ImageViewUsageCreateInfo>(info.p_next)) };
-    let view = ImageView::new(image, format_of(device, info.format)?, usage.map_or(image.usage, |it| it.usage), info)
-        .map_err(|error| {
-        device.context.messengers.fail(format_args!("an image view cannot be created: {error}"))
-    })?;
-    if let Some(blocks) = &view.writable_blocks {
-        device.context.block_views.insert(blocks);
-    }
+    // SAFETY: the image is live.
+    let view = ImageView::new(unsafe { Image::get(info.image) }, format_of(device, info.format)?, info)
+        .map_err(|error| device.context.messengers.fail(format_args!("an image view cannot be created: {error}")))?;
     device.create(allocator, out, view)
 }
 

@@ -37,7 +37,7 @@ fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
         return Features::empty();
     }
     let is_writable = !is_color || format.is_convertible();
-    // The host can write a linear image's blocks at any time, so a decoded copy of them could not be kept.
+    // Linear images may share memory with different pitches, which the keys of a page cache do not tell apart.
     let is_readable = is_writable || info.decoded.is_some() && is_optimal;
     let is_filterable = is_readable && !info.numeric.is_integer();
     let is_renderable = is_color && is_writable && info.numeric != Numeric::SharedExponent;

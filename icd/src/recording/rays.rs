@@ -46,10 +46,6 @@ impl RayCommand {
         }
     }
 
-    pub fn runs_shaders(&self) -> bool {
-        matches!(self, Self::Trace(..) | Self::TraceIndirect(..))
-    }
-
     /// # Safety
     /// The resources that the command refers to must be alive, and the dispatcher's tables valid.
     pub unsafe fn run(&self, dispatcher: &mut Dispatcher) -> Result<(), Fault> {

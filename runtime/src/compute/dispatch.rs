@@ -6,9 +6,9 @@ use crate::tasks::cancellation::CancelFlag;
 use crate::tasks::graph::{Plan, SHARE_NANOS, TaskGraph};
 use crate::tasks::job::Tasks;
 use crate::tasks::scratch::Scratch;
-use crate::tasks::trace;
+use crate::tasks::{epoch, trace};
 use crate::{Cancellation, Memory, OutOfMemory, Program, Variants, Workers};
-use std::borrow::BorrowMut;
+use std::borrow::{BorrowMut, Cow};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -83,7 +83,7 @@ impl Dispatcher {
     fn of_graph(graph: TaskGraph) -> Self {
         let header = abi::Header {
             cancel: graph.cancellation().address(),
-            host: crate::shader::services::entry_address(),
+            host: crate::shader::host::entry_address(),
             context: 0,
             zeros: ZEROS.as_ptr() as u64,
             private_memory: 0,
@@ -92,6 +92,8 @@ impl Dispatcher {
             workgroup_count: [0; 3],
             tables: [empty_table(); abi::TABLE_COUNT],
             push_constants: [0; abi::PUSH_CONSTANT_BYTES],
+            page_cache: 0,
+            images: 0,
         };
         Self { header, used_tables: 0, used_push_bytes: 0, graph }
     }
@@ -210,6 +212,9 @@ impl Dispatcher {
         let is_alone = total < min_shared || self.graph.threads() == 1 && !trace::is_on();
         if is_alone || is_cheap(total, nanos) {
             let _slice = trace::slice(&name);
+            if program.reads_pages || program.calls_routines {
+                epoch::advance();
+            }
             let mut runner = self.graph.scratch.get::<Frame>()?.prepare(program, &self.header)?;
             if is_alone {
                 run(&mut runner, 0..total);
@@ -350,7 +355,11 @@ impl Variants {
     ///
     /// # Safety
     /// As for [`Dispatcher::dispatch`].
-    pub unsafe fn choose_for_grid(&self, grid: Grid, dispatcher: &Dispatcher) -> Result<&Program, OutOfMemory> {
+    pub unsafe fn choose_for_grid(
+        &self,
+        grid: Grid,
+        dispatcher: &Dispatcher,
+    ) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         let is_worth_packing = |pack_size: u32| {
             let packed = grid.packed(pack_size).workgroups();
             grid.base[0] == 0 && grid.count[0] >= pack_size / 4 && packed >= dispatcher.threads() as u64

@@ -3,7 +3,7 @@
 
 use super::RegionError;
 use crate::Memory;
-use tachylite::image::{Format, LevelTable, MipLayout, Numeric, TEXEL_PADDING};
+use tachylite::image::{Format, LevelTable, MipLayout, TEXEL_PADDING};
 
 const CACHE_LINE: u64 = 64;
 /// Rows whose pitch is a multiple of this map to a few cache sets, and evict each other.
@@ -27,31 +27,6 @@ pub enum Aspect {
     Depth,
     /// Stencil.
     Stencil,
-    /// The decoded copy of a compressed image, which shaders read.
-    Decoded {
-        /// The same block decodes to other texels in a signed format.
-        is_signed: bool,
-    },
-}
-
-impl Aspect {
-    /// The plane from which shaders read colours in `format`.
-    pub fn readable(format: Format) -> Self {
-        let info = format.info();
-        let is_signed = matches!(info.numeric, Numeric::Snorm | Numeric::Sfloat);
-        info.decoded.map_or(Self::Color, |_| Self::Decoded { is_signed })
-    }
-}
-
-/// The view formats in which shaders may read a compressed image. They decide which decoded planes it has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decoding {
-    /// None: shaders never read the image.
-    Never,
-    /// The image's own format, with or without sRGB.
-    Own,
-    /// Also its signed or unsigned counterpart.
-    EitherSign,
 }
 
 /// The parameters that decide an image's layout.
@@ -69,29 +44,19 @@ pub struct ImageShape {
     pub samples: u32,
     /// Whether rows may be padded to avoid cache set conflicts.
     pub spreads_rows: bool,
-    /// Which decoded planes a compressed image has.
-    pub decoding: Decoding,
 }
 
 impl ImageShape {
-    /// The extent of a level in blocks of `format`. Layers count as the third axis.
-    pub(super) fn blocks(&self, format: Format, level: u32) -> [u32; 3] {
-        let [width, height, depth] = self.extent.map(|side| side.unbounded_shr(level).max(1));
-        let block = format.info().block_extent;
-        [width.div_ceil(block), height.div_ceil(block), depth.saturating_mul(self.layers)]
+    /// The width, height and depth of a level.
+    pub(super) fn texels(&self, level: u32) -> [u32; 3] {
+        self.extent.map(|side| side.unbounded_shr(level).max(1))
     }
 
-    /// For each decoded plane, the compressed format that its blocks are decoded as.
-    pub(super) fn decodings(&self) -> impl Iterator<Item = Format> + use<> {
-        use Format::*;
-        let pairs = [
-            [BC4_UNORM_BLOCK, BC4_SNORM_BLOCK],
-            [BC5_UNORM_BLOCK, BC5_SNORM_BLOCK],
-            [BC6H_UFLOAT_BLOCK, BC6H_SFLOAT_BLOCK],
-        ];
-        let own = self.format.info().decoded.filter(|_| self.decoding != Decoding::Never).map(|_| self.format);
-        let pair = pairs.into_iter().find(|pair| self.decoding == Decoding::EitherSign && pair.contains(&self.format));
-        pair.map_or([own, None], |pair| pair.map(Some)).into_iter().flatten()
+    /// The extent of a level in blocks of `format`. Layers count as the third axis.
+    pub(super) fn blocks(&self, format: Format, level: u32) -> [u32; 3] {
+        let [width, height, depth] = self.texels(level);
+        let block = format.info().block_extent;
+        [width.div_ceil(block), height.div_ceil(block), depth.saturating_mul(self.layers)]
     }
 }
 
@@ -123,9 +88,6 @@ impl ImageLayout {
         }
         if layout.planes.is_empty() {
             layout.add_plane(Aspect::Color, shape.format);
-        }
-        for format in shape.decodings() {
-            layout.add_plane(Aspect::readable(format), format.info().decoded.unwrap_or(format));
         }
         layout
     }
@@ -176,15 +138,7 @@ mod tests {
     use super::*;
 
     fn shape(format: Format, extent: [u32; 3]) -> ImageShape {
-        ImageShape {
-            format,
-            extent,
-            layers: 2,
-            levels: 2,
-            samples: 1,
-            spreads_rows: true,
-            decoding: Decoding::EitherSign,
-        }
+        ImageShape { format, extent, layers: 2, levels: 2, samples: 1, spreads_rows: true }
     }
 
     #[test]
@@ -200,9 +154,8 @@ mod tests {
     }
 
     #[test]
-    fn only_formats_that_differ_by_sign_are_decoded_twice() {
-        let planes = |format| ImageLayout::new(shape(format, [4, 4, 1])).planes.len();
-        assert_eq!([Format::R8_SNORM, Format::BC1_RGB_SRGB_BLOCK, Format::BC5_UNORM_BLOCK].map(planes), [1, 2, 3]);
+    fn a_compressed_image_is_only_its_blocks() {
+        assert_eq!(ImageLayout::new(shape(Format::BC1_RGB_SRGB_BLOCK, [64, 64, 1])).size(), 2 * (256 + 64) * 8);
     }
 
     #[test]

@@ -1,14 +1,12 @@
 //! Images in memory, and the transfers between them.
 //!
-//! An image has one or more *planes*. Depth and stencil are separate planes. A compressed image has a plane of blocks,
-//! and a decoded copy that shaders read: any write of blocks must be followed by [`Image::decode`].
+//! An image has one or more *planes*. Depth and stencil are separate planes.
 
-mod compressed;
 mod layout;
 mod texel_box;
 mod transfer;
 
-pub use layout::{Aspect, Decoding, ImageLayout, ImageShape};
+pub use layout::{Aspect, ImageLayout, ImageShape};
 pub use texel_box::{AttachmentPlane, RegionError, TexelBox};
 pub use transfer::{Operation, TransferEngine};
 
@@ -55,7 +53,9 @@ impl Image {
         let level_layout = *plane.levels.get(level as usize).ok_or(RegionError::NoSuchLevel)?;
         let shape = &self.layout.shape;
         let extent = shape.blocks(plane.format, level);
-        TexelBox::new(self.memory, plane.format, shape.samples, level_layout, extent)
+        let [width, height, _] = shape.texels(level);
+        let overhang = [width, height].map(|side| side.next_multiple_of(plane.format.info().block_extent) - side);
+        Ok(TexelBox::new(self.memory, plane.format, shape.samples, level_layout, extent)?.with_overhang(overhang))
     }
 
     /// The descriptor of a view of some levels, and some layers or depth slices. `format` replaces that of a colour
@@ -72,27 +72,11 @@ impl Image {
         if levels.is_empty() || levels.end > level_count {
             return Err(RegionError::NoSuchLevel);
         }
-        let first = self.texel_box(aspect, levels.start)?.layers(layers)?.view();
-        let format = match aspect {
-            Aspect::Depth | Aspect::Stencil => first.format,
-            Aspect::Decoded { .. } => format.info().decoded.unwrap_or(format),
-            Aspect::Color => format,
-        };
-        if format.info().block_bytes != first.format.info().block_bytes {
-            return Err(RegionError::Incompatible);
-        }
-        let view = View { format, swizzle, base_level: levels.start, levels: levels.end - levels.start, ..first };
+        let first = self.texel_box(aspect, levels.start)?.layers(layers)?;
+        let first = if aspect == Aspect::Color { first.reinterpret(format)? } else { first }.view();
+        let view = View { swizzle, base_level: levels.start, levels: levels.end - levels.start, ..first };
         let plane = &self.layout.planes[self.layout.plane_index(aspect)?];
         let texels = self.descriptor.subrange(0, plane.end);
         Ok(ImageDescriptor { levels: LevelTable::new(&plane.levels), ..ImageDescriptor::new(&view, texels) })
-    }
-
-    /// The operations that update the decoded planes, if any, after `blocks` of the colour plane's `level` were
-    /// written.
-    pub fn decode(&self, level: u32, blocks: TexelBox) -> impl Iterator<Item = Result<Operation, RegionError>> {
-        self.layout.shape.decodings().map(move |format| {
-            let blocks = self.texel_box(Aspect::Color, level)?.sub_box(blocks.origin, blocks.extent)?;
-            Ok(Operation::decode(format, blocks, self.texel_box(Aspect::readable(format), level)?))
-        })
     }
 }

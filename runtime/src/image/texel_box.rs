@@ -56,6 +56,8 @@ pub struct TexelBox {
     pub(super) origin: [u32; 3],
     pub(super) extent: [u32; 3],
     level: MipLayout,
+    /// The texels by which the level's last compressed blocks reach past its width and its height.
+    overhang: [u32; 2],
 }
 
 /// One row of one sample of a [`TexelBox`], relative to its origin.
@@ -98,7 +100,11 @@ impl TexelBox {
         if end > memory.size.into() {
             return Err(RegionError::OutsideMemory);
         }
-        Ok(Self { memory, format, block_bytes, samples, origin: [0; 3], extent, level })
+        Ok(Self { memory, format, block_bytes, samples, origin: [0; 3], extent, level, overhang: [0; 2] })
+    }
+
+    pub(super) fn with_overhang(self, overhang: [u32; 2]) -> Self {
+        Self { overhang, ..self }
     }
 
     /// The format of its blocks.
@@ -144,12 +150,16 @@ impl TexelBox {
 
     /// An image view of its layers. A view starts at x = y = 0, so it extends from there to the box's far corner.
     pub(super) fn view(&self) -> View {
-        let [x, y, base_layer] = self.origin;
+        let ([x, y, base_layer], side) = (self.origin, self.format.info().block_extent);
+        let [width, height] = [0, 1].map(|axis| match ([x, y][axis] + self.extent[axis], side) {
+            (texels, 1) => texels,
+            (blocks, _) => (blocks * side).saturating_sub(self.overhang[axis]),
+        });
         View {
             format: self.format,
             swizzle: Swizzle::IDENTITY,
             samples: self.samples,
-            extent: [x + self.extent[0], y + self.extent[1], self.extent[2]],
+            extent: [width, height, self.extent[2]],
             base_layer,
             base_level: 0,
             levels: 1,

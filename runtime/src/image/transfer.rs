@@ -1,7 +1,6 @@
 //! Copies, clears, blits and resolves. Operations that only move bytes run here, and those that convert formats run as
 //! generated shaders.
 
-use super::compressed::decoder;
 use super::texel_box::RowIndex;
 use super::{RegionError, TexelBox};
 use crate::tasks::graph::Plan;
@@ -15,12 +14,8 @@ use tachylite::image::{BlitRegion, Filter, Format, ImageDescriptor, StaticState,
 
 /// About how many bytes one thread moves in a nanosecond.
 const BYTES_PER_NANO: u64 = 4;
-/// The approximate time to decode one block.
-const DECODE_NANOS: u64 = 30;
 /// A clear copies from a buffer of repeated texels. Its size is a multiple of every texel size.
 const PATTERN_BYTES: usize = 96 * 16;
-/// The largest decoded block: 4×4 texels of four half floats.
-const MAX_DECODED_BYTES: usize = 128;
 /// The cache of conversion programs is emptied when it grows past this size.
 const MAX_PROGRAMS: usize = 256;
 
@@ -32,7 +27,6 @@ pub struct Operation(OperationKind);
 enum OperationKind {
     Copy { from: TexelBox, to: TexelBox },
     Clear { to: TexelBox, texel: [u8; 32] },
-    Decode { format: Format, blocks: TexelBox, level: TexelBox },
     Convert { transfer: TransferShader, boxes: [TexelBox; 2], region: BlitRegion },
 }
 
@@ -76,23 +70,18 @@ impl Operation {
         Self::convert(TransferShader::Resolve, [from, to], BlitRegion { source: corners(from), target: corners(to) })
     }
 
-    /// Decodes `blocks` into the corresponding texels of `level`, a whole level of a decoded plane.
-    pub(super) fn decode(format: Format, blocks: TexelBox, level: TexelBox) -> Self {
-        Self(OperationKind::Decode { format, blocks, level })
-    }
-
     /// The memory that it may read, the memory that it may write, and about how many bytes it writes.
     pub fn footprint(&self) -> (Buffer, Buffer, u64) {
         let (from, to) = match &self.0 {
             OperationKind::Clear { to, .. } => (to, to),
             OperationKind::Copy { from, to } | OperationKind::Convert { boxes: [from, to], .. } => (from, to),
-            OperationKind::Decode { blocks, level, .. } => (blocks, level),
         };
         (from.memory, to.memory, to.row_count() * to.row_bytes() as u64)
     }
 
     fn convert(transfer: TransferShader, boxes: [TexelBox; 2], region: BlitRegion) -> Result<Self, RegionError> {
-        require(boxes.iter().all(|texel_box| texel_box.format.is_convertible()))?;
+        let [from, to] = boxes.map(|texel_box| texel_box.format);
+        require(from.info().decoded.unwrap_or(from).is_convertible() && to.is_convertible())?;
         // The shader is safe with any region, but would waste time on a huge one.
         let extent = boxes[1].view().extent;
         let is_inside = |corner: &[i32; 3]| (0..3).all(|axis| corner[axis].cast_unsigned() <= extent[axis]);
@@ -120,29 +109,6 @@ unsafe fn fill_row(to: &TexelBox, row: RowIndex, pattern: &[u8; PATTERN_BYTES]) 
     for at in (0..bytes).step_by(PATTERN_BYTES) {
         // SAFETY: this lies in the row, and is no longer than the pattern.
         unsafe { start.add(at).copy_from_nonoverlapping(pattern.as_ptr(), PATTERN_BYTES.min(bytes - at)) };
-    }
-}
-
-/// # Safety
-/// The memory of both boxes must be valid, `blocks` must have the row, and `level` must be the whole level that it
-/// decodes to.
-unsafe fn decode_row(format: Format, blocks: &TexelBox, level: &TexelBox, row: RowIndex) {
-    let decode = decoder(format).expect("only compressed formats have decoded planes");
-    let ([left, top, layer], side) = (blocks.origin, format.info().block_extent);
-    let (block_bytes, decoded_pitch) = (blocks.block_bytes as usize, (side * level.block_bytes) as usize);
-    // SAFETY: the row lies inside its box, and nothing writes it meanwhile.
-    let encoded = unsafe { std::slice::from_raw_parts(blocks.start_of(row), blocks.row_bytes()) };
-    let rows = (top + row.y) * side..level.extent[1].min((top + row.y + 1) * side);
-    let mut decoded_block = [0; MAX_DECODED_BYTES];
-    for (column, block) in (left as usize..).zip(encoded.chunks_exact(block_bytes)) {
-        decode(block, &mut decoded_block[..side as usize * decoded_pitch]);
-        // A block at the edge may have more texels than the level.
-        let bytes = decoded_pitch.min(level.row_bytes() - column * decoded_pitch);
-        for (y, texels) in rows.clone().zip(decoded_block.chunks(decoded_pitch)) {
-            let start = level.start_of(RowIndex { y, z: layer + row.z, sample: 0 });
-            // SAFETY: this lies in a row of the level, which no other row of blocks decodes to.
-            unsafe { start.add(column * decoded_pitch).copy_from_nonoverlapping(texels.as_ptr(), bytes) };
-        }
     }
 }
 
@@ -182,11 +148,6 @@ impl TransferEngine {
                 pattern.chunks_exact_mut(to.block_bytes as usize).for_each(|it| it.copy_from_slice(&texel[..it.len()]));
                 // SAFETY: the caller vouches for the memory, and the row is one of the box's.
                 each_row(to, nanos(to), &|row| unsafe { fill_row(to, row, &pattern) });
-            }
-            OperationKind::Decode { format, blocks, level } => {
-                let row_nanos = u64::from(blocks.extent[0]) * DECODE_NANOS;
-                // SAFETY: the caller vouches for the memory, and `Image::decode` made the boxes to match.
-                each_row(blocks, row_nanos, &|row| unsafe { decode_row(*format, blocks, level, row) });
             }
             // SAFETY: the caller vouches for the memory.
             OperationKind::Convert { transfer, boxes, region } => {

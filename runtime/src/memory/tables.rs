@@ -33,10 +33,22 @@ impl<'a> AddressMap<'a> {
 
     /// For each image descriptor that a shader uses, the state that its variants are specialised on.
     pub fn static_state(self, shader: &PreparedShader) -> SmallVec<[StaticState; 8]> {
-        let state = |handle| {
-            self.descriptor_bytes(handle).get_or_zero::<DescriptorState>(std::mem::offset_of!(ImageDescriptor, state))
-        };
-        shader.image_handles().iter().map(|&handle| state(handle).static_state()).collect()
+        shader.image_handles().iter().map(|&handle| self.image_state(handle).static_state()).collect()
+    }
+
+    /// The state of the image descriptor with a handle, or of the null descriptor if its table holds none.
+    #[inline]
+    pub fn image_state(self, handle: u32) -> DescriptorState {
+        self.descriptor_bytes(handle).get_or_zero(std::mem::offset_of!(ImageDescriptor, state))
+    }
+
+    /// A table in which every index gives the image descriptor with a handle.
+    #[inline]
+    pub fn table_from(self, handle: u32) -> abi::Table {
+        match self.image_descriptor(handle) {
+            abi::Buffer { size: 0, .. } => empty_table(),
+            abi::Buffer { base, size } => abi::Table { records: base, len: 0, stride: size as u32 },
+        }
     }
 
     /// The bytes of record `index` of a table, or of the null record if that is out of range.
@@ -52,10 +64,12 @@ impl<'a> AddressMap<'a> {
     }
 
     /// The memory of the [`ImageDescriptor`] with a handle. It is empty if the table holds none.
+    #[inline]
     pub fn image_descriptor(self, handle: u32) -> abi::Buffer {
         Some(self.record_of(handle)).filter(|it| it.size == size_of::<ImageDescriptor>() as u64).unwrap_or_default()
     }
 
+    #[inline]
     fn descriptor_bytes(self, handle: u32) -> ByteSpan<'a> {
         // SAFETY: `new` requires the tables to be valid, and the span is only read.
         unsafe { ByteSpan::new(self.image_descriptor(handle)) }
@@ -84,6 +98,12 @@ impl<'a> AddressMap<'a> {
             // SAFETY: `new` requires valid tables, and the records of a table without descriptors are buffers.
             None => unsafe { *(self.record_of(handle).base as *const abi::Buffer) },
         }
+    }
+
+    /// The bytes of the memory that a handle names.
+    pub fn buffer_span(self, handle: u32) -> ByteSpan<'a> {
+        // SAFETY: `new` requires the buffers to be valid.
+        unsafe { ByteSpan::new(self.buffer(handle)) }
     }
 
     /// The bytes from a device address to the end of its allocation.

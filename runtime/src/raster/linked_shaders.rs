@@ -245,7 +245,7 @@ impl LinkedShaders {
         let compile = |images: &[StaticState]| {
             self.compiler.program((prepared.stage(), state, images), || make(&prepared.variant(images))).map(Arc::new)
         };
-        kernels.get(state, &addresses.static_state(prepared), compile).cloned()
+        kernels.get(state, &addresses.static_state(prepared), compile)
     }
 
     /// The stages that have a kernel when drawn with `state`, the last first: it tends to take longest to compile.
@@ -360,6 +360,6 @@ impl LinkedShaders {
             Ok(Arc::new(FragmentProgram { program, plan }))
         };
         let images = self.fragment.as_ref().map(|prepared| addresses.static_state(prepared)).unwrap_or_default();
-        self.fragment_kernels.get(&key, &images, compile).cloned()
+        self.fragment_kernels.get(&key, &images, compile)
     }
 }

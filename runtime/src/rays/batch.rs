@@ -124,7 +124,7 @@ impl CallLevel<'_> {
                 pending: PendingCalls::default(),
             };
             let mut batch: &mut dyn RayCalls = &mut batch;
-            let mut runner = frame.prepare(launch.programs[shader], launch.header)?;
+            let mut runner = frame.prepare(&launch.programs[shader], launch.header)?;
             // SAFETY: a launch has a valid header, and the batch is left alone until the shader has returned.
             unsafe { runner.run_batch(calls.len() as u32, &raw mut batch as u64) };
             drop(runner);
@@ -286,7 +286,12 @@ impl RayCalls for RayBatch<'_> {
                 Service::Report => pending.reports.push((call.task, words)),
                 Service::Ignore => task.any_hit_result = AnyHitResult::Ignore,
                 Service::Terminate => task.any_hit_result = AnyHitResult::Terminate,
-                Service::Clock | Service::Print | Service::Proceed | Service::Resume => {
+                Service::Clock
+                | Service::Print
+                | Service::Image
+                | Service::DecodePage
+                | Service::Proceed
+                | Service::Resume => {
                     unreachable!("{service:?} is served elsewhere")
                 }
             }

@@ -6,6 +6,8 @@ use crate::memory::tables::AddressMap;
 use crate::tasks::cancellation::CancelFlag;
 use crate::tasks::message_log::{Finding, FindingKey};
 use crate::{Backend, Program};
+use std::borrow::Cow;
+use std::sync::Arc;
 use tachylite::abi::Header;
 use tachylite::ir::Stage;
 
@@ -35,7 +37,7 @@ pub struct ShaderTables {
 pub(super) struct LaunchContext<'a> {
     pub pipeline: &'a Pipeline,
     /// The variant of each of its shaders.
-    pub programs: Vec<&'a Program>,
+    pub programs: Vec<Cow<'a, Arc<Program>>>,
     pub header: &'a Header,
     pub addresses: AddressMap<'a>,
     pub flag: &'a CancelFlag,

@@ -40,7 +40,7 @@ impl Hash for Compiler {
 
 impl From<&Settings> for Compiler {
     fn from(settings: &Settings) -> Self {
-        Self { has_perf_map: settings.has_perf_map, ..Self::new(settings.compiler_options(), settings.backend) }
+        Self::new(settings.compiler_options(), settings.backend).with_perf_map(settings.has_perf_map)
     }
 }
 
@@ -60,6 +60,11 @@ impl Compiler {
             pipeline: PipelineName::default(),
             working_bytes: GENERATOR_BYTES,
         }
+    }
+
+    /// Sets whether its programs are listed for `perf`.
+    pub(super) fn with_perf_map(self, has_perf_map: bool) -> Self {
+        Self { has_perf_map, ..self }
     }
 
     /// Attaches a cache. `build` must differ between any two builds of the compiler.

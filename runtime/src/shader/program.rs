@@ -1,6 +1,7 @@
 //! A compiled shader ([`Program`]), and the per-thread memory that it runs in ([`Frame`]).
 
 use super::interpreter;
+use super::page_cache::PageCache;
 use crate::fallible::Claim;
 use crate::memory::private_memory::PrivateMemory;
 use crate::os::CodeMemory;
@@ -8,10 +9,12 @@ use crate::tasks::cancellation::CancelFlag;
 use crate::tasks::label::{PipelineName, ShaderLabel};
 use crate::tasks::watchdog::Heartbeat;
 use crate::{Backend, FloatMode, Memory, OutOfMemory, fallible};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
+use tachylite::image::Routine;
 use tachylite::{Options, abi, backend, ir};
 
 /// An upper bound on the back end's peak memory for each instruction of lowered IR.
@@ -36,8 +39,12 @@ pub struct Program {
     /// How many of the application's workgroups one run does: more than one for a packed shader.
     pub(crate) pack_size: u32,
     workgroup_bytes: usize,
-    frame_bytes: usize,
+    pub(super) frame_bytes: usize,
     private_bytes: usize,
+    /// Whether it reads compressed images, and whether it calls image routines.
+    pub(crate) reads_pages: bool,
+    pub(crate) calls_routines: bool,
+    has_perf_map: bool,
     /// The expected time of a workgroup. It starts high, so that an unmeasured shader gets all the workers.
     workgroup_nanos: AtomicU32,
 }
@@ -57,6 +64,8 @@ pub(crate) struct Compiled {
     workgroup_bytes: usize,
     frame_bytes: usize,
     private_bytes: usize,
+    reads_pages: bool,
+    calls_routines: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,7 +90,11 @@ impl Compiled {
         let workgroup_bytes = lowered.workgroup_bytes as usize;
         let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes);
         let name = format!("{} shader {:?}", lowered.stage.name().replace('_', " "), lowered.name);
+        let insts = || lowered.entry().values().map(|value| &lowered.entry()[value]);
+        let is_call = |imm| matches!(ir::Service::decode(imm), Some((ir::Service::Image, _)));
         Ok(Self {
+            reads_pages: insts().any(|it| it.op == ir::Op::LoadAt && it.access().mode == ir::Mode::PageCache),
+            calls_routines: insts().any(|it| it.op == ir::Op::RequestAt && is_call(it.imm)),
             name,
             stage: lowered.stage,
             code,
@@ -93,7 +106,7 @@ impl Compiled {
     }
 
     pub fn load(self, backend: Backend, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
-        let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes, private_bytes } = self;
+        let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes, private_bytes, .. } = self;
         let (executable, backend) = match code {
             CompiledCode::Native(bytes) => (Executable::Native(CodeMemory::new(&bytes)?), backend),
             CompiledCode::Interpreted(shader) => (Executable::Interpreted(shader), Backend::Interpreter),
@@ -111,6 +124,9 @@ impl Compiled {
             workgroup_bytes,
             frame_bytes,
             private_bytes,
+            reads_pages: self.reads_pages,
+            calls_routines: self.calls_routines,
+            has_perf_map,
             workgroup_nanos: Program::UNMEASURED.into(),
         })
     }
@@ -139,6 +155,33 @@ impl Program {
             .then(|| self.label.describe())
     }
 
+    /// Runs the workgroup that the header of `frame` names.
+    ///
+    /// # Safety
+    /// The program must be [trusted](Program#trust), `frame` as large as it needs, and the header valid, as [`abi`]
+    /// describes.
+    #[inline]
+    pub(super) unsafe fn run_in(&self, frame: *mut u8, scratch: &mut interpreter::Scratch) {
+        let header = frame.cast::<abi::Header>();
+        // SAFETY: a `Compiler` checked the CPU, and the caller vouches for the rest.
+        unsafe {
+            match &self.executable {
+                Executable::Native(code) => {
+                    if self.workgroup_bytes != 0 {
+                        frame.add(abi::WORKGROUP_MEMORY_OFFSET).write_bytes(0, self.workgroup_bytes);
+                    }
+                    code.call(frame);
+                }
+                Executable::Interpreted(shader) => {
+                    let name = || self.label.describe();
+                    if interpreter::run_workgroup(shader, name, &*header, scratch).is_err() {
+                        CancelFlag::of(&*header).fail(fmt::from_fn(|f| write!(f, "{}: out of host memory", name())));
+                    }
+                }
+            }
+        }
+    }
+
     /// The nanoseconds that a workgroup is expected to take: at least one.
     pub(crate) fn expected_nanos(&self) -> u64 {
         self.workgroup_nanos.load(Relaxed).max(1).into()
@@ -155,12 +198,30 @@ impl Program {
     }
 }
 
+/// What a frame keeps for the requests of image instructions. [`abi::Header::images`] points to it.
+#[derive(Default)]
+pub(super) struct ImageCaches {
+    pub pages: Option<Box<PageCache>>,
+    pub routines: Routines,
+}
+
+#[derive(Default)]
+pub(super) struct Routines {
+    pub programs: FxHashMap<Routine, Program>,
+    /// Their back end, which is their callers', and whether they are listed for `perf`.
+    pub compiled_for: Option<(Backend, bool)>,
+    /// The frame that they run in.
+    pub frame: Option<Memory>,
+    pub scratch: interpreter::Scratch,
+}
+
 /// One thread's working memory, kept from dispatch to dispatch.
 #[derive(Default)]
 pub(crate) struct Frame {
     memory: Option<Memory>,
     heartbeat: Option<Heartbeat>,
     scratch: interpreter::Scratch,
+    images: ImageCaches,
     /// Spare frames for ray tracing shaders, which need one for each level of calls. The outermost level takes the
     /// last.
     pub nested: Vec<Frame>,
@@ -179,10 +240,16 @@ impl Frame {
             }
         };
         let private = (program.private_bytes != 0).then(|| PrivateMemory::new(program.private_bytes)).transpose()?;
+        let page_cache = if program.reads_pages { PageCache::prepare(&mut self.images.pages)? } else { 0 };
+        let (routines, compiled_for) = (&mut self.images.routines, Some((program.backend, program.has_perf_map)));
+        if program.calls_routines && std::mem::replace(&mut routines.compiled_for, compiled_for) != compiled_for {
+            routines.programs.clear();
+        }
         // SAFETY: the memory is aligned for a header, and `frame_bytes` includes one.
         unsafe {
             let own = memory.cast::<abi::Header>();
             own.copy_from_nonoverlapping(header, 1);
+            ((*own).page_cache, (*own).images) = (page_cache, (&raw mut self.images).expose_provenance() as u64);
             (*own).private_memory = private.as_ref().map_or(0, |private| private.memory.as_ptr() as u64);
         }
         let heartbeat = self.heartbeat.get_or_insert_with(Heartbeat::new);
@@ -246,24 +313,11 @@ impl Runner<'_> {
     pub unsafe fn run(&mut self, workgroup_id: [u32; 3]) {
         let header = self.memory.cast::<abi::Header>();
         self.heartbeat.beat();
-        // SAFETY: `prepare` made the frame large enough for this program and wrote its header, and a `Compiler`
-        // checked the CPU. The caller vouches for the rest.
+        // SAFETY: `prepare` made the frame large enough for this program and wrote its header. The caller vouches
+        // for the rest.
         unsafe {
             (*header).workgroup_id = workgroup_id;
-            match &self.program.executable {
-                Executable::Native(code) => {
-                    if self.program.workgroup_bytes != 0 {
-                        self.memory.add(abi::WORKGROUP_MEMORY_OFFSET).write_bytes(0, self.program.workgroup_bytes);
-                    }
-                    code.call(self.memory);
-                }
-                Executable::Interpreted(shader) => {
-                    let name = || self.program.label.describe();
-                    if interpreter::run_workgroup(shader, name, &*header, self.scratch).is_err() {
-                        CancelFlag::of(&*header).fail(fmt::from_fn(|f| write!(f, "{}: out of host memory", name())));
-                    }
-                }
-            }
+            self.program.run_in(self.memory, self.scratch);
         }
         self.heartbeat.beat();
     }

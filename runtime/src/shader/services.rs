@@ -45,6 +45,11 @@ impl PrivateWords {
         Self { first, stride, len }
     }
 
+    /// The host address of the first word.
+    pub fn address(self) -> u64 {
+        self.first as u64
+    }
+
     pub fn iter(self) -> impl Iterator<Item = u32> {
         // SAFETY: `new` requires these words to be readable.
         self.pointers().map(|pointer| unsafe { pointer.read() })
@@ -163,39 +168,4 @@ fn proceed(tracer: &mut Tracer, words: PrivateWords) -> Result<(), Fault> {
         words.write(offset_of!(Query, cursor), &query.cursor);
     }
     outcome
-}
-
-/// The value of [`Header::host`].
-pub(crate) fn entry_address() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    unsafe extern "sysv64" fn entry(frame: *mut u8) {
-        // SAFETY: only generated code calls this.
-        unsafe { serve_frame(frame) }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    unsafe extern "C" fn entry(frame: *mut u8) {
-        // SAFETY: only generated code calls this.
-        unsafe { serve_frame(frame) }
-    }
-
-    /// Serves the request in the frame of the generated code that called.
-    unsafe fn serve_frame(frame: *mut u8) {
-        // SAFETY: generated code passes its frame, and a request for words of its private memory.
-        unsafe {
-            let header = &*frame.cast::<Header>();
-            let request = header.request;
-            let rows = bytemuck::cast::<_, u64>(request.address) as *mut u32;
-            let lanes = crate::simd::bits(request.active).map(|lane| {
-                (request.first as usize + lane, PrivateWords::new(rows.add(lane), request.lanes, request.words))
-            });
-            let serve = || serve(header, Level::new(), Service::ALL[request.service as usize], lanes);
-            // Nothing can unwind through generated code.
-            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).is_err() {
-                CancelFlag::of(header).fail("the driver panicked while it served a shader");
-            }
-        }
-    }
-    // The type proves that the callback has the convention by which generated code calls it.
-    let entry: tachylite::backend::FrameFn = entry;
-    entry as *const () as u64
 }

@@ -4,6 +4,8 @@
 use super::variant_cache::VariantCache;
 use crate::memory::tables::AddressMap;
 use crate::{Compiler, OutOfMemory, PipelineName, Program};
+use std::borrow::Cow;
+use std::sync::Arc;
 use tachylite::PreparedShader;
 
 /// A shader's programs. A shader without images has one, compiled at once. Otherwise each variant is compiled at its
@@ -18,7 +20,7 @@ pub struct Variants {
 }
 
 enum Programs {
-    Fixed(Program),
+    Fixed(Arc<Program>),
     ByImages(Box<LazyPrograms>),
 }
 
@@ -28,7 +30,7 @@ struct LazyPrograms {
     compiler: Compiler,
     /// How many of the application's workgroups one workgroup of these programs does.
     pack_size: u32,
-    cache: VariantCache<(), Program>,
+    cache: VariantCache<(), Arc<Program>>,
 }
 
 impl Variants {
@@ -41,7 +43,7 @@ impl Variants {
         let programs = if prepared.uses_images() {
             Programs::ByImages(LazyPrograms::new(prepared, compiler, 1))
         } else {
-            Programs::Fixed(compiler.program((), || prepared.general())?)
+            Programs::Fixed(Arc::new(compiler.program((), || prepared.general())?))
         };
         Ok(Self { pipeline, programs, packed, private_bytes })
     }
@@ -51,15 +53,10 @@ impl Variants {
         &self.pipeline
     }
 
-    /// Whether the shader has any image instructions.
-    pub fn uses_images(&self) -> bool {
-        matches!(self.programs, Programs::ByImages(_))
-    }
-
-    /// The program for the descriptors that are bound.
-    pub(crate) fn choose(&self, addresses: AddressMap) -> Result<&Program, OutOfMemory> {
+    /// The program for the descriptors that are bound. One that is not borrowed may be evicted by the next choice.
+    pub(crate) fn choose(&self, addresses: AddressMap) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         match &self.programs {
-            Programs::Fixed(program) => Ok(program),
+            Programs::Fixed(program) => Ok(Cow::Borrowed(program)),
             Programs::ByImages(programs) => programs.choose(addresses),
         }
     }
@@ -69,7 +66,7 @@ impl Variants {
         &self,
         addresses: AddressMap,
         is_worth_packing: impl Fn(u32) -> bool,
-    ) -> Result<&Program, OutOfMemory> {
+    ) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         match self.packed.as_ref().filter(|packed| is_worth_packing(packed.pack_size)) {
             Some(programs) => programs.choose(addresses),
             None => self.choose(addresses),
@@ -82,9 +79,10 @@ impl LazyPrograms {
         Box::new(Self { prepared, compiler, pack_size, cache: VariantCache::new() })
     }
 
-    fn choose(&self, addresses: AddressMap) -> Result<&Program, OutOfMemory> {
-        self.cache.get(&(), &addresses.static_state(&self.prepared), |images| {
-            Ok(self.compiler.program(images, || self.prepared.variant(images))?.packing(self.pack_size))
-        })
+    fn choose(&self, addresses: AddressMap) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
+        let compile = |images: &[_]| {
+            Ok(Arc::new(self.compiler.program(images, || self.prepared.variant(images))?.packing(self.pack_size)))
+        };
+        self.cache.get(&(), &addresses.static_state(&self.prepared), compile).map(Cow::Owned)
     }
 }

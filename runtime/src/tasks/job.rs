@@ -144,6 +144,7 @@ impl Cursor {
 
     /// Sets the items, before any thread claims.
     pub fn open(&self, items: Range<u64>) {
+        super::epoch::advance();
         let fair_share = (items.end - items.start) / self.threads;
         let min_len = self.item_nanos.map_or(1, |nanos| (TASK_NANOS / nanos.max(1)).min(fair_share).max(1));
         self.next.store(items.start, Relaxed);

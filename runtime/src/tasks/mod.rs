@@ -4,6 +4,7 @@
 //! [`graph::TaskGraph`], each after the jobs that it depends on, and the [`workers`] serve the graphs of all devices.
 
 pub(crate) mod cancellation;
+pub(crate) mod epoch;
 pub(crate) mod graph;
 pub(crate) mod job;
 pub(crate) mod label;

@@ -1,4 +1,4 @@
-//! Lays out test images, and runs shaders on them on each back end, both as general code and as variants.
+//! Lays out test images, and runs shaders on them on each back end, as general code, as variants and with routines.
 
 use std::sync::Arc;
 use tachylite::image::{DescriptorState, Format, ImageDescriptor, LevelTable, MipLayout, Sampler, TEXEL_PADDING, View};
@@ -29,6 +29,7 @@ impl TestImage {
         let mut image = Self { view, sampler: Sampler::default(), levels: Vec::new(), bytes: Vec::new(), is_volume };
         for level in 0..view.levels {
             let [width, height, depth] = image.extent(level);
+            let [width, height] = [width, height].map(|side| side.div_ceil(view.format.info().block_extent));
             let row_pitch = width * view.format.info().block_bytes;
             let layer_pitch = row_pitch * height;
             let offset = image.bytes.len() as u32;
@@ -57,7 +58,7 @@ impl TestImage {
         [width, height, if self.is_volume { depth } else { self.view.extent[2] }]
     }
 
-    /// The range of `bytes` that holds a texel.
+    /// The range of `bytes` that holds a texel, or a compressed block.
     pub fn texel(&self, level: u32, at: [u32; 3], sample: u32) -> std::ops::Range<usize> {
         let size = self.view.format.info().block_bytes;
         let start = self.levels[level as usize].texel_offset(size, at, sample);
@@ -140,6 +141,7 @@ pub fn words(words: &[u32]) -> Operands {
 /// A compute shader in which each invocation turns its [`Operands`] into a `result`.
 pub struct TestShader {
     prepared: PreparedShader,
+    /// The general path, and a variant that knows no descriptor and so calls routines.
     general: Vec<Program>,
 }
 
@@ -152,7 +154,7 @@ impl TestShader {
         let mut layout = Dispatcher::plain_layout(1);
         layout.bindings.extend((0..4).map(|at| abi::Binding { set: 1, binding: at, first: handle(1 + at), count: 4 }));
         let prepared = PreparedShader::new(shader, &layout, &Options::default()).unwrap();
-        Self { general: programs(&prepared.general()), prepared }
+        Self { general: [prepared.general(), prepared.variant(&[])].iter().flat_map(programs).collect(), prepared }
     }
 
     /// A shader whose result is a `vec4` expression of the uniform `picture`.
@@ -161,15 +163,25 @@ impl TestShader {
     }
 
     pub fn variant(&self, images: &[TestImage]) -> ir::Shader {
-        let static_state = |&at: &u32| images[(at - handle(1)) as usize].state().static_state();
+        let static_state =
+            |&at: &u32| images.get((at - handle(1)) as usize).map(|it| it.state().static_state()).unwrap_or_default();
         self.prepared.variant(&self.prepared.image_handles().iter().map(static_state).collect::<Vec<_>>())
     }
 
     pub fn run(&self, images: &mut [TestImage], inputs: &[Operands]) -> Vec<[u32; 4]> {
+        self.run_beside(&self.general, images, inputs)
+    }
+
+    /// As [`Self::run`], for work that is too long for the general path.
+    pub fn run_variant(&self, images: &mut [TestImage], inputs: &[Operands]) -> Vec<[u32; 4]> {
+        self.run_beside(&[], images, inputs)
+    }
+
+    fn run_beside(&self, others: &[Program], images: &mut [TestImage], inputs: &[Operands]) -> Vec<[u32; 4]> {
         let variant = programs(&self.variant(images));
         let mut buffer = bytes_of(inputs.as_flattened().as_flattened());
         let workgroups = [inputs.len().div_ceil(WORKGROUP_SIZE) as u32, 1, 1];
-        run_all(self.general.iter().chain(&variant), workgroups, &[], &mut buffer, images);
+        run_all(others.iter().chain(&variant), workgroups, &[], &mut buffer, images);
         let result = |item: &[u8]| std::array::from_fn(|at| u32::from_le_bytes(item.as_chunks().0[at]));
         buffer.chunks(size_of::<Operands>()).map(result).collect()
     }

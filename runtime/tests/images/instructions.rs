@@ -2,7 +2,7 @@
 
 use crate::harness::{TestImage, TestShader, bytes_of, floats, translate, words};
 use tachylite::image::{AddressMode, Filter, Format, View};
-use tachylite::ir::Mode;
+use tachylite::ir::{Mode, Op};
 
 const MINUS_ONE: u32 = u32::MAX;
 
@@ -83,7 +83,7 @@ fn a_null_descriptor_gives_zeros() {
         result = floatBitsToUint(texels) + textureSize(sampled, 0).x + textureQueryLevels(sampled);",
     );
     let mut images = [counting([1, 1, 1])];
-    images[0].view.format = Format::BC1_RGB_UNORM_BLOCK;
+    images[0].view.format = Format::R64_SFLOAT;
     assert_eq!(shader.run(&mut images, &[words(&[])]), [[0; 4]]);
     assert_eq!(images[0].bytes, bytes_of(&[1]));
 }
@@ -145,6 +145,34 @@ fn images_and_samplers_pass_through_functions_and_vary_by_lane() {
     images[1].sampler.mag_filter = Filter::Linear;
     let found = shader.run(&mut images, &[[0, 0], [0, 1], [1, 0], [1, 1], [9, 0]].map(|case| words(&case)));
     assert_eq!(found, [2, 3, 10, 20, 0].map(|varying| [varying, 10, 0, 0]));
+}
+
+#[test]
+fn a_uniform_index_into_a_short_array_needs_no_routine() {
+    let shader = TestShader::new(
+        "BIND(0) usampler2D planes[3];",
+        "for (int plane = -1; plane < items.length() + 3; plane++)
+            result.x = 10 * result.x + texelFetch(planes[plane + 1], ivec2(0), 0).x;",
+    );
+    let formats = [Format::R8_UINT, Format::R16G16_UINT, Format::R8_UINT];
+    let mut images = [0, 1, 2].map(|at| TestImage::packed(formats[at], [1, 1, 1], &[at as u8 + 1]));
+    assert_eq!(shader.run(&mut images, &[words(&[])]), [[12300, 0, 0, 0]]);
+    let variant = shader.variant(&images);
+    assert!(variant.entry().values().all(|value| variant.entry()[value].op != Op::RequestAt));
+}
+
+#[test]
+fn a_dynamic_index_is_a_short_call_that_leaves_private_memory_alone() {
+    let shader = TestShader::new(
+        "BIND(0) sampler2D pictures[2];",
+        "uint own[2] = uint[](a.z, a.w);
+        result.x = uint(textureLod(pictures[nonuniformEXT(a.x)], vec2(0), 0).x);
+        result.y = own[a.y];",
+    );
+    let mut images = [4.0, 5.0].map(|value| TestImage::floats([1, 1, 1], 1, |_, _| value));
+    let found = shader.run(&mut images, &[[1, 1, 7, 8], [0, 2, 7, 8], [1, 4, 7, 8]].map(|case| words(&case)));
+    assert_eq!(found, [[5, 8, 0, 0], [4, 0, 0, 0], [5, 0, 0, 0]]);
+    assert!(shader.variant(&images).entry().len() < 150);
 }
 
 #[test]

@@ -78,6 +78,12 @@ impl<'c> DescriptorWords<'c> {
         self.handle
     }
 
+    /// The device address of the texel memory, low half first.
+    pub fn address(&self) -> [Expr<'c>; 2] {
+        let start = offset_of!(ImageDescriptor, texels.address) as u32;
+        [start, start + 4].map(|offset| read_word(self.handle, self.code.literal(offset)))
+    }
+
     pub fn base_level_layout(&self) -> LevelLayout<'c> {
         LevelLayout {
             extent: [Word::Width, Word::Height, Word::Depth].map(|word| self.word(word)),

@@ -10,12 +10,14 @@ mod descriptor;
 mod filter;
 mod fixed_point;
 mod footprint;
+mod paging;
 mod pairs;
 mod sample;
+mod scratch;
 mod texels;
 
 pub(super) use descriptor::DescriptorWords;
-pub(crate) use {codec::Codec, filter::average};
+pub(crate) use {codec::Codec, filter::average, scratch::Scratch};
 pub(super) use {filter::Filtering, sample::SampleOperands, texels::TexelAccess};
 
 use super::state::{BitField, Word};
@@ -25,26 +27,33 @@ use smallvec::{SmallVec, smallvec};
 
 type Exprs<'c> = SmallVec<[Expr<'c>; 4]>;
 
-/// Generates an image instruction and returns its results. `known` gives a constant handle's static state, if any.
+/// Generates an image instruction and returns its results. `states` are those of its image and its sampler, if known.
 pub(crate) fn instruction(
     b: &mut Builder,
+    scratch: Scratch,
     access: ImageAccess,
     args: &[Value],
-    known: &dyn Fn(u32) -> Option<StaticState>,
+    states: [Option<StaticState>; 2],
 ) -> Values {
     ExprBuilder::with(b, |code| {
         let args: Vec<_> = args.iter().map(|&arg| code.wrap(arg)).collect();
-        results(access, &args, known).iter().map(|result| result.value).collect()
+        results(scratch, access, &args, states).iter().map(|result| result.value).collect()
     })
 }
 
-fn results<'c>(access: ImageAccess, args: &[Expr<'c>], known: &dyn Fn(u32) -> Option<StaticState>) -> Exprs<'c> {
+fn results<'c>(
+    scratch: Scratch,
+    access: ImageAccess,
+    args: &[Expr<'c>],
+    states: [Option<StaticState>; 2],
+) -> Exprs<'c> {
     let group = |operand| access.group(args, operand);
     let single = |operand| group(operand).first().copied();
-    let descriptor = |operand| DescriptorWords::new(group(operand)[0], group(operand)[0].constant().and_then(known));
+    let descriptor =
+        |operand| DescriptorWords::new(group(operand)[0], states[usize::from(operand == ImageOperand::Sampler)]);
     let view = descriptor(ImageOperand::Image);
     let is_storage = matches!(access.op, ImageOp::Read | ImageOp::Write);
-    let texels = TexelAccess::new(view, if is_storage { Mode::Image } else { Mode::Texture }, access.volatile);
+    let texels = TexelAccess::new(view, if is_storage { Mode::Image } else { Mode::Texture }, access.volatile, scratch);
     let (coordinates, offset) = (group(ImageOperand::Coordinates), group(ImageOperand::Offset));
     let lod = single(ImageOperand::Lod);
 

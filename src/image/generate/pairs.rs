@@ -3,8 +3,9 @@
 
 use super::codec::RawTexel;
 use super::descriptor::LevelLayout;
-use super::footprint::Footprint;
+use super::footprint::{AxisTaps, Footprint};
 use super::texels::TexelAccess;
+use crate::image::pages::ROW_TEXELS;
 use crate::ir::Expr;
 use std::array::from_fn;
 
@@ -28,7 +29,23 @@ impl<'c> PairReader<'_, 'c> {
         let bytes = self.texels.codec.bytes.constant().filter(|bytes| matches!(bytes, 1 | 2 | 4 | 8))?;
         let crosses_edges = self.footprint.crosses_edges.constant()? != 0;
         self.footprint.axes[0].repeats.constant()?;
-        Some(if crosses_edges { self.on_cube(bytes) } else { self.in_rows(bytes) })
+        match (crosses_edges, self.texels.is_compressed().constant()? != 0) {
+            (true, is_compressed) => Some(self.on_cube(bytes, is_compressed)),
+            (false, false) => Some(self.in_rows(bytes)),
+            (false, true) => {
+                // A page's apron suits repeating, and clamping wherever the tap that it stands for has no weight.
+                let suits = |axis: &AxisTaps<'c>| axis.repeats | !axis.has_outside & self.ignores_unweighted;
+                let is_enough = self.footprint.axes.iter().take(2).all(|axis| suits(axis).constant() == Some(1));
+                is_enough.then(|| self.in_page(self.position(0), bytes))
+            }
+        }
+    }
+
+    /// The square of a compressed image's texels that starts at `position`.
+    fn in_page(&self, position: [Expr<'c>; 3], bytes: u32) -> Square<'c> {
+        let (top, cache) = (self.texels.find_in_cache(self.layout, position), self.texels.in_cache());
+        let [[a, b], [c, d]] = [top, top + ROW_TEXELS * bytes].map(|offset| cache.pair_at(offset, bytes));
+        [a, b, c, d]
     }
 
     /// The position of a tap of the square. In 1D both rows are the same.
@@ -61,19 +78,28 @@ impl<'c> PairReader<'_, 'c> {
         [top, right_top, bottom, right_bottom]
     }
 
-    fn on_cube(&self, bytes: u32) -> Square<'c> {
+    fn on_cube(&self, bytes: u32, is_compressed: bool) -> Square<'c> {
         let (texels, layout, point) = (self.texels, self.layout, self.footprint.point);
         let (code, [across, down]) = (texels.view.code, [0, 1].map(|axis| self.footprint.axes[axis]));
-        let top = texels.view.texel_offset(layout, [across.unwrapped, down.unwrapped, point.face + point.layer]);
+        let layer = point.face + point.layer;
+        let top = texels.view.texel_offset(layout, [across.unwrapped, down.unwrapped, layer]);
         let rows = [top, top + layout.row_pitch];
-        let [[a, b], [c, d]] = rows.map(|offset| texels.pair_at(offset, bytes));
-        let square = [a, b, c, d];
+        let square = if is_compressed {
+            self.in_page([across.texels[0], down.texels[0], layer], bytes)
+        } else {
+            let [[a, b], [c, d]] = rows.map(|offset| texels.pair_at(offset, bytes));
+            [a, b, c, d]
+        };
+        // A square that starts before the face has no page, and a pair that starts before the image is not read.
+        let is_misread = |tap: u32| match is_compressed {
+            true => (across.unwrapped | down.unwrapped).lt(0),
+            false => rows[tap as usize / 2].lt(0) & (tap & 1 == 1),
+        };
         let words: [_; 8] = (across.is_at_edge() | down.is_at_edge()).when(pack(&square), || {
             pack(&[0, 1, 2, 3].map(|tap: u32| {
                 let is_outside = across.is_outside(code.literal(tap & 1)) | down.is_outside(code.literal(tap >> 1));
-                // A pair that starts before the image's first texel has not been read.
-                let is_missing = is_outside | rows[tap as usize / 2].lt(0) & (tap & 1 == 1);
-                is_missing.when(square[tap as usize], || texels.words_at(layout, self.position(tap)))
+                (is_outside | is_misread(tap))
+                    .when(square[tap as usize], || texels.words_at(layout, self.position(tap)))
             }))
         });
         unpack(&words)

@@ -122,7 +122,7 @@ impl<'c> Filtering<'c> {
         }
         let face = Face::of(point.position);
         let oriented = face.orient(point.position);
-        let position = oriented.map(|component| (component / oriented[2]).mul_add(0.5, 0.5));
+        let position = oriented.map(|component| component.mul_add(0.5 / oriented[2], 0.5));
         SamplePoint { position, face: face.layer(), ..point }
     }
 

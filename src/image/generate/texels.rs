@@ -2,6 +2,7 @@
 
 use super::codec::{Codec, RawTexel, Texel};
 use super::descriptor::{DescriptorWords, LevelLayout};
+use super::scratch::Scratch;
 use crate::image::Format;
 use crate::image::state::{BitField, Word};
 use crate::ir::{Access, Expr, Mode, Type};
@@ -12,7 +13,10 @@ use std::array::from_fn;
 pub struct TexelAccess<'c> {
     pub view: DescriptorWords<'c>,
     pub codec: Codec<'c>,
+    pub scratch: Scratch,
+    /// The memory that is read and written, and its handle.
     access: Access,
+    handle: Expr<'c>,
 }
 
 /// A texel's byte offset, and whether its coordinates are in range. Keeping the two apart leaves the offset affine
@@ -21,17 +25,31 @@ pub struct TexelAccess<'c> {
 pub struct TexelAddress<'c> {
     pub offset: Expr<'c>,
     pub exists: Expr<'c>,
+    /// What a compressed image needs instead of the offset.
+    layout: LevelLayout<'c>,
+    position: [Expr<'c>; 3],
 }
 
 impl<'c> TexelAccess<'c> {
-    pub fn new(view: DescriptorWords<'c>, mode: Mode, volatile: bool) -> Self {
+    pub fn new(view: DescriptorWords<'c>, mode: Mode, volatile: bool, scratch: Scratch) -> Self {
         let volatile = volatile && !mode.is_read_only();
-        Self { view, codec: Codec::new(&view), access: Access { volatile, ..Access::new(mode, Type::I32) } }
+        let access = Access { volatile, ..Access::new(mode, Type::I32) };
+        Self { view, codec: Codec::new(&view), scratch, access, handle: view.texels() }
+    }
+
+    /// Whether the texels are read through the page cache. Storage images never are.
+    pub fn is_compressed(&self) -> Expr<'c> {
+        self.view.flag(BitField::IS_COMPRESSED) & (self.access.mode == Mode::Texture)
+    }
+
+    /// Access to the page cache, at the offsets that [`Self::find_in_cache`] gives.
+    pub fn in_cache(&self) -> Self {
+        Self { access: Access::new(Mode::PageCache, Type::I32), handle: self.handle.like(0), ..*self }
     }
 
     /// The same view, once it is known to have `format`.
     pub fn with_format(&self, format: Format) -> Self {
-        Self::new(self.view.with_format(format), self.access.mode, self.access.volatile)
+        Self::new(self.view.with_format(format), self.access.mode, self.access.volatile, self.scratch)
     }
 
     /// Addresses a texel by integer coordinates. The first `axes` are spatial, and any further one is the layer.
@@ -57,23 +75,35 @@ impl<'c> TexelAccess<'c> {
             }
         }
         let offset = view.texel_offset(&layout, position) + sample.unwrap_or(zero) * view.word(Word::SamplePitch);
-        TexelAddress { offset, exists }
+        TexelAddress { offset, exists, layout, position }
     }
 
     /// Loads and decodes a texel, with missing channels filled in. A texel out of range reads as zero bits.
     pub fn load(&self, address: TexelAddress<'c>, ty: Type) -> Texel<'c> {
-        let words = self.read_words(address.offset).map(|word| address.exists.select(word, 0));
+        let TexelAddress { offset, exists, layout, position } = address;
+        let words = self.is_compressed().branch(
+            || exists.when([offset.like(0); 4], || self.decoded_words(&layout, position)),
+            || self.read_words(offset).map(|word| exists.select(word, 0)),
+        );
         self.codec.complete(self.codec.decode(words, ty))
     }
 
     /// The words of a texel that is known to exist.
     pub fn words_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> RawTexel<'c> {
-        self.read_words(self.view.texel_offset(layout, position))
+        let plain = || self.read_words(self.view.texel_offset(layout, position));
+        self.is_compressed().branch(|| self.decoded_words(layout, position), plain)
     }
 
     /// The first word of a texel that is known to exist.
     pub fn word_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> Expr<'c> {
-        self.read(self.view.texel_offset(layout, position), 4)
+        let plain = || [self.read(self.view.texel_offset(layout, position), 4)];
+        self.is_compressed().branch(|| [self.decoded_words(layout, position)[0]], plain)[0]
+    }
+
+    /// The words of a compressed image's texel, which has at most two. The bits past its end may be any.
+    fn decoded_words(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> RawTexel<'c> {
+        let (offset, cache) = (self.find_in_cache(layout, position), self.in_cache());
+        [cache.read(offset, 4), cache.read(offset + 4, 4), offset.like(0), offset.like(0)]
     }
 
     /// The words of the texel of size `bytes` at `offset`, and of whatever follows it in memory.
@@ -101,7 +131,7 @@ impl<'c> TexelAccess<'c> {
     }
 
     fn read(&self, offset: Expr<'c>, bytes: u8) -> Expr<'c> {
-        self.view.code.read(Access { bytes, ..self.access }, self.view.texels(), offset)
+        self.view.code.read(Access { bytes, ..self.access }, self.handle, offset)
     }
 
     fn read_words(&self, offset: Expr<'c>) -> RawTexel<'c> {

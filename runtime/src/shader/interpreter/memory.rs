@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use tachylite::abi::{Buffer, Header};
+use tachylite::image::pages;
 use tachylite::ir::{AtomicOp, Mode, Shader, Type, evaluate};
 
 /// Zeroed workgroup memory, and after it each invocation's private memory. All are aligned for any atomic.
@@ -75,6 +76,7 @@ impl<'a> Memories<'a> {
             }
             Mode::Global => parts(self.addresses().allocation(handle)),
             Mode::Descriptor => parts(self.addresses().image_descriptor(handle)),
+            Mode::PageCache => (self.header.page_cache as *const u8, pages::CACHE_BYTES.into()),
             Mode::Function | Mode::Private | Mode::CallData | Mode::HitAttribute => {
                 let len = cells(self.shader.private_bytes);
                 (self.private[lane * len..][..len].as_ptr().cast(), self.shader.private_bytes.into())

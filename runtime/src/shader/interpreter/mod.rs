@@ -24,7 +24,8 @@ use memory::{Memories, WorkgroupStorage};
 use races::ShadowMemory;
 use registers::Registers;
 use std::sync::atomic::{Ordering, fence};
-use tachylite::abi::Header;
+use tachylite::abi::{Header, Request};
+use tachylite::backend::FrameFn;
 use tachylite::ir::{Effect, Function, Op, Service, Shader, SystemValue, Value, evaluate};
 
 /// Upper bounds on the memory of the temporary tables that each workgroup allocates.
@@ -186,10 +187,20 @@ impl Interpreter<'_> {
         let offset = |lane| self.registers.get(self.function.args(value)[1], lane) as u32;
         let invocations = active(&self.lanes)
             .filter_map(|lane| Some((lane, self.memories.private_words(lane, offset(lane), words)?)));
-        // SAFETY: this thread is running the header's workgroup.
-        unsafe {
-            crate::shader::services::serve(self.header, crate::Backend::Interpreter.simd_level(), service, invocations)
-        };
+        if matches!(service, Service::Image | Service::DecodePage) {
+            // These are served only through the host entry, to which each invocation is a wave of one lane.
+            for (lane, own) in invocations {
+                let (first, address) = (lane as u32, bytemuck::cast(own.address()));
+                let request = Request { service: service as u32, words, lanes: 1, first, active: 1, address };
+                let mut header = Header { request, ..*self.header };
+                // SAFETY: this thread is running the header's workgroup, and its `host` is such a function.
+                unsafe { std::mem::transmute::<usize, FrameFn>(header.host as usize)((&raw mut header).cast()) };
+            }
+        } else {
+            let level = crate::Backend::Interpreter.simd_level();
+            // SAFETY: this thread is running the header's workgroup.
+            unsafe { crate::shader::services::serve(self.header, level, service, invocations) };
+        }
         (!self.memories.is_cancelled()).then_some(value.next())
     }
 
