@@ -54,6 +54,18 @@ impl Selector<'_> {
 
     pub(super) fn unpack_half(&mut self, value: Value) -> Regs {
         let bits = self.function.args(value)[0];
+        let of_word =
+            |op, operand| self.function.matches_constant(bits, op).filter(|it| it.1 == operand).map(|it| it.0);
+        let (low, high) = (of_word(Op::And, 0xffff), of_word(Op::Ushr, 16));
+        if let Some(word) = low.or(high).filter(|&word| self.varying[word] && !self.isa.has_avx512) {
+            let sorted = self.sort_halves(value, word);
+            return self.each_register(value, |s, part| {
+                let halves = if high.is_some() { s.extract(vex::VEXTRACTF128, sorted[part], 1) } else { sorted[part] };
+                s.unary(vex::VCVTPH2PS, halves, 0)
+            });
+        }
+        // `vpmovdw` drops the high halves by itself.
+        let bits = low.filter(|_| self.isa.has_avx512).unwrap_or(bits);
         let rounded = self.function.matches(bits, Op::PackHalf);
         let source = self.vectors(rounded.map_or(bits, |[floats]| floats));
         self.each_register(value, |s, part| {
@@ -67,5 +79,21 @@ impl Selector<'_> {
             };
             s.unary(vex::VCVTPH2PS, halves, 0)
         })
+    }
+
+    /// The low halves of each register's words, followed by their high halves. Texels have two channels to a word, so
+    /// the result is kept for the other half, if that is unpacked before any control flow.
+    fn sort_halves(&mut self, value: Value, word: Value) -> Regs {
+        if let Some(&(_, sorted)) = self.sorted_halves.get(&word).filter(|&&(at, _)| at > self.last_control) {
+            return sorted;
+        }
+        let order = self.lane_constant(|lane| [0x0504_0100, 0x0d0c_0908, 0x0706_0302, 0x0f0e_0b0a][lane % 4]);
+        let words = self.vectors(word);
+        let sorted = self.each_register(value, |s, part| {
+            let in_quads = s.binary(vex::VPSHUFB, words[part], order);
+            s.unary(vex::VPERMQ, in_quads, SWAP_MIDDLE)
+        });
+        self.sorted_halves.insert(word, (value, sorted));
+        sorted
     }
 }

@@ -60,6 +60,8 @@ struct Selector<'a> {
     /// For a scalar that was loaded or came from a vector, its vector form, which is quicker to get than by a move from a
     /// general register.
     broadcasts: FxHashMap<Value, Reg>,
+    /// For a word that holds two halves: where they were last sorted apart, and the result.
+    sorted_halves: FxHashMap<Value, (Value, Regs)>,
     labels: PerValue<u32>,
     /// The index of each vector in the constant pool.
     pooled: FxHashMap<Vector, u32>,
@@ -85,6 +87,7 @@ pub(super) fn select(wave: &Wave) -> Selection {
         regs: PerValue::new(function, Regs::default()),
         complements: FxHashMap::default(),
         broadcasts: FxHashMap::default(),
+        sorted_halves: FxHashMap::default(),
         labels: PerValue::new(function, 0),
         pooled: FxHashMap::default(),
     };
