@@ -2,9 +2,9 @@
 
 use crate::abi::Layout;
 use crate::image::StaticState;
-use crate::ir::{Op, Shader, Stage};
+use crate::ir::{Shader, Stage};
 use crate::limits::INLINED_SIZE;
-use crate::passes::lower_images::{KnownStates, has_images, specialized_handles};
+use crate::passes::lower_images::{self, KnownStates, has_images, specialized_handles};
 use crate::passes::pack_workgroups;
 use crate::{LimitError, Options, PassManager, passes};
 
@@ -35,8 +35,7 @@ impl PreparedShader {
 
     /// Estimates the number of instructions in the largest variant.
     pub fn expected_variant_size(&self) -> usize {
-        const GENERAL_IMAGE_INSTRUCTIONS: usize = 1500;
-        self.shader.entry().len() + self.shader.entry().find_all(Op::Image).count() * GENERAL_IMAGE_INSTRUCTIONS
+        lower_images::expected_size(self.shader.entry())
     }
 
     pub(crate) fn shader(&self) -> &Shader {

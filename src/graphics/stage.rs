@@ -104,6 +104,7 @@ pub(super) fn build_kernel_with<const N: usize>(
     if let Some(shader) = shader {
         (kernel.data, kernel.lines, kernel.private_bytes) =
             (shader.data.clone(), shader.lines.clone(), shader.private_bytes);
+        kernel.scratch_bytes = shader.scratch_bytes;
         kernel.checks.clone_from(&shader.checks);
     }
 
@@ -140,7 +141,7 @@ pub(super) fn inline_shader<'c>(
         let (done, idle) = (rewriter.b.begin_block(), rewriter.b.not(runs.value));
         rewriter.b.branch_if(idle, done, &zeros);
         let (zero, no) = (rewriter.b.i32(0), rewriter.b.bool(false));
-        clear_private_memory(&mut rewriter.b, zero, shader.private_bytes);
+        clear_private_memory(&mut rewriter.b, zero, shader.cleared_bytes());
         for value in function.values() {
             let inst = &function[value];
             if !rewriter.visit(value) {

@@ -152,6 +152,7 @@ impl<'a> Parser<'a> {
             "min_wave_lanes" => shader.min_wave_lanes = tokens.number()?,
             "address_offset_bits" => shader.addresses = Some(super::AddressFormat { offset_bits: tokens.number()? }),
             "workgroup_bytes" => shader.workgroup_bytes = tokens.number()?,
+            "scratch_bytes" => shader.scratch_bytes = tokens.number()?,
             "private_bytes" => shader.private_bytes = tokens.number()?,
             "data" => {
                 shader.data.extend(std::iter::from_fn(|| tokens.optional(|hex| u8::from_str_radix(hex, 16).ok())))

@@ -129,6 +129,7 @@ fn write_header(out: &mut impl fmt::Write, shader: &Shader) -> fmt::Result {
         ("address_offset_bits", shader.addresses.map_or(0, |addresses| addresses.offset_bits), 0),
         ("workgroup_bytes", shader.workgroup_bytes, blank.workgroup_bytes),
         ("private_bytes", shader.private_bytes, blank.private_bytes),
+        ("scratch_bytes", shader.scratch_bytes, blank.scratch_bytes),
     ] {
         if number != default {
             writeln!(out, "{name} {number}")?;

@@ -31,6 +31,9 @@ pub struct Shader {
     pub workgroup_bytes: u32,
     /// The size of one invocation's private memory, once variables have been laid out.
     pub private_bytes: u32,
+    /// How much of that, at its end, is for the requests of image instructions. They write it before they read it, so
+    /// it does not start as zeros.
+    pub scratch_bytes: u32,
     /// The source lines that instructions refer to.
     pub lines: Vec<SourceLine>,
     /// The checks of checked mode. Only the interpreter can run a shader that has them.
@@ -38,6 +41,11 @@ pub struct Shader {
 }
 
 impl Shader {
+    /// The bytes of private memory that start as zeros.
+    pub(crate) fn cleared_bytes(&self) -> u32 {
+        self.private_bytes.saturating_sub(self.scratch_bytes)
+    }
+
     /// A shader of one invocation, with no functions yet.
     pub fn new(name: &str, stage: Stage, subgroup_size: u32) -> Self {
         Self {
@@ -54,6 +62,7 @@ impl Shader {
             data: Vec::new(),
             workgroup_bytes: 0,
             private_bytes: 0,
+            scratch_bytes: 0,
             lines: Vec::new(),
             checks: None,
         }

@@ -95,6 +95,20 @@ fn short_array(function: &Function, handle: Value) -> Option<Range<u32>> {
     is_array.then_some(first..first.checked_add(count as u32)?)
 }
 
+/// Estimates the number of instructions in the largest variant of `function`.
+pub(crate) fn expected_size(function: &Function) -> usize {
+    const CALL_INSTRUCTIONS: usize = 64;
+    const INLINED_INSTRUCTIONS: usize = 1500;
+    let arrays = short_arrays(function);
+    let size = |value: Value| {
+        let access = function[value].image();
+        let is_dynamic = handles(access, function.args(value)).iter().any(|&it| function.constant(it).is_none());
+        let is_call = is_dynamic && Routine::suits(access) && !arrays.contains_key(&value);
+        if is_call { CALL_INSTRUCTIONS } else { INLINED_INSTRUCTIONS }
+    };
+    function.len() + function.find_all(Op::Image).map(size).sum::<usize>()
+}
+
 /// Without `known`, every instruction takes the general path.
 pub(crate) fn lower_images(shader: &mut Shader, known: Option<KnownStates>) {
     let (function, scratch) = (shader.entry(), Scratch::of(shader));

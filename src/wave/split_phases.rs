@@ -76,9 +76,9 @@ pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Phase
     if parks {
         splitter.set_parked(0, Value(0));
     }
-    if shader.private_bytes > 0 {
+    if shader.cleared_bytes() > 0 {
         let first = splitter.begin_phase(Value(0));
-        clear_private_memory(&mut splitter.rewriter.b, first, shader.private_bytes);
+        clear_private_memory(&mut splitter.rewriter.b, first, shader.cleared_bytes());
     }
     splitter.translate(done);
     let mut b = splitter.rewriter.b;

@@ -53,6 +53,6 @@ impl Scratch {
                 Some(rewriter.b.emit(inst.op, inst.ty, &args, inst.imm))
             }));
         }
-        shader.private_bytes = end;
+        (shader.private_bytes, shader.scratch_bytes) = (end, 4 * words);
     }
 }
