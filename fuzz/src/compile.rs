@@ -91,7 +91,7 @@ impl Compilation {
         let options = self.options;
         let tessellation = find(Stage::TessellationControl).zip(find(Stage::TessellationEvaluation));
         let (control, evaluation) = tessellation.unzip();
-        let last = Linkage::to_rasterizer(geometry.or(evaluation).or(vertex)?, fragment);
+        let last = Linkage::to_rasterizer(geometry.or(evaluation).or(vertex)?, fragment, &self.options);
         let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| last.clone(), Linkage::to_stage);
         if let Some(vertex) = vertex {
             let linkage = linkage_to(control.or(geometry));

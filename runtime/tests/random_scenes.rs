@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use tachylite::graphics::*;
 use tachylite::image::{CompareOp, Format, MipLayout, encode_color};
-use tachylite::ir::Stage;
+use tachylite::ir::{Port, Stage};
 use tachylite::{Options, PreparedShader, abi, spirv};
 use tachylite_harness::tools::glslang_text;
 use tachylite_runtime::raster::*;
@@ -16,18 +16,26 @@ use tachylite_runtime::{Backend, Cancellation, Compiler, Dispatcher, Memory, Wor
 /// Neither is a multiple of a tile, a span or a cell.
 const EXTENT: [u32; 2] = [150, 75];
 
+/// A draw of this many triangles has several instances.
+const INSTANCED_TRIANGLES: usize = 5;
+
 const VERTEX_SHADER: &str = "#version 450
 layout(location = 0) in vec4 position;
 layout(location = 1) in vec4 paint;
 layout(location = 0) out vec4 color;
 layout(location = 1) out vec2 linear;
 layout(location = 2) out float shade;
+layout(location = 3) out vec3 tint;
+layout(location = 4) out ivec2 codes;
 void main() {
-    gl_Position = position;
+    gl_Position = position + vec4(0.05 * gl_InstanceIndex, 0.0, 0.0, 0.0);
     gl_PointSize = 1.0 + 6.0 * paint.x;
     color = paint;
     linear = paint.yx;
     shade = floor(paint.w * 1.1);
+    // Constants, and a value that is both flat and interpolated.
+    tint = vec3(0.75, -0.0, shade);
+    codes = ivec2(3, -1);
 }";
 
 const FRAGMENT_SHADER: &str = "#version 450
@@ -35,6 +43,8 @@ DECLARATIONS
 layout(location = 0) in vec4 color;
 layout(location = 1) noperspective in vec2 linear;
 layout(location = 2) flat in float shade;
+layout(location = 3) in vec3 tint;
+layout(location = 4) flat in ivec2 codes;
 layout(location = 0) out vec4 first;
 layout(location = 1) out vec4 second;
 void main() {
@@ -47,7 +57,7 @@ void main() {
 /// optimisations apply.
 const VARIATIONS: [[&str; 2]; 12] = [
     ["", "second = vec4(linear, gl_FragCoord.zw);"],
-    ["", "first.x = shade; second = fract(gl_FragCoord.xyxy / 7.0);"],
+    ["", "first.x = shade; first.yzw *= tint; first.zw += codes / 8.0; second = fract(gl_FragCoord.xyxy / 7.0);"],
     ["", "first.xy += vec2(dFdx(color.z), dFdyCoarse(linear.x)); second = fwidth(color);"],
     ["", "if (color.y < 0.4) discard; second = color;"],
     ["", "first.y = gl_FrontFacing ? 0.2 : fract(gl_PrimitiveID / 9.0); first.zw *= gl_PointCoord;"],
@@ -102,6 +112,14 @@ struct Scene {
     steps: Vec<Step>,
 }
 
+/// One of the [`MODULES`], with subgroups of `lanes`.
+fn prepare(module: usize, stage: Stage, lanes: u32, options: &Options) -> PreparedShader {
+    let capabilities = &spirv::Capabilities::vulkan();
+    let (entry_point, specialization, is_checked) = ("main", &[][..], false);
+    let how = spirv::Options { entry_point, stage, specialization, capabilities, subgroup_size: lanes, is_checked };
+    PreparedShader::new(spirv::translate(&MODULES[module], &how).unwrap(), &abi::Layout::default(), options).unwrap()
+}
+
 fn one_in(random: &mut Rng, count: u32) -> bool {
     random.u32(..count) == 0
 }
@@ -126,7 +144,8 @@ fn random_value(random: &mut Rng, id: AttachmentId) -> [u32; 4] {
 
 fn random_vertices(random: &mut Rng) -> Vec<Vertex> {
     // The sizes are in halves of the framebuffer.
-    let (size, triangles) = pick(random, &[(0.03, 1500), (0.08, 400), (0.3, 40), (1.5, 6), (30.0, 4)]);
+    let (size, triangles) =
+        pick(random, &[(0.03, 1500), (0.08, 400), (0.2, INSTANCED_TRIANGLES), (0.3, 40), (1.5, 6), (30.0, 4)]);
     // Few depths, so that many are equal.
     let (is_level, depths) = (random.bool(), pick(random, &[&[0.25, 0.5, 0.75][..], &[0.1], &[0.9]]));
     let mut vertices = Vec::new();
@@ -237,14 +256,7 @@ impl Scene {
     fn draw(&self, backend: Backend, drawing: Optimizations, lanes: u32) -> (Vec<Vec<u8>>, Vec<u64>, Statistics) {
         let options = Options { drawing, target: backend.target(), ..Options::default() };
         let compiler = || Compiler::new(options, backend);
-        let shader = |module: usize, stage| {
-            let capabilities = &spirv::Capabilities::vulkan();
-            let (entry_point, specialization, is_checked) = ("main", &[][..], false);
-            let how =
-                spirv::Options { entry_point, stage, specialization, capabilities, subgroup_size: lanes, is_checked };
-            let shader = spirv::translate(&MODULES[module], &how).unwrap();
-            GraphicsShader::new(PreparedShader::new(shader, &abi::Layout::default(), &options).unwrap(), compiler())
-        };
+        let shader = |module, stage| GraphicsShader::new(prepare(module, stage, lanes, &options), compiler());
         let in_memory = |bytes: &[u8]| {
             let mut memory = Memory::new(bytes.len()).unwrap();
             memory.bytes_mut().copy_from_slice(bytes);
@@ -290,7 +302,8 @@ impl Scene {
                 divisor: 1,
             };
             let state = Arc::new(DrawState { sources: vec![source(0), source(1)], ..DrawState::clone(state) });
-            let draw = Draw { count: vertices.len() as u32, instances: 1, ..Draw::default() };
+            let instances = if vertices.len() == 3 * INSTANCED_TRIANGLES { 20 } else { 1 };
+            let draw = Draw { count: vertices.len() as u32, instances, ..Draw::default() };
             counters.push(Arc::new(AtomicU64::new(0)));
             renderer.count_samples(counters.last().cloned());
             // SAFETY: the buffer outlives the pass, and the shaders came from the front end.
@@ -312,6 +325,8 @@ fn seeds() -> Range<u64> {
 #[test]
 fn no_optimisation_changes_a_bit_or_a_count() {
     let switches: [fn(&mut Optimizations) -> &mut bool; _] = [
+        |it| &mut it.linked_varyings,
+        |it| &mut it.mixed_instances,
         |it| &mut it.early_depth,
         |it| &mut it.hierarchical_depth,
         |it| &mut it.hidden_surface_removal,
@@ -345,6 +360,17 @@ fn no_optimisation_changes_a_bit_or_a_count() {
         }
     }
     assert!(invocations < plain_invocations);
+}
+
+#[test]
+fn a_vertex_holds_no_constant_and_nothing_twice() {
+    let stored = [false, true].map(|on| {
+        let options = Options { drawing: Optimizations::all(on), ..Options::default() };
+        let (vertex, fragment) = (prepare(0, Stage::Vertex, 8, &options), prepare(2, Stage::Fragment, 8, &options));
+        Linkage::to_rasterizer(&vertex, Some(&fragment), &options).words_of(Port::Location).len()
+    });
+    // What stays is `color`, `shade`, and the -1, whose bits are a NaN's.
+    assert_eq!(stored, [10, 6]);
 }
 
 #[test]

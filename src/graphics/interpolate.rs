@@ -156,7 +156,7 @@ impl Fragments<'_> {
     /// Interpolates the input that the immediate `imm` names, or takes it from the provoking vertex if it is flat.
     fn interpolate<'c>(&self, code: &'c ExprBuilder, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let (slot, interpolation) = Slot::decode(imm);
-        let Some(word) = self.interpolator.linkage.word_of(slot) else { return code.literal(0) };
+        let Some(word) = self.interpolator.linkage.word_of(slot) else { return self.constant(code, imm, offset) };
         let InputLayout { interpolated, flat, .. } = self.interpolator.inputs;
         let input = |ty, row: usize, at: usize| {
             self.field(code, ty, size_of::<PrimitiveSetup>() + 4 * (row * interpolated.len() + at))
@@ -167,6 +167,19 @@ impl Fragments<'_> {
         let [first, to_second, to_third] = [0, 1, 2].map(|row| input(Type::F32, row, word - interpolated.start));
         let [second_weight, third_weight] = self.weights(code, interpolation, offset);
         third_weight.mul_add(to_third, second_weight.mul_add(to_second, first))
+    }
+
+    /// An input that the vertices do not hold. A constant is interpolated like any other value, so that it gives the
+    /// same bits as if it were stored.
+    fn constant<'c>(&self, code: &'c ExprBuilder, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
+        let (slot, interpolation) = Slot::decode(imm);
+        match self.interpolator.linkage.constant_of(slot) {
+            Some(bits) if interpolation != Interpolation::Flat => {
+                let [second, third] = self.weights(code, interpolation, offset);
+                third.mul_add(0.0, second.mul_add(0.0, f32::from_bits(bits)))
+            }
+            bits => code.literal(bits.unwrap_or(0)),
+        }
     }
 
     /// The offset for centroid interpolation: the centre of a fully covered or uncovered pixel, else its first covered

@@ -13,6 +13,10 @@ use std::ops::Range;
 /// Switches for the optimisations of drawing, so that tests can show that none changes a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Optimizations {
+    /// A vertex has no words for outputs that are constant or repeat another.
+    pub linked_varyings: bool,
+    /// Vertices of several small instances share a wave.
+    pub mixed_instances: bool,
     /// The rasteriser tests depth, so that the kernel gets only the fragments that pass.
     pub early_depth: bool,
     /// The rasteriser skips the parts of a primitive that lie behind all of a span's depths.
@@ -26,7 +30,14 @@ pub struct Optimizations {
 impl Optimizations {
     /// Every optimisation on, or every one off.
     pub const fn all(on: bool) -> Self {
-        Self { early_depth: on, hierarchical_depth: on, hidden_surface_removal: on, packed_waves: on }
+        Self {
+            linked_varyings: on,
+            mixed_instances: on,
+            early_depth: on,
+            hierarchical_depth: on,
+            hidden_surface_removal: on,
+            packed_waves: on,
+        }
     }
 }
 

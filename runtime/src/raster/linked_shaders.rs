@@ -129,10 +129,10 @@ impl LinkedShaders {
             return Err("a graphics pipeline has only one of the two tessellation shaders");
         }
         let last = geometry.as_deref().or(evaluation.as_deref()).unwrap_or(&vertex);
-        let linkage = Linkage::to_rasterizer(last, fragment.as_deref());
+        let linkage = Linkage::to_rasterizer(last, fragment.as_deref(), compiler.options());
         let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
         let is_last = control.is_none() && geometry.is_none();
-        let may_mix_instances = is_last && compiler.options().optimize && may_mix_instances(&vertex);
+        let may_mix_instances = is_last && compiler.options().drawing.mixed_instances && may_mix_instances(&vertex);
         let vertex = VertexStage::new(vertex, linkage_to(control.as_deref().or(geometry.as_deref())));
         let tessellation = control.zip(evaluation).map(|(control, evaluation)| {
             let link = Tessellation::new(&control, &evaluation)?;
