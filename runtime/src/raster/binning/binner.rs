@@ -383,7 +383,7 @@ impl<'a> Binner<'a> {
         let vertices = vertices.map(|vertex| vertex.word as u32);
         let is_plain =
             is_triangle && clipped.is_none() && info.viewport == 0 && info.id <= ScreenPrimitive::MAX_PLAIN_ID;
-        let mut primitive = ScreenPrimitive::default();
+        let mut primitive = ScreenPrimitive::ZERO;
         (primitive.corners, primitive.vertices) = (corners, vertices);
         match vertices.iter().position(|&vertex| vertex == info.provoking) {
             Some(provoking) if is_plain => primitive.set_info(info.is_front, provoking as u32, info.id),

@@ -116,10 +116,11 @@ impl Bins {
     #[inline(always)]
     pub fn add(&mut self, bounds: Rect, layer: u32, fill: impl FnOnce(&mut ScreenPrimitive)) {
         let (number, columns) = (self.primitives.len(), TileColumns::of(bounds));
-        if self.primitives.try_push(ScreenPrimitive::default()).is_err() {
+        if self.primitives.try_grow(1).is_err() {
             self.is_out_of_memory = true;
             return;
         }
+        self.primitives.extend_from_slice(&[ScreenPrimitive::ZERO]);
         fill(&mut self.primitives[number]);
         for row in TileRow::all_of(bounds, layer) {
             self.is_out_of_memory |=

@@ -47,7 +47,7 @@ pub(crate) struct PrimitiveInfo {
 ///
 /// Most are *plain*: whole triangles in viewport 0. Any other has [`PrimitiveDetails`] too.
 #[repr(C, align(64))]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct ScreenPrimitive {
     pub corners: [Corner; 3],
     /// The index in the bins of the first word of each of its shaded vertices.
@@ -243,6 +243,8 @@ impl DepthBias {
 }
 
 impl ScreenPrimitive {
+    pub const ZERO: Self =
+        Self { corners: [Corner { position: [0; 2], depth: 0.0, inverse_w: 0.0 }; 3], vertices: [0; 3], tag: 0 };
     const HAS_DETAILS: u32 = 1 << 3;
     const NUMBER_SHIFT: u32 = 4;
     /// The largest id of a plain primitive.

@@ -1,4 +1,7 @@
 //! A batch of blocks that are set up, and the test of their cells: against the edges, the scissor and the depths.
+//!
+//! Empty blocks and cells are dropped by loops of their own. If the place of a result depended on the test before it, a
+//! CPU that does not let loads pass stores of unknown address would run the tests one at a time.
 
 use super::cells::{self, CoveredCell, PIXELS};
 use super::coverage::Block;
@@ -7,9 +10,9 @@ use super::spans::{self, Spans};
 use super::transfer::CellWords;
 use crate::raster::Rect;
 use crate::simd::sign_bits;
-use fearless_simd::{i32x16, mask32x16, prelude::*};
+use fearless_simd::{f32x16, i32x16, mask32x16, prelude::*};
 use std::hint::select_unpredictable;
-use tachylite::graphics::sample_positions;
+use tachylite::graphics::{PrimitivePlanes, sample_positions};
 
 /// A batch ends at this many blocks, so that it stays in the L1 cache. Its last primitive may add a whole tile's.
 pub(super) const BATCH_BLOCKS: usize = 16;
@@ -48,14 +51,14 @@ struct PrimitiveBlock<const SAMPLES: usize> {
     primitive: u16,
     /// Whether the primitive covers every sample of the block's cells.
     is_inside: bool,
-    depth: DepthPlane,
+    depth_range: [f32; 2],
     /// If a scissor or a stipple cuts off some of the polygon: its bounds within the scissor.
     cut: Option<Rect>,
 }
 
 pub(super) struct Batch<const SAMPLES: usize> {
     blocks: [PrimitiveBlock<SAMPLES>; MAX_BLOCKS],
-    /// For each block, the cells that its primitive may touch. There is at least one.
+    /// For each block, the cells that its primitive may touch.
     candidates: [u16; MAX_BLOCKS],
     pub len: usize,
 }
@@ -73,7 +76,7 @@ struct Sample {
 impl<const SAMPLES: usize> Batch<SAMPLES> {
     pub const EMPTY: Self = {
         let block =
-            PrimitiveBlock { block: Block::EMPTY, primitive: 0, is_inside: false, depth: DepthPlane::ZERO, cut: None };
+            PrimitiveBlock { block: Block::EMPTY, primitive: 0, is_inside: false, depth_range: [0.0; 2], cut: None };
         Self { blocks: [block; MAX_BLOCKS], candidates: [0; MAX_BLOCKS], len: 0 }
     };
 
@@ -83,20 +86,18 @@ impl<const SAMPLES: usize> Batch<SAMPLES> {
         &mut self,
         at: usize,
         primitive: u16,
-        depth: DepthPlane,
+        depth_range: &[f32; 2],
         cut: Option<Rect>,
         is_inside: bool,
     ) -> &mut Block<SAMPLES> {
         let own = &mut self.blocks[at % MAX_BLOCKS];
-        (own.primitive, own.depth, own.cut, own.is_inside) = (primitive, depth, cut, is_inside);
+        (own.primitive, own.depth_range, own.cut, own.is_inside) = (primitive, *depth_range, cut, is_inside);
         &mut own.block
     }
 
-    /// Ends that block, and gives the index for the next: the same one, if it has no cells.
     #[inline(always)]
-    pub fn end_block(&mut self, at: usize, candidates: u16) -> usize {
+    pub fn set_candidates(&mut self, at: usize, candidates: u16) {
         self.candidates[at % MAX_BLOCKS] = candidates;
-        at + usize::from(candidates != 0)
     }
 
     /// Tests all the candidates, and writes those that have a sample left to `output`. Gives how many it wrote and how
@@ -109,6 +110,7 @@ impl<const SAMPLES: usize> Batch<SAMPLES> {
         &self,
         simd: S,
         &test: &CellTest,
+        planes: &[PrimitivePlanes],
         uncut: &dyn Fn(u16, Rect, u8) -> u16,
         depths: &mut [CellWords],
         output: &mut [CoveredCell<SAMPLES>],
@@ -127,12 +129,20 @@ impl<const SAMPLES: usize> Batch<SAMPLES> {
         }
         let samples = &samples[..if SAMPLES == 1 { 1 } else { count }];
 
-        let (mut at, mut pending, mut len) = (0, u32::from(self.candidates[0]), 0);
-        while at < self.len {
-            let (PrimitiveBlock { block, primitive, is_inside, depth, cut }, next) =
-                (&self.blocks[at % MAX_BLOCKS], self.candidates[(at + 1) % MAX_BLOCKS].into());
+        // Each block that has candidates, with its index above them.
+        let (mut listed, mut blocks) = ([0; MAX_BLOCKS], 0);
+        for (index, &candidates) in (0u32..).zip(&self.candidates[..self.len]) {
+            listed[blocks % MAX_BLOCKS] = index << PIXELS | u32::from(candidates);
+            blocks += usize::from(candidates != 0);
+        }
+
+        // One loop takes all the cells, so that no branch depends on how many a block has.
+        let (mut at, mut pending, mut len) = (0, listed[0], 0);
+        while at < blocks {
+            let (PrimitiveBlock { block, primitive, is_inside, depth_range, cut }, next) =
+                (&self.blocks[(pending >> PIXELS) as usize % MAX_BLOCKS], listed[(at + 1) % MAX_BLOCKS]);
             if *is_inside && test.depth.is_none() {
-                while pending != 0 {
+                while pending as u16 != 0 {
                     let place = block.cell(pending.trailing_zeros() as usize);
                     output[len] = CoveredCell { primitive: *primitive, place, masks: whole };
                     (pending, len) = (pending & (pending - 1), len + 1);
@@ -146,9 +156,11 @@ impl<const SAMPLES: usize> Batch<SAMPLES> {
                 std::hint::cold_path();
                 cut_off = mask32x16::from_bitmask(simd, (!uncut(*primitive, *pixels, place)).into()).to_vector();
             }
-            let (cell, mut pixels) = (&mut output[len], 0);
+            let cell = &mut output[len];
             *cell = CoveredCell { primitive: *primitive, place, masks: [0; SAMPLES] };
-            let [x, y] = depth.distances(simd, place);
+            let depth = &DepthPlane { planes: &planes[usize::from(*primitive)], range: depth_range };
+            let [x, y] =
+                if test.depth.is_some() { depth.distances(simd, place) } else { [f32x16::splat(simd, 0.0); 2] };
             for &Sample { number, sheet, offset } in samples {
                 let mut fails =
                     if *is_inside { cut_off } else { cut_off | block.outside(simd, test.edges, lane, number) };
@@ -158,24 +170,24 @@ impl<const SAMPLES: usize> Batch<SAMPLES> {
                     fails = test.apply(simd, depth, distances, fails, &mut depths[sheet + usize::from(place)]);
                 }
                 cell.masks[number % SAMPLES] = !sign_bits(fails);
-                pixels |= cell.masks[number % SAMPLES];
             }
-            len += usize::from(pixels != 0);
-            pending &= pending - 1;
-            at += usize::from(pending == 0);
-            pending = select_unpredictable(pending == 0, next, pending);
+            (pending, len) = (pending & (pending - 1), len + 1);
+            at += usize::from(pending as u16 == 0);
+            pending = select_unpredictable(pending as u16 == 0, next, pending);
         }
 
-        let mut tally = Tally::default();
-        for cell in &output[..len] {
-            tally.spans |= 1 << (usize::from(cell.place) / spans::CELLS);
-            tally.pixels += cell.pixels().count_ones();
-            if SAMPLES > 1 {
-                tally.samples +=
-                    cell.masks.iter().rev().fold(0, |all, &mask| all << PIXELS | u128::from(mask)).count_ones();
-            }
+        let (output, mut kept, mut tally) = (&mut output[..len], 0, Tally::default());
+        for at in 0..len {
+            let (cell, pixels) = (output[at], output[at].pixels());
+            output[kept] = cell;
+            kept += usize::from(pixels != 0);
+            tally.spans |= Spans::from(pixels != 0) << (usize::from(cell.place) / spans::CELLS);
+            tally.pixels += pixels.count_ones();
+            tally.samples += match SAMPLES {
+                1 => pixels.count_ones(),
+                _ => bytemuck::pod_read_unaligned::<u128>(bytemuck::cast_slice(&cell.masks)).count_ones(),
+            };
         }
-        let tested = self.candidates[..self.len].iter().map(|cells| cells.count_ones() as usize).sum();
-        (len, tested, Tally { samples: if SAMPLES > 1 { tally.samples } else { tally.pixels }, ..tally })
+        (kept, len, tally)
     }
 }

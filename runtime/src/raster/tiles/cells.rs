@@ -46,7 +46,13 @@ impl<const SAMPLES: usize> CoveredCell<SAMPLES> {
     /// The pixels that have any sample covered.
     #[inline(always)]
     pub fn pixels(&self) -> u16 {
-        self.masks.iter().fold(0, |any, mask| any | mask)
+        if SAMPLES == 1 {
+            return self.masks[0];
+        }
+        let all: u128 = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&self.masks));
+        let four = all as u64 | (all >> 64) as u64;
+        let two = four as u32 | (four >> 32) as u32;
+        two as u16 | (two >> 16) as u16
     }
 }
 

@@ -16,20 +16,17 @@ const SIGN: u32 = 1 << 31;
 
 /// All that a primitive's depths in a tile are computed from.
 #[derive(Clone, Copy)]
-pub(super) struct DepthPlane {
-    origin: [f32; 2],
-    gradient: Gradient,
-    bias: f32,
-    range: [f32; 2],
+pub(super) struct DepthPlane<'a> {
+    pub planes: &'a PrimitivePlanes,
+    /// The minimum and the maximum that depths are clamped to.
+    pub range: &'a [f32; 2],
 }
 
-impl DepthPlane {
-    pub const ZERO: Self = Self { origin: [0.0; 2], gradient: [0.0; 3], bias: 0.0, range: [0.0; 2] };
-
+impl DepthPlane<'_> {
     #[inline(always)]
-    pub fn new(planes: &PrimitivePlanes, range: [f32; 2]) -> Self {
-        let [at_origin, along_x, along_y] = &planes.gradients;
-        Self { origin: planes.origin, gradient: [at_origin[0], along_x[0], along_y[0]], bias: planes.depth_bias, range }
+    fn gradient(&self) -> Gradient {
+        let [at_origin, along_x, along_y] = &self.planes.gradients;
+        [at_origin[0], along_x[0], along_y[0]]
     }
 
     /// The distances along x and y from its origin to the centres of a cell's pixels.
@@ -38,7 +35,7 @@ impl DepthPlane {
         let mut distances = [f32x16::splat(simd, 0.0); 2];
         for (axis, distances) in distances.iter_mut().enumerate() {
             let in_cell: f32x16<S> = i32x16::load_array(simd, LANE_POSITIONS[axis]).to_float();
-            *distances = in_cell + (cells::POSITIONS[usize::from(cell)][axis] - self.origin[axis]);
+            *distances = in_cell + (cells::POSITIONS[usize::from(cell)][axis] - self.planes.origin[axis]);
         }
         distances
     }
@@ -62,8 +59,8 @@ impl DepthTest {
     /// A primitive's depths at some distances from its planes' origin, as the attachment would hold them.
     #[inline(always)]
     fn depths<S: Simd>(&self, simd: S, plane: &DepthPlane, [x, y]: [f32x16<S>; 2]) -> u32x16<S> {
-        let ([at_origin, along_x, along_y], [min, max]) = (plane.gradient, plane.range);
-        let depths = x.mul_add_precise(along_x, y.mul_add_precise(along_y, at_origin)) + plane.bias;
+        let ([at_origin, along_x, along_y], [min, max]) = (plane.gradient(), *plane.range);
+        let depths = x.mul_add_precise(along_x, y.mul_add_precise(along_y, at_origin)) + plane.planes.depth_bias;
         let depths = depths.max_or(f32x16::splat(simd, min)).min_or(f32x16::splat(simd, max));
         if self.format == Format::D32_SFLOAT {
             return depths.bitcast();
@@ -167,13 +164,13 @@ impl FarthestDepths {
         // Each step from a position to its depth keeps the order, rounding too, so a corner of the span is nearest.
         let mut corners = [f32x16::splat(simd, 0.0); 2];
         for (axis, corners) in corners.iter_mut().enumerate() {
-            let recedes = plane.gradient[1 + axis].to_bits() & SIGN == direction;
+            let recedes = plane.gradient()[1 + axis].to_bits() & SIGN == direction;
             let nearest = if recedes { -0.5 } else { spans::EXTENT[axis] as f32 - 0.5 };
             *corners = f32x16::from_fn(simd, |span| cells::POSITIONS[span * spans::CELLS][axis])
-                + (nearest - plane.origin[axis]);
+                + (nearest - plane.planes.origin[axis]);
         }
         // Unless it is infinite: then zero times it is a NaN, which is clamped to the minimum.
-        if !(plane.gradient.iter().sum::<f32>() + plane.bias).is_finite() {
+        if !(plane.gradient().iter().sum::<f32>() + plane.planes.depth_bias).is_finite() {
             return 0;
         }
         let mut hidden = 0;

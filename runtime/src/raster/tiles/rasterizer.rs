@@ -121,8 +121,10 @@ impl<const SAMPLES: usize> Rasterizer<'_, '_, SAMPLES> {
                 let gaps = primitive.details(details).map_or(0, |it| stipple_gaps(primitive, it, state, origin, cell));
                 pixels_within(cell, pixels) & !gaps
             };
+            let planes = &self.output.planes[..];
             let (depths, output) = (self.tile.sheets(TileLayout::DEPTH, 0), &mut self.output.cells[first..]);
-            let (len, tested, tally) = vectorized_wide!(level, simd => batch.test(simd, &test, &uncut, depths, output));
+            let (len, tested, tally) =
+                vectorized_wide!(level, simd => batch.test(simd, &test, planes, &uncut, depths, output));
             self.output.cell_count += if self.plan.has_effect { len } else { 0 };
             self.tally += tally;
             if let Some(depth) = &test.depth {
@@ -249,17 +251,22 @@ impl<const SAMPLES: usize> Rasterizer<'_, '_, SAMPLES> {
                 Some(details) => details.planes(primitive.corners, centre, planes),
                 None => primitive.plain_planes(simd, centre, bias.as_ref(), planes),
             }
-            let depth = DepthPlane::new(planes, limits.depth_range);
 
             if is_one_block {
-                let block = batch.start_block(len, number as u16, depth, is_cut.then_some(pixels), false);
+                let block = batch.start_block(len, number as u16, &limits.depth_range, is_cut.then_some(pixels), false);
                 let cells = block.place(first, pixels.max) & block.set_edges(simd, &edges, test.edges, first);
-                len = batch.end_block(len, cells);
+                batch.set_candidates(len, cells);
+                len += 1;
                 continue;
             }
             let hidden = match &test.depth {
                 Some(test) if self.scratch.expects_hidden && self.plan.hierarchical_depth => {
-                    self.scratch.farthest.hidden_spans(self.tile, test, &depth, spans::touching(pixels))
+                    self.scratch.farthest.hidden_spans(
+                        self.tile,
+                        test,
+                        &DepthPlane { planes, range: &limits.depth_range },
+                        spans::touching(pixels),
+                    )
                 }
                 _ => 0,
             };
@@ -274,12 +281,14 @@ impl<const SAMPLES: usize> Rasterizer<'_, '_, SAMPLES> {
                 if !is_outside && (hidden == 0 || spans::touching(whole) & !hidden != 0) {
                     let is_cut = is_cut && (is_stippled || whole.intersect(pixels) != whole);
                     let is_inside = is_inside && !is_cut;
-                    let block = batch.start_block(len, number as u16, depth, is_cut.then_some(pixels), is_inside);
+                    let block =
+                        batch.start_block(len, number as u16, &limits.depth_range, is_cut.then_some(pixels), is_inside);
                     let mut cells = block.place(corner, end);
                     if !is_inside {
                         cells &= block.set_edges(simd, &edges, test.edges, corner);
                     }
-                    len = batch.end_block(len, cells);
+                    batch.set_candidates(len, cells);
+                    len += 1;
                 }
                 corner = if end[0] < right { [end[0], corner[1]] } else { [first[0], end[1]] };
             }
