@@ -3,7 +3,7 @@
 use super::stage::argument;
 use super::vertex::shader_type;
 use super::work_list::WavePixels;
-use super::{Blend, BlendEquation, BlendFactor, BlendOp, FragmentArguments, LogicOp, TileLayout};
+use super::{Blend, BlendEquation, BlendFactor, BlendOp, FragmentArguments, LogicOp, TileLayout, srgb};
 use crate::image::{Codec, Format, Numeric};
 use crate::ir::{Expr, Type};
 use std::array::from_fn;
@@ -48,6 +48,29 @@ impl ColorWrite {
         self.equations().is_some() || self.logic_op().is_some() || self.kept_bits() != 0
     }
 
+    /// The components that are sRGB, with the offset of each one's byte in the texel's only word.
+    fn srgb_bytes(&self) -> impl Iterator<Item = (usize, u32)> + use<> {
+        let info = self.format.info();
+        let present = (0..ALPHA).filter(|&at| info.numeric == Numeric::Srgb && info.channels[at].bits != 0);
+        present.map(|at| (at, info.channels[at].offset.into()))
+    }
+
+    /// The destination colour of blending.
+    fn decode<'c>(&self, codec: &Codec<'c>, texel: [Expr<'c>; 4]) -> Color<'c> {
+        let mut color = codec.complete(codec.decode(texel, Type::F32));
+        self.srgb_bytes().for_each(|(at, offset)| color[at] = srgb::decode(texel[0] >> offset & 0xff));
+        color
+    }
+
+    /// The texel of a blended colour.
+    fn encode<'c>(&self, codec: &Codec<'c>, color: Color<'c>) -> [Expr<'c>; 4] {
+        let mut others = color;
+        self.srgb_bytes().for_each(|(at, _)| others[at] = color[at].like(0.0));
+        let mut texel = codec.encode(others);
+        self.srgb_bytes().for_each(|(at, offset)| texel[0] = texel[0] | srgb::encode(color[at]) << offset);
+        texel
+    }
+
     /// Writes one sample in the lanes that `passed`. `sources` are the shader's two colours for dual-source blending.
     pub fn apply<'c>(&self, pixels: WavePixels, passed: Expr<'c>, sources: [Color<'c>; 2]) {
         let (code, info) = (passed.code, self.format.info());
@@ -55,20 +78,23 @@ impl ColorWrite {
         let old = if self.reads_destination() { pixels.read(code, self.attachment, self.sheets()) } else { Vec::new() };
         let old = from_fn(|word| old.get(word).copied().unwrap_or(code.literal(0)));
         let sources = sources.map(|color| color.map(|bits| bits.bitcast(shader_type(info.numeric))));
-        let color = self.equations().map_or(sources[0], |equations| {
-            let constant =
-                from_fn(|at| argument(code, Type::F32, offset_of!(FragmentArguments, blend_constants) + 4 * at));
-            let [source, second, constant] =
-                [sources[0], sources[1], constant].map(|color| color.map(|value| codec.saturate(value)));
-            let destination = codec.complete(codec.decode(old, Type::F32));
-            let terms = BlendInputs { source, second, constant, destination, is_snorm: info.numeric == Numeric::Snorm };
-            from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at))
-        });
+        let new = self.equations().map_or_else(
+            || codec.encode(sources[0]),
+            |equations| {
+                let constant =
+                    from_fn(|at| argument(code, Type::F32, offset_of!(FragmentArguments, blend_constants) + 4 * at));
+                let [source, second, constant] =
+                    [sources[0], sources[1], constant].map(|color| color.map(|value| codec.saturate(value)));
+                let (destination, is_snorm) = (self.decode(&codec, old), info.numeric == Numeric::Snorm);
+                let terms = BlendInputs { source, second, constant, destination, is_snorm };
+                self.encode(&codec, from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at)))
+            },
+        );
         let merge = |(word, (new, old)): (u32, (Expr<'c>, Expr<'c>))| {
             let kept = (self.kept_bits() >> (32 * word)) as u32;
             self.logic_op().map_or(new, |op| apply_logic_op(op, new, old)) & !kept | old & kept
         };
-        let texel: Vec<_> = (0..self.sheets()).zip(codec.encode(color).into_iter().zip(old)).map(merge).collect();
+        let texel: Vec<_> = (0..self.sheets()).zip(new.into_iter().zip(old)).map(merge).collect();
         pixels.write(self.attachment, &texel, passed);
     }
 }

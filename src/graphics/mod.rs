@@ -14,6 +14,7 @@ mod linkage;
 mod plan;
 mod primitive;
 mod resolve;
+mod srgb;
 mod stage;
 mod state;
 mod tessellation;
