@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use tachylite_harness::tools::{self, stage_of, to_bytes, to_words};
-use tachylite_harness::{ComputeOptions, Dispatch, Draw, Gpu, GpuOptions};
+use tachylite_harness::{CommandBatch, ComputeOptions, Dispatch, Draw, Gpu, GpuOptions};
 
 const UNWRITTEN: u32 = 0xCDCD_CDCD;
 const MIN_SUBMITS: usize = 5;
@@ -55,6 +55,15 @@ pub struct Benchmark {
     picture: Option<(BufferId, bool)>,
     /// The side and the levels of a texture that every call can sample.
     pub texture: Option<(u32, BufferId)>,
+    first_pass: Option<FirstPass>,
+}
+
+/// A pass with a depth test that comes before the picture's, which samples its attachments.
+struct FirstPass {
+    extent: [u32; 2],
+    colors: &'static [vk::Format],
+    /// How many of the calls it has.
+    calls: usize,
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {
@@ -78,8 +87,8 @@ pub fn milliseconds(since: Instant) -> f64 {
 
 impl Benchmark {
     pub fn new() -> Self {
-        let (contents, calls, checks, picture, texture) = Default::default();
-        Self { random: fastrand::Rng::with_seed(1), contents, calls, checks, picture, texture }
+        let (contents, calls, checks, picture, texture, first_pass) = Default::default();
+        Self { random: fastrand::Rng::with_seed(1), contents, calls, checks, picture, texture, first_pass }
     }
 
     pub fn random_words(&mut self, count: usize) -> Vec<u32> {
@@ -125,17 +134,18 @@ impl Benchmark {
         });
     }
 
-    /// Adds a draw of so many vertices and instances, with `shaders/bench/VERTEX.vert` and `FRAGMENT.frag`.
-    pub fn draw(
+    /// Adds a draw of so many vertices and instances, with `shaders/bench/VERTEX.vert` and any `FRAGMENT.frag`.
+    pub fn draw<'a>(
         &mut self,
         vertex: &str,
-        fragment: &str,
+        fragment: impl Into<Option<&'a str>>,
         counts: [u32; 2],
         indices: Option<BufferId>,
         buffers: &[BufferId],
         push: &[u32],
     ) {
-        let shaders = vec![format!("{vertex}.vert"), format!("{fragment}.frag")];
+        let shaders =
+            [format!("{vertex}.vert")].into_iter().chain(fragment.into().map(|it| format!("{it}.frag"))).collect();
         self.calls.push(Call {
             shaders,
             counts,
@@ -166,6 +176,11 @@ impl Benchmark {
             buffers: buffers.into(),
             push_constants: Vec::new(),
         });
+    }
+
+    /// Puts the draws so far into a pass of their own. Later draws find its colours, and then its depth, in set 1.
+    pub fn end_first_pass(&mut self, extent: [u32; 2], colors: &'static [vk::Format]) {
+        self.first_pass = Some(FirstPass { extent, colors, calls: self.calls.len() });
     }
 
     /// Sets the expected image. Draws are depth tested if `has_depth`, and otherwise blended. Each blend rounds, so a
@@ -241,6 +256,12 @@ impl Benchmark {
         let _texture =
             self.texture.map(|(side, levels)| unsafe { gpu.share_texture(side, &buffers[levels.0]) }).transpose()?;
         let target = self.picture.map(|(_, has_depth)| gpu.target(PICTURE, has_depth)).transpose()?;
+        let first_target =
+            self.first_pass.as_ref().map(|pass| gpu.sampled_target(pass.extent, pass.colors)).transpose()?;
+        // SAFETY: as for the texture, and the first pass always runs first.
+        let _attachments = first_target.as_ref().map(|target| unsafe { target.share() }).transpose()?;
+        let first_calls = self.first_pass.as_ref().map_or(0, |pass| pass.calls);
+        let target_of = |call: usize| if call < first_calls { &first_target } else { &target };
         let bindings: Vec<Vec<_>> =
             self.calls.iter().map(|call| call.buffers.iter().map(|id| &buffers[id.0]).collect()).collect();
         let mut first_uses = BTreeMap::new();
@@ -258,7 +279,7 @@ impl Benchmark {
         let mut pipelines = BTreeMap::new();
         for ((&shaders, &index), modules) in first_uses.iter().zip(&modules) {
             let buffers = bindings[index].len() as u32;
-            let pipeline = match &target {
+            let pipeline = match target_of(index) {
                 Some(target) => {
                     let stages = shaders.iter().map(|file| stage_of(file)).zip(modules.iter().map(Vec::as_slice));
                     target.graphics_pipeline(&Vec::from_iter(stages), self.calls[index].primitive_vertices, buffers)
@@ -267,13 +288,13 @@ impl Benchmark {
             };
             pipelines.insert(shaders, pipeline?);
         }
-        let record = |calls: Vec<(usize, [u32; 2])>| {
-            let draws = calls.into_iter().map(|(index, counts)| {
+        let record_pass = |calls: &[(usize, [u32; 2])]| {
+            let draws = calls.iter().map(|&(index, counts)| {
                 let Call { shaders, indices, push_constants, .. } = &self.calls[index];
                 let indices = indices.map(|id| &buffers[id.0]);
                 Draw { pipeline: &pipelines[shaders], buffers: &bindings[index], push_constants, indices, counts }
             });
-            match &target {
+            match target_of(calls[0].0) {
                 Some(target) => gpu.record_pass(target, &Vec::from_iter(draws)),
                 None => gpu.record(&Vec::from_iter(draws.map(
                     |Draw { pipeline, buffers, push_constants, counts: [x, y], .. }| Dispatch {
@@ -286,12 +307,17 @@ impl Benchmark {
                 ))),
             }
         };
+        let record = |mut calls: Vec<(usize, [u32; 2])>| {
+            calls.sort_by_key(|&(index, _)| index);
+            let passes = calls.chunk_by(|a, b| (a.0 < first_calls) == (b.0 < first_calls));
+            passes.map(&record_pass).collect::<Result<Vec<_>, _>>()
+        };
+        let run = |batches: &[CommandBatch]| batches.iter().try_for_each(CommandBatch::run);
 
-        record(first_uses.values().map(|&index| (index, [self.calls[index].primitive_vertices, 1])).collect())?
-            .run()?;
+        run(&record(first_uses.values().map(|&index| (index, [self.calls[index].primitive_vertices, 1])).collect())?)?;
         let cold = milliseconds(start);
 
-        let batch = record(self.calls.iter().map(|call| call.counts).enumerate().collect())?;
+        let batches = record(self.calls.iter().map(|call| call.counts).enumerate().collect())?;
         let check = || {
             if let Some((target, (picture, _))) = target.as_ref().zip(self.picture) {
                 target.copy_to(&buffers[picture.0])?;
@@ -301,7 +327,7 @@ impl Benchmark {
         let submit = || {
             self.checks.iter().for_each(|check| buffers[check.buffer.0].write(&self.contents[check.buffer.0]));
             let start = Instant::now();
-            batch.run().map(|()| milliseconds(start))
+            run(&batches).map(|()| milliseconds(start))
         };
         submit()?;
         check()?;

@@ -1,8 +1,10 @@
 //! The workloads that draw, and their reference pictures.
 
 use crate::benchmark::{Benchmark, PICTURE};
+use ash::vk::Format;
 use glam::{Mat2, Vec2, Vec3, Vec4, vec2, vec3};
 use std::f32::consts::TAU;
+use std::ops::RangeInclusive;
 use tachylite_harness::tools::to_bytes;
 
 const WIDTH: usize = PICTURE[0] as usize;
@@ -139,4 +141,87 @@ pub fn sprites(benchmark: &mut Benchmark) {
     let particles = benchmark.floats(particles.as_flattened());
     benchmark.draw_stages("sprites", &["vert", "geom", "frag"], 1, [PARTICLES, 1], &[particles]);
     benchmark.expect_picture(false, picture);
+}
+
+/// What the nearest of the squares of `squares.vert` has at a pixel.
+#[derive(Clone, Copy)]
+struct Surface {
+    depth: f32,
+    uv: Vec2,
+    tint: Vec3,
+}
+
+impl Surface {
+    fn normal(self) -> Vec3 {
+        (self.uv - 0.5).extend(0.7).normalize()
+    }
+}
+
+/// Draws squares of 32 triangles each, in no order of depth, to a target of `extent`. Gives what is at each pixel.
+fn draw_squares(
+    benchmark: &mut Benchmark,
+    fragment: Option<&str>,
+    extent: [u32; 2],
+    count: u32,
+    sides: RangeInclusive<usize>,
+) -> Vec<Option<Surface>> {
+    let [width, height] = extent.map(|side| side as usize);
+    let mut depths = Vec::from_iter((0..count).map(|at| (at as f32 + 0.5) / count as f32));
+    benchmark.random.shuffle(&mut depths);
+    let (mut surfaces, mut squares) = (vec![None::<Surface>; width * height], Vec::new());
+    for depth in depths {
+        let side = benchmark.random.usize(sides.clone());
+        let (left, top) = (benchmark.random.usize(..=width - side), benchmark.random.usize(..=height - side));
+        let tint = Vec3::from_slice(&benchmark.random_floats(3, 0.3, 1.0));
+        squares.extend([[left as f32, top as f32, side as f32, depth], tint.extend(1.0).to_array()]);
+        for (y, x) in (0..side).flat_map(|y| (0..side).map(move |x| (y, x))) {
+            let surface = &mut surfaces[(top + y) * width + left + x];
+            if surface.is_none_or(|old| depth < old.depth) {
+                *surface = Some(Surface { depth, uv: (vec2(x as f32, y as f32) + 0.5) / side as f32, tint });
+            }
+        }
+    }
+    let cells = (0..4).flat_map(|row| (0..4).map(move |column| 5 * row + column));
+    let indices: Vec<u32> = cells.flat_map(|first| [0, 1, 5, 5, 1, 6].map(|step| first + step)).collect();
+    let (squares, index_buffer) = (benchmark.floats(squares.as_flattened()), benchmark.words(&indices));
+    let push = extent.map(|side| (side as f32).to_bits());
+    benchmark.draw("squares", fragment, [indices.len() as u32, count], Some(index_buffer), &[squares], &push);
+    surfaces
+}
+
+pub fn pebbles(benchmark: &mut Benchmark) {
+    let surfaces = draw_squares(benchmark, Some("pebbles"), PICTURE, 20_000, 4..=16);
+    let lit = |surface: Surface| (surface.tint * (0.15 + surface.normal().dot(SUN).max(0.0))).extend(1.0);
+    benchmark.expect_picture(true, surfaces.into_iter().map(|surface| surface.map_or(Vec4::ZERO, lit)).collect());
+}
+
+pub fn deferred(benchmark: &mut Benchmark) {
+    const LIGHTS: usize = 8;
+    let surfaces = draw_squares(benchmark, Some("g_buffer"), PICTURE, 1000, 24..=96);
+    let formats = &[Format::R16G16B16A16_SFLOAT, Format::R16G16B16A16_SFLOAT, Format::R32G32B32A32_SFLOAT];
+    benchmark.end_first_pass(PICTURE, formats);
+    benchmark.draw("screen", "deferred", [3, 1], None, &[], &[]);
+    let lit = |at: usize, surface: Surface| {
+        let position = vec3(((at % WIDTH) as f32 + 0.5) / 640.0, ((at / WIDTH) as f32 + 0.5) / 640.0, -surface.depth);
+        let light = |number: usize| {
+            let to_light = vec3(0.25 * number as f32, 0.3 + 0.5 * (number % 2) as f32, 0.5) - position;
+            0.25 * surface.normal().dot(to_light.normalize()).max(0.0) / (0.5 + to_light.length_squared())
+        };
+        (surface.tint * (0..LIGHTS).map(light).sum::<f32>()).extend(1.0)
+    };
+    let pixels = surfaces.into_iter().enumerate().map(|(at, surface)| surface.map_or(Vec4::W, |it| lit(at, it)));
+    benchmark.expect_picture(false, pixels.collect());
+}
+
+pub fn shadow_map(benchmark: &mut Benchmark) {
+    const SIDE: usize = 4096;
+    let surfaces = draw_squares(benchmark, None, [SIDE as u32; 2], 3000, 16..=128);
+    benchmark.end_first_pass([SIDE as u32; 2], &[]);
+    benchmark.draw("screen", "shadow_map", [3, 1], None, &[], &[]);
+    let pixel = |at: usize| {
+        let texel = (5 * (at / WIDTH) + 248) * SIDE + 3 * (at % WIDTH) + 128;
+        let is_lit = |step: &usize| surfaces[texel + step].is_none_or(|caster| caster.depth > 0.75);
+        Vec3::splat(0.2 + 0.2 * [0, 1, SIDE, SIDE + 1].into_iter().filter(is_lit).count() as f32).extend(1.0)
+    };
+    benchmark.expect_picture(false, (0..WIDTH * HEIGHT).map(pixel).collect());
 }

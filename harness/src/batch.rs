@@ -80,8 +80,7 @@ impl Gpu {
         draws: &[Draw<'a, '_>],
     ) -> Result<CommandBatch<'a>, Error> {
         self.assert_owns(target.gpu);
-        let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
-        let (device, values) = (&self.device, [vk::ClearValue::default(), far]);
+        let (device, values) = (&self.device, target.clear_values());
         let begin = vk::RenderPassBeginInfo::default().render_pass(target.render_pass).framebuffer(target.framebuffer);
         let begin = begin.render_area(target.extent.into()).clear_values(&values);
         // SAFETY: the command buffer is recording, and each draw's pipeline is bound before it.

@@ -5,34 +5,61 @@ use ash::vk;
 
 const COLOR: vk::ImageAspectFlags = vk::ImageAspectFlags::COLOR;
 
-/// An RGBA8 colour attachment and an optional depth attachment. Each pass clears them to transparent black and 1.0.
+/// Colour attachments and an optional depth attachment. Each pass clears them to transparent black and 1.0.
 pub struct RenderTarget<'a> {
     pub(crate) gpu: &'a Gpu,
     pub(crate) extent: vk::Extent2D,
-    attachments: Vec<Image<'a>>,
+    /// The colours come first.
+    pub(crate) attachments: Vec<Image<'a>>,
+    colors: usize,
+    pub(crate) is_sampled: bool,
     pub(crate) render_pass: vk::RenderPass,
     pub(crate) framebuffer: vk::Framebuffer,
 }
 
 impl Gpu {
-    /// Creates a render target of this width and height.
-    pub fn target(&self, [width, height]: [u32; 2], has_depth: bool) -> Result<RenderTarget<'_>, Error> {
+    /// Creates a render target of this width and height, with one RGBA8 colour that can be copied.
+    pub fn target(&self, extent: [u32; 2], has_depth: bool) -> Result<RenderTarget<'_>, Error> {
+        self.target_with(extent, &[vk::Format::R8G8B8A8_UNORM], has_depth, false)
+    }
+
+    /// Creates a render target with these colours and a depth, for [`RenderTarget::share`].
+    pub fn sampled_target(&self, extent: [u32; 2], colors: &[vk::Format]) -> Result<RenderTarget<'_>, Error> {
+        self.target_with(extent, colors, true, true)
+    }
+
+    fn target_with(
+        &self,
+        [width, height]: [u32; 2],
+        colors: &[vk::Format],
+        has_depth: bool,
+        is_sampled: bool,
+    ) -> Result<RenderTarget<'_>, Error> {
         use vk::{ImageLayout as Layout, ImageUsageFlags as Usage};
         let (attachments, render_pass, framebuffer) = Default::default();
         let extent = vk::Extent2D { width, height };
-        let mut target = RenderTarget { gpu: self, extent, attachments, render_pass, framebuffer };
+        let mut target =
+            RenderTarget { gpu: self, extent, attachments, colors: colors.len(), is_sampled, render_pass, framebuffer };
         let cleared = vk::AttachmentDescription::default().samples(vk::SampleCountFlags::TYPE_1);
         let cleared = cleared.load_op(vk::AttachmentLoadOp::CLEAR);
-        let color = [vk::AttachmentReference { attachment: 0, layout: Layout::COLOR_ATTACHMENT_OPTIMAL }];
-        let depth = vk::AttachmentReference { attachment: 1, layout: Layout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL };
+        let reference = |attachment, layout| vk::AttachmentReference { attachment, layout };
+        let color = Vec::from_iter((0..colors.len() as u32).map(|at| reference(at, Layout::COLOR_ATTACHMENT_OPTIMAL)));
+        let depth = reference(colors.len() as u32, Layout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL);
         let mut subpass = vk::SubpassDescription::default().color_attachments(&color);
-        let mut attachments =
-            vec![cleared.format(vk::Format::R8G8B8A8_UNORM).final_layout(Layout::TRANSFER_SRC_OPTIMAL)];
-        target.attach(attachments[0].format, Usage::COLOR_ATTACHMENT | Usage::TRANSFER_SRC, COLOR)?;
+        let [(color_usage, color_layout), (depth_usage, depth_layout)] = match is_sampled {
+            true => [(Usage::SAMPLED, Layout::GENERAL); 2],
+            false => [(Usage::TRANSFER_SRC, Layout::TRANSFER_SRC_OPTIMAL), (Usage::empty(), depth.layout)],
+        };
+        let mut attachments = Vec::new();
+        for &format in colors {
+            attachments.push(cleared.format(format).final_layout(color_layout));
+            target.attach(format, Usage::COLOR_ATTACHMENT | color_usage, COLOR)?;
+        }
         if has_depth {
+            let (format, usage) = (vk::Format::D32_SFLOAT, Usage::DEPTH_STENCIL_ATTACHMENT | depth_usage);
             subpass = subpass.depth_stencil_attachment(&depth);
-            attachments.push(cleared.format(vk::Format::D32_SFLOAT).final_layout(depth.layout));
-            target.attach(attachments[1].format, Usage::DEPTH_STENCIL_ATTACHMENT, vk::ImageAspectFlags::DEPTH)?;
+            attachments.push(cleared.format(format).final_layout(depth_layout));
+            target.attach(format, usage, vk::ImageAspectFlags::DEPTH)?;
         }
         let (subpasses, views) = ([subpass], Vec::from_iter(target.attachments.iter().map(|it| it.view)));
         // SAFETY: each call gets valid structures, and handles from the calls before it.
@@ -49,7 +76,12 @@ impl Gpu {
 
 impl<'a> RenderTarget<'a> {
     pub(crate) fn has_depth(&self) -> bool {
-        self.attachments.len() > 1
+        self.attachments.len() > self.colors
+    }
+
+    pub(crate) fn clear_values(&self) -> Vec<vk::ClearValue> {
+        let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
+        std::iter::repeat_n(vk::ClearValue::default(), self.colors).chain([far]).collect()
     }
 
     fn attach(
@@ -93,13 +125,14 @@ impl<'a> RenderTarget<'a> {
             vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
         let depth = vk::PipelineDepthStencilStateCreateInfo::default().depth_test_enable(true);
         let depth = depth.depth_write_enable(true).depth_compare_op(vk::CompareOp::LESS);
-        let over = [vk::PipelineColorBlendAttachmentState::default()
+        let over = vk::PipelineColorBlendAttachmentState::default()
             .blend_enable(!has_depth)
             .src_color_blend_factor(Factor::SRC_ALPHA)
             .dst_color_blend_factor(Factor::ONE_MINUS_SRC_ALPHA)
             .src_alpha_blend_factor(Factor::ONE)
             .dst_alpha_blend_factor(Factor::ONE_MINUS_SRC_ALPHA)
-            .color_write_mask(vk::ColorComponentFlags::RGBA)];
+            .color_write_mask(vk::ColorComponentFlags::RGBA);
+        let over = vec![over; self.colors];
         let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&over);
         let info = vk::GraphicsPipelineCreateInfo::default()
             .stages(&stages)
@@ -122,8 +155,9 @@ impl<'a> RenderTarget<'a> {
     /// Copies what the last pass drew, row by row, into a buffer that transfers can write.
     ///
     /// # Panics
-    /// If the buffer's size is not the picture's.
+    /// If the buffer's size is not the picture's, or the target was made for sampling.
     pub fn copy_to(&self, buffer: &Buffer) -> Result<(), Error> {
+        assert!(!self.is_sampled, "a sampled target cannot be copied");
         self.attachments[0].copy_from_layout(vk::ImageLayout::TRANSFER_SRC_OPTIMAL, buffer)
     }
 }
