@@ -58,7 +58,8 @@ impl PreparedShader {
     }
 
     /// The handles of the image, sampler and texel buffer descriptors that the shader names with constant indices or
-    /// takes from short arrays, in increasing order. Each is [`crate::abi::Binding::first`] plus an index below the binding's count.
+    /// takes from short arrays, in increasing order. Each is [`crate::abi::Binding::first`] plus an index below the
+    /// binding's count.
     pub fn image_handles(&self) -> &[u32] {
         &self.handles
     }

@@ -153,8 +153,8 @@ impl Format {
     }
 
     /// Whether a [`super::View`] can have this format, for reading, sampling and writing alike. That leaves out
-    /// compressed formats, which are only read; those of two planes, whose planes are viewed instead; and 64-bit channels other than
-    /// those of `R64_UINT` and `R64_SINT`.
+    /// compressed formats, which are only read; those of two planes, whose planes are viewed instead; and 64-bit
+    /// channels other than those of `R64_UINT` and `R64_SINT`.
     pub fn is_viewable(self) -> bool {
         let widest = self.widest_channel();
         (1..=32).contains(&widest) || matches!(self, Self::R64_UINT | Self::R64_SINT)

@@ -27,7 +27,8 @@ impl Swizzle {
 /// An image view or a texel buffer. Its dimensionality is the one that the shader declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct View {
-    /// The format of the plane in view. One that is neither compressed nor [`Format::is_viewable`] gives the null descriptor.
+    /// The format of the plane in view. One that is neither compressed nor [`Format::is_viewable`] gives the null
+    /// descriptor.
     pub format: Format,
     /// The components of what is sampled or fetched. Storage images ignore it.
     pub swizzle: [Swizzle; 4],

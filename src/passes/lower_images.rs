@@ -3,7 +3,7 @@
 //! | The instruction's descriptor | In a variant it becomes |
 //! |---|---|
 //! | Has a constant handle | Code for that descriptor's state |
-//! | Is in a short array, and if it is sampled, at an index that seems uniform | A branch to code for each state in the array |
+//! | Is in a short array; if sampled, at an index that seems uniform | A branch to code for each state in the array |
 //! | Any other | A call of a [`Routine`], or for the cheaper instructions the general path |
 
 use crate::abi::Layout;

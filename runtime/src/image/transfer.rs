@@ -149,8 +149,8 @@ impl TransferEngine {
                 // SAFETY: the caller vouches for the memory, and the row is one of the box's.
                 each_row(to, nanos(to), &|row| unsafe { fill_row(to, row, &pattern) });
             }
-            // SAFETY: the caller vouches for the memory.
             OperationKind::Convert { transfer, boxes, region } => {
+                // SAFETY: the caller vouches for the memory.
                 unsafe { self.convert(dispatcher, *transfer, boxes, region) }?
             }
         }

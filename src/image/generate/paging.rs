@@ -17,8 +17,8 @@ impl<'c> TexelAccess<'c> {
         let height_bits = self.codec.bytes.le(MAX_SQUARE_TEXEL_BYTES).select(WIDTH.ilog2(), WIDTH.ilog2() - 1);
         let [address, allocation] = view.address();
         let layer = address + view.texel_offset(layout, [code.literal(0), code.literal(0), z]);
-        let key = [layer, allocation, x / WIDTH | (y >> height_bits) << 12 | view.field(BitField::FORMAT) << 24];
-        let tag = (((layer ^ allocation * GOLDEN) * GOLDEN + key[2]) * GOLDEN) >> (u32::BITS - TAGS.ilog2());
+        let key = [layer, allocation, (x / WIDTH) | ((y >> height_bits) << 12) | (view.field(BitField::FORMAT) << 24)];
+        let tag = (((layer ^ (allocation * GOLDEN)) * GOLDEN + key[2]) * GOLDEN) >> (u32::BITS - TAGS.ilog2());
         let start = tag * size_of::<PageTag>() as u32;
         let access = Access { is_bounded: true, ..Access::new(Mode::PageCache, Type::I32) };
         let [found @ .., offset]: [Expr; 4] = from_fn(|word| code.read(access, 0, start + 4 * word as u32));

@@ -18,6 +18,8 @@ fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u3
         workgroup_count: [1; 3],
         tables: [crate::table_of(&records); TABLE_COUNT],
         push_constants: [7; PUSH_CONSTANT_BYTES],
+        page_cache: 0,
+        images: 0,
     };
     // SAFETY: the addresses are those of the locals above.
     unsafe { run_workgroup(&shader, String::new, &header, &mut Scratch::default()) }.unwrap();
