@@ -66,6 +66,8 @@ pub(super) struct Evex {
 pub(super) struct Assembler {
     /// The length of the function's vector registers.
     pub whole: Length,
+    /// Whether jumps must avoid 32-byte boundaries; see [`Self::jump_aligned`].
+    pub aligns_jumps: bool,
     pub bytes: Vec<u8>,
     pub instructions: u32,
     label_offsets: Vec<Option<u32>>,
@@ -75,7 +77,14 @@ pub(super) struct Assembler {
 
 impl Assembler {
     pub fn new(whole: Length) -> Self {
-        Self { whole, bytes: Vec::new(), instructions: 0, label_offsets: Vec::new(), fixups: Vec::new() }
+        Self {
+            whole,
+            aligns_jumps: false,
+            bytes: Vec::new(),
+            instructions: 0,
+            label_offsets: Vec::new(),
+            fixups: Vec::new(),
+        }
     }
 
     /// A function that says whether the code so far refers to a label.
@@ -291,7 +300,7 @@ impl Assembler {
         let (start, fixups, instructions) = (self.bytes.len(), self.fixups.len(), self.instructions);
         test(self);
         self.jump(condition, to);
-        if start / BOUNDARY != self.bytes.len() / BOUNDARY {
+        if self.aligns_jumps && start / BOUNDARY != self.bytes.len() / BOUNDARY {
             self.bytes.truncate(start);
             self.fixups.truncate(fixups);
             self.instructions = instructions;

@@ -117,6 +117,11 @@ impl X86Encoder<'_> {
         let end = register(dst);
         let span = check.pattern.span();
         match offset {
+            Location::Immediate(offset)
+                if let Some(sum) = offset.wrapping_add(check.constant).checked_add(span as u32) =>
+            {
+                self.a.load_immediate(end, sum)
+            }
             Location::Register(offset) if check.constant == 0 => self.a.lea(true, end, Rm::at(offset, span)),
             _ => {
                 if let Location::Register(offset) = offset {

@@ -5,7 +5,7 @@ mod operations;
 mod vector;
 
 use super::assembler::{AsmLabel, Assembler, FRAME, MASK_SCRATCH, Rm, SCRATCH, VECTOR_SCRATCH};
-use super::constants::{ConstantPool, Vector};
+use super::constants::{Constant, ConstantPool};
 use super::ops::{Alu, BoundsCheck, Cc, Condition, FlagTest, X86Op, all_lanes};
 use super::{Isa, vex};
 use crate::abi::{BUFFER_PADDING, FRAME_ALIGN};
@@ -142,12 +142,14 @@ impl<'a> X86Encoder<'a> {
     pub fn new(
         wave: &'a Wave,
         frame: Frame,
-        constants: &[Vector],
+        constants: &[Constant],
         bounds_checks: &'a [BoundsCheck],
         insts: usize,
     ) -> Self {
         let isa = Isa::of(wave);
         let mut a = Assembler::new(isa.whole);
+        // Every CPU with either of these is newer than the erratum, or is not Intel's.
+        a.aligns_jumps = !isa.has_vbmi && !isa.has_fast_gather;
         a.bytes.reserve(8 * insts);
         Self {
             wave,
@@ -166,7 +168,7 @@ impl<'a> X86Encoder<'a> {
     fn rm(&self, location: Location) -> Rm {
         match location {
             Location::Slot(slot) => Rm::at(FRAME, self.frame.slot_offset(slot)),
-            Location::Pool(entry) => self.pool.whole(entry),
+            Location::Pool(entry) => self.pool.whole(entry).expect("only `compute` reads a frame word"),
             _ => Rm::Register(register(location)),
         }
     }

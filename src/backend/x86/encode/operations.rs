@@ -18,7 +18,7 @@ impl X86Encoder<'_> {
     /// Encodes what an operation has in line, and returns its slow path if it has one.
     pub(super) fn fast_path(&mut self, op: X86Op<Location>) -> Option<SlowPath> {
         match op {
-            X86Op::Unary { vex, imm, dst, src } => self.a.vex(vex, register(dst), 0, self.rm(src), imm),
+            X86Op::Unary { vex, imm, dst, src } => self.compute(vex, register(dst), 0, src, imm, Evex::default()),
             X86Op::Binary { vex, imm, dst, left, right } => {
                 self.compute(vex, register(dst), register(left), right, imm, Evex::default())
             }

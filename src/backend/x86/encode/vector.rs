@@ -22,6 +22,10 @@ impl X86Encoder<'_> {
             None if let (vex::VMOVUPS, Some(word)) = (vex, self.element(right, Some(4))) => {
                 self.a.evex(vex::VBROADCASTSS, dst, 0, word, 0, evex)
             }
+            None if matches!(right, Location::Pool(entry) if self.pool.whole(entry).is_none()) => {
+                self.load_vector(SECOND_VECTOR_SCRATCH, right);
+                self.a.evex(vex, dst, left, Rm::Register(SECOND_VECTOR_SCRATCH), imm, evex)
+            }
             None => self.a.evex(vex, dst, left, self.rm(right), imm, evex),
         }
     }

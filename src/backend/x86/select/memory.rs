@@ -4,6 +4,7 @@
 use super::permute::EVEN_AND_ODD;
 use super::{Regs, Selector};
 use crate::backend::operands::Reg;
+use crate::backend::x86::constants::Constant;
 use crate::backend::x86::ops::{AccessPattern, Address, Alu, BoundsCheck, X86Op, all_lanes};
 use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{AtomicOp, Op, Type, Value};
@@ -23,6 +24,17 @@ impl Selector<'_> {
             Op::LoadInvariant => {
                 let address = self.address(args[0], args[1]).plus(inst.imm as usize);
                 self.load_uniform(value, address, inst.ty.bytes() as u8);
+                // An embedded broadcast reads a word of the frame as cheaply as a spill slot, so it needs none.
+                if let (true, Reg::FRAME, None, 4) = (self.isa.has_avx512, address.base, address.index, inst.ty.bytes())
+                {
+                    let entry = self.pool_entry(Constant::FrameWord(address.displacement));
+                    let all = self.code.constant(entry, RegClass::Vector);
+                    if self.is_scalar(value) {
+                        _ = self.broadcasts.insert(value, all)
+                    } else {
+                        self.regs[value] = [all; _]
+                    }
+                }
             }
             Op::LoadLanes => self.load_lanes(value),
             Op::StoreLanes => self.store_lanes(value),

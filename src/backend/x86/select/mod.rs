@@ -18,7 +18,7 @@ mod strided;
 mod vector;
 
 use super::Isa;
-use super::constants::Vector;
+use super::constants::{Constant, Vector};
 use super::ops::{Alu, BoundsCheck, Shift, X86Op, all_lanes};
 use super::vex::{self, Vex};
 use crate::backend::machine::{InstKind, MachineFunction};
@@ -34,7 +34,7 @@ use smallvec::SmallVec;
 pub(super) struct Selection {
     pub code: MachineFunction<X86Op<()>>,
     /// The entries of the constant pool.
-    pub constants: Vec<Vector>,
+    pub constants: Vec<Constant>,
     pub bounds_checks: Vec<BoundsCheck>,
 }
 
@@ -45,7 +45,7 @@ struct Selector<'a> {
     function: &'a Function,
     code: MachineFunction<X86Op<()>>,
     isa: Isa,
-    constants: Vec<Vector>,
+    constants: Vec<Constant>,
     bounds_checks: Vec<BoundsCheck>,
     lanes: u32,
     subgroup_size: u32,
@@ -63,8 +63,8 @@ struct Selector<'a> {
     /// For a word that holds two halves: where they were last sorted apart, and the result.
     sorted_halves: FxHashMap<Value, (Value, Regs)>,
     labels: PerValue<u32>,
-    /// The index of each vector in the constant pool.
-    pooled: FxHashMap<Vector, u32>,
+    /// The index of each entry of the constant pool.
+    pooled: FxHashMap<Constant, u32>,
 }
 
 pub(super) fn select(wave: &Wave) -> Selection {
@@ -227,7 +227,7 @@ impl Selector<'_> {
         debug_assert!(self.is_scalar(value));
         match self.function.constant(value) {
             Some(bits) if self.function[value].ty == Type::I64 => {
-                let entry = self.pool_entry(repeated(bits, Type::I64));
+                let entry = self.pool_entry(Constant::Vector(repeated(bits, Type::I64)));
                 self.code.constant(entry, RegClass::Scalar)
             }
             Some(bits) => self.immediate(bits as u32),
@@ -271,7 +271,7 @@ impl Selector<'_> {
     }
 
     fn vector_constant(&mut self, words: Vector) -> Reg {
-        let entry = self.pool_entry(words);
+        let entry = self.pool_entry(Constant::Vector(words));
         self.code.constant(entry, RegClass::Vector)
     }
 
@@ -286,9 +286,9 @@ impl Selector<'_> {
         self.vector_constant(std::array::from_fn(|lane| word(lane % lanes)))
     }
 
-    fn pool_entry(&mut self, words: Vector) -> Location {
-        Location::Pool(*self.pooled.entry(words).or_insert_with(|| {
-            self.constants.push(words);
+    fn pool_entry(&mut self, constant: Constant) -> Location {
+        Location::Pool(*self.pooled.entry(constant).or_insert_with(|| {
+            self.constants.push(constant);
             self.constants.len() as u32 - 1
         }))
     }

@@ -63,6 +63,7 @@ impl Selector<'_> {
             Op::Ctz => self.scalar_result(|dst| X86Op::CountBits { count: BitCount::TrailingZeros, dst, src: a }),
             Op::Low => self.scalar_result(|dst| X86Op::Truncate { dst, src: a }),
             Op::High => self.high_word(a),
+            Op::Pack if function.constant(args[1]) == Some(0) && !self.code.is_constant(a) => a,
             Op::Pack => {
                 let high = self.shift_immediate(Shift::Left, wide, b, 32);
                 self.alu(Alu::Or, wide, a, high)
