@@ -18,8 +18,8 @@ pub(crate) struct Workload {
     pub shares_scalar_work: bool,
     /// Whether many of the extra lanes would be idle.
     pub leaves_lanes_idle: bool,
-    /// Whether it has subgroup operations, and subgroups that a narrow wave holds. A subgroup's uniform values are
-    /// uniform in the wave only if the wave has no other subgroup.
+    /// Whether it has subgroup operations, so that its wave must be no wider than its subgroup. A subgroup's uniform
+    /// values are uniform in the wave only if the wave has no other subgroup.
     pub needs_narrow_subgroups: bool,
 }
 
