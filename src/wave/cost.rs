@@ -7,7 +7,7 @@
 use super::divergence::{Divergence, LaneGroup, VectorShape};
 use super::likely_strides::likely_strides;
 use crate::Target;
-use crate::ir::{Effect, Function, Op, PerValue, Shader, Type, Value};
+use crate::ir::{Effect, Function, Mode, Op, PerValue, Shader, Type, Value};
 use crate::target::RegClass;
 
 /// The assumed trip count of a loop, and the deepest nesting that counts.
@@ -19,6 +19,8 @@ const SCALAR: f32 = 0.5;
 const OVERHEAD: f32 = 2.0;
 /// One lane of a gather or a scatter.
 const GATHERED_LANE: f32 = 1.5;
+/// The share of memory bandwidth that a lane's word of a storage buffer takes, at any width.
+const STREAMED_LANE: f32 = 1.5;
 /// A scalar loop over the lanes, as for an atomic, and each turn of it.
 const LANE_LOOP: f32 = 24.0;
 const LANE_TURN: f32 = 6.0;
@@ -88,7 +90,9 @@ pub(super) fn workgroup_cost(shader: &Shader, target: &Target, lanes: u32, is_ex
                     (None, Some(4)) => 6.0 * vector,
                     (None, _) => GATHERED_LANE * lanes as f32,
                 };
-                (OVERHEAD + moves, 5.0)
+                let is_streamed = matches!(inst.access().mode, Mode::Storage | Mode::Global)
+                    && !divergence.shape(args[1]).is_uniform();
+                (OVERHEAD + moves + if is_streamed { STREAMED_LANE * lanes as f32 } else { 0.0 }, 5.0)
             }
             op => {
                 let is_float = inst.ty.is_float();

@@ -95,8 +95,8 @@ mod tests {
                 %start: i32 = shl %y, 12
                 %column: i32 = shl %x, 2
                 %at: i32 = iadd %start, %column
-                %word: i32 = load_at [storage 4] 1, %at
-                store_at [storage 4] 2, %at, %word
+                %word: i32 = load_at [image 4] 1, %at
+                store_at [image 4] 2, %at, %word
                 return",
                 row - 1,
                 row.ilog2()

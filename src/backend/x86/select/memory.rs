@@ -6,14 +6,16 @@ use super::{Regs, Selector};
 use crate::backend::operands::Reg;
 use crate::backend::x86::constants::Constant;
 use crate::backend::x86::ops::{AccessPattern, Address, Alu, BoundsCheck, X86Op, all_lanes};
-use crate::backend::x86::vex::{self, Vex};
-use crate::ir::{AtomicOp, Op, Type, Value};
+use crate::backend::x86::vex::{self, Length, Vex};
+use crate::ir::{AtomicOp, Mode, Op, Type, Value};
 use crate::target::RegClass;
 use crate::wave::UNCHECKED;
 use smallvec::SmallVec;
 
 /// The prefetch distance for rows, in multiples of the distance from a wave's first lane to its last.
 const WAVES_AHEAD: usize = 2;
+/// The prefetch distance for a stream of vectors, in bytes.
+const STREAM_AHEAD: usize = 2048;
 /// Small enough that two such displacements and an access's span still fit in a signed 32-bit displacement.
 const MAX_DISPLACEMENT: u64 = 1 << 29;
 
@@ -149,6 +151,13 @@ impl Selector<'_> {
             return components
                 .enumerate()
                 .for_each(|(at, component)| self.load_uniform(component, address.plus(4 * at), pattern.bytes));
+        }
+        // A load for each cache line trains the hardware's prefetcher less well than shorter ones do.
+        let is_buffer = matches!(self.function[value].access().mode, Mode::Storage | Mode::Global);
+        if is_buffer && self.isa.whole == Length::Zmm && (8..=16).contains(&stride) {
+            for line in (0..pattern.span() as usize).step_by(Length::Zmm.bytes()) {
+                self.effect(X86Op::Prefetch { address: address.plus(STREAM_AHEAD + line) });
+            }
         }
         for part in 0..self.parts() {
             let loaded = self.load_part(address.plus(self.isa.lanes() * stride * part), pattern);
