@@ -378,7 +378,7 @@ impl Round {
                 }
                 work.sort_unstable_by_key(|(segment, ..)| segment.step);
                 let primitives = &mut tile.primitives;
-                vectorized_wide!(level, simd => {
+                vectorized_wide!(*level, simd => {
                     for (segment, bins, own) in &mut work {
                         let first = primitives.len();
                         bins.select(simd, &segment.entries, column, primitives)?;
