@@ -93,11 +93,13 @@ impl Renderer {
     ) -> Result<(), OutOfMemory> {
         let (attachment, rect) = (id.number(), rect.intersect(self.target.area));
         let Some(plane) = self.target.plane(attachment).filter(|_| !rect.is_empty()) else { return Ok(()) };
-        if !self.encoders.contains_key(&plane.format) {
-            headroom()?;
-            self.encoders.insert(plane.format, ColorEncoder::new(plane.format));
-        }
-        let words = self.encoders[&plane.format].encode(value);
+        let words = match self.encoders.get(&plane.format) {
+            Some(encoder) => encoder.encode(value),
+            None => {
+                headroom()?;
+                self.encoders.entry(plane.format).or_insert(ColorEncoder::new(plane.format)).encode(value)
+            }
+        };
         self.add_for_layers(layers, |layers| SceneStep::Clear(ClearRect { attachment, words, rect, layers }))
     }
 
