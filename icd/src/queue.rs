@@ -15,9 +15,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::JoinHandle;
+use std::time::Duration;
 use tachylite_runtime::fallible::TryGrow;
 use tachylite_runtime::os::spawn_thread;
 use tachylite_runtime::{JobChain, Watchdog, trace};
+
+/// How long an idle queue leaves presenting to the workers, so that it is free for the next submit.
+const PRESENT_PATIENCE: Duration = Duration::from_millis(20);
 
 pub struct Queue {
     shared: Arc<QueueShared>,
@@ -109,7 +113,14 @@ impl QueueShared {
         let mut operations = Vec::new();
         loop {
             let mut pending = self.pending.lock();
-            self.has_work.wait_while(&mut pending, |pending| pending.is_empty() && monitor.check().is_ok());
+            let is_idle = |pending: &mut Vec<_>| pending.is_empty() && monitor.check().is_ok();
+            // Another device may keep every worker busy, so an idle queue shows its images itself.
+            if self.presenting.load(SeqCst) != 0
+                && self.has_work.wait_while_for(&mut pending, is_idle, PRESENT_PATIENCE).timed_out()
+            {
+                parking_lot::MutexGuard::unlocked(&mut pending, || presentations.finish()).map_err(no_memory)?;
+            }
+            self.has_work.wait_while(&mut pending, is_idle);
             std::mem::swap(&mut operations, &mut pending);
             let submitted = self.submitted.get();
             drop(pending);

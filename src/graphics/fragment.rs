@@ -83,13 +83,13 @@ impl FragmentKernelBuilder<'_> {
         wave.by_kind(code, |kind| generate(self.interpolator.fragments(code, wave, kind)))
     }
 
-    /// Runs the kernel's tests, and takes the samples that fail out of `covered`. `replaced` is the shader's depth.
-    fn test<'c>(&self, wave: FragmentWave, covered: &mut [Expr<'c>], replaced: Option<Expr<'c>>, commits: bool) {
+    /// Runs the kernel's tests, and takes the samples that fail out of `covered`. `written` is the shader's depth.
+    fn test<'c>(&self, wave: FragmentWave, covered: &mut [Expr<'c>], written: Option<Expr<'c>>, commits: bool) {
         let (code, samples) = (covered[0].code, self.state.samples);
         let depths = self.per_lane(code, wave, |fragments| {
             let depth = |sample: u32| {
                 let sample = wave.shaded_sample(code).unwrap_or(code.literal(sample));
-                replaced.map_or_else(
+                written.map_or_else(
                     || fragments.depth(code, (samples > 1).then(|| sample_offset(samples, sample))),
                     |depth| fragments.clamp_depth(depth.bitcast(Type::F32)),
                 )

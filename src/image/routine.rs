@@ -4,7 +4,7 @@
 //! [`Service::Image`] request, and the runtime runs the routine for the descriptor that it finds.
 
 use super::StaticState;
-use super::generate::{self, Scratch};
+use super::generate::{self, RequestWords};
 use super::state::Word;
 use crate::abi::{FIRST_DESCRIPTOR_TABLE, RUNTIME_TABLE, handle};
 use crate::ir::{
@@ -58,7 +58,13 @@ impl Routine {
     }
 
     /// Generates the call of a routine, and returns the results. Only those with a bit in `used` mean anything.
-    pub(crate) fn call(b: &mut Builder, scratch: Scratch, access: ImageAccess, args: &[Value], used: u8) -> Values {
+    pub(crate) fn call(
+        b: &mut Builder,
+        scratch: RequestWords,
+        access: ImageAccess,
+        args: &[Value],
+        used: u8,
+    ) -> Values {
         ExprBuilder::with(b, |code| {
             let instruction = access.encode() | u64::from(used) << USED_SHIFT;
             let handles = 1 + usize::from(access.op.needs_sampler());
@@ -79,7 +85,7 @@ impl Routine {
         // A wider wave would reach past the request's words. Only the interpreter makes requests of fewer lanes.
         shader.min_wave_lanes = self.lanes.max(shader.subgroup_size);
         PassManager::new(&Options::default()).finish_kernel(&mut shader, OptLevel::Simplify);
-        Scratch::FIRST.reserve(&mut shader);
+        RequestWords::FIRST.reserve(&mut shader);
         shader
     }
 
@@ -101,7 +107,7 @@ impl Routine {
                 }
             }
             let results =
-                code.build(|b| generate::instruction(b, Scratch::FIRST, access, &args, self.states.map(Some)));
+                code.build(|b| generate::instruction(b, RequestWords::FIRST, access, &args, self.states.map(Some)));
             from_fn(|at| code.wrap(results[at]))
         });
         for (word, result) in (0..).zip(results).filter(|(word, _)| self.instruction >> (USED_SHIFT + word) & 1 != 0) {

@@ -1,6 +1,6 @@
 //! Clear colours, blits and resolves for transfer commands, built from the same generators as image instructions.
 
-use super::generate::{DescriptorWords, Filtering, SampleOperands, Scratch, TexelAccess, average};
+use super::generate::{DescriptorWords, Filtering, RequestWords, SampleOperands, TexelAccess, average};
 use super::state::BitField;
 use super::{AddressMode, ColorEncoder, DescriptorState, Filter, Format, Sampler, StaticState};
 use crate::ir::{Access, Builder, Dimension, Expr, ExprBuilder, Mode, Op, OptLevel, Shader, Stage, SystemValue, Type};
@@ -45,8 +45,8 @@ impl TransferShader {
             let view = |at: usize| DescriptorWords::new(code.literal(handles[at]), Some(static_state[at]));
             self.generate(
                 code,
-                TexelAccess::new(view(0), Mode::Texture, false, Scratch::FIRST),
-                TexelAccess::new(view(1), Mode::Image, false, Scratch::FIRST),
+                TexelAccess::new(view(0), Mode::Texture, false, RequestWords::FIRST),
+                TexelAccess::new(view(1), Mode::Image, false, RequestWords::FIRST),
             );
         });
         b.emit(Op::Return, Type::Void, &[], 0);
@@ -54,7 +54,7 @@ impl TransferShader {
         let mut shader =
             Shader { workgroup_size: WORKGROUP_SIZE, functions, ..Shader::new("transfer", Stage::Compute, 8) };
         PassManager::new(&Options::default()).finish_kernel(&mut shader, OptLevel::Simplify);
-        Scratch::FIRST.reserve(&mut shader);
+        RequestWords::FIRST.reserve(&mut shader);
         shader
     }
 

@@ -7,7 +7,7 @@
 //! | Any other | A call of a [`Routine`], or for the cheaper instructions the general path |
 
 use crate::abi::Layout;
-use crate::image::generate::{self, Scratch};
+use crate::image::generate::{self, RequestWords};
 use crate::image::{Routine, StaticState};
 use crate::ir::{
     Builder, Function, ImageAccess, ImageOperand, Op, OptLevel, PerValue, Shader, SystemValue, Value, Values, rewrite,
@@ -111,7 +111,7 @@ pub(crate) fn expected_size(function: &Function) -> usize {
 
 /// Without `known`, every instruction takes the general path.
 pub(crate) fn lower_images(shader: &mut Shader, known: Option<KnownStates>) {
-    let (function, scratch) = (shader.entry(), Scratch::of(shader));
+    let (function, scratch) = (shader.entry(), RequestWords::of(shader));
     let arrays = if known.is_some() { short_arrays(function) } else { FxHashMap::default() };
     let mut is_used = PerValue::new(function, false);
     function.values().flat_map(|value| function.args(value)).for_each(|&arg| is_used[arg] = true);

@@ -87,3 +87,32 @@ fn blocks_that_a_shader_wrote_are_sampled_with_either_sign() {
     run_with_image(&session, "api/store.comp", &block, (Type::STORAGE_IMAGE, as_texels), [1; 3]);
     assert_close(&sample_row(&session, image.view()), &reds([1.0, 0.0, 6.0 / 7.0, 5.0 / 7.0]), Format::BC4_UNORM_BLOCK);
 }
+
+#[test]
+fn blits_that_overlap_each_read_their_own_image() {
+    const SIDE: u32 = 256;
+    if !crate::settings::is_rerun_with(&[&[("TACHYLITE_THREADS", "4")]]) {
+        return;
+    }
+    let session = Session::new();
+    let (size, blocks) = ([SIDE, SIDE, 1], (SIDE * SIDE / 16) as usize);
+    let pairs = Vec::from_iter((0..16).map(|red| {
+        let source = Image::new(&session, describe(Format::BC4_UNORM_BLOCK, size, Usage::SAMPLED));
+        source.write(source.whole(0), &pack(&[(red, 8), (0, 56)]).repeat(blocks));
+        (source, Image::new(&session, describe(Format::R8G8B8A8_UNORM, size, Usage::empty())))
+    }));
+    let layers = pairs[0].0.level(0);
+    let corners = [offset(0, 0, 0), offset(SIDE, SIDE, 1)];
+    let region =
+        vk::ImageBlit { src_subresource: layers, src_offsets: corners, dst_subresource: layers, dst_offsets: corners };
+    let general = vk::ImageLayout::GENERAL;
+    // SAFETY: valid usage.
+    session.submit(session.record(|commands| unsafe {
+        for (from, to) in &pairs {
+            session.device.cmd_blit_image(commands, from.raw, general, to.raw, general, &[region], vk::Filter::NEAREST);
+        }
+    }));
+    for (red, (_, target)) in (0..).zip(&pairs) {
+        assert!(target.read(0, 4).chunks(4).all(|texel| texel == [red, 0, 0, 255]), "blit {red}");
+    }
+}

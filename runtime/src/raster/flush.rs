@@ -33,10 +33,11 @@ const SHARED_CAPTURES: usize = 1 << 13;
 /// vertices, the tiles consume the steps so far before more tasks start.
 const MAX_EMITTED_VERTICES: usize = 1 << 17;
 
-/// How many scenes may be under way at once. Within these limits there is one for each two threads: more would only
-/// take memory.
+/// The fewest scenes that may be under way at once. Beyond that there is one for each two threads.
 const MIN_SCENES: usize = 2;
+/// The most scenes that may be under way, and about the most that their bins may hold together.
 const MAX_SCENES: usize = 16;
+const MAX_BYTES_UNDER_WAY: u64 = 1 << 29;
 
 /// Identifies a tile: the number of its pass, its layer and its first pixel.
 type TileKey = (u32, u32, [i32; 2]);
@@ -66,10 +67,12 @@ impl SceneOrder {
         (self.pass, self.earlier_passes) = (self.pass.wrapping_add(1), self.last_job);
     }
 
-    /// Waits until another scene may start.
-    pub fn wait_for_room(&mut self, graph: &mut TaskGraph) -> Result<(), OutOfMemory> {
-        let is_full = self.scenes.len() >= (graph.planned_threads() / 2).clamp(MIN_SCENES, MAX_SCENES);
-        is_full.then(|| self.scenes.pop_front()).flatten().map_or(Ok(()), |oldest| graph.wait(oldest))
+    /// Waits until another scene, whose bins will take about `bin_bytes`, may start.
+    pub fn wait_for_room(&mut self, graph: &mut TaskGraph, bin_bytes: u64) -> Result<(), OutOfMemory> {
+        let affordable = (MAX_BYTES_UNDER_WAY / bin_bytes.max(1)) as usize;
+        let limit = (graph.planned_threads() / 2).min(affordable).clamp(MIN_SCENES, MAX_SCENES);
+        let excess = (self.scenes.len() + 1).saturating_sub(limit);
+        self.scenes.drain(..excess).try_for_each(|scene| graph.wait(scene))
     }
 
     /// Forgets the scenes so far, whose jobs have all ended.

@@ -69,7 +69,7 @@ impl Renderer {
     ///
     /// # Safety
     /// The target's memory must be valid until the pass has ended and [`Self::finish`] has returned, and the compiler's
-    /// cache [trusted](crate::Program#trust).
+    /// cache [trusted](crate::Program#trust). Until then, every method must be given the same dispatcher.
     pub unsafe fn begin(&mut self, mut target: RenderTarget) {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
@@ -327,7 +327,7 @@ impl Renderer {
             scene.clear();
             return Ok(());
         }
-        order.wait_for_room(&mut dispatcher.graph).and(headroom()).inspect_err(|_| scene.clear())?;
+        order.wait_for_room(&mut dispatcher.graph, scene.bin_bytes).and(headroom()).inspect_err(|_| scene.clear())?;
         let (target, header) = (target.clone(), *dispatcher.header());
         let flush = Flush {
             scene: std::mem::take(scene),

@@ -89,7 +89,7 @@ pub(super) struct Scene {
     pub steps: Vec<SceneStep>,
     pub primitives: u32,
     /// An estimate of the memory that its bins will take.
-    bin_bytes: u64,
+    pub bin_bytes: u64,
     /// An estimate of the tasks' work, in which a full task counts as [`TASK_PRIMITIVES`].
     pub load: u32,
     /// Whether any task has a tessellation or geometry shader.

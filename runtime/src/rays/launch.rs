@@ -14,6 +14,8 @@ use tachylite::ir::Stage;
 
 /// How many frames a thread keeps after a launch.
 const MAX_KEPT_FRAMES: usize = 64;
+/// Only the outermost of those keep their page caches, which are large.
+const MAX_KEPT_IMAGE_CACHES: usize = 4;
 
 impl Pipeline {
     /// Runs the ray generation shader `size` times, with a stack of at least `stack_bytes`. A fault cancels the
@@ -40,6 +42,7 @@ impl Pipeline {
             let mut claimed = std::iter::from_fn(|| tasks.claim());
             let outcome = claimed.try_for_each(|rect| launch.generate(rects.ids(rect.start), frames));
             frames.drain(..frames.len().saturating_sub(MAX_KEPT_FRAMES));
+            frames.iter_mut().rev().skip(MAX_KEPT_IMAGE_CACHES).for_each(Frame::forget_images);
             outcome.unwrap_or_else(|fault| flag.fail(fault));
             Ok(())
         });

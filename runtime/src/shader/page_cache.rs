@@ -43,8 +43,11 @@ pub(super) struct PageCache {
     /// The index of the next page to allocate, which wraps around at `capacity`.
     next: usize,
     capacity: usize,
-    /// The epoch in which the tags were written, and the indices of those that were, up to as many as there are tags.
-    epoch: u64,
+    /// The epoch in which the tags were written, and the address of the table of allocations that their keys refer to.
+    valid_for: (u64, u64),
+    /// How often the tags have been dropped.
+    generation: u64,
+    /// The indices of the tags that were written since then, up to as many as there are tags.
     tagged: Vec<u32>,
     staging: [u8; MAX_BLOCKS * BLOCK_SIDE as usize * STAGING_PITCH],
 }
@@ -56,7 +59,7 @@ struct Page {
     tag: u32,
     /// What it was decoded from. `None` if it has only the texels of the request that allocated it.
     source: Option<Source>,
-    /// The last epoch in which the image had those blocks.
+    /// The last generation in which the image had those blocks.
     checked_in: Option<u64>,
 }
 
@@ -68,20 +71,27 @@ struct Source {
 }
 
 impl PageCache {
-    /// Makes `cache` ready for a shader, and returns the address of its memory.
+    /// Makes the cache if there is none, and returns the address of its memory.
     pub fn prepare(cache: &mut Option<Box<Self>>) -> Result<u64, OutOfMemory> {
         let cache = match cache {
             Some(cache) => cache,
             None => cache.insert(try_box(Self::new()?)?),
         };
-        let epoch = epoch::current();
-        if std::mem::replace(&mut cache.epoch, epoch) != epoch {
-            cache.drop_tags();
-        }
         Ok(cache.memory.record().base)
     }
 
+    /// Drops the tags unless they are right for a shader that starts now, with this table of allocations. A key holds
+    /// only an index into that table, and each device and each blit has its own.
+    #[inline]
+    pub fn validate(&mut self, allocations: u64) {
+        let now = (epoch::current(), allocations);
+        if std::mem::replace(&mut self.valid_for, now) != now {
+            self.drop_tags();
+        }
+    }
+
     fn drop_tags(&mut self) {
+        self.generation += 1;
         if self.tagged.len() == TAGS as usize {
             self.tagged.clear();
             self.tags().fill(PageTag::default());
@@ -94,7 +104,17 @@ impl PageCache {
     fn new() -> Result<Self, OutOfMemory> {
         let (memory, (pages, resident, tagged)) = (Memory::new(CACHE_BYTES as usize)?, Default::default());
         let capacity = GROWTH_PAGES;
-        let mut cache = Self { memory, pages, resident, next: 0, capacity, epoch: 0, tagged, staging: [0; _] };
+        let mut cache = Self {
+            memory,
+            pages,
+            resident,
+            next: 0,
+            capacity,
+            valid_for: (0, 0),
+            generation: 0,
+            tagged,
+            staging: [0; _],
+        };
         cache.tagged.try_grow(TAGS as usize)?;
         cache.reserve(capacity).map(|()| cache)
     }
@@ -105,7 +125,7 @@ impl PageCache {
         self.pages.try_grow(capacity - self.pages.len())
     }
 
-    /// Raises the capacity, if the limits and the host's memory allow.
+    /// Raises the capacity, if the limits and the host's memory allow. Once refused, a cache stays as it is.
     fn grow(&mut self) {
         let take = |spare: usize| spare.checked_sub(GROWTH_PAGES);
         if self.capacity < PAGES as usize
@@ -132,7 +152,7 @@ impl PageCache {
     #[inline(never)]
     fn fill(&mut self, addresses: AddressMap, request: &PageRequest) -> u32 {
         let known = self.resident.get(&request.key).copied();
-        if let Some(index) = known.filter(|&index| self.pages[index].checked_in == Some(self.epoch)) {
+        if let Some(index) = known.filter(|&index| self.pages[index].checked_in == Some(self.generation)) {
             return self.tag(request, index);
         }
         let Some(blocks) = PageBlocks::new(addresses, request) else { return FIRST_PAGE };
@@ -158,7 +178,7 @@ impl PageCache {
             blocks.decode(all, |column, row| source.blocks[row][column], &mut self.staging, texels);
             self.pages[index].source = Some(source);
         }
-        self.pages[index].checked_in = Some(self.epoch);
+        self.pages[index].checked_in = Some(self.generation);
         self.tag(request, index)
     }
 

@@ -165,6 +165,12 @@ impl Program {
         let header = frame.cast::<abi::Header>();
         // SAFETY: a `Compiler` checked the CPU, and the caller vouches for the rest.
         unsafe {
+            // This waits until now because the rasteriser binds its tables after it has prepared the frame.
+            if self.reads_pages
+                && let Some(pages) = &mut (*((*header).images as *mut ImageCaches)).pages
+            {
+                pages.validate((*header).tables[abi::ALLOCATION_TABLE as usize].records);
+            }
             match &self.executable {
                 Executable::Native(code) => {
                     if self.workgroup_bytes != 0 {
@@ -228,6 +234,11 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    /// Frees its page cache and its routines.
+    pub fn forget_images(&mut self) {
+        self.images = ImageCaches::default();
+    }
+
     /// Sets the frame up for one dispatch.
     pub fn prepare<'a>(&'a mut self, program: &'a Program, header: &abi::Header) -> Result<Runner<'a>, OutOfMemory> {
         let memory = match &mut self.memory {

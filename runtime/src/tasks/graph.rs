@@ -305,6 +305,11 @@ impl JobChain {
         self.last = self.last.max(unsafe { self.graph.start(plan, || 0..1, task) }?);
         Ok(())
     }
+
+    /// Waits for the closures, and runs those that no worker has taken.
+    pub fn finish(&mut self) -> Result<(), OutOfMemory> {
+        self.graph.finish()
+    }
 }
 
 #[cfg(test)]

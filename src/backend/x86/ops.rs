@@ -1,5 +1,5 @@
 //! The table of x86 machine operations. Each becomes a few instructions, which may use the scratch registers and the
-//! spare slot. The flags never live from one operation to the next.
+//! spare slot. The flags never live from one operation to the next: a `Test` is encoded with its branch.
 
 use super::assembler::SCRATCH;
 use super::vex::Vex;

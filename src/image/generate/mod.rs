@@ -12,12 +12,12 @@ mod fixed_point;
 mod footprint;
 mod paging;
 mod pairs;
+mod request_words;
 mod sample;
-mod scratch;
 mod texels;
 
 pub(super) use descriptor::DescriptorWords;
-pub(crate) use {codec::Codec, filter::average, scratch::Scratch};
+pub(crate) use {codec::Codec, filter::average, request_words::RequestWords};
 pub(super) use {filter::Filtering, sample::SampleOperands, texels::TexelAccess};
 
 use super::state::{BitField, Word};
@@ -30,7 +30,7 @@ type Exprs<'c> = SmallVec<[Expr<'c>; 4]>;
 /// Generates an image instruction and returns its results. `states` are those of its image and its sampler, if known.
 pub(crate) fn instruction(
     b: &mut Builder,
-    scratch: Scratch,
+    scratch: RequestWords,
     access: ImageAccess,
     args: &[Value],
     states: [Option<StaticState>; 2],
@@ -42,7 +42,7 @@ pub(crate) fn instruction(
 }
 
 fn results<'c>(
-    scratch: Scratch,
+    scratch: RequestWords,
     access: ImageAccess,
     args: &[Expr<'c>],
     states: [Option<StaticState>; 2],

@@ -2,7 +2,7 @@
 
 use super::codec::{Codec, RawTexel, Texel};
 use super::descriptor::{DescriptorWords, LevelLayout};
-use super::scratch::Scratch;
+use super::request_words::RequestWords;
 use crate::image::Format;
 use crate::image::state::{BitField, Word};
 use crate::ir::{Access, Expr, Mode, Type};
@@ -13,7 +13,7 @@ use std::array::from_fn;
 pub struct TexelAccess<'c> {
     pub view: DescriptorWords<'c>,
     pub codec: Codec<'c>,
-    pub scratch: Scratch,
+    pub scratch: RequestWords,
     /// The memory that is read and written, and its handle.
     access: Access,
     handle: Expr<'c>,
@@ -31,7 +31,7 @@ pub struct TexelAddress<'c> {
 }
 
 impl<'c> TexelAccess<'c> {
-    pub fn new(view: DescriptorWords<'c>, mode: Mode, volatile: bool, scratch: Scratch) -> Self {
+    pub fn new(view: DescriptorWords<'c>, mode: Mode, volatile: bool, scratch: RequestWords) -> Self {
         let volatile = volatile && !mode.is_read_only();
         let access = Access { volatile, ..Access::new(mode, Type::I32) };
         Self { view, codec: Codec::new(&view), scratch, access, handle: view.texels() }

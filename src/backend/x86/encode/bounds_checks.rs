@@ -12,7 +12,7 @@ use crate::target::RegClass;
 
 /// The arguments of a subroutine, each 64 bits in the frame.
 #[derive(Clone, Copy)]
-enum RoutineArg {
+enum SubroutineArg {
     Base,
     Size,
     Offset,
@@ -25,12 +25,12 @@ const ARG_BYTES: i32 = 64;
 pub(in crate::backend::x86) struct BounceBuffer {
     /// The frame offset of the arguments. The buffer follows them.
     start: i32,
-    routines: Vec<(AccessPattern, AsmLabel)>,
+    subroutines: Vec<(AccessPattern, AsmLabel)>,
 }
 
 impl BounceBuffer {
     pub fn new(start: i32) -> Self {
-        Self { start, routines: Vec::new() }
+        Self { start, subroutines: Vec::new() }
     }
 
     /// The frame memory that the arguments and the buffer need for these checks.
@@ -39,7 +39,7 @@ impl BounceBuffer {
         widest.map_or(0, |span| (ARG_BYTES + span) as u64 + crate::abi::BUFFER_PADDING as u64)
     }
 
-    fn arg(&self, arg: RoutineArg) -> Rm {
+    fn arg(&self, arg: SubroutineArg) -> Rm {
         Rm::at(FRAME, self.start + 8 * arg as i32)
     }
 
@@ -48,29 +48,29 @@ impl BounceBuffer {
     }
 
     pub fn call(&mut self, assembler: &mut Assembler, pattern: AccessPattern) {
-        let known = self.routines.iter().find(|(each, _)| *each == pattern).map(|&(_, label)| label);
-        let routine = known.unwrap_or_else(|| {
+        let known = self.subroutines.iter().find(|(each, _)| *each == pattern).map(|&(_, label)| label);
+        let subroutine = known.unwrap_or_else(|| {
             let label = assembler.new_asm_label();
-            self.routines.push((pattern, label));
+            self.subroutines.push((pattern, label));
             label
         });
-        assembler.call(routine);
+        assembler.call(subroutine);
     }
 
-    pub fn emit_routines(&self, assembler: &mut Assembler) {
-        for &(pattern, label) in &self.routines {
+    pub fn emit_subroutines(&self, assembler: &mut Assembler) {
+        for &(pattern, label) in &self.subroutines {
             assembler.bind(label);
-            self.emit_routine(assembler, pattern);
+            self.emit_subroutine(assembler, pattern);
         }
     }
 
-    fn emit_routine(&self, a: &mut Assembler, pattern: AccessPattern) {
+    fn emit_subroutine(&self, a: &mut Assembler, pattern: AccessPattern) {
         // `rcx`, `rdx`, `rsi` and `rdi`.
         let saved @ [bits, lane, end, word] = [1, 2, 6, 7];
         let bytes = i32::from(pattern.bytes);
         saved.into_iter().for_each(|register| a.push(register));
         let done = a.new_asm_label();
-        a.load(4, bits, self.arg(RoutineArg::LaneBits));
+        a.load(4, bits, self.arg(SubroutineArg::LaneBits));
 
         let next_lane = a.asm_label_here();
         a.alu_immediate(Alu::Cmp, false, Rm::Register(bits), 0);
@@ -86,11 +86,11 @@ impl BounceBuffer {
                 a.load_immediate(word, 0)
             }
             a.lea(false, SCRATCH, Rm::at(lane, displacement));
-            a.alu(Alu::Add, false, SCRATCH, self.arg(RoutineArg::Offset));
+            a.alu(Alu::Add, false, SCRATCH, self.arg(SubroutineArg::Offset));
             a.lea(true, end, Rm::at(SCRATCH, bytes));
-            a.alu(Alu::Cmp, true, end, self.arg(RoutineArg::Size));
+            a.alu(Alu::Cmp, true, end, self.arg(SubroutineArg::Size));
             a.jump(Some(Cc::ABOVE), outside);
-            a.alu(Alu::Add, true, SCRATCH, self.arg(RoutineArg::Base));
+            a.alu(Alu::Add, true, SCRATCH, self.arg(SubroutineArg::Base));
             if pattern.is_store {
                 a.store(pattern.bytes, Rm::at(SCRATCH, 0), word)
             } else {
@@ -148,10 +148,10 @@ impl X86Encoder<'_> {
         let end = register(dst);
         let span = check.pattern.span();
         for (arg, location, addend) in [
-            (RoutineArg::Base, base, check.displacement),
-            (RoutineArg::Size, size, 0),
-            (RoutineArg::Offset, dst, -span),
-            (RoutineArg::LaneBits, lane_bits, 0),
+            (SubroutineArg::Base, base, check.displacement),
+            (SubroutineArg::Size, size, 0),
+            (SubroutineArg::Offset, dst, -span),
+            (SubroutineArg::LaneBits, lane_bits, 0),
         ] {
             let from = match location {
                 Location::Register(from) if addend == 0 => from,
@@ -169,6 +169,6 @@ impl X86Encoder<'_> {
             self.bounce_buffer.call(&mut self.a, check.pattern);
         }
         self.a.lea(true, end, Rm::at(FRAME, self.bounce_buffer.buffer() + span));
-        self.a.alu(Alu::Sub, true, end, self.bounce_buffer.arg(RoutineArg::Base));
+        self.a.alu(Alu::Sub, true, end, self.bounce_buffer.arg(SubroutineArg::Base));
     }
 }

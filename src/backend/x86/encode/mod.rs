@@ -126,7 +126,7 @@ impl Encoder for X86Encoder<'_> {
 
     fn finish(self) -> Encoded {
         let mut a = self.a;
-        self.bounce_buffer.emit_routines(&mut a);
+        self.bounce_buffer.emit_subroutines(&mut a);
         let text_len = a.bytes.len();
         a.align(FRAME_ALIGN);
         self.pool.emit(&mut a);

@@ -4,11 +4,11 @@ use crate::ir::{Access, Expr, ExprBuilder, Mode, Op, OptLevel, Service, Shader, 
 
 /// The words of private memory through which those requests pass. They follow the shader's own.
 #[derive(Clone, Copy)]
-pub struct Scratch {
+pub struct RequestWords {
     start: u32,
 }
 
-impl Scratch {
+impl RequestWords {
     /// For a kernel with no private memory of its own.
     pub const FIRST: Self = Self { start: 0 };
 
