@@ -13,7 +13,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Ok(());
     }
     let (folder, target, profile) = (env::var("OUT_DIR")?, env::var("TARGET")?, env::var("PROFILE")?);
-    // Only the inner Cargo knows what the library is built from. Naming a file that never exists makes it run each time.
+    // Only the inner Cargo knows what the library is built from. Naming a file that never exists makes it run each
+    // time.
     println!("cargo::rerun-if-changed={folder}/never");
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--locked", "--package", "tachylite-icd", "--target", &target])

@@ -1,4 +1,5 @@
-//! Uses the SPIR-V front end alone, as the driver of another device would: `cargo run -p tachylite --example front_end`.
+//! Uses the SPIR-V front end alone, as the driver of another device would:
+//! `cargo run -p tachylite --example front_end`.
 //!
 //! It prints the IR of a module, which is a small one of its own unless you name a file.
 

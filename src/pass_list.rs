@@ -1,7 +1,7 @@
 //! Every pass, in the order in which they run, from the front end's output to wave code.
 //!
-//! The list is cut where the compiler must wait: for the descriptors that a variant is made for, and for the state of a
-//! draw, from which [`crate::graphics`] generates a stage kernel.
+//! The list is split into several functions, at the points where the compiler must wait: for the descriptors that a
+//! variant is made for, and for the state of a draw, from which [`crate::graphics`] generates a stage kernel.
 
 use crate::abi::Layout;
 use crate::ir::Level::{Lowered, Translated, Wave};
@@ -136,8 +136,8 @@ impl PassManager<'_> {
         self.run(Pass::OptDce, s, |s| s.set_entry(opt_dce(s.entry(), OptLevel::Simplify)));
     }
 
-    /// Lowers a kernel that the driver generated, which may have variables but nothing else of the translated level.
-    /// `cleanup` is how hard the last pass simplifies.
+    /// Lowers a generated shader, such as a stage kernel, which may have variables but nothing else of the translated
+    /// level. `cleanup` is how hard the last pass simplifies.
     pub(crate) fn finish_kernel(&mut self, s: &mut Shader, cleanup: OptLevel) {
         if !s.variables.is_empty() {
             self.levels = Translated..=Lowered;

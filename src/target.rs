@@ -5,7 +5,8 @@ use crate::ir::Op;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-/// A kind of CPU to compile for. Each is a constant of its back end, such as [`Target::AVX2`], and its name identifies it.
+/// A kind of CPU to compile for. Each is a constant of its back end, such as [`Target::AVX2`], and its name identifies
+/// it.
 #[derive(Clone, Copy)]
 pub struct Target {
     /// The name of its family, and then `+` and the name of each optional extension that it uses.

@@ -15,7 +15,8 @@ pub struct Texture<'a> {
 
 impl Gpu {
     /// Creates a square RGBA8 texture, and makes it binding 0 of set 1 in every pipeline created from now on, until it
-    /// is dropped. Its sampler is trilinear and repeats. `levels` holds the mip levels one after another, and needs `TRANSFER_SRC` usage.
+    /// is dropped. Its sampler is trilinear and repeats. `levels` holds the mip levels one after another, and needs
+    /// `TRANSFER_SRC` usage.
     ///
     /// # Safety
     /// Once the texture is dropped, those pipelines must not be recorded or run.

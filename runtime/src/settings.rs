@@ -53,8 +53,8 @@ impl Backend {
         }
     }
 
-    /// The instruction set of the runtime's own vector code. Beside the interpreter it is the baseline, so that comparing
-    /// back ends tests both.
+    /// The instruction set of the runtime's own vector code. Beside the interpreter it is the baseline, so that
+    /// comparing back ends tests both.
     pub(crate) fn simd_level(self) -> Level {
         match self {
             Self::Interpreter => Level::baseline(),

@@ -1,10 +1,10 @@
-//! The runtime's use of SIMD, all through `fearless_simd`: run-time dispatch for inner loops, and prefetching. The loops
-//! use the back end's instruction set, and give the same bits with any.
+//! The runtime's use of SIMD, all through `fearless_simd`: run-time dispatch for inner loops, and prefetching. The
+//! loops use the back end's instruction set, and give the same bits with any.
 
 use fearless_simd::prelude::*;
 
-/// Evaluates `$body` with `$simd` as the token of an instruction set: that of `$level`, or else the best. Only code that
-/// is inlined into the body is compiled for that set.
+/// Evaluates `$body` with `$simd` as the token of an instruction set: that of `$level`, or else the best. Only code
+/// that is inlined into the body is compiled for that set.
 macro_rules! vectorized {
     ($simd:ident => $body:expr) => {
         $crate::simd::vectorized!(fearless_simd::Level::new(), $simd => $body)

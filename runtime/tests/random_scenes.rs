@@ -252,7 +252,8 @@ impl Scene {
         self.attachments.iter().map(contents).collect()
     }
 
-    /// Gives the attachments, the samples that passed in each draw, and the statistics. The kernels' waves have at least `lanes`.
+    /// Gives the attachments, the samples that passed in each draw, and the statistics. The kernels' waves have at
+    /// least `lanes`.
     fn draw(&self, backend: Backend, drawing: Optimizations, lanes: u32) -> (Vec<Vec<u8>>, Vec<u64>, Statistics) {
         let options = Options { drawing, target: backend.target(), ..Options::default() };
         let compiler = || Compiler::new(options, backend);

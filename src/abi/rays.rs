@@ -1,4 +1,4 @@
-//! The records that ray tracing shaders and the runtime exchange. All are made of 32-bit words.
+//! The structures that ray tracing shaders and the runtime exchange. All are made of 32-bit words.
 
 use bytemuck::{Pod, Zeroable};
 

@@ -1,6 +1,6 @@
 //! The machine IR: a flat list of instructions in SSA form, whose labels have parameters instead of `phi`s.
 //!
-//! Control flow stays as structured as in the IR, and the shared steps rely on that:
+//! Control flow stays as structured as in the IR, and the steps that all targets share rely on that:
 //!
 //! - Labels are numbered in the order in which their constructs open.
 //! - A label is reached only by edges; nothing falls into it.
@@ -92,7 +92,7 @@ pub(super) struct MachineFunction<O> {
 impl<O: MachineOp> MachineFunction<O> {
     /// An empty function, with room for about `capacity` instructions.
     pub fn new(target: &Target, capacity: usize) -> Self {
-        // Those of `Reg::NONE` and `Reg::FRAME`.
+        // The first two registers are `Reg::NONE` and `Reg::FRAME`, which have fixed locations.
         let fixed = [Location::Immediate(0), Location::Register(target.frame_register)];
         Self {
             insts: Vec::with_capacity(capacity),

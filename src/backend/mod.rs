@@ -1,8 +1,8 @@
 //! The back end: wave code in, machine code out.
 //!
 //! A target's folder selects its instructions and encodes them. The steps between are shared, and see only the operands
-//! and effects that each instruction declares: dead code elimination, scheduling, register allocation, and the layout of the frame
-//! and of the code.
+//! and effects that each instruction declares: dead code elimination, scheduling, register allocation, and the layout
+//! of the frame and of the code.
 
 mod aarch64;
 mod allocate;

@@ -147,8 +147,8 @@ pub(super) trait MachineOp: Copy {
 /// Name { attribute: Type, .. } (operand: R = ROLE, ..) => EFFECTS;
 /// ```
 ///
-/// The roles and the effects may depend on the attributes. An operand may also be an `Option<R>`, or a group such as an address, which
-/// gives its members' roles in a `map_operands` of its own.
+/// The roles and the effects may depend on the attributes. An operand may also be an `Option<R>`, or a group such as an
+/// address, which gives its members' roles in a `map_operands` of its own.
 macro_rules! machine_ops {
     (
         $(#[$enum_doc:meta])*

@@ -1,9 +1,9 @@
 //! Instruction scheduling: a bottom-up list scheduler, which runs on each basic block before register allocation.
 //!
 //! The cores reorder instructions themselves, but only within a window that a long chain of dependent ones soon fills.
-//! So the order stays as it was, except that an instruction whose user would wait for it makes way for independent work.
-//! That interleaves chains, and the registers of a wide wave, until registers run short. Then the instruction that frees
-//! the most goes first, which finishes one chain before it starts the next.
+//! So the order stays as it was, except that an instruction whose user would wait for it makes way for independent
+//! work. That interleaves chains, and the registers of a wide wave, until registers run short. Then the instruction
+//! that frees the most goes first, which finishes one chain before it starts the next.
 //!
 //! Scheduling from the bottom up places a value just before its first use, however early it was computed.
 
@@ -156,8 +156,8 @@ impl<O: MachineOp> Scheduler<'_, O> {
         self.ready.extend(roots.map(|(node, _)| (node, node)));
     }
 
-    /// Visits the nodes that must come before one, each with whether it supplies an operand. Loads keep their order only
-    /// with stores.
+    /// Visits the nodes that must come before one, each with whether it supplies an operand. Loads keep their order
+    /// only with stores.
     fn for_each_predecessor(&mut self, node: u32, mut visit: impl FnMut(&mut Self, u32, bool)) {
         let (code, Node { memory, last_write, .. }) = (self.code, self.nodes[node as usize]);
         code.for_each_use(&code.insts[(self.start + node) as usize], |reg| {
@@ -201,8 +201,8 @@ impl<O: MachineOp> Scheduler<'_, O> {
         value.depth.is_some() && value.position >= self.start
     }
 
-    /// Whether one more live value would be spilled. Where that is bound to happen, the values from other blocks are the
-    /// ones to go, so the block's own may always have half of the registers.
+    /// Whether one more live value would be spilled. Where that is bound to happen, the values from other blocks are
+    /// the ones to go, so the block's own may always have half of the registers.
     fn is_short_of(&self, class: RegClass, depth: u32) -> bool {
         let (registers, live) = (self.registers[class as usize], self.live[depth as usize][class as usize]);
         registers > 0 && live >= registers - RESERVED && 2 * self.live_in_block[class as usize] >= registers

@@ -61,8 +61,8 @@ pub struct VertexArguments {
     pub attributes: [AttributeElements; Slot::LOCATIONS as usize],
 }
 
-/// Where the elements of an attribute lie in its buffer. For a per-instance attribute, that starts at the element of the
-/// draw's first instance. The kernel trusts that the buffer is not empty, even if it holds no element.
+/// Where the elements of an attribute lie in its buffer. For a per-instance attribute, that starts at the element of
+/// the draw's first instance. The kernel trusts that the buffer is not empty, even if it holds no element.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AttributeElements {
@@ -130,8 +130,8 @@ pub struct PrimitivePlanes {
     pub gradients: [[f32; 4]; 3],
 }
 
-/// The result of primitive set-up for one tile. With the inputs that follow it, it is all that the primitive's fragments
-/// there are interpolated from.
+/// The result of primitive set-up for one tile. With the inputs that follow it, it is all that the primitive's
+/// fragments there are interpolated from.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct PrimitiveSetup {
@@ -156,8 +156,8 @@ pub struct PrimitiveSetup {
 /// One wave of a fragment kernel's work: a *stamp*, which is a run of pixels of one primitive that lie together in a
 /// sheet, or a packed wave of [`PackedLane`]s.
 ///
-/// In the list, each entry is followed by a word for each sample. For a stamp, that is the mask of the lanes in which the
-/// sample is covered. With sample shading it is followed by a single mask and the sample's index instead.
+/// In the list, each entry is followed by a word for each sample. For a stamp, that is the mask of the lanes in which
+/// the sample is covered. With sample shading it is followed by a single mask and the sample's index instead.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 pub struct WaveEntry {
@@ -175,8 +175,8 @@ impl WaveEntry {
     pub const PACKED: u32 = 1 << 31;
 }
 
-/// The format of the word that describes one lane of a packed wave. From the lowest bit, it holds the index of the pixel
-/// in a sheet, a bit for each sample that is covered, and the number of the [`PrimitiveSetup`].
+/// The format of the word that describes one lane of a packed wave. From the lowest bit, it holds the index of the
+/// pixel in a sheet, a bit for each sample that is covered, and the number of the [`PrimitiveSetup`].
 ///
 /// No two lanes of a wave cover the same sample of a pixel.
 pub struct PackedLane;

@@ -29,7 +29,8 @@ struct FragmentKernelBuilder<'a> {
     smooth_lines: bool,
 }
 
-/// Generates the kernel for a lowered fragment shader, and says how to feed it. Without a shader, it only runs the tests.
+/// Generates the kernel for a lowered fragment shader, and the plan by which the rasteriser feeds it. Without a shader,
+/// the kernel only runs the tests.
 pub fn fragment_kernel(
     shader: Option<&Shader>,
     linkage: &Linkage,
@@ -43,9 +44,10 @@ pub fn fragment_kernel(
     let has_packed_waves = plan.shared.packing.is_some();
     let is_short = shader.is_none_or(|shader| shader.entry().len() <= SHORT_SHADER);
     let workload = Workload {
-        // The steps of sampling depend on each other.
+        // Sampling is a long chain of dependent instructions, whose latency a wider wave hides.
         is_latency_bound: plan.properties.samples_textures,
-        // Small triangles waste the extra lanes of a stamp, but draws of those mostly have a depth test.
+        // Small triangles waste the extra lanes of a wide stamp, unless they can be packed. A draw with no depth test
+        // is taken to have large ones.
         shares_scalar_work: has_packed_waves || state.samples == 1 && (is_short || state.depth_test.is_none()),
         leaves_lanes_idle: false,
         needs_narrow_subgroups: plan.properties.uses_subgroup,
@@ -73,7 +75,7 @@ pub fn fragment_kernel(
 }
 
 impl FragmentKernelBuilder<'_> {
-    /// The values that `generate` makes of each lane's own fragment.
+    /// Emits `generate` once for each kind of wave, so that it reads each lane's own primitive, and merges the results.
     fn per_lane<'c>(
         &self,
         code: &'c ExprBuilder,
@@ -83,7 +85,8 @@ impl FragmentKernelBuilder<'_> {
         wave.by_kind(code, |kind| generate(self.interpolator.fragments(code, wave, kind)))
     }
 
-    /// Runs the kernel's tests, and takes the samples that fail out of `covered`. `written` is the shader's depth.
+    /// Runs the kernel's tests, and takes the samples that fail out of `covered`. `written` is the depth that the
+    /// shader wrote, if any. Only with `commits` are the attachments updated.
     fn test<'c>(&self, wave: FragmentWave, covered: &mut [Expr<'c>], written: Option<Expr<'c>>, commits: bool) {
         let (code, samples) = (covered[0].code, self.state.samples);
         let depths = self.per_lane(code, wave, |fragments| {
@@ -96,6 +99,7 @@ impl FragmentKernelBuilder<'_> {
             };
             (0..covered.len() as u32).map(depth).collect()
         });
+        // All the primitives of a wave face the same way if that matters, so any of them will do.
         let any_fragment = self.interpolator.fragments(code, wave, WaveKind::Stamp);
         let is_front = any_fragment.field(code, Type::I32, offset_of!(PrimitiveSetup, is_front)).ne(0);
         for ((sample, covered), depth) in (0..).zip(covered).zip(depths) {
@@ -121,6 +125,7 @@ impl FragmentKernelBuilder<'_> {
         any_left.when([count], || {
             code.build(|b| b.store(is_live, has_fragment.value));
             let outputs = self.shade(wave, has_fragment, is_live);
+            // The extra colour, at `MAX_COLOR_ATTACHMENTS`, is the second source of dual-source blending.
             let mut sources: Vec<Color> =
                 (0..=MAX_COLOR_ATTACHMENTS).map(|location| color_output(code, &outputs, location)).collect();
             if self.smooth_lines && self.is_float(0) {
@@ -158,6 +163,7 @@ impl FragmentKernelBuilder<'_> {
         !self.plan.colors.iter().any(|color| color.attachment == location && color.format.info().numeric.is_integer())
     }
 
+    /// Inlines the shader, with its inputs. `is_live` points to a flag that is false in helper and discarded lanes.
     fn shade<'c>(&self, wave: FragmentWave, has_fragment: Expr<'c>, is_live: Value) -> Outputs<'c> {
         let Some(shader) = self.shader else { return Outputs::none() };
         let (code, KernelPlan { properties, inputs, shared, .. }) = (has_fragment.code, self.plan);
@@ -170,7 +176,7 @@ impl FragmentKernelBuilder<'_> {
                 .into_iter()
                 .fold(has_fragment, |any, other| any | code.emit(Op::ShuffleXor, Type::Bool, &[any.value], other)),
         };
-        // One branch on the kind of wave makes all the inputs that depend on it.
+        // The inputs that differ between stamps and packed waves are all computed first, under one branch on the kind.
         let early = inputs.iter().filter(|&&(slot, how)| shared.packing.is_some() && is_per_lane(slot, how));
         let early: Vec<u64> = early.map(|&(slot, how)| slot.encode(how)).collect();
         let values = self.per_lane(code, wave, |fragments| {

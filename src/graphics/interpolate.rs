@@ -1,7 +1,8 @@
 //! Generates the code that gives a fragment shader its inputs: interpolated attributes and built-ins.
 //!
-//! An attribute is interpolated from its values at the three shaded vertices, with barycentric weights that are relative
-//! to the unclipped primitive. So attributes need no plane equations at set-up, and clipping makes no new vertices.
+//! An attribute is interpolated from its values at the three shaded vertices, with barycentric weights that are
+//! relative to the unclipped primitive. So attributes need no plane equations at set-up, and clipping makes no new
+//! vertices.
 
 use super::stage::{BufferElement, argument};
 use super::work_list::{FragmentWave, WaveKind};

@@ -112,7 +112,7 @@ pub struct FragmentPlan {
     pub per_sample: bool,
     /// The rasteriser's part in the depth test.
     pub early_depth: EarlyDepth,
-    /// Whether the rasteriser may skip hidden spans.
+    /// Whether the rasteriser may skip the spans in which a primitive lies behind all the depths.
     pub hierarchical_depth: bool,
     /// Whether the kernel counts the samples that pass. If not, all that reach it pass.
     pub counts_samples: bool,

@@ -14,7 +14,8 @@ pub(super) fn element_offset(index: Expr<'_>, len: u32, stride: u32) -> Expr<'_>
     index.unsigned_lt(len).select(index * stride, OUT_OF_BOUNDS)
 }
 
-/// An input primitive in [`KernelBuffer::Work`]. Each is its id, and then its vertices' offsets in [`KernelBuffer::Inputs`].
+/// An input primitive in [`KernelBuffer::Work`]. Each is its id, and then its vertices' offsets in
+/// [`KernelBuffer::Inputs`].
 #[derive(Clone, Copy)]
 pub(super) struct InputPrimitive<'a> {
     pub shader: &'a Shader,

@@ -1,5 +1,5 @@
-//! The sRGB curves for blending, straight from and to the bytes of a texel. The result is rounded to eight bits at once,
-//! so they are far shorter than the codec's, and together within 0.14 of a step.
+//! The sRGB curves for blending, straight from and to the bytes of a texel. The result is rounded to eight bits at
+//! once, so they are far shorter than the codec's, and together within 0.14 of a step.
 
 use crate::ir::{Expr, Type};
 use crate::math::ROUNDER;

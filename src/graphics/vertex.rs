@@ -69,8 +69,8 @@ pub fn vertex_kernel(
     })
 }
 
-/// Fetches and decodes a vertex's element of an attribute: the words of its location, and of the next location if 64-bit
-/// channels need it. An element out of range reads zero bits.
+/// Fetches and decodes a vertex's element of an attribute: the words of its location, and of the next location if
+/// 64-bit channels need it. An element out of range reads zero bits.
 fn fetch<'c>(attribute: Attribute, vertex: Expr<'c>, instance: Expr<'c>) -> Vec<Expr<'c>> {
     let (code, info, location) = (vertex.code, attribute.format.info(), usize::from(attribute.location));
     let first_field = offset_of!(VertexArguments, attributes) + location * size_of::<AttributeElements>();

@@ -1,8 +1,9 @@
-//! Generates the reads of a fragment kernel's work list, and its accesses to the tile.
+//! Generates the reads of a fragment kernel's work list, which has an entry for each wave to shade, and the kernel's
+//! accesses to the tile.
 //!
 //! A wave is either a stamp, whose lanes are neighbouring pixels of one primitive, or *packed*, so that each lane has a
-//! pixel and a primitive of its own. One kernel takes both. It branches around the few steps that differ, and they share
-//! the shader's code.
+//! pixel and a primitive of its own. One kernel takes both. It branches around the few steps that differ, and they
+//! share the shader's code.
 
 use super::stage::{BufferElement, buffer_size};
 use super::{KernelBuffer, PackedLane, TileLayout, WaveEntry};
@@ -25,7 +26,7 @@ pub(super) struct WorkList {
     pub has_packed_waves: bool,
 }
 
-/// One entry of the list.
+/// One entry of the list, as generated code reads it.
 #[derive(Clone, Copy)]
 pub(super) struct FragmentWave {
     list: WorkList,
@@ -34,6 +35,7 @@ pub(super) struct FragmentWave {
 }
 
 impl WorkList {
+    /// A [`WaveEntry`] and a coverage mask for each sample, or with sample shading one mask and the sample's index.
     fn entry_bytes(&self) -> u32 {
         size_of::<WaveEntry>() as u32 + 4 * if self.per_sample { 2 } else { self.samples }
     }
@@ -72,7 +74,8 @@ fn pixel_at(index: Expr<'_>) -> [Expr<'_>; 2] {
 }
 
 impl FragmentWave {
-    /// The values that `generate` makes for this wave's kind.
+    /// Emits `generate` for each kind of wave that the list can have, under a branch on this wave's kind, and merges
+    /// the results.
     pub fn by_kind<'c>(&self, code: &'c ExprBuilder, generate: impl Fn(WaveKind) -> Vec<Expr<'c>>) -> Vec<Expr<'c>> {
         if !self.list.has_packed_waves {
             return generate(WaveKind::Stamp);
@@ -160,6 +163,7 @@ pub(super) struct WavePixels {
 }
 
 impl WavePixels {
+    /// The byte offset in the tile of this sample's sheet for one word of an attachment.
     fn sheet(&self, attachment: usize, word: u32) -> u32 {
         4 * self.wave.list.layout.sheet(attachment, word, self.sample)
     }

@@ -4,8 +4,8 @@
 use super::{Op, Type};
 use half::f16;
 
-/// Whether the only NaN that arithmetic gives is the positive quiet one, as in Arm's default NaN mode. Passing on NaNs as
-/// x86 does would cost that back end instructions after every operation.
+/// Whether the only NaN that arithmetic gives is the positive quiet one, as in Arm's default NaN mode. Passing on NaNs
+/// as x86 does would cost that back end instructions after every operation.
 const HAS_DEFAULT_NAN: bool = cfg!(target_arch = "aarch64");
 
 /// Computes an [`super::Effect::Arithmetic`] operation with result type `ty` and first operand type `from`.

@@ -503,7 +503,8 @@ operations! {
         Gather "gather"(I64, I32) -> Any, Access, Reads, WAVE;
         /// Wave code: an unchecked load of a *row* of two to four consecutive words by every lane, at a base plus the
         /// lane's offset. The offsets are in the frame, at the immediate. A `proj` follows for each word. The second
-        /// operand, a constant, has a bit for each lane that prefetches in the direction from the first lane to the last.
+        /// operand, a constant, has a bit for each lane that prefetches in the direction from the first lane to the
+        /// last.
         GatherRows "gather_rows"(I64, I32) -> VOID, Number, Pinned, WAVE;
         /// Wave code: an unchecked write of consecutive components by every lane, lowest first, at a base plus the
         /// lane's offset. The second operand, a constant, says where in the frame the offsets lie.

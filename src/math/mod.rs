@@ -34,7 +34,8 @@ fn widen_half(x: Expr) -> Expr {
     if x.ty() == Type::F16 { x.to_float_of(Type::F32) } else { x }
 }
 
-/// Applies `function`, with halves computed as singles. It is `exact`, since its error analysis depends on each rounding.
+/// Applies `function`, with halves computed as singles. It is `exact`, since its error analysis depends on each
+/// rounding.
 fn widened<'c, const N: usize>(args: [Expr<'c>; N], function: impl FnOnce([Expr<'c>; N]) -> Expr<'c>) -> Expr<'c> {
     args[0].code.exact(|| function(args.map(widen_half)).to_float_of(args[0].ty()))
 }

@@ -14,11 +14,13 @@ pub(crate) fn lower_descriptors(function: &Function, layout: &Layout, opt_level:
         let zero = b.i32(0);
         let first = b.bitcast(Type::I32, args[0]);
         let handle = match inst.op {
+            // A pointer has the offset in its low half, and the handle in its high half.
             Op::LoadDescriptor => return Some(b.pack(inst.ty, zero, first)),
             Op::ResourceReindex => b.iadd(first, args[1]),
             _ => {
                 let set_and_binding = ((inst.imm >> 32) as u32, inst.imm as u32);
                 let binding = layout.bindings.iter().find(|binding| (binding.set, binding.binding) == set_and_binding);
+                // Handle 0 is the null buffer, for a binding that the layout lacks or an index past its end.
                 binding.map_or(zero, |binding| {
                     let exists = b.with_constant(Op::Ult, first, binding.count.into());
                     let handle = b.with_constant(Op::Iadd, first, binding.first.into());

@@ -8,6 +8,7 @@ pub(crate) fn opt_licm(function: &Function) -> Function {
     // The loop depth of each instruction after hoisting.
     let mut depth = PerValue::new(function, 0u32);
     let mut moved = PerValue::new(function, false);
+    // For each loop, the instructions that move to just before it.
     let mut before: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     let mut loops = Vec::new();
     for value in function.values() {
@@ -16,6 +17,7 @@ pub(crate) fn opt_licm(function: &Function) -> Function {
             Op::Loop => loops.push(value),
             Op::End if loops.last() == Some(&inst.label()) => _ = loops.pop(),
             Op::Const => {}
+            // A projection directly follows its instruction, or another projection of it.
             Op::Proj => depth[value] = depth[Value(value.0 - 1)],
             _ if inst.is_pure() => {
                 depth[value] = function.args(value).iter().map(|&arg| depth[arg]).max().unwrap_or(0);

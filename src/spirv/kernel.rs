@@ -20,7 +20,8 @@ pub struct OpenClKernel {
     pub shader: Shader,
     /// Its parameters, in order.
     pub parameters: Vec<Parameter>,
-    /// The initial contents of the buffer of program-scope global variables, whose handle is [`AddressFormat::GLOBALS`].
+    /// The initial contents of the buffer of program-scope global variables, whose handle is
+    /// [`AddressFormat::GLOBALS`].
     pub globals: Vec<u8>,
     /// The workgroup size that the module requires (`reqd_work_group_size`).
     pub required_size: Option<[u32; 3]>,

@@ -1,8 +1,8 @@
 //! Estimates the time that a workgroup takes in waves of some width, on a target.
 //!
 //! Wider waves share their scalar work and their chains of dependent instructions among more lanes. They also spill
-//! more, leave more lanes idle, and span rows of the workgroup, which turns plain loads into gathers. The unit of time is
-//! that in which a core issues one vector instruction. Only the ratios between widths matter.
+//! more, leave more lanes idle, and span rows of the workgroup, which turns plain loads into gathers. The unit of time
+//! is that in which a core issues one vector instruction. Only the ratios between widths matter.
 
 use super::divergence::{Divergence, LaneGroup, VectorShape};
 use super::likely_strides::likely_strides;

@@ -1,7 +1,10 @@
 //! The commands for events and pipeline barriers.
 //!
-//! A barrier makes all earlier work finish, whatever its source stages, access masks and resources. A generic function
-//! serves both the original and the `synchronization2` form of a command.
+//! A barrier orders all earlier work before all later work, whatever its source stages, access masks and resources. The
+//! exception is one outside a pass whose destination stages all belong to the tiles, from the fragment tests on: the
+//! geometry of later passes may start while earlier passes still run.
+//!
+//! A generic function serves both the original and the `synchronization2` form of a command.
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 

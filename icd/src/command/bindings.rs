@@ -4,6 +4,7 @@ use crate::descriptor::{BoundSet, DYNAMIC_TABLE};
 use tachylite::abi;
 use tachylite_runtime::{Dispatcher, table_of};
 
+/// The dispatcher holds the tables and the push constants, and gives them to the work that it starts.
 pub struct Bindings {
     pub dispatcher: Dispatcher,
 }

@@ -2,7 +2,9 @@
 //! transfer engine.
 //!
 //! Dispatches, transfers, ray tracing commands and render passes overlap unless a barrier lies between them, though the
-//! renderer keeps the passes' tiles in order. Any other command waits until all work before it has finished.
+//! renderer keeps the passes' tiles in order. After [`Command::BarrierExceptGeometry`], a pass's geometry may still
+//! overlap earlier passes. Commands that only set state, and those that begin and end occlusion queries, wait for
+//! nothing. The rest (events, other queries, conditions and transform feedback) wait for all work that has started.
 
 use super::bindings::Bindings;
 use super::running_transfers::RunningTransfers;
@@ -78,8 +80,8 @@ impl Command {
             || matches!(self, Transfer(_) | Rays(_))
     }
 
-    /// Whether it may start while earlier passes are running. The renderer keeps their tiles in order, and a barrier
-    /// starts the current pass's draws before it waits.
+    /// Whether it needs no wait for running work before it executes. The renderer keeps the tiles of passes in order,
+    /// and a barrier does its own waiting.
     fn overlaps_passes(&self) -> bool {
         use Command::*;
         matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_))
@@ -132,7 +134,8 @@ impl<'a> Executor<'a> {
     }
 
     /// # Safety
-    /// As for [`Self::run`], until the pass, if any, has ended and all work has finished. The recording must live as long.
+    /// As for [`Self::run`], until the pass, if any, has ended and all work has finished. The recording must live as
+    /// long.
     unsafe fn run_commands(&mut self, recording: &Recording) -> Result {
         // Bindings are not inherited between command buffers, and the sets of an earlier one may have been freed.
         self.bindings.iter_mut().for_each(Bindings::clear);
@@ -281,8 +284,8 @@ impl<'a> Executor<'a> {
     }
 
     /// # Safety
-    /// The sets that are bound, and the resources that the shader uses, must be alive. If the dispatch `overlaps` the next,
-    /// they and the shader must stay so until it has finished.
+    /// The sets that are bound, and the resources that the shader uses, must be alive. If the dispatch `overlaps` the
+    /// next, they and the shader must stay so until it has finished.
     unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid, overlaps: bool) -> Result {
         let shader = shader.ok_or_else(|| self.lose_device("a dispatch has no pipeline"))?;
         let allocations = self.last_allocations.take().filter(|last| last.is_current());

@@ -25,7 +25,7 @@ struct Features {
 }
 
 /// An offer is `extension [capabilities] { (Structure, ..) { feature [capabilities], .. } .. };`. A feature that is in
-/// several structures is listed once, under all of them.
+/// several structures is listed once, under all of them. `core` in place of an extension stands for core Vulkan.
 macro_rules! offers {
     ($(
         $vendor:ident $(:: $name:ident)? $([$($capability:ident)*])? $({ $(($($structure:ident),+) $features:tt)* })?;

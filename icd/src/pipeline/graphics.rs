@@ -1,5 +1,5 @@
-//! Graphics pipelines. Shaders are translated and lowered against the layout here. Machine code is generated here too if
-//! the pipeline fixes all that it depends on, and otherwise at the first draw.
+//! Graphics pipelines. Shaders are translated and lowered against the layout here. Machine code is generated here too
+//! if the pipeline fixes all that it depends on, and otherwise at the first draw.
 
 use super::creation::CreateInfo;
 use super::executable_info::Executable;

@@ -1,4 +1,4 @@
-//! The descriptor tables that a command buffer has pushed.
+//! The storage for a command buffer's push descriptors (`VK_KHR_push_descriptor`), as tables that shaders read.
 
 use tachylite::abi;
 use tachylite_runtime::fallible::TryGrow;
@@ -22,6 +22,7 @@ impl PushedTables {
     /// # Safety
     /// The table must be valid, and nothing may be writing it.
     pub unsafe fn add(&mut self, table: abi::Table) -> Result<abi::Table, OutOfMemory> {
+        // With the null record that ends it.
         let bytes = (table.len as usize + 1) * table.stride as usize;
         if self.chunks.last().is_none_or(|chunk| self.used + bytes > chunk.size()) {
             let chunk = Memory::new(bytes.max(FIRST_CHUNK_BYTES << self.chunks.len().min(MAX_DOUBLINGS)))?;

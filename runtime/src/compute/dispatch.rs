@@ -145,8 +145,8 @@ impl Dispatcher {
     /// Runs every workgroup of `grid`, unless cancelled. Their writes are visible when it returns.
     ///
     /// # Safety
-    /// The program must be a [trusted](Program#trust) compute shader or kernel. The tables, and the buffers that it uses,
-    /// must be valid as [`abi`] describes.
+    /// The program must be a [trusted](Program#trust) compute shader or kernel. The tables, and the buffers that it
+    /// uses, must be valid as [`abi`] describes.
     pub unsafe fn dispatch(&mut self, program: &Program, grid: Grid) -> Result<(), OutOfMemory> {
         // SAFETY: the caller's promise lasts as long as the job, and `start_job` does not unwind once that has started.
         let started = unsafe { self.start_job(program, grid, 2) };
@@ -162,7 +162,8 @@ impl Dispatcher {
         unsafe { self.start_job(program, grid, 1) }
     }
 
-    /// Starts `work` as a task on any thread. It gets a dispatcher of its own, with the present tables and push constants.
+    /// Starts `work` as a task on any thread. It gets a dispatcher of its own, with the present tables and push
+    /// constants.
     ///
     /// # Safety
     /// What `work` borrows must stay valid until [`Self::finish`] has returned, even if this thread unwinds.
@@ -285,7 +286,8 @@ impl Dispatcher {
     /// Runs a program that was lowered against [`Self::plain_layout`], and leaves the tables empty.
     ///
     /// # Safety
-    /// The program must be a [trusted](Program#trust) compute shader or kernel. This one is not, so safe code cannot run it:
+    /// The program must be a [trusted](Program#trust) compute shader or kernel. This one is not, so safe code cannot
+    /// run it:
     ///
     /// ```compile_fail,E0133
     /// # use tachylite_runtime::{Backend, Dispatcher, Memory, Program};

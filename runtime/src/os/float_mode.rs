@@ -71,8 +71,8 @@ mod register {
     }
 
     pub fn write(mode: Mode) {
-        // SAFETY: the mode is the one that foreign code called us with, or it differs from the one that Rust assumes only
-        // in giving the quiet NaN that Rust allows of any operation.
+        // SAFETY: the mode is the one that foreign code called us with, or it differs from the one that Rust assumes
+        // only in giving the quiet NaN that Rust allows of any operation.
         unsafe { asm!("msr fpcr, {}", in(reg) mode, options(nostack)) };
     }
 }

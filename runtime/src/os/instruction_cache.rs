@@ -1,7 +1,7 @@
 //! Makes written code visible to instruction fetch. x86 does that by itself.
 //!
-//! On Arm it takes two steps. The writer cleans the data cache and invalidates the instruction caches of all cores. Then
-//! each thread that is to run the code must discard what its core has already fetched from those addresses.
+//! On Arm it takes two steps. The writer cleans the data cache and invalidates the instruction caches of all cores.
+//! Then each thread that is to run the code must discard what its core has already fetched from those addresses.
 
 /// Shows that some code has left the data cache.
 #[derive(Clone, Copy, Default)]

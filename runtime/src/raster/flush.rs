@@ -1,6 +1,6 @@
 //! Executes a scene as a chain of jobs: its new kernels, its geometry, transform feedback, a list of the tiles that it
-//! touches, and then those tiles. A tile waits for all earlier passes, but within its own pass only for the same tile of
-//! earlier scenes. So the geometry and the tiles of several scenes run at once.
+//! touches, and then those tiles. A tile waits for all earlier passes, but within its own pass only for the same tile
+//! of earlier scenes. So the geometry and the tiles of several scenes run at once.
 
 use super::binning::bins::{Bins, Segment, TileColumns, TileRow};
 use super::geometry::feedback::{self, FeedbackBuffers, FeedbackCopy};

@@ -24,8 +24,8 @@ const MAX_STEPS: usize = 1 << 12;
 /// strip.
 #[derive(Clone)]
 pub(super) struct PrimitiveRun {
-    /// Relative to the draw's first instance. There are several only if the run has all of an instance's primitives, and
-    /// the vertex shader is the last stage before rasterisation.
+    /// Relative to the draw's first instance. There are several only if the run has all of an instance's primitives,
+    /// and the vertex shader is the last stage before rasterisation.
     pub instances: Range<u32>,
     /// The position in the draw at which the strip starts.
     pub strip: u32,

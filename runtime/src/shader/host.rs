@@ -1,4 +1,4 @@
-//! The entry through which a running shader calls the runtime.
+//! The function that generated code calls to make a request of the runtime.
 
 use super::program::ImageCaches;
 use super::routines;
@@ -9,7 +9,7 @@ use fearless_simd::Level;
 use tachylite::abi::Header;
 use tachylite::ir::Service;
 
-/// The value of [`Header::host`].
+/// The address of that function, for [`Header::host`].
 pub(crate) fn entry_address() -> u64 {
     #[cfg(target_arch = "x86_64")]
     unsafe extern "sysv64" fn entry(frame: *mut u8) {
@@ -37,6 +37,7 @@ unsafe fn serve_frame(frame: *mut u8) {
     unsafe {
         let header = &*frame.cast::<Header>();
         let (request, flag) = (&header.request, CancelFlag::of(header));
+        // Private memory is interleaved by lane: each word of the request is a row, with a column for each lane.
         let rows = request.words_address() as *mut u32;
         let lanes = crate::simd::bits(request.active).map(|lane| {
             (request.first as usize + lane, PrivateWords::new(rows.add(lane), request.lanes, request.words))

@@ -23,7 +23,7 @@ const MAX_BLOCKS: usize = (WIDTH / BLOCK_SIDE) as usize + 1;
 const MAX_TEXEL_BYTES: usize = 2 * MAX_SQUARE_TEXEL_BYTES as usize;
 /// The pitch of whole decoded blocks, before a page is cut out of them.
 const STAGING_PITCH: usize = MAX_BLOCKS * BLOCK_SIDE as usize * MAX_TEXEL_BYTES;
-/// A page is evicted this many allocations before its memory is used again, since the invocations that run in lock step
+/// A page is evicted this many new pages before its memory is used again, since the invocations that run in lock step
 /// with a request may have found it already. In the interpreter those are a whole workgroup, of Vulkan's largest size.
 const EVICTION_LEAD: usize = 1024;
 

@@ -23,13 +23,13 @@ const BYTES_PER_INSTRUCTION: usize = 1 << 10;
 /// A lowered shader, compiled for one back end. Whatever its stage, it runs a workgroup at a time.
 ///
 /// # Trust
-/// IR is trusted, as machine code is. It can call an access `bounded`, name a host address or misstate its sizes, and no
-/// verifier can refute all such claims. So making a program is safe, and every function that runs one is `unsafe` and
-/// asks for a *trusted* program: one that keeps to the memory that [`abi`] gives it.
+/// IR is trusted, as machine code is. It can call an access `bounded`, name a host address or misstate its sizes, and
+/// no verifier can refute all such claims. So making a program is safe, and every function that runs one is `unsafe`
+/// and asks for a *trusted* program: one that keeps to the memory that [`abi`] gives it.
 ///
 /// Whatever [`tachylite::spirv`] translates, from any words at all, gives a trusted program when it is lowered and
-/// compiled unchanged, with no cache or with one whose entries were made in this way under keys that cover them. IR that
-/// was parsed, deserialised, built or edited is trusted only if its author can vouch for it.
+/// compiled unchanged, with no cache or with one whose entries were made in this way under keys that cover them. IR
+/// that was parsed, deserialised, built or edited is trusted only if its author can vouch for it.
 pub struct Program {
     pub(crate) label: ShaderLabel,
     executable: Executable,

@@ -13,7 +13,7 @@ use tachylite::PreparedShader;
 pub struct Variants {
     pipeline: PipelineName,
     programs: Programs,
-    /// The packed programs, for large dispatches of small workgroups.
+    /// The programs of the packed shader, if it has one, for large dispatches of small workgroups.
     packed: Option<Box<LazyPrograms>>,
     /// The private memory of one invocation.
     pub(crate) private_bytes: u32,
@@ -34,7 +34,7 @@ struct LazyPrograms {
 }
 
 impl Variants {
-    /// The programs of `prepared`, which the key of `compiler` must cover.
+    /// The programs of `prepared`, which must depend only on what the pipeline cache key of `compiler` covers.
     pub fn new(prepared: PreparedShader, compiler: Compiler) -> Result<Self, OutOfMemory> {
         let packed = compiler.claim_memory().map(|_claim| prepared.packed())?;
         let packed =
@@ -53,7 +53,8 @@ impl Variants {
         &self.pipeline
     }
 
-    /// The program for the descriptors that are bound. One that is not borrowed may be evicted by the next choice.
+    /// The program for the descriptors that are bound. The next choice may evict one that is not borrowed, so the
+    /// caller must keep it until the jobs that run it have ended.
     pub(crate) fn choose(&self, addresses: AddressMap) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         match &self.programs {
             Programs::Fixed(program) => Ok(Cow::Borrowed(program)),

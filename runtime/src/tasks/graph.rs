@@ -270,7 +270,8 @@ impl Drop for TaskGraph {
 }
 
 impl Workers {
-    /// A parallel map that keeps the order. Each item should be worth waking a thread for. A trace shows them as `name`.
+    /// A parallel map that keeps the order. Each item should be worth waking a thread for. A trace shows them as
+    /// `name`.
     pub fn map<T: Send, U: Send>(
         self: &Arc<Self>,
         name: &str,
@@ -282,7 +283,8 @@ impl Workers {
     }
 }
 
-/// Runs closures on the workers, one after another, while the thread that adds them goes on. Dropping it waits for them.
+/// Runs closures on the workers, one after another, while the thread that adds them goes on. Dropping it waits for
+/// them.
 pub struct JobChain {
     graph: TaskGraph,
     last: JobId,

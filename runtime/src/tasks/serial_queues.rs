@@ -1,7 +1,7 @@
 //! Dependencies between single tasks: work with the same key runs in order, and on one thread at a time.
 //!
 //! Work is first added to its key's queue, and a task is then started for it. The task serves the whole queue, or ends
-//! at once if another thread is doing so. So no thread waits, and the next work finds its data in the cache.
+//! at once if another thread is doing so. So no thread waits, and the next work finds its data in the CPU's cache.
 
 use crate::OutOfMemory;
 use parking_lot::Mutex;

@@ -122,8 +122,8 @@ impl Workers {
         board.offered.wake(wanted.min(WAKE_FANOUT));
     }
 
-    /// Works on the jobs of a graph, oldest first, until those up to `last` have ended. If it `helps_family`, it works on
-    /// those of related graphs while it has none of its own.
+    /// Works on the jobs of a graph, oldest first, until those up to `last` have ended. If it `helps_family`, it works
+    /// on those of related graphs while it has none of its own.
     pub(super) fn work_until_ended(&self, graph: &Arc<Status>, last: JobId, helps_family: bool, scratch: &mut Scratch) {
         let board = &*self.pool.board;
         let is_own = |entry: &Entry| Arc::ptr_eq(&entry.job.status, graph);
@@ -256,8 +256,8 @@ impl Board {
         list
     }
 
-    /// Opens the jobs that no longer wait for any other, and gives the number of workers that they could use. A job that
-    /// turns out to have no items ends at once.
+    /// Opens the jobs that no longer wait for any other, and gives the number of workers that they could use. A job
+    /// that turns out to have no items ends at once.
     fn start_ready_jobs(&self, list: &mut JobList) -> u64 {
         let (mut wanted, mut is_overtaken, mut index) = (0, false, 0);
         while index < list.entries.len() {

@@ -1,7 +1,7 @@
 //! Checks generated code against the interpreter, which runs each shader with the optional passes off.
 //!
-//! `TACHYLITE_SEEDS=100..5000` chooses the random shaders that run in every configuration. With `--nocapture`, each seed
-//! is printed before it runs.
+//! `TACHYLITE_SEEDS=100..5000` chooses the random shaders that run in every configuration. With `--nocapture`, each
+//! seed is printed before it runs.
 
 mod control;
 mod generator;

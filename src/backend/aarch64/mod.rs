@@ -1,7 +1,7 @@
 //! Instruction selection and encoding for AArch64.
 //!
-//! The code runs in *default NaN* mode, in which all arithmetic gives the one positive quiet NaN. So operands may change
-//! places, and negations may fold into a multiplication, without changing a bit.
+//! The code runs in *default NaN* mode, in which all arithmetic gives the one positive quiet NaN. So operands may
+//! change places, and negations may fold into a multiplication, without changing a bit.
 
 mod assembler;
 mod encode;

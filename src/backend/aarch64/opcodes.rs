@@ -1,8 +1,8 @@
 //! The table of A64 instructions. Nearly all name their result in bits 0 to 4, their first source in bits 5 to 9 and
 //! their second in bits 16 to 20, so an [`Opcode`] is simply the instruction with zeros there.
 //!
-//! `mov`, `mvn` and `neg` have only a second source. Their first is the zero register, whose number has all bits set, so
-//! any register may be given for it.
+//! `mov`, `mvn` and `neg` have only a second source. Their first is the zero register, whose number has all bits set,
+//! so any register may be given for it.
 
 /// An instruction without its registers. Its immediates are filled in by the methods here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

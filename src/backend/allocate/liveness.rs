@@ -9,8 +9,9 @@ use crate::backend::operands::{MachineOp, Reg};
 use crate::target::RegClass;
 
 pub(super) struct Liveness {
-    /// The position of each register's definition; zero for a constant.
+    /// The position of each register's definition, which is an index of an instruction; zero for a constant.
     pub start: Vec<u32>,
+    /// The position at which each register's interval ends.
     pub end: Vec<u32>,
     /// For each label, the position of the first and of the last branch to it.
     pub edges_span: Vec<(u32, u32)>,
@@ -57,12 +58,14 @@ impl Liveness {
     fn find_intervals<O: MachineOp>(&mut self, code: &MachineFunction<O>) {
         self.uses = vec![0; self.first_use[code.regs.len()] as usize];
         let mut next_use = self.first_use.clone();
+        // The positions of the label and the back edge of each open loop, outermost first.
         let mut loops: Vec<(u32, u32)> = Vec::new();
         for (position, inst) in (0..).zip(&code.insts) {
             while loops.pop_if(|&mut (_, end)| end < position).is_some() {}
             code.for_each_use(inst, |reg| {
                 self.uses[next_use[reg.index()] as usize] = position;
                 next_use[reg.index()] += 1;
+                // The first of the open loops that began after the definition.
                 let entered = loops.partition_point(|&(start, _)| start <= self.start[reg.index()]);
                 // Past the back edge, so that the value is still there for the next iteration.
                 let end = loops.get(entered).map_or(position, |&(_, end)| end + 1);
@@ -78,6 +81,7 @@ impl Liveness {
     }
 
     fn count_pressure<O: MachineOp>(&mut self, code: &MachineFunction<O>) {
+        // First the change at each position, and then the running sum.
         self.pressure = vec![[0; RegClass::ALL.len()]; code.insts.len() + 1];
         for reg in (0..code.regs.len() as u32).map(Reg).filter(|&reg| !code.is_constant(reg)) {
             let class = code.class(reg) as usize;

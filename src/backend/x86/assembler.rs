@@ -130,8 +130,8 @@ impl Assembler {
         self.bytes.extend(addend.to_le_bytes());
     }
 
-    /// Emits the ModRM byte, any SIB byte and displacement, and the immediate. A one-byte displacement counts in units of
-    /// `scale` bytes, and is not used if that is unknown.
+    /// Emits the ModRM byte, any SIB byte and displacement, and the immediate. A one-byte displacement counts in units
+    /// of `scale` bytes, and is not used if that is unknown.
     fn operands(&mut self, reg: u8, rm: Rm, scale: Option<usize>, immediate: &[u8]) {
         let reg = (reg & 7) << 3;
         match rm {

@@ -6,8 +6,8 @@ use crate::ir::{Access, Expr, ExprBuilder, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 
-/// A descriptor's [`DescriptorState`] as values of the generated code. Each word is a constant or a load; dead code elimination
-/// removes the unused loads.
+/// A descriptor's [`DescriptorState`] as values of the generated code. Each word is a constant or a load; dead code
+/// elimination removes the unused loads.
 #[derive(Clone, Copy)]
 pub struct DescriptorWords<'c> {
     pub code: &'c ExprBuilder,
@@ -118,8 +118,8 @@ impl<'c> DescriptorWords<'c> {
         LevelLayout { extent: [width, height, depth], offset, row_pitch, layer_pitch }
     }
 
-    /// Generates what [`crate::image::MipLayout::texel_offset`] computes. Each axis is a separate term, so a filter's taps
-    /// share subexpressions.
+    /// Generates what [`crate::image::MipLayout::texel_offset`] computes. Each axis is a separate term, so a filter's
+    /// taps share subexpressions.
     pub fn texel_offset(&self, layout: &LevelLayout<'c>, [x, y, z]: [Expr<'c>; 3]) -> Expr<'c> {
         (layout.offset + z * layout.layer_pitch + x * self.field(BitField::TEXEL_BYTES)) + y * layout.row_pitch
     }

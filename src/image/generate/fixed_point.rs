@@ -123,9 +123,9 @@ fn column_weights<'c>(footprint: &Footprint<'c>, share: Expr<'c>) -> [Expr<'c>; 
     })
 }
 
-/// The sRGB EOTF of the high byte of each half, from zero to [`LINEAR_WHITE`]. It multiplies by the greater of the toe's
-/// slope and a cubic, which was fitted in this arithmetic. The error is under 0.4 of an 8-bit step, both in the encoded
-/// and in the linear scale.
+/// The sRGB EOTF of the high byte of each half, from zero to [`LINEAR_WHITE`]. It multiplies by the greater of the
+/// toe's slope and a cubic, which was fitted in this arithmetic. The error is under 0.4 of an 8-bit step, both in the
+/// encoded and in the linear scale.
 fn srgb_to_linear(encoded: Expr) -> Expr {
     let [toe, constant, linear, square, cube] = [2593, 1521, 15432, 21261, 5817].map(|term: u32| term * BOTH_HALVES);
     let slope = encoded.like(square) - encoded.umulhi_halves(cube);

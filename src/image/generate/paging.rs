@@ -11,13 +11,16 @@ use std::array::from_fn;
 const GOLDEN: u32 = 0x9e37_79b9;
 
 impl<'c> TexelAccess<'c> {
-    /// The offset in the page cache of a texel that is known to exist. It may be read until the next search.
+    /// The byte offset in the page cache of a texel that is known to be in range. On a miss the runtime decodes it. The
+    /// offset is valid until the next search, which may evict the page.
     pub fn find_in_cache(&self, layout: &LevelLayout<'c>, [x, y, z]: [Expr<'c>; 3]) -> Expr<'c> {
         let (view, code) = (&self.view, self.view.code);
         let height_bits = self.codec.bytes.le(MAX_SQUARE_TEXEL_BYTES).select(WIDTH.ilog2(), WIDTH.ilog2() - 1);
         let [address, allocation] = view.address();
         let layer = address + view.texel_offset(layout, [code.literal(0), code.literal(0), z]);
+        // A `PageKey`. Its last word holds the page's column, its row and the format.
         let key = [layer, allocation, (x / WIDTH) | ((y >> height_bits) << 12) | (view.field(BitField::FORMAT) << 24)];
+        // The index of the one tag that can hold this key: the table is direct-mapped.
         let tag = (((layer ^ (allocation * GOLDEN)) * GOLDEN + key[2]) * GOLDEN) >> (u32::BITS - TAGS.ilog2());
         let start = tag * size_of::<PageTag>() as u32;
         let access = Access { is_bounded: true, ..Access::new(Mode::PageCache, Type::I32) };

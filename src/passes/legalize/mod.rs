@@ -7,10 +7,10 @@
 //! | `f16` | its bits in an `i32`, with arithmetic in `f32` |
 //! | `i64` | two `i32`s, packed only around an `atomic_at` |
 //!
-//! On `i32`, bit counts, bit reversal, dot products and conversions between floats and unsigned integers are expanded unless the
-//! target has them. So is signed division by a constant; other division is left until `wave` calls [`divide`]. The
-//! conversions that every target must have are between floats and signed 32-bit integers, and between float widths.
-//! Loads, stores and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
+//! On `i32`, bit counts, bit reversal, dot products and conversions between floats and unsigned integers are expanded
+//! unless the target has them. So is signed division by a constant; other division is left until `wave` calls
+//! [`divide`]. The conversions that every target must have are between floats and signed 32-bit integers, and between
+//! float widths. Loads, stores and shuffles move an `i32` or an `f32`. Nothing here adds control flow.
 
 mod convert;
 mod division;

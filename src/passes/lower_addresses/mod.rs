@@ -1,4 +1,4 @@
-//! Turns accesses at physical addresses into accesses through pointers of one mode each.
+//! Turns accesses at OpenCL's physical addresses, which are integers, into accesses through pointers of one mode each.
 //!
 //! Unoptimised C keeps every pointer in a variable, so the pass works in rounds. Each round finds the function
 //! variables whose addresses do not escape, gives them ordinary pointers and promotes them to SSA, which exposes the
@@ -33,7 +33,8 @@ struct RoundPlan {
 
 pub(crate) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(), LimitError> {
     let Some(addresses) = shader.addresses else { return Ok(()) };
-    // The address of a variable that does not escape is never dereferenced. It only has to differ from the others.
+    // The address of a variable that does not escape is never dereferenced. It only has to differ from the others, so
+    // it is made up, from offset `half` of the private region on.
     let (half, mut taken) = (addresses.start(1).min(1 << 31) / 2, 0);
     for round in 0..MAX_ROUNDS {
         let origins = Origins::new(shader, addresses);
@@ -48,6 +49,7 @@ pub(crate) fn lower_addresses(shader: &mut Shader, calls: &CallTree) -> Result<(
         resolve(shader, &origins, &RoundPlan { addresses, starts, stack_and_data: None })?;
     }
 
+    // The last round gives every variable that is left its real address.
     let stack =
         StackLayout::new(&shader.variables, Origins::new(shader, addresses).function_variables(true).collect(), calls);
     PRIVATE_MEMORY.check(stack.bytes)?;

@@ -10,6 +10,7 @@ use spirv::FPRoundingMode;
 impl Translator<'_> {
     /// Every form of `vload` and `vstore`.
     pub(super) fn move_vector(&mut self, op: Cl, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        // The other forms convert between halves in memory and wider floats.
         let is_plain = matches!(op, Cl::vloadn | Cl::vstoren);
         let class = if is_plain { ScalarClass::Any } else { ScalarClass::Float };
         let is_load = matches!(op, Cl::vloadn | Cl::vload_half | Cl::vload_halfn | Cl::vloada_halfn);
@@ -20,6 +21,7 @@ impl Translator<'_> {
 
         let (index, ((start, mode), _)) =
             (self.scalar(operands.word()?, ScalarClass::Int)?, self.address(operands.word()?)?);
+        // In the aligned forms, a vector of three takes the room of four.
         let is_aligned = matches!(op, Cl::vloada_halfn | Cl::vstorea_halfn | Cl::vstorea_halfn_r);
         let address =
             self.advance_address(start, index, stored.bytes() * if is_aligned { len.next_power_of_two() } else { len });
@@ -54,6 +56,7 @@ impl Translator<'_> {
         Ok(Values::new())
     }
 
+    /// Appends the format's address and the arguments to the kernel's log. Gives 0, or -1 if they do not fit.
     pub(super) fn printf(&mut self, mut operands: Operands) -> Result<Values> {
         ensure!(self.shader.stage == Stage::Kernel, "only a kernel can call printf");
         let ((format, _), _) = self.address(operands.word()?)?;

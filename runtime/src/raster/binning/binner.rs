@@ -120,8 +120,8 @@ impl<'a> Binner<'a> {
         vertices.map(|vertex| &self.bins.vertices[vertex.word..])
     }
 
-    /// Projects the vertices from `first_word` on, and bins primitives of them. `groups` has the index and the id of the
-    /// first primitive of each strip or patch, and within one the ids go up by `id_step`.
+    /// Projects the vertices from `first_word` on, and bins primitives of them. `groups` has the index and the id of
+    /// the first primitive of each strip or patch, and within one the ids go up by `id_step`.
     ///
     /// Filled triangles take a fast path, since a fine mesh has many, and most are culled or cover no sample. All else
     /// goes to [`Self::primitive`].

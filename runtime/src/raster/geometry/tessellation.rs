@@ -1,8 +1,8 @@
 //! Runs the tessellation control and evaluation shaders.
 //!
 //! The control stage runs on a *batch* of patches as they are drawn, before they join the scene. Their tessellation
-//! levels then give each patch's exact number of primitives, so evaluation tasks are even in size, and a scene's size is
-//! bounded as it is without tessellation.
+//! levels then give each patch's exact number of primitives, so evaluation tasks are even in size, and a scene's size
+//! is bounded as it is without tessellation.
 
 use super::tessellator::{PatternCache, TessellationLevels, Tessellator};
 use super::vertex_shader::PrimitiveList;

@@ -18,7 +18,7 @@ use tachylite::graphics::{PrimitivePlanes, sample_positions};
 pub(super) const BATCH_BLOCKS: usize = 16;
 const MAX_BLOCKS: usize = BATCH_BLOCKS + cells::COUNT / PIXELS;
 
-/// What some primitives have covered, and passed the rasteriser's test in.
+/// The fragments that are covered and pass the rasteriser's depth test: their spans, and how many there are.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Tally {
     pub spans: Spans,
@@ -103,8 +103,8 @@ impl<const SAMPLES: usize> Batch<SAMPLES> {
     /// Tests all the candidates, and writes those that have a sample left to `output`. Gives how many it wrote and how
     /// many it tested.
     ///
-    /// `depths` is the tile from its first depth sheet on. `uncut` gives the pixels that a primitive with some bounds may
-    /// cover in a cell.
+    /// `depths` is the tile from its first depth sheet on. `uncut` gives the pixels that a primitive with some bounds
+    /// may cover in a cell.
     #[inline(always)]
     pub fn test<S: Simd>(
         &self,

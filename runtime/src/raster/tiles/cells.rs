@@ -56,8 +56,8 @@ impl<const SAMPLES: usize> CoveredCell<SAMPLES> {
     }
 }
 
-/// Makes sure that a list has `len` items. The lists of a tile are written past their ends and then lengthened by one or
-/// by zero, which takes no branch, so they keep their lengths apart from their memory.
+/// Makes sure that a list has `len` items. The lists of a tile are written past their ends and then lengthened by one
+/// or by zero, which takes no branch, so they keep their lengths apart from their memory.
 #[inline(always)]
 pub(super) fn make_room<T: Clone>(items: &mut Vec<T>, len: usize, filler: T) -> Result<(), OutOfMemory> {
     if items.len() < len { items.try_resize(len, filler) } else { Ok(()) }

@@ -1,7 +1,8 @@
 //! Finds the samples of a tile that a primitive covers, by evaluating fixed-point edge functions (Pineda's algorithm).
 //!
-//! It takes two steps, each a test of sixteen lanes. The first finds the cells of a *block* of 4×4 that the primitive may
-//! touch, and the second the pixels of such a cell. A small primitive is one block, wherever it lies, and takes no branch.
+//! It takes two steps, each a test of sixteen lanes. The first finds the cells of a *block* of 4×4 that the primitive
+//! may touch, and the second the pixels of such a cell. A small primitive is one block, wherever it lies, and takes no
+//! branch.
 
 use super::cells::{self, PIXELS};
 use crate::raster::binning::setup::PIXEL;
@@ -87,8 +88,8 @@ impl<S: Simd, const SAMPLES: usize> Edges<S, SAMPLES> {
         let (ab, cd): (i64x2<S>, i64x2<S>) = (a.zip_low(b).bitcast(), c.zip_low(d).bitcast());
         let (x, y): (i32x4<S>, i32x4<S>) = (ab.zip_low(cd).bitcast(), ab.zip_high(cd).bitcast());
         let (along_x, along_y) = (y - y.rotate_elements_left::<1>(), x.rotate_elements_left::<1>() - x);
-        // The top-left fill rule: a sample exactly on an edge is covered only if that is a left or a top edge. Any other
-        // gets minus one here.
+        // The top-left fill rule: a sample exactly on an edge is covered only if that is a left or a top edge. Any
+        // other gets minus one here.
         let bias = (along_x + ((along_y - 1) >> 31)) >> 31;
         let at_centre = SAMPLES == 1 || polygon.covers_whole_pixels;
         let offset = if at_centre { PIXEL / 2 } else { 0 };
@@ -166,8 +167,8 @@ pub(super) struct Block<const SAMPLES: usize> {
 impl<const SAMPLES: usize> Block<SAMPLES> {
     pub const EMPTY: Self = Self { edges: [[[0; PIXELS]; 2]; 4], to_samples: [[0; 4]; SAMPLES], first_cell: 0 };
 
-    /// Starts the block at the pixel `first`, which is the corner of a cell, and ends it before the pixel `end`. Gives a
-    /// bit for each of its cells.
+    /// Starts the block at the pixel `first`, which is the corner of a cell, and ends it before the pixel `end`. Gives
+    /// a bit for each of its cells.
     #[inline(always)]
     pub fn place(&mut self, first: [i32; 2], end: [i32; 2]) -> u16 {
         self.first_cell = (first[1] as usize * (cells::COLUMNS / cells::EXTENT as usize)

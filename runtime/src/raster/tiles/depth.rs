@@ -74,8 +74,8 @@ impl DepthTest {
         (rough + depths.mul_add_precise(scale, -rough).round_ties_even()).to_int::<i32x16<S>>().bitcast()
     }
 
-    /// Tests one sample of a cell, at `distances` from the plane's origin. A pixel's lane of `outside` is negative if the
-    /// sample is not covered, and in the result also if it fails.
+    /// Tests one sample of a cell, at `distances` from the plane's origin. A pixel's lane of `outside` is negative if
+    /// the sample is not covered, and in the result also if it fails.
     #[inline(always)]
     pub fn apply<S: Simd>(
         &self,

@@ -1,7 +1,7 @@
 //! Turns one geometry task's primitives into the cells that they cover in a tile, and tests depth on the way.
 //!
-//! It alternates between setting up a batch of blocks and testing all their cells. Neither loop branches on the shape of
-//! a small triangle, so many triangles are in flight at once.
+//! It alternates between setting up a batch of blocks and testing all their cells. Neither loop branches on the shape
+//! of a small triangle, so many triangles are in flight at once.
 
 use super::batch::{BATCH_BLOCKS, Batch, CellTest, Tally};
 use super::cells::{self, CoveredCell, PIXELS, make_room};
@@ -86,7 +86,8 @@ pub(super) struct Rasterizer<'a, 'tile, const SAMPLES: usize> {
 struct Limits {
     /// What is added to its bounding box before that is rounded down to pixels.
     margins: [i32; 4],
-    /// The least and the greatest values that those pixels may have.
+    /// A lower and an upper clamp for the box in pixels. The first limits only left and top, and the second only right
+    /// and bottom: their other halves are filler that changes nothing.
     allowed: [[i32; 4]; 2],
     depth_range: [f32; 2],
 }
@@ -173,8 +174,8 @@ impl<const SAMPLES: usize> Rasterizer<'_, '_, SAMPLES> {
         (outline, self.limits(details.info.viewport, details.kind, samples))
     }
 
-    /// Fills a batch with the blocks of some of the primitives in `own`, and makes their plane equations. Gives the index
-    /// of the next primitive, and a rectangle that holds all their pixels.
+    /// Fills a batch with the blocks of some of the primitives in `own`, and makes their plane equations. Gives the
+    /// index of the next primitive, and a rectangle that holds all their pixels.
     #[inline(always)]
     fn set_up<S: Simd>(
         &mut self,

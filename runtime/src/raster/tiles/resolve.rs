@@ -79,7 +79,7 @@ impl Resolves {
     /// The target's memory must be valid.
     pub(super) unsafe fn run(&self, tile: &mut Tile, frame: &mut Frame, header: &Header) -> Result<(), OutOfMemory> {
         for Resolve { attachment, to, kernel } in &self.0 {
-            // The samples of a span that has only been cleared are all the same.
+            // A span that has only been cleared needs no averaging: `store_sample` writes its clear value.
             let spans = tile.uncleared(*attachment);
             // SAFETY: the caller vouches for the target.
             unsafe { tile.load(*attachment, spans) };

@@ -1,5 +1,5 @@
-//! Takes a tile through its clears and draws. It rasterises draws for as long as their shading can wait, and then shades
-//! what is left of them.
+//! Takes a tile through its clears and draws. It rasterises draws for as long as their shading can wait, and then
+//! shades what is left of them.
 
 use super::batch::Tally;
 use super::cells::Replaced;
@@ -196,7 +196,8 @@ impl<'a> TileState<'a> {
             // SAFETY: the caller's promise.
             own.start = unsafe { rasterizer.run(own.clone()) }?;
             let Tally { spans, pixels, samples } = rasterizer.tally;
-            // A fragment counts as shaded even if it is hidden later, so that the count depends only on what came before.
+            // A fragment counts as shaded even if it is hidden later, so that the count depends only on what came
+            // before.
             let invocations = if plan.per_sample { samples } else { pixels };
             self.statistics.fragment_invocations += u64::from(invocations) * u64::from(plan.has_shader);
             if output.counts_samples && !plan.counts_samples {
@@ -322,8 +323,8 @@ impl<'a> TileState<'a> {
         records[KernelBuffer::Primitives as usize] = primitives;
         records[KernelBuffer::Tile as usize] = self.tile.memory.record();
         records[KernelBuffer::Counts as usize] = counts.record();
-        // SAFETY: the caller vouches for the call and the lists, the other buffers are borrowed here, and the kernel was
-        // compiled for the tile's formats.
+        // SAFETY: the caller vouches for the call and the lists, the other buffers are borrowed here, and the kernel
+        // was compiled for the tile's formats.
         unsafe { KernelRunner { frame: self.frame, program: &draw.kernel.program, call }.run(1, &records) }?;
         if draw.kernel.plan.counts_samples {
             draw.count_samples(counts.0.iter().map(|&count| u64::from(count)).sum());

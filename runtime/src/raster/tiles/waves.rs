@@ -22,7 +22,7 @@ const MAX_CELLS: usize = 512;
 const MAX_SETUP_WORDS: usize = 4096;
 const _: () = assert!(MAX_CELLS + CHUNK <= 1 << (u32::BITS - PackedLane::PRIMITIVE_SHIFT));
 
-/// A run of this many full cells, as large triangles have, is made into stamps with no further thought.
+/// A run of this many full cells, as large triangles have, becomes stamps without each being weighed for packing.
 const FULL_RUN: usize = 16;
 
 const ENTRY_WORDS: usize = size_of::<WaveEntry>() / 4;
@@ -32,7 +32,7 @@ const PADDING_WORDS: usize = BUFFER_PADDING / 4;
 /// Where the primitives of some cells are found.
 #[derive(Clone, Copy)]
 pub(super) struct PrimitiveSource<'a> {
-    /// Both by the cells' primitive numbers.
+    /// This and `planes` are indexed by a cell's `primitive`.
     pub primitives: &'a [&'a ScreenPrimitive],
     pub planes: &'a [PrimitivePlanes],
     pub bins: &'a Bins,
@@ -51,19 +51,20 @@ pub(super) struct WaveFormat {
 
 /// The work of one run of a kernel.
 pub(super) struct WaveBuilder<const SAMPLES: usize> {
-    /// Their primitives are numbered as in `setups`.
+    /// The visible cells. Their `primitive` is renumbered, to index the records in `setups`.
     cells: Vec<CoveredCell<SAMPLES>>,
     cell_count: usize,
+    /// For each primitive, a [`PrimitiveSetup`] and its inputs.
     setups: Vec<u32>,
     primitive_count: usize,
-    /// The number that the last primitive had when it was added.
+    /// The last primitive that was added, by its number in the [`PrimitiveSource`].
     last_primitive: Option<u16>,
-    /// The primitives that differ from the one before in what a wave must share.
+    /// The primitives whose flat inputs or facing differ from those of the one before. No packed wave crosses one.
     group_starts: Vec<u16>,
     /// The cells that are chosen for stamps, and for packing.
     dense: Vec<CoveredCell<SAMPLES>>,
     sparse: Vec<CoveredCell<SAMPLES>>,
-    /// The samples of the cells in `sparse`, where they could overlap others.
+    /// For each cell of the tile, the samples that the cells in `sparse` cover. Kept only if cells may overlap.
     waiting: [Masks<SAMPLES>; cells::COUNT],
     list: WorkList,
 }
@@ -102,6 +103,8 @@ impl<const SAMPLES: usize> WaveBuilder<SAMPLES> {
         make_room(&mut self.cells, self.cell_count + cells.len(), CoveredCell::EMPTY)?;
         let (mut new, mut new_count, mut len, known) = ([0; CHUNK], 0, 0, self.primitive_count);
         let (mut last, output) = (self.last_primitive.map_or(u32::MAX, u32::from), &mut self.cells[self.cell_count..]);
+        // `new` collects the primitives that need setting up. To avoid branches, each loop writes every cell, and
+        // advances only past those that are visible. The first is for cells that all have one primitive.
         if let [CoveredCell { primitive, .. }, .., end] = *cells
             && primitive == end.primitive
         {
@@ -177,8 +180,8 @@ impl<const SAMPLES: usize> WaveBuilder<SAMPLES> {
         Ok([buffer(entries, *entry_words), buffer(lanes, MAX_LANES.max(*lane_count)), setups])
     }
 
-    /// Makes waves of a range of cells, and gives the index at which it stopped. Packed waves go last, so it stops at a
-    /// cell that overlaps one that is to be packed.
+    /// Makes waves of a range of cells, and gives the index at which it stopped. Packed waves are shaded after the
+    /// stamps, so to keep the order of primitives it stops at a cell that overlaps one that is to be packed.
     #[inline(always)]
     fn arrange<S: Simd>(
         &mut self,
@@ -208,6 +211,8 @@ impl<const SAMPLES: usize> WaveBuilder<SAMPLES> {
                 break;
             }
             let needed = needed_lanes(cell, needs_quads);
+            // A cell is packed if its stamps would have at most `worth` useful lanes. With 8 lanes it may take two
+            // stamps, and with 32 it may share one with its neighbour.
             let (mut useful, mut worth) = (needed.count_ones(), max_lanes);
             if format.lanes < PIXELS {
                 worth <<= u32::from((needed & 0xff != 0) & (needed > 0xff));
@@ -227,7 +232,7 @@ impl<const SAMPLES: usize> WaveBuilder<SAMPLES> {
         if may_overlap {
             self.sparse[..sparse].iter().for_each(|cell| self.waiting[usize::from(cell.place)] = [0; SAMPLES]);
         }
-        // With its padding, packing may not pay after all.
+        // Rounded up to whole waves, the packed lanes may cost more than the stamps that they replace.
         if sparse == 0 || packed_lanes.next_multiple_of(format.lanes as u32) > saved_lanes {
             self.list.add_stamps(&cells[..len], format);
         } else {
@@ -293,7 +298,8 @@ fn set_up<S: Simd>(simd: S, source: PrimitiveSource, number: usize, inputs: &Inp
     flat.iter_mut().zip(&inputs.flat).for_each(|(own, &word)| *own = vertices[provoking as usize + word]);
 }
 
-/// Whether the primitives with this set-up data agree in all that a wave must share.
+/// Whether the primitives with this set-up data may share a wave: their flat inputs agree, and their facing if it is
+/// used.
 #[inline(always)]
 fn shares_inputs(inputs: &InputLayout, one: &[u32], other: &[u32]) -> bool {
     let (facing, flat) =

@@ -126,8 +126,8 @@ impl Selector<'_> {
         self.extensions.halves && self.function.args(value).iter().all(|&arg| self.is_half(arg))
     }
 
-    /// The two operands of `value` as halves, each in the low bits of a word, if they are halves and the CPU can compute
-    /// with those.
+    /// The two operands of `value` as halves, each in the low bits of a word, if they are halves and the CPU can
+    /// compute with those.
     pub(super) fn half_operands(&mut self, value: Value) -> Option<[Regs; 2]> {
         let (function, args) = (self.function, self.function.args(value));
         self.has_half_operands(value).then(|| {
@@ -142,8 +142,8 @@ impl Selector<'_> {
 
     /// The instruction on halves that gives the same bits as rounding `single` to a half, if there is one.
     ///
-    /// Rounding twice is harmless for these, since a single has more than twice a half's digits, and they keep the upper
-    /// half of a word zero. A fused multiply-add lacks the first property, and a division the second.
+    /// Rounding twice is harmless for these, since a single has more than twice a half's digits, and they keep the
+    /// upper half of a word zero. A fused multiply-add lacks the first property, and a division the second.
     fn half_operation(&self, single: Value) -> Option<Opcode> {
         let opcode = match self.function[single].op {
             Op::Fadd => opcodes::FADD_8H,

@@ -1,5 +1,5 @@
-//! Finds what each float may be. The IR's minimum, maximum and conversion to a signed integer differ from Arm's only for
-//! NaNs, zeros and overflow, so each is one instruction where those can be ruled out.
+//! Finds what each float may be. The IR's minimum, maximum and conversion to a signed integer differ from Arm's only
+//! for NaNs, zeros and overflow, so each is one instruction where those can be ruled out.
 
 use crate::ir::{Function, Op, PerValue, Type, to_f64};
 

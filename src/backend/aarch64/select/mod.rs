@@ -1,8 +1,9 @@
 //! Instruction selection: turns wave code into the machine IR, with virtual registers.
 //!
-//! A vector value takes one register for each four lanes (a *part*), or two if its type has 64 bits. A mask has all bits
-//! set in its true lanes. Uniform integers and booleans live in general registers. A uniform float is broadcast in one
-//! register, which stands for all of them, and a multiplication may take it from a single word of a register instead.
+//! A vector value takes one register for each four lanes (a *part*), or two if its type has 64 bits. A mask has all
+//! bits set in its true lanes. Uniform integers and booleans live in general registers. A uniform float is broadcast in
+//! one register, which stands for all of them, and a multiplication may take it from a single word of a register
+//! instead.
 
 mod conversions;
 mod float_ranges;

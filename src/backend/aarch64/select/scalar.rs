@@ -13,7 +13,7 @@ const SHIFTS: [(Op, Shift, Opcode); 3] = [
 ];
 
 impl Selector<'_> {
-    /// `None` if it takes vector instructions.
+    /// Computes a uniform value in a general register. `None` if it needs vector instructions.
     pub(super) fn select_scalar(&mut self, value: Value) -> Option<Reg> {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
@@ -63,6 +63,7 @@ impl Selector<'_> {
             Op::Clz => chain(self, &[opcodes::CLZ]),
             Op::Ctz => chain(self, &[opcodes::RBIT, opcodes::CLZ]),
             Op::BitReverse => chain(self, &[opcodes::RBIT]),
+            // A 32-bit addition of zero, which clears the high half.
             Op::Low => chain(self, &[opcodes::ADD_IMMEDIATE]),
             Op::High => chain(self, &[Opcode::shift_immediate(Shift::Right, true, 32)]),
             Op::Pack if function.constant(args[1]) == Some(0) => self.scalar(args[0]),
@@ -76,7 +77,8 @@ impl Selector<'_> {
         self.scalar_binary(opcode, left, right)
     }
 
-    /// An addition, a subtraction or a logical operation, with an immediate, a shift or a product folded in if it can be.
+    /// An addition, a subtraction or a logical operation, with an immediate, a shift or a product folded in if it can
+    /// be.
     fn alu(&mut self, op: Op, wide: bool, [a, b]: [Value; 2]) -> Reg {
         let (opcode, with_immediate) = match op {
             Op::Iadd => (opcodes::ADD, opcodes::ADD_IMMEDIATE),
@@ -127,7 +129,8 @@ impl Selector<'_> {
         }
     }
 
-    /// NEON cannot collect sign bits. So each lane is narrowed to 16 bits and keeps its own bit, and they are summed.
+    /// A bit for each lane of a mask. NEON has nothing like x86's `movmskps`, so each lane is narrowed to 16 bits and
+    /// masked to the bit of its own number, and the lanes are summed.
     fn bits_of(&mut self, parts: &[Reg]) -> Reg {
         let own_bits = |s: &mut Self, pair: &[Reg], first: u32| {
             let weights = std::array::from_fn(|word| 0x0002_0001 << (first + 2 * word as u32));
@@ -149,7 +152,7 @@ impl Selector<'_> {
         self.scalar_unary(opcodes::UMOV_WORD, sum)
     }
 
-    /// Combines a power of two of registers, as a balanced tree.
+    /// Combines registers, whose number is a power of two, as a balanced tree.
     fn reduce(&mut self, opcode: Opcode, regs: &[Reg]) -> Reg {
         let (low, high) = regs.split_at(regs.len() / 2);
         if low.is_empty() {
@@ -165,8 +168,8 @@ impl Selector<'_> {
         self.scalar_result(|dst| ArmOp::Set { dst, condition })
     }
 
-    /// The condition under which a uniform boolean is true. Flags are not allocated, so a comparison is repeated at
-    /// each use.
+    /// The condition under which a uniform boolean is true. The register allocator does not track the flags, so a
+    /// comparison is repeated at each use.
     pub(super) fn condition(&mut self, value: Value) -> Condition<Reg> {
         let (function, mut value, mut inverted) = (self.function, value, false);
         while let Some([opposite]) = function.matches(value, Op::Not) {
@@ -207,10 +210,11 @@ impl Selector<'_> {
     fn any_lane(&mut self, mask: Value) -> Condition<Reg> {
         let parts = self.parts();
         let (test, narrow) = if let Some(&opposite) = self.complements.get(&mask) {
+            // Some lane is set unless the complement is all ones, which `cmn` with 1 tests.
             let all = self.reduce(opcodes::AND_16B, &opposite[..parts]);
             (opcodes::CMN_IMMEDIATE.with_arithmetic_immediate(1).expect("one fits"), self.unary(opcodes::XTN_4H, all))
         } else {
-            // The high half of the sum of two masks is their union.
+            // `addhn` adds and narrows at once, and the high half of the sum of two masks is their union.
             let regs = self.vectors(mask);
             let [low, high] = [0, parts / 2].map(|first| self.reduce(opcodes::ORR_16B, &regs[first..][..parts / 2]));
             (opcodes::CMP_IMMEDIATE, self.binary(opcodes::ADDHN_4H, low, high))

@@ -1,7 +1,7 @@
 //! Instruction selection for stores, eight lanes at a time. They leave the bytes between lanes untouched.
 //!
-//! `st2` and `st4` go unused. Their sources would first have to move to consecutive registers, and then zips and a plain
-//! store cost less.
+//! `st2` and `st4` go unused. Their sources would first have to move to consecutive registers, and then zips and a
+//! plain store cost less.
 
 use super::{Regs, Selector};
 use crate::backend::aarch64::assembler::{Address, Width};

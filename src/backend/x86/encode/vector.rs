@@ -130,7 +130,8 @@ impl X86Encoder<'_> {
         self.compute(form, register(dst), register(second), third, 0, Evex::default());
     }
 
-    /// Starts the test of whether `offsets` are the first lane's plus `steps`, and gives the condition that they are not.
+    /// Starts the test of whether `offsets` are the first lane's plus `steps`, and gives the condition that they are
+    /// not.
     pub(super) fn test_consecutive(&mut self, offsets: Location, steps: Location) -> Condition<Location> {
         const NOT_EQUAL: u8 = 4;
         self.a.vex(vex::VBROADCASTSS, VECTOR_SCRATCH, 0, self.rm(offsets), 0);

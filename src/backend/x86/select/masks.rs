@@ -1,4 +1,5 @@
-//! Instruction selection for what makes and uses masks: comparisons, blends and tests. Here AVX2 and AVX-512 differ most.
+//! Instruction selection for what makes and uses masks: comparisons, blends and tests. Here AVX2 and AVX-512 differ
+//! most.
 
 use super::{Regs, Selector, result_class};
 use crate::backend::operands::{Location, Reg};

@@ -57,8 +57,8 @@ struct Selector<'a> {
     regs: PerValue<Regs>,
     /// For a vector that was computed by inverting another, that other vector. `vpandn` and blends can use it directly.
     complements: FxHashMap<Value, Regs>,
-    /// For a scalar that was loaded or came from a vector, its vector form, which is quicker to get than by a move from a
-    /// general register.
+    /// For a scalar that was loaded or came from a vector, its vector form, which is quicker to get than by a move from
+    /// a general register.
     broadcasts: FxHashMap<Value, Reg>,
     /// For a word that holds two halves: where they were last sorted apart, and the result.
     sorted_halves: FxHashMap<Value, (Value, Regs)>,

@@ -1,5 +1,6 @@
 //! Moves one part of a wave between memory, where a lane's components are consecutive, and registers, which hold a
-//! component each. Lanes that lie close together move as whole registers and are permuted, and others a *row* at a time.
+//! component each. Lanes that lie close together move as whole registers and are permuted, and others a *row* at a
+//! time.
 //!
 //! Loads may read a little past what they need, into `BUFFER_PADDING`. Stores leave the bytes between lanes untouched.
 
