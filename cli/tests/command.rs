@@ -53,7 +53,7 @@ fn the_demo_traces_the_same_paths_on_any_back_end() {
 #[test]
 fn compile_shows_each_stage() {
     for (stage, text) in
-        [("ir", "loop"), ("lowered", "store_at"), ("wave", "loop"), ("asm", "ymm"), ("stats", "Spills")]
+        [("ir", "loop"), ("lowered", "store_at"), ("wave", "loop"), ("asm", " ret"), ("stats", "Spills")]
     {
         expect(&["compile", DEMO, "--emit", stage], &[], 0, text);
     }

@@ -79,7 +79,7 @@ fn compile_selected<E: Encoder<Output = Encoded>>(
     if wave.force_spills {
         target.allocatable = target.allocatable.last(MIN_REGISTERS);
     }
-    schedule::schedule(&mut code, &target);
+    schedule::schedule(&mut code, &target, schedule::is_load_order_visible(wave.shader.entry()));
     let allocation = allocate::allocate(&code, &target);
     let frame = Frame::new(wave, scratch_bytes, allocation.spare_slot);
     let Encoded { bytes, text_len, instructions } = emit::emit(&code, &allocation, new_encoder(frame));

@@ -9,6 +9,7 @@
 
 use super::machine::{InstKind, MachineFunction, MachineInst, Operand};
 use super::operands::{MachineOp, MemoryEffect, Reg};
+use crate::ir::{FenceOrder, Function, Op};
 use crate::target::{RegClass, Target};
 
 /// How many of the ready instructions are considered for each place. This bounds the time of scheduling.
@@ -45,6 +46,7 @@ struct Value {
 struct Scheduler<'a, O> {
     code: &'a MachineFunction<O>,
     registers: PerClass<i32>,
+    keeps_load_order: bool,
     values: Vec<Value>,
     /// For the function and each loop around the current position, how many of the values that it defines are live.
     live: Vec<PerClass<i32>>,
@@ -58,11 +60,22 @@ struct Scheduler<'a, O> {
     order: Vec<u32>,
 }
 
-pub(super) fn schedule<O: MachineOp>(code: &mut MachineFunction<O>, target: &Target) {
+/// Whether another thread could tell in which order wave code makes its loads: it has volatile or atomic loads, or a
+/// fence for other workgroups. The machine IR does not show that, since x86 needs no instruction for either.
+pub(super) fn is_load_order_visible(function: &Function) -> bool {
+    function.values().map(|value| &function[value]).any(|inst| match inst.op {
+        Op::Fence => inst.fence_order() != FenceOrder::Workgroup,
+        Op::LoadLanes | Op::Gather => inst.access().volatile,
+        _ => false,
+    })
+}
+
+pub(super) fn schedule<O: MachineOp>(code: &mut MachineFunction<O>, target: &Target, keeps_load_order: bool) {
     let (values, depths) = definitions(code);
     let mut scheduler = Scheduler {
         code,
         registers: RegClass::ALL.map(|class| target.allocatable.count(class) as i32),
+        keeps_load_order,
         values,
         live: vec![PerClass::default(); depths.iter().max().map_or(0, |&depth| depth as usize + 1)],
         start: 0,
@@ -141,6 +154,8 @@ impl<O: MachineOp> Scheduler<'_, O> {
         for (node, inst) in (0..).zip(&code.insts[start as usize..end as usize]) {
             let InstKind::Op(op) = inst.kind else { unreachable!("a block holds only operations") };
             let (memory, latency) = (op.effects().memory, ISSUE_WIDTH * u32::from(op.effects().latency));
+            let memory =
+                if self.keeps_load_order && memory == MemoryEffect::Reads { MemoryEffect::Ordered } else { memory };
             self.nodes.push(Node { unplaced_successors: 0, ready_at: 0, latency, memory, last_write });
             self.for_each_predecessor(node, |scheduler, before, _| {
                 scheduler.nodes[before as usize].unplaced_successors += 1

@@ -74,7 +74,7 @@ impl Command {
     }
 
     /// Whether it is work outside a render pass, which only barriers order.
-    fn is_outside_work(&self) -> bool {
+    fn is_work_outside_pass(&self) -> bool {
         use Command::*;
         matches!(self, Dispatch(_) | DispatchIndirect(_) | Copy { .. } | Update { .. } | Fill { .. })
             || matches!(self, Transfer(_) | Rays(_))
@@ -82,7 +82,7 @@ impl Command {
 
     /// Whether it needs no wait for running work before it executes. The renderer keeps the tiles of passes in order,
     /// and a barrier does its own waiting.
-    fn overlaps_passes(&self) -> bool {
+    fn needs_no_wait(&self) -> bool {
         use Command::*;
         matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_))
             || matches!(self, Barrier | BarrierExceptGeometry | BeginOcclusion | EndOcclusion(..))
@@ -144,13 +144,14 @@ impl<'a> Executor<'a> {
         for (index, command) in recording.commands.iter().enumerate() {
             // Whether the command may be left running. Before a barrier that would only move it to another thread.
             let mut overlaps = false;
-            if command.is_outside_work() {
+            if command.is_work_outside_pass() {
                 if std::mem::take(&mut self.follows_passes) {
                     self.finish()?;
                 }
                 let next = recording.commands[index + 1..].iter().find(|it| !it.sets_state());
-                overlaps = next.is_some_and(|next| next.is_outside_work() || matches!(next, Command::BeginPass(_)));
-            } else if !command.sets_state() && !command.overlaps_passes() {
+                overlaps =
+                    next.is_some_and(|next| next.is_work_outside_pass() || matches!(next, Command::BeginPass(_)));
+            } else if !command.sets_state() && !command.needs_no_wait() {
                 self.finish()?;
             }
             match command {

@@ -15,7 +15,7 @@ use toy::{TOY, ToyFunction, ToyOp};
 fn allocated(seed: u64) -> (ToyFunction, RegAllocation) {
     let mut code = generator::generate(seed);
     code.remove_dead_code();
-    super::schedule::schedule(&mut code, &TOY);
+    super::schedule::schedule(&mut code, &TOY, false);
     let allocation = allocate(&code, &TOY);
     (code, allocation)
 }

@@ -9,7 +9,7 @@ use spirv::FPRoundingMode;
 
 impl Translator<'_> {
     /// Every form of `vload` and `vstore`.
-    pub(super) fn move_vector(&mut self, op: Cl, ty: TypeId, mut operands: Operands) -> Result<Values> {
+    pub(super) fn vload_or_vstore(&mut self, op: Cl, ty: TypeId, mut operands: Operands) -> Result<Values> {
         // The other forms convert between halves in memory and wider floats.
         let is_plain = matches!(op, Cl::vloadn | Cl::vstoren);
         let class = if is_plain { ScalarClass::Any } else { ScalarClass::Float };

@@ -48,7 +48,7 @@ impl Translator<'_> {
             Cl::prefetch => Ok(Values::new()),
             Cl::shuffle | Cl::shuffle2 => self.shuffle(op, operands),
             Cl::select | Cl::bitselect => self.select_components(op, ty, &mut operands),
-            _ if (Cl::vloadn..=Cl::vstorea_halfn_r).contains(&op) => self.move_vector(op, ty, operands),
+            _ if (Cl::vloadn..=Cl::vstorea_halfn_r).contains(&op) => self.vload_or_vstore(op, ty, operands),
             _ if (Cl::cross..=Cl::fast_normalize).contains(&op) => self.geometric(op, operands),
             _ if op < Cl::cross => self.float_function(op, ty, operands),
             _ => self.integer_function(op, ty, operands),
