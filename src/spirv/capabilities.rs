@@ -70,14 +70,4 @@ impl Translator<'_> {
     pub fn require(&self, capability: Capability) -> Result<()> {
         self.options.capabilities.check_declared(capability as u32).map(drop)
     }
-
-    /// Whether the module names a capability itself.
-    pub fn declares(&self, capability: Capability) -> Result<bool> {
-        let mut is_declared = false;
-        self.module.for_each(spirv::Op::Capability, |mut operands| {
-            is_declared |= operands.word()? == capability as u32;
-            Ok(())
-        })?;
-        Ok(is_declared)
-    }
 }

@@ -133,13 +133,7 @@ impl Translator<'_> {
             self.resolve_workgroup_size()?;
         }
         // A subgroup may be partly filled. Lanes that can never be active are left out of waves and of reductions.
-        let filled = match self.shader.stage {
-            stage if stage.has_workgroups() => self.shader.invocations().next_power_of_two(),
-            // A ballot ties the wave to the subgroup. Sixteen lanes fill the widest registers, and the number must not
-            // depend on the CPU.
-            Stage::Fragment if self.declares(spirv::Capability::GroupNonUniformBallot)? => 16,
-            _ => 0,
-        };
+        let filled = if self.shader.stage.has_workgroups() { self.shader.invocations().next_power_of_two() } else { 0 };
         self.shader.subgroup_size = filled.clamp(8, self.options.subgroup_size);
         Ok(function)
     }
