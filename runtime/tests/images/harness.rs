@@ -87,7 +87,10 @@ pub fn handle(record: u32) -> u32 {
 
 /// `shader` for each back end.
 pub fn programs(shader: &ir::Shader) -> Vec<Program> {
-    Backend::available().map(|backend| Program::new(shader, &Options::default(), backend).unwrap()).collect()
+    // Optional extensions change nothing that images use but gathers, which the random shaders test.
+    let mut backends = Vec::from_iter(Backend::available());
+    backends.dedup_by_key(|backend| backend.name());
+    backends.into_iter().map(|backend| Program::new(shader, &Options::default(), backend).unwrap()).collect()
 }
 
 /// Runs each program from the same start, and checks that all leave the same buffer and texels.
