@@ -6,7 +6,7 @@ use crate::Result;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
-use ash::vk;
+use crate::vk;
 use tachylite::abi;
 use tachylite::image::Format;
 use tachylite_runtime::rays::{self, Build, BuildRange, Geometry, GeometryData, GeometryType, Triangles};
@@ -53,12 +53,12 @@ pub unsafe fn device_address(_: vk::Device, info: &vk::AccelerationStructureDevi
 /// The geometries of a build, from either `pGeometries` or `ppGeometries`.
 unsafe fn geometries<'a>(
     info: &'a vk::AccelerationStructureBuildGeometryInfoKHR,
-) -> impl Iterator<Item = &'a vk::AccelerationStructureGeometryKHR<'a>> {
+) -> impl Iterator<Item = &'a vk::AccelerationStructureGeometryKHR> {
     // SAFETY: one array is null and the other is valid, as are the pointers in it.
     unsafe {
-        let pointers = ffi::optional_slice(info.pp_geometries, info.geometry_count);
+        let pointers = ffi::optional_slice(info.pointer_geometries, info.geometry_count);
         let count = if pointers.is_empty() { info.geometry_count } else { 0 };
-        ffi::slice(info.p_geometries, count)
+        ffi::slice(info.geometries, count)
             .iter()
             .chain(pointers.iter().map(|&pointer| &*ffi::required(pointer.cast_mut())))
     }
@@ -68,7 +68,7 @@ unsafe fn geometries<'a>(
 unsafe fn geometry_type(info: &vk::AccelerationStructureBuildGeometryInfoKHR) -> GeometryType {
     // SAFETY: the structure is valid.
     match unsafe { geometries(info) }.next().map(|geometry| geometry.geometry_type) {
-        _ if info.ty == vk::AccelerationStructureTypeKHR::TOP_LEVEL => GeometryType::Instances,
+        _ if info.type_ == vk::AccelerationStructureTypeKHR::TOP_LEVEL => GeometryType::Instances,
         Some(vk::GeometryTypeKHR::AABBS) => GeometryType::Boxes,
         _ => GeometryType::Triangles,
     }
@@ -149,8 +149,7 @@ pub unsafe fn compatibility(
     out: Out<vk::AccelerationStructureCompatibilityKHR>,
 ) {
     // SAFETY: Vulkan requires `pVersionData` to point to two UUIDs.
-    let [_driver, format] =
-        unsafe { *ffi::required(info.p_version_data.cast_mut()).cast::<[[u8; vk::UUID_SIZE]; 2]>() };
+    let [_driver, format] = unsafe { *ffi::required(info.version_data.cast_mut()).cast::<[[u8; vk::UUID_SIZE]; 2]>() };
     out.write(if format == rays::FORMAT_UUID {
         vk::AccelerationStructureCompatibilityKHR::COMPATIBLE
     } else {

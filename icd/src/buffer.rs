@@ -5,7 +5,7 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::memory::{self, DeviceMemory};
 use crate::physical_device::limits::MAX_ALLOCATION_BYTES;
-use ash::vk;
+use crate::vk;
 use tachylite::abi;
 
 /// The alignment of an acceleration structure's device address. Vulkan already aligns its offset within the buffer, so
@@ -35,12 +35,12 @@ impl Buffer {
 
 unsafe fn requirements_of(info: &vk::BufferCreateInfo) -> vk::MemoryRequirements {
     // SAFETY: the chain is valid.
-    let holds_structures = match unsafe { ffi::find::<vk::BufferUsageFlags2CreateInfoKHR>(info.p_next) } {
-        Some(wide) => wide.usage.contains(vk::BufferUsageFlags2KHR::ACCELERATION_STRUCTURE_STORAGE),
+    let holds_structures = match unsafe { ffi::find::<vk::BufferUsageFlags2CreateInfo>(info.next) } {
+        Some(wide) => wide.usage.contains(vk::BufferUsageFlags2::ACCELERATION_STRUCTURE_STORAGE_KHR),
         None => info.usage.contains(vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR),
     };
     let plain = memory::requirements(info.size);
-    if holds_structures { plain.alignment(STRUCTURE_ALIGNMENT) } else { plain }
+    if holds_structures { vk::MemoryRequirements { alignment: STRUCTURE_ALIGNMENT, ..plain } } else { plain }
 }
 
 pub unsafe fn create(
@@ -77,7 +77,7 @@ pub unsafe fn requirements_for_info(
     out: &mut vk::MemoryRequirements2,
 ) {
     // SAFETY: the create info and the chain are valid.
-    unsafe { memory::fill_requirements(requirements_of(&*ffi::required(info.p_create_info.cast_mut())), out) }
+    unsafe { memory::fill_requirements(requirements_of(&*ffi::required(info.create_info.cast_mut())), out) }
 }
 
 pub fn bind(_: vk::Device, buffer: &mut Buffer, memory: &DeviceMemory, offset: u64) -> Result {

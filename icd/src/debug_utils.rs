@@ -4,10 +4,10 @@ use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::instance::Instance;
 use crate::messages::{MessengerCallback, Messengers};
 use crate::pipeline::module::ShaderModule;
-use crate::{Result, pipeline};
-use ash::vk::{
+use crate::vk::{
     self, DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as MessageType, Handle,
 };
+use crate::{Result, pipeline};
 use std::sync::Arc;
 use tachylite_runtime::fallible::headroom;
 
@@ -55,7 +55,7 @@ pub unsafe fn name(_: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> Res
     headroom().map_err(ffi::no_memory)?;
     // SAFETY: the object is live, and the name is null or a C string.
     unsafe {
-        let (handle, name) = (info.object_handle, ffi::string(info.p_object_name));
+        let (handle, name) = (info.object_handle, ffi::string(info.object_name));
         match info.object_type {
             vk::ObjectType::PIPELINE => pipeline::set_name(Handle::from_raw(handle), &name),
             vk::ObjectType::SHADER_MODULE => ShaderModule::get(Handle::from_raw(handle)).name.set_debug_name(&name),
@@ -95,11 +95,13 @@ pub mod tests {
             unsafe { (*on_message.cast::<F>())() };
             vk::FALSE
         }
-        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
-            .message_severity(Severity::ERROR)
-            .message_type(MessageType::GENERAL)
-            .pfn_user_callback(Some(callback::<F>))
-            .user_data(std::ptr::from_ref(on_message).cast_mut().cast());
+        let info = vk::DebugUtilsMessengerCreateInfoEXT {
+            message_severity: Severity::ERROR,
+            message_type: MessageType::GENERAL,
+            user_callback: Some(callback::<F>),
+            user_data: std::ptr::from_ref(on_message).cast_mut().cast(),
+            ..Default::default()
+        };
         // SAFETY: the caller's promise.
         Messenger { messengers: messengers.clone(), listener: unsafe { messengers.listen(&info) } }
     }

@@ -5,8 +5,7 @@ use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::instance_config::InstanceConfig;
 use crate::messages::Messengers;
 use crate::monitor::Monitor;
-use ash::vk;
-use std::ffi::CStr;
+use crate::vk;
 use std::sync::{Arc, OnceLock};
 use tachylite::spirv::Capabilities;
 use tachylite_runtime::{AddressSpace, Workers};
@@ -41,7 +40,7 @@ pub struct Device {
     pub context: Arc<DeviceContext>,
     pub capabilities: Capabilities,
     pub allocator: HostAllocator,
-    pub extensions: Vec<&'static CStr>,
+    pub extensions: Vec<&'static str>,
     /// Its one queue, which lives as long as it does.
     pub queue: vk::Queue,
 }
@@ -54,7 +53,7 @@ impl Device {
     }
 
     /// Whether the device or its instance was created with `extension`.
-    pub fn enables(&self, extension: &CStr) -> bool {
+    pub fn enables(&self, extension: &str) -> bool {
         self.extensions.contains(&extension) || self.context.instance.extensions.contains(&extension)
     }
 
@@ -71,12 +70,12 @@ pub unsafe fn destroy<T: Object>(_: vk::Device, object: T::Handle, _: HostAlloca
 }
 
 pub fn queue(device: &Device, family: u32, index: u32, out: Out<vk::Queue>) {
-    queue2(device, &vk::DeviceQueueInfo2::default().queue_family_index(family).queue_index(index), out);
+    queue2(device, &vk::DeviceQueueInfo2 { queue_family_index: family, queue_index: index, ..Default::default() }, out);
 }
 
 pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2, out: Out<vk::Queue>) {
     let exists = info.flags.is_empty() && info.queue_family_index == 0 && info.queue_index == 0;
-    out.write(if exists { device.queue } else { vk::Queue::null() });
+    out.write(if exists { device.queue } else { vk::Queue::default() });
 }
 
 /// `vkGetDeviceFaultInfoEXT`. It reports only a description of why the device was lost: no addresses and no vendor

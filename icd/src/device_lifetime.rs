@@ -8,7 +8,7 @@ use crate::extensions::enable_extensions;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, Owned};
 use crate::physical_device::{PhysicalDevice, offer};
 use crate::queue::Queue;
-use ash::vk;
+use crate::vk;
 use std::sync::Arc;
 
 pub unsafe fn create(
@@ -20,12 +20,12 @@ pub unsafe fn create(
     let messengers = &physical.instance.messengers;
     // SAFETY: the structure's pointers are valid.
     let extensions = unsafe {
-        offer::check_features(messengers, info.p_next)?;
-        if let Some(&features) = info.p_enabled_features.as_ref() {
-            let features = vk::PhysicalDeviceFeatures2::default().features(features);
+        offer::check_features(messengers, info.next)?;
+        if let Some(&features) = info.enabled_features.as_ref() {
+            let features = vk::PhysicalDeviceFeatures2 { features, ..Default::default() };
             offer::check_features(messengers, (&raw const features).cast())?;
         }
-        let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);
+        let (names, count) = (info.enabled_extension_names, info.enabled_extension_count);
         enable_extensions(messengers, names, count, offer::extensions())?
     };
     let context = Arc::new(DeviceContext::new(&physical.instance));

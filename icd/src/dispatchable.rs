@@ -7,7 +7,7 @@ use crate::instance::Instance;
 use crate::messages::Messengers;
 use crate::physical_device::PhysicalDevice;
 use crate::queue::Queue;
-use ash::vk;
+use crate::vk;
 
 macro_rules! first_arguments {
     ($($object:ident => |$it:ident| $messengers:expr;)*) => {$(

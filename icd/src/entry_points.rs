@@ -11,17 +11,12 @@ use crate::image::{self, sampler, view};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format};
 use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing};
+use crate::vk;
 use crate::wsi::{surface, swapchain, wayland, x11};
 use crate::{
     buffer, debug_utils, device_lifetime, image_binding, memory, private_data, query, queue, sync, unsupported,
 };
-use ash::{ext, khr};
-use std::ffi::{CStr, c_char};
-
-/// `ash::vk`, and the signatures that it has only under a newer extension's name.
-mod vk {
-    pub use ash::vk::{PFN_vkCmdSetLineStippleKHR as PFN_vkCmdSetLineStippleEXT, *};
-}
+use std::ffi::c_char;
 
 /// The kind of dispatchable handle that a command takes first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +34,7 @@ struct CommandInfo {
     core: Option<u32>,
     /// The extension that provides the command. If the command is core too, the extension's alias has the vendor
     /// suffix.
-    extension: Option<&'static CStr>,
+    extension: Option<&'static str>,
     function: vk::PFN_vkVoidFunction,
 }
 
@@ -76,7 +71,7 @@ fn find(name: &str) -> Option<CommandInfo> {
     by_signature(&signature).or_else(|| {
         let (stem, vendor) = signature.split_at_checked(signature.len() - 3)?;
         let command = by_signature(stem).filter(|command| command.core.is_some())?;
-        let same_vendor = command.extension?.to_bytes()["VK_".len()..].starts_with(vendor.as_bytes());
+        let same_vendor = command.extension?["VK_".len()..].starts_with(vendor);
         same_vendor.then_some(CommandInfo { core: None, ..command })
     })
 }
@@ -96,8 +91,8 @@ macro_rules! commands {
         }
     };
     (@source ($core:literal)) => { (Some($core), None) };
-    (@source ($core:literal; $vendor:ident::$name:ident)) => { (Some($core), Some($vendor::$name::NAME)) };
-    (@source ($vendor:ident::$name:ident)) => { (None, Some($vendor::$name::NAME)) };
+    (@source ($core:literal; $extension:ident)) => { (Some($core), Some(stringify!($extension))) };
+    (@source ($extension:ident)) => { (None, Some(stringify!($extension))) };
 }
 
 commands! {
@@ -113,10 +108,10 @@ commands! {
         PFN_vkDestroyInstance / 2 => instance::destroy,
         PFN_vkEnumeratePhysicalDevices / 3 => instance::physical_devices,
     }
-    Instance(1; khr::device_group_creation) {
+    Instance(1; VK_KHR_device_group_creation) {
         PFN_vkEnumeratePhysicalDeviceGroups / 3 => instance::physical_device_groups,
     }
-    Instance(ext::debug_utils) {
+    Instance(VK_EXT_debug_utils) {
         PFN_vkCreateDebugUtilsMessengerEXT / 4 => debug_utils::create,
         PFN_vkDestroyDebugUtilsMessengerEXT / 3 => debug_utils::destroy,
         PFN_vkSubmitDebugUtilsMessageEXT / 4 => debug_utils::submit,
@@ -133,7 +128,7 @@ commands! {
         PFN_vkGetPhysicalDeviceImageFormatProperties / 7 => format::image_properties,
         PFN_vkGetPhysicalDeviceSparseImageFormatProperties / 8 => format::sparse_properties,
     }
-    PhysicalDevice(1; khr::get_physical_device_properties2) {
+    PhysicalDevice(1; VK_KHR_get_physical_device_properties2) {
         PFN_vkGetPhysicalDeviceFeatures2 / 2 => physical::features2,
         PFN_vkGetPhysicalDeviceProperties2 / 2 => physical::properties2,
         PFN_vkGetPhysicalDeviceQueueFamilyProperties2 / 3 => physical::queue_families2,
@@ -142,56 +137,56 @@ commands! {
         PFN_vkGetPhysicalDeviceImageFormatProperties2 / 3 => format::image_properties2,
         PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 / 4 => format::sparse_properties2,
     }
-    PhysicalDevice(1; khr::external_memory_capabilities) {
+    PhysicalDevice(1; VK_KHR_external_memory_capabilities) {
         PFN_vkGetPhysicalDeviceExternalBufferProperties / 3 => physical::external_buffer,
     }
-    PhysicalDevice(1; khr::external_fence_capabilities) {
+    PhysicalDevice(1; VK_KHR_external_fence_capabilities) {
         PFN_vkGetPhysicalDeviceExternalFenceProperties / 3 => physical::external_fence,
     }
-    PhysicalDevice(1; khr::external_semaphore_capabilities) {
+    PhysicalDevice(1; VK_KHR_external_semaphore_capabilities) {
         PFN_vkGetPhysicalDeviceExternalSemaphoreProperties / 3 => physical::external_semaphore,
     }
-    PhysicalDevice(3; ext::tooling_info) {
+    PhysicalDevice(3; VK_EXT_tooling_info) {
         PFN_vkGetPhysicalDeviceToolProperties / 3 => physical::tools,
     }
-    Instance(khr::surface) {
+    Instance(VK_KHR_surface) {
         PFN_vkDestroySurfaceKHR / 3 => surface::destroy,
     }
-    Instance(ext::headless_surface) {
+    Instance(VK_EXT_headless_surface) {
         PFN_vkCreateHeadlessSurfaceEXT / 4 => surface::create_headless,
     }
-    Instance(khr::wayland_surface) {
+    Instance(VK_KHR_wayland_surface) {
         PFN_vkCreateWaylandSurfaceKHR / 4 => wayland::create_surface,
     }
-    Instance(khr::xcb_surface) {
+    Instance(VK_KHR_xcb_surface) {
         PFN_vkCreateXcbSurfaceKHR / 4 => x11::create_xcb_surface,
     }
-    Instance(khr::xlib_surface) {
+    Instance(VK_KHR_xlib_surface) {
         PFN_vkCreateXlibSurfaceKHR / 4 => x11::create_xlib_surface,
     }
-    PhysicalDevice(khr::surface) {
+    PhysicalDevice(VK_KHR_surface) {
         PFN_vkGetPhysicalDeviceSurfaceSupportKHR / 4 => surface::support,
         PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR / 3 => surface::capabilities,
         PFN_vkGetPhysicalDeviceSurfaceFormatsKHR / 4 => surface::formats,
         PFN_vkGetPhysicalDeviceSurfacePresentModesKHR / 4 => surface::present_modes,
     }
-    PhysicalDevice(khr::get_surface_capabilities2) {
+    PhysicalDevice(VK_KHR_get_surface_capabilities2) {
         PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR / 3 => surface::capabilities2,
         PFN_vkGetPhysicalDeviceSurfaceFormats2KHR / 4 => surface::formats2,
     }
-    PhysicalDevice(khr::wayland_surface) {
+    PhysicalDevice(VK_KHR_wayland_surface) {
         PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR / 3 => wayland::support,
     }
-    PhysicalDevice(khr::xcb_surface) {
+    PhysicalDevice(VK_KHR_xcb_surface) {
         PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => x11::xcb_support,
     }
-    PhysicalDevice(khr::xlib_surface) {
+    PhysicalDevice(VK_KHR_xlib_surface) {
         PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => x11::xlib_support,
     }
-    PhysicalDevice(khr::swapchain) {
+    PhysicalDevice(VK_KHR_swapchain) {
         PFN_vkGetPhysicalDevicePresentRectanglesKHR / 4 => surface::present_rectangles,
     }
-    Device(khr::swapchain) {
+    Device(VK_KHR_swapchain) {
         PFN_vkCreateSwapchainKHR / 4 => swapchain::create,
         PFN_vkDestroySwapchainKHR / 3 => destroy::<swapchain::Swapchain>,
         PFN_vkGetSwapchainImagesKHR / 4 => swapchain::images,
@@ -333,59 +328,59 @@ commands! {
     Device(1) {
         PFN_vkGetDeviceQueue2 / 3 => device::queue2,
     }
-    Device(1; khr::bind_memory2) {
+    Device(1; VK_KHR_bind_memory2) {
         PFN_vkBindBufferMemory2 / 3 => buffer::bind2,
         PFN_vkBindImageMemory2 / 3 => image_binding::bind2,
     }
-    Device(1; khr::descriptor_update_template) {
+    Device(1; VK_KHR_descriptor_update_template) {
         PFN_vkCreateDescriptorUpdateTemplate / 4 => update::create_template,
         PFN_vkDestroyDescriptorUpdateTemplate / 3 => destroy::<update::Template>,
         PFN_vkUpdateDescriptorSetWithTemplate / 4 => update::update_with_template,
     }
-    Device(1; khr::device_group) {
+    Device(1; VK_KHR_device_group) {
         PFN_vkGetDeviceGroupPeerMemoryFeatures / 5 => memory::peer_features,
         PFN_vkCmdSetDeviceMask / 2 => command::set_device_mask,
         PFN_vkCmdDispatchBase / 7 => dispatch::with_base,
     }
-    Device(1; khr::get_memory_requirements2) {
+    Device(1; VK_KHR_get_memory_requirements2) {
         PFN_vkGetBufferMemoryRequirements2 / 3 => buffer::requirements2,
         PFN_vkGetImageMemoryRequirements2 / 3 => image::requirements2,
         PFN_vkGetImageSparseMemoryRequirements2 / 4 => image::sparse_requirements2,
     }
-    Device(1; khr::maintenance1) {
+    Device(1; VK_KHR_maintenance1) {
         PFN_vkTrimCommandPool / 3 => command::pool::trim,
     }
-    Device(1; khr::maintenance3) {
+    Device(1; VK_KHR_maintenance3) {
         PFN_vkGetDescriptorSetLayoutSupport / 3 => descriptor::set_layout_support,
     }
-    Device(1; khr::sampler_ycbcr_conversion) {
+    Device(1; VK_KHR_sampler_ycbcr_conversion) {
         PFN_vkCreateSamplerYcbcrConversion / 4 => unsupported::create,
         PFN_vkDestroySamplerYcbcrConversion / 3 => unsupported::destroy::<vk::SamplerYcbcrConversion>,
     }
-    Device(2; ext::host_query_reset) {
+    Device(2; VK_EXT_host_query_reset) {
         PFN_vkResetQueryPool / 4 => query::reset,
     }
-    Device(2; khr::buffer_device_address) {
+    Device(2; VK_KHR_buffer_device_address) {
         PFN_vkGetBufferDeviceAddress / 2 => buffer::device_address,
         PFN_vkGetBufferOpaqueCaptureAddress / 2 => memory::opaque_capture_address,
         PFN_vkGetDeviceMemoryOpaqueCaptureAddress / 2 => memory::opaque_capture_address,
     }
-    Device(2; khr::create_renderpass2) {
+    Device(2; VK_KHR_create_renderpass2) {
         PFN_vkCreateRenderPass2 / 4 => render_pass::create2,
         PFN_vkCmdBeginRenderPass2 / 3 => pass::begin_render_pass::<&vk::SubpassBeginInfo>,
         PFN_vkCmdNextSubpass2 / 3 => pass::next_subpass2,
         PFN_vkCmdEndRenderPass2 / 2 => pass::end2,
     }
-    Device(2; khr::draw_indirect_count) {
+    Device(2; VK_KHR_draw_indirect_count) {
         PFN_vkCmdDrawIndirectCount / 7 => draw::indirect_count::<false>,
         PFN_vkCmdDrawIndexedIndirectCount / 7 => draw::indirect_count::<true>,
     }
-    Device(2; khr::timeline_semaphore) {
+    Device(2; VK_KHR_timeline_semaphore) {
         PFN_vkGetSemaphoreCounterValue / 3 => sync::semaphore_value,
         PFN_vkWaitSemaphores / 3 => sync::wait_for_semaphores,
         PFN_vkSignalSemaphore / 2 => sync::signal_semaphore,
     }
-    Device(3; ext::extended_dynamic_state) {
+    Device(3; VK_EXT_extended_dynamic_state) {
         PFN_vkCmdSetCullMode / 2 => dynamic::cull_mode,
         PFN_vkCmdSetFrontFace / 2 => dynamic::front_face,
         PFN_vkCmdSetPrimitiveTopology / 2 => dynamic::topology,
@@ -399,18 +394,18 @@ commands! {
         PFN_vkCmdSetStencilTestEnable / 2 => dynamic::stencil_test_enable,
         PFN_vkCmdSetStencilOp / 6 => dynamic::stencil_ops,
     }
-    Device(3; ext::extended_dynamic_state2) {
+    Device(3; VK_EXT_extended_dynamic_state2) {
         PFN_vkCmdSetRasterizerDiscardEnable / 2 => dynamic::rasterizer_discard_enable,
         PFN_vkCmdSetDepthBiasEnable / 2 => dynamic::depth_bias_enable,
         PFN_vkCmdSetPrimitiveRestartEnable / 2 => dynamic::primitive_restart,
     }
-    Device(3; ext::private_data) {
+    Device(3; VK_EXT_private_data) {
         PFN_vkCreatePrivateDataSlot / 4 => private_data::create_slot,
         PFN_vkDestroyPrivateDataSlot / 3 => destroy::<private_data::PrivateDataSlot>,
         PFN_vkSetPrivateData / 5 => private_data::set,
         PFN_vkGetPrivateData / 5 => private_data::get,
     }
-    Device(3; khr::copy_commands2) {
+    Device(3; VK_KHR_copy_commands2) {
         PFN_vkCmdCopyBuffer2 / 2 => buffers::copy_buffer2,
         PFN_vkCmdCopyImage2 / 2 => transfer::copy_image2,
         PFN_vkCmdBlitImage2 / 2 => transfer::blit_image2,
@@ -418,16 +413,16 @@ commands! {
         PFN_vkCmdCopyBufferToImage2 / 2 => transfer::copy_buffer_to_image2,
         PFN_vkCmdCopyImageToBuffer2 / 2 => transfer::copy_image_to_buffer2,
     }
-    Device(3; khr::dynamic_rendering) {
+    Device(3; VK_KHR_dynamic_rendering) {
         PFN_vkCmdBeginRendering / 2 => pass::begin_rendering,
         PFN_vkCmdEndRendering / 1 => pass::end,
     }
-    Device(3; khr::maintenance4) {
+    Device(3; VK_KHR_maintenance4) {
         PFN_vkGetDeviceBufferMemoryRequirements / 3 => buffer::requirements_for_info,
         PFN_vkGetDeviceImageMemoryRequirements / 3 => image::requirements_for_info,
         PFN_vkGetDeviceImageSparseMemoryRequirements / 4 => image::sparse_requirements2,
     }
-    Device(3; khr::synchronization2) {
+    Device(3; VK_KHR_synchronization2) {
         PFN_vkQueueSubmit2 / 4 => queue::submit2,
         PFN_vkCmdSetEvent2 / 3 => barriers::set_event::<&vk::DependencyInfo>,
         PFN_vkCmdResetEvent2 / 3 => barriers::reset_event::<vk::PipelineStageFlags2>,
@@ -435,7 +430,7 @@ commands! {
         PFN_vkCmdPipelineBarrier2 / 2 => barriers::pipeline_barrier2,
         PFN_vkCmdWriteTimestamp2 / 4 => queries::write_timestamp::<vk::PipelineStageFlags2>,
     }
-    Device(ext::debug_utils) {
+    Device(VK_EXT_debug_utils) {
         PFN_vkSetDebugUtilsObjectNameEXT / 2 => debug_utils::name,
         PFN_vkSetDebugUtilsObjectTagEXT / 2 => debug_utils::tag,
         PFN_vkQueueBeginDebugUtilsLabelEXT / 2 => queue::begin_label,
@@ -445,18 +440,18 @@ commands! {
         PFN_vkCmdInsertDebugUtilsLabelEXT / 2 => debug_utils::label::<vk::CommandBuffer>,
         PFN_vkCmdEndDebugUtilsLabelEXT / 1 => command::labels::end,
     }
-    Device(ext::device_fault) {
+    Device(VK_EXT_device_fault) {
         PFN_vkGetDeviceFaultInfoEXT / 3 => device::fault,
     }
-    Device(ext::extended_dynamic_state2) {
+    Device(VK_EXT_extended_dynamic_state2) {
         PFN_vkCmdSetLogicOpEXT / 2 => dynamic::logic_op,
         PFN_vkCmdSetPatchControlPointsEXT / 2 => dynamic::patch_vertices,
     }
-    Device(ext::conditional_rendering) {
+    Device(VK_EXT_conditional_rendering) {
         PFN_vkCmdBeginConditionalRenderingEXT / 2 => condition::begin,
         PFN_vkCmdEndConditionalRenderingEXT / 1 => condition::end,
     }
-    Device(ext::transform_feedback) {
+    Device(VK_EXT_transform_feedback) {
         PFN_vkCmdBindTransformFeedbackBuffersEXT / 6 => feedback::bind_buffers,
         PFN_vkCmdBeginTransformFeedbackEXT / 5 => feedback::begin,
         PFN_vkCmdEndTransformFeedbackEXT / 5 => feedback::end,
@@ -464,10 +459,10 @@ commands! {
         PFN_vkCmdEndQueryIndexedEXT / 4 => queries::end_stream_query,
         PFN_vkCmdDrawIndirectByteCountEXT / 7 => draw::indirect_byte_count,
     }
-    Device(ext::line_rasterization) {
+    Device(VK_EXT_line_rasterization) {
         PFN_vkCmdSetLineStippleEXT / 3 => dynamic::stipple,
     }
-    Device(khr::acceleration_structure) {
+    Device(VK_KHR_acceleration_structure) {
         PFN_vkCreateAccelerationStructureKHR / 4 => acceleration_structure::create,
         PFN_vkDestroyAccelerationStructureKHR / 3 => destroy::<AccelerationStructure>,
         PFN_vkGetAccelerationStructureDeviceAddressKHR / 2 => acceleration_structure::device_address,
@@ -485,14 +480,14 @@ commands! {
         PFN_vkCopyMemoryToAccelerationStructureKHR / 3,
         PFN_vkWriteAccelerationStructuresPropertiesKHR / 7,
     }
-    Device(khr::deferred_host_operations) {
+    Device(VK_KHR_deferred_host_operations) {
         PFN_vkCreateDeferredOperationKHR / 3 => deferred::create,
         PFN_vkDestroyDeferredOperationKHR / 3 => destroy::<deferred::DeferredOperation>,
         PFN_vkGetDeferredOperationMaxConcurrencyKHR / 2 => deferred::max_concurrency,
         PFN_vkGetDeferredOperationResultKHR / 2 => deferred::finished,
         PFN_vkDeferredOperationJoinKHR / 2 => deferred::finished,
     }
-    Device(khr::ray_tracing_pipeline) {
+    Device(VK_KHR_ray_tracing_pipeline) {
         PFN_vkCreateRayTracingPipelinesKHR / 7 => ray_tracing::create,
         PFN_vkGetRayTracingShaderGroupHandlesKHR / 6 => ray_tracing::group_handles,
         PFN_vkGetRayTracingShaderGroupStackSizeKHR / 4 => ray_tracing::group_stack_size,
@@ -501,18 +496,18 @@ commands! {
         PFN_vkCmdTraceRaysKHR / 8 => rays::trace,
         PFN_vkCmdTraceRaysIndirectKHR / 6 => rays::trace_indirect,
     }
-    Device(khr::maintenance5) {
+    Device(VK_KHR_maintenance5) {
         PFN_vkCmdBindIndexBuffer2KHR / 5 => draw::bind_index_buffer2,
-        PFN_vkGetRenderingAreaGranularityKHR / 3 => render_pass::granularity::<&vk::RenderingAreaInfoKHR>,
+        PFN_vkGetRenderingAreaGranularityKHR / 3 => render_pass::granularity::<&vk::RenderingAreaInfo>,
         PFN_vkGetImageSubresourceLayout2KHR / 4 => image::subresource_layout2,
         PFN_vkGetDeviceImageSubresourceLayoutKHR / 3 => image::subresource_layout_for_info,
     }
-    Device(khr::pipeline_executable_properties) {
+    Device(VK_KHR_pipeline_executable_properties) {
         PFN_vkGetPipelineExecutablePropertiesKHR / 4 => executable_queries::properties,
         PFN_vkGetPipelineExecutableStatisticsKHR / 4 => executable_queries::statistics,
         PFN_vkGetPipelineExecutableInternalRepresentationsKHR / 4 => executable_queries::representations,
     }
-    Device(khr::push_descriptor) {
+    Device(VK_KHR_push_descriptor) {
         PFN_vkCmdPushDescriptorSetKHR / 6 => descriptors::push_descriptors,
         PFN_vkCmdPushDescriptorSetWithTemplateKHR / 5 => descriptors::push_descriptors_with_template,
     }
@@ -521,11 +516,12 @@ commands! {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::ffi::CStr;
 
     #[test]
     fn an_alias_needs_its_own_vendor_and_extension() {
         let alias = find("vkResetQueryPoolEXT").unwrap();
-        assert_eq!((alias.core, alias.extension), (None, Some(ext::host_query_reset::NAME)));
+        assert_eq!((alias.core, alias.extension), (None, Some("VK_EXT_host_query_reset")));
         for name in ["vkResetQueryPoolKHR", "vkCreateBufferKHR", "vkCmdPushDescriptorSetKHRKHR", "", "vké€"] {
             assert!(find(name).is_none(), "{name}");
         }

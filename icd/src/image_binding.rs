@@ -5,8 +5,8 @@ use crate::device::Device;
 use crate::ffi::{self, Object};
 use crate::image::Image;
 use crate::memory::DeviceMemory;
+use crate::vk;
 use crate::wsi::swapchain::Swapchain;
-use ash::vk;
 
 pub fn bind(device: &Device, image: &mut Image, memory: &DeviceMemory, offset: u64) -> Result {
     image.bind(device, &memory.allocation, offset)
@@ -17,7 +17,7 @@ pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemo
     unsafe {
         ffi::slice(infos, count).iter().try_for_each(|info| {
             let image = Image::get_mut(info.image);
-            let alias = ffi::find::<vk::BindImageMemorySwapchainInfoKHR>(info.p_next);
+            let alias = ffi::find::<vk::BindImageMemorySwapchainInfoKHR>(info.next);
             match alias.and_then(|alias| Some((Swapchain::try_get(alias.swapchain)?, alias.image_index))) {
                 Some((swapchain, index)) => image.bind(device, swapchain.memory(index)?, 0),
                 None => bind(device, image, DeviceMemory::get(info.memory), info.memory_offset),

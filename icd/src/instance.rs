@@ -1,30 +1,30 @@
 //! `VkInstance`, the instance extensions, and the enumeration of the one physical device.
 
-use crate::extensions::{Extension, enable_extensions, enumerate_extensions, extension};
+use crate::extensions::{Extension, enable_extensions, enumerate_extensions};
 use crate::ffi::{self, HostAllocator, Out, OutHandle, Owned, object};
 use crate::instance_config::InstanceConfig;
 use crate::messages::Messengers;
 use crate::physical_device::PhysicalDevice;
+use crate::vk;
 use crate::{API_VERSION, Result};
-use ash::{ext, khr, vk};
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tachylite_runtime::Settings;
 
 const EXTENSIONS: [Extension; 12] = [
-    extension!(ext::debug_utils),
-    extension!(ext::headless_surface),
-    extension!(khr::device_group_creation),
-    extension!(khr::external_fence_capabilities),
-    extension!(khr::external_memory_capabilities),
-    extension!(khr::external_semaphore_capabilities),
-    extension!(khr::get_physical_device_properties2),
-    extension!(khr::get_surface_capabilities2),
-    extension!(khr::surface),
-    extension!(khr::wayland_surface),
-    extension!(khr::xcb_surface),
-    extension!(khr::xlib_surface),
+    ("VK_EXT_debug_utils", 2),
+    ("VK_EXT_headless_surface", 1),
+    ("VK_KHR_device_group_creation", 1),
+    ("VK_KHR_external_fence_capabilities", 1),
+    ("VK_KHR_external_memory_capabilities", 1),
+    ("VK_KHR_external_semaphore_capabilities", 1),
+    ("VK_KHR_get_physical_device_properties2", 2),
+    ("VK_KHR_get_surface_capabilities2", 1),
+    ("VK_KHR_surface", 25),
+    ("VK_KHR_wayland_surface", 6),
+    ("VK_KHR_xcb_surface", 6),
+    ("VK_KHR_xlib_surface", 6),
 ];
 
 pub struct Instance {
@@ -34,20 +34,20 @@ pub struct Instance {
 object!(Instance, vk::Instance, INSTANCE);
 
 impl Instance {
-    pub fn enables(&self, extension: &CStr) -> bool {
+    pub fn enables(&self, extension: &str) -> bool {
         self.config.extensions.contains(&extension)
     }
 }
 
 /// Whether `extension` is an instance extension of ours.
-pub fn offers(extension: &CStr) -> bool {
+pub fn offers(extension: &str) -> bool {
     EXTENSIONS.iter().any(|&(name, _)| name == extension)
 }
 
 pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, out: OutHandle<vk::Instance>) -> Result {
     let messengers = Messengers::default();
     // SAFETY: the chain is valid, and its messenger works during this call.
-    unsafe { ffi::find(info.p_next).map(|listener| messengers.listen(listener)) };
+    unsafe { ffi::find(info.next).map(|listener| messengers.listen(listener)) };
     let settings = Settings::from_env().map_err(|error| {
         messengers.error(error);
         vk::Result::ERROR_INITIALIZATION_FAILED
@@ -58,15 +58,15 @@ pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, ou
     })?;
     // SAFETY: the structure's pointers are valid.
     let (application, extensions) = unsafe {
-        let (names, count) = (info.pp_enabled_extension_names, info.enabled_extension_count);
-        (info.p_application_info.as_ref(), enable_extensions(&messengers, names, count, EXTENSIONS.into_iter())?)
+        let (names, count) = (info.enabled_extension_names, info.enabled_extension_count);
+        (info.application_info.as_ref(), enable_extensions(&messengers, names, count, EXTENSIONS.into_iter())?)
     };
     let config = Arc::new(InstanceConfig {
         settings,
         dump_folder: std::env::var_os("TACHYLITE_DUMP").filter(|path| !path.is_empty()).map(PathBuf::from),
         messengers: Arc::default(),
         allocator,
-        minor_version: application.map_or(0, |application| vk::api_version_minor(application.api_version)),
+        minor_version: application.map_or(0, |application| vk::version_minor(application.api_version)),
         extensions,
     });
     let physical_device = Owned::new(allocator, PhysicalDevice { instance: config.clone() })?;

@@ -2,7 +2,6 @@
 
 use crate::ffi::HostAllocator;
 use crate::messages::Messengers;
-use std::ffi::CStr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tachylite_runtime::Settings;
@@ -15,5 +14,5 @@ pub struct InstanceConfig {
     pub allocator: HostAllocator,
     /// The minor version of Vulkan that the application asked for.
     pub minor_version: u32,
-    pub extensions: Vec<&'static CStr>,
+    pub extensions: Vec<&'static str>,
 }

@@ -44,13 +44,13 @@ pub use inspection::{Inspection, Statistic};
 pub use loader::entry;
 pub use physical_device::offer::capabilities;
 
-use ash::vk;
+use vulkanalia_sys as vk;
 
-/// A command's outcome. As in `ash`, every code but `VK_SUCCESS` is an `Err`.
+/// A command's outcome. Every code but `VK_SUCCESS` is an `Err`.
 type Result<T = ()> = std::result::Result<T, vk::Result>;
 
 /// The Vulkan version that the driver implements.
-pub const API_VERSION: u32 = vk::HEADER_VERSION_COMPLETE;
+pub const API_VERSION: u32 = vk::make_version(1, 3, 281);
 
 /// The manifest that tells the Vulkan loader about this driver. Its `library_path` is that of a checkout.
 pub const MANIFEST: &str = include_str!("../tachylite_icd.json");

@@ -1,7 +1,7 @@
 //! The functions through which the Vulkan loader, or a Rust program, reaches the driver.
 
+use crate::vk;
 use crate::{entry_points, ffi};
-use ash::vk;
 use std::ffi::c_char;
 use std::ops::RangeInclusive;
 
@@ -11,8 +11,14 @@ const LOADER_INTERFACES: RangeInclusive<u32> = 5..=7;
 
 /// This driver, in this process, with no loader and no layers. `examples/in_process.rs` runs a shader on it.
 pub fn entry() -> ash::Entry {
-    // SAFETY: the function behaves as `vkGetInstanceProcAddr`, and lives as long as the program.
-    unsafe { ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr: vk_icdGetInstanceProcAddr }) }
+    type GetProcAddr = unsafe extern "system" fn(vk::Instance, *const c_char) -> vk::PFN_vkVoidFunction;
+    // SAFETY: both bindings describe the same C function. It behaves as `vkGetInstanceProcAddr`, and lives as long as
+    // the program.
+    unsafe {
+        let get_instance_proc_addr =
+            std::mem::transmute::<GetProcAddr, ash::vk::PFN_vkGetInstanceProcAddr>(vk_icdGetInstanceProcAddr);
+        ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr })
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -57,8 +63,10 @@ mod tests {
 
     #[test]
     fn negotiation_settles_on_the_older_version_or_refuses() {
-        let negotiate =
-            |mut version| vk_icdNegotiateLoaderICDInterfaceVersion(&mut version).result_with_success(version);
+        let negotiate = |mut version| match vk_icdNegotiateLoaderICDInterfaceVersion(&mut version) {
+            vk::Result::SUCCESS => Ok(version),
+            error => Err(error),
+        };
         assert_eq!([4, 5, 7, 8].map(negotiate), [Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER), Ok(5), Ok(7), Ok(7)]);
     }
 }

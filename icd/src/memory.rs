@@ -4,7 +4,7 @@ use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Out, OutHandle, object};
 use crate::physical_device::heap::HeapReservation;
-use ash::vk;
+use crate::vk;
 use std::ffi::c_void;
 use tachylite::abi;
 use tachylite_runtime::{Allocation, Memory};
@@ -40,7 +40,7 @@ pub fn requirements(size: u64) -> vk::MemoryRequirements {
 pub unsafe fn fill_requirements(requirements: vk::MemoryRequirements, out: &mut vk::MemoryRequirements2) {
     out.memory_requirements = requirements;
     // SAFETY: the chain is valid.
-    if let Some(dedicated) = unsafe { ffi::find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) } {
+    if let Some(dedicated) = unsafe { ffi::find_mut::<vk::MemoryDedicatedRequirements>(out.next) } {
         dedicated.prefers_dedicated_allocation = vk::FALSE;
         dedicated.requires_dedicated_allocation = vk::FALSE;
     }

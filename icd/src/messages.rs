@@ -1,7 +1,7 @@
 //! Reports errors and other messages to the user: through `VK_EXT_debug_utils` if a messenger listens, and otherwise
 //! on standard error.
 
-use ash::vk::{self, DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as MessageType};
+use crate::vk::{self, DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as MessageType};
 use parking_lot::RwLock;
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_void};
@@ -54,8 +54,8 @@ impl Messengers {
         let listener = Arc::new(MessengerCallback {
             severities: info.message_severity,
             kinds: info.message_type,
-            callback: info.pfn_user_callback,
-            user_data: info.p_user_data,
+            callback: info.user_callback,
+            user_data: info.user_data,
         });
         self.0.write().push(listener.clone());
         listener
@@ -134,7 +134,11 @@ impl Messengers {
         self.send(
             severity,
             kind,
-            &vk::DebugUtilsMessengerCallbackDataEXT::default().message_id_name(name).message(&text),
+            &vk::DebugUtilsMessengerCallbackDataEXT {
+                message_id_name: name.as_ptr(),
+                message: text.as_ptr(),
+                ..Default::default()
+            },
         )
     }
 

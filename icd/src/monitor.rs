@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::messages::Messengers;
-use ash::vk;
+use crate::vk;
 use parking_lot::{Condvar, Mutex, ReentrantMutex};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;

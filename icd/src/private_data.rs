@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Out, OutHandle, object};
-use ash::vk;
+use crate::vk;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, OutHandle, object};
 use crate::messages::Messengers;
 use crate::monitor::{FOREVER, Monitor};
-use ash::vk::{self, QueryPipelineStatisticFlags as Statistics, QueryResultFlags as Flags};
+use crate::vk::{self, QueryPipelineStatisticFlags as Statistics, QueryResultFlags as Flags};
 use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::ops::Range;
@@ -34,7 +34,7 @@ pub struct QueryCounters([u64; Self::FEEDBACK + 2]);
 
 impl QueryCounters {
     /// The index of two counters for one vertex stream: primitives written, then primitives needed.
-    const FEEDBACK: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.as_raw().ilog2() as usize + 1;
+    const FEEDBACK: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.bits().ilog2() as usize + 1;
 
     pub fn new(drawn: raster::Statistics, compute_invocations: u64, stream: u32) -> Self {
         let [written, needed] =
@@ -125,7 +125,7 @@ impl Queries {
 
     fn values_per_query(&self) -> u32 {
         match self.ty {
-            vk::QueryType::PIPELINE_STATISTICS => self.statistics.as_raw().count_ones(),
+            vk::QueryType::PIPELINE_STATISTICS => self.statistics.bits().count_ones(),
             vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => 2,
             _ => 1,
         }
@@ -139,7 +139,7 @@ impl Queries {
             QueryState::Counted(QueryCounters(counts)) => Some(match self.ty {
                 vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[QueryCounters::FEEDBACK + index as usize],
                 _ => {
-                    let mut bits = (0..QueryCounters::FEEDBACK).filter(|bit| self.statistics.as_raw() >> bit & 1 != 0);
+                    let mut bits = (0..QueryCounters::FEEDBACK).filter(|bit| self.statistics.bits() >> bit & 1 != 0);
                     bits.nth(index as usize).map_or(0, |bit| counts[bit])
                 }
             }),
@@ -156,7 +156,7 @@ impl Queries {
         if flags.contains(Flags::WAIT) {
             monitor.wait_until(FOREVER, || self.states.lock()[queries.clone()].iter().all(is_available))?;
         }
-        let width = if flags.contains(Flags::TYPE_64) { 8 } else { 4 };
+        let width = if flags.contains(Flags::_64) { 8 } else { 4 };
         let states = &self.states.lock()[queries];
         for (position, state) in (0u64..).zip(states) {
             let values = (0..self.values_per_query())

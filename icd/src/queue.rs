@@ -9,7 +9,7 @@ use crate::presentation::Presentation;
 use crate::recording::Recording;
 use crate::recording::label::Label;
 use crate::sync::{Fence, Semaphore};
-use ash::vk;
+use crate::vk;
 use parking_lot::{Condvar, Mutex};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -200,20 +200,20 @@ pub unsafe fn submit(queue: &Queue, count: u32, batches: *const vk::SubmitInfo, 
             })
         };
         for batch in ffi::slice(batches, count) {
-            let values = ffi::find::<vk::TimelineSemaphoreSubmitInfo>(batch.p_next).copied().unwrap_or_default();
+            let values = ffi::find::<vk::TimelineSemaphoreSubmitInfo>(batch.next).copied().unwrap_or_default();
             let waits = with_values(
-                batch.p_wait_semaphores,
+                batch.wait_semaphores,
                 batch.wait_semaphore_count,
-                values.p_wait_semaphore_values,
+                values.wait_semaphore_values,
                 values.wait_semaphore_value_count,
             );
             let signals = with_values(
-                batch.p_signal_semaphores,
+                batch.signal_semaphores,
                 batch.signal_semaphore_count,
-                values.p_signal_semaphore_values,
+                values.signal_semaphore_values,
                 values.signal_semaphore_value_count,
             );
-            let buffers = ffi::slice(batch.p_command_buffers, batch.command_buffer_count);
+            let buffers = ffi::slice(batch.command_buffers, batch.command_buffer_count);
             add_batch(&mut operations, waits, buffers.iter().copied(), signals)?;
         }
     }
@@ -226,9 +226,9 @@ pub unsafe fn submit2(queue: &Queue, count: u32, batches: *const vk::SubmitInfo2
     // SAFETY: the batches and their arrays are valid.
     unsafe {
         for batch in ffi::slice(batches, count) {
-            let waits = ffi::slice(batch.p_wait_semaphore_infos, batch.wait_semaphore_info_count).iter();
-            let buffers = ffi::slice(batch.p_command_buffer_infos, batch.command_buffer_info_count).iter();
-            let signals = ffi::slice(batch.p_signal_semaphore_infos, batch.signal_semaphore_info_count).iter();
+            let waits = ffi::slice(batch.wait_semaphore_infos, batch.wait_semaphore_info_count).iter();
+            let buffers = ffi::slice(batch.command_buffer_infos, batch.command_buffer_info_count).iter();
+            let signals = ffi::slice(batch.signal_semaphore_infos, batch.signal_semaphore_info_count).iter();
             add_batch(
                 &mut operations,
                 waits.map(with_value),

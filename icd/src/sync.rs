@@ -4,7 +4,7 @@ use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::monitor::Counter;
-use ash::vk;
+use crate::vk;
 
 pub struct Fence(pub Counter);
 object!(Fence, vk::Fence);
@@ -57,7 +57,7 @@ pub unsafe fn create_semaphore(
     out: OutHandle<vk::Semaphore>,
 ) -> Result {
     // SAFETY: the chain is valid.
-    let timeline = unsafe { ffi::find::<vk::SemaphoreTypeCreateInfo>(info.p_next) }
+    let timeline = unsafe { ffi::find::<vk::SemaphoreTypeCreateInfo>(info.next) }
         .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
     let counter = Counter::new(timeline.map_or(0, |info| info.initial_value));
     device.create(allocator, out, Semaphore { counter, is_timeline: timeline.is_some() })
@@ -78,7 +78,7 @@ pub unsafe fn wait_for_semaphores(device: &Device, info: &vk::SemaphoreWaitInfo,
     let count = info.semaphore_count;
     // SAFETY: the arrays hold live semaphores and their values.
     let reached = || unsafe {
-        let targets = ffi::slice(info.p_semaphores, count).iter().zip(ffi::slice(info.p_values, count));
+        let targets = ffi::slice(info.semaphores, count).iter().zip(ffi::slice(info.values, count));
         targets.map(|(&semaphore, &value)| Semaphore::get(semaphore).counter.get() >= value)
     };
     let all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);

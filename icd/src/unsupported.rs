@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle, refuse_unsupported};
-use ash::vk::{self, Handle};
+use crate::vk::{self, Handle};
 
 pub unsafe fn create<Info, H: Handle>(device: vk::Device, _: *const Info, _: HostAllocator, _: OutHandle<H>) -> Result {
     // SAFETY: the device is live.

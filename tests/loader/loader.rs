@@ -17,6 +17,7 @@ mod descriptors;
 mod draws;
 mod everywhere;
 mod execution;
+mod extensions;
 mod feedback;
 mod formats;
 mod hangs;

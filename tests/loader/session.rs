@@ -3,6 +3,7 @@
 use ash::prelude::VkResult;
 use ash::{ext, khr, vk};
 use std::cell::RefCell;
+use std::ffi::CStr;
 use std::sync::LazyLock;
 use tachylite_harness::{Buffer, Gpu, GpuOptions, Messages, tools};
 
@@ -40,6 +41,11 @@ struct UnexpectedErrors(Messages);
 
 impl Session {
     pub fn new() -> Self {
+        Self::with(&[], Vec::new())
+    }
+
+    /// A session with further device extensions, and all that the device offers in further feature structures.
+    pub fn with(extensions: &[&CStr], features: Vec<&mut dyn vk::ExtendsPhysicalDeviceFeatures2>) -> Self {
         let mut robustness = vk::PhysicalDeviceRobustness2FeaturesEXT::default();
         let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
         let mut executables = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default();
@@ -49,6 +55,31 @@ impl Session {
         let mut feedback = vk::PhysicalDeviceTransformFeedbackFeaturesEXT::default();
         let mut provoking = vk::PhysicalDeviceProvokingVertexFeaturesEXT::default();
         let mut dynamic_patches = vk::PhysicalDeviceExtendedDynamicState2FeaturesEXT::default();
+        let common_extensions = [
+            ext::conditional_rendering::NAME,
+            ext::extended_dynamic_state2::NAME,
+            ext::index_type_uint8::NAME,
+            ext::provoking_vertex::NAME,
+            ext::robustness2::NAME,
+            ext::shader_atomic_float::NAME,
+            ext::transform_feedback::NAME,
+            ext::vertex_attribute_divisor::NAME,
+            khr::pipeline_executable_properties::NAME,
+            khr::push_descriptor::NAME,
+            khr::swapchain::NAME,
+        ];
+        let mut all_features: Vec<&mut dyn vk::ExtendsPhysicalDeviceFeatures2> = vec![
+            &mut robustness,
+            &mut float_atomics,
+            &mut executables,
+            &mut small_indices,
+            &mut divisors,
+            &mut conditions,
+            &mut feedback,
+            &mut provoking,
+            &mut dynamic_patches,
+        ];
+        all_features.extend(features.into_iter().map(|structure| structure as _));
         let options = GpuOptions {
             instance_extensions: &[
                 ext::debug_utils::NAME,
@@ -57,30 +88,8 @@ impl Session {
                 khr::wayland_surface::NAME,
                 khr::xlib_surface::NAME,
             ],
-            device_extensions: &[
-                ext::conditional_rendering::NAME,
-                ext::extended_dynamic_state2::NAME,
-                ext::index_type_uint8::NAME,
-                ext::provoking_vertex::NAME,
-                ext::robustness2::NAME,
-                ext::shader_atomic_float::NAME,
-                ext::transform_feedback::NAME,
-                ext::vertex_attribute_divisor::NAME,
-                khr::pipeline_executable_properties::NAME,
-                khr::push_descriptor::NAME,
-                khr::swapchain::NAME,
-            ],
-            features: Some(vec![
-                &mut robustness,
-                &mut float_atomics,
-                &mut executables,
-                &mut small_indices,
-                &mut divisors,
-                &mut conditions,
-                &mut feedback,
-                &mut provoking,
-                &mut dynamic_patches,
-            ]),
+            device_extensions: &[&common_extensions, extensions].concat(),
+            features: Some(all_features),
             ..Default::default()
         };
         Self::on(Gpu::with_options(&LOADER, options).unwrap())

@@ -12,7 +12,7 @@ use super::CommandBuffer;
 use crate::ffi::{self, Object};
 use crate::recording::Command;
 use crate::sync::Event;
-use ash::vk::{self, PipelineStageFlags2 as Stages};
+use crate::vk::{self, PipelineStageFlags2 as Stages};
 
 pub fn set_event<Dependency>(commands: &mut CommandBuffer, event: &Event, _: Dependency) {
     commands.push(Command::SetEvent { event: event.0.clone(), signalled: true });
@@ -64,15 +64,15 @@ pub fn pipeline_barrier(
     _: u32,
     _: *const vk::ImageMemoryBarrier,
 ) {
-    commands.barrier_before(Stages::from_raw(waiting.as_raw().into()));
+    commands.barrier_before(Stages::from_bits_truncate(waiting.bits().into()));
 }
 
 pub unsafe fn pipeline_barrier2(commands: &mut CommandBuffer, info: &vk::DependencyInfo) {
     // SAFETY: the arrays are valid.
     let waiting = unsafe {
-        let memory = ffi::slice(info.p_memory_barriers, info.memory_barrier_count).iter();
-        let buffers = ffi::slice(info.p_buffer_memory_barriers, info.buffer_memory_barrier_count).iter();
-        let images = ffi::slice(info.p_image_memory_barriers, info.image_memory_barrier_count).iter();
+        let memory = ffi::slice(info.memory_barriers, info.memory_barrier_count).iter();
+        let buffers = ffi::slice(info.buffer_memory_barriers, info.buffer_memory_barrier_count).iter();
+        let images = ffi::slice(info.image_memory_barriers, info.image_memory_barrier_count).iter();
         let buffers_and_images = buffers.map(|it| it.dst_stage_mask).chain(images.map(|it| it.dst_stage_mask));
         memory.map(|it| it.dst_stage_mask).chain(buffers_and_images).fold(Stages::NONE, |all, it| all | it)
     };

@@ -4,7 +4,7 @@ use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::recording::Command;
-use ash::vk;
+use crate::vk;
 use std::ffi::c_void;
 
 fn copy(commands: &mut CommandBuffer, from: &Buffer, to: &Buffer, region: vk::BufferCopy2) {
@@ -28,7 +28,7 @@ pub unsafe fn copy_buffer(
 pub unsafe fn copy_buffer2(commands: &mut CommandBuffer, info: &vk::CopyBufferInfo2) {
     // SAFETY: the buffers are live and the array is valid.
     let (from, to, regions) = unsafe {
-        (Buffer::get(info.src_buffer), Buffer::get(info.dst_buffer), ffi::slice(info.p_regions, info.region_count))
+        (Buffer::get(info.src_buffer), Buffer::get(info.dst_buffer), ffi::slice(info.regions, info.region_count))
     };
     regions.iter().for_each(|&region| copy(commands, from, to, region));
 }

@@ -5,7 +5,7 @@ use crate::buffer::Buffer;
 use crate::ffi::Object;
 use crate::recording::Command;
 use crate::recording::condition::Condition;
-use ash::vk;
+use crate::vk;
 
 pub unsafe fn begin(commands: &mut CommandBuffer, info: &vk::ConditionalRenderingBeginInfoEXT) {
     // SAFETY: the buffer is live.

@@ -2,7 +2,7 @@
 
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
-use ash::vk;
+use crate::vk;
 
 /// What recording needs to know about the current subpass or dynamic rendering instance.
 pub struct CurrentPass {
@@ -16,7 +16,7 @@ impl CurrentPass {
         let view_mask = unsafe {
             match RenderPass::try_get(info.render_pass) {
                 Some(RenderPass(subpasses)) => subpasses.get(info.subpass as usize).map(|it| it.view_mask),
-                None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.p_next).map(|it| it.view_mask),
+                None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.next).map(|it| it.view_mask),
             }
         };
         Self { view_mask: view_mask.unwrap_or(0) }

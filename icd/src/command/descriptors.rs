@@ -8,7 +8,7 @@ use crate::descriptor::{self, BoundSet, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
 use crate::physical_device::limits::RAY_STAGES;
 use crate::recording::{BindPoint, Command};
-use ash::vk;
+use crate::vk;
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite::abi;

@@ -3,7 +3,7 @@
 use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::recording::Command;
-use ash::vk;
+use crate::vk;
 use tachylite_runtime::Grid;
 
 pub fn direct(commands: &mut CommandBuffer, width: u32, height: u32, depth: u32) {

@@ -8,7 +8,7 @@ use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::recording::Command;
 use crate::recording::indirect::{ByteCountDraw, IndirectDraws};
-use ash::vk;
+use crate::vk;
 use tachylite::abi;
 use tachylite_runtime::raster::{Draw, Indices};
 
@@ -85,7 +85,7 @@ pub fn bind_index_buffer2(
     ty: vk::IndexType,
 ) {
     let bytes = match ty {
-        vk::IndexType::UINT8_EXT => 1,
+        vk::IndexType::UINT8 => 1,
         vk::IndexType::UINT16 => 2,
         _ => 4,
     };

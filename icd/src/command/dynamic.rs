@@ -3,7 +3,7 @@
 use super::CommandBuffer;
 use crate::ffi;
 use crate::graphics::state::{stencil_face, store};
-use ash::vk;
+use crate::vk;
 use tachylite_runtime::raster::DepthBias;
 
 /// Defines commands that store their one argument in the member of the dynamic state with the same name.
@@ -66,8 +66,10 @@ pub fn stipple(commands: &mut CommandBuffer, factor: u32, pattern: u16) {
     commands.drawing.edit().dynamic_state.stipple = (factor, pattern);
 }
 
-pub fn blend_constants(commands: &mut CommandBuffer, constants: &[f32; 4]) {
-    commands.drawing.edit().dynamic_state.blend_constants = *constants;
+pub unsafe fn blend_constants(commands: &mut CommandBuffer, constants: *const f32) {
+    // SAFETY: the argument is an array of four.
+    let constants = unsafe { ffi::required(constants.cast_mut()).cast::<[f32; 4]>().read() };
+    commands.drawing.edit().dynamic_state.blend_constants = constants;
 }
 
 fn set_faces<T: Copy>(pair: &mut [T; 2], faces: vk::StencilFaceFlags, value: T) {

@@ -17,7 +17,7 @@ use crate::pipeline::out_of_memory_cause;
 use crate::query::{Queries, QueryCounters};
 use crate::recording::rays::RayCommand;
 use crate::recording::{BindPoint, Command, Recording, feedback};
-use ash::vk;
+use crate::vk;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

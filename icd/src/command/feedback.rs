@@ -5,7 +5,7 @@ use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::recording::Command;
 use crate::recording::feedback::{BeginInfo, PerBuffer};
-use ash::vk;
+use crate::vk;
 
 /// Sets `ranges`, from index `first` on. An offset that is missing is zero.
 unsafe fn store_ranges(

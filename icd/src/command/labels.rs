@@ -3,7 +3,7 @@
 use super::CommandBuffer;
 use crate::recording::Command;
 use crate::recording::label::Label;
-use ash::vk;
+use crate::vk;
 
 pub unsafe fn begin(commands: &mut CommandBuffer, info: &vk::DebugUtilsLabelEXT) {
     // SAFETY: the structure is valid.

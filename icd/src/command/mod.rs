@@ -30,7 +30,7 @@ use crate::graphics::render_pass;
 use crate::messages::Messengers;
 use crate::pipeline::{Pipeline, PipelineKind};
 use crate::recording::{BindPoint, Command, Recording};
-use ash::vk::{self, PipelineStageFlags2 as Stages};
+use crate::vk::{self, PipelineStageFlags2 as Stages};
 use current_pass::CurrentPass;
 use graphics_bindings::GraphicsBindings;
 use std::fmt::Display;
@@ -189,7 +189,7 @@ pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInf
     // `RENDER_PASS_CONTINUE`.
     unsafe {
         if buffer.is_secondary
-            && let Some(inherited) = info.p_inheritance_info.as_ref()
+            && let Some(inherited) = info.inheritance_info.as_ref()
         {
             buffer.drawing.edit().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
             let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);

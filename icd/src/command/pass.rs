@@ -8,7 +8,7 @@ use crate::graphics::rect;
 use crate::graphics::render_pass::RenderPassInstance;
 use crate::image::view::ImageView;
 use crate::recording::Command;
-use ash::vk;
+use crate::vk;
 use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
 use tachylite_runtime::image::{Operation, RegionError};
 use tachylite_runtime::raster::AttachmentId;
@@ -45,9 +45,8 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
     let mut rendering = Rendering::new(info.render_area, info.layer_count, info.view_mask);
     // SAFETY: the pointers and views are valid or null. A resolve view is read only if there is a resolve mode.
     unsafe {
-        let colors = ffi::slice(info.p_color_attachments, info.color_attachment_count).iter().enumerate();
-        let others =
-            [(AttachmentId::Depth, info.p_depth_attachment), (AttachmentId::Stencil, info.p_stencil_attachment)];
+        let colors = ffi::slice(info.color_attachments, info.color_attachment_count).iter().enumerate();
+        let others = [(AttachmentId::Depth, info.depth_attachment), (AttachmentId::Stencil, info.stencil_attachment)];
         let others = others.into_iter().filter_map(|(aspect, it)| Some((aspect, it.as_ref()?)));
         for (aspect, it) in colors.map(|(index, it)| (AttachmentId::Color(index), it)).chain(others) {
             let Some(view) = ImageView::try_get(it.image_view) else { continue };

@@ -4,7 +4,7 @@ use super::CommandBuffer;
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, Pool, object};
-use ash::vk;
+use crate::vk;
 
 pub struct CommandPool(Pool<CommandBuffer>);
 object!(CommandPool, vk::CommandPool);

@@ -6,7 +6,7 @@ use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::query::{QueryPool, Readback};
 use crate::recording::Command;
-use ash::vk;
+use crate::vk;
 use std::ops::Range;
 
 /// A range of a pool's queries. If the pool lacks any of them, fails the recording.

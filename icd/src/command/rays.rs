@@ -10,7 +10,7 @@ use crate::physical_device::properties::driver_uuid;
 use crate::query::QueryPool;
 use crate::recording::Command;
 use crate::recording::rays::{RayCommand, TraceArguments};
-use ash::vk;
+use crate::vk;
 use tachylite_runtime::rays::{Build, BuildRange, Geometry, ShaderTable, ShaderTables, StructureCopy};
 
 impl CommandBuffer {

@@ -10,7 +10,7 @@ use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::image::{Image, aspects, sampler, span};
 use crate::recording::Command;
-use ash::vk;
+use crate::vk;
 use tachylite::image::BlitRegion;
 use tachylite_runtime::image::{Aspect, Operation, RegionError, TexelBox};
 
@@ -23,8 +23,8 @@ pub trait ToVersion2<Version2>: Copy {
 
 macro_rules! to_version2_impls {
     ($($old:ident => $new:ident { $($member:ident),* })*) => {$(
-        impl<'a> ToVersion2<vk::$new<'a>> for vk::$old {
-            fn to_version2(self) -> vk::$new<'a> {
+        impl<'a> ToVersion2<vk::$new> for vk::$old {
+            fn to_version2(self) -> vk::$new {
                 vk::$new { $($member: self.$member,)* ..Default::default() }
             }
         }
@@ -115,7 +115,7 @@ fn buffer_region(
     })
 }
 
-pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2<'a>>>(
+pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
     image: &Image,
@@ -130,7 +130,7 @@ pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2<'a
     unsafe { each_region(commands, "a copy from a buffer to an image", (count, regions), record) }
 }
 
-pub unsafe fn copy_image_to_buffer<'a, Input: ToVersion2<vk::BufferImageCopy2<'a>>>(
+pub unsafe fn copy_image_to_buffer<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     commands: &mut CommandBuffer,
     image: &Image,
     _: vk::ImageLayout,
@@ -145,7 +145,7 @@ pub unsafe fn copy_image_to_buffer<'a, Input: ToVersion2<vk::BufferImageCopy2<'a
     unsafe { each_region(commands, "a copy from an image to a buffer", (count, regions), record) }
 }
 
-pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2<'a>>>(
+pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
@@ -165,7 +165,7 @@ pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2<'a>>>(
     unsafe { each_region(commands, "a copy between images", (count, regions), record) }
 }
 
-pub unsafe fn resolve_image<'a, Input: ToVersion2<vk::ImageResolve2<'a>>>(
+pub unsafe fn resolve_image<'a, Input: ToVersion2<vk::ImageResolve2>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
@@ -183,7 +183,7 @@ pub unsafe fn resolve_image<'a, Input: ToVersion2<vk::ImageResolve2<'a>>>(
     unsafe { each_region(commands, "a resolve", (count, regions), record) }
 }
 
-pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2<'a>>>(
+pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
@@ -216,7 +216,7 @@ pub unsafe fn copy_buffer_to_image2(commands: &mut CommandBuffer, info: &vk::Cop
     // SAFETY: the handles are live and the array is valid.
     unsafe {
         let (buffer, image) = (Buffer::get(info.src_buffer), Image::get(info.dst_image));
-        copy_buffer_to_image(commands, buffer, image, info.dst_image_layout, info.region_count, info.p_regions);
+        copy_buffer_to_image(commands, buffer, image, info.dst_image_layout, info.region_count, info.regions);
     }
 }
 
@@ -224,34 +224,34 @@ pub unsafe fn copy_image_to_buffer2(commands: &mut CommandBuffer, info: &vk::Cop
     // SAFETY: the handles are live and the array is valid.
     unsafe {
         let (image, buffer) = (Image::get(info.src_image), Buffer::get(info.dst_buffer));
-        copy_image_to_buffer(commands, image, info.src_image_layout, buffer, info.region_count, info.p_regions);
+        copy_image_to_buffer(commands, image, info.src_image_layout, buffer, info.region_count, info.regions);
     }
 }
 
 pub unsafe fn copy_image2(commands: &mut CommandBuffer, info: &vk::CopyImageInfo2) {
-    let &vk::CopyImageInfo2 { src_image_layout, dst_image_layout, region_count, p_regions, .. } = info;
+    let &vk::CopyImageInfo2 { src_image_layout, dst_image_layout, region_count, regions, .. } = info;
     // SAFETY: the images are live and the array is valid.
     unsafe {
         let (source, target) = (Image::get(info.src_image), Image::get(info.dst_image));
-        copy_image(commands, source, src_image_layout, target, dst_image_layout, region_count, p_regions);
+        copy_image(commands, source, src_image_layout, target, dst_image_layout, region_count, regions);
     }
 }
 
 pub unsafe fn resolve_image2(commands: &mut CommandBuffer, info: &vk::ResolveImageInfo2) {
-    let &vk::ResolveImageInfo2 { src_image_layout, dst_image_layout, region_count, p_regions, .. } = info;
+    let &vk::ResolveImageInfo2 { src_image_layout, dst_image_layout, region_count, regions, .. } = info;
     // SAFETY: the images are live and the array is valid.
     unsafe {
         let (source, target) = (Image::get(info.src_image), Image::get(info.dst_image));
-        resolve_image(commands, source, src_image_layout, target, dst_image_layout, region_count, p_regions);
+        resolve_image(commands, source, src_image_layout, target, dst_image_layout, region_count, regions);
     }
 }
 
 pub unsafe fn blit_image2(commands: &mut CommandBuffer, info: &vk::BlitImageInfo2) {
-    let &vk::BlitImageInfo2 { src_image_layout, dst_image_layout, region_count, p_regions, filter, .. } = info;
+    let &vk::BlitImageInfo2 { src_image_layout, dst_image_layout, region_count, regions, filter, .. } = info;
     // SAFETY: the images are live and the array is valid.
     unsafe {
         let (source, target) = (Image::get(info.src_image), Image::get(info.dst_image));
-        blit_image(commands, source, src_image_layout, target, dst_image_layout, region_count, p_regions, filter);
+        blit_image(commands, source, src_image_layout, target, dst_image_layout, region_count, regions, filter);
     }
 }
 

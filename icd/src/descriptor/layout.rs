@@ -6,7 +6,7 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::image::sampler::Sampler;
 use crate::physical_device::limits::{MAX_BOUND_SETS, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BYTES};
-use ash::vk;
+use crate::vk;
 use std::sync::Arc;
 use tachylite::{abi, image};
 
@@ -110,9 +110,9 @@ impl SetLayout {
 unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<LayoutBinding>> {
     // SAFETY: the structure's array and chain are valid.
     let (given, flags) = unsafe {
-        let flags = ffi::find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.p_next);
-        let flags = flags.map_or(&[][..], |flags| ffi::optional_slice(flags.p_binding_flags, flags.binding_count));
-        (ffi::slice(info.p_bindings, info.binding_count), flags)
+        let flags = ffi::find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>(info.next);
+        let flags = flags.map_or(&[][..], |flags| ffi::optional_slice(flags.binding_flags, flags.binding_count));
+        (ffi::slice(info.bindings, info.binding_count), flags)
     };
     let mut bindings = ffi::try_vec(given.len())?;
     for (index, binding) in given.iter().enumerate() {
@@ -121,7 +121,7 @@ unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<
         if let DescriptorClass::Image { has_sampler: true, .. } = kind {
             // SAFETY: for these types the array is null or holds live samplers.
             unsafe {
-                let handles = ffi::optional_slice(binding.p_immutable_samplers, count);
+                let handles = ffi::optional_slice(binding.immutable_samplers, count);
                 immutable_samplers = ffi::try_vec(handles.len())?;
                 immutable_samplers.extend(handles.iter().map(|&sampler| Sampler::get(sampler).0));
             }
@@ -168,7 +168,7 @@ pub unsafe fn set_layout_support(
 ) {
     // SAFETY: the create info and the output chain are valid.
     let (bindings, variable_support) = unsafe {
-        (read_bindings(info), ffi::find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next))
+        (read_bindings(info), ffi::find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.next))
     };
     let layout = bindings.ok().and_then(SetLayout::new);
     out.supported = layout.is_some().into();
@@ -222,7 +222,7 @@ pub unsafe fn create_pipeline_layout(
     }
     // SAFETY: the array holds live or null layouts.
     let sets = unsafe {
-        let layouts = ffi::slice(info.p_set_layouts, info.set_layout_count).iter();
+        let layouts = ffi::slice(info.set_layouts, info.set_layout_count).iter();
         layouts
             .map(|&layout| DescriptorSetLayout::try_get(layout).map_or_else(Arc::default, |it| it.0.clone()))
             .collect()

@@ -4,7 +4,7 @@ use super::{DescriptorSet, DescriptorSetLayout};
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, Pool, object};
-use ash::vk;
+use crate::vk;
 
 pub struct DescriptorPool {
     sets: Pool<DescriptorSet>,
@@ -31,9 +31,9 @@ pub unsafe fn allocate(device: &Device, info: &vk::DescriptorSetAllocateInfo, ou
     // SAFETY: the structure is valid, the pool is externally synchronised, and there is room for each handle.
     unsafe {
         let pool = DescriptorPool::get_mut(info.descriptor_pool);
-        let layouts = ffi::slice(info.p_set_layouts, info.descriptor_set_count);
-        let counts = ffi::find::<vk::DescriptorSetVariableDescriptorCountAllocateInfo>(info.p_next);
-        let counts = counts.map_or(&[][..], |info| ffi::slice(info.p_descriptor_counts, info.descriptor_set_count));
+        let layouts = ffi::slice(info.set_layouts, info.descriptor_set_count);
+        let counts = ffi::find::<vk::DescriptorSetVariableDescriptorCountAllocateInfo>(info.next);
+        let counts = counts.map_or(&[][..], |info| ffi::slice(info.descriptor_counts, info.descriptor_set_count));
         let room = pool.max_sets - pool.sets.handles().len();
         pool.sets.allocate(info.descriptor_set_count, out, |index| {
             if index >= room {

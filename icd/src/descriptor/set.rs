@@ -3,7 +3,7 @@
 use super::layout::{DescriptorClass, LayoutBinding, SetLayout};
 use crate::Result;
 use crate::ffi::object;
-use ash::vk;
+use crate::vk;
 use std::sync::Arc;
 use tachylite::abi::{self, BufferDescriptor, ImageDescriptor};
 use tachylite_runtime::{AddressSpace, Allocation, Memory};

@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::image::sampler::Sampler;
 use crate::image::view::{BufferView, ImageView};
-use ash::vk;
+use crate::vk;
 use std::ffi::c_void;
 use tachylite::abi::{BufferDescriptor, ImageDescriptor};
 
@@ -70,21 +70,21 @@ pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
     let (data, stride) = match DescriptorClass::of(write.descriptor_type) {
         DescriptorClass::AccelerationStructure => {
             // SAFETY: the chain is valid.
-            let Some(list) = (unsafe { ffi::find::<vk::WriteDescriptorSetAccelerationStructureKHR>(write.p_next) })
+            let Some(list) = (unsafe { ffi::find::<vk::WriteDescriptorSetAccelerationStructureKHR>(write.next) })
             else {
                 return;
             };
-            (list.p_acceleration_structures.cast(), size_of::<vk::AccelerationStructureKHR>())
+            (list.acceleration_structures.cast(), size_of::<vk::AccelerationStructureKHR>())
         }
         DescriptorClass::Buffer | DescriptorClass::DynamicBuffer => {
-            (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>())
+            (write.buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>())
         }
-        DescriptorClass::Image { .. } => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
-        DescriptorClass::TexelBuffer => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
+        DescriptorClass::Image { .. } => (write.image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
+        DescriptorClass::TexelBuffer => (write.texel_buffer_view.cast(), size_of::<vk::BufferView>()),
         DescriptorClass::InlineBlock => {
             // SAFETY: the chain is valid.
-            match unsafe { ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.p_next) } {
-                Some(block) => (block.p_data, 1),
+            match unsafe { ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.next) } {
+                Some(block) => (block.data, 1),
                 None => return,
             }
         }
@@ -143,7 +143,7 @@ pub unsafe fn create_template(
     out: OutHandle<vk::DescriptorUpdateTemplate>,
 ) -> Result {
     // SAFETY: the structure's array is valid.
-    let given = unsafe { ffi::slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) };
+    let given = unsafe { ffi::slice(info.descriptor_update_entries, info.descriptor_update_entry_count) };
     let mut entries = ffi::try_vec(given.len())?;
     entries.extend_from_slice(given);
     device.create(allocator, out, Template { entries, bind_point: info.pipeline_bind_point })

@@ -3,7 +3,7 @@
 
 use crate::Result;
 use crate::messages::{CURRENT_COMMAND, Messengers};
-use ash::vk;
+use crate::vk;
 use std::any::{Any, type_name};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -71,7 +71,9 @@ impl fmt::Display for Null {
         let name = path.rsplit("::").next().unwrap_or(path).split(['<', '>']).next().unwrap_or(path);
         match self {
             Self::Handle(_) => write!(f, "a required Vk{name} is VK_NULL_HANDLE"),
-            Self::Pointer(_) if path.contains("ash::") => write!(f, "a required pointer to Vk{name} is NULL"),
+            Self::Pointer(_) if path.contains("vulkanalia_sys::") => {
+                write!(f, "a required pointer to Vk{name} is NULL")
+            }
             Self::Pointer(_) => f.write_str("a required pointer is NULL"),
         }
     }

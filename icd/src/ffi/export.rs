@@ -2,7 +2,7 @@
 
 use super::{FromRaw, Return};
 use crate::Result;
-use ash::vk;
+use crate::vk;
 
 /// A type that a command can return in place of the C result `Raw`.
 pub trait IntoRaw<Raw> {

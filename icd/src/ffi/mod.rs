@@ -7,11 +7,11 @@ mod pool;
 
 pub use call::{FirstArgument, Return, guard, refuse_unsupported, required};
 pub(crate) use object::object;
-pub use object::{HostAllocator, Object, OutHandle, Owned, destroy, header, is_ours};
+pub use object::{Handle, HostAllocator, Object, OutHandle, Owned, destroy, header, is_ours};
 pub use pool::Pool;
 
 use crate::Result;
-use ash::vk::{self, TaggedStructure};
+use crate::vk;
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
@@ -80,7 +80,7 @@ pub unsafe fn optional_slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
 ///
 /// # Safety
 /// `out` must be null or have room for `count` handles.
-pub unsafe fn null_handles<'a, H: vk::Handle>(out: *mut H, count: u32) -> &'a mut [H] {
+pub unsafe fn null_handles<'a, H: Handle>(out: *mut H, count: u32) -> &'a mut [H] {
     if count == 0 {
         return &mut [];
     }
@@ -106,9 +106,9 @@ pub unsafe fn string<'a>(text: *const c_char) -> Cow<'a, str> {
 }
 
 /// As much of `text` as fits in a fixed-size C string.
-pub fn fixed_string<const N: usize>(text: impl AsRef<[u8]>) -> [c_char; N] {
+pub fn fixed_string<const N: usize>(text: impl AsRef<[u8]>) -> vk::StringArray<N> {
     let text = text.as_ref();
-    std::array::from_fn(|index| text.get(index).filter(|_| index + 1 < N).map_or(0, |&byte| byte as c_char))
+    vk::StringArray::from_bytes(&text[..text.len().min(N - 1)])
 }
 
 /// Allocates a vector fallibly, for a capacity that the application chose.
@@ -161,35 +161,43 @@ pub unsafe fn chain(next: *const c_void) -> impl Iterator<Item = (vk::StructureT
         let node = next;
         // SAFETY: the caller's promise.
         let base = unsafe { node.as_ref() }?;
-        next = base.p_next;
+        next = base.next;
         Some((base.s_type, node.cast_mut().cast()))
     })
+}
+
+/// The `sType` of a Vulkan structure, which the bindings give only as its default value's first member.
+///
+/// # Safety
+/// `T` must be a structure that starts with `sType`.
+unsafe fn structure_type<T: Default>() -> vk::StructureType {
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute_copy(&T::default()) }
 }
 
 /// The structure of type `T` in an input chain.
 ///
 /// # Safety
-/// As for [`chain`].
-pub unsafe fn find<'a, T: TaggedStructure>(next: *const c_void) -> Option<&'a T> {
+/// As for [`chain`], and `T` must start with `sType`.
+pub unsafe fn find<'a, T: Default>(next: *const c_void) -> Option<&'a T> {
     // SAFETY: the caller's promise, and a structure is of the type that it says.
-    unsafe { chain(next).find(|&(ty, _)| ty == T::STRUCTURE_TYPE).map(|(_, node)| &*node.cast()) }
+    unsafe { chain(next).find(|&(ty, _)| ty == structure_type::<T>()).map(|(_, node)| &*node.cast()) }
 }
 
 /// The structure of type `T` in an output chain.
 ///
 /// # Safety
-/// As for [`chain`].
-pub unsafe fn find_mut<'a, T: TaggedStructure>(next: *mut c_void) -> Option<&'a mut T> {
+/// As for [`find`].
+pub unsafe fn find_mut<'a, T: Default>(next: *mut c_void) -> Option<&'a mut T> {
     // SAFETY: the caller's promise, and a structure is of the type that it says.
-    unsafe { chain(next).find(|&(ty, _)| ty == T::STRUCTURE_TYPE).map(|(_, node)| &mut *node.cast()) }
+    unsafe { chain(next).find(|&(ty, _)| ty == structure_type::<T>()).map(|(_, node)| &mut *node.cast()) }
 }
 
 /// The `sType` and the size of a Vulkan structure, for handling the nodes of a `pNext` chain generically.
 #[derive(Clone, Copy)]
 pub struct StructLayout {
-    pub ty: vk::StructureType,
-    /// The end of the last member. Padding may follow.
-    pub end: usize,
+    pub ty: fn() -> vk::StructureType,
+    pub size: usize,
 }
 
 impl StructLayout {
@@ -202,17 +210,14 @@ impl StructLayout {
     /// `node` must point to a writable structure with this layout.
     pub unsafe fn clear(self, node: *mut c_void) {
         // SAFETY: the caller's promise.
-        unsafe { node.cast::<u8>().add(Self::START).write_bytes(0, self.end - Self::START) };
+        unsafe { node.cast::<u8>().add(Self::START).write_bytes(0, self.size - Self::START) };
     }
 }
 
-/// The [`StructLayout`] of a structure in `ash::vk`, where an empty marker follows the last member.
+/// The [`StructLayout`] of a structure in `vk`.
 macro_rules! struct_layout {
     ($structure:ident) => {
-        $crate::ffi::StructLayout {
-            ty: <vk::$structure as vk::TaggedStructure>::STRUCTURE_TYPE,
-            end: std::mem::offset_of!(vk::$structure, _marker),
-        }
+        $crate::ffi::StructLayout { ty: || vk::$structure::default().s_type, size: size_of::<vk::$structure>() }
     };
 }
 pub(crate) use struct_layout;

@@ -3,13 +3,29 @@
 use super::call::refuse_null_handle;
 use super::{FromRaw, required};
 use crate::Result;
-use ash::vk::{self, Handle};
+use crate::vk;
 use parking_lot::Mutex;
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 
 /// What the loader expects to find at a dispatchable handle, before it stores its own pointer there.
 const LOADER_MAGIC: usize = 0x01cd_c0de;
+
+/// A dispatchable or non-dispatchable handle, as the 64-bit number that Vulkan uses for a handle of any type.
+pub trait Handle: Copy {
+    fn from_bits(bits: u64) -> Self;
+    fn to_bits(self) -> u64;
+}
+
+impl<H: vk::Handle<Repr: TryFrom<u64> + TryInto<u64>>> Handle for H {
+    fn from_bits(bits: u64) -> Self {
+        bits.try_into().map_or_else(|_| H::null(), H::from_raw)
+    }
+
+    fn to_bits(self) -> u64 {
+        self.as_raw().try_into().unwrap_or(0)
+    }
+}
 
 /// What every object starts with.
 #[repr(C)]
@@ -47,12 +63,12 @@ struct ObjectStorage<T> {
 
 /// The Rust value behind one type of handle. [`object!`] implements it.
 pub trait Object: Sized {
-    type Handle: Handle + Copy;
+    type Handle: Handle;
     const SCOPE: vk::SystemAllocationScope;
 
     /// The object's address, or `None` for the null handle.
     fn address(handle: Self::Handle) -> Option<NonNull<Self>> {
-        let storage = NonNull::new(handle.as_raw() as *mut u8)?;
+        let storage = NonNull::new(handle.to_bits() as *mut u8)?;
         NonNull::new(storage.as_ptr().wrapping_add(std::mem::offset_of!(ObjectStorage<Self>, value)).cast())
     }
 
@@ -105,15 +121,15 @@ pub(crate) use object;
 
 /// An application's allocation callbacks, or the default heap.
 #[derive(Clone, Copy)]
-pub struct HostAllocator(Option<vk::AllocationCallbacks<'static>>);
+pub struct HostAllocator(Option<vk::AllocationCallbacks>);
 
 // SAFETY: the callbacks are called only from within commands, as the application expects.
 unsafe impl Send for HostAllocator {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for HostAllocator {}
 
-impl FromRaw<*const vk::AllocationCallbacks<'_>> for HostAllocator {
-    unsafe fn from_raw(raw: *const vk::AllocationCallbacks<'_>) -> Self {
+impl FromRaw<*const vk::AllocationCallbacks> for HostAllocator {
+    unsafe fn from_raw(raw: *const vk::AllocationCallbacks) -> Self {
         // SAFETY: the pointer is null or valid, and callbacks must work for as long as their objects live.
         Self(unsafe { raw.cast::<vk::AllocationCallbacks>().as_ref() }.copied())
     }
@@ -130,8 +146,8 @@ impl HostAllocator {
         // header.
         unsafe {
             match self.0 {
-                Some(vk::AllocationCallbacks { pfn_allocation: Some(allocate), p_user_data, .. }) => {
-                    allocate(p_user_data, layout.size(), layout.align(), scope).cast()
+                Some(vk::AllocationCallbacks { allocation: Some(allocate), user_data, .. }) => {
+                    allocate(user_data, layout.size(), layout.align(), scope).cast()
                 }
                 _ => alloc::alloc(layout),
             }
@@ -144,8 +160,8 @@ impl HostAllocator {
         // SAFETY: the caller's promise.
         unsafe {
             match self.0 {
-                Some(vk::AllocationCallbacks { pfn_free: Some(free), p_user_data, .. }) => {
-                    free(p_user_data, memory.cast());
+                Some(vk::AllocationCallbacks { free: Some(free), user_data, .. }) => {
+                    free(user_data, memory.cast());
                 }
                 _ => alloc::dealloc(memory, layout),
             }
@@ -167,7 +183,7 @@ impl<T: Object> Owned<T> {
     }
 
     pub fn handle(&self) -> T::Handle {
-        Handle::from_raw(self.0.as_ptr() as u64)
+        Handle::from_bits(self.0.as_ptr() as u64)
     }
 }
 
@@ -191,7 +207,7 @@ impl<H: Handle> FromRaw<*mut H> for OutHandle<'_, H> {
     unsafe fn from_raw(raw: *mut H) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
-            required(raw).write(<H as Handle>::from_raw(0));
+            required(raw).write(H::from_bits(0));
             Self(&mut *raw)
         }
     }
@@ -210,5 +226,5 @@ impl<H> OutHandle<'_, H> {
 /// # Safety
 /// The handle must be null or live, and is not used again.
 pub unsafe fn destroy<T: Object>(handle: T::Handle) {
-    drop(NonNull::new(handle.as_raw() as *mut ObjectStorage<T>).map(Owned));
+    drop(NonNull::new(handle.to_bits() as *mut ObjectStorage<T>).map(Owned));
 }

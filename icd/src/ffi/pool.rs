@@ -1,8 +1,9 @@
 //! The objects that a descriptor pool or a command pool owns.
 
+use super::Handle;
 use super::{HostAllocator, Object, Owned};
 use crate::Result;
-use ash::vk::{self, Handle};
+use crate::vk;
 use rustc_hash::FxHashMap;
 use tachylite_runtime::fallible::headroom;
 
@@ -32,12 +33,12 @@ impl<T: Object> Pool<T> {
             headroom().map_err(super::no_memory)?;
             let object = Owned::new(self.allocator, make(index)?)?;
             *handle = object.handle();
-            self.objects.insert(handle.as_raw(), object);
+            self.objects.insert(handle.to_bits(), object);
             Ok(())
         });
         if result.is_err() {
             self.free(handles);
-            handles.fill(T::Handle::from_raw(0));
+            handles.fill(T::Handle::from_bits(0));
         }
         result
     }
@@ -45,7 +46,7 @@ impl<T: Object> Pool<T> {
     /// Destroys the objects, skipping null handles.
     pub fn free(&mut self, handles: &[T::Handle]) {
         for handle in handles {
-            self.objects.remove(&handle.as_raw());
+            self.objects.remove(&handle.to_bits());
         }
     }
 

@@ -1,7 +1,7 @@
 //! The plan of one pass over some attachments. Subpasses and dynamic rendering both become a [`Rendering`].
 
 use crate::image::attachment::Attachment;
-use ash::vk;
+use crate::vk;
 use std::ops::Range;
 use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
 use tachylite::image::Format;

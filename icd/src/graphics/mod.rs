@@ -6,7 +6,7 @@ pub mod render_pass;
 pub mod state;
 pub mod vertex_input;
 
-use ash::vk;
+use crate::vk;
 use tachylite_runtime::raster::Rect;
 
 /// Converts a rectangle from an offset and an extent to two corners.

@@ -3,8 +3,8 @@
 use super::state::{GraphicsState, StaticValues, is_set, stencil_face, store};
 use super::{from_vk_enum, vertex_input};
 use crate::messages::Messengers;
+use crate::vk::{self, DynamicState};
 use crate::{Result, ffi};
-use ash::vk::{self, DynamicState};
 use tachylite::graphics::{BlendEquation, BlendFactor, BlendOp, Formats};
 use tachylite_runtime::raster::DepthBias;
 
@@ -21,30 +21,30 @@ pub unsafe fn read(
     // SAFETY: each pointer is null or valid under the conditions in which it is read.
     unsafe {
         let dynamic =
-            info.p_dynamic_state.as_ref().map_or(&[][..], |it| ffi::slice(it.p_dynamic_states, it.dynamic_state_count));
-        if let Some(it) = info.p_vertex_input_state.as_ref() {
+            info.dynamic_state.as_ref().map_or(&[][..], |it| ffi::slice(it.dynamic_states, it.dynamic_state_count));
+        if let Some(it) = info.vertex_input_state.as_ref() {
             let (inputs, strides) = vertex_input::flatten(messengers, it)?;
             (state.vertex_inputs, state.strides) = (inputs.into(), strides);
         }
-        let assembly = info.p_input_assembly_state.as_ref().ok_or_else(|| missing("input assembly"))?;
+        let assembly = info.input_assembly_state.as_ref().ok_or_else(|| missing("input assembly"))?;
         (state.topology, state.primitive_restart) = (assembly.topology, assembly.primitive_restart_enable);
-        let stages = ffi::slice(info.p_stages, info.stage_count);
+        let stages = ffi::slice(info.stages, info.stage_count);
         if stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL)
-            && let Some(it) = info.p_tessellation_state.as_ref()
+            && let Some(it) = info.tessellation_state.as_ref()
         {
             read_tessellation(&mut state, it);
         }
-        read_rasterization(&mut state, info.p_rasterization_state.as_ref().ok_or_else(|| missing("rasterization"))?);
+        read_rasterization(&mut state, info.rasterization_state.as_ref().ok_or_else(|| missing("rasterization"))?);
         if !is_set(state.rasterizer_discard_enable) || dynamic.contains(&DynamicState::RASTERIZER_DISCARD_ENABLE) {
-            read_viewports(&mut state, info.p_viewport_state.as_ref().ok_or_else(|| missing("viewport"))?, dynamic);
-            read_multisample(&mut state, info.p_multisample_state.as_ref().ok_or_else(|| missing("multisample"))?);
+            read_viewports(&mut state, info.viewport_state.as_ref().ok_or_else(|| missing("viewport"))?, dynamic);
+            read_multisample(&mut state, info.multisample_state.as_ref().ok_or_else(|| missing("multisample"))?);
             formats = read_formats();
             let has_color = formats.colors.iter().any(Option::is_some);
             let has_depth_stencil = formats.depth.or(formats.stencil).is_some();
-            if has_depth_stencil && let Some(it) = info.p_depth_stencil_state.as_ref() {
+            if has_depth_stencil && let Some(it) = info.depth_stencil_state.as_ref() {
                 read_depth_stencil(&mut state, it);
             }
-            if has_color && let Some(it) = info.p_color_blend_state.as_ref() {
+            if has_color && let Some(it) = info.color_blend_state.as_ref() {
                 read_blending(&mut state, it);
             }
         }
@@ -55,7 +55,7 @@ pub unsafe fn read(
 unsafe fn read_tessellation(state: &mut GraphicsState, it: &vk::PipelineTessellationStateCreateInfo) {
     state.patch_vertices = it.patch_control_points;
     // SAFETY: the chain is valid.
-    let origin = unsafe { ffi::find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(it.p_next) };
+    let origin = unsafe { ffi::find::<vk::PipelineTessellationDomainOriginStateCreateInfo>(it.next) };
     state.domain_origin = origin.map(|it| it.domain_origin).unwrap_or_default();
 }
 
@@ -63,10 +63,10 @@ unsafe fn read_rasterization(state: &mut GraphicsState, it: &vk::PipelineRasteri
     // SAFETY: the chain is valid.
     let (stream, clip, provoking, lines) = unsafe {
         (
-            ffi::find::<vk::PipelineRasterizationStateStreamCreateInfoEXT>(it.p_next),
-            ffi::find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>(it.p_next),
-            ffi::find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>(it.p_next),
-            ffi::find::<vk::PipelineRasterizationLineStateCreateInfoKHR>(it.p_next).copied().unwrap_or_default(),
+            ffi::find::<vk::PipelineRasterizationStateStreamCreateInfoEXT>(it.next),
+            ffi::find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>(it.next),
+            ffi::find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>(it.next),
+            ffi::find::<vk::PipelineRasterizationLineStateCreateInfo>(it.next).copied().unwrap_or_default(),
         )
     };
     state.rasterizer_discard_enable = it.rasterizer_discard_enable;
@@ -95,18 +95,18 @@ unsafe fn read_viewports(
     state.viewport_count = it.viewport_count;
     if is_static([DynamicState::VIEWPORT, DynamicState::VIEWPORT_WITH_COUNT]) {
         // SAFETY: an array that is not dynamic is valid.
-        store(&mut state.viewports, 0, unsafe { ffi::slice(it.p_viewports, it.viewport_count) });
+        store(&mut state.viewports, 0, unsafe { ffi::slice(it.viewports, it.viewport_count) });
     }
     if is_static([DynamicState::SCISSOR, DynamicState::SCISSOR_WITH_COUNT]) {
         // SAFETY: as above.
-        store(&mut state.scissors, 0, unsafe { ffi::slice(it.p_scissors, it.scissor_count) });
+        store(&mut state.scissors, 0, unsafe { ffi::slice(it.scissors, it.scissor_count) });
     }
 }
 
 unsafe fn read_multisample(state: &mut GraphicsState, it: &vk::PipelineMultisampleStateCreateInfo) {
     state.samples = it.rasterization_samples;
     // SAFETY: the mask is null or has a word.
-    state.sample_mask = unsafe { it.p_sample_mask.as_ref() }.copied().unwrap_or(u32::MAX);
+    state.sample_mask = unsafe { it.sample_mask.as_ref() }.copied().unwrap_or(u32::MAX);
     state.min_sample_shading = if is_set(it.sample_shading_enable) { it.min_sample_shading } else { 0.0 };
     state.alpha_to_coverage_enable = it.alpha_to_coverage_enable;
     state.alpha_to_one_enable = it.alpha_to_one_enable;
@@ -135,13 +135,13 @@ unsafe fn read_blending(state: &mut GraphicsState, it: &vk::PipelineColorBlendSt
         op: from_vk_enum(BlendOp::ALL, op.as_raw()),
     };
     // SAFETY: the array is valid.
-    let attachments = unsafe { ffi::optional_slice(it.p_attachments, it.attachment_count) };
+    let attachments = unsafe { ffi::optional_slice(it.attachments, it.attachment_count) };
     for (at, it) in attachments.iter().take(state.blend_enables.len()).enumerate() {
         state.blend_enables[at] = is_set(it.blend_enable);
         state.blend_equations[at] = [
             equation(it.src_color_blend_factor, it.dst_color_blend_factor, it.color_blend_op),
             equation(it.src_alpha_blend_factor, it.dst_alpha_blend_factor, it.alpha_blend_op),
         ];
-        state.color_write_masks[at] = (it.color_write_mask & vk::ColorComponentFlags::RGBA).as_raw() as u8;
+        state.color_write_masks[at] = (it.color_write_mask & vk::ColorComponentFlags::all()).bits() as u8;
     }
 }

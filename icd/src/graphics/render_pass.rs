@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::image::attachment::Attachment;
 use crate::image::view::ImageView;
-use ash::vk::{self, PipelineStageFlags2 as Stages};
+use crate::vk::{self, PipelineStageFlags2 as Stages};
 use std::sync::Arc;
 use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
 use tachylite_runtime::fallible::room_for;
@@ -81,7 +81,7 @@ struct AttachmentDescription {
 /// The [`AttachmentDescription`] of each attachment of a `VkRenderPassCreateInfo` or a `VkRenderPassCreateInfo2`.
 macro_rules! attachments {
     ($info:ident) => {
-        Vec::from_iter(ffi::slice($info.p_attachments, $info.attachment_count).iter().map(|it| AttachmentDescription {
+        Vec::from_iter(ffi::slice($info.attachments, $info.attachment_count).iter().map(|it| AttachmentDescription {
             format: it.format,
             load: [it.load_op, it.stencil_load_op],
             store: [it.store_op, it.stencil_store_op],
@@ -99,8 +99,9 @@ struct Dependency {
 /// The [`Dependency`] of a `VkSubpassDependency` or a `VkSubpassDependency2`, whose stages a barrier may override.
 macro_rules! dependency {
     ($it:ident, $barrier:expr) => {{
-        let (barrier, stages): (Option<&vk::MemoryBarrier2>, _) = ($barrier, $it.dst_stage_mask.as_raw());
-        let waiting_stages = barrier.map_or(Stages::from_raw(stages.into()), |barrier| barrier.dst_stage_mask);
+        let (barrier, stages): (Option<&vk::MemoryBarrier2>, _) = ($barrier, $it.dst_stage_mask.bits());
+        let waiting_stages =
+            barrier.map_or(Stages::from_bits_truncate(stages.into()), |barrier| barrier.dst_stage_mask);
         Dependency { source: $it.src_subpass, destination: $it.dst_subpass, waiting_stages }
     }};
 }
@@ -111,9 +112,9 @@ macro_rules! describe {
     ($subpass:ident, $view_mask:expr, $depth_stencil_resolve:expr) => {{
         let (inputs, colors) = ($subpass.input_attachment_count, $subpass.color_attachment_count);
         let lists = [
-            ffi::slice($subpass.p_input_attachments, inputs),
-            ffi::slice($subpass.p_color_attachments, colors),
-            ffi::optional_slice($subpass.p_resolve_attachments, colors),
+            ffi::slice($subpass.input_attachments, inputs),
+            ffi::slice($subpass.color_attachments, colors),
+            ffi::optional_slice($subpass.resolve_attachments, colors),
         ];
         let [inputs, colors, color_resolves] =
             lists.map(|references| references.iter().map(|it| it.attachment).collect());
@@ -122,7 +123,7 @@ macro_rules! describe {
             inputs,
             colors,
             color_resolves,
-            depth_stencil: $subpass.p_depth_stencil_attachment.as_ref().map(|it| it.attachment),
+            depth_stencil: $subpass.depth_stencil_attachment.as_ref().map(|it| it.attachment),
             depth_stencil_resolve: $depth_stencil_resolve,
         }
     }};
@@ -201,11 +202,11 @@ impl RenderPassInstance {
         unsafe {
             let (subpasses, framebuffer) = (&RenderPass::get(info.render_pass).0, Framebuffer::get(info.framebuffer));
             let attachments = framebuffer.attachments.clone().unwrap_or_else(|| {
-                let given = ffi::find::<vk::RenderPassAttachmentBeginInfo>(info.p_next).copied().unwrap_or_default();
-                attachments_of(given.p_attachments, given.attachment_count)
+                let given = ffi::find::<vk::RenderPassAttachmentBeginInfo>(info.next).copied().unwrap_or_default();
+                attachments_of(given.attachments, given.attachment_count)
             });
             let has_clears = subpasses.iter().any(|subpass| !subpass.loads.is_empty());
-            let clear_values = ffi::slice(info.p_clear_values, if has_clears { info.clear_value_count } else { 0 });
+            let clear_values = ffi::slice(info.clear_values, if has_clears { info.clear_value_count } else { 0 });
             let (area, layers) = (info.render_area, framebuffer.layers);
             Self { subpasses: subpasses.clone(), attachments, area, layers, clear_values: clear_values.into(), next: 0 }
         }
@@ -301,12 +302,12 @@ pub unsafe fn create(
 ) -> Result {
     // SAFETY: the structure's chain and arrays are valid.
     let created = unsafe {
-        let multiview = ffi::find::<vk::RenderPassMultiviewCreateInfo>(info.p_next).copied().unwrap_or_default();
-        let mut view_masks = ffi::slice(multiview.p_view_masks, multiview.subpass_count).iter().copied();
-        let dependencies = ffi::slice(info.p_dependencies, info.dependency_count).iter();
+        let multiview = ffi::find::<vk::RenderPassMultiviewCreateInfo>(info.next).copied().unwrap_or_default();
+        let mut view_masks = ffi::slice(multiview.view_masks, multiview.subpass_count).iter().copied();
+        let dependencies = ffi::slice(info.dependencies, info.dependency_count).iter();
         let dependencies = dependencies.map(|it| dependency!(it, None));
 
-        let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
+        let subpasses = ffi::slice(info.subpasses, info.subpass_count).iter();
         render_pass(
             device,
             &attachments!(info),
@@ -327,18 +328,18 @@ pub unsafe fn create2(
     let created = unsafe {
         let resolve = |chain| {
             let it = ffi::find::<vk::SubpassDescriptionDepthStencilResolve>(chain)?;
-            let to = it.p_depth_stencil_resolve_attachment.as_ref()?.attachment;
+            let to = it.depth_stencil_resolve_attachment.as_ref()?.attachment;
             Some((to, [it.depth_resolve_mode, it.stencil_resolve_mode]))
         };
-        let dependencies = ffi::slice(info.p_dependencies, info.dependency_count).iter();
-        let dependencies = dependencies.map(|it| dependency!(it, ffi::find(it.p_next)));
+        let dependencies = ffi::slice(info.dependencies, info.dependency_count).iter();
+        let dependencies = dependencies.map(|it| dependency!(it, ffi::find(it.next)));
 
-        let subpasses = ffi::slice(info.p_subpasses, info.subpass_count).iter();
+        let subpasses = ffi::slice(info.subpasses, info.subpass_count).iter();
         render_pass(
             device,
             &attachments!(info),
             dependencies,
-            subpasses.map(|it| describe!(it, it.view_mask, resolve(it.p_next))),
+            subpasses.map(|it| describe!(it, it.view_mask, resolve(it.next))),
         )
     };
     device.create(allocator, out, created?)
@@ -369,6 +370,6 @@ pub unsafe fn create_framebuffer(
 ) -> Result {
     let has_images = !info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS);
     // SAFETY: unless it is imageless, the array is valid.
-    let attachments = has_images.then(|| unsafe { attachments_of(info.p_attachments, info.attachment_count) });
+    let attachments = has_images.then(|| unsafe { attachments_of(info.attachments, info.attachment_count) });
     device.create(allocator, out, Framebuffer { attachments, layers: info.layers })
 }

@@ -4,7 +4,7 @@
 use super::vertex_input::{PerBinding, VertexInput};
 use super::{from_vk_enum, rect};
 use crate::image::sampler::compare;
-use ash::vk;
+use crate::vk;
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite::graphics::{
@@ -81,11 +81,11 @@ graphics_state! {
     front_face: vk::FrontFace [FRONT_FACE],
     depth_bias_enable: vk::Bool32 [DEPTH_BIAS_ENABLE] compiled,
     depth_bias: DepthBias [DEPTH_BIAS],
-    line_mode: vk::LineRasterizationModeKHR [LINE_RASTERIZATION_MODE_EXT] compiled,
+    line_mode: vk::LineRasterizationMode [LINE_RASTERIZATION_MODE_EXT] compiled,
     line_width: f32 [LINE_WIDTH],
     stipple_enable: vk::Bool32 [LINE_STIPPLE_ENABLE_EXT],
     /// The factor and the pattern.
-    stipple: (u32, u16) [LINE_STIPPLE_EXT],
+    stipple: (u32, u16) [LINE_STIPPLE],
 
     samples: vk::SampleCountFlags [RASTERIZATION_SAMPLES_EXT] compiled,
     sample_mask: u32 [SAMPLE_MASK_EXT],
@@ -165,8 +165,8 @@ impl GraphicsState {
             front_is_clockwise: self.front_face == vk::FrontFace::CLOCKWISE,
             polygon_mode: from_vk_enum(&polygon_modes, self.polygon_mode.as_raw()),
             line_mode: match self.line_mode {
-                vk::LineRasterizationModeKHR::BRESENHAM => LineMode::Bresenham,
-                vk::LineRasterizationModeKHR::RECTANGULAR_SMOOTH => LineMode::Smooth,
+                vk::LineRasterizationMode::BRESENHAM => LineMode::Bresenham,
+                vk::LineRasterizationMode::RECTANGULAR_SMOOTH => LineMode::Smooth,
                 _ => LineMode::Rectangular,
             },
             line_width: self.line_width,
@@ -186,7 +186,7 @@ impl GraphicsState {
 
     /// The state that is compiled into a fragment kernel. What is switched off is left out, so it makes no new variant.
     fn output_state(&self, counts_samples: bool) -> OutputState {
-        let samples = self.samples.as_raw().clamp(1, MAX_SAMPLES as u32).next_power_of_two();
+        let samples = self.samples.bits().clamp(1, MAX_SAMPLES as u32).next_power_of_two();
         let has_logic_op = is_set(self.logic_op_enable);
         OutputState {
             samples,

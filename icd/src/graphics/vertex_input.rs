@@ -2,8 +2,8 @@
 
 use crate::messages::Messengers;
 use crate::physical_device::limits::MAX_VERTEX_BINDINGS;
+use crate::vk;
 use crate::{Result, ffi};
-use ash::vk;
 use tachylite::abi;
 use tachylite::graphics::Attribute;
 use tachylite::image::Format;
@@ -36,11 +36,11 @@ pub unsafe fn flatten(
 ) -> Result<(Vec<VertexInput>, PerBinding<u32>)> {
     // SAFETY: the structure's chain and arrays are valid.
     let (bindings, attributes, divisors) = unsafe {
-        let divisors = ffi::find::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>(info.p_next);
+        let divisors = ffi::find::<vk::PipelineVertexInputDivisorStateCreateInfo>(info.next);
         (
-            ffi::slice(info.p_vertex_binding_descriptions, info.vertex_binding_description_count),
-            ffi::slice(info.p_vertex_attribute_descriptions, info.vertex_attribute_description_count),
-            divisors.map_or(&[][..], |it| ffi::slice(it.p_vertex_binding_divisors, it.vertex_binding_divisor_count)),
+            ffi::slice(info.vertex_binding_descriptions, info.vertex_binding_description_count),
+            ffi::slice(info.vertex_attribute_descriptions, info.vertex_attribute_description_count),
+            divisors.map_or(&[][..], |it| ffi::slice(it.vertex_binding_divisors, it.vertex_binding_divisor_count)),
         )
     };
     let mut strides = PerBinding::default();

@@ -1,7 +1,7 @@
 //! The part of an image that a view gives a render pass.
 
 use super::Image;
-use ash::vk;
+use crate::vk;
 use std::ops::Range;
 use tachylite::image::Format;
 use tachylite_runtime::image::{self, RegionError, TexelBox};

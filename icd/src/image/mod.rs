@@ -8,8 +8,8 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::physical_device::format::{combined_usage, image_limits};
 use crate::physical_device::limits::MAX_SAMPLES;
+use crate::vk;
 use crate::{Result, memory};
-use ash::vk;
 use std::ops::Range;
 use tachylite::image::Format;
 use tachylite_runtime::Allocation;
@@ -29,9 +29,9 @@ impl Image {
         // SAFETY: the create info is valid.
         let layout = unsafe { layout_of(device, info) }?;
         let texels = texels::Image::new(layout).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
-        let is_volume = info.image_type == vk::ImageType::TYPE_3D;
+        let is_volume = info.image_type == vk::ImageType::_3D;
         // SAFETY: the chain is valid.
-        let usage = unsafe { combined_usage(info.usage, info.p_next) };
+        let usage = unsafe { combined_usage(info.usage, info.next) };
         Ok(Self { texels, is_volume, usage })
     }
 
@@ -69,7 +69,7 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     let format = format_of(device, info.format)?;
     let (extent, limits) = (info.extent, image_limits(info.image_type));
     let [extent, max_extent] = [extent, limits.max_extent].map(|it| [it.width, it.height, it.depth]);
-    let (levels, layers, samples) = (info.mip_levels, info.array_layers, info.samples.as_raw());
+    let (levels, layers, samples) = (info.mip_levels, info.array_layers, info.samples.bits());
     let counts = [(levels, limits.max_mip_levels), (layers, limits.max_array_layers), (samples, MAX_SAMPLES)];
     if extent.into_iter().zip(max_extent).chain(counts).any(|(count, max)| !(1..=max).contains(&count)) {
         return Err(messengers.fail(format_args!(
@@ -79,8 +79,8 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     }
 
     // SAFETY: the chain is valid.
-    let swapchain = unsafe { ffi::find::<vk::ImageSwapchainCreateInfoKHR>(info.p_next) };
-    let is_presentable = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
+    let swapchain = unsafe { ffi::find::<vk::ImageSwapchainCreateInfoKHR>(info.next) };
+    let is_presentable = swapchain.is_some_and(|it| !vk::Handle::is_null(it.swapchain));
     let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL && !is_presentable;
     Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal }))
 }
@@ -111,7 +111,7 @@ pub unsafe fn requirements_for_info(
 ) {
     // SAFETY: the create info and the chain are valid.
     unsafe {
-        let size = layout_of(device, &*ffi::required(info.p_create_info.cast_mut())).map_or(u64::MAX, |it| it.size());
+        let size = layout_of(device, &*ffi::required(info.create_info.cast_mut())).map_or(u64::MAX, |it| it.size());
         memory::fill_requirements(memory::requirements(size), out)
     }
 }
@@ -152,23 +152,20 @@ pub fn subresource_layout(_: vk::Device, image: &Image, part: &vk::ImageSubresou
 pub fn subresource_layout2(
     _: vk::Device,
     image: &Image,
-    part: &vk::ImageSubresource2KHR,
-    out: &mut vk::SubresourceLayout2KHR,
+    part: &vk::ImageSubresource2,
+    out: &mut vk::SubresourceLayout2,
 ) {
     out.subresource_layout = layout_of_subresource(image.texels.layout(), &part.image_subresource);
 }
 
 pub unsafe fn subresource_layout_for_info(
     device: &Device,
-    info: &vk::DeviceImageSubresourceInfoKHR,
-    out: &mut vk::SubresourceLayout2KHR,
+    info: &vk::DeviceImageSubresourceInfo,
+    out: &mut vk::SubresourceLayout2,
 ) {
     // SAFETY: the structure's pointers are valid.
     let (layout, part) = unsafe {
-        (
-            layout_of(device, &*ffi::required(info.p_create_info.cast_mut())),
-            &*ffi::required(info.p_subresource.cast_mut()),
-        )
+        (layout_of(device, &*ffi::required(info.create_info.cast_mut())), &*ffi::required(info.subresource.cast_mut()))
     };
     out.subresource_layout =
         layout.map(|layout| layout_of_subresource(&layout, &part.image_subresource)).unwrap_or_default();

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, OutHandle, object};
-use ash::vk;
+use crate::vk;
 use tachylite::image::{self, AddressMode, CompareOp, Filter, Reduction};
 
 pub struct Sampler(pub image::Sampler);
@@ -64,9 +64,9 @@ pub unsafe fn create(
 ) -> Result {
     // SAFETY: the chain is valid, and every member of the `VkClearColorValue` union is four 32-bit words.
     let (reduction_info, custom) = unsafe {
-        let custom = ffi::find::<vk::SamplerCustomBorderColorCreateInfoEXT>(info.p_next);
+        let custom = ffi::find::<vk::SamplerCustomBorderColorCreateInfoEXT>(info.next);
         let custom = custom.map_or([0; 4], |custom| custom.custom_border_color.uint32);
-        (ffi::find::<vk::SamplerReductionModeCreateInfo>(info.p_next), custom)
+        (ffi::find::<vk::SamplerReductionModeCreateInfo>(info.next), custom)
     };
     let max_anisotropy = if info.anisotropy_enable == vk::FALSE { 1.0 } else { info.max_anisotropy };
     let sampler = image::Sampler {

@@ -6,15 +6,15 @@ use crate::Result;
 use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{HostAllocator, Object, OutHandle, object};
-use ash::vk;
+use crate::vk;
 use std::sync::Arc;
 use tachylite::image::{Format, ImageDescriptor, Swizzle, View};
 use tachylite_runtime::image::RegionError;
 
-const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_raw(
-    vk::ImageUsageFlags::COLOR_ATTACHMENT.as_raw()
-        | vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT.as_raw()
-        | vk::ImageUsageFlags::INPUT_ATTACHMENT.as_raw(),
+const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_bits_truncate(
+    vk::ImageUsageFlags::COLOR_ATTACHMENT.bits()
+        | vk::ImageUsageFlags::DEPTH_STENCIL_ATTACHMENT.bits()
+        | vk::ImageUsageFlags::INPUT_ATTACHMENT.bits(),
 );
 
 pub struct ImageView {
@@ -41,7 +41,7 @@ impl ImageView {
         let aspect = aspects(range.aspect_mask).next().ok_or(RegionError::NoSuchAspect)?;
         let levels = span(range.base_mip_level, range.level_count, shape.levels);
         let depth = image.texels.texel_box(aspect, levels.start)?.extent()[2];
-        let is_volume = info.view_type == vk::ImageViewType::TYPE_3D;
+        let is_volume = info.view_type == vk::ImageViewType::_3D;
         let layers = if is_volume { 0..depth } else { span(range.base_array_layer, range.layer_count, depth) };
         let descriptor = image.texels.view(aspect, format, swizzle(info.components), levels.clone(), layers.clone())?;
 

@@ -3,7 +3,7 @@
 use super::limits::{MAX_ALLOCATION_BYTES, MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, MAX_VOLUME_SIDE, SAMPLE_COUNTS};
 use crate::Result;
 use crate::ffi::{self, Out};
-use ash::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage};
+use crate::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage};
 use tachylite::image::{Format, Numeric};
 
 /// The union of the features whose conditions hold.
@@ -76,7 +76,7 @@ fn features(format: vk::Format) -> [Features; 3] {
 /// Converts to the 31-bit flags of Vulkan 1.0.
 fn narrow(features: [Features; 3]) -> vk::FormatProperties {
     let [linear_tiling_features, optimal_tiling_features, buffer_features] =
-        features.map(|wide| vk::FormatFeatureFlags::from_raw(wide.as_raw() as u32 & i32::MAX as u32));
+        features.map(|wide| vk::FormatFeatureFlags::from_bits_truncate(wide.bits() as u32 & i32::MAX as u32));
     vk::FormatProperties { linear_tiling_features, optimal_tiling_features, buffer_features }
 }
 
@@ -88,7 +88,7 @@ pub unsafe fn properties2(_: vk::PhysicalDevice, format: vk::Format, out: &mut v
     let features = features(format);
     out.format_properties = narrow(features);
     // SAFETY: the chain is valid.
-    if let Some(wide) = unsafe { ffi::find_mut::<vk::FormatProperties3>(out.p_next) } {
+    if let Some(wide) = unsafe { ffi::find_mut::<vk::FormatProperties3>(out.next) } {
         [wide.linear_tiling_features, wide.optimal_tiling_features, wide.buffer_features] = features;
     }
 }
@@ -121,15 +121,15 @@ fn view_features(format: Format, tiling: vk::ImageTiling, flags: Flags) -> Featu
 /// The limits of a single-sampled image of any format.
 pub fn image_limits(ty: vk::ImageType) -> vk::ImageFormatProperties {
     let ([width, height, depth], max_array_layers) = match ty {
-        vk::ImageType::TYPE_1D => ([MAX_IMAGE_SIDE, 1, 1], MAX_IMAGE_LAYERS),
-        vk::ImageType::TYPE_2D => ([MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, 1], MAX_IMAGE_LAYERS),
+        vk::ImageType::_1D => ([MAX_IMAGE_SIDE, 1, 1], MAX_IMAGE_LAYERS),
+        vk::ImageType::_2D => ([MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, 1], MAX_IMAGE_LAYERS),
         _ => ([MAX_VOLUME_SIDE; 3], 1),
     };
     vk::ImageFormatProperties {
         max_extent: vk::Extent3D { width, height, depth },
         max_mip_levels: width.ilog2() + 1,
         max_array_layers,
-        sample_counts: vk::SampleCountFlags::TYPE_1,
+        sample_counts: vk::SampleCountFlags::_1,
         max_resource_size: MAX_ALLOCATION_BYTES,
     }
 }
@@ -138,10 +138,10 @@ unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk:
     let format = Format::from_raw(info.format.as_raw())?;
     // SAFETY: the chain is valid.
     let (usage, external) = unsafe {
-        (combined_usage(info.usage, info.p_next), ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next))
+        (combined_usage(info.usage, info.next), ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.next))
     };
     // Ignore usage bits of unsupported extensions, which programs pass regardless.
-    let usage = usage & usage_of(Features::from_raw(u64::MAX));
+    let usage = usage & usage_of(Features::from_bits_truncate(u64::MAX));
     let features = image_features(format, info.tiling);
     let mut allowed = usage_of(features);
     if info.flags.contains(Flags::EXTENDED_USAGE) && !allowed.contains(usage) {
@@ -152,11 +152,11 @@ unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk:
     if features.is_empty() || !allowed.contains(usage) || info.flags.intersects(lacking) || is_external {
         return None;
     }
-    let has_samples = (info.ty, info.tiling) == (vk::ImageType::TYPE_2D, vk::ImageTiling::OPTIMAL)
+    let has_samples = (info.type_, info.tiling) == (vk::ImageType::_2D, vk::ImageTiling::OPTIMAL)
         && !info.flags.contains(Flags::CUBE_COMPATIBLE)
         && usage_of(features).contains(Usage::INPUT_ATTACHMENT);
-    let limits = image_limits(info.ty);
-    Some(if has_samples { limits.sample_counts(SAMPLE_COUNTS) } else { limits })
+    let limits = image_limits(info.type_);
+    Some(if has_samples { vk::ImageFormatProperties { sample_counts: SAMPLE_COUNTS, ..limits } } else { limits })
 }
 
 pub fn image_properties(
@@ -168,7 +168,7 @@ pub fn image_properties(
     flags: vk::ImageCreateFlags,
     out: Out<vk::ImageFormatProperties>,
 ) -> Result {
-    let info = vk::PhysicalDeviceImageFormatInfo2 { format, ty, tiling, usage, flags, ..Default::default() };
+    let info = vk::PhysicalDeviceImageFormatInfo2 { format, type_: ty, tiling, usage, flags, ..Default::default() };
     let mut properties = vk::ImageFormatProperties2::default();
     // SAFETY: there are no chains.
     let result = unsafe { image_properties2(device, &info, &mut properties) };
@@ -183,7 +183,7 @@ pub unsafe fn image_properties2(
 ) -> Result {
     // SAFETY: both chains are valid.
     let (support, external) =
-        unsafe { (image_support(info), ffi::find_mut::<vk::ExternalImageFormatProperties>(out.p_next)) };
+        unsafe { (image_support(info), ffi::find_mut::<vk::ExternalImageFormatProperties>(out.next)) };
     if let Some(external) = external {
         external.external_memory_properties = vk::ExternalMemoryProperties::default();
     }
@@ -227,7 +227,8 @@ mod tests {
     #[test]
     fn only_usage_that_is_offered_can_rule_an_image_out() {
         let is_supported = |usage| {
-            let info = vk::PhysicalDeviceImageFormatInfo2::default().format(vk::Format::R8G8B8A8_UNORM).usage(usage);
+            let info =
+                vk::PhysicalDeviceImageFormatInfo2 { format: vk::Format::R8G8B8A8_UNORM, usage, ..Default::default() };
             // SAFETY: there is no chain.
             unsafe { image_support(&info) }.is_some()
         };
@@ -251,11 +252,21 @@ mod tests {
             (Format::D32_SFLOAT, Tiling::OPTIMAL, Usage::STORAGE, extended, None),
             (Format::R8_USCALED, Tiling::OPTIMAL, Usage::TRANSFER_DST, none, None),
         ] {
-            let info = vk::PhysicalDeviceImageFormatInfo2::default().format(vk::Format::from_raw(format as i32));
+            let info = vk::PhysicalDeviceImageFormatInfo2 {
+                format: vk::Format::from_raw(format as i32),
+                ..Default::default()
+            };
             // SAFETY: there is no chain.
-            let support =
-                unsafe { image_support(&info.ty(vk::ImageType::TYPE_2D).tiling(tiling).usage(usage).flags(flags)) };
-            assert_eq!(support.map(|it| it.sample_counts.as_raw()), sample_counts, "{format:?}");
+            let support = unsafe {
+                image_support(&vk::PhysicalDeviceImageFormatInfo2 {
+                    type_: vk::ImageType::_2D,
+                    tiling,
+                    usage,
+                    flags,
+                    ..info
+                })
+            };
+            assert_eq!(support.map(|it| it.sample_counts.bits()), sample_counts, "{format:?}");
         }
     }
 }

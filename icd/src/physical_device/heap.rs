@@ -2,7 +2,7 @@
 
 use super::limits::MAX_ALLOCATION_BYTES;
 use crate::Result;
-use ash::vk;
+use crate::vk;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite_runtime::fallible::headroom;

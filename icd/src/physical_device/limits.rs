@@ -1,6 +1,6 @@
 //! The limits of Vulkan 1.0, and the numbers that other modules share with them.
 
-use ash::vk::{self, ShaderStageFlags as Stages};
+use crate::vk::{self, ShaderStageFlags as Stages};
 use tachylite::abi;
 use tachylite::graphics::{self, MAX_COLOR_ATTACHMENTS};
 use tachylite::image::Sampler;
@@ -21,7 +21,7 @@ pub const MAX_IMAGE_SIDE: u32 = 16384;
 pub const MAX_VOLUME_SIDE: u32 = 4096;
 pub const MAX_IMAGE_LAYERS: u32 = 2048;
 pub const MAX_SAMPLES: u32 = graphics::MAX_SAMPLES as u32;
-pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(2 * MAX_SAMPLES - 1);
+pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_bits_truncate(2 * MAX_SAMPLES - 1);
 
 pub const MAX_VERTEX_BINDINGS: usize = 32;
 
@@ -68,9 +68,9 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         discrete_queue_priorities: 2,
 
         // Images and graphics. The limits of optional features that are not offered stay at their defaults.
-        max_image_dimension1_d: MAX_IMAGE_SIDE,
-        max_image_dimension2_d: MAX_IMAGE_SIDE,
-        max_image_dimension3_d: MAX_VOLUME_SIDE,
+        max_image_dimension_1d: MAX_IMAGE_SIDE,
+        max_image_dimension_2d: MAX_IMAGE_SIDE,
+        max_image_dimension_3d: MAX_VOLUME_SIDE,
         max_image_dimension_cube: MAX_IMAGE_SIDE,
         max_image_array_layers: MAX_IMAGE_LAYERS,
         max_texel_buffer_elements: 1 << 27,
@@ -156,7 +156,7 @@ pub const RAY_STAGE_TABLE: [(Stages, Stage); 6] = [
 pub const RAY_STAGES: Stages = {
     let (mut all, mut at) = (0, 0);
     while at < RAY_STAGE_TABLE.len() {
-        (all, at) = (all | RAY_STAGE_TABLE[at].0.as_raw(), at + 1);
+        (all, at) = (all | RAY_STAGE_TABLE[at].0.bits(), at + 1);
     }
-    Stages::from_raw(all)
+    Stages::from_bits_truncate(all)
 };

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::extensions::enumerate_extensions;
 use crate::ffi::{self, Out, object};
 use crate::instance_config::InstanceConfig;
-use ash::vk;
+use crate::vk;
 use std::ffi::c_char;
 use std::sync::Arc;
 
@@ -31,9 +31,11 @@ fn queue_family() -> vk::QueueFamilyProperties {
 fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
     use vk::MemoryPropertyFlags as Flags;
     let property_flags = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
-    vk::PhysicalDeviceMemoryProperties::default()
-        .memory_types(&[vk::MemoryType { property_flags, heap_index: 0 }])
-        .memory_heaps(&[vk::MemoryHeap { size: heap::size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL }])
+    let mut memory = vk::PhysicalDeviceMemoryProperties::default();
+    (memory.memory_type_count, memory.memory_heap_count) = (1, 1);
+    memory.memory_types[0] = vk::MemoryType { property_flags, heap_index: 0 };
+    memory.memory_heaps[0] = vk::MemoryHeap { size: heap::size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
+    memory
 }
 
 pub unsafe fn extensions(
@@ -77,7 +79,7 @@ pub fn properties(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceProperties
 pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceProperties2) {
     out.properties = properties::core(&device.instance.settings);
     // SAFETY: the chain is valid.
-    unsafe { properties::fill(out.p_next, &device.instance.settings) }
+    unsafe { properties::fill(out.next, &device.instance.settings) }
 }
 
 pub unsafe fn queue_families(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties) {
@@ -97,7 +99,7 @@ pub fn memory(_: vk::PhysicalDevice, out: Out<vk::PhysicalDeviceMemoryProperties
 pub unsafe fn memory2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryProperties2) {
     out.memory_properties = memory_properties();
     // SAFETY: the chain is valid.
-    if let Some(budget) = unsafe { ffi::find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) } {
+    if let Some(budget) = unsafe { ffi::find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.next) } {
         (budget.heap_usage, budget.heap_budget) = Default::default();
         (budget.heap_usage[0], budget.heap_budget[0]) = heap::usage_and_budget();
     }
@@ -110,7 +112,8 @@ pub fn external_buffer(
     info: &vk::PhysicalDeviceExternalBufferInfo,
     out: &mut vk::ExternalBufferProperties,
 ) {
-    out.external_memory_properties = vk::ExternalMemoryProperties::default().compatible_handle_types(info.handle_type);
+    out.external_memory_properties =
+        vk::ExternalMemoryProperties { compatible_handle_types: info.handle_type, ..Default::default() };
 }
 
 pub fn external_fence(
@@ -118,7 +121,7 @@ pub fn external_fence(
     _: &vk::PhysicalDeviceExternalFenceInfo,
     out: &mut vk::ExternalFenceProperties,
 ) {
-    *out = vk::ExternalFenceProperties { p_next: out.p_next, ..Default::default() };
+    *out = vk::ExternalFenceProperties { next: out.next, ..Default::default() };
 }
 
 pub fn external_semaphore(
@@ -126,5 +129,5 @@ pub fn external_semaphore(
     _: &vk::PhysicalDeviceExternalSemaphoreInfo,
     out: &mut vk::ExternalSemaphoreProperties,
 ) {
-    *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
+    *out = vk::ExternalSemaphoreProperties { next: out.next, ..Default::default() };
 }

@@ -1,13 +1,16 @@
 //! The device's identity and properties.
 
 use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS, RAY_STAGES};
+use super::offer::{
+    self,
+    table::{PropertyGroup, property_groups},
+};
 use crate::API_VERSION;
-use crate::ffi::{self, StructLayout, fixed_string, struct_layout};
-use ash::vk;
+use crate::ffi::{self, fixed_string};
+use crate::vk;
 use std::ffi::c_void;
 use std::hash::Hash;
-use tachylite::ir::Capture;
-use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster, rays};
+use tachylite_runtime::{SUBGROUP_SIZES, Settings};
 use xxhash_rust::xxh3::Xxh3Default;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -39,53 +42,27 @@ pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
             .map(|part| part.parse().unwrap_or(0));
     vk::PhysicalDeviceProperties {
         api_version: API_VERSION,
-        driver_version: vk::make_api_version(0, major, minor, patch),
+        driver_version: vk::make_version(major, minor, patch),
         vendor_id: UNASSIGNED,
         device_id: 0,
         device_type: vk::PhysicalDeviceType::CPU,
         device_name: fixed_string(format!("Tachylite ({})", settings.backend.name())),
-        pipeline_cache_uuid: build_uuid(),
+        pipeline_cache_uuid: build_uuid().into(),
         limits: limits::limits(),
         sparse_properties: vk::PhysicalDeviceSparseProperties::default(),
     }
 }
 
-/// A function that sets some members of one property structure.
-struct PropertyGroup {
-    layout: StructLayout,
-    /// The pointer must be to a structure of that type.
-    fill: unsafe fn(*mut c_void, &Settings),
-}
-
-/// A group is `(Structure, ..) { member: value, .. }`, where values may use the named settings. Members that no group
-/// sets are zero.
-macro_rules! property_groups {
-    (|$settings:ident| $(($($structure:ident),+) $members:tt)*) => {
-        &[$($(property_groups!(@part $settings $structure $members)),+),*]
-    };
-    (@part $settings:ident $structure:ident { $($member:ident: $value:expr),* $(,)? }) => {
-        PropertyGroup {
-            layout: struct_layout!($structure),
-            fill: |node, $settings| {
-                // SAFETY: `fill` is called only on a node with this structure's `sType`.
-                let structure = unsafe { &mut *node.cast::<vk::$structure>() };
-                let _ = (&structure, $settings);
-                $(structure.$member = $value;)*
-            },
-        }
-    };
-}
-
-const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_raw(
-    vk::ShaderStageFlags::ALL_GRAPHICS.as_raw() | vk::ShaderStageFlags::COMPUTE.as_raw() | RAY_STAGES.as_raw(),
+const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_bits_truncate(
+    vk::ShaderStageFlags::ALL_GRAPHICS.bits() | vk::ShaderStageFlags::COMPUTE.bits() | RAY_STAGES.bits(),
 );
 const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
-    vk::SubgroupFeatureFlags::from_raw((vk::SubgroupFeatureFlags::QUAD.as_raw() << 1) - 1);
+    vk::SubgroupFeatureFlags::from_bits_truncate((vk::SubgroupFeatureFlags::QUAD.bits() << 1) - 1);
 
 const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
     (PhysicalDeviceIDProperties, PhysicalDeviceVulkan11Properties) {
-        device_uuid: uuid("tachylite cpu"),
-        driver_uuid: driver_uuid(),
+        device_uuid: uuid("tachylite cpu").into(),
+        driver_uuid: driver_uuid().into(),
     }
     (PhysicalDeviceSubgroupProperties, PhysicalDeviceVulkan11Properties) { subgroup_size: settings.subgroup_size }
     (PhysicalDeviceSubgroupProperties) {
@@ -189,51 +166,6 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
         max_buffer_size: limits::MAX_ALLOCATION_BYTES,
     }
 
-    (PhysicalDeviceAccelerationStructurePropertiesKHR) {
-        max_geometry_count: 1 << 24,
-        max_instance_count: rays::MAX_INSTANCES,
-        max_primitive_count: rays::MAX_PRIMITIVES,
-        max_per_stage_descriptor_acceleration_structures: MAX_DESCRIPTORS,
-        max_per_stage_descriptor_update_after_bind_acceleration_structures: MAX_DESCRIPTORS,
-        max_descriptor_set_acceleration_structures: MAX_DESCRIPTORS,
-        max_descriptor_set_update_after_bind_acceleration_structures: MAX_DESCRIPTORS,
-        min_acceleration_structure_scratch_offset_alignment: 8,
-    }
-    (PhysicalDeviceRayTracingPipelinePropertiesKHR) {
-        shader_group_handle_size: rays::HANDLE_BYTES as u32,
-        max_ray_recursion_depth: rays::MAX_RECURSION,
-        max_shader_group_stride: 1 << 16,
-        shader_group_base_alignment: rays::HANDLE_BYTES as u32,
-        max_ray_dispatch_invocation_count: 1 << 30,
-        shader_group_handle_alignment: 16,
-        // The limit is in bytes, but in the worst case each byte is an 8-bit scalar that is stored in a word.
-        max_ray_hit_attribute_size: tachylite::abi::rays::ATTRIBUTE_WORDS as u32,
-    }
-    (PhysicalDeviceCustomBorderColorPropertiesEXT) { max_custom_border_color_samplers: MAX_DESCRIPTORS }
-    (PhysicalDeviceLineRasterizationPropertiesKHR) { line_sub_pixel_precision_bits: raster::SUBPIXEL_BITS }
-    (PhysicalDeviceProvokingVertexPropertiesEXT) {
-        provoking_vertex_mode_per_pipeline: vk::TRUE,
-        transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
-    }
-    (PhysicalDeviceTransformFeedbackPropertiesEXT) {
-        max_transform_feedback_streams: Capture::STREAMS as u32,
-        max_transform_feedback_buffers: Capture::BUFFERS as u32,
-        max_transform_feedback_buffer_size: limits::MAX_ALLOCATION_BYTES,
-        max_transform_feedback_stream_data_size: Capture::MAX_STRIDE,
-        max_transform_feedback_buffer_data_size: Capture::MAX_STRIDE,
-        max_transform_feedback_buffer_data_stride: Capture::MAX_STRIDE,
-        transform_feedback_queries: vk::TRUE,
-        transform_feedback_streams_lines_triangles: vk::TRUE,
-        transform_feedback_rasterization_stream_select: vk::TRUE,
-        transform_feedback_draw: vk::TRUE,
-    }
-    (PhysicalDeviceMaintenance5PropertiesKHR) { polygon_mode_point_size: vk::TRUE }
-    (PhysicalDeviceVertexAttributeDivisorPropertiesEXT) { max_vertex_attrib_divisor: u32::MAX }
-    (PhysicalDevicePushDescriptorPropertiesKHR) { max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS }
-    (PhysicalDeviceRobustness2PropertiesEXT) {
-        robust_storage_buffer_access_size_alignment: 1,
-        robust_uniform_buffer_access_size_alignment: 1,
-    }
     (PhysicalDevicePointClippingProperties, PhysicalDeviceProtectedMemoryProperties,
     PhysicalDeviceShaderIntegerDotProductProperties) {}
 };
@@ -243,7 +175,8 @@ pub unsafe fn fill(chain: *mut c_void, settings: &Settings) {
     // SAFETY: the chain is valid, so each node has the layout that its `sType` implies.
     unsafe {
         for (ty, node) in ffi::chain(chain) {
-            let mut groups = PROPERTY_GROUPS.iter().filter(|part| part.layout.ty == ty).peekable();
+            let mut groups =
+                PROPERTY_GROUPS.iter().chain(offer::properties()).filter(|part| (part.layout.ty)() == ty).peekable();
             if let Some(first) = groups.peek() {
                 first.layout.clear(node);
             }

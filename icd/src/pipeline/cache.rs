@@ -5,7 +5,7 @@ use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, no_memory, object};
 use crate::physical_device::properties;
-use ash::vk;
+use crate::vk;
 use parking_lot::Mutex;
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ fn header(device: &Device) -> Vec<u8> {
     let properties = properties::core(&device.context.instance.settings);
     let (size, version) = (size_of::<vk::PipelineCacheHeaderVersionOne>(), vk::PipelineCacheHeaderVersion::ONE);
     let words = [size as u32, version.as_raw() as u32, properties.vendor_id, properties.device_id];
-    [words.map(u32::to_le_bytes).as_flattened(), &properties.pipeline_cache_uuid].concat()
+    [words.map(u32::to_le_bytes).as_flattened(), &properties.pipeline_cache_uuid.0].concat()
 }
 
 pub unsafe fn create(
@@ -43,7 +43,7 @@ pub unsafe fn create(
 ) -> Result {
     // SAFETY: the application passes at least so many bytes.
     let data = unsafe {
-        ffi::optional_slice(info.p_initial_data.cast::<u8>(), info.initial_data_size.try_into().unwrap_or(u32::MAX))
+        ffi::optional_slice(info.initial_data.cast::<u8>(), info.initial_data_size.try_into().unwrap_or(u32::MAX))
     };
     let entries = data.strip_prefix(&header(device)[..]).unwrap_or_default();
     // SAFETY: Vulkan requires the data to have come from `vkGetPipelineCacheData`.

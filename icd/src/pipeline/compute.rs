@@ -5,13 +5,13 @@ use super::creation::CreateInfo;
 use super::executable_info::Executable;
 use super::stage::PipelineBuilder;
 use crate::Result;
-use ash::vk;
+use crate::vk;
 use std::ffi::c_void;
 use tachylite::ir;
 
-impl CreateInfo for vk::ComputePipelineCreateInfo<'_> {
+impl CreateInfo for vk::ComputePipelineCreateInfo {
     fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
-        (self.p_next, self.flags, self.layout)
+        (self.next, self.flags, self.layout)
     }
 
     unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {

@@ -9,7 +9,7 @@ use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, FromRaw, HostAllocator, Object, OutHandle, no_memory};
 use crate::messages::capture_errors;
-use ash::vk::{self, PipelineCreateFlags2KHR as Flags, PipelineCreationFeedbackFlags as Feedback};
+use crate::vk::{self, PipelineCreateFlags2 as Flags, PipelineCreationFeedbackFlags as Feedback};
 use std::ffi::c_void;
 use std::time::Instant;
 use tachylite_runtime::{fallible, trace};
@@ -59,8 +59,8 @@ unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl Cr
     let (start, (chain, flags, layout)) = (Instant::now(), info.common());
     // SAFETY: the structure is valid, and its layout is live.
     let (pipeline, builder) = unsafe {
-        let wide = ffi::find::<vk::PipelineCreateFlags2CreateInfoKHR>(chain);
-        let flags = wide.map_or(Flags::from_raw(flags.as_raw().into()), |wide| wide.flags);
+        let wide = ffi::find::<vk::PipelineCreateFlags2CreateInfo>(chain);
+        let flags = wide.map_or(Flags::from_bits_truncate(flags.bits().into()), |wide| wide.flags);
         let builder = PipelineBuilder::new(device, cache, PipelineLayout::get(layout), flags)?;
         (info.compile(&builder), builder)
     };
@@ -77,9 +77,9 @@ unsafe fn write_feedback(chain: *const c_void, feedback: vk::PipelineCreationFee
     // SAFETY: the chain is valid, and the request has room for its answers.
     unsafe {
         let Some(request) = ffi::find::<vk::PipelineCreationFeedbackCreateInfo>(chain) else { return };
-        ffi::required(request.p_pipeline_creation_feedback).write(feedback);
+        ffi::required(request.pipeline_creation_feedback).write(feedback);
         for stage in 0..request.pipeline_stage_creation_feedback_count as usize {
-            ffi::required(request.p_pipeline_stage_creation_feedbacks).add(stage).write(feedback);
+            ffi::required(request.pipeline_stage_creation_feedbacks).add(stage).write(feedback);
         }
     }
 }
@@ -137,7 +137,7 @@ mod tests {
         let note = || heard.lock().push(thread::current().id());
         // SAFETY: the device is live, the closure outlives its messenger, and nothing is written to the lists.
         unsafe {
-            let device = Device::get(gpu.device().handle());
+            let device = Device::get(ffi::Handle::from_bits(ash::vk::Handle::as_raw(gpu.device().handle())));
             let _messenger = on_error(&device.context.messengers, &note);
             let fail = |(): &()| {
                 thread::sleep(std::time::Duration::from_millis(10));

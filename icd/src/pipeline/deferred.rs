@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{HostAllocator, OutHandle, object};
-use ash::vk;
+use crate::vk;
 
 pub struct DeferredOperation;
 object!(DeferredOperation, vk::DeferredOperationKHR);

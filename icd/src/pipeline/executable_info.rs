@@ -1,7 +1,7 @@
 //! What a pipeline keeps of each stage for `VK_KHR_pipeline_executable_properties`.
 
+use crate::vk;
 use crate::{Inspection, Statistic};
-use ash::vk;
 use tachylite::ir;
 
 /// One stage of a pipeline.

@@ -4,8 +4,8 @@ use super::Pipeline;
 use super::executable_info::{Executable, InspectedShader};
 use crate::ffi::{self, Object, fixed_string};
 use crate::physical_device::limits::RAY_STAGES;
+use crate::vk;
 use crate::{Result, Statistic};
-use ash::vk;
 
 unsafe fn inspected<'a>(info: &vk::PipelineExecutableInfoKHR) -> Option<&'a InspectedShader> {
     // SAFETY: the pipeline is live.
@@ -68,7 +68,7 @@ pub unsafe fn representations(
         out.name = fixed_string(name);
         out.description = fixed_string(description);
         out.is_text = vk::TRUE;
-        if out.p_data.is_null() {
+        if out.data.is_null() {
             out.data_size = text.len() + 1;
             return;
         }
@@ -76,7 +76,7 @@ pub unsafe fn representations(
             whole = Err(vk::Result::INCOMPLETE);
         }
         let Some(room) = out.data_size.checked_sub(1) else { return };
-        let (len, data) = (text.floor_char_boundary(room), out.p_data.cast::<u8>());
+        let (len, data) = (text.floor_char_boundary(room), out.data.cast::<u8>());
         // SAFETY: the application gave us `data_size` bytes, which is more than `len`.
         unsafe {
             data.copy_from_nonoverlapping(text.as_ptr(), len);

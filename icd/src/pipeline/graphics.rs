@@ -11,7 +11,7 @@ use crate::graphics::attachment::add_format;
 use crate::graphics::pipeline_state;
 use crate::graphics::render_pass::RenderPass;
 use crate::graphics::state::{GraphicsState, is_set};
-use ash::vk::{self, PipelineCreateFlags2KHR as Flags, ShaderStageFlags as Stages};
+use crate::vk::{self, PipelineCreateFlags2 as Flags, ShaderStageFlags as Stages};
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite::graphics::Formats;
@@ -25,9 +25,9 @@ unsafe fn attachment_formats(info: &vk::GraphicsPipelineCreateInfo) -> Formats {
         if let Some(RenderPass(subpasses)) = RenderPass::try_get(info.render_pass) {
             return subpasses.get(info.subpass as usize).map(|it| it.formats).unwrap_or_default();
         }
-        let it = ffi::find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
+        let it = ffi::find::<vk::PipelineRenderingCreateInfo>(info.next).copied().unwrap_or_default();
         let (mut formats, colors) =
-            (Formats::default(), ffi::optional_slice(it.p_color_attachment_formats, it.color_attachment_count));
+            (Formats::default(), ffi::optional_slice(it.color_attachment_formats, it.color_attachment_count));
         (0..).zip(colors).for_each(|(index, &format)| add_format(&mut formats, AttachmentId::Color(index), format));
         add_format(&mut formats, AttachmentId::Depth, it.depth_attachment_format);
         add_format(&mut formats, AttachmentId::Stencil, it.stencil_attachment_format);
@@ -39,20 +39,20 @@ unsafe fn attachment_formats(info: &vk::GraphicsPipelineCreateInfo) -> Formats {
 unsafe fn missing_extension(info: &vk::GraphicsPipelineCreateInfo, flags: Flags) -> Option<&'static str> {
     // SAFETY: the array and the chain are valid.
     let (stages, libraries) = unsafe {
-        (ffi::slice(info.p_stages, info.stage_count), ffi::find::<vk::PipelineLibraryCreateInfoKHR>(info.p_next))
+        (ffi::slice(info.stages, info.stage_count), ffi::find::<vk::PipelineLibraryCreateInfoKHR>(info.next))
     };
     if stages.iter().any(|it| it.stage.intersects(Stages::TASK_EXT | Stages::MESH_EXT)) {
         Some("mesh shaders (VK_EXT_mesh_shader)")
-    } else if flags.contains(Flags::LIBRARY) || libraries.is_some_and(|it| it.library_count != 0) {
+    } else if flags.contains(Flags::LIBRARY_KHR) || libraries.is_some_and(|it| it.library_count != 0) {
         Some("VK_EXT_graphics_pipeline_library")
     } else {
         None
     }
 }
 
-impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
+impl CreateInfo for vk::GraphicsPipelineCreateInfo {
     fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
-        (self.p_next, self.flags, self.layout)
+        (self.next, self.flags, self.layout)
     }
 
     unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
@@ -65,7 +65,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
             }
             (
                 pipeline_state::read(messengers, self, || attachment_formats(self))?,
-                ffi::slice(self.p_stages, self.stage_count),
+                ffi::slice(self.stages, self.stage_count),
             )
         };
         let patch_vertices = state.patch_vertices.unwrap_or(0);
@@ -84,8 +84,9 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo<'_> {
                 Stages::FRAGMENT if !always_discards => (ir::Stage::Fragment, &mut shaders.fragment),
                 Stages::FRAGMENT => continue,
                 _ => {
-                    return Err(messengers
-                        .fail(format_args!("a graphics pipeline cannot have stage {:#x}", info.stage.as_raw())));
+                    return Err(
+                        messengers.fail(format_args!("a graphics pipeline cannot have stage {:#x}", info.stage.bits()))
+                    );
                 }
             };
             // SAFETY: the stage is valid.

@@ -4,7 +4,7 @@
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, OutHandle, object};
-use ash::vk;
+use crate::vk;
 use parking_lot::Mutex;
 use std::io::{self, Write};
 use std::path::Path;
@@ -53,7 +53,7 @@ impl ShaderModule {
         let (messengers, size) = (&device.context.messengers, info.code_size);
         // SAFETY: the application passes `size` bytes. They are read as bytes, since programs often forget to align
         // them.
-        let bytes = unsafe { std::slice::from_raw_parts(ffi::required(info.p_code.cast_mut()).cast::<u8>(), size) };
+        let bytes = unsafe { std::slice::from_raw_parts(ffi::required(info.code.cast_mut()).cast::<u8>(), size) };
         let name = ModuleName { hash: xxh3_64(bytes), debug_name: Mutex::default() };
         // Dump before checking, since an invalid module is the one most worth inspecting.
         if let Some(folder) = &device.context.instance.dump_folder

@@ -3,7 +3,7 @@
 use super::executable_info::Executable;
 use crate::ffi::{Object, object};
 use crate::graphics::state::StaticValues;
-use ash::vk;
+use crate::vk;
 use std::sync::Arc;
 use tachylite_runtime::raster::Shaders;
 use tachylite_runtime::{PipelineName, Variants};

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object};
 use crate::physical_device::limits::RAY_STAGE_TABLE;
-use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
+use crate::vk::{self, PipelineCreateFlags2 as Flags};
 use std::ffi::c_void;
 use std::sync::Arc;
 use tachylite::ir::Stage;
@@ -27,18 +27,18 @@ impl Pipeline {
     }
 }
 
-impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
+impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR {
     fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
-        (self.p_next, self.flags, self.layout)
+        (self.next, self.flags, self.layout)
     }
 
     unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
         let PipelineBuilder { device, flags, .. } = *builder;
         // SAFETY: the arrays are valid.
         let (stages, groups, libraries) = unsafe {
-            let libraries = self.p_library_info.as_ref().map(|info| ffi::slice(info.p_libraries, info.library_count));
+            let libraries = self.library_info.as_ref().map(|info| ffi::slice(info.libraries, info.library_count));
             let (stages, groups) =
-                (ffi::slice(self.p_stages, self.stage_count), ffi::slice(self.p_groups, self.group_count));
+                (ffi::slice(self.stages, self.stage_count), ffi::slice(self.groups, self.group_count));
             (stages, groups, libraries.unwrap_or_default())
         };
         let compile = |info: &vk::PipelineShaderStageCreateInfo| {
@@ -52,7 +52,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         // SAFETY: compiling only reads a stage.
         let (shaders, executables) =
             unsafe { in_parallel(device, ("pStages", stages), compile) }?.into_iter().collect::<Result<_>>()?;
-        let groups = groups.iter().map(|group| match group.ty {
+        let groups = groups.iter().map(|group| match group.type_ {
             vk::RayTracingShaderGroupTypeKHR::GENERAL => vec![group.general_shader],
             _ => vec![group.closest_hit_shader, group.any_hit_shader, group.intersection_shader],
         });
@@ -60,8 +60,8 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR<'_> {
         let libraries = libraries.iter().map(|&library| unsafe { Pipeline::get(library) }.rays(device));
         let libraries = libraries.collect::<Result<Vec<_>>>()?;
         let mut ray_flags = RayFlags::empty();
-        ray_flags.set(RayFlags::SKIP_TRIANGLES_KHR, flags.contains(Flags::RAY_TRACING_SKIP_TRIANGLES));
-        ray_flags.set(RayFlags::SKIP_AAB_BS_KHR, flags.contains(Flags::RAY_TRACING_SKIP_AABBS));
+        ray_flags.set(RayFlags::SKIP_TRIANGLES_KHR, flags.contains(Flags::RAY_TRACING_SKIP_TRIANGLES_KHR));
+        ray_flags.set(RayFlags::SKIP_AAB_BS_KHR, flags.contains(Flags::RAY_TRACING_SKIP_AABBS_KHR));
         let depth = self.max_pipeline_ray_recursion_depth;
         let pipeline =
             rays::Pipeline::new(shaders, groups, &libraries, depth, ray_flags.bits()).map_err(ffi::no_memory)?;

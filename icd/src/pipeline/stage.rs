@@ -11,8 +11,8 @@ use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Object, no_memory};
 use crate::physical_device::properties::build_uuid;
+use crate::vk::{self, PipelineCreateFlags2 as Flags};
 use crate::{Inspection, Result};
-use ash::vk::{self, PipelineCreateFlags2KHR as Flags};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -81,17 +81,17 @@ impl<'a> PipelineBuilder<'a> {
     ) -> Result<T> {
         let (device, messengers) = (self.device, &self.device.context.messengers);
         // SAFETY: the name is a C string.
-        let entry_point = unsafe { ffi::string(ffi::required(info.p_name.cast_mut())) };
+        let entry_point = unsafe { ffi::string(ffi::required(info.name.cast_mut())) };
         let stage_name = &fmt::from_fn(|f| write!(f, "{} shader {entry_point:?}", stage.name().replace('_', " ")));
         let inline_module;
         // SAFETY: the structure's handle and chain are valid.
         let module = unsafe {
-            match (ShaderModule::try_get(info.module), ffi::find(info.p_next)) {
+            match (ShaderModule::try_get(info.module), ffi::find(info.next)) {
                 (Some(module), _) => module,
                 (None, Some(code)) => {
                     inline_module = messengers.with_context(stage_name, || ShaderModule::new(device, code))?;
-                    if let Some(name) = ffi::find::<vk::DebugUtilsObjectNameInfoEXT>(info.p_next) {
-                        inline_module.name.set_debug_name(&ffi::string(name.p_object_name));
+                    if let Some(name) = ffi::find::<vk::DebugUtilsObjectNameInfoEXT>(info.next) {
+                        inline_module.name.set_debug_name(&ffi::string(name.object_name));
                     }
                     &inline_module
                 }
@@ -113,8 +113,8 @@ impl<'a> PipelineBuilder<'a> {
         let (device, messengers) = (self.device, &self.device.context.messengers);
         // SAFETY: the structure's chain and pointers are valid.
         let (name, specialization, required) = unsafe {
-            let required = ffi::find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next);
-            (ffi::string(info.p_name), specialization(device, info.p_specialization_info.as_ref())?, required)
+            let required = ffi::find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.next);
+            (ffi::string(info.name), specialization(device, info.specialization_info.as_ref())?, required)
         };
         let excerpt = module.index.excerpt(&module.words, &name);
         let claim = Compiler::claim_to_translate(excerpt.words()).map_err(no_memory)?;
@@ -146,7 +146,8 @@ impl<'a> PipelineBuilder<'a> {
             PreparedShader::new(shader, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
         })?;
         let compiler = compiler.sized_for(&shader);
-        let is_inspected = self.flags.intersects(Flags::CAPTURE_STATISTICS | Flags::CAPTURE_INTERNAL_REPRESENTATIONS);
+        let is_inspected =
+            self.flags.intersects(Flags::CAPTURE_STATISTICS_KHR | Flags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR);
         let inspect = || {
             let _claim =
                 Claim::new(shader.expected_variant_size() * INSPECTION_BYTES_PER_INSTRUCTION).map_err(no_memory)?;
@@ -190,7 +191,7 @@ unsafe fn specialization(device: &Device, info: Option<&vk::SpecializationInfo>)
     // SAFETY: the structure's arrays are valid.
     let (entries, data) = unsafe {
         let size = u32::try_from(info.data_size).unwrap_or(u32::MAX);
-        (ffi::slice(info.p_map_entries, info.map_entry_count), ffi::slice(info.p_data.cast::<u8>(), size))
+        (ffi::slice(info.map_entries, info.map_entry_count), ffi::slice(info.data.cast::<u8>(), size))
     };
     let read = |entry: &vk::SpecializationMapEntry| {
         let id = entry.constant_id;

@@ -1,7 +1,7 @@
 //! Draws whose arguments lie in buffers.
 
 use crate::memory::read_words;
-use ash::vk;
+use crate::vk;
 use tachylite::abi;
 use tachylite_runtime::raster::{Draw, Indices};
 

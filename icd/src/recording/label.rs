@@ -1,7 +1,7 @@
 //! The ends of the regions that an application labels, in a command buffer or on a queue.
 
 use crate::ffi;
-use ash::vk;
+use crate::vk;
 use std::sync::Arc;
 use tachylite_runtime::trace;
 
@@ -15,7 +15,7 @@ impl Label {
     /// The start of a region, if there is a trace to show it.
     pub unsafe fn begin(info: &vk::DebugUtilsLabelEXT) -> Option<Self> {
         // SAFETY: the name is a C string.
-        trace::is_on().then(|| Self::Begin(Arc::from(&*unsafe { ffi::string(info.p_label_name) })))
+        trace::is_on().then(|| Self::Begin(Arc::from(&*unsafe { ffi::string(info.label_name) })))
     }
 
     /// The end of a region, if there is a trace to show it.

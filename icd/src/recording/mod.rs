@@ -13,7 +13,7 @@ use crate::descriptor::BoundSet;
 use crate::graphics::attachment::Clear;
 use crate::monitor::Counter;
 use crate::query::{Queries, Readback};
-use ash::vk;
+use crate::vk;
 use std::ops::Range;
 use std::sync::Arc;
 use tachylite::abi;

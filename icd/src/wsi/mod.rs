@@ -10,7 +10,7 @@ mod x11_pixels;
 
 use crate::Result;
 use crate::presentation::Presenter;
-use ash::vk;
+use crate::vk;
 use std::fs::File;
 use std::os::fd::FromRawFd;
 

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::instance::Instance;
 use crate::physical_device::format::image_limits;
-use ash::vk::{self, Handle};
+use crate::vk::{self, Handle};
 
 /// One image can be drawn while another is copied out.
 pub(super) const MIN_IMAGES: u32 = 2;
@@ -48,7 +48,7 @@ impl Surface {
     fn capabilities(&self) -> Result<vk::SurfaceCapabilitiesKHR> {
         use vk::ImageUsageFlags as Usage;
         let window = self.window()?;
-        let (extent, largest) = (window.extent()?, image_limits(vk::ImageType::TYPE_2D).max_extent);
+        let (extent, largest) = (window.extent()?, image_limits(vk::ImageType::_2D).max_extent);
         Ok(vk::SurfaceCapabilitiesKHR {
             min_image_count: MIN_IMAGES,
             max_image_count: MAX_IMAGES,
@@ -148,7 +148,13 @@ pub unsafe fn present_rectangles(
     out: *mut vk::Rect2D,
 ) -> Result {
     // SAFETY: the application's array has room for `count`.
-    unsafe { ffi::enumerate([surface.capabilities()?.max_image_extent.into()], count, out) }
+    unsafe {
+        ffi::enumerate(
+            [vk::Rect2D { offset: Default::default(), extent: surface.capabilities()?.max_image_extent }],
+            count,
+            out,
+        )
+    }
 }
 
 pub fn group_capabilities(_: vk::Device, out: &mut vk::DeviceGroupPresentCapabilitiesKHR) -> Result {

@@ -10,7 +10,7 @@ use crate::monitor::FOREVER;
 use crate::presentation::{Presentation, SwapchainShared, SwapchainState};
 use crate::queue::{Queue, QueueOperation};
 use crate::sync::{Fence, Semaphore};
-use ash::vk;
+use crate::vk;
 use parking_lot::{Mutex, MutexGuard};
 use std::sync::Arc;
 use tachylite_runtime::Allocation;
@@ -75,15 +75,17 @@ pub unsafe fn create(
     }
 
     // Every image allows views of other formats, so `MUTABLE_FORMAT` needs no handling.
-    let image_info = vk::ImageCreateInfo::default()
-        .image_type(vk::ImageType::TYPE_2D)
-        .format(info.image_format)
-        .extent(info.image_extent.into())
-        .mip_levels(1)
-        .array_layers(info.image_array_layers)
-        .samples(vk::SampleCountFlags::TYPE_1)
-        .tiling(vk::ImageTiling::LINEAR)
-        .usage(info.image_usage);
+    let image_info = vk::ImageCreateInfo {
+        image_type: vk::ImageType::_2D,
+        format: info.image_format,
+        extent: vk::Extent3D { width: info.image_extent.width, height: info.image_extent.height, depth: 1 },
+        mip_levels: 1,
+        array_layers: info.image_array_layers,
+        samples: vk::SampleCountFlags::_1,
+        tiling: vk::ImageTiling::LINEAR,
+        usage: info.image_usage,
+        ..Default::default()
+    };
     // SAFETY: the create info has no chain.
     let unbound = (0..count).map(|_| unsafe { Image::new(device, &image_info) }).collect::<Result<Vec<_>>>()?;
     let row_pitch = unbound[0].texels.layout().level(Aspect::Color, 0).expect("it is a colour image").row_pitch;
@@ -154,17 +156,17 @@ pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR) -> Result {
     let count = info.swapchain_count;
     // SAFETY: the arrays are valid and hold live handles. That of the results may be null.
     unsafe {
-        let waits = ffi::slice(info.p_wait_semaphores, info.wait_semaphore_count).iter();
+        let waits = ffi::slice(info.wait_semaphores, info.wait_semaphore_count).iter();
         queue.enqueue(
             waits.map(|&semaphore| QueueOperation::Wait(Semaphore::get(semaphore).clone(), 1)).collect(),
             None,
         )?;
-        let images = ffi::slice(info.p_swapchains, count).iter().zip(ffi::slice(info.p_image_indices, count));
+        let images = ffi::slice(info.swapchains, count).iter().zip(ffi::slice(info.image_indices, count));
         let mut worst = Ok(());
         for (at, (&swapchain, &index)) in images.enumerate() {
             let result = Swapchain::get(swapchain).present(queue, index);
-            if !info.p_results.is_null() {
-                info.p_results.add(at).write(result.err().unwrap_or(vk::Result::SUCCESS));
+            if !info.results.is_null() {
+                info.results.add(at).write(result.err().unwrap_or(vk::Result::SUCCESS));
             }
             if worst.is_ok() || worst == Err(vk::Result::ERROR_OUT_OF_DATE_KHR) && result.is_err() {
                 worst = result;
@@ -212,11 +214,17 @@ mod tests {
         let (mut surface, mut swapchain) = Default::default();
         // SAFETY: the handles are live, and each is destroyed once, before its parent.
         unsafe {
-            let (instance, device) = (Instance::get(gpu.instance().handle()), Device::get(gpu.device().handle()));
+            let instance = Instance::get(ffi::Handle::from_bits(ash::vk::Handle::as_raw(gpu.instance().handle())));
+            let device = Device::get(ffi::Handle::from_bits(ash::vk::Handle::as_raw(gpu.device().handle())));
             Surface::create(instance, Ok(window.clone()), device.allocator, OutHandle::from_raw(&raw mut surface))
                 .unwrap();
-            let info = vk::SwapchainCreateInfoKHR::default().surface(surface).image_format(window.formats()[0]);
-            let info = info.image_extent(vk::Extent2D { width: 1, height: 1 }).image_array_layers(1);
+            let info = vk::SwapchainCreateInfoKHR {
+                surface,
+                image_format: window.formats()[0],
+                image_extent: vk::Extent2D { width: 1, height: 1 },
+                image_array_layers: 1,
+                ..Default::default()
+            };
             create(device, &info, device.allocator, OutHandle::from_raw(&raw mut swapchain)).unwrap();
             let mut index = std::mem::MaybeUninit::uninit();
             acquire(device, Swapchain::get(swapchain), 0, None, None, &mut index).unwrap();

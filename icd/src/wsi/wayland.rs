@@ -7,7 +7,7 @@ use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
 use crate::presentation::Presenter;
-use ash::vk;
+use crate::vk;
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle, no_memory};
 use crate::instance::Instance;
 use crate::presentation::Presenter;
-use ash::vk;
+use crate::vk;
 use libloading::Library;
 use std::sync::{Arc, LazyLock};
 use tachylite_runtime::{Memory, OutOfMemory};
@@ -220,7 +220,12 @@ pub unsafe fn xcb_support(
     unsafe { borrow_connection(connection) }.is_ok_and(|connection| supports_visual(&connection, visual)).into()
 }
 
-pub unsafe fn xlib_support(_: vk::PhysicalDevice, _family: u32, display: *mut vk::Display, visual: u32) -> vk::Bool32 {
+pub unsafe fn xlib_support(
+    _: vk::PhysicalDevice,
+    _family: u32,
+    display: *mut vk::Display,
+    visual: vk::VisualID,
+) -> vk::Bool32 {
     // SAFETY: the display is open.
-    unsafe { borrow_display(display) }.is_ok_and(|connection| supports_visual(&connection, visual)).into()
+    unsafe { borrow_display(display) }.is_ok_and(|connection| supports_visual(&connection, visual as u32)).into()
 }
