@@ -134,6 +134,14 @@ fn the_library_may_be_unloaded_at_any_time() {
 
 const VALIDATION: (&str, &str) = ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
 
+/// The version of Vulkan that the installed validation layer knows.
+fn validation_layer_version() -> u32 {
+    // SAFETY: valid usage.
+    let layers = unsafe { LOADER.enumerate_instance_layer_properties() }.unwrap();
+    let layer = layers.iter().find(|it| it.layer_name_as_c_str().unwrap().to_bytes() == VALIDATION.1.as_bytes());
+    layer.expect("the validation layer is missing; scripts/test installs it").spec_version
+}
+
 /// The loader ignores a missing layer that the environment names, which would leave the next test with nothing to find.
 #[test]
 fn the_validation_layer_is_loaded_and_heard() {
@@ -166,7 +174,9 @@ fn the_validation_layer_finds_nothing() {
     let deferral = ["::a_deferred_pipeline_of_libraries"];
     // These repeat the others, bypass the loader, or measure the process.
     let others = ["settings::", "same_bits::", "lifetimes::the", "lifetimes::eight_devices", "amplification::"];
-    let arguments: Vec<_> =
-        [&misuse[..], &losses, &deferral, &others].concat().into_iter().flat_map(|name| ["--skip", name]).collect();
+    // An older layer takes the structures that it does not know for errors.
+    let newer = if validation_layer_version() < vk::make_api_version(0, 1, 4, 0) { &["extensions::"][..] } else { &[] };
+    let skipped = [&misuse[..], &losses, &deferral, &others, newer].concat();
+    let arguments: Vec<_> = skipped.into_iter().flat_map(|name| ["--skip", name]).collect();
     rerun(&[VALIDATION], &arguments);
 }
