@@ -73,6 +73,8 @@ pub struct GpuOptions<'a> {
     pub features: Option<Vec<&'a mut dyn vk::ExtendsPhysicalDeviceFeatures2>>,
     /// Leaves `robustBufferAccess` off despite `features`, since it slows some drivers down.
     pub without_robustness: bool,
+    /// Creates every queue of every family, and not only the one that this crate uses.
+    pub with_all_queues: bool,
 }
 
 /// The first device of a driver. It stays on one thread.
@@ -138,7 +140,14 @@ impl Gpu {
                 instance.raw.get_physical_device_features2(physical, &mut features);
                 features.features.robust_buffer_access &= u32::from(!options.without_robustness);
             }
-            let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+            let priorities = vec![1.0; families.iter().map(|it| it.queue_count as usize).sum()];
+            let request = |(family, count): (u32, u32)| {
+                vk::DeviceQueueCreateInfo::default()
+                    .queue_family_index(family)
+                    .queue_priorities(&priorities[..count as usize])
+            };
+            let all = (0..).zip(families.iter().map(|it| it.queue_count));
+            let queues = if options.with_all_queues { all.map(request).collect() } else { vec![request((family, 1))] };
             let info = vk::DeviceCreateInfo::default()
                 .queue_create_infos(&queues)
                 .enabled_extension_names(&of_device)

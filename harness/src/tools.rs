@@ -83,7 +83,7 @@ fn run(command: &mut Command, input: &[u8]) -> io::Result<Vec<u32>> {
 pub fn manifest_of_this_build() -> io::Result<PathBuf> {
     const TEXT: &str = r#"{
     "file_format_version": "1.0.0",
-    "ICD": { "library_path": "./libvulkan_tachylite.so", "api_version": "1.3.0" }
+    "ICD": { "library_path": "./libvulkan_tachylite.so", "api_version": "1.4.0" }
 }"#;
     // Other processes may be reading it, so it is replaced in one step.
     let manifest = env::current_exe()?.with_file_name("tachylite.json");

@@ -89,9 +89,11 @@ pub fn bind(_: vk::Device, buffer: &mut Buffer, memory: &DeviceMemory, offset: u
 pub unsafe fn bind2(device: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo) -> Result {
     // SAFETY: the array and its handles are valid, and the buffers are externally synchronised.
     unsafe {
-        ffi::slice(infos, count).iter().try_for_each(|info| {
-            bind(device, Buffer::get_mut(info.buffer), DeviceMemory::get(info.memory), info.memory_offset)
-        })
+        memory::bind_each(
+            ffi::slice(infos, count),
+            |info| info.next,
+            |info| bind(device, Buffer::get_mut(info.buffer), DeviceMemory::get(info.memory), info.memory_offset),
+        )
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use tachylite::spirv::Capabilities;
 use tachylite_runtime::{AddressSpace, Workers};
 
-/// What a device shares with its objects and its queue's thread.
+/// What a device shares with its objects and its queues' threads.
 pub struct DeviceContext {
     pub instance: Arc<InstanceConfig>,
     pub messengers: Arc<Messengers>,
@@ -41,8 +41,8 @@ pub struct Device {
     pub capabilities: Capabilities,
     pub allocator: HostAllocator,
     pub extensions: Vec<&'static str>,
-    /// Its one queue, which lives as long as it does.
-    pub queue: vk::Queue,
+    /// Its queues, each after its family and its index there. They live as long as it does.
+    pub queues: Vec<([u32; 2], vk::Queue)>,
 }
 object!(Device, vk::Device, DEVICE);
 
@@ -74,8 +74,9 @@ pub fn queue(device: &Device, family: u32, index: u32, out: Out<vk::Queue>) {
 }
 
 pub fn queue2(device: &Device, info: &vk::DeviceQueueInfo2, out: Out<vk::Queue>) {
-    let exists = info.flags.is_empty() && info.queue_family_index == 0 && info.queue_index == 0;
-    out.write(if exists { device.queue } else { vk::Queue::default() });
+    let wanted = [info.queue_family_index, info.queue_index];
+    let found = device.queues.iter().find(|&&(place, _)| place == wanted && info.flags.is_empty());
+    out.write(found.map(|&(_, queue)| queue).unwrap_or_default());
 }
 
 /// `vkGetDeviceFaultInfoEXT`. It reports only a description of why the device was lost: no addresses and no vendor

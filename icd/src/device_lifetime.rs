@@ -1,15 +1,34 @@
-//! Creates and destroys a device together with its queue.
+//! Creates and destroys a device together with its queues.
 //!
-//! The queue uses every kind of object, and every object uses the device, so `device` holds only the queue's handle.
+//! A queue uses every kind of object, and every object uses the device, so `device` holds only the queues' handles.
 
 use crate::Result;
 use crate::device::{Device, DeviceContext};
 use crate::extensions::enable_extensions;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, Owned};
+use crate::messages::Messengers;
+use crate::physical_device::queue_families::{FAMILIES, QUEUES_PER_FAMILY};
 use crate::physical_device::{PhysicalDevice, offer};
 use crate::queue::Queue;
 use crate::vk;
 use std::sync::Arc;
+
+/// The family and the index of each queue that is asked for. There may be none.
+fn wanted_queues(messengers: &Messengers, infos: &[vk::DeviceQueueCreateInfo]) -> Result<Vec<[u32; 2]>> {
+    let mut wanted: Vec<[u32; 2]> = Vec::new();
+    for &vk::DeviceQueueCreateInfo { queue_family_index: family, queue_count: count, .. } in infos {
+        if family as usize >= FAMILIES.len() || count > QUEUES_PER_FAMILY || wanted.contains(&[family, 0]) {
+            messengers.error(format_args!(
+                "{count} queues of family {family} cannot be created: there are {} families of {QUEUES_PER_FAMILY} \
+                 queues, and each may be named once",
+                FAMILIES.len()
+            ));
+            return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
+        }
+        wanted.extend((0..count).map(|index| [family, index]));
+    }
+    Ok(wanted)
+}
 
 pub unsafe fn create(
     physical: &PhysicalDevice,
@@ -28,20 +47,25 @@ pub unsafe fn create(
         let (names, count) = (info.enabled_extension_names, info.enabled_extension_count);
         enable_extensions(messengers, names, count, offer::extensions())?
     };
+    // SAFETY: the array is valid.
+    let wanted =
+        wanted_queues(messengers, unsafe { ffi::slice(info.queue_create_infos, info.queue_create_info_count) })?;
     let context = Arc::new(DeviceContext::new(&physical.instance));
     let allocator = allocator.or(physical.instance.allocator);
-    let queue = Owned::new(allocator, Queue::start(context.clone())?)?;
-    let capabilities = offer::capabilities();
-    out.create(allocator, Device { context, capabilities, allocator, extensions, queue: queue.handle() })?;
-    // `destroy` takes it back.
-    std::mem::forget(queue);
+    let start = |number| Owned::new(allocator, Queue::start(context.clone(), number == 0)?);
+    let started = (0..wanted.len()).map(start).collect::<Result<Vec<_>>>()?;
+    let queues = wanted.into_iter().zip(started.iter().map(Owned::handle)).collect();
+    out.create(allocator, Device { context, capabilities: offer::capabilities(), allocator, extensions, queues })?;
+    // `destroy` takes them back.
+    started.into_iter().for_each(std::mem::forget);
     Ok(())
 }
 
 pub unsafe fn destroy(device: vk::Device, _: HostAllocator) {
-    // SAFETY: the application gives the handle up, and with it that of the queue.
+    // SAFETY: the application gives the handle up, and with it those of the queues.
     unsafe {
-        ffi::destroy::<Queue>(Device::try_get(device).map(|device| device.queue).unwrap_or_default());
+        let queues = Device::try_get(device).into_iter().flat_map(|device| &device.queues);
+        queues.for_each(|&(_, queue)| ffi::destroy::<Queue>(queue));
         ffi::destroy::<Device>(device);
     }
 }

@@ -9,12 +9,13 @@ use crate::ffi::{self, export::export};
 use crate::graphics::render_pass;
 use crate::image::{self, sampler, view};
 use crate::instance::{self, Instance};
-use crate::physical_device::{self as physical, format};
+use crate::physical_device::{self as physical, format, queue_families};
 use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing};
 use crate::vk;
 use crate::wsi::{surface, swapchain, wayland, x11};
 use crate::{
-    buffer, debug_utils, device_lifetime, image_binding, memory, private_data, query, queue, sync, unsupported,
+    buffer, debug_utils, device_lifetime, image_binding, memory, private_data, query, queue, sync, timestamps,
+    unsupported,
 };
 use std::ffi::c_char;
 
@@ -32,16 +33,15 @@ struct CommandInfo {
     level: DispatchLevel,
     /// The minor version of Vulkan in which the command became core.
     core: Option<u32>,
-    /// The extension that provides the command. If the command is core too, the extension's alias has the vendor
-    /// suffix.
-    extension: Option<&'static str>,
+    /// The extensions that provide the command. Each gives it a name with its own vendor's suffix.
+    extensions: &'static [&'static str],
     function: vk::PFN_vkVoidFunction,
 }
 
 /// `vkGetInstanceProcAddr`
 pub fn for_instance(instance: Option<&Instance>, name: &str) -> vk::PFN_vkVoidFunction {
     let command = find(name)?;
-    let available = match (instance, command.core, command.extension) {
+    let available = match (instance, command.core, command.extensions.first()) {
         (None, ..) => command.level == DispatchLevel::Global,
         (Some(instance), None, Some(extension)) => !instance::offers(extension) || instance.enables(extension),
         (Some(_), ..) => true,
@@ -60,39 +60,40 @@ unsafe fn for_device(device: &Device, name: *const c_char) -> vk::PFN_vkVoidFunc
     let command = find(&unsafe { ffi::string(name) }).filter(|command| command.level == DispatchLevel::Device)?;
     let available = match command.core {
         Some(minor) => minor <= device.minor_version(),
-        None => command.extension.is_some_and(|extension| device.enables(extension)),
+        None => command.extensions.first().is_some_and(|extension| device.enables(extension)),
     };
     command.function.filter(|_| available)
 }
 
-/// Looks a command up by its own name, or else as the `KHR` or `EXT` alias of a core command.
+/// Looks a command up by its own name, or else as an alias: that of a core command, or the `EXT` name of a `KHR` one.
+/// The first of the result's extensions is the one that gives it this name.
 fn find(name: &str) -> Option<CommandInfo> {
     let signature = format!("PFN_{name}");
     by_signature(&signature).or_else(|| {
         let (stem, vendor) = signature.split_at_checked(signature.len() - 3)?;
-        let command = by_signature(stem).filter(|command| command.core.is_some())?;
-        let same_vendor = command.extension?["VK_".len()..].starts_with(vendor);
-        same_vendor.then_some(CommandInfo { core: None, ..command })
+        let command =
+            by_signature(stem).filter(|it| it.core.is_some()).or_else(|| by_signature(&format!("{stem}KHR")))?;
+        let extension = command.extensions.iter().find(|extension| extension["VK_".len()..].starts_with(vendor))?;
+        Some(CommandInfo { core: None, extensions: std::slice::from_ref(extension), ..command })
     })
 }
 
-/// Defines `by_signature`. Each group is `DispatchLevel(core minor version; extension) { PFN type / number of arguments
-/// => function, .. }`. A command with no function belongs to an unsupported feature, and reports an error.
+/// Defines `by_signature`. Each group is `DispatchLevel(core minor version; extensions) { PFN type / number of
+/// arguments => function, .. }`. A command with no function belongs to an unsupported feature, and reports an error.
 macro_rules! commands {
     ($($level:ident $source:tt { $($pfn:ident / $arguments:tt $(=> $function:expr)?,)* })*) => {
         fn by_signature(signature: &str) -> Option<CommandInfo> {
-            let (level, (core, extension), function) = match signature {
+            let (level, (core, extensions), function): (_, (_, &[&str]), _) = match signature {
                 $($(stringify!($pfn) => {
                     (DispatchLevel::$level, commands!(@source $source), export!($pfn / $arguments $(=> $function)?))
                 })*)*
                 _ => return None,
             };
-            Some(CommandInfo { level, core, extension, function })
+            Some(CommandInfo { level, core, extensions, function })
         }
     };
-    (@source ($core:literal)) => { (Some($core), None) };
-    (@source ($core:literal; $extension:ident)) => { (Some($core), Some(stringify!($extension))) };
-    (@source ($extension:ident)) => { (None, Some(stringify!($extension))) };
+    (@source ($core:literal $(; $($extension:ident)+)?)) => { (Some($core), &[$($(stringify!($extension)),+)?]) };
+    (@source ($($extension:ident)+)) => { (None, &[$(stringify!($extension)),+]) };
 }
 
 commands! {
@@ -122,7 +123,7 @@ commands! {
         PFN_vkEnumerateDeviceLayerProperties / 3 => physical::layers,
         PFN_vkGetPhysicalDeviceFeatures / 2 => physical::features,
         PFN_vkGetPhysicalDeviceProperties / 2 => physical::properties,
-        PFN_vkGetPhysicalDeviceQueueFamilyProperties / 3 => physical::queue_families,
+        PFN_vkGetPhysicalDeviceQueueFamilyProperties / 3 => queue_families::properties,
         PFN_vkGetPhysicalDeviceMemoryProperties / 2 => physical::memory,
         PFN_vkGetPhysicalDeviceFormatProperties / 3 => format::properties,
         PFN_vkGetPhysicalDeviceImageFormatProperties / 7 => format::image_properties,
@@ -131,7 +132,7 @@ commands! {
     PhysicalDevice(1; VK_KHR_get_physical_device_properties2) {
         PFN_vkGetPhysicalDeviceFeatures2 / 2 => physical::features2,
         PFN_vkGetPhysicalDeviceProperties2 / 2 => physical::properties2,
-        PFN_vkGetPhysicalDeviceQueueFamilyProperties2 / 3 => physical::queue_families2,
+        PFN_vkGetPhysicalDeviceQueueFamilyProperties2 / 3 => queue_families::properties2,
         PFN_vkGetPhysicalDeviceMemoryProperties2 / 2 => physical::memory2,
         PFN_vkGetPhysicalDeviceFormatProperties2 / 3 => format::properties2,
         PFN_vkGetPhysicalDeviceImageFormatProperties2 / 3 => format::image_properties2,
@@ -430,6 +431,35 @@ commands! {
         PFN_vkCmdPipelineBarrier2 / 2 => barriers::pipeline_barrier2,
         PFN_vkCmdWriteTimestamp2 / 4 => queries::write_timestamp::<vk::PipelineStageFlags2>,
     }
+    Device(4; VK_KHR_dynamic_rendering_local_read) {
+        PFN_vkCmdSetRenderingAttachmentLocations / 2,
+        PFN_vkCmdSetRenderingInputAttachmentIndices / 2,
+    }
+    Device(4; VK_KHR_line_rasterization VK_EXT_line_rasterization) {
+        PFN_vkCmdSetLineStipple / 3 => dynamic::stipple,
+    }
+    Device(4; VK_KHR_maintenance5) {
+        PFN_vkCmdBindIndexBuffer2 / 5 => draw::bind_index_buffer2,
+        PFN_vkGetRenderingAreaGranularity / 3 => render_pass::granularity::<&vk::RenderingAreaInfo>,
+        PFN_vkGetDeviceImageSubresourceLayout / 3 => image::subresource_layout_for_info,
+    }
+    Device(4; VK_KHR_maintenance5 VK_EXT_host_image_copy) {
+        PFN_vkGetImageSubresourceLayout2 / 4 => image::subresource_layout2,
+    }
+    Device(4; VK_KHR_maintenance6) {
+        PFN_vkCmdBindDescriptorSets2 / 2 => descriptors::bind_descriptor_sets2,
+        PFN_vkCmdPushConstants2 / 2 => descriptors::push_constants2,
+        PFN_vkCmdPushDescriptorSet2 / 2 => descriptors::push_descriptors2,
+        PFN_vkCmdPushDescriptorSetWithTemplate2 / 2 => descriptors::push_descriptors_with_template2,
+    }
+    Device(4; VK_KHR_map_memory2) {
+        PFN_vkMapMemory2 / 3 => memory::map2,
+        PFN_vkUnmapMemory2 / 2 => memory::unmap2,
+    }
+    Device(4; VK_KHR_push_descriptor) {
+        PFN_vkCmdPushDescriptorSet / 6 => descriptors::push_descriptors,
+        PFN_vkCmdPushDescriptorSetWithTemplate / 5 => descriptors::push_descriptors_with_template,
+    }
     Device(VK_EXT_debug_utils) {
         PFN_vkSetDebugUtilsObjectNameEXT / 2 => debug_utils::name,
         PFN_vkSetDebugUtilsObjectTagEXT / 2 => debug_utils::tag,
@@ -458,9 +488,6 @@ commands! {
         PFN_vkCmdBeginQueryIndexedEXT / 5 => queries::begin_stream_query,
         PFN_vkCmdEndQueryIndexedEXT / 4 => queries::end_stream_query,
         PFN_vkCmdDrawIndirectByteCountEXT / 7 => draw::indirect_byte_count,
-    }
-    Device(VK_EXT_line_rasterization) {
-        PFN_vkCmdSetLineStippleEXT / 3 => dynamic::stipple,
     }
     Device(VK_KHR_acceleration_structure) {
         PFN_vkCreateAccelerationStructureKHR / 4 => acceleration_structure::create,
@@ -496,20 +523,29 @@ commands! {
         PFN_vkCmdTraceRaysKHR / 8 => rays::trace,
         PFN_vkCmdTraceRaysIndirectKHR / 6 => rays::trace_indirect,
     }
-    Device(VK_KHR_maintenance5) {
-        PFN_vkCmdBindIndexBuffer2KHR / 5 => draw::bind_index_buffer2,
-        PFN_vkGetRenderingAreaGranularityKHR / 3 => render_pass::granularity::<&vk::RenderingAreaInfo>,
-        PFN_vkGetImageSubresourceLayout2KHR / 4 => image::subresource_layout2,
-        PFN_vkGetDeviceImageSubresourceLayoutKHR / 3 => image::subresource_layout_for_info,
-    }
     Device(VK_KHR_pipeline_executable_properties) {
         PFN_vkGetPipelineExecutablePropertiesKHR / 4 => executable_queries::properties,
         PFN_vkGetPipelineExecutableStatisticsKHR / 4 => executable_queries::statistics,
         PFN_vkGetPipelineExecutableInternalRepresentationsKHR / 4 => executable_queries::representations,
     }
-    Device(VK_KHR_push_descriptor) {
-        PFN_vkCmdPushDescriptorSetKHR / 6 => descriptors::push_descriptors,
-        PFN_vkCmdPushDescriptorSetWithTemplateKHR / 5 => descriptors::push_descriptors_with_template,
+    PhysicalDevice(VK_KHR_calibrated_timestamps VK_EXT_calibrated_timestamps) {
+        PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR / 3 => timestamps::domains,
+    }
+    Device(VK_KHR_calibrated_timestamps VK_EXT_calibrated_timestamps) {
+        PFN_vkGetCalibratedTimestampsKHR / 5 => timestamps::read,
+    }
+    Device(VK_KHR_maintenance10) {
+        PFN_vkCmdEndRendering2KHR / 2 => pass::end_rendering2,
+    }
+    Device(VK_KHR_swapchain_maintenance1 VK_EXT_swapchain_maintenance1) {
+        PFN_vkReleaseSwapchainImagesKHR / 2 => swapchain::release,
+    }
+    Device(VK_EXT_multi_draw) {
+        PFN_vkCmdDrawMultiEXT / 6 => draw::multi,
+        PFN_vkCmdDrawMultiIndexedEXT / 7 => draw::multi_indexed,
+    }
+    Device(VK_EXT_pageable_device_local_memory) {
+        PFN_vkSetDeviceMemoryPriorityEXT / 3 => memory::set_priority,
     }
 }
 
@@ -520,9 +556,24 @@ mod tests {
 
     #[test]
     fn an_alias_needs_its_own_vendor_and_extension() {
-        let alias = find("vkResetQueryPoolEXT").unwrap();
-        assert_eq!((alias.core, alias.extension), (None, Some("VK_EXT_host_query_reset")));
-        for name in ["vkResetQueryPoolKHR", "vkCreateBufferKHR", "vkCmdPushDescriptorSetKHRKHR", "", "vké€"] {
+        for (name, extension) in [
+            ("vkResetQueryPoolEXT", "VK_EXT_host_query_reset"),
+            ("vkCmdSetLineStippleKHR", "VK_KHR_line_rasterization"),
+            ("vkCmdSetLineStippleEXT", "VK_EXT_line_rasterization"),
+            ("vkGetCalibratedTimestampsKHR", "VK_KHR_calibrated_timestamps"),
+            ("vkGetCalibratedTimestampsEXT", "VK_EXT_calibrated_timestamps"),
+        ] {
+            let alias = find(name).unwrap();
+            assert_eq!((alias.core, alias.extensions[0]), (None, extension));
+        }
+        for name in [
+            "vkResetQueryPoolKHR",
+            "vkCreateBufferKHR",
+            "vkQueuePresentEXT",
+            "vkCmdPushDescriptorSetKHRKHR",
+            "",
+            "vké€",
+        ] {
             assert!(find(name).is_none(), "{name}");
         }
     }

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, Object};
 use crate::image::Image;
-use crate::memory::DeviceMemory;
+use crate::memory::{self, DeviceMemory};
 use crate::vk;
 use crate::wsi::swapchain::Swapchain;
 
@@ -15,13 +15,17 @@ pub fn bind(device: &Device, image: &mut Image, memory: &DeviceMemory, offset: u
 pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemoryInfo) -> Result {
     // SAFETY: the array and its handles are valid, and the images are externally synchronised.
     unsafe {
-        ffi::slice(infos, count).iter().try_for_each(|info| {
-            let image = Image::get_mut(info.image);
-            let alias = ffi::find::<vk::BindImageMemorySwapchainInfoKHR>(info.next);
-            match alias.and_then(|alias| Some((Swapchain::try_get(alias.swapchain)?, alias.image_index))) {
-                Some((swapchain, index)) => image.bind(device, swapchain.memory(index)?, 0),
-                None => bind(device, image, DeviceMemory::get(info.memory), info.memory_offset),
-            }
-        })
+        memory::bind_each(
+            ffi::slice(infos, count),
+            |info| info.next,
+            |info| {
+                let image = Image::get_mut(info.image);
+                let alias = ffi::find::<vk::BindImageMemorySwapchainInfoKHR>(info.next);
+                match alias.and_then(|alias| Some((Swapchain::try_get(alias.swapchain)?, alias.image_index))) {
+                    Some((swapchain, index)) => image.bind(device, swapchain.memory(index)?, 0),
+                    None => bind(device, image, DeviceMemory::get(info.memory), info.memory_offset),
+                }
+            },
+        )
     }
 }

@@ -12,9 +12,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tachylite_runtime::Settings;
 
-const EXTENSIONS: [Extension; 12] = [
+const EXTENSIONS: [Extension; 14] = [
     ("VK_EXT_debug_utils", 2),
     ("VK_EXT_headless_surface", 1),
+    ("VK_EXT_surface_maintenance1", 1),
     ("VK_KHR_device_group_creation", 1),
     ("VK_KHR_external_fence_capabilities", 1),
     ("VK_KHR_external_memory_capabilities", 1),
@@ -22,6 +23,7 @@ const EXTENSIONS: [Extension; 12] = [
     ("VK_KHR_get_physical_device_properties2", 2),
     ("VK_KHR_get_surface_capabilities2", 1),
     ("VK_KHR_surface", 25),
+    ("VK_KHR_surface_maintenance1", 1),
     ("VK_KHR_wayland_surface", 6),
     ("VK_KHR_xcb_surface", 6),
     ("VK_KHR_xlib_surface", 6),

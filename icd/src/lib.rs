@@ -37,6 +37,7 @@ mod query;
 mod queue;
 mod recording;
 mod sync;
+mod timestamps;
 mod unsupported;
 mod wsi;
 
@@ -50,7 +51,7 @@ use vulkanalia_sys as vk;
 type Result<T = ()> = std::result::Result<T, vk::Result>;
 
 /// The Vulkan version that the driver implements.
-pub const API_VERSION: u32 = vk::make_version(1, 3, 281);
+pub const API_VERSION: u32 = vk::make_version(1, 4, 335);
 
 /// The manifest that tells the Vulkan loader about this driver. Its `library_path` is that of a checkout.
 pub const MANIFEST: &str = include_str!("../tachylite_icd.json");

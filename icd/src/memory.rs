@@ -1,8 +1,8 @@
-//! Device memory, which is plain host memory: always mapped and always coherent.
+//! Device memory, which is plain host memory: zeroed when allocated, always mapped and always coherent.
 
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, HostAllocator, Out, OutHandle, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::physical_device::heap::HeapReservation;
 use crate::vk;
 use std::ffi::c_void;
@@ -71,7 +71,39 @@ pub fn map(
     Ok(())
 }
 
+pub unsafe fn map2(device: vk::Device, info: &vk::MemoryMapInfo, out: Out<*mut c_void>) -> Result {
+    // SAFETY: the memory is live.
+    map(device, unsafe { DeviceMemory::get(info.memory) }, info.offset, info.size, info.flags, out)
+}
+
 pub fn unmap(_: vk::Device, _: vk::DeviceMemory) {}
+
+pub fn unmap2(_: vk::Device, _: &vk::MemoryUnmapInfo) -> Result {
+    Ok(())
+}
+
+/// A priority says which memory should leave the device's heap first, and there is no other heap for it to go to.
+pub fn set_priority(_: vk::Device, _: vk::DeviceMemory, _: f32) {}
+
+/// Binds each of several resources, even after one has failed, and fills in any `VkBindMemoryStatus` of its chain.
+pub unsafe fn bind_each<Info>(
+    infos: &[Info],
+    chain: impl Fn(&Info) -> *const c_void,
+    bind: impl Fn(&Info) -> Result,
+) -> Result {
+    let mut outcome = Ok(());
+    for info in infos {
+        let bound = bind(info);
+        // SAFETY: the chain is valid, and a status has room for its result.
+        unsafe {
+            if let Some(status) = ffi::find::<vk::BindMemoryStatus>(chain(info)) {
+                ffi::required(status.result).write(bound.err().unwrap_or(vk::Result::SUCCESS));
+            }
+        }
+        outcome = outcome.and(bound);
+    }
+    outcome
+}
 
 /// Both `vkFlushMappedMemoryRanges` and `vkInvalidateMappedMemoryRanges`, which have nothing to do.
 pub fn make_coherent(_: vk::Device, _: u32, _: *const vk::MappedMemoryRange) -> Result {

@@ -3,7 +3,8 @@
 use crate::Result;
 use crate::messages::Messengers;
 use crate::vk;
-use parking_lot::{Condvar, Mutex, ReentrantMutex};
+use parking_lot::{Condvar, Mutex, RwLock};
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,12 +14,17 @@ use tachylite_runtime::{Cancellation, Message};
 /// The timeout that never passes.
 pub const FOREVER: u64 = u64::MAX;
 
+thread_local! {
+    /// Whether this thread is inside [`Monitor::execute`].
+    static IS_EXECUTING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// A mutex and a condition variable, with which threads wait for any condition on a device's counters and queries.
 pub struct Monitor {
     lock: Mutex<()>,
     changed: Condvar,
-    /// The queue's thread holds this while it executes a command buffer.
-    executing: ReentrantMutex<()>,
+    /// Each queue's thread holds this for reading while it executes a command buffer.
+    executing: RwLock<()>,
     /// Raised when the device is lost or destroyed. It ends every wait and every shader.
     pub cancellation: Cancellation,
 }
@@ -28,7 +34,7 @@ impl Monitor {
     pub fn new(messengers: Arc<Messengers>) -> Self {
         let report = move |message: Message| messengers.forward(message);
         let cancellation = Cancellation::reporting(report);
-        Self { lock: Mutex::default(), changed: Condvar::new(), executing: ReentrantMutex::default(), cancellation }
+        Self { lock: Mutex::default(), changed: Condvar::new(), executing: RwLock::default(), cancellation }
     }
 
     /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].
@@ -43,7 +49,7 @@ impl Monitor {
                 Some(deadline) => _ = self.changed.wait_until(&mut guard, deadline),
             }
         }
-        // The queue's thread may need the lock before it stops.
+        // A queue's thread may need the lock before it stops.
         drop(guard);
         self.check()
     }
@@ -55,9 +61,9 @@ impl Monitor {
         self.changed.notify_all();
     }
 
-    /// Sets a counter, and tells the waiters.
+    /// Raises a counter to at least `value`, and tells the waiters.
     pub fn signal(&self, counter: &Counter, value: u64) {
-        counter.set(value);
+        counter.0.fetch_max(value, SeqCst);
         self.notify();
     }
 
@@ -67,24 +73,29 @@ impl Monitor {
         self.notify();
     }
 
-    /// Runs `work`, which uses the application's resources. Other threads learn of a loss only after it has returned.
+    /// Runs `work`, which uses the application's resources. The application learns of a loss only after it has returned.
     pub fn execute<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _executing = self.executing.lock();
-        work()
+        let _executing = self.executing.read();
+        IS_EXECUTING.set(true);
+        let result = work();
+        IS_EXECUTING.set(false);
+        result
     }
 
     /// Fails if the device is lost. The application may then free what its command buffers use, so this first waits
-    /// until none is being executed.
+    /// until none is being executed. A queue that is executing one does not wait, or two would wait for each other.
     pub fn check(&self) -> Result {
         if !self.cancellation.is_cancelled() {
             return Ok(());
         }
-        drop(self.executing.lock());
+        if !IS_EXECUTING.get() {
+            drop(self.executing.write());
+        }
         Err(vk::Result::ERROR_DEVICE_LOST)
     }
 }
 
-/// A timeline semaphore's value, or for binary objects 1 when signalled and 0 when not. The queue holds a clone, so the
+/// A semaphore's value, or for a fence or an event 1 when signalled and 0 when not. A queue holds a clone, so the
 /// application may destroy the object as soon as it sees the signal.
 #[derive(Clone)]
 pub struct Counter(Arc<AtomicU64>);
@@ -96,6 +107,11 @@ impl Counter {
 
     pub fn get(&self) -> u64 {
         self.0.load(SeqCst)
+    }
+
+    /// Adds one without waking anybody, and gives the new value.
+    pub fn increment(&self) -> u64 {
+        self.0.fetch_add(1, SeqCst) + 1
     }
 
     /// Sets the value without waking anybody.

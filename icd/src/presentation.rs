@@ -1,6 +1,8 @@
 //! The part of presenting that the queue does, and the state that it shares with a swapchain.
 
 use crate::Result;
+use crate::monitor::Counter;
+use crate::vk;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,7 +16,16 @@ pub trait Presenter: Send {
     }
 
     /// Presents an image. `pixels` may be reused as soon as this returns.
-    fn show(&mut self, pixels: &[u8]) -> Result;
+    fn show(&mut self, pixels: &[u8], options: FrameOptions) -> Result;
+}
+
+/// What `vkQueuePresentKHR` may say about one frame. A presenter uses what its window system has a use for.
+#[derive(Clone, Copy, Default)]
+pub struct FrameOptions {
+    /// The present mode from this frame on.
+    pub mode: Option<vk::PresentModeKHR>,
+    /// The least and the greatest corner of a rectangle outside which the frame equals the one before.
+    pub damage: Option<[[i32; 2]; 2]>,
 }
 
 /// What the task that shows an image needs of a swapchain.
@@ -40,6 +51,9 @@ pub struct SwapchainState {
 pub struct Presentation {
     pub shared: Arc<SwapchainShared>,
     pub index: u32,
+    pub options: FrameOptions,
+    /// The fence to signal once the image has been shown.
+    pub fence: Option<Counter>,
 }
 
 impl Presentation {
@@ -49,10 +63,11 @@ impl Presentation {
         // SAFETY: the memory is that large, and nothing writes an image while it is presented.
         let pixels =
             unsafe { std::slice::from_raw_parts(memories[self.index as usize].memory().as_ptr(), *frame_bytes) };
-        let shown = presenter.lock().as_mut().map_or(Ok(()), |presenter| presenter.show(pixels));
+        let shown = presenter.lock().as_mut().map_or(Ok(()), |presenter| presenter.show(pixels, self.options));
         let mut state = state.lock();
         state.status = state.status.and(shown);
         state.queued -= 1;
         state.free.push_back(self.index);
+        self.fence.inspect(|fence| fence.set(1));
     }
 }

@@ -1,4 +1,6 @@
 //! `VkQueue`: a thread that executes submissions in order. `vkQueueSubmit` only appends operations to its list.
+//!
+//! The queues of a device share its workers, its monitor and its watchdog, and nothing else.
 
 use crate::Result;
 use crate::command::{CommandBuffer, Executor};
@@ -47,40 +49,45 @@ struct QueueShared {
 pub enum QueueOperation {
     Wait(Semaphore, u64),
     Run(Arc<Recording>),
-    Signal(Counter, u64),
+    Signal(Semaphore, u64),
+    SignalFence(Counter),
     Present(Presentation),
     Label(Label),
 }
 
 impl Queue {
-    pub fn start(context: Arc<DeviceContext>) -> Result<Self> {
+    /// One queue of each device `has_watchdog`. Its thread lasts until the device is lost or destroyed, as all do.
+    pub fn start(context: Arc<DeviceContext>, has_watchdog: bool) -> Result<Self> {
         let ((pending, has_work), [submitted, finished]) = (Default::default(), [0; 2].map(Counter::new));
         let shared = Arc::new(QueueShared { context, pending, has_work, submitted, finished, presenting: 0.into() });
         let thread_shared = shared.clone();
         let thread = spawn_thread("tachylite-queue", move || {
             // However the thread ends, lose the device so that no waiter hangs.
-            let _ = catch_unwind(AssertUnwindSafe(|| thread_shared.run()));
+            let _ = catch_unwind(AssertUnwindSafe(|| thread_shared.run(has_watchdog)));
             thread_shared.context.monitor.lose_device();
         });
         Ok(Self { shared, thread: Some(thread.map_err(|_| vk::Result::ERROR_INITIALIZATION_FAILED)?) })
-    }
-
-    pub fn of(device: &Device) -> &Self {
-        // SAFETY: the queue lives as long as its device.
-        unsafe { Self::get(device.queue) }
     }
 
     pub fn context(&self) -> &DeviceContext {
         &self.shared.context
     }
 
-    pub fn enqueue(&self, operations: Vec<QueueOperation>, fence: Option<&Fence>) -> Result {
+    pub fn enqueue(&self, mut operations: Vec<QueueOperation>, fence: Option<&Fence>) -> Result {
         self.context().monitor.check()?;
         let mut pending = self.shared.pending.lock();
         pending.try_grow(operations.len() + 1).map_err(no_memory)?;
+        // Nothing can fail from here on, so a binary semaphore counts only the signals that will come.
+        for operation in &mut operations {
+            match operation {
+                QueueOperation::Wait(semaphore, value) => *value = semaphore.value_of_wait(*value),
+                QueueOperation::Signal(semaphore, value) => *value = semaphore.value_of_signal(*value),
+                _ => {}
+            }
+        }
         self.shared.submitted.set(self.shared.submitted.get() + operations.len() as u64 + u64::from(fence.is_some()));
         pending.extend(operations);
-        pending.extend(fence.map(|fence| QueueOperation::Signal(fence.0.clone(), 1)));
+        pending.extend(fence.map(|fence| QueueOperation::SignalFence(fence.0.clone())));
         drop(pending);
         self.shared.has_work.notify_one();
         Ok(())
@@ -102,12 +109,12 @@ impl Drop for Queue {
 
 impl QueueShared {
     /// Executes operations until the device is lost or destroyed.
-    fn run(self: &Arc<Self>) -> Result {
+    fn run(self: &Arc<Self>, has_watchdog: bool) -> Result {
         let monitor = &self.context.monitor;
-        let _watchdog =
-            Watchdog::start(monitor.cancellation.clone(), self.context.instance.settings.timeout).map_err(|why| {
-                self.context.messengers.fail(format_args!("the device is lost: no thread to time shaders: {why}"))
-            })?;
+        let timeout = self.context.instance.settings.timeout.filter(|_| has_watchdog);
+        let _watchdog = Watchdog::start(monitor.cancellation.clone(), timeout).map_err(|why| {
+            self.context.messengers.fail(format_args!("the device is lost: no thread to time shaders: {why}"))
+        })?;
         let mut executor = Executor::new(&self.context);
         let mut presentations = JobChain::new(self.context.workers().clone(), monitor.cancellation.clone());
         let mut operations = Vec::new();
@@ -128,10 +135,7 @@ impl QueueShared {
             for operation in operations.drain(..) {
                 match operation {
                     QueueOperation::Wait(semaphore, value) => {
-                        monitor.wait_until(FOREVER, || semaphore.counter.get() >= value)?;
-                        if !semaphore.is_timeline {
-                            semaphore.counter.set(0);
-                        }
+                        monitor.wait_until(FOREVER, || semaphore.counter.get() >= value)?
                     }
                     QueueOperation::Run(recording) => {
                         // SAFETY: the application keeps what a pending command buffer uses alive, until it has seen
@@ -142,7 +146,8 @@ impl QueueShared {
                         trace::flush().unwrap_or_else(|error| self.context.messengers.error(error));
                         outcome?
                     }
-                    QueueOperation::Signal(counter, value) => monitor.signal(&counter, value),
+                    QueueOperation::Signal(semaphore, value) => monitor.signal(&semaphore.counter, value),
+                    QueueOperation::SignalFence(fence) => monitor.signal(&fence, 1),
                     QueueOperation::Present(presentation) => {
                         let queue = self.clone();
                         self.presenting.fetch_add(1, SeqCst);
@@ -171,11 +176,8 @@ unsafe fn add_batch(
     buffers: impl Iterator<Item = vk::CommandBuffer>,
     signals: impl Iterator<Item = (vk::Semaphore, u64)>,
 ) -> Result {
-    let resolve = |(semaphore, value)| {
-        // SAFETY: the semaphore is live.
-        let semaphore = unsafe { Semaphore::get(semaphore) };
-        (semaphore.clone(), if semaphore.is_timeline { value } else { 1 })
-    };
+    // SAFETY: the semaphores are live.
+    let resolve = |(semaphore, value)| (unsafe { Semaphore::get(semaphore) }.clone(), value);
     operations
         .try_extend(waits.map(resolve).map(|(semaphore, value)| QueueOperation::Wait(semaphore, value)))
         .map_err(no_memory)?;
@@ -185,7 +187,7 @@ unsafe fn add_batch(
         operations.try_push(QueueOperation::Run(recording)).map_err(no_memory)?;
     }
     operations
-        .try_extend(signals.map(resolve).map(|(semaphore, value)| QueueOperation::Signal(semaphore.counter, value)))
+        .try_extend(signals.map(resolve).map(|(semaphore, value)| QueueOperation::Signal(semaphore, value)))
         .map_err(no_memory)
 }
 
@@ -195,7 +197,7 @@ pub unsafe fn submit(queue: &Queue, count: u32, batches: *const vk::SubmitInfo, 
     unsafe {
         let with_values = |semaphores, count, values: *const u64, value_count: u32| {
             (0..).zip(ffi::slice(semaphores, count)).map(move |(index, &semaphore)| {
-                let has_value = index < value_count && Semaphore::get(semaphore).is_timeline;
+                let has_value = index < value_count && Semaphore::get(semaphore).is_timeline();
                 (semaphore, if has_value { *values.add(index as usize) } else { 0 })
             })
         };
@@ -262,5 +264,6 @@ pub fn wait_idle(queue: &Queue) -> Result {
 }
 
 pub fn wait_for_device(device: &Device) -> Result {
-    wait_idle(Queue::of(device))
+    // SAFETY: the queues live as long as their device.
+    device.queues.iter().try_for_each(|&(_, queue)| wait_idle(unsafe { Queue::get(queue) }))
 }

@@ -15,9 +15,27 @@ object!(Event, vk::Event);
 #[derive(Clone)]
 pub struct Semaphore {
     pub counter: Counter,
-    pub is_timeline: bool,
+    /// For a binary semaphore, the number of signals that have been submitted. It is then a timeline whose values the
+    /// driver chooses, so a wait resets nothing, and cannot race with a later signal from another queue.
+    binary_signals: Option<Counter>,
 }
 object!(Semaphore, vk::Semaphore);
+
+impl Semaphore {
+    pub fn is_timeline(&self) -> bool {
+        self.binary_signals.is_none()
+    }
+
+    /// The value for a wait that is being submitted. Only a timeline uses the one that was `given`.
+    pub fn value_of_wait(&self, given: u64) -> u64 {
+        self.binary_signals.as_ref().map_or(given, Counter::get)
+    }
+
+    /// As [`Self::value_of_wait`], for a signal.
+    pub fn value_of_signal(&self, given: u64) -> u64 {
+        self.binary_signals.as_ref().map_or(given, Counter::increment)
+    }
+}
 
 fn all_or_any(all: bool, mut reached: impl Iterator<Item = bool>) -> bool {
     if all { reached.all(|reached| reached) } else { reached.any(|reached| reached) }
@@ -60,7 +78,7 @@ pub unsafe fn create_semaphore(
     let timeline = unsafe { ffi::find::<vk::SemaphoreTypeCreateInfo>(info.next) }
         .filter(|info| info.semaphore_type == vk::SemaphoreType::TIMELINE);
     let counter = Counter::new(timeline.map_or(0, |info| info.initial_value));
-    device.create(allocator, out, Semaphore { counter, is_timeline: timeline.is_some() })
+    device.create(allocator, out, Semaphore { counter, binary_signals: timeline.is_none().then(|| Counter::new(0)) })
 }
 
 pub fn semaphore_value(device: &Device, semaphore: &Semaphore, out: Out<u64>) -> Result {

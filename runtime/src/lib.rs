@@ -35,7 +35,7 @@ pub use tasks::label::PipelineName;
 pub use tasks::message_log::Message;
 pub use tasks::trace;
 pub use tasks::watchdog::Watchdog;
-pub use tasks::workers::Workers;
+pub use tasks::workers::{Seat, Workers};
 
 /// A hash of this crate's sources. Code that another build cached must not be used.
 pub const SOURCE_HASH: &str = env!("TACHYLITE_SOURCE_HASH");

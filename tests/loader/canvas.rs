@@ -136,7 +136,7 @@ impl<'a> Canvas<'a> {
         Self::create(session, [color, depth_stencil], Samples::TYPE_1, 0)
     }
 
-    fn create(session: &'a Session, formats: [vk::Format; 2], samples: Samples, view_mask: u32) -> Self {
+    pub fn create(session: &'a Session, formats: [vk::Format; 2], samples: Samples, view_mask: u32) -> Self {
         let extent = [WIDTH as u32, HEIGHT as u32, view_mask.max(1).ilog2() + 1];
         let image = |format, usage| Image::new(session, describe(format, extent, usage).samples(samples));
         let color = image(formats[0], Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT);

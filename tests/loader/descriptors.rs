@@ -10,19 +10,19 @@ use tachylite_harness::tools::to_bytes;
 const UNIFORM: Type = Type::UNIFORM_BUFFER;
 
 /// A buffer whose word n holds n, so that a value tells where it was read.
-fn counting(session: &Session) -> Buffer<'_> {
+pub fn counting(session: &Session) -> Buffer<'_> {
     session.buffer(&Vec::from_iter(0..1024))
 }
 
 /// A layout for set 0 of `descriptors.comp`.
-fn set_layout(session: &Session, flags: LayoutFlags, uniform: Type, storage: Type) -> vk::DescriptorSetLayout {
+pub fn set_layout(session: &Session, flags: LayoutFlags, uniform: Type, storage: Type) -> vk::DescriptorSetLayout {
     let count = if uniform == Type::INLINE_UNIFORM_BLOCK { 16 } else { 1 };
     let bindings = [binding(3, storage, 1), binding(1, uniform, count)];
     session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().flags(flags).bindings(&bindings))
 }
 
 /// Lets `bind` provide set 0. Returns word 1 of the uniform block, word 1 of the storage buffer, and its length.
-fn observe_with(
+pub fn observe_with(
     session: &Session,
     set_layout: vk::DescriptorSetLayout,
     bind: impl FnOnce(vk::CommandBuffer, vk::PipelineLayout),
@@ -41,7 +41,12 @@ fn observe_with(
     words(&outputs)
 }
 
-fn observe(session: &Session, layout: vk::DescriptorSetLayout, set: vk::DescriptorSet, offsets: &[u32]) -> Vec<u32> {
+pub fn observe(
+    session: &Session,
+    layout: vk::DescriptorSetLayout,
+    set: vk::DescriptorSet,
+    offsets: &[u32],
+) -> Vec<u32> {
     // SAFETY: valid usage.
     observe_with(session, layout, |commands, layout| unsafe {
         session.device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[set], offsets);

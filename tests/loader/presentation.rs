@@ -16,10 +16,10 @@ const USAGE: Usage =
 const OUT_OF_DATE: vk::Result = vk::Result::ERROR_OUT_OF_DATE_KHR;
 
 /// A surface, which owns the swapchains that are made for it.
-struct Surface<'a> {
+pub struct Surface<'a> {
     session: &'a Session,
-    raw: vk::SurfaceKHR,
-    of_surface: khr::surface::Instance,
+    pub raw: vk::SurfaceKHR,
+    pub of_surface: khr::surface::Instance,
     of_swapchain: khr::swapchain::Device,
     swapchains: RefCell<Vec<vk::SwapchainKHR>>,
     /// The number of images filled so far.
@@ -27,14 +27,14 @@ struct Surface<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Swapchain<'a> {
+pub struct Swapchain<'a> {
     surface: &'a Surface<'a>,
-    raw: vk::SwapchainKHR,
+    pub raw: vk::SwapchainKHR,
     size: [u32; 2],
 }
 
 impl<'a> Surface<'a> {
-    fn headless(session: &'a Session) -> Self {
+    pub fn headless(session: &'a Session) -> Self {
         let commands = ext::headless_surface::Instance::new(&LOADER, session.gpu.instance());
         // SAFETY: valid usage.
         Self::new(session, unsafe { commands.create_headless_surface(&Default::default(), None) })
@@ -47,7 +47,7 @@ impl<'a> Surface<'a> {
         Self::new(session, unsafe { commands.create_xlib_surface(&info, None) })
     }
 
-    fn on_wayland(session: &'a Session, compositor: &Compositor) -> Self {
+    pub fn on_wayland(session: &'a Session, compositor: &Compositor) -> Self {
         let commands = khr::wayland_surface::Instance::new(&LOADER, session.gpu.instance());
         // SAFETY: valid usage.
         Self::new(session, unsafe { commands.create_wayland_surface(&compositor.surface_info(), None) })
@@ -75,7 +75,16 @@ impl<'a> Surface<'a> {
     }
 
     /// A swapchain of two images, which replaces the previous one.
-    fn swapchain(&self, size @ [width, height]: [u32; 2]) -> Swapchain<'_> {
+    pub fn swapchain(&self, size: [u32; 2]) -> Swapchain<'_> {
+        self.swapchain_with(size, |info| info)
+    }
+
+    /// The same, as `adjust` changes it.
+    pub fn swapchain_with<'b>(
+        &self,
+        size @ [width, height]: [u32; 2],
+        adjust: impl FnOnce(vk::SwapchainCreateInfoKHR<'b>) -> vk::SwapchainCreateInfoKHR<'b>,
+    ) -> Swapchain<'_> {
         let info = vk::SwapchainCreateInfoKHR::default()
             .surface(self.raw)
             .min_image_count(2)
@@ -88,7 +97,7 @@ impl<'a> Surface<'a> {
             .present_mode(vk::PresentModeKHR::FIFO)
             .old_swapchain(self.swapchains.borrow().last().copied().unwrap_or_default());
         // SAFETY: valid usage.
-        let raw = unsafe { self.of_swapchain.create_swapchain(&info, None) }.unwrap();
+        let raw = unsafe { self.of_swapchain.create_swapchain(&adjust(info), None) }.unwrap();
         self.swapchains.borrow_mut().push(raw);
         // SAFETY: valid usage. The validation layer tracks only images that it has seen.
         assert_eq!(unsafe { self.of_swapchain.get_swapchain_images(raw) }.unwrap().len(), 2);
@@ -107,7 +116,7 @@ impl Drop for Surface<'_> {
 }
 
 impl<'a> Swapchain<'a> {
-    fn acquire(self, timeout: u64) -> VkResult<u32> {
+    pub fn acquire(self, timeout: u64) -> VkResult<u32> {
         let Surface { session, of_swapchain, .. } = self.surface;
         let fence = session.fence();
         // SAFETY: valid usage.
@@ -143,11 +152,16 @@ impl<'a> Swapchain<'a> {
     }
 
     /// Fills an image and presents it, and waits until it is shown.
-    fn show(self, index: u32) -> VkResult<Vec<u32>> {
+    pub fn show(self, index: u32) -> VkResult<Vec<u32>> {
+        self.show_with(index, Default::default())
+    }
+
+    /// The same, with the chain of `info`.
+    pub fn show_with(self, index: u32, info: vk::PresentInfoKHR) -> VkResult<Vec<u32>> {
         let Surface { session, of_swapchain, .. } = self.surface;
         let (swapchains, indices, pixels) = ([self.raw], [index], self.fill(index));
         self.transition(index, Layout::GENERAL, Layout::PRESENT_SRC_KHR);
-        let info = vk::PresentInfoKHR::default().swapchains(&swapchains).image_indices(&indices);
+        let info = info.swapchains(&swapchains).image_indices(&indices);
         // SAFETY: valid usage.
         unsafe { of_swapchain.queue_present(session.queue, &info).and(session.device.queue_wait_idle(session.queue)) }?;
         Ok(pixels)

@@ -84,6 +84,8 @@ impl Session {
             instance_extensions: &[
                 ext::debug_utils::NAME,
                 ext::headless_surface::NAME,
+                ext::surface_maintenance1::NAME,
+                khr::get_surface_capabilities2::NAME,
                 khr::surface::NAME,
                 khr::wayland_surface::NAME,
                 khr::xlib_surface::NAME,
@@ -98,6 +100,13 @@ impl Session {
     pub fn with_rays() -> Self {
         let more = [ext::conditional_rendering::NAME, ext::device_fault::NAME, ext::transform_feedback::NAME];
         Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME], &more).unwrap())
+    }
+
+    /// A session whose device has every queue, and only core features.
+    pub fn with_all_queues() -> Self {
+        let (instance_extensions, features) = (&[ext::debug_utils::NAME], Some(Vec::new()));
+        let options = GpuOptions { instance_extensions, features, with_all_queues: true, ..Default::default() };
+        Self::on(Gpu::with_options(&LOADER, options).unwrap())
     }
 
     fn on(mut gpu: Gpu) -> Self {
@@ -216,14 +225,24 @@ impl Session {
         level: vk::CommandBufferLevel,
         record: impl FnOnce(vk::CommandBuffer),
     ) -> vk::CommandBuffer {
+        self.record_for(0, level, record)
+    }
+
+    /// The same, for the queues of any family.
+    pub fn record_for(
+        &self,
+        family: u32,
+        level: vk::CommandBufferLevel,
+        record: impl FnOnce(vk::CommandBuffer),
+    ) -> vk::CommandBuffer {
+        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(family);
         let (device, inheritance) = (&self.device, Default::default());
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
             .inheritance_info(&inheritance);
         // SAFETY: valid usage.
         unsafe {
-            let pool =
-                self.own(device.create_command_pool(&Default::default(), None), ash::Device::destroy_command_pool);
+            let pool = self.own(device.create_command_pool(&pool, None), ash::Device::destroy_command_pool);
             let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).level(level).command_buffer_count(1);
             let commands = device.allocate_command_buffers(&info).unwrap()[0];
             device.begin_command_buffer(commands, &begin).unwrap();

@@ -7,7 +7,7 @@ use std::thread;
 
 const ALL: vk::PipelineStageFlags2 = vk::PipelineStageFlags2::ALL_COMMANDS;
 
-fn semaphore(session: &Session, ty: vk::SemaphoreType) -> vk::Semaphore {
+pub fn semaphore(session: &Session, ty: vk::SemaphoreType) -> vk::Semaphore {
     let mut ty = vk::SemaphoreTypeCreateInfo::default().semaphore_type(ty);
     // SAFETY: valid usage.
     let created =
@@ -17,12 +17,22 @@ fn semaphore(session: &Session, ty: vk::SemaphoreType) -> vk::Semaphore {
 
 /// Submits, without waiting, commands that wait for one semaphore value and signal another.
 fn submit(session: &Session, commands: vk::CommandBuffer, points: [(vk::Semaphore, u64); 2], fence: vk::Fence) {
+    submit_to(session, session.queue, commands, points, fence);
+}
+
+pub fn submit_to(
+    session: &Session,
+    queue: vk::Queue,
+    commands: vk::CommandBuffer,
+    points: [(vk::Semaphore, u64); 2],
+    fence: vk::Fence,
+) {
     let point = vk::SemaphoreSubmitInfo::default().stage_mask(ALL);
     let [wait, signal] = points.map(|(semaphore, value)| [point.semaphore(semaphore).value(value)]);
     let commands = [vk::CommandBufferSubmitInfo::default().command_buffer(commands)];
     let batch = vk::SubmitInfo2::default().wait_semaphore_infos(&wait).command_buffer_infos(&commands);
     // SAFETY: valid usage.
-    unsafe { session.device.queue_submit2(session.queue, &[batch.signal_semaphore_infos(&signal)], fence) }.unwrap();
+    unsafe { session.device.queue_submit2(queue, &[batch.signal_semaphore_infos(&signal)], fence) }.unwrap();
 }
 
 #[test]

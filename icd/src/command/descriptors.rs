@@ -14,6 +14,16 @@ use std::sync::Arc;
 use tachylite::abi;
 use tachylite_runtime::fallible::TryGrow;
 
+/// The bind points that any of `stages` belong to.
+fn bind_points(stages: vk::ShaderStageFlags) -> impl Iterator<Item = vk::PipelineBindPoint> {
+    let all = [
+        (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE),
+        (vk::PipelineBindPoint::GRAPHICS, vk::ShaderStageFlags::ALL_GRAPHICS),
+        (vk::PipelineBindPoint::RAY_TRACING_KHR, RAY_STAGES),
+    ];
+    all.into_iter().filter(move |&(_, own)| stages.intersects(own)).map(|(point, _)| point)
+}
+
 /// Records a copy of the bind point's table of dynamic buffers, with `changes` applied. `changes` must be sorted by
 /// index.
 fn bind_dynamic_buffers(
@@ -128,12 +138,41 @@ pub unsafe fn push_constants(
     let offset = (offset as usize).min(abi::PUSH_CONSTANT_BYTES);
     // SAFETY: the application passes `size` bytes.
     let bytes = unsafe { ffi::slice(values.cast(), size.min((abi::PUSH_CONSTANT_BYTES - offset) as u32)) };
-    let points = [
-        (BindPoint::Compute, vk::ShaderStageFlags::COMPUTE),
-        (BindPoint::Graphics, vk::ShaderStageFlags::ALL_GRAPHICS),
-        (BindPoint::RayTracing, RAY_STAGES),
-    ];
-    for (point, _) in points.into_iter().filter(|&(_, own)| stages.intersects(own)) {
+    for point in bind_points(stages).map(BindPoint::from) {
         commands.push_with_data(bytes, |bytes| Command::PushConstants { point, offset, bytes });
     }
+}
+
+pub unsafe fn bind_descriptor_sets2(commands: &mut CommandBuffer, info: &vk::BindDescriptorSetsInfo) {
+    let (first, count, sets) = (info.first_set, info.descriptor_set_count, info.descriptor_sets);
+    let (offset_count, offsets) = (info.dynamic_offset_count, info.dynamic_offsets);
+    // SAFETY: the layout is live and the arrays are valid.
+    bind_points(info.stage_flags).for_each(|point| unsafe {
+        let layout = PipelineLayout::get(info.layout);
+        bind_descriptor_sets(commands, point, layout, first, count, sets, offset_count, offsets)
+    });
+}
+
+pub unsafe fn push_descriptors2(commands: &mut CommandBuffer, info: &vk::PushDescriptorSetInfo) {
+    let (count, writes) = (info.descriptor_write_count, info.descriptor_writes);
+    // SAFETY: the layout is live and the writes are valid.
+    bind_points(info.stage_flags).for_each(|point| unsafe {
+        push_descriptors(commands, point, PipelineLayout::get(info.layout), info.set, count, writes)
+    });
+}
+
+pub unsafe fn push_descriptors_with_template2(
+    commands: &mut CommandBuffer,
+    info: &vk::PushDescriptorSetWithTemplateInfo,
+) {
+    // SAFETY: the handles are live, and the data is laid out as the template says.
+    unsafe {
+        let (template, layout) = (Template::get(info.descriptor_update_template), PipelineLayout::get(info.layout));
+        push_descriptors_with_template(commands, template, layout, info.set, info.data);
+    }
+}
+
+pub unsafe fn push_constants2(commands: &mut CommandBuffer, info: &vk::PushConstantsInfo) {
+    // SAFETY: the application passes `size` bytes.
+    unsafe { push_constants(commands, info.layout, info.stage_flags, info.offset, info.size, info.values) }
 }

@@ -109,6 +109,48 @@ pub fn indexed(
     push_draw(commands, Command::Draw(Draw { indices, first, count, first_instance, instances, index: 0 }));
 }
 
+/// The items of a C array that lie `stride` bytes apart, each after its index.
+unsafe fn strided<T>(items: *const T, count: u32, stride: u32) -> impl Iterator<Item = (u32, T)> {
+    (0..count).map(move |index| {
+        let item = ffi::required(items.cast_mut()).wrapping_byte_add(index as usize * stride as usize);
+        // SAFETY: the array is valid.
+        (index, unsafe { item.read_unaligned() })
+    })
+}
+
+pub unsafe fn multi(
+    commands: &mut CommandBuffer,
+    draw_count: u32,
+    draws: *const vk::MultiDrawInfoEXT,
+    instances: u32,
+    first_instance: u32,
+    stride: u32,
+) {
+    // SAFETY: the array is valid.
+    for (index, it) in unsafe { strided(draws, draw_count, stride) } {
+        let (first, count) = (it.first_vertex, it.vertex_count);
+        push_draw(commands, Command::Draw(Draw { indices: None, first, count, first_instance, instances, index }));
+    }
+}
+
+pub unsafe fn multi_indexed(
+    commands: &mut CommandBuffer,
+    draw_count: u32,
+    draws: *const vk::MultiDrawIndexedInfoEXT,
+    instances: u32,
+    first_instance: u32,
+    stride: u32,
+    shared_offset: *const i32,
+) {
+    // SAFETY: the array is valid, and the offset is null or valid.
+    let (draws, shared_offset) = unsafe { (strided(draws, draw_count, stride), shared_offset.as_ref().copied()) };
+    for (index, it) in draws {
+        let (first, count, vertex_offset) = (it.first_index, it.index_count, shared_offset.unwrap_or(it.vertex_offset));
+        let indices = Some(Indices { vertex_offset, ..commands.drawing.indices() });
+        push_draw(commands, Command::Draw(Draw { indices, first, count, first_instance, instances, index }));
+    }
+}
+
 fn push_indirect<const INDEXED: bool>(
     commands: &mut CommandBuffer,
     arguments: abi::Buffer,

@@ -26,11 +26,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi;
 use tachylite_runtime::fallible::{TryGrow, headroom};
 use tachylite_runtime::raster::{self, Draw, Renderer};
-use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Program, Variants, clock_nanos, trace};
+use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Program, Seat, Variants, clock_nanos, trace};
 
 /// The queue's execution state, which is reused from one command buffer to the next.
 pub struct Executor<'a> {
     context: &'a DeviceContext,
+    /// Its place among the device's threads, while it executes a command buffer.
+    seat: Option<Seat<'a>>,
     /// For each [`BindPoint`].
     bindings: [Bindings; BindPoint::COUNT],
     transfers: RunningTransfers,
@@ -96,6 +98,7 @@ impl<'a> Executor<'a> {
         let dispatcher = Dispatcher::new(context.workers().clone(), context.monitor.cancellation.clone());
         Self {
             context,
+            seat: None,
             bindings: std::array::from_fn(|_| Bindings::new(dispatcher.sibling())),
             transfers: RunningTransfers::new(dispatcher, settings.into()),
             renderer: Renderer::new(settings.into()),
@@ -117,6 +120,7 @@ impl<'a> Executor<'a> {
     /// The buffers, images and descriptor sets that it uses must be alive.
     pub unsafe fn run(&mut self, recording: &Recording) -> Result {
         self.skips_commands = false;
+        self.seat = Some(self.context.workers().take_seat());
         trace::command_buffer(|| {
             // SAFETY: the caller keeps the resources alive during this call, and all work is finished within it.
             let run = || unsafe { self.run_commands(recording).and_then(|()| self.end_pass()) };
@@ -128,7 +132,7 @@ impl<'a> Executor<'a> {
                     Err(payload) => outcome = Err(payload),
                 }
             };
-            self.last_allocations = None;
+            (self.last_allocations, self.seat) = (None, None);
             outcome.unwrap_or_else(|payload| resume_unwind(payload)).and(finished)
         })
     }
@@ -223,7 +227,7 @@ impl<'a> Executor<'a> {
                 // SAFETY: the caller's promise.
                 Command::Rays(work) => unsafe { self.rays(work, overlaps) }?,
                 Command::SetEvent { event, signalled } => event.set((*signalled).into()),
-                Command::WaitEvent(event) => monitor.wait_until(FOREVER, || event.get() != 0)?,
+                Command::WaitEvent(event) => self.unseated(|| monitor.wait_until(FOREVER, || event.get() != 0))?,
                 Command::ResetQueries(pool, queries) => pool.reset(queries.clone()),
                 &Command::BeginQuery(ref pool, query, stream) => pool.begin(query, self.counts(stream)),
                 Command::EndQuery(pool, queries, stream) => {
@@ -238,13 +242,21 @@ impl<'a> Executor<'a> {
                 }
                 Command::CopyQueryResults(pool, readback) => {
                     // SAFETY: the caller's promise. Results that are not ready are no error here.
-                    unsafe { pool.read(readback, monitor) }.or_else(|_| monitor.check())?;
+                    self.unseated(|| unsafe { pool.read(readback, monitor) }).or_else(|_| monitor.check())?;
                 }
                 // SAFETY: the caller's promise covers secondary command buffers.
                 Command::Execute(secondary) => unsafe { self.run_commands(secondary) }?,
             }
         }
         Ok(())
+    }
+
+    /// Gives up the seat during `wait`, whose end may depend on another queue's getting one.
+    fn unseated(&mut self, wait: impl FnOnce() -> Result) -> Result {
+        self.seat = None;
+        let outcome = wait();
+        self.seat = Some(self.context.workers().take_seat());
+        outcome
     }
 
     /// The running totals that queries subtract, with the transform feedback counters of `stream`.

@@ -28,6 +28,7 @@ use crate::device::DeviceContext;
 use crate::ffi::{self, Object, object};
 use crate::graphics::render_pass;
 use crate::messages::Messengers;
+use crate::physical_device::limits::MAX_NESTING;
 use crate::pipeline::{Pipeline, PipelineKind};
 use crate::recording::{BindPoint, Command, Recording};
 use crate::vk::{self, PipelineStageFlags2 as Stages};
@@ -215,7 +216,13 @@ pub unsafe fn execute_commands(commands: &mut CommandBuffer, count: u32, seconda
     // SAFETY: the array holds other live command buffers.
     for secondary in unsafe { ffi::slice(secondaries, count).iter().map(|&handle| CommandBuffer::get(handle)) } {
         match secondary.executable() {
-            Ok(recording) => commands.push(Command::Execute(recording)),
+            Ok(recording) if recording.nesting > MAX_NESTING => {
+                commands.refuse(format_args!("secondary command buffers may be nested {MAX_NESTING} levels deep"))
+            }
+            Ok(recording) => {
+                commands.recording.nesting = commands.recording.nesting.max(recording.nesting + 1);
+                commands.push(Command::Execute(recording));
+            }
             Err(error) => commands.fail(error),
         }
     }

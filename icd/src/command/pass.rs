@@ -39,6 +39,10 @@ pub fn end(commands: &mut CommandBuffer) {
     }
 }
 
+pub fn end_rendering2(commands: &mut CommandBuffer, _: *const vk::RenderingEndInfoKHR) {
+    end(commands);
+}
+
 /// Plans a dynamic rendering instance. Attachments are drawn to in place, so suspending is ending with no resolves, and
 /// resuming is beginning with no clears.
 unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
@@ -60,7 +64,10 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
             }
             let resolves = ends && !it.resolve_mode.is_empty();
             if resolves && let Some(to) = ImageView::try_get(it.resolve_image_view) {
-                rendering.resolve(aspect, &view.attachment, &to.attachment)?;
+                let flags =
+                    ffi::find::<vk::RenderingAttachmentFlagsInfoKHR>(it.next).map(|it| it.flags).unwrap_or_default();
+                let skips_srgb = flags.contains(vk::RenderingAttachmentFlagsKHR::RESOLVE_SKIP_TRANSFER_FUNCTION);
+                rendering.resolve(aspect, &view.attachment, &to.attachment, skips_srgb)?;
             }
         }
     }

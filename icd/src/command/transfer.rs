@@ -34,6 +34,7 @@ macro_rules! to_version2_impls {
 to_version2_impls! {
     ImageCopy => ImageCopy2 { src_subresource, src_offset, dst_subresource, dst_offset, extent }
     ImageResolve => ImageResolve2 { src_subresource, src_offset, dst_subresource, dst_offset, extent }
+    ImageResolve2 => ImageCopy2 { src_subresource, src_offset, dst_subresource, dst_offset, extent }
     ImageBlit => ImageBlit2 { src_subresource, src_offsets, dst_subresource, dst_offsets }
     BufferImageCopy => BufferImageCopy2 {
         buffer_offset, buffer_row_length, buffer_image_height, image_subresource, image_offset, image_extent
@@ -115,6 +116,21 @@ fn buffer_region(
     })
 }
 
+/// Calls `record` for each aspect, with the region in the source and the region in the target. The target's aspect may
+/// differ, as when depth is copied to colour.
+fn image_region(
+    source: &Image,
+    target: &Image,
+    region: &vk::ImageCopy2,
+    mut record: impl FnMut(TexelBox, TexelBox) -> RegionResult,
+) -> RegionResult {
+    let (read, written) = (region.src_subresource, region.dst_subresource);
+    aspects(read.aspect_mask).zip(aspects(written.aspect_mask)).try_for_each(|(from, to)| {
+        let from = blocks(source, from, read, region.src_offset, region.extent)?;
+        record(from, subregion(layers(target, to, written)?, region.dst_offset, from.extent())?)
+    })
+}
+
 pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
@@ -155,11 +171,7 @@ pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2>>(
     regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::ImageCopy2| {
-        aspects(region.src_subresource.aspect_mask).try_for_each(|aspect| {
-            let from = blocks(source, aspect, region.src_subresource, region.src_offset, region.extent)?;
-            let to = subregion(layers(target, aspect, region.dst_subresource)?, region.dst_offset, from.extent())?;
-            push(commands, Operation::copy(from, to))
-        })
+        image_region(source, target, &region, |from, to| push(commands, Operation::copy(from, to)))
     };
     // SAFETY: the array is valid.
     unsafe { each_region(commands, "a copy between images", (count, regions), record) }
@@ -174,13 +186,26 @@ pub unsafe fn resolve_image<'a, Input: ToVersion2<vk::ImageResolve2>>(
     count: u32,
     regions: *const Input,
 ) {
+    // SAFETY: the array is valid.
+    unsafe { resolve(commands, [source, target], (count, regions), &Default::default()) }
+}
+
+/// The modes in `options` are not read: with what the device offers, each format and aspect allows only one.
+unsafe fn resolve<Input: ToVersion2<vk::ImageResolve2>>(
+    commands: &mut CommandBuffer,
+    [source, target]: [&Image; 2],
+    regions: (u32, *const Input),
+    options: &vk::ResolveImageModeInfoKHR,
+) {
+    let skips_srgb = options.flags.contains(vk::ResolveImageFlagsKHR::SKIP_TRANSFER_FUNCTION);
     let record = |commands: &mut _, region: vk::ImageResolve2| {
-        let from = blocks(source, Aspect::Color, region.src_subresource, region.src_offset, region.extent)?;
-        let to = subregion(layers(target, Aspect::Color, region.dst_subresource)?, region.dst_offset, from.extent())?;
-        push(commands, Operation::resolve(from, to))
+        image_region(source, target, &region.to_version2(), |from, to| {
+            let [from, to] = [from, to].map(|texels| if skips_srgb { texels.without_srgb() } else { texels });
+            push(commands, Operation::resolve(from, to))
+        })
     };
     // SAFETY: the array is valid.
-    unsafe { each_region(commands, "a resolve", (count, regions), record) }
+    unsafe { each_region(commands, "a resolve", regions, record) }
 }
 
 pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2>>(
@@ -238,11 +263,10 @@ pub unsafe fn copy_image2(commands: &mut CommandBuffer, info: &vk::CopyImageInfo
 }
 
 pub unsafe fn resolve_image2(commands: &mut CommandBuffer, info: &vk::ResolveImageInfo2) {
-    let &vk::ResolveImageInfo2 { src_image_layout, dst_image_layout, region_count, regions, .. } = info;
-    // SAFETY: the images are live and the array is valid.
+    // SAFETY: the images are live, and the array and the chain are valid.
     unsafe {
-        let (source, target) = (Image::get(info.src_image), Image::get(info.dst_image));
-        resolve_image(commands, source, src_image_layout, target, dst_image_layout, region_count, regions);
+        let (images, options) = ([info.src_image, info.dst_image].map(|it| Image::get(it)), ffi::find(info.next));
+        resolve(commands, images, (info.region_count, info.regions), options.unwrap_or(&Default::default()));
     }
 }
 

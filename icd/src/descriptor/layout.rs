@@ -24,6 +24,8 @@ pub enum DescriptorClass {
     },
     TexelBuffer,
     AccelerationStructure,
+    /// Whichever of the others was last written to it, but for dynamic buffers and inline uniform blocks.
+    Mutable,
 }
 
 impl DescriptorClass {
@@ -35,6 +37,7 @@ impl DescriptorClass {
             Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC => Self::DynamicBuffer,
             Type::INLINE_UNIFORM_BLOCK => Self::InlineBlock,
             Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => Self::TexelBuffer,
+            Type::MUTABLE_EXT => Self::Mutable,
             Type::SAMPLER => Self::Image { has_view: false, has_sampler: true },
             _ => Self::Image { has_view: true, has_sampler: ty == Type::COMBINED_IMAGE_SAMPLER },
         }
@@ -43,7 +46,7 @@ impl DescriptorClass {
     /// Whether shaders read more of the descriptor than an address and a size. If so, every record in its set is as
     /// large as an [`ImageDescriptor`](abi::ImageDescriptor).
     pub fn is_read_by_shaders(self) -> bool {
-        matches!(self, Self::Image { .. } | Self::TexelBuffer | Self::AccelerationStructure)
+        matches!(self, Self::Image { .. } | Self::TexelBuffer | Self::AccelerationStructure | Self::Mutable)
     }
 }
 

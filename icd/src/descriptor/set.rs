@@ -160,7 +160,7 @@ impl DescriptorSet {
                 }
                 DescriptorClass::DynamicBuffer => DescriptorValue::Buffer(*self.dynamic_buffer(binding.first + index)),
                 DescriptorClass::InlineBlock => DescriptorValue::Byte(*self.byte(binding, index)?),
-                DescriptorClass::Image { .. } | DescriptorClass::TexelBuffer => {
+                DescriptorClass::Image { .. } | DescriptorClass::TexelBuffer | DescriptorClass::Mutable => {
                     DescriptorValue::Image(&*record?.cast())
                 }
             }
@@ -182,6 +182,15 @@ impl DescriptorSet {
                 ) => {
                     *record = buffer.descriptor(0);
                 }
+                (DescriptorClass::Mutable, DescriptorValue::Buffer(buffer), Some(record)) => {
+                    *record.cast() = ImageDescriptor::from(buffer.descriptor(0))
+                }
+                // A copy of a mutable descriptor, which is read as a whole record.
+                (
+                    DescriptorClass::Buffer | DescriptorClass::AccelerationStructure,
+                    DescriptorValue::Image(whole),
+                    Some(record),
+                ) => *record = *std::ptr::from_ref(whole).cast(),
                 (DescriptorClass::DynamicBuffer, DescriptorValue::Buffer(buffer), _) => {
                     *self.dynamic_buffer(binding.first + index) = buffer
                 }
@@ -191,7 +200,7 @@ impl DescriptorSet {
                     *byte = value
                 }
                 (
-                    DescriptorClass::Image { .. } | DescriptorClass::TexelBuffer,
+                    DescriptorClass::Image { .. } | DescriptorClass::TexelBuffer | DescriptorClass::Mutable,
                     DescriptorValue::Image(&(mut image)),
                     Some(record),
                 ) => {

@@ -50,6 +50,7 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
                         .map_or(BufferDescriptor::NULL, |buffer| buffer.descriptor(info.offset, vk::WHOLE_SIZE));
                     DescriptorValue::Buffer(BufferRange { rest, size: rest.subrange(0, info.range).size })
                 }
+                DescriptorClass::Mutable => return,
                 DescriptorClass::InlineBlock => DescriptorValue::Byte(*data.cast::<u8>().add(entry.offset + index)),
                 DescriptorClass::Image { has_view, has_sampler } => {
                     let has_sampler = has_sampler && target.0.immutable_samplers.is_empty();
@@ -81,6 +82,8 @@ pub unsafe fn write(set: &DescriptorSet, write: &vk::WriteDescriptorSet) {
         }
         DescriptorClass::Image { .. } => (write.image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
         DescriptorClass::TexelBuffer => (write.texel_buffer_view.cast(), size_of::<vk::BufferView>()),
+        // A write names the type that it gives a mutable descriptor.
+        DescriptorClass::Mutable => return,
         DescriptorClass::InlineBlock => {
             // SAFETY: the chain is valid.
             match unsafe { ffi::find::<vk::WriteDescriptorSetInlineUniformBlock>(write.next) } {

@@ -97,15 +97,22 @@ impl Rendering {
         Ok(())
     }
 
-    /// Adds a multisample resolve of an aspect, if both attachments have it. Depth and stencil take sample zero.
-    pub fn resolve(&mut self, aspect: AttachmentId, from: &Attachment, to: &Attachment) -> Result<(), RegionError> {
+    /// Adds a multisample resolve of an aspect, if both attachments have it. Depth and stencil take sample zero. If it
+    /// `skips_srgb`, encoded values are averaged as they are.
+    pub fn resolve(
+        &mut self,
+        aspect: AttachmentId,
+        from: &Attachment,
+        to: &Attachment,
+        skips_srgb: bool,
+    ) -> Result<(), RegionError> {
         let Some((from, to)) = from.plane(aspect).zip(to.plane(aspect)) else { return Ok(()) };
         let views = self.target.view_mask;
         self.render_areas(to, views).try_for_each(|area| area.map(drop))?;
         if (from.format(), to.samples()) != (to.format(), 1) {
             return Err(RegionError::Incompatible);
         }
-        self.target.resolves.push((aspect, to.plane()));
+        self.target.resolves.push((aspect, if skips_srgb { to.without_srgb() } else { to }.plane()));
         Ok(())
     }
 

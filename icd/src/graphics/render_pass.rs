@@ -36,6 +36,13 @@ struct LoadClear {
     is_target: bool,
 }
 
+struct Resolve {
+    from: AttachmentAspect,
+    /// The index of the resolve attachment.
+    to: usize,
+    skips_srgb: bool,
+}
+
 #[derive(Default)]
 pub struct Subpass {
     pub view_mask: u32,
@@ -44,8 +51,7 @@ pub struct Subpass {
     waiting_stages: Stages,
     later_waiting_stages: Stages,
     targets: Vec<AttachmentAspect>,
-    /// Each multisampled source, with the index of its resolve attachment.
-    resolves: Vec<(AttachmentAspect, usize)>,
+    resolves: Vec<Resolve>,
     /// The input and resolve attachments.
     others: Vec<usize>,
     loads: Vec<LoadClear>,
@@ -74,6 +80,7 @@ struct SubpassDescription {
 /// second for stencil.
 struct AttachmentDescription {
     format: vk::Format,
+    flags: vk::AttachmentDescriptionFlags,
     load: [vk::AttachmentLoadOp; 2],
     store: [vk::AttachmentStoreOp; 2],
 }
@@ -83,6 +90,7 @@ macro_rules! attachments {
     ($info:ident) => {
         Vec::from_iter(ffi::slice($info.attachments, $info.attachment_count).iter().map(|it| AttachmentDescription {
             format: it.format,
+            flags: it.flags,
             load: [it.load_op, it.stencil_load_op],
             store: [it.store_op, it.stencil_store_op],
         }))
@@ -130,14 +138,20 @@ macro_rules! describe {
 }
 
 impl Subpass {
-    fn new(description: &SubpassDescription) -> Self {
+    fn new(description: &SubpassDescription, attachments: &[AttachmentDescription]) -> Self {
+        let skip = vk::AttachmentDescriptionFlags::RESOLVE_SKIP_TRANSFER_FUNCTION_KHR;
+        let skips_srgb = |to: usize| attachments.get(to).is_some_and(|it| it.flags.contains(skip));
         let mut subpass = Self { view_mask: description.view_mask, ..Self::default() };
         let mut add = |attachment: u32, aspect, resolved: Option<u32>| {
             let Some(plane) = used(attachment).map(|attachment| AttachmentAspect { attachment, aspect }) else {
                 return;
             };
             subpass.targets.push(plane);
-            subpass.resolves.extend(resolved.and_then(used).map(|to| (plane, to)));
+            subpass.resolves.extend(resolved.and_then(used).map(|to| Resolve {
+                from: plane,
+                to,
+                skips_srgb: skips_srgb(to),
+            }));
         };
         for (index, &color) in description.colors.iter().enumerate() {
             add(color, AttachmentId::Color(index), description.color_resolves.get(index).copied());
@@ -240,8 +254,8 @@ impl RenderPassInstance {
             }
         }
         subpass.discards.iter().for_each(|&aspect| rendering.discard(aspect));
-        for &(from, to) in &subpass.resolves {
-            rendering.resolve(from.aspect, attachment(from.attachment)?, attachment(to)?)?;
+        for &Resolve { from, to, skips_srgb } in &subpass.resolves {
+            rendering.resolve(from.aspect, attachment(from.attachment)?, attachment(to)?, skips_srgb)?;
         }
         Ok(rendering)
     }
@@ -260,7 +274,7 @@ fn render_pass(
     room_for(descriptions.size_hint().0 * BYTES_PER_SUBPASS).map_err(ffi::no_memory)?;
     let subpasses = descriptions.enumerate().map(|(index, description)| {
         let fail = |cause| Err(device.context.messengers.fail(format_args!("subpass {index} {cause}")));
-        let mut subpass = Subpass::new(&description);
+        let mut subpass = Subpass::new(&description, attachments);
         if description.colors.len() > MAX_COLOR_ATTACHMENTS {
             return fail(format_args!("has more than {MAX_COLOR_ATTACHMENTS} colour attachments"));
         }

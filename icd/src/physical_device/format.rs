@@ -52,6 +52,11 @@ fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
         (is_renderable, Features::COLOR_ATTACHMENT),
         (is_renderable && is_filterable, Features::COLOR_ATTACHMENT_BLEND),
         (!is_color, Features::DEPTH_STENCIL_ATTACHMENT),
+        (info.depth.is_some(), Features::DEPTH_COPY_ON_COMPUTE_QUEUE_KHR | Features::DEPTH_COPY_ON_TRANSFER_QUEUE_KHR),
+        (
+            info.stencil.is_some(),
+            Features::STENCIL_COPY_ON_COMPUTE_QUEUE_KHR | Features::STENCIL_COPY_ON_TRANSFER_QUEUE_KHR,
+        ),
     ])
 }
 

@@ -11,6 +11,8 @@ pub const MAX_BOUND_SETS: u32 = 8;
 /// The limit on descriptors of any kind, in a set or in a stage.
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
 pub const MAX_PUSH_DESCRIPTORS: u32 = 32;
+/// The levels of command buffers that a secondary one may have below it. Executing and freeing them recurses.
+pub const MAX_NESTING: u32 = 32;
 pub const MAX_INLINE_UNIFORM_BYTES: u32 = 1 << 20;
 pub const MAX_INLINE_UNIFORM_BLOCKS: u32 = 64;
 pub const MAX_ALLOCATION_BYTES: u64 = Memory::MAX_LEN as u64;

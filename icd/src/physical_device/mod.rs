@@ -5,6 +5,7 @@ pub mod heap;
 pub mod limits;
 pub mod offer;
 pub mod properties;
+pub mod queue_families;
 
 use crate::Result;
 use crate::extensions::enumerate_extensions;
@@ -18,15 +19,6 @@ pub struct PhysicalDevice {
     pub instance: Arc<InstanceConfig>,
 }
 object!(PhysicalDevice, vk::PhysicalDevice, INSTANCE);
-
-fn queue_family() -> vk::QueueFamilyProperties {
-    vk::QueueFamilyProperties {
-        queue_flags: vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER,
-        queue_count: 1,
-        timestamp_valid_bits: 64,
-        min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
-    }
-}
 
 fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
     use vk::MemoryPropertyFlags as Flags;
@@ -80,16 +72,6 @@ pub unsafe fn properties2(device: &PhysicalDevice, out: &mut vk::PhysicalDeviceP
     out.properties = properties::core(&device.instance.settings);
     // SAFETY: the chain is valid.
     unsafe { properties::fill(out.next, &device.instance.settings) }
-}
-
-pub unsafe fn queue_families(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties) {
-    // SAFETY: the application's array has room for `count`.
-    let _ = unsafe { ffi::enumerate([queue_family()], count, out) };
-}
-
-pub unsafe fn queue_families2(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties2) {
-    // SAFETY: the application's array has room for `count`.
-    let _ = unsafe { ffi::enumerate_with([queue_family()], count, out, |it, out| out.queue_family_properties = it) };
 }
 
 pub fn memory(_: vk::PhysicalDevice, out: Out<vk::PhysicalDeviceMemoryProperties>) {

@@ -10,7 +10,7 @@ use crate::ffi::{self, fixed_string};
 use crate::vk;
 use std::ffi::c_void;
 use std::hash::Hash;
-use tachylite_runtime::{SUBGROUP_SIZES, Settings};
+use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster};
 use xxhash_rust::xxh3::Xxh3Default;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -166,21 +166,113 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
         max_buffer_size: limits::MAX_ALLOCATION_BYTES,
     }
 
+    (PhysicalDeviceLineRasterizationProperties, PhysicalDeviceVulkan14Properties) {
+        line_sub_pixel_precision_bits: raster::SUBPIXEL_BITS,
+    }
+    (PhysicalDeviceVertexAttributeDivisorPropertiesEXT, PhysicalDeviceVertexAttributeDivisorProperties,
+    PhysicalDeviceVulkan14Properties) { max_vertex_attrib_divisor: u32::MAX }
+    (PhysicalDeviceVertexAttributeDivisorProperties, PhysicalDeviceVulkan14Properties) {
+        supports_non_zero_first_instance: vk::TRUE,
+    }
+    (PhysicalDevicePushDescriptorProperties, PhysicalDeviceVulkan14Properties) {
+        max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS,
+    }
+    (PhysicalDeviceMaintenance5Properties, PhysicalDeviceVulkan14Properties) { polygon_mode_point_size: vk::TRUE }
+    (PhysicalDeviceMaintenance6Properties, PhysicalDeviceVulkan14Properties) {
+        block_texel_view_compatible_multiple_layers: vk::TRUE,
+        max_combined_image_sampler_descriptor_count: 1,
+    }
+    // Every access is bounded, so what a pipeline asks for makes no difference.
+    (PhysicalDevicePipelineRobustnessProperties, PhysicalDeviceVulkan14Properties) {
+        default_robustness_storage_buffers: vk::PipelineRobustnessBufferBehavior::ROBUST_BUFFER_ACCESS_2,
+        default_robustness_uniform_buffers: vk::PipelineRobustnessBufferBehavior::ROBUST_BUFFER_ACCESS_2,
+        default_robustness_vertex_inputs: vk::PipelineRobustnessBufferBehavior::ROBUST_BUFFER_ACCESS_2,
+        default_robustness_images: vk::PipelineRobustnessImageBehavior::ROBUST_IMAGE_ACCESS_2,
+    }
+    (PhysicalDeviceHostImageCopyProperties, PhysicalDeviceVulkan14Properties) {
+        optimal_tiling_layout_uuid: uuid("tachylite packed").into(),
+        identical_memory_type_requirements: vk::TRUE,
+    }
+
     (PhysicalDevicePointClippingProperties, PhysicalDeviceProtectedMemoryProperties,
     PhysicalDeviceShaderIntegerDotProductProperties) {}
 };
+
+/// The layouts in which the host may copy an image. They are all the same to the driver.
+const HOST_COPY_LAYOUTS: &[vk::ImageLayout] = {
+    use vk::ImageLayout as Layout;
+    &[
+        Layout::GENERAL,
+        Layout::COLOR_ATTACHMENT_OPTIMAL,
+        Layout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
+        Layout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+        Layout::SHADER_READ_ONLY_OPTIMAL,
+        Layout::TRANSFER_SRC_OPTIMAL,
+        Layout::TRANSFER_DST_OPTIMAL,
+        Layout::PREINITIALIZED,
+        Layout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
+        Layout::DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
+        Layout::DEPTH_ATTACHMENT_OPTIMAL,
+        Layout::DEPTH_READ_ONLY_OPTIMAL,
+        Layout::STENCIL_ATTACHMENT_OPTIMAL,
+        Layout::STENCIL_READ_ONLY_OPTIMAL,
+        Layout::READ_ONLY_OPTIMAL,
+        Layout::ATTACHMENT_OPTIMAL,
+        Layout::RENDERING_LOCAL_READ,
+        Layout::PRESENT_SRC_KHR,
+        Layout::ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT,
+    ]
+};
+
+/// The count and the address of an array that the application provides.
+type LayoutArray<'a> = (&'a mut u32, &'a mut *mut vk::ImageLayout);
+
+/// The arrays for the layouts of host copies, if the structure has them.
+///
+/// # Safety
+/// `node` must be a structure of type `ty`, which nothing else accesses while the result lives.
+unsafe fn layout_arrays<'a>(ty: vk::StructureType, node: *mut c_void) -> Option<[LayoutArray<'a>; 2]> {
+    macro_rules! arrays_of {
+        ($structure:ident) => {{
+            // SAFETY: the caller's promise.
+            let it = unsafe { &mut *node.cast::<vk::$structure>() };
+            Some([
+                (&mut it.copy_src_layout_count, &mut it.copy_src_layouts),
+                (&mut it.copy_dst_layout_count, &mut it.copy_dst_layouts),
+            ])
+        }};
+    }
+    match ty {
+        vk::StructureType::PHYSICAL_DEVICE_HOST_IMAGE_COPY_PROPERTIES => {
+            arrays_of!(PhysicalDeviceHostImageCopyProperties)
+        }
+        vk::StructureType::PHYSICAL_DEVICE_VULKAN_1_4_PROPERTIES => arrays_of!(PhysicalDeviceVulkan14Properties),
+        _ => None,
+    }
+}
 
 /// Fills in the property structures of an output chain.
 pub unsafe fn fill(chain: *mut c_void, settings: &Settings) {
     // SAFETY: the chain is valid, so each node has the layout that its `sType` implies.
     unsafe {
         for (ty, node) in ffi::chain(chain) {
+            // These members are inputs, which must survive the clearing.
+            let given = layout_arrays(ty, node).map(|arrays| arrays.map(|(count, layouts)| (*count, *layouts)));
             let mut groups =
                 PROPERTY_GROUPS.iter().chain(offer::properties()).filter(|part| (part.layout.ty)() == ty).peekable();
             if let Some(first) = groups.peek() {
                 first.layout.clear(node);
             }
             groups.for_each(|part| (part.fill)(node, settings));
+            for ((count, layouts), given) in
+                layout_arrays(ty, node).into_iter().flatten().zip(given.into_iter().flatten())
+            {
+                (*count, *layouts) = given;
+                let _ = ffi::enumerate(HOST_COPY_LAYOUTS.iter().copied(), count, *layouts);
+            }
+        }
+        if let Some(underlying) = ffi::find_mut::<vk::PhysicalDeviceLayeredApiPropertiesListKHR>(chain) {
+            underlying.layered_api_count = 0;
         }
     }
 }

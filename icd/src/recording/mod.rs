@@ -136,6 +136,8 @@ impl Command {
 #[derive(Default)]
 pub struct Recording {
     pub commands: Vec<Command>,
+    /// The levels of secondary command buffers below it.
+    pub nesting: u32,
     /// The bytes of push constants and buffer updates.
     pub data: Vec<u8>,
     /// A table for each descriptor push.

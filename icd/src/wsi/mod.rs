@@ -9,7 +9,7 @@ pub mod x11;
 mod x11_pixels;
 
 use crate::Result;
-use crate::presentation::Presenter;
+use crate::presentation::{FrameOptions, Presenter};
 use crate::vk;
 use std::fs::File;
 use std::os::fd::FromRawFd;
@@ -47,10 +47,11 @@ trait NativeWindow {
         Ok(None)
     }
 
-    fn formats(&self) -> &'static [vk::Format] {
-        &[vk::Format::B8G8R8A8_SRGB, vk::Format::B8G8R8A8_UNORM]
+    fn formats(&self) -> Result<Vec<vk::Format>> {
+        Ok(vec![vk::Format::B8G8R8A8_SRGB, vk::Format::B8G8R8A8_UNORM])
     }
 
+    /// A swapchain may switch between any of them.
     fn present_modes(&self) -> &'static [vk::PresentModeKHR] {
         use vk::PresentModeKHR as Mode;
         &[Mode::IMMEDIATE, Mode::MAILBOX, Mode::FIFO, Mode::FIFO_RELAXED]
@@ -73,9 +74,9 @@ trait NativeWindow {
 struct Headless;
 
 impl NativeWindow for Headless {
-    fn formats(&self) -> &'static [vk::Format] {
+    fn formats(&self) -> Result<Vec<vk::Format>> {
         use vk::Format;
-        &[Format::B8G8R8A8_SRGB, Format::B8G8R8A8_UNORM, Format::R8G8B8A8_SRGB, Format::R8G8B8A8_UNORM]
+        Ok(vec![Format::B8G8R8A8_SRGB, Format::B8G8R8A8_UNORM, Format::R8G8B8A8_SRGB, Format::R8G8B8A8_UNORM])
     }
 
     fn open(&self, _: &vk::SwapchainCreateInfoKHR, _: u32) -> Result<Box<dyn Presenter>> {
@@ -84,7 +85,7 @@ impl NativeWindow for Headless {
 }
 
 impl Presenter for Headless {
-    fn show(&mut self, _: &[u8]) -> Result {
+    fn show(&mut self, _: &[u8], _: FrameOptions) -> Result {
         Ok(())
     }
 }

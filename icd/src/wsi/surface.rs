@@ -70,7 +70,7 @@ impl Surface {
 
     fn formats(&self) -> Result<impl Iterator<Item = vk::SurfaceFormatKHR>> {
         let color_space = vk::ColorSpaceKHR::SRGB_NONLINEAR;
-        Ok(self.window()?.formats().iter().map(move |&format| vk::SurfaceFormatKHR { format, color_space }))
+        Ok(self.window()?.formats()?.into_iter().map(move |format| vk::SurfaceFormatKHR { format, color_space }))
     }
 }
 
@@ -103,8 +103,27 @@ pub unsafe fn capabilities2(
     info: &vk::PhysicalDeviceSurfaceInfo2KHR,
     out: &mut vk::SurfaceCapabilities2KHR,
 ) -> Result {
-    // SAFETY: the surface is live.
-    out.surface_capabilities = unsafe { Surface::get(info.surface) }.capabilities()?;
+    // SAFETY: the surface is live, the chains are valid, and the array of modes has room for its count.
+    unsafe {
+        let surface = Surface::get(info.surface);
+        out.surface_capabilities = surface.capabilities()?;
+        if let Some(scaling) = ffi::find_mut::<vk::SurfacePresentScalingCapabilitiesKHR>(out.next) {
+            // No image is ever scaled.
+            *scaling = vk::SurfacePresentScalingCapabilitiesKHR {
+                next: scaling.next,
+                min_scaled_image_extent: out.surface_capabilities.min_image_extent,
+                max_scaled_image_extent: out.surface_capabilities.max_image_extent,
+                ..Default::default()
+            };
+        }
+        if let Some(compatible) = ffi::find_mut::<vk::SurfacePresentModeCompatibilityKHR>(out.next) {
+            // The mode that is asked about comes first, since even a list that is cut short must have it.
+            let asked = ffi::find::<vk::SurfacePresentModeKHR>(info.next).map(|it| it.present_mode);
+            let others = surface.window()?.present_modes().iter().copied().filter(|&mode| Some(mode) != asked);
+            let modes = asked.into_iter().chain(others);
+            let _ = ffi::enumerate(modes, &mut compatible.present_mode_count, compatible.present_modes);
+        }
+    }
     Ok(())
 }
 

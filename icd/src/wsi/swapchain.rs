@@ -7,7 +7,7 @@ use crate::device::{Device, DeviceContext};
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, Owned, object};
 use crate::image::Image;
 use crate::monitor::FOREVER;
-use crate::presentation::{Presentation, SwapchainShared, SwapchainState};
+use crate::presentation::{FrameOptions, Presentation, SwapchainShared, SwapchainState};
 use crate::queue::{Queue, QueueOperation};
 use crate::sync::{Fence, Semaphore};
 use crate::vk;
@@ -32,10 +32,11 @@ impl Swapchain {
         self.shared.memories.get(index as usize).ok_or_else(missing)
     }
 
-    fn present(&self, queue: &Queue, index: u32) -> Result {
+    fn present(&self, queue: &Queue, index: u32, options: FrameOptions, fence: Option<&Fence>) -> Result {
         self.memory(index)?;
+        let (shared, fence) = (self.shared.clone(), fence.map(|fence| fence.0.clone()));
         let mut state = self.shared.state.lock();
-        queue.enqueue(vec![QueueOperation::Present(Presentation { shared: self.shared.clone(), index })], None)?;
+        queue.enqueue(vec![QueueOperation::Present(Presentation { shared, index, options, fence })], None)?;
         state.queued += 1;
         if self.is_synchronous {
             MutexGuard::unlocked(&mut state, || self.wait_until_shown())?;
@@ -68,7 +69,7 @@ pub unsafe fn create(
         old.shared.state.lock().is_retired = true;
     }
     let (window, count) = (surface.window()?, info.min_image_count.max(MIN_IMAGES));
-    if count > MAX_IMAGES || !window.formats().contains(&info.image_format) || !window.is_supported()? {
+    if count > MAX_IMAGES || !window.formats()?.contains(&info.image_format) || !window.is_supported()? {
         let format = info.image_format.as_raw();
         device.context.messengers.error(format_args!("the surface cannot show {count} images of VkFormat {format}"));
         return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
@@ -139,10 +140,10 @@ pub fn acquire(
     if let Some(fence) = fence {
         monitor.signal(&fence.0, 1);
     }
-    // Going through the queue keeps the signal after an earlier wait that is still pending there.
-    semaphore.map_or(Ok(()), |semaphore| {
-        Queue::of(device).enqueue(vec![QueueOperation::Signal(semaphore.counter.clone(), 1)], None)
-    })
+    if let Some(semaphore) = semaphore {
+        monitor.signal(&semaphore.counter, semaphore.value_of_signal(0));
+    }
+    Ok(())
 }
 
 pub unsafe fn acquire2(device: &Device, info: &vk::AcquireNextImageInfoKHR, out: Out<u32>) -> Result {
@@ -152,19 +153,55 @@ pub unsafe fn acquire2(device: &Device, info: &vk::AcquireNextImageInfoKHR, out:
     acquire(device, swapchain, info.timeout, semaphore, fence, out)
 }
 
+/// Frees images that were acquired and will not be presented.
+pub unsafe fn release(device: &Device, info: &vk::ReleaseSwapchainImagesInfoKHR) -> Result {
+    // SAFETY: the swapchain is live, and the array is valid.
+    let (swapchain, indices) =
+        unsafe { (Swapchain::get(info.swapchain), ffi::slice(info.image_indices, info.image_index_count)) };
+    for &index in indices {
+        swapchain.memory(index)?;
+        let free = &mut swapchain.shared.state.lock().free;
+        if !free.contains(&index) {
+            free.push_back(index);
+        }
+    }
+    device.context.monitor.notify();
+    Ok(())
+}
+
+/// The corners of the rectangle around those of a region. With none, the whole image has changed.
+unsafe fn damage(region: &vk::PresentRegionKHR) -> Option<[[i32; 2]; 2]> {
+    let corners = |&vk::RectLayerKHR { offset: vk::Offset2D { x, y }, extent, .. }| {
+        [[x, y], [x.saturating_add_unsigned(extent.width), y.saturating_add_unsigned(extent.height)]]
+    };
+    // SAFETY: the array is null or valid.
+    let rectangles = unsafe { ffi::optional_slice(region.rectangles, region.rectangle_count) }.iter().map(corners);
+    rectangles
+        .reduce(|all, it| [[0, 1].map(|at| all[0][at].min(it[0][at])), [0, 1].map(|at| all[1][at].max(it[1][at]))])
+}
+
 pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR) -> Result {
     let count = info.swapchain_count;
     // SAFETY: the arrays are valid and hold live handles. That of the results may be null.
     unsafe {
         let waits = ffi::slice(info.wait_semaphores, info.wait_semaphore_count).iter();
         queue.enqueue(
-            waits.map(|&semaphore| QueueOperation::Wait(Semaphore::get(semaphore).clone(), 1)).collect(),
+            waits.map(|&semaphore| QueueOperation::Wait(Semaphore::get(semaphore).clone(), 0)).collect(),
             None,
         )?;
         let images = ffi::slice(info.swapchains, count).iter().zip(ffi::slice(info.image_indices, count));
+        let fences = ffi::find::<vk::SwapchainPresentFenceInfoKHR>(info.next);
+        let fences = fences.map_or(&[][..], |it| ffi::slice(it.fences, it.swapchain_count));
+        let modes = ffi::find::<vk::SwapchainPresentModeInfoKHR>(info.next);
+        let modes = modes.map_or(&[][..], |it| ffi::slice(it.present_modes, it.swapchain_count));
+        let regions = ffi::find::<vk::PresentRegionsKHR>(info.next);
+        let regions = regions.map_or(&[][..], |it| ffi::optional_slice(it.regions, it.swapchain_count));
         let mut worst = Ok(());
         for (at, (&swapchain, &index)) in images.enumerate() {
-            let result = Swapchain::get(swapchain).present(queue, index);
+            let options =
+                FrameOptions { mode: modes.get(at).copied(), damage: regions.get(at).and_then(|it| damage(it)) };
+            let fence = fences.get(at).and_then(|&fence| Fence::try_get(fence));
+            let result = Swapchain::get(swapchain).present(queue, index, options, fence);
             if !info.results.is_null() {
                 info.results.add(at).write(result.err().unwrap_or(vk::Result::SUCCESS));
             }
@@ -201,7 +238,7 @@ mod tests {
     }
 
     impl Presenter for Slow {
-        fn show(&mut self, _: &[u8]) -> Result {
+        fn show(&mut self, _: &[u8], _: FrameOptions) -> Result {
             std::thread::sleep(std::time::Duration::from_millis(50));
             self.0.store(true, SeqCst);
             Ok(())
@@ -220,7 +257,7 @@ mod tests {
                 .unwrap();
             let info = vk::SwapchainCreateInfoKHR {
                 surface,
-                image_format: window.formats()[0],
+                image_format: window.formats().unwrap()[0],
                 image_extent: vk::Extent2D { width: 1, height: 1 },
                 image_array_layers: 1,
                 ..Default::default()
@@ -228,7 +265,8 @@ mod tests {
             create(device, &info, device.allocator, OutHandle::from_raw(&raw mut swapchain)).unwrap();
             let mut index = std::mem::MaybeUninit::uninit();
             acquire(device, Swapchain::get(swapchain), 0, None, None, &mut index).unwrap();
-            Swapchain::get(swapchain).present(Queue::of(device), index.assume_init()).unwrap();
+            let queue = Queue::get(device.queues[0].1);
+            Swapchain::get(swapchain).present(queue, index.assume_init(), Default::default(), None).unwrap();
             assert!(window.0.load(SeqCst));
             ffi::destroy::<Swapchain>(swapchain);
             ffi::destroy::<Surface>(surface);

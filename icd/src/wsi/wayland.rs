@@ -2,12 +2,13 @@
 //! application's events nor depends on their being dispatched.
 
 use super::surface::Surface;
-use super::{NativeWindow, lost, memory_file};
+use super::{LOST, NativeWindow, lost, memory_file};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
-use crate::presentation::Presenter;
+use crate::presentation::{FrameOptions, Presenter};
 use crate::vk;
+use parking_lot::Mutex;
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
@@ -19,9 +20,9 @@ use wayland_client::backend::{Backend, ObjectId};
 use wayland_client::globals::{GlobalListContents, registry_queue_init};
 use wayland_client::protocol::wl_buffer::WlBuffer;
 use wayland_client::protocol::wl_registry::{self, WlRegistry};
-use wayland_client::protocol::wl_shm::{Format, WlShm};
+use wayland_client::protocol::wl_shm::{self, Format, WlShm};
 use wayland_client::protocol::wl_shm_pool::WlShmPool;
-use wayland_client::protocol::wl_surface::WlSurface;
+use wayland_client::protocol::wl_surface::{self, WlSurface};
 use wayland_client::{Connection, Dispatch, EventQueue, Proxy, QueueHandle, delegate_noop};
 use wayland_sys::client::is_lib_available;
 
@@ -29,6 +30,19 @@ use wayland_sys::client::is_lib_available;
 const MAX_BUFFERS: usize = 4;
 /// The longest wait for the compositor. It may never ask for the next frame of a hidden window.
 const MAX_WAIT: Duration = Duration::from_millis(100);
+
+/// The formats that can be shown without conversion, each as Wayland names it with and without alpha.
+const FORMATS: [(vk::Format, [Format; 2]); 6] = [
+    (vk::Format::B8G8R8A8_SRGB, [Format::Argb8888, Format::Xrgb8888]),
+    (vk::Format::B8G8R8A8_UNORM, [Format::Argb8888, Format::Xrgb8888]),
+    (vk::Format::R8G8B8A8_SRGB, [Format::Abgr8888, Format::Xbgr8888]),
+    (vk::Format::R8G8B8A8_UNORM, [Format::Abgr8888, Format::Xbgr8888]),
+    (vk::Format::A2R10G10B10_UNORM_PACK32, [Format::Argb2101010, Format::Xrgb2101010]),
+    (vk::Format::A2B10G10R10_UNORM_PACK32, [Format::Abgr2101010, Format::Xbgr2101010]),
+];
+
+/// The formats that a compositor has announced.
+type Announced = Arc<Mutex<Vec<Format>>>;
 
 /// Set by an object's only event: a buffer's `release`, or a frame callback's `done`.
 type EventFlag = Arc<AtomicBool>;
@@ -54,7 +68,14 @@ impl Dispatch<WlRegistry, GlobalListContents> for Listener {
     }
 }
 
-delegate_noop!(Listener: ignore WlShm);
+impl Dispatch<WlShm, Announced> for Listener {
+    fn event(_: &mut Self, _: &WlShm, event: wl_shm::Event, all: &Announced, _: &Connection, _: &QueueHandle<Self>) {
+        if let wl_shm::Event::Format { format } = event {
+            all.lock().extend(format.into_result().ok());
+        }
+    }
+}
+
 delegate_noop!(Listener: WlShmPool);
 
 /// A surface and its display, which the application keeps alive.
@@ -63,9 +84,31 @@ struct WaylandWindow {
     surface: *mut vk::wl_surface,
 }
 
+impl WaylandWindow {
+    /// Binds the compositor's shared memory on a new event queue, through which its formats will be `announced`.
+    fn connect(&self, announced: Announced) -> Result<(Connection, EventQueue<Listener>, WlShm)> {
+        // SAFETY: the display outlives the surface and its swapchains.
+        let connection = Connection::from_backend(unsafe { Backend::from_foreign_display(self.display.cast()) });
+        let (globals, queue) = registry_queue_init(&connection).map_err(lost)?;
+        let shm = globals.bind(&queue.handle(), 1..=1, announced).map_err(lost)?;
+        Ok((connection, queue, shm))
+    }
+}
+
 impl NativeWindow for WaylandWindow {
+    fn formats(&self) -> Result<Vec<vk::Format>> {
+        // Every compositor has these two, whether or not it says so.
+        let announced = Announced::new(vec![Format::Argb8888, Format::Xrgb8888].into());
+        let (_connection, mut queue, _) = self.connect(announced.clone())?;
+        queue.roundtrip(&mut Listener).map_err(lost)?;
+        let announced = announced.lock();
+        let usable = FORMATS.iter().filter(|(_, names)| names.iter().all(|name| announced.contains(name)));
+        Ok(usable.map(|&(format, _)| format).collect())
+    }
+
+    /// Immediate and mailbox mode both commit a frame at once. When it is shown is the compositor's choice.
     fn present_modes(&self) -> &'static [vk::PresentModeKHR] {
-        &[vk::PresentModeKHR::MAILBOX, vk::PresentModeKHR::FIFO]
+        &[vk::PresentModeKHR::MAILBOX, vk::PresentModeKHR::FIFO, vk::PresentModeKHR::IMMEDIATE]
     }
 
     /// Vulkan promises that the commit reaches the compositor before any later request of the application's.
@@ -74,24 +117,20 @@ impl NativeWindow for WaylandWindow {
     }
 
     fn open(&self, info: &vk::SwapchainCreateInfoKHR, row_pitch: u32) -> Result<Box<dyn Presenter>> {
-        // SAFETY: the display and the surface outlive the swapchain.
-        let (backend, surface) = unsafe {
-            (
-                Backend::from_foreign_display(self.display.cast()),
-                ObjectId::from_ptr(WlSurface::interface(), self.surface.cast()),
-            )
-        };
-        let connection = Connection::from_backend(backend);
-        let (globals, queue) = registry_queue_init(&connection).map_err(lost)?;
+        let (connection, queue, shm) = self.connect(Announced::default())?;
+        // SAFETY: the surface outlives the swapchain.
+        let surface = unsafe { ObjectId::from_ptr(WlSurface::interface(), self.surface.cast()) };
+        let (_, [translucent, opaque]) = FORMATS.into_iter().find(|it| it.0 == info.image_format).ok_or(LOST)?;
         let is_opaque = info.composite_alpha == vk::CompositeAlphaFlagsKHR::OPAQUE;
         Ok(Box::new(WaylandPresenter {
             extent: info.image_extent,
             row_pitch,
-            format: if is_opaque { Format::Xrgb8888 } else { Format::Argb8888 },
-            is_paced: info.present_mode == vk::PresentModeKHR::FIFO,
+            format: if is_opaque { opaque } else { translucent },
+            mode: info.present_mode,
+            has_last_frame: false,
             is_frame_due: Arc::new(true.into()),
             buffers: Vec::new(),
-            shm: globals.bind(&queue.handle(), 1..=1, ()).map_err(lost)?,
+            shm,
             surface: surface.and_then(|id| WlSurface::from_id(&connection, id)).map_err(lost)?,
             queue,
             connection,
@@ -116,8 +155,10 @@ struct WaylandPresenter {
     extent: vk::Extent2D,
     row_pitch: u32,
     format: Format,
-    /// Whether each frame waits until the compositor asks for it.
-    is_paced: bool,
+    /// In FIFO mode, each frame waits until the compositor asks for it.
+    mode: vk::PresentModeKHR,
+    /// Whether the compositor got the last frame, to which the damage of the next refers.
+    has_last_frame: bool,
     is_frame_due: EventFlag,
     buffers: Vec<SharedBuffer>,
     shm: WlShm,
@@ -172,9 +213,13 @@ impl WaylandPresenter {
 }
 
 impl Presenter for WaylandPresenter {
-    fn show(&mut self, pixels: &[u8]) -> Result {
+    fn show(&mut self, pixels: &[u8], options: FrameOptions) -> Result {
+        self.mode = options.mode.unwrap_or(self.mode);
+        let is_paced = self.mode == vk::PresentModeKHR::FIFO;
+        let has_last_frame = std::mem::take(&mut self.has_last_frame);
+        let is_due = |it: &Self| !is_paced || it.is_frame_due.load(Relaxed);
         let has_room = self.buffers.len() < MAX_BUFFERS;
-        self.dispatch_until(|it| it.is_frame_due.load(Relaxed) && (has_room || it.released_buffer().is_some()))?;
+        self.dispatch_until(|it| is_due(it) && (has_room || it.released_buffer().is_some()))?;
         if has_room && self.released_buffer().is_none() {
             self.buffers.push(self.new_buffer()?);
         }
@@ -183,12 +228,20 @@ impl Presenter for WaylandPresenter {
         buffer.file.write_all_at(pixels, 0).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         buffer.is_released.store(false, Relaxed);
         self.surface.attach(Some(&buffer.object), 0, 0);
-        self.surface.damage(0, 0, i32::MAX, i32::MAX);
+        // Older surfaces take damage only in their own coordinates, whose scale is the application's secret.
+        match options.damage.filter(|_| has_last_frame && self.surface.version() >= wl_surface::REQ_DAMAGE_BUFFER_SINCE)
+        {
+            Some([[x, y], [right, bottom]]) => {
+                self.surface.damage_buffer(x, y, right.saturating_sub(x), bottom.saturating_sub(y))
+            }
+            None => self.surface.damage(0, 0, i32::MAX, i32::MAX),
+        }
         // After a wait that timed out, the earlier callback is still to come.
-        if self.is_paced && self.is_frame_due.swap(false, Relaxed) {
+        if is_paced && self.is_frame_due.swap(false, Relaxed) {
             self.surface.frame(&self.queue.handle(), self.is_frame_due.clone());
         }
         self.surface.commit();
+        self.has_last_frame = true;
         self.flush();
         Ok(())
     }

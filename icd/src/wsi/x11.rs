@@ -12,7 +12,7 @@ use super::{Connected, LOST, NativeWindow, PIXEL_BYTES, lost, memory_file};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle, no_memory};
 use crate::instance::Instance;
-use crate::presentation::Presenter;
+use crate::presentation::{FrameOptions, Presenter};
 use crate::vk;
 use libloading::Library;
 use std::sync::{Arc, LazyLock};
@@ -146,7 +146,7 @@ impl Presenter for X11Presenter {
         if self.converted.is_some() { Memory::new(bytes) } else { self.allocate_to_send(bytes) }
     }
 
-    fn show(&mut self, pixels: &[u8]) -> Result {
+    fn show(&mut self, pixels: &[u8], _: FrameOptions) -> Result {
         let Self { context, depth, format, row_pitch, sent_pitch, rows_per_request, .. } = *self;
         let pixels = match self.converted.as_mut().map(Memory::bytes_mut) {
             Some(converted) => {

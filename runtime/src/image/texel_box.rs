@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use tachylite::abi;
-use tachylite::image::{Format, MipLayout, Swizzle, View};
+use tachylite::image::{Format, FormatInfo, MipLayout, Numeric, Swizzle, View};
 
 /// The memory of an attachment: one mip level of one plane of an image. Texels outside `memory` are not accessed.
 #[derive(Clone, Copy, Debug)]
@@ -126,6 +126,13 @@ impl TexelBox {
     pub fn reinterpret(self, format: Format) -> Result<Self, RegionError> {
         let fits = format.info().block_bytes == self.block_bytes;
         fits.then_some(Self { format, ..self }).ok_or(RegionError::Incompatible)
+    }
+
+    /// The same texels, read and written without the sRGB transfer function if their format has it.
+    pub fn without_srgb(self) -> Self {
+        let linear = FormatInfo { numeric: Numeric::Unorm, ..*self.format.info() };
+        let twin = Format::ALL.iter().find(|it| self.format.info().numeric == Numeric::Srgb && *it.info() == linear);
+        Self { format: twin.copied().unwrap_or(self.format), ..self }
     }
 
     /// Its layers as an attachment. The x and y of its origin are ignored.

@@ -61,9 +61,12 @@ impl Operation {
         Self::convert(TransferShader::Blit { filter, is_volume }, [from, to], region)
     }
 
-    /// Resolves a multisampled box into a single-sampled one.
-    pub fn resolve(from: TexelBox, to: TexelBox) -> Result<Self, RegionError> {
+    /// Resolves a multisampled box into a single-sampled one. Integers, depth and stencil take sample zero.
+    pub fn resolve(mut from: TexelBox, mut to: TexelBox) -> Result<Self, RegionError> {
         require((from.format, from.extent) == (to.format, to.extent))?;
+        if let Some(bits) = plain_format(from.block_bytes).filter(|_| from.format.info().depth.is_some()) {
+            (from.format, to.format) = (bits, bits);
+        }
         let corners = |TexelBox { origin: [x, y, _], extent: [width, height, layers], .. }| {
             [[x, y, 0], [x + width, y + height, layers]].map(|corner| corner.map(u32::cast_signed))
         };

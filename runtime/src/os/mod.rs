@@ -1,5 +1,6 @@
 //! The code that knows the operating system and the CPU's control registers.
 
+mod clock;
 mod code_memory;
 mod float_mode;
 mod instruction_cache;
@@ -8,6 +9,7 @@ mod memory_limits;
 mod signals;
 mod thread;
 
+pub use clock::HostClock;
 pub(crate) use code_memory::CodeMemory;
 pub use code_memory::is_executable_memory_refused;
 pub use float_mode::FloatMode;

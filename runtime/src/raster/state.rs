@@ -70,6 +70,7 @@ pub struct RenderTarget {
     pub view_mask: u32,
     /// The resolve attachments, each in the format of its source. When the pass ends they get the average of the
     /// samples, or sample 0 for integer, depth and stencil formats.
+    /// The samples are averaged in the format of that plane, which may be another of the same size.
     pub resolves: Vec<(AttachmentId, AttachmentPlane)>,
     /// The attachments whose contents do not matter once the pass has ended.
     pub discards: Vec<AttachmentId>,

@@ -30,8 +30,31 @@ pub struct Workers {
 struct Share {
     max_workers: usize,
     workers: AtomicUsize,
+    /// The number of [`Seat`]s that are taken.
+    seats: AtomicUsize,
     /// When a worker last joined one of its jobs, in [`JobList::turns`].
     last_turn: AtomicU64,
+}
+
+impl Share {
+    /// Whether another worker may join. One place is always kept for a waiting thread, seated or not.
+    fn has_room(&self) -> bool {
+        self.workers.load(Relaxed) + self.seats.load(Relaxed).max(1) <= self.max_workers
+    }
+}
+
+/// A place among the threads of a share, held by a thread that gives it jobs and works on them. Several queues thus
+/// use no more threads than one does.
+pub struct Seat<'a>(&'a Workers);
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        let board = &self.0.pool.board;
+        let list = board.lock();
+        let had_displaced_a_worker = self.0.share.seats.fetch_sub(1, Relaxed) > 1;
+        board.vacated.wake_all();
+        board.unlock(list, had_displaced_a_worker);
+    }
 }
 
 #[derive(Default)]
@@ -48,8 +71,10 @@ struct Board {
     offered: Event,
     /// For waiting threads: a job has become ready, has ended, or has lost its last thread.
     progressed: Event,
+    /// For threads that want a seat: one has been given up.
+    vacated: Event,
     /// Goes up when threads should choose again: a job has become ready while another device has jobs, or while threads
-    /// are running ahead in younger ones.
+    /// are running ahead in younger ones; or a seat has taken a worker's place.
     recalls: AtomicU64,
 }
 
@@ -100,12 +125,26 @@ impl Workers {
         started.extend(missing.map_while(spawn));
         let max_workers = started.len().min(threads.saturating_sub(1));
         drop(started);
-        Self { pool, share: Arc::new(Share { max_workers, workers: 0.into(), last_turn: 0.into() }) }
+        Self { pool, share: Arc::new(Share { max_workers, workers: 0.into(), seats: 0.into(), last_turn: 0.into() }) }
     }
 
     /// How many threads may work on its jobs at once.
     pub(crate) fn threads(&self) -> usize {
         self.share.max_workers + 1
+    }
+
+    /// Waits for a seat. Each but the first takes the place of a worker, which leaves after its current task.
+    pub fn take_seat(&self) -> Seat<'_> {
+        let board = &self.pool.board;
+        let mut list = board.lock();
+        while self.share.seats.load(Relaxed) == self.threads() {
+            list = board.wait_for(&board.vacated, list);
+        }
+        if self.share.seats.fetch_add(1, Relaxed) != 0 {
+            board.recalls.fetch_add(1, Relaxed);
+        }
+        drop(list);
+        Seat(self)
     }
 
     /// Lists a job, which starts once those that it comes `after` have ended. The caller must keep `job` until
@@ -171,11 +210,8 @@ impl JobList {
     /// The job that a free worker should join: the oldest of the device that has the fewest workers, or among equals
     /// has waited longest.
     fn next_for_worker(&self) -> Option<usize> {
-        let wants_worker = |(_, entry): &(usize, &Entry)| {
-            entry.share.workers.load(Relaxed) < entry.share.max_workers
-                && !entry.is_short_of_memory
-                && entry.has_tasks()
-        };
+        let wants_worker =
+            |(_, entry): &(usize, &Entry)| entry.share.has_room() && !entry.is_short_of_memory && entry.has_tasks();
         let rank = |(_, it): &(usize, &Entry)| (it.share.workers.load(Relaxed), it.share.last_turn.load(Relaxed));
         self.entries.iter().enumerate().filter(wants_worker).min_by_key(rank).map(|(index, _)| index)
     }

@@ -2,6 +2,12 @@
 //!
 //! `ash` ends at Vulkan 1.3.281. Later structures and commands come from `vulkanalia_sys`, through the helpers here.
 
+mod commands;
+mod maintenance;
+mod presentation;
+mod queues;
+mod resources;
+
 use crate::session::Session;
 use ash::vk;
 use std::ffi::CStr;

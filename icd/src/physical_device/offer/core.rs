@@ -1,4 +1,4 @@
-//! The offers of Vulkan 1.0 to 1.3, and of the extensions that were promoted to them.
+//! The offers of Vulkan 1.0 to 1.4, and of the extensions that were promoted to them.
 
 use super::table::{Offer, offers};
 use crate::vk;
@@ -272,6 +272,47 @@ pub const OFFERS: &[Offer] = offers! {
     VK_KHR_zero_initialize_workgroup_memory {
         (PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures, PhysicalDeviceVulkan13Features) {
             shader_zero_initialize_workgroup_memory,
+        }
+    };
+
+    // Promoted to Vulkan 1.4, some by way of a `KHR` extension of the same name.
+    VK_EXT_global_priority / 2;
+    VK_EXT_global_priority_query;
+    VK_EXT_index_type_uint8;
+    VK_EXT_line_rasterization;
+    VK_EXT_load_store_op_none;
+    VK_EXT_pipeline_protected_access {
+        (PhysicalDevicePipelineProtectedAccessFeatures, PhysicalDeviceVulkan14Features) { pipeline_protected_access }
+    };
+    VK_EXT_pipeline_robustness {
+        (PhysicalDevicePipelineRobustnessFeatures, PhysicalDeviceVulkan14Features) { pipeline_robustness }
+    };
+    VK_EXT_vertex_attribute_divisor / 3;
+    VK_KHR_global_priority {
+        (PhysicalDeviceGlobalPriorityQueryFeatures, PhysicalDeviceVulkan14Features) { global_priority_query }
+    };
+    VK_KHR_index_type_uint8 {
+        (PhysicalDeviceIndexTypeUint8Features, PhysicalDeviceVulkan14Features) { index_type_uint8 }
+    };
+    VK_KHR_line_rasterization {
+        (PhysicalDeviceLineRasterizationFeatures, PhysicalDeviceVulkan14Features) {
+            rectangular_lines,
+            bresenham_lines,
+            smooth_lines,
+            stippled_rectangular_lines,
+            stippled_smooth_lines,
+            stippled_bresenham_lines,
+        }
+    };
+    VK_KHR_load_store_op_none;
+    VK_KHR_maintenance5 { (PhysicalDeviceMaintenance5Features, PhysicalDeviceVulkan14Features) { maintenance5 } };
+    VK_KHR_maintenance6 { (PhysicalDeviceMaintenance6Features, PhysicalDeviceVulkan14Features) { maintenance6 } };
+    VK_KHR_map_memory2;
+    VK_KHR_push_descriptor / 2 { (PhysicalDeviceVulkan14Features) { push_descriptor } };
+    VK_KHR_vertex_attribute_divisor {
+        (PhysicalDeviceVertexAttributeDivisorFeatures, PhysicalDeviceVulkan14Features) {
+            vertex_attribute_instance_rate_divisor,
+            vertex_attribute_instance_rate_zero_divisor,
         }
     };
 

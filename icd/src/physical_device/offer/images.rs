@@ -1,4 +1,4 @@
-//! The offers for images and samplers, beyond Vulkan 1.3.
+//! The offers for images and samplers, beyond Vulkan 1.4.
 
 use super::table::{Offer, PropertyGroup, offers, property_groups};
 use crate::physical_device::limits::MAX_DESCRIPTORS;

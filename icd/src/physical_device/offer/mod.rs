@@ -33,7 +33,7 @@ fn all_offers() -> impl Iterator<Item = &'static Offer> + Clone {
     .flatten()
 }
 
-/// The properties of the extensions beyond Vulkan 1.3.
+/// The properties of the extensions beyond Vulkan 1.4.
 pub fn properties() -> impl Iterator<Item = &'static PropertyGroup> {
     [api::PROPERTIES, images::PROPERTIES, rasterization::PROPERTIES, rays::PROPERTIES].into_iter().flatten()
 }

@@ -1,25 +1,12 @@
-//! The offers for the graphics pipeline, beyond Vulkan 1.3.
+//! The offers for the graphics pipeline, beyond Vulkan 1.4.
 
 use super::table::{Offer, PropertyGroup, offers, property_groups};
 use crate::physical_device::limits;
 use crate::vk;
 use tachylite::ir::Capture;
-use tachylite_runtime::raster;
 
 pub const OFFERS: &[Offer] = offers! {
     VK_EXT_depth_clip_enable { (PhysicalDeviceDepthClipEnableFeaturesEXT) { depth_clip_enable } };
-    VK_EXT_index_type_uint8 { (PhysicalDeviceIndexTypeUint8Features) { index_type_uint8 } };
-    VK_EXT_line_rasterization {
-        (PhysicalDeviceLineRasterizationFeatures) {
-            rectangular_lines,
-            bresenham_lines,
-            smooth_lines,
-            stippled_rectangular_lines,
-            stippled_smooth_lines,
-            stippled_bresenham_lines,
-        }
-    };
-    VK_EXT_load_store_op_none;
     VK_EXT_provoking_vertex {
         (PhysicalDeviceProvokingVertexFeaturesEXT) {
             provoking_vertex_last,
@@ -32,16 +19,9 @@ pub const OFFERS: &[Offer] = offers! {
             geometry_streams [GeometryStreams],
         }
     };
-    VK_EXT_vertex_attribute_divisor / 3 {
-        (PhysicalDeviceVertexAttributeDivisorFeatures) {
-            vertex_attribute_instance_rate_divisor,
-            vertex_attribute_instance_rate_zero_divisor,
-        }
-    };
 };
 
 pub const PROPERTIES: &[PropertyGroup] = property_groups! { |_settings|
-    (PhysicalDeviceLineRasterizationProperties) { line_sub_pixel_precision_bits: raster::SUBPIXEL_BITS }
     (PhysicalDeviceProvokingVertexPropertiesEXT) {
         provoking_vertex_mode_per_pipeline: vk::TRUE,
         transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
@@ -58,5 +38,4 @@ pub const PROPERTIES: &[PropertyGroup] = property_groups! { |_settings|
         transform_feedback_rasterization_stream_select: vk::TRUE,
         transform_feedback_draw: vk::TRUE,
     }
-    (PhysicalDeviceVertexAttributeDivisorPropertiesEXT) { max_vertex_attrib_divisor: u32::MAX }
 };

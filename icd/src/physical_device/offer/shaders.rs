@@ -1,4 +1,4 @@
-//! The offers for what shaders can do, beyond Vulkan 1.3.
+//! The offers for what shaders can do, beyond Vulkan 1.4.
 
 use super::table::{Offer, offers};
 use crate::vk;

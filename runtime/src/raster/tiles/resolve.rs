@@ -48,7 +48,7 @@ impl TileResolver {
         }
         for &(id, to) in &target.resolves {
             let (attachment, format) = (id.number(), to.format);
-            if target.plane(attachment).is_none_or(|from| from.format != format) {
+            if target.plane(attachment).is_none_or(|from| from.format.info().block_bytes != format.info().block_bytes) {
                 continue;
             }
             let averages =
