@@ -15,7 +15,7 @@ use super::types::{MemoryLayout, TypeId, TypeKind};
 use super::values::ScalarClass;
 use crate::ir::{Mode, Op, Type, Value, Variable};
 use rustc_hash::FxHashMap;
-use spirv::Op as Spv;
+use spirv::{Op as Spv, StorageClass};
 
 /// A value whose type has more nodes (scalars and composites) than this is *large*, and stays in memory.
 const MAX_SCALARIZED_NODES: u32 = 512;
@@ -141,7 +141,7 @@ impl Translator<'_> {
     /// Translates an `OpLoad`, and returns where the value lies. Arrays of descriptors are not in memory, and give
     /// none.
     fn load_aggregate(&mut self, ty: TypeId, id: Id, mut operands: Operands) -> Result<Option<Pointer>> {
-        let (source, align) = self.access_operands(operands.word()?, operands)?;
+        let (source, align) = self.access_operands(operands.word()?, ty, operands)?;
         if self.is_descriptor(source)? {
             return Ok(None);
         }
@@ -167,9 +167,9 @@ impl Translator<'_> {
             LiveRanges::new(body, |ty| matches!(self.ids.get(ty), Def::Type(ty) if self.is_large(ty)))
         });
         let live_ranges = self.aggregates.live_ranges.insert(live_ranges);
-        // Two objects of one type are identical or disjoint, so the last use may be a store. Only device addresses can
-        // make them overlap partly.
-        let may_end_with_store = mode != Mode::Global;
+        // Two objects of one type are identical or disjoint, so the last use may be a store. Only device addresses and
+        // untyped pointers can make them overlap partly.
+        let may_end_with_store = mode != Mode::Global && !self.modes.has_untyped_pointers;
         live_ranges.ends_before_write(id, self.position.offset, may_end_with_store, &mut self.budget)
     }
 
@@ -241,7 +241,8 @@ impl Translator<'_> {
 
     /// A pointer to a `pointee` in a temporary or in constant data.
     pub fn internal_pointer(&mut self, pointee: TypeId, value: Value) -> Result<Pointer> {
-        let ty = self.aggregates.pointer_type.map_or_else(|| self.types.add_private_pointer(pointee), Ok)?;
+        let ty =
+            self.aggregates.pointer_type.map_or_else(|| self.add_pointer_type(StorageClass::Private, pointee), Ok)?;
         self.aggregates.pointer_type = Some(ty);
         Ok(Pointer { ty, pointee, value, volatile: false })
     }

@@ -5,7 +5,7 @@ use super::ids::Id;
 use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::TypeKind;
+use super::types::{TypeId, TypeKind};
 use super::values::ScalarClass;
 use crate::ir::{AccessType, AtomicOp, Builder, FenceOrder, Op, Stage, Type, Value};
 use crate::math;
@@ -93,10 +93,12 @@ impl Translator<'_> {
         self.b.emit(Op::Fence, Type::Void, &[], order as u64);
     }
 
-    /// Translates any `OpAtomic*`, and returns the old value. For a store, the result is meaningless.
-    pub fn atomic(&mut self, op: Spv, mut operands: Operands) -> Result<Value> {
+    /// Translates any `OpAtomic*`, and returns the old value. A store has no `result` type, and returns nothing of use.
+    pub fn atomic(&mut self, op: Spv, result: Option<TypeId>, mut operands: Operands) -> Result<Value> {
         let [pointer, scope, semantics] = operands.words()?;
-        let mut pointer = Pointer { volatile: true, ..self.pointer(pointer)? };
+        let accessed = if op == Spv::AtomicStore { Some(self.type_of(operands.clone().word()?)?) } else { result };
+        let pointer = if let Some(ty) = accessed { self.pointer_to(pointer, ty)? } else { self.pointer(pointer)? };
+        let mut pointer = Pointer { volatile: true, ..pointer };
         let mode = self.resolve_pointer(&mut pointer)?;
         let TypeKind::Scalar(ty @ (Type::I32 | Type::I64 | Type::F32 | Type::F64)) = self.types[pointer.pointee].kind
         else {

@@ -1,6 +1,7 @@
 //! Built-in inputs that are computed from system values wherever they are read, and so need no variable.
 
 use super::Result;
+use super::entry_point::DerivativeGroup;
 use super::ids::{Def, Id, Ids};
 use super::pointers::Pointer;
 use super::translator::Translator;
@@ -131,7 +132,7 @@ impl Translator<'_> {
             BuiltIn::WorkgroupSize => size.iter().map(|&len| self.b.i32(len)).collect(),
             BuiltIn::LocalInvocationId => (0..3).map(|axis| self.local_id(axis)).collect(),
             BuiltIn::GlobalInvocationId => (0..3).map(|axis| self.global_id(axis)).collect(),
-            BuiltIn::LocalInvocationIndex => smallvec![self.b.system(SystemValue::LocalIndex)],
+            BuiltIn::LocalInvocationIndex => smallvec![self.local_index()],
             BuiltIn::NumSubgroups => smallvec![self.b.i32(self.shader.invocations().div_ceil(subgroup_size))],
             BuiltIn::SubgroupId => {
                 let index = self.b.system(SystemValue::LocalIndex);
@@ -141,12 +142,26 @@ impl Translator<'_> {
         })
     }
 
+    /// `LocalInvocationIndex`. A quad is four consecutive lanes, so where quads must be squares, the lanes take each
+    /// pair of rows two columns at a time. Otherwise they take the invocations in order.
+    fn local_index(&mut self) -> Value {
+        let (position, width) = (self.b.system(SystemValue::LocalIndex), self.shader.workgroup_size[0]);
+        if self.modes.derivative_group != Some(DerivativeGroup::Quads) || width == 2 {
+            return position;
+        }
+        self.b.expr([position], |[position]| {
+            let in_rows = position.binary(Op::Urem, position.like(2 * width));
+            let (column, row) = (in_rows >> 2 << 1 | position & 1, position >> 1 & 1);
+            position - in_rows + row * width + column
+        })
+    }
+
     pub fn local_id(&mut self, axis: usize) -> Value {
         let size = self.shader.workgroup_size;
         if size[axis] == 1 {
             return self.b.i32(0);
         }
-        let mut id = self.b.system(SystemValue::LocalIndex);
+        let mut id = self.local_index();
         let inner: u32 = size[..axis].iter().product();
         if inner > 1 {
             id = self.b.with_constant(Op::Udiv, id, inner.into());

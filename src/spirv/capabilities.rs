@@ -38,6 +38,9 @@ impl Capabilities {
             TransformFeedback, GeometryStreams, WorkgroupMemoryExplicitLayoutKHR,
             WorkgroupMemoryExplicitLayout8BitAccessKHR, WorkgroupMemoryExplicitLayout16BitAccessKHR, RayQueryKHR,
             RayTraversalPrimitiveCullingKHR, RayTracingKHR, ShaderClockKHR,
+            ExpectAssumeKHR, FloatControls2, GroupNonUniformRotateKHR, ComputeDerivativeGroupQuadsKHR,
+            ComputeDerivativeGroupLinearKHR, QuadControlKHR, UntypedPointersKHR, AtomicFloat32MinMaxEXT,
+            AtomicFloat64MinMaxEXT, ReplicatedCompositesEXT, SubgroupBallotKHR, SubgroupVoteKHR,
         ])
     }
 

@@ -190,7 +190,8 @@ impl<'a> Translator<'a> {
         while let Some(mut instruction) = rest.next().transpose()? {
             match instruction.op {
                 Spv::FunctionEnd => break,
-                Spv::FunctionParameter | Spv::Line | Spv::NoLine | Spv::Nop | Spv::ExtInst => continue,
+                Spv::FunctionParameter | Spv::Line | Spv::NoLine | Spv::Nop => continue,
+                Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR => continue,
                 _ => self.position = instruction.position(),
             }
             ensure!(instruction.op == Spv::Label, "the instruction is outside any block");

@@ -83,6 +83,14 @@ impl Translator<'_> {
         }
     }
 
+    /// Translates `OpCompositeConstructReplicateEXT`.
+    pub fn replicate(&mut self, ty: TypeId, mut operands: Operands) -> Result<Values> {
+        self.check_value_type(ty)?;
+        let (constituent, len) = (self.value(operands.word()?)?, self.types[ty].scalars as usize);
+        ensure!(len.is_multiple_of(constituent.len()), "the result type is not made of the constituent's");
+        Ok(constituent.iter().copied().cycle().take(len).collect())
+    }
+
     /// The type of the part of a `ty` that `indices` select, and its range among the scalars of the whole.
     pub fn find_part(&self, mut ty: TypeId, indices: &[u32]) -> Result<(TypeId, Range<usize>)> {
         let mut first = 0;

@@ -19,6 +19,9 @@ impl Translator<'_> {
                 return self.ids.define(id, Def::Zero { ty, undefined: op == Spv::Undef });
             }
             Spv::ConstantComposite | Spv::SpecConstantComposite => self.fold(Spv::CompositeConstruct, ty, operands)?,
+            Spv::ConstantCompositeReplicateEXT | Spv::SpecConstantCompositeReplicateEXT => {
+                self.fold(Spv::CompositeConstructReplicateEXT, ty, operands)?
+            }
             Spv::SpecConstantOp => self.fold(operands.enumerant("opcode", Spv::from_u32)?, ty, operands)?,
             _ => self.declare_scalar(op, ty, id, operands)?,
         }

@@ -46,7 +46,7 @@ impl Declarations {
                 (Spv::SpecConstant | Spv::SpecConstantTrue | Spv::SpecConstantFalse, &[ty, id, ..]) => {
                     found.constants.extend(decoration(id, Decoration::SpecId).zip(types.get(&ty).copied()));
                 }
-                (Spv::Variable, &[ty, id, class, ..]) => {
+                (Spv::Variable | Spv::UntypedVariableKHR, &[ty, id, class, ..]) => {
                     found.has_push_constants |= class == StorageClass::PushConstant as u32;
                     let set = decoration(id, Decoration::DescriptorSet).unwrap_or(0);
                     if let Some(binding) = decoration(id, Decoration::Binding) {

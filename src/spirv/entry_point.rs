@@ -1,6 +1,7 @@
 //! Finds the chosen entry point, and reads its execution modes.
 
 use super::error::ModulePosition;
+use super::fast_math::FastMathDefaults;
 use super::ids::Id;
 use super::reader::Operands;
 use super::translator::Translator;
@@ -65,10 +66,23 @@ pub struct ExecutionModes {
     pub workgroup_size: Option<WorkgroupSize>,
     /// Whether float operations must not be fused (contracted).
     pub exact: bool,
+    pub fast_math: FastMathDefaults,
+    pub derivative_group: Option<DerivativeGroup>,
+    /// Whether the module declares untyped pointers, so that objects of one type may overlap in part.
+    pub has_untyped_pointers: bool,
     /// Whether workgroup variables are blocks with an explicit layout. If not, layout decorations on them are ignored.
     pub explicit_workgroup_layout: bool,
     /// Whether some image variable is coherent or volatile.
     pub has_coherent_images: bool,
+}
+
+/// Which invocations of a workgroup form the quads that derivatives are taken in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DerivativeGroup {
+    /// Four with consecutive indices.
+    Linear,
+    /// A square of two by two.
+    Quads,
 }
 
 /// The ways to declare the workgroup size. Constants are kept as ids, because they are defined after the modes.
@@ -99,7 +113,14 @@ impl Translator<'_> {
         match operands.enumerant("execution mode", ExecutionMode::from_u32)? {
             ExecutionMode::LocalSize => self.modes.workgroup_size = Some(WorkgroupSize::Literals(operands.words()?)),
             ExecutionMode::LocalSizeId => self.modes.workgroup_size = Some(WorkgroupSize::Constants(operands.words()?)),
-            ExecutionMode::ContractionOff | ExecutionMode::FPFastMathDefault => self.modes.exact = true,
+            ExecutionMode::ContractionOff => self.modes.exact = true,
+            ExecutionMode::FPFastMathDefault => self.modes.fast_math.declared.push(operands.words()?),
+            ExecutionMode::DerivativeGroupLinearKHR if self.shader.stage.has_workgroups() => {
+                self.modes.derivative_group = Some(DerivativeGroup::Linear)
+            }
+            ExecutionMode::DerivativeGroupQuadsKHR if self.shader.stage.has_workgroups() => {
+                self.modes.derivative_group = Some(DerivativeGroup::Quads)
+            }
             mode @ (ExecutionMode::DenormFlushToZero | ExecutionMode::RoundingModeRTZ) => {
                 fail!("execution mode {mode:?} is not supported")
             }
@@ -108,7 +129,7 @@ impl Translator<'_> {
                 fail!("Vulkan does not allow execution mode {mode:?}")
             }
             // Of the remaining modes, those about primitives matter. The others are hints, ask for what the IR always
-            // does, or belong to another stage that shares the function.
+            // does, such as maximal reconvergence and full quads, or belong to another stage that shares the function.
             mode => self.declare_primitive_mode(mode, operands)?,
         }
         Ok(())
@@ -132,6 +153,7 @@ impl Translator<'_> {
         if self.shader.stage.has_workgroups() {
             self.resolve_workgroup_size()?;
         }
+        self.resolve_fast_math_defaults()?;
         // A subgroup may be partly filled. Lanes that can never be active are left out of waves and of reductions.
         let filled = if self.shader.stage.has_workgroups() { self.shader.invocations().next_power_of_two() } else { 0 };
         self.shader.subgroup_size = filled.clamp(8, self.options.subgroup_size);
@@ -172,6 +194,8 @@ impl Translator<'_> {
         let (invocations, limit) = (x.saturating_mul(y).saturating_mul(z), limits::WORKGROUP_INVOCATIONS);
         ensure!(invocations != 0, "a workgroup of {x} x {y} x {z} is empty");
         ensure!(invocations <= limit, "a workgroup of {x} x {y} x {z} passes the limit of {limit} invocations");
+        let fits_quads = self.modes.derivative_group != Some(DerivativeGroup::Quads) || (x | y).is_multiple_of(2);
+        ensure!(fits_quads, "a workgroup of {x} x {y} x {z} cannot be divided into quads for derivatives");
         self.shader.workgroup_size = size;
         Ok(())
     }

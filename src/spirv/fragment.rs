@@ -1,4 +1,5 @@
-//! Translates what only fragment shaders have: derivatives, the `InterpolateAt` functions, and discarding.
+//! Translates what fragment shaders have: the `InterpolateAt` functions, discarding, and derivatives, which a compute
+//! shader may ask for too.
 
 use super::Result;
 use super::interface::centroid_offset;
@@ -61,6 +62,11 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Whether the lanes form quads in which derivatives can be taken.
+    pub fn has_derivatives(&self) -> bool {
+        self.shader.stage == Stage::Fragment || self.modes.derivative_group.is_some()
+    }
+
     /// Emits `demote`, `terminate` or `is_helper`, after checking the stage.
     pub fn fragment_op(&mut self, op: Op, ty: Type) -> Result<Value> {
         self.require_fragment()?;
@@ -69,7 +75,7 @@ impl Translator<'_> {
 
     /// Translates `OpDPdx` and its relatives. Where the choice is open it takes the fine derivative, which is cheaper.
     pub fn derivative(&mut self, op: Spv, operands: Operands) -> Result<Values> {
-        self.require_fragment()?;
+        ensure!(self.has_derivatives(), "the instruction is not supported in this stage without a derivative group");
         let is_coarse = matches!(op, Spv::DPdxCoarse | Spv::DPdyCoarse | Spv::FwidthCoarse);
         let along = if is_coarse { QuadValue::coarse } else { QuadValue::fine };
         self.map(operands, ScalarClass::Float, &|b, [value]| {

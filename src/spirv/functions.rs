@@ -197,7 +197,7 @@ impl<'a> Translator<'a> {
     pub fn private_copy(&mut self, id: Id, source: ModeAddress, ty: TypeId) -> Result<Value> {
         let variable = self.add_addressed_variable(id, StorageClass::Function, self.size_of(ty))?;
         let (copy, size) = (self.start_of(variable, self.addresses()?.ty()), self.b.i32(self.size_of(ty)));
-        self.copy_bytes((copy, Mode::Function), source, size, self.types[ty].align)?;
+        self.copy_bytes((copy, Mode::Function), source, size, self.types[ty].align, false)?;
         Ok(copy)
     }
 

@@ -115,7 +115,11 @@ impl Translator<'_> {
     /// `Modf`, `Frexp` and their `Struct` forms, whose second result goes through a pointer or into a struct's member.
     fn decompose(&mut self, op: Glsl, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let x = self.vector(operands.word()?, Float)?;
-        let pointer = if matches!(op, Glsl::Modf | Glsl::Frexp) { Some(self.pointer(operands.word()?)?) } else { None };
+        let pointer = match op {
+            Glsl::Modf => Some(self.pointer_to(operands.word()?, ty)?),
+            Glsl::Frexp => Some(self.pointer(operands.word()?)?),
+            _ => None,
+        };
         let (mut first, second): (Values, Values) = if matches!(op, Glsl::Modf | Glsl::ModfStruct) {
             x.iter().map(|&x| split(&mut self.b, x, math::modf)).unzip()
         } else {

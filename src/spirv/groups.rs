@@ -134,7 +134,7 @@ impl Translator<'_> {
             let [to, from] = [to, from].map(|(start, mode)| {
                 (this.advance_address(start, if mode == Mode::Workgroup { dense } else { spread }, size), mode)
             });
-            this.copy_pieces(to, from, size, 4);
+            this.copy_pieces(to, from, size, 4, false);
             Values::new()
         });
         self.value_of(operands.word()?, ty)

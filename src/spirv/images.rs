@@ -189,8 +189,7 @@ impl Translator<'_> {
 
     /// Makes an implicit level of detail explicit, by adding the coordinates' derivatives as gradients.
     fn add_derivatives(&mut self, request: &mut ImageRequest) -> Result<()> {
-        let has_quads = self.shader.stage == Stage::Fragment;
-        ensure!(has_quads, "an implicit level of detail needs derivatives, which this stage lacks");
+        ensure!(self.has_derivatives(), "an implicit level of detail needs derivatives, which this stage lacks");
         let len = request.access.dimension.coordinates();
         let position = request.group(ImageOperand::Coordinates).iter().take(len);
         let quads: Vec<_> = position.map(|&coordinate| QuadValue::new(&mut self.b, coordinate)).collect();

@@ -178,14 +178,16 @@ fn has_subject_first(op: Spv) -> bool {
     use Spv::*;
     is_within(op, TypeVoid, TypeForwardPointer)
         || matches!(op, TypeAccelerationStructureKHR | TypeRayQueryKHR | String | ExtInstImport | DecorationGroup)
-        || matches!(op, Name | MemberName | ExecutionMode | ExecutionModeId)
+        || matches!(op, TypeUntypedPointerKHR | Name | MemberName | ExecutionMode | ExecutionModeId)
         || matches!(op, Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString)
 }
 
 /// Whether an instruction outside the functions starts with a type and the id that it defines.
 fn has_result_type(op: Spv) -> bool {
     is_within(op, Spv::ConstantTrue, Spv::SpecConstantOp)
-        || matches!(op, Spv::Undef | Spv::Variable | Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR)
+        || is_within(op, Spv::ConstantCompositeReplicateEXT, Spv::SpecConstantCompositeReplicateEXT)
+        || matches!(op, Spv::Undef | Spv::Variable | Spv::UntypedVariableKHR)
+        || matches!(op, Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR)
 }
 
 /// The operands, without the literals that are most often mistaken for ids.

@@ -1,6 +1,7 @@
 //! Dispatches each instruction of a basic block to the code that translates it.
 
 use super::Result;
+use super::fast_math::is_exact_mode;
 use super::ids::{Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
@@ -22,7 +23,7 @@ impl Translator<'_> {
             Spv::CopyMemory => self.translate_copy(operands)?,
             Spv::CopyMemorySized => self.translate_sized_copy(operands)?,
             Spv::ImageWrite => self.image_write(operands)?,
-            Spv::AtomicStore | Spv::AtomicFlagClear => _ = self.atomic(op, operands)?,
+            Spv::AtomicStore | Spv::AtomicFlagClear => _ = self.atomic(op, None, operands)?,
             Spv::ControlBarrier | Spv::GroupWaitEvents => self.control_barrier(op, operands)?,
             Spv::EmitVertex | Spv::EndPrimitive | Spv::EmitStreamVertex | Spv::EndStreamPrimitive => {
                 self.emit_to_stream(op, operands)?
@@ -47,11 +48,11 @@ impl Translator<'_> {
     }
 
     fn translate_result(&mut self, op: Spv, ty: TypeId, id: Id, operands: Operands) -> Result<()> {
-        let rounding = self.apply_decorations(id);
+        let rounding = self.apply_decorations(id, ty);
         let values = match op {
             Spv::Undef => return self.ids.define(id, Def::Zero { ty, undefined: true }),
             Spv::Variable => return self.declare_local(ty, id, operands),
-            _ if is_access_chain(op) && !self.is_address(ty) => {
+            _ if is_access_chain(op) && !self.is_address(ty) || is_untyped_access_chain(op) => {
                 let pointer = self.access_chain(op, ty, operands)?;
                 return self.ids.define(id, pointer);
             }
@@ -64,9 +65,9 @@ impl Translator<'_> {
             _ if self.is_large(ty) && self.translate_aggregate(op, ty, id, operands)? => return Ok(()),
             Spv::ImageTexelPointer => self.image(op, ty, operands)?,
             _ if is_within(op, Spv::SampledImage, Spv::ImageQuerySamples) => self.image(op, ty, operands)?,
-            Spv::Load => self.translate_load(operands)?,
+            Spv::Load => self.translate_load(ty, operands)?,
             Spv::FunctionCall => self.call(operands, None)?,
-            Spv::ArrayLength => smallvec![self.array_length(ty, operands)?],
+            Spv::ArrayLength | Spv::UntypedArrayLengthKHR => smallvec![self.array_length(op, ty, operands)?],
             Spv::PtrEqual | Spv::PtrNotEqual | Spv::PtrDiff => smallvec![self.compare_pointers(op, ty, operands)?],
             _ if is_within(op, Spv::ConvertFToU, Spv::FConvert) => {
                 self.convert_number(op, ty, operands, rounding, self.ids.has(id, Decoration::SaturatedConversion))?
@@ -79,15 +80,19 @@ impl Translator<'_> {
             Spv::ReadClockKHR => self.read_clock(self.types[ty].scalars)?,
             Spv::IsHelperInvocationEXT => smallvec![self.fragment_op(Op::IsHelper, Type::Bool)?],
             _ if is_within(op, Spv::DPdx, Spv::FwidthCoarse) => self.derivative(op, operands)?,
-            _ if is_within(op, Spv::AtomicLoad, Spv::AtomicXor) => smallvec![self.atomic(op, operands)?],
-            Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => smallvec![self.atomic(op, operands)?],
+            _ if is_within(op, Spv::AtomicLoad, Spv::AtomicXor) => smallvec![self.atomic(op, Some(ty), operands)?],
+            Spv::AtomicFAddEXT | Spv::AtomicFMinEXT | Spv::AtomicFMaxEXT => {
+                smallvec![self.atomic(op, Some(ty), operands)?]
+            }
             _ if is_within(op, Spv::GroupNonUniformElect, Spv::GroupNonUniformQuadSwap) => {
                 self.subgroup(op, ty, operands)?
             }
-            Spv::AtomicFlagTestAndSet => smallvec![self.atomic(op, operands)?],
+            Spv::AtomicFlagTestAndSet => smallvec![self.atomic(op, Some(ty), operands)?],
             Spv::GroupAsyncCopy => self.async_copy(ty, operands)?,
             _ if is_within(op, Spv::GroupAll, Spv::GroupSMax) => self.collective(op, operands)?,
             Spv::GroupNonUniformRotateKHR => self.subgroup(op, ty, operands)?,
+            Spv::GroupNonUniformQuadAllKHR => smallvec![self.quad_vote(Op::And, operands)?],
+            Spv::GroupNonUniformQuadAnyKHR => smallvec![self.quad_vote(Op::Or, operands)?],
             Spv::SubgroupBallotKHR => self.unscoped_subgroup(Spv::GroupNonUniformBallot, ty, operands)?,
             Spv::SubgroupFirstInvocationKHR => {
                 self.unscoped_subgroup(Spv::GroupNonUniformBroadcastFirst, ty, operands)?
@@ -119,6 +124,7 @@ impl Translator<'_> {
     pub fn translate_pure(&mut self, op: Spv, ty: TypeId, operands: Operands) -> Result<Values> {
         match op {
             Spv::CopyLogical | Spv::Select | Spv::ExpectKHR => self.composite(op, operands),
+            Spv::CompositeConstructReplicateEXT => self.replicate(ty, operands),
             _ if is_within(op, Spv::VectorExtractDynamic, Spv::CopyObject) => self.composite(op, operands),
             _ if is_within(op, Spv::ConvertFToU, Spv::Bitcast) => self.convert(op, ty, operands),
             _ if is_access_chain(op) => Ok(smallvec![self.address_chain(op, operands)?]),
@@ -131,26 +137,33 @@ impl Translator<'_> {
         }
     }
 
-    /// Sets the builder's flags for the result `id`, and gives the rounding that it asks for.
-    fn apply_decorations(&mut self, id: Id) -> Option<FPRoundingMode> {
-        let mut rounding = None;
+    /// Sets the builder's flags for the result `id` of type `ty`, and gives the rounding that it asks for.
+    fn apply_decorations(&mut self, id: Id, ty: TypeId) -> Option<FPRoundingMode> {
+        let (mut rounding, mut is_exact_by_mode) = (None, self.is_exact_by_default(ty));
         self.b.flags.exact = self.modes.exact;
         for decorated in self.ids.decorations(id) {
             match decorated.kind {
                 // In an OpenCL kernel, this decoration only ever relaxes the rules.
                 Decoration::FPFastMathMode if self.shader.stage == Stage::Kernel => {}
-                Decoration::NoContraction | Decoration::FPFastMathMode => self.b.flags.exact = true,
+                Decoration::FPFastMathMode => is_exact_by_mode = is_exact_mode(decorated.value),
+                Decoration::NoContraction => self.b.flags.exact = true,
                 Decoration::RelaxedPrecision => self.b.flags.relaxed = true,
                 Decoration::FPRoundingMode => rounding = FPRoundingMode::from_u32(decorated.value),
                 _ => {}
             }
         }
+        self.b.flags.exact |= is_exact_by_mode;
         rounding
     }
 }
 
 fn is_access_chain(op: Spv) -> bool {
     matches!(op, Spv::AccessChain | Spv::InBoundsAccessChain | Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain)
+}
+
+pub fn is_untyped_access_chain(op: Spv) -> bool {
+    is_within(op, Spv::UntypedAccessChainKHR, Spv::UntypedInBoundsAccessChainKHR)
+        || is_within(op, Spv::UntypedPtrAccessChainKHR, Spv::UntypedInBoundsPtrAccessChainKHR)
 }
 
 /// Whether `op` is in an inclusive range of opcodes. SPIR-V numbers related instructions consecutively.

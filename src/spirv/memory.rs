@@ -6,7 +6,7 @@ use super::ids::{Def, Id};
 use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::{ScalarField, ScalarFields};
+use super::types::{ScalarField, ScalarFields, TypeId};
 use super::values::ScalarClass;
 use crate::ir::{Access, AccessType, Mode, Op, Type, Value, Values};
 use spirv::MemoryAccess;
@@ -17,6 +17,12 @@ struct MemoryOperands {
     /// Whether the access is volatile, non-private, or made available or visible, so that it must really be made.
     is_volatile: bool,
     align: Option<u32>,
+}
+
+impl MemoryOperands {
+    fn qualify(self, pointer: Pointer) -> Pointer {
+        Pointer { volatile: pointer.volatile || self.is_volatile, ..pointer }
+    }
 }
 
 /// Reads a set of memory operands, if there is one.
@@ -32,24 +38,24 @@ fn read_memory_operands(operands: &mut Operands) -> Result<Option<MemoryOperands
 }
 
 impl Translator<'_> {
-    pub fn translate_load(&mut self, mut operands: Operands) -> Result<Values> {
+    pub fn translate_load(&mut self, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let id = operands.word()?;
         if let Def::Input(input) = self.ids.get(id) {
             return self.load_input(input);
         }
-        let (pointer, align) = self.access_operands(id, operands)?;
+        let (pointer, align) = self.access_operands(id, ty, operands)?;
         self.load_aligned(pointer, align)
     }
 
-    /// The pointer `id`, qualified by the memory operands that follow it, and the alignment that they declare.
-    pub fn access_operands(&mut self, id: Id, mut operands: Operands) -> Result<(Pointer, Option<u32>)> {
+    /// The pointer `id` to a `ty`, qualified by the memory operands that follow it, and the alignment that they give.
+    pub fn access_operands(&mut self, id: Id, ty: TypeId, mut operands: Operands) -> Result<(Pointer, Option<u32>)> {
         let memory_operands = read_memory_operands(&mut operands)?.unwrap_or_default();
-        Ok((self.accessed(id, memory_operands)?, memory_operands.align))
+        Ok((memory_operands.qualify(self.pointer_to(id, ty)?), memory_operands.align))
     }
 
     pub fn translate_store(&mut self, mut operands: Operands) -> Result<()> {
         let [pointer, value] = operands.words()?;
-        let (pointer, align) = self.access_operands(pointer, operands)?;
+        let (pointer, align) = self.access_operands(pointer, self.type_of(value)?, operands)?;
         self.store_value(pointer, value, align)
     }
 
@@ -62,9 +68,12 @@ impl Translator<'_> {
             let [first, second] =
                 [first, second].map(|memory_operands| memory_operands.align.unwrap_or(self.types[ty].align));
             let size = self.b.i32(self.size_of(ty));
-            return self.copy_bytes(to, from, size, first | second);
+            return self.copy_bytes(to, from, size, first | second, false);
         }
-        let (to, from) = (self.accessed(to, first)?, self.accessed(from, second)?);
+        // One side may be untyped, and then has the other's type.
+        let (to_type, from_type) = (self.type_of(to)?, self.type_of(from)?);
+        let (_, ty) = self.pointer_type(if self.types.is_untyped(to_type) { from_type } else { to_type })?;
+        let (to, from) = (first.qualify(self.pointer_to(to, ty)?), second.qualify(self.pointer_to(from, ty)?));
         self.copy(to, Some(from), None)
     }
 
@@ -72,13 +81,13 @@ impl Translator<'_> {
         let [to, from, size] = operands.words()?;
         let first = read_memory_operands(&mut operands)?.unwrap_or_default();
         let second = read_memory_operands(&mut operands)?.unwrap_or(first);
-        let ((to, _), (from, _), size) = (self.address(to)?, self.address(from)?, self.scalar(size, ScalarClass::Int)?);
-        self.copy_bytes(to, from, size, first.align.unwrap_or(1) | second.align.unwrap_or(1))
-    }
-
-    fn accessed(&mut self, id: Id, memory_operands: MemoryOperands) -> Result<Pointer> {
-        let pointer = self.pointer(id)?;
-        Ok(Pointer { volatile: pointer.volatile || memory_operands.is_volatile, ..pointer })
+        let size = self.scalar(size, ScalarClass::Int)?;
+        if self.shader.addresses.is_none() {
+            let (to, from) = (first.qualify(self.pointer(to)?), second.qualify(self.pointer(from)?));
+            return self.copy_untyped([(to, first.align), (from, second.align)], size);
+        }
+        let ((to, _), (from, _)) = (self.address(to)?, self.address(from)?);
+        self.copy_bytes(to, from, size, first.align.unwrap_or(1) | second.align.unwrap_or(1), false)
     }
 
     /// The type of the pieces in which a scalar is accessed. Private memory is interleaved by lane in 32-bit words, so

@@ -27,6 +27,7 @@ mod debugging;
 mod declarations;
 mod entry_point;
 mod fallthrough;
+mod fast_math;
 mod fragment;
 mod functions;
 mod glsl450;
@@ -55,6 +56,7 @@ mod slots;
 mod subgroup;
 mod translator;
 mod types;
+mod untyped;
 mod values;
 mod variables;
 

@@ -4,7 +4,7 @@ use super::Result;
 use super::ids::{DecorationEntry, Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
-use spirv::{AddressingModel, Decoration, Op as Spv};
+use spirv::{AddressingModel, Capability, Decoration, Op as Spv};
 
 impl<'a> Translator<'a> {
     pub fn read_module(&mut self) -> Result<()> {
@@ -22,7 +22,11 @@ impl<'a> Translator<'a> {
 
     fn declare(&mut self, Instruction { op, mut operands, .. }: Instruction<'a>) -> Result<()> {
         match op {
-            Spv::Capability => self.options.capabilities.check_declared(operands.word()?).map(drop),
+            Spv::Capability => {
+                let capability = self.options.capabilities.check_declared(operands.word()?)?;
+                self.modes.has_untyped_pointers |= capability == Capability::UntypedPointersKHR;
+                Ok(())
+            }
             Spv::MemoryModel => match operands.enumerant("addressing model", AddressingModel::from_u32)? {
                 AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64 => Ok(()),
                 model => self.declare_physical_addressing(model),
@@ -74,6 +78,7 @@ impl<'a> Translator<'a> {
             | Spv::TypeRuntimeArray
             | Spv::TypeStruct
             | Spv::TypePointer
+            | Spv::TypeUntypedPointerKHR
             | Spv::TypeForwardPointer
             | Spv::TypeFunction
             | Spv::TypeImage
@@ -90,13 +95,15 @@ impl<'a> Translator<'a> {
             | Spv::ConstantFalse
             | Spv::Constant
             | Spv::ConstantComposite
+            | Spv::ConstantCompositeReplicateEXT
             | Spv::SpecConstantTrue
             | Spv::SpecConstantFalse
             | Spv::SpecConstant
             | Spv::SpecConstantComposite
+            | Spv::SpecConstantCompositeReplicateEXT
             | Spv::SpecConstantOp => self.declare_constant(op, operands),
 
-            Spv::Variable => self.declare_global(operands),
+            Spv::Variable | Spv::UntypedVariableKHR => self.declare_global(op, operands),
             _ => fail!("the instruction is not supported outside a function"),
         }
     }

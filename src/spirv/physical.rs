@@ -8,7 +8,7 @@ use super::translator::Translator;
 use super::types::{MemoryLayout, TypeId, TypeKind};
 use super::values::ScalarClass;
 use super::{Capability, Result, limits};
-use crate::ir::{AccessType, AddressFormat, Mode, Op, Type, Value, Values, Variable};
+use crate::ir::{Access, AccessType, AddressFormat, Mode, Op, Type, Value, Values, Variable};
 use spirv::{AddressingModel, Decoration, MemorySemantics, Op as Spv, StorageClass};
 
 /// The maximum natural alignment of a module-scope variable: that of the largest vector.
@@ -252,20 +252,29 @@ impl Translator<'_> {
     }
 
     /// Copies `size` bytes between addresses that are both aligned to the lowest set bit of `align`.
-    pub fn copy_bytes(&mut self, to: ModeAddress, from: ModeAddress, size: Value, align: u32) -> Result<()> {
+    pub fn copy_bytes(
+        &mut self,
+        to: ModeAddress,
+        from: ModeAddress,
+        size: Value,
+        align: u32,
+        volatile: bool,
+    ) -> Result<()> {
         ensure!(!to.1.is_read_only(), "constant memory cannot be written");
         let piece = 1u32 << align.trailing_zeros().min(3);
         if let Some(size) = self.b.as_constant(size).filter(|size| size / u64::from(piece) <= MAX_UNROLLED_PIECES) {
-            self.copy_pieces(to, from, size as u32, piece);
+            self.copy_pieces(to, from, size as u32, piece, volatile);
             return Ok(());
         }
-        let size = self.b.uconvert(self.addresses()?.ty(), size);
+        let size = self.b.uconvert(self.types.address.unwrap_or(Type::I32), size);
         let pieces = self.b.with_constant(Op::Ushr, size, piece.ilog2().into());
         let [zero, tail] = [0, !u64::from(piece - 1)].map(|mask| self.b.with_constant(Op::And, size, mask));
-        for (first, end, piece) in [(zero, pieces, piece), (tail, size, 1)] {
+        // The private variables of a Vulkan shader are accessed in whole words.
+        let has_tail = self.shader.addresses.is_some() || !(to.1.is_per_invocation() || from.1.is_per_invocation());
+        for (first, end, piece) in [(zero, pieces, piece)].into_iter().chain(has_tail.then_some((tail, size, 1))) {
             self.emit_counted_loop(first, end, 1, &[], |this, index, _| {
                 let [to, from] = [to, from].map(|(start, mode)| (this.advance_address(start, index, piece), mode));
-                this.copy_pieces(to, from, piece, piece);
+                this.copy_pieces(to, from, piece, piece, volatile);
                 Values::new()
             });
         }
@@ -273,7 +282,12 @@ impl Translator<'_> {
     }
 
     /// Copies `size` bytes with unrolled accesses of up to `widest` bytes. All loads come before the stores.
-    pub fn copy_pieces(&mut self, to: ModeAddress, from: ModeAddress, size: u32, widest: u32) {
+    pub fn copy_pieces(&mut self, to: ModeAddress, from: ModeAddress, size: u32, widest: u32, volatile: bool) {
+        let access = |mode: Mode, ty| {
+            let is_shared = !mode.is_per_invocation() && !mode.is_read_only();
+            Access { volatile: volatile && is_shared, ..Access::new(mode, ty) }.encode()
+        };
+        let ((_, to_mode), (_, from_mode)) = (to, from);
         let (to, from) = (self.deref(to, size), self.deref(from, size));
         self.mark_access(AccessType::Read, from, size);
         self.mark_access(AccessType::Write, to, size);
@@ -281,13 +295,13 @@ impl Translator<'_> {
         for ty in [Type::I64, Type::I32, Type::I16, Type::I8].into_iter().filter(|ty| ty.bytes() <= widest) {
             while size - at >= ty.bytes() {
                 let source = self.b.member(from, at);
-                pieces.push((at, self.b.load(ty, source)));
+                pieces.push((at, self.b.emit(Op::Load, ty, &[source], access(from_mode, ty))));
                 at += ty.bytes();
             }
         }
         for (at, piece) in pieces {
             let target = self.b.member(to, at);
-            self.b.store(target, piece);
+            self.b.emit(Op::Store, Type::Void, &[target, piece], access(to_mode, self.b.ty(piece)));
         }
     }
 

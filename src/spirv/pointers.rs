@@ -3,6 +3,7 @@
 use super::Result;
 use super::built_ins::BuiltInInput;
 use super::ids::{Def, Id};
+use super::instructions::is_untyped_access_chain;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{BlockDecoration, MemoryLayout, PointerType, TypeId, TypeKind};
@@ -14,7 +15,8 @@ use spirv::{Op as Spv, StorageClass};
 #[derive(Clone, Copy)]
 pub struct Pointer {
     pub ty: TypeId,
-    /// The pointee's type. Within a matrix, it has the strides that the enclosing struct's member declared.
+    /// The pointee's type. Within a matrix, it has the strides that the enclosing struct's member declared. An
+    /// untyped pointer has the type that its variable or its access chain led to, if any.
     pub pointee: TypeId,
     /// An IR resource while it points to whole buffers, and an IR pointer once it points inside one.
     pub value: Value,
@@ -34,16 +36,17 @@ impl Translator<'_> {
     }
 
     pub fn pointer(&mut self, id: Id) -> Result<Pointer> {
-        match self.ids.get(id) {
-            Def::Pointer(pointer) => Ok(self.pointer_in_scope(pointer)),
-            Def::Global(index) => self.global_pointer(index),
-            Def::Input(input) => self.input_pointer(input),
+        let pointer = match self.ids.get(id) {
+            Def::Pointer(pointer) => self.pointer_in_scope(pointer),
+            Def::Global(index) => self.global_pointer(index)?,
+            Def::Input(input) => self.input_pointer(input)?,
             _ => {
                 let ty = self.type_of(id)?;
                 let (_, pointee) = self.pointer_type(ty)?;
-                Ok(Pointer { ty, pointee, value: self.value(id)?[0], volatile: false })
+                Pointer { ty, pointee, value: self.value(id)?[0], volatile: false }
             }
-        }
+        };
+        if self.types.is_untyped(pointer.ty) { self.open_buffer(pointer) } else { Ok(pointer) }
     }
 
     /// `pointer`, with its value brought into scope; see [`Self::in_scope`].
@@ -143,11 +146,14 @@ impl Translator<'_> {
     }
 
     pub fn access_chain(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Def> {
+        let base_type = is_untyped_access_chain(op).then(|| self.ids.ty(operands.word()?)).transpose()?;
         let base = operands.word()?;
         let (result, _) = self.pointer_type(ty)?;
         let same_class = self.pointer_type(self.type_of(base)?)?.0.class == result.class;
         ensure!(same_class, "the result's storage class differs from the base's");
-        let has_element = matches!(op, Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain);
+        ensure!(base_type.is_some() == self.types.is_untyped(ty), "the result type does not suit the instruction");
+        let has_element = matches!(op, Spv::PtrAccessChain | Spv::InBoundsPtrAccessChain)
+            || matches!(op, Spv::UntypedPtrAccessChainKHR | Spv::UntypedInBoundsPtrAccessChainKHR);
         if let (Def::Input(input @ BuiltInInput { component: None, .. }), &[index]) =
             (self.ids.get(base), operands.rest())
             && !has_element
@@ -157,6 +163,9 @@ impl Translator<'_> {
             return Ok(Def::Input(BuiltInInput { ty, component: Some(self.constant_u32(index)?), ..input }));
         }
         let mut pointer = self.pointer(base)?;
+        if let Some(base_type) = base_type {
+            pointer = self.reinterpret(pointer, base_type)?;
+        }
         if has_element {
             let index = self.index(operands.word()?)?;
             pointer.value = match self.b.ty(pointer.value).mode() {
@@ -177,7 +186,11 @@ impl Translator<'_> {
         if self.is_address(self.type_of(operands.clone().word()?)?) {
             return self.compare_addresses(op, ty, operands);
         }
-        let (left, right) = (self.pointer(operands.word()?)?, self.pointer(operands.word()?)?);
+        let (mut left, mut right) = (self.pointer(operands.word()?)?, self.pointer(operands.word()?)?);
+        let is_untyped = self.types.is_untyped(left.ty) || self.types.is_untyped(right.ty);
+        if is_untyped {
+            (left, right) = (self.open_buffer(left)?, self.open_buffer(right)?);
+        }
         self.check_value_type(left.ty)?;
         let ir = self.b.ty(left.value);
         ensure!(ir == self.b.ty(right.value), "the pointers have different types");
@@ -185,6 +198,7 @@ impl Translator<'_> {
         let (a, b, stride) = match (op, ir.mode()) {
             (Spv::PtrEqual, _) => return Ok(self.b.ieq(a, b)),
             (Spv::PtrNotEqual, _) => return Ok(self.b.ine(a, b)),
+            (_, Some(_)) if is_untyped => (self.b.low(a), self.b.low(b), 1),
             (_, Some(mode)) => (self.b.low(a), self.b.low(b), self.array_stride(left, mode)?),
             (_, None) => (a, b, self.types.innermost(left.pointee).1),
         };
@@ -193,8 +207,10 @@ impl Translator<'_> {
         Ok(self.b.sconvert(self.component(ty, ScalarClass::Int)?, elements))
     }
 
-    pub fn array_length(&mut self, ty: TypeId, mut operands: Operands) -> Result<Value> {
+    pub fn array_length(&mut self, op: Spv, ty: TypeId, mut operands: Operands) -> Result<Value> {
+        let structure = (op == Spv::UntypedArrayLengthKHR).then(|| self.ids.ty(operands.word()?)).transpose()?;
         let (block, member) = (self.pointer(operands.word()?)?, self.b.i32(operands.word()?));
+        let block = structure.map_or(Ok(block), |structure| self.reinterpret(block, structure))?;
         let array = self.element_pointer(block, member)?;
         let (TypeKind::Array(sequence), Some(Mode::Uniform | Mode::Storage | Mode::Global)) =
             (&self.types[array.pointee].kind, self.b.ty(array.value).mode())

@@ -98,6 +98,12 @@ impl Translator<'_> {
         }])
     }
 
+    /// Translates `OpGroupNonUniformQuadAllKHR` or its `Any` form, which combine a predicate with `op`.
+    pub fn quad_vote(&mut self, op: Op, mut operands: Operands) -> Result<Value> {
+        let predicate = self.scalar(operands.word()?, ScalarClass::Bool)?;
+        self.combine(op, GroupOperation::ClusteredReduce, predicate, 4)
+    }
+
     /// A ballot as SPIR-V's four words.
     pub fn ballot_vector(&mut self, lanes: Value) -> Values {
         let zero = self.b.i32(0);

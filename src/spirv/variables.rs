@@ -10,12 +10,14 @@ use super::slots::IoDirection;
 use super::translator::Translator;
 use super::types::{TypeId, TypeKind};
 use crate::ir::{Mode, Op, Resource, Stage, Type, Variable};
-use spirv::{Decoration, StorageClass};
+use spirv::{Decoration, Op as Spv, StorageClass};
 
 /// A module-scope variable.
 pub struct Global {
     /// The type of the pointer to it.
     pub ty: TypeId,
+    /// The same, or for an untyped variable the type of a pointer to its data.
+    typed: TypeId,
     id: Id,
     position: ModulePosition,
     volatile: bool,
@@ -26,10 +28,12 @@ pub struct Global {
 }
 
 impl Translator<'_> {
-    pub fn declare_global(&mut self, mut operands: Operands) -> Result<()> {
-        let (ty, id) = (self.ids.ty(operands.word()?)?, operands.word()?);
+    pub fn declare_global(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
+        let (declared, id) = (self.ids.ty(operands.word()?)?, operands.word()?);
         let class = operands.enumerant("storage class", StorageClass::from_u32)?;
         ensure!(class != StorageClass::Function, "a Function variable must be in a function");
+        let ty = if op == Spv::Variable { declared } else { self.typed_equivalent(declared, &mut operands)? };
+        ensure!(!self.types.is_untyped(ty), "a variable with an untyped pointer needs OpUntypedVariableKHR");
         let given = operands.optional();
         if self.is_checked()
             && class == StorageClass::Workgroup
@@ -91,8 +95,8 @@ impl Translator<'_> {
             _ => {}
         }
         let index = self.globals.len() as u32;
-        let volatile = self.is_volatile(id);
-        self.globals.push(Global { ty, id, position: self.position, volatile, initializer, variable: None });
+        let (position, volatile) = (self.position, self.is_volatile(id));
+        self.globals.push(Global { ty: declared, typed: ty, id, position, volatile, initializer, variable: None });
         // Resources, inputs and outputs matter whether or not they are used.
         if pointer.ir == Type::Resource || matches!(class, StorageClass::Input | StorageClass::Output) {
             let variable = self.global_variable(index)?;
@@ -114,8 +118,8 @@ impl Translator<'_> {
         } else if initializer.is_none() && self.ids.has(id, Decoration::LinkageAttributes) {
             return self.ids.define(id, Def::Unusable("it is imported, and modules are not linked"));
         }
-        let (index, volatile) = (self.globals.len() as u32, self.is_volatile(id));
-        self.globals.push(Global { ty, id, position: self.position, volatile, initializer: None, variable: None });
+        let (index, position, volatile) = (self.globals.len() as u32, self.position, self.is_volatile(id));
+        self.globals.push(Global { ty, typed: ty, id, position, volatile, initializer: None, variable: None });
         self.ids.define(id, Def::Global(index))?;
         if let Some(initializer) = initializer.filter(|_| !is_shared) {
             let variable = self.global_variable(index)?;
@@ -162,15 +166,19 @@ impl Translator<'_> {
         let info = &self.types[contents];
         let size = if pointer.class == StorageClass::UniformConstant { 0 } else { info.size[self.layout(mode)] };
         ensure!(size != u32::MAX, "variable %{id} passes the limit of 4 GiB");
-        let aliased = mode == Mode::Workgroup && self.modes.explicit_workgroup_layout && info.block.is_some();
+        // Workgroup blocks all overlap, unless the module has untyped pointers: then only those that say so.
+        let aliased = mode == Mode::Workgroup
+            && self.modes.explicit_workgroup_layout
+            && info.block.is_some()
+            && (!self.modes.has_untyped_pointers || self.ids.has(id, Decoration::Aliased));
         let offset = (aliased || mode == Mode::PushConstant).then_some(0);
         let (name, relaxed) = (self.ids.name(id), self.ids.has(id, Decoration::RelaxedPrecision));
         Ok(self.shader.add_variable(Variable { name, offset, resource, relaxed, ..Variable::new(mode, size) }))
     }
 
     fn global_variable(&mut self, index: u32) -> Result<u64> {
-        let Global { id, ty, variable, .. } = self.globals[index as usize];
-        let variable = variable.map_or_else(|| self.add_variable(id, ty), Ok)?;
+        let Global { id, typed, variable, .. } = self.globals[index as usize];
+        let variable = variable.map_or_else(|| self.add_variable(id, typed), Ok)?;
         self.globals[index as usize].variable = Some(variable);
         if let Some(checks) = &mut self.shader.checks
             && self.debugging.initialized.remove(&id)
@@ -181,8 +189,8 @@ impl Translator<'_> {
     }
 
     pub fn global_pointer(&mut self, index: u32) -> Result<Pointer> {
-        let Global { ty, volatile, .. } = self.globals[index as usize];
-        let (pointer, pointee) = self.pointer_type(ty)?;
+        let Global { ty, typed, volatile, .. } = self.globals[index as usize];
+        let (pointer, pointee) = self.pointer_type(typed)?;
         if pointer.class == StorageClass::ShaderRecordBufferKHR {
             return Ok(Pointer { ty, pointee, value: self.ray_value(crate::ir::RayValue::ShaderRecord)[0], volatile });
         }

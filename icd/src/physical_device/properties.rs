@@ -57,7 +57,9 @@ const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_bits_tr
     vk::ShaderStageFlags::ALL_GRAPHICS.bits() | vk::ShaderStageFlags::COMPUTE.bits() | RAY_STAGES.bits(),
 );
 const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
-    vk::SubgroupFeatureFlags::from_bits_truncate((vk::SubgroupFeatureFlags::QUAD.bits() << 1) - 1);
+    vk::SubgroupFeatureFlags::from_bits_truncate((vk::SubgroupFeatureFlags::QUAD.bits() << 1) - 1)
+        .union(vk::SubgroupFeatureFlags::ROTATE)
+        .union(vk::SubgroupFeatureFlags::ROTATE_CLUSTERED);
 
 const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
     (PhysicalDeviceIDProperties, PhysicalDeviceVulkan11Properties) {

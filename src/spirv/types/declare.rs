@@ -28,6 +28,7 @@ impl TypeInfo {
             block,
             volatile: false,
             unusable_reason,
+            restrided_from: None,
             align: 1,
             depth: 0,
         }
@@ -121,13 +122,14 @@ impl Types {
                 self.sequence(TypeKind::Array, element, array.len, Some(array.stride[MemoryLayout::Explicit]))
             }
             TypeKind::Matrix(matrix) if row_major && let TypeKind::Vector(column) = self[matrix.element].kind => {
-                let spread = self.add(self.sequence(TypeKind::Vector, column.element, column.len, Some(stride)))?;
+                let spread = self.sequence(TypeKind::Vector, column.element, column.len, Some(stride));
+                let spread = self.add(TypeInfo { restrided_from: Some(matrix.element), ..spread })?;
                 self.sequence(TypeKind::Matrix, spread, matrix.len, Some(column.stride[MemoryLayout::Explicit]))
             }
             TypeKind::Matrix(matrix) => self.sequence(TypeKind::Matrix, matrix.element, matrix.len, Some(stride)),
             _ => return Ok(ty),
         };
-        self.add(info)
+        self.add(TypeInfo { restrided_from: Some(ty), ..info })
     }
 
     fn structure(&mut self, ids: &Ids, id: Id, member_types: &[Id]) -> Result<TypeInfo> {
@@ -164,9 +166,17 @@ impl Types {
         Ok(if self.address.is_some() { info.padded(align) } else { info })
     }
 
-    /// A type for pointers to the translator's own variables.
-    pub fn add_private_pointer(&mut self, pointee: TypeId) -> Result<TypeId> {
-        self.add(self.pointer(StorageClass::Private, Some(pointee), None))
+    /// The pointee of an untyped pointer. Vulkan has those only for descriptors, texels and explicit layouts.
+    fn unknown_pointee(&mut self, class: StorageClass) -> Result<TypeId> {
+        use StorageClass::*;
+        let is_allowed = matches!(
+            class,
+            Image | UniformConstant | Workgroup | StorageBuffer | Uniform | PushConstant | PhysicalStorageBuffer
+        );
+        ensure!(is_allowed && self.address.is_none(), "untyped pointers in storage class {class:?} are not supported");
+        let unknown = TypeInfo::opaque("an untyped pointer is used where nothing gives it a type");
+        let unknown = self.unknown.map_or_else(|| self.add(unknown), Ok)?;
+        Ok(*self.unknown.insert(unknown))
     }
 
     fn pointer(&self, class: StorageClass, pointee: Option<TypeId>, array_stride: Option<u32>) -> TypeInfo {
@@ -194,6 +204,16 @@ impl Types {
 }
 
 impl Translator<'_> {
+    /// Adds a pointer type that the module does not declare.
+    pub fn add_pointer_type(&mut self, class: StorageClass, pointee: TypeId) -> Result<TypeId> {
+        self.note_workgroup_layout(class, pointee);
+        self.types.add(self.types.pointer(class, Some(pointee), None))
+    }
+
+    fn note_workgroup_layout(&mut self, class: StorageClass, pointee: TypeId) {
+        self.modes.explicit_workgroup_layout |= class == StorageClass::Workgroup && self.types[pointee].block.is_some();
+    }
+
     /// Declares the type of an `OpType*` instruction.
     pub fn declare_type(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
         let id = operands.word()?;
@@ -234,20 +254,22 @@ impl Translator<'_> {
                 let class = operands.enumerant("storage class", StorageClass::from_u32)?;
                 self.types.pointer(class, None, None)
             }
-            Spv::TypePointer => {
+            Spv::TypePointer | Spv::TypeUntypedPointerKHR => {
                 let class = operands.enumerant("storage class", StorageClass::from_u32)?;
-                let pointee = Some(self.ids.ty(operands.word()?)?);
-                self.modes.explicit_workgroup_layout |= class == StorageClass::Workgroup
-                    && pointee.is_some_and(|pointee| self.types[pointee].block.is_some());
+                let pointee = match op {
+                    Spv::TypePointer => self.ids.ty(operands.word()?)?,
+                    _ => self.types.unknown_pointee(class)?,
+                };
+                self.note_workgroup_layout(class, pointee);
                 if let Def::Type(TypeId(index)) = self.ids.get(id)
                     && let TypeKind::Pointer(forward) = &mut self.types.all[index as usize].kind
                     && forward.pointee.is_none()
                 {
                     ensure!(forward.class == class, "the storage class differs from the forward declaration's");
-                    (forward.pointee, forward.array_stride) = (pointee, array_stride);
+                    (forward.pointee, forward.array_stride) = (Some(pointee), array_stride);
                     return Ok(());
                 }
-                self.types.pointer(class, pointee, array_stride)
+                self.types.pointer(class, Some(pointee), array_stride)
             }
             Spv::TypeEvent => TypeInfo::scalar(self.addresses()?.ty()),
             Spv::TypeOpaque => TypeInfo::opaque("a struct that is only declared has no contents"),

@@ -129,6 +129,8 @@ pub struct TypeInfo {
     pub volatile: bool,
     /// If there can be no value of this type, the reason, as an error message.
     pub unusable_reason: Option<&'static str>,
+    /// For a matrix, an array of them or a column that has a struct member's strides, the declared type.
+    pub restrided_from: Option<TypeId>,
     /// Its natural alignment in bytes.
     pub align: u32,
     depth: u32,
@@ -163,6 +165,8 @@ pub struct Types {
     all: Vec<TypeInfo>,
     /// The type of a physical address, if the module has them. The explicit layout is then that of C.
     pub address: Option<Type>,
+    /// The stand-in pointee of all untyped pointers, once there is one.
+    unknown: Option<TypeId>,
 }
 
 impl Index<TypeId> for Types {
@@ -217,6 +221,11 @@ impl Types {
             (ty, count) = (array.element, count.saturating_mul(array.len));
         }
         (ty, count)
+    }
+
+    /// Whether `ty` is an `OpTypeUntypedPointerKHR`.
+    pub fn is_untyped(&self, ty: TypeId) -> bool {
+        self.unknown.is_some() && matches!(self[ty].kind, TypeKind::Pointer(pointer) if pointer.pointee == self.unknown)
     }
 
     pub fn is_empty(&self) -> bool {

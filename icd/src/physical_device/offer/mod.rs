@@ -35,7 +35,9 @@ fn all_offers() -> impl Iterator<Item = &'static Offer> + Clone {
 
 /// The properties of the extensions beyond Vulkan 1.4.
 pub fn properties() -> impl Iterator<Item = &'static PropertyGroup> {
-    [api::PROPERTIES, images::PROPERTIES, rasterization::PROPERTIES, rays::PROPERTIES].into_iter().flatten()
+    [api::PROPERTIES, images::PROPERTIES, rasterization::PROPERTIES, rays::PROPERTIES, shaders::PROPERTIES]
+        .into_iter()
+        .flatten()
 }
 
 fn all_features() -> impl Iterator<Item = &'static Features> {
