@@ -7,7 +7,7 @@ use crate::descriptor::{self, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
 use crate::graphics::render_pass;
-use crate::image::{self, sampler, view};
+use crate::image::{self, sampler, view, ycbcr};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format, queue_families};
 use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing};
@@ -15,7 +15,6 @@ use crate::vk;
 use crate::wsi::{surface, swapchain, wayland, x11};
 use crate::{
     buffer, debug_utils, device_lifetime, image_binding, memory, private_data, query, queue, sync, timestamps,
-    unsupported,
 };
 use std::ffi::c_char;
 
@@ -355,8 +354,8 @@ commands! {
         PFN_vkGetDescriptorSetLayoutSupport / 3 => descriptor::set_layout_support,
     }
     Device(1; VK_KHR_sampler_ycbcr_conversion) {
-        PFN_vkCreateSamplerYcbcrConversion / 4 => unsupported::create,
-        PFN_vkDestroySamplerYcbcrConversion / 3 => unsupported::destroy::<vk::SamplerYcbcrConversion>,
+        PFN_vkCreateSamplerYcbcrConversion / 4 => ycbcr::create,
+        PFN_vkDestroySamplerYcbcrConversion / 3 => destroy::<ycbcr::Conversion>,
     }
     Device(2; VK_EXT_host_query_reset) {
         PFN_vkResetQueryPool / 4 => query::reset,

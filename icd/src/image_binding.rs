@@ -23,7 +23,11 @@ pub unsafe fn bind2(device: &Device, count: u32, infos: *const vk::BindImageMemo
                 let alias = ffi::find::<vk::BindImageMemorySwapchainInfoKHR>(info.next);
                 match alias.and_then(|alias| Some((Swapchain::try_get(alias.swapchain)?, alias.image_index))) {
                     Some((swapchain, index)) => image.bind(device, swapchain.memory(index)?, 0),
-                    None => bind(device, image, DeviceMemory::get(info.memory), info.memory_offset),
+                    None => {
+                        let plane = ffi::find::<vk::BindImagePlaneMemoryInfo>(info.next).map(|it| it.plane_aspect);
+                        let allocation = &DeviceMemory::get(info.memory).allocation;
+                        image.bind_plane(device, plane.unwrap_or_default(), allocation, info.memory_offset)
+                    }
                 }
             },
         )

@@ -38,7 +38,6 @@ mod queue;
 mod recording;
 mod sync;
 mod timestamps;
-mod unsupported;
 mod wsi;
 
 pub use inspection::{Inspection, Statistic};

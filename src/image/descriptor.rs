@@ -13,7 +13,7 @@ pub struct ImageDescriptor {
     pub texels: BufferDescriptor,
     /// The view and the sampler.
     pub state: DescriptorState,
-    /// The image's mip levels. They are not read if the view has only one.
+    /// The image's mip levels. They are not read if the view has only one. See also [`LevelTable::of_chroma`].
     pub levels: LevelTable,
 }
 

@@ -1,5 +1,6 @@
 //! The table of formats. A format's Vulkan name spells out its layout, so everything else is read from the name.
 
+use super::YcbcrLayout;
 use spirv::ImageFormat;
 use std::sync::LazyLock;
 
@@ -58,10 +59,36 @@ formats! {
     BC1_RGBA_UNORM_BLOCK = 133, BC1_RGBA_SRGB_BLOCK = 134, BC2_UNORM_BLOCK = 135, BC2_SRGB_BLOCK = 136,
     BC3_UNORM_BLOCK = 137, BC3_SRGB_BLOCK = 138, BC4_UNORM_BLOCK = 139, BC4_SNORM_BLOCK = 140, BC5_UNORM_BLOCK = 141,
     BC5_SNORM_BLOCK = 142, BC6H_UFLOAT_BLOCK = 143, BC6H_SFLOAT_BLOCK = 144, BC7_UNORM_BLOCK = 145,
-    BC7_SRGB_BLOCK = 146, R10X6_UNORM_PACK16 = 1000156007, R10X6G10X6_UNORM_2PACK16 = 1000156008,
+    BC7_SRGB_BLOCK = 146, ETC2_R8G8B8_UNORM_BLOCK = 147, ETC2_R8G8B8_SRGB_BLOCK = 148, ETC2_R8G8B8A1_UNORM_BLOCK = 149,
+    ETC2_R8G8B8A1_SRGB_BLOCK = 150, ETC2_R8G8B8A8_UNORM_BLOCK = 151, ETC2_R8G8B8A8_SRGB_BLOCK = 152,
+    EAC_R11_UNORM_BLOCK = 153, EAC_R11_SNORM_BLOCK = 154, EAC_R11G11_UNORM_BLOCK = 155, EAC_R11G11_SNORM_BLOCK = 156,
+    ASTC_4x4_UNORM_BLOCK = 157, ASTC_4x4_SRGB_BLOCK = 158, ASTC_5x4_UNORM_BLOCK = 159, ASTC_5x4_SRGB_BLOCK = 160,
+    ASTC_5x5_UNORM_BLOCK = 161, ASTC_5x5_SRGB_BLOCK = 162, ASTC_6x5_UNORM_BLOCK = 163, ASTC_6x5_SRGB_BLOCK = 164,
+    ASTC_6x6_UNORM_BLOCK = 165, ASTC_6x6_SRGB_BLOCK = 166, ASTC_8x5_UNORM_BLOCK = 167, ASTC_8x5_SRGB_BLOCK = 168,
+    ASTC_8x6_UNORM_BLOCK = 169, ASTC_8x6_SRGB_BLOCK = 170, ASTC_8x8_UNORM_BLOCK = 171, ASTC_8x8_SRGB_BLOCK = 172,
+    ASTC_10x5_UNORM_BLOCK = 173, ASTC_10x5_SRGB_BLOCK = 174, ASTC_10x6_UNORM_BLOCK = 175, ASTC_10x6_SRGB_BLOCK = 176,
+    ASTC_10x8_UNORM_BLOCK = 177, ASTC_10x8_SRGB_BLOCK = 178, ASTC_10x10_UNORM_BLOCK = 179, ASTC_10x10_SRGB_BLOCK = 180,
+    ASTC_12x10_UNORM_BLOCK = 181, ASTC_12x10_SRGB_BLOCK = 182, ASTC_12x12_UNORM_BLOCK = 183,
+    ASTC_12x12_SRGB_BLOCK = 184, G8B8G8R8_422_UNORM = 1000156000, B8G8R8G8_422_UNORM = 1000156001,
+    G8_B8_R8_3PLANE_420_UNORM = 1000156002, G8_B8R8_2PLANE_420_UNORM = 1000156003,
+    G8_B8_R8_3PLANE_422_UNORM = 1000156004, G8_B8R8_2PLANE_422_UNORM = 1000156005,
+    G8_B8_R8_3PLANE_444_UNORM = 1000156006, R10X6_UNORM_PACK16 = 1000156007, R10X6G10X6_UNORM_2PACK16 = 1000156008,
+    R10X6G10X6B10X6A10X6_UNORM_4PACK16 = 1000156009, G10X6B10X6G10X6R10X6_422_UNORM_4PACK16 = 1000156010,
+    B10X6G10X6R10X6G10X6_422_UNORM_4PACK16 = 1000156011, G10X6_B10X6_R10X6_3PLANE_420_UNORM_3PACK16 = 1000156012,
+    G10X6_B10X6R10X6_2PLANE_420_UNORM_3PACK16 = 1000156013, G10X6_B10X6_R10X6_3PLANE_422_UNORM_3PACK16 = 1000156014,
+    G10X6_B10X6R10X6_2PLANE_422_UNORM_3PACK16 = 1000156015, G10X6_B10X6_R10X6_3PLANE_444_UNORM_3PACK16 = 1000156016,
     R12X4_UNORM_PACK16 = 1000156017, R12X4G12X4_UNORM_2PACK16 = 1000156018,
-    A4R4G4B4_UNORM_PACK16 = 1000340000, A4B4G4R4_UNORM_PACK16 = 1000340001,
-    A1B5G5R5_UNORM_PACK16 = 1000470000, A8_UNORM = 1000470001,
+    R12X4G12X4B12X4A12X4_UNORM_4PACK16 = 1000156019, G12X4B12X4G12X4R12X4_422_UNORM_4PACK16 = 1000156020,
+    B12X4G12X4R12X4G12X4_422_UNORM_4PACK16 = 1000156021, G12X4_B12X4_R12X4_3PLANE_420_UNORM_3PACK16 = 1000156022,
+    G12X4_B12X4R12X4_2PLANE_420_UNORM_3PACK16 = 1000156023, G12X4_B12X4_R12X4_3PLANE_422_UNORM_3PACK16 = 1000156024,
+    G12X4_B12X4R12X4_2PLANE_422_UNORM_3PACK16 = 1000156025, G12X4_B12X4_R12X4_3PLANE_444_UNORM_3PACK16 = 1000156026,
+    G16B16G16R16_422_UNORM = 1000156027, B16G16R16G16_422_UNORM = 1000156028, G16_B16_R16_3PLANE_420_UNORM = 1000156029,
+    G16_B16R16_2PLANE_420_UNORM = 1000156030, G16_B16_R16_3PLANE_422_UNORM = 1000156031,
+    G16_B16R16_2PLANE_422_UNORM = 1000156032, G16_B16_R16_3PLANE_444_UNORM = 1000156033,
+    G8_B8R8_2PLANE_444_UNORM = 1000330000, G10X6_B10X6R10X6_2PLANE_444_UNORM_3PACK16 = 1000330001,
+    G12X4_B12X4R12X4_2PLANE_444_UNORM_3PACK16 = 1000330002, G16_B16R16_2PLANE_444_UNORM = 1000330003,
+    A4R4G4B4_UNORM_PACK16 = 1000340000, A4B4G4R4_UNORM_PACK16 = 1000340001, A1B5G5R5_UNORM_PACK16 = 1000470000,
+    A8_UNORM = 1000470001,
 }
 
 /// A format's numeric format: how the bits of a channel are interpreted.
@@ -108,11 +135,12 @@ pub struct Channel {
 /// The layout and the numeric format of a [`Format`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FormatInfo {
-    /// The size of a texel, or of a compressed block. For depth with stencil, the sum of the planes' sizes.
+    /// The size of a texel, or of a block. For a format of several planes, the sum of the planes' sizes.
     pub block_bytes: u32,
-    /// The width and height of a block: 4 if it is compressed, else 1.
-    pub block_extent: u32,
-    /// Red, green, blue and alpha. Depth or stencil alone is red. Compressed formats and those of two planes have none.
+    /// The width and height of a block: one texel, unless the format is compressed or packed 4:2:2.
+    pub block_extent: [u32; 2],
+    /// Red, green, blue and alpha. Depth or stencil alone is red. Compressed and Y′CbCr formats have none, and
+    /// nor does depth with stencil.
     pub channels: [Channel; 4],
     /// The numeric format; for depth with stencil, that of depth.
     pub numeric: Numeric,
@@ -123,6 +151,8 @@ pub struct FormatInfo {
     /// For a compressed format, the format of its decoded texels. Their alpha is one where the
     /// compressed format has none.
     pub decoded: Option<Format>,
+    /// The planes and components of a format that needs a sampler Y′CbCr conversion.
+    pub ycbcr: Option<YcbcrLayout>,
 }
 
 impl Format {
@@ -153,8 +183,8 @@ impl Format {
     }
 
     /// Whether a [`super::View`] can have this format, for reading, sampling and writing alike. That leaves out
-    /// compressed formats, which are only read; those of two planes, whose planes are viewed instead; and 64-bit
-    /// channels other than those of `R64_UINT` and `R64_SINT`.
+    /// compressed and Y′CbCr formats, which are only read; depth with stencil, whose planes are viewed instead; and
+    /// 64-bit channels other than those of `R64_UINT` and `R64_SINT`.
     pub fn is_viewable(self) -> bool {
         let widest = self.widest_channel();
         (1..=32).contains(&widest) || matches!(self, Self::R64_UINT | Self::R64_SINT)
@@ -174,6 +204,11 @@ impl Format {
     /// Whether shaders can use atomic operations on it.
     pub fn has_atomics(self) -> bool {
         matches!(self, Self::R32_UINT | Self::R32_SINT | Self::R32_SFLOAT | Self::R64_UINT | Self::R64_SINT)
+    }
+
+    /// Whether it is compressed and has no alpha, though the format that it is decoded to has.
+    pub(super) fn has_padded_alpha(self) -> bool {
+        ["BC1_RGB_", "BC6H_", "ETC2_R8G8B8_"].iter().any(|prefix| self.name().starts_with(prefix))
     }
 
     fn widest_channel(self) -> u8 {
@@ -235,16 +270,21 @@ impl Format {
         let numeric = name.split('_').find_map(parse_numeric).expect("a name has a numeric kind");
         let plain = FormatInfo {
             block_bytes: 0,
-            block_extent: 1,
+            block_extent: [1; 2],
             channels: Default::default(),
             numeric: if name.starts_with('E') { Numeric::SharedExponent } else { numeric },
             depth: None,
             stencil: None,
             decoded: None,
+            ycbcr: None,
         };
-        if let Some(kind) = name.strip_prefix("BC") {
-            let block_bytes = if kind.starts_with(['1', '4']) { 8 } else { 16 };
-            return FormatInfo { block_bytes, block_extent: 4, decoded: Some(decoded(kind, numeric)), ..plain };
+        if name.ends_with("_BLOCK") {
+            let (block_bytes, block_extent, decoded) = parse_compressed(name, numeric);
+            return FormatInfo { block_bytes, block_extent, decoded: Some(decoded), ..plain };
+        }
+        if let ycbcr @ Some(layout) = YcbcrLayout::parse(name) {
+            let block_extent = if layout.is_packed() { layout.subsampling } else { [1; 2] };
+            return FormatInfo { block_bytes: layout.block_bytes(), block_extent, ycbcr, ..plain };
         }
         let depth = [("D16", Self::D16_UNORM), ("D24", Self::X8_D24_UNORM_PACK32), ("D32", Self::D32_SFLOAT)];
         let depth = depth.into_iter().find(|(part, _)| name.contains(part)).map(|(_, plane)| plane);
@@ -287,15 +327,24 @@ fn parse_channels(name: &str) -> (u32, [Channel; 4]) {
     (end / 8, channels)
 }
 
-/// The format that a BC format is decoded to. `kind` is its name after `BC`.
-fn decoded(kind: &str, numeric: Numeric) -> Format {
-    match (&kind[..1], numeric) {
-        ("4", Numeric::Unorm) => Format::R8_UNORM,
-        ("4", _) => Format::R8_SNORM,
-        ("5", Numeric::Unorm) => Format::R8G8_UNORM,
-        ("5", _) => Format::R8G8_SNORM,
-        ("6", _) => Format::R16G16B16A16_SFLOAT,
-        (_, Numeric::Srgb) => Format::R8G8B8A8_SRGB,
-        _ => Format::R8G8B8A8_UNORM,
-    }
+/// The size and the extent of a compressed format's block, and the format that it is decoded to.
+fn parse_compressed(name: &str, numeric: Numeric) -> (u32, [u32; 2], Format) {
+    use Format::*;
+    let by_sign = |unsigned, signed| if numeric == Numeric::Unorm { unsigned } else { signed };
+    let bytes = if numeric == Numeric::Srgb { R8G8B8A8_SRGB } else { R8G8B8A8_UNORM };
+    let (block_bytes, decoded) = match name.split('_').collect::<Vec<_>>()[..] {
+        ["ASTC", extent, ..] => {
+            let (width, height) = extent.split_once('x').expect("the extent has two sides");
+            let extent = [width, height].map(|side| side.parse().expect("a side is a number"));
+            return (16, extent, if numeric == Numeric::Srgb { bytes } else { R16G16B16A16_SFLOAT });
+        }
+        ["BC1", ..] | ["ETC2", "R8G8B8" | "R8G8B8A1", ..] => (8, bytes),
+        ["BC4", ..] => (8, by_sign(R8_UNORM, R8_SNORM)),
+        ["BC5", ..] => (16, by_sign(R8G8_UNORM, R8G8_SNORM)),
+        ["BC6H", ..] => (16, R16G16B16A16_SFLOAT),
+        ["EAC", "R11", ..] => (8, by_sign(R16_UNORM, R16_SNORM)),
+        ["EAC", ..] => (16, by_sign(R16G16_UNORM, R16G16_SNORM)),
+        _ => (16, bytes),
+    };
+    (block_bytes, [4; 2], decoded)
 }

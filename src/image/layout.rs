@@ -1,5 +1,7 @@
 //! The memory layout of images, which is linear: row after row.
 
+use crate::abi::ALLOCATION_SHIFT;
+
 /// The padding in bytes after the last texel of a filtered image whose texels are smaller than this. A filter reads
 /// each texel together with the next.
 pub const TEXEL_PADDING: u32 = 4;
@@ -29,6 +31,24 @@ impl MipLayout {
     }
 }
 
+/// Where the chroma of a Y′CbCr view lies. That may be in other memory than the descriptor's own texels.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct ChromaPlane {
+    pub(super) allocation: u32,
+    pub(super) offset: u32,
+    pub(super) row_pitch: u32,
+    pub(super) layer_pitch: u32,
+}
+
+impl ChromaPlane {
+    /// A plane whose layout is relative to a device address.
+    pub fn new(address: u64, MipLayout { offset, row_pitch, layer_pitch, .. }: MipLayout) -> Self {
+        let (allocation, offset) = ((address >> ALLOCATION_SHIFT) as u32, offset.wrapping_add(address as u32));
+        Self { allocation, offset, row_pitch, layer_pitch }
+    }
+}
+
 /// The mip levels of a plane, as shaders read them. Each array fits in two vector registers, so a per-lane lookup is a
 /// permute and not a gather.
 #[repr(C)]
@@ -42,6 +62,13 @@ pub struct LevelTable {
 impl LevelTable {
     /// The maximum number of mip levels in an image.
     pub const MAX_LEVELS: usize = 16;
+
+    /// A Y′CbCr view has only one level, so its table starts with its chroma planes instead.
+    pub fn of_chroma(planes: [ChromaPlane; 2]) -> Self {
+        let mut table = Self::new(&[]);
+        bytemuck::bytes_of_mut(&mut table)[..size_of_val(&planes)].copy_from_slice(bytemuck::bytes_of(&planes));
+        table
+    }
 
     /// The table of these levels.
     pub fn new(levels: &[MipLayout]) -> Self {

@@ -22,12 +22,14 @@ pub mod pages;
 mod routine;
 mod state;
 mod transfer;
+mod ycbcr;
 
 pub use color_encoder::ColorEncoder;
 pub use descriptor::ImageDescriptor;
 pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
-pub use layout::{LevelTable, MipLayout, TEXEL_PADDING};
+pub use layout::{ChromaPlane, LevelTable, MipLayout, TEXEL_PADDING};
 pub use routine::Routine;
 pub use state::{AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, StaticState, Swizzle, View};
 pub use transfer::{BlitRegion, TransferShader, encode_color};
+pub use ycbcr::{ColorModel, ComponentGroup, YcbcrConversion, YcbcrLayout};

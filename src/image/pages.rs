@@ -10,7 +10,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// The width of a page, without its apron. It is a multiple of the width of a compressed block.
+/// The width of a page, without its apron.
 pub const WIDTH: u32 = 16;
 /// Pages of decoded texels up to this size are square. Pages of larger texels are half as high.
 pub const MAX_SQUARE_TEXEL_BYTES: u32 = 4;

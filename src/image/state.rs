@@ -1,6 +1,6 @@
 //! Image views and samplers, and their encoding as the words of a descriptor.
 
-use super::{Channel, Format, MipLayout};
+use super::{Channel, ComponentGroup, Format, MipLayout, Numeric, YcbcrConversion};
 
 /// `VkComponentSwizzle`: where a component of a view comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,7 +27,7 @@ impl Swizzle {
 /// An image view or a texel buffer. Its dimensionality is the one that the shader declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct View {
-    /// The format of the plane in view. One that is neither compressed nor [`Format::is_viewable`] gives the null
+    /// The format of the plane in view. One that is not compressed, Y′CbCr or [`Format::is_viewable`] gives the null
     /// descriptor.
     pub format: Format,
     /// The components of what is sampled or fetched. Storage images ignore it.
@@ -198,12 +198,13 @@ pub(crate) enum Word {
     BorderG,
     BorderB,
     BorderA,
-    /// Keeps a descriptor's size a multiple of its alignment.
-    Padding,
+
+    /// The view's own limit on the level that is read, counted from its first.
+    ViewMinLod,
 }
 
 const STATIC_WORDS: usize = Word::Width as usize;
-pub(super) const WORDS: usize = Word::Padding as usize + 1;
+pub(super) const WORDS: usize = Word::ViewMinLod as usize + 1;
 
 /// A bit field in one of the static words.
 #[derive(Clone, Copy, Debug)]
@@ -218,7 +219,11 @@ impl BitField {
     pub const NUMERIC: Self = Self::new(Word::Texel, 5, 4);
     pub const FORMAT: Self = Self::new(Word::Texel, 9, 8);
     pub const IS_COMPRESSED: Self = Self::new(Word::Texel, 17, 1);
+    pub const COLOR_MODEL: Self = Self::new(Word::Texel, 18, 3);
+    pub const IS_NARROW: Self = Self::new(Word::Texel, 21, 1);
+    pub const IS_EXPLICIT: Self = Self::new(Word::Texel, 22, 1);
     pub const HAS_BASE_LAYER: Self = Self::new(Word::Arrangement, 12, 1);
+    pub const HAS_MIN_LOD: Self = Self::new(Word::Arrangement, 13, 1);
     pub const SAMPLES: Self = Self::new(Word::Arrangement, 14, 7);
     pub const IS_MIPMAPPED: Self = Self::new(Word::Arrangement, 21, 1);
     pub const MAG_FILTER: Self = Self::new(Word::Sampling, 9, 1);
@@ -232,6 +237,10 @@ impl BitField {
 
     const fn new(word: Word, shift: u32, bits: u32) -> Self {
         Self { word, shift, bits }
+    }
+
+    pub const fn is_midpoint(axis: usize) -> Self {
+        Self::new(Word::Texel, 23 + axis as u32, 1)
     }
 
     pub const fn channel_offset(channel: usize) -> Self {
@@ -275,7 +284,7 @@ impl DescriptorState {
     /// The state of a view, with no sampler.
     pub fn of_view(view: &View) -> Self {
         let mut state = Self::default();
-        if view.format.is_viewable() || view.format.info().decoded.is_some() {
+        if view.format.is_viewable() || view.format.info().decoded.is_some() || view.format.info().ycbcr.is_some() {
             state.set_view(view);
         }
         state
@@ -283,9 +292,7 @@ impl DescriptorState {
 
     fn set_view(&mut self, view: &View) {
         self.set_format(view.format);
-        for (component, &source) in view.swizzle.iter().enumerate() {
-            self.set(BitField::swizzle(component), source as u32);
-        }
+        self.set_swizzle(view.swizzle);
 
         self.set(BitField::SAMPLES, view.samples);
         self.set(BitField::IS_MIPMAPPED, (view.levels > 1).into());
@@ -296,6 +303,29 @@ impl DescriptorState {
         self.set_words(Word::Width, &view.extent);
         self.set_words(Word::Offset, &[offset, row_pitch, layer_pitch, sample_pitch]);
         self.set_words(Word::BaseLayer, &[view.base_layer, view.base_level, view.levels]);
+    }
+
+    pub(super) fn set_swizzle(&mut self, swizzle: [Swizzle; 4]) {
+        for (component, source) in swizzle.into_iter().enumerate() {
+            self.set(BitField::swizzle(component), source as u32);
+        }
+    }
+
+    /// Keeps reads from the view's levels below `min_lod`, which is counted from its first.
+    pub fn set_min_lod(&mut self, min_lod: f32) {
+        let min_lod = min_lod.min(self.0[Word::Levels as usize].saturating_sub(1) as f32).max(0.0);
+        self.set(BitField::HAS_MIN_LOD, (min_lod > 0.0).into());
+        self.set_words(Word::ViewMinLod, &[min_lod.to_bits()]);
+    }
+
+    /// Sets how samples are converted, if the view has a Y′CbCr format.
+    pub fn set_conversion(&mut self, conversion: &YcbcrConversion) {
+        self.set(BitField::COLOR_MODEL, conversion.model as u32);
+        self.set(BitField::IS_NARROW, conversion.is_narrow.into());
+        self.set(BitField::IS_EXPLICIT, conversion.is_explicit.into());
+        for (axis, is_midpoint) in conversion.is_midpoint.into_iter().enumerate() {
+            self.set(BitField::is_midpoint(axis), is_midpoint.into());
+        }
     }
 
     /// Replaces the sampler part.
@@ -316,18 +346,33 @@ impl DescriptorState {
         self.set_words(Word::BorderR, &sampler.border);
     }
 
-    /// Describes the texels of a viewable format, or those that a compressed one decodes to.
+    /// Describes the texels of a viewable format, those that a compressed one decodes to, or a Y′CbCr format's luma.
     pub(super) fn set_format(&mut self, format: Format) {
         let info = format.info().decoded.unwrap_or(format).info();
+        self.set(BitField::FORMAT, format.id().into());
         self.set(BitField::IS_COMPRESSED, format.info().decoded.is_some().into());
+        if let Some(layout) = &info.ycbcr {
+            return self.set_components(&layout.luma);
+        }
         let mut channels = info.channels;
         // A 64-bit integer moves as two words.
         if channels[0].bits == 64 {
             channels[..2].copy_from_slice(&[0, 32].map(|offset| Channel { offset, bits: 32 }));
         }
-        self.set(BitField::FORMAT, format.id().into());
-        self.set(BitField::TEXEL_BYTES, info.block_bytes);
-        self.set(BitField::NUMERIC, info.numeric as u32);
+        // Without this, the border colour's alpha would show.
+        if format.has_padded_alpha() {
+            channels[3] = Channel::default();
+        }
+        self.set_texels(info.block_bytes, info.numeric, channels);
+    }
+
+    pub(super) fn set_components(&mut self, group: &ComponentGroup) {
+        self.set_texels(group.texel_bytes, Numeric::Unorm, group.channels);
+    }
+
+    fn set_texels(&mut self, bytes: u32, numeric: Numeric, channels: [Channel; 4]) {
+        self.set(BitField::TEXEL_BYTES, bytes);
+        self.set(BitField::NUMERIC, numeric as u32);
         for (at, channel) in channels.into_iter().enumerate() {
             self.set(BitField::channel_offset(at), channel.offset.into());
             self.set(BitField::channel_bits(at), channel.bits.into());

@@ -45,6 +45,15 @@ fn each_format_is_decoded() {
     let bc6h = pack(&[(0b00011, 5), (495, 10), (0, 10), (495, 10), (0, 30), (0, 3), (0xf0f, 60)]);
     // Mode 6 has two 7-bit endpoints for each channel, and a lowest bit for each endpoint.
     let bc7 = pack(&[(1 << 6, 7), (127, 14), (127 << 7, 14), (0, 14), (127, 14), (1, 2), (0, 3), (0xf0f, 60)]);
+    // Red, in the individual mode with the first table, whose modifiers the first row takes in order.
+    let etc = vec![0xff, 0, 0, 0, 0x11, 0x00, 0x10, 0x10];
+    let reds = [[255.0, 2.0], [255.0, 8.0], [253.0, 0.0], [247.0, 0.0]];
+    let reds = reds.map(|[red, rest]| [red, rest, rest, 255.0].map(|byte| byte / 255.0));
+    // Every texel takes the first modifier of the first table, which is -3, times a multiplier of 8.
+    let eac = vec![0, 0x80, 0, 0, 0, 0, 0, 0];
+    // A 4x4 grid of two-bit weights, between luminances of 0 and 255. The weights are stored backwards from the top.
+    let astc = pack(&[(0x42, 17), (0, 8), (255, 8), (0, 87), (0b00_10_01_11, 8)]);
+    let greys = [0.0, 21.0, 43.0, 64.0].map(|weight| [weight, weight, weight, 64.0].map(|it| it / 64.0));
     let alternate = |first, second| [first, second, first, second];
     for (format, block, expected) in [
         (Format::BC1_RGB_UNORM_BLOCK, colors(BLUE, RED), halves(1.0)),
@@ -55,6 +64,9 @@ fn each_format_is_decoded() {
         (Format::BC5_SNORM_BLOCK, [ramp(127, 0), ramp(0x80, 0x80)].concat(), sevenths.map(|red| [red, -1.0, 0.0, 1.0])),
         (Format::BC6H_UFLOAT_BLOCK, bc6h, alternate([1.0, 0.0, 1.0, 1.0], [0.0, 0.0, 0.0, 1.0])),
         (Format::BC7_UNORM_BLOCK, bc7, alternate([1.0, 0.0, 0.0, 1.0], [0.0, 1.0, 0.0, 0.0])),
+        (Format::ETC2_R8G8B8_UNORM_BLOCK, etc, reds),
+        (Format::EAC_R11_SNORM_BLOCK, eac, [[-192.0 / 1023.0, 0.0, 0.0, 1.0]; 4]),
+        (Format::ASTC_4X4_UNORM_BLOCK, astc, greys),
     ] {
         // The block is the last of a level that has only its first row.
         let image = Image::new(&session, describe(format, [16, 10, 1], Usage::SAMPLED).mip_levels(2));

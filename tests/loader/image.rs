@@ -50,13 +50,18 @@ impl<'a> Image<'a> {
             let allocation = vk::MemoryAllocateInfo::default().allocation_size(needs.alignment + needs.size);
             let memory = session.own(device.allocate_memory(&allocation, None), ash::Device::free_memory);
             device.bind_image_memory(raw, memory, needs.alignment).unwrap();
-            let image = Self { session, raw, memory, info, aspect };
-            let barriers =
-                [vk::ImageMemoryBarrier2::default().image(raw).new_layout(GENERAL).subresource_range(image.range())];
-            let dependency = vk::DependencyInfo::default().image_memory_barriers(&barriers);
-            session.run(|commands| device.cmd_pipeline_barrier2(commands, &dependency));
-            image
+            Self { session, raw, memory, info, aspect }.in_general_layout()
         }
+    }
+
+    /// Moves an image that has just been bound to the general layout.
+    pub fn in_general_layout(self) -> Self {
+        let barriers =
+            [vk::ImageMemoryBarrier2::default().image(self.raw).new_layout(GENERAL).subresource_range(self.range())];
+        let dependency = vk::DependencyInfo::default().image_memory_barriers(&barriers);
+        // SAFETY: valid usage.
+        self.session.run(|commands| unsafe { self.session.device.cmd_pipeline_barrier2(commands, &dependency) });
+        self
     }
 
     /// Every level and layer.

@@ -78,9 +78,9 @@ fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> Re
 
 /// The part of `layers` that starts at `offset`, in texels, and has a size of `blocks`, in texel blocks.
 fn subregion(layers: TexelBox, offset: vk::Offset3D, blocks: [u32; 3]) -> RegionResult<TexelBox> {
-    let side = layers.format().info().block_extent;
+    let [across, down] = layers.format().info().block_extent;
     let [x, y, z] = [offset.x, offset.y, offset.z].map(i32::cast_unsigned);
-    layers.sub_box([x / side, y / side, z], blocks)
+    layers.sub_box([x / across, y / down, z], blocks)
 }
 
 /// The texel blocks that cover a region which is given in texels.
@@ -92,9 +92,9 @@ fn blocks(
     extent: vk::Extent3D,
 ) -> RegionResult<TexelBox> {
     let layers = layers(image, aspect, part)?;
-    let side = layers.format().info().block_extent;
+    let [across, down] = layers.format().info().block_extent;
     let depth = if image.is_volume { extent.depth } else { layers.extent()[2] };
-    subregion(layers, offset, [extent.width.div_ceil(side), extent.height.div_ceil(side), depth])
+    subregion(layers, offset, [extent.width.div_ceil(across), extent.height.div_ceil(down), depth])
 }
 
 /// Calls `record` for each aspect, with the region in the buffer and the region in the image.
@@ -107,8 +107,10 @@ fn buffer_region(
     aspects(region.image_subresource.aspect_mask).try_for_each(|aspect| {
         let in_image = blocks(image, aspect, region.image_subresource, region.image_offset, region.image_extent)?;
         let (format, extent) = (in_image.format(), in_image.extent());
-        let pitch = [(region.buffer_row_length, extent[0]), (region.buffer_image_height, extent[1])]
-            .map(|(texels, packed)| if texels == 0 { packed } else { texels.div_ceil(format.info().block_extent) });
+        let pitch = [0, 1].map(|axis| match [region.buffer_row_length, region.buffer_image_height][axis] {
+            0 => extent[axis],
+            texels => texels.div_ceil(format.info().block_extent[axis]),
+        });
         record(
             TexelBox::in_buffer(buffer.range(region.buffer_offset, vk::WHOLE_SIZE), format, pitch, extent)?,
             in_image,

@@ -14,7 +14,12 @@ use std::ffi::c_void;
 use tachylite::abi::{BufferDescriptor, ImageDescriptor};
 
 /// Builds an image descriptor. Reads only the handles that the descriptor type uses, since the others may be garbage.
-unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_sampler: bool) -> ImageDescriptor {
+unsafe fn read_image(
+    info: *const vk::DescriptorImageInfo,
+    ty: vk::DescriptorType,
+    has_view: bool,
+    has_sampler: bool,
+) -> ImageDescriptor {
     // SAFETY: the handles that the descriptor type uses are live or null.
     let (view, sampler) = unsafe {
         (
@@ -22,7 +27,7 @@ unsafe fn read_image(info: *const vk::DescriptorImageInfo, has_view: bool, has_s
             has_sampler.then(|| Sampler::try_get((&raw const (*info).sampler).read_unaligned())).flatten(),
         )
     };
-    let mut descriptor = view.map_or_else(|| BufferDescriptor::NULL.into(), |view| view.descriptor);
+    let mut descriptor = view.map_or_else(|| BufferDescriptor::NULL.into(), |view| view.descriptor(ty));
     if let Some(sampler) = sampler {
         descriptor.state.set_sampler(&sampler.0);
     }
@@ -54,7 +59,7 @@ unsafe fn apply(set: &DescriptorSet, entry: &vk::DescriptorUpdateTemplateEntry, 
                 DescriptorClass::InlineBlock => DescriptorValue::Byte(*data.cast::<u8>().add(entry.offset + index)),
                 DescriptorClass::Image { has_view, has_sampler } => {
                     let has_sampler = has_sampler && target.0.immutable_samplers.is_empty();
-                    DescriptorValue::Image(&read_image(item.cast(), has_view, has_sampler))
+                    DescriptorValue::Image(&read_image(item.cast(), entry.descriptor_type, has_view, has_sampler))
                 }
                 DescriptorClass::TexelBuffer => {
                     let view = BufferView::try_get(item.cast::<vk::BufferView>().read_unaligned());

@@ -19,10 +19,18 @@ pub struct Attachment {
 
 impl Attachment {
     /// An attachment over some array layers or 3D slices of one mip level, with colours reinterpreted as `format`.
-    pub fn new(image: &Image, format: Format, level: u32, layers: Range<u32>) -> Result<Self, RegionError> {
+    /// Those are the plane that `viewed` names, if it does.
+    pub fn new(
+        image: &Image,
+        viewed: image::Aspect,
+        format: Format,
+        level: u32,
+        layers: Range<u32>,
+    ) -> Result<Self, RegionError> {
         let plane = |aspect| image.texels.texel_box(aspect, level).ok().map(|it| it.layers(layers.clone())).transpose();
+        let color = if matches!(viewed, image::Aspect::Plane(_)) { viewed } else { image::Aspect::Color };
         Ok(Self {
-            color: plane(image::Aspect::Color)?.map(|blocks| blocks.reinterpret(format)).transpose()?,
+            color: plane(color)?.map(|blocks| blocks.reinterpret(format)).transpose()?,
             depth: plane(image::Aspect::Depth)?,
             stencil: plane(image::Aspect::Stencil)?,
             is_readable: image.usage.intersects(vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_SRC),

@@ -3,6 +3,7 @@
 pub mod attachment;
 pub mod sampler;
 pub mod view;
+pub mod ycbcr;
 
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
@@ -11,7 +12,7 @@ use crate::physical_device::limits::MAX_SAMPLES;
 use crate::vk;
 use crate::{Result, memory};
 use std::ops::Range;
-use tachylite::image::Format;
+use tachylite::image::{Format, Swizzle};
 use tachylite_runtime::Allocation;
 use tachylite_runtime::image::{self as texels, Aspect, ImageLayout, ImageShape};
 
@@ -36,7 +37,12 @@ impl Image {
     }
 
     pub fn bind(&mut self, device: &Device, allocation: &Allocation, offset: u64) -> Result {
-        let bound = self.texels.bind(allocation, offset);
+        self.bind_plane(device, vk::ImageAspectFlags::empty(), allocation, offset)
+    }
+
+    /// Binds the plane that `mask` names if the image is disjoint, and else all of it.
+    pub fn bind_plane(&mut self, device: &Device, mask: vk::ImageAspectFlags, to: &Allocation, offset: u64) -> Result {
+        let bound = self.texels.bind(aspects(mask).next(), to, offset);
         bound.map_err(|error| device.context.messengers.fail(format_args!("an image cannot be bound: {error}")))
     }
 
@@ -49,12 +55,26 @@ impl Image {
 pub fn aspects(mask: vk::ImageAspectFlags) -> impl Iterator<Item = Aspect> {
     use vk::ImageAspectFlags as Flags;
     let all = [(Flags::COLOR, Aspect::Color), (Flags::DEPTH, Aspect::Depth), (Flags::STENCIL, Aspect::Stencil)];
-    all.into_iter().filter(move |&(flag, _)| mask.contains(flag)).map(|(_, aspect)| aspect)
+    let planes = [Flags::PLANE_0, Flags::PLANE_1, Flags::PLANE_2].into_iter().zip((0..).map(Aspect::Plane));
+    all.into_iter().chain(planes).filter(move |&(flag, _)| mask.contains(flag)).map(|(_, aspect)| aspect)
 }
 
-/// A range of mip levels or array layers out of `total`. `count` may be `VK_REMAINING_*`.
+fn swizzle(vk::ComponentMapping { r, g, b, a }: vk::ComponentMapping) -> [Swizzle; 4] {
+    std::array::from_fn(|component| match [r, g, b, a][component] {
+        vk::ComponentSwizzle::ZERO => Swizzle::Zero,
+        vk::ComponentSwizzle::ONE => Swizzle::One,
+        vk::ComponentSwizzle::R => Swizzle::R,
+        vk::ComponentSwizzle::G => Swizzle::G,
+        vk::ComponentSwizzle::B => Swizzle::B,
+        vk::ComponentSwizzle::A => Swizzle::A,
+        _ => Swizzle::IDENTITY[component],
+    })
+}
+
+/// A range of mip levels, array layers or slices out of `total`. `count` may be `VK_REMAINING_*`.
 pub fn span(first: u32, count: u32, total: u32) -> Range<u32> {
     const _: () = assert!(vk::REMAINING_MIP_LEVELS == vk::REMAINING_ARRAY_LAYERS);
+    const _: () = assert!(vk::REMAINING_MIP_LEVELS == vk::REMAINING_3D_SLICES_EXT);
     first..if count == vk::REMAINING_MIP_LEVELS { total } else { first.saturating_add(count) }
 }
 
@@ -82,7 +102,9 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     let swapchain = unsafe { ffi::find::<vk::ImageSwapchainCreateInfoKHR>(info.next) };
     let is_presentable = swapchain.is_some_and(|it| !vk::Handle::is_null(it.swapchain));
     let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL && !is_presentable;
-    Ok(ImageLayout::new(ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal }))
+    let shape = ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal };
+    let is_disjoint = info.flags.contains(vk::ImageCreateFlags::DISJOINT);
+    Ok(if is_disjoint { ImageLayout::disjoint(shape) } else { ImageLayout::new(shape) })
 }
 
 pub unsafe fn create(
@@ -100,8 +122,13 @@ pub fn requirements(_: vk::Device, image: &Image, out: Out<vk::MemoryRequirement
 }
 
 pub unsafe fn requirements2(_: vk::Device, info: &vk::ImageMemoryRequirementsInfo2, out: &mut vk::MemoryRequirements2) {
-    // SAFETY: the image is live and the chain is valid.
-    unsafe { memory::fill_requirements(memory::requirements(Image::get(info.image).texels.layout().size()), out) }
+    // SAFETY: the image is live and the chains are valid.
+    unsafe {
+        let plane = ffi::find::<vk::ImagePlaneMemoryRequirementsInfo>(info.next);
+        let size =
+            Image::get(info.image).texels.layout().binding_size(plane.and_then(|it| aspects(it.plane_aspect).next()));
+        memory::fill_requirements(memory::requirements(size), out)
+    }
 }
 
 pub unsafe fn requirements_for_info(
@@ -111,7 +138,8 @@ pub unsafe fn requirements_for_info(
 ) {
     // SAFETY: the create info and the chain are valid.
     unsafe {
-        let size = layout_of(device, &*ffi::required(info.create_info.cast_mut())).map_or(u64::MAX, |it| it.size());
+        let layout = layout_of(device, &*ffi::required(info.create_info.cast_mut()));
+        let size = layout.map_or(u64::MAX, |it| it.binding_size(aspects(info.plane_aspect).next()));
         memory::fill_requirements(memory::requirements(size), out)
     }
 }

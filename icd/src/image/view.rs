@@ -1,14 +1,15 @@
 //! Image views and buffer views. Each is a descriptor, ready to be copied into a set.
 
 use super::attachment::Attachment;
-use super::{Image, aspects, format_of, span};
+use super::ycbcr::Conversion;
+use super::{Image, aspects, format_of, span, swizzle};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::device::Device;
-use crate::ffi::{HostAllocator, Object, OutHandle, object};
+use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::vk;
 use std::sync::Arc;
-use tachylite::image::{Format, ImageDescriptor, Swizzle, View};
+use tachylite::image::{Format, ImageDescriptor, View};
 use tachylite_runtime::image::RegionError;
 
 const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_bits_truncate(
@@ -18,39 +19,55 @@ const ATTACHMENT_USAGE: vk::ImageUsageFlags = vk::ImageUsageFlags::from_bits_tru
 );
 
 pub struct ImageView {
-    pub descriptor: ImageDescriptor,
+    descriptor: ImageDescriptor,
+    /// The descriptor as a storage image, which differs for a sliced view of a 3D image.
+    storage_descriptor: ImageDescriptor,
     pub attachment: Arc<Attachment>,
 }
 object!(ImageView, vk::ImageView);
 
-fn swizzle(vk::ComponentMapping { r, g, b, a }: vk::ComponentMapping) -> [Swizzle; 4] {
-    std::array::from_fn(|component| match [r, g, b, a][component] {
-        vk::ComponentSwizzle::ZERO => Swizzle::Zero,
-        vk::ComponentSwizzle::ONE => Swizzle::One,
-        vk::ComponentSwizzle::R => Swizzle::R,
-        vk::ComponentSwizzle::G => Swizzle::G,
-        vk::ComponentSwizzle::B => Swizzle::B,
-        vk::ComponentSwizzle::A => Swizzle::A,
-        _ => Swizzle::IDENTITY[component],
-    })
-}
-
 impl ImageView {
-    fn new(image: &Image, format: Format, info: &vk::ImageViewCreateInfo) -> std::result::Result<Self, RegionError> {
+    pub fn descriptor(&self, ty: vk::DescriptorType) -> ImageDescriptor {
+        if ty == vk::DescriptorType::STORAGE_IMAGE { self.storage_descriptor } else { self.descriptor }
+    }
+
+    unsafe fn new(
+        image: &Image,
+        format: Format,
+        info: &vk::ImageViewCreateInfo,
+    ) -> std::result::Result<Self, RegionError> {
+        // SAFETY: the chain is valid, and its conversion is live.
+        let (conversion, min_lod, slices) = unsafe {
+            (
+                ffi::find::<vk::SamplerYcbcrConversionInfo>(info.next)
+                    .and_then(|it| Conversion::try_get(it.conversion)),
+                ffi::find::<vk::ImageViewMinLodCreateInfoEXT>(info.next).map_or(0.0, |it| it.min_lod),
+                ffi::find::<vk::ImageViewSlicedCreateInfoEXT>(info.next),
+            )
+        };
+        let conversion = conversion.filter(|_| format.info().ycbcr.is_some());
         let (range, shape) = (info.subresource_range, image.shape());
         let aspect = aspects(range.aspect_mask).next().ok_or(RegionError::NoSuchAspect)?;
         let levels = span(range.base_mip_level, range.level_count, shape.levels);
-        let depth = image.texels.texel_box(aspect, levels.start)?.extent()[2];
+        let depth = shape.layers.max(shape.extent[2].unbounded_shr(levels.start));
         let is_volume = info.view_type == vk::ImageViewType::_3D;
         let layers = if is_volume { 0..depth } else { span(range.base_array_layer, range.layer_count, depth) };
-        let descriptor = image.texels.view(aspect, format, swizzle(info.components), levels.clone(), layers.clone())?;
+        let swizzle = conversion.map_or(swizzle(info.components), |it| it.swizzle);
+        let describe = |layers| image.texels.view(aspect, format, swizzle, levels.clone(), layers);
+        let mut descriptor = describe(layers.clone())?;
+        descriptor.state.set_min_lod(min_lod - levels.start as f32);
+        if let Some(conversion) = conversion {
+            descriptor.state.set_conversion(&conversion.state);
+        }
+        let storage_descriptor =
+            slices.map_or(Ok(descriptor), |slices| describe(span(slices.slice_offset, slices.slice_count, depth)))?;
 
         let attachment = if image.usage.intersects(ATTACHMENT_USAGE) {
-            Attachment::new(image, format, levels.start, layers)?
+            Attachment::new(image, aspect, format, levels.start, layers)?
         } else {
             Attachment::default()
         };
-        Ok(Self { descriptor, attachment: Arc::new(attachment) })
+        Ok(Self { descriptor, storage_descriptor, attachment: Arc::new(attachment) })
     }
 }
 
@@ -60,8 +77,9 @@ pub unsafe fn create_image_view(
     allocator: HostAllocator,
     out: OutHandle<vk::ImageView>,
 ) -> Result {
-    // SAFETY: the image is live.
-    let view = ImageView::new(unsafe { Image::get(info.image) }, format_of(device, info.format)?, info)
+    let format = format_of(device, info.format)?;
+    // SAFETY: the create info is valid, and its image is live.
+    let view = unsafe { ImageView::new(Image::get(info.image), format, info) }
         .map_err(|error| device.context.messengers.fail(format_args!("an image view cannot be created: {error}")))?;
     device.create(allocator, out, view)
 }

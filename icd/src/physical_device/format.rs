@@ -4,7 +4,7 @@ use super::limits::{MAX_ALLOCATION_BYTES, MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, MAX_
 use crate::Result;
 use crate::ffi::{self, Out};
 use crate::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage};
-use tachylite::image::{Format, Numeric};
+use tachylite::image::{Format, Numeric, YcbcrLayout};
 
 /// The union of the features whose conditions hold.
 fn union<const N: usize>(rows: [(bool, Features); N]) -> Features {
@@ -27,14 +27,26 @@ fn storage_features(format: Format) -> Features {
     union([(is_storable(format), Features::STORAGE_READ_WITHOUT_FORMAT | Features::STORAGE_WRITE_WITHOUT_FORMAT)])
 }
 
+/// There is no separate reconstruction filter: chroma always has the sampler's own.
+fn ycbcr_features(layout: &YcbcrLayout) -> Features {
+    let sampling = Features::SAMPLED_IMAGE
+        | Features::SAMPLED_IMAGE_FILTER_LINEAR
+        | Features::MIDPOINT_CHROMA_SAMPLES
+        | Features::COSITED_CHROMA_SAMPLES
+        | Features::SAMPLED_IMAGE_YCBCR_CONVERSION_LINEAR_FILTER
+        | Features::SAMPLED_IMAGE_YCBCR_CONVERSION_CHROMA_RECONSTRUCTION_EXPLICIT_FORCEABLE;
+    union([(true, sampling), (layout.planes[0].is_some(), Features::DISJOINT)])
+}
+
 fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
     let (info, is_color) = (format.info(), is_color(format));
     let is_optimal = tiling == vk::ImageTiling::OPTIMAL;
-    // Scaled formats are supported only in vertex buffers. The CTS treats such images as integer ones, contrary to the
-    // specification.
-    let is_scaled = matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled);
-    if is_scaled || !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
+    if !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
         return Features::empty();
+    }
+    // Scaled images are only for blits. Elsewhere the CTS treats them as integer ones, contrary to the specification.
+    if matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled) {
+        return Features::BLIT_SRC | Features::BLIT_DST;
     }
     let is_writable = !is_color || format.is_convertible();
     // Linear images may share memory with different pitches, which the keys of a page cache do not tell apart.
@@ -43,6 +55,7 @@ fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
     let is_renderable = is_color && is_writable && info.numeric != Numeric::SharedExponent;
     union([
         (true, Features::TRANSFER_SRC | Features::TRANSFER_DST | storage_features(format)),
+        (true, info.ycbcr.as_ref().map_or(Features::empty(), ycbcr_features)),
         (is_readable, Features::SAMPLED_IMAGE | Features::BLIT_SRC),
         (is_writable, Features::BLIT_DST),
         (is_filterable, Features::SAMPLED_IMAGE_FILTER_LINEAR | Features::SAMPLED_IMAGE_FILTER_MINMAX),
@@ -102,8 +115,8 @@ pub unsafe fn properties2(_: vk::PhysicalDevice, format: vk::Format, out: &mut v
 fn usage_of(features: Features) -> Usage {
     let any_attachment = Features::COLOR_ATTACHMENT | Features::DEPTH_STENCIL_ATTACHMENT;
     let needs = [
-        (Usage::TRANSFER_SRC, Features::TRANSFER_SRC),
-        (Usage::TRANSFER_DST, Features::TRANSFER_DST),
+        (Usage::TRANSFER_SRC, Features::TRANSFER_SRC | Features::BLIT_SRC),
+        (Usage::TRANSFER_DST, Features::TRANSFER_DST | Features::BLIT_DST),
         (Usage::SAMPLED, Features::SAMPLED_IMAGE),
         (Usage::STORAGE, Features::STORAGE_IMAGE),
         (Usage::COLOR_ATTACHMENT, Features::COLOR_ATTACHMENT),
@@ -118,6 +131,10 @@ fn view_features(format: Format, tiling: vk::ImageTiling, flags: Flags) -> Featu
     let info = format.info();
     if !is_color(format) || info.decoded.is_some() && !flags.contains(Flags::BLOCK_TEXEL_VIEW_COMPATIBLE) {
         return Features::empty();
+    }
+    if let Some(layout) = &info.ycbcr {
+        let planes = layout.planes.iter().flatten();
+        return planes.fold(Features::empty(), |all, &plane| all | view_features(plane, tiling, flags));
     }
     let fits = |view: &Format| is_color(*view) && view.is_viewable() && view.info().block_bytes == info.block_bytes;
     Format::ALL.iter().copied().filter(fits).fold(Features::empty(), |all, view| all | image_features(view, tiling))
@@ -157,10 +174,13 @@ unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk:
     if features.is_empty() || !allowed.contains(usage) || info.flags.intersects(lacking) || is_external {
         return None;
     }
+    let limits = image_limits(info.type_);
+    if format.info().ycbcr.is_some() {
+        return (info.type_ == vk::ImageType::_2D).then_some(vk::ImageFormatProperties { max_mip_levels: 1, ..limits });
+    }
     let has_samples = (info.type_, info.tiling) == (vk::ImageType::_2D, vk::ImageTiling::OPTIMAL)
         && !info.flags.contains(Flags::CUBE_COMPATIBLE)
         && usage_of(features).contains(Usage::INPUT_ATTACHMENT);
-    let limits = image_limits(info.type_);
     Some(if has_samples { vk::ImageFormatProperties { sample_counts: SAMPLE_COUNTS, ..limits } } else { limits })
 }
 
@@ -191,6 +211,10 @@ pub unsafe fn image_properties2(
         unsafe { (image_support(info), ffi::find_mut::<vk::ExternalImageFormatProperties>(out.next)) };
     if let Some(external) = external {
         external.external_memory_properties = vk::ExternalMemoryProperties::default();
+    }
+    // SAFETY: the chain is valid.
+    if let Some(ycbcr) = unsafe { ffi::find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.next) } {
+        ycbcr.combined_image_sampler_descriptor_count = 1;
     }
     out.image_format_properties = support.unwrap_or_default();
     support.map(drop).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
@@ -255,7 +279,9 @@ mod tests {
             (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, blocks, Some(1)),
             (Format::BC7_UNORM_BLOCK, Tiling::LINEAR, Usage::SAMPLED, none, None),
             (Format::D32_SFLOAT, Tiling::OPTIMAL, Usage::STORAGE, extended, None),
-            (Format::R8_USCALED, Tiling::OPTIMAL, Usage::TRANSFER_DST, none, None),
+            (Format::R8_USCALED, Tiling::OPTIMAL, Usage::SAMPLED, none, None),
+            (Format::G8_B8R8_2PLANE_420_UNORM, Tiling::OPTIMAL, Usage::STORAGE, none, None),
+            (Format::G8_B8R8_2PLANE_420_UNORM, Tiling::LINEAR, Usage::STORAGE, extended, Some(1)),
         ] {
             let info = vk::PhysicalDeviceImageFormatInfo2 {
                 format: vk::Format::from_raw(format as i32),

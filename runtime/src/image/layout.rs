@@ -27,6 +27,8 @@ pub enum Aspect {
     Depth,
     /// Stencil.
     Stencil,
+    /// One plane of a multi-planar Y′CbCr format.
+    Plane(usize),
 }
 
 /// The parameters that decide an image's layout.
@@ -47,21 +49,25 @@ pub struct ImageShape {
 }
 
 impl ImageShape {
-    /// The width, height and depth of a level.
-    pub(super) fn texels(&self, level: u32) -> [u32; 3] {
-        self.extent.map(|side| side.unbounded_shr(level).max(1))
+    /// The width and height of a level of a plane, and its depth or the number of layers.
+    pub(super) fn texels(&self, aspect: Aspect, level: u32) -> [u32; 3] {
+        let [width, height, depth] = self.extent.map(|side| side.unbounded_shr(level).max(1));
+        let [across, down] = match (aspect, &self.format.info().ycbcr) {
+            (Aspect::Plane(1..), Some(layout)) => layout.subsampling,
+            _ => [1; 2],
+        };
+        [width.div_ceil(across), height.div_ceil(down), depth.saturating_mul(self.layers)]
     }
 
-    /// The extent of a level in blocks of `format`. Layers count as the third axis.
-    pub(super) fn blocks(&self, format: Format, level: u32) -> [u32; 3] {
-        let [width, height, depth] = self.texels(level);
-        let block = format.info().block_extent;
-        [width.div_ceil(block), height.div_ceil(block), depth.saturating_mul(self.layers)]
+    /// The same in blocks of `format`.
+    pub(super) fn blocks(&self, aspect: Aspect, format: Format, level: u32) -> [u32; 3] {
+        let ([width, height, depth], [across, down]) = (self.texels(aspect, level), format.info().block_extent);
+        [width.div_ceil(across), height.div_ceil(down), depth]
     }
 }
 
 pub(super) struct PlaneLayout {
-    aspect: Aspect,
+    pub aspect: Aspect,
     pub format: Format,
     pub levels: Vec<MipLayout>,
     /// The offset past its last byte.
@@ -73,15 +79,29 @@ pub struct ImageLayout {
     pub(super) shape: ImageShape,
     pub(super) planes: Vec<PlaneLayout>,
     pub(super) size: u64,
+    /// Whether each plane has memory of its own, and so starts at offset zero.
+    pub(super) is_disjoint: bool,
 }
 
 impl ImageLayout {
     /// Lays an image out, with no more levels than a [`LevelTable`] holds.
     pub fn new(shape: ImageShape) -> Self {
+        Self::with_planes(shape, false)
+    }
+
+    /// Lays an image out whose planes are bound to memory one by one. Each lies as an image of its own format would.
+    pub fn disjoint(shape: ImageShape) -> Self {
+        Self::with_planes(shape, shape.format.info().ycbcr.is_some())
+    }
+
+    fn with_planes(shape: ImageShape, is_disjoint: bool) -> Self {
         let shape = ImageShape { levels: shape.levels.min(LevelTable::MAX_LEVELS as u32), ..shape };
-        let mut layout = Self { shape, planes: Vec::new(), size: 0 };
+        let mut layout = Self { shape, planes: Vec::new(), size: 0, is_disjoint };
         let info = shape.format.info();
-        for (aspect, format) in [(Aspect::Depth, info.depth), (Aspect::Stencil, info.stencil)] {
+        let numbered = (0..).map(Aspect::Plane).zip(info.ycbcr.map_or([None; 3], |layout| layout.planes));
+        for (aspect, format) in
+            [(Aspect::Depth, info.depth), (Aspect::Stencil, info.stencil)].into_iter().chain(numbered)
+        {
             if let Some(format) = format {
                 layout.add_plane(aspect, format);
             }
@@ -102,6 +122,13 @@ impl ImageLayout {
         self.size
     }
 
+    /// The size of the memory that a plane is bound to: its own if the image is disjoint, and else the image's.
+    pub fn binding_size(&self, aspect: Option<Aspect>) -> u64 {
+        let plane = self.planes.iter().find(|plane| self.is_disjoint && Some(plane.aspect) == aspect);
+        // Programs expect a plane to fit twice into twice its size.
+        plane.map_or(self.size, |plane| plane.end.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX))
+    }
+
     /// The offset and pitches of one mip level of one plane.
     pub fn level(&self, aspect: Aspect, level: u32) -> Result<MipLayout, RegionError> {
         self.planes[self.plane_index(aspect)?].levels.get(level as usize).copied().ok_or(RegionError::NoSuchLevel)
@@ -113,23 +140,26 @@ impl ImageLayout {
 
     fn add_plane(&mut self, aspect: Aspect, format: Format) {
         let block_bytes = format.info().block_bytes;
+        let mut end = if self.is_disjoint { 0 } else { self.size };
         let lay_out = |level| {
-            let [width, height, layers] = self.shape.blocks(format, level).map(u64::from);
+            let [width, height, layers] = self.shape.blocks(aspect, format, level).map(u64::from);
             let row_bytes = width * u64::from(block_bytes);
             let row_pitch = if self.shape.spreads_rows && height > 1 { padded_pitch(row_bytes) } else { row_bytes };
             let layer_pitch = row_pitch.saturating_mul(height);
             let sample_pitch = layer_pitch.saturating_mul(layers);
-            let offset = self.size.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX);
-            self.size = offset.saturating_add(sample_pitch.saturating_mul(self.shape.samples.into()));
+            let offset = end.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX);
+            end = offset.saturating_add(sample_pitch.saturating_mul(self.shape.samples.into()));
             let [offset, row_pitch, layer_pitch, sample_pitch] =
                 [offset, row_pitch, layer_pitch, sample_pitch].map(|bytes| bytes as u32);
             MipLayout { offset, row_pitch, layer_pitch, sample_pitch }
         };
         let levels = (0..self.shape.levels).map(lay_out).collect();
-        if block_bytes < TEXEL_PADDING {
-            self.size = self.size.saturating_add(TEXEL_PADDING.into());
+        // The luma of a packed 4:2:2 format is read as texels of half a block.
+        if block_bytes < TEXEL_PADDING || format.info().ycbcr.is_some() {
+            end = end.saturating_add(TEXEL_PADDING.into());
         }
-        self.planes.push(PlaneLayout { aspect, format, levels, end: self.size });
+        self.size = self.size.max(end);
+        self.planes.push(PlaneLayout { aspect, format, levels, end });
     }
 }
 
@@ -151,6 +181,14 @@ mod tests {
         assert_eq!(level(Aspect::Stencil, 2), Err(RegionError::NoSuchLevel));
         assert_eq!(level(Aspect::Color, 0), Err(RegionError::NoSuchAspect));
         assert_eq!(layout.size(), 8064 + 256 + 4);
+    }
+
+    #[test]
+    fn disjoint_planes_lie_as_images_of_their_own_do() {
+        let layout = ImageLayout::disjoint(shape(Format::G8_B8R8_2PLANE_420_UNORM, [512, 6, 1]));
+        let chroma = ImageLayout::new(shape(Format::R8G8_UNORM, [256, 3, 1]));
+        assert_eq!(layout.level(Aspect::Plane(1), 0), chroma.level(Aspect::Color, 0));
+        assert_eq!(layout.binding_size(Some(Aspect::Plane(1))), chroma.size().next_multiple_of(Memory::ALIGN as u64));
     }
 
     #[test]

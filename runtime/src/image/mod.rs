@@ -1,6 +1,6 @@
 //! Images in memory, and the transfers between them.
 //!
-//! An image has one or more *planes*. Depth and stencil are separate planes.
+//! An image has one or more *planes*. Depth and stencil are separate planes, and so may luma and chroma be.
 
 mod layout;
 mod texel_box;
@@ -13,11 +13,17 @@ pub use transfer::{Operation, TransferEngine};
 use crate::{Allocation, Memory, OutOfMemory};
 use std::ops::Range;
 use tachylite::abi;
-use tachylite::image::{Format, ImageDescriptor, LevelTable, Swizzle, View};
+use tachylite::image::{ChromaPlane, Format, ImageDescriptor, LevelTable, Swizzle, View};
 
 /// An image, which may be bound to memory.
 pub struct Image {
     layout: ImageLayout,
+    /// The memory that each plane's offsets are relative to.
+    bindings: [Binding; 3],
+}
+
+#[derive(Clone, Copy)]
+struct Binding {
     memory: abi::Buffer,
     /// The same memory, by device address.
     descriptor: abi::BufferDescriptor,
@@ -29,7 +35,8 @@ impl Image {
         if layout.size > Memory::MAX_LEN as u64 {
             return Err(OutOfMemory);
         }
-        Ok(Self { layout, memory: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL })
+        let unbound = Binding { memory: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL };
+        Ok(Self { layout, bindings: [unbound; _] })
     }
 
     /// Where its texels lie.
@@ -37,29 +44,34 @@ impl Image {
         &self.layout
     }
 
-    /// Places the image at an offset in an allocation.
-    pub fn bind(&mut self, allocation: &Allocation, offset: u64) -> Result<(), RegionError> {
-        let memory = allocation.memory().record().subrange(offset, self.layout.size);
-        if memory.size < self.layout.size {
+    /// Places the image at an offset in an allocation, or only one plane if it is disjoint.
+    pub fn bind(&mut self, plane: Option<Aspect>, allocation: &Allocation, offset: u64) -> Result<(), RegionError> {
+        let size = self.layout.binding_size(plane);
+        let memory = allocation.memory().record().subrange(offset, size);
+        if memory.size < size {
             return Err(RegionError::OutsideMemory);
         }
-        (self.memory, self.descriptor) = (memory, allocation.descriptor().subrange(offset, memory.size));
+        let binding = Binding { memory, descriptor: allocation.descriptor().subrange(offset, size) };
+        match plane.filter(|_| self.layout.is_disjoint) {
+            Some(aspect) => self.bindings[self.layout.plane_index(aspect)?] = binding,
+            None => self.bindings.fill(binding),
+        }
         Ok(())
     }
 
     /// One whole level of one plane.
     pub fn texel_box(&self, aspect: Aspect, level: u32) -> Result<TexelBox, RegionError> {
-        let plane = &self.layout.planes[self.layout.plane_index(aspect)?];
-        let level_layout = *plane.levels.get(level as usize).ok_or(RegionError::NoSuchLevel)?;
-        let shape = &self.layout.shape;
-        let extent = shape.blocks(plane.format, level);
-        let [width, height, _] = shape.texels(level);
-        let overhang = [width, height].map(|side| side.next_multiple_of(plane.format.info().block_extent) - side);
-        Ok(TexelBox::new(self.memory, plane.format, shape.samples, level_layout, extent)?.with_overhang(overhang))
+        let (index, shape) = (self.layout.plane_index(aspect)?, &self.layout.shape);
+        let (format, level_layout) = (self.layout.planes[index].format, self.layout.level(aspect, level)?);
+        let (texels, block) = (shape.texels(aspect, level), format.info().block_extent);
+        let overhang = [0, 1].map(|axis| texels[axis].next_multiple_of(block[axis]) - texels[axis]);
+        let extent = shape.blocks(aspect, format, level);
+        Ok(TexelBox::new(self.bindings[index].memory, format, shape.samples, level_layout, extent)?
+            .with_overhang(overhang))
     }
 
-    /// The descriptor of a view of some levels, and some layers or depth slices. `format` replaces that of a colour
-    /// plane.
+    /// The descriptor of a view of some levels, and some layers or depth slices. `format` replaces that of any
+    /// plane but depth and stencil. The colour of a multi-planar image is all its planes.
     pub fn view(
         &self,
         aspect: Aspect,
@@ -72,11 +84,41 @@ impl Image {
         if levels.is_empty() || levels.end > level_count {
             return Err(RegionError::NoSuchLevel);
         }
+        if aspect == Aspect::Color && format.info().ycbcr.is_some() {
+            return self.ycbcr_view(format, swizzle, layers);
+        }
         let first = self.texel_box(aspect, levels.start)?.layers(layers)?;
-        let first = if aspect == Aspect::Color { first.reinterpret(format)? } else { first }.view();
-        let view = View { swizzle, base_level: levels.start, levels: levels.end - levels.start, ..first };
-        let plane = &self.layout.planes[self.layout.plane_index(aspect)?];
-        let texels = self.descriptor.subrange(0, plane.end);
-        Ok(ImageDescriptor { levels: LevelTable::new(&plane.levels), ..ImageDescriptor::new(&view, texels) })
+        let first =
+            if matches!(aspect, Aspect::Depth | Aspect::Stencil) { first } else { first.reinterpret(format)? };
+        let view = View { swizzle, base_level: levels.start, levels: levels.end - levels.start, ..first.view() };
+        let index = self.layout.plane_index(aspect)?;
+        Ok(ImageDescriptor {
+            levels: LevelTable::new(&self.layout.planes[index].levels),
+            ..self.descriptor(index, &view)
+        })
+    }
+
+    fn ycbcr_view(
+        &self,
+        format: Format,
+        swizzle: [Swizzle; 4],
+        layers: Range<u32>,
+    ) -> Result<ImageDescriptor, RegionError> {
+        let layout = format.info().ycbcr.ok_or(RegionError::Incompatible)?;
+        let plane = |index: usize| {
+            let aspect = self.layout.planes.get(index).ok_or(RegionError::Incompatible)?.aspect;
+            self.texel_box(aspect, 0)?.layers(layers.clone())?.reinterpret(layout.planes[index].unwrap_or(format))
+        };
+        let mut chroma = [ChromaPlane::default(); 2];
+        for (entry, group) in chroma.iter_mut().zip(layout.chroma.iter().flatten()) {
+            let level = plane(group.plane)?.plane().level;
+            *entry = ChromaPlane::new(self.bindings[group.plane].descriptor.address, level);
+        }
+        let view = View { format, swizzle, ..plane(0)?.view() };
+        Ok(ImageDescriptor { levels: LevelTable::of_chroma(chroma), ..self.descriptor(0, &view) })
+    }
+
+    fn descriptor(&self, plane: usize, view: &View) -> ImageDescriptor {
+        ImageDescriptor::new(view, self.bindings[plane].descriptor.subrange(0, self.layout.planes[plane].end))
     }
 }

@@ -157,10 +157,10 @@ impl TexelBox {
 
     /// An image view of its layers. A view starts at x = y = 0, so it extends from there to the box's far corner.
     pub(super) fn view(&self) -> View {
-        let ([x, y, base_layer], side) = (self.origin, self.format.info().block_extent);
-        let [width, height] = [0, 1].map(|axis| match ([x, y][axis] + self.extent[axis], side) {
+        let ([x, y, base_layer], block) = (self.origin, self.format.info().block_extent);
+        let [width, height] = [0, 1].map(|axis| match ([x, y][axis] + self.extent[axis], block[axis]) {
             (texels, 1) => texels,
-            (blocks, _) => (blocks * side).saturating_sub(self.overhang[axis]),
+            (blocks, side) => (blocks * side).saturating_sub(self.overhang[axis]),
         });
         View {
             format: self.format,

@@ -39,7 +39,7 @@ impl Operation {
 
     /// Fills a box with a colour, given as [`encode_color`] takes it.
     pub fn clear(to: TexelBox, color: [u32; 4]) -> Result<Self, RegionError> {
-        require(to.format.info().decoded.is_none())?;
+        require(to.format.info().decoded.is_none() && to.format.info().ycbcr.is_none())?;
         let _mode = FloatMode::enter();
         Ok(Self(OperationKind::Clear { to, texel: encode_color(to.format, color) }))
     }

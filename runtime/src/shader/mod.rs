@@ -1,8 +1,8 @@
 //! Shaders: compiling and caching them, the frames that they run in, and the services that they call.
 
-mod bc;
 pub(crate) mod cache;
 pub(crate) mod compiler;
+mod decoders;
 pub(crate) mod host;
 pub(crate) mod interpreter;
 mod page_cache;

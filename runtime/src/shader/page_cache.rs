@@ -3,7 +3,7 @@
 //! Nothing tells the cache when blocks are written. Instead, its tags last for one [epoch](crate::tasks::epoch), and a
 //! page keeps a copy of its blocks. A page that is wanted again in a later epoch is decoded only if they differ.
 
-use super::bc::{BLOCK_SIDE, Block, Decoder, decoder};
+use super::decoders::{Block, Decoder, MAX_BLOCK_SIDE, MIN_BLOCK_SIDE};
 use crate::fallible::{TryGrow, try_box};
 use crate::memory::span::ByteSpan;
 use crate::memory::tables::AddressMap;
@@ -19,10 +19,11 @@ use tachylite::image::pages::{
 };
 
 /// The most blocks along an axis of a page, one of which is for the apron.
-const MAX_BLOCKS: usize = (WIDTH / BLOCK_SIDE) as usize + 1;
+const MAX_BLOCKS: usize = (WIDTH / MIN_BLOCK_SIDE) as usize + 1;
 const MAX_TEXEL_BYTES: usize = 2 * MAX_SQUARE_TEXEL_BYTES as usize;
-/// The pitch of whole decoded blocks, before a page is cut out of them.
-const STAGING_PITCH: usize = MAX_BLOCKS * BLOCK_SIDE as usize * MAX_TEXEL_BYTES;
+/// The side of the whole decoded blocks that a page is cut out of. They may stick out at both ends.
+const STAGING_SIDE: usize = (WIDTH + 2 * MAX_BLOCK_SIDE) as usize;
+const STAGING_PITCH: usize = STAGING_SIDE * MAX_TEXEL_BYTES;
 /// A page is evicted this many new pages before its memory is used again, since the invocations that run in lock step
 /// with a request may have found it already. In the interpreter those are a whole workgroup, of Vulkan's largest size.
 const EVICTION_LEAD: usize = 1024;
@@ -49,7 +50,7 @@ pub(super) struct PageCache {
     generation: u64,
     /// The indices of the tags that were written since then, up to as many as there are tags.
     tagged: Vec<u32>,
-    staging: [u8; MAX_BLOCKS * BLOCK_SIDE as usize * STAGING_PITCH],
+    staging: [u8; STAGING_SIDE * STAGING_PITCH],
 }
 
 #[derive(Default)]
@@ -227,16 +228,38 @@ struct PageAxis {
     origin: u32,
     /// Its texels that lie in the level. The apron follows them.
     len: u32,
-    /// The level's texel that the apron repeats, which is the first of a block.
-    apron: u32,
+    /// Whether the page ends at the level's edge, so that the apron repeats the level's first texel.
+    wraps: bool,
+    /// The texels of a block.
+    block_side: u32,
+    /// The index in the level of the first block.
+    first_block: u32,
+    /// The texels of the first block that lie before the page.
+    lead: u32,
 }
 
 impl PageAxis {
-    /// Block `index` along the axis: its index in the level, and the page's texel at which it starts.
+    /// The page of `side` texels that has `texel`, unless that is outside the level's `extent`.
+    fn new(texel: u32, extent: u32, side: u32, block_side: u32) -> Option<Self> {
+        let origin = texel - texel % side;
+        let (end, first_block, lead) = (extent.min(origin + side), origin / block_side, origin % block_side);
+        (texel < extent).then(|| Self {
+            origin,
+            len: end - origin,
+            wraps: end == extent,
+            block_side,
+            first_block,
+            lead,
+        })
+    }
+
+    /// Block `index` along the axis: its index in the level, and where it starts, in texels from the first block.
     fn block(self, index: usize) -> Option<(usize, u32)> {
-        let start = index as u32 * BLOCK_SIDE;
-        let (in_level, in_page) = if start < self.len { (self.origin + start, start) } else { (self.apron, self.len) };
-        (start < self.len + BLOCK_SIDE).then_some(((in_level / BLOCK_SIDE) as usize, in_page))
+        let (start, apron) = (index as u32 * self.block_side, self.lead + self.len);
+        if start < apron + u32::from(!self.wraps) {
+            return Some((self.first_block as usize + index, start));
+        }
+        (self.wraps && start < apron + self.block_side).then_some((0, apron))
     }
 }
 
@@ -257,10 +280,7 @@ impl<'a> PageBlocks<'a> {
         let info = format.info();
         let texel_bytes = info.decoded?.info().block_bytes;
         let axis = |axis: usize, side: u32| {
-            let (texel, extent) = (u32::from(request.texel[axis]), u32::from(request.extent[axis]));
-            let origin = texel - texel % side;
-            let end = extent.min(origin + side);
-            (texel < extent).then(|| PageAxis { origin, len: end - origin, apron: if end == extent { 0 } else { end } })
+            PageAxis::new(request.texel[axis].into(), request.extent[axis].into(), side, info.block_extent[axis])
         };
         let start = request.key[0].wrapping_sub(addresses.descriptor(request.handle)?.address as u32);
         Some(Self {
@@ -268,7 +288,7 @@ impl<'a> PageBlocks<'a> {
             row_pitch: request.row_pitch as usize,
             block_bytes: info.block_bytes as usize,
             texel_bytes: texel_bytes as usize,
-            decoder: decoder(format)?,
+            decoder: Decoder::of(format)?,
             axes: [axis(0, WIDTH)?, axis(1, if texel_bytes <= MAX_SQUARE_TEXEL_BYTES { WIDTH } else { WIDTH / 2 })?],
         })
     }
@@ -305,18 +325,20 @@ impl<'a> PageBlocks<'a> {
     /// Writes the page's texels from the first to the last of `wanted` along each axis.
     fn decode(&self, wanted: [[u32; 2]; 2], read: impl Fn(usize, usize) -> Block, staging: &mut [u8], page: &mut [u8]) {
         let blocks = |axis: usize| {
-            let [first, last] = wanted[axis];
+            let [first, last] = wanted[axis].map(|texel| texel + self.axes[axis].lead);
             let starts = (0..MAX_BLOCKS).map_while(move |index| Some((index, self.axes[axis].block(index)?.1)));
-            starts.filter(move |&(_, start)| start <= last && first < start + BLOCK_SIDE)
+            starts.filter(move |&(_, start)| start <= last && first < start + self.axes[axis].block_side)
         };
         // The apron's blocks come last, and cover what lies past the level's edge in the blocks before them.
         for (row, y) in blocks(1) {
             for (column, x) in blocks(0) {
                 let texels = &mut staging[y as usize * STAGING_PITCH + x as usize * self.texel_bytes..];
-                (self.decoder)(bytemuck::bytes_of(&read(column, row)), texels, STAGING_PITCH);
+                self.decoder.decode(read(column, row), texels, STAGING_PITCH);
             }
         }
-        let rows = page.chunks_exact_mut(ROW_TEXELS as usize * self.texel_bytes).zip(staging.chunks(STAGING_PITCH));
+        let [left, top] = self.axes.map(|axis| axis.lead as usize);
+        let staged = staging[top * STAGING_PITCH + left * self.texel_bytes..].chunks(STAGING_PITCH);
+        let rows = page.chunks_exact_mut(ROW_TEXELS as usize * self.texel_bytes).zip(staged);
         for (to, from) in rows.take(wanted[1][1] as usize + 1).skip(wanted[1][0] as usize) {
             to.copy_from_slice(&from[..to.len()]);
         }

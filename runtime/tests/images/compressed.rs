@@ -6,8 +6,9 @@ use fastrand::Rng;
 use std::array::from_fn;
 use tachylite::image::{Filter, Format, Sampler, View};
 
-/// One format for each size of decoded texel, and of block.
-const FORMATS: [Format; 5] = [
+/// One format for each size of decoded texel, and of block, and one whose blocks straddle pages.
+const FORMATS: [Format; 6] = [
+    Format::ASTC_6x5_SRGB_BLOCK,
     Format::BC1_RGBA_SRGB_BLOCK,
     Format::BC4_UNORM_BLOCK,
     Format::BC5_SNORM_BLOCK,
@@ -15,11 +16,15 @@ const FORMATS: [Format; 5] = [
     Format::BC7_UNORM_BLOCK,
 ];
 
+/// The first half of an ASTC block that has one colour, which is in the second half.
+const VOID_EXTENT: [u8; 8] = [0xfc, 0xfd, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff];
+
 /// The bytes of one texel of a block.
 fn decode(format: Format, block: &[u8], [x, y]: [usize; 2]) -> Vec<u8> {
     let bytes = format.info().decoded.unwrap().info().block_bytes as usize;
     let (mut texels, mut halves) = (vec![0; 16 * bytes], [0; 48]);
     match format {
+        Format::ASTC_6x5_SRGB_BLOCK => return [9, 11, 13, 15].map(|at| block[at]).to_vec(),
         Format::BC1_RGBA_SRGB_BLOCK => bcdec_rs::bc1(block, &mut texels, 16),
         Format::BC4_UNORM_BLOCK => bcdec_rs::bc4(block, &mut texels, 4, false),
         Format::BC5_SNORM_BLOCK => bcdec_rs::bc5(block, &mut texels, 8, true),
@@ -36,9 +41,11 @@ fn decode(format: Format, block: &[u8], [x, y]: [usize; 2]) -> Vec<u8> {
 fn decoded(image: &TestImage) -> TestImage {
     let view = View { format: image.view.format.info().decoded.unwrap(), ..image.view };
     let mut plain = TestImage { sampler: image.sampler, ..TestImage::blank(view, image.is_volume) };
+    let [across, down] = image.view.format.info().block_extent;
     for level in 0..view.levels {
         for at @ [x, y, z] in positions(image.extent(level)) {
-            let (block, range) = (&image.bytes[image.texel(level, [x / 4, y / 4, z], 0)], plain.texel(level, at, 0));
+            let (block, range) =
+                (&image.bytes[image.texel(level, [x / across, y / down, z], 0)], plain.texel(level, at, 0));
             plain.bytes[range].copy_from_slice(&decode(image.view.format, block, [x, y].map(|at| at as usize % 4)));
         }
     }
@@ -63,9 +70,14 @@ fn every_instruction_reads_the_decoded_texels() {
             let [width, height] = from_fn(|_| random.choice([3, 16, 21, 32, 38]).unwrap());
             let is_cube = ty == "samplerCube";
             let view = View { format, extent: if is_cube { [width, width, 6] } else { [width, height, 2] }, ..view };
-            let sampler = Sampler { unnormalized: sampler.unnormalized && !is_cube, ..sampler };
+            // BC6H has no alpha for a border to replace, though its decoded texels do.
+            let border = from_fn(|at| if at == 3 { 1f32.to_bits() } else { sampler.border[at] });
+            let sampler = Sampler { unnormalized: sampler.unnormalized && !is_cube, border, ..sampler };
             let mut image = TestImage { sampler, ..TestImage::blank(view, is_volume) };
             image.bytes.fill_with(|| random.u8(..));
+            if format == Format::ASTC_6x5_SRGB_BLOCK {
+                image.bytes.chunks_exact_mut(16).for_each(|block| block[..8].copy_from_slice(&VOID_EXTENT));
+            }
             let inputs: Vec<Operands> = (0..192).map(|_| floats(&[(); 4].map(|()| random.f32()))).collect();
             let [found, wanted] = [image.clone(), decoded(&image)].map(|image| shader.run(&mut [image], &inputs));
             assert!(found == wanted, "{call} of {view:?} with {sampler:?}");

@@ -70,7 +70,10 @@ fn planes_and_blocks_are_described() {
     assert_eq!((both.depth, both.stencil), (Some(Format::X8_D24_UNORM_PACK32), Some(Format::S8_UINT)));
     assert_eq!((Format::D32_SFLOAT.info().depth, Format::R32_SFLOAT.info().depth), (Some(Format::D32_SFLOAT), None));
     let compressed = Format::BC4_SNORM_BLOCK.info();
-    assert_eq!((compressed.block_bytes, compressed.block_extent, compressed.decoded), (8, 4, Some(Format::R8_SNORM)));
+    assert_eq!(
+        (compressed.block_bytes, compressed.block_extent, compressed.decoded),
+        (8, [4; 2], Some(Format::R8_SNORM))
+    );
     assert!(Format::ALL.iter().all(|&format| Format::from_raw(format as i32) == Some(format)));
 }
 

@@ -29,7 +29,8 @@ impl TestImage {
         let mut image = Self { view, sampler: Sampler::default(), levels: Vec::new(), bytes: Vec::new(), is_volume };
         for level in 0..view.levels {
             let [width, height, depth] = image.extent(level);
-            let [width, height] = [width, height].map(|side| side.div_ceil(view.format.info().block_extent));
+            let [width, height] =
+                [0, 1].map(|axis| [width, height][axis].div_ceil(view.format.info().block_extent[axis]));
             let row_pitch = width * view.format.info().block_bytes;
             let layer_pitch = row_pitch * height;
             let offset = image.bytes.len() as u32;

@@ -1,7 +1,9 @@
 //! Generates the reads of an image descriptor, and the addressing of mip levels and texels that follows from it.
 
 use crate::image::state::{BitField, WORDS, Word};
-use crate::image::{DescriptorState, Format, ImageDescriptor, LevelTable, StaticState};
+use crate::image::{
+    ChromaPlane, ComponentGroup, DescriptorState, Format, ImageDescriptor, LevelTable, StaticState, Swizzle,
+};
 use crate::ir::{Access, Expr, ExprBuilder, Mode, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
@@ -24,6 +26,9 @@ pub struct LevelLayout<'c> {
     pub row_pitch: Expr<'c>,
     layer_pitch: Expr<'c>,
 }
+
+/// The words that describe a format.
+const FORMAT_WORDS: [Word; 3] = [Word::Texel, Word::ChannelOffsets, Word::ChannelBits];
 
 /// Loads a word of the descriptor itself, as opposed to its texels.
 fn read_word<'c>(handle: Expr<'c>, offset: Expr<'c>) -> Expr<'c> {
@@ -48,10 +53,34 @@ impl<'c> DescriptorWords<'c> {
     }
 
     /// The same descriptor, with `format` as a constant in place of its own.
-    pub fn with_format(mut self, format: Format) -> Self {
+    pub fn with_format(self, format: Format) -> Self {
+        self.with_constants(&FORMAT_WORDS, |state| state.set_format(format))
+    }
+
+    /// The same descriptor as a view of one level, with no component mapping.
+    pub fn unswizzled(self) -> Self {
+        self.with_constants(&[Word::Arrangement], |state| state.set_swizzle(Swizzle::IDENTITY))
+    }
+
+    /// A view of chroma plane `index` of a Y′CbCr view, and the index of the allocation that its offsets are in.
+    pub fn chroma_plane(&self, index: usize, group: &ComponentGroup, subsampling: [u32; 2]) -> (Self, Expr<'c>) {
+        let start = offset_of!(ImageDescriptor, levels) + index * size_of::<ChromaPlane>();
+        let read = |field: usize| read_word(self.handle, self.code.literal((start + field) as u32));
+        let mut plane = self.unswizzled().with_constants(&FORMAT_WORDS, |state| state.set_components(group));
+        for (side, factor) in [Word::Width, Word::Height].into_iter().zip(subsampling) {
+            plane.words[side as usize] = (self.word(side) + (factor - 1)) / factor;
+        }
+        plane.words[Word::Offset as usize] = read(offset_of!(ChromaPlane, offset));
+        plane.words[Word::RowPitch as usize] = read(offset_of!(ChromaPlane, row_pitch));
+        plane.words[Word::LayerPitch as usize] = read(offset_of!(ChromaPlane, layer_pitch));
+        (plane, read(offset_of!(ChromaPlane, allocation)))
+    }
+
+    /// Replaces some words with those that `describe` sets in an empty state.
+    fn with_constants(mut self, words: &[Word], describe: impl FnOnce(&mut DescriptorState)) -> Self {
         let mut state = DescriptorState::default();
-        state.set_format(format);
-        for word in [Word::Texel, Word::ChannelOffsets, Word::ChannelBits] {
+        describe(&mut state);
+        for &word in words {
             self.words[word as usize] = self.code.literal(state.0[word as usize]);
         }
         self
@@ -71,6 +100,11 @@ impl<'c> DescriptorWords<'c> {
 
     pub fn flag(&self, field: BitField) -> Expr<'c> {
         self.field(field).ne(0)
+    }
+
+    /// Whether the view's minimum level of detail rules out fetching or gathering from a level.
+    pub fn hides_level(&self, level: Expr<'c>) -> Expr<'c> {
+        self.flag(BitField::HAS_MIN_LOD) & level.lt(self.float(Word::ViewMinLod).to_int())
     }
 
     /// The handle of the texel memory.

@@ -15,6 +15,7 @@ mod pairs;
 mod request_words;
 mod sample;
 mod texels;
+mod ycbcr;
 
 pub(super) use descriptor::DescriptorWords;
 pub(crate) use {codec::Codec, filter::average, request_words::RequestWords};
@@ -73,7 +74,11 @@ fn results<'c>(
         ImageOp::Read => {
             with_declared_format(access.format, texels, |texels| texels.load(address(texels), access.texel)).into()
         }
-        ImageOp::Fetch => texels.codec.swizzle(&view, texels.load(address(&texels), access.texel)).into(),
+        ImageOp::Fetch => {
+            let mut address = address(&texels);
+            address.exists = address.exists & !view.hides_level(lod.unwrap_or(view.code.literal(0)));
+            texels.codec.swizzle(&view, texels.load(address, access.texel)).into()
+        }
         ImageOp::Write => {
             with_declared_format(access.format, texels, |texels| {
                 texels.store(address(texels), std::array::from_fn(|at| group(ImageOperand::Texel)[at]));
@@ -87,7 +92,7 @@ fn results<'c>(
             let fits = (texels.codec.bytes & (width - 1)).eq(0);
             smallvec![(address.exists & fits).select(address.offset, u32::MAX), view.texels()]
         }
-        ImageOp::Sample => filtering().sample(operands).into(),
+        ImageOp::Sample => filtering().sample_and_convert(operands).into(),
         ImageOp::Gather => filtering()
             .gather_component(operands, group(ImageOperand::Offsets), group(ImageOperand::Component)[0])
             .into(),

@@ -73,7 +73,10 @@ impl<'c> Filtering<'c> {
         offsets: &[Expr<'c>],
         component: Expr<'c>,
     ) -> Texel<'c> {
-        self.gather(self.point(operands), operands.offset, offsets, |texel| component.pick(&self.finish(texel)))
+        let (code, is_hidden) = (component.code, self.texels.view.hides_level(component.like(0)));
+        self.gather(self.point(operands), operands.offset, offsets, |texel| {
+            component.pick(&self.finish(texel.map(|channel| is_hidden.select(code.number(self.ty, 0), channel))))
+        })
     }
 
     /// `OpImageQueryLod`: the mip level that a sample would read, fractional if levels are blended, and the unclamped
@@ -99,8 +102,10 @@ impl<'c> Filtering<'c> {
 
     /// The view's mip level for a level of detail. The limits are clamped first, which leaves one clamp per lane.
     fn level_of(&self, lod: Expr<'c>, operands: SampleOperands<'_, 'c>) -> Expr<'c> {
-        let last = (self.texels.view.word(Word::Levels) - 1).to_float();
-        let [min, max] = self.lod_limits(operands).map(|limit| limit.min(last).max(0.0));
+        let view = &self.texels.view;
+        let first = view.flag(BitField::HAS_MIN_LOD).select(view.float(Word::ViewMinLod), 0.0);
+        let last = (view.word(Word::Levels) - 1).to_float();
+        let [min, max] = self.lod_limits(operands).map(|limit| limit.min(last).max(first));
         lod.clamp(min, max)
     }
 
@@ -110,7 +115,10 @@ impl<'c> Filtering<'c> {
     }
 
     /// Selects the array layer and the cube face, and projects a direction onto its face.
-    fn point(&self, SampleOperands { dimension, coordinates, .. }: SampleOperands<'_, 'c>) -> SamplePoint<'c> {
+    pub(super) fn point(
+        &self,
+        SampleOperands { dimension, coordinates, .. }: SampleOperands<'_, 'c>,
+    ) -> SamplePoint<'c> {
         let zero = self.sampler.code.literal(0);
         let stride = if dimension == Dimension::Cube { CUBE_FACES } else { 1 };
         let last = (self.texels.view.word(Word::Depth) / stride - 1).to_float();

@@ -3,8 +3,8 @@
 use super::codec::{Codec, RawTexel, Texel};
 use super::descriptor::{DescriptorWords, LevelLayout};
 use super::request_words::RequestWords;
-use crate::image::Format;
 use crate::image::state::{BitField, Word};
+use crate::image::{ComponentGroup, Format};
 use crate::ir::{Access, Expr, Mode, Type};
 use std::array::from_fn;
 
@@ -50,6 +50,17 @@ impl<'c> TexelAccess<'c> {
     /// The same view, once it is known to have `format`.
     pub fn with_format(&self, format: Format) -> Self {
         Self::new(self.view.with_format(format), self.access.mode, self.access.volatile, self.scratch)
+    }
+
+    /// The luma of a Y′CbCr view, as an image of its own.
+    pub fn of_luma(&self) -> Self {
+        Self { view: self.view.unswizzled(), ..*self }
+    }
+
+    /// Chroma plane `index` of a Y′CbCr view, as an image of its own. Its reads are bounded by its allocation.
+    pub fn of_chroma(&self, index: usize, group: &ComponentGroup, subsampling: [u32; 2]) -> Self {
+        let (view, allocation) = self.view.chroma_plane(index, group, subsampling);
+        Self { handle: allocation, ..Self::new(view, Mode::Global, false, self.scratch) }
     }
 
     /// Addresses a texel by integer coordinates. The first `axes` are spatial, and any further one is the layer.

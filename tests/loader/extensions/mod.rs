@@ -7,6 +7,8 @@ mod maintenance;
 mod presentation;
 mod queues;
 mod resources;
+mod views;
+mod ycbcr;
 
 use crate::session::Session;
 use ash::vk;

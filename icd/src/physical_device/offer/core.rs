@@ -20,7 +20,9 @@ pub const OFFERS: &[Offer] = offers! {
         (PhysicalDeviceFeatures2) {
             features.image_cube_array [ImageCubeArray SampledCubeArray],
             features.sampler_anisotropy,
+            features.texture_compression_astc_ldr,
             features.texture_compression_bc,
+            features.texture_compression_etc2,
             features.shader_image_gather_extended [ImageGatherExtended],
             features.shader_storage_image_extended_formats,
             features.shader_storage_image_multisample [StorageImageMultisample ImageMSArray],
@@ -318,7 +320,6 @@ pub const OFFERS: &[Offer] = offers! {
 
     // Core structures with no supported feature. They are listed so that queries clear them.
     core {
-        (PhysicalDeviceProtectedMemoryFeatures, PhysicalDeviceSamplerYcbcrConversionFeatures,
-        PhysicalDeviceTextureCompressionASTCHDRFeatures) {}
+        (PhysicalDeviceProtectedMemoryFeatures, PhysicalDeviceTextureCompressionASTCHDRFeatures) {}
     };
 };
