@@ -1,7 +1,7 @@
 //! Finds the chosen entry point, and reads its execution modes.
 
 use super::error::ModulePosition;
-use super::fast_math::FastMathDefaults;
+use super::fast_math::FastMath;
 use super::ids::Id;
 use super::reader::Operands;
 use super::translator::Translator;
@@ -66,7 +66,7 @@ pub struct ExecutionModes {
     pub workgroup_size: Option<WorkgroupSize>,
     /// Whether float operations must not be fused (contracted).
     pub exact: bool,
-    pub fast_math: FastMathDefaults,
+    pub fast_math: FastMath,
     pub derivative_group: Option<DerivativeGroup>,
     /// Whether the module declares untyped pointers, so that objects of one type may overlap in part.
     pub has_untyped_pointers: bool,

@@ -1,6 +1,7 @@
-//! Decides which float operations are `exact`, from `FPFastMathMode` and the entry point's `FPFastMathDefault`.
+//! Finds the liberties that each float operation allows, from `FPFastMathMode` and `FPFastMathDefault`.
 //!
-//! The compiler never assumes that there are no NaNs, infinities or signed zeros, so those permissions go unused.
+//! The compiler uses two: it rewrites operations that are not `exact`, and lets a minimum or a maximum ignore the sign
+//! of a zero. It never assumes that there are no NaNs or infinities.
 
 use super::Result;
 use super::ids::Id;
@@ -14,39 +15,50 @@ use spirv::FPFastMathMode;
 const REWRITES: FPFastMathMode =
     FPFastMathMode::ALLOW_CONTRACT.union(FPFastMathMode::ALLOW_REASSOC).union(FPFastMathMode::ALLOW_RECIP);
 
-/// Whether an operation with this `FPFastMathMode` must be computed as it is written.
-pub fn is_exact_mode(mode: u32) -> bool {
-    let mode = FPFastMathMode::from_bits_retain(mode);
-    !mode.contains(REWRITES) && !mode.contains(FPFastMathMode::FAST)
+/// The entry point's `FPFastMathDefault` modes, and the mode of the current instruction.
+#[derive(Default)]
+pub struct FastMath {
+    /// The type and the constant of each default. They are kept as ids, because they are defined after the modes.
+    pub declared: Vec<[Id; 2]>,
+    defaults: Vec<(Type, u32)>,
+    /// None if the module does not say, in which case Vulkan allows everything.
+    pub current: Option<u32>,
 }
 
-/// The entry point's `FPFastMathDefault` modes.
-#[derive(Default)]
-pub struct FastMathDefaults {
-    /// The type and the constant of each. They are kept as ids, because they are defined after the modes.
-    pub declared: Vec<[Id; 2]>,
-    /// The float types whose default allows rewrites.
-    inexact_types: Vec<Type>,
+impl FastMath {
+    fn allows(&self, liberties: FPFastMathMode) -> bool {
+        let mode = self.current.map(FPFastMathMode::from_bits_retain);
+        mode.is_none_or(|mode| mode.contains(liberties) || mode.contains(FPFastMathMode::FAST))
+    }
+
+    /// Whether the current instruction must be computed as it is written.
+    pub fn is_exact(&self) -> bool {
+        !self.allows(REWRITES)
+    }
+
+    /// Whether the current instruction must tell negative zero from positive.
+    pub fn keeps_signed_zeros(&self) -> bool {
+        !self.allows(FPFastMathMode::NSZ)
+    }
 }
 
 impl Translator<'_> {
     /// Once the module has been read, looks up the operands of the defaults.
     pub fn resolve_fast_math_defaults(&mut self) -> Result<()> {
-        let mut inexact_types = Vec::new();
-        for &[ty, mode] in &self.modes.fast_math.declared {
-            let ty = self.component(self.ids.ty(ty)?, ScalarClass::Float)?;
-            if !is_exact_mode(self.constant_u32(mode)?) && !inexact_types.contains(&ty) {
-                inexact_types.push(ty);
-            }
+        for [ty, mode] in std::mem::take(&mut self.modes.fast_math.declared) {
+            let (ty, mode) = (self.component(self.ids.ty(ty)?, ScalarClass::Float)?, self.constant_u32(mode)?);
+            let defaults = &mut self.modes.fast_math.defaults;
+            ensure!(defaults.iter().all(|&(other, _)| other != ty), "{ty:?} has two FPFastMathDefault modes");
+            defaults.push((ty, mode));
         }
-        self.modes.fast_math.inexact_types = inexact_types;
         Ok(())
     }
 
-    /// Whether an undecorated operation with a result of type `ty` is exact. Once one type has a default, the types
-    /// without one allow nothing.
-    pub fn is_exact_by_default(&self, ty: TypeId) -> bool {
-        let FastMathDefaults { declared, inexact_types } = &self.modes.fast_math;
-        !declared.is_empty() && self.types[ty].component.is_none_or(|component| !inexact_types.contains(&component))
+    /// The mode of an undecorated operation with a result of type `ty`. Once one type has a default, the types without
+    /// one allow nothing.
+    pub fn default_fast_math_mode(&self, ty: TypeId) -> Option<u32> {
+        let defaults = &self.modes.fast_math.defaults;
+        let own = defaults.iter().find(|&&(target, _)| self.types[ty].component == Some(target));
+        (!defaults.is_empty()).then(|| own.map_or(0, |&(_, mode)| mode))
     }
 }

@@ -54,6 +54,14 @@ impl Translator<'_> {
             }
             return self.map_expr(operands, Float, &|[x]| function(x));
         }
+        // The `N` forms differ only in that they order signed zeros, which costs more.
+        let op = match op {
+            _ if !self.modes.fast_math.keeps_signed_zeros() => op,
+            Glsl::FMin => Glsl::NMin,
+            Glsl::FMax => Glsl::NMax,
+            Glsl::FClamp => Glsl::NClamp,
+            _ => op,
+        };
         match op {
             Glsl::Atan2 | Glsl::Pow => {
                 self.refuse_doubles(op, operands)?;

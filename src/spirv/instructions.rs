@@ -1,7 +1,6 @@
 //! Dispatches each instruction of a basic block to the code that translates it.
 
 use super::Result;
-use super::fast_math::is_exact_mode;
 use super::ids::{Def, Id, InstructionSet};
 use super::reader::{Instruction, Operands};
 use super::translator::Translator;
@@ -139,20 +138,21 @@ impl Translator<'_> {
 
     /// Sets the builder's flags for the result `id` of type `ty`, and gives the rounding that it asks for.
     fn apply_decorations(&mut self, id: Id, ty: TypeId) -> Option<FPRoundingMode> {
-        let (mut rounding, mut is_exact_by_mode) = (None, self.is_exact_by_default(ty));
+        let mut rounding = None;
+        self.modes.fast_math.current = self.default_fast_math_mode(ty);
         self.b.flags.exact = self.modes.exact;
         for decorated in self.ids.decorations(id) {
             match decorated.kind {
                 // In an OpenCL kernel, this decoration only ever relaxes the rules.
                 Decoration::FPFastMathMode if self.shader.stage == Stage::Kernel => {}
-                Decoration::FPFastMathMode => is_exact_by_mode = is_exact_mode(decorated.value),
+                Decoration::FPFastMathMode => self.modes.fast_math.current = Some(decorated.value),
                 Decoration::NoContraction => self.b.flags.exact = true,
                 Decoration::RelaxedPrecision => self.b.flags.relaxed = true,
                 Decoration::FPRoundingMode => rounding = FPRoundingMode::from_u32(decorated.value),
                 _ => {}
             }
         }
-        self.b.flags.exact |= is_exact_by_mode;
+        self.b.flags.exact |= self.modes.fast_math.is_exact();
         rounding
     }
 }

@@ -202,3 +202,28 @@ fn sparse_ids_reach_the_universal_limit() {
     words[3] += 1;
     assert_refused(&words, "the id bound 4194304 passes the limit");
 }
+
+#[test]
+fn derivatives_in_a_compute_shader_need_whole_quads() {
+    let with_modes = |modes: &str| {
+        let text = format!(
+            r#"OpCapability Shader
+            OpMemoryModel Logical GLSL450
+            OpEntryPoint GLCompute %main "main"
+            {modes}
+            %void = OpTypeVoid
+            %float = OpTypeFloat 32
+            %one = OpConstant %float 1
+            %procedure = OpTypeFunction %void
+            %main = OpFunction %void None %procedure
+            %entry = OpLabel
+            %slope = OpDPdx %float %one
+            OpReturn
+            OpFunctionEnd"#
+        );
+        assemble("1.3", &text)
+    };
+    assert_refused(&with_modes("OpExecutionMode %main LocalSize 2 2 1"), "without a derivative group");
+    let odd = "OpExecutionMode %main LocalSize 4 3 1\nOpExecutionMode %main DerivativeGroupQuadsNV";
+    assert_refused(&with_modes(odd), "a workgroup of 4 x 3 x 1 cannot be divided into quads");
+}

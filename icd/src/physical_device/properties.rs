@@ -111,6 +111,7 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
     (PhysicalDeviceDescriptorIndexingProperties, PhysicalDeviceVulkan12Properties) {
         max_update_after_bind_descriptors_in_all_pools: u32::MAX,
         robust_buffer_access_update_after_bind: vk::TRUE,
+        quad_divergent_implicit_lod: vk::TRUE,
         max_per_stage_descriptor_update_after_bind_samplers: MAX_DESCRIPTORS,
         max_per_stage_descriptor_update_after_bind_uniform_buffers: MAX_DESCRIPTORS,
         max_per_stage_descriptor_update_after_bind_storage_buffers: MAX_DESCRIPTORS,

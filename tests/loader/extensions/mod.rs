@@ -2,11 +2,14 @@
 //!
 //! `ash` ends at Vulkan 1.3.281. Later structures and commands come from `vulkanalia_sys`, through the helpers here.
 
+mod assembly;
 mod commands;
+mod lanes;
 mod maintenance;
 mod presentation;
 mod queues;
 mod resources;
+mod spirv;
 mod views;
 mod ycbcr;
 

@@ -58,6 +58,8 @@ pub const OFFERS: &[Offer] = offers! {
             compute_derivative_group_linear [ComputeDerivativeGroupLinearKHR],
         }
     };
+    // The same features under their older name, which many compilers still write into their modules.
+    VK_NV_compute_shader_derivatives;
     VK_KHR_shader_maximal_reconvergence {
         (PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR) { shader_maximal_reconvergence }
     };
