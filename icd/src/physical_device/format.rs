@@ -136,7 +136,7 @@ fn view_features(format: Format, tiling: vk::ImageTiling, flags: Flags) -> Featu
         let planes = layout.planes.iter().flatten();
         return planes.fold(Features::empty(), |all, &plane| all | view_features(plane, tiling, flags));
     }
-    let fits = |view: &Format| is_color(*view) && view.is_viewable() && view.info().block_bytes == info.block_bytes;
+    let fits = |view: &Format| view.info().block_bytes == info.block_bytes && is_color(*view) && view.is_viewable();
     Format::ALL.iter().copied().filter(fits).fold(Features::empty(), |all, view| all | image_features(view, tiling))
 }
 

@@ -4,7 +4,7 @@ use crate::harness::{Operands, TestImage, TestShader, floats, positions, words};
 use crate::sampling::random_image;
 use fastrand::Rng;
 use std::array::from_fn;
-use tachylite::image::{Filter, Format, Sampler, View};
+use tachylite::image::{Filter, Format, Sampler, Swizzle, View};
 
 /// One format for each size of decoded texel, and of block, and one whose blocks straddle pages.
 const FORMATS: [Format; 6] = [
@@ -39,7 +39,11 @@ fn decode(format: Format, block: &[u8], [x, y]: [usize; 2]) -> Vec<u8> {
 }
 
 fn decoded(image: &TestImage) -> TestImage {
-    let view = View { format: image.view.format.info().decoded.unwrap(), ..image.view };
+    // BC6H has no alpha to filter, or for a border to replace, though its decoded texels do.
+    let is_opaque = image.view.format == Format::BC6H_UFLOAT_BLOCK;
+    let swizzle =
+        image.view.swizzle.map(|source| if is_opaque && source == Swizzle::A { Swizzle::One } else { source });
+    let view = View { format: image.view.format.info().decoded.unwrap(), swizzle, ..image.view };
     let mut plain = TestImage { sampler: image.sampler, ..TestImage::blank(view, image.is_volume) };
     let [across, down] = image.view.format.info().block_extent;
     for level in 0..view.levels {
@@ -70,9 +74,7 @@ fn every_instruction_reads_the_decoded_texels() {
             let [width, height] = from_fn(|_| random.choice([3, 16, 21, 32, 38]).unwrap());
             let is_cube = ty == "samplerCube";
             let view = View { format, extent: if is_cube { [width, width, 6] } else { [width, height, 2] }, ..view };
-            // BC6H has no alpha for a border to replace, though its decoded texels do.
-            let border = from_fn(|at| if at == 3 { 1f32.to_bits() } else { sampler.border[at] });
-            let sampler = Sampler { unnormalized: sampler.unnormalized && !is_cube, border, ..sampler };
+            let sampler = Sampler { unnormalized: sampler.unnormalized && !is_cube, ..sampler };
             let mut image = TestImage { sampler, ..TestImage::blank(view, is_volume) };
             image.bytes.fill_with(|| random.u8(..));
             if format == Format::ASTC_6x5_SRGB_BLOCK {
