@@ -7,7 +7,7 @@ use crate::descriptor::{self, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
 use crate::graphics::render_pass;
-use crate::image::{self, sampler, view, ycbcr};
+use crate::image::{self, host_copy, sampler, view, ycbcr};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format, queue_families};
 use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing};
@@ -429,6 +429,12 @@ commands! {
         PFN_vkCmdWaitEvents2 / 4 => barriers::wait_events2,
         PFN_vkCmdPipelineBarrier2 / 2 => barriers::pipeline_barrier2,
         PFN_vkCmdWriteTimestamp2 / 4 => queries::write_timestamp::<vk::PipelineStageFlags2>,
+    }
+    Device(4; VK_EXT_host_image_copy) {
+        PFN_vkCopyMemoryToImage / 2 => host_copy::memory_to_image,
+        PFN_vkCopyImageToMemory / 2 => host_copy::image_to_memory,
+        PFN_vkCopyImageToImage / 2 => host_copy::image_to_image,
+        PFN_vkTransitionImageLayout / 3 => host_copy::transition,
     }
     Device(4; VK_KHR_dynamic_rendering_local_read) {
         PFN_vkCmdSetRenderingAttachmentLocations / 2,

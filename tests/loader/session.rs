@@ -30,6 +30,7 @@ pub struct Session {
     pub gpu: Gpu,
     pub device: ash::Device,
     pub queue: vk::Queue,
+    has_rays: bool,
     destructors: RefCell<Vec<Box<dyn FnOnce()>>>,
     /// Declared last so that it is dropped last: the validation layer reports leaked objects when the device is
     /// destroyed.
@@ -99,13 +100,22 @@ impl Session {
 
     pub fn with_rays() -> Self {
         let more = [ext::conditional_rendering::NAME, ext::device_fault::NAME, ext::transform_feedback::NAME];
-        Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME], &more).unwrap())
+        let mut session = Self::on(Gpu::with_rays(&LOADER, &[ext::debug_utils::NAME], &more).unwrap());
+        session.has_rays = true;
+        session
     }
 
     /// A session whose device has every queue, and only core features.
     pub fn with_all_queues() -> Self {
+        let device_extensions = &[ext::conditional_rendering::NAME, ext::transform_feedback::NAME];
         let (instance_extensions, features) = (&[ext::debug_utils::NAME], Some(Vec::new()));
-        let options = GpuOptions { instance_extensions, features, with_all_queues: true, ..Default::default() };
+        let options = GpuOptions {
+            instance_extensions,
+            device_extensions,
+            features,
+            with_all_queues: true,
+            ..Default::default()
+        };
         Self::on(Gpu::with_options(&LOADER, options).unwrap())
     }
 
@@ -115,7 +125,14 @@ impl Session {
         let messages = gpu.listen(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR).unwrap();
         // SAFETY: the device has that queue.
         let (device, queue) = (gpu.device().clone(), unsafe { gpu.device().get_device_queue(0, 0) });
-        Self { gpu, device, queue, destructors: RefCell::default(), errors: UnexpectedErrors(messages) }
+        Self {
+            gpu,
+            device,
+            queue,
+            has_rays: false,
+            destructors: RefCell::default(),
+            errors: UnexpectedErrors(messages),
+        }
     }
 
     /// The errors that were reported since the last call.
@@ -163,8 +180,9 @@ impl Session {
         let (dynamic, inline) =
             ([Type::STORAGE_BUFFER_DYNAMIC, Type::UNIFORM_BUFFER_DYNAMIC], Type::INLINE_UNIFORM_BLOCK);
         let opaque = (Type::SAMPLER.as_raw()..=Type::STORAGE_TEXEL_BUFFER.as_raw()).map(Type::from_raw);
-        let types = [STORAGE, Type::UNIFORM_BUFFER, Type::INPUT_ATTACHMENT, Type::ACCELERATION_STRUCTURE_KHR, inline]
+        let types = [STORAGE, Type::UNIFORM_BUFFER, Type::INPUT_ATTACHMENT, inline]
             .into_iter()
+            .chain(self.has_rays.then_some(Type::ACCELERATION_STRUCTURE_KHR))
             .chain(dynamic)
             .chain(opaque);
         let sizes: Vec<_> = types.map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 64 }).collect();

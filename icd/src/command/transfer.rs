@@ -8,13 +8,12 @@
 use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
+use crate::image::region::{RegionResult, buffer_region, image_region, layers};
 use crate::image::{Image, aspects, sampler, span};
 use crate::recording::Command;
 use crate::vk;
 use tachylite::image::BlitRegion;
-use tachylite_runtime::image::{Aspect, Operation, RegionError, TexelBox};
-
-type RegionResult<T = ()> = Result<T, RegionError>;
+use tachylite_runtime::image::{Aspect, Operation, TexelBox};
 
 /// Converts a region to its `VK_KHR_copy_commands2` form, so that one function serves both versions of a command.
 pub trait ToVersion2<Version2>: Copy {
@@ -66,73 +65,6 @@ fn push(commands: &mut CommandBuffer, operation: RegionResult<Operation>) -> Reg
     operation.map(|operation| commands.push_boxed(operation, Command::Transfer))
 }
 
-/// The layers that `part` names, or all the slices of a 3D image.
-fn layers(image: &Image, aspect: Aspect, part: vk::ImageSubresourceLayers) -> RegionResult<TexelBox> {
-    let level = image.texels.texel_box(aspect, part.mip_level)?;
-    if image.is_volume {
-        Ok(level)
-    } else {
-        level.layers(span(part.base_array_layer, part.layer_count, level.extent()[2]))
-    }
-}
-
-/// The part of `layers` that starts at `offset`, in texels, and has a size of `blocks`, in texel blocks.
-fn subregion(layers: TexelBox, offset: vk::Offset3D, blocks: [u32; 3]) -> RegionResult<TexelBox> {
-    let [across, down] = layers.format().info().block_extent;
-    let [x, y, z] = [offset.x, offset.y, offset.z].map(i32::cast_unsigned);
-    layers.sub_box([x / across, y / down, z], blocks)
-}
-
-/// The texel blocks that cover a region which is given in texels.
-fn blocks(
-    image: &Image,
-    aspect: Aspect,
-    part: vk::ImageSubresourceLayers,
-    offset: vk::Offset3D,
-    extent: vk::Extent3D,
-) -> RegionResult<TexelBox> {
-    let layers = layers(image, aspect, part)?;
-    let [across, down] = layers.format().info().block_extent;
-    let depth = if image.is_volume { extent.depth } else { layers.extent()[2] };
-    subregion(layers, offset, [extent.width.div_ceil(across), extent.height.div_ceil(down), depth])
-}
-
-/// Calls `record` for each aspect, with the region in the buffer and the region in the image.
-fn buffer_region(
-    buffer: &Buffer,
-    image: &Image,
-    region: &vk::BufferImageCopy2,
-    mut record: impl FnMut(TexelBox, TexelBox) -> RegionResult,
-) -> RegionResult {
-    aspects(region.image_subresource.aspect_mask).try_for_each(|aspect| {
-        let in_image = blocks(image, aspect, region.image_subresource, region.image_offset, region.image_extent)?;
-        let (format, extent) = (in_image.format(), in_image.extent());
-        let pitch = [0, 1].map(|axis| match [region.buffer_row_length, region.buffer_image_height][axis] {
-            0 => extent[axis],
-            texels => texels.div_ceil(format.info().block_extent[axis]),
-        });
-        record(
-            TexelBox::in_buffer(buffer.range(region.buffer_offset, vk::WHOLE_SIZE), format, pitch, extent)?,
-            in_image,
-        )
-    })
-}
-
-/// Calls `record` for each aspect, with the region in the source and the region in the target. The target's aspect may
-/// differ, as when depth is copied to colour.
-fn image_region(
-    source: &Image,
-    target: &Image,
-    region: &vk::ImageCopy2,
-    mut record: impl FnMut(TexelBox, TexelBox) -> RegionResult,
-) -> RegionResult {
-    let (read, written) = (region.src_subresource, region.dst_subresource);
-    aspects(read.aspect_mask).zip(aspects(written.aspect_mask)).try_for_each(|(from, to)| {
-        let from = blocks(source, from, read, region.src_offset, region.extent)?;
-        record(from, subregion(layers(target, to, written)?, region.dst_offset, from.extent())?)
-    })
-}
-
 pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
@@ -142,7 +74,9 @@ pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::BufferImageCopy2| {
-        buffer_region(buffer, image, &region, |from, to| push(commands, Operation::copy(from, to)))
+        buffer_region(buffer.range(0, vk::WHOLE_SIZE), image, &region, |from, to| {
+            push(commands, Operation::copy(from, to))
+        })
     };
     // SAFETY: the array is valid.
     unsafe { each_region(commands, "a copy from a buffer to an image", (count, regions), record) }
@@ -157,7 +91,9 @@ pub unsafe fn copy_image_to_buffer<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     regions: *const Input,
 ) {
     let record = |commands: &mut _, region: vk::BufferImageCopy2| {
-        buffer_region(buffer, image, &region, |to, from| push(commands, Operation::copy(from, to)))
+        buffer_region(buffer.range(0, vk::WHOLE_SIZE), image, &region, |to, from| {
+            push(commands, Operation::copy(from, to))
+        })
     };
     // SAFETY: the array is valid.
     unsafe { each_region(commands, "a copy from an image to a buffer", (count, regions), record) }

@@ -1,6 +1,8 @@
 //! Images, and the views and samplers through which shaders see them.
 
 pub mod attachment;
+pub mod host_copy;
+pub mod region;
 pub mod sampler;
 pub mod view;
 pub mod ycbcr;
@@ -177,13 +179,28 @@ pub fn subresource_layout(_: vk::Device, image: &Image, part: &vk::ImageSubresou
     out.write(layout_of_subresource(image.texels.layout(), part));
 }
 
-pub fn subresource_layout2(
+/// Answers the extensible form of the query.
+unsafe fn fill_subresource_layout(
+    layout: Option<&ImageLayout>,
+    part: &vk::ImageSubresource,
+    out: &mut vk::SubresourceLayout2,
+) {
+    out.subresource_layout = layout.map(|layout| layout_of_subresource(layout, part)).unwrap_or_default();
+    // SAFETY: the chain is valid.
+    if let Some(copied) = unsafe { ffi::find_mut::<vk::SubresourceHostMemcpySize>(out.next) } {
+        let size = aspects(part.aspect_mask).find_map(|aspect| layout?.packed_size(aspect, part.mip_level).ok());
+        copied.size = size.unwrap_or(0);
+    }
+}
+
+pub unsafe fn subresource_layout2(
     _: vk::Device,
     image: &Image,
     part: &vk::ImageSubresource2,
     out: &mut vk::SubresourceLayout2,
 ) {
-    out.subresource_layout = layout_of_subresource(image.texels.layout(), &part.image_subresource);
+    // SAFETY: the chain is valid.
+    unsafe { fill_subresource_layout(Some(image.texels.layout()), &part.image_subresource, out) }
 }
 
 pub unsafe fn subresource_layout_for_info(
@@ -195,6 +212,6 @@ pub unsafe fn subresource_layout_for_info(
     let (layout, part) = unsafe {
         (layout_of(device, &*ffi::required(info.create_info.cast_mut())), &*ffi::required(info.subresource.cast_mut()))
     };
-    out.subresource_layout =
-        layout.map(|layout| layout_of_subresource(&layout, &part.image_subresource)).unwrap_or_default();
+    // SAFETY: the chain is valid.
+    unsafe { fill_subresource_layout(layout.as_ref().ok(), &part.image_subresource, out) }
 }

@@ -54,7 +54,10 @@ fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
     let is_filterable = is_readable && !info.numeric.is_integer();
     let is_renderable = is_color && is_writable && info.numeric != Numeric::SharedExponent;
     union([
-        (true, Features::TRANSFER_SRC | Features::TRANSFER_DST | storage_features(format)),
+        (
+            true,
+            Features::TRANSFER_SRC | Features::TRANSFER_DST | Features::HOST_IMAGE_TRANSFER | storage_features(format),
+        ),
         (true, info.ycbcr.as_ref().map_or(Features::empty(), ycbcr_features)),
         (is_readable, Features::SAMPLED_IMAGE | Features::BLIT_SRC),
         (is_writable, Features::BLIT_DST),
@@ -117,6 +120,7 @@ fn usage_of(features: Features) -> Usage {
     let needs = [
         (Usage::TRANSFER_SRC, Features::TRANSFER_SRC | Features::BLIT_SRC),
         (Usage::TRANSFER_DST, Features::TRANSFER_DST | Features::BLIT_DST),
+        (Usage::HOST_TRANSFER, Features::HOST_IMAGE_TRANSFER),
         (Usage::SAMPLED, Features::SAMPLED_IMAGE),
         (Usage::STORAGE, Features::STORAGE_IMAGE),
         (Usage::COLOR_ATTACHMENT, Features::COLOR_ATTACHMENT),
@@ -215,6 +219,10 @@ pub unsafe fn image_properties2(
     // SAFETY: the chain is valid.
     if let Some(ycbcr) = unsafe { ffi::find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.next) } {
         ycbcr.combined_image_sampler_descriptor_count = 1;
+    }
+    // SAFETY: the chain is valid.
+    if let Some(cost) = unsafe { ffi::find_mut::<vk::HostImageCopyDevicePerformanceQuery>(out.next) } {
+        (cost.optimal_device_access, cost.identical_memory_layout) = (vk::TRUE, vk::TRUE);
     }
     out.image_format_properties = support.unwrap_or_default();
     support.map(drop).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)

@@ -134,6 +134,13 @@ impl ImageLayout {
         self.planes[self.plane_index(aspect)?].levels.get(level as usize).copied().ok_or(RegionError::NoSuchLevel)
     }
 
+    /// The bytes of one array layer of one level of a plane, with no padding between its rows.
+    pub fn packed_size(&self, aspect: Aspect, level: u32) -> Result<u64, RegionError> {
+        let format = self.planes[self.plane_index(aspect)?].format;
+        let [width, height, slices] = self.shape.blocks(aspect, format, level).map(u64::from);
+        Ok(width * height * (slices / u64::from(self.shape.layers)) * u64::from(format.info().block_bytes))
+    }
+
     pub(super) fn plane_index(&self, aspect: Aspect) -> Result<usize, RegionError> {
         self.planes.iter().position(|plane| plane.aspect == aspect).ok_or(RegionError::NoSuchAspect)
     }

@@ -4,6 +4,7 @@
 
 mod assembly;
 mod commands;
+mod host_copies;
 mod lanes;
 mod maintenance;
 mod presentation;

@@ -5,6 +5,7 @@ use crate::session::{COMPUTE, Session, words};
 use crate::settings::is_rerun_with;
 use crate::shaders;
 use crate::synchronization::{semaphore, submit_to};
+use ash::prelude::VkResult;
 use ash::vk::{self, QueueFlags as Flags};
 
 const PRIMARY: vk::CommandBufferLevel = vk::CommandBufferLevel::PRIMARY;
@@ -15,10 +16,9 @@ fn queue(session: &Session, family: u32, index: u32) -> vk::Queue {
     unsafe { session.device.get_device_queue(family, index) }
 }
 
-fn submit(session: &Session, queue: vk::Queue, commands: vk::CommandBuffer) {
+fn submit(session: &Session, queue: vk::Queue, commands: vk::CommandBuffer) -> VkResult<()> {
     // SAFETY: valid usage.
     unsafe { session.device.queue_submit(queue, &[vk::SubmitInfo::default().command_buffers(&[commands])], NO_FENCE) }
-        .unwrap();
 }
 
 #[test]
@@ -43,20 +43,24 @@ fn semaphores_order_the_work_of_different_queues() {
     let session = Session::with_all_queues();
     let (marker, start) = (Marker::new(&session), semaphore(&session, vk::SemaphoreType::TIMELINE));
     let [ping, pong] = [(); 2].map(|()| (semaphore(&session, vk::SemaphoreType::BINARY), 0));
-    let steps = [([1, 1], [(start, 1), ping]), ([0, 1], [ping, pong]), ([1, 0], [pong, ping]), ([0, 0], [ping, pong])];
-    for (digit, ([family, index], points)) in (1..).zip(steps) {
+    // The second step is submitted first, and waits for a value that nothing has yet been given to signal.
+    for (digit, [family, index], points) in [
+        (2, [1, 1], [(start, 1), ping]),
+        (1, [0, 0], [(start, 0), (start, 1)]),
+        (3, [0, 1], [ping, pong]),
+        (4, [1, 0], [pong, ping]),
+        (5, [0, 0], [ping, pong]),
+    ] {
         let commands = session.record_for(family, PRIMARY, |commands| marker.mark(commands, digit));
         submit_to(&session, queue(&session, family, index), commands, points, NO_FENCE);
     }
-    // The other queues are all waiting, and this one, which is the last to be given work, lets them go.
-    let nothing = session.record_for(2, PRIMARY, |_| {});
-    submit_to(&session, queue(&session, 2, 1), nothing, [(start, 0), (start, 1)], NO_FENCE);
     // SAFETY: valid usage.
     unsafe { session.device.device_wait_idle() }.unwrap();
-    assert_eq!(marker.first_cell(), 1234);
+    assert_eq!(marker.first_cell(), 12345);
 }
 
-/// Leaves a shader spinning on `queue` until the second word of its buffer is set, and returns once it has started.
+/// Leaves a shader spinning on a queue until the second word of its buffer is set. Returns once it has started, or the
+/// device is lost.
 fn spin<'a>(session: &'a Session, family: u32, index: u32) -> tachylite_harness::Buffer<'a> {
     let (device, flags) = (&session.device, session.buffer(&[0; 2]));
     let (set_layout, set) = session.set_of(&flags);
@@ -68,9 +72,9 @@ fn spin<'a>(session: &'a Session, family: u32, index: u32) -> tachylite_harness:
         device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[set], &[]);
         device.cmd_dispatch(commands, 1, 1, 1);
     });
-    submit(session, queue(session, family, index), commands);
+    let (is_submitted, fence) = (submit(session, queue(session, family, index), commands).is_ok(), session.fence());
     // SAFETY: valid usage. The status says whether the device is lost.
-    while words(&flags)[0] == 0 && unsafe { device.get_fence_status(session.fence()) }.is_ok() {
+    while is_submitted && words(&flags)[0] == 0 && unsafe { device.get_fence_status(fence) }.is_ok() {
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
     flags
@@ -86,7 +90,7 @@ fn a_transfer_runs_while_another_queue_is_in_a_shader() {
     // SAFETY: valid usage.
     unsafe {
         let release = session.record_for(2, PRIMARY, |it| device.cmd_fill_buffer(it, flags.raw(), 4, 4, 7));
-        submit(&session, queue(&session, 2, 0), release);
+        submit(&session, queue(&session, 2, 0), release).unwrap();
         device.device_wait_idle().unwrap();
     }
     assert_eq!(words(&flags), [8, 7]);
@@ -109,12 +113,12 @@ fn a_queue_that_waits_in_a_command_buffer_leaves_the_only_thread_to_another() {
             device.cmd_fill_buffer(commands, has_started.raw(), 0, 4, 1);
             device.cmd_copy_query_pool_results(commands, pool, 0, 1, result.raw(), 0, 8, flags);
         });
-        submit(&session, queue(&session, 0, 0), read);
+        submit(&session, queue(&session, 0, 0), read).unwrap();
         while words(&has_started) == [0] {
             std::thread::yield_now();
         }
         let write = session.record(|it| device.cmd_write_timestamp(it, vk::PipelineStageFlags::TRANSFER, pool, 0));
-        submit(&session, queue(&session, 0, 1), write);
+        submit(&session, queue(&session, 0, 1), write).unwrap();
         device.device_wait_idle().unwrap();
     }
     assert_eq!(words(&result)[1], 1);

@@ -73,6 +73,7 @@ fn a_mutable_descriptor_is_what_was_last_written_or_copied() {
     // SAFETY: valid usage.
     let sets = unsafe {
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(2).pool_sizes(&sizes);
+        let info = info.flags(vk::DescriptorPoolCreateFlags::UPDATE_AFTER_BIND);
         let pool = session.own(device.create_descriptor_pool(&info, None), ash::Device::destroy_descriptor_pool);
         device.allocate_descriptor_sets(
             &vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&[layout; 2]),
