@@ -192,8 +192,8 @@ mod tests {
 
     #[test]
     fn disjoint_planes_lie_as_images_of_their_own_do() {
-        let layout = ImageLayout::disjoint(shape(Format::G8_B8R8_2PLANE_420_UNORM, [512, 6, 1]));
-        let chroma = ImageLayout::new(shape(Format::R8G8_UNORM, [256, 3, 1]));
+        let layout = ImageLayout::disjoint(shape(Format::G8_B8R8_2PLANE_420_UNORM, [512, 8, 1]));
+        let chroma = ImageLayout::new(shape(Format::R8G8_UNORM, [256, 4, 1]));
         assert_eq!(layout.level(Aspect::Plane(1), 0), chroma.level(Aspect::Color, 0));
         assert_eq!(layout.binding_size(Some(Aspect::Plane(1))), chroma.size().next_multiple_of(Memory::ALIGN as u64));
     }

@@ -120,7 +120,7 @@ mod tests {
         }
     }
 
-    /// The hashed texels equal those of the Vulkan CTS's decoders, which only extend signed EAC to 16 bits less exactly.
+    /// The hashed texels equal those of the Vulkan CTS's decoders, but for the lowest bits of signed EAC.
     #[test]
     fn random_blocks_decode_as_the_specification_says() {
         let hash = |prefix: &str, blocks: usize| {
