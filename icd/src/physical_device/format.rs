@@ -41,12 +41,11 @@ fn ycbcr_features(layout: &YcbcrLayout) -> Features {
 fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
     let (info, is_color) = (format.info(), is_color(format));
     let is_optimal = tiling == vk::ImageTiling::OPTIMAL;
-    if !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
+    // Scaled formats are supported only in buffers. The CTS treats such images as integer ones, contrary to the
+    // specification.
+    let is_scaled = matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled);
+    if is_scaled || !(is_optimal || is_color && tiling == vk::ImageTiling::LINEAR) {
         return Features::empty();
-    }
-    // Scaled images are only for blits. Elsewhere the CTS treats them as integer ones, contrary to the specification.
-    if matches!(info.numeric, Numeric::Uscaled | Numeric::Sscaled) {
-        return Features::BLIT_SRC | Features::BLIT_DST;
     }
     let is_writable = !is_color || format.is_convertible();
     // Linear images may share memory with different pitches, which the keys of a page cache do not tell apart.
@@ -118,8 +117,8 @@ pub unsafe fn properties2(_: vk::PhysicalDevice, format: vk::Format, out: &mut v
 fn usage_of(features: Features) -> Usage {
     let any_attachment = Features::COLOR_ATTACHMENT | Features::DEPTH_STENCIL_ATTACHMENT;
     let needs = [
-        (Usage::TRANSFER_SRC, Features::TRANSFER_SRC | Features::BLIT_SRC),
-        (Usage::TRANSFER_DST, Features::TRANSFER_DST | Features::BLIT_DST),
+        (Usage::TRANSFER_SRC, Features::TRANSFER_SRC),
+        (Usage::TRANSFER_DST, Features::TRANSFER_DST),
         (Usage::HOST_TRANSFER, Features::HOST_IMAGE_TRANSFER),
         (Usage::SAMPLED, Features::SAMPLED_IMAGE),
         (Usage::STORAGE, Features::STORAGE_IMAGE),
@@ -287,7 +286,7 @@ mod tests {
             (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, blocks, Some(1)),
             (Format::BC7_UNORM_BLOCK, Tiling::LINEAR, Usage::SAMPLED, none, None),
             (Format::D32_SFLOAT, Tiling::OPTIMAL, Usage::STORAGE, extended, None),
-            (Format::R8_USCALED, Tiling::OPTIMAL, Usage::SAMPLED, none, None),
+            (Format::R8_USCALED, Tiling::OPTIMAL, Usage::TRANSFER_DST, none, None),
             (Format::G8_B8R8_2PLANE_420_UNORM, Tiling::OPTIMAL, Usage::STORAGE, none, None),
             (Format::G8_B8R8_2PLANE_420_UNORM, Tiling::LINEAR, Usage::STORAGE, extended, Some(1)),
         ] {
