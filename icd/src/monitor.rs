@@ -73,7 +73,7 @@ impl Monitor {
         self.notify();
     }
 
-    /// Runs `work`, which uses the application's resources. The application learns of a loss only after it has returned.
+    /// Runs `work`, which uses the application's resources. A loss is reported only after it has returned.
     pub fn execute<T>(&self, work: impl FnOnce() -> T) -> T {
         let _executing = self.executing.read();
         IS_EXECUTING.set(true);

@@ -1,7 +1,7 @@
 //! `VK_EXT_host_image_copy`: copies that the calling thread carries out at once, with the workers' help.
 //!
-//! `VK_HOST_IMAGE_COPY_MEMCPY_BIT` leaves the form of the data to the driver. Here it is rows with no padding, as in any
-//! other copy of a whole subresource, so the flag changes nothing.
+//! `VK_HOST_IMAGE_COPY_MEMCPY_BIT` leaves the form of the data to the driver. Here it is rows with no padding, as in
+//! any other copy of a whole subresource, so the flag changes nothing.
 
 use super::Image;
 use super::region::{RegionResult, buffer_region, image_region};

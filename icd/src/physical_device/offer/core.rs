@@ -280,7 +280,9 @@ pub const OFFERS: &[Offer] = offers! {
     // Promoted to Vulkan 1.4, some by way of a `KHR` extension of the same name.
     VK_EXT_global_priority / 2;
     VK_EXT_global_priority_query;
-    VK_EXT_host_image_copy { (PhysicalDeviceHostImageCopyFeatures, PhysicalDeviceVulkan14Features) { host_image_copy } };
+    VK_EXT_host_image_copy {
+        (PhysicalDeviceHostImageCopyFeatures, PhysicalDeviceVulkan14Features) { host_image_copy }
+    };
     VK_EXT_index_type_uint8;
     VK_EXT_line_rasterization;
     VK_EXT_load_store_op_none;
