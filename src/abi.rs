@@ -20,7 +20,8 @@ pub use crate::image::ImageDescriptor;
 pub const FRAME_ALIGN: usize = 64;
 /// Code that asks for a larger frame than this cannot address all of it, and must not be run.
 pub const MAX_FRAME_BYTES: usize = 1 << 30;
-/// Where a frame's workgroup memory starts. The caller zeroes it before each workgroup.
+/// Where a frame's workgroup memory starts. Before each workgroup, the caller zeroes as much of it as the wave code
+/// asks for.
 pub const WORKGROUP_MEMORY_OFFSET: usize = size_of::<Header>();
 /// The size of push constant memory.
 pub const PUSH_CONSTANT_BYTES: usize = 256;

@@ -5,7 +5,7 @@
 
 use crate::abi::Layout;
 use crate::ir::Level::{Lowered, Translated, Wave};
-use crate::ir::{Op, OptLevel, Shader};
+use crate::ir::{Op, OptLevel, Shader, Stage};
 use crate::limits::IMAGE_INSTRUCTIONS;
 use crate::passes::lower_images::{KnownStates, has_images};
 use crate::passes::*;
@@ -32,6 +32,8 @@ named_enum! {
         LowerConstantArrays = "lower_constant_arrays",
         /// Lets arrays that are never live together share memory.
         ColorPrivateMemory = "color_private_memory",
+        /// Keeps the intermediate results of half arithmetic in singles.
+        WidenHalfChains = "widen_half_chains",
         /// Makes fused multiply-adds.
         FuseFfma = "fuse_ffma",
         /// Drops the counters with which compilers for the web bound their loops.
@@ -95,6 +97,10 @@ impl PassManager<'_> {
         self.try_run(Pass::LowerVarsToSsa, s, |s| promote_within_limit(s, OptLevel::Fold))?;
         self.run(Pass::LowerConstantArrays, s, lower_constant_arrays);
         self.run(Pass::ColorPrivateMemory, s, color_private_memory);
+        // OpenCL rounds every result.
+        if s.stage != Stage::Kernel {
+            self.run(Pass::WidenHalfChains, s, |s| s.set_entry(widen_half_chains(s.entry())));
+        }
         self.run(Pass::FuseFfma, s, |s| s.set_entry(fuse_ffma(s.entry(), s.stage)));
 
         // From here on, no pass changes a result.

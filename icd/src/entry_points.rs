@@ -164,6 +164,9 @@ commands! {
     Instance(VK_KHR_xlib_surface) {
         PFN_vkCreateXlibSurfaceKHR / 4 => x11::create_xlib_surface,
     }
+    PhysicalDevice(VK_KHR_cooperative_matrix) {
+        PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR / 3 => physical::cooperative_matrix::properties,
+    }
     PhysicalDevice(VK_KHR_surface) {
         PFN_vkGetPhysicalDeviceSurfaceSupportKHR / 4 => surface::support,
         PFN_vkGetPhysicalDeviceSurfaceCapabilitiesKHR / 3 => surface::capabilities,

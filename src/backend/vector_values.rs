@@ -1,4 +1,4 @@
-//! Finds which values of wave code are vectors, for instruction selection.
+//! What instruction selection asks about wave code: which values are vectors, and which have constant lanes.
 
 use crate::ir::{Function, Inst, Op, PerValue, Uses, Value};
 
@@ -36,8 +36,21 @@ fn makes_vector(inst: &Inst) -> Option<bool> {
     match inst.op {
         Op::LoadLanes => Some(inst.access().stride != 0),
         Op::Lane | Op::Splat | Op::Gather | Op::GatherRows | Op::TableLookup => Some(true),
-        Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => Some(true),
-        Op::LaneBits | Op::AnyLane | Op::Branch => Some(false),
+        Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp | Op::LaneTable | Op::LoadPattern => Some(true),
+        Op::FirstLane | Op::LaneBits | Op::AnyLane | Op::Branch => Some(false),
         _ => None,
     }
+}
+
+/// The entries of a `lane_table`.
+pub(super) fn lane_table(function: &Function, table: Value) -> Vec<u32> {
+    function.args(table).iter().map(|&entry| function[entry].imm as u32).collect()
+}
+
+/// If a `select` of words takes its first choice in some whole registers of `lanes`, and its second in the rest: how
+/// many those are. It then needs no instruction.
+pub(super) fn leading_registers(function: &Function, select: Value, lanes: usize) -> Option<usize> {
+    let (lane, count) = function.matches_constant(function.args(select)[0], Op::Ult)?;
+    let is_split = (function[lane].op, function[lane].imm) == (Op::Lane, 1) && function[select].ty.bits() == 32;
+    (is_split && (count as usize).is_multiple_of(lanes)).then_some(count as usize / lanes)
 }

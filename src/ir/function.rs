@@ -102,6 +102,11 @@ impl Inst {
         matches!(self.effect(), Effect::Arithmetic | Effect::Pure)
     }
 
+    /// The immediate of a `matrix_multiply_add`.
+    pub fn matrix_product(&self) -> super::MatrixProduct {
+        super::MatrixProduct::decode(self.imm).expect("the immediate is a matrix product")
+    }
+
     /// Whether the instruction reads the system value `which`.
     pub(crate) fn is_system(&self, which: SystemValue) -> bool {
         self.op == Op::System && self.imm == which as u64

@@ -11,6 +11,7 @@ mod function;
 mod image;
 mod io;
 mod level;
+mod matrix;
 mod ops;
 mod parse;
 mod primitives;
@@ -36,6 +37,7 @@ pub use function::{Flags, Function, Inst, PerValue, Value, Values};
 pub use image::{Dimension, ImageAccess, ImageOp, ImageOperand};
 pub use io::{FragmentModes, Interpolation, Port, Slot};
 pub use level::{Level, Levels};
+pub use matrix::{MatrixProduct, MatrixTerm};
 pub use ops::{Effect, Imm, Op, OpInfo, TypeConstraint};
 pub use parse::ParseError;
 pub use primitives::{

@@ -57,6 +57,8 @@ pub enum Imm {
     Access,
     /// An [`super::ImageAccess`].
     Image,
+    /// A [`super::MatrixProduct`].
+    MatrixProduct,
 }
 
 /// How freely an operation may be moved, merged and dropped.
@@ -465,9 +467,16 @@ operations! {
         /// The first operand's value in the lane whose index is lower by the immediate. Where the subgroup has no such
         /// lane, the second operand, a constant.
         ShuffleUp "shuffle_up"(Same, Same) -> Any, Number, Pure, ALWAYS;
+        /// A × B + C, for matrices that are spread over the subgroup. Its immediate says which operands and `proj`s it
+        /// has. What inactive lanes hold of A and B counts as zero.
+        MatrixMultiplyAdd "matrix_multiply_add"(Rest) -> VOID, MatrixProduct, Pinned, BEFORE_WAVE;
 
         /// Wave code: the lane's number in the wave, times the immediate.
         Lane "lane"() -> I32, Number, Pure, WAVE;
+        /// Wave code: the vector whose lanes are the operands, which are constants.
+        LaneTable "lane_table"(Rest) -> I32, None, Pure, WAVE;
+        /// Wave code: the operand's first lane, as a scalar.
+        FirstLane "first_lane"(I32) -> I32, None, Pure, WAVE;
         /// Wave code: saves a value across a barrier, in the immediate's slot. The first operand is the local
         /// invocation index of the wave's first lane.
         Save "save"(I32, Any) -> VOID, Number, Writes, WAVE;
@@ -506,6 +515,9 @@ operations! {
         /// operand, a constant, has a bit for each lane that prefetches in the direction from the first lane to the
         /// last.
         GatherRows "gather_rows"(I64, I32) -> VOID, Number, Pinned, WAVE;
+        /// Wave code: an unchecked load of one to four consecutive words by every lane, at (base, uniform offset) plus
+        /// the lane's entry in the third operand, a `lane_table`. A `proj` follows for each word.
+        LoadPattern "load_pattern"(I64, I32, I32) -> VOID, None, Pinned, WAVE;
         /// Wave code: an unchecked write of consecutive components by every lane, lowest first, at a base plus the
         /// lane's offset. The second operand, a constant, says where in the frame the offsets lie.
         ScatterRows "scatter_rows"(I64, I32, Rest) -> VOID, Access, Writes, WAVE;
@@ -522,6 +534,12 @@ impl Op {
     #[inline]
     pub fn info(self) -> &'static OpInfo {
         &TABLE[self as usize]
+    }
+
+    /// Whether it gives its results as `proj`s.
+    pub(crate) fn has_projs(self) -> bool {
+        use Op::*;
+        matches!(self, Call | Image | MatrixMultiplyAdd | LoadLanes | GatherRows | LoadPattern)
     }
 
     /// The bits of the identity element of a reduction operation.

@@ -239,6 +239,10 @@ impl<'a> FunctionParser<'a> {
             Imm::RayValue => tokens.expect("a ray value", super::RayValue::from_name)?.encode(tokens.number()?),
             Imm::Service => tokens.expect("a service", super::Service::from_name)?.encode(tokens.number()?),
             Imm::FenceOrder => FenceOrder::ALL.iter().position(|order| tokens.eat(order.name())).unwrap_or(0) as u64,
+            Imm::MatrixProduct => {
+                let term = tokens.expect("a term", super::MatrixTerm::from_name)?;
+                super::MatrixProduct { term, size: tokens.number()?, depth: tokens.number()? }.encode()
+            }
             Imm::Image => tokens.image()?.encode(),
             Imm::Access => tokens.access()?.encode(),
         })

@@ -271,6 +271,9 @@ impl<'a> Printer<'a> {
             Imm::FenceOrder if let Some(order) = FenceOrder::ALL.get(inst.imm as usize) => {
                 write!(out, " [{}]", order.name())
             }
+            Imm::MatrixProduct if let Some(product) = super::MatrixProduct::decode(inst.imm) => {
+                write!(out, " [{} {} {}]", product.term.name(), product.size, product.depth)
+            }
             Imm::Image => write!(out, " [{}]", inst.image()),
             Imm::Access => write!(out, " [{}]", inst.access()),
             Imm::Bits
@@ -279,6 +282,7 @@ impl<'a> Printer<'a> {
             | Imm::SystemValue
             | Imm::RayValue
             | Imm::Service
+            | Imm::MatrixProduct
             | Imm::FenceOrder => {
                 write!(out, " [{}]", inst.imm)
             }

@@ -122,7 +122,7 @@ impl<'a> Rewriter<'a> {
                 self.set_all(phis, &results);
             }
             Op::Branch => self.b.branch_if(args[0], self.labels[inst.label()], &args[1..]),
-            Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows => {
+            op if op.has_projs() => {
                 let projs = self.b.emit_with_projs(inst.op, &self.types(old.projs(value)), &args, inst.imm);
                 self.set_all(old.projs(value), &projs);
             }

@@ -178,6 +178,7 @@ impl Verifier<'_> {
             Imm::Slot => Slot::try_decode(inst.imm).is_some(),
             Imm::RayValue => super::RayValue::decode(inst.imm).is_some_and(|(which, _)| which.signature().0 == inst.ty),
             Imm::Service => super::Service::decode(inst.imm).is_some(),
+            Imm::MatrixProduct => super::MatrixProduct::decode(inst.imm).is_some(),
             Imm::Label => below(self.function.len()),
             Imm::Variable => below(self.shader.variables.len()),
             Imm::Function => below(self.callees.len()),
@@ -218,6 +219,17 @@ impl Verifier<'_> {
                 require(function.constant(args[1]).is_some(), "the second operand is not a constant")
             }
             Op::ShuffleXor => require(inst.imm < self.shader.subgroup_size.into(), "the lane is in another subgroup"),
+            Op::MatrixMultiplyAdd => {
+                let product = inst.matrix_product();
+                let ([factor, sums], projs) = (product.values(self.shader.subgroup_size), function.projs(value));
+                let is_counted = factor > 0 && args.len() == 2 * factor + sums && projs.len() == sums;
+                let is_typed = types(function, args.iter().copied().chain(projs)).all(|ty| ty == product.term.ty());
+                require(is_counted && is_typed, "the operands or the projs do not match the immediate")
+            }
+            Op::LaneTable => {
+                require(args.iter().all(|&arg| function.constant(arg).is_some()), "an operand is not a constant")
+            }
+            Op::LoadPattern => require(function[args[2]].op == Op::LaneTable, "the pattern is not a `lane_table`"),
             Op::Image => {
                 let access = inst.image();
                 let groups = access.operands().map(|operand| access.signature(operand));
@@ -252,10 +264,9 @@ impl Verifier<'_> {
         match inst.op {
             Op::Param => require(!self.is_past_params, "a parameter comes late")?,
             Op::Phi => require(matches!(previous, Some(Op::Loop | Op::End | Op::Phi)), "the phi has no construct")?,
-            Op::Proj => require(
-                matches!(previous, Some(Op::Call | Op::Image | Op::LoadLanes | Op::GatherRows | Op::Proj)),
-                "the proj has no instruction",
-            )?,
+            Op::Proj => {
+                require(previous.is_some_and(|op| op.has_projs() || op == Op::Proj), "the proj has no instruction")?
+            }
             Op::Block | Op::Loop => {
                 let end = &function[inst.label()];
                 require(end.op == Op::End && end.label() == value, "the construct's label is not its `end`")?;

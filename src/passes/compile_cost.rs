@@ -11,6 +11,7 @@ const ACCESS_COST: u64 = 16;
 /// For arithmetic that vector units lack.
 const EMULATED_COST: u64 = 32;
 const WIDE_DIVISION_COST: u64 = 256;
+const MATRIX_PRODUCT_COST: u64 = 1024;
 /// For each value that a branch passes.
 pub(super) const BRANCH_ARGUMENT_COST: u64 = 4;
 /// How many times passes visit a loop's body. Divergence analysis may take one more visit for each `phi`.
@@ -70,6 +71,7 @@ fn cost(inst: &Inst) -> u64 {
         Op::Load | Op::Store | Op::Atomic | Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::Barrier => ACCESS_COST,
         Op::Interpolate | Op::Output | Op::VertexInput | Op::ReadPatch | Op::WritePatch | Op::EmitVertex => ACCESS_COST,
         Op::Trace | Op::ExecuteCallable | Op::ReportIntersection | Op::Request | Op::RequestAt => 4 * ACCESS_COST,
+        Op::MatrixMultiplyAdd => MATRIX_PRODUCT_COST,
         Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem if inst.ty == Type::I64 => WIDE_DIVISION_COST,
         Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem | Op::Popcount | Op::Clz | Op::Ctz | Op::BitReverse => EMULATED_COST,
         Op::Fconvert | Op::StoF | Op::UtoF | Op::FtoS | Op::FtoU | Op::Shuffle => EMULATED_COST,

@@ -16,6 +16,8 @@ use crate::limits::{PRIVATE_MEMORY, WORKGROUP_MEMORY};
 const OUT_OF_BOUNDS: u32 = 1 << 31;
 /// The handle of a pointer into a variable. Its only purpose is to make such pointers differ from null.
 const VARIABLE_HANDLE: u32 = 1;
+/// A private array of this size may well be a stack that is seldom full.
+pub(crate) const LARGE_ARRAY_BYTES: u32 = 1 << 10;
 
 pub(crate) fn lower_pointers(shader: &mut Shader, opt_level: OptLevel) -> Result<(), LimitError> {
     let mut function = shader.functions.pop().expect("a shader has an entry point");
@@ -159,7 +161,10 @@ fn lay_out(
         let placed = shader.variables.iter().filter(|variable| variable.mode == mode);
         placed.filter_map(|variable| Some(u64::from(variable.offset?) + u64::from(variable.size))).max().unwrap_or(0)
     });
-    for (variable, used) in shader.variables.iter_mut().zip(used) {
+    // Large private arrays come last, since memory may be cleared only as far as it is used.
+    let mut in_order = Vec::from_iter(shader.variables.iter_mut().zip(used));
+    in_order.sort_by_key(|(variable, _)| variable.mode.is_per_invocation() && variable.size >= LARGE_ARRAY_BYTES);
+    for (variable, used) in in_order {
         let (end, alignment) = match variable.mode {
             // Every workgroup variable counts, so that where it lies does not depend on the optimiser.
             Mode::Workgroup if variable.offset.is_none() => (&mut workgroup, 32),

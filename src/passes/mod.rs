@@ -23,6 +23,7 @@ mod opt_workgroup_zero_init;
 pub(crate) mod pack_workgroups;
 #[cfg(test)]
 mod tests;
+mod widen_half_chains;
 
 pub(crate) use color_private_memory::color_private_memory;
 pub(crate) use compile_cost::check_work;
@@ -36,7 +37,7 @@ pub(crate) use lower_constant_arrays::lower_constant_arrays;
 pub(crate) use lower_copies::lower_copies;
 pub(crate) use lower_descriptors::lower_descriptors;
 pub(crate) use lower_images::lower_images;
-pub(crate) use lower_pointers::lower_pointers;
+pub(crate) use lower_pointers::{LARGE_ARRAY_BYTES, lower_pointers};
 pub(crate) use lower_vars_to_ssa::lower_vars_to_ssa;
 pub(crate) use lower_vars_to_ssa::promote_within_limit;
 pub(crate) use opt_dce::opt_dce;
@@ -45,3 +46,4 @@ pub(crate) use opt_loop_bound_counters::opt_loop_bound_counters;
 pub(crate) use opt_loop_unroll::opt_loop_unroll;
 pub(crate) use opt_workgroup_zero_init::opt_workgroup_zero_init;
 pub(crate) use pack_workgroups::pack_workgroups;
+pub(crate) use widen_half_chains::widen_half_chains;

@@ -19,6 +19,7 @@ pub(crate) fn packing(shader: &Shader) -> Option<u32> {
             Op::End if function[inst.label()].op == Op::Loop => loops -= 1,
             _ if inst.is_system(SystemValue::WorkgroupIdX) => differs_along_x = true,
             Op::Barrier | Op::Ballot | Op::SetInactive | Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => return None,
+            Op::MatrixMultiplyAdd => return None,
             Op::LoadAt | Op::StoreAt | Op::AtomicAt if inst.access().mode == Mode::Workgroup => return None,
             // One workgroup may be spin-waiting for another, which would deadlock as lanes of one wave.
             Op::AtomicAt if loops > 0 => return None,

@@ -17,6 +17,7 @@ fn apply(pass: &str, mut shader: Shader) -> Shader {
         "lower_descriptors" => lower_descriptors(entry, &layout, OptLevel::Simplify),
         "opt_loop_bound_counters" => opt_loop_bound_counters(entry).unwrap_or_else(|| entry.clone()),
         "fuse_ffma" => fuse_ffma(entry, shader.stage),
+        "widen_half_chains" => widen_half_chains(entry).unwrap_or_else(|| entry.clone()),
         "opt_licm" => opt_licm(entry),
         "legalize" => legalize(entry, &crate::Target::AVX2, OptLevel::Simplify),
         "lower_vars_to_ssa" => lower_vars_to_ssa(entry, &shader.variables, OptLevel::Fold),
@@ -74,7 +75,7 @@ macro_rules! file_tests {
 mod files {
     file_tests!(lower_addresses opt_loop_bound_counters lower_descriptors fuse_ffma opt_licm inline_functions);
     file_tests!(legalize lower_pointers lower_vars_to_ssa simplify opt_dce lower_constant_arrays opt_loop_unroll);
-    file_tests!(lower_copies color_private_memory lower_arrayed_io opt_workgroup_zero_init);
+    file_tests!(lower_copies color_private_memory lower_arrayed_io opt_workgroup_zero_init widen_half_chains);
     // The steps of `widen` share their analyses, so each is tested by running the whole of `widen`.
     file_tests!(wave_masks wave_memory wave_phases);
 }

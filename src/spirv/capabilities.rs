@@ -41,6 +41,7 @@ impl Capabilities {
             ExpectAssumeKHR, FloatControls2, GroupNonUniformRotateKHR, ComputeDerivativeGroupQuadsKHR,
             ComputeDerivativeGroupLinearKHR, QuadControlKHR, UntypedPointersKHR, AtomicFloat32MinMaxEXT,
             AtomicFloat64MinMaxEXT, ReplicatedCompositesEXT, SubgroupBallotKHR, SubgroupVoteKHR,
+            CooperativeMatrixKHR, BFloat16TypeKHR, BFloat16DotProductKHR, BFloat16CooperativeMatrixKHR,
         ])
     }
 

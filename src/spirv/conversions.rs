@@ -1,10 +1,10 @@
 //! Translates conversions and bit casts.
 
-use super::Result;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{TypeId, TypeKind};
 use super::values::ScalarClass;
+use super::{Result, bfloat16};
 use crate::ir::{Builder, Mode, Op, Type, Value, Values};
 use crate::math;
 use smallvec::smallvec;
@@ -64,14 +64,22 @@ impl Translator<'_> {
             Spv::FConvert => (ScalarClass::Float, ScalarClass::Float),
             _ => fail!("the instruction is not supported"),
         };
-        let (to, nearest) = (self.component(ty, to)?, rounding.unwrap_or(FPRoundingMode::RTE));
-        self.map_expr(operands, from, &|[x]| match op {
-            Spv::ConvertFToU | Spv::ConvertFToS => math::float_to_integer(x, to, is_signed, rounding, saturates),
-            Spv::ConvertSToF | Spv::ConvertUToF => math::integer_to_float(x, to, is_signed, nearest),
-            Spv::FConvert => math::convert_rounded(x, to, nearest),
-            Spv::SatConvertSToU | Spv::SatConvertUToS => math::saturate_integer(x, to, is_signed, !is_signed),
-            _ if saturates => math::saturate_integer(x, to, is_signed, is_signed),
-            _ => x.unary(if is_signed { Op::Sconvert } else { Op::Uconvert }, to),
+        // A `bfloat16` is converted by way of a single.
+        let widens = matches!(from, ScalarClass::Float) && self.is_bfloat16(operands.clone().word()?)?;
+        let narrows = matches!(to, ScalarClass::Float) && self.types[ty].is_bfloat16;
+        let to = if narrows { Type::F32 } else { self.component(ty, to)? };
+        let nearest = rounding.unwrap_or(FPRoundingMode::RTE);
+        self.map_expr(operands, if widens { ScalarClass::Int } else { from }, &|[x]| {
+            let x = if widens { bfloat16::widen(x) } else { x };
+            let converted = match op {
+                Spv::ConvertFToU | Spv::ConvertFToS => math::float_to_integer(x, to, is_signed, rounding, saturates),
+                Spv::ConvertSToF | Spv::ConvertUToF => math::integer_to_float(x, to, is_signed, nearest),
+                Spv::FConvert => math::convert_rounded(x, to, nearest),
+                Spv::SatConvertSToU | Spv::SatConvertUToS => math::saturate_integer(x, to, is_signed, !is_signed),
+                _ if saturates => math::saturate_integer(x, to, is_signed, is_signed),
+                _ => x.unary(if is_signed { Op::Sconvert } else { Op::Uconvert }, to),
+            };
+            if narrows { bfloat16::narrow(converted, nearest) } else { converted }
         })
     }
 

@@ -177,6 +177,7 @@ fn ranges_of(table: &[(Id, WordRange)], id: Id) -> impl Iterator<Item = WordRang
 fn has_subject_first(op: Spv) -> bool {
     use Spv::*;
     is_within(op, TypeVoid, TypeForwardPointer)
+        || op == TypeCooperativeMatrixKHR
         || matches!(op, TypeAccelerationStructureKHR | TypeRayQueryKHR | String | ExtInstImport | DecorationGroup)
         || matches!(op, TypeUntypedPointerKHR | Name | MemberName | ExecutionMode | ExecutionModeId)
         || matches!(op, Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString)

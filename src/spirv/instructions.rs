@@ -19,6 +19,7 @@ impl Translator<'_> {
             Spv::Line | Spv::NoLine => self.set_line(op, operands)?,
             Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR if self.non_semantic(operands)? => {}
             Spv::Store => self.translate_store(operands)?,
+            Spv::CooperativeMatrixStoreKHR => self.store_matrix(operands)?,
             Spv::CopyMemory => self.translate_copy(operands)?,
             Spv::CopyMemorySized => self.translate_sized_copy(operands)?,
             Spv::ImageWrite => self.image_write(operands)?,
@@ -65,6 +66,8 @@ impl Translator<'_> {
             Spv::ImageTexelPointer => self.image(op, ty, operands)?,
             _ if is_within(op, Spv::SampledImage, Spv::ImageQuerySamples) => self.image(op, ty, operands)?,
             Spv::Load => self.translate_load(ty, operands)?,
+            Spv::CooperativeMatrixLoadKHR => self.load_matrix(ty, operands)?,
+            Spv::CooperativeMatrixMulAddKHR => self.multiply_matrices(ty, operands)?,
             Spv::FunctionCall => self.call(operands, None)?,
             Spv::ArrayLength | Spv::UntypedArrayLengthKHR => smallvec![self.array_length(op, ty, operands)?],
             Spv::PtrEqual | Spv::PtrNotEqual | Spv::PtrDiff => smallvec![self.compare_pointers(op, ty, operands)?],
@@ -122,6 +125,10 @@ impl Translator<'_> {
     /// Translates an instruction whose result depends on its operands alone. `OpSpecConstantOp` uses this too.
     pub fn translate_pure(&mut self, op: Spv, ty: TypeId, operands: Operands) -> Result<Values> {
         match op {
+            Spv::CooperativeMatrixLengthKHR => self.matrix_length(operands),
+            Spv::CompositeConstruct if self.is_cooperative_matrix(ty) => self.replicate(ty, operands),
+            Spv::MatrixTimesScalar if self.is_cooperative_matrix(ty) => self.scale_matrix(ty, operands),
+            Spv::Dot if self.types[ty].is_bfloat16 => self.bfloat16_dot(operands),
             Spv::CopyLogical | Spv::Select | Spv::ExpectKHR => self.composite(op, operands),
             Spv::CompositeConstructReplicateEXT => self.replicate(ty, operands),
             _ if is_within(op, Spv::VectorExtractDynamic, Spv::CopyObject) => self.composite(op, operands),

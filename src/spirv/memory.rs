@@ -14,15 +14,10 @@ use spirv::MemoryAccess;
 /// The memory operands of an access.
 #[derive(Clone, Copy, Default)]
 struct MemoryOperands {
-    /// Whether the access is volatile, non-private, or made available or visible, so that it must really be made.
     is_volatile: bool,
+    /// Whether the access is non-private, or made available or visible.
+    is_coherent: bool,
     align: Option<u32>,
-}
-
-impl MemoryOperands {
-    fn qualify(self, pointer: Pointer) -> Pointer {
-        Pointer { volatile: pointer.volatile || self.is_volatile, ..pointer }
-    }
 }
 
 /// Reads a set of memory operands, if there is one.
@@ -33,11 +28,17 @@ fn read_memory_operands(operands: &mut Operands) -> Result<Option<MemoryOperands
     for _ in (flags & scoped).iter() {
         operands.word()?;
     }
-    let is_volatile = flags.intersects(scoped | MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER);
-    Ok(Some(MemoryOperands { is_volatile, align }))
+    let is_coherent = flags.intersects(scoped | MemoryAccess::NON_PRIVATE_POINTER);
+    Ok(Some(MemoryOperands { is_volatile: flags.contains(MemoryAccess::VOLATILE), is_coherent, align }))
 }
 
 impl Translator<'_> {
+    /// One thread runs a workgroup, so its memory is always coherent. In any other, such an access must really be made.
+    fn qualify(&self, pointer: Pointer, operands: MemoryOperands) -> Pointer {
+        let must_be_made = operands.is_coherent && self.b.ty(pointer.value) != Type::Ptr(Mode::Workgroup);
+        Pointer { volatile: pointer.volatile || operands.is_volatile || must_be_made, ..pointer }
+    }
+
     pub fn translate_load(&mut self, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let id = operands.word()?;
         if let Def::Input(input) = self.ids.get(id) {
@@ -50,7 +51,8 @@ impl Translator<'_> {
     /// The pointer `id` to a `ty`, qualified by the memory operands that follow it, and the alignment that they give.
     pub fn access_operands(&mut self, id: Id, ty: TypeId, mut operands: Operands) -> Result<(Pointer, Option<u32>)> {
         let memory_operands = read_memory_operands(&mut operands)?.unwrap_or_default();
-        Ok((memory_operands.qualify(self.pointer_to(id, ty)?), memory_operands.align))
+        let pointer = self.pointer_to(id, ty)?;
+        Ok((self.qualify(pointer, memory_operands), memory_operands.align))
     }
 
     pub fn translate_store(&mut self, mut operands: Operands) -> Result<()> {
@@ -73,8 +75,8 @@ impl Translator<'_> {
         // One side may be untyped, and then has the other's type.
         let (to_type, from_type) = (self.type_of(to)?, self.type_of(from)?);
         let (_, ty) = self.pointer_type(if self.types.is_untyped(to_type) { from_type } else { to_type })?;
-        let (to, from) = (first.qualify(self.pointer_to(to, ty)?), second.qualify(self.pointer_to(from, ty)?));
-        self.copy(to, Some(from), None)
+        let (to, from) = (self.pointer_to(to, ty)?, self.pointer_to(from, ty)?);
+        self.copy(self.qualify(to, first), Some(self.qualify(from, second)), None)
     }
 
     pub fn translate_sized_copy(&mut self, mut operands: Operands) -> Result<()> {
@@ -83,7 +85,8 @@ impl Translator<'_> {
         let second = read_memory_operands(&mut operands)?.unwrap_or(first);
         let size = self.scalar(size, ScalarClass::Int)?;
         if self.shader.addresses.is_none() {
-            let (to, from) = (first.qualify(self.pointer(to)?), second.qualify(self.pointer(from)?));
+            let (to, from) = (self.pointer(to)?, self.pointer(from)?);
+            let (to, from) = (self.qualify(to, first), self.qualify(from, second));
             return self.copy_untyped([(to, first.align), (from, second.align)], size);
         }
         let ((to, _), (from, _)) = (self.address(to)?, self.address(from)?);

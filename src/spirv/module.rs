@@ -87,6 +87,7 @@ impl<'a> Translator<'a> {
             | Spv::TypeOpaque
             | Spv::TypeSampledImage
             | Spv::TypeAccelerationStructureKHR
+            | Spv::TypeCooperativeMatrixKHR
             | Spv::TypeRayQueryKHR => self.declare_type(op, operands),
 
             Spv::Undef

@@ -1,6 +1,7 @@
 //! Fetches operands and records results, as lists of scalars. The IR builder trusts its caller, so types are checked
 //! here: an operand as it is fetched, and a result against its declared type.
 
+use super::cooperative_matrix::is_elementwise;
 use super::ids::{Def, Id};
 use super::reader::Operands;
 use super::translator::Translator;
@@ -78,12 +79,15 @@ impl Translator<'_> {
         }
     }
 
-    /// The type of the components of a scalar or vector type.
+    /// The type of the components of a scalar or vector type, or where the instruction allows, of a cooperative matrix.
     #[inline]
     pub fn component(&self, ty: TypeId, class: ScalarClass) -> Result<Type> {
         let info = &self.types[ty];
         match (&info.kind, info.component) {
             (TypeKind::Scalar(_) | TypeKind::Vector(_), Some(component)) => class.check(component),
+            (TypeKind::CooperativeMatrix(..), Some(component)) if self.position.op.is_some_and(is_elementwise) => {
+                class.check(component)
+            }
             _ => fail!("found another type where a scalar or a vector is needed"),
         }
     }

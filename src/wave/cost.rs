@@ -5,10 +5,12 @@
 //! is that in which a core issues one vector instruction. Only the ratios between widths matter.
 
 use super::divergence::{Divergence, LaneGroup, VectorShape};
+use super::lane_patterns::LanePatterns;
 use super::likely_strides::likely_strides;
 use crate::Target;
 use crate::ir::{Effect, Function, Mode, Op, PerValue, Shader, Type, Value};
 use crate::target::RegClass;
+use rustc_hash::FxHashSet;
 
 /// The assumed trip count of a loop, and the deepest nesting that counts.
 const LOOP_WEIGHT: f32 = 8.0;
@@ -45,6 +47,7 @@ pub(super) fn workgroup_cost(shader: &Shader, target: &Target, lanes: u32, is_ex
     let divergence =
         Divergence::new(function, LaneGroup::Wave { lanes, subgroup_size: shader.subgroup_size.min(lanes) });
     let strides = likely_strides(function, &divergence, lanes);
+    let patterns = LanePatterns::of(shader, &divergence, lanes);
     let registers = target.registers_per_value(lanes) as f32;
     let vector = registers * if lanes.min(target.register_lanes) > 8 { LONG_REGISTER } else { 1.0 };
     let growth = DIVERGENCE_GROWTH.powi(lanes.ilog2() as i32 - 3);
@@ -88,6 +91,14 @@ pub(super) fn workgroup_cost(shader: &Shader, target: &Target, lanes: u32, is_ex
                     (Some(..=16), _) => 3.0 * vector,
                     (Some(_), _) => GATHERED_LANE * lanes as f32 / 3.0,
                     (None, Some(4)) => 6.0 * vector,
+                    (None, _)
+                        if inst.op == Op::LoadAt
+                            && let Some(distances) =
+                                patterns.as_ref().and_then(|it| it.of_load(args[1], inst.access())) =>
+                    {
+                        let lines = FxHashSet::from_iter(distances.iter().map(|distance| distance / 16)).len();
+                        vector + GATHERED_LANE * lines as f32 / 3.0
+                    }
                     (None, _) => GATHERED_LANE * lanes as f32,
                 };
                 let is_streamed = matches!(inst.access().mode, Mode::Storage | Mode::Global)

@@ -198,6 +198,7 @@ impl Divergence {
                 | Op::ShuffleXor
                 | Op::ShuffleUp
                 | Op::AtomicAt
+                | Op::Proj
                 | Op::Restore,
                 _,
             ) => VectorShape::Varying,

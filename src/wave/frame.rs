@@ -1,6 +1,8 @@
 //! The layout of the frame after its header: workgroup memory, subgroup exchange memory, values saved across barriers,
-//! the staging area and private memory. The back end's spill slots follow.
+//! the staging area, the factors of a matrix product and private memory. The back end's spill slots follow.
 
+use super::lazy_clearing::Watermarks;
+use super::matrix_product::packed_bytes;
 use super::split_phases::PhaseMemory;
 use crate::abi::{FRAME_ALIGN, Header, WORKGROUP_MEMORY_OFFSET};
 use crate::ir::{Builder, Op, Shader, Type, Value};
@@ -23,6 +25,8 @@ pub(super) struct FrameLayout {
     pub exchange_bytes: u32,
     uniform_slots: u64,
     staging: u64,
+    /// Where the packed factors of a matrix product start.
+    pub matrices: u64,
     slots: u64,
     slot_bytes: u64,
     /// Where private memory starts, unless it lies outside the frame.
@@ -32,6 +36,7 @@ pub(super) struct FrameLayout {
     /// The size of one invocation's private memory.
     pub private_bytes: u32,
     private_per_wave: bool,
+    pub watermarks: Watermarks,
     /// The size of all that is laid out here.
     pub end: u64,
 }
@@ -59,12 +64,14 @@ impl FrameLayout {
             exchange_bytes,
             uniform_slots: take(4 * u64::from(storage.uniform_slots)),
             staging: take((STAGING_ROWS * 4 * lanes).into()),
+            matrices: take(packed_bytes(shader.entry(), lanes).into()),
             slots: take(slot_bytes * u64::from(storage.slots)),
             slot_bytes,
             private: is_inside.then(|| take(all_private)),
             outside_bytes: if is_inside { 0 } else { all_private },
             private_bytes: shader.private_bytes,
             private_per_wave: storage.private_per_wave,
+            watermarks: storage.watermarks,
             end,
         }
     }

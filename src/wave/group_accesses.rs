@@ -1,15 +1,20 @@
-//! Groups accesses to adjacent words, such as a vector's components, so that they share a bounds check and become wide
-//! loads and stores. It is the analysis of NIR's `nir_opt_load_store_vectorize`, within straight-line code.
+//! Groups adjacent accesses of one size, such as a vector's components, so that they share a bounds check and become
+//! wide loads and stores. It is the analysis of NIR's `nir_opt_load_store_vectorize`, within straight-line code.
 
 use super::divergence::Divergence;
 use super::memory::MAX_STRIDE;
-use crate::ir::{Effect, Function, Mode, Op, PerValue, Value};
+use crate::ir::{Access, Effect, Function, Mode, Op, PerValue, Value};
 use smallvec::SmallVec;
 
 /// The maximum words that one lane loads or stores at once.
 pub(super) const MAX_VECTOR_WORDS: u32 = 4;
 /// The maximum words of a uniform load that share a bounds check.
 const MAX_UNIFORM_WORDS: u32 = 16;
+
+/// Whether an access is to a buffer or to workgroup memory, in which the shader itself lays out its data.
+pub(super) fn is_shader_data(access: Access) -> bool {
+    matches!(access.mode, Mode::Uniform | Mode::Storage | Mode::Global | Mode::Workgroup) && !access.is_bounded
+}
 
 /// Accesses to consecutive components.
 #[derive(Clone, Debug)]
@@ -28,6 +33,7 @@ struct SplitAddress {
     mode: Mode,
     handle: Value,
     dynamic: Option<Value>,
+    bytes: u32,
     constant: u32,
 }
 
@@ -39,11 +45,12 @@ impl SplitAddress {
             (_, Some((dynamic, constant))) => (Some(dynamic), constant),
             _ => (Some(args[1]), 0),
         };
-        Self { mode: function[access].access().mode, handle: args[0], dynamic, constant: constant as u32 }
+        let Access { mode, bytes, .. } = function[access].access();
+        Self { mode, handle: args[0], dynamic, bytes: bytes.into(), constant: constant as u32 }
     }
 
     fn shares_base(self, other: Self) -> bool {
-        (self.mode, self.handle, self.dynamic) == (other.mode, other.handle, other.dynamic)
+        Self { constant: other.constant, ..self } == other
     }
 }
 
@@ -69,19 +76,20 @@ impl AccessGroups {
                 continue;
             }
             let (access, address) = (inst.access(), SplitAddress::of(function, value));
-            let may_merge =
-                inst.op != Op::AtomicAt && access.bytes == 4 && !access.volatile && !access.mode.is_per_invocation();
+            let may_merge = inst.op != Op::AtomicAt
+                && !access.volatile
+                && if access.bytes == 4 { !access.mode.is_per_invocation() } else { is_shader_data(access) };
             let may_alias = |&(other, _): &(SplitAddress, Value)| {
                 other.mode == access.mode || (other.mode.is_buffer() && access.mode.is_buffer())
             };
             if access.volatile || inst.op != Op::LoadAt && !access.mode.is_per_invocation() {
                 groups.form(function, divergence, &mut reads);
             }
-            // Stores keep their order, so a store joins a group only if it writes the next word.
+            // Stores keep their order, so a store joins a group only if it writes the next component.
             let continues = may_merge
                 && inst.op == Op::StoreAt
                 && writes.last().is_some_and(|&(last, _)| {
-                    last.shares_base(address) && last.constant.checked_add(4) == Some(address.constant)
+                    last.shares_base(address) && last.constant.checked_add(last.bytes) == Some(address.constant)
                 });
             if !continues && (inst.op != Op::LoadAt || access.volatile || writes.last().is_some_and(may_alias)) {
                 groups.form(function, divergence, &mut writes);
@@ -110,20 +118,27 @@ impl AccessGroups {
             let is_read = function[first].op == Op::LoadAt;
             let stride = start.dynamic.map_or(Some(0), |dynamic| divergence.shape(dynamic).stride());
             let max_words = match stride {
+                Some(..4) if start.bytes < 4 => 0,
                 Some(0) if is_read => MAX_UNIFORM_WORDS,
                 Some(stride @ ..=MAX_STRIDE) => (stride / 4).clamp(1, MAX_VECTOR_WORDS),
                 _ => MAX_VECTOR_WORDS,
             };
             let mut members: SmallVec<[Option<Value>; 4]> = SmallVec::new();
-            while let Some(&(address, access)) = rest.first().filter(|(address, _)| address.shares_base(start)) {
+            for &(address, access) in rest.iter().take_while(|(address, _)| address.shares_base(start)) {
                 let distance = address.constant - start.constant;
-                if !distance.is_multiple_of(4) || distance / 4 >= max_words || distance / 4 < members.len() as u32 {
+                let (index, fits) = ((distance / start.bytes) as usize, distance / 4 < max_words || distance == 0);
+                if !distance.is_multiple_of(start.bytes) || !fits || index < members.len() {
                     break;
                 }
-                members.resize(distance as usize / 4, None);
+                members.resize(index, None);
                 members.push(Some(access));
-                rest = &rest[1..];
             }
+            if !is_read {
+                // Narrow stores merge only into whole words.
+                let per_word = (4 / start.bytes).max(1) as usize;
+                members.truncate((members.len() / per_word * per_word).max(1));
+            }
+            rest = &rest[members.iter().flatten().count()..];
             let present = members.iter().flatten().copied();
             let leader = if is_read { present.min() } else { present.max() };
             self.led_by[leader.unwrap_or(first)] = Some(self.groups.len() as u32);

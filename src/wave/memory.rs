@@ -167,7 +167,7 @@ impl WaveAccess {
 
     /// The (base, size, offset) operands and the immediate for `load_lanes` or `store_lanes`, if they can do this
     /// access.
-    fn as_strided(&self, b: &mut Builder) -> Option<([Value; 3], Access)> {
+    pub fn as_strided(&self, b: &mut Builder) -> Option<([Value; 3], Access)> {
         let LaneOffsets::Affine { first, stride: stride @ ..=MAX_STRIDE } = self.offset else { return None };
         // Lanes that partly overlap share bytes, although one may be in bounds and the other not.
         if (1..self.access.bytes.into()).contains(&stride) {
@@ -182,11 +182,36 @@ impl WaveAccess {
         Self { size: None, offset: LaneOffsets::Affine { first: offset, stride: 0 }, ..*self }
     }
 
+    /// The least offset at which `bytes` no longer fit in `size`.
+    pub fn offset_limit(b: &mut Builder, size: Value, bytes: u32) -> Value {
+        let size = b.with_constant(Op::Umax, size, (bytes - 1).into());
+        b.with_constant(Op::Isub, size, (bytes - 1).into())
+    }
+
+    /// Runs `slow_path`, which must end by branching away, if some lane of `mask` has one of `words` out of bounds.
+    pub fn if_out_of_bounds(
+        &self,
+        b: &mut Builder,
+        offsets: Value,
+        words: usize,
+        mask: Value,
+        slow_path: impl FnOnce(&mut Builder),
+    ) {
+        if self.size.is_some() {
+            let inside = self.in_bounds(b, offsets, 4 * words as u32, mask);
+            let out_of_bounds = lanes::without(b, mask, inside);
+            let all_inside = lanes::none(b, out_of_bounds);
+            let fast = b.begin_block();
+            b.branch_if(all_inside, fast, &[]);
+            slow_path(b);
+            b.end_block_of(&[]);
+        }
+    }
+
     /// The lanes of `mask` whose `bytes` at `offsets` lie in bounds.
     pub fn in_bounds(&self, b: &mut Builder, offsets: Value, bytes: u32, mask: Value) -> Value {
         let Some(size) = self.size else { return mask };
-        let size = b.with_constant(Op::Umax, size, (bytes - 1).into());
-        let limit = b.with_constant(Op::Isub, size, (bytes - 1).into());
+        let limit = Self::offset_limit(b, size, bytes);
         let limit = lanes::affine_vector(b, limit, 0);
         let inside = b.ult(offsets, limit);
         b.and(mask, inside)
@@ -222,21 +247,15 @@ impl WaveAccess {
             let prefetches = b.i32(if self.access.mode == Mode::Texture { TEXEL_PREFETCHES } else { 0 });
             return b.emit_with_projs(Op::GatherRows, types, &[base, prefetches], staged);
         }
-        let inside = self.in_bounds(b, offsets, 4 * types.len() as u32, mask);
         let done = b.begin_block();
-        if self.size.is_some() {
-            let out_of_bounds = lanes::without(b, mask, inside);
-            let all_inside = lanes::none(b, out_of_bounds);
-            let fast = b.begin_block();
-            b.branch_if(all_inside, fast, &[]);
+        self.if_out_of_bounds(b, offsets, types.len(), mask, |b| {
             let words = lanes::for_each_lane(b, frame, mask, &[offsets], types.len() as u32, |b, lane| {
                 Self { size: self.size, ..self.at(lane[0]) }
                     .load(b, &[Type::I32; MAX_VECTOR_WORDS as usize][..types.len()])
             });
             let words: Values = words.into_iter().zip(types).map(|(word, &ty)| b.bitcast(ty, word)).collect();
             b.branch(done, &words);
-            b.end_block_of(&[]);
-        }
+        });
         let is_run = self.access.stride == READ_AHEAD_STRIDE && self.size.is_some();
         let offsets = if is_run {
             self.clamp(b, offsets, 4 * types.len() as u32).1

@@ -8,11 +8,16 @@ mod divergence;
 mod frame;
 mod group_accesses;
 mod handles;
+mod lane_patterns;
 mod lanes;
+mod lazy_clearing;
 mod likely_strides;
 mod lower_subgroups;
+mod matrix_product;
 mod memory;
 mod opt_sink;
+mod packed_accesses;
+mod patterned_loads;
 mod predication;
 mod range_analysis;
 mod read_ahead;
@@ -55,6 +60,8 @@ pub struct Wave {
     pub(crate) frame_bytes: u64,
     /// The size of the private memory that it needs outside the frame.
     pub(crate) private_bytes: u64,
+    /// The size of the workgroup memory that its caller must clear. It is zero if the code does that itself.
+    pub cleared_workgroup_bytes: u32,
 }
 
 impl fmt::Display for Wave {
@@ -125,8 +132,7 @@ impl WavePlan {
     /// Makes scalars, vectors and masks. What changes under a mask is left in variables, which replace the shader's.
     pub fn vectorize(&self, shader: &mut Shader) {
         let mut variables = Vec::new();
-        let vectorizer =
-            Vectorizer::new(shader.entry(), &self.divergence, &self.frame, shader.subgroup_size, self.target);
+        let vectorizer = Vectorizer::new(shader, &self.divergence, &self.frame, self.target);
         let masked = predication::predicate(vectorizer, &mut variables);
         shader.set_entry(masked);
         shader.variables = variables;
@@ -134,7 +140,16 @@ impl WavePlan {
 
     /// Joins the finished code to the sizes of its memory.
     pub fn finish(self, shader: Shader, &Options { target, force_spills, .. }: &Options) -> Wave {
-        let FrameLayout { lanes, end, outside_bytes, .. } = self.frame;
-        Wave { lanes, target, force_spills, shader, frame_bytes: end, private_bytes: outside_bytes }
+        let FrameLayout { lanes, end, outside_bytes, workgroup_bytes, watermarks, .. } = self.frame;
+        let cleared_workgroup_bytes = if watermarks.workgroup.is_some() { 0 } else { workgroup_bytes };
+        Wave {
+            lanes,
+            target,
+            force_spills,
+            shader,
+            frame_bytes: end,
+            private_bytes: outside_bytes,
+            cleared_workgroup_bytes,
+        }
     }
 }

@@ -6,9 +6,9 @@
 //! iteration does no harm.
 
 use super::divergence::Divergence;
-use super::group_accesses::MAX_VECTOR_WORDS;
+use super::group_accesses::{MAX_VECTOR_WORDS, is_shader_data};
 use super::likely_strides::likely_strides;
-use crate::ir::{Access, Effect, Function, Mode, Op, OptLevel, PerValue, Rewriter, Type, Value};
+use crate::ir::{Access, Effect, Function, Op, OptLevel, PerValue, Rewriter, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -74,8 +74,7 @@ fn sequential_loads_in(
             Op::Const => Some(0),
             Op::LoadAt => {
                 let access = inst.access();
-                let is_shared = matches!(access.mode, Mode::Uniform | Mode::Storage | Mode::Global | Mode::Workgroup);
-                let may_read_past = is_shared && !access.is_bounded && !access.volatile;
+                let may_read_past = is_shader_data(access) && !access.volatile;
                 if depth == 0 && may_read_past && access.bytes == 4 && [step(0), step(1)] == [Some(0), Some(4)] {
                     sequential.push(value);
                 }

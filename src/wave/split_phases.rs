@@ -5,6 +5,7 @@
 //! any of them does. An invocation that has branched records the block that it is parked at, and skips the phases until
 //! that block ends. So no stack is switched, and a barrier that some invocations never reach cannot hang.
 
+use super::lazy_clearing::Watermarks;
 use super::spine::{Spine, ValueStorage};
 use super::words;
 use crate::ir::{
@@ -21,6 +22,7 @@ pub(super) struct PhaseMemory {
     pub uniform_slots: u32,
     /// Whether each wave needs its own private memory. With no barrier, waves run one after another and can share it.
     pub private_per_wave: bool,
+    pub watermarks: Watermarks,
 }
 
 /// The phase that is being emitted.
@@ -55,9 +57,12 @@ pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Phase
     let function = shader.entry();
     let spine = Spine::new(function, shader.invocations() <= lanes);
     let parks = function.values().any(|value| spine.contains[value] && spine.divergence.is_divergent(value));
+    let mut uniform_slots = spine.uniform_slots + u32::from(parks);
+    let watermarks = Watermarks::choose(shader, &spine.divergence, &mut uniform_slots);
     let storage = PhaseMemory {
         slots: spine.slots + u32::from(parks),
-        uniform_slots: spine.uniform_slots + u32::from(parks),
+        uniform_slots,
+        watermarks,
         private_per_wave: function.find_all(Op::Barrier).next().is_some(),
     };
     let mut splitter = PhaseSplitter {
@@ -73,12 +78,17 @@ pub(super) fn split_into_phases(shader: &Shader, lanes: u32) -> (Function, Phase
         spine,
     };
     let done = splitter.rewriter.b.begin_block();
+    let zero = splitter.rewriter.b.i32(0);
+    watermarks.workgroup.inspect(|&slot| splitter.save(ValueStorage::UniformSlot(slot), zero));
     if parks {
         splitter.set_parked(0, Value(0));
     }
     if shader.cleared_bytes() > 0 {
         let first = splitter.begin_phase(Value(0));
-        clear_private_memory(&mut splitter.rewriter.b, first, shader.cleared_bytes());
+        match watermarks.private {
+            Some(slot) => splitter.save(ValueStorage::UniformSlot(slot), zero),
+            None => clear_private_memory(&mut splitter.rewriter.b, first, shader.cleared_bytes()),
+        }
     }
     splitter.translate(done);
     let mut b = splitter.rewriter.b;
@@ -149,6 +159,7 @@ impl PhaseSplitter<'_> {
                 Op::End if function[inst.label()].op == Op::Block => {
                     function.phis(inst.label()).for_each(|phi| self.defined(phi))
                 }
+                Op::MatrixMultiplyAdd => function.projs(value).for_each(|result| self.defined(result)),
                 _ => self.defined(value),
             }
             if guarded_end == Some(value) {

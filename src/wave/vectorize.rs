@@ -8,14 +8,17 @@ use super::divergence::{Divergence, VectorShape};
 use super::frame::FrameLayout;
 use super::group_accesses::{AccessGroup, AccessGroups};
 use super::handles;
+use super::lane_patterns::LanePatterns;
 use super::lanes::{affine_vector, waterfall_loop};
+use super::lazy_clearing::clear_for;
 use super::likely_strides::likely_strides;
+use super::matrix_product::MicroKernel;
 use super::memory::{AccessOffset, LaneOffsets, WaveAccess};
 use super::range_analysis::RangeAnalysis;
 use crate::Target;
 use crate::abi::Header;
 use crate::ir::{
-    Access, Builder, FenceOrder, Function, Mode, Op, OptLevel, PerValue, Rewriter, SystemValue, Type, Value, Values,
+    Access, Builder, FenceOrder, Mode, Op, OptLevel, PerValue, Rewriter, Shader, SystemValue, Type, Value, Values,
 };
 use crate::passes::legalize::{BroadcastFn, divide};
 use smallvec::SmallVec;
@@ -29,6 +32,7 @@ pub(super) struct Vectorizer<'a> {
     subgroup_size: u32,
     ranges: RangeAnalysis,
     likely_strides: PerValue<Option<u32>>,
+    lane_patterns: Option<LanePatterns>,
     groups: AccessGroups,
     is_used: PerValue<bool>,
     /// Whether an atomic operation may release earlier writes to other workgroups.
@@ -36,13 +40,8 @@ pub(super) struct Vectorizer<'a> {
 }
 
 impl<'a> Vectorizer<'a> {
-    pub fn new(
-        function: &'a Function,
-        divergence: &'a Divergence,
-        frame: &'a FrameLayout,
-        subgroup_size: u32,
-        target: &'a Target,
-    ) -> Self {
+    pub fn new(shader: &'a Shader, divergence: &'a Divergence, frame: &'a FrameLayout, target: &'a Target) -> Self {
+        let function = shader.entry();
         let mut is_used = PerValue::new(function, false);
         function.values().flat_map(|value| function.args(value)).for_each(|&arg| is_used[arg] = true);
         let mut b = Builder::new(OptLevel::Simplify, 2 * function.len());
@@ -52,9 +51,10 @@ impl<'a> Vectorizer<'a> {
             divergence,
             frame,
             target,
-            subgroup_size,
+            subgroup_size: shader.subgroup_size,
             ranges: RangeAnalysis::new(function, divergence, frame.lanes),
             likely_strides: likely_strides(function, divergence, frame.lanes),
+            lane_patterns: LanePatterns::of(shader, divergence, frame.lanes),
             groups: AccessGroups::new(function, divergence),
             is_used,
             has_release_fence: function
@@ -88,6 +88,12 @@ impl<'a> Vectorizer<'a> {
         let new = match inst.op {
             Op::LoadAt | Op::StoreAt | Op::AtomicAt => return self.access(value, mask),
             Op::Save | Op::Restore | Op::SaveUniform | Op::RestoreUniform => return self.slot(value, mask),
+            Op::MatrixMultiplyAdd => {
+                let args: Values = args.iter().map(|&arg| self.vector(arg)).collect();
+                let kernel = MicroKernel { product: inst.matrix_product(), frame: self.frame, target: self.target };
+                let results = kernel.emit(&mut self.rewriter.b, &args, mask);
+                return self.rewriter.set_all(function.projs(value), &results);
+            }
             Op::RequestAt => {
                 let (frame, first) = (self.frame, self.rewriter.get(args[0]));
                 self.with_uniform(args[1], mask, &[], |b, offset, mask| {
@@ -177,6 +183,14 @@ impl<'a> Vectorizer<'a> {
         })
     }
 
+    /// The lane pattern that a load is likely to have, if testing for it is the best that can be done.
+    fn likely_distances(&self, group: &AccessGroup, access: Access) -> Option<Vec<i32>> {
+        let dynamic = group.dynamic.filter(|&dynamic| self.divergence.shape(dynamic) == VectorShape::Varying)?;
+        // A gather tests for consecutive words by itself, a register at a time.
+        let is_contiguous = group.members.len() == 1 && self.likely_strides[dynamic] == Some(4);
+        self.lane_patterns.as_ref().filter(|_| !is_contiguous)?.of_load(dynamic, access)
+    }
+
     /// Translates a load, store or atomic, together with the rest of its group if it is the leader.
     fn access(&mut self, value: Value, mask: Value) {
         let Some(group) = self.groups.led_by(value).cloned() else { return };
@@ -198,17 +212,21 @@ impl<'a> Vectorizer<'a> {
             constant: group.constant,
             extent: u32::from(access.bytes) * group.members.len() as u32,
         };
+        let handle = self.rewriter.get(args[0]);
+        clear_for(&mut self.rewriter.b, frame, access.mode, handle, location, mask);
         let wave_access = |b: &mut Builder, handle| WaveAccess::new(b, frame, access, handle, location);
         match inst.op {
             Op::LoadAt => {
                 let types: SmallVec<[Type; 16]> =
                     group.members.iter().map(|member| member.map_or(inst.ty, |read| function[read].ty)).collect();
                 let table = self.table_indices(&group, access);
-                let loaded = self.with_uniform(args[0], mask, &types, |b, handle, mask| match table {
-                    Some((indices, len)) => {
-                        wave_access(b, handle).table_lookup(b, &types, group.constant, indices, len)
+                let distances = self.likely_distances(&group, access);
+                let loaded = self.with_uniform(args[0], mask, &types, |b, handle, mask| {
+                    let memory = wave_access(b, handle);
+                    match table {
+                        Some((indices, len)) => memory.table_lookup(b, &types, group.constant, indices, len),
+                        None => load_group(b, frame, memory, &group, &types, distances.as_deref(), mask),
                     }
-                    None => wave_access(b, handle).load_rows(b, frame, &types, mask),
                 });
                 for (member, new) in group.members.into_iter().zip(loaded) {
                     member.inspect(|&read| self.rewriter.set(read, new));
@@ -222,7 +240,10 @@ impl<'a> Vectorizer<'a> {
                     .map(|&old| if is_uniform { self.rewriter.get(old) } else { self.vector(old) })
                     .collect();
                 self.with_uniform(args[0], mask, &[], |b, handle, mask| {
-                    wave_access(b, handle).store(b, frame, &values, is_uniform, mask);
+                    match wave_access(b, handle) {
+                        memory if access.bytes < 4 && values.len() > 1 => memory.store_packed(b, frame, &values, mask),
+                        memory => memory.store(b, frame, &values, is_uniform, mask),
+                    }
                     Values::new()
                 });
             }
@@ -263,6 +284,32 @@ impl<'a> Vectorizer<'a> {
             self.rewriter.set(value, restored[0]);
         }
     }
+}
+
+/// Loads each component of a group, gaps included. `distances` are its likely lane pattern.
+fn load_group(
+    b: &mut Builder,
+    frame: &FrameLayout,
+    memory: WaveAccess,
+    group: &AccessGroup,
+    types: &[Type],
+    distances: Option<&[i32]>,
+    mask: Value,
+) -> Values {
+    let is_narrow = memory.access.bytes < 4;
+    let load = |b: &mut Builder| match is_narrow && types.len() > 1 {
+        true => {
+            let present = Vec::from_iter((0..types.len()).filter(|&at| group.members[at].is_some()));
+            memory.load_packed(b, frame, &present, mask)
+        }
+        false => memory.load_rows(b, frame, types, mask),
+    };
+    let words = match distances {
+        Some(distances) => memory.load_patterned(b, distances, &types[..memory.packed_words(types.len())], mask, load),
+        None if types.len() == 1 => return load(b),
+        None => load(b),
+    };
+    if is_narrow { (0..types.len()).map(|at| memory.unpack(b, &words, at)).collect() } else { words }
 }
 
 fn system_value(b: &mut Builder, which: SystemValue) -> Value {

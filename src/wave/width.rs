@@ -3,7 +3,7 @@
 
 use super::cost::workgroup_cost;
 use super::lower_subgroups::CrossWaveOps;
-use crate::ir::Shader;
+use crate::ir::{Op, Shader};
 use crate::{Options, Target};
 
 /// The widths that a wave may have.
@@ -35,7 +35,8 @@ impl Workload {
     }
 }
 
-/// The lanes of a legalised shader's waves, and the subgroup operations that must then pass between waves.
+/// The lanes of a legalised shader's waves, and the subgroup operations that must then pass between waves. A matrix
+/// product takes a wave that is exactly its subgroup.
 pub(super) fn choose<'a>(shader: &'a Shader, options: &Options) -> (u32, Option<CrossWaveOps<'a>>) {
     // A stage kernel keeps its width, since further lanes would reach past its buffers.
     let fixed = Some(shader.min_wave_lanes).filter(|&lanes| lanes != 0).or(options.wave_lanes);
@@ -43,6 +44,9 @@ pub(super) fn choose<'a>(shader: &'a Shader, options: &Options) -> (u32, Option<
     // The frame's layout and the bounds checks are right only for these, so release builds check too.
     for count in [narrowest, shader.subgroup_size] {
         assert!(WIDTHS.contains(&count), "a wave or a subgroup has 8, 16 or 32 lanes, not {count}");
+    }
+    if shader.entry().find_all(Op::MatrixMultiplyAdd).next().is_some() {
+        return (shader.subgroup_size, None);
     }
     let widest = if fixed.is_some() { narrowest } else { shader.invocations().next_power_of_two().max(narrowest) };
     let possible = |lanes| {

@@ -1,5 +1,6 @@
 //! The physical device, and the queries on it.
 
+pub mod cooperative_matrix;
 pub mod format;
 pub mod heap;
 pub mod limits;

@@ -168,6 +168,14 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
     (PhysicalDeviceMaintenance4Properties, PhysicalDeviceVulkan13Properties) {
         max_buffer_size: limits::MAX_ALLOCATION_BYTES,
     }
+    (PhysicalDeviceShaderIntegerDotProductProperties, PhysicalDeviceVulkan13Properties) {
+        integer_dot_product4x_8bit_packed_unsigned_accelerated: vk::TRUE,
+        integer_dot_product4x_8bit_packed_signed_accelerated: vk::TRUE,
+        integer_dot_product4x_8bit_packed_mixed_signedness_accelerated: vk::TRUE,
+        integer_dot_product_accumulating_saturating4x_8bit_packed_unsigned_accelerated: vk::TRUE,
+        integer_dot_product_accumulating_saturating4x_8bit_packed_signed_accelerated: vk::TRUE,
+        integer_dot_product_accumulating_saturating4x_8bit_packed_mixed_signedness_accelerated: vk::TRUE,
+    }
 
     (PhysicalDeviceLineRasterizationProperties, PhysicalDeviceVulkan14Properties) {
         line_sub_pixel_precision_bits: raster::SUBPIXEL_BITS,
@@ -197,8 +205,7 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
         identical_memory_type_requirements: vk::TRUE,
     }
 
-    (PhysicalDevicePointClippingProperties, PhysicalDeviceProtectedMemoryProperties,
-    PhysicalDeviceShaderIntegerDotProductProperties) {}
+    (PhysicalDevicePointClippingProperties, PhysicalDeviceProtectedMemoryProperties) {}
 };
 
 /// The layouts in which the host may copy an image. They are all the same to the driver.

@@ -38,7 +38,7 @@ pub struct Program {
     invocations: u32,
     /// How many of the application's workgroups one run does: more than one for a packed shader.
     pub(crate) pack_size: u32,
-    workgroup_bytes: usize,
+    cleared_workgroup_bytes: usize,
     pub(super) frame_bytes: usize,
     private_bytes: usize,
     /// Whether it reads compressed images, and whether it calls image routines.
@@ -61,7 +61,7 @@ pub(crate) struct Compiled {
     stage: ir::Stage,
     code: CompiledCode,
     invocations: u32,
-    workgroup_bytes: usize,
+    cleared_workgroup_bytes: usize,
     frame_bytes: usize,
     private_bytes: usize,
     reads_pages: bool,
@@ -77,18 +77,18 @@ enum CompiledCode {
 impl Compiled {
     pub fn new(lowered: &ir::Shader, options: &Options, backend: Backend) -> Result<Self, OutOfMemory> {
         let _claim = Claim::new(lowered.entry().len() * BYTES_PER_INSTRUCTION)?;
-        let (code, frame_bytes, private_bytes) = match backend {
+        let (code, frame_bytes, private_bytes, cleared_workgroup_bytes) = match backend {
             Backend::Native(_) if lowered.checks.is_none() => {
-                let code = backend::compile(&tachylite::widen(lowered, options));
-                (CompiledCode::Native(code.bytes), code.frame_bytes, code.private_bytes)
+                let wave = tachylite::widen(lowered, options);
+                let (code, cleared) = (backend::compile(&wave), wave.cleared_workgroup_bytes as usize);
+                (CompiledCode::Native(code.bytes), code.frame_bytes, code.private_bytes, cleared)
             }
-            _ => (CompiledCode::Interpreted(Box::new(lowered.clone())), 0, 0),
+            _ => (CompiledCode::Interpreted(Box::new(lowered.clone())), 0, 0, 0),
         };
         if frame_bytes > abi::MAX_FRAME_BYTES {
             return Err(OutOfMemory);
         }
-        let workgroup_bytes = lowered.workgroup_bytes as usize;
-        let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + workgroup_bytes);
+        let frame_bytes = frame_bytes.max(abi::WORKGROUP_MEMORY_OFFSET + cleared_workgroup_bytes);
         let name = format!("{} shader {:?}", lowered.stage.name().replace('_', " "), lowered.name);
         let insts = || lowered.entry().values().map(|value| &lowered.entry()[value]);
         let is_call = |imm| matches!(ir::Service::decode(imm), Some((ir::Service::Image, _)));
@@ -99,14 +99,14 @@ impl Compiled {
             stage: lowered.stage,
             code,
             invocations: lowered.invocations(),
-            workgroup_bytes,
+            cleared_workgroup_bytes,
             frame_bytes,
             private_bytes,
         })
     }
 
     pub fn load(self, backend: Backend, pipeline: PipelineName, has_perf_map: bool) -> Result<Program, OutOfMemory> {
-        let Self { name, stage, code, invocations, workgroup_bytes, frame_bytes, private_bytes, .. } = self;
+        let Self { name, stage, code, invocations, cleared_workgroup_bytes, frame_bytes, private_bytes, .. } = self;
         let (executable, backend) = match code {
             CompiledCode::Native(bytes) => (Executable::Native(CodeMemory::new(&bytes)?), backend),
             CompiledCode::Interpreted(shader) => (Executable::Interpreted(shader), Backend::Interpreter),
@@ -121,7 +121,7 @@ impl Compiled {
             backend,
             invocations,
             pack_size: 1,
-            workgroup_bytes,
+            cleared_workgroup_bytes,
             frame_bytes,
             private_bytes,
             reads_pages: self.reads_pages,
@@ -173,8 +173,8 @@ impl Program {
             }
             match &self.executable {
                 Executable::Native(code) => {
-                    if self.workgroup_bytes != 0 {
-                        frame.add(abi::WORKGROUP_MEMORY_OFFSET).write_bytes(0, self.workgroup_bytes);
+                    if self.cleared_workgroup_bytes != 0 {
+                        frame.add(abi::WORKGROUP_MEMORY_OFFSET).write_bytes(0, self.cleared_workgroup_bytes);
                     }
                     code.call(frame);
                 }

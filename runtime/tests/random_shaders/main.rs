@@ -7,6 +7,7 @@ mod control;
 mod generator;
 mod harness;
 mod idioms;
+mod kernels;
 mod memory;
 mod operations;
 mod random;

@@ -9,7 +9,7 @@ use crate::spirv::physical::addressed_mode;
 use crate::spirv::reader::Operands;
 use crate::spirv::translator::Translator;
 use crate::spirv::{Result, limits};
-use spirv::{Decoration, Op as Spv, StorageClass};
+use spirv::{Decoration, FPEncoding, Op as Spv, StorageClass};
 
 const ESCAPING_POINTER: &str =
     "a pointer to a function or private variable can only be accessed or passed to a function";
@@ -25,6 +25,7 @@ impl TypeInfo {
             nodes: 1,
             component,
             signed: false,
+            is_bfloat16: false,
             block,
             volatile: false,
             unusable_reason,
@@ -99,12 +100,19 @@ impl Types {
         Ok(TypeId(self.all.len() as u32 - 1))
     }
 
-    fn sequence(&self, kind: fn(Sequence) -> TypeKind, element: TypeId, len: u32, stride: Option<u32>) -> TypeInfo {
+    fn sequence(
+        &self,
+        kind: impl Fn(Sequence) -> TypeKind,
+        element: TypeId,
+        len: u32,
+        stride: Option<u32>,
+    ) -> TypeInfo {
         let child = &self[element];
         let stride = child.stride().with_explicit(stride);
         let mut info = TypeInfo::empty(kind(Sequence { element, len, stride }));
         info.absorb(child, len);
         (info.component, info.signed, info.block) = (child.component, child.signed, child.block);
+        info.is_bfloat16 = child.is_bfloat16;
         match len.checked_sub(1) {
             Some(last) => {
                 info.size = LayoutBytes::new(|at| stride[at].saturating_mul(last).saturating_add(child.size[at]))
@@ -221,6 +229,10 @@ impl Translator<'_> {
         let info = match op {
             Spv::TypeVoid => TypeInfo::empty(TypeKind::Void),
             Spv::TypeBool => TypeInfo::scalar(Type::Bool),
+            Spv::TypeFloat if operands.rest() == [16, FPEncoding::BFloat16KHR as u32] => {
+                self.require(spirv::Capability::BFloat16TypeKHR)?;
+                TypeInfo { is_bfloat16: true, ..TypeInfo::scalar(Type::I16) }
+            }
             Spv::TypeInt | Spv::TypeFloat => {
                 TypeInfo { signed: operands.rest().get(1) == Some(&1), ..TypeInfo::scalar(number_type(op, operands)?) }
             }
@@ -243,6 +255,12 @@ impl Translator<'_> {
                 ensure!(floats && info.scalars <= 4, "a matrix's columns must be vectors of floats");
                 ensure!((2..=4).contains(&len), "a matrix cannot have {len} columns");
                 self.types.sequence(TypeKind::Matrix, column, len, None)
+            }
+            Spv::TypeCooperativeMatrixKHR => {
+                let (element, shape) = (self.ids.ty(operands.word()?)?, self.matrix_shape(operands)?);
+                let is_number = matches!(self.types[element].kind, TypeKind::Scalar(ty) if ty != Type::Bool);
+                ensure!(is_number, "a cooperative matrix's components must be numbers");
+                self.types.sequence(|each| TypeKind::CooperativeMatrix(each, shape), element, shape.scalars(), None)
             }
             Spv::TypeArray | Spv::TypeRuntimeArray => {
                 let element = self.ids.ty(operands.word()?)?;

@@ -4,6 +4,7 @@ mod declare;
 
 pub use declare::number_type;
 
+use super::cooperative_matrix::MatrixShape;
 use super::ids::Id;
 use super::images::ImageType;
 use crate::ir::Type;
@@ -92,6 +93,8 @@ pub enum TypeKind {
     Vector(Sequence),
     Matrix(Sequence),
     Array(Sequence),
+    /// The elements that one invocation holds, and the shape of the whole.
+    CooperativeMatrix(Sequence, MatrixShape),
     Struct(Box<[Member]>),
     Pointer(PointerType),
     Image(ImageType),
@@ -123,6 +126,8 @@ pub struct TypeInfo {
     pub component: Option<Type>,
     /// Whether those are integers that are declared signed.
     pub signed: bool,
+    /// Whether they are `bfloat16`s, whose bits the IR holds as integers.
+    pub is_bfloat16: bool,
     /// Set on a block and on arrays of blocks.
     pub block: Option<BlockDecoration>,
     /// Whether a member at any depth is coherent or volatile.
@@ -138,7 +143,11 @@ pub struct TypeInfo {
 
 impl TypeInfo {
     pub fn sequence(&self) -> Option<Sequence> {
-        if let TypeKind::Vector(each) | TypeKind::Matrix(each) | TypeKind::Array(each) = self.kind {
+        if let TypeKind::Vector(each)
+        | TypeKind::Matrix(each)
+        | TypeKind::Array(each)
+        | TypeKind::CooperativeMatrix(each, _) = self.kind
+        {
             Some(each)
         } else {
             None
@@ -185,7 +194,10 @@ impl Types {
             &TypeKind::Scalar(ty) | &TypeKind::Pointer(PointerType { ir: ty, .. }) => {
                 fields.push(ScalarField { ty, offset })
             }
-            TypeKind::Vector(each) | TypeKind::Matrix(each) | TypeKind::Array(each) => {
+            TypeKind::Vector(each)
+            | TypeKind::Matrix(each)
+            | TypeKind::Array(each)
+            | TypeKind::CooperativeMatrix(each, _) => {
                 for index in 0..each.len {
                     self.flatten(
                         each.element,

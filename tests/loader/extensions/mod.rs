@@ -7,6 +7,7 @@ mod commands;
 mod host_copies;
 mod lanes;
 mod maintenance;
+mod matrices;
 mod presentation;
 mod queues;
 mod resources;

@@ -4,6 +4,7 @@
 mod api;
 mod core;
 mod images;
+mod matrices;
 mod presentation;
 mod rasterization;
 mod rays;
@@ -24,6 +25,7 @@ fn all_offers() -> impl Iterator<Item = &'static Offer> + Clone {
         core::OFFERS,
         api::OFFERS,
         images::OFFERS,
+        matrices::OFFERS,
         presentation::OFFERS,
         rasterization::OFFERS,
         rays::OFFERS,
@@ -35,9 +37,16 @@ fn all_offers() -> impl Iterator<Item = &'static Offer> + Clone {
 
 /// The properties of the extensions beyond Vulkan 1.4.
 pub fn properties() -> impl Iterator<Item = &'static PropertyGroup> {
-    [api::PROPERTIES, images::PROPERTIES, rasterization::PROPERTIES, rays::PROPERTIES, shaders::PROPERTIES]
-        .into_iter()
-        .flatten()
+    [
+        api::PROPERTIES,
+        images::PROPERTIES,
+        matrices::PROPERTIES,
+        rasterization::PROPERTIES,
+        rays::PROPERTIES,
+        shaders::PROPERTIES,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 fn all_features() -> impl Iterator<Item = &'static Features> {

@@ -9,6 +9,7 @@
 mod bounds;
 mod checker;
 mod lanes;
+mod matrices;
 mod memory;
 mod races;
 mod registers;
@@ -88,7 +89,7 @@ impl Interpreter<'_> {
         let function = self.function;
         let (inst, args) = (&function[value], function.args(value));
         match inst.op {
-            Op::Const | Op::Nop | Op::Phi => {}
+            Op::Const | Op::Nop | Op::Phi | Op::Proj => {}
             Op::Return => return None,
             Op::Branch => return self.branch(value),
             Op::Block | Op::Loop => {
@@ -115,6 +116,9 @@ impl Interpreter<'_> {
                 self.checker.iter_mut().for_each(|it| it.check(value, &self.lanes, self.registers, &self.memories))
             }
             Op::LoadAt | Op::StoreAt | Op::AtomicAt => self.access(value),
+            Op::MatrixMultiplyAdd => {
+                matrices::multiply_add(function, value, self.subgroup_size, &self.lanes, self.registers)
+            }
             Op::RequestAt => return self.request(value),
             op if inst.effect() == Effect::Arithmetic => {
                 let from = function[args[0]].ty;

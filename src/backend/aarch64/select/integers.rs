@@ -3,6 +3,7 @@
 use super::{Regs, Selector};
 use crate::backend::aarch64::opcodes::{self, Opcode};
 use crate::backend::operands::Reg;
+use crate::backend::vector_values::{lane_table, leading_registers};
 use crate::ir::{Op, Value};
 
 const BYTE_SIGNS: u32 = 0x8080_8080;
@@ -32,6 +33,16 @@ impl Selector<'_> {
             Op::Lane => self.each_register(value, |s, part| {
                 s.vector_constant(std::array::from_fn(|lane| ((4 * part + lane) as u32).wrapping_mul(inst.imm as u32)))
             }),
+            Op::LaneTable => {
+                let table = lane_table(self.function, value);
+                self.each_register(value, |s, part| {
+                    s.vector_constant(std::array::from_fn(|lane| table[4 * part + lane]))
+                })
+            }
+            Op::Select if let Some(leading) = leading_registers(self.function, value, 4) => {
+                let [yes, no] = [1, 2].map(|at| self.vectors(args[at]));
+                self.each_register(value, |_, part| if part < leading { yes[part] } else { no[part] })
+            }
             Op::Splat | Op::Bitcast => self.vectors(args[0]),
             Op::Iadd => self.add(value),
             Op::Isub => match self.foldable(args[1], Op::Imul) {

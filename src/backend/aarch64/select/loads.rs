@@ -6,6 +6,7 @@ use crate::backend::aarch64::assembler::{Address, Width};
 use crate::backend::aarch64::opcodes;
 use crate::backend::aarch64::ops::{AccessPattern, ArmOp};
 use crate::backend::operands::Reg;
+use crate::backend::vector_values::lane_table;
 use crate::ir::{Op, Type, Value, Values};
 use crate::target::RegClass;
 
@@ -123,6 +124,22 @@ impl Selector<'_> {
             let lanes = self.row_addresses(self.function.args(value)[0], self.function[value].imm, 4 * part);
             let loaded = self.load_rows(lanes, self.function.projs(value).len());
             self.define_components(value, part, loaded);
+        }
+    }
+
+    pub(super) fn load_pattern(&mut self, value: Value) {
+        let (args, words) = (self.function.args(value), self.function.projs(value).len());
+        let address = self.address(args[0], args[1]);
+        for (part, offsets) in lane_table(self.function, args[2]).chunks(4).enumerate() {
+            let mut row = |lane: usize| self.load_words(words, address.plus(offsets[lane] as usize));
+            let components = if offsets.iter().all(|&offset| offset == offsets[0]) {
+                let shared = row(0);
+                std::array::from_fn(|word| self.unary(opcodes::DUP_LANE.of_lane(word), shared))
+            } else {
+                let rows = std::array::from_fn(row);
+                self.transpose(rows)
+            };
+            self.function.projs(value).zip(components).for_each(|(component, reg)| self.regs[component][part] = reg);
         }
     }
 

@@ -152,6 +152,11 @@ impl Selector<'_> {
             Op::LoadLanes => self.load_lanes(value),
             Op::Gather => self.gather(value),
             Op::GatherRows => self.gather_rows(value),
+            Op::LoadPattern => self.load_pattern(value),
+            Op::FirstLane => {
+                let first = self.vectors(args[0])[0];
+                self.regs[value][0] = self.scalar_unary(opcodes::UMOV_WORD, first);
+            }
             Op::TableLookup => self.table_lookup(value),
             Op::StoreLanes => self.store_lanes(value),
             Op::ScatterRows => self.scatter_rows(value),

@@ -80,7 +80,7 @@ impl Selector<'_> {
         }
     }
 
-    fn address(&mut self, base: Value, offset: Value) -> Address<Reg> {
+    pub(super) fn address(&mut self, base: Value, offset: Value) -> Address<Reg> {
         let base = self.base(base);
         match self.function.constant(offset) {
             Some(bytes @ ..MAX_DISPLACEMENT) => base.plus(bytes as usize),

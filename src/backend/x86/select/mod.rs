@@ -12,6 +12,7 @@ mod bitwise;
 mod conversions;
 mod masks;
 mod memory;
+mod patterns;
 mod permute;
 mod scalar;
 mod strided;
@@ -128,6 +129,12 @@ impl Selector<'_> {
             Op::Return => self.code.push(InstKind::Return),
             Op::LoadInvariant | Op::LoadLanes | Op::Gather | Op::GatherRows | Op::TableLookup => {
                 self.select_memory(value)
+            }
+            Op::LoadPattern => self.load_pattern(value),
+            Op::FirstLane => {
+                let src = self.vectors(args[0])[0];
+                self.regs[value][0] =
+                    self.scalar_result(|dst| X86Op::Extract { vex: vex::VMOVD_OUT, imm: 0, dst, src });
             }
             Op::StoreLanes | Op::ScatterRows | Op::ScalarAtomic => self.select_memory(value),
             Op::Shuffle | Op::ShuffleXor | Op::ShuffleUp => self.regs[value] = self.select_shuffle(value),

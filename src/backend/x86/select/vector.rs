@@ -4,6 +4,7 @@
 
 use super::{Regs, Selector, repeated};
 use crate::backend::operands::Reg;
+use crate::backend::vector_values::{lane_table, leading_registers};
 use crate::backend::x86::ops::{Shift, X86Op};
 use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{Op, Type, Value, to_f64};
@@ -19,6 +20,14 @@ impl Selector<'_> {
             Op::Lane => self.each_register(value, |s, part| {
                 s.lane_constant(|lane| ((lanes * part + lane) as u32).wrapping_mul(inst.imm as u32))
             }),
+            Op::LaneTable => {
+                let table = lane_table(function, value);
+                self.each_register(value, |s, part| s.lane_constant(|lane| table[lanes * part + lane]))
+            }
+            Op::Select if let Some(leading) = leading_registers(function, value, lanes) => {
+                let [yes, no] = [1, 2].map(|at| self.vectors(args[at]));
+                self.each_register(value, |_, part| if part < leading { yes[part] } else { no[part] })
+            }
             Op::Splat | Op::Bitcast => self.vectors(args[0]),
             Op::And | Op::Or | Op::Xor | Op::Not | Op::Select if self.vector_class(value) == RegClass::Mask => {
                 self.mask_logic(value)
