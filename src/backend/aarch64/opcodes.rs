@@ -52,6 +52,7 @@ opcodes! {
     CLZ = 0x5ac0_1000, 1, "clz w0, w0";
     RBIT = 0x5ac0_0000, 1, "rbit w0, w0";
     MUL = 0x1b00_7c00, 2, "mul w0, w0, w0";
+    UDIV = 0x1ac0_0800, 12, "udiv w0, w0, w0";
     MADD = 0x1b00_0000, 2, "madd w0, w0, w0, w0";
     MSUB = 0x1b00_8000, 2, "msub w0, w0, w0, w0";
     UMULL = 0x9ba0_7c00, 2, "umull x0, w0, w0";

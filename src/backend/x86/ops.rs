@@ -52,6 +52,8 @@ machine_ops! {
         Alu { op: Alu, wide: bool } (dst: R = DEF, left: R = REG.tied(0), right: R = ANY) => PURE;
         Multiply {} (dst: R = DEF, left: R = REG.tied(0), right: R = ANY) => PURE.taking(3);
         MultiplyHigh { signed: bool } (dst: R = DEF, left: R = REG, right: R = REG) => PURE.taking(5);
+        /// An unsigned 32-bit quotient. `right` must not be zero.
+        Divide {} (dst: R = DEF, left: R = ANY, right: R = REG) => PURE.taking(16);
         Shift { kind: Shift, wide: bool } (dst: R = DEF, src: R = REG.tied(0), count: R = REG) => PURE;
         ShiftImmediate { kind: Shift, wide: bool, count: u8 } (dst: R = DEF, src: R = REG.tied(0)) => PURE;
         CountBits { count: BitCount } (dst: R = DEF, src: R = REG) => PURE.taking(3);

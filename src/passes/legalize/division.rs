@@ -62,7 +62,9 @@ fn by_constant(b: &mut Builder, dividend: Value, divisor: u64) -> Value {
 /// most one too small, and is then corrected.
 fn by_uniform(b: &mut Builder, op: Op, x: Value, y: Value, broadcast: BroadcastFn) -> Value {
     let (all_ones, zero, by_zero) = (b.i32(u32::MAX), b.i32(0), b.with_constant(Op::Ieq, y, 0));
-    let (reciprocal, undefined) = (unsigned_quotient(b, all_ones, y), b.select(by_zero, all_ones, zero));
+    // This is the one `udiv` that reaches a back end: it is scalar, and its divisor is not zero.
+    let nonzero = b.with_constant(Op::Umax, y, 1);
+    let (reciprocal, undefined) = (b.udiv(all_ones, nonzero), b.select(by_zero, all_ones, zero));
     let [y, reciprocal, undefined] = [y, reciprocal, undefined].map(|scalar| broadcast(b, scalar));
     let rough = b.umulhi(x, reciprocal);
     let multiple = b.imul(rough, y);

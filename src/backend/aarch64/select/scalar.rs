@@ -45,6 +45,7 @@ impl Selector<'_> {
                 self.scalar_binary(opcodes::MVN.wide_if(wide), bits, bits)
             }
             Op::Imul => self.on_scalars(opcodes::MUL.wide_if(wide), [args[0], args[1]]),
+            Op::Udiv => self.on_scalars(opcodes::UDIV, [args[0], args[1]]),
             Op::Umulhi | Op::Smulhi => {
                 let opcode = if inst.op == Op::Umulhi { opcodes::UMULL } else { opcodes::SMULL };
                 let product = self.on_scalars(opcode, [args[0], args[1]]);

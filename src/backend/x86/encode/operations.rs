@@ -78,6 +78,19 @@ impl X86Encoder<'_> {
                 self.a.scalar(true, &[0x0f, 0xaf], register(dst), Rm::Register(SCRATCH));
                 self.shift_immediate(Shift::Right, true, register(dst), 32);
             }
+            X86Op::Divide { dst, left, right } => {
+                // `div` works on `edx:eax`, so `rdx` is saved, and the divisor, which may be there, goes to memory.
+                const RDX: u8 = 2;
+                const DIV: (u8, u8) = (0xf7, 6);
+                let divisor = Location::Slot(self.frame.spare_slot);
+                self.copy(RegClass::Scalar, divisor, right);
+                self.copy(RegClass::Scalar, Location::Register(SCRATCH), left);
+                self.a.push(RDX);
+                self.a.load_immediate(RDX, 0);
+                self.a.scalar(false, &[DIV.0], DIV.1, self.rm(divisor));
+                self.a.pop(RDX);
+                self.copy(RegClass::Scalar, dst, Location::Register(SCRATCH));
+            }
             X86Op::ShiftImmediate { kind, wide, count, dst, src } => {
                 self.copy(RegClass::Scalar, dst, src);
                 self.shift_immediate(kind, wide, register(dst), count);

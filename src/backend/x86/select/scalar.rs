@@ -49,6 +49,7 @@ impl Selector<'_> {
                 self.alu(Alu::Xor, wide, a, ones)
             }
             Op::Imul => self.scalar_result(|dst| X86Op::Multiply { dst, left: a, right: b }),
+            Op::Udiv => self.scalar_result(|dst| X86Op::Divide { dst, left: a, right: b }),
             Op::Umulhi | Op::Smulhi => {
                 self.scalar_result(|dst| X86Op::MultiplyHigh { signed: inst.op == Op::Smulhi, dst, left: a, right: b })
             }

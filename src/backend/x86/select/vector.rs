@@ -10,6 +10,9 @@ use crate::backend::x86::vex::{self, Vex};
 use crate::ir::{Op, Type, Value, to_f64};
 use crate::target::RegClass;
 
+/// The sign bit of each byte of a word.
+const TOP_BITS: u32 = 0x8080_8080;
+
 impl Selector<'_> {
     pub(super) fn select_vector(&mut self, value: Value) -> Regs {
         let function = self.function;
@@ -170,8 +173,17 @@ impl Selector<'_> {
 
     /// A dot product of packed bytes, plus any addend.
     fn dot_product(&mut self, value: Value, addend: Option<Regs>) -> Regs {
-        let op = self.function[value].op;
-        let [a, b] = self.operand_pair(value);
+        let (op, [a, b]) = (self.function[value].op, self.operand_pair(value));
+        // Bytes whose top bits are masked off, such as 4-bit weights, are the same whether signed or unsigned.
+        let are_small = [0, 1].map(|at| {
+            let masked = self.function.matches_constant(self.function.args(value)[at], Op::And);
+            masked.is_some_and(|(_, kept)| kept & u64::from(TOP_BITS) == 0)
+        });
+        let (op, a, b) = match (op, are_small) {
+            (Op::Sdot4, [_, true]) | (Op::Udot4, [true, _]) => (Op::Sudot4, a, b),
+            (Op::Sdot4, [true, _]) | (Op::Udot4, [_, true]) => (Op::Sudot4, b, a),
+            _ => (op, a, b),
+        };
         self.each_register(value, |s, at| {
             let addend = addend.map(|regs| regs[at]);
             if s.isa.has_vnni {
@@ -190,7 +202,7 @@ impl Selector<'_> {
     /// `vpdpbusd` multiplies unsigned bytes by signed ones. Bytes of the wrong kind are moved into range by flipping
     /// their top bits, and a second product takes that bias out.
     fn vnni_dot_product(&mut self, op: Op, a: Reg, b: Reg, addend: Option<Reg>) -> Reg {
-        let (zero, top_bits) = (self.splat_constant(0), self.splat_constant(0x8080_8080));
+        let (zero, top_bits) = (self.splat_constant(0), self.splat_constant(TOP_BITS));
         let dot = |s: &mut Self, first, [second, third]: [Reg; 2]| {
             s.vector_result(|dst| X86Op::Ternary { vex: vex::VPDPBUSD, dst, first, second, third })
         };
