@@ -2,11 +2,12 @@
 
 use crate::abi::Layout;
 use crate::image::StaticState;
-use crate::ir::{Shader, Stage};
+use crate::ir::{Function, InputAttachment, Resource, Shader, Stage};
 use crate::limits::INLINED_SIZE;
 use crate::passes::lower_images::{self, KnownStates, has_images, specialized_handles};
 use crate::passes::pack_workgroups;
 use crate::{LimitError, Options, PassManager, passes};
+use std::ops::Range;
 
 /// A shader that is lowered except for its image instructions. A *variant* lowers those for the formats and sampler
 /// state of particular descriptors.
@@ -15,6 +16,8 @@ pub struct PreparedShader {
     shader: Shader,
     handles: Vec<u32>,
     uses_images: bool,
+    /// Each with the handles of its elements.
+    input_attachments: Vec<(InputAttachment, Range<u32>)>,
 }
 
 impl PreparedShader {
@@ -23,7 +26,15 @@ impl PreparedShader {
         let shader = PassManager::new(options).prepare(shader, layout)?;
         let uses_images = has_images(&shader);
         let handles = if uses_images { specialized_handles(shader.entry(), layout) } else { Vec::new() };
-        Ok(Self { shader, handles, uses_images })
+        let with_handles = |&input: &InputAttachment| {
+            let Resource { set, binding, count } = input.resource;
+            let found = layout.bindings.iter().find(|it| (it.set, it.binding) == (set, binding))?;
+            let count = if count == 0 { found.count } else { count.min(found.count) };
+            Some((input, found.first..found.first.saturating_add(count)))
+        };
+        let input_attachments =
+            shader.input_attachments.iter().filter(|_| uses_images).filter_map(with_handles).collect();
+        Ok(Self { shader, handles, uses_images, input_attachments })
     }
 
     /// Estimates the peak number of instructions in [`Self::new`], so that callers can reserve memory first.
@@ -40,6 +51,18 @@ impl PreparedShader {
 
     pub(crate) fn shader(&self) -> &Shader {
         &self.shader
+    }
+
+    /// The same shader with another body, which uses no other descriptors.
+    pub(crate) fn with_entry(&self, function: Function) -> Self {
+        let mut changed = self.clone();
+        changed.shader.set_entry(function);
+        changed
+    }
+
+    /// A fragment shader's input attachment variables, each with the handles of its elements.
+    pub(crate) fn input_attachments(&self) -> &[(InputAttachment, Range<u32>)] {
+        &self.input_attachments
     }
 
     /// The stage.

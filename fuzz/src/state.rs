@@ -80,8 +80,15 @@ pub fn output(random: &mut Rng) -> OutputState {
         let [fail, depth_fail, pass] = from_fn(|_| any(random, StencilOp::ALL));
         StencilFace { compare: compare(random), fail, depth_fail, pass }
     };
+    let advanced = |random: &mut Rng| AdvancedBlend {
+        op: any(random, AdvancedBlendOp::ALL),
+        source_is_premultiplied: random.bool(),
+        destination_is_premultiplied: random.bool(),
+        overlap: any(random, BlendOverlap::ALL),
+    };
     OutputState {
         samples: any(random, &[1, 1, 1, 2, 4, 8]),
+        sample_locations: maybe(random, |random| from_fn(|_| [random.u8(..16), random.u8(..16)])),
         sample_shading: random.bool(),
         alpha_to_coverage: random.bool(),
         alpha_to_one: random.bool(),
@@ -92,8 +99,11 @@ pub fn output(random: &mut Rng) -> OutputState {
         logic_op: maybe(random, |random| any(random, LogicOp::ALL)).filter(|_| random.bool()),
         blends: from_fn(|_| Blend {
             equations: maybe(random, |random| from_fn(|_| equation(random))),
+            advanced: maybe(random, advanced).filter(|_| random.u8(..4) == 0),
             write_mask: random.u8(..16) | any(random, &[0, 15]),
         }),
+        locations: maybe(random, |random| ColorLocations(from_fn(|_| maybe(random, |it| it.u8(..2)))))
+            .unwrap_or_default(),
         counts_samples: random.bool(),
     }
 }

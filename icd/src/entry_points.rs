@@ -440,8 +440,8 @@ commands! {
         PFN_vkTransitionImageLayout / 3 => host_copy::transition,
     }
     Device(4; VK_KHR_dynamic_rendering_local_read) {
-        PFN_vkCmdSetRenderingAttachmentLocations / 2,
-        PFN_vkCmdSetRenderingInputAttachmentIndices / 2,
+        PFN_vkCmdSetRenderingAttachmentLocations / 2 => dynamic::color_locations,
+        PFN_vkCmdSetRenderingInputAttachmentIndices / 2 => dynamic::input_indices,
     }
     Device(4; VK_KHR_line_rasterization VK_EXT_line_rasterization) {
         PFN_vkCmdSetLineStipple / 3 => dynamic::stipple,
@@ -484,6 +484,24 @@ commands! {
     Device(VK_EXT_extended_dynamic_state2) {
         PFN_vkCmdSetLogicOpEXT / 2 => dynamic::logic_op,
         PFN_vkCmdSetPatchControlPointsEXT / 2 => dynamic::patch_vertices,
+    }
+    Device(VK_EXT_attachment_feedback_loop_dynamic_state) {
+        PFN_vkCmdSetAttachmentFeedbackLoopEnableEXT / 2 => dynamic::feedback_loop_enable,
+    }
+    Device(VK_EXT_color_write_enable) {
+        PFN_vkCmdSetColorWriteEnableEXT / 3 => dynamic::color_write_enables,
+    }
+    Device(VK_EXT_depth_bias_control) {
+        PFN_vkCmdSetDepthBias2EXT / 2 => dynamic::depth_bias2,
+    }
+    PhysicalDevice(VK_EXT_sample_locations) {
+        PFN_vkGetPhysicalDeviceMultisamplePropertiesEXT / 3 => physical::multisample_properties,
+    }
+    Device(VK_EXT_sample_locations) {
+        PFN_vkCmdSetSampleLocationsEXT / 2 => dynamic::sample_locations,
+    }
+    Device(VK_EXT_vertex_input_dynamic_state) {
+        PFN_vkCmdSetVertexInputEXT / 5 => dynamic::vertex_input,
     }
     Device(VK_EXT_conditional_rendering) {
         PFN_vkCmdBeginConditionalRenderingEXT / 2 => condition::begin,

@@ -1,4 +1,4 @@
-//! `VkQueryPool`: timestamps, pipeline statistics, occlusion, transform feedback and acceleration structure sizes.
+//! `VkQueryPool`: timestamps, pipeline statistics, occlusion, primitive counts and acceleration structure sizes.
 //!
 //! The queue keeps running totals, and a counting query's result is their difference between its begin and its end. But
 //! an occlusion query has a counter of its own, so that drawing need not stop for it.
@@ -30,15 +30,17 @@ pub struct Queries {
 /// The queue's running totals. Each pipeline statistic is indexed by its flag's bit number, and the transform
 /// feedback counters follow.
 #[derive(Clone, Copy, Default)]
-pub struct QueryCounters([u64; Self::FEEDBACK + 2]);
+pub struct QueryCounters([u64; Self::GENERATED + 1]);
 
 impl QueryCounters {
     /// The index of two counters for one vertex stream: primitives written, then primitives needed.
     const FEEDBACK: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.bits().ilog2() as usize + 1;
+    /// The index of the primitives that were generated for that stream.
+    const GENERATED: usize = Self::FEEDBACK + 2;
 
     pub fn new(drawn: raster::Statistics, compute_invocations: u64, stream: u32) -> Self {
-        let [written, needed] =
-            [drawn.feedback_written, drawn.feedback_needed].map(|all| all.get(stream as usize).copied().unwrap_or(0));
+        let [written, needed, generated] = [drawn.feedback_written, drawn.feedback_needed, drawn.generated]
+            .map(|all| all.get(stream as usize).copied().unwrap_or(0));
         Self([
             drawn.vertices,
             drawn.primitives,
@@ -53,6 +55,7 @@ impl QueryCounters {
             compute_invocations,
             written,
             needed,
+            generated,
         ])
     }
 
@@ -138,6 +141,7 @@ impl Queries {
             QueryState::Written(value) => Some(value),
             QueryState::Counted(QueryCounters(counts)) => Some(match self.ty {
                 vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[QueryCounters::FEEDBACK + index as usize],
+                vk::QueryType::PRIMITIVES_GENERATED_EXT => counts[QueryCounters::GENERATED],
                 _ => {
                     let mut bits = (0..QueryCounters::FEEDBACK).filter(|bit| self.statistics.bits() >> bit & 1 != 0);
                     bits.nth(index as usize).map_or(0, |bit| counts[bit])

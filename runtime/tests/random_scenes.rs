@@ -27,6 +27,7 @@ layout(location = 1) out vec2 linear;
 layout(location = 2) out float shade;
 layout(location = 3) out vec3 tint;
 layout(location = 4) out ivec2 codes;
+layout(location = 5) out vec2 corner;
 void main() {
     gl_Position = position + vec4(0.05 * gl_InstanceIndex, 0.0, 0.0, 0.0);
     gl_PointSize = 1.0 + 6.0 * paint.x;
@@ -36,9 +37,13 @@ void main() {
     // Constants, and a value that is both flat and interpolated.
     tint = vec3(0.75, -0.0, shade);
     codes = ivec2(3, -1);
+    corner = vec2(paint.z, 0.5);
 }";
 
 const FRAGMENT_SHADER: &str = "#version 450
+#extension GL_ARB_post_depth_coverage : enable
+#extension GL_ARB_shader_stencil_export : enable
+#extension GL_EXT_fragment_shader_barycentric : enable
 DECLARATIONS
 layout(location = 0) in vec4 color;
 layout(location = 1) noperspective in vec2 linear;
@@ -55,7 +60,7 @@ void main() {
 
 /// The declarations and the last statements of each fragment shader. Between them, they have all that decides which
 /// optimisations apply.
-const VARIATIONS: [[&str; 2]; 12] = [
+const VARIATIONS: [[&str; 2]; 19] = [
     ["", "second = vec4(linear, gl_FragCoord.zw);"],
     ["", "first.x = shade; first.yzw *= tint; first.zw += codes / 8.0; second = fract(gl_FragCoord.xyxy / 7.0);"],
     ["", "first.xy += vec2(dFdx(color.z), dFdyCoarse(linear.x)); second = fwidth(color);"],
@@ -68,7 +73,21 @@ const VARIATIONS: [[&str; 2]; 12] = [
     ["", "first.xy = gl_SamplePosition; second = color;"],
     ["", "first.x = dFdx(gl_HelperInvocation ? 1.0 : 0.5); second = color;"],
     ["", "gl_SampleMask[0] = int(color.x * 256.0); second = color;"],
+    ["", "gl_FragStencilRefARB = int(color.x * 4.0); second = color;"],
+    ["layout(post_depth_coverage) in;", "first.x = gl_SampleMaskIn[0] / 255.0; second = color;"],
+    [
+        "layout(location = 5) pervertexEXT in vec2 corner[];",
+        "first.xyz = gl_BaryCoordEXT; second = vec4(corner[1], corner[int(color.x * 3)].x, gl_BaryCoordNoPerspEXT.z);",
+    ],
+    [INPUTS, "first = fract(first + subpassLoad(inputs[0], 0)); second = color;"],
+    [INPUTS, "first.x = subpassLoad(inputs[2], 0).x; first.y = subpassLoad(stencil, 0).x / 4.0; second = color;"],
+    [INPUTS, "first.xy += dFdx(subpassLoad(inputs[int(color.x * 3.0)], int(color.y * 4.0)).xy); second = color;"],
+    [INPUTS, "first = color; second = fract(color + subpassLoad(inputs[0], gl_SampleID ^ 1));"],
 ];
+
+/// The two colour attachments and depth, and then stencil.
+const INPUTS: &str = "layout(binding = 0, input_attachment_index = 0) uniform subpassInputMS inputs[3];
+layout(binding = 1, input_attachment_index = 3) uniform usubpassInputMS stencil;";
 
 /// The vertex shader, and then the fragment shaders.
 static MODULES: LazyLock<Vec<Vec<u32>>> = LazyLock::new(|| {
@@ -117,7 +136,14 @@ fn prepare(module: usize, stage: Stage, lanes: u32, options: &Options) -> Prepar
     let capabilities = &spirv::Capabilities::vulkan();
     let (entry_point, specialization, is_checked) = ("main", &[][..], false);
     let how = spirv::Options { entry_point, stage, specialization, capabilities, subgroup_size: lanes, is_checked };
-    PreparedShader::new(spirv::translate(&MODULES[module], &how).unwrap(), &abi::Layout::default(), options).unwrap()
+    let binding = |(binding, first, count)| abi::Binding {
+        set: 0,
+        binding,
+        first: abi::handle(abi::FIRST_DESCRIPTOR_TABLE, first),
+        count,
+    };
+    let layout = abi::Layout { bindings: [(0, 0, 3), (1, 3, 1)].map(binding).into() };
+    PreparedShader::new(spirv::translate(&MODULES[module], &how).unwrap(), &layout, options).unwrap()
 }
 
 fn one_in(random: &mut Rng, count: u32) -> bool {
@@ -167,6 +193,12 @@ fn random_state(random: &mut Rng, samples: u32, usual_test: CompareOp) -> DrawSt
     };
     let blend = |random: &mut Rng| Blend {
         equations: one_in(random, 5).then(|| [equation(random), equation(random)]),
+        advanced: one_in(random, 15).then(|| AdvancedBlend {
+            op: pick(random, AdvancedBlendOp::ALL),
+            source_is_premultiplied: random.bool(),
+            destination_is_premultiplied: random.bool(),
+            overlap: pick(random, BlendOverlap::ALL),
+        }),
         write_mask: if one_in(random, 10) { random.u8(..16) } else { 15 },
     };
     let face = |random: &mut Rng| {
@@ -176,6 +208,7 @@ fn random_state(random: &mut Rng, samples: u32, usual_test: CompareOp) -> DrawSt
     };
     let output = OutputState {
         samples,
+        sample_locations: one_in(random, 4).then(|| [(); MAX_SAMPLES].map(|()| [random.u8(..16), random.u8(..16)])),
         sample_shading: one_in(random, 20),
         alpha_to_coverage: one_in(random, 15),
         alpha_to_one: false,
@@ -186,9 +219,18 @@ fn random_state(random: &mut Rng, samples: u32, usual_test: CompareOp) -> DrawSt
         stencil: one_in(random, 5).then(|| [face(random), face(random)]),
         logic_op: one_in(random, 20).then(|| pick(random, LogicOp::ALL)),
         blends: [(); MAX_COLOR_ATTACHMENTS].map(|()| blend(random)),
+        locations: match one_in(random, 8) {
+            true => ColorLocations([(); MAX_COLOR_ATTACHMENTS].map(|()| pick(random, &[None, Some(0), Some(1)]))),
+            false => ColorLocations::default(),
+        },
         counts_samples: random.bool(),
     };
-    let (depth, scissor) = (if one_in(random, 8) { [0.8, 0.3] } else { [0.0, 1.0] }, random_rect(random, 4));
+    let mut input_indices = InputIndices::default();
+    for (number, attachment) in (0..).zip([0, 1, TileLayout::DEPTH, TileLayout::STENCIL]) {
+        input_indices[attachment] = InputIndex::Number(number);
+    }
+    let (depth, scissor) =
+        (if one_in(random, 4) { pick(random, &[[0.8, 0.3], [-0.5, 1.5]]) } else { [0.0, 1.0] }, random_rect(random, 4));
     let is_clamped = one_in(random, 6);
     DrawState {
         topology: if one_in(random, 8) {
@@ -199,13 +241,16 @@ fn random_state(random: &mut Rng, samples: u32, usual_test: CompareOp) -> DrawSt
         last_vertex_provokes: random.bool(),
         viewports: vec![Viewport { origin: [0.0; 2], extent: EXTENT.map(|side| side as f32), depth, scissor }],
         depth_clip: !is_clamped,
+        near_is_negative_one: one_in(random, 8),
         depth_clamp: is_clamped,
-        depth_bias: one_in(random, 5).then_some(DepthBias { constant: 3.0, slope: -1.5, clamp: 0.0 }),
+        depth_is_unrestricted: random.bool(),
+        depth_bias: one_in(random, 5).then_some(DepthBias { constant: 3.0, slope: -1.5, ..DepthBias::default() }),
         culls: [false, one_in(random, 3)],
         line_mode: pick(random, &[LineMode::Rectangular, LineMode::Bresenham, LineMode::Smooth]),
         line_width: 1.5,
         sample_mask: if one_in(random, 10) { random.u32(..) } else { u32::MAX },
         output,
+        input_indices,
         depth_bounds: [0.25, 0.6],
         stencil: [(); 2].map(|()| StencilValues { reference: random.u32(..4), compare_mask: 3, write_mask: 0xff }),
         blend_constants: [0.2, 0.4, 0.6, 0.8],

@@ -1,7 +1,9 @@
 //! Tests the rasteriser directly, without Vulkan, against results that are computed here.
 
 use std::sync::Arc;
-use tachylite::graphics::{Attribute, Blend, BlendEquation, BlendFactor, BlendOp, OutputState, sample_positions};
+use tachylite::graphics::{
+    Attribute, Blend, BlendEquation, BlendFactor, BlendOp, OutputState, ResolveMode, sample_positions,
+};
 use tachylite::image::{Format, MipLayout};
 use tachylite::ir::{Builder, Interpolation, Op, OptLevel, Port, Shader, Slot, Stage, Type};
 use tachylite::{Options, PreparedShader, abi};
@@ -78,7 +80,7 @@ fn draw_with(
         sample_mask: u32::MAX,
         output: OutputState {
             samples,
-            blends: [Blend { equations: Some([adding; 2]), write_mask: 1 }; 8],
+            blends: [Blend { equations: Some([adding; 2]), advanced: None, write_mask: 1 }; 8],
             ..Default::default()
         },
         ..DrawState::default()
@@ -185,7 +187,8 @@ fn a_resolve_averages_the_samples_whether_they_are_kept_or_not() {
     for discards in [vec![], vec![AttachmentId::Color(0)]] {
         let (mut resolved, is_kept) = (Memory::new(4 * pixels).unwrap(), discards.is_empty());
         let stored = draw_with(&triangle, 4, Backend::detect(), |_, target| {
-            (target.resolves, target.discards) = (vec![(AttachmentId::Color(0), plane_of(&resolved))], discards);
+            (target.resolves, target.discards) =
+                (vec![(AttachmentId::Color(0), plane_of(&resolved), ResolveMode::Average)], discards);
         });
         assert!(floats_of(&mut resolved) == averages);
         assert!(stored == if is_kept { samples.clone() } else { vec![0.0; 4 * pixels] });

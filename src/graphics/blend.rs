@@ -3,7 +3,7 @@
 use super::stage::argument;
 use super::vertex::shader_type;
 use super::work_list::WavePixels;
-use super::{Blend, BlendEquation, BlendFactor, BlendOp, FragmentArguments, LogicOp, TileLayout, srgb};
+use super::{AdvancedBlend, Blend, BlendEquation, BlendFactor, BlendOp, FragmentArguments, LogicOp, TileLayout, srgb};
 use crate::image::{Codec, Format, Numeric};
 use crate::ir::{Expr, Type};
 use std::array::from_fn;
@@ -16,6 +16,8 @@ pub(super) const ALPHA: usize = 3;
 #[derive(Clone, Copy)]
 pub(super) struct ColorWrite {
     pub attachment: usize,
+    /// The location of the shader's output.
+    pub location: usize,
     pub format: Format,
     pub blend: Blend,
     pub logic_op: Option<LogicOp>,
@@ -26,9 +28,18 @@ impl ColorWrite {
         TileLayout::sheets_of(self.format)
     }
 
+    fn may_blend(&self) -> bool {
+        self.logic_op.is_none() && !self.format.info().numeric.is_integer()
+    }
+
     /// The blend equations, if they apply to the format.
     fn equations(&self) -> Option<[BlendEquation; 2]> {
-        self.blend.equations.filter(|_| self.logic_op.is_none() && !self.format.info().numeric.is_integer())
+        self.blend.equations.filter(|_| self.may_blend())
+    }
+
+    /// The advanced blend operation, if it applies to the format.
+    fn advanced(&self) -> Option<AdvancedBlend> {
+        self.blend.advanced.filter(|_| self.may_blend())
     }
 
     /// The logic operation, if it applies to the format.
@@ -45,7 +56,7 @@ impl ColorWrite {
 
     /// Whether the new texel depends on the old.
     pub fn reads_destination(&self) -> bool {
-        self.equations().is_some() || self.logic_op().is_some() || self.kept_bits() != 0
+        self.equations().is_some() || self.advanced().is_some() || self.logic_op().is_some() || self.kept_bits() != 0
     }
 
     /// The components that are sRGB, with the offset of each one's byte in the texel's only word.
@@ -78,9 +89,13 @@ impl ColorWrite {
         let old = if self.reads_destination() { pixels.read(code, self.attachment, self.sheets()) } else { Vec::new() };
         let old = from_fn(|word| old.get(word).copied().unwrap_or(code.literal(0)));
         let sources = sources.map(|color| color.map(|bits| bits.bitcast(shader_type(info.numeric))));
-        let new = self.equations().map_or_else(
-            || codec.encode(sources[0]),
-            |equations| {
+        let new = match (self.advanced(), self.equations()) {
+            (None, None) => codec.encode(sources[0]),
+            (Some(advanced), _) => {
+                let source = sources[0].map(|value| codec.saturate(value));
+                self.encode(&codec, advanced.apply(source, self.decode(&codec, old)))
+            }
+            (None, Some(equations)) => {
                 let constant =
                     from_fn(|at| argument(code, Type::F32, offset_of!(FragmentArguments, blend_constants) + 4 * at));
                 let [source, second, constant] =
@@ -88,8 +103,8 @@ impl ColorWrite {
                 let (destination, is_snorm) = (self.decode(&codec, old), info.numeric == Numeric::Snorm);
                 let terms = BlendInputs { source, second, constant, destination, is_snorm };
                 self.encode(&codec, from_fn(|at| terms.blend(equations[usize::from(at == ALPHA)], at)))
-            },
-        );
+            }
+        };
         let merge = |(word, (new, old)): (u32, (Expr<'c>, Expr<'c>))| {
             let kept = (self.kept_bits() >> (32 * word)) as u32;
             self.logic_op().map_or(new, |op| apply_logic_op(op, new, old)) & !kept | old & kept

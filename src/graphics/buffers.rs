@@ -110,6 +110,8 @@ pub struct FragmentArguments {
     pub depth_bounds: [f32; 2],
     /// The stencil reference, compare mask and write mask, of front faces and of back faces.
     pub stencil: [[u32; 3]; 2],
+    /// The sample mask, for a kernel that applies it itself.
+    pub sample_mask: u32,
 }
 
 /// A plane equation in screen space: the value at the primitive's origin, and the steps along x and y.
@@ -207,7 +209,7 @@ pub fn sample_positions(samples: u32) -> &'static [[u8; 2]] {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TileLayout {
     /// The first sheet of each colour attachment, then of depth and of stencil.
-    pub first_sheets: [u32; MAX_COLOR_ATTACHMENTS + 2],
+    pub first_sheets: [u32; Self::ATTACHMENTS],
     /// The number of sheets for each sample.
     pub sheets: u32,
 }
@@ -227,13 +229,13 @@ impl TileLayout {
     pub const DEPTH: usize = MAX_COLOR_ATTACHMENTS;
     /// The index of the stencil attachment.
     pub const STENCIL: usize = MAX_COLOR_ATTACHMENTS + 1;
+    /// The number of attachments.
+    pub const ATTACHMENTS: usize = MAX_COLOR_ATTACHMENTS + 2;
 
     /// The layout for these attachments.
     pub fn new(formats: &Formats) -> Self {
         let mut layout = Self::default();
-        for (first, format) in
-            layout.first_sheets.iter_mut().zip(formats.colors.iter().chain([&formats.depth, &formats.stencil]))
-        {
+        for (first, format) in layout.first_sheets.iter_mut().zip(formats.all()) {
             *first = layout.sheets;
             layout.sheets += format.map_or(0, Self::sheets_of);
         }

@@ -60,12 +60,13 @@ impl DepthStencilTests {
     }
 
     /// Tests one sample, and returns which of the `covered` lanes pass. Only with `commits` are the attachments
-    /// updated.
+    /// updated. `exported` is the stencil reference that the shader wrote, if any.
     pub fn apply<'c>(
         &self,
         pixels: WavePixels,
         covered: Expr<'c>,
         depth: Expr<'c>,
+        exported: Option<Expr<'c>>,
         is_front: Expr<'c>,
         commits: bool,
     ) -> Expr<'c> {
@@ -83,6 +84,10 @@ impl DepthStencilTests {
             for (at, compare) in [(0, CompareOp::LessOrEqual), (4, CompareOp::GreaterOrEqual)] {
                 let bound = argument(code, Type::F32, offset_of!(FragmentArguments, depth_bounds) + at);
                 covered = covered & test(format, compare, encode(format, bound));
+                if format != Format::D32_SFLOAT {
+                    // Encoding clamps an unrestricted bound, which must still fail every depth that lies beyond it.
+                    covered = covered & passes(compare, bound, bound.clamp(0.0, 1.0));
+                }
             }
         }
         let encoded = self.depth.map(|(format, _)| encode(format, depth));
@@ -98,6 +103,7 @@ impl DepthStencilTests {
                 let field = offset_of!(FragmentArguments, stencil) + 12 * side;
                 let [reference, compared, written] =
                     [0, 4, 8].map(|at| argument(code, Type::I32, field + at) & STENCIL_MAX);
+                let reference = exported.map_or(reference, |exported| exported & STENCIL_MAX);
                 let stencil_passes = passes(face.compare, reference & compared, old & compared);
                 let [fail, depth_fail, pass] =
                     [face.fail, face.depth_fail, face.pass].map(|op| apply_stencil_op(op, old, reference));

@@ -3,13 +3,14 @@
 //! observed.
 
 use super::blend::{ALPHA, Color};
+use super::input_attachments::attachment_and_word;
 use super::interpolate::{Fragments, Interpolator, is_per_lane, sample_offset};
 use super::plan::KernelPlan;
-use super::stage::{Outputs, build_kernel, inline_shader, write};
+use super::stage::{Outputs, argument, build_kernel, inline_shader, write};
 use super::work_list::{FragmentWave, WaveKind, WorkList};
 use super::{
-    Formats, FragmentPlan, KernelBuffer, Linkage, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState, PrimitiveSetup,
-    RasterState, TileLayout,
+    Formats, FragmentArguments, FragmentPlan, KernelBuffer, Linkage, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState,
+    PrimitiveSetup, RasterState, TileLayout,
 };
 use crate::Options;
 use crate::ir::{Expr, ExprBuilder, Op, Port, Shader, Slot, SystemValue, Type, Value};
@@ -58,7 +59,8 @@ pub fn fragment_kernel(
     let FragmentPlan { has_effect, per_sample, counts_samples, ref inputs, .. } = plan.shared;
     let list =
         WorkList { layout: TileLayout::new(formats), lanes, samples: state.samples, per_sample, has_packed_waves };
-    let interpolator = Interpolator { linkage, inputs, samples: state.samples, has_depth_bias: raster.depth_bias };
+    let interpolator =
+        Interpolator { linkage, inputs, samples: state.sample_positions(), has_depth_bias: raster.depth_bias };
     let builder = FragmentKernelBuilder { shader, plan: &plan, interpolator, state, smooth_lines: raster.smooth_lines };
     let kernel = build_kernel(shader, lanes, |code, is_live| {
         if !has_effect {
@@ -85,15 +87,16 @@ impl FragmentKernelBuilder<'_> {
         wave.by_kind(code, |kind| generate(self.interpolator.fragments(code, wave, kind)))
     }
 
-    /// Runs the kernel's tests, and takes the samples that fail out of `covered`. `written` is the depth that the
-    /// shader wrote, if any. Only with `commits` are the attachments updated.
-    fn test<'c>(&self, wave: FragmentWave, covered: &mut [Expr<'c>], written: Option<Expr<'c>>, commits: bool) {
-        let (code, samples) = (covered[0].code, self.state.samples);
+    /// Runs the kernel's tests, and takes the samples that fail out of `covered`. `outputs` are the shader's, if it
+    /// has run. Only with `commits` are the attachments updated.
+    fn test<'c>(&self, wave: FragmentWave, covered: &mut [Expr<'c>], outputs: &Outputs<'c>, commits: bool) {
+        let (code, samples) = (covered[0].code, self.interpolator.samples);
+        let [written, exported] = [Port::FragDepth, Port::FragStencilRef].map(|port| outputs.get(Slot::new(port, 0)));
         let depths = self.per_lane(code, wave, |fragments| {
             let depth = |sample: u32| {
                 let sample = wave.shaded_sample(code).unwrap_or(code.literal(sample));
                 written.map_or_else(
-                    || fragments.depth(code, (samples > 1).then(|| sample_offset(samples, sample))),
+                    || fragments.depth(code, (samples.len() > 1).then(|| sample_offset(samples, sample))),
                     |depth| fragments.clamp_depth(depth.bitcast(Type::F32)),
                 )
             };
@@ -103,7 +106,7 @@ impl FragmentKernelBuilder<'_> {
         let any_fragment = self.interpolator.fragments(code, wave, WaveKind::Stamp);
         let is_front = any_fragment.field(code, Type::I32, offset_of!(PrimitiveSetup, is_front)).ne(0);
         for ((sample, covered), depth) in (0..).zip(covered).zip(depths) {
-            *covered = self.plan.tests.apply(wave.pixels(sample), *covered, depth, is_front, commits);
+            *covered = self.plan.tests.apply(wave.pixels(sample), *covered, depth, exported, is_front, commits);
         }
     }
 
@@ -114,7 +117,13 @@ impl FragmentKernelBuilder<'_> {
         let mut covered = wave.by_kind(code, |kind| wave.covered(code, kind));
         let tests_before_shader = (*early_tests || *prechecks_tests) && tests.read() != 0;
         if tests_before_shader {
-            self.test(wave, &mut covered, None, *early_tests);
+            self.test(wave, &mut covered, &Outputs::none(), *early_tests);
+        }
+        if self.plan.shared.masks_samples {
+            let mask = argument(code, Type::I32, offset_of!(FragmentArguments, sample_mask));
+            for (sample, covered) in (0u32..).zip(&mut covered) {
+                *covered = *covered & (mask >> wave.shaded_sample(code).unwrap_or(code.literal(sample)) & 1).ne(0);
+            }
         }
         let has_fragment = covered.iter().fold(code.literal(false), |any, &covered| any | covered);
         let any_left = if tests_before_shader && self.shader.is_some() {
@@ -124,7 +133,7 @@ impl FragmentKernelBuilder<'_> {
         };
         any_left.when([count], || {
             code.build(|b| b.store(is_live, has_fragment.value));
-            let outputs = self.shade(wave, has_fragment, is_live);
+            let outputs = self.shade(wave, &covered, has_fragment, is_live);
             // The extra colour, at `MAX_COLOR_ATTACHMENTS`, is the second source of dual-source blending.
             let mut sources: Vec<Color> =
                 (0..=MAX_COLOR_ATTACHMENTS).map(|location| color_output(code, &outputs, location)).collect();
@@ -137,9 +146,10 @@ impl FragmentKernelBuilder<'_> {
             } else {
                 code.literal(true)
             };
+            let alpha_samples = self.state.alpha_to_coverage.then(|| self.dithered_samples(wave, sources[0][ALPHA]));
             for (sample, covered) in (0u32..).zip(&mut covered) {
                 let sample = wave.shaded_sample(code).unwrap_or(code.literal(sample));
-                *covered = *covered & survives & self.keeps_sample(&outputs, sources[0][ALPHA], sample);
+                *covered = *covered & survives & keeps_sample(&outputs, alpha_samples, sample);
             }
             if self.state.alpha_to_one {
                 (0..sources.len())
@@ -147,12 +157,12 @@ impl FragmentKernelBuilder<'_> {
                     .for_each(|location| sources[location][ALPHA] = code.literal(1.0));
             }
             if !early_tests && tests.read() != 0 {
-                self.test(wave, &mut covered, outputs.get(Slot::new(Port::FragDepth, 0)), true);
+                self.test(wave, &mut covered, &outputs, true);
             }
             for (color, (sample, &passed)) in
                 colors.iter().flat_map(|color| (0..).zip(&covered).map(move |sample| (color, sample)))
             {
-                color.apply(wave.pixels(sample), passed, [sources[color.attachment], sources[MAX_COLOR_ATTACHMENTS]]);
+                color.apply(wave.pixels(sample), passed, [sources[color.location], sources[MAX_COLOR_ATTACHMENTS]]);
             }
             [covered.iter().fold(count, |count, passed| count + passed.select(1, 0))]
         })[0]
@@ -160,11 +170,17 @@ impl FragmentKernelBuilder<'_> {
 
     /// Whether the colour at `location` counts as floats: true unless it is written to an integer attachment.
     fn is_float(&self, location: usize) -> bool {
-        !self.plan.colors.iter().any(|color| color.attachment == location && color.format.info().numeric.is_integer())
+        !self.plan.colors.iter().any(|color| color.location == location && color.format.info().numeric.is_integer())
     }
 
     /// Inlines the shader, with its inputs. `is_live` points to a flag that is false in helper and discarded lanes.
-    fn shade<'c>(&self, wave: FragmentWave, has_fragment: Expr<'c>, is_live: Value) -> Outputs<'c> {
+    fn shade<'c>(
+        &self,
+        wave: FragmentWave,
+        covered: &[Expr<'c>],
+        has_fragment: Expr<'c>,
+        is_live: Value,
+    ) -> Outputs<'c> {
         let Some(shader) = self.shader else { return Outputs::none() };
         let (code, KernelPlan { properties, inputs, shared, .. }) = (has_fragment.code, self.plan);
         // Running every lane avoids masking. But inputs extrapolated far outside the primitive could make a loop
@@ -184,19 +200,39 @@ impl FragmentKernelBuilder<'_> {
         });
         let values: Vec<Value> = values.iter().map(|input| input.value).collect();
         let fragments = self.interpolator.fragments(code, wave, WaveKind::Stamp);
-        inline_shader(shader, runs, is_live, |code, op, imm, args| {
-            let made = early.iter().position(|&it| op == Op::Input && it == imm);
-            made.map_or_else(|| fragments.read(code, op, imm, args).value, |at| values[at])
+        let post_depth_coverage = shared.masks_samples.then(|| wave.coverage_mask(covered).value);
+        inline_shader(shader, runs, is_live, |code, op, imm, args| match op {
+            Op::AttachmentInput => {
+                let (attachment, word) = attachment_and_word(imm);
+                wave.read_sample(attachment, word, code.wrap(args[0])).value
+            }
+            Op::Input
+                if Slot::decode(imm).0.port == Port::SampleMask
+                    && let Some(mask) = post_depth_coverage =>
+            {
+                mask
+            }
+            Op::Input if let Some(at) = early.iter().position(|&it| it == imm) => values[at],
+            _ => fragments.read(code, op, imm, args).value,
         })
     }
 
-    /// Whether `sample` stays covered after the shader's sample mask and alpha to coverage.
-    fn keeps_sample<'c>(&self, outputs: &Outputs<'c>, alpha: Expr<'c>, sample: Expr<'c>) -> Expr<'c> {
-        let mask = outputs.get(Slot::new(Port::SampleMask, 0));
-        let kept = mask.map_or(sample.code.literal(true), |mask| (mask.bitcast(Type::I32) >> sample & 1).ne(0));
-        let threshold = (sample.to_float() + 0.5) / self.state.samples as f32;
-        if self.state.alpha_to_coverage { kept & threshold.le(alpha.bitcast(Type::F32)) } else { kept }
+    /// Alpha to coverage: the samples whose numbers are at most this stay covered. A 4×4 Bayer matrix decides the
+    /// rounding, so that an alpha between two numbers of samples covers the right fraction of an area.
+    fn dithered_samples<'c>(&self, wave: FragmentWave, alpha: Expr<'c>) -> Expr<'c> {
+        let code = alpha.code;
+        let pixel = wave.by_kind(code, |kind| wave.position(code, kind).into());
+        let (x, y) = (pixel[0].to_int(), pixel[1].to_int());
+        let rank = ((x ^ y) & 1) << 3 | (y & 1) << 2 | (x ^ y) & 2 | (y & 2) >> 1;
+        alpha.bitcast(Type::F32) * self.state.samples as f32 - rank.to_float().mul_add(1.0 / 16.0, 1.0 / 32.0)
     }
+}
+
+/// Whether `sample` stays covered after the shader's sample mask, and after alpha to coverage if that is on.
+fn keeps_sample<'c>(outputs: &Outputs<'c>, alpha_samples: Option<Expr<'c>>, sample: Expr<'c>) -> Expr<'c> {
+    let mask = outputs.get(Slot::new(Port::SampleMask, 0));
+    let kept = mask.map_or(sample.code.literal(true), |mask| (mask.bitcast(Type::I32) >> sample & 1).ne(0));
+    alpha_samples.map_or(kept, |last| kept & sample.to_float().le(last))
 }
 
 /// The shader's colour output at `location`. Components that it does not write come from opaque black.

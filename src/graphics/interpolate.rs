@@ -6,7 +6,7 @@
 
 use super::stage::{BufferElement, argument};
 use super::work_list::{FragmentWave, WaveKind};
-use super::{FragmentArguments, InputLayout, KernelBuffer, Linkage, PrimitiveSetup, sample_positions};
+use super::{FragmentArguments, InputLayout, KernelBuffer, Linkage, PrimitiveSetup};
 use crate::ir::{Expr, ExprBuilder, Interpolation, Op, Port, Slot, Type, Value};
 use std::mem::offset_of;
 
@@ -31,7 +31,8 @@ const LINE_DISTANCE: GradientOffsets = gradient(offset_of!(PrimitiveSetup, line_
 pub(super) struct Interpolator<'a> {
     pub linkage: &'a Linkage,
     pub inputs: &'a InputLayout,
-    pub samples: u32,
+    /// The position of each sample.
+    pub samples: &'a [[u8; 2]],
     pub has_depth_bias: bool,
 }
 
@@ -57,9 +58,7 @@ impl<'a> Interpolator<'a> {
         let (pixel, sample) = (wave.position(code, kind), wave.shaded_sample(code));
         let origin =
             |axis: usize| primitive.field(code, Type::F32, offset_of!(PrimitiveSetup, planes.origin) + 4 * axis);
-        let coverage = (0..).zip(wave.covered(code, kind)).fold(code.literal(0), |bits, (number, is_covered)| {
-            bits | is_covered.select(code.literal(1) << sample.unwrap_or(code.literal(number)), 0)
-        });
+        let coverage = wave.coverage_mask(&wave.covered(code, kind));
         Fragments {
             interpolator: self,
             primitive,
@@ -79,11 +78,11 @@ pub(super) fn is_per_lane(slot: Slot, interpolation: Interpolation) -> bool {
 }
 
 /// The offset of a sample from its pixel's centre, in pixels.
-pub(super) fn sample_offset(samples: u32, sample: Expr<'_>) -> [Expr<'_>; 2] {
+pub(super) fn sample_offset<'c>(positions: &[[u8; 2]], sample: Expr<'c>) -> [Expr<'c>; 2] {
+    let samples = positions.len() as u32;
     [0, 1].map(|axis| {
         // All positions along one axis fit in a word, at four bits each, so the table needs no memory.
-        let sixteenths =
-            sample_positions(samples).iter().rev().fold(0, |word, position| word << 4 | u32::from(position[axis]));
+        let sixteenths = positions.iter().rev().fold(0, |word, position| word << 4 | u32::from(position[axis]));
         ((sample.code.literal(sixteenths) >> ((sample & (samples - 1)) * 4)) & 15).to_float().mul_add(1.0 / 16.0, -0.5)
     })
 }
@@ -154,11 +153,30 @@ impl Fragments<'_> {
         })
     }
 
+    /// The weights of the three vertices, in the order in which they were assembled.
+    fn barycentrics<'c>(
+        &self,
+        code: &'c ExprBuilder,
+        interpolation: Interpolation,
+        offset: Option<[Expr<'c>; 2]>,
+    ) -> [Expr<'c>; 3] {
+        let [second, third] = self.weights(code, interpolation, offset);
+        let is_swapped = self.field(code, Type::I32, 4 * self.interpolator.inputs.vertex_order_start()).ne(0);
+        [1.0 - second - third, is_swapped.select(third, second), is_swapped.select(second, third)]
+    }
+
     /// Interpolates the input that the immediate `imm` names, or takes it from the provoking vertex if it is flat.
     fn interpolate<'c>(&self, code: &'c ExprBuilder, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let (slot, interpolation) = Slot::decode(imm);
+        if slot.port == Port::BaryCoord {
+            return self.barycentrics(code, interpolation, offset)[usize::from(slot.index).min(2)];
+        }
         let Some(word) = self.interpolator.linkage.word_of(slot) else { return self.constant(code, imm, offset) };
-        let InputLayout { interpolated, flat, .. } = self.interpolator.inputs;
+        let inputs @ InputLayout { interpolated, flat, per_vertex, .. } = self.interpolator.inputs;
+        if let Some(vertex) = interpolation.vertex() {
+            let at = per_vertex.iter().position(|&it| it == word).expect("the layout has every input");
+            return self.field(code, Type::I32, 4 * (inputs.vertex_order_start() + 1 + 3 * at + vertex));
+        }
         let input = |ty, row: usize, at: usize| {
             self.field(code, ty, size_of::<PrimitiveSetup>() + 4 * (row * interpolated.len() + at))
         };
@@ -175,7 +193,7 @@ impl Fragments<'_> {
     fn constant<'c>(&self, code: &'c ExprBuilder, imm: u64, offset: Option<[Expr<'c>; 2]>) -> Expr<'c> {
         let (slot, interpolation) = Slot::decode(imm);
         match self.interpolator.linkage.constant_of(slot) {
-            Some(bits) if interpolation != Interpolation::Flat => {
+            Some(bits) if interpolation.is_interpolated() => {
                 let [second, third] = self.weights(code, interpolation, offset);
                 third.mul_add(0.0, second.mul_add(0.0, f32::from_bits(bits)))
             }
@@ -187,9 +205,8 @@ impl Fragments<'_> {
     /// sample.
     fn centroid_offset<'c>(&self, code: &'c ExprBuilder) -> [Expr<'c>; 2] {
         self.shading_offset(code).unwrap_or_else(|| {
-            let coverage = code.wrap(self.coverage);
-            let is_partial =
-                coverage.ne(0) & coverage.ne((1u32 << self.interpolator.samples) - 1) & (self.interpolator.samples > 1);
+            let (coverage, samples) = (code.wrap(self.coverage), self.interpolator.samples.len());
+            let is_partial = coverage.ne(0) & coverage.ne((1u32 << samples) - 1) & (samples > 1);
             sample_offset(self.interpolator.samples, coverage.unary(Op::Ctz, Type::I32))
                 .map(|offset| is_partial.select(offset, 0.0))
         })

@@ -4,11 +4,13 @@
 //! A stage kernel is one wave that loops over a list of vertices, primitives or waves of fragments. It finds the
 //! list, its arguments and its outputs in the buffers that [`KernelBuffer`] names.
 
+mod advanced_blend;
 mod blend;
 mod buffers;
 mod depth_stencil;
 mod fragment;
 mod geometry;
+mod input_attachments;
 mod interpolate;
 mod linkage;
 mod plan;
@@ -24,9 +26,10 @@ mod work_list;
 pub use buffers::*;
 pub use fragment::fragment_kernel;
 pub use geometry::{GeometryLayout, geometry_kernel};
+pub use input_attachments::{InputIndex, InputIndices, TileInputs};
 pub use linkage::Linkage;
 pub use plan::{EarlyDepth, FragmentPlan, InputLayout, Optimizations, Packing};
-pub use resolve::{ResolveArguments, resolve_kernel};
+pub use resolve::{ResolveArguments, ResolveMode, resolve_kernel};
 pub use state::*;
 pub use tessellation::{Tessellation, control_kernel, evaluation_kernel};
 pub use vertex::{may_mix_instances, vertex_kernel};

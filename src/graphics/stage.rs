@@ -149,7 +149,12 @@ pub(super) fn inline_shader<'c>(
             }
             let (args, b) = (rewriter.args(value), &mut rewriter.b);
             let new = match inst.op {
-                Op::Input | Op::Interpolate | Op::SampleOffset | Op::VertexInput | Op::ReadPatch => {
+                Op::Input
+                | Op::Interpolate
+                | Op::SampleOffset
+                | Op::AttachmentInput
+                | Op::VertexInput
+                | Op::ReadPatch => {
                     let word = ExprBuilder::with(b, |code| lower_io(code, inst.op, inst.imm, &args));
                     b.bitcast(inst.ty, word)
                 }

@@ -1,6 +1,7 @@
 //! The fixed-function state that is compiled into stage kernels. Enumerations are numbered as in Vulkan, so indexing
 //! `ALL` converts a Vulkan value.
 
+use super::sample_positions;
 use crate::image::{CompareOp, Format};
 
 /// The maximum number of colour attachments.
@@ -11,7 +12,7 @@ pub const MAX_SAMPLES: usize = 8;
 macro_rules! numbered {
     ($(#[$meta:meta])* $name:ident { $first:ident $($variant:ident)* }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[expect(missing_docs, reason = "the Vulkan specification defines each")]
         pub enum $name {
             #[default]
@@ -41,6 +42,21 @@ numbered! {
 }
 
 numbered! {
+    /// The advanced operations of `VkBlendOp`, numbered from `VK_BLEND_OP_ZERO_EXT`.
+    AdvancedBlendOp {
+        Zero Src Dst SrcOver DstOver SrcIn DstIn SrcOut DstOut SrcAtop DstAtop Xor Multiply Screen Overlay Darken
+        Lighten ColorDodge ColorBurn HardLight SoftLight Difference Exclusion Invert InvertRgb LinearDodge LinearBurn
+        VividLight LinearLight PinLight HardMix HslHue HslSaturation HslColor HslLuminosity Plus PlusClamped
+        PlusClampedAlpha PlusDarker Minus MinusClamped Contrast InvertOvg Red Green Blue
+    }
+}
+
+numbered! {
+    /// `VkBlendOverlapEXT`.
+    BlendOverlap { Uncorrelated Disjoint Conjoint }
+}
+
+numbered! {
     /// `VkLogicOp`.
     LogicOp {
         Clear And AndReverse Copy AndInverted NoOp Xor Or Nor Equivalent Invert OrReverse
@@ -64,11 +80,39 @@ pub struct BlendEquation {
     pub op: BlendOp,
 }
 
+/// An advanced blend operation, which works on whole colours and has no factors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AdvancedBlend {
+    /// The operation.
+    pub op: AdvancedBlendOp,
+    /// Whether the fragment's colour has been multiplied by its alpha.
+    pub source_is_premultiplied: bool,
+    /// The same for the attachment's.
+    pub destination_is_premultiplied: bool,
+    /// How the parts of the pixel that the two alphas stand for overlap.
+    pub overlap: BlendOverlap,
+}
+
+/// For each colour attachment, the location of the output that is written to it. The default is its own number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ColorLocations(pub [Option<u8>; MAX_COLOR_ATTACHMENTS]);
+
+impl Default for ColorLocations {
+    fn default() -> Self {
+        Self(std::array::from_fn(|attachment| Some(attachment as u8)))
+    }
+}
+
+/// The position of each sample, in sixteenths of a pixel from its top left corner. Each is less than 16.
+pub type SampleLocations = [[u8; 2]; MAX_SAMPLES];
+
 /// How one colour attachment is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Blend {
     /// The equations for colour and for alpha, if blending is on.
     pub equations: Option<[BlendEquation; 2]>,
+    /// The advanced operation that replaces the equations, if any.
+    pub advanced: Option<AdvancedBlend>,
     /// A bit for each component that is written, red lowest.
     pub write_mask: u8,
 }
@@ -91,6 +135,8 @@ pub struct StencilFace {
 pub struct OutputState {
     /// The samples that are rasterised: 1, 2, 4 or 8.
     pub samples: u32,
+    /// Where they lie, if not at the standard locations. A single sample always lies at the centre.
+    pub sample_locations: Option<SampleLocations>,
     /// Whether the shader runs for each sample, even if it does not ask to.
     pub sample_shading: bool,
     /// Whether the first colour's alpha generates a coverage mask.
@@ -109,8 +155,21 @@ pub struct OutputState {
     pub logic_op: Option<LogicOp>,
     /// Each colour attachment's blending.
     pub blends: [Blend; MAX_COLOR_ATTACHMENTS],
+    /// Each colour attachment's output.
+    pub locations: ColorLocations,
     /// Whether the samples that pass are counted, for an occlusion query.
     pub counts_samples: bool,
+}
+
+impl OutputState {
+    /// The position of each sample, as in [`SampleLocations`].
+    #[inline]
+    pub fn sample_positions(&self) -> &[[u8; 2]] {
+        match &self.sample_locations {
+            Some(locations) if self.samples > 1 => &locations[..self.samples as usize],
+            _ => sample_positions(self.samples),
+        }
+    }
 }
 
 /// The state of rasterisation that a fragment kernel depends on.
@@ -131,6 +190,13 @@ pub struct Formats {
     pub depth: Option<Format>,
     /// The format of the stencil plane.
     pub stencil: Option<Format>,
+}
+
+impl Formats {
+    /// The format of each attachment, in the order of [`super::TileLayout`].
+    pub fn all(&self) -> impl Iterator<Item = Option<Format>> + use<> {
+        self.colors.into_iter().chain([self.depth, self.stencil])
+    }
 }
 
 /// How a vertex shader's input location is fetched.

@@ -134,6 +134,14 @@ impl FragmentWave {
         (0..if self.list.per_sample { 1 } else { self.list.samples }).map(|sample| bits(sample).ne(0)).collect()
     }
 
+    /// A bit for each sample of a list like that of [`Self::covered`].
+    pub fn coverage_mask<'c>(&self, covered: &[Expr<'c>]) -> Expr<'c> {
+        let code = covered[0].code;
+        (0..).zip(covered).fold(code.literal(0), |bits, (number, is_covered)| {
+            bits | is_covered.select(code.literal(1) << self.shaded_sample(code).unwrap_or(code.literal(number)), 0)
+        })
+    }
+
     /// With sample shading, the wave's sample.
     pub fn shaded_sample<'c>(&self, code: &'c ExprBuilder) -> Option<Expr<'c>> {
         self.list.per_sample.then(|| self.word(code, size_of::<WaveEntry>() + 4))
@@ -147,6 +155,25 @@ impl FragmentWave {
         }
         let last = 4 * (layout.sheet(0, 0, if per_sample { samples - 1 } else { 0 }) + TileLayout::PIXELS - lanes);
         self.word(code, offset_of!(WaveEntry, place)).unsigned_min(last) + code.system(SystemValue::LocalIndex) * 4
+    }
+
+    /// Reads a word of an attachment in any `sample` of the wave's pixels. A sample out of range gives zero.
+    pub fn read_sample<'c>(&self, attachment: usize, word: u32, sample: Expr<'c>) -> Expr<'c> {
+        let (code, WorkList { layout, lanes, samples, .. }) = (sample.code, self.list);
+        let sample_bytes = 4 * layout.sheets * TileLayout::SHEET_WORDS;
+        let sheet = sample.unsigned_min(samples - 1) * sample_bytes + 4 * layout.sheet(attachment, word, 0);
+        let read = |kind| {
+            // With sample shading, a stamp's place lies in the sheets of its own sample.
+            let pixel = self.shaded_sample(code).map_or_else(
+                || self.tile_offset(code, kind),
+                |own| {
+                    let first = self.word(code, offset_of!(WaveEntry, place)) - own * sample_bytes;
+                    first.unsigned_min(4 * (TileLayout::PIXELS - lanes)) + code.system(SystemValue::LocalIndex) * 4
+                },
+            );
+            vec![read_tile(pixel + sheet)]
+        };
+        sample.unsigned_lt(samples).select(self.by_kind(code, read)[0], 0)
     }
 
     /// One sample of the wave's pixels, numbered as [`Self::covered`] lists them.

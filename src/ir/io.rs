@@ -1,6 +1,6 @@
 //! The inputs and outputs of the graphics stages, which are addressed in 32-bit words.
 
-use super::{Builder, Op, Type, Value, Values};
+use super::{Builder, Op, Resource, Type, Value, Values};
 
 named_enum! {
     /// A built-in input or output, or all user-defined ones together. A [`Slot`] selects one word of a port: for a
@@ -53,6 +53,10 @@ named_enum! {
         CentroidOffset = "centroid_offset",
         /// The depth that replaces the fragment's.
         FragDepth = "frag_depth",
+        /// The reference that replaces the stencil state's.
+        FragStencilRef = "frag_stencil_ref",
+        /// The barycentric weight of each of the primitive's vertices.
+        BaryCoord = "bary_coord",
         /// The invocation's index within its patch or primitive.
         InvocationId = "invocation_id",
         /// The number of vertices in the input patch.
@@ -77,6 +81,27 @@ named_enum! {
         Perspective = "perspective",
         /// Linear in screen space: `NoPerspective`.
         Linear = "linear",
+        /// `PerVertexKHR`: the value at the primitive's first vertex.
+        Vertex0 = "vertex0",
+        /// The value at its second vertex.
+        Vertex1 = "vertex1",
+        /// The value at its third vertex.
+        Vertex2 = "vertex2",
+    }
+}
+
+impl Interpolation {
+    /// The kinds that take the value at one vertex, by the vertex's number.
+    pub const VERTICES: [Self; 3] = [Self::Vertex0, Self::Vertex1, Self::Vertex2];
+
+    /// Whether the value depends on the position within the primitive.
+    pub fn is_interpolated(self) -> bool {
+        matches!(self, Self::Perspective | Self::Linear)
+    }
+
+    /// The number of the vertex whose value it takes, if it is one of [`Self::VERTICES`].
+    pub fn vertex(self) -> Option<usize> {
+        Self::VERTICES.iter().position(|&each| each == self)
     }
 }
 
@@ -154,4 +179,17 @@ pub struct FragmentModes {
     pub early_tests: bool,
     /// The shader runs for each sample, because it declares an input that differs between samples.
     pub per_sample: bool,
+    /// `PostDepthCoverage`: the `SampleMask` input lacks the samples that failed the early tests.
+    pub post_depth_coverage: bool,
+}
+
+/// A fragment shader's variable of one or more input attachments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct InputAttachment {
+    /// Its descriptors.
+    pub resource: Resource,
+    /// The `InputAttachmentIndex` of its first element, if it has one.
+    pub index: Option<u32>,
+    /// Whether its texels are integers.
+    pub is_integer: bool,
 }

@@ -417,6 +417,9 @@ operations! {
         Interpolate "interpolate"(F32, F32) -> F32, Slot, Pure, BEFORE_WAVE;
         /// The offset from a pixel's centre to the operand's sample, along the immediate's axis.
         SampleOffset "sample_offset"(I32) -> F32, Number, Pure, BEFORE_WAVE;
+        /// A word of the operand's sample of an attachment, at the fragment's pixel. The immediate is four times the
+        /// attachment's number in the tile, plus the word. A sample out of range gives zero.
+        AttachmentInput "attachment_input"(I32) -> I32, Number, Pure, LOWERED;
         /// Sets an `i32` or `f32` output. These lie just before an `emit_vertex`, or in the other stages outside every
         /// construct of the entry point, just before it returns.
         Output "output"(Any) -> VOID, Slot, Writes, BEFORE_WAVE;

@@ -1,6 +1,6 @@
 //! A whole shader: its functions, its variables and its execution modes.
 
-use super::{AddressFormat, Checks, FragmentModes, Function, Mode, PrimitiveInfo, Stage};
+use super::{AddressFormat, Checks, FragmentModes, Function, InputAttachment, Mode, PrimitiveInfo, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -19,6 +19,8 @@ pub struct Shader {
     pub addresses: Option<AddressFormat>,
     /// A fragment shader's execution modes.
     pub fragment: FragmentModes,
+    /// A fragment shader's input attachments.
+    pub input_attachments: Vec<InputAttachment>,
     /// What a pre-rasterisation shader declares about primitives.
     pub primitives: PrimitiveInfo,
     /// The entry point comes last, and a function calls only earlier ones.
@@ -56,6 +58,7 @@ impl Shader {
             min_wave_lanes: 0,
             addresses: None,
             fragment: FragmentModes::default(),
+            input_attachments: Vec::new(),
             primitives: PrimitiveInfo::default(),
             functions: Vec::new(),
             variables: Vec::new(),

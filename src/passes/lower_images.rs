@@ -72,7 +72,7 @@ fn short_arrays(function: &Function) -> FxHashMap<Value, Range<u32>> {
                     arrays.extend(short_array(function, image).map(|array| (value, array)));
                 }
             }
-            Op::Input | Op::Interpolate | Op::VertexInput => varies[value] = true,
+            Op::Input | Op::Interpolate | Op::AttachmentInput | Op::VertexInput => varies[value] = true,
             Op::LoadAt if inst.access().mode.is_per_invocation() => varies[value] = true,
             _ => {
                 let is_source = !inst.is_pure() && inst.op != Op::LoadAt || inst.is_system(SystemValue::LocalIndex);

@@ -35,6 +35,8 @@ impl Capabilities {
             Float16, Int8, DenormPreserve, SignedZeroInfNanPreserve, RoundingModeRTE, VulkanMemoryModel,
             VulkanMemoryModelDeviceScope, DemoteToHelperInvocation, DotProduct, DotProductInputAll,
             DotProductInput4x8Bit, DotProductInput4x8BitPacked, AtomicFloat32AddEXT, AtomicFloat64AddEXT, Int64ImageEXT,
+            StencilExportEXT, SampleMaskPostDepthCoverage, FragmentShaderSampleInterlockEXT,
+            FragmentShaderPixelInterlockEXT, FragmentBarycentricKHR,
             TransformFeedback, GeometryStreams, WorkgroupMemoryExplicitLayoutKHR,
             WorkgroupMemoryExplicitLayout8BitAccessKHR, WorkgroupMemoryExplicitLayout16BitAccessKHR, RayQueryKHR,
             RayTraversalPrimitiveCullingKHR, RayTracingKHR, ShaderClockKHR,

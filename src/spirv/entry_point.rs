@@ -125,6 +125,7 @@ impl Translator<'_> {
                 fail!("execution mode {mode:?} is not supported")
             }
             ExecutionMode::EarlyFragmentTests => self.shader.fragment.early_tests = is_fragment,
+            ExecutionMode::PostDepthCoverage => self.shader.fragment.post_depth_coverage = is_fragment,
             mode @ (ExecutionMode::OriginLowerLeft | ExecutionMode::PixelCenterInteger) if is_fragment => {
                 fail!("Vulkan does not allow execution mode {mode:?}")
             }

@@ -1,14 +1,15 @@
-//! Translates what fragment shaders have: the `InterpolateAt` functions, discarding, and derivatives, which a compute
-//! shader may ask for too.
+//! Translates what fragment shaders have: the `InterpolateAt` functions, input attachments, interlocks, discarding, and
+//! derivatives, which a compute shader may ask for too.
 
 use super::Result;
+use super::ids::Id;
 use super::interface::centroid_offset;
 use super::reader::Operands;
 use super::translator::Translator;
-use super::types::MemoryLayout;
+use super::types::{MemoryLayout, TypeId, TypeKind};
 use super::values::ScalarClass;
-use crate::ir::{Builder, Op, Stage, SystemValue, Type, Value, Values};
-use spirv::{GlslStd450Op as Glsl, Op as Spv};
+use crate::ir::{Builder, FenceOrder, InputAttachment, Op, Stage, SystemValue, Type, Value, Values};
+use spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv};
 
 /// A screen axis. Its value is the bit of the lane index that differs between a quad's neighbours along it.
 #[derive(Clone, Copy)]
@@ -71,6 +72,25 @@ impl Translator<'_> {
     pub fn fragment_op(&mut self, op: Op, ty: Type) -> Result<Value> {
         self.require_fragment()?;
         Ok(self.b.emit(op, ty, &[], 0))
+    }
+
+    /// Translates the start or the end of an interlock. One thread shades all of a pixel's fragments, in the order of
+    /// their primitives, so it is enough that no access moves out of the critical section.
+    pub fn interlock(&mut self) -> Result<()> {
+        self.require_fragment()?;
+        self.b.emit(Op::Fence, Type::Void, &[], FenceOrder::Workgroup as u64);
+        Ok(())
+    }
+
+    /// Lists `variable`, the IR variable of `id`, if its type `ty` holds input attachments.
+    pub fn declare_input_attachment(&mut self, id: Id, ty: TypeId, variable: u64) {
+        if let TypeKind::Image(image) = self.types[self.types.innermost(ty).0].kind
+            && image.is_attachment
+            && let Some(resource) = self.shader.variables[variable as usize].resource
+        {
+            let index = self.ids.decoration(id, Decoration::InputAttachmentIndex);
+            self.shader.input_attachments.push(InputAttachment { resource, index, is_integer: image.is_integer });
+        }
     }
 
     /// Translates `OpDPdx` and its relatives. Where the choice is open it takes the fine derivative, which is cheaper.

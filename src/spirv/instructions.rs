@@ -33,6 +33,7 @@ impl Translator<'_> {
             _ if is_within(op, Spv::RayQueryInitializeKHR, Spv::RayQueryConfirmIntersectionKHR) => {
                 self.change_query(op, operands)?;
             }
+            Spv::BeginInvocationInterlockEXT | Spv::EndInvocationInterlockEXT => self.interlock()?,
             Spv::DemoteToHelperInvocation => _ = self.fragment_op(Op::Demote, Type::Void)?,
             _ => {
                 let Some(first) = operands.optional() else { fail!("the instruction is not supported") };

@@ -8,7 +8,7 @@ use super::ids::Id;
 use super::pointers::Pointer;
 use super::slots::{IoDirection, IoScalar, port};
 use super::translator::Translator;
-use super::types::{MemoryLayout, TypeId};
+use super::types::{MemoryLayout, TypeId, TypeKind};
 use crate::ir::{Builder, DerefPath, Interpolation, Mode, Op, Port, Slot, Stage, Type, Value};
 use spirv::Decoration;
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,9 +49,37 @@ impl Translator<'_> {
         if let Some(kind) = self.arrayed_io_kind(id, ty, IoDirection::In) {
             return self.declare_arrayed_io(id, ty, variable, kind);
         }
-        let scalars = self.assign_slots(id, ty, IoDirection::In)?;
+        let scalars = match self.is_per_vertex_input(id, ty) {
+            true => self.assign_per_vertex_slots(id, ty)?,
+            false => self.assign_slots(id, ty, IoDirection::In)?,
+        };
         self.interface.inputs.insert(variable, scalars);
         Ok(())
+    }
+
+    /// Whether a fragment shader's input, or the members of its block, are decorated `PerVertexKHR`.
+    fn is_per_vertex_input(&self, id: Id, ty: TypeId) -> bool {
+        let is_decorated = |id| self.ids.decorations(id).any(|each| each.kind == Decoration::PerVertexKHR);
+        let block = match &self.types[self.types.innermost(ty).0].kind {
+            TypeKind::Struct(members) => members.first().map(|member| member.parent),
+            _ => None,
+        };
+        self.shader.stage == Stage::Fragment && (is_decorated(id) || block.is_some_and(is_decorated))
+    }
+
+    /// The scalars of a `PerVertexKHR` input: an array whose elements read the same slots, each at its own vertex.
+    fn assign_per_vertex_slots(&mut self, id: Id, ty: TypeId) -> Result<Vec<IoScalar>> {
+        let TypeKind::Array(array) = self.types[ty].kind else {
+            fail!("variable %{id} must be an array, with an element for each vertex");
+        };
+        self.check_value_type(ty)?;
+        let (scalars, stride) =
+            (self.assign_slots(id, array.element, IoDirection::In)?, array.stride[MemoryLayout::Words]);
+        let vertices = (0..array.len).zip(Interpolation::VERTICES);
+        let at_vertex = |(vertex, interpolation): (u32, _)| {
+            scalars.iter().map(move |&it| IoScalar { offset: it.offset + vertex * stride, interpolation, ..it })
+        };
+        Ok(vertices.flat_map(at_vertex).collect())
     }
 
     /// Registers `variable`, the IR variable of `id`, as a stage output of type `ty`.
@@ -139,7 +167,7 @@ impl IoScalar {
     pub fn read(&self, b: &mut Builder, offset: Option<[Value; 2]>) -> Value {
         b.join_port_words(self.ty, |b, ty, at| {
             let word = Slot::new(self.slot.port, self.slot.index + at).encode(self.interpolation);
-            match offset.filter(|_| self.interpolation != Interpolation::Flat) {
+            match offset.filter(|_| self.interpolation.is_interpolated()) {
                 Some(offset) => b.emit(Op::Interpolate, ty, &offset, word),
                 None => b.emit(Op::Input, ty, &[], word),
             }

@@ -85,6 +85,8 @@ pub fn port(built_in: u32, stage: Stage, direction: IoDirection) -> Option<(Port
         (BuiltIn::SamplePosition, Fragment, In) => (Port::SamplePosition, 2),
         (BuiltIn::SampleMask, Fragment, _) => (Port::SampleMask, 1),
         (BuiltIn::FragDepth, Fragment, Out) => (Port::FragDepth, 1),
+        (BuiltIn::FragStencilRefEXT, Fragment, Out) => (Port::FragStencilRef, 1),
+        (BuiltIn::BaryCoordKHR | BuiltIn::BaryCoordNoPerspKHR, Fragment, In) => (Port::BaryCoord, 3),
         _ => return None,
     })
 }
@@ -189,6 +191,7 @@ impl SlotAssigner<'_, '_> {
                 | Port::PointCoord
                 | Port::SamplePosition
                 | Port::FragDepth
+                | Port::BaryCoord
                 | Port::TessLevelOuter
                 | Port::TessLevelInner
                 | Port::TessCoord
@@ -203,7 +206,9 @@ impl SlotAssigner<'_, '_> {
         let count = if port == Port::SampleMask { 1 } else { info.scalars };
         ensure!(count <= words.into(), "built-in `{}` passes the limit of {words} components", port.name());
         self.t.shader.fragment.per_sample |= matches!(port, Port::SampleId | Port::SamplePosition);
-        self.add(Slot::new(port, 0), count, ty, offset, qualifiers)
+        let is_linear = built_in == BuiltIn::BaryCoordNoPerspKHR as u32;
+        let interpolation = is_linear.then_some(Interpolation::Linear).or(qualifiers.interpolation);
+        self.add(Slot::new(port, 0), count, ty, offset, Qualifiers { interpolation, ..qualifiers })
     }
 
     /// Places a scalar or a vector at the next location.
@@ -232,7 +237,7 @@ impl SlotAssigner<'_, '_> {
         let (signed, ty) = (self.t.types[ty].signed, self.t.types[ty].component.expect("its scalars are of one type"));
         let varies = self.is_fragment(IoDirection::In)
             && matches!(ty, Type::F16 | Type::F32)
-            && matches!(first.port, Port::Location | Port::ClipDistance | Port::CullDistance);
+            && matches!(first.port, Port::Location | Port::ClipDistance | Port::CullDistance | Port::BaryCoord);
         let interpolation =
             if varies { qualifiers.interpolation.unwrap_or(Interpolation::Perspective) } else { Interpolation::Flat };
         let (words, Qualifiers { group, centroid, .. }) = (ty.bytes().div_ceil(4), qualifiers);

@@ -4,6 +4,7 @@ use crate::image::{GENERAL, Image, describe, floats};
 use crate::session::Session;
 use crate::shaders;
 use ash::vk::{self, ImageUsageFlags as Usage, SampleCountFlags as Samples};
+use std::ffi::c_void;
 use tachylite_harness::{Buffer, tools};
 
 pub const GRAPHICS: vk::PipelineBindPoint = vk::PipelineBindPoint::GRAPHICS;
@@ -56,8 +57,28 @@ pub fn rectangle(edges: Edges, depth: f32, color: Color) -> [Vertex; 6] {
     [0, 1, 2, 2, 1, 3].map(|corner| corners(edges, depth, color)[corner])
 }
 
+/// A rectangle that ends in the middle of column 8, where it covers two of four standard samples.
+pub fn half_column(depth: f32, color: Color) -> [Vertex; 6] {
+    let moved = |[[x, y, z, w], color]: Vertex| [[x - 1.0 / WIDTH as f32, y, z, w], color];
+    rectangle([0, 0, 9, HEIGHT], depth, color).map(moved)
+}
+
 pub fn clear_color(float32: Color) -> vk::ClearValue {
     vk::ClearValue { color: vk::ClearColorValue { float32 } }
+}
+
+/// The `pNext` of a pipeline's create info, and of some of its states.
+#[derive(Clone, Copy, Default)]
+pub struct Chains {
+    pub pipeline: *const c_void,
+    pub viewport: *const c_void,
+    pub multisample: *const c_void,
+    pub blend: *const c_void,
+}
+
+/// A structure as a `pNext`. It must outlive the pointer's use.
+pub fn link<T: vk::TaggedStructure>(structure: &T) -> *const c_void {
+    std::ptr::from_ref(structure).cast()
 }
 
 /// The pipeline state that tests vary.
@@ -75,6 +96,9 @@ pub struct PipelineOptions<'a> {
     pub rasterization: vk::PipelineRasterizationStateCreateInfo<'a>,
     pub depth_stencil: vk::PipelineDepthStencilStateCreateInfo<'a>,
     pub blend: vk::PipelineColorBlendAttachmentState,
+    pub blend_flags: vk::PipelineColorBlendStateCreateFlags,
+    pub alpha_to_coverage: bool,
+    pub chains: Chains,
     pub dynamic: &'a [vk::DynamicState],
     pub subpass: (vk::RenderPass, u32),
 }
@@ -92,6 +116,9 @@ impl Default for PipelineOptions<'_> {
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
             depth_stencil: Default::default(),
             blend: vk::PipelineColorBlendAttachmentState::default().color_write_mask(vk::ColorComponentFlags::RGBA),
+            blend_flags: Default::default(),
+            alpha_to_coverage: false,
+            chains: Chains::default(),
             dynamic: &[],
             subpass: Default::default(),
         }
@@ -99,6 +126,12 @@ impl Default for PipelineOptions<'_> {
 }
 
 impl PipelineOptions<'_> {
+    /// Tests depth with less-or-equal, and writes it.
+    pub fn writing_depth() -> Self {
+        let test = vk::PipelineDepthStencilStateCreateInfo::default().depth_test_enable(true).depth_write_enable(true);
+        Self { depth_stencil: test.depth_compare_op(vk::CompareOp::LESS_OR_EQUAL), ..Self::default() }
+    }
+
     /// Adds each fragment to what is there, which shows pixels that are drawn twice.
     pub fn additive() -> Self {
         let (plain, one) = (Self::default(), vk::BlendFactor::ONE);
@@ -120,6 +153,10 @@ pub struct Canvas<'a> {
     pub depth_stencil: Image<'a>,
     pub views: [vk::ImageView; 2],
     view_mask: u32,
+    /// How depth and how stencil are resolved.
+    pub resolve_modes: [vk::ResolveModeFlags; 2],
+    /// The samples with which single-sampled images are drawn to, if not one.
+    implicit_samples: Option<Samples>,
 }
 
 impl<'a> Canvas<'a> {
@@ -136,14 +173,34 @@ impl<'a> Canvas<'a> {
         Self::create(session, [color, depth_stencil], Samples::TYPE_1, 0)
     }
 
+    /// A single-sampled canvas that is drawn to with `samples`.
+    pub fn with_implicit_samples(session: &'a Session, samples: Samples) -> Self {
+        Self::allocate(session, [COLOR_FORMAT, DEPTH_FORMAT], Samples::TYPE_1, 0, Some(samples))
+    }
+
     pub fn create(session: &'a Session, formats: [vk::Format; 2], samples: Samples, view_mask: u32) -> Self {
+        Self::allocate(session, formats, samples, view_mask, None)
+    }
+
+    fn allocate(
+        session: &'a Session,
+        formats: [vk::Format; 2],
+        samples: Samples,
+        view_mask: u32,
+        implicit_samples: Option<Samples>,
+    ) -> Self {
         let extent = [WIDTH as u32, HEIGHT as u32, view_mask.max(1).ilog2() + 1];
-        let image = |format, usage| Image::new(session, describe(format, extent, usage).samples(samples));
-        let color = image(formats[0], Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT);
+        let flags = implicit_samples.map(|_| vk::ImageCreateFlags::MULTISAMPLED_RENDER_TO_SINGLE_SAMPLED_EXT);
+        let image = |format, usage| {
+            let info = describe(format, extent, usage | Usage::INPUT_ATTACHMENT);
+            Image::new(session, info.samples(samples).flags(flags.unwrap_or_default()))
+        };
+        let color = image(formats[0], Usage::COLOR_ATTACHMENT);
         let depth_stencil = image(formats[1], Usage::DEPTH_STENCIL_ATTACHMENT);
         let ty = if view_mask == 0 { vk::ImageViewType::TYPE_2D } else { vk::ImageViewType::TYPE_2D_ARRAY };
         let views = [color, depth_stencil].map(|image| image.view_with(|info| info.view_type = ty).image_view);
-        Self { session, color, depth_stencil, views, view_mask }
+        let resolve_modes = [vk::ResolveModeFlags::SAMPLE_ZERO; 2];
+        Self { session, color, depth_stencil, views, view_mask, resolve_modes, implicit_samples }
     }
 
     pub fn pipeline(&self, options: PipelineOptions) -> Pipeline {
@@ -179,16 +236,21 @@ impl<'a> Canvas<'a> {
         let input = input.vertex_binding_descriptions(&bindings);
 
         let viewports = [vk::Viewport::default().width(WIDTH as f32).height(HEIGHT as f32).max_depth(1.0)];
-        let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&[WHOLE]);
-        let samples = vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(self.color.info.samples);
-        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(std::slice::from_ref(&options.blend));
+        let chains = options.chains;
+        let viewport = vk::PipelineViewportStateCreateInfo { p_next: chains.viewport, ..Default::default() };
+        let viewport = viewport.viewports(&viewports).scissors(&[WHOLE]);
+        let samples = vk::PipelineMultisampleStateCreateInfo { p_next: chains.multisample, ..Default::default() }
+            .rasterization_samples(self.implicit_samples.unwrap_or(self.color.info.samples))
+            .alpha_to_coverage_enable(options.alpha_to_coverage);
+        let blend = vk::PipelineColorBlendStateCreateInfo { p_next: chains.blend, ..Default::default() };
+        let blend = blend.flags(options.blend_flags).attachments(std::slice::from_ref(&options.blend));
         let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(options.dynamic);
         let mut formats = vk::PipelineRenderingCreateInfo::default()
             .view_mask(self.view_mask)
             .color_attachment_formats(std::slice::from_ref(&self.color.info.format))
             .depth_attachment_format(self.depth_stencil.info.format)
             .stencil_attachment_format(self.depth_stencil.info.format);
-        let info = vk::GraphicsPipelineCreateInfo::default()
+        let info = vk::GraphicsPipelineCreateInfo { p_next: chains.pipeline, ..Default::default() }
             .stages(&stages)
             .vertex_input_state(&input)
             .input_assembly_state(&options.assembly)
@@ -231,7 +293,7 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// Records a pass that clears the attachments, and may resolve them: depth and stencil to their first sample.
+    /// Records a pass that clears the attachments, and may resolve them.
     pub fn pass(
         &self,
         commands: vk::CommandBuffer,
@@ -239,23 +301,46 @@ impl<'a> Canvas<'a> {
         to: Option<&Self>,
         record: impl FnOnce(),
     ) {
+        self.pass_with(commands, flags, vk::AttachmentLoadOp::CLEAR, to, record);
+    }
+
+    /// Records a pass that draws over what the attachments hold.
+    pub fn pass_over(&self, commands: vk::CommandBuffer, record: impl FnOnce()) {
+        self.pass_with(commands, Default::default(), vk::AttachmentLoadOp::LOAD, None, record);
+    }
+
+    fn pass_with(
+        &self,
+        commands: vk::CommandBuffer,
+        flags: vk::RenderingFlags,
+        load_op: vk::AttachmentLoadOp,
+        to: Option<&Self>,
+        record: impl FnOnce(),
+    ) {
         let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
-        let modes = [vk::ResolveModeFlags::AVERAGE, vk::ResolveModeFlags::SAMPLE_ZERO];
-        let [color, depth_stencil] = [0, 1].map(|at| {
+        let modes = [(0, vk::ResolveModeFlags::AVERAGE), (1, self.resolve_modes[0]), (1, self.resolve_modes[1])];
+        let [color, depth, stencil] = modes.map(|(at, mode)| {
             let it = vk::RenderingAttachmentInfo::default().image_view(self.views[at]).image_layout(GENERAL);
-            let it = it.load_op(vk::AttachmentLoadOp::CLEAR).clear_value([clear_color(BLANK), far][at]);
-            to.map_or(it, |to| {
-                it.resolve_mode(modes[at]).resolve_image_view(to.views[at]).resolve_image_layout(GENERAL)
-            })
+            let it = it.load_op(load_op).clear_value([clear_color(BLANK), far][at]);
+            let it = if to.is_some() || self.implicit_samples.is_some() {
+                it.resolve_mode(mode).resolve_image_layout(GENERAL)
+            } else {
+                it
+            };
+            to.map_or(it, |to| it.resolve_image_view(to.views[at]))
         });
-        let info = vk::RenderingInfo::default()
+        let implicit = self.implicit_samples.map(|samples| {
+            let info = vk::MultisampledRenderToSingleSampledInfoEXT::default().rasterization_samples(samples);
+            info.multisampled_render_to_single_sampled_enable(true)
+        });
+        let info = vk::RenderingInfo { p_next: implicit.as_ref().map(link).unwrap_or_default(), ..Default::default() }
             .flags(flags)
             .render_area(WHOLE)
             .layer_count(1)
             .view_mask(self.view_mask)
             .color_attachments(std::slice::from_ref(&color))
-            .depth_attachment(&depth_stencil)
-            .stencil_attachment(&depth_stencil);
+            .depth_attachment(&depth)
+            .stencil_attachment(&stencil);
         // SAFETY: valid usage.
         unsafe {
             self.session.device.cmd_begin_rendering(commands, &info);
@@ -276,16 +361,22 @@ impl<'a> Canvas<'a> {
 
     /// Runs a pass of several draws.
     pub fn draw_all(&self, draws: &[(PipelineOptions, &[Vertex])]) {
+        self.draw_all_and_resolve(draws, None);
+    }
+
+    /// The same, with a resolve if there is a canvas for it.
+    pub fn draw_all_and_resolve(&self, draws: &[(PipelineOptions, &[Vertex])], to: Option<&Self>) {
         let prepare =
             |&(options, vertices): &(PipelineOptions, &[_])| (self.pipeline(options), self.vertices(vertices));
         let prepared = Vec::from_iter(draws.iter().map(prepare));
-        self.run(|commands| {
+        let record = |commands| {
             for ((pipeline, buffer), (_, vertices)) in prepared.iter().zip(draws) {
                 self.bind(commands, *pipeline, buffer, [0; 2]);
                 // SAFETY: valid usage.
                 unsafe { self.session.device.cmd_draw(commands, vertices.len() as u32, 1, 0, 0) };
             }
-        });
+        };
+        self.session.run(|commands| self.pass(commands, Default::default(), to, || record(commands)));
     }
 
     /// Every pixel of every layer. Each layer's rows follow those of the one before.

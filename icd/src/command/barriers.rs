@@ -1,18 +1,19 @@
 //! The commands for events and pipeline barriers.
 //!
-//! A barrier orders all earlier work before all later work, whatever its source stages, access masks and resources. The
-//! exception is one outside a pass whose destination stages all belong to the tiles, from the fragment tests on: the
-//! geometry of later passes may start while earlier passes still run.
+//! A barrier orders all earlier work before all later work, whatever its source stages, access masks and resources.
+//! There are two exceptions, both with destination stages that all belong to the tiles, from the fragment tests on.
+//! Outside a pass, the geometry of later passes may start while earlier passes still run. Inside a pass, a barrier that
+//! is by region and only for attachments waits for nothing, since a tile is drawn in order.
 //!
 //! A generic function serves both the original and the `synchronization2` form of a command.
 
 #![expect(clippy::too_many_arguments, reason = "the signatures are Vulkan's")]
 
-use super::CommandBuffer;
+use super::{CommandBuffer, TILE_STAGES};
 use crate::ffi::{self, Object};
 use crate::recording::Command;
 use crate::sync::Event;
-use crate::vk::{self, PipelineStageFlags2 as Stages};
+use crate::vk::{self, AccessFlags2 as Accesses, PipelineStageFlags2 as Stages};
 
 pub fn set_event<Dependency>(commands: &mut CommandBuffer, event: &Event, _: Dependency) {
     commands.push(Command::SetEvent { event: event.0.clone(), signalled: true });
@@ -52,29 +53,56 @@ pub unsafe fn wait_events2(
     }
 }
 
-pub fn pipeline_barrier(
+/// Records a pipeline barrier, given its destination stages and accesses.
+fn record(commands: &mut CommandBuffer, flags: vk::DependencyFlags, waiting: Stages, accesses: Accesses) {
+    let in_tile = Accesses::INPUT_ATTACHMENT_READ
+        | Accesses::COLOR_ATTACHMENT_READ
+        | Accesses::COLOR_ATTACHMENT_READ_NONCOHERENT_EXT
+        | Accesses::COLOR_ATTACHMENT_WRITE
+        | Accesses::DEPTH_STENCIL_ATTACHMENT_READ
+        | Accesses::DEPTH_STENCIL_ATTACHMENT_WRITE;
+    let is_by_region = commands.pass.is_some() && flags.contains(vk::DependencyFlags::BY_REGION);
+    if is_by_region && TILE_STAGES.contains(waiting) && in_tile.contains(accesses) {
+        commands.push(Command::RegionBarrier);
+    } else {
+        commands.barrier_before(waiting);
+    }
+}
+
+pub unsafe fn pipeline_barrier(
     commands: &mut CommandBuffer,
     _: vk::PipelineStageFlags,
     waiting: vk::PipelineStageFlags,
-    _: vk::DependencyFlags,
-    _: u32,
-    _: *const vk::MemoryBarrier,
-    _: u32,
-    _: *const vk::BufferMemoryBarrier,
-    _: u32,
-    _: *const vk::ImageMemoryBarrier,
+    flags: vk::DependencyFlags,
+    memory_count: u32,
+    memory: *const vk::MemoryBarrier,
+    buffer_count: u32,
+    buffers: *const vk::BufferMemoryBarrier,
+    image_count: u32,
+    images: *const vk::ImageMemoryBarrier,
 ) {
-    commands.barrier_before(Stages::from_bits_truncate(waiting.bits().into()));
+    // SAFETY: the arrays are valid.
+    let accesses = unsafe {
+        let memory = ffi::slice(memory, memory_count).iter().map(|it| it.dst_access_mask);
+        let buffers = ffi::slice(buffers, buffer_count).iter().map(|it| it.dst_access_mask);
+        let images = ffi::slice(images, image_count).iter().map(|it| it.dst_access_mask);
+        memory.chain(buffers).chain(images).fold(0, |all, it| all | u64::from(it.bits()))
+    };
+    record(commands, flags, Stages::from_bits_truncate(waiting.bits().into()), Accesses::from_bits_truncate(accesses));
 }
 
 pub unsafe fn pipeline_barrier2(commands: &mut CommandBuffer, info: &vk::DependencyInfo) {
+    macro_rules! destinations {
+        ($barriers:ident, $count:ident) => {
+            ffi::slice(info.$barriers, info.$count).iter().map(|it| (it.dst_stage_mask, it.dst_access_mask))
+        };
+    }
     // SAFETY: the arrays are valid.
-    let waiting = unsafe {
-        let memory = ffi::slice(info.memory_barriers, info.memory_barrier_count).iter();
-        let buffers = ffi::slice(info.buffer_memory_barriers, info.buffer_memory_barrier_count).iter();
-        let images = ffi::slice(info.image_memory_barriers, info.image_memory_barrier_count).iter();
-        let buffers_and_images = buffers.map(|it| it.dst_stage_mask).chain(images.map(|it| it.dst_stage_mask));
-        memory.map(|it| it.dst_stage_mask).chain(buffers_and_images).fold(Stages::NONE, |all, it| all | it)
+    let (waiting, accesses) = unsafe {
+        destinations!(memory_barriers, memory_barrier_count)
+            .chain(destinations!(buffer_memory_barriers, buffer_memory_barrier_count))
+            .chain(destinations!(image_memory_barriers, image_memory_barrier_count))
+            .fold((Stages::NONE, Accesses::NONE), |all, it| (all.0 | it.0, all.1 | it.1))
     };
-    commands.barrier_before(waiting);
+    record(commands, info.dependency_flags, waiting, accesses);
 }

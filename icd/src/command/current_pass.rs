@@ -3,6 +3,7 @@
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use crate::vk;
+use tachylite::graphics::InputIndices;
 
 /// What recording needs to know about the current subpass or dynamic rendering instance.
 pub struct CurrentPass {
@@ -10,16 +11,18 @@ pub struct CurrentPass {
 }
 
 impl CurrentPass {
-    /// The pass that a secondary command buffer continues.
-    pub unsafe fn inherited(info: &vk::CommandBufferInheritanceInfo) -> Self {
+    /// The pass that a secondary command buffer continues, with the input indices that it leaves to no pipeline.
+    pub unsafe fn inherited(info: &vk::CommandBufferInheritanceInfo) -> (Self, InputIndices) {
         // SAFETY: the render pass is live or null, and the chain is valid.
-        let view_mask = unsafe {
+        let inherited = unsafe {
             match RenderPass::try_get(info.render_pass) {
-                Some(RenderPass(subpasses)) => subpasses.get(info.subpass as usize).map(|it| it.view_mask),
-                None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.next).map(|it| it.view_mask),
+                Some(RenderPass(all)) => all.get(info.subpass as usize).map(|it| (it.view_mask, it.input_indices)),
+                None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.next)
+                    .map(|it| (it.view_mask, InputIndices::default())),
             }
         };
-        Self { view_mask: view_mask.unwrap_or(0) }
+        let (view_mask, input_indices) = inherited.unwrap_or_default();
+        (Self { view_mask }, input_indices)
     }
 
     /// The number of views, which is how many slots a query takes.

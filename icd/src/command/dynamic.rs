@@ -2,7 +2,8 @@
 
 use super::CommandBuffer;
 use crate::ffi;
-use crate::graphics::state::{stencil_face, store};
+use crate::graphics::state::{self, stencil_face, store};
+use crate::graphics::{attachment_mapping, vertex_input};
 use crate::vk;
 use tachylite_runtime::raster::DepthBias;
 
@@ -55,8 +56,59 @@ pub unsafe fn scissors_with_count(commands: &mut CommandBuffer, count: u32, all:
 }
 
 pub fn depth_bias(commands: &mut CommandBuffer, constant: f32, clamp: f32, slope: f32) {
-    commands.drawing.edit().dynamic_state.depth_bias = DepthBias { constant, slope, clamp };
+    commands.drawing.edit().dynamic_state.depth_bias = DepthBias { constant, slope, clamp, ..DepthBias::default() };
 }
+
+pub unsafe fn depth_bias2(commands: &mut CommandBuffer, info: &vk::DepthBiasInfoEXT) {
+    let factors = [info.depth_bias_constant_factor, info.depth_bias_clamp, info.depth_bias_slope_factor];
+    // SAFETY: the chain is valid.
+    commands.drawing.edit().dynamic_state.depth_bias = unsafe { state::depth_bias(factors, info.next) };
+}
+
+pub unsafe fn vertex_input(
+    commands: &mut CommandBuffer,
+    binding_count: u32,
+    bindings: *const vk::VertexInputBindingDescription2EXT,
+    attribute_count: u32,
+    attributes: *const vk::VertexInputAttributeDescription2EXT,
+) {
+    if !commands.check_memory(0) {
+        return;
+    }
+    // SAFETY: the arrays are valid.
+    let (bindings, attributes) =
+        unsafe { (ffi::slice(bindings, binding_count), ffi::slice(attributes, attribute_count)) };
+    match vertex_input::flatten2(commands.messengers(), bindings.iter().copied(), attributes.iter().copied()) {
+        Ok((inputs, strides)) => {
+            let state = &mut commands.drawing.edit().dynamic_state;
+            (state.vertex_inputs, state.strides) = (inputs.into(), strides);
+        }
+        Err(error) => commands.fail(error),
+    }
+}
+
+pub unsafe fn sample_locations(commands: &mut CommandBuffer, info: &vk::SampleLocationsInfoEXT) {
+    // SAFETY: the structure is valid.
+    commands.drawing.edit().dynamic_state.sample_locations = unsafe { state::sample_locations(info) };
+}
+
+pub unsafe fn color_write_enables(commands: &mut CommandBuffer, count: u32, enables: *const vk::Bool32) {
+    // SAFETY: the array is valid.
+    commands.drawing.edit().dynamic_state.color_write_disables = unsafe { state::color_write_disables(enables, count) };
+}
+
+pub unsafe fn color_locations(commands: &mut CommandBuffer, info: &vk::RenderingAttachmentLocationInfo) {
+    // SAFETY: the structure is valid.
+    commands.drawing.edit().dynamic_state.color_locations = unsafe { attachment_mapping::color_locations(info) };
+}
+
+pub unsafe fn input_indices(commands: &mut CommandBuffer, info: &vk::RenderingInputAttachmentIndexInfo) {
+    // SAFETY: the structure is valid.
+    commands.drawing.edit().dynamic_state.input_indices = unsafe { attachment_mapping::input_indices(info) };
+}
+
+/// An attachment is laid out like any other image, so sampling one needs only the application's barriers.
+pub fn feedback_loop_enable(_: vk::CommandBuffer, _: vk::ImageAspectFlags) {}
 
 pub fn depth_bounds(commands: &mut CommandBuffer, min: f32, max: f32) {
     commands.drawing.edit().dynamic_state.depth_bounds = [min, max];

@@ -87,7 +87,7 @@ impl Command {
     fn needs_no_wait(&self) -> bool {
         use Command::*;
         matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_))
-            || matches!(self, Barrier | BarrierExceptGeometry | BeginOcclusion | EndOcclusion(..))
+            || matches!(self, Barrier | BarrierExceptGeometry | RegionBarrier | BeginOcclusion | EndOcclusion(..))
             || matches!(self, Draw(_) | DrawIndirect(_) | DrawIndirectByteCount(_))
     }
 }
@@ -200,6 +200,7 @@ impl<'a> Executor<'a> {
                     self.follows_passes = true;
                     self.finish_outside_work()?;
                 }
+                Command::RegionBarrier => self.renderer.region_barrier(),
                 Command::Label(label) => label.apply(),
                 // SAFETY: the caller's promise.
                 Command::EndPass => unsafe { self.end_pass() }?,

@@ -6,6 +6,7 @@ use crate::pipeline::GraphicsPipeline;
 use crate::recording::feedback::PerBuffer;
 use std::sync::Arc;
 use tachylite::abi;
+use tachylite::graphics::{ColorLocations, InputIndices};
 use tachylite_runtime::raster::{self, DrawState, Indices};
 
 /// The capacity of [`GraphicsBindings::state_cache`].
@@ -53,6 +54,15 @@ impl GraphicsBindings {
         self.state_cache.clear();
         self.is_recorded = false;
         &mut self.inputs
+    }
+
+    /// Sets the attachment mapping with which a pass begins. Most passes have the last one's, and keep the cache.
+    pub fn reset_attachment_mapping(&mut self, input_indices: InputIndices) {
+        let (old, new) = (&self.inputs.dynamic_state, (ColorLocations::default(), input_indices));
+        if (old.color_locations, old.input_indices) != new {
+            let state = &mut self.edit().dynamic_state;
+            (state.color_locations, state.input_indices) = new;
+        }
     }
 
     /// The cached state for the current pipeline, if there is one.

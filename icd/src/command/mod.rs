@@ -40,6 +40,13 @@ use std::sync::Arc;
 use tachylite_runtime::OutOfMemory;
 use tachylite_runtime::fallible::{TryGrow, room_for, try_box};
 
+/// The stages whose work is done tile by tile.
+const TILE_STAGES: Stages = Stages::EARLY_FRAGMENT_TESTS
+    .union(Stages::FRAGMENT_SHADER)
+    .union(Stages::LATE_FRAGMENT_TESTS)
+    .union(Stages::COLOR_ATTACHMENT_OUTPUT)
+    .union(Stages::BOTTOM_OF_PIPE);
+
 /// A bind point's latest descriptors.
 #[derive(Default)]
 struct LatestDescriptors {
@@ -111,12 +118,7 @@ impl CommandBuffer {
 
     /// Records the barrier that a dependency needs, given its destination stages.
     fn barrier_before(&mut self, waiting: Stages) {
-        let tile_stages = Stages::EARLY_FRAGMENT_TESTS
-            | Stages::FRAGMENT_SHADER
-            | Stages::LATE_FRAGMENT_TESTS
-            | Stages::COLOR_ATTACHMENT_OUTPUT
-            | Stages::BOTTOM_OF_PIPE;
-        if self.pass.is_none() && tile_stages.contains(waiting) {
+        if self.pass.is_none() && TILE_STAGES.contains(waiting) {
             self.barrier_except_geometry()
         } else {
             self.barrier()
@@ -193,8 +195,11 @@ pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInf
             && let Some(inherited) = info.inheritance_info.as_ref()
         {
             buffer.drawing.edit().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
-            let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-            buffer.pass = continues.then(|| CurrentPass::inherited(inherited));
+            if info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE) {
+                let (pass, input_indices) = CurrentPass::inherited(inherited);
+                buffer.pass = Some(pass);
+                buffer.drawing.reset_attachment_mapping(input_indices);
+            }
         }
     }
     Ok(())

@@ -3,7 +3,8 @@
 use super::CommandBuffer;
 use super::current_pass::CurrentPass;
 use crate::ffi::{self, Object};
-use crate::graphics::attachment::{Clear, Rendering, clear_words};
+use crate::graphics::attachment::{Clear, Rendering, ResolveOptions, clear_words, implicit_samples};
+use crate::graphics::attachment_mapping::initial_input_indices;
 use crate::graphics::rect;
 use crate::graphics::render_pass::RenderPassInstance;
 use crate::image::view::ImageView;
@@ -44,9 +45,11 @@ pub fn end_rendering2(commands: &mut CommandBuffer, _: *const vk::RenderingEndIn
 }
 
 /// Plans a dynamic rendering instance. Attachments are drawn to in place, so suspending is ending with no resolves, and
-/// resuming is beginning with no clears.
+/// resuming is beginning with no clears. Only a replicated attachment is resolved each time.
 unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
-    let mut rendering = Rendering::new(info.render_area, info.layer_count, info.view_mask);
+    // SAFETY: the chain is valid.
+    let samples = unsafe { implicit_samples(info.next) };
+    let mut rendering = Rendering::new(info.render_area, info.layer_count, info.view_mask, samples);
     // SAFETY: the pointers and views are valid or null. A resolve view is read only if there is a resolve mode.
     unsafe {
         let colors = ffi::slice(info.color_attachments, info.color_attachment_count).iter().enumerate();
@@ -62,12 +65,21 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
             if ends && it.store_op == vk::AttachmentStoreOp::DONT_CARE {
                 rendering.discard(aspect);
             }
-            let resolves = ends && !it.resolve_mode.is_empty();
-            if resolves && let Some(to) = ImageView::try_get(it.resolve_image_view) {
+            let to = match rendering.is_replicated(aspect) {
+                true => Some(view),
+                false if ends && !it.resolve_mode.is_empty() => ImageView::try_get(it.resolve_image_view),
+                false => None,
+            };
+            if let Some(to) = to {
                 let flags =
                     ffi::find::<vk::RenderingAttachmentFlagsInfoKHR>(it.next).map(|it| it.flags).unwrap_or_default();
                 let skips_srgb = flags.contains(vk::RenderingAttachmentFlagsKHR::RESOLVE_SKIP_TRANSFER_FUNCTION);
-                rendering.resolve(aspect, &view.attachment, &to.attachment, skips_srgb)?;
+                rendering.resolve(
+                    aspect,
+                    &view.attachment,
+                    &to.attachment,
+                    ResolveOptions { mode: it.resolve_mode, skips_srgb },
+                )?;
             }
         }
     }
@@ -76,6 +88,7 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
 
 pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::RenderingInfo) {
     if commands.check_memory(0) {
+        commands.drawing.reset_attachment_mapping(initial_input_indices());
         // SAFETY: the structure is valid.
         begin(commands, unsafe { plan(info) });
     }
@@ -100,6 +113,8 @@ pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
     if !commands.check_memory(0) {
         return;
     }
+    let input_indices = commands.render_pass.as_ref().map(RenderPassInstance::next_input_indices);
+    commands.drawing.reset_attachment_mapping(input_indices.unwrap_or_default());
     match commands.render_pass.as_mut().and_then(RenderPassInstance::next_subpass) {
         Some(plan) => begin(commands, plan),
         None => commands.refuse("there is no next subpass"),

@@ -1,9 +1,10 @@
 //! The plan of one pass over some attachments. Subpasses and dynamic rendering both become a [`Rendering`].
 
+use super::state::{is_set, sample_count};
 use crate::image::attachment::Attachment;
-use crate::vk;
+use crate::{ffi, vk};
 use std::ops::Range;
-use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
+use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS, ResolveMode};
 use tachylite::image::Format;
 use tachylite_runtime::image::{Operation, RegionError, TexelBox};
 use tachylite_runtime::raster::{AttachmentId, Rect, RenderTarget};
@@ -47,26 +48,50 @@ pub struct Rendering {
     pub clears: Vec<Clear>,
     /// The aspects that are stored even with `STORE_OP_DONT_CARE`.
     always_stored: Vec<AttachmentId>,
+    /// With multisampled rendering to single-sampled attachments: the sample count, and the aspects that have only one.
+    implicit_samples: Option<u32>,
+    replicated: Vec<AttachmentId>,
+}
+
+/// The sample count with which single-sampled attachments are drawn to, if `chain` asks for that.
+pub unsafe fn implicit_samples(chain: *const std::ffi::c_void) -> Option<u32> {
+    // SAFETY: the chain is valid.
+    let info = unsafe { ffi::find::<vk::MultisampledRenderToSingleSampledInfoEXT>(chain) }?;
+    is_set(info.multisampled_render_to_single_sampled_enable).then(|| sample_count(info.rasterization_samples))
+}
+
+/// How an aspect is resolved.
+#[derive(Clone, Copy)]
+pub struct ResolveOptions {
+    pub mode: vk::ResolveModeFlags,
+    /// Whether sRGB values are averaged as they are encoded.
+    pub skips_srgb: bool,
 }
 
 impl Rendering {
     /// A pass with no attachments yet.
-    pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32) -> Self {
+    pub fn new(area: vk::Rect2D, layers: u32, view_mask: u32, implicit_samples: Option<u32>) -> Self {
         let target = RenderTarget { samples: 1, area: super::rect(area), layers, view_mask, ..RenderTarget::default() };
-        Self { transfers_before: Vec::new(), target, clears: Vec::new(), always_stored: Vec::new() }
+        let (transfers_before, clears, always_stored, replicated) = Default::default();
+        Self { transfers_before, target, clears, always_stored, implicit_samples, replicated }
     }
 
     /// Makes one aspect of `attachment` a render target, if the attachment has that aspect.
     pub fn attach(&mut self, aspect: AttachmentId, attachment: &Attachment) -> Result<(), RegionError> {
         let Some(surface) = attachment.plane(aspect) else { return Ok(()) };
         self.render_areas(surface, self.target.view_mask).try_for_each(|area| area.map(drop))?;
+        let mut plane = surface.plane();
         self.target.samples = surface.samples();
+        if let (1, Some(samples @ 2..)) = (surface.samples(), self.implicit_samples) {
+            (self.target.samples, plane.level.sample_pitch) = (samples, 0);
+            self.replicated.push(aspect);
+        }
         *match aspect {
             AttachmentId::Color(index) if index >= MAX_COLOR_ATTACHMENTS => return Err(RegionError::NoSuchAspect),
             AttachmentId::Color(index) => &mut self.target.colors[index],
             AttachmentId::Depth => &mut self.target.depth,
             AttachmentId::Stencil => &mut self.target.stencil,
-        } = Some(surface.plane());
+        } = Some(plane);
         // Desktop GPUs store attachments despite `DONT_CARE`, and programs rely on that by mistake. Multisampled
         // attachments cost too much to store.
         if surface.samples() == 1 && (matches!(aspect, AttachmentId::Color(_)) || attachment.is_readable) {
@@ -97,14 +122,18 @@ impl Rendering {
         Ok(())
     }
 
-    /// Adds a multisample resolve of an aspect, if both attachments have it. Depth and stencil take sample zero. If it
-    /// `skips_srgb`, encoded values are averaged as they are.
+    /// Whether an aspect is single-sampled but drawn to with several samples. It must then be resolved to itself.
+    pub fn is_replicated(&self, aspect: AttachmentId) -> bool {
+        self.replicated.contains(&aspect)
+    }
+
+    /// Adds a multisample resolve of an aspect, if both attachments have it.
     pub fn resolve(
         &mut self,
         aspect: AttachmentId,
         from: &Attachment,
         to: &Attachment,
-        skips_srgb: bool,
+        ResolveOptions { mode, skips_srgb }: ResolveOptions,
     ) -> Result<(), RegionError> {
         let Some((from, to)) = from.plane(aspect).zip(to.plane(aspect)) else { return Ok(()) };
         let views = self.target.view_mask;
@@ -112,7 +141,13 @@ impl Rendering {
         if (from.format(), to.samples()) != (to.format(), 1) {
             return Err(RegionError::Incompatible);
         }
-        self.target.resolves.push((aspect, if skips_srgb { to.without_srgb() } else { to }.plane()));
+        let mode = match mode {
+            vk::ResolveModeFlags::AVERAGE => ResolveMode::Average,
+            vk::ResolveModeFlags::MIN => ResolveMode::Min,
+            vk::ResolveModeFlags::MAX => ResolveMode::Max,
+            _ => ResolveMode::SampleZero,
+        };
+        self.target.resolves.push((aspect, if skips_srgb { to.without_srgb() } else { to }.plane(), mode));
         Ok(())
     }
 

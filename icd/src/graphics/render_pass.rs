@@ -3,7 +3,7 @@
 //! Each subpass runs as one dynamic rendering instance, with a barrier before and after it. The subpass dependencies
 //! decide only whether later geometry has to wait at those barriers.
 
-use super::attachment::{Rendering, add_format};
+use super::attachment::{Rendering, ResolveOptions, add_format, implicit_samples};
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
@@ -11,7 +11,7 @@ use crate::image::attachment::Attachment;
 use crate::image::view::ImageView;
 use crate::vk::{self, PipelineStageFlags2 as Stages};
 use std::sync::Arc;
-use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
+use tachylite::graphics::{Formats, InputIndex, InputIndices, MAX_COLOR_ATTACHMENTS, TileLayout};
 use tachylite_runtime::fallible::room_for;
 use tachylite_runtime::image::RegionError;
 use tachylite_runtime::raster::AttachmentId;
@@ -38,15 +38,18 @@ struct LoadClear {
 
 struct Resolve {
     from: AttachmentAspect,
-    /// The index of the resolve attachment.
-    to: usize,
-    skips_srgb: bool,
+    /// The index of the resolve attachment. Without one, the source is resolved only if it is replicated.
+    to: Option<usize>,
+    options: ResolveOptions,
 }
 
 #[derive(Default)]
 pub struct Subpass {
     pub view_mask: u32,
     pub formats: Formats,
+    /// The input attachments that are render targets too.
+    pub input_indices: InputIndices,
+    implicit_samples: Option<u32>,
     /// The stages of this subpass that depend on earlier work; and for the last, those that depend on the render pass.
     waiting_stages: Stages,
     later_waiting_stages: Stages,
@@ -72,8 +75,43 @@ struct SubpassDescription {
     colors: Vec<u32>,
     color_resolves: Vec<u32>,
     depth_stencil: Option<u32>,
-    /// The resolve attachment, and the resolve modes for depth and for stencil.
-    depth_stencil_resolve: Option<(u32, [vk::ResolveModeFlags; 2])>,
+    extensions: SubpassExtensions,
+}
+
+/// What the chain of a `VkSubpassDescription2` adds.
+#[derive(Default)]
+struct SubpassExtensions {
+    depth_stencil_resolve: Option<u32>,
+    /// For depth and for stencil.
+    resolve_modes: [vk::ResolveModeFlags; 2],
+    implicit_samples: Option<u32>,
+}
+
+impl SubpassExtensions {
+    unsafe fn new(chain: *const std::ffi::c_void) -> Self {
+        // SAFETY: the chain is valid.
+        unsafe {
+            let it = ffi::find::<vk::SubpassDescriptionDepthStencilResolve>(chain).copied().unwrap_or_default();
+            Self {
+                depth_stencil_resolve: it.depth_stencil_resolve_attachment.as_ref().map(|to| to.attachment),
+                resolve_modes: [it.depth_resolve_mode, it.stencil_resolve_mode],
+                implicit_samples: implicit_samples(chain),
+            }
+        }
+    }
+}
+
+impl SubpassDescription {
+    fn input_indices(&self) -> InputIndices {
+        std::array::from_fn(|target| {
+            let attachment =
+                if target < TileLayout::DEPTH { self.colors.get(target).copied() } else { self.depth_stencil };
+            let mut indices = (0..self.inputs.len()).filter(|&index| Some(self.inputs[index]) == attachment);
+            // An attachment that is listed once for each of its aspects tends to have stencil last.
+            let index = if target == TileLayout::STENCIL { indices.next_back() } else { indices.next() };
+            index.map_or(InputIndex::Unused, |index| InputIndex::Number(index as u32))
+        })
+    }
 }
 
 /// An attachment's format, and its load and store operations. In each pair the first is for colour or depth, and the
@@ -117,7 +155,7 @@ macro_rules! dependency {
 /// The [`SubpassDescription`] of a `VkSubpassDescription` or a `VkSubpassDescription2`, whose members have the same
 /// names.
 macro_rules! describe {
-    ($subpass:ident, $view_mask:expr, $depth_stencil_resolve:expr) => {{
+    ($subpass:ident, $view_mask:expr, $extensions:expr) => {{
         let (inputs, colors) = ($subpass.input_attachment_count, $subpass.color_attachment_count);
         let lists = [
             ffi::slice($subpass.input_attachments, inputs),
@@ -132,7 +170,7 @@ macro_rules! describe {
             colors,
             color_resolves,
             depth_stencil: $subpass.depth_stencil_attachment.as_ref().map(|it| it.attachment),
-            depth_stencil_resolve: $depth_stencil_resolve,
+            extensions: $extensions,
         }
     }};
 }
@@ -141,29 +179,31 @@ impl Subpass {
     fn new(description: &SubpassDescription, attachments: &[AttachmentDescription]) -> Self {
         let skip = vk::AttachmentDescriptionFlags::RESOLVE_SKIP_TRANSFER_FUNCTION_KHR;
         let skips_srgb = |to: usize| attachments.get(to).is_some_and(|it| it.flags.contains(skip));
-        let mut subpass = Self { view_mask: description.view_mask, ..Self::default() };
-        let mut add = |attachment: u32, aspect, resolved: Option<u32>| {
-            let Some(plane) = used(attachment).map(|attachment| AttachmentAspect { attachment, aspect }) else {
+        let SubpassExtensions { depth_stencil_resolve, resolve_modes, implicit_samples } = description.extensions;
+        let (view_mask, input_indices) = (description.view_mask, description.input_indices());
+        let mut subpass = Self { view_mask, input_indices, implicit_samples, ..Self::default() };
+        let mut add = |attachment: u32, aspect, resolved: Option<u32>, mode: vk::ResolveModeFlags| {
+            let Some(from) = used(attachment).map(|attachment| AttachmentAspect { attachment, aspect }) else {
                 return;
             };
-            subpass.targets.push(plane);
-            subpass.resolves.extend(resolved.and_then(used).map(|to| Resolve {
-                from: plane,
-                to,
-                skips_srgb: skips_srgb(to),
-            }));
+            subpass.targets.push(from);
+            let to = resolved.and_then(used).filter(|_| !mode.is_empty());
+            if to.is_some() || implicit_samples.is_some() {
+                let options = ResolveOptions { mode, skips_srgb: skips_srgb(to.unwrap_or(from.attachment)) };
+                subpass.resolves.push(Resolve { from, to, options });
+            }
         };
         for (index, &color) in description.colors.iter().enumerate() {
-            add(color, AttachmentId::Color(index), description.color_resolves.get(index).copied());
+            let resolved = description.color_resolves.get(index).copied();
+            add(color, AttachmentId::Color(index), resolved, vk::ResolveModeFlags::AVERAGE);
         }
         if let Some(attachment) = description.depth_stencil {
-            for (index, aspect) in DEPTH_STENCIL.into_iter().enumerate() {
-                let resolve = description.depth_stencil_resolve.filter(|(_, modes)| !modes[index].is_empty());
-                add(attachment, aspect, resolve.map(|(to, _)| to));
+            for (aspect, mode) in DEPTH_STENCIL.into_iter().zip(resolve_modes) {
+                add(attachment, aspect, depth_stencil_resolve, mode);
             }
         }
         let others = description.inputs.iter().chain(&description.color_resolves).copied();
-        subpass.others = others.chain(description.depth_stencil_resolve.map(|(to, _)| to)).filter_map(used).collect();
+        subpass.others = others.chain(depth_stencil_resolve).filter_map(used).collect();
         subpass
     }
 
@@ -232,6 +272,11 @@ impl RenderPassInstance {
         self.subpasses.get(self.next).map(|next| next.waiting_stages).or_else(after_last).unwrap_or_default()
     }
 
+    /// The [`Subpass::input_indices`] of the next subpass.
+    pub fn next_input_indices(&self) -> InputIndices {
+        self.subpasses.get(self.next).map(|next| next.input_indices).unwrap_or_default()
+    }
+
     /// The plan of the next subpass, if there is one.
     pub fn next_subpass(&mut self) -> Option<std::result::Result<Rendering, RegionError>> {
         self.next += 1;
@@ -240,7 +285,7 @@ impl RenderPassInstance {
 
     fn plan(&self, subpass: &Subpass) -> std::result::Result<Rendering, RegionError> {
         let attachment = |index: usize| self.attachments.get(index).ok_or(RegionError::Incompatible);
-        let mut rendering = Rendering::new(self.area, self.layers, subpass.view_mask);
+        let mut rendering = Rendering::new(self.area, self.layers, subpass.view_mask, subpass.implicit_samples);
         for plane in &subpass.targets {
             rendering.attach(plane.aspect, attachment(plane.attachment)?)?;
         }
@@ -254,8 +299,9 @@ impl RenderPassInstance {
             }
         }
         subpass.discards.iter().for_each(|&aspect| rendering.discard(aspect));
-        for &Resolve { from, to, skips_srgb } in &subpass.resolves {
-            rendering.resolve(from.aspect, attachment(from.attachment)?, attachment(to)?, skips_srgb)?;
+        for &Resolve { from, to, options } in &subpass.resolves {
+            let Some(to) = rendering.is_replicated(from.aspect).then_some(from.attachment).or(to) else { continue };
+            rendering.resolve(from.aspect, attachment(from.attachment)?, attachment(to)?, options)?;
         }
         Ok(rendering)
     }
@@ -326,7 +372,7 @@ pub unsafe fn create(
             device,
             &attachments!(info),
             dependencies,
-            subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), None)),
+            subpasses.map(|it| describe!(it, view_masks.next().unwrap_or(0), Default::default())),
         )
     };
     device.create(allocator, out, created?)
@@ -340,11 +386,6 @@ pub unsafe fn create2(
 ) -> Result {
     // SAFETY: the structure's chains and arrays are valid.
     let created = unsafe {
-        let resolve = |chain| {
-            let it = ffi::find::<vk::SubpassDescriptionDepthStencilResolve>(chain)?;
-            let to = it.depth_stencil_resolve_attachment.as_ref()?.attachment;
-            Some((to, [it.depth_resolve_mode, it.stencil_resolve_mode]))
-        };
         let dependencies = ffi::slice(info.dependencies, info.dependency_count).iter();
         let dependencies = dependencies.map(|it| dependency!(it, ffi::find(it.next)));
 
@@ -353,7 +394,7 @@ pub unsafe fn create2(
             device,
             &attachments!(info),
             dependencies,
-            subpasses.map(|it| describe!(it, it.view_mask, resolve(it.next))),
+            subpasses.map(|it| describe!(it, it.view_mask, SubpassExtensions::new(it.next))),
         )
     };
     device.create(allocator, out, created?)

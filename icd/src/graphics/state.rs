@@ -4,14 +4,16 @@
 use super::vertex_input::{PerBinding, VertexInput};
 use super::{from_vk_enum, rect};
 use crate::image::sampler::compare;
-use crate::vk;
+use crate::{ffi, vk};
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite::graphics::{
-    Blend, BlendEquation, LogicOp, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState, StencilFace, StencilOp,
+    AdvancedBlend, Blend, BlendEquation, ColorLocations, InputIndices, LogicOp, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES,
+    OutputState, SampleLocations, StencilFace, StencilOp,
 };
 use tachylite_runtime::raster::{
-    DepthBias, DrawState, LineMode, MAX_VIEWPORTS, PolygonMode, StencilValues, Stipple, Topology, Viewport,
+    DepthBias, DepthBiasUnit, DrawState, LineMode, MAX_VIEWPORTS, PolygonMode, StencilValues, Stipple, Topology,
+    Viewport,
 };
 
 /// An array with one item for each colour attachment.
@@ -69,6 +71,9 @@ graphics_state! {
     viewport_count: u32 [VIEWPORT_WITH_COUNT],
     viewports: [vk::Viewport; MAX_VIEWPORTS] [VIEWPORT VIEWPORT_WITH_COUNT],
     scissors: [vk::Rect2D; MAX_VIEWPORTS] [SCISSOR SCISSOR_WITH_COUNT],
+    near_is_negative_one: vk::Bool32 [DEPTH_CLIP_NEGATIVE_ONE_TO_ONE_EXT],
+    /// Whether the device has enabled `VK_EXT_depth_range_unrestricted`.
+    depth_is_unrestricted: bool [],
 
     rasterizer_discard_enable: vk::Bool32 [RASTERIZER_DISCARD_ENABLE] compiled,
     rasterization_stream: u32 [RASTERIZATION_STREAM_EXT],
@@ -89,6 +94,8 @@ graphics_state! {
 
     samples: vk::SampleCountFlags [RASTERIZATION_SAMPLES_EXT] compiled,
     sample_mask: u32 [SAMPLE_MASK_EXT],
+    sample_locations_enable: vk::Bool32 [SAMPLE_LOCATIONS_ENABLE_EXT] compiled,
+    sample_locations: SampleLocations [SAMPLE_LOCATIONS_EXT] compiled,
     /// Zero if sample shading is off. Vulkan has no command that sets it.
     min_sample_shading: f32 [] compiled,
     alpha_to_coverage_enable: vk::Bool32 [ALPHA_TO_COVERAGE_ENABLE_EXT] compiled,
@@ -110,8 +117,15 @@ graphics_state! {
     blend_enables: PerAttachment<bool> [COLOR_BLEND_ENABLE_EXT] compiled,
     /// For colour and for alpha.
     blend_equations: PerAttachment<[BlendEquation; 2]> [COLOR_BLEND_EQUATION_EXT] compiled,
+    advanced_blends: PerAttachment<Option<AdvancedBlend>> [COLOR_BLEND_ADVANCED_EXT] compiled,
     color_write_masks: PerAttachment<u8> [COLOR_WRITE_MASK_EXT] compiled,
+    color_write_disables: PerAttachment<bool> [COLOR_WRITE_ENABLE_EXT] compiled,
     blend_constants: [f32; 4] [BLEND_CONSTANTS],
+
+    color_locations: ColorLocations [] compiled,
+    /// A pipeline for a render pass object leaves these to the current subpass. They are compiled in, but only into
+    /// shaders that use images, which wait for a draw anyway.
+    input_indices: InputIndices [],
 }
 
 /// Copies as many of `items` as fit, from index `first` on.
@@ -123,6 +137,35 @@ pub fn store<T: Copy>(array: &mut [T], first: u32, items: &[T]) {
 pub fn stencil_face(ops: [vk::StencilOp; 3], op: vk::CompareOp) -> StencilFace {
     let [fail, pass, depth_fail] = ops.map(|op| from_vk_enum(StencilOp::ALL, op.as_raw()));
     StencilFace { compare: compare(op), fail, depth_fail, pass }
+}
+
+/// A depth bias with the representation that `chain` may have.
+pub unsafe fn depth_bias([constant, clamp, slope]: [f32; 3], chain: *const std::ffi::c_void) -> DepthBias {
+    // SAFETY: the chain is valid.
+    let it = unsafe { ffi::find::<vk::DepthBiasRepresentationInfoEXT>(chain) }.copied().unwrap_or_default();
+    let units = [DepthBiasUnit::Format, DepthBiasUnit::Unorm, DepthBiasUnit::One];
+    let unit = from_vk_enum(&units, it.depth_bias_representation.as_raw());
+    DepthBias { constant, unit, is_exact: is_set(it.depth_bias_exact), slope, clamp }
+}
+
+/// The locations of one pixel's samples, on the rasteriser's grid.
+pub unsafe fn sample_locations(info: &vk::SampleLocationsInfoEXT) -> SampleLocations {
+    // SAFETY: the array is valid.
+    let given = unsafe { ffi::slice(info.sample_locations, info.sample_locations_count) };
+    let snap = |it: &vk::SampleLocationEXT| [it.x, it.y].map(|at| ((16.0 * at).round() as u8).min(15));
+    std::array::from_fn(|sample| given.get(sample).map(snap).unwrap_or_default())
+}
+
+/// Converts an array of `count` colour write enables. Attachments past its end stay enabled.
+pub unsafe fn color_write_disables(enables: *const vk::Bool32, count: u32) -> PerAttachment<bool> {
+    // SAFETY: the array is valid.
+    let enables = unsafe { ffi::slice(enables, count) };
+    std::array::from_fn(|at| enables.get(at) == Some(&vk::FALSE))
+}
+
+/// The nearest count that the rasteriser has.
+pub fn sample_count(samples: vk::SampleCountFlags) -> u32 {
+    samples.bits().clamp(1, MAX_SAMPLES as u32).next_power_of_two()
 }
 
 pub fn is_set(flag: vk::Bool32) -> bool {
@@ -159,7 +202,9 @@ impl GraphicsState {
             discards: is_set(self.rasterizer_discard_enable),
             viewports: viewports.collect(),
             depth_clip: self.depth_clip_enable.map_or(!is_set(self.depth_clamp_enable), is_set),
+            near_is_negative_one: is_set(self.near_is_negative_one),
             depth_clamp: is_set(self.depth_clamp_enable),
+            depth_is_unrestricted: self.depth_is_unrestricted,
             depth_bias: is_set(self.depth_bias_enable).then_some(self.depth_bias),
             culls: [vk::CullModeFlags::FRONT, vk::CullModeFlags::BACK].map(|face| self.cull_mode.contains(face)),
             front_is_clockwise: self.front_face == vk::FrontFace::CLOCKWISE,
@@ -174,6 +219,7 @@ impl GraphicsState {
                 .then_some(Stipple { factor: self.stipple.0.max(1), pattern: self.stipple.1 }),
             sample_mask: self.sample_mask,
             output: self.output_state(counts_samples),
+            input_indices: self.input_indices,
             depth_bounds: self.depth_bounds,
             stencil: [0, 1].map(|face| StencilValues {
                 reference: self.stencil_references[face],
@@ -186,10 +232,11 @@ impl GraphicsState {
 
     /// The state that is compiled into a fragment kernel. What is switched off is left out, so it makes no new variant.
     fn output_state(&self, counts_samples: bool) -> OutputState {
-        let samples = self.samples.bits().clamp(1, MAX_SAMPLES as u32).next_power_of_two();
+        let samples = sample_count(self.samples);
         let has_logic_op = is_set(self.logic_op_enable);
         OutputState {
             samples,
+            sample_locations: is_set(self.sample_locations_enable).then_some(self.sample_locations),
             sample_shading: self.min_sample_shading * samples as f32 > 1.0,
             alpha_to_coverage: is_set(self.alpha_to_coverage_enable),
             alpha_to_one: is_set(self.alpha_to_one_enable),
@@ -198,11 +245,17 @@ impl GraphicsState {
             depth_bounds: is_set(self.depth_bounds_test_enable),
             stencil: is_set(self.stencil_test_enable).then_some(self.stencil_faces),
             logic_op: has_logic_op.then(|| from_vk_enum(LogicOp::ALL, self.logic_op.as_raw())),
-            blends: std::array::from_fn(|at| Blend {
+            blends: std::array::from_fn(|at| {
                 // A logic operation turns blending off, even for formats to which it does not apply.
-                equations: (self.blend_enables[at] && !has_logic_op).then_some(self.blend_equations[at]),
-                write_mask: self.color_write_masks[at],
+                let blends = self.blend_enables[at] && !has_logic_op;
+                let advanced = self.advanced_blends[at].filter(|_| blends);
+                Blend {
+                    equations: (blends && advanced.is_none()).then_some(self.blend_equations[at]),
+                    advanced,
+                    write_mask: if self.color_write_disables[at] { 0 } else { self.color_write_masks[at] },
+                }
             }),
+            locations: self.color_locations,
             counts_samples,
         }
     }

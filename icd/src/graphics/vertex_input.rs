@@ -29,7 +29,7 @@ impl VertexInput {
     }
 }
 
-/// The attributes in order of location, and the stride of each binding.
+/// [`flatten2`] for a pipeline's state.
 pub unsafe fn flatten(
     messengers: &Messengers,
     info: &vk::PipelineVertexInputStateCreateInfo,
@@ -43,22 +43,38 @@ pub unsafe fn flatten(
             divisors.map_or(&[][..], |it| ffi::slice(it.vertex_binding_divisors, it.vertex_binding_divisor_count)),
         )
     };
+    let bindings = bindings.iter().map(|&vk::VertexInputBindingDescription { binding, stride, input_rate }| {
+        let divisor = divisors.iter().find(|it| it.binding == binding).map_or(1, |it| it.divisor);
+        vk::VertexInputBindingDescription2EXT { binding, stride, input_rate, divisor, ..Default::default() }
+    });
+    let attributes =
+        attributes.iter().map(|&vk::VertexInputAttributeDescription { location, binding, format, offset }| {
+            vk::VertexInputAttributeDescription2EXT { location, binding, format, offset, ..Default::default() }
+        });
+    flatten2(messengers, bindings, attributes)
+}
+
+/// The attributes in order of location, and the stride of each binding.
+pub fn flatten2(
+    messengers: &Messengers,
+    bindings: impl Iterator<Item = vk::VertexInputBindingDescription2EXT> + Clone,
+    attributes: impl Iterator<Item = vk::VertexInputAttributeDescription2EXT>,
+) -> Result<(Vec<VertexInput>, PerBinding<u32>)> {
     let mut strides = PerBinding::default();
-    let input = |&vk::VertexInputAttributeDescription { location, binding, format, offset }| {
+    let input = |vk::VertexInputAttributeDescription2EXT { location, binding, format, offset, .. }| {
         let fail = |cause| messengers.fail(format_args!("the vertex attribute at location {location} {cause}"));
         let location = u8::try_from(location).ok().filter(|&location| location < Slot::LOCATIONS);
         let location = location.ok_or_else(|| fail("is past the limit"))?;
         let format = Format::from_raw(format.as_raw()).filter(|format| format.is_vertex_format());
         let format = format.ok_or_else(|| fail("has a format that vertex buffers cannot"))?;
-        let described = bindings.iter().find(|it| it.binding == binding && (binding as usize) < strides.len());
+        let described = bindings.clone().find(|it| it.binding == binding && (binding as usize) < strides.len());
         let described = described.ok_or_else(|| fail("has a binding that is not described, or is past the limit"))?;
         strides[binding as usize] = described.stride;
         let per_instance = described.input_rate == vk::VertexInputRate::INSTANCE;
-        let divisor = divisors.iter().find(|it| it.binding == binding).map_or(1, |it| it.divisor);
         let attribute = Attribute { location, format, per_instance };
-        Ok(VertexInput { attribute, binding: binding as usize, offset, divisor })
+        Ok(VertexInput { attribute, binding: binding as usize, offset, divisor: described.divisor })
     };
-    let mut inputs = attributes.iter().map(input).collect::<Result<Vec<_>>>()?;
+    let mut inputs = attributes.map(input).collect::<Result<Vec<_>>>()?;
     inputs.sort_by_key(|input| input.attribute.location);
     Ok((inputs, strides))
 }

@@ -111,6 +111,11 @@ pub unsafe fn properties2(_: vk::PhysicalDevice, format: vk::Format, out: &mut v
     if let Some(wide) = unsafe { ffi::find_mut::<vk::FormatProperties3>(out.next) } {
         [wide.linear_tiling_features, wide.optimal_tiling_features, wide.buffer_features] = features;
     }
+    // SAFETY: as above.
+    if let Some(query) = unsafe { ffi::find_mut::<vk::SubpassResolvePerformanceQueryEXT>(out.next) } {
+        // Every format is resolved in the tile.
+        query.optimal = vk::TRUE;
+    }
 }
 
 /// The image usage flags that `features` allow.

@@ -24,6 +24,12 @@ pub const MAX_VOLUME_SIDE: u32 = 4096;
 pub const MAX_IMAGE_LAYERS: u32 = 2048;
 pub const MAX_SAMPLES: u32 = graphics::MAX_SAMPLES as u32;
 pub const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_bits_truncate(2 * MAX_SAMPLES - 1);
+/// The sample counts that may have custom locations. These are the same in every pixel.
+pub const SAMPLE_LOCATION_COUNTS: vk::SampleCountFlags = SAMPLE_COUNTS.difference(vk::SampleCountFlags::_1);
+pub const SAMPLE_LOCATION_GRID: vk::Extent2D = vk::Extent2D { width: 1, height: 1 };
+/// Depth can be averaged too.
+pub const STENCIL_RESOLVE_MODES: vk::ResolveModeFlags =
+    vk::ResolveModeFlags::SAMPLE_ZERO.union(vk::ResolveModeFlags::MIN).union(vk::ResolveModeFlags::MAX);
 
 pub const MAX_VERTEX_BINDINGS: usize = 32;
 

@@ -51,6 +51,15 @@ pub fn tools(_: vk::PhysicalDevice, count: Out<u32>, _: *mut vk::PhysicalDeviceT
     Ok(())
 }
 
+pub fn multisample_properties(
+    _: vk::PhysicalDevice,
+    samples: vk::SampleCountFlags,
+    out: &mut vk::MultisamplePropertiesEXT,
+) {
+    let has_locations = limits::SAMPLE_LOCATION_COUNTS.intersects(samples);
+    out.max_sample_location_grid_size = if has_locations { limits::SAMPLE_LOCATION_GRID } else { Default::default() };
+}
+
 pub fn features(device: vk::PhysicalDevice, out: Out<vk::PhysicalDeviceFeatures>) {
     let mut features = vk::PhysicalDeviceFeatures2::default();
     // SAFETY: the chain is this one structure.

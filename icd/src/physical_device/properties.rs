@@ -129,8 +129,8 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
         max_descriptor_set_update_after_bind_input_attachments: MAX_DESCRIPTORS,
     }
     (PhysicalDeviceDepthStencilResolveProperties, PhysicalDeviceVulkan12Properties) {
-        supported_depth_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
-        supported_stencil_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+        supported_depth_resolve_modes: limits::STENCIL_RESOLVE_MODES | vk::ResolveModeFlags::AVERAGE,
+        supported_stencil_resolve_modes: limits::STENCIL_RESOLVE_MODES,
         independent_resolve_none: vk::TRUE,
         independent_resolve: vk::TRUE,
     }
@@ -189,6 +189,10 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
         max_push_descriptors: limits::MAX_PUSH_DESCRIPTORS,
     }
     (PhysicalDeviceMaintenance5Properties, PhysicalDeviceVulkan14Properties) { polygon_mode_point_size: vk::TRUE }
+    (PhysicalDeviceVulkan14Properties) {
+        dynamic_rendering_local_read_depth_stencil_attachments: vk::TRUE,
+        dynamic_rendering_local_read_multisampled_attachments: vk::TRUE,
+    }
     (PhysicalDeviceMaintenance6Properties, PhysicalDeviceVulkan14Properties) {
         block_texel_view_compatible_multiple_layers: vk::TRUE,
         max_combined_image_sampler_descriptor_count: 1,

@@ -64,7 +64,7 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo {
                 return Err(messengers.fail(format_args!("it needs {extension}, which the device does not offer")));
             }
             (
-                pipeline_state::read(messengers, self, || attachment_formats(self))?,
+                pipeline_state::read(builder.device, self, || attachment_formats(self))?,
                 ffi::slice(self.stages, self.stage_count),
             )
         };

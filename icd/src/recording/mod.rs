@@ -78,6 +78,8 @@ pub enum Command {
     Barrier,
     /// A barrier between passes that the stages before rasterisation need not wait for.
     BarrierExceptGeometry,
+    /// A barrier within a pass that orders only accesses to attachments, each pixel by itself.
+    RegionBarrier,
     Label(label::Label),
     EndPass,
     Dispatch(Grid),

@@ -11,13 +11,13 @@ use super::tiles::resolve::Resolves;
 use super::tiles::shading::{TileDraw, TileRenderer};
 use super::workspace::{Pools, Workspace};
 use super::{RenderTarget, Statistics};
-use crate::OutOfMemory;
 use crate::fallible::{TryGrow, headroom};
 use crate::shader::program::Frame;
 use crate::simd::vectorized_wide;
 use crate::tasks::graph::{Plan, TaskGraph};
 use crate::tasks::job::{JobId, Tasks};
 use crate::tasks::serial_queues::{QueueServer, SerialQueues};
+use crate::{Memory, OutOfMemory};
 use fearless_simd::Level;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
@@ -86,6 +86,8 @@ impl SceneOrder {
 pub(super) struct Flush {
     pub scene: Scene,
     pub target: RenderTarget,
+    /// Keeps alive the target's memory that is the renderer's own.
+    pub _implicit_images: Option<Arc<Vec<Memory>>>,
     pub header: Header,
     pub pools: Arc<Pools>,
     /// The instruction set for vector code.
@@ -365,7 +367,7 @@ impl Round {
     /// The target, and the memory that the calls name, must be valid.
     unsafe fn run_tiles(&self, frame: &mut Frame, tasks: &mut TileTasks) -> Result<(), OutOfMemory> {
         let Some(TileList { bins, rows, tiles }) = self.tiles.get() else { return Ok(()) };
-        let Flush { scene, target, header, pools, level, resolves, discarded } = &*self.flush;
+        let Flush { scene, target, header, pools, level, resolves, discarded, .. } = &*self.flush;
         let discarded = if self.end.load(Relaxed) == scene.steps.len() { *discarded } else { 0 };
         pools.with_workspace(|Workspace { tiles: scratch, statistics, .. }| {
             let mut tile = TileRenderer::new(target, scratch, frame, statistics, *level)?;

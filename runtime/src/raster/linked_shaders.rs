@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tachylite::PreparedShader;
 use tachylite::graphics::{
-    Attribute, Formats, FragmentPlan, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, control_kernel,
-    evaluation_kernel, fragment_kernel, geometry_kernel, may_mix_instances, vertex_kernel,
+    Attribute, Formats, FragmentPlan, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, TileInputs,
+    control_kernel, evaluation_kernel, fragment_kernel, geometry_kernel, may_mix_instances, vertex_kernel,
 };
 use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
@@ -33,7 +33,7 @@ pub struct LinkedShaders {
     tessellation: Option<TessellationStages>,
     geometry: Option<(VertexStage<()>, GeometryLayout)>,
     fragment: Option<Arc<PreparedShader>>,
-    fragment_kernels: VariantCache<(OutputState, Formats, RasterState), Arc<FragmentProgram>>,
+    fragment_kernels: VariantCache<(OutputState, Formats, RasterState, TileInputs), Arc<FragmentProgram>>,
     /// The vertex layout between the last pre-rasterisation stage and the rasteriser.
     linkage: Linkage,
     pub(super) words: VertexWords,
@@ -200,6 +200,11 @@ impl LinkedShaders {
         draw.instances >= MIN_MIXED_INSTANCES && draw.count <= MAX_MIXED_VERTICES && self.may_mix_instances
     }
 
+    /// Whether a draw reads any input attachment from memory, and not from the tile.
+    pub(super) fn reads_attachment_memory(&self, state: &DrawState, formats: &Formats) -> bool {
+        self.fragment.as_ref().is_some_and(|it| !TileInputs::new(it, &state.input_indices, formats).are_all_of(it))
+    }
+
     /// The words of a vertex that the vertex shader makes.
     pub(super) fn vertex_words(&self) -> usize {
         self.vertex.outputs.words()
@@ -351,10 +356,11 @@ impl LinkedShaders {
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
         let raster =
             RasterState { smooth_lines: state.line_mode == LineMode::Smooth, depth_bias: state.depth_bias.is_some() };
-        let key = (state.output, *formats, raster);
+        let inputs = self.fragment.as_ref().map(|prepared| TileInputs::new(prepared, &state.input_indices, formats));
+        let key = (state.output, *formats, raster, inputs.unwrap_or_default());
         let compile = |images: &[StaticState]| {
-            let (program, plan) = self.compiler.program_with_facts((ir::Stage::Fragment, key, images), || {
-                let shader = self.fragment.as_ref().map(|prepared| prepared.variant(images));
+            let (program, plan) = self.compiler.program_with_facts((ir::Stage::Fragment, &key, images), || {
+                let shader = self.fragment.as_ref().map(|prepared| key.3.variant(prepared, images));
                 fragment_kernel(shader.as_ref(), &self.linkage, &key.0, &key.1, key.2, self.compiler.options())
             })?;
             Ok(Arc::new(FragmentProgram { program, plan }))

@@ -11,6 +11,7 @@ mod binning;
 mod draw_list;
 mod flush;
 mod geometry;
+mod implicit_images;
 mod kernels;
 mod linked_shaders;
 mod output_buffer;

@@ -4,6 +4,7 @@ use super::draw_list::NewDraw;
 use super::flush::{Flush, SceneOrder};
 use super::geometry::feedback::FeedbackBuffers;
 use super::geometry::tessellation::{PatchBatch, Patches, TASK_PATCHES};
+use super::implicit_images::Expansion;
 use super::scene::{ClearRect, PatchSlice, PrimitiveRun, Scene, SceneStep};
 use super::state::TASK_PRIMITIVES;
 use super::tiles::resolve::{Resolves, TileResolver};
@@ -11,7 +12,7 @@ use super::workspace::{Pools, Workspace};
 use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, RenderTarget, Statistics};
 use crate::fallible::{TryGrow, headroom};
 use crate::tasks::graph::Plan;
-use crate::{Compiler, Dispatcher, OutOfMemory};
+use crate::{Compiler, Dispatcher, Memory, OutOfMemory};
 use fearless_simd::Level;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -27,7 +28,11 @@ const MAX_STIPPLED_LINES: u32 = 1 << 16;
 pub struct Renderer {
     target: RenderTarget,
     formats: Formats,
+    /// The images that have replaced the target's replicated attachments, if any.
+    implicit_images: Option<Arc<Vec<Memory>>>,
     scene: Scene,
+    /// Whether the scene has steps before a [`Self::region_barrier`].
+    has_region_barrier: bool,
     batch: PatchBatch,
     patches: Patches,
     /// `Some` while transform feedback is active.
@@ -50,7 +55,9 @@ impl Renderer {
         Self {
             target: RenderTarget::default(),
             formats: Formats::default(),
+            implicit_images: None,
             scene: Scene::default(),
+            has_region_barrier: false,
             batch: PatchBatch::default(),
             patches: Patches::default(),
             feedback: None,
@@ -74,6 +81,7 @@ impl Renderer {
         target.area = target.area.intersect(Rect { min: [0; 2], max: [MAX_PIXELS as i32; 2] });
         self.scene.clear();
         self.order.begin_pass();
+        self.has_region_barrier = false;
         self.attachment_bytes = target.bytes();
         (self.formats, self.target, self.feedback) = (target.formats(), target, None);
     }
@@ -134,6 +142,9 @@ impl Renderer {
         else {
             return Ok(());
         };
+        if self.has_region_barrier && pipeline.reads_attachment_memory(state, &self.formats) {
+            self.flush(dispatcher)?;
+        }
         let (is_captured, counter) = (self.feedback.is_some(), self.samples_passed.clone());
         let new = NewDraw { pipeline, state, draw: &draw, topology, is_captured, samples_passed: counter.as_ref() };
         self.scene.calls.push(new, dispatcher, &self.formats)?;
@@ -305,7 +316,28 @@ impl Renderer {
 
     /// Starts all the clears and draws so far.
     pub fn flush(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
+        self.expand_target(dispatcher)?;
         self.start_scene(dispatcher, Resolves::default(), 0)
+    }
+
+    /// Lets later fragments read, as input attachments, what earlier ones wrote at the same pixel. That costs nothing
+    /// unless one of them reads from memory.
+    pub fn region_barrier(&mut self) {
+        self.has_region_barrier = !self.is_flushed();
+    }
+
+    /// Moves any replicated attachments to images that can hold their samples. It goes ahead of the present scene.
+    fn expand_target(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
+        if self.target.replicated() == 0 || self.is_flushed() || self.target.area.is_empty() {
+            return Ok(());
+        }
+        let Expansion { target, images, copies } = headroom().and_then(|()| self.target.expand())?;
+        self.implicit_images = Some(Arc::new(images));
+        let present = std::mem::take(&mut self.scene);
+        let added = self.add_for_layers(0..self.target.layers, SceneStep::Resolve);
+        let result = added.and_then(|()| self.start_scene(dispatcher, copies, u32::MAX));
+        (self.scene, self.target) = (present, target);
+        result
     }
 
     /// Waits for all that has been flushed.
@@ -322,6 +354,7 @@ impl Renderer {
         resolves: Resolves,
         discarded: u32,
     ) -> Result<(), OutOfMemory> {
+        self.has_region_barrier = false;
         let Self { scene, patches, target, pools, feedback, statistics, order, .. } = self;
         if scene.steps.is_empty() {
             scene.clear();
@@ -332,6 +365,7 @@ impl Renderer {
         let flush = Flush {
             scene: std::mem::take(scene),
             target,
+            _implicit_images: self.implicit_images.clone(),
             header,
             pools: pools.clone(),
             level: self.level,
@@ -371,14 +405,18 @@ impl Renderer {
 
     /// Flushes, and ends the pass.
     pub fn end(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
-        let discarded = self.target.discards.iter().fold(0, |bits, id| bits | 1 << id.number());
+        let discarded = self.target.discards.iter().fold(self.target.replicated(), |bits, id| bits | 1 << id.number());
         let result = self.resolver.prepare(&self.target).and_then(|resolves| {
+            // Such a scene may go through the tiles in several rounds.
+            if self.scene.amplifies {
+                self.expand_target(dispatcher)?;
+            }
             if !resolves.is_empty() && !self.target.area.is_empty() {
                 self.add_for_layers(0..self.target.layers, SceneStep::Resolve)?;
             }
             self.start_scene(dispatcher, resolves, discarded)
         });
-        (self.target, self.feedback) = (RenderTarget::default(), None);
+        (self.target, self.implicit_images, self.feedback) = Default::default();
         result
     }
 

@@ -2,7 +2,7 @@
 
 use crate::image::AttachmentPlane;
 use tachylite::abi::Buffer;
-use tachylite::graphics::{Attribute, MAX_COLOR_ATTACHMENTS, OutputState};
+use tachylite::graphics::{Attribute, InputIndices, MAX_COLOR_ATTACHMENTS, OutputState, ResolveMode};
 use tachylite::ir::Capture;
 
 /// The limit on a geometry task's primitives. It is lower with a geometry shader that may emit many vertices.
@@ -60,7 +60,8 @@ pub struct RenderTarget {
     pub depth: Option<AttachmentPlane>,
     /// The stencil attachment.
     pub stencil: Option<AttachmentPlane>,
-    /// The attachments' sample count; one if there are no attachments.
+    /// The attachments' sample count; one if there are no attachments. If it is more, a plane with a sample pitch of
+    /// zero is *replicated*: each of its texels is loaded into every sample, and only a resolve writes to it.
     pub samples: u32,
     /// The render area. Nothing outside it is touched.
     pub area: Rect,
@@ -68,10 +69,9 @@ pub struct RenderTarget {
     pub layers: u32,
     /// With multiview, a bit for each view, which is drawn to the layer of that number. Otherwise zero.
     pub view_mask: u32,
-    /// The resolve attachments, each in the format of its source. When the pass ends they get the average of the
-    /// samples, or sample 0 for integer, depth and stencil formats.
-    /// The samples are averaged in the format of that plane, which may be another of the same size.
-    pub resolves: Vec<(AttachmentId, AttachmentPlane)>,
+    /// The resolve attachments, which are written when the pass ends. The samples are combined in the format of that
+    /// plane, which may be another of the same size. Integers are not averaged, but take sample 0.
+    pub resolves: Vec<(AttachmentId, AttachmentPlane, ResolveMode)>,
     /// The attachments whose contents do not matter once the pass has ended.
     pub discards: Vec<AttachmentId>,
 }
@@ -153,11 +153,27 @@ pub struct Viewport {
     pub scissor: Rect,
 }
 
+/// `VkDepthBiasRepresentationEXT`, in its order: the unit of a depth bias's constant factor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DepthBiasUnit {
+    /// The depth format's minimum resolvable difference.
+    #[default]
+    Format,
+    /// The same, but a float counts as 24 bits of fixed point.
+    Unorm,
+    /// One.
+    One,
+}
+
 /// The depth bias of polygons.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DepthBias {
-    /// The constant factor, in units of the depth format's minimum resolvable difference.
+    /// The constant factor.
     pub constant: f32,
+    /// Its unit.
+    pub unit: DepthBiasUnit,
+    /// Whether the unit of a fixed-point format is exactly one step, with no allowance for rounding.
+    pub is_exact: bool,
     /// The factor of the polygon's maximum depth slope.
     pub slope: f32,
     /// The limit of the sum, unless zero.
@@ -209,8 +225,12 @@ pub struct DrawState {
     pub viewports: Vec<Viewport>,
     /// Whether primitives are clipped to the near and far planes.
     pub depth_clip: bool,
+    /// Whether the near plane lies at a normalised depth of -1 instead of 0.
+    pub near_is_negative_one: bool,
     /// Whether depths are clamped to the viewport's range.
     pub depth_clamp: bool,
+    /// Whether depths that are not clamped to it may lie outside 0 to 1.
+    pub depth_is_unrestricted: bool,
     /// The depth bias, if it is on.
     pub depth_bias: Option<DepthBias>,
     /// Whether front faces, and whether back faces, are culled.
@@ -229,6 +249,8 @@ pub struct DrawState {
     pub sample_mask: u32,
     /// The per-fragment tests and the blending.
     pub output: OutputState,
+    /// The input attachment variables that stand for each attachment.
+    pub input_indices: InputIndices,
     /// The minimum and maximum of the depth bounds test.
     pub depth_bounds: [f32; 2],
     /// The stencil values of front faces and of back faces.
@@ -282,6 +304,8 @@ pub struct Statistics {
     pub geometry_invocations: u64,
     /// Primitives that geometry shaders emitted.
     pub geometry_primitives: u64,
+    /// For each stream, the primitives that the last stage before rasterisation has made.
+    pub generated: [u64; Capture::STREAMS],
     /// For each stream, the primitives that transform feedback has written.
     pub feedback_written: [u64; Capture::STREAMS],
     /// For each stream, the primitives that reached transform feedback.
@@ -304,6 +328,7 @@ impl std::ops::AddAssign for Statistics {
         self.geometry_invocations += other.geometry_invocations;
         self.geometry_primitives += other.geometry_primitives;
         for stream in 0..Capture::STREAMS {
+            self.generated[stream] += other.generated[stream];
             self.feedback_written[stream] += other.feedback_written[stream];
             self.feedback_needed[stream] += other.feedback_needed[stream];
         }

@@ -3,6 +3,7 @@
 //! `ash` ends at Vulkan 1.3.281. Later structures and commands come from `vulkanalia_sys`, through the helpers here.
 
 mod assembly;
+mod attachments;
 mod commands;
 mod host_copies;
 mod lanes;
@@ -10,6 +11,7 @@ mod maintenance;
 mod matrices;
 mod presentation;
 mod queues;
+mod rasterization;
 mod resources;
 mod spirv;
 mod views;
@@ -26,6 +28,11 @@ pub struct Features<T>(pub T);
 
 // SAFETY: the tests wrap only feature structures.
 unsafe impl<T> vk::ExtendsPhysicalDeviceFeatures2 for Features<T> {}
+
+/// A session with further extensions, and all that the device offers in one of `ash`'s feature structures.
+pub fn ash_session<T: vk::ExtendsPhysicalDeviceFeatures2 + Default>(extensions: &[&CStr]) -> Session {
+    Session::with(extensions, vec![&mut T::default()])
+}
 
 /// A property structure of `vulkanalia_sys`, as the device fills it in.
 pub fn properties<T: Default>(session: &Session) -> T {

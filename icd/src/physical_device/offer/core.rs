@@ -293,6 +293,11 @@ pub const OFFERS: &[Offer] = offers! {
         (PhysicalDevicePipelineRobustnessFeatures, PhysicalDeviceVulkan14Features) { pipeline_robustness }
     };
     VK_EXT_vertex_attribute_divisor / 3;
+    VK_KHR_dynamic_rendering_local_read {
+        (PhysicalDeviceDynamicRenderingLocalReadFeatures, PhysicalDeviceVulkan14Features) {
+            dynamic_rendering_local_read,
+        }
+    };
     VK_KHR_global_priority {
         (PhysicalDeviceGlobalPriorityQueryFeatures, PhysicalDeviceVulkan14Features) { global_priority_query }
     };

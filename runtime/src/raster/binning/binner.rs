@@ -209,15 +209,21 @@ impl<'a> Binner<'a> {
             self.unclipped -= 1;
             return;
         }
-        let info =
-            PrimitiveInfo { provoking: provoking as u32, id, depth_bias: 0.0, viewport: self.viewport, is_front: true };
+        let info = PrimitiveInfo {
+            provoking: provoking as u32,
+            id,
+            depth_bias: 0.0,
+            viewport: self.viewport,
+            is_front: true,
+            is_swapped: false,
+        };
         match topology.corners() {
             3 => self.triangle(vertices, info),
             2 => {
                 self.stipple_counter = if topology.is_list() { 0.0 } else { self.stipple_counter };
                 let [from, to, _] = vertices;
                 let planes = (from.projected.outside | to.projected.outside) & (CLIP_PLANES | SIDES);
-                self.line([from, to, from], planes, [VERTICES[0], VERTICES[1]], info);
+                self.line([from, to, to], planes, [VERTICES[0], VERTICES[1]], info);
             }
             _ => self.point(vertices[0], info),
         }
@@ -262,7 +268,7 @@ impl<'a> Binner<'a> {
             vertices.swap(1, 2);
         }
         if area != 0 {
-            self.add(PrimitiveType::Triangle, vertices, None, info);
+            self.add(PrimitiveType::Triangle, vertices, None, PrimitiveInfo { is_swapped: area < 0, ..info });
         }
     }
 

@@ -67,6 +67,8 @@ pub(crate) struct ClipVolume<'a> {
     words: &'a VertexWords,
     centre: [f32; 3],
     scale: [f32; 3],
+    /// The normalised depth of the near plane.
+    near: f32,
     depth_planes: Outcode,
 }
 
@@ -84,10 +86,17 @@ fn snap(coordinate: f64) -> i32 {
 impl<'a> ClipVolume<'a> {
     pub fn new(words: &'a VertexWords, state: &DrawState, viewport: &Viewport) -> Self {
         let [width, height] = viewport.extent.map(|extent| extent / 2.0);
+        let [min, max] = viewport.depth;
+        let [near, depth_at_zero, depth_scale] = if state.near_is_negative_one {
+            [-1.0, (min + max) / 2.0, (max - min) / 2.0]
+        } else {
+            [0.0, min, max - min]
+        };
         Self {
             words,
-            centre: [viewport.origin[0] + width, viewport.origin[1] + height, viewport.depth[0]],
-            scale: [width, height, viewport.depth[1] - viewport.depth[0]],
+            centre: [viewport.origin[0] + width, viewport.origin[1] + height, depth_at_zero],
+            scale: [width, height, depth_scale],
+            near,
             depth_planes: if state.depth_clip { NEAR | FAR } else { 0 },
         }
     }
@@ -149,7 +158,7 @@ impl<'a> ClipVolume<'a> {
         let is_guarded = left.simd_ge(min) & left.simd_le(max) & top.simd_ge(min) & top.simd_le(max);
         let is_usable = is_guarded & w.simd_gt(0.0) & w.simd_lt(f32::INFINITY) & z.is_finite();
         let beyond: [mask32x16<S>; 6] =
-            [x.simd_lt(-w), x.simd_gt(w), y.simd_lt(-w), y.simd_gt(w), z.simd_lt(0.0), z.simd_gt(w)];
+            [x.simd_lt(-w), x.simd_gt(w), y.simd_lt(-w), y.simd_gt(w), z.simd_lt(w * self.near), z.simd_gt(w)];
         let mut outside = u32x16::splat(simd, 0);
         for (plane, is_beyond) in beyond.into_iter().enumerate() {
             outside = is_beyond.select(outside | (1 << plane), outside);
@@ -175,7 +184,7 @@ impl<'a> ClipVolume<'a> {
         let inverse_w = 1.0 / w;
         let [left, top] = [(x, 0), (y, 1)].map(|(at, axis)| at * inverse_w * self.scale[axis] + self.centre[axis]);
         let is_guarded = |at: f32| (GUARD_BAND[0]..=GUARD_BAND[1]).contains(&at);
-        let beyond = [x < -w, x > w, y < -w, y > w, z < 0.0, z > w];
+        let beyond = [x < -w, x > w, y < -w, y > w, z < w * self.near, z > w];
         let mut outside = (0..).zip(beyond).fold(0, |planes, (plane, is)| planes | u32::from(is) << plane)
             & (SIDES | self.depth_planes);
         if !((w > 0.0) & (w < f32::INFINITY) & is_guarded(left) & is_guarded(top) & z.is_finite()) {
@@ -203,7 +212,7 @@ impl<'a> ClipVolume<'a> {
         let (w, side) = (at(3), if plane & 1 == 0 { 1.0 } else { -1.0 });
         match plane {
             0..4 => w + side * at(plane / 2),
-            4 => at(2),
+            4 => at(2) - w * f64::from(self.near),
             5 => w - at(2),
             FIRST_GUARD..FIRST_CLIP_DISTANCE => {
                 let axis = (plane - FIRST_GUARD) / 2;

@@ -1,7 +1,7 @@
 //! Primitive set-up: the screen-space form of a triangle, line or point, the polygon that it covers, its depth bias,
 //! and the plane equations that the fragment kernel interpolates from.
 
-use crate::raster::{DepthBias, DrawState, LineMode, Rect, SUBPIXEL_BITS};
+use crate::raster::{DepthBias, DepthBiasUnit, DrawState, LineMode, Rect, SUBPIXEL_BITS};
 use fearless_simd::{f32x4, f64x4, prelude::*};
 use std::ops::{Add, Mul, Sub};
 use tachylite::graphics::{Gradient, PrimitivePlanes, PrimitiveSetup};
@@ -41,6 +41,8 @@ pub(crate) struct PrimitiveInfo {
     pub depth_bias: f32,
     pub viewport: u8,
     pub is_front: bool,
+    /// Whether its second and third vertex have changed places, to make its corners run clockwise.
+    pub is_swapped: bool,
 }
 
 /// A culled, clipped and projected primitive, as the bins hold it: in one cache line.
@@ -101,9 +103,8 @@ impl Outline {
     /// [`Self::bounds`].
     #[inline(always)]
     pub fn margins(samples: u32) -> [i32; 2] {
-        // How far from its pixel's centre a sample may be.
-        let reach = if samples == 1 { 0 } else { PIXEL * 7 / 16 };
-        [PIXEL / 2 - reach - 1, PIXEL / 2 + reach]
+        // Several samples may lie from 0 to 15 sixteenths into their pixel. None at a polygon's maximum is covered.
+        if samples == 1 { [PIXEL / 2 - 1, PIXEL / 2] } else { [PIXEL / 16 - 1, PIXEL - 1] }
     }
 
     /// The pixels that have a sample within its bounding box.
@@ -202,21 +203,26 @@ impl GradientBasis {
     }
 }
 
-/// Vulkan's minimum resolvable difference `r` for a polygon: a bias that is sure to change every stored depth.
-#[inline(always)]
-fn resolvable_difference(format: Option<Format>, depths: impl Iterator<Item = f32>) -> f32 {
-    match format {
-        Some(Format::D32_SFLOAT) | None => {
-            const EXPONENT: u32 = 0x7f80_0000;
-            let max = depths.fold(f32::MIN_POSITIVE.to_bits(), |max, depth| max.max(depth.to_bits() & EXPONENT));
-            f32::from_bits(max) * f32::EPSILON
-        }
-        // One step of the format, and enough to outweigh the rounding of the sum. Vulkan allows up to two steps.
-        Some(format) => 1.0 / (1u32 << if format == Format::D16_UNORM { 16 } else { 24 }) as f32 + f32::EPSILON / 2.0,
-    }
-}
-
 impl DepthBias {
+    /// Vulkan's `r` for a polygon. By default it is the minimum resolvable difference: a bias that is sure to change
+    /// every stored depth.
+    #[inline(always)]
+    fn unit_size(&self, format: Option<Format>, depths: impl Iterator<Item = f32>) -> f32 {
+        match (self.unit, format) {
+            (DepthBiasUnit::One, _) => 1.0,
+            (DepthBiasUnit::Format, Some(Format::D32_SFLOAT) | None) => {
+                const EXPONENT: u32 = 0x7f80_0000;
+                let max = depths.fold(f32::MIN_POSITIVE.to_bits(), |max, depth| max.max(depth.to_bits() & EXPONENT));
+                f32::from_bits(max) * f32::EPSILON
+            }
+            _ => {
+                let step = 1.0 / (1u32 << if format == Some(Format::D16_UNORM) { 16 } else { 24 }) as f32;
+                // Enough more to outweigh the rounding of the sum. Vulkan allows up to two steps.
+                if self.is_exact { step } else { step + f32::EPSILON / 2.0 }
+            }
+        }
+    }
+
     /// The bias of a polygon that has these `depths` at its corners, and lies in the plane of `triangle`.
     pub(crate) fn of(&self, triangle: [Corner; 3], depths: impl Iterator<Item = f32>, format: Option<Format>) -> f32 {
         let positions = triangle.map(|corner| corner.position);
@@ -231,7 +237,7 @@ impl DepthBias {
     /// The same, given the steps of depth along x and y.
     #[inline(always)]
     fn of_slopes(&self, [x, y]: [f32; 2], depths: impl Iterator<Item = f32>, format: Option<Format>) -> f32 {
-        let bias = x.abs().max(y.abs()) * self.slope + resolvable_difference(format, depths) * self.constant;
+        let bias = x.abs().max(y.abs()) * self.slope + self.unit_size(format, depths) * self.constant;
         if self.clamp > 0.0 {
             bias.min(self.clamp)
         } else if self.clamp < 0.0 {
@@ -396,7 +402,7 @@ impl PrimitiveDetails {
 #[inline(always)]
 pub(crate) fn depth_range(state: &DrawState, viewport: u8) -> [f32; 2] {
     if !state.depth_clamp {
-        return [0.0, 1.0];
+        return if state.depth_is_unrestricted { [f32::NEG_INFINITY, f32::INFINITY] } else { [0.0, 1.0] };
     }
     let [near, far] = state.viewports[usize::from(viewport)].depth;
     [near.min(far), near.max(far)]

@@ -56,6 +56,7 @@ impl AssembledPrimitives {
         statistics: &mut Statistics,
     ) -> Result<(), OutOfMemory> {
         let DrawCall { state, kernels, .. } = context.call;
+        statistics.generated[stream as usize] += self.primitives.len() as u64;
         if context.call.is_captured {
             self.capture(context, stream, bins)?;
         }

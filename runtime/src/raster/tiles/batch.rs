@@ -12,7 +12,7 @@ use crate::raster::Rect;
 use crate::simd::sign_bits;
 use fearless_simd::{f32x16, i32x16, mask32x16, prelude::*};
 use std::hint::select_unpredictable;
-use tachylite::graphics::{PrimitivePlanes, sample_positions};
+use tachylite::graphics::PrimitivePlanes;
 
 /// A batch ends at this many blocks, so that it stays in the L1 cache. Its last primitive may add a whole tile's.
 pub(super) const BATCH_BLOCKS: usize = 16;
@@ -34,10 +34,11 @@ impl std::ops::AddAssign for Tally {
 
 /// How the cells of one draw are tested.
 #[derive(Clone, Copy)]
-pub(super) struct CellTest {
+pub(super) struct CellTest<'a> {
     /// The edges of each polygon.
     pub edges: usize,
-    pub samples: u32,
+    /// The position of each sample.
+    pub samples: &'a [[u8; 2]],
     pub sample_mask: u32,
     pub depth: Option<DepthTest>,
     /// The cells from one sample's depth sheet to the next one's.
@@ -116,7 +117,7 @@ impl<const SAMPLES: usize> Batch<SAMPLES> {
         output: &mut [CoveredCell<SAMPLES>],
     ) -> (usize, usize, Tally) {
         let (mut samples, mut count, mut whole) = ([Sample::default(); SAMPLES], 0, [0; SAMPLES]);
-        for (number, &[x, y]) in sample_positions(if SAMPLES == 1 { 1 } else { test.samples }).iter().enumerate() {
+        for (number, &[x, y]) in test.samples.iter().take(SAMPLES).enumerate() {
             if test.sample_mask >> number & 1 != 0 {
                 let offset = [f32::from(x) / 16.0 - 0.5, f32::from(y) / 16.0 - 0.5];
                 (samples[count], whole[number]) =

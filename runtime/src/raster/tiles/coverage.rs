@@ -9,7 +9,7 @@ use crate::raster::binning::setup::PIXEL;
 use crate::raster::{Rect, SUBPIXEL_BITS};
 use crate::simd::sign_bits;
 use fearless_simd::{i32x4, i32x16, i64x2, prelude::*};
-use tachylite::graphics::{TileLayout, sample_positions};
+use tachylite::graphics::TileLayout;
 
 /// The width and the height of a block, in pixels.
 pub(super) const BLOCK: i32 = cells::EXTENT * cells::EXTENT;
@@ -83,7 +83,7 @@ pub(super) struct Edges<S: Simd, const SAMPLES: usize> {
 impl<S: Simd, const SAMPLES: usize> Edges<S, SAMPLES> {
     /// `first` is a pixel of the tile, at most two cells from the polygon's bounding box.
     #[inline(always)]
-    pub fn new(simd: S, polygon: &Polygon<S>, first: [i32; 2], samples: u32) -> Self {
+    pub fn new(simd: S, polygon: &Polygon<S>, first: [i32; 2], samples: &[[u8; 2]]) -> Self {
         let [a, b, c, d] = polygon.corners;
         let (ab, cd): (i64x2<S>, i64x2<S>) = (a.zip_low(b).bitcast(), c.zip_low(d).bitcast());
         let (x, y): (i32x4<S>, i32x4<S>) = (ab.zip_low(cd).bitcast(), ab.zip_high(cd).bitcast());
@@ -112,13 +112,13 @@ impl<S: Simd, const SAMPLES: usize> Edges<S, SAMPLES> {
         if !at_centre {
             let fraction = unscaled >> (SUBPIXEL_BITS - SAMPLE_BITS) & ((1 << SAMPLE_BITS) - 1);
             let [mut least, mut greatest] = [i32x4::splat(simd, i32::MAX), i32x4::splat(simd, i32::MIN)];
-            for (step, &[x, y]) in to_samples.iter_mut().zip(sample_positions(samples)) {
+            for (step, &[x, y]) in to_samples.iter_mut().zip(samples) {
                 *step = (fraction + along_x * i32::from(x) + along_y * i32::from(y)) >> SAMPLE_BITS;
                 (least, greatest) = (least.min(*step), greatest.max(*step));
             }
             to_extreme_samples = [least, greatest];
         }
-        Self { first, values, along_x, along_y, to_samples, to_extreme_samples, samples: samples as usize }
+        Self { first, values, along_x, along_y, to_samples, to_extreme_samples, samples: samples.len() }
     }
 
     #[inline(always)]

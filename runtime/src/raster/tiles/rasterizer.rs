@@ -92,7 +92,7 @@ struct Limits {
     depth_range: [f32; 2],
 }
 
-impl<const SAMPLES: usize> Rasterizer<'_, '_, SAMPLES> {
+impl<'a, const SAMPLES: usize> Rasterizer<'a, '_, SAMPLES> {
     /// Rasterises the primitives in `own` until the output is full, and gives the index of the next.
     ///
     /// # Safety
@@ -137,7 +137,7 @@ impl<const SAMPLES: usize> Rasterizer<'_, '_, SAMPLES> {
         Ok(own.start)
     }
 
-    fn cell_test(&self) -> CellTest {
+    fn cell_test(&self) -> CellTest<'a> {
         let (state, early_depth) = (self.call.state, self.plan.early_depth);
         let depth = match (state.output.depth_test, &self.tile.target.depth) {
             (Some(compare), Some(plane)) if early_depth != EarlyDepth::Off => {
@@ -149,8 +149,8 @@ impl<const SAMPLES: usize> Rasterizer<'_, '_, SAMPLES> {
         let has_triangles = self.call.topology.corners() == 3 && state.polygon_mode == PolygonMode::Fill;
         CellTest {
             edges: if has_triangles { 3 } else { 4 },
-            samples: state.output.samples,
-            sample_mask: state.sample_mask,
+            samples: state.output.sample_positions(),
+            sample_mask: if self.plan.masks_samples { u32::MAX } else { state.sample_mask },
             depth,
             sample_cells: self.tile.layout.sheets as usize * SHEET_CELLS,
         }

@@ -83,6 +83,8 @@ struct TileState<'a> {
     pending: Vec<PendingDraw<'a>>,
     /// Whether the kernel of a pending draw has yet to use the depth attachment.
     awaits_depth: bool,
+    /// Whether the shader of a pending draw reads attachments.
+    awaits_reads: bool,
 }
 
 /// Evaluates `$body` with `$lists` as the [`Lists`] of a [`TileRenderer`].
@@ -107,7 +109,8 @@ impl<'a> TileRenderer<'a> {
         // Without attachments, each draw has a sample count of its own.
         let is_single = target.samples == 1 && tile.layout.sheets != 0;
         let lists = if is_single { SampleLists::Single(single_sampled) } else { SampleLists::Many(multisampled) };
-        let state = TileState { tile, frame, statistics, pending: Vec::new(), awaits_depth: false };
+        let state =
+            TileState { tile, frame, statistics, pending: Vec::new(), awaits_depth: false, awaits_reads: false };
         Ok(Self { primitives: Vec::new(), state, lists })
     }
 
@@ -174,7 +177,9 @@ impl<'a> TileState<'a> {
             // Vulkan forbids a sample count that differs from the attachments'.
             return Ok(());
         }
-        let mut must_shade = self.awaits_depth && plan.early_depth != EarlyDepth::Off;
+        // A draw that reads attachments is shaded by itself, so that hiding and early depth cannot change what it sees.
+        let mut must_shade =
+            self.awaits_depth && plan.early_depth != EarlyDepth::Off || self.awaits_reads || plan.read != 0;
         while !own.is_empty() {
             if must_shade || !lists.rasterized.has_room_for(own.start) {
                 // SAFETY: the caller's promise.
@@ -207,6 +212,7 @@ impl<'a> TileState<'a> {
             if !cells.is_empty() {
                 self.pending.try_push(PendingDraw { draw: *draw, cells, spans })?;
                 self.awaits_depth |= plan.tested >> TileLayout::DEPTH & 1 != 0;
+                self.awaits_reads |= plan.read != 0;
             }
         }
         Ok(())
@@ -229,7 +235,8 @@ impl<'a> TileState<'a> {
         // SAFETY: the caller's promise.
         let result = unsafe { self.shade_all(lists, primitives, &pending) };
         pending.clear();
-        (self.pending, self.awaits_depth, lists.rasterized.cell_count) = (pending, false, 0);
+        (self.pending, lists.rasterized.cell_count) = (pending, 0);
+        (self.awaits_depth, self.awaits_reads) = (false, false);
         result
     }
 
@@ -261,7 +268,7 @@ impl<'a> TileState<'a> {
         for tasks in pending.chunk_by(is_one_draw) {
             let (draw, spans) = (&tasks[0].draw, tasks.iter().fold(0, |all, it| all | it.spans));
             let (plan, state) = (&draw.kernel.plan, draw.call.state);
-            for attachment in bits(plan.tested | plan.written) {
+            for attachment in bits(plan.tested | plan.read | plan.written) {
                 // SAFETY: the caller's promise.
                 unsafe { self.tile.load(attachment, spans) };
                 self.tile.overwrite(attachment, if plan.written >> attachment & 1 != 0 { spans } else { 0 });
@@ -314,6 +321,7 @@ impl<'a> TileState<'a> {
                 .state
                 .stencil
                 .map(|StencilValues { reference, compare_mask, write_mask }| [reference, compare_mask, write_mask]),
+            sample_mask: call.state.sample_mask,
         });
         let mut counts = Padded::new([0u32; MAX_LANES]);
         let mut records = [Buffer::default(); KernelBuffer::Attributes as usize + 1];

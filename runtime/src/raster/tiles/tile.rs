@@ -11,7 +11,7 @@ use crate::{Memory, OutOfMemory};
 use fearless_simd::{Level, prelude::*, u32x16};
 use tachylite::graphics::{Formats, MAX_SAMPLES, TileLayout};
 
-const ATTACHMENTS: usize = TileLayout::STENCIL + 1;
+const ATTACHMENTS: usize = TileLayout::ATTACHMENTS;
 
 impl AttachmentId {
     /// Its number in a [`TileLayout`].

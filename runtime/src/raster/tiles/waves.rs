@@ -281,6 +281,16 @@ fn set_up<S: Simd>(simd: S, source: PrimitiveSource, number: usize, inputs: &Inp
         details.describe(primitive.corners, source.state, centre, setup);
     }
 
+    if inputs.uses_vertex_order {
+        let is_swapped = details.map_or(is_front != source.state.front_is_clockwise, |it| it.info.is_swapped);
+        let ordered = if is_swapped { [first, third, second] } else { [first, second, third] };
+        let words = &mut words[inputs.vertex_order_start() - SETUP_WORDS..];
+        words[0] = is_swapped.into();
+        for (own, &word) in words[1..].as_chunks_mut().0.iter_mut().zip(&inputs.per_vertex) {
+            *own = ordered.map(|vertex| vertices[vertex as usize + word]);
+        }
+    }
+
     let len = inputs.interpolated.len();
     let of_vertex = |vertex: u32| {
         bytemuck::cast_slice(&vertices[vertex as usize + inputs.interpolated.start..][..len]).as_chunks().0

@@ -1,0 +1,133 @@
+//! Lets a fragment shader read the attachments that it draws to from the tile, instead of through their descriptors.
+//!
+//! The tile is shaded in the order of the primitives, so such a read sees all that came before it with no barrier. That
+//! gives rasterisation order attachment access, and local reads that never go to memory.
+
+use super::{Formats, TileLayout};
+use crate::PreparedShader;
+use crate::image::{Codec, Format, StaticState};
+use crate::ir::{
+    Expr, ExprBuilder, Function, ImageAccess, ImageOp, ImageOperand, Op, OptLevel, Port, Shader, Slot, Type, Value,
+    Values, rewrite,
+};
+use std::array::from_fn;
+
+/// The input attachment variables that stand for an attachment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum InputIndex {
+    /// None.
+    #[default]
+    Unused,
+    /// Those without an `InputAttachmentIndex`.
+    Undecorated,
+    /// Those with this `InputAttachmentIndex`.
+    Number(u32),
+}
+
+/// The [`InputIndex`] of each attachment, numbered as in [`TileLayout`].
+pub type InputIndices = [InputIndex; TileLayout::ATTACHMENTS];
+
+/// A descriptor whose reads go to the tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct TileInput {
+    handle: u32,
+    attachment: usize,
+    format: Format,
+}
+
+/// Those input attachments of a fragment shader that are also attachments of the pass. The default has none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TileInputs(Vec<TileInput>);
+
+impl TileInputs {
+    /// Matches the shader's variables with the attachments. Where depth and stencil share an index, a variable's type
+    /// chooses between them.
+    pub fn new(shader: &PreparedShader, indices: &InputIndices, formats: &Formats) -> Self {
+        let mut inputs = Vec::new();
+        for (variable, handles) in shader.input_attachments() {
+            for (attachment, (&index, format)) in indices.iter().zip(formats.all()).enumerate() {
+                let element = match (index, variable.index) {
+                    (InputIndex::Number(number), Some(first)) => number.checked_sub(first),
+                    (InputIndex::Undecorated, None) => Some(0),
+                    _ => None,
+                };
+                if let Some(handle) = element.and_then(|element| handles.clone().nth(element as usize))
+                    && let Some(format) = format.filter(|it| it.info().numeric.is_integer() == variable.is_integer)
+                {
+                    inputs.push(TileInput { handle, attachment, format });
+                }
+            }
+        }
+        Self(inputs)
+    }
+
+    /// Whether they are all of the shader's input attachments, so that it reads none from memory.
+    pub fn are_all_of(&self, shader: &PreparedShader) -> bool {
+        let mut handles = shader.input_attachments().iter().flat_map(|(_, handles)| handles.clone());
+        handles.all(|handle| self.0.iter().any(|input| input.handle == handle))
+    }
+
+    /// [`PreparedShader::variant`], in which these inputs are read with `attachment_input`.
+    pub fn variant(&self, shader: &PreparedShader, static_state: &[StaticState]) -> Shader {
+        if shader.input_attachments().is_empty() {
+            return shader.variant(static_state);
+        }
+        let function = shader.shader().entry();
+        let lowered = rewrite(function, OptLevel::Simplify, |rewriter, value| {
+            let access = attachment_read(function, value)?;
+            let args = rewriter.args(value);
+            let texel =
+                ExprBuilder::with(&mut rewriter.b, |code| read(code, &self.0, access, &args).map(|it| it.value));
+            rewriter.set_all(function.projs(value), &texel);
+            Some(Value::default())
+        });
+        shader.with_entry(lowered).variant(static_state)
+    }
+}
+
+/// The description of `value`, if it reads an input attachment. Only those reads address the fragment's own layer.
+fn attachment_read(function: &Function, value: Value) -> Option<ImageAccess> {
+    let access = (function[value].op == Op::Image).then(|| function[value].image())?;
+    let layer = &function[*access.group(function.args(value), ImageOperand::Coordinates).last()?];
+    (layer.op == Op::Input && Slot::decode(layer.imm).0.port == Port::AttachmentLayer).then_some(access)
+}
+
+/// Reads from the first of `inputs` that has the instruction's descriptor, or else from memory. Unless the shader
+/// indexes an array dynamically, the choice folds away.
+fn read<'c>(code: &'c ExprBuilder, inputs: &[TileInput], access: ImageAccess, args: &[Value]) -> [Expr<'c>; 4] {
+    let Some((&TileInput { handle, attachment, format }, others)) = inputs.split_first() else {
+        return read_memory(code, access, args);
+    };
+    let from_tile = || {
+        let sample = access.group(args, ImageOperand::Sample).first().copied().unwrap_or(code.literal(0).value);
+        let words = from_fn(|word| match word < TileLayout::sheets_of(format) as usize {
+            true => code.emit(Op::AttachmentInput, Type::I32, &[sample], (4 * attachment + word) as u64),
+            false => code.literal(0),
+        });
+        let codec = Codec::of(code, format);
+        codec.complete(codec.decode(words, access.texel))
+    };
+    let is_chosen = code.wrap(args[0]).eq(handle) & (format.info().numeric.is_integer() == access.texel.is_int());
+    is_chosen.branch(from_tile, || read(code, others, access, args))
+}
+
+/// Reads through the descriptor. A multisampled subpass that renders to single-sampled images sees their one sample in
+/// every sample.
+fn read_memory<'c>(code: &'c ExprBuilder, access: ImageAccess, args: &[Value]) -> [Expr<'c>; 4] {
+    let emit = |access: ImageAccess, args: &[Value]| {
+        code.build(|b| b.emit_with_projs(Op::Image, &access.results(), args, access.encode()))
+    };
+    let mut args = Values::from_slice(args);
+    let positions: Vec<usize> = (0..args.len()).collect();
+    if let &[at] = access.group(&positions, ImageOperand::Sample) {
+        let samples = emit(ImageAccess::new(ImageOp::Samples, access.dimension, access.arrayed, Type::I32), &args[..1]);
+        args[at] = code.wrap(samples[0]).eq(1).select(0, code.wrap(args[at])).value;
+    }
+    let texel = emit(access, &args);
+    from_fn(|at| code.wrap(texel[at]))
+}
+
+/// The attachment and the word of its texel that the immediate of an `attachment_input` names.
+pub(super) fn attachment_and_word(imm: u64) -> (usize, u32) {
+    (imm as usize / 4, imm as u32 % 4)
+}
