@@ -63,8 +63,6 @@ pub unsafe fn read(
         let mut values = StaticValues::new(state, dynamic);
         if has_render_pass {
             values.input_indices = None;
-        } else if device.enables("VK_EXT_dynamic_rendering_unused_attachments") {
-            ignore_unused_attachments(&mut values, &formats);
         }
         Ok((values, formats))
     }
@@ -76,18 +74,6 @@ unsafe fn read_attachment_mapping(state: &mut GraphicsState, info: &vk::Graphics
         state.color_locations =
             attachment_mapping::color_locations(ffi::find(info.next).unwrap_or(&Default::default()));
         state.input_indices = attachment_mapping::input_indices(ffi::find(info.next).unwrap_or(&Default::default()));
-    }
-}
-
-/// Keeps draws away from the attachments for which their pipeline has no format.
-fn ignore_unused_attachments(values: &mut StaticValues, formats: &Formats) {
-    let locations = values.color_locations.iter_mut().flat_map(|locations| &mut locations.0);
-    locations.zip(formats.colors).for_each(|(location, format)| *location = format.and(*location));
-    if formats.depth.is_none() {
-        (values.depth_test_enable, values.depth_bounds_test_enable) = (Some(vk::FALSE), Some(vk::FALSE));
-    }
-    if formats.stencil.is_none() {
-        values.stencil_test_enable = Some(vk::FALSE);
     }
 }
 

@@ -167,23 +167,20 @@ fn an_interlock_takes_a_pixels_fragments_in_order() {
 }
 
 #[test]
-fn a_pipeline_leaves_alone_the_attachments_that_it_has_no_format_for() {
+fn a_pipeline_and_its_pass_may_each_lack_an_attachment_of_the_other() {
     let session = ash_session::<vk::PhysicalDeviceDynamicRenderingUnusedAttachmentsFeaturesEXT>(&[
         ext::dynamic_rendering_unused_attachments::NAME,
     ]);
-    let (canvas, mut without_depth) = (Canvas::new(&session), Canvas::new(&session));
-    without_depth.depth_stencil.info.format = vk::Format::UNDEFINED;
-    let dynamic = [vk::DynamicState::DEPTH_TEST_ENABLE, vk::DynamicState::DEPTH_COMPARE_OP];
-    let pipeline = without_depth.pipeline(PipelineOptions { dynamic: &dynamic, ..PipelineOptions::default() });
-    let vertices = canvas.vertices(&layers());
-    // SAFETY: valid usage.
-    canvas.run(|commands| unsafe {
-        canvas.bind(commands, pipeline, &vertices, [0; 2]);
-        session.device.cmd_set_depth_test_enable(commands, true);
-        session.device.cmd_set_depth_compare_op(commands, vk::CompareOp::NEVER);
-        session.device.cmd_draw(commands, 18, 1, 0, 0);
-    });
-    expect(canvas.colors(), |x, y| topmost(&LAYERS, x, y));
+    let [mut without_format, mut without_view] = [(); 2].map(|()| Canvas::new(&session));
+    without_format.depth_stencil.info.format = vk::Format::UNDEFINED;
+    without_format.draw(PipelineOptions::default(), &layers());
+    expect(without_format.colors(), |x, y| topmost(&LAYERS, x, y));
+
+    without_view.views[1] = vk::ImageView::null();
+    let plain = PipelineOptions::writing_depth();
+    let depth_stencil = plain.depth_stencil.depth_compare_op(vk::CompareOp::NEVER);
+    without_view.draw(PipelineOptions { depth_stencil, ..plain }, &layers());
+    expect(without_view.colors(), |x, y| topmost(&LAYERS, x, y));
 }
 
 #[test]
