@@ -2,7 +2,7 @@
 
 use crate::abi::Layout;
 use crate::image::StaticState;
-use crate::ir::{Function, InputAttachment, Resource, Shader, Stage};
+use crate::ir::{Function, Resource, Shader, Stage};
 use crate::limits::INLINED_SIZE;
 use crate::passes::lower_images::{self, KnownStates, has_images, specialized_handles};
 use crate::passes::pack_workgroups;
@@ -16,8 +16,8 @@ pub struct PreparedShader {
     shader: Shader,
     handles: Vec<u32>,
     uses_images: bool,
-    /// Each with the handles of its elements.
-    input_attachments: Vec<(InputAttachment, Range<u32>)>,
+    /// The handles of each variable of input attachments.
+    input_attachments: Vec<Range<u32>>,
 }
 
 impl PreparedShader {
@@ -26,14 +26,13 @@ impl PreparedShader {
         let shader = PassManager::new(options).prepare(shader, layout)?;
         let uses_images = has_images(&shader);
         let handles = if uses_images { specialized_handles(shader.entry(), layout) } else { Vec::new() };
-        let with_handles = |&input: &InputAttachment| {
-            let Resource { set, binding, count } = input.resource;
+        let handles_of = |&Resource { set, binding, count }: &Resource| {
             let found = layout.bindings.iter().find(|it| (it.set, it.binding) == (set, binding))?;
             let count = if count == 0 { found.count } else { count.min(found.count) };
-            Some((input, found.first..found.first.saturating_add(count)))
+            Some(found.first..found.first.saturating_add(count))
         };
         let input_attachments =
-            shader.input_attachments.iter().filter(|_| uses_images).filter_map(with_handles).collect();
+            shader.input_attachments.iter().filter(|_| uses_images).filter_map(handles_of).collect();
         Ok(Self { shader, handles, uses_images, input_attachments })
     }
 
@@ -60,9 +59,9 @@ impl PreparedShader {
         changed
     }
 
-    /// A fragment shader's input attachment variables, each with the handles of its elements.
-    pub(crate) fn input_attachments(&self) -> &[(InputAttachment, Range<u32>)] {
-        &self.input_attachments
+    /// The handles of a fragment shader's input attachments.
+    pub(crate) fn input_attachments(&self) -> impl Iterator<Item = u32> {
+        self.input_attachments.iter().cloned().flatten()
     }
 
     /// The stage.

@@ -6,12 +6,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use tachylite::graphics::*;
-use tachylite::image::{CompareOp, Format, MipLayout, encode_color};
+use tachylite::image::{CompareOp, Format, ImageDescriptor, MipLayout, View, encode_color};
 use tachylite::ir::{Port, Stage};
 use tachylite::{Options, PreparedShader, abi, spirv};
 use tachylite_harness::tools::glslang_text;
 use tachylite_runtime::raster::*;
-use tachylite_runtime::{Backend, Cancellation, Compiler, Dispatcher, Memory, Workers};
+use tachylite_runtime::{Backend, Cancellation, Compiler, Dispatcher, Memory, Workers, table_of};
 
 /// Neither is a multiple of a tile, a span or a cell.
 const EXTENT: [u32; 2] = [150, 75];
@@ -225,10 +225,6 @@ fn random_state(random: &mut Rng, samples: u32, usual_test: CompareOp) -> DrawSt
         },
         counts_samples: random.bool(),
     };
-    let mut input_indices = InputIndices::default();
-    for (number, attachment) in (0..).zip([0, 1, TileLayout::DEPTH, TileLayout::STENCIL]) {
-        input_indices[attachment] = InputIndex::Number(number);
-    }
     let (depth, scissor) =
         (if one_in(random, 4) { pick(random, &[[0.8, 0.3], [-0.5, 1.5]]) } else { [0.0, 1.0] }, random_rect(random, 4));
     let is_clamped = one_in(random, 6);
@@ -250,7 +246,6 @@ fn random_state(random: &mut Rng, samples: u32, usual_test: CompareOp) -> DrawSt
         line_width: 1.5,
         sample_mask: if one_in(random, 10) { random.u32(..) } else { u32::MAX },
         output,
-        input_indices,
         depth_bounds: [0.25, 0.6],
         stencil: [(); 2].map(|()| StencilValues { reference: random.u32(..4), compare_mask: 3, write_mask: 0xff }),
         blend_constants: [0.2, 0.4, 0.6, 0.8],
@@ -297,6 +292,23 @@ impl Scene {
         self.attachments.iter().map(contents).collect()
     }
 
+    /// The table of allocations, and the descriptors of [`INPUTS`], which a null one and padding follow.
+    fn input_attachments(&self, images: &[Memory]) -> (Vec<abi::Buffer>, [ImageDescriptor; 6]) {
+        let (mut allocations, mut descriptors) = (vec![abi::Buffer::default()], [ImageDescriptor::default(); 6]);
+        for (&(id, format), image) in self.attachments.iter().zip(images) {
+            let texels =
+                abi::BufferDescriptor::new(abi::allocation_address(allocations.len() as u32), image.size() as u32);
+            allocations.push(image.record());
+            descriptors[match id {
+                AttachmentId::Color(at) => at,
+                AttachmentId::Depth => 2,
+                AttachmentId::Stencil => 3,
+            }] = ImageDescriptor::new(&View::packed(format, [EXTENT[0], EXTENT[1], 1]), texels);
+        }
+        allocations.push(abi::Buffer::default());
+        (allocations, descriptors)
+    }
+
     /// Gives the attachments, the samples that passed in each draw, and the statistics. The kernels' waves have at
     /// least `lanes`.
     fn draw(&self, backend: Backend, drawing: Optimizations, lanes: u32) -> (Vec<Vec<u8>>, Vec<u64>, Statistics) {
@@ -323,6 +335,9 @@ impl Scene {
         }
 
         let mut dispatcher = Dispatcher::new(Arc::new(Workers::new(2)), Cancellation::default());
+        let (allocations, descriptors) = self.input_attachments(&images);
+        dispatcher.set_table(abi::ALLOCATION_TABLE, table_of(&allocations));
+        dispatcher.set_table(abi::FIRST_DESCRIPTOR_TABLE, table_of(&descriptors[..5]));
         let (mut renderer, mut buffers, mut counters) = (Renderer::new(compiler()), Vec::new(), Vec::new());
         // SAFETY: the images outlive the pass.
         unsafe { renderer.begin(target) };

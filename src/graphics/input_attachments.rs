@@ -2,8 +2,11 @@
 //!
 //! The tile is shaded in the order of the primitives, so such a read sees all that came before it with no barrier. That
 //! gives rasterisation order attachment access, and local reads that never go to memory.
+//!
+//! The descriptor says which attachment a read is of. `InputAttachmentIndex` says the same in a valid program, but
+//! drivers that ignore it have let many programs get it wrong.
 
-use super::{Formats, TileLayout};
+use super::TileLayout;
 use crate::PreparedShader;
 use crate::image::{Codec, Format, StaticState};
 use crate::ir::{
@@ -12,20 +15,8 @@ use crate::ir::{
 };
 use std::array::from_fn;
 
-/// The input attachment variables that stand for an attachment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum InputIndex {
-    /// None.
-    #[default]
-    Unused,
-    /// Those without an `InputAttachmentIndex`.
-    Undecorated,
-    /// Those with this `InputAttachmentIndex`.
-    Number(u32),
-}
-
-/// The [`InputIndex`] of each attachment, numbered as in [`TileLayout`].
-pub type InputIndices = [InputIndex; TileLayout::ATTACHMENTS];
+/// Only this many of a shader's input attachments are looked for in the tile. An array may have far more.
+const MAX_SEARCHED: usize = 256;
 
 /// A descriptor whose reads go to the tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,36 +31,21 @@ struct TileInput {
 pub struct TileInputs(Vec<TileInput>);
 
 impl TileInputs {
-    /// Matches the shader's variables with the attachments. Where depth and stencil share an index, a variable's type
-    /// chooses between them.
-    pub fn new(shader: &PreparedShader, indices: &InputIndices, formats: &Formats) -> Self {
-        let mut inputs = Vec::new();
-        for (variable, handles) in shader.input_attachments() {
-            for (attachment, (&index, format)) in indices.iter().zip(formats.all()).enumerate() {
-                let element = match (index, variable.index) {
-                    (InputIndex::Number(number), Some(first)) => number.checked_sub(first),
-                    (InputIndex::Undecorated, None) => Some(0),
-                    _ => None,
-                };
-                if let Some(handle) = element.and_then(|element| handles.clone().nth(element as usize))
-                    && let Some(format) = format.filter(|it| it.info().numeric.is_integer() == variable.is_integer)
-                {
-                    inputs.push(TileInput { handle, attachment, format });
-                }
-            }
-        }
-        Self(inputs)
+    /// `attachment_of` gives the number and the format of the attachment that the descriptor with a handle is a view
+    /// of, if any.
+    pub fn new(shader: &PreparedShader, attachment_of: impl Fn(u32) -> Option<(usize, Format)>) -> Self {
+        let input = |handle| attachment_of(handle).map(|(attachment, format)| TileInput { handle, attachment, format });
+        Self(shader.input_attachments().take(MAX_SEARCHED).filter_map(input).collect())
     }
 
     /// Whether they are all of the shader's input attachments, so that it reads none from memory.
     pub fn are_all_of(&self, shader: &PreparedShader) -> bool {
-        let mut handles = shader.input_attachments().iter().flat_map(|(_, handles)| handles.clone());
-        handles.all(|handle| self.0.iter().any(|input| input.handle == handle))
+        shader.input_attachments().nth(self.0.len()).is_none()
     }
 
     /// [`PreparedShader::variant`], in which these inputs are read with `attachment_input`.
     pub fn variant(&self, shader: &PreparedShader, static_state: &[StaticState]) -> Shader {
-        if shader.input_attachments().is_empty() {
+        if shader.input_attachments().next().is_none() {
             return shader.variant(static_state);
         }
         let function = shader.shader().entry();
@@ -107,8 +83,7 @@ fn read<'c>(code: &'c ExprBuilder, inputs: &[TileInput], access: ImageAccess, ar
         let codec = Codec::of(code, format);
         codec.complete(codec.decode(words, access.texel))
     };
-    let is_chosen = code.wrap(args[0]).eq(handle) & (format.info().numeric.is_integer() == access.texel.is_int());
-    is_chosen.branch(from_tile, || read(code, others, access, args))
+    code.wrap(args[0]).eq(handle).branch(from_tile, || read(code, others, access, args))
 }
 
 /// Reads through the descriptor. A multisampled subpass that renders to single-sampled images sees their one sample in

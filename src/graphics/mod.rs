@@ -26,7 +26,7 @@ mod work_list;
 pub use buffers::*;
 pub use fragment::fragment_kernel;
 pub use geometry::{GeometryLayout, geometry_kernel};
-pub use input_attachments::{InputIndex, InputIndices, TileInputs};
+pub use input_attachments::TileInputs;
 pub use linkage::Linkage;
 pub use plan::{EarlyDepth, FragmentPlan, InputLayout, Optimizations, Packing};
 pub use resolve::{ResolveArguments, ResolveMode, resolve_kernel};

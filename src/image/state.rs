@@ -281,6 +281,11 @@ impl DescriptorState {
         Format::from_id((self.0[BitField::FORMAT.word as usize] >> BitField::FORMAT.shift) as u8)
     }
 
+    /// The byte offset of the view's first texel.
+    pub fn offset(&self) -> u32 {
+        self.0[Word::Offset as usize]
+    }
+
     /// The state of a view, with no sampler.
     pub fn of_view(view: &View) -> Self {
         let mut state = Self::default();

@@ -1,6 +1,6 @@
 //! The inputs and outputs of the graphics stages, which are addressed in 32-bit words.
 
-use super::{Builder, Op, Resource, Type, Value, Values};
+use super::{Builder, Op, Type, Value, Values};
 
 named_enum! {
     /// A built-in input or output, or all user-defined ones together. A [`Slot`] selects one word of a port: for a
@@ -181,15 +181,4 @@ pub struct FragmentModes {
     pub per_sample: bool,
     /// `PostDepthCoverage`: the `SampleMask` input lacks the samples that failed the early tests.
     pub post_depth_coverage: bool,
-}
-
-/// A fragment shader's variable of one or more input attachments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct InputAttachment {
-    /// Its descriptors.
-    pub resource: Resource,
-    /// The `InputAttachmentIndex` of its first element, if it has one.
-    pub index: Option<u32>,
-    /// Whether its texels are integers.
-    pub is_integer: bool,
 }

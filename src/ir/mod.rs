@@ -35,7 +35,7 @@ pub(crate) use expr::{Expr, ExprBuilder};
 pub(crate) use function::DerefPath;
 pub use function::{Flags, Function, Inst, PerValue, Value, Values};
 pub use image::{Dimension, ImageAccess, ImageOp, ImageOperand};
-pub use io::{FragmentModes, InputAttachment, Interpolation, Port, Slot};
+pub use io::{FragmentModes, Interpolation, Port, Slot};
 pub use level::{Level, Levels};
 pub use matrix::{MatrixProduct, MatrixTerm};
 pub use ops::{Effect, Imm, Op, OpInfo, TypeConstraint};

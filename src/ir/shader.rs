@@ -1,6 +1,6 @@
 //! A whole shader: its functions, its variables and its execution modes.
 
-use super::{AddressFormat, Checks, FragmentModes, Function, InputAttachment, Mode, PrimitiveInfo, Stage};
+use super::{AddressFormat, Checks, FragmentModes, Function, Mode, PrimitiveInfo, Stage};
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -19,8 +19,8 @@ pub struct Shader {
     pub addresses: Option<AddressFormat>,
     /// A fragment shader's execution modes.
     pub fragment: FragmentModes,
-    /// A fragment shader's input attachments.
-    pub input_attachments: Vec<InputAttachment>,
+    /// The descriptors of a fragment shader's input attachments.
+    pub input_attachments: Vec<Resource>,
     /// What a pre-rasterisation shader declares about primitives.
     pub primitives: PrimitiveInfo,
     /// The entry point comes last, and a function calls only earlier ones.

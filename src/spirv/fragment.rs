@@ -2,14 +2,13 @@
 //! derivatives, which a compute shader may ask for too.
 
 use super::Result;
-use super::ids::Id;
 use super::interface::centroid_offset;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{MemoryLayout, TypeId, TypeKind};
 use super::values::ScalarClass;
-use crate::ir::{Builder, FenceOrder, InputAttachment, Op, Stage, SystemValue, Type, Value, Values};
-use spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv};
+use crate::ir::{Builder, FenceOrder, Op, Stage, SystemValue, Type, Value, Values};
+use spirv::{GlslStd450Op as Glsl, Op as Spv};
 
 /// A screen axis. Its value is the bit of the lane index that differs between a quad's neighbours along it.
 #[derive(Clone, Copy)]
@@ -82,14 +81,10 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Lists `variable`, the IR variable of `id`, if its type `ty` holds input attachments.
-    pub fn declare_input_attachment(&mut self, id: Id, ty: TypeId, variable: u64) {
-        if let TypeKind::Image(image) = self.types[self.types.innermost(ty).0].kind
-            && image.is_attachment
-            && let Some(resource) = self.shader.variables[variable as usize].resource
-        {
-            let index = self.ids.decoration(id, Decoration::InputAttachmentIndex);
-            self.shader.input_attachments.push(InputAttachment { resource, index, is_integer: image.is_integer });
+    /// Lists the descriptors of `variable`, if its type `ty` holds input attachments.
+    pub fn declare_input_attachment(&mut self, ty: TypeId, variable: u64) {
+        if matches!(self.types[self.types.innermost(ty).0].kind, TypeKind::Image(image) if image.is_attachment) {
+            self.shader.input_attachments.extend(self.shader.variables[variable as usize].resource);
         }
     }
 

@@ -24,8 +24,6 @@ pub struct ImageType {
     arrayed: bool,
     /// Whether it is an input attachment, which is treated as a 2D array that is read relative to the fragment.
     pub is_attachment: bool,
-    /// Whether its sampled type is an integer.
-    pub is_integer: bool,
     /// The format that a storage image declares.
     format: Option<Format>,
     /// [`Mode::Image`] or [`Mode::Texture`].
@@ -47,7 +45,7 @@ impl ImageRequest {
 impl Translator<'_> {
     /// Reads an `OpTypeImage`. Returns none for an attachment that this stage cannot read.
     pub fn image_type(&self, mut operands: Operands) -> Result<Option<ImageType>> {
-        let is_integer = self.types[self.ids.ty(operands.word()?)?].component.is_some_and(Type::is_int);
+        let _sampled_type = self.ids.ty(operands.word()?)?;
         let dim = operands.enumerant("dimensionality", Dim::from_u32)?;
         let is_attachment = dim == Dim::DimSubpassData && self.shader.stage == Stage::Fragment;
         let dimension = match dim {
@@ -63,7 +61,7 @@ impl Translator<'_> {
         let mode = if sampled == 2 { Mode::Image } else { Mode::Texture };
         let format = Format::from_spirv(operands.enumerant("image format", ImageFormat::from_u32)?);
         let (arrayed, format) = (arrayed != 0 || is_attachment, format.filter(|_| mode == Mode::Image));
-        Ok(Some(ImageType { dimension, arrayed, is_attachment, is_integer, format, mode }))
+        Ok(Some(ImageType { dimension, arrayed, is_attachment, format, mode }))
     }
 
     /// Loads the images, samplers or acceleration structures of type `ty` whose descriptors start at `resource`.

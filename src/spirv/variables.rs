@@ -103,7 +103,7 @@ impl Translator<'_> {
             match class {
                 StorageClass::Input => self.declare_input(id, pointee, variable)?,
                 StorageClass::Output => self.declare_output(id, pointee, variable, given.is_some())?,
-                StorageClass::UniformConstant => self.declare_input_attachment(id, pointee, variable),
+                StorageClass::UniformConstant => self.declare_input_attachment(pointee, variable),
                 _ => {}
             }
         }

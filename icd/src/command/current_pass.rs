@@ -3,7 +3,6 @@
 use crate::ffi::{self, Object};
 use crate::graphics::render_pass::RenderPass;
 use crate::vk;
-use tachylite::graphics::InputIndices;
 
 /// What recording needs to know about the current subpass or dynamic rendering instance.
 pub struct CurrentPass {
@@ -11,18 +10,16 @@ pub struct CurrentPass {
 }
 
 impl CurrentPass {
-    /// The pass that a secondary command buffer continues, with the input indices that it leaves to no pipeline.
-    pub unsafe fn inherited(info: &vk::CommandBufferInheritanceInfo) -> (Self, InputIndices) {
+    /// The pass that a secondary command buffer continues.
+    pub unsafe fn inherited(info: &vk::CommandBufferInheritanceInfo) -> Self {
         // SAFETY: the render pass is live or null, and the chain is valid.
-        let inherited = unsafe {
+        let view_mask = unsafe {
             match RenderPass::try_get(info.render_pass) {
-                Some(RenderPass(all)) => all.get(info.subpass as usize).map(|it| (it.view_mask, it.input_indices)),
-                None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.next)
-                    .map(|it| (it.view_mask, InputIndices::default())),
+                Some(RenderPass(subpasses)) => subpasses.get(info.subpass as usize).map(|it| it.view_mask),
+                None => ffi::find::<vk::CommandBufferInheritanceRenderingInfo>(info.next).map(|it| it.view_mask),
             }
         };
-        let (view_mask, input_indices) = inherited.unwrap_or_default();
-        (Self { view_mask }, input_indices)
+        Self { view_mask: view_mask.unwrap_or(0) }
     }
 
     /// The number of views, which is how many slots a query takes.

@@ -3,7 +3,7 @@
 use super::CommandBuffer;
 use crate::ffi;
 use crate::graphics::state::{self, stencil_face, store};
-use crate::graphics::{attachment_mapping, vertex_input};
+use crate::graphics::vertex_input;
 use crate::vk;
 use tachylite_runtime::raster::DepthBias;
 
@@ -99,13 +99,11 @@ pub unsafe fn color_write_enables(commands: &mut CommandBuffer, count: u32, enab
 
 pub unsafe fn color_locations(commands: &mut CommandBuffer, info: &vk::RenderingAttachmentLocationInfo) {
     // SAFETY: the structure is valid.
-    commands.drawing.edit().dynamic_state.color_locations = unsafe { attachment_mapping::color_locations(info) };
+    commands.drawing.edit().dynamic_state.color_locations = unsafe { state::color_locations(info) };
 }
 
-pub unsafe fn input_indices(commands: &mut CommandBuffer, info: &vk::RenderingInputAttachmentIndexInfo) {
-    // SAFETY: the structure is valid.
-    commands.drawing.edit().dynamic_state.input_indices = unsafe { attachment_mapping::input_indices(info) };
-}
+/// An input attachment is recognised by its descriptor, so its index is not needed.
+pub fn input_indices(_: vk::CommandBuffer, _: &vk::RenderingInputAttachmentIndexInfo) {}
 
 /// An attachment is laid out like any other image, so sampling one needs only the application's barriers.
 pub fn feedback_loop_enable(_: vk::CommandBuffer, _: vk::ImageAspectFlags) {}

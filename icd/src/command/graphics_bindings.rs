@@ -6,7 +6,7 @@ use crate::pipeline::GraphicsPipeline;
 use crate::recording::feedback::PerBuffer;
 use std::sync::Arc;
 use tachylite::abi;
-use tachylite::graphics::{ColorLocations, InputIndices};
+use tachylite::graphics::ColorLocations;
 use tachylite_runtime::raster::{self, DrawState, Indices};
 
 /// The capacity of [`GraphicsBindings::state_cache`].
@@ -56,12 +56,10 @@ impl GraphicsBindings {
         &mut self.inputs
     }
 
-    /// Sets the attachment mapping with which a pass begins. Most passes have the last one's, and keep the cache.
-    pub fn reset_attachment_mapping(&mut self, input_indices: InputIndices) {
-        let (old, new) = (&self.inputs.dynamic_state, (ColorLocations::default(), input_indices));
-        if (old.color_locations, old.input_indices) != new {
-            let state = &mut self.edit().dynamic_state;
-            (state.color_locations, state.input_indices) = new;
+    /// Sets the locations with which dynamic rendering begins. Most programs never change them, and keep the cache.
+    pub fn reset_color_locations(&mut self) {
+        if self.inputs.dynamic_state.color_locations != ColorLocations::default() {
+            self.edit().dynamic_state.color_locations = ColorLocations::default();
         }
     }
 

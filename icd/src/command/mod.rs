@@ -195,11 +195,8 @@ pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInf
             && let Some(inherited) = info.inheritance_info.as_ref()
         {
             buffer.drawing.edit().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
-            if info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE) {
-                let (pass, input_indices) = CurrentPass::inherited(inherited);
-                buffer.pass = Some(pass);
-                buffer.drawing.reset_attachment_mapping(input_indices);
-            }
+            let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+            buffer.pass = continues.then(|| CurrentPass::inherited(inherited));
         }
     }
     Ok(())

@@ -4,7 +4,6 @@ use super::CommandBuffer;
 use super::current_pass::CurrentPass;
 use crate::ffi::{self, Object};
 use crate::graphics::attachment::{Clear, Rendering, ResolveOptions, clear_words, implicit_samples};
-use crate::graphics::attachment_mapping::initial_input_indices;
 use crate::graphics::rect;
 use crate::graphics::render_pass::RenderPassInstance;
 use crate::image::view::ImageView;
@@ -88,7 +87,7 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
 
 pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::RenderingInfo) {
     if commands.check_memory(0) {
-        commands.drawing.reset_attachment_mapping(initial_input_indices());
+        commands.drawing.reset_color_locations();
         // SAFETY: the structure is valid.
         begin(commands, unsafe { plan(info) });
     }
@@ -113,8 +112,6 @@ pub fn next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {
     if !commands.check_memory(0) {
         return;
     }
-    let input_indices = commands.render_pass.as_ref().map(RenderPassInstance::next_input_indices);
-    commands.drawing.reset_attachment_mapping(input_indices.unwrap_or_default());
     match commands.render_pass.as_mut().and_then(RenderPassInstance::next_subpass) {
         Some(plan) => begin(commands, plan),
         None => commands.refuse("there is no next subpass"),

@@ -1,7 +1,6 @@
 //! What drawing needs besides shaders: attachments, render passes and fixed-function state.
 
 pub mod attachment;
-pub mod attachment_mapping;
 pub mod pipeline_state;
 pub mod render_pass;
 pub mod state;

@@ -1,9 +1,10 @@
 //! Reads the state that a graphics pipeline sets from its create info.
 
 use super::state::{
-    GraphicsState, StaticValues, color_write_disables, depth_bias, is_set, sample_locations, stencil_face, store,
+    GraphicsState, StaticValues, color_locations, color_write_disables, depth_bias, is_set, sample_locations,
+    stencil_face, store,
 };
-use super::{attachment_mapping, from_vk_enum, vertex_input};
+use super::{from_vk_enum, vertex_input};
 use crate::device::Device;
 use crate::vk::{self, DynamicState};
 use crate::{Result, ffi};
@@ -17,7 +18,6 @@ pub unsafe fn read(
     read_formats: impl FnOnce() -> Formats,
 ) -> Result<(StaticValues, Formats)> {
     let (messengers, mut formats) = (&device.context.messengers, Formats::default());
-    let has_render_pass = info.render_pass != vk::RenderPass::default();
     let missing = |what| messengers.fail(format_args!("a graphics pipeline has no {what} state"));
     let depth_is_unrestricted = device.enables("VK_EXT_depth_range_unrestricted");
     let mut state = GraphicsState { sample_mask: u32::MAX, depth_is_unrestricted, ..GraphicsState::default() };
@@ -56,24 +56,13 @@ pub unsafe fn read(
             if has_color && let Some(it) = info.color_blend_state.as_ref() {
                 read_blending(&mut state, it, dynamic);
             }
-            if !has_render_pass {
-                read_attachment_mapping(&mut state, info);
+            if info.render_pass == vk::RenderPass::default()
+                && let Some(it) = ffi::find(info.next)
+            {
+                state.color_locations = color_locations(it);
             }
         }
-        let mut values = StaticValues::new(state, dynamic);
-        if has_render_pass {
-            values.input_indices = None;
-        }
-        Ok((values, formats))
-    }
-}
-
-unsafe fn read_attachment_mapping(state: &mut GraphicsState, info: &vk::GraphicsPipelineCreateInfo) {
-    // SAFETY: the chain is valid.
-    unsafe {
-        state.color_locations =
-            attachment_mapping::color_locations(ffi::find(info.next).unwrap_or(&Default::default()));
-        state.input_indices = attachment_mapping::input_indices(ffi::find(info.next).unwrap_or(&Default::default()));
+        Ok((StaticValues::new(state, dynamic), formats))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::image::attachment::Attachment;
 use crate::image::view::ImageView;
 use crate::vk::{self, PipelineStageFlags2 as Stages};
 use std::sync::Arc;
-use tachylite::graphics::{Formats, InputIndex, InputIndices, MAX_COLOR_ATTACHMENTS, TileLayout};
+use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
 use tachylite_runtime::fallible::room_for;
 use tachylite_runtime::image::RegionError;
 use tachylite_runtime::raster::AttachmentId;
@@ -47,8 +47,6 @@ struct Resolve {
 pub struct Subpass {
     pub view_mask: u32,
     pub formats: Formats,
-    /// The input attachments that are render targets too.
-    pub input_indices: InputIndices,
     implicit_samples: Option<u32>,
     /// The stages of this subpass that depend on earlier work; and for the last, those that depend on the render pass.
     waiting_stages: Stages,
@@ -98,19 +96,6 @@ impl SubpassExtensions {
                 implicit_samples: implicit_samples(chain),
             }
         }
-    }
-}
-
-impl SubpassDescription {
-    fn input_indices(&self) -> InputIndices {
-        std::array::from_fn(|target| {
-            let attachment =
-                if target < TileLayout::DEPTH { self.colors.get(target).copied() } else { self.depth_stencil };
-            let mut indices = (0..self.inputs.len()).filter(|&index| Some(self.inputs[index]) == attachment);
-            // An attachment that is listed once for each of its aspects tends to have stencil last.
-            let index = if target == TileLayout::STENCIL { indices.next_back() } else { indices.next() };
-            index.map_or(InputIndex::Unused, |index| InputIndex::Number(index as u32))
-        })
     }
 }
 
@@ -180,8 +165,7 @@ impl Subpass {
         let skip = vk::AttachmentDescriptionFlags::RESOLVE_SKIP_TRANSFER_FUNCTION_KHR;
         let skips_srgb = |to: usize| attachments.get(to).is_some_and(|it| it.flags.contains(skip));
         let SubpassExtensions { depth_stencil_resolve, resolve_modes, implicit_samples } = description.extensions;
-        let (view_mask, input_indices) = (description.view_mask, description.input_indices());
-        let mut subpass = Self { view_mask, input_indices, implicit_samples, ..Self::default() };
+        let mut subpass = Self { view_mask: description.view_mask, implicit_samples, ..Self::default() };
         let mut add = |attachment: u32, aspect, resolved: Option<u32>, mode: vk::ResolveModeFlags| {
             let Some(from) = used(attachment).map(|attachment| AttachmentAspect { attachment, aspect }) else {
                 return;
@@ -270,11 +254,6 @@ impl RenderPassInstance {
     pub fn waiting_stages(&self) -> Stages {
         let after_last = || self.subpasses.last().map(|last| last.later_waiting_stages);
         self.subpasses.get(self.next).map(|next| next.waiting_stages).or_else(after_last).unwrap_or_default()
-    }
-
-    /// The [`Subpass::input_indices`] of the next subpass.
-    pub fn next_input_indices(&self) -> InputIndices {
-        self.subpasses.get(self.next).map(|next| next.input_indices).unwrap_or_default()
     }
 
     /// The plan of the next subpass, if there is one.

@@ -8,8 +8,8 @@ use crate::{ffi, vk};
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite::graphics::{
-    AdvancedBlend, Blend, BlendEquation, ColorLocations, InputIndices, LogicOp, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES,
-    OutputState, SampleLocations, StencilFace, StencilOp,
+    AdvancedBlend, Blend, BlendEquation, ColorLocations, LogicOp, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState,
+    SampleLocations, StencilFace, StencilOp,
 };
 use tachylite_runtime::raster::{
     DepthBias, DepthBiasUnit, DrawState, LineMode, MAX_VIEWPORTS, PolygonMode, StencilValues, Stipple, Topology,
@@ -123,9 +123,6 @@ graphics_state! {
     blend_constants: [f32; 4] [BLEND_CONSTANTS],
 
     color_locations: ColorLocations [] compiled,
-    /// A pipeline for a render pass object leaves these to the current subpass. They are compiled in, but only into
-    /// shaders that use images, which wait for a draw anyway.
-    input_indices: InputIndices [],
 }
 
 /// Copies as many of `items` as fit, from index `first` on.
@@ -161,6 +158,14 @@ pub unsafe fn color_write_disables(enables: *const vk::Bool32, count: u32) -> Pe
     // SAFETY: the array is valid.
     let enables = unsafe { ffi::slice(enables, count) };
     std::array::from_fn(|at| enables.get(at) == Some(&vk::FALSE))
+}
+
+pub unsafe fn color_locations(info: &vk::RenderingAttachmentLocationInfo) -> ColorLocations {
+    // SAFETY: the array is null or valid.
+    match unsafe { ffi::optional_slice(info.color_attachment_locations, info.color_attachment_count) } {
+        [] => ColorLocations::default(),
+        given => ColorLocations(std::array::from_fn(|at| u8::try_from(*given.get(at)?).ok())),
+    }
 }
 
 /// The nearest count that the rasteriser has.
@@ -219,7 +224,6 @@ impl GraphicsState {
                 .then_some(Stipple { factor: self.stipple.0.max(1), pattern: self.stipple.1 }),
             sample_mask: self.sample_mask,
             output: self.output_state(counts_samples),
-            input_indices: self.input_indices,
             depth_bounds: self.depth_bounds,
             stencil: [0, 1].map(|face| StencilValues {
                 reference: self.stencil_references[face],

@@ -3,6 +3,7 @@
 //! Only the queue's thread adds draws, so that must be cheap: it stores only what earlier draws have not, and reads no
 //! descriptor. The first task that needs a [`Binding`] finds its kernels.
 
+use super::attachment_key::AttachmentKey;
 use super::linked_shaders::{CallKernels, KernelKey};
 use super::{Draw, DrawState, LinkedShaders, Topology};
 use crate::fallible::TryGrow;
@@ -15,7 +16,6 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use tachylite::abi::{Header, Table};
-use tachylite::graphics::Formats;
 use tachylite::ir::Stage;
 
 /// The entries of the direct-mapped table in which draws find an earlier [`Binding`].
@@ -75,8 +75,8 @@ struct StoredDraw {
 
 #[derive(Default)]
 pub(super) struct DrawList {
-    /// The blank header and the attachments' formats, once there is a draw.
-    common: Option<(Header, Formats)>,
+    /// The blank header and the attachments, once there is a draw.
+    common: Option<(Header, AttachmentKey)>,
     draws: Vec<StoredDraw>,
     bindings: Vec<Binding>,
     /// A candidate in `bindings` for each hash. It may be stale, so a hit is confirmed.
@@ -108,10 +108,15 @@ impl DrawList {
 
     /// Adds a draw with the dispatcher's present tables and push constants.
     #[inline]
-    pub fn push(&mut self, new: NewDraw, dispatcher: &Dispatcher, formats: &Formats) -> Result<(), OutOfMemory> {
+    pub fn push(
+        &mut self,
+        new: NewDraw,
+        dispatcher: &Dispatcher,
+        attachments: &AttachmentKey,
+    ) -> Result<(), OutOfMemory> {
         if self.common.is_none() {
             self.by_hash.try_resize(TABLE_LEN, 0)?;
-            self.common = Some((dispatcher.blank_header(), *formats));
+            self.common = Some((dispatcher.blank_header(), *attachments));
         }
         let (tables, push_constants) = dispatcher.bindings();
         let binding = self.find_binding(new, tables)?;
@@ -164,15 +169,15 @@ impl DrawList {
     /// # Safety
     /// Its tables must be valid.
     unsafe fn with_key<T>(&self, binding: &Binding, find: impl FnOnce(&LinkedShaders, KernelKey) -> T) -> T {
-        let (Binding { pipeline, state, mixes_instances, .. }, (header, formats)) = (binding, self.common());
+        let (Binding { pipeline, state, mixes_instances, .. }, (header, attachments)) = (binding, self.common());
         let mut tables = header.tables;
         tables[..binding.tables.len()].copy_from_slice(part(&self.tables, &binding.tables));
         // SAFETY: the caller's promise.
         let addresses = unsafe { AddressMap::new(&tables) };
-        find(pipeline, KernelKey { addresses, state, formats, mixes_instances: *mixes_instances })
+        find(pipeline, KernelKey { addresses, state, attachments, mixes_instances: *mixes_instances })
     }
 
-    fn common(&self) -> &(Header, Formats) {
+    fn common(&self) -> &(Header, AttachmentKey) {
         self.common.as_ref().expect("the list has a draw")
     }
 

@@ -1,5 +1,6 @@
 //! Linked graphics shaders: the interfaces between their stages, and the stage kernels for each draw's state.
 
+use super::attachment_key::AttachmentKey;
 use super::state::{CaptureLayout, TASK_PRIMITIVES};
 use super::{Draw, DrawState, LineMode, Topology};
 use crate::memory::tables::{AddressMap, empty_table};
@@ -68,7 +69,7 @@ struct TessellationStages {
 pub(super) struct KernelKey<'a> {
     pub addresses: AddressMap<'a>,
     pub state: &'a DrawState,
-    pub formats: &'a Formats,
+    pub attachments: &'a AttachmentKey,
     pub mixes_instances: bool,
 }
 
@@ -201,8 +202,8 @@ impl LinkedShaders {
     }
 
     /// Whether a draw reads any input attachment from memory, and not from the tile.
-    pub(super) fn reads_attachment_memory(&self, state: &DrawState, formats: &Formats) -> bool {
-        self.fragment.as_ref().is_some_and(|it| !TileInputs::new(it, &state.input_indices, formats).are_all_of(it))
+    pub(super) fn reads_attachment_memory(&self, attachments: &AttachmentKey, addresses: AddressMap) -> bool {
+        self.fragment.as_ref().is_some_and(|it| !attachments.tile_inputs(it, addresses).are_all_of(it))
     }
 
     /// The words of a vertex that the vertex shader makes.
@@ -288,33 +289,34 @@ impl LinkedShaders {
         let tables = [empty_table(); _];
         // SAFETY: empty tables are valid.
         let addresses = unsafe { AddressMap::new(&tables) };
-        let key = KernelKey { addresses, state, formats, mixes_instances: false };
+        let attachments = &AttachmentKey { formats: *formats, ..AttachmentKey::default() };
+        let key = KernelKey { addresses, state, attachments, mixes_instances: false };
         workers.map("compile", self.stages(state), |stage| self.compile(stage, key))?.into_iter().collect()
     }
 
     /// Compiles the kernel of one of [`Self::stages`], for [`Self::kernels`] to find.
     pub(super) fn compile(&self, stage: ir::Stage, key: KernelKey) -> Result<(), OutOfMemory> {
-        let KernelKey { addresses, state, formats, .. } = key;
+        let KernelKey { addresses, state, attachments, .. } = key;
         match stage {
             ir::Stage::Vertex => self.vertex_program(key).map(drop),
             ir::Stage::TessellationControl => self.control_program(addresses, state).map(drop),
             ir::Stage::TessellationEvaluation => self.evaluation_program(addresses).map(drop),
             ir::Stage::Geometry => self.geometry_program(addresses).map(drop),
-            _ => self.fragment_program(addresses, state, formats).map(drop),
+            _ => self.fragment_program(addresses, state, attachments).map(drop),
         }
     }
 
     /// The kernels for a draw. Each stage's key holds only the part of the state that is compiled into that stage, so
     /// a change of blending, say, compiles no new vertex kernel.
     pub(super) fn kernels(&self, key: KernelKey) -> Result<CallKernels, OutOfMemory> {
-        let KernelKey { addresses, state, formats, mixes_instances } = key;
+        let KernelKey { addresses, state, attachments, mixes_instances } = key;
         Ok(CallKernels {
             vertex: self.vertex_program(key)?,
             mixes_instances,
             control: self.control_program(addresses, state)?,
             evaluation: self.evaluation_program(addresses)?,
             geometry: self.geometry_program(addresses)?,
-            fragment: (!state.discards).then(|| self.fragment_program(addresses, state, formats)).transpose()?,
+            fragment: (!state.discards).then(|| self.fragment_program(addresses, state, attachments)).transpose()?,
         })
     }
 
@@ -352,12 +354,12 @@ impl LinkedShaders {
         &self,
         addresses: AddressMap,
         state: &DrawState,
-        formats: &Formats,
+        attachments: &AttachmentKey,
     ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
         let raster =
             RasterState { smooth_lines: state.line_mode == LineMode::Smooth, depth_bias: state.depth_bias.is_some() };
-        let inputs = self.fragment.as_ref().map(|prepared| TileInputs::new(prepared, &state.input_indices, formats));
-        let key = (state.output, *formats, raster, inputs.unwrap_or_default());
+        let inputs = self.fragment.as_ref().map(|prepared| attachments.tile_inputs(prepared, addresses));
+        let key = (state.output, attachments.formats, raster, inputs.unwrap_or_default());
         let compile = |images: &[StaticState]| {
             let (program, plan) = self.compiler.program_with_facts((ir::Stage::Fragment, &key, images), || {
                 let shader = self.fragment.as_ref().map(|prepared| key.3.variant(prepared, images));

@@ -7,6 +7,7 @@
 //! Shaders run as *stage kernels*, which have the fixed-function work around them compiled in: see
 //! [`tachylite::graphics`].
 
+mod attachment_key;
 mod binning;
 mod draw_list;
 mod flush;

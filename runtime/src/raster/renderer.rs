@@ -1,5 +1,6 @@
 //! The rasteriser's entry point: collects a render pass's commands into scenes, and starts each when it is full.
 
+use super::attachment_key::AttachmentKey;
 use super::draw_list::NewDraw;
 use super::flush::{Flush, SceneOrder};
 use super::geometry::feedback::FeedbackBuffers;
@@ -11,6 +12,7 @@ use super::tiles::resolve::{Resolves, TileResolver};
 use super::workspace::{Pools, Workspace};
 use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, RenderTarget, Statistics};
 use crate::fallible::{TryGrow, headroom};
+use crate::memory::tables::AddressMap;
 use crate::tasks::graph::Plan;
 use crate::{Compiler, Dispatcher, Memory, OutOfMemory};
 use fearless_simd::Level;
@@ -18,7 +20,6 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use tachylite::graphics::Formats;
 use tachylite::image::{ColorEncoder, Format};
 
 /// A stippled line strip is one task, since its stipple counter carries on. Past this many lines the counter restarts.
@@ -27,7 +28,7 @@ const MAX_STIPPLED_LINES: u32 = 1 << 16;
 /// Executes the render passes of one queue. It must always be given the same dispatcher, whose graph runs the scenes.
 pub struct Renderer {
     target: RenderTarget,
-    formats: Formats,
+    attachments: AttachmentKey,
     /// The images that have replaced the target's replicated attachments, if any.
     implicit_images: Option<Arc<Vec<Memory>>>,
     scene: Scene,
@@ -54,7 +55,7 @@ impl Renderer {
     pub fn new(compiler: Compiler) -> Self {
         Self {
             target: RenderTarget::default(),
-            formats: Formats::default(),
+            attachments: AttachmentKey::default(),
             implicit_images: None,
             scene: Scene::default(),
             has_region_barrier: false,
@@ -83,7 +84,7 @@ impl Renderer {
         self.order.begin_pass();
         self.has_region_barrier = false;
         self.attachment_bytes = target.bytes();
-        (self.formats, self.target, self.feedback) = (target.formats(), target, None);
+        (self.attachments, self.target, self.feedback) = (AttachmentKey::new(&target), target, None);
     }
 
     fn views(&self) -> impl Iterator<Item = u32> + use<> {
@@ -142,12 +143,14 @@ impl Renderer {
         else {
             return Ok(());
         };
-        if self.has_region_barrier && pipeline.reads_attachment_memory(state, &self.formats) {
+        // SAFETY: the caller guarantees that the tables are valid.
+        let addresses = unsafe { AddressMap::new(&dispatcher.header().tables) };
+        if self.has_region_barrier && pipeline.reads_attachment_memory(&self.attachments, addresses) {
             self.flush(dispatcher)?;
         }
         let (is_captured, counter) = (self.feedback.is_some(), self.samples_passed.clone());
         let new = NewDraw { pipeline, state, draw: &draw, topology, is_captured, samples_passed: counter.as_ref() };
-        self.scene.calls.push(new, dispatcher, &self.formats)?;
+        self.scene.calls.push(new, dispatcher, &self.attachments)?;
         let primitives = state.topology.primitives(draw.count);
         // SAFETY: the caller guarantees that the index buffer is valid.
         unsafe {
@@ -311,7 +314,7 @@ impl Renderer {
     /// Flushes in the middle of a draw, whose call carries over to the next scene.
     fn flush_within_call(&mut self, dispatcher: &mut Dispatcher, new: NewDraw) -> Result<(), OutOfMemory> {
         self.flush(dispatcher)?;
-        self.scene.calls.push(new, dispatcher, &self.formats)
+        self.scene.calls.push(new, dispatcher, &self.attachments)
     }
 
     /// Starts all the clears and draws so far.

@@ -2,7 +2,7 @@
 
 use crate::image::AttachmentPlane;
 use tachylite::abi::Buffer;
-use tachylite::graphics::{Attribute, InputIndices, MAX_COLOR_ATTACHMENTS, OutputState, ResolveMode};
+use tachylite::graphics::{Attribute, MAX_COLOR_ATTACHMENTS, OutputState, ResolveMode};
 use tachylite::ir::Capture;
 
 /// The limit on a geometry task's primitives. It is lower with a geometry shader that may emit many vertices.
@@ -249,8 +249,6 @@ pub struct DrawState {
     pub sample_mask: u32,
     /// The per-fragment tests and the blending.
     pub output: OutputState,
-    /// The input attachment variables that stand for each attachment.
-    pub input_indices: InputIndices,
     /// The minimum and maximum of the depth bounds test.
     pub depth_bounds: [f32; 2],
     /// The stencil values of front faces and of back faces.

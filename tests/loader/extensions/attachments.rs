@@ -81,12 +81,13 @@ fn local_reads_follow_remapped_locations_and_indices() {
     let depth = Image { aspect: vk::ImageAspectFlags::DEPTH, ..canvas.depth_stencil }.view().image_view;
     let locations = vk::RenderingAttachmentLocationInfoKHR::default().color_attachment_locations(&[2]);
     let indices = vk::RenderingInputAttachmentIndexInfoKHR::default()
-        .color_attachment_input_indices(&[3])
-        .depth_input_attachment_index(&1);
-    let both = vk::RenderingAttachmentLocationInfoKHR { p_next: link(&indices), ..locations };
+        .color_attachment_input_indices(&[vk::ATTACHMENT_UNUSED])
+        .depth_input_attachment_index(&0);
+    let both = vk::RenderingInputAttachmentIndexInfoKHR { p_next: link(&locations), ..indices };
     let chains = Chains { pipeline: link(&both), ..Chains::default() };
-    let options = PipelineOptions { fragment: "draw/remapped.frag", chains, ..PipelineOptions::writing_depth() };
-    draw_layers(&canvas, options, image_set(&session, INPUT, &[canvas.views[0], depth]), false, |commands| {
+    let blend = PipelineOptions::additive().blend;
+    let options = PipelineOptions { fragment: "draw/remapped.frag", blend, chains, ..PipelineOptions::writing_depth() };
+    draw_layers(&canvas, options, image_set(&session, INPUT, &[depth]), false, |commands| {
         // SAFETY: valid usage.
         unsafe {
             (functions.fp().cmd_set_rendering_attachment_locations_khr)(commands, &locations);
@@ -104,7 +105,7 @@ fn local_reads_follow_remapped_locations_and_indices() {
 }
 
 #[test]
-fn primitives_of_one_draw_read_each_other_in_order() {
+fn primitives_read_each_other_in_order_or_after_a_barrier() {
     let mut order = vk::PhysicalDeviceRasterizationOrderAttachmentAccessFeaturesEXT::default();
     let mut local_read = vk::PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR::default();
     let extensions = [ext::rasterization_order_attachment_access::NAME, khr::dynamic_rendering_local_read::NAME];
@@ -112,7 +113,11 @@ fn primitives_of_one_draw_read_each_other_in_order() {
     let canvas = Canvas::new(&session);
     let blend_flags = vk::PipelineColorBlendStateCreateFlags::RASTERIZATION_ORDER_ATTACHMENT_ACCESS_EXT;
     let options = PipelineOptions { fragment: "draw/attachment.frag", blend_flags, ..PipelineOptions::default() };
-    draw_layers(&canvas, options, image_set(&session, INPUT, &canvas.views[..1]), true, |_| {});
+    let set = image_set(&session, INPUT, &canvas.views[..1]);
+    draw_layers(&canvas, options, set, true, |_| {});
+    expect(canvas.colors(), doubled_sum);
+    let barrier = |commands| region_barrier(&session, commands, Access::INPUT_ATTACHMENT_READ);
+    draw_layers(&canvas, PipelineOptions { blend_flags: Default::default(), ..options }, set, false, barrier);
     expect(canvas.colors(), doubled_sum);
 }
 
