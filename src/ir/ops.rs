@@ -520,7 +520,7 @@ operations! {
         GatherRows "gather_rows"(I64, I32) -> VOID, Number, Pinned, WAVE;
         /// Wave code: an unchecked load of one to four consecutive words by every lane, at (base, uniform offset) plus
         /// the lane's entry in the third operand, a `lane_table`. A `proj` follows for each word.
-        LoadPattern "load_pattern"(I64, I32, I32) -> VOID, None, Pinned, WAVE;
+        LoadPattern "load_pattern"(I64, I32, I32) -> VOID, Access, Pinned, WAVE;
         /// Wave code: an unchecked write of consecutive components by every lane, lowest first, at a base plus the
         /// lane's offset. The second operand, a constant, says where in the frame the offsets lie.
         ScatterRows "scatter_rows"(I64, I32, Rest) -> VOID, Access, Writes, WAVE;

@@ -25,22 +25,24 @@ pub(super) struct Watermarks {
 }
 
 impl Watermarks {
-    /// Takes the slots from `next_slot` on. The test is never added to a loop's cheap accesses.
+    /// Takes the slots from `next_slot` on. The test is not added to cheap accesses in a loop that all lanes run to its
+    /// end, which is how a whole array is usually filled or read.
     pub fn choose(shader: &Shader, divergence: &Divergence, next_slot: &mut u32) -> Self {
         let (function, has_workgroups) = (shader.entry(), shader.min_wave_lanes == 0);
         let mut is_private_lazy = has_workgroups && shader.cleared_bytes() >= LARGE_ARRAY_BYTES;
-        let (mut workgroup_accesses, mut loops_end) = (0u32, Value(0));
+        let (mut workgroup_accesses, mut loops) = (0u32, Vec::new());
         for value in function.values() {
-            let (inst, is_in_loop) = (&function[value], value < loops_end);
+            let (inst, is_in_loop) = (&function[value], !loops.is_empty());
             match inst.op {
-                Op::Loop => loops_end = loops_end.max(inst.label()),
+                Op::Loop => loops.push(value),
+                Op::End => _ = loops.pop_if(|&mut start| start == inst.label()),
                 // After a barrier each wave has private memory of its own, and the runtime knows no watermark.
                 Op::Barrier | Op::RequestAt => is_private_lazy = false,
                 Op::LoadAt | Op::StoreAt | Op::AtomicAt => match inst.access().mode {
                     Mode::Workgroup => {
                         workgroup_accesses = if is_in_loop { u32::MAX } else { workgroup_accesses.saturating_add(1) }
                     }
-                    mode if mode.is_per_invocation() && is_in_loop => {
+                    mode if mode.is_per_invocation() && loops.last().is_some_and(|&it| !divergence.loses_lanes(it)) => {
                         is_private_lazy &= !divergence.shape(function.args(value)[1]).is_uniform()
                     }
                     _ => {}
@@ -78,14 +80,20 @@ pub(super) fn clear_for(
     let (zero, all, step) = (b.i32(0), b.bool(true), (stride * frame.lanes).max(4));
     let (access, place) = (Access::new(mode, Type::I32), LaneOffsets::Affine { first: zero, stride: 0 });
     let slot = WaveAccess::in_frame(b, access, frame.uniform_slot(slot.into()), place);
-    let offsets = at.dynamic.plus(b, at.constant).vector(b);
+    let offsets = at.dynamic.plus(b, at.constant);
 
     let done = b.begin_block();
     let (repeat, _) = b.begin_loop(&[]);
     let watermark = slot.load(b, &[Type::I32])[0];
-    let valid = WaveAccess { size: Some(watermark), ..slot }.in_bounds(b, offsets, at.extent, mask);
-    let beyond = lanes::without(b, mask, valid);
-    let is_enough = lanes::none(b, beyond);
+    let is_enough = if let LaneOffsets::Affine { first, stride: 0 } = offsets {
+        let limit = WaveAccess::offset_limit(b, watermark, at.extent);
+        b.ult(first, limit)
+    } else {
+        let offsets = offsets.vector(b);
+        let valid = WaveAccess { size: Some(watermark), ..slot }.in_bounds(b, offsets, at.extent, mask);
+        let beyond = lanes::without(b, mask, valid);
+        lanes::none(b, beyond)
+    };
     b.branch_if(is_enough, done, &[]);
     let is_unfinished = b.with_constant(Op::Ult, watermark, size.into());
     let is_finished = b.not(is_unfinished);

@@ -10,7 +10,7 @@ use super::frame::FrameLayout;
 use super::lanes::affine_vector;
 use super::memory::{LaneOffsets, WaveAccess};
 use crate::Target;
-use crate::ir::{Access, Builder, Function, MatrixProduct, Mode, Op, Type, Value, Values};
+use crate::ir::{Access, Builder, Function, MatrixProduct, MatrixTerm, Mode, Op, Type, Value, Values};
 use crate::target::RegClass;
 
 /// The loop is unrolled until it has this many multiply-adds, which hides its own cost.
@@ -36,16 +36,18 @@ impl MicroKernel<'_> {
     pub fn emit(&self, b: &mut Builder, args: &[Value], mask: Value) -> Values {
         let [left, right, addends] = self.product.operands(args, self.frame.lanes);
         let zero = b.constant(self.product.term.ty(), 0);
-        let [left, right]: [Values; 2] =
+        let [left, mut right]: [Values; 2] =
             [left, right].map(|factor| factor.iter().map(|&vector| b.select(mask, vector, zero)).collect());
-        self.pack(b, &left, &right);
+        let (left, mut results) = (self.columns(b, &left), Values::from_slice(addends));
+        let term = self.with_mixed_signs(b, &left, &mut right, &mut results);
+        self.pack(b, left.iter().chain(&right));
 
-        let (mut results, row_blocks, width) = (Values::from_slice(addends), self.row_blocks(), self.block_width());
+        let (row_blocks, width) = (self.row_blocks(), self.block_width());
         for row_block in 0..row_blocks {
             for first in (0..addends.len() as u32 / row_blocks).step_by(width as usize) {
                 let places = (first..first + width).map(|column| (column * row_blocks + row_block) as usize);
                 let sums =
-                    self.sum_block(b, row_block, first, &Values::from_iter(places.clone().map(|at| addends[at])));
+                    self.sum_block(b, term, row_block, first, &Values::from_iter(places.clone().map(|at| results[at])));
                 places.zip(sums).for_each(|(at, sum)| results[at] = sum);
             }
         }
@@ -85,7 +87,28 @@ impl MicroKernel<'_> {
         WaveAccess::in_frame(b, access, start, LaneOffsets::Affine { first, stride })
     }
 
-    fn pack(&self, b: &mut Builder, left: &[Value], right: &[Value]) {
+    /// `vpdpbusd` multiplies signed bytes by unsigned ones. Where both factors are of one kind, this flips the top bits
+    /// of B's bytes, and takes the resulting bias out of the sums beforehand. It returns the term to add from then on.
+    fn with_mixed_signs(&self, b: &mut Builder, left: &[Value], right: &mut [Value], sums: &mut [Value]) -> MatrixTerm {
+        let mixed = match (self.product.term, self.target.has_extension("vnni")) {
+            (MatrixTerm::Sdot4, true) => MatrixTerm::Sudot4,
+            (MatrixTerm::Udot4, true) => MatrixTerm::Usdot4,
+            (term, _) => return term,
+        };
+        let (top_bits, row_blocks) = (b.i32(0x8080_8080), self.row_blocks() as usize);
+        right.iter_mut().for_each(|word| *word = b.xor(*word, top_bits));
+        for row_block in 0..row_blocks {
+            let bias = left[row_block..]
+                .iter()
+                .step_by(row_blocks)
+                .fold(b.i32(0), |bias, &column| mixed.accumulate(bias, column, top_bits, |op, args| b.apply(op, args)));
+            sums[row_block..].iter_mut().step_by(row_blocks).for_each(|sum| *sum = b.isub(*sum, bias));
+        }
+        mixed
+    }
+
+    /// The vectors of A's columns, with a copy of each for every group.
+    fn columns(&self, b: &mut Builder, left: &[Value]) -> Values {
         let mut vectors = Values::new();
         for &vector in left {
             for column in 0..self.groups() {
@@ -96,8 +119,12 @@ impl MicroKernel<'_> {
                 vectors.push(copies);
             }
         }
+        vectors
+    }
+
+    fn pack<'v>(&self, b: &mut Builder, vectors: impl Iterator<Item = &'v Value>) {
         let (zero, all) = (b.i32(0), b.bool(true));
-        for (at, &vector) in (0..).zip(vectors.iter().chain(right)) {
+        for (at, &vector) in (0..).zip(vectors) {
             self.packed(b, 4 * self.frame.lanes * at, zero, 4).store(b, self.frame, &[vector], false, all);
         }
     }
@@ -113,8 +140,8 @@ impl MicroKernel<'_> {
     }
 
     /// Adds all the terms to some neighbouring vectors of sums, the first of which is the `first` of its rows.
-    fn sum_block(&self, b: &mut Builder, row_block: u32, first: u32, addends: &[Value]) -> Values {
-        let MatrixProduct { term, size, depth } = self.product;
+    fn sum_block(&self, b: &mut Builder, term: MatrixTerm, row_block: u32, first: u32, addends: &[Value]) -> Values {
+        let MatrixProduct { size, depth, .. } = self.product;
         let instructions = addends.len() as u32 * self.target.registers_per_value(self.frame.lanes);
         let (ty, unrolled) = (term.ty(), MIN_LOOP_INSTRUCTIONS.div_ceil(instructions).min(depth));
         let initial: Values = addends.iter().copied().chain([b.i32(0)]).collect();

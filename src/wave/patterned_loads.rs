@@ -3,7 +3,7 @@
 
 use super::lanes;
 use super::memory::WaveAccess;
-use crate::ir::{Builder, Op, Type, Value, Values};
+use crate::ir::{Access, Builder, Op, Type, Value, Values};
 
 impl WaveAccess {
     /// Loads consecutive words with a `load_pattern` if each lane lies at its one of `distances` from the first and all
@@ -39,7 +39,12 @@ impl WaveAccess {
         let (done, irregular) = (b.begin_block(), b.begin_block());
         b.branch_if(misses, irregular, &[]);
         let table = lane_table(b, distances, lowest);
-        let words = b.emit_with_projs(Op::LoadPattern, types, &[self.base, start, table], 0);
+        let words = b.emit_with_projs(
+            Op::LoadPattern,
+            types,
+            &[self.base, start, table],
+            Access { bytes: 4, ..self.access }.encode(),
+        );
         b.branch(done, &words);
         b.end_block_of(&[]);
         let words = otherwise(b);

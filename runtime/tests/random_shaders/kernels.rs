@@ -33,8 +33,8 @@ fn check(header: &str, invocations: u32, body: &str, buffers: [Vec<u8>; 2], conf
 fn matrix_products_of_every_shape_agree() {
     let configs = Vec::from_iter(native_configs().filter(|config| config.wave_lanes.is_none()));
     let shapes = [8, 16, 32].into_iter().flat_map(|lanes| MatrixProduct::SIZES.map(|size| (lanes, size)));
-    let terms = MatrixTerm::ALL.iter().flat_map(|&term| [MatrixTerm::Ffma, term]).cycle().skip(1);
-    for ((lanes, size), term) in shapes.zip(terms) {
+    let terms = MatrixTerm::ALL[1..].iter().cycle().flat_map(|&term| [MatrixTerm::Ffma, term]);
+    for ((lanes, size), term) in shapes.flat_map(|shape| [shape; 2]).zip(terms) {
         let (product, ty, name) = (MatrixProduct { term, size, depth: 4 }, term.ty(), term.name());
         let ([factor, sums], row) = (product.values(lanes), 4 * 4 * lanes as usize);
         let mut body = String::from("%from: *storage = deref_element [4] %input, %id\n");
@@ -102,10 +102,13 @@ fn patterned_and_packed_accesses_agree() {
 /// Each workgroup dirties memory for the next, at places that reach ever further, and at last out of bounds.
 #[test]
 fn memory_that_is_cleared_on_demand_starts_as_zeros() {
-    for (mode, bytes, step) in [("private", 1028, 9), ("workgroup", 16390, 70)] {
+    for (mode, bytes, factors) in
+        [("private", 1028, "%index, 9"), ("private", 1028, "%first_word, 1"), ("workgroup", 16390, "%index, 70")]
+    {
         let body = format!(
             "%array: *{mode} = deref_var [$0]
-            %place: i32 = imul %index, {step}
+            %first_word: i32 = load [storage 4] %input
+            %place: i32 = imul {factors}
             %slot: *{mode} = deref_element [4] %array, %place
             %before: i32 = load [{mode} 4] %slot
             %marked: i32 = iadd %before, %id
@@ -115,7 +118,7 @@ fn memory_that_is_cleared_on_demand_starts_as_zeros() {
             store [storage 4] %to, %again"
         );
         let configs = Vec::from_iter(native_configs().filter(|config| !config.force_spills));
-        check(&format!("var $0 {mode} {bytes}"), 64, &body, [vec![], vec![0; 512]], &configs);
+        check(&format!("var $0 {mode} {bytes}"), 64, &body, [vec![200, 0, 0, 0], vec![0; 512]], &configs);
     }
 }
 

@@ -153,15 +153,21 @@ impl Selector<'_> {
                 .for_each(|(at, component)| self.load_uniform(component, address.plus(4 * at), pattern.bytes));
         }
         // A load for each cache line trains the hardware's prefetcher less well than shorter ones do.
-        let is_buffer = matches!(self.function[value].access().mode, Mode::Storage | Mode::Global);
-        if is_buffer && self.isa.whole == Length::Zmm && (8..=16).contains(&stride) {
-            for line in (0..pattern.span() as usize).step_by(Length::Zmm.bytes()) {
-                self.effect(X86Op::Prefetch { address: address.plus(STREAM_AHEAD + line) });
-            }
+        if self.isa.whole == Length::Zmm && (8..=16).contains(&stride) {
+            self.prefetch_stream(value, address, pattern.span() as usize);
         }
         for part in 0..self.parts() {
             let loaded = self.load_part(address.plus(self.isa.lanes() * stride * part), pattern);
             components.clone().zip(loaded).for_each(|(component, reg)| self.regs[component][part] = reg);
+        }
+    }
+
+    /// Prefetches for a later wave's `load` of `bytes`, if that is from a storage buffer.
+    pub(super) fn prefetch_stream(&mut self, load: Value, address: Address<Reg>, bytes: usize) {
+        if matches!(self.function[load].access().mode, Mode::Storage | Mode::Global) {
+            for line in (0..bytes).step_by(Length::Zmm.bytes()) {
+                self.effect(X86Op::Prefetch { address: address.plus(STREAM_AHEAD + line) });
+            }
         }
     }
 

@@ -30,6 +30,11 @@ impl Selector<'_> {
         let table = Vec::from_iter(lane_table(self.function, args[2]).into_iter().map(|offset| offset as usize));
         let used: Offsets =
             (0..).zip(components.clone()).filter(|&(_, it)| self.use_counts[it] > 0).map(|it| it.0).collect();
+        // A wave that reads most of its span, with no lane repeating another, is probably one of a stream.
+        let span = table.iter().max().map_or(0, |last| last + 4 * components.len());
+        if distinct(table.iter().copied()).len() == table.len() && 4 * used.len() * table.len() >= span * 3 / 4 {
+            self.prefetch_stream(value, address, span);
+        }
         let mut parts: Vec<Components> = Vec::new();
         for offsets in table.chunks(lanes) {
             let twin = table.chunks(lanes).position(|other| other == offsets).and_then(|at| parts.get(at).cloned());
