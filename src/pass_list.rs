@@ -48,7 +48,7 @@ named_enum! {
         LowerDescriptors = "lower_descriptors",
         /// Lays out variables, and turns pointers into a handle and an offset.
         LowerPointers = "lower_pointers",
-        /// Merges small workgroups, so that they fill a wave.
+        /// Merges small or narrow workgroups, so that they fill a wave.
         PackWorkgroups = "pack_workgroups",
         /// Turns image instructions into arithmetic, loads and stores.
         LowerImages = "lower_images",
@@ -129,10 +129,10 @@ impl PassManager<'_> {
         Ok(shader)
     }
 
-    /// Makes each workgroup of a prepared shader do the work of `count`.
-    pub(crate) fn pack(&mut self, s: &mut Shader, count: u32) {
+    /// Makes each workgroup of a prepared shader do the work of several.
+    pub(crate) fn pack(&mut self, s: &mut Shader, packing: pack_workgroups::Packing) {
         self.levels = Translated..=Lowered;
-        self.run(Pass::PackWorkgroups, s, |s| pack_workgroups(s, count));
+        self.run(Pass::PackWorkgroups, s, |s| pack_workgroups(s, packing));
     }
 
     /// Lowers the image instructions of a prepared shader. Without `known`, they take the general path.

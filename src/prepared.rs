@@ -86,13 +86,13 @@ impl PreparedShader {
         &self.handles
     }
 
-    /// If the workgroups are too small to fill a wave: a shader that runs several consecutive workgroups along x as
-    /// one, and how many. Its dispatches must start at zero along x, and pass the original workgroup count.
+    /// If the workgroups are too small or too narrow for a wave: a shader that runs several consecutive workgroups
+    /// along x as one, and how many. Its dispatches must start at zero along x, and pass the original workgroup count.
     pub fn packed(&self) -> Option<(Self, u32)> {
-        let count = pack_workgroups::packing(&self.shader)?;
+        let packing = pack_workgroups::packing(&self.shader)?;
         let mut packed = self.clone();
-        PassManager::new(&Options::default()).pack(&mut packed.shader, count);
-        Some((packed, count))
+        PassManager::new(&Options::default()).pack(&mut packed.shader, packing);
+        Some((packed, packing.count))
     }
 
     /// The general path: a lowered shader that works with any descriptors.

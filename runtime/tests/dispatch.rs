@@ -64,7 +64,7 @@ fn small_workgroups_share_waves_and_keep_their_own_ids() {
         };
         let plain = choose([1; 3], &dispatcher);
         for (count, is_packed) in [([1, 300, 1], false), ([131, 3, 1], true), ([256, 1, 1], true)] {
-            let program = choose(count, &dispatcher);
+            let (program, is_packed) = (choose(count, &dispatcher), is_packed && backend != Backend::Interpreter);
             assert_eq!((!Arc::ptr_eq(&program, &plain), program.invocations()), (is_packed, size));
             let mut buffers = [Memory::new(4 * 512).unwrap()];
             // SAFETY: the shader has only checked accesses.

@@ -10,7 +10,8 @@ use crate::abi::Layout;
 use crate::image::generate::{self, RequestWords};
 use crate::image::{Routine, StaticState};
 use crate::ir::{
-    Builder, Function, ImageAccess, ImageOperand, Op, OptLevel, PerValue, Shader, SystemValue, Value, Values, rewrite,
+    Builder, Function, ImageAccess, ImageOp, ImageOperand, Op, OptLevel, PerValue, Shader, SystemValue, Value, Values,
+    rewrite,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -153,6 +154,14 @@ fn branch_on_state(
     generate: impl Fn(&mut Builder, StaticState) -> Values,
 ) -> Values {
     let mut results: Values = access.results().iter().map(|&ty| b.constant(ty, 0)).collect();
+    // Without a branch, instructions share what they read from the descriptor. The null one has no texel to write.
+    if let [(_, state), ref rest @ ..] = *array
+        && rest.iter().all(|&(_, other)| other == state)
+        && access.op != ImageOp::Locate
+    {
+        let (found, exists) = (generate(b, state), b.with_constant(Op::Ine, handle, 0));
+        return found.into_iter().zip(results).map(|(result, zero)| b.select(exists, result, zero)).collect();
+    }
     for (at, &(_, state)) in array.iter().enumerate() {
         if array[..at].iter().all(|&(_, earlier)| earlier != state) {
             let has_state = b.expr([handle], |[handle]| {

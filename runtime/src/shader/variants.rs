@@ -3,7 +3,7 @@
 
 use super::variant_cache::VariantCache;
 use crate::memory::tables::AddressMap;
-use crate::{Compiler, OutOfMemory, PipelineName, Program};
+use crate::{Backend, Compiler, OutOfMemory, PipelineName, Program};
 use std::borrow::Cow;
 use std::sync::Arc;
 use tachylite::PreparedShader;
@@ -13,7 +13,7 @@ use tachylite::PreparedShader;
 pub struct Variants {
     pipeline: PipelineName,
     programs: Programs,
-    /// The programs of the packed shader, if it has one, for large dispatches of small workgroups.
+    /// The programs of the packed shader, if it has one, for large dispatches of small or narrow workgroups.
     packed: Option<Box<LazyPrograms>>,
     /// The private memory of one invocation.
     pub(crate) private_bytes: u32,
@@ -36,7 +36,9 @@ struct LazyPrograms {
 impl Variants {
     /// The programs of `prepared`, which must depend only on what the pipeline cache key of `compiler` covers.
     pub fn new(prepared: PreparedShader, compiler: Compiler) -> Result<Self, OutOfMemory> {
-        let packed = compiler.claim_memory().map(|_claim| prepared.packed())?;
+        // The interpreter has no waves to fill, and keeps every value of every invocation of a workgroup.
+        let has_waves = compiler.backend() != Backend::Interpreter;
+        let packed = compiler.claim_memory().map(|_claim| has_waves.then(|| prepared.packed()).flatten())?;
         let packed =
             packed.map(|(prepared, pack_size)| LazyPrograms::new(prepared, compiler.keyed_by("packed"), pack_size));
         let (pipeline, private_bytes) = (compiler.pipeline().clone(), prepared.private_bytes());

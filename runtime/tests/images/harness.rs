@@ -227,8 +227,12 @@ pub fn translate(declarations: &str, body: &str) -> ir::Shader {
             items[id][0] = result;
         }}"
     );
+    translate_source(&source)
+}
+
+pub fn translate_source(source: &str) -> ir::Shader {
     let words =
-        tools::glslang_text(&source, "comp", &["--target-env", "vulkan1.2"]).unwrap_or_else(|why| panic!("{why}"));
+        tools::glslang_text(source, "comp", &["--target-env", "vulkan1.2"]).unwrap_or_else(|why| panic!("{why}"));
     let capabilities = &(0..1 << 13).filter_map(spirv::Capability::from_u32).collect();
     let stage = ir::Stage::Compute;
     let options = spirv::Options {

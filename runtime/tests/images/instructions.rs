@@ -162,6 +162,13 @@ fn a_uniform_index_into_a_short_array_needs_no_routine() {
 }
 
 #[test]
+fn a_short_array_of_one_state_gives_zeros_past_its_end() {
+    let shader = TestShader::new("BIND(0) readonly uimage2D planes[4];", "result = imageLoad(planes[a.x], ivec2(0));");
+    let mut images = [1, 2, 3, 4].map(|value| TestImage::packed(Format::R8_UINT, [1, 1, 1], &[value]));
+    assert_eq!(shader.run(&mut images, &[words(&[3]), words(&[4]), words(&[0])]), [[4, 0, 0, 1], [0; 4], [1, 0, 0, 1]]);
+}
+
+#[test]
 fn a_dynamic_index_is_a_short_call_that_leaves_private_memory_alone() {
     let shader = TestShader::new(
         "BIND(0) sampler2D pictures[2];",

@@ -6,6 +6,7 @@ mod formats;
 mod harness;
 mod instructions;
 mod model;
+mod packing;
 mod sampling;
 mod transfers;
 mod wild;
