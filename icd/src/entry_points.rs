@@ -549,6 +549,9 @@ commands! {
         PFN_vkCmdTraceRaysKHR / 8 => rays::trace,
         PFN_vkCmdTraceRaysIndirectKHR / 6 => rays::trace_indirect,
     }
+    Device(VK_KHR_ray_tracing_maintenance1) {
+        PFN_vkCmdTraceRaysIndirect2KHR / 2 => rays::trace_indirect2,
+    }
     Device(VK_KHR_pipeline_executable_properties) {
         PFN_vkGetPipelineExecutablePropertiesKHR / 4 => executable_queries::properties,
         PFN_vkGetPipelineExecutableStatisticsKHR / 4 => executable_queries::statistics,

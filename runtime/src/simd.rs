@@ -1,7 +1,7 @@
 //! The runtime's use of SIMD, all through `fearless_simd`: run-time dispatch for inner loops, and prefetching. The
 //! loops use the back end's instruction set, and give the same bits with any.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{i32x8, prelude::*};
 
 /// Evaluates `$body` with `$simd` as the token of an instruction set: that of `$level`, or else the best. Only code
 /// that is inlined into the body is compiled for that set.
@@ -97,6 +97,18 @@ pub(crate) fn bits(mut set: u32) -> impl Iterator<Item = usize> {
         set &= set.wrapping_sub(1);
         lowest
     })
+}
+
+/// For each lane, the word of `words` that the low three bits of its index choose.
+#[inline(always)]
+pub(crate) fn permute_words<S: Simd>(words: i32x8<S>, indices: i32x8<S>) -> i32x8<S> {
+    let simd = words.simd;
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_avx2().is_some() {
+        // SAFETY: the token proves that the CPU has AVX2.
+        return unsafe { std::arch::x86_64::_mm256_permutevar8x32_epi32(words.into(), indices.into()) }.simd_into(simd);
+    }
+    words.swizzle_dyn(((indices & 7) * 0x0404_0404 + 0x0302_0100).to_bytes())
 }
 
 /// Turns a vector of each of four components into four vectors of whole elements, in order.

@@ -5,6 +5,8 @@ use bytemuck::{Pod, Zeroable};
 /// The maximum number of invocations in one call of a ray tracing shader. The caller passes the actual number as the x
 /// of the workgroup count.
 pub const BATCH: u32 = 64;
+/// How many neighbouring rays the runtime traces together.
+pub const PACKET_RAYS: u32 = 16;
 /// The maximum words of hit attributes: there are up to 32 bytes, and each may take a word of private memory.
 pub const ATTRIBUTE_WORDS: usize = 32;
 
@@ -54,6 +56,10 @@ pub struct Hit {
     pub kind: u32,
     /// One if the primitive is opaque to this ray.
     pub is_opaque: u32,
+    /// The byte offset of a triangle's first coordinate in its bottom-level structure.
+    pub vertices: u32,
+    /// The bytes from each of its nine coordinates to the next.
+    pub coordinate_stride: u32,
 }
 
 impl Hit {

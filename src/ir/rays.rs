@@ -25,6 +25,8 @@ named_enum! {
         TMax = "t_max",
         /// The ray flags.
         Flags = "flags",
+        /// The low eight bits of the ray's cull mask.
+        CullMask = "cull_mask",
         /// The instance's transform.
         ObjectToWorld = "object_to_world",
         /// The inverse of the instance's transform.
@@ -43,6 +45,8 @@ named_enum! {
         HitKind = "hit_kind",
         /// The weights of a triangle's second and third vertex.
         Barycentrics = "barycentrics",
+        /// A triangle's three vertices, in the instance's space.
+        VertexPositions = "vertex_positions",
     }
 }
 
@@ -56,6 +60,7 @@ impl RayValue {
             Self::TMin | Self::TMax => (Type::F32, 1),
             Self::ObjectToWorld | Self::WorldToObject => (Type::F32, 12),
             Self::Barycentrics => (Type::F32, 2),
+            Self::VertexPositions => (Type::F32, 9),
             _ => (Type::I32, 1),
         }
     }

@@ -3,7 +3,7 @@
 
 use super::StructPointer;
 use crate::abi::rays::{Hit, Instance, Invocation, Ray};
-use crate::ir::{Builder, Mode, RayValue, Type, Value};
+use crate::ir::{Builder, Mode, Op, RayValue, Type, Value};
 use std::mem::offset_of;
 
 /// Pointers to a ray and to one of its hits.
@@ -43,6 +43,11 @@ impl RayHit {
                 let zero = b.constant(Type::F32, 0);
                 return self.in_object_space(b, offset_of!(Ray, direction), component, zero);
             }
+            RayValue::CullMask => {
+                let mask = self.ray.load(b, Type::I32, offset_of!(Ray, cull_mask));
+                return b.with_constant(Op::And, mask, 0xff);
+            }
+            RayValue::VertexPositions => return self.coordinate(b, component),
             RayValue::LaunchId | RayValue::LaunchSize | RayValue::ShaderRecord => {
                 unreachable!("{which:?} belongs to an invocation")
             }
@@ -56,6 +61,16 @@ impl RayHit {
         let distance = self.hit.load(b, Type::I32, offset_of!(Hit, instance));
         let offset = b.iadd(start, distance);
         StructPointer(b.pack(Type::Ptr(Mode::Global), offset, high))
+    }
+
+    /// One of the nine coordinates of the triangle that was hit, from the instance's bottom-level structure.
+    fn coordinate(self, b: &mut Builder, index: usize) -> Value {
+        let [start, high] = [0, 4].map(|at| self.instance(b).load(b, Type::I32, offset_of!(Instance, structure) + at));
+        let [first, stride] =
+            [offset_of!(Hit, vertices), offset_of!(Hit, coordinate_stride)].map(|at| self.hit.load(b, Type::I32, at));
+        let (first, skipped) = (b.iadd(start, first), b.with_constant(Op::Imul, stride, index as u64));
+        let offset = b.iadd(first, skipped);
+        StructPointer(b.pack(Type::Ptr(Mode::Global), offset, high)).load(b, Type::F32, 0)
     }
 
     fn element(self, b: &mut Builder, matrix: usize, row: usize, column: usize) -> Value {

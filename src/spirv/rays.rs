@@ -35,6 +35,8 @@ pub fn system_value(built_in: BuiltIn) -> Option<RayValue> {
         BuiltIn::RayGeometryIndexKHR => RayValue::GeometryIndex,
         BuiltIn::PrimitiveId => RayValue::PrimitiveId,
         BuiltIn::HitKindKHR => RayValue::HitKind,
+        BuiltIn::CullMaskKHR => RayValue::CullMask,
+        BuiltIn::HitTriangleVertexPositionsKHR => RayValue::VertexPositions,
         _ => return None,
     })
 }
@@ -68,6 +70,7 @@ impl Property {
             Spv::RayQueryGetIntersectionObjectRayDirectionKHR => OfIntersection(ObjectDirection),
             Spv::RayQueryGetIntersectionObjectToWorldKHR => OfIntersection(ObjectToWorld),
             Spv::RayQueryGetIntersectionWorldToObjectKHR => OfIntersection(WorldToObject),
+            Spv::RayQueryGetIntersectionTriangleVertexPositionsKHR => OfIntersection(VertexPositions),
             Spv::RayQueryGetIntersectionTypeKHR => Type,
             Spv::RayQueryGetIntersectionFrontFaceKHR => FrontFace,
             Spv::RayQueryGetIntersectionCandidateAABBOpaqueKHR => CandidateOpaque,

@@ -8,7 +8,8 @@ use super::divergence::{Divergence, LaneGroup, VectorShape};
 use super::lane_patterns::LanePatterns;
 use super::likely_strides::likely_strides;
 use crate::Target;
-use crate::ir::{Effect, Function, Mode, Op, PerValue, Shader, Type, Value};
+use crate::abi::rays::PACKET_RAYS;
+use crate::ir::{Effect, Function, Mode, Op, PerValue, Service, Shader, Type, Value};
 use crate::target::RegClass;
 use rustc_hash::FxHashSet;
 
@@ -26,6 +27,8 @@ const STREAMED_LANE: f32 = 1.5;
 /// A scalar loop over the lanes, as for an atomic, and each turn of it.
 const LANE_LOOP: f32 = 24.0;
 const LANE_TURN: f32 = 6.0;
+/// Tracing the rays of a query. A packet that is not full costs nearly as much.
+const RAY_PACKET: f32 = 4000.0;
 /// A subgroup operation between waves: a store and a load, and saving what lives across its barrier.
 const EXCHANGE: f32 = 16.0;
 /// A cycle of latency on the critical path.
@@ -82,6 +85,9 @@ pub(super) fn workgroup_cost(shader: &Shader, target: &Target, lanes: u32, is_ex
             Op::Const | Op::Nop | Op::Phi | Op::Proj => (0.0, 0.0),
             _ if is_exchange(value) => (EXCHANGE + 2.0 * vector, 0.0),
             Op::Branch if divergence.is_partial(value) => (OVERHEAD + vector * args.len() as f32, 2.0),
+            Op::RequestAt if matches!(Service::decode(inst.imm), Some((Service::Proceed, _))) => {
+                (RAY_PACKET * lanes.div_ceil(PACKET_RAYS) as f32, 0.0)
+            }
             Op::AtomicAt | Op::RequestAt => (LANE_LOOP + LANE_TURN * lanes as f32, 0.0),
             Op::LoadAt | Op::StoreAt => {
                 let moves = match (divergence.shape(args[1]).stride(), strides[args[1]]) {

@@ -11,7 +11,7 @@ use crate::query::QueryPool;
 use crate::recording::Command;
 use crate::recording::rays::{RayCommand, TraceArguments};
 use crate::vk;
-use tachylite_runtime::rays::{Build, BuildRange, Geometry, ShaderTable, ShaderTables, StructureCopy};
+use tachylite_runtime::rays::{Build, BuildRange, Geometry, ShaderTable, ShaderTables, Sizes, StructureCopy};
 
 impl CommandBuffer {
     fn push_rays(&mut self, work: RayCommand) {
@@ -105,26 +105,31 @@ pub unsafe fn write_properties(
     first: u32,
 ) {
     let Some(queries) = checked_range(commands, pool, first, count) else { return };
-    let is_serialized = ty == vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR;
+    let property: fn(Sizes) -> u64 = match ty {
+        vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_SIZE_KHR => |sizes| sizes.serialized,
+        vk::QueryType::ACCELERATION_STRUCTURE_SERIALIZATION_BOTTOM_LEVEL_POINTERS_KHR => |sizes| sizes.instances,
+        // Every structure is compact, so its present size is the same.
+        _ => |sizes| sizes.compacted,
+    };
     // SAFETY: the array holds live structures.
     let structures = unsafe { ffi::slice(structures, count).iter().map(|&it| structure_bytes(it)) };
     for (query, structure) in queries.zip(structures) {
-        commands.push_rays(RayCommand::WriteSize { structure, pool: pool.0.clone(), query, is_serialized });
+        commands.push_rays(RayCommand::WriteSize { structure, pool: pool.0.clone(), query, property });
     }
 }
 
 type BindingTable<'a> = &'a vk::StridedDeviceAddressRegionKHR;
 
-fn push_trace(
-    commands: &mut CommandBuffer,
-    tables: [BindingTable; 4],
-    work: impl FnOnce(TraceArguments) -> RayCommand,
-) {
+fn shader_tables(tables: [BindingTable; 4]) -> ShaderTables {
     let [ray_generation, miss, hit, callable] =
         tables.map(|it| ShaderTable { address: it.device_address, stride: it.stride });
-    let (tables, stack_bytes) = (ShaderTables { ray_generation, miss, hit, callable }, commands.ray_stack_bytes);
+    ShaderTables { ray_generation, miss, hit, callable }
+}
+
+fn push_trace(commands: &mut CommandBuffer, arguments: TraceArguments) {
+    let stack_bytes = commands.ray_stack_bytes;
     match commands.ray_pipeline.clone() {
-        Some(pipeline) => commands.push_rays(work(TraceArguments { pipeline, tables, stack_bytes })),
+        Some(pipeline) => commands.push_rays(RayCommand::Trace { pipeline, stack_bytes, arguments }),
         None => commands.refuse("rays are traced with no ray tracing pipeline bound"),
     }
 }
@@ -139,7 +144,7 @@ pub fn trace(
     y: u32,
     z: u32,
 ) {
-    push_trace(commands, [generation, miss, hit, callable], |launch| RayCommand::Trace(launch, [x, y, z]));
+    push_trace(commands, TraceArguments::Direct(shader_tables([generation, miss, hit, callable]), [x, y, z]));
 }
 
 pub fn trace_indirect(
@@ -150,7 +155,11 @@ pub fn trace_indirect(
     callable: BindingTable,
     size: u64,
 ) {
-    push_trace(commands, [generation, miss, hit, callable], |launch| RayCommand::TraceIndirect(launch, size));
+    push_trace(commands, TraceArguments::IndirectSize(shader_tables([generation, miss, hit, callable]), size));
+}
+
+pub fn trace_indirect2(commands: &mut CommandBuffer, arguments: u64) {
+    push_trace(commands, TraceArguments::Indirect(arguments));
 }
 
 pub fn set_stack_size(commands: &mut CommandBuffer, bytes: u32) {

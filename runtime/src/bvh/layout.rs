@@ -93,7 +93,57 @@ pub struct BvhNode {
     pub children: [u32; WIDTH],
     /// The offset of the parent, which lets a suspended traversal resume without its stack.
     pub parent: u32,
-    pub unused: [u32; 7],
+    pub orders: ChildOrders,
+}
+
+/// The order in which each *class* of rays takes a node's children. A ray's class is its octant, which has a bit for
+/// each axis that it runs backwards along, or [`Self::ANY`].
+///
+/// An order is three bytes. They list the children's numbers from the last to be visited to the first, and then the
+/// missing ones. They are stored as their difference from the plain order, since older structures have zeros here.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ChildOrders([u8; 28]);
+
+impl ChildOrders {
+    /// The class of rays that end at their first hit. It ignores their directions, so that they can share a packet.
+    pub const ANY: usize = 8;
+    pub const CLASSES: usize = Self::ANY + 1;
+    pub const CHILD_BITS: u32 = WIDTH.ilog2();
+    const PLAIN: u32 = 0o76543210;
+
+    /// Orders the children by their bounds, which are [`BvhNode::sides`]: near centres first, or large boxes first.
+    pub fn new(sides: &[[Floats; 2]; 3]) -> Self {
+        let mut orders = Self::zeroed();
+        for class in 0..Self::CLASSES {
+            let keys: [i32; WIDTH] = std::array::from_fn(|child| {
+                let [x, y, z] = sides.each_ref().map(|[low, high]| high[child] - low[child]);
+                let along = |axis: usize| {
+                    (sides[axis][0][child] + sides[axis][1][child]) * if class >> axis & 1 == 0 { 1.0 } else { -1.0 }
+                };
+                let lateness = if class == Self::ANY { -(x * (y + z) + y * z) } else { along(0) + along(1) + along(2) };
+                // Integers in the order of the floats. A NaN, whose sign differs between CPUs, counts as zero.
+                let bits = if lateness.is_nan() { 0 } else { lateness.to_bits() as i32 };
+                let key = if x >= 0.0 { bits ^ (bits >> 31) & i32::MAX } else { i32::MIN };
+                key & -(WIDTH as i32) | (WIDTH - 1 - child) as i32
+            });
+            let place = |child: usize| keys.iter().filter(|&&other| other > keys[child]).count() as u32;
+            let order: u32 = (0..WIDTH).map(|child| (child as u32) << (Self::CHILD_BITS * place(child))).sum();
+            orders.0[Self::offset(class)..][..4].copy_from_slice(&(order ^ Self::PLAIN).to_le_bytes());
+        }
+        orders
+    }
+
+    #[inline(always)]
+    pub fn offset(class: usize) -> usize {
+        3 * class
+    }
+
+    /// An order, from the bytes at its offset. The bits above its last child may be any.
+    #[inline(always)]
+    pub fn decode(bytes: [u8; 4]) -> u32 {
+        u32::from_le_bytes(bytes) ^ Self::PLAIN
+    }
 }
 
 /// The start of a leaf. A [`PrimitiveKey`] follows for each primitive, and then an [`Instance`] or the triangles. Those
@@ -163,6 +213,12 @@ impl<'a> Bvh<'a> {
             nodes,
             leaves,
         })
+    }
+
+    /// The top-level structure at the start of `span`.
+    #[inline]
+    pub fn top_level(span: ByteSpan<'a>) -> Result<Self, Fault> {
+        Self::open(span).filter(|tree| tree.geometry_type == GeometryType::Instances).ok_or(Fault::NotTopLevel)
     }
 
     /// The bottom-level structure that is at `address`, and so at the start of `span`.

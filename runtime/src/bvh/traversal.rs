@@ -1,214 +1,308 @@
-//! Stack-based traversal of one BVH: finds the leaves that a ray passes through, near ones first.
+//! Stack-based traversal of one BVH: finds the leaves that the rays of a packet pass through.
 //!
-//! The order of a node's children depends only on the ray. So a suspended traversal can resume after any leaf without
-//! its stack: it climbs the parent links, and at each node takes the children that come after the one it has left.
+//! This is the hybrid traversal of Benthin et al., "Combining Single and Packet-Ray Tracing for Arbitrary Ray
+//! Distributions on the Intel MIC Architecture". While many rays visit a node, they are tested together against one
+//! child at a time. Where few are left, each goes through the subtree alone, and is tested against all eight at once.
+//!
+//! Both ways round alike, and take a node's children in the [order](ChildOrders) that it stores for the ray's class. So
+//! a ray visits the same leaves in the same order, whatever other rays its packet has. A suspended traversal can also
+//! resume after any leaf without its stack: it climbs the parent links, and at each node takes the children that come
+//! after the one it has left.
 
 use super::Fault;
-use super::layout::Floats;
-use super::layout::MAX_SAH_DEPTH;
-use super::layout::{Bvh, BvhNode, LEAF, LeafHeader, ROOT, WIDTH};
+use super::layout::{Bvh, BvhNode, ChildOrders, Floats, LEAF, LeafHeader, MAX_SAH_DEPTH, ROOT, WIDTH};
+use super::packet::{LANES, Lanes, LocalRays, PerRay};
 use crate::memory::span::ByteSpan;
-use crate::simd::MinMaxOr;
-use fearless_simd::{f32x8, prelude::*, u32x8};
+use crate::simd::{MinMaxOr, bits, permute_words};
+use bytemuck::Zeroable;
+use fearless_simd::{f32x8, f32x16, i32x8, i32x16, mask32x16, prelude::*};
 use std::mem::offset_of;
 
 const STACK_LEN: usize = 256;
 // Below the SAH's depth, eleven evenly split levels hold more primitives than a structure can have.
-const _: () = assert!((MAX_SAH_DEPTH + 12) * (WIDTH - 1) < STACK_LEN);
+const _: () = assert!((MAX_SAH_DEPTH + 12) * (WIDTH - 1) + ChildOrders::CLASSES + WIDTH < STACK_LEN);
 
-/// The children that are yet to be visited, the nearest last. Each entry has a sort key in its high half and a link in
-/// its low half.
-pub type TraversalStack = [u64; STACK_LEN];
+/// Fewer rays than this go through a subtree one by one.
+const MIN_PACKET_RAYS: u32 = 5;
 
-/// The cache lines of a node, and about those of a leaf.
 const NODE_CACHE_LINES: usize = size_of::<BvhNode>() / 64;
+const LEAF_CACHE_LINES: usize = 6;
 
-/// A child's *sort key* is the bits of the ray's entry distance, with these low bits replaced by the child's number.
-const CHILD_BITS: u32 = WIDTH as u32 - 1;
-/// Widens the slabs by more than the rounding error of their distances, which keeps the box test conservative.
-const MARGIN: f32 = 4.0 * f32::EPSILON;
-
-/// A ray in the coordinates of one BVH. It is finite, and its direction is not zero.
-#[derive(Clone, Copy)]
-pub struct LocalRay {
-    pub origin: [f32; 3],
-    pub direction: [f32; 3],
-    pub reciprocal: [f32; 3],
+/// The children that are yet to be visited, the next one last, with the distances at which the rays enter them.
+#[repr(C, align(64))]
+#[derive(Clone, Copy, Zeroable)]
+pub struct TraversalStacks {
+    packet_distances: [PerRay<f32>; STACK_LEN],
+    packet_children: [(u32, Lanes); STACK_LEN],
+    single_distances: [f32; STACK_LEN],
+    single_links: [u32; STACK_LEN],
 }
 
-impl LocalRay {
-    #[inline(always)]
-    pub fn new(origin: [f32; 3], direction: [f32; 3]) -> Option<Self> {
-        let ([x, y, z], [u, v, w]) = (origin, direction);
-        let is_finite = (x * 0.0 + y * 0.0 + z * 0.0) + (u * 0.0 + v * 0.0 + w * 0.0) == 0.0;
-        let ray = Self { origin, direction, reciprocal: [1.0 / u, 1.0 / v, 1.0 / w] };
-        if is_finite && direction != [0.0; 3] { Some(ray) } else { None }
-    }
-}
-
-/// The constants of the slab test along one axis.
-#[derive(Clone, Copy)]
-struct SlabAxis<S: Simd> {
-    origin: f32x8<S>,
-    near_scale: f32x8<S>,
-    far_scale: f32x8<S>,
-    /// The offset in a node of the planes that the ray meets first.
-    near_sides: usize,
-}
-
-impl<S: Simd> SlabAxis<S> {
-    #[inline(always)]
-    fn new(simd: S, ray: &LocalRay, axis: usize) -> Self {
-        let reciprocal = ray.reciprocal[axis];
-        Self {
-            origin: f32x8::splat(simd, ray.origin[axis]),
-            near_scale: f32x8::splat(simd, reciprocal * (1.0 - MARGIN)),
-            far_scale: f32x8::splat(simd, reciprocal * (1.0 + MARGIN)),
-            near_sides: (2 * axis + usize::from(reciprocal.is_sign_negative())) * size_of::<Floats>(),
-        }
-    }
+/// What changes about a packet as its rays find hits.
+pub struct Intervals {
+    /// Positive or zero.
+    pub near: PerRay<f32>,
+    /// Finite, since an infinite end would hit boxes that a ray passes parallel to.
+    pub far: PerRay<f32>,
+    /// The rays that are neither suspended nor finished.
+    pub active: Lanes,
 }
 
 pub struct Traversal<'a, S: Simd> {
     bytes: ByteSpan<'a>,
-    axes: [SlabAxis<S>; 3],
-    near: f32x8<S>,
-    stack: &'a mut TraversalStack,
-    len: usize,
-    /// The link of the node or leaf to climb from when the stack is empty. At the root, the traversal is over.
+    rays: &'a LocalRays<S>,
+    /// Each ray's class in [`ChildOrders`].
+    classes: PerRay<i32>,
+    octants: PerRay<i32>,
+    stacks: &'a mut TraversalStacks,
+    packet_len: usize,
+    /// The rays that are yet to go alone through the subtree at `subtree`.
+    waiting: Lanes,
+    subtree: u32,
+    /// The ray that goes alone now.
+    single: usize,
+    single_len: usize,
+    /// The link of the node or leaf that it climbs from when its stack is empty. At the root, it does not.
     finished: u32,
-    /// The node tests that remain. No node is tested twice, so running out means that a damaged tree has a cycle.
+    /// The node tests that remain. No ray tests a node twice, so running out means that a damaged tree has a cycle.
     tests_left: u32,
 }
 
 impl<'a, S: Simd> Traversal<'a, S> {
-    /// Starts at the root, or after the leaf at an offset. `near` is positive or zero.
+    /// Starts `lanes` at the root. Or one ray starts `after` the leaf at an offset. The rays of `any_order` end at their
+    /// first hit.
     #[inline(always)]
     pub fn new(
-        simd: S,
         tree: Bvh<'a>,
-        ray: &LocalRay,
-        near: f32,
-        stack: &'a mut TraversalStack,
+        rays: &'a LocalRays<S>,
+        [mut lanes, any_order]: [Lanes; 2],
+        stacks: &'a mut TraversalStacks,
         after: Option<u32>,
     ) -> Self {
-        stack[0] = ROOT.into();
-        let (len, finished) = if let Some(leaf) = after { (0, leaf | LEAF) } else { (1, ROOT) };
-        let axes = [SlabAxis::new(simd, ray, 0), SlabAxis::new(simd, ray, 1), SlabAxis::new(simd, ray, 2)];
-        Self { bytes: tree.bytes, axes, near: f32x8::splat(simd, near), stack, len, finished, tests_left: tree.nodes }
+        let simd = rays.origin[0].simd;
+        let ([x, y, z], zero) = (rays.backward, i32x16::splat(simd, 0));
+        let octants = x.select(zero + 1, zero) | y.select(zero + 2, zero) | z.select(zero + 4, zero);
+        let classes = mask32x16::from_bitmask(simd, any_order.into()).select(zero + ChildOrders::ANY as i32, octants);
+        let (single, mut packet_len) = (lanes.trailing_zeros() as usize, 0);
+        while lanes != 0 && after.is_none() {
+            let alike = classes.simd_eq(classes[lanes.trailing_zeros() as usize % LANES]).to_bitmask() as Lanes;
+            stacks.packet_children[packet_len % STACK_LEN] = (ROOT, lanes & alike);
+            stacks.packet_distances[packet_len % STACK_LEN] = [0.0; LANES];
+            (packet_len, lanes) = (packet_len + 1, lanes & !alike);
+        }
+        Self {
+            bytes: tree.bytes,
+            rays,
+            classes: classes.into(),
+            octants: octants.into(),
+            stacks,
+            packet_len,
+            waiting: 0,
+            subtree: ROOT,
+            single,
+            single_len: 0,
+            finished: after.map_or(ROOT, |leaf| leaf | LEAF),
+            tests_left: tree.nodes * LANES as u32,
+        }
     }
 
-    /// The offset of the next leaf that starts within the distance `far`.
+    /// The offset of the next leaf, and the rays that enter it within their intervals.
     #[inline(always)]
-    pub fn next_leaf(&mut self, far: f32) -> Result<Option<u32>, Fault> {
+    pub fn next_leaf(&mut self, intervals: &Intervals) -> Result<Option<(u32, Lanes)>, Fault> {
+        let simd = self.rays.origin[0].simd;
         loop {
-            if self.len == 0 {
+            let single = self.single % LANES;
+            if (self.single_len != 0 || self.finished != ROOT)
+                && intervals.active >> single & 1 != 0
+                && let Some(leaf) = self.next_leaf_alone(intervals.near[single], intervals.far[single])?
+            {
+                return Ok(Some((leaf, 1 << single)));
+            }
+            (self.single_len, self.finished) = (0, ROOT);
+            while self.waiting == 0 {
+                let Some(top) = self.packet_len.checked_sub(1) else { return Ok(None) };
+                let (link, lanes) = self.stacks.packet_children[top % STACK_LEN];
+                let distances = f32x16::load_array(simd, self.stacks.packet_distances[top % STACK_LEN]);
+                let are_near = distances.simd_le(f32x16::load_array(simd, intervals.far)).to_bitmask() as Lanes;
+                let lanes = lanes & are_near & intervals.active;
+                self.packet_len = top;
+                if link & LEAF != 0 && lanes != 0 {
+                    return Ok(Some((link - LEAF, lanes)));
+                } else if lanes.count_ones() >= MIN_PACKET_RAYS {
+                    self.visit_together(link, lanes, intervals)?;
+                } else {
+                    (self.waiting, self.subtree) = (lanes, link);
+                }
+            }
+            (self.single, self.single_len) = (self.waiting.trailing_zeros() as usize, 1);
+            (self.stacks.single_links[0], self.stacks.single_distances[0]) = (self.subtree, 0.0);
+            self.waiting &= self.waiting - 1;
+        }
+    }
+
+    #[inline(always)]
+    fn node(&mut self, offset: u32) -> Result<ByteSpan<'a>, Fault> {
+        self.tests_left = self.tests_left.checked_sub(1).ok_or(Fault::Damaged)?;
+        self.bytes.part(offset as usize, size_of::<BvhNode>()).ok_or(Fault::Damaged)
+    }
+
+    /// Tests rays of one class against each child of a node, and pushes those that any of them hit.
+    #[inline(always)]
+    fn visit_together(&mut self, offset: u32, lanes: Lanes, intervals: &Intervals) -> Result<(), Fault> {
+        let (node, rays, simd) = (self.node(offset)?, self.rays, self.rays.origin[0].simd);
+        if self.packet_len > STACK_LEN - WIDTH {
+            return Err(Fault::Damaged);
+        }
+        let mut order = order(node, self.classes[lanes.trailing_zeros() as usize % LANES]);
+        let (near, far) = (f32x16::load_array(simd, intervals.near), f32x16::load_array(simd, intervals.far));
+        let mut len = self.packet_len;
+        for _ in 0..WIDTH {
+            let child = order as usize % WIDTH;
+            let link = link(node, child);
+            if link == 0 {
+                break;
+            }
+            let (mut enters, mut leaves) = (near, far);
+            for axis in 0..3 {
+                let low = 2 * axis * size_of::<Floats>() + child * size_of::<f32>();
+                let high = f32x16::splat(simd, node.get_or_zero(low + size_of::<Floats>())) - rays.origin[axis];
+                let low = f32x16::splat(simd, node.get_or_zero(low)) - rays.origin[axis];
+                // A ray that lies in a box's plane gives a NaN, which leaves the interval as it is.
+                enters = (rays.backward[axis].select(high, low) * rays.near_scale[axis]).max_or(enters);
+                leaves = (rays.backward[axis].select(low, high) * rays.far_scale[axis]).min_or(leaves);
+            }
+            let hits = enters.simd_le(leaves).to_bitmask() as Lanes & lanes;
+            self.stacks.packet_children[len % STACK_LEN] = (link, hits);
+            self.stacks.packet_distances[len % STACK_LEN] = enters.into();
+            self.bytes.prefetch(if hits != 0 { link } else { offset } as usize, NODE_CACHE_LINES);
+            (len, order) = (len + usize::from(hits != 0), order >> ChildOrders::CHILD_BITS);
+        }
+        self.packet_len = len;
+        Ok(())
+    }
+
+    /// The next leaf of the ray that goes alone.
+    #[inline(always)]
+    fn next_leaf_alone(&mut self, near: f32, far: f32) -> Result<Option<u32>, Fault> {
+        let ray = SingleRay::new(self.rays, self.single % LANES, self.octants[self.single % LANES], [near, far]);
+        loop {
+            let Some(top) = self.single_len.checked_sub(1) else {
                 if self.finished == ROOT {
                     return Ok(None);
                 }
-                self.climb(far)?;
+                self.climb(&ray)?;
+                continue;
+            };
+            self.single_len = top;
+            if self.stacks.single_distances[top % STACK_LEN] > far {
                 continue;
             }
-            let entry = self.pop();
-            if (entry >> 32) as u32 & !CHILD_BITS > far.to_bits() {
-                continue;
-            }
-            let mut child = entry as u32;
+            let mut child = self.stacks.single_links[top % STACK_LEN];
             loop {
+                self.bytes.prefetch(child as usize, LEAF_CACHE_LINES);
                 if child & LEAF != 0 {
-                    self.bytes.prefetch(child as usize, NODE_CACHE_LINES + 1);
                     return Ok(Some(child - LEAF));
                 }
-                let (node, hits, keys) = self.test_node(child, far)?;
+                let node = self.node(child)?;
+                let (distances, hits) = ray.test(node);
                 if hits == 0 {
                     break;
+                } else if hits & (hits - 1) != 0 {
+                    self.push_in_order(node, distances, None)?;
+                    break;
                 }
-                let (first, rest) = (hits.trailing_zeros(), hits & (hits - 1));
-                child = if rest == 0 {
-                    link(node, first)
-                } else if rest & (rest - 1) == 0 {
-                    let (a, b) = (entry_of(node, &keys, first), entry_of(node, &keys, rest.trailing_zeros()));
-                    self.stack[self.len % STACK_LEN] = a.max(b);
-                    self.bytes.prefetch(a.max(b) as u32 as usize, NODE_CACHE_LINES);
-                    self.len += 1;
-                    a.min(b) as u32
-                } else {
-                    self.push_in_order(node, hits, &keys);
-                    self.pop() as u32
-                };
+                child = link(node, hits.trailing_zeros() as usize);
             }
         }
     }
 
+    /// Pushes the children whose distances are not infinite: all, or those that come after the one with a link.
     #[inline(always)]
-    fn pop(&mut self) -> u64 {
-        self.len -= 1;
-        self.stack[self.len % STACK_LEN]
-    }
-
-    /// The slab test of a node's eight boxes. Gives the node, a bit for each child that is hit, and the children's sort
-    /// keys.
-    #[inline(always)]
-    fn test_node(&mut self, offset: u32, far: f32) -> Result<(ByteSpan<'a>, u32, [u32; WIDTH]), Fault> {
-        self.tests_left = self.tests_left.checked_sub(1).ok_or(Fault::Damaged)?;
-        let node = self.bytes.part(offset as usize, size_of::<BvhNode>()).ok_or(Fault::Damaged)?;
-        node.prefetch(offset_of!(BvhNode, children), 1);
-        let simd = self.near.simd;
-        let (mut enters, mut leaves) = (self.near, f32x8::splat(simd, far));
-        for SlabAxis { origin, near_scale, far_scale, near_sides } in self.axes {
-            let [near, far] = [near_sides, near_sides ^ size_of::<Floats>()];
-            // A ray that lies in a box's plane gives a NaN, which leaves the interval as it is.
-            enters = ((f32x8::load_array(simd, node.get_or_zero(near)) - origin) * near_scale).max_or(enters);
-            leaves = ((f32x8::load_array(simd, node.get_or_zero(far)) - origin) * far_scale).min_or(leaves);
+    fn push_in_order(&mut self, node: ByteSpan, distances: f32x8<S>, after: Option<u32>) -> Result<(), Fault> {
+        let (simd, len) = (distances.simd, self.single_len);
+        if len > STACK_LEN - WIDTH {
+            return Err(Fault::Damaged);
         }
-        let keys = enters.bitcast::<u32x8<S>>() & !CHILD_BITS | u32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]);
-        Ok((node, enters.simd_le(leaves).to_bitmask() as u32, keys.into()))
-    }
-
-    /// Pushes the children that were hit, the nearest on top. Each one's rank is the number of lower keys, so sorting
-    /// takes no branch.
-    #[inline(always)]
-    fn push_in_order(&mut self, node: ByteSpan, hits: u32, keys: &[u32; WIDTH]) {
-        self.len += hits.count_ones() as usize;
-        let mut rest = hits;
-        while rest != 0 {
-            let number = rest.trailing_zeros();
-            let nearer = hits & !later_or_same(self.near.simd, keys, number);
-            self.stack[(self.len - 1 - nearer.count_ones() as usize) % STACK_LEN] = entry_of(node, keys, number);
-            self.bytes.prefetch(link(node, number) as usize, NODE_CACHE_LINES);
-            rest &= rest - 1;
+        let places = i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]);
+        let order = order(node, self.classes[self.single % LANES]) as i32;
+        let order = i32x8::splat(simd, order) >> (places * ChildOrders::CHILD_BITS as i32);
+        let links = permute_words(i32x8::load_array(simd, node.get_or_zero(offset_of!(BvhNode, children))), order);
+        let distances: f32x8<S> = permute_words(distances.bitcast(), order).bitcast();
+        let mut are_pushed = distances.simd_lt(f32::INFINITY);
+        if let Some(own) = after {
+            let own = bits(links.simd_eq(own as i32).to_bitmask() as u32).next().ok_or(Fault::Damaged)?;
+            are_pushed &= places.simd_lt(own as i32);
         }
+        distances.compress(are_pushed).store_slice(&mut self.stacks.single_distances[len..len + WIDTH]);
+        links.compress(are_pushed).cast_unsigned().store_slice(&mut self.stacks.single_links[len..len + WIDTH]);
+        self.single_len += are_pushed.to_bitmask().count_ones() as usize;
+        let second = self.stacks.single_links[self.single_len.wrapping_sub(2) % STACK_LEN];
+        self.bytes.prefetch(second as usize, NODE_CACHE_LINES);
+        Ok(())
     }
 
     /// Moves up to the parent of the finished subtree, and pushes the siblings that come after it.
     #[inline(always)]
-    fn climb(&mut self, far: f32) -> Result<(), Fault> {
-        let field =
-            if self.finished & LEAF == 0 { offset_of!(BvhNode, parent) } else { offset_of!(LeafHeader, parent) };
-        let parent = self.bytes.get_or_zero((self.finished & !LEAF) as usize + field);
-        let (node, hits, keys) = self.test_node(parent, far)?;
-        let own = (0..WIDTH as u32).find(|&number| link(node, number) == self.finished).ok_or(Fault::Damaged)?;
-        self.push_in_order(node, hits & later_or_same(self.near.simd, &keys, own) & !(1 << own), &keys);
-        self.finished = parent;
-        Ok(())
+    fn climb(&mut self, ray: &SingleRay<S>) -> Result<(), Fault> {
+        let own = self.finished;
+        let field = if own & LEAF == 0 { offset_of!(BvhNode, parent) } else { offset_of!(LeafHeader, parent) };
+        self.finished = self.bytes.get_or_zero((own & !LEAF) as usize + field);
+        let node = self.node(self.finished)?;
+        self.push_in_order(node, ray.test(node).0, Some(own))
     }
 }
 
-/// A bit for each child whose key is at least that of child `number`. Keys of hit children are not negative, so they
-/// compare as floats.
-#[inline(always)]
-fn later_or_same<S: Simd>(simd: S, keys: &[u32; WIDTH], number: u32) -> u32 {
-    f32x8::splat(simd, f32::from_bits(keys[(number & CHILD_BITS) as usize]))
-        .simd_le(f32x8::load_array(simd, bytemuck::cast(*keys)))
-        .to_bitmask() as u32
+/// One ray of a packet, in every lane.
+struct SingleRay<S: Simd> {
+    origin: [f32x8<S>; 3],
+    near_scale: [f32x8<S>; 3],
+    far_scale: [f32x8<S>; 3],
+    /// For each axis, the offset among a node's two rows of the planes that the ray meets first.
+    near_sides: [usize; 3],
+    near: f32x8<S>,
+    far: f32x8<S>,
+}
+
+impl<S: Simd> SingleRay<S> {
+    #[inline(always)]
+    fn new(rays: &LocalRays<S>, lane: usize, octant: i32, [near, far]: [f32; 2]) -> Self {
+        let simd = rays.origin[0].simd;
+        let (near, far) = (f32x8::splat(simd, near), f32x8::splat(simd, far));
+        let mut ray =
+            Self { origin: [near; 3], near_scale: [near; 3], far_scale: [near; 3], near_sides: [0; 3], near, far };
+        for axis in 0..3 {
+            ray.origin[axis] = f32x8::splat(simd, rays.origin[axis][lane]);
+            ray.near_scale[axis] = f32x8::splat(simd, rays.near_scale[axis][lane]);
+            ray.far_scale[axis] = f32x8::splat(simd, rays.far_scale[axis][lane]);
+            ray.near_sides[axis] = (octant as usize >> axis & 1) * size_of::<Floats>();
+        }
+        ray
+    }
+
+    /// The slab test of a node's eight boxes. Gives the distance to each, which is infinite if it is missed, and a bit
+    /// for each that is hit.
+    #[inline(always)]
+    fn test(&self, node: ByteSpan) -> (f32x8<S>, u32) {
+        let (simd, mut enters, mut leaves) = (self.near.simd, self.near, self.far);
+        for axis in 0..3 {
+            let (rows, near) = (2 * axis * size_of::<Floats>(), self.near_sides[axis]);
+            let far = f32x8::load_array(simd, node.get_or_zero(rows + (near ^ size_of::<Floats>())));
+            let near = f32x8::load_array(simd, node.get_or_zero(rows + near));
+            enters = ((near - self.origin[axis]) * self.near_scale[axis]).max_or(enters);
+            leaves = ((far - self.origin[axis]) * self.far_scale[axis]).min_or(leaves);
+        }
+        let are_hit = enters.simd_le(leaves);
+        (are_hit.select(enters, f32x8::splat(simd, f32::INFINITY)), are_hit.to_bitmask() as u32)
+    }
 }
 
 #[inline(always)]
-fn link(node: ByteSpan, number: u32) -> u32 {
-    node.get_or_zero(offset_of!(BvhNode, children) + (number & CHILD_BITS) as usize * size_of::<u32>())
+fn order(node: ByteSpan, class: i32) -> u32 {
+    let offset = offset_of!(BvhNode, orders) + ChildOrders::offset((class as usize).min(ChildOrders::ANY));
+    ChildOrders::decode(node.get_or_zero(offset))
 }
 
 #[inline(always)]
-fn entry_of(node: ByteSpan, keys: &[u32; WIDTH], number: u32) -> u64 {
-    u64::from(keys[(number & CHILD_BITS) as usize]) << 32 | u64::from(link(node, number))
+fn link(node: ByteSpan, child: usize) -> u32 {
+    node.get_or_zero(offset_of!(BvhNode, children) + child % WIDTH * size_of::<u32>())
 }

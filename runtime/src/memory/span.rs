@@ -50,6 +50,23 @@ impl ByteSpan<'_> {
         self.part(offset, size_of::<T>()).map(|bytes| unsafe { bytes.base.cast::<T>().read_unaligned() })
     }
 
+    /// Three values that lie `stride` bytes apart, with one check. They are zeros unless all are in bounds.
+    #[inline(always)]
+    pub fn get_three<T: Pod>(self, offset: usize, stride: usize) -> [T; 3] {
+        let Some(all) = self.part(offset, stride.saturating_mul(2).saturating_add(size_of::<T>())) else {
+            return [T::zeroed(); 3];
+        };
+        let first = all.base.cast::<T>();
+        // SAFETY: all up to the end of the last is in the span, and any bytes are a valid `T`.
+        unsafe {
+            [
+                first.read_unaligned(),
+                first.byte_add(stride).read_unaligned(),
+                first.byte_add(2 * stride).read_unaligned(),
+            ]
+        }
+    }
+
     /// Reads as a shader does: out of bounds, it gives zeros.
     #[inline]
     pub fn get_or_zero<T: Pod>(self, offset: usize) -> T {

@@ -12,7 +12,7 @@ use crate::shader::program::Frame;
 use crate::shader::services::{PrivateWords, RayCalls};
 use smallvec::SmallVec;
 use std::mem::offset_of;
-use tachylite::abi::rays::{Hit, Instance, Invocation, Query, Report, Trace};
+use tachylite::abi::rays::{BATCH, Hit, Instance, Invocation, Query, Report, Trace};
 use tachylite::ir::{Service, Stage};
 use tachylite::spirv::RayFlags;
 
@@ -47,17 +47,28 @@ enum AnyHitResult {
 }
 
 impl RayTask {
+    #[inline(always)]
     pub fn new(launch_id: [u32; 3]) -> Self {
         Self { launch_id, ..Self::default() }
     }
 
     /// The initial state of a ray or a callable invocation that this task's shader starts.
+    #[inline(always)]
     fn callee(&self) -> Self {
         Self { call_data: self.lent, ..Self::new(self.launch_id) }
     }
 
+    /// Makes a new task the ray that the [`Trace`] in `words` describes.
+    #[inline(always)]
+    fn start_ray(&mut self, words: PrivateWords) {
+        let Trace { ray, t_max, record_offset, record_stride, miss_index } = words.read(0);
+        (self.query.progress, self.query.ray, self.query.committed.t) = (Query::FRESH, ray, t_max);
+        (self.record_offset, self.record_stride) = (record_offset % 16, record_stride % 16);
+        self.miss_index = miss_index % (1 << 16);
+    }
+
     /// Writes a starting invocation's built-in inputs.
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, stage: Stage, call: ShaderCall, launch_size: [u32; 3], words: PrivateWords) {
         words.write(offset_of!(Invocation, launch_id), &self.launch_id);
         words.write(offset_of!(Invocation, launch_size), &launch_size);
@@ -110,7 +121,7 @@ impl CallLevel<'_> {
     /// Runs at most one batch of calls, and leaves them sorted by shader.
     pub fn run(&mut self, tasks: &mut [RayTask], calls: &mut [ShaderCall]) -> Result<(), Fault> {
         let launch = self.launch;
-        calls.sort_unstable_by_key(|call| (call.shader, call.task));
+        calls.sort_unstable_by_key(|call| u64::from(call.shader) << 32 | call.task as u64);
         for calls in calls.chunk_by(|a, b| a.shader == b.shader).take_while(|_| !launch.flag.is_raised()) {
             let shader = calls[0].shader as usize;
             let stack_left = self.stack_left.checked_sub(launch.pipeline.shaders[shader].stack_bytes());
@@ -187,24 +198,35 @@ impl CallLevel<'_> {
     }
 }
 
-/// Traverses each ray to its end, or to a candidate that needs a shader. It is not inlined, so that the traversal
-/// stacks are off the thread's stack during nested calls.
+/// Traverses each ray to its end, or to a candidate that needs a shader. It is not inlined, so that the traversal's
+/// state is off the thread's stack during nested calls.
 #[inline(never)]
 fn advance(launch: &LaunchContext, rays: &mut [RayTask], calls: &mut Vec<ShaderCall>) -> Result<(), Fault> {
-    let mut tracer = launch.tracer();
-    for (task, ray) in rays.iter_mut().enumerate() {
-        while ray.query.progress != Query::FINISHED {
-            tracer.proceed(&mut ray.query, launch.pipeline.ray_flags)?;
-            if ray.query.progress == Query::SUSPENDED {
+    // The rays that await a shader, a bit for each.
+    let (mut tracer, mut waiting) = (launch.tracer(), 0u64);
+    const { assert!(BATCH <= u64::BITS) };
+    while !launch.flag.is_raised() {
+        let mut queries = SmallVec::<[&mut Query; BATCH as usize]>::new();
+        for (task, ray) in rays.iter_mut().enumerate() {
+            if ray.query.progress != Query::FINISHED && waiting >> task & 1 == 0 {
+                queries.push(&mut ray.query);
+            }
+        }
+        if queries.is_empty() {
+            break;
+        }
+        tracer.proceed(&mut queries)?;
+        drop(queries);
+        for (task, ray) in rays.iter_mut().enumerate() {
+            if ray.query.progress == Query::SUSPENDED && waiting >> task & 1 == 0 {
                 let is_box = ray.query.candidate.shape == Hit::BOX;
-                if let Some(call) =
-                    hit_call(launch, if is_box { Stage::Intersection } else { Stage::AnyHit }, ray, task)?
-                {
-                    calls.push(call);
-                    break;
-                }
-                if !is_box {
-                    ray.commit_candidate();
+                match hit_call(launch, if is_box { Stage::Intersection } else { Stage::AnyHit }, ray, task)? {
+                    Some(call) => {
+                        calls.push(call);
+                        waiting |= 1 << task;
+                    }
+                    None if is_box => {}
+                    None => _ = ray.commit_candidate(),
                 }
             }
         }
@@ -213,6 +235,7 @@ fn advance(launch: &LaunchContext, rays: &mut [RayTask], calls: &mut Vec<ShaderC
 }
 
 /// The call of a hit group's shader, by Vulkan's rule for indexing the shader binding table.
+#[inline(always)]
 fn hit_call(launch: &LaunchContext, stage: Stage, ray: &RayTask, task: usize) -> Result<Option<ShaderCall>, Fault> {
     let (hit, structure) = (ray.hit(stage), launch.addresses.span(from_halves(ray.query.ray.structure)));
     let first: u32 = structure.get_or_zero(hit.instance as usize + offset_of!(Instance, record_offset));
@@ -241,59 +264,49 @@ struct RayBatch<'a> {
 }
 
 impl RayCalls for RayBatch<'_> {
-    fn serve(
-        &mut self,
-        service: Service,
-        invocations: &mut dyn Iterator<Item = (usize, PrivateWords)>,
-    ) -> Result<(), Fault> {
+    fn serve(&mut self, service: Service, invocations: &[(usize, PrivateWords)]) -> Result<(), Fault> {
         if service == Service::Resume {
             return stacker::maybe_grow(LEVEL_STACK_BYTES, STACK_SEGMENT_BYTES, || self.resume());
         }
-        let (launch, pending) = (self.below.launch, &mut self.pending);
-        for (index, words) in invocations {
-            let call = self.calls[index];
-            let task = &mut self.tasks[call.task];
-            match service {
-                Service::Enter => task.enter(self.stage, call, launch.size, words),
-                Service::TakeCallData => words.fill(task.call_data.iter()),
-                Service::ReturnCallData => task.call_data.fill(words.iter()),
-                Service::TakeAttributes => match task.hit(self.stage) {
-                    Hit { shape: Hit::TRIANGLE, barycentrics, .. } => words.write(0, barycentrics),
-                    _ if self.stage == Stage::AnyHit => words.fill(task.lent.iter()),
-                    _ => words.fill(task.attributes.iter().copied()),
-                },
-                Service::Lend => task.lent = words,
-                Service::Trace => {
-                    let Trace { ray, t_max, record_offset, record_stride, miss_index } = words.read(0);
-                    let committed = Hit { t: t_max, ..Hit::default() };
-                    pending.rays.reserve(self.calls.len() - pending.rays.len());
-                    pending.rays.push(RayTask {
-                        query: Query { progress: Query::FRESH, ray, committed, ..Query::default() },
-                        record_offset: record_offset % 16,
-                        record_stride: record_stride % 16,
-                        miss_index: miss_index % (1 << 16),
-                        ..task.callee()
-                    });
+        let Self { below: CallLevel { launch, .. }, stage, calls, ref mut tasks, ref mut pending } = *self;
+        // A loop for each service is much faster than a choice of service for each invocation.
+        macro_rules! each {
+            (|$call:pat_param, $task:pat_param, $words:pat_param| $body:expr) => {
+                for &(index, $words) in invocations {
+                    let ($call, $task) = (calls[index], &mut tasks[calls[index].task]);
+                    $body;
                 }
-                Service::Call => {
-                    pending.calls.extend(launch.call(
-                        Stage::Callable,
-                        words.read::<u32>(0).into(),
-                        pending.callees.len(),
-                    )?);
-                    pending.callees.push(task.callee());
-                }
-                Service::Report => pending.reports.push((call.task, words)),
-                Service::Ignore => task.any_hit_result = AnyHitResult::Ignore,
-                Service::Terminate => task.any_hit_result = AnyHitResult::Terminate,
-                Service::Clock
-                | Service::Print
-                | Service::Image
-                | Service::DecodePage
-                | Service::Proceed
-                | Service::Resume => {
-                    unreachable!("{service:?} is served elsewhere")
-                }
+            };
+        }
+        match service {
+            Service::Enter => each!(|call, task, words| task.enter(stage, call, launch.size, words)),
+            Service::TakeCallData => each!(|_, task, words| words.copy_from(task.call_data)),
+            Service::ReturnCallData => each!(|_, task, words| task.call_data.copy_from(words)),
+            Service::TakeAttributes => each!(|_, task, words| match task.hit(stage) {
+                Hit { shape: Hit::TRIANGLE, barycentrics, .. } => words.write(0, barycentrics),
+                _ if stage == Stage::AnyHit => words.copy_from(task.lent),
+                _ => words.fill(task.attributes.iter().copied()),
+            }),
+            Service::Lend => each!(|_, task, words| task.lent = words),
+            Service::Trace => {
+                pending.rays.reserve(calls.len() - pending.rays.len());
+                each!(|_, task, words| pending.rays.push_mut(task.callee()).start_ray(words))
+            }
+            Service::Call => each!(|_, task, words| {
+                let record = words.read::<u32>(0).into();
+                pending.calls.extend(launch.call(Stage::Callable, record, pending.callees.len())?);
+                pending.callees.push(task.callee());
+            }),
+            Service::Report => each!(|call, _, words| pending.reports.push((call.task, words))),
+            Service::Ignore => each!(|_, task, _| task.any_hit_result = AnyHitResult::Ignore),
+            Service::Terminate => each!(|_, task, _| task.any_hit_result = AnyHitResult::Terminate),
+            Service::Clock
+            | Service::Print
+            | Service::Image
+            | Service::DecodePage
+            | Service::Proceed
+            | Service::Resume => {
+                unreachable!("{service:?} is served elsewhere")
             }
         }
         Ok(())

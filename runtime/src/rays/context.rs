@@ -88,6 +88,6 @@ impl LaunchContext<'_> {
     }
 
     pub fn tracer(&self) -> Tracer<'_> {
-        Tracer::new(self.addresses, self.backend.simd_level(), self.flag)
+        Tracer::new(self.addresses, self.backend.simd_level(), self.flag, self.pipeline.ray_flags)
     }
 }

@@ -78,9 +78,8 @@ fn copy_to<'a>(tree: Bvh, to: ByteSpan<'a>) -> Result<ByteSpan<'a>, Fault> {
 }
 
 fn serialize(tree: Bvh, data: ByteSpan, driver: [u8; 16]) -> Result<(), Fault> {
-    let (Sizes { compacted, serialized }, count) = (Sizes::new(tree), tree.instances().len());
-    copy_to(tree, data.skip(address_offset(count))).map_err(|_| Fault::TooSmall(serialized))?;
-    let (format, addresses) = (FORMAT_UUID, count as u64);
+    let (Sizes { compacted, serialized, instances: addresses }, format) = (Sizes::new(tree), FORMAT_UUID);
+    copy_to(tree, data.skip(address_offset(addresses as usize))).map_err(|_| Fault::TooSmall(serialized))?;
     data.set(0, Preamble { driver, format, serialized_bytes: serialized, structure_bytes: compacted, addresses });
     for (index, instance) in tree.instances().enumerate() {
         data.set(address_offset(index), tree.bytes.get_or_zero::<u64>(instance + offset_of!(Instance, structure)));
@@ -106,6 +105,8 @@ pub struct Sizes {
     pub compacted: u64,
     /// The size of its serialised data.
     pub serialized: u64,
+    /// The number of bottom-level addresses in that data.
+    pub instances: u64,
 }
 
 impl Sizes {
@@ -119,7 +120,7 @@ impl Sizes {
     }
 
     fn new(tree: Bvh) -> Self {
-        let compacted = tree.bytes.len() as u64;
-        Self { compacted, serialized: address_offset(tree.instances().len()) as u64 + compacted }
+        let (compacted, instances) = (tree.bytes.len() as u64, tree.instances().len());
+        Self { compacted, serialized: address_offset(instances) as u64 + compacted, instances: instances as u64 }
     }
 }

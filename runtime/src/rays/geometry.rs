@@ -193,7 +193,7 @@ impl TriangleSource<'_> {
             Format::R32G32B32_SFLOAT => bytes.get_or_zero(0),
             format => decode(bytes, format),
         };
-        if let Some(transform) = &self.transform { apply(transform, point, 1.0) } else { point }
+        if let Some(transform) = &self.transform { apply(transform, point) } else { point }
     }
 }
 
@@ -232,8 +232,7 @@ fn instance(
     let sides = Bvh::bottom_level(addresses.span(address), address)?.bytes.get_or_zero::<BvhHeader>(0).bounds;
     // An instance of an empty structure is a point, which an update may grow.
     let sides = if sides[0][0] <= sides[1][0] { sides.map(finite) } else { [[0.0; 3]; 2] };
-    let corner =
-        |number: usize| finite(apply(&transform, std::array::from_fn(|axis| sides[number >> axis & 1][axis]), 1.0));
+    let corner = |number: usize| finite(apply(&transform, std::array::from_fn(|axis| sides[number >> axis & 1][axis])));
     let instance = Instance {
         structure,
         mask: custom_index_and_mask >> 24,

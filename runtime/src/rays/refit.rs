@@ -4,7 +4,9 @@ use super::Fault;
 use super::aabb::Aabb;
 use super::geometry::{BuildPrimitive, GeometrySource};
 use crate::Dispatcher;
-use crate::bvh::layout::{Bvh, BvhHeader, BvhNode, GeometryType, LEAF, LeafHeader, PrimitiveKey, ROOT, WIDTH};
+use crate::bvh::layout::{
+    Bvh, BvhHeader, BvhNode, ChildOrders, GeometryType, LEAF, LeafHeader, PrimitiveKey, ROOT, WIDTH,
+};
 use crate::fallible::TryGrow;
 use crate::tasks::graph::Plan;
 use std::mem::offset_of;
@@ -41,6 +43,8 @@ pub fn refit(tree: Bvh, sources: &[GeometrySource], dispatcher: &Dispatcher) -> 
             set_bounds(tree, index, slot, below);
             bounds[index] = bounds[index].union(below);
         }
+        let node = tree.bytes.skip(Bvh::node_offset(index));
+        node.set(offset_of!(BvhNode, orders), ChildOrders::new(&node.get_or_zero(offset_of!(BvhNode, sides))));
     }
     tree.bytes.set(offset_of!(BvhHeader, bounds), bounds.first().ok_or(Fault::Damaged)?.corners());
     Ok(())

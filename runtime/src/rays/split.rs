@@ -78,12 +78,17 @@ fn centroid_bounds<'a>(references: impl Iterator<Item = &'a PrimitiveRef>) -> Aa
 
 /// Gives [`WIDTH`] runs, or fewer if each already fits in a leaf.
 fn divide_by_area(references: &mut [PrimitiveRef], leaf_capacity: usize, depth: usize) -> Runs<'_> {
-    // Each run has a priority, normally its surface area. The run with the highest is split next.
+    // Each run has a priority, normally its surface area. The run with the highest is split next. But halving a run
+    // of triangles that would just fill a node makes two that are half empty. Once only those are left, the shortest
+    // goes first, which turns it into leaves and saves its node.
+    let node_capacity = if leaf_capacity == 1 { 1 } else { (WIDTH - 1) * leaf_capacity };
     let mut runs: SmallVec<[(f32, &mut [PrimitiveRef]); WIDTH]> = SmallVec::new();
     runs.extend(Some((0.0, references)).filter(|(_, run)| !run.is_empty()));
     while runs.len() < WIDTH {
-        let large = (0..runs.len()).filter(|&at| runs[at].1.len() > leaf_capacity);
-        let Some(at) = large.max_by(|&a, &b| runs[a].0.total_cmp(&runs[b].0)) else { break };
+        let large = (0..runs.len()).filter(|&at| runs[at].1.len() > node_capacity);
+        let small = (0..runs.len()).filter(|&at| runs[at].1.len() > leaf_capacity);
+        let largest = large.max_by(|&a, &b| runs[a].0.total_cmp(&runs[b].0));
+        let Some(at) = largest.or_else(|| small.min_by_key(|&at| runs[at].1.len())) else { break };
         let (priority, run) = (runs[at].0, std::mem::take(&mut runs[at].1));
         let (middle, priorities) = match (depth < MAX_SAH_DEPTH).then(|| SplitPlane::best(run, leaf_capacity)) {
             Some(Some(plane)) => (plane.partition(run), plane.areas),

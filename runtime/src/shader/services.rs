@@ -4,16 +4,17 @@
 //! results.
 
 use crate::Message;
-use crate::bvh::{Fault, Tracer};
+use crate::bvh::{Fault, LANES, Tracer};
 use crate::memory::tables::AddressMap;
 use crate::tasks::cancellation::CancelFlag;
 use bytemuck::Pod;
 use fearless_simd::Level;
+use smallvec::SmallVec;
 use std::mem::offset_of;
 use std::sync::LazyLock;
 use std::time::Instant;
 use tachylite::abi::Header;
-use tachylite::abi::rays::{Hit, Query};
+use tachylite::abi::rays::{BATCH, Hit, Query};
 use tachylite::ir::Service;
 
 /// The nanoseconds on the clock that shaders and timestamps share.
@@ -53,6 +54,17 @@ impl PrivateWords {
     pub fn iter(self) -> impl Iterator<Item = u32> {
         // SAFETY: `new` requires these words to be readable.
         self.pointers().map(|pointer| unsafe { pointer.read() })
+    }
+
+    /// Copies the words of another view, as far as both reach.
+    #[inline(always)]
+    pub fn copy_from(self, other: Self) {
+        let (mut to, mut from) = (self.first, other.first);
+        for _ in 0..self.len.min(other.len) {
+            // SAFETY: `new` requires these words to be readable and writable.
+            unsafe { to.write(from.read()) };
+            (to, from) = (to.wrapping_add(self.stride as usize), from.wrapping_add(other.stride as usize));
+        }
     }
 
     /// Overwrites the view from its start, until it or `words` runs out.
@@ -96,11 +108,7 @@ impl PrivateWords {
 /// Serves the traces, callable calls and intersection reports of a batch of ray tracing invocations. Those run more
 /// shaders, so it is the launch that provides them.
 pub(crate) trait RayCalls {
-    fn serve(
-        &mut self,
-        service: Service,
-        invocations: &mut dyn Iterator<Item = (usize, PrivateWords)>,
-    ) -> Result<(), Fault>;
+    fn serve(&mut self, service: Service, invocations: &[(usize, PrivateWords)]) -> Result<(), Fault>;
 }
 
 /// Performs a service for each of `invocations`, which are given by their index in the workgroup.
@@ -124,11 +132,8 @@ pub(crate) unsafe fn serve(
             return invocations.for_each(|(_, words)| words.write(0, &[now as u32, (now >> 32) as u32]));
         }
         (Service::Print, _) => return invocations.for_each(|(_, words)| print(flag, words)),
-        (Service::Proceed, _) => {
-            let mut tracer = Tracer::new(addresses, level, flag);
-            invocations.into_iter().try_for_each(|(_, words)| proceed(&mut tracer, words))
-        }
-        (_, Some(batch)) => batch.serve(service, &mut { invocations }),
+        (Service::Proceed, _) => proceed(Tracer::new(addresses, level, flag, 0), invocations),
+        (_, Some(batch)) => batch.serve(service, &SmallVec::<[_; BATCH as usize]>::from_iter(invocations)),
         (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
     };
     outcome.unwrap_or_else(|fault| fail(flag, header, fault));
@@ -148,24 +153,35 @@ fn print(flag: &CancelFlag, words: PrivateWords) {
     flag.message_log.send(Message::Printed(&text));
 }
 
-/// `rayQueryProceedEXT`, on the query stored in `words`. Most queries start and finish in one call, so only the fields
-/// that such a call needs are copied in and out.
-#[inline]
-fn proceed(tracer: &mut Tracer, words: PrivateWords) -> Result<(), Fault> {
-    let mut query = match words.read(offset_of!(Query, progress)) {
-        Query::FINISHED => return Ok(()),
-        Query::FRESH => {
-            let committed = Hit { t: words.read(offset_of!(Query, committed.t)), ..Hit::default() };
-            Query { progress: Query::FRESH, ray: words.read(offset_of!(Query, ray)), committed, ..Query::default() }
+/// `rayQueryProceedEXT`, on the query in each invocation's words. Most queries start and finish in one call, so only
+/// the fields that such a call needs are copied in and out.
+#[inline(never)]
+fn proceed(mut tracer: Tracer, invocations: impl Iterator<Item = (usize, PrivateWords)>) -> Result<(), Fault> {
+    let mut unfinished = invocations
+        .map(|(_, words)| (words, words.read::<u32>(offset_of!(Query, progress))))
+        .filter(|&(_, progress)| progress != Query::FINISHED)
+        .peekable();
+    let (mut queries, mut places) = ([Query::default(); LANES], [PrivateWords::default(); LANES]);
+    while unfinished.peek().is_some() {
+        let mut len = 0;
+        for ((query, place), (words, progress)) in queries.iter_mut().zip(&mut places).zip(unfinished.by_ref()) {
+            if progress == Query::FRESH {
+                query.committed = Hit { t: words.read(offset_of!(Query, committed.t)), ..Hit::default() };
+                (query.progress, query.ray) = (progress, words.read(offset_of!(Query, ray)));
+            } else {
+                *query = words.read(0);
+            }
+            (*place, len) = (words, len + 1);
         }
-        _ => words.read(0),
-    };
-    let outcome = tracer.proceed(&mut query, 0);
-    words.write(offset_of!(Query, progress), &query.progress);
-    words.write(offset_of!(Query, committed), &query.committed);
-    if query.progress == Query::SUSPENDED {
-        words.write(offset_of!(Query, candidate), &query.candidate);
-        words.write(offset_of!(Query, cursor), &query.cursor);
+        tracer.proceed(&mut queries.each_mut()[..len])?;
+        for (query, words) in queries[..len].iter().zip(places) {
+            words.write(offset_of!(Query, progress), &query.progress);
+            words.write(offset_of!(Query, committed), &query.committed);
+            if query.progress == Query::SUSPENDED {
+                words.write(offset_of!(Query, candidate), &query.candidate);
+                words.write(offset_of!(Query, cursor), &query.cursor);
+            }
+        }
     }
-    outcome
+    Ok(())
 }

@@ -12,6 +12,7 @@ mod matrices;
 mod presentation;
 mod queues;
 mod rasterization;
+mod rays;
 mod resources;
 mod spirv;
 mod views;

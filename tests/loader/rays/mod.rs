@@ -6,6 +6,7 @@ mod stored;
 mod structures;
 
 pub use queries::sensitive_hits;
+pub use structures::measure;
 
 use crate::session::Session;
 use crate::shaders;
@@ -90,7 +91,7 @@ fn wall(z: f32) -> [[f32; 3]; 3] {
 }
 
 /// Triangles that share no vertex.
-fn triangles(triangles: &[[[f32; 3]; 3]], is_opaque: bool) -> Geometry<'_> {
+pub fn triangles(triangles: &[[[f32; 3]; 3]], is_opaque: bool) -> Geometry<'_> {
     static INDICES: LazyLock<Vec<[u32; 3]>> =
         LazyLock::new(|| (0..4096).map(|at| [0, 1, 2].map(|it| 3 * at + it)).collect());
     Geometry::Triangles { vertices: triangles.as_flattened(), indices: &INDICES[..triangles.len()], is_opaque }

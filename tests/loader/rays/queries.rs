@@ -251,3 +251,24 @@ fn the_shader_clock_goes_forward() {
     let times = [read(), read()].concat();
     assert!(times.is_sorted() && times[2] < times[3], "{times:?}");
 }
+
+#[test]
+fn a_ray_finds_the_same_in_a_packet_and_alone() {
+    let (session, mesh) = (Session::with_rays(), TriangleMesh::knot(24, 4));
+    // Every hit has an equal one in the other geometry, and two in the other instance.
+    let part = session.gpu.structure(&[mesh.geometry(false), mesh.geometry(true)]).unwrap();
+    let world = session.gpu.structure(&[Geometry::Instances(&[Instance::new(&part, 1.0, [0.0; 3]); 2])]).unwrap();
+    let mut rays = Vec::new();
+    for flags in [0, OPAQUE, OPAQUE | FIRST_HIT] {
+        // Bundles of sixteen, each aimed at a vertex from another side. Their first rays meet its edges.
+        for &[x, y, z] in mesh.vertices.iter().step_by(23) {
+            let aimed = |at: u8| [-2.0 * x + 0.03 * f32::from(at % 4), -3.0 * y + 0.03 * f32::from(at / 4), 8.0 * x];
+            rays.extend((0..16).map(|at| Ray { flags, ..Ray::new([3.0 * x, 4.0 * y, z - 8.0 * x], aimed(at)) }));
+        }
+    }
+    let idle = Ray::new([0.0; 3], [0.0; 3]);
+    let apart = Vec::from_iter(rays.iter().flat_map(|&ray| [ray, idle, idle, idle, idle, idle, idle, idle]));
+    let together = cast(&session, &world, &rays);
+    assert!(together.iter().filter(|found| found.ty != 0).count() > rays.len() / 2);
+    assert_eq!(together, Vec::from_iter(cast(&session, &world, &apart).into_iter().step_by(8)));
+}

@@ -22,8 +22,8 @@ fn depths(session: &Session, world: &AccelerationStructure, count: u32) -> Vec<f
     cast(session, world, &rays).iter().map(|found| found.t).collect()
 }
 
-/// Queries the compacted or serialised size of an acceleration structure.
-fn measure(session: &Session, structure: &AccelerationStructure, ty: vk::QueryType) -> u64 {
+/// Queries a size of an acceleration structure.
+pub fn measure(session: &Session, structure: &AccelerationStructure, ty: vk::QueryType) -> u64 {
     let (device, mut size) = (&session.device, [0u64]);
     // SAFETY: valid usage.
     unsafe {

@@ -15,11 +15,22 @@ pub const OFFERS: &[Offer] = offers! {
     };
     VK_KHR_deferred_host_operations / 4;
     VK_KHR_ray_query { (PhysicalDeviceRayQueryFeaturesKHR) { ray_query [RayQueryKHR RayTraversalPrimitiveCullingKHR] } };
+    VK_KHR_ray_tracing_maintenance1 {
+        (PhysicalDeviceRayTracingMaintenance1FeaturesKHR) {
+            ray_tracing_maintenance1 [RayCullMaskKHR],
+            ray_tracing_pipeline_trace_rays_indirect2,
+        }
+    };
     VK_KHR_ray_tracing_pipeline {
         (PhysicalDeviceRayTracingPipelineFeaturesKHR) {
             ray_tracing_pipeline [RayTracingKHR],
             ray_tracing_pipeline_trace_rays_indirect,
             ray_traversal_primitive_culling [RayTraversalPrimitiveCullingKHR],
+        }
+    };
+    VK_KHR_ray_tracing_position_fetch {
+        (PhysicalDeviceRayTracingPositionFetchFeaturesKHR) {
+            ray_tracing_position_fetch [RayQueryPositionFetchKHR RayTracingPositionFetchKHR],
         }
     };
 };
