@@ -6,6 +6,8 @@ use glam::Vec4;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Mutex;
+use std::thread;
 use std::time::{Duration, Instant};
 use tachylite_harness::tools::{self, stage_of, to_bytes, to_words};
 use tachylite_harness::{CommandBatch, ComputeOptions, Dispatch, Draw, Gpu, GpuOptions};
@@ -79,6 +81,16 @@ pub fn steady_time<E>(submit: impl Fn() -> Result<f64, E>) -> Result<f64, E> {
         samples.push(submit()?);
     }
     Ok(median(samples))
+}
+
+/// Calls `work` with the start index and the contents of each chunk of `len` items, on all cores.
+pub fn par_chunks<T: Send>(items: &mut [T], len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
+    let chunks = Mutex::new((0..).step_by(len).zip(items.chunks_mut(len)));
+    let drain = || std::iter::from_fn(|| chunks.lock().unwrap().next()).for_each(|(start, chunk)| work(start, chunk));
+    thread::scope(|scope| {
+        (1..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(drain));
+        drain();
+    });
 }
 
 pub fn milliseconds(since: Instant) -> f64 {

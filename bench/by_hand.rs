@@ -1,10 +1,10 @@
 //! Five of the workloads in AVX2 intrinsics, on all cores. They show how far the compiler is from tuned native code.
 
+use crate::benchmark::par_chunks;
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use std::arch::x86_64::*;
 use std::array::from_fn;
-use std::sync::{LazyLock, Mutex};
-use std::thread;
+use std::sync::LazyLock;
 
 /// Takes a benchmark's buffers and push constants.
 ///
@@ -16,16 +16,6 @@ pub const ROUTINES: [(&str, Routine); 5] =
     [("hash", hash), ("mandelbrot", mandelbrot), ("nbody", nbody), ("saxpy", saxpy), ("sgemm", sgemm)];
 
 type U32x8 = [u32; 8];
-
-/// Calls `work` with the start index and the contents of each chunk of `len` items, on all cores.
-fn par_chunks<T: Send>(items: &mut [T], len: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let chunks = Mutex::new((0..).step_by(len).zip(items.chunks_mut(len)));
-    let drain = || std::iter::from_fn(|| chunks.lock().unwrap().next()).for_each(|(start, chunk)| work(start, chunk));
-    thread::scope(|scope| {
-        (1..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(drain));
-        drain();
-    });
-}
 
 #[target_feature(enable = "avx2,fma")]
 fn saxpy(buffers: &mut [Vec<u32>], push: &[u32]) {

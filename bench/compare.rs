@@ -10,6 +10,7 @@ mod by_hand;
 mod chart;
 mod compiling;
 mod drawing;
+mod embree;
 mod kernels;
 mod raymarch;
 mod rays;
@@ -59,6 +60,7 @@ fn command() -> Command {
     let all_names = PossibleValuesParser::new(names().chain(KERNELS.map(|kernel| kernel.name)).chain([
         "by_hand",
         "compiling",
+        "embree",
         "threads",
     ]));
     let names = || PossibleValuesParser::new(names());
@@ -185,6 +187,18 @@ fn against_hand_written(ours: &Path, rounds: u32) -> anyhow::Result<()> {
     side_by_side(["by hand", "tachylite", "ours / by hand"], by_hand::ROUTINES.into_iter().map(both), rounds)
 }
 
+fn against_embree(ours: &Path, rounds: u32) -> anyhow::Result<()> {
+    let embree = &match embree::Embree::load() {
+        Ok(embree) => embree,
+        Err(why) => {
+            println!("\nEmbree is left out: {why}");
+            return Ok(());
+        }
+    };
+    let both = |(name, workload)| (name, move || Ok([measure(ours, name, &[])?[0], embree.measure(workload)?]));
+    side_by_side(["tachylite", "embree", "embree / ours"], rays::RayWorkload::ALL.map(both), rounds)
+}
+
 fn against_one_thread(ours: &Path, rounds: u32) -> anyhow::Result<()> {
     let both =
         |name| move || Ok([measure(ours, name, &[])?[0], measure(ours, name, &[("TACHYLITE_THREADS", "1")])?[0]]);
@@ -226,6 +240,9 @@ fn main() -> anyhow::Result<()> {
     #[cfg(target_arch = "x86_64")]
     if is_chosen("by_hand") {
         against_hand_written(&manifests[0], rounds)?;
+    }
+    if is_chosen("embree") {
+        against_embree(&manifests[0], rounds)?;
     }
     if is_chosen("threads") {
         against_one_thread(&manifests[0], rounds)?;

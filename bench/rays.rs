@@ -3,7 +3,7 @@
 use crate::benchmark::{Times, milliseconds, steady_time};
 use anyhow::ensure;
 use ash::vk::{BuildAccelerationStructureFlagsKHR as BuildFlags, ShaderStageFlags as Stages};
-use glam::{DVec3, Vec3, dvec3, vec3};
+use glam::{DVec3, Vec3, vec3};
 use std::path::Path;
 use std::time::Instant;
 use tachylite_harness::{
@@ -14,7 +14,9 @@ use tachylite_harness::{
 const SIZE: [u32; 2] = [512, 256];
 /// How many of the rays are checked.
 const CHECKED: usize = 151;
-const ENDS: std::ops::Range<f32> = 0.01..100.0;
+pub const ENDS: std::ops::Range<f32> = 0.01..100.0;
+/// The direction of the second ray of [`RayWorkload::Cutout`].
+pub const TO_LIGHT: Vec3 = vec3(0.3, 1.0, 0.2);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum RayWorkload {
@@ -57,21 +59,18 @@ impl RayWorkload {
         };
         let first = distance(ray)?;
         let goes_on = self == Self::Cutout && first != 0.0;
-        Some(if goes_on { first + distance([origin + first * direction, dvec3(0.3, 1.0, 0.2)])? } else { first })
+        Some(if goes_on { first + distance([origin + first * direction, TO_LIGHT.into()])? } else { first })
     }
 
     /// The cold time is that of the pipeline and of one workgroup or ray. A driver's first build is not part of it.
     pub fn measure(self) -> anyhow::Result<Times> {
         // SAFETY: this is the system's Vulkan loader.
         let gpu = Gpu::with_rays(&unsafe { ash::Entry::load() }?, &[], &[])?;
-        let (mut random, mut mesh) = (fastrand::Rng::with_seed(1), TriangleMesh::knot(1000, 25));
-        random.shuffle(&mut mesh.indices);
+        let scene @ RayScene { mesh, rays, .. } = &RayScene::new(self);
         let knot = gpu.unbuilt_structure(&[mesh.geometry(false)], BuildFlags::PREFER_FAST_TRACE)?;
         let build = knot.record_build()?;
         build.run()?;
-        let position = |at: u32| [at % 3, at / 3 % 3, at / 9].map(|step| 6.0 * (step as f32 - 1.0));
-        let instances: Vec<_> = (0..27).map(|at| Instance::new(&knot, 0.9, position(at))).collect();
-        let rays = self.rays(&mut random);
+        let instances = RayScene::instances(knot.address());
         let buffers = &[
             &gpu.buffer(bytemuck::cast_slice(&Vec::from_iter(rays.iter().map(|ray| ray.map(<[f32; 3]>::from)))))?,
             &gpu.buffer(&vec![0xcd; 4 * rays.len()])?,
@@ -116,14 +115,40 @@ impl RayWorkload {
             world.record_build()?.run()?;
             trace.run()?;
         }
-        let distances: Vec<f32> = bytemuck::pod_collect_to_vec(&buffers[1].read());
-        let checked = rays.iter().zip(distances).step_by(rays.len() / CHECKED);
-        let is_wrong = |(ray, found): &(&[Vec3; 2], f32)| {
-            let expected = self.expected(&mesh, &instances, ray.map(DVec3::from));
-            expected.is_some_and(|expected| (expected - f64::from(*found)).abs() > 1e-3 * expected.max(1.0))
+        scene.check(&bytemuck::pod_collect_to_vec(&buffers[1].read())).map(|()| [steady, cold])
+    }
+}
+
+/// A workload's mesh and rays.
+pub struct RayScene {
+    workload: RayWorkload,
+    pub mesh: TriangleMesh,
+    /// The origin and the direction of each.
+    pub rays: Vec<[Vec3; 2]>,
+}
+
+impl RayScene {
+    pub fn new(workload: RayWorkload) -> Self {
+        let (mut random, mut mesh) = (fastrand::Rng::with_seed(1), TriangleMesh::knot(1000, 25));
+        random.shuffle(&mut mesh.indices);
+        Self { workload, mesh, rays: workload.rays(&mut random) }
+    }
+
+    /// The instances of the mesh's structure, which has this device address.
+    pub fn instances(structure: u64) -> Vec<Instance> {
+        let position = |at: u32| [at % 3, at / 3 % 3, at / 9].map(|step| 6.0 * (step as f32 - 1.0));
+        (0..27).map(|at| Instance::of_address(structure, 0.9, position(at))).collect()
+    }
+
+    /// Compares some of the distances that were found with the reference.
+    pub fn check(&self, distances: &[f32]) -> anyhow::Result<()> {
+        let checked = self.rays.iter().zip(distances).step_by(self.rays.len() / CHECKED);
+        let is_wrong = |&(ray, &found): &(&[Vec3; 2], &f32)| {
+            let expected = self.workload.expected(&self.mesh, &Self::instances(0), ray.map(DVec3::from));
+            expected.is_some_and(|expected| (expected - f64::from(found)).abs() > 1e-3 * expected.max(1.0))
         };
         let wrong = checked.filter(is_wrong).count();
         ensure!(wrong <= 1, "{wrong} of the {CHECKED} rays that were checked are wrong");
-        Ok([steady, cold])
+        Ok(())
     }
 }

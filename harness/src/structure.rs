@@ -43,16 +43,14 @@ pub struct Instance {
 
 impl Instance {
     /// An instance that all rays see, scaled and then moved.
-    pub fn new(structure: &AccelerationStructure, scale: f32, [x, y, z]: [f32; 3]) -> Self {
+    pub fn new(structure: &AccelerationStructure, scale: f32, position: [f32; 3]) -> Self {
+        Self::of_address(structure.address(), scale, position)
+    }
+
+    /// The same, for the structure at a device address.
+    pub fn of_address(structure: u64, scale: f32, [x, y, z]: [f32; 3]) -> Self {
         let transform = [[scale, 0.0, 0.0, x], [0.0, scale, 0.0, y], [0.0, 0.0, scale, z]];
-        Self {
-            structure: structure.address(),
-            transform,
-            custom_index: 0,
-            mask: u8::MAX,
-            record: 0,
-            flags: Default::default(),
-        }
+        Self { structure, transform, custom_index: 0, mask: u8::MAX, record: 0, flags: Default::default() }
     }
 
     fn bytes(&self) -> Vec<u8> {
