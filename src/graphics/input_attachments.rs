@@ -10,8 +10,7 @@ use super::TileLayout;
 use crate::PreparedShader;
 use crate::image::{Codec, Format, StaticState};
 use crate::ir::{
-    Expr, ExprBuilder, Function, ImageAccess, ImageOp, ImageOperand, Op, OptLevel, Port, Shader, Slot, Type, Value,
-    Values, rewrite,
+    Expr, ExprBuilder, ImageAccess, ImageOp, ImageOperand, Op, OptLevel, Shader, Type, Value, Values, rewrite,
 };
 use std::array::from_fn;
 
@@ -50,7 +49,7 @@ impl TileInputs {
         }
         let function = shader.shader().entry();
         let lowered = rewrite(function, OptLevel::Simplify, |rewriter, value| {
-            let access = attachment_read(function, value)?;
+            let access = function.reads_attachment(value).then(|| function[value].image())?;
             let args = rewriter.args(value);
             let texel =
                 ExprBuilder::with(&mut rewriter.b, |code| read(code, &self.0, access, &args).map(|it| it.value));
@@ -59,13 +58,6 @@ impl TileInputs {
         });
         shader.with_entry(lowered).variant(static_state)
     }
-}
-
-/// The description of `value`, if it reads an input attachment. Only those reads address the fragment's own layer.
-fn attachment_read(function: &Function, value: Value) -> Option<ImageAccess> {
-    let access = (function[value].op == Op::Image).then(|| function[value].image())?;
-    let layer = &function[*access.group(function.args(value), ImageOperand::Coordinates).last()?];
-    (layer.op == Op::Input && Slot::decode(layer.imm).0.port == Port::AttachmentLayer).then_some(access)
 }
 
 /// Reads from the first of `inputs` that has the instruction's descriptor, or else from memory. Unless the shader

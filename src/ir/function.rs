@@ -1,6 +1,6 @@
 //! A function: one flat list of instructions, in which constructs nest like brackets.
 
-use super::{Access, Effect, FenceOrder, ImageAccess, ImageOp, Op, SystemValue, Type};
+use super::{Access, Effect, FenceOrder, ImageAccess, ImageOp, ImageOperand, Op, Port, Slot, SystemValue, Type};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
 
@@ -194,6 +194,14 @@ impl Function {
     pub fn constant(&self, value: Value) -> Option<u64> {
         let inst = &self[value];
         (inst.op == Op::Const).then_some(inst.imm)
+    }
+
+    /// Whether `value` reads an input attachment. Only those image instructions address the fragment's own layer.
+    pub(crate) fn reads_attachment(&self, value: Value) -> bool {
+        let is_layer =
+            |&at: &Value| self[at].op == Op::Input && Slot::decode(self[at].imm).0.port == Port::AttachmentLayer;
+        self[value].op == Op::Image
+            && self[value].image().group(self.args(value), ImageOperand::Coordinates).last().is_some_and(is_layer)
     }
 
     /// The operands of `value`, if its operation is `op`.

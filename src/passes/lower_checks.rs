@@ -139,7 +139,8 @@ impl CheckLowering<'_> {
             let mut args: Values = smallvec![index, rewriter.get(resource)];
             if access_type != AccessType::DescriptorOnly {
                 let operands = rewriter.args(value);
-                args.extend(texel_limits(&mut rewriter.b, access, &operands));
+                let is_attachment = rewriter.old.reads_attachment(value);
+                args.extend(texel_limits(&mut rewriter.b, access, &operands, is_attachment));
             } else if let (ImageOp::Size, &[level]) = (access.op, access.group(old_args, ImageOperand::Lod)) {
                 let (level, levels) = (rewriter.get(level), query(&mut rewriter.b, access, ImageOp::Levels, args[1]));
                 args.extend([level, levels]);
@@ -176,11 +177,13 @@ fn query(b: &mut Builder, access: ImageAccess, op: ImageOp, image: Value) -> Val
 }
 
 /// The level, the sample and the coordinates of an instruction's texel, each followed by its limit.
-fn texel_limits(b: &mut Builder, access: ImageAccess, args: &[Value]) -> Values {
+fn texel_limits(b: &mut Builder, access: ImageAccess, args: &[Value], is_attachment: bool) -> Values {
     let (group, zero) = (|operand| access.group(args, operand), b.i32(0));
     let [image, level, sample] =
         [ImageOperand::Image, ImageOperand::Lod, ImageOperand::Sample].map(|it| *group(it).first().unwrap_or(&zero));
     let [levels, samples] = [ImageOp::Levels, ImageOp::Samples].map(|op| query(b, access, op, image));
+    // A multisampled pass may read any of its samples from a single-sampled attachment.
+    let sample = b.expr([sample, samples], |[sample, samples]| (samples.eq(1) & is_attachment).select(0, sample));
     let size = ImageAccess::new(ImageOp::Size, access.dimension, access.arrayed, Type::I32).with(ImageOperand::Lod);
     let extent = b.emit_with_projs(Op::Image, &size.results(), &[image, level], size.encode());
     let mut pairs: Values = smallvec![level, levels, sample, samples];
