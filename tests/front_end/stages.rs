@@ -143,7 +143,11 @@ fn fragment_modes() {
         ("void main() { words[0] = gl_SampleMaskIn[0]; }", false, false),
         ("layout(location = 0) in Block { sample float x; }; void main() { gl_FragDepth = x; }", false, true),
     ] {
-        assert_eq!(translate(Fragment, text).fragment, FragmentModes { early_tests, per_sample }, "{text}");
+        assert_eq!(
+            translate(Fragment, text).fragment,
+            FragmentModes { early_tests, per_sample, post_depth_coverage: false },
+            "{text}"
+        );
     }
 }
 
