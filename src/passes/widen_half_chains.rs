@@ -11,7 +11,8 @@ use crate::ir::{Function, Op, OptLevel, PerValue, Type, Value, Values, rewrite};
 pub(crate) fn widen_half_chains(function: &Function) -> Option<Function> {
     let is_link = |value: Value| {
         let inst = &function[value];
-        inst.ty == Type::F16 && !inst.flags.exact && matches!(inst.op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Ffma)
+        let is_arithmetic = matches!(inst.op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Ffma | Op::Fsqrt);
+        inst.ty == Type::F16 && !inst.flags.exact && is_arithmetic
     };
     let mut is_chained = PerValue::new(function, false);
     for value in function.values().filter(|&value| is_link(value)) {
