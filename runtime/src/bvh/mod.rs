@@ -4,6 +4,7 @@ mod fault;
 mod hits;
 pub(crate) mod layout;
 mod packet;
+mod slabs;
 mod tracer;
 mod traversal;
 mod triangle;

@@ -1,8 +1,9 @@
 //! Stack-based traversal of one BVH: finds the leaves that the rays of a packet pass through.
 //!
 //! This is the hybrid traversal of Benthin et al., "Combining Single and Packet-Ray Tracing for Arbitrary Ray
-//! Distributions on the Intel MIC Architecture". While many rays visit a node, they are tested together against one
-//! child at a time. Where few are left, each goes through the subtree alone, and is tested against all eight at once.
+//! Distributions on the Intel MIC Architecture". While many rays visit a node, they are tested together against each
+//! child that a frustum around them hits. Where few are left, each goes through the subtree alone, and is tested
+//! against all eight children at once.
 //!
 //! Both ways round alike, and take a node's children in the [order](ChildOrders) that it stores for the ray's class. So
 //! a ray visits the same leaves in the same order, whatever other rays its packet has. A suspended traversal can also
@@ -10,10 +11,11 @@
 //! after the one it has left.
 
 use super::Fault;
-use super::layout::{Bvh, BvhNode, ChildOrders, Floats, LEAF, LeafHeader, MAX_SAH_DEPTH, ROOT, WIDTH};
+use super::layout::{Bvh, BvhNode, ChildOrders, LEAF, LeafHeader, MAX_SAH_DEPTH, ROOT, WIDTH};
 use super::packet::{LANES, Lanes, LocalRays, PerRay};
+use super::slabs::{Slabs, test_packet};
 use crate::memory::span::ByteSpan;
-use crate::simd::{MinMaxOr, bits, permute_words};
+use crate::simd::{bits, permute_words};
 use bytemuck::Zeroable;
 use fearless_simd::{f32x8, f32x16, i32x8, i32x16, mask32x16, prelude::*};
 use std::mem::offset_of;
@@ -23,7 +25,11 @@ const STACK_LEN: usize = 256;
 const _: () = assert!((MAX_SAH_DEPTH + 12) * (WIDTH - 1) + ChildOrders::CLASSES + WIDTH < STACK_LEN);
 
 /// Fewer rays than this go through a subtree one by one.
-const MIN_PACKET_RAYS: u32 = 5;
+const MIN_PACKET_RAYS: u32 = 4;
+/// A smaller tree does not repay the making of a frustum.
+const MIN_FRUSTUM_NODES: u32 = 5;
+
+const PLACES: [i32; WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 const NODE_CACHE_LINES: usize = size_of::<BvhNode>() / 64;
 const LEAF_CACHE_LINES: usize = 6;
@@ -54,6 +60,8 @@ pub struct Traversal<'a, S: Simd> {
     /// Each ray's class in [`ChildOrders`].
     classes: PerRay<i32>,
     octants: PerRay<i32>,
+    /// Spares a packet the tests of most children.
+    frustum: Option<Slabs<S>>,
     stacks: &'a mut TraversalStacks,
     packet_len: usize,
     /// The rays that are yet to go alone through the subtree at `subtree`.
@@ -83,6 +91,10 @@ impl<'a, S: Simd> Traversal<'a, S> {
         let ([x, y, z], zero) = (rays.backward, i32x16::splat(simd, 0));
         let octants = x.select(zero + 1, zero) | y.select(zero + 2, zero) | z.select(zero + 4, zero);
         let classes = mask32x16::from_bitmask(simd, any_order.into()).select(zero + ChildOrders::ANY as i32, octants);
+        let mut frustum = None;
+        if lanes.count_ones() >= MIN_PACKET_RAYS && tree.nodes >= MIN_FRUSTUM_NODES {
+            frustum = Some(Slabs::around(rays, lanes));
+        }
         let (single, mut packet_len) = (lanes.trailing_zeros() as usize, 0);
         while lanes != 0 && after.is_none() {
             let alike = classes.simd_eq(classes[lanes.trailing_zeros() as usize % LANES]).to_bitmask() as Lanes;
@@ -95,6 +107,7 @@ impl<'a, S: Simd> Traversal<'a, S> {
             rays,
             classes: classes.into(),
             octants: octants.into(),
+            frustum,
             stacks,
             packet_len,
             waiting: 0,
@@ -146,36 +159,38 @@ impl<'a, S: Simd> Traversal<'a, S> {
         self.bytes.part(offset as usize, size_of::<BvhNode>()).ok_or(Fault::Damaged)
     }
 
+    /// A node's children in the order for a ray's class, the last first: their numbers in the low bits, and their links.
+    #[inline(always)]
+    fn in_order(&self, node: ByteSpan, lane: usize) -> (i32x8<S>, i32x8<S>) {
+        let (simd, class) = (self.rays.origin[0].simd, (self.classes[lane % LANES] as usize).min(ChildOrders::ANY));
+        let order = ChildOrders::decode(node.get_or_zero(offset_of!(BvhNode, orders) + ChildOrders::offset(class)));
+        let shifts = i32x8::load_array(simd, PLACES) * ChildOrders::CHILD_BITS as i32;
+        let order = i32x8::splat(simd, order as i32) >> shifts;
+        (order, permute_words(i32x8::load_array(simd, node.get_or_zero(offset_of!(BvhNode, children))), order))
+    }
+
     /// Tests rays of one class against each child of a node, and pushes those that any of them hit.
     #[inline(always)]
     fn visit_together(&mut self, offset: u32, lanes: Lanes, intervals: &Intervals) -> Result<(), Fault> {
-        let (node, rays, simd) = (self.node(offset)?, self.rays, self.rays.origin[0].simd);
+        let (node, simd) = (self.node(offset)?, self.rays.origin[0].simd);
         if self.packet_len > STACK_LEN - WIDTH {
             return Err(Fault::Damaged);
         }
-        let mut order = order(node, self.classes[lanes.trailing_zeros() as usize % LANES]);
-        let (near, far) = (f32x16::load_array(simd, intervals.near), f32x16::load_array(simd, intervals.far));
+        let in_frustum = match &self.frustum {
+            Some(frustum) => frustum.test(node).0,
+            None => f32x8::splat(simd, 0.0),
+        };
+        let (order, links) = self.in_order(node, lanes.trailing_zeros() as usize);
+        let in_frustum: f32x8<S> = permute_words(in_frustum.bitcast(), order).bitcast();
+        let interval = [f32x16::load_array(simd, intervals.near), f32x16::load_array(simd, intervals.far)];
         let mut len = self.packet_len;
-        for _ in 0..WIDTH {
-            let child = order as usize % WIDTH;
-            let link = link(node, child);
-            if link == 0 {
-                break;
-            }
-            let (mut enters, mut leaves) = (near, far);
-            for axis in 0..3 {
-                let low = 2 * axis * size_of::<Floats>() + child * size_of::<f32>();
-                let high = f32x16::splat(simd, node.get_or_zero(low + size_of::<Floats>())) - rays.origin[axis];
-                let low = f32x16::splat(simd, node.get_or_zero(low)) - rays.origin[axis];
-                // A ray that lies in a box's plane gives a NaN, which leaves the interval as it is.
-                enters = (rays.backward[axis].select(high, low) * rays.near_scale[axis]).max_or(enters);
-                leaves = (rays.backward[axis].select(low, high) * rays.far_scale[axis]).min_or(leaves);
-            }
-            let hits = enters.simd_le(leaves).to_bitmask() as Lanes & lanes;
-            self.stacks.packet_children[len % STACK_LEN] = (link, hits);
-            self.stacks.packet_distances[len % STACK_LEN] = enters.into();
-            self.bytes.prefetch(if hits != 0 { link } else { offset } as usize, NODE_CACHE_LINES);
-            (len, order) = (len + usize::from(hits != 0), order >> ChildOrders::CHILD_BITS);
+        for place in bits((in_frustum.simd_lt(f32::INFINITY) & links.simd_ne(0)).to_bitmask() as u32) {
+            let (child, link) = (order[place % WIDTH] as usize % WIDTH, links[place % WIDTH] as u32);
+            let (distances, hits) = test_packet(self.rays, interval, node, child);
+            self.stacks.packet_children[len % STACK_LEN] = (link, hits & lanes);
+            self.stacks.packet_distances[len % STACK_LEN] = distances.into();
+            self.bytes.prefetch(link as usize, NODE_CACHE_LINES);
+            len += usize::from(hits & lanes != 0);
         }
         self.packet_len = len;
         Ok(())
@@ -184,7 +199,8 @@ impl<'a, S: Simd> Traversal<'a, S> {
     /// The next leaf of the ray that goes alone.
     #[inline(always)]
     fn next_leaf_alone(&mut self, near: f32, far: f32) -> Result<Option<u32>, Fault> {
-        let ray = SingleRay::new(self.rays, self.single % LANES, self.octants[self.single % LANES], [near, far]);
+        let single = self.single % LANES;
+        let ray = Slabs::of_ray(self.rays, single, self.octants[single] as usize, [near, far]);
         loop {
             let Some(top) = self.single_len.checked_sub(1) else {
                 if self.finished == ROOT {
@@ -223,15 +239,12 @@ impl<'a, S: Simd> Traversal<'a, S> {
         if len > STACK_LEN - WIDTH {
             return Err(Fault::Damaged);
         }
-        let places = i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]);
-        let order = order(node, self.classes[self.single % LANES]) as i32;
-        let order = i32x8::splat(simd, order) >> (places * ChildOrders::CHILD_BITS as i32);
-        let links = permute_words(i32x8::load_array(simd, node.get_or_zero(offset_of!(BvhNode, children))), order);
+        let (order, links) = self.in_order(node, self.single);
         let distances: f32x8<S> = permute_words(distances.bitcast(), order).bitcast();
         let mut are_pushed = distances.simd_lt(f32::INFINITY);
         if let Some(own) = after {
             let own = bits(links.simd_eq(own as i32).to_bitmask() as u32).next().ok_or(Fault::Damaged)?;
-            are_pushed &= places.simd_lt(own as i32);
+            are_pushed &= i32x8::load_array(simd, PLACES).simd_lt(own as i32);
         }
         distances.compress(are_pushed).store_slice(&mut self.stacks.single_distances[len..len + WIDTH]);
         links.compress(are_pushed).cast_unsigned().store_slice(&mut self.stacks.single_links[len..len + WIDTH]);
@@ -243,63 +256,13 @@ impl<'a, S: Simd> Traversal<'a, S> {
 
     /// Moves up to the parent of the finished subtree, and pushes the siblings that come after it.
     #[inline(always)]
-    fn climb(&mut self, ray: &SingleRay<S>) -> Result<(), Fault> {
+    fn climb(&mut self, ray: &Slabs<S>) -> Result<(), Fault> {
         let own = self.finished;
         let field = if own & LEAF == 0 { offset_of!(BvhNode, parent) } else { offset_of!(LeafHeader, parent) };
         self.finished = self.bytes.get_or_zero((own & !LEAF) as usize + field);
         let node = self.node(self.finished)?;
         self.push_in_order(node, ray.test(node).0, Some(own))
     }
-}
-
-/// One ray of a packet, in every lane.
-struct SingleRay<S: Simd> {
-    origin: [f32x8<S>; 3],
-    near_scale: [f32x8<S>; 3],
-    far_scale: [f32x8<S>; 3],
-    /// For each axis, the offset among a node's two rows of the planes that the ray meets first.
-    near_sides: [usize; 3],
-    near: f32x8<S>,
-    far: f32x8<S>,
-}
-
-impl<S: Simd> SingleRay<S> {
-    #[inline(always)]
-    fn new(rays: &LocalRays<S>, lane: usize, octant: i32, [near, far]: [f32; 2]) -> Self {
-        let simd = rays.origin[0].simd;
-        let (near, far) = (f32x8::splat(simd, near), f32x8::splat(simd, far));
-        let mut ray =
-            Self { origin: [near; 3], near_scale: [near; 3], far_scale: [near; 3], near_sides: [0; 3], near, far };
-        for axis in 0..3 {
-            ray.origin[axis] = f32x8::splat(simd, rays.origin[axis][lane]);
-            ray.near_scale[axis] = f32x8::splat(simd, rays.near_scale[axis][lane]);
-            ray.far_scale[axis] = f32x8::splat(simd, rays.far_scale[axis][lane]);
-            ray.near_sides[axis] = (octant as usize >> axis & 1) * size_of::<Floats>();
-        }
-        ray
-    }
-
-    /// The slab test of a node's eight boxes. Gives the distance to each, which is infinite if it is missed, and a bit
-    /// for each that is hit.
-    #[inline(always)]
-    fn test(&self, node: ByteSpan) -> (f32x8<S>, u32) {
-        let (simd, mut enters, mut leaves) = (self.near.simd, self.near, self.far);
-        for axis in 0..3 {
-            let (rows, near) = (2 * axis * size_of::<Floats>(), self.near_sides[axis]);
-            let far = f32x8::load_array(simd, node.get_or_zero(rows + (near ^ size_of::<Floats>())));
-            let near = f32x8::load_array(simd, node.get_or_zero(rows + near));
-            enters = ((near - self.origin[axis]) * self.near_scale[axis]).max_or(enters);
-            leaves = ((far - self.origin[axis]) * self.far_scale[axis]).min_or(leaves);
-        }
-        let are_hit = enters.simd_le(leaves);
-        (are_hit.select(enters, f32x8::splat(simd, f32::INFINITY)), are_hit.to_bitmask() as u32)
-    }
-}
-
-#[inline(always)]
-fn order(node: ByteSpan, class: i32) -> u32 {
-    let offset = offset_of!(BvhNode, orders) + ChildOrders::offset((class as usize).min(ChildOrders::ANY));
-    ChildOrders::decode(node.get_or_zero(offset))
 }
 
 #[inline(always)]

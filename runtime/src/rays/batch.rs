@@ -9,7 +9,7 @@ use super::context::{LaunchContext, ShaderCall};
 use super::{Fault, MAX_RECURSION};
 use crate::bvh::layout::{from_halves, halves};
 use crate::shader::program::Frame;
-use crate::shader::services::{PrivateWords, RayCalls};
+use crate::shader::services::{PrivateWords, RayCalls, WaveWords};
 use smallvec::SmallVec;
 use std::mem::offset_of;
 use tachylite::abi::rays::{BATCH, Hit, Instance, Invocation, Query, Report, Trace};
@@ -52,15 +52,16 @@ impl RayTask {
         Self { launch_id, ..Self::default() }
     }
 
-    /// The initial state of a ray or a callable invocation that this task's shader starts.
+    /// The initial state of a callable invocation that this task's shader starts.
     #[inline(always)]
     fn callee(&self) -> Self {
         Self { call_data: self.lent, ..Self::new(self.launch_id) }
     }
 
-    /// Makes a new task the ray that the [`Trace`] in `words` describes.
+    /// Makes a new task the ray that the [`Trace`] in `words` describes. Filling it in place saves a large copy.
     #[inline(always)]
-    fn start_ray(&mut self, words: PrivateWords) {
+    fn start_ray(&mut self, caller: &Self, words: PrivateWords) {
+        (self.launch_id, self.call_data) = (caller.launch_id, caller.lent);
         let Trace { ray, t_max, record_offset, record_stride, miss_index } = words.read(0);
         (self.query.progress, self.query.ray, self.query.committed.t) = (Query::FRESH, ray, t_max);
         (self.record_offset, self.record_stride) = (record_offset % 16, record_stride % 16);
@@ -264,7 +265,7 @@ struct RayBatch<'a> {
 }
 
 impl RayCalls for RayBatch<'_> {
-    fn serve(&mut self, service: Service, invocations: &[(usize, PrivateWords)]) -> Result<(), Fault> {
+    fn serve(&mut self, service: Service, wave: WaveWords) -> Result<(), Fault> {
         if service == Service::Resume {
             return stacker::maybe_grow(LEVEL_STACK_BYTES, STACK_SEGMENT_BYTES, || self.resume());
         }
@@ -272,7 +273,7 @@ impl RayCalls for RayBatch<'_> {
         // A loop for each service is much faster than a choice of service for each invocation.
         macro_rules! each {
             (|$call:pat_param, $task:pat_param, $words:pat_param| $body:expr) => {
-                for &(index, $words) in invocations {
+                for (index, $words) in wave.invocations() {
                     let ($call, $task) = (calls[index], &mut tasks[calls[index].task]);
                     $body;
                 }
@@ -290,7 +291,11 @@ impl RayCalls for RayBatch<'_> {
             Service::Lend => each!(|_, task, words| task.lent = words),
             Service::Trace => {
                 pending.rays.reserve(calls.len() - pending.rays.len());
-                each!(|_, task, words| pending.rays.push_mut(task.callee()).start_ray(words))
+                let first = pending.rays.len();
+                pending.rays.resize_with(first + wave.invocations().count(), RayTask::default);
+                for (ray, (index, words)) in pending.rays[first..].iter_mut().zip(wave.invocations()) {
+                    ray.start_ray(&tasks[calls[index].task], words);
+                }
             }
             Service::Call => each!(|_, task, words| {
                 let record = words.read::<u32>(0).into();

@@ -9,13 +9,15 @@ use crate::shader::program::Frame;
 use crate::tasks::cancellation::CancelFlag;
 use crate::tasks::graph::Plan;
 use crate::{Backend, Dispatcher};
-use tachylite::abi::rays::BATCH;
+use tachylite::abi::rays::{BATCH, PACKET_RAYS};
 use tachylite::ir::Stage;
 
 /// How many frames a thread keeps after a launch.
 const MAX_KEPT_FRAMES: usize = 64;
 /// Only the outermost of those keep their page caches, which are large.
 const MAX_KEPT_IMAGE_CACHES: usize = 4;
+/// A rectangle is listed in vertical strips of this width, so that each packet of rays is a square.
+const STRIP_WIDTH: u32 = PACKET_RAYS.isqrt();
 
 impl Pipeline {
     /// Runs the ray generation shader `size` times, with a stack of at least `stack_bytes`. A fault cancels the
@@ -54,7 +56,7 @@ impl LaunchContext<'_> {
     fn generate(&self, ids: impl Iterator<Item = [u32; 3]>, frames: &mut Vec<Frame>) -> Result<(), Fault> {
         let Some(call) = self.call(Stage::RayGeneration, 0, 0)? else { return Ok(()) };
         let mut tasks = Vec::with_capacity(BATCH as usize);
-        tasks.extend(ids.map(RayTask::new));
+        ids.for_each(|id| tasks.push(RayTask::new(id)));
         let mut calls: Vec<ShaderCall> = (0..tasks.len()).map(|task| ShaderCall { task, ..call }).collect();
         CallLevel { launch: self, depth: 0, stack_left: self.stack_bytes, frames }.run(&mut tasks, &mut calls)
     }
@@ -88,7 +90,12 @@ impl LaunchRects {
             start..start.saturating_add(self.extent[axis]).min(self.size[axis])
         };
         let (xs, z) = (along(0, column), (row / self.counts[1]) as u32);
-        along(1, row % self.counts[1]).flat_map(move |y| xs.clone().map(move |x| [x, y, z]))
+        let (ys, end) = (along(1, row % self.counts[1]), xs.end);
+        let strip = move |left: u32| {
+            let xs = left..left.saturating_add(STRIP_WIDTH).min(end);
+            ys.clone().flat_map(move |y| xs.clone().map(move |x| [x, y, z]))
+        };
+        xs.step_by(STRIP_WIDTH as usize).flat_map(strip)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::program::ImageCaches;
 use super::routines;
-use super::services::{PrivateWords, serve};
+use super::services::{PrivateWords, WaveWords, serve};
 use crate::memory::tables::AddressMap;
 use crate::tasks::cancellation::CancelFlag;
 use fearless_simd::Level;
@@ -38,10 +38,8 @@ unsafe fn serve_frame(frame: *mut u8) {
         let header = &*frame.cast::<Header>();
         let (request, flag) = (&header.request, CancelFlag::of(header));
         // Private memory is interleaved by lane: each word of the request is a row, with a column for each lane.
-        let rows = request.words_address() as *mut u32;
-        let lanes = crate::simd::bits(request.active).map(|lane| {
-            (request.first as usize + lane, PrivateWords::new(rows.add(lane), request.lanes, request.words))
-        });
+        let words = PrivateWords::new(request.words_address() as *mut u32, request.lanes, request.words);
+        let wave = WaveWords::new(words, request.first as usize, request.active);
         let serve = || match Service::ALL[request.service as usize] {
             Service::Image => {
                 routines::call(header).unwrap_or_else(|_| flag.fail("sampling an image: out of host memory"))
@@ -49,9 +47,9 @@ unsafe fn serve_frame(frame: *mut u8) {
             Service::DecodePage => {
                 let cache = (*(header.images as *mut ImageCaches)).pages.as_mut().expect("the shader reads pages");
                 let addresses = AddressMap::new(&header.tables);
-                lanes.for_each(|(_, words)| words.write(0, &cache.serve(addresses, &words.read(0))));
+                wave.invocations().for_each(|(_, words)| words.write(0, &cache.serve(addresses, &words.read(0))));
             }
-            service => serve(header, Level::new(), service, lanes),
+            service => serve(header, Level::new(), service, std::iter::once(wave)),
         };
         // Nothing can unwind through generated code.
         if std::panic::catch_unwind(std::panic::AssertUnwindSafe(serve)).is_err() {

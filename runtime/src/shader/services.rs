@@ -6,15 +6,15 @@
 use crate::Message;
 use crate::bvh::{Fault, LANES, Tracer};
 use crate::memory::tables::AddressMap;
+use crate::simd::bits;
 use crate::tasks::cancellation::CancelFlag;
 use bytemuck::Pod;
 use fearless_simd::Level;
-use smallvec::SmallVec;
 use std::mem::offset_of;
 use std::sync::LazyLock;
 use std::time::Instant;
 use tachylite::abi::Header;
-use tachylite::abi::rays::{BATCH, Hit, Query};
+use tachylite::abi::rays::{Hit, Query};
 use tachylite::ir::Service;
 
 /// The nanoseconds on the clock that shaders and timestamps share.
@@ -105,13 +105,43 @@ impl PrivateWords {
     }
 }
 
+/// The invocations of one wave that make a request.
+#[derive(Clone, Copy)]
+pub(crate) struct WaveWords {
+    /// The words of the wave's first lane. Each further lane's are one word on.
+    words: PrivateWords,
+    /// That lane's index in the workgroup.
+    first: usize,
+    active: u32,
+}
+
+impl WaveWords {
+    /// # Safety
+    /// Moved on by a word for each lane, `words` must be valid for every lane that has a bit in `active`.
+    pub unsafe fn new(words: PrivateWords, first: usize, active: u32) -> Self {
+        Self { words, first, active }
+    }
+
+    /// A wave of one invocation.
+    pub fn of_one(index: usize, words: PrivateWords) -> Self {
+        Self { words, first: index, active: 1 }
+    }
+
+    /// Each invocation's index in the workgroup, and its words.
+    #[inline(always)]
+    pub fn invocations(self) -> impl Iterator<Item = (usize, PrivateWords)> {
+        let Self { words, first, active } = self;
+        bits(active).map(move |lane| (first + lane, PrivateWords { first: words.first.wrapping_add(lane), ..words }))
+    }
+}
+
 /// Serves the traces, callable calls and intersection reports of a batch of ray tracing invocations. Those run more
 /// shaders, so it is the launch that provides them.
 pub(crate) trait RayCalls {
-    fn serve(&mut self, service: Service, invocations: &[(usize, PrivateWords)]) -> Result<(), Fault>;
+    fn serve(&mut self, service: Service, wave: WaveWords) -> Result<(), Fault>;
 }
 
-/// Performs a service for each of `invocations`, which are given by their index in the workgroup.
+/// Performs a service for the invocations of some waves.
 ///
 /// # Safety
 /// The header must be that of a workgroup which this thread is running, for a [`crate::Dispatcher`].
@@ -119,7 +149,7 @@ pub(crate) unsafe fn serve(
     header: &Header,
     level: Level,
     service: Service,
-    invocations: impl Iterator<Item = (usize, PrivateWords)>,
+    mut waves: impl Iterator<Item = WaveWords>,
 ) {
     // SAFETY: a dispatcher's header has a live flag and valid tables. Its context is null or the ray batch of this
     // workgroup, whose owner is blocked until the workgroup returns.
@@ -129,11 +159,13 @@ pub(crate) unsafe fn serve(
     let outcome = match (service, batch) {
         (Service::Clock, _) => {
             let now = clock_nanos();
-            return invocations.for_each(|(_, words)| words.write(0, &[now as u32, (now >> 32) as u32]));
+            return waves
+                .flat_map(WaveWords::invocations)
+                .for_each(|(_, words)| words.write(0, &[now as u32, (now >> 32) as u32]));
         }
-        (Service::Print, _) => return invocations.for_each(|(_, words)| print(flag, words)),
-        (Service::Proceed, _) => proceed(Tracer::new(addresses, level, flag, 0), invocations),
-        (_, Some(batch)) => batch.serve(service, &SmallVec::<[_; BATCH as usize]>::from_iter(invocations)),
+        (Service::Print, _) => return waves.flat_map(WaveWords::invocations).for_each(|(_, words)| print(flag, words)),
+        (Service::Proceed, _) => waves.try_for_each(|wave| proceed(Tracer::new(addresses, level, flag, 0), wave)),
+        (_, Some(batch)) => waves.try_for_each(|wave| batch.serve(service, wave)),
         (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
     };
     outcome.unwrap_or_else(|fault| fail(flag, header, fault));
@@ -156,24 +188,27 @@ fn print(flag: &CancelFlag, words: PrivateWords) {
 /// `rayQueryProceedEXT`, on the query in each invocation's words. Most queries start and finish in one call, so only
 /// the fields that such a call needs are copied in and out.
 #[inline(never)]
-fn proceed(mut tracer: Tracer, invocations: impl Iterator<Item = (usize, PrivateWords)>) -> Result<(), Fault> {
-    let mut unfinished = invocations
-        .map(|(_, words)| (words, words.read::<u32>(offset_of!(Query, progress))))
-        .filter(|&(_, progress)| progress != Query::FINISHED)
-        .peekable();
+fn proceed(mut tracer: Tracer, wave: WaveWords) -> Result<(), Fault> {
     let (mut queries, mut places) = ([Query::default(); LANES], [PrivateWords::default(); LANES]);
-    while unfinished.peek().is_some() {
+    for packet in 0..u32::BITS as usize / LANES {
         let mut len = 0;
-        for ((query, place), (words, progress)) in queries.iter_mut().zip(&mut places).zip(unfinished.by_ref()) {
-            if progress == Query::FRESH {
+        for (_, words) in
+            (WaveWords { active: wave.active & ((1 << LANES) - 1) << (packet * LANES), ..wave }).invocations()
+        {
+            let (query, progress) = (&mut queries[len % LANES], words.read(offset_of!(Query, progress)));
+            if progress == Query::FINISHED {
+                continue;
+            } else if progress == Query::FRESH {
                 query.committed = Hit { t: words.read(offset_of!(Query, committed.t)), ..Hit::default() };
                 (query.progress, query.ray) = (progress, words.read(offset_of!(Query, ray)));
             } else {
                 *query = words.read(0);
             }
-            (*place, len) = (words, len + 1);
+            (places[len % LANES], len) = (words, len + 1);
         }
-        tracer.proceed(&mut queries.each_mut()[..len])?;
+        if len != 0 {
+            tracer.proceed(&mut queries.each_mut()[..len])?;
+        }
         for (query, words) in queries[..len].iter().zip(places) {
             words.write(offset_of!(Query, progress), &query.progress);
             words.write(offset_of!(Query, committed), &query.committed);

@@ -17,6 +17,7 @@ mod reports;
 #[cfg(test)]
 mod tests;
 
+use crate::shader::services;
 use crate::tasks::cancellation::CancelFlag;
 use crate::{OutOfMemory, fallible};
 use checker::Checker;
@@ -202,8 +203,9 @@ impl Interpreter<'_> {
             }
         } else {
             let level = crate::Backend::Interpreter.simd_level();
+            let waves = invocations.map(|(lane, words)| services::WaveWords::of_one(lane, words));
             // SAFETY: this thread is running the header's workgroup.
-            unsafe { crate::shader::services::serve(self.header, level, service, invocations) };
+            unsafe { services::serve(self.header, level, service, waves) };
         }
         (!self.memories.is_cancelled()).then_some(value.next())
     }
