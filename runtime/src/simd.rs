@@ -102,11 +102,11 @@ pub(crate) fn bits(mut set: u32) -> impl Iterator<Item = usize> {
 /// For each lane, the word of `words` that the low three bits of its index choose.
 #[inline(always)]
 pub(crate) fn permute_words<S: Simd>(words: i32x8<S>, indices: i32x8<S>) -> i32x8<S> {
-    let simd = words.simd;
     #[cfg(target_arch = "x86_64")]
-    if simd.level().as_avx2().is_some() {
+    if words.simd.level().as_avx2().is_some() {
         // SAFETY: the token proves that the CPU has AVX2.
-        return unsafe { std::arch::x86_64::_mm256_permutevar8x32_epi32(words.into(), indices.into()) }.simd_into(simd);
+        let permuted = unsafe { std::arch::x86_64::_mm256_permutevar8x32_epi32(words.into(), indices.into()) };
+        return permuted.simd_into(words.simd);
     }
     words.swizzle_dyn(((indices & 7) * 0x0404_0404 + 0x0302_0100).to_bytes())
 }
