@@ -4,7 +4,7 @@
 //! | The workgroups | Their invocations in the packed one |
 //! |---|---|
 //! | Are too small for a wave | One workgroup after another |
-//! | Cover narrow columns of an image, as those of a vertical filter do | Side by side: the first row of each, then the second |
+//! | Cover narrow columns of an image | Side by side: the first row of each, then the second |
 
 use crate::ir::{
     Function, ImageOp, ImageOperand, Mode, Op, OptLevel, PerValue, Rewriter, Shader, Stage, SystemValue, Type, Value,

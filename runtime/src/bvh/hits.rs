@@ -43,7 +43,8 @@ impl InstanceHits<'_, '_, '_> {
         lanes: Lanes,
     ) -> Result<(), Fault> {
         let leaf = TriangleLeaf::new(self.tree.bytes, offset).ok_or(Fault::Damaged)?;
-        // Testing a packet against two triangles costs about as much as one ray against a leaf. A resumed ray is always alone.
+        // Testing a packet against two triangles costs about as much as one ray against a leaf. A resumed ray is always
+        // alone.
         if lanes.count_ones() as usize > 1 + leaf.count / 2 {
             for index in 0..leaf.count {
                 let (sheared, may_hit) = shear.filter_together(leaf, index);

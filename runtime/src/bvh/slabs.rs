@@ -28,7 +28,8 @@ pub fn test_packet<S: Simd>(
 /// One ray, or a frustum around several, to test against all of a node's children at once.
 #[derive(Clone, Copy)]
 pub struct Slabs<S: Simd> {
-    /// For each axis, the origin and the scale for the planes at which it enters, and then for those at which it leaves.
+    /// For each axis, the origin and the scale for the planes at which it enters, and then for those at which it
+    /// leaves.
     origins: [[f32x8<S>; 2]; 3],
     scales: [[f32x8<S>; 2]; 3],
     /// For each axis, the offset among a node's two rows of the planes at which it enters.

@@ -77,8 +77,8 @@ pub struct Traversal<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Traversal<'a, S> {
-    /// Starts `lanes` at the root. Or one ray starts `after` the leaf at an offset. The rays of `any_order` end at their
-    /// first hit.
+    /// Starts `lanes` at the root. Or one ray starts `after` the leaf at an offset. The rays of `any_order` end at
+    /// their first hit.
     #[inline(always)]
     pub fn new(
         tree: Bvh<'a>,
@@ -159,7 +159,8 @@ impl<'a, S: Simd> Traversal<'a, S> {
         self.bytes.part(offset as usize, size_of::<BvhNode>()).ok_or(Fault::Damaged)
     }
 
-    /// A node's children in the order for a ray's class, the last first: their numbers in the low bits, and their links.
+    /// A node's children in the order for a ray's class, the last first: their numbers in the low bits, and their
+    /// links.
     #[inline(always)]
     fn in_order(&self, node: ByteSpan, lane: usize) -> (i32x8<S>, i32x8<S>) {
         let (simd, class) = (self.rays.origin[0].simd, (self.classes[lane % LANES] as usize).min(ChildOrders::ANY));

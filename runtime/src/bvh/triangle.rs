@@ -141,9 +141,9 @@ impl<S: Simd> PacketShear<S> {
         (vertices, may_hit)
     }
 
-    /// Intersects an unbounded ray with one of the triangles that [`Self::filter_alone`] gave. With `has_all_edges` a hit
-    /// on any edge counts, which suits opaque triangles, where no shader sees a duplicate hit. Without, a shared edge or
-    /// vertex belongs to just one triangle.
+    /// Intersects an unbounded ray with one of the triangles that [`Self::filter_alone`] gave. With `has_all_edges` a
+    /// hit on any edge counts, which suits opaque triangles, where no shader sees a duplicate hit. Without, a shared
+    /// edge or vertex belongs to just one triangle.
     #[inline(always)]
     pub fn intersect_alone(
         &self,
