@@ -68,7 +68,8 @@ impl<S: Simd> Slabs<S> {
         // factor of one, such a box is less than `SLACK` behind.
         const MAX_SCALE: f32 = 1e9;
         const SLACK: f32 = 1e-20;
-        let simd = rays.origin[0].simd;
+        // A NaN would spoil the extremes.
+        let (simd, lanes) = (rays.origin[0].simd, lanes & rays.valid);
         let (mut frustum, are_in) =
             (Self::unbounded(simd, [0.0, f32::MAX]), mask32x16::from_bitmask(simd, lanes.into()));
         for axis in 0..3 {

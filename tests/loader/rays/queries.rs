@@ -272,3 +272,17 @@ fn a_ray_finds_the_same_in_a_packet_and_alone() {
     assert!(together.iter().filter(|found| found.ty != 0).count() > rays.len() / 2);
     assert_eq!(together, Vec::from_iter(cast(&session, &world, &apart).into_iter().step_by(8)));
 }
+
+#[test]
+fn a_ray_that_is_not_finite_leaves_its_packet_alone() {
+    let session = Session::with_rays();
+    let part = session.gpu.structure(&[triangles(&[wall(200.0)], true)]).unwrap();
+    let instances = Vec::from_iter((0..64u8).map(|at| Instance::new(&part, 0.005, [at.into(), 0.0, 0.0])));
+    let world = session.gpu.structure(&[Geometry::Instances(&instances)]).unwrap();
+    // The NaN is in another lane of each packet, and each of the other rays hits another instance.
+    let x = |at: u16| if at.is_multiple_of(17) { f32::NAN } else { f32::from(at % 16 * 4) + 0.25 };
+    let rays = Vec::from_iter((0..240).map(|at| Ray::new([x(at), 0.25, 0.0], [0.01, 0.01, 1.0])));
+    for (ray, found) in rays.iter().zip(cast(&session, &world, &rays)) {
+        assert_eq!(found.ty, u32::from(!ray.origin[0].is_nan()), "{ray:?}");
+    }
+}
