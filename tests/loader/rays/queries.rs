@@ -279,9 +279,9 @@ fn a_ray_that_is_not_finite_leaves_its_packet_alone() {
     let part = session.gpu.structure(&[triangles(&[wall(200.0)], true)]).unwrap();
     let instances = Vec::from_iter((0..64u8).map(|at| Instance::new(&part, 0.005, [at.into(), 0.0, 0.0])));
     let world = session.gpu.structure(&[Geometry::Instances(&instances)]).unwrap();
-    // The NaN is in another lane of each packet, and each of the other rays hits another instance.
-    let x = |at: u16| if at.is_multiple_of(17) { f32::NAN } else { f32::from(at % 16 * 4) + 0.25 };
-    let rays = Vec::from_iter((0..240).map(|at| Ray::new([x(at), 0.25, 0.0], [0.01, 0.01, 1.0])));
+    // The NaN is in another lane of each workgroup of 24. The first ray of each lies far from the others.
+    let x = |at: u16| if at.is_multiple_of(25) { f32::NAN } else { f32::from((at % 24).min(1) * 60) + 0.25 };
+    let rays = Vec::from_iter((0..384).map(|at| Ray::new([x(at), 0.25, 0.0], [0.01, 0.01, 1.0])));
     for (ray, found) in rays.iter().zip(cast(&session, &world, &rays)) {
         assert_eq!(found.ty, u32::from(!ray.origin[0].is_nan()), "{ray:?}");
     }
