@@ -56,7 +56,7 @@ struct FilterArguments {
 unsafe extern "C" fn cut_out(arguments: &FilterArguments) {
     // SAFETY: Embree passes one hit, and its flag.
     unsafe {
-        if *arguments.hit.add(PRIMITIVE) % 2 != 0 {
+        if !(*arguments.hit.add(PRIMITIVE)).is_multiple_of(2) {
             *arguments.is_valid = 0;
         }
     }

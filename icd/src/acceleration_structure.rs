@@ -51,9 +51,9 @@ pub unsafe fn device_address(_: vk::Device, info: &vk::AccelerationStructureDevi
 }
 
 /// The geometries of a build, from either `pGeometries` or `ppGeometries`.
-unsafe fn geometries<'a>(
-    info: &'a vk::AccelerationStructureBuildGeometryInfoKHR,
-) -> impl Iterator<Item = &'a vk::AccelerationStructureGeometryKHR> {
+unsafe fn geometries(
+    info: &vk::AccelerationStructureBuildGeometryInfoKHR,
+) -> impl Iterator<Item = &vk::AccelerationStructureGeometryKHR> {
     // SAFETY: one array is null and the other is valid, as are the pointers in it.
     unsafe {
         let pointers = ffi::optional_slice(info.pointer_geometries, info.geometry_count);

@@ -1,9 +1,8 @@
 //! Tests the rasteriser directly, without Vulkan, against results that are computed here.
 
 use std::sync::Arc;
-use tachylite::graphics::{
-    Attribute, Blend, BlendEquation, BlendFactor, BlendOp, OutputState, ResolveMode, sample_positions,
-};
+use tachylite::graphics::{Attribute, Blend, BlendEquation, BlendFactor, BlendOp, OutputState, sample_positions};
+use tachylite::image::ResolveMode;
 use tachylite::image::{Format, MipLayout};
 use tachylite::ir::{Builder, Interpolation, Op, OptLevel, Port, Shader, Slot, Stage, Type};
 use tachylite::{Options, PreparedShader, abi};

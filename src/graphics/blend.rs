@@ -24,6 +24,7 @@ pub(super) struct ColorWrite {
 }
 
 impl ColorWrite {
+    /// The 32-bit words of a texel, each of which has a sheet of the tile.
     pub fn sheets(&self) -> u32 {
         TileLayout::sheets_of(self.format)
     }
@@ -48,15 +49,18 @@ impl ColorWrite {
         self.logic_op.filter(|_| matches!(self.format.info().numeric, Unorm | Snorm | Uint | Sint))
     }
 
-    /// The bits of a texel that the write mask keeps.
-    fn kept_bits(&self) -> u128 {
+    /// The bits of the destination that the write mask leaves unchanged.
+    fn preserved_bits(&self) -> u128 {
         let kept = (0..4).filter(|at| self.blend.write_mask >> at & 1 == 0).map(|at| self.format.info().channels[at]);
         kept.fold(0, |bits, channel| bits | ((1 << channel.bits) - 1) << channel.offset)
     }
 
     /// Whether the new texel depends on the old.
     pub fn reads_destination(&self) -> bool {
-        self.equations().is_some() || self.advanced().is_some() || self.logic_op().is_some() || self.kept_bits() != 0
+        self.equations().is_some()
+            || self.advanced().is_some()
+            || self.logic_op().is_some()
+            || self.preserved_bits() != 0
     }
 
     /// The components that are sRGB, with the offset of each one's byte in the texel's only word.
@@ -75,9 +79,9 @@ impl ColorWrite {
 
     /// The texel of a blended colour.
     fn encode<'c>(&self, codec: &Codec<'c>, color: Color<'c>) -> [Expr<'c>; 4] {
-        let mut others = color;
-        self.srgb_bytes().for_each(|(at, _)| others[at] = color[at].like(0.0));
-        let mut texel = codec.encode(others);
+        let mut linear_channels = color;
+        self.srgb_bytes().for_each(|(at, _)| linear_channels[at] = color[at].like(0.0));
+        let mut texel = codec.encode(linear_channels);
         self.srgb_bytes().for_each(|(at, offset)| texel[0] = texel[0] | srgb::encode(color[at]) << offset);
         texel
     }
@@ -106,7 +110,7 @@ impl ColorWrite {
             }
         };
         let merge = |(word, (new, old)): (u32, (Expr<'c>, Expr<'c>))| {
-            let kept = (self.kept_bits() >> (32 * word)) as u32;
+            let kept = (self.preserved_bits() >> (32 * word)) as u32;
             self.logic_op().map_or(new, |op| apply_logic_op(op, new, old)) & !kept | old & kept
         };
         let texel: Vec<_> = (0..self.sheets()).zip(new.into_iter().zip(old)).map(merge).collect();
@@ -165,7 +169,7 @@ impl<'c> BlendInputs<'c> {
             // Each remaining factor is `OneMinusX`, which Vulkan numbers directly after `X`.
             _ => {
                 let complement = one - self.factor(BlendFactor::ALL[factor as usize - 1], at);
-                // Factors are clamped to a normalised format's range, which only one minus a negative value exceeds.
+                // With SNORM, one minus a value can exceed 1, and Vulkan clamps factors to the format's range.
                 if self.is_snorm { complement.min(one) } else { complement }
             }
         }

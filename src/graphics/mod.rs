@@ -29,7 +29,7 @@ pub use geometry::{GeometryLayout, geometry_kernel};
 pub use input_attachments::TileInputs;
 pub use linkage::Linkage;
 pub use plan::{EarlyDepth, FragmentPlan, InputLayout, Optimizations, Packing};
-pub use resolve::{ResolveArguments, ResolveMode, resolve_kernel};
+pub use resolve::{ResolveArguments, resolve_kernel};
 pub use state::*;
 pub use tessellation::{Tessellation, control_kernel, evaluation_kernel};
 pub use vertex::{may_mix_instances, vertex_kernel};

@@ -3,25 +3,12 @@
 use super::TileLayout;
 use super::stage::{argument, build_kernel};
 use super::work_list::{read_tile, write_tile};
-use crate::image::{Codec, Format, generate::average};
-use crate::ir::{Expr, Shader, SystemValue, Type};
+use crate::image::{Format, ResolveMode, generate::resolve_words};
+use crate::ir::{Shader, SystemValue, Type};
 use std::array::from_fn;
 use std::mem::offset_of;
 
 const LANES: u32 = TileLayout::CELL_PIXELS;
-
-/// `VkResolveModeFlagBits`: how a pixel's samples become one value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ResolveMode {
-    /// The first sample.
-    SampleZero,
-    /// Their average.
-    Average,
-    /// The least depth or stencil value.
-    Min,
-    /// The greatest.
-    Max,
-}
 
 /// The arguments of a resolve kernel.
 #[repr(C)]
@@ -53,31 +40,11 @@ pub fn resolve_kernel(format: Format, mode: ResolveMode, samples: u32, sheets: u
                 let words = texels.iter().flat_map(|texel| texel.iter().zip(texels[0]));
                 let differences = words.fold(code.literal(0), |bits, (&word, first)| bits | (word ^ first));
                 differences.ne(0).when([], || {
-                    let resolved = resolve(format, mode, &texels);
+                    let resolved = resolve_words(format, mode, &texels);
                     (0..own_sheets).zip(resolved).for_each(|(word, bits)| write_tile(offset(word, 0), bits));
                     []
                 })
             })
         });
     })
-}
-
-/// The words of the texel that a pixel's samples resolve to.
-fn resolve<'c>(format: Format, mode: ResolveMode, samples: &[[Expr<'c>; 4]]) -> [Expr<'c>; 4] {
-    let extreme = |choose: fn(Expr<'c>, Expr<'c>) -> Expr<'c>| {
-        let values = samples.iter().map(|&[word, ..]| match format.info().channels[0].bits {
-            32 => word.bitcast(Type::F32),
-            bits => word & ((1u32 << bits) - 1),
-        });
-        [values.reduce(choose).expect("a pixel has a sample").bitcast(Type::I32); 4]
-    };
-    match mode {
-        ResolveMode::SampleZero => samples[0],
-        ResolveMode::Average => {
-            let codec = Codec::of(samples[0][0].code, format);
-            codec.encode(average(samples.iter().map(|&words| codec.complete(codec.decode(words, Type::F32))).collect()))
-        }
-        ResolveMode::Min => extreme(Expr::min),
-        ResolveMode::Max => extreme(Expr::max),
-    }
 }

@@ -28,6 +28,7 @@ pub use color_encoder::ColorEncoder;
 pub use descriptor::ImageDescriptor;
 pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
+pub use generate::ResolveMode;
 pub use layout::{ChromaPlane, LevelTable, MipLayout, TEXEL_PADDING};
 pub use routine::Routine;
 pub use state::{AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, StaticState, Swizzle, View};

@@ -239,7 +239,7 @@ impl BitField {
         Self { word, shift, bits }
     }
 
-    pub const fn is_midpoint(axis: usize) -> Self {
+    pub const fn chroma_at_midpoint(axis: usize) -> Self {
         Self::new(Word::Texel, 23 + axis as u32, 1)
     }
 
@@ -326,10 +326,10 @@ impl DescriptorState {
     /// Sets how samples are converted, if the view has a Y′CbCr format.
     pub fn set_conversion(&mut self, conversion: &YcbcrConversion) {
         self.set(BitField::COLOR_MODEL, conversion.model as u32);
-        self.set(BitField::IS_NARROW, conversion.is_narrow.into());
-        self.set(BitField::IS_EXPLICIT, conversion.is_explicit.into());
-        for (axis, is_midpoint) in conversion.is_midpoint.into_iter().enumerate() {
-            self.set(BitField::is_midpoint(axis), is_midpoint.into());
+        self.set(BitField::IS_NARROW, conversion.is_narrow_range.into());
+        self.set(BitField::IS_EXPLICIT, conversion.explicit_reconstruction.into());
+        for (axis, chroma_at_midpoint) in conversion.chroma_at_midpoint.into_iter().enumerate() {
+            self.set(BitField::chroma_at_midpoint(axis), chroma_at_midpoint.into());
         }
     }
 

@@ -1,8 +1,8 @@
 //! Clear colours, blits and resolves for transfer commands, built from the same generators as image instructions.
 
-use super::generate::{DescriptorWords, Filtering, RequestWords, SampleOperands, TexelAccess, average};
+use super::generate::{DescriptorWords, Filtering, RequestWords, SampleOperands, TexelAccess, average, resolve_words};
 use super::state::BitField;
-use super::{AddressMode, ColorEncoder, DescriptorState, Filter, Format, Sampler, StaticState};
+use super::{AddressMode, ColorEncoder, DescriptorState, Filter, Format, ResolveMode, Sampler, StaticState};
 use crate::ir::{Access, Builder, Dimension, Expr, ExprBuilder, Mode, Op, OptLevel, Shader, Stage, SystemValue, Type};
 use crate::{Options, PassManager};
 use std::array::from_fn;
@@ -34,6 +34,13 @@ pub enum TransferShader {
     },
     /// Averages the samples of each texel. For integer formats it takes sample zero.
     Resolve,
+    /// Resolves a plane of depth or stencil, which both views give as unsigned integers of its size.
+    ResolveDepthStencil {
+        /// The plane's own format.
+        format: Format,
+        /// How its samples are combined.
+        mode: ResolveMode,
+    },
 }
 
 impl TransferShader {
@@ -68,6 +75,7 @@ impl TransferShader {
         let is_integer = source.codec.is_integer().constant() == Some(1);
         let ty = if is_integer { Type::I32 } else { Type::F32 };
         (is_inside(0) & is_inside(1)).when([], || {
+            let samples = || load_samples(source, from_fn(|axis| from[0][axis] + id[axis]), ty);
             let texel = match self {
                 Self::Blit { filter, is_volume } => {
                     let centre = from_fn(|axis| {
@@ -77,7 +85,9 @@ impl TransferShader {
                     });
                     blit(source, centre, filter, is_volume, ty)
                 }
-                Self::Resolve => resolve(source, from_fn(|axis| from[0][axis] + id[axis]), ty),
+                Self::Resolve if is_integer => samples()[0],
+                Self::Resolve => average(samples()),
+                Self::ResolveDepthStencil { format, mode } => resolve_words(format, mode, &samples()),
             };
             target.store(target.locate(&position, 3, None, None), texel);
             []
@@ -122,12 +132,9 @@ fn blit<'c>(
         .sample(operands)
 }
 
-fn resolve<'c>(source: TexelAccess<'c>, position: [Expr<'c>; 3], ty: Type) -> [Expr<'c>; 4] {
+fn load_samples<'c>(source: TexelAccess<'c>, position: [Expr<'c>; 3], ty: Type) -> Vec<[Expr<'c>; 4]> {
     let load = |sample: u32| source.load(source.locate(&position, 3, None, Some(source.view.code.literal(sample))), ty);
-    match source.view.field(BitField::SAMPLES).constant() {
-        Some(samples @ 2..) if ty.is_float() => average((0..samples).map(load).collect()),
-        _ => load(0),
-    }
+    (0..source.view.field(BitField::SAMPLES).constant().unwrap_or(1).max(1)).map(load).collect()
 }
 
 const WORKGROUP_SIZE: [u32; 3] = [32, 8, 1];

@@ -7,9 +7,9 @@ use super::format::{Channel, Format};
 pub enum ColorModel {
     /// They are RGB already, and their range is not expanded.
     #[default]
-    Rgb,
+    RgbIdentity,
     /// Their range is expanded, but they stay Y′CbCr.
-    Ycbcr,
+    YcbcrIdentity,
     /// BT.709.
     Bt709,
     /// BT.601.
@@ -18,17 +18,18 @@ pub enum ColorModel {
     Bt2020,
 }
 
-/// A sampler Y′CbCr conversion. Its components are the view's swizzle, and its chroma filter is the sampler's filter.
+/// A sampler Y′CbCr conversion. Its component mapping is kept in the view's swizzle, and its chroma filter in the
+/// sampler's filter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct YcbcrConversion {
     /// The colour model.
     pub model: ColorModel,
     /// Whether the codes have headroom and footroom, as 16 to 235 does in 8 bits.
-    pub is_narrow: bool,
+    pub is_narrow_range: bool,
     /// For x and y, whether chroma samples lie midway between luma samples, rather than on the even ones.
-    pub is_midpoint: [bool; 2],
+    pub chroma_at_midpoint: [bool; 2],
     /// Whether chroma is reconstructed at each luma sample before filtering, rather than by the filter itself.
-    pub is_explicit: bool,
+    pub explicit_reconstruction: bool,
 }
 
 /// Components that lie together and have one resolution, and so are filtered as an image of their own.
@@ -44,7 +45,7 @@ pub struct ComponentGroup {
 /// The layout of a format that is sampled only through a [`YcbcrConversion`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct YcbcrLayout {
-    /// The format that each plane is compatible with. A format of one plane has none.
+    /// The format that each plane is compatible with. All are `None` for a single-plane format.
     pub planes: [Option<Format>; 3],
     /// The luma samples for each chroma sample, along x and y.
     pub subsampling: [u32; 2],
@@ -58,7 +59,7 @@ pub struct YcbcrLayout {
 pub(super) const LUMA: usize = 1;
 
 impl YcbcrLayout {
-    /// Reads a name such as `G10X6_B10X6R10X6_2PLANE_420_UNORM_3PACK16`, in which each of the first words is a plane.
+    /// Reads a name such as `G10X6_B10X6R10X6_2PLANE_420_UNORM_3PACK16`, whose leading parts each describe a plane.
     pub(super) fn parse(name: &str) -> Option<Self> {
         let subsampling = [("_420", [2, 2]), ("_422", [2, 1]), ("_444", [1, 1]), ("_4PACK16", [1, 1])];
         let (_, subsampling) = subsampling.into_iter().find(|(word, _)| name.contains(word))?;

@@ -83,6 +83,11 @@ impl Shader {
         }
     }
 
+    /// Whether it was generated around a graphics stage, for one wave width.
+    pub fn is_stage_kernel(&self) -> bool {
+        self.min_wave_lanes != 0
+    }
+
     /// The invocations in a workgroup.
     pub fn invocations(&self) -> u32 {
         self.workgroup_size.iter().product()

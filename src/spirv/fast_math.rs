@@ -46,7 +46,8 @@ impl Translator<'_> {
     /// Once the module has been read, looks up the operands of the defaults.
     pub fn resolve_fast_math_defaults(&mut self) -> Result<()> {
         for [ty, mode] in std::mem::take(&mut self.modes.fast_math.declared) {
-            let (ty, mode) = (self.component(self.ids.ty(ty)?, ScalarClass::Float)?, self.constant_u32(mode)?);
+            let (ty, mode) = (self.ids.ty(ty)?, self.constant_u32(mode)?);
+            let ty = if self.types[ty].is_bfloat16 { Type::I16 } else { self.component(ty, ScalarClass::Float)? };
             let defaults = &mut self.modes.fast_math.defaults;
             ensure!(defaults.iter().all(|&(other, _)| other != ty), "{ty:?} has two FPFastMathDefault modes");
             defaults.push((ty, mode));

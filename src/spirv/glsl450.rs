@@ -123,11 +123,7 @@ impl Translator<'_> {
     /// `Modf`, `Frexp` and their `Struct` forms, whose second result goes through a pointer or into a struct's member.
     fn decompose(&mut self, op: Glsl, ty: TypeId, mut operands: Operands) -> Result<Values> {
         let x = self.vector(operands.word()?, Float)?;
-        let pointer = match op {
-            Glsl::Modf => Some(self.pointer_to(operands.word()?, ty)?),
-            Glsl::Frexp => Some(self.pointer(operands.word()?)?),
-            _ => None,
-        };
+        let pointer = matches!(op, Glsl::Modf | Glsl::Frexp).then(|| self.pointer(operands.word()?)).transpose()?;
         let (mut first, second): (Values, Values) = if matches!(op, Glsl::Modf | Glsl::ModfStruct) {
             x.iter().map(|&x| split(&mut self.b, x, math::modf)).unzip()
         } else {

@@ -87,7 +87,7 @@ impl Translator<'_> {
         if self.shader.addresses.is_none() {
             let (to, from) = (self.pointer(to)?, self.pointer(from)?);
             let (to, from) = (self.qualify(to, first), self.qualify(from, second));
-            return self.copy_untyped([(to, first.align), (from, second.align)], size);
+            return self.copy_sized_logical([(to, first.align), (from, second.align)], size);
         }
         let ((to, _), (from, _)) = (self.address(to)?, self.address(from)?);
         self.copy_bytes(to, from, size, first.align.unwrap_or(1) | second.align.unwrap_or(1), false)

@@ -46,7 +46,7 @@ impl Translator<'_> {
                 Pointer { ty, pointee, value: self.value(id)?[0], volatile: false }
             }
         };
-        if self.types.is_untyped(pointer.ty) { self.open_buffer(pointer) } else { Ok(pointer) }
+        if self.types.is_untyped(pointer.ty) { self.resolve_single_buffer(pointer) } else { Ok(pointer) }
     }
 
     /// `pointer`, with its value brought into scope; see [`Self::in_scope`].
@@ -189,7 +189,7 @@ impl Translator<'_> {
         let (mut left, mut right) = (self.pointer(operands.word()?)?, self.pointer(operands.word()?)?);
         let is_untyped = self.types.is_untyped(left.ty) || self.types.is_untyped(right.ty);
         if is_untyped {
-            (left, right) = (self.open_buffer(left)?, self.open_buffer(right)?);
+            (left, right) = (self.resolve_single_buffer(left)?, self.resolve_single_buffer(right)?);
         }
         self.check_value_type(left.ty)?;
         let ir = self.b.ty(left.value);

@@ -19,8 +19,8 @@ impl Translator<'_> {
         self.add_pointer_type(self.pointer_type(ty)?.0.class, self.ids.ty(data)?)
     }
 
-    /// Turns a resource that is one buffer into the IR pointer to its start, which any type can then be laid over.
-    pub fn open_buffer(&mut self, mut pointer: Pointer) -> Result<Pointer> {
+    /// If `pointer` is the descriptor of one buffer, loads it and gives a pointer to the buffer's first byte.
+    pub fn resolve_single_buffer(&mut self, mut pointer: Pointer) -> Result<Pointer> {
         if !self.is_descriptor(pointer)? && self.types[pointer.pointee].sequence().is_none() {
             self.resolve_pointer(&mut pointer)?;
         }
@@ -32,8 +32,8 @@ impl Translator<'_> {
         ensure!(!self.is_address(pointer.ty), "the instruction does not take a physical address");
         let is_private = self.b.ty(pointer.value).mode().is_some_and(Mode::is_per_invocation);
         ensure!(!is_private, "only memory with an explicit layout can be given another type");
-        let pointer = self.open_buffer(pointer)?;
-        // An array of buffers has no other view, and a matrix keeps the strides of the member that it was reached by.
+        let pointer = self.resolve_single_buffer(pointer)?;
+        // An array of buffers cannot be reinterpreted. A matrix keeps the stride and the order of its struct member.
         let is_buffer_array = self.b.ty(pointer.value) == Type::Resource && !self.is_descriptor(pointer)?;
         let keeps_pointee = is_buffer_array || self.types[pointer.pointee].restrided_from == Some(ty);
         Ok(if keeps_pointee { pointer } else { Pointer { pointee: ty, ..pointer } })
@@ -46,17 +46,18 @@ impl Translator<'_> {
     }
 
     /// Translates an `OpCopyMemorySized` of logical pointers, each with the alignment that it declares.
-    pub fn copy_untyped(&mut self, sides: [(Pointer, Option<u32>); 2], mut size: Value) -> Result<()> {
+    pub fn copy_sized_logical(&mut self, sides: [(Pointer, Option<u32>); 2], mut size: Value) -> Result<()> {
         let (mut places, mut align, mut volatile) = (Vec::new(), 0, false);
         for (mut pointer, declared) in sides {
             let mode = self.resolve_pointer(&mut pointer)?;
             let info = &self.types[pointer.pointee];
             if mode.is_per_invocation() {
-                // Private memory holds whole words, so narrower scalars lack the offsets that a copy expects.
+                // Private memory pads 8 and 16-bit scalars to words, so only types without those can be copied as bytes.
                 let is_dense = info.size[MemoryLayout::Words] == info.size[MemoryLayout::Natural];
                 ensure!(is_dense && self.is_plain_words(pointer)?, "the variable has no layout in bytes");
                 size = self.b.with_constant(Op::And, size, !3);
             } else {
+                // The lowest set bit is the alignment that both sides have.
                 align |= declared.unwrap_or(info.align);
                 volatile |= pointer.volatile || info.volatile;
             }

@@ -37,7 +37,7 @@ impl LanePatterns {
         let function = shader.entry();
         let is_gather = |load: Value| divergence.shape(function.args(load)[1]).stride().is_none();
         let mut loads = function.find_all(Op::LoadAt).filter(|&load| is_shader_data(function[load].access()));
-        if shader.min_wave_lanes != 0 || !loads.any(is_gather) {
+        if shader.is_stage_kernel() || !loads.any(is_gather) {
             return None;
         }
         let mut changing = FxHashSet::default();

@@ -14,6 +14,8 @@ use crate::passes::LARGE_ARRAY_BYTES;
 const MIN_LAZY_WORKGROUP_BYTES: u32 = 4 << 10;
 /// Workgroup memory is cleared on demand if it has this many bytes for each access that an invocation can make.
 const MIN_BYTES_PER_ACCESS: u32 = 32;
+/// Each access that may clear takes dozens of instructions, which the estimate of a compile's work leaves out.
+const MAX_LAZY_ACCESSES: u32 = 256;
 /// How many vectors are cleared at a time.
 const VECTORS: u32 = 4;
 
@@ -28,9 +30,9 @@ impl Watermarks {
     /// Takes the slots from `next_slot` on. The test is not added to cheap accesses in a loop that all lanes run to its
     /// end, which is how a whole array is usually filled or read.
     pub fn choose(shader: &Shader, divergence: &Divergence, next_slot: &mut u32) -> Self {
-        let (function, has_workgroups) = (shader.entry(), shader.min_wave_lanes == 0);
-        let mut is_private_lazy = has_workgroups && shader.cleared_bytes() >= LARGE_ARRAY_BYTES;
-        let (mut workgroup_accesses, mut loops) = (0u32, Vec::new());
+        let (function, may_be_lazy) = (shader.entry(), !shader.is_stage_kernel());
+        let mut is_private_lazy = may_be_lazy && shader.cleared_bytes() >= LARGE_ARRAY_BYTES;
+        let (mut private_accesses, mut workgroup_accesses, mut loops) = (0, 0u32, Vec::new());
         for value in function.values() {
             let (inst, is_in_loop) = (&function[value], !loops.is_empty());
             match inst.op {
@@ -42,8 +44,11 @@ impl Watermarks {
                     Mode::Workgroup => {
                         workgroup_accesses = if is_in_loop { u32::MAX } else { workgroup_accesses.saturating_add(1) }
                     }
-                    mode if mode.is_per_invocation() && loops.last().is_some_and(|&it| !divergence.loses_lanes(it)) => {
-                        is_private_lazy &= !divergence.shape(function.args(value)[1]).is_uniform()
+                    mode if mode.is_per_invocation() => {
+                        let has_all_lanes = loops.last().is_some_and(|&it| !divergence.loses_lanes(it));
+                        let is_sweep = has_all_lanes && divergence.shape(function.args(value)[1]).is_uniform();
+                        private_accesses += 1;
+                        is_private_lazy &= !is_sweep && private_accesses <= MAX_LAZY_ACCESSES;
                     }
                     _ => {}
                 },
@@ -51,7 +56,9 @@ impl Watermarks {
             }
         }
         let ample = workgroup_accesses.saturating_mul(shader.invocations() * MIN_BYTES_PER_ACCESS);
-        let is_workgroup_lazy = has_workgroups && shader.workgroup_bytes >= ample.max(MIN_LAZY_WORKGROUP_BYTES);
+        let is_workgroup_lazy = may_be_lazy
+            && workgroup_accesses <= MAX_LAZY_ACCESSES
+            && shader.workgroup_bytes >= ample.max(MIN_LAZY_WORKGROUP_BYTES);
         let [private, workgroup] = [is_private_lazy, is_workgroup_lazy].map(|is_lazy| {
             *next_slot += u32::from(is_lazy);
             is_lazy.then(|| *next_slot - 1)

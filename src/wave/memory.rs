@@ -182,6 +182,11 @@ impl WaveAccess {
         Self { size: None, offset: LaneOffsets::Affine { first: offset, stride: 0 }, ..*self }
     }
 
+    /// The scalar access of one lane at any `offset`.
+    pub fn checked_at(&self, offset: Value) -> Self {
+        Self { size: self.size, ..self.at(offset) }
+    }
+
     /// The least offset at which `bytes` no longer fit in `size`.
     pub fn offset_limit(b: &mut Builder, size: Value, bytes: u32) -> Value {
         let size = b.with_constant(Op::Umax, size, (bytes - 1).into());
@@ -250,8 +255,7 @@ impl WaveAccess {
         let done = b.begin_block();
         self.if_out_of_bounds(b, offsets, types.len(), mask, |b| {
             let words = lanes::for_each_lane(b, frame, mask, &[offsets], types.len() as u32, |b, lane| {
-                Self { size: self.size, ..self.at(lane[0]) }
-                    .load(b, &[Type::I32; MAX_VECTOR_WORDS as usize][..types.len()])
+                self.checked_at(lane[0]).load(b, &[Type::I32; MAX_VECTOR_WORDS as usize][..types.len()])
             });
             let words: Values = words.into_iter().zip(types).map(|(word, &ty)| b.bitcast(ty, word)).collect();
             b.branch(done, &words);

@@ -43,7 +43,7 @@ impl WaveAccess {
     /// The checked scalar access to one component of the lane at `offset`.
     fn component_at(&self, b: &mut Builder, offset: Value, component: usize) -> Self {
         let offset = b.with_constant(Op::Iadd, offset, component as u64 * u64::from(self.access.bytes));
-        Self { size: self.size, ..self.at(offset) }
+        self.checked_at(offset)
     }
 
     /// The access to the whole words, for when those of the active lanes are in bounds. A strided one stays checked,

@@ -20,7 +20,7 @@ impl WaveAccess {
         let offsets = self.offset.vector(b);
         let (dynamic, constant) = b.function().matches_constant(offsets, Op::Iadd).unwrap_or((offsets, 0));
         let first = b.emit(Op::FirstLane, Type::I32, &[dynamic], 0);
-        let (everywhere, table) = (lanes::affine_vector(b, first, 0), lane_table(b, distances, 0));
+        let (everywhere, table) = (lanes::affine_vector(b, first, 0), emit_lane_table(b, distances, 0));
         let expected = b.iadd(everywhere, table);
         let differs = b.ine(dynamic, expected);
         // With no bounds check, only a lane's real offset is known to be safe, so idle lanes must match too.
@@ -38,7 +38,7 @@ impl WaveAccess {
 
         let (done, irregular) = (b.begin_block(), b.begin_block());
         b.branch_if(misses, irregular, &[]);
-        let table = lane_table(b, distances, lowest);
+        let table = emit_lane_table(b, distances, lowest);
         let words = b.emit_with_projs(
             Op::LoadPattern,
             types,
@@ -52,7 +52,7 @@ impl WaveAccess {
     }
 }
 
-fn lane_table(b: &mut Builder, distances: &[i32], origin: i32) -> Value {
+fn emit_lane_table(b: &mut Builder, distances: &[i32], origin: i32) -> Value {
     let entries: Values = distances.iter().map(|distance| b.i32((distance - origin) as u32)).collect();
     b.emit(Op::LaneTable, Type::I32, &entries, 0)
 }

@@ -29,6 +29,11 @@ impl WaveAccess {
             let differs = b.ine(offsets, consecutive);
             let is_sparse = lanes::any(b, differs);
             b.branch_if(is_sparse, sparse, &[]);
+            if self.size.is_none() {
+                // Only active lanes are known to be in bounds. Idle ones may lead them, at offsets that have wrapped.
+                let has_wrapped = b.with_constant(Op::Slt, first, 0);
+                b.branch_if(has_wrapped, sparse, &[]);
+            }
             Self { offset, ..*self }.store(b, frame, values, false, mask);
             b.branch(done, &[]);
             b.end_block_of(&[]);
@@ -66,7 +71,7 @@ impl WaveAccess {
             [offsets].into_iter().chain(values.iter().map(|&value| b.bitcast(Type::I32, value))).collect();
         for_each_lane(b, frame, mask, &inputs, 0, |b, lane| {
             let all = b.bool(true);
-            Self { size: self.size, ..self.at(lane[0]) }.store(b, frame, &lane[1..], true, all);
+            self.checked_at(lane[0]).store(b, frame, &lane[1..], true, all);
             Values::new()
         });
         b.end_block(done, &[]);

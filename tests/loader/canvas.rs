@@ -93,6 +93,8 @@ pub struct PipelineOptions<'a> {
     pub domain_origin: vk::TessellationDomainOrigin,
     /// If set, colours are per instance, with this divisor.
     pub color_divisor: Option<u32>,
+    /// Whether the vertices' colour has an attribute description.
+    pub describes_color: bool,
     pub rasterization: vk::PipelineRasterizationStateCreateInfo<'a>,
     pub depth_stencil: vk::PipelineDepthStencilStateCreateInfo<'a>,
     pub blend: vk::PipelineColorBlendAttachmentState,
@@ -113,6 +115,7 @@ impl Default for PipelineOptions<'_> {
                 .topology(vk::PrimitiveTopology::TRIANGLE_LIST),
             domain_origin: vk::TessellationDomainOrigin::UPPER_LEFT,
             color_divisor: None,
+            describes_color: true,
             rasterization: vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0),
             depth_stencil: Default::default(),
             blend: vk::PipelineColorBlendAttachmentState::default().color_write_mask(vk::ColorComponentFlags::RGBA),
@@ -130,6 +133,13 @@ impl PipelineOptions<'_> {
     pub fn writing_depth() -> Self {
         let test = vk::PipelineDepthStencilStateCreateInfo::default().depth_test_enable(true).depth_write_enable(true);
         Self { depth_stencil: test.depth_compare_op(vk::CompareOp::LESS_OR_EQUAL), ..Self::default() }
+    }
+
+    /// The same, and replaces the stencil with `reference`.
+    pub fn writing_depth_and_stencil(reference: u32) -> Self {
+        let face = vk::StencilOpState::default().compare_op(vk::CompareOp::ALWAYS).pass_op(vk::StencilOp::REPLACE);
+        let (face, plain) = (face.reference(reference).write_mask(0xff), Self::writing_depth());
+        Self { depth_stencil: plain.depth_stencil.stencil_test_enable(true).front(face).back(face), ..plain }
     }
 
     /// Adds each fragment to what is there, which shows pixels that are drawn twice.
@@ -155,6 +165,10 @@ pub struct Canvas<'a> {
     view_mask: u32,
     /// How depth and how stencil are resolved.
     pub resolve_modes: [vk::ResolveModeFlags; 2],
+    /// What passes do with depth and stencil when they end.
+    pub depth_store_op: vk::AttachmentStoreOp,
+    /// Whether passes may sample the colour attachment.
+    pub is_feedback_loop: bool,
     /// The samples with which single-sampled images are drawn to, if not one.
     implicit_samples: Option<Samples>,
 }
@@ -200,7 +214,17 @@ impl<'a> Canvas<'a> {
         let ty = if view_mask == 0 { vk::ImageViewType::TYPE_2D } else { vk::ImageViewType::TYPE_2D_ARRAY };
         let views = [color, depth_stencil].map(|image| image.view_with(|info| info.view_type = ty).image_view);
         let resolve_modes = [vk::ResolveModeFlags::SAMPLE_ZERO; 2];
-        Self { session, color, depth_stencil, views, view_mask, resolve_modes, implicit_samples }
+        Self {
+            session,
+            color,
+            depth_stencil,
+            views,
+            view_mask,
+            resolve_modes,
+            depth_store_op: vk::AttachmentStoreOp::STORE,
+            is_feedback_loop: false,
+            implicit_samples,
+        }
     }
 
     pub fn pipeline(&self, options: PipelineOptions) -> Pipeline {
@@ -228,7 +252,8 @@ impl<'a> Canvas<'a> {
         );
         let mut divisor_state =
             vk::PipelineVertexInputDivisorStateCreateInfoEXT::default().vertex_binding_divisors(&divisors);
-        let mut input = vk::PipelineVertexInputStateCreateInfo::default().vertex_attribute_descriptions(&attributes);
+        let attributes = &attributes[..1 + usize::from(options.describes_color)];
+        let mut input = vk::PipelineVertexInputStateCreateInfo::default().vertex_attribute_descriptions(attributes);
         if options.color_divisor.is_some() {
             bindings[1].input_rate = vk::VertexInputRate::INSTANCE;
             input = input.push_next(&mut divisor_state);
@@ -309,7 +334,8 @@ impl<'a> Canvas<'a> {
         self.pass_with(commands, Default::default(), vk::AttachmentLoadOp::LOAD, None, record);
     }
 
-    fn pass_with(
+    /// Records a pass whose attachments all start by `load_op`.
+    pub fn pass_with(
         &self,
         commands: vk::CommandBuffer,
         flags: vk::RenderingFlags,
@@ -322,6 +348,7 @@ impl<'a> Canvas<'a> {
         let [color, depth, stencil] = modes.map(|(at, mode)| {
             let it = vk::RenderingAttachmentInfo::default().image_view(self.views[at]).image_layout(GENERAL);
             let it = it.load_op(load_op).clear_value([clear_color(BLANK), far][at]);
+            let it = it.store_op([vk::AttachmentStoreOp::STORE, self.depth_store_op][at]);
             let it = if to.is_some() || self.implicit_samples.is_some() {
                 it.resolve_mode(mode).resolve_image_layout(GENERAL)
             } else {
@@ -329,6 +356,12 @@ impl<'a> Canvas<'a> {
             };
             to.map_or(it, |to| it.resolve_image_view(to.views[at]))
         });
+        let feedback_loop =
+            vulkanalia_sys::AttachmentFeedbackLoopInfoEXT { feedback_loop_enable: 1, ..Default::default() };
+        let color = vk::RenderingAttachmentInfo {
+            p_next: if self.is_feedback_loop { (&raw const feedback_loop).cast() } else { color.p_next },
+            ..color
+        };
         let implicit = self.implicit_samples.map(|samples| {
             let info = vk::MultisampledRenderToSingleSampledInfoEXT::default().rasterization_samples(samples);
             info.multisampled_render_to_single_sampled_enable(true)

@@ -6,6 +6,7 @@ use crate::ffi::{self, Object};
 use crate::graphics::attachment::{Clear, Rendering, ResolveOptions, clear_words, implicit_samples};
 use crate::graphics::rect;
 use crate::graphics::render_pass::RenderPassInstance;
+use crate::graphics::state::is_set;
 use crate::image::view::ImageView;
 use crate::recording::Command;
 use crate::vk;
@@ -58,11 +59,18 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
             let Some(view) = ImageView::try_get(it.image_view) else { continue };
             rendering.attach(aspect, &view.attachment)?;
             if it.load_op == vk::AttachmentLoadOp::CLEAR && !info.flags.contains(vk::RenderingFlags::RESUMING) {
-                rendering.clear(aspect, it.clear_value);
+                let feedback_loop = ffi::find::<vk::AttachmentFeedbackLoopInfoEXT>(it.next);
+                if it.image_layout == vk::ImageLayout::ATTACHMENT_FEEDBACK_LOOP_OPTIMAL_EXT
+                    || feedback_loop.is_some_and(|it| is_set(it.feedback_loop_enable))
+                {
+                    rendering.clear_before(aspect, &view.attachment, info.view_mask, it.clear_value)?;
+                } else {
+                    rendering.clear(aspect, it.clear_value);
+                }
             }
             let ends = !info.flags.contains(vk::RenderingFlags::SUSPENDING);
-            if ends && it.store_op == vk::AttachmentStoreOp::DONT_CARE {
-                rendering.discard(aspect);
+            if ends {
+                rendering.store(aspect, it.store_op);
             }
             let to = match rendering.is_replicated(aspect) {
                 true => Some(view),

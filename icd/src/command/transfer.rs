@@ -8,6 +8,7 @@
 use super::CommandBuffer;
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
+use crate::graphics::attachment::resolve_mode;
 use crate::image::region::{RegionResult, buffer_region, image_region, layers};
 use crate::image::{Image, aspects, sampler, span};
 use crate::recording::Command;
@@ -65,7 +66,7 @@ fn push(commands: &mut CommandBuffer, operation: RegionResult<Operation>) -> Reg
     operation.map(|operation| commands.push_boxed(operation, Command::Transfer))
 }
 
-pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
+pub unsafe fn copy_buffer_to_image<Input: ToVersion2<vk::BufferImageCopy2>>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
     image: &Image,
@@ -82,7 +83,7 @@ pub unsafe fn copy_buffer_to_image<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     unsafe { each_region(commands, "a copy from a buffer to an image", (count, regions), record) }
 }
 
-pub unsafe fn copy_image_to_buffer<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
+pub unsafe fn copy_image_to_buffer<Input: ToVersion2<vk::BufferImageCopy2>>(
     commands: &mut CommandBuffer,
     image: &Image,
     _: vk::ImageLayout,
@@ -99,7 +100,7 @@ pub unsafe fn copy_image_to_buffer<'a, Input: ToVersion2<vk::BufferImageCopy2>>(
     unsafe { each_region(commands, "a copy from an image to a buffer", (count, regions), record) }
 }
 
-pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2>>(
+pub unsafe fn copy_image<Input: ToVersion2<vk::ImageCopy2>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
@@ -115,7 +116,7 @@ pub unsafe fn copy_image<'a, Input: ToVersion2<vk::ImageCopy2>>(
     unsafe { each_region(commands, "a copy between images", (count, regions), record) }
 }
 
-pub unsafe fn resolve_image<'a, Input: ToVersion2<vk::ImageResolve2>>(
+pub unsafe fn resolve_image<Input: ToVersion2<vk::ImageResolve2>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,
@@ -128,7 +129,6 @@ pub unsafe fn resolve_image<'a, Input: ToVersion2<vk::ImageResolve2>>(
     unsafe { resolve(commands, [source, target], (count, regions), &Default::default()) }
 }
 
-/// The modes in `options` are not read: with what the device offers, each format and aspect allows only one.
 unsafe fn resolve<Input: ToVersion2<vk::ImageResolve2>>(
     commands: &mut CommandBuffer,
     [source, target]: [&Image; 2],
@@ -139,14 +139,16 @@ unsafe fn resolve<Input: ToVersion2<vk::ImageResolve2>>(
     let record = |commands: &mut _, region: vk::ImageResolve2| {
         image_region(source, target, &region.to_version2(), |from, to| {
             let [from, to] = [from, to].map(|texels| if skips_srgb { texels.without_srgb() } else { texels });
-            push(commands, Operation::resolve(from, to))
+            let is_stencil = from.format().info().stencil.is_some();
+            let mode = if is_stencil { options.stencil_resolve_mode } else { options.resolve_mode };
+            push(commands, Operation::resolve(from, to, resolve_mode(mode)))
         })
     };
     // SAFETY: the array is valid.
     unsafe { each_region(commands, "a resolve", regions, record) }
 }
 
-pub unsafe fn blit_image<'a, Input: ToVersion2<vk::ImageBlit2>>(
+pub unsafe fn blit_image<Input: ToVersion2<vk::ImageBlit2>>(
     commands: &mut CommandBuffer,
     source: &Image,
     _: vk::ImageLayout,

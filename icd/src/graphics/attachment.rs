@@ -4,8 +4,8 @@ use super::state::{is_set, sample_count};
 use crate::image::attachment::Attachment;
 use crate::{ffi, vk};
 use std::ops::Range;
-use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS, ResolveMode};
-use tachylite::image::Format;
+use tachylite::graphics::{Formats, MAX_COLOR_ATTACHMENTS};
+use tachylite::image::{Format, ResolveMode};
 use tachylite_runtime::image::{Operation, RegionError, TexelBox};
 use tachylite_runtime::raster::{AttachmentId, Rect, RenderTarget};
 
@@ -41,7 +41,7 @@ pub struct Clear {
 
 /// One pass of the rasteriser, with the transfers that precede it.
 pub struct Rendering {
-    /// Load-op clears that the rasteriser cannot do, such as those of input attachments.
+    /// Load-op clears that must be in memory before the first draw: those of input attachments and feedback loops.
     pub transfers_before: Vec<Operation>,
     pub target: RenderTarget,
     /// Load-op clears that the rasteriser does itself.
@@ -58,6 +58,15 @@ pub unsafe fn implicit_samples(chain: *const std::ffi::c_void) -> Option<u32> {
     // SAFETY: the chain is valid.
     let info = unsafe { ffi::find::<vk::MultisampledRenderToSingleSampledInfoEXT>(chain) }?;
     is_set(info.multisampled_render_to_single_sampled_enable).then(|| sample_count(info.rasterization_samples))
+}
+
+pub fn resolve_mode(mode: vk::ResolveModeFlags) -> ResolveMode {
+    match mode {
+        vk::ResolveModeFlags::AVERAGE => ResolveMode::Average,
+        vk::ResolveModeFlags::MIN => ResolveMode::Min,
+        vk::ResolveModeFlags::MAX => ResolveMode::Max,
+        _ => ResolveMode::SampleZero,
+    }
 }
 
 /// How an aspect is resolved.
@@ -136,24 +145,31 @@ impl Rendering {
         ResolveOptions { mode, skips_srgb }: ResolveOptions,
     ) -> Result<(), RegionError> {
         let Some((from, to)) = from.plane(aspect).zip(to.plane(aspect)) else { return Ok(()) };
+        if self.is_replicated(aspect) && self.target.discards.contains(&aspect) {
+            return Ok(());
+        }
         let views = self.target.view_mask;
         self.render_areas(to, views).try_for_each(|area| area.map(drop))?;
         if (from.format(), to.samples()) != (to.format(), 1) {
             return Err(RegionError::Incompatible);
         }
-        let mode = match mode {
-            vk::ResolveModeFlags::AVERAGE => ResolveMode::Average,
-            vk::ResolveModeFlags::MIN => ResolveMode::Min,
-            vk::ResolveModeFlags::MAX => ResolveMode::Max,
-            _ => ResolveMode::SampleZero,
-        };
-        self.target.resolves.push((aspect, if skips_srgb { to.without_srgb() } else { to }.plane(), mode));
+        self.target.resolves.push((
+            aspect,
+            if skips_srgb { to.without_srgb() } else { to }.plane(),
+            resolve_mode(mode),
+        ));
         Ok(())
     }
 
-    /// Applies `STORE_OP_DONT_CARE` to an attached aspect.
-    pub fn discard(&mut self, aspect: AttachmentId) {
-        if !self.always_stored.contains(&aspect) {
+    /// Applies a store operation to an attached aspect, before its resolve is added.
+    pub fn store(&mut self, aspect: AttachmentId, op: vk::AttachmentStoreOp) {
+        let is_unwanted = match op {
+            vk::AttachmentStoreOp::DONT_CARE => !self.always_stored.contains(&aspect),
+            // Tiles store only what changed, but a resolve would write all of the render area.
+            vk::AttachmentStoreOp::NONE => self.is_replicated(aspect),
+            _ => false,
+        };
+        if is_unwanted {
             self.target.discards.push(aspect);
         }
     }

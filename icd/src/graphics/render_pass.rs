@@ -56,8 +56,8 @@ pub struct Subpass {
     /// The input and resolve attachments.
     others: Vec<usize>,
     loads: Vec<LoadClear>,
-    /// The render targets that need not be stored.
-    discards: Vec<AttachmentId>,
+    /// The store operations of the render targets, in the last subpass.
+    stores: Vec<(AttachmentId, vk::AttachmentStoreOp)>,
 }
 
 const DEPTH_STENCIL: [AttachmentId; 2] = [AttachmentId::Depth, AttachmentId::Stencil];
@@ -271,13 +271,14 @@ impl RenderPassInstance {
         for &LoadClear { plane, views, is_target } in &subpass.loads {
             // A clear of an aspect that the format lacks need not have a clear value.
             let Some(&value) = self.clear_values.get(plane.attachment) else { continue };
-            if is_target {
+            let cleared = attachment(plane.attachment)?;
+            if is_target && !cleared.allows_feedback_loop {
                 rendering.clear(plane.aspect, value);
             } else {
-                rendering.clear_before(plane.aspect, attachment(plane.attachment)?, views, value)?;
+                rendering.clear_before(plane.aspect, cleared, views, value)?;
             }
         }
-        subpass.discards.iter().for_each(|&aspect| rendering.discard(aspect));
+        subpass.stores.iter().for_each(|&(aspect, op)| rendering.store(aspect, op));
         for &Resolve { from, to, options } in &subpass.resolves {
             let Some(to) = rendering.is_replicated(from.aspect).then_some(from.attachment).or(to) else { continue };
             rendering.resolve(from.aspect, attachment(from.attachment)?, attachment(to)?, options)?;
@@ -327,8 +328,7 @@ fn render_pass(
         let op = |plane: &AttachmentAspect| {
             attachments[plane.attachment].store[usize::from(plane.aspect == AttachmentId::Stencil)]
         };
-        let unwanted = last.targets.iter().filter(|plane| op(plane) == vk::AttachmentStoreOp::DONT_CARE);
-        last.discards = unwanted.map(|plane| plane.aspect).collect();
+        last.stores = last.targets.iter().map(|plane| (plane.aspect, op(plane))).collect();
     }
     Ok(RenderPass(subpasses.into()))
 }

@@ -15,6 +15,8 @@ pub struct Attachment {
     stencil: Option<TexelBox>,
     /// Whether its image can be sampled or copied from.
     pub is_readable: bool,
+    /// Whether a pass may sample its image while it draws to it.
+    pub allows_feedback_loop: bool,
 }
 
 impl Attachment {
@@ -34,6 +36,7 @@ impl Attachment {
             depth: plane(image::Aspect::Depth)?,
             stencil: plane(image::Aspect::Stencil)?,
             is_readable: image.usage.intersects(vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_SRC),
+            allows_feedback_loop: image.usage.contains(vk::ImageUsageFlags::ATTACHMENT_FEEDBACK_LOOP_EXT),
         })
     }
 

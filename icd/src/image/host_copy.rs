@@ -1,4 +1,4 @@
-//! `VK_EXT_host_image_copy`: copies that the calling thread carries out at once, with the workers' help.
+//! `VK_EXT_host_image_copy`: synchronous copies on the calling thread. Large ones also use the workers.
 //!
 //! `VK_HOST_IMAGE_COPY_MEMCPY_BIT` leaves the form of the data to the driver. Here it is rows with no padding, as in
 //! any other copy of a whole subresource, so the flag changes nothing.
@@ -15,20 +15,20 @@ use tachylite_runtime::fallible::headroom;
 use tachylite_runtime::image::{Operation, TexelBox, TransferEngine};
 use tachylite_runtime::{Cancellation, Dispatcher, Memory};
 
-/// Copies the first box to the second.
-type CopyBox<'a> = &'a mut dyn FnMut(TexelBox, TexelBox) -> RegionResult;
+/// Takes a source and a destination.
+type CopyTexels<'a> = &'a mut dyn FnMut(TexelBox, TexelBox) -> RegionResult;
 
-/// Calls `copy_region` for each region, up to the first that does not fit.
+/// Calls `copy_region` for each region, and stops with an error at the first that is out of bounds.
 ///
 /// # Safety
 /// The memory of the boxes that it copies must be valid, and nothing else may use what is written.
 unsafe fn each_region<Region>(
     device: &Device,
     regions: &[Region],
-    copy_region: impl Fn(&Region, CopyBox) -> RegionResult,
+    copy_region: impl Fn(&Region, CopyTexels) -> RegionResult,
 ) -> Result {
     headroom().map_err(no_memory)?;
-    // The loss of the device does not stop the host's work.
+    // A cancellation flag of their own lets host copies complete after the device is lost.
     let mut dispatcher = Dispatcher::new(device.context.workers().clone(), Cancellation::default());
     let (engine, mut outcome) = (TransferEngine::new((&device.context.instance.settings).into()), Ok(()));
     for (index, region) in regions.iter().enumerate() {
@@ -42,13 +42,13 @@ unsafe fn each_region<Region>(
     outcome.map_err(no_memory)
 }
 
-/// The application's memory from `start` on. Its size is not given, so it counts as the largest buffer.
+/// The application's memory from `start` on. Vulkan gives no size, so this assumes that of the largest allocation.
 fn host_memory(start: *const c_void) -> abi::Buffer {
     abi::Buffer { base: ffi::required(start.cast_mut()) as u64, size: Memory::MAX_LEN as u64 }
 }
 
 /// A `VkMemoryToImageCopy` or a `VkImageToMemoryCopy`, whose members have the same names, as a copy with a buffer.
-macro_rules! with_buffer {
+macro_rules! as_buffer_image_copy {
     ($region:ident) => {
         vk::BufferImageCopy2 {
             buffer_row_length: $region.memory_row_length,
@@ -66,7 +66,7 @@ pub unsafe fn memory_to_image(device: &Device, info: &vk::CopyMemoryToImageInfo)
     unsafe {
         let image = Image::get(info.dst_image);
         each_region(device, ffi::slice(info.regions, info.region_count), |region, copy| {
-            buffer_region(host_memory(region.host_pointer), image, &with_buffer!(region), copy)
+            buffer_region(host_memory(region.host_pointer), image, &as_buffer_image_copy!(region), copy)
         })
     }
 }
@@ -76,7 +76,9 @@ pub unsafe fn image_to_memory(device: &Device, info: &vk::CopyImageToMemoryInfo)
     unsafe {
         let image = Image::get(info.src_image);
         each_region(device, ffi::slice(info.regions, info.region_count), |region, copy| {
-            buffer_region(host_memory(region.host_pointer), image, &with_buffer!(region), |to, from| copy(from, to))
+            buffer_region(host_memory(region.host_pointer), image, &as_buffer_image_copy!(region), |to, from| {
+                copy(from, to)
+            })
         })
     }
 }
@@ -91,7 +93,7 @@ pub unsafe fn image_to_image(device: &Device, info: &vk::CopyImageToImageInfo) -
     }
 }
 
-/// An image lies the same way in every layout.
+/// Every `VkImageLayout` has the same memory layout, so a transition does nothing.
 pub fn transition(_: vk::Device, _: u32, _: *const vk::HostImageLayoutTransitionInfo) -> Result {
     Ok(())
 }

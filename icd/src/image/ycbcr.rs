@@ -1,7 +1,8 @@
 //! `VkSamplerYcbcrConversion`.
 //!
-//! Vulkan has a view and its immutable sampler name identical conversions. The view's descriptor takes the conversion,
-//! so samplers and set layouts need not know of it, and one descriptor serves all planes.
+//! Vulkan requires a view and its immutable sampler to use identical conversions. Only the view's descriptor stores it,
+//! so samplers and set layouts ignore it. One descriptor covers all planes. `chromaFilter` is not read, since no format
+//! lets it differ from the sampler's filter.
 
 use super::swizzle;
 use crate::Result;
@@ -24,15 +25,15 @@ pub fn create(
 ) -> Result {
     let state = YcbcrConversion {
         model: match info.ycbcr_model {
-            vk::SamplerYcbcrModelConversion::YCBCR_IDENTITY => ColorModel::Ycbcr,
+            vk::SamplerYcbcrModelConversion::YCBCR_IDENTITY => ColorModel::YcbcrIdentity,
             vk::SamplerYcbcrModelConversion::YCBCR_709 => ColorModel::Bt709,
             vk::SamplerYcbcrModelConversion::YCBCR_601 => ColorModel::Bt601,
             vk::SamplerYcbcrModelConversion::YCBCR_2020 => ColorModel::Bt2020,
-            _ => ColorModel::Rgb,
+            _ => ColorModel::RgbIdentity,
         },
-        is_narrow: info.ycbcr_range == vk::SamplerYcbcrRange::ITU_NARROW,
-        is_midpoint: [info.x_chroma_offset, info.y_chroma_offset].map(|it| it == vk::ChromaLocation::MIDPOINT),
-        is_explicit: info.force_explicit_reconstruction != vk::FALSE,
+        is_narrow_range: info.ycbcr_range == vk::SamplerYcbcrRange::ITU_NARROW,
+        chroma_at_midpoint: [info.x_chroma_offset, info.y_chroma_offset].map(|it| it == vk::ChromaLocation::MIDPOINT),
+        explicit_reconstruction: info.force_explicit_reconstruction != vk::FALSE,
     };
     device.create(allocator, out, Conversion { state, swizzle: swizzle(info.components) })
 }

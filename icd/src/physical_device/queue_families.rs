@@ -1,5 +1,5 @@
-//! The queue families. Every queue can run any command, and all share the device's threads. The families that offer
-//! less are for programs that look for a queue of their own for compute or for transfers.
+//! The queue families. Every queue can run any command, and all share the device's threads. The compute and
+//! transfer families exist for applications that look for a dedicated queue of either kind.
 
 use crate::ffi;
 use crate::vk::{self, QueueFlags as Flags, QueueGlobalPriority as Priority};
@@ -15,7 +15,7 @@ pub const FAMILIES: [Flags; 3] = [
 /// Any priority is granted, and none changes the scheduling.
 const PRIORITIES: [Priority; 4] = [Priority::LOW, Priority::MEDIUM, Priority::HIGH, Priority::REALTIME];
 
-fn describe(queue_flags: Flags) -> vk::QueueFamilyProperties {
+fn family_properties(queue_flags: Flags) -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
         queue_flags,
         queue_count: QUEUES_PER_FAMILY,
@@ -26,12 +26,12 @@ fn describe(queue_flags: Flags) -> vk::QueueFamilyProperties {
 
 pub unsafe fn properties(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties) {
     // SAFETY: the application's array has room for `count`.
-    let _ = unsafe { ffi::enumerate(FAMILIES.map(describe), count, out) };
+    let _ = unsafe { ffi::enumerate(FAMILIES.map(family_properties), count, out) };
 }
 
 pub unsafe fn properties2(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::QueueFamilyProperties2) {
     let fill = |flags, out: &mut vk::QueueFamilyProperties2| {
-        out.queue_family_properties = describe(flags);
+        out.queue_family_properties = family_properties(flags);
         // SAFETY: the chain is valid.
         if let Some(it) = unsafe { ffi::find_mut::<vk::QueueFamilyGlobalPriorityProperties>(out.next) } {
             it.priority_count = PRIORITIES.len() as u32;
@@ -39,7 +39,7 @@ pub unsafe fn properties2(_: vk::PhysicalDevice, count: &mut u32, out: *mut vk::
         }
         // SAFETY: as above.
         if let Some(it) = unsafe { ffi::find_mut::<vk::QueueFamilyOwnershipTransferPropertiesKHR>(out.next) } {
-            // No resource belongs to a family, so none needs its ownership transferred.
+            // Queue family ownership is not tracked, so no family needs a transfer.
             it.optimal_image_transfer_to_queue_families = (1 << FAMILIES.len()) - 1;
         }
     };

@@ -10,7 +10,9 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use tachylite::abi::Buffer;
-use tachylite::image::{BlitRegion, Filter, Format, ImageDescriptor, StaticState, TransferShader, encode_color};
+use tachylite::image::{
+    BlitRegion, Filter, Format, ImageDescriptor, ResolveMode, StaticState, TransferShader, encode_color,
+};
 
 /// About how many bytes one thread moves in a nanosecond.
 const BYTES_PER_NANO: u64 = 4;
@@ -61,16 +63,19 @@ impl Operation {
         Self::convert(TransferShader::Blit { filter, is_volume }, [from, to], region)
     }
 
-    /// Resolves a multisampled box into a single-sampled one. Integers, depth and stencil take sample zero.
-    pub fn resolve(mut from: TexelBox, mut to: TexelBox) -> Result<Self, RegionError> {
+    /// Resolves a multisampled box into a single-sampled one. Depth and stencil follow `mode`. Colours are averaged,
+    /// unless they are integers, which take sample zero.
+    pub fn resolve(mut from: TexelBox, mut to: TexelBox, mode: ResolveMode) -> Result<Self, RegionError> {
         require((from.format, from.extent) == (to.format, to.extent))?;
-        if let Some(bits) = plain_format(from.block_bytes).filter(|_| from.format.info().depth.is_some()) {
-            (from.format, to.format) = (bits, bits);
+        let (format, mut shader) = (from.format, TransferShader::Resolve);
+        if let Some(bits) = format.info().depth.or(format.info().stencil).and(plain_format(from.block_bytes)) {
+            require(mode != ResolveMode::Average || format.info().stencil.is_none())?;
+            (from.format, to.format, shader) = (bits, bits, TransferShader::ResolveDepthStencil { format, mode });
         }
         let corners = |TexelBox { origin: [x, y, _], extent: [width, height, layers], .. }| {
             [[x, y, 0], [x + width, y + height, layers]].map(|corner| corner.map(u32::cast_signed))
         };
-        Self::convert(TransferShader::Resolve, [from, to], BlitRegion { source: corners(from), target: corners(to) })
+        Self::convert(shader, [from, to], BlitRegion { source: corners(from), target: corners(to) })
     }
 
     /// The memory that it may read, the memory that it may write, and about how many bytes it writes.

@@ -2,7 +2,8 @@
 
 use crate::image::AttachmentPlane;
 use tachylite::abi::Buffer;
-use tachylite::graphics::{Attribute, MAX_COLOR_ATTACHMENTS, OutputState, ResolveMode};
+use tachylite::graphics::{Attribute, MAX_COLOR_ATTACHMENTS, OutputState};
+use tachylite::image::ResolveMode;
 use tachylite::ir::Capture;
 
 /// The limit on a geometry task's primitives. It is lower with a geometry shader that may emit many vertices.

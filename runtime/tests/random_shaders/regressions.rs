@@ -124,6 +124,24 @@ fn a_store_that_needs_no_bounds_check_still_leaves_idle_lanes_out() {
 }
 
 #[test]
+fn an_idle_lane_below_a_buffer_does_not_move_the_others_stores() {
+    let body = "%limit: i32 = load [storage 4] %input
+        %previous: i32 = isub %lane, 1
+        %index: i32 = smin %previous, %limit
+        %is_idle: bool = slt %index, 0
+        block out
+            br out %is_idle
+            %low: *storage = deref_element [4] %output, %index
+            %high: *storage = deref_element [2] %low, 1
+            %half: i16 = uconvert %lane
+            store [storage 2] %low, %half
+            store [storage 2] %high, %half
+            br out true
+        end";
+    check(body, &100u32.to_le_bytes(), [1, 2, 3, 4, 5, 6, 7, 0].map(|half| half * 0x1_0001));
+}
+
+#[test]
 fn a_long_shift_register_varies_throughout() {
     const LEN: usize = 40;
     let each = |text: fn(usize) -> String| (1..LEN).map(text).collect::<String>();

@@ -156,14 +156,3 @@ impl<'c> Filtering<'c> {
         is_below | is_above | equal & !(less | greater) & reference.eq(depth)
     }
 }
-
-/// The average of a pixel's samples. Scaling first keeps the sum finite, and adding in pairs keeps equal samples exact.
-pub fn average(mut samples: Vec<Texel<'_>>) -> Texel<'_> {
-    let count = samples.len() as f32;
-    samples.iter_mut().for_each(|sample| *sample = sample.map(|part| part / count));
-    while let [first, second, ..] = samples[..] {
-        samples.drain(..2);
-        samples.push(from_fn(|at| first[at] + second[at]));
-    }
-    samples[0]
-}

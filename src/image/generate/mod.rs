@@ -13,13 +13,15 @@ mod footprint;
 mod paging;
 mod pairs;
 mod request_words;
+mod resolve;
 mod sample;
 mod texels;
 mod ycbcr;
 
 pub(super) use descriptor::DescriptorWords;
-pub(crate) use {codec::Codec, filter::average, request_words::RequestWords};
-pub(super) use {filter::Filtering, sample::SampleOperands, texels::TexelAccess};
+pub use resolve::ResolveMode;
+pub(crate) use {codec::Codec, request_words::RequestWords, resolve::resolve_words};
+pub(super) use {filter::Filtering, resolve::average, sample::SampleOperands, texels::TexelAccess};
 
 use super::state::{BitField, Word};
 use super::{Format, StaticState};

@@ -1,6 +1,6 @@
 //! Generates sampler Y′CbCr conversions. Luma and chroma are each sampled as an ordinary image, and then converted.
 //!
-//! Only variants convert. Vulkan has such samplers named by constant indices, so the general path never meets one.
+//! Vulkan requires constant indices for these samplers, so only variants convert, and the general path does not.
 
 use super::codec::Texel;
 use super::filter::Filtering;
@@ -12,8 +12,8 @@ use crate::image::{ColorModel, Format, YcbcrLayout};
 use crate::ir::{Dimension, Expr, Type};
 use std::array::from_fn;
 
-/// The shares of red and of blue in luma, for each model from [`ColorModel::Bt709`] on.
-const LUMA_SHARES: [[f64; 2]; 3] = [[0.2126, 0.0722], [0.299, 0.114], [0.2627, 0.0593]];
+/// The luma coefficients of red and of blue, for each model from [`ColorModel::Bt709`] on.
+const KR_KB: [[f64; 2]; 3] = [[0.2126, 0.0722], [0.299, 0.114], [0.2627, 0.0593]];
 
 impl<'c> Filtering<'c> {
     /// [`Self::sample`], through the view's conversion if it has one.
@@ -34,11 +34,11 @@ impl<'c> Filtering<'c> {
         }
         let texel = self.texels.codec.swizzle(view, texel);
         let model = view.field(BitField::COLOR_MODEL);
-        model.ne(ColorModel::Rgb as u32).when(texel, || {
+        model.ne(ColorModel::RgbIdentity as u32).when(texel, || {
             let bits = layout.luma.channels[LUMA].bits;
             let expanded = expand_range(texel, bits, view.flag(BitField::IS_NARROW));
             (ColorModel::Bt709 as u32..)
-                .zip(LUMA_SHARES)
+                .zip(KR_KB)
                 .fold(expanded, |others, (number, shares)| model.eq(number).when(others, || to_rgb(expanded, shares)))
         })
     }
@@ -50,8 +50,9 @@ impl<'c> Filtering<'c> {
         let sample_at = |position: [Expr<'c>; 2]| {
             let mut coordinates = operands.coordinates.to_vec();
             for axis in 0..2 {
-                // A nearest filter may ignore the chroma location, and so gives each luma sample its own block's.
-                let is_cosited = !view.flag(BitField::is_midpoint(axis)) & is_linear & (layout.subsampling[axis] > 1);
+                // A nearest filter may ignore the chroma location, so each texel takes the chroma of its block.
+                let is_cosited =
+                    !view.flag(BitField::chroma_at_midpoint(axis)) & is_linear & (layout.subsampling[axis] > 1);
                 coordinates[axis] = is_cosited.select(luma_texel[axis].mul_add(0.5, position[axis]), position[axis]);
             }
             plane.sample(SampleOperands { coordinates: &coordinates, ..operands })
@@ -66,18 +67,18 @@ impl<'c> Filtering<'c> {
                 (sample_at(from_fn(|axis| (position[axis].to_float() + 0.5) * luma_texel[axis])), index.pick(&weights))
             })
         };
-        let is_explicit = view.flag(BitField::IS_EXPLICIT) & is_linear & (layout.subsampling[0] > 1);
-        is_explicit.branch(explicit, || sample_at(from_fn(|axis| operands.coordinates[axis])))
+        let explicit_reconstruction = view.flag(BitField::IS_EXPLICIT) & is_linear & (layout.subsampling[0] > 1);
+        explicit_reconstruction.branch(explicit, || sample_at(from_fn(|axis| operands.coordinates[axis])))
     }
 }
 
 /// Range expansion, from codes of `bits` bits to luma in 0..1 and chroma in ±0.5.
-fn expand_range<'c>([cr, luma, cb, alpha]: Texel<'c>, bits: u8, is_narrow: Expr<'c>) -> Texel<'c> {
-    // The largest code, in the steps of an 8-bit one.
+fn expand_range<'c>([cr, luma, cb, alpha]: Texel<'c>, bits: u8, is_narrow_range: Expr<'c>) -> Texel<'c> {
+    // The largest code, scaled down so that the constants for 8 bits apply.
     let max_code = f64::from((1u32 << bits) - 1) / f64::from(1u32 << (bits - 8));
     let expand = |value: Expr<'c>, zero: f64, span: f64| value.mul_add(max_code / span, -zero / span);
-    let chroma = |value| is_narrow.select(expand(value, 128.0, 224.0), expand(value, 128.0, max_code));
-    [chroma(cr), is_narrow.select(expand(luma, 16.0, 219.0), luma), chroma(cb), alpha]
+    let chroma = |value| is_narrow_range.select(expand(value, 128.0, 224.0), expand(value, 128.0, max_code));
+    [chroma(cr), is_narrow_range.select(expand(luma, 16.0, 219.0), luma), chroma(cb), alpha]
 }
 
 fn to_rgb<'c>([cr, luma, cb, alpha]: Texel<'c>, [red, blue]: [f64; 2]) -> Texel<'c> {

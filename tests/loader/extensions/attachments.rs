@@ -1,8 +1,8 @@
 //! Shaders that read what their own pass has drawn, the mapping of attachments, and resolves.
 
-use super::{ash_session, command, handle};
+use super::{Features, ash_session, command, handle};
 use crate::canvas::*;
-use crate::image::{GENERAL, Image};
+use crate::image::{GENERAL, Image, float_bytes};
 use crate::session::{STORAGE, Session, binding, range, words, write};
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stages, SampleCountFlags as Samples};
 use ash::{ext, khr};
@@ -60,11 +60,11 @@ fn draw_layers(
 }
 
 /// Makes what has been drawn visible to an `access` of later fragment shaders at the same pixel.
-fn region_barrier(session: &Session, commands: vk::CommandBuffer, access: Access) {
+fn region_barrier(session: &Session, commands: vk::CommandBuffer, access: Access, flags: vk::DependencyFlags) {
     let written = Access::COLOR_ATTACHMENT_WRITE | Access::DEPTH_STENCIL_ATTACHMENT_WRITE;
     let barriers = [vk::MemoryBarrier::default().src_access_mask(written).dst_access_mask(access)];
     let (from, by_region) =
-        (Stages::COLOR_ATTACHMENT_OUTPUT | Stages::LATE_FRAGMENT_TESTS, vk::DependencyFlags::BY_REGION);
+        (Stages::COLOR_ATTACHMENT_OUTPUT | Stages::LATE_FRAGMENT_TESTS, vk::DependencyFlags::BY_REGION | flags);
     // SAFETY: valid usage.
     unsafe {
         session.device.cmd_pipeline_barrier(commands, from, Stages::FRAGMENT_SHADER, by_region, &barriers, &[], &[])
@@ -93,7 +93,7 @@ fn local_reads_follow_remapped_locations_and_indices() {
             (functions.fp().cmd_set_rendering_attachment_locations_khr)(commands, &locations);
             (functions.fp().cmd_set_rendering_input_attachment_indices_khr)(commands, &indices);
         }
-        region_barrier(&session, commands, Access::INPUT_ATTACHMENT_READ);
+        region_barrier(&session, commands, Access::INPUT_ATTACHMENT_READ, Default::default());
     });
     expect(canvas.colors(), |x, y| {
         let covering = LAYERS.iter().filter(|&&(edges, _)| contains(edges, x, y));
@@ -116,22 +116,29 @@ fn primitives_read_each_other_in_order_or_after_a_barrier() {
     let set = image_set(&session, INPUT, &canvas.views[..1]);
     draw_layers(&canvas, options, set, true, |_| {});
     expect(canvas.colors(), doubled_sum);
-    let barrier = |commands| region_barrier(&session, commands, Access::INPUT_ATTACHMENT_READ);
+    let barrier = |commands| region_barrier(&session, commands, Access::INPUT_ATTACHMENT_READ, Default::default());
     draw_layers(&canvas, PipelineOptions { blend_flags: Default::default(), ..options }, set, false, barrier);
     expect(canvas.colors(), doubled_sum);
 }
 
 #[test]
-fn a_feedback_loop_samples_what_came_before_its_barrier() {
+fn a_feedback_loop_samples_its_clear_and_what_came_before_its_barrier() {
     let mut layout = vk::PhysicalDeviceAttachmentFeedbackLoopLayoutFeaturesEXT::default();
     let mut dynamic = vk::PhysicalDeviceAttachmentFeedbackLoopDynamicStateFeaturesEXT::default();
-    let extensions = [ext::attachment_feedback_loop_layout::NAME, ext::attachment_feedback_loop_dynamic_state::NAME];
-    let session = Session::with(&extensions, vec![&mut layout, &mut dynamic]);
+    let mut unified = Features::<vulkanalia_sys::PhysicalDeviceUnifiedImageLayoutsFeaturesKHR>::default();
+    let extensions = [
+        ext::attachment_feedback_loop_layout::NAME,
+        ext::attachment_feedback_loop_dynamic_state::NAME,
+        c"VK_KHR_unified_image_layouts",
+    ];
+    let session = Session::with(&extensions, vec![&mut layout, &mut dynamic, &mut unified]);
     let (mut canvas, device) = (Canvas::new(&session), &session.device);
     let usage = vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::ATTACHMENT_FEEDBACK_LOOP_EXT;
     canvas.color = Image::new(&session, canvas.color.info.usage(canvas.color.info.usage | usage));
     canvas.views[0] = canvas.color.view().image_view;
+    canvas.is_feedback_loop = true;
     let (layout, set) = image_set(&session, vk::DescriptorType::SAMPLED_IMAGE, &canvas.views[..1]);
+    canvas.color.write(canvas.color.whole(0), &float_bytes((0..4 * WIDTH * HEIGHT).map(|_| 9.0)));
     let pipeline = canvas.pipeline(PipelineOptions {
         fragment: "draw/feedback_loop.frag",
         set_layouts: &[layout],
@@ -143,14 +150,16 @@ fn a_feedback_loop_samples_what_came_before_its_barrier() {
     session.run(|commands| unsafe {
         let enable: vulkanalia_sys::PFN_vkCmdSetAttachmentFeedbackLoopEnableEXT =
             command(&session, c"vkCmdSetAttachmentFeedbackLoopEnableEXT");
-        canvas.pass(commands, vk::RenderingFlags::empty(), None, || {});
         canvas.bind(commands, pipeline, &vertices, [0; 2]);
         device.cmd_bind_descriptor_sets(commands, GRAPHICS, pipeline.layout, 0, &[set], &[]);
         enable(handle(commands), vulkanalia_sys::ImageAspectFlags::COLOR);
-        for first in [0, 6, 12] {
-            session.barrier(commands);
-            canvas.pass_over(commands, || device.cmd_draw(commands, 6, 1, first, 0));
-        }
+        canvas.pass(commands, vk::RenderingFlags::empty(), None, || {
+            device.cmd_draw(commands, 6, 1, 0, 0);
+            region_barrier(&session, commands, Access::SHADER_READ, vk::DependencyFlags::FEEDBACK_LOOP_EXT);
+            device.cmd_draw(commands, 6, 1, 6, 0);
+        });
+        session.barrier(commands);
+        canvas.pass_over(commands, || device.cmd_draw(commands, 6, 1, 12, 0));
     });
     expect(canvas.colors(), doubled_sum);
 }
@@ -193,11 +202,8 @@ fn depth_and_stencil_resolve_in_every_mode() {
     use vk::ResolveModeFlags as Mode;
     let session = Session::new();
     let (mut canvas, resolved) = (Canvas::with(&session, Samples::TYPE_4, 0), Canvas::new(&session));
-    let face = vk::StencilOpState::default().compare_op(vk::CompareOp::ALWAYS).pass_op(vk::StencilOp::REPLACE);
-    let (face, plain) = (face.reference(7).write_mask(0xff), PipelineOptions::writing_depth());
-    let depth_stencil = plain.depth_stencil.stencil_test_enable(true).front(face).back(face);
-    let (pipeline, vertices) =
-        (canvas.pipeline(PipelineOptions { depth_stencil, ..plain }), canvas.vertices(&half_column(0.5, RED)));
+    let pipeline = canvas.pipeline(PipelineOptions::writing_depth_and_stencil(7));
+    let vertices = canvas.vertices(&half_column(0.5, RED));
     for (modes, expected) in [
         ([Mode::MIN, Mode::MAX], (0.5, 7)),
         ([Mode::MAX, Mode::MIN], (1.0, 0)),
@@ -243,5 +249,27 @@ fn single_sampled_attachments_keep_their_samples_for_a_whole_pass() {
             9..100 => GREEN,
             _ => BLANK,
         });
+    }
+}
+
+#[test]
+fn a_pass_that_neither_loads_nor_stores_depth_leaves_it_alone() {
+    let mut implicit = vk::PhysicalDeviceMultisampledRenderToSingleSampledFeaturesEXT::default();
+    let extensions = [khr::load_store_op_none::NAME, ext::multisampled_render_to_single_sampled::NAME];
+    let session = Session::with(&extensions, vec![&mut implicit]);
+    for mut canvas in [Canvas::new(&session), Canvas::with_implicit_samples(&session, Samples::TYPE_4)] {
+        canvas.draw(PipelineOptions::writing_depth(), &layers());
+        canvas.depth_store_op = vk::AttachmentStoreOp::NONE;
+        let pipeline = canvas.pipeline(PipelineOptions::default());
+        let vertices = canvas.vertices(&rectangle([0, 0, WIDTH, HEIGHT], 0.125, GREEN));
+        session.run(|commands| {
+            canvas.pass_with(commands, Default::default(), vk::AttachmentLoadOp::NONE_KHR, None, || {
+                canvas.bind(commands, pipeline, &vertices, [0; 2]);
+                // SAFETY: valid usage.
+                unsafe { session.device.cmd_draw(commands, 6, 1, 0, 0) };
+            })
+        });
+        expect(canvas.colors(), |_, _| GREEN);
+        expect(canvas.depths(), |x, y| if topmost(&LAYERS, x, y) == BLANK { 1.0 } else { 0.25 });
     }
 }

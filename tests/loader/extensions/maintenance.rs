@@ -1,7 +1,9 @@
 //! `VK_KHR_maintenance6` to `VK_KHR_maintenance10`.
 
-use super::{Features, command, handle, properties};
-use crate::canvas::{Canvas, DEPTH_FORMAT, HEIGHT, PipelineOptions, WHOLE, WIDTH, expect, vertex};
+use super::{Features, command, handle};
+use crate::canvas::{
+    Canvas, DEPTH_FORMAT, HEIGHT, PipelineOptions, RED, WHOLE, WIDTH, expect, half_column, rectangle, vertex,
+};
 use crate::descriptors::{counting, observe_with, set_layout};
 use crate::image::{GENERAL, Image, describe, float_bytes};
 use crate::session::{STAGE, STORAGE, Session, range, write};
@@ -91,8 +93,23 @@ fn each_binding_of_memory_has_its_own_status_or_nothing() {
 
 #[test]
 fn no_api_lies_under_the_driver() {
-    let layers: newer::PhysicalDeviceLayeredApiPropertiesListKHR = properties(&session());
+    let (session, mut layers) = (session(), newer::PhysicalDeviceLayeredApiPropertiesListKHR::default());
+    layers.layered_api_count = 7;
+    let mut chain = vk::PhysicalDeviceProperties2 { p_next: (&raw mut layers).cast(), ..Default::default() };
+    // SAFETY: valid usage.
+    unsafe { session.gpu.instance().get_physical_device_properties2(session.gpu.physical(), &mut chain) };
     assert_eq!(layers.layered_api_count, 0);
+}
+
+#[test]
+fn an_attribute_with_no_description_reads_as_the_device_says() {
+    let session = session();
+    let said: newer::PhysicalDeviceMaintenance9PropertiesKHR = super::properties(&session);
+    assert_eq!(said.default_vertex_attribute_value, newer::DefaultVertexAttributeValueKHR::ZERO_ZERO_ZERO_ZERO);
+    let canvas = Canvas::new(&session);
+    let options = PipelineOptions { describes_color: false, ..PipelineOptions::writing_depth() };
+    canvas.draw(options, &rectangle([0, 0, WIDTH, HEIGHT], 0.5, RED));
+    expect(canvas.colors().into_iter().zip(canvas.depths()).collect(), |_, _| ([0.0; 4], 0.5));
 }
 
 #[test]
@@ -129,20 +146,22 @@ fn resolve(
 }
 
 #[test]
-fn a_command_resolves_depth_and_stencil() {
+fn a_command_resolves_depth_and_stencil_in_every_mode() {
+    use newer::ResolveModeFlags as Mode;
     let session = session();
     let (from, to) = (Canvas::with(&session, vk::SampleCountFlags::TYPE_4, 0), Canvas::new(&session));
-    let (from, mode) = (from.depth_stencil, newer::ResolveModeFlags::SAMPLE_ZERO);
-    session.run(|commands| {
-        let value = vk::ClearDepthStencilValue { depth: 0.3, stencil: 77 };
-        // SAFETY: valid usage.
-        unsafe { session.device.cmd_clear_depth_stencil_image(commands, from.raw, GENERAL, &value, &[from.range()]) };
-        let options =
-            newer::ResolveImageModeInfoKHR { resolve_mode: mode, stencil_resolve_mode: mode, ..Default::default() };
-        resolve(&session, commands, [from, to.depth_stencil], options);
-    });
-    expect(to.depths(), |_, _| 0.3);
-    expect(to.stencils(), |_, _| 77);
+    from.draw(PipelineOptions::writing_depth_and_stencil(7), &half_column(0.5, RED));
+    for ([resolve_mode, stencil_resolve_mode], expected) in [
+        ([Mode::SAMPLE_ZERO, Mode::SAMPLE_ZERO], (0.5, 7)),
+        ([Mode::MAX, Mode::MIN], (1.0, 0)),
+        ([Mode::MIN, Mode::MIN], (0.5, 0)),
+        ([Mode::AVERAGE, Mode::MAX], (0.75, 7)),
+    ] {
+        let options = newer::ResolveImageModeInfoKHR { resolve_mode, stencil_resolve_mode, ..Default::default() };
+        session.run(|commands| resolve(&session, commands, [from.depth_stencil, to.depth_stencil], options));
+        let texels = to.depths().into_iter().zip(to.stencils()).collect();
+        expect(texels, |x, _| [(0.5, 7), expected, (1.0, 0)][(x - 7).clamp(0, 2) as usize]);
+    }
 }
 
 #[test]

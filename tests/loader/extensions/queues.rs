@@ -39,6 +39,26 @@ fn there_are_families_for_compute_and_for_transfers_with_every_priority() {
 }
 
 #[test]
+fn a_queue_of_any_global_priority_works() {
+    let session = Session::new();
+    let extensions = [ash::ext::global_priority::NAME, ash::ext::global_priority_query::NAME].map(|it| it.as_ptr());
+    for priority in [vk::QueueGlobalPriorityKHR::LOW, vk::QueueGlobalPriorityKHR::REALTIME] {
+        let mut global = vk::DeviceQueueGlobalPriorityCreateInfoKHR::default().global_priority(priority);
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0]).push_next(&mut global)];
+        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
+        // SAFETY: valid usage.
+        unsafe {
+            let device = session.gpu.instance().create_device(session.gpu.physical(), &info, None).unwrap();
+            let fence = device.create_fence(&Default::default(), None).unwrap();
+            device.queue_submit(device.get_device_queue(0, 0), &[], fence).unwrap();
+            assert_eq!(device.wait_for_fences(&[fence], true, u64::MAX), Ok(()));
+            device.destroy_fence(fence, None);
+            device.destroy_device(None);
+        }
+    }
+}
+
+#[test]
 fn semaphores_order_the_work_of_different_queues() {
     let session = Session::with_all_queues();
     let (marker, start) = (Marker::new(&session), semaphore(&session, vk::SemaphoreType::TIMELINE));

@@ -241,3 +241,24 @@ fn advanced_blends_follow_their_equations() {
         assert!((0..4).all(|at| (color[at] - expected[at]).abs() < 1e-6), "{op:?}: {color:?}");
     }
 }
+
+#[test]
+fn a_bresenham_line_is_stippled() {
+    let session = ash_session::<vk::PhysicalDeviceLineRasterizationFeaturesKHR>(&[khr::line_rasterization::NAME]);
+    let (canvas, plain) = (Canvas::new(&session), PipelineOptions::default());
+    let functions = khr::line_rasterization::Device::new(session.gpu.instance(), &session.device);
+    let mut lines = vk::PipelineRasterizationLineStateCreateInfoKHR::default()
+        .line_rasterization_mode(vk::LineRasterizationModeKHR::BRESENHAM)
+        .stippled_line_enable(true);
+    let options = PipelineOptions {
+        assembly: plain.assembly.topology(vk::PrimitiveTopology::LINE_LIST),
+        rasterization: plain.rasterization.push_next(&mut lines),
+        dynamic: &[vk::DynamicState::LINE_STIPPLE_KHR],
+        ..plain
+    };
+    // SAFETY: valid usage.
+    let set = |commands| unsafe { (functions.fp().cmd_set_line_stipple_khr)(commands, 2, 0x0f0f) };
+    draw_after(&canvas, options, &[[10.5, 20.5], [90.5, 100.5]].map(|at| vertex(at, 0.0, RED)), set);
+    let is_drawn = |x, y| (10..90).contains(&x) && y == x + 10 && (x - 10) % 16 < 8;
+    expect(canvas.colors(), |x, y| if is_drawn(x, y) { RED } else { BLANK });
+}

@@ -3,7 +3,7 @@
 use super::Features;
 use crate::descriptors::{counting, observe, set_layout};
 use crate::image::{Image, ImageShader, describe};
-use crate::session::{STORAGE, Session, binding, range, write};
+use crate::session::{COMPUTE, STORAGE, Session, binding, range, words, write};
 use ash::vk::{self, DescriptorType as Type};
 use ash::{ext, khr};
 use tachylite_harness::tools::to_bytes;
@@ -107,4 +107,32 @@ fn a_mutable_descriptor_is_what_was_last_written_or_copied() {
     let shader = ImageShader::new(&session, "api/store.comp", &[1, 2, 3, 4], layout);
     session.run(|commands| shader.dispatch(commands, Some(second), [1; 3]));
     assert_eq!(image.read(0, 16), to_bytes(&[1, 2, 3, 4]));
+}
+
+#[test]
+fn a_pipeline_that_asks_for_robustness_reads_zero_past_a_buffers_range() {
+    let mut robust = vk::PhysicalDevicePipelineRobustnessFeaturesEXT::default();
+    let mut protected = vk::PhysicalDevicePipelineProtectedAccessFeaturesEXT::default();
+    let extensions = [ext::pipeline_robustness::NAME, ext::pipeline_protected_access::NAME];
+    let session = Session::with(&extensions, vec![&mut robust, &mut protected]);
+    let (data, outputs, device) = (counting(&session), session.buffer(&[u32::MAX; 3]), &session.device);
+    let input_layout = set_layout(&session, Default::default(), Type::UNIFORM_BUFFER, STORAGE);
+    let (inputs, (output_layout, output_set)) = (session.set(input_layout), session.set_of(&outputs));
+    session.update(&[
+        write(inputs, 1, Type::UNIFORM_BUFFER).buffer_info(&[range(&data, 256, 16)]),
+        write(inputs, 3, STORAGE).buffer_info(&[range(&data, 1024, 4)]),
+    ]);
+    let layout = session.layout(&[input_layout, output_layout]);
+    let mut robustness = vk::PipelineRobustnessCreateInfoEXT::default()
+        .storage_buffers(vk::PipelineRobustnessBufferBehaviorEXT::ROBUST_BUFFER_ACCESS_2);
+    let info = session.pipeline_info(&crate::shaders::compile("api/descriptors.comp"), layout);
+    let pipeline =
+        session.pipeline(info.flags(vk::PipelineCreateFlags::NO_PROTECTED_ACCESS_EXT).push_next(&mut robustness));
+    // SAFETY: valid usage.
+    session.run(|commands| unsafe {
+        device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[inputs, output_set], &[]);
+        device.cmd_bind_pipeline(commands, COMPUTE, pipeline);
+        device.cmd_dispatch(commands, 1, 1, 1);
+    });
+    assert_eq!(words(&outputs), [65, 0, 1]);
 }

@@ -87,7 +87,7 @@ pub(crate) struct Binner<'a> {
     /// The stipple counter: the length in pixels of the line strip so far.
     stipple_counter: f32,
     /// The number of primitives that were not wholly clipped away.
-    pub unclipped: u64,
+    pub clipper_outputs: u64,
 }
 
 impl<'a> Binner<'a> {
@@ -112,7 +112,7 @@ impl<'a> Binner<'a> {
             is_plain,
             has_plain_info,
             stipple_counter: 0.0,
-            unclipped: 0,
+            clipper_outputs: 0,
         }
     }
 
@@ -137,7 +137,7 @@ impl<'a> Binner<'a> {
         let vertices = &self.bins.vertices[self.first_word..self.bins.vertices.used];
         self.volume.project_all(simd, vertices, pipeline.words.count, projected)?;
         let mut ids = PrimitiveIds { groups, step: id_step };
-        self.unclipped += primitives.len() as u64;
+        self.clipper_outputs += primitives.len() as u64;
         if !self.is_plain {
             for (index, &slots) in primitives.iter().enumerate() {
                 let (id, starts_group) = ids.of(index);
@@ -151,7 +151,7 @@ impl<'a> Binner<'a> {
         let (front_is_clockwise, last_provokes) = (state.front_is_clockwise, state.last_vertex_provokes);
         for (first, batch) in (0..).step_by(BATCH).zip(primitives.chunks(BATCH)) {
             let mut verdict = culler.cull(simd, batch, projected, cull);
-            self.unclipped -= u64::from(verdict.outside.count_ones());
+            self.clipper_outputs -= u64::from(verdict.outside.count_ones());
             while verdict.kept != 0 {
                 let at = verdict.kept.trailing_zeros() as usize;
                 verdict.kept &= verdict.kept - 1;
@@ -191,7 +191,7 @@ impl<'a> Binner<'a> {
         if let Some(word) = pipeline.words.layer.filter(|_| target.view_mask == 0) {
             self.layer = self.bins.vertices[provoking + word];
             if self.layer >= target.layers {
-                self.unclipped -= 1;
+                self.clipper_outputs -= 1;
                 return;
             }
         }
@@ -206,7 +206,7 @@ impl<'a> Binner<'a> {
             });
         }
         if ClipVolume::is_trivially_rejected(vertices.map(|vertex| vertex.projected.outside)) {
-            self.unclipped -= 1;
+            self.clipper_outputs -= 1;
             return;
         }
         let info = PrimitiveInfo {

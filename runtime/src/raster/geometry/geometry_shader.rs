@@ -105,7 +105,7 @@ impl GeometryShaderOutput {
                     if let Some(number) = (slot - strip).checked_sub(corners) {
                         // Only a line's stipple needs to know where a strip starts.
                         if number == 0 && (corners == 2 || assembled.primitives.is_empty()) {
-                            assembled.start_group(0)?;
+                            assembled.start_id_run(0)?;
                         }
                         let positions = call.topology.positions(number, call.state.last_vertex_provokes);
                         assembled.primitives.push(positions.map(|position| strip + position));

@@ -15,8 +15,8 @@ pub(crate) struct AssembledPrimitives {
     first_word: usize,
     /// Each primitive's vertex numbers, counted from `first_word`. A line or a point repeats its last vertex.
     pub primitives: Vec<[u32; 3]>,
-    /// For each strip or patch: the index of its first primitive, and that primitive's id.
-    groups: Vec<(usize, u32)>,
+    /// Where `PrimitiveId` restarts, at each strip or patch: the index of the first primitive, and its id.
+    id_runs: Vec<(usize, u32)>,
     binner: BinnerScratch,
 }
 
@@ -25,28 +25,28 @@ impl AssembledPrimitives {
     pub fn start(&mut self, vertices: &OutputBuffer) {
         self.first_word = vertices.used;
         self.primitives.clear();
-        self.groups.clear();
+        self.id_runs.clear();
     }
 
-    pub fn start_group(&mut self, first_id: u32) -> Result<(), OutOfMemory> {
-        self.groups.try_push((self.primitives.len(), first_id))
+    pub fn start_id_run(&mut self, first_id: u32) -> Result<(), OutOfMemory> {
+        self.id_runs.try_push((self.primitives.len(), first_id))
     }
 
-    /// Makes the list hold its primitives for `instances` instances, which each have `vertices` vertices of their own.
+    /// Appends a copy of the primitives for each instance after the first, with vertex numbers `vertices` higher.
     #[inline]
-    pub fn repeat(&mut self, instances: u32, vertices: u32) -> Result<(), OutOfMemory> {
-        let (primitives, groups) = (self.primitives.len(), self.groups.len());
+    pub fn replicate_for_instances(&mut self, instances: u32, vertices: u32) -> Result<(), OutOfMemory> {
+        let (primitives, id_runs) = (self.primitives.len(), self.id_runs.len());
         self.primitives.try_grow(primitives * (instances as usize - 1))?;
-        self.groups.try_grow(groups * (instances as usize - 1))?;
+        self.id_runs.try_grow(id_runs * (instances as usize - 1))?;
         for instance in 1..instances {
             let first = self.primitives.len();
-            (0..groups).for_each(|at| self.groups.push((first + self.groups[at].0, self.groups[at].1)));
+            (0..id_runs).for_each(|at| self.id_runs.push((first + self.id_runs[at].0, self.id_runs[at].1)));
             (0..primitives).for_each(|at| self.primitives.push(self.primitives[at].map(|it| it + instance * vertices)));
         }
         Ok(())
     }
 
-    /// Captures and bins the primitives, whose ids go up by `id_step` within a group.
+    /// Captures and bins the primitives, whose ids go up by `id_step` within a run: by zero if a run shares one id.
     pub fn finish(
         &mut self,
         context: GeometryContext,
@@ -64,12 +64,12 @@ impl AssembledPrimitives {
         if !is_rasterized || state.viewports.is_empty() {
             return Ok(());
         }
-        let unclipped = vectorized_wide!(context.level, simd => {
+        let clipper_outputs = vectorized_wide!(context.level, simd => {
             let mut binner = Binner::new(context, bins, self.first_word);
-            binner.bin_all(simd, &self.primitives, (&self.groups, id_step), &mut self.binner).map(|()| binner.unclipped)
+            binner.bin_all(simd, &self.primitives, (&self.id_runs, id_step), &mut self.binner).map(|()| binner.clipper_outputs)
         })?;
         statistics.clipping_invocations += self.primitives.len() as u64;
-        statistics.clipping_primitives += unclipped;
+        statistics.clipping_primitives += clipper_outputs;
         Ok(())
     }
 
@@ -80,9 +80,9 @@ impl AssembledPrimitives {
         bins: &mut Bins,
     ) -> Result<(), OutOfMemory> {
         let (first, words) = (bins.captured_vertices.len(), call.pipeline.words.count as u32);
-        let slots = self.primitives.iter().flat_map(|slots| &slots[..call.topology.corners()]);
+        let numbers = self.primitives.iter().flat_map(|numbers| &numbers[..call.topology.corners()]);
         bins.captured_vertices.try_grow(self.primitives.len() * call.topology.corners())?;
-        bins.captured_vertices.extend(slots.map(|slot| self.first_word as u32 + slot * words));
+        bins.captured_vertices.extend(numbers.map(|number| self.first_word as u32 + number * words));
         let end = bins.captured_vertices.len();
         match bins.captured.last_mut() {
             Some(last) if (last.step, last.stream) == (step, stream) => last.vertices.end = end,

@@ -107,7 +107,7 @@ impl GeometryScratch {
             for run in runs {
                 // SAFETY: the index buffer is valid.
                 let slots = unsafe { vertex_cache.add(call, run) }?;
-                assembled.start_group(run.first_id.wrapping_add(run.primitives.start))?;
+                assembled.start_id_run(run.first_id.wrapping_add(run.primitives.start))?;
                 assembled.primitives.try_grow(run.primitives.len())?;
                 if topology == Topology::TriangleList {
                     assembled.primitives.extend_from_slice(slots.all.as_chunks().0);
@@ -117,7 +117,7 @@ impl GeometryScratch {
                 }
             }
             let (instances, vertices) = (runs[0].instances.clone(), vertex_cache.indices.len());
-            assembled.repeat(instances.len() as u32, vertices as u32)?;
+            assembled.replicate_for_instances(instances.len() as u32, vertices as u32)?;
             statistics.vertex_invocations += (vertices * instances.len()) as u64;
             let work = VertexWork { indices: &mut vertex_cache.indices, instances, view };
             // SAFETY: the call's memory is valid.
@@ -161,7 +161,7 @@ impl GeometryScratch {
         }
         assembled.start(&bins.vertices);
         tessellation.tessellate(call, patches, slices, |id, primitives, first| {
-            assembled.start_group(id)?;
+            assembled.start_id_run(id)?;
             assembled
                 .primitives
                 .try_extend(primitives.iter().map(|points| points.map(|point| first + u32::from(point))))

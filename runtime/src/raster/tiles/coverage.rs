@@ -14,8 +14,8 @@ use tachylite::graphics::TileLayout;
 /// The width and the height of a block, in pixels.
 pub(super) const BLOCK: i32 = cells::EXTENT * cells::EXTENT;
 /// Near a polygon that is less than this wide and high, its edge functions fit in 32 bits before they are scaled down.
-const SMALL: i32 = 96 * PIXEL;
-/// An edge function changes by less than this across a tile, so a larger value can be cut down to it.
+const MAX_32_BIT_EXTENT: i32 = 96 * PIXEL;
+/// An edge function changes by less than this across a tile, so clamping to it changes no sign in the tile.
 const MAX_VALUE: i64 = 1 << 30;
 /// Sample positions are in steps of 2⁻⁴ pixels.
 const SAMPLE_BITS: u32 = 4;
@@ -40,7 +40,7 @@ const CELL_DISTANCES: [u8; PIXELS] = {
     distances
 };
 
-/// The lanes whose position on an axis is below `limit`.
+/// The lanes whose position on an axis is below `limit`. Lanes go by 2×2 quads, so a row is not four adjacent bits.
 #[inline(always)]
 fn lanes_before(axis: usize, limit: i32) -> u16 {
     const LANES: [[u16; 5]; 2] = [[0, 0x0505, 0x0f0f, 0x5f5f, 0xffff], [0, 0x0033, 0x00ff, 0x33ff, 0xffff]];
@@ -68,15 +68,15 @@ impl<S: Simd> Polygon<S> {
 
 /// The edge functions of a polygon, with an edge in each lane. A sample is inside where none is negative.
 pub(super) struct Edges<S: Simd, const SAMPLES: usize> {
-    /// The pixel at which they have `values`.
+    /// The pixel at which `values` were evaluated.
     first: [i32; 2],
     values: i32x4<S>,
     /// From one pixel to the next.
-    along_x: i32x4<S>,
-    along_y: i32x4<S>,
+    step_x: i32x4<S>,
+    step_y: i32x4<S>,
     /// From a pixel's value to that of each sample, and the least and the greatest of those.
-    to_samples: [i32x4<S>; SAMPLES],
-    to_extreme_samples: [i32x4<S>; 2],
+    sample_offsets: [i32x4<S>; SAMPLES],
+    sample_offset_range: [i32x4<S>; 2],
     samples: usize,
 }
 
@@ -87,64 +87,65 @@ impl<S: Simd, const SAMPLES: usize> Edges<S, SAMPLES> {
         let [a, b, c, d] = polygon.corners;
         let (ab, cd): (i64x2<S>, i64x2<S>) = (a.zip_low(b).bitcast(), c.zip_low(d).bitcast());
         let (x, y): (i32x4<S>, i32x4<S>) = (ab.zip_low(cd).bitcast(), ab.zip_high(cd).bitcast());
-        let (along_x, along_y) = (y - y.rotate_elements_left::<1>(), x.rotate_elements_left::<1>() - x);
+        let (step_x, step_y) = (y - y.rotate_elements_left::<1>(), x.rotate_elements_left::<1>() - x);
         // The top-left fill rule: a sample exactly on an edge is covered only if that is a left or a top edge. Any
         // other gets minus one here.
-        let bias = (along_x + ((along_y - 1) >> 31)) >> 31;
+        let bias = (step_x + ((step_y - 1) >> 31)) >> 31;
         let at_centre = SAMPLES == 1 || polygon.covers_whole_pixels;
         let offset = if at_centre { PIXEL / 2 } else { 0 };
         let (to_x, to_y) = (-x + (first[0] * PIXEL + offset), -y + (first[1] * PIXEL + offset));
 
         // The low bits are right even if the rest overflows.
-        let unscaled = along_x * to_x + along_y * to_y + bias;
+        let unscaled = step_x * to_x + step_y * to_y + bias;
         let mut values = unscaled >> SUBPIXEL_BITS;
         let [left, top, right, bottom] = polygon.bounding_box().to_array();
-        if (right - left).max(bottom - top) >= SMALL {
+        if (right - left).max(bottom - top) >= MAX_32_BIT_EXTENT {
             for edge in 0..4 {
                 let along =
-                    i64::from(along_x[edge]) * i64::from(to_x[edge]) + i64::from(along_y[edge]) * i64::from(to_y[edge]);
+                    i64::from(step_x[edge]) * i64::from(to_x[edge]) + i64::from(step_y[edge]) * i64::from(to_y[edge]);
                 values[edge] = ((along + i64::from(bias[edge])) >> SUBPIXEL_BITS).clamp(-MAX_VALUE, MAX_VALUE) as i32;
             }
         }
 
         let zero = i32x4::splat(simd, 0);
-        let (mut to_samples, mut to_extreme_samples) = ([zero; SAMPLES], [zero; 2]);
+        let (mut sample_offsets, mut sample_offset_range) = ([zero; SAMPLES], [zero; 2]);
         if !at_centre {
             let fraction = unscaled >> (SUBPIXEL_BITS - SAMPLE_BITS) & ((1 << SAMPLE_BITS) - 1);
             let [mut least, mut greatest] = [i32x4::splat(simd, i32::MAX), i32x4::splat(simd, i32::MIN)];
-            for (step, &[x, y]) in to_samples.iter_mut().zip(samples) {
-                *step = (fraction + along_x * i32::from(x) + along_y * i32::from(y)) >> SAMPLE_BITS;
+            for (step, &[x, y]) in sample_offsets.iter_mut().zip(samples) {
+                *step = (fraction + step_x * i32::from(x) + step_y * i32::from(y)) >> SAMPLE_BITS;
                 (least, greatest) = (least.min(*step), greatest.max(*step));
             }
-            to_extreme_samples = [least, greatest];
+            sample_offset_range = [least, greatest];
         }
-        Self { first, values, along_x, along_y, to_samples, to_extreme_samples, samples: samples.len() }
+        Self { first, values, step_x, step_y, sample_offsets, sample_offset_range, samples: samples.len() }
     }
 
     #[inline(always)]
     fn set_sample_steps(&self, all: &mut [[i32; 4]; SAMPLES]) {
-        for (steps, own) in self.to_samples.iter().zip(all).take(self.samples) {
+        for (steps, own) in self.sample_offsets.iter().zip(all).take(self.samples) {
             steps.store_array(own);
         }
     }
 
     #[inline(always)]
     fn values_at(&self, [x, y]: [i32; 2]) -> i32x4<S> {
-        self.values + self.along_x * (x - self.first[0]) + self.along_y * (y - self.first[1])
+        self.values + self.step_x * (x - self.first[0]) + self.step_y * (y - self.first[1])
     }
 
-    /// From a pixel's value to the least and the greatest at any sample of the rectangle that it starts.
+    /// The offsets from a rectangle's first pixel to each edge's trivial-accept and trivial-reject values.
     #[inline(always)]
-    fn reach(&self, [width, height]: [i32; 2]) -> [i32x4<S>; 2] {
-        let (across, down) = (self.along_x * (width - 1), self.along_y * (height - 1));
-        let [least, greatest] = self.to_extreme_samples;
+    fn corner_offsets(&self, [width, height]: [i32; 2]) -> [i32x4<S>; 2] {
+        let (across, down) = (self.step_x * (width - 1), self.step_y * (height - 1));
+        let [least, greatest] = self.sample_offset_range;
         [least + across.min(0) + down.min(0), greatest + across.max(0) + down.max(0)]
     }
 
-    /// Whether one of the first `count` edges has all of `rect` outside it, and whether all have all of it inside.
+    /// Whether the first `count` edges trivially reject `rect`, and whether they trivially accept it.
     #[inline(always)]
     pub fn classify(&self, count: usize, Rect { min, max }: Rect) -> (bool, bool) {
-        let (values, [least, greatest]) = (self.values_at(min), self.reach([max[0] - min[0], max[1] - min[1]]));
+        let (values, [least, greatest]) =
+            (self.values_at(min), self.corner_offsets([max[0] - min[0], max[1] - min[1]]));
         let edges = (1 << count) - 1;
         (
             (values + greatest).simd_lt(0).to_bitmask() & edges != 0,
@@ -160,12 +161,12 @@ pub(super) struct Block<const SAMPLES: usize> {
     /// For each edge: its value at the first pixel of each cell, and the steps from there to the cell's pixels.
     edges: [[[i32; PIXELS]; 2]; 4],
     /// For each sample, each edge's step from a pixel's value.
-    to_samples: [[i32; 4]; SAMPLES],
+    sample_offsets: [[i32; 4]; SAMPLES],
     first_cell: u8,
 }
 
 impl<const SAMPLES: usize> Block<SAMPLES> {
-    pub const EMPTY: Self = Self { edges: [[[0; PIXELS]; 2]; 4], to_samples: [[0; 4]; SAMPLES], first_cell: 0 };
+    pub const EMPTY: Self = Self { edges: [[[0; PIXELS]; 2]; 4], sample_offsets: [[0; 4]; SAMPLES], first_cell: 0 };
 
     /// Starts the block at the pixel `first`, which is the corner of a cell, and ends it before the pixel `end`. Gives
     /// a bit for each of its cells.
@@ -183,20 +184,20 @@ impl<const SAMPLES: usize> Block<SAMPLES> {
     pub fn set_edges<S: Simd>(&mut self, simd: S, edges: &Edges<S, SAMPLES>, count: usize, first: [i32; 2]) -> u16 {
         let (columns, rows) =
             (i32x16::load_array(simd, LANE_POSITIONS[0]), i32x16::load_array(simd, LANE_POSITIONS[1]));
-        let (values, [_, to_greatest]) = (edges.values_at(first), edges.reach([cells::EXTENT; 2]));
+        let (values, [_, to_greatest]) = (edges.values_at(first), edges.corner_offsets([cells::EXTENT; 2]));
         let mut outside = i32x16::splat(simd, 0);
         for (edge, [at_cells, to_pixels]) in self.edges.iter_mut().enumerate() {
             if edge == 3 && count == 3 {
                 break;
             }
-            let steps = columns * edges.along_x[edge] + rows * edges.along_y[edge];
+            let steps = columns * edges.step_x[edge] + rows * edges.step_y[edge];
             let cell_values = (steps << cells::EXTENT.ilog2()) + values[edge];
             steps.store_array(to_pixels);
             cell_values.store_array(at_cells);
             outside |= cell_values + to_greatest[edge];
         }
         if SAMPLES > 1 {
-            edges.set_sample_steps(&mut self.to_samples);
+            edges.set_sample_steps(&mut self.sample_offsets);
         }
         !sign_bits(outside)
     }
@@ -217,7 +218,7 @@ impl<const SAMPLES: usize> Block<SAMPLES> {
             }
             let mut first = i32x16::splat(simd, at_cells[lane % PIXELS]);
             if SAMPLES > 1 {
-                first += self.to_samples[sample % SAMPLES][edge];
+                first += self.sample_offsets[sample % SAMPLES][edge];
             }
             outside |= i32x16::load_array_ref(simd, to_pixels) + first;
         }

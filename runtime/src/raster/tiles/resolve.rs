@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use tachylite::abi::{Buffer, Header, RUNTIME_TABLE};
-use tachylite::graphics::{KernelBuffer, ResolveArguments, ResolveMode, TileLayout, resolve_kernel};
-use tachylite::image::Format;
+use tachylite::graphics::{KernelBuffer, ResolveArguments, TileLayout, resolve_kernel};
+use tachylite::image::{Format, ResolveMode};
 
 /// The cache of resolve kernels is emptied when it grows past this size.
 const MAX_KERNELS: usize = 256;

@@ -9,8 +9,8 @@ use crate::backend::x86::vex;
 use crate::ir::Value;
 use smallvec::SmallVec;
 
-/// The shuffles of [`Selector::transpose`].
-const TRANSPOSITION: usize = 8;
+/// How many shuffles [`Selector::transpose`] takes.
+const TRANSPOSE_SHUFFLES: usize = 8;
 
 type Offsets = SmallVec<[usize; 16]>;
 type Components = SmallVec<[Reg; 4]>;
@@ -30,15 +30,16 @@ impl Selector<'_> {
         let table = Vec::from_iter(lane_table(self.function, args[2]).into_iter().map(|offset| offset as usize));
         let used: Offsets =
             (0..).zip(components.clone()).filter(|&(_, it)| self.use_counts[it] > 0).map(|it| it.0).collect();
-        // A wave that reads most of its span, with no lane repeating another, is probably one of a stream.
+        // If the lanes read distinct words that cover most of their span, the shader probably streams through a buffer.
         let span = table.iter().max().map_or(0, |last| last + 4 * components.len());
         if distinct(table.iter().copied()).len() == table.len() && 4 * used.len() * table.len() >= span * 3 / 4 {
             self.prefetch_stream(value, address, span);
         }
         let mut parts: Vec<Components> = Vec::new();
         for offsets in table.chunks(lanes) {
-            let twin = table.chunks(lanes).position(|other| other == offsets).and_then(|at| parts.get(at).cloned());
-            parts.push(twin.unwrap_or_else(|| self.load_pattern_part(address, offsets, &used)));
+            let already_loaded =
+                table.chunks(lanes).position(|other| other == offsets).and_then(|at| parts.get(at).cloned());
+            parts.push(already_loaded.unwrap_or_else(|| self.load_pattern_part(address, offsets, &used)));
         }
         for (part, regs) in parts.into_iter().enumerate() {
             for (&word, reg) in used.iter().zip(regs) {
@@ -47,7 +48,9 @@ impl Selector<'_> {
         }
     }
 
-    /// Loads one register for each of the `used` words.
+    /// Loads one register for each of the `used` words, in the cheapest of four ways: broadcast each word and blend;
+    /// load whole registers (*windows*) and permute; load 16 bytes at each distinct offset (*rows*) and permute; or
+    /// transpose.
     fn load_pattern_part(&mut self, address: Address<Reg>, offsets: &[usize], used: &[usize]) -> Components {
         let (rows, lanes) = (distinct(offsets.iter().copied()), self.isa.lanes());
         let windows = self.cover(distinct(rows.iter().flat_map(|row| used.iter().map(move |word| row + 4 * word))));
@@ -60,12 +63,12 @@ impl Selector<'_> {
         let has_avx512 = self.isa.has_avx512;
         let permutes = |sources: usize| if has_avx512 { sources.max(2) - 1 } else { 2 * sources - 1 };
         let sources = |word: &usize| distinct(rows.iter().map(|row| window_of(row + 4 * word))).len();
-        let by_windows = windows.len() + used.iter().map(sources).map(permutes).sum::<usize>();
-        let by_broadcasts = (2 * rows.len() - 1) * used.len();
-        let by_rows = 2 * rows.len() + used.len() * permutes(rows.len().div_ceil(lanes / 4));
-        let least = by_windows.min(by_broadcasts).min(by_rows).min(2 * lanes + TRANSPOSITION);
+        let window_cost = windows.len() + used.iter().map(sources).map(permutes).sum::<usize>();
+        let broadcast_cost = (2 * rows.len() - 1) * used.len();
+        let row_cost = 2 * rows.len() + used.len() * permutes(rows.len().div_ceil(lanes / 4));
+        let least = window_cost.min(broadcast_cost).min(row_cost).min(2 * lanes + TRANSPOSE_SHUFFLES);
 
-        if least == by_broadcasts {
+        if least == broadcast_cost {
             let blend = |s: &mut Self, word: usize| {
                 rows.iter().fold(Reg::NONE, |others, &row| {
                     let own = (0..lanes).filter(|&lane| offsets[lane] == row).fold(0, |all, lane| all | 1 << lane);
@@ -74,11 +77,11 @@ impl Selector<'_> {
                 })
             };
             used.iter().map(|&word| blend(self, word)).collect()
-        } else if least == by_windows {
+        } else if least == window_cost {
             let loaded = Vec::from_iter(windows.iter().map(|&start| self.load(vex::VMOVUPS, address.plus(start))));
             let place = |byte: usize| (loaded[window_of(byte)], (byte - windows[window_of(byte)]) / 4);
             used.iter().map(|word| self.pick(|lane| place(offsets[lane] + 4 * word))).collect()
-        } else if least == by_rows {
+        } else if least == row_cost {
             let loaded = Vec::from_iter(rows.chunks(lanes / 4).map(|rows| self.load_quads(address, rows)));
             let place = |lane: usize, word: usize| {
                 let at = 4 * rows.partition_point(|&row| row < offsets[lane]) + word;
@@ -91,7 +94,7 @@ impl Selector<'_> {
         }
     }
 
-    /// The starts of the fewest whole registers that have the words at some increasing offsets among their own words.
+    /// The starts of the fewest whole-register loads that cover `words`, which are byte offsets in increasing order.
     fn cover(&self, words: Offsets) -> Offsets {
         let mut starts = Offsets::new();
         for byte in words {
@@ -111,7 +114,7 @@ impl Selector<'_> {
         })
     }
 
-    /// [`Self::permute`] from any number of registers, with AVX2 too.
+    /// Like [`Self::permute`], from any number of registers. With AVX2, it permutes each and blends the results.
     fn pick(&mut self, from: impl Fn(usize) -> (Reg, usize)) -> Reg {
         if self.isa.has_avx512 {
             return self.permute(from);

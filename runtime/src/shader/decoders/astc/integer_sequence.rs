@@ -47,7 +47,7 @@ impl Range {
             field
         };
         // A group's digits are packed together, and that number is spread out in pieces between the values' bits.
-        let (pieces, unpack): (&[u32], fn(u32) -> [u32; 5]) = match self.base {
+        let (pieces, unpack): (&[u32], fn(_) -> _) = match self.base {
             3 => (&[2, 2, 1, 2, 1], trits),
             5 => (&[3, 2, 2], quints),
             _ => (&[0; 5], |_| [0; 5]),
