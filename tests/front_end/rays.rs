@@ -52,5 +52,10 @@ fn a_ray_query_can_be_loaded_and_stored() {
     let body = "%one = OpVariable %query_pointer Function\n%other = OpVariable %query_pointer Function
         %copy = OpLoad %query %one\nOpStore %other %copy\n%more = OpRayQueryProceedKHR %bool %other\nOpReturn";
     let text = crate::tools::translate(&crate::tools::module(declarations, body)).to_string();
-    assert_eq!((text.matches("store [").count(), text.contains("request [proceed 32]")), (32, true), "{text}");
+    let words = size_of::<tachylite::abi::rays::Query>() / 4;
+    assert_eq!(
+        (text.matches("store [").count(), text.contains(&format!("request [proceed {words}]"))),
+        (words, true),
+        "{text}"
+    );
 }
