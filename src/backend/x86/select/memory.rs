@@ -14,6 +14,9 @@ use smallvec::SmallVec;
 
 /// The prefetch distance for rows, in multiples of the distance from a wave's first lane to its last.
 const WAVES_AHEAD: usize = 2;
+/// The rows of a trilinear filter. Further gathers from the same memory are likely to be neighbouring taps, whose lines
+/// these have prefetched.
+const MAX_PREFETCHING_GATHERS: u32 = 4;
 /// The prefetch distance for a stream of vectors, in bytes.
 const STREAM_AHEAD: usize = 2048;
 /// Small enough that two such displacements and an access's span still fit in a signed 32-bit displacement.
@@ -188,7 +191,11 @@ impl Selector<'_> {
         let args = self.function.args(value);
         let (base, offsets) = (self.base(args[0]), self.function[value].imm as i32);
         let last = self.lanes as usize - 1;
+        let offsets = self.offset_array(offsets);
         let prefetching = self.function.constant(args[1]).expect("the lanes that prefetch are a constant");
+        let earlier = self.prefetching_gathers.entry(args[0]).or_default();
+        *earlier += u32::from(prefetching != 0);
+        let prefetching = if *earlier <= MAX_PREFETCHING_GATHERS { prefetching } else { 0 };
         let ahead = (prefetching != 0).then(|| {
             let [first, last] = [0, last].map(|lane| self.offset_of(offsets, lane));
             let span = self.alu(Alu::Sub, true, last, first);
@@ -259,6 +266,7 @@ impl Selector<'_> {
     fn scatter_rows(&mut self, value: Value) {
         let (args, bytes) = (self.function.args(value), self.function[value].access().bytes);
         let (base, offsets) = (self.base(args[0]), self.function[args[1]].imm as i32);
+        let offsets = self.offset_array(offsets);
         let values: SmallVec<[Regs; 4]> = args[2..].iter().map(|&value| self.vectors(value)).collect();
         for part in 0..self.parts() {
             let components: SmallVec<[Reg; 4]> = values.iter().map(|regs| regs[part]).collect();
@@ -268,9 +276,15 @@ impl Selector<'_> {
         }
     }
 
-    /// Loads a lane's word of the array of offsets at `start` in the frame.
-    fn offset_of(&mut self, start: i32, lane: usize) -> Reg {
-        let address = Address::new(Reg::FRAME, start).plus(4 * lane);
+    /// The array of offsets at `start` in the frame. With a base register of its own, each load needs only a one-byte
+    /// displacement, which matters because large shaders run as fast as their bytes are decoded.
+    fn offset_array(&mut self, start: i32) -> Address<Reg> {
+        Address::new(self.scalar_result(|dst| X86Op::Lea { dst, address: Address::new(Reg::FRAME, start) }), 0)
+    }
+
+    /// Loads a lane's word of an array of offsets.
+    fn offset_of(&mut self, offsets: Address<Reg>, lane: usize) -> Reg {
+        let address = offsets.plus(4 * lane);
         self.scalar_result(|dst| X86Op::LoadScalar { bytes: 4, dst, address })
     }
 }

@@ -63,6 +63,8 @@ struct Selector<'a> {
     broadcasts: FxHashMap<Value, Reg>,
     /// For a word that holds two halves: where they were last sorted apart, and the result.
     sorted_halves: FxHashMap<Value, (Value, Regs)>,
+    /// For a base address, how many gathers of rows have asked to prefetch from it.
+    prefetching_gathers: FxHashMap<Value, u32>,
     labels: PerValue<u32>,
     /// The index of each entry of the constant pool.
     pooled: FxHashMap<Constant, u32>,
@@ -89,6 +91,7 @@ pub(super) fn select(wave: &Wave) -> Selection {
         complements: FxHashMap::default(),
         broadcasts: FxHashMap::default(),
         sorted_halves: FxHashMap::default(),
+        prefetching_gathers: FxHashMap::default(),
         labels: PerValue::new(function, 0),
         pooled: FxHashMap::default(),
     };
