@@ -129,14 +129,23 @@ fn dot_products_of_masked_bytes_agree() {
         %word: i32 = load [storage 4] %from
         %other: i32 = imul %word, %word
         %small: i32 = and %other, 0x7f0f7f0f
-        %to: *storage = deref_element [16] %output, %id\n",
+        %to: *storage = deref_element [32] %output, %id\n",
     );
-    for (at, dot) in
-        ["sdot4 %word, %small", "sdot4 %small, %word", "udot4 %word, %small", "udot4 %small, %word"].iter().enumerate()
+    for (at, dot) in [
+        "sdot4 %word, %small",
+        "sdot4 %small, %word",
+        "udot4 %word, %small",
+        "udot4 %small, %word",
+        "udot4 %small, %small",
+        "sudot4 %word, %small",
+        "sudot4 %small, %word",
+    ]
+    .iter()
+    .enumerate()
     {
         writeln!(body, "%d{at}: i32 = {dot}\n%q{at}: *storage = deref_member [{}] %to", 4 * at).unwrap();
         writeln!(body, "store [storage 4] %q{at}, %d{at}").unwrap();
     }
     let configs = Vec::from_iter(native_configs().filter(|config| config.wave_lanes.is_none()));
-    check("", 16, &body, [Random(0).bytes(128), vec![0; 512]], &configs);
+    check("", 16, &body, [Random(0).bytes(128), vec![0; 1024]], &configs);
 }

@@ -179,15 +179,23 @@ impl Selector<'_> {
             let masked = self.function.matches_constant(self.function.args(value)[at], Op::And);
             masked.is_some_and(|(_, kept)| kept & u64::from(TOP_BITS) == 0)
         });
-        let (op, a, b) = match (op, are_small) {
-            (Op::Sdot4, [_, true]) | (Op::Udot4, [true, _]) => (Op::Sudot4, a, b),
-            (Op::Sdot4, [true, _]) | (Op::Udot4, [_, true]) => (Op::Sudot4, b, a),
-            _ => (op, a, b),
+        let (op, a, b, is_unsigned_small) = match (op, are_small) {
+            (Op::Sdot4 | Op::Sudot4, [_, true]) | (Op::Udot4, [true, true]) => (Op::Sudot4, a, b, true),
+            (Op::Sdot4, [true, _]) => (Op::Sudot4, b, a, true),
+            (Op::Udot4, [true, _]) => (Op::Sudot4, a, b, false),
+            (Op::Udot4, [_, true]) => (Op::Sudot4, b, a, false),
+            _ => (op, a, b, false),
         };
         self.each_register(value, |s, at| {
             let addend = addend.map(|regs| regs[at]);
             if s.isa.has_vnni {
                 return s.vnni_dot_product(op, a[at], b[at], addend);
+            }
+            if is_unsigned_small {
+                // `vpmaddubsw` saturates each pair's sum, which cannot overflow with factors below 128.
+                let (pairs, ones) = (s.binary(vex::VPMADDUBSW, b[at], a[at]), s.splat_constant(0x0001_0001));
+                let sum = s.binary(vex::VPMADDWD, pairs, ones);
+                return addend.map_or(sum, |addend| s.binary(vex::VPADDD, sum, addend));
             }
             let [[a_even, a_odd], [b_even, b_odd]] =
                 [(a[at], op != Op::Udot4), (b[at], op == Op::Sdot4)].map(|(word, is_signed)| {
