@@ -245,6 +245,16 @@ pub fn negate(b: &mut Builder, x: Value) -> Value {
 
 /// `OpSMod`: the remainder that has the sign of `y`.
 fn signed_modulo(b: &mut Builder, x: Value, y: Value) -> Value {
+    let ty = b.ty(y);
+    if let Some(divisor @ 1..) = b.as_constant(y).filter(|divisor| divisor >> (ty.bits() - 1) == 0) {
+        if divisor.is_power_of_two() {
+            return b.with_constant(Op::And, x, divisor - 1);
+        }
+        let remainder = b.srem(x, y);
+        let sign = b.with_constant(Op::Sshr, remainder, (ty.bits() - 1).into());
+        let correction = b.and(sign, y);
+        return b.iadd(remainder, correction);
+    }
     let remainder = b.srem(x, y);
     let signs = b.xor(remainder, y);
     let (differ, nonzero) = (b.with_constant(Op::Slt, signs, 0), b.with_constant(Op::Ine, remainder, 0));

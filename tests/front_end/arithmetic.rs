@@ -20,6 +20,7 @@ fn check(conditions: &[&str]) {
 fn integers() {
     check(&[
         "(z - 7) % 3 == 2 && (z + 7) % -3 == -2 && (z - 6) % 3 == 0",
+        "(z - 7) % 4 == 1 && (z + 7) % 3 == 1 && (z - 7) % (z + 3) == 2 && int16_t(z - 7) % 5s == 3s && (z - 7) % 1 == 0",
         "abs(z - 5) == 5 && sign(ivec3(z - 5, z, z + 5)) == ivec3(-1, 0, 1)",
         "clamp(z - 5, -2, 3) == -2 && clamp(uint(z - 5), 2u, 3u) == 3u",
         "bitfieldExtract(z + 0xab0, 4, 8) == -85 && bitfieldExtract(uint(z + 0xab0), 4, 8) == 0xabu",
