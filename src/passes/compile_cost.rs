@@ -3,7 +3,7 @@
 //! every level of nesting that the branch leaves.
 
 use crate::LimitError;
-use crate::ir::{Function, Inst, Op, Type, Value};
+use crate::ir::{Function, Inst, Mode, Op, Type, Value};
 use crate::limits::{NESTING, WORK};
 
 // Costs are in units of about one machine instruction.
@@ -68,6 +68,8 @@ fn cost(inst: &Inst) -> u64 {
     match inst.op {
         Op::Const | Op::Nop => 0,
         Op::Load | Op::Store if inst.access().mode.is_per_invocation() => 2,
+        // It may be unrolled for each lane.
+        Op::Atomic | Op::AtomicAt if inst.access().mode == Mode::Workgroup => 4 * ACCESS_COST,
         Op::Load | Op::Store | Op::Atomic | Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::Barrier => ACCESS_COST,
         Op::Interpolate | Op::Output | Op::VertexInput | Op::ReadPatch | Op::WritePatch | Op::EmitVertex => ACCESS_COST,
         Op::Trace | Op::ExecuteCallable | Op::ReportIntersection | Op::Request | Op::RequestAt => 4 * ACCESS_COST,

@@ -30,6 +30,14 @@ impl WaveAccess {
         {
             return self.atomic_combined(b, frame, [value, expected], combiner, wanted, mask);
         }
+        let done = b.begin_block();
+        // Histograms in workgroup memory: each addition takes less than a turn of the loop over the lanes.
+        let is_counter = !wanted && self.access.atomic == Some(AtomicOp::Add) && ty == Type::I32;
+        if is_counter && self.access.mode == Mode::Workgroup && matches!(self.offset, LaneOffsets::Varying { .. }) {
+            lanes::unrolled_if_full(b, frame, mask, [offsets, value], done, |b, [offset, value]| {
+                self.at(offset).atomic_scalar(b, frame, offset, value, value);
+            });
+        }
         let count = ty.bytes() as usize / 4;
         let inputs: Values =
             [offsets].into_iter().chain(words::split(b, value)).chain(words::split(b, expected)).collect();
@@ -40,6 +48,7 @@ impl WaveAccess {
             let old = self.at(lane[0]).atomic_scalar(b, frame, lane[0], value, expected);
             words::split(b, old)
         });
+        let old = b.end_block(done, &old);
         if wanted { words::join(b, ty, |_, word| old[word as usize]) } else { b.constant(ty, 0) }
     }
 

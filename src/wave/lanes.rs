@@ -77,6 +77,21 @@ fn lowest_lane_offset(b: &mut Builder, bits: Value) -> Value {
     b.with_constant(Op::Shl, lane, 2)
 }
 
+/// Writes each of `inputs` that differs between lanes to its row of the staging area.
+fn stage_inputs(b: &mut Builder, frame: &FrameLayout, inputs: &[Value]) {
+    let all = b.bool(true);
+    for (row, &input) in (0..).zip(inputs) {
+        if as_scalar(b, input).is_none() {
+            staging(b, frame, row, None).store(b, frame, &[input], false, all);
+        }
+    }
+}
+
+/// One lane's word of an input that [`stage_inputs`] was given for `row`.
+fn staged_word(b: &mut Builder, frame: &FrameLayout, row: u32, input: Value, lane_offset: Value) -> Value {
+    as_scalar(b, input).unwrap_or_else(|| staging(b, frame, row, Some(lane_offset)).load(b, &[b.ty(input)])[0])
+}
+
 /// Emits a scalar loop that runs `body` for each lane of `mask`, lowest first, on that lane's words of `inputs`. The
 /// first `outputs` results of `body` are collected into vectors, with zero in the other lanes.
 pub(super) fn for_each_lane(
@@ -89,11 +104,7 @@ pub(super) fn for_each_lane(
 ) -> Values {
     let (all, zero) = (b.bool(true), b.i32(0));
     let output_rows = inputs.len() as u32..inputs.len() as u32 + outputs;
-    for (row, &input) in (0..).zip(inputs) {
-        if as_scalar(b, input).is_none() {
-            staging(b, frame, row, None).store(b, frame, &[input], false, all);
-        }
-    }
+    stage_inputs(b, frame, inputs);
     for row in output_rows.clone() {
         staging(b, frame, row, None).store(b, frame, &[zero], true, all);
     }
@@ -103,15 +114,10 @@ pub(super) fn for_each_lane(
     let is_empty = b.ieq(bits, zero);
     b.branch_if(is_empty, done, &[]);
     let (repeat, carried) = b.begin_loop(&[bits]);
-    let at = Some(lowest_lane_offset(b, carried[0]));
-    let lane: Values = (0..)
-        .zip(inputs)
-        .map(|(row, &input)| {
-            as_scalar(b, input).unwrap_or_else(|| staging(b, frame, row, at).load(b, &[b.ty(input)])[0])
-        })
-        .collect();
+    let at = lowest_lane_offset(b, carried[0]);
+    let lane: Values = (0..).zip(inputs).map(|(row, &input)| staged_word(b, frame, row, input, at)).collect();
     for (row, result) in output_rows.clone().zip(body(b, &lane)) {
-        staging(b, frame, row, at).store(b, frame, &[result], true, all);
+        staging(b, frame, row, Some(at)).store(b, frame, &[result], true, all);
     }
     let below = b.with_constant(Op::Isub, carried[0], 1);
     let rest = b.and(carried[0], below);
@@ -121,6 +127,29 @@ pub(super) fn for_each_lane(
     b.end_loop(repeat);
     b.end_block_of(&[]);
     output_rows.map(|row| staging(b, frame, row, None).load(b, &[Type::I32])[0]).collect()
+}
+
+/// If every lane is in `mask`, runs a copy of `body` for each lane's words of `inputs`, lowest first, and branches to
+/// `done`.
+pub(super) fn unrolled_if_full<const INPUTS: usize>(
+    b: &mut Builder,
+    frame: &FrameLayout,
+    mask: Value,
+    inputs: [Value; INPUTS],
+    done: Label,
+    body: impl Fn(&mut Builder, [Value; INPUTS]),
+) {
+    let (partial, idle) = (b.begin_block(), b.not(mask));
+    let is_partial = any(b, idle);
+    b.branch_if(is_partial, partial, &[]);
+    stage_inputs(b, frame, &inputs);
+    for lane in 0..frame.lanes {
+        let at = b.i32(4 * lane);
+        let words = std::array::from_fn(|row| staged_word(b, frame, row as u32, inputs[row], at));
+        body(b, words);
+    }
+    b.branch(done, &[]);
+    b.end_block_of(&[]);
 }
 
 /// Emits a *waterfall loop*: runs `body` once for each distinct value that `keys` has in the lanes of `mask`, which

@@ -142,6 +142,40 @@ fn an_idle_lane_below_a_buffer_does_not_move_the_others_stores() {
 }
 
 #[test]
+fn a_histogram_counts_full_and_partial_waves() {
+    let text = "workgroup_size 64 1 1
+        var $0 workgroup 32
+        %lane: i32 = system [local_index]
+        %bins: *workgroup = deref_var [$0]
+        %square: i32 = imul %lane, %lane
+        %index: i32 = urem %square, 11
+        %bin: *workgroup = deref_element [4] %bins, %index
+        %low: i32 = and %square, 7
+        %other: *workgroup = deref_element [4] %bins, %low
+        %old: i32 = atomic [workgroup 4 add] %bin, 1, 0
+        %older: i32 = atomic [workgroup 4 add] %other, %lane, 0
+        barrier
+        %own: *workgroup = deref_element [4] %bins, %lane
+        %count: i32 = load [workgroup 4] %own
+        %first: resource = resource_index [0 0] 0
+        %output: *storage = load_descriptor %first
+        %result: *storage = deref_element [4] %output, %lane
+        store [storage 4] %result, %count
+        return";
+    // Bin 9 is out of bounds, which takes some lanes out of the first addition.
+    let mut expected = [0u32; 11];
+    for lane in 0..64 {
+        expected[lane * lane % 11] += 1;
+        expected[lane * lane % 8] += lane as u32;
+    }
+    let expected = Vec::from_iter(expected[..8].iter().flat_map(|count| count.to_le_bytes()));
+    let case = TestCase { shader: text.parse().unwrap(), workgroups: [1; 3], buffers: vec![vec![0; 32]] };
+    for config in native_configs().chain([Config::ORACLE]) {
+        assert_eq!(case.run(config)[0], expected, "{config:?}");
+    }
+}
+
+#[test]
 fn a_long_shift_register_varies_throughout() {
     const LEN: usize = 40;
     let each = |text: fn(usize) -> String| (1..LEN).map(text).collect::<String>();
