@@ -55,6 +55,10 @@ pub(super) fn workgroup_cost(shader: &Shader, target: &Target, lanes: u32, is_ex
     let vector = registers * if lanes.min(target.register_lanes) > 8 { LONG_REGISTER } else { 1.0 };
     let growth = DIVERGENCE_GROWTH.powi(lanes.ilog2() as i32 - 3);
 
+    // Sampling is a chain of more instructions than a core's window holds, so no later iteration or wave overlaps it.
+    let samples = function.find_all(Op::LoadAt).any(|load| function[load].access().mode == Mode::Texture);
+    let overlapped = if samples { 1.0 } else { OVERLAPPED };
+
     let mut pressure = Pressure::new(function, target);
     // When each value is ready, in weighted cycles.
     let mut ready = PerValue::new(function, 0.0f32);
@@ -141,7 +145,7 @@ pub(super) fn workgroup_cost(shader: &Shader, target: &Target, lanes: u32, is_ex
             if inst.op == Op::Phi { critical_path } else { args.iter().map(|&arg| ready[arg]).fold(0.0, f32::max) };
         is_carried[value] = pressure.depth() > 0
             && (inst.op == Op::Phi && is_varying(value) || args.iter().any(|&arg| is_carried[arg]));
-        ready[value] = start + weight * latency * if is_carried[value] { 1.0 } else { OVERLAPPED };
+        ready[value] = start + weight * latency * if is_carried[value] { 1.0 } else { overlapped };
         critical_path = critical_path.max(ready[value]);
     }
     shader.invocations().div_ceil(lanes) as f32
