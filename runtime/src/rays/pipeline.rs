@@ -60,7 +60,8 @@ pub(super) struct GroupHandle {
 const MARK: [u8; 16] = *b"tachylite group\0";
 
 impl Pipeline {
-    /// A pipeline whose groups list their shaders by number. The groups of `libraries` follow its own.
+    /// A pipeline whose groups list their shaders by number. The shaders and the groups of `libraries` follow its own,
+    /// so its groups may name their shaders too.
     pub fn new(
         mut shaders: Vec<RayShader>,
         groups: impl ExactSizeIterator<Item = Vec<u32>>,
@@ -72,12 +73,12 @@ impl Pipeline {
         let linked: usize = libraries.iter().map(|library| library.groups.len() + library.shaders.len()).sum();
         fallible::room_for((groups.len() + shaders.len() + linked) * BYTES_PER_GROUP)?;
         let mut groups: Vec<_> = groups.collect();
-        groups.iter_mut().for_each(|group| group.retain(|&shader| (shader as usize) < shaders.len()));
         for library in libraries {
             let first = shaders.len() as u32;
             groups.extend(library.groups.iter().map(|group| group.iter().map(|shader| first + shader).collect()));
             shaders.extend_from_slice(&library.shaders);
         }
+        groups.iter_mut().for_each(|group| group.retain(|&shader| (shader as usize) < shaders.len()));
         let (serial, max_recursion) = (SERIAL.fetch_add(1, Relaxed), max_recursion.min(MAX_RECURSION));
         Ok(Self { serial, shaders, groups, max_recursion, ray_flags })
     }

@@ -204,6 +204,16 @@ fn a_handle_of_another_pipeline_loses_the_device() {
 
 #[test]
 fn a_deferred_pipeline_of_libraries_traces_an_indirect_size() {
+    trace_with_a_library(&[0], &[0]);
+}
+
+#[test]
+fn a_group_may_name_a_shader_of_a_library() {
+    trace_with_a_library(&[0, 1], &[]);
+}
+
+/// Links a ray generation shader with a library that has a miss shader. Each has a group for each shader index listed.
+fn trace_with_a_library(own_groups: &[u32], library_groups: &[u32]) {
     let session = Session::with_rays();
     let (device, commands) = (&session.device, session.gpu.ray_commands());
     let deferral = ash::khr::deferred_host_operations::Device::new(session.gpu.instance(), device);
@@ -213,16 +223,17 @@ fn a_deferred_pipeline_of_libraries_traces_an_indirect_size() {
     session.update(&[write(set, 0, STORAGE).buffer_info(&[range(&results, 0, vk::WHOLE_SIZE)])]);
     let ranges = [vk::PushConstantRange { stage_flags: Stages::ALL, offset: 0, size: 16 }];
     let unused = vk::SHADER_UNUSED_KHR;
-    let groups = [vk::RayTracingShaderGroupCreateInfoKHR::default()
+    let group = vk::RayTracingShaderGroupCreateInfoKHR::default()
         .closest_hit_shader(unused)
         .any_hit_shader(unused)
-        .intersection_shader(unused)];
+        .intersection_shader(unused);
     // SAFETY: valid usage.
     unsafe {
         let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&set_layouts).push_constant_ranges(&ranges);
         let layout = session.own(device.create_pipeline_layout(&info, None), ash::Device::destroy_pipeline_layout);
         let operation = deferral.create_deferred_operation(None).unwrap();
-        let create = |(stage, words): Shader, flags, libraries: &[vk::Pipeline]| {
+        let create = |(stage, words): Shader, groups: &[u32], flags, libraries: &[vk::Pipeline]| {
+            let groups = Vec::from_iter(groups.iter().map(|&shader| group.general_shader(shader)));
             let stages = [session.pipeline_info(words, layout).stage.stage(stage)];
             let libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(libraries);
             let interface = vk::RayTracingPipelineInterfaceCreateInfoKHR::default().max_pipeline_ray_payload_size(64);
@@ -240,9 +251,9 @@ fn a_deferred_pipeline_of_libraries_traces_an_indirect_size() {
             );
             pipelines[0]
         };
-        let library = create(miss(), vk::PipelineCreateFlags::LIBRARY_KHR, &[]);
-        let pipeline =
-            session.own(Ok(create(generate(), Default::default(), &[library])), ash::Device::destroy_pipeline);
+        let library = create(miss(), library_groups, vk::PipelineCreateFlags::LIBRARY_KHR, &[]);
+        let pipeline = session
+            .own(Ok(create(generate(), own_groups, Default::default(), &[library])), ash::Device::destroy_pipeline);
         device.destroy_pipeline(library, None);
         deferral.destroy_deferred_operation(operation, None);
         let stack_size = |group, shader| commands.get_ray_tracing_shader_group_stack_size(pipeline, group, shader);
