@@ -8,6 +8,7 @@ use glam::Vec3;
 use libloading::Library;
 use std::cell::RefCell;
 use std::ffi::{c_char, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
 use std::time::Instant;
 use tachylite_harness::{Instance, TriangleMesh};
@@ -66,15 +67,15 @@ macro_rules! functions {
     ($($field:ident: $name:literal fn($($argument:ty),*) $(-> $result:ty)?;)*) => {
         pub struct Embree {
             $($field: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
-            _library: Library,
         }
 
         impl Embree {
             pub fn load() -> Result<Self, libloading::Error> {
                 // SAFETY: the library is Embree 4, whose functions have these types.
                 unsafe {
-                    let library = Library::new(LIBRARY)?;
-                    Ok(Self { $($field: *library.get($name)?,)* _library: library })
+                    // It is never unloaded, since its worker threads outlive its devices.
+                    let library = ManuallyDrop::new(Library::new(LIBRARY)?);
+                    Ok(Self { $($field: *library.get($name)?,)* })
                 }
             }
         }
