@@ -47,13 +47,17 @@ fn exec_passes_on_the_status_when_there_is_no_report() {
 }
 
 #[test]
-fn exec_passes_signals_on_and_leaves_ignored_ones_ignored() {
+fn exec_passes_signals_on() {
     // The shell's parent is `tachylite`. The loop only bounds the test if no signal comes.
     for signal in ["TERM", "INT", "HUP", "USR1"] {
         let script = format!("trap 'exit 7' {signal}; kill -{signal} $PPID; for _ in $(seq 600); do sleep 0.1; done");
         let reset = ["--default-signal", TACHYLITE, "exec", "--check", "--", "sh", "-c", &script];
         assert_eq!(Command::new("env").args(reset).status().unwrap().code(), Some(7), "{signal}");
     }
+}
+
+#[test]
+fn exec_leaves_ignored_signals_ignored() {
     let ignoring =
         ["--ignore-signal=HUP", TACHYLITE, "exec", "--check", "--", "sh", "-c", "kill -HUP $PPID $$; exit 3"];
     assert_eq!(Command::new("env").args(ignoring).status().unwrap().code(), Some(3));

@@ -22,6 +22,8 @@ impl Home {
     fn run(&self, script: &str) -> Result<String, String> {
         let mut shell = Command::new("/bin/sh");
         shell.env_clear().env("HOME", self.path("")).env("T", TACHYLITE).current_dir(&self.0);
+        // An emulated command needs this to find its C library.
+        shell.envs(std::env::vars_os().filter(|(name, _)| name == "QEMU_LD_PREFIX"));
         let output = shell.args(["-ec", script]).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }

@@ -208,7 +208,7 @@ fn a_deferred_pipeline_of_libraries_traces_an_indirect_size() {
 }
 
 #[test]
-fn a_group_may_name_a_shader_of_a_library() {
+fn a_deferred_pipeline_of_libraries_may_name_their_shaders_in_its_groups() {
     trace_with_a_library(&[0, 1], &[]);
 }
 
