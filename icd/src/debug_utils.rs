@@ -58,6 +58,7 @@ pub unsafe fn name(_: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT) -> Res
         let (handle, name) = (info.object_handle, ffi::string(info.object_name));
         match info.object_type {
             vk::ObjectType::PIPELINE => pipeline::set_name(Handle::from_raw(handle), &name),
+            vk::ObjectType::SHADER_EXT => pipeline::shader_object::set_name(Handle::from_raw(handle), &name),
             vk::ObjectType::SHADER_MODULE => ShaderModule::get(Handle::from_raw(handle)).name.set_debug_name(&name),
             _ => {}
         }

@@ -13,6 +13,7 @@ use tachylite_runtime::{AddressSpace, Workers};
 /// What a device shares with its objects and its queues' threads.
 pub struct DeviceContext {
     pub instance: Arc<InstanceConfig>,
+    pub extensions: Vec<&'static str>,
     pub messengers: Arc<Messengers>,
     pub monitor: Monitor,
     pub address_space: AddressSpace,
@@ -20,9 +21,10 @@ pub struct DeviceContext {
 }
 
 impl DeviceContext {
-    pub fn new(instance: &Arc<InstanceConfig>) -> Self {
+    pub fn new(instance: &Arc<InstanceConfig>, extensions: Vec<&'static str>) -> Self {
         Self {
             instance: instance.clone(),
+            extensions,
             messengers: instance.messengers.clone(),
             monitor: Monitor::new(instance.messengers.clone()),
             address_space: AddressSpace::default(),
@@ -40,7 +42,6 @@ pub struct Device {
     pub context: Arc<DeviceContext>,
     pub capabilities: Capabilities,
     pub allocator: HostAllocator,
-    pub extensions: Vec<&'static str>,
     /// Its queues, each after its family and its index there. They live as long as it does.
     pub queues: Vec<([u32; 2], vk::Queue)>,
 }
@@ -54,7 +55,7 @@ impl Device {
 
     /// Whether the device or its instance was created with `extension`.
     pub fn enables(&self, extension: &str) -> bool {
-        self.extensions.contains(&extension) || self.context.instance.extensions.contains(&extension)
+        self.context.extensions.contains(&extension) || self.context.instance.extensions.contains(&extension)
     }
 
     /// The minor version of Vulkan that the application asked for.

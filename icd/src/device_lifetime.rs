@@ -50,12 +50,12 @@ pub unsafe fn create(
     // SAFETY: the array is valid.
     let wanted =
         wanted_queues(messengers, unsafe { ffi::slice(info.queue_create_infos, info.queue_create_info_count) })?;
-    let context = Arc::new(DeviceContext::new(&physical.instance));
+    let context = Arc::new(DeviceContext::new(&physical.instance, extensions));
     let allocator = allocator.or(physical.instance.allocator);
     let start = |number| Owned::new(allocator, Queue::start(context.clone(), number == 0)?);
     let started = (0..wanted.len()).map(start).collect::<Result<Vec<_>>>()?;
     let queues = wanted.into_iter().zip(started.iter().map(Owned::handle)).collect();
-    out.create(allocator, Device { context, capabilities: offer::capabilities(), allocator, extensions, queues })?;
+    out.create(allocator, Device { context, capabilities: offer::capabilities(), allocator, queues })?;
     // `destroy` takes them back.
     started.into_iter().for_each(std::mem::forget);
     Ok(())

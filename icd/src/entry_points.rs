@@ -10,7 +10,7 @@ use crate::graphics::render_pass;
 use crate::image::{self, host_copy, sampler, view, ycbcr};
 use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, format, queue_families};
-use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing};
+use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing, shader_object};
 use crate::vk;
 use crate::wsi::{surface, swapchain, wayland, x11};
 use crate::{
@@ -34,13 +34,22 @@ struct CommandInfo {
     core: Option<u32>,
     /// The extensions that provide the command. Each gives it a name with its own vendor's suffix.
     extensions: &'static [&'static str],
+    /// The suffix of the name that was asked for, if that is an alias.
+    vendor: &'static str,
     function: vk::PFN_vkVoidFunction,
+}
+
+impl CommandInfo {
+    /// The extensions that provide the command under the name that was asked for.
+    fn providers(&self) -> impl Iterator<Item = &'static str> {
+        self.extensions.iter().copied().filter(|extension| extension["VK_".len()..].starts_with(self.vendor))
+    }
 }
 
 /// `vkGetInstanceProcAddr`
 pub fn for_instance(instance: Option<&Instance>, name: &str) -> vk::PFN_vkVoidFunction {
     let command = find(name)?;
-    let available = match (instance, command.core, command.extensions.first()) {
+    let available = match (instance, command.core, command.providers().next()) {
         (None, ..) => command.level == DispatchLevel::Global,
         (Some(instance), None, Some(extension)) => !instance::offers(extension) || instance.enables(extension),
         (Some(_), ..) => true,
@@ -59,22 +68,22 @@ unsafe fn for_device(device: &Device, name: *const c_char) -> vk::PFN_vkVoidFunc
     let command = find(&unsafe { ffi::string(name) }).filter(|command| command.level == DispatchLevel::Device)?;
     let available = match command.core {
         Some(minor) => minor <= device.minor_version(),
-        None => command.extensions.first().is_some_and(|extension| device.enables(extension)),
+        None => command.providers().any(|extension| device.enables(extension)),
     };
     command.function.filter(|_| available)
 }
 
 /// Looks a command up by its own name, or else as an alias: that of a core command, or the `EXT` name of a `KHR` one.
-/// The first of the result's extensions is the one that gives it this name.
 fn find(name: &str) -> Option<CommandInfo> {
     let signature = format!("PFN_{name}");
-    by_signature(&signature).or_else(|| {
-        let (stem, vendor) = signature.split_at_checked(signature.len() - 3)?;
-        let command =
-            by_signature(stem).filter(|it| it.core.is_some()).or_else(|| by_signature(&format!("{stem}KHR")))?;
-        let extension = command.extensions.iter().find(|extension| extension["VK_".len()..].starts_with(vendor))?;
-        Some(CommandInfo { core: None, extensions: std::slice::from_ref(extension), ..command })
-    })
+    let vendor = ["KHR", "EXT"].into_iter().find(|vendor| name.ends_with(vendor)).unwrap_or_default();
+    let stem = &signature[..signature.len() - vendor.len()];
+    if let Some(command) = by_signature(&signature) {
+        return Some(CommandInfo { vendor, ..command });
+    }
+    let command = by_signature(stem).filter(|it| it.core.is_some()).or_else(|| by_signature(&format!("{stem}KHR")))?;
+    Some(CommandInfo { core: None, vendor, ..command })
+        .filter(|it| !vendor.is_empty() && it.providers().next().is_some())
 }
 
 /// Defines `by_signature`. Each group is `DispatchLevel(core minor version; extensions) { PFN type / number of
@@ -88,7 +97,7 @@ macro_rules! commands {
                 })*)*
                 _ => return None,
             };
-            Some(CommandInfo { level, core, extensions, function })
+            Some(CommandInfo { level, core, extensions, vendor: "", function })
         }
     };
     (@source ($core:literal $(; $($extension:ident)+)?)) => { (Some($core), &[$($(stringify!($extension)),+)?]) };
@@ -383,7 +392,7 @@ commands! {
         PFN_vkWaitSemaphores / 3 => sync::wait_for_semaphores,
         PFN_vkSignalSemaphore / 2 => sync::signal_semaphore,
     }
-    Device(3; VK_EXT_extended_dynamic_state) {
+    Device(3; VK_EXT_extended_dynamic_state VK_EXT_shader_object) {
         PFN_vkCmdSetCullMode / 2 => dynamic::cull_mode,
         PFN_vkCmdSetFrontFace / 2 => dynamic::front_face,
         PFN_vkCmdSetPrimitiveTopology / 2 => dynamic::topology,
@@ -397,7 +406,7 @@ commands! {
         PFN_vkCmdSetStencilTestEnable / 2 => dynamic::stencil_test_enable,
         PFN_vkCmdSetStencilOp / 6 => dynamic::stencil_ops,
     }
-    Device(3; VK_EXT_extended_dynamic_state2) {
+    Device(3; VK_EXT_extended_dynamic_state2 VK_EXT_shader_object) {
         PFN_vkCmdSetRasterizerDiscardEnable / 2 => dynamic::rasterizer_discard_enable,
         PFN_vkCmdSetDepthBiasEnable / 2 => dynamic::depth_bias_enable,
         PFN_vkCmdSetPrimitiveRestartEnable / 2 => dynamic::primitive_restart,
@@ -481,9 +490,36 @@ commands! {
     Device(VK_EXT_device_fault) {
         PFN_vkGetDeviceFaultInfoEXT / 3 => device::fault,
     }
-    Device(VK_EXT_extended_dynamic_state2) {
+    Device(VK_EXT_extended_dynamic_state2 VK_EXT_shader_object) {
         PFN_vkCmdSetLogicOpEXT / 2 => dynamic::logic_op,
         PFN_vkCmdSetPatchControlPointsEXT / 2 => dynamic::patch_vertices,
+    }
+    Device(VK_EXT_extended_dynamic_state3 VK_EXT_shader_object) {
+        PFN_vkCmdSetTessellationDomainOriginEXT / 2 => dynamic::domain_origin,
+        PFN_vkCmdSetDepthClampEnableEXT / 2 => dynamic::depth_clamp_enable,
+        PFN_vkCmdSetPolygonModeEXT / 2 => dynamic::polygon_mode,
+        PFN_vkCmdSetRasterizationSamplesEXT / 2 => dynamic::samples,
+        PFN_vkCmdSetSampleMaskEXT / 3 => dynamic::sample_mask,
+        PFN_vkCmdSetAlphaToCoverageEnableEXT / 2 => dynamic::alpha_to_coverage_enable,
+        PFN_vkCmdSetAlphaToOneEnableEXT / 2 => dynamic::alpha_to_one_enable,
+        PFN_vkCmdSetLogicOpEnableEXT / 2 => dynamic::logic_op_enable,
+        PFN_vkCmdSetColorBlendEnableEXT / 4 => dynamic::blend_enables,
+        PFN_vkCmdSetColorBlendEquationEXT / 4 => dynamic::blend_equations,
+        PFN_vkCmdSetColorWriteMaskEXT / 4 => dynamic::color_write_masks,
+        PFN_vkCmdSetRasterizationStreamEXT / 2 => dynamic::rasterization_stream,
+        PFN_vkCmdSetDepthClipEnableEXT / 2 => dynamic::depth_clip_enable,
+        PFN_vkCmdSetSampleLocationsEnableEXT / 2 => dynamic::sample_locations_enable,
+        PFN_vkCmdSetColorBlendAdvancedEXT / 4 => dynamic::advanced_blends,
+        PFN_vkCmdSetProvokingVertexModeEXT / 2 => dynamic::provoking_vertex,
+        PFN_vkCmdSetLineRasterizationModeEXT / 2 => dynamic::line_mode,
+        PFN_vkCmdSetLineStippleEnableEXT / 2 => dynamic::stipple_enable,
+        PFN_vkCmdSetDepthClipNegativeOneToOneEXT / 2 => dynamic::near_is_negative_one,
+    }
+    Device(VK_EXT_shader_object) {
+        PFN_vkCreateShadersEXT / 5 => shader_object::create,
+        PFN_vkDestroyShaderEXT / 3 => destroy::<shader_object::ShaderObject>,
+        PFN_vkGetShaderBinaryDataEXT / 4 => shader_object::binary_data,
+        PFN_vkCmdBindShadersEXT / 4 => command::bind_shaders,
     }
     Device(VK_EXT_attachment_feedback_loop_dynamic_state) {
         PFN_vkCmdSetAttachmentFeedbackLoopEnableEXT / 2 => dynamic::feedback_loop_enable,
@@ -500,7 +536,7 @@ commands! {
     Device(VK_EXT_sample_locations) {
         PFN_vkCmdSetSampleLocationsEXT / 2 => dynamic::sample_locations,
     }
-    Device(VK_EXT_vertex_input_dynamic_state) {
+    Device(VK_EXT_vertex_input_dynamic_state VK_EXT_shader_object) {
         PFN_vkCmdSetVertexInputEXT / 5 => dynamic::vertex_input,
     }
     Device(VK_EXT_conditional_rendering) {
@@ -593,7 +629,7 @@ mod tests {
             ("vkGetCalibratedTimestampsEXT", "VK_EXT_calibrated_timestamps"),
         ] {
             let alias = find(name).unwrap();
-            assert_eq!((alias.core, alias.extensions[0]), (None, extension));
+            assert_eq!((alias.core, alias.providers().next()), (None, Some(extension)));
         }
         for name in [
             "vkResetQueryPoolKHR",

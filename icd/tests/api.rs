@@ -257,18 +257,11 @@ fn a_structure_of_the_most_instances_fits_in_a_buffer_and_no_indexing_claims_to_
 }
 
 #[test]
-fn what_the_device_lacks_is_named_before_its_consequences() {
+fn what_the_device_lacks_is_named() {
     // SAFETY: the driver promises to refuse these.
-    let messages = with_device(|instance, device| unsafe {
-        let layout = device.create_pipeline_layout(&Default::default(), None).unwrap();
-        let stages = [vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::MESH_EXT)];
-        let bare = vk::GraphicsPipelineCreateInfo::default().layout(layout);
-        let infos = [bare.stages(&stages), bare.flags(vk::PipelineCreateFlags::LIBRARY_KHR)];
-        assert!(device.create_graphics_pipelines(vk::PipelineCache::null(), &infos, None).is_err());
-        device.destroy_pipeline_layout(layout, None);
-
+    let messages = with_device(|instance, _| unsafe {
         let (names, mut features) = (
-            [ext::mesh_shader::NAME.as_ptr()],
+            [ext::fragment_density_map::NAME.as_ptr()],
             vk::PhysicalDeviceProtectedMemoryFeatures::default().protected_memory(true),
         );
         let (physical, bare) = (instance.enumerate_physical_devices().unwrap()[0], vk::DeviceCreateInfo::default());
@@ -277,12 +270,10 @@ fn what_the_device_lacks_is_named_before_its_consequences() {
         }
     });
     let expected = [
-        "vkCreateGraphicsPipelines: pCreateInfos[0]: it needs mesh shaders",
-        "vkCreateGraphicsPipelines: pCreateInfos[1]: it needs VK_EXT_graphics_pipeline_library",
-        "vkCreateDevice: the extension \"VK_EXT_mesh_shader\"",
+        "vkCreateDevice: the extension \"VK_EXT_fragment_density_map\"",
         "vkCreateDevice: the device does not offer feature number 1 of VkPhysicalDeviceProtectedMemoryFeatures",
     ];
-    assert!(messages.len() == 4 && messages.iter().zip(expected).all(|(it, part)| it.contains(part)), "{messages:?}");
+    assert!(messages.len() == 2 && messages.iter().zip(expected).all(|(it, part)| it.contains(part)), "{messages:?}");
 }
 
 #[test]

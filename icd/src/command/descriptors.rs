@@ -6,7 +6,7 @@ use super::CommandBuffer;
 use crate::descriptor::update::{self, Template};
 use crate::descriptor::{self, BoundSet, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
-use crate::physical_device::limits::RAY_STAGES;
+use crate::physical_device::stages::RAY_STAGES;
 use crate::recording::{BindPoint, Command};
 use crate::vk;
 use std::ffi::c_void;

@@ -3,9 +3,9 @@
 //! Recording a draw links the current shaders and resolves the current state, so executing it only binds the results.
 
 use super::CommandBuffer;
-use super::graphics_bindings::{ResolvedState, StateInputs};
 use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
+use crate::graphics::state::store;
 use crate::recording::Command;
 use crate::recording::indirect::{ByteCountDraw, IndirectDraws};
 use crate::vk;
@@ -17,22 +17,24 @@ fn push_draw(commands: &mut CommandBuffer, draw: Command) {
     commands.push(draw);
 }
 
-/// Records the pipeline and the state for a draw, if they have changed.
+/// Records the shaders and the state for a draw, if they have changed.
 fn push_state(commands: &mut CommandBuffer) {
     if commands.drawing.is_recorded {
         return;
     }
-    let bind = |it: &ResolvedState| Command::BindGraphics(it.linked.clone(), it.state.clone());
-    let command = match commands.drawing.cached_state().map(bind) {
-        Some(command) => command,
-        None if !commands.check_memory(0) => return,
-        None => match commands.drawing.resolve() {
-            Ok(resolved) => bind(resolved),
-            Err(cause) => return commands.refuse(cause),
-        },
-    };
-    commands.drawing.is_recorded = true;
-    commands.push(command);
+    let cached = commands.drawing.cached_state();
+    // A new state allocates, and so does a new combination of shader objects.
+    if (cached.is_none() || commands.drawing.setup().pipeline.is_none()) && !commands.check_memory(0) {
+        return;
+    }
+    match commands.drawing.setup().link() {
+        Ok(linked) => {
+            let state = cached.unwrap_or_else(|| commands.drawing.resolve_state());
+            commands.drawing.is_recorded = true;
+            commands.push(Command::BindGraphics(linked, state));
+        }
+        Err(cause) => commands.refuse(cause),
+    }
 }
 
 pub unsafe fn bind_vertex_buffers(
@@ -63,13 +65,14 @@ pub unsafe fn bind_vertex_buffers2(
             [sizes, strides].map(|it| ffi::optional_slice(it, count)),
         )
     };
-    let StateInputs { dynamic_state, vertex_buffers, .. } = commands.drawing.edit();
-    let bindings = vertex_buffers.iter_mut().zip(&mut dynamic_state.strides).skip(first as usize);
-    for (index, ((range, stride), (&buffer, &offset))) in bindings.zip(buffers.iter().zip(offsets)).enumerate() {
+    let ranges = buffers.iter().zip(offsets).enumerate().map(|(index, (&buffer, &offset))| {
         let size = sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
         // SAFETY: the buffer is live or null.
-        *range = unsafe { Buffer::try_get(buffer) }.map(|buffer| buffer.range(offset, size)).unwrap_or_default();
-        *stride = strides.get(index).map_or(*stride, |&stride| stride as u32);
+        unsafe { Buffer::try_get(buffer) }.map(|buffer| buffer.range(offset, size)).unwrap_or_default()
+    });
+    store(&mut commands.drawing.edit_inputs().vertex_buffers, first, ranges);
+    if !strides.is_empty() {
+        commands.drawing.update(|it| &mut it.strides, |all| store(all, first, strides.iter().map(|&it| it as u32)));
     }
 }
 

@@ -1,82 +1,98 @@
-//! What a command buffer has bound for drawing, and how that becomes linked shaders and rasteriser state.
+//! What a command buffer has bound for drawing, and which of it has changed since the last draw.
 
-use crate::graphics::state::GraphicsState;
-use crate::graphics::vertex_input::PerBinding;
-use crate::pipeline::GraphicsPipeline;
+use crate::graphics::state::{DrawInputs, GraphicsState};
+use crate::pipeline::{DrawSetup, GraphicsPipeline};
 use crate::recording::feedback::PerBuffer;
 use std::sync::Arc;
-use tachylite::abi;
-use tachylite::graphics::ColorLocations;
-use tachylite_runtime::raster::{self, DrawState, Indices};
+use tachylite::{abi, ir};
+use tachylite_runtime::raster::{DrawState, GraphicsShader, Indices};
 
 /// The capacity of [`GraphicsBindings::state_cache`].
 const MAX_CACHED_STATES: usize = 16;
 
-/// The command buffer's contribution to a draw's state. The pipeline supplies the rest.
-#[derive(Default)]
-pub struct StateInputs {
-    pub dynamic_state: GraphicsState,
-    pub vertex_buffers: PerBinding<abi::Buffer>,
-    /// Whether an occlusion query may be active.
-    pub counts_samples: bool,
-}
-
-/// What the rasteriser needs to draw with a pipeline and the current [`StateInputs`].
-pub struct ResolvedState {
-    pipeline: Arc<GraphicsPipeline>,
-    pub linked: Arc<raster::LinkedShaders>,
-    pub state: Arc<DrawState>,
-}
-
-/// What a command buffer has bound for drawing.
 #[derive(Default)]
 pub struct GraphicsBindings {
-    pipeline: Option<Arc<GraphicsPipeline>>,
+    setup: DrawSetup,
     pub indices: Option<Indices>,
     pub feedback_buffers: PerBuffer,
-    inputs: StateInputs,
-    /// An entry for each recently bound pipeline, so that draws which alternate between pipelines share them. Any
-    /// change to `inputs` clears it.
-    state_cache: Vec<ResolvedState>,
-    /// Whether the recording already binds the current pipeline and state. This is an inverted dirty flag.
+    /// The state with each recently bound pipeline, or with none, so that draws which alternate between shaders share
+    /// them. Any change to the dynamic state or the inputs clears it.
+    state_cache: Vec<(Option<Arc<GraphicsPipeline>>, Arc<DrawState>)>,
+    /// Whether the recording already binds the current shaders and state. This is an inverted dirty flag.
     pub is_recorded: bool,
 }
 
 impl GraphicsBindings {
-    pub fn bind(&mut self, pipeline: &Arc<GraphicsPipeline>) {
-        if !self.pipeline.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, pipeline)) {
-            (self.pipeline, self.is_recorded) = (Some(pipeline.clone()), false);
+    pub fn setup(&self) -> &DrawSetup {
+        &self.setup
+    }
+
+    fn is_bound(&self, pipeline: Option<&Arc<GraphicsPipeline>>) -> bool {
+        self.setup.pipeline.as_ref().map(Arc::as_ptr) == pipeline.map(Arc::as_ptr)
+    }
+
+    pub fn bind_pipeline(&mut self, pipeline: &Arc<GraphicsPipeline>) {
+        if !self.is_bound(Some(pipeline)) {
+            if self.setup.pipeline.replace(pipeline.clone()).is_none() {
+                self.setup.shader_objects = Default::default();
+            }
+            self.is_recorded = false;
         }
     }
 
-    /// Gives the inputs for modification, and invalidates the states that were resolved from them.
-    pub fn edit(&mut self) -> &mut StateInputs {
+    /// Binds a shader object, or none, in place of any pipeline.
+    pub fn bind_shader(&mut self, stage: ir::Stage, shader: Option<&Arc<GraphicsShader>>) {
+        let had_pipeline = self.setup.pipeline.take().is_some();
+        if let Some(bound) = self.setup.shader_objects.stage_mut(stage)
+            && (had_pipeline || bound.as_ref().map(Arc::as_ptr) != shader.map(Arc::as_ptr))
+        {
+            (*bound, self.is_recorded) = (shader.cloned(), false);
+        }
+    }
+
+    /// Sets a member of the dynamic state. Users of shader objects set them all for each draw, mostly to the values
+    /// that they have, and such draws still share one state.
+    #[inline]
+    pub fn set<T: PartialEq>(&mut self, member: impl Fn(&mut GraphicsState) -> &mut T, value: T) {
+        let current = member(&mut self.setup.dynamic_state);
+        if *current != value {
+            *current = value;
+            self.invalidate();
+        }
+    }
+
+    /// As [`Self::set`], with the member's value after `change`.
+    #[inline]
+    pub fn update<T: Copy + PartialEq>(
+        &mut self,
+        member: impl Fn(&mut GraphicsState) -> &mut T,
+        change: impl FnOnce(&mut T),
+    ) {
+        let mut value = *member(&mut self.setup.dynamic_state);
+        change(&mut value);
+        self.set(member, value);
+    }
+
+    /// Gives the inputs for modification.
+    pub fn edit_inputs(&mut self) -> &mut DrawInputs {
+        self.invalidate();
+        &mut self.setup.inputs
+    }
+
+    fn invalidate(&mut self) {
         self.state_cache.clear();
         self.is_recorded = false;
-        &mut self.inputs
     }
 
-    /// Sets the locations with which dynamic rendering begins. Most programs never change them, and keep the cache.
-    pub fn reset_color_locations(&mut self) {
-        if self.inputs.dynamic_state.color_locations != ColorLocations::default() {
-            self.edit().dynamic_state.color_locations = ColorLocations::default();
-        }
+    /// The current state, if an earlier draw has had it.
+    pub fn cached_state(&self) -> Option<Arc<DrawState>> {
+        self.state_cache.iter().find(|(pipeline, _)| self.is_bound(pipeline.as_ref())).map(|(_, state)| state.clone())
     }
 
-    /// The cached state for the current pipeline, if there is one.
-    pub fn cached_state(&self) -> Option<&ResolvedState> {
-        let pipeline = self.pipeline.as_ref()?;
-        self.state_cache.iter().find(|cached| Arc::ptr_eq(&cached.pipeline, pipeline))
-    }
-
-    /// Links the current shaders and resolves the current state, or says why nothing can be drawn.
-    pub fn resolve(&mut self) -> Result<&ResolvedState, &'static str> {
-        let pipeline = self.pipeline.clone().ok_or("a draw has no pipeline")?;
-        let StateInputs { dynamic_state, vertex_buffers, counts_samples } = &self.inputs;
-        let state = Arc::new(pipeline.state.over(dynamic_state).to_draw_state(vertex_buffers, *counts_samples));
-        let linked = pipeline.shaders.link()?;
+    /// Works the current state out, and caches it.
+    pub fn resolve_state(&mut self) -> Arc<DrawState> {
         self.state_cache.truncate(MAX_CACHED_STATES - 1);
-        Ok(self.state_cache.push_mut(ResolvedState { pipeline, linked, state }))
+        self.state_cache.push_mut((self.setup.pipeline.clone(), self.setup.draw_state())).1.clone()
     }
 
     /// The bound index buffer. With none, every index reads as zero.

@@ -29,6 +29,8 @@ use crate::ffi::{self, Object, object};
 use crate::graphics::render_pass;
 use crate::messages::Messengers;
 use crate::physical_device::limits::MAX_NESTING;
+use crate::physical_device::stages;
+use crate::pipeline::shader_object::{ShaderKind, ShaderObject};
 use crate::pipeline::{Pipeline, PipelineKind};
 use crate::recording::{BindPoint, Command, Recording};
 use crate::vk::{self, PipelineStageFlags2 as Stages};
@@ -37,6 +39,7 @@ use graphics_bindings::GraphicsBindings;
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
+use tachylite::ir::Stage;
 use tachylite_runtime::OutOfMemory;
 use tachylite_runtime::fallible::{TryGrow, room_for, try_box};
 
@@ -77,7 +80,9 @@ object!(CommandBuffer, vk::CommandBuffer);
 
 impl CommandBuffer {
     fn new(context: Arc<DeviceContext>, is_secondary: bool) -> Self {
-        let (recording, ended, latest, drawing, pass, render_pass) = Default::default();
+        let (recording, ended, latest, pass, render_pass) = Default::default();
+        let mut drawing = GraphicsBindings::default();
+        drawing.edit_inputs().depth_is_unrestricted = context.extensions.contains(&"VK_EXT_depth_range_unrestricted");
         Self {
             context,
             recording,
@@ -194,7 +199,7 @@ pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInf
         if buffer.is_secondary
             && let Some(inherited) = info.inheritance_info.as_ref()
         {
-            buffer.drawing.edit().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
+            buffer.drawing.edit_inputs().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
             let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
             buffer.pass = continues.then(|| CurrentPass::inherited(inherited));
         }
@@ -237,6 +242,26 @@ pub fn bind_pipeline(commands: &mut CommandBuffer, _: vk::PipelineBindPoint, pip
     match &pipeline.kind {
         PipelineKind::Compute(shader) => commands.push(Command::BindCompute(shader.clone())),
         PipelineKind::RayTracing(pipeline) => commands.ray_pipeline = Some(pipeline.clone()),
-        PipelineKind::Graphics(pipeline) => commands.drawing.bind(pipeline),
+        PipelineKind::Graphics(pipeline) => commands.drawing.bind_pipeline(pipeline),
+    }
+}
+
+pub unsafe fn bind_shaders(
+    commands: &mut CommandBuffer,
+    count: u32,
+    stages: *const vk::ShaderStageFlags,
+    shaders: *const vk::ShaderEXT,
+) {
+    // SAFETY: the stages are valid, and the shaders are null or an array of live or null handles.
+    let (stages, shaders) = unsafe { (ffi::slice(stages, count), ffi::optional_slice(shaders, count)) };
+    for (index, &stage) in stages.iter().enumerate() {
+        // SAFETY: as above.
+        let shader = shaders.get(index).and_then(|&shader| unsafe { ShaderObject::try_get(shader) });
+        match (stages::compiler_stage(stage), shader.map(|it| &it.kind)) {
+            (_, Some(ShaderKind::Compute(shader))) => commands.push(Command::BindCompute(shader.clone())),
+            (Some(stage), Some(ShaderKind::Graphics(shader))) => commands.drawing.bind_shader(stage, Some(shader)),
+            (Some(stage), None) if stage != Stage::Compute => commands.drawing.bind_shader(stage, None),
+            _ => {}
+        }
     }
 }

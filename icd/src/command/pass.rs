@@ -95,7 +95,7 @@ unsafe fn plan(info: &vk::RenderingInfo) -> Result<Rendering, RegionError> {
 
 pub unsafe fn begin_rendering(commands: &mut CommandBuffer, info: &vk::RenderingInfo) {
     if commands.check_memory(0) {
-        commands.drawing.reset_color_locations();
+        commands.drawing.set(|it| &mut it.color_locations, Default::default());
         // SAFETY: the structure is valid.
         begin(commands, unsafe { plan(info) });
     }

@@ -43,7 +43,7 @@ pub fn begin_stream_query(
 ) {
     let Some(queries) = query_of_each_view(commands, pool, query) else { return };
     if pool.0.is_occlusion() {
-        commands.drawing.edit().counts_samples = true;
+        commands.drawing.edit_inputs().counts_samples = true;
         return commands.push(Command::BeginOcclusion);
     }
     commands.barrier();
@@ -57,7 +57,7 @@ pub fn end_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
 pub fn end_stream_query(commands: &mut CommandBuffer, pool: &QueryPool, query: u32, stream: u32) {
     let Some(queries) = query_of_each_view(commands, pool, query) else { return };
     if pool.0.is_occlusion() {
-        commands.drawing.edit().counts_samples = false;
+        commands.drawing.edit_inputs().counts_samples = false;
         return commands.push(Command::EndOcclusion(pool.0.clone(), queries));
     }
     commands.barrier();

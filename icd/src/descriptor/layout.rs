@@ -192,6 +192,21 @@ pub struct PipelineLayout {
 object!(PipelineLayout, vk::PipelineLayout);
 
 impl PipelineLayout {
+    /// # Safety
+    /// Each layout must be live or null.
+    pub unsafe fn new(device: &Device, layouts: &[vk::DescriptorSetLayout]) -> Result<Self> {
+        if layouts.len() > MAX_BOUND_SETS as usize {
+            return Err(device
+                .context
+                .messengers
+                .fail(format_args!("a pipeline layout may have {MAX_BOUND_SETS} sets")));
+        }
+        // SAFETY: the caller's promise.
+        let set =
+            |&layout| unsafe { DescriptorSetLayout::try_get(layout) }.map_or_else(Arc::default, |it| it.0.clone());
+        Ok(Self { sets: layouts.iter().map(set).collect() })
+    }
+
     /// Where the dynamic buffers of set number `set` start in their table. Compatible layouts agree on it.
     pub fn first_dynamic_buffer(&self, set: u32) -> u32 {
         self.sets[..set as usize].iter().map(|layout| layout.dynamic_buffers).sum()
@@ -220,17 +235,9 @@ pub unsafe fn create_pipeline_layout(
     allocator: HostAllocator,
     out: OutHandle<vk::PipelineLayout>,
 ) -> Result {
-    if info.set_layout_count > MAX_BOUND_SETS {
-        return Err(device.context.messengers.fail(format_args!("a pipeline layout may have {MAX_BOUND_SETS} sets")));
-    }
-    // SAFETY: the array holds live or null layouts.
-    let sets = unsafe {
-        let layouts = ffi::slice(info.set_layouts, info.set_layout_count).iter();
-        layouts
-            .map(|&layout| DescriptorSetLayout::try_get(layout).map_or_else(Arc::default, |it| it.0.clone()))
-            .collect()
-    };
-    device.create(allocator, out, PipelineLayout { sets })
+    // SAFETY: the array is valid.
+    let layout = unsafe { PipelineLayout::new(device, ffi::slice(info.set_layouts, info.set_layout_count)) }?;
+    device.create(allocator, out, layout)
 }
 
 #[cfg(test)]

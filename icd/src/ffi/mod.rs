@@ -67,6 +67,15 @@ pub unsafe fn slice<'a, T>(items: *const T, count: u32) -> &'a [T] {
     if count == 0 { &[] } else { unsafe { std::slice::from_raw_parts(required(items.cast_mut()), count as usize) } }
 }
 
+/// As [`slice()`], for `size` bytes.
+///
+/// # Safety
+/// As for [`slice()`].
+pub unsafe fn bytes<'a>(data: *const c_void, size: usize) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(required(data.cast_mut()).cast(), size) } }
+}
+
 /// A C array that Vulkan lets be null whatever the count. It is then empty.
 ///
 /// # Safety

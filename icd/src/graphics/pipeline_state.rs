@@ -1,68 +1,105 @@
 //! Reads the state that a graphics pipeline sets from its create info.
 
 use super::state::{
-    GraphicsState, StaticValues, color_locations, color_write_disables, depth_bias, is_set, sample_locations,
-    stencil_face, store,
+    GraphicsState, StaticValues, advanced_blend, blend_equations, color_locations, color_write_disables,
+    color_write_mask, depth_bias, is_set, sample_locations, stencil_face, store,
 };
-use super::{from_vk_enum, vertex_input};
-use crate::device::Device;
-use crate::vk::{self, DynamicState};
+use super::vertex_input;
+use crate::messages::Messengers;
+use crate::vk::{self, DynamicState, GraphicsPipelineLibraryFlagsEXT as Subsets, ShaderStageFlags as Stages};
 use crate::{Result, ffi};
-use tachylite::graphics::{AdvancedBlend, AdvancedBlendOp, BlendEquation, BlendFactor, BlendOp, BlendOverlap, Formats};
+use tachylite::graphics::Formats;
 
-/// Reads only the members of `info` that Vulkan does not ignore, since the others may be garbage. It also gives the
-/// attachments' formats, from `read_formats`, which is not called if rasterisation is statically disabled.
+/// The subsets that a pipeline does without if it never rasterises.
+pub const FRAGMENT_SUBSETS: Subsets = Subsets::FRAGMENT_SHADER.union(Subsets::FRAGMENT_OUTPUT_INTERFACE);
+
+/// Reads the `subsets` of a pipeline's state. It reads only the members of `info` that Vulkan does not ignore, since
+/// the others may be garbage.
+///
+/// It also gives the attachments' formats, from `read_formats`, which is called only if they are needed and valid.
 pub unsafe fn read(
-    device: &Device,
+    messengers: &Messengers,
     info: &vk::GraphicsPipelineCreateInfo,
+    subsets: Subsets,
     read_formats: impl FnOnce() -> Formats,
-) -> Result<(StaticValues, Formats)> {
-    let (messengers, mut formats) = (&device.context.messengers, Formats::default());
-    let missing = |what| messengers.fail(format_args!("a graphics pipeline has no {what} state"));
-    let depth_is_unrestricted = device.enables("VK_EXT_depth_range_unrestricted");
-    let mut state = GraphicsState { sample_mask: u32::MAX, depth_is_unrestricted, ..GraphicsState::default() };
+) -> Result<(StaticValues, Option<Formats>)> {
+    let (mut state, mut formats) = (GraphicsState { sample_mask: u32::MAX, ..GraphicsState::default() }, None);
     // SAFETY: each pointer is null or valid under the conditions in which it is read.
     unsafe {
         let dynamic =
             info.dynamic_state.as_ref().map_or(&[][..], |it| ffi::slice(it.dynamic_states, it.dynamic_state_count));
-        if !dynamic.contains(&DynamicState::VERTEX_INPUT_EXT)
-            && let Some(it) = info.vertex_input_state.as_ref()
-        {
-            let (inputs, strides) = vertex_input::flatten(messengers, it)?;
-            (state.vertex_inputs, state.strides) = (inputs.into(), strides);
+        // A structure may be left out if all its members are dynamic. One that stands for them is enough to tell.
+        let may_lack = |what, member| match dynamic.contains(&member) {
+            true => Ok(()),
+            false => Err(messengers.fail(format_args!("a graphics pipeline has no {what} state"))),
+        };
+        let has_geometry = subsets.contains(Subsets::PRE_RASTERIZATION_SHADERS);
+        let stages = if has_geometry { ffi::slice(info.stages, info.stage_count) } else { &[] };
+        let has_stage = |stage| stages.iter().any(|it| it.stage == stage);
+
+        if subsets.contains(Subsets::VERTEX_INPUT_INTERFACE) && !has_stage(Stages::MESH_EXT) {
+            if !dynamic.contains(&DynamicState::VERTEX_INPUT_EXT)
+                && let Some(it) = info.vertex_input_state.as_ref()
+            {
+                let (inputs, strides) = vertex_input::flatten(messengers, it)?;
+                (state.vertex_inputs, state.strides) = (inputs.into(), strides);
+            }
+            match info.input_assembly_state.as_ref() {
+                Some(it) => (state.topology, state.primitive_restart) = (it.topology, it.primitive_restart_enable),
+                None => may_lack("input assembly", DynamicState::PRIMITIVE_TOPOLOGY)?,
+            }
         }
-        let assembly = info.input_assembly_state.as_ref().ok_or_else(|| missing("input assembly"))?;
-        (state.topology, state.primitive_restart) = (assembly.topology, assembly.primitive_restart_enable);
-        let stages = ffi::slice(info.stages, info.stage_count);
-        if stages.iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL)
-            && let Some(it) = info.tessellation_state.as_ref()
-        {
-            read_tessellation(&mut state, it);
+
+        let mut rasterizes = true;
+        if has_geometry {
+            if has_stage(Stages::TESSELLATION_CONTROL)
+                && let Some(it) = info.tessellation_state.as_ref()
+            {
+                read_tessellation(&mut state, it);
+            }
+            match info.rasterization_state.as_ref() {
+                Some(it) => read_rasterization(&mut state, it),
+                None => may_lack("rasterization", DynamicState::POLYGON_MODE_EXT)?,
+            }
+            rasterizes =
+                !is_set(state.rasterizer_discard_enable) || dynamic.contains(&DynamicState::RASTERIZER_DISCARD_ENABLE);
+            if rasterizes {
+                match info.viewport_state.as_ref() {
+                    Some(it) => read_viewports(&mut state, it, dynamic),
+                    None => may_lack("viewport", DynamicState::VIEWPORT_WITH_COUNT)?,
+                }
+            }
         }
-        read_rasterization(&mut state, info.rasterization_state.as_ref().ok_or_else(|| missing("rasterization"))?);
-        if !is_set(state.rasterizer_discard_enable) || dynamic.contains(&DynamicState::RASTERIZER_DISCARD_ENABLE) {
-            read_viewports(&mut state, info.viewport_state.as_ref().ok_or_else(|| missing("viewport"))?, dynamic);
-            read_multisample(
-                &mut state,
-                info.multisample_state.as_ref().ok_or_else(|| missing("multisample"))?,
-                dynamic,
-            );
-            formats = read_formats();
-            let has_color = formats.colors.iter().any(Option::is_some);
-            let has_depth_stencil = formats.depth.or(formats.stencil).is_some();
-            if has_depth_stencil && let Some(it) = info.depth_stencil_state.as_ref() {
+
+        if rasterizes && subsets.intersects(FRAGMENT_SUBSETS) {
+            let (has_output, has_render_pass) =
+                (subsets.contains(Subsets::FRAGMENT_OUTPUT_INTERFACE), info.render_pass != vk::RenderPass::default());
+            match info.multisample_state.as_ref() {
+                Some(it) => read_multisample(&mut state, it, dynamic),
+                None if has_output => may_lack("multisample", DynamicState::RASTERIZATION_SAMPLES_EXT)?,
+                None => {}
+            }
+            formats = (has_output || has_render_pass).then(read_formats);
+            if subsets.contains(Subsets::FRAGMENT_SHADER)
+                && formats.is_none_or(|it| it.depth.or(it.stencil).is_some())
+                && let Some(it) = info.depth_stencil_state.as_ref()
+            {
                 read_depth_stencil(&mut state, it);
             }
-            if has_color && let Some(it) = info.color_blend_state.as_ref() {
+            if has_output
+                && formats.is_some_and(|it| it.colors.iter().any(Option::is_some))
+                && let Some(it) = info.color_blend_state.as_ref()
+            {
                 read_blending(&mut state, it, dynamic);
             }
-            if info.render_pass == vk::RenderPass::default()
+            if has_output
+                && !has_render_pass
                 && let Some(it) = ffi::find(info.next)
             {
                 state.color_locations = color_locations(it);
             }
         }
-        Ok((StaticValues::new(state, dynamic), formats))
+        Ok((StaticValues::new(state, subsets, dynamic), formats))
     }
 }
 
@@ -110,11 +147,11 @@ unsafe fn read_viewports(
     state.near_is_negative_one = clip.map_or(vk::FALSE, |it| it.negative_one_to_one);
     if is_static([DynamicState::VIEWPORT, DynamicState::VIEWPORT_WITH_COUNT]) {
         // SAFETY: an array that is not dynamic is valid.
-        store(&mut state.viewports, 0, unsafe { ffi::slice(it.viewports, it.viewport_count) });
+        store(&mut state.viewports, 0, unsafe { ffi::slice(it.viewports, it.viewport_count) }.iter().copied());
     }
     if is_static([DynamicState::SCISSOR, DynamicState::SCISSOR_WITH_COUNT]) {
         // SAFETY: as above.
-        store(&mut state.scissors, 0, unsafe { ffi::slice(it.scissors, it.scissor_count) });
+        store(&mut state.scissors, 0, unsafe { ffi::slice(it.scissors, it.scissor_count) }.iter().copied());
     }
 }
 
@@ -124,16 +161,20 @@ unsafe fn read_multisample(
     dynamic: &[DynamicState],
 ) {
     state.samples = it.rasterization_samples;
-    // SAFETY: the mask is null or has a word.
-    state.sample_mask = unsafe { it.sample_mask.as_ref() }.copied().unwrap_or(u32::MAX);
+    if !dynamic.contains(&DynamicState::SAMPLE_MASK_EXT) {
+        // SAFETY: a mask that is not dynamic is null or has a word.
+        state.sample_mask = unsafe { it.sample_mask.as_ref() }.copied().unwrap_or(u32::MAX);
+    }
     state.min_sample_shading = if is_set(it.sample_shading_enable) { it.min_sample_shading } else { 0.0 };
     state.alpha_to_coverage_enable = it.alpha_to_coverage_enable;
     state.alpha_to_one_enable = it.alpha_to_one_enable;
-    // SAFETY: the chain is valid, and so are locations that are enabled and not dynamic.
+    // SAFETY: the chain is valid, and so are locations that may be enabled and are not dynamic.
     unsafe {
         let Some(it) = ffi::find::<vk::PipelineSampleLocationsStateCreateInfoEXT>(it.next) else { return };
         state.sample_locations_enable = it.sample_locations_enable;
-        if is_set(it.sample_locations_enable) && !dynamic.contains(&DynamicState::SAMPLE_LOCATIONS_EXT) {
+        let may_be_enabled =
+            is_set(it.sample_locations_enable) || dynamic.contains(&DynamicState::SAMPLE_LOCATIONS_ENABLE_EXT);
+        if may_be_enabled && !dynamic.contains(&DynamicState::SAMPLE_LOCATIONS_EXT) {
             state.sample_locations = sample_locations(&it.sample_locations_info);
         }
     }
@@ -160,40 +201,39 @@ unsafe fn read_blending(
 ) {
     (state.logic_op_enable, state.logic_op, state.blend_constants) =
         (it.logic_op_enable, it.logic_op, it.blend_constants);
-    let equation = |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| BlendEquation {
-        source: from_vk_enum(BlendFactor::ALL, source.as_raw()),
-        destination: from_vk_enum(BlendFactor::ALL, destination.as_raw()),
-        op: from_vk_enum(BlendOp::ALL, op.as_raw()),
-    };
-    // SAFETY: the array and the chain are valid, and so are write enables that are not dynamic.
+    let is_dynamic = |member| dynamic.contains(&member);
+    let ignores_attachments = is_dynamic(DynamicState::COLOR_BLEND_ENABLE_EXT)
+        && is_dynamic(DynamicState::COLOR_WRITE_MASK_EXT)
+        && is_dynamic(DynamicState::COLOR_BLEND_EQUATION_EXT);
+    // SAFETY: the chain is valid, and so are the arrays that are not dynamic.
     let (attachments, advanced) = unsafe {
-        if !dynamic.contains(&DynamicState::COLOR_WRITE_ENABLE_EXT)
+        if !is_dynamic(DynamicState::COLOR_WRITE_ENABLE_EXT)
             && let Some(it) = ffi::find::<vk::PipelineColorWriteCreateInfoEXT>(it.next)
         {
             state.color_write_disables = color_write_disables(it.color_write_enables, it.attachment_count);
         }
-        (ffi::optional_slice(it.attachments, it.attachment_count), ffi::find(it.next))
+        (
+            ffi::optional_slice(it.attachments, if ignores_attachments { 0 } else { it.attachment_count }),
+            ffi::find::<vk::PipelineColorBlendAdvancedStateCreateInfoEXT>(it.next),
+        )
     };
     for (at, it) in attachments.iter().take(state.blend_enables.len()).enumerate() {
         state.blend_enables[at] = is_set(it.blend_enable);
-        state.blend_equations[at] = [
-            equation(it.src_color_blend_factor, it.dst_color_blend_factor, it.color_blend_op),
-            equation(it.src_alpha_blend_factor, it.dst_alpha_blend_factor, it.alpha_blend_op),
-        ];
-        state.advanced_blends[at] = advanced_blend(it.color_blend_op, advanced);
-        state.color_write_masks[at] = (it.color_write_mask & vk::ColorComponentFlags::all()).bits() as u8;
+        state.blend_equations[at] = blend_equations(&vk::ColorBlendEquationEXT {
+            src_color_blend_factor: it.src_color_blend_factor,
+            dst_color_blend_factor: it.dst_color_blend_factor,
+            color_blend_op: it.color_blend_op,
+            src_alpha_blend_factor: it.src_alpha_blend_factor,
+            dst_alpha_blend_factor: it.dst_alpha_blend_factor,
+            alpha_blend_op: it.alpha_blend_op,
+        });
+        state.advanced_blends[at] = advanced_blend(&vk::ColorBlendAdvancedEXT {
+            advanced_blend_op: it.color_blend_op,
+            src_premultiplied: advanced.map_or(vk::TRUE, |it| it.src_premultiplied),
+            dst_premultiplied: advanced.map_or(vk::TRUE, |it| it.dst_premultiplied),
+            blend_overlap: advanced.map(|it| it.blend_overlap).unwrap_or_default(),
+            clamp_results: vk::FALSE,
+        });
+        state.color_write_masks[at] = color_write_mask(it.color_write_mask);
     }
-}
-
-/// The advanced operation that `op` is, if any.
-fn advanced_blend(
-    op: vk::BlendOp,
-    options: Option<&vk::PipelineColorBlendAdvancedStateCreateInfoEXT>,
-) -> Option<AdvancedBlend> {
-    Some(AdvancedBlend {
-        op: *AdvancedBlendOp::ALL.get(op.as_raw().wrapping_sub(vk::BlendOp::ZERO_EXT.as_raw()) as usize)?,
-        source_is_premultiplied: options.is_none_or(|it| is_set(it.src_premultiplied)),
-        destination_is_premultiplied: options.is_none_or(|it| is_set(it.dst_premultiplied)),
-        overlap: from_vk_enum(BlendOverlap::ALL, options.map_or(0, |it| it.blend_overlap.as_raw())),
-    })
 }

@@ -3,13 +3,14 @@
 
 use super::vertex_input::{PerBinding, VertexInput};
 use super::{from_vk_enum, rect};
+use crate::ffi;
 use crate::image::sampler::compare;
-use crate::{ffi, vk};
+use crate::vk::{self, GraphicsPipelineLibraryFlagsEXT as Subsets};
 use std::sync::Arc;
 use tachylite::abi;
 use tachylite::graphics::{
-    AdvancedBlend, Blend, BlendEquation, ColorLocations, LogicOp, MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState,
-    SampleLocations, StencilFace, StencilOp,
+    AdvancedBlend, AdvancedBlendOp, Blend, BlendEquation, BlendFactor, BlendOp, BlendOverlap, ColorLocations, LogicOp,
+    MAX_COLOR_ATTACHMENTS, MAX_SAMPLES, OutputState, SampleLocations, StencilFace, StencilOp,
 };
 use tachylite_runtime::raster::{
     DepthBias, DepthBiasUnit, DrawState, LineMode, MAX_VIEWPORTS, PolygonMode, StencilValues, Stipple, Topology,
@@ -19,115 +20,169 @@ use tachylite_runtime::raster::{
 /// An array with one item for each colour attachment.
 type PerAttachment<T> = [T; MAX_COLOR_ATTACHMENTS];
 
-/// A row is `member: Type [the dynamic states with which a pipeline leaves it to the command buffer]`, and then
-/// `compiled` if stage kernels depend on it.
+/// The rows are grouped by the subset of a pipeline that sets them. A row is `member: Type [the dynamic states with
+/// which a pipeline leaves it to the command buffer]`, and then `compiled` if stage kernels depend on it.
 macro_rules! graphics_state {
-    ($($(#[$doc:meta])* $member:ident: $type:ty [$($state:ident)*] $($compiled:ident)?,)*) => {
+    ($($subset:ident { $($(#[$doc:meta])* $member:ident: $type:ty [$($state:ident)*] $($compiled:ident)?,)* })*) => {
         /// All the fixed-function state of a draw. Pairs are of the front and the back face, or of a range's ends.
-        #[derive(Default)]
+        #[derive(Clone, Default)]
         pub struct GraphicsState {
-            $($(#[$doc])* pub $member: $type,)*
+            $($($(#[$doc])* pub $member: $type,)*)*
         }
 
         /// Values for some members of a [`GraphicsState`]: those that a pipeline sets.
         #[derive(Default)]
         pub struct StaticValues {
-            $(pub $member: Option<$type>,)*
+            $($(pub $member: Option<$type>,)*)*
         }
 
         impl StaticValues {
-            /// The members of `state` that none of `dynamic_states` covers.
-            pub fn new(state: GraphicsState, dynamic_states: &[vk::DynamicState]) -> Self {
-                let is_static = |states: &[_]| !states.iter().any(|state| dynamic_states.contains(state));
-                Self { $($member: is_static(&[$(vk::DynamicState::$state),*]).then_some(state.$member),)* }
+            /// The members of `state` that are in `subsets`, and that none of `dynamic_states` covers.
+            pub fn new(state: GraphicsState, subsets: Subsets, dynamic_states: &[vk::DynamicState]) -> Self {
+                let is_static = |subset, states: &[_]| {
+                    subsets.contains(subset) && !states.iter().any(|state| dynamic_states.contains(state))
+                };
+                Self {
+                    $($($member: is_static(Subsets::$subset, &[$(vk::DynamicState::$state),*]).then_some(state.$member),)*)*
+                }
+            }
+
+            /// Adds the values of a pipeline library.
+            pub fn include(&mut self, library: &Self) {
+                $($(if self.$member.is_none() {
+                    self.$member.clone_from(&library.$member);
+                })*)*
             }
 
             /// Whether these values include all that stage kernels depend on.
             pub fn fixes_kernels(&self) -> bool {
-                $($(let $compiled = &self.$member;
+                $($($(let $compiled = &self.$member;
                 if $compiled.is_none() {
                     return false;
-                })?)*
+                })?)*)*
                 true
             }
 
             /// These values, and those of `dynamic` for the other members.
             pub fn over(&self, dynamic: &GraphicsState) -> GraphicsState {
-                GraphicsState { $($member: Clone::clone(self.$member.as_ref().unwrap_or(&dynamic.$member)),)* }
+                GraphicsState { $($($member: Clone::clone(self.$member.as_ref().unwrap_or(&dynamic.$member)),)*)* }
             }
         }
     };
 }
 
 graphics_state! {
-    vertex_inputs: Arc<[VertexInput]> [VERTEX_INPUT_EXT] compiled,
-    strides: PerBinding<u32> [VERTEX_INPUT_BINDING_STRIDE VERTEX_INPUT_EXT],
-    topology: vk::PrimitiveTopology [PRIMITIVE_TOPOLOGY] compiled,
-    primitive_restart: vk::Bool32 [PRIMITIVE_RESTART_ENABLE],
+    VERTEX_INPUT_INTERFACE {
+        vertex_inputs: Arc<[VertexInput]> [VERTEX_INPUT_EXT] compiled,
+        strides: PerBinding<u32> [VERTEX_INPUT_BINDING_STRIDE VERTEX_INPUT_EXT],
+        topology: vk::PrimitiveTopology [PRIMITIVE_TOPOLOGY] compiled,
+        primitive_restart: vk::Bool32 [PRIMITIVE_RESTART_ENABLE],
+    }
+    PRE_RASTERIZATION_SHADERS {
+        patch_vertices: u32 [PATCH_CONTROL_POINTS_EXT] compiled,
+        domain_origin: vk::TessellationDomainOrigin [TESSELLATION_DOMAIN_ORIGIN_EXT],
 
-    patch_vertices: u32 [PATCH_CONTROL_POINTS_EXT] compiled,
-    domain_origin: vk::TessellationDomainOrigin [TESSELLATION_DOMAIN_ORIGIN_EXT],
+        viewport_count: u32 [VIEWPORT_WITH_COUNT],
+        viewports: [vk::Viewport; MAX_VIEWPORTS] [VIEWPORT VIEWPORT_WITH_COUNT],
+        scissors: [vk::Rect2D; MAX_VIEWPORTS] [SCISSOR SCISSOR_WITH_COUNT],
+        near_is_negative_one: vk::Bool32 [DEPTH_CLIP_NEGATIVE_ONE_TO_ONE_EXT],
 
-    viewport_count: u32 [VIEWPORT_WITH_COUNT],
-    viewports: [vk::Viewport; MAX_VIEWPORTS] [VIEWPORT VIEWPORT_WITH_COUNT],
-    scissors: [vk::Rect2D; MAX_VIEWPORTS] [SCISSOR SCISSOR_WITH_COUNT],
-    near_is_negative_one: vk::Bool32 [DEPTH_CLIP_NEGATIVE_ONE_TO_ONE_EXT],
+        rasterizer_discard_enable: vk::Bool32 [RASTERIZER_DISCARD_ENABLE] compiled,
+        rasterization_stream: u32 [RASTERIZATION_STREAM_EXT],
+        provoking_vertex: vk::ProvokingVertexModeEXT [PROVOKING_VERTEX_MODE_EXT],
+        depth_clamp_enable: vk::Bool32 [DEPTH_CLAMP_ENABLE_EXT],
+        /// With `None`, depth is clipped unless it is clamped.
+        depth_clip_enable: Option<vk::Bool32> [DEPTH_CLIP_ENABLE_EXT],
+        polygon_mode: vk::PolygonMode [POLYGON_MODE_EXT],
+        cull_mode: vk::CullModeFlags [CULL_MODE],
+        front_face: vk::FrontFace [FRONT_FACE],
+        depth_bias_enable: vk::Bool32 [DEPTH_BIAS_ENABLE] compiled,
+        depth_bias: DepthBias [DEPTH_BIAS],
+        line_mode: vk::LineRasterizationMode [LINE_RASTERIZATION_MODE_EXT] compiled,
+        line_width: f32 [LINE_WIDTH],
+        stipple_enable: vk::Bool32 [LINE_STIPPLE_ENABLE_EXT],
+        /// The factor and the pattern.
+        stipple: (u32, u16) [LINE_STIPPLE],
+    }
+    FRAGMENT_SHADER {
+        /// Zero if sample shading is off. Vulkan has no command that sets it.
+        min_sample_shading: f32 [] compiled,
+
+        depth_test_enable: vk::Bool32 [DEPTH_TEST_ENABLE] compiled,
+        depth_write_enable: vk::Bool32 [DEPTH_WRITE_ENABLE] compiled,
+        depth_compare: vk::CompareOp [DEPTH_COMPARE_OP] compiled,
+        depth_bounds_test_enable: vk::Bool32 [DEPTH_BOUNDS_TEST_ENABLE] compiled,
+        depth_bounds: [f32; 2] [DEPTH_BOUNDS],
+        stencil_test_enable: vk::Bool32 [STENCIL_TEST_ENABLE] compiled,
+        stencil_faces: [StencilFace; 2] [STENCIL_OP] compiled,
+        stencil_compare_masks: [u32; 2] [STENCIL_COMPARE_MASK],
+        stencil_write_masks: [u32; 2] [STENCIL_WRITE_MASK],
+        stencil_references: [u32; 2] [STENCIL_REFERENCE],
+    }
+    FRAGMENT_OUTPUT_INTERFACE {
+        samples: vk::SampleCountFlags [RASTERIZATION_SAMPLES_EXT] compiled,
+        sample_mask: u32 [SAMPLE_MASK_EXT],
+        sample_locations_enable: vk::Bool32 [SAMPLE_LOCATIONS_ENABLE_EXT] compiled,
+        sample_locations: SampleLocations [SAMPLE_LOCATIONS_EXT] compiled,
+        alpha_to_coverage_enable: vk::Bool32 [ALPHA_TO_COVERAGE_ENABLE_EXT] compiled,
+        alpha_to_one_enable: vk::Bool32 [ALPHA_TO_ONE_ENABLE_EXT] compiled,
+
+        logic_op_enable: vk::Bool32 [LOGIC_OP_ENABLE_EXT] compiled,
+        logic_op: vk::LogicOp [LOGIC_OP_EXT] compiled,
+        blend_enables: PerAttachment<bool> [COLOR_BLEND_ENABLE_EXT] compiled,
+        /// For colour and for alpha.
+        blend_equations: PerAttachment<[BlendEquation; 2]> [COLOR_BLEND_EQUATION_EXT] compiled,
+        /// These take the place of the equations, so setting an equation removes one.
+        advanced_blends: PerAttachment<Option<AdvancedBlend>> [COLOR_BLEND_ADVANCED_EXT COLOR_BLEND_EQUATION_EXT] compiled,
+        color_write_masks: PerAttachment<u8> [COLOR_WRITE_MASK_EXT] compiled,
+        color_write_disables: PerAttachment<bool> [COLOR_WRITE_ENABLE_EXT] compiled,
+        blend_constants: [f32; 4] [BLEND_CONSTANTS],
+
+        color_locations: ColorLocations [] compiled,
+    }
+}
+
+/// What a command buffer adds to the state of a draw, and no pipeline can set.
+#[derive(Clone, Default)]
+pub struct DrawInputs {
+    pub vertex_buffers: PerBinding<abi::Buffer>,
+    /// Whether an occlusion query may be active.
+    pub counts_samples: bool,
     /// Whether the device has enabled `VK_EXT_depth_range_unrestricted`.
-    depth_is_unrestricted: bool [],
-
-    rasterizer_discard_enable: vk::Bool32 [RASTERIZER_DISCARD_ENABLE] compiled,
-    rasterization_stream: u32 [RASTERIZATION_STREAM_EXT],
-    provoking_vertex: vk::ProvokingVertexModeEXT [PROVOKING_VERTEX_MODE_EXT],
-    depth_clamp_enable: vk::Bool32 [DEPTH_CLAMP_ENABLE_EXT],
-    /// With `None`, depth is clipped unless it is clamped.
-    depth_clip_enable: Option<vk::Bool32> [DEPTH_CLIP_ENABLE_EXT],
-    polygon_mode: vk::PolygonMode [POLYGON_MODE_EXT],
-    cull_mode: vk::CullModeFlags [CULL_MODE],
-    front_face: vk::FrontFace [FRONT_FACE],
-    depth_bias_enable: vk::Bool32 [DEPTH_BIAS_ENABLE] compiled,
-    depth_bias: DepthBias [DEPTH_BIAS],
-    line_mode: vk::LineRasterizationMode [LINE_RASTERIZATION_MODE_EXT] compiled,
-    line_width: f32 [LINE_WIDTH],
-    stipple_enable: vk::Bool32 [LINE_STIPPLE_ENABLE_EXT],
-    /// The factor and the pattern.
-    stipple: (u32, u16) [LINE_STIPPLE],
-
-    samples: vk::SampleCountFlags [RASTERIZATION_SAMPLES_EXT] compiled,
-    sample_mask: u32 [SAMPLE_MASK_EXT],
-    sample_locations_enable: vk::Bool32 [SAMPLE_LOCATIONS_ENABLE_EXT] compiled,
-    sample_locations: SampleLocations [SAMPLE_LOCATIONS_EXT] compiled,
-    /// Zero if sample shading is off. Vulkan has no command that sets it.
-    min_sample_shading: f32 [] compiled,
-    alpha_to_coverage_enable: vk::Bool32 [ALPHA_TO_COVERAGE_ENABLE_EXT] compiled,
-    alpha_to_one_enable: vk::Bool32 [ALPHA_TO_ONE_ENABLE_EXT] compiled,
-
-    depth_test_enable: vk::Bool32 [DEPTH_TEST_ENABLE] compiled,
-    depth_write_enable: vk::Bool32 [DEPTH_WRITE_ENABLE] compiled,
-    depth_compare: vk::CompareOp [DEPTH_COMPARE_OP] compiled,
-    depth_bounds_test_enable: vk::Bool32 [DEPTH_BOUNDS_TEST_ENABLE] compiled,
-    depth_bounds: [f32; 2] [DEPTH_BOUNDS],
-    stencil_test_enable: vk::Bool32 [STENCIL_TEST_ENABLE] compiled,
-    stencil_faces: [StencilFace; 2] [STENCIL_OP] compiled,
-    stencil_compare_masks: [u32; 2] [STENCIL_COMPARE_MASK],
-    stencil_write_masks: [u32; 2] [STENCIL_WRITE_MASK],
-    stencil_references: [u32; 2] [STENCIL_REFERENCE],
-
-    logic_op_enable: vk::Bool32 [LOGIC_OP_ENABLE_EXT] compiled,
-    logic_op: vk::LogicOp [LOGIC_OP_EXT] compiled,
-    blend_enables: PerAttachment<bool> [COLOR_BLEND_ENABLE_EXT] compiled,
-    /// For colour and for alpha.
-    blend_equations: PerAttachment<[BlendEquation; 2]> [COLOR_BLEND_EQUATION_EXT] compiled,
-    advanced_blends: PerAttachment<Option<AdvancedBlend>> [COLOR_BLEND_ADVANCED_EXT] compiled,
-    color_write_masks: PerAttachment<u8> [COLOR_WRITE_MASK_EXT] compiled,
-    color_write_disables: PerAttachment<bool> [COLOR_WRITE_ENABLE_EXT] compiled,
-    blend_constants: [f32; 4] [BLEND_CONSTANTS],
-
-    color_locations: ColorLocations [] compiled,
+    pub depth_is_unrestricted: bool,
 }
 
 /// Copies as many of `items` as fit, from index `first` on.
-pub fn store<T: Copy>(array: &mut [T], first: u32, items: &[T]) {
-    array.iter_mut().skip(first as usize).zip(items).for_each(|(slot, &item)| *slot = item);
+pub fn store<T>(array: &mut [T], first: u32, items: impl IntoIterator<Item = T>) {
+    array.iter_mut().skip(first as usize).zip(items).for_each(|(slot, item)| *slot = item);
+}
+
+/// The equations for colour and for alpha.
+pub fn blend_equations(it: &vk::ColorBlendEquationEXT) -> [BlendEquation; 2] {
+    let equation = |source: vk::BlendFactor, destination: vk::BlendFactor, op: vk::BlendOp| BlendEquation {
+        source: from_vk_enum(BlendFactor::ALL, source.as_raw()),
+        destination: from_vk_enum(BlendFactor::ALL, destination.as_raw()),
+        op: from_vk_enum(BlendOp::ALL, op.as_raw()),
+    };
+    [
+        equation(it.src_color_blend_factor, it.dst_color_blend_factor, it.color_blend_op),
+        equation(it.src_alpha_blend_factor, it.dst_alpha_blend_factor, it.alpha_blend_op),
+    ]
+}
+
+/// Gives `None` if the operation is not an advanced one.
+pub fn advanced_blend(it: &vk::ColorBlendAdvancedEXT) -> Option<AdvancedBlend> {
+    let number = it.advanced_blend_op.as_raw().wrapping_sub(vk::BlendOp::ZERO_EXT.as_raw());
+    Some(AdvancedBlend {
+        op: *AdvancedBlendOp::ALL.get(number as usize)?,
+        source_is_premultiplied: is_set(it.src_premultiplied),
+        destination_is_premultiplied: is_set(it.dst_premultiplied),
+        overlap: from_vk_enum(BlendOverlap::ALL, it.blend_overlap.as_raw()),
+    })
+}
+
+pub fn color_write_mask(mask: vk::ColorComponentFlags) -> u8 {
+    (mask & vk::ColorComponentFlags::all()).bits() as u8
 }
 
 /// `ops` is the fail, pass and depth-fail operation, in that order.
@@ -187,8 +242,9 @@ fn topology(topology: vk::PrimitiveTopology, patch_vertices: u32) -> Topology {
 }
 
 impl GraphicsState {
-    /// The rasteriser's form of this state, with the bound vertex buffers and whether an occlusion query may be active.
-    pub fn to_draw_state(&self, buffers: &PerBinding<abi::Buffer>, counts_samples: bool) -> DrawState {
+    /// The rasteriser's form of this state.
+    pub fn to_draw_state(&self, inputs: &DrawInputs) -> DrawState {
+        let &DrawInputs { vertex_buffers: ref buffers, counts_samples, depth_is_unrestricted } = inputs;
         let viewports = self.viewports.iter().zip(&self.scissors).take(self.viewport_count as usize);
         let viewports = viewports.map(|(viewport, &scissor)| Viewport {
             origin: [viewport.x, viewport.y],
@@ -209,7 +265,7 @@ impl GraphicsState {
             depth_clip: self.depth_clip_enable.map_or(!is_set(self.depth_clamp_enable), is_set),
             near_is_negative_one: is_set(self.near_is_negative_one),
             depth_clamp: is_set(self.depth_clamp_enable),
-            depth_is_unrestricted: self.depth_is_unrestricted,
+            depth_is_unrestricted,
             depth_bias: is_set(self.depth_bias_enable).then_some(self.depth_bias),
             culls: [vk::CullModeFlags::FRONT, vk::CullModeFlags::BACK].map(|face| self.cull_mode.contains(face)),
             front_is_clockwise: self.front_face == vk::FrontFace::CLOCKWISE,
@@ -273,10 +329,11 @@ mod tests {
     fn each_member_comes_from_the_pipeline_unless_it_is_dynamic() {
         let state = |line_width, polygon_mode| GraphicsState { line_width, polygon_mode, ..GraphicsState::default() };
         let merged = |values: StaticValues| {
-            let state = values.over(&state(2.0, vk::PolygonMode::POINT)).to_draw_state(&Default::default(), false);
+            let state = values.over(&state(2.0, vk::PolygonMode::POINT)).to_draw_state(&DrawInputs::default());
             (state.line_width, state.polygon_mode)
         };
-        let pipeline = |dynamic_states| StaticValues::new(state(1.0, vk::PolygonMode::LINE), dynamic_states);
+        let pipeline =
+            |dynamic_states| StaticValues::new(state(1.0, vk::PolygonMode::LINE), Subsets::all(), dynamic_states);
         assert_eq!(merged(pipeline(&[])), (1.0, PolygonMode::Line));
         assert_eq!(merged(pipeline(&[vk::DynamicState::LINE_WIDTH])), (2.0, PolygonMode::Line));
         assert_eq!(merged(pipeline(&[vk::DynamicState::POLYGON_MODE_EXT])), (1.0, PolygonMode::Point));

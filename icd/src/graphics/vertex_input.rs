@@ -14,6 +14,7 @@ use tachylite_runtime::raster::VertexSource;
 pub type PerBinding<T> = [T; MAX_VERTEX_BINDINGS];
 
 /// A vertex attribute, with its binding's instance divisor.
+#[derive(PartialEq)]
 pub struct VertexInput {
     attribute: Attribute,
     binding: usize,

@@ -1,10 +1,10 @@
 //! The limits of Vulkan 1.0, and the numbers that other modules share with them.
 
-use crate::vk::{self, ShaderStageFlags as Stages};
+use crate::vk;
 use tachylite::abi;
 use tachylite::graphics::{self, MAX_COLOR_ATTACHMENTS};
 use tachylite::image::Sampler;
-use tachylite::ir::{PrimitiveModes, Slot, Stage};
+use tachylite::ir::{PrimitiveModes, Slot};
 use tachylite_runtime::{AddressSpace, Memory, raster};
 
 pub const MAX_BOUND_SETS: u32 = 8;
@@ -149,22 +149,3 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         ..Default::default()
     }
 }
-
-/// The ray tracing stages, each as Vulkan's flag and as the compiler's stage.
-pub const RAY_STAGE_TABLE: [(Stages, Stage); 6] = [
-    (Stages::RAYGEN_KHR, Stage::RayGeneration),
-    (Stages::INTERSECTION_KHR, Stage::Intersection),
-    (Stages::ANY_HIT_KHR, Stage::AnyHit),
-    (Stages::CLOSEST_HIT_KHR, Stage::ClosestHit),
-    (Stages::MISS_KHR, Stage::Miss),
-    (Stages::CALLABLE_KHR, Stage::Callable),
-];
-
-/// All the ray tracing stages.
-pub const RAY_STAGES: Stages = {
-    let (mut all, mut at) = (0, 0);
-    while at < RAY_STAGE_TABLE.len() {
-        (all, at) = (all | RAY_STAGE_TABLE[at].0.bits(), at + 1);
-    }
-    Stages::from_bits_truncate(all)
-};

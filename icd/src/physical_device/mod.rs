@@ -1,5 +1,6 @@
 //! The physical device, and the queries on it.
 
+pub mod build_uuid;
 pub mod cooperative_matrix;
 pub mod format;
 pub mod heap;
@@ -7,6 +8,7 @@ pub mod limits;
 pub mod offer;
 pub mod properties;
 pub mod queue_families;
+pub mod stages;
 
 use crate::Result;
 use crate::extensions::enumerate_extensions;

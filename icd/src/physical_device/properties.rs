@@ -1,30 +1,22 @@
 //! The device's identity and properties.
 
-use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS, RAY_STAGES};
+use super::build_uuid::build_uuid;
+use super::limits::{self, BUFFER_OFFSET_ALIGNMENT, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BLOCKS};
 use super::offer::{
     self,
     table::{PropertyGroup, property_groups},
 };
+use super::stages::ALL_STAGES;
 use crate::API_VERSION;
 use crate::ffi::{self, fixed_string};
 use crate::vk;
 use std::ffi::c_void;
-use std::hash::Hash;
 use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster};
-use xxhash_rust::xxh3::Xxh3Default;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Khronos has assigned us neither a vendor nor a driver number.
 const UNASSIGNED: u32 = 0;
-
-/// A hash of the sources of the compiler, the runtime and the driver, so that no other build's code is taken from a
-/// cache.
-pub fn build_uuid() -> [u8; vk::UUID_SIZE] {
-    let mut hasher = Xxh3Default::new();
-    [tachylite::SOURCE_HASH, tachylite_runtime::SOURCE_HASH, env!("TACHYLITE_SOURCE_HASH")].hash(&mut hasher);
-    hasher.digest128().to_le_bytes()
-}
 
 /// A UUID made of `text`, truncated or padded with zeros.
 fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
@@ -53,9 +45,6 @@ pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
     }
 }
 
-const SUBGROUP_STAGES: vk::ShaderStageFlags = vk::ShaderStageFlags::from_bits_truncate(
-    vk::ShaderStageFlags::ALL_GRAPHICS.bits() | vk::ShaderStageFlags::COMPUTE.bits() | RAY_STAGES.bits(),
-);
 const SUBGROUP_OPERATIONS: vk::SubgroupFeatureFlags =
     vk::SubgroupFeatureFlags::from_bits_truncate((vk::SubgroupFeatureFlags::QUAD.bits() << 1) - 1)
         .union(vk::SubgroupFeatureFlags::ROTATE)
@@ -68,12 +57,12 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
     }
     (PhysicalDeviceSubgroupProperties, PhysicalDeviceVulkan11Properties) { subgroup_size: settings.subgroup_size }
     (PhysicalDeviceSubgroupProperties) {
-        supported_stages: SUBGROUP_STAGES,
+        supported_stages: ALL_STAGES,
         supported_operations: SUBGROUP_OPERATIONS,
         quad_operations_in_all_stages: vk::TRUE,
     }
     (PhysicalDeviceVulkan11Properties) {
-        subgroup_supported_stages: SUBGROUP_STAGES,
+        subgroup_supported_stages: ALL_STAGES,
         subgroup_supported_operations: SUBGROUP_OPERATIONS,
         subgroup_quad_operations_in_all_stages: vk::TRUE,
     }
@@ -147,7 +136,7 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
         min_subgroup_size: SUBGROUP_SIZES[0],
         max_subgroup_size: SUBGROUP_SIZES[SUBGROUP_SIZES.len() - 1],
         max_compute_workgroup_subgroups: limits::MAX_INVOCATIONS / SUBGROUP_SIZES[0],
-        required_subgroup_size_stages: SUBGROUP_STAGES,
+        required_subgroup_size_stages: ALL_STAGES,
     }
     (PhysicalDeviceInlineUniformBlockProperties, PhysicalDeviceVulkan13Properties) {
         max_inline_uniform_block_size: limits::MAX_INLINE_UNIFORM_BYTES,

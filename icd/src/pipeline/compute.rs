@@ -10,8 +10,12 @@ use std::ffi::c_void;
 use tachylite::ir;
 
 impl CreateInfo for vk::ComputePipelineCreateInfo {
-    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
-        (self.next, self.flags, self.layout)
+    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags) {
+        (self.next, self.flags)
+    }
+
+    unsafe fn layout(&self, _: vk::PipelineCreateFlags2) -> Option<vk::PipelineLayout> {
+        Some(self.layout)
     }
 
     unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {

@@ -16,8 +16,14 @@ use tachylite_runtime::{fallible, trace};
 
 /// A `Vk*PipelineCreateInfo`.
 pub trait CreateInfo {
-    /// The `pNext`, `flags` and `layout` members.
-    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout);
+    /// The `pNext` and `flags` members.
+    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags);
+
+    /// The `layout` member, unless there is no shader for it.
+    ///
+    /// # Safety
+    /// The structure must be valid.
+    unsafe fn layout(&self, flags: Flags) -> Option<vk::PipelineLayout>;
 
     /// # Safety
     /// The structure must be valid.
@@ -56,12 +62,13 @@ struct CompiledPipeline {
 }
 
 unsafe fn compile(device: &Device, cache: Option<&PipelineCache>, info: &impl CreateInfo) -> Result<CompiledPipeline> {
-    let (start, (chain, flags, layout)) = (Instant::now(), info.common());
+    let (start, (chain, flags)) = (Instant::now(), info.common());
     // SAFETY: the structure is valid, and its layout is live.
     let (pipeline, builder) = unsafe {
         let wide = ffi::find::<vk::PipelineCreateFlags2CreateInfo>(chain);
         let flags = wide.map_or(Flags::from_bits_truncate(flags.bits().into()), |wide| wide.flags);
-        let builder = PipelineBuilder::new(device, cache, PipelineLayout::get(layout), flags)?;
+        let layout = info.layout(flags).filter(|_| !flags.contains(Flags::DESCRIPTOR_HEAP_EXT));
+        let builder = PipelineBuilder::new(device, cache, layout.map(|it| PipelineLayout::get(it)), flags)?;
         (info.compile(&builder), builder)
     };
     let name = builder.compiler.pipeline().clone();

@@ -2,9 +2,11 @@
 
 use crate::vk;
 use crate::{Inspection, Statistic};
+use std::sync::Arc;
 use tachylite::ir;
 
 /// One stage of a pipeline.
+#[derive(Clone)]
 pub struct Executable {
     pub stage: vk::ShaderStageFlags,
     pub subgroup_size: u32,
@@ -13,10 +15,11 @@ pub struct Executable {
 }
 
 /// The forms of a shader that tools can ask to see.
+#[derive(Clone)]
 pub enum InspectedShader {
-    Compiled(Box<Inspection>),
+    Compiled(Arc<Inspection>),
     /// A graphics shader. Only its IR is available, since its machine code depends on each draw's state.
-    Translated(Box<ir::Shader>),
+    Translated(Arc<ir::Shader>),
 }
 
 impl InspectedShader {

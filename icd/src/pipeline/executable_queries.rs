@@ -3,7 +3,7 @@
 use super::Pipeline;
 use super::executable_info::{Executable, InspectedShader};
 use crate::ffi::{self, Object, fixed_string};
-use crate::physical_device::limits::RAY_STAGES;
+use crate::physical_device::stages::RAY_STAGES;
 use crate::vk;
 use crate::{Result, Statistic};
 

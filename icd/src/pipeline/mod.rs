@@ -1,18 +1,21 @@
-//! Pipelines, and the shader modules and caches that they are made from.
+//! Pipelines and shader objects, and the shader modules and caches that they are made from.
 
 pub mod cache;
 mod compute;
 mod creation;
 pub mod deferred;
+mod draw_setup;
 mod executable_info;
 pub mod executable_queries;
 mod graphics;
 pub mod module;
 mod object;
 pub mod ray_tracing;
+pub mod shader_object;
 mod stage;
 
 pub use creation::create;
+pub use draw_setup::DrawSetup;
 pub use object::{GraphicsPipeline, Pipeline, PipelineKind, set_name};
 
 use tachylite_runtime::os;

@@ -10,7 +10,7 @@ use super::{Pipeline, PipelineKind};
 use crate::Result;
 use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object};
-use crate::physical_device::limits::RAY_STAGE_TABLE;
+use crate::physical_device::stages::compiler_stage;
 use crate::vk::{self, PipelineCreateFlags2 as Flags};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -28,8 +28,12 @@ impl Pipeline {
 }
 
 impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR {
-    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags, vk::PipelineLayout) {
-        (self.next, self.flags, self.layout)
+    fn common(&self) -> (*const c_void, vk::PipelineCreateFlags) {
+        (self.next, self.flags)
+    }
+
+    unsafe fn layout(&self, _: vk::PipelineCreateFlags2) -> Option<vk::PipelineLayout> {
+        Some(self.layout)
     }
 
     unsafe fn compile(&self, builder: &PipelineBuilder) -> Result<(PipelineKind, Vec<Executable>)> {
@@ -42,7 +46,7 @@ impl CreateInfo for vk::RayTracingPipelineCreateInfoKHR {
             (stages, groups, libraries.unwrap_or_default())
         };
         let compile = |info: &vk::PipelineShaderStageCreateInfo| {
-            let Some(&(_, stage)) = RAY_STAGE_TABLE.iter().find(|&&(flag, _)| flag == info.stage) else {
+            let Some(stage) = compiler_stage(info.stage).filter(|stage| stage.is_ray_tracing()) else {
                 return Err(device.context.messengers.fail("a ray tracing pipeline has a stage of another kind"));
             };
             // SAFETY: the stage is valid.

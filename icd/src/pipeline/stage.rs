@@ -10,7 +10,7 @@ use super::out_of_memory_cause;
 use crate::descriptor::PipelineLayout;
 use crate::device::Device;
 use crate::ffi::{self, Object, no_memory};
-use crate::physical_device::properties::build_uuid;
+use crate::physical_device::build_uuid::build_uuid;
 use crate::vk::{self, PipelineCreateFlags2 as Flags};
 use crate::{Inspection, Result};
 use std::fmt;
@@ -48,13 +48,14 @@ impl<'a> PipelineBuilder<'a> {
     pub fn new(
         device: &'a Device,
         cache: Option<&PipelineCache>,
-        layout: &PipelineLayout,
+        layout: Option<&PipelineLayout>,
         flags: Flags,
     ) -> Result<Self> {
-        fallible::room_for(layout.sets.iter().map(|set| set.bindings.len()).sum::<usize>() * BYTES_PER_BINDING)
-            .map_err(no_memory)?;
+        let bindings: usize = layout.iter().flat_map(|it| &it.sets).map(|set| set.bindings.len()).sum();
+        fallible::room_for(bindings * BYTES_PER_BINDING).map_err(no_memory)?;
         // `DISABLE_OPTIMIZATION` is ignored: programs set it to compile faster, which it would not achieve here.
-        let (mut compiler, layout) = (Compiler::from(&device.context.instance.settings), layout.to_abi());
+        let mut compiler = Compiler::from(&device.context.instance.settings);
+        let layout = layout.map(PipelineLayout::to_abi).unwrap_or_default();
         if let Some(cache) = cache {
             compiler = compiler.with_cache(cache.code.clone(), &build_uuid());
         }
@@ -166,11 +167,7 @@ impl<'a> PipelineBuilder<'a> {
         let compile = |module: &_| {
             // SAFETY: the stage is valid.
             let BoundStage { shader, compiler, executable } = unsafe { self.bind_module(info, stage, module) }?;
-            let variants = Variants::new(shader, compiler).map_err(|error| {
-                self.device.context.messengers.error(out_of_memory_cause());
-                no_memory(error)
-            })?;
-            Ok((Arc::new(variants), executable))
+            Ok((variants(self.device, shader, compiler)?, executable))
         };
         // SAFETY: the stage is valid.
         unsafe { self.with_module(info, stage, compile) }
@@ -178,11 +175,19 @@ impl<'a> PipelineBuilder<'a> {
 
     fn inspect(&self, shader: ir::Shader) -> Result<InspectedShader> {
         if !Inspection::supports_stage(shader.stage) {
-            return Ok(InspectedShader::Translated(Box::new(shader)));
+            return Ok(InspectedShader::Translated(Arc::new(shader)));
         }
         let inspection = Inspection::new(shader, &self.layout, self.compiler.options());
-        Ok(InspectedShader::Compiled(Box::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
+        Ok(InspectedShader::Compiled(Arc::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
     }
+}
+
+/// Compiles a bound compute or ray tracing shader, as far as it can be without its descriptors.
+pub fn variants(device: &Device, shader: PreparedShader, compiler: Compiler) -> Result<Arc<Variants>> {
+    Variants::new(shader, compiler).map(Arc::new).map_err(|error| {
+        device.context.messengers.error(out_of_memory_cause());
+        no_memory(error)
+    })
 }
 
 /// The id and the bits of each specialisation constant.

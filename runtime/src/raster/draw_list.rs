@@ -130,7 +130,7 @@ impl DrawList {
         let NewDraw { pipeline, state, draw, topology, is_captured, samples_passed } = new;
         let (mixes_instances, label, mut hasher) =
             (pipeline.mixes_instances(draw), DebugLabel::current(), FxHasher::default());
-        hasher.write_usize(Arc::as_ptr(state).addr());
+        hasher.write_usize(Arc::as_ptr(state).addr() ^ Arc::as_ptr(pipeline).addr().rotate_left(32));
         tables.iter().for_each(|table| hasher.write_u64(table.records));
         let known = &mut self.by_hash[hasher.finish() as usize % TABLE_LEN];
         let is_same = |it: &Binding| {

@@ -5,6 +5,7 @@ use crate::Compiler;
 use parking_lot::RwLock;
 use std::sync::{Arc, Weak};
 use tachylite::PreparedShader;
+use tachylite::ir::Stage;
 
 /// The number of graphics stages.
 const STAGES: usize = 5;
@@ -39,6 +40,11 @@ impl GraphicsShader {
     pub fn new(prepared: PreparedShader, compiler: Compiler) -> Arc<Self> {
         Arc::new(Self { prepared: Arc::new(prepared), compiler, links: RwLock::default() })
     }
+
+    /// The shader, lowered against its layout.
+    pub fn prepared(&self) -> &PreparedShader {
+        &self.prepared
+    }
 }
 
 /// The shaders that a draw uses.
@@ -59,6 +65,32 @@ pub struct Shaders {
 impl Shaders {
     fn stages(&self) -> [Option<&Arc<GraphicsShader>>; STAGES] {
         [&self.vertex, &self.control, &self.evaluation, &self.geometry, &self.fragment].map(Option::as_ref)
+    }
+
+    /// The shader of a graphics stage. Other stages give `None`.
+    pub fn stage_mut(&mut self, stage: Stage) -> Option<&mut Option<Arc<GraphicsShader>>> {
+        Some(match stage {
+            Stage::Vertex => &mut self.vertex,
+            Stage::TessellationControl => &mut self.control,
+            Stage::TessellationEvaluation => &mut self.evaluation,
+            Stage::Geometry => &mut self.geometry,
+            Stage::Fragment => &mut self.fragment,
+            _ => return None,
+        })
+    }
+
+    /// Whether no stage has a shader.
+    pub fn is_empty(&self) -> bool {
+        self.stages().iter().all(Option::is_none)
+    }
+
+    /// Adds the shaders of `other`.
+    pub fn include(&mut self, other: &Self) {
+        for shader in other.stages().into_iter().flatten() {
+            if let Some(own) = self.stage_mut(shader.prepared.stage()) {
+                *own = Some(shader.clone());
+            }
+        }
     }
 
     /// Links the shaders, or says why they do not fit together. The same shaders always give the same result, and so

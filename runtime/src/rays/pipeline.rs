@@ -3,6 +3,7 @@
 use super::Fault;
 use crate::{OutOfMemory, Variants, fallible};
 use bytemuck::{Pod, Zeroable};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::ir::Stage;
@@ -37,8 +38,9 @@ impl RayShader {
 
 /// A ray tracing pipeline, or a library for one.
 pub struct Pipeline {
-    /// Unique within the process, so that another pipeline's handles are recognised.
-    serial: u64,
+    /// For the pipeline and each library in it: its serial number, and its own groups. The number is unique within the
+    /// process, so a handle means the same in a library and in all that link it, and nothing in other pipelines.
+    parts: Vec<(u64, Range<usize>)>,
     pub(super) shaders: Vec<RayShader>,
     /// The numbers of each group's shaders.
     groups: Vec<Vec<u32>>,
@@ -70,23 +72,26 @@ impl Pipeline {
         ray_flags: u32,
     ) -> Result<Self, OutOfMemory> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
-        let linked: usize = libraries.iter().map(|library| library.groups.len() + library.shaders.len()).sum();
+        let linked: usize =
+            libraries.iter().map(|library| library.groups.len() + library.shaders.len() + library.parts.len()).sum();
         fallible::room_for((groups.len() + shaders.len() + linked) * BYTES_PER_GROUP)?;
         let mut groups: Vec<_> = groups.collect();
+        let mut parts = vec![(SERIAL.fetch_add(1, Relaxed), 0..groups.len())];
         for library in libraries {
-            let first = shaders.len() as u32;
+            let (first, start) = (shaders.len() as u32, groups.len());
+            parts.extend(library.parts.iter().map(|(serial, own)| (*serial, start + own.start..start + own.end)));
             groups.extend(library.groups.iter().map(|group| group.iter().map(|shader| first + shader).collect()));
             shaders.extend_from_slice(&library.shaders);
         }
         groups.iter_mut().for_each(|group| group.retain(|&shader| (shader as usize) < shaders.len()));
-        let (serial, max_recursion) = (SERIAL.fetch_add(1, Relaxed), max_recursion.min(MAX_RECURSION));
-        Ok(Self { serial, shaders, groups, max_recursion, ray_flags })
+        parts.sort_unstable_by_key(|&(serial, _)| serial);
+        Ok(Self { parts, shaders, groups, max_recursion: max_recursion.min(MAX_RECURSION), ray_flags })
     }
 
     /// The handle of a group, if there is such a group.
     pub fn handle(&self, group: u64) -> Option<[u8; HANDLE_BYTES]> {
-        let handle = GroupHandle { pipeline: self.serial, group, mark: MARK };
-        (group < self.groups.len() as u64).then(|| bytemuck::cast(handle))
+        let (serial, own) = self.parts.iter().find(|(_, own)| own.contains(&(group as usize)))?;
+        Some(bytemuck::cast(GroupHandle { pipeline: *serial, group: group - own.start as u64, mark: MARK }))
     }
 
     /// The stack size of a group's shader for any of `stages`, or zero if it has none.
@@ -105,9 +110,12 @@ impl Pipeline {
     /// The number of a group's shader for a stage. A handle of zeros has none.
     #[inline]
     pub(super) fn shader(&self, handle: GroupHandle, stage: Stage) -> Result<Option<u32>, Fault> {
-        if handle.pipeline != self.serial || handle.mark != MARK || handle.group >= self.groups.len() as u64 {
-            return if handle == GroupHandle::zeroed() { Ok(None) } else { Err(Fault::ForeignHandle) };
+        let part = self.parts.binary_search_by_key(&handle.pipeline, |&(serial, _)| serial).ok();
+        let group = part.and_then(|part| self.groups[self.parts[part].1.clone()].get(handle.group as usize));
+        match group.filter(|_| handle.mark == MARK) {
+            Some(group) => Ok(group.iter().copied().find(|&it| self.shaders[it as usize].stage == stage)),
+            None if handle == GroupHandle::zeroed() => Ok(None),
+            None => Err(Fault::ForeignHandle),
         }
-        Ok(self.groups[handle.group as usize].iter().copied().find(|&it| self.shaders[it as usize].stage == stage))
     }
 }

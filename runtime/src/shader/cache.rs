@@ -58,6 +58,17 @@ impl CodeCache {
         Ok(Self(RwLock::new(std::iter::from_fn(|| take_entry(&mut data)).collect())))
     }
 
+    /// As [`Self::from_data`], but gives `None` if any of the data is damaged.
+    ///
+    /// # Safety
+    /// As for [`Self::from_data`].
+    pub unsafe fn from_whole_data(data: &[u8]) -> Result<Option<Self>, OutOfMemory> {
+        // SAFETY: the caller's promise.
+        let cache = unsafe { Self::from_data(data) }?;
+        let is_whole = cache.0.read().values().map(|entry| entry.len()).sum::<usize>() == data.len();
+        Ok(is_whole.then_some(cache))
+    }
+
     /// The serialised entries. Concatenated, they are the input of [`Self::from_data`].
     pub fn entries(&self) -> Result<Vec<Arc<[u8]>>, OutOfMemory> {
         try_collect(self.0.read().values().cloned())

@@ -90,11 +90,13 @@ impl Compiler {
 
     /// A copy for results that also depend on another shader stage, whose compiler is `stage`.
     pub fn linked_with(&self, stage: &Self) -> Self {
-        Self { working_bytes: self.working_bytes.max(stage.working_bytes), ..self.keyed_by(stage) }
+        // Without a cache, `stage` has no key that covers its shader.
+        let cache = self.cache.clone().filter(|_| stage.cache.is_some());
+        Self { cache, working_bytes: self.working_bytes.max(stage.working_bytes), ..self.keyed_by(stage) }
     }
 
     /// Claims the memory to make a variant.
-    pub(crate) fn claim_memory(&self) -> Result<Claim, OutOfMemory> {
+    pub fn claim_memory(&self) -> Result<Claim, OutOfMemory> {
         Claim::new(self.working_bytes)
     }
 

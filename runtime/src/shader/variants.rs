@@ -11,17 +11,13 @@ use tachylite::PreparedShader;
 /// A shader's programs. A shader without images has one, compiled at once. Otherwise each variant is compiled at its
 /// first use.
 pub struct Variants {
-    pipeline: PipelineName,
-    programs: Programs,
+    programs: Box<LazyPrograms>,
+    /// The one program of a shader without images.
+    fixed: Option<Arc<Program>>,
     /// The programs of the packed shader, if it has one, for large dispatches of small or narrow workgroups.
     packed: Option<Box<LazyPrograms>>,
     /// The private memory of one invocation.
     pub(crate) private_bytes: u32,
-}
-
-enum Programs {
-    Fixed(Arc<Program>),
-    ByImages(Box<LazyPrograms>),
 }
 
 /// A shader whose programs are compiled at their first use.
@@ -41,26 +37,32 @@ impl Variants {
         let packed = compiler.claim_memory().map(|_claim| has_waves.then(|| prepared.packed()).flatten())?;
         let packed =
             packed.map(|(prepared, pack_size)| LazyPrograms::new(prepared, compiler.keyed_by("packed"), pack_size));
-        let (pipeline, private_bytes) = (compiler.pipeline().clone(), prepared.private_bytes());
-        let programs = if prepared.uses_images() {
-            Programs::ByImages(LazyPrograms::new(prepared, compiler, 1))
-        } else {
-            Programs::Fixed(Arc::new(compiler.program((), || prepared.general())?))
-        };
-        Ok(Self { pipeline, programs, packed, private_bytes })
+        let fixed = (!prepared.uses_images()).then(|| compiler.program((), || prepared.general())).transpose()?;
+        let private_bytes = prepared.private_bytes();
+        Ok(Self {
+            programs: LazyPrograms::new(prepared, compiler, 1),
+            fixed: fixed.map(Arc::new),
+            packed,
+            private_bytes,
+        })
     }
 
     /// The name of its pipeline.
     pub fn pipeline(&self) -> &PipelineName {
-        &self.pipeline
+        self.programs.compiler.pipeline()
+    }
+
+    /// The shader that they are compiled from.
+    pub fn prepared(&self) -> &PreparedShader {
+        &self.programs.prepared
     }
 
     /// The program for the descriptors that are bound. The next choice may evict one that is not borrowed, so the
     /// caller must keep it until the jobs that run it have ended.
     pub(crate) fn choose(&self, addresses: AddressMap) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
-        match &self.programs {
-            Programs::Fixed(program) => Ok(Cow::Borrowed(program)),
-            Programs::ByImages(programs) => programs.choose(addresses),
+        match &self.fixed {
+            Some(program) => Ok(Cow::Borrowed(program)),
+            None => self.programs.choose(addresses),
         }
     }
 

@@ -5,6 +5,7 @@ mod api;
 mod core;
 mod images;
 mod matrices;
+mod pipelines;
 mod presentation;
 mod rasterization;
 mod rays;
@@ -26,6 +27,7 @@ fn all_offers() -> impl Iterator<Item = &'static Offer> + Clone {
         api::OFFERS,
         images::OFFERS,
         matrices::OFFERS,
+        pipelines::OFFERS,
         presentation::OFFERS,
         rasterization::OFFERS,
         rays::OFFERS,
@@ -41,6 +43,7 @@ pub fn properties() -> impl Iterator<Item = &'static PropertyGroup> {
         api::PROPERTIES,
         images::PROPERTIES,
         matrices::PROPERTIES,
+        pipelines::PROPERTIES,
         rasterization::PROPERTIES,
         rays::PROPERTIES,
         shaders::PROPERTIES,
