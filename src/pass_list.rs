@@ -151,9 +151,14 @@ impl PassManager<'_> {
                 s.set_entry(lower_vars_to_ssa(s.entry(), &s.variables, OptLevel::Simplify))
             });
         }
+        self.clean_up(s, cleanup);
+        s.variables.clear();
+    }
+
+    /// Drops what a rewrite of a lowered shader has left dead.
+    pub(crate) fn clean_up(&mut self, s: &mut Shader, cleanup: OptLevel) {
         self.levels = Lowered.only();
         self.run(Pass::OptDce, s, |s| s.set_entry(opt_dce(s.entry(), cleanup)));
-        s.variables.clear();
     }
 
     /// [`crate::widen`], with this manager's options and observer.

@@ -54,7 +54,7 @@ impl Module {
     /// Where stages share a name, `NAME:STAGE` chooses one, as in `main:vertex`. The name alone is that of the compute
     /// shader or the kernel. This holds for every method that takes a name.
     pub fn entry_point(&self, name: Option<&str>) -> Result<(String, Stage)> {
-        self.choose_entry_point(name, Stage::has_workgroups)
+        self.choose_entry_point(name, Stage::is_dispatched)
     }
 
     fn choose_entry_point(&self, name: Option<&str>, is_preferred: impl Fn(Stage) -> bool) -> Result<(String, Stage)> {

@@ -17,7 +17,7 @@ static CAPABILITIES: LazyLock<Capabilities> = LazyLock::new(|| (0..1 << 13).filt
 pub fn compile(input: &[u32]) -> Vec<Stage> {
     let mut compilation = Compilation::new(input);
     let shaders: Vec<_> = module::split(input).take(5).filter_map(|words| compilation.bind(words)).collect();
-    for shader in shaders.iter().filter(|it| it.stage().has_workgroups() || it.stage().is_ray_tracing()) {
+    for shader in shaders.iter().filter(|it| !it.stage().is_graphics()) {
         let packed = shader.packed().filter(|_| compilation.random.bool());
         compilation.compile_variant(packed.as_ref().map_or(shader, |(packed, _)| packed), |shader, _| shader);
     }
@@ -87,11 +87,15 @@ impl Compilation {
 
     /// Compiles the graphics stages that are present, each linked to the next.
     fn link<'a>(&mut self, find: impl Fn(Stage) -> Option<&'a PreparedShader>) -> Option<()> {
-        let [vertex, geometry, fragment] = [Stage::Vertex, Stage::Geometry, Stage::Fragment].map(&find);
+        let [vertex, geometry, mesh, fragment] =
+            [Stage::Vertex, Stage::Geometry, Stage::Mesh, Stage::Fragment].map(&find);
         let options = self.options;
         let tessellation = find(Stage::TessellationControl).zip(find(Stage::TessellationEvaluation));
         let (control, evaluation) = tessellation.unzip();
-        let last = Linkage::to_rasterizer(geometry.or(evaluation).or(vertex)?, fragment, &self.options);
+        if let Some(task) = find(Stage::Task) {
+            self.compile_variant(task, |shader, _| task_kernel(&shader));
+        }
+        let last = Linkage::to_rasterizer(mesh.or(geometry).or(evaluation).or(vertex)?, fragment, &self.options);
         let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| last.clone(), Linkage::to_stage);
         if let Some(vertex) = vertex {
             let linkage = linkage_to(control.or(geometry));
@@ -109,6 +113,9 @@ impl Compilation {
         }
         if let Some(geometry) = geometry {
             self.compile_variant(geometry, |shader, _| geometry_kernel(&shader, &GeometryLayout::new(geometry), &last));
+        }
+        if let Some(mesh) = mesh {
+            self.compile_variant(mesh, |shader, _| mesh_kernel(&shader, &MeshLayout::new(mesh, &last), &last));
         }
         self.compile_variant(fragment?, |shader, random| {
             let (output, formats) = (state::output(random), state::formats(random));

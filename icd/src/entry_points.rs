@@ -334,8 +334,8 @@ commands! {
         PFN_vkCmdBindVertexBuffers / 5 => draw::bind_vertex_buffers,
         PFN_vkCmdDraw / 5 => draw::direct,
         PFN_vkCmdDrawIndexed / 6 => draw::indexed,
-        PFN_vkCmdDrawIndirect / 5 => draw::indirect::<false>,
-        PFN_vkCmdDrawIndexedIndirect / 5 => draw::indirect::<true>,
+        PFN_vkCmdDrawIndirect / 5 => draw::indirect::<vk::DrawIndirectCommand>,
+        PFN_vkCmdDrawIndexedIndirect / 5 => draw::indirect::<vk::DrawIndexedIndirectCommand>,
     }
     Device(1) {
         PFN_vkGetDeviceQueue2 / 3 => device::queue2,
@@ -384,8 +384,8 @@ commands! {
         PFN_vkCmdEndRenderPass2 / 2 => pass::end2,
     }
     Device(2; VK_KHR_draw_indirect_count) {
-        PFN_vkCmdDrawIndirectCount / 7 => draw::indirect_count::<false>,
-        PFN_vkCmdDrawIndexedIndirectCount / 7 => draw::indirect_count::<true>,
+        PFN_vkCmdDrawIndirectCount / 7 => draw::indirect_count::<vk::DrawIndirectCommand>,
+        PFN_vkCmdDrawIndexedIndirectCount / 7 => draw::indirect_count::<vk::DrawIndexedIndirectCommand>,
     }
     Device(2; VK_KHR_timeline_semaphore) {
         PFN_vkGetSemaphoreCounterValue / 3 => sync::semaphore_value,
@@ -604,6 +604,11 @@ commands! {
     }
     Device(VK_KHR_swapchain_maintenance1 VK_EXT_swapchain_maintenance1) {
         PFN_vkReleaseSwapchainImagesKHR / 2 => swapchain::release,
+    }
+    Device(VK_EXT_mesh_shader) {
+        PFN_vkCmdDrawMeshTasksEXT / 4 => draw::meshes,
+        PFN_vkCmdDrawMeshTasksIndirectEXT / 5 => draw::indirect::<vk::DrawMeshTasksIndirectCommandEXT>,
+        PFN_vkCmdDrawMeshTasksIndirectCountEXT / 7 => draw::indirect_count::<vk::DrawMeshTasksIndirectCommandEXT>,
     }
     Device(VK_EXT_multi_draw) {
         PFN_vkCmdDrawMultiEXT / 6 => draw::multi,

@@ -30,7 +30,7 @@ pub struct Statistic {
 impl Inspection {
     /// Whether a shader of this stage can be compiled alone. The code of a graphics stage depends on each draw's state.
     pub fn supports_stage(stage: ir::Stage) -> bool {
-        stage.has_workgroups() || stage.is_ray_tracing()
+        !stage.is_graphics()
     }
 
     /// Compiles `translated`, and keeps every stage.

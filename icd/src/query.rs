@@ -30,13 +30,14 @@ pub struct Queries {
 /// The queue's running totals. Each pipeline statistic is indexed by its flag's bit number, and the transform
 /// feedback counters follow.
 #[derive(Clone, Copy, Default)]
-pub struct QueryCounters([u64; Self::GENERATED + 1]);
+pub struct QueryCounters([u64; Self::MESH_PRIMITIVES + 1]);
 
 impl QueryCounters {
     /// The index of two counters for one vertex stream: primitives written, then primitives needed.
-    const FEEDBACK: usize = Statistics::COMPUTE_SHADER_INVOCATIONS.bits().ilog2() as usize + 1;
+    const FEEDBACK: usize = Statistics::MESH_SHADER_INVOCATIONS_EXT.bits().ilog2() as usize + 1;
     /// The index of the primitives that were generated for that stream.
     const GENERATED: usize = Self::FEEDBACK + 2;
+    const MESH_PRIMITIVES: usize = Self::GENERATED + 1;
 
     pub fn new(drawn: raster::Statistics, compute_invocations: u64, stream: u32) -> Self {
         let [written, needed, generated] = [drawn.feedback_written, drawn.feedback_needed, drawn.generated]
@@ -53,9 +54,12 @@ impl QueryCounters {
             drawn.control_patches,
             drawn.evaluation_invocations,
             compute_invocations,
+            drawn.task_invocations,
+            drawn.mesh_invocations,
             written,
             needed,
             generated,
+            drawn.mesh_primitives,
         ])
     }
 
@@ -142,6 +146,7 @@ impl Queries {
             QueryState::Counted(QueryCounters(counts)) => Some(match self.ty {
                 vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => counts[QueryCounters::FEEDBACK + index as usize],
                 vk::QueryType::PRIMITIVES_GENERATED_EXT => counts[QueryCounters::GENERATED],
+                vk::QueryType::MESH_PRIMITIVES_GENERATED_EXT => counts[QueryCounters::MESH_PRIMITIVES],
                 _ => {
                     let mut bits = (0..QueryCounters::FEEDBACK).filter(|bit| self.statistics.bits() >> bit & 1 != 0);
                     bits.nth(index as usize).map_or(0, |bit| counts[bit])

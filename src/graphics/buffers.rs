@@ -12,24 +12,24 @@ pub const MAX_LANES: usize = 32;
 /// entry, one primitive and one wave of lanes, and that the tile has room for [`super::MAX_SAMPLES`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KernelBuffer {
-    /// [`VertexArguments`], [`PrimitiveArguments`] or [`FragmentArguments`].
+    /// [`VertexArguments`], [`PrimitiveArguments`], [`MeshArguments`] or [`FragmentArguments`].
     Arguments,
     /// The list that the kernel loops over: vertex indices, primitives, [`DomainPoint`]s or [`WaveEntry`]s.
     Work,
     /// Shaded vertices, as the [`super::Linkage`] lays them out; or the output rows of a tessellation control kernel.
     Vertices,
     /// The previous stage's output: shaded vertices, or patches. For a vertex kernel that mixes instances, the instance
-    /// of each vertex.
+    /// of each vertex. For a task or mesh kernel, the payload.
     Inputs,
     /// The tags of the vertices that a geometry shader emits.
     Tags,
-    /// [`PrimitiveSetup`]s, each with the inputs that its [`super::InputLayout`] lists.
+    /// [`PrimitiveSetup`]s, each with the inputs that its [`super::InputLayout`] lists; or a mesh kernel's primitives.
     Primitives,
     /// The [`PackedLane`]s of packed waves.
     Lanes,
     /// The tile, as [`TileLayout`] lays it out.
     Tile,
-    /// For occlusion queries, each lane's count of the samples that passed.
+    /// For occlusion queries, each lane's count of the samples that passed; or the words of `set_mesh_counts`.
     Counts,
     /// The vertex buffer of the attribute at location zero. Those of the other locations follow.
     Attributes,
@@ -80,6 +80,16 @@ pub struct AttributeElements {
 pub struct PrimitiveArguments {
     /// The number of primitives or points, at least one.
     pub count: u32,
+    /// `ViewIndex`.
+    pub view_index: u32,
+}
+
+/// The arguments of a task or mesh kernel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MeshArguments {
+    /// `DrawIndex`.
+    pub draw_index: u32,
     /// `ViewIndex`.
     pub view_index: u32,
 }

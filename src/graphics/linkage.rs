@@ -2,7 +2,7 @@
 
 use crate::ir::{ArrayedIoKind, Capture, Op, Port, Shader, Slot, Stage};
 use crate::{Options, PreparedShader};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The layout of a shaded vertex: which output slot each of its words holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,6 +28,17 @@ pub(super) fn slots(shader: &Shader, ops: &[Op]) -> Vec<Slot> {
     slots
 }
 
+/// The slots that the last pre-rasterisation stage writes for the rasteriser, sorted. A mesh shader's outputs for a
+/// primitive are among them, since they end up in its provoking vertex.
+fn outputs(shader: &Shader) -> Vec<Slot> {
+    if shader.stage != Stage::Mesh {
+        return slots(shader, &[Op::Output]);
+    }
+    let written = shader.primitives.arrayed_io.iter().flat_map(|io| &io.slots).copied();
+    let is_passed = |slot: &Slot| !matches!(slot.port, Port::PrimitiveIndices | Port::CullPrimitive | Port::Padding);
+    written.filter(is_passed).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
 impl Linkage {
     /// The linkage of the last pre-rasterisation stage: the position first, then the other built-ins, and the locations
     /// that the fragment shader or transform feedback reads.
@@ -38,7 +49,7 @@ impl Linkage {
         let is_needed =
             |slot: &Slot| slot.port != Port::Position && (slot.port != Port::Location || read.contains(slot));
         let position = (0..4).map(|index| Slot::new(Port::Position, index));
-        let slots = position.chain(slots(last.shader(), &[Op::Output]).into_iter().filter(is_needed)).collect();
+        let slots = position.chain(outputs(last.shader()).into_iter().filter(is_needed)).collect();
         let mut linkage = Self { slots, captures, ..Self::default() };
         // A geometry shader gives its outputs new values for each vertex.
         if options.drawing.linked_varyings && last.stage() != Stage::Geometry {

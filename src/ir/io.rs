@@ -67,6 +67,10 @@ named_enum! {
         TessLevelInner = "tess_level_inner",
         /// The vertex's coordinates in the tessellation domain.
         TessCoord = "tess_coord",
+        /// The vertices of a mesh shader's primitive.
+        PrimitiveIndices = "primitive_indices",
+        /// Nonzero if a mesh shader's primitive is not to be drawn.
+        CullPrimitive = "cull_primitive",
         /// A gap in a variable, which no stage writes.
         Padding = "padding",
     }

@@ -429,6 +429,14 @@ operations! {
         ReadPatch "read_patch"(I32) -> Any, None, Reads, BEFORE_WAVE;
         /// Writes a word of those shared outputs, if it is in range.
         WritePatch "write_patch"(I32, Any) -> VOID, None, Writes, BEFORE_WAVE;
+        /// A word of a mesh shader's outputs, at (element, word). The elements are vertices if the immediate is zero,
+        /// and otherwise primitives. Out of range it is any of the outputs, or zero.
+        ReadMesh "read_mesh"(I32, I32) -> Any, Number, Reads, BEFORE_WAVE;
+        /// Writes a word of those outputs.
+        WriteMesh "write_mesh"(I32, I32, Any) -> VOID, Number, Writes, BEFORE_WAVE;
+        /// Sets how many vertices and primitives a mesh workgroup makes, or the size of the grid that a task workgroup
+        /// launches. Only the first invocation's operands count.
+        SetMeshCounts "set_mesh_counts"(I32, I32, I32) -> VOID, None, Writes, BEFORE_WAVE;
         /// Adds a vertex of the `output`s just before it to the immediate's stream, unless the shader has emitted as
         /// many as it declared.
         EmitVertex "emit_vertex"() -> VOID, Number, Writes, BEFORE_WAVE;

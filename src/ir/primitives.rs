@@ -42,15 +42,17 @@ named_enum! {
     }
 }
 
-/// The execution modes of a tessellation or geometry shader. Modes that the module does not declare are `None`.
+/// The execution modes of a tessellation, geometry or mesh shader. Modes that the module does not declare are `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct PrimitiveModes {
     /// A geometry shader's input, or the tessellator's domain.
     pub takes: Option<PrimitiveKind>,
-    /// A geometry shader's output.
+    /// A geometry or mesh shader's output.
     pub emits: Option<PrimitiveKind>,
-    /// The size of the control shader's output patch, or the maximum vertices that a geometry shader emits.
+    /// The size of the control shader's output patch, or the maximum vertices of a geometry or mesh shader.
     pub output_vertices: Option<u32>,
+    /// The maximum primitives of a mesh shader.
+    pub output_primitives: Option<u32>,
     /// How often a geometry shader runs for each primitive.
     pub invocations: Option<u32>,
     /// How edges are divided.
@@ -68,6 +70,10 @@ impl PrimitiveModes {
     pub const MAX_EMITTED_VERTICES: u32 = 1024;
     /// The maximum invocations of a geometry shader for one primitive.
     pub const MAX_INVOCATIONS: u32 = 32;
+    /// The maximum vertices that a mesh shader may declare, and the maximum primitives.
+    pub const MAX_MESH_OUTPUTS: u32 = 512;
+    /// The maximum size of a task shader's payload, in bytes.
+    pub const MAX_PAYLOAD_BYTES: u32 = 32 << 10;
 
     /// Merges the modes of the two tessellation stages, either of which may declare each. `self` wins.
     pub(crate) fn or(self, other: Self) -> Self {
@@ -87,10 +93,12 @@ named_enum! {
     ArrayedIoKind {
         /// The inputs of each vertex of the patch or primitive.
         VertexInputs = "vertex_inputs",
-        /// A control shader's outputs for each vertex of its patch.
+        /// A control or mesh shader's outputs for each vertex.
         VertexOutputs = "vertex_outputs",
         /// A control shader's outputs for the whole patch.
         PatchOutputs = "patch_outputs",
+        /// A mesh shader's outputs for each primitive.
+        PrimitiveOutputs = "primitive_outputs",
     }
 }
 
@@ -103,9 +111,9 @@ named_enum! {
 pub struct ArrayedIo {
     /// The interface.
     pub kind: ArrayedIoKind,
-    /// The private variable that stands for it until lowering: an array by vertex, except for per-patch outputs.
+    /// The private variable that stands for it until lowering: an array, except for per-patch outputs.
     pub variable: Option<u64>,
-    /// The words of one vertex, or of the patch.
+    /// The words of one vertex or primitive, or of the patch.
     pub slots: Vec<Slot>,
 }
 
@@ -157,6 +165,7 @@ impl PrimitiveInfo {
             "takes" => modes.takes = Some(tokens.expect("a primitive", PrimitiveKind::from_name)?),
             "emits" => modes.emits = Some(tokens.expect("a primitive", PrimitiveKind::from_name)?),
             "output_vertices" => modes.output_vertices = Some(tokens.number()?),
+            "output_primitives" => modes.output_primitives = Some(tokens.number()?),
             "invocations" => modes.invocations = Some(tokens.number()?),
             "spacing" => modes.spacing = Some(tokens.expect("a spacing", Spacing::from_name)?),
             "vertex_order" => modes.vertex_order = Some(tokens.expect("an order", VertexOrder::from_name)?),
@@ -196,6 +205,7 @@ impl fmt::Display for PrimitiveInfo {
         line(out, "takes", self.modes.takes.map(PrimitiveKind::name))?;
         line(out, "emits", self.modes.emits.map(PrimitiveKind::name))?;
         line(out, "output_vertices", self.modes.output_vertices)?;
+        line(out, "output_primitives", self.modes.output_primitives)?;
         line(out, "invocations", self.modes.invocations)?;
         line(out, "spacing", self.modes.spacing.map(Spacing::name))?;
         line(out, "vertex_order", self.modes.vertex_order.map(VertexOrder::name))?;
@@ -221,6 +231,7 @@ mod tests {
 takes lines_with_adjacency
 emits triangles
 output_vertices 4
+output_primitives 3
 invocations 2
 spacing fractional_odd
 vertex_order clockwise

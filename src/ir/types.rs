@@ -34,6 +34,8 @@ named_enum! {
         Constant = "constant",
         /// The payload or callable data of the shader that called this one.
         CallData = "call_data",
+        /// What a task workgroup passes to the mesh workgroups that it launches. It starts as zeros.
+        TaskPayload = "task_payload",
         /// The hit attributes of an intersection shader or of the built-in triangle test.
         HitAttribute = "hit_attribute",
         /// Wave code: memory through which the waves of one subgroup exchange values.
@@ -75,6 +77,10 @@ named_enum! {
         TessellationEvaluation = "tessellation_evaluation",
         /// A geometry shader.
         Geometry = "geometry",
+        /// A task shader.
+        Task = "task",
+        /// A mesh shader.
+        Mesh = "mesh",
         /// A fragment shader. Each four lanes are a quad of pixels, row by row.
         Fragment = "fragment",
         /// A ray generation shader.
@@ -97,7 +103,17 @@ named_enum! {
 impl Stage {
     /// Whether its invocations come in workgroups.
     pub const fn has_workgroups(self) -> bool {
+        matches!(self, Self::Compute | Self::Kernel | Self::Task | Self::Mesh)
+    }
+
+    /// Whether it is run by a dispatch.
+    pub const fn is_dispatched(self) -> bool {
         matches!(self, Self::Compute | Self::Kernel)
+    }
+
+    /// Whether it is a stage of a graphics pipeline.
+    pub const fn is_graphics(self) -> bool {
+        !self.is_dispatched() && !self.is_ray_tracing()
     }
 
     /// Whether it is a stage of a ray tracing pipeline.

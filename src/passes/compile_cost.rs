@@ -72,6 +72,7 @@ fn cost(inst: &Inst) -> u64 {
         Op::Atomic | Op::AtomicAt if inst.access().mode == Mode::Workgroup => 4 * ACCESS_COST,
         Op::Load | Op::Store | Op::Atomic | Op::LoadAt | Op::StoreAt | Op::AtomicAt | Op::Barrier => ACCESS_COST,
         Op::Interpolate | Op::Output | Op::VertexInput | Op::ReadPatch | Op::WritePatch | Op::EmitVertex => ACCESS_COST,
+        Op::ReadMesh | Op::WriteMesh => ACCESS_COST,
         Op::Trace | Op::ExecuteCallable | Op::ReportIntersection | Op::Request | Op::RequestAt => 4 * ACCESS_COST,
         Op::MatrixMultiplyAdd => MATRIX_PRODUCT_COST,
         Op::Udiv | Op::Sdiv | Op::Urem | Op::Srem if inst.ty == Type::I64 => WIDE_DIVISION_COST,

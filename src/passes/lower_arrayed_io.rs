@@ -1,10 +1,10 @@
 //! Turns accesses to per-vertex and per-patch variables ([`ArrayedIo`]) into `vertex_input`, `read_patch` and
 //! `write_patch`, and packs the words that are used. A control shader's outputs are laid out with the per-patch words
-//! first, and then each vertex's.
+//! first, and then each vertex's. A mesh shader's become `read_mesh` and `write_mesh`.
 
 use crate::ir::{
-    ArrayedIo, ArrayedIoKind, Builder, DerefPath, Function, Op, OptLevel, PrimitiveModes, Shader, Slot, Type, Value,
-    rewrite,
+    ArrayedIo, ArrayedIoKind, Builder, DerefPath, Function, Op, OptLevel, PrimitiveModes, Shader, Slot, Stage, Type,
+    Value, rewrite,
 };
 use smallvec::SmallVec;
 
@@ -72,6 +72,7 @@ pub(crate) fn lower_arrayed_io(shader: &mut Shader) {
     }
     let (mut merged, packed_indices) = lay_out(function, variables);
     let len = |kind: ArrayedIoKind| merged[kind as usize].slots.len() as u64;
+    let is_mesh = shader.stage == Stage::Mesh;
     let lowered = rewrite(function, OptLevel::Fold, |rewriter, access| {
         let io_access = decode_access(function, variables, access)?;
         let (kind, packed_indices, ty) =
@@ -89,6 +90,12 @@ pub(crate) fn lower_arrayed_io(shader: &mut Shader) {
         }
         let stored = function.args(access).get(1).map(|&stored| rewriter.get(stored));
         let b = &mut rewriter.b;
+        // A copy of the whole array counts its words straight through.
+        if is_mesh && io_access.vertex_indices.is_empty() && io_access.word == 0 {
+            let skipped = b.with_constant(Op::Udiv, step, packed_indices.len() as u64);
+            (vertex, step) = (b.iadd(vertex, skipped), b.with_constant(Op::Urem, step, packed_indices.len() as u64));
+        }
+        let is_per_primitive = u64::from(kind == ArrayedIoKind::PrimitiveOutputs);
         let word = |b: &mut Builder, at: u8| {
             let first = io_access.word + usize::from(at);
             let is_inside = b.with_constant(Op::Ult, step, packed_indices.len().saturating_sub(first) as u64);
@@ -99,7 +106,7 @@ pub(crate) fn lower_arrayed_io(shader: &mut Shader) {
             );
             let out_of_bounds = b.i32(OUT_OF_BOUNDS);
             let word = b.select(is_inside, inside, out_of_bounds);
-            if kind != ArrayedIoKind::VertexOutputs {
+            if kind != ArrayedIoKind::VertexOutputs || is_mesh {
                 return word;
             }
             let vertex = b.with_constant(Op::Umin, vertex, PrimitiveModes::MAX_PATCH_VERTICES.into());
@@ -110,6 +117,7 @@ pub(crate) fn lower_arrayed_io(shader: &mut Shader) {
         let Some(stored) = stored else {
             return Some(b.join_port_words(ty, |b, ty, at| match (kind, word(b, at)) {
                 (ArrayedIoKind::VertexInputs, word) => b.emit(Op::VertexInput, ty, &[vertex, word], 0),
+                (_, word) if is_mesh => b.emit(Op::ReadMesh, ty, &[vertex, word], is_per_primitive),
                 (_, word) => b.emit(Op::ReadPatch, ty, &[word], 0),
             }));
         };
@@ -117,7 +125,10 @@ pub(crate) fn lower_arrayed_io(shader: &mut Shader) {
         if kind != ArrayedIoKind::VertexInputs {
             for (at, value) in (0..).zip(b.split_port_words(stored, false)) {
                 let word = word(b, at);
-                b.emit(Op::WritePatch, Type::Void, &[word, value], 0);
+                match is_mesh {
+                    true => b.emit(Op::WriteMesh, Type::Void, &[vertex, word, value], is_per_primitive),
+                    false => b.emit(Op::WritePatch, Type::Void, &[word, value], 0),
+                };
             }
         }
         Some(stored)

@@ -30,7 +30,9 @@ impl Translator<'_> {
         }
         match (Scope::from_u32(scope), self.shader.stage) {
             (Some(Scope::Workgroup), Stage::Kernel) => self.kernel_barrier(order),
-            (Some(Scope::Workgroup), Stage::Compute | Stage::TessellationControl) => self.workgroup_barrier(order),
+            (Some(Scope::Workgroup), Stage::Compute | Stage::TessellationControl | Stage::Task | Stage::Mesh) => {
+                self.workgroup_barrier(order)
+            }
             (Some(Scope::Workgroup), _) => fail!("this stage has no workgroups"),
             // A subgroup's lanes run in lock step, so a fence is enough.
             (Some(Scope::Subgroup | Scope::Invocation), _) => self.fence(order),

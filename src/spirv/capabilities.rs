@@ -44,7 +44,7 @@ impl Capabilities {
             ComputeDerivativeGroupLinearKHR, QuadControlKHR, UntypedPointersKHR, AtomicFloat32MinMaxEXT,
             AtomicFloat64MinMaxEXT, ReplicatedCompositesEXT, SubgroupBallotKHR, SubgroupVoteKHR,
             CooperativeMatrixKHR, BFloat16TypeKHR, BFloat16DotProductKHR, BFloat16CooperativeMatrixKHR,
-            RayCullMaskKHR, RayQueryPositionFetchKHR, RayTracingPositionFetchKHR,
+            RayCullMaskKHR, RayQueryPositionFetchKHR, RayTracingPositionFetchKHR, MeshShadingEXT,
         ])
     }
 

@@ -181,6 +181,7 @@ pub fn is_terminator(op: Spv) -> bool {
             | Spv::TerminateInvocation
             | Spv::IgnoreIntersectionKHR
             | Spv::TerminateRayKHR
+            | Spv::EmitMeshTasksEXT
     )
 }
 

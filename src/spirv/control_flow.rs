@@ -282,6 +282,7 @@ impl Structurizer<'_, '_> {
                 match op {
                     Spv::Unreachable => {}
                     Spv::IgnoreIntersectionKHR | Spv::TerminateRayKHR => _ = self.t.ray_instruction(op, operands)?,
+                    Spv::EmitMeshTasksEXT => self.t.emit_mesh_tasks(operands)?,
                     _ => _ = self.t.fragment_op(Op::Terminate, Type::Void)?,
                 }
                 self.t.result_types(self.result)?.iter().map(|&ty| self.t.b.constant(ty, 0)).collect()

@@ -46,7 +46,7 @@ impl Translator<'_> {
             Stage::TessellationEvaluation => pair(Port::PrimitiveId, (Type::F32, Port::TessCoord, 2)),
             Stage::Fragment => inputs(Type::F32, Port::FragCoord, 2),
             Stage::Kernel => self.kernel_built_in(BuiltIn::GlobalInvocationId).unwrap_or_default(),
-            Stage::Compute => self.built_in(BuiltIn::GlobalInvocationId)?,
+            Stage::Compute | Stage::Task | Stage::Mesh => self.built_in(BuiltIn::GlobalInvocationId)?,
             _ => self.ray_value(RayValue::LaunchId),
         };
         self.b.emit(Op::Check, Type::Void, &identity, site);

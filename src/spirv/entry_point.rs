@@ -33,6 +33,8 @@ impl EntryPoint {
             Some(ExecutionModel::TessellationControl) => Some(Stage::TessellationControl),
             Some(ExecutionModel::TessellationEvaluation) => Some(Stage::TessellationEvaluation),
             Some(ExecutionModel::Geometry) => Some(Stage::Geometry),
+            Some(ExecutionModel::TaskEXT) => Some(Stage::Task),
+            Some(ExecutionModel::MeshEXT) => Some(Stage::Mesh),
             Some(ExecutionModel::Fragment) => Some(Stage::Fragment),
             Some(ExecutionModel::RayGenerationKHR) => Some(Stage::RayGeneration),
             Some(ExecutionModel::IntersectionKHR) => Some(Stage::Intersection),
@@ -44,8 +46,8 @@ impl EntryPoint {
         };
         let stage_name = match (stage, model) {
             (Some(stage), _) => stage.name(),
-            (_, Some(ExecutionModel::MeshEXT | ExecutionModel::MeshNV)) => "mesh",
-            (_, Some(ExecutionModel::TaskEXT | ExecutionModel::TaskNV)) => "task",
+            (_, Some(ExecutionModel::MeshNV)) => "MeshNV",
+            (_, Some(ExecutionModel::TaskNV)) => "TaskNV",
             _ => "unknown",
         };
         let (function, name) = (operands.word()?, operands.string()?);
@@ -147,6 +149,10 @@ impl Translator<'_> {
         self.position = entry.position;
         if self.shader.stage.is_ray_tracing() {
             self.require(spirv::Capability::RayTracingKHR)?;
+        }
+        if matches!(self.shader.stage, Stage::Task | Stage::Mesh) {
+            self.require(spirv::Capability::MeshShadingEXT)?;
+            self.check_mesh_modes()?;
         }
         if self.shader.stage == Stage::Kernel {
             self.require(spirv::Capability::Kernel)?;

@@ -28,6 +28,7 @@ impl Translator<'_> {
             Spv::EmitVertex | Spv::EndPrimitive | Spv::EmitStreamVertex | Spv::EndStreamPrimitive => {
                 self.emit_to_stream(op, operands)?
             }
+            Spv::SetMeshOutputsEXT => self.set_mesh_outputs(operands)?,
             Spv::MemoryBarrier => self.memory_barrier(operands)?,
             Spv::TraceRayKHR | Spv::ExecuteCallableKHR => _ = self.ray_instruction(op, operands)?,
             _ if is_within(op, Spv::RayQueryInitializeKHR, Spv::RayQueryConfirmIntersectionKHR) => {

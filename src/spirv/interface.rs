@@ -39,8 +39,8 @@ impl Translator<'_> {
     pub fn has_slots(&self, id: Id, direction: IoDirection) -> bool {
         let stage = self.shader.stage;
         let built_in = self.ids.decoration(id, Decoration::BuiltIn);
-        !stage.has_workgroups()
-            && !stage.is_ray_tracing()
+        stage.is_graphics()
+            && (stage, direction) != (Stage::Task, IoDirection::Out)
             && built_in.is_none_or(|built_in| port(built_in, stage, direction).is_some())
     }
 

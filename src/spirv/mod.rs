@@ -46,6 +46,7 @@ mod lines;
 mod live_ranges;
 mod loops;
 mod memory;
+mod mesh;
 mod module;
 mod opencl;
 mod packing;

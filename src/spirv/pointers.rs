@@ -60,6 +60,7 @@ impl Translator<'_> {
             _ if self.shader.addresses.is_some() && mode != Mode::Private => MemoryLayout::Explicit,
             _ if mode.is_per_invocation() || mode == Mode::Constant => MemoryLayout::Words,
             Mode::Workgroup if !self.modes.explicit_workgroup_layout => MemoryLayout::Natural,
+            Mode::TaskPayload => MemoryLayout::Natural,
             _ => MemoryLayout::Explicit,
         }
     }

@@ -1,4 +1,4 @@
-//! What the tessellation and geometry stages add: their execution modes, arrayed I/O, and emitting vertices.
+//! What the stages that see whole primitives add: their execution modes, arrayed I/O, and emitting vertices.
 //!
 //! *Arrayed I/O* is the variables that hold an element for each vertex of a primitive, and a patch's own outputs. They
 //! are not copied like other inputs and outputs: `lower_arrayed_io` turns each access into a read or write of a word.
@@ -59,6 +59,14 @@ impl Translator<'_> {
                 Mode::Invocations => modes.invocations = count(1, PrimitiveModes::MAX_INVOCATIONS)?,
                 _ => {}
             },
+            _ if stage == Stage::Mesh => match mode {
+                Mode::OutputPoints => modes.emits = Some(Points),
+                Mode::OutputLinesEXT => modes.emits = Some(Lines),
+                Mode::OutputTrianglesEXT => modes.emits = Some(Triangles),
+                Mode::OutputVertices => modes.output_vertices = count(0, PrimitiveModes::MAX_MESH_OUTPUTS)?,
+                Mode::OutputPrimitivesEXT => modes.output_primitives = count(0, PrimitiveModes::MAX_MESH_OUTPUTS)?,
+                _ => {}
+            },
             _ => {}
         }
         Ok(())
@@ -79,6 +87,7 @@ impl Translator<'_> {
             (None, _) => !has_patch(id),
         };
         match (stage, direction) {
+            (Stage::Mesh, IoDirection::Out) => Some(self.mesh_output_kind(id, ty, built_in.map(|(port, _)| port))),
             (Stage::TessellationControl, IoDirection::Out) if is_per_vertex => Some(ArrayedIoKind::VertexOutputs),
             (Stage::TessellationControl, IoDirection::Out) => Some(ArrayedIoKind::PatchOutputs),
             (Stage::TessellationControl | Stage::TessellationEvaluation | Stage::Geometry, IoDirection::In) => {

@@ -54,17 +54,17 @@ struct Qualifiers {
 pub fn port(built_in: u32, stage: Stage, direction: IoDirection) -> Option<(Port, u8)> {
     use {IoDirection::*, Stage::*};
     let is_between = matches!(stage, TessellationControl | TessellationEvaluation | Geometry);
-    let has_vertices = is_between || (stage, direction) == (Vertex, Out);
+    let has_vertices = is_between || matches!((stage, direction), (Vertex | Mesh, Out));
     let is_fragment_input = (stage, direction) == (Fragment, In);
-    let may_be_last = matches!(stage, Vertex | TessellationEvaluation | Geometry) && direction == Out;
+    let may_be_last = matches!(stage, Vertex | TessellationEvaluation | Geometry | Mesh) && direction == Out;
     let has_levels = matches!((stage, direction), (TessellationControl, Out) | (TessellationEvaluation, In));
     Some(match (BuiltIn::from_u32(built_in)?, stage, direction) {
         (BuiltIn::VertexIndex, Vertex, In) => (Port::VertexIndex, 1),
         (BuiltIn::InstanceIndex, Vertex, In) => (Port::InstanceIndex, 1),
         (BuiltIn::BaseVertex, Vertex, In) => (Port::BaseVertex, 1),
         (BuiltIn::BaseInstance, Vertex, In) => (Port::BaseInstance, 1),
-        (BuiltIn::DrawIndex, Vertex, In) => (Port::DrawIndex, 1),
-        (BuiltIn::ViewIndex, _, In) if is_between || matches!(stage, Vertex | Fragment) => (Port::ViewIndex, 1),
+        (BuiltIn::DrawIndex, Vertex | Task | Mesh, In) => (Port::DrawIndex, 1),
+        (BuiltIn::ViewIndex, _, In) if stage.is_graphics() => (Port::ViewIndex, 1),
         (BuiltIn::Position, ..) if has_vertices => (Port::Position, 4),
         (BuiltIn::PointSize, ..) if has_vertices => (Port::PointSize, 1),
         (BuiltIn::ClipDistance, ..) if has_vertices || is_fragment_input => (Port::ClipDistance, Slot::DISTANCES),
@@ -72,7 +72,11 @@ pub fn port(built_in: u32, stage: Stage, direction: IoDirection) -> Option<(Port
         (BuiltIn::Layer, ..) if may_be_last || is_fragment_input => (Port::Layer, 1),
         (BuiltIn::ViewportIndex, ..) if may_be_last || is_fragment_input => (Port::ViewportIndex, 1),
         (BuiltIn::PrimitiveId, _, In) if is_between || is_fragment_input => (Port::PrimitiveId, 1),
-        (BuiltIn::PrimitiveId, Geometry, Out) => (Port::PrimitiveId, 1),
+        (BuiltIn::PrimitiveId, Geometry | Mesh, Out) => (Port::PrimitiveId, 1),
+        (BuiltIn::PrimitivePointIndicesEXT, Mesh, Out) => (Port::PrimitiveIndices, 1),
+        (BuiltIn::PrimitiveLineIndicesEXT, Mesh, Out) => (Port::PrimitiveIndices, 2),
+        (BuiltIn::PrimitiveTriangleIndicesEXT, Mesh, Out) => (Port::PrimitiveIndices, 3),
+        (BuiltIn::CullPrimitiveEXT, Mesh, Out) => (Port::CullPrimitive, 1),
         (BuiltIn::InvocationId, TessellationControl | Geometry, In) => (Port::InvocationId, 1),
         (BuiltIn::PatchVertices, TessellationControl | TessellationEvaluation, In) => (Port::PatchVertices, 1),
         (BuiltIn::TessLevelOuter, ..) if has_levels => (Port::TessLevelOuter, 4),
@@ -129,7 +133,7 @@ impl SlotAssigner<'_, '_> {
                 Decoration::Location => self.location = Some(value),
                 Decoration::Component => known.component = value,
                 Decoration::Index => known.second_source = value != 0,
-                Decoration::Flat => known.interpolation = Some(Interpolation::Flat),
+                Decoration::Flat | Decoration::PerPrimitiveEXT => known.interpolation = Some(Interpolation::Flat),
                 Decoration::NoPerspective => _ = known.interpolation.get_or_insert(Interpolation::Linear),
                 Decoration::Offset if self.t.interface.is_captured && self.direction == IoDirection::Out => {
                     (known.is_captured, self.capture_offset) = (true, value)
@@ -197,7 +201,7 @@ impl SlotAssigner<'_, '_> {
                 | Port::TessCoord
         );
         let needed = match port {
-            Port::FrontFacing => Type::Bool,
+            Port::FrontFacing | Port::CullPrimitive => Type::Bool,
             _ if is_float => Type::F32,
             _ => Type::I32,
         };

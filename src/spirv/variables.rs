@@ -9,7 +9,7 @@ use super::reader::Operands;
 use super::slots::IoDirection;
 use super::translator::Translator;
 use super::types::{TypeId, TypeKind};
-use crate::ir::{Mode, Op, Resource, Stage, Type, Variable};
+use crate::ir::{Mode, Op, PrimitiveModes, Resource, Stage, Type, Variable};
 use spirv::{Decoration, Op as Spv, StorageClass};
 
 /// A module-scope variable.
@@ -69,6 +69,9 @@ impl Translator<'_> {
             }
             StorageClass::Workgroup if !self.shader.stage.has_workgroups() => {
                 return self.ids.define(id, Def::Unusable("this stage has no workgroups"));
+            }
+            StorageClass::TaskPayloadWorkgroupEXT if !matches!(self.shader.stage, Stage::Task | Stage::Mesh) => {
+                return self.ids.define(id, Def::Unusable("only task and mesh shaders have a payload"));
             }
             StorageClass::IncomingRayPayloadKHR
             | StorageClass::IncomingCallableDataKHR
@@ -167,12 +170,14 @@ impl Translator<'_> {
         let info = &self.types[contents];
         let size = if pointer.class == StorageClass::UniformConstant { 0 } else { info.size[self.layout(mode)] };
         ensure!(size != u32::MAX, "variable %{id} passes the limit of 4 GiB");
+        let limit = PrimitiveModes::MAX_PAYLOAD_BYTES;
+        ensure!(mode != Mode::TaskPayload || size <= limit, "payload %{id} passes the limit of {limit} bytes");
         // Workgroup blocks all overlap, unless the module has untyped pointers: then only those that say so.
         let aliased = mode == Mode::Workgroup
             && self.modes.explicit_workgroup_layout
             && info.block.is_some()
             && (!self.modes.has_untyped_pointers || self.ids.has(id, Decoration::Aliased));
-        let offset = (aliased || mode == Mode::PushConstant).then_some(0);
+        let offset = (aliased || matches!(mode, Mode::PushConstant | Mode::TaskPayload)).then_some(0);
         let (name, relaxed) = (self.ids.name(id), self.ids.has(id, Decoration::RelaxedPrecision));
         Ok(self.shader.add_variable(Variable { name, offset, resource, relaxed, ..Variable::new(mode, size) }))
     }

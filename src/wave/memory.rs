@@ -100,7 +100,7 @@ impl WaveAccess {
             Mode::Exchange => (Some(frame.exchange as usize), frame.exchange_bytes),
             Mode::PushConstant => (Some(offset_of!(Header, push_constants)), PUSH_CONSTANT_BYTES as u32),
             Mode::Constant => (None, frame.data_bytes),
-            Mode::Generic => unreachable!("lowered code has no generic pointers"),
+            Mode::Generic | Mode::TaskPayload => unreachable!("code to run has no {} memory", access.mode.name()),
         };
         // An upper bound may rely on a loop's exit test, and loads of read-only memory get hoisted above such tests.
         let may_trust = upper_bound == 0 || !access.mode.is_read_only();

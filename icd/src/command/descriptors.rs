@@ -6,7 +6,7 @@ use super::CommandBuffer;
 use crate::descriptor::update::{self, Template};
 use crate::descriptor::{self, BoundSet, DescriptorSet, PipelineLayout};
 use crate::ffi::{self, Object};
-use crate::physical_device::stages::RAY_STAGES;
+use crate::physical_device::stages::{GRAPHICS_STAGES, RAY_STAGES};
 use crate::recording::{BindPoint, Command};
 use crate::vk;
 use std::ffi::c_void;
@@ -18,7 +18,7 @@ use tachylite_runtime::fallible::TryGrow;
 fn bind_points(stages: vk::ShaderStageFlags) -> impl Iterator<Item = vk::PipelineBindPoint> {
     let all = [
         (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE),
-        (vk::PipelineBindPoint::GRAPHICS, vk::ShaderStageFlags::ALL_GRAPHICS),
+        (vk::PipelineBindPoint::GRAPHICS, GRAPHICS_STAGES),
         (vk::PipelineBindPoint::RAY_TRACING_KHR, RAY_STAGES),
     ];
     all.into_iter().filter(move |&(_, own)| stages.intersects(own)).map(|(point, _)| point)

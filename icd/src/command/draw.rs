@@ -7,7 +7,7 @@ use crate::buffer::Buffer;
 use crate::ffi::{self, Object};
 use crate::graphics::state::store;
 use crate::recording::Command;
-use crate::recording::indirect::{ByteCountDraw, IndirectDraws};
+use crate::recording::indirect::{ByteCountDraw, DrawKind, IndirectDraws};
 use crate::vk;
 use tachylite::abi;
 use tachylite_runtime::raster::{Draw, Indices};
@@ -154,29 +154,56 @@ pub unsafe fn multi_indexed(
     }
 }
 
-fn push_indirect<const INDEXED: bool>(
+pub fn meshes(commands: &mut CommandBuffer, width: u32, height: u32, depth: u32) {
+    push_draw(commands, Command::DrawMeshes([width, height, depth]));
+}
+
+/// Names the commands that take one kind of arguments from a buffer.
+pub trait IndirectArguments {
+    fn kind(commands: &CommandBuffer) -> DrawKind;
+}
+
+impl IndirectArguments for vk::DrawIndirectCommand {
+    fn kind(_: &CommandBuffer) -> DrawKind {
+        DrawKind::Plain
+    }
+}
+
+impl IndirectArguments for vk::DrawIndexedIndirectCommand {
+    fn kind(commands: &CommandBuffer) -> DrawKind {
+        DrawKind::Indexed(commands.drawing.indices())
+    }
+}
+
+impl IndirectArguments for vk::DrawMeshTasksIndirectCommandEXT {
+    fn kind(_: &CommandBuffer) -> DrawKind {
+        DrawKind::Meshes
+    }
+}
+
+fn push_indirect<T: IndirectArguments>(
     commands: &mut CommandBuffer,
     arguments: abi::Buffer,
     count: Option<abi::Buffer>,
     max_count: u32,
     stride: u32,
 ) {
-    let indices = INDEXED.then(|| commands.drawing.indices());
+    let kind = T::kind(commands);
     push_state(commands);
-    commands.push_boxed(IndirectDraws { indices, arguments, stride, max_count, count }, Command::DrawIndirect);
+    commands.push_boxed(IndirectDraws { kind, arguments, stride, max_count, count }, Command::DrawIndirect);
 }
 
-pub fn indirect<const INDEXED: bool>(
+pub fn indirect<T: IndirectArguments>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
     offset: u64,
     count: u32,
     stride: u32,
 ) {
-    push_indirect::<INDEXED>(commands, buffer.range(offset, vk::WHOLE_SIZE), None, count, stride);
+    push_indirect::<T>(commands, buffer.range(offset, vk::WHOLE_SIZE), None, count, stride);
 }
 
-pub fn indirect_count<const INDEXED: bool>(
+pub fn indirect_count<T: IndirectArguments>(
     commands: &mut CommandBuffer,
     buffer: &Buffer,
     offset: u64,
@@ -186,7 +213,7 @@ pub fn indirect_count<const INDEXED: bool>(
     stride: u32,
 ) {
     let count = Some(count.range(count_offset, vk::WHOLE_SIZE));
-    push_indirect::<INDEXED>(commands, buffer.range(offset, vk::WHOLE_SIZE), count, max_count, stride);
+    push_indirect::<T>(commands, buffer.range(offset, vk::WHOLE_SIZE), count, max_count, stride);
 }
 
 pub fn indirect_byte_count(

@@ -15,6 +15,7 @@ use crate::memory::read_words;
 use crate::monitor::FOREVER;
 use crate::pipeline::out_of_memory_cause;
 use crate::query::{Queries, QueryCounters};
+use crate::recording::indirect::AnyDraw;
 use crate::recording::rays::RayCommand;
 use crate::recording::{BindPoint, Command, Recording, feedback};
 use crate::vk;
@@ -25,7 +26,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi;
 use tachylite_runtime::fallible::{TryGrow, headroom};
-use tachylite_runtime::raster::{self, Draw, Renderer};
+use tachylite_runtime::raster::{self, Renderer};
 use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Program, Seat, Variants, clock_nanos, trace};
 
 /// The queue's execution state, which is reused from one command buffer to the next.
@@ -88,7 +89,7 @@ impl Command {
         use Command::*;
         matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_))
             || matches!(self, Barrier | BarrierExceptGeometry | RegionBarrier | BeginOcclusion | EndOcclusion(..))
-            || matches!(self, Draw(_) | DrawIndirect(_) | DrawIndirectByteCount(_))
+            || matches!(self, Draw(_) | DrawMeshes(_) | DrawIndirect(_) | DrawIndirectByteCount(_))
     }
 }
 
@@ -184,13 +185,17 @@ impl<'a> Executor<'a> {
                     }
                 }
                 // SAFETY: the caller's promise.
-                &Command::Draw(draw) => unsafe { self.draw(graphics, draw) }?,
+                &Command::Draw(draw) => unsafe { self.draw(graphics, AnyDraw::Vertices(draw)) }?,
+                // SAFETY: the caller's promise.
+                &Command::DrawMeshes(count) => unsafe { self.draw(graphics, AnyDraw::Meshes { count, index: 0 }) }?,
                 // SAFETY: the caller's promise.
                 Command::DrawIndirect(indirect) => unsafe {
                     indirect.draws().try_for_each(|draw| self.draw(graphics, draw).and(monitor.check()))?;
                 },
                 // SAFETY: the caller's promise.
-                Command::DrawIndirectByteCount(captured) => unsafe { self.draw(graphics, captured.draw()) }?,
+                Command::DrawIndirectByteCount(captured) => {
+                    unsafe { self.draw(graphics, AnyDraw::Vertices(captured.draw())) }?
+                }
                 // SAFETY: the caller's promise, and no buffer has 4 GiB.
                 Command::BeginFeedback(start) => unsafe { self.renderer.begin_feedback(start.buffers()) },
                 // SAFETY: the caller's promise.
@@ -345,7 +350,7 @@ impl<'a> Executor<'a> {
     unsafe fn draw(
         &mut self,
         bound: Option<(&Arc<raster::LinkedShaders>, &Arc<raster::DrawState>)>,
-        draw: Draw,
+        draw: AnyDraw,
     ) -> Result {
         let Some((pass, (pipeline, state))) = self.pass.as_mut().zip(bound) else {
             return Err(self.lose_device("a draw is outside any pass"));
@@ -353,8 +358,15 @@ impl<'a> Executor<'a> {
         let bindings = &mut self.bindings[BindPoint::Graphics as usize];
         bindings.dispatcher.set_table(abi::ALLOCATION_TABLE, pass.allocations.table());
         // SAFETY: the caller's promise, and the pass keeps the table of allocations alive.
-        unsafe { self.renderer.draw(&mut bindings.dispatcher, pipeline, state, draw) }
-            .map_err(|_| self.out_of_memory(format_args!("a draw with {}", pipeline.name())))
+        unsafe {
+            match draw {
+                AnyDraw::Vertices(draw) => self.renderer.draw(&mut bindings.dispatcher, pipeline, state, draw),
+                AnyDraw::Meshes { count, index } => {
+                    self.renderer.draw_meshes(&mut bindings.dispatcher, pipeline, state, count, index)
+                }
+            }
+        }
+        .map_err(|_| self.out_of_memory(format_args!("a draw with {}", pipeline.name())))
     }
 
     /// # Safety

@@ -17,6 +17,8 @@ pub const MAX_INLINE_UNIFORM_BYTES: u32 = 1 << 20;
 pub const MAX_INLINE_UNIFORM_BLOCKS: u32 = 64;
 pub const MAX_ALLOCATION_BYTES: u64 = Memory::MAX_LEN as u64;
 pub const MAX_INVOCATIONS: u32 = 1024;
+pub const MAX_WORKGROUP_BYTES: u32 = 64 << 10;
+pub const MAX_VIEWS: u32 = 16;
 pub const BUFFER_OFFSET_ALIGNMENT: u64 = 16;
 
 pub const MAX_IMAGE_SIDE: u32 = 16384;
@@ -67,7 +69,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_descriptor_set_storage_images: MAX_DESCRIPTORS,
         max_descriptor_set_input_attachments: MAX_DESCRIPTORS,
 
-        max_compute_shared_memory_size: 64 << 10,
+        max_compute_shared_memory_size: MAX_WORKGROUP_BYTES,
         max_compute_work_group_count: [i32::MAX as u32, 65535, 65535],
         max_compute_work_group_invocations: MAX_INVOCATIONS,
         max_compute_work_group_size: [MAX_INVOCATIONS; 3],

@@ -67,7 +67,7 @@ const PROPERTY_GROUPS: &[PropertyGroup] = property_groups! { |settings|
         subgroup_quad_operations_in_all_stages: vk::TRUE,
     }
     (PhysicalDeviceMultiviewProperties, PhysicalDeviceVulkan11Properties) {
-        max_multiview_view_count: 16,
+        max_multiview_view_count: limits::MAX_VIEWS,
         max_multiview_instance_index: i32::MAX as u32,
     }
     (PhysicalDeviceMaintenance3Properties, PhysicalDeviceVulkan11Properties) {

@@ -22,6 +22,8 @@ pub fn compiler_stage(flag: Stages) -> Option<Stage> {
         Stages::TESSELLATION_CONTROL => Stage::TessellationControl,
         Stages::TESSELLATION_EVALUATION => Stage::TessellationEvaluation,
         Stages::GEOMETRY => Stage::Geometry,
+        Stages::TASK_EXT => Stage::Task,
+        Stages::MESH_EXT => Stage::Mesh,
         Stages::FRAGMENT => Stage::Fragment,
         Stages::RAYGEN_KHR => Stage::RayGeneration,
         Stages::INTERSECTION_KHR => Stage::Intersection,

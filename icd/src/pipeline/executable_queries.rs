@@ -26,6 +26,8 @@ pub unsafe fn properties(
                 ("Evaluation shader", "What runs on the tessellator's points")
             }
             vk::ShaderStageFlags::GEOMETRY => ("Geometry shader", "What emits the strips of a wave of primitives"),
+            vk::ShaderStageFlags::TASK_EXT => ("Task shader", "What launches mesh workgroups"),
+            vk::ShaderStageFlags::MESH_EXT => ("Mesh shader", "What makes the primitives of one workgroup"),
             vk::ShaderStageFlags::FRAGMENT => ("Fragment shader", "What is compiled with the tests and the blending"),
             stage if RAY_STAGES.contains(stage) => ("Ray tracing shader", "The function that runs one batch of rays"),
             _ => ("Compute shader", "The function that runs one workgroup"),

@@ -101,6 +101,9 @@ impl CreateInfo for vk::GraphicsPipelineCreateInfo {
             if always_discards(&pipeline.state) {
                 subsets.remove(FRAGMENT_SUBSETS);
             }
+            if pipeline.shaders.mesh.is_some() {
+                subsets.remove(Subsets::VERTEX_INPUT_INTERFACE);
+            }
             let (state, formats) = pipeline_state::read(messengers, self, subsets, || attachment_formats(self))?;
             pipeline.state.include(&state);
             pipeline.formats = formats.or(pipeline.formats);

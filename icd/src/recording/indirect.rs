@@ -5,9 +5,48 @@ use crate::vk;
 use tachylite::abi;
 use tachylite_runtime::raster::{Draw, Indices};
 
-/// The arguments of `vkCmdDraw[Indexed]Indirect[Count]`.
+/// A draw of vertices, or of a grid of task or mesh workgroups.
+#[derive(Clone, Copy)]
+pub enum AnyDraw {
+    Vertices(Draw),
+    Meshes { count: [u32; 3], index: u32 },
+}
+
+/// Which structure the arguments of an indirect draw are.
+#[derive(Clone, Copy)]
+pub enum DrawKind {
+    Plain,
+    Indexed(Indices),
+    Meshes,
+}
+
+impl DrawKind {
+    /// Reads draw number `index` from the start of `arguments`, unless they are too short.
+    ///
+    /// # Safety
+    /// Their memory must be alive.
+    pub unsafe fn read(self, arguments: abi::Buffer, index: u32) -> Option<AnyDraw> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            Some(match self {
+                Self::Plain => {
+                    let [count, instances, first, first_instance] = read_words(arguments)?;
+                    AnyDraw::Vertices(Draw { indices: None, first, count, first_instance, instances, index })
+                }
+                Self::Indexed(indices) => {
+                    let [count, instances, first, vertex_offset, first_instance] = read_words(arguments)?;
+                    let indices = Some(Indices { vertex_offset: vertex_offset.cast_signed(), ..indices });
+                    AnyDraw::Vertices(Draw { indices, first, count, first_instance, instances, index })
+                }
+                Self::Meshes => AnyDraw::Meshes { count: read_words(arguments)?, index },
+            })
+        }
+    }
+}
+
+/// The arguments of `vkCmdDraw*Indirect[Count]`.
 pub struct IndirectDraws {
-    pub indices: Option<Indices>,
+    pub kind: DrawKind,
     pub arguments: abi::Buffer,
     pub stride: u32,
     pub max_count: u32,
@@ -20,20 +59,13 @@ impl IndirectDraws {
     ///
     /// # Safety
     /// The buffers must be alive while the iterator is.
-    pub unsafe fn draws(&self) -> impl Iterator<Item = Draw> {
+    pub unsafe fn draws(&self) -> impl Iterator<Item = AnyDraw> {
         // SAFETY: the caller's promise.
         let count = self.count.map_or(self.max_count, |count| unsafe { read_words(count) }.map_or(0, |[count]| count));
         (0..count.min(self.max_count)).map_while(|index| {
             let arguments = self.arguments.subrange(u64::from(index) * u64::from(self.stride), vk::WHOLE_SIZE);
-            let Some(indices) = self.indices else {
-                // SAFETY: the caller's promise.
-                let [count, instances, first, first_instance] = unsafe { read_words(arguments) }?;
-                return Some(Draw { indices: None, first, count, first_instance, instances, index });
-            };
             // SAFETY: the caller's promise.
-            let [count, instances, first, vertex_offset, first_instance] = unsafe { read_words(arguments) }?;
-            let indices = Some(Indices { vertex_offset: vertex_offset.cast_signed(), ..indices });
-            Some(Draw { indices, first, count, first_instance, instances, index })
+            unsafe { self.kind.read(arguments, index) }
         })
     }
 }

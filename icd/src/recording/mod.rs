@@ -68,6 +68,7 @@ pub enum Command {
     Clear(Clear),
     ClearAttachment(Clear),
     Draw(Draw),
+    DrawMeshes([u32; 3]),
     DrawIndirect(Box<indirect::IndirectDraws>),
     DrawIndirectByteCount(indirect::ByteCountDraw),
     BeginFeedback(Box<feedback::BeginInfo>),
@@ -125,6 +126,7 @@ impl Command {
         matches!(
             self,
             Draw(_)
+                | DrawMeshes(_)
                 | DrawIndirect(_)
                 | DrawIndirectByteCount(_)
                 | Dispatch(_)

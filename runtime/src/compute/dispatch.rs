@@ -40,7 +40,7 @@ impl Grid {
     }
 
     /// The workgroups of a range of linear indices, where x runs fastest.
-    fn ids(self, range: Range<u64>) -> impl Iterator<Item = [u32; 3]> {
+    pub(crate) fn ids(self, range: Range<u64>) -> impl Iterator<Item = [u32; 3]> {
         let [width, height, _] = self.count;
         let row = range.start / u64::from(width);
         let [mut x, mut y, mut z] =

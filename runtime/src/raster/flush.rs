@@ -275,6 +275,9 @@ impl Round {
                         };
                         let input = match call.pipeline.tessellation().and(patches) {
                             Some(patches) => GeometryInput::Slices(&scene.slices[task.parts.clone()], patches),
+                            None if call.pipeline.mesh().is_some() => {
+                                GeometryInput::Meshes(&scene.mesh_runs[task.parts.clone()], &scene.payloads)
+                            }
                             None => GeometryInput::Runs(&scene.runs[task.parts.clone()]),
                         };
                         // SAFETY: the caller guarantees that the call's memory is valid.

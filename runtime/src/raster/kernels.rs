@@ -3,7 +3,7 @@
 use super::scene::DrawCall;
 use crate::fallible::TryGrow;
 use crate::memory::tables::table_of;
-use crate::shader::program::Frame;
+use crate::shader::program::{Frame, Runner};
 use crate::{OutOfMemory, Program};
 use tachylite::abi::{BUFFER_PADDING, Buffer, RUNTIME_TABLE};
 use tachylite::graphics::{KernelBuffer, PrimitiveArguments};
@@ -36,11 +36,18 @@ pub(crate) struct KernelRunner<'a> {
 }
 
 impl KernelRunner<'_> {
+    /// Sets the frame up with the call's descriptors and push constants.
+    #[inline]
+    pub fn prepare(&mut self) -> Result<Runner<'_>, OutOfMemory> {
+        let mut runner = self.frame.prepare(self.program, self.call.blank_header)?;
+        runner.bind(self.call.tables, self.call.push_constants);
+        Ok(runner)
+    }
+
     /// # Safety
     /// The call's memory and the buffers in `records` must be valid, and the last of them null.
     pub unsafe fn run(&mut self, workgroups: u32, records: &[Buffer]) -> Result<(), OutOfMemory> {
-        let mut runner = self.frame.prepare(self.program, self.call.blank_header)?;
-        runner.bind(self.call.tables, self.call.push_constants);
+        let mut runner = self.prepare()?;
         runner.set_table(RUNTIME_TABLE, table_of(records));
         // SAFETY: the caller vouches for the call's tables and for `records`.
         (0..workgroups).for_each(|workgroup| unsafe { runner.run([workgroup, 0, 0]) });

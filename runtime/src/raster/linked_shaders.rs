@@ -13,8 +13,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tachylite::PreparedShader;
 use tachylite::graphics::{
-    Attribute, Formats, FragmentPlan, GeometryLayout, Linkage, OutputState, RasterState, Tessellation, TileInputs,
-    control_kernel, evaluation_kernel, fragment_kernel, geometry_kernel, may_mix_instances, vertex_kernel,
+    Attribute, Formats, FragmentPlan, GeometryLayout, Linkage, MeshLayout, OutputState, RasterState, Tessellation,
+    TileInputs, control_kernel, evaluation_kernel, fragment_kernel, geometry_kernel, may_mix_instances, mesh_kernel,
+    payload_words, task_kernel, vertex_kernel,
 };
 use tachylite::image::StaticState;
 use tachylite::ir::{self, Capture, Port, PrimitiveKind, PrimitiveModes, Shader};
@@ -27,12 +28,16 @@ const TASK_EMITTED_VERTICES: u32 = 1 << 14;
 const MIN_MIXED_INSTANCES: u32 = 8;
 const MAX_MIXED_VERTICES: u32 = 48;
 
+pub(super) const NO_FIRST_STAGE: &str = "a graphics pipeline has no vertex shader and no mesh shader";
+
 /// A set of graphics shaders with the interfaces between them laid out, and their stage kernels.
 pub struct LinkedShaders {
-    vertex: VertexStage<(Attributes, bool)>,
+    vertex: Option<VertexStage<(Attributes, bool)>>,
     may_mix_instances: bool,
     tessellation: Option<TessellationStages>,
     geometry: Option<(VertexStage<()>, GeometryLayout)>,
+    task: Option<TaskStage>,
+    mesh: Option<(VertexStage<()>, MeshLayout)>,
     fragment: Option<Arc<PreparedShader>>,
     fragment_kernels: VariantCache<(OutputState, Formats, RasterState, TileInputs), Arc<FragmentProgram>>,
     /// The vertex layout between the last pre-rasterisation stage and the rasteriser.
@@ -49,7 +54,7 @@ pub struct LinkedShaders {
 /// The attributes that are compiled into a vertex kernel. Collecting them for a draw does not allocate.
 type Attributes = SmallVec<[Attribute; ir::Slot::LOCATIONS as usize]>;
 
-/// A vertex, tessellation evaluation or geometry shader, with its output layout and its kernels.
+/// A vertex, tessellation evaluation, geometry or mesh shader, with its output layout and its kernels.
 struct VertexStage<State> {
     shader: Arc<PreparedShader>,
     outputs: Linkage,
@@ -64,6 +69,12 @@ struct TessellationStages {
     evaluation: VertexStage<()>,
 }
 
+struct TaskStage {
+    shader: Arc<PreparedShader>,
+    payload_words: usize,
+    kernels: VariantCache<(), Arc<Program>>,
+}
+
 /// All that selects the kernels of a draw.
 #[derive(Clone, Copy)]
 pub(super) struct KernelKey<'a> {
@@ -75,12 +86,14 @@ pub(super) struct KernelKey<'a> {
 
 /// The stage kernels of one draw call.
 pub(super) struct CallKernels {
-    pub vertex: Arc<Program>,
+    pub vertex: Option<Arc<Program>>,
     /// Whether the vertex kernel takes an instance for each vertex.
     pub mixes_instances: bool,
     pub control: Option<Arc<Program>>,
     pub evaluation: Option<Arc<Program>>,
     pub geometry: Option<Arc<Program>>,
+    pub task: Option<Arc<Program>>,
+    pub mesh: Option<Arc<Program>>,
     /// `None` if rasteriser discard is on.
     pub fragment: Option<Arc<FragmentProgram>>,
 }
@@ -119,22 +132,26 @@ fn captures(linkage: &Linkage) -> Vec<CaptureLayout> {
 }
 
 impl LinkedShaders {
-    /// Links a vertex shader with those of the later stages, or says why they do not fit together. The key of
-    /// `compiler` must cover them all.
+    /// Links the shaders of each stage, or says why they do not fit together. The key of `compiler` must cover them all.
     pub(super) fn new(
-        vertex: Arc<PreparedShader>,
-        [control, evaluation, geometry, fragment]: [Option<Arc<PreparedShader>>; 4],
+        [vertex, control, evaluation, geometry, task, mesh, fragment]: [Option<Arc<PreparedShader>>; 7],
         compiler: Compiler,
     ) -> Result<Self, &'static str> {
+        let first = vertex.as_deref().or(mesh.as_deref()).ok_or(NO_FIRST_STAGE)?;
+        if [&task, &mesh].iter().any(|it| it.is_some()) && [&vertex, &control, &geometry].iter().any(|it| it.is_some())
+        {
+            return Err("a task or mesh shader cannot go with a vertex, tessellation or geometry shader");
+        }
         if control.is_some() != evaluation.is_some() {
             return Err("a graphics pipeline has only one of the two tessellation shaders");
         }
-        let last = geometry.as_deref().or(evaluation.as_deref()).unwrap_or(&vertex);
+        let last = geometry.as_deref().or(evaluation.as_deref()).unwrap_or(first);
         let linkage = Linkage::to_rasterizer(last, fragment.as_deref(), compiler.options());
         let linkage_to = |next: Option<&PreparedShader>| next.map_or_else(|| linkage.clone(), Linkage::to_stage);
         let is_last = control.is_none() && geometry.is_none();
-        let may_mix_instances = is_last && compiler.options().drawing.mixed_instances && may_mix_instances(&vertex);
-        let vertex = VertexStage::new(vertex, linkage_to(control.as_deref().or(geometry.as_deref())));
+        let may_mix_instances =
+            is_last && compiler.options().drawing.mixed_instances && vertex.as_deref().is_some_and(may_mix_instances);
+        let vertex = vertex.map(|it| VertexStage::new(it, linkage_to(control.as_deref().or(geometry.as_deref()))));
         let tessellation = control.zip(evaluation).map(|(control, evaluation)| {
             let link = Tessellation::new(&control, &evaluation)?;
             let evaluation = VertexStage::new(evaluation, linkage_to(geometry.as_deref()));
@@ -144,6 +161,15 @@ impl LinkedShaders {
         let geometry = geometry.map(|shader| {
             let emission = GeometryLayout::new(&shader);
             (VertexStage::new(shader, linkage.clone()), emission)
+        });
+        let task = task.map(|shader| TaskStage {
+            payload_words: payload_words(&shader),
+            shader,
+            kernels: VariantCache::new(),
+        });
+        let mesh = mesh.map(|shader| {
+            let layout = MeshLayout::new(&shader, &linkage);
+            (VertexStage::new(shader, linkage.clone()), layout)
         });
         let task_primitives = geometry.as_ref().map_or(TASK_PRIMITIVES, |(_, emission)| {
             let waves = TASK_EMITTED_VERTICES / (emission.lanes * emission.invocations * emission.rows());
@@ -165,6 +191,8 @@ impl LinkedShaders {
             may_mix_instances,
             tessellation,
             geometry,
+            task,
+            mesh,
             fragment,
             fragment_kernels,
             linkage,
@@ -189,6 +217,15 @@ impl LinkedShaders {
         self.geometry.as_ref().map(|(_, emission)| emission)
     }
 
+    pub(super) fn mesh(&self) -> Option<&MeshLayout> {
+        self.mesh.as_ref().map(|(_, layout)| layout)
+    }
+
+    /// The size of the payload in words, if there is a task shader.
+    pub(super) fn payload_words(&self) -> Option<usize> {
+        self.task.as_ref().map(|task| task.payload_words)
+    }
+
     /// Whether there is a tessellation or a geometry shader.
     #[inline]
     pub(super) fn amplifies(&self) -> bool {
@@ -208,7 +245,7 @@ impl LinkedShaders {
 
     /// The words of a vertex that the vertex shader makes.
     pub(super) fn vertex_words(&self) -> usize {
-        self.vertex.outputs.words()
+        self.vertex.as_ref().map_or(0, |stage| stage.outputs.words())
     }
 
     /// The words of a vertex that the evaluation shader makes.
@@ -219,6 +256,7 @@ impl LinkedShaders {
     /// The topology that reaches the rasteriser, or `None` if `drawn` does not suit the pipeline's stages.
     pub(super) fn rasterized_topology(&self, drawn: Topology) -> Option<Topology> {
         let topology = match (self.tessellation(), drawn) {
+            _ if self.vertex.is_none() => return None,
             (None, Topology::PatchList(_)) => return None,
             (None, _) => drawn,
             (Some(link), Topology::PatchList(_))
@@ -261,9 +299,25 @@ impl LinkedShaders {
             (ir::Stage::Geometry, self.geometry.is_some()),
             (ir::Stage::TessellationEvaluation, self.tessellation.is_some()),
             (ir::Stage::TessellationControl, self.tessellation.is_some()),
-            (ir::Stage::Vertex, true),
+            (ir::Stage::Vertex, self.vertex.is_some()),
+            (ir::Stage::Mesh, self.mesh.is_some()),
+            (ir::Stage::Task, self.task.is_some()),
         ];
         stages.into_iter().filter_map(|(stage, is_present)| is_present.then_some(stage))
+    }
+
+    fn shaders(&self) -> impl Iterator<Item = &PreparedShader> {
+        let tessellation = self.tessellation.as_ref();
+        let all = [
+            self.vertex.as_ref().map(|it| &it.shader),
+            tessellation.map(|it| &it.control),
+            tessellation.map(|it| &it.evaluation.shader),
+            self.geometry.as_ref().map(|(it, _)| &it.shader),
+            self.task.as_ref().map(|it| &it.shader),
+            self.mesh.as_ref().map(|(it, _)| &it.shader),
+            self.fragment.as_ref(),
+        ];
+        all.into_iter().flatten().map(Arc::as_ref)
     }
 
     /// Gives true at the first call only. A draw that gets true will have to compile every stage.
@@ -280,9 +334,7 @@ impl LinkedShaders {
         state: &DrawState,
         formats: &Formats,
     ) -> Result<(), OutOfMemory> {
-        let tessellation = self.tessellation.iter().flat_map(|it| [&it.control, &it.evaluation.shader]);
-        let others = self.geometry.iter().map(|(stage, _)| &stage.shader).chain(&self.fragment);
-        if tessellation.chain(others).chain([&self.vertex.shader]).any(|shader| shader.uses_images()) {
+        if self.shaders().any(PreparedShader::uses_images) {
             return Ok(());
         }
         self.mark_used();
@@ -302,6 +354,8 @@ impl LinkedShaders {
             ir::Stage::TessellationControl => self.control_program(addresses, state).map(drop),
             ir::Stage::TessellationEvaluation => self.evaluation_program(addresses).map(drop),
             ir::Stage::Geometry => self.geometry_program(addresses).map(drop),
+            ir::Stage::Task => self.task_program(addresses).map(drop),
+            ir::Stage::Mesh => self.mesh_program(addresses).map(drop),
             _ => self.fragment_program(addresses, state, attachments).map(drop),
         }
     }
@@ -316,17 +370,20 @@ impl LinkedShaders {
             control: self.control_program(addresses, state)?,
             evaluation: self.evaluation_program(addresses)?,
             geometry: self.geometry_program(addresses)?,
+            task: self.task_program(addresses)?,
+            mesh: self.mesh_program(addresses)?,
             fragment: (!state.discards).then(|| self.fragment_program(addresses, state, attachments)).transpose()?,
         })
     }
 
-    fn vertex_program(&self, key: KernelKey) -> Result<Arc<Program>, OutOfMemory> {
+    fn vertex_program(&self, key: KernelKey) -> Result<Option<Arc<Program>>, OutOfMemory> {
+        let Some(VertexStage { shader, outputs, kernels }) = &self.vertex else { return Ok(None) };
         let state =
             (key.state.sources.iter().map(|source| source.attribute).collect::<Attributes>(), key.mixes_instances);
-        let VertexStage { shader, outputs, kernels } = &self.vertex;
         self.kernel((shader, kernels), key.addresses, &state, |shader| {
             vertex_kernel(shader, outputs, &state.0, state.1, self.compiler.options().target)
         })
+        .map(Some)
     }
 
     fn control_program(&self, addresses: AddressMap, state: &DrawState) -> Result<Option<Arc<Program>>, OutOfMemory> {
@@ -348,6 +405,16 @@ impl LinkedShaders {
     fn geometry_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
         let Some((VertexStage { shader, outputs, kernels }, emission)) = &self.geometry else { return Ok(None) };
         self.kernel((shader, kernels), addresses, &(), |shader| geometry_kernel(shader, emission, outputs)).map(Some)
+    }
+
+    fn task_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+        let Some(TaskStage { shader, kernels, .. }) = &self.task else { return Ok(None) };
+        self.kernel((shader, kernels), addresses, &(), task_kernel).map(Some)
+    }
+
+    fn mesh_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+        let Some((VertexStage { shader, outputs, kernels }, layout)) = &self.mesh else { return Ok(None) };
+        self.kernel((shader, kernels), addresses, &(), |shader| mesh_kernel(shader, layout, outputs)).map(Some)
     }
 
     fn fragment_program(

@@ -1,5 +1,7 @@
 //! The rasteriser's entry point: collects a render pass's commands into scenes, and starts each when it is full.
 
+mod mesh_draws;
+
 use super::attachment_key::AttachmentKey;
 use super::draw_list::NewDraw;
 use super::flush::{Flush, SceneOrder};
@@ -12,10 +14,10 @@ use super::tiles::resolve::{Resolves, TileResolver};
 use super::workspace::{Pools, Workspace};
 use super::{AttachmentId, Draw, DrawState, LinkedShaders, MAX_PIXELS, Rect, RenderTarget, Statistics};
 use crate::fallible::{TryGrow, headroom};
-use crate::memory::tables::AddressMap;
 use crate::tasks::graph::Plan;
 use crate::{Compiler, Dispatcher, Memory, OutOfMemory};
 use fearless_simd::Level;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -36,6 +38,8 @@ pub struct Renderer {
     has_region_barrier: bool,
     batch: PatchBatch,
     patches: Patches,
+    /// The output of each share of a batch of task workgroups.
+    task_outputs: Vec<Mutex<Vec<u32>>>,
     /// `Some` while transform feedback is active.
     feedback: Option<FeedbackBuffers>,
     /// `Some` while an occlusion query is active.
@@ -61,6 +65,7 @@ impl Renderer {
             has_region_barrier: false,
             batch: PatchBatch::default(),
             patches: Patches::default(),
+            task_outputs: Vec::new(),
             feedback: None,
             samples_passed: None,
             attachment_bytes: 0,
@@ -143,14 +148,10 @@ impl Renderer {
         else {
             return Ok(());
         };
-        // SAFETY: the caller guarantees that the tables are valid.
-        let addresses = unsafe { AddressMap::new(&dispatcher.header().tables) };
-        if self.has_region_barrier && pipeline.reads_attachment_memory(&self.attachments, addresses) {
-            self.flush(dispatcher)?;
-        }
         let (is_captured, counter) = (self.feedback.is_some(), self.samples_passed.clone());
         let new = NewDraw { pipeline, state, draw: &draw, topology, is_captured, samples_passed: counter.as_ref() };
-        self.scene.calls.push(new, dispatcher, &self.attachments)?;
+        // SAFETY: the caller guarantees that the tables are valid.
+        unsafe { self.add_call(dispatcher, new) }?;
         let primitives = state.topology.primitives(draw.count);
         // SAFETY: the caller guarantees that the index buffer is valid.
         unsafe {
@@ -162,6 +163,35 @@ impl Renderer {
             }
         }
         if self.scene.is_full(self.attachment_bytes) { self.flush(dispatcher) } else { Ok(()) }
+    }
+
+    /// # Safety
+    /// The dispatcher's tables must be valid.
+    #[inline]
+    unsafe fn add_call(&mut self, dispatcher: &mut Dispatcher, new: NewDraw) -> Result<(), OutOfMemory> {
+        // SAFETY: the caller's promise.
+        let addresses = unsafe { dispatcher.addresses() };
+        if self.has_region_barrier && new.pipeline.reads_attachment_memory(&self.attachments, addresses) {
+            self.flush(dispatcher)?;
+        }
+        self.scene.calls.push(new, dispatcher, &self.attachments)
+    }
+
+    /// Compiles what the scene's calls need, side by side, for a stage of the last call that runs ahead of the scene.
+    ///
+    /// # Safety
+    /// The calls' tables must be valid.
+    unsafe fn compile_calls(&mut self, dispatcher: &mut Dispatcher) -> Result<(), OutOfMemory> {
+        let calls = &mut self.scene.calls;
+        // SAFETY: the caller's promise.
+        let compile = |index| unsafe { calls.compile(index) };
+        dispatcher
+            .graph
+            .map(Plan::new(&"compile"), 0..calls.new_kernels(), compile)?
+            .into_iter()
+            .try_for_each(|it| it)?;
+        calls.forget_new_kernels();
+        Ok(())
     }
 
     /// Adds a draw whose instances are each one strip of `primitives`, and fit in a task.
@@ -253,17 +283,11 @@ impl Renderer {
         if self.scene.slices.is_empty() {
             self.patches.clear();
         }
-        let calls = &mut self.scene.calls;
         // SAFETY: the caller of `draw` keeps the tables valid.
-        let compile = |index| unsafe { calls.compile(index) };
-        dispatcher
-            .graph
-            .map(Plan::new(&"compile"), 0..calls.new_kernels(), compile)?
-            .into_iter()
-            .try_for_each(|it| it)?;
-        calls.forget_new_kernels();
-        // SAFETY: as above.
-        let (call, batch) = (&unsafe { calls.resolve(calls.len() - 1) }?, &self.batch);
+        let call = &unsafe {
+            self.compile_calls(dispatcher).and_then(|()| self.scene.calls.resolve(self.scene.calls.len() - 1))
+        }?;
+        let batch = &self.batch;
         let (program, link) =
             call.kernels.control.as_deref().zip(call.pipeline.tessellation()).expect("the call tessellates");
         let (mut patch, mut word, patch_words) =

@@ -3,10 +3,11 @@
 pub(super) use super::draw_list::DrawCall;
 
 use super::draw_list::DrawList;
+use super::output_buffer::OutputBuffer;
 use super::state::TASK_PRIMITIVES;
 use super::{LinkedShaders, Rect, RenderTarget};
-use crate::OutOfMemory;
 use crate::fallible::TryGrow;
+use crate::{Grid, OutOfMemory};
 use fearless_simd::Level;
 use std::ops::Range;
 
@@ -19,6 +20,8 @@ const MAX_BIN_BYTES: u64 = 1 << 28;
 /// About what the bins hold for a primitive, apart from a vertex.
 const PRIMITIVE_BYTES: u64 = 128;
 const MAX_STEPS: usize = 1 << 12;
+/// A scene is also flushed once its task shaders' payloads have this many words.
+const MAX_PAYLOAD_WORDS: usize = 1 << 20;
 
 /// Consecutive primitives of one strip, in one instance or in several. Without primitive restart, the whole draw is one
 /// strip.
@@ -45,8 +48,16 @@ pub(super) struct PatchSlice {
     pub primitives: Range<u32>,
 }
 
+/// Consecutive workgroups of a grid of mesh workgroups.
+pub(super) struct MeshRun {
+    pub grid: Grid,
+    pub workgroups: Range<u64>,
+    /// The words of [`Scene::payloads`] that the grid's task workgroup left.
+    pub payload: Range<usize>,
+}
+
 /// One thread's unit of geometry work, from one call and one view. `parts` indexes the scene's patch slices if the call
-/// tessellates, and otherwise its runs.
+/// tessellates, its mesh runs if the call has a mesh shader, and otherwise its primitive runs.
 pub(super) struct GeometryTask {
     pub call: usize,
     pub view: u32,
@@ -85,6 +96,8 @@ pub(super) struct Scene {
     pub calls: DrawList,
     pub runs: Vec<PrimitiveRun>,
     pub slices: Vec<PatchSlice>,
+    pub mesh_runs: Vec<MeshRun>,
+    pub payloads: OutputBuffer,
     /// In the order of the commands.
     pub steps: Vec<SceneStep>,
     pub primitives: u32,
@@ -101,7 +114,7 @@ impl Scene {
         let max_bytes = if self.amplifies { 0 } else { attachment_bytes.saturating_mul(BINS_PER_ATTACHMENT_BYTE) };
         let is_large = self.primitives >= MAX_PRIMITIVES && self.bin_bytes >= max_bytes.min(MAX_BIN_BYTES);
         // A call with no whole primitive, or whose patches are all discarded, adds no step.
-        is_large || self.steps.len().max(self.calls.len()) >= MAX_STEPS
+        is_large || self.steps.len().max(self.calls.len()) >= MAX_STEPS || self.payloads.used >= MAX_PAYLOAD_WORDS
     }
 
     /// Adds a run of the last call, whose shaders are `pipeline`.
@@ -115,6 +128,26 @@ impl Scene {
     pub fn add_slice(&mut self, pipeline: &LinkedShaders, view: u32, slice: PatchSlice) -> Result<(), OutOfMemory> {
         self.add_part(pipeline, view, self.slices.len(), slice.primitives.len() as u32)?;
         self.slices.try_push(slice)
+    }
+
+    /// Adds a mesh run of the last call, whose shaders are `pipeline`. It counts as `primitives`.
+    pub fn add_mesh_run(
+        &mut self,
+        pipeline: &LinkedShaders,
+        view: u32,
+        run: MeshRun,
+        primitives: u32,
+    ) -> Result<(), OutOfMemory> {
+        self.add_part(pipeline, view, self.mesh_runs.len(), primitives)?;
+        self.mesh_runs.try_push(run)
+    }
+
+    /// Keeps a payload for the scene's mesh runs, and gives its range.
+    pub fn add_payload(&mut self, payload: &[u32]) -> Result<Range<usize>, OutOfMemory> {
+        let range = self.payloads.used..self.payloads.used + payload.len();
+        self.payloads.append(payload.len(), 1)?;
+        self.payloads[range.clone()].copy_from_slice(payload);
+        Ok(range)
     }
 
     #[inline]
@@ -146,6 +179,8 @@ impl Scene {
         self.runs.clear();
         self.steps.clear();
         self.slices.clear();
+        self.mesh_runs.clear();
+        self.payloads.used = 0;
         (self.primitives, self.bin_bytes, self.load, self.amplifies) = (0, 0, 0, false);
     }
 }

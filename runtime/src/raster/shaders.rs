@@ -1,6 +1,6 @@
 //! Graphics shaders as separate objects, and the cache that links any set of them.
 
-use super::linked_shaders::LinkedShaders;
+use super::linked_shaders::{LinkedShaders, NO_FIRST_STAGE};
 use crate::Compiler;
 use parking_lot::RwLock;
 use std::sync::{Arc, Weak};
@@ -8,7 +8,7 @@ use tachylite::PreparedShader;
 use tachylite::ir::Stage;
 
 /// The number of graphics stages.
-const STAGES: usize = 5;
+const STAGES: usize = 7;
 
 /// A shader of one graphics stage. It depends on no other stage and on no state, so it can be drawn with any.
 pub struct GraphicsShader {
@@ -58,13 +58,18 @@ pub struct Shaders {
     pub evaluation: Option<Arc<GraphicsShader>>,
     /// The geometry shader.
     pub geometry: Option<Arc<GraphicsShader>>,
+    /// The task shader.
+    pub task: Option<Arc<GraphicsShader>>,
+    /// The mesh shader, which takes the place of the stages from vertex to geometry.
+    pub mesh: Option<Arc<GraphicsShader>>,
     /// The fragment shader.
     pub fragment: Option<Arc<GraphicsShader>>,
 }
 
 impl Shaders {
     fn stages(&self) -> [Option<&Arc<GraphicsShader>>; STAGES] {
-        [&self.vertex, &self.control, &self.evaluation, &self.geometry, &self.fragment].map(Option::as_ref)
+        [&self.vertex, &self.control, &self.evaluation, &self.geometry, &self.task, &self.mesh, &self.fragment]
+            .map(Option::as_ref)
     }
 
     /// The shader of a graphics stage. Other stages give `None`.
@@ -74,6 +79,8 @@ impl Shaders {
             Stage::TessellationControl => &mut self.control,
             Stage::TessellationEvaluation => &mut self.evaluation,
             Stage::Geometry => &mut self.geometry,
+            Stage::Task => &mut self.task,
+            Stage::Mesh => &mut self.mesh,
             Stage::Fragment => &mut self.fragment,
             _ => return None,
         })
@@ -96,10 +103,9 @@ impl Shaders {
     /// Links the shaders, or says why they do not fit together. The same shaders always give the same result, and so
     /// share its kernels, however they came to be bound together.
     pub fn link(&self) -> Result<Arc<LinkedShaders>, &'static str> {
-        let stages @ [vertex, later @ ..] = self.stages();
-        let vertex = vertex.ok_or("a graphics pipeline has no vertex shader")?;
+        let stages = self.stages();
         // Programs tend to have more fragment shaders than vertex shaders, so the last stage has the shortest list.
-        let last = later.into_iter().flatten().last().unwrap_or(vertex);
+        let last = stages.into_iter().flatten().last().ok_or(NO_FIRST_STAGE)?;
         let find = |links: &[Link]| links.iter().find(|link| link.is_of(self)).map(|link| link.linked.clone());
         if let Some(linked) = find(&last.links.read()) {
             return Ok(linked);
@@ -108,9 +114,10 @@ impl Shaders {
         if let Some(linked) = find(&links) {
             return Ok(linked);
         }
-        let compiler = later.iter().flatten().fold(vertex.compiler.clone(), |all, it| all.linked_with(&it.compiler));
-        let later = later.map(|shader| shader.map(|shader| shader.prepared.clone()));
-        let linked = Arc::new(LinkedShaders::new(vertex.prepared.clone(), later, compiler)?);
+        let mut compilers = stages.iter().flatten().map(|shader| &shader.compiler);
+        let first = compilers.next().unwrap_or(&last.compiler).clone();
+        let compiler = compilers.fold(first, |all, next| all.linked_with(next));
+        let linked = Arc::new(LinkedShaders::new(stages.map(|shader| Some(shader?.prepared.clone())), compiler)?);
         links.retain(Link::has_all_its_shaders);
         links.push(Link { shaders: stages.map(|shader| shader.map(Arc::downgrade)), linked: linked.clone() });
         Ok(linked)

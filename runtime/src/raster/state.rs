@@ -303,6 +303,12 @@ pub struct Statistics {
     pub geometry_invocations: u64,
     /// Primitives that geometry shaders emitted.
     pub geometry_primitives: u64,
+    /// Task shader invocations.
+    pub task_invocations: u64,
+    /// Mesh shader invocations.
+    pub mesh_invocations: u64,
+    /// Primitives that mesh shaders made.
+    pub mesh_primitives: u64,
     /// For each stream, the primitives that the last stage before rasterisation has made.
     pub generated: [u64; Capture::STREAMS],
     /// For each stream, the primitives that transform feedback has written.
@@ -326,6 +332,9 @@ impl std::ops::AddAssign for Statistics {
         self.evaluation_invocations += other.evaluation_invocations;
         self.geometry_invocations += other.geometry_invocations;
         self.geometry_primitives += other.geometry_primitives;
+        self.task_invocations += other.task_invocations;
+        self.mesh_invocations += other.mesh_invocations;
+        self.mesh_primitives += other.mesh_primitives;
         for stream in 0..Capture::STREAMS {
             self.generated[stream] += other.generated[stream];
             self.feedback_written[stream] += other.feedback_written[stream];

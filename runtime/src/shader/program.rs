@@ -294,6 +294,12 @@ impl Runner<'_> {
         unsafe { (*self.memory.cast::<abi::Header>()).tables[index as usize] = table };
     }
 
+    /// Replaces the size of the dispatch.
+    pub fn set_workgroup_count(&mut self, count: [u32; 3]) {
+        // SAFETY: `prepare` wrote a header here.
+        unsafe { (*self.memory.cast::<abi::Header>()).workgroup_count = count };
+    }
+
     /// Replaces the first of the header's tables and push constants.
     #[inline]
     pub fn bind(&mut self, tables: &[abi::Table], push_constants: &[u8]) {

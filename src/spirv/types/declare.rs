@@ -200,6 +200,7 @@ impl Types {
             StorageClass::Private | StorageClass::Input | StorageClass::Output => Type::Ptr(Mode::Private),
             StorageClass::RayPayloadKHR | StorageClass::CallableDataKHR => Type::Ptr(Mode::Private),
             StorageClass::IncomingRayPayloadKHR | StorageClass::IncomingCallableDataKHR => Type::Ptr(Mode::CallData),
+            StorageClass::TaskPayloadWorkgroupEXT => Type::Ptr(Mode::TaskPayload),
             StorageClass::HitAttributeKHR => Type::Ptr(Mode::HitAttribute),
             StorageClass::ShaderRecordBufferKHR => Type::Ptr(Mode::Uniform),
             StorageClass::Function => Type::Ptr(Mode::Function),

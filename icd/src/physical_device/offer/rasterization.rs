@@ -4,7 +4,10 @@ use super::table::{Offer, PropertyGroup, offers, property_groups};
 use crate::physical_device::limits;
 use crate::vk;
 use tachylite::graphics::MAX_COLOR_ATTACHMENTS;
-use tachylite::ir::Capture;
+use tachylite::ir::{Capture, PrimitiveModes, Slot};
+
+/// What a mesh workgroup's outputs take if it has the most vertices and primitives, with every location.
+const MAX_MESH_OUTPUT_BYTES: u32 = PrimitiveModes::MAX_MESH_OUTPUTS * 16 * (Slot::LOCATIONS as u32 + 8);
 
 pub const OFFERS: &[Offer] = offers! {
     VK_EXT_attachment_feedback_loop_dynamic_state {
@@ -38,6 +41,14 @@ pub const OFFERS: &[Offer] = offers! {
         }
     };
     VK_EXT_legacy_vertex_attributes { (PhysicalDeviceLegacyVertexAttributesFeaturesEXT) { legacy_vertex_attributes } };
+    VK_EXT_mesh_shader {
+        (PhysicalDeviceMeshShaderFeaturesEXT) {
+            task_shader,
+            mesh_shader [MeshShadingEXT],
+            multiview_mesh_shader,
+            mesh_shader_queries,
+        }
+    };
     VK_EXT_multisampled_render_to_single_sampled {
         (PhysicalDeviceMultisampledRenderToSingleSampledFeaturesEXT) { multisampled_render_to_single_sampled }
     };
@@ -95,6 +106,36 @@ pub const PROPERTIES: &[PropertyGroup] = property_groups! { |_settings|
     }
     (PhysicalDeviceFragmentShaderBarycentricPropertiesKHR) {}
     (PhysicalDeviceLegacyVertexAttributesPropertiesEXT) { native_unaligned_performance: vk::TRUE }
+    (PhysicalDeviceMeshShaderPropertiesEXT) {
+        max_task_work_group_total_count: 1 << 22,
+        max_task_work_group_count: [1 << 22, 65535, 65535],
+        max_task_work_group_invocations: limits::MAX_INVOCATIONS,
+        max_task_work_group_size: [limits::MAX_INVOCATIONS; 3],
+        max_task_payload_size: PrimitiveModes::MAX_PAYLOAD_BYTES,
+        max_task_shared_memory_size: limits::MAX_WORKGROUP_BYTES,
+        max_task_payload_and_shared_memory_size: PrimitiveModes::MAX_PAYLOAD_BYTES + limits::MAX_WORKGROUP_BYTES,
+        max_mesh_work_group_total_count: 1 << 22,
+        max_mesh_work_group_count: [1 << 22, 65535, 65535],
+        max_mesh_work_group_invocations: limits::MAX_INVOCATIONS,
+        max_mesh_work_group_size: [limits::MAX_INVOCATIONS; 3],
+        max_mesh_shared_memory_size: limits::MAX_WORKGROUP_BYTES,
+        max_mesh_payload_and_shared_memory_size: PrimitiveModes::MAX_PAYLOAD_BYTES + limits::MAX_WORKGROUP_BYTES,
+        max_mesh_output_memory_size: MAX_MESH_OUTPUT_BYTES,
+        max_mesh_payload_and_output_memory_size: PrimitiveModes::MAX_PAYLOAD_BYTES + MAX_MESH_OUTPUT_BYTES,
+        max_mesh_output_components: 4 * Slot::LOCATIONS as u32,
+        max_mesh_output_vertices: PrimitiveModes::MAX_MESH_OUTPUTS,
+        max_mesh_output_primitives: PrimitiveModes::MAX_MESH_OUTPUTS,
+        max_mesh_output_layers: limits::MAX_IMAGE_LAYERS,
+        max_mesh_multiview_view_count: limits::MAX_VIEWS,
+        mesh_output_per_vertex_granularity: 1,
+        mesh_output_per_primitive_granularity: 1,
+        max_preferred_task_work_group_invocations: 32,
+        max_preferred_mesh_work_group_invocations: 64,
+        // A wave then stores to consecutive elements.
+        prefers_local_invocation_vertex_output: vk::TRUE,
+        prefers_local_invocation_primitive_output: vk::TRUE,
+        prefers_compact_vertex_output: vk::TRUE,
+    }
     (PhysicalDeviceSampleLocationsPropertiesEXT) {
         sample_location_sample_counts: limits::SAMPLE_LOCATION_COUNTS,
         max_sample_location_grid_size: limits::SAMPLE_LOCATION_GRID,

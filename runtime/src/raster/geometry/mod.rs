@@ -1,8 +1,10 @@
-//! The front of the pipeline: assembles and shades vertices, and runs the tessellation and geometry stages.
+//! The front of the pipeline: assembles and shades vertices, and runs the tessellation, geometry, task and mesh
+//! stages.
 
 pub(super) mod assembly;
 pub(super) mod feedback;
 pub(super) mod geometry_shader;
+pub(super) mod mesh_shader;
 mod output;
 pub(super) mod task;
 pub(super) mod tessellation;

@@ -1,6 +1,7 @@
 //! Runs a geometry task: takes a slice of a draw through the pre-rasterisation shader stages and into the bins.
 
 use super::geometry_shader::GeometryShaderOutput;
+use super::mesh_shader::MeshShaderOutput;
 use super::output::AssembledPrimitives;
 use super::tessellation::{ControlOutput, Patches, TessellationScratch};
 use super::vertex_cache::VertexCache;
@@ -8,15 +9,17 @@ use super::vertex_shader::{PrimitiveList, VertexWork, shade_vertices};
 use crate::fallible::TryGrow;
 use crate::raster::binning::bins::Bins;
 use crate::raster::kernels::KernelRunner;
-use crate::raster::scene::{DrawCall, GeometryContext, PatchSlice, PrimitiveRun};
+use crate::raster::output_buffer::OutputBuffer;
+use crate::raster::scene::{DrawCall, GeometryContext, MeshRun, PatchSlice, PrimitiveRun};
 use crate::raster::{Statistics, Topology};
 use crate::shader::program::Frame;
 use crate::{OutOfMemory, Program};
 
-/// A task's input: primitives of the draw, or for a tessellated draw, slices of patches.
+/// A task's input: primitives of the draw, slices of tessellated patches, or mesh workgroups and their payloads.
 pub(crate) enum GeometryInput<'a> {
     Runs(&'a [PrimitiveRun]),
     Slices(&'a [PatchSlice], &'a Patches),
+    Meshes(&'a [MeshRun], &'a OutputBuffer),
 }
 
 /// One thread's scratch memory for geometry tasks.
@@ -27,6 +30,7 @@ pub(crate) struct GeometryScratch {
     /// The input of a tessellation control or a geometry shader.
     inputs: PrimitiveList,
     geometry_shader: GeometryShaderOutput,
+    mesh_shader: MeshShaderOutput,
     assembled: AssembledPrimitives,
 }
 
@@ -73,6 +77,11 @@ impl GeometryScratch {
                 GeometryInput::Runs(runs) => self.shade_and_bin(frame, context, runs, bins, statistics),
                 GeometryInput::Slices(slices, patches) => {
                     self.evaluate(frame, context, slices, patches, bins, statistics)
+                }
+                GeometryInput::Meshes(runs, payloads) => {
+                    let kernel =
+                        KernelRunner { frame, program: call.kernels.mesh.as_ref().expect("it has meshes"), call };
+                    self.mesh_shader.run(kernel, context, (runs, payloads), &mut self.assembled, bins, statistics)
                 }
             }?;
             let Some(program) = &call.kernels.geometry else { return Ok(0) };

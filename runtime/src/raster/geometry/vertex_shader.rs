@@ -64,12 +64,13 @@ pub(crate) unsafe fn shade_vertices(
     let lists = record_of(indices)?;
     records[KernelBuffer::Work as usize] = lists.subrange(0, 4 * padded as u64);
     records[KernelBuffer::Inputs as usize] = lists.subrange(4 * padded as u64, u64::MAX);
+    let program = call.kernels.vertex.as_ref().expect("a call with vertices has a vertex shader");
     for instance in instances {
         arguments.0.instance = instance;
         records[KernelBuffer::Arguments as usize] = arguments.record();
         records[KernelBuffer::Vertices as usize] = vertices.append(count, call.pipeline.vertex_words())?;
         // SAFETY: the caller vouches for the call's memory, and the other buffers are borrowed here.
-        unsafe { KernelRunner { frame, program: &call.kernels.vertex, call }.run(1, &records) }?;
+        unsafe { KernelRunner { frame, program, call }.run(1, &records) }?;
     }
     Ok(())
 }

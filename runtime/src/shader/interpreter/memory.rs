@@ -84,7 +84,9 @@ impl<'a> Memories<'a> {
             Mode::Workgroup => (self.workgroup.as_ptr().cast(), self.shader.workgroup_bytes.into()),
             Mode::PushConstant => (self.header.push_constants.as_ptr(), self.header.push_constants.len() as u64),
             Mode::Constant => (self.shader.data.as_ptr(), self.shader.data.len() as u64),
-            Mode::Generic | Mode::Exchange => unreachable!("lowered code has no {} memory", mode.name()),
+            Mode::Generic | Mode::Exchange | Mode::TaskPayload => {
+                unreachable!("code to run has no {} memory", mode.name())
+            }
         };
         MemoryRegion { mode, base: base.cast_mut(), size, lifetime: PhantomData }
     }

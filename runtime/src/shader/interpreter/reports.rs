@@ -59,7 +59,7 @@ fn is_tessellation(stage: Stage) -> bool {
 pub(super) fn invocation_name(stage: Stage, [x, y, z]: InvocationId) -> String {
     let float = |bits: u64| f32::from_bits(bits as u32);
     match stage {
-        Stage::Compute => format!("invocation ({x}, {y}, {z})"),
+        Stage::Compute | Stage::Task | Stage::Mesh => format!("invocation ({x}, {y}, {z})"),
         Stage::Kernel => format!("work-item ({x}, {y}, {z})"),
         Stage::Vertex => format!("vertex {y} of instance {x}"),
         Stage::TessellationControl => format!("invocation {y} of patch {x}"),
