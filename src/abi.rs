@@ -5,13 +5,14 @@
 //! runs one workgroup. Host addresses appear as `u64`, since this crate never dereferences them.
 //!
 //! A shader names a buffer by a 32-bit *handle*: a table number and an index into that table. Any handle is safe to
-//! use, because the index is clamped to the null record that ends each table. A pointer is a handle (high half) and a
-//! byte offset (low half).
+//! use, because the index is clamped to the table's last record. A pointer is a handle (high half) and a byte offset
+//! (low half).
 //!
-//! Only the first two tables hold host addresses, and the runtime alone writes them. The others hold descriptors, which
-//! name memory by *device address*: an index into [`ALLOCATION_TABLE`] and an offset. So any bytes are a safe
-//! descriptor, and a descriptor whose memory was freed acts as the null buffer.
+//! Only the tables before [`FIRST_DESCRIPTOR_TABLE`] hold host addresses, and the runtime alone writes them. The others
+//! hold descriptors, which name memory by *device address*: an index into [`ALLOCATION_TABLE`] and an offset. So any
+//! bytes are a safe descriptor, and a descriptor whose memory was freed acts as the null buffer.
 
+pub mod heaps;
 pub mod rays;
 
 pub use crate::image::ImageDescriptor;
@@ -29,15 +30,27 @@ pub const PUSH_CONSTANT_BYTES: usize = 256;
 pub const BUFFER_PADDING: usize = 64;
 
 /// How many tables a handle can name.
-pub const TABLE_COUNT: usize = 16;
+pub const TABLE_COUNT: usize = 1 << (32 - HANDLE_INDEX_BITS);
 /// The low bits of a handle, which index its table.
-pub const HANDLE_INDEX_BITS: u32 = 28;
+pub const HANDLE_INDEX_BITS: u32 = 27;
 /// The table of device allocations, as [`Buffer`]s. Its first record is null, so that handle 0 is the null buffer.
 pub const ALLOCATION_TABLE: u32 = 0;
 /// The table of the [`Buffer`]s that the rasteriser shares with a stage kernel.
 pub const RUNTIME_TABLE: u32 = 1;
-/// From this table on, each record starts with a [`BufferDescriptor`].
-pub const FIRST_DESCRIPTOR_TABLE: u32 = 2;
+/// By allocation, the *page map* of a partly resident one: a byte for each page, which is nonzero if it has no memory.
+/// The table is empty while there is none.
+pub const PAGE_MAP_TABLE: u32 = 2;
+
+/// By allocation, whether it has a *tail*: a record with a base, and no size. Imported host memory has no padding, so
+/// its record in [`ALLOCATION_TABLE`] stops [`BUFFER_PADDING`] bytes early, and only the runtime can access the rest.
+/// The table is empty while no buffer reaches into a tail.
+pub const TAIL_TABLE: u32 = 3;
+
+/// From this table on, records are descriptors.
+pub const FIRST_DESCRIPTOR_TABLE: u32 = 4;
+
+/// The size of a page of a sparse resource is `2^SPARSE_PAGE_BITS`.
+pub const SPARSE_PAGE_BITS: u32 = 16;
 
 /// Allocations lie `2^ALLOCATION_SHIFT` apart in the device address space. That is four times the maximum size, so an
 /// address up to 4 GiB before or after an allocation still identifies it.
@@ -111,17 +124,17 @@ impl BufferDescriptor {
     }
 }
 
-/// An array of records: [`Buffer`]s, [`BufferDescriptor`]s or [`ImageDescriptor`]s.
+/// An array of records: [`Buffer`]s or descriptors.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Table {
-    /// The host address of `len + 1` records, the last of which is all zeros. An unused table has only that null
-    /// record. [`BUFFER_PADDING`] follows a table of image descriptors.
+    /// The host address of `len + 1` records. The last is all zeros, unless they are the application's memory. An unused
+    /// table has only that null record.
     pub records: u64,
-    /// The number of records before the null record, below 2^28.
+    /// The index of the last record, to which greater ones are clamped.
     pub len: u32,
-    /// The size of a record. In a table with any image, sampler or acceleration structure, it is the size of an
-    /// [`ImageDescriptor`], which starts with a buffer descriptor and so serves for buffers too.
+    /// The size of a record, which says what a descriptor has: only a [`BufferDescriptor`], the view that starts an
+    /// [`ImageDescriptor`], the sampler that ends it, or the whole. A part that it lacks reads as zeros.
     pub stride: u32,
 }
 
@@ -150,6 +163,22 @@ impl Request {
         // The halves were just stored apart. Loading them as one would stall until both stores had retired.
         u64::from(std::hint::black_box(self.address[0])) | u64::from(self.address[1]) << 32
     }
+}
+
+/// The words of a request for an access that may lie in a [tail](TAIL_TABLE).
+#[repr(C)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct TailRequest {
+    /// The operand, low half first, which the result replaces.
+    pub value: [u32; 2],
+    /// What a compare-and-exchange expects.
+    pub expected: [u32; 2],
+    /// The buffer.
+    pub handle: u32,
+    /// The offset in it.
+    pub offset: u32,
+    /// The low half of an encoded [`crate::ir::Access`]. One of no bytes asks for the buffer's size.
+    pub access: u32,
 }
 
 /// The start of a frame: the arguments that the caller passes to the shader.
@@ -202,4 +231,12 @@ pub struct Binding {
 pub struct Layout {
     /// The bindings, in any order.
     pub bindings: Vec<Binding>,
+    /// For a shader that uses descriptor heaps, what takes the place of bindings.
+    pub heap_mappings: Option<Vec<heaps::Mapping>>,
+}
+
+impl From<Vec<Binding>> for Layout {
+    fn from(bindings: Vec<Binding>) -> Self {
+        Self { bindings, heap_mappings: None }
+    }
 }

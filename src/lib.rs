@@ -31,6 +31,7 @@ pub mod wave;
 pub use limits::{LimitError, MAX_WORKGROUP_BYTES};
 pub use pass_list::Pass;
 pub use pass_manager::{Observer, PassManager};
+pub use passes::guard_accesses::Guards;
 pub use prepared::{PreparedShader, lower};
 pub use target::{Architecture, Target};
 pub use wave::widen;

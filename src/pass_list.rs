@@ -7,6 +7,7 @@ use crate::abi::Layout;
 use crate::ir::Level::{Lowered, Translated, Wave};
 use crate::ir::{Op, OptLevel, Shader, Stage};
 use crate::limits::IMAGE_INSTRUCTIONS;
+use crate::passes::guard_accesses::{Guards, has_texel_buffers};
 use crate::passes::lower_images::{KnownStates, has_images};
 use crate::passes::*;
 use crate::{LimitError, PassManager, rays, wave};
@@ -16,6 +17,8 @@ named_enum! {
     Pass {
         /// Copies every callee into the entry point.
         InlineFunctions = "inline_functions",
+        /// With descriptor heaps, turns bindings into the handles and pointers that they are mapped to.
+        LowerHeapMappings = "lower_heap_mappings",
         /// In checked mode, turns each `mark_access` into a `check`.
         LowerChecks = "lower_checks",
         /// Turns copies into loops, or into other names for constant data.
@@ -52,6 +55,8 @@ named_enum! {
         PackWorkgroups = "pack_workgroups",
         /// Turns image instructions into arithmetic, loads and stores.
         LowerImages = "lower_images",
+        /// While there is sparse or unpadded memory, guards the accesses that might reach it.
+        GuardAccesses = "guard_accesses",
         /// Leaves only the types and operations that a back end has.
         Legalize = "legalize",
         /// Chooses the width of a wave, and turns the subgroup operations that cross waves into exchanges.
@@ -74,7 +79,7 @@ impl PassManager<'_> {
     pub fn lower(&mut self, translated: Shader, layout: &Layout) -> Result<Shader, LimitError> {
         let mut shader = self.prepare(translated, layout)?;
         if has_images(&shader) {
-            self.specialize(&mut shader, None);
+            self.specialize(&mut shader, None, Guards::default());
         }
         Ok(shader)
     }
@@ -87,6 +92,9 @@ impl PassManager<'_> {
         // These passes decide what undefined variables hold and which multiplies are fused, so no option affects them.
         let calls = self.try_run(Pass::InlineFunctions, s, inline_functions)?;
         check_work(s.entry())?;
+        if let Some(mappings) = &layout.heap_mappings {
+            self.run(Pass::LowerHeapMappings, s, |s| lower_heap_mappings(s, mappings));
+        }
         self.run(Pass::LowerChecks, s, |s| lower_checks(s, layout));
         self.run(Pass::LowerCopies, s, lower_copies);
         if s.stage.is_ray_tracing() {
@@ -136,9 +144,13 @@ impl PassManager<'_> {
     }
 
     /// Lowers the image instructions of a prepared shader. Without `known`, they take the general path.
-    pub(crate) fn specialize(&mut self, s: &mut Shader, known: Option<KnownStates>) {
+    pub(crate) fn specialize(&mut self, s: &mut Shader, known: Option<KnownStates>, guards: Guards) {
         self.levels = Lowered.only();
-        self.run(Pass::LowerImages, s, |s| lower_images(s, known));
+        let has_texel_buffers = guards.tails && has_texel_buffers(s.entry());
+        self.run(Pass::LowerImages, s, |s| lower_images(s, known, guards));
+        if guards != Guards::default() {
+            self.run(Pass::GuardAccesses, s, |s| guard_accesses(s, guards, has_texel_buffers));
+        }
         self.run(Pass::OptDce, s, |s| s.set_entry(opt_dce(s.entry(), OptLevel::Simplify)));
     }
 

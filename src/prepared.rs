@@ -1,12 +1,13 @@
 //! The result of lowering a shader against its pipeline layout, from which variants are made for particular images.
 
 use crate::abi::Layout;
+use crate::abi::heaps::Window;
 use crate::image::StaticState;
 use crate::ir::{Function, Resource, Shader, Stage};
 use crate::limits::INLINED_SIZE;
 use crate::passes::lower_images::{self, KnownStates, has_images, specialized_handles};
 use crate::passes::pack_workgroups;
-use crate::{LimitError, Options, PassManager, passes};
+use crate::{Guards, LimitError, Options, PassManager, passes};
 use std::ops::Range;
 
 /// A shader that is lowered except for its image instructions. A *variant* lowers those for the formats and sampler
@@ -31,8 +32,8 @@ impl PreparedShader {
             let count = if count == 0 { found.count } else { count.min(found.count) };
             Some(found.first..found.first.saturating_add(count))
         };
-        let input_attachments =
-            shader.input_attachments.iter().filter(|_| uses_images).filter_map(handles_of).collect();
+        let in_sets = shader.input_attachments.iter().filter(|_| uses_images).filter_map(handles_of);
+        let input_attachments = in_sets.chain(shader.heaps.input_attachments.iter().map(|&it| it..it + 1)).collect();
         Ok(Self { shader, handles, uses_images, input_attachments })
     }
 
@@ -69,6 +70,12 @@ impl PreparedShader {
         self.shader.stage
     }
 
+    /// The windows on descriptor heaps that must be bound when it runs.
+    #[inline]
+    pub fn windows(&self) -> &[Window] {
+        &self.shader.heaps.windows
+    }
+
     /// The size of one invocation's private memory.
     pub fn private_bytes(&self) -> u32 {
         self.shader.private_bytes
@@ -80,8 +87,7 @@ impl PreparedShader {
     }
 
     /// The handles of the image, sampler and texel buffer descriptors that the shader names with constant indices or
-    /// takes from short arrays, in increasing order. Each is [`crate::abi::Binding::first`] plus an index below the
-    /// binding's count.
+    /// takes from short arrays, in increasing order.
     pub fn image_handles(&self) -> &[u32] {
         &self.handles
     }
@@ -97,19 +103,20 @@ impl PreparedShader {
 
     /// The general path: a lowered shader that works with any descriptors.
     pub fn general(&self) -> Shader {
-        self.lowered(None)
+        self.lowered(None, Guards::default())
     }
 
-    /// A lowered shader specialised for `static_state`, which has an entry for each of [`Self::image_handles`]. With
-    /// descriptors that do not match, the variant is still safe to run.
+    /// A lowered shader specialised for `static_state`, which has an entry for each of [`Self::image_handles`], and then
+    /// any [`Guards::key`]. With descriptors that do not match, the variant is still safe to run.
     pub fn variant(&self, static_state: &[StaticState]) -> Shader {
-        self.lowered(Some(&|handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied()))
+        let guards = static_state.get(self.handles.len()).copied().map(Guards::of_key).unwrap_or_default();
+        self.lowered(Some(&|handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied()), guards)
     }
 
-    fn lowered(&self, known: Option<KnownStates>) -> Shader {
+    fn lowered(&self, known: Option<KnownStates>, guards: Guards) -> Shader {
         let mut variant = self.shader.clone();
-        if self.uses_images {
-            PassManager::new(&Options::default()).specialize(&mut variant, known);
+        if self.uses_images || guards != Guards::default() {
+            PassManager::new(&Options::default()).specialize(&mut variant, known, guards);
         }
         variant
     }

@@ -33,7 +33,8 @@ impl Shader {
         let shader = module.translate(name, Stage::Compute, None)?.shader;
         let instructions = shader.functions.iter().flat_map(|function| function.values().map(|value| &function[value]));
         let named = instructions.filter(|inst| inst.op == Op::ResourceIndex);
-        let named: BTreeSet<_> = named.map(|inst| ((inst.imm >> 32) as u32, inst.imm as u32)).collect();
+        let named: BTreeSet<_> =
+            named.map(|inst| tachylite::ir::BindingName::decode(inst.imm)).map(|it| (it.set, it.binding)).collect();
         let mut resources: Vec<_> = shader.variables.iter().filter_map(|it| Some((it.resource?, it.clone()))).collect();
         resources.retain(|(resource, _)| named.contains(&(resource.set, resource.binding)));
         resources.sort_by_key(|(resource, _)| (resource.set, resource.binding));

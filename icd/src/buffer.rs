@@ -5,8 +5,9 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::memory::{self, DeviceMemory};
 use crate::physical_device::limits::MAX_ALLOCATION_BYTES;
-use crate::vk;
+use crate::vk::{self, BufferUsageFlags2 as Usage};
 use tachylite::abi;
+use tachylite_runtime::Allocation;
 
 /// The alignment of an acceleration structure's device address. Vulkan already aligns its offset within the buffer, so
 /// only the buffer needs aligning.
@@ -18,6 +19,10 @@ pub struct Buffer {
     bytes: abi::Buffer,
     /// The same memory by device address, for shaders.
     descriptor: abi::BufferDescriptor,
+    usage: Usage,
+    size: u64,
+    /// The addresses of a sparse buffer.
+    pub sparse: Option<Allocation>,
 }
 object!(Buffer, vk::Buffer);
 
@@ -31,16 +36,33 @@ impl Buffer {
     pub fn range(&self, offset: u64, size: u64) -> abi::Buffer {
         self.bytes.subrange(offset, size)
     }
+
+    fn place(&mut self, allocation: &Allocation, offset: u64) -> Result {
+        // Only the runtime accesses such a buffer, by host address and with no wider loads.
+        let needs_no_padding = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::INDEX_BUFFER | Usage::INDIRECT_BUFFER;
+        if !needs_no_padding.contains(self.usage) {
+            allocation.expose(offset.saturating_add(self.size)).map_err(ffi::no_memory)?;
+        }
+        self.bytes = allocation.memory().record().subrange(offset, self.size);
+        self.descriptor = allocation.descriptor().subrange(offset, self.size);
+        Ok(())
+    }
+}
+
+unsafe fn usage_of(info: &vk::BufferCreateInfo) -> Usage {
+    // SAFETY: the chain is valid.
+    let wide = unsafe { ffi::find::<vk::BufferUsageFlags2CreateInfo>(info.next) };
+    wide.map_or(Usage::from_bits_truncate(info.usage.bits().into()), |wide| wide.usage)
 }
 
 unsafe fn requirements_of(info: &vk::BufferCreateInfo) -> vk::MemoryRequirements {
-    // SAFETY: the chain is valid.
-    let holds_structures = match unsafe { ffi::find::<vk::BufferUsageFlags2CreateInfo>(info.next) } {
-        Some(wide) => wide.usage.contains(vk::BufferUsageFlags2::ACCELERATION_STRUCTURE_STORAGE_KHR),
-        None => info.usage.contains(vk::BufferUsageFlags::ACCELERATION_STRUCTURE_STORAGE_KHR),
-    };
     let plain = memory::requirements(info.size);
-    if holds_structures { vk::MemoryRequirements { alignment: STRUCTURE_ALIGNMENT, ..plain } } else { plain }
+    // SAFETY: the structure is valid.
+    match unsafe { usage_of(info) }.contains(Usage::ACCELERATION_STRUCTURE_STORAGE_KHR) {
+        _ if info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING) => memory::sparse_requirements(info.size),
+        true => vk::MemoryRequirements { alignment: STRUCTURE_ALIGNMENT, ..plain },
+        false => plain,
+    }
 }
 
 pub unsafe fn create(
@@ -53,8 +75,15 @@ pub unsafe fn create(
         return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
     }
     // SAFETY: the structure is valid.
-    let requirements = unsafe { requirements_of(info) };
-    let buffer = Buffer { requirements, bytes: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL };
+    let (requirements, usage) = unsafe { (requirements_of(info), usage_of(info)) };
+    let (bytes, descriptor) = (abi::Buffer::default(), abi::BufferDescriptor::NULL);
+    let mut buffer = Buffer { requirements, bytes, descriptor, usage, size: info.size, sparse: None };
+    if info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING) {
+        let addresses =
+            memory::reserve_sparse(device, info.size, info.flags.contains(vk::BufferCreateFlags::SPARSE_RESIDENCY))?;
+        buffer.place(&addresses, 0)?;
+        buffer.sparse = Some(addresses);
+    }
     device.create(allocator, out, buffer)
 }
 
@@ -81,9 +110,7 @@ pub unsafe fn requirements_for_info(
 }
 
 pub fn bind(_: vk::Device, buffer: &mut Buffer, memory: &DeviceMemory, offset: u64) -> Result {
-    buffer.bytes = memory.record().subrange(offset, buffer.requirements.size);
-    buffer.descriptor = memory.allocation.descriptor().subrange(offset, buffer.requirements.size);
-    Ok(())
+    buffer.place(&memory.allocation, offset)
 }
 
 pub unsafe fn bind2(device: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo) -> Result {

@@ -32,6 +32,11 @@ impl DeviceContext {
         }
     }
 
+    /// Whether descriptors may lie in memory that shaders can write.
+    pub fn has_descriptor_memory(&self) -> bool {
+        self.extensions.iter().any(|it| matches!(*it, "VK_EXT_descriptor_buffer" | "VK_EXT_descriptor_heap"))
+    }
+
     /// The device's share of the worker threads. The first call starts them, which creating a device need not wait for.
     pub fn workers(&self) -> &Arc<Workers> {
         self.workers.get_or_init(|| Workers::shared(self.instance.settings.threads))

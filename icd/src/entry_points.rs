@@ -2,19 +2,20 @@
 
 use crate::acceleration_structure::{self, AccelerationStructure};
 use crate::command::{self, barriers, buffers, condition, descriptors, dispatch, draw, dynamic};
-use crate::command::{feedback, pass, queries, rays, transfer};
-use crate::descriptor::{self, update};
+use crate::command::{descriptor_memory, feedback, generated, pass, queries, rays, transfer};
+use crate::descriptor::{self, host_writes, update};
 use crate::device::{self, Device, destroy};
 use crate::ffi::{self, export::export};
 use crate::graphics::render_pass;
-use crate::image::{self, host_copy, sampler, view, ycbcr};
+use crate::image::{self, host_copy, sampler, sparse, view, ycbcr};
 use crate::instance::{self, Instance};
-use crate::physical_device::{self as physical, format, queue_families};
+use crate::physical_device::{self as physical, external, format, queue_families};
 use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing, shader_object};
 use crate::vk;
 use crate::wsi::{surface, swapchain, wayland, x11};
 use crate::{
-    buffer, debug_utils, device_lifetime, image_binding, memory, private_data, query, queue, sync, timestamps,
+    buffer, debug_utils, device_lifetime, generated_commands, image_binding, memory, private_data, query, queue, sync,
+    timestamps,
 };
 use std::ffi::c_char;
 
@@ -135,7 +136,7 @@ commands! {
         PFN_vkGetPhysicalDeviceMemoryProperties / 2 => physical::memory,
         PFN_vkGetPhysicalDeviceFormatProperties / 3 => format::properties,
         PFN_vkGetPhysicalDeviceImageFormatProperties / 7 => format::image_properties,
-        PFN_vkGetPhysicalDeviceSparseImageFormatProperties / 8 => format::sparse_properties,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties / 8 => sparse::format_properties,
     }
     PhysicalDevice(1; VK_KHR_get_physical_device_properties2) {
         PFN_vkGetPhysicalDeviceFeatures2 / 2 => physical::features2,
@@ -144,16 +145,16 @@ commands! {
         PFN_vkGetPhysicalDeviceMemoryProperties2 / 2 => physical::memory2,
         PFN_vkGetPhysicalDeviceFormatProperties2 / 3 => format::properties2,
         PFN_vkGetPhysicalDeviceImageFormatProperties2 / 3 => format::image_properties2,
-        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 / 4 => format::sparse_properties2,
+        PFN_vkGetPhysicalDeviceSparseImageFormatProperties2 / 4 => sparse::format_properties2,
     }
     PhysicalDevice(1; VK_KHR_external_memory_capabilities) {
-        PFN_vkGetPhysicalDeviceExternalBufferProperties / 3 => physical::external_buffer,
+        PFN_vkGetPhysicalDeviceExternalBufferProperties / 3 => external::buffer,
     }
     PhysicalDevice(1; VK_KHR_external_fence_capabilities) {
-        PFN_vkGetPhysicalDeviceExternalFenceProperties / 3 => physical::external_fence,
+        PFN_vkGetPhysicalDeviceExternalFenceProperties / 3 => external::fence,
     }
     PhysicalDevice(1; VK_KHR_external_semaphore_capabilities) {
-        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties / 3 => physical::external_semaphore,
+        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties / 3 => external::semaphore,
     }
     PhysicalDevice(3; VK_EXT_tooling_info) {
         PFN_vkGetPhysicalDeviceToolProperties / 3 => physical::tools,
@@ -215,7 +216,7 @@ commands! {
         PFN_vkDeviceWaitIdle / 1 => queue::wait_for_device,
         PFN_vkQueueSubmit / 4 => queue::submit,
         PFN_vkQueueWaitIdle / 1 => queue::wait_idle,
-        PFN_vkQueueBindSparse / 4,
+        PFN_vkQueueBindSparse / 4 => queue::bind_sparse,
 
         PFN_vkAllocateMemory / 4 => memory::allocate,
         PFN_vkFreeMemory / 3 => destroy::<memory::DeviceMemory>,
@@ -234,7 +235,7 @@ commands! {
         PFN_vkCreateImage / 4 => image::create,
         PFN_vkDestroyImage / 3 => destroy::<image::Image>,
         PFN_vkGetImageMemoryRequirements / 3 => image::requirements,
-        PFN_vkGetImageSparseMemoryRequirements / 4 => image::sparse_requirements,
+        PFN_vkGetImageSparseMemoryRequirements / 4 => sparse::requirements,
         PFN_vkBindImageMemory / 4 => image_binding::bind,
         PFN_vkGetImageSubresourceLayout / 4 => image::subresource_layout,
         PFN_vkCreateImageView / 4 => view::create_image_view,
@@ -357,7 +358,7 @@ commands! {
     Device(1; VK_KHR_get_memory_requirements2) {
         PFN_vkGetBufferMemoryRequirements2 / 3 => buffer::requirements2,
         PFN_vkGetImageMemoryRequirements2 / 3 => image::requirements2,
-        PFN_vkGetImageSparseMemoryRequirements2 / 4 => image::sparse_requirements2,
+        PFN_vkGetImageSparseMemoryRequirements2 / 4 => sparse::requirements2,
     }
     Device(1; VK_KHR_maintenance1) {
         PFN_vkTrimCommandPool / 3 => command::pool::trim,
@@ -432,7 +433,7 @@ commands! {
     Device(3; VK_KHR_maintenance4) {
         PFN_vkGetDeviceBufferMemoryRequirements / 3 => buffer::requirements_for_info,
         PFN_vkGetDeviceImageMemoryRequirements / 3 => image::requirements_for_info,
-        PFN_vkGetDeviceImageSparseMemoryRequirements / 4 => image::sparse_requirements2,
+        PFN_vkGetDeviceImageSparseMemoryRequirements / 4 => sparse::requirements_for_info,
     }
     Device(3; VK_KHR_synchronization2) {
         PFN_vkQueueSubmit2 / 4 => queue::submit2,
@@ -604,6 +605,64 @@ commands! {
     }
     Device(VK_KHR_swapchain_maintenance1 VK_EXT_swapchain_maintenance1) {
         PFN_vkReleaseSwapchainImagesKHR / 2 => swapchain::release,
+    }
+    Device(VK_EXT_descriptor_buffer) {
+        PFN_vkGetDescriptorSetLayoutSizeEXT / 3 => descriptor::set_layout_size,
+        PFN_vkGetDescriptorSetLayoutBindingOffsetEXT / 4 => descriptor::binding_offset,
+        PFN_vkGetDescriptorEXT / 4 => host_writes::for_buffer,
+        PFN_vkCmdBindDescriptorBuffersEXT / 3 => descriptor_memory::bind_buffers,
+        PFN_vkCmdSetDescriptorBufferOffsetsEXT / 7 => descriptor_memory::set_buffer_offsets,
+        PFN_vkCmdBindDescriptorBufferEmbeddedSamplersEXT / 4 => descriptor_memory::bind_embedded_samplers,
+        PFN_vkCmdSetDescriptorBufferOffsets2EXT / 2 => descriptor_memory::set_buffer_offsets2,
+        PFN_vkCmdBindDescriptorBufferEmbeddedSamplers2EXT / 2 => descriptor_memory::bind_embedded_samplers2,
+        PFN_vkGetBufferOpaqueCaptureDescriptorDataEXT / 3,
+        PFN_vkGetImageOpaqueCaptureDescriptorDataEXT / 3,
+        PFN_vkGetImageViewOpaqueCaptureDescriptorDataEXT / 3,
+        PFN_vkGetSamplerOpaqueCaptureDescriptorDataEXT / 3,
+        PFN_vkGetAccelerationStructureOpaqueCaptureDescriptorDataEXT / 3,
+    }
+    PhysicalDevice(VK_EXT_descriptor_heap) {
+        PFN_vkGetPhysicalDeviceDescriptorSizeEXT / 2 => host_writes::size_in_heap,
+    }
+    Device(VK_EXT_descriptor_heap) {
+        PFN_vkWriteResourceDescriptorsEXT / 4 => host_writes::for_resource_heap,
+        PFN_vkWriteSamplerDescriptorsEXT / 4 => host_writes::for_sampler_heap,
+        PFN_vkRegisterCustomBorderColorEXT / 4 => host_writes::register_border_color,
+        PFN_vkUnregisterCustomBorderColorEXT / 2 => host_writes::unregister_border_color,
+        PFN_vkCmdBindResourceHeapEXT / 2 => descriptor_memory::bind_resource_heap,
+        PFN_vkCmdBindSamplerHeapEXT / 2 => descriptor_memory::bind_sampler_heap,
+        PFN_vkCmdPushDataEXT / 2 => descriptor_memory::push_data,
+        PFN_vkGetImageOpaqueCaptureDataEXT / 4,
+    }
+    Device(VK_EXT_device_generated_commands) {
+        PFN_vkCreateIndirectCommandsLayoutEXT / 4 => generated_commands::create_layout,
+        PFN_vkDestroyIndirectCommandsLayoutEXT / 3 => destroy::<generated_commands::CommandsLayout>,
+        PFN_vkCreateIndirectExecutionSetEXT / 4 => generated_commands::create_set,
+        PFN_vkDestroyIndirectExecutionSetEXT / 3 => destroy::<generated_commands::ExecutionSet>,
+        PFN_vkUpdateIndirectExecutionSetPipelineEXT / 4 => generated_commands::update_pipelines,
+        PFN_vkUpdateIndirectExecutionSetShaderEXT / 4 => generated_commands::update_shaders,
+        PFN_vkGetGeneratedCommandsMemoryRequirementsEXT / 3 => generated_commands::requirements,
+        PFN_vkCmdPreprocessGeneratedCommandsEXT / 3 => generated::preprocess,
+        PFN_vkCmdExecuteGeneratedCommandsEXT / 3 => generated::execute,
+    }
+    Device(VK_KHR_copy_memory_indirect) {
+        PFN_vkCmdCopyMemoryIndirectKHR / 2 => generated::copy_memory,
+        PFN_vkCmdCopyMemoryToImageIndirectKHR / 2 => generated::copy_memory_to_image,
+    }
+    Device(VK_EXT_external_memory_host) {
+        PFN_vkGetMemoryHostPointerPropertiesEXT / 4 => memory::host_pointer_properties,
+    }
+    Device(VK_KHR_external_memory_fd) {
+        PFN_vkGetMemoryFdKHR / 3 => memory::export,
+        PFN_vkGetMemoryFdPropertiesKHR / 4 => memory::file_properties,
+    }
+    Device(VK_KHR_external_fence_fd) {
+        PFN_vkGetFenceFdKHR / 3 => sync::export_fence,
+        PFN_vkImportFenceFdKHR / 2 => sync::import_fence,
+    }
+    Device(VK_KHR_external_semaphore_fd) {
+        PFN_vkGetSemaphoreFdKHR / 3 => sync::export_semaphore,
+        PFN_vkImportSemaphoreFdKHR / 2 => sync::import_semaphore,
     }
     Device(VK_EXT_mesh_shader) {
         PFN_vkCmdDrawMeshTasksEXT / 4 => draw::meshes,

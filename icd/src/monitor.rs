@@ -6,13 +6,18 @@ use crate::vk;
 use parking_lot::{Condvar, Mutex, RwLock};
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
-use tachylite_runtime::{Cancellation, Message};
+use tachylite_runtime::os::SharedFile;
+use tachylite_runtime::{Cancellation, Memory, Message, OutOfMemory};
 
 /// The timeout that never passes.
 pub const FOREVER: u64 = u64::MAX;
+
+/// While a device has shared counters, a wait tests its condition this often: after an eighth of the time that it has
+/// lasted, within these bounds.
+const POLL_INTERVALS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
 
 thread_local! {
     /// Whether this thread is inside [`Monitor::execute`].
@@ -25,6 +30,8 @@ pub struct Monitor {
     changed: Condvar,
     /// Each queue's thread holds this for reading while it executes a command buffer.
     executing: RwLock<()>,
+    /// Whether it has had counters that other devices and processes can change, which they do with no notice.
+    must_poll: AtomicBool,
     /// Raised when the device is lost or destroyed. It ends every wait and every shader.
     pub cancellation: Cancellation,
 }
@@ -34,19 +41,30 @@ impl Monitor {
     pub fn new(messengers: Arc<Messengers>) -> Self {
         let report = move |message: Message| messengers.forward(message);
         let cancellation = Cancellation::reporting(report);
-        Self { lock: Mutex::default(), changed: Condvar::new(), executing: RwLock::default(), cancellation }
+        Self {
+            lock: Mutex::default(),
+            changed: Condvar::new(),
+            executing: RwLock::default(),
+            must_poll: false.into(),
+            cancellation,
+        }
     }
 
     /// Waits for up to `timeout` nanoseconds. Whoever makes the condition true must then call [`Self::notify`].
     pub fn wait_until(&self, timeout: u64, mut condition: impl FnMut() -> bool) -> Result {
-        let deadline = Instant::now().checked_add(Duration::from_nanos(timeout)).filter(|_| timeout != FOREVER);
+        let start = Instant::now();
+        let deadline = start.checked_add(Duration::from_nanos(timeout)).filter(|_| timeout != FOREVER);
         let mut guard = self.lock.lock();
         while !self.cancellation.is_cancelled() {
-            match deadline {
-                _ if condition() => return Ok(()),
+            if condition() {
+                return Ok(());
+            } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Err(vk::Result::TIMEOUT);
+            }
+            let next_poll = || Instant::now() + (start.elapsed() / 8).clamp(POLL_INTERVALS[0], POLL_INTERVALS[1]);
+            match deadline.into_iter().chain(self.must_poll.load(SeqCst).then(next_poll)).min() {
+                Some(wake) => _ = self.changed.wait_until(&mut guard, wake),
                 None => self.changed.wait(&mut guard),
-                Some(deadline) if Instant::now() >= deadline => return Err(vk::Result::TIMEOUT),
-                Some(deadline) => _ = self.changed.wait_until(&mut guard, deadline),
             }
         }
         // A queue's thread may need the lock before it stops.
@@ -63,8 +81,16 @@ impl Monitor {
 
     /// Raises a counter to at least `value`, and tells the waiters.
     pub fn signal(&self, counter: &Counter, value: u64) {
-        counter.0.fetch_max(value, SeqCst);
+        counter.cell().fetch_max(value, SeqCst);
         self.notify();
+    }
+
+    /// The two counters in a file of [`Counter::FILE_BYTES`].
+    pub fn shared_counters(&self, file: SharedFile) -> std::result::Result<[Counter; 2], OutOfMemory> {
+        // SAFETY: the memory is accessed only through atomics.
+        let shared = Arc::new((unsafe { Memory::shared(&file, size_of::<[u64; 2]>()) }?, file));
+        self.must_poll.store(true, SeqCst);
+        Ok([0, 1].map(|index| Counter(Arc::new(Storage::Shared(shared.clone(), index)))))
     }
 
     /// Stops the device for good.
@@ -98,25 +124,47 @@ impl Monitor {
 /// A semaphore's value, or for a fence or an event 1 when signalled and 0 when not. A queue holds a clone, so the
 /// application may destroy the object as soon as it sees the signal.
 #[derive(Clone)]
-pub struct Counter(Arc<AtomicU64>);
+pub struct Counter(Arc<Storage>);
+
+enum Storage {
+    Local(AtomicU64),
+    /// A file and its mapping, and the index of the counter in it.
+    Shared(Arc<(Memory, SharedFile)>, usize),
+}
 
 impl Counter {
+    pub const FILE_BYTES: usize = Memory::SPARSE_PAGE_BYTES;
+
     pub fn new(value: u64) -> Self {
-        Self(Arc::new(AtomicU64::new(value)))
+        Self(Arc::new(Storage::Local(AtomicU64::new(value))))
+    }
+
+    fn cell(&self) -> &AtomicU64 {
+        match &*self.0 {
+            Storage::Local(cell) => cell,
+            // SAFETY: the memory is aligned, and has room for both counters.
+            Storage::Shared(shared, index) => unsafe {
+                AtomicU64::from_ptr(shared.0.as_ptr().cast::<u64>().add(*index))
+            },
+        }
+    }
+
+    pub fn file(&self) -> Option<&SharedFile> {
+        if let Storage::Shared(shared, _) = &*self.0 { Some(&shared.1) } else { None }
     }
 
     pub fn get(&self) -> u64 {
-        self.0.load(SeqCst)
+        self.cell().load(SeqCst)
     }
 
     /// Adds one without waking anybody, and gives the new value.
     pub fn increment(&self) -> u64 {
-        self.0.fetch_add(1, SeqCst) + 1
+        self.cell().fetch_add(1, SeqCst) + 1
     }
 
     /// Sets the value without waking anybody.
     pub fn set(&self, value: u64) {
-        self.0.store(value, SeqCst);
+        self.cell().store(value, SeqCst);
     }
 }
 

@@ -10,9 +10,11 @@ use crate::monitor::{Counter, FOREVER};
 use crate::presentation::Presentation;
 use crate::recording::Recording;
 use crate::recording::label::Label;
-use crate::sync::{Fence, Semaphore};
+use crate::sparse_binding::{PageRun, page_runs};
+use crate::sync::{Fence, Semaphore, SemaphorePayload};
 use crate::vk;
 use parking_lot::{Condvar, Mutex};
+use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -45,11 +47,12 @@ struct QueueShared {
     presenting: AtomicUsize,
 }
 
-/// One unit of the queue's work. A batch becomes its waits, then its command buffers, then its signals.
+/// One unit of the queue's work. A batch becomes its waits, then its command buffers or its binds, then its signals.
 pub enum QueueOperation {
-    Wait(Semaphore, u64),
+    Wait(SemaphorePayload, u64),
     Run(Arc<Recording>),
-    Signal(Semaphore, u64),
+    BindSparse(Vec<PageRun>),
+    Signal(SemaphorePayload, u64),
     SignalFence(Counter),
     Present(Presentation),
     Label(Label),
@@ -87,7 +90,7 @@ impl Queue {
         }
         self.shared.submitted.set(self.shared.submitted.get() + operations.len() as u64 + u64::from(fence.is_some()));
         pending.extend(operations);
-        pending.extend(fence.map(|fence| QueueOperation::SignalFence(fence.0.clone())));
+        pending.extend(fence.map(|fence| QueueOperation::SignalFence(fence.0.current())));
         drop(pending);
         self.shared.has_work.notify_one();
         Ok(())
@@ -146,6 +149,12 @@ impl QueueShared {
                         trace::flush().unwrap_or_else(|error| self.context.messengers.error(error));
                         outcome?
                     }
+                    QueueOperation::BindSparse(runs) => {
+                        if let Err(cause) = runs.iter().try_for_each(PageRun::bind) {
+                            monitor.cancellation.fail(format_args!("vkQueueBindSparse: {cause}"));
+                            return monitor.check();
+                        }
+                    }
                     QueueOperation::Signal(semaphore, value) => monitor.signal(&semaphore.counter, value),
                     QueueOperation::SignalFence(fence) => monitor.signal(&fence, 1),
                     QueueOperation::Present(presentation) => {
@@ -173,50 +182,74 @@ impl QueueShared {
 unsafe fn add_batch(
     operations: &mut Vec<QueueOperation>,
     waits: impl Iterator<Item = (vk::Semaphore, u64)>,
-    buffers: impl Iterator<Item = vk::CommandBuffer>,
+    work: impl Iterator<Item = Result<QueueOperation>>,
     signals: impl Iterator<Item = (vk::Semaphore, u64)>,
 ) -> Result {
     // SAFETY: the semaphores are live.
-    let resolve = |(semaphore, value)| (unsafe { Semaphore::get(semaphore) }.clone(), value);
-    operations
-        .try_extend(waits.map(resolve).map(|(semaphore, value)| QueueOperation::Wait(semaphore, value)))
-        .map_err(no_memory)?;
-    for buffer in buffers {
-        // SAFETY: the command buffer is live.
-        let recording = unsafe { CommandBuffer::get(buffer) }.executable()?;
-        operations.try_push(QueueOperation::Run(recording)).map_err(no_memory)?;
-    }
-    operations
-        .try_extend(signals.map(resolve).map(|(semaphore, value)| QueueOperation::Signal(semaphore, value)))
-        .map_err(no_memory)
+    let payloads = |semaphore| &unsafe { Semaphore::get(semaphore) }.0;
+    let waits = waits.map(|(semaphore, value)| Ok(QueueOperation::Wait(payloads(semaphore).take(), value)));
+    let signals = signals.map(|(semaphore, value)| Ok(QueueOperation::Signal(payloads(semaphore).current(), value)));
+    waits.chain(work).chain(signals).try_for_each(|operation| operations.try_push(operation?).map_err(no_memory))
+}
+
+unsafe fn run(buffer: vk::CommandBuffer) -> Result<QueueOperation> {
+    // SAFETY: the command buffer is live.
+    unsafe { CommandBuffer::get(buffer) }.executable().map(QueueOperation::Run)
+}
+
+/// The waits and the signals of a batch whose timeline values are in its chain.
+unsafe fn with_values<'a>(
+    chain: *const c_void,
+    [waits, signals]: [&'a [vk::Semaphore]; 2],
+) -> [impl Iterator<Item = (vk::Semaphore, u64)> + use<'a>; 2] {
+    // SAFETY: the chain is valid.
+    let given = unsafe { ffi::find::<vk::TimelineSemaphoreSubmitInfo>(chain) }.copied().unwrap_or_default();
+    let both = [
+        (waits, given.wait_semaphore_values, given.wait_semaphore_value_count),
+        (signals, given.signal_semaphore_values, given.signal_semaphore_value_count),
+    ];
+    both.map(|(semaphores, values, count)| {
+        // SAFETY: the semaphores are live, and values are read only for timelines.
+        (0..).zip(semaphores).map(move |(index, &semaphore)| unsafe {
+            let has_value = index < count && Semaphore::get(semaphore).0.current().is_timeline();
+            (semaphore, if has_value { *values.add(index as usize) } else { 0 })
+        })
+    })
+}
+
+/// The semaphores of a `VkSubmitInfo` or a `VkBindSparseInfo`, whose members have the same names.
+macro_rules! semaphores_of {
+    ($batch:ident) => {{
+        let waits = ffi::slice($batch.wait_semaphores, $batch.wait_semaphore_count);
+        with_values($batch.next, [waits, ffi::slice($batch.signal_semaphores, $batch.signal_semaphore_count)])
+    }};
 }
 
 pub unsafe fn submit(queue: &Queue, count: u32, batches: *const vk::SubmitInfo, fence: Option<&Fence>) -> Result {
     let mut operations = Vec::new();
-    // SAFETY: the batches, their chains and their arrays are valid. Values are read only for timeline semaphores.
+    // SAFETY: the batches, their chains and their arrays are valid.
     unsafe {
-        let with_values = |semaphores, count, values: *const u64, value_count: u32| {
-            (0..).zip(ffi::slice(semaphores, count)).map(move |(index, &semaphore)| {
-                let has_value = index < value_count && Semaphore::get(semaphore).is_timeline();
-                (semaphore, if has_value { *values.add(index as usize) } else { 0 })
-            })
-        };
         for batch in ffi::slice(batches, count) {
-            let values = ffi::find::<vk::TimelineSemaphoreSubmitInfo>(batch.next).copied().unwrap_or_default();
-            let waits = with_values(
-                batch.wait_semaphores,
-                batch.wait_semaphore_count,
-                values.wait_semaphore_values,
-                values.wait_semaphore_value_count,
-            );
-            let signals = with_values(
-                batch.signal_semaphores,
-                batch.signal_semaphore_count,
-                values.signal_semaphore_values,
-                values.signal_semaphore_value_count,
-            );
-            let buffers = ffi::slice(batch.command_buffers, batch.command_buffer_count);
-            add_batch(&mut operations, waits, buffers.iter().copied(), signals)?;
+            let ([waits, signals], buffers) =
+                (semaphores_of!(batch), ffi::slice(batch.command_buffers, batch.command_buffer_count));
+            add_batch(&mut operations, waits, buffers.iter().map(|&it| run(it)), signals)?;
+        }
+    }
+    queue.enqueue(operations, fence)
+}
+
+pub unsafe fn bind_sparse(
+    queue: &Queue,
+    count: u32,
+    batches: *const vk::BindSparseInfo,
+    fence: Option<&Fence>,
+) -> Result {
+    let mut operations = Vec::new();
+    // SAFETY: the batches, their chains and their arrays are valid.
+    unsafe {
+        for batch in ffi::slice(batches, count) {
+            let ([waits, signals], runs) = (semaphores_of!(batch), page_runs(&queue.context().messengers, batch));
+            add_batch(&mut operations, waits, std::iter::once(runs.map(QueueOperation::BindSparse)), signals)?;
         }
     }
     queue.enqueue(operations, fence)
@@ -234,7 +267,7 @@ pub unsafe fn submit2(queue: &Queue, count: u32, batches: *const vk::SubmitInfo2
             add_batch(
                 &mut operations,
                 waits.map(with_value),
-                buffers.map(|it| it.command_buffer),
+                buffers.map(|it| run(it.command_buffer)),
                 signals.map(with_value),
             )?;
         }

@@ -59,7 +59,7 @@ impl ShaderProperties {
 fn has_side_effect(inst: &Inst) -> bool {
     match inst.op {
         Op::StoreAt | Op::AtomicAt => inst.access().mode.is_buffer(),
-        Op::RequestAt => matches!(Service::decode(inst.imm), Some((Service::Print, _))),
+        Op::RequestAt => matches!(Service::decode(inst.imm), Some((Service::Print | Service::WriteTail, _))),
         op => op == Op::Check,
     }
 }

@@ -6,7 +6,7 @@
 //!
 //! # Descriptors
 //! The descriptor of an image view, a sampler, both, or a texel buffer is an [`ImageDescriptor`]. Shaders read its
-//! bytes in the `descriptor` mode, and its texels through the same handle.
+//! bytes in the `descriptor` and `sampler` modes, and its texels through the same handle.
 //!
 //! # Variants
 //! Part of a descriptor, its [`StaticState`], decides which code is needed. The *general path* reads those words at run
@@ -29,8 +29,10 @@ pub use descriptor::ImageDescriptor;
 pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
 pub use generate::ResolveMode;
-pub use layout::{ChromaPlane, LevelTable, MipLayout, TEXEL_PADDING};
+pub use layout::{LevelTable, MipLayout, PlaneAddress, TEXEL_PADDING, Tiling};
 pub use routine::Routine;
-pub use state::{AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, StaticState, Swizzle, View};
+pub use state::{
+    AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, SamplerWords, StaticState, Swizzle, View,
+};
 pub use transfer::{BlitRegion, TransferShader, encode_color};
 pub use ycbcr::{ColorModel, ComponentGroup, YcbcrConversion, YcbcrLayout};

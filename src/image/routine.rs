@@ -3,9 +3,9 @@
 //! A variant cannot know the descriptor that a dynamic index will choose. It puts the instruction and its operands in a
 //! [`Service::Image`] request, and the runtime runs the routine for the descriptor that it finds.
 
-use super::StaticState;
-use super::generate::{self, RequestWords};
+use super::generate::{self, KnownDescriptors, RequestWords};
 use super::state::Word;
+use super::{SamplerWords, StaticState};
 use crate::abi::{FIRST_DESCRIPTOR_TABLE, RUNTIME_TABLE, handle};
 use crate::ir::{
     Access, Builder, Expr, ExprBuilder, ImageAccess, ImageOp, ImageOperand, Mode, Op, OptLevel, Service, Shader, Stage,
@@ -21,8 +21,9 @@ const USED_SHIFT: u32 = 60;
 /// All that is compiled into a routine.
 ///
 /// A routine is one workgroup, with an invocation for each lane of the wave that made the request. The request's words
-/// are the first buffer of [`RUNTIME_TABLE`]: the instruction in two, the handles of the image and the sampler, and the
-/// other operands. Its first push constant is a mask, and for those lanes the results replace the first four words.
+/// are the first buffer of [`RUNTIME_TABLE`]: the instruction in two, the handles of the image and the sampler, the
+/// other operands, and the words of an embedded sampler. Its first push constant is a mask, and for those lanes the
+/// results replace the first four words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Routine {
     /// The first two words of the request.
@@ -63,6 +64,7 @@ impl Routine {
         scratch: RequestWords,
         access: ImageAccess,
         args: &[Value],
+        embedded_sampler: Option<SamplerWords>,
         used: u8,
     ) -> Values {
         ExprBuilder::with(b, |code| {
@@ -70,7 +72,8 @@ impl Routine {
             let handles = 1 + usize::from(access.op.needs_sampler());
             let operands = [args[0]].into_iter().chain(args[handles - 1..].iter().copied()).map(|arg| code.wrap(arg));
             let halves = [instruction as u32, (instruction >> 32) as u32].map(|half| code.literal(half));
-            scratch.request(Service::Image, &halves.into_iter().chain(operands).collect::<Vec<_>>());
+            let sampler = embedded_sampler.into_iter().flatten().map(|word| code.literal(word));
+            scratch.request(Service::Image, &halves.into_iter().chain(operands).chain(sampler).collect::<Vec<_>>());
             (0..4).map(|word| scratch.result(code, access.texel, word).value).collect()
         })
     }
@@ -106,8 +109,8 @@ impl Routine {
                     _ => args.extend(next_word.by_ref().take(count).map(|word| load(ty, word).value)),
                 }
             }
-            let results =
-                code.build(|b| generate::instruction(b, RequestWords::FIRST, access, &args, self.states.map(Some)));
+            let known = KnownDescriptors { states: self.states.map(Some), embedded_sampler: None };
+            let results = code.build(|b| generate::instruction(b, RequestWords::FIRST, access, &args, known));
             from_fn(|at| code.wrap(results[at]))
         });
         for (word, result) in (0..).zip(results).filter(|(word, _)| self.instruction >> (USED_SHIFT + word) & 1 != 0) {

@@ -1,6 +1,6 @@
 //! Image views and samplers, and their encoding as the words of a descriptor.
 
-use super::{Channel, ComponentGroup, Format, MipLayout, Numeric, YcbcrConversion};
+use super::{Channel, ComponentGroup, Format, MipLayout, Numeric, Tiling, YcbcrConversion};
 
 /// `VkComponentSwizzle`: where a component of a view comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,6 +46,8 @@ pub struct View {
     pub levels: u32,
     /// The layout of the image's level `base_level`. Its offset does not include `base_layer`.
     pub first_level: MipLayout,
+    /// The allocation that holds the image's [`super::LevelTable`]. Only a mipmapped or Y′CbCr view needs it.
+    pub level_table: u32,
 }
 
 impl View {
@@ -61,6 +63,7 @@ impl View {
             base_layer: 0,
             base_level: 0,
             levels: 1,
+            level_table: 0,
             first_level: MipLayout {
                 row_pitch,
                 layer_pitch: row_pitch.wrapping_mul(extent[1]),
@@ -168,9 +171,16 @@ impl Sampler {
     pub const MAX_LOD_BIAS: f32 = 16.0;
     /// The fractional bits of filter weights, between texels and between mip levels.
     pub const WEIGHT_BITS: u32 = 8;
+
+    /// The form that descriptors hold.
+    pub fn encode(&self) -> SamplerWords {
+        let mut state = DescriptorState::default();
+        state.set_sampler(self);
+        *state.sampler_mut()
+    }
 }
 
-/// The words of a [`DescriptorState`], in order. Those before `Width` are its [`StaticState`].
+/// The numbers that a [`DescriptorState`] holds. Those before `Width` are its [`StaticState`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Word {
     Texel,
@@ -186,6 +196,7 @@ pub(crate) enum Word {
     RowPitch,
     LayerPitch,
     SamplePitch,
+    LevelTable,
     BaseLayer,
     BaseLevel,
     Levels,
@@ -193,6 +204,7 @@ pub(crate) enum Word {
     LodBias,
     MinLod,
     MaxLod,
+    /// The amount by which the maximum anisotropy exceeds one, in [`ANISOTROPY_STEP`]s.
     MaxAnisotropy,
     BorderR,
     BorderG,
@@ -205,6 +217,26 @@ pub(crate) enum Word {
 
 const STATIC_WORDS: usize = Word::Width as usize;
 pub(super) const WORDS: usize = Word::ViewMinLod as usize + 1;
+pub(super) const ANISOTROPY_STEP: f32 = 1.0 / 256.0;
+
+/// The stored words of the view, which those of the sampler follow.
+pub(super) const VIEW_WORDS: usize = 12;
+
+/// A sampler, encoded for shaders to read.
+pub type SamplerWords = [u32; 8];
+
+/// For each [`Word`], the stored word that holds it, its first bit there, and how many it has.
+#[rustfmt::skip]
+pub(super) const PLACES: [(usize, u32, u32); WORDS] = [
+    // Texel to Sampling.
+    (0, 0, 32), (1, 0, 32), (2, 0, 32), (3, 0, 32), (12, 0, 20),
+    // Width to Depth, and Offset to LayerPitch.
+    (4, 0, 32), (5, 0, 16), (5, 16, 16), (6, 0, 32), (7, 0, 32), (8, 0, 32),
+    // A multisampled view has one level, so SamplePitch and LevelTable share a word. Then BaseLayer to Levels.
+    (9, 0, 32), (9, 0, 32), (10, 0, 16), (10, 16, 8), (10, 24, 8),
+    // LodBias to MaxAnisotropy, the border, and ViewMinLod.
+    (13, 0, 32), (14, 0, 32), (15, 0, 32), (12, 20, 12), (16, 0, 32), (17, 0, 32), (18, 0, 32), (19, 0, 32), (11, 0, 32),
+];
 
 /// A bit field in one of the static words.
 #[derive(Clone, Copy, Debug)]
@@ -222,10 +254,14 @@ impl BitField {
     pub const COLOR_MODEL: Self = Self::new(Word::Texel, 18, 3);
     pub const IS_NARROW: Self = Self::new(Word::Texel, 21, 1);
     pub const IS_EXPLICIT: Self = Self::new(Word::Texel, 22, 1);
+    pub const TILE_ROW_BITS: Self = Self::new(Word::Texel, 25, 4);
+    pub const TILE_DEPTH_BITS: Self = Self::new(Word::Texel, 29, 3);
     pub const HAS_BASE_LAYER: Self = Self::new(Word::Arrangement, 12, 1);
     pub const HAS_MIN_LOD: Self = Self::new(Word::Arrangement, 13, 1);
     pub const SAMPLES: Self = Self::new(Word::Arrangement, 14, 7);
     pub const IS_MIPMAPPED: Self = Self::new(Word::Arrangement, 21, 1);
+    /// The size of a texel or a compressed block, in a tiled view.
+    pub const BLOCK_BYTES: Self = Self::new(Word::Arrangement, 22, 5);
     pub const MAG_FILTER: Self = Self::new(Word::Sampling, 9, 1);
     pub const MIN_FILTER: Self = Self::new(Word::Sampling, 10, 1);
     pub const MIP_FILTER: Self = Self::new(Word::Sampling, 11, 1);
@@ -262,28 +298,49 @@ impl BitField {
 
 /// The part of a [`DescriptorState`] that decides which code a shader needs: the key of a variant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct StaticState(pub(super) [u32; STATIC_WORDS]);
+pub struct StaticState(pub(crate) [u32; STATIC_WORDS]);
 
 /// The view and the sampler of a descriptor, encoded for shaders to read. The default is the null descriptor.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct DescriptorState(pub [u32; WORDS]);
+pub struct DescriptorState(pub [u32; VIEW_WORDS + size_of::<SamplerWords>() / 4]);
 
 impl DescriptorState {
     /// The words that select a variant.
     #[inline]
     pub fn static_state(&self) -> StaticState {
-        StaticState(std::array::from_fn(|at| self.0[at]))
+        StaticState(std::array::from_fn(|at| self.word(at)))
     }
 
     /// The view's format, if it has one.
     pub fn format(&self) -> Option<Format> {
-        Format::from_id((self.0[BitField::FORMAT.word as usize] >> BitField::FORMAT.shift) as u8)
+        Format::from_id(self.get(BitField::FORMAT) as u8)
     }
 
-    /// The byte offset of the view's first texel.
+    /// The shape of the view's tiles.
+    pub fn tiling(&self) -> Tiling {
+        Tiling {
+            row_bits: self.get(BitField::TILE_ROW_BITS) as u8,
+            depth_bits: self.get(BitField::TILE_DEPTH_BITS) as u8,
+        }
+    }
+
+    /// The byte offset of the first texel of a view that is not 3D.
     pub fn offset(&self) -> u32 {
-        self.0[Word::Offset as usize]
+        let [offset, layer, pitch] = [Word::Offset, Word::BaseLayer, Word::LayerPitch].map(|it| self.word(it as usize));
+        if self.tiling().row_bytes().is_some() { offset.wrapping_add(layer.wrapping_mul(pitch)) } else { offset }
+    }
+
+    /// The sampler part.
+    pub fn sampler_mut(&mut self) -> &mut SamplerWords {
+        self.0.last_chunk_mut().expect("the sampler comes last")
+    }
+
+    /// The state of an encoded sampler, with no view.
+    pub fn of_sampler(words: &SamplerWords) -> Self {
+        let mut state = Self::default();
+        *state.sampler_mut() = *words;
+        state
     }
 
     /// The state of a view, with no sampler.
@@ -301,12 +358,18 @@ impl DescriptorState {
 
         self.set(BitField::SAMPLES, view.samples);
         self.set(BitField::IS_MIPMAPPED, (view.levels > 1).into());
+        let MipLayout { offset, row_pitch, layer_pitch, sample_pitch, tiling } = view.first_level;
+        // Among tiles, a layer is not found by adding a constant, so code adds the base layer to its index.
+        let skipped_layers = if tiling.row_bytes().is_some() { 0 } else { view.base_layer };
         // The level table's offsets exclude the base layer, so code that uses the table must add it.
-        self.set(BitField::HAS_BASE_LAYER, (view.levels > 1 && view.base_layer > 0).into());
-        let MipLayout { offset, row_pitch, layer_pitch, sample_pitch } = view.first_level;
-        let offset = offset.wrapping_add(view.base_layer.wrapping_mul(layer_pitch));
+        self.set(BitField::HAS_BASE_LAYER, (view.levels > 1 && skipped_layers > 0).into());
+        self.set(BitField::TILE_ROW_BITS, tiling.row_bits.into());
+        self.set(BitField::TILE_DEPTH_BITS, tiling.depth_bits.into());
+        self.set(BitField::BLOCK_BYTES, tiling.row_bytes().map_or(0, |_| view.format.info().block_bytes));
+        let offset = offset.wrapping_add(skipped_layers.wrapping_mul(layer_pitch));
         self.set_words(Word::Width, &view.extent);
-        self.set_words(Word::Offset, &[offset, row_pitch, layer_pitch, sample_pitch]);
+        let last = if view.samples > 1 { sample_pitch } else { view.level_table };
+        self.set_words(Word::Offset, &[offset, row_pitch, layer_pitch, last]);
         self.set_words(Word::BaseLayer, &[view.base_layer, view.base_level, view.levels]);
     }
 
@@ -318,7 +381,7 @@ impl DescriptorState {
 
     /// Keeps reads from the view's levels below `min_lod`, which is counted from its first.
     pub fn set_min_lod(&mut self, min_lod: f32) {
-        let min_lod = min_lod.min(self.0[Word::Levels as usize].saturating_sub(1) as f32).max(0.0);
+        let min_lod = min_lod.min(self.word(Word::Levels as usize).saturating_sub(1) as f32).max(0.0);
         self.set(BitField::HAS_MIN_LOD, (min_lod > 0.0).into());
         self.set_words(Word::ViewMinLod, &[min_lod.to_bits()]);
     }
@@ -346,8 +409,9 @@ impl DescriptorState {
         self.set(BitField::IS_ANISOTROPIC, (sampler.max_anisotropy > 1.0).into());
         self.set(BitField::IS_UNNORMALIZED, sampler.unnormalized.into());
         self.set(BitField::IS_NON_SEAMLESS, sampler.non_seamless_cube_map.into());
-        let numbers = [sampler.lod_bias, sampler.min_lod, sampler.max_lod, sampler.max_anisotropy];
-        self.set_words(Word::LodBias, &numbers.map(f32::to_bits));
+        self.set_words(Word::LodBias, &[sampler.lod_bias, sampler.min_lod, sampler.max_lod].map(f32::to_bits));
+        let excess = sampler.max_anisotropy.min(Sampler::MAX_ANISOTROPY) - 1.0;
+        self.set_words(Word::MaxAnisotropy, &[(excess / ANISOTROPY_STEP).round() as u32]);
         self.set_words(Word::BorderR, &sampler.border);
     }
 
@@ -384,12 +448,33 @@ impl DescriptorState {
         }
     }
 
+    /// The [`Word`] with a number.
+    #[inline]
+    pub(super) fn word(&self, number: usize) -> u32 {
+        let (at, shift, bits) = PLACES[number];
+        self.0[at] >> shift & mask(bits)
+    }
+
+    #[inline]
+    fn get(&self, field: BitField) -> u32 {
+        self.word(field.word as usize) >> field.shift & mask(field.bits)
+    }
+
     fn set(&mut self, field: BitField, value: u32) {
-        let (word, mask) = (&mut self.0[field.word as usize], ((1 << field.bits) - 1) << field.shift);
-        *word = *word & !mask | value << field.shift & mask;
+        let (at, shift, _) = PLACES[field.word as usize];
+        self.set_bits((at, shift + field.shift, field.bits), value);
     }
 
     fn set_words(&mut self, first: Word, words: &[u32]) {
-        self.0[first as usize..][..words.len()].copy_from_slice(words);
+        PLACES[first as usize..].iter().zip(words).for_each(|(&place, &word)| self.set_bits(place, word));
     }
+
+    fn set_bits(&mut self, (at, shift, bits): (usize, u32, u32), value: u32) {
+        self.0[at] = self.0[at] & !(mask(bits) << shift) | (value & mask(bits)) << shift;
+    }
+}
+
+/// The lowest `bits` bits, of which there is at least one.
+pub(super) const fn mask(bits: u32) -> u32 {
+    u32::MAX >> (u32::BITS - bits)
 }

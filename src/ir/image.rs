@@ -120,6 +120,9 @@ pub struct ImageAccess {
     pub format: Option<Format>,
     /// As in [`super::Access::volatile`].
     pub volatile: bool,
+    /// Whether it reads, instead of each texel, floats that are one if the texel has no memory and else zero. A filter
+    /// takes their maximum.
+    pub residency: bool,
     /// A bit for each [`ImageOperand`].
     operands: u16,
 }
@@ -135,13 +138,19 @@ impl ImageAccess {
             ImageOp::Sample | ImageOp::Lod => &[Image, Sampler, Coordinates],
             ImageOp::Gather => &[Image, Sampler, Coordinates, Component],
         };
-        let bare = Self { op, dimension, arrayed, texel, format: None, volatile: false, operands: 0 };
+        let bare = Self { op, dimension, arrayed, texel, format: None, volatile: false, residency: false, operands: 0 };
         needed.iter().fold(bare, |access, &operand| access.with(operand))
     }
 
     /// Adds a group of operands.
     pub(crate) fn with(self, operand: ImageOperand) -> Self {
         Self { operands: self.operands | 1 << operand as u32, ..self }
+    }
+
+    /// The instruction that finds the residency of the texels which this one reads.
+    pub(crate) fn of_residency(self) -> Self {
+        let operands = self.operands & !(1 << ImageOperand::Reference as u32);
+        Self { texel: Type::F32, format: None, volatile: false, residency: true, operands, ..self }
     }
 
     /// The groups of operands, in order.
@@ -188,7 +197,7 @@ impl ImageAccess {
     /// The form that an instruction's immediate holds.
     pub fn encode(self) -> u64 {
         let texel = TEXEL_TYPES.iter().position(|&(ty, _)| ty == self.texel).expect("a texel has a texel type") as u8;
-        let flags = u8::from(self.arrayed) | u8::from(self.volatile) << 1 | texel << 2;
+        let flags = u8::from(self.arrayed) | u8::from(self.volatile) << 1 | u8::from(self.residency) << 2 | texel << 3;
         let format = self.format.map_or(0, Format::id);
         let [low, high] = self.operands.to_le_bytes();
         u64::from_le_bytes([self.op as u8, self.dimension as u8, flags, format, low, high, 0, 0])
@@ -201,9 +210,10 @@ impl ImageAccess {
             op: ImageOp::ALL[usize::from(op)],
             dimension: Dimension::ALL[usize::from(dimension)],
             arrayed: flags & 1 != 0,
-            texel: TEXEL_TYPES[usize::from(flags >> 2)].0,
+            texel: TEXEL_TYPES[usize::from(flags >> 3)].0,
             format: Format::from_id(format),
             volatile: flags & 2 != 0,
+            residency: flags & 4 != 0,
             operands: u16::from_le_bytes([low, high]),
         }
     }
@@ -213,6 +223,7 @@ impl ImageAccess {
         Some(match word {
             "array" => Self { arrayed: true, ..self },
             "volatile" => Self { volatile: true, ..self },
+            "residency" => Self { residency: true, ..self },
             _ if let Some(operand) = ImageOperand::from_name(word) => self.with(operand),
             _ if let Some(&(texel, _)) = TEXEL_TYPES.iter().find(|(_, name)| *name == word) => Self { texel, ..self },
             _ => Self { format: Some(*Format::ALL.iter().find(|format| format.name() == word)?), ..self },
@@ -228,6 +239,7 @@ impl fmt::Display for ImageAccess {
         [self.arrayed.then_some("array"), texel, self.format.map(Format::name), self.volatile.then_some("volatile")]
             .into_iter()
             .flatten()
+            .chain(self.residency.then_some("residency"))
             .chain(Self { operands: self.operands & !needed, ..*self }.operands().map(ImageOperand::name))
             .try_for_each(|word| write!(out, " {word}"))
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod address_format;
+mod binding;
 mod builder;
 mod checks;
 mod device_address;
@@ -28,6 +29,7 @@ mod verify;
 
 pub use access::{Access, AtomicOp, FenceOrder};
 pub use address_format::AddressFormat;
+pub use binding::{BindingName, ResourceKind};
 pub use builder::{Builder, Label, OptLevel};
 pub use checks::{AccessRoot, AccessType, Check, CheckedBinding, Checks};
 pub use evaluate::{evaluate, from_f64, to_f64};

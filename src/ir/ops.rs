@@ -397,6 +397,9 @@ operations! {
 
         /// The size of the buffer with a handle.
         BufferSize "buffer_size"(I32) -> I32, None, Pure, LOWERED;
+        /// Where the buffer with a handle starts: the index of its allocation if the immediate is zero, and else its
+        /// offset in that.
+        BufferOrigin "buffer_origin"(I32) -> I32, Number, Pure, LOWERED;
         /// `load` at a handle and an offset. The handle is zero in modes that are not buffers.
         LoadAt "load_at"(I32, I32) -> Any, Access, Reads, LOWERED;
         /// `store` at a handle and an offset.

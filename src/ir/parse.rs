@@ -234,7 +234,11 @@ impl<'a> FunctionParser<'a> {
                 .encode(tokens.optional(Interpolation::from_name).unwrap_or(Interpolation::Flat)),
             Imm::Variable => tokens.index('$')?,
             Imm::Function => tokens.index('@')?,
-            Imm::Binding => u64::from(tokens.number::<u32>()?) << 32 | u64::from(tokens.number::<u32>()?),
+            Imm::Binding => {
+                let (set, binding) = (tokens.number()?, tokens.number()?);
+                let kind = super::ResourceKind::ALL.iter().copied().find(|kind| tokens.eat(kind.name()));
+                super::BindingName { set, binding, kind: kind.unwrap_or(super::ResourceKind::StorageBuffer) }.encode()
+            }
             Imm::SystemValue => tokens.expect("a system value", SystemValue::from_name)? as u64,
             Imm::RayValue => tokens.expect("a ray value", super::RayValue::from_name)?.encode(tokens.number()?),
             Imm::Service => tokens.expect("a service", super::Service::from_name)?.encode(tokens.number()?),

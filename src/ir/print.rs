@@ -257,7 +257,12 @@ impl<'a> Printer<'a> {
             },
             Imm::Variable => write!(out, " [${}]", inst.imm),
             Imm::Function => write!(out, " [@{}]", inst.imm),
-            Imm::Binding => write!(out, " [{} {}]", inst.imm >> 32, inst.imm as u32),
+            Imm::Binding => match super::BindingName::decode(inst.imm) {
+                super::BindingName { set, binding, kind: super::ResourceKind::StorageBuffer } => {
+                    write!(out, " [{set} {binding}]")
+                }
+                super::BindingName { set, binding, kind } => write!(out, " [{set} {binding} {}]", kind.name()),
+            },
             Imm::SystemValue if let Some(which) = SystemValue::ALL.get(inst.imm as usize) => {
                 write!(out, " [{}]", which.name())
             }

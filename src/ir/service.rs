@@ -37,6 +37,10 @@ named_enum! {
         Image = "image",
         /// Serves a [`crate::image::pages::PageRequest`].
         DecodePage = "decode_page",
+        /// Does the load of a [`crate::abi::TailRequest`], or finds a buffer's whole size.
+        ReadTail = "read_tail",
+        /// Does the store or the atomic operation of a [`crate::abi::TailRequest`].
+        WriteTail = "write_tail",
     }
 }
 

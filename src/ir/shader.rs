@@ -1,6 +1,7 @@
 //! A whole shader: its functions, its variables and its execution modes.
 
 use super::{AddressFormat, Checks, FragmentModes, Function, Mode, PrimitiveInfo, Stage};
+use crate::abi::heaps::HeapUse;
 
 /// One entry point and everything that it reaches.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -21,6 +22,8 @@ pub struct Shader {
     pub fragment: FragmentModes,
     /// The descriptors of a fragment shader's input attachments.
     pub input_attachments: Vec<Resource>,
+    /// What it needs of descriptor heaps, once its mappings have been lowered.
+    pub heaps: HeapUse,
     /// What a pre-rasterisation shader declares about primitives.
     pub primitives: PrimitiveInfo,
     /// The entry point comes last, and a function calls only earlier ones.
@@ -59,6 +62,7 @@ impl Shader {
             addresses: None,
             fragment: FragmentModes::default(),
             input_attachments: Vec::new(),
+            heaps: HeapUse::default(),
             primitives: PrimitiveInfo::default(),
             functions: Vec::new(),
             variables: Vec::new(),

@@ -21,11 +21,14 @@ named_enum! {
         /// A sampled image, with or without a sampler, or a uniform texel buffer. It does not change while the shader
         /// runs.
         Texture = "texture",
-        /// A sampler. It has a descriptor but no memory.
+        /// The sampler that a descriptor ends with, as [`crate::image::SamplerWords`]; zeros if it has none.
         Sampler = "sampler",
-        /// A descriptor's own bytes, as an [`crate::abi::ImageDescriptor`]. In a table with only buffers, they read as
-        /// zeros.
+        /// The view that a descriptor starts with; see [`crate::abi::ImageDescriptor`]. It is zeros if it has none.
         Descriptor = "descriptor",
+        /// An image's [`crate::image::LevelTable`]. Its handle is the index of an allocation.
+        LevelTable = "level_table",
+        /// A record of [`crate::abi::PAGE_MAP_TABLE`]. Its handle is the index of an allocation.
+        PageMap = "page_map",
         /// The thread's [page cache](crate::image::pages). Only requests change it.
         PageCache = "page_cache",
         /// The push constants.
@@ -49,7 +52,7 @@ impl Mode {
     /// Whether nothing writes this memory while the shader runs, so that reading it is a pure operation.
     pub const fn is_read_only(self) -> bool {
         use Mode::*;
-        matches!(self, Uniform | Texture | Sampler | Descriptor | PushConstant | Constant)
+        matches!(self, Uniform | Texture | Sampler | Descriptor | LevelTable | PageMap | PushConstant | Constant)
     }
 
     /// Whether each invocation has its own copy. Such memory is made of 32-bit words: a narrower value fills one.
@@ -60,7 +63,7 @@ impl Mode {
     /// Whether a pointer's handle selects the memory.
     pub(crate) const fn is_buffer(self) -> bool {
         use Mode::*;
-        matches!(self, Uniform | Storage | Global | Image | Texture | Sampler | Descriptor)
+        matches!(self, Uniform | Storage | Global | Image | Texture | Sampler | Descriptor | LevelTable | PageMap)
     }
 }
 

@@ -4,7 +4,9 @@
 
 use crate::abi::Layout;
 use crate::ir::{AccessRoot, AccessType, Resource, Rewriter, Shader, Type, Value, Values, Variable, rewrite};
-use crate::ir::{Builder, Check, CheckedBinding, Checks, ImageAccess, ImageOp, ImageOperand, Mode, Op, OptLevel};
+use crate::ir::{
+    BindingName, Builder, Check, CheckedBinding, Checks, ImageAccess, ImageOp, ImageOperand, Mode, Op, OptLevel,
+};
 use smallvec::smallvec;
 use std::collections::BTreeMap;
 
@@ -17,7 +19,7 @@ pub(crate) fn lower_checks(shader: &mut Shader, layout: &Layout) {
             lowering.mark_access(rewriter, value);
             Some(Value::default())
         }
-        Op::Image => {
+        Op::Image if !rewriter.old[value].image().residency => {
             lowering.image(rewriter, value);
             None
         }
@@ -118,9 +120,8 @@ impl CheckLowering<'_> {
         let Some([first]) = function.matches(resource, Op::ResourceIndex) else {
             return (AccessRoot::Unknown(mode), index);
         };
-        let (first, imm) = (rewriter.get(first), function[resource].imm);
-        let found =
-            self.checks.bindings.binary_search_by_key(&imm, |it| u64::from(it.set) << 32 | u64::from(it.binding));
+        let (first, name) = (rewriter.get(first), BindingName::decode(function[resource].imm));
+        let found = self.checks.bindings.binary_search_by_key(&(name.set, name.binding), |it| (it.set, it.binding));
         (found.map_or(AccessRoot::Unknown(mode), AccessRoot::Binding), rewriter.b.iadd(first, index))
     }
 

@@ -1,7 +1,7 @@
 //! Turns descriptors into the handles that the pipeline layout gives them.
 
 use crate::abi::Layout;
-use crate::ir::{Function, Op, OptLevel, Type, rewrite};
+use crate::ir::{BindingName, Function, Op, OptLevel, Type, rewrite};
 
 pub(crate) fn lower_descriptors(function: &Function, layout: &Layout, opt_level: OptLevel) -> Function {
     rewrite(function, opt_level, |rewriter, value| {
@@ -18,8 +18,8 @@ pub(crate) fn lower_descriptors(function: &Function, layout: &Layout, opt_level:
             Op::LoadDescriptor => return Some(b.pack(inst.ty, zero, first)),
             Op::ResourceReindex => b.iadd(first, args[1]),
             _ => {
-                let set_and_binding = ((inst.imm >> 32) as u32, inst.imm as u32);
-                let binding = layout.bindings.iter().find(|binding| (binding.set, binding.binding) == set_and_binding);
+                let BindingName { set, binding, .. } = BindingName::decode(inst.imm);
+                let binding = layout.bindings.iter().find(|it| (it.set, it.binding) == (set, binding));
                 // Handle 0 is the null buffer, for a binding that the layout lacks or an index past its end.
                 binding.map_or(zero, |binding| {
                     let exists = b.with_constant(Op::Ult, first, binding.count.into());

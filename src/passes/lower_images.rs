@@ -6,8 +6,9 @@
 //! | Is in a short array; if sampled, at an index that seems uniform | A branch to code for each state in the array |
 //! | Any other | A call of a [`Routine`], or for the cheaper instructions the general path |
 
+use super::guard_accesses::{Guards, may_be_texel_buffer};
 use crate::abi::Layout;
-use crate::image::generate::{self, RequestWords};
+use crate::image::generate::{self, KnownDescriptors, RequestWords};
 use crate::image::{Routine, StaticState};
 use crate::ir::{
     Builder, Function, ImageAccess, ImageOp, ImageOperand, Op, OptLevel, PerValue, Shader, SystemValue, Value, Values,
@@ -44,7 +45,10 @@ pub(crate) fn specialized_handles(function: &Function, layout: &Layout) -> Vec<u
         .collect();
     handles.sort_unstable();
     handles.dedup();
-    handles.retain(|&handle| layout.bindings.iter().any(|binding| handle.wrapping_sub(binding.first) < binding.count));
+    if layout.heap_mappings.is_none() {
+        handles
+            .retain(|&handle| layout.bindings.iter().any(|binding| handle.wrapping_sub(binding.first) < binding.count));
+    }
     handles
 }
 
@@ -111,7 +115,7 @@ pub(crate) fn expected_size(function: &Function) -> usize {
 }
 
 /// Without `known`, every instruction takes the general path.
-pub(crate) fn lower_images(shader: &mut Shader, known: Option<KnownStates>) {
+pub(crate) fn lower_images(shader: &mut Shader, known: Option<KnownStates>, guards: Guards) {
     let (function, scratch) = (shader.entry(), RequestWords::of(shader));
     let arrays = if known.is_some() { short_arrays(function) } else { FxHashMap::default() };
     let mut is_used = PerValue::new(function, false);
@@ -124,6 +128,10 @@ pub(crate) fn lower_images(shader: &mut Shader, known: Option<KnownStates>) {
         let (access, args) = (function[value].image(), rewriter.args(value));
         let b = &mut rewriter.b;
         let states = handles(access, &args).map(|handle| known?(b.as_constant(handle)? as u32));
+        let embedded_sampler = b.as_constant(handles(access, &args)[1]).filter(|_| access.op.needs_sampler());
+        let embedded_sampler = embedded_sampler.and_then(|it| shader.heaps.embedded_sampler(it as u32).copied());
+        // Routines have no guards.
+        let suits_routine = Routine::suits(access) && !(guards.tails && may_be_texel_buffer(access));
         let array = arrays.get(&value).and_then(|array| {
             array.clone().map(|handle| Some((handle, known?(handle)?))).collect::<Option<SmallVec<[_; 8]>>>()
         });
@@ -131,13 +139,13 @@ pub(crate) fn lower_images(shader: &mut Shader, known: Option<KnownStates>) {
             Some(array) => branch_on_state(b, access, args[0], &array, |b, state| {
                 let [image, sampler] = handles(access, &args);
                 let states = [Some(state), if sampler == image { Some(state) } else { states[1] }];
-                generate::instruction(b, scratch, access, &args, states)
+                generate::instruction(b, scratch, access, &args, KnownDescriptors { states, embedded_sampler })
             }),
-            None if known.is_some() && states.contains(&None) && Routine::suits(access) => {
+            None if known.is_some() && states.contains(&None) && suits_routine => {
                 let used = (0..).zip(function.projs(value)).map(|(at, proj)| u8::from(is_used[proj]) << at).sum();
-                Routine::call(b, scratch, access, &args, used)
+                Routine::call(b, scratch, access, &args, embedded_sampler, used)
             }
-            None => generate::instruction(b, scratch, access, &args, states),
+            None => generate::instruction(b, scratch, access, &args, KnownDescriptors { states, embedded_sampler }),
         };
         rewriter.set_all(function.projs(value), &results);
         Some(Value::default())

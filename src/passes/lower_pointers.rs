@@ -7,6 +7,7 @@
 
 use super::deref_analysis::{DerefLocation, deref_locations, private_location};
 use crate::LimitError;
+use crate::abi::heaps::PUSH_DATA_HANDLE;
 use crate::ir::{
     Access, Builder, Function, Mode, Op, OptLevel, PerValue, Service, Shader, Type, Value, Values, Variable, rewrite,
 };
@@ -25,6 +26,7 @@ pub(crate) fn lower_pointers(shader: &mut Shader, opt_level: OptLevel) -> Result
     lay_out(shader, &function, &locations)?;
     // A kernel's `global` pointers were given their handles by the `lower_addresses` pass.
     let roots = if shader.addresses.is_none() { address_roots(&function) } else { PerValue::new(&function, None) };
+    let is_push_data = push_data_pointers(&function);
     for value in function.values() {
         let inst = &mut function[value];
         if matches!(inst.ty, Type::Ptr(_) | Type::Resource) {
@@ -98,6 +100,8 @@ pub(crate) fn lower_pointers(shader: &mut Shader, opt_level: OptLevel) -> Result
                 }
                 if access.mode.is_per_invocation() {
                     access.mode = Mode::Private;
+                } else if inst.op == Op::Load && is_push_data[function.args(value)[0]] {
+                    access.mode = Mode::PushConstant;
                 }
                 let handle = match root {
                     Some(_) => b.allocation_index(high),
@@ -126,6 +130,18 @@ fn address_roots(function: &Function) -> PerValue<Option<Value>> {
         roots[value] = if is_derived { roots[function.args(value)[0]] } else { Some(value) };
     }
     roots
+}
+
+/// For each pointer, whether it is into a uniform buffer that is mapped to the push constants.
+fn push_data_pointers(function: &Function) -> PerValue<bool> {
+    let mut found = PerValue::new(function, false);
+    for value in function.values().filter(|&value| function[value].ty == Type::Ptr(Mode::Uniform)) {
+        found[value] = match function[value].op {
+            Op::DerefMember | Op::DerefElement => found[function.args(value)[0]],
+            _ => function.constant(value).is_some_and(|pointer| pointer >> 32 == PUSH_DATA_HANDLE.into()),
+        };
+    }
+    found
 }
 
 /// The high word of `address + index * stride`, where the index is signed.

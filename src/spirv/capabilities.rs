@@ -45,6 +45,7 @@ impl Capabilities {
             AtomicFloat64MinMaxEXT, ReplicatedCompositesEXT, SubgroupBallotKHR, SubgroupVoteKHR,
             CooperativeMatrixKHR, BFloat16TypeKHR, BFloat16DotProductKHR, BFloat16CooperativeMatrixKHR,
             RayCullMaskKHR, RayQueryPositionFetchKHR, RayTracingPositionFetchKHR, MeshShadingEXT,
+            DescriptorHeapEXT, SparseResidency,
         ])
     }
 

@@ -22,6 +22,7 @@ impl Translator<'_> {
             Spv::ConstantCompositeReplicateEXT | Spv::SpecConstantCompositeReplicateEXT => {
                 self.fold(Spv::CompositeConstructReplicateEXT, ty, operands)?
             }
+            Spv::ConstantSizeOfEXT => self.descriptor_size(ty, operands)?,
             Spv::SpecConstantOp => self.fold(operands.enumerant("opcode", Spv::from_u32)?, ty, operands)?,
             _ => self.declare_scalar(op, ty, id, operands)?,
         }

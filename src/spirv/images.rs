@@ -7,6 +7,7 @@ use super::fragment::{QuadValue, ScreenAxis};
 use super::ids::Id;
 use super::instructions::is_within;
 use super::interface::flat_input;
+use super::pointers::Pointer;
 use super::reader::Operands;
 use super::translator::Translator;
 use super::types::{TypeId, TypeKind};
@@ -31,6 +32,7 @@ pub struct ImageType {
 }
 
 /// An image instruction whose operands are being collected.
+#[derive(Clone)]
 struct ImageRequest {
     access: ImageAccess,
     groups: [Values; ImageOperand::ALL.len()],
@@ -103,11 +105,26 @@ impl Translator<'_> {
         let op = match op {
             Spv::SampledImage => return Ok(smallvec![self.resource(image)?, self.resource(operands.word()?)?]),
             Spv::Image => return Ok(smallvec![self.resource(image)?]),
-            Spv::ImageTexelPointer => return self.texel_pointer(image, operands),
+            Spv::ImageTexelPointer => {
+                let image = self.pointer(image)?;
+                return self.texel_pointer(image, operands);
+            }
+            Spv::UntypedImageTexelPointerEXT => {
+                let image = self.pointer_to(operands.word()?, self.ids.ty(image)?)?;
+                return self.texel_pointer(image, operands);
+            }
+            Spv::ImageSparseTexelsResident => {
+                let code = self.scalar(image, ScalarClass::Int)?;
+                return Ok(smallvec![self.b.with_constant(Op::Ieq, code, 0)]);
+            }
+            _ if let Some(plain) = without_residency(op) => return self.sparse_texel(plain, ty, image, operands),
             Spv::ImageQuerySize | Spv::ImageQuerySizeLod => ImageOp::Size,
             Spv::ImageQueryLevels => ImageOp::Levels,
             Spv::ImageQuerySamples => ImageOp::Samples,
-            _ => return self.texel(op, ty, image, operands),
+            _ => {
+                let request = self.texel_request(op, ty, image, operands)?;
+                return self.texel(request, ty);
+            }
         };
         let mut request = self.request(op, image, Type::I32)?;
         if let (ImageOp::Size, Some(lod)) = (op, operands.optional()) {
@@ -132,8 +149,31 @@ impl Translator<'_> {
         self.emit_request(request).map(drop)
     }
 
-    /// Translates a read, a fetch, a sample or a gather.
-    fn texel(&mut self, op: Spv, ty: TypeId, image: Id, mut operands: Operands) -> Result<Values> {
+    /// The result of a read, a fetch, a sample or a gather.
+    fn texel(&mut self, request: ImageRequest, ty: TypeId) -> Result<Values> {
+        let texel = self.emit_request(request)?;
+        self.convert_all(
+            &texel[..texel.len().min(self.types[ty].scalars as usize)],
+            self.component(ty, ScalarClass::Any)?,
+        )
+    }
+
+    /// Translates the sparse form of `op`. Its residency code is zero if all the texels that it reads have memory.
+    fn sparse_texel(&mut self, op: Spv, ty: TypeId, image: Id, operands: Operands) -> Result<Values> {
+        let TypeKind::Struct(members) = &self.types[ty].kind else { fail!("the result type must be a struct") };
+        let [code, texel] = members[..] else { fail!("the result type must have two members") };
+        let request = self.texel_request(op, texel.ty, image, operands)?;
+        let mut query = request.clone();
+        query.access = query.access.of_residency();
+        query.group(ImageOperand::Reference).clear();
+        let missing = self.emit_request(query)?;
+        let any = missing[1..].iter().fold(missing[0], |any, &each| self.b.fmax(any, each));
+        let code = self.b.ftos(self.component(code.ty, ScalarClass::Int)?, any);
+        Ok([code].into_iter().chain(self.texel(request, texel.ty)?).collect())
+    }
+
+    /// Reads the operands of a read, a fetch, a sample or a gather.
+    fn texel_request(&mut self, op: Spv, ty: TypeId, image: Id, mut operands: Operands) -> Result<ImageRequest> {
         use ImageOperand::{Component, Coordinates, Reference};
         let (kind, extra) = match op {
             Spv::ImageRead => (ImageOp::Read, None),
@@ -173,8 +213,7 @@ impl Translator<'_> {
             self.add_derivatives(&mut request)?;
         }
         self.add_optional_operands(&mut request, operands)?;
-        let texel = self.emit_request(request)?;
-        self.convert_all(&texel[..texel.len().min(self.types[ty].scalars as usize)], component)
+        Ok(request)
     }
 
     /// Turns an offset from the fragment into the coordinates of a texel of an attachment.
@@ -213,8 +252,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn texel_pointer(&mut self, image: Id, mut operands: Operands) -> Result<Values> {
-        let pointer = self.pointer(image)?;
+    fn texel_pointer(&mut self, pointer: Pointer, mut operands: Operands) -> Result<Values> {
         let resources = self.load(pointer)?;
         let mut request = self.request_on(ImageOp::Locate, pointer.pointee, &resources, Type::I32)?;
         self.add_operand(&mut request, ImageOperand::Coordinates, operands.word()?)?;
@@ -337,6 +375,21 @@ impl Translator<'_> {
         let args: Values = groups.into_iter().flatten().collect();
         Ok(self.b.emit_with_projs(Op::Image, &access.results(), &args, access.encode()))
     }
+}
+
+/// The instruction of which `op` is the sparse form. Those with a projection are reserved.
+fn without_residency(op: Spv) -> Option<Spv> {
+    Some(match op {
+        Spv::ImageSparseSampleImplicitLod => Spv::ImageSampleImplicitLod,
+        Spv::ImageSparseSampleExplicitLod => Spv::ImageSampleExplicitLod,
+        Spv::ImageSparseSampleDrefImplicitLod => Spv::ImageSampleDrefImplicitLod,
+        Spv::ImageSparseSampleDrefExplicitLod => Spv::ImageSampleDrefExplicitLod,
+        Spv::ImageSparseFetch => Spv::ImageFetch,
+        Spv::ImageSparseGather => Spv::ImageGather,
+        Spv::ImageSparseDrefGather => Spv::ImageDrefGather,
+        Spv::ImageSparseRead => Spv::ImageRead,
+        _ => return None,
+    })
 }
 
 fn has_implicit_lod(op: Spv) -> bool {

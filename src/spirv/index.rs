@@ -177,7 +177,7 @@ fn ranges_of(table: &[(Id, WordRange)], id: Id) -> impl Iterator<Item = WordRang
 fn has_subject_first(op: Spv) -> bool {
     use Spv::*;
     is_within(op, TypeVoid, TypeForwardPointer)
-        || op == TypeCooperativeMatrixKHR
+        || matches!(op, TypeCooperativeMatrixKHR | TypeBufferEXT | MemberDecorateIdEXT)
         || matches!(op, TypeAccelerationStructureKHR | TypeRayQueryKHR | String | ExtInstImport | DecorationGroup)
         || matches!(op, TypeUntypedPointerKHR | Name | MemberName | ExecutionMode | ExecutionModeId)
         || matches!(op, Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString)
@@ -187,7 +187,7 @@ fn has_subject_first(op: Spv) -> bool {
 fn has_result_type(op: Spv) -> bool {
     is_within(op, Spv::ConstantTrue, Spv::SpecConstantOp)
         || is_within(op, Spv::ConstantCompositeReplicateEXT, Spv::SpecConstantCompositeReplicateEXT)
-        || matches!(op, Spv::Undef | Spv::Variable | Spv::UntypedVariableKHR)
+        || matches!(op, Spv::Undef | Spv::ConstantSizeOfEXT | Spv::Variable | Spv::UntypedVariableKHR)
         || matches!(op, Spv::ExtInst | Spv::ExtInstWithForwardRefsKHR)
 }
 

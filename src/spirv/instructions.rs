@@ -58,6 +58,10 @@ impl Translator<'_> {
                 let pointer = self.access_chain(op, ty, operands)?;
                 return self.ids.define(id, pointer);
             }
+            Spv::BufferPointerEXT => {
+                let pointer = self.buffer_pointer(ty, id, operands)?;
+                return self.ids.define(id, pointer);
+            }
             Spv::CopyObject
                 if let pointer @ (Def::Pointer(_) | Def::Global(_) | Def::Input(_)) =
                     self.ids.get(operands.clone().word()?) =>
@@ -65,7 +69,12 @@ impl Translator<'_> {
                 return self.ids.define(id, pointer);
             }
             _ if self.is_large(ty) && self.translate_aggregate(op, ty, id, operands)? => return Ok(()),
-            Spv::ImageTexelPointer => self.image(op, ty, operands)?,
+            Spv::ImageTexelPointer | Spv::UntypedImageTexelPointerEXT | Spv::ImageSparseRead => {
+                self.image(op, ty, operands)?
+            }
+            _ if is_within(op, Spv::ImageSparseSampleImplicitLod, Spv::ImageSparseTexelsResident) => {
+                self.image(op, ty, operands)?
+            }
             _ if is_within(op, Spv::SampledImage, Spv::ImageQuerySamples) => self.image(op, ty, operands)?,
             Spv::Load => self.translate_load(ty, operands)?,
             Spv::CooperativeMatrixLoadKHR => self.load_matrix(ty, operands)?,

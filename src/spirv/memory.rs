@@ -128,7 +128,12 @@ impl Translator<'_> {
             return self.load_descriptors(pointer.value, pointer.pointee);
         }
         let (fields, mode, volatile) = self.prepare_access(AccessType::Read, &mut pointer)?;
+        let is_in_heap = self.is_in_heap(pointer)?;
         let values = fields.iter().map(|&field| {
+            if is_in_heap && field.ty == Type::Resource {
+                let address = self.b.member(pointer.value, field.offset);
+                return self.heap_descriptor(address);
+            }
             let ty = self.piece_type(mode, field, align);
             let pieces = (0..field.ty.bytes()).step_by(ty.bytes() as usize).map(|at| {
                 let address = self.b.member(pointer.value, field.offset.wrapping_add(at));

@@ -34,6 +34,7 @@ mod fragment;
 mod functions;
 mod glsl450;
 mod groups;
+mod heaps;
 mod ids;
 mod images;
 mod index;

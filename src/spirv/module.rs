@@ -24,7 +24,9 @@ impl<'a> Translator<'a> {
         match op {
             Spv::Capability => {
                 let capability = self.options.capabilities.check_declared(operands.word()?)?;
-                self.modes.has_untyped_pointers |= capability == Capability::UntypedPointersKHR;
+                self.modes.has_untyped_pointers |=
+                    matches!(capability, Capability::UntypedPointersKHR | Capability::DescriptorHeapEXT);
+                self.types.has_heaps |= capability == Capability::DescriptorHeapEXT;
                 Ok(())
             }
             Spv::MemoryModel => match operands.enumerant("addressing model", AddressingModel::from_u32)? {
@@ -58,7 +60,9 @@ impl<'a> Translator<'a> {
             | Spv::MemberDecorateString => Ok(()),
 
             Spv::Decorate | Spv::DecorateId => self.decorate(operands.word()?, None, operands),
-            Spv::MemberDecorate => self.decorate(operands.word()?, Some(operands.word()?), operands),
+            Spv::MemberDecorate | Spv::MemberDecorateIdEXT => {
+                self.decorate(operands.word()?, Some(operands.word()?), operands)
+            }
             Spv::GroupDecorate | Spv::GroupMemberDecorate => {
                 let group = operands.word()?;
                 while let Some(target) = operands.optional() {
@@ -87,6 +91,7 @@ impl<'a> Translator<'a> {
             | Spv::TypeOpaque
             | Spv::TypeSampledImage
             | Spv::TypeAccelerationStructureKHR
+            | Spv::TypeBufferEXT
             | Spv::TypeCooperativeMatrixKHR
             | Spv::TypeRayQueryKHR => self.declare_type(op, operands),
 
@@ -97,6 +102,7 @@ impl<'a> Translator<'a> {
             | Spv::Constant
             | Spv::ConstantComposite
             | Spv::ConstantCompositeReplicateEXT
+            | Spv::ConstantSizeOfEXT
             | Spv::SpecConstantTrue
             | Spv::SpecConstantFalse
             | Spv::SpecConstant

@@ -70,9 +70,10 @@ impl Translator<'_> {
         if uniform { Mode::Uniform } else { Mode::Storage }
     }
 
-    /// Whether `pointer` points to images or samplers.
+    /// Whether `pointer` points to the images or samplers of a binding.
     pub fn is_descriptor(&self, pointer: Pointer) -> Result<bool> {
-        Ok(self.pointer_type(pointer.ty)?.0.class == StorageClass::UniformConstant && !self.is_address(pointer.ty))
+        let is_constant = self.pointer_type(pointer.ty)?.0.class == StorageClass::UniformConstant;
+        Ok(is_constant && !self.is_address(pointer.ty) && !self.is_in_heap(pointer)?)
     }
 
     /// Turns `pointer` into an IR pointer, if it is still a resource or an address, and returns its mode.

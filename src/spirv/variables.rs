@@ -8,8 +8,8 @@ use super::pointers::Pointer;
 use super::reader::Operands;
 use super::slots::IoDirection;
 use super::translator::Translator;
-use super::types::{TypeId, TypeKind};
-use crate::ir::{Mode, Op, PrimitiveModes, Resource, Stage, Type, Variable};
+use super::types::{Member, TypeId, TypeKind};
+use crate::ir::{BindingName, Mode, Op, PrimitiveModes, Resource, ResourceKind, Stage, Type, Variable};
 use spirv::{Decoration, Op as Spv, StorageClass};
 
 /// A module-scope variable.
@@ -25,6 +25,8 @@ pub struct Global {
     initializer: Option<Id>,
     /// Its index among the shader's variables. It is added on first use, so an unused variable takes no memory.
     variable: Option<u64>,
+    /// Its kind, if it is a resource.
+    kind: Option<ResourceKind>,
 }
 
 impl Translator<'_> {
@@ -32,6 +34,23 @@ impl Translator<'_> {
         let (declared, id) = (self.ids.ty(operands.word()?)?, operands.word()?);
         let class = operands.enumerant("storage class", StorageClass::from_u32)?;
         ensure!(class != StorageClass::Function, "a Function variable must be in a function");
+        if self.heap_of(id).is_some() {
+            let is_heap =
+                self.pointer_type(declared)?.0.ir == Type::Ptr(Mode::Uniform) && self.types.is_untyped(declared);
+            ensure!(is_heap, "a heap must be an untyped UniformConstant variable");
+            let (index, position) = (self.globals.len() as u32, self.position);
+            self.globals.push(Global {
+                ty: declared,
+                typed: declared,
+                id,
+                position,
+                volatile: false,
+                initializer: None,
+                variable: None,
+                kind: None,
+            });
+            return self.ids.define(id, Def::Global(index));
+        }
         let ty = if op == Spv::Variable { declared } else { self.typed_equivalent(declared, &mut operands)? };
         ensure!(!self.types.is_untyped(ty), "a variable with an untyped pointer needs OpUntypedVariableKHR");
         let given = operands.optional();
@@ -99,7 +118,17 @@ impl Translator<'_> {
         }
         let index = self.globals.len() as u32;
         let (position, volatile) = (self.position, self.is_volatile(id));
-        self.globals.push(Global { ty: declared, typed: ty, id, position, volatile, initializer, variable: None });
+        let kind = (pointer.ir == Type::Resource).then(|| self.resource_kind(id, class, pointee));
+        self.globals.push(Global {
+            ty: declared,
+            typed: ty,
+            id,
+            position,
+            volatile,
+            initializer,
+            variable: None,
+            kind,
+        });
         // Resources, inputs and outputs matter whether or not they are used.
         if pointer.ir == Type::Resource || matches!(class, StorageClass::Input | StorageClass::Output) {
             let variable = self.global_variable(index)?;
@@ -113,6 +142,28 @@ impl Translator<'_> {
         self.ids.define(id, Def::Global(index))
     }
 
+    /// The kind of the resource variable `id`, which holds a `ty`.
+    fn resource_kind(&self, id: Id, class: StorageClass, ty: TypeId) -> ResourceKind {
+        let (element, is_read_only) = (self.types.innermost(ty).0, self.ids.has(id, Decoration::NonWritable));
+        let all_are_read_only = |members: &[Member]| {
+            let decorations = members.first().into_iter().flat_map(|member| self.ids.decorations(member.parent));
+            decorations.filter(|it| it.kind == Decoration::NonWritable).count() >= members.len()
+        };
+        match &self.types[element].kind {
+            TypeKind::Sampler => ResourceKind::Sampler,
+            TypeKind::SampledImage(_) => ResourceKind::CombinedImageSampler,
+            TypeKind::Image(image) if image.mode == Mode::Texture => ResourceKind::SampledImage,
+            TypeKind::Image(_) if is_read_only => ResourceKind::ReadOnlyStorageImage,
+            TypeKind::Image(_) => ResourceKind::StorageImage,
+            TypeKind::AccelerationStructure => ResourceKind::AccelerationStructure,
+            _ if self.buffer_mode(class, element) == Mode::Uniform => ResourceKind::UniformBuffer,
+            TypeKind::Struct(members) if is_read_only || all_are_read_only(members) => {
+                ResourceKind::ReadOnlyStorageBuffer
+            }
+            _ => ResourceKind::StorageBuffer,
+        }
+    }
+
     fn declare_addressed_global(&mut self, ty: TypeId, id: Id, initializer: Option<Id>) -> Result<()> {
         let (pointer, pointee) = self.pointer_type(ty)?;
         ensure!(pointer.class != StorageClass::Function, "a Function variable must be in a function");
@@ -123,7 +174,16 @@ impl Translator<'_> {
             return self.ids.define(id, Def::Unusable("it is imported, and modules are not linked"));
         }
         let (index, position, volatile) = (self.globals.len() as u32, self.position, self.is_volatile(id));
-        self.globals.push(Global { ty, typed: ty, id, position, volatile, initializer: None, variable: None });
+        self.globals.push(Global {
+            ty,
+            typed: ty,
+            id,
+            position,
+            volatile,
+            initializer: None,
+            variable: None,
+            kind: None,
+        });
         self.ids.define(id, Def::Global(index))?;
         if let Some(initializer) = initializer.filter(|_| !is_shared) {
             let variable = self.global_variable(index)?;
@@ -160,6 +220,7 @@ impl Translator<'_> {
                 let (block, count) = self.types.innermost(pointee);
                 let [set, binding] = [Decoration::DescriptorSet, Decoration::Binding]
                     .map(|kind| self.ids.decoration(id, kind).unwrap_or(0));
+                ensure!(set <= BindingName::MAX_SET, "descriptor set {set} is past the limit");
                 let mode = match pointer.class {
                     StorageClass::UniformConstant => self.descriptor_mode(block)?,
                     class => self.buffer_mode(class, block),
@@ -195,16 +256,19 @@ impl Translator<'_> {
     }
 
     pub fn global_pointer(&mut self, index: u32) -> Result<Pointer> {
-        let Global { ty, typed, volatile, .. } = self.globals[index as usize];
+        let Global { ty, typed, id, volatile, kind, .. } = self.globals[index as usize];
         let (pointer, pointee) = self.pointer_type(typed)?;
+        if let Some(heap) = self.heap_of(id) {
+            return Ok(Pointer { ty, pointee, value: self.heap_start(heap), volatile });
+        }
         if pointer.class == StorageClass::ShaderRecordBufferKHR {
             return Ok(Pointer { ty, pointee, value: self.ray_value(crate::ir::RayValue::ShaderRecord)[0], volatile });
         }
         let variable = self.global_variable(index)?;
-        let value = match self.shader.variables[variable as usize].resource {
-            Some(Resource { set, binding, .. }) => {
+        let value = match self.shader.variables[variable as usize].resource.zip(kind) {
+            Some((Resource { set, binding, .. }, kind)) => {
                 let first = self.b.i32(0);
-                self.b.emit(Op::ResourceIndex, Type::Resource, &[first], u64::from(set) << 32 | u64::from(binding))
+                self.b.emit(Op::ResourceIndex, Type::Resource, &[first], BindingName { set, binding, kind }.encode())
             }
             None => self.start_of(variable, pointer.ir),
         };

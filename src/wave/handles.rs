@@ -23,7 +23,7 @@ pub(super) struct HostRange {
 struct TableRecord([Value; 2]);
 
 impl TableRecord {
-    /// Record `index` of a table, or the null record at its end if `index` is out of range.
+    /// Record `index` of a table, or its last if `index` is out of range.
     fn new(b: &mut Builder, table: Value, index: Value, stride: Value) -> Self {
         let records = table_field(b, table, Type::I64, offset_of!(Table, records));
         let len = table_field(b, table, Type::I32, offset_of!(Table, len));
@@ -43,11 +43,16 @@ impl TableRecord {
         }
     }
 
+    /// The allocation and the offset of the record's address, if it is a [`BufferDescriptor`].
+    fn origin(self, b: &mut Builder) -> [Value; 2] {
+        let [offset, high] = [0, 4].map(|half| self.field(b, Type::I32, offset_of!(BufferDescriptor, address) + half));
+        [b.with_constant(Op::Ushr, high, (ALLOCATION_SHIFT - 32).into()), offset]
+    }
+
     /// Reads the record as a [`BufferDescriptor`], and clamps its range to its allocation.
     fn as_descriptor(self, b: &mut Builder) -> HostRange {
-        let [offset, high] = [0, 4].map(|half| self.field(b, Type::I32, offset_of!(BufferDescriptor, address) + half));
+        let [index, offset] = self.origin(b);
         let size = self.field(b, Type::I32, offset_of!(BufferDescriptor, size));
-        let index = b.with_constant(Op::Ushr, high, (ALLOCATION_SHIFT - 32).into());
         let whole = allocation(b, index);
         let offset = b.umin(offset, whole.size);
         let rest = b.isub(whole.size, offset);
@@ -64,9 +69,8 @@ pub(super) fn resolve_constant_handles(b: &mut Builder, function: &Function) {
     {
         let mode = function[value].access().mode;
         if let Some(handle) = function.constant(function.args(value)[0])
-            && mode.is_buffer()
             && handle as u32 >> HANDLE_INDEX_BITS >= FIRST_DESCRIPTOR_TABLE
-            && !matches!(mode, Mode::Global | Mode::Descriptor)
+            && matches!(mode, Mode::Uniform | Mode::Storage | Mode::Image | Mode::Texture)
             && seen.insert(handle)
         {
             let handle = b.i32(handle as u32);
@@ -77,8 +81,22 @@ pub(super) fn resolve_constant_handles(b: &mut Builder, function: &Function) {
 
 /// The memory of the allocation with this index.
 pub(super) fn allocation(b: &mut Builder, index: Value) -> HostRange {
-    let (table, stride) = (b.i32(ALLOCATION_TABLE), b.i32(size_of::<Buffer>() as u32));
+    host_buffer(b, ALLOCATION_TABLE, index)
+}
+
+/// A record of a table of [`Buffer`]s.
+pub(super) fn host_buffer(b: &mut Builder, table: u32, index: Value) -> HostRange {
+    let (table, stride) = (b.i32(table), b.i32(size_of::<Buffer>() as u32));
     TableRecord::new(b, table, index, stride).as_buffer(b)
+}
+
+/// The index of the allocation in which the buffer with a handle starts, and its offset there.
+pub(super) fn origin(b: &mut Builder, handle: Value) -> [Value; 2] {
+    let ((table, index), zero) = (split(b, handle), b.i32(0));
+    let stride = table_field(b, table, Type::I32, offset_of!(Table, stride));
+    let described = TableRecord::new(b, table, index, stride).origin(b);
+    let is_direct = b.with_constant(Op::Ult, table, FIRST_DESCRIPTOR_TABLE.into());
+    [b.select(is_direct, handle, described[0]), b.select(is_direct, zero, described[1])]
 }
 
 /// The memory that a handle names.
@@ -96,14 +114,20 @@ pub(super) fn buffer(b: &mut Builder, handle: Value) -> HostRange {
     }
 }
 
-/// The host address of the [`ImageDescriptor`] with a handle, or of zeros if its table has no image descriptors.
-pub(super) fn image_descriptor(b: &mut Builder, handle: Value) -> Value {
+/// The host address of the view or the sampler of the descriptor with a handle, or of zeros if it lacks that part. The
+/// part is named by its size, which is one bit of the table's stride.
+pub(super) fn descriptor_part(b: &mut Builder, handle: Value, bytes: u32) -> Value {
     let (table, index) = split(b, handle);
-    let wanted = b.i32(size_of::<ImageDescriptor>() as u32);
-    let TableRecord([records, offset]) = TableRecord::new(b, table, index, wanted);
     let stride = table_field(b, table, Type::I32, offset_of!(Table, stride));
-    let (has_images, descriptor, zeros) = (b.ieq(stride, wanted), advance(b, records, offset), zeros(b));
-    b.select(has_images, descriptor, zeros)
+    let TableRecord([records, mut offset]) = TableRecord::new(b, table, index, stride);
+    if bytes == ImageDescriptor::SAMPLER_BYTES {
+        let view = b.with_constant(Op::And, stride, ImageDescriptor::VIEW_BYTES.into());
+        offset = b.iadd(offset, view);
+    }
+    let (present, part, zeros) =
+        (b.with_constant(Op::And, stride, bytes.into()), advance(b, records, offset), zeros(b));
+    let has_part = b.with_constant(Op::Ine, present, 0);
+    b.select(has_part, part, zeros)
 }
 
 /// The host address of [`Header::zeros`].

@@ -6,7 +6,7 @@ use super::group_accesses::MAX_VECTOR_WORDS;
 use super::handles::{self, HostRange};
 use super::read_ahead::READ_AHEAD_STRIDE;
 use super::{UNCHECKED, lanes};
-use crate::abi::{Header, ImageDescriptor, PUSH_CONSTANT_BYTES, WORKGROUP_MEMORY_OFFSET};
+use crate::abi::{Header, ImageDescriptor, PAGE_MAP_TABLE, PUSH_CONSTANT_BYTES, WORKGROUP_MEMORY_OFFSET};
 use crate::image::pages;
 use crate::ir::{Access, Builder, Mode, Op, Type, Value, Values};
 use smallvec::SmallVec;
@@ -72,9 +72,16 @@ impl WaveAccess {
                 let offset = dynamic.plus(b, constant);
                 return Self::private(b, frame, access, handle, offset);
             }
-            Mode::Uniform | Mode::Storage | Mode::Global | Mode::Image | Mode::Texture | Mode::Sampler => {
+            Mode::Uniform
+            | Mode::Storage
+            | Mode::Global
+            | Mode::Image
+            | Mode::Texture
+            | Mode::LevelTable
+            | Mode::PageMap => {
                 let HostRange { base, size } = match access.mode {
-                    Mode::Global => handles::allocation(b, handle),
+                    Mode::Global | Mode::LevelTable => handles::allocation(b, handle),
+                    Mode::PageMap => handles::host_buffer(b, PAGE_MAP_TABLE, handle),
                     _ => handles::buffer(b, handle),
                 };
                 if access.is_bounded {
@@ -82,8 +89,9 @@ impl WaveAccess {
                 }
                 return Self { access, base, size: Some(size), offset: dynamic.plus(b, constant) };
             }
-            Mode::Descriptor => {
-                let (base, size) = (handles::image_descriptor(b, handle), size_of::<ImageDescriptor>() as u32);
+            Mode::Descriptor | Mode::Sampler => {
+                let size = ImageDescriptor::part_bytes(access.mode);
+                let base = handles::descriptor_part(b, handle, size);
                 if upper_bound == 0 && constant.saturating_add(extent) <= size {
                     return Self::unchecked(b, access, base, constant, dynamic);
                 }
@@ -132,7 +140,7 @@ impl WaveAccess {
     /// Whether an out-of-bounds load may be clamped instead of giving zero. Only the image generator's code reads these
     /// modes, and it stays in bounds unless the descriptor is invalid, so such a load only has to be harmless.
     fn may_clamp(&self) -> bool {
-        matches!(self.access.mode, Mode::Texture | Mode::Descriptor | Mode::PageCache)
+        matches!(self.access.mode, Mode::Texture | Mode::LevelTable | Mode::PageCache)
     }
 
     /// An unchecked access at `start` in the frame.

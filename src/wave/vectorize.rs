@@ -105,6 +105,9 @@ impl<'a> Vectorizer<'a> {
             Op::BufferSize => self.with_uniform(args[0], mask, &[Type::I32], |b, handle, _| {
                 Values::from_slice(&[handles::buffer(b, handle).size])
             })[0],
+            Op::BufferOrigin => self.with_uniform(args[0], mask, &[Type::I32], |b, handle, _| {
+                Values::from_slice(&[handles::origin(b, handle)[usize::from(inst.imm != 0)]])
+            })[0],
             // A base with 32 trailing zeros is zero.
             _ if inst.ty == Type::I32
                 && matches!(self.divergence.shape(value), VectorShape::Affine { align_log2: 32, .. }) =>

@@ -11,6 +11,7 @@
 
 use super::{CommandBuffer, TILE_STAGES};
 use crate::ffi::{self, Object};
+use crate::graphics::render_pass::DESCRIPTOR_ACCESSES;
 use crate::recording::Command;
 use crate::sync::Event;
 use crate::vk::{self, AccessFlags2 as Accesses, PipelineStageFlags2 as Stages};
@@ -61,6 +62,12 @@ fn record(commands: &mut CommandBuffer, flags: vk::DependencyFlags, waiting: Sta
         | Accesses::COLOR_ATTACHMENT_WRITE
         | Accesses::DEPTH_STENCIL_ATTACHMENT_READ
         | Accesses::DEPTH_STENCIL_ATTACHMENT_WRITE;
+    // Tasks read descriptors to choose their kernels as soon as a draw's geometry starts.
+    if accesses.intersects(DESCRIPTOR_ACCESSES)
+        || accesses.contains(Accesses::MEMORY_READ) && commands.context.has_descriptor_memory()
+    {
+        return commands.barrier();
+    }
     let is_by_region = commands.pass.is_some() && flags.contains(vk::DependencyFlags::BY_REGION);
     if is_by_region && TILE_STAGES.contains(waiting) && in_tile.contains(accesses) {
         commands.push(Command::RegionBarrier);

@@ -15,7 +15,7 @@ use tachylite::abi;
 use tachylite_runtime::fallible::TryGrow;
 
 /// The bind points that any of `stages` belong to.
-fn bind_points(stages: vk::ShaderStageFlags) -> impl Iterator<Item = vk::PipelineBindPoint> {
+pub(super) fn bind_points(stages: vk::ShaderStageFlags) -> impl Iterator<Item = vk::PipelineBindPoint> {
     let all = [
         (vk::PipelineBindPoint::COMPUTE, vk::ShaderStageFlags::COMPUTE),
         (vk::PipelineBindPoint::GRAPHICS, GRAPHICS_STAGES),
@@ -24,24 +24,21 @@ fn bind_points(stages: vk::ShaderStageFlags) -> impl Iterator<Item = vk::Pipelin
     all.into_iter().filter(move |&(_, own)| stages.intersects(own)).map(|(point, _)| point)
 }
 
-/// Records a copy of the bind point's table of dynamic buffers, with `changes` applied. `changes` must be sorted by
-/// index.
-fn bind_dynamic_buffers(
+/// Records a table of buffer descriptors, unless there are none.
+pub(super) fn bind_records(
     commands: &mut CommandBuffer,
     point: BindPoint,
-    changes: impl Iterator<Item = (usize, abi::BufferDescriptor)> + Clone,
+    table: u32,
+    new: impl Iterator<Item = abi::BufferDescriptor>,
 ) {
-    let Some((last, _)) = changes.clone().last() else { return };
-    let (records, latest) =
-        (&mut commands.recording.dynamic_buffers, &mut commands.latest[point as usize].dynamic_buffers);
-    let (start, len) = (records.len(), latest.len().max(last + 1));
-    if let Err(error) = records.try_grow(len + 1) {
-        return commands.fail(ffi::no_memory(error));
+    let (records, mut new) = (&mut commands.recording.dynamic_buffers, new.peekable());
+    let start = records.len();
+    if new.peek().is_some() {
+        let added = records.try_extend(new.chain([abi::BufferDescriptor::default()])).map(|()| start..records.len());
+        if let Some(records) = commands.check_allocation(added) {
+            commands.push(Command::BindDynamicBuffers { point, table, records });
+        }
     }
-    records.extend_from_within(std::mem::replace(latest, start..start + len));
-    records.resize(start + len + 1, abi::BufferDescriptor::default());
-    changes.for_each(|(index, record)| records[start + index] = record);
-    commands.push(Command::BindDynamicBuffers(point, start..start + len + 1));
 }
 
 pub unsafe fn bind_descriptor_sets(
@@ -60,18 +57,17 @@ pub unsafe fn bind_descriptor_sets(
     let sets = (first_set..layout.sets.len() as u32).zip(sets);
     // SAFETY: each set is live or null.
     let sets = sets.filter_map(|(number, &set)| Some((number, unsafe { DescriptorSet::try_get(set) }?)));
-    for (number, set) in sets.clone() {
+    let mut offsets = offsets.iter();
+    for (number, set) in sets {
         commands.push(Command::BindSet { point, index: descriptor::set_table(number), set: set.bound });
+        let buffers = set.dynamic_buffers().zip(&mut offsets).map(|(buffer, &offset)| buffer.descriptor(offset));
+        bind_records(commands, point, descriptor::dynamic_table(number), buffers);
     }
-    let buffers =
-        sets.flat_map(|(number, set)| (layout.first_dynamic_buffer(number) as usize..).zip(set.dynamic_buffers()));
-    let changes = offsets.iter().zip(buffers).map(|(&offset, (index, buffer))| (index, buffer.descriptor(offset)));
-    bind_dynamic_buffers(commands, point, changes);
 }
 
 /// Implements a descriptor push: binds a table that starts as a copy of the previous pushed one, and is then updated by
 /// `write`.
-fn push_set(
+pub(super) fn push_set(
     commands: &mut CommandBuffer,
     bind_point: vk::PipelineBindPoint,
     layout: &PipelineLayout,
@@ -79,7 +75,7 @@ fn push_set(
     write: impl FnOnce(&DescriptorSet),
 ) {
     let (point, layout) = (BindPoint::from(bind_point), &layout.sets[number as usize]);
-    let sets = &mut commands.latest[point as usize].push_sets;
+    let sets = &mut commands.push_sets[point as usize];
     if !sets.last().is_some_and(|latest| Arc::ptr_eq(&latest.layout, layout)) {
         let set = match sets.iter().rposition(|set| Arc::ptr_eq(&set.layout, layout)) {
             Some(index) => Ok(sets.remove(index)),

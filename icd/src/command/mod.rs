@@ -1,23 +1,23 @@
 //! Command buffers. Each `vkCmd*` function adds to a [`Recording`], which `execute` runs on the queue's thread.
 
 pub mod barriers;
-mod bindings;
 pub mod buffers;
 pub mod condition;
 mod current_pass;
+pub mod descriptor_memory;
 pub mod descriptors;
 pub mod dispatch;
 pub mod draw;
 pub mod dynamic;
 mod execute;
 pub mod feedback;
+pub mod generated;
 mod graphics_bindings;
 pub mod labels;
 pub mod pass;
 pub mod pool;
 pub mod queries;
 pub mod rays;
-mod running_transfers;
 pub mod transfer;
 
 pub use execute::Executor;
@@ -28,7 +28,7 @@ use crate::device::DeviceContext;
 use crate::ffi::{self, Object, object};
 use crate::graphics::render_pass;
 use crate::messages::Messengers;
-use crate::physical_device::limits::MAX_NESTING;
+use crate::physical_device::limits::{MAX_BOUND_SETS, MAX_NESTING};
 use crate::physical_device::stages;
 use crate::pipeline::shader_object::{ShaderKind, ShaderObject};
 use crate::pipeline::{Pipeline, PipelineKind};
@@ -39,6 +39,7 @@ use graphics_bindings::GraphicsBindings;
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
+use tachylite::abi::BufferDescriptor;
 use tachylite::ir::Stage;
 use tachylite_runtime::OutOfMemory;
 use tachylite_runtime::fallible::{TryGrow, room_for, try_box};
@@ -50,15 +51,6 @@ const TILE_STAGES: Stages = Stages::EARLY_FRAGMENT_TESTS
     .union(Stages::COLOR_ATTACHMENT_OUTPUT)
     .union(Stages::BOTTOM_OF_PIPE);
 
-/// A bind point's latest descriptors.
-#[derive(Default)]
-struct LatestDescriptors {
-    /// A set for each layout that has been pushed with, the latest last. A push writes to one, and records a copy.
-    push_sets: Vec<DescriptorSet>,
-    /// In [`Recording::dynamic_buffers`], without the final null descriptor.
-    dynamic_buffers: Range<usize>,
-}
-
 pub struct CommandBuffer {
     context: Arc<DeviceContext>,
     /// What has been recorded since the last begin.
@@ -68,8 +60,13 @@ pub struct CommandBuffer {
     /// The finished recording, while the command buffer is executable.
     ended: Option<Arc<Recording>>,
     is_secondary: bool,
-    /// For each [`BindPoint`].
-    latest: [LatestDescriptors; BindPoint::COUNT],
+    /// For each [`BindPoint`], a set for each layout that has been pushed with, the latest last. A push writes to one,
+    /// and records a copy.
+    push_sets: [Vec<DescriptorSet>; BindPoint::ALL.len()],
+    /// The device address of each bound descriptor buffer.
+    descriptor_buffers: [u64; MAX_BOUND_SETS as usize],
+    /// The range of each bound descriptor heap.
+    heaps: [BufferDescriptor; 2],
     ray_pipeline: Option<Arc<tachylite_runtime::rays::Pipeline>>,
     ray_stack_bytes: u32,
     drawing: GraphicsBindings,
@@ -80,7 +77,7 @@ object!(CommandBuffer, vk::CommandBuffer);
 
 impl CommandBuffer {
     fn new(context: Arc<DeviceContext>, is_secondary: bool) -> Self {
-        let (recording, ended, latest, pass, render_pass) = Default::default();
+        let (recording, ended, push_sets, descriptor_buffers, heaps, pass, render_pass) = Default::default();
         let mut drawing = GraphicsBindings::default();
         drawing.edit_inputs().depth_is_unrestricted = context.extensions.contains(&"VK_EXT_depth_range_unrestricted");
         Self {
@@ -89,7 +86,9 @@ impl CommandBuffer {
             status: Ok(()),
             ended,
             is_secondary,
-            latest,
+            push_sets,
+            descriptor_buffers,
+            heaps,
             ray_pipeline: None,
             ray_stack_bytes: 0,
             drawing,
@@ -135,7 +134,7 @@ impl CommandBuffer {
     #[cold]
     pub fn fail(&mut self, error: vk::Result) {
         self.status = self.status.and(Err(error));
-        (self.recording, self.ended, self.latest) = Default::default();
+        (self.recording, self.ended, self.push_sets) = Default::default();
     }
 
     pub fn has_failed(&self) -> bool {
@@ -202,6 +201,7 @@ pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInf
             buffer.drawing.edit_inputs().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
             let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
             buffer.pass = continues.then(|| CurrentPass::inherited(inherited));
+            descriptor_memory::inherit_heaps(buffer, inherited);
         }
     }
     Ok(())

@@ -1,14 +1,17 @@
 //! Descriptor set layouts and pipeline layouts.
 
-use super::{DYNAMIC_TABLE, set_table};
+use super::{dynamic_table, set_table};
 use crate::Result;
 use crate::device::Device;
-use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
+use crate::ffi::{self, HostAllocator, Object, Out, OutHandle, object};
 use crate::image::sampler::Sampler;
 use crate::physical_device::limits::{MAX_BOUND_SETS, MAX_DESCRIPTORS, MAX_INLINE_UNIFORM_BYTES};
 use crate::vk;
 use std::sync::Arc;
 use tachylite::{abi, image};
+
+/// The size of every kind of descriptor in a descriptor buffer.
+pub const RECORD_BYTES: u32 = size_of::<abi::ImageDescriptor>() as u32;
 
 /// How a type of descriptor is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,9 +59,12 @@ pub struct LayoutBinding {
     pub count: u32,
     /// With `VARIABLE_DESCRIPTOR_COUNT`, each set chooses its own count, up to `count`.
     pub is_variable: bool,
-    /// The index of the binding's first record in the set's table or, for a dynamic buffer, among the set's dynamic
-    /// buffers.
+    /// Whether its descriptors are made when the set is bound, and so are in the set's second table.
+    pub is_dynamic: bool,
+    /// The index of the binding's first record in its table.
     pub first: u32,
+    /// Where it starts in a descriptor buffer, in bytes from the start of the set.
+    pub offset: u64,
     /// One for each array element, or empty.
     pub immutable_samplers: Vec<image::Sampler>,
 }
@@ -74,14 +80,14 @@ impl LayoutBinding {
 pub struct SetLayout {
     /// Sorted by binding number, so a binding with a variable count is last.
     pub bindings: Vec<LayoutBinding>,
-    /// The number of descriptors in the set's table, which excludes dynamic buffers.
+    /// The number of descriptors in the set's first table, and in its second.
     pub records: u32,
     pub dynamic_buffers: u32,
 }
 
 impl SetLayout {
     /// The layout of `bindings`, or `None` if they are past the limits.
-    fn new(mut bindings: Vec<LayoutBinding>) -> Option<Self> {
+    fn new(mut bindings: Vec<LayoutBinding>, flags: vk::DescriptorSetLayoutCreateFlags) -> Option<Self> {
         let descriptors: u64 = bindings.iter().map(|binding| u64::from(binding.descriptors())).sum();
         let too_large =
             |it: &LayoutBinding| it.kind == DescriptorClass::InlineBlock && it.count > MAX_INLINE_UNIFORM_BYTES;
@@ -89,13 +95,27 @@ impl SetLayout {
             return None;
         }
         bindings.sort_unstable_by_key(|binding| binding.number);
-        let (mut records, mut dynamic_buffers) = (0, 0);
+        let (mut records, mut dynamic_buffers) = (0u32, 0);
         for binding in &mut bindings {
-            let next = if binding.kind == DescriptorClass::DynamicBuffer { &mut dynamic_buffers } else { &mut records };
+            let is_block_in_buffer = binding.kind == DescriptorClass::InlineBlock
+                && flags.contains(vk::DescriptorSetLayoutCreateFlags::DESCRIPTOR_BUFFER_EXT);
+            binding.is_dynamic = binding.kind == DescriptorClass::DynamicBuffer || is_block_in_buffer;
+            binding.offset = u64::from(records) * u64::from(RECORD_BYTES);
+            let next = if binding.is_dynamic { &mut dynamic_buffers } else { &mut records };
             binding.first = *next;
             *next += binding.descriptors();
+            if is_block_in_buffer {
+                records = Some(records + binding.count.div_ceil(RECORD_BYTES))
+                    .filter(|it| it >> (abi::HANDLE_INDEX_BITS - 1) == 0)?;
+            }
         }
         Some(Self { bindings, records, dynamic_buffers })
+    }
+
+    /// The descriptors of the inline uniform blocks of a set that starts at an address in a descriptor buffer.
+    pub fn blocks_at(&self, address: u64) -> impl Iterator<Item = abi::BufferDescriptor> {
+        let blocks = self.bindings.iter().filter(|binding| binding.is_dynamic && binding.count != 0);
+        blocks.map(move |block| abi::BufferDescriptor::new(address.wrapping_add(block.offset), block.count))
     }
 
     /// The array elements from `element` of binding `number` on. They continue into the following bindings, as Vulkan's
@@ -136,7 +156,9 @@ unsafe fn read_bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Result<Vec<
             kind,
             count,
             is_variable,
+            is_dynamic: false,
             first: 0,
+            offset: 0,
             immutable_samplers,
         });
     }
@@ -154,7 +176,7 @@ pub unsafe fn create_set_layout(
     out: OutHandle<vk::DescriptorSetLayout>,
 ) -> Result {
     // SAFETY: the create info is valid.
-    let layout = SetLayout::new(unsafe { read_bindings(info) }?).ok_or_else(|| {
+    let layout = SetLayout::new(unsafe { read_bindings(info) }?, info.flags).ok_or_else(|| {
         device.context.messengers.error(format_args!(
             "a descriptor set may have {MAX_DESCRIPTORS} descriptors, and an inline uniform block \
              {MAX_INLINE_UNIFORM_BYTES} bytes"
@@ -173,7 +195,7 @@ pub unsafe fn set_layout_support(
     let (bindings, variable_support) = unsafe {
         (read_bindings(info), ffi::find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.next))
     };
-    let layout = bindings.ok().and_then(SetLayout::new);
+    let layout = bindings.ok().and_then(|bindings| SetLayout::new(bindings, info.flags));
     out.supported = layout.is_some().into();
     if let Some(support) = variable_support {
         let bindings = layout.map(|layout| layout.bindings).unwrap_or_default();
@@ -184,6 +206,15 @@ pub unsafe fn set_layout_support(
             Some(_) => MAX_DESCRIPTORS - fixed,
         };
     }
+}
+
+pub fn set_layout_size(_: vk::Device, layout: &DescriptorSetLayout, out: Out<u64>) {
+    out.write(u64::from(layout.0.records) * u64::from(RECORD_BYTES));
+}
+
+pub fn binding_offset(_: vk::Device, layout: &DescriptorSetLayout, number: u32, out: Out<u64>) {
+    let bindings = &layout.0.bindings;
+    out.write(bindings.binary_search_by_key(&number, |it| it.number).map_or(0, |at| bindings[at].offset));
 }
 
 pub struct PipelineLayout {
@@ -207,25 +238,17 @@ impl PipelineLayout {
         Ok(Self { sets: layouts.iter().map(set).collect() })
     }
 
-    /// Where the dynamic buffers of set number `set` start in their table. Compatible layouts agree on it.
-    pub fn first_dynamic_buffer(&self, set: u32) -> u32 {
-        self.sets[..set as usize].iter().map(|layout| layout.dynamic_buffers).sum()
-    }
-
     /// The compiler's view of the layout: the first handle and the count of each binding.
     pub fn to_abi(&self) -> abi::Layout {
         let mut bindings = Vec::new();
         for (set, layout) in (0..).zip(&self.sets) {
-            let first_dynamic = self.first_dynamic_buffer(set);
             for binding in &layout.bindings {
-                let first = match binding.kind {
-                    DescriptorClass::DynamicBuffer => abi::handle(DYNAMIC_TABLE, first_dynamic + binding.first),
-                    _ => abi::handle(set_table(set), binding.first),
-                };
+                let first =
+                    abi::handle(if binding.is_dynamic { dynamic_table(set) } else { set_table(set) }, binding.first);
                 bindings.push(abi::Binding { set, binding: binding.number, first, count: binding.descriptors() });
             }
         }
-        abi::Layout { bindings }
+        bindings.into()
     }
 }
 
@@ -250,10 +273,12 @@ mod tests {
             kind,
             count,
             is_variable: false,
+            is_dynamic: false,
             first: 0,
+            offset: 0,
             immutable_samplers: Vec::new(),
         };
-        SetLayout::new(bindings.iter().map(binding).collect())
+        SetLayout::new(bindings.iter().map(binding).collect(), Default::default())
     }
 
     #[test]
@@ -282,7 +307,7 @@ mod tests {
         let bindings = PipelineLayout { sets: vec![set.clone(), set] }.to_abi().bindings;
         let second_set = [
             abi::Binding { set: 1, binding: 0, first: abi::handle(set_table(1), 0), count: 1 },
-            abi::Binding { set: 1, binding: 1, first: abi::handle(DYNAMIC_TABLE, 2), count: 2 },
+            abi::Binding { set: 1, binding: 1, first: abi::handle(dynamic_table(1), 0), count: 2 },
             abi::Binding { set: 1, binding: 2, first: abi::handle(set_table(1), 1), count: 9 },
             abi::Binding { set: 1, binding: 3, first: abi::handle(set_table(1), 10), count: 4 },
         ];

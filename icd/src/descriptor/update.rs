@@ -14,7 +14,7 @@ use std::ffi::c_void;
 use tachylite::abi::{BufferDescriptor, ImageDescriptor};
 
 /// Builds an image descriptor. Reads only the handles that the descriptor type uses, since the others may be garbage.
-unsafe fn read_image(
+pub(super) unsafe fn read_image(
     info: *const vk::DescriptorImageInfo,
     ty: vk::DescriptorType,
     has_view: bool,

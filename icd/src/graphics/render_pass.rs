@@ -16,6 +16,11 @@ use tachylite_runtime::fallible::room_for;
 use tachylite_runtime::image::RegionError;
 use tachylite_runtime::raster::AttachmentId;
 
+/// The reads of descriptors that the application keeps in its own memory.
+pub const DESCRIPTOR_ACCESSES: vk::AccessFlags2 = vk::AccessFlags2::DESCRIPTOR_BUFFER_READ_EXT
+    .union(vk::AccessFlags2::RESOURCE_HEAP_READ_EXT)
+    .union(vk::AccessFlags2::SAMPLER_HEAP_READ_EXT);
+
 pub struct RenderPass(pub Arc<[Subpass]>);
 object!(RenderPass, vk::RenderPass);
 
@@ -131,8 +136,13 @@ struct Dependency {
 macro_rules! dependency {
     ($it:ident, $barrier:expr) => {{
         let (barrier, stages): (Option<&vk::MemoryBarrier2>, _) = ($barrier, $it.dst_stage_mask.bits());
-        let waiting_stages =
-            barrier.map_or(Stages::from_bits_truncate(stages.into()), |barrier| barrier.dst_stage_mask);
+        let waiting_stages = barrier.map_or(Stages::from_bits_truncate(stages.into()), |barrier| {
+            if barrier.dst_access_mask.intersects(DESCRIPTOR_ACCESSES) {
+                Stages::ALL_COMMANDS
+            } else {
+                barrier.dst_stage_mask
+            }
+        });
         Dependency { source: $it.src_subpass, destination: $it.dst_subpass, waiting_stages }
     }};
 }

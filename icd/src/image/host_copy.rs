@@ -39,6 +39,7 @@ unsafe fn each_region<Region>(
         copy_region(region, &mut copy)
             .map_err(|why| device.context.messengers.fail(format_args!("region {index}: {why}")))?;
     }
+    device.context.address_space.snapshot().discard_unbound_writes();
     outcome.map_err(no_memory)
 }
 

@@ -4,6 +4,7 @@ pub mod attachment;
 pub mod host_copy;
 pub mod region;
 pub mod sampler;
+pub mod sparse;
 pub mod view;
 pub mod ycbcr;
 
@@ -14,18 +15,54 @@ use crate::physical_device::limits::MAX_SAMPLES;
 use crate::vk;
 use crate::{Result, memory};
 use std::ops::Range;
+use std::sync::Arc;
+use tachylite::abi::BUFFER_PADDING;
 use tachylite::image::{Format, Swizzle};
 use tachylite_runtime::Allocation;
-use tachylite_runtime::image::{self as texels, Aspect, ImageLayout, ImageShape};
+use tachylite_runtime::image::{self as texels, Aspect, ImageLayout, ImageShape, RegionError};
 
+#[derive(Clone)]
 pub struct Image {
     /// The layout and the bound memory, in the runtime's form.
     pub texels: texels::Image,
     /// Whether it is a 3D image.
     pub is_volume: bool,
     pub usage: vk::ImageUsageFlags,
+    placement: Placement,
+    /// The addresses of a sparse image.
+    pub sparse: Option<Arc<Allocation>>,
 }
 object!(Image, vk::Image);
+
+/// What an image may be bound to, as far as that changes its requirements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Placement {
+    Ordinary,
+    Sparse,
+    /// Imported host memory has no padding, so the image brings its own.
+    HostMemory,
+}
+
+impl Placement {
+    unsafe fn of(info: &vk::ImageCreateInfo) -> Self {
+        // SAFETY: the chain is valid.
+        match unsafe { ffi::find::<vk::ExternalMemoryImageCreateInfo>(info.next) } {
+            _ if info.flags.contains(vk::ImageCreateFlags::SPARSE_BINDING) => Self::Sparse,
+            Some(it) if it.handle_types.contains(vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT) => {
+                Self::HostMemory
+            }
+            _ => Self::Ordinary,
+        }
+    }
+
+    fn requirements(self, size: u64) -> vk::MemoryRequirements {
+        match self {
+            Self::Ordinary => memory::requirements(size),
+            Self::Sparse => memory::sparse_requirements(size),
+            Self::HostMemory => memory::requirements(size.saturating_add(BUFFER_PADDING as u64)),
+        }
+    }
+}
 
 impl Image {
     pub unsafe fn new(device: &Device, info: &vk::ImageCreateInfo) -> Result<Self> {
@@ -34,8 +71,15 @@ impl Image {
         let texels = texels::Image::new(layout).map_err(|_| vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
         let is_volume = info.image_type == vk::ImageType::_3D;
         // SAFETY: the chain is valid.
-        let usage = unsafe { combined_usage(info.usage, info.next) };
-        Ok(Self { texels, is_volume, usage })
+        let (usage, placement) = unsafe { (combined_usage(info.usage, info.next), Placement::of(info)) };
+        let mut image = Self { texels, is_volume, usage, placement, sparse: None };
+        if placement == Placement::Sparse {
+            let may_be_partial = info.flags.contains(vk::ImageCreateFlags::SPARSE_RESIDENCY);
+            let addresses = memory::reserve_sparse(device, image.texels.layout().size(), may_be_partial)?;
+            image.bind(device, &addresses, 0)?;
+            image.sparse = Some(Arc::new(addresses));
+        }
+        Ok(image)
     }
 
     pub fn bind(&mut self, device: &Device, allocation: &Allocation, offset: u64) -> Result {
@@ -44,8 +88,10 @@ impl Image {
 
     /// Binds the plane that `mask` names if the image is disjoint, and else all of it.
     pub fn bind_plane(&mut self, device: &Device, mask: vk::ImageAspectFlags, to: &Allocation, offset: u64) -> Result {
-        let bound = self.texels.bind(aspects(mask).next(), to, offset);
-        bound.map_err(|error| device.context.messengers.fail(format_args!("an image cannot be bound: {error}")))
+        self.texels.bind(aspects(mask).next(), to, offset).map_err(|error| match error {
+            RegionError::OutOfMemory => vk::Result::ERROR_OUT_OF_HOST_MEMORY,
+            _ => device.context.messengers.fail(format_args!("an image cannot be bound: {error}")),
+        })
     }
 
     pub fn shape(&self) -> &ImageShape {
@@ -86,7 +132,7 @@ fn format_of(device: &Device, format: vk::Format) -> Result<Format> {
     Format::from_raw(number).ok_or_else(unknown)
 }
 
-unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<ImageLayout> {
+pub unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<ImageLayout> {
     let messengers = &device.context.messengers;
     let format = format_of(device, info.format)?;
     let (extent, limits) = (info.extent, image_limits(info.image_type));
@@ -105,6 +151,10 @@ unsafe fn layout_of(device: &Device, info: &vk::ImageCreateInfo) -> Result<Image
     let is_presentable = swapchain.is_some_and(|it| !vk::Handle::is_null(it.swapchain));
     let is_optimal = info.tiling == vk::ImageTiling::OPTIMAL && !is_presentable;
     let shape = ImageShape { format, extent, layers, levels, samples, spreads_rows: is_optimal };
+    if info.flags.contains(vk::ImageCreateFlags::SPARSE_RESIDENCY) {
+        let unsupported = || messengers.fail("an image of this format or sample count cannot be partly resident");
+        return ImageLayout::tiled(shape, info.image_type == vk::ImageType::_3D).ok_or_else(unsupported);
+    }
     let is_disjoint = info.flags.contains(vk::ImageCreateFlags::DISJOINT);
     Ok(if is_disjoint { ImageLayout::disjoint(shape) } else { ImageLayout::new(shape) })
 }
@@ -120,16 +170,16 @@ pub unsafe fn create(
 }
 
 pub fn requirements(_: vk::Device, image: &Image, out: Out<vk::MemoryRequirements>) {
-    out.write(memory::requirements(image.texels.layout().size()));
+    out.write(image.placement.requirements(image.texels.layout().size()));
 }
 
 pub unsafe fn requirements2(_: vk::Device, info: &vk::ImageMemoryRequirementsInfo2, out: &mut vk::MemoryRequirements2) {
     // SAFETY: the image is live and the chains are valid.
     unsafe {
         let plane = ffi::find::<vk::ImagePlaneMemoryRequirementsInfo>(info.next);
-        let size =
-            Image::get(info.image).texels.layout().binding_size(plane.and_then(|it| aspects(it.plane_aspect).next()));
-        memory::fill_requirements(memory::requirements(size), out)
+        let image = Image::get(info.image);
+        let size = image.texels.layout().binding_size(plane.and_then(|it| aspects(it.plane_aspect).next()));
+        memory::fill_requirements(image.placement.requirements(size), out)
     }
 }
 
@@ -140,25 +190,10 @@ pub unsafe fn requirements_for_info(
 ) {
     // SAFETY: the create info and the chain are valid.
     unsafe {
-        let layout = layout_of(device, &*ffi::required(info.create_info.cast_mut()));
-        let size = layout.map_or(u64::MAX, |it| it.binding_size(aspects(info.plane_aspect).next()));
-        memory::fill_requirements(memory::requirements(size), out)
+        let image = &*ffi::required(info.create_info.cast_mut());
+        let size = layout_of(device, image).map_or(u64::MAX, |it| it.binding_size(aspects(info.plane_aspect).next()));
+        memory::fill_requirements(Placement::of(image).requirements(size), out)
     }
-}
-
-// No image is sparse.
-
-pub fn sparse_requirements(_: vk::Device, _: vk::Image, count: Out<u32>, _: *mut vk::SparseImageMemoryRequirements) {
-    count.write(0);
-}
-
-pub fn sparse_requirements2<Info>(
-    _: vk::Device,
-    _: *const Info,
-    count: Out<u32>,
-    _: *mut vk::SparseImageMemoryRequirements2,
-) {
-    count.write(0);
 }
 
 /// The offset and pitches of a subresource, or zeros if the image lacks it.

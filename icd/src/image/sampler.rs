@@ -56,12 +56,7 @@ fn border(color: vk::BorderColor, custom: [u32; 4]) -> [u32; 4] {
     }
 }
 
-pub unsafe fn create(
-    device: &Device,
-    info: &vk::SamplerCreateInfo,
-    allocator: HostAllocator,
-    out: OutHandle<vk::Sampler>,
-) -> Result {
+pub unsafe fn read(info: &vk::SamplerCreateInfo) -> image::Sampler {
     // SAFETY: the chain is valid, and every member of the `VkClearColorValue` union is four 32-bit words.
     let (reduction_info, custom) = unsafe {
         let custom = ffi::find::<vk::SamplerCustomBorderColorCreateInfoEXT>(info.next);
@@ -69,7 +64,7 @@ pub unsafe fn create(
         (ffi::find::<vk::SamplerReductionModeCreateInfo>(info.next), custom)
     };
     let max_anisotropy = if info.anisotropy_enable == vk::FALSE { 1.0 } else { info.max_anisotropy };
-    let sampler = image::Sampler {
+    image::Sampler {
         mag_filter: filter(info.mag_filter),
         min_filter: filter(info.min_filter),
         mip_filter: if info.mipmap_mode == vk::SamplerMipmapMode::LINEAR { Filter::Linear } else { Filter::Nearest },
@@ -83,6 +78,15 @@ pub unsafe fn create(
         border: border(info.border_color, custom),
         unnormalized: info.unnormalized_coordinates != vk::FALSE,
         non_seamless_cube_map: info.flags.contains(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT),
-    };
-    device.create(allocator, out, Sampler(sampler))
+    }
+}
+
+pub unsafe fn create(
+    device: &Device,
+    info: &vk::SamplerCreateInfo,
+    allocator: HostAllocator,
+    out: OutHandle<vk::Sampler>,
+) -> Result {
+    // SAFETY: the create info is valid.
+    device.create(allocator, out, Sampler(unsafe { read(info) }))
 }

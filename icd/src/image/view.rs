@@ -9,6 +9,7 @@ use crate::device::Device;
 use crate::ffi::{self, HostAllocator, Object, OutHandle, object};
 use crate::vk;
 use std::sync::Arc;
+use tachylite::abi::BufferDescriptor;
 use tachylite::image::{Format, ImageDescriptor, View};
 use tachylite_runtime::image::RegionError;
 
@@ -31,7 +32,14 @@ impl ImageView {
         if ty == vk::DescriptorType::STORAGE_IMAGE { self.storage_descriptor } else { self.descriptor }
     }
 
-    unsafe fn new(
+    pub unsafe fn new(device: &Device, info: &vk::ImageViewCreateInfo) -> Result<Self> {
+        let format = format_of(device, info.format)?;
+        // SAFETY: the create info is valid, and its image is live.
+        unsafe { Self::of_image(Image::get(info.image), format, info) }
+            .map_err(|error| device.context.messengers.fail(format_args!("an image view cannot be created: {error}")))
+    }
+
+    unsafe fn of_image(
         image: &Image,
         format: Format,
         info: &vk::ImageViewCreateInfo,
@@ -77,11 +85,13 @@ pub unsafe fn create_image_view(
     allocator: HostAllocator,
     out: OutHandle<vk::ImageView>,
 ) -> Result {
-    let format = format_of(device, info.format)?;
-    // SAFETY: the create info is valid, and its image is live.
-    let view = unsafe { ImageView::new(Image::get(info.image), format, info) }
-        .map_err(|error| device.context.messengers.fail(format_args!("an image view cannot be created: {error}")))?;
-    device.create(allocator, out, view)
+    // SAFETY: the create info is valid.
+    device.create(allocator, out, unsafe { ImageView::new(device, info) }?)
+}
+
+pub fn of_texel_buffer(device: &Device, format: vk::Format, texels: BufferDescriptor) -> Result<ImageDescriptor> {
+    let format = format_of(device, format)?;
+    Ok(ImageDescriptor::new(&View::packed(format, [texels.size / format.info().block_bytes, 1, 1]), texels))
 }
 
 pub struct BufferView(pub ImageDescriptor);
@@ -93,9 +103,7 @@ pub unsafe fn create_buffer_view(
     allocator: HostAllocator,
     out: OutHandle<vk::BufferView>,
 ) -> Result {
-    let format = format_of(device, info.format)?;
     // SAFETY: the buffer is live.
     let texels = unsafe { Buffer::get(info.buffer) }.descriptor(info.offset, info.range);
-    let view = View::packed(format, [texels.size / format.info().block_bytes, 1, 1]);
-    device.create(allocator, out, BufferView(ImageDescriptor::new(&view, texels)))
+    device.create(allocator, out, BufferView(of_texel_buffer(device, info.format, texels)?))
 }

@@ -1,10 +1,13 @@
 //! What each format can be used for, derived from its row of the format table.
 
+use super::external;
 use super::limits::{MAX_ALLOCATION_BYTES, MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, MAX_VOLUME_SIDE, SAMPLE_COUNTS};
 use crate::Result;
 use crate::ffi::{self, Out};
 use crate::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags, ImageUsageFlags as Usage};
 use tachylite::image::{Format, Numeric, YcbcrLayout};
+use tachylite_runtime::Memory;
+use tachylite_runtime::image::{ImageLayout, ImageShape};
 
 /// The union of the features whose conditions hold.
 fn union<const N: usize>(rows: [(bool, Features); N]) -> Features {
@@ -57,6 +60,7 @@ fn image_features(format: Format, tiling: vk::ImageTiling) -> Features {
             true,
             Features::TRANSFER_SRC | Features::TRANSFER_DST | Features::HOST_IMAGE_TRANSFER | storage_features(format),
         ),
+        (true, Features::COPY_IMAGE_INDIRECT_DST_KHR),
         (true, info.ycbcr.as_ref().map_or(Features::empty(), ycbcr_features)),
         (is_readable, Features::SAMPLED_IMAGE | Features::BLIT_SRC),
         (is_writable, Features::BLIT_DST),
@@ -164,12 +168,36 @@ pub fn image_limits(ty: vk::ImageType) -> vk::ImageFormatProperties {
     }
 }
 
-unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk::ImageFormatProperties> {
+/// The layout of a small image that may be partly resident, if its format and type allow that.
+pub fn tiled_layout(format: Format, ty: vk::ImageType) -> Option<ImageLayout> {
+    let shape = ImageShape { format, extent: [1; 3], layers: 1, levels: 1, samples: 1, spreads_rows: false };
+    ImageLayout::tiled(shape, ty == vk::ImageType::_3D).filter(|_| ty != vk::ImageType::_1D)
+}
+
+/// Whether an image may have the sparse flags that it asks for.
+fn allows_sparse_flags(format: Format, info: &vk::PhysicalDeviceImageFormatInfo2) -> bool {
+    // A slice of a 3D tile is smaller than a tile of the rasteriser.
+    let is_drawn_by_slice = info.type_ == vk::ImageType::_3D
+        && (info.usage.intersects(Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT)
+            && info.flags.contains(Flags::_2D_ARRAY_COMPATIBLE));
+    let allows_residency =
+        || info.tiling == vk::ImageTiling::OPTIMAL && !is_drawn_by_slice && tiled_layout(format, info.type_).is_some();
+    !info.flags.contains(Flags::SPARSE_BINDING | Flags::DISJOINT)
+        && (!info.flags.contains(Flags::SPARSE_RESIDENCY) || allows_residency())
+}
+
+/// What the external memory of an image can do, if the query is about any.
+unsafe fn external_properties(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk::ExternalMemoryProperties> {
+    // SAFETY: the chain is valid.
+    let handle_type = unsafe { ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.next) }?.handle_type;
+    (!handle_type.is_empty())
+        .then(|| external::memory_properties(handle_type, info.flags.contains(Flags::SPARSE_BINDING)))
+}
+
+pub unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk::ImageFormatProperties> {
     let format = Format::from_raw(info.format.as_raw())?;
     // SAFETY: the chain is valid.
-    let (usage, external) = unsafe {
-        (combined_usage(info.usage, info.next), ffi::find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.next))
-    };
+    let (usage, external) = unsafe { (combined_usage(info.usage, info.next), external_properties(info)) };
     // Ignore usage bits of unsupported extensions, which programs pass regardless.
     let usage = usage & usage_of(Features::from_bits_truncate(u64::MAX));
     let features = image_features(format, info.tiling);
@@ -177,17 +205,20 @@ unsafe fn image_support(info: &vk::PhysicalDeviceImageFormatInfo2) -> Option<vk:
     if info.flags.contains(Flags::EXTENDED_USAGE) && !allowed.contains(usage) {
         allowed |= usage_of(view_features(format, info.tiling, info.flags));
     }
-    let lacking = Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED | Flags::PROTECTED;
-    let is_external = external.is_some_and(|external| !external.handle_type.is_empty());
-    if features.is_empty() || !allowed.contains(usage) || info.flags.intersects(lacking) || is_external {
+    let is_lacking =
+        info.flags.contains(Flags::PROTECTED) || external.is_some_and(|it| it.external_memory_features.is_empty());
+    if features.is_empty() || !allowed.contains(usage) || is_lacking || !allows_sparse_flags(format, info) {
         return None;
     }
-    let limits = image_limits(info.type_);
+    let mut limits = image_limits(info.type_);
+    if info.flags.contains(Flags::SPARSE_BINDING) {
+        limits.max_resource_size = Memory::MAX_SPARSE_LEN as u64;
+    }
     if format.info().ycbcr.is_some() {
         return (info.type_ == vk::ImageType::_2D).then_some(vk::ImageFormatProperties { max_mip_levels: 1, ..limits });
     }
     let has_samples = (info.type_, info.tiling) == (vk::ImageType::_2D, vk::ImageTiling::OPTIMAL)
-        && !info.flags.contains(Flags::CUBE_COMPATIBLE)
+        && !info.flags.intersects(Flags::CUBE_COMPATIBLE | Flags::SPARSE_RESIDENCY)
         && usage_of(features).contains(Usage::INPUT_ATTACHMENT);
     Some(if has_samples { vk::ImageFormatProperties { sample_counts: SAMPLE_COUNTS, ..limits } } else { limits })
 }
@@ -218,7 +249,8 @@ pub unsafe fn image_properties2(
     let (support, external) =
         unsafe { (image_support(info), ffi::find_mut::<vk::ExternalImageFormatProperties>(out.next)) };
     if let Some(external) = external {
-        external.external_memory_properties = vk::ExternalMemoryProperties::default();
+        // SAFETY: the chain is valid.
+        external.external_memory_properties = support.and(unsafe { external_properties(info) }).unwrap_or_default();
     }
     // SAFETY: the chain is valid.
     if let Some(ycbcr) = unsafe { ffi::find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.next) } {
@@ -230,29 +262,6 @@ pub unsafe fn image_properties2(
     }
     out.image_format_properties = support.unwrap_or_default();
     support.map(drop).ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
-}
-
-#[expect(clippy::too_many_arguments, reason = "the signature is Vulkan's")]
-pub fn sparse_properties(
-    _: vk::PhysicalDevice,
-    _: vk::Format,
-    _: vk::ImageType,
-    _: vk::SampleCountFlags,
-    _: vk::ImageUsageFlags,
-    _: vk::ImageTiling,
-    count: Out<u32>,
-    _: *mut vk::SparseImageFormatProperties,
-) {
-    count.write(0);
-}
-
-pub fn sparse_properties2(
-    _: vk::PhysicalDevice,
-    _: &vk::PhysicalDeviceSparseImageFormatInfo2,
-    count: Out<u32>,
-    _: *mut vk::SparseImageFormatProperties2,
-) {
-    count.write(0);
 }
 
 /// `usage`, together with any separate stencil usage in `chain`.
@@ -286,7 +295,8 @@ mod tests {
             (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::STORAGE, none, None),
             (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::STORAGE, extended, Some(0b1111)),
             (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::CUBE_COMPATIBLE, Some(1)),
-            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::SPARSE_BINDING, None),
+            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::SPARSE_RESIDENCY, Some(1)),
+            (Format::R8G8B8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::SPARSE_RESIDENCY, None),
             (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, extended, None),
             (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, blocks, Some(1)),
             (Format::BC7_UNORM_BLOCK, Tiling::LINEAR, Usage::SAMPLED, none, None),

@@ -44,6 +44,8 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_push_constants_size: abi::PUSH_CONSTANT_BYTES as u32,
         max_memory_allocation_count: AddressSpace::MAX_ALLOCATIONS,
         buffer_image_granularity: 1,
+        // Half of the smallest address space that a 64-bit Arm kernel gives a process.
+        sparse_address_space_size: 1 << 38,
         min_memory_map_alignment: Memory::ALIGN,
         min_texel_buffer_offset_alignment: BUFFER_OFFSET_ALIGNMENT,
         min_uniform_buffer_offset_alignment: BUFFER_OFFSET_ALIGNMENT,

@@ -2,6 +2,7 @@
 
 pub mod build_uuid;
 pub mod cooperative_matrix;
+pub mod external;
 pub mod format;
 pub mod heap;
 pub mod limits;
@@ -27,8 +28,8 @@ fn memory_properties() -> vk::PhysicalDeviceMemoryProperties {
     use vk::MemoryPropertyFlags as Flags;
     let property_flags = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
     let mut memory = vk::PhysicalDeviceMemoryProperties::default();
-    (memory.memory_type_count, memory.memory_heap_count) = (1, 1);
-    memory.memory_types[0] = vk::MemoryType { property_flags, heap_index: 0 };
+    (memory.memory_type_count, memory.memory_heap_count) = (heap::ALL_TYPES.count_ones(), 1);
+    memory.memory_types[..memory.memory_type_count as usize].fill(vk::MemoryType { property_flags, heap_index: 0 });
     memory.memory_heaps[0] = vk::MemoryHeap { size: heap::size(), flags: vk::MemoryHeapFlags::DEVICE_LOCAL };
     memory
 }
@@ -97,31 +98,4 @@ pub unsafe fn memory2(_: vk::PhysicalDevice, out: &mut vk::PhysicalDeviceMemoryP
         (budget.heap_usage, budget.heap_budget) = Default::default();
         (budget.heap_usage[0], budget.heap_budget[0]) = heap::usage_and_budget();
     }
-}
-
-// Nothing can be imported or exported.
-
-pub fn external_buffer(
-    _: vk::PhysicalDevice,
-    info: &vk::PhysicalDeviceExternalBufferInfo,
-    out: &mut vk::ExternalBufferProperties,
-) {
-    out.external_memory_properties =
-        vk::ExternalMemoryProperties { compatible_handle_types: info.handle_type, ..Default::default() };
-}
-
-pub fn external_fence(
-    _: vk::PhysicalDevice,
-    _: &vk::PhysicalDeviceExternalFenceInfo,
-    out: &mut vk::ExternalFenceProperties,
-) {
-    *out = vk::ExternalFenceProperties { next: out.next, ..Default::default() };
-}
-
-pub fn external_semaphore(
-    _: vk::PhysicalDevice,
-    _: &vk::PhysicalDeviceExternalSemaphoreInfo,
-    out: &mut vk::ExternalSemaphoreProperties,
-) {
-    *out = vk::ExternalSemaphoreProperties { next: out.next, ..Default::default() };
 }

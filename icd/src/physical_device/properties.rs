@@ -41,7 +41,12 @@ pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
         device_name: fixed_string(format!("Tachylite ({})", settings.backend.name())),
         pipeline_cache_uuid: build_uuid().into(),
         limits: limits::limits(),
-        sparse_properties: vk::PhysicalDeviceSparseProperties::default(),
+        sparse_properties: vk::PhysicalDeviceSparseProperties {
+            residency_standard_2d_block_shape: vk::TRUE,
+            residency_standard_3d_block_shape: vk::TRUE,
+            residency_non_resident_strict: vk::TRUE,
+            ..Default::default()
+        },
     }
 }
 

@@ -17,7 +17,7 @@ const PRIORITIES: [Priority; 4] = [Priority::LOW, Priority::MEDIUM, Priority::HI
 
 fn family_properties(queue_flags: Flags) -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
-        queue_flags,
+        queue_flags: queue_flags | Flags::SPARSE_BINDING,
         queue_count: QUEUES_PER_FAMILY,
         timestamp_valid_bits: 64,
         min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },

@@ -26,6 +26,7 @@ pub fn display_name(handle: impl Handle, name: &str) -> String {
     if name.is_empty() { format!("{:#x}", handle.to_bits()) } else { format!("{name:?}") }
 }
 
+#[derive(Clone)]
 pub enum PipelineKind {
     Compute(Arc<Variants>),
     Graphics(Arc<GraphicsPipeline>),

@@ -7,7 +7,7 @@ use super::cache::PipelineCache;
 use super::executable_info::{Executable, InspectedShader};
 use super::module::ShaderModule;
 use super::out_of_memory_cause;
-use crate::descriptor::PipelineLayout;
+use crate::descriptor::{PipelineLayout, mappings};
 use crate::device::Device;
 use crate::ffi::{self, Object, no_memory};
 use crate::physical_device::build_uuid::build_uuid;
@@ -134,8 +134,20 @@ impl<'a> PipelineBuilder<'a> {
         };
 
         let is_checked = device.context.instance.settings.is_checked;
-        let compiler =
-            self.compiler.keyed_by((excerpt.words(), entry_point, stage, specialization, subgroup_size, is_checked));
+        // SAFETY: the chain is valid.
+        let heap_mappings =
+            self.flags.contains(Flags::DESCRIPTOR_HEAP_EXT).then(|| unsafe { mappings::read(info.next) });
+        let mapped = abi::Layout { bindings: Vec::new(), heap_mappings };
+        let layout = if mapped.heap_mappings.is_some() { &mapped } else { &self.layout };
+        let compiler = self.compiler.keyed_by((
+            excerpt.words(),
+            entry_point,
+            stage,
+            specialization,
+            subgroup_size,
+            is_checked,
+            &mapped,
+        ));
         let shader = compiler.cached(|| {
             self.has_compiled.store(true, Relaxed);
             if self.flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
@@ -144,7 +156,7 @@ impl<'a> PipelineBuilder<'a> {
             let shader = translate(is_checked)?;
             drop(claim);
             let _claim = Compiler::claim_to_bind(&shader).map_err(no_memory)?;
-            PreparedShader::new(shader, &self.layout, compiler.options()).map_err(|error| messengers.fail(error))
+            PreparedShader::new(shader, layout, compiler.options()).map_err(|error| messengers.fail(error))
         })?;
         let compiler = compiler.sized_for(&shader);
         let is_inspected =
@@ -152,7 +164,7 @@ impl<'a> PipelineBuilder<'a> {
         let inspect = || {
             let _claim =
                 Claim::new(shader.expected_variant_size() * INSPECTION_BYTES_PER_INSTRUCTION).map_err(no_memory)?;
-            self.inspect(translate(false)?)
+            self.inspect(translate(false)?, layout)
         };
         let inspected = is_inspected.then(inspect).transpose()?;
         Ok(BoundStage { shader, compiler, executable: Executable { stage: info.stage, subgroup_size, inspected } })
@@ -173,11 +185,11 @@ impl<'a> PipelineBuilder<'a> {
         unsafe { self.with_module(info, stage, compile) }
     }
 
-    fn inspect(&self, shader: ir::Shader) -> Result<InspectedShader> {
+    fn inspect(&self, shader: ir::Shader, layout: &abi::Layout) -> Result<InspectedShader> {
         if !Inspection::supports_stage(shader.stage) {
             return Ok(InspectedShader::Translated(Arc::new(shader)));
         }
-        let inspection = Inspection::new(shader, &self.layout, self.compiler.options());
+        let inspection = Inspection::new(shader, layout, self.compiler.options());
         Ok(InspectedShader::Compiled(Arc::new(inspection.map_err(|error| self.device.context.messengers.fail(error))?)))
     }
 }

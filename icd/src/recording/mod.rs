@@ -4,6 +4,7 @@
 
 pub mod condition;
 pub mod feedback;
+pub mod generated;
 pub mod indirect;
 pub mod label;
 mod pushed_tables;
@@ -30,7 +31,7 @@ pub enum BindPoint {
 }
 
 impl BindPoint {
-    pub const COUNT: usize = Self::RayTracing as usize + 1;
+    pub const ALL: [Self; 3] = [Self::Compute, Self::Graphics, Self::RayTracing];
 }
 
 impl From<vk::PipelineBindPoint> for BindPoint {
@@ -55,8 +56,12 @@ pub enum Command {
         index: u32,
         set: BoundSet,
     },
-    /// A range of [`Recording::dynamic_buffers`]: the whole table, including its final null descriptor.
-    BindDynamicBuffers(BindPoint, Range<usize>),
+    /// The records are in [`Recording::dynamic_buffers`], and end with a null descriptor.
+    BindDynamicBuffers {
+        point: BindPoint,
+        table: u32,
+        records: Range<usize>,
+    },
     /// The bytes are in [`Recording::data`].
     PushConstants {
         point: BindPoint,
@@ -99,6 +104,8 @@ pub enum Command {
         word: u32,
     },
     Transfer(Box<Operation>),
+    CopyIndirect(Box<indirect::IndirectCopies>),
+    Generated(Box<generated::GeneratedCommands>),
     Rays(Box<rays::RayCommand>),
     SetEvent {
         event: Counter,
@@ -131,6 +138,7 @@ impl Command {
                 | DrawIndirectByteCount(_)
                 | Dispatch(_)
                 | DispatchIndirect(_)
+                | Generated(_)
                 | ClearAttachment(_)
         )
     }
@@ -146,7 +154,6 @@ pub struct Recording {
     pub data: Vec<u8>,
     /// A table for each descriptor push.
     pub pushed_tables: pushed_tables::PushedTables,
-    /// Every version of the table of dynamic buffers, end to end. A binned draw reads its version after later ones have
-    /// been bound, so none is changed in place.
+    /// The tables of the descriptors that were made while recording, end to end.
     pub dynamic_buffers: Vec<abi::BufferDescriptor>,
 }

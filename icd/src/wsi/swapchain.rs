@@ -34,7 +34,7 @@ impl Swapchain {
 
     fn present(&self, queue: &Queue, index: u32, options: FrameOptions, fence: Option<&Fence>) -> Result {
         self.memory(index)?;
-        let (shared, fence) = (self.shared.clone(), fence.map(|fence| fence.0.clone()));
+        let (shared, fence) = (self.shared.clone(), fence.map(|fence| fence.0.current()));
         let mut state = self.shared.state.lock();
         queue.enqueue(vec![QueueOperation::Present(Presentation { shared, index, options, fence })], None)?;
         state.queued += 1;
@@ -138,9 +138,9 @@ pub fn acquire(
     waited.map_err(|code| if code == vk::Result::TIMEOUT && timeout == 0 { vk::Result::NOT_READY } else { code })?;
     out.write(outcome.expect("the wait ended")?);
     if let Some(fence) = fence {
-        monitor.signal(&fence.0, 1);
+        monitor.signal(&fence.0.current(), 1);
     }
-    if let Some(semaphore) = semaphore {
+    if let Some(semaphore) = semaphore.map(|it| it.0.current()) {
         monitor.signal(&semaphore.counter, semaphore.value_of_signal(0));
     }
     Ok(())
@@ -186,7 +186,7 @@ pub unsafe fn present(queue: &Queue, info: &vk::PresentInfoKHR) -> Result {
     unsafe {
         let waits = ffi::slice(info.wait_semaphores, info.wait_semaphore_count).iter();
         queue.enqueue(
-            waits.map(|&semaphore| QueueOperation::Wait(Semaphore::get(semaphore).clone(), 0)).collect(),
+            waits.map(|&semaphore| QueueOperation::Wait(Semaphore::get(semaphore).0.take(), 0)).collect(),
             None,
         )?;
         let images = ffi::slice(info.swapchains, count).iter().zip(ffi::slice(info.image_indices, count));

@@ -1,18 +1,19 @@
 //! Runs a compute dispatch: a grid of workgroups, on the calling thread alone or shared with the worker pool.
 
-use crate::memory::tables::{AddressMap, ZEROS, empty_table, table_of};
+use crate::memory::tables::{AddressMap, ZEROS, empty_table, table_in, table_of};
 use crate::shader::program::{Frame, Runner};
 use crate::tasks::cancellation::CancelFlag;
 use crate::tasks::graph::{Plan, SHARE_NANOS, TaskGraph};
 use crate::tasks::job::Tasks;
 use crate::tasks::scratch::Scratch;
 use crate::tasks::{epoch, trace};
-use crate::{Cancellation, Memory, OutOfMemory, Program, Variants, Workers};
+use crate::{Allocations, Cancellation, Memory, OutOfMemory, Program, Variants, Workers};
 use std::borrow::{BorrowMut, Cow};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
+use tachylite::abi::heaps::{Location, WINDOW_TABLES, Window};
 use tachylite::abi::{self, BufferDescriptor, ImageDescriptor};
 
 /// The table that [`Dispatcher::run`] puts its descriptors in.
@@ -103,6 +104,39 @@ impl Dispatcher {
     pub fn set_table(&mut self, index: u32, table: abi::Table) {
         self.header.tables[index as usize] = table;
         self.used_tables = self.used_tables.max(index as usize + 1);
+    }
+
+    /// Binds the tables of a device's allocations. They are valid for as long as the snapshot lives.
+    #[inline]
+    pub fn set_allocations(&mut self, allocations: &Allocations) {
+        allocations.tables().into_iter().for_each(|(index, table)| self.set_table(index, table));
+    }
+
+    /// Binds a shader's windows on the descriptor heaps, where the present push constants put them.
+    ///
+    /// # Safety
+    /// The table of allocations must be valid.
+    #[inline]
+    pub unsafe fn set_windows(&mut self, windows: &[Window]) {
+        fn pushed<T: bytemuck::Pod>(header: &abi::Header, offset: u32) -> T {
+            let bytes = header.push_constants.get(offset as usize..).and_then(|rest| rest.get(..size_of::<T>()));
+            bytes.map_or_else(T::zeroed, bytemuck::pod_read_unaligned)
+        }
+        for (table, Window { heap, index }) in WINDOW_TABLES.zip(windows) {
+            let word: u32 = match index.location {
+                Location::Push(offset) => pushed(&self.header, offset),
+                // SAFETY: the caller's promise.
+                Location::Indirect(address, offset) => unsafe {
+                    self.read(pushed(&self.header, address), offset as usize)
+                },
+                Location::Record(_) | Location::Heap(..) => unreachable!("no window has such an index"),
+            };
+            let (abi::Table { records, len, stride }, (shift, mask)) =
+                (self.header.tables[heap.table() as usize], index.bits.shift_and_mask());
+            let whole = abi::Buffer { base: records, size: (u64::from(len) + 1) * u64::from(stride) };
+            let start = (word >> shift & mask).wrapping_mul(index.stride) / heap.descriptor_bytes();
+            self.set_table(table, table_in(whole.subrange(u64::from(start) * u64::from(stride), u64::MAX), stride));
+        }
     }
 
     /// Empties every table.
@@ -275,7 +309,7 @@ impl Dispatcher {
     /// The layout for [`Self::run`]: binding `n` of set 0 is buffer `n`.
     pub fn plain_layout(buffers: u32) -> abi::Layout {
         let binding = |binding| abi::Binding { set: 0, binding, first: abi::handle(PLAIN_TABLE, binding), count: 1 };
-        abi::Layout { bindings: (0..buffers).map(binding).collect() }
+        Vec::from_iter((0..buffers).map(binding)).into()
     }
 
     /// The descriptor of all of buffer `n` in [`Self::run`], which is allocation `n + 1`.
@@ -338,12 +372,10 @@ impl Dispatcher {
     ) -> Result<(), OutOfMemory> {
         let null = [abi::Buffer::default()];
         let allocations: Vec<_> = null.into_iter().chain(buffers).chain(null).collect();
-        // Two null descriptors: one terminates the table, and the other is the padding that a buffer needs.
-        const { assert!(size_of::<ImageDescriptor>() >= abi::BUFFER_PADDING) };
-        let padded = [descriptors, &[ImageDescriptor::default(); 2]].concat();
+        let descriptors = [descriptors, &[ImageDescriptor::default()]].concat();
         self.clear_tables();
         self.set_table(abi::ALLOCATION_TABLE, table_of(&allocations));
-        self.set_table(PLAIN_TABLE, table_of(&padded[..=descriptors.len()]));
+        self.set_table(PLAIN_TABLE, table_of(&descriptors));
         // SAFETY: both tables end in a null record and outlive the dispatch, and the caller vouches for the buffers.
         let result = unsafe { self.dispatch(program, Grid { base: [0; 3], count }) };
         self.clear_tables();

@@ -1,9 +1,11 @@
 //! The memory layout of an image: planes follow each other, and so do the mip levels within a plane. A level holds all
 //! its layers for sample 0, then for sample 1, and so on.
+//!
+//! In an image that may be partly resident, every level is whole tiles, however small it is. So there is no mip tail.
 
 use super::RegionError;
 use crate::Memory;
-use tachylite::image::{Format, LevelTable, MipLayout, TEXEL_PADDING};
+use tachylite::image::{Format, LevelTable, MipLayout, TEXEL_PADDING, Tiling};
 
 const CACHE_LINE: u64 = 64;
 /// Rows whose pitch is a multiple of this map to a few cache sets, and evict each other.
@@ -66,6 +68,7 @@ impl ImageShape {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct PlaneLayout {
     pub aspect: Aspect,
     pub format: Format,
@@ -75,6 +78,7 @@ pub(super) struct PlaneLayout {
 }
 
 /// Where the texels of an image lie. Offsets are meaningless if it is larger than [`Memory::MAX_LEN`].
+#[derive(Clone)]
 pub struct ImageLayout {
     pub(super) shape: ImageShape,
     pub(super) planes: Vec<PlaneLayout>,
@@ -86,15 +90,62 @@ pub struct ImageLayout {
 impl ImageLayout {
     /// Lays an image out, with no more levels than a [`LevelTable`] holds.
     pub fn new(shape: ImageShape) -> Self {
-        Self::with_planes(shape, false)
+        Self::with_planes(shape, false, |_| Tiling::default())
+    }
+
+    /// Lays out a single-sampled image in tiles of the standard sparse block shapes, if its format has them.
+    pub fn tiled(shape: ImageShape, is_volume: bool) -> Option<Self> {
+        let info = shape.format.info();
+        let is_plain = shape.samples == 1 && info.ycbcr.is_none() && matches!(info.block_extent, [1, 1] | [4, 4]);
+        let layout = Self::with_planes(shape, false, |it| {
+            Tiling::standard(it.info().block_bytes, is_volume).unwrap_or_default()
+        });
+        (is_plain && layout.tiles().count() == layout.planes.len()).then_some(layout)
+    }
+
+    /// The aspect of each tiled plane, and the size of its tiles in texels.
+    pub fn tiles(&self) -> impl Iterator<Item = (Aspect, [u32; 3])> {
+        self.planes.iter().filter_map(|plane| {
+            let (tiling, info) = (plane.levels.first()?.tiling, plane.format.info());
+            let [width, height, depth] = tiling.row_bytes().map(|_| tiling.extent(info.block_bytes))?;
+            Some((plane.aspect, [width * info.block_extent[0], height * info.block_extent[1], depth]))
+        })
+    }
+
+    /// The offset and the size of each row of the tiles that cover a box of texels. Layers count as the third axis.
+    pub fn tile_rows(
+        &self,
+        aspect: Aspect,
+        level: u32,
+        origin: [u32; 3],
+        extent: [u32; 3],
+    ) -> Result<impl Iterator<Item = (u64, u64)> + use<>, RegionError> {
+        let (_, tile) = self.tiles().find(|&(tiled, _)| tiled == aspect).ok_or(RegionError::NoSuchAspect)?;
+        let (MipLayout { offset, row_pitch, layer_pitch, .. }, texels) =
+            (self.level(aspect, level)?, self.shape.texels(aspect, level));
+        let [across, down, deep] = [0, 1, 2]
+            .map(|axis| origin[axis] / tile[axis]..origin[axis].saturating_add(extent[axis]).div_ceil(tile[axis]));
+        if [&across, &down, &deep]
+            .into_iter()
+            .zip(texels)
+            .zip(tile)
+            .any(|((tiles, texels), side)| tiles.end > texels.div_ceil(side))
+        {
+            return Err(RegionError::OutsideImage);
+        }
+        let [start, len] =
+            [across.start, across.len() as u32].map(|tiles| u64::from(tiles) * Memory::SPARSE_PAGE_BYTES as u64);
+        Ok(deep.flat_map(move |z| {
+            down.clone().map(move |y| (start + u64::from(offset + z * layer_pitch + y * row_pitch), len))
+        }))
     }
 
     /// Lays an image out whose planes are bound to memory one by one. Each lies as an image of its own format would.
     pub fn disjoint(shape: ImageShape) -> Self {
-        Self::with_planes(shape, shape.format.info().ycbcr.is_some())
+        Self::with_planes(shape, shape.format.info().ycbcr.is_some(), |_| Tiling::default())
     }
 
-    fn with_planes(shape: ImageShape, is_disjoint: bool) -> Self {
+    fn with_planes(shape: ImageShape, is_disjoint: bool, tiling_of: impl Fn(Format) -> Tiling) -> Self {
         let shape = ImageShape { levels: shape.levels.min(LevelTable::MAX_LEVELS as u32), ..shape };
         let mut layout = Self { shape, planes: Vec::new(), size: 0, is_disjoint };
         let info = shape.format.info();
@@ -103,11 +154,11 @@ impl ImageLayout {
             [(Aspect::Depth, info.depth), (Aspect::Stencil, info.stencil)].into_iter().chain(numbered)
         {
             if let Some(format) = format {
-                layout.add_plane(aspect, format);
+                layout.add_plane(aspect, format, tiling_of(format));
             }
         }
         if layout.planes.is_empty() {
-            layout.add_plane(Aspect::Color, shape.format);
+            layout.add_plane(Aspect::Color, shape.format, tiling_of(shape.format));
         }
         layout
     }
@@ -145,24 +196,29 @@ impl ImageLayout {
         self.planes.iter().position(|plane| plane.aspect == aspect).ok_or(RegionError::NoSuchAspect)
     }
 
-    fn add_plane(&mut self, aspect: Aspect, format: Format) {
-        let block_bytes = format.info().block_bytes;
+    fn add_plane(&mut self, aspect: Aspect, format: Format, tiling: Tiling) {
+        let (is_tiled, block_bytes) = (tiling.row_bytes().is_some(), format.info().block_bytes);
         let mut end = if self.is_disjoint { 0 } else { self.size };
         let lay_out = |level| {
-            let [width, height, layers] = self.shape.blocks(aspect, format, level).map(u64::from);
-            let row_bytes = width * u64::from(block_bytes);
-            let row_pitch = if self.shape.spreads_rows && height > 1 { padded_pitch(row_bytes) } else { row_bytes };
+            let (unit, unit_bytes) = match is_tiled {
+                true => (tiling.extent(block_bytes), Memory::SPARSE_PAGE_BYTES as u64),
+                false => ([1; 3], block_bytes.into()),
+            };
+            let blocks = self.shape.blocks(aspect, format, level);
+            let [width, height, layers] = [0, 1, 2].map(|axis| u64::from(blocks[axis].div_ceil(unit[axis])));
+            let (row_bytes, is_spread) = (width * unit_bytes, self.shape.spreads_rows && height > 1 && !is_tiled);
+            let row_pitch = if is_spread { padded_pitch(row_bytes) } else { row_bytes };
             let layer_pitch = row_pitch.saturating_mul(height);
             let sample_pitch = layer_pitch.saturating_mul(layers);
             let offset = end.checked_next_multiple_of(Memory::ALIGN as u64).unwrap_or(u64::MAX);
             end = offset.saturating_add(sample_pitch.saturating_mul(self.shape.samples.into()));
             let [offset, row_pitch, layer_pitch, sample_pitch] =
                 [offset, row_pitch, layer_pitch, sample_pitch].map(|bytes| bytes as u32);
-            MipLayout { offset, row_pitch, layer_pitch, sample_pitch }
+            MipLayout { offset, row_pitch, layer_pitch, sample_pitch, tiling }
         };
         let levels = (0..self.shape.levels).map(lay_out).collect();
         // The luma of a packed 4:2:2 format is read as texels of half a block.
-        if block_bytes < TEXEL_PADDING || format.info().ycbcr.is_some() {
+        if block_bytes < TEXEL_PADDING && !is_tiled || format.info().ycbcr.is_some() {
             end = end.saturating_add(TEXEL_PADDING.into());
         }
         self.size = self.size.max(end);

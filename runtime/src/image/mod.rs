@@ -12,14 +12,18 @@ pub use transfer::{Operation, TransferEngine};
 
 use crate::{Allocation, Memory, OutOfMemory};
 use std::ops::Range;
+use std::sync::Arc;
 use tachylite::abi;
-use tachylite::image::{ChromaPlane, Format, ImageDescriptor, LevelTable, Swizzle, View};
+use tachylite::image::{Format, ImageDescriptor, LevelTable, PlaneAddress, Swizzle, View};
 
 /// An image, which may be bound to memory.
+#[derive(Clone)]
 pub struct Image {
     layout: ImageLayout,
     /// The memory that each plane's offsets are relative to.
     bindings: [Binding; 3],
+    /// The [`LevelTable`] of each plane that needs one. That of a Y′CbCr image is its first plane's.
+    level_tables: [Option<Arc<Allocation>>; 3],
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +40,7 @@ impl Image {
             return Err(OutOfMemory);
         }
         let unbound = Binding { memory: abi::Buffer::default(), descriptor: abi::BufferDescriptor::NULL };
-        Ok(Self { layout, bindings: [unbound; _] })
+        Ok(Self { layout, bindings: [unbound; _], level_tables: Default::default() })
     }
 
     /// Where its texels lie.
@@ -56,7 +60,22 @@ impl Image {
             Some(aspect) => self.bindings[self.layout.plane_index(aspect)?] = binding,
             None => self.bindings.fill(binding),
         }
+        for (index, plane) in self.layout.planes.iter().enumerate() {
+            let table = match self.layout.shape.format.info().ycbcr {
+                Some(_) if index == 0 => LevelTable::of_planes(std::array::from_fn(|index| self.plane_address(index))),
+                _ if plane.levels.len() > 1 => LevelTable::new(&plane.levels),
+                _ => continue,
+            };
+            let table = allocation.space().intern(bytemuck::bytes_of(&table)).map_err(|_| RegionError::OutOfMemory)?;
+            self.level_tables[index] = Some(table);
+        }
         Ok(())
+    }
+
+    fn plane_address(&self, index: usize) -> PlaneAddress {
+        let of_plane =
+            |plane: &layout::PlaneLayout| PlaneAddress::new(self.bindings[index].descriptor.address, plane.levels[0]);
+        self.layout.planes.get(index).map(of_plane).unwrap_or_default()
     }
 
     /// One whole level of one plane.
@@ -91,11 +110,7 @@ impl Image {
         let first =
             if matches!(aspect, Aspect::Depth | Aspect::Stencil) { first } else { first.reinterpret(format)? };
         let view = View { swizzle, base_level: levels.start, levels: levels.end - levels.start, ..first.view() };
-        let index = self.layout.plane_index(aspect)?;
-        Ok(ImageDescriptor {
-            levels: LevelTable::new(&self.layout.planes[index].levels),
-            ..self.descriptor(index, &view)
-        })
+        Ok(self.descriptor(self.layout.plane_index(aspect)?, view))
     }
 
     fn ycbcr_view(
@@ -109,16 +124,12 @@ impl Image {
             let aspect = self.layout.planes.get(index).ok_or(RegionError::Incompatible)?.aspect;
             self.texel_box(aspect, 0)?.layers(layers.clone())?.reinterpret(layout.planes[index].unwrap_or(format))
         };
-        let mut chroma = [ChromaPlane::default(); 2];
-        for (entry, group) in chroma.iter_mut().zip(layout.chroma.iter().flatten()) {
-            let level = plane(group.plane)?.plane().level;
-            *entry = ChromaPlane::new(self.bindings[group.plane].descriptor.address, level);
-        }
-        let view = View { format, swizzle, ..plane(0)?.view() };
-        Ok(ImageDescriptor { levels: LevelTable::of_chroma(chroma), ..self.descriptor(0, &view) })
+        layout.chroma.iter().flatten().try_for_each(|group| plane(group.plane).map(drop))?;
+        Ok(self.descriptor(0, View { format, swizzle, ..plane(0)?.view() }))
     }
 
-    fn descriptor(&self, plane: usize, view: &View) -> ImageDescriptor {
-        ImageDescriptor::new(view, self.bindings[plane].descriptor.subrange(0, self.layout.planes[plane].end))
+    fn descriptor(&self, plane: usize, view: View) -> ImageDescriptor {
+        let view = View { level_table: self.level_tables[plane].as_deref().map_or(0, Allocation::index), ..view };
+        ImageDescriptor::new(&view, self.bindings[plane].descriptor.subrange(0, self.layout.planes[plane].end))
     }
 }

@@ -29,6 +29,8 @@ pub enum RegionError {
     OutsideMemory,
     /// Formats, extents or sample counts do not match.
     Incompatible,
+    /// There is no memory for the table of the image's levels.
+    OutOfMemory,
 }
 
 impl fmt::Display for RegionError {
@@ -39,6 +41,7 @@ impl fmt::Display for RegionError {
             Self::OutsideImage => "the texels or layers are not all inside the image",
             Self::OutsideMemory => "the texels are not all inside the memory that is bound",
             Self::Incompatible => "the formats, extents or sample counts do not go together",
+            Self::OutOfMemory => "out of host memory",
         })
     }
 }
@@ -92,11 +95,19 @@ impl TexelBox {
         let block_bytes = format.info().block_bytes;
         let [width, height, layers] = extent;
         let steps = |count: u32, pitch: u32| u128::from(count.saturating_sub(1)) * u128::from(pitch);
-        let end = u128::from(level.offset)
-            + steps(samples, level.sample_pitch)
-            + steps(layers, level.layer_pitch)
-            + steps(height, level.row_pitch)
-            + u128::from(width) * u128::from(block_bytes);
+        let end = match level.tiling.row_bytes() {
+            Some(_) => {
+                level.texel_offset(block_bytes, extent.map(|side| side.saturating_sub(1)), 0) as u128
+                    + u128::from(block_bytes)
+            }
+            None => {
+                u128::from(level.offset)
+                    + steps(samples, level.sample_pitch)
+                    + steps(layers, level.layer_pitch)
+                    + steps(height, level.row_pitch)
+                    + u128::from(width) * u128::from(block_bytes)
+            }
+        };
         if end > memory.size.into() {
             return Err(RegionError::OutsideMemory);
         }
@@ -137,7 +148,7 @@ impl TexelBox {
 
     /// Its layers as an attachment. The x and y of its origin are ignored.
     pub fn plane(&self) -> AttachmentPlane {
-        let level = MipLayout { offset: self.level.offset + self.origin[2] * self.level.layer_pitch, ..self.level };
+        let level = MipLayout { offset: self.level.texel_offset(0, [0, 0, self.origin[2]], 0) as u32, ..self.level };
         AttachmentPlane { memory: self.memory, format: self.format, level }
     }
 
@@ -170,6 +181,7 @@ impl TexelBox {
             base_layer,
             base_level: 0,
             levels: 1,
+            level_table: 0,
             first_level: self.level,
         }
     }
@@ -185,11 +197,18 @@ impl TexelBox {
         RowIndex { y: (index % height) as u32, z: (layer % layers) as u32, sample: (layer / layers) as u32 }
     }
 
-    /// The address of a row's first block.
+    /// The address of block `x` of a row, and how many of the row's blocks lie together from there on.
     #[inline]
-    pub(super) fn start_of(&self, RowIndex { y, z, sample }: RowIndex) -> *mut u8 {
-        let at = [self.origin[0], self.origin[1] + y, self.origin[2] + z];
-        (self.memory.base as *mut u8).wrapping_add(self.level.texel_offset(self.block_bytes, at, sample))
+    pub(super) fn run_at(&self, RowIndex { y, z, sample }: RowIndex, x: u32) -> (*mut u8, u32) {
+        let at = [self.origin[0] + x, self.origin[1] + y, self.origin[2] + z];
+        let in_tile = self
+            .level
+            .tiling
+            .row_bytes()
+            .map(|bytes| bytes / self.block_bytes)
+            .map_or(u32::MAX, |width| width - at[0] % width);
+        let start = (self.memory.base as *mut u8).wrapping_add(self.level.texel_offset(self.block_bytes, at, sample));
+        (start, in_tile.min(self.extent[0] - x))
     }
 
     pub(super) fn row_bytes(&self) -> usize {
@@ -218,7 +237,7 @@ mod tests {
     fn a_sub_box_cannot_wrap_around() {
         let whole =
             TexelBox::in_buffer(abi::Buffer { base: 64, size: 16 }, Format::R8_UINT, [4, 4], [4, 4, 1]).unwrap();
-        assert_eq!(whole.sub_box([1, 2, 0], [3, 2, 1]).unwrap().start_of(whole.row(1)), 77 as *mut u8);
+        assert_eq!(whole.sub_box([1, 2, 0], [3, 2, 1]).unwrap().run_at(whole.row(1), 0), (77 as *mut u8, 3));
         assert_eq!(whole.sub_box([u32::MAX, 0, 0], [2, 1, 1]).unwrap_err(), RegionError::OutsideImage);
     }
 }

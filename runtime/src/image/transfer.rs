@@ -113,10 +113,28 @@ fn plain_format(bytes: u32) -> Option<Format> {
 /// # Safety
 /// The box's memory must be valid, and `row` inside the box.
 unsafe fn fill_row(to: &TexelBox, row: RowIndex, pattern: &[u8; PATTERN_BYTES]) {
-    let (start, bytes) = (to.start_of(row), to.row_bytes());
-    for at in (0..bytes).step_by(PATTERN_BYTES) {
-        // SAFETY: this lies in the row, and is no longer than the pattern.
-        unsafe { start.add(at).copy_from_nonoverlapping(pattern.as_ptr(), PATTERN_BYTES.min(bytes - at)) };
+    let mut x = 0;
+    while x < to.extent[0] {
+        let (start, blocks) = to.run_at(row, x);
+        let bytes = blocks as usize * to.block_bytes as usize;
+        for at in (0..bytes).step_by(PATTERN_BYTES) {
+            // SAFETY: this lies in the row, and is no longer than the pattern.
+            unsafe { start.add(at).copy_from_nonoverlapping(pattern.as_ptr(), PATTERN_BYTES.min(bytes - at)) };
+        }
+        x += blocks;
+    }
+}
+
+/// # Safety
+/// The boxes' memory must be valid, their sizes equal, and `row` inside them.
+unsafe fn copy_row(from: &TexelBox, to: &TexelBox, row: RowIndex) {
+    let mut x = 0;
+    while x < to.extent[0] {
+        let ((source, readable), (target, writable)) = (from.run_at(row, x), to.run_at(row, x));
+        let blocks = readable.min(writable);
+        // SAFETY: so many blocks lie together in both rows.
+        unsafe { target.copy_from(source, blocks as usize * to.block_bytes as usize) };
+        x += blocks;
     }
 }
 
@@ -148,9 +166,7 @@ impl TransferEngine {
             |texel_box: &TexelBox| u64::from(texel_box.extent[0]) * u64::from(texel_box.block_bytes) / BYTES_PER_NANO;
         match &operation.0 {
             // SAFETY: the caller vouches for the memory, and `Operation::copy` checked that the sizes match.
-            OperationKind::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe {
-                to.start_of(row).copy_from(from.start_of(row), to.row_bytes())
-            }),
+            OperationKind::Copy { from, to } => each_row(to, nanos(to), &|row| unsafe { copy_row(from, to, row) }),
             OperationKind::Clear { to, texel } => {
                 let mut pattern = [0; PATTERN_BYTES];
                 pattern.chunks_exact_mut(to.block_bytes as usize).for_each(|it| it.copy_from_slice(&texel[..it.len()]));

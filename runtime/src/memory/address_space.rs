@@ -4,11 +4,12 @@
 //! not be freed under it. A dispatch therefore holds a snapshot, which is copied only if an allocation comes or goes
 //! meanwhile.
 
+use super::tables::empty_table;
 use crate::{Memory, OutOfMemory, fallible, table_of};
 use parking_lot::Mutex;
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use tachylite::abi;
 
 /// A freed entry is reused only after this many others have been freed. Until then a stale descriptor or address reads
@@ -24,6 +25,8 @@ struct Entries {
     current: Arc<Allocations>,
     /// The free entries, oldest first. Its capacity covers every entry, so that freeing memory cannot fail.
     vacant: VecDeque<u32>,
+    /// The allocations of [`AddressSpace::intern`], by their contents.
+    interned: BTreeMap<Box<[u8]>, Weak<Allocation>>,
 }
 
 /// The allocation table at one moment. It keeps its memory alive.
@@ -33,9 +36,42 @@ pub struct Allocations {
     records: Vec<abi::Buffer>,
     /// Keeps alive the memory of each record but the last.
     owners: Vec<Option<Arc<Memory>>>,
+    page_maps: SideTable,
+    tails: SideTable,
     /// How many changes this table has seen, and how many its address space has.
     changes: u64,
     latest_changes: Arc<AtomicU64>,
+}
+
+/// A table that has a record for a few of the allocations, and is empty while it has none.
+#[derive(Clone, Default)]
+struct SideTable {
+    records: Vec<abi::Buffer>,
+    used: usize,
+}
+
+impl SideTable {
+    fn insert(&mut self, index: u32, record: abi::Buffer) -> Result<(), OutOfMemory> {
+        let len = self.records.len().max(index as usize + 2);
+        self.records.try_reserve(len - self.records.len())?;
+        self.records.resize(len, abi::Buffer::default());
+        self.used += usize::from(std::mem::replace(&mut self.records[index as usize], record).base == 0);
+        Ok(())
+    }
+
+    fn remove(&mut self, index: u32) {
+        self.used -= usize::from(self.records.get_mut(index as usize).is_some_and(|it| std::mem::take(it).base != 0));
+    }
+
+    #[inline]
+    fn table(&self) -> abi::Table {
+        if self.used == 0 { empty_table() } else { table_of(&self.records) }
+    }
+
+    fn indices(&self) -> impl Iterator<Item = usize> {
+        let records = if self.used == 0 { &[] } else { &self.records[..] };
+        records.iter().enumerate().filter(|(_, record)| record.base != 0).map(|(index, _)| index)
+    }
 }
 
 impl Default for Allocations {
@@ -43,6 +79,8 @@ impl Default for Allocations {
         Self {
             records: vec![abi::Buffer::default(); 2],
             owners: vec![None],
+            page_maps: SideTable::default(),
+            tails: SideTable::default(),
             changes: 0,
             latest_changes: Arc::default(),
         }
@@ -50,9 +88,47 @@ impl Default for Allocations {
 }
 
 impl Allocations {
-    /// The table for [`abi::ALLOCATION_TABLE`], valid while `self` is.
-    pub fn table(&self) -> abi::Table {
-        table_of(&self.records)
+    /// The numbers and the contents of the tables that describe it, which are valid while `self` is.
+    #[inline]
+    pub(crate) fn tables(&self) -> [(u32, abi::Table); 3] {
+        [
+            (abi::ALLOCATION_TABLE, table_of(&self.records)),
+            (abi::PAGE_MAP_TABLE, self.page_maps.table()),
+            (abi::TAIL_TABLE, self.tails.table()),
+        ]
+    }
+
+    /// The host memory from a device address to the end of its allocation.
+    pub fn resolve(&self, address: u64) -> abi::Buffer {
+        let index = abi::allocation_of(address);
+        let whole = self.owners.get(index as usize).and_then(Option::as_deref).map(Memory::record).unwrap_or_default();
+        whole.subrange(address.wrapping_sub(abi::allocation_address(index)), u64::MAX)
+    }
+
+    /// Whether any allocation may be partly resident.
+    #[inline]
+    pub fn has_page_maps(&self) -> bool {
+        self.page_maps.used != 0
+    }
+
+    /// Undoes what anything but a shader has written to sparse pages that have no memory.
+    pub fn discard_unbound_writes(&self) {
+        self.page_maps
+            .indices()
+            .filter_map(|index| self.owners[index].as_ref())
+            .for_each(|it| it.discard_unbound_writes());
+    }
+
+    /// Whether any buffer reaches into a [tail](abi::TAIL_TABLE).
+    #[inline]
+    pub fn has_tails(&self) -> bool {
+        self.tails.used != 0
+    }
+
+    /// Whether a host range ends in a tail, and so has no padding.
+    pub fn ends_in_tail(&self, range: abi::Buffer) -> bool {
+        let past_padded = |record: abi::Buffer| (range.base + range.size).wrapping_sub(record.base + record.size);
+        self.tails.indices().any(|index| (1..=abi::BUFFER_PADDING as u64).contains(&past_padded(self.records[index])))
     }
 
     /// Whether a new snapshot would be the same. Asking takes no lock.
@@ -78,12 +154,27 @@ impl Entries {
         Ok(owners.len() as u32 - 1)
     }
 
-    fn set(&mut self, index: u32, memory: Option<Arc<Memory>>) {
+    /// Gives the table for a change, which makes every snapshot out of date.
+    fn edit(&mut self) -> &mut Allocations {
         let allocations = Arc::make_mut(&mut self.current);
-        allocations.records[index as usize] = memory.as_deref().map(Memory::record).unwrap_or_default();
-        allocations.owners[index as usize] = memory;
         allocations.changes += 1;
         allocations.latest_changes.store(allocations.changes, Relaxed);
+        allocations
+    }
+
+    /// Checks that there is memory for the copy that [`Self::edit`] makes while a snapshot is held.
+    fn check_room(&self) -> Result<(), OutOfMemory> {
+        let Allocations { records, owners, page_maps, tails, .. } = &*self.current;
+        let bytes = [records, &page_maps.records, &tails.records].map(|it| size_of_val(&it[..])).iter().sum::<usize>();
+        if Arc::strong_count(&self.current) > 1 { fallible::room_for(bytes + size_of_val(&owners[..])) } else { Ok(()) }
+    }
+
+    fn vacate(&mut self, index: u32) {
+        let Allocations { records, owners, page_maps, tails, .. } = self.edit();
+        (records[index as usize], owners[index as usize]) = Default::default();
+        page_maps.remove(index);
+        tails.remove(index);
+        self.vacant.push_back(index);
     }
 }
 
@@ -100,14 +191,29 @@ impl AddressSpace {
     pub fn add(&self, memory: Memory) -> Result<Allocation, OutOfMemory> {
         let memory = Arc::new(memory);
         let mut entries = self.0.lock();
-        if Arc::strong_count(&entries.current) > 1 {
-            // A snapshot is held, so the table will be copied.
-            let Allocations { records, owners, .. } = &*entries.current;
-            fallible::room_for(size_of_val(&records[..]) + size_of_val(&owners[..]))?;
-        }
+        entries.check_room()?;
         let index = entries.take_vacant()?;
-        entries.set(index, Some(memory.clone()));
-        Ok(Allocation { space: self.clone(), memory, index })
+        let Allocations { records, owners, page_maps, .. } = entries.edit();
+        records[index as usize] = memory.record().subrange(0, memory.padded_len() as u64);
+        owners[index as usize] = Some(memory.clone());
+        let mapped = memory.page_map().map_or(Ok(()), |map| page_maps.insert(index, map.record()));
+        drop(entries);
+        let allocation = Allocation { space: self.clone(), memory, index, interned_as: None };
+        mapped.map(|()| allocation)
+    }
+
+    /// An allocation that holds `bytes`, and is shared by all who ask for the same.
+    pub(crate) fn intern(&self, bytes: &[u8]) -> Result<Arc<Allocation>, OutOfMemory> {
+        if let Some(known) = self.0.lock().interned.get(bytes).and_then(Weak::upgrade) {
+            return Ok(known);
+        }
+        let mut memory = fallible::headroom().and_then(|()| Memory::new(bytes.len()))?;
+        memory.bytes_mut().copy_from_slice(bytes);
+        let mut allocation = self.add(memory)?;
+        allocation.interned_as = Some(bytes.into());
+        let allocation = Arc::new(allocation);
+        self.0.lock().interned.insert(bytes.into(), Arc::downgrade(&allocation));
+        Ok(allocation)
     }
 
     /// The table as it is now.
@@ -121,9 +227,29 @@ pub struct Allocation {
     space: AddressSpace,
     memory: Arc<Memory>,
     index: u32,
+    interned_as: Option<Box<[u8]>>,
 }
 
 impl Allocation {
+    pub(crate) fn index(&self) -> u32 {
+        self.index
+    }
+
+    pub(crate) fn space(&self) -> &AddressSpace {
+        &self.space
+    }
+
+    /// Lets later work reach all of its first `len` bytes. If those include a [tail](abi::TAIL_TABLE), shaders are
+    /// slower for as long as the allocation lives.
+    pub fn expose(&self, len: u64) -> Result<(), OutOfMemory> {
+        if len.min(self.memory.size() as u64) <= self.memory.padded_len() as u64 {
+            return Ok(());
+        }
+        let mut entries = self.space.0.lock();
+        entries.check_room()?;
+        entries.edit().tails.insert(self.index, abi::Buffer { size: 0, ..self.memory.record() })
+    }
+
     /// The host memory.
     pub fn memory(&self) -> &Arc<Memory> {
         &self.memory
@@ -138,8 +264,13 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let mut entries = self.space.0.lock();
-        entries.set(self.index, None);
-        entries.vacant.push_back(self.index);
+        entries.vacate(self.index);
+        // Another thread may have made its successor already.
+        if let Some(bytes) = &self.interned_as
+            && entries.interned.get(bytes).is_some_and(|known| known.strong_count() == 0)
+        {
+            entries.interned.remove(bytes);
+        }
     }
 }
 

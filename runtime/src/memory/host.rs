@@ -1,7 +1,7 @@
 //! Host memory that shaders can reach: zeroed, aligned and padded.
 
 use crate::OutOfMemory;
-use crate::os::Mapping;
+use crate::os::{Mapping, SharedFile};
 use std::alloc::{self, Layout};
 use std::fs::File;
 use std::ptr::NonNull;
@@ -10,16 +10,25 @@ use tachylite::abi;
 /// From this size on, memory comes from the kernel, which zeroes pages only when they are touched.
 const MAP_THRESHOLD: usize = 128 << 10;
 
-/// Bytes that start as zeros, are aligned to [`Memory::ALIGN`], and have [`abi::BUFFER_PADDING`] after them.
+/// Bytes that are aligned to [`Memory::ALIGN`]. Unless they are imported, they start as zeros and have
+/// [`abi::BUFFER_PADDING`] after them.
 pub struct Memory {
     start: NonNull<u8>,
     len: usize,
-    backing: Backing,
+    pub(super) backing: Backing,
 }
 
-enum Backing {
+pub(super) enum Backing {
     Heap(Layout),
-    Kernel { _mapping: Mapping },
+    Kernel {
+        _mapping: Mapping,
+    },
+    /// Pages that other processes and sparse resources can map too.
+    Shared(Mapping),
+    /// The address range of a sparse resource, with its [page map](abi::PAGE_MAP_TABLE) if it may be partly resident.
+    Sparse(Mapping, Option<Box<Memory>>),
+    /// The application's own, with no padding.
+    Borrowed,
 }
 
 // SAFETY: a `Memory` owns its bytes, and a shared reference to it gives only raw pointers.
@@ -32,6 +41,9 @@ impl Memory {
     pub const ALIGN: usize = abi::FRAME_ALIGN;
     /// The largest size, since shaders use 32-bit offsets.
     pub const MAX_LEN: usize = u32::MAX as usize - (Self::ALIGN - 1);
+
+    /// The size of a page of a sparse resource.
+    pub const SPARSE_PAGE_BYTES: usize = 1 << abi::SPARSE_PAGE_BITS;
 
     /// Allocates `len` bytes.
     pub fn new(len: usize) -> Result<Self, OutOfMemory> {
@@ -60,6 +72,38 @@ impl Memory {
         let mapping = Mapping::of_file(file, len + abi::BUFFER_PADDING)?;
         let start = NonNull::new(mapping.as_ptr()).ok_or(OutOfMemory)?;
         Ok(Self { start, len, backing: Backing::Kernel { _mapping: mapping } })
+    }
+
+    /// The size of the file that [`Self::shared`] needs for `len` bytes.
+    pub fn shared_file_len(len: usize) -> usize {
+        (len.min(Self::MAX_LEN) + abi::BUFFER_PADDING).next_multiple_of(Self::SPARSE_PAGE_BYTES)
+    }
+
+    /// The first `len` bytes of a file.
+    ///
+    /// # Safety
+    /// Others may write the bytes at any time, so [`Self::bytes_mut`] must not be used.
+    pub unsafe fn shared(file: &SharedFile, len: usize) -> Result<Self, OutOfMemory> {
+        let mapping = Mapping::of_shared(file)?;
+        let start = (mapping.len() >= Self::shared_file_len(len)).then(|| mapping.as_ptr()).ok_or(OutOfMemory)?;
+        Self::of_parts(start, len, Backing::Shared(mapping))
+    }
+
+    /// The application's own memory. Shaders reach its last bytes only as a [tail](abi::TAIL_TABLE).
+    ///
+    /// # Safety
+    /// The bytes must be aligned, and stay valid while anything accesses them. [`Self::bytes_mut`] must not be used.
+    pub unsafe fn borrowed(start: *mut u8, len: usize) -> Result<Self, OutOfMemory> {
+        Self::of_parts(start, len, Backing::Borrowed)
+    }
+
+    pub(super) fn of_parts(start: *mut u8, len: usize, backing: Backing) -> Result<Self, OutOfMemory> {
+        Ok(Self { start: NonNull::new(start).filter(|_| len <= Self::MAX_LEN).ok_or(OutOfMemory)?, len, backing })
+    }
+
+    /// How many of its bytes have [`abi::BUFFER_PADDING`] after them.
+    pub fn padded_len(&self) -> usize {
+        if matches!(self.backing, Backing::Borrowed) { self.len.saturating_sub(abi::BUFFER_PADDING) } else { self.len }
     }
 
     /// The first byte.

@@ -3,5 +3,7 @@
 pub(crate) mod address_space;
 pub(crate) mod host;
 pub(crate) mod private_memory;
+pub(crate) mod region;
 pub(crate) mod span;
+pub(crate) mod sparse;
 pub(crate) mod tables;

@@ -1,8 +1,10 @@
-//! Large allocations from anonymous `mmap`, with huge pages where possible, and memory that other processes can map.
+//! Large allocations from anonymous `mmap`, with huge pages where possible, and mappings that share their pages.
 
+use super::SharedFile;
 use crate::OutOfMemory;
-use memmap2::{MmapMut, MmapRaw};
+use memmap2::{MmapMut, MmapOptions, MmapRaw};
 use std::fs::File;
+use std::ops::Range;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -30,6 +32,55 @@ impl Mapping {
     pub fn of_file(file: &File, len: usize) -> Result<Self, OutOfMemory> {
         let pages = file.set_len(len as u64).and_then(|()| MmapRaw::map_raw(file)).map_err(|_| OutOfMemory)?;
         Ok(Self { pages, start: 0 })
+    }
+
+    /// Maps all of a file.
+    pub fn of_shared(file: &SharedFile) -> Result<Self, OutOfMemory> {
+        Ok(Self { pages: MmapRaw::map_raw(&file.0).map_err(|_| OutOfMemory)?, start: 0 })
+    }
+
+    /// Address space for [`Self::replace`], for which the system sets no memory aside.
+    pub fn reserve(len: usize) -> Result<Self, OutOfMemory> {
+        let pages = MmapOptions::new().len(len).no_reserve_swap().map_anon().map_err(|_| OutOfMemory)?;
+        Ok(Self { pages: pages.into(), start: 0 })
+    }
+
+    pub fn len(&self) -> usize {
+        self.pages.len() - self.start
+    }
+
+    /// Makes some whole pages an alias of those at an offset in a shared mapping, or else fresh zeros.
+    ///
+    /// # Safety
+    /// Both ranges must lie in their mappings, and no reference to the replaced bytes may exist.
+    pub unsafe fn replace(&self, range: Range<usize>, source: Option<(&Self, usize)>) -> Result<(), OutOfMemory> {
+        let (to, len) = (self.as_ptr().wrapping_add(range.start).cast(), range.len());
+        // SAFETY: only this mapping's pages change. Given an old size of zero, `mremap` leaves its source in place.
+        let mapped = unsafe {
+            match source {
+                Some((source, offset)) => libc::mremap(
+                    source.as_ptr().add(offset).cast(),
+                    0,
+                    len,
+                    libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED,
+                    to,
+                ),
+                None => {
+                    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
+                    libc::mmap(to, len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+                }
+            }
+        };
+        if mapped == to { Ok(()) } else { Err(OutOfMemory) }
+    }
+
+    /// Frees some whole pages, which then read as zeros. Any that are aliases keep their contents.
+    ///
+    /// # Safety
+    /// The range must lie in the mapping, and no reference to its bytes may exist.
+    pub unsafe fn discard(&self, range: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe { libc::madvise(self.as_ptr().add(range.start).cast(), range.len(), libc::MADV_DONTNEED) };
     }
 
     pub fn as_ptr(&self) -> *mut u8 {

@@ -35,8 +35,13 @@ impl RenderTarget {
             let Some(plane) = plane.as_mut().filter(|_| self.replicated() >> at & 1 != 0) else { continue };
             let row_pitch = times(plane.format.info().block_bytes, width)?;
             let layer_pitch = times(row_pitch, height)?;
-            let level =
-                MipLayout { offset: 0, row_pitch, layer_pitch, sample_pitch: times(layer_pitch, layers.max(1))? };
+            let level = MipLayout {
+                offset: 0,
+                row_pitch,
+                layer_pitch,
+                sample_pitch: times(layer_pitch, layers.max(1))?,
+                ..MipLayout::default()
+            };
             let image = Memory::new(times(level.sample_pitch, self.samples)? as usize)?;
             *plane = AttachmentPlane { memory: image.record(), level, ..*plane };
             copies.add_copy(at, *plane, self.samples)?;

@@ -209,6 +209,12 @@ impl LinkedShaders {
         self.compiler.pipeline()
     }
 
+    /// The windows on descriptor heaps that a draw must have.
+    #[inline]
+    pub fn windows(&self) -> &[tachylite::abi::heaps::Window] {
+        self.fragment.as_deref().map_or(&[], PreparedShader::windows)
+    }
+
     pub(super) fn tessellation(&self) -> Option<&Tessellation> {
         self.tessellation.as_ref().map(|stages| &stages.link)
     }

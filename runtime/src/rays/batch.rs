@@ -309,6 +309,8 @@ impl RayCalls for RayBatch<'_> {
             | Service::Print
             | Service::Image
             | Service::DecodePage
+            | Service::ReadTail
+            | Service::WriteTail
             | Service::Proceed
             | Service::Resume => {
                 unreachable!("{service:?} is served elsewhere")

@@ -13,6 +13,7 @@ use crate::{Memory, OutOfMemory};
 use rustc_hash::FxHashMap;
 use std::array::from_fn;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use tachylite::image::MipLayout;
 use tachylite::image::pages::{
     CACHE_BYTES, FIRST_PAGE, MAX_SQUARE_TEXEL_BYTES, PAGE_BYTES, PAGES, PageKey, PageRequest, PageTag, ROW_TEXELS,
     TAGS, WIDTH,
@@ -266,8 +267,8 @@ impl PageAxis {
 /// The blocks of a page, in the image's memory.
 struct PageBlocks<'a> {
     layer: ByteSpan<'a>,
-    row_pitch: usize,
-    block_bytes: usize,
+    layout: MipLayout,
+    block_bytes: u32,
     texel_bytes: usize,
     decoder: Decoder,
     axes: [PageAxis; 2],
@@ -276,7 +277,8 @@ struct PageBlocks<'a> {
 impl<'a> PageBlocks<'a> {
     /// `None` unless the descriptor is of a compressed image that has the texel.
     fn new(addresses: AddressMap<'a>, request: &PageRequest) -> Option<Self> {
-        let format = addresses.image_state(request.handle).format()?;
+        let state = addresses.image_state(request.handle);
+        let format = state.format()?;
         let info = format.info();
         let texel_bytes = info.decoded?.info().block_bytes;
         let axis = |axis: usize, side: u32| {
@@ -285,8 +287,8 @@ impl<'a> PageBlocks<'a> {
         let start = request.key[0].wrapping_sub(addresses.descriptor(request.handle)?.address as u32);
         Some(Self {
             layer: addresses.buffer_span(request.handle).skip(start as usize),
-            row_pitch: request.row_pitch as usize,
-            block_bytes: info.block_bytes as usize,
+            layout: MipLayout { row_pitch: request.row_pitch, tiling: state.tiling(), ..MipLayout::default() },
+            block_bytes: info.block_bytes,
             texel_bytes: texel_bytes as usize,
             decoder: Decoder::of(format)?,
             axes: [axis(0, WIDTH)?, axis(1, if texel_bytes <= MAX_SQUARE_TEXEL_BYTES { WIDTH } else { WIDTH / 2 })?],
@@ -297,12 +299,13 @@ impl<'a> PageBlocks<'a> {
     #[inline]
     fn read(&self, column: usize, row: usize) -> Block {
         let Some(((x, _), (y, _))) = self.axes[0].block(column).zip(self.axes[1].block(row)) else { return [0; 2] };
-        self.block_at(y * self.row_pitch + x * self.block_bytes)
+        self.block_at(x, y)
     }
 
     #[inline]
-    fn block_at(&self, offset: usize) -> Block {
-        if self.block_bytes == size_of::<Block>() {
+    fn block_at(&self, x: usize, y: usize) -> Block {
+        let offset = self.layout.texel_offset(self.block_bytes, [x as u32, y as u32, 0], 0);
+        if self.block_bytes as usize == size_of::<Block>() {
             self.layer.get_or_zero(offset)
         } else {
             [self.layer.get_or_zero(offset), 0]
@@ -316,7 +319,7 @@ impl<'a> PageBlocks<'a> {
             let Some((y, _)) = self.axes[1].block(index) else { break };
             for (index, block) in row.iter_mut().enumerate() {
                 let Some((x, _)) = self.axes[0].block(index) else { break };
-                *block = self.block_at(y * self.row_pitch + x * self.block_bytes);
+                *block = self.block_at(x, y);
             }
         }
         blocks

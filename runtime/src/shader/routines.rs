@@ -10,7 +10,7 @@ use crate::memory::tables::{AddressMap, empty_table, table_of};
 use crate::{Memory, OutOfMemory};
 use tachylite::Options;
 use tachylite::abi::{self, Header};
-use tachylite::image::Routine;
+use tachylite::image::{DescriptorState, Routine, SamplerWords};
 
 /// A thread that has this many routines forgets them all.
 const MAX_ROUTINES: usize = 1024;
@@ -32,13 +32,18 @@ pub(super) unsafe fn call(header: &Header) -> Result<(), OutOfMemory> {
         let (row, lane) = (|word: usize| &words[word * lanes as usize..][..lanes as usize], left.trailing_zeros());
         let handles = Routine::HANDLE_WORDS.map(|word| row(word)[lane as usize]);
         let served = left & (1 << lane | lanes_with(handles, Routine::HANDLE_WORDS.map(row)));
-        let routine = Routine {
-            instruction: u64::from(row(0)[lane as usize]) | u64::from(row(1)[lane as usize]) << 32,
-            lanes,
-            states: handles.map(|handle| addresses.image_state(handle).static_state()),
-        };
+        let mut states = handles.map(|handle| addresses.image_state(handle).static_state());
+        let mut tables = handles.map(|handle| addresses.table_from(handle));
+        let embedded: [SamplerWords; 1];
+        if handles[1] >> abi::HANDLE_INDEX_BITS == abi::heaps::PLACEHOLDER_TABLE
+            && let Some(first) = (words.len() / lanes as usize).checked_sub(size_of::<SamplerWords>() / 4)
+        {
+            embedded = [std::array::from_fn(|word| row(first + word)[lane as usize])];
+            (states[1], tables[1]) = (DescriptorState::of_sampler(&embedded[0]).static_state(), table_of(&embedded));
+        }
+        let instruction = u64::from(row(0)[lane as usize]) | u64::from(row(1)[lane as usize]) << 32;
         // SAFETY: the caller's promise.
-        unsafe { run(header, &routine, rows, handles.map(|handle| addresses.table_from(handle)), served) }?;
+        unsafe { run(header, &Routine { instruction, lanes, states }, rows, tables, served) }?;
         left &= !served;
     }
     Ok(())
@@ -99,7 +104,9 @@ unsafe fn run(
         if program.reads_pages {
             header.page_cache = PageCache::prepare(&mut (*caches).pages)?;
         }
-        header.tables[abi::ALLOCATION_TABLE as usize] = caller.tables[abi::ALLOCATION_TABLE as usize];
+        for table in [abi::ALLOCATION_TABLE, abi::PAGE_MAP_TABLE] {
+            header.tables[table as usize] = caller.tables[table as usize];
+        }
         header.tables[abi::RUNTIME_TABLE as usize] = table_of(&buffers);
         Routine::TABLES.into_iter().zip(tables).for_each(|(index, table)| header.tables[index as usize] = table);
         header.push_constants[..4].copy_from_slice(&mask.to_ne_bytes());

@@ -5,6 +5,7 @@
 
 use crate::Message;
 use crate::bvh::{Fault, LANES, Tracer};
+use crate::memory::region::MemoryRegion;
 use crate::memory::tables::AddressMap;
 use crate::simd::bits;
 use crate::tasks::cancellation::CancelFlag;
@@ -13,9 +14,9 @@ use fearless_simd::Level;
 use std::mem::offset_of;
 use std::sync::LazyLock;
 use std::time::Instant;
-use tachylite::abi::Header;
 use tachylite::abi::rays::{Hit, Query};
-use tachylite::ir::Service;
+use tachylite::abi::{Header, TailRequest};
+use tachylite::ir::{Access, AtomicOp, Service, Type};
 
 /// The nanoseconds on the clock that shaders and timestamps share.
 pub fn clock_nanos() -> u64 {
@@ -164,6 +165,10 @@ pub(crate) unsafe fn serve(
                 .for_each(|(_, words)| words.write(0, &[now as u32, (now >> 32) as u32]));
         }
         (Service::Print, _) => return waves.flat_map(WaveWords::invocations).for_each(|(_, words)| print(flag, words)),
+        (Service::ReadTail | Service::WriteTail, _) => {
+            let serve = |(_, words): (_, PrivateWords)| words.write(0, &access_tail(addresses, service, words.read(0)));
+            return waves.flat_map(WaveWords::invocations).for_each(serve);
+        }
         (Service::Proceed, _) => waves.try_for_each(|wave| proceed(Tracer::new(addresses, level, flag, 0), wave)),
         (_, Some(batch)) => waves.try_for_each(|wave| batch.serve(service, wave)),
         (_, None) => return flag.fail("a ray tracing shader was run outside a ray tracing pipeline"),
@@ -177,6 +182,28 @@ fn fail(flag: &CancelFlag, header: &Header, fault: Fault) {
         Some(shader) => flag.fail(format_args!("{shader}: {fault}")),
         None => flag.fail(fault),
     }
+}
+
+/// Does an access that generated code found to be out of bounds, but which may lie in a tail. Gives its result.
+#[cold]
+fn access_tail(addresses: AddressMap, service: Service, request: TailRequest) -> [u32; 2] {
+    let (TailRequest { offset, .. }, buffer) = (request, addresses.buffer(request.handle));
+    let (Access { mode, atomic, bytes, .. }, [value, expected]) =
+        (Access::decode(request.access.into()), [request.value, request.expected].map(bytemuck::cast));
+    // SAFETY: the buffers of an `AddressMap` are valid.
+    let region = unsafe { MemoryRegion::new(mode, buffer.base as *const u8, buffer.size) };
+    bytemuck::cast(match (service, atomic) {
+        _ if bytes == 0 => buffer.size,
+        (Service::ReadTail, _) => region.read(offset, bytes, Type::I64),
+        (_, Some(op)) => {
+            let types = if op == AtomicOp::Fadd { [Type::F32, Type::F64] } else { [Type::I32, Type::I64] };
+            region.update(offset, op, types[usize::from(bytes == 8)], value, expected)
+        }
+        (_, None) => {
+            region.write(offset, bytes, value);
+            value
+        }
+    })
 }
 
 #[cold]

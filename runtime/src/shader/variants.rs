@@ -12,7 +12,7 @@ use tachylite::PreparedShader;
 /// first use.
 pub struct Variants {
     programs: Box<LazyPrograms>,
-    /// The one program of a shader without images.
+    /// The program of a shader without images, for when it needs no guards.
     fixed: Option<Arc<Program>>,
     /// The programs of the packed shader, if it has one, for large dispatches of small or narrow workgroups.
     packed: Option<Box<LazyPrograms>>,
@@ -61,8 +61,8 @@ impl Variants {
     /// caller must keep it until the jobs that run it have ended.
     pub(crate) fn choose(&self, addresses: AddressMap) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         match &self.fixed {
-            Some(program) => Ok(Cow::Borrowed(program)),
-            None => self.programs.choose(addresses),
+            Some(program) if addresses.guards().key().is_none() => Ok(Cow::Borrowed(program)),
+            _ => self.programs.choose(addresses),
         }
     }
 

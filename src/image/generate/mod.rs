@@ -24,39 +24,42 @@ pub(crate) use {codec::Codec, request_words::RequestWords, resolve::resolve_word
 pub(super) use {filter::Filtering, resolve::average, sample::SampleOperands, texels::TexelAccess};
 
 use super::state::{BitField, Word};
-use super::{Format, StaticState};
+use super::{DescriptorState, Format, Reduction, SamplerWords, StaticState};
 use crate::ir::{Builder, Dimension, Expr, ExprBuilder, ImageAccess, ImageOp, ImageOperand, Mode, Value, Values};
 use smallvec::{SmallVec, smallvec};
 
 type Exprs<'c> = SmallVec<[Expr<'c>; 4]>;
 
-/// Generates an image instruction and returns its results. `states` are those of its image and its sampler, if known.
+/// What is known of an instruction's descriptors when its code is generated.
+#[derive(Clone, Copy)]
+pub(crate) struct KnownDescriptors {
+    /// The states of its image and its sampler.
+    pub states: [Option<StaticState>; 2],
+    /// A sampler that is part of the shader.
+    pub embedded_sampler: Option<SamplerWords>,
+}
+
+/// Generates an image instruction and returns its results.
 pub(crate) fn instruction(
     b: &mut Builder,
     scratch: RequestWords,
     access: ImageAccess,
     args: &[Value],
-    states: [Option<StaticState>; 2],
+    known: KnownDescriptors,
 ) -> Values {
     ExprBuilder::with(b, |code| {
         let args: Vec<_> = args.iter().map(|&arg| code.wrap(arg)).collect();
-        results(scratch, access, &args, states).iter().map(|result| result.value).collect()
+        results(scratch, access, &args, known).iter().map(|result| result.value).collect()
     })
 }
 
-fn results<'c>(
-    scratch: RequestWords,
-    access: ImageAccess,
-    args: &[Expr<'c>],
-    states: [Option<StaticState>; 2],
-) -> Exprs<'c> {
+fn results<'c>(scratch: RequestWords, access: ImageAccess, args: &[Expr<'c>], known: KnownDescriptors) -> Exprs<'c> {
     let group = |operand| access.group(args, operand);
     let single = |operand| group(operand).first().copied();
-    let descriptor =
-        |operand| DescriptorWords::new(group(operand)[0], states[usize::from(operand == ImageOperand::Sampler)]);
-    let view = descriptor(ImageOperand::Image);
+    let view = DescriptorWords::new(group(ImageOperand::Image)[0], known.states[0]);
     let is_storage = matches!(access.op, ImageOp::Read | ImageOp::Write);
     let texels = TexelAccess::new(view, if is_storage { Mode::Image } else { Mode::Texture }, access.volatile, scratch);
+    let texels = if access.residency { texels.of_residency() } else { texels };
     let (coordinates, offset) = (group(ImageOperand::Coordinates), group(ImageOperand::Offset));
     let lod = single(ImageOperand::Lod);
 
@@ -66,8 +69,14 @@ fn results<'c>(
         texels.locate(&moved, access.dimension.axes(), lod, single(ImageOperand::Sample))
     };
     let filtering = || {
-        let (sampler, reference) = (descriptor(ImageOperand::Sampler), single(ImageOperand::Reference));
-        Filtering { texels, sampler, ty: access.texel, reference }
+        let mut sampler = match &known.embedded_sampler {
+            Some(words) => DescriptorWords::constant(view.code, &DescriptorState::of_sampler(words)),
+            None => DescriptorWords::new(group(ImageOperand::Sampler)[0], known.states[1]),
+        };
+        if access.residency {
+            sampler = sampler.without_border().with_field(BitField::REDUCTION, Reduction::Max as u32);
+        }
+        Filtering { texels, sampler, ty: access.texel, reference: single(ImageOperand::Reference) }
     };
     let (gradients, min_lod) = (group(ImageOperand::Gradients), single(ImageOperand::MinLod));
     let bias = single(ImageOperand::Bias);
@@ -114,7 +123,7 @@ fn with_declared_format<'c, const N: usize>(
     access: impl Fn(&TexelAccess<'c>) -> [Expr<'c>; N],
 ) -> [Expr<'c>; N] {
     let Some(format) = declared else { return access(&texels) };
-    let is_declared = texels.view.field(BitField::FORMAT).eq(u32::from(format.id()));
+    let is_declared = texels.view.field(BitField::FORMAT).eq(u32::from(format.id())) & !texels.view.is_tiled();
     is_declared.branch(|| access(&texels.with_format(format)), || access(&texels))
 }
 

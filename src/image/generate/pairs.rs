@@ -24,9 +24,10 @@ pub struct PairReader<'a, 'c> {
 }
 
 impl<'c> PairReader<'_, 'c> {
-    /// `None` if the state is not known, or texels of this size cannot be read in pairs.
+    /// `None` if the state is not known, or these texels cannot be read in pairs.
     pub fn read(&self) -> Option<Square<'c>> {
         let bytes = self.texels.codec.bytes.constant().filter(|bytes| matches!(bytes, 1 | 2 | 4 | 8))?;
+        self.texels.view.is_tiled().constant().filter(|&is_tiled| is_tiled == 0 && !self.texels.is_residency)?;
         let crosses_edges = self.footprint.crosses_edges.constant()? != 0;
         self.footprint.axes[0].repeats.constant()?;
         match (crosses_edges, self.texels.is_compressed().constant()? != 0) {

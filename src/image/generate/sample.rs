@@ -4,7 +4,7 @@ use super::codec::Texel;
 use super::cube::Face;
 use super::filter::Filtering;
 use super::footprint::{FilterKind, Footprint, SamplePoint, WEIGHT_ONE};
-use crate::image::state::{BitField, Word};
+use crate::image::state::{ANISOTROPY_STEP, BitField, Word};
 use crate::image::{LevelTable, Reduction, Sampler};
 use crate::ir::{Dimension, Expr, Type};
 
@@ -167,7 +167,8 @@ impl<'c> Filtering<'c> {
         });
         let major = in_x.max(in_y);
         let [probe_length_squared, count] = self.is_anisotropic(operands).when([major, one], || {
-            let max_anisotropy = sampler.float(Word::MaxAnisotropy).min(Sampler::MAX_ANISOTROPY);
+            let max_anisotropy =
+                sampler.word(Word::MaxAnisotropy).to_float().mul_add(ANISOTROPY_STEP, 1.0).min(Sampler::MAX_ANISOTROPY);
             // Probes that are narrower than a texel would add nothing.
             let ratio = (major / in_x.min(in_y).max(1.0)).clamp(1.0, max_anisotropy * max_anisotropy);
             // A linear filter reaches a texel to either side, so probes that are up to 1.5 apart leave no gap.

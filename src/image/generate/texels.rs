@@ -4,7 +4,7 @@ use super::codec::{Codec, RawTexel, Texel};
 use super::descriptor::{DescriptorWords, LevelLayout};
 use super::request_words::RequestWords;
 use crate::image::state::{BitField, Word};
-use crate::image::{ComponentGroup, Format};
+use crate::image::{ComponentGroup, Format, Swizzle};
 use crate::ir::{Access, Expr, Mode, Type};
 use std::array::from_fn;
 
@@ -17,6 +17,8 @@ pub struct TexelAccess<'c> {
     /// The memory that is read and written, and its handle.
     access: Access,
     handle: Expr<'c>,
+    /// Whether it is what [`Self::of_residency`] gives.
+    pub is_residency: bool,
 }
 
 /// A texel's byte offset, and whether its coordinates are in range. Keeping the two apart leaves the offset affine
@@ -34,7 +36,7 @@ impl<'c> TexelAccess<'c> {
     pub fn new(view: DescriptorWords<'c>, mode: Mode, volatile: bool, scratch: RequestWords) -> Self {
         let volatile = volatile && !mode.is_read_only();
         let access = Access { volatile, ..Access::new(mode, Type::I32) };
-        Self { view, codec: Codec::new(&view), scratch, access, handle: view.texels() }
+        Self { view, codec: Codec::new(&view), scratch, access, handle: view.texels(), is_residency: false }
     }
 
     /// Whether the texels are read through the page cache. Storage images never are.
@@ -57,9 +59,15 @@ impl<'c> TexelAccess<'c> {
         Self { view: self.view.unswizzled(), ..*self }
     }
 
-    /// Chroma plane `index` of a Y′CbCr view, as an image of its own. Its reads are bounded by its allocation.
-    pub fn of_chroma(&self, index: usize, group: &ComponentGroup, subsampling: [u32; 2]) -> Self {
-        let (view, allocation) = self.view.chroma_plane(index, group, subsampling);
+    /// An image of the same shape, whose red is one where the view's texel has no memory, and else zero.
+    pub fn of_residency(&self) -> Self {
+        let view = (0..4).fold(self.view, |view, at| view.with_field(BitField::swizzle(at), Swizzle::R as u32));
+        Self { view, codec: Codec::of(view.code, Format::R32_SFLOAT), is_residency: true, ..*self }
+    }
+
+    /// Some chroma of a Y′CbCr view, as an image of its own. Its reads are bounded by its allocation.
+    pub fn of_chroma(&self, group: &ComponentGroup, subsampling: [u32; 2]) -> Self {
+        let (view, allocation) = self.view.chroma_plane(group, subsampling);
         Self { handle: allocation, ..Self::new(view, Mode::Global, false, self.scratch) }
     }
 
@@ -92,8 +100,8 @@ impl<'c> TexelAccess<'c> {
     /// Loads and decodes a texel, with missing channels filled in. A texel out of range reads as zero bits.
     pub fn load(&self, address: TexelAddress<'c>, ty: Type) -> Texel<'c> {
         let TexelAddress { offset, exists, layout, position } = address;
-        let words = self.is_compressed().branch(
-            || exists.when([offset.like(0); 4], || self.decoded_words(&layout, position)),
+        let words = (self.is_compressed() | self.is_residency).branch(
+            || exists.when([offset.like(0); 4], || self.indirect_words(&layout, position)),
             || self.read_words(offset).map(|word| exists.select(word, 0)),
         );
         self.codec.complete(self.codec.decode(words, ty))
@@ -102,17 +110,21 @@ impl<'c> TexelAccess<'c> {
     /// The words of a texel that is known to exist.
     pub fn words_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> RawTexel<'c> {
         let plain = || self.read_words(self.view.texel_offset(layout, position));
-        self.is_compressed().branch(|| self.decoded_words(layout, position), plain)
+        (self.is_compressed() | self.is_residency).branch(|| self.indirect_words(layout, position), plain)
     }
 
     /// The first word of a texel that is known to exist.
     pub fn word_at(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> Expr<'c> {
         let plain = || [self.read(self.view.texel_offset(layout, position), 4)];
-        self.is_compressed().branch(|| [self.decoded_words(layout, position)[0]], plain)[0]
+        self.is_compressed().branch(|| [self.indirect_words(layout, position)[0]], plain)[0]
     }
 
-    /// The words of a compressed image's texel, which has at most two. The bits past its end may be any.
-    fn decoded_words(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> RawTexel<'c> {
+    /// The words of a texel that is not read from the view's memory: one of residency, or one of a compressed image.
+    /// That has at most two, and the bits past its end may be any.
+    fn indirect_words(&self, layout: &LevelLayout<'c>, position: [Expr<'c>; 3]) -> RawTexel<'c> {
+        if self.is_residency {
+            return [self.view.is_unbound(layout, position).select(1f32.to_bits(), 0); 4];
+        }
         let (offset, cache) = (self.find_in_cache(layout, position), self.in_cache());
         [cache.read(offset, 4), cache.read(offset + 4, 4), offset.like(0), offset.like(0)]
     }

@@ -20,15 +20,18 @@ impl<'c> Filtering<'c> {
     pub fn sample_and_convert(&self, operands: SampleOperands<'_, 'c>) -> Texel<'c> {
         let view = &self.texels.view;
         let format = view.field(BitField::FORMAT).constant().and_then(|id| Format::from_id(id as u8));
-        let applies = self.ty == Type::F32 && operands.dimension == Dimension::Two && self.reference.is_none();
+        let applies = self.ty == Type::F32
+            && operands.dimension == Dimension::Two
+            && self.reference.is_none()
+            && !self.texels.is_residency;
         let Some(layout) = format.and_then(|format| format.info().ycbcr).filter(|_| applies) else {
             return self.sample(operands);
         };
         // There is one level, and one filter for both minification and magnification.
         let operands = SampleOperands { lod: None, gradients: &[], bias: None, min_lod: None, offset: &[], ..operands };
         let mut texel = Self { texels: self.texels.of_luma(), ..*self }.sample(operands);
-        for (index, group) in layout.chroma.iter().flatten().enumerate() {
-            let plane = Self { texels: self.texels.of_chroma(index, group, layout.subsampling), ..*self };
+        for group in layout.chroma.iter().flatten() {
+            let plane = Self { texels: self.texels.of_chroma(group, layout.subsampling), ..*self };
             let chroma = self.reconstruct(&plane, &layout, operands);
             texel = from_fn(|at| if group.channels[at].bits == 0 { texel[at] } else { chroma[at] });
         }

@@ -205,6 +205,7 @@ impl Types {
             StorageClass::ShaderRecordBufferKHR => Type::Ptr(Mode::Uniform),
             StorageClass::Function => Type::Ptr(Mode::Function),
             StorageClass::Image => Type::Ptr(Mode::Image),
+            StorageClass::UniformConstant if self.has_heaps && pointee == self.unknown => Type::Ptr(Mode::Uniform),
             StorageClass::UniformConstant => Type::Resource,
             _ => return TypeInfo::opaque("its storage class is not supported in this stage"),
         };
@@ -226,6 +227,9 @@ impl Translator<'_> {
     /// Declares the type of an `OpType*` instruction.
     pub fn declare_type(&mut self, op: Spv, mut operands: Operands) -> Result<()> {
         let id = operands.word()?;
+        if self.types.has_heaps {
+            self.resolve_layout_ids(id)?;
+        }
         let array_stride = self.ids.decoration(id, Decoration::ArrayStride);
         let info = match op {
             Spv::TypeVoid => TypeInfo::empty(TypeKind::Void),
@@ -292,6 +296,7 @@ impl Translator<'_> {
             }
             Spv::TypeEvent => TypeInfo::scalar(self.addresses()?.ty()),
             Spv::TypeOpaque => TypeInfo::opaque("a struct that is only declared has no contents"),
+            Spv::TypeBufferEXT => TypeInfo::opaque("the descriptor of a buffer is not a value"),
             Spv::TypeFunction => TypeInfo::opaque("a function is not a value"),
             Spv::TypeImage => match self.image_type(operands)? {
                 Some(image) => TypeInfo::resources(TypeKind::Image(image), 1),

@@ -174,6 +174,8 @@ pub struct Types {
     all: Vec<TypeInfo>,
     /// The type of a physical address, if the module has them. The explicit layout is then that of C.
     pub address: Option<Type>,
+    /// Whether the module may use descriptor heaps. Its untyped `UniformConstant` pointers are then into those.
+    pub has_heaps: bool,
     /// The stand-in pointee of all untyped pointers, once there is one.
     unknown: Option<TypeId>,
 }

@@ -5,6 +5,7 @@ mod api;
 mod core;
 mod images;
 mod matrices;
+mod memory;
 mod pipelines;
 mod presentation;
 mod rasterization;
@@ -27,6 +28,7 @@ fn all_offers() -> impl Iterator<Item = &'static Offer> + Clone {
         api::OFFERS,
         images::OFFERS,
         matrices::OFFERS,
+        memory::OFFERS,
         pipelines::OFFERS,
         presentation::OFFERS,
         rasterization::OFFERS,
@@ -43,6 +45,7 @@ pub fn properties() -> impl Iterator<Item = &'static PropertyGroup> {
         api::PROPERTIES,
         images::PROPERTIES,
         matrices::PROPERTIES,
+        memory::PROPERTIES,
         pipelines::PROPERTIES,
         rasterization::PROPERTIES,
         rays::PROPERTIES,
@@ -127,7 +130,7 @@ mod tests {
             (core.variable_pointers, Capability::VariablePointers, true),
             (core.storage_input_output16, Capability::StorageInputOutput16, true),
             (features.shader_int64, Capability::Int64, true),
-            (features.sparse_residency_buffer, Capability::SparseResidency, false),
+            (features.shader_resource_residency, Capability::SparseResidency, true),
         ] {
             assert_eq!((feature == vk::TRUE, table.contains(capability)), (offered, offered), "{capability:?}");
         }

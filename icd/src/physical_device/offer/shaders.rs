@@ -33,6 +33,8 @@ pub const OFFERS: &[Offer] = offers! {
             shader_shared_float64_atomic_add,
             shader_image_float32_atomics,
             shader_image_float32_atomic_add,
+            sparse_image_float32_atomics,
+            sparse_image_float32_atomic_add,
         }
     };
     VK_EXT_shader_atomic_float2 {
@@ -42,6 +44,7 @@ pub const OFFERS: &[Offer] = offers! {
             shader_shared_float32_atomic_min_max,
             shader_shared_float64_atomic_min_max,
             shader_image_float32_atomic_min_max,
+            sparse_image_float32_atomic_min_max,
         }
     };
     VK_EXT_shader_replicated_composites {
@@ -76,7 +79,10 @@ pub const OFFERS: &[Offer] = offers! {
         (PhysicalDeviceShaderUntypedPointersFeaturesKHR) { shader_untyped_pointers [UntypedPointersKHR] }
     };
     VK_EXT_shader_image_atomic_int64 {
-        (PhysicalDeviceShaderImageAtomicInt64FeaturesEXT) { shader_image_int64_atomics [Int64ImageEXT] }
+        (PhysicalDeviceShaderImageAtomicInt64FeaturesEXT) {
+            shader_image_int64_atomics [Int64ImageEXT],
+            sparse_image_int64_atomics,
+        }
     };
     VK_KHR_workgroup_memory_explicit_layout {
         (PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR) {

@@ -40,7 +40,10 @@ impl Window {
     /// memory.
     pub fn new(plane: &AttachmentPlane, texel_bytes: u32, origin: [u32; 3], sample: u32, pixels: Rect) -> Option<Self> {
         let start = plane.level.texel_offset(texel_bytes, origin, sample);
-        let (row_pitch, texel_bytes) = (plane.level.row_pitch as usize, texel_bytes as usize);
+        // The smallest tile of a sparse image is as large as ours, so ours lies within one.
+        const { assert!(TileLayout::EXTENT <= 64) };
+        let (row_pitch, texel_bytes) =
+            (plane.level.tiling.row_bytes().unwrap_or(plane.level.row_pitch) as usize, texel_bytes as usize);
         let [width, height] = pixels.max.map(|end| end as usize);
         let is_inside =
             !pixels.is_empty() && (start + (height - 1) * row_pitch + width * texel_bytes) as u64 <= plane.memory.size;

@@ -80,6 +80,9 @@ impl BoundsChecker<'_> {
     /// The size of a descriptor's memory. That of a null descriptor is zero.
     fn descriptor(&self, accessed: Accessed) -> Result<u64, Violation> {
         let (addresses, index) = (self.memories.addresses(), accessed.element as i32);
+        if addresses.has_no_address(accessed.handle) {
+            return Ok(0);
+        }
         let (descriptor, size) = (addresses.descriptor(accessed.handle), addresses.buffer(accessed.handle).size);
         let count =
             if let AccessRoot::Binding(at) = *accessed.root { Some(self.checks.bindings[at].count) } else { None };

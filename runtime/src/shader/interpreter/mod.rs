@@ -142,6 +142,9 @@ impl Interpreter<'_> {
             Op::BufferSize => {
                 self.registers.map(value, args, |_, [handle]| self.memories.addresses().buffer(handle as u32).size)
             }
+            Op::BufferOrigin => self.registers.map(value, args, |_, [handle]| {
+                self.memories.addresses().origin(handle as u32)[usize::from(inst.imm != 0)].into()
+            }),
             _ => self.subgroup_op(value),
         }
         Some(value.next())

@@ -6,8 +6,10 @@
 //! overlap earlier passes. Commands that only set state, and those that begin and end occlusion queries, wait for
 //! nothing. The rest (events, other queries, conditions and transform feedback) wait for all work that has started.
 
-use super::bindings::Bindings;
-use super::running_transfers::RunningTransfers;
+mod generated;
+mod padded_vertices;
+mod running_transfers;
+
 use crate::Result;
 use crate::device::DeviceContext;
 use crate::graphics::attachment::Clear;
@@ -15,30 +17,40 @@ use crate::memory::read_words;
 use crate::monitor::FOREVER;
 use crate::pipeline::out_of_memory_cause;
 use crate::query::{Queries, QueryCounters};
-use crate::recording::indirect::AnyDraw;
+use crate::recording::indirect::{AnyDraw, IndirectDraws};
 use crate::recording::rays::RayCommand;
 use crate::recording::{BindPoint, Command, Recording, feedback};
 use crate::vk;
+use padded_vertices::PaddedVertices;
+use running_transfers::RunningTransfers;
 use std::borrow::Cow;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite::abi;
+use tachylite::abi::heaps::Location;
 use tachylite_runtime::fallible::{TryGrow, headroom};
 use tachylite_runtime::raster::{self, Renderer};
-use tachylite_runtime::{Allocations, Dispatcher, Grid, OutOfMemory, Program, Seat, Variants, clock_nanos, trace};
+use tachylite_runtime::{
+    Allocations, Dispatcher, Grid, OutOfMemory, Program, Seat, Variants, clock_nanos, table_of, trace,
+};
+
+type GraphicsBinding<'a> = (&'a Arc<raster::LinkedShaders>, &'a Arc<raster::DrawState>);
 
 /// The queue's execution state, which is reused from one command buffer to the next.
 pub struct Executor<'a> {
     context: &'a DeviceContext,
     /// Its place among the device's threads, while it executes a command buffer.
     seat: Option<Seat<'a>>,
-    /// For each [`BindPoint`].
-    bindings: [Bindings; BindPoint::COUNT],
+    /// For each [`BindPoint`], what holds its descriptor tables and push constants, and starts its work.
+    dispatchers: [Dispatcher; BindPoint::ALL.len()],
     transfers: RunningTransfers,
     renderer: Renderer,
     pass: Option<PassResources>,
+    padded_vertices: PaddedVertices,
+    /// Whether a command may have written to sparse pages that have no memory, since such writes were last undone.
+    may_have_written: bool,
     /// The tables of allocations of the dispatches, ray tracing commands and ended passes that may still be running.
     in_flight: Vec<Arc<Allocations>>,
     /// The programs of those dispatches, which their shaders may evict meanwhile.
@@ -70,7 +82,7 @@ impl Command {
             BindCompute(_)
                 | BindGraphics(..)
                 | BindSet { .. }
-                | BindDynamicBuffers(..)
+                | BindDynamicBuffers { .. }
                 | PushConstants { .. }
                 | Label(_)
         )
@@ -80,7 +92,8 @@ impl Command {
     fn is_work_outside_pass(&self) -> bool {
         use Command::*;
         matches!(self, Dispatch(_) | DispatchIndirect(_) | Copy { .. } | Update { .. } | Fill { .. })
-            || matches!(self, Transfer(_) | Rays(_))
+            || matches!(self, Transfer(_) | CopyIndirect(_) | Rays(_))
+            || matches!(self, Generated(it) if it.layout.bind_point != vk::PipelineBindPoint::GRAPHICS)
     }
 
     /// Whether it needs no wait for running work before it executes. The renderer keeps the tiles of passes in order,
@@ -89,7 +102,13 @@ impl Command {
         use Command::*;
         matches!(self, BeginPass(_) | Clear(_) | ClearAttachment(_) | EndPass | Execute(_))
             || matches!(self, Barrier | BarrierExceptGeometry | RegionBarrier | BeginOcclusion | EndOcclusion(..))
-            || matches!(self, Draw(_) | DrawMeshes(_) | DrawIndirect(_) | DrawIndirectByteCount(_))
+            || matches!(self, Draw(_) | DrawMeshes(_) | DrawIndirect(_) | DrawIndirectByteCount(_) | Generated(_))
+    }
+
+    /// Whether the runtime's own code may write memory for it. Unlike a shader, that ignores residency.
+    fn may_write_unguarded(&self) -> bool {
+        use Command::*;
+        !self.sets_state() && !matches!(self, Dispatch(_) | DispatchIndirect(_) | Barrier | BarrierExceptGeometry)
     }
 }
 
@@ -100,10 +119,12 @@ impl<'a> Executor<'a> {
         Self {
             context,
             seat: None,
-            bindings: std::array::from_fn(|_| Bindings::new(dispatcher.sibling())),
+            dispatchers: std::array::from_fn(|_| dispatcher.sibling()),
             transfers: RunningTransfers::new(dispatcher, settings.into()),
             renderer: Renderer::new(settings.into()),
             pass: None,
+            padded_vertices: PaddedVertices::default(),
+            may_have_written: false,
             in_flight: Vec::new(),
             variants_in_flight: Vec::new(),
             last_allocations: None,
@@ -133,6 +154,7 @@ impl<'a> Executor<'a> {
                     Err(payload) => outcome = Err(payload),
                 }
             };
+            self.discard_unbound_writes();
             (self.last_allocations, self.seat) = (None, None);
             outcome.unwrap_or_else(|payload| resume_unwind(payload)).and(finished)
         })
@@ -143,7 +165,7 @@ impl<'a> Executor<'a> {
     /// long.
     unsafe fn run_commands(&mut self, recording: &Recording) -> Result {
         // Bindings are not inherited between command buffers, and the sets of an earlier one may have been freed.
-        self.bindings.iter_mut().for_each(Bindings::clear);
+        self.dispatchers.iter_mut().for_each(Dispatcher::clear_tables);
         let monitor = &self.context.monitor;
         let (mut shader, mut graphics) = (None, None);
         for (index, command) in recording.commands.iter().enumerate() {
@@ -159,21 +181,23 @@ impl<'a> Executor<'a> {
             } else if !command.sets_state() && !command.needs_no_wait() {
                 self.finish()?;
             }
+            self.may_have_written |= command.may_write_unguarded();
             match command {
                 _ if self.skips_commands && command.is_conditional() => {}
                 Command::SetCondition(it) => {
                     // SAFETY: the caller's promise.
                     self.skips_commands = it.as_ref().is_some_and(|it| unsafe { it.is_false() })
                 }
-                Command::BindCompute(bound) => shader = Some(&**bound),
+                Command::BindCompute(bound) => shader = Some(bound),
                 Command::BindGraphics(pipeline, state) => graphics = Some((pipeline, state)),
-                &Command::BindSet { point, index, set } => self.bindings[point as usize].bind_set(index, set),
-                Command::BindDynamicBuffers(point, records) => {
-                    self.bindings[*point as usize].bind_dynamic_buffers(&recording.dynamic_buffers[records.clone()]);
+                &Command::BindSet { point, index, set } => self.dispatchers[point as usize].set_table(index, set.table),
+                &Command::BindDynamicBuffers { point, table, ref records } => {
+                    self.dispatchers[point as usize]
+                        .set_table(table, table_of(&recording.dynamic_buffers[records.clone()]));
                 }
                 Command::PushConstants { point, offset, bytes } => {
                     let values = &recording.data[bytes.clone()];
-                    self.bindings[*point as usize].dispatcher.write_push_constants(*offset, values);
+                    self.dispatchers[*point as usize].write_push_constants(*offset, values);
                 }
                 // SAFETY: the caller's promise.
                 Command::BeginPass(target) => unsafe { self.begin_pass(target) }?,
@@ -189,9 +213,11 @@ impl<'a> Executor<'a> {
                 // SAFETY: the caller's promise.
                 &Command::DrawMeshes(count) => unsafe { self.draw(graphics, AnyDraw::Meshes { count, index: 0 }) }?,
                 // SAFETY: the caller's promise.
-                Command::DrawIndirect(indirect) => unsafe {
-                    indirect.draws().try_for_each(|draw| self.draw(graphics, draw).and(monitor.check()))?;
-                },
+                Command::DrawIndirect(indirect) => unsafe { self.draw_indirect(graphics, indirect) }?,
+                // SAFETY: the caller's promise.
+                Command::Generated(commands) => unsafe { self.run_generated(commands, shader) }?,
+                // SAFETY: the caller's promise.
+                Command::CopyIndirect(copies) => unsafe { self.copy_indirect(copies) }?,
                 // SAFETY: the caller's promise.
                 Command::DrawIndirectByteCount(captured) => {
                     unsafe { self.draw(graphics, AnyDraw::Vertices(captured.draw())) }?
@@ -201,8 +227,10 @@ impl<'a> Executor<'a> {
                 // SAFETY: the caller's promise.
                 Command::EndFeedback(counters) => unsafe { self.end_feedback(counters) }?,
                 Command::Barrier => self.barrier()?,
+                Command::BarrierExceptGeometry if self.allocations().has_page_maps() => self.barrier()?,
                 Command::BarrierExceptGeometry => {
                     self.follows_passes = true;
+                    self.padded_vertices.invalidate();
                     self.finish_outside_work()?;
                 }
                 Command::RegionBarrier => self.renderer.region_barrier(),
@@ -210,11 +238,11 @@ impl<'a> Executor<'a> {
                 // SAFETY: the caller's promise.
                 Command::EndPass => unsafe { self.end_pass() }?,
                 // SAFETY: the caller's promise.
-                &Command::Dispatch(grid) => unsafe { self.dispatch(shader, grid, overlaps) }?,
+                &Command::Dispatch(grid) => unsafe { self.dispatch(shader.map(Arc::as_ref), grid, overlaps) }?,
                 // SAFETY: the caller's promise.
                 &Command::DispatchIndirect(arguments) => unsafe {
                     self.dispatch(
-                        shader,
+                        shader.map(Arc::as_ref),
                         Grid { base: [0; 3], count: read_words(arguments).unwrap_or_default() },
                         overlaps,
                     )?;
@@ -293,6 +321,25 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// A current snapshot, which the caller should put back in `last_allocations`.
+    #[inline]
+    fn take_allocations(&mut self) -> Arc<Allocations> {
+        let last = self.last_allocations.take().filter(|last| last.is_current());
+        last.unwrap_or_else(|| self.context.address_space.snapshot())
+    }
+
+    fn allocations(&mut self) -> &Allocations {
+        let current = self.take_allocations();
+        self.last_allocations.insert(current)
+    }
+
+    /// Makes the sparse pages that have no memory read as zeros again. No work may be running.
+    fn discard_unbound_writes(&mut self) {
+        if std::mem::take(&mut self.may_have_written) {
+            self.allocations().discard_unbound_writes();
+        }
+    }
+
     fn lose_device(&self, cause: impl std::fmt::Display) -> vk::Result {
         self.context.monitor.cancellation.fail(cause);
         vk::Result::ERROR_DEVICE_LOST
@@ -307,14 +354,15 @@ impl<'a> Executor<'a> {
     /// next, they and the shader must stay so until it has finished.
     unsafe fn dispatch(&mut self, shader: Option<&Variants>, grid: Grid, overlaps: bool) -> Result {
         let shader = shader.ok_or_else(|| self.lose_device("a dispatch has no pipeline"))?;
-        let allocations = self.last_allocations.take().filter(|last| last.is_current());
-        let allocations = allocations.unwrap_or_else(|| self.context.address_space.snapshot());
+        let allocations = self.take_allocations();
         if overlaps {
             self.keep_until_finished(&allocations)?;
         }
-        let dispatcher = &mut self.bindings[BindPoint::Compute as usize].dispatcher;
-        dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
-        // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
+        let dispatcher = &mut self.dispatchers[BindPoint::Compute as usize];
+        dispatcher.set_allocations(&allocations);
+        // SAFETY: the snapshot keeps its own table alive.
+        unsafe { dispatcher.set_windows(shader.prepared().windows()) };
+        // SAFETY: as above, and the caller's promise.
         let Ok(program) = (unsafe { shader.choose_for_grid(grid, dispatcher) }) else {
             return Err(self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())));
         };
@@ -347,22 +395,28 @@ impl<'a> Executor<'a> {
 
     /// # Safety
     /// The sets that are bound, and the resources that the draw uses, must be alive until the pass ends.
-    unsafe fn draw(
-        &mut self,
-        bound: Option<(&Arc<raster::LinkedShaders>, &Arc<raster::DrawState>)>,
-        draw: AnyDraw,
-    ) -> Result {
-        let Some((pass, (pipeline, state))) = self.pass.as_mut().zip(bound) else {
+    unsafe fn draw(&mut self, bound: Option<GraphicsBinding>, draw: AnyDraw) -> Result {
+        let windows = bound.map_or(&[][..], |(pipeline, _)| pipeline.windows());
+        // An earlier pass may be writing the index of such a window.
+        if self.follows_passes && windows.iter().any(|it| matches!(it.index.location, Location::Indirect(..))) {
+            self.finish()?;
+        }
+        let Some((PassResources { allocations }, (pipeline, state))) = self.pass.as_ref().zip(bound) else {
             return Err(self.lose_device("a draw is outside any pass"));
         };
-        let bindings = &mut self.bindings[BindPoint::Graphics as usize];
-        bindings.dispatcher.set_table(abi::ALLOCATION_TABLE, pass.allocations.table());
+        let dispatcher = &mut self.dispatchers[BindPoint::Graphics as usize];
+        dispatcher.set_allocations(allocations);
         // SAFETY: the caller's promise, and the pass keeps the table of allocations alive.
         unsafe {
+            dispatcher.set_windows(windows);
             match draw {
-                AnyDraw::Vertices(draw) => self.renderer.draw(&mut bindings.dispatcher, pipeline, state, draw),
+                AnyDraw::Vertices(draw) if allocations.has_tails() => {
+                    (self.padded_vertices.substitute(state, allocations))
+                        .and_then(|state| self.renderer.draw(dispatcher, pipeline, &state, draw))
+                }
+                AnyDraw::Vertices(draw) => self.renderer.draw(dispatcher, pipeline, state, draw),
                 AnyDraw::Meshes { count, index } => {
-                    self.renderer.draw_meshes(&mut bindings.dispatcher, pipeline, state, count, index)
+                    self.renderer.draw_meshes(dispatcher, pipeline, state, count, index)
                 }
             }
         }
@@ -370,9 +424,16 @@ impl<'a> Executor<'a> {
     }
 
     /// # Safety
+    /// As for [`Self::draw`], and the arguments' buffers must be alive.
+    unsafe fn draw_indirect(&mut self, bound: Option<GraphicsBinding>, indirect: &IndirectDraws) -> Result {
+        // SAFETY: the caller's promise.
+        unsafe { indirect.draws().try_for_each(|draw| self.draw(bound, draw).and(self.context.monitor.check())) }
+    }
+
+    /// # Safety
     /// The counters must be alive.
     unsafe fn end_feedback(&mut self, counters: &feedback::PerBuffer) -> Result {
-        let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
+        let dispatcher = &mut self.dispatchers[BindPoint::Graphics as usize];
         let buffers = self.renderer.end_feedback(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         // SAFETY: the caller's promise.
         unsafe { feedback::save_counters(counters, buffers) };
@@ -381,10 +442,13 @@ impl<'a> Executor<'a> {
 
     fn barrier(&mut self) -> Result {
         if self.pass.is_some() {
-            let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
+            let dispatcher = &mut self.dispatchers[BindPoint::Graphics as usize];
             self.renderer.flush(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         }
-        self.finish()
+        self.finish()?;
+        self.padded_vertices.invalidate();
+        self.discard_unbound_writes();
+        Ok(())
     }
 
     fn keep_until_finished(&mut self, allocations: &Arc<Allocations>) -> Result {
@@ -403,10 +467,13 @@ impl<'a> Executor<'a> {
 
     fn wait_for_jobs(&mut self) -> Result {
         let outside = self.finish_outside_work();
-        let passes = self.renderer.finish(&mut self.bindings[BindPoint::Graphics as usize].dispatcher);
+        let passes = self.renderer.finish(&mut self.dispatchers[BindPoint::Graphics as usize]);
         self.in_flight.clear();
         self.variants_in_flight.clear();
         self.follows_passes = false;
+        if self.pass.is_none() {
+            self.padded_vertices.clear();
+        }
         outside?;
         passes.map_err(|_| self.out_of_memory("a render pass"))?;
         self.publish_occlusions();
@@ -416,8 +483,8 @@ impl<'a> Executor<'a> {
     /// Waits for all work but render passes.
     fn finish_outside_work(&mut self) -> Result {
         let outcomes = [
-            (self.bindings[BindPoint::Compute as usize].dispatcher.finish(), "a dispatch"),
-            (self.bindings[BindPoint::RayTracing as usize].dispatcher.finish(), "a ray tracing command"),
+            (self.dispatchers[BindPoint::Compute as usize].finish(), "a dispatch"),
+            (self.dispatchers[BindPoint::RayTracing as usize].finish(), "a ray tracing command"),
             (self.transfers.finish(), "a transfer"),
         ];
         outcomes.into_iter().try_for_each(|(outcome, work)| outcome.map_err(|_| self.out_of_memory(work)))
@@ -429,7 +496,7 @@ impl<'a> Executor<'a> {
         let Some(allocations) = self.pass.as_ref().map(|pass| pass.allocations.clone()) else { return Ok(()) };
         self.keep_until_finished(&allocations)?;
         self.pass = None;
-        let dispatcher = &mut self.bindings[BindPoint::Graphics as usize].dispatcher;
+        let dispatcher = &mut self.dispatchers[BindPoint::Graphics as usize];
         self.renderer.end(dispatcher).map_err(|_| self.out_of_memory("a render pass"))?;
         self.context.monitor.check()
     }
@@ -444,8 +511,8 @@ impl<'a> Executor<'a> {
         if overlaps {
             self.keep_until_finished(&allocations)?;
         }
-        let Bindings { dispatcher, .. } = &mut self.bindings[BindPoint::RayTracing as usize];
-        dispatcher.set_table(abi::ALLOCATION_TABLE, allocations.table());
+        let dispatcher = &mut self.dispatchers[BindPoint::RayTracing as usize];
+        dispatcher.set_allocations(&allocations);
         // SAFETY: the caller's promise, and the snapshot keeps its own table alive.
         unsafe {
             let run = move |dispatcher: &mut Dispatcher| {
