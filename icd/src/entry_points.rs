@@ -515,6 +515,18 @@ commands! {
         PFN_vkCmdSetLineRasterizationModeEXT / 2 => dynamic::line_mode,
         PFN_vkCmdSetLineStippleEnableEXT / 2 => dynamic::stipple_enable,
         PFN_vkCmdSetDepthClipNegativeOneToOneEXT / 2 => dynamic::near_is_negative_one,
+        PFN_vkCmdSetConservativeRasterizationModeEXT / 2,
+        PFN_vkCmdSetExtraPrimitiveOverestimationSizeEXT / 2,
+        PFN_vkCmdSetCoverageModulationModeNV / 2,
+        PFN_vkCmdSetCoverageModulationTableEnableNV / 2,
+        PFN_vkCmdSetCoverageModulationTableNV / 3,
+        PFN_vkCmdSetCoverageReductionModeNV / 2,
+        PFN_vkCmdSetCoverageToColorEnableNV / 2,
+        PFN_vkCmdSetCoverageToColorLocationNV / 2,
+        PFN_vkCmdSetRepresentativeFragmentTestEnableNV / 2,
+        PFN_vkCmdSetShadingRateImageEnableNV / 2,
+        PFN_vkCmdSetViewportSwizzleNV / 4,
+        PFN_vkCmdSetViewportWScalingEnableNV / 2,
     }
     Device(VK_EXT_shader_object) {
         PFN_vkCreateShadersEXT / 5 => shader_object::create,

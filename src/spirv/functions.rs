@@ -217,7 +217,7 @@ impl<'a> Translator<'a> {
         for (at, &argument) in operands.rest().iter().enumerate() {
             let (ty, _) = self.functions.declared[callee].parameters[at];
             if let TypeKind::Pointer(expected) = self.types[ty].kind {
-                let pointer = self.pointer(argument)?;
+                let pointer = self.pointer_value(argument)?;
                 ensure!(self.b.ty(pointer.value) == expected.ir, "argument {at} points to the wrong kind of memory");
                 self.mark_output_written(pointer)?;
                 args.push(pointer.value);

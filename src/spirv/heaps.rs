@@ -33,6 +33,17 @@ impl Translator<'_> {
         Ok(is_constant && self.b.ty(pointer.value) == Type::Ptr(Mode::Uniform))
     }
 
+    /// An untyped pointer to an image or a sampler may go where pointers into heaps go. It then has its resource in
+    /// place of the heap's handle.
+    pub fn binding_as_heap_pointer(&mut self, mut pointer: Pointer) -> Result<Pointer> {
+        let (declared, is_single) = (self.pointer_type(pointer.ty)?.0.ir, matches!(self.types[pointer.pointee].kind, TypeKind::Image(_) | TypeKind::Sampler));
+        if is_single && declared == Type::Ptr(Mode::Uniform) && self.b.ty(pointer.value) == Type::Resource {
+            let (zero, handle) = (self.b.i32(0), self.b.bitcast(Type::I32, pointer.value));
+            pointer.value = self.b.pack(declared, zero, handle);
+        }
+        Ok(pointer)
+    }
+
     /// The descriptor that a pointer into either heap points to.
     pub fn heap_descriptor(&mut self, address: Value) -> Value {
         let b = &mut self.b;
@@ -43,10 +54,11 @@ impl Translator<'_> {
         }
         let [start, address] = [start, address].map(|pointer| b.bitcast(Type::I64, pointer));
         let (handle, offset) = (b.high(start), b.low(address));
-        let is_sampler = b.with_constant(Op::Ieq, handle, Heap::Sampler.data_handle().into());
-        let [sampler, resource] =
-            [Heap::Sampler, Heap::Resource].map(|heap| b.heap_resource(heap.table(), heap, offset));
-        b.select(is_sampler, sampler, resource)
+        [Heap::Sampler, Heap::Resource].into_iter().fold(b.bitcast(Type::Resource, handle), |others, heap| {
+            let is_in_heap = b.with_constant(Op::Ieq, handle, heap.data_handle().into());
+            let resource = b.heap_resource(heap.table(), heap, offset);
+            b.select(is_in_heap, resource, others)
+        })
     }
 
     /// Translates `OpBufferPointerEXT`.

@@ -49,6 +49,12 @@ impl Translator<'_> {
         if self.types.is_untyped(pointer.ty) { self.resolve_single_buffer(pointer) } else { Ok(pointer) }
     }
 
+    /// [`Self::pointer`], for passing on as a value of its type.
+    pub fn pointer_value(&mut self, id: Id) -> Result<Pointer> {
+        let pointer = self.pointer(id)?;
+        self.binding_as_heap_pointer(pointer)
+    }
+
     /// `pointer`, with its value brought into scope; see [`Self::in_scope`].
     pub fn pointer_in_scope(&mut self, pointer: Pointer) -> Pointer {
         Pointer { value: self.in_scope(pointer.value), ..pointer }

@@ -111,7 +111,7 @@ impl Translator<'_> {
                 let storage = self.pointer_in_scope(storage);
                 self.load(storage)?[range].into()
             }
-            _ => Values::from_elem(self.pointer(id)?.value, 1),
+            _ => Values::from_elem(self.pointer_value(id)?.value, 1),
         })
     }
 

@@ -88,7 +88,7 @@ fn results<'c>(scratch: RequestWords, access: ImageAccess, args: &[Expr<'c>], kn
         ImageOp::Fetch => {
             let mut address = address(&texels);
             address.exists = address.exists & !view.hides_level(lod.unwrap_or(view.code.literal(0)));
-            texels.codec.swizzle(&view, texels.load(address, access.texel)).into()
+            texels.codec.swizzle(&texels.view, texels.load(address, access.texel)).into()
         }
         ImageOp::Write => {
             with_declared_format(access.format, texels, |texels| {

@@ -104,7 +104,8 @@ impl<'c> TexelAccess<'c> {
             || exists.when([offset.like(0); 4], || self.indirect_words(&layout, position)),
             || self.read_words(offset).map(|word| exists.select(word, 0)),
         );
-        self.codec.complete(self.codec.decode(words, ty))
+        let texel = self.codec.decode(words, ty);
+        if self.is_residency { [texel[0]; 4] } else { self.codec.complete(texel) }
     }
 
     /// The words of a texel that is known to exist.

@@ -59,17 +59,19 @@ fn segments(level: f32, spacing: Spacing) -> usize {
 }
 
 impl EdgeDivision {
-    /// With fractional spacing, the two short segments lie next to the middle, so that points move continuously as the
-    /// level grows.
+    /// A fractional level blends the even divisions into the number of segments below it and above it. Vulkan leaves
+    /// open where the two new segments grow, and programs expect the places that Direct3D gave to GPUs.
     fn new(level: f32, spacing: Spacing) -> Self {
-        let (segments, step) = (segments(level, spacing), f64::from(ONE) / f64::from(level));
+        let segments = segments(level, spacing);
+        let missing = (segments as f64 - f64::from(level)) / 2.0;
+        // The last point that both divisions have on its own. It steps through the odd ones as the level doubles.
+        let split = (segments / 2).checked_sub(1).filter(|&pairs| pairs != 0);
+        let split = split.map_or(0, |pairs| 2 * (pairs - (1 << pairs.ilog2())) + 1);
         let mut coordinates = [0; _];
         for at in 0..=segments / 2 {
-            let position = if at < segments / 2 {
-                at as f64 * step
-            } else {
-                (f64::from(ONE) - (segments % 2) as f64 * step) / 2.0
-            };
+            let fine = at as f64 / segments as f64;
+            let coarse = if missing > 0.0 { (at - usize::from(at > split)) as f64 / (segments - 2) as f64 } else { fine };
+            let position = (fine + missing * (coarse - fine)) * f64::from(ONE);
             coordinates[at] = (position + 0.5) as u32;
             coordinates[segments - at] = ONE - coordinates[at];
         }
@@ -391,8 +393,9 @@ mod tests {
                 coordinates[..=segments].windows(2).map(|ends| (ends[1] - ends[0] + ONE / 200) / (ONE / 100)),
             )
         };
-        assert_eq!(lengths(2.5, Spacing::FractionalEven), [40, 10, 10, 40]);
-        assert_eq!(lengths(2.5, Spacing::FractionalOdd), [30, 40, 30]);
+        assert_eq!(lengths(2.5, Spacing::FractionalEven), [44, 6, 6, 44]);
+        assert_eq!(lengths(2.5, Spacing::FractionalOdd), [25, 50, 25]);
+        assert_eq!(lengths(5.0, Spacing::FractionalEven), [21, 8, 21, 21, 8, 21]);
         assert_eq!(lengths(5.0, Spacing::FractionalOdd), [20; 5]);
     }
 
