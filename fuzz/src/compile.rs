@@ -139,5 +139,5 @@ fn layout(shader: &Shader, random: &mut Rng) -> abi::Layout {
         let first = abi::handle(abi::FIRST_DESCRIPTOR_TABLE, 64 * number);
         (random.u8(..16) != 0).then_some(abi::Binding { set, binding, first, count })
     };
-    abi::Layout { bindings: counts.into_iter().zip(0u32..).filter_map(binding).collect() }
+    Vec::from_iter(counts.into_iter().zip(0u32..).filter_map(binding)).into()
 }

@@ -142,7 +142,7 @@ fn prepare(module: usize, stage: Stage, lanes: u32, options: &Options) -> Prepar
         first: abi::handle(abi::FIRST_DESCRIPTOR_TABLE, first),
         count,
     };
-    let layout = abi::Layout { bindings: [(0, 0, 3), (1, 3, 1)].map(binding).into() };
+    let layout = abi::Layout::from([(0, 0, 3), (1, 3, 1)].map(binding).to_vec());
     PreparedShader::new(spirv::translate(&MODULES[module], &how).unwrap(), &layout, options).unwrap()
 }
 
@@ -326,7 +326,7 @@ impl Scene {
         let mut target = RenderTarget { samples, area: self.area, layers: 1, ..RenderTarget::default() };
         for (&(id, format), image) in self.attachments.iter().zip(&images) {
             let row_pitch = EXTENT[0] * format.info().block_bytes;
-            let level = MipLayout { offset: 0, row_pitch, layer_pitch: 0, sample_pitch: row_pitch * EXTENT[1] };
+            let level = MipLayout { row_pitch, sample_pitch: row_pitch * EXTENT[1], ..MipLayout::default() };
             *match id {
                 AttachmentId::Color(at) => &mut target.colors[at],
                 AttachmentId::Depth => &mut target.depth,

@@ -39,7 +39,7 @@ fn draw(vertices: &[Vertex], samples: u32, backend: Backend, adjust: impl FnOnce
 }
 
 fn plane_of(picture: &Memory) -> AttachmentPlane {
-    let level = MipLayout { offset: 0, row_pitch: 4 * SIDE, layer_pitch: 0, sample_pitch: 4 * SIDE * SIDE };
+    let level = MipLayout { row_pitch: 4 * SIDE, sample_pitch: 4 * SIDE * SIDE, ..MipLayout::default() };
     AttachmentPlane { memory: picture.record(), format: Format::R32_SFLOAT, level }
 }
 
@@ -212,7 +212,7 @@ fn a_bresenham_line_has_its_first_pixel_and_not_its_last() {
 
 #[test]
 fn a_smooth_line_shares_its_width_among_the_pixels_that_it_touches() {
-    let picture = draw(&[at_pixel(10.0, 20.25), at_pixel(30.0, 20.25)], 1, Backend::detect(), |state| {
+    let picture = draw(&[at_pixel(10.75, 20.25), at_pixel(30.5, 20.25)], 1, Backend::detect(), |state| {
         (state.topology, state.line_mode, state.line_width) = (Topology::LineList, LineMode::Smooth, 2.0);
         state.output.blends[0]
             .equations
@@ -221,6 +221,7 @@ fn a_smooth_line_shares_its_width_among_the_pixels_that_it_touches() {
             .for_each(|equation| equation.source = BlendFactor::SrcAlpha);
     });
     assert_eq!([18, 19, 20, 21, 22].map(|y| picture[y * SIDE as usize + 15]), [0.0, 0.75, 1.0, 0.25, 0.0]);
+    assert_eq!([9, 10, 11, 29, 30, 31].map(|x| picture[20 * SIDE as usize + x]), [0.0, 0.25, 1.0, 1.0, 0.5, 0.0]);
 }
 
 #[test]

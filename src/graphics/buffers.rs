@@ -153,10 +153,10 @@ pub struct PrimitiveSetup {
     pub depth_range: [f32; 2],
     /// The `w` of the second and the third vertex.
     pub w: [f32; 2],
-    /// For a smooth line, the signed distance in pixels from its centre line.
-    pub line_distance: Gradient,
-    /// The distance from a smooth line's centre line at which coverage falls to zero. For other primitives it is 1.
-    pub line_radius: f32,
+    /// For a smooth line, the signed distances in pixels from its centre, across it and along it.
+    pub line_distance: [Gradient; 2],
+    /// The distances from a smooth line's centre at which coverage falls to zero. For other primitives they are 1.
+    pub line_radius: [f32; 2],
     /// For a point, `PointCoord` at the origin.
     pub point_coord: [f32; 2],
     /// For a point, the step of `PointCoord` from one pixel to the next.

@@ -24,7 +24,6 @@ const fn nth_gradient(number: usize) -> GradientOffsets {
 const DEPTH: GradientOffsets = nth_gradient(0);
 const INVERSE_W: GradientOffsets = nth_gradient(1);
 const WEIGHTS: [GradientOffsets; 2] = [nth_gradient(2), nth_gradient(3)];
-const LINE_DISTANCE: GradientOffsets = gradient(offset_of!(PrimitiveSetup, line_distance), 4);
 
 /// What interpolation depends on, apart from the wave.
 #[derive(Clone, Copy)]
@@ -126,8 +125,12 @@ impl Fragments<'_> {
 
     /// The fraction of the pixel that a smooth (antialiased) line covers.
     pub fn line_coverage<'c>(&self, code: &'c ExprBuilder) -> Expr<'c> {
-        let distance = self.gradient(code, LINE_DISTANCE, None).abs();
-        (self.field(code, Type::F32, offset_of!(PrimitiveSetup, line_radius)) - distance).clamp(0.0, 1.0)
+        let [across, along] = [0, 1].map(|axis| {
+            let distance = gradient(offset_of!(PrimitiveSetup, line_distance) + axis * size_of::<super::Gradient>(), 4);
+            let radius = self.field(code, Type::F32, offset_of!(PrimitiveSetup, line_radius) + 4 * axis);
+            (radius - self.gradient(code, distance, None).abs()).clamp(0.0, 1.0)
+        });
+        across * along
     }
 
     pub fn clamp_depth<'c>(&self, depth: Expr<'c>) -> Expr<'c> {

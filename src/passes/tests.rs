@@ -11,7 +11,7 @@ const BETWEEN_CASES: &str = "\n----\n";
 const BEFORE_OUTPUT: &str = "=>\n";
 
 fn apply(pass: &str, mut shader: Shader) -> Shader {
-    let layout = Layout { bindings: vec![Binding { set: 0, binding: 1, first: handle(2, 4), count: 3 }] };
+    let layout = Layout::from(vec![Binding { set: 0, binding: 1, first: handle(4, 4), count: 3 }]);
     let entry = shader.entry();
     let function = match pass {
         "lower_descriptors" => lower_descriptors(entry, &layout, OptLevel::Simplify),

@@ -36,7 +36,10 @@ impl Translator<'_> {
     /// An untyped pointer to an image or a sampler may go where pointers into heaps go. It then has its resource in
     /// place of the heap's handle.
     pub fn binding_as_heap_pointer(&mut self, mut pointer: Pointer) -> Result<Pointer> {
-        let (declared, is_single) = (self.pointer_type(pointer.ty)?.0.ir, matches!(self.types[pointer.pointee].kind, TypeKind::Image(_) | TypeKind::Sampler));
+        let (declared, is_single) = (
+            self.pointer_type(pointer.ty)?.0.ir,
+            matches!(self.types[pointer.pointee].kind, TypeKind::Image(_) | TypeKind::Sampler),
+        );
         if is_single && declared == Type::Ptr(Mode::Uniform) && self.b.ty(pointer.value) == Type::Resource {
             let (zero, handle) = (self.b.i32(0), self.b.bitcast(Type::I32, pointer.value));
             pointer.value = self.b.pack(declared, zero, handle);

@@ -34,7 +34,8 @@ impl TestImage {
             let row_pitch = width * view.format.info().block_bytes;
             let layer_pitch = row_pitch * height;
             let offset = image.bytes.len() as u32;
-            image.levels.push(MipLayout { offset, row_pitch, layer_pitch, sample_pitch: layer_pitch * depth });
+            let sample_pitch = layer_pitch * depth;
+            image.levels.push(MipLayout { offset, row_pitch, layer_pitch, sample_pitch, ..MipLayout::default() });
             image.bytes.resize((offset + layer_pitch * depth * view.samples) as usize, 0);
         }
         image.view.first_level = image.levels[0];
@@ -105,11 +106,12 @@ pub fn run_all<'a>(
     let before: Vec<Vec<u8>> = [buffer.clone()]
         .into_iter()
         .chain(images.iter().map(|image| [&image.bytes[..], &[0xff; TEXEL_PADDING as usize]].concat()))
+        .chain(images.iter().map(|image| bytemuck::bytes_of(&LevelTable::new(&image.levels)).to_vec()))
         .collect();
-    let describe = |(number, image): (u32, &TestImage)| ImageDescriptor {
-        texels: Dispatcher::plain_descriptor(number),
-        state: image.state(),
-        levels: LevelTable::new(&image.levels),
+    let describe = |(number, image): (u32, &TestImage)| {
+        let level_table = abi::allocation_of(Dispatcher::plain_descriptor(images.len() as u32 + number).address);
+        let state = TestImage { view: View { level_table, ..image.view }, ..image.clone() }.state();
+        ImageDescriptor { texels: Dispatcher::plain_descriptor(number), state }
     };
     let descriptors: Vec<_> =
         [Dispatcher::plain_descriptor(0).into()].into_iter().chain((1..).zip(&*images).map(describe)).collect();

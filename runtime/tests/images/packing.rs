@@ -18,7 +18,7 @@ fn columns_of_workgroups_become_rows_and_keep_their_ids() {
             }}"
         );
         let shader = translate_source(&source);
-        let layout = abi::Layout { bindings: vec![abi::Binding { set: 0, binding: 0, first: handle(1), count: 1 }] };
+        let layout = abi::Layout::from(vec![abi::Binding { set: 0, binding: 0, first: handle(1), count: 1 }]);
         let (packed, count) = PreparedShader::new(shader, &layout, &Options::default()).unwrap().packed().unwrap();
         assert_eq!(count * width, 32);
 

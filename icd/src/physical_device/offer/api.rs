@@ -54,6 +54,7 @@ pub const PROPERTIES: &[PropertyGroup] = property_groups! { |_settings|
         max_descriptor_set_update_after_bind_total_buffers_dynamic: MAX_DESCRIPTORS,
     }
     (PhysicalDeviceMaintenance9PropertiesKHR) {
+        image_2d_view_of_3d_sparse: vk::TRUE,
         default_vertex_attribute_value: vk::DefaultVertexAttributeValueKHR::ZERO_ZERO_ZERO_ZERO,
     }
     (PhysicalDeviceMaintenance10PropertiesKHR) {

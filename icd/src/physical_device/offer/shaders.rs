@@ -98,5 +98,5 @@ pub const OFFERS: &[Offer] = offers! {
 };
 
 pub const PROPERTIES: &[PropertyGroup] = property_groups! { |_settings|
-    (PhysicalDeviceComputeShaderDerivativesPropertiesKHR) { mesh_and_task_shader_derivatives: vk::FALSE }
+    (PhysicalDeviceComputeShaderDerivativesPropertiesKHR) { mesh_and_task_shader_derivatives: vk::TRUE }
 };

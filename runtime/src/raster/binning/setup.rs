@@ -131,13 +131,18 @@ pub(crate) fn major_axis(from: Position, to: Position) -> usize {
     usize::from((to[0] - from[0]).abs() < (to[1] - from[1]).abs())
 }
 
+/// A line's rectangle, made wider and longer by `growth` pixels.
 #[inline(never)]
-fn rectangle_around(from: Position, to: Position, width: f32) -> Outline {
+fn rectangle_around(from: Position, to: Position, width: f32, growth: f32) -> Outline {
     let [x, y] = [0, 1].map(|axis| f64::from(to[axis] - from[axis]));
-    let scale = f64::from(width) * f64::from(PIXEL / 2) / (x * x + y * y).sqrt();
-    let side = [-y, x].map(|along| (along * scale).round() as i32);
-    let moved = |at: Position, sign: i32| [0, 1].map(|axis| at[axis] + sign * side[axis]);
-    Outline::of_four([moved(from, -1), moved(to, -1), moved(to, 1), moved(from, 1)], false)
+    let half_of = |pixels: f32, direction: [f64; 2]| {
+        let scale = f64::from(pixels) * f64::from(PIXEL / 2) / (x * x + y * y).sqrt();
+        direction.map(|along| (along * scale).round() as i32)
+    };
+    let moved = |at: Position, sign: i32, by: Position| [0, 1].map(|axis| at[axis] + sign * by[axis]);
+    let (side, cap) = (half_of(width + growth, [-y, x]), half_of(growth, [x, y]));
+    let (from, to) = (moved(from, -1, cap), moved(to, 1, cap));
+    Outline::of_four([(from, -1), (to, -1), (to, 1), (from, 1)].map(|(end, sign)| moved(end, sign, side)), false)
 }
 
 /// A parallelogram that holds the centres of exactly the pixels that the diamond-exit rule chooses for a line.
@@ -335,9 +340,9 @@ impl PrimitiveType {
             Self::Triangle => Outline::triangle([a, b, c]),
             Self::Line { .. } if state.line_mode == LineMode::Bresenham => bresenham_outline(a, b, width()),
             Self::Line { .. } if state.line_mode == LineMode::Smooth => {
-                Outline { covers_whole_pixels: true, ..rectangle_around(a, b, width() + 1.0) }
+                Outline { covers_whole_pixels: true, ..rectangle_around(a, b, width(), 1.0) }
             }
-            Self::Line { .. } => rectangle_around(a, b, width()),
+            Self::Line { .. } => rectangle_around(a, b, width(), 0.0),
             Self::Point { size } => {
                 let ([x, y], half) = (a, half_extent(size));
                 let (left, top, right, bottom) = (x - half, y - half, x + half, y + half);
@@ -386,8 +391,9 @@ impl PrimitiveDetails {
             PrimitiveType::Line { .. } => {
                 let [across, down] = [0, 1].map(|axis| (second[axis] - first[axis]) as f32 / PIXEL as f32);
                 let length = (across * across + down * down).sqrt();
-                setup.line_distance = GradientBasis::new(positions, origin).single_gradient([0.0, 0.0, length]);
-                setup.line_radius = (state.line_width + 1.0) / 2.0;
+                let (basis, half) = (GradientBasis::new(positions, origin), length / 2.0);
+                setup.line_distance = [[0.0, 0.0, length], [-half, half, -half]].map(|it| basis.single_gradient(it));
+                setup.line_radius = [state.line_width / 2.0 + 0.5, half + 0.5];
             }
             PrimitiveType::Point { .. } => {
                 let side = (second[0] - first[0]) as f32;

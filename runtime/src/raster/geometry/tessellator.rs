@@ -70,7 +70,8 @@ impl EdgeDivision {
         let mut coordinates = [0; _];
         for at in 0..=segments / 2 {
             let fine = at as f64 / segments as f64;
-            let coarse = if missing > 0.0 { (at - usize::from(at > split)) as f64 / (segments - 2) as f64 } else { fine };
+            let coarse =
+                if missing > 0.0 { (at - usize::from(at > split)) as f64 / (segments - 2) as f64 } else { fine };
             let position = (fine + missing * (coarse - fine)) * f64::from(ONE);
             coordinates[at] = (position + 0.5) as u32;
             coordinates[segments - at] = ONE - coordinates[at];
@@ -182,7 +183,7 @@ impl DomainPattern {
         while i < outer_len || j < inner_len {
             // Advance on the side whose next segment has the earlier midpoint. The inner side is inset by a segment at
             // each end.
-            if j == inner_len || i < outer_len && (2 * i + 1) * (inner_len + 2) <= (2 * j + 3) * outer_len {
+            if j == inner_len || i < outer_len && (2 * i + 1) * (inner_len + 2) < (2 * j + 3) * outer_len {
                 self.primitive([outer(i), outer(i + 1), inner(j)]);
                 i += 1;
             } else {
@@ -222,8 +223,10 @@ impl DomainPattern {
         for y in 0..top {
             for x in 0..right {
                 let [a, b, c, d] = [grid(x, y), grid(x + 1, y), grid(x + 1, y + 1), grid(x, y + 1)].map(|it| it as u16);
-                // Diagonals point to the centre, so that the pattern is made of rings as it is on GPUs.
-                let rises = (2 * x < right) == (2 * y < top);
+                // Diagonals point to the centre, so that the pattern is made of rings as it is on GPUs. That of
+                // the central cell runs as in an undivided quad.
+                let is_central = [2 * x + 1, 2 * y + 1] == [right, top];
+                let rises = (2 * x < right) == (2 * y < top) && !is_central;
                 self.primitives.extend(if rises { [[a, b, c], [a, c, d]] } else { [[a, b, d], [b, c, d]] });
             }
         }

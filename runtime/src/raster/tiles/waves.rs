@@ -269,7 +269,7 @@ fn set_up<S: Simd>(simd: S, source: PrimitiveSource, number: usize, inputs: &Inp
     *setup = PrimitiveSetup {
         planes: *planes,
         depth_range: depth_range(source.state, details.map_or(0, |details| details.info.viewport)),
-        line_radius: 1.0,
+        line_radius: [1.0; 2],
         is_front: is_front.into(),
         ..PrimitiveSetup::default()
     };
