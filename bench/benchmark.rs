@@ -169,17 +169,16 @@ impl Benchmark {
     }
 
     /// Adds a draw of so many primitives or patches, of `primitive_vertices` vertices each, and so many instances, with
-    /// `shaders/bench/NAME.STAGE` for each stage.
+    /// these files in `shaders/bench`. With a mesh shader, the counts are of workgroups.
     pub fn draw_stages(
         &mut self,
-        name: &str,
-        stages: &[&str],
+        files: &[&str],
         primitive_vertices: u32,
         [count, instances]: [u32; 2],
         buffers: &[BufferId],
     ) {
         let (shaders, counts) =
-            (stages.iter().map(|stage| format!("{name}.{stage}")).collect(), [primitive_vertices * count, instances]);
+            (files.iter().map(|&file| file.into()).collect(), [primitive_vertices * count, instances]);
         self.calls.push(Call {
             shaders,
             counts,
@@ -258,9 +257,10 @@ impl Benchmark {
         let core_features = vk::PhysicalDeviceFeatures::default()
             .tessellation_shader(uses(vk::ShaderStageFlags::TESSELLATION_CONTROL))
             .geometry_shader(uses(vk::ShaderStageFlags::GEOMETRY));
+        let with_mesh_shaders = uses(vk::ShaderStageFlags::MESH_EXT);
+        let options = GpuOptions { core_features, with_mesh_shaders, ..Default::default() };
         // SAFETY: this is the system's Vulkan loader.
-        let gpu =
-            Gpu::with_options(&unsafe { ash::Entry::load() }?, GpuOptions { core_features, ..Default::default() })?;
+        let gpu = Gpu::with_options(&unsafe { ash::Entry::load() }?, options)?;
         let usage = Usage::INDEX_BUFFER | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         let buffer = |contents: &Vec<u8>| gpu.buffer_with_usage(contents, usage);
         let buffers = self.contents.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;
@@ -281,7 +281,8 @@ impl Benchmark {
             first_uses.entry(&call.shaders).or_insert(index);
         }
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/bench");
-        let compile = |file: &String| tools::glslang(&folder.join(file), &["--target-env", "vulkan1.1"]);
+        let version = if with_mesh_shaders { "vulkan1.2" } else { "vulkan1.1" };
+        let compile = |file: &String| tools::glslang(&folder.join(file), &["--target-env", version]);
         let modules = first_uses.keys().map(|files| files.iter().map(compile).collect());
         let modules: Vec<Vec<_>> = modules.collect::<Result<_, _>>()?;
 

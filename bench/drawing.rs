@@ -54,20 +54,24 @@ pub fn textures(benchmark: &mut Benchmark) {
     draw_layers(benchmark, "textures", pattern);
 }
 
-pub fn mesh(benchmark: &mut Benchmark) {
-    const CELLS: [u32; 2] = [640, 400];
-    let ([columns, rows], pitch) = (CELLS, CELLS[0] + 1);
-    let mut positions = Vec::new();
-    for at in 0..pitch * (rows + 1) {
+/// The points of a jittered grid of so many cells, row by row. It starts at the screen's corner, and is `screens` wide.
+fn jittered_grid(benchmark: &mut Benchmark, [columns, rows]: [u32; 2], screens: f32) -> Vec<Vec2> {
+    let (pitch, cells_on_screen) = (columns + 1, vec2(columns as f32 / screens, rows as f32));
+    let point = |at: u32| {
         let jitter = 0.4 * (vec2(benchmark.random.f32(), benchmark.random.f32()) - 0.5);
-        let position = (vec2((at % pitch) as f32, (at / pitch) as f32) + jitter) / vec2(columns as f32, rows as f32);
-        positions.extend((2.02 * position - 1.01).to_array());
-    }
-    let cells = (0..rows).flat_map(|row| (0..columns).map(move |column| row * pitch + column));
-    let indices: Vec<_> = cells.flat_map(|first| [0, 1, pitch, pitch, 1, pitch + 1].map(|step| first + step)).collect();
-    let (positions, index_buffer) = (benchmark.floats(&positions), benchmark.bytes(to_bytes(&indices)));
-    benchmark.draw("mesh", "mesh", [indices.len() as u32, 1], Some(index_buffer), &[positions], &[]);
+        2.02 * (vec2((at % pitch) as f32, (at / pitch) as f32) + jitter) / cells_on_screen - 1.01
+    };
+    (0..pitch * (rows + 1)).map(point).collect()
+}
 
+/// The indices of the triangles of a grid of so many cells.
+fn grid_indices([columns, rows]: [u32; 2]) -> Vec<u32> {
+    let pitch = columns + 1;
+    let cells = (0..rows).flat_map(|row| (0..columns).map(move |column| row * pitch + column));
+    cells.flat_map(|first| [0, 1, pitch, pitch, 1, pitch + 1].map(|step| first + step)).collect()
+}
+
+fn expect_lit_grid(benchmark: &mut Benchmark) {
     let pixel = |at: Vec2| {
         let normal = vec3(0.5 * (9.0 * at.x).sin(), 0.5 * (7.0 * at.y).sin(), 1.0).normalize();
         let halfway = (SUN + (-at).extend(3.0).normalize()).normalize();
@@ -75,6 +79,40 @@ pub fn mesh(benchmark: &mut Benchmark) {
         (albedo * (0.15 + normal.dot(SUN).max(0.0)) + 0.4 * normal.dot(halfway).powi(40)).extend(1.0)
     };
     benchmark.expect_picture(true, centres().map(pixel).collect());
+}
+
+pub fn mesh(benchmark: &mut Benchmark) {
+    const CELLS: [u32; 2] = [640, 400];
+    let (points, indices) = (jittered_grid(benchmark, CELLS, 1.0), grid_indices(CELLS));
+    let positions = benchmark.floats(&Vec::from_iter(points.iter().flat_map(Vec2::to_array)));
+    let index_buffer = benchmark.bytes(to_bytes(&indices));
+    benchmark.draw("mesh", "mesh", [indices.len() as u32, 1], Some(index_buffer), &[positions], &[]);
+    expect_lit_grid(benchmark);
+}
+
+/// As many triangles on the screen as [`mesh`] has, and as many again beside it for a task shader to cull.
+pub fn meshlets(benchmark: &mut Benchmark) {
+    const SIDE: u32 = 7;
+    const MESHLETS: [u32; 2] = [192, 56];
+    let (cells, local) = (MESHLETS.map(|count| SIDE * count), grid_indices([SIDE; 2]));
+    let points = jittered_grid(benchmark, cells, 2.0);
+    let (mut meshlets, mut vertices, mut triangles) = (Vec::new(), Vec::new(), Vec::new());
+    for (row, column) in (0..MESHLETS[1]).flat_map(|row| (0..MESHLETS[0]).map(move |column| (row, column))) {
+        let rows = (SIDE * row..=SIDE * (row + 1)).map(|y| y * (cells[0] + 1) + SIDE * column);
+        let own = Vec::from_iter(rows.flat_map(|first| first..=first + SIDE));
+        let own_points = own.iter().map(|&at| points[at as usize]);
+        let centre = own_points.clone().sum::<Vec2>() / own.len() as f32;
+        let radius = own_points.map(|point| point.distance(centre)).fold(0.0, f32::max);
+        meshlets.extend([centre.x, centre.y, radius].map(f32::to_bits));
+        meshlets.extend([vertices.len(), triangles.len(), own.len() | (local.len() / 3) << 16].map(|it| it as u32));
+        vertices.extend(own);
+        triangles.extend(local.chunks(3).map(|corners| corners[0] | corners[1] << 8 | corners[2] << 16));
+    }
+    let positions = Vec::from_iter(points.iter().flat_map(Vec2::to_array).map(f32::to_bits));
+    let buffers = [meshlets, vertices, triangles, positions].map(|words| benchmark.words(&words));
+    let workgroups = [MESHLETS[0] * MESHLETS[1] / 32, 1];
+    benchmark.draw_stages(&["meshlets.task", "meshlets.mesh", "mesh.frag"], 1, workgroups, &buffers);
+    expect_lit_grid(benchmark);
 }
 
 pub fn widgets(benchmark: &mut Benchmark) {
@@ -111,7 +149,7 @@ pub fn widgets(benchmark: &mut Benchmark) {
 }
 
 pub fn terrain(benchmark: &mut Benchmark) {
-    benchmark.draw_stages("terrain", &["vert", "tesc", "tese", "frag"], 4, [32, 18], &[]);
+    benchmark.draw_stages(&["terrain.vert", "terrain.tesc", "terrain.tese", "terrain.frag"], 4, [32, 18], &[]);
     let pixel = |at: Vec2| {
         let (mut height, mut slope, mut wave) = (0.0, Vec2::ZERO, vec2(4.0, 3.0));
         for amplitude in [0.5, 0.25, 0.125] {
@@ -139,7 +177,7 @@ pub fn sprites(benchmark: &mut Benchmark) {
         }
     }
     let particles = benchmark.floats(particles.as_flattened());
-    benchmark.draw_stages("sprites", &["vert", "geom", "frag"], 1, [PARTICLES, 1], &[particles]);
+    benchmark.draw_stages(&["sprites.vert", "sprites.geom", "sprites.frag"], 1, [PARTICLES, 1], &[particles]);
     benchmark.expect_picture(false, picture);
 }
 

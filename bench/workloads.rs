@@ -1,7 +1,7 @@
 //! The inputs and the reference results of each workload. Its shader says what it stresses.
 
 use crate::benchmark::{Benchmark, BufferId};
-use crate::drawing::{deferred, layers, mesh, pebbles, shadow_map, sprites, terrain, textures, widgets};
+use crate::drawing::{deferred, layers, mesh, meshlets, pebbles, shadow_map, sprites, terrain, textures, widgets};
 use crate::raymarch::raymarch;
 use glam::{DVec2, Vec4, dvec2};
 use half::f16;
@@ -16,7 +16,8 @@ macro_rules! workloads {
 
 pub const COMPUTE: &[Workload] =
     workloads![collatz dispatches hash histogram mandelbrot matvec_q4 nbody raymarch reduce saxpy scan sgemm sort spmv];
-pub const GRAPHICS: &[Workload] = workloads![deferred layers mesh pebbles shadow_map sprites terrain textures widgets];
+pub const GRAPHICS: &[Workload] =
+    workloads![deferred layers mesh meshlets pebbles shadow_map sprites terrain textures widgets];
 
 fn collatz(benchmark: &mut Benchmark) {
     const COUNT: u32 = 65_535;

@@ -78,7 +78,10 @@ impl Compilation {
     /// that.
     fn compile_variant(&mut self, prepared: &PreparedShader, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
         let known = if self.random.u8(..4) == 0 { &[] } else { prepared.image_handles() };
-        let static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
+        let mut static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
+        if known.len() == prepared.image_handles().len() {
+            static_state.extend(state::guards(&mut self.random).key());
+        }
         let kernel = make(prepared.variant(&static_state), &mut self.random);
         verify(&kernel, Level::Lowered);
         assert!(self.is_checked || backend::compile(&tachylite::widen(&kernel, &self.options)).text_len > 0);
@@ -134,6 +137,10 @@ fn verify(shader: &Shader, level: Level) {
 fn layout(shader: &Shader, random: &mut Rng) -> abi::Layout {
     let resources = shader.variables.iter().filter_map(|variable| variable.resource);
     let counts: BTreeMap<_, _> = resources.map(|it| ((it.set, it.binding), it.count.clamp(1, 64))).collect();
+    if random.u8(..4) == 0 {
+        let mappings = counts.into_keys().map(|(set, binding)| state::heap_mapping(random, set, binding)).collect();
+        return abi::Layout { bindings: Vec::new(), heap_mappings: Some(mappings) };
+    }
     let binding = |(((set, binding), count), number): (_, u32)| {
         let count = any(random, &[count, count, count, count, 0, 3]);
         let first = abi::handle(abi::FIRST_DESCRIPTOR_TABLE, 64 * number);

@@ -52,7 +52,10 @@ fn inputs_of(root: &Path, name: &str, second: bool) -> std::io::Result<Vec<Vec<u
     match path.extension().and_then(|it| it.to_str()).unwrap_or_default() {
         "comp" | "vert" | "geom" => Ok(vec![glsl(&path, &[])?]),
         "tese" => after(path.with_extension("tesc")),
-        "frag" => after(sibling("geom").or(sibling("vert")).unwrap_or(root.join("tests/draw/plain.vert"))),
+        "mesh" => sibling("task").map_or_else(|| Ok(vec![glsl(&path, &[])?]), after),
+        "frag" => {
+            after(sibling("mesh").or(sibling("geom")).or(sibling("vert")).unwrap_or(root.join("tests/draw/plain.vert")))
+        }
         "glsl" => {
             let parts = PARTS.iter().filter(|(source, _)| *source == name).flat_map(|(_, parts)| *parts);
             parts.map(|(stage, choice)| glsl(&path, &["-S", stage, &format!("-D{choice}")])).collect()

@@ -2,10 +2,13 @@
 
 use fastrand::Rng;
 use std::array::from_fn;
+use tachylite::Guards;
+use tachylite::abi::heaps::{HeapIndex, HeapOffset, IndexBits, Location, Mapping, Source};
 use tachylite::graphics::*;
 use tachylite::image::{
     AddressMode, CompareOp, DescriptorState, Filter, Format, Reduction, Sampler, StaticState, View,
 };
+use tachylite::ir::ResourceKind;
 
 pub fn any<T: Copy>(random: &mut Rng, items: &[T]) -> T {
     items[random.usize(..items.len())]
@@ -47,6 +50,34 @@ pub fn static_state(random: &mut Rng) -> StaticState {
         ..Sampler::default()
     });
     state.static_state()
+}
+
+pub fn guards(random: &mut Rng) -> Guards {
+    Guards { sparse_writes: random.u8(..4) == 0, tails: random.u8(..4) == 0 }
+}
+
+/// A mapping of one binding, which need not suit its kind of resource.
+pub fn heap_mapping(random: &mut Rng, set: u32, binding: u32) -> Mapping {
+    let number = |random: &mut Rng| any(random, &[0, 0, 4, 8, 32, 64, 64, 252, 256, 1 << 31, u32::MAX]);
+    let location = |random: &mut Rng| {
+        let [a, b] = from_fn(|_| number(random));
+        any(random, &[Location::Push(a), Location::Indirect(a, b), Location::Record(a), Location::Heap(a, b)])
+    };
+    let index = |random: &mut Rng| HeapIndex {
+        location: location(random),
+        is_per_element: random.bool(),
+        bits: any(random, &[IndexBits::All, IndexBits::Image, IndexBits::Sampler]),
+        stride: number(random),
+    };
+    let [offset, sampler_offset] =
+        from_fn(|_| HeapOffset { base: number(random), array_stride: number(random), index: maybe(random, index) });
+    let embedded_sampler = maybe(random, |_| Sampler::default().encode());
+    let source = match random.u8(..4) {
+        0 => Source::Data(location(random)),
+        1 => Source::Address(location(random)),
+        _ => Source::Descriptor { offset, sampler_offset, embedded_sampler },
+    };
+    Mapping { set, bindings: binding..binding.saturating_add(1), kinds: ResourceKind::ALL.into(), source }
 }
 
 pub fn attributes(random: &mut Rng) -> Vec<Attribute> {

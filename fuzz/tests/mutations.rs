@@ -40,6 +40,16 @@ fn graphics_stages() {
 }
 
 #[test]
+fn task_and_mesh_shaders() {
+    survive(&["tests/draw/stairs", "tests/draw/wild", "bench/meshlets"], 2);
+}
+
+#[test]
+fn heaps_and_residency() {
+    survive(&["tests/extensions/heaps", "tests/api/residency", "tests/api/every_descriptor"], 1);
+}
+
+#[test]
 fn ray_tracing_stages() {
     survive(&["tests/rays/pipeline", "tests/rays/cast.comp"], 7);
 }

@@ -30,7 +30,7 @@ pub struct Draw<'a, 'b> {
     pub push_constants: &'b [u8],
     /// An index buffer of 32-bit indices, if the draw has one.
     pub indices: Option<&'a Buffer<'a>>,
-    /// The number of vertices, and of instances.
+    /// The number of vertices, and of instances. With a mesh shader, the columns and rows of workgroups.
     pub counts: [u32; 2],
 }
 
@@ -89,7 +89,10 @@ impl Gpu {
             for &Draw { pipeline, buffers, push_constants, indices, counts: [vertices, instances] } in draws {
                 assert_eq!(pipeline.has_depth, Some(target.has_depth()), "a pipeline was not made for such a target");
                 batch.bind(vk::PipelineBindPoint::GRAPHICS, pipeline, buffers, &[], push_constants)?;
-                if let Some(indices) = indices {
+                if pipeline.stages.contains(vk::ShaderStageFlags::MESH_EXT) {
+                    let meshes = ash::ext::mesh_shader::Device::new(self.instance(), device);
+                    meshes.cmd_draw_mesh_tasks(batch.commands, vertices, instances, 1);
+                } else if let Some(indices) = indices {
                     assert!(vertices as usize <= indices.size / size_of::<u32>(), "a draw has too few indices");
                     let indices = indices.raw_for(self, vk::BufferUsageFlags::INDEX_BUFFER);
                     device.cmd_bind_index_buffer(batch.commands, indices, 0, vk::IndexType::UINT32);

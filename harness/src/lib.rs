@@ -75,6 +75,8 @@ pub struct GpuOptions<'a> {
     pub without_robustness: bool,
     /// Creates every queue of every family, and not only the one that this crate uses.
     pub with_all_queues: bool,
+    /// Enables task and mesh shaders.
+    pub with_mesh_shaders: bool,
 }
 
 /// The first device of a driver. It stays on one thread.
@@ -111,7 +113,7 @@ impl Gpu {
 
     /// Creates an instance and a device.
     pub fn with_options(entry: &ash::Entry, options: GpuOptions) -> Result<Self, Error> {
-        let [of_instance, of_device] = [options.instance_extensions, options.device_extensions]
+        let [of_instance, mut of_device] = [options.instance_extensions, options.device_extensions]
             .map(|names| Vec::from_iter(names.iter().map(|name| name.as_ptr())));
         let missing = |command| Error { command, code: vk::Result::ERROR_INITIALIZATION_FAILED };
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
@@ -135,6 +137,11 @@ impl Gpu {
                 .push_next(&mut v11)
                 .push_next(&mut v12)
                 .push_next(&mut v13);
+            let mut meshes = vk::PhysicalDeviceMeshShaderFeaturesEXT::default().task_shader(true).mesh_shader(true);
+            if options.with_mesh_shaders {
+                of_device.push(ash::ext::mesh_shader::NAME.as_ptr());
+                features = features.push_next(&mut meshes);
+            }
             if let Some(further) = options.features {
                 features = further.into_iter().fold(features, |chain, structure| chain.push_next(structure));
                 instance.raw.get_physical_device_features2(physical, &mut features);

@@ -24,6 +24,8 @@ pub fn stage_of(file: &str) -> vk::ShaderStageFlags {
         Some("tesc") => vk::ShaderStageFlags::TESSELLATION_CONTROL,
         Some("tese") => vk::ShaderStageFlags::TESSELLATION_EVALUATION,
         Some("geom") => vk::ShaderStageFlags::GEOMETRY,
+        Some("task") => vk::ShaderStageFlags::TASK_EXT,
+        Some("mesh") => vk::ShaderStageFlags::MESH_EXT,
         Some("frag") => vk::ShaderStageFlags::FRAGMENT,
         _ => vk::ShaderStageFlags::COMPUTE,
     }

@@ -283,7 +283,7 @@ commands! {
         PFN_vkResetCommandPool / 3 => command::pool::reset,
         PFN_vkAllocateCommandBuffers / 3 => command::pool::allocate,
         PFN_vkFreeCommandBuffers / 4 => command::pool::free,
-        PFN_vkBeginCommandBuffer / 2 => command::begin,
+        PFN_vkBeginCommandBuffer / 2 => command::beginning::begin,
         PFN_vkEndCommandBuffer / 1 => command::end,
         PFN_vkResetCommandBuffer / 2 => command::reset,
         PFN_vkCmdExecuteCommands / 3 => command::execute_commands,

@@ -156,10 +156,10 @@ fn specialisation_reaches_sizes_and_derived_constants() {
 
 #[test]
 fn an_error_gives_the_source_line_from_either_kind_of_debug_information() {
-    let source = "#extension GL_ARB_sparse_texture2 : enable
- layout(binding = 1) uniform usampler2D picture; uvec4 texel;
+    let source = "#extension GL_AMD_shader_fragment_mask : enable
+ layout(binding = 1) uniform usampler2DMS picture;
         void main() {
-            words[0] = sparseTexelFetchARB(picture, ivec2(0), 0, texel);
+            words[0] = fragmentMaskFetchAMD(picture, ivec2(0));
         }";
     for flag in ["-g", "-gVS"] {
         let words = glsl_with("comp", &[flag], source);

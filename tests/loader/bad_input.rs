@@ -87,7 +87,7 @@ fn a_missing_entry_point() {
 
 #[test]
 fn a_capability_that_is_not_offered_is_named() {
-    for (number, name) in [(6, "Kernel"), (41, "SparseResidency"), (5283, "MeshShadingEXT")] {
+    for (number, name) in [(6, "Kernel"), (5010, "FragmentMaskAMD"), (5266, "MeshShadingNV")] {
         let (mut words, _) = good_module();
         words.splice(HEADER_WORDS..HEADER_WORDS, [2 << 16 | OP_CAPABILITY, number]);
         assert_refused(&words, c"main", &[name, "word 5"]);

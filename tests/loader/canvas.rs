@@ -103,6 +103,8 @@ pub struct PipelineOptions<'a> {
     pub chains: Chains,
     pub dynamic: &'a [vk::DynamicState],
     pub subpass: (vk::RenderPass, u32),
+    /// Whether the pipeline is linked from a library for each of its four parts.
+    pub has_libraries: bool,
 }
 
 impl Default for PipelineOptions<'_> {
@@ -124,6 +126,7 @@ impl Default for PipelineOptions<'_> {
             chains: Chains::default(),
             dynamic: &[],
             subpass: Default::default(),
+            has_libraries: false,
         }
     }
 }
@@ -290,10 +293,31 @@ impl<'a> Canvas<'a> {
             .render_pass(options.subpass.0)
             .subpass(options.subpass.1);
         let info = if info.render_pass == vk::RenderPass::null() { info.push_next(&mut formats) } else { info };
-        // SAFETY: valid usage.
-        let created = unsafe { device.create_graphics_pipelines(session.gpu.cache(), &[info], None) };
-        let raw = session.own(created.map(|all| all[0]).map_err(|(_, code)| code), ash::Device::destroy_pipeline);
-        Pipeline { raw, layout }
+        let create = |info: vk::GraphicsPipelineCreateInfo| {
+            // SAFETY: valid usage.
+            let created = unsafe { device.create_graphics_pipelines(session.gpu.cache(), &[info], None) };
+            session.own(created.map(|all| all[0]).map_err(|(_, code)| code), ash::Device::destroy_pipeline)
+        };
+        if !options.has_libraries {
+            return Pipeline { raw: create(info), layout };
+        }
+        use vk::GraphicsPipelineLibraryFlagsEXT as Part;
+        let (before, fragment) = stages.split_at(options.shaders.len());
+        let parts = [
+            (Part::VERTEX_INPUT_INTERFACE, &[][..]),
+            (Part::PRE_RASTERIZATION_SHADERS, before),
+            (Part::FRAGMENT_SHADER, fragment),
+            (Part::FRAGMENT_OUTPUT_INTERFACE, &[]),
+        ];
+        let libraries = parts.map(|(part, stages)| {
+            let mut part = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(part);
+            create(info.flags(vk::PipelineCreateFlags::LIBRARY_KHR).stages(stages).push_next(&mut part))
+        });
+        let mut libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(&libraries);
+        Pipeline {
+            raw: create(vk::GraphicsPipelineCreateInfo::default().layout(layout).push_next(&mut libraries)),
+            layout,
+        }
     }
 
     pub fn vertices(&self, vertices: &[Vertex]) -> Buffer<'a> {

@@ -1,6 +1,7 @@
 //! Command buffers. Each `vkCmd*` function adds to a [`Recording`], which `execute` runs on the queue's thread.
 
 pub mod barriers;
+pub mod beginning;
 pub mod buffers;
 pub mod condition;
 mod current_pass;
@@ -188,23 +189,6 @@ impl CommandBuffer {
         data.extend_from_slice(bytes);
         self.push(command(range));
     }
-}
-
-pub unsafe fn begin(buffer: &mut CommandBuffer, info: &vk::CommandBufferBeginInfo) -> Result {
-    buffer.clear();
-    // SAFETY: a secondary command buffer's inheritance info is valid, and so is its render pass with
-    // `RENDER_PASS_CONTINUE`.
-    unsafe {
-        if buffer.is_secondary
-            && let Some(inherited) = info.inheritance_info.as_ref()
-        {
-            buffer.drawing.edit_inputs().counts_samples = inherited.occlusion_query_enable != vk::FALSE;
-            let continues = info.flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-            buffer.pass = continues.then(|| CurrentPass::inherited(inherited));
-            descriptor_memory::inherit_heaps(buffer, inherited);
-        }
-    }
-    Ok(())
 }
 
 pub fn end(buffer: &mut CommandBuffer) -> Result {

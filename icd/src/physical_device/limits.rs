@@ -150,6 +150,5 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         line_width_granularity: 2.0 * subpixel,
         strict_lines: vk::TRUE,
         standard_sample_locations: vk::TRUE,
-        ..Default::default()
     }
 }

@@ -30,10 +30,11 @@ fn there_are_families_for_compute_and_for_transfers_with_every_priority() {
     unsafe {
         session.gpu.instance().get_physical_device_queue_family_properties2(session.gpu.physical(), &mut families)
     };
-    let compute = Flags::COMPUTE | Flags::TRANSFER;
+    let transfer = Flags::TRANSFER | Flags::SPARSE_BINDING;
+    let compute = Flags::COMPUTE | transfer;
     assert_eq!(
         families.map(|it| it.queue_family_properties.queue_flags),
-        [compute | Flags::GRAPHICS, compute, Flags::TRANSFER]
+        [compute | Flags::GRAPHICS, compute, transfer]
     );
     assert_eq!(priorities.map(|it| it.priority_count), [4; 3]);
 }

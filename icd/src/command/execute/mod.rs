@@ -218,8 +218,8 @@ impl<'a> Executor<'a> {
                 Command::Generated(commands) => unsafe { self.run_generated(commands, shader) }?,
                 // SAFETY: the caller's promise.
                 Command::CopyIndirect(copies) => unsafe { self.copy_indirect(copies) }?,
-                // SAFETY: the caller's promise.
                 Command::DrawIndirectByteCount(captured) => {
+                    // SAFETY: the caller's promise.
                     unsafe { self.draw(graphics, AnyDraw::Vertices(captured.draw())) }?
                 }
                 // SAFETY: the caller's promise, and no buffer has 4 GiB.

@@ -16,7 +16,7 @@ fn run<const N: usize>(header: &str, text: &str, mut words: [u32; N], cancel: u3
         request: Default::default(),
         workgroup_id: [0; 3],
         workgroup_count: [1; 3],
-        tables: [crate::table_of(&records); TABLE_COUNT],
+        tables: std::array::from_fn::<_, TABLE_COUNT, _>(|table| crate::table_of(&records[usize::from(table != 0)..])),
         push_constants: [7; PUSH_CONSTANT_BYTES],
         page_cache: 0,
         images: 0,
