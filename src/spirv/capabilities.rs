@@ -62,7 +62,11 @@ impl Capabilities {
     /// Checks the operand of an `OpCapability`.
     pub(super) fn check_declared(&self, number: u32) -> Result<Capability> {
         let Some(capability) = Capability::from_u32(number) else { fail!("capability {number} is unknown") };
-        ensure!(self.contains(capability), "capability {capability:?} is not supported");
+        // glslang 12 declares this for any use of `gl_MeshPrimitivesEXT`, which has a shading rate among its members.
+        // That output is skipped, which is right: without the extension, the pipeline's rate is always kept.
+        let is_incidental =
+            capability == Capability::FragmentShadingRateKHR && self.contains(Capability::MeshShadingEXT);
+        ensure!(self.contains(capability) || is_incidental, "capability {capability:?} is not supported");
         Ok(capability)
     }
 }

@@ -119,7 +119,9 @@ impl IndirectCopies {
 pub unsafe fn buffer_copy(allocations: &Allocations, arguments: abi::Buffer) -> RegionResult<[abi::Buffer; 2]> {
     // SAFETY: the caller's promise, and the structure is made of integers.
     let copy: vk::CopyMemoryIndirectCommandKHR = unsafe { read_struct(arguments) }.ok_or(RegionError::OutsideMemory)?;
-    Ok([copy.src_address, copy.dst_address].map(|address| allocations.resolve(address).subrange(0, copy.size)))
+    let ranges =
+        [copy.src_address, copy.dst_address].map(|address| allocations.resolve(address).subrange(0, copy.size));
+    ranges.iter().all(|range| range.size == copy.size).then_some(ranges).ok_or(RegionError::OutsideMemory)
 }
 
 /// Calls `run` with the operations of an indirect copy to an image.

@@ -1,5 +1,5 @@
 //! Interprets generated commands and indirect copies. Whatever device memory holds, they reach only live allocations:
-//! a range is cut off where its allocation ends, and anything else that is invalid loses the device.
+//! an index or vertex buffer is cut off where its allocation ends, and anything else that is invalid loses the device.
 
 use super::{Executor, GraphicsBinding};
 use crate::Result;
