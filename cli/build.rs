@@ -29,7 +29,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("the driver's library did not build".into());
     }
 
-    let library = Path::new(&folder).join(target).join(profile).join("libvulkan_tachylite.so");
+    let name =
+        if env::var_os("CARGO_CFG_WINDOWS").is_some() { "vulkan_tachylite.dll" } else { "libvulkan_tachylite.so" };
+    let library = Path::new(&folder).join(target).join(profile).join(name);
     let mut hasher = DefaultHasher::new();
     fs::read(&library)?.hash(&mut hasher);
     println!("cargo::rustc-env=BUNDLED_LIBRARY={}", library.display());

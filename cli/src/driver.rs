@@ -1,22 +1,20 @@
 //! Finds the driver's shared library, and writes the ICD manifest that points the Vulkan loader to it.
 
+use crate::system::{self, LIBRARY, PATH_SEPARATOR};
 use anyhow::{Context, ensure};
-use std::fs::{self, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::{env, path};
+use std::{env, fs};
 use vulkan_tachylite::MANIFEST;
 
-pub const LIBRARY: &str = "libvulkan_tachylite.so";
-/// Where the loader looks for manifests, under each XDG data folder.
-pub const MANIFESTS: &str = "vulkan/icd.d";
+/// wgpu's own opt-in for drivers that, like this one, report no conformance version.
+const WGPU_OPT_IN: &str = "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER";
 
 /// The driver that goes with this command.
 pub struct Driver {
     pub library: PathBuf,
-    /// The manifest that came with it in a tarball or a .deb.
+    /// The manifest that came with it in a package.
     pub packaged_manifest: Option<PathBuf>,
 }
 
@@ -26,8 +24,10 @@ impl Driver {
     #[cfg(feature = "bundled")]
     pub fn find() -> anyhow::Result<Self> {
         static CONTENTS: &[u8] = include_bytes!(env!("BUNDLED_LIBRARY"));
-        let library = cache()?.join(env!("BUNDLED_HASH")).join(LIBRARY);
-        ensure_file(&library, CONTENTS).context("cannot unpack the driver; set XDG_CACHE_HOME to a writable folder")?;
+        let library = system::cache_folder()?.join(env!("BUNDLED_HASH")).join(LIBRARY);
+        ensure_file(&library, CONTENTS).context(
+            "cannot unpack the driver; set XDG_CACHE_HOME, or on Windows LOCALAPPDATA, to a writable folder",
+        )?;
         Ok(Self { library, packaged_manifest: None })
     }
 
@@ -36,29 +36,52 @@ impl Driver {
     pub fn find() -> anyhow::Result<Self> {
         let command = env::current_exe().context("cannot find this command's own path")?;
         let folder = command.parent().unwrap_or(Path::new("/"));
-        let nearby = |place: &str, name| folder.join(place).join(name).canonicalize().ok();
-        // Look in `deps` first, since `cargo run` updates only that copy.
-        if let Some(library) = nearby("deps", LIBRARY).or_else(|| nearby(".", LIBRARY)) {
-            return Ok(Self { library, packaged_manifest: None });
-        }
-        let library = nearby("../lib", LIBRARY).with_context(|| {
+        let nearby = |place: &str, name| dunce::canonicalize(folder.join(place).join(name)).ok();
+        // The places of the library and of any manifest: in a build, where `cargo run` updates only the copy in `deps`;
+        // in a zip; in a wheel; and in a tarball or a .deb.
+        let layouts = [
+            ("deps", "deps"),
+            (".", "."),
+            ("../lib/tachylite", "../lib/tachylite"),
+            ("../lib", "../share/vulkan/icd.d"),
+        ];
+        let driver = layouts.into_iter().find_map(|(library, manifest)| {
+            Some(Self { library: nearby(library, LIBRARY)?, packaged_manifest: nearby(manifest, "tachylite_icd.json") })
+        });
+        driver.with_context(|| {
             let folder = folder.display();
             format!("{LIBRARY} is neither in {folder} nor in ../lib; `cargo install` needs `--features bundled`")
-        })?;
-        Ok(Self { library, packaged_manifest: nearby(&format!("../share/{MANIFESTS}"), "tachylite_icd.json") })
+        })
     }
 
-    /// The environment variables that make the loader use this driver and no other.
+    /// Fails unless the loader finds this build by itself, in a process where it ignores its variables.
+    fn check_installed(&self) -> anyhow::Result<()> {
+        const CAUSE: &str = "this process is elevated, so the Vulkan loader ignores the variables that choose a driver";
+        let [manifest, library] = system::installed_paths()?;
+        let is_installed = system::is_registered(&manifest) && fs::read(library).ok() == Some(fs::read(&self.library)?);
+        ensure!(is_installed, "{CAUSE}; run `tachylite install` first, to register this build for the machine");
+        eprintln!("tachylite: {CAUSE}; programs see the installed Tachylite, and any other driver too");
+        Ok(())
+    }
+
+    /// The environment variables that make the loader use this driver and no other, and programs accept it.
     pub fn variables(&self) -> anyhow::Result<Vec<(&'static str, String)>> {
+        if system::loader_ignores_variables() {
+            self.check_installed()?;
+        }
         let manifest = self.packaged_manifest.clone().map_or_else(|| self.write_manifest(), Ok)?;
         let manifest = text_of(&manifest)?;
-        ensure!(!manifest.contains(':'), "the Vulkan loader would split the path {manifest} at its colon");
+        ensure!(
+            !manifest.contains(PATH_SEPARATOR),
+            "the Vulkan loader would split the path {manifest} at its '{PATH_SEPARATOR}'"
+        );
         // The second is for loaders before 1.3.207.
         let drivers = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].map(|name| (name, manifest.to_owned()));
         let overrides = ["VK_ADD_DRIVER_FILES", "VK_LOADER_DRIVERS_SELECT", "VK_LOADER_DRIVERS_DISABLE"];
         let emptied =
             overrides.into_iter().filter(|name| env::var_os(name).is_some()).map(|name| (name, String::new()));
-        Ok(drivers.into_iter().chain(emptied).collect())
+        let opt_in = env::var_os(WGPU_OPT_IN).is_none().then(|| (WGPU_OPT_IN, "1".to_owned()));
+        Ok(drivers.into_iter().chain(emptied).chain(opt_in).collect())
     }
 
     /// Writes a manifest beside the library, or else in the user's cache. It must outlive this process.
@@ -68,7 +91,7 @@ impl Driver {
         let name = format!("tachylite-{:016x}.json", hasher.finish());
         let write = |manifest: PathBuf| ensure_file(&manifest, text.as_bytes()).map(|()| manifest);
         write(self.library.with_file_name(&name))
-            .or_else(|_| write(cache()?.join(&name)))
+            .or_else(|_| write(system::cache_folder()?.join(&name)))
             .context("cannot write the driver's manifest, beside it or in the user's cache")
     }
 }
@@ -89,16 +112,11 @@ pub fn ensure_file(path: &Path, contents: &[u8]) -> anyhow::Result<()> {
     let replace = || -> io::Result<()> {
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         fs::create_dir_all(folder)?;
-        let mut temp_file = tempfile::Builder::new().permissions(Permissions::from_mode(0o644)).tempfile_in(folder)?;
+        let mut temp_file = system::draft_in(folder, 0o644)?;
         temp_file.write_all(contents)?;
         Ok(temp_file.persist(path).map(drop)?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn cache() -> anyhow::Result<PathBuf> {
-    let folder = xdg::BaseDirectories::new().cache_home.context("neither XDG_CACHE_HOME nor HOME is set")?;
-    Ok(path::absolute(folder)?.join("tachylite"))
 }
 
 fn text_of(path: &Path) -> anyhow::Result<&str> {

@@ -3,15 +3,19 @@
 use crate::driver::Driver;
 use anyhow::{Context, anyhow};
 use std::ffi::OsString;
-use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitCode};
+use std::io::{self, Read};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Duration;
 use tachylite_runtime::Settings;
-use tachylite_runtime::os::SignalRelay;
+use tachylite_runtime::os::ChildProgram;
+use tempfile::NamedTempFile;
 
 /// How often `--check` looks for new reports.
 const LOG_INTERVAL: Duration = Duration::from_millis(50);
+
+const NEVER_USED: &str = "\
+tachylite: the program listed the Tachylite device and never created one, so it may have run on something else, such \
+as OpenGL. See \"Programs that skip the device\" in docs/migrating.md";
 
 // The exit statuses that `env` and `timeout` use for the same cases.
 const OWN_FAILURE: u8 = 125;
@@ -40,39 +44,57 @@ pub struct Args {
     program: Vec<OsString>,
 }
 
-/// Without `--check` this replaces the process, and so returns only if the program did not start.
+/// Returns only if the program did not start, or succeeded and failed the check.
 pub fn run(options: &Args) -> ExitCode {
-    start(options).unwrap_or_else(|error| crate::fail(&error, OWN_FAILURE))
+    match run_program(options) {
+        Ok(Ending::Program(status)) => ChildProgram::exit_with(status),
+        Ok(Ending::Own(code)) => code,
+        Err(error) => crate::fail(&error, OWN_FAILURE),
+    }
 }
 
-fn start(options: &Args) -> anyhow::Result<ExitCode> {
+enum Ending {
+    Program(ExitStatus),
+    Own(ExitCode),
+}
+
+fn run_program(options: &Args) -> anyhow::Result<Ending> {
     // The program would report a bad setting only as a failure to initialise.
     Settings::from_env()?;
     let mut command = Command::new(&options.program[0]);
     command.args(&options.program[1..]).envs(Driver::find()?.variables()?);
-    if options.check { check(command) } else { Ok(not_started(command.exec(), &command)) }
-}
-
-fn check(mut command: Command) -> anyhow::Result<ExitCode> {
-    // Reports come through a file, since the program's debug messenger may swallow them, and its child processes may
-    // produce them too.
-    let mut log = tempfile::NamedTempFile::new().context("cannot make a file for the reports")?;
-    let mut child = match SignalRelay::spawn(command.env(Settings::CHECK, "1").env(Settings::CHECK_LOG, log.path())) {
+    // The driver answers through files, since the program's debug messenger may swallow what it says, and child
+    // processes may use it too. A read-only container can do without the notice.
+    let usage = NamedTempFile::new().ok();
+    command.envs(usage.iter().map(|log| (Settings::USAGE_LOG, log.path())));
+    let mut reports =
+        options.check.then(NamedTempFile::new).transpose().context("cannot make a file for the reports")?;
+    if let Some(log) = &reports {
+        command.env(Settings::CHECK, "1").env(Settings::CHECK_LOG, log.path());
+    }
+    let mut child = match ChildProgram::spawn(&mut command) {
         Ok(child) => child,
-        Err(cause) => return Ok(not_started(cause, &command)),
+        Err(cause) => return Ok(Ending::Own(not_started(cause, &command))),
     };
     let mut has_reports = false;
     let status = loop {
         let status = child.wait_timeout(LOG_INTERVAL)?;
-        has_reports |= io::copy(&mut log, &mut io::stderr())? != 0;
+        if let Some(log) = &mut reports {
+            has_reports |= io::copy(log, &mut io::stderr())? != 0;
+        }
         if let Some(status) = status {
             break status;
         }
     };
-    if has_reports && status.success() {
-        return Ok(crate::fail(&anyhow!(crate::CHECK_FAILED), 1));
+    let mut events = String::new();
+    usage.map(|mut log| log.read_to_string(&mut events)).transpose()?;
+    if events.contains(Settings::DEVICE_LISTED) && !events.contains(Settings::DEVICE_CREATED) {
+        eprintln!("{NEVER_USED}");
     }
-    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+    if has_reports && status.success() {
+        return Ok(Ending::Own(crate::fail(&anyhow!(crate::CHECK_FAILED), 1)));
+    }
+    Ok(Ending::Program(status))
 }
 
 fn not_started(cause: io::Error, command: &Command) -> ExitCode {

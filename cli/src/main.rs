@@ -12,6 +12,7 @@ mod install;
 mod module;
 mod numbers;
 mod run;
+mod system;
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
@@ -46,7 +47,7 @@ enum Command {
     Exec(exec::Args),
     /// Print the variables that make Vulkan programs use this driver alone
     Env(env::Args),
-    /// Register the driver for the current user, beside any others
+    /// Register the driver beside any others: for the current user, or on Windows for the machine
     Install,
     /// Undo `install`
     Uninstall,

@@ -1,4 +1,4 @@
-//! `tachylite exec --check`.
+//! `tachylite exec`, and its `--check`.
 
 use std::env;
 use std::path::Path;
@@ -61,4 +61,45 @@ fn exec_leaves_ignored_signals_ignored() {
     let ignoring =
         ["--ignore-signal=HUP", TACHYLITE, "exec", "--check", "--", "sh", "-c", "kill -HUP $PPID $$; exit 3"];
     assert_eq!(Command::new("env").args(ignoring).status().unwrap().code(), Some(3));
+}
+
+#[test]
+fn exec_ends_by_the_signal_that_ended_the_program() {
+    use std::os::unix::process::ExitStatusExt;
+    let status = Command::new(TACHYLITE).args(["exec", "--", "sh", "-c", "kill -KILL $$"]).status().unwrap();
+    assert_eq!(status.signal(), Some(9));
+}
+
+#[test]
+fn exec_says_when_a_program_lists_the_device_and_does_not_use_it() {
+    const ROLE: &str = "ROLE";
+    match env::var(ROLE).as_deref() {
+        // SAFETY: valid usage.
+        Ok("list") => unsafe {
+            let instance = vulkan_tachylite::entry().create_instance(&Default::default(), None).unwrap();
+            assert_eq!(instance.enumerate_physical_devices().unwrap().len(), 1);
+        },
+        Ok("create") => drop(Gpu::new(&vulkan_tachylite::entry()).unwrap()),
+        Ok(_) => {}
+        Err(_) => {
+            let (test, thread) = (env::current_exe().unwrap(), std::thread::current());
+            let is_noticed = |roles: &str| {
+                let script = format!("for role in {roles}; do {ROLE}=$role \"$0\" --exact \"$1\" || exit; done");
+                let (code, errors) = exec(&["sh", "-c", &script, test.to_str().unwrap(), thread.name().unwrap()]);
+                assert_eq!(code, 0, "{errors}");
+                errors.contains("never created one")
+            };
+            assert_eq!(["list", "list create", "neither"].map(is_noticed), [true, false, false]);
+        }
+    }
+}
+
+#[test]
+fn exec_sets_the_opt_in_of_wgpu_unless_the_user_has() {
+    const OPT_IN: &str = "WGPU_ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER";
+    for (own, expected) in [(None, b"1\n"), (Some("0"), b"0\n")] {
+        let mut command = Command::new(TACHYLITE);
+        command.args(["exec", "--", "printenv", OPT_IN]).env_remove(OPT_IN).envs(own.map(|value| (OPT_IN, value)));
+        assert_eq!(command.output().unwrap().stdout, expected);
+    }
 }

@@ -33,13 +33,13 @@ pub fn stage_of(file: &str) -> vk::ShaderStageFlags {
 
 /// Compiles GLSL or HLSL with `glslangValidator`.
 pub fn glslang(source: &Path, arguments: &[&str]) -> io::Result<Vec<u32>> {
-    run(Command::new("glslangValidator").args(arguments).args(["--quiet", "-o", "/dev/stdout"]).arg(source), &[])
+    run(Command::new("glslangValidator").args(arguments).arg("--quiet").arg(source), &[])
 }
 
 /// The same for GLSL text of the stage with this file extension.
 pub fn glslang_text(source: &str, stage: &str, arguments: &[&str]) -> io::Result<Vec<u32>> {
     let mut glslang = Command::new("glslangValidator");
-    run(glslang.args(arguments).args(["--quiet", "-o", "/dev/stdout", "--stdin", "-S", stage]), source.as_bytes())
+    run(glslang.args(arguments).args(["--quiet", "--stdin", "-S", stage]), source.as_bytes())
 }
 
 /// Assembles SPIR-V 1.5 with `spirv-as`.
@@ -49,26 +49,28 @@ pub fn assemble(source: &Path) -> io::Result<Vec<u32>> {
 
 /// The same for text, and any version.
 pub fn assemble_text(source: &str, version: &str) -> io::Result<Vec<u32>> {
-    run(Command::new("spirv-as").args(["--target-env", &format!("spv{version}"), "-o", "-", "-"]), source.as_bytes())
+    run(Command::new("spirv-as").args(["--target-env", &format!("spv{version}"), "-"]), source.as_bytes())
 }
 
 /// Validates a module and optimises it, with `spirv-opt -O`.
 pub fn optimize(module: &[u32]) -> io::Result<Vec<u32>> {
-    run(Command::new("spirv-opt").args(["-O", "--scalar-block-layout", "-o", "-", "-"]), &to_bytes(module))
+    run(Command::new("spirv-opt").args(["-O", "--scalar-block-layout", "-"]), &to_bytes(module))
 }
 
 /// Compiles OpenCL C with `clang-15` and `llvm-spirv-15`, for addresses of 32 or 64 bits. `arguments` go to the first.
 pub fn opencl(source: &Path, address_bits: u32, arguments: &[&str]) -> io::Result<Vec<u32>> {
     let target = if address_bits == 32 { "spir" } else { "spir64" };
     let mut clang = Command::new("clang-15");
-    clang.args(["-c", "-x", "cl", "-cl-std=CL2.0", "-target", target, "-O0", "-emit-llvm", "-o", "-"]);
+    clang.args(["-c", "-x", "cl", "-cl-std=CL2.0", "-target", target, "-O0", "-emit-llvm"]);
     let bitcode = run(clang.args(["-Xclang", "-no-opaque-pointers"]).args(arguments).arg(source), &[])?;
-    run(Command::new("llvm-spirv-15").args(["-", "-o", "-"]), &to_bytes(&bitcode))
+    run(Command::new("llvm-spirv-15").arg("-"), &to_bytes(&bitcode))
 }
 
-/// Runs a tool that reads all of its input and then prints a module.
+/// Runs a tool that reads all of its input and then writes a module to the file after `-o`.
 fn run(command: &mut Command, input: &[u8]) -> io::Result<Vec<u32>> {
-    let started = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let module = tempfile::NamedTempFile::new()?.into_temp_path();
+    let started =
+        command.arg("-o").arg(&module).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let tool = command.get_program().display();
     let mut child =
         started.map_err(|why| io::Error::other(format!("cannot run {tool}, which scripts/test installs: {why}")))?;
@@ -78,7 +80,7 @@ fn run(command: &mut Command, input: &[u8]) -> io::Result<Vec<u32>> {
         let message = [output.stdout, output.stderr].concat();
         return Err(io::Error::other(format!("{tool}: {}", String::from_utf8_lossy(&message))));
     }
-    Ok(to_words(&output.stdout))
+    Ok(to_words(&fs::read(module)?))
 }
 
 /// Writes a manifest for the driver that Cargo built beside the running test or benchmark, which must depend on it.

@@ -56,6 +56,7 @@ pub unsafe fn create(
     let started = (0..wanted.len()).map(start).collect::<Result<Vec<_>>>()?;
     let queues = wanted.into_iter().zip(started.iter().map(Owned::handle)).collect();
     out.create(allocator, Device { context, capabilities: offer::capabilities(), allocator, queues })?;
+    crate::usage_log::note_created();
     // `destroy` takes them back.
     started.into_iter().for_each(std::mem::forget);
     Ok(())

@@ -12,7 +12,11 @@ use crate::instance::{self, Instance};
 use crate::physical_device::{self as physical, external, format, queue_families};
 use crate::pipeline::{self, cache, deferred, executable_queries, module, ray_tracing, shader_object};
 use crate::vk;
-use crate::wsi::{surface, swapchain, wayland, x11};
+#[cfg(unix)]
+use crate::wsi::linux::{wayland, x11};
+#[cfg(windows)]
+use crate::wsi::win32;
+use crate::wsi::{surface, swapchain};
 use crate::{
     buffer, debug_utils, device_lifetime, generated_commands, image_binding, memory, private_data, query, queue, sync,
     timestamps,
@@ -90,10 +94,10 @@ fn find(name: &str) -> Option<CommandInfo> {
 /// Defines `by_signature`. Each group is `DispatchLevel(core minor version; extensions) { PFN type / number of
 /// arguments => function, .. }`. A command with no function belongs to an unsupported feature, and reports an error.
 macro_rules! commands {
-    ($($level:ident $source:tt { $($pfn:ident / $arguments:tt $(=> $function:expr)?,)* })*) => {
+    ($($level:ident $source:tt { $($(#[$system:meta])? $pfn:ident / $arguments:tt $(=> $function:expr)?,)* })*) => {
         fn by_signature(signature: &str) -> Option<CommandInfo> {
             let (level, (core, extensions), function): (_, (_, &[&str]), _) = match signature {
-                $($(stringify!($pfn) => {
+                $($($(#[$system])? stringify!($pfn) => {
                     (DispatchLevel::$level, commands!(@source $source), export!($pfn / $arguments $(=> $function)?))
                 })*)*
                 _ => return None,
@@ -166,12 +170,19 @@ commands! {
         PFN_vkCreateHeadlessSurfaceEXT / 4 => surface::create_headless,
     }
     Instance(VK_KHR_wayland_surface) {
+        #[cfg(unix)]
         PFN_vkCreateWaylandSurfaceKHR / 4 => wayland::create_surface,
     }
+    Instance(VK_KHR_win32_surface) {
+        #[cfg(windows)]
+        PFN_vkCreateWin32SurfaceKHR / 4 => win32::create_surface,
+    }
     Instance(VK_KHR_xcb_surface) {
+        #[cfg(unix)]
         PFN_vkCreateXcbSurfaceKHR / 4 => x11::create_xcb_surface,
     }
     Instance(VK_KHR_xlib_surface) {
+        #[cfg(unix)]
         PFN_vkCreateXlibSurfaceKHR / 4 => x11::create_xlib_surface,
     }
     PhysicalDevice(VK_KHR_cooperative_matrix) {
@@ -188,12 +199,19 @@ commands! {
         PFN_vkGetPhysicalDeviceSurfaceFormats2KHR / 4 => surface::formats2,
     }
     PhysicalDevice(VK_KHR_wayland_surface) {
+        #[cfg(unix)]
         PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR / 3 => wayland::support,
     }
+    PhysicalDevice(VK_KHR_win32_surface) {
+        #[cfg(windows)]
+        PFN_vkGetPhysicalDeviceWin32PresentationSupportKHR / 2 => win32::support,
+    }
     PhysicalDevice(VK_KHR_xcb_surface) {
+        #[cfg(unix)]
         PFN_vkGetPhysicalDeviceXcbPresentationSupportKHR / 4 => x11::xcb_support,
     }
     PhysicalDevice(VK_KHR_xlib_surface) {
+        #[cfg(unix)]
         PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR / 4 => x11::xlib_support,
     }
     PhysicalDevice(VK_KHR_swapchain) {

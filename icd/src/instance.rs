@@ -5,6 +5,7 @@ use crate::ffi::{self, HostAllocator, Out, OutHandle, Owned, object};
 use crate::instance_config::InstanceConfig;
 use crate::messages::Messengers;
 use crate::physical_device::PhysicalDevice;
+use crate::usage_log;
 use crate::vk;
 use crate::{API_VERSION, Result};
 use std::ffi::c_char;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tachylite_runtime::Settings;
 
-const EXTENSIONS: [Extension; 14] = [
+const EXTENSIONS: &[Extension] = &[
     ("VK_EXT_debug_utils", 2),
     ("VK_EXT_headless_surface", 1),
     ("VK_EXT_surface_maintenance1", 1),
@@ -24,8 +25,13 @@ const EXTENSIONS: [Extension; 14] = [
     ("VK_KHR_get_surface_capabilities2", 1),
     ("VK_KHR_surface", 25),
     ("VK_KHR_surface_maintenance1", 1),
+    #[cfg(unix)]
     ("VK_KHR_wayland_surface", 6),
+    #[cfg(windows)]
+    ("VK_KHR_win32_surface", 6),
+    #[cfg(unix)]
     ("VK_KHR_xcb_surface", 6),
+    #[cfg(unix)]
     ("VK_KHR_xlib_surface", 6),
 ];
 
@@ -61,7 +67,7 @@ pub unsafe fn create(info: &vk::InstanceCreateInfo, allocator: HostAllocator, ou
     // SAFETY: the structure's pointers are valid.
     let (application, extensions) = unsafe {
         let (names, count) = (info.enabled_extension_names, info.enabled_extension_count);
-        (info.application_info.as_ref(), enable_extensions(&messengers, names, count, EXTENSIONS.into_iter())?)
+        (info.application_info.as_ref(), enable_extensions(&messengers, names, count, EXTENSIONS.iter().copied())?)
     };
     let config = Arc::new(InstanceConfig {
         settings,
@@ -87,7 +93,7 @@ pub fn version(out: Out<u32>) -> Result {
 
 pub unsafe fn extensions(layer: *const c_char, count: &mut u32, out: *mut vk::ExtensionProperties) -> Result {
     // SAFETY: the arguments are passed on.
-    unsafe { enumerate_extensions(EXTENSIONS.into_iter(), layer, count, out) }
+    unsafe { enumerate_extensions(EXTENSIONS.iter().copied(), layer, count, out) }
 }
 
 pub fn layers(count: Out<u32>, _: *mut vk::LayerProperties) -> Result {
@@ -96,6 +102,7 @@ pub fn layers(count: Out<u32>, _: *mut vk::LayerProperties) -> Result {
 }
 
 pub unsafe fn physical_devices(instance: &Instance, count: &mut u32, out: *mut vk::PhysicalDevice) -> Result {
+    usage_log::note_listed();
     // SAFETY: the application's array has room for `count`.
     unsafe { ffi::enumerate([instance.physical_device.handle()], count, out) }
 }
@@ -105,6 +112,7 @@ pub unsafe fn physical_device_groups(
     count: &mut u32,
     out: *mut vk::PhysicalDeviceGroupProperties,
 ) -> Result {
+    usage_log::note_listed();
     let fill = |device, group: &mut vk::PhysicalDeviceGroupProperties| {
         group.physical_device_count = 1;
         group.physical_devices = Default::default();

@@ -41,6 +41,7 @@ mod recording;
 mod sparse_binding;
 mod sync;
 mod timestamps;
+mod usage_log;
 mod wsi;
 
 pub use inspection::{Inspection, Statistic};

@@ -114,7 +114,7 @@ pub unsafe fn allocate(
     let file = file.filter(|_| is_exportable || imported.is_some());
     device.create(allocator, out, DeviceMemory { allocation, file, _reservation })?;
     // SAFETY: a successful import takes the descriptor over.
-    imported.inspect(|it| unsafe { file_descriptors::close(it.fd) });
+    imported.inspect(|it| unsafe { SharedFile::close(it.fd) });
     Ok(())
 }
 

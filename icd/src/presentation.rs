@@ -21,6 +21,7 @@ pub trait Presenter: Send {
 
 /// What `vkQueuePresentKHR` may say about one frame. A presenter uses what its window system has a use for.
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(windows, expect(dead_code, reason = "only Wayland has a use for them"))]
 pub struct FrameOptions {
     /// The present mode from this frame on.
     pub mode: Option<vk::PresentModeKHR>,

@@ -93,12 +93,7 @@ unsafe fn import_counters(device: &Device, descriptor: c_int) -> Result<[Counter
     // SAFETY: the descriptor is open, and the application gives it up if the import succeeds.
     unsafe {
         let file = file_descriptors::open(device, descriptor, Counter::FILE_BYTES)?;
-        device
-            .context
-            .monitor
-            .shared_counters(file)
-            .map_err(ffi::no_memory)
-            .inspect(|_| file_descriptors::close(descriptor))
+        device.context.monitor.shared_counters(file).map_err(ffi::no_memory).inspect(|_| SharedFile::close(descriptor))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Nothing is left behind by devices and pipelines. The driver runs in process, so its allocations can be counted, and
 //! this file has one test, so that nothing else allocates.
 
+#![cfg(target_os = "linux")]
+
 use ash::vk::ShaderStageFlags as Stages;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::OnceCell;

@@ -99,6 +99,12 @@ impl Settings {
     pub const CHECK: &str = "TACHYLITE_CHECK";
     /// The variable that names a file for the driver to append checked mode's reports to.
     pub const CHECK_LOG: &str = "TACHYLITE_CHECK_LOG";
+    /// The variable that names a file in which the driver notes [`Self::DEVICE_LISTED`] and [`Self::DEVICE_CREATED`].
+    pub const USAGE_LOG: &str = "TACHYLITE_USAGE_LOG";
+    /// The line that says that a process has enumerated the device.
+    pub const DEVICE_LISTED: &str = "listed\n";
+    /// The line that says that a process has created a device.
+    pub const DEVICE_CREATED: &str = "created\n";
 
     /// What these settings ask of the compiler.
     pub fn compiler_options(&self) -> tachylite::Options {

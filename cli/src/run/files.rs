@@ -3,9 +3,8 @@
 use super::arguments::{Argument, FileArgument, FileDirection};
 use super::npy::{Array, MAX_HEADER_BYTES};
 use anyhow::{Context, bail, ensure};
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tachylite_compute::{Buffer, NumberType};
 use tachylite_runtime::escape_controls;
@@ -89,7 +88,7 @@ fn temp_file_for(target: &Path) -> anyhow::Result<Option<NamedTempFile>> {
         }
     }
     let folder = target.parent().context("it is not a file")?;
-    let temp_file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let temp_file = crate::system::draft_in(folder, 0o666)?;
     existing.map_or(Ok(()), |existing| temp_file.as_file().set_permissions(existing.permissions()))?;
     Ok(Some(temp_file))
 }

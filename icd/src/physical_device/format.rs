@@ -8,6 +8,7 @@ use crate::vk::{self, FormatFeatureFlags2 as Features, ImageCreateFlags as Flags
 use tachylite::image::{Format, Numeric, YcbcrLayout};
 use tachylite_runtime::Memory;
 use tachylite_runtime::image::{ImageLayout, ImageShape};
+use tachylite_runtime::os::SharedFile;
 
 /// The union of the features whose conditions hold.
 fn union<const N: usize>(rows: [(bool, Features); N]) -> Features {
@@ -182,7 +183,8 @@ fn allows_sparse_flags(format: Format, info: &vk::PhysicalDeviceImageFormatInfo2
             && info.flags.contains(Flags::_2D_ARRAY_COMPATIBLE));
     let allows_residency =
         || info.tiling == vk::ImageTiling::OPTIMAL && !is_drawn_by_slice && tiled_layout(format, info.type_).is_some();
-    !info.flags.contains(Flags::SPARSE_BINDING | Flags::DISJOINT)
+    (SharedFile::IS_AVAILABLE || !info.flags.intersects(Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY))
+        && !info.flags.contains(Flags::SPARSE_BINDING | Flags::DISJOINT)
         && (!info.flags.contains(Flags::SPARSE_RESIDENCY) || allows_residency())
 }
 
@@ -295,7 +297,7 @@ mod tests {
             (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::STORAGE, none, None),
             (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::STORAGE, extended, Some(0b1111)),
             (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::CUBE_COMPATIBLE, Some(1)),
-            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::SPARSE_RESIDENCY, Some(1)),
+            (Format::R8G8B8A8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::SPARSE_RESIDENCY, cfg!(unix).then_some(1)),
             (Format::R8G8B8_SRGB, Tiling::OPTIMAL, Usage::SAMPLED, Flags::SPARSE_RESIDENCY, None),
             (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, extended, None),
             (Format::BC7_UNORM_BLOCK, Tiling::OPTIMAL, Usage::STORAGE, blocks, Some(1)),

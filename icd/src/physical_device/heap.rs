@@ -6,13 +6,13 @@ use crate::vk;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tachylite_runtime::fallible::headroom;
-use tachylite_runtime::os::MemoryLimits;
+use tachylite_runtime::os::{MemoryLimits, SharedFile};
 
 /// The indices of the memory types.
 pub const PRIVATE_TYPE: u32 = 0;
 pub const SHARED_TYPE: u32 = 1;
 
-pub const ALL_TYPES: u32 = 1 << PRIVATE_TYPE | 1 << SHARED_TYPE;
+pub const ALL_TYPES: u32 = 1 << PRIVATE_TYPE | (SharedFile::IS_AVAILABLE as u32) << SHARED_TYPE;
 
 static USAGE: AtomicU64 = AtomicU64::new(0);
 

@@ -5,6 +5,7 @@ use tachylite::abi;
 use tachylite::graphics::{self, MAX_COLOR_ATTACHMENTS};
 use tachylite::image::Sampler;
 use tachylite::ir::{PrimitiveModes, Slot};
+use tachylite_runtime::os::SharedFile;
 use tachylite_runtime::{AddressSpace, Memory, raster};
 
 pub const MAX_BOUND_SETS: u32 = 8;
@@ -45,7 +46,7 @@ pub fn limits() -> vk::PhysicalDeviceLimits {
         max_memory_allocation_count: AddressSpace::MAX_ALLOCATIONS,
         buffer_image_granularity: 1,
         // Half of the smallest address space that a 64-bit Arm kernel gives a process.
-        sparse_address_space_size: 1 << 38,
+        sparse_address_space_size: if SharedFile::IS_AVAILABLE { 1 << 38 } else { 0 },
         min_memory_map_alignment: Memory::ALIGN,
         min_texel_buffer_offset_alignment: BUFFER_OFFSET_ALIGNMENT,
         min_uniform_buffer_offset_alignment: BUFFER_OFFSET_ALIGNMENT,

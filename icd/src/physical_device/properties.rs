@@ -11,6 +11,7 @@ use crate::API_VERSION;
 use crate::ffi::{self, fixed_string};
 use crate::vk;
 use std::ffi::c_void;
+use tachylite_runtime::os::SharedFile;
 use tachylite_runtime::{SUBGROUP_SIZES, Settings, raster};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -42,9 +43,9 @@ pub fn core(settings: &Settings) -> vk::PhysicalDeviceProperties {
         pipeline_cache_uuid: build_uuid().into(),
         limits: limits::limits(),
         sparse_properties: vk::PhysicalDeviceSparseProperties {
-            residency_standard_2d_block_shape: vk::TRUE,
-            residency_standard_3d_block_shape: vk::TRUE,
-            residency_non_resident_strict: vk::TRUE,
+            residency_standard_2d_block_shape: SharedFile::IS_AVAILABLE.into(),
+            residency_standard_3d_block_shape: SharedFile::IS_AVAILABLE.into(),
+            residency_non_resident_strict: SharedFile::IS_AVAILABLE.into(),
             ..Default::default()
         },
     }

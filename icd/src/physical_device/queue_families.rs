@@ -3,6 +3,7 @@
 
 use crate::ffi;
 use crate::vk::{self, QueueFlags as Flags, QueueGlobalPriority as Priority};
+use tachylite_runtime::os::SharedFile;
 
 pub const QUEUES_PER_FAMILY: u32 = 2;
 
@@ -17,7 +18,7 @@ const PRIORITIES: [Priority; 4] = [Priority::LOW, Priority::MEDIUM, Priority::HI
 
 fn family_properties(queue_flags: Flags) -> vk::QueueFamilyProperties {
     vk::QueueFamilyProperties {
-        queue_flags: queue_flags | Flags::SPARSE_BINDING,
+        queue_flags: if SharedFile::IS_AVAILABLE { queue_flags | Flags::SPARSE_BINDING } else { queue_flags },
         queue_count: QUEUES_PER_FAMILY,
         timestamp_valid_bits: 64,
         min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },

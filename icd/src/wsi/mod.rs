@@ -1,34 +1,17 @@
 //! Presentation. A swapchain's images are ordinary ones, and a task copies them to a window.
-//!
-//! The window systems' libraries are loaded when a surface first needs them, so the driver loads without them.
 
+#[cfg(unix)]
+pub mod linux;
 pub mod surface;
 pub mod swapchain;
-pub mod wayland;
-pub mod x11;
-mod x11_pixels;
+#[cfg(windows)]
+pub mod win32;
 
 use crate::Result;
 use crate::presentation::{FrameOptions, Presenter};
 use crate::vk;
-use std::fs::File;
-use std::os::fd::FromRawFd;
 
 const LOST: vk::Result = vk::Result::ERROR_SURFACE_LOST_KHR;
-
-/// The result for any error of a window system.
-fn lost<E>(_: E) -> vk::Result {
-    LOST
-}
-
-/// An empty, anonymous file, for memory that is shared with a window system.
-fn memory_file() -> Option<File> {
-    // SAFETY: the name is a C string, and nothing else owns the new descriptor.
-    unsafe {
-        let descriptor = libc::memfd_create(c"tachylite".as_ptr(), libc::MFD_CLOEXEC);
-        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
-    }
-}
 
 /// The bytes of a pixel, in every format that can be presented.
 const PIXEL_BYTES: u32 = 4;

@@ -1,24 +1,36 @@
 //! The system's clocks, by the readings that other code in the process gets from them.
 
+use super::system;
+
 /// A clock that never goes back.
 #[derive(Clone, Copy, Debug)]
 pub enum HostClock {
-    /// `CLOCK_MONOTONIC`.
+    /// `CLOCK_MONOTONIC`, in nanoseconds.
+    #[cfg(unix)]
     Monotonic,
     /// `CLOCK_MONOTONIC_RAW`, whose rate is never adjusted.
+    #[cfg(unix)]
     MonotonicRaw,
+    /// `QueryPerformanceCounter`.
+    #[cfg(windows)]
+    PerformanceCounter,
 }
 
 impl HostClock {
-    /// The clock's reading, in nanoseconds.
-    pub fn nanos(self) -> u64 {
-        let id = match self {
-            Self::Monotonic => libc::CLOCK_MONOTONIC,
-            Self::MonotonicRaw => libc::CLOCK_MONOTONIC_RAW,
-        };
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: the pointer is to a `timespec`. Every Linux has both clocks, so the call cannot fail.
-        unsafe { libc::clock_gettime(id, &mut time) };
-        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    /// The clock's reading, in its own ticks.
+    pub fn read(self) -> u64 {
+        match self {
+            #[cfg(unix)]
+            Self::Monotonic => system::read_clock(libc::CLOCK_MONOTONIC),
+            #[cfg(unix)]
+            Self::MonotonicRaw => system::read_clock(libc::CLOCK_MONOTONIC_RAW),
+            #[cfg(windows)]
+            Self::PerformanceCounter => system::performance_counter(),
+        }
+    }
+
+    /// The length of a tick of any of the clocks, in nanoseconds, rounded up.
+    pub fn tick_nanos() -> u64 {
+        system::tick_nanos()
     }
 }

@@ -4,9 +4,10 @@
 //! lies in shared chunks that stay mapped and executable, and freeing it only discards the contents of its pages.
 
 use super::instruction_cache::Published;
+use super::system::pages::{self, page_bytes};
 use crate::OutOfMemory;
 use crate::fallible::TryGrow;
-use memmap2::{MmapMut, MmapRaw, UncheckedAdvice};
+use memmap2::{MmapMut, MmapRaw};
 use parking_lot::Mutex;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -34,11 +35,6 @@ pub(crate) struct CodeMemory {
 /// Whether the system's policy forbids generated code, which makes compiling fail however much memory there is.
 pub fn is_executable_memory_refused() -> bool {
     MmapMut::map_anon(1).and_then(MmapMut::make_exec).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
-}
-
-fn page_bytes() -> usize {
-    // SAFETY: it only reads a setting of the system.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// The set of `count` pages from page `first` on.
@@ -69,12 +65,12 @@ impl CodeMemory {
     pub fn new(bytes: &[u8]) -> Result<Self, OutOfMemory> {
         // A shader's constant data comes last, and is fetched like any other buffer.
         let mut code = Self::allocate((bytes.len() + tachylite::abi::BUFFER_PADDING).div_ceil(page_bytes()))?;
-        code.protect(libc::PROT_READ | libc::PROT_WRITE)?;
+        code.set_executable(false)?;
         // SAFETY: the pages are ours alone, writable, and long enough.
         let copy = unsafe { std::slice::from_raw_parts_mut(code.as_ptr(), bytes.len()) };
         copy.copy_from_slice(bytes);
         code.published = Published::new(copy);
-        code.protect(libc::PROT_READ | libc::PROT_EXEC)?;
+        code.set_executable(true)?;
         Ok(code)
     }
 
@@ -93,9 +89,9 @@ impl CodeMemory {
         std::ptr::with_exposed_provenance_mut(self.address)
     }
 
-    fn protect(&self, access: libc::c_int) -> Result<(), OutOfMemory> {
+    fn set_executable(&self, is_executable: bool) -> Result<(), OutOfMemory> {
         // SAFETY: the pages are ours alone, and nothing runs them yet.
-        (unsafe { libc::mprotect(self.as_ptr().cast(), self.len, access) } == 0).then_some(()).ok_or(OutOfMemory)
+        unsafe { pages::protect(self.as_ptr(), self.len, is_executable) }.then_some(()).ok_or(OutOfMemory)
     }
 
     /// Names this code for `perf`, in `/tmp/perf-PID.map`.
@@ -129,7 +125,7 @@ impl Drop for CodeMemory {
             chunks.remove(index);
         } else {
             // SAFETY: nothing uses these pages any more. If the kernel refuses, they only stay resident.
-            let _ = unsafe { chunk.mapping.unchecked_advise_range(UncheckedAdvice::DontNeed, offset, self.len) };
+            unsafe { pages::discard(self.as_ptr(), self.len) };
         }
     }
 }
@@ -148,8 +144,10 @@ mod tests {
         };
         let mut all: Vec<_> = (0..3000).map(&mut make).collect();
         all.retain(|(_, bytes)| bytes[0] % 2 == 1);
-        let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-        assert!(maps.lines().count() < 500 && !maps.contains(" rwx"), "{maps}");
+        if cfg!(unix) {
+            let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+            assert!(maps.lines().count() < 500 && !maps.contains(" rwx"), "{maps}");
+        }
 
         all.extend((0..1000).map(make));
         for (code, bytes) in &all {

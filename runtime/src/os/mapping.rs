@@ -1,6 +1,6 @@
-//! Large allocations from anonymous `mmap`, with huge pages where possible, and mappings that share their pages.
+//! Large allocations from anonymous mappings, with huge pages where possible, and mappings that share their pages.
 
-use super::SharedFile;
+use super::system::{SharedFile, pages};
 use crate::OutOfMemory;
 use memmap2::{MmapMut, MmapOptions, MmapRaw};
 use std::fs::File;
@@ -20,10 +20,8 @@ impl Mapping {
         let slack = if len >= HUGE_PAGE_BYTES { HUGE_PAGE_BYTES } else { 0 };
         let pages = MmapRaw::from(MmapMut::map_anon(len + slack).map_err(|_| OutOfMemory)?);
         let start = if slack == 0 { 0 } else { pages.as_ptr().align_offset(HUGE_PAGE_BYTES) };
-        #[cfg(target_os = "linux")]
         if slack != 0 {
-            // Only advice: a kernel without huge pages refuses it.
-            let _ = pages.advise_range(memmap2::Advice::HugePage, start, len / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
+            pages::prefer_huge(&pages, start, len / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES);
         }
         Ok(Self { pages, start })
     }
@@ -36,7 +34,7 @@ impl Mapping {
 
     /// Maps all of a file.
     pub fn of_shared(file: &SharedFile) -> Result<Self, OutOfMemory> {
-        Ok(Self { pages: MmapRaw::map_raw(&file.0).map_err(|_| OutOfMemory)?, start: 0 })
+        Ok(Self { pages: MmapRaw::map_raw(file.file()).map_err(|_| OutOfMemory)?, start: 0 })
     }
 
     /// Address space for [`Self::replace`], for which the system sets no memory aside.
@@ -54,24 +52,9 @@ impl Mapping {
     /// # Safety
     /// Both ranges must lie in their mappings, and no reference to the replaced bytes may exist.
     pub unsafe fn replace(&self, range: Range<usize>, source: Option<(&Self, usize)>) -> Result<(), OutOfMemory> {
-        let (to, len) = (self.as_ptr().wrapping_add(range.start).cast(), range.len());
-        // SAFETY: only this mapping's pages change. Given an old size of zero, `mremap` leaves its source in place.
-        let mapped = unsafe {
-            match source {
-                Some((source, offset)) => libc::mremap(
-                    source.as_ptr().add(offset).cast(),
-                    0,
-                    len,
-                    libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED,
-                    to,
-                ),
-                None => {
-                    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
-                    libc::mmap(to, len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
-                }
-            }
-        };
-        if mapped == to { Ok(()) } else { Err(OutOfMemory) }
+        let source = source.map(|(source, offset)| source.as_ptr().wrapping_add(offset));
+        // SAFETY: the caller's promise.
+        unsafe { pages::replace(self.as_ptr().add(range.start), range.len(), source) }.then_some(()).ok_or(OutOfMemory)
     }
 
     /// Frees some whole pages, which then read as zeros. Any that are aliases keep their contents.
@@ -80,7 +63,7 @@ impl Mapping {
     /// The range must lie in the mapping, and no reference to its bytes may exist.
     pub unsafe fn discard(&self, range: Range<usize>) {
         // SAFETY: the caller's promise.
-        unsafe { libc::madvise(self.as_ptr().add(range.start).cast(), range.len(), libc::MADV_DONTNEED) };
+        unsafe { pages::discard(self.as_ptr().add(range.start), range.len()) };
     }
 
     pub fn as_ptr(&self) -> *mut u8 {

@@ -1,6 +1,6 @@
 //! Starts the driver's threads.
 
-use super::signals::BlockedSignals;
+use super::system;
 use crate::fallible;
 use std::io;
 use std::thread::{Builder, JoinHandle};
@@ -8,18 +8,14 @@ use std::thread::{Builder, JoinHandle};
 /// Any thread may compile shaders, so each gets the stack that a main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
-/// Starts a thread that takes none of the application's signals.
-///
-/// The kernel gives a signal to any thread that does not block it, so otherwise `sigwait` and `signalfd` would miss it.
+/// Starts a thread that stays out of the application's way.
 pub fn spawn_thread(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     // A thread allocates as it starts, and aborts if its stack took the last of the memory.
     fallible::room_for(STACK_BYTES).map_err(|_| io::ErrorKind::OutOfMemory)?;
-    // The thread inherits the mask, which leaves no moment for a signal to slip through.
-    let _blocked = BlockedSignals::all_but(&[]);
-    Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(run)
+    system::as_guest(|| Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(run))
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 

@@ -3,6 +3,7 @@
 use super::table::{Offer, PropertyGroup, offers, property_groups};
 use crate::physical_device::limits::{MAX_DESCRIPTORS, MAX_NESTING};
 use crate::vk;
+use tachylite_runtime::os::SharedFile;
 
 pub const OFFERS: &[Offer] = offers! {
     VK_EXT_calibrated_timestamps / 2;
@@ -54,7 +55,7 @@ pub const PROPERTIES: &[PropertyGroup] = property_groups! { |_settings|
         max_descriptor_set_update_after_bind_total_buffers_dynamic: MAX_DESCRIPTORS,
     }
     (PhysicalDeviceMaintenance9PropertiesKHR) {
-        image_2d_view_of_3d_sparse: vk::TRUE,
+        image_2d_view_of_3d_sparse: SharedFile::IS_AVAILABLE.into(),
         default_vertex_attribute_value: vk::DefaultVertexAttributeValueKHR::ZERO_ZERO_ZERO_ZERO,
     }
     (PhysicalDeviceMaintenance10PropertiesKHR) {

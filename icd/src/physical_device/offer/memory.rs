@@ -1,4 +1,4 @@
-//! The offers for sparse and shared memory, and for descriptors and commands that lie in the application's memory.
+//! The offers for descriptors and commands that lie in the application's memory, and for importing that memory.
 
 use super::table::{Offer, PropertyGroup, offers, property_groups};
 use crate::physical_device::limits::{BUFFER_OFFSET_ALIGNMENT, MAX_ALLOCATION_BYTES, MAX_BOUND_SETS, MAX_DESCRIPTORS};
@@ -6,18 +6,9 @@ use crate::physical_device::stages::{ALL_STAGES, RAY_STAGES};
 use crate::vk;
 use tachylite::abi::heaps::Heap;
 use tachylite::abi::{ImageDescriptor, PUSH_CONSTANT_BYTES};
+use tachylite_runtime::os::SharedFile;
 
 pub const OFFERS: &[Offer] = offers! {
-    core {
-        (PhysicalDeviceFeatures2) {
-            features.sparse_binding,
-            features.sparse_residency_buffer,
-            features.sparse_residency_image_2d,
-            features.sparse_residency_image_3d,
-            features.sparse_residency_aliased,
-            features.shader_resource_residency [SparseResidency],
-        }
-    };
     VK_EXT_descriptor_buffer {
         (PhysicalDeviceDescriptorBufferFeaturesEXT) {
             descriptor_buffer,
@@ -37,9 +28,6 @@ pub const OFFERS: &[Offer] = offers! {
     VK_KHR_copy_memory_indirect {
         (PhysicalDeviceCopyMemoryIndirectFeaturesKHR) { indirect_memory_copy, indirect_memory_to_image_copy }
     };
-    VK_KHR_external_fence_fd;
-    VK_KHR_external_memory_fd;
-    VK_KHR_external_semaphore_fd;
 };
 
 /// The size of every kind of descriptor in a descriptor buffer.
@@ -92,7 +80,7 @@ pub const PROPERTIES: &[PropertyGroup] = property_groups! { |_settings|
         max_push_data_size: PUSH_CONSTANT_BYTES as u64,
         max_descriptor_heap_embedded_samplers: MAX_DESCRIPTORS,
         sampler_ycbcr_conversion_count: 1,
-        sparse_descriptor_heaps: vk::TRUE,
+        sparse_descriptor_heaps: SharedFile::IS_AVAILABLE.into(),
     }
     (PhysicalDeviceDeviceGeneratedCommandsPropertiesEXT) {
         max_indirect_pipeline_count: 1 << 16,

@@ -11,6 +11,7 @@ mod presentation;
 mod rasterization;
 mod rays;
 mod shaders;
+mod shared_pages;
 pub mod table;
 
 use crate::Result;
@@ -34,6 +35,7 @@ fn all_offers() -> impl Iterator<Item = &'static Offer> + Clone {
         rasterization::OFFERS,
         rays::OFFERS,
         shaders::OFFERS,
+        shared_pages::OFFERS,
     ]
     .into_iter()
     .flatten()
@@ -111,6 +113,7 @@ mod tests {
     use super::table::members_end;
     use super::*;
     use tachylite::spirv::Capability;
+    use tachylite_runtime::os::SharedFile;
 
     #[test]
     fn features_and_capabilities_agree() {
@@ -130,7 +133,7 @@ mod tests {
             (core.variable_pointers, Capability::VariablePointers, true),
             (core.storage_input_output16, Capability::StorageInputOutput16, true),
             (features.shader_int64, Capability::Int64, true),
-            (features.shader_resource_residency, Capability::SparseResidency, true),
+            (features.shader_resource_residency, Capability::SparseResidency, SharedFile::IS_AVAILABLE),
         ] {
             assert_eq!((feature == vk::TRUE, table.contains(capability)), (offered, offered), "{capability:?}");
         }
@@ -139,7 +142,8 @@ mod tests {
 
     #[test]
     fn the_offers_bring_exactly_the_capabilities_that_the_compiler_implements() {
-        assert_eq!(capabilities(), Capabilities::vulkan());
+        let is_possible = |&it: &Capability| it != Capability::SparseResidency || SharedFile::IS_AVAILABLE;
+        assert_eq!(capabilities(), Capabilities::vulkan().iter().filter(is_possible).collect());
     }
 
     #[test]

@@ -33,8 +33,6 @@ pub const OFFERS: &[Offer] = offers! {
             shader_shared_float64_atomic_add,
             shader_image_float32_atomics,
             shader_image_float32_atomic_add,
-            sparse_image_float32_atomics,
-            sparse_image_float32_atomic_add,
         }
     };
     VK_EXT_shader_atomic_float2 {
@@ -44,7 +42,6 @@ pub const OFFERS: &[Offer] = offers! {
             shader_shared_float32_atomic_min_max,
             shader_shared_float64_atomic_min_max,
             shader_image_float32_atomic_min_max,
-            sparse_image_float32_atomic_min_max,
         }
     };
     VK_EXT_shader_replicated_composites {
@@ -81,7 +78,6 @@ pub const OFFERS: &[Offer] = offers! {
     VK_EXT_shader_image_atomic_int64 {
         (PhysicalDeviceShaderImageAtomicInt64FeaturesEXT) {
             shader_image_int64_atomics [Int64ImageEXT],
-            sparse_image_int64_atomics,
         }
     };
     VK_KHR_workgroup_memory_explicit_layout {

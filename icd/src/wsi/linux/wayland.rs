@@ -1,13 +1,14 @@
 //! Wayland surfaces, through shared memory. A swapchain has an event queue of its own, so it neither sees the
 //! application's events nor depends on their being dispatched.
 
-use super::surface::Surface;
-use super::{LOST, NativeWindow, lost, memory_file};
+use super::{lost, memory_file};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle};
 use crate::instance::Instance;
 use crate::presentation::{FrameOptions, Presenter};
 use crate::vk;
+use crate::wsi::surface::Surface;
+use crate::wsi::{LOST, NativeWindow};
 use parking_lot::Mutex;
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};

@@ -6,14 +6,15 @@
 //! With MIT-SHM, a swapchain's images lie in memory that the server maps, so presenting is one copy, by the server. A
 //! server that lacks the extension, or is on another machine, refuses that memory, and is sent the pixels instead.
 
-use super::surface::Surface;
 use super::x11_pixels::PixelFormat;
-use super::{Connected, LOST, NativeWindow, PIXEL_BYTES, lost, memory_file};
+use super::{lost, memory_file};
 use crate::Result;
 use crate::ffi::{HostAllocator, OutHandle, no_memory};
 use crate::instance::Instance;
 use crate::presentation::{FrameOptions, Presenter};
 use crate::vk;
+use crate::wsi::surface::Surface;
+use crate::wsi::{Connected, LOST, NativeWindow, PIXEL_BYTES};
 use libloading::Library;
 use std::sync::{Arc, LazyLock};
 use tachylite_runtime::{Memory, OutOfMemory};

@@ -3,7 +3,7 @@
 use libc::c_int;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
@@ -54,12 +54,12 @@ fn set_mask(mask: &libc::sigset_t) {
 }
 
 /// A child process that gets the signals sent to this one, as if it had replaced it. This process must have one thread.
-pub struct SignalRelay {
+pub struct ChildProgram {
     child: Child,
     signals: BlockedSignals,
 }
 
-impl SignalRelay {
+impl ChildProgram {
     /// Starts the child.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         // Signals are blocked and not handled, so that the child inherits which ones are ignored, as under `nohup`.
@@ -89,5 +89,22 @@ impl SignalRelay {
             }
         }
         Ok(status)
+    }
+
+    /// Ends this process as the child ended, by its exit code or by its signal.
+    pub fn exit_with(status: ExitStatus) -> ! {
+        if let Some(signal) = status.signal() {
+            let mut none = MaybeUninit::zeroed();
+            // SAFETY: the set is plain bits, and the process is about to end. Only the child's core is worth dumping.
+            unsafe {
+                libc::prctl(libc::PR_SET_DUMPABLE, 0 as libc::c_ulong);
+                libc::signal(signal, libc::SIG_DFL);
+                libc::sigemptyset(none.as_mut_ptr());
+                set_mask(none.assume_init_ref());
+                libc::raise(signal);
+            }
+        }
+        // The first process of a container cannot signal itself.
+        std::process::exit(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
     }
 }

@@ -1,6 +1,6 @@
 //! The pixels of X11 visuals, and converting to them from a swapchain's 8-bit blue, green, red and alpha.
 
-use super::PIXEL_BYTES;
+use crate::wsi::PIXEL_BYTES;
 use x11rb::protocol::xproto::{ImageOrder, Setup, VisualClass, Visualid};
 
 /// How the server wants the pixels of a window.
