@@ -9,12 +9,12 @@ use std::array::from_fn;
 type Rgb<'c> = [Expr<'c>; 3];
 
 impl AdvancedBlend {
-    /// The attachment's new colour.
-    pub(super) fn apply<'c>(&self, source: Color<'c>, destination: Color<'c>) -> Color<'c> {
+    /// The attachment's new colour. `steps` are the distances between the values that its channels hold, if even.
+    pub(super) fn apply<'c>(&self, source: Color<'c>, destination: Color<'c>, steps: [f32; 3]) -> Color<'c> {
         let inputs = [(source, self.source_is_premultiplied), (destination, self.destination_is_premultiplied)];
         let result = if self.op < Op::Plus {
             let [source, destination] = inputs.map(|(color, is)| if is { unpremultiply(color) } else { color });
-            self.composite(source, destination)
+            self.composite(source, destination, steps)
         } else {
             let [source, destination] = inputs.map(|(color, is)| if is { color } else { premultiply(color) });
             from_fn(|at| combine_premultiplied(self.op, source, destination, at))
@@ -24,7 +24,7 @@ impl AdvancedBlend {
 
     /// Sums the colours of the pixel's three parts, weighted by their areas: where both the source and the destination
     /// cover it, where only the source does, and where only the destination does. The result is premultiplied.
-    fn composite<'c>(&self, source: Color<'c>, destination: Color<'c>) -> Color<'c> {
+    fn composite<'c>(&self, source: Color<'c>, destination: Color<'c>, steps: [f32; 3]) -> Color<'c> {
         let (s, d) = (source[ALPHA], destination[ALPHA]);
         let areas = match self.overlap {
             BlendOverlap::Uncorrelated => [s * d, s * (1.0 - d), d * (1.0 - s)],
@@ -32,7 +32,9 @@ impl AdvancedBlend {
             BlendOverlap::Conjoint => [s.min(d), (s - d).max(0.0), (d - s).max(0.0)],
         };
         let [source, destination] = [source, destination].map(|[r, g, b, _]| [r, g, b]);
-        let parts = [mix(self.op, source, destination), source, destination];
+        // Hard mix jumps where the sum reaches one, which must not hang on how the destination was rounded.
+        let mixed = if self.op == Op::HardMix { from_fn(|at| destination[at] + steps[at] / 2.0) } else { destination };
+        let parts = [mix(self.op, source, mixed), source, destination];
         from_fn(|at| {
             let shown = (0..3).filter(|&part| shown_parts(self.op)[part]);
             let terms = shown.map(|part| if at == ALPHA { areas[part] } else { parts[part][at] * areas[part] });

@@ -97,7 +97,11 @@ impl ColorWrite {
             (None, None) => codec.encode(sources[0]),
             (Some(advanced), _) => {
                 let source = sources[0].map(|value| codec.saturate(value));
-                self.encode(&codec, advanced.apply(source, self.decode(&codec, old)))
+                let step = |at: usize| match (info.numeric, info.channels[at].bits) {
+                    (Numeric::Unorm, bits @ 1..) => 1.0 / ((1u32 << bits) - 1) as f32,
+                    _ => 0.0,
+                };
+                self.encode(&codec, advanced.apply(source, self.decode(&codec, old), from_fn(step)))
             }
             (None, Some(equations)) => {
                 let constant =

@@ -61,12 +61,14 @@ fn a_depth_bias_has_the_unit_that_is_asked_for_and_may_leave_the_usual_range() {
     let (canvas, plain) = (Canvas::new(&session), PipelineOptions::writing_depth());
     let rasterization = plain.rasterization.depth_bias_enable(true);
     let options = PipelineOptions { rasterization, dynamic: &[vk::DynamicState::DEPTH_BIAS], ..plain };
-    for (unit, bias) in [
+    let biases = [
         (Unit::LEAST_REPRESENTABLE_VALUE_FORMAT, -8.0 / (1 << 25) as f32),
         (Unit::LEAST_REPRESENTABLE_VALUE_FORCE_UNORM, -8.0 / (1 << 24) as f32),
         (Unit::FLOAT, -8.0),
-    ] {
-        let unit = vk::DepthBiasRepresentationInfoEXT::default().depth_bias_representation(unit).depth_bias_exact(true);
+    ];
+    for ((unit, bias), is_exact) in biases.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let unit =
+            vk::DepthBiasRepresentationInfoEXT::default().depth_bias_representation(unit).depth_bias_exact(is_exact);
         let info = vk::DepthBiasInfoEXT { p_next: link(&unit), depth_bias_constant_factor: -8.0, ..Default::default() };
         // SAFETY: valid usage.
         let set = |commands| unsafe { (functions.fp().cmd_set_depth_bias2_ext)(commands, &info) };
@@ -240,6 +242,20 @@ fn advanced_blends_follow_their_equations() {
         let color = canvas.colors()[(50 * WIDTH + 50) as usize];
         assert!((0..4).all(|at| (color[at] - expected[at]).abs() < 1e-6), "{op:?}: {color:?}");
     }
+}
+
+#[test]
+fn a_hard_mix_that_sums_to_one_is_white_however_the_destination_was_rounded() {
+    let session =
+        ash_session::<vk::PhysicalDeviceBlendOperationAdvancedFeaturesEXT>(&[ext::blend_operation_advanced::NAME]);
+    let (canvas, plain) =
+        (Canvas::of(&session, vk::Format::R8G8B8A8_UNORM, crate::canvas::DEPTH_FORMAT), PipelineOptions::default());
+    let op = vk::BlendOp::HARDMIX_EXT;
+    let mixing =
+        PipelineOptions { blend: plain.blend.blend_enable(true).color_blend_op(op).alpha_blend_op(op), ..plain };
+    let [destination, source] = [[0.75, 0.25, 0.74, 1.0], [0.25, 0.75, 0.25, 1.0]].map(|it| rectangle(BOX, 0.5, it));
+    canvas.draw_all(&[(plain, &destination), (mixing, &source)]);
+    assert_eq!(canvas.color.read(0, 4).as_chunks::<4>().0[(50 * WIDTH + 50) as usize], [255, 255, 0, 255]);
 }
 
 #[test]

@@ -222,8 +222,8 @@ impl DepthBias {
             }
             _ => {
                 let step = 1.0 / (1u32 << if format == Some(Format::D16_UNORM) { 16 } else { 24 }) as f32;
-                // Enough more to outweigh the rounding of the sum. Vulkan allows up to two steps.
-                if self.is_exact { step } else { step + f32::EPSILON / 2.0 }
+                // Enough more to outweigh the rounding to fixed point. Vulkan allows up to two steps.
+                if self.is_exact || format == Some(Format::D32_SFLOAT) { step } else { step + f32::EPSILON / 2.0 }
             }
         }
     }
