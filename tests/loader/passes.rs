@@ -44,6 +44,20 @@ fn each_view_is_drawn_and_cleared_in_its_own_layer() {
     });
 }
 
+#[test]
+fn a_layer_that_the_pass_lacks_is_the_first() {
+    let session = Session::new();
+    let canvas = Canvas::new(&session);
+    let pipeline = canvas.pipeline(PipelineOptions { shaders: &["draw/layered.vert"], ..Default::default() });
+    let vertices = canvas.vertices(&two_rectangles());
+    canvas.run(|commands| {
+        canvas.bind(commands, pipeline, &vertices, [0; 2]);
+        // SAFETY: valid usage.
+        unsafe { session.device.cmd_draw(commands, 6, 1, 0, 3) };
+    });
+    expect(canvas.colors(), |x, y| topmost(&[(FIRST, RED)], x, y));
+}
+
 /// A render pass whose attachments are all cleared. Each subpass is a view mask, a colour attachment and an optional
 /// input attachment.
 fn render_pass(session: &Session, attachments: usize, subpasses: &[(u32, u32, Option<u32>)]) -> vk::RenderPass {

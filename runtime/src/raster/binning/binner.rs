@@ -189,11 +189,8 @@ impl<'a> Binner<'a> {
         let provoking = start(if state.last_vertex_provokes { c } else { a });
         let id = pipeline.words.primitive_id.map_or(id, |word| self.bins.vertices[provoking + word]);
         if let Some(word) = pipeline.words.layer.filter(|_| target.view_mask == 0) {
-            self.layer = self.bins.vertices[provoking + word];
-            if self.layer >= target.layers {
-                self.clipper_outputs -= 1;
-                return;
-            }
+            // Vulkan leaves one that is out of range open. Direct3D takes the first, as OpenGL does if there is no other.
+            self.layer = Some(self.bins.vertices[provoking + word]).filter(|&layer| layer < target.layers).unwrap_or(0);
         }
         if let Some(word) = pipeline.words.viewport {
             let index = self.bins.vertices[provoking + word] as usize;
