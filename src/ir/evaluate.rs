@@ -114,7 +114,7 @@ fn signed_quotient(a: i64, b: i64) -> u64 {
 /// The float operations that round and that propagate NaNs.
 fn float_arithmetic(op: Op, ty: Type, args: [u64; 3]) -> u64 {
     macro_rules! compute {
-        ($args:expr) => {{
+        ($fma:path, $args:expr) => {{
             let [a, b, c] = $args;
             match op {
                 Op::Fadd => a + b,
@@ -122,9 +122,9 @@ fn float_arithmetic(op: Op, ty: Type, args: [u64; 3]) -> u64 {
                 Op::Fmul => a * b,
                 Op::Fdiv => a / b,
                 Op::Fsqrt => a.sqrt(),
-                Op::Ffma => a.mul_add(b, c),
-                Op::Ffms => a.mul_add(b, -c),
-                Op::Ffnma => (-a).mul_add(b, c),
+                Op::Ffma => $fma(a, b, c),
+                Op::Ffms => $fma(a, b, -c),
+                Op::Ffnma => $fma(-a, b, c),
                 Op::Floor => a.floor(),
                 Op::Ceil => a.ceil(),
                 Op::Trunc => a.trunc(),
@@ -134,9 +134,9 @@ fn float_arithmetic(op: Op, ty: Type, args: [u64; 3]) -> u64 {
         }};
     }
     let result = match ty {
-        Type::F64 => compute!(args.map(f64::from_bits)).to_bits(),
-        Type::F32 => compute!(args.map(|bits| f32::from_bits(bits as u32))).to_bits().into(),
-        _ => f16::from_f32_const(compute!(args.map(|bits| to_f64(ty, bits) as f32))).to_bits().into(),
+        Type::F64 => compute!(libm::fma, args.map(f64::from_bits)).to_bits(),
+        Type::F32 => compute!(libm::fmaf, args.map(|bits| f32::from_bits(bits as u32))).to_bits().into(),
+        _ => f16::from_f32_const(compute!(libm::fmaf, args.map(|bits| to_f64(ty, bits) as f32))).to_bits().into(),
     };
     if !is_nan(ty, result) {
         return result;

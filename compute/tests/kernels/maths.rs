@@ -83,7 +83,7 @@ fn reference(name: &str, ty: Type, [x, y, z, n]: [f64; 4]) -> Option<Real> {
         "max" | "min" => return (is_ordinary && y.is_finite()).then(|| of_two(name)),
         "fma" => return Some(Real::of(name, &[x, y, z])),
         "mad" => return is_tame.then(|| Real::of("fma", &[x, y, z])),
-        "mix" => (is_tame && x < y).then_some((y - x).mul_add(z, x))?,
+        "mix" => (is_tame && x < y).then_some(libm::fma(y - x, z, x))?,
         "smoothstep" => {
             (is_tame && x < y).then(|| ((z - x) / (y - x)).clamp(0.0, 1.0)).map(|t| t * t * (3.0 - 2.0 * t))?
         }

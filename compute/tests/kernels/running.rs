@@ -87,7 +87,7 @@ fn global_variables_last_from_run_to_run() {
 #[test]
 fn contraction_can_be_switched_off() {
     let (x, y) = (1.0 + f32::EPSILON, -1.0 - 2.0 * f32::EPSILON);
-    for (name, want) in [("contracted", x.mul_add(x, y)), ("uncontracted", 0.0)] {
+    for (name, want) in [("contracted", libm::fmaf(x, x, y)), ("uncontracted", 0.0)] {
         let [got] = MODULES.run(name, &Range::new([1]), [&[u64::from(y.to_bits()) << 32 | u64::from(x.to_bits())]]);
         assert_eq!(f32::from_bits(got[0] as u32), want, "{name}");
     }

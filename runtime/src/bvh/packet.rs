@@ -1,6 +1,7 @@
 //! A packet: sixteen rays, as a structure of arrays.
 
 use fearless_simd::{f32x16, mask32x16, prelude::*};
+use libm::fmaf;
 use tachylite::abi::rays::{PACKET_RAYS, Transform};
 
 /// The rays of a packet.
@@ -66,7 +67,7 @@ fn dot<S: Simd>([x, y, z]: [f32x16<S>; 3], row: &[f32; 4], addend: f32) -> f32x1
 pub fn apply(transform: &Transform, [x, y, z]: [f32; 3]) -> [f32; 3] {
     let mut mapped = [0.0; 3];
     for (mapped, row) in mapped.iter_mut().zip(transform) {
-        *mapped = row[2].mul_add(z, row[1].mul_add(y, row[0].mul_add(x, row[3])));
+        *mapped = fmaf(row[2], z, fmaf(row[1], y, fmaf(row[0], x, row[3])));
     }
     mapped
 }

@@ -25,7 +25,7 @@ fn fast_math_modes_decide_on_fusing_and_signed_zeros() {
     let session = Session::with(&[c"VK_KHR_shader_float_controls2"], vec![&mut features]);
     let x = 1.0 + 2f32.powi(-12);
     // The square's last term is lost if it is rounded before the subtraction.
-    let (fused, rounded) = (x.mul_add(x, -1.0).to_bits(), (x * x - 1.0).to_bits());
+    let (fused, rounded) = (libm::fmaf(x, x, -1.0).to_bits(), (x * x - 1.0).to_bits());
     assert_ne!(fused, rounded);
     let results = |default: u32, decoration: Option<u32>| {
         let decorate =
