@@ -2,6 +2,7 @@
 
 use crate::{Geometry, Instance};
 use glam::{DAffine3, DVec3, Vec3, vec3};
+use libm::{cosf, sincosf, sinf};
 use std::f32::consts::TAU;
 use std::ops::Range;
 
@@ -37,14 +38,15 @@ impl TriangleMesh {
     /// each of its rings and sides.
     pub fn knot(rings: u32, sides: u32) -> Self {
         const RADIUS: f32 = 0.5;
-        let centre = |t: f32| vec3(t.sin() + 2.0 * (2.0 * t).sin(), t.cos() - 2.0 * (2.0 * t).cos(), -(3.0 * t).sin());
+        // The systems' own sines differ in their last bits, and the demo's picture must not.
+        let centre = |t: f32| vec3(sinf(t) + 2.0 * sinf(2.0 * t), cosf(t) - 2.0 * cosf(2.0 * t), -sinf(3.0 * t));
         let (mut vertices, mut normals, mut indices) = (Vec::new(), Vec::new(), Vec::new());
         for ring in 0..rings {
             let t = TAU * ring as f32 / rings as f32;
             let tangent = (centre(t + 0.01) - centre(t - 0.01)).normalize();
             let across = tangent.cross(Vec3::Z).normalize();
             for side in 0..sides {
-                let (sine, cosine) = (TAU * side as f32 / sides as f32).sin_cos();
+                let (sine, cosine) = sincosf(TAU * side as f32 / sides as f32);
                 let normal = cosine * across + sine * tangent.cross(across);
                 normals.push(normal.into());
                 vertices.push((centre(t) + RADIUS * normal).into());

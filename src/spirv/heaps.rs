@@ -30,7 +30,7 @@ impl Translator<'_> {
 
     pub fn is_in_heap(&self, pointer: Pointer) -> Result<bool> {
         let is_constant = self.pointer_type(pointer.ty)?.0.class == StorageClass::UniformConstant;
-        Ok(is_constant && self.b.ty(pointer.value) == Type::Ptr(Mode::Uniform))
+        Ok(is_constant && !self.is_address(pointer.ty) && self.b.ty(pointer.value) == Type::Ptr(Mode::Uniform))
     }
 
     /// An untyped pointer to an image or a sampler may go where pointers into heaps go. It then has its resource in

@@ -129,6 +129,8 @@ impl Translator<'_> {
         }
         let (fields, mode, volatile) = self.prepare_access(AccessType::Read, &mut pointer)?;
         let is_in_heap = self.is_in_heap(pointer)?;
+        let has_descriptors = fields.iter().any(|field| field.ty == Type::Resource);
+        ensure!(!has_descriptors || !self.is_address(pointer.ty), "an image or a sampler cannot lie at an address");
         let values = fields.iter().map(|&field| {
             if is_in_heap && field.ty == Type::Resource {
                 let address = self.b.member(pointer.value, field.offset);

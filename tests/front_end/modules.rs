@@ -169,6 +169,27 @@ fn an_error_gives_the_source_line_from_either_kind_of_debug_information() {
 }
 
 #[test]
+fn a_kernel_cannot_load_a_sampler_from_constant_memory() {
+    let text = r#"OpCapability Addresses
+        OpCapability Kernel
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %main "main"
+        %void = OpTypeVoid
+        %sampler = OpTypeSampler
+        %pointer = OpTypePointer UniformConstant %sampler
+        %variable = OpVariable %pointer UniformConstant
+        %signature = OpTypeFunction %void
+        %main = OpFunction %void None %signature
+        %entry = OpLabel
+        %loaded = OpLoad %sampler %variable
+        OpReturn
+        OpFunctionEnd"#;
+    let capabilities = spirv::OpenClKernel::capabilities();
+    let outcome = translate_with(&assemble("1.0", text), &Options { stage: Stage::Kernel, ..options(&capabilities) });
+    assert!(outcome.unwrap_err().to_string().contains("cannot lie at an address"));
+}
+
+#[test]
 fn a_kernel_may_point_to_a_struct_that_is_only_declared() {
     let translate = |body: &str| {
         let text = format!(

@@ -34,11 +34,15 @@ fn spheres() -> impl Iterator<Item = ([f32; 2], f32, u32)> {
     const LARGE: [([f32; 2], f32, u32); 3] = [([-4.4, 2.6], 1.5, 2), ([5.6, -1.0], 1.9, 3), ([3.9, 4.6], 0.95, 4)];
     let small = (4..160u32).map(|number| {
         let (distance, angle) = (1.25 * (number as f32).sqrt(), 2.399_963 * number as f32);
-        ([distance * angle.cos(), distance * angle.sin() - 5.0], 0.22 + 0.03 * (number * 7 % 8) as f32, 2 + number % 6)
+        (
+            [distance * libm::cosf(angle), distance * libm::sinf(angle) - 5.0],
+            0.22 + 0.03 * (number * 7 % 8) as f32,
+            2 + number % 6,
+        )
     });
     let is_clear = |&([x, z], radius, _): &([f32; 2], f32, u32)| {
         let knot = [([-1.6, 0.0], 1.0, 0), ([1.6, 0.0], 1.0, 0)];
-        LARGE.iter().chain(&knot).all(|([u, v], other, _)| (x - u).hypot(z - v) > radius + other)
+        LARGE.iter().chain(&knot).all(|([u, v], other, _)| libm::hypotf(x - u, z - v) > radius + other)
     };
     LARGE.into_iter().chain(small.filter(is_clear))
 }
