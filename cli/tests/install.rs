@@ -76,5 +76,5 @@ fn a_package_is_used_as_it_is() {
     assert!(manifest.exists());
 
     let split = home.run("mv .local a:b; a:b/bin/tachylite env").unwrap_err();
-    assert!(split.contains("at its colon"), "{split}");
+    assert!(split.contains("at its ':'"), "{split}");
 }
