@@ -170,8 +170,9 @@ fn correct_shaders_raise_no_report() {
         "rays::pipelines::",
         "stages::",
     ];
-    // Two of those tests go out of bounds on purpose, and one is too slow in checked mode.
-    let skipped = ["::out_of_bounds", "::device_addresses", "::emitted_strips"].map(|name| ["--skip", name]);
+    // The last of these is too slow in checked mode, and the others go out of bounds on purpose.
+    let skipped = ["::out_of_bounds", "::device_addresses", "::descriptor_memory::", "::emitted_strips"]
+        .map(|name| ["--skip", name]);
     rerun(CHECKED, &[&tests, skipped.as_flattened()].concat());
 }
 
