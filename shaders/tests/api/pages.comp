@@ -2,7 +2,7 @@
 #version 460
 layout(local_size_x = 4) in;
 layout(binding = 0) buffer Results { uvec2 results[]; };
-layout(set = 1, binding = 0) coherent volatile buffer Pages { uint words[]; };
+layout(set = 1, binding = 0) volatile buffer Pages { uint words[]; };
 
 void main() {
     uint page = gl_LocalInvocationIndex, first = page << 14;

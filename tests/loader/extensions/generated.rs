@@ -19,9 +19,17 @@ fn session() -> Session {
 
 /// Runs commands, and says whether the device survived them.
 fn survives(session: &Session, record: impl FnOnce(vk::CommandBuffer)) -> bool {
-    let (commands, device) = ([session.record(record)], &session.device);
-    // SAFETY: valid usage.
+    let device = &session.device;
+    // SAFETY: valid usage. The session's own command buffers are for simultaneous use, which generated commands forbid.
     unsafe {
+        let pool =
+            session.own(device.create_command_pool(&Default::default(), None), ash::Device::destroy_command_pool);
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+        let commands = device.allocate_command_buffers(&info).unwrap();
+        device.begin_command_buffer(commands[0], &Default::default()).unwrap();
+        record(commands[0]);
+        session.barrier(commands[0]);
+        device.end_command_buffer(commands[0]).unwrap();
         let submits = [vk::SubmitInfo::default().command_buffers(&commands)];
         device.queue_submit(session.queue, &submits, vk::Fence::null()).and_then(|()| device.device_wait_idle()).is_ok()
     }
@@ -128,6 +136,8 @@ fn copy(session: &Session, copies: &[[u64; 3]]) -> bool {
     let range =
         newer::StridedDeviceAddressRangeKHR { address: list.address(), size: size_of_val(copies) as u64, stride: 24 };
     let info = newer::CopyMemoryIndirectInfoKHR {
+        src_copy_flags: newer::AddressCopyFlagsKHR::DEVICE_LOCAL,
+        dst_copy_flags: newer::AddressCopyFlagsKHR::DEVICE_LOCAL,
         copy_count: copies.len() as u32,
         copy_address_range: range,
         ..Default::default()
