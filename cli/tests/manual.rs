@@ -45,7 +45,7 @@ fn the_debugging_guide_shows_what_its_commands_print() {
 
 #[test]
 fn the_walkthrough_shows_what_its_commands_print() {
-    let page = check_page("walkthrough.md", "relu.comp");
+    let page = check_page("architecture/walkthrough.md", "relu.comp");
     // What the prose quotes must be in a listing, so that blessing cannot quietly leave it behind.
     let (listings, prose): (Vec<_>, Vec<_>) = page.split("```").enumerate().partition(|(at, _)| at % 2 == 1);
     let quoted = prose.iter().flat_map(|(_, text)| text.split('`').skip(1).step_by(2));

@@ -2,7 +2,7 @@
 //!
 //! The Vulkan loader reaches it through the three `vk_icd*` functions, and Rust programs can skip the loader with
 //! [`entry`]. Inside, `entry_points` lists every command, `ffi` turns C arguments into Rust values, and most other
-//! modules implement one kind of object. `docs/architecture.md` gives their layers.
+//! modules implement one kind of object. `docs/architecture/runtime.md` gives their layers.
 //!
 //! An `unsafe fn` here that states no contract has Vulkan's: the *valid usage* rules of the command it serves.
 

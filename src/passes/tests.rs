@@ -161,7 +161,7 @@ fn a_wave_of_another_width_is_refused() {
 
 #[test]
 fn the_manual_lists_every_pass() {
-    let page = include_str!("../../docs/architecture.md");
+    let page = include_str!("../../docs/architecture/compiler.md");
     for pass in Pass::ALL {
         assert!(page.contains(&format!("| `{}` |", pass.name())), "{}", pass.name());
     }
