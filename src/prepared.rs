@@ -5,7 +5,7 @@ use crate::abi::heaps::Window;
 use crate::image::StaticState;
 use crate::ir::{Function, Resource, Shader, Stage};
 use crate::limits::INLINED_SIZE;
-use crate::passes::lower_images::{self, KnownStates, has_images, specialized_handles};
+use crate::passes::lower_images::{self, KnownStates, SpecializedHandles, has_images};
 use crate::passes::pack_workgroups;
 use crate::{Guards, LimitError, Options, PassManager, passes};
 use std::ops::Range;
@@ -15,7 +15,7 @@ use std::ops::Range;
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct PreparedShader {
     shader: Shader,
-    handles: Vec<u32>,
+    handles: SpecializedHandles,
     uses_images: bool,
     /// The handles of each variable of input attachments.
     input_attachments: Vec<Range<u32>>,
@@ -26,7 +26,7 @@ impl PreparedShader {
     pub fn new(shader: Shader, layout: &Layout, options: &Options) -> Result<Self, LimitError> {
         let shader = PassManager::new(options).prepare(shader, layout)?;
         let uses_images = has_images(&shader);
-        let handles = if uses_images { specialized_handles(shader.entry(), layout) } else { Vec::new() };
+        let handles = if uses_images { SpecializedHandles::new(shader.entry(), layout) } else { Default::default() };
         let handles_of = |&Resource { set, binding, count }: &Resource| {
             let found = layout.bindings.iter().find(|it| (it.set, it.binding) == (set, binding))?;
             let count = if count == 0 { found.count } else { count.min(found.count) };
@@ -46,7 +46,7 @@ impl PreparedShader {
 
     /// Estimates the number of instructions in the largest variant.
     pub fn expected_variant_size(&self) -> usize {
-        lower_images::expected_size(self.shader.entry())
+        lower_images::expected_size(self.shader.entry(), &self.handles)
     }
 
     pub(crate) fn shader(&self) -> &Shader {
@@ -86,10 +86,17 @@ impl PreparedShader {
         self.uses_images
     }
 
-    /// The handles of the image, sampler and texel buffer descriptors that the shader names with constant indices or
-    /// takes from short arrays, in increasing order.
-    pub fn image_handles(&self) -> &[u32] {
-        &self.handles
+    /// The handles of the image, sampler and texel buffer descriptors that select a variant: those that the shader
+    /// names with constant indices or takes from short arrays, in increasing order, and then those that the push
+    /// constants choose. Bytes past the end of `push_constants` are zeros.
+    pub fn image_handles(&self, push_constants: &[u8]) -> impl Iterator<Item = u32> {
+        let SpecializedHandles { constant, pushed } = &self.handles;
+        constant.iter().copied().chain(pushed.iter().map(|handle| handle.evaluate(push_constants)))
+    }
+
+    /// The words of the push constants on which [`Self::image_handles`] depends, as one bit for each.
+    pub fn selecting_words(&self) -> u64 {
+        self.handles.pushed.iter().fold(0, |words, handle| words | handle.words())
     }
 
     /// If the workgroups are too small or too narrow for a wave: a shader that runs several consecutive workgroups
@@ -110,7 +117,7 @@ impl PreparedShader {
     /// any [`Guards::key`]. With descriptors that do not match, the variant is still safe to run.
     pub fn variant(&self, static_state: &[StaticState]) -> Shader {
         let guards = static_state.get(self.handles.len()).copied().map(Guards::of_key).unwrap_or_default();
-        self.lowered(Some(&|handle| static_state.get(self.handles.binary_search(&handle).ok()?).copied()), guards)
+        self.lowered(Some(KnownStates { handles: &self.handles, states: static_state }), guards)
     }
 
     fn lowered(&self, known: Option<KnownStates>, guards: Guards) -> Shader {

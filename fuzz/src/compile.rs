@@ -77,9 +77,10 @@ impl Compilation {
     /// Specialises a shader to random sampler and image state, has `make` turn it into a stage kernel, and compiles
     /// that.
     fn compile_variant(&mut self, prepared: &PreparedShader, make: impl FnOnce(Shader, &mut Rng) -> Shader) {
-        let known = if self.random.u8(..4) == 0 { &[] } else { prepared.image_handles() };
-        let mut static_state: Vec<_> = known.iter().map(|_| state::static_state(&mut self.random)).collect();
-        if known.len() == prepared.image_handles().len() {
+        let handles = prepared.image_handles(&[]).count();
+        let known = if self.random.u8(..4) == 0 { 0 } else { handles };
+        let mut static_state: Vec<_> = (0..known).map(|_| state::static_state(&mut self.random)).collect();
+        if known == handles {
             static_state.extend(state::guards(&mut self.random).key());
         }
         let kernel = make(prepared.variant(&static_state), &mut self.random);

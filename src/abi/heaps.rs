@@ -1,8 +1,7 @@
 //! Descriptor heaps (`VK_EXT_descriptor_heap`): the tables that they become, and how bindings are mapped into them.
 //!
-//! Code is fastest when its handles are constant, since it is then specialised for their descriptors. So where a push
-//! constant chooses a binding's place in a heap, a *window* is used if possible: a table which the runtime makes start
-//! at that place.
+//! An input attachment is read from the tile only if its handle is constant. So where an index chooses its place in a
+//! heap, it gets a *window*: a table which the runtime makes start at that place.
 
 use super::{FIRST_DESCRIPTOR_TABLE, HANDLE_INDEX_BITS, ImageDescriptor, TABLE_COUNT, handle};
 use crate::image::SamplerWords;

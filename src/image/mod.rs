@@ -11,7 +11,8 @@
 //! # Variants
 //! Part of a descriptor, its [`StaticState`], decides which code is needed. The *general path* reads those words at run
 //! time. A *variant* comes from the same generator with the words as constants, so it is much faster and gives the same
-//! bits. See [`crate::PreparedShader`]. Where a dynamic index chooses the descriptor, a variant calls a [`Routine`].
+//! bits. See [`crate::PreparedShader`]. Where an index that is known only as the shader runs chooses the descriptor,
+//! a variant calls a [`Routine`].
 
 mod color_encoder;
 mod descriptor;
@@ -19,6 +20,7 @@ mod format;
 pub(crate) mod generate;
 mod layout;
 pub mod pages;
+mod pushed_handle;
 mod routine;
 mod state;
 mod transfer;
@@ -30,6 +32,7 @@ pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
 pub use generate::ResolveMode;
 pub use layout::{LevelTable, MipLayout, PlaneAddress, TEXEL_PADDING, Tiling};
+pub(crate) use pushed_handle::PushedHandle;
 pub use routine::Routine;
 pub use state::{
     AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, SamplerWords, StaticState, Swizzle, View,

@@ -168,19 +168,12 @@ impl HeapLowering<'_> {
         b.heap_resource(table, heap, bytes)
     }
 
-    /// The table of the window for an index, if it is to have one. The stages of a draw or of a ray tracing pipeline
-    /// share their tables, so of those only the fragment shader has windows.
+    /// The table of the window for the index of an input attachment, if it can have one.
     fn window(&mut self, b: &Builder, element: Element, heap: Heap, mut index: HeapIndex) -> Option<u32> {
-        use ResourceKind::*;
-        let is_buffer =
-            matches!(element.name.kind, StorageBuffer | ReadOnlyStorageBuffer | UniformBuffer | AccelerationStructure);
-        if is_buffer || !matches!(self.stage, Stage::Fragment | Stage::Compute) {
-            return None;
-        }
+        self.input_attachment(element.name)?;
         match &mut index.location {
             Location::Push(_) => {}
-            // A draw must wait for earlier passes before it can read such an index, which only reading the tile is worth.
-            Location::Indirect(_, offset) if self.input_attachment(element.name).is_some() => {
+            Location::Indirect(_, offset) => {
                 if std::mem::take(&mut index.is_per_element) {
                     *offset = offset.wrapping_add((b.as_constant(element.number)? as u32).wrapping_mul(4));
                 }

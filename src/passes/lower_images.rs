@@ -2,14 +2,14 @@
 //!
 //! | The instruction's descriptor | In a variant it becomes |
 //! |---|---|
-//! | Has a constant handle | Code for that descriptor's state |
+//! | Has a constant handle, or a [`PushedHandle`] | Code for that descriptor's state |
 //! | Is in a short array; if sampled, at an index that seems uniform | A branch to code for each state in the array |
 //! | Any other | A call of a [`Routine`], or for the cheaper instructions the general path |
 
 use super::guard_accesses::{Guards, may_be_texel_buffer};
 use crate::abi::Layout;
 use crate::image::generate::{self, KnownDescriptors, RequestWords};
-use crate::image::{Routine, StaticState};
+use crate::image::{PushedHandle, Routine, StaticState};
 use crate::ir::{
     Builder, Function, ImageAccess, ImageOp, ImageOperand, Op, OptLevel, PerValue, Shader, SystemValue, Value, Values,
     rewrite,
@@ -20,11 +20,73 @@ use std::ops::Range;
 
 /// The longest array whose descriptors all select the variant. It is enough for the planes of a video frame.
 const MAX_SHORT_ARRAY: u64 = 8;
-/// A shader with more image instructions than this would grow too much if each had code for several states.
-const MAX_BRANCHING_INSTRUCTIONS: usize = 256;
+/// A shader with more image instructions than this would grow too much if those with dynamic handles were specialised.
+const MAX_SPECIALIZED_INSTRUCTIONS: usize = 256;
 
-/// The static state of the descriptor with a handle, if a variant is specialised for it.
-pub(crate) type KnownStates<'a> = &'a dyn Fn(u32) -> Option<StaticState>;
+/// The descriptors whose states select a variant.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct SpecializedHandles {
+    /// Those of the layout that have constant handles or are in short arrays, in increasing order.
+    pub constant: Vec<u32>,
+    pub pushed: Vec<PushedHandle>,
+}
+
+/// What a variant is specialised for.
+#[derive(Clone, Copy)]
+pub(crate) struct KnownStates<'a> {
+    pub handles: &'a SpecializedHandles,
+    /// The states of the constant handles, and then of the pushed ones. Any that it lacks are unknown.
+    pub states: &'a [StaticState],
+}
+
+impl SpecializedHandles {
+    pub fn new(function: &Function, layout: &Layout) -> Self {
+        let arrays = short_arrays(function);
+        let mut constant: Vec<u32> = function
+            .find_all(Op::Image)
+            .flat_map(|value| handles(function[value].image(), function.args(value)))
+            .filter_map(|descriptor| Some(function.constant(descriptor)? as u32))
+            .chain(arrays.values().cloned().flatten())
+            .collect();
+        constant.sort_unstable();
+        constant.dedup();
+        if layout.heap_mappings.is_none() {
+            constant.retain(|&handle| layout.bindings.iter().any(|it| handle.wrapping_sub(it.first) < it.count));
+        }
+        let mut pushed = Vec::new();
+        for value in candidates(function).filter(|value| !arrays.contains_key(value)) {
+            // Knowing only one of an instruction's two descriptors would make variants, and gain nothing.
+            let handles = handles(function[value].image(), function.args(value));
+            let dynamic = handles.into_iter().filter(|&it| function.constant(it).is_none());
+            let expressions: Option<Vec<_>> = dynamic.map(|it| PushedHandle::of(function, it)).collect();
+            for expression in expressions.into_iter().flatten() {
+                if !pushed.contains(&expression) {
+                    pushed.push(expression);
+                }
+            }
+        }
+        Self { constant, pushed }
+    }
+
+    pub fn len(&self) -> usize {
+        self.constant.len() + self.pushed.len()
+    }
+
+    fn position_of_pushed(&self, function: &Function, handle: Value) -> Option<usize> {
+        let expression = PushedHandle::of(function, handle)?;
+        Some(self.constant.len() + self.pushed.iter().position(|it| *it == expression)?)
+    }
+}
+
+impl KnownStates<'_> {
+    fn of_constant(self, handle: u32) -> Option<StaticState> {
+        self.states.get(self.handles.constant.binary_search(&handle).ok()?).copied()
+    }
+
+    fn of_pushed(self, function: &Function, handle: Value) -> Option<StaticState> {
+        self.states.get(self.handles.position_of_pushed(function, handle)?).copied()
+    }
+}
 
 pub(crate) fn has_images(shader: &Shader) -> bool {
     shader.entry().find_all(Op::Image).next().is_some()
@@ -35,28 +97,17 @@ fn handles(access: ImageAccess, args: &[Value]) -> [Value; 2] {
     [args[0], access.group(args, ImageOperand::Sampler).first().copied().unwrap_or(args[0])]
 }
 
-/// The descriptors of the layout whose states select a variant, in increasing order.
-pub(crate) fn specialized_handles(function: &Function, layout: &Layout) -> Vec<u32> {
-    let mut handles: Vec<u32> = function
-        .find_all(Op::Image)
-        .flat_map(|value| handles(function[value].image(), function.args(value)))
-        .filter_map(|descriptor| Some(function.constant(descriptor)? as u32))
-        .chain(short_arrays(function).into_values().flatten())
-        .collect();
-    handles.sort_unstable();
-    handles.dedup();
-    if layout.heap_mappings.is_none() {
-        handles
-            .retain(|&handle| layout.bindings.iter().any(|binding| handle.wrapping_sub(binding.first) < binding.count));
-    }
-    handles
+/// The image instructions that may be specialised even if their handles are not constant.
+fn candidates(function: &Function) -> impl Iterator<Item = Value> {
+    let all = function.find_all(Op::Image);
+    (all.clone().count() <= MAX_SPECIALIZED_INSTRUCTIONS).then_some(all).into_iter().flatten()
 }
 
 /// For each instruction that is to branch on the states in a short array: the array's handles. Where the index varies,
 /// each load becomes a waterfall loop, and sampling has so many that a routine is faster.
 fn short_arrays(function: &Function) -> FxHashMap<Value, Range<u32>> {
     let mut arrays = FxHashMap::default();
-    if function.find_all(Op::Image).count() > MAX_BRANCHING_INSTRUCTIONS {
+    if candidates(function).next().is_none() {
         return arrays;
     }
     // A wrong guess only costs time, so back edges are ignored.
@@ -101,13 +152,14 @@ fn short_array(function: &Function, handle: Value) -> Option<Range<u32>> {
 }
 
 /// Estimates the number of instructions in the largest variant of `function`.
-pub(crate) fn expected_size(function: &Function) -> usize {
+pub(crate) fn expected_size(function: &Function, specialized: &SpecializedHandles) -> usize {
     const CALL_INSTRUCTIONS: usize = 64;
     const INLINED_INSTRUCTIONS: usize = 1500;
     let arrays = short_arrays(function);
     let size = |value: Value| {
         let access = function[value].image();
-        let is_dynamic = handles(access, function.args(value)).iter().any(|&it| function.constant(it).is_none());
+        let is_unknown = |it| function.constant(it).is_none() && specialized.position_of_pushed(function, it).is_none();
+        let is_dynamic = handles(access, function.args(value)).into_iter().any(is_unknown);
         let is_call = is_dynamic && Routine::suits(access) && !arrays.contains_key(&value);
         if is_call { CALL_INSTRUCTIONS } else { INLINED_INSTRUCTIONS }
     };
@@ -127,13 +179,21 @@ pub(crate) fn lower_images(shader: &mut Shader, known: Option<KnownStates>, guar
         }
         let (access, args) = (function[value].image(), rewriter.args(value));
         let b = &mut rewriter.b;
-        let states = handles(access, &args).map(|handle| known?(b.as_constant(handle)? as u32));
+        // Simplifying may make a handle constant, and may change the expression of a pushed one.
+        let [old, new] = [function.args(value), &args].map(|args| handles(access, args));
+        let states = [0, 1].map(|at| match b.as_constant(new[at]) {
+            Some(handle) => known?.of_constant(handle as u32),
+            None => known?.of_pushed(function, old[at]),
+        });
         let embedded_sampler = b.as_constant(handles(access, &args)[1]).filter(|_| access.op.needs_sampler());
         let embedded_sampler = embedded_sampler.and_then(|it| shader.heaps.embedded_sampler(it as u32).copied());
         // Routines have no guards.
         let suits_routine = Routine::suits(access) && !(guards.tails && may_be_texel_buffer(access));
         let array = arrays.get(&value).and_then(|array| {
-            array.clone().map(|handle| Some((handle, known?(handle)?))).collect::<Option<SmallVec<[_; 8]>>>()
+            array
+                .clone()
+                .map(|handle| Some((handle, known?.of_constant(handle)?)))
+                .collect::<Option<SmallVec<[_; 8]>>>()
         });
         let results = match array {
             Some(array) => branch_on_state(b, access, args[0], &array, |b, state| {

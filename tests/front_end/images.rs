@@ -48,7 +48,7 @@ fn constant_handles(words: &[u32]) -> Vec<u32> {
     let layout = Layout::from(vec![Binding { set: 0, binding: 0, first: 20, count: 3 }]);
     let prepared = PreparedShader::new(translate(words), &layout, &Options::default()).unwrap();
     assert!(prepared.uses_images());
-    prepared.image_handles().to_vec()
+    prepared.image_handles(&[]).collect()
 }
 
 #[test]

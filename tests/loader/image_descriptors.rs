@@ -1,5 +1,6 @@
 //! Each way of giving a shader its images, samplers and texel buffers.
 
+use crate::canvas::{self, Canvas, GRAPHICS, PipelineOptions};
 use crate::image::{GENERAL, Image, ImageShader, describe, float_bytes, run_with_image, sampler};
 use crate::session::{COMPUTE, Session, binding, words, write};
 use crate::shaders;
@@ -65,6 +66,35 @@ fn one_recording_follows_more_samplers_than_a_pipeline_has_variants() {
     session.update(&[write(set, 0, COMBINED).image_info(&[null])]);
     session.submit(commands);
     assert_eq!(reds(&shader), [0.0; 64]);
+}
+
+#[test]
+fn draws_that_differ_only_in_a_pushed_index_each_get_their_own_sampler() {
+    const VERTEX: vk::ShaderStageFlags = vk::ShaderStageFlags::VERTEX;
+    let session = Session::new();
+    let (canvas, device, picture) = (Canvas::new(&session), &session.device, counting(&session));
+    let bindings = [binding(0, Type::SAMPLED_IMAGE, 1), binding(1, Type::SAMPLER, 12)].map(|it| it.stage_flags(VERTEX));
+    let layout = session.set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings));
+    let (set, modes) = (session.set(layout), |at: i32| [at % 4, at / 4].map(Mode::from_raw));
+    let sampler = |at| vk::DescriptorImageInfo::default().sampler(addressing(&session, modes(at)));
+    session.update(&[
+        write(set, 0, Type::SAMPLED_IMAGE).image_info(&[picture.view()]),
+        write(set, 1, Type::SAMPLER).image_info(&Vec::from_iter((0..12).map(sampler))),
+    ]);
+    let shaders = &["draw/pushed_sampler.vert"];
+    let pipeline = canvas.pipeline(PipelineOptions { shaders, set_layouts: &[layout], ..Default::default() });
+    let (vertices, chosen) = (canvas.vertices(&canvas::rectangle([0, 0, 4, 4], 0.5, canvas::RED)), |at| at * 5 % 12);
+    // SAFETY: valid usage.
+    canvas.run(|commands| unsafe {
+        canvas.bind(commands, pipeline, &vertices, [4, 0]);
+        device.cmd_bind_descriptor_sets(commands, GRAPHICS, pipeline.layout, 0, &[set], &[]);
+        for at in 0..24 {
+            device.cmd_push_constants(commands, pipeline.layout, VERTEX, 8, &i32::to_ne_bytes(chosen(at)));
+            device.cmd_draw(commands, 6, 1, 0, at as u32);
+        }
+    });
+    let drawn = Vec::from_iter((0..24).map(|at| ([4 * at, 0, 4 * at + 4, 4], [expected(modes(chosen(at)))[0]; 4])));
+    canvas::expect(canvas.colors(), |x, y| canvas::topmost(&drawn, x, y));
 }
 
 #[test]

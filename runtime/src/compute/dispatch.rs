@@ -384,8 +384,8 @@ impl Dispatcher {
 }
 
 impl Variants {
-    /// The program for a dispatch with the dispatcher's present tables. Small workgroups are packed, so that they share
-    /// waves, if that leaves enough work for all threads.
+    /// The program for a dispatch with the dispatcher's present tables and push constants. Small workgroups are packed,
+    /// so that they share waves, if that leaves enough work for all threads.
     ///
     /// # Safety
     /// As for [`Dispatcher::dispatch`].
@@ -399,7 +399,7 @@ impl Variants {
             grid.base[0] == 0 && grid.count[0] >= pack_size / 4 && packed >= dispatcher.threads() as u64
         };
         // SAFETY: the caller guarantees that the tables are valid.
-        self.choose_packed(unsafe { dispatcher.addresses() }, is_worth_packing)
+        self.choose_packed(unsafe { dispatcher.addresses() }, &dispatcher.header.push_constants, is_worth_packing)
     }
 }
 

@@ -48,8 +48,8 @@ impl<'a> AddressMap<'a> {
     }
 
     /// The key of a shader's variant: the state of each image descriptor that it uses, and then any guards.
-    pub fn static_state(self, shader: &PreparedShader) -> SmallVec<[StaticState; 8]> {
-        let images = shader.image_handles().iter().map(|&handle| self.image_state(handle).static_state());
+    pub fn static_state(self, shader: &PreparedShader, push_constants: &[u8]) -> SmallVec<[StaticState; 8]> {
+        let images = shader.image_handles(push_constants).map(|handle| self.image_state(handle).static_state());
         images.chain(self.guards().key()).collect()
     }
 

@@ -12,6 +12,7 @@ use crate::tasks::trace::DebugLabel;
 use crate::{Dispatcher, OutOfMemory};
 use rustc_hash::FxHasher;
 use std::hash::Hasher;
+use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
@@ -59,6 +60,8 @@ struct Binding {
     pipeline: Arc<LinkedShaders>,
     state: Arc<DrawState>,
     tables: Range<u32>,
+    /// Those of the first draw. The others' differ in no word that selects a kernel.
+    push_constants: Range<u32>,
     topology: Topology,
     is_captured: bool,
     mixes_instances: bool,
@@ -91,6 +94,16 @@ fn part<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
     &items[range.start as usize..range.end as usize]
 }
 
+/// The words of `bytes` that have a bit in `mask`. Bytes past the end are zeros.
+#[inline]
+fn words_at(bytes: &[u8], mut mask: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let start = 4 * NonZero::new(mask)?.trailing_zeros() as usize;
+        mask &= mask - 1;
+        Some(u32::from_le_bytes(std::array::from_fn(|at| bytes.get(start + at).copied().unwrap_or(0))))
+    })
+}
+
 /// Makes `items` end with `new`, and gives its range.
 #[inline]
 fn store<T: Copy + PartialEq>(items: &mut Vec<T>, new: &[T]) -> Result<Range<u32>, OutOfMemory> {
@@ -119,24 +132,27 @@ impl DrawList {
             self.common = Some((dispatcher.blank_header(), *attachments));
         }
         let (tables, push_constants) = dispatcher.bindings();
-        let binding = self.find_binding(new, tables)?;
         let push_constants = store(&mut self.push_constants, push_constants)?;
+        let binding = self.find_binding(new, tables, push_constants.clone())?;
         self.draws.try_push(StoredDraw { binding, push_constants, draw: *new.draw })
     }
 
     /// The index of a draw's binding, which is added unless the table finds it.
     #[inline]
-    fn find_binding(&mut self, new: NewDraw, tables: &[Table]) -> Result<u32, OutOfMemory> {
+    fn find_binding(&mut self, new: NewDraw, tables: &[Table], push_constants: Range<u32>) -> Result<u32, OutOfMemory> {
         let NewDraw { pipeline, state, draw, topology, is_captured, samples_passed } = new;
         let (mixes_instances, label, mut hasher) =
             (pipeline.mixes_instances(draw), DebugLabel::current(), FxHasher::default());
         hasher.write_usize(Arc::as_ptr(state).addr() ^ Arc::as_ptr(pipeline).addr().rotate_left(32));
         tables.iter().for_each(|table| hasher.write_u64(table.records));
+        let selecting = |range: &Range<u32>| words_at(part(&self.push_constants, range), pipeline.selecting_words);
+        selecting(&push_constants).for_each(|word| hasher.write_u32(word));
         let known = &mut self.by_hash[hasher.finish() as usize % TABLE_LEN];
         let is_same = |it: &Binding| {
             Arc::ptr_eq(&it.state, state)
                 && Arc::ptr_eq(&it.pipeline, pipeline)
                 && part(&self.tables, &it.tables) == tables
+                && selecting(&it.push_constants).eq(selecting(&push_constants))
                 && it.samples_passed.as_ref().map(Arc::as_ptr) == samples_passed.map(Arc::as_ptr)
                 && (it.is_captured, it.mixes_instances, &it.label) == (is_captured, mixes_instances, &label)
         };
@@ -151,6 +167,7 @@ impl DrawList {
             pipeline,
             state,
             tables,
+            push_constants,
             topology,
             is_captured,
             mixes_instances,
@@ -174,7 +191,8 @@ impl DrawList {
         tables[..binding.tables.len()].copy_from_slice(part(&self.tables, &binding.tables));
         // SAFETY: the caller's promise.
         let addresses = unsafe { AddressMap::new(&tables) };
-        find(pipeline, KernelKey { addresses, state, attachments, mixes_instances: *mixes_instances })
+        let push_constants = part(&self.push_constants, &binding.push_constants);
+        find(pipeline, KernelKey { addresses, push_constants, state, attachments, mixes_instances: *mixes_instances })
     }
 
     fn common(&self) -> &(Header, AttachmentKey) {

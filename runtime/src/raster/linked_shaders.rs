@@ -46,6 +46,8 @@ pub struct LinkedShaders {
     pub(super) captures: Vec<CaptureLayout>,
     /// The limit on a geometry task's primitives. A single patch may exceed it.
     pub(super) task_primitives: u32,
+    /// The words of the push constants that choose a descriptor for which a kernel is specialised, as one bit for each.
+    pub(super) selecting_words: u64,
     compiler: Compiler,
     /// Whether any kernels have been asked for.
     is_used: AtomicBool,
@@ -79,9 +81,16 @@ struct TaskStage {
 #[derive(Clone, Copy)]
 pub(super) struct KernelKey<'a> {
     pub addresses: AddressMap<'a>,
+    pub push_constants: &'a [u8],
     pub state: &'a DrawState,
     pub attachments: &'a AttachmentKey,
     pub mixes_instances: bool,
+}
+
+impl KernelKey<'_> {
+    fn static_state(self, shader: &PreparedShader) -> SmallVec<[StaticState; 8]> {
+        self.addresses.static_state(shader, self.push_constants)
+    }
 }
 
 /// The stage kernels of one draw call.
@@ -133,10 +142,9 @@ fn captures(linkage: &Linkage) -> Vec<CaptureLayout> {
 
 impl LinkedShaders {
     /// Links the shaders of each stage, or says why they do not fit together. The key of `compiler` must cover them all.
-    pub(super) fn new(
-        [vertex, control, evaluation, geometry, task, mesh, fragment]: [Option<Arc<PreparedShader>>; 7],
-        compiler: Compiler,
-    ) -> Result<Self, &'static str> {
+    pub(super) fn new(stages: [Option<Arc<PreparedShader>>; 7], compiler: Compiler) -> Result<Self, &'static str> {
+        let selecting_words = stages.iter().flatten().fold(0, |words, shader| words | shader.selecting_words());
+        let [vertex, control, evaluation, geometry, task, mesh, fragment] = stages;
         let first = vertex.as_deref().or(mesh.as_deref()).ok_or(NO_FIRST_STAGE)?;
         if [&task, &mesh].iter().any(|it| it.is_some()) && [&vertex, &control, &geometry].iter().any(|it| it.is_some())
         {
@@ -199,6 +207,7 @@ impl LinkedShaders {
             words,
             captures,
             task_primitives,
+            selecting_words,
             compiler,
             is_used: false.into(),
         })
@@ -288,14 +297,14 @@ impl LinkedShaders {
     fn kernel<State: Clone + PartialEq + Hash>(
         &self,
         (prepared, kernels): (&PreparedShader, &VariantCache<State, Arc<Program>>),
-        addresses: AddressMap,
+        key: KernelKey,
         state: &State,
         make: impl FnOnce(&Shader) -> Shader,
     ) -> Result<Arc<Program>, OutOfMemory> {
         let compile = |images: &[StaticState]| {
             self.compiler.program((prepared.stage(), state, images), || make(&prepared.variant(images))).map(Arc::new)
         };
-        kernels.get(state, &addresses.static_state(prepared), compile)
+        kernels.get(state, &key.static_state(prepared), compile)
     }
 
     /// The stages that have a kernel when drawn with `state`, the last first: it tends to take longest to compile.
@@ -348,37 +357,35 @@ impl LinkedShaders {
         // SAFETY: empty tables are valid.
         let addresses = unsafe { AddressMap::new(&tables) };
         let attachments = &AttachmentKey { formats: *formats, ..AttachmentKey::default() };
-        let key = KernelKey { addresses, state, attachments, mixes_instances: false };
+        let key = KernelKey { addresses, push_constants: &[], state, attachments, mixes_instances: false };
         workers.map("compile", self.stages(state), |stage| self.compile(stage, key))?.into_iter().collect()
     }
 
     /// Compiles the kernel of one of [`Self::stages`], for [`Self::kernels`] to find.
     pub(super) fn compile(&self, stage: ir::Stage, key: KernelKey) -> Result<(), OutOfMemory> {
-        let KernelKey { addresses, state, attachments, .. } = key;
         match stage {
             ir::Stage::Vertex => self.vertex_program(key).map(drop),
-            ir::Stage::TessellationControl => self.control_program(addresses, state).map(drop),
-            ir::Stage::TessellationEvaluation => self.evaluation_program(addresses).map(drop),
-            ir::Stage::Geometry => self.geometry_program(addresses).map(drop),
-            ir::Stage::Task => self.task_program(addresses).map(drop),
-            ir::Stage::Mesh => self.mesh_program(addresses).map(drop),
-            _ => self.fragment_program(addresses, state, attachments).map(drop),
+            ir::Stage::TessellationControl => self.control_program(key).map(drop),
+            ir::Stage::TessellationEvaluation => self.evaluation_program(key).map(drop),
+            ir::Stage::Geometry => self.geometry_program(key).map(drop),
+            ir::Stage::Task => self.task_program(key).map(drop),
+            ir::Stage::Mesh => self.mesh_program(key).map(drop),
+            _ => self.fragment_program(key).map(drop),
         }
     }
 
     /// The kernels for a draw. Each stage's key holds only the part of the state that is compiled into that stage, so
     /// a change of blending, say, compiles no new vertex kernel.
     pub(super) fn kernels(&self, key: KernelKey) -> Result<CallKernels, OutOfMemory> {
-        let KernelKey { addresses, state, attachments, mixes_instances } = key;
         Ok(CallKernels {
             vertex: self.vertex_program(key)?,
-            mixes_instances,
-            control: self.control_program(addresses, state)?,
-            evaluation: self.evaluation_program(addresses)?,
-            geometry: self.geometry_program(addresses)?,
-            task: self.task_program(addresses)?,
-            mesh: self.mesh_program(addresses)?,
-            fragment: (!state.discards).then(|| self.fragment_program(addresses, state, attachments)).transpose()?,
+            mixes_instances: key.mixes_instances,
+            control: self.control_program(key)?,
+            evaluation: self.evaluation_program(key)?,
+            geometry: self.geometry_program(key)?,
+            task: self.task_program(key)?,
+            mesh: self.mesh_program(key)?,
+            fragment: (!key.state.discards).then(|| self.fragment_program(key)).transpose()?,
         })
     }
 
@@ -386,49 +393,46 @@ impl LinkedShaders {
         let Some(VertexStage { shader, outputs, kernels }) = &self.vertex else { return Ok(None) };
         let state =
             (key.state.sources.iter().map(|source| source.attribute).collect::<Attributes>(), key.mixes_instances);
-        self.kernel((shader, kernels), key.addresses, &state, |shader| {
+        self.kernel((shader, kernels), key, &state, |shader| {
             vertex_kernel(shader, outputs, &state.0, state.1, self.compiler.options().target)
         })
         .map(Some)
     }
 
-    fn control_program(&self, addresses: AddressMap, state: &DrawState) -> Result<Option<Arc<Program>>, OutOfMemory> {
+    fn control_program(&self, key: KernelKey) -> Result<Option<Arc<Program>>, OutOfMemory> {
         let Some(TessellationStages { link, control, control_kernels, .. }) = &self.tessellation else {
             return Ok(None);
         };
-        let vertices = state.topology.vertices();
+        let vertices = key.state.topology.vertices();
         let make = |shader: &Shader| control_kernel(shader, link, vertices);
-        self.kernel((control, control_kernels), addresses, &vertices, make).map(Some)
+        self.kernel((control, control_kernels), key, &vertices, make).map(Some)
     }
 
-    fn evaluation_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+    fn evaluation_program(&self, key: KernelKey) -> Result<Option<Arc<Program>>, OutOfMemory> {
         let Some(TessellationStages { link, evaluation, .. }) = &self.tessellation else { return Ok(None) };
         let make =
             |shader: &Shader| evaluation_kernel(shader, link, &evaluation.outputs, self.compiler.options().target);
-        self.kernel((&evaluation.shader, &evaluation.kernels), addresses, &(), make).map(Some)
+        self.kernel((&evaluation.shader, &evaluation.kernels), key, &(), make).map(Some)
     }
 
-    fn geometry_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+    fn geometry_program(&self, key: KernelKey) -> Result<Option<Arc<Program>>, OutOfMemory> {
         let Some((VertexStage { shader, outputs, kernels }, emission)) = &self.geometry else { return Ok(None) };
-        self.kernel((shader, kernels), addresses, &(), |shader| geometry_kernel(shader, emission, outputs)).map(Some)
+        self.kernel((shader, kernels), key, &(), |shader| geometry_kernel(shader, emission, outputs)).map(Some)
     }
 
-    fn task_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+    fn task_program(&self, key: KernelKey) -> Result<Option<Arc<Program>>, OutOfMemory> {
         let Some(TaskStage { shader, kernels, .. }) = &self.task else { return Ok(None) };
-        self.kernel((shader, kernels), addresses, &(), task_kernel).map(Some)
+        self.kernel((shader, kernels), key, &(), task_kernel).map(Some)
     }
 
-    fn mesh_program(&self, addresses: AddressMap) -> Result<Option<Arc<Program>>, OutOfMemory> {
+    fn mesh_program(&self, key: KernelKey) -> Result<Option<Arc<Program>>, OutOfMemory> {
         let Some((VertexStage { shader, outputs, kernels }, layout)) = &self.mesh else { return Ok(None) };
-        self.kernel((shader, kernels), addresses, &(), |shader| mesh_kernel(shader, layout, outputs)).map(Some)
+        self.kernel((shader, kernels), key, &(), |shader| mesh_kernel(shader, layout, outputs)).map(Some)
     }
 
-    fn fragment_program(
-        &self,
-        addresses: AddressMap,
-        state: &DrawState,
-        attachments: &AttachmentKey,
-    ) -> Result<Arc<FragmentProgram>, OutOfMemory> {
+    fn fragment_program(&self, key: KernelKey) -> Result<Arc<FragmentProgram>, OutOfMemory> {
+        let KernelKey { addresses, state, attachments, .. } = key;
+        let images = self.fragment.as_ref().map(|prepared| key.static_state(prepared)).unwrap_or_default();
         let raster =
             RasterState { smooth_lines: state.line_mode == LineMode::Smooth, depth_bias: state.depth_bias.is_some() };
         let inputs = self.fragment.as_ref().map(|prepared| attachments.tile_inputs(prepared, addresses));
@@ -440,7 +444,6 @@ impl LinkedShaders {
             })?;
             Ok(Arc::new(FragmentProgram { program, plan }))
         };
-        let images = self.fragment.as_ref().map(|prepared| addresses.static_state(prepared)).unwrap_or_default();
         self.fragment_kernels.get(&key, &images, compile)
     }
 }

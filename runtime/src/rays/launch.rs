@@ -29,7 +29,8 @@ impl Pipeline {
         let header = &{ *dispatcher.header() };
         // SAFETY: the caller vouches for the tables, and the dispatcher keeps its flag alive.
         let (addresses, flag) = unsafe { (AddressMap::new(&header.tables), CancelFlag::of(header)) };
-        let programs: Result<Vec<_>, _> = self.shaders.iter().map(|shader| shader.variants.choose(addresses)).collect();
+        let programs: Result<Vec<_>, _> =
+            self.shaders.iter().map(|shader| shader.variants.choose(addresses, &header.push_constants)).collect();
         let Ok(programs) = programs else { return flag.fail(Fault::OutOfMemory) };
         let backend = programs.first().map_or(Backend::Interpreter, |program| program.backend());
         let stack_bytes = self.stack_bytes(stack_bytes);

@@ -59,10 +59,14 @@ impl Variants {
 
     /// The program for the descriptors that are bound. The next choice may evict one that is not borrowed, so the
     /// caller must keep it until the jobs that run it have ended.
-    pub(crate) fn choose(&self, addresses: AddressMap) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
+    pub(crate) fn choose(
+        &self,
+        addresses: AddressMap,
+        push_constants: &[u8],
+    ) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         match &self.fixed {
             Some(program) if addresses.guards().key().is_none() => Ok(Cow::Borrowed(program)),
-            _ => self.programs.choose(addresses),
+            _ => self.programs.choose(addresses, push_constants),
         }
     }
 
@@ -70,11 +74,12 @@ impl Variants {
     pub(crate) fn choose_packed(
         &self,
         addresses: AddressMap,
+        push_constants: &[u8],
         is_worth_packing: impl Fn(u32) -> bool,
     ) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         match self.packed.as_ref().filter(|packed| is_worth_packing(packed.pack_size)) {
-            Some(programs) => programs.choose(addresses),
-            None => self.choose(addresses),
+            Some(programs) => programs.choose(addresses, push_constants),
+            None => self.choose(addresses, push_constants),
         }
     }
 }
@@ -84,10 +89,10 @@ impl LazyPrograms {
         Box::new(Self { prepared, compiler, pack_size, cache: VariantCache::new() })
     }
 
-    fn choose(&self, addresses: AddressMap) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
+    fn choose(&self, addresses: AddressMap, push_constants: &[u8]) -> Result<Cow<'_, Arc<Program>>, OutOfMemory> {
         let compile = |images: &[_]| {
             Ok(Arc::new(self.compiler.program(images, || self.prepared.variant(images))?.packing(self.pack_size)))
         };
-        self.cache.get(&(), &addresses.static_state(&self.prepared), compile).map(Cow::Owned)
+        self.cache.get(&(), &addresses.static_state(&self.prepared, push_constants), compile).map(Cow::Owned)
     }
 }

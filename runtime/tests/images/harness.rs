@@ -149,6 +149,7 @@ pub struct TestShader {
     prepared: PreparedShader,
     /// The general path, and a variant that knows no descriptor and so calls routines.
     general: Vec<Program>,
+    pub pushed: Vec<u8>,
 }
 
 const WORKGROUP_SIZE: usize = 16;
@@ -160,7 +161,8 @@ impl TestShader {
         let mut layout = Dispatcher::plain_layout(1);
         layout.bindings.extend((0..4).map(|at| abi::Binding { set: 1, binding: at, first: handle(1 + at), count: 4 }));
         let prepared = PreparedShader::new(shader, &layout, &Options::default()).unwrap();
-        Self { general: [prepared.general(), prepared.variant(&[])].iter().flat_map(programs).collect(), prepared }
+        let general = [prepared.general(), prepared.variant(&[])].iter().flat_map(programs).collect();
+        Self { general, prepared, pushed: Vec::new() }
     }
 
     /// A shader whose result is a `vec4` expression of the uniform `picture`.
@@ -169,9 +171,9 @@ impl TestShader {
     }
 
     pub fn variant(&self, images: &[TestImage]) -> ir::Shader {
-        let static_state =
-            |&at: &u32| images.get((at - handle(1)) as usize).map(|it| it.state().static_state()).unwrap_or_default();
-        self.prepared.variant(&self.prepared.image_handles().iter().map(static_state).collect::<Vec<_>>())
+        let image = |at: u32| images.get(at.checked_sub(handle(1))? as usize);
+        let static_state = |at| image(at).map(|it| it.state().static_state()).unwrap_or_default();
+        self.prepared.variant(&self.prepared.image_handles(&self.pushed).map(static_state).collect::<Vec<_>>())
     }
 
     pub fn run(&self, images: &mut [TestImage], inputs: &[Operands]) -> Vec<[u32; 4]> {
@@ -187,7 +189,7 @@ impl TestShader {
         let variant = programs(&self.variant(images));
         let mut buffer = bytes_of(inputs.as_flattened().as_flattened());
         let workgroups = [inputs.len().div_ceil(WORKGROUP_SIZE) as u32, 1, 1];
-        run_all(others.iter().chain(&variant), workgroups, &[], &mut buffer, images);
+        run_all(others.iter().chain(&variant), workgroups, &self.pushed, &mut buffer, images);
         let result = |item: &[u8]| std::array::from_fn(|at| u32::from_le_bytes(item.as_chunks().0[at]));
         buffer.chunks(size_of::<Operands>()).map(result).collect()
     }

@@ -162,6 +162,26 @@ fn a_uniform_index_into_a_short_array_needs_no_routine() {
 }
 
 #[test]
+fn pushed_indices_need_no_routine() {
+    let mut shader = TestShader::new(
+        "BIND(0) texture1D textures[2]; BIND(0) sampler samplers[2];
+        layout(push_constant) uniform Pushed { uint indices; };",
+        "result.x = uint(textureLod(sampler1D(textures[indices & 0xff], samplers[indices >> 8]), 1.0, 0).x);",
+    );
+    let mut images = [
+        TestImage::floats([2, 1, 1], 1, |_, at| 2.0 + 2.0 * at[0] as f32),
+        TestImage::packed(Format::R8_USCALED, [2, 1, 1], &[10, 30]),
+    ];
+    images[1].sampler.mag_filter = Filter::Linear;
+    for (indices, expected) in [([0, 0], 2), ([0, 1], 3), ([1, 0], 10), ([1, 1], 20), ([9, 0], 0)] {
+        shader.pushed = indices.into();
+        assert_eq!(shader.run(&mut images, &[words(&[])]), [[expected, 0, 0, 0]]);
+        let variant = shader.variant(&images);
+        assert!(variant.entry().values().all(|value| variant.entry()[value].op != Op::RequestAt));
+    }
+}
+
+#[test]
 fn a_short_array_of_one_state_gives_zeros_past_its_end() {
     let shader = TestShader::new("BIND(0) readonly uimage2D planes[4];", "result = imageLoad(planes[a.x], ivec2(0));");
     let mut images = [1, 2, 3, 4].map(|value| TestImage::packed(Format::R8_UINT, [1, 1, 1], &[value]));

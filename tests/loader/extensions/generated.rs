@@ -1,6 +1,7 @@
 //! Device-generated commands and indirect copies.
 
 use super::{Features, command, handle};
+use crate::canvas::{self, BLUE, Canvas, Chains, GREEN, PipelineOptions, RED};
 use crate::session::{COMPUTE, Session, words};
 use crate::shaders;
 use ash::vk;
@@ -62,15 +63,32 @@ fn generate(
         ..Default::default()
     };
     let mut bound = newer::GeneratedCommandsPipelineInfoEXT { pipeline: handle(pipeline), ..Default::default() };
-    let mut generated = newer::GeneratedCommandsInfoEXT {
+    let generated = newer::GeneratedCommandsInfoEXT {
         next: (&raw mut bound).cast(),
-        shader_stages,
         indirect_address: sequences,
-        indirect_address_size: u64::from(max_sequence_count) * u64::from(SEQUENCE_BYTES),
         max_sequence_count,
         sequence_count_address,
         ..Default::default()
     };
+    // SAFETY: valid usage.
+    let has_survived = run_generated(session, &info, generated, |commands, execute| unsafe {
+        device.cmd_bind_pipeline(commands, COMPUTE, pipeline);
+        device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[set], &[]);
+        execute();
+    });
+    has_survived.then(|| words(&grid)[..4].to_vec())
+}
+
+/// As [`survives`]. `record` gets a function that records `generated` with a commands layout made from `info`.
+fn run_generated(
+    session: &Session,
+    info: &newer::IndirectCommandsLayoutCreateInfoEXT,
+    mut generated: newer::GeneratedCommandsInfoEXT,
+    record: impl FnOnce(vk::CommandBuffer, &dyn Fn()),
+) -> bool {
+    let device = handle(session.device.handle());
+    generated.shader_stages = info.shader_stages;
+    generated.indirect_address_size = u64::from(generated.max_sequence_count) * u64::from(info.indirect_stride);
     // SAFETY: valid usage, apart from some callers' addresses, which Tachylite checks.
     unsafe {
         let create: newer::PFN_vkCreateIndirectCommandsLayoutEXT =
@@ -79,15 +97,12 @@ fn generate(
             command(session, c"vkCmdExecuteGeneratedCommandsEXT");
         let destroy: newer::PFN_vkDestroyIndirectCommandsLayoutEXT =
             command(session, c"vkDestroyIndirectCommandsLayoutEXT");
-        let created = create(handle(device.handle()), &info, std::ptr::null(), &mut generated.indirect_commands_layout);
+        let created = create(device, info, std::ptr::null(), &mut generated.indirect_commands_layout);
         assert_eq!(created, newer::Result::SUCCESS);
-        let has_survived = survives(session, |commands| {
-            device.cmd_bind_pipeline(commands, COMPUTE, pipeline);
-            device.cmd_bind_descriptor_sets(commands, COMPUTE, layout, 0, &[set], &[]);
-            execute(handle(commands), newer::FALSE, &generated);
-        });
-        destroy(handle(device.handle()), generated.indirect_commands_layout, std::ptr::null());
-        has_survived.then(|| words(&grid)[..4].to_vec())
+        let has_survived =
+            survives(session, |commands| record(commands, &|| execute(handle(commands), newer::FALSE, &generated)));
+        destroy(device, generated.indirect_commands_layout, std::ptr::null());
+        has_survived
     }
 }
 
@@ -103,6 +118,104 @@ fn generated_dispatches_take_their_constants_sizes_and_count_from_memory() {
     assert_eq!(run(3, counts.address()), [0; 4]);
     assert_eq!(run(3, counts.address() + 4), [2, 2, 2, 0]);
     assert_eq!(run(1, counts.address() + 8), [0; 4]);
+}
+
+/// Calls `work` with an execution set of two pipelines.
+fn with_execution_set(
+    session: &Session,
+    pipelines: [vk::Pipeline; 2],
+    work: impl FnOnce(newer::IndirectExecutionSetEXT),
+) {
+    let (device, [initial_pipeline, pipeline]) = (handle(session.device.handle()), pipelines.map(handle));
+    let size =
+        newer::IndirectExecutionSetPipelineInfoEXT { initial_pipeline, max_pipeline_count: 2, ..Default::default() };
+    let info = newer::IndirectExecutionSetCreateInfoEXT {
+        type_: newer::IndirectExecutionSetInfoTypeEXT::PIPELINES,
+        info: newer::IndirectExecutionSetInfoEXT { pipeline_info: &size },
+        ..Default::default()
+    };
+    // SAFETY: valid usage.
+    unsafe {
+        let create: newer::PFN_vkCreateIndirectExecutionSetEXT = command(session, c"vkCreateIndirectExecutionSetEXT");
+        let update: newer::PFN_vkUpdateIndirectExecutionSetPipelineEXT =
+            command(session, c"vkUpdateIndirectExecutionSetPipelineEXT");
+        let destroy: newer::PFN_vkDestroyIndirectExecutionSetEXT =
+            command(session, c"vkDestroyIndirectExecutionSetEXT");
+        let mut set = Default::default();
+        assert_eq!(create(device, &info, std::ptr::null(), &mut set), newer::Result::SUCCESS);
+        update(
+            device,
+            set,
+            1,
+            &newer::WriteIndirectExecutionSetPipelineEXT { index: 1, pipeline, ..Default::default() },
+        );
+        work(set);
+        destroy(device, set, std::ptr::null());
+    }
+}
+
+#[test]
+fn generated_draws_take_their_pipelines_constants_and_indices_from_memory() {
+    use newer::{IndirectCommandsTokenDataEXT as Data, IndirectCommandsTokenTypeEXT as Token, ShaderStageFlags};
+    let session = session();
+    let canvas = Canvas::new(&session);
+    let flags = newer::PipelineCreateFlags2::INDIRECT_BINDABLE_EXT;
+    let bindable = newer::PipelineCreateFlags2CreateInfo { flags, ..Default::default() };
+    let chains = Chains { pipeline: (&raw const bindable).cast(), ..Default::default() };
+    let pipelines = ["draw/flat.frag", "draw/swapped.frag"]
+        .map(|fragment| canvas.pipeline(PipelineOptions { fragment, chains, ..Default::default() }));
+    let vertices = canvas.vertices(&[RED, GREEN].map(|color| canvas::rectangle([0, 0, 8, 8], 0.5, color)).concat());
+    let usage = vk::BufferUsageFlags::INDEX_BUFFER | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
+    let indices = session.gpu.buffer_with_usage(bytemuck::cast_slice(&Vec::from_iter(0..12u16)), usage).unwrap();
+
+    // A sequence draws one of the rectangles, moved right by some pixels.
+    let sequence = |(pipeline, pixels, rectangle): (u32, f32, u64)| {
+        let (stride, address) = (2.0 * pixels / canvas::WIDTH as f32, indices.address() + 12 * rectangle);
+        let index_buffer = [address as u32, (address >> 32) as u32, 12, vk::IndexType::UINT16.as_raw() as u32];
+        [&[pipeline, stride.to_bits(), 0, 0, 0, 0][..], &index_buffer, &[6, 1, 0, 0, 1, 0]].concat()
+    };
+    let sequences = session.buffer(&[(1, 0.0, 0), (0, 16.0, 0), (1, 32.0, 1)].map(sequence).concat());
+    let shader_stages = ShaderStageFlags::VERTEX | ShaderStageFlags::FRAGMENT;
+    let type_ = newer::IndirectExecutionSetInfoTypeEXT::PIPELINES;
+    let execution_set = &newer::IndirectCommandsExecutionSetTokenEXT { type_, shader_stages };
+    let update_range = newer::PushConstantRange { stage_flags: ShaderStageFlags::VERTEX, offset: 0, size: 16 };
+    let push_constant = &newer::IndirectCommandsPushConstantTokenEXT { update_range };
+    let mode = newer::IndirectCommandsInputModeFlagsEXT::VULKAN_INDEX_BUFFER;
+    let index_buffer = &newer::IndirectCommandsIndexBufferTokenEXT { mode };
+    let tokens = [
+        (Token::EXECUTION_SET, Data { execution_set }, 0),
+        (Token::PUSH_CONSTANT, Data { push_constant }, 4),
+        (Token::INDEX_BUFFER, Data { index_buffer }, 24),
+        (Token::DRAW_INDEXED, Data::default(), 40),
+    ]
+    .map(|(type_, data, offset)| newer::IndirectCommandsLayoutTokenEXT {
+        type_,
+        data,
+        offset,
+        ..Default::default()
+    });
+    let info = newer::IndirectCommandsLayoutCreateInfoEXT {
+        shader_stages,
+        indirect_stride: 64,
+        pipeline_layout: handle(pipelines[0].layout),
+        token_count: tokens.len() as u32,
+        tokens: tokens.as_ptr(),
+        ..Default::default()
+    };
+    with_execution_set(&session, pipelines.map(|it| it.raw), |indirect_execution_set| {
+        let generated = newer::GeneratedCommandsInfoEXT {
+            indirect_execution_set,
+            indirect_address: sequences.address(),
+            max_sequence_count: 3,
+            ..Default::default()
+        };
+        assert!(run_generated(&session, &info, generated, |commands, execute| {
+            canvas.bind(commands, pipelines[0], &vertices, [0, 0]);
+            canvas.pass(commands, Default::default(), None, execute);
+        }));
+    });
+    let drawn = [([0, 0, 8, 8], BLUE), ([16, 0, 24, 8], RED), ([32, 0, 40, 8], GREEN)];
+    canvas::expect(canvas.colors(), |x, y| canvas::topmost(&drawn, x, y));
 }
 
 /// Addresses that lie in no allocation. The first is of the host's own memory.

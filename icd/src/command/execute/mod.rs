@@ -360,9 +360,7 @@ impl<'a> Executor<'a> {
         }
         let dispatcher = &mut self.dispatchers[BindPoint::Compute as usize];
         dispatcher.set_allocations(&allocations);
-        // SAFETY: the snapshot keeps its own table alive.
-        unsafe { dispatcher.set_windows(shader.prepared().windows()) };
-        // SAFETY: as above, and the caller's promise.
+        // SAFETY: the snapshot keeps its own table alive, and the caller vouches for the others.
         let Ok(program) = (unsafe { shader.choose_for_grid(grid, dispatcher) }) else {
             return Err(self.out_of_memory(format_args!("a dispatch with {}", shader.pipeline())));
         };
