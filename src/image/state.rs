@@ -332,11 +332,13 @@ impl DescriptorState {
     }
 
     /// The sampler part.
+    #[inline]
     pub fn sampler_mut(&mut self) -> &mut SamplerWords {
         self.0.last_chunk_mut().expect("the sampler comes last")
     }
 
     /// The state of an encoded sampler, with no view.
+    #[inline]
     pub fn of_sampler(words: &SamplerWords) -> Self {
         let mut state = Self::default();
         *state.sampler_mut() = *words;

@@ -31,7 +31,7 @@ pub(super) unsafe fn call(header: &Header) -> Result<(), OutOfMemory> {
         let words = unsafe { std::slice::from_raw_parts(rows.base as *const u32, (words * lanes) as usize) };
         let (row, lane) = (|word: usize| &words[word * lanes as usize..][..lanes as usize], left.trailing_zeros());
         let handles = Routine::HANDLE_WORDS.map(|word| row(word)[lane as usize]);
-        let served = left & (1 << lane | lanes_with(handles, Routine::HANDLE_WORDS.map(row)));
+        let served = lanes_with(handles, Routine::HANDLE_WORDS.map(row), left);
         let mut states = handles.map(|handle| addresses.image_state(handle).static_state());
         let mut tables = handles.map(|handle| addresses.table_from(handle));
         let embedded: [SamplerWords; 1];
@@ -49,15 +49,21 @@ pub(super) unsafe fn call(header: &Header) -> Result<(), OutOfMemory> {
     Ok(())
 }
 
-/// The mask of the lanes that have these two words in these rows, among whole runs of eight lanes.
+/// Those lanes of `mask` that have these two words in these rows.
 #[inline]
-fn lanes_with(words: [u32; 2], [first, second]: [&[u32]; 2]) -> u32 {
-    let runs = first.as_chunks::<8>().0.iter().zip(second.as_chunks::<8>().0);
-    runs.rev().fold(0, |mask, (first, second)| {
-        let differences: [u32; 8] = std::array::from_fn(|lane| first[lane] ^ words[0] | second[lane] ^ words[1]);
-        let each = || differences.iter().rfold(0, |bits, &difference| bits << 1 | u32::from(difference == 0));
-        mask << 8 | if differences.iter().fold(0, |any, it| any | it) == 0 { 0xff } else { each() }
-    })
+fn lanes_with(words: [u32; 2], [first, second]: [&[u32]; 2], mask: u32) -> u32 {
+    let difference = |first: u32, second: u32| first ^ words[0] | second ^ words[1];
+    // Usually all lanes agree, and this loop becomes vector code.
+    if first.iter().zip(second).fold(0, |any, (&first, &second)| any | difference(first, second)) == 0 {
+        return mask;
+    }
+    let (mut found, mut left) = (0, mask);
+    while left != 0 {
+        let lane = left.trailing_zeros() as usize;
+        found |= u32::from(difference(first[lane], second[lane]) == 0) << lane;
+        left &= left - 1;
+    }
+    found
 }
 
 /// Runs a routine for the lanes in `mask`. `tables` start with the image's descriptor and the sampler's.
