@@ -1,11 +1,11 @@
-//! `VK_KHR_ray_tracing_maintenance1` and `VK_KHR_ray_tracing_position_fetch`, with the shaders of
-//! `shaders/tests/rays/positions.glsl`.
+//! `VK_KHR_ray_tracing_maintenance1`, `VK_KHR_ray_tracing_position_fetch` and `VK_EXT_pipeline_library_group_handles`,
+//! with the shaders of `shaders/tests/rays/positions.glsl`.
 
 use crate::rays::{measure, triangles};
 use crate::session::Session;
 use crate::shaders;
-use ash::khr;
 use ash::vk::{self, BuildAccelerationStructureFlagsKHR as BuildFlags, ShaderStageFlags as Stages};
+use ash::{ext, khr};
 use bytemuck::{Pod, Zeroable};
 use tachylite_harness::{AccelerationStructure, Dispatch, Geometry, Instance, RayOptions, ShaderRecord};
 
@@ -28,15 +28,21 @@ fn session() -> Session {
     let mut pipelines = vk::PhysicalDeviceRayTracingPipelineFeaturesKHR::default();
     let mut maintenance = vk::PhysicalDeviceRayTracingMaintenance1FeaturesKHR::default();
     let mut positions = vk::PhysicalDeviceRayTracingPositionFetchFeaturesKHR::default();
+    let mut handles = vk::PhysicalDevicePipelineLibraryGroupHandlesFeaturesEXT::default();
     let extensions = [
+        ext::pipeline_library_group_handles::NAME,
         khr::acceleration_structure::NAME,
         khr::deferred_host_operations::NAME,
+        khr::pipeline_library::NAME,
         khr::ray_query::NAME,
         khr::ray_tracing_maintenance1::NAME,
         khr::ray_tracing_pipeline::NAME,
         khr::ray_tracing_position_fetch::NAME,
     ];
-    Session::with(&extensions, vec![&mut structures, &mut queries, &mut pipelines, &mut maintenance, &mut positions])
+    Session::with(
+        &extensions,
+        vec![&mut structures, &mut queries, &mut pipelines, &mut maintenance, &mut positions, &mut handles],
+    )
 }
 
 /// The triangle that ray `n` hits, in its instance's space.
@@ -110,6 +116,37 @@ fn shaders_of_an_indirect_launch_see_vertices_and_cull_masks() {
     });
     let expected = (0..=TRIANGLES).map(|n| if (1..TRIANGLES).contains(&n) { n as f32 } else { -1.0 - n as f32 });
     assert_eq!(masks, Vec::from_iter(expected));
+}
+
+#[test]
+fn a_group_of_a_library_keeps_its_handle_in_the_pipelines_that_link_it() {
+    let session = session();
+    let (device, commands, unused) = (&session.device, session.gpu.ray_commands(), vk::SHADER_UNUSED_KHR);
+    let ranges = [vk::PushConstantRange { stage_flags: Stages::ALL, offset: 0, size: 16 }];
+    let group = vk::RayTracingShaderGroupCreateInfoKHR::default().closest_hit_shader(unused);
+    let groups = [group.any_hit_shader(unused).intersection_shader(unused)];
+    let interface = vk::RayTracingPipelineInterfaceCreateInfoKHR::default().max_pipeline_ray_payload_size(4);
+    // SAFETY: valid usage.
+    unsafe {
+        let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
+        let layout = session.own(device.create_pipeline_layout(&info, None), ash::Device::destroy_pipeline_layout);
+        let create = |name, stage, flags, libraries: &[vk::Pipeline]| {
+            let stages = [session.pipeline_info(&compile(name), layout).stage.stage(stage)];
+            let libraries = vk::PipelineLibraryCreateInfoKHR::default().libraries(libraries);
+            let info = vk::RayTracingPipelineCreateInfoKHR::default().stages(&stages).groups(&groups).layout(layout);
+            let info = info.flags(flags).library_info(&libraries).library_interface(&interface);
+            let created = commands.create_ray_tracing_pipelines(Default::default(), Default::default(), &[info], None);
+            session.own(created.map(|all| all[0]).map_err(|(_, code)| code), ash::Device::destroy_pipeline)
+        };
+        let handle = |pipeline, group| commands.get_ray_tracing_shader_group_handles(pipeline, group, 1, 32).unwrap();
+        let [first, second] =
+            [(); 2].map(|()| create("rmiss", Stages::MISS_KHR, vk::PipelineCreateFlags::LIBRARY_KHR, &[]));
+        for libraries in [[first, second], [second, first]] {
+            let linked = create("rgen", Stages::RAYGEN_KHR, Default::default(), &libraries);
+            assert_eq!([1, 2].map(|group| handle(linked, group)), libraries.map(|library| handle(library, 0)));
+            assert!(libraries.iter().all(|&library| handle(library, 0) != handle(linked, 0)));
+        }
+    }
 }
 
 #[test]
