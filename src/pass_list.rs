@@ -4,11 +4,12 @@
 //! variant is made for, and for the state of a draw, from which [`crate::graphics`] generates a stage kernel.
 
 use crate::abi::Layout;
+use crate::image::specialization::KnownStates;
 use crate::ir::Level::{Lowered, Translated, Wave};
 use crate::ir::{Op, OptLevel, Shader, Stage};
 use crate::limits::IMAGE_INSTRUCTIONS;
 use crate::passes::guard_accesses::{Guards, has_texel_buffers};
-use crate::passes::lower_images::{KnownStates, has_images};
+use crate::passes::lower_images::has_images;
 use crate::passes::*;
 use crate::{LimitError, PassManager, rays, wave};
 

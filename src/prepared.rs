@@ -3,9 +3,10 @@
 use crate::abi::Layout;
 use crate::abi::heaps::Window;
 use crate::image::StaticState;
+use crate::image::specialization::{KnownStates, SpecializedHandles};
 use crate::ir::{Function, Resource, Shader, Stage};
 use crate::limits::INLINED_SIZE;
-use crate::passes::lower_images::{self, KnownStates, SpecializedHandles, has_images};
+use crate::passes::lower_images::{self, has_images};
 use crate::passes::pack_workgroups;
 use crate::{Guards, LimitError, Options, PassManager, passes};
 use std::ops::Range;

@@ -22,6 +22,7 @@ mod layout;
 pub mod pages;
 mod pushed_handle;
 mod routine;
+pub(crate) mod specialization;
 mod state;
 mod transfer;
 mod ycbcr;
@@ -32,7 +33,6 @@ pub use format::{Channel, Format, FormatInfo, Numeric};
 pub(crate) use generate::Codec;
 pub use generate::ResolveMode;
 pub use layout::{LevelTable, MipLayout, PlaneAddress, TEXEL_PADDING, Tiling};
-pub(crate) use pushed_handle::PushedHandle;
 pub use routine::Routine;
 pub use state::{
     AddressMode, CompareOp, DescriptorState, Filter, Reduction, Sampler, SamplerWords, StaticState, Swizzle, View,
